@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [netns, interop, shared, scale, console, xa, chaos, upgrade]
+  build-tags: [netns, interop, shared, scale, console, xa, chaos, upgrade, faults]
 linters:
   default: standard
   enable:

@@ -1,7 +1,7 @@
 # `go test ./...` needs only Go. Each other suite has a target here that installs what it needs.
 LINT_VERSION := 2.12.2
 LINT := .tools/lint-$(LINT_VERSION)/bin/golangci-lint
-TAGS := netns,shared,interop,scale,console,xa,chaos,upgrade
+TAGS := netns,shared,interop,scale,console,xa,chaos,upgrade,faults
 NFPM := .tools/nfpm
 TSC := .tools/typescript/node_modules/.bin/tsc
 GOARCH ?= $(shell go env GOARCH)
@@ -11,7 +11,7 @@ SHARED ?= ../shared
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 BUILD_FLAGS ?= -trimpath
 
-.PHONY: build test test-race test-netns test-failover test-upgrade test-shared test-interop test-xa test-console test-packaging compile-packages deb cross bench bench-scale vet lint chaos chaos-checker soak
+.PHONY: build test test-race test-netns test-faults test-failover test-upgrade test-shared test-interop test-xa test-console test-packaging compile-packages deb cross bench bench-scale vet lint chaos chaos-checker soak
 .PHONY: tools interop-clients xa-servers chromium systemd nftables e2fsprogs iproute2
 
 build:
@@ -26,6 +26,10 @@ test-race:
 # Several hosts in network namespaces, with multicast and packet loss. Needs Linux and root.
 test-netns: nftables
 	go test -count=1 -tags netns ./test/netns
+
+# Frozen and full disks, long partitions, and deep queues under a memory limit. Needs Linux and root.
+test-faults: nftables e2fsprogs
+	go test -count=1 -parallel 8 -tags faults ./test/faults $(FAULTS)
 
 # Torture, with a host and a disk for each node. Needs Linux and root. Flags: make chaos CHAOS='-seed 7 -kinds kill -logs /tmp/logs'
 CHAOS ?= -faults 1000 -messages 5000000

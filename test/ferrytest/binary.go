@@ -20,6 +20,7 @@ var binary string
 const command = "github.com/ferrymq/ferry/cmd/ferry"
 
 // Main builds the ferry command, with the race detector if the test has it, and runs the tests. Call it from TestMain.
+// If FERRY_BINARY names a command, such as a release's, the tests run that instead.
 func Main(m *testing.M) {
 	dir, err := os.MkdirTemp("", "ferrytest")
 	if err == nil {
@@ -36,6 +37,9 @@ func Main(m *testing.M) {
 }
 
 func build(dir string) error {
+	if binary = os.Getenv("FERRY_BINARY"); binary != "" {
+		return nil
+	}
 	if binary = filepath.Join(dir, "ferry"); runtime.GOOS == "windows" {
 		binary += ".exe"
 	}
