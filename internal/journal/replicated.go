@@ -13,6 +13,8 @@ type Replicator interface {
 	Replicate(data []byte) error
 	// Leased reports, without waiting, that no other instance can have taken over yet.
 	Leased() bool
+	// Level is the highest that every instance can apply. It never falls, and does not wait.
+	Level() Level
 }
 
 var (

@@ -13,6 +13,7 @@ type standby struct{}
 
 func (standby) Replicate([]byte) error { return ErrDeposed }
 func (standby) Leased() bool           { return false }
+func (standby) Level() Level           { return Level1 }
 
 func following(fs *fakefs.FS) Options {
 	o := tiny(fs)

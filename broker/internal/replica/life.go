@@ -33,7 +33,8 @@ type life struct {
 	ready       atomic.Uint64 // The last term in which it has led with all of the log applied.
 	claimed     atomic.Bool   // The storage has volatile state, and can never follow again.
 	serving     atomic.Bool
-	stopServing func() error // Only the node's run touches it.
+	level       atomic.Uint32 // A journal.Level.
+	stopServing func() error  // Only the node's run touches it.
 	elected     chan struct{}
 
 	ctx   context.Context // Ends when the life must.

@@ -205,6 +205,7 @@ func (n *Node) activate(l *life) error {
 	if !l.claim() {
 		return nil
 	}
+	l.agreeLevel()
 	stop, err := n.Activate(l.storage)
 	if err != nil {
 		if errors.Is(l.journal.Err(), journal.ErrDeposed) {

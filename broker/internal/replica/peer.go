@@ -40,9 +40,14 @@ type report struct {
 	File    string              `json:"file,omitempty"`
 	HTTP    string              `json:"http"`
 	AMQP    string              `json:"amqp,omitempty"`
+	// Level is the highest that it can apply, and AgreedLevel the highest that it knows all to. The first release sends neither.
+	Level       journal.Level `json:"level,omitempty"`
+	AgreedLevel journal.Level `json:"agreedLevel,omitempty"`
 	// Error is set by the asker, in a report that is no longer fresh.
 	Error string `json:"-"`
 }
+
+func (r report) wasHeard() bool { return r.HTTP != "" }
 
 // peer is another instance.
 type peer struct {

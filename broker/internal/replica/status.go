@@ -10,12 +10,14 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/journal"
 	"github.com/ferrymq/ferry/internal/reason"
 )
 
 func (n *Node) report() report {
 	l := n.life.Load()
 	r := report{Role: client.InstanceWaiting, HTTP: n.HTTP, AMQP: n.AMQP, File: *cmp.Or(n.file.Load(), new(""))}
+	r.Level, r.AgreedLevel = journal.NewestLevel, l.Level()
 	if damage := n.damage.Load(); damage != nil {
 		r.Damage = *damage
 	}

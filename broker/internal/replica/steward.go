@@ -20,6 +20,8 @@ func (l *life) steward() {
 		tending.Go(func() { l.tend(p) })
 	}
 	for sleep(l.ctx, l.node.ElectionTimeout/4) {
+		l.agreeLevel()
+		l.keepLevel()
 		wanted := uint64(math.MaxUint64)
 		for _, p := range l.node.peers {
 			if index := p.wants.Load(); index > 0 {
