@@ -61,12 +61,12 @@ const userHeader = "Ferry-User"
 
 type partnerKey struct{}
 
-// ConnContext is the http.Server's, for the listener of relayed requests.
+// ConnContext is the http.Server's. It tells a request which queue manager has relayed it, or which socket it came on.
 func ConnContext(ctx context.Context, conn net.Conn) context.Context {
 	if relayed, ok := conn.(*portmux.Conn); ok {
 		return context.WithValue(ctx, partnerKey{}, relayed.Peer)
 	}
-	return ctx
+	return withSocket(ctx, conn)
 }
 
 func (s *Server) callerOf(r *http.Request) auth.Caller {

@@ -1,0 +1,100 @@
+package httpapi
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
+)
+
+// Listen wraps a TCP listener, below any TLS, so that a get can tell whether its client has received the answer.
+// Connections beyond the limit wait to be accepted.
+func Listen(tcp net.Listener, limit int) net.Listener {
+	l := &listener{Listener: tcp, free: semaphore.NewWeighted(int64(limit))}
+	l.open, l.stop = context.WithCancel(context.Background())
+	return l
+}
+
+type listener struct {
+	net.Listener
+	free *semaphore.Weighted
+	open context.Context
+	stop context.CancelFunc
+}
+
+func (l *listener) Accept() (net.Conn, error) {
+	if l.free.Acquire(l.open, 1) != nil {
+		return nil, net.ErrClosed
+	}
+	conn, err := l.Listener.Accept()
+	if err != nil {
+		l.free.Release(1)
+		return nil, err
+	}
+	return &socket{Conn: conn, wasRead: make(chan struct{}, 1), leave: sync.OnceFunc(func() { l.free.Release(1) })}, nil
+}
+
+func (l *listener) Close() error {
+	l.stop()
+	return l.Listener.Close()
+}
+
+// socket is a client's connection. The HTTP server keeps a read pending on it while a handler runs, so the results
+// of reads tell the handler what the client does next.
+type socket struct {
+	net.Conn
+	leave func()
+
+	wasRead       chan struct{} // Signalled when a read returns.
+	reads         atomic.Int64  // Those that gave data.
+	closed, reset atomic.Bool   // How the client has ended the connection.
+}
+
+type socketKey struct{}
+
+// withSocket adds the connection's socket to its context, if it came from Listen.
+func withSocket(ctx context.Context, conn net.Conn) context.Context {
+	if secured, ok := conn.(*tls.Conn); ok {
+		conn = secured.NetConn()
+	}
+	if s, ok := conn.(*socket); ok {
+		return context.WithValue(ctx, socketKey{}, s)
+	}
+	return ctx
+}
+
+func (s *socket) Read(into []byte) (int, error) {
+	n, err := s.Conn.Read(into)
+	switch {
+	case err == nil:
+		s.reads.Add(1)
+	case errors.Is(err, io.EOF):
+		s.closed.Store(true)
+	case !errors.Is(err, os.ErrDeadlineExceeded):
+		s.reset.Store(true)
+	}
+	select {
+	case s.wasRead <- struct{}{}:
+	default:
+	}
+	return n, err
+}
+
+func (s *socket) Close() error {
+	defer s.leave()
+	return s.Conn.Close()
+}
+
+// abort discards what the client has not received yet.
+func (s *socket) abort() {
+	if tcp, ok := s.Conn.(*net.TCPConn); ok {
+		_ = tcp.SetLinger(0)
+	}
+	_ = s.Close()
+}
