@@ -18,10 +18,13 @@ type reclaimer struct {
 	requests  chan chan error
 	warned    bool // of the present shortage
 	witnessed uint64
+	cleanup   cleanup
 }
 
 func newReclaimer(j *Journal, spares *spares) *reclaimer {
-	return &reclaimer{j: j, spares: spares, requests: make(chan chan error)}
+	// What was live before the start is not known, but the files' size bounds it.
+	c := cleanup{began: time.Now(), peak: j.table.totals().diskBytes}
+	return &reclaimer{j: j, spares: spares, requests: make(chan chan error), cleanup: c}
 }
 
 func (r *reclaimer) run() {
@@ -77,9 +80,10 @@ func (r *reclaimer) round(forced bool) error {
 		return err
 	}
 	r.logShortage()
+	r.cleanup.observe(time.Now(), &u, r.j.table.totals().bodyBytes+u.liveCheckpointSize(), r.j.counters.written.Load())
 	starved := r.j.inbox.takeStarved()
 	if (starved || u.tight()) && r.spares.count() > 1 {
-		if err := r.spares.trim(); err != nil {
+		if err := r.spares.trim(1); err != nil {
 			return err
 		}
 		if u, active, err = r.measure(); err != nil {
@@ -89,20 +93,47 @@ func (r *reclaimer) round(forced bool) error {
 	if r.j.pins.holdBack(starved) {
 		return nil
 	}
-	files := r.j.table.survey()
-	usual, oldest := u.keptSegments(files, active, starved)
-	var needed uint32
-	if err := r.j.writer.call(func() error {
-		needed = r.j.records.trim(usual, oldest, active)
-		return nil
-	}); err != nil {
+	if r.cleanup.due && r.cleanup.quiet {
+		if err := r.leaveSegment(); err != nil {
+			return err
+		}
+		if u, active, err = r.measure(); err != nil {
+			return err
+		}
+	}
+	closed, err := r.closedFiles(&u, active, starved)
+	if err != nil {
 		return err
 	}
-	closed := slices.DeleteFunc(files, func(f fileUse) bool { return f.kind == logFile && f.number >= needed })
 	sources, due := u.plan(closed, starved)
-	if !due && !forced {
-		return nil
+	if r.cleanup.due && !due {
+		sources, due = r.cleanup.plan(&u, closed)
 	}
+	if due || forced {
+		err = r.reclaim(sources)
+	}
+	if r.cleanup.due && (!due || len(sources) == 0 || err != nil) {
+		return cmp.Or(r.finishCleanup(), err)
+	}
+	return err
+}
+
+// closedFiles lists the files that neither the writer nor another instance needs.
+func (r *reclaimer) closedFiles(u *usage, active uint32, starved bool) ([]fileUse, error) {
+	files := r.j.table.survey()
+	usual, oldest := u.keptSegments(files, active, starved)
+	if r.cleanup.due {
+		usual, oldest = r.cleanup.keptSegments(u, files, active, usual, oldest)
+	}
+	var needed uint32
+	err := r.j.writer.call(func() error {
+		needed = r.j.records.trim(usual, oldest, active)
+		return nil
+	})
+	return slices.DeleteFunc(files, func(f fileUse) bool { return f.kind == logFile && f.number >= needed }), err
+}
+
+func (r *reclaimer) reclaim(sources []fileUse) error {
 	// Even if there is no room to move anything, a checkpoint may free whole files.
 	moveErr := r.move(sources)
 	if moveErr != nil && !errors.Is(moveErr, errAbandoned) {
@@ -120,6 +151,7 @@ func (r *reclaimer) measure() (u usage, active uint32, err error) {
 		u, active = w.usage, w.log.segment.number
 		return err
 	})
+	u.refs = r.j.table.totals().refs
 	return u, active, err
 }
 
@@ -131,6 +163,7 @@ func (r *reclaimer) checkpoint() error {
 	err := w.call(func() (err error) {
 		d, err = writeCheckpoint(j.dir, j.records.resume(w.log.position, j.table), j.records.firstNeeded(w.log.segment.number), j.table, &j.parts)
 		covered = w.usage
+		covered.refs = j.table.totals().refs
 		return err
 	})
 	if err != nil {
@@ -148,7 +181,7 @@ func (r *reclaimer) checkpoint() error {
 		}
 	}
 	return w.call(func() error {
-		w.usage.checkpointSize = d.size
+		w.usage.checkpointSize, w.usage.checkpointRefs = d.size, covered.refs
 		w.usage.logSince -= covered.logSince
 		w.usage.opsSince -= covered.opsSince
 		return w.measure()

@@ -114,7 +114,7 @@ func (r *recovery) restore() (err error) {
 	if r.usage.checkpointSize, err = from.run(); err != nil {
 		return err
 	}
-	r.at = from.at
+	r.at, r.usage.checkpointRefs = from.at, r.table.totals().refs
 	r.records.startAfter(r.at.mark())
 	for _, f := range r.table.survey() {
 		file, err := r.dir.openExpected(f.fileHeader)

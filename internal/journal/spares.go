@@ -127,10 +127,10 @@ func (s *spares) recycle(h fileHeader) error {
 	return nil
 }
 
-// trim deletes all spares but one, which lets removals be logged even if another program
+// trim deletes the spares beyond keep. One lets removals be logged even if another program
 // takes the last of the disk.
-func (s *spares) trim() error {
-	for s.count() > 1 {
+func (s *spares) trim(keep int) error {
+	for s.count() > keep {
 		if sp, ok := s.take(0); ok {
 			if err := s.dir.remove(sp.name); err != nil {
 				return err

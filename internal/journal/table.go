@@ -41,6 +41,7 @@ type table struct {
 	free       BodyRef
 	files      map[uint32]*storedFile
 	bodies     int64
+	refs       int64
 	freed      int64 // bytes since the last nudge
 	nudgeAfter int64
 }
@@ -75,6 +76,7 @@ func (t *table) occupy(ref BodyRef, e extent) {
 	*t.slot(ref) = slot{e, 1}
 	t.files[e.file].live += int64(e.size)
 	t.bodies++
+	t.refs++
 }
 
 func (t *table) vacate(ref BodyRef) {
@@ -118,6 +120,7 @@ func (t *table) retain(ref BodyRef) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.held(ref).refs++
+	t.refs++
 }
 
 func (t *table) references(ref BodyRef) uint32 {
@@ -133,7 +136,9 @@ func (t *table) release(ref BodyRef) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	s := t.held(ref)
-	if s.refs--; s.refs > 0 {
+	s.refs--
+	t.refs--
+	if s.refs > 0 {
 		return
 	}
 	t.files[s.file].live -= int64(s.size)
@@ -214,6 +219,12 @@ func (t *table) addFile(h fileHeader) {
 	}
 }
 
+func (t *table) liveIn(number uint32) int64 {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.files[number].live
+}
+
 func (t *table) markDamaged(number uint32) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -240,12 +251,12 @@ func (t *table) survey() []fileUse {
 	return files
 }
 
-type totals struct{ bodies, bodyBytes, files, diskBytes int64 }
+type totals struct{ bodies, refs, bodyBytes, files, diskBytes int64 }
 
 func (t *table) totals() totals {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	sum := totals{bodies: t.bodies, bodyBytes: -checksumSize * t.bodies, files: int64(len(t.files))}
+	sum := totals{bodies: t.bodies, refs: t.refs, bodyBytes: -checksumSize * t.bodies, files: int64(len(t.files))}
 	for _, f := range t.files {
 		sum.bodyBytes += f.live
 		sum.diskBytes += f.size

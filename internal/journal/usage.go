@@ -30,6 +30,8 @@ type usage struct {
 	checkpointSize int64
 	logSince       int64 // bytes of frames after the checkpoint
 	opsSince       int64 // the part of logSince that is not bodies
+	checkpointRefs int64 // references to bodies, when the checkpoint was taken
+	refs           int64 // the same now; only the reclaimer's copy has it
 }
 
 func (u *usage) logged(h frameHeader) {
@@ -39,6 +41,15 @@ func (u *usage) logged(h frameHeader) {
 
 // nextCheckpointSize is a guess: state grows about as fast as the operations that build it.
 func (u *usage) nextCheckpointSize() int64 { return u.checkpointSize + u.opsSince }
+
+// liveCheckpointSize guesses how much of the last checkpoint a new one would repeat. Most of it describes messages,
+// and each of those holds one reference.
+func (u *usage) liveCheckpointSize() int64 {
+	if u.refs >= u.checkpointRefs {
+		return u.checkpointSize
+	}
+	return int64(float64(u.checkpointSize) * float64(u.refs) / float64(u.checkpointRefs))
+}
 
 // reserve is kept from bodies, so that removals can be logged, a side file written and a
 // checkpoint taken.
@@ -71,7 +82,12 @@ func (u *usage) plan(files []fileUse, starved bool) (sources []fileUse, due bool
 	if starved || u.tight() {
 		worthwhile, sparsePercent = u.segmentSize/4, 25
 	}
+	sources, gain := u.reclaimable(files, sparsePercent)
+	return sources, due || gain >= worthwhile
+}
 
+// reclaimable picks the files to move bodies out of next, and adds up the garbage that can be given back.
+func (u *usage) reclaimable(files []fileUse, sparsePercent int64) (sources []fileUse, gain int64) {
 	var dead, waiting int64
 	var sparse, small []fileUse
 	for _, f := range files {
@@ -94,7 +110,7 @@ func (u *usage) plan(files []fileUse, starved bool) (sources []fileUse, due bool
 	} else {
 		sources = u.affordable(sources, small) // or each long-lived body would end in a file of its own
 	}
-	return sources, due || dead+waiting >= worthwhile
+	return sources, dead + waiting
 }
 
 // affordable adds to chosen those candidates whose bodies fit in one side file.
