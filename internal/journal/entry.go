@@ -10,6 +10,9 @@ const MaxEntrySize = 1 << 30
 type Entry struct {
 	// Unhurried lets the entry wait a moment to share a later entry's sync.
 	Unhurried bool
+	// Replacing says that its bodies take the place of others, which it releases. They may use one segment of the
+	// reserve, since otherwise a full disk could not be emptied.
+	Replacing bool
 
 	ops       []byte
 	tags      tagSet
@@ -60,7 +63,13 @@ func (e *Entry) Empty() bool { return len(e.ops) == 0 }
 // Size returns the bytes that count towards MaxEntrySize.
 func (e *Entry) Size() int64 { return int64(len(e.ops)) + e.bodyBytes }
 
-// Reset makes the entry as new, Unhurried included, and keeps its buffers.
+// Rewind takes back what was added since Size returned size, when the entry had no bodies.
+func (e *Entry) Rewind(size int64) {
+	clear(e.pieces)
+	e.ops, e.pieces, e.bodyEnds, e.bodyBytes = e.ops[:size], e.pieces[:0], e.bodyEnds[:0], 0
+}
+
+// Reset makes the entry as new, its flags included, and keeps its buffers.
 func (e *Entry) Reset() {
 	clear(e.pieces)
 	*e = Entry{ops: e.ops[:0], pieces: e.pieces[:0], bodyEnds: e.bodyEnds[:0]}

@@ -3,6 +3,8 @@ package journal
 import (
 	"sync"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/ferrymq/ferry/internal/journal/vfs"
 )
 
@@ -14,6 +16,8 @@ type reader struct {
 	dir   *directory
 	table *table
 	cache cache
+	// starts has an entry for each large body that was read by its start lately.
+	starts *lru.Cache[extent, *checkedStart]
 
 	mu      sync.Mutex
 	handles map[uint32]*handle
@@ -34,6 +38,7 @@ type handle struct {
 func newReader(dir *directory, t *table, cacheSize int64) *reader {
 	r := &reader{dir: dir, table: t, cache: cache{limit: cacheSize}, handles: map[uint32]*handle{}, open: map[uint32]int{}}
 	r.fewer.L = &r.mu
+	r.starts, _ = lru.New[extent, *checkedStart](maxCheckedStarts) // It fails only on a size below one.
 	return r
 }
 
@@ -49,21 +54,31 @@ func (r *reader) read(ref BodyRef) ([]byte, error) {
 	return r.load(file.fileHeader, e, make([]byte, e.size))
 }
 
+const badBody = "a message body fails its checksum"
+
 // load reads a body into buf, which has the extent's size, and verifies it.
 func (r *reader) load(file fileHeader, e extent, buf []byte) ([]byte, error) {
 	offset := int64(e.offset)
+	if err := r.readPiece(file, e, buf, offset); err != nil {
+		return nil, err
+	}
+	if !checked(file.seed(offset), buf) {
+		return nil, r.dir.damage(file.name(), offset, badBody)
+	}
+	return buf[:len(buf)-checksumSize], nil
+}
+
+// readPiece fills buf from an offset in the file that lies within the body.
+func (r *reader) readPiece(file fileHeader, e extent, buf []byte, offset int64) error {
 	h, err := r.acquire(file)
 	if err == nil {
 		err = readAt(h, buf, offset)
 		r.release(h)
 	}
 	if err != nil {
-		return nil, r.dir.explain(err, file.name(), offset)
+		return r.dir.explain(err, file.name(), int64(e.offset))
 	}
-	if !checked(file.seed(offset), buf) {
-		return nil, r.dir.damage(file.name(), offset, "a message body fails its checksum")
-	}
-	return buf[:len(buf)-checksumSize], nil
+	return nil
 }
 
 // loadFrame reads and verifies the frame at offset, and returns all its bytes too.

@@ -29,6 +29,31 @@ func (in *inbox) pressure(diskBytes int64) (refusing, low bool) {
 	return in.shortage.refusals > 0, in.room < max(4*in.segmentSize, diskBytes/4)
 }
 
+// admit decides on an entry with bodies. The caller holds mu.
+func (in *inbox) admit(e *Entry, cost int64) error {
+	switch missing := in.promised + cost - in.room; {
+	case missing <= 0:
+		in.shortage.wanted = 0
+		return nil
+	case !e.Replacing:
+		in.starved = true
+		in.shortage = shortage{refusals: in.shortage.refusals + 1, last: time.Now(), wanted: cost}
+	case missing <= in.segmentSize:
+		return nil
+	}
+	in.nudge.raise()
+	return ErrNoSpace
+}
+
+// ReplacingRoom returns a size up to which a Replacing entry would be taken now.
+func (j *Journal) ReplacingRoom() int64 {
+	in := j.inbox
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	room := in.room - in.promised + in.segmentSize
+	return max(0, max(room/2, room-in.segmentSize)-frameHeaderSize)
+}
+
 func (r *reclaimer) logShortage() {
 	refusals, ended := r.j.inbox.reviewShortage()
 	_, room := r.j.inbox.load()
