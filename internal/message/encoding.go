@@ -42,6 +42,7 @@ const (
 	tagRetained       = 48
 	tagLocal          = 50
 	tagRounds         = 52
+	tagRedelivered    = 54
 
 	tagFormat           = 1
 	tagMessageID        = 3
@@ -77,6 +78,7 @@ func (m *Message) AppendHeader(dst []byte) []byte {
 		w.text(tagToQMgr, t.QMgr)
 		w.number(tagHops, int64(t.Hops))
 		w.number(tagBackouts, int64(t.Backouts))
+		w.flag(tagRedelivered, t.Redelivered)
 		w.flag(tagUnbound, t.Unbound)
 	}
 	if p := m.Publication; p != nil {
@@ -228,6 +230,8 @@ func (m *Message) setNumber(tag byte, value int64) {
 		m.Moves = int(value)
 	case tagBackouts:
 		ensure(&m.Transmission).Backouts = int(value)
+	case tagRedelivered:
+		ensure(&m.Transmission).Redelivered = value != 0
 	case tagHops:
 		ensure(&m.Transmission).Hops = int(value)
 	case tagDeadReason:

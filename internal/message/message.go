@@ -41,7 +41,8 @@ type Descriptor struct {
 
 	MessageID     ID // The put makes one if unset.
 	CorrelationID ID
-	BackoutCount  int // Earlier deliveries that were not committed. A get sets it; it is not stored here.
+	BackoutCount  int  // How often an application has failed on it. A get sets this and the next; they are not stored here.
+	Redelivered   bool // An application may have seen it before.
 	ReplyToQueue  string
 	ReplyToQMgr   string
 
@@ -141,8 +142,21 @@ type Transmission struct {
 	// Unbound is set if the workload algorithm chose QMgr for this message alone, and so may choose again.
 	Unbound bool
 	Hops    int
-	// Backouts is the backout count that the message had on the instance that handed it over.
-	Backouts int
+	Past
+}
+
+// Past is the backout count and the redelivered flag that a message had on the instance that handed it over.
+type Past struct {
+	Backouts    int
+	Redelivered bool
+}
+
+// DeliveryCount is AMQP's: the failures, or 1 if the message may only have been seen.
+func (d *Descriptor) DeliveryCount() int {
+	if d.Redelivered {
+		return max(d.BackoutCount, 1)
+	}
+	return d.BackoutCount
 }
 
 // DeadLetter holds the fields of IBM MQ's MQDLH. The message keeps its own format and content.

@@ -50,9 +50,18 @@ type connection struct {
 	opened   map[*link]qmgr.Handle
 	stalled  []*session // Those whose transfers wait for out to shrink.
 	relieved sync.Cond  // Broadcast when out is taken, and when a commit ends.
+
+	holding          int        // Messages that its links hold.
+	repeatedSuspects int        // Those of them with which two consumers were lost.
+	heldBack         []*sending // Links whose next message waits for others to be settled.
 }
 
-var errPeerClosed = errors.New("the peer closed the connection")
+var (
+	errPeerClosed = errors.New("the peer closed the connection")
+	errPeerFailed = errors.New("the peer closed the connection with an error")
+	errSilent     = errorf(amqpcodec.CondResourceLimitExceeded, "the idle time-out passed with no frame: send empty frames to keep a connection")
+	errDeaf       = errorf(amqpcodec.CondResourceLimitExceeded, "the idle time-out passed with nothing read: read the connection")
+)
 
 func newConnection(s *Server, socket net.Conn) *connection {
 	c := &connection{
@@ -114,7 +123,7 @@ func (c *connection) finish(cause error) {
 	for _, s := range c.sessions {
 		links = s.silence(links)
 	}
-	c.closeLinks(links)
+	c.closeLinks(links, c.departureFor(cause))
 	if c.container != "" {
 		c.server.registry.leave(c.scoped(c.container))
 	}
@@ -163,8 +172,7 @@ func (c *connection) awaitRoom() {
 		c.relieved.Wait()
 	}
 	if len(c.out) > answerBacklog {
-		deaf := errorf(amqpcodec.CondResourceLimitExceeded, "the idle time-out passed with nothing read: read the connection")
-		defer time.AfterFunc(c.server.IdleTimeout, func() { c.abort(deaf) }).Stop()
+		defer time.AfterFunc(c.server.IdleTimeout, func() { c.abort(errDeaf) }).Stop()
 		for len(c.out) > answerBacklog {
 			c.relieved.Wait()
 		}
@@ -179,7 +187,7 @@ func (c *connection) handle(frame amqpcodec.Frame) error {
 	case frame.Type != amqpcodec.FrameAMQP || kind == amqpcodec.DescOpen:
 		return errorf(amqpcodec.CondIllegalState, "%s came on a connection that is open", kind)
 	case kind == amqpcodec.DescClose:
-		return errPeerClosed
+		return closeCause(value)
 	case kind == amqpcodec.DescBegin:
 		return c.begin(frame.Channel, value)
 	}
@@ -191,16 +199,25 @@ func (c *connection) handle(frame amqpcodec.Frame) error {
 		return s.endedByPeer(value)
 	}
 	if s.ended {
+		s.doomIgnored(kind, value)
 		return nil
 	}
 	if err = s.handle(kind, value, payload); err != nil {
 		if fault, ok := errors.AsType[sessionError](err); ok {
 			c.logger.Warn("session ended", "error", err)
-			s.end(fault.cause)
+			s.end(fault.cause, endedByFerry)
 			return nil
 		}
 	}
 	return err
+}
+
+func closeCause(value amqpcodec.Value) error {
+	var frame amqpcodec.Close
+	if frame.Decode(value) != nil || frame.Error != nil {
+		return errPeerFailed
+	}
+	return errPeerClosed
 }
 
 // begin answers on the channel that the peer chose.

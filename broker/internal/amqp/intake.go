@@ -58,7 +58,7 @@ func (r socketReader) Read(p []byte) (int, error) {
 	n, err := r.socket.Read(p)
 	r.filled = r.filled || n == len(p)
 	if errors.Is(err, os.ErrDeadlineExceeded) {
-		r.interrupt(errorf(amqpcodec.CondResourceLimitExceeded, "the idle time-out passed with no frame: send empty frames to keep a connection"))
+		r.interrupt(errSilent)
 		err = r.arm()
 	}
 	return n, err

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
-	"github.com/ferrymq/ferry/broker/internal/queue"
 	"github.com/ferrymq/ferry/internal/amqpcodec"
 )
 
@@ -101,7 +100,7 @@ func (l *link) fail(cause *amqpcodec.Error) {
 		l.silence()
 		l.session.sendFrame(&amqpcodec.Detach{Handle: l.handle, Closed: true, Error: fitted(cause, l.session.peerFrameSize)})
 		if l.failed = true; l.sending != nil {
-			queue.ReleaseAll(l.sending.surrender(nil))
+			l.sending.releaseAll()
 		}
 	}
 }
@@ -110,6 +109,7 @@ func (l *link) fail(cause *amqpcodec.Error) {
 func (l *link) silence() {
 	delete(l.session.opened, l)
 	if l.detached = true; l.sending != nil {
+		l.sending.stopWaiting()
 		l.sending.wake()
 	}
 }
@@ -122,12 +122,9 @@ func (s *session) detach(d *amqpcodec.Detach) error {
 	}
 	s.mu.Lock()
 	answered := l.detached
-	if d.Error == nil {
-		l.spareUnseen()
-	}
 	l.silence()
 	s.mu.Unlock()
-	s.closeLinks([]*link{l})
+	s.closeLinks([]*link{l}, closing(d.Error))
 	if !answered {
 		answer := amqpcodec.Detach{Handle: l.handle, Closed: d.Closed}
 		if d.Closed && d.Error == nil {
@@ -143,11 +140,14 @@ func (s *session) detach(d *amqpcodec.Detach) error {
 // closeLinks lets what has been received take effect, and frees all that the links have. They are all silenced,
 // or what one gives back would go out on the next; and it all goes back at once, so that it keeps its order.
 // Only the reader calls it.
-func (c *connection) closeLinks(links []*link) {
+func (c *connection) closeLinks(links []*link, how departure) {
 	c.work.settle()
 	for _, l := range links {
 		l.close()
 	}
+	c.mu.Lock()
+	c.work.returned, c.work.abandoned = returnAbandoned(c.work.returned, c.work.abandoned, how), nil
+	c.mu.Unlock()
 	c.work.release()
 }
 
@@ -156,7 +156,7 @@ func (l *link) close() {
 	if l.sending != nil {
 		<-l.sending.stopped
 		s.mu.Lock()
-		s.work.returned = l.sending.surrender(s.work.returned)
+		s.work.returned, s.work.abandoned = l.sending.surrender(s.work.returned, s.work.abandoned)
 		s.mu.Unlock()
 	}
 	if l.receiving != nil {

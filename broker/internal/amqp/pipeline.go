@@ -28,7 +28,8 @@ type pipeline struct {
 	puts       *batch
 	removals   *batch // Apart from the puts, since a full disk refuses only those.
 	returned   []queue.Hold
-	verdicts   []verdict // Scratch space.
+	abandoned  []abandonment // By the links that are closing.
+	verdicts   []verdict     // Scratch space.
 
 	// The connection's lock guards these.
 	committing      int

@@ -2,7 +2,7 @@ package amqp
 
 import "github.com/ferrymq/ferry/internal/amqpcodec"
 
-// Qpid JMS would mislead its applications in two places if it were served to the letter of the specification.
+// Qpid JMS would mislead its applications in a few places if it were served to the letter of the specification.
 
 func isQpidJMS(peer *amqpcodec.Open) bool {
 	product, _ := peer.Properties.Lookup("product")
@@ -19,12 +19,7 @@ func (c *connection) rollbackCondition(cause amqpcodec.Condition) amqpcodec.Cond
 	return amqpcodec.CondTransactionRollback
 }
 
-// spareUnseen keeps a link that its peer is closing in good order from counting what is unsettled. Qpid JMS settles
-// what its application saw before it closes a consumer or a session, and abandons what it only prefetched. Counting
-// those would make poison of a queue that is read one message to a consumer. A connection's close proves nothing:
-// the client sends that after its own failures too. The caller holds the lock.
-func (l *link) spareUnseen() {
-	if l.session.qpidJMS && l.sending != nil {
-		l.sending.defaultOutcome.DeliveryFailed = false
-	}
-}
+// settlesWhatItSaw reports whether a peer that closes in good order first gives an outcome to all that its application
+// has had. What it leaves was only prefetched. That holds for a link or a session; Qpid JMS closes a connection after
+// its own failures too.
+func (c *connection) settlesWhatItSaw() bool { return c.qpidJMS }

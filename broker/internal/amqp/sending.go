@@ -42,13 +42,16 @@ type sending struct {
 	hasTurn       bool
 	idle          bool // It is among the session's idlers.
 	unsettled     int
+	hasSettled    bool               // The peer has given an outcome on this link.
+	countAtFlow   uint32             // The deliveryCount when the last flow came.
 	interrupt     context.CancelFunc // Ends the take that is waiting.
+	isolation
 }
 
 func newSending(l *link, a *amqpcodec.Attach, defaultOutcome amqpcodec.DeliveryState) *sending {
 	return &sending{
 		link: l, presettled: a.SenderSettleMode == amqpcodec.SenderSettled, maxMessageSize: a.MaxMessageSize, defaultOutcome: defaultOutcome,
-		stopped: make(chan struct{}), woken: make(chan struct{}, 1), interrupt: func() {},
+		stopped: make(chan struct{}), woken: make(chan struct{}, 1), interrupt: func() {}, isolation: isolation{window: 1},
 	}
 }
 
@@ -76,7 +79,7 @@ func (s *sending) flow(f *amqpcodec.Flow) {
 		inFlight := s.deliveryCount - f.DeliveryCount.Or(0)
 		s.credit = f.LinkCredit.Value - min(inFlight, f.LinkCredit.Value)
 	}
-	s.draining = f.Drain
+	s.draining, s.countAtFlow = f.Drain, s.deliveryCount
 	s.flows++
 	s.trim()
 	s.claimTurn()
@@ -101,6 +104,7 @@ func (s *sending) trim() {
 	if s.holds() && len(s.ready) > keep {
 		qmgr.ReleaseUnseen(s.ready[keep:])
 		s.ready = s.ready[:keep]
+		s.stopWaiting()
 	}
 }
 
@@ -118,6 +122,7 @@ func (s *sending) run() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for !s.detached {
+		s.answerDrain()
 		if s.draining && s.credit == 0 && s.partial == nil {
 			s.announce()
 			s.draining = false
@@ -151,7 +156,7 @@ func (s *sending) offer(taken []qmgr.Delivery, err error) {
 	s.ready = taken
 	switch {
 	case s.failed:
-		queue.ReleaseAll(s.surrender(nil))
+		s.releaseAll()
 	case s.detached:
 	case err != nil && !errors.Is(err, context.Canceled):
 		s.fail(toAMQP(err))
@@ -213,9 +218,9 @@ func (s *sending) checkSize(size int) error {
 	return nil
 }
 
-// surrender appends the messages of a detached link, but for those that a transaction has, for release.
-// The caller holds the lock.
-func (s *sending) surrender(returned []queue.Hold) []queue.Hold {
+// surrender gives up the messages of a detached link, but for those that a transaction has. It appends the ones that
+// were never sent to returned, and the others to left. The caller holds the lock.
+func (s *sending) surrender(returned []queue.Hold, left []abandonment) ([]queue.Hold, []abandonment) {
 	for _, delivery := range s.ready {
 		if s.holds() {
 			returned = append(returned, delivery.Unseen())
@@ -226,11 +231,20 @@ func (s *sending) surrender(returned []queue.Hold) []queue.Hold {
 		if s.unsettled == 0 {
 			break
 		}
-		if d.link == s {
-			if s.session.forget(id, d); d.txn == nil {
-				returned = append(returned, d.returning(s.defaultOutcome.DeliveryFailed))
-			}
+		if d.link != s {
+			continue
+		}
+		s.session.forget(id, d)
+		if d.txn == nil {
+			s.session.noteReturned(id)
+			left = append(left, abandonment{sent: d})
 		}
 	}
-	return returned
+	return returned, left
+}
+
+// releaseAll gives back at once the messages of a link that Ferry has detached. The caller holds the lock.
+func (s *sending) releaseAll() {
+	returned, left := s.surrender(nil, nil)
+	queue.ReleaseAll(returnAbandoned(returned, left, endedByFerry))
 }

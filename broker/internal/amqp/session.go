@@ -28,6 +28,7 @@ type session struct {
 	turns          []*sending // Links with messages ready, in the order of their turns.
 	idlers         []*sending // Links that take nothing until the session catches up.
 	unsettled      map[uint32]*sent
+	returnedUpTo   amqpcodec.Optional[uint32] // The latest delivery that went back to its queue because its link ended.
 	isStalled      bool
 	scratch        []byte
 }
@@ -83,6 +84,21 @@ func (s *session) handle(kind amqpcodec.Descriptor, value amqpcodec.Value, paylo
 		return s.detach(&detach)
 	}
 	return errorf(amqpcodec.CondIllegalState, "%s does not belong on a session", kind)
+}
+
+// doomIgnored takes a frame that was on its way when Ferry ended the session. A transaction cannot commit without it.
+func (s *session) doomIgnored(kind amqpcodec.Descriptor, value amqpcodec.Value) {
+	var transfer amqpcodec.Transfer
+	var disposition amqpcodec.Disposition
+	var id []byte
+	if kind == amqpcodec.DescTransfer && transfer.Decode(value) == nil {
+		id = transfer.State.TxnID
+	} else if kind == amqpcodec.DescDisposition && disposition.Decode(value) == nil {
+		id = disposition.State.TxnID
+	}
+	if txn := s.transactions.find(id); txn != nil {
+		txn.doom(errorf(amqpcodec.CondIllegalState, "some of its work came on a session that had ended"))
+	}
 }
 
 func (s *session) link(handle uint32) (*link, error) {
@@ -155,24 +171,17 @@ func (s *session) endedByPeer(value amqpcodec.Value) error {
 	if err := end.Decode(value); err != nil {
 		return err
 	}
-	if end.Error == nil {
-		s.mu.Lock()
-		for _, l := range s.handles {
-			l.spareUnseen()
-		}
-		s.mu.Unlock()
-	}
-	s.end(nil)
+	s.end(nil, closing(end.Error))
 	delete(s.sessions, s.channel)
 	return nil
 }
 
 // end answers the peer's end or, with a cause, precedes it.
-func (s *session) end(cause *amqpcodec.Error) {
+func (s *session) end(cause *amqpcodec.Error, how departure) {
 	if s.ended {
 		return
 	}
-	s.closeLinks(s.silence(nil))
+	s.closeLinks(s.silence(nil), how)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.sendFrame(&amqpcodec.End{Error: fitted(cause, s.peerFrameSize)})

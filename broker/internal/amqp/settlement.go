@@ -39,10 +39,19 @@ func (s *session) forget(id uint32, d *sent) {
 // returning gives the hold to release. Only a delivery that failed counts.
 func (d *sent) returning(failed bool) queue.Hold {
 	if failed {
-		return d.hold
+		return d.hold.Failed()
 	}
 	return d.hold.Unseen()
 }
+
+func (s *session) noteReturned(id uint32) {
+	if !s.returnedUpTo.Set || int32(id-s.returnedUpTo.Value) > 0 {
+		s.returnedUpTo = amqpcodec.Some(id)
+	}
+}
+
+var errReturned = errorf(amqpcodec.CondIllegalState,
+	"it gave an outcome to a message whose link had ended, and which was back on its queue: keep a consumer open until its messages are settled")
 
 func isOutcome(kind amqpcodec.Descriptor) bool {
 	return kind >= amqpcodec.DescAccepted && kind <= amqpcodec.DescModified
@@ -59,9 +68,12 @@ func (s *session) disposition(d *amqpcodec.Disposition) error {
 			return sessionError{errUnknownTransaction}
 		}
 	}
-	verdicts := s.collect(d, txn)
+	verdicts, late := s.collect(d, txn)
 	defer clear(verdicts)
 	if txn != nil {
+		if late {
+			txn.doom(errReturned)
+		}
 		txn.verdicts = append(txn.verdicts, verdicts...)
 		return nil
 	}
@@ -73,22 +85,34 @@ func (s *session) disposition(d *amqpcodec.Disposition) error {
 		}
 	}
 	if !d.Settled {
-		b := s.work.removing()
-		b.echoes = append(b.echoes, echo{s, amqpcodec.Disposition{
-			Role: amqpcodec.RoleSender, First: d.First, Last: d.Last, Settled: true,
-			State: amqpcodec.DeliveryState{Type: d.State.Type, DeliveryFailed: d.State.DeliveryFailed, UndeliverableHere: d.State.UndeliverableHere},
-		}})
+		s.confirm(d, verdicts, late)
 	}
 	return nil
 }
 
+// confirm settles a disposition's deliveries once their outcomes are on disk. Those that it came too late for are released.
+func (s *session) confirm(d *amqpcodec.Disposition, verdicts []verdict, late bool) {
+	b := s.work.removing()
+	state := amqpcodec.DeliveryState{Type: d.State.Type, DeliveryFailed: d.State.DeliveryFailed, UndeliverableHere: d.State.UndeliverableHere}
+	if late {
+		for _, v := range verdicts {
+			b.echoes = append(b.echoes, echo{s, amqpcodec.Disposition{Role: amqpcodec.RoleSender, First: v.id, Settled: true, State: state}})
+		}
+		state = amqpcodec.DeliveryState{Type: amqpcodec.DescReleased}
+	}
+	b.echoes = append(b.echoes, echo{s, amqpcodec.Disposition{Role: amqpcodec.RoleSender, First: d.First, Last: d.Last, Settled: true, State: state}})
+}
+
 // collect takes the deliveries that a disposition decides. Those that join a transaction stay listed until
-// the peer settles them. The result is good until the next call.
-func (s *session) collect(d *amqpcodec.Disposition, txn *transaction) []verdict {
+// the peer settles them. The result is good until the next call. Late says that the disposition may name one that
+// has gone back to its queue.
+func (s *session) collect(d *amqpcodec.Disposition, txn *transaction) (verdicts []verdict, late bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	verdicts := s.work.verdicts[:0]
-	s.eachUnsettled(d.First, d.Last.Or(d.First), func(id uint32, delivery *sent) {
+	verdicts = s.work.verdicts[:0]
+	last, found := d.Last.Or(d.First), uint64(0)
+	s.eachUnsettled(d.First, last, func(id uint32, delivery *sent) {
+		found++
 		enlisted := delivery.txn != nil
 		if d.Settled || txn == nil && !enlisted {
 			s.forget(id, delivery)
@@ -100,11 +124,14 @@ func (s *session) collect(d *amqpcodec.Disposition, txn *transaction) []verdict 
 		if !isOutcome(state.Type) {
 			state = &delivery.link.defaultOutcome
 		}
-		delivery.txn = txn
+		delivery.txn, delivery.link.hasSettled = txn, true
 		verdicts = append(verdicts, verdict{delivery, id, state.Type, state.DeliveryFailed, state.UndeliverableHere, state.Rejection()})
 	})
+	for i := 0; txn == nil && i < len(verdicts); i++ {
+		verdicts[i].decided()
+	}
 	s.work.verdicts = verdicts
-	return verdicts
+	return verdicts, s.returnedUpTo.Set && int32(s.returnedUpTo.Value-d.First) >= 0 && found <= uint64(last-d.First)
 }
 
 // eachUnsettled takes time by the smaller of the range and the map.

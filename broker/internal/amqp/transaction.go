@@ -116,8 +116,17 @@ func (ts *transactions) discharge(r receipt, discharge *amqpcodec.Discharge) {
 		ts.commit(t, r)
 		return
 	}
-	ts.rollBack(t)
-	if c.work.release(); discharge.Fail {
+	left := ts.rollBack(t, nil)
+	c.mu.Lock()
+	// A commit that came too late for one of its messages says nothing against the others.
+	how := linkClosed
+	if !discharge.Fail && t.doomed == errReturned {
+		how = endedByFerry
+	}
+	c.work.returned = returnAbandoned(c.work.returned, left, how)
+	c.mu.Unlock()
+	c.work.release()
+	if discharge.Fail {
 		c.answer(r, amqpcodec.DeliveryState{Type: amqpcodec.DescAccepted})
 	} else {
 		c.answer(r, c.rolledBack(t.doomed))
@@ -136,6 +145,7 @@ func (ts *transactions) commit(t *transaction, r receipt) {
 	var echoes []echo
 	c.mu.Lock()
 	for _, v := range t.verdicts {
+		v.decided()
 		if s := v.link.session; v.listed {
 			s.forget(v.id, v.sent)
 			echoes = append(echoes, echo{s, amqpcodec.Disposition{Role: amqpcodec.RoleSender, First: v.id, Settled: true, State: amqpcodec.DeliveryState{Type: v.outcome}}})
@@ -167,25 +177,27 @@ func (ts *transactions) commit(t *transaction, r receipt) {
 	})
 }
 
-// rollBack leaves with the peer the messages that it has not settled, as the specification asks, and lists
-// the others for release.
-func (ts *transactions) rollBack(t *transaction) {
+// rollBack leaves with the peer the messages that it has not settled, as the specification asks, and appends
+// the others to left.
+func (ts *transactions) rollBack(t *transaction, left []abandonment) []abandonment {
 	t.unit.Backout()
 	c := ts.connection
 	c.mu.Lock()
+	defer c.mu.Unlock()
 	for _, v := range t.verdicts {
-		if v.txn = nil; !v.listed {
-			c.work.returned = append(c.work.returned, v.hold)
+		v.txn = nil
+		if !v.listed {
+			left = append(left, abandonment{v.sent, true})
 		}
 	}
-	c.mu.Unlock()
+	return left
 }
 
 func (ts *transactions) abandon(owner *receiving) {
 	for id, t := range ts.open {
 		if t.owner == owner {
 			ts.remove(id)
-			ts.rollBack(t)
+			ts.connection.work.abandoned = ts.rollBack(t, ts.connection.work.abandoned)
 		}
 	}
 }

@@ -17,8 +17,16 @@ type outgoing struct {
 	head, rest []byte
 }
 
+// sendable also starts the wait of a message that is held back.
 func (s *sending) sendable() bool {
-	return !s.detached && len(s.ready) > 0 && (s.credit > 0 || s.partial != nil)
+	if s.detached || len(s.ready) == 0 || s.credit == 0 && s.partial == nil {
+		return false
+	}
+	if s.heldBack() {
+		s.holdBack()
+		return false
+	}
+	return true
 }
 
 func (s *sending) claimTurn() {
@@ -119,7 +127,9 @@ func (s *sending) sendTransfer(now time.Time) {
 		return
 	}
 	if s.holds() {
-		session.unsettled[left.id] = &sent{link: s, hold: s.ready[0].Hold, listed: true}
+		d := &sent{link: s, hold: s.ready[0].Hold, listed: true}
+		session.unsettled[left.id] = d
+		d.count(+1)
 		s.unsettled++
 	}
 	s.ready[0] = qmgr.Delivery{}

@@ -36,8 +36,8 @@ func Outbound(dst []byte, m *message.Message, now time.Time) (head, rest []byte)
 func appendHeader(dst []byte, d *message.Descriptor, now time.Time) []byte {
 	header := amqpcodec.Header{
 		Durable:       d.Persistence == message.Persistent,
-		FirstAcquirer: d.BackoutCount == 0,
-		DeliveryCount: uint32(d.BackoutCount),
+		FirstAcquirer: d.DeliveryCount() == 0,
+		DeliveryCount: uint32(d.DeliveryCount()),
 	}
 	if d.Priority != amqpcodec.DefaultPriority && d.Priority >= 0 {
 		header.Priority = amqpcodec.Some(uint8(d.Priority))

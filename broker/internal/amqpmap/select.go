@@ -86,9 +86,9 @@ func (v *jmsView) Field(name string) selector.Value {
 		}
 		return nonPersistent
 	case "JMSRedelivered":
-		return selector.Bool(v.m.BackoutCount > 0)
+		return selector.Bool(v.m.DeliveryCount() > 0)
 	case "JMSXDeliveryCount":
-		return selector.Int(int32(v.m.BackoutCount + 1))
+		return selector.Int(int32(v.m.DeliveryCount() + 1))
 	case "JMSMessageID":
 		if id := v.headers().MessageID; !id.IsNull() {
 			return selector.Text(message.AppendJMSMessageID(v.messageID[:0], id))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker/internal/queue"
 	"github.com/ferrymq/ferry/broker/internal/route"
+	"github.com/ferrymq/ferry/internal/message"
 )
 
 const (
@@ -120,5 +121,5 @@ func (h *Handover) move(ctx context.Context, unit *Unit, hold queue.Hold) (stays
 	}
 	h.request.Binding = to.Binding
 	m.Moves++
-	return false, unit.place(ctx, &to, m, request.Length, journey{backouts: m.BackoutCount})
+	return false, unit.place(ctx, &to, m, request.Length, journey{past: message.Past{Backouts: m.BackoutCount, Redelivered: m.Redelivered}})
 }

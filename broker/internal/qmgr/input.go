@@ -20,11 +20,13 @@ type InputOptions = queue.ConsumerOptions
 type TakeOptions struct {
 	queue.Want
 	// Unseen promises that no application sees the messages before their removal is committed. Otherwise Take
-	// first counts the delivery on disk, so that a message that comes again is marked, even after a crash.
+	// first marks them on disk, so that one that comes again is redelivered, even after a crash.
 	Unseen bool
 	// WholeGroup takes, in place of Max messages, the first group that is all there, in sequence order.
 	// A message that is in no group counts as one.
 	WholeGroup bool
+	// For is the unit of work, if any, that will consume the messages.
+	For *Unit
 }
 
 // Input is a consumer's handle. One goroutine uses it at a time.
@@ -93,22 +95,37 @@ func (in *Input) Take(ctx context.Context, options TakeOptions) ([]Delivery, err
 	if options.WholeGroup {
 		take = in.takeGroup
 	}
+	options.SuspectsAlone = !options.Unseen && !options.WholeGroup
 	deliveries, err := take(ctx, options.Want)
 	if len(deliveries) == 0 {
 		return deliveries, err
+	}
+	if options.SuspectsAlone && options.For != nil && !options.For.canAdd(in.queue, deliveries[0].Hold) {
+		Release(deliveries)
+		ctx, cancel := context.WithTimeout(ctx, options.Wait)
+		defer cancel()
+		<-ctx.Done()
+		return nil, nil
 	}
 	if err := in.manager.clearForDelivery(deliveries, options.Unseen); err != nil {
 		Release(deliveries)
 		return nil, err
 	}
+	for i := range deliveries {
+		if d := &deliveries[i]; options.WholeGroup && !options.Unseen {
+			d.Hold = d.Shown().InWholeGroup()
+		} else if !options.Unseen {
+			d.Hold = d.Shown()
+		}
+	}
 	return deliveries, nil
 }
 
-// clearForDelivery counts the deliveries, and makes sure that no other instance has taken over.
+// clearForDelivery marks the messages, and makes sure that no other instance has taken over.
 func (m *Manager) clearForDelivery(deliveries []Delivery, unseen bool) error {
 	var entry journal.Entry
 	if !unseen {
-		m.queues.CountDeliveries(&entry, holdsOf(deliveries))
+		m.queues.MarkShown(&entry, holdsOf(deliveries))
 	}
 	if entry.Empty() && m.journal.Leased() {
 		return nil
@@ -119,10 +136,10 @@ func (m *Manager) clearForDelivery(deliveries []Delivery, unseen bool) error {
 	return nil
 }
 
-// Release returns deliveries to their places, together.
+// Release returns deliveries to their places, together. It counts no failure.
 func Release(deliveries []Delivery) { queue.ReleaseAll(holdsOf(deliveries)) }
 
-// ReleaseUnseen is Release for counted deliveries that never reached an application, and takes the count back.
+// ReleaseUnseen is Release for deliveries that never reached an application, and so will not be redelivered.
 func ReleaseUnseen(deliveries []Delivery) {
 	holds := holdsOf(deliveries)
 	for i := range holds {
@@ -130,6 +147,9 @@ func ReleaseUnseen(deliveries []Delivery) {
 	}
 	queue.ReleaseAll(holds)
 }
+
+// SaveFailures returns when the failures that have been counted so far are on disk. They get there soon without it.
+func (m *Manager) SaveFailures() { m.queues.SaveFailures() }
 
 func holdsOf(deliveries []Delivery) []queue.Hold {
 	holds := make([]queue.Hold, len(deliveries))

@@ -86,6 +86,7 @@ func (s *Storage) Activate() (*Manager, error) {
 	m.pending = make(chan struct{}, 1)
 	m.reportsPending()
 	m.background.Go(func() { m.queues.Sweep(m.running, m.removeSpent) })
+	m.background.Go(func() { m.queues.KeepFailuresSaved(m.running) })
 	m.background.Go(func() { m.retryReports(m.running) })
 	return m, nil
 }
@@ -121,9 +122,10 @@ func (m *Manager) loadIdentity(name string) (err error) {
 func (m *Manager) Close() error {
 	m.stop()
 	m.background.Wait()
-	var refund journal.Entry
-	m.queues.RefundDeliveries(&refund)
-	_ = m.journal.Commit(&refund) // The journal keeps its failure.
+	m.queues.SaveFailures()
+	var unmarking journal.Entry
+	m.queues.UnmarkUnseen(&unmarking)
+	_ = m.journal.Commit(&unmarking) // The journal keeps its failure.
 	if !m.ownsJournal {
 		return m.journal.Err()
 	}

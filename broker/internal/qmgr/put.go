@@ -55,13 +55,16 @@ func (u *Unit) Forward(ctx context.Context, request route.Request, m *message.Me
 	}
 	var so journey
 	if m.Transmission != nil {
-		so = journey{hops: m.Transmission.Hops, backouts: m.Transmission.Backouts}
+		so = journey{hops: m.Transmission.Hops, past: m.Transmission.Past}
 	}
 	return u.place(ctx, &to, m, m.Content.Length(), so)
 }
 
 // journey is what a message carries from one transmission queue to the next.
-type journey struct{ hops, backouts int }
+type journey struct {
+	hops int
+	past message.Past
+}
 
 // place stores a message, with the copy and the report that its arrival calls for. One that an instance has
 // handed over has had both.
@@ -118,9 +121,9 @@ func (u *Unit) storeMeasured(ctx context.Context, to *destination, m *message.Me
 	arrived, expires := m.Transmission, m.Expires
 	to.capExpiry(m)
 	if m.Transmission = to.Onward; to.Onward != nil {
-		to.Onward.Hops, to.Onward.Backouts, so.backouts = so.hops, so.backouts, 0
+		to.Onward.Hops, to.Onward.Past, so.past = so.hops, so.past, message.Past{}
 	}
-	err := u.changes.Put(to.local.queue, m, priority, m.Transmission == nil && m.DeadLetter == nil, so.backouts)
+	err := u.changes.Put(to.local.queue, m, priority, m.Transmission == nil && m.DeadLetter == nil, so.past)
 	m.Transmission, m.Expires = arrived, expires
 	if err == nil {
 		u.size += len(m.Content)

@@ -125,9 +125,23 @@ func (u *Unit) finish() {
 }
 
 // Backout undoes the unit. It does nothing to one that has ended, so it can be deferred.
+// It counts no failure against the messages that the unit got.
 func (u *Unit) Backout() {
 	u.changes.Abandon()
 	u.reset()
+}
+
+// MarkFailed comes before a backout that the application has asked for, which then counts against its gets.
+func (u *Unit) MarkFailed() { u.changes.MarkFailed() }
+
+// MarkLost comes before the backout of a unit whose application has vanished.
+func (u *Unit) MarkLost() { u.changes.MarkLost() }
+
+// canAdd keeps a message with which two consumers were lost apart from the rest of its queue's. A unit that is offered
+// nothing more commits, so an application that gets in batches is left with the one that ends it.
+func (u *Unit) canAdd(from *queue.Queue, hold queue.Hold) bool {
+	first, holding := u.changes.Holding(from)
+	return !holding || max(first.Losses(), hold.Losses()) < 2
 }
 
 func (u *Unit) reset() {

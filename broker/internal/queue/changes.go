@@ -49,8 +49,8 @@ func (c *Changes) Len() int { return len(c.puts) + len(c.removals) }
 
 // Put reserves room for m, which will take its place among messages of the given priority.
 // The caller leaves m's content unchanged. Final is false for a message in transit or a dead letter,
-// which is neither delayed nor reported as delivered. Backouts is the count that it starts with.
-func (c *Changes) Put(q *Queue, m *message.Message, priority message.Priority, final bool, backouts int) error {
+// which is neither delayed nor reported as delivered. Past is what it brings from another instance of the queue.
+func (c *Changes) Put(q *Queue, m *message.Message, priority message.Priority, final bool, past message.Past) error {
 	awaited, storesAll, err := q.reserve()
 	if err != nil {
 		return err
@@ -58,12 +58,15 @@ func (c *Changes) Put(q *Queue, m *message.Message, priority message.Priority, f
 	start := len(c.headers)
 	c.headers = m.AppendHeader(c.headers)
 	p := put{queue: q, priority: priority, header: c.headers[start:], content: m.Content, id: m.MessageID, onward: m.Transmission, entry: entry{
-		marks:           expiryMarks(m.Expires).addDeliveries(backouts),
+		marks:           expiryMarks(m.Expires).addCount(past.Backouts),
 		messageHash:     hashID(&m.MessageID),
 		correlationHash: hashID(&m.CorrelationID),
 	}}
 	if n := len(c.puts); n > 0 && SameContent(c.puts[n-1].content, p.content) && bytes.Equal(c.puts[n-1].header, p.header) {
 		p.twin, p.header, c.headers = true, c.puts[n-1].header, c.headers[:start]
+	}
+	if past.Redelivered {
+		p.entry.marks = p.entry.marks.mark() | seen
 	}
 	if m.DeadLetter != nil {
 		p.reason = uint16(m.DeadLetter.Reason)
@@ -81,7 +84,7 @@ func (c *Changes) Put(q *Queue, m *message.Message, priority message.Priority, f
 		p.entry.marks |= delayed
 		p.notBefore = m.DeliverAt.UnixMilli()
 	} else if awaited {
-		p.entry.marks = p.entry.marks.addDeliveries(+1) | prepaid
+		p.entry.marks = p.entry.marks.mark()
 	}
 	c.puts = append(c.puts, p)
 	return nil
@@ -203,6 +206,22 @@ func (c *Changes) Abandon() {
 	}
 	ReleaseAll(c.removals)
 	c.reset()
+}
+
+// MarkFailed makes Abandon count a failure against each held message.
+func (c *Changes) MarkFailed() { markFailed(c.removals) }
+
+// MarkLost makes Abandon treat the held messages as those of a consumer that has vanished.
+func (c *Changes) MarkLost() { markLost(c.removals) }
+
+// Holding returns the first message from q that the changes remove.
+func (c *Changes) Holding(q *Queue) (Hold, bool) {
+	for _, h := range c.removals {
+		if h.queue == q {
+			return h, true
+		}
+	}
+	return Hold{}, false
 }
 
 func (c *Changes) reset() {

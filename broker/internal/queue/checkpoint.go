@@ -43,7 +43,9 @@ func (q *Queue) appendBlock(block []byte, from Key) ([]byte, Key) {
 			return block, e.key
 		}
 		if e.marks.has(persistent) {
-			block = binary.AppendUvarint(appendEntry(block, e, q.notBefore[e.key]), uint64(e.body))
+			saved := *e
+			saved.marks = e.marks.addCount(-q.unsaved[e.key])
+			block = binary.AppendUvarint(appendEntry(block, &saved, q.notBefore[e.key]), uint64(e.body))
 		}
 	}
 	return block, 0

@@ -19,6 +19,8 @@ type Want struct {
 	Max      int           // At most this many; zero means one.
 	MaxBytes int           // Stop once the contents reach this size; zero means no limit.
 	Wait     time.Duration // How long a take waits for the first message.
+	// SuspectsAlone stops a take before a suspect or, if that comes first, after it.
+	SuspectsAlone bool
 }
 
 func (w *Want) hasRoom(count, size int) bool {
@@ -35,7 +37,7 @@ type Taken struct {
 type ConsumerOptions struct {
 	// Exclusive admits no other consumer.
 	Exclusive bool
-	// Prefetch says that it takes messages as soon as they come. Their delivery is then counted with their put,
+	// Prefetch says that it takes messages as soon as they come. They are then marked with their put,
 	// which saves a sync; after a crash, some that it never got look as if it had.
 	Prefetch bool
 	// Uncounted is for the queue manager's own use: the handle is not shown, and neither excludes nor is excluded.
@@ -182,8 +184,16 @@ func (c *Consumer) takeMatching(w *watcher, want *Want) ([]Taken, error) {
 			return taken, err
 		}
 		if hold, ok := c.queue.Claim(found.Key); ok {
-			found.Message.BackoutCount = hold.marks.backouts()
+			alone := want.SuspectsAlone && hold.losses > 0
+			if alone && len(taken) > 0 {
+				hold.Release()
+				break
+			}
+			found.Message.BackoutCount, found.Message.Redelivered = hold.marks.backouts(), hold.marks.redelivered()
 			taken = append(taken, Taken{hold, found.Message})
+			if alone {
+				break
+			}
 			size += len(found.Message.Content)
 		}
 	}
@@ -199,7 +209,7 @@ func (c *Consumer) holdInOrder(want *Want, wait *waiting) (choosy bool, err erro
 	if want.Wait > 0 && len(q.waiting.line) > 0 {
 		c.holds, err = c.holds[:0], q.checkReadable()
 	} else {
-		err = c.holdFirst(max(want.Max, 1))
+		err = c.holdFirst(want)
 	}
 	unserved := func() bool { return err == nil && len(c.holds) == 0 && !c.choosy }
 	if unserved() && want.Wait > 0 {
@@ -209,7 +219,7 @@ func (c *Consumer) holdInOrder(want *Want, wait *waiting) (choosy bool, err erro
 			woken = wait.untilWoken(c.watcher)
 			q.mu.Lock()
 			if err = wait.ctx.Err(); err == nil {
-				err = c.holdFirst(max(want.Max, 1))
+				err = c.holdFirst(want)
 			}
 		}
 		q.waiting.leaveLine(c.watcher)
@@ -221,8 +231,8 @@ func (c *Consumer) holdInOrder(want *Want, wait *waiting) (choosy bool, err erro
 }
 
 // holdFirst fills c.holds from the head of the queue. The caller holds the queue's lock.
-func (c *Consumer) holdFirst(limit int) error {
-	q := c.queue
+func (c *Consumer) holdFirst(want *Want) error {
+	q, limit := c.queue, max(want.Max, 1)
 	c.holds = c.holds[:0]
 	if err := q.checkReadable(); err != nil || c.choosy {
 		return err
@@ -235,10 +245,16 @@ func (c *Consumer) holdFirst(limit int) error {
 		now = time.Now().UnixMilli()
 	}
 	for p := range q.index.from(0, withAvailable) {
-		if q.deliverable(q.index.at(p).marks, now) {
-			if c.holds = append(c.holds, q.hold(p)); len(c.holds) == limit {
-				break
-			}
+		e := q.index.at(p)
+		if !q.deliverable(e.marks, now) {
+			continue
+		}
+		alone := want.SuspectsAlone && q.losses[e.key] > 0
+		if !alone || len(c.holds) == 0 {
+			c.holds = append(c.holds, q.hold(p))
+		}
+		if alone || len(c.holds) == limit {
+			break
 		}
 	}
 	return nil

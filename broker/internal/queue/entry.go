@@ -36,7 +36,8 @@ type entry struct {
 	putSecond       uint32
 }
 
-// marks packs, from the lowest bit, 8 flags, a 12-bit delivery count and the expiry in Unix milliseconds.
+// marks packs, from the lowest bit, 8 flags, a 12-bit count and the expiry in Unix milliseconds.
+// The count is the failures, plus one if the message is marked.
 type marks uint64
 
 const (
@@ -44,18 +45,19 @@ const (
 	delayed          // Waits for the time in Queue.notBefore.
 	inMemory
 	held // Taken by a consumer, or in doubt on a channel.
-	// prepaid says that the stored delivery count includes one that has not happened, so that the next delivery
-	// needs no write. Recovery clears it: that delivery may have happened.
-	prepaid
+	// marked says on disk that an application may have the message, so that handing it out needs no write.
+	marked
 	reportsDelivery
 	reportsExpiry
+	// seen says that one may indeed have had it. Recovery takes every marked message as seen.
+	seen
 
 	volatileMarks = inMemory | held
 
-	deliveriesShift = 8
-	maxDeliveries   = 1<<12 - 1
-	expiryShift     = 20
-	maxExpiry       = 1<<(64-expiryShift) - 1
+	countShift  = 8
+	maxCount    = 1<<12 - 1
+	expiryShift = 20
+	maxExpiry   = 1<<(64-expiryShift) - 1
 )
 
 // never is the deadline of what has none.
@@ -65,19 +67,28 @@ func (m marks) has(flags marks) bool { return m&flags != 0 }
 
 func (m marks) available() bool { return !m.has(held | delayed) }
 
-func (m marks) deliveries() int { return int(m >> deliveriesShift & maxDeliveries) }
+func (m marks) count() int { return int(m >> countShift & maxCount) }
 
-// backouts counts the deliveries that did happen.
+// backouts counts the failures.
 func (m marks) backouts() int {
-	if m.has(prepaid) {
-		return max(m.deliveries()-1, 0)
+	if m.has(marked) {
+		return max(m.count()-1, 0)
 	}
-	return m.deliveries()
+	return m.count()
 }
 
-func (m marks) addDeliveries(delta int) marks {
-	count := min(max(m.deliveries()+delta, 0), maxDeliveries)
-	return m&^(maxDeliveries<<deliveriesShift) | marks(count)<<deliveriesShift
+func (m marks) redelivered() bool { return m.has(seen) || m.backouts() > 0 }
+
+func (m marks) addCount(delta int) marks {
+	count := min(max(m.count()+delta, 0), maxCount)
+	return m&^(maxCount<<countShift) | marks(count)<<countShift
+}
+
+func (m marks) mark() marks {
+	if m.has(marked) {
+		return m
+	}
+	return m.addCount(+1) | marked
 }
 
 func (m marks) expiry() int64 {

@@ -14,13 +14,16 @@ import (
 // Hold is a claim on one message: nobody else sees it. Its owner ends it exactly once,
 // by Release or by committing Changes that remove it.
 type Hold struct {
-	queue  *Queue
-	key    Key
-	marks  marks
-	body   body
-	refund marks
-	hash   uint32 // Of the message id.
-	fate   Fate
+	queue *Queue
+	key   Key
+	marks marks
+	body  body
+	hash  uint32 // Of the message id.
+	fate  Fate
+
+	ending     ending
+	losses     uint8
+	wholeGroup bool
 }
 
 // body is where an encoded message is: in memory, or else in the journal.
@@ -53,22 +56,19 @@ func (h Hold) Release() { ReleaseAll([]Hold{h}) }
 // ReleaseAll returns messages to their places. Those of one queue reappear together, and so keep their order.
 // It may reorder the slice.
 func ReleaseAll(holds []Hold) {
-	slices.SortStableFunc(holds, func(a, b Hold) int { return cmp.Compare(a.queue.id, b.queue.id) })
+	sortByQueue(holds)
 	for q, run := range byQueue(holds) {
 		q.mu.Lock()
 		for _, h := range run {
-			q.release(h.key, h.refund)
+			q.release(h.key, h.ending)
 		}
 		q.shareOut()
 		q.mu.Unlock()
 	}
 }
 
-// Unseen returns the hold of a message whose delivery was counted, but which no application saw.
-// Releasing that takes the count back.
-func (h Hold) Unseen() Hold {
-	h.refund = prepaid
-	return h
+func sortByQueue(holds []Hold) {
+	slices.SortStableFunc(holds, func(a, b Hold) int { return cmp.Compare(a.queue.id, b.queue.id) })
 }
 
 // byQueue yields the runs of holds that share a queue.
@@ -87,13 +87,14 @@ func byQueue(holds []Hold) func(yield func(*Queue, []Hold) bool) {
 	}
 }
 
-func (q *Queue) release(key Key, with marks) {
+func (q *Queue) release(key Key, how ending) {
 	p, found := q.index.find(key)
 	if !found || !q.index.at(p).marks.has(held) {
 		panic(fmt.Sprintf("queue %s: message %#x released but not held", q.settings.Name, key))
 	}
 	e := q.index.at(p)
-	q.index.setMarks(p, e.marks&^held|with)
+	q.noteEnding(p, how)
+	q.index.setMarks(p, e.marks&^held)
 	q.held--
 	q.checkIdle()
 	// The sweep passes over held messages, so it must hear of this one again.
@@ -109,7 +110,7 @@ func (q *Queue) hold(p place) Hold {
 	e := q.index.at(p)
 	q.index.setMarks(p, e.marks|held)
 	q.held++
-	return Hold{queue: q, key: e.key, marks: e.marks, body: q.bodyOf(e), hash: e.messageHash}
+	return Hold{queue: q, key: e.key, marks: e.marks, body: q.bodyOf(e), hash: e.messageHash, losses: q.losses[e.key]}
 }
 
 func (q *Queue) bodyOf(e *entry) body {
@@ -178,6 +179,6 @@ func (s *Store) load(b body, m marks) (*message.Message, error) {
 	if err != nil {
 		return nil, reason.Errorf(reason.ObjectDamaged, "cannot read a message: %v", err)
 	}
-	loaded.BackoutCount = m.backouts()
+	loaded.BackoutCount, loaded.Redelivered = m.backouts(), m.redelivered()
 	return loaded, nil
 }

@@ -17,9 +17,13 @@ const (
 	opDrop     = 2
 	opPut      = 3 // An entry (see appendEntry), then a queue's id and an entry for each further copy. The body is the encoded message.
 	opRemove   = 4 // Keys.
-	opCount    = 5 // A signed change to the delivery count, then keys.
+	opCount    = 5 // A signed change to the count, then keys. One more is a failure; one less takes a mark off.
 	opUnshelve = 6 // The key of a body on that shelf, and then a queue's id and an entry for each copy.
 )
+
+// markingKey, before the keys of an opCount, makes it mark them. No message has it, so an instance of the last release
+// passes over it and counts a delivery, as it would have done itself.
+const markingKey = 0
 
 func appendOp(dst []byte, kind byte, id ID) []byte {
 	return binary.AppendUvarint(append(dst, kind), uint64(id))
@@ -66,51 +70,6 @@ func (s *Store) Create(to *journal.Entry) ID {
 // Drop adds the deletion of a retired queue, with its messages, to a journal entry.
 func (s *Store) Drop(to *journal.Entry, q *Queue) { to.Add(s.tag, appendOp(nil, opDrop, q.id)) }
 
-// CountDeliveries notes that held messages are about to be delivered. What must be on disk first goes in the entry.
-func (s *Store) CountDeliveries(to *journal.Entry, holds []Hold) {
-	for q, run := range byQueue(holds) {
-		var keys []byte
-		q.mu.Lock()
-		for _, h := range run {
-			switch p, _ := q.index.find(h.key); {
-			case h.marks.has(prepaid):
-				q.index.at(p).marks &^= prepaid
-			case h.Persistent():
-				keys = binary.AppendUvarint(keys, uint64(h.key))
-			default:
-				q.count(p, +1)
-			}
-		}
-		q.mu.Unlock()
-		s.addCount(to, q, +1, keys)
-	}
-}
-
-// RefundDeliveries takes back the deliveries that were counted ahead. It is for shutdown, when nothing is delivered.
-func (s *Store) RefundDeliveries(to *journal.Entry) {
-	for _, q := range s.all() {
-		var keys []byte
-		q.mu.Lock()
-		for p := range q.index.from(0, anyChunk) {
-			if e := q.index.at(p); e.marks.has(prepaid) && e.marks.has(persistent) && !e.marks.has(held) && !q.retired {
-				keys = binary.AppendUvarint(keys, uint64(e.key))
-			}
-		}
-		q.mu.Unlock()
-		s.addCount(to, q, -1, keys)
-	}
-}
-
-func (s *Store) addCount(to *journal.Entry, q *Queue, delta int64, keys []byte) {
-	if len(keys) > 0 {
-		to.Add(s.tag, append(binary.AppendVarint(appendOp(nil, opCount, q.id), delta), keys...))
-	}
-}
-
-func (q *Queue) count(p place, delta int) {
-	q.index.setMarks(p, q.index.at(p).marks.addDeliveries(delta))
-}
-
 func (q *Queue) eachVolatile(holds []Hold, do func(place)) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -156,8 +115,13 @@ func (s part) Apply(op journal.Op) error {
 		return q.eachKey(&r, func(p place) { q.remove(p, s.applyTime) })
 	case opCount:
 		delta := int(r.Varint())
+		ahead := r
+		marking := ahead.Uvarint() == markingKey
+		if marking {
+			r = ahead
+		}
 		// A count is only a hint, so one that a removal has overtaken must not stop a recovery.
-		if err := q.eachKey(&r, func(p place) { q.count(p, delta) }); !errors.Is(err, errMissing) {
+		if err := q.eachKey(&r, func(p place) { q.applyCount(q.index.at(p), delta, marking) }); !errors.Is(err, errMissing) {
 			return err
 		}
 		return nil

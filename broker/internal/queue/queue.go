@@ -2,6 +2,7 @@
 //
 // Memory has an index entry for each message. A persistent message's body is in the journal, and its entry
 // changes only when the journal applies an operation. Holds, reservations and non-persistent messages are volatile.
+// Only a failure is counted ahead of the journal, and a checkpoint leaves it out until it is applied.
 package queue
 
 import (
@@ -40,6 +41,8 @@ type Queue struct {
 	notBefore   map[Key]int64
 	perLane     [lanes]int32  // Messages that are not delayed.
 	postponed   map[Key]int64 // Spent messages that the sweep leaves alone until then.
+	losses      map[Key]uint8 // Of suspects.
+	unsaved     map[Key]int   // Failures that entries count, and that the journal has yet to apply.
 	waiting     waiters
 	reserved    int // Puts that are not yet committed.
 	held        int
@@ -181,8 +184,8 @@ func (q *Queue) deletedError() error {
 	return reason.Errorf(reason.QueueDeleted, "queue %s was deleted", q.settings.Name)
 }
 
-// prepayDepth is how far from the head a message can be, and still be about to go to a prefetching consumer.
-const prepayDepth = 2048
+// markAheadDepth is how far from the head a message can be, and still be about to go to a prefetching consumer.
+const markAheadDepth = 2048
 
 // reserve also reports whether the message will probably be delivered at once.
 func (q *Queue) reserve() (awaited, storesAll bool, err error) {
@@ -196,7 +199,7 @@ func (q *Queue) reserve() (awaited, storesAll bool, err error) {
 			q.settings.Name, q.settings.MaxDepth)
 	}
 	q.reserved++
-	return q.prefetchers > 0 && q.settings.BackoutLimit == 0 && q.index.length-q.held < prepayDepth, q.settings.StoresAll, nil
+	return q.prefetchers > 0 && q.settings.BackoutLimit == 0 && q.index.length-q.held < markAheadDepth, q.settings.StoresAll, nil
 }
 
 func (q *Queue) unreserve() {
@@ -248,6 +251,8 @@ func (q *Queue) remove(p place, now int64) {
 		q.perLane[e.key.lane()]--
 	}
 	delete(q.postponed, e.key)
+	delete(q.losses, e.key)
+	delete(q.unsaved, e.key)
 	if e.marks.has(inMemory) {
 		q.store.memoryUsed.Add(-int64(q.memory.free(e.body)))
 	} else {

@@ -24,6 +24,7 @@ type Store struct {
 	due      atomic.Int64 // The earliest of the queues' deadlines.
 	earlier  chan struct{}
 	history  history
+	failures unsavedFailures
 	observer atomic.Pointer[func(Event)]
 
 	mu     sync.RWMutex
@@ -39,19 +40,22 @@ type Store struct {
 func NewStore(j *journal.Journal, tag journal.Tag, memoryLimit int64, remembered int) *Store {
 	s := &Store{journal: j, tag: tag, memoryLimit: memoryLimit, earlier: make(chan struct{}, 1), queues: make(map[ID]*Queue)}
 	s.due.Store(never)
+	s.failures.noted = make(chan struct{}, 1)
 	s.history.blocks = make([]*[historyBlock]record, (remembered+historyBlock-1)/historyBlock)
 	j.Register(tag, part{s})
 	return s
 }
 
 // EndRecovery comes before any use. Until then, non-persistent puts are passed over, since their removals are not
-// journaled. It takes every delivery that was counted ahead as having happened.
+// journaled. It takes every marked message as seen.
 func (s *Store) EndRecovery() {
 	s.live.Store(true)
 	for _, q := range s.all() {
 		q.locked(func() {
 			for p := range q.index.from(0, anyChunk) {
-				q.index.at(p).marks &^= prepaid
+				if e := q.index.at(p); e.marks.has(marked) {
+					e.marks |= seen
+				}
 			}
 		})
 	}

@@ -63,6 +63,7 @@ func (b *branch) expire() {
 	switch {
 	case time.Now().Before(b.deadline) || b.doubt != nil:
 	case b.isOpen():
+		b.unit.MarkLost()
 		b.doom(client.XATimedOut)
 	case b.State == client.BranchRollbackOnly:
 		b.end(client.BranchRolledBack)
@@ -125,6 +126,7 @@ func (b *branch) leave(flag client.XAFlag) error {
 	case !b.isOpen() || b.active == 0 && (b.suspended == 0 || flag == client.XASuspend):
 		return b.obstacle("end")
 	case flag == client.XAFail:
+		b.unit.MarkFailed()
 		b.doom(client.XARolledBack)
 	case flag == client.XASuspend:
 		b.active, b.suspended = b.active-1, b.suspended+1
@@ -149,6 +151,7 @@ func (b *branch) work(ctx context.Context, size int64, do func(context.Context, 
 	err := do(ctx, b.unit)
 	b.resource.bytes.Add(int64(b.unit.Size()) - b.bytes)
 	if b.bytes = int64(b.unit.Size()); errors.Is(err, reason.BackedOut) {
+		b.unit.MarkFailed()
 		b.doom(client.XARolledBack)
 	} else if err != nil && b.interrupted.Err() != nil {
 		return refuse(client.XARolledBack, b.XID, "is being rolled back")
@@ -235,10 +238,12 @@ func (b *branch) rollback() error {
 	case b.heuristic() != nil:
 		return b.heuristic()
 	case b.State == client.BranchPrepared:
+		b.unit.MarkFailed()
 		return b.settle(client.BranchRolledBack)
 	case b.State == client.BranchActive:
 		return b.obstacle("roll back")
 	}
+	b.unit.MarkFailed()
 	b.unit.Backout()
 	b.end(client.BranchRolledBack)
 	return nil
