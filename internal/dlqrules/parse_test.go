@@ -86,3 +86,32 @@ func FuzzWhatIsUnderstoodReadsBackTheSame(f *testing.F) {
 		}
 	})
 }
+
+func TestAPatternThatCanMatchNothingIsRefused(t *testing.T) {
+	refused := map[string]string{
+		"FORMAT('MQSTR,MQHRF2')": "at most 8", "APPLIDAT(" + strings.Repeat("?", 33) + ")": "at most 32",
+		"MSGTYPE(0)": "MQMT_DATAGRAM", "PERSIST(2)": "0 or 1", "REASON(-1)": "negative", "REASON('2053,2085')": "neither a number",
+	}
+	for keyword := range textFields {
+		refused[keyword+"('PAY.IN\u00a0')"], refused[keyword+"(PAY\u200bIN)"], refused[keyword+"('A\t')"] = `'\u00a0'`, `'\u200b'`, `'\t'`
+	}
+	for _, keyword := range []string{"DESTQ", "DESTQM", "REPLYQ", "REPLYQM"} {
+		for value, want := range map[string]string{
+			"'A,B'": "not a list", "' A'": "' '", "A-B": "'-'", "&DESTQ": "'&'", "Q@QM1": "'@'", "PАY": `'\u0410'`, strings.Repeat("?", 49): "at most 48",
+		} {
+			refused[keyword+"("+value+")"] = want
+		}
+	}
+	for pattern, want := range refused {
+		if _, err := Parse([]byte(pattern + " ACTION(RETRY)\nACTION(DISCARD)")); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%+q gives %v, want %q", pattern, err, want)
+		}
+	}
+	for _, pattern := range []string{
+		"DESTQ('a/b_%.9  ')", "DESTQM(' ')", "DESTQ(*" + strings.Repeat("?", 48) + "*)", "APPLNAME('Büro, 2. Stock')", "FORMAT(MQFMT_NONE)",
+	} {
+		if _, err := Parse([]byte(pattern + " ACTION(RETRY)")); err != nil {
+			t.Errorf("%s: %v", pattern, err)
+		}
+	}
+}

@@ -59,8 +59,8 @@ func newPattern(keyword, value string) (pattern, error) {
 	}
 	if field, isNumber := numberFields[keyword]; isNumber {
 		wanted, err := number(value, field.symbols)
-		if err == nil && keyword == "PERSIST" && wanted != 0 && wanted != 1 {
-			err = fmt.Errorf("a message's persistence is 0 or 1, not %d", wanted)
+		if err == nil {
+			err = checkNumber(keyword, wanted)
 		}
 		return func(m *message.Message) bool { return field.of(m) == wanted }, err
 	}
@@ -72,7 +72,7 @@ func newPattern(keyword, value string) (pattern, error) {
 		value = format
 	}
 	field, matches := textFields[keyword], Wildcard(value)
-	return func(m *message.Message) bool { return matches(field(m)) }, nil
+	return func(m *message.Message) bool { return matches(field(m)) }, textChecks[keyword](value)
 }
 
 // Wildcard matches text in which ? stands for a character and * for any number. Blanks at the end do not count.
