@@ -1,7 +1,10 @@
 package httpapi
 
 import (
+	"bytes"
 	"cmp"
+	"errors"
+	"io"
 	"math"
 	"net/http"
 
@@ -25,6 +28,31 @@ func (s *Server) runMQSC(x *exchange) error {
 		client.MQSCResult{Reason: int(result.Reason), ReasonName: result.Reason.Name(), Text: orEmpty(result.Lines())},
 		result.Rows,
 	})
+}
+
+// splitMQSC reads a script for a client that has no parser of its own, such as the console.
+func splitMQSC(x *exchange) error {
+	script, err := x.adminBody()
+	if err != nil {
+		return err
+	}
+	type command struct {
+		Line int    `json:"line"`
+		Text string `json:"text"`
+	}
+	answer := struct {
+		Commands   []command `json:"commands"`
+		Unreadable string    `json:"unreadable,omitempty"`
+	}{Commands: []command{}}
+	reader := mqsc.NewReader(bytes.NewReader(script))
+	statement, err := reader.Next()
+	for ; err == nil; statement, err = reader.Next() {
+		answer.Commands = append(answer.Commands, command{statement.Line, statement.Text})
+	}
+	if !errors.Is(err, io.EOF) {
+		answer.Unreadable = err.Error()
+	}
+	return x.reply(http.StatusOK, answer)
 }
 
 // act serves a resource's action by the MQSC command that has the same effect. Empty options are left out.

@@ -57,6 +57,7 @@ func (s *Server) endpoints() []endpoint {
 		{get, "/v1/qmgr", "", relayed, readers, s.showQMgr},
 		{put, "/v1/qmgr", "", relayed | hasBody, users, s.setQMgr},
 		{post, "/v1/mqsc", "line", relayed | hasBody, users, s.runMQSC},
+		{post, "/v1/mqsc/split", "", hasBody, users, splitMQSC},
 		{get, "/v1/dump", "brief definitions_only", relayed, readers, s.dump},
 		{post, "/v1/reload", "", relayed | audited, admins, s.reload},
 		{post, "/v1/backup", "", audited, admins, s.backUp},

@@ -2,35 +2,21 @@ import { form, submit } from "./actions.js";
 import { call, session } from "./api.js";
 import { card, field, h } from "./dom.js";
 
-/**
- * Splits a script into commands. The queue manager reads the rest of the syntax.
- * @param {string} script
- */
-function commandsOf(script) {
-  /** @type {{text: string, line: number}[]} */
-  const commands = [];
-  let continued = false;
-  script.split("\n").forEach((text, i) => {
-    const idle = /^\s*(\*|$)/.test(text);
-    if (continued) commands[commands.length - 1].text += "\n" + text;
-    else if (!idle) commands.push({ text, line: i + 1 });
-    if (!idle) continued = /[+-]\s*$/.test(text);
-  });
-  return commands;
-}
-
 /** @param {import("./types.js").Visit} visit */
 export function mqsc({ main, signal }) {
   const script = h("textarea", { name: "script", rows: 5, spellcheck: "false", placeholder: "DISPLAY QLOCAL(*) WHERE(CURDEPTH GT 0)" });
   const output = h("div", { class: "stack", role: "log" });
   const box = form(async () => {
+    /** @type {{commands: {text: string, line: number}[], unreadable?: string}} */
+    const { commands, unreadable } = await call("POST", "mqsc/split", { body: script.value, member: "", signal });
     const run = card("");
     output.prepend(run);
-    for (const { text, line } of commandsOf(script.value)) {
+    for (const { text, line } of commands) {
       /** @type {{reason: number, text: string[]}} */
       const result = await call("POST", "mqsc", { query: { line }, body: text, signal });
       run.append(h("code", { class: "accent" }, text), h("pre", { class: result.reason ? "bad" : undefined }, result.text.join("\n")));
     }
+    if (unreadable) run.append(h("pre", { class: "bad" }, unreadable));
     if (!run.hasChildNodes()) run.remove();
   }, field(`Commands for ${session.member || session.login.qmgr}`, script), h("div", { class: "row" }, submit("Run"), h("span", { class: "dim" }, "or Ctrl+Enter")));
   script.onkeydown = event => {
