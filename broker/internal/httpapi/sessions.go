@@ -219,16 +219,20 @@ func (t *sessions) commit(k sessionKind, id string, count int) (record commitRec
 			return badRequest("count is %d, but the hold has only %d", count, len(s.held))
 		}
 		defer t.end(s)
-		for len(s.held) > 0 && (count == 0 || s.unit.Len() < count) {
-			s.unit.Deliver(s.held[0])
-			s.held = s.held[1:]
+		acknowledged := cmp.Or(count, len(s.held))
+		for _, hold := range s.held[:acknowledged] {
+			s.unit.Deliver(hold)
 		}
+		s.held = s.held[acknowledged:]
 		if s.global != nil {
 			if err := s.global.Decide(s.undoing, s.unit); err != nil {
 				return err
 			}
 		}
 		record = commitRecord{Messages: s.unit.Len(), Released: len(s.held)}
+		if k == holdKind {
+			record.Messages = acknowledged // The unit also counts the reports of their delivery.
+		}
 		err := t.outcomes.commit(s.unit, id, record)
 		if errors.Is(err, reason.OutcomePending) {
 			s.doubt = err
