@@ -10,7 +10,10 @@ import (
 // DeadLetterSelection picks the messages of a dead-letter queue that fit all of its fields that are set.
 type DeadLetterSelection struct {
 	// Queue is the queue manager's DEADQ if unset.
-	Queue      string
+	Queue string
+	// StoredIDs each name one dead letter, by its [Descriptor.StoredID].
+	StoredIDs []string
+	// MessageIDs select every dead letter that has one of them. The copies of a publication share theirs.
 	MessageIDs []ID
 	// Reason is a number, or a name such as MQRC_Q_FULL.
 	Reason string
@@ -27,6 +30,9 @@ func (s DeadLetterSelection) query() query {
 	}
 	q := query{}
 	with(q, "queue", s.Queue)
+	if len(s.StoredIDs) > 0 {
+		q["stored_id"] = []string{strings.Join(s.StoredIDs, ",")} // Even if it is empty: that must not widen the selection.
+	}
 	with(q, "message_id", strings.Join(ids, ","))
 	with(q, "reason", s.Reason)
 	with(q, "destination", s.Destination)

@@ -28,6 +28,8 @@ func Text(body string) Message {
 type Descriptor struct {
 	// MessageID is made by the put if unset.
 	MessageID ID `json:"message_id,omitzero"`
+	// StoredID is set on a browsed message. It names that one copy on its queue, and never another. A put ignores it.
+	StoredID string `json:"stored_id,omitempty"`
 	// MessageIDText is an AMQP sender's own message id, for a reply's CorrelationText. A put ignores it.
 	MessageIDText string `json:"message_id_text,omitempty"`
 	CorrelationID ID     `json:"correlation_id,omitzero"`

@@ -23,7 +23,8 @@ func (f *dlqFlags) register(command *cobra.Command) {
 	f.registerWithMember(command)
 	set := command.Flags()
 	set.StringVar(&f.selection.Queue, "queue", "", "the dead-letter queue's `name` (default the queue manager's DEADQ)")
-	set.StringSliceVar(&f.ids, "message-id", nil, "only the message with this `id` (repeatable)")
+	set.StringSliceVar(&f.selection.StoredIDs, "stored-id", nil, "only the one dead letter with this stored `id`, which 'ferry dlq' shows (repeatable)")
+	set.StringSliceVar(&f.ids, "message-id", nil, "only those with this message `id`, which the copies of a publication share (repeatable)")
 	set.StringVar(&f.selection.Reason, "reason", "", "only those with this `code`, such as 2053 or MQRC_Q_FULL")
 	set.StringVar(&f.selection.Destination, "destination", "", "only those that were going to this `queue`; ? and * are wildcards")
 	set.StringVar(&f.selection.DestinationQMgr, "destination-qmgr", "", "only those that were going to the queue manager of this `name`")
@@ -31,7 +32,7 @@ func (f *dlqFlags) register(command *cobra.Command) {
 
 // connect also completes the selection, and reports whether that has any criterion.
 func (f *dlqFlags) connect(command *cobra.Command) (c *client.Client, narrowed bool, err error) {
-	for _, name := range []string{"queue", "message-id", "reason", "destination", "destination-qmgr"} {
+	for _, name := range []string{"queue", "stored-id", "message-id", "reason", "destination", "destination-qmgr"} {
 		flag := command.Flags().Lookup(name)
 		// An unset shell variable must not widen the selection.
 		if text := flag.Value.String(); flag.Changed && (text == "" || text == "[]") {
@@ -53,6 +54,7 @@ func newDLQCommand() *cobra.Command {
 	command := newDLQListCommand("dlq", "List, retry, forward or discard dead letters")
 	command.Example = `  ferry dlq
   ferry dlq retry --reason MQRC_Q_FULL
+  ferry dlq discard --stored-id 900000000000002a5c1f0e6a8f0b4d0e
   ferry dlq forward PARKED --destination 'APP.*'
   ferry dlq run rules.tbl --once`
 	var to client.ForwardOptions
@@ -100,7 +102,8 @@ func (f *dlqFlags) list(command *cobra.Command) error {
 			if f.json {
 				err = printJSON(command.OutOrStdout(), m)
 			} else {
-				_, err = fmt.Fprintf(command.OutOrStdout(), "%s  %d bytes\n    %s\n", m.MessageID, len(m.Body), explainDeadLetter(m.DeadLetter, "\n    "))
+				_, err = fmt.Fprintf(command.OutOrStdout(), "%s  %d bytes  stored id %s\n    %s\n",
+					m.MessageID, len(m.Body), m.StoredID, explainDeadLetter(m.DeadLetter, "\n    "))
 			}
 			if err != nil {
 				return err
@@ -122,10 +125,13 @@ func newDLQMoveCommand(use, short string, move dlqMove) *cobra.Command {
 				return err
 			}
 			if narrowed == flags.selection.All {
-				return usageError(command, errors.New("either select with --message-id, --reason, --destination or --destination-qmgr, or give --all"))
+				return usageError(command, errors.New("either select with --stored-id, --message-id, --reason, --destination or --destination-qmgr, or give --all"))
 			}
 			tally, err := move(c, command.Context(), flags.selection)
-			if done := tally.Retried + tally.Forwarded + tally.Discarded + tally.Failed; err == nil && done < len(flags.ids) {
+			done := tally.Retried + tally.Forwarded + tally.Discarded + tally.Failed
+			if err == nil && done < len(flags.selection.StoredIDs) {
+				tally.Causes = append(tally.Causes, "not every --stored-id is that of a selected message: it may have left the queue")
+			} else if err == nil && done < len(flags.ids) {
 				tally.Causes = append(tally.Causes, "not every --message-id is that of a selected message")
 			}
 			if err = flags.printTally(command, tally, err); err == nil && len(tally.Causes) > 0 {

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/queue"
 	"github.com/ferrymq/ferry/internal/dlqrules"
 	"github.com/ferrymq/ferry/internal/message"
 	"github.com/ferrymq/ferry/internal/object"
@@ -38,12 +39,18 @@ type Config struct {
 
 // Selection picks the messages that fit all of its fields that are set.
 type Selection struct {
+	StoredIDs   map[qmgr.StoredID]bool
 	MessageIDs  []message.ID
 	Reason      reason.Code
 	Queue, QMgr func(name string) bool // Of the destination.
 }
 
-// Has reports whether the message is selected.
+// selects reports whether a message of the queue is selected.
+func (s Selection) selects(qm *qmgr.Manager, found queue.Browsed) bool {
+	return s.Has(found.Message) && (s.StoredIDs == nil || s.StoredIDs[qm.StoredID(found)])
+}
+
+// Has reports whether the message fits all fields but StoredIDs.
 func (s Selection) Has(m *message.Message) bool {
 	if s.MessageIDs != nil && !slices.Contains(s.MessageIDs, m.MessageID) {
 		return false

@@ -120,7 +120,7 @@ func (h *handler) batch(ctx context.Context) (busy bool, err error) {
 }
 
 func (h *handler) meet(ctx context.Context, found queue.Browsed) {
-	if h.known[found.Key] || h.Once && h.began.Precedes(found.Key) || !h.Selection.Has(found.Message) {
+	if h.known[found.Key] || h.Once && h.began.Precedes(found.Key) || !h.Selection.selects(h.QMgr, found) {
 		return
 	}
 	l, m := letter{key: found.Key, used: tries{}}, found.Message

@@ -2,12 +2,15 @@ package httpapi
 
 import (
 	"cmp"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/deadletter"
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/queue"
 	"github.com/ferrymq/ferry/broker/internal/route"
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/dlqrules"
@@ -16,7 +19,7 @@ import (
 	"github.com/ferrymq/ferry/internal/reason"
 )
 
-const deadLetterCriteria = "message_id reason destination destination_qmgr"
+const deadLetterCriteria = "stored_id message_id reason destination destination_qmgr"
 
 func selectionOf(q *query) (selection deadletter.Selection) {
 	for text := range strings.SplitSeq(q.text("message_id"), ",") {
@@ -26,6 +29,7 @@ func selectionOf(q *query) (selection deadletter.Selection) {
 			q.reject("message_id", "up to 1,000 ids of 48 hexadecimal digits, with commas between")
 		}
 	}
+	selection.StoredIDs = q.storedIDs("stored_id")
 	if text := q.text("reason"); text != "" {
 		code, err := dlqrules.ParseReason(text)
 		if selection.Reason = reason.Code(code); err != nil {
@@ -42,6 +46,8 @@ func selectionOf(q *query) (selection deadletter.Selection) {
 func (q *query) wildcard(name string) func(string) bool {
 	if len(q.text(name)) > 2*object.MaxNameLength {
 		q.reject(name, "a name, in which ? and * are wildcards")
+	} else if err := dlqrules.CheckNamePattern(q.text(name)); err != nil {
+		q.err = cmp.Or(q.err, badRequest("the query parameter %s: %v", name, err))
 	} else if q.text(name) != "" {
 		return dlqrules.Wildcard(q.text(name))
 	}
@@ -56,7 +62,35 @@ func (s *Server) listDeadLetters(x *exchange) error {
 	if err != nil {
 		return err
 	}
-	return s.replyPage(x, name, sizeOf(x.query, 100), selectionOf(x.query).Has)
+	want, selection := sizeOf(x.query, 100), selectionOf(x.query)
+	return s.replyPage(x, func(after queue.Key) ([]queue.Browsed, error) {
+		if selection.StoredIDs != nil {
+			return s.readStored(x, name, after, want, selection)
+		}
+		return s.readPage(x, name, after, want, selection.Has)
+	})
+}
+
+// readStored is readPage for a selection by stored ids, which say where to look.
+func (s *Server) readStored(x *exchange, name string, after queue.Key, want queue.Want, selection deadletter.Selection) (page []queue.Browsed, err error) {
+	if err := x.answerRoom.await(x.ctx, want.MaxBytes+s.maxMessageLength()); err != nil {
+		return nil, err
+	}
+	size := 0
+	defer func() { x.answerRoom.resize(size) }()
+	for _, id := range slices.SortedFunc(maps.Keys(selection.StoredIDs), func(a, b qmgr.StoredID) int { return cmp.Compare(a.Key, b.Key) }) {
+		if id.Key <= after || len(page) == want.Max || size >= want.MaxBytes {
+			continue
+		}
+		found, err := s.browseFrom(x, name, id.Key-1, queue.Want{}, nil)
+		if err != nil {
+			return nil, err
+		}
+		if len(found) > 0 && s.config.QMgr.StoredID(found[0]) == id && selection.Has(found[0].Message) {
+			page, size = append(page, found[0]), size+len(found[0].Message.Content)
+		}
+	}
+	return page, nil
 }
 
 // moveDeadLetters runs a table of one rule over the selection.

@@ -145,6 +145,24 @@ paths:
           description: The result. A command that failed has a reason other than 0.
           content: {application/json: {schema: {$ref: "#/components/schemas/MQSCResult"}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/mqsc/split:
+    post:
+      operationId: splitMQSC
+      summary: Split an MQSC script into its commands, and run none
+      description: The script is read as `ferry mqsc` reads it. Send each command's text and line to /v1/mqsc.
+      requestBody: {required: true, content: {text/plain: {schema: {type: string}}}}
+      responses:
+        "200":
+          description: The commands up to the end of the script, or to END, EXIT or QUIT.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [commands]
+                properties:
+                  commands: {type: array, items: {type: object, required: [line, text], properties: {line: {type: integer}, text: {type: string}}}}
+                  unreadable: {type: string, description: Why the script cannot be read beyond these commands.}
+        default: {$ref: "#/components/responses/Error"}
   /v1/dump:
     get:
       operationId: dump
@@ -546,6 +564,7 @@ paths:
         - {name: max, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
         - {name: cursor, in: query, description: Continue after an earlier page., schema: {type: string}}
         - $ref: "#/components/parameters/dead_queue"
+        - $ref: "#/components/parameters/stored_ids"
         - $ref: "#/components/parameters/message_ids"
         - $ref: "#/components/parameters/reason"
         - $ref: "#/components/parameters/destination"
@@ -559,6 +578,7 @@ paths:
       summary: Put a selection to where each message was going
       parameters:
         - $ref: "#/components/parameters/dead_queue"
+        - $ref: "#/components/parameters/stored_ids"
         - $ref: "#/components/parameters/message_ids"
         - $ref: "#/components/parameters/reason"
         - $ref: "#/components/parameters/destination"
@@ -576,6 +596,7 @@ paths:
         - {name: to_qmgr, in: query, schema: {type: string}}
         - {name: strip_header, in: query, description: Leave the dead-letter header off., schema: {type: boolean}}
         - $ref: "#/components/parameters/dead_queue"
+        - $ref: "#/components/parameters/stored_ids"
         - $ref: "#/components/parameters/message_ids"
         - $ref: "#/components/parameters/reason"
         - $ref: "#/components/parameters/destination"
@@ -590,6 +611,7 @@ paths:
       summary: Remove a selection for good
       parameters:
         - $ref: "#/components/parameters/dead_queue"
+        - $ref: "#/components/parameters/stored_ids"
         - $ref: "#/components/parameters/message_ids"
         - $ref: "#/components/parameters/reason"
         - $ref: "#/components/parameters/destination"
@@ -1016,7 +1038,8 @@ components:
     lease: {name: lease, in: query, description: "The queue's lease, which does not time out while the get waits.", schema: {type: string}}
     lease_timeout: {name: timeout, in: query, description: "End the lease if it goes unused for this long: 30s unless given, and 1h at most.", schema: {$ref: "#/components/schemas/Duration"}}
     dead_queue: {name: queue, in: query, description: The queue manager's DEADQ unless given., schema: {type: string}}
-    message_ids: {name: message_id, in: query, explode: false, schema: {type: array, maxItems: 1000, items: {$ref: "#/components/schemas/ID"}}}
+    stored_ids: {name: stored_id, in: query, description: Each names one dead letter., explode: false, schema: {type: array, maxItems: 1000, items: {type: string}}}
+    message_ids: {name: message_id, in: query, description: Every dead letter that has one of them., explode: false, schema: {type: array, maxItems: 1000, items: {$ref: "#/components/schemas/ID"}}}
     reason: {name: reason, in: query, description: "A number, or a name such as MQRC_Q_FULL.", schema: {type: string}}
     destination: {name: destination, in: query, description: "The queue that a message was going to. ? and * are wildcards.", schema: {type: string}}
     destination_qmgr: {name: destination_qmgr, in: query, description: Its queue manager., schema: {type: string}}
@@ -1124,6 +1147,7 @@ components:
         message_id: {$ref: "#/components/schemas/ID"}
         correlation_id: {$ref: "#/components/schemas/ID"}
         correlation_text: {type: string, description: "A correlation id in free text. A put derives correlation_id from it, and refuses one that differs."}
+        stored_id: {type: string, description: "In a browse: names this one copy on its queue, and never another. A put ignores it."}
         message_id_text: {type: string, description: "An AMQP sender's own message id, for a reply's correlation_text. A put ignores it."}
         persistence: {$ref: "#/components/schemas/Persistence"}
         priority: {type: integer, minimum: 0, maximum: 9, description: The queue's DEFPRTY unless given.}

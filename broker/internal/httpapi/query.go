@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/message"
 	"github.com/ferrymq/ferry/internal/object"
 )
@@ -93,4 +95,21 @@ func (q *query) id(name string) message.ID {
 		q.reject(name, "48 hexadecimal digits")
 	}
 	return id
+}
+
+// storedIDs returns nil if the parameter is absent.
+func (q *query) storedIDs(name string) map[qmgr.StoredID]bool {
+	if q.text(name) == "" {
+		return nil
+	}
+	ids := map[qmgr.StoredID]bool{}
+	for text := range strings.SplitSeq(q.text(name), ",") {
+		id, ok := qmgr.ParseStoredID(text)
+		if !ok || len(ids) == client.MaxBatch {
+			q.reject(name, "up to 1,000 stored ids of 32 hexadecimal digits, as a browse gives them, with commas between")
+			break
+		}
+		ids[id] = true
+	}
+	return ids
 }

@@ -18,9 +18,9 @@ export function deadLetters({ main, signal }) {
   const letters = browser("dead-letters", signal, {
     ifEmpty: "There are no dead letters.",
     headline: ({ dead_letter: letter }) => letter ? [badge(letter.reason_name ?? String(letter.reason), "warn"), h("b", {}, `for ${letter.queue}${letter.qmgr && "@" + letter.qmgr}`)] : [],
-    actions: ({ message_id }) => isAdmin() ? [
-      button("Retry", async () => say(await move("retry", { message_id }))),
-      button("Discard", () => confirmed({ title: "Discard this dead letter?", text: "It is deleted for good.", verb: "Discard" }, () => move("discard", { message_id })), { class: "danger" }),
+    actions: ({ stored_id }) => isAdmin() ? [
+      button("Retry", async () => say(await move("retry", { stored_id }))),
+      button("Discard", () => confirmed({ title: "Discard this dead letter?", text: "It is deleted for good.", verb: "Discard" }, () => move("discard", { stored_id })), { class: "danger" }),
     ] : [],
   });
   main.append(

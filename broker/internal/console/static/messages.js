@@ -12,7 +12,7 @@ function show(message, headline, actions) {
   const { text, base64 = "", properties, dead_letter: letter, ...descriptor } = message;
   const body = text ?? base64;
   return h("details", { class: "message" },
-    h("summary", { "data-key": message.message_id }, h("span", { class: "dim" }, message.put_time && moment(message.put_time)), ...headline(message),
+    h("summary", { "data-key": message.stored_id }, h("span", { class: "dim" }, message.put_time && moment(message.put_time)), ...headline(message),
       h("code", {}, text?.slice(0, 200) ?? `(${counted(atob(base64).length, "byte")})`)),
     h("div", { class: "stack" },
       letter?.cause && h("p", { class: "warn" }, letter.cause),

@@ -1,0 +1,50 @@
+package qmgr
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"fmt"
+	"hash/crc32"
+
+	"github.com/ferrymq/ferry/broker/internal/queue"
+	"github.com/ferrymq/ferry/internal/message"
+)
+
+// StoredID names one message on one queue, for as long as it stays there. Message ids cannot, since copies share them.
+//
+// The key finds the message. A key alone could come to name another: those of non-persistent messages are given out
+// again after a restart, and all later ones after a restore. The digest tells those messages apart.
+type StoredID struct {
+	Key    queue.Key
+	digest [8]byte
+}
+
+// StoredID returns the id of a browsed message.
+func (m *Manager) StoredID(found queue.Browsed) StoredID {
+	stored := found.Message
+	facts := append(append(make([]byte, 0, 256), m.QMID()...), stored.MessageID[:]...)
+	facts = binary.AppendVarint(facts, stored.PutTime.UnixMilli())
+	facts = binary.BigEndian.AppendUint32(facts, crc32.ChecksumIEEE(stored.Content))
+	if letter := stored.DeadLetter; letter != nil {
+		facts = fmt.Appendf(facts, "%s@%s %d", letter.Queue, letter.QMgr, letter.PutTime.UnixMilli())
+	}
+	if stored.Persistence != message.Persistent {
+		facts = binary.AppendVarint(facts, m.started.UnixNano())
+	}
+	digest := sha256.Sum256(facts)
+	return StoredID{found.Key, [8]byte(digest[:])}
+}
+
+// String gives 32 hexadecimal digits.
+func (id StoredID) String() string { return fmt.Sprintf("%016x%x", uint64(id.Key), id.digest) }
+
+// ParseStoredID reads what String gave.
+func ParseStoredID(text string) (id StoredID, ok bool) {
+	raw, err := hex.DecodeString(text)
+	if err != nil || len(raw) != 16 {
+		return StoredID{}, false
+	}
+	id = StoredID{queue.Key(binary.BigEndian.Uint64(raw)), [8]byte(raw[8:])}
+	return id, id.Key != 0
+}
