@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-hclog"
-	"golang.org/x/net/netutil"
 
 	"github.com/ferrymq/ferry/broker/internal/amqp"
 	"github.com/ferrymq/ferry/broker/internal/httpapi"
@@ -52,7 +51,7 @@ func (b *Broker) listen(protocol, flag, address string) (net.Listener, error) {
 		return nil
 	})
 	if protocol == "HTTP" {
-		listener = netutil.LimitListener(listener, maxHTTPConnections)
+		listener = httpapi.Listen(listener, maxHTTPConnections)
 	}
 	if b.certs != nil {
 		return b.certs.Door(listener), nil

@@ -79,13 +79,9 @@ func (in *inbox) add(s submission) error {
 	}
 	cost := in.cost(s.entry)
 	if s.entry.bodyBytes > 0 {
-		if in.promised+cost > in.room {
-			in.starved = true
-			in.shortage = shortage{refusals: in.shortage.refusals + 1, last: time.Now(), wanted: cost}
-			in.nudge.raise()
-			return ErrNoSpace
+		if err := in.admit(s.entry, cost); err != nil {
+			return err
 		}
-		in.shortage.wanted = 0
 	}
 	in.promised += cost
 	in.bytes += s.entry.Size()
