@@ -7,17 +7,21 @@ import (
 	"cmp"
 	"crypto/rand"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"math"
 	mathrand "math/rand/v2"
 	"net"
+	"slices"
 	"time"
 
 	"github.com/ferrymq/ferry/internal/amqpcodec"
+	"github.com/ferrymq/ferry/internal/reason"
 )
 
 // session is a small AMQP client on one link, and a coordinator's. Go has no library with transactions.
 type session struct {
+	tcp    *net.TCPConn
 	socket net.Conn
 	in     *amqpcodec.FrameReader
 	out    []byte
@@ -27,6 +31,7 @@ type session struct {
 const (
 	workLink, coordinatorLink = 0, 1
 	frameSize                 = 128 << 10
+	answerTimeout             = 8 * time.Second
 )
 
 // connect gives a session with the link attached, on any of the member's nodes.
@@ -36,11 +41,12 @@ func (m *member) connect(link amqpcodec.Attach) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
+	tcp := socket.(*net.TCPConn)
 	if trust := n.w.trust.Clone(); trust != nil {
 		trust.ServerName = n.Address
 		socket = tls.Client(socket, trust)
 	}
-	s := &session{socket: socket, in: amqpcodec.NewFrameReader(bufio.NewReader(socket), frameSize), out: []byte(amqpcodec.ProtocolAMQP)}
+	s := &session{tcp: tcp, socket: socket, in: amqpcodec.NewFrameReader(bufio.NewReader(socket), frameSize), out: []byte(amqpcodec.ProtocolAMQP)}
 	link.Name = rand.Text()
 	s.send(&amqpcodec.Open{ContainerID: rand.Text(), MaxFrameSize: frameSize, IdleTimeout: 2000}, nil)
 	s.send(&amqpcodec.Begin{IncomingWindow: math.MaxInt32, OutgoingWindow: math.MaxInt32, HandleMax: coordinatorLink}, nil)
@@ -55,7 +61,8 @@ func (m *member) connect(link amqpcodec.Attach) (*session, error) {
 	return s, nil
 }
 
-func (s *session) close() { _ = s.socket.Close() }
+// close says nothing first, like a process that ends.
+func (s *session) close() { _ = s.tcp.Close() }
 
 func (s *session) send(body interface{ Append([]byte) []byte }, payload []byte) {
 	out, frame := amqpcodec.BeginFrame(s.out, amqpcodec.FrameAMQP, 0)
@@ -63,12 +70,14 @@ func (s *session) send(body interface{ Append([]byte) []byte }, payload []byte) 
 }
 
 func (s *session) flush() (err error) {
-	if _ = s.socket.SetDeadline(time.Now().Add(8 * time.Second)); len(s.out) > 0 {
+	if _ = s.socket.SetDeadline(time.Now().Add(answerTimeout)); len(s.out) > 0 {
 		_, err = s.socket.Write(s.out)
 		s.out = s.out[:0]
 	}
 	return err
 }
+
+var errEndedByPeer = errors.New("the queue manager has ended the link, the session or the connection")
 
 // read gives no performative for a heartbeat, and an error for an end.
 func (s *session) read() (kind amqpcodec.Descriptor, value amqpcodec.Value, payload []byte, err error) {
@@ -82,7 +91,7 @@ func (s *session) read() (kind amqpcodec.Descriptor, value amqpcodec.Value, payl
 		return 0, value, nil, err
 	}
 	if kind, value, payload, err = frame.Performative(); kind == amqpcodec.DescDetach || kind == amqpcodec.DescEnd || kind == amqpcodec.DescClose {
-		err = fmt.Errorf("the queue manager has sent %v", kind)
+		err = errEndedByPeer
 	}
 	return kind, value, payload, err
 }
@@ -97,8 +106,9 @@ func (s *session) await(wanted amqpcodec.Descriptor, into interface{ Decode(amqp
 	}
 }
 
-// transfer sends messages, and returns the last one's outcome, and how many were accepted.
-func (s *session) transfer(link uint32, txn []byte, encoded ...[]byte) (last amqpcodec.DeliveryState, accepted int, err error) {
+// transfer sends messages, and gives the outcome of each, even with an error. Of a declare, it gives the new id too.
+func (s *session) transfer(link uint32, txn []byte, encoded ...[]byte) (outcomes []outcome, declared []byte, err error) {
+	first := s.next
 	for _, message := range encoded {
 		s.send(&amqpcodec.Transfer{
 			Handle: link, DeliveryID: amqpcodec.Some(s.next), DeliveryTag: fmt.Append(nil, s.next), MessageFormat: amqpcodec.Some[uint32](0),
@@ -106,129 +116,132 @@ func (s *session) transfer(link uint32, txn []byte, encoded ...[]byte) (last amq
 		}, message)
 		s.next++
 	}
+	outcomes = make([]outcome, len(encoded))
 	for left := len(encoded); left > 0; {
 		var d amqpcodec.Disposition
 		if err := s.await(amqpcodec.DescDisposition, &d); err != nil {
-			return last, 0, err
+			return outcomes, nil, err
 		}
-		count := int(d.Last.Or(d.First)-d.First) + 1
-		if last, left = d.State, left-count; last.Type == amqpcodec.DescAccepted {
-			accepted += count
+		declared = slices.Clone(d.State.DeclaredID)
+		for id := d.First; id <= d.Last.Or(d.First); id++ {
+			outcomes[id-first] = outcomeOf(d.State)
+			left--
 		}
 	}
-	return last, accepted, nil
+	return outcomes, declared, nil
 }
 
-// sending keeps a session with credit for put, and drops it when that fails.
-func (w *world) sending(m *member, address string, put func(*session, [][]byte) (outcome, error)) send {
-	var s *session
-	return func(_ int, parcels []parcel) (o outcome) {
-		var err error
-		if s == nil {
-			if s, err = m.connect(amqpcodec.Attach{Source: new(amqpcodec.Source), Target: &amqpcodec.Target{Terminus: amqpcodec.Terminus{Address: address}}}); err != nil {
-				return undone
-			}
-			s.send(&amqpcodec.Attach{Name: "coordinator", Handle: coordinatorLink, Source: new(amqpcodec.Source), Coordinator: new(amqpcodec.Coordinator)}, nil)
-			o, err = undone, cmp.Or(s.await(amqpcodec.DescAttach, new(amqpcodec.Attach)), s.await(amqpcodec.DescFlow, new(amqpcodec.Flow)))
-		}
-		if err == nil {
-			o, err = put(s, asAMQP(parcels))
-		}
-		if err != nil || w.producing.Err() != nil {
-			s.close()
-			s = nil
-		}
-		return o
+func outcomeOf(state amqpcodec.DeliveryState) outcome {
+	if state.Type == amqpcodec.DescAccepted || state.Type == amqpcodec.DescDeclared {
+		return done
 	}
+	if rejection := state.Rejection(); rejection != nil {
+		value, _ := rejection.Info.Lookup("reason")
+		if code, _ := value.Int(); reason.Code(code) == reason.OutcomePending {
+			return unknown
+		}
+	}
+	return undone
 }
 
-func (w *world) overAMQP(m *member, address string) send {
-	return w.sending(m, address, func(s *session, batch [][]byte) (outcome, error) {
-		switch _, accepted, err := s.transfer(workLink, nil, batch...); {
-		case err == nil && accepted == len(batch):
-			return done, nil
-		case err == nil && accepted == 0:
-			return undone, nil
-		default:
-			return unknown, err
-		}
-	})
+// sender is a producer's session, which it makes again after a failure.
+type sender struct {
+	*session
+	member  *member
+	address string
 }
 
-func (w *world) inAMQPTransactions(m *member, address string) send {
-	value := amqpcodec.AppendDescriptor(nil, amqpcodec.DescValue)
-	return w.sending(m, address, func(s *session, batch [][]byte) (outcome, error) {
-		declared, _, err := s.transfer(coordinatorLink, nil, new(amqpcodec.Declare).Append(value))
-		if err != nil || declared.Type != amqpcodec.DescDeclared {
-			return undone, err
-		}
-		txn := append([]byte(nil), declared.DeclaredID...)
-		_, accepted, err := s.transfer(workLink, txn, batch...)
-		if err != nil {
-			return undone, err
-		}
-		discharge := amqpcodec.Discharge{TxnID: txn, Fail: accepted < len(batch) || mathrand.IntN(20) == 0}
-		switch _, accepted, err = s.transfer(coordinatorLink, nil, discharge.Append(value)); {
-		case discharge.Fail || err == nil && accepted == 0:
-			return undone, err
-		case err != nil:
-			return unknown, err
-		}
-		return done, nil
-	})
+// open returns once there is credit.
+func (s *sender) open() (err error) {
+	if s.session != nil {
+		return nil
+	}
+	s.session, err = s.member.connect(amqpcodec.Attach{Source: new(amqpcodec.Source), Target: &amqpcodec.Target{Terminus: amqpcodec.Terminus{Address: s.address}}})
+	if err != nil {
+		return err
+	}
+	s.send(&amqpcodec.Attach{Name: "coordinator", Handle: coordinatorLink, Source: new(amqpcodec.Source), Coordinator: new(amqpcodec.Coordinator)}, nil)
+	if err = s.await(amqpcodec.DescAttach, new(amqpcodec.Attach)); err == nil {
+		err = s.await(amqpcodec.DescFlow, new(amqpcodec.Flow))
+	}
+	s.dropAfter(err)
+	return err
 }
 
-// receiveOverAMQP is the queue's only consumer, and has the queue manager confirm each removal.
-func (w *world) receiveOverAMQP(m *member, queue, destination string) {
-	source := &amqpcodec.Source{Terminus: amqpcodec.Terminus{Address: queue}, Capabilities: []string{"exclusive"}}
-	for rest(w.consuming, 50*time.Millisecond) {
-		s, err := m.connect(amqpcodec.Attach{Role: amqpcodec.RoleReceiver, ReceiverSettleMode: amqpcodec.ReceiverSecond, Source: source, Target: new(amqpcodec.Target)})
-		if err != nil {
-			continue
-		}
-		unconfirmed := map[uint32]sighting{}
-		w.receive(s, destination, queue+"@"+m.name, unconfirmed)
+func (s *sender) dropAfter(err error) {
+	if err != nil {
 		s.close()
-		for _, held := range unconfirmed {
-			held.told(unknown)
+		s.session = nil
+	}
+}
+
+// overAMQP sends again, with the same key, each message whose outcome it has not learnt.
+func (w *world) overAMQP(m *member, address string) send {
+	s := &sender{member: m, address: address}
+	return func(_ int, parcels []parcel) []outcome {
+		if s.open() != nil {
+			return all(undone, parcels)
+		}
+		outcomes := all(unknown, parcels)
+		for {
+			s.sendUnknown(parcels, outcomes)
+			if !slices.Contains(outcomes, unknown) {
+				return outcomes
+			}
+			w.verdict.count("AMQP batches sent again")
+			for rest(w.verdict, 100*time.Millisecond) && s.open() != nil {
+			}
+			if w.verdict.Err() != nil {
+				return outcomes
+			}
 		}
 	}
 }
 
-func (w *world) receive(s *session, destination, at string, unconfirmed map[uint32]sighting) {
-	const credit = 500
-	var latest [priorities]int
-	for received, granted, beat := uint32(0), uint32(0), time.Now(); w.consuming.Err() == nil; {
-		if granted-received < credit/2 || time.Since(beat) > 10*time.Second {
-			granted, beat = received+credit, time.Now()
-			s.send(&amqpcodec.Flow{
-				NextIncomingID: amqpcodec.Some(received), IncomingWindow: math.MaxInt32, OutgoingWindow: math.MaxInt32,
-				Handle: amqpcodec.Some[uint32](workLink), DeliveryCount: amqpcodec.Some(received), LinkCredit: amqpcodec.Some[uint32](credit),
-			}, nil)
-		}
-		var transfer amqpcodec.Transfer
-		var d amqpcodec.Disposition
-		switch kind, value, payload, err := s.read(); {
-		case err != nil:
-			return
-		case kind == amqpcodec.DescTransfer && transfer.Decode(value) == nil:
-			got, redelivered := fromAMQP(payload)
-			held, ok := w.identify(got, destination, at)
-			if !ok {
-				return
-			}
-			held.note(got.priority, redelivered, latest[got.priority])
-			latest[got.priority] = max(latest[got.priority], held.number)
-			id := transfer.DeliveryID.Or(0)
-			unconfirmed[id], received = held, received+1
-			s.send(&amqpcodec.Disposition{Role: amqpcodec.RoleReceiver, First: id, State: amqpcodec.DeliveryState{Type: amqpcodec.DescAccepted}}, nil)
-		case kind == amqpcodec.DescDisposition && d.Decode(value) == nil && d.Settled && d.State.Type == amqpcodec.DescAccepted:
-			for id := d.First; id <= d.Last.Or(d.First); id++ {
-				if held, found := unconfirmed[id]; found {
-					held.told(done)
-					delete(unconfirmed, id)
-				}
-			}
+// sendUnknown sends the messages whose outcomes are unknown, and fills in those that it learns.
+func (s *sender) sendUnknown(parcels []parcel, outcomes []outcome) {
+	var indexes []int
+	var batch []parcel
+	for i, o := range outcomes {
+		if o == unknown {
+			indexes, batch = append(indexes, i), append(batch, parcels[i])
 		}
 	}
+	learnt, _, err := s.transfer(workLink, nil, asAMQP(batch, true)...)
+	for i, o := range learnt {
+		outcomes[indexes[i]] = o
+	}
+	s.dropAfter(err)
+}
+
+// inAMQPTransactions cannot ask how a commit whose answer was lost has ended: AMQP has no such question.
+func (w *world) inAMQPTransactions(m *member, address string) send {
+	s := &sender{member: m, address: address}
+	return func(_ int, parcels []parcel) []outcome {
+		if s.open() != nil {
+			return all(undone, parcels)
+		}
+		o, err := s.transact(asAMQP(parcels, false))
+		s.dropAfter(err)
+		return all(o, parcels)
+	}
+}
+
+// transact rolls back a few transactions that could have committed.
+func (s *session) transact(batch [][]byte) (outcome, error) {
+	value := amqpcodec.AppendDescriptor(nil, amqpcodec.DescValue)
+	_, txn, err := s.transfer(coordinatorLink, nil, new(amqpcodec.Declare).Append(value))
+	if err != nil || txn == nil {
+		return undone, err
+	}
+	outcomes, _, err := s.transfer(workLink, txn, batch...)
+	if err != nil {
+		return undone, err
+	}
+	discharge := amqpcodec.Discharge{TxnID: txn, Fail: slices.Contains(outcomes, undone) || mathrand.IntN(20) == 0}
+	outcomes, _, err = s.transfer(coordinatorLink, nil, discharge.Append(value))
+	if discharge.Fail {
+		return undone, err
+	}
+	return outcomes[0], err
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/ferrymq/ferry/client"
@@ -13,41 +14,49 @@ import (
 
 const (
 	batch = 100
-	// mostBacklog holds a producer back, so that the disks stay small and the end comes soon.
-	mostBacklog = 20_000
-	longestHold = 30 * time.Second
+	// mostBacklog holds a producer back, so that the disks stay small and the end comes soon. It is enough to fill a queue
+	// and the transmission queue before it.
+	mostBacklog = 12_000
 )
 
-// send puts a batch, and says what it was told.
-type send func(first int, parcels []parcel) outcome
+// send puts a batch, and says what it was told of each message.
+type send func(first int, parcels []parcel) []outcome
 
-// startClients has each producer wait for pause between its batches.
-func (w *world) startClients(pause time.Duration) {
+func all(o outcome, parcels []parcel) []outcome { return slices.Repeat([]outcome{o}, len(parcels)) }
+
+// startClients limits each producer to so many messages a second.
+func (w *world) startClients(rate int) {
 	var starts []func()
 	add := func(name string, ordered bool, put send, destinations ...string) {
 		f := w.addFlow(name, ordered, destinations...)
-		starts = append(starts, func() { w.produce(f, put, pause) })
+		starts = append(starts, func() { w.produce(f, put, rate) })
 	}
-	out, p1, rep := w.member("OUT"), w.member("P1"), w.member("REP")
-	add("keyed puts through the gateway", false, w.keyed(func(key string, batch []client.Message) (client.PutResult, error) {
-		return out.Put(w.verdict, "WORK", client.PutOptions{IdempotencyKey: key}, batch...)
-	}), "WORK")
+	keyedPuts := func(m *member, queue string) send {
+		return w.keyed(func(key string, batch []client.Message) (client.PutResult, error) {
+			return m.Put(w.verdict, queue, client.PutOptions{IdempotencyKey: key}, batch...)
+		})
+	}
+	p1, rep := w.member("P1"), w.member("REP")
+	add("keyed puts through the gateway", false, keyedPuts(w.member("OUT"), "WORK"), "WORK")
+	add("keyed puts to the only instance", true, keyedPuts(w.member("GW"), "SOLE"), "SOLE@P1")
 	add("publications", true, w.keyed(func(key string, batch []client.Message) (client.PutResult, error) {
 		return p1.Publish(w.verdict, "news", client.PublishOptions{IdempotencyKey: key}, batch...)
 	}), "NEWS@FR3", "NEWS@REP")
 	add("units of work to the outside", true, w.inUnits(rep, "BACK", "OUT"), "BACK@OUT")
-	add("AMQP sends to one member", true, w.overAMQP(w.member("FR2"), "LINE@P2"), "LINE@P2")
+	add("AMQP sends to one member", true, w.overAMQP(w.member(sendsToP2), "LINE@P2"), "LINE@P2")
+	add("AMQP sends to the replicated member", true, w.overAMQP(rep, "JOBS"), "JOBS@REP")
 	add("AMQP transactions", false, w.inAMQPTransactions(rep, "STAGE"), "WORK")
+	for _, name := range []string{"FR1", "REP"} {
+		w.consumers.Go(w.addConsumer(name, "WORK").getInUnits)
+	}
+	for _, at := range [][2]string{{"P1", "WORK"}, {"P2", "WORK"}, {"P1", "SOLE"}, {"P2", "LINE"}, {"OUT", "BACK"}, {"FR3", "NEWS"}, {"REP", "NEWS"}, {"REP", "JOBS"}} {
+		w.consumers.Go(w.addConsumer(at[0], at[1]).receiveOverAMQP)
+	}
 	for _, start := range starts {
 		w.producers.Go(start)
 	}
 	w.consumers.Go(func() { w.forward(rep) })
-	for _, name := range []string{"FR1", "REP"} {
-		w.consumers.Go(func() { w.getInUnits(w.member(name)) })
-	}
-	for _, c := range [][3]string{{"P1", "WORK", "WORK"}, {"P2", "WORK", "WORK"}, {"P2", "LINE", "LINE@P2"}, {"OUT", "BACK", "BACK@OUT"}, {"FR3", "NEWS", "NEWS@FR3"}, {"REP", "NEWS", "NEWS@REP"}} {
-		w.consumers.Go(func() { w.receiveOverAMQP(w.member(c[0]), c[1], c[2]) })
-	}
+	w.startAuditors()
 }
 
 // addFlow must come before any client starts.
@@ -60,20 +69,19 @@ func (w *world) addFlow(name string, ordered bool, destinations ...string) *flow
 	return f
 }
 
-func (w *world) produce(f *flow, put send, pause time.Duration) {
-	for lastPut := time.Now(); rest(w.producing, pause); {
+func (w *world) produce(f *flow, put send, rate int) {
+	for pause := time.Duration(0); rest(w.producing, pause); {
 		if f.backlog() > mostBacklog {
-			if rest(w.producing, 20*time.Millisecond); time.Since(lastPut) > longestHold {
-				w.verdict.count("backlogs written off for " + f.name)
-				f.writeOff()
-			}
+			pause = 20 * time.Millisecond
 			continue
 		}
+		began := time.Now()
 		first, parcels := f.begin(1 + rand.IntN(2*batch))
-		o := put(first, parcels)
-		lastPut = time.Now()
-		if f.told(first, len(parcels), o); o != done {
-			rest(w.producing, 100*time.Millisecond)
+		outcomes := put(first, parcels)
+		f.told(first, outcomes)
+		pause = time.Duration(len(parcels))*time.Second/time.Duration(rate) - time.Since(began)
+		if !slices.Contains(outcomes, done) {
+			pause = max(pause, 100*time.Millisecond)
 		}
 	}
 }
@@ -105,11 +113,11 @@ func (w *world) learn(call func() error) outcome {
 }
 
 func (w *world) keyed(put func(key string, batch []client.Message) (client.PutResult, error)) send {
-	return func(first int, parcels []parcel) outcome {
-		return w.learn(func() error {
+	return func(first int, parcels []parcel) []outcome {
+		return all(w.learn(func() error {
 			_, err := put(fmt.Sprint(first), asMessages(parcels))
 			return err
-		})
+		}), parcels)
 	}
 }
 
@@ -125,13 +133,13 @@ func (w *world) finish(unit *client.Unit, err error) outcome {
 const unitTimeout = 5 * time.Second
 
 func (w *world) inUnits(m *member, queue, qmgr string) send {
-	return func(_ int, parcels []parcel) outcome {
+	return func(_ int, parcels []parcel) []outcome {
 		unit, err := m.Begin(w.verdict, unitTimeout)
 		if err != nil {
-			return undone
+			return all(undone, parcels)
 		}
 		_, err = unit.Put(w.verdict, queue, client.PutOptions{QMgr: qmgr}, asMessages(parcels)...)
-		return w.finish(unit, err)
+		return all(w.finish(unit, err), parcels)
 	}
 }
 
@@ -147,28 +155,5 @@ func (w *world) forward(m *member) {
 			_, err = unit.Put(w.verdict, "WORK", client.PutOptions{}, got...)
 		}
 		w.finish(unit, err)
-	}
-}
-
-func (w *world) getInUnits(m *member) {
-	for w.consuming.Err() == nil {
-		unit, err := m.Begin(w.verdict, unitTimeout)
-		if err != nil {
-			rest(w.consuming, 100*time.Millisecond)
-			continue
-		}
-		got, err := unit.Get(w.verdict, "WORK", client.GetOptions{Max: 500, Wait: time.Second})
-		var held []sighting
-		for _, message := range got {
-			if s, ok := w.identify(fromMessage(message), "WORK", "WORK@"+m.name); ok {
-				s.note(*message.Priority, message.BackoutCount > 0, 0)
-				held = append(held, s)
-			}
-		}
-		o := w.finish(unit, err)
-		for _, s := range held {
-			s.told(o)
-		}
-		rest(w.consuming, 20*time.Millisecond)
 	}
 }

@@ -43,6 +43,28 @@ func (d disk) cutPower() error {
 	return errors.Join(unix.IoctlSetPointerInt(int(root.Fd()), shutdown, noLogFlush), root.Close(), run("umount", d.dir), d.mount())
 }
 
+// freeze makes every write wait. A process of its own thaws the disk when its input closes, and so also if the test is killed.
+func (d disk) freeze() (thaw func() error, err error) {
+	guard := exec.Command("sh", "-c", `trap '' HUP INT QUIT TERM PIPE; fsfreeze --freeze "$0" || exit; echo; read -r _; fsfreeze --unfreeze "$0"`, d.dir)
+	var complaints bytes.Buffer
+	guard.Stderr, guard.SysProcAttr = &complaints, &unix.SysProcAttr{Setpgid: true}
+	in, noInput := guard.StdinPipe()
+	out, noOutput := guard.StdoutPipe()
+	if err := errors.Join(noInput, noOutput, guard.Start()); err != nil {
+		return nil, err
+	}
+	thaw = func() error {
+		if err := errors.Join(in.Close(), guard.Wait()); err != nil {
+			return fmt.Errorf("fsfreeze of %s: %w: %s", d.dir, err, &complaints)
+		}
+		return nil
+	}
+	if _, err := out.Read(make([]byte, 1)); err != nil {
+		return nil, errors.Join(err, thaw())
+	}
+	return thaw, nil
+}
+
 // fill leaves about so many bytes free, until it is undone.
 func (d disk) fill(free int64) (undo func() error, err error) {
 	ballast, err := os.Create(filepath.Join(d.dir, "ballast"))

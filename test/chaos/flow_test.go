@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 )
@@ -21,9 +22,17 @@ const (
 
 // fate is what became of a message at one of its destinations.
 type fate struct {
-	seen, taken, maybeTaken, dead bool
-	overtaken                     bool // A later message of its priority was seen first, or came before it on one connection.
+	seen, taken, maybeTaken bool
+	dead, backedOut         bool  // It was taken from a dead-letter queue, or from a backout queue.
+	overtaken               bool  // A later message of its priority was seen first, or came before it on one connection.
+	failures                uint8 // The most that its consumers can have caused. Each is noted before it is caused.
 }
+
+func (f *fate) isGone() bool { return f.taken || f.dead || f.backedOut }
+
+func (f *fate) hasArrived() bool { return f.seen || f.dead || f.backedOut }
+
+func (f *fate) noteFailure() { f.failures = min(f.failures, math.MaxUint8-1) + 1 }
 
 // flow is the messages of one producer, numbered from zero.
 type flow struct {
@@ -43,10 +52,9 @@ type flow struct {
 // place is a destination that must get every message of a flow.
 type place struct {
 	fates []fate
-	seen  int64
-	// writtenOff is how many of the unseen may be dead letters, which no consumer sees until the audit.
-	writtenOff int64
-	next       [priorities]int // One past the latest seen.
+	// arrived counts those that were seen or set aside.
+	arrived int64
+	next    [priorities]int // One past the latest seen.
 }
 
 // begin numbers some new messages, and returns the first.
@@ -63,17 +71,38 @@ func (f *flow) begin(count int) (first int, parcels []parcel) {
 	return first, parcels
 }
 
-func (f *flow) told(first, count int, o outcome) {
+// told has an outcome for each message of a batch.
+func (f *flow) told(first int, outcomes []outcome) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if o == unknown && f.atomic {
-		f.units = append(f.units, [2]int{first, count})
+	if outcomes[0] == unknown && f.atomic {
+		f.units = append(f.units, [2]int{first, len(outcomes)})
 	}
-	for i := range count {
-		if f.puts[first+i] = o; o == done {
+	copy(f.puts[first:], outcomes)
+	for _, o := range outcomes {
+		if o == done {
 			f.acknowledged++
 		}
 	}
+}
+
+// begun counts the messages that have a number.
+func (f *flow) begun() int {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return len(f.puts)
+}
+
+// lacking lists the destinations that have seen no message from that number on.
+func (f *flow) lacking(number int) (destinations []string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for name, p := range f.places {
+		if slices.Max(p.next[:]) <= number {
+			destinations = append(destinations, name)
+		}
+	}
+	return destinations
 }
 
 func (f *flow) count() int64 {
@@ -87,18 +116,22 @@ func (f *flow) backlog() (most int64) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, p := range f.places {
-		p.writtenOff = max(0, min(p.writtenOff, f.acknowledged-p.seen))
-		most = max(most, f.acknowledged-p.seen-p.writtenOff)
+		most = max(most, f.acknowledged-p.arrived)
 	}
 	return most
 }
 
-// writeOff lets the producer go on. The audit still wants each message.
-func (f *flow) writeOff() {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	for _, p := range f.places {
-		p.writtenOff = f.acknowledged - p.seen
+// noteUnseenFailure is for a consumer that gives up on a queue manager, and cannot know what was on its way to it.
+func (w *world) noteUnseenFailure(destination string) {
+	w.verdict.count("consumers that gave up waiting")
+	for _, f := range w.flows {
+		if p := f.places[destination]; p != nil {
+			f.mu.Lock()
+			for i := range p.fates {
+				p.fates[i].noteFailure()
+			}
+			f.mu.Unlock()
+		}
 	}
 }
 
@@ -108,17 +141,22 @@ type sighting struct {
 	place  *place
 	number int
 	name   string
+	poison bool
 }
 
 func (s sighting) String() string {
 	return fmt.Sprintf("message %d of %s at %s", s.number, s.flow.name, s.name)
 }
 
+func (f *flow) sighting(p *place, number int, at string) sighting {
+	return sighting{f, p, number, at, isPoison(number)}
+}
+
 // identify checks that a message is intact, and has come to where it belongs.
 func (w *world) identify(got parcel, destination, at string) (s sighting, ok bool) {
 	if body := got.body; len(body) >= 5 && int(body[0]) < len(w.flows) {
 		f := w.flows[body[0]]
-		s = sighting{f, f.places[destination], int(binary.BigEndian.Uint32(body[1:])), at}
+		s = f.sighting(f.places[destination], int(binary.BigEndian.Uint32(body[1:])), at)
 		f.mu.Lock()
 		ok = s.place != nil && s.number < len(f.puts)
 		f.mu.Unlock()
@@ -133,60 +171,91 @@ func (w *world) identify(got parcel, destination, at string) (s sighting, ok boo
 	return s, ok
 }
 
-// note judges a delivery, which follows one of its priority with the given number on its connection. One that comes again
-// must say so.
-func (s sighting) note(priority int, redelivered bool, follows int) {
-	s.flow.mu.Lock()
-	defer s.flow.mu.Unlock()
-	p := s.place
-	switch fate := &p.fates[s.number]; {
-	case fate.taken || fate.dead:
-		s.flow.verdict.fail("doubled: %v was taken before", s)
-	case fate.seen && !redelivered:
-		s.flow.verdict.fail("doubled: %v was seen before, and is not marked so", s)
-	case !fate.seen:
-		fate.seen, fate.overtaken, p.seen, p.next[priority] = true, s.number < p.next[priority], p.seen+1, max(p.next[priority], s.number+1)
-	}
-	fate := &p.fates[s.number]
-	fate.maybeTaken, fate.overtaken = false, fate.overtaken || s.number < follows
+// delivery is what a consumer is told with a message.
+type delivery struct {
+	priority    int
+	redelivered bool
+	failures    int // The fewest that the queue manager can have counted.
+	follows     int // The highest number of its priority so far on this connection.
 }
 
+// note judges a delivery. One that comes again must say so, and only a consumer's failure may have been counted.
+func (s sighting) note(d delivery) {
+	s.flow.mu.Lock()
+	defer s.flow.mu.Unlock()
+	p, fate := s.place, &s.place.fates[s.number]
+	switch {
+	case fate.isGone():
+		s.flow.verdict.fail("doubled: %v was taken before (%+v)", s, *fate)
+	case fate.seen && !d.redelivered:
+		s.flow.verdict.fail("doubled: %v was seen before, and is not marked so", s)
+	case d.failures > int(fate.failures):
+		s.flow.verdict.fail("overcounted: %v has a count of %d, and its consumers have failed at most %d times", s, d.failures, fate.failures)
+	}
+	if !fate.hasArrived() {
+		p.arrived++
+		fate.overtaken, p.next[d.priority] = s.number < p.next[d.priority], max(p.next[d.priority], s.number+1)
+	}
+	// A consumer that hands a poison message back has later ones already.
+	fate.overtaken = fate.overtaken || s.number < d.follows && !s.poison
+	fate.seen, fate.maybeTaken = true, false
+}
+
+// noteFailure must come before the consumer fails, since another may get the message at once.
+func (s sighting) noteFailure() {
+	s.flow.mu.Lock()
+	defer s.flow.mu.Unlock()
+	s.place.fates[s.number].noteFailure()
+}
+
+func (s sighting) failures() int {
+	s.flow.mu.Lock()
+	defer s.flow.mu.Unlock()
+	return int(s.place.fates[s.number].failures)
+}
+
+// told notes the answer to a consumer's request to remove the message.
 func (s sighting) told(o outcome) {
 	s.flow.mu.Lock()
 	defer s.flow.mu.Unlock()
 	fate := &s.place.fates[s.number]
-	if o == done && (fate.taken || fate.dead) {
-		s.flow.verdict.fail("doubled: %v was taken twice", s)
+	if o == done && fate.isGone() {
+		s.flow.verdict.fail("doubled: %v was taken twice (%+v)", s, *fate)
 	}
 	fate.taken, fate.maybeTaken = fate.taken || o == done, fate.maybeTaken || o == unknown
 }
 
-func (s sighting) noteDead() {
+// noteAside notes that the message was taken from a dead-letter queue, or else from a backout queue.
+func (s sighting) noteAside(dead bool) {
 	s.flow.mu.Lock()
 	defer s.flow.mu.Unlock()
 	fate := &s.place.fates[s.number]
-	if fate.taken || fate.dead {
-		s.flow.verdict.fail("doubled: %v is a dead letter too", s)
+	if fate.isGone() {
+		s.flow.verdict.fail("doubled: %v was taken before (%+v)", s, *fate)
 	}
-	fate.dead = true
+	if !fate.hasArrived() {
+		s.place.arrived++
+	}
+	fate.dead, fate.backedOut = dead, !dead
 }
 
-// audit comes when the queues are empty, and the clients have stopped.
+// audit comes when the queues are empty, and the clients have stopped. No consumer asks to remove a poison message, so one
+// that has not been set aside is lost.
 func (f *flow) audit() {
 	for name, p := range f.places {
 		for _, unit := range f.units {
 			fates := p.fates[unit[0]:][:unit[1]]
-			if slices.ContainsFunc(fates, func(other fate) bool { return other.seen != fates[0].seen }) {
-				f.verdict.fail("torn: only a part of the unit that begins with %v has arrived", sighting{f, p, unit[0], name})
+			if slices.ContainsFunc(fates, func(other fate) bool { return other.hasArrived() != fates[0].hasArrived() }) {
+				f.verdict.fail("torn: only a part of the unit that begins with %v has arrived", f.sighting(p, unit[0], name))
 			}
 		}
 		for number, fate := range p.fates {
-			switch s, put := (sighting{f, p, number, name}), f.puts[number]; {
-			case put == done && !fate.taken && !fate.maybeTaken && !fate.dead:
-				f.verdict.fail("lost: %v was acknowledged, and is gone (seen: %t)", s, fate.seen)
-			case put == undone && (fate.seen || fate.dead):
+			switch s, put := f.sighting(p, number, name), f.puts[number]; {
+			case put == undone && fate.hasArrived():
 				f.verdict.fail("revived: %v was rolled back or refused", s)
-			case put == done && f.ordered && fate.overtaken:
+			case (put == done || fate.seen) && !fate.isGone() && !fate.maybeTaken:
+				f.verdict.fail("lost: %v is gone, and nobody took it (%+v)", s, fate)
+			case f.ordered && fate.overtaken:
 				f.verdict.fail("out of order: %v", s)
 			}
 		}
@@ -195,18 +264,22 @@ func (f *flow) audit() {
 
 func (f *flow) String() string {
 	var puts [3]int
-	dead, unsure := 0, 0
+	dead, backedOut, unsure := 0, 0, 0
 	for _, put := range f.puts {
 		puts[put]++
 	}
 	for _, p := range f.places {
 		for _, fate := range p.fates {
-			if fate.dead {
+			switch {
+			case fate.dead:
 				dead++
-			} else if fate.maybeTaken && !fate.taken {
+			case fate.backedOut:
+				backedOut++
+			case fate.maybeTaken && !fate.taken:
 				unsure++
 			}
 		}
 	}
-	return fmt.Sprintf("%s: %d acknowledged, %d rolled back or refused, %d unanswered; %d gets unanswered; %d dead letters", f.name, puts[done], puts[undone], puts[unknown], unsure, dead)
+	return fmt.Sprintf("%s: %d acknowledged, %d rolled back or refused, %d unanswered; %d gets unanswered; %d dead letters; %d on backout queues",
+		f.name, puts[done], puts[undone], puts[unknown], unsure, dead, backedOut)
 }

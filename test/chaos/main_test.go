@@ -25,7 +25,9 @@ var (
 	kinds    = flag.String("kinds", "", "the kinds of fault, with commas between (default all)")
 	secured  = flag.Bool("tls", false, "use TLS on every port")
 	soakFor  = flag.Duration("soak", 30*time.Minute, "how long TestSoak runs")
-	logDir   = flag.String("logs", "", "a `directory` that keeps the nodes' logs")
+	logDir   = flag.String("logs", "", "a `directory` for the logs (default a temporary one, which is kept if the test fails)")
+	rate     = flag.Int("rate", 1500, "the most messages a second from each producer")
+	goOn     = flag.Bool("go-on", false, "go on after a finding, to see what else is found")
 )
 
 // TestMain runs the tests in network and mount namespaces of their own, so that nothing reaches or outlasts them.
@@ -36,7 +38,7 @@ func TestMain(m *testing.M) {
 	}
 	inner := exec.Command(os.Args[0], os.Args[1:]...)
 	inner.Env, inner.Stdout, inner.Stderr = append(os.Environ(), isolated+"=1"), os.Stdout, os.Stderr
-	inner.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWNS}
+	inner.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWNS, Pdeathsig: syscall.SIGKILL}
 	if err := inner.Run(); errors.As(err, new(*exec.ExitError)) {
 		os.Exit(1)
 	} else if err != nil {
@@ -62,19 +64,8 @@ func chosenSeed(t *testing.T) uint64 {
 
 func TestChaos(t *testing.T) {
 	w := newWorld(t, ferrytest.Binary())
-	w.startClients(0)
+	w.startClients(*rate)
 	w.torture(plan{seed: chosenSeed(t), kinds: *kinds, faults: *faults, messages: *messages})
-	w.settle(3 * time.Minute)
+	w.settle(time.Minute)
 	w.report()
-}
-
-// report fails the test with whatever was wrong.
-func (w *world) report() {
-	for _, finding := range w.verdict.all() {
-		w.t.Error(finding)
-	}
-	for _, f := range w.flows {
-		w.t.Log(f)
-	}
-	w.t.Logf("%d acknowledged messages; %v", w.acknowledged(), w.verdict.tally)
 }

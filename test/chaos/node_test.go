@@ -19,7 +19,11 @@ import (
 	"github.com/ferrymq/ferry/test/netlab"
 )
 
-const patience = 2 * time.Minute
+// patience outlasts a long partition.
+const patience = 3 * time.Minute
+
+// repositoryDir, in a data directory, has the Raft stores and the cache.
+const repositoryDir = "clusters"
 
 // node is a process on its own host and disk.
 type node struct {
@@ -35,6 +39,8 @@ type node struct {
 	logged  int // The log's size at the last start.
 }
 
+func (n *node) String() string { return n.name }
+
 func (n *node) url() string {
 	if n.w.trust != nil {
 		return "https://" + n.Address + ":9080"
@@ -45,6 +51,16 @@ func (n *node) url() string {
 func (n *node) get(path string, limit time.Duration) (*http.Response, error) {
 	web := http.Client{Timeout: limit, Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: n.w.trust}}
 	return web.Get(n.url() + path)
+}
+
+// status is zero if the node does not answer.
+func (n *node) status(path string) int {
+	response, err := n.get(path, time.Second)
+	if err != nil {
+		return 0
+	}
+	defer response.Body.Close()
+	return response.StatusCode
 }
 
 // lastLog returns what it has logged since its last start.
@@ -87,14 +103,10 @@ func (n *node) start() error {
 		close(exited)
 	}()
 	err = persist(context.Background(), patience, func() error {
-		if n.hasEnded() {
-			return nil
+		if !n.hasEnded() && n.status("/healthz") == 0 {
+			return fmt.Errorf("%s has started, and does not answer", n.name)
 		}
-		response, err := n.get("/healthz", time.Second)
-		if err == nil {
-			response.Body.Close()
-		}
-		return err
+		return nil
 	})
 	return errors.Join(err, n.checkRunning())
 }

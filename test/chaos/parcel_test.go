@@ -21,6 +21,7 @@ type parcel struct {
 const (
 	priorities    = 10
 	labelProperty = "label"
+	poisonEvery   = 10_000
 )
 
 var filler = func() []byte {
@@ -28,6 +29,9 @@ var filler = func() []byte {
 	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
 	return data
 }()
+
+// isPoison picks the messages on which every consumer fails.
+func isPoison(number int) bool { return number%poisonEvery == poisonEvery/10 }
 
 // parcel follows from the message's number, so that a consumer can check every byte. A few are large.
 func (f *flow) parcel(number int) parcel {
@@ -58,21 +62,26 @@ func fromMessage(m client.Message) parcel {
 	return parcel{m.Body, *m.Priority, m.Properties[labelProperty].Value}
 }
 
-func asAMQP(parcels []parcel) (encoded [][]byte) {
+// asAMQP gives each message an idempotency key, if keyed is set.
+func asAMQP(parcels []parcel, keyed bool) (encoded [][]byte) {
 	for _, p := range parcels {
-		header := (&amqpcodec.Header{Durable: true, Priority: amqpcodec.Some(uint8(p.priority))}).Append(nil)
-		out, properties := amqpcodec.BeginMap(amqpcodec.AppendDescriptor(header, amqpcodec.DescApplicationProperties))
+		head := (&amqpcodec.Header{Durable: true, Priority: amqpcodec.Some(uint8(p.priority))}).Append(nil)
+		if keyed {
+			out, annotations := amqpcodec.BeginMap(amqpcodec.AppendDescriptor(head, amqpcodec.DescMessageAnnotations))
+			head = annotations.End(amqpcodec.AppendString(amqpcodec.AppendSymbol(out, "x-opt-idempotency-key"), p.label))
+		}
+		out, properties := amqpcodec.BeginMap(amqpcodec.AppendDescriptor(head, amqpcodec.DescApplicationProperties))
 		out = properties.End(amqpcodec.AppendString(amqpcodec.AppendString(out, labelProperty), p.label))
 		encoded = append(encoded, amqpcodec.AppendBinary(amqpcodec.AppendDescriptor(out, amqpcodec.DescData), p.body))
 	}
 	return encoded
 }
 
-func fromAMQP(payload []byte) (p parcel, redelivered bool) {
+func fromAMQP(payload []byte) (p parcel, deliveryCount int) {
 	var header amqpcodec.Header
 	sections, err := amqpcodec.ParseMessage(payload)
 	if err != nil || header.Decode(sections.Header) != nil || !header.Durable {
-		return p, false
+		return p, 0
 	}
 	for value := range sections.Body.Values() {
 		data, _ := value.Bytes()
@@ -81,5 +90,5 @@ func fromAMQP(payload []byte) (p parcel, redelivered bool) {
 	property, _ := sections.ApplicationProperties.Lookup(labelProperty)
 	label, _ := property.Text()
 	p.priority, p.label = int(header.Priority.Or(amqpcodec.DefaultPriority)), string(label)
-	return p, header.DeliveryCount > 0
+	return p, int(header.DeliveryCount)
 }

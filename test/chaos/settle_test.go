@@ -4,30 +4,44 @@ package chaos
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/object"
 )
 
-const deadLetters = "SYSTEM.DEAD.LETTER.QUEUE"
+// flowLimit is the 10 s in which channels must resume, and some more for backlogs and a busy machine.
+const flowLimit = 30 * time.Second
 
-// settle sees each producer succeed again, stops them, waits until the cluster is at rest, and audits the flows.
-func (w *world) settle(limit time.Duration) {
+// awaitFlow comes when no fault is under way. It sees a new message of each producer reach each destination.
+func (w *world) awaitFlow() {
+	began, firsts := time.Now(), map[*flow]int{}
 	for _, f := range w.flows {
-		before := f.count()
-		w.verdict.check(persist(w.verdict, limit, func() error {
-			if err := w.reinstate(); err != nil || f.count() < before+4*batch {
-				return fmt.Errorf("stuck: %s do not go on, with %d unseen: %w", f.name, f.backlog(), cmp.Or(err, w.emptiness()))
-			}
-			return nil
-		}))
+		firsts[f] = f.begun()
 	}
+	err := persist(w.verdict, flowLimit, func() error {
+		for _, f := range w.flows {
+			if lacking := f.lacking(firsts[f]); len(lacking) > 0 {
+				return fmt.Errorf("no new %s reach %v, and %d are on their way", f.name, lacking, f.backlog())
+			}
+		}
+		return nil
+	})
+	if err != nil && w.verdict.Err() == nil {
+		w.saveState()
+		w.verdict.fail("stuck: %v after every fault was healed, %v", flowLimit, err)
+	}
+	w.slowestFlow = max(w.slowestFlow, time.Since(began))
+}
+
+// settle sees messages flow again, stops the producers, waits until the cluster is at rest, and audits the flows.
+func (w *world) settle(limit time.Duration) {
+	w.awaitFlow()
 	w.stopProducing()
-	stuck := time.AfterFunc(limit+patience, func() { w.verdict.fail("stuck: a client never learns an outcome") })
+	stuck := time.AfterFunc(limit+patience, func() { w.verdict.check(errors.New("stuck: a client never learns an outcome")) })
 	defer stuck.Stop()
 	w.producers.Wait()
 	for _, n := range w.nodes {
@@ -36,7 +50,7 @@ func (w *world) settle(limit time.Duration) {
 	began, quiet := time.Now(), 0
 	err := persist(w.verdict, limit, func() error {
 		// Queue managers are asked one by one, so a message on its way could be missed once.
-		if err := cmp.Or(w.reinstate(), w.emptiness(), w.agreement()); err != nil {
+		if err := cmp.Or(w.emptiness(), w.agreement()); err != nil {
 			quiet = 0
 			return err
 		} else if quiet++; quiet < 5 {
@@ -44,39 +58,20 @@ func (w *world) settle(limit time.Duration) {
 		}
 		return nil
 	})
-	if err != nil && w.verdict.Err() == nil {
-		diagnosis, _ := w.members[0].Doctor(w.verdict, client.DoctorOptions{})
-		w.verdict.fail("stuck: %v\nthe doctor says %+v", err, diagnosis.Findings)
+	if err != nil {
+		w.verdict.check(fmt.Errorf("stuck: %w", err))
 	}
-	w.t.Logf("at rest %v after the last fault", time.Since(began).Round(time.Second))
+	if w.verdict.Err() == nil {
+		w.t.Logf("at rest %v after the producers stopped", time.Since(began).Round(time.Second))
+	}
 	w.stopConsuming()
-	if w.consumers.Wait(); w.verdict.Err() != nil {
+	w.consumers.Wait()
+	if w.verdict.Err() != nil {
 		return
-	}
-	for _, m := range w.members {
-		w.verdict.check(w.judgeDeadLetters(m))
 	}
 	for _, f := range w.flows {
 		f.audit()
 	}
-}
-
-// reinstate ends a suspension or a removal that got no answer, and took effect after its fault was healed.
-func (w *world) reinstate() error {
-	for _, m := range slices.DeleteFunc(w.clustered(), func(m *member) bool { return !m.unanswered.Load() }) {
-		cluster, err := m.Cluster(w.verdict, "C")
-		if err == nil && cluster.Suspended {
-			w.verdict.count("late suspensions")
-			err = m.Resume(w.verdict, "C", m.name)
-		} else if err == nil && strings.Contains(fmt.Sprint(cluster.Warnings), "P2 was removed from cluster") {
-			w.verdict.count("late removals")
-			err = m.mqsc(w.verdict, "REFRESH CLUSTER(C)")
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (w *world) emptiness() error {
@@ -85,9 +80,12 @@ func (w *world) emptiness() error {
 		if err != nil {
 			return err
 		}
-		for _, q := range status.Deepest {
-			if q.Name != deadLetters {
-				return fmt.Errorf("%s on %s has %d messages; channels: %+v", q.Name, m.name, q.Depth, slices.DeleteFunc(status.Channels, func(c client.ChannelStatus) bool { return c.Waiting == 0 }))
+		if len(status.Deepest) > 0 {
+			return fmt.Errorf("%s has %+v; channels: %+v", m.name, status.Deepest, slices.DeleteFunc(status.Channels, func(c client.ChannelStatus) bool { return c.Waiting == 0 }))
+		}
+		for _, c := range status.Channels {
+			if c.InDoubt > 0 {
+				return fmt.Errorf("%s has messages in doubt: %+v", m.name, c)
 			}
 		}
 	}
@@ -103,7 +101,7 @@ func (w *world) agreement() error {
 			return err
 		}
 		for _, q := range queues {
-			if q.Name == "WORK" || strings.HasPrefix(q.Name, "EXTRA") {
+			if q.Name == "WORK" || q.Name == "SOLE" || strings.HasPrefix(q.Name, "EXTRA") {
 				truth = append(truth, fmt.Sprint(q.Name, "@", m.name, " ", q.Attributes["description"]))
 			}
 		}
@@ -149,25 +147,4 @@ func (m *member) agreesWith(v *verdict, truth []string, members int) (position s
 		return "", fmt.Errorf("%s knows %q, and the owners have %q", m.name, known, owed)
 	}
 	return fmt.Sprint(cluster.Group, " ", cluster.Index), nil
-}
-
-// judgeDeadLetters accepts only those that were bound for P2, and found it removed: parcels, and notices of subscriptions.
-func (w *world) judgeDeadLetters(m *member) error {
-	for {
-		letters, err := m.Get(w.verdict, deadLetters, client.GetOptions{Max: client.MaxBatch})
-		if len(letters) == 0 {
-			return err
-		}
-		for _, letter := range letters {
-			why := letter.DeadLetter
-			removed := slices.ContainsFunc(w.removals, func(span [2]time.Time) bool { return why.PutTime.After(span[0]) && why.PutTime.Before(span[1]) })
-			if !removed || why.QMgr != "P2" || why.Queue != "LINE" && why.Queue != object.BrokerQueue || why.ReasonName != "MQRC_UNKNOWN_REMOTE_Q_MGR" {
-				return fmt.Errorf("dead letter: %s has one without a true reason: %+v", m.name, why)
-			} else if why.Queue == object.BrokerQueue {
-				w.verdict.count("dead notices")
-			} else if s, ok := w.identify(fromMessage(letter), "LINE@P2", m.name); ok {
-				s.noteDead()
-			}
-		}
-	}
 }

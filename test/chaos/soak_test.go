@@ -19,7 +19,7 @@ var gauges = map[string]float64{"process_resident_memory_bytes": 8 << 20, "go_go
 // TestSoak keeps every process running under a steady load and mild faults, and compares the last third with the second.
 func TestSoak(t *testing.T) {
 	w, samples := newWorld(t, ferrytest.Binary()), map[[2]string][]float64{}
-	w.startClients(200 * time.Millisecond)
+	w.startClients(500)
 	tortured := make(chan struct{})
 	go func() {
 		defer close(tortured)
@@ -33,7 +33,7 @@ func TestSoak(t *testing.T) {
 		}
 	}
 	<-tortured
-	w.settle(3 * time.Minute)
+	w.settle(time.Minute)
 	w.report()
 	for name, slack := range gauges {
 		var before, after float64

@@ -6,36 +6,57 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
 
-// verdict gathers broken promises. Its context ends at the first.
+// finding is a broken promise. Its text starts with its kind and a colon.
+type finding struct {
+	at   time.Time
+	text string
+}
+
+func (f finding) String() string { return f.at.Format(clock) + " " + f.text }
+
+// findingsKept is the limit for each kind. The rest are only counted.
+const findingsKept = 3
+
+// verdict gathers findings. Its context ends at the first, unless -go-on is set.
 type verdict struct {
 	context.Context
 	stop     context.CancelFunc
 	mu       sync.Mutex
-	findings []string
+	findings []finding
+	found    map[string]int // By kind.
 	tally    map[string]int
 }
 
 func newVerdict() *verdict {
-	v := &verdict{tally: map[string]int{}}
+	v := &verdict{found: map[string]int{}, tally: map[string]int{}}
 	v.Context, v.stop = context.WithCancel(context.Background())
 	return v
 }
 
 func (v *verdict) fail(format string, args ...any) {
+	text := fmt.Sprintf(format, args...)
+	kind, _, _ := strings.Cut(text, ":")
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if v.stop(); len(v.findings) < 12 {
-		v.findings = append(v.findings, time.Now().Format("15:04:05.000 ")+fmt.Sprintf(format, args...))
+	v.found[kind]++
+	if v.found[kind] <= findingsKept {
+		v.findings = append(v.findings, finding{time.Now(), text})
+	}
+	if !*goOn {
+		v.stop()
 	}
 }
 
+// check is for an error after which no run can go on.
 func (v *verdict) check(err error) {
 	if err != nil && v.Err() == nil {
 		v.fail("%v", err)
+		v.stop()
 	}
 }
 
@@ -45,7 +66,7 @@ func (v *verdict) count(event string) {
 	v.tally[event]++
 }
 
-func (v *verdict) all() []string {
+func (v *verdict) all() []finding {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	return slices.Clone(v.findings)

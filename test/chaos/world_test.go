@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -25,28 +24,40 @@ type member struct {
 	name, role, script string // The role is blank outside the cluster.
 	nodes              []*node
 	*client.Client
-	ruling     sync.Mutex  // Held by the fault that is changing its standing in the cluster.
-	unanswered atomic.Bool // Such a change has got no answer, and so may be carried out at any time.
-	healing    sync.Mutex  // Held while one of its instances is damaged.
+	operator *client.Client // It waits so long for an answer that no command is carried out after its fault has ended.
+	ruling   sync.Mutex     // Held by the fault that is changing its standing in the cluster.
+	healing  sync.Mutex     // Held while one of its instances is damaged, or has a hung disk.
 }
 
-const deep = " MAXDEPTH(999999999) DEFPSIST(YES)\n"
+func (m *member) isReplicated() bool { return len(m.nodes) > 1 }
 
-// layout gives the queue managers. WORK is a cluster queue, and LINE, BACK and NEWS each have one producer and one consumer.
+const (
+	backouts         = "BACKOUT"
+	backoutThreshold = 3
+)
+
+// served defines a queue that has consumers. All else about it, and about every channel, is as it comes.
+func served(name, attributes string) string {
+	return fmt.Sprintf("DEF QL(%s) BOTHRESH(%d) BOQNAME(%s) %s\n", name, backoutThreshold, backouts, attributes)
+}
+
+// layout gives the queue managers. WORK and SOLE are cluster queues, with four instances and with one. The others each have
+// one producer and one consumer. No message passes FR2, so that it can be restored from a backup.
 func layout() []*member {
-	const work, news = "DEF QL(WORK) CLUSTER(C) DEFBIND(NOTFIXED) CLWLUSEQ(ANY)" + deep, "DEF QL(NEWS)" + deep + "DEF SUB(NEWS) TOPICSTR('news') DEST(NEWS)\n"
+	work, news := served("WORK", "CLUSTER(C) DEFBIND(NOTFIXED) CLWLUSEQ(ANY)"), served("NEWS", "")+"DEF SUB(NEWS) TOPICSTR('news') DEST(NEWS)\n"
 	return []*member{
-		{name: "FR1", role: "full", script: work + "DEF TOPIC(NEWS) TOPICSTR('news') CLUSTER(C)"},
-		{name: "FR2", role: "full"},
-		{name: "FR3", role: "full", script: news},
-		{name: "P1", role: "partial", script: work},
-		{name: "P2", role: "partial", script: work + "DEF QL(LINE)" + deep},
-		{name: "GW", role: "partial", script: "DEF QR(ANY) RNAME(' ') RQMNAME(' ')\nDEF QL(TO.OUT) USAGE(XMITQ)" + deep +
+		{name: "FR1", role: "full", script: work},
+		{name: "FR2", role: "full", script: "ALTER QMGR PSCLUS(DISABLED)"},
+		{name: "FR3", role: "full", script: news + "DEF TOPIC(NEWS) TOPICSTR('news') CLUSTER(C)"},
+		{name: "P1", role: "partial", script: work + served("SOLE", "CLUSTER(C) DEFBIND(NOTFIXED)")},
+		{name: "P2", role: "partial", script: work + served("LINE", "")},
+		{name: "GW", role: "partial", script: "DEF QR(ANY) RNAME(' ') RQMNAME(' ')\nDEF QL(TO.OUT) USAGE(XMITQ)\n" +
 			"DEF QR(OUT) RNAME(' ') RQMNAME(OUT) XMITQ(TO.OUT) CLUSTER(C)\nDEF CHL(OUT.GW) CHLTYPE(RCVR)\n" +
 			"DEF CHL(GW.OUT) CHLTYPE(SDR) XMITQ(TO.OUT) CONNAME('192.0.2.7')\nSTART CHL(GW.OUT)"},
-		{name: "OUT", script: "DEF QL(BACK)" + deep + "DEF QL(TO.GW) USAGE(XMITQ)" + deep + "DEF QR(WORK) RNAME(WORK) RQMNAME(ANY) XMITQ(TO.GW)\n" +
+		{name: "OUT", script: served("BACK", "") + "DEF QL(TO.GW) USAGE(XMITQ)\nDEF QR(WORK) RNAME(WORK) RQMNAME(ANY) XMITQ(TO.GW)\n" +
 			"DEF CHL(GW.OUT) CHLTYPE(RCVR)\nDEF CHL(OUT.GW) CHLTYPE(SDR) XMITQ(TO.GW) CONNAME('192.0.2.6')\nSTART CHL(OUT.GW)"},
-		{name: "REP", role: "partial", script: work + news + "DEF QL(STAGE)" + deep, nodes: make([]*node, 3)},
+		// STAGE has no BOTHRESH, since its consumer backs out whenever WORK is full.
+		{name: "REP", role: "partial", script: work + news + served("JOBS", "") + "DEF QL(STAGE)", nodes: make([]*node, 3)},
 	}
 }
 
@@ -57,6 +68,9 @@ type world struct {
 	members []*member
 	nodes   []*node
 	verdict *verdict
+	history history
+	dir     string // For configurations, disk images and backups.
+	logs    string
 	tlsDir  string
 	trust   *tls.Config // Nil without TLS.
 
@@ -65,7 +79,12 @@ type world struct {
 	stopProducing        context.CancelFunc
 	stopConsuming        context.CancelFunc
 	producers, consumers sync.WaitGroup
-	removals             [][2]time.Time // From each start until the member was back. P2's ruling guards it.
+	readers              []*consumer
+
+	removals    spans      // Of P2: from each command until the member that sends to it knows that it is back.
+	promoting   sync.Mutex // Held while there is a fourth full repository.
+	demoting    sync.Mutex // Held while there are only two.
+	slowestFlow time.Duration
 }
 
 func (w *world) member(name string) *member {
@@ -88,6 +107,7 @@ func (w *world) clustered() (members []*member) {
 
 func newWorld(t *testing.T, binary string) *world {
 	w, dir, hub := &world{t: t, binary: binary, members: layout(), verdict: newVerdict()}, t.TempDir(), netlab.Own(t)
+	w.dir, w.logs = dir, logsFor(t)
 	must(t, run("mount", "-t", "tmpfs", "chaos", dir))
 	t.Cleanup(func() { must(t, run("umount", "--recursive", dir)) })
 	hosts := hub.Bridge(10)
@@ -109,13 +129,20 @@ func newWorld(t *testing.T, binary string) *world {
 				n.name += string(rune('a' + i))
 			}
 			at := filepath.Join(dir, n.name)
-			n.config, n.logPath, n.disk = at+".hcl", filepath.Join(cmp.Or(*logDir, dir), n.name+".log"), disk{at + ".image", at}
+			n.config, n.logPath, n.disk = at+".hcl", filepath.Join(w.logs, n.name+".log"), disk{at + ".image", at}
 			m.nodes[i], w.nodes, urls = n, append(w.nodes, n), append(urls, n.url())
-			must(t, cmp.Or(n.disk.format(), os.MkdirAll(filepath.Dir(n.logPath), 0o700), os.WriteFile(n.logPath, nil, 0o600), os.WriteFile(n.config, []byte(n.hcl()), 0o600), n.start()))
-			t.Cleanup(func() { w.verdict.check(n.end(syscall.SIGKILL)) })
+			must(t, cmp.Or(n.disk.format(), os.WriteFile(n.logPath, nil, 0o600), os.WriteFile(n.config, []byte(n.hcl()), 0o600), n.start()))
+			t.Cleanup(func() {
+				if t.Failed() {
+					_ = n.end(syscall.SIGQUIT) // For the stacks in its log.
+				}
+				_ = n.end(syscall.SIGKILL)
+			})
 		}
 		var err error
 		m.Client, err = client.New(client.Config{URL: strings.Join(urls, ","), TLS: w.trust, Timeout: 10 * time.Second, RetryFor: time.Second})
+		must(t, err)
+		m.operator, err = client.New(client.Config{URL: strings.Join(urls, ","), TLS: w.trust, Timeout: patience, RetryFor: time.Second})
 		must(t, err)
 	}
 	w.producing, w.stopProducing = context.WithCancel(w.verdict)
@@ -151,14 +178,14 @@ func (n *node) hcl() string {
 	if n.member.role != "" {
 		text += fmt.Sprintf("cluster \"C\" {\n role = %q\n seeds = [\"192.0.2.1:1414\", \"192.0.2.2:1414\", \"192.0.2.3:1414\"]\n}\n", n.member.role)
 	}
-	if len(n.member.nodes) > 1 {
+	if n.member.isReplicated() {
 		text += fmt.Sprintf("replication {\n instance = %q\n instances = { REPa = \"192.0.2.8:1414\", REPb = \"192.0.2.9:1414\", REPc = \"192.0.2.10:1414\" }\n}\n", n.name)
 	}
 	return text
 }
 
 func (m *member) mqsc(ctx context.Context, command string) error {
-	result, err := m.MQSC(ctx, command)
+	result, err := m.operator.MQSC(ctx, command)
 	if err == nil && result.Reason != 0 {
 		return fmt.Errorf("%s on %s: %s", command, m.name, result.Text)
 	}
@@ -171,7 +198,7 @@ func (w *world) define() {
 	_, err = founder.InitReplication(w.verdict, false)
 	must(w.t, err)
 	for _, m := range w.members {
-		for command := range strings.Lines(m.script + "\nALTER QL(SYSTEM.DEAD.LETTER.QUEUE)" + deep) {
+		for command := range strings.Lines("DEF QL(" + backouts + ")\n" + m.script) {
 			if command = strings.TrimSpace(command); command != "" {
 				must(w.t, persist(w.verdict, 10*time.Second, func() error { return m.mqsc(w.verdict, command) }))
 			}
