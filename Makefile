@@ -31,8 +31,9 @@ test-netns: nftables
 test-faults: nftables e2fsprogs
 	go test -count=1 -parallel 8 -tags faults ./test/faults $(FAULTS)
 
-# Torture, with a host and a disk for each node. Needs Linux and root. Flags: make chaos CHAOS='-seed 7 -kinds kill -logs /tmp/logs'
-CHAOS ?= -faults 1000 -messages 5000000
+# Torture, with a host and a disk for each node. Needs Linux and root. Flags: make chaos CHAOS='-seed 7 -kinds kill -rate 500 -go-on'
+# To torture another build, such as a release: FERRY_BINARY=/path/to/ferry make chaos
+CHAOS ?= -faults 1000
 TORTURE := go build ./... && go test -count=1 -timeout 0 -tags chaos -v ./test/chaos -run
 chaos: nftables e2fsprogs
 	$(TORTURE) TestChaos $(CHAOS)

@@ -123,7 +123,7 @@ func (f *flow) backlog() (most int64) {
 
 // noteUnseenFailure is for a consumer that gives up on a queue manager, and cannot know what was on its way to it.
 func (w *world) noteUnseenFailure(destination string) {
-	w.verdict.count("consumers that gave up waiting")
+	w.verdict.count("consumers lost with no message in hand")
 	for _, f := range w.flows {
 		if p := f.places[destination]; p != nil {
 			f.mu.Lock()

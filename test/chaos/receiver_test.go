@@ -23,6 +23,7 @@ type receiver struct {
 	*consumer
 	*session
 	received, granted uint32
+	hasSettled        bool
 	lastFlow          time.Time
 	latest            [priorities]int
 	unconfirmed       map[uint32]acceptance
@@ -34,7 +35,11 @@ type acceptance struct {
 	asked time.Time
 }
 
-var errKilled = errors.New("a poison message has killed the consumer")
+var (
+	errKilled = errors.New("a poison message has killed the consumer")
+	// However it then closes, it cannot be told from a program that fails on its first message.
+	errNothingSettled = errors.New("the consumer leaves before it has settled a message")
+)
 
 func (c *consumer) receiveOverAMQP() {
 	source := &amqpcodec.Source{Terminus: amqpcodec.Terminus{Address: c.queue}, Capabilities: []string{"exclusive"}}
@@ -51,7 +56,7 @@ func (c *consumer) receiveOverAMQP() {
 		if err == nil {
 			err = r.leave()
 		}
-		if errors.Is(err, errKilled) || errors.Is(err, os.ErrDeadlineExceeded) { // Otherwise the queue manager ended it.
+		if errors.Is(err, errKilled) || errors.Is(err, errNothingSettled) || errors.Is(err, os.ErrDeadlineExceeded) { // Otherwise the queue manager ended it.
 			r.noteLoss()
 		}
 		s.close()
@@ -74,7 +79,7 @@ func (r *receiver) noteLoss() {
 // work takes messages until it is time to leave.
 func (r *receiver) work() error {
 	until := time.Now().Add(time.Duration(rand.ExpFloat64() * float64(meanStay)))
-	for time.Now().Before(until) && r.consuming.Err() == nil && !r.absent.Load() && (r.received == 0 || !r.shortJobs.Load()) {
+	for r.consuming.Err() == nil && !r.absent.Load() && (!r.hasSettled || time.Now().Before(until) && !r.shortJobs.Load()) {
 		if r.granted-r.received < prefetch/2 || time.Since(r.lastFlow) > 10*time.Second {
 			r.grant()
 		}
@@ -107,6 +112,7 @@ func (r *receiver) take(id uint32, s sighting) error {
 		disposition.Settled, disposition.State = true, amqpcodec.DeliveryState{Type: amqpcodec.DescModified, DeliveryFailed: true}
 	}
 	r.send(&disposition, nil)
+	r.hasSettled = true
 	return nil
 }
 
@@ -165,6 +171,9 @@ func (r *receiver) leave() error {
 		if err := r.next(r.hold); err != nil {
 			return err
 		}
+	}
+	if !r.hasSettled {
+		return errNothingSettled
 	}
 	way := rand.IntN(3)
 	if way == 0 && (len(r.held) > 1 || len(r.held) == 1 && r.held[0].failures() == 0) {
