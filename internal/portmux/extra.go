@@ -15,8 +15,9 @@ type ExtraPort struct {
 	tasks sync.WaitGroup
 }
 
-// ListenAlso serves address ("host:port") as well, until the result or the Mux is closed.
-func (m *Mux) ListenAlso(address string) (*ExtraPort, error) {
+// ListenAlso serves address ("host:port") as well, until the result or the Mux is closed. If the socket breaks
+// first, broken is called on a goroutine of its own.
+func (m *Mux) ListenAlso(address string, broken func(error)) (*ExtraPort, error) {
 	socket, err := net.Listen("tcp", address)
 	switch {
 	case errors.Is(err, errAddressInUse):
@@ -28,7 +29,11 @@ func (m *Mux) ListenAlso(address string) (*ExtraPort, error) {
 	}
 	ctx, stop := context.WithCancel(m.ctx)
 	p := &ExtraPort{stop: stop}
-	p.tasks.Go(func() { m.acceptStreams(ctx, socket, &p.tasks) })
+	p.tasks.Go(func() {
+		if err := m.acceptStreams(ctx, socket, &p.tasks); err != nil {
+			go broken(err)
+		}
+	})
 	p.tasks.Go(func() {
 		<-ctx.Done()
 		_ = socket.Close()

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -27,6 +28,10 @@ const (
 	freePortTries = 20
 	errorPause    = 100 * time.Millisecond
 )
+
+// keepAlive ends an idle stream whose other end has gone silent, in about 12 s. The other end's kernel answers the
+// probes, so one that is only slow is not cut off.
+var keepAlive = net.KeepAliveConfig{Enable: true, Idle: 4 * time.Second, Interval: time.Second, Count: 8}
 
 // Conn is a stream whose preamble was accepted.
 type Conn struct {
@@ -57,13 +62,14 @@ type serviceKey struct {
 
 // Mux is a listening port. It is safe for concurrent use.
 type Mux struct {
-	tcp   *net.TCPListener
-	udp   *net.UDPConn
-	log   *quietLog
-	certs *certs.Store // Nil without TLS.
-	ctx   context.Context
-	stop  context.CancelFunc
-	tasks sync.WaitGroup
+	tcp    *net.TCPListener
+	udp    *net.UDPConn
+	log    *quietLog
+	certs  *certs.Store // Nil without TLS.
+	ctx    context.Context
+	stop   context.CancelFunc
+	tasks  sync.WaitGroup
+	failed chan error
 
 	mu        sync.RWMutex
 	services  map[serviceKey]*Service
@@ -92,14 +98,18 @@ func ListenTLS(address string, store *certs.Store, logger hclog.Logger) (*Mux, e
 		logger = hclog.NewNullLogger()
 	}
 	m := &Mux{
-		tcp: tcp, udp: udp, certs: store,
+		tcp: tcp, udp: udp, certs: store, failed: make(chan error, 1),
 		log:       &quietLog{logger: logger, last: map[string]time.Time{}},
 		services:  map[serviceKey]*Service{},
 		receivers: map[string]*DatagramFunc{},
-		dial:      new(net.Dialer).DialContext,
+		dial:      (&net.Dialer{KeepAliveConfig: keepAlive}).DialContext,
 	}
 	m.ctx, m.stop = context.WithCancel(context.Background())
-	m.tasks.Go(func() { m.acceptStreams(m.ctx, tcp, &m.tasks) })
+	m.tasks.Go(func() {
+		if err := m.acceptStreams(m.ctx, tcp, &m.tasks); err != nil {
+			m.failed <- err
+		}
+	})
 	m.tasks.Go(m.readDatagrams)
 	return m, nil
 }
@@ -127,6 +137,14 @@ func bind(address string) (*net.TCPListener, *net.UDPConn, error) {
 
 // Addr returns the bound address.
 func (m *Mux) Addr() *net.TCPAddr { return m.tcp.Addr().(*net.TCPAddr) }
+
+// Failed gives the error that has ended the port for good, if one does.
+func (m *Mux) Failed() <-chan error { return m.failed }
+
+// Broken reports whether an error of Accept means that the socket will never accept again.
+func Broken(err error) bool {
+	return errors.Is(err, net.ErrClosed) || errors.Is(err, syscall.EINVAL) || errors.Is(err, syscall.EBADF)
+}
 
 // Close frees the port. Connections already handed to a service stay open: they are the service's to close.
 func (m *Mux) Close() error {
@@ -166,16 +184,22 @@ func register[K comparable, V any](m *Mux, table map[K]*V, key K, value *V) (rem
 	}, true
 }
 
-// acceptStreams serves a socket until ctx ends and the socket is closed.
-func (m *Mux) acceptStreams(ctx context.Context, socket net.Listener, tasks *sync.WaitGroup) {
+// acceptStreams serves a socket until ctx ends and the socket is closed, or returns why it is broken.
+func (m *Mux) acceptStreams(ctx context.Context, socket net.Listener, tasks *sync.WaitGroup) error {
 	pending := make(chan struct{}, maxPending)
 	for {
 		conn, err := socket.Accept()
 		if err != nil {
+			if ctx.Err() == nil && Broken(err) {
+				return err
+			}
 			if !m.carryOn(ctx, "cannot accept a connection", err) {
-				return
+				return nil
 			}
 			continue
+		}
+		if tcp, ok := conn.(*net.TCPConn); ok {
+			_ = tcp.SetKeepAliveConfig(keepAlive) // Where the system lacks a setting, its default applies.
 		}
 		pending <- struct{}{}
 		tasks.Go(func() {

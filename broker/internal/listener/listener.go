@@ -111,11 +111,30 @@ func (m *Manager) serve(def object.Definition) (place, string, error) {
 	if err != nil || slices.Contains(served, at) {
 		return at, note, err
 	}
-	port, err := m.config.Mux.ListenAlso(at.String())
+	var port *portmux.ExtraPort
+	port, err = m.config.Mux.ListenAlso(at.String(), func(cause error) {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		if m.ports[at] == port {
+			m.drop(at, cause)
+		}
+	})
 	if err == nil {
 		m.ports[at] = port
 	}
 	return at, note, err
+}
+
+// drop stops the listeners of a port that is broken. The caller holds mu.
+func (m *Manager) drop(at place, cause error) {
+	m.ports[at].Close()
+	delete(m.ports, at)
+	for name, status := range m.running {
+		if status.place() == at {
+			delete(m.running, name)
+			m.config.Logger.Error("listener stopped, since its port takes no more connections: START LISTENER opens it again", "listener", name, "error", cause)
+		}
+	}
 }
 
 // Stop closes a listener's port, unless that is the queue manager's own or another listener's too.
