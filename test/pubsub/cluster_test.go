@@ -120,8 +120,8 @@ func TestAForwardedCopyThatNoQueueTakesBecomesADeadLetter(t *testing.T) {
 	awaitProxies(t, nodes[0], "QM2:news")
 	nodes[0].MustRun(numbered(0, 4), "pub", "news")
 	want(t, nodes[1], "ROOMY", "0 1 2 3")
-	want(t, nodes[1], "FULL", "0")
 	want(t, nodes[1], deadLetters, "1 2 3")
+	want(t, nodes[1], "FULL", "0")
 }
 
 func TestAClusterAndAHierarchyTogetherCauseNoDuplicate(t *testing.T) {

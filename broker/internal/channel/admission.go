@@ -4,7 +4,9 @@ import (
 	"cmp"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
+	"github.com/ferrymq/ferry/internal/message"
 	"github.com/ferrymq/ferry/internal/object"
+	"github.com/ferrymq/ferry/internal/reason"
 )
 
 // identify holds what the partner says of itself to its certificate.
@@ -32,11 +34,14 @@ func (m *Manager) authorize(greeting hello, l *line) (err error) {
 	return err
 }
 
-// permit checks a put by the channel's user and, with PUTAUT(CTX), by the message's too.
-func (d *delivery) permit() error {
-	to := addressOf(d.message)
-	if err := d.line.user.CheckArrival(to, d.message); err != nil || object.PutAuthority.Of(d.def) != "CTX" {
+// check refuses a message that is in a loop, or that the channel's user, or with PUTAUT(CTX) its own, may not put.
+func (r *receiver) check(m *message.Message) error {
+	to := addressOf(m)
+	if m.Transmission.Hops > maxHops {
+		return reason.Errorf(reason.UnknownRemoteQMgr, "the message has crossed %d channels, so the routes to %s form a loop: correct them", maxHops, to)
+	}
+	if err := r.line.user.CheckArrival(to, m); err != nil || object.PutAuthority.Of(r.def) != "CTX" {
 		return err
 	}
-	return d.manager.auth.Acting(cmp.Or(d.message.UserID, "nobody"), "channel "+d.def.Name()).CheckArrival(to, d.message)
+	return r.manager.auth.Acting(cmp.Or(m.UserID, "nobody"), "channel "+r.def.Name()).CheckArrival(to, m)
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/go-hclog"
+
 	"github.com/ferrymq/ferry/internal/object"
 	"github.com/ferrymq/ferry/internal/portmux"
 	"github.com/ferrymq/ferry/internal/reason"
@@ -30,7 +32,11 @@ func (m *Manager) answer(conn *portmux.Conn) {
 	from := conn.RemoteAddr().String()
 	greeting, err := readJSON[hello](l, frameHello)
 	if err != nil {
-		m.logger.Warn("a call ended before its hello", "from", from, "error", err)
+		level := hclog.Warn
+		if errors.Is(err, errHungUp) { // A caller drops the calls that it no longer needs once one is answered.
+			level = hclog.Debug
+		}
+		m.logger.Log(level, "a call ended before its hello", "from", from, "error", err)
 		l.part(goodbye{Cause: err.Error()})
 		return
 	}

@@ -32,7 +32,8 @@ type call struct {
 	inFlight  chan struct{} // A token for each batch without a full receipt.
 	tried     bool          // It had something to send.
 	confirmed atomic.Bool
-	headers   []byte // Scratch space.
+	flowing   chan struct{} // Closed when confirmed is set.
+	headers   []byte        // Scratch space.
 }
 
 // began reports that the connection got past its handshake.
@@ -133,20 +134,22 @@ func (c *call) settle(answer welcome) (err error) {
 	if err := c.manager.finishReset(c.name, order); err != nil {
 		return err
 	}
-	c.line.allowSilence(c.terms.silence())
 	if c.plan.unknown != nil {
 		return nil
 	}
 	if err := sendJSON(c.line, frameBegin, c.numbering); err != nil {
 		return err
 	}
+	c.line.watch(c.terms)
 	c.failure, c.packer = nil, newPacker(answer.Compression)
 	c.gauge.connected(answer.QMgr, answer.QMID, c.terms, answer.Compression, c.lastNumber())
 	if c.visit != nil {
 		c.gauge.update(func(s *Status) { s.ConnName = c.line.partnerAddress() })
 	}
 	c.enter(Running, route.Ready)
-	c.logger.Info("channel is running", "partner", answer.QMgr)
+	if !c.stuck {
+		c.logger.Info("channel is running", "partner", answer.QMgr)
+	}
 	if count := c.manager.ledger.inDoubt(c.name); count > 0 {
 		c.logger.Warn("messages are in doubt with an earlier partner: settle them with RESOLVE CHANNEL", "messages", count)
 	}
@@ -159,7 +162,7 @@ func (c *call) lastNumber() uint64 {
 
 // converse sends on this goroutine and reads receipts on another, until either has a reason to end.
 func (c *call) converse(t *turn) error {
-	c.inFlight = make(chan struct{}, window)
+	c.inFlight, c.flowing = make(chan struct{}, window), make(chan struct{})
 	sending, stopSending := context.WithCancel(t.sending)
 	defer stopSending()
 	heard := make(chan error, 1)
@@ -213,7 +216,9 @@ func (c *call) readReceipts() error {
 			return err
 		}
 		if complete {
-			c.confirmed.Store(true)
+			if !c.confirmed.Swap(true) {
+				close(c.flowing)
+			}
 			c.gauge.countBatch(r.count, c.lastNumber())
 			<-c.inFlight
 		}

@@ -71,7 +71,10 @@ func (m *Manager) find(name string) (*sender, error) {
 		return m.sender(name), nil
 	}
 	if _, err := m.clusters.Partner(name); err == nil {
-		return m.sender(name), m.qm.EnsureBacklog(name)
+		if err := m.qm.EnsureBacklog(name); err != nil {
+			return nil, err
+		}
+		return m.sender(name), nil
 	}
 	return nil, reason.Errorf(reason.ChannelNotFound, "queue manager %s has no channel %s: define it", m.qm.Name(), object.Quote(name))
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/ferrymq/ferry/internal/object"
@@ -15,9 +16,12 @@ const (
 	dialTimeout = 10 * time.Second
 	// briefDial is the first try's time if there are other addresses, so that a silent one does not hold them up.
 	briefDial = time.Second
+	// redialInterval is how often an address that has not answered is called again, beside the calls under way. TCP
+	// doubles its waits, and so would be slow to find that a partition has healed.
+	redialInterval = 2 * time.Second
 )
 
-// dial tries each address of a channel's CONNAME in turn, and returns the line of the first with which greet succeeds.
+// dial tries each address of a channel's CONNAME, and returns the line of the first with which greet succeeds.
 func (m *Manager) dial(ctx context.Context, def object.Definition, greet func(*line) error) (*line, error) {
 	addresses, err := object.ParseConnName(object.ConnName.Of(def))
 	if err != nil || len(addresses) == 0 {
@@ -25,46 +29,126 @@ func (m *Manager) dial(ctx context.Context, def object.Definition, greet func(*l
 	}
 	if len(addresses) > 1 {
 		// If a standby has answered, the next try finds its successor sooner than patience would.
-		l, err := m.dialEach(ctx, def, addresses, briefDial, greet)
+		l, err := m.dialInOrder(ctx, def, addresses, greet)
 		if err == nil || errors.As(err, new(*portmux.RefusedError)) || !errors.Is(err, errSlow) {
 			return l, err
 		}
 	}
-	return m.dialEach(ctx, def, addresses, dialTimeout, greet)
+	return m.dialTogether(ctx, def, addresses, greet)
 }
 
 var errSlow = errors.New("no answer has come")
 
-func (m *Manager) dialEach(ctx context.Context, def object.Definition, addresses []string, limit time.Duration, greet func(*line) error) (_ *line, failures error) {
+func addFailure(failures error, address string, err error) error {
+	err = fmt.Errorf("CONNAME %s: %w", object.FormatConnName(address), err)
+	if failures == nil {
+		return err
+	}
+	return fmt.Errorf("%w; %w", failures, err)
+}
+
+func (m *Manager) dialInOrder(ctx context.Context, def object.Definition, addresses []string, greet func(*line) error) (_ *line, failures error) {
 	for _, address := range addresses {
-		l, err := m.dialOne(ctx, def, address, limit, greet)
+		brief, cancel := context.WithTimeout(ctx, briefDial)
+		answer := m.dialOne(brief, address)
+		if answer.err != nil && errors.Is(brief.Err(), context.DeadlineExceeded) {
+			answer.err = networkError{errSlow}
+		}
+		cancel()
+		l, err := m.open(ctx, def, answer, greet)
 		if err == nil {
 			return l, nil
 		}
-		if err = fmt.Errorf("CONNAME %s: %w", object.FormatConnName(address), err); failures != nil {
-			err = fmt.Errorf("%w; %w", failures, err)
-		}
-		failures = err
+		failures = addFailure(failures, address, err)
 	}
 	return nil, failures
 }
 
-func (m *Manager) dialOne(ctx context.Context, def object.Definition, address string, limit time.Duration, greet func(*line) error) (*line, error) {
-	dialling, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	conn, err := m.mux.Dial(dialling, address, portmux.Preamble{Protocol: portmux.Channel})
-	if err != nil && limit == briefDial && errors.Is(dialling.Err(), context.DeadlineExceeded) {
-		return nil, errSlow
-	} else if err != nil {
-		return nil, err
+// dialTogether takes the addresses in the order in which they answer.
+func (m *Manager) dialTogether(ctx context.Context, def object.Definition, addresses []string, greet func(*line) error) (_ *line, failures error) {
+	for len(addresses) > 0 {
+		answer, err := m.firstToAnswer(ctx, addresses)
+		if err != nil && failures != nil {
+			return nil, fmt.Errorf("%w; %w", failures, err)
+		} else if err != nil {
+			return nil, err
+		}
+		l, err := m.open(ctx, def, answer, greet)
+		if err == nil {
+			return l, nil
+		}
+		failures = addFailure(failures, answer.address, err)
+		addresses = slices.DeleteFunc(addresses, func(address string) bool { return address == answer.address })
 	}
-	l := newLine(conn)
+	return nil, failures
+}
+
+// dialled is the outcome of one call.
+type dialled struct {
+	address string
+	conn    *portmux.Conn
+	err     error
+}
+
+func (m *Manager) dialOne(ctx context.Context, address string) dialled {
+	conn, err := m.mux.Dial(ctx, address, portmux.Preamble{Protocol: portmux.Channel})
+	if err != nil {
+		return dialled{address: address, err: networkError{err}}
+	}
+	return dialled{address: address, conn: conn}
+}
+
+// firstToAnswer calls all the addresses, again and again, until one answers or each has failed.
+func (m *Manager) firstToAnswer(ctx context.Context, addresses []string) (_ dialled, failures error) {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	outcomes, underWay := make(chan dialled), 0
+	defer func() {
+		cancel()
+		for range underWay {
+			if spare := <-outcomes; spare.conn != nil {
+				_ = spare.conn.Close()
+			}
+		}
+	}()
+	callAll := func() {
+		for _, address := range addresses {
+			underWay++
+			go func() { outcomes <- m.dialOne(ctx, address) }()
+		}
+	}
+	callAll()
+	again, failed := time.Tick(redialInterval), make(map[string]error)
+	for slices.ContainsFunc(addresses, func(address string) bool { return failed[address] == nil }) {
+		select {
+		case <-again:
+			callAll()
+		case outcome := <-outcomes:
+			underWay--
+			if outcome.err == nil {
+				return outcome, nil
+			}
+			failed[outcome.address] = cmp.Or(failed[outcome.address], outcome.err)
+		}
+	}
+	for _, address := range addresses {
+		failures = addFailure(failures, address, failed[address])
+	}
+	return dialled{}, failures
+}
+
+// open checks and greets the partner that has answered a call, or returns why none has.
+func (m *Manager) open(ctx context.Context, def object.Definition, answer dialled, greet func(*line) error) (*line, error) {
+	if answer.err != nil {
+		return nil, answer.err
+	}
+	l := newLine(answer.conn)
 	defer l.closeWith(ctx)()
-	if err = m.auth.CheckPartner(def, l.knock(def.Name(), address)); err == nil {
+	err := m.auth.CheckPartner(def, l.knock(def.Name(), answer.address))
+	if err == nil {
 		err = greet(l)
 	}
 	if err != nil {
-		_ = conn.Close()
+		_ = answer.conn.Close()
 		return nil, err
 	}
 	return l, nil

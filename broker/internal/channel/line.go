@@ -17,15 +17,29 @@ import (
 	"github.com/ferrymq/ferry/internal/portmux"
 )
 
-var errInterrupted = errors.New("the channel was told to stop")
+var (
+	errInterrupted = errors.New("the channel was told to stop")
+	errHungUp      = errors.New("the partner closed the connection")
+)
 
-// line carries frames. One goroutine may read while another writes.
+// networkError is a failure to reach the partner or to hear from it, as opposed to something that it has said.
+type networkError struct{ error }
+
+func (e networkError) Unwrap() error { return e.error }
+
+func isNetworkError(err error) bool { return errors.As(err, new(networkError)) }
+
+// line carries frames. One goroutine may read while others write.
 type line struct {
 	conn     *portmux.Conn
 	user     *auth.Principal // Whom its puts are checked as.
 	in       *bufio.Reader
-	out      *bufio.Writer
 	finished bool // The partner has said goodbye. Only the reader uses it.
+
+	writing     sync.Mutex
+	out         *bufio.Writer
+	flushed     time.Time // By the owner.
+	saidGoodbye bool
 
 	mu          sync.Mutex
 	silence     time.Duration
@@ -125,9 +139,9 @@ func (l *line) read(want frameKind, limit int) ([]byte, error) {
 
 func lost(err error) error {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return errors.New("the partner closed the connection")
+		err = errHungUp
 	}
-	return err
+	return networkError{err}
 }
 
 func readJSON[T hello | welcome | numbering](l *line, kind frameKind) (value T, err error) {
@@ -143,6 +157,13 @@ func readJSON[T hello | welcome | numbering](l *line, kind frameKind) (value T, 
 
 // write buffers a frame. A failure shows at the next flush.
 func (l *line) write(kind frameKind, pieces ...[]byte) {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	l.saidGoodbye = l.saidGoodbye || kind == frameGoodbye
+	l.buffer(kind, pieces...)
+}
+
+func (l *line) buffer(kind frameKind, pieces ...[]byte) {
 	size := 0
 	for _, piece := range pieces {
 		size += len(piece)
@@ -153,7 +174,15 @@ func (l *line) write(kind frameKind, pieces ...[]byte) {
 	}
 }
 
-func (l *line) flush() error { return l.out.Flush() }
+func (l *line) flush() error {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	if err := l.out.Flush(); err != nil {
+		return networkError{err}
+	}
+	l.flushed = time.Now()
+	return nil
+}
 
 func sendJSON[T hello | welcome | numbering | goodbye](l *line, kind frameKind, value T) error {
 	payload, err := json.Marshal(value)

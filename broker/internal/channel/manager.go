@@ -16,6 +16,8 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/durable"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/route"
+	"github.com/ferrymq/ferry/broker/internal/waiting"
+	"github.com/ferrymq/ferry/internal/message"
 	"github.com/ferrymq/ferry/internal/object"
 	"github.com/ferrymq/ferry/internal/portmux"
 )
@@ -72,11 +74,15 @@ type Manager struct {
 	replicated bool
 	clusters   Clusters
 	refusals   *lru.Cache[string, struct{}] // Those logged since a call was last admitted.
+	stuck      *lru.Cache[streamID, string] // The errors, logged already, that end receivers at each try of one message.
+	waiting    *waiting.Set
 	ledger     *ledger
 	orders     orderBook
 	partners   durable.Table[Partner] // Each cluster sender's last, so that doubt can be settled after its removal.
 
 	healthChanges atomic.Uint64
+	slowLookup    atomic.Pointer[time.Time] // When a channel last waited in vain for a full repository.
+	disposable    atomic.Pointer[func(*message.Message) bool]
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -107,6 +113,7 @@ func Open(config Config) (*Manager, error) {
 		m.grace = 5 * time.Second
 	}
 	m.refusals, _ = lru.New[string, struct{}](64) // It fails only on a size below one.
+	m.stuck, _ = lru.New[streamID, string](1024)
 	m.orders.table = durable.NewTable[orders](m.qm.Tables(), "channel orders")
 	given, err := m.orders.table.All()
 	if err != nil {
@@ -116,6 +123,9 @@ func Open(config Config) (*Manager, error) {
 		m.forgetIfGone(name)
 	}
 	if m.ledger, err = openLedger(m.qm); err != nil {
+		return nil, err
+	}
+	if m.waiting, err = waiting.Open(waiting.Config{QMgr: m.qm, Logger: m.logger, Name: "channels", Deliverer: m.deliverWaiting}); err != nil {
 		return nil, err
 	}
 	m.ctx, m.cancel = context.WithCancel(context.Background())
@@ -130,6 +140,11 @@ func (m *Manager) Run(clusters Clusters) error {
 		return err
 	}
 	m.unserve = unserve
+	m.running.Go(func() {
+		if m.awaitReady(m.ctx) {
+			m.waiting.Run(m.ctx)
+		}
+	})
 	m.qm.Guard(m.checkChange)
 	m.qm.Watch(m.definitionChanged)
 	for _, def := range slices.Concat(m.qm.Definitions(object.Channels), m.qm.Definitions(object.Queues)) {
@@ -205,7 +220,7 @@ func (m *Manager) forgetIfGone(name string) {
 	}
 }
 
-// sender returns a channel's sender, which runs from its first mention until Close.
+// sender returns a channel's sender, which runs from its first mention until it is deleted, or until Close.
 func (m *Manager) sender(name string) *sender {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -220,6 +235,18 @@ func (m *Manager) sender(name string) *sender {
 		}
 	}
 	return s
+}
+
+// dropSender forgets the sender of a channel that is gone, and reports false if it is back. A definition is in
+// place before its watcher asks for the sender, so either this sees it, or the watcher starts another.
+func (m *Manager) dropSender(name string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if def, _ := m.qm.Definition(object.Channels, name); sends(def) || m.hasBacklog(name) {
+		return false
+	}
+	delete(m.senders, name)
+	return true
 }
 
 func (m *Manager) allSenders() []*sender {

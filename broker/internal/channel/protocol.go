@@ -73,6 +73,8 @@ type terms struct {
 	Fast             bool `json:"fast"` // Batches without a persistent message go unrecorded.
 	// Replicated overrules HBINT, so that an instance that has gone silent is soon left for the next active one.
 	Replicated bool `json:"replicated,omitempty"`
+	// KeepAlive has both ends send heartbeats from a timer, and expect them. It holds only if both offer it.
+	KeepAlive bool `json:"keepAlive,omitempty"`
 }
 
 const replicatedHeartbeatSeconds = 2
@@ -80,6 +82,7 @@ const replicatedHeartbeatSeconds = 2
 func (m *Manager) termsOf(def object.Definition) terms {
 	t := terms{
 		Replicated:       m.replicated,
+		KeepAlive:        true,
 		BatchSize:        object.BatchSize.Of(def),
 		MaxMessageLength: object.MaxMsgLength.Of(def),
 		HeartbeatSeconds: object.HeartbeatInterval.Of(def),
@@ -105,12 +108,13 @@ func (t terms) agree(other terms) terms {
 	if agreed.Replicated = t.Replicated || other.Replicated; agreed.Replicated {
 		agreed.HeartbeatSeconds = replicatedHeartbeatSeconds
 	}
+	agreed.KeepAlive = t.KeepAlive && other.KeepAlive && agreed.silence() > keepAliveSilence
 	return agreed
 }
 
 func (t terms) heartbeat() time.Duration { return time.Duration(t.HeartbeatSeconds) * time.Second }
 
-// silence is how long a partner may say nothing. Zero is no limit.
+// silence is how long HBINT lets a partner say nothing. Zero is no limit.
 func (t terms) silence() time.Duration { return t.heartbeat() + min(t.heartbeat(), time.Minute) }
 
 // purpose is why a hello is sent.

@@ -8,24 +8,22 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
-
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/route"
+	"github.com/ferrymq/ferry/broker/internal/waiting"
 	"github.com/ferrymq/ferry/internal/message"
 	"github.com/ferrymq/ferry/internal/object"
+	"github.com/ferrymq/ferry/internal/reason"
 )
 
 // receiver is one connection of a receiving channel. It puts on one goroutine, and gives receipts on another.
 type receiver struct {
-	manager     *Manager
+	putter
 	id          streamID
 	partner     string
-	def         object.Definition
-	terms       terms
 	compression compression
 	packer      *packer
 	line        *line
-	logger      hclog.Logger
 	gauge       gauge
 
 	ctx  context.Context
@@ -37,7 +35,9 @@ type receiver struct {
 	commits    chan commit
 	probes     chan struct{} // Each asks for a heartbeat at once.
 	unfinished atomic.Int32
-	graces     graces
+	lastWaits  atomic.Bool // The last message went to a waiting queue.
+	// stuckOn is the error with which the stream's last connection ended over a message, until this one commits any.
+	stuckOn string
 }
 
 // commit is a unit of work under way, and the receipt that it earns.
@@ -50,15 +50,15 @@ type commit struct {
 
 func newReceiver(m *Manager, def object.Definition, greeting hello, l *line) *receiver {
 	r := &receiver{
-		manager:     m,
+		putter: putter{
+			manager: m, def: def, terms: m.termsOf(def).agree(greeting.Terms),
+			logger: m.logger.With("channel", def.Name(), "partner", greeting.QMgr),
+		},
 		id:          streamID{def.Name(), greeting.XmitQ, greeting.QMID},
 		partner:     greeting.QMgr,
-		def:         def,
-		terms:       m.termsOf(def).agree(greeting.Terms),
 		compression: greeting.Offer.agree(offerOf(def)),
 		probes:      make(chan struct{}, 1),
 		line:        l,
-		logger:      m.logger.With("channel", def.Name(), "partner", greeting.QMgr),
 		over:        make(chan struct{}),
 		commits:     make(chan commit, window),
 	}
@@ -99,7 +99,7 @@ func (r *receiver) serve(greeting hello) goodbye {
 	cause := context.Cause(r.ctx)
 	if _, asked := errors.AsType[farewell](cause); asked || errors.Is(cause, errClosing) {
 		r.logger.Info("channel ended", "cause", cause)
-	} else {
+	} else if cause.Error() != r.stuckOn {
 		r.logger.Warn("channel ended", "error", cause)
 	}
 	return goodbye{Cause: cause.Error(), Final: <-final}
@@ -125,9 +125,12 @@ func (r *receiver) welcome(greeting hello) (err error) {
 	if r.numbering, err = readJSON[numbering](r.line, frameBegin); err != nil {
 		return err
 	}
-	r.line.allowSilence(r.terms.silence())
+	r.line.watch(r.terms)
 	r.gauge.connected(greeting.QMgr, greeting.QMID, r.terms, r.compression, r.lastNumber(r.at))
-	r.logger.Info("channel is running")
+	r.stuckOn, _ = m.stuck.Get(r.id)
+	if r.stuckOn == "" {
+		r.logger.Info("channel is running")
+	}
 	return m.finishReset(r.id.Channel, order)
 }
 
@@ -211,13 +214,22 @@ func (r *receiver) readBatch() (batchHeader, []*message.Message, error) {
 	return header, messages, nil
 }
 
-// receiveBatch commits a batch as one unit of work. But before it waits or fails over one message it commits those
-// before it, which may themselves be what fills the queue.
 func (r *receiver) receiveBatch() error {
 	header, messages, err := r.readBatch()
 	if err != nil {
 		return err
 	}
+	err = r.putBatch(header, messages)
+	if err != nil && r.ctx.Err() == nil {
+		r.manager.stuck.Add(r.id, err.Error())
+	}
+	return err
+}
+
+// putBatch commits a batch as one unit of work. But before it waits or fails over one message it commits those
+// before it, which may themselves be what fills the queue.
+func (r *receiver) putBatch(header batchHeader, messages []*message.Message) error {
+	r.answered = route.Address{}
 	part := "channel " + r.id.Channel + " from " + r.partner
 	unit, submitted := r.manager.qm.BeginFor(part), 0
 	submit := func(count int) error {
@@ -229,20 +241,23 @@ func (r *receiver) receiveBatch() error {
 		return r.submit(full, header, count)
 	}
 	for i, m := range messages {
-		attempt := delivery{receiver: r, message: m}
+		m.Transmission.Hops++
+		var refused waiting.Refusal
+		paused := false
 		for {
-			wait, err := attempt.try(unit)
+			wait, err := r.try(unit, m, &refused)
 			if wait == 0 && err == nil {
 				break
 			}
 			if failed := submit(i); failed != nil || wait == 0 {
 				return errors.Join(err, failed)
 			}
+			paused = true
 			if err := r.pause(wait, err); err != nil {
 				return err
 			}
 		}
-		if !attempt.since.IsZero() {
+		if paused {
 			r.gauge.setState(Running, nil)
 		}
 	}
@@ -260,6 +275,11 @@ func (r *receiver) submit(unit *qmgr.Unit, header batchHeader, count int) error 
 	if err := unit.Submit(follows, func(err error) { r.unfinished.Add(-1); c.outcome <- err }); err != nil {
 		return err
 	}
+	if r.stuckOn != "" {
+		r.stuckOn = ""
+		r.manager.stuck.Remove(r.id)
+		r.logger.Info("channel is running")
+	}
 	r.at = at
 	r.commits <- c
 	return nil
@@ -268,6 +288,9 @@ func (r *receiver) submit(unit *qmgr.Unit, header batchHeader, count int) error 
 // pause reads nothing, so only a write can show it that the sender has hung up. It must not outlast the
 // sender for long: an operator may RESOLVE there, and would not expect more of the batch to arrive afterwards.
 func (r *receiver) pause(wait time.Duration, cause error) error {
+	if r.gauge.read().State != Paused && !errors.Is(cause, reason.QueueFull) {
+		r.logger.Warn("channel waits until it can put a message", "cause", cause)
+	}
 	r.gauge.setState(Paused, cause)
 	select {
 	case r.probes <- struct{}{}:

@@ -27,13 +27,15 @@ type requester struct {
 	gauge   gauge
 
 	// Only the goroutine uses these.
-	retries retries
-	nextTry time.Time
-	failure error
-	resting bool // Its partner has disconnected on purpose, or does the calling.
+	exit     context.CancelFunc
+	admitted bool // Its last call got as far as a receiver.
+	retries  retries
+	nextTry  time.Time
+	failure  error
+	resting  bool // Its partner has disconnected on purpose, or does the calling.
 }
 
-// requester returns a channel's requester, which runs from its first mention until Close.
+// requester returns a channel's requester, which runs from its first mention until it is deleted, or until Close.
 func (m *Manager) requester(name string) *requester {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -43,10 +45,27 @@ func (m *Manager) requester(name string) *requester {
 		q.gauge.status = Status{Name: name, Type: object.Requester, State: Inactive}
 		m.requesters[name] = q
 		if m.ctx.Err() == nil {
-			m.running.Go(func() { q.eachTurn(m.ctx, func() { q.gauge.setState(Inactive, nil) }, q.takeTurn) })
+			m.running.Go(func() { q.run(m.ctx) })
 		}
 	}
 	return q
+}
+
+// dropRequester is dropSender for a requester.
+func (m *Manager) dropRequester(name string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if def, _ := m.qm.Definition(object.Channels, name); requests(def) {
+		return false
+	}
+	delete(m.requesters, name)
+	return true
+}
+
+func (q *requester) run(ctx context.Context) {
+	ctx, q.exit = context.WithCancel(ctx)
+	defer q.exit()
+	q.eachTurn(ctx, func() { q.gauge.setState(Inactive, nil) }, q.takeTurn)
 }
 
 func (q *requester) takeTurn(t *turn, asked wishes) {
@@ -61,12 +80,16 @@ func (q *requester) takeTurn(t *turn, asked wishes) {
 	given := q.manager.orders.of(q.name)
 	q.gauge.update(func(s *Status) {
 		if !requests(def) {
-			*s = Status{Name: s.Name, Type: s.Type}
+			*s = Status{Name: s.Name, Type: s.Type, State: Inactive}
 		}
 		s.ConnName, s.NextRetry = object.ConnName.Of(def), q.nextTry
 	})
 	switch {
-	case !requests(def) || !given.Started || given.Stopped || q.resting:
+	case !requests(def):
+		if q.manager.dropRequester(q.name) {
+			q.exit()
+		}
+	case !given.Started || given.Stopped || q.resting:
 		q.gauge.setState(Inactive, nil)
 		<-t.waiting.Done()
 	case time.Now().Before(q.nextTry):
@@ -95,6 +118,7 @@ func waitUntil(ctx context.Context, moment time.Time) bool {
 // request returns why its connection ended, or nil if the wait for a call back was cut short.
 func (q *requester) request(t *turn, def object.Definition) error {
 	m := q.manager
+	q.admitted = false
 	var greeting hello
 	callsBack := false
 	l, err := m.dial(t.sending, def, func(l *line) (err error) {
@@ -140,6 +164,7 @@ func (q *requester) receive(t *turn, greeting hello, l *line) error {
 		}
 	})()
 	q.fulfil(t)
+	q.admitted = true
 	began := time.Now()
 	last := r.serve(greeting)
 	status := r.gauge.read()
@@ -159,10 +184,11 @@ func (q *requester) conclude(t *turn, err error) {
 		q.gauge.setState(Inactive, nil)
 		return
 	}
-	if q.failure == nil || q.failure.Error() != err.Error() {
+	now := time.Now()
+	if (q.failure == nil || q.failure.Error() != err.Error()) && !q.retries.isExtra(now) {
 		q.logger.Warn("channel is retrying", "error", err)
 	}
 	// A requester has no retry attributes. It keeps a sender's default schedule, which has no end in practice.
-	wait, _ := q.retries.next(object.NewChannel(object.Sender, q.name))
-	q.failure, q.nextTry = err, time.Now().Add(wait)
+	q.nextTry, _ = q.retries.after(object.NewChannel(object.Sender, q.name), now, q.admitted || isNetworkError(err))
+	q.failure = err
 }

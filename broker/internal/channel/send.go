@@ -55,6 +55,35 @@ func (c *call) send(ctx context.Context) error {
 		if err := c.line.flush(); err != nil {
 			return fmt.Errorf("%w: %w", errWrite, err)
 		}
+		if len(taken) > 0 && c.probing() {
+			if err := c.awaitFirstReceipt(ctx); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// probing is true while the message that ended the last connection may end this one too. It then goes alone, so
+// that frequent tries cost little.
+func (c *call) probing() bool { return c.stuck && !c.confirmed.Load() }
+
+func (c *call) awaitFirstReceipt(ctx context.Context) error {
+	var beats <-chan time.Time
+	if interval := c.terms.heartbeat(); interval > 0 {
+		beats = time.Tick(interval)
+	}
+	for {
+		select {
+		case <-c.flowing:
+			c.mover.stop()
+			c.logger.Info("channel is running", "partner", c.gauge.read().Partner)
+			return nil
+		case <-ctx.Done():
+			return errInterrupted
+		case <-beats:
+			c.line.write(frameHeartbeat)
+			_ = c.line.flush() // The reading side notices a broken connection.
+		}
 	}
 }
 
@@ -63,6 +92,9 @@ func (c *call) gather(ctx context.Context, wait time.Duration) ([]qmgr.Delivery,
 	want := queue.Want{Max: c.terms.BatchSize, MaxBytes: maxBatchBytes, Wait: wait}
 	if limit := object.BatchLimit.Of(c.plan.def) << 10; limit > 0 {
 		want.MaxBytes = min(limit, maxBatchBytes)
+	}
+	if c.probing() {
+		want.Max = 1
 	}
 	var taken []qmgr.Delivery
 	var closes time.Time
@@ -160,9 +192,18 @@ func (c *call) sendBatch(taken []qmgr.Delivery) error {
 	return nil
 }
 
+// DiscardIfGone names the messages that mean nothing once their queue manager is gone. They become no dead letters then.
+func (m *Manager) DiscardIfGone(disposable func(*message.Message) bool) {
+	m.disposable.Store(&disposable)
+}
+
 // giveUp adds a message that a channel cannot deliver to the dead-letter queue. If it cannot go there, a fast
 // non-persistent one is dropped, and any other must end the channel.
 func (m *Manager) giveUp(ctx context.Context, unit *qmgr.Unit, def object.Definition, agreed terms, letter qmgr.Letter) error {
+	if disposable := m.disposable.Load(); disposable != nil && errors.Is(letter.Cause, reason.UnknownRemoteQMgr) && (*disposable)(letter.Message) {
+		m.logger.Debug("a notice for a queue manager that is gone is discarded", "channel", def.Name(), "to", letter.To.String())
+		return nil
+	}
 	letter.By = "channel " + def.Name()
 	err := fmt.Errorf("%w; and channel %s has USEDLQ(NO)", letter.Cause, def.Name())
 	discard := letter.Message.Report&message.ReportDiscard != 0

@@ -27,12 +27,14 @@ type sender struct {
 	ended   chan struct{} // Closed once the goroutine has returned.
 
 	// Only the goroutine uses these.
+	exit    context.CancelFunc
 	retries retries
 	nextTry time.Time
 	failure error // Why it is retrying or has given up.
 	gaveUp  bool
 	resting bool // It has no need to connect before it has a message.
 	settled bool // Its last connection left no doubt, so any that there is waits for RESOLVE.
+	stuck   bool // Its last connection ended over a message, and moved none.
 	mover   mover
 
 	partner Partner // Of the current plan. It is guarded by mu.
@@ -51,6 +53,9 @@ func newSender(m *Manager, name string) *sender {
 
 func (s *sender) run(ctx context.Context) {
 	defer close(s.ended)
+	defer s.mover.stop()
+	ctx, s.exit = context.WithCancel(ctx)
+	defer s.exit()
 	s.eachTurn(ctx, s.showRest, func(t *turn, asked wishes) {
 		s.grant(asked)
 		if asked.visit != nil {
@@ -79,7 +84,9 @@ func (s *sender) takeTurn(t *turn) {
 		s.retries, s.nextTry, s.failure, s.gaveUp, s.resting = retries{}, time.Time{}, nil, false, false
 		s.gauge.update(func(status *Status) { *status = Status{Name: s.name, State: Inactive} })
 		s.setHealth(route.Ready)
-		<-t.waiting.Done()
+		if s.manager.dropSender(s.name) {
+			s.exit()
+		}
 	case given.Stopped || s.gaveUp:
 		s.enter(Stopped, route.Stopped)
 		s.standBy(t.waiting, &p, time.Time{})
@@ -117,7 +124,7 @@ func (s *sender) announce(p *plan) {
 }
 
 func (s *sender) enter(state State, health route.Health) {
-	if state == Running || state == Inactive {
+	if state == Running && !s.stuck || state == Inactive { // A stuck channel fails again soon, and need not read its backlog anew.
 		s.mover.stop()
 	}
 	s.gauge.setState(state, s.failure)
@@ -196,16 +203,20 @@ func (s *sender) connect(t *turn, p *plan, v *visit) {
 	}
 	s.resting = errors.Is(err, errIdle)
 	s.settled = c.stream != nil && c.stream.messagesInDoubt() == 0
+	s.stuck = c.began() && !c.proven() && !isNetworkError(err)
 	if s.resting || t.sending.Err() != nil {
-		s.failure = nil
+		s.failure, s.stuck = nil, false
 		s.gauge.setState(Inactive, nil)
 		return
 	}
-	s.fail(p, err)
+	s.fail(p, err, c.began() || isNetworkError(err))
 }
 
-func (s *sender) fail(p *plan, err error) {
-	repeated := s.failure != nil && s.failure.Error() == err.Error()
+// fail plans the next try. Extra ones are for all but a refusal of the channel itself, which takes an administrator to mend.
+func (s *sender) fail(p *plan, err error, wantExtra bool) {
+	now := time.Now()
+	same := s.failure != nil && s.failure.Error() == err.Error()
+	repeated := same || s.retries.isExtra(now)
 	s.failure = err
 	_, gap := errors.AsType[*gapError](err)
 	if !gap && !p.calls(s.manager.orders.of(s.name)) {
@@ -214,17 +225,18 @@ func (s *sender) fail(p *plan, err error) {
 		}
 		return
 	}
-	wait, more := s.retries.next(p.def)
+	next, more := s.retries.after(p.def, now, wantExtra)
 	switch {
 	case gap:
-		if s.gaveUp = true; !repeated {
+		s.gaveUp = true
+		if !same {
 			s.logger.Error("channel stopped", "error", err)
 		}
 	case !more:
 		s.gaveUp, s.failure = true, fmt.Errorf("no retries are left, so START CHANNEL('%s') once this is mended: %w", s.name, err)
 		s.logger.Error("channel stopped", "error", s.failure)
 	default:
-		s.nextTry = time.Now().Add(wait)
+		s.nextTry = next
 		if !repeated {
 			s.logger.Warn("channel is retrying", "error", err)
 		}

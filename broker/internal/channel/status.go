@@ -18,7 +18,7 @@ const (
 	Binding    State = "BINDING"
 	Requesting State = "REQUESTING" // A requester is calling, or waits to be called back.
 	Running    State = "RUNNING"
-	Paused     State = "PAUSED" // A receiver is waiting until it can put a message.
+	Paused     State = "PAUSED" // The last message that a receiver has read cannot be put yet.
 	Stopping   State = "STOPPING"
 	Retrying   State = "RETRYING"
 	Stopped    State = "STOPPED"
@@ -132,13 +132,16 @@ func (m *Manager) Statuses() []Status {
 		}
 		all = append(all, status)
 	}
+	waits := m.describeWaiting()
 	for _, r := range m.receiversWhere(func(*receiver) bool { return true }) {
-		all = append(all, r.gauge.read())
+		all = append(all, r.status(waits[r.id.Channel]))
 	}
 	for _, def := range m.qm.Definitions(object.Channels) {
 		listed := func(s Status) bool { return s.Name == def.Name() }
 		if receives(def) && !slices.ContainsFunc(all, listed) {
-			if status := m.uncalledStatus(def); status.State != Inactive || !status.Started.IsZero() {
+			status := m.uncalledStatus(def)
+			status.LastError = cmp.Or(status.LastError, waits[def.Name()])
+			if status.State != Inactive || !status.Started.IsZero() || waits[def.Name()] != "" {
 				all = append(all, status)
 			}
 		}
@@ -150,6 +153,18 @@ func (m *Manager) Statuses() []Status {
 	}
 	slices.SortFunc(all, func(a, b Status) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Partner, b.Partner)) })
 	return all
+}
+
+// status adds what is said of the channel's waiting messages, if anything.
+func (r *receiver) status(waits string) Status {
+	status := r.gauge.read()
+	if status.State == Running && waits != "" {
+		status.LastError = waits
+		if r.lastWaits.Load() {
+			status.State = Paused
+		}
+	}
+	return status
 }
 
 // uncalledStatus describes a receiving channel that has no connection.

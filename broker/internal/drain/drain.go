@@ -13,6 +13,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/relay"
 	"github.com/ferrymq/ferry/broker/internal/route"
+	"github.com/ferrymq/ferry/broker/internal/waiting"
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mqwords"
 	"github.com/ferrymq/ferry/internal/object"
@@ -113,6 +114,11 @@ func (j Judge) checkQueues(ctx context.Context, v *verdict) {
 	for _, def := range j.QMgr.Definitions(object.Queues) {
 		status, isLocal := j.QMgr.QueueStatus(def.Name())
 		if _, isBacklog := route.BacklogChannel(def); !isLocal || isBacklog {
+			continue
+		}
+		if waiting.IsQueue(def) && status.Depth > 0 {
+			v.Remaining += status.Depth
+			v.block("backlog", "%s holds %s that cannot be delivered yet: see ferry doctor", def.Name(), mqwords.Count(status.Depth, "message"))
 			continue
 		}
 		if !slices.Contains(def.Clusters(j.QMgr), v.Cluster) {

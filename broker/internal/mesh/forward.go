@@ -126,21 +126,26 @@ func (m *Mesh) copyTo(ctx context.Context, spread *qmgr.Spread, p *pubsub.Public
 	return nil
 }
 
+// put lets a lenient copy wait, where another would fail.
 func (m *Mesh) put(ctx context.Context, spread *qmgr.Spread, to *peer, out *message.Message, lenient bool) error {
+	persistent := out.Persistence == message.Persistent
+	if lenient && persistent && m.waitsFor(to.link) {
+		return m.setAside(ctx, spread, to.link, out)
+	}
 	err := spread.Put(ctx, to.target, out)
 	switch {
-	case err == nil || to.Cluster != "" && errors.Is(err, reason.UnknownRemoteQMgr): // It is no member any more.
+	case err == nil || to.isGone(err):
 		to.full.End()
 		return nil
 	case ctx.Err() != nil || errors.Is(err, reason.SyncpointLimitReached):
 		return err
-	case out.Persistence != message.Persistent:
+	case !persistent:
 		m.Engine.Missed()
 		return nil
+	case lenient:
+		return m.setAside(ctx, spread, to.link, out)
 	case errors.Is(err, reason.ClusterResolutionError): // It is worth trying again.
 		return err
-	case lenient:
-		return spread.DeadLetter(ctx, qmgr.Letter{Message: out, To: to.address(), Cause: err, By: "publish/subscribe"})
 	}
 	return to.full.Refuse("queue manager %s wants the publication and it cannot be sent there, so no subscriber gets it: %v", to.QMgr, err)
 }
@@ -190,7 +195,9 @@ func (m *Mesh) flood(ctx context.Context, unit *qmgr.Unit, topic string, in pass
 		// At the lowest priority, it overtakes no publication that it is meant to delete.
 		out := m.newMessage(0, nil)
 		out.Publication = &message.Publication{Topic: topic, Passage: w.passage(m.self, retraction, in.Source, to.Cluster).encode()}
-		if err := unit.Spread(func(spread *qmgr.Spread) error { return m.put(ctx, spread, m.peerOf(to), out, lenient) }); err != nil {
+		if err := unit.Spread(func(spread *qmgr.Spread) error {
+			return m.put(ctx, spread, m.peerOf(to), out, lenient || m.waitsFor(to))
+		}); err != nil {
 			return err
 		}
 	}

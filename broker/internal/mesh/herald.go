@@ -100,7 +100,7 @@ func (h *herald) round(ctx context.Context, due chores, patrolling bool) bool {
 	unit := h.QMgr.BeginFor("publish/subscribe")
 	for _, text := range due.raced {
 		if r := h.Engine.RetainedOn(text); r != nil {
-			_ = h.catchUp(ctx, unit, []*pubsub.Retained{r}, nil) // Only a full dead-letter queue fails it.
+			_ = h.catchUp(ctx, unit, []*pubsub.Retained{r}, nil) // Only a full disk or waiting queue fails it.
 		}
 	}
 	return unit.Commit() == nil && done

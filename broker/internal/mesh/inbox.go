@@ -3,7 +3,6 @@ package mesh
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"slices"
 
 	"github.com/ferrymq/ferry/broker/internal/pubsub"
@@ -20,10 +19,13 @@ type inbox struct {
 	unit *qmgr.Unit
 	// retains has the topics whose retained publication the unit changes, with the latest stamp.
 	retains map[string]int64
+	late    *qmgr.LateLetters
 }
 
 func (in *inbox) run(ctx context.Context) {
 	in.unit, in.retains = in.QMgr.BeginFor("publish/subscribe"), make(map[string]int64)
+	in.late = in.QMgr.NewLateLetters(object.BrokerQueue)
+	in.running.Go(func() { in.late.Run(ctx) })
 	in.QMgr.Work(ctx, qmgr.Worker{Queue: object.BrokerQueue, Handle: in.handle, Commit: in.commit, Warn: func(err error) {
 		in.Logger.Warn("what other queue managers have sent waits, and is tried again", "queue", object.BrokerQueue, "error", err)
 	}})
@@ -35,7 +37,7 @@ func (in *inbox) commit() error {
 }
 
 // handle reports whether the unit has taken the message over. If not, the unit holds none of its effects.
-func (in *inbox) handle(ctx context.Context, _ *qmgr.Input, d qmgr.Delivery) (consumed bool, err error) {
+func (in *inbox) handle(ctx context.Context, input *qmgr.Input, d qmgr.Delivery) (consumed bool, err error) {
 	p, sound := passageOf(d.Message)
 	var n notice
 	switch {
@@ -47,7 +49,7 @@ func (in *inbox) handle(ctx context.Context, _ *qmgr.Input, d qmgr.Delivery) (co
 		sound = slices.Contains([]passageKind{publication, catchUp, retraction}, p.Kind) && topic.Check(d.Message.Publication.Topic) == nil
 	}
 	if !sound {
-		return true, in.reject(ctx, d)
+		return true, in.reject(ctx, input, d)
 	}
 	// All but a publication depends on what is committed.
 	latest, changing := in.retains[d.Message.Publication.Topic]
@@ -72,11 +74,13 @@ func (in *inbox) handle(ctx context.Context, _ *qmgr.Input, d qmgr.Delivery) (co
 	return true, nil
 }
 
-// reject leaves a message held, and so out of the way until the next start, if it cannot become a dead letter.
-func (in *inbox) reject(ctx context.Context, d qmgr.Delivery) error {
+// reject passes over a message that cannot become a dead letter yet.
+func (in *inbox) reject(ctx context.Context, input *qmgr.Input, d qmgr.Delivery) error {
 	cause := reason.Errorf(reason.FormatError, "%s takes only what queue managers send about topics: publish on a topic instead", object.BrokerQueue)
-	if err := in.unit.DeadLetter(ctx, qmgr.Letter{Message: d.Message, To: link{QMgr: in.self}.address(), Cause: cause, By: "publish/subscribe"}); err != nil {
-		in.Logger.Warn("a message stays on "+object.BrokerQueue+" until the next start", "error", err)
+	letter := qmgr.Letter{Message: d.Message, To: link{QMgr: in.self}.address(), Cause: cause, By: "publish/subscribe"}
+	if err := in.unit.DeadLetter(ctx, letter); err != nil {
+		in.Logger.Warn("a message stays on "+object.BrokerQueue+" until the dead-letter queue takes it", "error", err)
+		in.late.Add(input, d, letter)
 		return ctx.Err()
 	}
 	in.unit.Discard(d.Hold)
@@ -85,20 +89,11 @@ func (in *inbox) reject(ctx context.Context, d qmgr.Delivery) error {
 
 func (in *inbox) publish(ctx context.Context, m *message.Message, from passage) error {
 	p := in.arrival(m, from)
-	for {
-		err := in.Engine.Receive(ctx, in.unit, p)
-		if err == nil && m.Publication.Retain {
-			in.retains[p.Topic()] = p.Source.Stamp
-		}
-		if p.Lenient || !errors.Is(err, reason.PublicationFailure) {
-			return err
-		}
-		again, err := in.Engine.Wait(ctx, err, in.commit)
-		if err != nil {
-			return err
-		}
-		p.Lenient = !again
+	err := in.Engine.Receive(ctx, in.unit, p)
+	if err == nil && m.Publication.Retain {
+		in.retains[p.Topic()] = p.Source.Stamp
 	}
+	return err
 }
 
 // arrival also has a partner told everything if it has not been since the start: it may hold interests that are gone.
@@ -109,7 +104,7 @@ func (m *Mesh) arrival(msg *message.Message, from passage) *pubsub.Publication {
 	if !synced && from.From.Cluster != "" {
 		m.note(func(c *chores) { c.rosters, m.partners[from.From] = true, true })
 	}
-	return &pubsub.Publication{Message: msg, Source: from.Source, CatchUp: from.Kind == catchUp, ForHost: from.Hub}
+	return &pubsub.Publication{Message: msg, Source: from.Source, CatchUp: from.Kind == catchUp, ForHost: from.Hub, Lenient: true}
 }
 
 func (in *inbox) retract(ctx context.Context, text string, p passage) error {

@@ -21,6 +21,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/multicast"
 	"github.com/ferrymq/ferry/broker/internal/pubsub"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/waiting"
 	"github.com/ferrymq/ferry/internal/object"
 	"github.com/ferrymq/ferry/internal/reason"
 	"github.com/ferrymq/ferry/internal/topic"
@@ -43,6 +44,7 @@ type Mesh struct {
 	interests durable.Table[storedInterest]
 	families  durable.Table[family]
 	viewTable durable.Table[view]
+	waiting   *waiting.Set
 
 	wake    chan struct{}
 	stop    context.CancelFunc
@@ -75,14 +77,16 @@ func Open(config Config) (*Mesh, error) {
 		viewTable: durable.NewTable[view](tables, "cluster topics"),
 		peers:     make(map[link]*peer), partners: make(map[link]bool), trouble: make(map[link]string),
 	}
-	var familyErr, viewErr error
+	var familyErr, viewErr, waitingErr error
+	m.waiting, waitingErr = waiting.Open(waiting.Config{QMgr: m.QMgr, Logger: m.Logger, Name: "partners", Deliverer: m.deliverWaiting})
 	m.family, _, familyErr = m.families.Get("")
 	m.views, viewErr = m.viewTable.All()
-	if err := errors.Join(familyErr, viewErr, m.loadInterests()); err != nil {
+	if err := errors.Join(familyErr, viewErr, waitingErr, m.loadInterests()); err != nil {
 		return nil, err
 	}
 	m.Engine.UseClusterTopics(topicsOf(m.views))
 	m.Engine.UseRemote(m)
+	m.Clusters.Channels.DiscardIfGone(isNotice)
 	m.QMgr.Guard(func(_, after object.Definition) error {
 		if object.Parent.Of(after) == m.self {
 			return reason.Errorf(reason.AttributeValueError, "%s cannot be its own PARENT", m.self)
@@ -99,6 +103,8 @@ func (m *Mesh) Start() {
 	ctx, m.stop = context.WithCancel(context.Background())
 	m.running.Go(func() { newHerald(m).run(ctx) })
 	m.running.Go(func() { (&inbox{Mesh: m}).run(ctx) })
+	m.running.Go(func() { m.waiting.Run(ctx) })
+	m.running.Go(func() { m.Engine.DeliverWaiting(ctx) })
 }
 
 // Close returns once nothing runs.

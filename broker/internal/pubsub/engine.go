@@ -12,6 +12,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker/internal/durable"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/waiting"
 	"github.com/ferrymq/ferry/internal/topic"
 )
 
@@ -25,6 +26,7 @@ type Engine struct {
 	terms      durable.Table[Terms]
 	kept       durable.Table[storedRetained]
 	publishers publishers
+	waiting    *waiting.Set
 
 	// changing orders changes to subscriptions. It alone is held across a commit.
 	changing sync.Mutex
@@ -59,7 +61,9 @@ func Open(qm *qmgr.Manager, logger hclog.Logger) (*Engine, error) {
 		kept:  durable.NewTable[storedRetained](qm.Tables(), "retained publications"),
 	}
 	e.topics.load(qm)
-	if err := errors.Join(e.loadRetained(), e.publishers.load(qm), e.loadSubscriptions()); err != nil {
+	var err error
+	e.waiting, err = waiting.Open(waiting.Config{QMgr: qm, Logger: logger, Name: "subscriptions", Deliverer: e.deliverWaiting})
+	if err := errors.Join(err, e.loadRetained(), e.publishers.load(qm), e.loadSubscriptions()); err != nil {
 		return nil, err
 	}
 	qm.Guard(e.topics.guard)

@@ -6,7 +6,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ferrymq/ferry/internal/object"
 	"github.com/ferrymq/ferry/internal/reason"
 )
 
@@ -34,13 +33,13 @@ func (b *Blockage) End() {
 	}
 }
 
-// Wait is for a publication that came from a queue, where no publisher is there to try again. It reports whether to
+// Wait is for a publication that came from a stream queue, whose publisher is not there to try again. It reports whether to
 // try again, which is so until its recipient has been blocked for PSRTYCNT seconds. If it is, it first commits,
 // since a subscriber can make room only by getting what is committed, and pauses.
 func (e *Engine) Wait(ctx context.Context, failure error, commit func() error) (again bool, err error) {
 	blocked, _ := errors.AsType[blockedError](failure)
 	waited := time.Since(blocked.since)
-	if waited >= time.Duration(object.PubSubRetries.Of(e.qm.QMgrDefinition()))*time.Second {
+	if waited >= e.retryTime() {
 		return false, nil
 	}
 	if err := commit(); err != nil {

@@ -30,7 +30,7 @@ type Publication struct {
 	Source  Source
 	// CatchUp marks a retained publication that another queue manager sends for subscribers that came after it.
 	CatchUp bool
-	// Lenient makes a dead letter of a copy that a subscriber must get and cannot, where it would fail the whole.
+	// Lenient lets a copy wait that a subscriber must get and cannot, where it would fail the whole.
 	Lenient bool
 	// ForHost says that its sender took this queue manager for a topic host.
 	ForHost bool
@@ -57,7 +57,7 @@ func (e *Engine) Publish(ctx context.Context, unit *qmgr.Unit, text string, m *m
 	}
 	m.Publication = &header
 	m.Report &^= message.ReportsWanted | message.ReportData // One publication must not call for a report from each subscriber.
-	p := Publication{Message: m, Source: Source{QMgr: e.qm.Name()}}
+	p := Publication{Message: m, Source: Source{QMgr: e.qm.Name()}, Lenient: ctx.Value(lenientKey{}) != nil}
 	if header.Retain {
 		p.Source.Stamp = max(time.Now().UnixNano(), e.latestStamp(text)+1) // Another's clock may be ahead.
 	}
@@ -133,11 +133,12 @@ func (e *Engine) copyTo(ctx context.Context, spread *qmgr.Spread, p *Publication
 			if opening := s.opening.Load(); opening != nil {
 				<-*opening
 			}
-			m := s.shape(plain, p.Settings.Stream)
-			if err := spread.Put(ctx, &s.target, m); err == nil {
-				took = append(took, s)
-			} else if err = e.miss(ctx, spread, s, p, m, err); err != nil {
+			added, err := e.putCopy(ctx, spread, s, p, s.shape(plain, p.Settings.Stream))
+			if err != nil {
 				return err
+			}
+			if added {
+				took = append(took, s)
 			}
 		}
 	}
@@ -184,27 +185,37 @@ func (s *Subscription) shape(plain *message.Message, stream Stream) *message.Mes
 	return &m
 }
 
-// miss deals with a copy that a subscriber could not take. An error fails the whole publication.
-func (e *Engine) miss(ctx context.Context, spread *qmgr.Spread, s *Subscription, p *Publication, m *message.Message, cause error) error {
-	persistent, delivery := p.Message.Persistence == message.Persistent, p.Settings.nonPersistent
-	if persistent {
+// mustReach applies PMSGDLV or NPMSGDLV.
+func (p *Publication) mustReach(s *Subscription) bool {
+	delivery := p.Settings.nonPersistent
+	if p.Message.Persistence == message.Persistent {
 		delivery = p.Settings.persistent
 	}
-	required := delivery == "ALL" || delivery == "ALLDUR" && s.Durable
+	return delivery == "ALL" || delivery == "ALLDUR" && s.Durable
+}
+
+// isGone reports that a put has failed because the subscription, or the temporary queue that it lasts as long as, is gone.
+func (s *Subscription) isGone(cause error) bool {
+	return s.ended.Load() || s.Queued != nil && s.Queued.Temporary && (errors.Is(cause, reason.UnknownObjectName) || errors.Is(cause, reason.QueueDeleted))
+}
+
+// miss deals with a copy that a subscriber could not take, and that does not wait. An error fails the whole publication.
+func (e *Engine) miss(ctx context.Context, spread *qmgr.Spread, s *Subscription, p *Publication, m *message.Message, cause error) error {
+	persistent, required := p.Message.Persistence == message.Persistent, p.mustReach(s)
 	switch {
 	case s.ended.Load():
 		return nil
-	case s.Queued != nil && s.Queued.Temporary && (errors.Is(cause, reason.UnknownObjectName) || errors.Is(cause, reason.QueueDeleted)):
+	case s.isGone(cause):
 		go e.expire(s)
 		return nil
 	case ctx.Err() != nil || errors.Is(cause, reason.SyncpointLimitReached) || required && errors.Is(cause, reason.ClusterResolutionError):
 		return cause
-	case required && !p.Lenient:
+	case required:
 		return s.full.Refuse("subscription %s must get the publication and cannot, so no subscriber gets it: %v", object.Quote(s.Name()), cause)
-	case required || (persistent || s.Durable) && object.TopicUseDLQ.Of(p.Settings.Definition) == "YES":
+	case (persistent || s.Durable) && object.TopicUseDLQ.Of(p.Settings.Definition) == "YES":
 		err := spread.DeadLetter(ctx, qmgr.Letter{Message: m, To: s.Destination(), Cause: cause, By: "a subscription"})
-		if err == nil || required {
-			return err
+		if err == nil {
+			return nil
 		}
 	}
 	e.Missed()

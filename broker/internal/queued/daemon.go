@@ -83,12 +83,14 @@ type reader struct {
 	auth   *auth.Authority
 	queue  string
 	unit   *qmgr.Unit
+	late   *qmgr.LateLetters
 }
 
 func (r *reader) start(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
-	r.unit = r.qm.BeginFor(part)
+	r.unit, r.late = r.qm.BeginFor(part), r.qm.NewLateLetters(r.queue)
+	running.Go(func() { r.late.Run(ctx) })
 	running.Go(func() {
 		r.qm.Work(ctx, qmgr.Worker{
 			Queue: r.queue, Commit: r.unit.Commit,
@@ -131,9 +133,11 @@ func (r *reader) handle(ctx context.Context, input *qmgr.Input, d qmgr.Delivery)
 	if failure != nil && m.Report&message.ReportDiscard == 0 && (!answered || len(c.data) > 0 || errors.Is(failure, reason.RFHError)) {
 		letter := qmgr.Letter{Message: m, To: route.Address{Queue: r.queue, QMgr: r.qm.Name()}, Cause: failure, By: part}
 		if err := r.unit.DeadLetter(ctx, letter); err != nil && m.Persistence == message.Persistent {
-			r.logger.Warn("a failed command stays on its queue, and is passed over until the next start", "error", err)
-			input.Shun(d.Hold)
-			d.Release()
+			r.logger.Warn("a failed command stays on its queue, and is passed over until the dead-letter queue takes it", "error", err)
+			if answered {
+				r.respond(ctx, c, failure)
+			}
+			r.late.Add(input, d, letter)
 			return nil
 		}
 	}

@@ -99,6 +99,10 @@ func (c *command) publication() (*message.Message, error) {
 
 func (r *reader) publish(ctx context.Context, c *command) error {
 	m, err := c.publication()
+	// A publisher that hears of no failure cannot try again. Any other must not overtake what waits already.
+	if !r.engine.LimitsWaiting() && (!wantsResponse(c.message, reason.PublicationFailure, nil) || r.engine.CopiesWait()) {
+		ctx = pubsub.Leniently(ctx)
+	}
 	for err == nil {
 		if err = r.publishAll(ctx, c, m); err == nil {
 			return nil

@@ -1,0 +1,46 @@
+package mesh
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/waiting"
+	"github.com/ferrymq/ferry/internal/message"
+	"github.com/ferrymq/ferry/internal/reason"
+)
+
+// What is passed on to a partner, and cannot be sent there yet, goes to a waiting queue of that partner's.
+
+const partnerTarget = "the subscribers of "
+
+func (l link) waitingKey() waiting.Key {
+	return waiting.Key{Target: partnerTarget + l.QMgr, Source: l.Cluster}
+}
+
+func (m *Mesh) waitsFor(to link) bool { return !m.waiting.Empty() && m.waiting.Holds(to.waitingKey()) }
+
+func (m *Mesh) setAside(ctx context.Context, spread *qmgr.Spread, to link, out *message.Message) error {
+	return m.waiting.Add(ctx, spread.Unit(), to.waitingKey(), out, message.Transmission{Queue: to.address().Queue, QMgr: to.QMgr})
+}
+
+// isGone reports that an error of a put says that the partner is no member any more.
+func (l link) isGone(err error) bool {
+	return l.Cluster != "" && errors.Is(err, reason.UnknownRemoteQMgr)
+}
+
+func (m *Mesh) deliverWaiting(key waiting.Key) waiting.Deliver {
+	to := m.peerOf(link{key.Source, strings.TrimPrefix(key.Target, partnerTarget)})
+	retries := m.Engine.NewRetries()
+	return func(ctx context.Context, unit *qmgr.Unit, out *message.Message, refused *waiting.Refusal) error {
+		err := unit.Spread(func(spread *qmgr.Spread) error { return spread.Put(ctx, to.target, out) })
+		if retries.Again(err, refused) || err == nil || ctx.Err() != nil {
+			return err
+		}
+		if to.isGone(err) && isNotice(out) {
+			return nil
+		}
+		return unit.DeadLetter(ctx, qmgr.Letter{Message: out, To: to.address(), Cause: err, By: "publish/subscribe"})
+	}
+}

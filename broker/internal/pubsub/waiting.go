@@ -1,0 +1,120 @@
+package pubsub
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/route"
+	"github.com/ferrymq/ferry/broker/internal/waiting"
+	"github.com/ferrymq/ferry/internal/message"
+	"github.com/ferrymq/ferry/internal/object"
+	"github.com/ferrymq/ferry/internal/reason"
+)
+
+// Where there is no publisher to refuse, a copy that a subscriber must get and cannot goes to a waiting queue of
+// that subscription's. The other subscribers get theirs.
+
+const subscriptionTarget = "subscription "
+
+// waitingKey differs for a later subscription of the same name.
+func (s *Subscription) waitingKey() waiting.Key {
+	return waiting.Key{Target: subscriptionTarget + s.Name(), Source: s.ID().String()}
+}
+
+// DeliverWaiting puts the copies that wait as their subscribers make room, until ctx ends.
+func (e *Engine) DeliverWaiting(ctx context.Context) { e.waiting.Run(ctx) }
+
+// CopiesWait reports whether any subscription has a waiting queue.
+func (e *Engine) CopiesWait() bool { return !e.waiting.Empty() }
+
+type lenientKey struct{}
+
+// Leniently returns a context in which a put to a topic makes a lenient publication.
+func Leniently(ctx context.Context) context.Context {
+	return context.WithValue(ctx, lenientKey{}, true)
+}
+
+// putCopy adds one subscriber's copy, which may have to wait, and reports whether it has.
+func (e *Engine) putCopy(ctx context.Context, spread *qmgr.Spread, s *Subscription, p *Publication, m *message.Message) (bool, error) {
+	keepsOrder := p.Lenient && !e.waiting.Empty() && (p.Message.Persistence == message.Persistent || p.mustReach(s))
+	if !keepsOrder || !e.waiting.Holds(s.waitingKey()) {
+		err := spread.Put(ctx, &s.target, m)
+		if err == nil {
+			return true, nil
+		}
+		if !p.Lenient || !p.mustReach(s) || s.isGone(err) || ctx.Err() != nil {
+			return false, e.miss(ctx, spread, s, p, m, err)
+		}
+	}
+	to := s.Destination()
+	err := e.waiting.Add(ctx, spread.Unit(), s.waitingKey(), m, message.Transmission{Queue: to.Queue, QMgr: to.QMgr})
+	return err == nil, err
+}
+
+func (e *Engine) deliverWaiting(key waiting.Key) waiting.Deliver {
+	name, retries := strings.TrimPrefix(key.Target, subscriptionTarget), e.NewRetries()
+	var orphans *qmgr.Target // Where the copies go that a deleted subscription has left.
+	return func(ctx context.Context, unit *qmgr.Unit, m *message.Message, refused *waiting.Refusal) error {
+		if m.Transmission == nil {
+			return errors.New("the first message has no destination: get it from the queue")
+		}
+		to := route.Address{Queue: m.Transmission.Queue, QMgr: m.Transmission.QMgr}
+		if orphans == nil || orphans.Address != to {
+			orphans = &qmgr.Target{Address: to}
+		}
+		target := orphans
+		if s := e.Subscription(name); s != nil && s.waitingKey() == key {
+			target = &s.target
+		} else if strings.HasPrefix(to.Queue, durablePrefix) || strings.HasPrefix(to.Queue, nonDurablePrefix) {
+			return nil // A managed queue's messages go with their subscription.
+		}
+		err := unit.Spread(func(spread *qmgr.Spread) error { return spread.Put(ctx, target, m) })
+		if retries.Again(err, refused) || err == nil || ctx.Err() != nil {
+			return err
+		}
+		return unit.DeadLetter(ctx, qmgr.Letter{Message: m, To: target.Address, Cause: err, By: "a subscription"})
+	}
+}
+
+// Retries decides for how long the copies on one waiting queue are tried. One goroutine uses it.
+type Retries struct {
+	engine *Engine
+	broken time.Time // Since when the recipient has been missing or unfit. All its copies share that one wait.
+}
+
+// NewRetries starts with a recipient that has refused nothing.
+func (e *Engine) NewRetries() *Retries { return &Retries{engine: e} }
+
+// Again must hear the outcome of every try. It reports whether a refused copy is to be tried again.
+func (r *Retries) Again(outcome error, refused *waiting.Refusal) bool {
+	if outcome == nil {
+		r.broken = time.Time{}
+		return false
+	}
+	waited := refused.Note(outcome)
+	switch reason.Of(outcome) {
+	case reason.ClusterResolutionError, reason.Unexpected, reason.QMgrQuiescing, reason.QMgrNotAvailable:
+		return true
+	case reason.QueueFull, reason.PutInhibited, reason.ClusterPutInhibited:
+		return !r.engine.LimitsWaiting() || waited < r.engine.retryTime()
+	}
+	if r.broken.IsZero() {
+		r.broken = time.Now()
+	}
+	return time.Since(r.broken) < r.engine.retryTime()
+}
+
+var defaultRetries = object.PubSubRetries.Of(object.New(object.QMgr, ""))
+
+// LimitsWaiting reports whether an administrator has chosen a PSRTYCNT. Otherwise a copy waits for room for as long
+// as it takes, since it holds back nobody else.
+func (e *Engine) LimitsWaiting() bool {
+	return object.PubSubRetries.Of(e.qm.QMgrDefinition()) != defaultRetries
+}
+
+func (e *Engine) retryTime() time.Duration {
+	return time.Duration(object.PubSubRetries.Of(e.qm.QMgrDefinition())) * time.Second
+}

@@ -1,0 +1,22 @@
+package qmgr
+
+import (
+	"context"
+
+	"github.com/ferrymq/ferry/broker/internal/route"
+	"github.com/ferrymq/ferry/internal/message"
+)
+
+// SetAside adds a message, with its way onward, to a local queue where it waits. That is no arrival, so it makes
+// no report and no copy, and PUT(DISABLED) does not apply.
+func (u *Unit) SetAside(ctx context.Context, queue string, m *message.Message, onward message.Transmission) error {
+	local, err := u.manager.localQueue(queue)
+	if err != nil {
+		return err
+	}
+	to := destination{route.Route{Queue: queue, Onward: &onward}, local}
+	return u.storeMeasured(ctx, &to, m, m.Content.Length(), journey{hops: onward.Hops, past: onward.Past})
+}
+
+// Unit returns the unit that the copies are added to.
+func (s *Spread) Unit() *Unit { return s.unit }
