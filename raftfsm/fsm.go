@@ -20,7 +20,7 @@ var (
 	ErrNewerFormat = errors.New("the Raft stores were written by a newer Ferry; run that version or a later one")
 )
 
-// Commands and snapshots are sealed, since raft-boltdb has no checksums:
+// Commands and snapshots are sealed, so that damage shows wherever they have travelled:
 //
 //	CRC-32C of the rest (4, big-endian) | format (1) | JSON
 const (

@@ -3,7 +3,6 @@ package raftfsm
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -16,7 +15,7 @@ import (
 	"github.com/ferrymq/ferry/internal/raftnet"
 )
 
-// Config describes a node. Only Instance may be left out.
+// Config describes a node. Only Instance and DiskHung may be left out.
 type Config struct {
 	Cluster string
 	// Dir is the node's alone.
@@ -34,6 +33,8 @@ type Config struct {
 	Resolve func(VoterID) string
 	// OnChange is called after State or Status may have changed. It may call those two, and must not wait for Raft.
 	OnChange func()
+	// DiskHung reports that the disk has stopped answering.
+	DiskHung func() bool
 }
 
 // Open starts the node whose stores are in config.Dir, with its replica as it last was. If there is none, the error
@@ -47,8 +48,8 @@ func Open(config Config) (*Node, error) {
 		return nil, fmt.Errorf("%w: they belong to queue manager %s", ErrDamaged, id.Voter.QMID())
 	}
 	path := filepath.Join(config.Dir, id.Voter.Suffix())
-	if info, err := os.Stat(filepath.Join(path, databaseFile)); errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 {
-		return nil, fmt.Errorf("%w: %s is missing or empty", ErrDamaged, databaseFile)
+	if err := checkStores(path); err != nil {
+		return nil, err
 	}
 	n := &Node{config: config, fsm: newFSM(), closed: make(chan struct{})}
 	n.identity.Store(&id)
@@ -99,12 +100,6 @@ func create(config Config, id identity, fill func(*stores) error) (*Node, error)
 }
 
 func (n *Node) load(path string) (err error) {
-	// bbolt panics on a page that it cannot make sense of.
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%w: %v", ErrDamaged, cause)
-		}
-	}()
 	if n.stores, err = openStores(path, n.config.Logger); err != nil {
 		return err
 	}
@@ -137,7 +132,7 @@ func (n *Node) start() error {
 	started := make(chan struct{})
 	defer close(started)
 	network := &transport{
-		NetworkTransport: n.layer.Transport(n.config.Logger, rpcTimeout), layer: n.layer, pause: n.config.ElectionTimeout / 2,
+		NetworkTransport: n.layer.Transport(n.config.Logger, rpcTimeout), layer: n.layer, pause: n.config.ElectionTimeout / 2, diskHung: n.config.DiskHung,
 		replicating: func(term uint64, to raft.ServerID) bool {
 			<-started
 			_, member := n.Status().Server(VoterID(to))

@@ -7,13 +7,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
-	"go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/ferrymq/ferry/internal/atomicfile"
 	"github.com/ferrymq/ferry/internal/raftnet"
@@ -23,6 +19,7 @@ import (
 //
 //	voter.json           the identity; replacing this file is what switches from one set of stores to another
 //	SUFFIX/raft.db       that voter's log and stable store
+//	SUFFIX/closed        the checksum of raft.db, after a clean stop
 //	SUFFIX/snapshots/
 const (
 	identityFile  = "voter.json"
@@ -43,11 +40,12 @@ type identity struct {
 
 func readIdentity(dir string) (identity, error) {
 	var id identity
-	data, err := atomicfile.ReadChecked(filepath.Join(dir, identityFile))
-	if errors.Is(err, atomicfile.ErrDamaged) {
-		return id, fmt.Errorf("%w: %w", ErrDamaged, err)
-	} else if err != nil {
+	path := filepath.Join(dir, identityFile)
+	data, err := atomicfile.ReadChecked(path)
+	if errors.Is(err, fs.ErrNotExist) {
 		return id, err
+	} else if err != nil {
+		return id, damaged(path, err)
 	}
 	err = json.Unmarshal(data, &id)
 	switch {
@@ -94,33 +92,43 @@ func sweep(dir string, id identity) error {
 
 // stores are one voter's files.
 type stores struct {
-	*raftboltdb.BoltStore
-	snapshots *raft.FileSnapshotStore
+	*database
+	path      string
+	snapshots snapshotStore
 	logger    hclog.Logger
 }
 
+// openStores takes stores that are new, or have passed checkStores.
 func openStores(path string, logger hclog.Logger) (*stores, error) {
 	snapshots, err := raft.NewFileSnapshotStoreWithLogger(path, keptSnapshots, raftnet.Quiet(logger))
 	if err != nil {
 		return nil, err
 	}
-	bolt, err := raftboltdb.New(raftboltdb.Options{
-		Path:                    filepath.Join(path, databaseFile),
-		BoltOptions:             &bbolt.Options{Timeout: time.Second},
-		MsgpackUseNewTimeFormat: true,
-	})
-	if errors.Is(err, bolterrors.ErrInvalid) || errors.Is(err, bolterrors.ErrChecksum) {
-		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
+	if err := markOpen(path); err != nil {
+		return nil, err
 	}
+	db, err := openDatabase(filepath.Join(path, databaseFile))
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", databaseFile, err)
 	}
-	return &stores{BoltStore: bolt, snapshots: snapshots, logger: logger}, nil
+	return &stores{database: db, path: path, snapshots: snapshotStore{snapshots, filepath.Join(path, snapshotsDir)}, logger: logger}, nil
+}
+
+func (s *stores) Close() error {
+	transaction, err := s.close()
+	if err != nil {
+		return err
+	}
+	// A full disk must not fail a stop. The next start then checks the stores as after a crash.
+	if err := markClosed(s.path, transaction); err != nil {
+		s.logger.Warn("cannot record the checksum of the Raft stores", "error", err)
+	}
+	return nil
 }
 
 // StoreLogs reports a failure itself, because Raft's own log is shown only when debugging.
 func (s *stores) StoreLogs(entries []*raft.Log) error {
-	err := s.BoltStore.StoreLogs(entries)
+	err := s.database.StoreLogs(entries)
 	if err != nil {
 		s.logger.Error("cannot write the Raft log; check the disk", "error", err)
 	}
@@ -148,32 +156,23 @@ func (s *stores) bootstrap(config *raft.Config, commands []Command) error {
 	return s.SetUint64(keyApplied, index)
 }
 
-// replay brings f to where it was when the node last ran, and checks that the rest of the log can be read.
+// replay brings f to where it was when the node last ran.
 func (s *stores) replay(f *fsm) error {
 	from, err := s.restoreSnapshot(f)
 	if err != nil {
 		return err
 	}
 	applied, err := s.GetUint64(keyApplied)
-	if err != nil && !errors.Is(err, raftboltdb.ErrKeyNotFound) {
+	if err != nil && !errors.Is(err, errNotFound) {
 		return err
 	}
-	last, err := s.LastIndex()
-	if err != nil {
-		return err
-	}
-	for index := from + 1; index <= last; index++ {
+	for index := from + 1; index <= applied; index++ {
 		var entry raft.Log
 		if err := s.GetLog(index, &entry); err != nil {
 			return fmt.Errorf("%w: log entry %d: %w", ErrDamaged, index, err)
 		}
-		if entry.Type != raft.LogCommand {
-			continue
-		}
-		if index <= applied {
+		if entry.Type == raft.LogCommand {
 			f.Apply(&entry)
-		} else if _, err := unseal[Command](entry.Data); err != nil {
-			return fmt.Errorf("log entry %d: %w", index, err)
 		}
 	}
 	return f.err()

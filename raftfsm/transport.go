@@ -2,6 +2,7 @@ package raftfsm
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"time"
@@ -47,6 +48,8 @@ type transport struct {
 	*raft.NetworkTransport
 	layer *raftnet.Layer
 	pause time.Duration
+	// diskHung may be nil.
+	diskHung func() bool
 	// replicating reports whether this node still leads in a term, with that server in its group.
 	replicating func(term uint64, to raft.ServerID) bool
 }
@@ -57,8 +60,11 @@ var _ raft.WithPreVote = (*transport)(nil)
 // diverge (hashicorp/raft#695).
 func (*transport) SetHeartbeatHandler(func(raft.RPC)) {}
 
-// AppendEntries keeps trying a follower that is away.
+// AppendEntries keeps trying a follower that is away. A leader whose disk hangs falls silent, so that another is elected.
 func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
+	if t.diskHung != nil && t.diskHung() {
+		return errors.New("this voter's disk does not answer")
+	}
 	return t.layer.Persist(t.pause,
 		func() error { return t.NetworkTransport.AppendEntries(id, target, request, response) },
 		func() bool { return !raftnet.IsHeartbeat(request) && t.replicating(request.Term, id) })
