@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/ferrymq/ferry/broker/internal/cluster"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/internal/journal"
 	"github.com/ferrymq/ferry/internal/journal/vfs"
@@ -20,20 +21,30 @@ type Examination struct {
 	Queues map[string]int `json:"queues"` // The sound messages of each queue that has any.
 	// Damage has a line for each place that cannot be read, and for each message that is lost.
 	Damage []string `json:"damage"`
+	// Rebuildable counts the last lines of Damage, which are about the clusters' Raft stores and caches. The node
+	// starts without those, and gets their content again.
+	Rebuildable int `json:"rebuildable,omitempty"`
 }
 
-// Verify reads all of a stopped queue manager's journal, and changes nothing.
+func examine(dataDir, salvageTo string) (Examination, error) {
+	found, err := qmgr.Examine(dataDir, salvageTo)
+	return Examination{Name: found.Name, Queues: found.Queues, Damage: found.Damage}, err
+}
+
+// Verify reads all of a stopped queue manager's journal, and its clusters' files, and changes nothing.
 func Verify(dataDir string) (Examination, error) {
-	found, err := qmgr.Examine(dataDir, "")
-	return Examination(found), err
+	found, err := examine(dataDir, "")
+	if err != nil {
+		return found, err
+	}
+	damage, err := cluster.Verify(filepath.Join(dataDir, "clusters"))
+	found.Damage, found.Rebuildable = append(found.Damage, damage...), len(damage)
+	return found, err
 }
 
 // Salvage makes a new data directory with all that is sound in a damaged one, which it leaves as it is.
 func Salvage(damaged, dataDir string) (Examination, error) {
-	return makeDataDir(dataDir, func(draft string) (Examination, error) {
-		found, err := qmgr.Examine(damaged, draft)
-		return Examination(found), err
-	})
+	return makeDataDir(dataDir, func(draft string) (Examination, error) { return examine(damaged, draft) })
 }
 
 // Restore makes a new data directory from a backup, and verifies it.

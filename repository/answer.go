@@ -34,6 +34,10 @@ func (r *Repository) answer(ctx context.Context, req request) (reply, error) {
 			return reply{Roster: rosterOf(w.replica)}, nil
 		}
 		return reply{}, fmt.Errorf("%s has no replica at present", r.config.Name)
+	case req.Owned != nil && req.Owned.QMID != r.config.QMID:
+		return reply{}, refusedError("this is " + r.config.QMID + ", not " + req.Owned.QMID)
+	case req.Owned != nil:
+		return reply{Owned: r.own.Load().records(req.Owned.Names)}, nil
 	case req.Query != nil:
 		found, err := r.find(ctx, req)
 		return reply{Findings: found}, err
@@ -45,9 +49,10 @@ func (r *Repository) answer(ctx context.Context, req request) (reply, error) {
 // find answers a query from the replica, with or without a leader.
 func (r *Repository) find(ctx context.Context, req request) (findings, error) {
 	q := req.Query
-	if len(q.Names) > maxNames {
-		return findings{}, refusedError(fmt.Sprintf("a query of %d names is over the limit of %d", len(q.Names), maxNames))
+	if max(len(q.Names), len(q.Inherited)) > maxNames {
+		return findings{}, refusedError(fmt.Sprintf("a query of %d names is over the limit of %d", max(len(q.Names), len(q.Inherited)), maxNames))
 	}
+	r.steward.noteSeen(r.world.Load(), q.Seen)
 	r.awaitFor(ctx, r.settings.ElectionTimeout, func(w *world) bool {
 		return w.voter.Leader == "" || w.presence.At.Group != q.Seen.Group || w.presence.At.covers(q.Seen)
 	})
@@ -62,8 +67,28 @@ func (r *Repository) find(ctx context.Context, req request) (findings, error) {
 	if found.Withheld {
 		return found, nil
 	}
+	found.Informed, found.Awaited = w.informed, w.awaited
+	if unknown := q.Inherited.unknownTo(w.replica); len(unknown) > 0 {
+		if w.voter.Leader != "" {
+			_ = r.expect(ctx, w, unknown) // The asker names them again next time.
+		}
+		maps.Copy(unknown, w.awaited)
+		found.Sure, found.Awaited = false, unknown
+	}
+	if !found.Sure {
+		found.Unsure = r.config.Name + " " + w.whyUnsure()
+	}
+	committed := make(map[string][]listing, len(q.Names))
+	var missing []string
+	for name := range q.Names {
+		committed[name] = listingsOf(w.replica, name)
+		if len(committed[name]) == 0 {
+			missing = append(missing, name)
+		}
+	}
+	uncommitted := r.uncommitted(ctx, w, missing)
 	for name, held := range q.Names {
-		listings := listingsOf(w.replica, name)
+		listings := slices.Concat(committed[name], uncommitted[name])
 		sum := sha256.Sum256(encode(listings))
 		if digest := hex.EncodeToString(sum[:12]); digest != held {
 			found.Entries[name] = entry{Digest: digest, Listings: listings}
@@ -145,6 +170,8 @@ func (r *Repository) relay(ctx context.Context, req request) (raftfsm.Outcome, e
 		switch {
 		case w.node == nil || w.voter.Group != req.Group:
 			return raftfsm.Outcome{}, fmt.Errorf("%s is not in Raft group %s", r.config.Name, req.Group)
+		case r.config.DiskHung():
+			return raftfsm.Outcome{}, fmt.Errorf("the disk of %s does not answer", r.config.Name)
 		case w.voter.Leading():
 			answer.Outcome, err = r.lead(ctx, w, req)
 		case w.voter.Leader != "" && !req.Forwarded:

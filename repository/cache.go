@@ -15,7 +15,7 @@ type cached struct {
 	entry
 	// Origin is the group that the listings came from.
 	Origin raftfsm.Group `json:"origin"`
-	// Confirmed is when a full repository last vouched for them.
+	// Confirmed is when, by the runClock, a full repository last vouched for them.
 	Confirmed time.Time `json:"confirmed"`
 	// at is where the directory was when the entry was last checked. It is not saved: a restart checks everything.
 	at position
@@ -75,10 +75,13 @@ func (c *cache) dropIf(unwanted func(*cached) bool) (dropped bool) {
 
 // wanted is the position that entries should have reached.
 func (c *cache) wanted(w *world) position {
-	if c.noticed.covers(w.newest) {
-		return c.noticed
+	wanted := w.newest
+	for _, known := range []position{c.noticed, c.rosterAt} {
+		if known.covers(wanted) {
+			wanted = known
+		}
 	}
-	return w.newest
+	return wanted
 }
 
 // notice moves on, with no request, whatever the notice shows to be untouched.
@@ -100,15 +103,16 @@ func (c *cache) notice(n notice) {
 	}
 }
 
-// absorb takes in the reply to a query, and reports whether any answer changed.
+// absorb takes in the reply to a query, and reports whether any answer changed, or a member became known.
 func (c *cache) absorb(q *query, f findings, now time.Time) (changed bool) {
 	if !newer(c.rosterAt, f.At) {
+		f.Fulls = slices.Concat(f.Fulls, f.stillAwaited(c.fulls))
 		if !slices.Equal(encode(c.fulls), encode(f.Fulls)) {
 			c.edits++
 			changed = true
 		}
 		// An unsure replica may be a newcomer's own, whose ignorance settles no dispute.
-		informed := f.Sure || len(f.Disputes.Clashes)+len(f.Disputes.Removed) > 0
+		informed := f.Sure || f.Informed || len(f.Disputes.Clashes)+len(f.Disputes.Removed) > 0
 		if informed && !slices.Equal(encode(c.disputes), encode(f.Disputes)) {
 			c.disputes = f.Disputes
 			c.edits++
@@ -123,15 +127,23 @@ func (c *cache) absorb(q *query, f findings, now time.Time) (changed bool) {
 	for name, asked := range q.Names {
 		held := c.entries[name]
 		fresh, differs := f.Entries[name]
+		var kept []listing
+		if held != nil {
+			kept = f.stillAwaited(held.Listings)
+		}
 		switch {
 		case held != nil && newer(held.at, f.At):
+		case differs && len(kept) > 0:
+			// With its old origin and no digest, the entry is asked for in full until those members have published.
+			c.put(name, &cached{entry: entry{Listings: slices.Concat(fresh.Listings, kept)}, Origin: held.Origin, Confirmed: now, at: f.At, provisional: true})
+			changed = true
 		case !differs && (held == nil || held.Digest != asked): // Overtaken by another reply; it is asked for again.
 		case !differs:
 			held.at, held.provisional, held.Origin, held.Confirmed = f.At, !f.Sure, f.At.Group, now
 		case len(fresh.Listings) > 0 || f.Sure:
 			c.put(name, &cached{entry: fresh, Origin: f.At.Group, Confirmed: now, at: f.At, provisional: !f.Sure})
-			changed = changed || held != nil
-		case held != nil && held.Origin != f.At.Group:
+			changed = changed || held != nil || slices.ContainsFunc(fresh.Listings, func(l listing) bool { return l.Name == name })
+		case held != nil && held.Origin != f.At.Group && !f.Informed:
 			// An unsure newcomer's ignorance is no reason to forget what another group said.
 			held.at, held.provisional = f.At, true
 		case held != nil:
@@ -140,6 +152,23 @@ func (c *cache) absorb(q *query, f findings, now time.Time) (changed bool) {
 		}
 	}
 	return changed
+}
+
+// stillAwaited returns the listings of the members whose records the replica lacks.
+func (f findings) stillAwaited(listings []listing) []listing {
+	return slices.DeleteFunc(slices.Clone(listings), func(l listing) bool { return f.Awaited[l.QMID] == "" })
+}
+
+// inherit names in a query the members that an entry has from another group.
+func (q *query) inherit(e *cached) {
+	if e == nil || e.Origin == q.Seen.Group {
+		return
+	}
+	for _, l := range e.Listings {
+		if len(q.Inherited) < maxNames {
+			q.Inherited[l.QMID] = l.Name
+		}
+	}
 }
 
 // newer reports that a is further along the same group's log than b.

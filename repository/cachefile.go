@@ -26,35 +26,40 @@ type cacheFile struct {
 	Fulls    []listing                `json:"fulls"`
 	Disputes disputes                 `json:"disputes,omitzero"`
 	Reached  map[string]raftfsm.Group `json:"reached"`
+	// Clock is the runClock's time.
+	Clock    time.Time          `json:"clock,omitzero"`
+	Silences map[string]silence `json:"silences,omitempty"`
 }
 
-func (r *Repository) cachePath() string { return filepath.Join(r.config.Dir, "cache.json") }
+var errCacheDamaged = errors.New("the cache is damaged")
 
-func (r *Repository) readCacheFile() (cacheFile, error) {
+func cachePath(dir string) string { return filepath.Join(dir, "cache.json") }
+
+func readCacheFile(dir string) (cacheFile, error) {
 	var file cacheFile
-	data, err := atomicfile.ReadChecked(r.cachePath())
+	data, err := atomicfile.ReadChecked(cachePath(dir))
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return file, nil
-	case err == nil:
-		err = json.Unmarshal(data, &file)
-	case !errors.Is(err, atomicfile.ErrDamaged):
+	case errors.Is(err, fs.ErrPermission):
 		return file, err
+	case err != nil:
+		return file, fmt.Errorf("%w: %w", errCacheDamaged, err)
 	}
+	err = json.Unmarshal(data, &file)
 	if file.Format > cacheFormat {
-		return cacheFile{}, fmt.Errorf("%s has format %d, from a newer Ferry; run that version or a later one", r.cachePath(), file.Format)
+		return cacheFile{}, fmt.Errorf("%s has format %d, from a newer Ferry; run that version or a later one", cachePath(dir), file.Format)
 	}
 	if err != nil {
-		r.log.Warn("the cache is damaged, and will be filled again from the full repositories", "file", r.cachePath(), "error", err)
-		return cacheFile{}, nil
+		return cacheFile{}, fmt.Errorf("%w: %s: %w", errCacheDamaged, cachePath(dir), err)
 	}
 	return file, nil
 }
 
 func (r *Repository) writeCacheFile() error {
 	file := r.view.export()
-	file.Format, file.Reached = cacheFormat, r.contacts.reachedSeeds()
-	return atomicfile.WriteChecked(r.cachePath(), encode(file))
+	file.Format, file.Reached, file.Silences = cacheFormat, r.contacts.reachedSeeds(), r.steward.silences.export()
+	return atomicfile.WriteChecked(cachePath(r.config.Dir), encode(file))
 }
 
 // archivist saves the cache soon after it changes.

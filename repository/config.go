@@ -26,7 +26,8 @@ var (
 	ErrAmbiguousMember = errors.New("several members have that name")
 )
 
-// Ledger keeps a few hundred bytes for the repository, as durably as the definitions that it publishes.
+// Ledger keeps a few hundred bytes for the repository, and on a full one some more for each member, as
+// durably as the definitions that it publishes.
 type Ledger interface {
 	// Load returns what was last stored, or nothing.
 	Load() []byte
@@ -57,6 +58,8 @@ type Config struct {
 	// OnCopy, if set, is called once, with an error that wraps [ErrCopy], on finding that an older process is this
 	// same member. The queue manager must then stop. The call must not wait for Close.
 	OnCopy func(error)
+	// DiskHung, if set, reports that the disk has stopped answering. A full repository then lets another lead.
+	DiskHung func() bool
 
 	standby bool
 }
@@ -65,11 +68,11 @@ type Config struct {
 type Settings struct {
 	// CacheRefresh is the age at which a cache entry is asked for again: 30 days.
 	CacheRefresh time.Duration
-	// CacheExpiry is the age at which an entry that nobody confirms is dropped: 90 days.
+	// CacheExpiry is the age at which an entry that nobody confirms is dropped: 90 days. Ages count only running time.
 	CacheExpiry time.Duration
 	// Republish is how often an owner renews its records: 27 days.
 	Republish time.Duration
-	// MemberExpiry is the silence after which a member is removed: 90 days.
+	// MemberExpiry is how long a running full repository must see a member silent before it removes it: 90 days.
 	MemberExpiry time.Duration
 
 	// ElectionTimeout is how long a voter waits for a silent Raft leader: 500 ms.

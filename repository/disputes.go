@@ -129,11 +129,11 @@ func (d disputes) wasRemoved(qmid string) bool {
 	return slices.ContainsFunc(d.Removed, func(gone removed) bool { return gone.QMID == qmid })
 }
 
-// disputed is called with the view's lock held. Like others, it trusts the cache until the replica is sure.
+// disputed is called with the view's lock held. Like others, it trusts the cache until the replica is informed.
 func (v *view) disputed() disputes {
 	w, cached := v.world, v.cache.disputes
 	switch {
-	case w.presence.Sure:
+	case w.informed:
 		return w.disputes
 	case w.replica == nil:
 		return cached
@@ -145,4 +145,12 @@ func (v *view) knownDisputes() disputes {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	return v.disputed()
+}
+
+// WasRemoved reports that an operator has removed by force the member with that QMID or, if the QMID is blank, one
+// whose cluster receiver of that name no member has now. That a member is not listed shows nothing of the kind.
+func (r *Repository) WasRemoved(qmid, channel string) bool {
+	return slices.ContainsFunc(r.view.knownDisputes().Removed, func(gone removed) bool {
+		return gone.QMID == qmid || qmid == "" && slices.Contains(gone.Channels, channel)
+	})
 }

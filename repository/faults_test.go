@@ -158,8 +158,8 @@ func TestOneOfTwoAnswersAfterARestart(t *testing.T) {
 	for _, n := range fulls {
 		n.start()
 		c.now("Q", "QM1 QM2", n)
-		c.soon("NONE", "", n)
 		n.waitWarning("no quorum without")
+		c.now("NONE", nobody, n)
 		n.stop()
 	}
 }
@@ -203,6 +203,7 @@ func TestRestoredOwnerReplacesItsRecords(t *testing.T) {
 	owner.start()
 	old := owner.Status().Raft.Voters[1].ID
 	owner.define("SINCE")
+	owner.flush()
 	c.soon("SINCE", "QM2", fulls[0])
 	owner.stop()
 

@@ -3,6 +3,7 @@ package repository
 import (
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"sync/atomic"
 
 	"github.com/ferrymq/ferry/raftfsm"
@@ -24,6 +25,8 @@ type account struct {
 	// Full and Record, the member's own, are what its standbys go by. They are set once published, if it has any.
 	Full   bool   `json:"full,omitempty"`
 	Record string `json:"record,omitempty"`
+	// Listed is set on a full repository. It is replaced, never modified.
+	Listed *memberList `json:"listed,omitempty"`
 }
 
 // ledger holds the account. Only the publisher changes it.
@@ -58,7 +61,7 @@ func loadLedger(store Ledger) (*ledger, error) {
 func (l *ledger) read() account { return *l.current.Load() }
 
 func (l *ledger) write(a account) error {
-	if a == l.read() {
+	if reflect.DeepEqual(a, l.read()) {
 		return nil
 	}
 	if err := l.store.Store(encode(a)); err != nil {

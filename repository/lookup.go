@@ -73,7 +73,9 @@ func (r *Repository) fetchFrom(w *world, name string) (Answer, error) {
 		if try == tries {
 			return Answer{}, fmt.Errorf("cluster %s: %w: the directory is changing too fast to rule the name out", r.config.Cluster, ErrNoRepository)
 		}
-		err = r.ask(r.tasks.ctx, w, q)
+		if !r.askOwners(w, name) {
+			err = r.ask(r.tasks.ctx, w, q)
+		}
 		w = r.world.Load()
 	}
 }
@@ -95,7 +97,7 @@ func (r *Repository) nobodyToAsk(w *world) error {
 	case !w.own.member():
 		why = "this queue manager has no CLUSRCVR channel in the cluster; define one"
 	case w.replica != nil:
-		why = "this full repository has not yet met the others; `ferry status` shows why"
+		why = "this full repository " + w.whyUnsure() + "; `ferry status` shows more"
 	case len(w.own.seeds) == 0 && len(w.peers) == 0:
 		why = "this queue manager has no CLUSSDR channel in the cluster; define one that leads to a full repository"
 	default:

@@ -137,8 +137,9 @@ func TestCacheOutlastsARestartWithNoFullRepository(t *testing.T) {
 	// The second is not among its seeds: it is remembered.
 	fulls[1].truth.Objects = nil
 	fulls[1].start()
-	c.soon("NONE", "", asker)
+	c.soon("MEANWHILE", "QM3", fulls[1])
 	fulls[0].start()
+	c.soon("NONE", "", asker)
 	c.soon("MEANWHILE", "QM3", fulls...)
 	c.soon("Q", "QM1", asker)
 	asker.waitStatus("nothing unpublished", func(s repository.Status) bool { return s.Unpublished == 0 })

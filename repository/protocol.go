@@ -32,6 +32,7 @@ type request struct {
 	Roster  bool             `json:"roster,omitempty"`
 	Hello   bool             `json:"hello,omitempty"`
 	Query   *query           `json:"query,omitempty"`
+	Owned   *ownedQuery      `json:"owned,omitempty"`
 	Publish *raftfsm.Publish `json:"publish,omitempty"`
 	Remove  *raftfsm.Remove  `json:"remove,omitempty"`
 	Merge   *raftfsm.Merge   `json:"merge,omitempty"`
@@ -49,6 +50,8 @@ type query struct {
 	Names map[string]string `json:"names,omitempty"`
 	// Seen is the newest position that the asker has heard of. The replica waits briefly to reach it.
 	Seen position `json:"seen"`
+	// Inherited are the members of which the asker holds, under those names, what another group said.
+	Inherited memberNames `json:"inherited,omitempty"`
 }
 
 type reply struct {
@@ -60,6 +63,8 @@ type reply struct {
 	Roster   []Peer          `json:"roster,omitempty"`
 	Findings findings        `json:"findings,omitzero"`
 	Outcome  raftfsm.Outcome `json:"outcome,omitzero"`
+	// Owned has the objects by name.
+	Owned map[string]raftfsm.Record `json:"owned,omitempty"`
 }
 
 type greeting struct {
@@ -75,6 +80,11 @@ type greeting struct {
 type findings struct {
 	At   position `json:"at"`
 	Sure bool     `json:"sure,omitempty"`
+	// Unsure says why Sure is not set, and Informed that the replica is the cluster's all the same.
+	Unsure   string `json:"unsure,omitempty"`
+	Informed bool   `json:"informed,omitempty"`
+	// Awaited are the members whose records the replica lacks. The asker keeps what it has of them.
+	Awaited memberNames `json:"awaited,omitempty"`
 	// Entries has the names whose digests differ from the asker's. It is withheld from a banned member.
 	Entries  map[string]entry `json:"entries,omitempty"`
 	Withheld bool             `json:"withheld,omitempty"`
@@ -148,7 +158,10 @@ func (r *Repository) call(ctx context.Context, address string, req request) (rep
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	if !req.Hello && !conn.MayBeFull() {
+	if req.Owned != nil && !conn.Owns(req.Owned.QMID) {
+		return reply{}, conn.Impostor(req.Owned.QMID)
+	}
+	if !req.Hello && req.Owned == nil && !conn.MayBeFull() {
 		return reply{}, conn.Impostor("a full repository")
 	}
 	var answer reply
@@ -180,7 +193,7 @@ func (r *Repository) vouch(conn *portmux.Conn, req request) error {
 		claim = req.From
 	case p != nil && !conn.IsNamed(p.Name):
 		claim = p.Name
-	case !conn.MayBeFull() && (req.Forwarded || p != nil && p.Full || req.Remove != nil || req.Merge != nil || req.Join != nil || req.Leave != ""):
+	case !conn.MayBeFull() && (req.Forwarded || p != nil && p.Full || req.Owned != nil || req.Remove != nil || req.Merge != nil || req.Join != nil || req.Leave != ""):
 		claim = "a full repository"
 	default:
 		return nil

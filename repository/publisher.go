@@ -17,7 +17,13 @@ type publisher struct {
 	doubts atomic.Uint64
 	// restored is set on finding the group ahead of the ledger.
 	restored atomic.Bool
-	receipt  atomic.Pointer[receipt]
+	// held is set while there are changes that no group can take.
+	held    atomic.Bool
+	receipt atomic.Pointer[receipt]
+
+	// recorded is the position whose members the ledger lists.
+	recorded position
+	listing  backoff[position]
 
 	backoff   backoff[attempt]
 	refreshes uint64
@@ -73,8 +79,29 @@ func (p *publisher) step(w *world) time.Duration {
 	if w.own == nil {
 		return idle
 	}
+	pause := p.keepPublished(w)
+	if wait := p.listing.remaining(w.presence.At); wait > 0 {
+		return min(pause, wait)
+	}
+	if err := p.recordMembers(w); err != nil {
+		p.r.log.Debug("cannot record the cluster's members", "error", err)
+		return min(pause, p.listing.attempted(p.r.settings.RetryInterval))
+	}
+	return pause
+}
+
+// hold tells the full repositories, through gossip, whether they lack changes of this member.
+func (p *publisher) hold(w *world, err error) {
+	held := (errors.Is(err, ErrNoQuorum) || errors.Is(err, ErrNoRepository)) && w.ban == nil && p.r.ledger.read().Published != w.own.digest
+	if p.held.Swap(held) != held {
+		p.r.gather()
+	}
+}
+
+func (p *publisher) keepPublished(w *world) time.Duration {
 	r := p.r
 	if !p.due(w) {
+		p.hold(w, nil)
 		p.finish(w, nil, p.rest(w))
 		return min(idle, r.settings.Republish/20)
 	}
@@ -85,6 +112,7 @@ func (p *publisher) step(w *world) time.Duration {
 		return wait
 	}
 	change, err := p.publish(w)
+	p.hold(w, err)
 	if err != nil {
 		p.finish(w, nil, err)
 		return p.backoff.attempted(r.settings.RetryInterval)
@@ -149,6 +177,8 @@ func (p *publisher) finish(w *world, change *notice, err error) {
 		defer close(told)
 		if change != nil {
 			p.r.broadcast(p.r.tasks.ctx, *change)
+		} else if p.held.Load() && w.pool != nil {
+			w.pool.Tell(p.r.tasks.ctx, nil)
 		}
 		if earlier != nil {
 			<-earlier

@@ -34,7 +34,8 @@ func (r *Repository) forceRemove(ctx context.Context, removal Removal) error {
 	if err != nil {
 		return err
 	}
-	remove := &raftfsm.Remove{QMID: qmid, Incarnation: w.replica.Owners[qmid].Version.Incarnation, By: r.config.Name, KeepObjects: removal.KeepObjects}
+	incarnation := max(1, w.replica.Owners[qmid].Version.Incarnation) // A placeholder has none.
+	remove := &raftfsm.Remove{QMID: qmid, Incarnation: incarnation, By: r.config.Name, KeepObjects: removal.KeepObjects}
 	outcome, err := r.submit(ctx, w, request{Remove: remove})
 	change := noticeOf(w.newest.Group, outcome)
 	if errors.Is(err, ErrNoQuorum) && ctx.Err() == nil {
@@ -52,7 +53,8 @@ func (r *Repository) forceRemove(ctx context.Context, removal Removal) error {
 	return nil
 }
 
-// identify returns the QMID that a removal means. A name means a member before it means the objects left of one.
+// identify returns the QMID that a removal means. A name means a member before it means what is left of one: its
+// kept objects, its tombstone or its placeholder.
 func (r *Repository) identify(state *raftfsm.State, removal Removal) (string, error) {
 	if (removal.Name == "") == (removal.QMID == "") {
 		return "", errors.New("name the member to remove by QMNAME or by QMID, not both")
@@ -65,7 +67,7 @@ func (r *Repository) identify(state *raftfsm.State, removal Removal) (string, er
 		}
 		if matches && owner.Member != nil {
 			members = append(members, qmid)
-		} else if matches && len(owner.Objects) > 0 {
+		} else if matches {
 			remains = append(remains, qmid)
 		}
 	}
@@ -103,7 +105,7 @@ func (s *steward) carryOnWithout(remove *raftfsm.Remove) (*notice, error) {
 // and owners make good whatever the replica lacked.
 func (s *steward) nextEpoch(w *world, commands ...raftfsm.Command) error {
 	group := raftfsm.NewGroup(w.voter.Group.Epoch + 1)
-	s.r.log.Warn("the group has lost its quorum for good; starting the next epoch", "group", group.String())
+	s.r.log.Warn("the group cannot go on, as after the loss of its quorum for good; starting the next epoch", "group", group.String())
 	return s.replace(func(config raftfsm.Config) (*raftfsm.Node, error) {
 		state := w.node.State()
 		founding := raftfsm.Command{Merge: &raftfsm.Merge{Owners: state.Owners, Bans: state.Bans}}
@@ -148,31 +150,14 @@ func split(state *raftfsm.State) []*raftfsm.Merge {
 }
 
 // planHousekeeping is the leader's own work: servers that are no longer full repositories, and silent members.
-func (s *steward) planHousekeeping(w *world) (string, func(*world) error) {
+func (s *steward) planHousekeeping(w *world, silent []string) (string, func(*world) error) {
 	if len(w.unwanted()) > 0 {
 		return "remove a former full repository from the group", s.prune
 	}
-	expire := &raftfsm.Expire{Before: time.Now().UTC().Add(-s.r.settings.MemberExpiry)}
-	for qmid, owner := range w.replica.Owners {
-		// Waiting for the seeds gives those that are running the chance to be seen.
-		if w.seedsTried && owner.Heard.Before(expire.Before) && w.liveness(qmid) != Up {
-			expire.QMIDs = append(expire.QMIDs, qmid)
-		}
+	if len(silent) > 0 {
+		return "remove a silent member", func(w *world) error { return s.expire(w, silent[0]) }
 	}
-	if len(expire.QMIDs) == 0 {
-		return "", nil
-	}
-	return "remove silent members", func(w *world) error {
-		r := s.r
-		ctx, cancel := context.WithTimeout(r.tasks.ctx, r.settings.RequestTimeout)
-		defer cancel()
-		outcome, err := w.node.Apply(ctx, raftfsm.Command{Expire: expire})
-		if change := noticeOf(w.voter.Group, outcome); change != nil {
-			r.log.Info("removed members that have been silent too long", "qmids", expire.QMIDs)
-			r.tasks.start(func() { r.broadcast(r.tasks.ctx, *change) })
-		}
-		return err
-	}
+	return "", nil
 }
 
 // unwanted returns the other servers whose queue managers the directory does not call full, or whose instances are no more.

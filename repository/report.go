@@ -126,8 +126,12 @@ func groupWarnings(w *world, s Status, advice advisor) (warnings []string) {
 		warn("two groups of full repositories have met, and merge as soon as group %s has a quorum", w.newest.Group)
 	case w.replica == nil && len(w.sources) == 0:
 		warn("no full repository is in reach: cached names still route, and others give reason 2189; start one, or correct the CLUSSDR channels")
-	case w.replica != nil && !w.presence.Sure && w.lookedAround:
+	case w.replica != nil && !w.informed && w.lookedAround:
 		warn("this full repository stands alone and has never reached some of its seeds, so unknown names give reason 2189; start those queue managers, or delete their CLUSSDR channels")
+	}
+	if names := w.awaited.sorted(); len(names) > 0 {
+		warn("the directory was lost or restored, and has not heard from %.200s since, so unknown names give reason 2189. Start each, or if one is gone for good run RESET CLUSTER(%s) ACTION(FORCEREMOVE) QMNAME(%s)",
+			strings.Join(names, ", "), asTyped(s.Cluster), asTyped(names[0]))
 	}
 	if w.replica == nil || s.Raft == nil {
 		return warnings

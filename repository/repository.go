@@ -114,6 +114,9 @@ func load(config Config) (*Repository, error) {
 	if config.Logger == nil {
 		config.Logger = hclog.NewNullLogger()
 	}
+	if config.DiskHung == nil {
+		config.DiskHung = func() bool { return false }
+	}
 	r := &Repository{config: config, log: config.Logger.With("cluster", config.Cluster), tasks: newTasks()}
 	var err error
 	if r.settings, err = config.Settings.complete(); err != nil {
@@ -125,15 +128,17 @@ func load(config Config) (*Repository, error) {
 	if err := os.MkdirAll(config.Dir, 0o700); err != nil {
 		return nil, err
 	}
-	file, err := r.readCacheFile()
-	if err != nil {
+	file, err := readCacheFile(config.Dir)
+	if errors.Is(err, errCacheDamaged) {
+		r.log.Warn("the cache is damaged, and will be filled again from the full repositories", "error", err)
+	} else if err != nil {
 		return nil, err
 	}
 	r.view = newView(config, r.settings, file)
 	r.callbacks.wake = make(chan struct{}, 1)
 	r.herald.r, r.contacts.r, r.publisher.r, r.steward.r = r, r, r, r
 	r.sentry.r, r.sentry.self = r, process{ID: rand.Text(), Started: time.Now().UTC(), Where: whereabouts(config), Instance: config.Instance}
-	r.contacts.reached = file.Reached
+	r.contacts.reached, r.steward.silences.owners = file.Reached, file.Silences
 	r.archivist = archivist{r: r, reached: file.Reached, saved: time.Now()}
 	r.world.Store(&world{})
 	r.gather()

@@ -1,6 +1,7 @@
 package repository
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,8 @@ type revalidator struct {
 	r       *Repository
 	backoff backoff[revalidation]
 	overdue trouble
+	// loneRun is the run of the only source, when that was last asked.
+	loneRun string
 }
 
 // revalidation names the circumstances of an attempt.
@@ -29,6 +32,9 @@ func (v *revalidator) step(w *world) time.Duration {
 		r.callbacks.post(true)
 	}
 	q, due, overdue := r.view.outdated()
+	// A lone full repository that has restarted may have been restored, which only the position in a query shows it.
+	restarted := w.ban == nil && len(w.sources) == 1 && w.sources[0].State.Sure && w.sources[0].Run != v.loneRun
+	due = due || restarted && w.replica == nil
 	var unconfirmed error
 	if overdue && len(w.sources) == 0 && w.seedsTried {
 		unconfirmed = fmt.Errorf("they are older than %v, and will be dropped at %v", r.settings.CacheRefresh, r.settings.CacheExpiry)
@@ -43,6 +49,8 @@ func (v *revalidator) step(w *world) time.Duration {
 	}
 	if err := r.ask(r.tasks.ctx, w, q); err != nil {
 		r.log.Debug("cannot revalidate the cache", "error", err)
+	} else if restarted {
+		v.loneRun = w.sources[0].Run
 	}
 	return v.backoff.attempted(r.settings.RetryInterval)
 }
@@ -66,7 +74,7 @@ func (r *Repository) ask(ctx context.Context, w *world, q *query) error {
 		found := answer.Findings
 		r.callbacks.post(r.view.absorb(q, found))
 		r.changed.fire()
-		reason := errors.New("those in reach are still catching up, or have not met the others")
+		reason := errors.New(cmp.Or(found.Unsure, "those in reach are still catching up, or have not met the others"))
 		switch {
 		case found.Withheld && found.Standing.Ban != nil:
 			return fmt.Errorf("%w: %w", ErrNoRepository, r.banError(found.Standing.Ban))
@@ -86,13 +94,14 @@ func (v *view) outdated() (q *query, due, overdue bool) {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	w := v.world
-	q = &query{Seen: v.cache.wanted(w), Names: map[string]string{}}
-	sure, cutoff := w.anySure(), time.Now().Add(-v.settings.CacheRefresh)
+	q = &query{Seen: v.cache.wanted(w), Names: map[string]string{}, Inherited: memberNames{}}
+	sure, cutoff := w.anySure(), v.clock.now().Add(-v.settings.CacheRefresh)
 	for name, e := range v.cache.entries {
 		old := e.Confirmed.Before(cutoff)
 		overdue = overdue || old && len(e.Listings) > 0
 		if (old || !e.at.covers(q.Seen) || e.provisional && sure) && len(q.Names) < maxNames {
 			q.Names[name] = e.Digest
+			q.inherit(e)
 		}
 	}
 	rosterDue := !v.cache.rosterAt.covers(q.Seen) || v.cache.rosterProvisional && sure
@@ -103,13 +112,15 @@ func (v *view) outdated() (q *query, due, overdue bool) {
 func (v *view) queryFor(name string) *query {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
-	return &query{Seen: v.cache.wanted(v.world), Names: map[string]string{name: ""}}
+	q := &query{Seen: v.cache.wanted(v.world), Names: map[string]string{name: ""}, Inherited: memberNames{}}
+	q.inherit(v.cache.entries[name])
+	return q
 }
 
 func (v *view) absorb(q *query, f findings) (changed bool) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if changed = v.cache.absorb(q, f, time.Now().UTC()); changed {
+	if changed = v.cache.absorb(q, f, v.clock.now()); changed {
 		v.forget()
 	}
 	return changed
@@ -147,7 +158,7 @@ func (v *view) doubt() {
 func (v *view) expire() bool {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	edits, cutoff := v.cache.edits, time.Now().Add(-v.settings.CacheExpiry)
+	edits, cutoff := v.cache.edits, v.clock.now().Add(-v.settings.CacheExpiry)
 	if v.cache.dropIf(func(e *cached) bool { return e.Confirmed.Before(cutoff) }) {
 		v.forget()
 	}
@@ -163,7 +174,7 @@ func (v *view) edits() uint64 {
 func (v *view) export() cacheFile {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
-	file := cacheFile{Entries: map[string]cached{}, Fulls: v.cache.fulls, Disputes: v.cache.disputes}
+	file := cacheFile{Entries: map[string]cached{}, Fulls: v.cache.fulls, Disputes: v.cache.disputes, Clock: v.clock.now()}
 	for name, e := range v.cache.entries {
 		if len(e.Listings) > 0 {
 			file.Entries[name] = *e

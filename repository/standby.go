@@ -13,6 +13,13 @@ func NeedsStandbys(state []byte) bool {
 	return err == nil && a.Full
 }
 
+// IsListed reports whether a ledger's bytes are those of a queue manager that the cluster may still list. Its
+// repository must be opened even if it has no definitions left, so that it withdraws.
+func IsListed(state []byte) bool {
+	a, err := parseAccount(state)
+	return err == nil && a.Address != ""
+}
+
 // OpenStandby is Open for an instance that is not active. It votes and answers look-ups, and publishes nothing.
 // In place of config.Ledger and Declare it has state, the bytes of the active instance's ledger, and then Follow.
 func OpenStandby(config Config, state []byte) (*Repository, error) {

@@ -15,6 +15,7 @@ import (
 )
 
 const (
+	raftDir = "raft"
 	// strandedElections is how many election time-outs a group that can never elect is given before it is replaced.
 	strandedElections = 4
 	// stalledElections is how many a replica may stay behind, with a leader and no progress, before it is rebuilt.
@@ -26,6 +27,11 @@ type steward struct {
 	r       *Repository
 	node    atomic.Pointer[raftfsm.Node]
 	trouble trouble
+	// gathering is positive while a group that replaces a lost one waits for the running members to find it.
+	gathering atomic.Int32
+	// outdated is a node whose stores have proved to be an old copy.
+	outdated atomic.Pointer[raftfsm.Node]
+	silences silences
 
 	// mu is held for a whole step or change of epoch.
 	mu      sync.Mutex
@@ -67,10 +73,10 @@ func (s *since[T]) lasted(holds bool, value T) time.Duration {
 func (s *steward) config() raftfsm.Config {
 	r := s.r
 	return raftfsm.Config{
-		Cluster: r.config.Cluster, Dir: filepath.Join(r.config.Dir, "raft"), QMID: r.config.QMID, Instance: r.config.Instance, Mux: r.config.Mux,
+		Cluster: r.config.Cluster, Dir: filepath.Join(r.config.Dir, raftDir), QMID: r.config.QMID, Instance: r.config.Instance, Mux: r.config.Mux,
 		Logger: r.log.Named("raft"), ElectionTimeout: r.settings.ElectionTimeout, SnapshotEntries: uint64(r.settings.SnapshotEntries),
 		Resolve:  func(id raftfsm.VoterID) string { return r.world.Load().addressOf(id) },
-		OnChange: r.gather,
+		OnChange: r.gather, DiskHung: r.config.DiskHung,
 	}
 }
 
@@ -85,6 +91,10 @@ func (s *steward) open() error {
 		s.r.log.Error("setting the Raft stores aside; this full repository will rejoin as a new voter", "error", err, "moved_to", aside)
 		if err = os.RemoveAll(aside); err == nil {
 			err = os.Rename(config.Dir, aside)
+		}
+		if err != nil {
+			s.r.log.Error("cannot keep the damaged Raft stores, so they are erased", "error", err)
+			err = raftfsm.Erase(config.Dir)
 		}
 	case errors.Is(err, fs.ErrNotExist):
 		err = nil
@@ -177,6 +187,7 @@ func (s *steward) plan(w *world) (doing string, work func(*world) error) {
 	// votes for a shorter log, and the others may need its vote. Once its stores are gone they count as stranded.
 	server, listed := w.voter.Server(w.voter.ID)
 	unlisted := s.unlisted.lasted(w.replica != nil && !listed && w.voter.Leader == "" && w.majority("", w.running), true)
+	silent := s.silentOwners(w)
 	switch {
 	case w.node == nil:
 		return s.planEntry(w)
@@ -200,8 +211,10 @@ func (s *steward) plan(w *world) (doing string, work func(*world) error) {
 		return erase("the replica has stopped making progress")
 	case w.node == s.inherited && len(w.sources) > 0 && s.r.publisher.restored.Load():
 		return erase("they were restored from a backup, and may have forgotten votes")
+	case w.node == s.outdated.Load():
+		return "replace a group that was restored from an old copy", s.renew
 	case w.voter.Leading():
-		return s.planHousekeeping(w)
+		return s.planHousekeeping(w, silent)
 	case len(w.sources) > 0 && (!server.Voting || w.voter.Leader == ""):
 		return "join the group of full repositories", s.join
 	}
@@ -222,11 +235,7 @@ func (s *steward) planEntry(w *world) (string, func(*world) error) {
 	case !w.wantsVote() || !w.seedsTried:
 	case len(w.sources) == 0 && s.r.config.standby:
 	case len(w.sources) == 0:
-		return "start a group of full repositories", func(*world) error {
-			group := raftfsm.NewGroup(1)
-			s.r.log.Info("no other full repository is in reach; starting a group", "group", group.String())
-			return s.replace(func(config raftfsm.Config) (*raftfsm.Node, error) { return raftfsm.Found(config, group) })
-		}
+		return "start a group of full repositories", s.found
 	case s.r.publisher.accepted(w):
 		// The leader admits only those that the directory calls full.
 		return "create Raft stores", func(w *world) error {

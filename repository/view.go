@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/ferrymq/ferry/raftfsm"
 )
@@ -16,6 +15,7 @@ const maxAnswers = 100_000
 type view struct {
 	name     string
 	settings Settings
+	clock    runClock
 
 	mu    sync.RWMutex
 	world *world
@@ -31,7 +31,7 @@ type memberKey struct {
 }
 
 func newView(config Config, settings Settings, file cacheFile) *view {
-	v := &view{name: config.Name, settings: settings, world: &world{}, cache: cache{entries: map[string]*cached{}, fulls: file.Fulls, disputes: file.Disputes}}
+	v := &view{name: config.Name, settings: settings, clock: resumeClock(file), world: &world{}, cache: cache{entries: map[string]*cached{}, fulls: file.Fulls, disputes: file.Disputes}}
 	for name, e := range file.Entries {
 		v.cache.put(name, &e)
 	}
@@ -50,6 +50,11 @@ func (v *view) adopt(w *world) bool {
 	v.world = w
 	if w.certain() || w.ban != nil {
 		changed = v.cache.dropIf(func(*cached) bool { return true }) || changed
+	}
+	if w.current() && w.presence.At.covers(w.newest) {
+		// The replica has the last word on all but the members that it awaits.
+		isAwaited := func(l listing) bool { return w.awaited[l.QMID] != "" }
+		changed = v.cache.dropIf(func(e *cached) bool { return len(e.Listings) > 0 && !slices.ContainsFunc(e.Listings, isAwaited) }) || changed
 	}
 	if w.certain() && v.cache.fulls != nil {
 		v.cache.fulls, v.cache.disputes, v.cache.rosterAt = nil, disputes{}, position{}
@@ -97,7 +102,7 @@ func (v *view) resolve(name string) (Answer, bool) {
 		return Answer{}, false
 	}
 	answer := v.compose(name, e.Listings)
-	return answer, !answer.Empty() || !e.provisional && len(w.sources) > 0 && e.at.covers(v.cache.wanted(w))
+	return answer, !answer.Empty() || !e.provisional && w.anySure() && e.at.covers(v.cache.wanted(w))
 }
 
 // ownAnswer is this member's own part of an answer.
@@ -197,11 +202,17 @@ func (v *view) others() map[string]listing {
 			}
 		}
 	}
-	if !v.world.presence.Sure {
-		add(v.cache.fulls...)
-		for _, e := range v.cache.entries {
-			add(e.Listings...)
+	w := v.world
+	addCached := func(listings []listing) {
+		for _, l := range listings {
+			if !w.informed || w.awaited[l.QMID] != "" {
+				add(l)
+			}
 		}
+	}
+	addCached(v.cache.fulls)
+	for _, e := range v.cache.entries {
+		addCached(e.Listings)
 	}
 	return latest
 }
@@ -297,7 +308,7 @@ func (v *view) describeCache() []CacheEntry {
 	defer v.mu.RUnlock()
 	var entries []CacheEntry
 	for name, e := range v.cache.entries {
-		described := CacheEntry{Name: name, Age: time.Since(e.Confirmed)}
+		described := CacheEntry{Name: name, Age: v.clock.now().Sub(e.Confirmed)}
 		described.Overdue = described.Age > v.settings.CacheRefresh && len(e.Listings) > 0
 		for _, l := range e.Listings {
 			if l.Object != nil {

@@ -2,9 +2,11 @@ package repository
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 
 	"github.com/ferrymq/ferry/gossip"
 	"github.com/ferrymq/ferry/raftfsm"
@@ -27,6 +29,8 @@ type presence struct {
 	Suspended bool   `json:"suspended,omitempty"`
 	Draining  bool   `json:"draining,omitempty"`
 	Standby   bool   `json:"standby,omitempty"`
+	// Held is set while the member has changes that no group can take.
+	Held bool `json:"held,omitempty"`
 	// Voter is the suffix of the member's voter id, while it has Raft stores.
 	Voter string `json:"voter,omitempty"`
 	// At is set while its replica answers look-ups, and Sure while it may also say that a name does not exist.
@@ -60,6 +64,11 @@ type world struct {
 	replica  *raftfsm.State
 	disputes disputes // of the replica
 	presence presence
+	// informed reports that the replica is the cluster's, and not that of a newcomer that has yet to meet the others.
+	informed bool
+	// awaited are the members whose records the replica lacks, and waiting the QMIDs of those with changes that it lacks.
+	awaited memberNames
+	waiting []string
 
 	// newest is the highest group with a live replica, and the highest index among those.
 	newest position
@@ -88,7 +97,7 @@ func (r *Repository) gather() {
 			w.peers[p.Member] = p
 		}
 	}
-	w.presence.Name, w.presence.Standby = r.config.Name, r.config.standby
+	w.presence.Name, w.presence.Standby, w.presence.Held = r.config.Name, r.config.standby, r.publisher.held.Load()
 	if w.own != nil {
 		w.presence.Suspended, w.presence.Draining = w.own.Suspended, w.own.Draining
 	}
@@ -102,14 +111,16 @@ func (r *Repository) gather() {
 	}
 	w.rankGroups()
 	if old := r.world.Load(); w.replica == old.replica {
-		w.disputes = old.disputes
+		w.disputes, w.awaited = old.disputes, old.awaited
 	} else if w.replica != nil {
-		w.disputes = disputesOf(w.replica)
+		w.disputes, w.awaited = disputesOf(w.replica), awaitedIn(w.replica)
 	}
 	// A group that has never had company may be a newcomer's own, with the real one behind a seed.
 	established := len(w.voter.Servers) > 1 || w.voter.Group.Epoch > 1 || r.contacts.reachedAll(w)
 	// A replica that has just started cannot yet know how much it missed.
-	w.presence.Sure = w.replica != nil && !w.rivals && established && w.lookedAround
+	w.informed = w.replica != nil && !w.rivals && established && w.lookedAround
+	w.waiting = w.waitingMembers()
+	w.presence.Sure = w.current() && len(w.awaited) == 0 && r.steward.gathering.Load() == 0 && r.steward.outdated.Load() != w.node
 
 	// The pool and the view come first: whoever sees the new world may count on both.
 	if w.pool != nil {
@@ -188,11 +199,28 @@ func (r *Repository) compare(old, w *world) (returned []string) {
 func (w *world) looksLike(other *world) bool {
 	return (w.own == other.own || w.own != nil && other.own != nil && w.own.digest == other.own.digest) &&
 		w.ban == other.ban && w.lookedAround == other.lookedAround && w.presence == other.presence && w.certain() == other.certain() &&
+		w.informed == other.informed &&
 		(w.replica == nil) == (other.replica == nil) && w.anySure() == other.anySure() &&
 		(len(w.sources) == 0) == (len(other.sources) == 0) &&
 		maps.EqualFunc(w.peers, other.peers, func(a, b peer) bool {
 			return a.Up == b.Up && a.State.Suspended == b.State.Suspended && a.State.Draining == b.State.Draining
 		})
+}
+
+// current reports that the replica has the latest records of each running member that it lists.
+func (w *world) current() bool { return w.informed && w.voter.Leader != "" && len(w.waiting) == 0 }
+
+// whyUnsure says why the replica cannot rule a name out.
+func (w *world) whyUnsure() string {
+	switch {
+	case !w.informed:
+		return "has not yet met the others"
+	case len(w.awaited) > 0:
+		return fmt.Sprintf("has not heard from %.200s since the directory was lost", strings.Join(w.awaited.sorted(), ", "))
+	case w.voter.Leader == "":
+		return "has no quorum, so a new definition may be waiting at its owner"
+	}
+	return "is still catching up with the members"
 }
 
 // certain reports that the own replica may say that a name does not exist.

@@ -32,7 +32,7 @@ func newJournalCommand() *cobra.Command {
 		return err
 	}
 	command.AddCommand(&cobra.Command{
-		Use: "verify DIRECTORY", Short: "Read every record and message, and change nothing", Long: "Read every record and message, and change nothing. The exit code is 10 if there is damage.",
+		Use: "verify DIRECTORY", Short: "Read every record and message, and change nothing", Long: "Read every record and message, and the clusters' Raft stores and caches, and change nothing. The exit code is 10 if there is damage.",
 		Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			found, err := broker.Verify(args[0])
@@ -40,6 +40,8 @@ func newJournalCommand() *cobra.Command {
 				return err
 			} else if found.Damage == nil {
 				return report(command, found, "The journal is sound.")
+			} else if found.Rebuildable == len(found.Damage) {
+				return report(command, found, "The journal is sound, and no message is lost. Check the disk. Then start as usual: the damaged cluster files are rebuilt.")
 			}
 			return report(command, found, "Check the disk. Then restore a backup, or run: ferry journal salvage "+args[0]+" NEW-DIRECTORY")
 		},

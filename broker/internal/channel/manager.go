@@ -30,6 +30,7 @@ type Clusters interface {
 	InboundStopped(cluster string) bool
 	// Joined reports whether this queue manager is in any cluster.
 	Joined() bool
+	MissingMembers
 }
 
 // Partner is the far end of a cluster sender.

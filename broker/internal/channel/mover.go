@@ -1,6 +1,7 @@
 package channel
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -15,13 +16,24 @@ import (
 
 const moverPoll = time.Second
 
+// MissingMembers is what a mover asks about a partner that the clusters do not offer. No method waits.
+type MissingMembers interface {
+	// Seek looks a member up in the background, since a partial repository knows only those that it has asked for.
+	Seek(name string)
+	// WasRemoved reports that an operator has removed by force the member with that QMID or, if the QMID is blank,
+	// one that had the cluster receiver.
+	WasRemoved(qmid, channel string) bool
+}
+
 // mover routes a backlog's messages again while their member cannot be reached, or is suspended. It never sees one
 // that is in doubt, since those are held, and never runs beside the connection, which could overtake what it holds.
-// Unbound messages, and those that an instance has handed over, move to a member that is ready. Bound ones take another channel to the same member, or wait,
-// unless the cluster says that their member is gone: then they become dead letters.
+// Unbound messages, and those that an instance has handed over, move to a member that is ready. Bound ones take
+// another channel to the same member. The rest wait, even for a member that is not listed: they become dead letters
+// only once an operator has removed it.
 type mover struct {
 	sender       *sender
 	unknownSince time.Time // When the partner went missing from the cluster.
+	addressee    string    // The queue manager of the last message that stayed.
 
 	// The input remembers what it has turned down, so a pass reads only what has come since the last.
 	input *qmgr.Input
@@ -35,7 +47,7 @@ type scope int
 const (
 	unboundOnly scope = iota // Bound messages do not overtake those in doubt.
 	everything
-	partnerGone // It has been unknown for longer than the grace period.
+	partnerGone // It was removed by force, and has been unknown for longer than the grace period.
 )
 
 // notePlan must see every plan, to know for how long the partner has been unknown.
@@ -45,6 +57,27 @@ func (v *mover) notePlan(p *plan) {
 	} else if v.unknownSince.IsZero() {
 		v.unknownSince = time.Now()
 	}
+	// A channel that is stopped makes no call, and must know all the same whom its messages wait for.
+	if manager, name := v.sender.manager, v.sender.name; p.clustered() && p.unknown == nil && manager.hasBacklog(name) && manager.ledger.inDoubt(name) == 0 {
+		if err := manager.rememberPartner(name, p.partner); err != nil {
+			v.sender.logger.Debug("cannot record the partner", "error", err)
+		}
+	}
+}
+
+// seekPartner looks for a missing partner, and reports whether it was removed by force.
+func (v *mover) seekPartner() (removed bool) {
+	manager := v.sender.manager
+	last, _, _ := manager.partners.Get(v.sender.name)
+	if name := cmp.Or(last.Name, v.addressee); name != "" && !v.sender.isDrained(route.BacklogName(v.sender.name)) {
+		manager.clusters.Seek(name)
+	}
+	return manager.clusters.WasRemoved(last.QMID, v.sender.name)
+}
+
+// request asks for another way for a message to that address.
+func (v *mover) request(to route.Address) route.Request {
+	return route.Request{Address: to, Move: route.Move{FromChannel: v.sender.name, MemberRemoved: v.scope == partnerGone}}
 }
 
 // watch makes passes until ctx ends.
@@ -84,14 +117,18 @@ func (v *mover) pass(ctx context.Context, p *plan) {
 // prepare starts again from the head of the backlog if what was turned down may now move.
 func (v *mover) prepare(ctx context.Context, p *plan) (err error) {
 	manager, now := v.sender.manager, unboundOnly
-	switch unknown := !v.unknownSince.IsZero(); {
-	case unknown && time.Since(v.unknownSince) > manager.grace:
+	unknown := !v.unknownSince.IsZero()
+	removed := unknown && v.seekPartner()
+	switch {
+	case removed && time.Since(v.unknownSince) > manager.grace:
 		now = partnerGone
 	case unknown || manager.ledger.inDoubt(v.sender.name) == 0:
 		now = everything
 	}
 	for to := range v.stuck {
-		_, err := manager.qm.Resolve(ctx, route.Request{Address: to, Move: route.Move{FromChannel: v.sender.name}, Trial: true})
+		request := v.request(to)
+		request.Trial = true
+		_, err := manager.qm.Resolve(ctx, request)
 		if err == nil || now == partnerGone && isUnknownName(err) {
 			v.stop()
 		}
@@ -126,7 +163,7 @@ func (v *mover) moveAll(ctx context.Context, taken []qmgr.Delivery) error {
 	var staying []qmgr.Delivery
 	for _, delivery := range taken {
 		if to := newAddress(delivery.Message); v.stuck[to] || !v.move(ctx, unit, delivery.Message) {
-			v.stuck[to] = true
+			v.stuck[to], v.addressee = true, delivery.Message.Transmission.QMgr
 			staying = append(staying, delivery)
 		} else {
 			unit.Discard(delivery.Hold)
@@ -138,7 +175,9 @@ func (v *mover) moveAll(ctx context.Context, taken []qmgr.Delivery) error {
 
 func (v *mover) move(ctx context.Context, unit *qmgr.Unit, m *message.Message) bool {
 	manager := v.sender.manager
-	err := unit.Forward(ctx, route.Request{Address: newAddress(m), Move: route.Move{FromChannel: v.sender.name, Handed: m.Moves > 0}}, m)
+	request := v.request(newAddress(m))
+	request.Move.Handed = m.Moves > 0
+	err := unit.Forward(ctx, request, m)
 	if v.scope == partnerGone && isUnknownName(err) {
 		cause := reason.Errorf(reason.Of(err), "%s is no longer in the cluster, and no other member can take the message", m.Transmission.QMgr)
 		err = manager.giveUp(ctx, unit, object.NewChannel(object.ClusterSender, v.sender.name), terms{}, qmgr.Letter{Message: m, To: addressOf(m), Cause: cause})

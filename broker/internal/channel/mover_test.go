@@ -11,6 +11,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/route"
 	"github.com/ferrymq/ferry/internal/journal/vfs/fakefs"
 	"github.com/ferrymq/ferry/internal/object"
+	"github.com/ferrymq/ferry/internal/testwait"
 )
 
 // pairCluster is a cluster in which B hosts Q and FREE, and C hosts FREE. Only Q binds.
@@ -18,7 +19,21 @@ type pairCluster struct {
 	noClusters
 	channels        *Manager
 	hasB, cIsUsable atomic.Bool
+	// removed is the QMID that was removed by force, and searches counts the calls of Seek for B.
+	removed  atomic.Value
+	searches atomic.Int32
 }
+
+func (noClusters) Seek(string)                    {}
+func (noClusters) WasRemoved(string, string) bool { return false }
+
+func (c *pairCluster) Seek(name string) {
+	if name == "B" {
+		c.searches.Add(1)
+	}
+}
+
+func (c *pairCluster) WasRemoved(qmid, _ string) bool { return c.removed.Load() == qmid }
 
 func (c *pairCluster) Partner(channel string) (Partner, error) {
 	name := strings.TrimPrefix(channel, "A.")
@@ -78,8 +93,9 @@ func TestOnlyUnboundMessagesLeaveAMemberThatIsDown(t *testing.T) {
 	c.Holds("FREE", "1 2")
 }
 
-func TestBoundMessagesWaitOutTheGraceEachTimeTheirMemberVanishes(t *testing.T) {
+func TestBoundMessagesWaitOutTheGraceEachTimeTheirMemberIsRemoved(t *testing.T) {
 	a, cluster := clustered(t)
+	cluster.removed.Store("B")
 	a.Set("CLUSSDR A.B CLUSTER=X CONNAME=B")
 	a.await(Retrying)
 	for round := range 2 {
@@ -98,4 +114,26 @@ func TestBoundMessagesWaitOutTheGraceEachTimeTheirMemberVanishes(t *testing.T) {
 			t.Fatalf("the message was given up after %v", waited)
 		}
 	}
+}
+
+func TestMessagesWaitForAMemberThatIsOnlyMissing(t *testing.T) {
+	a, cluster := clustered(t)
+	cluster.removed.Store("an earlier B")
+	cluster.hasB.Store(true)
+	a.Set("QLOCAL B USAGE=XMITQ")
+	a.network.set(func() { delete(a.network.hosts, "B") })
+	a.Put("Q", text("bound"))
+	a.Put("FREE", text("free"))
+	a.await(Retrying)
+	cluster.hasB.Store(false)
+	a.channels.ClustersChanged()
+	// The passes are a second apart, so the last of these is past the grace period.
+	testwait.Until(t, func() error {
+		if cluster.searches.Load() < 5 {
+			return errors.New("B has not been sought often enough")
+		}
+		return nil
+	})
+	a.awaitDepth(backlog, 2)
+	a.awaitDepth(deadLetters, 0)
 }

@@ -47,6 +47,8 @@ type Site struct {
 	Logger   hclog.Logger // May be nil.
 	// OnCopy is told if this process turns out to be a copy of a running member, and so must stop. It may be nil.
 	OnCopy func(error)
+	// DiskHung reports that the disk has stopped answering. It may be nil.
+	DiskHung func() bool
 }
 
 // Manager is a queue manager's part in all its clusters. It is safe for concurrent use.
@@ -55,6 +57,7 @@ type Manager struct {
 	ledgers     durable.Table[[]byte]
 	suspensions durable.Table[suspension]
 	notes       durable.Table[string]
+	notesSeen   durable.Table[map[string]string] // The members' notes as last known, by cluster.
 	onChange    atomic.Pointer[func()]
 	prefetcher  prefetcher
 	mover       mover
@@ -100,6 +103,7 @@ func Open(config Config) (*Manager, error) {
 		ledgers:     ledgerTable(config.QMgr.Tables()),
 		suspensions: durable.NewTable[suspension](config.QMgr.Tables(), "cluster suspensions"),
 		notes:       durable.NewTable[string](config.QMgr.Tables(), "cluster notes"),
+		notesSeen:   durable.NewTable[map[string]string](config.QMgr.Tables(), "cluster notes seen"),
 	}
 	m.memberships.Store(new([]*membership))
 	m.prefetcher.start()
@@ -122,6 +126,13 @@ func (m *Manager) joinAll() error {
 	for _, def := range m.clustered() {
 		m.place(def, def)
 	}
+	// A cluster that no definition names may have yet to hear of that.
+	ledgers, _ := m.ledgers.All() // One that cannot be read shows no membership.
+	for cluster, state := range ledgers {
+		if repository.IsListed(state) {
+			m.join(cluster)
+		}
+	}
 	var failures error
 	for _, ms := range m.all() {
 		failures = errors.Join(failures, ms.failure)
@@ -137,13 +148,17 @@ func (m *Manager) Close() error {
 	m.declaring.Unlock()
 	m.mover.stop()
 	m.prefetcher.stop()
-	var failures error
-	for _, ms := range m.all() {
+	// They close side by side, so that one whose disk hangs keeps no other in gossip.
+	all := m.all()
+	failures := make([]error, len(all))
+	var closing sync.WaitGroup
+	for i, ms := range all {
 		if ms.repository != nil {
-			failures = errors.Join(failures, ms.repository.Close())
+			closing.Go(func() { failures[i] = ms.repository.Close() })
 		}
 	}
-	return failures
+	closing.Wait()
+	return errors.Join(failures...)
 }
 
 // clustered returns the definitions that name a cluster or a namelist of them.
@@ -264,7 +279,7 @@ func directoryName(cluster string) string {
 func (s Site) repositoryConfig(cluster, qmid, name string) repository.Config {
 	return repository.Config{
 		Cluster: cluster, Dir: filepath.Join(s.Dir, directoryName(cluster)), QMID: qmid, Name: name, Instance: s.Instance, Instances: s.Instances,
-		Mux: s.Mux, Logger: s.Logger, Settings: s.Settings, OnCopy: s.OnCopy,
+		Mux: s.Mux, Logger: s.Logger, Settings: s.Settings, OnCopy: s.OnCopy, DiskHung: s.DiskHung,
 	}
 }
 

@@ -1,7 +1,9 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
+	"maps"
 
 	"github.com/ferrymq/ferry/repository"
 )
@@ -42,6 +44,16 @@ func (m *Manager) Notes(ctx context.Context, cluster string) (map[string]string,
 	notes := make(map[string]string)
 	for _, instance := range answer.Instances {
 		notes[instance.Member.Name] = instance.Note
+	}
+	// A full repository that has lost the directory goes by the last notes of the members that it awaits.
+	seen, _, _ := m.notesSeen.Get(cluster)
+	for _, member := range ms.repository.Awaited() {
+		if note := cmp.Or(notes[member], seen[member]); note != "" {
+			notes[member] = note
+		}
+	}
+	if !maps.Equal(notes, seen) {
+		_ = m.notesSeen.Save(cluster, notes) // The next call tries again.
 	}
 	return notes, nil
 }

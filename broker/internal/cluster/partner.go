@@ -57,7 +57,22 @@ func (m *Manager) whyNoPartner(name string) error {
 			}
 		}
 	}
-	return fmt.Errorf("no known member of a cluster has the cluster receiver %s", name)
+	return fmt.Errorf("no known member of a cluster has the cluster receiver %s, so its messages wait: bring that member back or, if it is gone for good, remove it with RESET CLUSTER ACTION(FORCEREMOVE)", name)
+}
+
+// Seek looks a member up in the background. The channels are told if it becomes known.
+func (m *Manager) Seek(name string) {
+	for _, ms := range m.connected() {
+		if _, known := ms.repository.Cached(name); !known {
+			m.prefetcher.fetch(ms.repository, name)
+		}
+	}
+}
+
+// WasRemoved reports that an operator has removed by force the member with that QMID or, if the QMID is blank, one
+// that had the cluster receiver.
+func (m *Manager) WasRemoved(qmid, channel string) bool {
+	return slices.ContainsFunc(m.connected(), func(ms *membership) bool { return ms.repository.WasRemoved(qmid, channel) })
 }
 
 // senderFrom defines a cluster sender from its partner's receiver. The values come from another member, so one

@@ -64,10 +64,14 @@ func (r *resolution) address(to Address) error {
 	if to.QMgr == "" || to.QMgr == r.self {
 		return r.queueName(to)
 	}
-	// A message in a backlog stays in the cluster, whatever else is named after its member.
+	// A message in a backlog stays in the cluster, whatever else is named after its member, until that is removed.
 	if r.request.Move.FromChannel != "" {
-		if found, err := r.clusterQMgr(to); found {
+		found, err := r.clusterQMgr(to)
+		if found || err != nil {
 			return err
+		}
+		if !r.request.Move.MemberRemoved {
+			return ErrNoBetter
 		}
 	}
 	def, found := r.catalog.Definition(object.Queues, to.QMgr)

@@ -79,10 +79,11 @@ type Request struct {
 
 // Move says where a message waits that is being routed again. The zero value is for any other message.
 type Move struct {
-	FromChannel  string // In this cluster sender's backlog.
-	FromDraining bool   // On the local instance of a member that drains, or at a full one's door.
-	FromUnserved bool   // On the local instance, which has no consumer.
-	Handed       bool   // An instance has handed it over, and it has yet to reach another.
+	FromChannel   string // In this cluster sender's backlog.
+	MemberRemoved bool   // That sender's member was removed by force.
+	FromDraining  bool   // On the local instance of a member that drains, or at a full one's door.
+	FromUnserved  bool   // On the local instance, which has no consumer.
+	Handed        bool   // An instance has handed it over, and it has yet to reach another.
 }
 
 func (m Move) leavesInstance() bool { return m.FromDraining || m.FromUnserved }

@@ -1,0 +1,145 @@
+package repository_test
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/ferrymq/ferry/internal/testwait"
+	"github.com/ferrymq/ferry/repository"
+)
+
+func (n *node) waitListed(member *node) {
+	n.c.tb.Helper()
+	testwait.Until(n.c.tb, func() error {
+		if !strings.Contains(string(n.ledger.Load()), member.qmid) {
+			return errors.New("the ledger does not list " + member.name)
+		}
+		return nil
+	})
+}
+
+// lose restarts a node with only that ledger, as a restore does.
+func (n *node) lose(ledger []byte) {
+	n.stop()
+	must(n.c.tb, errors.Join(os.RemoveAll(n.dir), n.ledger.Store(ledger)))
+	n.start()
+}
+
+func (n *node) waitAwaited(names ...string) {
+	n.c.tb.Helper()
+	n.waitStatus("to await "+strings.Join(names, " "), func(s repository.Status) bool {
+		return s.Raft != nil && s.Raft.Quorum && slices.Equal(n.Awaited(), names)
+	})
+}
+
+func TestALostDirectoryDeniesNoNameUntilEachMemberIsBackOrRemoved(t *testing.T) {
+	c := newCluster(t, brisk)
+	full := c.fulls("QM1")[0]
+	away, gone, asker := c.partial("AWAY", full), c.partial("GONE", full), c.partial("ASKER", full)
+	away.define("Q", "UNCACHED")
+	full.define("DELETED")
+	c.soon("Q", "AWAY QM1", asker)
+	c.soon("DELETED", "QM1", asker)
+	full.waitListed(asker)
+	away.stop()
+	gone.stop()
+
+	// The second loss comes before the first is made good.
+	for range 2 {
+		full.lose(full.ledger.Load())
+		full.waitAwaited("AWAY", "GONE")
+	}
+	full.delete("DELETED")
+	c.soon("DELETED", nobody, asker)
+	c.now("Q", "AWAY(down) QM1", asker)
+	c.now("UNCACHED", nobody, full, asker)
+	full.waitWarning("has not heard from AWAY, GONE")
+	if asker.WasRemoved(away.qmid, "TO.AWAY") {
+		t.Error("a member that is only away counts as removed")
+	}
+
+	away.start()
+	c.soon("UNCACHED", "AWAY", full, asker)
+	c.now("NONE", nobody, full, asker)
+	full.remove(repository.Removal{Name: "GONE"})
+	c.soon("NONE", "", full, asker)
+	if !asker.WasRemoved(gone.qmid, "TO.GONE") || asker.WasRemoved("a later QMID", "TO.GONE") {
+		t.Error("the removal does not go by QMID")
+	}
+}
+
+func TestACacheTellsARestoredDirectoryOfAMemberThatJoinedAfterTheBackup(t *testing.T) {
+	c := newCluster(t, brisk)
+	full := c.fulls("QM1")[0]
+	backup := full.ledger.Load()
+	away, asker := c.partial("AWAY", full), c.partial("ASKER", full)
+	away.define("R", "UNCACHED")
+	c.soon("R", "AWAY", asker)
+	away.stop()
+
+	full.lose(backup)
+	full.waitAwaited("AWAY")
+	c.soon("R", "AWAY(down)", asker)
+	c.now("UNCACHED", nobody, full, asker)
+	away.truth.Objects = nil
+	away.start()
+	c.soon("R", "", full, asker)
+}
+
+func TestAnOldCopyOfTheOnlyVotersStoresStartsTheNextEpoch(t *testing.T) {
+	c := newCluster(t, brisk)
+	full := c.fulls("QM1")[0]
+	owner := c.partial("QM2", full)
+	full.stop()
+	backup := t.TempDir()
+	must(t, os.CopyFS(backup, os.DirFS(full.dir)))
+	full.start()
+	for _, name := range strings.Fields("A B C D E F") {
+		owner.define(name)
+		owner.flush()
+	}
+	full.stop()
+	must(t, errors.Join(os.RemoveAll(full.dir), os.CopyFS(full.dir, os.DirFS(backup))))
+	full.start()
+	c.soon("F", "QM2", full)
+	c.soon("NONE", "", full, owner)
+}
+
+func TestWithoutAQuorumNewNamesAreServedAndNoneIsDenied(t *testing.T) {
+	c := newCluster(t, brisk)
+	fulls := c.fulls("QM1", "QM2")
+	owner, asker := c.partial("QM3", fulls...), c.partial("QM4", fulls...)
+	c.soon("ON.FULL", "", asker)
+	fulls[1].stop()
+	c.soon("ON.FULL", nobody, fulls[0], asker)
+
+	fulls[0].define("ON.FULL")
+	owner.define("KEPT", "UNDONE")
+	c.soon("ON.FULL", "QM1", owner, asker)
+	c.soon("KEPT", "QM3", fulls[0], asker)
+	c.soon("UNDONE", "QM3", fulls[0], asker)
+	owner.delete("UNDONE")
+	fulls[1].start()
+	c.soon("UNDONE", "", fulls[0], asker)
+	c.now("KEPT", "QM3", fulls[0], asker)
+}
+
+func TestVerifyNamesEachDamagedFile(t *testing.T) {
+	c := newCluster(t, brisk)
+	full := c.fulls("QM1")[0]
+	full.stop()
+	if damage, err := repository.Verify(full.dir); damage != nil || err != nil {
+		t.Fatalf("sound files gave %q, %v", damage, err)
+	}
+	for _, file := range []string{"cache.json", "raft/voter.json"} {
+		must(t, os.Truncate(filepath.Join(full.dir, file), 0))
+	}
+	damage, err := repository.Verify(full.dir)
+	if err != nil || len(damage) != 2 || !strings.Contains(damage[0], "cache.json") || !strings.Contains(damage[1], "voter.json") {
+		t.Errorf("got %q, %v", damage, err)
+	}
+}

@@ -1,0 +1,152 @@
+//go:build faults
+
+package faults
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ferrymq/ferry/test/ferrytest"
+)
+
+// repairTime is how long each repair in this file takes. A channel gives an unknown name 5 s.
+const repairTime = 9 * time.Second
+
+// sendNumbers puts count numbered messages, and returns them as a get prints them.
+func sendNumbers(from *ferrytest.Node, queue string, count int) string {
+	var lines strings.Builder
+	for i := range count {
+		fmt.Fprintln(&lines, i)
+	}
+	from.MustRun(lines.String(), "put", queue)
+	return lines.String()
+}
+
+func wantNumbers(t *testing.T, host *ferrytest.Node, queue, want string) {
+	t.Helper()
+	host.AwaitDepth(queue, strings.Count(want, "\n"))
+	if got := host.MustRun("", "get", queue); got != want {
+		t.Fatalf("%s on %s does not hold each message once and in order:\n%s", queue, host.Name, got)
+	}
+}
+
+// outlastRepair fails as soon as any of the nodes has a dead letter.
+func outlastRepair(t *testing.T, nodes ...*ferrytest.Node) {
+	t.Helper()
+	for end := time.Now().Add(repairTime); time.Now().Before(end); time.Sleep(250 * time.Millisecond) {
+		for _, n := range nodes {
+			if n.Depth("SYSTEM.DEAD.LETTER.QUEUE") > 0 {
+				t.Fatalf("%s has dead letters:\n%.600s", n.Name, n.MustRun("", "dlq"))
+			}
+		}
+	}
+}
+
+func TestMessagesForAStoppedMemberOutlastTheLossOfTheOnlyFullRepository(t *testing.T) {
+	t.Parallel()
+	for name, lose := range map[string]func(*testing.T, *ferrytest.Node){
+		"restored": func(t *testing.T, full *ferrytest.Node) {
+			backup := filepath.Join(t.TempDir(), "backup")
+			full.MustRun("", "backup", backup)
+			full.Stop()
+			full.Dir += "-restored"
+			full.MustRun("", "restore", backup, full.Dir)
+		},
+		"emptied": func(t *testing.T, full *ferrytest.Node) {
+			full.Stop()
+			paths, _ := filepath.Glob(filepath.Join(full.Dir, "clusters/*/raft/*/raft.db"))
+			if err := os.Truncate(paths[0], 0); err != nil {
+				t.Fatal(err)
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			nodes := ferrytest.StartCluster(t, 3, 1, "")
+			full, host, sender := nodes[0], nodes[1], nodes[2]
+			host.MQSC("DEF QL(BOUND) CLUSTER(C)\nDEF QL(FREE) CLUSTER(C) DEFBIND(NOTFIXED)\nDEF TOPIC(NEWS) TOPICSTR('news') CLUSTER(C)")
+			full.AwaitMQSC("DIS QC(*)\nDIS TCLUSTER(*)", "QUEUE(BOUND)", "QUEUE(FREE)", "TOPIC(NEWS)")
+			host.Stop()
+			bound, free := sendNumbers(sender, "BOUND", 1000), sendNumbers(full, "FREE", 1000)
+
+			lose(t, full)
+			full.Start()
+			outlastRepair(t, full, sender)
+			bound += sendNumbers(sender, "BOUND", 1)
+			sender.Await("m", []string{"put", "MISTYPED"}, "2189")
+			full.Await("", []string{"status"}, "has not heard from QM2")
+			full.AwaitMQSC("DIS TCLUSTER(*)", "TOPIC(NEWS)")
+
+			host.Start()
+			wantNumbers(t, host, "BOUND", bound)
+			wantNumbers(t, host, "FREE", free)
+			sender.Await("m", []string{"put", "MISTYPED"}, "2085")
+		})
+	}
+}
+
+func TestMessagesOnTheirWayOutlastAWithdrawal(t *testing.T) {
+	t.Parallel()
+	for name, script := range map[string]struct{ withdraw, restore string }{
+		"queue":    {"ALTER QL(Q) CLUSTER(' ')", ""},
+		"receiver": {"DELETE CHL(C.QM2)", "DEF CHL(C.QM2) CHLTYPE(CLUSRCVR) CLUSTER(C)"},
+	} {
+		for _, bind := range []string{"OPEN", "NOTFIXED"} {
+			t.Run(name+"/"+bind, func(t *testing.T) {
+				t.Parallel()
+				nodes := ferrytest.StartCluster(t, 3, 1, "")
+				full, host, sender := nodes[0], nodes[1], nodes[2]
+				host.MQSC("DEF QL(Q) CLUSTER(C) DEFBIND(" + bind + ")\nSTOP CHL(C.QM2)")
+				full.AwaitMQSC("DIS QC(Q)", "QUEUE(Q)")
+				sent := sendNumbers(sender, "Q", 200)
+
+				host.MQSC(script.withdraw)
+				outlastRepair(t, nodes...)
+				host.MQSC(script.restore + "\nSTART CHL(C.QM2)")
+				sender.Run("START CHL(C.QM2)", "mqsc") // It ends the wait for a retry, and fails if the channel runs already.
+				wantNumbers(t, host, "Q", sent)
+			})
+		}
+	}
+}
+
+func TestAQueueDefinedWithoutAQuorumIsReachedThroughTheGateway(t *testing.T) {
+	t.Parallel()
+	nodes := ferrytest.StartCluster(t, 3, 2, "")
+	qm1, qm2, gateway, outside := nodes[0], nodes[1], nodes[2], ferrytest.NewNode(t, "QM4").Start()
+	gateway.MQSC("DEF QR(ANY.CLUSTER)\nDEF CHL(QM4.QM3) CHLTYPE(RCVR)")
+	outside.MQSC("DEF QL(QM3) USAGE(XMITQ)\nDEF CHL(QM4.QM3) CHLTYPE(SDR) XMITQ(QM3) CONNAME('" + gateway.ConnName() + "')\nSTA CHL(QM4.QM3)\n" +
+		"DEF QR(TO.NEW) RNAME(NEW) RQMNAME(ANY.CLUSTER) XMITQ(QM3)\nDEF QR(TO.LATE) RNAME(LATE) RQMNAME(ANY.CLUSTER) XMITQ(QM3)")
+	qm2.Stop()
+	qm1.MQSC("DEF QL(NEW) CLUSTER(C)")
+	sent, late := sendNumbers(outside, "TO.NEW", 100), sendNumbers(outside, "TO.LATE", 100)
+	outlastRepair(t, gateway, qm1)
+	wantNumbers(t, qm1, "NEW", sent)
+
+	qm1.MQSC("DEF QL(LATE) CLUSTER(C)")
+	qm2.Start()
+	wantNumbers(t, qm1, "LATE", late)
+	gateway.Await("m", []string{"put", "MISTYPED"}, "2085")
+}
+
+func TestMessagesForAMemberThatHasLeftWaitUntilItIsRemoved(t *testing.T) {
+	t.Parallel()
+	nodes := ferrytest.StartCluster(t, 3, 1, "")
+	full, host, sender := nodes[0], nodes[1], nodes[2]
+	host.MQSC("DEF QL(Q) CLUSTER(C)\nSTOP CHL(C.QM2)")
+	full.AwaitMQSC("DIS QC(Q)", "QUEUE(Q)")
+	sender.MQSC("DEF QL(ELSEWHERE) USAGE(XMITQ)\nALTER QMGR DEFXMITQ(ELSEWHERE)")
+	sendNumbers(sender, "Q", 3)
+	host.MQSC("DELETE CHL(C.QM2)")
+	outlastRepair(t, sender)
+	sender.AwaitDepth("SYSTEM.CLUSTER.TRANSMIT.C.QM2", 3)
+	sender.AwaitMQSC("DIS CHS(C.QM2) ALL", "FORCEREMOVE")
+
+	sender.MQSC("ALTER QMGR DEFXMITQ(' ')")
+	sender.MustRun("", "force-remove", "QM2")
+	sender.Await("", []string{"dlq"}, "QM2 is no longer in the cluster", "Found 3")
+}
