@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"strconv"
 	"time"
 )
 
@@ -32,7 +33,7 @@ func (c *Client) Hold(ctx context.Context, queue string, timeout time.Duration, 
 // Ack removes the messages for good. It is safe to repeat.
 func (h *Hold) Ack(ctx context.Context) error { return h.post(ctx, "ack", nil) }
 
-// AckFirst removes the first count messages and releases the rest. It is safe to repeat.
+// AckFirst removes the first count messages, and releases the rest as Release does. It is safe to repeat.
 func (h *Hold) AckFirst(ctx context.Context, count int) error {
 	if count == 0 {
 		return h.Release(ctx)
@@ -45,7 +46,24 @@ func (h *Hold) AckFirst(ctx context.Context, count int) error {
 	return h.post(ctx, "ack", q)
 }
 
-// Release returns the messages to their places. It is safe to repeat.
+// Settle is AckFirst for a consumer that stops early through no fault of the messages: the backout count of the rest
+// stays as it was. Seen counts the messages, from the first, that the consumer may have acted on. Those among them
+// that are released come again marked as redelivered. It is safe to repeat.
+func (h *Hold) Settle(ctx context.Context, count, seen int) error {
+	if count == len(h.Messages) {
+		return h.Ack(ctx)
+	}
+	q := query{}
+	with(q, "failed", "false")
+	with(q, "seen", strconv.Itoa(seen))
+	if count == 0 {
+		return h.post(ctx, "release", q)
+	}
+	with(q, "count", count)
+	return h.post(ctx, "ack", q)
+}
+
+// Release returns the messages to their places, and counts a failure against each. It is safe to repeat.
 func (h *Hold) Release(ctx context.Context) error { return h.post(ctx, "release", nil) }
 
 // Extend starts the time-out anew.

@@ -51,8 +51,10 @@ type Descriptor struct {
 	DeliverAt    time.Time `json:"deliver_at,omitzero"`
 	ReplyToQueue string    `json:"reply_to_queue,omitempty"`
 	ReplyToQMgr  string    `json:"reply_to_qmgr,omitempty"`
-	// BackoutCount counts earlier deliveries that were not committed. A put ignores it.
+	// BackoutCount counts the times that an application has failed on the message. A put ignores it.
 	BackoutCount int `json:"backout_count,omitempty"`
+	// Redelivered is set if an application may have seen the message before. A put ignores it.
+	Redelivered bool `json:"redelivered,omitempty"`
 
 	// Report holds IBM MQ's MQRO_ bits, which [ParseReport] makes from words.
 	Report   uint32 `json:"report,omitempty"`

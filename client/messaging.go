@@ -71,6 +71,8 @@ type GetOptions struct {
 	Wait time.Duration
 	// MessageID, CorrelationID and GroupID select messages. Unset matches any.
 	MessageID, CorrelationID, GroupID ID
+	// CorrelationText selects by a correlation identifier in free text.
+	CorrelationText string
 	// WholeGroup returns, in place of Max messages, the first group that is all there, in sequence order.
 	// A message that is in no group counts as one.
 	WholeGroup bool
@@ -83,8 +85,8 @@ type getResult struct {
 	Hold     string    `json:"hold"`
 }
 
-// Get removes messages and returns them; none is no error. If the answer is lost on the way, so are the messages:
-// [Client.Hold] has no such gap.
+// Get removes messages and returns them; none is no error. They are removed once the answer has reached this
+// machine, and so are lost if the program then fails: [Client.Hold] has no such gap.
 func (c *Client) Get(ctx context.Context, queue string, options GetOptions) ([]Message, error) {
 	result, err := call[getResult](ctx, c, getRequest(queue, options))
 	return result.Messages, err
@@ -96,6 +98,7 @@ func getRequest(queue string, options GetOptions) request {
 	with(q, "wait", options.Wait)
 	with(q, "message_id", options.MessageID)
 	with(q, "correlation_id", options.CorrelationID)
+	with(q, "correlation_text", options.CorrelationText)
 	with(q, "group_id", options.GroupID)
 	with(q, "whole_group", options.WholeGroup)
 	if options.Lease != nil {
@@ -112,6 +115,8 @@ type BrowseOptions struct {
 	Cursor string
 	// MessageID, CorrelationID and GroupID select messages. Unset matches any.
 	MessageID, CorrelationID, GroupID ID
+	// CorrelationText selects by a correlation identifier in free text.
+	CorrelationText string
 }
 
 // Page is a run of browsed messages. One without messages is the end of the queue, for now.
@@ -128,6 +133,7 @@ func (c *Client) Browse(ctx context.Context, queue string, options BrowseOptions
 	with(q, "cursor", options.Cursor)
 	with(q, "message_id", options.MessageID)
 	with(q, "correlation_id", options.CorrelationID)
+	with(q, "correlation_text", options.CorrelationText)
 	with(q, "group_id", options.GroupID)
 	return call[Page](ctx, c, request{method: http.MethodGet, path: queuePath(queue) + "/messages", query: q})
 }

@@ -44,7 +44,7 @@ func (n *node) callAs(user, method, target, body string) *httptest.ResponseRecor
 const admitted = `
 nrxpa GET /healthz, GET /readyz
 rxpa  GET /v1/openapi.yaml, GET /v1/login, DELETE /v1/login, GET /ibmmq/rest/v3/login, DELETE /ibmmq/rest/v3/login, GET /v1/queues
-rxpa  POST /v1/mqsc, POST /ibmmq/rest/v3/admin/action/qmgr/{qmgr}/mqsc
+rxpa  POST /v1/mqsc, POST /v1/mqsc/split, POST /ibmmq/rest/v3/admin/action/qmgr/{qmgr}/mqsc
 rxpa  POST /v1/units, POST /v1/units/{id}/commit, POST /v1/units/{id}/backout, POST /v1/units/{id}/extend
 rxpa  POST /v1/holds/{id}/ack, POST /v1/holds/{id}/release, POST /v1/holds/{id}/extend, POST /v1/leases/{id}/release, POST /v1/leases/{id}/extend
 rxpa  GET /v1/xa, POST /v1/xa/{xid}/start, POST /v1/xa/{xid}/end, POST /v1/xa/{xid}/prepare, POST /v1/xa/{xid}/commit, POST /v1/xa/{xid}/rollback, POST /v1/xa/{xid}/forget

@@ -36,6 +36,7 @@ type exchange struct {
 	user   *auth.Principal
 
 	bodyRoom, answerRoom share
+	answerSize           int // Of the headers and the body, once they are written.
 }
 
 // body reads the whole body, and refuses one that is too long before reading it if it can.
@@ -170,6 +171,7 @@ func (x *exchange) replyBytes(status int, contentType string, body []byte) error
 	_ = http.NewResponseController(x.w).SetWriteDeadline(time.Now().Add(transferTime))
 	x.w.Header().Set("Content-Type", contentType)
 	x.w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	x.answerSize = headerSize(x.w.Header()) + len(body)
 	x.w.WriteHeader(status)
 	_, _ = x.w.Write(body)
 	return nil

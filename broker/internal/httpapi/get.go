@@ -1,13 +1,10 @@
 package httpapi
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 	"net/http"
-	"strconv"
-	"strings"
 	"time"
-	"unicode"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/queue"
@@ -24,22 +21,21 @@ type taking struct {
 	want       queue.Want
 	wholeGroup bool
 	input      *qmgr.Input // A lease's handle. Without one, the queue is opened for this one get.
+	unit       *qmgr.Unit  // The unit of work that will consume the messages, if any.
 	room       *share
+	// check, if set, refuses the one message of an answer that cannot carry every message.
+	check func(*message.Message) error
 }
 
-// take returns messages for which the answer has room. If unseen, the caller removes them before it shows them.
-func take(ctx context.Context, manager *qmgr.Manager, t taking, unseen bool) (_ []qmgr.Delivery, err error) {
+// take returns messages for which the answer has room.
+func take(ctx context.Context, manager *qmgr.Manager, t taking) (_ []qmgr.Delivery, err error) {
 	if t.input == nil {
 		if t.input, err = manager.OpenInput(t.queue, qmgr.InputOptions{}); err != nil {
 			return nil, err
 		}
 		defer t.input.Close()
 	}
-	giveBack := qmgr.ReleaseUnseen
-	if unseen {
-		giveBack = qmgr.Release
-	}
-	options := qmgr.TakeOptions{Want: t.want, Unseen: unseen, WholeGroup: t.wholeGroup}
+	options := qmgr.TakeOptions{Want: t.want, WholeGroup: t.wholeGroup, For: t.unit}
 	for until := time.Now().Add(t.want.Wait); ; {
 		deliveries, err := t.input.Take(ctx, options)
 		if err != nil {
@@ -51,11 +47,11 @@ func take(ctx context.Context, manager *qmgr.Manager, t taking, unseen bool) (_ 
 		}
 		switch fits := t.room.resize(size); {
 		case ctx.Err() != nil:
-			giveBack(deliveries)
+			qmgr.ReleaseUnseen(deliveries)
 			return nil, ctx.Err()
 		case !fits:
 			// Only a read tells the size. The messages wait for room on their queue, not in memory.
-			giveBack(deliveries)
+			qmgr.ReleaseUnseen(deliveries)
 			if err := t.room.await(ctx, size); err != nil {
 				return nil, err
 			}
@@ -63,18 +59,24 @@ func take(ctx context.Context, manager *qmgr.Manager, t taking, unseen bool) (_ 
 		case len(deliveries) == 0 && time.Now().Before(until):
 			options.Wait = time.Until(until)
 		default:
-			return deliveries, nil
+			return t.sendable(manager, deliveries)
 		}
 	}
 }
 
-// removeAll commits the removal of deliveries, or else releases them.
-func removeAll(manager *qmgr.Manager, deliveries []qmgr.Delivery) error {
-	unit := manager.BeginUnlimited()
-	for _, delivery := range deliveries {
-		unit.Deliver(delivery.Hold)
+// sendable counts a failure against a message that the answer cannot carry. BOTHRESH then moves it out of the way of
+// those behind it.
+func (t taking) sendable(manager *qmgr.Manager, deliveries []qmgr.Delivery) ([]qmgr.Delivery, error) {
+	if t.check == nil || len(deliveries) == 0 {
+		return deliveries, nil
 	}
-	return unit.Commit()
+	err := t.check(deliveries[0].Message)
+	if err == nil {
+		return deliveries, nil
+	}
+	queue.ReleaseFailed(holdsOf(deliveries))
+	manager.SaveFailures()
+	return nil, fmt.Errorf("%w. It stays on the queue with a higher backout count, until BOTHRESH moves it aside", err)
 }
 
 func sizeOf(q *query, defaultMax int) queue.Want {
@@ -83,15 +85,17 @@ func sizeOf(q *query, defaultMax int) queue.Want {
 
 func wantOf(q *query, defaultMax int) queue.Want {
 	want := sizeOf(q, defaultMax)
-	want.Match = queue.Match{MessageID: q.id("message_id"), CorrelationID: q.id("correlation_id"), GroupID: q.id("group_id")}
+	want.Match = queue.Match{MessageID: q.id("message_id"), CorrelationID: q.correlationID(), GroupID: q.id("group_id")}
 	want.Wait = q.duration("wait", 0, client.MaxWait)
 	return want
 }
 
-// get serves both forms of /v1's get. It names the hold, if it made one.
-func (s *Server) get(x *exchange) (deliveries []qmgr.Delivery, hold string, err error) {
+// get serves both forms of /v1's get. Reply is given the hold's id, if there is one.
+func (s *Server) get(x *exchange, check func(*message.Message) error, reply func(deliveries []qmgr.Delivery, hold string) error) (err error) {
+	var deliveries []qmgr.Delivery
+	var hold string
 	q := x.query
-	t := taking{queue: x.r.PathValue("queue"), want: wantOf(q, 1), wholeGroup: q.flag("whole_group"), room: &x.answerRoom}
+	t := taking{queue: x.r.PathValue("queue"), want: wantOf(q, 1), wholeGroup: q.flag("whole_group"), room: &x.answerRoom, check: check}
 	holdFor := q.duration("hold", minTimeout, maxTimeout)
 	get := func(ctx context.Context, t taking) (err error) {
 		switch {
@@ -100,28 +104,32 @@ func (s *Server) get(x *exchange) (deliveries []qmgr.Delivery, hold string, err 
 		case holdFor > 0:
 			deliveries, hold, err = s.sessions.hold(ctx, t, holdFor)
 		default:
-			if deliveries, err = take(ctx, s.config.QMgr, t, true); err == nil {
-				err = removeAll(s.config.QMgr, deliveries)
-			}
+			deliveries, err = take(ctx, s.config.QMgr, t)
 		}
 		return err
 	}
 	switch {
 	case q.err != nil:
-		return nil, "", q.err
+		return q.err
 	case inWork(q) && holdFor > 0:
-		return nil, "", badRequest("give hold or unit, not both: a unit of work holds its gets until it ends")
+		return badRequest("give hold or unit, not both: a unit of work holds its gets until it ends")
 	case t.wholeGroup && (q.values.Has("max") || q.values.Has("message_id")):
-		return nil, "", badRequest("whole_group takes all of one group: leave out max and message_id")
+		return badRequest("whole_group takes all of one group: leave out max and message_id")
 	case q.values.Has("lease"):
 		err = s.sessions.underLease(x.ctx, q.text("lease"), t, get)
 	default:
 		err = get(x.ctx, t)
 	}
+	if err != nil {
+		return err
+	}
 	for _, delivery := range deliveries {
 		s.requests.remember(delivery.Message)
 	}
-	return deliveries, hold, err
+	if inWork(q) || holdFor > 0 {
+		return reply(deliveries, hold)
+	}
+	return s.handOver(x, deliveries, func() error { return reply(deliveries, "") })
 }
 
 type messagesJSON struct {
@@ -131,65 +139,26 @@ type messagesJSON struct {
 }
 
 func (s *Server) getJSON(x *exchange) error {
-	deliveries, hold, err := s.get(x)
-	if err != nil {
-		return err
-	}
-	answer := messagesJSON{Messages: make([]messageJSON, len(deliveries)), Hold: hold}
-	for i, delivery := range deliveries {
-		answer.Messages[i] = toJSON(delivery.Message)
-	}
-	return x.reply(http.StatusOK, answer)
+	return s.get(x, nil, func(deliveries []qmgr.Delivery, hold string) error {
+		answer := messagesJSON{Messages: make([]messageJSON, len(deliveries)), Hold: hold}
+		for i, delivery := range deliveries {
+			answer.Messages[i] = toJSON(delivery.Message)
+		}
+		return x.reply(http.StatusOK, answer)
+	})
 }
 
 func (s *Server) getRaw(x *exchange) error {
-	deliveries, hold, err := s.get(x)
-	if err != nil {
-		return err
+	var header http.Header
+	check := func(m *message.Message) error {
+		header = rawHeaders(m)
+		return checkHeaders(m, header)
 	}
-	if len(deliveries) == 0 {
-		return x.replyEmpty(http.StatusNoContent)
-	}
-	m, header := deliveries[0].Message, x.w.Header()
-	setHeader(header, "Ferry-Hold", hold)
-	setHeader(header, "Ferry-Message-Id", m.MessageID.String())
-	if !m.CorrelationID.IsZero() {
-		setHeader(header, "Ferry-Correlation-Id", m.CorrelationID.String())
-	}
-	if m.Publication != nil {
-		setHeader(header, "Ferry-Topic", m.Publication.Topic)
-	}
-	setHeader(header, "Ferry-Reply-To-Queue", m.ReplyToQueue)
-	setHeader(header, "Ferry-Reply-To-Qmgr", m.ReplyToQMgr)
-	setHeader(header, "Ferry-Backout-Count", strconv.Itoa(m.BackoutCount))
-	setTraceHeaders(header, m)
-	body, contentType := m.Content.Body(), "application/octet-stream"
-	if body.Kind == message.BodyText {
-		contentType = plainText
-	}
-	return x.replyBytes(http.StatusOK, cmp.Or(headerText(m.Content.ContentType()), contentType), body.Bytes)
-}
-
-func setTraceHeaders(header http.Header, m *message.Message) {
-	for _, p := range m.Content.Trace() {
-		setHeader(header, http.CanonicalHeaderKey(p.Name), p.Value.String())
-	}
-}
-
-const plainText = "text/plain;charset=utf-8"
-
-func setHeader(header http.Header, name, value string) {
-	if value != "" {
-		header[name] = []string{headerText(value)}
-	}
-}
-
-// headerText blanks control characters. A client would reject the whole answer for one, and lose its message.
-func headerText(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return ' '
+	return s.get(x, check, func(deliveries []qmgr.Delivery, hold string) error {
+		if len(deliveries) == 0 {
+			return x.replyEmpty(http.StatusNoContent)
 		}
-		return r
-	}, text)
+		setHeader(header, "Ferry-Hold", hold)
+		return x.replyBody(deliveries[0].Message, header)
+	})
 }

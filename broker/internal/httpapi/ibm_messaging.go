@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/queue"
 	"github.com/ferrymq/ferry/broker/internal/route"
 	"github.com/ferrymq/ferry/client"
@@ -32,44 +31,6 @@ func isIBM(r *http.Request) bool { return strings.HasPrefix(r.URL.Path, "/ibmmq/
 
 // ibmVersion is a version of IBM's REST API. The third writes identifiers as JMS does, and adds priority and properties.
 type ibmVersion int
-
-func (v ibmVersion) formatID(id message.ID) string {
-	if v >= 3 {
-		return "ID:" + id.String()
-	}
-	return id.String()
-}
-
-func (v ibmVersion) formatCorrelation(m *message.Message) string {
-	if text := m.Content.CorrelationText(); v >= 3 && text != "" {
-		return text
-	}
-	if m.CorrelationID.IsZero() {
-		return ""
-	}
-	return v.formatID(m.CorrelationID)
-}
-
-// parseIBMID takes the forms of all versions, since none can be mistaken for another.
-func parseIBMID(name, text string) (message.ID, error) {
-	if text == "" {
-		return message.ID{}, nil
-	}
-	id, err := message.ParseID(strings.TrimPrefix(text, "ID:"))
-	if err != nil {
-		return id, badRequest("%s: %v", name, err)
-	}
-	return id, nil
-}
-
-func (v ibmVersion) parseCorrelation(name, given string) (id message.ID, text string, err error) {
-	id, err = parseIBMID(name, given)
-	// Only hexadecimal digits after "ID:" are meant as 24 bytes. Qpid JMS's ids have that prefix too, and are text.
-	if digits, marked := strings.CutPrefix(given, "ID:"); v >= 3 && (!marked || strings.Trim(digits, "0123456789abcdefABCDEF") != "") {
-		return message.IDOfText([]byte(given)), given, nil
-	}
-	return id, "", err
-}
 
 // ibmHandler serves a call that names a queue manager.
 func (s *Server) ibmHandler(v ibmVersion, serve func(*exchange, ibmVersion) error) handler {
@@ -113,6 +74,7 @@ func (s *Server) ibmSend(x *exchange, v ibmVersion, topic string) error {
 	s.requests.correlate(m)
 	batch, err := batchOf(x, to, []*message.Message{m})
 	if err == nil {
+		s.awaitRoom(x.ctx, batch)
 		_, err = s.config.QMgr.PutOnce(x.ctx, "", batch)
 	}
 	if err != nil {
@@ -183,17 +145,10 @@ func (v ibmVersion) readTaking(x *exchange) (taking, error) {
 	q := x.query
 	t := taking{queue: x.r.PathValue("queue"), room: &x.answerRoom}
 	t.want.Wait = time.Duration(q.number("wait", 0, 0, int(client.MaxWait.Milliseconds()))) * time.Millisecond
-	messageID, messageErr := parseIBMID("messageId", q.text("messageId"))
+	messageID, messageErr := v.parseMessageID("messageId", q.text("messageId"))
 	correlationID, _, correlationErr := v.parseCorrelation("correlationId", q.text("correlationId"))
 	t.want.Match = queue.Match{MessageID: messageID, CorrelationID: correlationID}
 	return t, cmp.Or(q.err, messageErr, correlationErr)
-}
-
-func checkText(m *message.Message) error {
-	if m.Content.Body().Kind != message.BodyText {
-		return refuse(http.StatusNotImplemented, "message %s is not text, and stays on the queue: get it through /v1", m.MessageID)
-	}
-	return nil
 }
 
 func (s *Server) ibmGet(x *exchange, v ibmVersion) error {
@@ -201,22 +156,22 @@ func (s *Server) ibmGet(x *exchange, v ibmVersion) error {
 	if err != nil {
 		return err
 	}
-	deliveries, err := take(x.ctx, s.config.QMgr, t, true)
+	var header http.Header
+	t.check = func(m *message.Message) (err error) {
+		header, err = v.headersOf(m)
+		return err
+	}
+	deliveries, err := take(x.ctx, s.config.QMgr, t)
 	if err != nil {
 		return err
 	}
-	if len(deliveries) == 0 {
-		return x.replyEmpty(http.StatusNoContent)
-	}
-	if err := checkText(deliveries[0].Message); err != nil {
-		qmgr.Release(deliveries)
-		return err
-	}
-	if err := removeAll(s.config.QMgr, deliveries); err != nil {
-		return err
-	}
-	s.requests.remember(deliveries[0].Message)
-	return v.replyMessage(x, deliveries[0].Message)
+	return s.handOver(x, deliveries, func() error {
+		if len(deliveries) == 0 {
+			return x.replyEmpty(http.StatusNoContent)
+		}
+		s.requests.remember(deliveries[0].Message)
+		return x.replyBody(deliveries[0].Message, header)
+	})
 }
 
 func (s *Server) ibmBrowse(x *exchange, v ibmVersion) error {
@@ -231,15 +186,20 @@ func (s *Server) ibmBrowse(x *exchange, v ibmVersion) error {
 	if len(found) == 0 {
 		return x.replyEmpty(http.StatusNoContent)
 	}
-	if err := checkText(found[0].Message); err != nil {
+	header, err := v.headersOf(found[0].Message)
+	if err != nil {
 		return err
 	}
 	s.requests.remember(found[0].Message)
-	return v.replyMessage(x, found[0].Message)
+	return x.replyBody(found[0].Message, header)
 }
 
-func (v ibmVersion) replyMessage(x *exchange, m *message.Message) error {
-	header, expiry, persistence := x.w.Header(), "unlimited", "nonPersistent"
+// headersOf refuses a message that IBM's calls cannot carry.
+func (v ibmVersion) headersOf(m *message.Message) (http.Header, error) {
+	if m.Content.Body().Kind != message.BodyText {
+		return nil, refuse(http.StatusNotImplemented, "message %s is not text: get it through /v1", m.MessageID)
+	}
+	header, expiry, persistence := http.Header{"Content-Type": {plainText}}, "unlimited", "nonPersistent"
 	if !m.Expires.IsZero() {
 		expiry = strconv.FormatInt(max(time.Until(m.Expires).Milliseconds(), 0), 10)
 	}
@@ -249,6 +209,7 @@ func (v ibmVersion) replyMessage(x *exchange, m *message.Message) error {
 	setHeader(header, ibmMessageID, v.formatID(m.MessageID))
 	setHeader(header, ibmCorrelationID, v.formatCorrelation(m))
 	setHeader(header, ibmExpiry, expiry)
+	setDeliveryHeaders(header, m)
 	setTraceHeaders(header, m)
 	setHeader(header, ibmPersistence, persistence)
 	if m.ReplyToQueue != "" {
@@ -258,7 +219,7 @@ func (v ibmVersion) replyMessage(x *exchange, m *message.Message) error {
 		setHeader(header, ibmPriority, strconv.Itoa(int(m.Priority)))
 		setHeader(header, ibmProperties, formatIBMProperties(m.Content.Properties()))
 	}
-	return x.replyBytes(http.StatusOK, plainText, m.Content.Body().Bytes)
+	return header, checkHeaders(m, header)
 }
 
 type ibmListed struct {
@@ -285,6 +246,7 @@ func (s *Server) ibmList(x *exchange, v ibmVersion) error {
 		}
 		for _, browsed := range found {
 			m := browsed.Message
+			s.requests.remember(m)
 			listed, after = append(listed, ibmListed{v.formatID(m.MessageID), v.formatCorrelation(m), m.Format}), browsed.Key
 		}
 	}

@@ -59,7 +59,7 @@ func TestIBMVersion3(t *testing.T) {
 	n.curl("DELETE"+ibmV3, "").is(200, "one").has(ibmPriority, "2")
 
 	n.curl("POST /v1/queues/Q/messages", `{"text": "a", "correlation_text": "x\r\ny: z\u0000"}`).is(201)
-	n.curl("DELETE"+ibmV3, "").is(200).has(ibmCorrelationID, "x  y: z")
+	n.curl("DELETE"+ibmV3, "").is(200).has(ibmCorrelationID, "ID:"+message.IDOfText([]byte("x\r\ny: z\x00")).String())
 
 	n.curl("POST"+ibmV3, "jms", ibmText, ibmCorrelationID+": ID:5c1f-0e6a:1:1").is(201)
 	n.curl("DELETE"+ibmV3+"?correlationId=ID:5c1f-0e6a:1:1", "").is(200, "jms").has(ibmCorrelationID, "ID:5c1f-0e6a:1:1")
@@ -84,7 +84,7 @@ func TestIBMRefusals(t *testing.T) {
 	n.curl("POST"+ibmV2, "a", ibmText).is(500, "2053")
 	n.curl("DELETE"+ibmV2, "").is(501, "not text")
 	n.curl("GET"+ibmV2, "").is(501)
-	if left := n.browse("Q"); len(left) != 1 || left[0].BackoutCount != 0 {
+	if left := n.browse("Q"); len(left) != 1 || left[0].BackoutCount != 1 {
 		t.Errorf("the binary message is left as %+v", left)
 	}
 	n.run("ALTER QLOCAL(Q) PUT(DISABLED) GET(DISABLED)")

@@ -140,7 +140,7 @@ func toJSON(m *message.Message) messageJSON {
 		Format: m.Format, ContentType: m.Content.ContentType(),
 		Persistence: persistenceOf(m), Priority: new(int(m.Priority)), Type: int32(m.Type),
 		ExpiresAt: jsonTime(m.Expires), DeliverAt: jsonTime(m.DeliverAt),
-		ReplyToQueue: m.ReplyToQueue, ReplyToQMgr: m.ReplyToQMgr, BackoutCount: m.BackoutCount,
+		ReplyToQueue: m.ReplyToQueue, ReplyToQMgr: m.ReplyToQMgr, BackoutCount: m.BackoutCount, Redelivered: m.Redelivered,
 		Report: uint32(m.Report), Feedback: m.Feedback, Encoding: m.Encoding, CCSID: m.CCSID,
 		UserID: m.UserID, AccountingToken: m.AccountingToken, ApplIdentityData: m.ApplIdentityData,
 		PutApplType: m.PutApplType, PutApplName: m.PutApplName, PutTime: jsonTime(m.PutTime), ApplOriginData: m.ApplOriginData,

@@ -246,6 +246,7 @@ paths:
         - {name: cursor, in: query, description: Continue after an earlier page., schema: {type: string}}
         - $ref: "#/components/parameters/message_id"
         - $ref: "#/components/parameters/correlation_id"
+        - $ref: "#/components/parameters/correlation_text"
         - $ref: "#/components/parameters/group_id"
       responses:
         "200":
@@ -290,7 +291,8 @@ paths:
         - $ref: "#/components/parameters/key"
         - {name: persistence, in: query, schema: {$ref: "#/components/schemas/Persistence"}}
         - {name: priority, in: query, schema: {type: integer, minimum: 0, maximum: 9}}
-        - {name: correlation_id, in: query, schema: {$ref: "#/components/schemas/ID"}}
+        - $ref: "#/components/parameters/correlation_id"
+        - $ref: "#/components/parameters/correlation_text"
         - {name: reply_to_queue, in: query, schema: {type: string}}
         - {name: reply_to_qmgr, in: query, schema: {type: string}}
       requestBody: {content: {"*/*": {}}}
@@ -314,13 +316,14 @@ paths:
     post:
       operationId: get
       summary: Get messages
-      description: Without hold or unit they are removed before the answer is sent, and are lost with it.
+      description: Without hold or unit they are removed once the client has received the answer.
       parameters:
         - {name: max, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 1}}
         - {name: whole_group, in: query, description: "In place of max: the first group that is all there, in sequence order.", schema: {type: boolean}}
         - $ref: "#/components/parameters/wait"
         - $ref: "#/components/parameters/message_id"
         - $ref: "#/components/parameters/correlation_id"
+        - $ref: "#/components/parameters/correlation_text"
         - $ref: "#/components/parameters/group_id"
         - $ref: "#/components/parameters/hold"
         - $ref: "#/components/parameters/unit"
@@ -347,6 +350,7 @@ paths:
         - $ref: "#/components/parameters/wait"
         - $ref: "#/components/parameters/message_id"
         - $ref: "#/components/parameters/correlation_id"
+        - $ref: "#/components/parameters/correlation_text"
         - $ref: "#/components/parameters/group_id"
         - $ref: "#/components/parameters/hold"
         - $ref: "#/components/parameters/unit"
@@ -361,6 +365,7 @@ paths:
             Ferry-Reply-To-Queue: {schema: {type: string}}
             Ferry-Reply-To-Qmgr: {schema: {type: string}}
             Ferry-Backout-Count: {required: true, schema: {type: integer}}
+            Ferry-Redelivered: {required: true, schema: {type: boolean}}
             Ferry-Hold: {schema: {type: string}}
           content: {"*/*": {}}
         "204": {description: No message came.}
@@ -428,7 +433,8 @@ paths:
         - $ref: "#/components/parameters/key"
         - {name: persistence, in: query, schema: {$ref: "#/components/schemas/Persistence"}}
         - {name: priority, in: query, schema: {type: integer, minimum: 0, maximum: 9}}
-        - {name: correlation_id, in: query, schema: {$ref: "#/components/schemas/ID"}}
+        - $ref: "#/components/parameters/correlation_id"
+        - $ref: "#/components/parameters/correlation_text"
         - {name: reply_to_queue, in: query, schema: {type: string}}
         - {name: reply_to_qmgr, in: query, schema: {type: string}}
       requestBody: {content: {"*/*": {}}}
@@ -655,6 +661,8 @@ paths:
       summary: Remove the held messages; safe to repeat
       parameters:
         - {name: count, in: query, description: "Remove only the first so many, and release the rest.", schema: {type: integer, minimum: 1}}
+        - $ref: "#/components/parameters/failed"
+        - $ref: "#/components/parameters/seen"
       responses:
         "200": {$ref: "#/components/responses/State"}
         default: {$ref: "#/components/responses/Error"}
@@ -663,6 +671,9 @@ paths:
     post:
       operationId: releaseHold
       summary: Return the held messages to their places; safe to repeat
+      parameters:
+        - $ref: "#/components/parameters/failed"
+        - $ref: "#/components/parameters/seen"
       responses:
         "200": {$ref: "#/components/responses/State"}
         default: {$ref: "#/components/responses/Error"}
@@ -1031,8 +1042,11 @@ components:
     unit: {name: unit, in: query, description: The unit of work to join., schema: {type: string}}
     key: {name: Idempotency-Key, in: header, description: Makes a repeat of this put harmless., schema: {type: string, maxLength: 128}}
     wait: {name: wait, in: query, description: "How long to wait for the first message, 10m at most.", schema: {$ref: "#/components/schemas/Duration"}}
+    failed: {name: failed, in: query, description: Whether the release raises the backout count., schema: {type: boolean, default: true}}
+    seen: {name: seen, in: query, description: "The application has looked at only so many of the hold's messages, from the first. The others return unchanged.", schema: {type: integer, minimum: 0}}
     hold: {name: hold, in: query, description: "Hold the messages for an acknowledgement for this long, 1h at most.", schema: {$ref: "#/components/schemas/Duration"}}
     message_id: {name: message_id, in: query, schema: {$ref: "#/components/schemas/ID"}}
+    correlation_text: {name: correlation_text, in: query, description: The correlation id in free text., schema: {type: string, maxLength: 256}}
     correlation_id: {name: correlation_id, in: query, schema: {$ref: "#/components/schemas/ID"}}
     group_id: {name: group_id, in: query, schema: {$ref: "#/components/schemas/ID"}}
     lease: {name: lease, in: query, description: "The queue's lease, which does not time out while the get waits.", schema: {type: string}}
@@ -1156,7 +1170,8 @@ components:
         deliver_at: {$ref: "#/components/schemas/Time"}
         reply_to_queue: {type: string}
         reply_to_qmgr: {type: string}
-        backout_count: {type: integer, description: Earlier deliveries that were not committed. A put ignores it.}
+        backout_count: {type: integer, description: How often an application has failed on it. A put ignores it.}
+        redelivered: {type: boolean, description: An application may have seen it before. A put ignores it.}
         report: {type: integer, format: int64, description: MQRO_ bits.}
         feedback: {type: integer}
         type_name: {type: string, description: A put ignores this and the next three.}

@@ -93,11 +93,12 @@ func (s *Server) rawBody(x *exchange) ([]byte, error) {
 func (s *Server) putRaw(x *exchange) error {
 	q := x.query
 	d := client.Descriptor{
-		ContentType:   x.r.Header.Get("Content-Type"),
-		Persistence:   client.Persistence(q.text("persistence")),
-		CorrelationID: client.ID(q.id("correlation_id")),
-		ReplyToQueue:  q.text("reply_to_queue"),
-		ReplyToQMgr:   q.text("reply_to_qmgr"),
+		ContentType:     x.r.Header.Get("Content-Type"),
+		Persistence:     client.Persistence(q.text("persistence")),
+		CorrelationID:   client.ID(q.id("correlation_id")),
+		CorrelationText: q.text("correlation_text"),
+		ReplyToQueue:    q.text("reply_to_queue"),
+		ReplyToQMgr:     q.text("reply_to_qmgr"),
 	}
 	if priority := q.number("priority", -1, 0, int(message.MaxPriority)); priority >= 0 {
 		d.Priority = &priority
@@ -136,6 +137,7 @@ func (s *Server) put(x *exchange, messages []*message.Message) error {
 		}
 	}
 
+	s.awaitRoom(x.ctx, batch)
 	var result client.PutResult
 	switch key := x.r.Header.Get("Idempotency-Key"); {
 	case key == "" && x.r.Header.Values("Idempotency-Key") != nil:

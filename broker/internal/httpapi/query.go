@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"net/url"
 	"slices"
 	"strconv"
@@ -94,6 +95,13 @@ func (q *query) id(name string) message.ID {
 	if err != nil {
 		q.reject(name, "48 hexadecimal digits")
 	}
+	return id
+}
+
+// correlationID reads either form of it.
+func (q *query) correlationID() message.ID {
+	id, err := correlationIDOf(client.Descriptor{CorrelationID: client.ID(q.id("correlation_id")), CorrelationText: q.text("correlation_text")})
+	q.err = cmp.Or(q.err, err)
 	return id
 }
 

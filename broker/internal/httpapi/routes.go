@@ -32,6 +32,11 @@ const (
 	audited            // It changes something other than through an MQSC command, which has its own record.
 )
 
+// isInspection tells browsing and administration from puts, gets and their commits.
+func (e endpoint) isInspection() bool {
+	return e.method == get || e.traits&(relayed|atMember|audited) != 0
+}
+
 const (
 	get    = http.MethodGet
 	post   = http.MethodPost
@@ -41,8 +46,8 @@ const (
 
 // endpoints are Ferry's own. A test holds openapi.yaml against them.
 func (s *Server) endpoints() []endpoint {
-	const getOptions = "wait message_id correlation_id group_id hold unit xid lease"
-	const rawOptions = "persistence priority correlation_id reply_to_queue reply_to_qmgr"
+	const getOptions = "wait message_id correlation_id correlation_text group_id hold unit xid lease"
+	const rawOptions = "persistence priority correlation_id correlation_text reply_to_queue reply_to_qmgr"
 	const subscribing = "topic by_char name durable shared selector new_only expiry"
 	const selection = "queue " + deadLetterCriteria
 	return []endpoint{
@@ -75,7 +80,7 @@ func (s *Server) endpoints() []endpoint {
 		{post, "/v1/queues/{queue}/clear", "", relayed, users, s.clearQueue},
 		{post, "/v1/queues/{queue}/trigger", "", relayed | audited, onQueue(auth.Set), s.triggerQueue},
 
-		{get, "/v1/queues/{queue}/messages", "max cursor message_id correlation_id group_id", 0, onQueue(auth.Browse), s.hinting(s.browse)},
+		{get, "/v1/queues/{queue}/messages", "max cursor message_id correlation_id correlation_text group_id", 0, onQueue(auth.Browse), s.hinting(s.browse)},
 		{post, "/v1/queues/{queue}/messages", "qmgr bind expiry unit xid", hasBody, producers, s.hinting(s.putJSON)},
 		{post, "/v1/queues/{queue}/messages/raw", "qmgr expiry unit xid " + rawOptions, hasBody, producers, s.hinting(s.putRaw)},
 		{post, "/v1/queues/{queue}/resolve", "qmgr", 0, producers, s.hinting(s.resolve)},
@@ -104,8 +109,8 @@ func (s *Server) endpoints() []endpoint {
 
 		{post, "/v1/leases/{id}/release", "", 0, users, s.backout(leaseKind)},
 		{post, "/v1/leases/{id}/extend", "", 0, users, s.extend(leaseKind)},
-		{post, "/v1/holds/{id}/ack", "count", 0, users, s.commit(holdKind)},
-		{post, "/v1/holds/{id}/release", "", 0, users, s.backout(holdKind)},
+		{post, "/v1/holds/{id}/ack", "count failed seen", 0, users, s.commit(holdKind)},
+		{post, "/v1/holds/{id}/release", "failed seen", 0, users, s.backout(holdKind)},
 		{post, "/v1/holds/{id}/extend", "", 0, users, s.extend(holdKind)},
 		{post, "/v1/units", "timeout databases", 0, users, s.beginUnit},
 		{post, "/v1/units/{id}/commit", "", 0, users, s.commit(unitKind)},

@@ -62,6 +62,8 @@ type Server struct {
 	metrics  http.Handler
 
 	bodies, answers *budget
+	// The plain gets whose answers are on their way, and those whose removals are.
+	sending, removing underWay
 
 	running context.Context
 	stop    context.CancelFunc
@@ -174,6 +176,9 @@ func (s *Server) dispatch(x *exchange, e endpoint) error {
 	}
 	if err == nil {
 		err = e.permit(x)
+	}
+	if err == nil && e.isInspection() {
+		s.awaitPlainGets(x.ctx)
 	}
 	if err == nil {
 		err = e.serve(x)

@@ -42,16 +42,17 @@ type session struct {
 	undo    context.CancelFunc
 
 	// mu is held for the whole of a request, so a repeated commit waits for the outcome of the first.
-	mu       sync.Mutex
-	leased   *leased // Set in a lease, which has no unit.
-	unit     *qmgr.Unit
-	global   *xa.Global   // Set if the unit takes in databases.
-	held     []queue.Hold // A hold's messages, which join the unit when they are acknowledged.
-	bytes    int64
-	deadline time.Time
-	timer    *time.Timer
-	ended    bool
-	doubt    error // Set if the disk failed during the commit.
+	mu           sync.Mutex
+	leased       *leased // Set in a lease, which has no unit.
+	unit         *qmgr.Unit
+	global       *xa.Global   // Set if the unit takes in databases.
+	held         []queue.Hold // A hold's messages, which join the unit when they are acknowledged.
+	acknowledged int          // Those that have left held to do so.
+	bytes        int64
+	deadline     time.Time
+	timer        *time.Timer
+	ended        bool
+	doubt        error // Set if the disk failed during the commit.
 }
 
 // sessions holds the open units of work and holds.
@@ -92,12 +93,12 @@ func (t *sessions) expire(s *session) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !time.Now().Before(s.deadline) {
-		t.end(s)
+		t.end(s, ending{lost: true})
 	}
 }
 
 // end backs out whatever the session has not committed. The caller holds s.mu.
-func (t *sessions) end(s *session) {
+func (t *sessions) end(s *session, how ending) {
 	if s.ended {
 		return
 	}
@@ -107,9 +108,12 @@ func (t *sessions) end(s *session) {
 	if s.leased != nil {
 		s.leased.close()
 	} else {
-		s.unit.Backout()
+		hadWork := len(s.held)+s.unit.Len() > 0
+		s.giveBack(how)
+		if how.failed && hadWork {
+			t.manager.SaveFailures()
+		}
 	}
-	queue.ReleaseAll(s.held)
 	t.bytes.Add(-s.bytes)
 	if s.doubt == nil && s.global != nil {
 		s.global.End()
@@ -187,7 +191,7 @@ func (t *sessions) work(ctx context.Context, id string, size int64, do func(cont
 			return nil
 		}
 		if t.bytes.Add(-size); errors.Is(err, reason.BackedOut) {
-			t.end(s)
+			t.end(s, ending{failed: true})
 		} else if s.undoing.Err() != nil {
 			return endedError(unitKind, false)
 		}
@@ -196,15 +200,11 @@ func (t *sessions) work(ctx context.Context, id string, size int64, do func(cont
 }
 
 func (t *sessions) hold(ctx context.Context, what taking, timeout time.Duration) ([]qmgr.Delivery, string, error) {
-	deliveries, err := take(ctx, t.manager, what, false)
+	deliveries, err := take(ctx, t.manager, what)
 	if len(deliveries) == 0 {
 		return nil, "", err
 	}
-	held := make([]queue.Hold, len(deliveries))
-	for i, delivery := range deliveries {
-		held[i] = delivery.Hold
-	}
-	id, err := t.add(holdKind, &session{unit: t.manager.BeginUnlimited(), held: held, timeout: timeout})
+	id, err := t.add(holdKind, &session{unit: t.manager.BeginUnlimited(), held: holdsOf(deliveries), timeout: timeout})
 	if err != nil {
 		qmgr.ReleaseUnseen(deliveries)
 		return nil, "", err
@@ -213,17 +213,22 @@ func (t *sessions) hold(ctx context.Context, what taking, timeout time.Duration)
 }
 
 // commit ends a session for good. Of a hold it removes the first count messages, or all if count is zero.
-func (t *sessions) commit(k sessionKind, id string, count int) (record commitRecord, err error) {
+func (t *sessions) commit(k sessionKind, id string, count int, rest ending) (record commitRecord, err error) {
 	open, err := t.ifOpen(k, id, func(s *session) error {
 		if count > len(s.held) {
 			return badRequest("count is %d, but the hold has only %d", count, len(s.held))
 		}
-		defer t.end(s)
-		acknowledged := cmp.Or(count, len(s.held))
-		for _, hold := range s.held[:acknowledged] {
+		defer func() {
+			if record.Released == 0 {
+				rest = ending{} // A commit that the queue manager could not make is no failure of the messages.
+			}
+			t.end(s, rest)
+		}()
+		s.acknowledged = cmp.Or(count, len(s.held))
+		for _, hold := range s.held[:s.acknowledged] {
 			s.unit.Deliver(hold)
 		}
-		s.held = s.held[acknowledged:]
+		s.held = s.held[s.acknowledged:]
 		if s.global != nil {
 			if err := s.global.Decide(s.undoing, s.unit); err != nil {
 				return err
@@ -231,7 +236,7 @@ func (t *sessions) commit(k sessionKind, id string, count int) (record commitRec
 		}
 		record = commitRecord{Messages: s.unit.Len(), Released: len(s.held)}
 		if k == holdKind {
-			record.Messages = acknowledged // The unit also counts the reports of their delivery.
+			record.Messages = s.acknowledged // The unit also counts the reports of their delivery.
 		}
 		err := t.outcomes.commit(s.unit, id, record)
 		if errors.Is(err, reason.OutcomePending) {
@@ -254,12 +259,12 @@ func (t *sessions) commit(k sessionKind, id string, count int) (record commitRec
 	return record, err
 }
 
-func (t *sessions) backout(k sessionKind, id string) error {
+func (t *sessions) backout(k sessionKind, id string, how ending) error {
 	if s := t.lookUp(id); s != nil && t.outcomes.checkID(k, id) == nil {
 		s.undo()
 	}
 	err := t.use(k, id, func(s *session) error {
-		t.end(s)
+		t.end(s, how)
 		return nil
 	})
 	if errors.Is(err, reason.BackedOut) || errors.Is(err, errLeaseEnded) {
@@ -274,7 +279,7 @@ func (t *sessions) count() int {
 	return len(t.open)
 }
 
-// close backs out every session, after any commit that is under way.
+// close backs out every session, after any commit that is under way. It counts no failure.
 func (t *sessions) close() {
 	t.mu.Lock()
 	t.closed = true
@@ -282,7 +287,7 @@ func (t *sessions) close() {
 	t.mu.Unlock()
 	for _, s := range open {
 		s.mu.Lock()
-		t.end(s)
+		t.end(s, ending{})
 		s.mu.Unlock()
 	}
 }

@@ -134,7 +134,7 @@ func (s *Server) stream(x *exchange) error {
 	x.w.Header().Set("Content-Type", "application/x-ndjson")
 	t.want.Wait = streamBeat
 	for err = x.writeLine(messagesJSON{Messages: []messageJSON{}}); err == nil; {
-		err = s.streamBatch(x, t, holdFor)
+		err = s.streamBatch(x, t, holdFor, handle.Shared)
 		x.answerRoom.resize(0)
 	}
 	_ = x.writeLine(map[string]client.Error{"error": describe(x.cause(err))})
@@ -142,13 +142,13 @@ func (s *Server) stream(x *exchange) error {
 }
 
 // streamBatch returns once a held batch is acknowledged or released, which keeps the publications in order.
-func (s *Server) streamBatch(x *exchange, t taking, holdFor time.Duration) (err error) {
+func (s *Server) streamBatch(x *exchange, t taking, holdFor time.Duration, shared bool) (err error) {
 	var deliveries []qmgr.Delivery
 	line := messagesJSON{Messages: []messageJSON{}}
 	if holdFor > 0 {
 		deliveries, line.Hold, err = s.sessions.hold(x.ctx, t, holdFor)
-	} else if deliveries, err = take(x.ctx, s.config.QMgr, t, true); err == nil {
-		err = removeAll(s.config.QMgr, deliveries)
+	} else {
+		deliveries, err = take(x.ctx, s.config.QMgr, t)
 	}
 	if err != nil {
 		return err
@@ -156,8 +156,13 @@ func (s *Server) streamBatch(x *exchange, t taking, holdFor time.Duration) (err 
 	for _, delivery := range deliveries {
 		line.Messages = append(line.Messages, toJSON(delivery.Message))
 	}
-	held := s.sessions.lookUp(line.Hold)
-	if err = x.writeLine(line); held == nil {
+	held, receipt := s.sessions.lookUp(line.Hold), s.expectReceipt(x)
+	err = x.writeLine(line)
+	if holdFor == 0 && len(deliveries) > 0 {
+		// Only a shared subscription outlives the connection, and so has a use for what did not arrive.
+		s.conclude(holdsOf(deliveries), err == nil && (!shared || receipt.await(false)))
+	}
+	if held == nil {
 		return err
 	}
 	if x.answerRoom.resize(0); err == nil {
@@ -167,7 +172,8 @@ func (s *Server) streamBatch(x *exchange, t taking, holdFor time.Duration) (err 
 			err = x.ctx.Err()
 		}
 	}
-	_ = s.sessions.backout(holdKind, line.Hold) // This waits for an end that is under way, and does nothing after one.
+	// This waits for an end that is under way, and does nothing after one.
+	_ = s.sessions.backout(holdKind, line.Hold, ending{lost: s.running.Err() == nil})
 	return err
 }
 

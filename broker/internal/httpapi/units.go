@@ -45,10 +45,11 @@ func (s *Server) beginUnit(x *exchange) error {
 func (s *Server) commit(k sessionKind) handler {
 	return func(x *exchange) error {
 		id, count := x.r.PathValue("id"), x.query.number("count", 0, 1, client.MaxBatch)
+		rest := endingOf(x.query)
 		if x.query.err != nil {
 			return x.query.err
 		}
-		record, err := s.sessions.commit(k, id, count)
+		record, err := s.sessions.commit(k, id, count, rest)
 		if err != nil {
 			return err
 		}
@@ -58,8 +59,11 @@ func (s *Server) commit(k sessionKind) handler {
 
 func (s *Server) backout(k sessionKind) handler {
 	return func(x *exchange) error {
-		id := x.r.PathValue("id")
-		if err := s.sessions.backout(k, id); err != nil {
+		id, how := x.r.PathValue("id"), endingOf(x.query)
+		if x.query.err != nil {
+			return x.query.err
+		}
+		if err := s.sessions.backout(k, id, how); err != nil {
 			return err
 		}
 		return x.reply(http.StatusOK, sessionJSON{ID: id, State: stateWord(k.undone)})

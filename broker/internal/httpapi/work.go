@@ -43,7 +43,8 @@ func (s *Server) putInWork(x *exchange, batch qmgr.Batch) error {
 func (s *Server) getInWork(ctx context.Context, q *query, what taking) (deliveries []qmgr.Delivery, err error) {
 	manager := s.config.QMgr
 	err = s.work(ctx, q, 0, func(ctx context.Context, unit *qmgr.Unit) error {
-		if deliveries, err = take(ctx, manager, what, false); err != nil {
+		what.unit = unit
+		if deliveries, err = take(ctx, manager, what); err != nil {
 			return err
 		}
 		if limit := object.MaxUncommitted.Of(manager.QMgrDefinition()); what.wholeGroup && unit.Len()+len(deliveries) > limit {

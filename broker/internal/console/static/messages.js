@@ -1,6 +1,6 @@
 import { button, every } from "./actions.js";
 import { address, call } from "./api.js";
-import { counted, facts, h, link, moment, note, refill } from "./dom.js";
+import { badge, counted, facts, h, link, moment, note, refill } from "./dom.js";
 
 /** @import {Message, Page} from "./types.js" */
 /** @import {Child} from "./dom.js" */
@@ -13,6 +13,7 @@ function show(message, headline, actions) {
   const body = text ?? base64;
   return h("details", { class: "message" },
     h("summary", { "data-key": message.stored_id }, h("span", { class: "dim" }, message.put_time && moment(message.put_time)), ...headline(message),
+      message.redelivered && badge(message.backout_count ? `backed out ${counted(message.backout_count, "time")}` : "redelivered", "warn"),
       h("code", {}, text?.slice(0, 200) ?? `(${counted(atob(base64).length, "byte")})`)),
     h("div", { class: "stack" },
       letter?.cause && h("p", { class: "warn" }, letter.cause),

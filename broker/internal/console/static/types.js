@@ -11,7 +11,7 @@
 /** @typedef {Record<string, string | number | boolean | string[]>} Attributes */
 /** @typedef {{name: string, type: string, attributes: Attributes, status?: QueueStatus}} Queue */
 /** @typedef {{reason: number, reason_name?: string, cause?: string, queue: string, qmgr: string}} DeadLetter */
-/** @typedef {{message_id: string, stored_id: string, text?: string, base64?: string, put_time?: string, topic?: string, properties?: object, dead_letter?: DeadLetter}} Message */
+/** @typedef {{message_id: string, stored_id: string, text?: string, base64?: string, put_time?: string, topic?: string, redelivered?: boolean, backout_count?: number, properties?: object, dead_letter?: DeadLetter}} Message */
 /** @typedef {{messages: Message[], cursor: string}} Page */
 /** @typedef {{retried: number, discarded: number, failed: number, causes?: string[], error?: {message: string}}} Tally */
 /** @typedef {{topic: string, object?: string, cluster?: string, retained: boolean, subscriptions: number}} Topic */

@@ -1,0 +1,227 @@
+package httpapi
+
+import (
+	"context"
+	"maps"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/queue"
+	"github.com/ferrymq/ferry/internal/object"
+)
+
+// A plain get has neither a hold nor a unit of work. Its messages are marked on disk, then sent, and removed once the
+// client has received them. The client so has its answer a moment before the removal, and requests that would notice
+// the difference wait for that.
+
+const (
+	// largeAnswer is more than a client is likely to take in one read.
+	largeAnswer = 16 << 10
+	// resetWindow is how long a client that has received a large answer has to show, by a reset, that it left some unread.
+	resetWindow = 250 * time.Millisecond
+	// stopWindow is how long a stopping queue manager waits for an answer to arrive.
+	stopWindow = time.Second
+	// longestOverlap is how long one plain get may hold up other requests.
+	longestOverlap = time.Second
+)
+
+// handOver sends the answer of a plain get, and ends the holds on its messages.
+func (s *Server) handOver(x *exchange, deliveries []qmgr.Delivery, reply func() error) error {
+	if len(deliveries) == 0 {
+		s.removing.await(x.ctx) // A client that finds the queue empty may count on its earlier gets being on disk.
+		return reply()
+	}
+	defer s.sending.add()()
+	holds, receipt := holdsOf(deliveries), s.expectReceipt(x)
+	if err := reply(); err != nil {
+		qmgr.ReleaseUnseen(deliveries)
+		return err
+	}
+	clear(deliveries)
+	x.answerRoom.resize(0)
+	s.conclude(holds, http.NewResponseController(x.w).Flush() == nil && receipt.await(x.answerSize > largeAnswer))
+	return nil
+}
+
+// conclude removes messages that have arrived, and releases others. It does not wait for the disk, so that the removal
+// shares a sync with the client's next get.
+func (s *Server) conclude(holds []queue.Hold, arrived bool) {
+	if !arrived {
+		s.releaseLost(holds)
+		return
+	}
+	unit := s.config.QMgr.BeginUnlimited()
+	for _, hold := range holds {
+		unit.Deliver(hold)
+	}
+	unit.Entry().Unhurried = true
+	removed := s.removing.add()
+	done := func(err error) {
+		if err != nil {
+			s.config.Logger.Warn("the messages of a get were sent but not removed, and may come again", "error", err)
+		}
+		removed()
+	}
+	if err := unit.Submit(false, done); err != nil {
+		done(err)
+	}
+}
+
+// releaseLost does not blame the messages for a connection that the queue manager has ended by stopping.
+func (s *Server) releaseLost(holds []queue.Hold) {
+	if s.running.Err() != nil {
+		queue.ReleaseAll(holds)
+	} else {
+		queue.ReleaseLost(holds)
+	}
+}
+
+func holdsOf(deliveries []qmgr.Delivery) []queue.Hold {
+	holds := make([]queue.Hold, len(deliveries))
+	for i, delivery := range deliveries {
+		holds[i] = delivery.Hold
+	}
+	return holds
+}
+
+// receipt finds out whether an answer has arrived.
+type receipt struct {
+	request  *http.Request
+	socket   *socket // Nil if the connection cannot be asked. An answer that is written then counts as arrived.
+	reads    int64   // Before the answer.
+	stopping context.Context
+}
+
+// expectReceipt comes before the answer is written.
+func (s *Server) expectReceipt(x *exchange) receipt {
+	r := receipt{request: x.r, stopping: s.running}
+	if socket, ok := x.r.Context().Value(socketKey{}).(*socket); ok && x.r.ProtoMajor == 1 {
+		r.socket, r.reads = socket, socket.reads.Load()
+	}
+	return r
+}
+
+// await reports whether the client's TCP has acknowledged the whole answer. That says nothing of what the client has
+// read, so a large answer also needs a next request, an orderly close, or resetWindow without a reset.
+func (r receipt) await(large bool) bool {
+	if r.socket == nil {
+		return true
+	}
+	giveUp := time.Now().Add(transferTime)
+	var received time.Time
+	for pause := time.Millisecond; ; pause = min(2*pause, 20*time.Millisecond) {
+		acknowledged, broken := r.socket.progress()
+		now := time.Now()
+		if acknowledged && received.IsZero() {
+			received = now
+		}
+		if soon := now.Add(stopWindow); r.stopping.Err() != nil && soon.Before(giveUp) {
+			giveUp = soon
+		}
+		switch {
+		case acknowledged && (!large || r.socket.closed.Load() && !r.socket.reset.Load()):
+			return true
+		case broken:
+			return false
+		case acknowledged && (now.Sub(received) >= resetWindow || r.hasNextRequest()):
+			return true
+		case !acknowledged && now.After(giveUp):
+			r.socket.abort()
+			return false
+		}
+		select {
+		case <-r.socket.wasRead:
+		case <-time.After(pause):
+		}
+	}
+}
+
+// hasNextRequest allows for TLS, where the notice that ends a connection is data too, and soon ends the request's context.
+func (r receipt) hasNextRequest() bool {
+	if r.socket.reads.Load() == r.reads {
+		return false
+	}
+	if r.request.TLS == nil {
+		return true
+	}
+	select {
+	case <-r.request.Context().Done():
+		return false
+	case <-time.After(time.Millisecond):
+		return true
+	}
+}
+
+// underWay is a set of steps that other requests can wait for.
+type underWay struct {
+	mu    sync.Mutex
+	steps map[*step]struct{}
+}
+
+type step struct {
+	began time.Time
+	done  chan struct{}
+}
+
+func (u *underWay) add() (done func()) {
+	s := &step{time.Now(), make(chan struct{})}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.steps == nil {
+		u.steps = map[*step]struct{}{}
+	}
+	u.steps[s] = struct{}{}
+	return func() {
+		u.mu.Lock()
+		defer u.mu.Unlock()
+		delete(u.steps, s)
+		close(s.done)
+	}
+}
+
+func (u *underWay) isEmpty() bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return len(u.steps) == 0
+}
+
+// await waits for the steps that have begun, but for none beyond longestOverlap from its beginning.
+func (u *underWay) await(ctx context.Context) {
+	u.mu.Lock()
+	steps := slices.Collect(maps.Keys(u.steps))
+	u.mu.Unlock()
+	for _, s := range steps {
+		select {
+		case <-s.done:
+		case <-ctx.Done():
+		case <-time.After(longestOverlap - time.Since(s.began)):
+		}
+	}
+}
+
+// awaitPlainGets lets a request see the effect of the plain gets that were answered before it.
+func (s *Server) awaitPlainGets(ctx context.Context) {
+	s.sending.await(ctx)
+	s.removing.await(ctx)
+}
+
+// awaitRoom is awaitPlainGets for a put, which notices them only if its queue is full.
+func (s *Server) awaitRoom(ctx context.Context, batch qmgr.Batch) {
+	if s.sending.isEmpty() && s.removing.isEmpty() {
+		return
+	}
+	manager := s.config.QMgr
+	def, found := manager.Definition(object.Queues, batch.To.Queue)
+	if found && def.Type() == object.QAlias {
+		def, found = manager.Definition(object.Queues, object.Target.Of(def))
+	}
+	if !found || def.Type() != object.QLocal {
+		return
+	}
+	if status, _ := manager.QueueStatus(def.Name()); status.Depth+len(batch.Messages) > object.MaxDepth.Of(def) {
+		s.awaitPlainGets(ctx)
+	}
+}

@@ -1,0 +1,74 @@
+package queuemanager
+
+import (
+	"testing"
+	"time"
+
+	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/test/ferrytest"
+)
+
+func holdFromQ(t *testing.T, n *ferrytest.Node, count int, timeout time.Duration) *client.Hold {
+	t.Helper()
+	hold, err := n.Client().Hold(t.Context(), "Q", timeout, client.GetOptions{Max: count})
+	noError(t, err)
+	return hold
+}
+
+func unitFromQ(t *testing.T, n *ferrytest.Node, count int, timeout time.Duration) *client.Unit {
+	t.Helper()
+	unit, err := n.Client().Begin(t.Context(), timeout)
+	noError(t, err)
+	_, err = unit.Get(t.Context(), "Q", client.GetOptions{Max: count})
+	noError(t, err)
+	return unit
+}
+
+func TestRestartsCountNothingAgainstHoldsAndUnits(t *testing.T) {
+	n := withQ(t, "BOTHRESH(1) BOQNAME(ASIDE)")
+	n.MustRun("a\nb\nc", "put", "Q")
+	for _, stop := range []func(){n.Stop, n.Kill, n.Stop} {
+		holdFromQ(t, n, 1, time.Hour)
+		unitFromQ(t, n, 1, time.Hour)
+		stop()
+		awaitMarks(t, n.Start(), "0r 0r 0")
+	}
+	n.Expect("", "get Q --json", 0, `"redelivered":true`)
+}
+
+func TestOnlyWhatAnApplicationFailsOnIsCounted(t *testing.T) {
+	n := withQ(t, "")
+	n.MustRun("a\nb\nc\nd\ne", "put", "Q")
+	noError(t, holdFromQ(t, n, 1, time.Hour).Release(t.Context()))
+	noError(t, unitFromQ(t, n, 2, time.Hour).Backout(t.Context()))
+	n.Kill()
+	awaitMarks(t, n.Start(), "2r 1r 0 0 0")
+	noError(t, holdFromQ(t, n, 2, time.Hour).AckFirst(t.Context(), 1))
+	awaitMarks(t, n, "2r 0 0 0")
+	noError(t, holdFromQ(t, n, 4, time.Hour).Settle(t.Context(), 1, 2))
+	awaitMarks(t, n, "0r 0 0")
+}
+
+func TestATimeOutCountsOnlyAgainstAMessageThatWasHeldAlone(t *testing.T) {
+	n := withQ(t, "BOTHRESH(2) BOQNAME(ASIDE)")
+	n.MustRun("poison\nb\nc", "put", "Q")
+	holdFromQ(t, n, 3, 10*time.Millisecond)
+	awaitMarks(t, n, "0r 0r 0r")
+	unitFromQ(t, n, 3, time.Second)
+	awaitMarks(t, n, "1r 0r 0r")
+	holdFromQ(t, n, 3, 10*time.Millisecond)
+	n.AwaitDepth("ASIDE", 1)
+	awaitMarks(t, n, "0r 0r")
+	n.Expect("", "get ASIDE", 0, "poison")
+}
+
+func TestAPartialAcknowledgementDoesNotCountReports(t *testing.T) {
+	n := withQ(t, "")
+	n.MustRun("a\nb\nc", "put", "Q", "--report=cod", "--reply-to=ASIDE")
+	hold := holdFromQ(t, n, 3, time.Hour)
+	noError(t, hold.AckFirst(t.Context(), 2))
+	noError(t, hold.AckFirst(t.Context(), 2))
+	if left, reports := n.Depth("Q"), n.Depth("ASIDE"); left != 1 || reports != 2 {
+		t.Errorf("%d messages are left, with %d reports", left, reports)
+	}
+}
