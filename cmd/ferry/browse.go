@@ -29,7 +29,7 @@ func browse(command *cobra.Command, flags *readFlags, queue string) error {
 	if err != nil {
 		return err
 	}
-	options := client.BrowseOptions{MessageID: flags.messageID, CorrelationID: flags.correlationID, GroupID: flags.groupID}
+	options := client.BrowseOptions{MessageID: flags.messageID, CorrelationID: flags.correlationID, CorrelationText: flags.correlationText, GroupID: flags.groupID}
 	for seen := 0; flags.batchSize(seen) > 0; {
 		options.Max = flags.batchSize(seen)
 		page, err := c.Browse(command.Context(), queue, options)
@@ -37,7 +37,7 @@ func browse(command *cobra.Command, flags *readFlags, queue string) error {
 			return err
 		}
 		for _, m := range page.Messages {
-			if err := output.write(m); err != nil {
+			if _, err := output.write(m); err != nil {
 				return err
 			}
 		}

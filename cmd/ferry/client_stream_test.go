@@ -173,7 +173,7 @@ func TestGetLosesNothingToAClosedPipeOrAFullDisk(t *testing.T) {
 	}
 }
 
-func TestGetHoldsForASlowReaderAndAcknowledgesWhatItWrote(t *testing.T) {
+func TestGetHoldsForASlowReaderAndAcknowledgesWhatItRead(t *testing.T) {
 	var extensions atomic.Int32
 	r := newStreamRig(t, func(path string) bool {
 		if strings.HasSuffix(path, "/extend") {
@@ -186,6 +186,8 @@ func TestGetHoldsForASlowReaderAndAcknowledgesWhatItWrote(t *testing.T) {
 	get := r.ferry("get", "Q", "--hold", "3s")
 	output, err := get.StdoutPipe()
 	r.must(errors.Join(err, get.Start()))
+	_, err = io.ReadFull(output, make([]byte, len("first\n")))
+	r.must(err)
 	r.until(func(q client.QueueStatus) bool { return extensions.Load() > 0 && q.UncommittedGets == 3 })
 	r.must(output.Close())
 	r.ended(get, get.Wait(), false, "got 1 message from Q")

@@ -28,8 +28,8 @@ func newGetCommand() *cobra.Command {
 		Short: "Take messages off a queue, and print a line for each",
 		Long: `Take messages off a queue until it is empty, and print a line for each.
 
-A message leaves the queue only after it has been written out, so a closed pipe or a full disk loses nothing.
-What a pipe has accepted counts as written: use --count, not head, to take a few.`,
+A message leaves the queue only after it is in the file, or the next program has read it from the pipe. If that program
+ends early, or the disk is full, the other messages stay on the queue and the exit code is 1.`,
 		Example: `  ferry get ORDERS --count 1 --wait 10s
   ferry get ORDERS --follow --json
   ferry get SCANS --dir inbox`,
@@ -90,6 +90,7 @@ type getter struct {
 }
 
 func (g *getter) getAll(ctx context.Context) error {
+	defer g.output.awaitReader()()
 	for g.flags.batchSize(g.got) > 0 && ctx.Err() == nil {
 		hold, err := g.next(ctx)
 		if err != nil && ctx.Err() != nil {
@@ -112,7 +113,7 @@ func (g *getter) getAll(ctx context.Context) error {
 func (g *getter) next(ctx context.Context) (*client.Hold, error) {
 	options := client.GetOptions{
 		Max: g.flags.batchSize(g.got), MessageID: g.flags.messageID, CorrelationID: g.flags.correlationID,
-		GroupID: g.flags.groupID, WholeGroup: g.flags.wholeGroups, Lease: g.lease,
+		CorrelationText: g.flags.correlationText, GroupID: g.flags.groupID, WholeGroup: g.flags.wholeGroups, Lease: g.lease,
 	}
 	if options.WholeGroup {
 		options.Max = 0
@@ -130,8 +131,9 @@ func (g *getter) next(ctx context.Context) (*client.Hold, error) {
 }
 
 // deliver writes the held messages out, acknowledges those that were written, and releases the others.
+// Those have not failed: it is the output that has.
 func (g *getter) deliver(ctx context.Context, hold *client.Hold) error {
-	written, writeErr := g.writeWhileHolding(ctx, hold)
+	written, seen, writeErr := g.writeWhileHolding(ctx, hold)
 	if err := g.output.sync(); err != nil {
 		written, writeErr = 0, errors.Join(writeErr, err)
 	}
@@ -140,7 +142,7 @@ func (g *getter) deliver(ctx context.Context, hold *client.Hold) error {
 	}
 	ctx, cancel := withGrace(ctx)
 	defer cancel()
-	if err := hold.AckFirst(ctx, written); err != nil && written > 0 {
+	if err := hold.Settle(ctx, written, seen); err != nil && written > 0 {
 		again := "will"
 		if errors.Is(err, client.ErrOutcomeUnknown) {
 			again = "may"
@@ -156,35 +158,45 @@ func (g *getter) deliver(ctx context.Context, hold *client.Hold) error {
 
 // writeWhileHolding keeps the hold alive for as long as a slow reader takes. A write cannot be cancelled, so after
 // an interrupt one that stays blocked is left behind; the process is about to end.
-func (g *getter) writeWhileHolding(ctx context.Context, hold *client.Hold) (int, error) {
+// It counts the messages that were written, and those that may have been seen, which is at most one more.
+func (g *getter) writeWhileHolding(ctx context.Context, hold *client.Hold) (written, seen int, err error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	var written atomic.Int64
+	var whole atomic.Int64
+	var partly bool // The next message was read in part. It is set before done is.
 	done := make(chan error, 1)
 	go func() {
-		var err error
-		for i := 0; i < len(hold.Messages) && err == nil && ctx.Err() == nil; i++ {
-			if err = g.output.write(hold.Messages[i]); err == nil {
-				written.Add(1)
+		for _, m := range hold.Messages {
+			if ctx.Err() != nil {
+				break
 			}
+			if seen, err := g.output.write(m); err != nil {
+				partly = seen
+				done <- err
+				return
+			}
+			whole.Add(1)
 		}
-		done <- err
+		done <- nil
 	}()
 
 	patience, cancel := withGrace(ctx)
 	defer cancel()
 	renew := time.NewTicker(g.flags.hold / 3)
 	defer renew.Stop()
-	for {
+	for err == nil && patience.Err() == nil {
 		select {
-		case err := <-done:
-			return int(written.Load()), err
-		case <-patience.Done():
-			return int(written.Load()), nil
-		case <-renew.C:
-			if err := errors.Join(hold.Extend(patience), g.lease.Extend(patience)); err != nil {
-				return int(written.Load()), err
+		case err = <-done:
+			if written = int(whole.Load()); partly {
+				return written, written + 1, err
 			}
+			return written, written, err
+		case <-patience.Done():
+		case <-renew.C:
+			err = errors.Join(hold.Extend(patience), g.lease.Extend(patience))
 		}
 	}
+	stop()
+	written = int(whole.Load())
+	return written, min(written+1, len(hold.Messages)), err
 }

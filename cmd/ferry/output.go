@@ -19,14 +19,15 @@ import (
 // readFlags are the flags that get and browse share.
 type readFlags struct {
 	clientFlags
-	count         int
-	messageID     client.ID
-	correlationID client.ID
-	groupID       client.ID
-	explain       bool
-	dir           string
-	raw           bool
-	topics        bool
+	count           int
+	messageID       client.ID
+	correlationID   client.ID
+	correlationText string
+	groupID         client.ID
+	explain         bool
+	dir             string
+	raw             bool
+	topics          bool
 }
 
 func (f *readFlags) register(command *cobra.Command) {
@@ -35,6 +36,7 @@ func (f *readFlags) register(command *cobra.Command) {
 	set.IntVarP(&f.count, "count", "n", 0, "stop after this many messages (default all)")
 	set.Var(idFlag{&f.messageID}, "message-id", "only the message with this identifier")
 	set.Var(idFlag{&f.correlationID}, "correlation-id", "only messages with this correlation identifier")
+	set.StringVar(&f.correlationText, "correlation-text", "", "only messages with this correlation identifier in free `text`, as JMS has it")
 	set.Var(idFlag{&f.groupID}, "group-id", "only messages of the group with this identifier")
 	set.BoolVar(&f.explain, "explain", false, "describe reports and dead letters on standard error (default on a terminal)")
 	set.StringVar(&f.dir, "dir", "", "write each message to a file in this `directory`, named by its identifier")
@@ -55,11 +57,15 @@ func (f *readFlags) batchSize(done int) int {
 type messageOutput struct {
 	flags          *readFlags
 	stdout, stderr io.Writer
+	pipe           pipe // Set while each write waits for the reader.
 }
 
 func (f *readFlags) openOutput(command *cobra.Command) (*messageOutput, error) {
 	if command.Flags().Changed("count") && f.count < 1 {
 		return nil, usageError(command, errors.New("--count must be 1 or more"))
+	}
+	if command.Flags().Changed("correlation-text") && f.correlationText == "" {
+		return nil, usageError(command, errors.New("--correlation-text is empty: give it a value, or leave it out"))
 	}
 	if f.dir != "" {
 		if err := os.MkdirAll(f.dir, 0o777); err != nil {
@@ -75,8 +81,20 @@ func (f *readFlags) openOutput(command *cobra.Command) (*messageOutput, error) {
 // reportBrokenPipe makes a closed pipe an error from write, where it would otherwise end the process.
 func reportBrokenPipe() { signal.Ignore(syscall.SIGPIPE) }
 
-// write hands one message to the operating system, unbuffered.
-func (o *messageOutput) write(m client.Message) error {
+// awaitReader makes each write to a pipe wait until it is read. With one message in the pipe at a time, a reader that
+// stops early, such as head, has buffered no others.
+func (o *messageOutput) awaitReader() (restore func()) {
+	if o.flags.dir == "" {
+		o.pipe = pipeOf(o.stdout)
+	}
+	if o.pipe == nil {
+		return func() {}
+	}
+	return o.pipe.restore
+}
+
+// write hands one message over, unbuffered. After an error, seen says whether some of it may have been read.
+func (o *messageOutput) write(m client.Message) (seen bool, err error) {
 	if o.flags.explain {
 		_, _ = io.WriteString(o.stderr, explain(m))
 	}
@@ -85,19 +103,24 @@ func (o *messageOutput) write(m client.Message) error {
 		data = append([]byte(m.Topic+"\t"), data...)
 	}
 	if o.flags.json {
-		var err error
 		if data, err = m.MarshalJSON(); err != nil {
-			return err
+			return false, err
 		}
 	}
 	if o.flags.dir != "" {
-		return writeNewFile(filepath.Join(o.flags.dir, m.MessageID.String()), data)
+		return true, writeNewFile(filepath.Join(o.flags.dir, m.MessageID.String()), data)
 	}
 	if !o.flags.raw {
 		data = append(data, '\n')
 	}
-	_, err := o.stdout.Write(data)
-	return err
+	n, err := o.stdout.Write(data)
+	if o.pipe == nil {
+		return n > 0, err
+	}
+	if err == nil {
+		err = o.pipe.awaitRead()
+	}
+	return err == nil || n > o.pipe.unread(), err
 }
 
 // sync puts what was written on the disk, if it went to one: some file systems report being full only then.

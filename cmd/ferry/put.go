@@ -71,6 +71,7 @@ func (f *putFlags) register(command *cobra.Command) {
 	set.IntVar(&f.priority, "priority", 0, "0 to 9 (default the queue's DEFPRTY)")
 	set.DurationVar(&f.options.Expiry, "expiry", 0, "discard the messages after this long")
 	set.Var(idFlag{&f.descriptor.CorrelationID}, "correlation-id", "48 hexadecimal digits")
+	set.StringVar(&f.descriptor.CorrelationText, "correlation-text", "", "the correlation identifier in free `text`, as JMS has it")
 	set.StringVar(&f.descriptor.ReplyToQueue, "reply-to", "", "the `queue` for replies")
 	set.StringVar(&f.descriptor.ReplyToQMgr, "reply-to-qmgr", "", "the `name` of the reply queue's queue manager")
 	set.StringVar(&f.kind, "type", "datagram", "the `kind` of message: datagram, request, reply, report, or a number")
