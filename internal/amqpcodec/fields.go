@@ -107,9 +107,11 @@ func (r *fieldReader) scalar(name string, kind Kind) (code byte, payload []byte)
 	return code, data[formats[code].prefix:size:size]
 }
 
-func (r *fieldReader) flag(name string) bool {
+func (r *fieldReader) flag(name string) bool { return r.boolean(name).Value }
+
+func (r *fieldReader) boolean(name string) Optional[bool] {
 	code, data := r.scalar(name, KindBool)
-	return code == codeTrue || bigEndian(data) != 0
+	return Optional[bool]{code == codeTrue || bigEndian(data) != 0, code != codeNull}
 }
 
 func (r *fieldReader) ubyte(name string) Optional[uint8] {
@@ -215,11 +217,13 @@ func (w fieldWriter) value(v Value) fieldWriter {
 }
 
 // flag writes a boolean whose default is false.
-func (w fieldWriter) flag(set bool) fieldWriter {
-	if !set {
+func (w fieldWriter) flag(set bool) fieldWriter { return w.boolean(Optional[bool]{set, set}) }
+
+func (w fieldWriter) boolean(b Optional[bool]) fieldWriter {
+	if !b.Set {
 		return w.null()
 	}
-	return w.put(AppendBool(w.buf, true))
+	return w.put(AppendBool(w.buf, b.Value))
 }
 
 func (w fieldWriter) ubyte(n Optional[uint8]) fieldWriter {

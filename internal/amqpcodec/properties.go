@@ -6,6 +6,7 @@ const DefaultPriority = 4
 // Header is a message's header section.
 type Header struct {
 	Durable       bool
+	NotDurable    bool             // The field is there and false, which is not the same as leaving it out.
 	Priority      Optional[uint8]  // DefaultPriority if not set.
 	TTL           Optional[uint32] // Milliseconds.
 	FirstAcquirer bool
@@ -23,7 +24,8 @@ func (h *Header) Decode(s Section) error {
 
 func (h *Header) decode(v Value) error {
 	r := readFields(v, DescHeader)
-	h.Durable = r.flag("durable")
+	durable := r.boolean("durable")
+	h.Durable, h.NotDurable = durable.Value, durable.Set && !durable.Value
 	h.Priority = r.ubyte("priority")
 	h.TTL = r.uint("ttl")
 	h.FirstAcquirer = r.flag("first-acquirer")
@@ -34,7 +36,7 @@ func (h *Header) decode(v Value) error {
 // Append encodes the section.
 func (h *Header) Append(dst []byte) []byte {
 	return writeFields(dst, DescHeader).
-		flag(h.Durable).ubyte(h.Priority).uint(h.TTL).flag(h.FirstAcquirer).uint(unless(h.DeliveryCount, 0)).end()
+		boolean(Optional[bool]{h.Durable, h.Durable || h.NotDurable}).ubyte(h.Priority).uint(h.TTL).flag(h.FirstAcquirer).uint(unless(h.DeliveryCount, 0)).end()
 }
 
 // Properties is a message's properties section. Its text fields are views, so that decoding allocates nothing;

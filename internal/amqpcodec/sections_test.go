@@ -47,7 +47,7 @@ func TestSectionsAgreeWithGoAMQP(t *testing.T) {
 		t.Fatalf("got %+v, %v", s, err)
 	}
 	var header Header
-	if err := header.Decode(s.Header); err != nil || header != (Header{true, Some[uint8](7), Some[uint32](60000), true, 3}) {
+	if err := header.Decode(s.Header); err != nil || header != (Header{true, false, Some[uint8](7), Some[uint32](60000), true, 3}) {
 		t.Errorf("got %+v, %v", header, err)
 	}
 	var p Properties

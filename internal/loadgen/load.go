@@ -48,7 +48,7 @@ func Connect(ctx context.Context, config Config) (*Load, error) {
 	l := &Load{config: config}
 	l.running, l.stopRunning = context.WithCancel(context.Background())
 	l.sending, l.stopSending = context.WithCancel(l.running)
-	l.message = (&amqpcodec.Header{Durable: config.Persistent}).Append(nil)
+	l.message = (&amqpcodec.Header{Durable: config.Persistent, NotDurable: !config.Persistent}).Append(nil)
 	l.message = amqpcodec.AppendBinary(amqpcodec.AppendDescriptor(l.message, amqpcodec.DescData), config.Ledger.template)
 	if err := l.attach(ctx); err != nil {
 		l.close()

@@ -14,7 +14,7 @@ const MaxApplNameLength = 256
 
 // Check refuses a descriptor that no queue could take.
 func (d *Descriptor) Check() error {
-	if d.Priority < PriorityAsQueue || d.Priority > MaxPriority {
+	if d.Priority < PriorityAsQueueOrNormal || d.Priority > MaxPriority {
 		return reason.Errorf(reason.PriorityError, "priority %d is not between 0 and %d", d.Priority, MaxPriority)
 	}
 	if d.Persistence > NotPersistent {

@@ -87,10 +87,13 @@ const (
 // Priority runs from 0, the lowest, to MaxPriority.
 type Priority int8
 
-// The bounds of a priority.
+// Priorities with a meaning of their own. The put replaces those below zero.
 const (
-	PriorityAsQueue Priority = -1
-	MaxPriority     Priority = 9
+	// PriorityAsQueueOrNormal takes the queue's DEFPRTY if that is above its default, zero, and else NormalPriority.
+	PriorityAsQueueOrNormal Priority = -2
+	PriorityAsQueue         Priority = -1
+	NormalPriority          Priority = 4 // The default of AMQP and JMS.
+	MaxPriority             Priority = 9
 )
 
 // Persistence says whether a message survives a restart.

@@ -94,6 +94,17 @@ func TestJMS(t *testing.T) {
 			"SWITCH": func() { first.MustRun("", "replication", "switchover") },
 		})
 	})
+	t.Run("ordinary days", func(t *testing.T) {
+		t.Parallel()
+		node := start(t, "QM1")
+		ordinaryDays(t, java(t, junit, "OrdinaryDaysTest"), []*ferrytest.Node{node}, func() *ferrytest.Node { return node }, func() { node.Stop(); node.Start() })
+	})
+	t.Run("ordinary days, replicated", func(t *testing.T) {
+		t.Parallel()
+		g := ferrytest.NewGroup(t, "QM1", 3).Configure("").Start()
+		active := func() *ferrytest.Node { return g.Nodes[g.AwaitWhole()] }
+		ordinaryDays(t, java(t, junit, "OrdinaryDaysTest"), g.Nodes, active, func() { active().MustRun("", "replication", "switchover") })
+	})
 	t.Run("failover", func(t *testing.T) {
 		t.Parallel()
 		node := start(t, "QM1")
@@ -101,6 +112,22 @@ func TestJMS(t *testing.T) {
 			"KILL": func() { node.Kill(); node.Start() },
 			"TERM": func() { node.Stop(); node.Start() },
 		})
+	})
+}
+
+// ordinaryDays gives the program a relay to the active node, at which answers can be lost.
+func ordinaryDays(t *testing.T, cmd *exec.Cmd, nodes []*ferrytest.Node, active func() *ferrytest.Node, handOver func()) {
+	relay := newRelay(t, nodes...)
+	cmd.Env = append(cmd.Environ(), "RELAY="+relay.url)
+	kill := func() {
+		node := active()
+		node.Kill()
+		node.Start()
+		active()
+	}
+	converse(t, cmd, active(), map[string]func(){
+		"KILL": kill, "HAND OVER": func() { handOver(); active() }, "MUTE": relay.mute, "CUT": relay.cut,
+		"KILL AND CUT": func() { kill(); relay.cut() },
 	})
 }
 

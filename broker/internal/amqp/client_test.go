@@ -154,13 +154,9 @@ func TestADeliveryIsMarkedAfterACrashAndOnlyThen(t *testing.T) {
 	r.fill("seen waiting")
 	must(t, in.IssueCredit(1))
 	r.receive(in, "seen", 0)
-	if count := r.AfterPowerLoss().Messages("Q")[0].BackoutCount; count != 1 {
-		t.Fatalf("after a crash the delivered message has count %d", count)
-	}
+	r.AfterPowerLoss().HasPast("Q", "0r 0r") // The second was marked ahead.
 	must(t, errors.Join(r.server.Close(), r.Close()))
-	if after := r.AfterPowerLoss().Messages("Q"); after[0].BackoutCount != 1 || after[1].BackoutCount != 0 {
-		t.Fatalf("after a shutdown the counts are %d and %d", after[0].BackoutCount, after[1].BackoutCount)
-	}
+	r.AfterPowerLoss().HasPast("Q", "0r 0")
 }
 
 func TestADrainEndsTheCredit(t *testing.T) {

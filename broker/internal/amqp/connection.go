@@ -36,7 +36,8 @@ type connection struct {
 	origin         amqpmap.Origin
 	peerFrameSize  uint32 // Fixed once the connection is open.
 	peerChannelMax uint16
-	qpidJMS        bool // Fixed likewise.
+	qpidJMS        bool   // Fixed likewise.
+	token          []byte // Tells its send ids from another connection's.
 	sessions       map[uint16]*session
 	links          int
 	assembling     int // Bytes of messages that have not arrived whole.

@@ -128,6 +128,7 @@ func (c *connection) admit(peer *amqpcodec.Open) error {
 	}
 	c.peerFrameSize, c.peerChannelMax = min(peer.MaxFrameSize, 1<<20), peer.ChannelMax
 	c.qpidJMS = isQpidJMS(peer)
+	c.origin.JMS = c.qpidJMS
 	c.origin.Application = strings.ToValidUTF8(peer.ContainerID[:min(len(peer.ContainerID), 256)], "")
 	id := peer.ContainerID
 	if id == "" {

@@ -144,6 +144,9 @@ func (c *connection) closeLinks(links []*link, how departure) {
 	c.work.settle()
 	for _, l := range links {
 		l.close()
+		if l.receiving != nil && how == linkClosed {
+			l.receiving.forgetSendIDs()
+		}
 	}
 	c.mu.Lock()
 	c.work.returned, c.work.abandoned = returnAbandoned(c.work.returned, c.work.abandoned, how), nil

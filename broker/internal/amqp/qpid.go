@@ -23,3 +23,7 @@ func (c *connection) rollbackCondition(cause amqpcodec.Condition) amqpcodec.Cond
 // has had. What it leaves was only prefetched. That holds for a link or a session; Qpid JMS closes a connection after
 // its own failures too.
 func (c *connection) settlesWhatItSaw() bool { return c.qpidJMS }
+
+// sendsAgain reports whether the peer, after a failover and unknown to its application, repeats the sends that had no
+// answer. Qpid JMS gives every send a new id, also of a message that it forwards.
+func (c *connection) sendsAgain() bool { return c.qpidJMS }

@@ -1,10 +1,8 @@
 package amqp
 
 import (
-	"cmp"
 	"errors"
 
-	"github.com/ferrymq/ferry/broker/internal/amqpmap"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/route"
 	"github.com/ferrymq/ferry/internal/amqpcodec"
@@ -14,7 +12,7 @@ import (
 
 const (
 	// producerCredit bounds a link's messages that are on the wire or wait for the disk.
-	producerCredit = 1024
+	producerCredit = qmgr.MaxUnanswered
 	// maxAssembling bounds the messages of one connection that have not arrived whole.
 	maxAssembling = 2 * message.MaxContentSize
 )
@@ -27,7 +25,10 @@ type receiving struct {
 	publishes    bool
 	coordinator  bool
 	settleSecond bool
-	arriving     arrival // Only the reader uses it.
+
+	// Only the reader uses these.
+	arriving arrival
+	idsName  string // Under which its send ids are remembered; blank if it has none.
 
 	// The connection's lock guards these.
 	deliveryCount uint32
@@ -148,7 +149,7 @@ func (r *receiving) deliver(a *arrival, payload []byte) error {
 	case r.coordinator:
 		return c.transactions.control(a.receipt, payload)
 	case a.txnID == nil:
-		err := r.put(c.work.putting(), a, payload)
+		err := r.put(a, payload)
 		if err == nil {
 			c.work.await(a.receipt, a.size)
 			return nil
@@ -160,7 +161,7 @@ func (r *receiving) deliver(a *arrival, payload []byte) error {
 	}
 	err := c.transactions.reserve(a.txn, a.size)
 	if err == nil {
-		err = r.put(a.txn.unit, a, payload)
+		err = r.put(a, payload)
 	}
 	if err != nil {
 		// A client does not wait for the outcome of a transacted send, so the commit must tell it.
@@ -169,43 +170,6 @@ func (r *receiving) deliver(a *arrival, payload []byte) error {
 	}
 	c.answer(a.receipt, amqpcodec.DeliveryState{Type: amqpcodec.DescAccepted, TxnID: a.txnID})
 	return nil
-}
-
-func (r *receiving) put(unit *qmgr.Unit, a *arrival, payload []byte) error {
-	c := r.session.connection
-	if len(payload) < a.size {
-		return reason.Errorf(reason.MessageTooBigForQMgr, "the message has %d bytes, which is over the queue manager's MAXMSGL: raise it with ALTER QMGR", a.size)
-	}
-	if a.format != 0 {
-		return errorf(amqpcodec.CondNotImplemented, "message-format %d is not known: send standard messages", a.format)
-	}
-	m := &c.work.message
-	to, err := c.origin.Inbound(c.server.ctx, payload, m)
-	switch {
-	case err != nil:
-		return err
-	case r.output != nil:
-		if r.publishes {
-			m.Publication = &c.publication
-		}
-		if err := c.user.Stamp(r.to, m); err != nil {
-			return err
-		}
-		return unit.Put(c.server.ctx, r.output, m)
-	case len(to) == 0:
-		return reason.Errorf(reason.ObjectNameError, "the link has no address, so each message needs a `to`")
-	}
-	address, err := amqpmap.Destination(string(to), m)
-	if err == nil {
-		err = cmp.Or(c.user.CheckAddress(address), c.user.Stamp(address, m))
-	}
-	if err != nil {
-		return err
-	}
-	if address.Topic != "" {
-		m.Publication = &c.publication
-	}
-	return unit.PutTo(c.server.ctx, address, m)
 }
 
 // refuse rejects a delivery. Bytes that are no AMQP message end the connection, as a malformed frame does.

@@ -123,6 +123,11 @@ func (ts *transactions) discharge(r receipt, discharge *amqpcodec.Discharge) {
 	if !discharge.Fail && t.doomed == errReturned {
 		how = endedByFerry
 	}
+	for _, v := range t.verdicts {
+		if v.listed && discharge.Fail {
+			v.hold = v.hold.Failed() // Should the consumer leave without another outcome.
+		}
+	}
 	c.work.returned = returnAbandoned(c.work.returned, left, how)
 	c.mu.Unlock()
 	c.work.release()

@@ -18,6 +18,8 @@ const (
 	keyTopic           = "x-opt-topic"
 	keyRetained        = "x-opt-retained"
 	keyDestinationType = "x-opt-jms-dest"
+	keyJMSType         = "x-opt-jms-msg-type"
+	keyIdempotency     = "x-opt-idempotency-key"
 	keyReplyType       = "x-opt-jms-reply-to"
 	keyLegacyReplyType = "x-opt-reply-type"
 	keyDeadLetter      = "x-opt-dead-letter-" // A prefix.
@@ -98,6 +100,28 @@ func wholeNumber(v amqpcodec.Value) (int64, bool) {
 		return int64(min(n, math.MaxInt64)), true
 	}
 	return v.Int()
+}
+
+// takeKey finds the idempotency key, and takes it out of the content: a consumer that sent the message on with its key
+// would have it dropped as a repeat.
+func takeKey(sections *amqpcodec.Sections, m *message.Message) ([]byte, error) {
+	value, found := sections.DeliveryAnnotations.Lookup(keyIdempotency)
+	if own := sections.MessageAnnotations; bytes.Contains(own, []byte(keyIdempotency)) {
+		content, pairs := amqpcodec.BeginMap(amqpcodec.AppendDescriptor(make([]byte, 0, len(m.Content)), amqpcodec.DescMessageAnnotations))
+		for key, other := range own.Value().Pairs() {
+			if name, _ := key.Text(); string(name) != keyIdempotency {
+				content = other.Append(key.Append(content))
+			} else if !found {
+				value, found = other, true
+			}
+		}
+		m.Content = append(pairs.End(content), m.Content[len(own):]...)
+	}
+	key, isText := value.Text()
+	if found && (!isText || len(key) == 0) {
+		return nil, reason.Errorf(reason.OptionsError, "the annotation %s must be a string that is not empty", keyIdempotency)
+	}
+	return key, nil
 }
 
 // appendAnnotations appends a message's own annotations, and those that Ferry adds.

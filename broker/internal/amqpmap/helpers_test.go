@@ -43,6 +43,9 @@ func inbound(tb testing.TB, o *Origin, sent *amqp.Message) *message.Message {
 	tb.Helper()
 	m := message.Message{DeadLetter: new(message.DeadLetter)} // To be overwritten.
 	_, err := o.Inbound(tb.Context(), encode(tb, sent), &m)
+	if m.Priority == message.PriorityAsQueueOrNormal {
+		m.Priority = message.NormalPriority // As a put would.
+	}
 	qmgrtest.Must(tb, err)
 	return stored(tb, &m)
 }

@@ -26,18 +26,28 @@ type Origin struct {
 	User, Application string
 	// TakesClaims lets a message's own user-id replace User, so that the claim can be checked.
 	TakesClaims bool
+	// JMS says that the client is a JMS library.
+	JMS bool
 }
 
-// Inbound validates payload and overwrites *m. The content aliases payload unless reply-to was rewritten, and to, the
-// properties' field of that name, always does. A malformed message gives a reason.FormatError that wraps the codec's
+// Envelope is what a payload says about its sending, and is not stored. Its fields alias the payload.
+type Envelope struct {
+	To    []byte // The properties' field of that name.
+	Key   []byte // The idempotency key.
+	Bare  []byte // All from the properties on, as it was sent.
+	HasID bool   // The sender gave it a message id.
+}
+
+// Inbound validates payload and overwrites *m. The content aliases payload unless that had to be rewritten.
+// A malformed message gives a reason.FormatError that wraps the codec's
 // *amqpcodec.Error. Any other refusal is of a sound message that asks for something impossible.
-func (o *Origin) Inbound(ctx context.Context, payload []byte, m *message.Message) (to []byte, err error) {
+func (o *Origin) Inbound(ctx context.Context, payload []byte, m *message.Message) (sent Envelope, err error) {
 	sections, err := amqpcodec.ParseMessage(payload)
 	if err != nil {
-		return nil, malformedError{err}
+		return sent, malformedError{err}
 	}
 	*m = message.Message{Content: payload[sections.HopLen():], Verbatim: true}
-	m.Type, m.Priority, m.Persistence = message.TypeDatagram, amqpcodec.DefaultPriority, message.NotPersistent
+	m.Type = message.TypeDatagram
 	m.UserID, m.PutApplType, m.PutApplName = o.User, applTypeAMQP, o.Application
 	if len(m.PutApplName) > message.MaxApplNameLength {
 		m.PutApplName = strings.ToValidUTF8(m.PutApplName[:message.MaxApplNameLength], "")
@@ -52,14 +62,16 @@ func (o *Origin) Inbound(ctx context.Context, payload []byte, m *message.Message
 			m.UserID = string(properties.UserID)
 		}
 	}
-	if sections.Header != nil {
-		readHeader(sections.Header, &m.Descriptor)
+	o.readHeader(&sections, &m.Descriptor)
+	sent = Envelope{To: properties.To, Bare: m.Content[len(sections.MessageAnnotations):], HasID: !properties.MessageID.IsNull()}
+	if sent.Key, err = takeKey(&sections, m); err != nil {
+		return sent, err
 	}
 	// Every JMS message has annotations, and a search is much quicker than a walk.
 	if len(properties.ReplyTo) > 0 || bytes.Contains(sections.MessageAnnotations, []byte(keyDelivery)) {
 		notes.read(sections.MessageAnnotations)
 		if m.DeliverAt, err = notes.deliverAt(); err != nil {
-			return nil, err
+			return sent, err
 		}
 	}
 	if message.IsText(sections.Body, properties.ContentType) {
@@ -67,25 +79,32 @@ func (o *Origin) Inbound(ctx context.Context, payload []byte, m *message.Message
 	}
 	if len(properties.ReplyTo) > 0 && !notes.repliesToTopic() {
 		if err := o.readReplyTo(ctx, string(properties.ReplyTo), m); err != nil {
-			return nil, err
+			return sent, err
 		}
 	}
 	if sections.ApplicationProperties != nil {
 		if err := readIBMProperties(sections.ApplicationProperties, &m.Descriptor); err != nil {
-			return nil, err
+			return sent, err
 		}
 	}
-	return properties.To, nil
+	return sent, nil
 }
 
 // readHeader comes after readProperties: a ttl wins over an absolute time, since it needs no agreement between clocks.
-func readHeader(section amqpcodec.Section, d *message.Descriptor) {
+func (o *Origin) readHeader(sections *amqpcodec.Sections, d *message.Descriptor) {
 	var header amqpcodec.Header
-	_ = header.Decode(section) // ParseMessage has checked it.
+	_ = header.Decode(sections.Header) // ParseMessage has checked it.
+	// A JMS message always has a delivery mode and a priority, though its library leaves AMQP's defaults off the wire.
+	statesAll := o.JMS || bytes.Contains(sections.MessageAnnotations, []byte(keyJMSType))
 	if header.Durable {
 		d.Persistence = message.Persistent
+	} else if header.NotDurable || statesAll {
+		d.Persistence = message.NotPersistent
 	}
-	d.Priority = message.Priority(min(header.Priority.Or(amqpcodec.DefaultPriority), uint8(message.MaxPriority)))
+	d.Priority = message.PriorityAsQueueOrNormal
+	if header.Priority.Set || statesAll {
+		d.Priority = message.Priority(min(header.Priority.Or(amqpcodec.DefaultPriority), uint8(message.MaxPriority)))
+	}
 	if ttl := header.TTL.Value; ttl > 0 {
 		d.Expires = timeOf(time.Now().UnixMilli() + int64(ttl))
 	}

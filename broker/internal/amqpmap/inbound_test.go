@@ -27,7 +27,7 @@ func id(text string) (padded message.ID) {
 func TestInboundFillsTheDescriptor(t *testing.T) {
 	o := newOrigin(t)
 	same(t, inbound(t, o, amqp.NewMessage([]byte("plain"))).Descriptor, message.Descriptor{
-		Type: message.TypeDatagram, Priority: 4, Persistence: message.NotPersistent, UserID: "ann", PutApplType: 37, PutApplName: "billing",
+		Type: message.TypeDatagram, Priority: 4, Persistence: message.PersistenceAsQueue, UserID: "ann", PutApplType: 37, PutApplName: "billing",
 	})
 	same(t, inbound(t, o, &amqp.Message{
 		Header: &amqp.MessageHeader{Durable: true, Priority: 200, DeliveryCount: 5},

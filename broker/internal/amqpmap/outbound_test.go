@@ -39,9 +39,9 @@ func TestTheBareMessageLeavesAsItCame(t *testing.T) {
 	payload := encode(t, sent)
 	sections, _ := amqpcodec.SplitMessage(payload)
 	var m message.Message
-	to, err := newOrigin(t).Inbound(t.Context(), payload, &m)
+	envelope, err := newOrigin(t).Inbound(t.Context(), payload, &m)
 	qmgrtest.Must(t, err)
-	same(t, string(to), "ORDERS")
+	same(t, string(envelope.To), "ORDERS")
 
 	head, rest := Outbound([]byte("frame"), stored(t, &m), time.Now())
 	same(t, string(head), "frame\x00\x53\x70\xc0\x05\x04\x41\x40\x40\x41") // Durable, and first-acquirer.

@@ -67,7 +67,9 @@ func TestAHandoverMovesEverythingOnceAndKeepsGroupsTogether(t *testing.T) {
 	r.Put("Q", qmgrtest.Text("g1", grouped), qmgrtest.Text("g2", grouped), qmgrtest.Text("plain"),
 		qmgrtest.Text("late", func(m *message.Message) { m.DeliverAt = time.Now().Add(time.Hour) }))
 	in := r.Input("Q")
-	qmgr.Release(r.Take(in, queue.Want{}))
+	taken := r.Take(in, queue.Want{Max: 2})
+	taken[0].Failed().Release()
+	taken[1].Release()
 	r.Set("QLOCAL Q GET=DISABLED")
 	h := r.NewHandover("Q", route.Move{FromDraining: true})
 	cluster.edit("A", drains)
@@ -87,6 +89,9 @@ func TestAHandoverMovesEverythingOnceAndKeepsGroupsTogether(t *testing.T) {
 	if got := b.Messages("Q")[0]; got.BackoutCount != 1 || b.Depth("COPIES") != 0 {
 		t.Errorf("it arrived with backout count %d, and made %d copies or reports", got.BackoutCount, b.Depth("COPIES"))
 	}
+	seen := r.Messages(route.BacklogName("B"))[1]
+	qmgrtest.Must(t, errors.Join(unit.Forward(t.Context(), route.Request{Address: route.Address{Queue: "Q"}}, seen), unit.Commit()))
+	b.AfterPowerLoss().HasPast("Q", "1r 0r")
 }
 
 func TestAHandoverKeepsOrderAndStaysJustAheadOfTheChannel(t *testing.T) {

@@ -42,19 +42,20 @@ type Manager struct {
 	started  time.Time
 	logger   hclog.Logger
 
-	journal     *journal.Journal
-	ownsJournal bool
-	tables      *durable.Store
-	queues      *queue.Store
-	catalog     catalog
-	resolver    *route.Resolver
-	ids         *message.IDSource
-	receipts    receipts
-	groups      groupBindings
-	connections connections
-	bound       boundOutputs
-	recovered   map[string]*Unit // The units that were prepared before the start.
-	publisher   atomic.Pointer[Publisher]
+	journal         *journal.Journal
+	ownsJournal     bool
+	tables          *durable.Store
+	queues          *queue.Store
+	catalog         catalog
+	resolver        *route.Resolver
+	ids             *message.IDSource
+	idempotencyKeys keyLog
+	sendIDs         keyLog
+	groups          groupBindings
+	connections     connections
+	bound           boundOutputs
+	recovered       map[string]*Unit // The units that were prepared before the start.
+	publisher       atomic.Pointer[Publisher]
 
 	running    context.Context
 	stop       context.CancelFunc
@@ -106,7 +107,7 @@ func (m *Manager) load(name string) error {
 	if slices.ContainsFunc(m.Definitions(object.Channels), func(def object.Definition) bool { return len(def.Clusters(m)) > 0 }) {
 		m.UseDirectory(route.NoClusters{Err: reason.Errorf(reason.ClusterResolutionError, "the queue manager has not joined its clusters yet")})
 	}
-	return errors.Join(m.receipts.load(m.tables), m.groups.load(m.tables))
+	return errors.Join(m.idempotencyKeys.load(m.tables, "idempotency keys"), m.sendIDs.load(m.tables, "send ids"), m.groups.load(m.tables))
 }
 
 func (m *Manager) loadIdentity(name string) (err error) {

@@ -17,12 +17,13 @@ import (
 
 // modelled is a message in the plain slice that stands for the queue.
 type modelled struct {
-	body        string
-	priority    message.Priority
-	persistent  bool
-	correlation message.ID
-	deliveries  int
-	held        *qmgr.Delivery
+	body         string
+	priority     message.Priority
+	persistent   bool
+	correlation  message.ID
+	failures     int
+	marked, seen bool
+	held         *qmgr.Delivery
 }
 
 type simulation struct {
@@ -80,11 +81,10 @@ func (s *simulation) takeSome() {
 		if n == want.Max || m.held != nil || in == s.choosy && !chosen(m.body) || !want.CorrelationID.IsZero() && m.correlation != want.CorrelationID {
 			continue
 		}
-		if n == len(got) || bodyOf(got[n].Message) != m.body || got[n].Message.BackoutCount != m.deliveries {
+		if n == len(got) || bodyOf(got[n].Message) != m.body || got[n].Message.BackoutCount != m.failures || got[n].Message.Redelivered != m.seen {
 			s.t.Fatalf("delivery %d of %d is not %+v", n, len(got), m)
 		}
-		m.held = &got[n]
-		m.deliveries++
+		m.held, m.marked = &got[n], true
 		n++
 	}
 	if n != len(got) {
@@ -100,8 +100,7 @@ func (s *simulation) settleSome() {
 		case m.held == nil || fate == 0:
 			return false
 		case fate == 1:
-			m.held.Release()
-			m.held = nil
+			s.giveBack(m)
 			return false
 		}
 		must(s.t, unit.Consume(*m.held))
@@ -110,12 +109,27 @@ func (s *simulation) settleSome() {
 	must(s.t, unit.Commit())
 }
 
+func (s *simulation) giveBack(m *modelled) {
+	switch s.random.IntN(3) {
+	case 0:
+		m.held.Release()
+		m.seen = true
+	case 1:
+		m.held.Failed().Release()
+		m.seen, m.failures = true, m.failures+1
+	default:
+		m.held.Unseen().Release()
+	}
+	m.held = nil
+}
+
 func (s *simulation) crash() {
+	s.SaveFailures()
 	after := s.FS.AfterPowerLoss(s.random.Uint64())
 	must(s.t, s.Close())
 	s.open(after, s.t)
 	s.messages = slices.DeleteFunc(s.messages, func(m *modelled) bool {
-		m.held = nil
+		m.held, m.seen = nil, m.marked
 		return !m.persistent
 	})
 }

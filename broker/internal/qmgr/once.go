@@ -2,209 +2,97 @@ package qmgr
 
 import (
 	"bytes"
-	"cmp"
-	"context"
-	"crypto/sha256"
-	"slices"
-	"sync"
 	"time"
 
-	"github.com/ferrymq/ferry/broker/internal/durable"
-	"github.com/ferrymq/ferry/broker/internal/route"
-	"github.com/ferrymq/ferry/internal/message"
 	"github.com/ferrymq/ferry/internal/reason"
-	"github.com/ferrymq/ferry/internal/wire"
 )
 
-// Limits on idempotency keys. A key is forgotten when it is past either of the last two.
+// Limits on idempotency keys and send ids. Each is forgotten when it is past any but the first.
 const (
 	MaxKeyLength = 128
 	KeyLifetime  = 24 * time.Hour
 	MaxKeys      = 250_000
+	// MaxUnanswered is how many sends of one link can be without an answer, and so may be sent again.
+	MaxUnanswered = 1024
 )
 
-// Batch is messages that are put together, as one unit of work.
-type Batch struct {
-	To       route.Address
-	Messages []*message.Message
-	// Bind puts them all through one handle. Otherwise each is a fresh open.
-	Bind bool
-	// Sender keeps one user's idempotency keys from another's.
-	Sender string
-	// Trace has properties for each message that lacks them. A repeat may differ in these.
-	Trace []message.Property
+// PutKey tells the repeat of a put from a new one.
+type PutKey struct {
+	// InTransaction says that the application ends the unit of work. Nobody waits for that.
+	InTransaction bool
+
+	log    *keyLog
+	name   string
+	record keyRecord
 }
 
-// PutBatch adds a batch to the unit. After an error the unit holds the messages before the refused one.
-func (u *Unit) PutBatch(ctx context.Context, batch Batch) error {
-	if err := checkAddress(batch.To); err != nil {
-		return err
-	}
-	out := Output{manager: u.manager, request: route.Request{Address: batch.To}}
-	for _, m := range batch.Messages {
-		m.Content = m.Content.WithTrace(batch.Trace)
-		if err := u.Put(ctx, &out, m); err != nil {
-			return err
-		}
-		if !batch.Bind {
-			out.request.Binding = ""
-		}
-	}
-	return nil
-}
-
-// PutOnce commits a batch, unless one with the same key was committed before: then it reports a repeat, and only
-// gives the messages the ids that they had. An empty key always puts.
-func (m *Manager) PutOnce(ctx context.Context, key string, batch Batch) (repeat bool, err error) {
-	unit := m.Begin()
-	defer unit.Backout()
-	if key == "" {
-		if err := unit.PutBatch(ctx, batch); err != nil {
-			return false, err
-		}
-		return false, unit.Commit()
-	}
+// IdempotencyKey is a key that the sender chose. The digest covers what a repeat cannot differ in.
+func (m *Manager) IdempotencyKey(sender, key string, digest []byte) (PutKey, error) {
 	if len(key) > MaxKeyLength {
-		return false, reason.Errorf(reason.OptionsError, "the idempotency key has %d bytes; shorten it to %d", len(key), MaxKeyLength)
+		return PutKey{}, reason.Errorf(reason.OptionsError, "the idempotency key has %d bytes; shorten it to %d", len(key), MaxKeyLength)
 	}
-	if batch.Sender != "" {
-		key = batch.Sender + "\n" + key
+	if sender != "" {
+		key = sender + "\n" + key
 	}
-	if err := m.receipts.lock(ctx, key); err != nil {
-		return false, err
-	}
-	defer m.receipts.unlock(key)
+	return PutKey{log: &m.idempotencyKeys, name: key, record: keyRecord{Digest: digest}}, nil
+}
 
-	earlier, repeat, err := m.receipts.table.Get(key)
-	switch digest := batch.digest(); {
-	case err != nil:
-		return false, err
-	case repeat && !bytes.Equal(earlier.Digest, digest):
-		return false, reason.Errorf(reason.OptionsError, "this idempotency key was used for other messages or another queue: use a new key for each put")
-	case repeat:
-		batch.assignIDs(message.ID(earlier.FirstID))
-		return true, nil
+// SendID is the key of a client that, on a new connection, sends again what had no answer. The fingerprint covers the
+// sender, the target and the whole message. The same again on one connection is meant, and is no repeat.
+func (m *Manager) SendID(fingerprint string, connection []byte, link string) PutKey {
+	return PutKey{log: &m.sendIDs, name: fingerprint, record: keyRecord{Digest: connection, Link: link}}
+}
+
+// ForgetSendIDs makes room for other links' ids, once a link's sender has had all its answers.
+func (m *Manager) ForgetSendIDs(link string) { m.sendIDs.dropLink(link) }
+
+// OnceOutcome says why Once has not put. It is zero if it has.
+type OnceOutcome struct {
+	Repeat bool
+	// Busy closes when another unit of work, which has the key, has ended. Ask again then.
+	Busy <-chan struct{}
+
+	firstID []byte
+}
+
+// Once calls put, and records the key with the unit's commit, unless the put is a repeat.
+func (u *Unit) Once(key PutKey, put func() error) (OnceOutcome, error) {
+	claim := &keyClaim{log: key.log, key: key.name, unit: u, lasting: key.InTransaction, record: key.record}
+	switch other := key.log.claim(claim); {
+	case other == nil:
+	case other.unit == u:
+		return key.after(other.record, put)
+	case other.lasting:
+		return OnceOutcome{}, reason.Errorf(reason.ObjectInUse, "a transaction that has not ended has this idempotency key: send again when it has")
 	default:
-		return false, m.putWithReceipt(ctx, unit, key, digest, batch)
+		return OnceOutcome{Busy: other.ended}, nil
 	}
-}
-
-func (m *Manager) putWithReceipt(ctx context.Context, unit *Unit, key string, digest []byte, batch Batch) error {
-	first, now := m.ids.Reserve(len(batch.Messages)), time.Now()
-	batch.assignIDs(first)
-	if err := unit.PutBatch(ctx, batch); err != nil {
-		return err
+	earlier, found, err := key.log.table.Get(key.name)
+	if found && err == nil {
+		claim.end()
+		return key.after(earlier, put)
 	}
-	m.receipts.table.Set(unit.Entry(), key, receipt{Time: now.UnixMilli(), FirstID: first[:], Digest: digest})
-	forgotten := m.receipts.takeStale(now)
-	for _, old := range forgotten {
-		m.receipts.table.Delete(unit.Entry(), old.key)
+	if err == nil {
+		err = put()
 	}
-	if err := unit.Commit(); err != nil {
-		m.receipts.settle(nil, forgotten)
-		return err
+	if err != nil {
+		claim.end()
+		return OnceOutcome{}, err
 	}
-	m.receipts.settle(&datedKey{key, now.UnixMilli()}, forgotten)
-	return nil
+	claim.record.Time = time.Now().UnixMilli()
+	claim.store()
+	u.claims = append(u.claims, claim)
+	return OnceOutcome{}, nil
 }
 
-func (b Batch) assignIDs(first message.ID) {
-	for i, m := range b.Messages {
-		if m.MessageID.IsZero() {
-			m.MessageID = first.Plus(uint64(i))
-		}
+// after deals with a put whose key an earlier one has used.
+func (k *PutKey) after(earlier keyRecord, put func() error) (OnceOutcome, error) {
+	same, isSendID := bytes.Equal(earlier.Digest, k.record.Digest), k.record.Link != ""
+	switch {
+	case isSendID && same:
+		return OnceOutcome{}, put()
+	case !isSendID && !same:
+		return OnceOutcome{}, reason.Errorf(reason.OptionsError, "this idempotency key was used for other messages or another queue: use a new key for each put")
 	}
-}
-
-// digest covers what a repeat cannot differ in. Times are left out, since they are worked out from the clock.
-func (b Batch) digest() []byte {
-	hash := sha256.New()
-	hash.Write(wire.AppendBytes(wire.AppendBytes(nil, b.To.Queue), b.To.QMgr))
-	hash.Write([]byte(b.To.Topic))
-	for _, m := range b.Messages {
-		content := sha256.Sum256(m.Content)
-		hash.Write(slices.Concat(m.MessageID[:], m.CorrelationID[:], content[:]))
-	}
-	return hash.Sum(nil)[:16]
-}
-
-// receipt is the durable proof of a put.
-type receipt struct {
-	Time    int64  `json:"time"`
-	FirstID []byte `json:"first"`
-	Digest  []byte `json:"digest"`
-}
-
-type datedKey struct {
-	key  string
-	time int64
-}
-
-// receipts remembers the idempotency keys of committed puts.
-type receipts struct {
-	table durable.Table[receipt]
-
-	mu    sync.Mutex
-	byAge []datedKey
-	busy  map[string]chan struct{} // Keys being put; each channel closes when that is over.
-}
-
-func (r *receipts) load(tables *durable.Store) error {
-	r.table, r.busy = durable.NewTable[receipt](tables, "idempotency keys"), make(map[string]chan struct{})
-	all, err := r.table.All()
-	for key, stored := range all {
-		r.byAge = append(r.byAge, datedKey{key, stored.Time})
-	}
-	slices.SortFunc(r.byAge, func(a, b datedKey) int { return cmp.Compare(a.time, b.time) })
-	return err
-}
-
-// lock makes a repeat that overtakes its original wait for the outcome.
-func (r *receipts) lock(ctx context.Context, key string) error {
-	for {
-		r.mu.Lock()
-		over, busy := r.busy[key]
-		if !busy {
-			r.busy[key] = make(chan struct{})
-			r.mu.Unlock()
-			return nil
-		}
-		r.mu.Unlock()
-		select {
-		case <-over:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-}
-
-func (r *receipts) unlock(key string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	close(r.busy[key])
-	delete(r.busy, key)
-}
-
-// takeStale returns some of the keys that are past a limit. More leave than come, so the table shrinks.
-func (r *receipts) takeStale(now time.Time) []datedKey {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	n, oldest := 0, now.Add(-KeyLifetime).UnixMilli()
-	for n < min(len(r.byAge), 16) && (r.byAge[n].time < oldest || len(r.byAge)-n >= MaxKeys) {
-		n++
-	}
-	stale := slices.Clone(r.byAge[:n])
-	r.byAge = r.byAge[n:]
-	return stale
-}
-
-// settle lists a committed key or, if there is none, lists again the keys that were not forgotten after all.
-func (r *receipts) settle(committed *datedKey, stale []datedKey) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if committed != nil {
-		r.byAge = append(r.byAge, *committed)
-	} else {
-		r.byAge = slices.Insert(r.byAge, 0, stale...)
-	}
+	return OnceOutcome{Repeat: true, firstID: earlier.FirstID}, nil
 }

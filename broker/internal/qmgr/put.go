@@ -1,6 +1,7 @@
 package qmgr
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -147,8 +148,11 @@ func (m *Manager) complete(d *message.Descriptor, defaults route.Defaults) {
 	if d.Type == 0 {
 		d.Type = message.TypeDatagram
 	}
-	if d.Priority == message.PriorityAsQueue {
+	switch d.Priority {
+	case message.PriorityAsQueue:
 		d.Priority = defaults.Priority
+	case message.PriorityAsQueueOrNormal:
+		d.Priority = cmp.Or(defaults.Priority, message.NormalPriority)
 	}
 	if d.Persistence == message.PersistenceAsQueue {
 		if d.Persistence = message.NotPersistent; defaults.Persistent {

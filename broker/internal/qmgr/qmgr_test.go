@@ -44,7 +44,7 @@ func TestEveryDescriptorFieldSurvivesARestart(t *testing.T) {
 		Flags: 8, OriginalLength: 11,
 	}
 	for field, value := range reflect.ValueOf(sent.Descriptor).Fields() {
-		if value.IsZero() && field.Name != "BackoutCount" {
+		if value.IsZero() && field.Name != "BackoutCount" && field.Name != "Redelivered" {
 			t.Errorf("the test leaves %s unset", field.Name)
 		}
 	}
@@ -99,13 +99,12 @@ func TestAUnitOfWorkIsInvisibleUntilItCommits(t *testing.T) {
 	r.Holds("IN", "b")
 	r.Holds("OUT", "")
 	crashed := r.AfterPowerLoss()
+	unit.MarkFailed()
 	unit.Backout()
-	for _, undone := range []*qmgrtest.Rig{r, crashed} {
+	for undone, past := range map[*qmgrtest.Rig]string{r: "1r 0", crashed: "0r 0"} {
 		undone.Holds("IN", "a b")
 		undone.Holds("OUT", "")
-		if got := undone.Messages("IN"); got[0].BackoutCount != 1 || got[1].BackoutCount != 0 {
-			t.Fatalf("backout counts are %d and %d, want 1 and 0", got[0].BackoutCount, got[1].BackoutCount)
-		}
+		undone.HasPast("IN", past)
 	}
 	work()
 	must(t, unit.Commit())

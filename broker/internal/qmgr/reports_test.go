@@ -110,9 +110,10 @@ func TestAPoisonMessageIsMovedAsideOrAtLeastNotDelivered(t *testing.T) {
 		backOutTwice := func(body string) {
 			r.Put("Q", text(body))
 			in := r.Input("Q")
-			r.Take(in, queue.Want{})[0].Release()
-			r.Take(in, queue.Want{})
+			r.Take(in, queue.Want{})[0].Failed().Release()
+			r.SaveFailures()
 			r = r.AfterPowerLoss()
+			r.Take(r.Input("Q"), queue.Want{})[0].Lost(true).Release()
 			if again := r.Take(r.Input("Q"), queue.Want{Wait: time.Second}); len(again) > 0 {
 				t.Fatalf("%s came a third time", body)
 			}

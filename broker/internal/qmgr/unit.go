@@ -20,6 +20,7 @@ type Unit struct {
 	spared    int // Puts that do not count, since a publication counts as one however many copies it has.
 	spreading bool
 	committed []func()
+	claims    []*keyClaim
 	outcome   chan error
 }
 
@@ -118,6 +119,9 @@ func (u *Unit) Submit(follows bool, done func(error)) error {
 
 func (u *Unit) finish() {
 	u.changes.Finish()
+	for _, claim := range u.claims {
+		claim.committed = true
+	}
 	for _, do := range u.committed {
 		do()
 	}
@@ -145,6 +149,10 @@ func (u *Unit) canAdd(from *queue.Queue, hold queue.Hold) bool {
 }
 
 func (u *Unit) reset() {
+	for _, claim := range u.claims {
+		claim.end()
+	}
+	u.claims = nil
 	u.entry.Reset()
 	u.entry.Unhurried = false
 	u.size, u.spared, u.committed = 0, 0, nil

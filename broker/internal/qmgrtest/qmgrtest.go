@@ -3,6 +3,7 @@ package qmgrtest
 
 import (
 	"math"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -168,4 +169,21 @@ func (r *Rig) Take(in *qmgr.Input, want queue.Want) []qmgr.Delivery {
 func (r *Rig) Depth(name string) int {
 	status, _ := r.QueueStatus(name)
 	return status.Depth
+}
+
+// Past gives the backout count of each message on a queue, with an r if it is redelivered.
+func (r *Rig) Past(name string) string {
+	var past []string
+	for _, m := range r.Messages(name) {
+		past = append(past, strconv.Itoa(m.BackoutCount)+map[bool]string{true: "r"}[m.Redelivered])
+	}
+	return strings.Join(past, " ")
+}
+
+// HasPast fails the test unless Past gives that.
+func (r *Rig) HasPast(name, want string) {
+	r.TB.Helper()
+	if got := r.Past(name); got != want {
+		r.TB.Fatalf("the messages on %s have the backout counts %q, want %q", name, got, want)
+	}
 }

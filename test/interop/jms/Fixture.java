@@ -19,7 +19,7 @@ public abstract class Fixture {
     static final String URL = System.getenv("AMQP_URL");
     static final long PATIENCE = 15_000;
     private static final AtomicInteger queues = new AtomicInteger();
-    private static final HttpClient http = HttpClient.newBuilder().version(HttpClient.Version.HTTP_1_1).build();
+    private static final HttpClient http = HttpClient.newBuilder().version(HttpClient.Version.HTTP_1_1).followRedirects(HttpClient.Redirect.NORMAL).build();
 
     @Rule public final Timeout timeout = Timeout.millis(2 * PATIENCE);
     private final List<Connection> connections = new ArrayList<>();
@@ -74,8 +74,12 @@ public abstract class Fixture {
         return new JSONObject(answer.body());
     }
 
+    static JSONObject status(Queue of) throws Exception {
+        return http("GET", "queues/" + of.getQueueName(), "").getJSONObject("status");
+    }
+
     static int depth(Queue of) throws Exception {
-        return http("GET", "queues/" + of.getQueueName(), "").getJSONObject("status").getInt("depth");
+        return status(of).getInt("depth");
     }
 
     static void awaitDepth(Queue of, int want) throws Exception {
