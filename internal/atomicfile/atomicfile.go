@@ -10,7 +10,7 @@ import (
 
 // Write durably replaces the file at path. Only one writer may use a path at a time.
 func Write(path string, data []byte) error {
-	temporary := path + ".new"
+	temporary := temporaryOf(path)
 	file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
@@ -24,6 +24,8 @@ func Write(path string, data []byte) error {
 	}
 	return SyncDir(filepath.Dir(path))
 }
+
+func temporaryOf(path string) string { return path + ".new" }
 
 // SyncDir makes a directory's entries durable. Windows has no such call.
 func SyncDir(path string) error {

@@ -14,7 +14,8 @@
 // and neither Submit nor Read takes it.
 //
 // With a Replicator, the writer hands each group of entries to that as one record, and
-// the Replicator says when to store a record and when to apply it.
+// the Replicator says when to store a record and when to apply it. The writer's goroutine
+// then leaves the disk alone, so that it can fail its entries while a write hangs.
 //
 // What must be durable before what:
 //

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -29,20 +30,24 @@ type inbox struct {
 	timer       *time.Timer
 	refusal     error // why nothing more is taken
 	segmentSize int64
-	room        int64 // on disk for bodies, as of the last stored frame
+	ownRoom     int64 // on disk for bodies, as of the last stored frame
+	writeLimit  int64 // on written, for the sake of the other instances' disks
+	written     *atomic.Int64
+	room        int64 // the lesser of what those two leave
 	promised    int64 // of room, to entries not yet stored
 	starved     bool  // an entry was refused for lack of room
 	shortage    shortage
 }
 
-func newInbox(nudge signal) *inbox {
-	return &inbox{wake: newSignal(), nudge: nudge, refusal: ErrClosed}
+func newInbox(nudge signal, written *atomic.Int64) *inbox {
+	return &inbox{wake: newSignal(), nudge: nudge, refusal: ErrClosed, writeLimit: NoLimit, written: written}
 }
 
 func (in *inbox) open(segmentSize, room int64) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.segmentSize, in.room, in.refusal = segmentSize, room, nil
+	in.segmentSize, in.ownRoom, in.refusal = segmentSize, room, nil
+	in.updateRoom()
 	in.timer = time.AfterFunc(linger, in.hurry)
 	in.timer.Stop()
 }
@@ -125,21 +130,30 @@ func (in *inbox) take(group []submission) (_ []submission, shut bool) {
 	return group, shut
 }
 
-// settle records the room that is left now that group is stored.
-func (in *inbox) settle(group []submission, room int64) {
+// settle ends the promises to a group that is done.
+func (in *inbox) settle(group []submission) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	for _, s := range group {
 		in.promised -= in.cost(s.entry)
 	}
-	in.room = room
 }
 
-// takeStarved reports whether an entry was refused for lack of room since the last call.
+// setRoom records the room that is left on the disk.
+func (in *inbox) setRoom(room int64) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.ownRoom = room
+	in.updateRoom()
+}
+
+func (in *inbox) updateRoom() { in.room = min(in.ownRoom, max(in.writeLimit-in.written.Load(), 0)) }
+
+// takeStarved reports whether an entry was refused for lack of room on this disk since the last call.
 func (in *inbox) takeStarved() bool {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	starved := in.starved
+	starved := in.starved && in.room == in.ownRoom
 	in.starved = false
 	return starved
 }

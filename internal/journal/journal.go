@@ -70,7 +70,7 @@ func New(o Options) *Journal {
 	j.records = newRecordLog(&j.parts)
 	j.Register(tagHead, membersPart{j.records})
 	j.reader = newReader(j.dir, j.table, cmp.Or(o.CacheSize, defaultCacheSize))
-	j.inbox = newInbox(nudge)
+	j.inbox = newInbox(nudge, &j.counters.written)
 	j.failure.happened = make(chan struct{})
 	j.stop = make(chan struct{})
 	return j

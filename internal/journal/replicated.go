@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 )
 
 // Replicator stands between a journal's entries and its log. It calls Store and ApplyThrough, here and on other machines.
@@ -29,6 +30,19 @@ func (j *Journal) Leased() bool {
 	return j.Err() == nil && (j.options.Replicator == nil || j.options.Replicator.Leased())
 }
 
+func (w *writer) commitReplicated(group []submission) time.Duration {
+	began, err := time.Now(), w.j.Err()
+	if err == nil {
+		err = w.replicate(group)
+	}
+	took := time.Since(began)
+	w.j.fail(err)
+	w.applying.Lock()
+	defer w.applying.Unlock()
+	w.finish(group, err)
+	return took
+}
+
 func (w *writer) replicate(group []submission) error {
 	data := encodeChanges(group)
 	if data == nil && w.j.Leased() {
@@ -40,7 +54,7 @@ func (w *writer) replicate(group []submission) error {
 // Store makes consecutive records durable, in place of any from the first one's index on. Those of one term share a
 // sync, as far as they fit in a frame.
 func (j *Journal) Store(records []Record) error {
-	return j.writer.call(func() error {
+	return j.writer.callOnLog(func() error {
 		l := j.records
 		if first := records[0].Index; first <= l.applied.Index || first > l.last.Index+1 {
 			return fmt.Errorf("record %d does not belong after %d, of which %d are applied", first, l.last.Index, l.applied.Index)
@@ -60,6 +74,7 @@ func (j *Journal) Store(records []Record) error {
 			j.fail(j.writer.storeRecords(records[:n], group[:n]))
 			records, group = records[n:], group[n:]
 		}
+		j.inbox.setRoom(j.writer.room())
 		j.fail(j.writer.sealIfIdle())
 		return j.Err()
 	})

@@ -3,6 +3,8 @@ package journal
 import (
 	"sync/atomic"
 	"time"
+
+	"github.com/ferrymq/ferry/internal/diskwatch"
 )
 
 // Stats describes a journal at one moment.
@@ -16,6 +18,8 @@ type Stats struct {
 	Room         int64 // bytes left before entries with bodies are refused
 	LowOnRoom    bool  // Room will soon run out, or has
 	Refusing     bool  // entries with bodies are being refused for lack of Room
+	// HungFor is how long the disk has not completed a write, if FS is watched and that is too long.
+	HungFor time.Duration
 
 	// Totals since Open.
 	Syncs        int64 // of the log, one per frame
@@ -57,7 +61,12 @@ func (j *Journal) Stats() Stats {
 	for i := range byTime {
 		byTime[i] = c.byTime[i].Load()
 	}
+	var hungFor time.Duration
+	if watch, ok := j.options.FS.(*diskwatch.Watch); ok {
+		hungFor = watch.HungFor()
+	}
 	return Stats{
+		HungFor:      hungFor,
 		SyncsByTime:  byTime,
 		LastIndex:    c.index.Load(),
 		PendingBytes: pending,

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"errors"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -16,7 +17,11 @@ type writer struct {
 	finished chan struct{}
 	idleRang atomic.Bool
 
-	// mu is held to touch the parts, the end of the log, or what follows here.
+	// applying is held, after mu if both are, to touch the parts or call a submitter back. A replicated journal
+	// writes its log without it, so that it can still fail its entries when a write hangs.
+	applying sync.Mutex
+
+	// mu is held to touch the end of the log, or what follows here.
 	mu        sync.Mutex
 	log       *appender
 	spares    *spares
@@ -32,14 +37,22 @@ func newWriter(j *Journal, log *appender, spares *spares, u usage) *writer {
 	w := &writer{j: j, log: log, spares: spares, usage: u, finished: make(chan struct{})}
 	w.idleTimer = time.AfterFunc(time.Hour, func() {
 		w.idleRang.Store(true)
-		j.inbox.wake.raise()
+		if w.replicated() {
+			w.considerSeal()
+		} else {
+			j.inbox.wake.raise()
+		}
 	})
 	w.idleTimer.Stop()
 	return w
 }
 
+// replicated means that this goroutine leaves the disk to the Replicator and the idle timer, until it ends.
+func (w *writer) replicated() bool { return w.j.options.Replicator != nil }
+
 func (w *writer) run() {
 	defer close(w.finished)
+	w.considerSeal()
 	var group []submission
 	for {
 		var shut bool
@@ -52,7 +65,9 @@ func (w *writer) run() {
 		if shut {
 			break
 		}
-		w.j.fail(w.call(w.sealIfIdle))
+		if !w.replicated() {
+			w.considerSeal()
+		}
 		<-w.j.inbox.wake
 	}
 	w.mu.Lock()
@@ -77,7 +92,7 @@ func (w *writer) gather(lastGroup int, took time.Duration) {
 	}
 	// A round of Raft costs far more than a sync, so it is worth waiting for most of the last group's committers.
 	wanted, pauses := lastGroup, 1
-	if w.j.options.Replicator != nil {
+	if w.replicated() {
 		entries, _ := w.j.inbox.waiting()
 		wanted, pauses = entries+lastGroup*3/4, min(1+int(took/(2*longest)), 8)
 	}
@@ -90,8 +105,20 @@ func (w *writer) gather(lastGroup int, took time.Duration) {
 	}
 }
 
-// call runs f between two frames.
+// call runs f between two frames, while nothing is applied and no callback runs.
 func (w *writer) call(f func() error) error {
+	return w.callOnLog(func() error {
+		w.applying.Lock()
+		defer w.applying.Unlock()
+		if err := w.j.Err(); err != nil {
+			return err // entries may have been failed meanwhile
+		}
+		return f()
+	})
+}
+
+// callOnLog runs f, which must not touch the parts, between two frames.
+func (w *writer) callOnLog(f func() error) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if err := w.j.Err(); err != nil {
@@ -100,6 +127,12 @@ func (w *writer) call(f func() error) error {
 		return ErrClosed
 	}
 	return f()
+}
+
+func (w *writer) considerSeal() {
+	if err := w.callOnLog(w.sealIfIdle); !errors.Is(err, ErrClosed) {
+		w.j.fail(err)
+	}
 }
 
 // sealIfIdle sets the timer once per idleTime rather than once per frame.
@@ -119,29 +152,35 @@ func (w *writer) sealIfIdle() error {
 }
 
 // commit returns the time of the sync, or of the replication.
-func (w *writer) commit(group []submission) (took time.Duration) {
-	replicated := w.j.options.Replicator != nil
-	err := w.j.Err()
-	if err == nil && replicated {
-		began := time.Now()
-		err = w.replicate(group)
-		took = time.Since(began)
+func (w *writer) commit(group []submission) time.Duration {
+	if w.replicated() {
+		return w.commitReplicated(group)
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if err == nil && !replicated {
+	w.applying.Lock()
+	defer w.applying.Unlock()
+	err := w.j.Err()
+	if err == nil {
 		err = w.storeAndApply(group)
 	}
-	if w.j.fail(err); err != nil {
+	w.j.fail(err)
+	w.j.inbox.setRoom(w.room())
+	w.finish(group, err)
+	return w.log.lastSync
+}
+
+// finish calls a group's submitters back. An error must have stopped the journal.
+func (w *writer) finish(group []submission, err error) {
+	if err != nil {
 		err = w.j.Err()
 	}
-	w.j.inbox.settle(group, w.room())
+	w.j.inbox.settle(group)
 	for _, s := range group {
 		if s.done != nil {
 			s.done(err)
 		}
 	}
-	return max(took, w.log.lastSync)
 }
 
 func (w *writer) storeAndApply(group []submission) error {
@@ -224,7 +263,7 @@ func (w *writer) measure() error {
 		return err
 	}
 	w.usage.free = free
-	w.j.inbox.settle(nil, w.room())
+	w.j.inbox.setRoom(w.room())
 	return nil
 }
 
