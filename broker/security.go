@@ -8,12 +8,11 @@ import (
 	"sync"
 	"time"
 
-	"gopkg.in/natefinch/lumberjack.v2"
-
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/nodefile"
 	"github.com/ferrymq/ferry/internal/certs"
 	"github.com/ferrymq/ferry/internal/object"
+	"github.com/ferrymq/ferry/internal/rotate"
 )
 
 // certificatePoll is how often the files of TLS are read again.
@@ -89,8 +88,7 @@ func (b *Broker) watchCertificates(ctx context.Context) {
 }
 
 func (b *Broker) openAuditLog() error {
-	const megabytes, files = 32, 10
-	file := &lumberjack.Logger{Filename: filepath.Join(b.config.DataDir, "audit.log"), MaxSize: megabytes, MaxBackups: files}
+	file := &rotate.File{Path: filepath.Join(b.config.DataDir, "audit.log"), MaxSize: 32 << 20, Keep: 10}
 	b.audit, b.closers = auth.NewAuditLog(file), append(b.closers, file.Close)
 	return nil
 }
