@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
@@ -39,7 +40,9 @@ func newServeCommand() *cobra.Command {
 		if err := overrideNode(&config, command.Flags()); err != nil {
 			return err
 		}
-		config.Logger = hclog.New(&hclog.LoggerOptions{Level: cmp.Or(config.LogLevel, hclog.Info), Output: command.ErrOrStderr()})
+		log := &logWriter{out: command.ErrOrStderr()}
+		defer log.flush(2 * time.Second)
+		config.Logger = hclog.New(&hclog.LoggerOptions{Level: cmp.Or(config.LogLevel, hclog.Info), Output: log})
 		for _, warning := range warnings {
 			config.Logger.Warn(warning)
 		}
