@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"net"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -15,8 +14,10 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/replica"
 	"github.com/ferrymq/ferry/internal/certs"
+	"github.com/ferrymq/ferry/internal/diskwatch"
+	"github.com/ferrymq/ferry/internal/journal"
+	"github.com/ferrymq/ferry/internal/journal/vfs"
 	"github.com/ferrymq/ferry/internal/portmux"
-	"github.com/ferrymq/ferry/repository"
 )
 
 // Broker is a running queue manager, or one instance of a replicated one.
@@ -25,6 +26,7 @@ type Broker struct {
 
 	certs *certs.Store // Nil without TLS.
 	audit hclog.Logger
+	disk  *diskwatch.Watch
 	mux   *portmux.Mux
 	http  net.Listener
 	amqp  net.Listener // Nil if it serves none.
@@ -57,7 +59,7 @@ func Start(config Config) (*Broker, error) {
 		run = b.runAsInstance
 	}
 	// The ports come first, so that one in use leaves the data directory untouched.
-	for _, step := range []func() error{b.loadCertificates, b.bind, b.openAuditLog, run} {
+	for _, step := range []func() error{b.loadCertificates, b.bind, b.watchDisk, b.openAuditLog, run} {
 		if err := step(); err != nil {
 			return nil, errors.Join(err, b.Close())
 		}
@@ -66,7 +68,19 @@ func Start(config Config) (*Broker, error) {
 }
 
 func (b *Broker) qmgrConfig() qmgr.Config {
-	return qmgr.Config{Name: b.config.Name, Dir: b.config.DataDir, Logger: b.config.Logger, History: b.config.TraceHistory}
+	return qmgr.Config{
+		Name: b.config.Name, Dir: b.config.DataDir, Logger: b.config.Logger, History: b.config.TraceHistory, Journal: journal.Options{FS: b.disk},
+	}
+}
+
+func (b *Broker) watchDisk() error {
+	limit := diskwatch.DefaultLimit
+	if settings := b.config.fileOrNone().Replication; settings != nil {
+		limit = settings.HungLimit()
+	}
+	b.disk = diskwatch.Start(vfs.OS{}, b.config.DataDir, limit, b.config.Logger.Named("disk"))
+	b.closers.add(b.disk.Close)
+	return nil
 }
 
 func (b *Broker) runAlone() error {
@@ -108,8 +122,8 @@ func (b *Broker) AMQPAddr() string {
 	return b.amqp.Addr().String()
 }
 
-// Failed is closed when the disk has failed, after which nothing is acknowledged, or when this process turns out to be
-// a copy of a running member. Call Close, which returns the cause.
+// Failed is closed when the disk has failed, after which nothing is acknowledged, when one of its ports can accept no
+// more connections, or when this process turns out to be a copy of a running member. Call Close, which returns the cause.
 func (b *Broker) Failed() <-chan struct{} { return b.failed.Done() }
 
 // Close ends the programs that it started, backs out open units of work, ends the channels and leaves the data directory sealed.
@@ -117,25 +131,8 @@ func (b *Broker) Close() error { return b.close() }
 
 func (b *Broker) closeParts() error {
 	failures := b.closers.closeAll()
-	if cause := context.Cause(b.failed); !errors.Is(failures, cause) && (b.replica != nil || errors.Is(cause, repository.ErrCopy)) {
+	if cause := context.Cause(b.failed); !errors.Is(failures, cause) {
 		return errors.Join(cause, failures)
-	}
-	return failures
-}
-
-// closers end parts, and are in the order in which those have started.
-type closers []func() error
-
-func (c *closers) add(closePart func()) {
-	*c = append(*c, func() error {
-		closePart()
-		return nil
-	})
-}
-
-func (c *closers) closeAll() (failures error) {
-	for _, closePart := range slices.Backward(*c) {
-		failures = errors.Join(failures, closePart())
 	}
 	return failures
 }

@@ -24,7 +24,8 @@ type standby struct {
 func (b *Broker) runAsInstance() (err error) {
 	settings, logger := *b.file.Replication, b.config.Logger
 	config := replica.Config{
-		Settings: settings, QMgr: b.qmgrConfig(), Mux: b.mux, HTTP: b.publicURL("http", b.config.HTTP, b.http), Activate: b.activate, Fail: b.fail,
+		Settings: settings, QMgr: b.qmgrConfig(), Mux: b.mux, Disk: b.disk, HTTP: b.publicURL("http", b.config.HTTP, b.http),
+		Activate: b.activate, Fail: b.fail,
 	}
 	if b.amqp != nil {
 		config.AMQP = b.publicURL("amqp", b.config.amqpAddress(), b.amqp)
@@ -45,7 +46,7 @@ func (b *Broker) runAsInstance() (err error) {
 		Replica: b.replica, Auth: s.auth, Reload: b.Reload, Logger: logger.Named("http"), Version: Version(),
 		AllowedHosts: b.config.allowedHosts(b.config.advertised(b.mux.Addr())),
 	})
-	b.closers = append(b.closers, serveHTTP(b.http, s.http, logger.Named("http")), b.replica.Close)
+	b.closers = append(b.closers, b.runHTTPServer(b.http, s.http, logger.Named("http")), b.replica.Close)
 	logger.Info("instance is running", "name", b.config.Name, "instance", settings.Instance, "listen", b.Addr(), "http", config.HTTP,
 		"amqp", cmp.Or(config.AMQP, off), "data", b.config.DataDir)
 	b.replica.Start()

@@ -2,10 +2,12 @@ package broker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"runtime/debug"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -30,6 +32,7 @@ func (b *Broker) bind() (err error) {
 		return err
 	}
 	b.closers = append(b.closers, b.mux.Close)
+	b.watchMux()
 	if b.http, err = b.listen("HTTP", "--http", b.config.HTTP); err != nil || b.config.AMQP == off {
 		return err
 	}
@@ -46,6 +49,7 @@ func (b *Broker) listen(protocol, flag, address string) (net.Listener, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot serve %s: %w; stop what is using the port, or choose another address with %s", protocol, err, flag)
 	}
+	listener = &port{Listener: listener, broker: b, protocol: protocol}
 	b.closers = append(b.closers, func() error {
 		_ = listener.Close() // Its server may have closed it.
 		return nil
@@ -83,17 +87,17 @@ func (t *tenure) serveHTTP() error {
 	if err != nil {
 		return err
 	}
-	t.closers = append(t.closers, serveHTTP(relayed, api.Relayed(), logger))
+	t.closers = append(t.closers, t.runHTTPServer(relayed, api.Relayed(), logger))
 	if standby := t.standby.http; standby != nil {
 		t.closers.add(standby.Yield(api, httpPatience))
 		return nil
 	}
-	t.closers = append(t.closers, serveHTTP(t.http, api, logger))
+	t.closers = append(t.closers, t.runHTTPServer(t.http, api, logger))
 	t.closers.add(api.Close)
 	return nil
 }
 
-func serveHTTP(listener net.Listener, handler http.Handler, logger hclog.Logger) (stop func() error) {
+func (b *Broker) runHTTPServer(listener net.Listener, handler http.Handler, logger hclog.Logger) (stop func() error) {
 	server := &http.Server{
 		Handler:           handler,
 		ConnContext:       httpapi.ConnContext,
@@ -102,8 +106,14 @@ func serveHTTP(listener net.Listener, handler http.Handler, logger hclog.Logger)
 		IdleTimeout:       5 * time.Minute,
 		ErrorLog:          logger.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
 	}
-	go func() { _ = server.Serve(listener) }()
+	var serving sync.WaitGroup
+	serving.Go(func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			b.failPort("HTTP", listener.Addr(), err)
+		}
+	})
 	return func() error {
+		defer serving.Wait()
 		ctx, cancel := context.WithTimeout(context.Background(), httpPatience)
 		defer cancel()
 		if server.Shutdown(ctx) != nil {

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/admin"
 	"github.com/ferrymq/ferry/broker/internal/auth"
@@ -66,7 +67,10 @@ func (b *Broker) beginTenure(qm *qmgr.Manager) (end func() error, err error) {
 	t.closers.add(func() { b.active.Store(nil) })
 	b.config.Logger.Info("queue manager is running", "name", qm.Name(), "listen", b.Addr(), "http", b.scheme("http")+b.HTTPAddr(),
 		"amqp", cmp.Or(b.AMQPAddr(), off), "data", b.config.DataDir)
-	return t.closers.closeAll, nil
+	if b.replica == nil {
+		return t.closers.closeAll, nil
+	}
+	return func() error { return t.closers.closeAllDespite(b.disk.Hung, time.Second) }, nil
 }
 
 func (t *tenure) joinClusters() (err error) {
@@ -93,6 +97,7 @@ func (b *Broker) site() cluster.Site {
 	site := cluster.Site{
 		Mux: b.mux, Dir: filepath.Join(b.config.DataDir, "clusters"), Advertise: b.config.advertised(b.mux.Addr()),
 		Seeds: b.config.seeds(), Settings: b.config.Cluster, Logger: b.config.Logger.Named("cluster"), OnCopy: b.fail,
+		DiskHung: func() bool { return b.disk.HungFor() > 0 },
 	}
 	if settings := b.config.fileOrNone().Replication; settings != nil {
 		site.Instance, site.Instances = settings.Instance, settings.Instances

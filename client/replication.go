@@ -42,8 +42,8 @@ func (c *Client) Replication(ctx context.Context) (Replication, error) {
 	return call[Replication](ctx, c, request{method: http.MethodGet, path: "/v1/replication"})
 }
 
-// InitReplication starts a group from the data of the instance at the client's URL. With force, that is the survivor of
-// a group that has lost its majority for good.
+// InitReplication starts a group from the data of the instance at the client's URL. Every other instance must answer.
+// With force they need not, and the instance may be the survivor of a group that has lost its majority for good.
 func (c *Client) InitReplication(ctx context.Context, force bool) (Replication, error) {
 	if len(c.route.urls) > 1 {
 		return Replication{}, errSeveralURLs

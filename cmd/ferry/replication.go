@@ -66,9 +66,9 @@ func newInitCommand() *cobra.Command {
 		}
 		return status, err
 	})
-	command.Long = "Start the group, from the data of the instance at --url, empty or not. Run it once. The others then take a copy,\n" +
-		"and the queue manager starts when all but one of the instances have it."
-	command.Flags().BoolVar(&force, "force", false, "leave a group whose majority is lost for good; what only the lost instances had is lost")
+	command.Long = "Start the group, from the data of the instance at --url, empty or not. Run it once, with every instance running.\n" +
+		"The others then take a copy, and the queue manager starts when all but one of the instances have it."
+	command.Flags().BoolVar(&force, "force", false, "go on without the instances that are down, or leave a group whose majority is lost for good; what only those had is lost")
 	return command
 }
 

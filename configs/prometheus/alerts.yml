@@ -12,6 +12,10 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations: {summary: "{{ $labels.instance }} will soon refuse puts. Get messages, or free some space."}
+      - alert: FerryDiskHung
+        expr: ferry_journal_hung == 1
+        labels: {severity: critical}
+        annotations: {summary: "The disk of {{ $labels.instance }} completes no writes. Check the device, and whether it is frozen."}
       - alert: FerrySlowDisk
         expr: histogram_quantile(0.99, rate(ferry_journal_sync_seconds_bucket[5m])) > 0.1
         for: 10m

@@ -141,7 +141,7 @@ func TestTwoOfFiveDoNotServeAGroupThatIsBeingFounded(t *testing.T) {
 	t.Parallel()
 	g := ferrytest.NewGroup(t, "QM1", 5).Configure("")
 	a, b := g.Nodes[0].Start(), g.Nodes[1].Start()
-	_, err := a.Client().InitReplication(t.Context(), false)
+	_, err := a.Client().InitReplication(t.Context(), true)
 	must(t, err)
 	a.AwaitLog("has caught up, and votes")
 	for range 3 {

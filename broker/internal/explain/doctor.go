@@ -11,7 +11,9 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/cluster"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/relay"
+	"github.com/ferrymq/ferry/broker/internal/waiting"
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/diskwatch"
 	"github.com/ferrymq/ferry/internal/journal"
 	"github.com/ferrymq/ferry/internal/mqwords"
 	"github.com/ferrymq/ferry/internal/object"
@@ -97,6 +99,8 @@ func (e Explainer) examineStorage(age time.Duration) *examination {
 func diskTrouble(stats journal.Stats) string {
 	room := fmt.Sprintf("%.1f MiB of room is left: get some messages or free some space", float64(stats.Room)/(1<<20))
 	switch {
+	case stats.HungFor > 0:
+		return "commits are waiting, since the disk " + diskwatch.Describe(stats.HungFor)
 	case stats.Refusing:
 		return "the disk is full, so persistent messages are refused (2056); " + room
 	case stats.LowOnRoom:
@@ -123,6 +127,9 @@ func (x *examination) checkQueue(def object.Definition, status qmgr.QueueStatus)
 	switch {
 	case name == object.DeadQ.Of(x.QMgr.QMgrDefinition()):
 		x.find("dead_letters", name, "there are dead letters: 'ferry dlq' says why")
+	case waiting.IsQueue(def):
+		x.find("backlog", name, "%s must wait on %s (%s), the oldest for %v: make room on the target's queue, or see the channel's last error",
+			held, name, object.Description.Of(def), status.OldestAge)
 	case object.Usage.Of(def) == object.UsageXmitQ:
 		x.checkBacklog(name, status)
 	case !def.Clustered() || cluster.HasConsumer(status) || status.UncommittedGets > 0:

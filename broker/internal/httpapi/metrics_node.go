@@ -16,6 +16,7 @@ var (
 	writtenMetric     = describeMetric("journal_written_bytes_total", "Bytes written to the log.")
 	diskMetric        = describeMetric("journal_disk_bytes", "Size of the journal's files.")
 	roomMetric        = describeMetric("journal_room_bytes", "Bytes left before puts are refused.")
+	hungMetric        = describeMetric("journal_hung", "1 if the disk has stopped completing writes.")
 	expiryMetric      = describeMetric("certificate_expiry_timestamp_seconds", "When the node's certificate expires.")
 	refusalsMetric    = describeMetric("refusals_total", "Failed logins, blocked connections and operations that were not authorized.")
 	connectionsMetric = describeMetric("amqp_connections", "AMQP clients that are connected.")
@@ -58,6 +59,7 @@ func collectJournal(out samples, stats journal.Stats) {
 	out.counter(writtenMetric, uint64(stats.WrittenBytes))
 	out.gauge(diskMetric, float64(stats.DiskBytes))
 	out.gauge(roomMetric, float64(stats.Room))
+	out.flag(hungMetric, stats.HungFor > 0)
 }
 
 func (c collector) collectNode(out samples) {

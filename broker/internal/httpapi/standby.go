@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/diskwatch"
 	"github.com/ferrymq/ferry/internal/reason"
 )
 
@@ -77,7 +78,7 @@ func (s *Standby) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (s *Standby) redirect(w http.ResponseWriter, r *http.Request) error {
 	node := s.own.config.Replica
 	if r.URL.Path == "/readyz" {
-		return errNotActive
+		return notActive(node.Disk.HungFor())
 	} else if err := s.own.guard(r, false); err != nil {
 		return err
 	}
@@ -95,4 +96,9 @@ func (s *Standby) redirect(w http.ResponseWriter, r *http.Request) error {
 	}
 }
 
-var errNotActive = reason.Errorf(reason.QMgrNotAvailable, "this instance is not the active one")
+func notActive(hungFor time.Duration) error {
+	if hungFor > 0 {
+		return reason.Errorf(reason.QMgrNotAvailable, "this instance is not the active one, and its disk %s", diskwatch.Describe(hungFor))
+	}
+	return reason.Errorf(reason.QMgrNotAvailable, "this instance is not the active one")
+}

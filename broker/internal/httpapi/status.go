@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/diskwatch"
 	"github.com/ferrymq/ferry/internal/object"
 	"github.com/ferrymq/ferry/internal/reason"
 )
@@ -23,6 +24,10 @@ func (s *Server) health(x *exchange) error {
 func (s *Server) readiness(x *exchange) error {
 	if s.running.Err() != nil {
 		return errStopping
+	}
+	if hungFor := s.config.QMgr.JournalStats().HungFor; hungFor > 0 {
+		// It has no reason code, since 2059 tells a client to look for another instance.
+		return refuse(http.StatusServiceUnavailable, "the queue manager's disk %s", diskwatch.Describe(hungFor))
 	}
 	return s.health(x)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/internal/backup"
 	"github.com/ferrymq/ferry/internal/journal"
+	"github.com/ferrymq/ferry/internal/journal/vfs"
 )
 
 // A copy is an offer, an empty receipt that accepts it, the journal in the format of a backup, and a receipt.
@@ -120,7 +121,9 @@ func (n *Node) receiveCopy(conn net.Conn, o offer) receipt {
 		r = receipt{Error: err.Error(), Damaged: isDamage(err)}
 	}
 	if err := n.step(); err != nil {
-		n.Fail(err)
+		if !vfs.IsFull(err) {
+			n.Fail(err)
+		}
 		return receipt{Error: err.Error()}
 	}
 	return r
@@ -182,5 +185,5 @@ func (n *Node) examine(dataDir string) (journal.Mark, error) {
 		return journal.Mark{}, err
 	}
 	j := storage.Journal()
-	return j.Progress().Last, cmp.Or(j.Verify(n.ctx), j.Close())
+	return j.Progress().Last, cmp.Or(j.Verify(n.working), j.Close())
 }

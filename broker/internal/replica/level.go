@@ -35,6 +35,6 @@ func (l *life) agreeLevel() {
 // keepLevel records the level, if it has risen.
 func (l *life) keepLevel() {
 	if level := uint64(l.Level()); level > max(l.voter.number(levelKey), uint64(journal.Level1)) {
-		_ = l.voter.change(func() { l.voter.Numbers[levelKey] = level }) // The voter keeps the failure.
+		_ = l.voter.change(func() { l.voter.Numbers[levelKey] = level }) // The next vote stores it too.
 	}
 }

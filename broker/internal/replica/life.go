@@ -36,6 +36,9 @@ type life struct {
 	level       atomic.Uint32 // A journal.Level.
 	stopServing func() error  // Only the node's run touches it.
 	elected     chan struct{}
+	voteFailure error                     // Raft's main loop sets it as it ends.
+	fullTicks   atomic.Int64              // How many of the steward's have found the disk full, in a row.
+	declined    atomic.Pointer[time.Time] // When records last came that did not fit.
 
 	ctx   context.Context // Ends when the life must.
 	stop  context.CancelFunc
@@ -51,6 +54,7 @@ func (n *Node) beginLife() error {
 		return errors.Join(err, l.end())
 	}
 	n.life.Store(l)
+	n.outOfRoom.Store(false)
 	return nil
 }
 
@@ -84,13 +88,24 @@ func (l *life) open() error {
 		select {
 		case <-l.journal.Failed():
 			l.stop()
+		case <-n.Disk.Hung():
+			l.abandon()
 		case <-l.ctx.Done():
 		}
 	})
 	if l.voter = known; known == nil {
 		return nil
 	}
+	atomicfile.Reserve(known.path)
 	return l.startRaft()
+}
+
+// abandon ends the life of an instance whose disk hangs. It needs neither the disk nor the node's run, which may be
+// waiting for that: once the context has ended, no heartbeat is sent or answered, and the others elect without it.
+func (l *life) abandon() {
+	l.journal.Depose()
+	l.stop()
+	l.node.logger.Warn("this instance leaves the work to the others until its disk answers")
 }
 
 func isDamage(err error) bool { return errors.As(err, new(*journal.DamageError)) }
@@ -143,10 +158,7 @@ func (l *life) close() error {
 	if errors.Is(err, journal.ErrDeposed) {
 		err = nil
 	}
-	if l.voter != nil {
-		err = cmp.Or(err, l.voter.failure)
-	}
-	return err
+	return cmp.Or(err, l.voteFailure)
 }
 
 func (l *life) leads() bool {
@@ -214,7 +226,7 @@ func (l *life) await(future raft.Future, limit time.Duration) error {
 	}
 }
 
-// Replicate implements [journal.Replicator]. Its limit is for a disk that hangs, which heartbeats do not show.
+// Replicate implements [journal.Replicator]. Its limit is for a majority that answers heartbeats and stores nothing.
 func (l *life) Replicate(data []byte) error {
 	const slowest = 4 << 20 // Bytes a second.
 	if l.raft == nil {

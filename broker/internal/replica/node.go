@@ -20,7 +20,9 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/internal/diskwatch"
 	"github.com/ferrymq/ferry/internal/journal"
+	"github.com/ferrymq/ferry/internal/journal/vfs"
 	"github.com/ferrymq/ferry/internal/portmux"
 	"github.com/ferrymq/ferry/internal/reason"
 )
@@ -35,11 +37,19 @@ type Settings struct {
 	ElectionTimeout time.Duration
 }
 
+// HungLimit is how long a disk may take before its instance gives way. It grows with the election time-out.
+func (s Settings) HungLimit() time.Duration {
+	const elections = 15
+	return max(diskwatch.DefaultLimit, elections*s.ElectionTimeout)
+}
+
 // Config describes an instance.
 type Config struct {
 	Settings
 	QMgr qmgr.Config
 	Mux  *portmux.Mux
+	// Disk is the file system of QMgr's journal.
+	Disk *diskwatch.Watch
 	// HTTP and AMQP are the URLs at which clients reach this instance. AMQP may be blank.
 	HTTP, AMQP string
 	// Activate starts the queue manager. It is not called again until stop has returned.
@@ -60,10 +70,15 @@ type Node struct {
 	damage    atomic.Pointer[string]
 	file      atomic.Pointer[string]
 	receiving atomic.Bool
+	outOfRoom atomic.Bool // The last life has ended, or the next cannot begin, because the disk is full.
 	changed   chan struct{}
 	orders    chan func() // Run by the goroutine that begins and ends lives.
 	retiring  sync.WaitGroup
 
+	// Close ends working first. The others are heard until ctx ends, so that clients can be sent to the successor.
+	working  context.Context
+	leave    context.CancelFunc
+	worker   sync.WaitGroup
 	ctx      context.Context
 	stop     context.CancelFunc
 	running  sync.WaitGroup
@@ -87,6 +102,7 @@ func Open(config Config) (n *Node, err error) {
 		return nil, err
 	}
 	n.ctx, n.stop = context.WithCancel(context.Background())
+	n.working, n.leave = context.WithCancel(n.ctx)
 	if err = n.beginLife(); err == nil {
 		n.unhandle, err = config.Mux.Handle(portmux.Service{Protocol: portmux.Instance, Admit: n.admit, Serve: n.serve})
 	}
@@ -114,18 +130,28 @@ func (n *Node) Start() {
 	for _, p := range n.peers {
 		n.running.Go(p.watch)
 	}
-	n.running.Go(n.run)
+	n.worker.Go(n.run)
 	n.running.Go(n.scrub)
 }
 
-// Close stops the queue manager if it is active here, and hands the lead over.
+// Close stops the queue manager if it is active here, hands the lead over, and sends waiting clients after it.
 func (n *Node) Close() error {
+	n.leave()
+	n.worker.Wait()
 	n.unhandle()
 	n.stop()
 	n.running.Wait()
-	err := errors.Join(n.parting, n.endLife())
+	err := errors.Join(n.parting, unlessFull(n.endLife()))
 	n.retiring.Wait()
 	return errors.Join(err, n.lock.Close())
+}
+
+// unlessFull drops the error of a full disk, after which an instance recovers as after a crash.
+func unlessFull(err error) error {
+	if vfs.IsFull(err) {
+		return nil
+	}
+	return err
 }
 
 // Storage returns the state that the instance has, or last had. It is nil unless that is its group's.
@@ -151,7 +177,7 @@ func (n *Node) order(ctx context.Context, work func() error) error {
 		return <-done
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-n.ctx.Done():
+	case <-n.working.Done():
 		return reason.Errorf(reason.QMgrQuiescing, "the instance is stopping")
 	}
 }
@@ -159,33 +185,50 @@ func (n *Node) order(ctx context.Context, work func() error) error {
 func (n *Node) run() {
 	for {
 		select {
-		case <-n.ctx.Done():
-			if l := n.life.Load(); l.leads() {
-				n.parting = n.handOver(l, n.successor(l))
-			}
+		case <-n.working.Done():
+			n.parting = n.part()
 			return
 		case work := <-n.orders:
 			work()
 		case <-n.changed:
 		case <-n.life.Load().ctx.Done():
 		}
-		if err := n.step(); err != nil {
+		if err := n.step(); vfs.IsFull(err) {
+			n.awaitRoom(err)
+		} else if err != nil {
 			n.Fail(err)
 			return
 		}
 	}
 }
 
+// part hands over the lead, if this instance has it, and waits a little for the successor to serve.
+func (n *Node) part() error {
+	const elections = 3
+	l := n.life.Load()
+	if !l.leads() {
+		return nil
+	}
+	next := n.successor(l)
+	err := n.handOver(l, next)
+	if next != nil {
+		ctx, cancel := context.WithTimeout(n.ctx, elections*n.ElectionTimeout)
+		defer cancel()
+		_, _, _ = n.AwaitActive(ctx) // Clients that are left waiting try the other instances.
+	}
+	return err
+}
+
 // step begins the next life if the last is over, and otherwise starts or stops the queue manager if that is due.
 func (n *Node) step() error {
 	l := n.life.Load()
 	switch {
-	case n.ctx.Err() != nil:
+	case n.working.Err() != nil:
 	case l.ctx.Err() != nil:
 		if l.stopServing != nil {
 			n.logger.Warn("this instance is no longer active: it has lost the lead, or touch with the others")
 		}
-		if err := n.endLife(); err != nil {
+		if err := n.endLife(); err != nil && (!vfs.IsFull(err) || !n.outOfRoom.Load()) {
 			return err
 		}
 		return n.beginLife()
@@ -194,6 +237,11 @@ func (n *Node) step() error {
 	case l.leads() && n.damage.Load() != nil:
 		if next := n.successor(l); next != nil {
 			n.logger.Warn("handing over, so that this instance can be rebuilt", "to", next.name)
+			return n.handOver(l, next)
+		}
+	case l.shouldYieldForRoom():
+		if next := n.successor(l); next != nil {
+			n.logger.Warn("handing over, because this instance's disk is full and most others have room", "to", next.name)
 			return n.handOver(l, next)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/diskwatch"
 	"github.com/ferrymq/ferry/internal/journal"
 	"github.com/ferrymq/ferry/internal/object"
 	"github.com/ferrymq/ferry/internal/reason"
@@ -21,16 +22,19 @@ func refuse(format string, args ...any) error {
 	return reason.Errorf(reason.ObjectInUse, format, args...)
 }
 
-// Init founds a group on this instance's data. With force it leaves a group that has lost its majority for good.
+// Init founds a group on this instance's data. Without force it must hear from every other instance, since any may
+// have the data that counts. With force it also leaves a group that has lost its majority for good.
 //
-// It need not reach the others: a new group serves only once most instances have joined it, and none leaves another by itself.
+// A new group serves only once most instances have joined it, and none leaves another by itself.
 func (n *Node) Init(ctx context.Context, force bool) error {
-	others := make(map[string]report)
-	for name, p := range n.peers {
-		if r, err := p.ask(ctx); err == nil {
-			others[name] = r
-		}
+	if hungFor := n.Disk.HungFor(); hungFor > 0 {
+		return refuse("the disk of instance %s %s", n.Instance, diskwatch.Describe(hungFor))
 	}
+	patience := startPatience
+	if force || n.report().Group != "" {
+		patience = 0
+	}
+	others := n.askAll(ctx, patience)
 	return n.order(ctx, func() error {
 		l := n.life.Load()
 		if err := n.mayFound(l, others, force); err != nil {
@@ -44,6 +48,25 @@ func (n *Node) Init(ctx context.Context, force bool) error {
 		err := n.found(n.life.Load())
 		return cmp.Or(n.endLife(), err, n.step())
 	})
+}
+
+// startPatience lets init follow at once on the commands that start the instances.
+const startPatience = 3 * time.Second
+
+// askAll returns fresh reports of the others that answer, and asks the rest again for some time.
+func (n *Node) askAll(ctx context.Context, patience time.Duration) map[string]report {
+	others := make(map[string]report)
+	for deadline := time.Now().Add(patience); ; {
+		clear(others)
+		for name, p := range n.peers {
+			if r, err := p.ask(ctx); err == nil {
+				others[name] = r
+			}
+		}
+		if len(others) == len(n.peers) || time.Now().After(deadline) || !sleep(ctx, n.ElectionTimeout/4) {
+			return others
+		}
+	}
 }
 
 func (n *Node) mayFound(l *life, others map[string]report, force bool) error {
@@ -67,6 +90,21 @@ func (n *Node) mayFound(l *life, others map[string]report, force bool) error {
 	for _, name := range slices.Sorted(maps.Keys(others)) {
 		if others[name].Group != "" {
 			return refuse("instance %s would stay in the old group: stop it, move its data directory aside, and start it again first", name)
+		}
+	}
+	if force {
+		return nil
+	}
+	return n.checkNoDataIsHidden(others)
+}
+
+// checkNoDataIsHidden refuses if an instance cannot say what it has.
+func (n *Node) checkNoDataIsHidden(others map[string]report) error {
+	for _, name := range slices.Sorted(maps.Keys(n.peers)) {
+		if r, answered := others[name]; !answered {
+			return refuse("instance %s does not answer, and may have messages that %s lacks: start it or, only if its data is lost for good or does not count, add --force", name, n.Instance)
+		} else if r.Damage != "" {
+			return refuse("the journal of instance %s is damaged, and may have messages that %s lacks: salvage it or, only if its data does not count, add --force", name, n.Instance)
 		}
 	}
 	return nil
@@ -108,6 +146,9 @@ func (n *Node) SwitchOver(to string) (string, error) {
 	case !l.mayHandTo(next):
 		return "", refuse("instance %s is not a standby that is up to date and sound: see ferry replication", to)
 	}
+	if next.seen().Full && !l.journal.Room().Full() {
+		return "", refuse("the disk of instance %s is full: free some space there first", next.name)
+	}
 	go func() {
 		_ = n.order(n.ctx, func() error { // The caller sees whether another has become active.
 			if n.life.Load() != l {
@@ -122,15 +163,21 @@ func (n *Node) SwitchOver(to string) (string, error) {
 func (l *life) mayHandTo(p *peer) bool {
 	const nearly = 1000 // Records.
 	r := p.seen()
-	return l.leads() && r.Role == client.InstanceStandby && r.Damage == "" && l.votes(r.Voter) &&
+	return l.leads() && r.Role == client.InstanceStandby && r.Damage == "" && !r.Declining && l.votes(r.Voter) &&
 		l.transport.follower(r.Voter, l.raft.CurrentTerm()).match+nearly >= l.journal.Progress().Applied.Index
 }
 
-// successor returns the standby that is best placed to take over, or nil.
+// successor returns the standby that is best placed to take over, or nil. Room counts first, and then records.
 func (n *Node) successor(l *life) (best *peer) {
 	match := func(p *peer) uint64 { return l.transport.follower(p.seen().Voter, l.raft.CurrentTerm()).match }
+	better := func(p, than *peer) bool {
+		if ample := l.hasAmpleRoom(p.seen()); ample != l.hasAmpleRoom(than.seen()) {
+			return ample
+		}
+		return match(p) > match(than)
+	}
 	for _, p := range n.peers {
-		if l.mayHandTo(p) && (best == nil || match(p) > match(best)) {
+		if l.mayHandTo(p) && (best == nil || better(p, best)) {
 			best = p
 		}
 	}
@@ -143,7 +190,8 @@ func (n *Node) handOver(l *life, next *peer) (err error) {
 	defer l.stop()
 	if stop := l.stopServing; stop != nil {
 		l.serving.Store(false)
-		if l.stopServing, err = nil, stop(); errors.Is(l.journal.Err(), journal.ErrDeposed) {
+		l.stopServing, err = nil, unlessFull(stop())
+		if errors.Is(l.journal.Err(), journal.ErrDeposed) {
 			return nil
 		}
 	}

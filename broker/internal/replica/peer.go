@@ -40,11 +40,20 @@ type report struct {
 	File    string              `json:"file,omitempty"`
 	HTTP    string              `json:"http"`
 	AMQP    string              `json:"amqp,omitempty"`
+	// HungFor is how long its disk has not answered. Its role is then down.
+	HungFor time.Duration `json:"hungFor,omitempty"`
+	// Room is the bytes left for messages, and nil from the first release. Full says that it would refuse them, and
+	// Declining that it has no room even for those that another has accepted.
+	Room      *int64 `json:"room,omitempty"`
+	Full      bool   `json:"full,omitempty"`
+	Declining bool   `json:"declining,omitempty"`
 	// Level is the highest that it can apply, and AgreedLevel the highest that it knows all to. The first release sends neither.
 	Level       journal.Level `json:"level,omitempty"`
 	AgreedLevel journal.Level `json:"agreedLevel,omitempty"`
 	// Error is set by the asker, in a report that is no longer fresh.
 	Error string `json:"-"`
+	// written is set by the asker too: what its own life had written to the log when it asked.
+	written writtenMark
 }
 
 func (r report) wasHeard() bool { return r.HTTP != "" }
@@ -183,6 +192,7 @@ func (p *peer) follow() error {
 	defer conn.Close()
 	defer context.AfterFunc(n.ctx, func() { conn.Close() })()
 	for {
+		written := n.life.Load().written()
 		r, err := exchange[report](conn, max(silence, 4*n.ElectionTimeout), &question{})
 		if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
 			p.cutOff()
@@ -190,11 +200,13 @@ func (p *peer) follow() error {
 		} else if err != nil {
 			return fmt.Errorf("the connection to %s has ended", *p.address.Load())
 		}
+		r.written = written
 		if before := p.last.Swap(&r); before == nil || before.Role != r.Role {
 			n.logger.Info("an instance has a new role", "instance", p.name, "role", r.Role)
 		}
 		if l := n.life.Load(); l.voter != nil && r.Group == l.voter.Group && r.Role != client.InstanceCopying {
 			p.wants.Store(r.Applied)
+			l.limitRoom()
 		}
 		pause := n.ElectionTimeout / 2
 		if active, _ := n.Active(); active == "" {
@@ -217,6 +229,7 @@ func (n *Node) serve(conn *portmux.Conn) {
 		if err != nil {
 			return
 		} else if q.Offer != nil {
+			defer context.AfterFunc(n.working, func() { conn.Close() })()
 			_ = n.order(n.ctx, func() error { return tell(conn, n.receiveCopy(conn, *q.Offer)) }) // The sender tries again.
 			return
 		}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/diskwatch"
 	"github.com/ferrymq/ferry/internal/journal"
 	"github.com/ferrymq/ferry/internal/reason"
 )
@@ -24,11 +25,16 @@ func (n *Node) report() report {
 	if l.journal != nil {
 		p := l.journal.Progress()
 		r.QMID, r.Applied, r.Last = l.storage.QMID(), p.Applied.Index, p.Last
+		room := l.journal.Room()
+		r.Room, r.Full, r.Declining = &room.Bytes, room.Full() || n.outOfRoom.Load(), l.isDeclining()
 	}
 	if l.voter != nil {
 		r.Group, r.Voter, r.Role = l.voter.Group, l.voter.ID, client.InstanceJoining
 	}
+	r.HungFor = n.Disk.HungFor()
 	switch {
+	case r.HungFor > 0 || n.outOfRoom.Load():
+		r.Role = client.InstanceDown
 	case n.receiving.Load():
 		r.Role = client.InstanceCopying
 	case l.serving.Load() && l.ctx.Err() == nil:
@@ -77,6 +83,9 @@ func (n *Node) AwaitActive(ctx context.Context) (string, URLs, error) {
 		if name, urls := n.Active(); name != "" {
 			return name, urls, nil
 		}
+		if n.ctx.Err() != nil { // Its reports are no longer fresh.
+			return "", URLs{}, reason.Errorf(reason.QMgrNotAvailable, "instance %s is stopping: use another", n.Instance)
+		}
 		if why, soon := n.whyNoActive(n.reports()); !soon || time.Now().After(deadline) || !sleep(ctx, n.ElectionTimeout/40) {
 			return "", URLs{}, reason.Errorf(reason.QMgrNotAvailable, "%s", why)
 		}
@@ -94,10 +103,12 @@ func (n *Node) Others() (all []URLs) {
 }
 
 func (n *Node) whyNoActive(reports map[string]report) (why string, soon bool) {
-	var away, blank []string
+	var away, stuck, blank []string
 	grouped, groups := 0, make(map[string]bool)
 	for _, name := range slices.Sorted(maps.Keys(reports)) {
 		switch r := reports[name]; {
+		case r.Role == client.InstanceDown && r.Error == "":
+			stuck = append(stuck, name)
 		case r.Role == client.InstanceDown:
 			away = append(away, name)
 		case r.Group == "":
@@ -108,10 +119,12 @@ func (n *Node) whyNoActive(reports map[string]report) (why string, soon bool) {
 	}
 	needed, l := len(reports)/2+1, n.life.Load()
 	switch head := "no instance of " + n.QMgr.Name + " is active: "; {
+	case len(stuck) > 0 && len(reports)-len(away)-len(stuck) < needed:
+		return head + fmt.Sprintf("that takes %d of the %d, and the disk hangs or is full at %s; see `ferry replication`", needed, len(reports), strings.Join(stuck, " and ")), false
 	case grouped == 0 && len(away) == 0:
 		return head + "they are not a group yet; run `ferry replication init` against the one whose data counts", false
 	case grouped == 0:
-		return head + fmt.Sprintf("those in reach are in no group; start %s or, if there has never been one, run `ferry replication init`", strings.Join(away, " and ")), false
+		return head + fmt.Sprintf("those in reach are in no group; start %s, and then, if there has never been one, run `ferry replication init`", strings.Join(away, " and ")), false
 	case len(groups) > 1:
 		return head + "they are in different groups; stop those whose data does not count, and move their data directories aside", false
 	case len(reports)-len(away) < needed:
@@ -150,6 +163,10 @@ func (n *Node) Status() client.Replication {
 		switch s.Instances = append(s.Instances, instance); {
 		case r.Error != "":
 			warn("instance %s is down: %s", name, r.Error)
+		case r.HungFor > 0:
+			warn("instance %s is down, since its disk %s", name, diskwatch.Describe(r.HungFor))
+		case r.Full || r.Declining:
+			warn("the disk of instance %s is full, so it may fall behind, and puts are refused unless most instances have room: free some space there", name)
 		case r.Group != "" && own.Group != "" && r.Group != own.Group:
 			warn("instances %s and %s are in different groups: stop the one whose data does not count, and move its data directory aside", n.Instance, name)
 		case r.Damage != "":

@@ -12,6 +12,9 @@ import (
 	"github.com/ferrymq/ferry/internal/raftnet"
 )
 
+// tick is the pause between two steps of the steward.
+func (s Settings) tick() time.Duration { return s.ElectionTimeout / 4 }
+
 // steward keeps the records that the others need and, on the leader, makes the group what the replication block says.
 func (l *life) steward() {
 	var tending sync.WaitGroup
@@ -19,9 +22,11 @@ func (l *life) steward() {
 	for _, p := range l.node.peers {
 		tending.Go(func() { l.tend(p) })
 	}
-	for sleep(l.ctx, l.node.ElectionTimeout/4) {
+	for sleep(l.ctx, l.node.tick()) {
 		l.agreeLevel()
 		l.keepLevel()
+		l.limitRoom()
+		l.countFullTicks()
 		wanted := uint64(math.MaxUint64)
 		for _, p := range l.node.peers {
 			if index := p.wants.Load(); index > 0 {
@@ -31,7 +36,8 @@ func (l *life) steward() {
 		if l.journal.Want(wanted); !l.leads() {
 			continue
 		}
-		if l.dismissStrangers(); l.node.damage.Load() != nil {
+		l.dismissStrangers()
+		if l.node.damage.Load() != nil || l.shouldYieldForRoom() {
 			l.node.nudge()
 		}
 	}
@@ -40,10 +46,10 @@ func (l *life) steward() {
 // tend brings one instance, step by step, to where it votes with a sound journal.
 func (l *life) tend(p *peer) {
 	const longestPause = 30 * time.Second
-	tick := l.node.ElectionTimeout / 4
+	tick := l.node.tick()
 	for pause, earlier := tick, uint64(math.MaxUint64); sleep(l.ctx, pause); {
 		r, term := p.seen(), l.raft.CurrentTerm()
-		if !l.leads() || r.Error != "" || r.Role == client.InstanceCopying || r.Group != "" && r.Group != l.voter.Group {
+		if !l.leads() || r.Role == client.InstanceDown || r.Role == client.InstanceCopying || r.Group != "" && r.Group != l.voter.Group {
 			pause = tick
 			continue
 		}

@@ -114,6 +114,7 @@ func (s stores) SetUint64(key []byte, value uint64) error {
 // check ends Raft's main loop in place of the panic with which that would meet the error.
 func (s stores) check(err error) error {
 	if err != nil {
+		s.voteFailure = err
 		s.stop()
 		runtime.Goexit()
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/ferrymq/ferry/internal/journal"
 	"github.com/ferrymq/ferry/internal/portmux"
 	"github.com/ferrymq/ferry/internal/raftnet"
 )
@@ -101,6 +102,10 @@ func (t *transport) receive() {
 		case rpc := <-t.NetworkTransport.Consumer():
 			if request, isAppend := rpc.Command.(*raft.AppendEntriesRequest); isAppend {
 				fit(request, t.life.journal.Progress().Applied.Index)
+				if t.life.declines(request.Entries) {
+					time.AfterFunc(roomPause, func() { rpc.Respond(nil, journal.ErrNoSpace) }) // The leader sends them again at once.
+					continue
+				}
 			} else if t.breaksLease(rpc) {
 				rpc.Respond(nil, errors.New("it is too soon after a start to vote"))
 				continue

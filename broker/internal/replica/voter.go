@@ -35,13 +35,13 @@ type voter struct {
 	Group  string  `json:"group"`
 	ID     voterID `json:"id"`
 
+	writing  sync.Mutex // Held across the write, as mu is not: a disk that hangs must not stop the readers.
 	mu       sync.Mutex
 	Founding bool              `json:"founding,omitempty"`
 	Numbers  map[string]uint64 `json:"numbers"`
 	Texts    map[string]string `json:"texts"`
 
-	path    string
-	failure error
+	path string
 }
 
 func newVoter(group, instance string) *voter {
@@ -65,17 +65,20 @@ func readVoter(journalDir string) (*voter, error) {
 
 // change makes an edit durable.
 func (v *voter) change(edit func()) error {
+	v.writing.Lock()
+	defer v.writing.Unlock()
 	v.mu.Lock()
-	defer v.mu.Unlock()
 	edit()
 	data, err := json.Marshal(v)
+	v.mu.Unlock()
 	if err == nil {
 		err = atomicfile.WriteChecked(v.path, data)
 	}
 	if err != nil {
-		v.failure = fmt.Errorf("cannot record a vote: %w", err)
+		return fmt.Errorf("cannot record a vote: %w", err)
 	}
-	return v.failure
+	atomicfile.Reserve(v.path)
+	return nil
 }
 
 // saveIn writes the file in a journal's directory, with at least the given term.

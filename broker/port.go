@@ -1,0 +1,60 @@
+package broker
+
+import (
+	"fmt"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"github.com/ferrymq/ferry/internal/portmux"
+)
+
+// port is a listener for clients. Its Accept fails only when no connection can come any more, and unless that is
+// because it was closed, the broker then fails too: one that seemed to run but took no clients would never be restarted.
+type port struct {
+	net.Listener
+	broker   *Broker
+	protocol string
+	closed   atomic.Bool
+}
+
+func (p *port) Accept() (net.Conn, error) {
+	const pause = 100 * time.Millisecond
+	for warned := false; ; warned = true {
+		conn, err := p.Listener.Accept()
+		switch {
+		case err == nil:
+			return conn, nil
+		case p.closed.Load():
+			return nil, net.ErrClosed
+		case portmux.Broken(err):
+			p.broker.failPort(p.protocol, p.Addr(), err)
+			return nil, net.ErrClosed
+		case !warned: // Such as a lack of descriptors or memory.
+			p.broker.config.Logger.Warn("cannot accept a connection, and will keep trying", "protocol", p.protocol, "error", err)
+		}
+		time.Sleep(pause)
+	}
+}
+
+func (p *port) Close() error {
+	p.closed.Store(true)
+	return p.Listener.Close()
+}
+
+// watchMux does the same for the port between queue managers.
+func (b *Broker) watchMux() {
+	closed := make(chan struct{})
+	b.closers.add(func() { close(closed) })
+	go func() {
+		select {
+		case err := <-b.mux.Failed():
+			b.failPort("other queue managers", b.mux.Addr(), err)
+		case <-closed:
+		}
+	}()
+}
+
+func (b *Broker) failPort(protocol string, address net.Addr, cause error) {
+	b.fail(fmt.Errorf("the port for %s, %s, accepts no more connections: %w; start the queue manager again", protocol, address, cause))
+}
