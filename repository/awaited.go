@@ -66,9 +66,6 @@ func (members memberNames) unknownTo(state *raftfsm.State) memberNames {
 
 func (members memberNames) sorted() []string { return slices.Sorted(maps.Values(members)) }
 
-// Awaited returns the names of the members whose records this full repository has lost, and has yet to get again.
-func (r *Repository) Awaited() []string { return r.world.Load().awaited.sorted() }
-
 // expect gives the newest group placeholders for the members.
 func (r *Repository) expect(ctx context.Context, w *world, members memberNames) error {
 	if len(members) == 0 {

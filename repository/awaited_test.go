@@ -4,7 +4,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -31,9 +30,7 @@ func (n *node) lose(ledger []byte) {
 
 func (n *node) waitAwaited(names ...string) {
 	n.c.tb.Helper()
-	n.waitStatus("to await "+strings.Join(names, " "), func(s repository.Status) bool {
-		return s.Raft != nil && s.Raft.Quorum && slices.Equal(n.Awaited(), names)
-	})
+	n.waitWarning("has not heard from " + strings.Join(names, ", ") + " since")
 }
 
 func TestALostDirectoryDeniesNoNameUntilEachMemberIsBackOrRemoved(t *testing.T) {
@@ -57,7 +54,11 @@ func TestALostDirectoryDeniesNoNameUntilEachMemberIsBackOrRemoved(t *testing.T) 
 	c.soon("DELETED", nobody, asker)
 	c.now("Q", "AWAY(down) QM1", asker)
 	c.now("UNCACHED", nobody, full, asker)
-	full.waitWarning("has not heard from AWAY, GONE")
+	for _, n := range []*node{full, asker} {
+		if _, complete := n.Complete("Q"); complete {
+			t.Errorf("%s takes its instances of Q for all that there are", n.name)
+		}
+	}
 	if asker.WasRemoved(away.qmid, "TO.AWAY") {
 		t.Error("a member that is only away counts as removed")
 	}

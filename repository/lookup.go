@@ -11,6 +11,19 @@ const maxNameLength = 1024
 // Cached answers from what is at hand, with no network or disk. It reports false where Lookup would have to ask.
 func (r *Repository) Cached(name string) (Answer, bool) { return r.view.answer(name) }
 
+// Complete is Cached for an answer that a full repository has vouched for in whole. Any other may lack the instances
+// of members whose records were lost.
+func (r *Repository) Complete(name string) (Answer, bool) {
+	v := r.view
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	e := v.cache.entries[name]
+	if vouched := v.world.replica == nil && e != nil && !e.provisional && e.at != (position{}); !vouched && !v.world.certain() {
+		return Answer{}, false
+	}
+	return v.resolve(name)
+}
+
 // Lookup returns what the cluster has under a name. An empty answer means that there is no such name; where nobody
 // can say so, the error wraps [ErrNoRepository]. With nobody to ask, this member's own instance is still returned.
 func (r *Repository) Lookup(ctx context.Context, name string) (Answer, error) {

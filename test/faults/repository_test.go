@@ -150,3 +150,31 @@ func TestMessagesForAMemberThatHasLeftWaitUntilItIsRemoved(t *testing.T) {
 	sender.MustRun("", "force-remove", "QM2")
 	sender.Await("", []string{"dlq"}, "QM2 is no longer in the cluster", "Found 3")
 }
+
+func TestPublicationsOutlastTheLossOfEveryFullRepository(t *testing.T) {
+	t.Parallel()
+	nodes := ferrytest.StartCluster(t, 4, 3, "")
+	fulls, host, publisher := nodes[:3], nodes[2], nodes[3]
+	host.MQSC("DEF TOPIC(NEWS) TOPICSTR('news') CLUSTER(C)\nDEF QL(Q)\nDEF SUB(S) TOPICSTR('news') DEST(Q)")
+	fulls[0].MQSC("DEF TOPIC(OTHER) TOPICSTR('other') CLUSTER(C)")
+	publisher.MQSC("DEF QA(TO.NEWS) TARGTYPE(TOPIC) TARGET(NEWS)")
+	publisher.AwaitMQSC("DIS SUB(*) SUBTYPE(PROXY)\nDIS TCLUSTER(*)", "SUBTYPE(PROXY)", "news", "TOPIC(NEWS)", "TOPIC(OTHER)")
+	for _, n := range fulls {
+		n.Kill()
+	}
+	for _, n := range fulls {
+		if err := os.RemoveAll(filepath.Join(n.Dir, "clusters")); err != nil {
+			t.Fatal(err)
+		}
+	}
+
+	fulls[0].Start()
+	sent := sendNumbers(publisher, "TO.NEWS", 50)
+	fulls[1].Start()
+	outlastRepair(t, publisher)
+	sent += sendNumbers(publisher, "TO.NEWS", 50)
+	host.Start()
+	sent += sendNumbers(publisher, "TO.NEWS", 50)
+	wantNumbers(t, host, "Q", sent)
+	publisher.Await("m", []string{"put", "MISTYPED"}, "2085")
+}

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"maps"
 
@@ -33,24 +32,23 @@ func (m *Manager) Notes(ctx context.Context, cluster string) (map[string]string,
 	if err != nil {
 		return nil, err
 	}
-	answer, err := ms.repository.Lookup(ctx, noteName)
-	if err != nil {
+	if _, err := ms.repository.Lookup(ctx, noteName); err != nil {
 		return nil, err
 	}
-	// With nobody to ask, a look-up gives this member's own note, which says nothing of the others'.
-	if _, sure := ms.repository.Cached(noteName); !sure {
-		return nil, repository.ErrNoRepository
-	}
+	seen, _, _ := m.notesSeen.Get(cluster)
 	notes := make(map[string]string)
+	answer, known := ms.repository.Complete(noteName)
+	if !known {
+		// With nobody to ask, a look-up gives this member's own note, which says nothing of the others'.
+		if answer, known = ms.repository.Cached(noteName); !known {
+			return nil, repository.ErrNoRepository
+		}
+		// A directory that cannot tell withdraws no other member's note.
+		maps.Copy(notes, seen)
+		delete(notes, m.QMgr.Name())
+	}
 	for _, instance := range answer.Instances {
 		notes[instance.Member.Name] = instance.Note
-	}
-	// A full repository that has lost the directory goes by the last notes of the members that it awaits.
-	seen, _, _ := m.notesSeen.Get(cluster)
-	for _, member := range ms.repository.Awaited() {
-		if note := cmp.Or(notes[member], seen[member]); note != "" {
-			notes[member] = note
-		}
 	}
 	if !maps.Equal(notes, seen) {
 		_ = m.notesSeen.Save(cluster, notes) // The next call tries again.
@@ -64,8 +62,11 @@ func (m *Manager) Lacks(ctx context.Context, cluster, member string) bool {
 	if err != nil {
 		return false
 	}
-	answer, err := ms.repository.Lookup(ctx, member)
-	return err == nil && len(answer.Members) == 0
+	if answer, err := ms.repository.Lookup(ctx, member); err != nil || len(answer.Members) > 0 {
+		return false
+	}
+	answer, known := ms.repository.Complete(member)
+	return known && len(answer.Members) == 0
 }
 
 // Connected lists the clusters in which this queue manager has a channel.
