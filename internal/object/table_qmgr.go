@@ -50,7 +50,7 @@ var qmgrTable = []Attribute{
 	toggle("PSCLUS", "pubsub_cluster", enabledDisabled, true, "Whether to take part in clustered topics"),
 	choice("PSNPMSG", "pubsub_undelivered_message", "DISCARD KEEP", "The fate of an undeliverable non-persistent command").kept("it is answered or becomes a dead letter, as a persistent one does"),
 	choice("PSNPRES", "pubsub_undelivered_response", "NORMAL SAFE DISCARD KEEP", "The fate of an undeliverable non-persistent response").kept("it becomes a dead letter"),
-	number("PSRTYCNT", "pubsub_retry_count", 0, unlimited, 5, "Seconds that a queued or forwarded publication waits for a full subscriber queue"),
+	number("PSRTYCNT", "pubsub_retry_count", 0, unlimited, 5, "Seconds that a queued or forwarded publication waits for a full subscriber queue; at the default, one that asks for no response waits until there is room"),
 	choice("PSSYNCPT", "pubsub_syncpoint", "IFPER YES", "Which commands run in a unit of work").kept("every command does"),
 	objectName("PARENT", "parent", "The parent in a publish/subscribe hierarchy"),
 	number("TREELIFE", "topic_lifetime", 0, 604000, 1800, "Seconds that an unused topic node lives").kept("an unused topic takes no memory"),

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/ferrymq/ferry/broker/internal/route"
+	"github.com/ferrymq/ferry/internal/journal"
 	"github.com/ferrymq/ferry/internal/message"
 )
 
@@ -17,6 +18,9 @@ func (u *Unit) SetAside(ctx context.Context, queue string, m *message.Message, o
 	to := destination{route.Route{Queue: queue, Onward: &onward}, local}
 	return u.storeMeasured(ctx, &to, m, m.Content.Length(), journey{hops: onward.Hops, past: onward.Past})
 }
+
+// MaySetAside is false while an instance that could take over may run a release that would leave such messages behind.
+func (m *Manager) MaySetAside() bool { return m.journal.Knows(journal.Level2) }
 
 // Unit returns the unit that the copies are added to.
 func (s *Spread) Unit() *Unit { return s.unit }

@@ -14,6 +14,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/pubsub"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/route"
+	"github.com/ferrymq/ferry/broker/internal/waiting"
 	"github.com/ferrymq/ferry/internal/message"
 	"github.com/ferrymq/ferry/internal/object"
 	"github.com/ferrymq/ferry/internal/reason"
@@ -150,5 +151,6 @@ func (r *reader) handle(ctx context.Context, input *qmgr.Input, d qmgr.Delivery)
 
 // isPassing is true of a failure that is the queue manager's, not the command's.
 func isPassing(err error) bool {
-	return slices.Contains([]reason.Code{reason.SpaceNotAvailable, reason.QMgrQuiescing, reason.QMgrNotAvailable, reason.OutcomePending}, reason.Of(err))
+	return errors.Is(err, waiting.ErrCannotWait) ||
+		slices.Contains([]reason.Code{reason.SpaceNotAvailable, reason.QMgrQuiescing, reason.QMgrNotAvailable, reason.OutcomePending}, reason.Of(err))
 }

@@ -11,6 +11,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/base32"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -63,10 +64,11 @@ type Config struct {
 
 // Set is the waiting queues of one part of the queue manager. It is safe for concurrent use.
 type Set struct {
-	config Config
-	keys   durable.Table[Key] // By queue name.
-	loaded chan struct{}      // A token for each worker that has taken messages.
-	count  atomic.Int32       // Of workers, for reading without the lock.
+	config    Config
+	maxQueues int
+	keys      durable.Table[Key] // By queue name.
+	loaded    chan struct{}      // A token for each worker that has taken messages.
+	count     atomic.Int32       // Of workers, for reading without the lock.
 
 	// changing keeps a queue from being deleted between its creation and a put. It is held across commits.
 	changing sync.Mutex
@@ -79,7 +81,7 @@ type Set struct {
 // Open finds the queues that were left at the last stop. Nothing leaves them before Run.
 func Open(config Config) (*Set, error) {
 	s := &Set{
-		config: config, keys: durable.NewTable[Key](config.QMgr.Tables(), "waiting queues of "+config.Name),
+		config: config, maxQueues: maxQueues, keys: durable.NewTable[Key](config.QMgr.Tables(), "waiting queues of "+config.Name),
 		loaded: make(chan struct{}, maxLoaded), workers: make(map[Key]*worker),
 	}
 	keys, err := s.keys.All()
@@ -118,7 +120,10 @@ func (s *Set) Holds(key Key) bool {
 	return w != nil && w.depth() > 0
 }
 
-// Add makes the message wait once the unit has committed. An error is no evidence against the message.
+// ErrCannotWait is no evidence against a message: its source has to keep it, and try again.
+var ErrCannotWait = errors.New("no waiting queue takes the message")
+
+// Add makes the message wait once the unit has committed. Its errors wrap ErrCannotWait.
 func (s *Set) Add(ctx context.Context, unit *qmgr.Unit, key Key, m *message.Message, onward message.Transmission) error {
 	s.changing.Lock()
 	defer s.changing.Unlock()
@@ -127,7 +132,7 @@ func (s *Set) Add(ctx context.Context, unit *qmgr.Unit, key Key, m *message.Mess
 		err = unit.SetAside(ctx, w.queue, m, onward)
 	}
 	if err != nil {
-		return fmt.Errorf("no more messages can wait for %s: %w", key.Target, err)
+		return fmt.Errorf("%w for %s: %w", ErrCannotWait, key.Target, err)
 	}
 	unit.AfterCommit(w.wake)
 	return nil
@@ -137,8 +142,11 @@ func (s *Set) Add(ctx context.Context, unit *qmgr.Unit, key Key, m *message.Mess
 func (s *Set) ensureQueue(key Key) (*worker, error) {
 	w, known := s.workers[key]
 	if !known {
-		if len(s.workers) >= maxQueues {
-			return nil, reason.Errorf(reason.QueueFull, "messages wait for %d targets already: see DISPLAY QLOCAL(%s*) CURDEPTH DESCR", maxQueues, prefix)
+		if !s.config.QMgr.MaySetAside() {
+			return nil, errors.New("an instance of this queue manager may run an older release: upgrade and start them all")
+		}
+		if len(s.workers) >= s.maxQueues {
+			return nil, reason.Errorf(reason.QueueFull, "messages wait for %d targets already: see DISPLAY QLOCAL(%s*) CURDEPTH DESCR", s.maxQueues, prefix)
 		}
 		digest := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", s.config.Name, key.Target, key.Source))
 		w = newWorker(s, key, prefix+base32.StdEncoding.EncodeToString(digest[:15]))

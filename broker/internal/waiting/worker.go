@@ -1,7 +1,6 @@
 package waiting
 
 import (
-	"cmp"
 	"context"
 	"sync/atomic"
 	"time"
@@ -75,12 +74,15 @@ func (w *worker) wake() {
 // run returns when ctx ends, or the queue has been deleted.
 func (w *worker) run(ctx context.Context) {
 	w.deliver = w.set.config.Deliverer(w.key)
-	for ctx.Err() == nil {
+	for progress := time.Now(); ctx.Err() == nil; {
 		moved, err := w.step(ctx)
+		if moved > 0 || err == nil {
+			progress = time.Now()
+		}
 		switch {
 		case ctx.Err() != nil:
 		case err != nil:
-			w.pause(ctx, err)
+			w.pause(ctx, err, time.Since(progress))
 		case moved == 0:
 			w.cause.Store(nil)
 			if !w.awaitMessage(ctx) && w.set.remove(w) {
@@ -101,12 +103,12 @@ func (w *worker) awaitMessage(ctx context.Context) bool {
 	return true
 }
 
-func (w *worker) pause(ctx context.Context, cause error) {
+func (w *worker) pause(ctx context.Context, cause error, stalled time.Duration) {
 	before := w.cause.Swap(&cause)
 	if before == nil || reason.Of(*before) != reason.Of(cause) {
 		w.set.config.Logger.Warn("messages wait for their target", "target", w.key.Target, "queue", w.queue, "cause", cause)
 	}
-	wait := Pause(w.refusal.Note(cause)) + pausePerQueue*time.Duration(w.set.count.Load()-1) + pausePerMiB*time.Duration(w.size>>20)
+	wait := Pause(stalled) + pausePerQueue*time.Duration(w.set.count.Load()-1) + pausePerMiB*time.Duration(w.size>>20)
 	select {
 	case <-ctx.Done():
 	case <-time.After(wait):
@@ -153,5 +155,9 @@ func (w *worker) step(ctx context.Context) (moved int, err error) {
 	if moved == 0 {
 		return 0, err
 	}
-	return moved, cmp.Or(unit.Commit(), err)
+	if failure := unit.Commit(); failure != nil {
+		w.batch = 1
+		return 0, failure
+	}
+	return moved, err
 }
