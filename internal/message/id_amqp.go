@@ -47,12 +47,24 @@ func IDOfText(text []byte) ID {
 	if encoded := appendTypedID(nil, text); encoded != nil {
 		return IDOf(amqpcodec.ValueOf(encoded))
 	}
-	var id ID
-	if digits, ok := bytes.CutPrefix(text, []byte(prefixID)); ok && len(digits) == hex.EncodedLen(len(id)) && isHex(digits) {
-		_, _ = hex.Decode(id[:], digits) // They were just checked.
+	if spellsBytes(text) {
+		var id ID
+		_, _ = hex.Decode(id[:], text[len(prefixID):]) // They were just checked.
 		return id
 	}
 	return fitID(text)
+}
+
+// spellsBytes reports whether the text is in IBM's form.
+func spellsBytes(text []byte) bool {
+	digits, ok := bytes.CutPrefix(text, []byte(prefixID))
+	return ok && len(digits) == hex.EncodedLen(len(ID{})) && isHex(digits)
+}
+
+// IsOnlyBytes reports whether an AMQP id says no more than its 24 bytes do: it is those bytes, or IBM's form of them.
+func IsOnlyBytes(id amqpcodec.Value) bool {
+	data, _ := id.Bytes()
+	return id.Kind() == amqpcodec.KindBinary && len(data) == len(ID{}) || id.Kind() == amqpcodec.KindString && spellsBytes(data)
 }
 
 // isHex spares the error that hex.Decode would allocate.

@@ -178,7 +178,7 @@ func applyFilters(asked amqpcodec.Value, options *qmgr.InputOptions) (inForce am
 		if !isText || !inForce.IsNull() {
 			return inForce, errOneSelector
 		}
-		if options.Selector, options.Match, err = amqpmap.Select(string(text)); err != nil {
+		if options.Selector, options.Match, err = amqpmap.SelectForConsumer(string(text)); err != nil {
 			return inForce, err
 		}
 		key, _ := name.Text()

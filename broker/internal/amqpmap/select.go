@@ -12,7 +12,13 @@ import (
 
 // Select compiles a JMS selector. The Match, if not zero, holds ids that every selected message has, for the queue's
 // index to find. Blank text gives a nil selector. The selector is safe for concurrent use.
-func Select(text string) (queue.Selector, queue.Match, error) {
+func Select(text string) (queue.Selector, queue.Match, error) { return compile(text, false) }
+
+// SelectForConsumer is Select for a consumer or a browser, which is shown copies of its own. If a selected message has
+// only the 24 bytes of its correlation id, the copy is given the text by which the consumer asked for it.
+func SelectForConsumer(text string) (queue.Selector, queue.Match, error) { return compile(text, true) }
+
+func compile(text string, ownCopies bool) (queue.Selector, queue.Match, error) {
 	var match queue.Match
 	compiled, err := selector.Compile(text)
 	if compiled == nil {
@@ -24,21 +30,29 @@ func Select(text string) (queue.Selector, queue.Match, error) {
 	if id, ok := compiled.Requires("JMSCorrelationID"); ok {
 		match.CorrelationID = message.IDOfText([]byte(id))
 	}
+	asked := &askedFields{idsAskedBy(compiled, "JMSMessageID"), idsAskedBy(compiled, "JMSCorrelationID")}
 	return func(m *message.Message) bool {
 		view := views.Get().(*jmsView)
-		view.m = m
+		view.m, view.asked, view.answers = m, asked, nil
 		matches := compiled.Matches(view)
+		if matches && ownCopies && view.answers != nil {
+			m.Answers = string(view.answers)
+		}
 		view.clear()
 		views.Put(view)
 		return matches
 	}, match, nil
 }
 
+type askedFields struct{ messageIDs, correlationIDs askedIDs }
+
 var views = sync.Pool{New: func() any { return new(jmsView) }}
 
 // jmsView is a message as a Qpid JMS consumer would see it after Outbound. It decodes only what is asked for.
 type jmsView struct {
 	m              *message.Message
+	asked          *askedFields
+	answers        []byte // The text that the selector took a correlation id without one for.
 	split, decoded bool
 	sections       amqpcodec.Sections
 	properties     amqpcodec.Properties
@@ -90,13 +104,9 @@ func (v *jmsView) Field(name string) selector.Value {
 	case "JMSXDeliveryCount":
 		return selector.Int(int32(v.m.DeliveryCount() + 1))
 	case "JMSMessageID":
-		if id := v.headers().MessageID; !id.IsNull() {
-			return selector.Text(message.AppendJMSMessageID(v.messageID[:0], id))
-		}
+		return v.messageIDText()
 	case "JMSCorrelationID":
-		if id := v.headers().CorrelationID; !id.IsNull() {
-			return selector.Text(message.AppendIDText(v.correlationID[:0], id))
-		}
+		return v.correlationIDText()
 	case "JMSTimestamp":
 		return selector.Long(int64(v.headers().CreationTime.Value))
 	case "JMSExpiration":

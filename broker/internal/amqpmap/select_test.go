@@ -112,3 +112,23 @@ func TestSelectingAllocatesNothing(t *testing.T) {
 		}), 0)
 	}
 }
+
+func TestAnIDOfOnlyBytesEqualsEachTextThatStandsForThem(t *testing.T) {
+	id := message.IDOfText([]byte("42"))
+	spelt := "ID:" + id.String()
+	with := func(correlation any) *message.Message {
+		return inbound(t, new(Origin), &amqp.Message{Properties: &amqp.MessageProperties{CorrelationID: correlation}, Value: ""})
+	}
+	bare := &message.Message{Descriptor: message.Descriptor{MessageID: id, CorrelationID: id}}
+	for _, m := range []*message.Message{bare, with(id[:]), with(spelt)} {
+		selects(t, m, "JMSCorrelationID = '42'", "JMSCorrelationID IN ('7', '"+spelt+"')", "JMSCorrelationID = 'ID:AMQP_ULONG:42'", "JMSCorrelationID <> '43'")
+	}
+	selects(t, with(uint64(42)), "JMSCorrelationID <> '42'", "JMSCorrelationID = '"+spelt+"'")
+	selects(t, bare, "JMSMessageID = '"+spelt+"'")
+	same(t, bare.Answers, "")
+
+	accepts, _, err := SelectForConsumer("JMSCorrelationID = '42'")
+	qmgrtest.Must(t, err)
+	same(t, accepts(bare), true)
+	same(t, bare.Answers, "42")
+}

@@ -75,6 +75,7 @@ func (n *nullTest) eval(fields Fields) Value { return Bool(n.operand.eval(fields
 type textTest struct {
 	operand node
 	accepts func(text []byte) bool
+	members []string // Of an IN.
 }
 
 func (n *textTest) eval(fields Fields) Value {

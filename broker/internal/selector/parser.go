@@ -1,6 +1,9 @@
 package selector
 
-import "slices"
+import (
+	"maps"
+	"slices"
+)
 
 // The grammar, from the loosest binding to the tightest:
 //
@@ -138,9 +141,9 @@ func (p *parser) predicate() expression {
 	case p.accept("BETWEEN") != "":
 		return expression{p.between(left, negated), condition, left.at}
 	case p.accept("IN") != "":
-		test = &textTest{p.need(text, left, "IN"), p.set()}
+		test = p.set(p.need(text, left, "IN"))
 	case p.accept("LIKE") != "":
-		test = &textTest{p.need(text, left, "LIKE"), p.pattern()}
+		test = &textTest{operand: p.need(text, left, "LIKE"), accepts: p.pattern()}
 	case negated:
 		p.expected("BETWEEN, IN or LIKE")
 	default:
@@ -180,14 +183,14 @@ func (p *parser) stringLiteral() token {
 	return p.take()
 }
 
-func (p *parser) set() func([]byte) bool {
+func (p *parser) set(operand node) *textTest {
 	members := map[string]bool{}
 	p.expect("(")
 	for more := true; more; more = p.accept(",") != "" {
 		members[p.stringLiteral().text] = true
 	}
 	p.expect(")")
-	return func(text []byte) bool { return members[string(text)] }
+	return &textTest{operand, func(text []byte) bool { return members[string(text)] }, slices.Sorted(maps.Keys(members))}
 }
 
 func (p *parser) pattern() func([]byte) bool {
