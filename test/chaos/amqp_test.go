@@ -178,17 +178,20 @@ func (s *sender) dropAfter(err error) {
 // overAMQP sends again, with the same key, each message whose outcome it has not learnt.
 func (w *world) overAMQP(m *member, address string) send {
 	s := &sender{member: m, address: address}
-	return func(_ int, parcels []parcel) []outcome {
+	return func(f *flow, first int, parcels []parcel) []outcome {
 		if s.open() != nil {
 			return all(undone, parcels)
 		}
-		outcomes := all(unknown, parcels)
+		outcomes, mayBeFull := all(unknown, parcels), f.backlog() > maxDepth/2
 		for {
 			s.sendUnknown(parcels, outcomes)
 			if !slices.Contains(outcomes, unknown) {
 				return outcomes
 			}
 			w.verdict.count("AMQP batches sent again")
+			if mayBeFull {
+				f.mayCommitLate(first, outcomes)
+			}
 			for rest(w.verdict, 100*time.Millisecond) && s.open() != nil {
 			}
 			if w.verdict.Err() != nil {
@@ -217,7 +220,7 @@ func (s *sender) sendUnknown(parcels []parcel, outcomes []outcome) {
 // inAMQPTransactions cannot ask how a commit whose answer was lost has ended: AMQP has no such question.
 func (w *world) inAMQPTransactions(m *member, address string) send {
 	s := &sender{member: m, address: address}
-	return func(_ int, parcels []parcel) []outcome {
+	return func(_ *flow, _ int, parcels []parcel) []outcome {
 		if s.open() != nil {
 			return all(undone, parcels)
 		}

@@ -20,7 +20,7 @@ const (
 )
 
 // send puts a batch, and says what it was told of each message.
-type send func(first int, parcels []parcel) []outcome
+type send func(f *flow, first int, parcels []parcel) []outcome
 
 func all(o outcome, parcels []parcel) []outcome { return slices.Repeat([]outcome{o}, len(parcels)) }
 
@@ -77,7 +77,7 @@ func (w *world) produce(f *flow, put send, rate int) {
 		}
 		began := time.Now()
 		first, parcels := f.begin(1 + rand.IntN(2*batch))
-		outcomes := put(first, parcels)
+		outcomes := put(f, first, parcels)
 		f.told(first, outcomes)
 		pause = time.Duration(len(parcels))*time.Second/time.Duration(rate) - time.Since(began)
 		if !slices.Contains(outcomes, done) {
@@ -113,7 +113,7 @@ func (w *world) learn(call func() error) outcome {
 }
 
 func (w *world) keyed(put func(key string, batch []client.Message) (client.PutResult, error)) send {
-	return func(first int, parcels []parcel) []outcome {
+	return func(_ *flow, first int, parcels []parcel) []outcome {
 		return all(w.learn(func() error {
 			_, err := put(fmt.Sprint(first), asMessages(parcels))
 			return err
@@ -133,7 +133,7 @@ func (w *world) finish(unit *client.Unit, err error) outcome {
 const unitTimeout = 5 * time.Second
 
 func (w *world) inUnits(m *member, queue, qmgr string) send {
-	return func(_ int, parcels []parcel) []outcome {
+	return func(_ *flow, _ int, parcels []parcel) []outcome {
 		unit, err := m.Begin(w.verdict, unitTimeout)
 		if err != nil {
 			return all(undone, parcels)

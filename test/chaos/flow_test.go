@@ -25,6 +25,7 @@ type fate struct {
 	seen, taken, maybeTaken bool
 	dead, backedOut         bool  // It was taken from a dead-letter queue, or from a backout queue.
 	overtaken               bool  // A later message of its priority was seen first, or came before it on one connection.
+	late                    bool  // It may have been committed after later ones.
 	failures                uint8 // The most that its consumers can have caused. Each is noted before it is caused.
 }
 
@@ -82,6 +83,20 @@ func (f *flow) told(first int, outcomes []outcome) {
 	for _, o := range outcomes {
 		if o == done {
 			f.acknowledged++
+		}
+	}
+}
+
+// mayCommitLate is for unanswered sends that a full queue may have refused while it took later ones. Sent again, they
+// rightly come after those.
+func (f *flow) mayCommitLate(first int, outcomes []outcome) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, p := range f.places {
+		for i, o := range outcomes {
+			if o == unknown {
+				p.fates[first+i].late = true
+			}
 		}
 	}
 }
@@ -255,7 +270,7 @@ func (f *flow) audit() {
 				f.verdict.fail("revived: %v was rolled back or refused", s)
 			case (put == done || fate.seen) && !fate.isGone() && !fate.maybeTaken:
 				f.verdict.fail("lost: %v is gone, and nobody took it (%+v)", s, fate)
-			case f.ordered && fate.overtaken:
+			case f.ordered && fate.overtaken && !fate.late:
 				f.verdict.fail("out of order: %v", s)
 			}
 		}
