@@ -128,7 +128,7 @@ func (c *consumer) getInUnit(options client.GetOptions) (poison []client.ID, err
 		if !ok {
 			continue
 		}
-		s.note(delivery{priority: *message.Priority, redelivered: message.BackoutCount > 0, failures: message.BackoutCount})
+		s.note(delivery{priority: *message.Priority, redelivered: message.Redelivered || message.BackoutCount > 0, failures: message.BackoutCount})
 		held = append(held, s)
 		if s.poison {
 			poison = append(poison, message.MessageID)
