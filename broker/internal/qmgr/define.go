@@ -1,6 +1,8 @@
 package qmgr
 
 import (
+	"errors"
+
 	"github.com/ferrymq/ferry/broker/internal/route"
 	"github.com/ferrymq/ferry/internal/journal"
 	"github.com/ferrymq/ferry/internal/object"
@@ -142,18 +144,18 @@ func (m *Manager) Clear(name string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	holds, err := local.queue.ClaimAll()
+	var entry journal.Entry
+	count, err := local.queue.Clear(&entry, "CLEAR QLOCAL")
 	if err != nil {
 		return 0, err
 	}
-	unit := m.BeginFor("CLEAR QLOCAL")
-	for _, hold := range holds {
-		unit.Discard(hold)
-	}
-	if err := unit.Commit(); err != nil {
+	if err := m.commit(&entry); err != nil {
+		if !errors.Is(err, reason.OutcomePending) {
+			local.queue.CancelClear()
+		}
 		return 0, err
 	}
-	return len(holds), nil
+	return count, nil
 }
 
 // EnsureBacklog makes a cluster-sender channel's transmission queue, unless it exists.
@@ -165,6 +167,10 @@ func (m *Manager) EnsureBacklog(channel string) error {
 const backlogDescription = "Messages on their way to one member of a cluster"
 
 func (m *Manager) ensureXmitQ(name, description string) error {
+	return m.ensureSystemQueue(name, description, func(def object.Definition) object.Definition { return object.Usage.With(def, object.UsageXmitQ) })
+}
+
+func (m *Manager) ensureSystemQueue(name, description string, adjust func(object.Definition) object.Definition) error {
 	if m.catalog.find(object.Queues, name) != nil {
 		return nil
 	}
@@ -173,10 +179,9 @@ func (m *Manager) ensureXmitQ(name, description string) error {
 	if m.catalog.find(object.Queues, name) != nil {
 		return nil
 	}
-	def := object.New(object.QLocal, name)
+	def := adjust(object.New(object.QLocal, name))
 	def = object.Description.With(def, description)
 	def = object.DefType.With(def, object.PermanentDynamic)
-	def = object.Usage.With(def, object.UsageXmitQ)
 	def = object.MaxDepth.With(def, 999_999_999)
 	return m.define(object.MaxMsgLength.With(def, object.LargestMessage))
 }

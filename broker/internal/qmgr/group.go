@@ -3,73 +3,143 @@ package qmgr
 import (
 	"cmp"
 	"context"
+	"hash/maphash"
+	"maps"
+	"math"
 	"slices"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-
-	"github.com/ferrymq/ferry/broker/internal/durable"
 	"github.com/ferrymq/ferry/broker/internal/queue"
-	"github.com/ferrymq/ferry/broker/internal/route"
 	"github.com/ferrymq/ferry/internal/message"
 	"github.com/ferrymq/ferry/internal/reason"
 )
 
 // tally counts the different sequence numbers of one group.
 type tally struct {
-	seen map[int32]bool
-	last int32 // Zero until the last message is seen.
+	run    int32          // All up to this one are seen.
+	beyond map[int32]bool // The others that are.
+	last   int32          // Zero until the last message is seen.
 }
 
 func sequenceOf(m *message.Message) int32 { return max(m.SequenceNumber, 1) }
 
 // add reports whether the message is new to the tally.
 func (t *tally) add(m *message.Message) bool {
-	if t.seen == nil {
-		t.seen = make(map[int32]bool)
-	}
 	n := sequenceOf(m)
-	if t.seen[n] || t.last > 0 && n > t.last {
+	if n <= t.run || t.beyond[n] || t.last > 0 && n > t.last {
 		return false
 	}
-	if t.seen[n] = true; m.Flags&message.FlagLastInGroup != 0 {
+	if m.Flags&message.FlagLastInGroup != 0 {
 		t.last = n
-		for other := range t.seen {
-			if other > n {
-				delete(t.seen, other)
-			}
+	}
+	if n > t.run+1 {
+		if t.beyond == nil {
+			t.beyond = make(map[int32]bool)
 		}
+		t.beyond[n] = true
+		return true
+	}
+	for t.run = n; t.beyond[t.run+1]; t.run++ {
+		delete(t.beyond, t.run+1)
 	}
 	return true
 }
 
-func (t *tally) complete() bool { return t.last > 0 && len(t.seen) == int(t.last) }
+func (t *tally) complete() bool { return t.last > 0 && t.run >= t.last }
+
+// maxTallies bounds the incomplete groups that one get keeps count of.
+const maxTallies = 1 << 17
+
+// groupScan is one pass over a queue. It keeps count of the groups whose ids hash to the range from low to high, which
+// it narrows when they are too many. Further passes then take the rest.
+type groupScan struct {
+	seed      maphash.Seed
+	low, high uint64
+	tallies   map[message.ID]tally
+	narrowed  func()
+}
+
+func (s *groupScan) covers(id message.ID) bool {
+	hash := maphash.Bytes(s.seed, id[:])
+	return s.low <= hash && hash <= s.high
+}
+
+// completes reports whether m is the last that its group lacked.
+func (s *groupScan) completes(m *message.Message) bool {
+	if m.GroupID.IsZero() {
+		return true
+	}
+	if len(s.tallies) >= maxTallies {
+		s.high = s.low + (s.high-s.low)/2
+		maps.DeleteFunc(s.tallies, func(id message.ID, _ tally) bool { return !s.covers(id) })
+		s.narrowed()
+	}
+	if !s.covers(m.GroupID) {
+		return false
+	}
+	t := s.tallies[m.GroupID]
+	t.add(m)
+	s.tallies[m.GroupID] = t
+	return t.complete()
+}
 
 // takeGroup returns the first group whose messages are all there, in sequence order.
 func (in *Input) takeGroup(ctx context.Context, want queue.Want) ([]Delivery, error) {
 	for began, wait := time.Now(), want.Wait; ; {
-		tallies := make(map[message.ID]*tally)
-		first, err := in.takeWhere(ctx, queue.Want{Match: want.Match, Wait: wait}, func(m *message.Message) bool {
-			if m.GroupID.IsZero() {
-				return true
-			}
-			t := cmp.Or(tallies[m.GroupID], new(tally))
-			tallies[m.GroupID] = t
-			t.add(m)
-			return t.complete()
-		})
-		if len(first) == 0 || first[0].Message.GroupID.IsZero() {
+		first, last, err := in.takeCompleting(ctx, want.Match, wait)
+		if err != nil || len(first) > 0 && first[0].Message.GroupID.IsZero() {
 			return first, err
 		}
-		group, err := in.takeRest(ctx, first[0], tallies[first[0].Message.GroupID].last)
-		if len(group) > 0 || err != nil {
-			return group, err
+		if len(first) > 0 {
+			group, err := in.takeRest(ctx, first[0], last)
+			if len(group) > 0 || err != nil {
+				return group, err
+			}
+			// Another consumer has taken some of it since.
 		}
-		// Another consumer has taken some of it since.
 		if want.Wait != queue.Forever {
 			wait = want.Wait - time.Since(began)
 		}
+		if len(first) == 0 && wait <= 0 {
+			return nil, nil
+		}
 	}
+}
+
+// takeCompleting takes a message that completes its group, and returns the group's last sequence number. Among too many
+// groups to keep count of, it returns none before the wait is over, for the caller to look again.
+func (in *Input) takeCompleting(ctx context.Context, match queue.Match, wait time.Duration) (first []Delivery, last int32, err error) {
+	const lookAgain = time.Second
+	waiting, stopWaiting := context.WithCancel(ctx)
+	defer stopWaiting()
+	scan := groupScan{seed: maphash.MakeSeed(), high: math.MaxUint64, tallies: make(map[message.ID]tally), narrowed: stopWaiting}
+	first, err = in.takeWhere(waiting, queue.Want{Match: match, Wait: wait}, scan.completes)
+	if len(first) > 0 || scan.high == math.MaxUint64 {
+		return first, scan.lastOf(first), err
+	}
+	for {
+		clear(scan.tallies)
+		first, err = in.takeWhere(ctx, queue.Want{Match: match}, scan.completes)
+		if len(first) > 0 || err != nil {
+			return first, scan.lastOf(first), err
+		}
+		if scan.high == math.MaxUint64 {
+			break
+		}
+		scan.low, scan.high = scan.high+1, math.MaxUint64
+	}
+	select {
+	case <-time.After(min(wait, lookAgain)):
+	case <-ctx.Done():
+	}
+	return nil, 0, ctx.Err()
+}
+
+func (s *groupScan) lastOf(taken []Delivery) int32 {
+	if len(taken) == 0 {
+		return 0
+	}
+	return s.tallies[taken[0].Message.GroupID].last
 }
 
 func (in *Input) takeRest(ctx context.Context, first Delivery, last int32) ([]Delivery, error) {
@@ -104,56 +174,4 @@ func (in *Input) takeWhere(ctx context.Context, want queue.Want, accept queue.Se
 	}
 	defer consumer.Close()
 	return consumer.Take(ctx, want)
-}
-
-// maxGroupBindings is how many groups' instances are remembered. The least recently used is forgotten.
-const maxGroupBindings = 100_000
-
-// groupBindings keep each group that is put to a DEFBIND(GROUP) queue on one instance, whichever handles or
-// channels its messages come by. A persistent group's binding lasts across restarts until its last message.
-type groupBindings struct {
-	table durable.Table[string]
-	known *lru.Cache[string, string]
-}
-
-func (g *groupBindings) load(tables *durable.Store) error {
-	g.table = durable.NewTable[string](tables, "group bindings")
-	g.known, _ = lru.New[string, string](maxGroupBindings + 1) // It fails only on a size below one.
-	stored, err := g.table.All()
-	for key, channel := range stored {
-		g.known.Add(key, channel)
-	}
-	return err
-}
-
-// resolveFor finds the destination of one message, which may have to follow its group.
-func (u *Unit) resolveFor(ctx context.Context, request route.Request, m *message.Message) (destination, error) {
-	if m.GroupID.IsZero() {
-		return u.manager.resolve(ctx, request)
-	}
-	groups, key := &u.manager.groups, m.GroupID.String()+" "+request.String()
-	request.Grouped = true
-	request.GroupBinding, _ = groups.known.Get(key)
-	to, err := u.manager.resolve(ctx, request)
-	if err != nil || to.GroupBinding == "" {
-		return to, err
-	}
-	if request.GroupBinding == "" {
-		if _, raced, _ := groups.known.PeekOrAdd(key, to.GroupBinding); raced {
-			return u.resolveFor(ctx, request, m)
-		}
-	}
-	groups.known.Add(key, to.GroupBinding)
-	if groups.known.Len() > maxGroupBindings {
-		oldest, _, _ := groups.known.RemoveOldest()
-		groups.table.Delete(&u.entry, oldest)
-	}
-	switch {
-	case m.Persistence == message.NotPersistent:
-	case m.Flags&message.FlagLastInGroup != 0:
-		groups.table.Delete(&u.entry, key)
-	default:
-		groups.table.Set(&u.entry, key, to.GroupBinding)
-	}
-	return to, nil
 }

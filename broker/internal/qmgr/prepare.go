@@ -20,9 +20,12 @@ func preparedTable(tables *durable.Store) durable.Table[preparedUnit] {
 // Prepare stores the unit under a name, together with the entry, so that it can commit whatever happens: its gets stay
 // held and its puts hidden, across restarts too. End it with Commit or Revoke. After an error it is as it was.
 func (u *Unit) Prepare(name string, with *journal.Entry) error {
-	stored := preparedUnit{u.changes.Prepare(with), u.entry.Operations()}
-	preparedTable(u.manager.tables).Set(with, name, stored)
-	if err := u.manager.commit(with); err != nil {
+	var stored preparedUnit
+	if err := u.offer(with, func() error {
+		stored = preparedUnit{u.changes.Prepare(with), u.entry.Operations()}
+		preparedTable(u.manager.tables).Set(with, name, stored)
+		return u.manager.commit(with)
+	}); err != nil {
 		return err
 	}
 	u.changes.Shelved(stored.Shelf)

@@ -34,6 +34,7 @@ func (u *Unit) PutTo(ctx context.Context, address route.Address, m *message.Mess
 }
 
 func (u *Unit) putNew(ctx context.Context, to *destination, m *message.Message) error {
+	u.applicationPut = true
 	length, settings := m.Content.Length(), u.manager.catalog.settings.Load()
 	if limit := settings.maxProperties; limit >= 0 && m.Content.PropertiesLength() > limit {
 		return reason.Errorf(reason.PropertiesTooBig, "the message has %d bytes of properties, and queue manager %s takes at most %d: raise it with ALTER QMGR MAXPROPL",

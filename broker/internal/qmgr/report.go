@@ -31,10 +31,15 @@ func (u *Unit) Deliver(hold queue.Hold) {
 }
 
 func (u *Unit) reportOn(hold queue.Hold, kind message.Report, feedback int32) {
-	if m, err := hold.Load(); err != nil {
+	m, err := hold.Load()
+	if err != nil {
 		u.manager.logger.Error("cannot make a report", "error", err)
-	} else {
-		u.report(u.manager.running, m, kind, feedback)
+		return
+	}
+	puts, callbacks := u.changes.Puts(), len(u.committed)
+	u.report(u.manager.running, m, kind, feedback)
+	if u.changes.Puts() > puts {
+		u.reports = append(u.reports, removalReport{hold, kind == message.ReportExpiry, span{puts, u.changes.Puts()}, span{callbacks, len(u.committed)}})
 	}
 }
 
@@ -78,7 +83,7 @@ func (u *Unit) sendReport(ctx context.Context, to route.Address, report *message
 	return u.DeadLetter(ctx, Letter{Message: report, To: to, Cause: err, By: u.manager.Name()})
 }
 
-// reportsPending wakes the goroutine that tries pending reports again.
+// reportsPending wakes the goroutine that tries pending and deferred reports again.
 func (m *Manager) reportsPending() {
 	select {
 	case m.pending <- struct{}{}:
@@ -93,15 +98,21 @@ func (m *Manager) retryReports(ctx context.Context) {
 			return
 		case <-m.pending:
 		}
-		for status, _ := m.QueueStatus(pendingReports); status.Depth > 0; status, _ = m.QueueStatus(pendingReports) {
+		for futile := (deferredPass{}); m.hasMessages(pendingReports) || m.hasMessages(deferredReports); {
 			select {
 			case <-ctx.Done():
 				return
 			case <-time.After(time.Second):
+				m.makeDeferredReports(ctx, &futile)
 				m.sendPendingReports(ctx)
 			}
 		}
 	}
+}
+
+func (m *Manager) hasMessages(name string) bool {
+	status, _ := m.QueueStatus(name)
+	return status.Depth > 0
 }
 
 func (m *Manager) sendPendingReports(ctx context.Context) {

@@ -1,6 +1,7 @@
 package qmgr
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -14,26 +15,28 @@ import (
 // spentRetry is how long a message that cannot be moved aside stays out of the way before the next try.
 const spentRetry = 10 * time.Second
 
-// removeSpent discards a queue's expired messages, and moves aside those that have reached BOTHRESH.
+// removeSpent discards a queue's expired messages, and moves aside those that have reached BOTHRESH. The two commit
+// apart, since a full disk may refuse only the second.
 func (m *Manager) removeSpent(name string, spent []queue.Hold) {
-	unit := m.BeginFor("the queue manager")
-	var stuck []queue.Hold
+	const part = "the queue manager"
+	unit := m.BeginFor(part)
+	var poison []queue.Hold
 	var failure error
 	for _, hold := range spent {
-		fate := queue.Removed
-		if hold.Expired() {
-			if fate = queue.Expired; hold.ReportsExpiry() {
-				unit.reportOn(hold, message.ReportExpiry, message.FeedbackExpiry)
-			}
-		} else if err := unit.moveAside(name, hold); err != nil {
-			stuck, failure = append(stuck, hold), err
+		if !hold.Expired() {
+			poison = append(poison, hold)
 			continue
 		}
-		if unit.changes.Remove(hold, fate); unit.size > MaxUnitBytes/8 {
-			failure = errors.Join(unit.Commit(), failure)
+		if hold.ReportsExpiry() {
+			unit.reportOn(hold, message.ReportExpiry, message.FeedbackExpiry)
+		}
+		if unit.changes.Remove(hold, queue.Expired); unit.size > MaxUnitBytes/8 {
+			failure = cmp.Or(unit.Commit(), failure)
 		}
 	}
-	if failure = errors.Join(unit.Commit(), failure); failure != nil {
+	failure = cmp.Or(unit.Commit(), failure)
+	stuck, err := m.replaceEach(part, name, poison, func(u *Unit, hold queue.Hold) error { return u.moveAside(name, hold) })
+	if failure = errors.Join(failure, err); failure != nil {
 		m.logger.Warn("expired or backed-out messages stay on their queue, where no consumer gets them", "queue", name, "error", failure)
 	}
 	if len(stuck) > 0 {

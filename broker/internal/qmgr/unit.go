@@ -22,6 +22,10 @@ type Unit struct {
 	committed []func()
 	claims    []*keyClaim
 	outcome   chan error
+
+	// For a full disk.
+	applicationPut bool
+	reports        []removalReport
 }
 
 // Begin starts an application's unit of work, which MAXUMSGS limits.
@@ -93,6 +97,14 @@ func (u *Unit) Commit() error {
 //
 // Units take effect in the order of their Submit if each says whether it follows one that is not done yet.
 func (u *Unit) Submit(follows bool, done func(error)) error {
+	err := u.offer(&u.entry, func() error { return u.submit(follows, done) })
+	if err != nil {
+		u.Backout()
+	}
+	return err
+}
+
+func (u *Unit) submit(follows bool, done func(error)) error {
 	u.changes.Stage(&u.entry, follows)
 	if u.entry.Empty() && !follows && u.manager.journal.Leased() {
 		u.finish()
@@ -111,7 +123,6 @@ func (u *Unit) Submit(follows bool, done func(error)) error {
 		done(nil)
 	})
 	if err != nil {
-		u.Backout()
 		return refusal(err)
 	}
 	return nil
@@ -156,4 +167,5 @@ func (u *Unit) reset() {
 	u.entry.Reset()
 	u.entry.Unhurried = false
 	u.size, u.spared, u.committed = 0, 0, nil
+	u.applicationPut, u.reports = false, nil
 }

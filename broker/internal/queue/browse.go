@@ -26,7 +26,7 @@ func (b *Browser) Next(ctx context.Context, want Want) ([]Browsed, error) {
 	}
 	var found []Browsed
 	for size := 0; want.hasRoom(len(found), size); {
-		next, err := b.queue.search(b.watcher, &b.match, b.selector)
+		next, err := b.queue.browseNext(ctx, b.watcher, &b.match, b.selector)
 		switch {
 		case next.Message != nil:
 			found = append(found, next)

@@ -19,6 +19,7 @@ type Changes struct {
 	store    *Store
 	puts     []put
 	removals []Hold
+	kept     []kept
 	headers  []byte // The encoded headers of all the puts.
 	op       []byte // Scratch space.
 	shelf    ID     // Set once they are prepared.
@@ -141,6 +142,7 @@ func (c *Changes) Stage(to *journal.Entry, follows bool) {
 			to.AddWithBody(c.store.tag, c.op, p.header, p.content)
 		}
 	}
+	c.stageKept(to)
 	if c.shelf != 0 {
 		c.DropShelf(to)
 	}
@@ -166,6 +168,7 @@ func (c *Changes) fitsInMemory() bool {
 // Finish makes the changes that the journal did not.
 func (c *Changes) Finish() {
 	c.store.history.note(c)
+	c.finishKept()
 	if c.inMemory {
 		var encoded []byte
 		for i := range c.puts {
@@ -204,6 +207,7 @@ func (c *Changes) Abandon() {
 	for i := range c.puts {
 		c.puts[i].queue.unreserve()
 	}
+	c.abandonKept()
 	ReleaseAll(c.removals)
 	c.reset()
 }
@@ -227,5 +231,6 @@ func (c *Changes) Holding(q *Queue) (Hold, bool) {
 func (c *Changes) reset() {
 	clear(c.puts)
 	clear(c.removals)
+	c.kept = nil
 	c.puts, c.removals, c.headers, c.shelf = c.puts[:0], c.removals[:0], c.headers[:0], 0
 }

@@ -151,7 +151,7 @@ func (c *Consumer) Take(ctx context.Context, want Want) ([]Taken, error) {
 		want.Match = c.options.Match
 	}
 	for {
-		taken, err := c.takeMatching(w, &want)
+		taken, err := c.takeMatching(ctx, w, &want)
 		if len(taken) > 0 {
 			return taken, nil
 		}
@@ -176,26 +176,23 @@ func (q *Queue) locked(do func()) {
 	do()
 }
 
-func (c *Consumer) takeMatching(w *watcher, want *Want) ([]Taken, error) {
+func (c *Consumer) takeMatching(ctx context.Context, w *watcher, want *Want) ([]Taken, error) {
 	var taken []Taken
 	for size := 0; want.hasRoom(len(taken), size); {
-		found, err := c.queue.search(w, &want.Match, c.options.Selector)
+		found, err := c.queue.takeNext(ctx, w, &want.Match, c.options.Selector)
 		if found.Message == nil {
 			return taken, err
 		}
-		if hold, ok := c.queue.Claim(found.Key); ok {
-			alone := want.SuspectsAlone && hold.losses > 0
-			if alone && len(taken) > 0 {
-				hold.Release()
-				break
-			}
-			found.Message.BackoutCount, found.Message.Redelivered = hold.marks.backouts(), hold.marks.redelivered()
-			taken = append(taken, Taken{hold, found.Message})
-			if alone {
-				break
-			}
-			size += len(found.Message.Content)
+		alone := want.SuspectsAlone && found.losses > 0
+		if alone && len(taken) > 0 {
+			found.Release()
+			break
 		}
+		taken = append(taken, found)
+		if alone {
+			break
+		}
+		size += len(found.Message.Content)
 	}
 	return taken, nil
 }
@@ -234,7 +231,7 @@ func (c *Consumer) holdInOrder(want *Want, wait *waiting) (choosy bool, err erro
 func (c *Consumer) holdFirst(want *Want) error {
 	q, limit := c.queue, max(want.Max, 1)
 	c.holds = c.holds[:0]
-	if err := q.checkReadable(); err != nil || c.choosy {
+	if err := q.checkReadable(); err != nil || c.choosy || q.clearing != nil {
 		return err
 	}
 	if len(q.waiting.line) > 0 {

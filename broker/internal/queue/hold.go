@@ -125,7 +125,7 @@ func (q *Queue) Claim(key Key) (Hold, bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	p, found := q.index.find(key)
-	if !found || q.retired || q.index.at(p).marks.has(held) {
+	if !found || q.retired || q.clearing != nil || q.index.at(p).marks.has(held) {
 		return Hold{}, false
 	}
 	return q.hold(p), true
@@ -139,7 +139,7 @@ func (q *Queue) ClaimAfter(after Key, limit int) []Hold {
 	defer q.mu.Unlock()
 	var holds []Hold
 	for p := range q.index.from(after+1, anyChunk) {
-		if q.retired || len(holds) == limit {
+		if q.retired || q.clearing != nil || len(holds) == limit {
 			break
 		}
 		if m := q.index.at(p).marks; !m.has(held) && m.expiry() > now && !q.poisoned(m) {
@@ -147,24 +147,6 @@ func (q *Queue) ClaimAfter(after Key, limit int) []Hold {
 		}
 	}
 	return holds
-}
-
-// ClaimAll holds every message. It refuses while any put or get is uncommitted.
-func (q *Queue) ClaimAll() ([]Hold, error) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.retired {
-		return nil, q.deletedError()
-	}
-	if n := q.held + q.reserved; n > 0 {
-		return nil, reason.Errorf(reason.ObjectInUse,
-			"queue %s has %d uncommitted messages: wait for them, or stop its applications or its channel", q.settings.Name, n)
-	}
-	holds := make([]Hold, 0, q.index.length)
-	for p := range q.index.from(0, anyChunk) {
-		holds = append(holds, q.hold(p))
-	}
-	return holds, nil
 }
 
 func (s *Store) load(b body, m marks) (*message.Message, error) {

@@ -2,6 +2,7 @@ package queue
 
 import (
 	"iter"
+	"math"
 
 	"github.com/tidwall/btree"
 )
@@ -31,20 +32,17 @@ type hashedKey struct {
 type idIndex struct {
 	first  map[uint32]Key
 	others *btree.BTreeG[hashedKey]
+	end    Key // It covers the keys below this one.
 }
 
-func newIDIndex(field idField, all *index) *idIndex {
-	x := &idIndex{first: make(map[uint32]Key, all.length), others: btree.NewBTreeGOptions(func(a, b hashedKey) bool {
+func newIDIndex(size int) *idIndex {
+	return &idIndex{first: make(map[uint32]Key, size), others: btree.NewBTreeGOptions(func(a, b hashedKey) bool {
 		return a.hash < b.hash || a.hash == b.hash && a.key < b.key
 	}, btree.Options{NoLocks: true})}
-	for p := range all.from(0, anyChunk) {
-		x.add(all.at(p).hash(field), all.at(p).key)
-	}
-	return x
 }
 
 func (x *idIndex) add(hash uint32, key Key) {
-	if x == nil || hash == 0 {
+	if x == nil || hash == 0 || key >= x.end {
 		return
 	}
 	if first, taken := x.first[hash]; taken {
@@ -55,7 +53,7 @@ func (x *idIndex) add(hash uint32, key Key) {
 }
 
 func (x *idIndex) remove(hash uint32, key Key) {
-	if x == nil || hash == 0 {
+	if x == nil || hash == 0 || key >= x.end {
 		return
 	}
 	if x.first[hash] == key {
@@ -89,11 +87,31 @@ func (x *idIndexes) remove(e *entry) {
 	}
 }
 
-// from yields, in queue order from key on, the entries whose id has that hash.
-func (x *idIndexes) from(key Key, id hashedID, all *index) iter.Seq[place] {
-	if x[id.field] == nil {
-		x[id.field] = newIDIndex(id.field, all)
+// extend builds some more of an index, and reports whether that is complete. The steps are short, since the journal
+// waits for the queue's lock.
+func (x *idIndexes) extend(field idField, all *index) bool {
+	const step, complete = 4096, math.MaxUint64
+	if x[field] == nil {
+		x[field] = newIDIndex(min(all.length, 64*step))
 	}
+	one, count := x[field], 0
+	if one.end == complete {
+		return true
+	}
+	for p := range all.from(one.end, anyChunk) {
+		if count++; count > step {
+			return false
+		}
+		e := all.at(p)
+		one.end = e.key + 1
+		one.add(e.hash(field), e.key)
+	}
+	one.end = complete
+	return true
+}
+
+// from yields, in queue order from key on, the entries whose id has that hash. The index must be complete.
+func (x *idIndexes) from(key Key, id hashedID, all *index) iter.Seq[place] {
 	return func(yield func(place) bool) {
 		visit := func(found Key) bool {
 			p, _ := all.find(found)

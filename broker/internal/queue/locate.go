@@ -2,6 +2,7 @@ package queue
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"time"
 
@@ -11,7 +12,7 @@ import (
 // Sighting is a message that is on a queue now.
 type Sighting struct {
 	Queue   string
-	Message *message.Message
+	Message *message.Message // Without its content.
 	Since   time.Time
 	Held    bool // A consumer or a channel has it, and has not settled it.
 	Delayed bool
@@ -22,13 +23,14 @@ type Sighting struct {
 func (s *Store) Locate(id message.ID, limit int) ([]Sighting, error) {
 	var found []Sighting
 	for _, q := range s.all() {
-		name, pinned := q.pinWithHash(hashID(&id), limit-len(found))
 		var failure error
-		for _, p := range pinned {
-			m, err := s.load(p.body, p.marks)
-			s.journal.Release(p.body.stored)
-			if failure = cmp.Or(failure, err); err == nil && m.MessageID == id {
-				found = append(found, Sighting{name, m, time.Unix(int64(p.putSecond), 0), p.marks.has(held), p.marks.has(delayed)})
+		for _, c := range q.pinWithHash(hashID(&id), limit-len(found)) {
+			err := s.loadHead(context.Background(), &c)
+			q.unpin(&c)
+			if failure = cmp.Or(failure, err); err == nil && c.message.MessageID == id {
+				m, e := c.message, &c.entry
+				m.Content, m.AccountingToken = nil, slices.Clone(m.AccountingToken) // Both share the memory of all that was read.
+				found = append(found, Sighting{q.name(), m, time.Unix(int64(e.putSecond), 0), e.marks.has(held), e.marks.has(delayed)})
 			}
 		}
 		if failure != nil {
@@ -39,21 +41,23 @@ func (s *Store) Locate(id message.ID, limit int) ([]Sighting, error) {
 	return found, nil
 }
 
-type pinnedEntry struct {
-	marks     marks
-	putSecond uint32
-	body      body
-}
-
-func (q *Queue) pinWithHash(hash uint32, limit int) (name string, pinned []pinnedEntry) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	for p := range q.index.from(0, anyChunk) {
-		if e := q.index.at(p); e.messageHash == hash && len(pinned) < limit {
-			b := q.bodyOf(e)
-			q.store.journal.Retain(b.stored)
-			pinned = append(pinned, pinnedEntry{e.marks, e.putSecond, b})
-		}
+func (q *Queue) pinWithHash(hash uint32, limit int) (pinned []candidate) {
+	const step = 1 << 16
+	for from, more := Key(0), true; more && len(pinned) < limit; {
+		more = false
+		q.locked(func() {
+			count := 0
+			for p := range q.index.from(from, anyChunk) {
+				e := q.index.at(p)
+				if count++; count > step {
+					from, more = e.key, true
+					return
+				}
+				if e.messageHash == hash && len(pinned) < limit {
+					pinned = append(pinned, q.pin(p))
+				}
+			}
+		})
 	}
-	return q.settings.Name, pinned
+	return pinned
 }

@@ -18,7 +18,7 @@ const (
 	opPut      = 3 // An entry (see appendEntry), then a queue's id and an entry for each further copy. The body is the encoded message.
 	opRemove   = 4 // Keys.
 	opCount    = 5 // A signed change to the count, then keys. One more is a failure; one less takes a mark off.
-	opUnshelve = 6 // The key of a body on that shelf, and then a queue's id and an entry for each copy.
+	opUnshelve = 6 // The key of a body on that shelf or queue, and then a queue's id and an entry for each copy.
 )
 
 // markingKey, before the keys of an opCount, makes it mark them. No message has it, so an instance of the last release

@@ -34,6 +34,7 @@ func (c *Changes) Prepare(to *journal.Entry) Prepared {
 		prepared.Puts = append(binary.AppendUvarint(prepared.Puts, uint64(p.queue.id)), byte(p.priority))
 		prepared.Puts = appendEntry(wire.AppendBytes(prepared.Puts, p.id[:]), &p.entry, p.notBefore)
 	}
+	c.shelveKept(to, &prepared)
 	for _, h := range c.removals {
 		prepared.Gets = binary.AppendUvarint(binary.AppendUvarint(prepared.Gets, uint64(h.queue.id)), uint64(h.key))
 	}

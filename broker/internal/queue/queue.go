@@ -52,6 +52,7 @@ type Queue struct {
 	exclusive   bool
 	whenIdle    func() // Set on a condemned queue.
 	retired     bool
+	clearing    *string // Who clears it, until the journal has applied that. Nothing is held meanwhile.
 	puts        uint64
 	gets        uint64
 	lastPut     int64
@@ -156,6 +157,9 @@ func (q *Queue) Retire(purge bool) error {
 			"queue %s is in use (%d input handles, %d output handles, %d uncommitted messages): stop its applications or its channel first",
 			q.settings.Name, q.inputs, q.outputs, q.reserved+q.held)
 	}
+	if q.clearing != nil {
+		return q.clearingError()
+	}
 	if q.index.length > 0 && !purge {
 		return reason.Errorf(reason.QueueNotEmpty, "queue %s holds %d messages: get them, or add PURGE", q.settings.Name, q.index.length)
 	}
@@ -174,7 +178,7 @@ func (q *Queue) Condemn(drop func()) {
 }
 
 func (q *Queue) checkIdle() {
-	if q.whenIdle != nil && q.held+q.reserved == 0 {
+	if q.whenIdle != nil && q.held+q.reserved == 0 && q.clearing == nil {
 		go q.whenIdle()
 		q.whenIdle = nil
 	}
@@ -261,22 +265,6 @@ func (q *Queue) remove(p place, now int64) {
 	q.ids.remove(&e)
 	q.index.remove(p)
 	q.checkIdle()
-}
-
-// removeWhere removes every message that doomed accepts.
-func (q *Queue) removeWhere(doomed func(*entry) bool) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	var keys []Key
-	for p := range q.index.from(0, anyChunk) {
-		if e := q.index.at(p); doomed(e) {
-			keys = append(keys, e.key)
-		}
-	}
-	for _, key := range keys {
-		p, _ := q.index.find(key)
-		q.remove(p, 0)
-	}
 }
 
 // memoryBodies holds the encoded form of non-persistent messages.

@@ -20,6 +20,9 @@ type Store struct {
 	memoryUsed  atomic.Int64
 	serial      atomic.Uint64 // The last number given to a message or a queue.
 
+	longHeads chan struct{} // Has an element for each search that reads all of a large message.
+
+	opened   atomic.Bool
 	live     atomic.Bool
 	due      atomic.Int64 // The earliest of the queues' deadlines.
 	earlier  chan struct{}
@@ -40,6 +43,7 @@ type Store struct {
 func NewStore(j *journal.Journal, tag journal.Tag, memoryLimit int64, remembered int) *Store {
 	s := &Store{journal: j, tag: tag, memoryLimit: memoryLimit, earlier: make(chan struct{}, 1), queues: make(map[ID]*Queue)}
 	s.due.Store(never)
+	s.longHeads = make(chan struct{}, maxLongHeads)
 	s.failures.noted = make(chan struct{}, 1)
 	s.history.blocks = make([]*[historyBlock]record, (remembered+historyBlock-1)/historyBlock)
 	j.Register(tag, part{s})
@@ -75,6 +79,9 @@ func (s *Store) all() []*Queue {
 }
 
 func (s *Store) create(id ID) *Queue {
+	if cleared := s.Queue(id); cleared != nil {
+		return cleared
+	}
 	q := &Queue{id: id, store: s}
 	q.due.Store(never)
 	s.noteSerial(uint64(id))
@@ -82,13 +89,6 @@ func (s *Store) create(id ID) *Queue {
 	defer s.mu.Unlock()
 	s.queues[id] = q
 	return q
-}
-
-func (s *Store) drop(q *Queue) {
-	s.mu.Lock()
-	delete(s.queues, q.id)
-	s.mu.Unlock()
-	q.removeWhere(func(*entry) bool { return true })
 }
 
 // noteSerial matters only in replay: a live operation's number came from the counter.

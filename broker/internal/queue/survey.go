@@ -1,5 +1,7 @@
 package queue
 
+import "context"
+
 // Survey shows each message of a queue once, whatever its priority and whenever it arrives, and again after each
 // release. It holds nothing unless told to. One goroutine uses it at a time.
 type Survey struct {
@@ -32,7 +34,9 @@ func (s *Survey) Name() string {
 func (s *Survey) Now() Mark { return Mark(s.queue.store.serial.Load()) }
 
 // Next does not wait. A nil message means that all have been shown.
-func (s *Survey) Next() (Browsed, error) { return s.queue.search(s.watcher, &Match{}, nil) }
+func (s *Survey) Next() (Browsed, error) {
+	return s.queue.browseNext(context.Background(), s.watcher, &Match{}, nil)
+}
 
 // Changed signals that Next may have more.
 func (s *Survey) Changed() <-chan struct{} { return s.watcher.wake }

@@ -50,6 +50,9 @@ func (q *Queue) sweep(now int64) (name string, spent []Hold) {
 		q.due.Store(never)
 		return "", nil
 	}
+	if q.clearing != nil {
+		return "", nil
+	}
 	queueDue := int64(never)
 	for i, c := range q.index.chunks {
 		if c.due <= now && len(spent) < sweepLimit {

@@ -1,0 +1,94 @@
+package qmgr_test
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/qmgrtest"
+	"github.com/ferrymq/ferry/broker/internal/queue"
+	"github.com/ferrymq/ferry/internal/message"
+)
+
+func TestASelectorSeesPropertiesOfAnyLengthAndAMatchComesWhole(t *testing.T) {
+	t.Parallel()
+	r, body := qmgrtest.New(t, "QM1", "QLOCAL Q"), strings.Repeat("x", 3<<20)
+	for _, length := range []int{10, 100 << 10} {
+		content, err := message.NewContent(message.TextBody(body), []message.Property{{Name: "p", Value: message.StringValue(strings.Repeat("y", length))}})
+		must(t, err)
+		r.Put("Q", text("", func(m *message.Message) { m.Content = content }))
+	}
+	for _, length := range []int{100 << 10, 10} {
+		selector := func(m *message.Message) bool {
+			seen := len(m.Content.Properties()[0].Value.String())
+			if seen == 10 && len(m.Content) > 100 {
+				t.Errorf("the search has read %d bytes of a message", len(m.Content))
+			}
+			return seen == length
+		}
+		browsed, err := r.Browse("Q", 0, queue.Want{Max: 2}, selector)
+		must(t, err)
+		in, err := r.OpenInput("Q", qmgr.InputOptions{Selector: selector})
+		must(t, err)
+		taken := r.Take(in, queue.Want{Max: 2})
+		if len(browsed) != 1 || len(taken) != 1 || bodyOf(browsed[0].Message) != body || bodyOf(taken[0].Message) != body {
+			t.Fatalf("%d were browsed and %d taken, or one lacks its body", len(browsed), len(taken))
+		}
+	}
+}
+
+func TestASearchEndsWithItsContextAndLaterGoesOn(t *testing.T) {
+	t.Parallel()
+	r := qmgrtest.New(t, "QM1", "QLOCAL Q")
+	r.Put("Q", text("a"), text("b"), text("c"))
+	ctx, cancel := context.WithCancel(t.Context())
+	seen := ""
+	in, err := r.OpenInput("Q", qmgr.InputOptions{Selector: func(m *message.Message) bool {
+		cancel()
+		seen += bodyOf(m)
+		return bodyOf(m) == "c"
+	}})
+	must(t, err)
+	if _, err := in.Take(ctx, qmgr.TakeOptions{}); !errors.Is(err, context.Canceled) || seen != "a" {
+		t.Fatalf("the search saw %q, and gave %v", seen, err)
+	}
+	if taken := r.Take(in, queue.Want{}); len(taken) != 1 || seen != "abc" {
+		t.Fatalf("the search saw %q, and took %d", seen, len(taken))
+	}
+}
+
+func TestAWholeGroupAndAnIDAreFoundAmongTooManyGroupsToCount(t *testing.T) {
+	t.Parallel()
+	const orphans, batch = 140_000, 5000
+	r := qmgrtest.New(t, "QM1", "QLOCAL Q MAXDEPTH=200000")
+	member := func(group int, sequence int32, flags message.Flags) *message.Message {
+		return text("", volatile, func(m *message.Message) {
+			m.GroupID = message.ID{1, byte(group), byte(group >> 8), byte(group >> 16)}
+			m.CorrelationID, m.SequenceNumber, m.Flags = m.GroupID, sequence, flags
+		})
+	}
+	for first := 0; first < orphans; first += batch {
+		messages := make([]*message.Message, batch)
+		for i := range messages {
+			messages[i] = member(first+i, 1, 0)
+		}
+		r.Put("Q", messages...)
+	}
+	in := r.Input("Q")
+	if taken, err := in.Take(t.Context(), qmgr.TakeOptions{WholeGroup: true}); err != nil || len(taken) > 0 {
+		t.Fatalf("took %d messages of incomplete groups: %v", len(taken), err)
+	}
+	for _, group := range []int{0, orphans - 1} {
+		last := member(group, 2, message.FlagLastInGroup)
+		r.Put("Q", last)
+		byID := r.Take(in, queue.Want{Max: 3, Match: queue.Match{CorrelationID: last.GroupID}})
+		qmgr.Release(byID)
+		whole, err := in.Take(t.Context(), qmgr.TakeOptions{WholeGroup: true, Want: queue.Want{Wait: time.Minute}})
+		if err != nil || len(byID) != 2 || len(whole) != 2 || whole[1].Message.MessageID != last.MessageID {
+			t.Fatalf("group %d gave %d messages by id, and %d as a whole: %v", group, len(byID), len(whole), err)
+		}
+	}
+}
