@@ -1,0 +1,150 @@
+//go:build faults && linux
+
+package faults
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/Azure/go-amqp"
+
+	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/testwait"
+	"github.com/ferrymq/ferry/test/ferrytest"
+)
+
+func amqpSession(t *testing.T, n *ferrytest.Node) *amqp.Session {
+	t.Helper()
+	connection, err := amqp.Dial(t.Context(), n.AMQPURL(), nil)
+	noError(t, err)
+	t.Cleanup(func() { connection.Close() })
+	session, err := connection.NewSession(t.Context(), nil)
+	noError(t, err)
+	return session
+}
+
+func TestSearchesAmongLargeMessagesTakeLittleMemory(t *testing.T) {
+	t.Parallel()
+	const searchers = 16
+	n := ferrytest.NewNode(t, "QM1").Start()
+	n.MQSC("ALTER QMGR MAXMSGL(104857600)\nDEFINE QLOCAL(Q) MAXMSGL(104857600)")
+	sender, err := amqpSession(t, n).NewSender(t.Context(), "Q", nil)
+	noError(t, err)
+	large := &amqp.Message{
+		Header: &amqp.MessageHeader{Durable: true}, Data: [][]byte{make([]byte, 99*mib)},
+		Properties: &amqp.MessageProperties{GroupID: new("incomplete"), GroupSequence: new(uint32(2))}, ApplicationProperties: map[string]any{"size": "large"},
+	}
+	for range 4 {
+		noError(t, sender.Send(t.Context(), large, nil))
+	}
+	n.Stop()
+	n.Start()
+
+	c, none := n.Client(), client.ID{1}
+	get := func(options client.GetOptions) func() (int, error) {
+		return func() (int, error) {
+			got, err := c.Get(t.Context(), "Q", options)
+			return len(got), err
+		}
+	}
+	for name, search := range map[string]func() (int, error){
+		"by group":    get(client.GetOptions{GroupID: none}),
+		"whole group": get(client.GetOptions{WholeGroup: true}),
+		"browse": func() (int, error) {
+			page, err := c.Browse(t.Context(), "Q", client.BrowseOptions{GroupID: none})
+			return len(page.Messages), err
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			wantBounded(t, n, 64*mib, func() {
+				var all sync.WaitGroup
+				for range searchers {
+					all.Go(func() {
+						if found, err := search(); found > 0 || err != nil {
+							t.Errorf("found %d messages: %v", found, err)
+						}
+					})
+				}
+				all.Wait()
+			})
+		})
+	}
+	t.Run("selector", func(t *testing.T) {
+		// Each has passed the large messages once it has a small one.
+		for range searchers {
+			_, err := c.Put(t.Context(), "Q", client.PutOptions{}, client.Message{})
+			noError(t, err)
+		}
+		wantBounded(t, n, 64*mib, func() {
+			receivers := make([]*amqp.Receiver, searchers)
+			for i := range receivers {
+				options := &amqp.ReceiverOptions{Credit: -1, Filters: []amqp.LinkFilter{amqp.NewSelectorFilter("size IS NULL")}}
+				receivers[i], err = amqpSession(t, n).NewReceiver(t.Context(), "Q", options)
+				noError(t, err)
+				noError(t, receivers[i].IssueCredit(1))
+			}
+			ctx, cancel := context.WithTimeout(t.Context(), testwait.Patience)
+			defer cancel()
+			for _, receiver := range receivers {
+				_, err := receiver.Receive(ctx, nil)
+				noError(t, err)
+			}
+		})
+	})
+}
+
+func TestASearchEndsWhenItsClientGoes(t *testing.T) {
+	t.Parallel()
+	const depth, searchers = 300_000, 8
+	n := ferrytest.NewNode(t, "QM1").Start()
+	n.MQSC(deepQueue)
+	c, none := n.Client(), client.ID{1}
+	putBacklog(t, c, depth, client.Message{})
+	n.Stop()
+	n.Start()
+	reads := func() int64 { return procNumber(t, n, "io", "syscr") }
+
+	for name, search := range map[string]func(context.Context) error{
+		"get": func(ctx context.Context) error {
+			_, err := c.Get(ctx, "Q", client.GetOptions{GroupID: none})
+			return err
+		},
+		"browse": func(ctx context.Context) error {
+			_, err := c.Browse(ctx, "Q", client.BrowseOptions{GroupID: none})
+			return err
+		},
+	} {
+		ctx, leave := context.WithCancel(t.Context())
+		var all sync.WaitGroup
+		before := reads()
+		for range searchers {
+			all.Go(func() { _ = search(ctx) })
+		}
+		testwait.Until(t, func() error {
+			if reads() < before+1000 {
+				return errors.New("no search has begun")
+			}
+			return nil
+		})
+		leave()
+		all.Wait()
+		last, since := reads(), time.Now()
+		testwait.Until(t, func() error {
+			if now := reads(); now > last+100 {
+				last, since = now, time.Now()
+			}
+			if time.Since(since) < time.Second {
+				return fmt.Errorf("the node still reads, after %d calls", last-before)
+			}
+			return nil
+		})
+		t.Logf("%s: %d reads", name, last-before)
+		if last-before > searchers*depth/2 {
+			t.Errorf("%s: the searches went on to read %d messages", name, last-before)
+		}
+	}
+}
