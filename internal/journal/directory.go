@@ -132,6 +132,17 @@ func (d *directory) createTemp() (temp, error) {
 	return temp{f, d, name}, err
 }
 
+func (d *directory) allocateTemp(size int64) (temp, error) {
+	t, err := d.createTemp()
+	if err != nil {
+		return t, err
+	}
+	if err = t.Allocate(size); err != nil {
+		t.abandon()
+	}
+	return t, err
+}
+
 func (t temp) abandon() {
 	t.Close()
 	_ = t.dir.remove(t.name) // recovery removes what this could not

@@ -90,6 +90,9 @@ func (r *reclaimer) round(forced bool) error {
 			return err
 		}
 	}
+	if err := r.keepReserveFile(&u, active); err != nil {
+		return err
+	}
 	if r.j.pins.holdBack(starved) {
 		return nil
 	}
@@ -140,18 +143,24 @@ func (r *reclaimer) reclaim(sources []fileUse) error {
 		return moveErr
 	}
 	r.j.table.nudge.raise() // one round may not have been enough
-	return cmp.Or(r.checkpoint(), moveErr)
+	err := r.checkpoint()
+	if errors.Is(err, errAbandoned) && r.spares.reserve.size() > 0 {
+		if _, err = r.spares.reserve.release(); err == nil {
+			err = r.checkpoint()
+		}
+	}
+	return cmp.Or(err, moveErr)
 }
 
 // measure returns fresh figures, and the number of the segment being written.
 func (r *reclaimer) measure() (u usage, active uint32, err error) {
 	w := r.j.writer
 	err = w.call(func() error {
+		w.usage.reserveFile, w.usage.refs = r.spares.reserve.size(), r.j.table.totals().refs
 		err := w.measure()
 		u, active = w.usage, w.log.segment.number
 		return err
 	})
-	u.refs = r.j.table.totals().refs
 	return u, active, err
 }
 

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"sync"
@@ -23,13 +24,14 @@ type spares struct {
 	dir         *directory
 	segmentSize int64
 	orders      chan int64
+	reserve     *reserveFile
 
 	mu    sync.Mutex
 	ready []spare
 }
 
 func newSpares(dir *directory, segmentSize int64) *spares {
-	return &spares{dir: dir, segmentSize: segmentSize, orders: make(chan int64, 1)}
+	return &spares{dir: dir, segmentSize: segmentSize, orders: make(chan int64, 1), reserve: &reserveFile{dir: dir}}
 }
 
 // order asks for a spare of the given size, unless one is ready by then.
@@ -141,7 +143,7 @@ func (s *spares) trim(keep int) error {
 }
 
 // activate makes a durable, empty segment of at least need bytes: from a spare, or else
-// by allocating one of the usual size.
+// by allocating one of the usual size, or else a small one out of the reserve file.
 func (s *spares) activate(need, usual int64) (fileHeader, error) {
 	if sp, ok := s.take(need); ok {
 		f, err := s.dir.fs.Open(s.dir.path(sp.name))
@@ -150,13 +152,17 @@ func (s *spares) activate(need, usual int64) (fileHeader, error) {
 		}
 		return installSegment(temp{f, s.dir, sp.name}, sp.size)
 	}
-	t, err := s.dir.createTemp()
-	if err != nil {
-		return fileHeader{}, err
-	}
 	size := max(need, usual)
-	if err := t.Allocate(size); err != nil {
-		t.abandon()
+	t, err := s.dir.allocateTemp(size)
+	if vfs.IsFull(err) {
+		released, failure := s.reserve.release()
+		if released == 0 {
+			return fileHeader{}, cmp.Or(failure, err)
+		}
+		size = max(need, min(released, s.segmentSize)/8)
+		t, err = s.dir.allocateTemp(size)
+	}
+	if err != nil {
 		return fileHeader{}, err
 	}
 	return installSegment(t, size)

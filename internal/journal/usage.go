@@ -30,8 +30,9 @@ type usage struct {
 	checkpointSize int64
 	logSince       int64 // bytes of frames after the checkpoint
 	opsSince       int64 // the part of logSince that is not bodies
+	reserveFile    int64 // its size, which free leaves out
 	checkpointRefs int64 // references to bodies, when the checkpoint was taken
-	refs           int64 // the same now; only the reclaimer's copy has it
+	refs           int64 // the same at the reclaimer's last round
 }
 
 func (u *usage) logged(h frameHeader) {
@@ -51,16 +52,24 @@ func (u *usage) liveCheckpointSize() int64 {
 	return int64(float64(u.checkpointSize) * float64(u.refs) / float64(u.checkpointRefs))
 }
 
+// presentCheckpointSize guesses the size of one taken now, from the messages alone.
+func (u *usage) presentCheckpointSize() int64 {
+	const perMessage = bodyRecordSize + 32
+	return u.liveCheckpointSize() + perMessage*max(u.refs-u.checkpointRefs, 0)
+}
+
 // reserve is kept from bodies, so that removals can be logged, a side file written and a
-// checkpoint taken.
-func (u *usage) reserve() int64 { return 4*u.segmentSize + 2*u.nextCheckpointSize() }
+// checkpoint taken. The reserve file holds some of it.
+func (u *usage) reserve() int64 {
+	return 4*u.segmentSize + 2*u.nextCheckpointSize() - min(u.reserveFile, u.nextCheckpointSize())
+}
 
 // tight reports whether bodies will soon be refused.
 func (u *usage) tight() bool { return u.free < u.reserve()+4*u.segmentSize }
 
 // nextSegmentSize doubles, but never takes the last of the disk from a checkpoint.
 func (u *usage) nextSegmentSize(current int64) int64 {
-	return min(2*current, u.segmentSize, u.free/4)
+	return min(2*current, u.segmentSize, max(u.free-u.presentCheckpointSize(), u.free/16)/4)
 }
 
 // fileUse says how much of a file is still wanted.
@@ -80,7 +89,8 @@ func (u *usage) plan(files []fileUse, starved bool) (sources []fileUse, due bool
 	due = u.logSince >= worthwhile
 	sparsePercent := int64(50) // of a file that is garbage
 	if starved || u.tight() {
-		worthwhile, sparsePercent = u.segmentSize/4, 25
+		// With less than a segment to spare the log goes on in small ones, which must not all be kept.
+		worthwhile, sparsePercent = min(u.segmentSize, max(u.free+u.reserveFile-u.presentCheckpointSize(), u.segmentSize/16))/4, 25
 	}
 	sources, gain := u.reclaimable(files, sparsePercent)
 	return sources, due || gain >= worthwhile
