@@ -158,3 +158,28 @@ func TestGetsAndExpiryGoOnOnAFullDiskAndNoReportIsLost(t *testing.T) {
 		})
 	}
 }
+
+// A message that is larger than a segment leaves no room in the log for its own removal.
+func TestGetsMakeRoomAfterAnotherProgramHasTakenAllOfTheDisk(t *testing.T) {
+	t.Parallel()
+	const depth = 8
+	n, d := ferrytest.NewNode(t, "QM1"), newDisk(t, 64*mib)
+	n.Dir = d.dataDir()
+	n.Start().MQSC("DEF QL(Q)")
+	c, err := client.New(n.ClientConfig())
+	noError(t, err)
+	for range depth {
+		_, err := c.Put(t.Context(), "Q", client.PutOptions{}, client.Message{Body: make([]byte, 3*mib)})
+		noError(t, err)
+	}
+	d.fill(0)
+	for range depth {
+		hold, err := c.Hold(t.Context(), "Q", time.Minute, client.GetOptions{})
+		noError(t, err)
+		noError(t, hold.Ack(t.Context()))
+	}
+	testwait.Until(t, func() error {
+		_, err := c.Put(t.Context(), "Q", client.PutOptions{}, client.Message{})
+		return err
+	})
+}
