@@ -41,8 +41,11 @@ func TestSearchesAmongLargeMessagesTakeLittleMemory(t *testing.T) {
 	for range 4 {
 		noError(t, sender.Send(t.Context(), large, nil))
 	}
-	n.Stop()
-	n.Start()
+	// A new process has read nothing yet, and has no memory to spare.
+	restart := func() {
+		n.Stop()
+		n.Start()
+	}
 
 	c, none := n.Client(), client.ID{1}
 	get := func(options client.GetOptions) func() (int, error) {
@@ -59,6 +62,7 @@ func TestSearchesAmongLargeMessagesTakeLittleMemory(t *testing.T) {
 			return len(page.Messages), err
 		},
 	} {
+		restart()
 		t.Run(name, func(t *testing.T) {
 			wantBounded(t, n, 64*mib, func() {
 				var all sync.WaitGroup
@@ -73,6 +77,7 @@ func TestSearchesAmongLargeMessagesTakeLittleMemory(t *testing.T) {
 			})
 		})
 	}
+	restart()
 	t.Run("selector", func(t *testing.T) {
 		// Each has passed the large messages once it has a small one.
 		for range searchers {
