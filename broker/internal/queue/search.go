@@ -111,12 +111,22 @@ func (q *Queue) takeNext(ctx context.Context, w *watcher, match *Match, selector
 	}
 }
 
-func (s *Store) loadWhole(c *candidate) (err error) {
-	if !c.whole {
-		c.message, err = s.load(c.body, c.entry.marks)
-		c.whole = true
+// loadWhole keeps the head that it has, with whatever a selector has noted there.
+func (s *Store) loadWhole(c *candidate) error {
+	if c.whole {
+		return nil
 	}
-	return err
+	whole, err := s.load(c.body, c.entry.marks)
+	if err != nil {
+		return err
+	}
+	c.whole = true
+	if c.message == nil {
+		c.message = whole
+	} else {
+		c.message.Content = whole.Content
+	}
+	return nil
 }
 
 // maxLongHeads is how many searches at a time may read all of a large message, because its properties are long.
