@@ -8,33 +8,46 @@ const levelKey = "JournalLevel"
 // Level implements [journal.Replicator].
 func (l *life) Level() journal.Level { return max(journal.Level(l.level.Load()), journal.Level1) }
 
-// agreeLevel raises the level to the highest that all instances have reported, or that one of the group has seen them report.
+// agreeLevel raises the level, if the reports allow.
 func (l *life) agreeLevel() {
-	all, agreed := journal.NewestLevel, journal.Level(l.voter.number(levelKey))
-	for _, p := range l.node.peers {
-		r := p.seen()
-		if r.Group == l.voter.Group {
-			agreed = max(agreed, r.AgreedLevel)
-		}
-		if r.wasHeard() {
-			all = min(all, r.Level)
+	reports := make(map[string]report)
+	for name, p := range l.node.peers {
+		if r := p.seen(); r.wasHeard() {
+			reports[name] = r
 		}
 	}
+	var members []string
 	for _, s := range l.servers() {
-		name := voterID(s.ID).instance()
-		if p := l.node.peers[name]; name != l.node.Instance && (p == nil || !p.seen().wasHeard()) {
-			all = journal.Level1
+		if name := voterID(s.ID).instance(); name != l.node.Instance {
+			members = append(members, name)
 		}
 	}
-	level := uint32(min(max(all, agreed), journal.NewestLevel))
+	level := uint32(max(commonLevel(l.voter.Group, members, reports), min(journal.Level(l.voter.number(levelKey)), journal.NewestLevel)))
 	for old := l.level.Load(); old < level && !l.level.CompareAndSwap(old, level); {
 		old = l.level.Load()
 	}
+}
+
+// commonLevel is the highest that all the other instances have reported, or that one of the group has seen them report.
+// A member that has not been heard may run any release. An instance that is no member yet must run one that is new enough.
+func commonLevel(group string, members []string, reports map[string]report) journal.Level {
+	all, agreed := journal.NewestLevel, journal.Level1
+	for _, name := range members {
+		all = min(all, reports[name].Level)
+	}
+	for _, r := range reports {
+		all = min(all, r.Level)
+		if r.Group == group {
+			agreed = max(agreed, r.AgreedLevel)
+		}
+	}
+	return min(max(all, agreed), journal.NewestLevel)
 }
 
 // keepLevel records the level, if it has risen.
 func (l *life) keepLevel() {
 	if level := uint64(l.Level()); level > max(l.voter.number(levelKey), uint64(journal.Level1)) {
 		_ = l.voter.change(func() { l.voter.Numbers[levelKey] = level }) // The next vote stores it too.
+		l.node.logger.Info("all instances know this release's journal, and an older release can no longer join them", "level", level)
 	}
 }

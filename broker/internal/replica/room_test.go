@@ -1,0 +1,28 @@
+package replica
+
+import (
+	"testing"
+
+	"github.com/ferrymq/ferry/internal/journal"
+)
+
+func TestTheLimitIsWhatAMajorityHasRoomFor(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		others []int64
+		voters int
+		want   int64
+	}{
+		{nil, 1, journal.NoLimit},
+		{nil, 3, journal.NoLimit},
+		{[]int64{-5}, 3, -5},
+		{[]int64{70, -5}, 3, 70},
+		{[]int64{journal.NoLimit, 0}, 3, journal.NoLimit},
+		{[]int64{40, 10, 30, 20}, 5, 30},
+		{[]int64{40, 10}, 5, 10},
+	} {
+		if got := majorityLimit(c.others, c.voters); got != c.want {
+			t.Errorf("%v of %d voters give %d, want %d", c.others, c.voters, got, c.want)
+		}
+	}
+}

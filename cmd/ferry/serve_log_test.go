@@ -1,0 +1,34 @@
+package main
+
+import (
+	"bytes"
+	"io"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestABlockedLogHoldsUpOneLineAndThenDropsWhatDoesNotFit(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		from, to := io.Pipe()
+		log, line, began := &logWriter{out: to}, strings.Repeat("x", maxLogBacklog/4-1)+"\n", time.Now()
+		for range 8 {
+			_, _ = io.WriteString(log, line)
+		}
+		if took := time.Since(began); took != logPatience {
+			t.Errorf("the writes took %v", took)
+		}
+		go func() {
+			log.flush(time.Hour)
+			_, _ = io.WriteString(log, "later\n")
+			to.Close()
+		}()
+		all, _ := io.ReadAll(from)
+		rest, found := bytes.CutPrefix(all, []byte(strings.Repeat(line, 5)))
+		if !found || !bytes.Contains(rest, []byte(" 3 lines were dropped")) || !bytes.HasSuffix(rest, []byte("\nlater\n")) {
+			t.Errorf("the log has %d bytes, and ends %q", len(all), all[max(len(all)-100, 0):])
+		}
+	})
+}
