@@ -7,6 +7,7 @@ import (
 
 	"github.com/chromedp/chromedp/kb"
 
+	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/test/ferrytest"
 )
 
@@ -46,4 +47,20 @@ func TestOneCopyOfAPublicationIsDiscardedAlone(t *testing.T) {
 	b.press("Discard")
 	b.see("1 message discarded")
 	n.Expect("", "dlq", 0, "for QA", "for QC", "Found 2")
+}
+
+func TestARedeliveredMessageIsShownAsSuch(t *testing.T) {
+	n := ferrytest.NewNode(t, "QM1").Start()
+	n.MQSC("DEFINE QLOCAL(Q)")
+	n.MustRun("failed\nseen", "put", "Q")
+	hold, err := n.Client().Hold(t.Context(), "Q", 0, client.GetOptions{})
+	must(t, err)
+	must(t, hold.Release(t.Context()))
+	hold, err = n.Client().Hold(t.Context(), "Q", 0, client.GetOptions{Max: 2})
+	must(t, err)
+	must(t, hold.Settle(t.Context(), 0, 2))
+	b := open(t, n)
+	b.see("Doctor")
+	b.eval(`location.hash = "#/queues/Q"`)
+	b.see("backed out 1 time", "redelivered")
 }

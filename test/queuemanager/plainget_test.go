@@ -2,12 +2,14 @@ package queuemanager
 
 import (
 	"bufio"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/testwait"
@@ -46,12 +48,15 @@ func awaitMarks(t *testing.T, n *ferrytest.Node, want string) {
 	t.Helper()
 	testwait.Until(t, func() error {
 		page, err := n.Client().Browse(t.Context(), "Q", client.BrowseOptions{})
+		if err != nil {
+			return err
+		}
 		var marks []string
 		for _, m := range page.Messages {
 			marks = append(marks, fmt.Sprint(m.BackoutCount, map[bool]string{true: "r"}[m.Redelivered]))
 		}
-		if got := strings.Join(marks, " "); err != nil || got != want {
-			return fmt.Errorf("Q shows %q, want %q; %w", got, want, err)
+		if got := strings.Join(marks, " "); got != want {
+			return fmt.Errorf("Q shows %q, want %q", got, want)
 		}
 		return nil
 	})
@@ -90,6 +95,48 @@ func TestAPlainGetThatIsResetLosesNothing(t *testing.T) {
 		if got != body || header.Get("Ferry-Redelivered") != "true" || header.Get("Ferry-Backout-Count") != "3" || n.Depth("Q") != 0 {
 			t.Errorf("got %d bytes with %v, and %d messages are left", len(got), header, n.Depth("Q"))
 		}
+	}
+}
+
+func TestAPlainGetOverTLSIsRemovedOnlyIfItIsRead(t *testing.T) {
+	t.Parallel()
+	realm := ferrytest.NewRealm(t)
+	n := realm.Admit(ferrytest.NewNode(t, "QM1"), false)
+	n.Configure(realm.HCL)
+	n.Start().MQSC("DEF QL(Q)")
+	big := client.Text(strings.Repeat("x", 1_000_000))
+	putToQ(t, n, big, big, big)
+
+	conn, err := tls.Dial("tcp", strings.TrimPrefix(n.URL(), "https://"), n.ClientConfig().TLS)
+	noError(t, err)
+	_, err = fmt.Fprintf(conn, "%s HTTP/1.1\r\nHost: localhost\r\nFerry-CSRF: 1\r\nAuthorization: Bearer %s\r\n\r\n", getRaw, n.Login.Token)
+	noError(t, err)
+	readStart(t, conn)
+	noError(t, conn.Close())
+	awaitMarks(t, n, "1r 0 0")
+
+	c := n.Client()
+	for _, want := range []int{1, 1, 1, 0} {
+		if got, err := c.Get(t.Context(), "Q", client.GetOptions{}); err != nil || len(got) != want {
+			t.Fatalf("got %d messages, want %d; %v", len(got), want, err)
+		}
+	}
+	n.Kill()
+	awaitMarks(t, n.Start(), "")
+}
+
+func TestASharedStreamThatIsResetLeavesItsBatchToTheOthers(t *testing.T) {
+	n := withQ(t, "")
+	other, _, err := n.Client().Subscribe(t.Context(), client.Pattern{Topic: "t"}, client.SubscribeOptions{Name: "S", Shared: true, Timeout: time.Hour})
+	noError(t, err)
+	n.MustRun(strings.Repeat("x", 1_000_000), "pub", "t")
+	conn := sendOn(t, n, "POST /v1/subscribe?topic=t&name=S&shared=true")
+	_, err = io.ReadFull(conn, make([]byte, 1000))
+	noError(t, err)
+	noError(t, conn.Close())
+	got, err := n.Client().Get(t.Context(), other.Queue, client.GetOptions{Wait: testwait.Patience})
+	if err != nil || len(got) != 1 || !got[0].Redelivered {
+		t.Errorf("got %d messages; %v", len(got), err)
 	}
 }
 

@@ -36,6 +36,21 @@ func TestRestartsCountNothingAgainstHoldsAndUnits(t *testing.T) {
 	n.Expect("", "get Q --json", 0, `"redelivered":true`)
 }
 
+func TestASwitchoverCountsNothingAgainstHoldsAndUnits(t *testing.T) {
+	t.Parallel()
+	g := ferrytest.NewGroup(t, "QM1", 3).Configure("").Start()
+	n := g.Nodes[g.AwaitWhole()]
+	n.MQSC("DEF QL(Q) BOTHRESH(1)")
+	n.MustRun("got\na\nb\nc", "put", "Q")
+	if _, _, got := ask(t, n, getRaw, ""); got != "got" {
+		t.Fatalf("got %q", got)
+	}
+	holdFromQ(t, n, 1, time.Hour)
+	unitFromQ(t, n, 1, time.Hour)
+	n.MustRun("", "replication", "switchover")
+	awaitMarks(t, g.Nodes[g.AwaitWhole()], "0r 0r 0")
+}
+
 func TestOnlyWhatAnApplicationFailsOnIsCounted(t *testing.T) {
 	n := withQ(t, "")
 	n.MustRun("a\nb\nc\nd\ne", "put", "Q")
