@@ -24,7 +24,6 @@ const (
 type fate struct {
 	seen, taken, maybeTaken bool
 	dead, backedOut         bool  // It was taken from a dead-letter queue, or from a backout queue.
-	overtaken               bool  // A later message of its priority was seen first, or came before it on one connection.
 	late                    bool  // It may have been committed after later ones.
 	failures                uint8 // The most that its consumers can have caused. Each is noted before it is caused.
 }
@@ -207,12 +206,17 @@ func (s sighting) note(d delivery) {
 	case d.failures > int(fate.failures):
 		s.flow.verdict.fail("overcounted: %v has a count of %d, and its consumers have failed at most %d times", s, d.failures, fate.failures)
 	}
+	later := d.follows
+	if s.poison {
+		later = 0 // A consumer that hands it back has later ones already.
+	}
 	if !fate.hasArrived() {
 		p.arrived++
-		fate.overtaken, p.next[d.priority] = s.number < p.next[d.priority], max(p.next[d.priority], s.number+1)
+		later, p.next[d.priority] = p.next[d.priority]-1, max(p.next[d.priority], s.number+1)
 	}
-	// A consumer that hands a poison message back has later ones already.
-	fate.overtaken = fate.overtaken || s.number < d.follows && !s.poison
+	if s.flow.ordered && s.number < later && !fate.late {
+		s.flow.verdict.fail("out of order: %v comes after message %d of its priority (%+v)", s, later, *fate)
+	}
 	fate.seen, fate.maybeTaken = true, false
 }
 
@@ -270,8 +274,6 @@ func (f *flow) audit() {
 				f.verdict.fail("revived: %v was rolled back or refused", s)
 			case (put == done || fate.seen) && !fate.isGone() && !fate.maybeTaken:
 				f.verdict.fail("lost: %v is gone, and nobody took it (%+v)", s, fate)
-			case f.ordered && fate.overtaken && !fate.late:
-				f.verdict.fail("out of order: %v", s)
 			}
 		}
 	}
