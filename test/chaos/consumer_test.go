@@ -103,11 +103,12 @@ func (c *consumer) getInUnits() {
 			options = client.GetOptions{MessageID: failed[0]}
 		}
 		poison, err := c.getInUnit(options)
-		if err != nil {
+		switch {
+		case err != nil:
 			rest(c.consuming, 100*time.Millisecond)
-		} else if len(failed) == 0 {
+		case len(failed) == 0:
 			failed = poison
-		} else if len(poison) == 0 {
+		case len(poison) == 0:
 			failed = failed[1:]
 		}
 	}

@@ -73,12 +73,12 @@ func (f fault) hangDisk() (err error) {
 	defer func() { err = cmp.Or(err, thaw()) }()
 	switch {
 	case f.random.IntN(3) == 0:
-		return f.last(2)
 	case m.isReplicated():
-		return cmp.Or(f.awaitCommit(m), f.last(2))
+		f.awaitCommit(m)
 	default:
-		return cmp.Or(f.awaitUnready(f.node), f.last(1))
+		f.awaitUnready(f.node)
 	}
+	return f.last(2)
 }
 
 // write has a queue manager commit something.
@@ -86,22 +86,22 @@ func (f fault) write(ctx context.Context, m *member) error {
 	return m.mqsc(ctx, fmt.Sprintf("ALTER QL(%s) DESCR('%d')", backouts, time.Now().UnixNano()))
 }
 
-func (f fault) awaitCommit(m *member) error {
+func (f fault) awaitCommit(m *member) {
 	for {
 		ctx, cancel := context.WithTimeout(f.verdict, 3*time.Second)
 		err := f.write(ctx, m)
 		cancel()
 		if err == nil || f.wait(100*time.Millisecond) != nil {
-			return nil
+			return
 		}
 		if f.history.undisturbed(f.record) > hungDiskLimit {
 			f.verdict.fail("no failover: %s commits nothing while the disk of %s hangs: %v", m.name, f.node.name, err)
-			return nil
+			return
 		}
 	}
 }
 
-func (f fault) awaitUnready(n *node) error {
+func (f fault) awaitUnready(n *node) {
 	ctx, cancel := context.WithCancel(f.verdict)
 	defer cancel()
 	go func() { _ = f.write(ctx, n.member) }() // An idle node has nothing to notice.
@@ -115,7 +115,6 @@ func (f fault) awaitUnready(n *node) error {
 	if err != nil && f.verdict.Err() == nil {
 		f.verdict.fail("falsely ready: %v", err)
 	}
-	return nil
 }
 
 func (f fault) flipBit() error  { return f.damage(false) }
