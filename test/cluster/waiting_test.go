@@ -28,7 +28,7 @@ func TestAMessageThatWaitsForAnAnswerHoldsBackNoOther(t *testing.T) {
 	gateway.Kill()
 	gateway.Start().AwaitMQSC("DIS QL(SYSTEM.WAITING.*) CURDEPTH DESCR", "For Q@ANY", "CURDEPTH(300)", "For NOPE@ANY", "CURDEPTH(1)")
 	gateway.AwaitMQSC("DIS CHS(QMX.QM2) ALL", "1 message for NOPE@ANY", "2189", "1 other target")
-	gateway.Await("", []string{"doctor"}, "1 message for NOPE@ANY")
+	gateway.Await("", []string{"doctor"}, "1 message for NOPE@ANY", "300 messages must wait on SYSTEM.WAITING.")
 	gateway.Expect("m", "put Q --qmgr "+waitingQueues(gateway)[0], 1, "2051")
 	if depth := gateway.Depth(deadLetters); depth > 0 {
 		t.Fatalf("there are %d dead letters, and nobody has said that a name is unknown", depth)
