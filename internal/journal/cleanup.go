@@ -43,8 +43,11 @@ func (c *cleanup) plan(u *usage, files []fileUse) (sources []fileUse, due bool) 
 		sparsePercent = 25
 	}
 	sources, gain := u.reclaimable(files, sparsePercent)
-	outdated := u.checkpointSize - u.liveCheckpointSize()
-	return sources, gain+outdated >= max(u.segmentSize, u.liveCheckpointSize())/4
+	gain += u.checkpointSize - u.liveCheckpointSize()
+	if u.free < u.reserve() {
+		gain += 2 * u.opsSince // The reserve falls by that much.
+	}
+	return sources, gain >= max(u.segmentSize, u.liveCheckpointSize())/4
 }
 
 // keptSegments narrows what usage.keptSegments has returned. An instance that is further behind than the live data is
@@ -64,14 +67,18 @@ func (c *cleanup) keptSegments(u *usage, files []fileUse, active, usual, oldest 
 	return usual, oldest
 }
 
-// leaveSegment moves the log on from a segment that is mostly garbage, which cannot be reclaimed while it is written to.
+// leaveSegment moves the log on from a segment that holds much garbage, which cannot be reclaimed while it is written to.
 func (r *reclaimer) leaveSegment() error {
 	w := r.j.writer
 	return w.call(func() error {
 		segment := w.log.segment
 		garbage := w.log.offset - r.j.table.liveIn(segment.number)
+		worthwhile := max(segment.size, w.usage.segmentSize) / 2
+		if w.room() < 0 {
+			worthwhile /= 2
+		}
 		// A segment that cannot be made stops the journal, so this one must be sure.
-		if garbage < max(segment.size, w.usage.segmentSize)/2 || r.spares.count() == 0 && w.usage.free < 2*w.usage.segmentSize {
+		if garbage < worthwhile || r.spares.count() == 0 && w.usage.free < 2*w.usage.segmentSize {
 			return nil
 		}
 		return w.roll(0)

@@ -82,8 +82,8 @@ func (r *reclaimer) round(forced bool) error {
 	r.logShortage()
 	r.cleanup.observe(time.Now(), &u, r.j.table.totals().bodyBytes+u.liveCheckpointSize(), r.j.counters.written.Load())
 	starved := r.j.inbox.takeStarved()
-	if (starved || u.tight()) && r.spares.count() > 1 {
-		if err := r.spares.trim(1); err != nil {
+	if (starved || u.tight()) && r.spares.count() > u.sparesKept() {
+		if err := r.spares.trim(u.sparesKept()); err != nil {
 			return err
 		}
 		if u, active, err = r.measure(); err != nil {

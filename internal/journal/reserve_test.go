@@ -46,3 +46,28 @@ func TestABacklogCanBeRemovedAfterAnotherProgramHasTakenAllOfTheDisk(t *testing.
 		})
 	}
 }
+
+func TestOnlyAReplacingEntryMayUseOneSegmentOfTheReserve(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const segment, size = 64 << 10, 1000
+		s := mustOpen(t, Options{Dir: testDir, FS: fakefs.New(), SegmentSize: segment})
+		s.LimitWritten(s.Room().Written) // As if the other instances' disks were full.
+		wantError(t, s.do(set(0, nil)), ErrNoSpace)
+		stored := 0
+		for key := uint32(0); stored < 2*segment; key++ {
+			e := entryOf(set(key, bodyOf(key, size)))
+			e.Replacing = true
+			promised := s.ReplacingRoom() >= e.Size()
+			err := s.Commit(e)
+			if err != nil && !promised {
+				wantError(t, err, ErrNoSpace)
+				break
+			}
+			must(t, err)
+			stored += size
+		}
+		if stored < segment*3/4 || stored > segment {
+			t.Fatalf("%d bytes were stored", stored)
+		}
+	})
+}

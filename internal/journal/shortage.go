@@ -31,18 +31,23 @@ func (in *inbox) pressure(diskBytes int64) (refusing, low bool) {
 
 // admit decides on an entry with bodies. The caller holds mu.
 func (in *inbox) admit(e *Entry, cost int64) error {
-	switch missing := in.promised + cost - in.room; {
-	case missing <= 0:
+	switch {
+	case in.promised+cost <= in.room:
 		in.shortage.wanted = 0
 		return nil
 	case !e.Replacing:
 		in.starved = true
 		in.shortage = shortage{refusals: in.shortage.refusals + 1, last: time.Now(), wanted: cost}
-	case missing <= in.segmentSize:
+	case cost <= in.replacingRoom():
 		return nil
 	}
 	in.nudge.raise()
 	return ErrNoSpace
+}
+
+// replacingRoom includes one segment of the reserve, here and on a majority of the instances. The caller holds mu.
+func (in *inbox) replacingRoom() int64 {
+	return min(in.ownRoom, in.writeLimit-in.written.Load()) - in.promised + in.segmentSize
 }
 
 // ReplacingRoom returns a size up to which a Replacing entry would be taken now.
@@ -50,7 +55,7 @@ func (j *Journal) ReplacingRoom() int64 {
 	in := j.inbox
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	room := in.room - in.promised + in.segmentSize
+	room := in.replacingRoom()
 	return max(0, max(room/2, room-in.segmentSize)-frameHeaderSize)
 }
 

@@ -129,8 +129,7 @@ func (s *spares) recycle(h fileHeader) error {
 	return nil
 }
 
-// trim deletes the spares beyond keep. One lets removals be logged even if another program
-// takes the last of the disk.
+// trim deletes the spares beyond keep.
 func (s *spares) trim(keep int) error {
 	for s.count() > keep {
 		if sp, ok := s.take(0); ok {

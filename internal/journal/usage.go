@@ -61,11 +61,20 @@ func (u *usage) presentCheckpointSize() int64 {
 // reserve is kept from bodies, so that removals can be logged, a side file written and a
 // checkpoint taken. The reserve file holds some of it.
 func (u *usage) reserve() int64 {
-	return 4*u.segmentSize + 2*u.nextCheckpointSize() - min(u.reserveFile, u.nextCheckpointSize())
+	return 4*u.segmentSize + 2*u.nextCheckpointSize() - min(u.reserveFile, u.nextCheckpointSize()+u.segmentSize/2)
 }
 
 // tight reports whether bodies will soon be refused.
 func (u *usage) tight() bool { return u.free < u.reserve()+4*u.segmentSize }
+
+// sparesKept is how many spares a disk that is short of room keeps. One lets removals be logged when another program
+// has taken the reserve. Short of that, it would only use up the room that Replacing entries need.
+func (u *usage) sparesKept() int {
+	if u.reserveFile > 0 && u.segmentSize <= u.free && u.free < u.reserve() {
+		return 0
+	}
+	return 1
+}
 
 // nextSegmentSize doubles, but never takes the last of the disk from a checkpoint.
 func (u *usage) nextSegmentSize(current int64) int64 {

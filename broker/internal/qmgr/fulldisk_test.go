@@ -141,7 +141,7 @@ func TestAPreparedGetKeepsItsDeferredReport(t *testing.T) {
 
 // Nobody frees any space here, so the reports must take the place of their messages.
 func TestADiskThatIsFullOfMessagesAskingForReportsCanBeEmptied(t *testing.T) {
-	for _, size := range []int{1, 3000} {
+	for _, size := range []int{1, 700, 3000, 12_000} {
 		synctest.Test(t, func(t *testing.T) {
 			r := qmgrtest.New(t, "QM1", "QLOCAL Q MAXDEPTH=100000", "QLOCAL R MAXDEPTH=100000")
 			r.FS.SetCapacity(1 << 20)
