@@ -96,3 +96,25 @@ func TestAWholeGroupAndAnIDAreFoundAmongTooManyGroupsToCount(t *testing.T) {
 		}
 	}
 }
+
+func TestAskingWhetherABrowserHasMoreSkipsNothing(t *testing.T) {
+	t.Parallel()
+	r := qmgrtest.New(t, "QM1", "QLOCAL Q")
+	r.Put("Q", text("a"), text("b", asking(0)), text("c"), text("d", asking(0)))
+	browser, err := r.OpenBrowser("Q", 0, queue.Match{CorrelationID: message.ID{9}}, nil)
+	must(t, err)
+	seen := ""
+	for {
+		more, err := browser.HasNext(t.Context())
+		must(t, err)
+		if !more {
+			break
+		}
+		found, err := browser.Next(t.Context(), queue.Want{})
+		must(t, err)
+		seen += bodyOf(found[0].Message)
+	}
+	if seen != "bd" {
+		t.Fatalf("the browser showed %q", seen)
+	}
+}

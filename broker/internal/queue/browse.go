@@ -1,6 +1,10 @@
 package queue
 
-import "context"
+import (
+	"context"
+
+	"github.com/ferrymq/ferry/internal/message"
+)
 
 // Browser reads a queue from head to tail, and holds nothing. One goroutine uses it at a time.
 type Browser struct {
@@ -15,6 +19,22 @@ func (q *Queue) NewBrowser(after Key, match Match, selector Selector) *Browser {
 	w := newWatcher(match.hashed())
 	w.cursor.floor = max(after+1, after)
 	return &Browser{q, match, selector, w}
+}
+
+// HasNext searches for the next message without reading its body, so that the caller need make room only for one
+// that is there. It does not wait.
+func (b *Browser) HasNext(ctx context.Context) (bool, error) {
+	selector := b.selector
+	if selector == nil {
+		selector = func(*message.Message) bool { return true } // Without one, search reads the body.
+	}
+	c, err := b.queue.search(ctx, b.watcher, &b.match, selector)
+	if c.message == nil {
+		return false, err
+	}
+	b.queue.unpin(&c)
+	b.queue.locked(func() { b.watcher.cursor.reoffer(c.entry.key) })
+	return true, nil
 }
 
 // Next returns the next available messages, or none if the wait runs out. It ignores want's Match.

@@ -38,6 +38,11 @@ func (s *Survey) Next() (Browsed, error) {
 	return s.queue.browseNext(context.Background(), s.watcher, &Match{}, nil)
 }
 
+// NextWhere is Next that passes over what the selector does not pick, without reading its body.
+func (s *Survey) NextWhere(ctx context.Context, selector Selector) (Browsed, error) {
+	return s.queue.browseNext(ctx, s.watcher, &Match{}, selector)
+}
+
 // Changed signals that Next may have more.
 func (s *Survey) Changed() <-chan struct{} { return s.watcher.wake }
 
