@@ -141,6 +141,7 @@ func TestPublishersAreKeptAndShown(t *testing.T) {
 	b.ask("RegPub Topic a QName A RegOpts Anon", "")
 	b.ask("Publish Topic b QName B", "")
 	b.ask("Publish Topic c QName B PubOpts NoReg", "")
+	b.AwaitDepth("REPLY", 0) // A get removes its message only after it has answered.
 	b.Kill()
 	if shown := b.Start().MQSC("DIS TPSTATUS('#') TYPE(PUB)"); !strings.Contains(shown, "REGOPTS(Anon)") || !strings.Contains(shown, "QNAME(B)") || strings.Contains(shown, "TOPICSTR(c)") {
 		t.Error(shown)
