@@ -35,6 +35,10 @@ type exchange struct {
 	query  *query
 	user   *auth.Principal
 
+	socket *socket // May be nil.
+	// followsPlainGet says that the connection's previous request was a plain get that found messages.
+	followsPlainGet bool
+
 	bodyRoom, answerRoom share
 	answerSize           int // Of the headers and the body, once they are written.
 }

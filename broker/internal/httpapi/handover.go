@@ -42,13 +42,17 @@ func (s *Server) handOver(x *exchange, deliveries []qmgr.Delivery, reply func() 
 	}
 	clear(deliveries)
 	x.answerRoom.resize(0)
-	s.conclude(holds, http.NewResponseController(x.w).Flush() == nil && receipt.await(x.answerSize > largeAnswer))
+	arrived := http.NewResponseController(x.w).Flush() == nil && receipt.await(x.answerSize > largeAnswer)
+	s.conclude(holds, arrived, x.followsPlainGet)
+	if x.socket != nil {
+		x.socket.afterPlainGet.Store(true)
+	}
 	return nil
 }
 
-// conclude removes messages that have arrived, and releases others. It does not wait for the disk, so that the removal
-// shares a sync with the client's next get.
-func (s *Server) conclude(holds []queue.Hold, arrived bool) {
+// conclude removes messages that have arrived, and releases others. It does not wait for the disk. The removal is
+// written at once, since a crash before that doubles the messages, unless it can share a sync with a get that is expected.
+func (s *Server) conclude(holds []queue.Hold, arrived, getExpected bool) {
 	if !arrived {
 		s.releaseLost(holds)
 		return
@@ -57,7 +61,7 @@ func (s *Server) conclude(holds []queue.Hold, arrived bool) {
 	for _, hold := range holds {
 		unit.Deliver(hold)
 	}
-	unit.Entry().Unhurried = true
+	unit.Entry().Unhurried = getExpected
 	removed := s.removing.add()
 	done := func(err error) {
 		if err != nil {
@@ -97,9 +101,9 @@ type receipt struct {
 
 // expectReceipt comes before the answer is written.
 func (s *Server) expectReceipt(x *exchange) receipt {
-	r := receipt{request: x.r, stopping: s.running}
-	if socket, ok := x.r.Context().Value(socketKey{}).(*socket); ok && x.r.ProtoMajor == 1 {
-		r.socket, r.reads = socket, socket.reads.Load()
+	r := receipt{request: x.r, socket: x.socket, stopping: s.running}
+	if x.socket != nil {
+		r.reads = x.socket.reads.Load()
 	}
 	return r
 }

@@ -97,7 +97,7 @@ paths:
       operationId: initReplication
       summary: Start the group from this instance's data
       parameters:
-        - {name: force, in: query, description: Leave a group whose majority is lost for good., schema: {type: boolean}}
+        - {name: force, in: query, description: "Go on although an instance does not answer, or leave a group whose majority is lost for good.", schema: {type: boolean}}
       responses:
         "200": {description: The others now take copies., content: {application/json: {schema: {$ref: "#/components/schemas/Replication"}}}}
         default: {$ref: "#/components/responses/Error"}

@@ -122,6 +122,8 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, byMethod map[stri
 	defer cancel(nil)
 	defer context.AfterFunc(s.running, func() { cancel(nil) })()
 	x := &exchange{w: w, r: r, ctx: ctx, cancel: cancel, bodyRoom: share{budget: s.bodies}, answerRoom: share{budget: s.answers}}
+	x.socket = socketOf(r)
+	x.followsPlainGet = x.socket != nil && x.socket.afterPlainGet.Swap(false)
 	defer x.bodyRoom.resize(0)
 	defer x.answerRoom.resize(0)
 	e, err := choose(x, byMethod)

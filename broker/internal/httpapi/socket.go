@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"net/http"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -54,6 +55,8 @@ type socket struct {
 	wasRead       chan struct{} // Signalled when a read returns.
 	reads         atomic.Int64  // Those that gave data.
 	closed, reset atomic.Bool   // How the client has ended the connection.
+
+	afterPlainGet atomic.Bool // The latest request has removed messages by a plain get.
 }
 
 type socketKey struct{}
@@ -67,6 +70,14 @@ func withSocket(ctx context.Context, conn net.Conn) context.Context {
 		return context.WithValue(ctx, socketKey{}, s)
 	}
 	return ctx
+}
+
+// socketOf returns nil unless the request has a connection to itself that came from Listen.
+func socketOf(r *http.Request) *socket {
+	if s, ok := r.Context().Value(socketKey{}).(*socket); ok && r.ProtoMajor == 1 {
+		return s
+	}
+	return nil
 }
 
 func (s *socket) Read(into []byte) (int, error) {

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"net"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -19,7 +20,17 @@ func (s *socket) progress() (acknowledged, broken bool) {
 			acknowledged = err == nil && pending == 0
 			_, err = unix.Getpeername(int(fd))
 			broken = err != nil
+			if !acknowledged && !broken && !s.closed.Load() && s.isLoopback() {
+				// What is sent within one machine has arrived, though its acknowledgement may be delayed by 40 ms.
+				unsent, err := unix.IoctlGetInt(int(fd), unix.SIOCOUTQNSD)
+				acknowledged = err == nil && unsent == 0
+			}
 		})
 	}
 	return acknowledged, broken || err != nil
+}
+
+func (s *socket) isLoopback() bool {
+	peer, ok := s.RemoteAddr().(*net.TCPAddr)
+	return ok && peer.IP.IsLoopback()
 }

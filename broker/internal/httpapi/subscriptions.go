@@ -160,7 +160,7 @@ func (s *Server) streamBatch(x *exchange, t taking, holdFor time.Duration, share
 	err = x.writeLine(line)
 	if holdFor == 0 && len(deliveries) > 0 {
 		// Only a shared subscription outlives the connection, and so has a use for what did not arrive.
-		s.conclude(holdsOf(deliveries), err == nil && (!shared || receipt.await(false)))
+		s.conclude(holdsOf(deliveries), err == nil && (!shared || receipt.await(false)), true)
 	}
 	if held == nil {
 		return err
