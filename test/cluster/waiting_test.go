@@ -77,3 +77,17 @@ func TestTheWaitForAnUnknownNameHoldsBackNoOtherMessage(t *testing.T) {
 		t.Fatalf("the messages are out of order: %q", got)
 	}
 }
+
+func TestADrainIsNotSafeWhileAMessageWaitsOnTheMember(t *testing.T) {
+	t.Parallel()
+	gateway := ferrytest.StartCluster(t, 2, 1, "")[1]
+	x := outside(t, gateway)
+	gateway.MQSC("ALTER CHL(QMX.QM2) CHLTYPE(RCVR) USEDLQ(NO)") // So the message stays beyond its 5 s.
+	x.MustRun("m", "put", "FAR")
+	gateway.AwaitMQSC("DIS QL(SYSTEM.WAITING.*) CURDEPTH", "CURDEPTH(1)")
+	status, err := gateway.Client().Drain(t.Context(), "C", "QM2")
+	must(t, err)
+	if blockers := fmt.Sprint(status.Blockers); !strings.Contains(blockers, "1 message that cannot be delivered yet") {
+		t.Fatalf("the blockers are %s", blockers)
+	}
+}

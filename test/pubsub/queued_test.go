@@ -96,6 +96,7 @@ func TestPublicationsCrossBetweenTheQueuedInterfaceAndTheOthers(t *testing.T) {
 		publish(t, b.Node, "News")
 		b.expect("A", "Sport/Soccer SYSTEM.BROKER.DEFAULT.STREAM 4 red: goal", "News SYSTEM.BROKER.DEFAULT.STREAM: News")
 		b.Expect("", "get PLAIN --json", 0, `"text":"goal"`, `"topic":"Sport/Soccer"`)
+		b.AwaitDepth("PLAIN", 0)
 		b.Kill()
 		b.Start()
 		b.ask("DeregSub QName A RegOpts DeregAll", "")

@@ -83,3 +83,11 @@ func goroutines(t *testing.T, n *ferrytest.Node) int {
 	count, _ := strconv.Atoi(string(found[1]))
 	return count
 }
+
+func TestAMessageForATopicWaitsForAFullSubscriber(t *testing.T) {
+	a, b := pair(t, senderC+startC, receiverC+"\nALTER QL(Q) MAXDEPTH(0)\nDEF TOPIC(T) TOPICSTR('t')\nDEF QA(NEWS) TARGTYPE(TOPIC) TARGET(T)\nDEF SUB(S) TOPICOBJ(T) DEST(Q)")
+	a.MustRun("1\n2", "put", "NEWS", "--qmgr=B")
+	b.AwaitMQSC(statusC, "STATUS(PAUSED)", "2502")
+	b.MQSC("ALTER QL(Q) MAXDEPTH(9)")
+	b.AwaitDepth("Q", 2)
+}
