@@ -30,7 +30,9 @@ func (c *cleanup) observe(now time.Time, u *usage, live, written int64) {
 		return
 	}
 	c.quiet, c.shrunk = written-c.written < u.segmentSize/32, c.peak-live >= max(u.segmentSize, c.peak/4)
-	c.due = c.quiet || c.peak-c.highest >= max(u.segmentSize, u.liveCheckpointSize()/2)
+	// While a backlog is still being drained, the usual rules have the traffic that they need.
+	much := max(u.segmentSize, u.liveCheckpointSize()/2)
+	c.due = c.quiet || c.peak-c.highest >= much && c.highest-live < much/4
 	c.began, c.written, c.highest = now, written, live
 }
 
