@@ -108,7 +108,10 @@ func (h *handler) batch(ctx context.Context) (busy bool, err error) {
 				return true, err
 			}
 		}
-		found, err := h.survey.Next()
+		found, err := h.survey.NextWhere(ctx, h.Selection.Has)
+		if ctx.Err() != nil {
+			return busy, nil
+		}
 		if err != nil || found.Message == nil && !due {
 			return busy, err
 		}

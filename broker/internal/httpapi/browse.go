@@ -8,28 +8,27 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/queue"
 )
 
-// readPage makes room before it reads, since any number of browsers may read the same large message.
+// readPage makes room before it reads, since any number of browsers may read the same large message. It first finds
+// a message, so that a long search holds no room. It does not wait for messages, and ends when the client goes.
 func (s *Server) readPage(x *exchange, name string, after queue.Key, want queue.Want, selector queue.Selector) ([]queue.Browsed, error) {
+	browser, err := s.config.QMgr.OpenBrowser(name, after, want.Match, selector)
+	if err != nil {
+		return nil, err
+	}
+	if more, err := browser.HasNext(x.ctx); !more {
+		return nil, err
+	}
 	if err := x.answerRoom.await(x.ctx, want.MaxBytes+s.maxMessageLength()); err != nil {
 		return nil, err
 	}
-	found, err := s.browseFrom(x, name, after, want, selector)
+	want.Wait = 0
+	found, err := browser.Next(x.ctx, want)
 	size := 0
 	for _, browsed := range found {
 		size += len(browsed.Message.Content)
 	}
 	x.answerRoom.resize(size)
 	return found, err
-}
-
-// browseFrom does not wait for messages, and ends when the client goes.
-func (s *Server) browseFrom(x *exchange, name string, after queue.Key, want queue.Want, selector queue.Selector) ([]queue.Browsed, error) {
-	browser, err := s.config.QMgr.OpenBrowser(name, after, want.Match, selector)
-	if err != nil {
-		return nil, err
-	}
-	want.Wait = 0
-	return browser.Next(x.ctx, want)
 }
 
 func (s *Server) browse(x *exchange) error {

@@ -82,7 +82,7 @@ func (s *Server) readStored(x *exchange, name string, after queue.Key, want queu
 		if id.Key <= after || len(page) == want.Max || size >= want.MaxBytes {
 			continue
 		}
-		found, err := s.browseFrom(x, name, id.Key-1, queue.Want{}, nil)
+		found, err := s.config.QMgr.Browse(name, id.Key-1, queue.Want{}, nil)
 		if err != nil {
 			return nil, err
 		}

@@ -33,17 +33,13 @@ func (s *Survey) Name() string {
 // Now marks the present.
 func (s *Survey) Now() Mark { return Mark(s.queue.store.serial.Load()) }
 
-// Next does not wait. A nil message means that all have been shown.
-func (s *Survey) Next() (Browsed, error) {
-	return s.queue.browseNext(context.Background(), s.watcher, &Match{}, nil)
-}
-
-// NextWhere is Next that passes over what the selector does not pick, without reading its body.
+// NextWhere passes over what the selector does not pick, without reading its body. It does not wait, and a nil
+// message means that all have been shown.
 func (s *Survey) NextWhere(ctx context.Context, selector Selector) (Browsed, error) {
 	return s.queue.browseNext(ctx, s.watcher, &Match{}, selector)
 }
 
-// Changed signals that Next may have more.
+// Changed signals that NextWhere may have more.
 func (s *Survey) Changed() <-chan struct{} { return s.watcher.wake }
 
 // Claim holds a message, if it is still there and nobody holds it.
