@@ -90,7 +90,7 @@ func (l *link) steal() {
 	}
 	l.session.mu.Unlock()
 	if attached && l.sending != nil {
-		<-l.sending.stopped
+		<-l.sending.closed
 	}
 }
 
@@ -143,7 +143,7 @@ func (s *session) detach(d *amqpcodec.Detach) error {
 func (c *connection) closeLinks(links []*link, how departure) {
 	c.work.settle()
 	for _, l := range links {
-		l.close()
+		l.surrender()
 		if l.receiving != nil && how == linkClosed {
 			l.receiving.forgetSendIDs()
 		}
@@ -152,9 +152,13 @@ func (c *connection) closeLinks(links []*link, how departure) {
 	c.work.returned, c.work.abandoned = returnAbandoned(c.work.returned, c.work.abandoned, how), nil
 	c.mu.Unlock()
 	c.work.release()
+	for _, l := range links {
+		l.close()
+	}
 }
 
-func (l *link) close() {
+// surrender lists the link's messages for release, and ends what would let others take them out of turn.
+func (l *link) surrender() {
 	s := l.session
 	if l.sending != nil {
 		<-l.sending.stopped
@@ -167,6 +171,13 @@ func (l *link) close() {
 	}
 	if l.temporary != "" {
 		s.server.QMgr.DeleteTemporary(l.temporary)
+	}
+}
+
+func (l *link) close() {
+	s := l.session
+	if l.sending != nil && !l.failed {
+		l.sending.closeHandles()
 	}
 	s.server.registry.drop(l)
 	delete(s.handles, l.handle)

@@ -1,10 +1,14 @@
 package amqp
 
 import (
+	"errors"
 	"strings"
+	"sync"
 	"testing"
 
 	codec "github.com/ferrymq/ferry/internal/amqpcodec"
+	"github.com/ferrymq/ferry/internal/journal/vfs/fakefs"
+	"github.com/ferrymq/ferry/internal/testwait"
 )
 
 var accepted = codec.DeliveryState{Type: codec.DescAccepted}
@@ -202,4 +206,29 @@ func TestAnOutcomeAfterTheLinkHasEndedIsNotConfirmed(t *testing.T) {
 			t.Fatalf("it was settled as %s", answer.State.Type)
 		}
 	})
+}
+
+func TestAnExclusiveConsumerKeepsItsQueueUntilItsMessagesAreBack(t *testing.T) {
+	r := newRig(t, "QLOCAL Q SHARE=NO")
+	r.fill("a b")
+	p := r.prefetch("other", "a b")
+	disk := make(chan struct{})
+	resume := sync.OnceFunc(func() { close(disk) })
+	defer resume()
+	r.FS.SetHook(func(fakefs.Kind, string) error { <-disk; return nil })
+	p.settle(0, accepted)
+	must(t, p.socket.Close())
+	testwait.Until(t, func() error {
+		for _, connection := range r.Connections() {
+			if len(connection.Handles) > 0 {
+				return errors.New("the link is still attached")
+			}
+		}
+		return nil
+	})
+	_, session := r.dial(nil)
+	_, err := session.NewReceiver(r.ctx, "Q", nil)
+	wantCondition(t, err, "amqp:resource-locked", "2042")
+	resume()
+	r.eventuallyHolds("Q", "b")
 }

@@ -29,7 +29,8 @@ type sending struct {
 	presettled     bool
 	maxMessageSize uint64
 	defaultOutcome amqpcodec.DeliveryState
-	stopped        chan struct{}
+	stopped        chan struct{} // Its goroutine has ended.
+	closed         chan struct{} // Its handles are closed.
 	woken          chan struct{}
 
 	// The connection's lock guards these.
@@ -51,7 +52,7 @@ type sending struct {
 func newSending(l *link, a *amqpcodec.Attach, defaultOutcome amqpcodec.DeliveryState) *sending {
 	return &sending{
 		link: l, presettled: a.SenderSettleMode == amqpcodec.SenderSettled, maxMessageSize: a.MaxMessageSize, defaultOutcome: defaultOutcome,
-		stopped: make(chan struct{}), woken: make(chan struct{}, 1), interrupt: func() {}, isolation: isolation{window: 1},
+		stopped: make(chan struct{}), closed: make(chan struct{}), woken: make(chan struct{}, 1), interrupt: func() {}, isolation: isolation{window: 1},
 	}
 }
 
@@ -110,12 +111,24 @@ func (s *sending) trim() {
 
 func (s *sending) run() {
 	defer close(s.stopped)
-	if s.subscription != nil {
-		defer s.subscription.Close()
+	if failed := s.takeUntilDetached(); failed {
+		s.closeHandles()
 	}
+}
+
+// closeHandles comes once the link's messages are back on their queue, or the next exclusive consumer would get later
+// ones first.
+func (s *sending) closeHandles() {
 	if s.input != nil {
-		defer s.input.Close()
+		s.input.Close()
 	}
+	if s.subscription != nil {
+		s.subscription.Close()
+	}
+	close(s.closed)
+}
+
+func (s *sending) takeUntilDetached() (failed bool) {
 	c := s.session.connection
 	ctx, cancel := context.WithCancel(context.Background())
 	defer func() { cancel() }()
@@ -149,6 +162,7 @@ func (s *sending) run() {
 			s.deliveryCount, s.credit = s.deliveryCount+s.credit, 0
 		}
 	}
+	return s.failed
 }
 
 // offer is called with the lock held.
