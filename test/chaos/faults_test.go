@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/test/netlab"
 )
 
 func (f fault) kill() error    { return cmp.Or(f.node.end(syscall.SIGKILL), f.last(1), f.node.start()) }
@@ -193,7 +194,7 @@ func (f fault) deafen(lasts time.Duration, pairs ...[2][]*node) (err error) {
 			from = append(from, n.Address)
 		}
 		for _, n := range pair[0] {
-			undo, failed := n.filter(f.number, "ip saddr { "+strings.Join(from, ", ")+" }")
+			undo, failed := n.filter(f.number, "input", "ip saddr { "+strings.Join(from, ", ")+" }")
 			if failed != nil {
 				return failed
 			}
@@ -226,6 +227,14 @@ func (f fault) partitionOneWay() error {
 func (f fault) losePackets() error {
 	percent := 5 + f.random.IntN(30)
 	f.describe("%d%% into %s", percent, f.node)
-	undo, err := f.node.filter(f.number, fmt.Sprint("numgen random mod 100 < ", percent))
+	undo, err := f.node.filter(f.number, "input", fmt.Sprint("numgen random mod 100 < ", percent))
 	return cmp.Or(err, f.last(2), undo())
+}
+
+// loseAnswers lets requests reach a node, and drops its answers until its clients have given up.
+func (f fault) loseAnswers() error {
+	n := pick(f.random, f.node, f.member(sendsToP2).nodes[0])
+	f.describe("from %s", n)
+	undo, err := n.filter(f.number, "output", "ip daddr "+netlab.BridgeAddress)
+	return cmp.Or(err, f.wait(answerTimeout+time.Second+f.lasts), undo())
 }

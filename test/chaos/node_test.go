@@ -142,9 +142,9 @@ func (n *node) end(signal syscall.Signal) error {
 	return nil
 }
 
-// filter adds a table of nftables rules for what comes in, until it is undone.
-func (n *node) filter(table int, rule string) (undo func() error, err error) {
-	err = n.Run("nft add table ip t%[1]d ; add chain ip t%[1]d in { type filter hook input priority 0 ; } ; add rule ip t%[1]d in %s drop", table, rule)
+// filter adds a table of nftables rules for a hook, input or output, until it is undone.
+func (n *node) filter(table int, hook, rule string) (undo func() error, err error) {
+	err = n.Run("nft add table ip t%[1]d ; add chain ip t%[1]d c { type filter hook %[2]s priority 0 ; } ; add rule ip t%[1]d c %[3]s drop", table, hook, rule)
 	return func() error { return n.Run("nft delete table ip t%d", table) }, err
 }
 

@@ -50,6 +50,7 @@ var allKinds = []kind{
 	{"partition", 3, onHosts, fault.partition},
 	{"one-way-partition", 2, onHosts, fault.partitionOneWay},
 	{"packet-loss", 2, onHosts, fault.losePackets},
+	{"lost-answers", 1, onHosts, fault.loseAnswers},
 	{"rolling-restart", 1, onHosts, fault.restartInTurn},
 	{"switchover", 2, onHosts, fault.switchOver},
 	{"wiped-repository", 1, onHosts, fault.wipeRepository},

@@ -69,11 +69,14 @@ type Host struct {
 	Address string
 }
 
+// BridgeAddress is that of the namespace that has the bridge.
+const BridgeAddress = "192.0.2.254"
+
 // Bridge makes hosts that can reach each other and ns, and nothing else.
 func (ns Namespace) Bridge(size int) []Host {
 	ns.tb.Helper()
 	ns.Must("ip link add name hub type bridge")
-	ns.Must("ip address add 192.0.2.254/24 dev hub")
+	ns.Must("ip address add %s/24 dev hub", BridgeAddress)
 	ns.Must("ip link set hub up")
 	hosts := make([]Host, size)
 	for i := range hosts {
