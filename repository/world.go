@@ -236,7 +236,8 @@ func (w *world) wantsVote() bool { return w.own.member() && w.own.full && w.ban 
 
 // forming reports that a way to the directory is likely to open by itself in a moment.
 func (w *world) forming() bool {
-	return w.own.member() && w.ban == nil && (!w.seedsTried || w.rivals || w.wantsVote() && w.replica == nil)
+	electing := w.replica != nil && w.voter.Leader == "" && w.majority("", w.running)
+	return w.own.member() && w.ban == nil && (!w.seedsTried || w.rivals || electing || w.wantsVote() && w.replica == nil)
 }
 
 func (w *world) liveness(qmid string) Liveness {

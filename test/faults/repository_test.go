@@ -114,13 +114,44 @@ func TestMessagesOnTheirWayOutlastAWithdrawal(t *testing.T) {
 	}
 }
 
+// startOutside starts QM4, which is in no cluster. Its TO.NAME leads through the gateway to each cluster queue NAME.
+func startOutside(t *testing.T, gateway *ferrytest.Node, queues ...string) *ferrytest.Node {
+	outside := ferrytest.NewNode(t, "QM4").Start()
+	gateway.MQSC("DEF QR(ANY.CLUSTER)\nDEF CHL(QM4.QM3) CHLTYPE(RCVR)")
+	outside.MQSC("DEF QL(QM3) USAGE(XMITQ)\nDEF CHL(QM4.QM3) CHLTYPE(SDR) XMITQ(QM3) CONNAME('" + gateway.ConnName() + "')\nSTA CHL(QM4.QM3)")
+	for _, queue := range queues {
+		outside.MQSC(fmt.Sprintf("DEF QR(TO.%s) RNAME(%[1]s) RQMNAME(ANY.CLUSTER) XMITQ(QM3)", queue))
+	}
+	return outside
+}
+
+func TestAGatewayWaitsForAHostThatWithdrewButNotForADeletedQueue(t *testing.T) {
+	t.Parallel()
+	nodes := ferrytest.StartCluster(t, 3, 1, "")
+	full, host, gateway := nodes[0], nodes[1], nodes[2]
+	outside := startOutside(t, gateway, "Q")
+	host.MQSC("DEF QL(Q) CLUSTER(C)")
+	full.AwaitMQSC("DIS QC(Q)", "QUEUE(Q)")
+	wantNumbers(t, host, "Q", sendNumbers(outside, "TO.Q", 1))
+
+	host.MQSC("DELETE CHL(C.QM2)")
+	gateway.Await("", []string{"route", "Q"}, "2085")
+	sent := sendNumbers(outside, "TO.Q", 100)
+	outlastRepair(t, gateway)
+	host.MQSC("DEF CHL(C.QM2) CHLTYPE(CLUSRCVR) CLUSTER(C)")
+	wantNumbers(t, host, "Q", sent)
+
+	host.MQSC("DELETE QL(Q)")
+	gateway.Await("", []string{"route", "Q"}, "2085")
+	sendNumbers(outside, "TO.Q", 1)
+	gateway.Await("", []string{"dlq"}, "2085", "Found 1")
+}
+
 func TestAQueueDefinedWithoutAQuorumIsReachedThroughTheGateway(t *testing.T) {
 	t.Parallel()
 	nodes := ferrytest.StartCluster(t, 3, 2, "")
-	qm1, qm2, gateway, outside := nodes[0], nodes[1], nodes[2], ferrytest.NewNode(t, "QM4").Start()
-	gateway.MQSC("DEF QR(ANY.CLUSTER)\nDEF CHL(QM4.QM3) CHLTYPE(RCVR)")
-	outside.MQSC("DEF QL(QM3) USAGE(XMITQ)\nDEF CHL(QM4.QM3) CHLTYPE(SDR) XMITQ(QM3) CONNAME('" + gateway.ConnName() + "')\nSTA CHL(QM4.QM3)\n" +
-		"DEF QR(TO.NEW) RNAME(NEW) RQMNAME(ANY.CLUSTER) XMITQ(QM3)\nDEF QR(TO.LATE) RNAME(LATE) RQMNAME(ANY.CLUSTER) XMITQ(QM3)")
+	qm1, qm2, gateway := nodes[0], nodes[1], nodes[2]
+	outside := startOutside(t, gateway, "NEW", "LATE")
 	qm2.Stop()
 	qm1.MQSC("DEF QL(NEW) CLUSTER(C)")
 	sent, late := sendNumbers(outside, "TO.NEW", 100), sendNumbers(outside, "TO.LATE", 100)

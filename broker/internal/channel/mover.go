@@ -16,13 +16,15 @@ import (
 
 const moverPoll = time.Second
 
-// MissingMembers is what a mover asks about a partner that the clusters do not offer. No method waits.
+// MissingMembers is what channels ask about a member that the clusters do not offer. No method waits.
 type MissingMembers interface {
 	// Seek looks a member up in the background, since a partial repository knows only those that it has asked for.
 	Seek(name string)
 	// WasRemoved reports that an operator has removed by force the member with that QMID or, if the QMID is blank,
 	// one that had the cluster receiver.
 	WasRemoved(qmid, channel string) bool
+	// HostWithdrew reports that an address last led to a member that is now missing, and was not removed by force.
+	HostWithdrew(to route.Address) bool
 }
 
 // mover routes a backlog's messages again while their member cannot be reached, or is suspended. It never sees one

@@ -17,15 +17,19 @@ import (
 const maxPrepared = 100_000
 
 // directory is the clusters as name resolution sees them.
-type directory struct {
-	*Manager
-	queues, qmgrs shelf
-}
+type directory struct{ *Manager }
 
-// shelf keeps, by name, the candidates that were last made.
+// shelf keeps, by name, the candidates that were last made, even once the name is gone.
 type shelf struct {
 	prepared sync.Map
 	count    atomic.Int64
+}
+
+func (s *shelf) last(name string) []route.Candidate {
+	if kept, known := s.prepared.Load(name); known {
+		return kept.(*prepared).candidates
+	}
+	return nil
 }
 
 // prepared is candidates, with all that they were made from.

@@ -54,13 +54,14 @@ type Site struct {
 // Manager is a queue manager's part in all its clusters. It is safe for concurrent use.
 type Manager struct {
 	Config
-	ledgers     durable.Table[[]byte]
-	suspensions durable.Table[suspension]
-	notes       durable.Table[string]
-	notesSeen   durable.Table[map[string]string] // The members' notes as last known, by cluster.
-	onChange    atomic.Pointer[func()]
-	prefetcher  prefetcher
-	mover       mover
+	ledgers       durable.Table[[]byte]
+	suspensions   durable.Table[suspension]
+	notes         durable.Table[string]
+	notesSeen     durable.Table[map[string]string] // The members' notes as last known, by cluster.
+	onChange      atomic.Pointer[func()]
+	prefetcher    prefetcher
+	queues, qmgrs shelf
+	mover         mover
 
 	// memberships is replaced, never changed, so that routing reads it without a lock. It is in order of name.
 	memberships atomic.Pointer[[]*membership]

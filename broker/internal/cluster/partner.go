@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/ferrymq/ferry/broker/internal/channel"
+	"github.com/ferrymq/ferry/broker/internal/route"
 	"github.com/ferrymq/ferry/internal/object"
 	"github.com/ferrymq/ferry/repository"
 )
@@ -73,6 +74,18 @@ func (m *Manager) Seek(name string) {
 // that had the cluster receiver.
 func (m *Manager) WasRemoved(qmid, channel string) bool {
 	return slices.ContainsFunc(m.connected(), func(ms *membership) bool { return ms.repository.WasRemoved(qmid, channel) })
+}
+
+// HostWithdrew reports that an address last led to a member that is now missing, and was not removed by force.
+func (m *Manager) HostWithdrew(to route.Address) bool {
+	return slices.ContainsFunc(slices.Concat(m.queues.last(to.Queue), m.qmgrs.last(to.QMgr)), func(c route.Candidate) bool {
+		ms := m.find(c.Cluster)
+		answer, known := ms.repository.Cached(c.QMgr)
+		if !known {
+			m.prefetcher.fetch(ms.repository, c.QMgr)
+		}
+		return len(answer.Members) == 0 && !ms.repository.WasRemoved("", c.Channel)
+	})
 }
 
 // senderFrom defines a cluster sender from its partner's receiver. The values come from another member, so one
