@@ -134,7 +134,7 @@ func TestAGatewayWaitsForAHostThatWithdrewButNotForADeletedQueue(t *testing.T) {
 	full.AwaitMQSC("DIS QC(Q)", "QUEUE(Q)")
 	wantNumbers(t, host, "Q", sendNumbers(outside, "TO.Q", 1))
 
-	host.MQSC("DELETE CHL(C.QM2)")
+	host.MQSC("STOP CHL(C.QM2)\nDELETE CHL(C.QM2)")
 	gateway.Await("", []string{"route", "Q"}, "2085")
 	sent := sendNumbers(outside, "TO.Q", 100)
 	outlastRepair(t, gateway)
@@ -184,12 +184,13 @@ func TestMessagesForAMemberThatHasLeftWaitUntilItIsRemoved(t *testing.T) {
 
 func TestPublicationsOutlastTheLossOfEveryFullRepository(t *testing.T) {
 	t.Parallel()
-	nodes := ferrytest.StartCluster(t, 4, 3, "")
-	fulls, host, publisher := nodes[:3], nodes[2], nodes[3]
+	nodes := ferrytest.StartCluster(t, 4, 2, "")
+	fulls, host, publisher := nodes[:2], nodes[2], nodes[3]
 	host.MQSC("DEF TOPIC(NEWS) TOPICSTR('news') CLUSTER(C)\nDEF QL(Q)\nDEF SUB(S) TOPICSTR('news') DEST(Q)")
 	fulls[0].MQSC("DEF TOPIC(OTHER) TOPICSTR('other') CLUSTER(C)")
 	publisher.MQSC("DEF QA(TO.NEWS) TARGTYPE(TOPIC) TARGET(NEWS)")
 	publisher.AwaitMQSC("DIS SUB(*) SUBTYPE(PROXY)\nDIS TCLUSTER(*)", "SUBTYPE(PROXY)", "news", "TOPIC(NEWS)", "TOPIC(OTHER)")
+	host.Stop()
 	for _, n := range fulls {
 		n.Kill()
 	}
@@ -208,4 +209,23 @@ func TestPublicationsOutlastTheLossOfEveryFullRepository(t *testing.T) {
 	sent += sendNumbers(publisher, "TO.NEWS", 50)
 	wantNumbers(t, host, "Q", sent)
 	publisher.Await("m", []string{"put", "MISTYPED"}, "2085")
+}
+
+func TestPublicationsWaitForASubscribersMemberThatWithdrew(t *testing.T) {
+	t.Parallel()
+	nodes := ferrytest.StartCluster(t, 3, 1, "")
+	full, host, publisher := nodes[0], nodes[1], nodes[2]
+	full.MQSC("DEF TOPIC(NEWS) TOPICSTR('news') CLUSTER(C)")
+	host.MQSC("DEF QL(Q)\nDEF SUB(S) TOPICSTR('news') DEST(Q)")
+	publisher.MQSC("DEF QA(TO.NEWS) TARGTYPE(TOPIC) TARGET(NEWS)")
+	publisher.AwaitMQSC("DIS SUB(*) SUBTYPE(PROXY)\nDIS TCLUSTER(*)", "SUBTYPE(PROXY)", "news", "TOPIC(NEWS)")
+	wantNumbers(t, host, "Q", sendNumbers(publisher, "TO.NEWS", 1))
+
+	host.MQSC("STOP CHL(C.QM2)\nDELETE CHL(C.QM2)")
+	publisher.Await("", []string{"route", "Q", "--qmgr", "QM2"}, "2087")
+	sent := sendNumbers(publisher, "TO.NEWS", 100)
+	outlastRepair(t, nodes...)
+	host.MQSC("DEF CHL(C.QM2) CHLTYPE(CLUSRCVR) CLUSTER(C)")
+	sent += sendNumbers(publisher, "TO.NEWS", 100)
+	wantNumbers(t, host, "Q", sent)
 }

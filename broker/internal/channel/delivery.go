@@ -98,7 +98,7 @@ func (p *putter) worthWaiting(m *message.Message, cause error, waited time.Durat
 		interval := time.Duration(object.MessageRetryInterval.Of(p.def)) * time.Millisecond
 		return interval > 0 && waited/interval < time.Duration(object.MessageRetryCount.Of(p.def))
 	}
-	return p.mayBecomeKnown(m, cause) && p.graces.allow(addressOf(m), p.manager.grace)
+	return p.mayBecomeKnown(m, cause) && p.graces.allow(addressOf(m), p.manager.graceFor(addressOf(m)))
 }
 
 // mayBecomeKnown reports an unknown name that a cluster might be about to learn.

@@ -129,11 +129,14 @@ func (m *Mesh) copyTo(ctx context.Context, spread *qmgr.Spread, p *pubsub.Public
 // put lets a lenient copy wait, where another would fail.
 func (m *Mesh) put(ctx context.Context, spread *qmgr.Spread, to *peer, out *message.Message, lenient bool) error {
 	persistent := out.Persistence == message.Persistent
-	if lenient && persistent && m.waitsFor(to.link) {
+	if (lenient || to.wasMissing.Load()) && persistent && m.waitsFor(to.link) {
 		return m.setAside(ctx, spread, to.link, out)
 	}
 	err := spread.Put(ctx, to.target, out)
 	switch {
+	case persistent && m.withdrew(to.link, err):
+		to.wasMissing.Store(true)
+		return m.setAside(ctx, spread, to.link, out)
 	case err == nil || to.isGone(err):
 		to.full.End()
 		return nil

@@ -2,6 +2,7 @@ package mesh
 
 import (
 	"fmt"
+	"sync/atomic"
 
 	"github.com/ferrymq/ferry/broker/internal/pubsub"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
@@ -15,6 +16,8 @@ type peer struct {
 	wants  map[interest]string // The generation of each.
 	groups []string
 	full   pubsub.Blockage
+	// wasMissing is set once copies have waited for its return. No later copy may overtake them.
+	wasMissing atomic.Bool
 }
 
 // proxy is one of a peer's interests, in the index.

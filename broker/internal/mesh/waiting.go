@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/route"
 	"github.com/ferrymq/ferry/broker/internal/waiting"
 	"github.com/ferrymq/ferry/internal/message"
 	"github.com/ferrymq/ferry/internal/reason"
@@ -30,11 +31,30 @@ func (l link) isGone(err error) bool {
 	return l.Cluster != "" && errors.Is(err, reason.UnknownRemoteQMgr)
 }
 
+// withdrew reports that the partner is gone, though nobody has removed it, so that it may be back in a moment.
+func (m *Mesh) withdrew(l link, err error) bool {
+	return l.isGone(err) && m.Clusters.HostWithdrew(route.Address{QMgr: l.QMgr})
+}
+
+func (m *Mesh) hasInterests(l link) bool {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return m.peers[l] != nil && len(m.peers[l].wants) > 0
+}
+
 func (m *Mesh) deliverWaiting(key waiting.Key) waiting.Deliver {
 	to := m.peerOf(link{key.Source, strings.TrimPrefix(key.Target, partnerTarget)})
 	retries := m.Engine.NewRetries()
 	return func(ctx context.Context, unit *qmgr.Unit, out *message.Message, refused *waiting.Refusal) error {
 		err := unit.Spread(func(spread *qmgr.Spread) error { return spread.Put(ctx, to.target, out) })
+		// Copies wait for a member that has left until its subscriptions are forgotten, and end with those.
+		if m.withdrew(to.link, err) {
+			if !m.hasInterests(to.link) {
+				return nil
+			}
+			refused.Note(err)
+			return err
+		}
 		if retries.Again(err, refused) || err == nil || ctx.Err() != nil {
 			return err
 		}
