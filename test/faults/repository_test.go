@@ -192,9 +192,7 @@ func TestPublicationsOutlastTheLossOfEveryFullRepository(t *testing.T) {
 	publisher.AwaitMQSC("DIS SUB(*) SUBTYPE(PROXY)\nDIS TCLUSTER(*)", "SUBTYPE(PROXY)", "news", "TOPIC(NEWS)", "TOPIC(OTHER)")
 	host.Stop()
 	for _, n := range fulls {
-		n.Kill()
-	}
-	for _, n := range fulls {
+		n.Stop()
 		if err := os.RemoveAll(filepath.Join(n.Dir, "clusters")); err != nil {
 			t.Fatal(err)
 		}
