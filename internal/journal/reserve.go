@@ -17,7 +17,8 @@ type reserveFile struct {
 
 // reserveFileSize is what the file should hold at least, beside an active segment of that size.
 func (u *usage) reserveFileSize(segment int64) int64 {
-	return max(u.presentCheckpointSize(), u.liveCheckpointSize()+u.opsSince) + min(segment, u.segmentSize/4)
+	checkpoint := max(u.presentCheckpointSize(), u.liveCheckpointSize()+u.opsSince)
+	return checkpoint + min(segment, u.segmentSize/4, firstSegmentSize+checkpoint)
 }
 
 func (f *reserveFile) size() int64 {

@@ -17,7 +17,7 @@ import (
 
 const (
 	deepQueue = "DEFINE QLOCAL(Q) MAXDEPTH(999999999)"
-	// idleJournal is one segment, and a little for the checkpoint.
+	// idleJournal is one segment, and a little for the checkpoint and the reserve file.
 	idleJournal = 36 * mib
 )
 
