@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -45,11 +46,9 @@ func (c *cleanup) plan(u *usage, files []fileUse) (sources []fileUse, due bool) 
 		sparsePercent = 25
 	}
 	sources, gain := u.reclaimable(files, sparsePercent)
-	gain += u.checkpointSize - u.liveCheckpointSize()
-	if u.free < u.reserve() {
-		gain += 2 * u.opsSince // The reserve falls by that much.
-	}
-	return sources, gain >= max(u.segmentSize, u.liveCheckpointSize())/4
+	// A checkpoint also replaces the outdated one, and ends the room that is reserved for the operations since.
+	gain += u.checkpointSize - u.liveCheckpointSize() + 2*u.opsSince
+	return sources, gain >= max(u.segmentSize/16, u.presentCheckpointSize()/4)
 }
 
 // keptSegments narrows what usage.keptSegments has returned. An instance that is further behind than the live data is
@@ -89,7 +88,11 @@ func (r *reclaimer) leaveSegment() error {
 
 // finishCleanup keeps a spare only where the writer would have ordered one by now.
 func (r *reclaimer) finishCleanup() error {
-	r.cleanup.finish()
+	defer r.cleanup.finish()
+	u, active, err := r.measure()
+	if err != nil {
+		return err
+	}
 	keep, w := 1, r.j.writer
 	if err := w.call(func() error {
 		if r.cleanup.quiet && !w.usage.tight() && w.log.left() > w.usage.segmentSize/2 {
@@ -99,5 +102,5 @@ func (r *reclaimer) finishCleanup() error {
 	}); err != nil {
 		return err
 	}
-	return r.spares.trim(keep)
+	return cmp.Or(r.spares.trim(keep), r.keepReserveFile(&u, active))
 }
