@@ -9,6 +9,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"time"
 )
 
 // outcome is what a client was told of a put or a get.
@@ -44,7 +45,9 @@ type flow struct {
 
 	mu           sync.Mutex
 	puts         []outcome
-	units        [][2]int // The first and count of each batch that must arrive whole or not at all.
+	units        [][2]int    // The first and count of each batch that must arrive whole or not at all.
+	firsts       []int       // The first number of each batch,
+	times        []time.Time // and when it was begun.
 	places       map[string]*place
 	acknowledged int64
 }
@@ -61,6 +64,7 @@ type place struct {
 func (f *flow) begin(count int) (first int, parcels []parcel) {
 	f.mu.Lock()
 	first, f.puts = len(f.puts), append(f.puts, make([]outcome, count)...)
+	f.firsts, f.times = append(f.firsts, first), append(f.times, time.Now())
 	for _, p := range f.places {
 		p.fates = append(p.fates, make([]fate, count)...)
 	}
@@ -258,22 +262,27 @@ func (s sighting) noteAside(dead bool) {
 	fate.dead, fate.backedOut = dead, !dead
 }
 
-// audit comes when the queues are empty, and the clients have stopped. No consumer asks to remove a poison message, so one
-// that has not been set aside is lost.
+func (f *flow) putTime(number int) time.Time {
+	next, _ := slices.BinarySearch(f.firsts, number+1)
+	return f.times[next-1]
+}
+
+// audit comes when the queues are empty, and the clients have stopped. Its findings bear the time of the put.
+// No consumer asks to remove a poison message, so one that has not been set aside is lost.
 func (f *flow) audit() {
 	for name, p := range f.places {
 		for _, unit := range f.units {
 			fates := p.fates[unit[0]:][:unit[1]]
 			if slices.ContainsFunc(fates, func(other fate) bool { return other.hasArrived() != fates[0].hasArrived() }) {
-				f.verdict.fail("torn: only a part of the unit that begins with %v has arrived", f.sighting(p, unit[0], name))
+				f.verdict.failAt(f.putTime(unit[0]), "torn: only a part of the unit that begins with %v has arrived", f.sighting(p, unit[0], name))
 			}
 		}
 		for number, fate := range p.fates {
 			switch s, put := f.sighting(p, number, name), f.puts[number]; {
 			case put == undone && fate.hasArrived():
-				f.verdict.fail("revived: %v was rolled back or refused", s)
+				f.verdict.failAt(f.putTime(number), "revived: %v was rolled back or refused", s)
 			case (put == done || fate.seen) && !fate.isGone() && !fate.maybeTaken:
-				f.verdict.fail("lost: %v is gone, and nobody took it (%+v)", s, fate)
+				f.verdict.failAt(f.putTime(number), "lost: %v is gone, and nobody took it (%+v)", s, fate)
 			}
 		}
 	}

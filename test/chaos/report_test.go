@@ -31,9 +31,9 @@ func logsFor(t *testing.T) string {
 	return dir
 }
 
-// report fails the test with whatever was wrong, and shows the faults that led up to the first finding.
+// report fails the test with whatever was wrong, and shows the faults around the first finding.
 func (w *world) report() {
-	const lookBack = 45 * time.Second
+	const before, after = 45 * time.Second, 15 * time.Second
 	findings := w.verdict.all()
 	for _, finding := range findings {
 		w.t.Error(finding)
@@ -41,7 +41,7 @@ func (w *world) report() {
 	must(w.t, os.WriteFile(filepath.Join(w.logs, "faults.log"), []byte(w.history.between(time.Time{}, time.Now())), 0o600))
 	if len(findings) > 0 {
 		w.t.Logf("findings by kind: %v", w.verdict.found)
-		w.t.Logf("faults in the %v before the first:\n%s", lookBack, w.history.between(findings[0].at.Add(-lookBack), findings[0].at))
+		w.t.Logf("faults around the first:\n%s", w.history.between(findings[0].at.Add(-before), findings[0].at.Add(after)))
 		w.saveState()
 		w.t.Logf("%s has all the faults, each node's log and stacks, and each member's status", w.logs)
 	}

@@ -32,9 +32,26 @@ func (w *world) awaitFlow() {
 	})
 	if err != nil && w.verdict.Err() == nil {
 		w.saveState()
-		w.verdict.fail("stuck: %v after every fault was healed, %v", flowLimit, err)
+		w.verdict.fail("stuck: %v after every fault was healed, %v%s", flowLimit, err, w.waitingChannels())
 	}
 	w.slowestFlow = max(w.slowestFlow, time.Since(began))
+}
+
+// waitingChannels has a line for each channel with a backlog.
+func (w *world) waitingChannels() string {
+	var lines strings.Builder
+	for _, m := range w.members {
+		status, err := m.Status(w.verdict)
+		if err != nil {
+			fmt.Fprintf(&lines, "\n%s: %v", m.name, err)
+		}
+		for _, c := range status.Channels {
+			if c.Waiting > 0 {
+				fmt.Fprintf(&lines, "\n%s on %s is %s with %d messages. %s", c.Name, m.name, c.State, c.Waiting, c.LastError)
+			}
+		}
+	}
+	return lines.String()
 }
 
 // settle sees messages flow again, stops the producers, waits until the cluster is at rest, and audits the flows.

@@ -38,14 +38,17 @@ func newVerdict() *verdict {
 	return v
 }
 
-func (v *verdict) fail(format string, args ...any) {
+func (v *verdict) fail(format string, args ...any) { v.failAt(time.Now(), format, args...) }
+
+// failAt is for what is found only long after it went wrong.
+func (v *verdict) failAt(at time.Time, format string, args ...any) {
 	text := fmt.Sprintf(format, args...)
 	kind, _, _ := strings.Cut(text, ":")
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.found[kind]++
 	if v.found[kind] <= findingsKept {
-		v.findings = append(v.findings, finding{time.Now(), text})
+		v.findings = append(v.findings, finding{at, text})
 	}
 	if !*goOn {
 		v.stop()
