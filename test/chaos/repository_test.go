@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -67,8 +68,30 @@ func (f fault) backUp(n *node) (restore func() error, err error) {
 	}
 	return func() error {
 		f.describe("%s is restored", n)
+		f.restored.Store(true)
 		return cmp.Or(os.RemoveAll(n.dataDir()), run(f.binary, "restore", file.Name(), n.dataDir()))
 	}, nil
+}
+
+// resetAfterRestore is the operator's step after a restore. A notice of subscriptions that reached FR2 after its backup
+// leaves a gap, and its channel rightly stops. No other channel may.
+func (w *world) resetAfterRestore() error {
+	if !w.restored.Load() {
+		return nil
+	}
+	for _, m := range w.clustered() {
+		status, err := m.Status(w.verdict)
+		for _, c := range status.Channels {
+			if (c.Name == "C.FR2" || m.name == "FR2") && c.State == "STOPPED" && strings.Contains(c.LastError, "checkpoints disagree") {
+				w.verdict.count("channels reset after a restore")
+				err = cmp.Or(err, m.mqsc(w.verdict, "RESET CHANNEL("+c.Name+")"))
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // restoreRepository takes FR2 back in time, sometimes to before a change of its definitions.

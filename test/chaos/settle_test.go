@@ -67,7 +67,7 @@ func (w *world) settle(limit time.Duration) {
 	began, quiet := time.Now(), 0
 	err := persist(w.verdict, limit, func() error {
 		// Queue managers are asked one by one, so a message on its way could be missed once.
-		if err := cmp.Or(w.emptiness(), w.agreement()); err != nil {
+		if err := cmp.Or(w.resetAfterRestore(), w.emptiness(), w.agreement()); err != nil {
 			quiet = 0
 			return err
 		} else if quiet++; quiet < 5 {

@@ -49,6 +49,9 @@ func (v *verdict) failAt(at time.Time, format string, args ...any) {
 	v.found[kind]++
 	if v.found[kind] <= findingsKept {
 		v.findings = append(v.findings, finding{at, text})
+		if *goOn {
+			fmt.Println("found, and going on:", finding{at, text})
+		}
 	}
 	if !*goOn {
 		v.stop()

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -42,7 +43,8 @@ func served(name, attributes string) string {
 }
 
 // layout gives the queue managers. WORK and SOLE are cluster queues, with four instances and with one. The others each have
-// one producer and one consumer. No message passes FR2, so that it can be restored from a backup.
+// one producer and one consumer.
+// No application's message passes FR2, so that it can be restored from a backup.
 func layout() []*member {
 	work, news := served("WORK", "CLUSTER(C) DEFBIND(NOTFIXED) CLWLUSEQ(ANY)"), served("NEWS", "")+"DEF SUB(NEWS) TOPICSTR('news') DEST(NEWS)\n"
 	return []*member{
@@ -81,9 +83,10 @@ type world struct {
 	producers, consumers sync.WaitGroup
 	readers              []*consumer
 
-	removals    spans      // Of P2: from each command until the member that sends to it knows that it is back.
-	promoting   sync.Mutex // Held while there is a fourth full repository.
-	demoting    sync.Mutex // Held while there are only two.
+	removals    spans       // Of P2: from each command until the member that sends to it knows that it is back.
+	promoting   sync.Mutex  // Held while there is a fourth full repository.
+	demoting    sync.Mutex  // Held while there are only two.
+	restored    atomic.Bool // FR2 has gone back to a backup.
 	slowestFlow time.Duration
 }
 
