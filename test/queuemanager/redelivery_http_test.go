@@ -87,3 +87,20 @@ func TestAPartialAcknowledgementDoesNotCountReports(t *testing.T) {
 		t.Errorf("%d messages are left, with %d reports", left, reports)
 	}
 }
+
+func TestAUnitThatNeedsTwoSuspectsGetsBothInTheEnd(t *testing.T) {
+	n := withQ(t, "")
+	n.MustRun("a\nb", "put", "Q")
+	getBoth := func(timeout time.Duration) {
+		unit := unitFromQ(t, n, 1, timeout)
+		got, err := unit.Get(t.Context(), "Q", client.GetOptions{Wait: 20 * time.Second})
+		if err != nil || len(got) != 1 {
+			t.Fatalf("the second get gave %d messages; %v", len(got), err)
+		}
+	}
+	for range 2 {
+		getBoth(2 * time.Second)
+		awaitMarks(t, n, "0r 0r")
+	}
+	getBoth(time.Minute)
+}

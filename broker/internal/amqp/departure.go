@@ -40,17 +40,19 @@ func (c *connection) departureFor(cause error) departure {
 }
 
 // abandoned returns the hold to release for a message whose link or transaction has ended. The caller holds the lock.
-func (d *sent) abandoned(how departure, inTransaction bool) queue.Hold {
+func (d abandonment) abandoned(how departure) queue.Hold {
 	s := d.link
 	neverFails := !s.defaultOutcome.DeliveryFailed
 	switch {
+	case d.inPart && (how != peerLost || neverFails):
+		return d.hold.Unseen()
 	case how == endedByFerry:
 		return d.hold
-	case how == peerLost && (inTransaction || !neverFails):
+	case how == peerLost && (d.inTransaction || !neverFails):
 		return d.hold.Lost(d.heldAlone())
 	case how == peerLost:
 		return d.hold
-	case inTransaction:
+	case d.inTransaction:
 		return d.hold.Failed()
 	case neverFails || how == linkClosed && s.session.settlesWhatItSaw():
 		return d.hold.Unseen()
@@ -65,13 +67,14 @@ func (d *sent) abandoned(how departure, inTransaction bool) queue.Hold {
 type abandonment struct {
 	*sent
 	inTransaction bool
+	inPart        bool // Only its first frames were sent. Its size alone may end a consumer.
 }
 
 // returnAbandoned appends the holds to release. All are judged before any is taken off the counts.
 // The caller holds the lock.
 func returnAbandoned(returned []queue.Hold, left []abandonment, how departure) []queue.Hold {
 	for _, a := range left {
-		returned = append(returned, a.abandoned(how, a.inTransaction))
+		returned = append(returned, a.abandoned(how))
 	}
 	for _, a := range left {
 		a.decided()

@@ -177,6 +177,50 @@ func TestADrainGetsAnotherSuspectUntilThatHasLostAConsumerToo(t *testing.T) {
 	r.lose(p, "a b", "1r 0r")
 }
 
+// A JMS receive with a time-out drains its link each time that it finds nothing.
+func TestAConsumerThatPollsGetsItsNextSuspectInTheEnd(t *testing.T) {
+	r := newRig(t)
+	repeatedSuspects(r)
+	p := r.prefetch("QpidJMS", "a")
+	answer := codec.Flow{DeliveryCount: codec.Some(uint32(1))}
+	testwait.Until(t, func() error {
+		p.send(p.flow(codec.Flow{Handle: codec.Some(uint32(0)), DeliveryCount: answer.DeliveryCount, LinkCredit: codec.Some(uint32(1)), Drain: true}))
+		frame, err := p.frames.Read()
+		must(t, err)
+		kind, value, payload, err := frame.Performative()
+		must(t, err)
+		if kind == codec.DescTransfer && strings.HasSuffix(string(payload), "b") {
+			return nil
+		}
+		must(t, answer.Decode(value.Clone()))
+		return errors.New("each drain finds nothing")
+	})
+}
+
+func TestAMessageThatWasSentInPartCountsOnlyIfItsConsumerIsLost(t *testing.T) {
+	for past, leave := range map[string]func(*peer){
+		"1r": func(p *peer) { _ = p.socket.Close() },
+		"0":  func(p *peer) { p.send(&codec.Detach{Closed: true}) },
+	} {
+		t.Run(past, func(t *testing.T) {
+			r := newRig(t)
+			large := strings.Repeat("x", 2<<20)
+			r.fill(large)
+			p := r.peerOf("other")
+			p.consume(0)
+			p.window = 1
+			p.credit(0, 1)
+			var first codec.Transfer
+			if p.expect(&first); !first.More {
+				t.Fatal("the message came in one frame")
+			}
+			leave(p)
+			r.eventuallyHolds("Q", large)
+			r.HasPast("Q", past)
+		})
+	}
+}
+
 func TestAnOutcomeAfterTheLinkHasEndedIsNotConfirmed(t *testing.T) {
 	detached := func(t *testing.T) (*rig, *peer) {
 		r := newRig(t)

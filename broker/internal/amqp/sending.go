@@ -235,6 +235,11 @@ func (s *sending) checkSize(size int) error {
 // surrender gives up the messages of a detached link, but for those that a transaction has. It appends the ones that
 // were never sent to returned, and the others to left. The caller holds the lock.
 func (s *sending) surrender(returned []queue.Hold, left []abandonment) ([]queue.Hold, []abandonment) {
+	if s.holds() && s.partial != nil {
+		d := &sent{link: s, hold: s.ready[0].Hold}
+		d.count(+1)
+		left, s.ready = append(left, abandonment{sent: d, inPart: true}), s.ready[1:]
+	}
 	for _, delivery := range s.ready {
 		if s.holds() {
 			returned = append(returned, delivery.Unseen())

@@ -3,22 +3,22 @@ package amqp
 import (
 	"slices"
 	"time"
+
+	"github.com/ferrymq/ferry/broker/internal/queue"
 )
 
 // A suspect is a message with which a consumer was lost. It is sent alone, whatever the credit, so that another loss
 // is evidence against it. All of this file runs under the connection's lock.
-
-// firstPatience is how long a link waits to be left with one message. Its consumer may need several before it settles
-// any, so after that the link's window doubles. Each further loss with a suspect makes the wait four times as long.
-const firstPatience = time.Second
 
 // isolation is what a link knows in order to send suspects alone.
 type isolation struct {
 	holding  int // Messages that are sent and have no outcome yet, or one in an open transaction.
 	suspects int // Those of them that are suspects.
 	losses   int // Of the last suspect that was sent.
-	window   int // How many it may hold while one is a suspect.
+	window   int // How many it may hold while one is a suspect. It doubles when its patience ends.
 	patience *time.Timer
+	// waitingSince outlasts the timer, which each drain stops. It is zero again when anything is sent or settled.
+	waitingSince time.Time
 }
 
 // repeated says whether two consumers were lost with a message. Such messages take turns across the whole connection,
@@ -42,6 +42,14 @@ func (s *sending) waitingLosses() int {
 	return s.ready[0].Losses()
 }
 
+// patienceLeft starts the wait, if need be. The link is held back.
+func (s *sending) patienceLeft() time.Duration {
+	if s.waitingSince.IsZero() {
+		s.waitingSince = time.Now()
+	}
+	return queue.Patience(s.waitingLosses()) - time.Since(s.waitingSince)
+}
+
 // holdBack has the link looked at again when something is settled, or when its patience ends.
 func (s *sending) holdBack() {
 	if s.patience != nil {
@@ -50,7 +58,7 @@ func (s *sending) holdBack() {
 	c := s.session.connection
 	c.heldBack = append(c.heldBack, s)
 	var timer *time.Timer
-	timer = time.AfterFunc(firstPatience<<(2*(min(s.waitingLosses(), 8)-1)), func() {
+	timer = time.AfterFunc(s.patienceLeft(), func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		if s.patience == timer {
@@ -78,14 +86,16 @@ func (s *sending) stopWaiting() {
 
 func (s *sending) retry() {
 	s.stopWaiting()
+	s.waitingSince = time.Time{}
 	s.claimTurn()
 	s.session.transmit()
 }
 
 // answerDrain keeps a drain from waiting for a message that is held back. A consumer that asks for more is alive, and
-// gets more, unless it was lost like that before: told that there is nothing, it commits what it has.
+// gets more, unless it was lost like that before: told that there is nothing, it commits what it has. If it asks on
+// instead, it gets more when its patience ends.
 func (s *sending) answerDrain() {
-	if s.draining && s.heldBack() && s.deliveryCount == s.countAtFlow && !repeated(s.waitingLosses()) {
+	if s.draining && s.heldBack() && s.deliveryCount == s.countAtFlow && (!repeated(s.waitingLosses()) || s.patienceLeft() <= 0) {
 		s.widen()
 	}
 	if s.draining && s.heldBack() {
@@ -97,6 +107,7 @@ func (s *sending) answerDrain() {
 // count adds a sent message to what its link and connection hold, or with -1 takes it off.
 func (d *sent) count(by int) {
 	s, c := d.link, d.link.session.connection
+	s.waitingSince = time.Time{}
 	s.holding += by
 	c.holding += by
 	if losses := d.hold.Losses(); losses > 0 {

@@ -192,7 +192,7 @@ func (ts *transactions) rollBack(t *transaction, left []abandonment) []abandonme
 	for _, v := range t.verdicts {
 		v.txn = nil
 		if !v.listed {
-			left = append(left, abandonment{v.sent, true})
+			left = append(left, abandonment{sent: v.sent, inTransaction: true})
 		}
 	}
 	return left

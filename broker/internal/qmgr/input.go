@@ -25,7 +25,7 @@ type TakeOptions struct {
 	// WholeGroup takes, in place of Max messages, the first group that is all there, in sequence order.
 	// A message that is in no group counts as one.
 	WholeGroup bool
-	// For is the unit of work, if any, that will consume the messages.
+	// For is the unit of work, if any, that will consume the messages. Take may then find nothing before the wait is over.
 	For *Unit
 }
 
@@ -100,12 +100,14 @@ func (in *Input) Take(ctx context.Context, options TakeOptions) ([]Delivery, err
 	if len(deliveries) == 0 {
 		return deliveries, err
 	}
-	if options.SuspectsAlone && options.For != nil && !options.For.canAdd(in.queue, deliveries[0].Hold) {
-		Release(deliveries)
-		ctx, cancel := context.WithTimeout(ctx, options.Wait)
-		defer cancel()
-		<-ctx.Done()
-		return nil, nil
+	if options.SuspectsAlone && options.For != nil {
+		if delay := options.For.delayFor(in.queue, deliveries[0].Hold); delay > 0 {
+			Release(deliveries)
+			ctx, cancel := context.WithTimeout(ctx, min(options.Wait, delay))
+			defer cancel()
+			<-ctx.Done()
+			return nil, nil
+		}
 	}
 	if err := in.manager.clearForDelivery(deliveries, options.Unseen); err != nil {
 		Release(deliveries)

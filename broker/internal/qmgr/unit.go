@@ -1,6 +1,8 @@
 package qmgr
 
 import (
+	"time"
+
 	"github.com/ferrymq/ferry/broker/internal/queue"
 	"github.com/ferrymq/ferry/internal/journal"
 	"github.com/ferrymq/ferry/internal/reason"
@@ -22,6 +24,7 @@ type Unit struct {
 	committed []func()
 	claims    []*keyClaim
 	outcome   chan error
+	refusedAt time.Time // When a suspect first kept a message from it.
 
 	// For a full disk.
 	applicationPut bool
@@ -152,18 +155,26 @@ func (u *Unit) MarkFailed() { u.changes.MarkFailed() }
 // MarkLost comes before the backout of a unit whose application has vanished.
 func (u *Unit) MarkLost() { u.changes.MarkLost() }
 
-// canAdd keeps a message with which two consumers were lost apart from the rest of its queue's. A unit that is offered
-// nothing more commits, so an application that gets in batches is left with the one that ends it.
-func (u *Unit) canAdd(from *queue.Queue, hold queue.Hold) bool {
+// delayFor keeps a message with which two consumers were lost apart from the rest of its queue's. A unit that is offered
+// nothing more commits, so an application that gets in batches is left with the one that ends it. One that asks on
+// instead needs several, and gets them after a while.
+func (u *Unit) delayFor(from *queue.Queue, hold queue.Hold) time.Duration {
 	first, holding := u.changes.Holding(from)
-	return !holding || max(first.Losses(), hold.Losses()) < 2
+	losses := max(first.Losses(), hold.Losses())
+	if !holding || losses < 2 {
+		return 0
+	}
+	if u.refusedAt.IsZero() {
+		u.refusedAt = time.Now()
+	}
+	return queue.Patience(losses) - time.Since(u.refusedAt)
 }
 
 func (u *Unit) reset() {
 	for _, claim := range u.claims {
 		claim.end()
 	}
-	u.claims = nil
+	u.claims, u.refusedAt = nil, time.Time{}
 	u.entry.Reset()
 	u.entry.Unhurried = false
 	u.size, u.spared, u.committed = 0, 0, nil

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/ferrymq/ferry/internal/journal"
 )
@@ -65,6 +66,10 @@ func (h Hold) InWholeGroup() Hold {
 
 // Losses counts the consumers that were lost with the message since the start. Above zero, it is a suspect.
 func (h Hold) Losses() int { return int(h.losses) }
+
+// Patience is how long a consumer is left with a suspect that has so many losses. It may need several messages before
+// it settles any, so after that it gets more. Each further loss makes the wait four times as long.
+func Patience(losses int) time.Duration { return time.Second << (2 * (min(losses, 8) - 1)) }
 
 // ReleaseFailed releases messages that an application has backed out.
 func ReleaseFailed(holds []Hold) {
