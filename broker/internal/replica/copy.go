@@ -32,6 +32,8 @@ type offer struct {
 	Voter    voterID `json:"voter,omitempty"`
 	Renew    bool    `json:"renew,omitempty"`
 	Founding bool    `json:"founding,omitempty"`
+	// Lacking, with Renew, is a committed record that the receiver has no room for. It deletes its journal to make some.
+	Lacking uint64 `json:"lacking,omitempty"`
 }
 
 type receipt struct {
@@ -110,7 +112,9 @@ func (n *Node) receiveCopy(conn net.Conn, o offer) receipt {
 	n.logger.Info("receiving a copy of the journal")
 	var r receipt
 	err := n.endLife()
-	if err == nil && o.Renew {
+	if err == nil && o.Lacking > 0 {
+		err = n.discardJournal(l, o.Lacking)
+	} else if err == nil && o.Renew {
 		err = n.files.forgetVoter()
 	}
 	if err == nil {
@@ -169,7 +173,7 @@ func (n *Node) takeCopy(conn net.Conn, old *life, o offer) (journal.Mark, error)
 		return last, err
 	}
 	// What another voter, or none, has written may be all that is left of something.
-	keepOld := v != old.voter && (old.journal == nil || old.journal.Progress().Last.Index > 0)
+	keepOld := v != old.voter && o.Lacking == 0 && (old.journal == nil || old.journal.Progress().Last.Index > 0)
 	if err := cmp.Or(n.files.stage(keepOld), n.files.forgetRunningAlone()); err != nil {
 		return last, err
 	}

@@ -103,6 +103,14 @@ func (f files) finishSwap(logger hclog.Logger) error {
 	return os.RemoveAll(f.draft())
 }
 
+// discardJournal takes the votes too. Whatever crashes, the instance has all of its journal or is empty.
+func (f files) discardJournal() error {
+	if err := cmp.Or(os.RemoveAll(f.draft()), os.Rename(f.journal(), f.draft()), atomicfile.SyncDir(f.dir)); err != nil {
+		return err
+	}
+	return cmp.Or(os.RemoveAll(f.draft()), atomicfile.SyncDir(f.dir)) // ext4 gives out freed blocks only after the sync.
+}
+
 func (f files) forgetVoter() error {
 	if err := os.Remove(filepath.Join(f.journal(), voterName)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err

@@ -48,6 +48,6 @@ func commonLevel(group string, members []string, reports map[string]report) jour
 func (l *life) keepLevel() {
 	if level := uint64(l.Level()); level > max(l.voter.number(levelKey), uint64(journal.Level1)) {
 		_ = l.voter.change(func() { l.voter.Numbers[levelKey] = level }) // The next vote stores it too.
-		l.node.logger.Info("all instances know this release's journal, and an older release can no longer join them", "level", level)
+		l.node.logger.Info("all instances know this release's journal, so do not start an older release among them", "level", level)
 	}
 }

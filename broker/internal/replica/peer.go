@@ -47,6 +47,8 @@ type report struct {
 	Room      *int64 `json:"room,omitempty"`
 	Full      bool   `json:"full,omitempty"`
 	Declining bool   `json:"declining,omitempty"`
+	// Stored is the size of its journal's files.
+	Stored int64 `json:"stored,omitempty"`
 	// Level is the highest that it can apply, and AgreedLevel the highest that it knows all to. The first release sends neither.
 	Level       journal.Level `json:"level,omitempty"`
 	AgreedLevel journal.Level `json:"agreedLevel,omitempty"`

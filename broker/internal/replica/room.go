@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"errors"
 	"slices"
 	"time"
 
@@ -12,7 +13,8 @@ import (
 
 // A message needs room on the active instance's disk, and on a majority of all. So the active instance admits only what
 // a majority has room for, and gives way if a majority could go on without it. A standby that is left without room
-// stays behind, and catches up once it has some.
+// stays behind, and catches up once it has some. If what fills its disk is messages that have gone since, it cannot
+// reach their removal, and gives up its journal for a copy.
 const (
 	// fullPatience lets the journal reclaim what it can before the lead is handed over.
 	fullPatience = 2 * time.Second
@@ -113,6 +115,39 @@ func (l *life) declines(entries []*raft.Log) bool {
 func (l *life) isDeclining() bool {
 	at := l.declined.Load()
 	return at != nil && time.Since(*at) < 2*roomPause
+}
+
+// standstill times how long a standby has been full, and behind at one record.
+type standstill struct {
+	at    journal.Mark
+	since time.Time
+}
+
+// observe reports whether that has lasted long enough for the standby to have reclaimed what it can.
+func (s *standstill) observe(r report, applied uint64, now time.Time) bool {
+	switch {
+	case !r.Full || r.Last.Index >= applied:
+		*s = standstill{}
+		return false
+	case s.since.IsZero() || s.at != r.Last:
+		*s = standstill{r.Last, now}
+	}
+	return now.Sub(s.since) >= fullPatience
+}
+
+// wouldFitInPlace reports whether a copy of this journal, in place of a standby's own, would leave that ample room.
+func (l *life) wouldFitInPlace(r report) bool {
+	return r.Room != nil && *r.Room+r.Stored >= l.journal.Stats().DiskBytes+ampleSegments*l.journal.Room().Segment
+}
+
+// discardJournal follows the end of a life. If that lacks a committed record, a majority has the record without it, and
+// so has all that it has ever helped to commit.
+func (n *Node) discardJournal(ended *life, committed uint64) error {
+	if ended.journal == nil || ended.journal.Progress().Last.Index >= committed {
+		return errors.New("it is not behind, and keeps its journal")
+	}
+	n.logger.Warn("this instance's disk is full of messages that have gone since, so it deletes its journal and takes a copy")
+	return n.files.discardJournal()
 }
 
 // awaitRoom follows a write that has failed on a full disk. The instance then recovers, as after a crash.

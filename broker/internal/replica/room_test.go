@@ -2,6 +2,7 @@ package replica
 
 import (
 	"testing"
+	"time"
 
 	"github.com/ferrymq/ferry/internal/journal"
 )
@@ -23,6 +24,22 @@ func TestTheLimitIsWhatAMajorityHasRoomFor(t *testing.T) {
 	} {
 		if got := majorityLimit(c.others, c.voters); got != c.want {
 			t.Errorf("%v of %d voters give %d, want %d", c.others, c.voters, got, c.want)
+		}
+	}
+}
+
+func TestOnlyAFullStandbyThatStaysAtOneRecordIsAtAStandstill(t *testing.T) {
+	t.Parallel()
+	var s standstill
+	now := time.Now()
+	for i, step := range []struct {
+		full       bool
+		last       uint64
+		standstill bool
+	}{{true, 5, false}, {true, 6, false}, {true, 6, true}, {false, 6, false}, {true, 6, false}, {true, 10, false}, {true, 10, false}} {
+		now = now.Add(fullPatience)
+		if got := s.observe(report{Full: step.full, Last: journal.Mark{Index: step.last}}, 10, now); got != step.standstill {
+			t.Errorf("step %d gives %v", i, got)
 		}
 	}
 }

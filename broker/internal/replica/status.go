@@ -27,6 +27,7 @@ func (n *Node) report() report {
 		r.QMID, r.Applied, r.Last = l.storage.QMID(), p.Applied.Index, p.Last
 		room := l.journal.Room()
 		r.Room, r.Full, r.Declining = &room.Bytes, room.Full() || n.outOfRoom.Load(), l.isDeclining()
+		r.Stored = l.journal.Stats().DiskBytes
 	}
 	if l.voter != nil {
 		r.Group, r.Voter, r.Role = l.voter.Group, l.voter.ID, client.InstanceJoining
@@ -171,7 +172,7 @@ func (n *Node) Status() client.Replication {
 			warn("instances %s and %s are in different groups: stop the one whose data does not count, and move its data directory aside", n.Instance, name)
 		case r.Damage != "":
 			warn("instance %s is rebuilt from the others as soon as they can spare it, since %s; check its disk", name, r.Damage)
-		case p != nil && p.trouble.Load() != nil && r.Role != client.InstanceStandby:
+		case p != nil && p.trouble.Load() != nil && r.Role != client.InstanceStandby && r.Role != client.InstanceActive:
 			warn("instance %s cannot be brought up to date: %s", name, *cmp.Or(p.trouble.Load(), new("")))
 		case r.File != own.File:
 			warn("the files of instances %s and %s define different objects: make them the same, and reload each", n.Instance, name)

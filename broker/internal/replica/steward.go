@@ -47,6 +47,7 @@ func (l *life) steward() {
 func (l *life) tend(p *peer) {
 	const longestPause = 30 * time.Second
 	tick := l.node.tick()
+	var stuck standstill
 	for pause, earlier := tick, uint64(math.MaxUint64); sleep(l.ctx, pause); {
 		r, term := p.seen(), l.raft.CurrentTerm()
 		if !l.leads() || r.Role == client.InstanceDown || r.Role == client.InstanceCopying || r.Group != "" && r.Group != l.voter.Group {
@@ -54,9 +55,13 @@ func (l *life) tend(p *peer) {
 			continue
 		}
 		id, f := raft.ServerID(r.Voter), l.transport.follower(r.Voter, term)
+		o, applied := offer{Term: term, Voter: r.Voter, Renew: f.forgetful}, l.journal.Progress().Applied.Index
+		if stuck.observe(r, applied, time.Now()) && l.wouldFitInPlace(r) && l.canSpare(r.Voter) {
+			o.Renew, o.Lacking = true, applied
+		}
 		switch pause = min(2*pause, longestPause); {
-		case r.Group == "" || f.forgetful || r.Damage != "" && l.canSpare(r.Voter):
-			if _, err := l.sendCopy(p, offer{Term: term, Voter: r.Voter, Renew: f.forgetful}); err != nil {
+		case r.Group == "" || o.Renew || r.Damage != "" && l.canSpare(r.Voter):
+			if _, err := l.sendCopy(p, o); err != nil {
 				continue
 			}
 			if fresh, err := p.ask(l.ctx); err == nil {
