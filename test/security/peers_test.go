@@ -116,6 +116,21 @@ func TestAChannelPutsAsItsUser(t *testing.T) {
 	to.Expect("DIS CHS(SHOP.QM1) ALL", "mqsc", 0, "MCAUSER(partner)", "SSLPEER(CN=SHOP,")
 }
 
+func TestAMessageThatHasWaitedIsAuthorisedForWhereItsAddressLeadsNow(t *testing.T) {
+	// No full repository answers, so the message waits. Its user may put to other queue managers only.
+	to, realm := secured(t, "", "DEF QL(SECRET)\nDEF CHL(C.QM1) CHLTYPE(CLUSRCVR) CLUSTER(C)\n"+
+		"SET AUTHREC PROFILE(FAR) OBJTYPE(RQMNAME) PRINCIPAL('partner') AUTHADD(PUT)")
+	from := realm.Admit(ferrytest.NewNode(t, "SHOP"), false)
+	from.Configure(realm.HCL)
+	from.Start().MQSC("DEF QR(FAR) RQMNAME(FAR) XMITQ(QM1)")
+	link(from, to, "", "MCAUSER('partner')")
+	from.MustRun("a", "put", "SECRET", "--qmgr", "FAR")
+	to.AwaitMQSC("DIS QL(SYSTEM.WAITING.*) CURDEPTH", "CURDEPTH(1)")
+	to.MQSC("DEF QR(FAR) RQMNAME(QM1)")
+	to.Await("", []string{"dlq"}, "Found 1", refused)
+	to.AwaitDepth("SECRET", 0)
+}
+
 func TestRelayedAdministrationNeedsTheUserAtBothEnds(t *testing.T) {
 	t.Parallel()
 	realm := ferrytest.NewRealm(t)

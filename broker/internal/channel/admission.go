@@ -35,13 +35,13 @@ func (m *Manager) authorize(greeting hello, l *line) (err error) {
 }
 
 // check refuses a message that is in a loop, or that the channel's user, or with PUTAUT(CTX) its own, may not put.
-func (r *receiver) check(m *message.Message) error {
+func (p *putter) check(user *auth.Principal, m *message.Message) error {
 	to := addressOf(m)
 	if m.Transmission.Hops > maxHops {
 		return reason.Errorf(reason.UnknownRemoteQMgr, "the message has crossed %d channels, so the routes to %s form a loop: correct them", maxHops, to)
 	}
-	if err := r.line.user.CheckArrival(to, m); err != nil || object.PutAuthority.Of(r.def) != "CTX" {
+	if err := user.CheckArrival(to, m); err != nil || object.PutAuthority.Of(p.def) != "CTX" {
 		return err
 	}
-	return r.manager.auth.Acting(cmp.Or(m.UserID, "nobody"), "channel "+r.def.Name()).CheckArrival(to, m)
+	return p.manager.auth.Acting(cmp.Or(m.UserID, "nobody"), "channel "+p.def.Name()).CheckArrival(to, m)
 }

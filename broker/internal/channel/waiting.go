@@ -53,12 +53,12 @@ func (m *Manager) lookUp(ctx context.Context, request route.Request) error {
 }
 
 func (r *receiver) waitingKey(m *message.Message) waiting.Key {
-	return waiting.Key{Target: addressOf(m).String(), Source: r.id.Channel}
+	return waiting.Key{Target: addressOf(m).String(), Source: r.id.Channel, User: r.line.user.Owner()}
 }
 
 // try puts a message, sets it aside, or gives it up. Its results are those of refuse.
 func (r *receiver) try(unit *qmgr.Unit, m *message.Message, refused *waiting.Refusal) (time.Duration, error) {
-	if err := r.check(m); err != nil {
+	if err := r.check(r.line.user, m); err != nil {
 		return r.refuse(r.ctx, unit, m, err, refused)
 	}
 	if set := r.manager.waiting; !set.Empty() && set.Holds(r.waitingKey(m)) {
@@ -95,7 +95,11 @@ func (m *Manager) deliverWaiting(key waiting.Key) waiting.Deliver {
 		if msg.Transmission == nil {
 			return errors.New("the first message has no destination: get it from the queue")
 		}
-		err := p.put(ctx, unit, msg)
+		// The address may have come to lead somewhere else than when the message arrived.
+		err := p.check(m.auth.Acting(key.User, "channel "+key.Source), msg)
+		if err == nil {
+			err = p.put(ctx, unit, msg)
+		}
 		if err != nil {
 			_, err = p.refuse(ctx, unit, msg, err, refused)
 		}

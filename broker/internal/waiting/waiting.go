@@ -46,6 +46,8 @@ type Key struct {
 	Target string `json:"target"` // In words for an administrator.
 	// Source tells apart the messages for one target that have come by different ways.
 	Source string `json:"source,omitempty"`
+	// User is whose authority the messages need, if anybody's.
+	User string `json:"user,omitempty"`
 }
 
 // Deliver adds the first message of a waiting queue to the unit, or disposes of it. After an error the message
@@ -148,7 +150,7 @@ func (s *Set) ensureQueue(key Key) (*worker, error) {
 		if len(s.workers) >= s.maxQueues {
 			return nil, reason.Errorf(reason.QueueFull, "messages wait for %d targets already: see DISPLAY QLOCAL(%s*) CURDEPTH DESCR", s.maxQueues, prefix)
 		}
-		digest := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", s.config.Name, key.Target, key.Source))
+		digest := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", s.config.Name, key.Target, key.Source, key.User))
 		w = newWorker(s, key, prefix+base32.StdEncoding.EncodeToString(digest[:15]))
 	}
 	_, defined := s.config.QMgr.Definition(object.Queues, w.queue)
@@ -178,7 +180,7 @@ func definitionOf(name string, key Key) object.Definition {
 	}
 	def = object.DefType.With(def, object.PermanentDynamic)
 	def = object.Usage.With(def, object.UsageXmitQ)
-	// What leaves the queue is not authorised again, so no address may lead to it.
+	// What leaves the queue has the authority of its source, so no address may lead to it.
 	def = object.Put.With(def, false)
 	// The target may deliver in order of arrival.
 	def = object.DeliverySequence.With(def, object.SequenceFIFO)
