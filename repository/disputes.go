@@ -9,7 +9,7 @@ import (
 	"github.com/ferrymq/ferry/raftfsm"
 )
 
-// maxRemoved bounds the removals that travel with each reply. The latest are kept.
+// maxRemoved bounds the removals, and the withdrawals, that travel with each reply. The latest are kept.
 const maxRemoved = 64
 
 // disputes are what keeps queue managers out of routing. They follow from the directory alone, so they hold however
@@ -17,6 +17,13 @@ const maxRemoved = 64
 type disputes struct {
 	Clashes []clash   `json:"clashes,omitempty"`
 	Removed []removed `json:"removed,omitempty"`
+	// Withdrawn are the members that have taken themselves out, and whose names no member has now.
+	Withdrawn []withdrawal `json:"withdrawn,omitempty"`
+}
+
+type withdrawal struct {
+	Name string    `json:"name"`
+	At   time.Time `json:"at"`
 }
 
 // clash is a member that uses the name, or channel names, that another had first.
@@ -73,6 +80,13 @@ func disputesOf(state *raftfsm.State) disputes {
 	}
 	slices.SortFunc(d.Removed, func(a, b removed) int { return cmp.Or(b.At.Compare(a.At), cmp.Compare(a.QMID, b.QMID)) })
 	d.Removed = d.Removed[:min(len(d.Removed), maxRemoved)]
+	for qmid, owner := range state.Owners {
+		if _, banned := state.Bans[qmid]; owner.Member == nil && !banned && !isPlaceholder(owner) && names[owner.Name] == nil {
+			d.Withdrawn = append(d.Withdrawn, withdrawal{owner.Name, owner.Heard})
+		}
+	}
+	slices.SortFunc(d.Withdrawn, func(a, b withdrawal) int { return cmp.Or(b.At.Compare(a.At), cmp.Compare(a.Name, b.Name)) })
+	d.Withdrawn = d.Withdrawn[:min(len(d.Withdrawn), maxRemoved)]
 	return d
 }
 
@@ -138,7 +152,10 @@ func (v *view) disputed() disputes {
 	case w.replica == nil:
 		return cached
 	}
-	return disputes{slices.Concat(w.disputes.Clashes, cached.Clashes), slices.Concat(w.disputes.Removed, cached.Removed)}
+	return disputes{
+		slices.Concat(w.disputes.Clashes, cached.Clashes), slices.Concat(w.disputes.Removed, cached.Removed),
+		slices.Concat(w.disputes.Withdrawn, cached.Withdrawn),
+	}
 }
 
 func (v *view) knownDisputes() disputes {
@@ -152,5 +169,20 @@ func (v *view) knownDisputes() disputes {
 func (r *Repository) WasRemoved(qmid, channel string) bool {
 	return slices.ContainsFunc(r.view.knownDisputes().Removed, func(gone removed) bool {
 		return gone.QMID == qmid || qmid == "" && slices.Contains(gone.Channels, channel)
+	})
+}
+
+// NameWasRemoved reports that the last member to bear a name, which none bears now, was removed by force.
+func (r *Repository) NameWasRemoved(name string) bool {
+	d := r.view.knownDisputes()
+	i := slices.IndexFunc(d.Removed, func(gone removed) bool { return gone.Name == name })
+	return i >= 0 && !slices.ContainsFunc(d.Withdrawn, func(w withdrawal) bool { return w.Name == name && w.At.After(d.Removed[i].At) })
+}
+
+// WithdrewWithin reports that the member of that name, or any if the name is blank, has lately taken itself out of the
+// cluster, and is not back. It compares a leader's clock with this one, so it is a reason to wait and for nothing else.
+func (r *Repository) WithdrewWithin(name string, period time.Duration) bool {
+	return slices.ContainsFunc(r.view.knownDisputes().Withdrawn, func(w withdrawal) bool {
+		return (name == "" || w.Name == name) && time.Since(w.At).Abs() < period
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -31,6 +32,9 @@ func (r *Repository) forceRemove(ctx context.Context, removal Removal) error {
 		return fmt.Errorf("%w of cluster %s; run the command on one", ErrNotFull, r.config.Cluster)
 	}
 	qmid, err := r.identify(w.replica, removal)
+	if parts := wholeQMID.FindStringSubmatch(removal.QMID); errors.Is(err, ErrUnknownMember) && parts != nil && !w.replica.Bars(removal.QMID, 0) {
+		return r.banUnlisted(ctx, w, removal.QMID, parts[1])
+	}
 	if err != nil {
 		return err
 	}
@@ -51,6 +55,19 @@ func (r *Repository) forceRemove(ctx context.Context, removal Removal) error {
 		r.broadcast(ctx, *change)
 	}
 	return nil
+}
+
+// wholeQMID matches a QMID as queue managers make them, and finds the name in it.
+var wholeQMID = regexp.MustCompile(`^(.{1,48})_\d{4}-\d\d-\d\d_\d\d\.\d\d\.\d\d_[A-Z2-7]{8}$`)
+
+// banUnlisted removes a member that has expired, or was lost with a directory. Messages may still wait for it.
+func (r *Repository) banUnlisted(ctx context.Context, w *world, qmid, name string) error {
+	ban := raftfsm.Ban{Incarnation: 1, By: r.config.Name, At: time.Now().UTC(), Name: name}
+	outcome, err := r.submit(ctx, w, request{Merge: &raftfsm.Merge{Bans: map[string]raftfsm.Ban{qmid: ban}}})
+	if change := noticeOf(w.newest.Group, outcome); change != nil {
+		r.broadcast(ctx, *change)
+	}
+	return err
 }
 
 // identify returns the QMID that a removal means. A name means a member before it means what is left of one: its

@@ -17,12 +17,12 @@ import (
 
 // putter puts the messages that have come through a channel, by that channel's rules. One goroutine uses it.
 type putter struct {
-	manager  *Manager
-	def      object.Definition
-	terms    terms
-	logger   hclog.Logger
-	graces   graces
-	answered route.Address // The last address that could be resolved with no wait.
+	manager             *Manager
+	def                 object.Definition
+	terms               terms
+	logger              hclog.Logger
+	graces, withdrawals graces
+	answered            route.Address // The last address that could be resolved with no wait.
 }
 
 // put adds the message to the unit, or returns why its target does not take it.
@@ -38,6 +38,7 @@ func (p *putter) put(ctx context.Context, unit *qmgr.Unit, m *message.Message) e
 	}
 	if err == nil || errors.Is(err, reason.ClusterResolutionError) {
 		p.graces.forget(to)
+		p.withdrawals.forget(to)
 	}
 	if m.Moves > 0 && errors.Is(err, reason.QueueFull) && p.spill(ctx, unit, m) {
 		return nil
@@ -78,7 +79,10 @@ func (p *putter) refuse(ctx context.Context, unit *qmgr.Unit, m *message.Message
 		return 0, context.Cause(ctx)
 	}
 	if waited := refused.Note(cause); p.worthWaiting(m, cause, waited) {
-		return waiting.Pause(waited), cause
+		return waiting.Pause(waited), p.explainWait(m, cause)
+	}
+	if p.mayBecomeKnown(m, cause) && !errors.Is(cause, reason.UnknownRemoteQMgr) && p.sendToLastHost(ctx, unit, m) {
+		return 0, nil
 	}
 	switch reason.Of(cause) {
 	case reason.Unexpected, reason.QMgrQuiescing, reason.QMgrNotAvailable:
@@ -98,12 +102,7 @@ func (p *putter) worthWaiting(m *message.Message, cause error, waited time.Durat
 		interval := time.Duration(object.MessageRetryInterval.Of(p.def)) * time.Millisecond
 		return interval > 0 && waited/interval < time.Duration(object.MessageRetryCount.Of(p.def))
 	}
-	return p.mayBecomeKnown(m, cause) && p.graces.allow(addressOf(m), p.manager.graceFor(addressOf(m)))
-}
-
-// mayBecomeKnown reports an unknown name that a cluster might be about to learn.
-func (p *putter) mayBecomeKnown(m *message.Message, cause error) bool {
-	return isUnknownName(cause) && m.Transmission.Hops <= maxHops && m.Transmission.QMgr != p.manager.qm.Name() && p.manager.clusters.Joined()
+	return p.mayBecomeKnown(m, cause) && p.awaitsName(m)
 }
 
 // graces remembers when each unknown name's one period of grace began, so that a run of messages shares it.

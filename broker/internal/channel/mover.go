@@ -23,8 +23,11 @@ type MissingMembers interface {
 	// WasRemoved reports that an operator has removed by force the member with that QMID or, if the QMID is blank,
 	// one that had the cluster receiver.
 	WasRemoved(qmid, channel string) bool
-	// HostWithdrew reports that an address last led to a member that is now missing, and was not removed by force.
+	// HostWithdrew reports that an unknown address may be that of a member that has withdrawn, and was not removed.
 	HostWithdrew(to route.Address) bool
+	// LastHost returns the member, if any, that had the only instance of a queue that has left the cluster, and a time
+	// by which it had left.
+	LastHost(queue string) (host string, until time.Time)
 }
 
 // mover routes a backlog's messages again while their member cannot be reached, or is suspended. It never sees one

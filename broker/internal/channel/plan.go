@@ -46,6 +46,12 @@ func (m *Manager) plan(name string) plan {
 	return p
 }
 
+// LastPartner returns the member that a cluster sender last led to.
+func (m *Manager) LastPartner(name string) (Partner, bool) {
+	last, found, _ := m.partners.Get(name)
+	return last, found
+}
+
 // rememberPartner stores where a cluster sender's batches go, before it sends any.
 func (m *Manager) rememberPartner(name string, partner Partner) error {
 	partner.Suspended, partner.Down = false, false

@@ -1,18 +1,62 @@
 package channel
 
 import (
+	"context"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/route"
+	"github.com/ferrymq/ferry/internal/message"
+	"github.com/ferrymq/ferry/internal/object"
+	"github.com/ferrymq/ferry/internal/reason"
 )
 
-// withdrawnGrace gives an administrator the time to define a deleted cluster receiver again.
-const withdrawnGrace = 5 * time.Minute
+// WithdrawnGrace gives an administrator the time to define a deleted cluster receiver again.
+const WithdrawnGrace = 5 * time.Minute
 
-// graceFor returns how long a message that has arrived waits for its unknown address to become known.
-func (m *Manager) graceFor(to route.Address) time.Duration {
-	if m.clusters.HostWithdrew(to) {
-		return withdrawnGrace
+// mayBecomeKnown reports an unknown name that a cluster might be about to learn.
+func (p *putter) mayBecomeKnown(m *message.Message, cause error) bool {
+	return isUnknownName(cause) && m.Transmission.Hops <= maxHops && p.onward(m).QMgr != p.manager.qm.Name() && p.manager.clusters.Joined()
+}
+
+// onward returns a message's address, or the one that a local alias or remote queue of that name stands for.
+func (p *putter) onward(m *message.Message) route.Address {
+	to := addressOf(m)
+	if _, isAlias := p.manager.qm.Definition(object.Queues, to.QMgr); !isAlias && to.QMgr != "" && to.QMgr != p.manager.qm.Name() {
+		return to
 	}
-	return m.grace
+	switch def, _ := p.manager.qm.Definition(object.Queues, to.Queue); def.Type() {
+	case object.QAlias:
+		return route.Address{Queue: object.Target.Of(def)}
+	case object.QRemote:
+		return route.Address{Queue: object.RemoteName.Of(def), QMgr: object.RemoteQMgr.Of(def)}
+	}
+	return to
+}
+
+// awaitsName reports whether a message is to go on waiting for its unknown address. The usual grace begins only when
+// the wait for a withdrawn member ends, since that member may have returned after the address was last tried.
+func (p *putter) awaitsName(m *message.Message) bool {
+	to := addressOf(m)
+	if p.manager.clusters.HostWithdrew(p.onward(m)) && p.withdrawals.allow(to, WithdrawnGrace) {
+		p.graces.forget(to)
+		return true
+	}
+	return p.graces.allow(to, p.manager.grace)
+}
+
+// explainWait replaces the advice to define an unknown name here, while its host may be about to return.
+func (p *putter) explainWait(m *message.Message, cause error) error {
+	if _, awaited := p.withdrawals[addressOf(m)]; !awaited || !isUnknownName(cause) {
+		return cause
+	}
+	return reason.Errorf(reason.Of(cause), "the name is unknown, and a member has withdrawn from the cluster: define its CLUSRCVR again within %.0f minutes, or these become dead letters",
+		WithdrawnGrace.Minutes())
+}
+
+// sendToLastHost delivers a message that was put before its queue left the cluster, as if it had been routed then.
+func (p *putter) sendToLastHost(ctx context.Context, unit *qmgr.Unit, m *message.Message) bool {
+	queue := p.onward(m).Queue
+	host, until := p.manager.clusters.LastHost(queue)
+	return host != "" && !m.PutTime.After(until) && unit.Forward(ctx, route.Request{Address: route.Address{Queue: queue, QMgr: host}}, m) == nil
 }

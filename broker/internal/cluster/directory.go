@@ -25,9 +25,15 @@ type shelf struct {
 	count    atomic.Int64
 }
 
+func (s *shelf) lastPrepared(name string) *prepared {
+	kept, _ := s.prepared.Load(name)
+	p, _ := kept.(*prepared)
+	return p
+}
+
 func (s *shelf) last(name string) []route.Candidate {
-	if kept, known := s.prepared.Load(name); known {
-		return kept.(*prepared).candidates
+	if p := s.lastPrepared(name); p != nil {
+		return p.candidates
 	}
 	return nil
 }
@@ -37,6 +43,7 @@ type prepared struct {
 	answers    []clusterAnswer
 	health     uint64
 	candidates []route.Candidate
+	left       atomic.Int64 // When a queue was found to be gone, in Unix nanoseconds.
 }
 
 type clusterAnswer struct {

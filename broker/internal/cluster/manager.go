@@ -255,6 +255,7 @@ func (m *Manager) join(cluster string) *membership {
 	config := m.repositoryConfig(cluster, m.QMgr.QMID(), m.QMgr.Name())
 	config.Ledger, config.OnReturn = ledger{m.ledgers, cluster}, m.Channels.MemberReturned
 	config.OnChange = func() {
+		m.noteDepartures(cluster)
 		m.Channels.ClustersChanged()
 		m.notifyChange()
 	}

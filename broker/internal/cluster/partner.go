@@ -7,7 +7,7 @@ import (
 	"strconv"
 
 	"github.com/ferrymq/ferry/broker/internal/channel"
-	"github.com/ferrymq/ferry/broker/internal/route"
+	"github.com/ferrymq/ferry/internal/mqsc"
 	"github.com/ferrymq/ferry/internal/object"
 	"github.com/ferrymq/ferry/repository"
 )
@@ -58,7 +58,15 @@ func (m *Manager) whyNoPartner(name string) error {
 			}
 		}
 	}
-	return fmt.Errorf("no known member of a cluster has the cluster receiver %s, so its messages wait: bring that member back or, if it is gone for good, remove it with RESET CLUSTER ACTION(FORCEREMOVE)", name)
+	return fmt.Errorf("no known member of a cluster has the cluster receiver %s, so its messages wait: bring that member back or, if it is gone for good, remove it with %s", name, m.removalOf(name))
+}
+
+// removalOf gives the command that ends a cluster sender's wait. Only a QMID names a member that is no longer listed.
+func (m *Manager) removalOf(sender string) string {
+	if last, found := m.Channels.LastPartner(sender); found {
+		return fmt.Sprintf("RESET CLUSTER(%s) ACTION(FORCEREMOVE) QMID(%s) on a full repository", mqsc.Quoted(object.Cluster.Of(last.Sender)), mqsc.Quoted(last.QMID))
+	}
+	return "RESET CLUSTER ACTION(FORCEREMOVE)"
 }
 
 // Seek looks a member up in the background. The channels are told if it becomes known.
@@ -74,18 +82,6 @@ func (m *Manager) Seek(name string) {
 // that had the cluster receiver.
 func (m *Manager) WasRemoved(qmid, channel string) bool {
 	return slices.ContainsFunc(m.connected(), func(ms *membership) bool { return ms.repository.WasRemoved(qmid, channel) })
-}
-
-// HostWithdrew reports that an address last led to a member that is now missing, and was not removed by force.
-func (m *Manager) HostWithdrew(to route.Address) bool {
-	return slices.ContainsFunc(slices.Concat(m.queues.last(to.Queue), m.qmgrs.last(to.QMgr)), func(c route.Candidate) bool {
-		ms := m.find(c.Cluster)
-		answer, known := ms.repository.Cached(c.QMgr)
-		if !known {
-			m.prefetcher.fetch(ms.repository, c.QMgr)
-		}
-		return len(answer.Members) == 0 && !ms.repository.WasRemoved("", c.Channel)
-	})
 }
 
 // senderFrom defines a cluster sender from its partner's receiver. The values come from another member, so one

@@ -268,13 +268,14 @@ func (h *herald) tell(to link, add func(*qmgr.Unit) error) bool {
 }
 
 // dropAbsent forgets what is wanted by members that have been gone for a whole patrol, and in clusters that are left.
+// For a member that has withdrawn, that patrol begins once it has had the time to return.
 func (h *herald) dropAbsent(ctx context.Context, d *demand) {
 	unit, connected := h.QMgr.BeginUnlimited(), h.Clusters.Connected()
 	for l := range d.theirs {
 		switch since, known := h.absent[l]; {
 		case l.Cluster == "" || slices.Contains(connected, l.Cluster) && !h.Clusters.Lacks(ctx, l.Cluster, l.QMgr):
 			delete(h.absent, l)
-		case !known:
+		case !known || h.Clusters.JustWithdrew(l.Cluster, l.QMgr):
 			h.absent[l] = time.Now()
 		case time.Since(since) >= patrol:
 			h.forget(unit, l)

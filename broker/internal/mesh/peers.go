@@ -52,10 +52,12 @@ func newPeer(l link) *peer {
 }
 
 func (m *Mesh) peerOf(l link) *peer {
+	waits := m.waitsFor(l) // Copies outlast a restart, and the partner's subscriptions.
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.peers[l] == nil {
 		m.peers[l] = newPeer(l)
+		m.peers[l].wasMissing.Store(waits)
 	}
 	return m.peers[l]
 }

@@ -79,7 +79,7 @@ func (m *Mesh) Look(ctx context.Context) (complete bool) {
 	before, views, complete := m.currentViews(), make(map[string]view), true
 	for _, cluster := range clusters {
 		if notes, err := m.Clusters.Notes(atHand, cluster); err == nil {
-			views[cluster] = m.viewOf(cluster, notes)
+			views[cluster] = m.keepWithdrawn(before[cluster], m.viewOf(cluster, notes))
 			m.chooseRouters(before[cluster], views[cluster])
 		} else {
 			views[cluster], complete = before[cluster], false
@@ -137,6 +137,18 @@ func (m *Mesh) viewOf(cluster string, notes map[string]string) (v view) {
 		}
 	}
 	return v
+}
+
+// keepWithdrawn adds the topics whose only hosts have just withdrawn, or publications on them would stay local meanwhile.
+// One that is routed through its hosts could reach nobody.
+func (m *Mesh) keepWithdrawn(before, now view) view {
+	for _, old := range before.Topics {
+		isDefined := slices.ContainsFunc(now.Topics, func(t pubsub.ClusterTopic) bool { return t.Root() == old.Root() })
+		if !isDefined && !old.ViaHost() && slices.ContainsFunc(old.Hosts, func(host string) bool { return m.Clusters.JustWithdrew(old.Cluster(), host) }) {
+			now.Topics = append(now.Topics, old)
+		}
+	}
+	return now
 }
 
 // chooseRouters always picks the same, even while it is down, or publications would overtake each other.

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
-	"github.com/ferrymq/ferry/broker/internal/route"
 	"github.com/ferrymq/ferry/broker/internal/waiting"
 	"github.com/ferrymq/ferry/internal/message"
 	"github.com/ferrymq/ferry/internal/reason"
@@ -33,13 +32,7 @@ func (l link) isGone(err error) bool {
 
 // withdrew reports that the partner is gone, though nobody has removed it, so that it may be back in a moment.
 func (m *Mesh) withdrew(l link, err error) bool {
-	return l.isGone(err) && m.Clusters.HostWithdrew(route.Address{QMgr: l.QMgr})
-}
-
-func (m *Mesh) hasInterests(l link) bool {
-	m.mu.RLock()
-	defer m.mu.RUnlock()
-	return m.peers[l] != nil && len(m.peers[l].wants) > 0
+	return l.isGone(err) && m.Clusters.IsAway(l.Cluster, l.QMgr)
 }
 
 func (m *Mesh) deliverWaiting(key waiting.Key) waiting.Deliver {
@@ -47,13 +40,11 @@ func (m *Mesh) deliverWaiting(key waiting.Key) waiting.Deliver {
 	retries := m.Engine.NewRetries()
 	return func(ctx context.Context, unit *qmgr.Unit, out *message.Message, refused *waiting.Refusal) error {
 		err := unit.Spread(func(spread *qmgr.Spread) error { return spread.Put(ctx, to.target, out) })
-		// Copies wait for a member that has left until its subscriptions are forgotten, and end with those.
+		// Like a backlog, copies wait for a member that has left until it returns or is removed.
 		if m.withdrew(to.link, err) {
-			if !m.hasInterests(to.link) {
-				return nil
-			}
 			refused.Note(err)
-			return err
+			return reason.Errorf(reason.UnknownRemoteQMgr,
+				"%s has withdrawn from cluster %s: bring it back or, if it is gone for good, run: ferry force-remove %[1]s", to.QMgr, to.Cluster)
 		}
 		if retries.Again(err, refused) || err == nil || ctx.Err() != nil {
 			return err

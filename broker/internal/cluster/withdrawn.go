@@ -1,0 +1,68 @@
+package cluster
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ferrymq/ferry/broker/internal/channel"
+	"github.com/ferrymq/ferry/broker/internal/route"
+)
+
+// IsAway reports that a member that a cluster does not offer may come back: nobody has removed it by force.
+func (m *Manager) IsAway(cluster, member string) bool {
+	ms := m.find(cluster)
+	return ms != nil && ms.connected.Load() && !ms.repository.NameWasRemoved(member)
+}
+
+// JustWithdrew reports that a member took itself out of a cluster less than channel.WithdrawnGrace ago.
+func (m *Manager) JustWithdrew(cluster, member string) bool {
+	return m.IsAway(cluster, member) && m.find(cluster).repository.WithdrewWithin(member, channel.WithdrawnGrace)
+}
+
+// HostWithdrew reports that an unknown address may be that of a member that has withdrawn: it last led to a member
+// that is now missing, or some member has just withdrawn, and the directory no longer says what that one had.
+func (m *Manager) HostWithdrew(to route.Address) bool {
+	if slices.ContainsFunc(m.connected(), func(ms *membership) bool { return ms.repository.WithdrewWithin("", channel.WithdrawnGrace) }) {
+		return true
+	}
+	return slices.ContainsFunc(slices.Concat(m.queues.last(to.Queue), m.qmgrs.last(to.QMgr)), func(c route.Candidate) bool {
+		return m.IsAway(c.Cluster, c.QMgr) && !m.offers(c)
+	})
+}
+
+// offers reports that a candidate's queue manager is known to be a member.
+func (m *Manager) offers(c route.Candidate) bool {
+	ms := m.find(c.Cluster)
+	answer, known := ms.repository.Cached(c.QMgr)
+	if !known {
+		m.prefetcher.fetch(ms.repository, c.QMgr)
+	}
+	return len(answer.Members) > 0
+}
+
+// noteDepartures records the time for each queue that this member has used, and that a cluster has just lost.
+func (m *Manager) noteDepartures(cluster string) {
+	now := time.Now().UnixNano()
+	m.queues.prepared.Range(func(name, kept any) bool {
+		if p := kept.(*prepared); p.left.Load() == 0 && p.candidates[0].Cluster == cluster {
+			if answer, _ := m.find(cluster).repository.Cached(name.(string)); len(answer.Instances) == 0 {
+				p.left.Store(now)
+			}
+		}
+		return true
+	})
+}
+
+// LastHost returns the member that had the only instance of a queue that has left the cluster, if it is a member still,
+// and when this one heard of the queue's leaving.
+func (m *Manager) LastHost(queue string) (host string, until time.Time) {
+	last := m.queues.lastPrepared(queue)
+	if last == nil || last.left.Load() == 0 || len((&directory{m}).KnownInstances(queue)) > 0 {
+		return "", until
+	}
+	only := last.candidates[0]
+	if slices.ContainsFunc(last.candidates, func(c route.Candidate) bool { return c.QMgr != only.QMgr }) || !m.offers(only) {
+		return "", until
+	}
+	return only.QMgr, time.Unix(0, last.left.Load())
+}
