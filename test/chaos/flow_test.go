@@ -56,8 +56,9 @@ type flow struct {
 type place struct {
 	fates []fate
 	// arrived counts those that were seen or set aside.
-	arrived int64
-	next    [priorities]int // One past the latest seen.
+	arrived      int64
+	lastDelivery time.Time
+	next         [priorities]int // One past the latest seen.
 }
 
 // begin numbers some new messages, and returns the first.
@@ -111,13 +112,14 @@ func (f *flow) begun() int {
 	return len(f.puts)
 }
 
-// lacking lists the destinations that have seen no message from that number on.
-func (f *flow) lacking(number int) (destinations []string) {
+// lacking gives the destinations that have seen no message from that number on, with the time of their last delivery.
+func (f *flow) lacking(number int) map[string]time.Time {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	destinations := map[string]time.Time{}
 	for name, p := range f.places {
 		if slices.Max(p.next[:]) <= number {
-			destinations = append(destinations, name)
+			destinations[name] = p.lastDelivery
 		}
 	}
 	return destinations
@@ -221,7 +223,7 @@ func (s sighting) note(d delivery) {
 	if s.flow.ordered && s.number < later && !fate.late {
 		s.flow.verdict.fail("out of order: %v comes after message %d of its priority (%+v)", s, later, *fate)
 	}
-	fate.seen, fate.maybeTaken = true, false
+	fate.seen, fate.maybeTaken, p.lastDelivery = true, false, time.Now()
 }
 
 // noteFailure must come before the consumer fails, since another may get the message at once.

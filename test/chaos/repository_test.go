@@ -15,8 +15,11 @@ import (
 
 func (f fault) fullRepository() *member { return f.member(pick(f.random, "FR1", "FR2", "FR3")) }
 
+// promotable members need certificates for a full repository.
+var promotable = []string{"P1", "GW", "REP"}
+
 func (f fault) promote() error {
-	m := f.member(pick(f.random, "P1", "GW", "REP"))
+	m := f.member(pick(f.random, promotable...))
 	return f.holding(func() error {
 		return f.changeStanding(m, f.briefOrLong(), "ALTER QMGR REPOS(C)", "ALTER QMGR REPOS(' ')")
 	}, &f.promoting)

@@ -13,26 +13,29 @@ import (
 	"github.com/ferrymq/ferry/client"
 )
 
-// flowLimit is the 10 s in which channels must resume, and some more for backlogs and a busy machine.
+// flowLimit is the 10 s in which channels must resume, and some more for a busy machine.
 const flowLimit = 30 * time.Second
 
-// awaitFlow comes when no fault is under way. It sees a new message of each producer reach each destination.
+// awaitFlow comes when no fault is under way. It sees a new message of each producer reach each destination. That may
+// take longer than flowLimit only while a backlog is being delivered there.
 func (w *world) awaitFlow() {
 	began, firsts := time.Now(), map[*flow]int{}
 	for _, f := range w.flows {
 		firsts[f] = f.begun()
 	}
-	err := persist(w.verdict, flowLimit, func() error {
+	for waiting := true; waiting && rest(w.verdict, 50*time.Millisecond); {
+		waiting = false
 		for _, f := range w.flows {
-			if lacking := f.lacking(firsts[f]); len(lacking) > 0 {
-				return fmt.Errorf("no new %s reach %v, and %d are on their way", f.name, lacking, f.backlog())
+			for destination, last := range f.lacking(firsts[f]) {
+				waiting = true
+				if waited := time.Since(began); min(waited, time.Since(last)) > flowLimit || waited > patience {
+					w.saveState()
+					w.verdict.fail("stuck: %v after every fault was healed, no new %s reach %s, and %d are on their way%s",
+						waited.Round(time.Second), f.name, destination, f.backlog(), w.waitingChannels())
+					return
+				}
 			}
 		}
-		return nil
-	})
-	if err != nil && w.verdict.Err() == nil {
-		w.saveState()
-		w.verdict.fail("stuck: %v after every fault was healed, %v%s", flowLimit, err, w.waitingChannels())
 	}
 	w.slowestFlow = max(w.slowestFlow, time.Since(began))
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -166,7 +167,7 @@ func (w *world) issueCertificates(dir string, hosts []netlab.Host) {
 	}
 	must(w.t, run(w.binary, "tls", "init", "--dir", dir))
 	for _, m := range w.members {
-		must(w.t, run(w.binary, "tls", "node", m.name, "--dir", dir, "--host", strings.Join(addresses, ","), fmt.Sprint("--full=", m.role == "full")))
+		must(w.t, run(w.binary, "tls", "node", m.name, "--dir", dir, "--host", strings.Join(addresses, ","), fmt.Sprint("--full=", m.role == "full" || slices.Contains(promotable, m.name))))
 	}
 	trust, err := client.LoadTLS(filepath.Join(dir, "ca.pem"), "", "")
 	must(w.t, err)
