@@ -36,11 +36,12 @@ func newJournalCommand() *cobra.Command {
 		Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			found, err := broker.Verify(args[0])
-			if err != nil {
+			switch {
+			case err != nil:
 				return err
-			} else if found.Damage == nil {
+			case found.Damage == nil:
 				return report(command, found, "The journal is sound.")
-			} else if found.Rebuildable == len(found.Damage) {
+			case found.Rebuildable == len(found.Damage):
 				return report(command, found, "The journal is sound, and no message is lost. Check the disk. Then start as usual: the damaged cluster files are rebuilt.")
 			}
 			return report(command, found, "Check the disk. Then restore a backup, or run: ferry journal salvage "+args[0]+" NEW-DIRECTORY")

@@ -12,14 +12,14 @@ import (
 const cleanupSegment = 16 << 10
 
 // backlog commits changes for the keys from 1 to count, a hundred in each entry.
-func backlog(t *testing.T, s *store, count uint32, changeOf func(key uint32) change) (all []change) {
+func backlog(t *testing.T, s *store, count uint32, changeOf func(key uint32) change) {
 	t.Helper()
+	var all []change
 	for key := uint32(1); key <= count; key++ {
 		if all = append(all, changeOf(key)); key%100 == 0 {
 			must(t, s.do(all[key-100:]...))
 		}
 	}
-	return all
 }
 
 func smallBody(key uint32) change { return set(key, bodyOf(key, 10)) }

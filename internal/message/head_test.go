@@ -17,7 +17,7 @@ func TestHeadIsWholeOrMissingWhereverTheStartEnds(t *testing.T) {
 		}
 		m := message.Message{Descriptor: message.Descriptor{ReplyToQueue: "REPLY"}, Content: content}
 		encoded := append(m.AppendHeader(nil), content...)
-		for size := range len(encoded) {
+		for size := range encoded {
 			head := message.DecodeHead(encoded[:size])
 			if head == nil && size < len(encoded)-len(body.Bytes) {
 				continue

@@ -80,7 +80,7 @@ func TestTwoMillionMessagesGoInBoundedMemoryAndTheirDiskIsGivenBack(t *testing.T
 	t.Run("CLEAR", func(t *testing.T) {
 		t.Parallel()
 		n := copyOf(t)
-		wantBounded(t, n, 64*mib, func() { n.MQSC("CLEAR QLOCAL(Q)") })
+		wantBounded(t, n, func() { n.MQSC("CLEAR QLOCAL(Q)") })
 		n.Kill()
 		if left := n.Start().Depth("Q"); left > 0 {
 			t.Fatalf("%d messages have come back", left)
@@ -90,7 +90,7 @@ func TestTwoMillionMessagesGoInBoundedMemoryAndTheirDiskIsGivenBack(t *testing.T
 	t.Run("DELETE over HTTP", func(t *testing.T) {
 		t.Parallel()
 		n := copyOf(t)
-		wantBounded(t, n, 64*mib, func() { noError(t, n.Client().DeleteQueue(t.Context(), "Q", true)) })
+		wantBounded(t, n, func() { noError(t, n.Client().DeleteQueue(t.Context(), "Q", true)) })
 		awaitJournalSize(t, idleJournal, n)
 	})
 }
@@ -132,7 +132,7 @@ func TestABacklogsDiskIsGivenBackHoweverItGoes(t *testing.T) {
 			t.Parallel()
 			n := ferrytest.NewNode(t, "QM1").Start()
 			n.MQSC(deepQueue)
-			wantBounded(t, n, 64*mib, prepare(t, n))
+			wantBounded(t, n, prepare(t, n))
 			awaitJournalSize(t, idleJournal, n)
 		})
 	}

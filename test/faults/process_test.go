@@ -36,9 +36,9 @@ func procNumber(t *testing.T, n *ferrytest.Node, file, name string) (value int64
 
 // wantBounded runs work, and fails the test if the node's memory grows by more than a limit meanwhile, or if a put
 // to another queue has to wait long. That wait's limit allows for a busy machine.
-func wantBounded(t *testing.T, n *ferrytest.Node, growthLimit int64, work func()) {
+func wantBounded(t *testing.T, n *ferrytest.Node, work func()) {
 	t.Helper()
-	const pauseLimit = 3 * time.Second
+	const growthLimit, pauseLimit = 64 * mib, 3 * time.Second
 	n.MQSC("DEFINE QLOCAL(BYSTANDER) MAXDEPTH(999999) REPLACE")
 	const resetPeak = "5"
 	noError(t, os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", n.PID()), []byte(resetPeak), 0))

@@ -64,7 +64,7 @@ func TestSearchesAmongLargeMessagesTakeLittleMemory(t *testing.T) {
 	} {
 		restart()
 		t.Run(name, func(t *testing.T) {
-			wantBounded(t, n, 64*mib, func() {
+			wantBounded(t, n, func() {
 				var all sync.WaitGroup
 				for range searchers {
 					all.Go(func() {
@@ -84,7 +84,7 @@ func TestSearchesAmongLargeMessagesTakeLittleMemory(t *testing.T) {
 			_, err := c.Put(t.Context(), "Q", client.PutOptions{}, client.Message{})
 			noError(t, err)
 		}
-		wantBounded(t, n, 64*mib, func() {
+		wantBounded(t, n, func() {
 			receivers := make([]*amqp.Receiver, searchers)
 			for i := range receivers {
 				options := &amqp.ReceiverOptions{Credit: -1, Filters: []amqp.LinkFilter{amqp.NewSelectorFilter("size IS NULL")}}

@@ -53,11 +53,11 @@ func (p *piped) awaitOutput() {
 	})
 }
 
-func (p *piped) ends(code int, says string) {
+func (p *piped) fails(says string) {
 	p.t.Helper()
 	_ = p.command.Wait()
-	if got := p.command.ProcessState.ExitCode(); got != code || !strings.Contains(p.said.String(), says) {
-		p.t.Fatalf("%v ended with %d and said %q, want %d and %q", p.command.Args, got, &p.said, code, says)
+	if got := p.command.ProcessState.ExitCode(); got != 1 || !strings.Contains(p.said.String(), says) {
+		p.t.Fatalf("%v ended with %d and said %q, want 1 and %q", p.command.Args, got, &p.said, says)
 	}
 }
 
@@ -69,7 +69,7 @@ func TestGetAcknowledgesOnlyWhatItsReaderTook(t *testing.T) {
 	idle := startPiped(t, n, false, "get", "Q")
 	idle.awaitOutput()
 	noError(t, idle.Close())
-	idle.ends(1, "got 0 messages from Q")
+	idle.fails("got 0 messages from Q")
 	awaitMarks(t, n, strings.TrimSpace(strings.Repeat("0 ", 100)))
 
 	// Like head, these readers ask for much, and use only the first lines.
@@ -84,7 +84,7 @@ func TestGetAcknowledgesOnlyWhatItsReaderTook(t *testing.T) {
 		}
 		head.awaitOutput()
 		noError(t, head.Close())
-		head.ends(1, "got 3 messages from Q")
+		head.fails("got 3 messages from Q")
 	}
 	if rest := n.MustRun("", "get", "Q"); rest != strings.Join(all[6:], "\n")+"\n" || n.Depth("Q")+n.Depth("ASIDE") != 0 {
 		t.Errorf("the rest is %.100q", rest)
@@ -98,7 +98,7 @@ func TestGetMarksWhatItsReaderMayHaveSeen(t *testing.T) {
 	_, err := partial.Read(make([]byte, 10))
 	noError(t, err)
 	noError(t, partial.Close())
-	partial.ends(1, "broken pipe")
+	partial.fails("broken pipe")
 	awaitMarks(t, n, "0r 0")
 
 	n.MQSC("CLEAR QL(Q)")
@@ -106,7 +106,7 @@ func TestGetMarksWhatItsReaderMayHaveSeen(t *testing.T) {
 	interrupted := startPiped(t, n, false, "get", "Q")
 	interrupted.awaitOutput()
 	noError(t, interrupted.command.Process.Signal(os.Interrupt))
-	interrupted.ends(1, "after 0 messages")
+	interrupted.fails("after 0 messages")
 	awaitMarks(t, n, "0r 0")
 }
 
@@ -117,6 +117,6 @@ func TestSubLeavesUnreadPublicationsOnADurableSubscription(t *testing.T) {
 	idle := startPiped(t, n, false, "sub", "--durable=D", "--wait=0s")
 	idle.awaitOutput()
 	noError(t, idle.Close())
-	idle.ends(1, "got 0 messages")
+	idle.fails("got 0 messages")
 	n.Expect("", "sub --durable=D --wait=0s", 0, "a\nb\n")
 }

@@ -13,8 +13,8 @@ import (
 
 var accepted = codec.DeliveryState{Type: codec.DescAccepted}
 
-func (p *peer) settle(id uint32, state codec.DeliveryState) {
-	p.send(&codec.Disposition{Role: codec.RoleReceiver, First: id, Settled: true, State: state})
+func (p *peer) settleFirst(state codec.DeliveryState) {
+	p.send(&codec.Disposition{Role: codec.RoleReceiver, Settled: true, State: state})
 }
 
 // gets expects a transfer for each word.
@@ -72,7 +72,7 @@ func TestHowAConsumerLeavesDecidesWhatCounts(t *testing.T) {
 			r := newRig(t)
 			r.fill("done held")
 			p := r.prefetch(c.product, "done held")
-			p.settle(0, accepted)
+			p.settleFirst(accepted)
 			p.quiet()
 			c.leave(r, p)
 			r.eventuallyHolds("Q", "held")
@@ -109,11 +109,11 @@ func TestSuspectsComeOneAtATime(t *testing.T) {
 	r.fill("c d")
 	p := r.prefetch("other", "a")
 	p.quiet()
-	p.settle(0, accepted)
+	p.settleFirst(accepted)
 	p.gets("b")
 	r.lose(p, "b c d", "1r 0 0")
 	p = r.prefetch("other", "b")
-	p.settle(0, accepted)
+	p.settleFirst(accepted)
 	p.gets("c d")
 }
 
@@ -122,7 +122,7 @@ func TestASuspectStaysAloneUntilItsTransactionEnds(t *testing.T) {
 	repeatedSuspects(r)
 	p := r.prefetch("QpidJMS", "a")
 	p.attach(codec.Attach{Handle: 1, Role: codec.RoleSender, Coordinator: &codec.Coordinator{}})
-	p.settle(0, codec.DeliveryState{Type: codec.DescAccepted, TxnID: p.request(1, nil, value(&codec.Declare{})).DeclaredID})
+	p.settleFirst(codec.DeliveryState{Type: codec.DescAccepted, TxnID: p.request(1, nil, value(&codec.Declare{})).DeclaredID})
 	r.lose(p, "a b", "1r 0r")
 }
 
@@ -136,7 +136,7 @@ func TestRepeatedSuspectsTakeTurnsAcrossAConnection(t *testing.T) {
 	p.gets("a")
 	p.credit(1, 1)
 	p.quiet()
-	p.settle(0, accepted)
+	p.settleFirst(accepted)
 	p.gets("b")
 }
 
@@ -234,7 +234,7 @@ func TestAnOutcomeAfterTheLinkHasEndedIsNotConfirmed(t *testing.T) {
 		r, p := detached(t)
 		p.attach(codec.Attach{Handle: 1, Role: codec.RoleSender, Coordinator: &codec.Coordinator{}})
 		txn := p.request(1, nil, value(&codec.Declare{})).DeclaredID
-		p.settle(0, codec.DeliveryState{Type: codec.DescAccepted, TxnID: txn})
+		p.settleFirst(codec.DeliveryState{Type: codec.DescAccepted, TxnID: txn})
 		state := p.request(1, nil, value(&codec.Discharge{TxnID: txn}))
 		if refusal := state.Rejection(); refusal == nil || !strings.Contains(refusal.Description, "back on its queue") {
 			t.Fatalf("the commit got %+v", state)
@@ -260,7 +260,7 @@ func TestAnExclusiveConsumerKeepsItsQueueUntilItsMessagesAreBack(t *testing.T) {
 	resume := sync.OnceFunc(func() { close(disk) })
 	defer resume()
 	r.FS.SetHook(func(fakefs.Kind, string) error { <-disk; return nil })
-	p.settle(0, accepted)
+	p.settleFirst(accepted)
 	must(t, p.socket.Close())
 	testwait.Until(t, func() error {
 		for _, connection := range r.Connections() {

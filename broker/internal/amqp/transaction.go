@@ -2,6 +2,7 @@ package amqp
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
@@ -120,7 +121,7 @@ func (ts *transactions) discharge(r receipt, discharge *amqpcodec.Discharge) {
 	c.mu.Lock()
 	// A commit that came too late for one of its messages says nothing against the others.
 	how := linkClosed
-	if !discharge.Fail && t.doomed == errReturned {
+	if !discharge.Fail && errors.Is(t.doomed, errReturned) {
 		how = endedByFerry
 	}
 	for _, v := range t.verdicts {
