@@ -27,7 +27,8 @@ func (b *bench) startFerryGroup(ctx context.Context, d *deployment) error {
 		d.doors, urls = append(d.doors, d.to), urls+d.admin.URL()+","
 		if i == 0 {
 			first := d.admin
-			if err := d.last().await(ctx, func() error { _, err := first.InitReplication(ctx, false); return err }); err != nil {
+			// By force, since the others have yet to start.
+			if err := d.last().await(ctx, func() error { _, err := first.InitReplication(ctx, true); return err }); err != nil {
 				return err
 			}
 		}

@@ -131,3 +131,18 @@ func TestTheCommandInAChannelsStatusEndsTheWaitForAMemberThatNoDirectoryLists(t 
 	full.MQSC(command)
 	sender.Await("", []string{"dlq"}, "QM2 is no longer in the cluster", "Found 3")
 }
+
+func TestNoPublicationWaitsForAMemberThatHasLeft(t *testing.T) {
+	t.Parallel()
+	nodes := ferrytest.StartCluster(t, 3, 1, "")
+	full, subscriber, publisher := nodes[0], nodes[1], nodes[2]
+	full.MQSC("DEF TOPIC(NEWS) TOPICSTR('news') CLUSTER(C)")
+	subscriber.MQSC("DEF QL(Q)\nDEF SUB(S) TOPICSTR('news') DEST(Q)")
+	publisher.MQSC("DEF QA(TO.NEWS) TARGTYPE(TOPIC) TARGET(NEWS)")
+	publisher.AwaitMQSC("DIS SUB(*) SUBTYPE(PROXY)\nDIS TCLUSTER(*)", "SUBTYPE(PROXY)", "news", "TOPIC(NEWS)")
+	wantNumbers(t, subscriber, "Q", sendNumbers(publisher, "TO.NEWS", 1))
+	subscriber.MustRun("", "leave", "QM2")
+	publisher.Await("", []string{"route", "Q", "--qmgr", "QM2"}, "2087")
+	sendNumbers(publisher, "TO.NEWS", 3)
+	publisher.Expect("", "drain QM3 --timeout 10s", 0, "safe to stop")
+}

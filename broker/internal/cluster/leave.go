@@ -26,6 +26,9 @@ func (m *Manager) Leave(ctx context.Context, cluster string) error {
 			return reason.Errorf(reason.CommandFailed, "%s cannot leave while the cluster takes no changes: %v", m.QMgr.Name(), err)
 		}
 	}
+	if prepare := m.beforeLeave.Load(); prepare != nil && len(others) > 0 {
+		defer (*prepare)(ctx, cluster)()
+	}
 	if err := m.Batch(func() error { return m.unname(cluster) }); err != nil {
 		return err
 	}
@@ -37,6 +40,11 @@ func (m *Manager) Leave(ctx context.Context, cluster string) error {
 	}
 	m.Logger.Info("left the cluster", "cluster", cluster)
 	return nil
+}
+
+// BeforeLeave has prepare called while a cluster's channels still work, and what it returns called when Leave ends.
+func (m *Manager) BeforeLeave(prepare func(ctx context.Context, cluster string) (ended func())) {
+	m.beforeLeave.Store(&prepare)
 }
 
 func (m *Manager) others(ctx context.Context, ms *membership) []repository.Peer {

@@ -4,6 +4,7 @@ package cluster
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -59,6 +60,7 @@ type Manager struct {
 	notes         durable.Table[string]
 	notesSeen     durable.Table[map[string]string] // The members' notes as last known, by cluster.
 	onChange      atomic.Pointer[func()]
+	beforeLeave   atomic.Pointer[func(context.Context, string) func()]
 	prefetcher    prefetcher
 	queues, qmgrs shelf
 	mover         mover

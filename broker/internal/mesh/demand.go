@@ -16,13 +16,14 @@ type demand struct {
 	theirs   map[link][]interest
 	family   family
 	views    map[string]view
+	leaving  map[string]bool
 	withdrew bool // Some partner has been told to stop sending something.
 }
 
 func (m *Mesh) demand() *demand {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	d := &demand{self: m.self, own: sync.OnceValue(m.Engine.Interests), theirs: make(map[link][]interest), family: m.family, views: m.views}
+	d := &demand{self: m.self, own: sync.OnceValue(m.Engine.Interests), theirs: make(map[link][]interest), family: m.family, views: m.views, leaving: maps.Clone(m.leaving)}
 	for l, p := range m.peers {
 		if len(p.wants) > 0 {
 			d.theirs[l] = slices.Collect(maps.Keys(p.wants))
@@ -67,6 +68,9 @@ type hostedDemand struct {
 
 func (d *demand) ofCluster(cluster string) clusterDemand {
 	v, c := d.views[cluster], clusterDemand{direct: make(map[interest]bool)}
+	if d.leaving[cluster] {
+		return c
+	}
 	var side map[interest]bool
 	if v.Bridge == "" && len(v.Topics) > 0 {
 		side = d.gather(func(l link) bool { return l.Cluster == "" })

@@ -65,6 +65,9 @@ func (h *herald) run(ctx context.Context) {
 		if !h.round(ctx, due, patrolling) {
 			next = retryPause
 		}
+		for _, done := range due.whenDone {
+			close(done)
+		}
 		// A round reads every subscription. Resting for as long bounds its share of a processor.
 		select {
 		case <-ctx.Done():

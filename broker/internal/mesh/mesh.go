@@ -62,6 +62,7 @@ type Mesh struct {
 	views    map[string]view
 	groups   map[groupKey]*multicast.Group
 	chores   chores
+	leaving  map[string]bool     // The clusters that are about to be left.
 	partners map[link]bool       // Those that the herald keeps up to date.
 	trouble  map[link]string     // Why it could not be told.
 	silent   map[groupKey]string // Why a group could not be joined.
@@ -75,7 +76,7 @@ func Open(config Config) (*Mesh, error) {
 		interests: durable.NewTable[storedInterest](tables, "proxy subscriptions"),
 		families:  durable.NewTable[family](tables, "hierarchy"),
 		viewTable: durable.NewTable[view](tables, "cluster topics"),
-		peers:     make(map[link]*peer), partners: make(map[link]bool), trouble: make(map[link]string),
+		peers:     make(map[link]*peer), partners: make(map[link]bool), trouble: make(map[link]string), leaving: make(map[string]bool),
 	}
 	var familyErr, viewErr, waitingErr error
 	m.waiting, waitingErr = waiting.Open(waiting.Config{QMgr: m.QMgr, Logger: m.Logger, Name: "partners", Deliverer: m.deliverWaiting})
@@ -94,6 +95,7 @@ func Open(config Config) (*Mesh, error) {
 		return nil
 	})
 	m.Clusters.OnChange(func() { m.note(func(c *chores) { c.rosters = true }) })
+	m.Clusters.BeforeLeave(m.unsubscribeFrom)
 	return m, nil
 }
 
@@ -131,7 +133,8 @@ type chores struct {
 	resync  map[link]bool     // Tell these everything.
 	owed    map[string]notice // Answers to queue managers that are no partners, by name.
 	// raced has retained publications that were put before an interest came, and committed after it.
-	raced []string
+	raced    []string
+	whenDone []chan struct{} // Closed after the round.
 }
 
 func (m *Mesh) note(change func(*chores)) {
