@@ -17,6 +17,7 @@ import (
 var gauges = map[string]float64{"process_resident_memory_bytes": 8 << 20, "go_goroutines": 10, "process_open_fds": 10, "ferry_journal_disk_bytes": 32 << 20}
 
 // TestSoak keeps every process running under a steady load and mild faults, and compares the last third with the second.
+// A replicated member's instances count together, since the active one holds more and the lead can move.
 func TestSoak(t *testing.T) {
 	w, samples := newWorld(t, ferrytest.Binary()), map[[2]string][]float64{}
 	w.startClients(500)
@@ -26,9 +27,9 @@ func TestSoak(t *testing.T) {
 		w.torture(plan{seed: chosenSeed(t), kinds: "partition,packet-loss,suspend,drain,definition", until: time.Now().Add(*soakFor), gap: 5 * time.Second})
 	}()
 	for end := time.Now().Add(*soakFor); time.Now().Before(end) && rest(w.verdict, *soakFor/180); {
-		for _, n := range w.nodes {
-			for name, value := range n.gauges() {
-				samples[[2]string{n.name, name}] = append(samples[[2]string{n.name, name}], value)
+		for _, m := range w.members {
+			for name, value := range m.gauges() {
+				samples[[2]string{m.name, name}] = append(samples[[2]string{m.name, name}], value)
 			}
 		}
 	}
@@ -37,14 +38,14 @@ func TestSoak(t *testing.T) {
 	w.report()
 	for name, slack := range gauges {
 		var before, after float64
-		for _, n := range w.nodes {
-			series := samples[[2]string{n.name, name}]
+		for _, m := range w.members {
+			series := samples[[2]string{m.name, name}]
 			if len(series) < 90 {
-				t.Fatalf("%s has given %s only %d times", n.name, name, len(series))
+				t.Fatalf("%s has given %s only %d times", m.name, name, len(series))
 			}
 			second, third := median(series[len(series)/3:2*len(series)/3]), median(series[2*len(series)/3:])
 			if before, after = before+second, after+third; third > 1.25*second+slack {
-				t.Errorf("%s of %s has grown from %.0f to %.0f", name, n.name, second, third)
+				t.Errorf("%s of %s has grown from %.0f to %.0f", name, m.name, second, third)
 			}
 		}
 		t.Logf("%s, over all nodes: %.0f, and then %.0f", name, before, after)
@@ -52,6 +53,21 @@ func TestSoak(t *testing.T) {
 }
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+// gauges gives the sums over a member's instances, or nothing if one does not answer.
+func (m *member) gauges() map[string]float64 {
+	sums := map[string]float64{}
+	for _, n := range m.nodes {
+		values := n.gauges()
+		if values == nil {
+			return nil
+		}
+		for name, value := range values {
+			sums[name] += value
+		}
+	}
+	return sums
+}
 
 // gauges gives nothing for a node that does not answer.
 func (n *node) gauges() map[string]float64 {
