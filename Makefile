@@ -68,7 +68,7 @@ bench-scale: iproute2
 	go build ./...
 	go test -tags scale -exec "$(abspath test/isolated)" -run '^$$' -bench Scale -benchtime 1x -timeout 1h ./broker $(SCALE)
 
-# Qpid JMS, Qpid Proton for Python, rhea, and pymqrest.
+# Qpid JMS, Spring, Qpid Proton for Python, rhea, and pymqrest.
 test-interop: interop-clients
 	go test -count=1 -tags interop ./test/interop ./test/pymqrest
 

@@ -39,10 +39,14 @@ public abstract class Fixture {
         for (Connection each : connections) each.close();
     }
 
-    Connection connect(String url) throws Exception {
+    static ConnectionFactory factory(String url) throws Exception {
         Hashtable<String, String> settings = new Hashtable<>();
         settings.put("connectionfactory.factory", url);
-        Connection made = ((ConnectionFactory) new InitialContext(settings).lookup("factory")).createConnection();
+        return (ConnectionFactory) new InitialContext(settings).lookup("factory");
+    }
+
+    Connection connect(String url) throws Exception {
+        Connection made = factory(url).createConnection();
         connections.add(made);
         made.start();
         return made;

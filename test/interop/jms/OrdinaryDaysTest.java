@@ -4,9 +4,12 @@ import jakarta.jms.*;
 import java.util.HashSet;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.FutureTask;
 import org.junit.Before;
 import org.junit.Test;
+import org.springframework.jms.listener.DefaultMessageListenerContainer;
+import org.springframework.jms.listener.SessionAwareMessageListener;
 
 /** Restarts, short jobs and lost answers, with the client's default settings. */
 public class OrdinaryDaysTest extends Fixture {
@@ -90,6 +93,35 @@ public class OrdinaryDaysTest extends Fixture {
                 awaitPrefetch();
             }
             assertFalse(first.isDone());
+        }
+        finish(session.createConsumer(queue), done);
+    }
+
+    @Test
+    public void gracefulShutdownsOfSpringCostTheRestNothing() throws Exception {
+        fill();
+        Set<String> done = ConcurrentHashMap.newKeySet();
+        for (int run = 0; run < 3; run++) {
+            DefaultMessageListenerContainer container = new DefaultMessageListenerContainer();
+            CompletableFuture<Void> working = new CompletableFuture<>();
+            container.setConnectionFactory(factory(RELAY));
+            container.setDestination(queue);
+            container.setSessionTransacted(true);
+            container.setMessageListener((SessionAwareMessageListener<Message>) (message, own) -> {
+                working.complete(null);
+                while (container.isRunning()) Thread.yield();
+                done.add(message.getBody(String.class));
+            });
+            container.afterPropertiesSet();
+            container.start();
+            working.get();
+            awaitPrefetch();
+            // As an application context does when it closes.
+            CompletableFuture<Void> stopped = new CompletableFuture<>();
+            container.stop(() -> stopped.complete(null));
+            stopped.get();
+            container.destroy();
+            assertEquals(run + 1, done.size());
         }
         finish(session.createConsumer(queue), done);
     }

@@ -12,6 +12,17 @@
       <artifactId>qpid-jms-client</artifactId>
       <version>${qpid.version}</version>
     </dependency>
+    <!-- Spring 6.1 closes a connection while its consumers hold prefetched messages. Spring 7 closes those first. -->
+    <dependency>
+      <groupId>org.springframework</groupId>
+      <artifactId>spring-jms</artifactId>
+      <version>6.1.14</version>
+    </dependency>
+    <dependency>
+      <groupId>org.springframework</groupId>
+      <artifactId>spring-context</artifactId>
+      <version>6.1.14</version>
+    </dependency>
     <dependency>
       <groupId>junit</groupId>
       <artifactId>junit</artifactId>
