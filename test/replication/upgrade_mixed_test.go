@@ -129,3 +129,32 @@ func TestAnUpgradeOfTheStandbysFirstBacksOutNoPrefetchedMessage(t *testing.T) {
 		t.Fatalf("%d of %d messages are left, and %d are backed out: %+v", len(got), count, g.Nodes[active].Depth("ASIDE"), got[:min(len(got), 1)])
 	}
 }
+
+// An older instance that took over would leave a waiting queue's messages behind, so until it is upgraded they stay with their sender.
+func TestNoWaitingQueueIsMadeBeforeEveryInstanceIsUpgraded(t *testing.T) {
+	g, full, sender := ferrytest.NewGroup(t, "QM1", 3), ferrytest.NewNode(t, "QM2"), ferrytest.NewNode(t, "QMX")
+	const last = 2
+	g.Nodes[last].Binary = *older
+	if *older == "" {
+		g.Nodes[last].Binary = ferrytest.Variant(t, ferrytest.Edit{
+			File: "broker/internal/replica/status.go", Text: "journal.NewestLevel, l.Level()", Replacement: "journal.Level1, journal.Level1",
+		})
+	}
+	full.Configure(clusterBlock("full", full))
+	full.Start().MQSC("DEF QL(FAR) CLUSTER(C)\nDEF QL(KNOWN) CLUSTER(C)")
+	gateway := g.Configure(clusterBlock("partial", full)).Start().Nodes[0]
+	moveLead(t, g, 0)
+	gateway.MQSC("DEF CHL(IN) CHLTYPE(RCVR)\nDEF QR(ANY) RNAME(' ') RQMNAME(' ')")
+	gateway.Await("", []string{"route", "KNOWN"}, "QM2")
+	full.Stop()
+
+	sender.Start().MQSC("DEF QL(ANY) USAGE(XMITQ)\nDEF CHL(IN) CHLTYPE(SDR) XMITQ(ANY) CONNAME('" + g.ConnName() + "')\nSTART CHL(IN)")
+	sender.MustRun("once", "put", "FAR", "--qmgr", "ANY")
+	gateway.AwaitMQSC("DIS CHS(IN) ALL", "STATUS(PAUSED)", "2189")
+	gateway.Expect("DIS QL(SYSTEM.WAITING.*)", "mqsc", 10, "not found")
+
+	upgrade(g, last)
+	gateway.AwaitMQSC("DIS QL(SYSTEM.WAITING.*) CURDEPTH", "CURDEPTH(1)")
+	sender.AwaitDepth("ANY", 0)
+	full.Start().AwaitDepth("FAR", 1)
+}
