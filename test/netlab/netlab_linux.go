@@ -3,12 +3,17 @@ package netlab
 
 import (
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
+	"runtime"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 // Namespace has no name. It lasts while a process is in it, and its keeper ends with the test, however that ends.
@@ -88,4 +93,28 @@ func (ns Namespace) Bridge(size int) []Host {
 		hosts[i] = h
 	}
 	return hosts
+}
+
+// Dial connects from the host's address.
+func (h Host) Dial(address string) *net.TCPConn {
+	h.tb.Helper()
+	namespace, err := os.Open(fmt.Sprintf("/proc/%d/ns/net", h.keeper))
+	if err != nil {
+		h.tb.Fatal(err)
+	}
+	defer namespace.Close()
+	var conn net.Conn
+	var dialling sync.WaitGroup
+	dialling.Go(func() {
+		runtime.LockOSThread() // It stays locked, so the thread ends with the goroutine.
+		if err = unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET); err == nil {
+			conn, err = net.Dial("tcp", address)
+		}
+	})
+	dialling.Wait()
+	if err != nil {
+		h.tb.Fatal(err)
+	}
+	h.tb.Cleanup(func() { _ = conn.Close() })
+	return conn.(*net.TCPConn)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/internal/amqpcodec"
 	"github.com/ferrymq/ferry/internal/message"
+	"github.com/ferrymq/ferry/internal/tcpinfo"
 )
 
 // connection is one peer's socket. Its run goroutine reads, and alone uses the fields above the lock.
@@ -40,7 +41,8 @@ type connection struct {
 	token          []byte // Tells its send ids from another connection's.
 	sessions       map[uint16]*session
 	links          int
-	assembling     int // Bytes of messages that have not arrived whole.
+	assembling     int           // Bytes of messages that have not arrived whole.
+	lastHeard      tcpinfo.Heard // Set once the connection has ended.
 	transactions   transactions
 	work           pipeline
 
@@ -120,6 +122,7 @@ func (c *connection) report(err error) {
 
 // finish lets what was received whole take effect, gives back the rest, and says why the connection ends.
 func (c *connection) finish(cause error) {
+	c.lastHeard = tcpinfo.LastHeard(c.socket)
 	var links []*link
 	for _, s := range c.sessions {
 		links = s.silence(links)

@@ -48,6 +48,8 @@ func (d abandonment) abandoned(how departure) queue.Hold {
 		return d.hold.Unseen()
 	case how == endedByFerry:
 		return d.hold
+	case how == peerLost && s.holding == 1 && !d.inTransaction && s.session.lastHeard.Missed(s.lastSent):
+		return d.hold // The consumer was gone before the message was sent.
 	case how == peerLost && (d.inTransaction || !neverFails):
 		return d.hold.Lost(d.heldAlone())
 	case how == peerLost:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/pubsub"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
@@ -44,6 +45,7 @@ type sending struct {
 	idle          bool // It is among the session's idlers.
 	unsettled     int
 	hasSettled    bool               // The peer has given an outcome on this link.
+	lastSent      time.Time          // When its latest delivery began.
 	countAtFlow   uint32             // The deliveryCount when the last flow came.
 	interrupt     context.CancelFunc // Ends the take that is waiting.
 	isolation

@@ -115,6 +115,7 @@ func (s *sending) sendTransfer(now time.Time) {
 		session.nextDeliveryID++
 		s.deliveryCount++
 		s.credit--
+		s.lastSent = now
 		binary.BigEndian.PutUint32(tag[:], s.deliveryCount)
 		transfer.DeliveryTag, transfer.MessageFormat = tag[:], amqpcodec.Some(uint32(0))
 	}

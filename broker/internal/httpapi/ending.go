@@ -25,6 +25,7 @@ func endingOf(q *query) ending {
 
 // giveBack undoes the gets of a unit or a hold.
 func (s *session) giveBack(how ending) {
+	how.lost = how.lost && !s.unit.Unheard()
 	switch {
 	case how.failed:
 		s.unit.MarkFailed()

@@ -94,13 +94,14 @@ func wantOf(q *query, defaultMax int) queue.Want {
 func (s *Server) get(x *exchange, check func(*message.Message) error, reply func(deliveries []qmgr.Delivery, hold string) error) (err error) {
 	var deliveries []qmgr.Delivery
 	var hold string
+	var unit *qmgr.Unit
 	q := x.query
 	t := taking{queue: x.r.PathValue("queue"), want: wantOf(q, 1), wholeGroup: q.flag("whole_group"), room: &x.answerRoom, check: check}
 	holdFor := q.duration("hold", minTimeout, maxTimeout)
 	get := func(ctx context.Context, t taking) (err error) {
 		switch {
 		case inWork(q):
-			deliveries, err = s.getInWork(ctx, q, t)
+			deliveries, unit, err = s.getInWork(ctx, q, t)
 		case holdFor > 0:
 			deliveries, hold, err = s.sessions.hold(ctx, t, holdFor)
 		default:
@@ -126,10 +127,21 @@ func (s *Server) get(x *exchange, check func(*message.Message) error, reply func
 	for _, delivery := range deliveries {
 		s.requests.remember(delivery.Message)
 	}
-	if inWork(q) || holdFor > 0 {
-		return reply(deliveries, hold)
+	send := func() error { return reply(deliveries, hold) }
+	if !inWork(q) && holdFor == 0 {
+		return s.handOver(x, deliveries, send)
 	}
-	return s.handOver(x, deliveries, func() error { return reply(deliveries, "") })
+	if held := s.sessions.lookUp(hold); held != nil {
+		unit = held.unit
+	}
+	if unit == nil || len(deliveries) == 0 {
+		return send()
+	}
+	heard, err := s.expectReceipt(x).sendHeld(x.w, unit, send)
+	if !heard && hold != "" {
+		_ = s.sessions.backout(holdKind, hold, ending{}) // It may have timed out.
+	}
+	return err
 }
 
 type messagesJSON struct {

@@ -17,16 +17,8 @@ import (
 // client has received them. The client so has its answer a moment before the removal, and requests that would notice
 // the difference wait for that.
 
-const (
-	// largeAnswer is more than a client is likely to take in one read.
-	largeAnswer = 16 << 10
-	// resetWindow is how long a client that has received a large answer has to show, by a reset, that it left some unread.
-	resetWindow = 250 * time.Millisecond
-	// stopWindow is how long a stopping queue manager waits for an answer to arrive.
-	stopWindow = time.Second
-	// longestOverlap is how long one plain get may hold up other requests.
-	longestOverlap = time.Second
-)
+// longestOverlap is how long one plain get may hold up other requests.
+const longestOverlap = time.Second
 
 // handOver sends the answer of a plain get, and ends the holds on its messages.
 func (s *Server) handOver(x *exchange, deliveries []qmgr.Delivery, reply func() error) error {
@@ -43,20 +35,20 @@ func (s *Server) handOver(x *exchange, deliveries []qmgr.Delivery, reply func() 
 	clear(deliveries)
 	x.answerRoom.resize(0)
 	arrived := http.NewResponseController(x.w).Flush() == nil && receipt.await(x.answerSize > largeAnswer)
-	s.conclude(holds, arrived, x.followsPlainGet)
+	if arrived {
+		s.removeSent(holds, x.followsPlainGet)
+	} else {
+		s.releaseLost(holds, receipt)
+	}
 	if x.socket != nil {
 		x.socket.afterPlainGet.Store(true)
 	}
 	return nil
 }
 
-// conclude removes messages that have arrived, and releases others. It does not wait for the disk. The removal is
-// written at once, since a crash before that doubles the messages, unless it can share a sync with a get that is expected.
-func (s *Server) conclude(holds []queue.Hold, arrived, getExpected bool) {
-	if !arrived {
-		s.releaseLost(holds)
-		return
-	}
+// removeSent does not wait for the disk. The removal is written at once, since a crash before that doubles the
+// messages, unless it can share a sync with a get that is expected.
+func (s *Server) removeSent(holds []queue.Hold, getExpected bool) {
 	unit := s.config.QMgr.BeginUnlimited()
 	for _, hold := range holds {
 		unit.Deliver(hold)
@@ -74,9 +66,10 @@ func (s *Server) conclude(holds []queue.Hold, arrived, getExpected bool) {
 	}
 }
 
-// releaseLost does not blame the messages for a connection that the queue manager has ended by stopping.
-func (s *Server) releaseLost(holds []queue.Hold) {
-	if s.running.Err() != nil {
+// releaseLost does not blame the messages for a connection that the queue manager has ended by stopping, or that was
+// dead already.
+func (s *Server) releaseLost(holds []queue.Hold, r receipt) {
+	if s.running.Err() != nil || r.unheard() {
 		queue.ReleaseAll(holds)
 	} else {
 		queue.ReleaseLost(holds)
@@ -89,74 +82,6 @@ func holdsOf(deliveries []qmgr.Delivery) []queue.Hold {
 		holds[i] = delivery.Hold
 	}
 	return holds
-}
-
-// receipt finds out whether an answer has arrived.
-type receipt struct {
-	request  *http.Request
-	socket   *socket // Nil if the connection cannot be asked. An answer that is written then counts as arrived.
-	reads    int64   // Before the answer.
-	stopping context.Context
-}
-
-// expectReceipt comes before the answer is written.
-func (s *Server) expectReceipt(x *exchange) receipt {
-	r := receipt{request: x.r, socket: x.socket, stopping: s.running}
-	if x.socket != nil {
-		r.reads = x.socket.reads.Load()
-	}
-	return r
-}
-
-// await reports whether the client's TCP has acknowledged the whole answer. That says nothing of what the client has
-// read, so a large answer also needs a next request, an orderly close, or resetWindow without a reset.
-func (r receipt) await(large bool) bool {
-	if r.socket == nil {
-		return true
-	}
-	giveUp := time.Now().Add(transferTime)
-	var received time.Time
-	for pause := time.Millisecond; ; pause = min(2*pause, 20*time.Millisecond) {
-		acknowledged, broken := r.socket.progress()
-		now := time.Now()
-		if acknowledged && received.IsZero() {
-			received = now
-		}
-		if soon := now.Add(stopWindow); r.stopping.Err() != nil && soon.Before(giveUp) {
-			giveUp = soon
-		}
-		switch {
-		case acknowledged && (!large || r.socket.closed.Load() && !r.socket.reset.Load()):
-			return true
-		case broken:
-			return false
-		case acknowledged && (now.Sub(received) >= resetWindow || r.hasNextRequest()):
-			return true
-		case !acknowledged && now.After(giveUp):
-			r.socket.abort()
-			return false
-		}
-		select {
-		case <-r.socket.wasRead:
-		case <-time.After(pause):
-		}
-	}
-}
-
-// hasNextRequest allows for TLS, where the notice that ends a connection is data too, and soon ends the request's context.
-func (r receipt) hasNextRequest() bool {
-	if r.socket.reads.Load() == r.reads {
-		return false
-	}
-	if r.request.TLS == nil {
-		return true
-	}
-	select {
-	case <-r.request.Context().Done():
-		return false
-	case <-time.After(time.Millisecond):
-		return true
-	}
 }
 
 // underWay is a set of steps that other requests can wait for.

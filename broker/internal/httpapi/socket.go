@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -10,8 +11,11 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/semaphore"
+
+	"github.com/ferrymq/ferry/internal/tcpinfo"
 )
 
 // Listen wraps a TCP listener, below any TLS, so that a get can tell whether its client has received the answer.
@@ -56,6 +60,8 @@ type socket struct {
 	reads         atomic.Int64  // Those that gave data.
 	closed, reset atomic.Bool   // How the client has ended the connection.
 
+	heardAtClose atomic.Pointer[tcpinfo.Heard]
+
 	afterPlainGet atomic.Bool // The latest request has removed messages by a plain get.
 }
 
@@ -99,7 +105,20 @@ func (s *socket) Read(into []byte) (int, error) {
 
 func (s *socket) Close() error {
 	defer s.leave()
+	s.heardAtClose.CompareAndSwap(nil, new(tcpinfo.LastHeard(s.Conn)))
 	return s.Conn.Close()
+}
+
+func (s *socket) lastHeard() tcpinfo.Heard {
+	heard := tcpinfo.LastHeard(s.Conn)
+	return *cmp.Or(s.heardAtClose.Load(), &heard)
+}
+
+func (s *socket) awaitRead(limit time.Duration) {
+	select {
+	case <-s.wasRead:
+	case <-time.After(limit):
+	}
 }
 
 // abort discards what the client has not received yet.

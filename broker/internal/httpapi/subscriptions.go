@@ -157,14 +157,19 @@ func (s *Server) streamBatch(x *exchange, t taking, holdFor time.Duration, share
 		line.Messages = append(line.Messages, toJSON(delivery.Message))
 	}
 	held, receipt := s.sessions.lookUp(line.Hold), s.expectReceipt(x)
-	err = x.writeLine(line)
-	if holdFor == 0 && len(deliveries) > 0 {
-		// Only a shared subscription outlives the connection, and so has a use for what did not arrive.
-		s.conclude(holdsOf(deliveries), err == nil && (!shared || receipt.await(false)), true)
-	}
 	if held == nil {
+		err = x.writeLine(line)
+		switch {
+		case holdFor > 0 || len(deliveries) == 0:
+		// Only a shared subscription outlives the connection, and so has a use for what did not arrive.
+		case err == nil && (!shared || receipt.await(false)):
+			s.removeSent(holdsOf(deliveries), true)
+		default:
+			s.releaseLost(holdsOf(deliveries), receipt)
+		}
 		return err
 	}
+	_, err = receipt.sendHeld(x.w, held.unit, func() error { return x.writeLine(line) })
 	if x.answerRoom.resize(0); err == nil {
 		select {
 		case <-held.undoing.Done():

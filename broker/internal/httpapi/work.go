@@ -40,7 +40,7 @@ func (s *Server) putInWork(x *exchange, batch qmgr.Batch) error {
 	})
 }
 
-func (s *Server) getInWork(ctx context.Context, q *query, what taking) (deliveries []qmgr.Delivery, err error) {
+func (s *Server) getInWork(ctx context.Context, q *query, what taking) (deliveries []qmgr.Delivery, in *qmgr.Unit, err error) {
 	manager := s.config.QMgr
 	err = s.work(ctx, q, 0, func(ctx context.Context, unit *qmgr.Unit) error {
 		what.unit = unit
@@ -63,5 +63,5 @@ func (s *Server) getInWork(ctx context.Context, q *query, what taking) (deliveri
 		}
 		return nil
 	})
-	return deliveries, err
+	return deliveries, what.unit, err
 }

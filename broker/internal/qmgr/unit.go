@@ -1,6 +1,7 @@
 package qmgr
 
 import (
+	"sync/atomic"
 	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/queue"
@@ -24,7 +25,8 @@ type Unit struct {
 	committed []func()
 	claims    []*keyClaim
 	outcome   chan error
-	refusedAt time.Time // When a suspect first kept a message from it.
+	refusedAt time.Time    // When a suspect first kept a message from it.
+	unheard   atomic.Int32 // Answers of which the application's machine has shown no sign.
 
 	// For a full disk.
 	applicationPut bool
@@ -153,7 +155,21 @@ func (u *Unit) Backout() {
 func (u *Unit) MarkFailed() { u.changes.MarkFailed() }
 
 // MarkLost comes before the backout of a unit whose application has vanished.
-func (u *Unit) MarkLost() { u.changes.MarkLost() }
+func (u *Unit) MarkLost() {
+	if !u.Unheard() {
+		u.changes.MarkLost()
+	}
+}
+
+// ExpectSign notes that messages are being sent to an application that may be gone already. Until heard is called,
+// its loss says nothing against them. Any goroutine may call either.
+func (u *Unit) ExpectSign() (heard func()) {
+	u.unheard.Add(1)
+	return func() { u.unheard.Add(-1) }
+}
+
+// Unheard reports that a sign is still expected.
+func (u *Unit) Unheard() bool { return u.unheard.Load() > 0 }
 
 // delayFor keeps a message with which two consumers were lost apart from the rest of its queue's. A unit that is offered
 // nothing more commits, so an application that gets in batches is left with the one that ends it. One that asks on
