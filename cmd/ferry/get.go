@@ -87,10 +87,16 @@ type getter struct {
 	output *messageOutput
 	lease  *client.Lease // Nil unless the input is exclusive, or a non-durable subscription's.
 	got    int
+	pace   int // How many messages a pipe's reader is expected to take within batchTime.
 }
+
+// batchTime bounds how long a batch is written to a pipe before it is acknowledged, and so how much of a slow
+// reader's work a restart of the queue manager repeats.
+const batchTime = 250 * time.Millisecond
 
 func (g *getter) getAll(ctx context.Context) error {
 	defer g.output.awaitReader()()
+	g.pace = 1
 	for g.flags.batchSize(g.got) > 0 && ctx.Err() == nil {
 		hold, err := g.next(ctx)
 		if err != nil && ctx.Err() != nil {
@@ -109,11 +115,16 @@ func (g *getter) getAll(ctx context.Context) error {
 	return nil
 }
 
+func (g *getter) isPaced() bool { return g.output.pipe != nil && !g.flags.wholeGroups }
+
 // next waits for messages for as long as the flags say, which may be longer than one request can.
 func (g *getter) next(ctx context.Context) (*client.Hold, error) {
 	options := client.GetOptions{
 		Max: g.flags.batchSize(g.got), MessageID: g.flags.messageID, CorrelationID: g.flags.correlationID,
 		CorrelationText: g.flags.correlationText, GroupID: g.flags.groupID, WholeGroup: g.flags.wholeGroups, Lease: g.lease,
+	}
+	if g.isPaced() {
+		options.Max = min(options.Max, g.pace)
 	}
 	if options.WholeGroup {
 		options.Max = 0
@@ -133,7 +144,12 @@ func (g *getter) next(ctx context.Context) (*client.Hold, error) {
 // deliver writes the held messages out, acknowledges those that were written, and releases the others.
 // Those have not failed: it is the output that has.
 func (g *getter) deliver(ctx context.Context, hold *client.Hold) error {
+	began := time.Now()
 	written, seen, writeErr := g.writeWhileHolding(ctx, hold)
+	g.pace = 2 * max(written, 1)
+	if time.Since(began) > batchTime {
+		g.pace = max(written/2, 1)
+	}
 	if err := g.output.sync(); err != nil {
 		written, writeErr = 0, errors.Join(writeErr, err)
 	}
@@ -166,8 +182,9 @@ func (g *getter) writeWhileHolding(ctx context.Context, hold *client.Hold) (writ
 	var partly bool // The next message was read in part. It is set before done is.
 	done := make(chan error, 1)
 	go func() {
+		began := time.Now()
 		for _, m := range hold.Messages {
-			if ctx.Err() != nil {
+			if ctx.Err() != nil || g.isPaced() && time.Since(began) > batchTime {
 				break
 			}
 			if seen, err := g.output.write(m); err != nil {

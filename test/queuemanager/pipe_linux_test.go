@@ -3,6 +3,7 @@ package queuemanager
 import (
 	"bufio"
 	"bytes"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -89,6 +90,27 @@ func TestGetAcknowledgesOnlyWhatItsReaderTook(t *testing.T) {
 	if rest := n.MustRun("", "get", "Q"); rest != strings.Join(all[6:], "\n")+"\n" || n.Depth("Q")+n.Depth("ASIDE") != 0 {
 		t.Errorf("the rest is %.100q", rest)
 	}
+}
+
+func TestGetAcknowledgesAsASlowReaderGoesOn(t *testing.T) {
+	n := withQ(t, "")
+	n.MustRun(strings.Join(numbered(400), "\n"), "put", "Q")
+	slow := startPiped(t, n, false, "get", "Q")
+	lines, read := bufio.NewReader(slow), 0
+	testwait.Until(t, func() error {
+		_, err := lines.ReadString('\n')
+		noError(t, err)
+		read++
+		if depth := n.Depth("Q"); depth > 380 {
+			return fmt.Errorf("the depth is %d after %d were read", depth, read)
+		}
+		return nil
+	})
+	if read > 50 {
+		t.Errorf("%d messages were read before 20 were acknowledged", read)
+	}
+	noError(t, slow.Close())
+	slow.fails("broken pipe")
 }
 
 func TestGetMarksWhatItsReaderMayHaveSeen(t *testing.T) {
