@@ -34,6 +34,22 @@ func TestPublicationsWaitForAFullSubscriberOnAnotherMember(t *testing.T) {
 	wantNoDeadLetters(t, qm2)
 }
 
+func TestASubscriptionThatIsDefinedAgainKeepsItsQueueInOrder(t *testing.T) {
+	const define = "DEF SUB(FULL) DEST(FULL) TOPICSTR('news')"
+	nodes := clustered(t, 2, "DIRECT")
+	qm1, qm2 := nodes[0], nodes[1]
+	qm2.MQSC("DEF QL(FULL) MAXDEPTH(0)\n" + define)
+	subscribe(qm2, "ROOMY", "news")
+	awaitProxies(t, qm1, "QM2:news")
+	qm1.MustRun(numbered(0, 500), "pub", "news")
+	qm2.AwaitDepth("ROOMY", 500)
+	qm2.MQSC("DELETE SUB(FULL)\n" + define)
+	qm1.MustRun(numbered(500, 1000), "pub", "news")
+	qm2.AwaitDepth("ROOMY", 1000)
+	qm2.MQSC("ALTER QL(FULL) MAXDEPTH(1000)")
+	want(t, qm2, "FULL", numbered(0, 1000))
+}
+
 func TestCopiesThatWaitGoWithTheirManagedSubscription(t *testing.T) {
 	nodes := clustered(t, 2, "DIRECT")
 	qm1, qm2 := nodes[0], nodes[1]

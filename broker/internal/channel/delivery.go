@@ -36,9 +36,13 @@ func (p *putter) put(ctx context.Context, unit *qmgr.Unit, m *message.Message) e
 			err = again
 		}
 	}
-	if err == nil || errors.Is(err, reason.ClusterResolutionError) {
+	switch {
+	case err == nil:
 		p.graces.forget(to)
 		p.withdrawals.forget(to)
+	case errors.Is(err, reason.ClusterResolutionError): // The time in which nobody can tell does not count.
+		p.graces.forget(to)
+		p.withdrawals.restart(to)
 	}
 	if m.Moves > 0 && errors.Is(err, reason.QueueFull) && p.spill(ctx, unit, m) {
 		return nil
@@ -120,6 +124,17 @@ func (g *graces) allow(to route.Address, period time.Duration) bool {
 		(*g)[to] = began
 	}
 	return time.Since(began) < period
+}
+
+func (g *graces) has(to route.Address) bool {
+	_, begun := (*g)[to]
+	return begun
+}
+
+func (g *graces) restart(to route.Address) {
+	if g.has(to) {
+		(*g)[to] = time.Now()
+	}
 }
 
 func (g *graces) forget(to route.Address) { delete(*g, to) }

@@ -28,7 +28,7 @@ type noClusters struct{}
 
 func (noClusters) Partner(string) (Partner, error) { return Partner{}, errors.New("no cluster") }
 func (noClusters) InboundStopped(string) bool      { return false }
-func (noClusters) Joined() bool                    { return false }
+func (noClusters) HasLeft(string) bool             { return true }
 
 // network connects nodes by the names A and B, and can be cut.
 type network struct {

@@ -28,8 +28,6 @@ type Clusters interface {
 	Partner(channel string) (Partner, error)
 	// InboundStopped reports a suspension by force.
 	InboundStopped(cluster string) bool
-	// Joined reports whether this queue manager is in any cluster.
-	Joined() bool
 	MissingMembers
 }
 

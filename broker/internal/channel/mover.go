@@ -3,12 +3,12 @@ package channel
 import (
 	"cmp"
 	"context"
-	"errors"
 	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/queue"
 	"github.com/ferrymq/ferry/broker/internal/route"
+	"github.com/ferrymq/ferry/broker/internal/waiting"
 	"github.com/ferrymq/ferry/internal/message"
 	"github.com/ferrymq/ferry/internal/object"
 	"github.com/ferrymq/ferry/internal/reason"
@@ -23,11 +23,9 @@ type MissingMembers interface {
 	// WasRemoved reports that an operator has removed by force the member with that QMID or, if the QMID is blank,
 	// one that had the cluster receiver.
 	WasRemoved(qmid, channel string) bool
-	// HostWithdrew reports that an unknown address may be that of a member that has withdrawn, and was not removed.
-	HostWithdrew(to route.Address) bool
-	// LastHost returns the member, if any, that had the only instance of a queue that has left the cluster, and a time
-	// by which it had left.
-	LastHost(queue string) (host string, until time.Time)
+	// HasLeft reports that no channel of this queue manager is in the cluster or, if that is blank, in any.
+	HasLeft(cluster string) bool
+	waiting.Withdrawals
 }
 
 // mover routes a backlog's messages again while their member cannot be reached, or is suspended. It never sees one
@@ -52,6 +50,7 @@ type scope int
 const (
 	unboundOnly scope = iota // Bound messages do not overtake those in doubt.
 	everything
+	clusterLeft // This queue manager has been out of the partner's cluster for longer than the grace period.
 	partnerGone // It was removed by force, and has been unknown for longer than the grace period.
 )
 
@@ -78,6 +77,11 @@ func (v *mover) seekPartner() (removed bool) {
 		manager.clusters.Seek(name)
 	}
 	return manager.clusters.WasRemoved(last.QMID, v.sender.name)
+}
+
+func (v *mover) hasLeftCluster() bool {
+	last, _ := v.sender.manager.LastPartner(v.sender.name)
+	return v.sender.manager.clusters.HasLeft(object.Cluster.Of(last.Sender))
 }
 
 // request asks for another way for a message to that address.
@@ -127,6 +131,8 @@ func (v *mover) prepare(ctx context.Context, p *plan) (err error) {
 	switch {
 	case removed && time.Since(v.unknownSince) > manager.grace:
 		now = partnerGone
+	case unknown && time.Since(v.unknownSince) > manager.grace && v.hasLeftCluster():
+		now = clusterLeft
 	case unknown || manager.ledger.inDoubt(v.sender.name) == 0:
 		now = everything
 	}
@@ -134,7 +140,7 @@ func (v *mover) prepare(ctx context.Context, p *plan) (err error) {
 		request := v.request(to)
 		request.Trial = true
 		_, err := manager.qm.Resolve(ctx, request)
-		if err == nil || now == partnerGone && isUnknownName(err) {
+		if err == nil || now == partnerGone && route.IsUnknownName(err) {
 			v.stop()
 		}
 	}
@@ -180,10 +186,13 @@ func (v *mover) moveAll(ctx context.Context, taken []qmgr.Delivery) error {
 
 func (v *mover) move(ctx context.Context, unit *qmgr.Unit, m *message.Message) bool {
 	manager := v.sender.manager
+	if v.scope == clusterLeft && manager.isDisposable(m) {
+		return true
+	}
 	request := v.request(newAddress(m))
 	request.Move.Handed = m.Moves > 0
 	err := unit.Forward(ctx, request, m)
-	if v.scope == partnerGone && isUnknownName(err) {
+	if v.scope == partnerGone && route.IsUnknownName(err) {
 		cause := reason.Errorf(reason.Of(err), "%s is no longer in the cluster, and no other member can take the message", m.Transmission.QMgr)
 		err = manager.giveUp(ctx, unit, object.NewChannel(object.ClusterSender, v.sender.name), terms{}, qmgr.Letter{Message: m, To: addressOf(m), Cause: cause})
 	}
@@ -192,8 +201,4 @@ func (v *mover) move(ctx context.Context, unit *qmgr.Unit, m *message.Message) b
 
 func addressOf(m *message.Message) route.Address {
 	return route.Address{Queue: m.Transmission.Queue, QMgr: m.Transmission.QMgr}
-}
-
-func isUnknownName(err error) bool {
-	return errors.Is(err, reason.UnknownObjectName) || errors.Is(err, reason.UnknownRemoteQMgr) || errors.Is(err, reason.UnknownAliasBase)
 }

@@ -2,21 +2,22 @@ package channel
 
 import (
 	"context"
-	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/route"
+	"github.com/ferrymq/ferry/broker/internal/waiting"
 	"github.com/ferrymq/ferry/internal/message"
 	"github.com/ferrymq/ferry/internal/object"
 	"github.com/ferrymq/ferry/internal/reason"
 )
 
-// WithdrawnGrace gives an administrator the time to define a deleted cluster receiver again.
-const WithdrawnGrace = 5 * time.Minute
-
 // mayBecomeKnown reports an unknown name that a cluster might be about to learn.
 func (p *putter) mayBecomeKnown(m *message.Message, cause error) bool {
-	return isUnknownName(cause) && m.Transmission.Hops <= maxHops && p.onward(m).QMgr != p.manager.qm.Name() && p.manager.clusters.Joined()
+	if !route.IsUnknownName(cause) || m.Transmission.Hops > maxHops {
+		return false
+	}
+	to, clusters := p.onward(m), p.manager.clusters
+	return to.QMgr != p.manager.qm.Name() && (!clusters.HasLeft("") || clusters.HostWithdrew(to))
 }
 
 // onward returns a message's address, or the one that a local alias or remote queue of that name stands for.
@@ -34,11 +35,11 @@ func (p *putter) onward(m *message.Message) route.Address {
 	return to
 }
 
-// awaitsName reports whether a message is to go on waiting for its unknown address. The usual grace begins only when
-// the wait for a withdrawn member ends, since that member may have returned after the address was last tried.
+// awaitsName reports whether a message is to go on waiting for its unknown address. A wait for a withdrawn member
+// outlasts its return, since its queues may follow later. The usual grace begins only when that wait ends.
 func (p *putter) awaitsName(m *message.Message) bool {
 	to := addressOf(m)
-	if p.manager.clusters.HostWithdrew(p.onward(m)) && p.withdrawals.allow(to, WithdrawnGrace) {
+	if (p.withdrawals.has(to) || p.manager.clusters.HostWithdrew(p.onward(m))) && p.withdrawals.allow(to, waiting.WithdrawnGrace) {
 		p.graces.forget(to)
 		return true
 	}
@@ -47,11 +48,11 @@ func (p *putter) awaitsName(m *message.Message) bool {
 
 // explainWait replaces the advice to define an unknown name here, while its host may be about to return.
 func (p *putter) explainWait(m *message.Message, cause error) error {
-	if _, awaited := p.withdrawals[addressOf(m)]; !awaited || !isUnknownName(cause) {
+	if !p.withdrawals.has(addressOf(m)) || !route.IsUnknownName(cause) {
 		return cause
 	}
-	return reason.Errorf(reason.Of(cause), "the name is unknown, and a member has withdrawn from the cluster: define its CLUSRCVR again within %.0f minutes, or these become dead letters",
-		WithdrawnGrace.Minutes())
+	return reason.Errorf(reason.Of(cause), "the name is unknown, and a member has withdrawn from the cluster: define its CLUSRCVR again, and any queue that it took out, within %.0f minutes, or these become dead letters",
+		waiting.WithdrawnGrace.Minutes())
 }
 
 // sendToLastHost delivers a message that was put before its queue left the cluster, as if it had been routed then.

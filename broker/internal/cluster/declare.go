@@ -48,7 +48,11 @@ func (m *Manager) declare(ms *membership) {
 		}
 	}
 	ms.named.Store(len(ms.definitions)+len(ms.objects) > 0)
-	ms.connected.Store(ms.repository != nil && len(d.Receivers)+len(d.Seeds) > 0)
+	connected := ms.repository != nil && len(d.Receivers)+len(d.Seeds) > 0
+	if !connected && ms.connected.Load() {
+		ms.withdrew.Store(new(time.Now()))
+	}
+	ms.connected.Store(connected)
 	if ms.repository != nil {
 		ms.repository.Declare(d)
 	}

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -84,8 +85,9 @@ type membership struct {
 	// What names the cluster: queues in objects, and the rest in definitions. Both are guarded by declaring.
 	definitions map[definitionKey]object.Definition
 	objects     map[string]repository.Object
-	named       atomic.Bool // There are some.
-	connected   atomic.Bool // One of them is a channel, so the cluster can be asked.
+	named       atomic.Bool               // There are some.
+	connected   atomic.Bool               // One of them is a channel, so the cluster can be asked.
+	withdrew    atomic.Pointer[time.Time] // When it last ceased to be connected.
 }
 
 type definitionKey struct {
@@ -133,7 +135,9 @@ func (m *Manager) joinAll() error {
 	ledgers, _ := m.ledgers.All() // One that cannot be read shows no membership.
 	for cluster, state := range ledgers {
 		if repository.IsListed(state) {
-			m.join(cluster)
+			if ms := m.join(cluster); ms.repository != nil && !ms.connected.Load() {
+				ms.withdrew.Store(new(time.Now()))
+			}
 		}
 	}
 	var failures error

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/ferrymq/ferry/broker/internal/channel"
+	"github.com/ferrymq/ferry/broker/internal/route"
 	"github.com/ferrymq/ferry/internal/mqsc"
 	"github.com/ferrymq/ferry/internal/object"
 	"github.com/ferrymq/ferry/repository"
@@ -57,6 +58,9 @@ func (m *Manager) whyNoPartner(name string) error {
 				return fmt.Errorf("cluster %s has not been reached through this channel yet", ms.name)
 			}
 		}
+	}
+	if last, _ := m.Channels.LastPartner(name); m.HasLeft(object.Cluster.Of(last.Sender)) {
+		return fmt.Errorf("%s has left the cluster of channel %s, so its messages wait: join again, or take them from %s", m.QMgr.Name(), name, route.BacklogName(name))
 	}
 	return fmt.Errorf("no known member of a cluster has the cluster receiver %s, so its messages wait: bring that member back or, if it is gone for good, remove it with %s", name, m.removalOf(name))
 }
@@ -114,8 +118,10 @@ func senderFrom(cluster string, r repository.Receiver) object.Definition {
 // InboundStopped reports whether the queue manager is suspended from the cluster by force.
 func (m *Manager) InboundStopped(cluster string) bool { return m.suspensionIn(cluster).Force }
 
-// Joined reports whether any channel leads to or from a cluster.
-func (m *Manager) Joined() bool { return len(m.connected()) > 0 }
+// HasLeft reports that no channel leads to or from the cluster or, if that is blank, any.
+func (m *Manager) HasLeft(cluster string) bool {
+	return !slices.ContainsFunc(m.all(), func(ms *membership) bool { return (cluster == "" || ms.name == cluster) && ms.connected.Load() })
+}
 
 func (m *Manager) connected() []*membership {
 	return slices.DeleteFunc(slices.Clone(m.all()), func(ms *membership) bool { return !ms.connected.Load() })

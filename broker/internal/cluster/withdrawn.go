@@ -4,30 +4,40 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ferrymq/ferry/broker/internal/channel"
 	"github.com/ferrymq/ferry/broker/internal/route"
+	"github.com/ferrymq/ferry/broker/internal/waiting"
 )
 
 // IsAway reports that a member that a cluster does not offer may come back: nobody has removed it by force.
 func (m *Manager) IsAway(cluster, member string) bool {
 	ms := m.find(cluster)
-	return ms != nil && ms.connected.Load() && !ms.repository.NameWasRemoved(member)
+	return ms != nil && (ms.connected.Load() || ms.justWithdrew()) && !ms.repository.NameWasRemoved(member)
 }
 
-// JustWithdrew reports that a member took itself out of a cluster less than channel.WithdrawnGrace ago.
+// JustWithdrew reports that a member took itself out of a cluster less than waiting.WithdrawnGrace ago.
 func (m *Manager) JustWithdrew(cluster, member string) bool {
-	return m.IsAway(cluster, member) && m.find(cluster).repository.WithdrewWithin(member, channel.WithdrawnGrace)
+	return m.IsAway(cluster, member) && m.find(cluster).repository.WithdrewWithin(member, waiting.WithdrawnGrace)
 }
 
 // HostWithdrew reports that an unknown address may be that of a member that has withdrawn: it last led to a member
 // that is now missing, or some member has just withdrawn, and the directory no longer says what that one had.
 func (m *Manager) HostWithdrew(to route.Address) bool {
-	if slices.ContainsFunc(m.connected(), func(ms *membership) bool { return ms.repository.WithdrewWithin("", channel.WithdrawnGrace) }) {
+	if slices.ContainsFunc(m.all(), (*membership).hasRecentWithdrawal) {
 		return true
 	}
 	return slices.ContainsFunc(slices.Concat(m.queues.last(to.Queue), m.qmgrs.last(to.QMgr)), func(c route.Candidate) bool {
 		return m.IsAway(c.Cluster, c.QMgr) && !m.offers(c)
 	})
+}
+
+// hasRecentWithdrawal counts this queue manager's own too.
+func (ms *membership) hasRecentWithdrawal() bool {
+	return ms.justWithdrew() || ms.connected.Load() && ms.repository.WithdrewWithin("", waiting.WithdrawnGrace)
+}
+
+func (ms *membership) justWithdrew() bool {
+	at := ms.withdrew.Load()
+	return at != nil && !ms.connected.Load() && time.Since(*at) < waiting.WithdrawnGrace
 }
 
 // offers reports that a candidate's queue manager is known to be a member.

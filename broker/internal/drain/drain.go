@@ -130,7 +130,7 @@ func (j Judge) checkQueues(ctx context.Context, v *verdict) {
 		if status.Depth > 0 {
 			v.block("messages", "%s holds %s%s", def.Name(), mqwords.Count(status.Depth, "message"), whyStaying(status, progress))
 		} else if v.Draining && !j.hasAlternative(ctx, def.Name()) {
-			v.Notes = append(v.Notes, fmt.Sprintf("no other instance of %s can take messages now, so new ones will wait at their senders", def.Name()))
+			v.Notes = append(v.Notes, fmt.Sprintf("no other instance of %s can take messages now, so new ones will wait at their senders, or be refused if this member leaves", def.Name()))
 		}
 	}
 	if staying > 0 {

@@ -119,6 +119,15 @@ func doubtTrouble(c channel.Status) string {
 		"which may double, or ACTION(COMMIT) to discard, which may lose", c.Name, mqwords.Count(c.InDoubt, "message"), partner)
 }
 
+func (x *examination) whyWaiting(queue string) string {
+	for _, w := range x.Topics.Waiting() {
+		if w.Queue == queue {
+			return w.Cause.Error()
+		}
+	}
+	return "see the last error of the channel that they came by"
+}
+
 func (x *examination) checkQueue(def object.Definition, status qmgr.QueueStatus) {
 	name, held := def.Name(), mqwords.Count(status.Depth, "message")
 	if status.Depth >= object.MaxDepth.Of(def) {
@@ -128,8 +137,7 @@ func (x *examination) checkQueue(def object.Definition, status qmgr.QueueStatus)
 	case name == object.DeadQ.Of(x.QMgr.QMgrDefinition()):
 		x.find("dead_letters", name, "there are dead letters: 'ferry dlq' says why")
 	case waiting.IsQueue(def):
-		x.find("backlog", name, "%s must wait on %s (%s), the oldest for %v: make room on the target's queue, or see the channel's last error",
-			held, name, object.Description.Of(def), status.OldestAge)
+		x.find("backlog", name, "%s must wait on %s (%s), the oldest for %v: %s", held, name, object.Description.Of(def), status.OldestAge, x.whyWaiting(name))
 	case object.Usage.Of(def) == object.UsageXmitQ:
 		x.checkBacklog(name, status)
 	case !def.Clustered() || cluster.HasConsumer(status) || status.UncommittedGets > 0:

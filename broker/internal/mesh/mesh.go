@@ -106,7 +106,7 @@ func (m *Mesh) Start() {
 	m.running.Go(func() { newHerald(m).run(ctx) })
 	m.running.Go(func() { (&inbox{Mesh: m}).run(ctx) })
 	m.running.Go(func() { m.waiting.Run(ctx) })
-	m.running.Go(func() { m.Engine.DeliverWaiting(ctx) })
+	m.running.Go(func() { m.Engine.DeliverWaiting(ctx, m.Clusters) })
 }
 
 // Close returns once nothing runs.

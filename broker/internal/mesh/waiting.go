@@ -19,6 +19,9 @@ func (l link) waitingKey() waiting.Key {
 	return waiting.Key{Target: partnerTarget + l.QMgr, Source: l.Cluster}
 }
 
+// Waiting lists the waiting queues of partners and of subscriptions.
+func (m *Mesh) Waiting() []waiting.Status { return append(m.waiting.Statuses(), m.Engine.Waiting()...) }
+
 func (m *Mesh) waitsFor(to link) bool { return !m.waiting.Empty() && m.waiting.Holds(to.waitingKey()) }
 
 func (m *Mesh) setAside(ctx context.Context, spread *qmgr.Spread, to link, out *message.Message) error {

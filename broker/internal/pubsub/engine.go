@@ -23,10 +23,11 @@ type Engine struct {
 	topics topics
 	remote atomic.Pointer[Remote]
 
-	terms      durable.Table[Terms]
-	kept       durable.Table[storedRetained]
-	publishers publishers
-	waiting    *waiting.Set
+	terms       durable.Table[Terms]
+	kept        durable.Table[storedRetained]
+	publishers  publishers
+	waiting     *waiting.Set
+	withdrawals waiting.Withdrawals // Set before any copy leaves a waiting queue.
 
 	// changing orders changes to subscriptions. It alone is held across a commit.
 	changing sync.Mutex

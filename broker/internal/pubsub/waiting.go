@@ -19,13 +19,28 @@ import (
 
 const subscriptionTarget = "subscription "
 
-// waitingKey differs for a later subscription of the same name.
+// waitingKey is shared with a later subscription of the same name and queue, so that its copies overtake none.
+// A managed queue goes with its subscription, though the next has the same name.
 func (s *Subscription) waitingKey() waiting.Key {
-	return waiting.Key{Target: subscriptionTarget + s.Name(), Source: s.ID().String()}
+	source := s.Destination().String()
+	if isManaged(s.Destination()) {
+		source = s.ID().String()
+	}
+	return waiting.Key{Target: subscriptionTarget + s.Name(), Source: source}
+}
+
+func isManaged(to route.Address) bool {
+	return strings.HasPrefix(to.Queue, durablePrefix) || strings.HasPrefix(to.Queue, nonDurablePrefix)
 }
 
 // DeliverWaiting puts the copies that wait as their subscribers make room, until ctx ends.
-func (e *Engine) DeliverWaiting(ctx context.Context) { e.waiting.Run(ctx) }
+func (e *Engine) DeliverWaiting(ctx context.Context, withdrawals waiting.Withdrawals) {
+	e.withdrawals = withdrawals
+	e.waiting.Run(ctx)
+}
+
+// Waiting lists the subscriptions' waiting queues.
+func (e *Engine) Waiting() []waiting.Status { return e.waiting.Statuses() }
 
 // CopiesWait reports whether any subscription has a waiting queue.
 func (e *Engine) CopiesWait() bool { return !e.waiting.Empty() }
@@ -56,7 +71,8 @@ func (e *Engine) putCopy(ctx context.Context, spread *qmgr.Spread, s *Subscripti
 
 func (e *Engine) deliverWaiting(key waiting.Key) waiting.Deliver {
 	name, retries := strings.TrimPrefix(key.Target, subscriptionTarget), e.NewRetries()
-	var orphans *qmgr.Target // Where the copies go that a deleted subscription has left.
+	var orphans *qmgr.Target // Where the copies go that a deleted or altered subscription has left.
+	var awaited time.Time    // When its queue's host was last known to have withdrawn.
 	return func(ctx context.Context, unit *qmgr.Unit, m *message.Message, refused *waiting.Refusal) error {
 		if m.Transmission == nil {
 			return errors.New("the first message has no destination: get it from the queue")
@@ -68,15 +84,38 @@ func (e *Engine) deliverWaiting(key waiting.Key) waiting.Deliver {
 		target := orphans
 		if s := e.Subscription(name); s != nil && s.waitingKey() == key {
 			target = &s.target
-		} else if strings.HasPrefix(to.Queue, durablePrefix) || strings.HasPrefix(to.Queue, nonDurablePrefix) {
+		} else if isManaged(to) {
 			return nil // A managed queue's messages go with their subscription.
 		}
 		err := unit.Spread(func(spread *qmgr.Spread) error { return spread.Put(ctx, target, m) })
+		unknown := route.IsUnknownName(err)
+		if unknown && e.withdrawals.HostWithdrew(to) {
+			awaited = time.Now()
+		} else if err == nil {
+			awaited = time.Time{}
+		}
+		// The wait outlasts the host's return, since its queues may follow later.
+		if unknown && time.Since(awaited) < waiting.WithdrawnGrace {
+			return reason.Errorf(reason.Of(err), "%s is unknown, and a member has withdrawn from the cluster: bring it back, with its queues", to)
+		}
 		if retries.Again(err, refused) || err == nil || ctx.Err() != nil {
 			return err
 		}
+		if unknown && to.QMgr == "" && e.sendToLastHost(ctx, unit, to.Queue, m) {
+			return nil
+		}
 		return unit.DeadLetter(ctx, qmgr.Letter{Message: m, To: target.Address, Cause: err, By: "a subscription"})
 	}
+}
+
+// sendToLastHost delivers a copy that was published before its queue left the cluster, as if it had been routed then.
+func (e *Engine) sendToLastHost(ctx context.Context, unit *qmgr.Unit, queue string, m *message.Message) bool {
+	host, until := e.withdrawals.LastHost(queue)
+	if host == "" || m.PutTime.After(until) {
+		return false
+	}
+	target := qmgr.Target{Address: route.Address{Queue: queue, QMgr: host}}
+	return unit.Spread(func(spread *qmgr.Spread) error { return spread.Put(ctx, &target, m) }) == nil
 }
 
 // Retries decides for how long the copies on one waiting queue are tried. One goroutine uses it.
@@ -97,8 +136,10 @@ func (r *Retries) Again(outcome error, refused *waiting.Refusal) bool {
 	waited := refused.Note(outcome)
 	switch reason.Of(outcome) {
 	case reason.ClusterResolutionError, reason.Unexpected, reason.QMgrQuiescing, reason.QMgrNotAvailable:
+		r.broken = time.Time{}
 		return true
 	case reason.QueueFull, reason.PutInhibited, reason.ClusterPutInhibited:
+		r.broken = time.Time{}
 		return !r.engine.LimitsWaiting() || waited < r.engine.retryTime()
 	}
 	if r.broken.IsZero() {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ferrymq/ferry/internal/message"
 	"github.com/ferrymq/ferry/internal/object"
+	"github.com/ferrymq/ferry/internal/reason"
 )
 
 // Address is what an application names. A blank QMgr means here, or anywhere in the cluster.
@@ -129,4 +130,9 @@ func BacklogName(channel string) string { return backlogPrefix + channel }
 func BacklogChannel(queue object.Definition) (string, bool) {
 	channel, found := strings.CutPrefix(queue.Name(), backlogPrefix)
 	return channel, found && queue.Type() == object.QLocal && object.DefType.Of(queue) == object.PermanentDynamic
+}
+
+// IsUnknownName reports an error which says that an address, or a name that it leads to, does not exist.
+func IsUnknownName(err error) bool {
+	return errors.Is(err, reason.UnknownObjectName) || errors.Is(err, reason.UnknownRemoteQMgr) || errors.Is(err, reason.UnknownAliasBase)
 }
