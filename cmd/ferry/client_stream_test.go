@@ -188,7 +188,7 @@ func TestGetHoldsForASlowReaderAndAcknowledgesWhatItRead(t *testing.T) {
 	r.must(errors.Join(err, get.Start()))
 	_, err = io.ReadFull(output, make([]byte, len("first\n")))
 	r.must(err)
-	r.until(func(q client.QueueStatus) bool { return extensions.Load() > 0 && q.UncommittedGets == 3 })
+	r.until(func(q client.QueueStatus) bool { return extensions.Load() > 0 && q.Depth == 2 && q.UncommittedGets > 0 })
 	r.must(output.Close())
 	r.ended(get, get.Wait(), false, "got 1 message from Q")
 	r.holds(rest)
