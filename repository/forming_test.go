@@ -224,9 +224,18 @@ func TestALeaderThatDiesWhileGivingUpItsVoteLeavesAGroupThatCanElect(t *testing.
 			c := newCluster(t, brisk)
 			nodes := c.fulls("QM1", "QM2")
 			leader := c.waitGroup(nodes...)
-			c.dropVoterChanges.Store(true)
-			leader.change(func(d *repository.Declaration) { d.Full = false })
-			leader.waitStatus("its removal under way", func(repository.Status) bool { return c.droppedVoterChange.Load() })
+			for {
+				c.dropVoterChanges.Store(true)
+				leader.change(func(d *repository.Declaration) { d.Full = false })
+				leader.waitStatus("its removal under way", func(s repository.Status) bool { return c.droppedVoterChange.Load() || s.Raft == nil })
+				if c.droppedVoterChange.Load() {
+					break
+				}
+				// It has lost the lead first, as it may on a busy machine, and the other has removed it.
+				c.dropVoterChanges.Store(false)
+				leader.change(func(d *repository.Declaration) { d.Full = true })
+				leader = c.waitGroup(nodes...)
+			}
 
 			leader.kill()
 			c.dropVoterChanges.Store(false)
