@@ -11,12 +11,12 @@ import (
 
 const defineReceiver = "DEF CHL(C.QM2) CHLTYPE(CLUSRCVR) CLUSTER(C)"
 
-// startSubscription has QM1 subscribe for the cluster queue Q, which is on QM2. QM3 publishes by TO.NEWS.
+// startSubscription has QM3, a partial repository, subscribe for the cluster queue Q on QM2. QM1 publishes by TO.NEWS.
 func startSubscription(t *testing.T, destination string) (subscriber, host, publisher *ferrytest.Node) {
 	nodes := ferrytest.StartCluster(t, 3, 1, "")
-	subscriber, host, publisher = nodes[0], nodes[1], nodes[2]
+	subscriber, host, publisher = nodes[2], nodes[1], nodes[0]
 	host.MQSC("DEF QL(Q) CLUSTER(C)")
-	subscriber.AwaitMQSC("DIS QC(Q)", "QUEUE(Q)")
+	subscriber.Await("", []string{"route", "Q"}, "C.QM2")
 	subscriber.MQSC("DEF TOPIC(NEWS) TOPICSTR('news') CLUSTER(C)\nDEF SUB(S) TOPICSTR('news') " + destination)
 	publisher.MQSC("DEF QA(TO.NEWS) TARGTYPE(TOPIC) TARGET(NEWS)")
 	publisher.AwaitMQSC("DIS SUB(*) SUBTYPE(PROXY)\nDIS TCLUSTER(*)", "SUBTYPE(PROXY)", "news", "TOPIC(NEWS)")
@@ -44,12 +44,12 @@ func TestASubscriptionsCopiesWaitForAHostThatWithdrew(t *testing.T) {
 func TestPublicationsOnTheirWayReachAQueueThatLeavesTheCluster(t *testing.T) {
 	t.Parallel()
 	subscriber, host, publisher := startSubscription(t, "DEST(Q)")
-	publisher.MQSC("STOP CHL(C.QM1)")
-	publisher.AwaitMQSC("DIS CHS(C.QM1)", "STATUS(STOPPED)")
+	publisher.MQSC("STOP CHL(C.QM3)")
+	publisher.AwaitMQSC("DIS CHS(C.QM3)", "STATUS(STOPPED)")
 	sent := sendNumbers(publisher, "TO.NEWS", 100)
 	host.MQSC("ALTER QL(Q) CLUSTER(' ')")
 	subscriber.Await("", []string{"route", "Q"}, "2085")
-	publisher.MQSC("START CHL(C.QM1)")
+	publisher.MQSC("START CHL(C.QM3)")
 	outlastRepair(t, subscriber, host)
 	wantNumbers(t, host, "Q", sent)
 }

@@ -26,7 +26,8 @@ func (m *Manager) HostWithdrew(to route.Address) bool {
 		return true
 	}
 	return slices.ContainsFunc(slices.Concat(m.queues.last(to.Queue), m.qmgrs.last(to.QMgr)), func(c route.Candidate) bool {
-		return m.IsAway(c.Cluster, c.QMgr) && !m.offers(c)
+		listed, known := m.lists(c)
+		return known && !listed && m.IsAway(c.Cluster, c.QMgr)
 	})
 }
 
@@ -40,14 +41,14 @@ func (ms *membership) justWithdrew() bool {
 	return at != nil && !ms.connected.Load() && time.Since(*at) < waiting.WithdrawnGrace
 }
 
-// offers reports that a candidate's queue manager is known to be a member.
-func (m *Manager) offers(c route.Candidate) bool {
+// lists reports whether a candidate's queue manager is a member. If that is not known, it asks in the background.
+func (m *Manager) lists(c route.Candidate) (listed, known bool) {
 	ms := m.find(c.Cluster)
 	answer, known := ms.repository.Cached(c.QMgr)
 	if !known {
 		m.prefetcher.fetch(ms.repository, c.QMgr)
 	}
-	return len(answer.Members) > 0
+	return len(answer.Members) > 0, known
 }
 
 // noteDepartures records the time for each queue that this member has used, and that a cluster has just lost.
@@ -71,7 +72,8 @@ func (m *Manager) LastHost(queue string) (host string, until time.Time) {
 		return "", until
 	}
 	only := last.candidates[0]
-	if slices.ContainsFunc(last.candidates, func(c route.Candidate) bool { return c.QMgr != only.QMgr }) || !m.offers(only) {
+	listed, _ := m.lists(only)
+	if !listed || slices.ContainsFunc(last.candidates, func(c route.Candidate) bool { return c.QMgr != only.QMgr }) {
 		return "", until
 	}
 	return only.QMgr, time.Unix(0, last.left.Load())
