@@ -24,10 +24,10 @@ type pairCluster struct {
 	searches atomic.Int32
 }
 
-func (noClusters) HostWithdrew(route.Address) bool     { return false }
-func (noClusters) LastHost(string) (string, time.Time) { return "", time.Time{} }
-func (noClusters) Seek(string)                         {}
-func (noClusters) WasRemoved(string, string) bool      { return false }
+func (noClusters) HostWithdrew(route.Address) bool   { return false }
+func (noClusters) LastHost(string, time.Time) string { return "" }
+func (noClusters) Seek(string)                       {}
+func (noClusters) WasRemoved(string, string) bool    { return false }
 
 func (c *pairCluster) Seek(name string) {
 	if name == "B" {

@@ -58,6 +58,6 @@ func (p *putter) explainWait(m *message.Message, cause error) error {
 // sendToLastHost delivers a message that was put before its queue left the cluster, as if it had been routed then.
 func (p *putter) sendToLastHost(ctx context.Context, unit *qmgr.Unit, m *message.Message) bool {
 	queue := p.onward(m).Queue
-	host, until := p.manager.clusters.LastHost(queue)
-	return host != "" && !m.PutTime.After(until) && unit.Forward(ctx, route.Request{Address: route.Address{Queue: queue, QMgr: host}}, m) == nil
+	host := p.manager.clusters.LastHost(queue, m.PutTime)
+	return host != "" && unit.Forward(ctx, route.Request{Address: route.Address{Queue: queue, QMgr: host}}, m) == nil
 }

@@ -65,16 +65,16 @@ func (m *Manager) noteDepartures(cluster string) {
 }
 
 // LastHost returns the member that had the only instance of a queue that has left the cluster, if it is a member still,
-// and when this one heard of the queue's leaving.
-func (m *Manager) LastHost(queue string) (host string, until time.Time) {
+// and a message was put before this one heard of the queue's leaving.
+func (m *Manager) LastHost(queue string, put time.Time) string {
 	last := m.queues.lastPrepared(queue)
-	if last == nil || last.left.Load() == 0 || len((&directory{m}).KnownInstances(queue)) > 0 {
-		return "", until
+	if last == nil || last.left.Load() == 0 || put.After(time.Unix(0, last.left.Load())) || len((&directory{m}).KnownInstances(queue)) > 0 {
+		return ""
 	}
 	only := last.candidates[0]
 	listed, _ := m.lists(only)
 	if !listed || slices.ContainsFunc(last.candidates, func(c route.Candidate) bool { return c.QMgr != only.QMgr }) {
-		return "", until
+		return ""
 	}
-	return only.QMgr, time.Unix(0, last.left.Load())
+	return only.QMgr
 }

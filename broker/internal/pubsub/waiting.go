@@ -110,8 +110,8 @@ func (e *Engine) deliverWaiting(key waiting.Key) waiting.Deliver {
 
 // sendToLastHost delivers a copy that was published before its queue left the cluster, as if it had been routed then.
 func (e *Engine) sendToLastHost(ctx context.Context, unit *qmgr.Unit, queue string, m *message.Message) bool {
-	host, until := e.withdrawals.LastHost(queue)
-	if host == "" || m.PutTime.After(until) {
+	host := e.withdrawals.LastHost(queue, m.PutTime)
+	if host == "" {
 		return false
 	}
 	target := qmgr.Target{Address: route.Address{Queue: queue, QMgr: host}}

@@ -14,7 +14,7 @@ type Withdrawals interface {
 	// HostWithdrew reports that an unknown address may be that of a member that has withdrawn and was not removed, or
 	// that this queue manager has just withdrawn itself.
 	HostWithdrew(to route.Address) bool
-	// LastHost returns the member, if any, that had the only instance of a queue that has left the cluster, and a time
-	// by which it had left.
-	LastHost(queue string) (host string, until time.Time)
+	// LastHost returns the member, if any, that had the only instance of a queue that has left the cluster since
+	// a message was put.
+	LastHost(queue string, put time.Time) string
 }
