@@ -9,8 +9,6 @@ import (
 	"github.com/ferrymq/ferry/test/ferrytest"
 )
 
-const defineReceiver = "DEF CHL(C.QM2) CHLTYPE(CLUSRCVR) CLUSTER(C)"
-
 // startSubscription has QM3, a partial repository, subscribe for the cluster queue Q on QM2. QM1 publishes by TO.NEWS.
 func startSubscription(t *testing.T, destination string) (subscriber, host, publisher *ferrytest.Node) {
 	nodes := ferrytest.StartCluster(t, 3, 1, "")
@@ -18,8 +16,7 @@ func startSubscription(t *testing.T, destination string) (subscriber, host, publ
 	host.MQSC("DEF QL(Q) CLUSTER(C)")
 	subscriber.Await("", []string{"route", "Q"}, "C.QM2")
 	subscriber.MQSC("DEF TOPIC(NEWS) TOPICSTR('news') CLUSTER(C)\nDEF SUB(S) TOPICSTR('news') " + destination)
-	publisher.MQSC("DEF QA(TO.NEWS) TARGTYPE(TOPIC) TARGET(NEWS)")
-	publisher.AwaitMQSC("DIS SUB(*) SUBTYPE(PROXY)\nDIS TCLUSTER(*)", "SUBTYPE(PROXY)", "news", "TOPIC(NEWS)")
+	prepareToPublish(publisher)
 	wantNumbers(t, host, "Q", sendNumbers(publisher, "TO.NEWS", 1))
 	return subscriber, host, publisher
 }
@@ -30,7 +27,7 @@ func TestASubscriptionsCopiesWaitForAHostThatWithdrew(t *testing.T) {
 		t.Run(destination, func(t *testing.T) {
 			t.Parallel()
 			subscriber, host, publisher := startSubscription(t, destination)
-			host.MQSC("STOP CHL(C.QM2)\nDELETE CHL(C.QM2)")
+			host.MQSC(deleteReceiver)
 			subscriber.Await("", []string{"route", "Q"}, "2085")
 			sent := sendNumbers(publisher, "TO.NEWS", 100)
 			outlastRepair(t, subscriber)
@@ -103,8 +100,7 @@ func TestEachAbsenceOfASubscribersQueueGetsItsOwnWait(t *testing.T) {
 	nodes := ferrytest.StartCluster(t, 2, 1, "")
 	subscriber, publisher := nodes[0], nodes[1]
 	subscriber.MQSC(define + "\nDEF TOPIC(NEWS) TOPICSTR('news') CLUSTER(C)\nDEF SUB(S) TOPICSTR('news') DEST(Q)")
-	publisher.MQSC("DEF QA(TO.NEWS) TARGTYPE(TOPIC) TARGET(NEWS)")
-	publisher.AwaitMQSC("DIS SUB(*) SUBTYPE(PROXY)\nDIS TCLUSTER(*)", "SUBTYPE(PROXY)", "news", "TOPIC(NEWS)")
+	prepareToPublish(publisher)
 	sent := sendNumbers(publisher, "TO.NEWS", 100)
 	doctor := []string{"doctor", "--age", "1s"}
 	for range 2 {

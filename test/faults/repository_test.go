@@ -16,6 +16,18 @@ import (
 // repairTime is how long each repair in this file takes. A channel gives an unknown name 5 s.
 const repairTime = 9 * time.Second
 
+// These withdraw QM2 from the cluster, and bring it back.
+const (
+	deleteReceiver = "STOP CHL(C.QM2)\nDELETE CHL(C.QM2)"
+	defineReceiver = "DEF CHL(C.QM2) CHLTYPE(CLUSRCVR) CLUSTER(C)"
+)
+
+// prepareToPublish defines TO.NEWS, and waits until the member knows its topic, a subscriber, and any other topics given.
+func prepareToPublish(publisher *ferrytest.Node, topics ...string) {
+	publisher.MQSC("DEF QA(TO.NEWS) TARGTYPE(TOPIC) TARGET(NEWS)")
+	publisher.AwaitMQSC("DIS SUB(*) SUBTYPE(PROXY)\nDIS TCLUSTER(*)", append(topics, "SUBTYPE(PROXY)", "news", "TOPIC(NEWS)")...)
+}
+
 // sendNumbers puts count numbered messages, and returns them as a get prints them.
 func sendNumbers(from *ferrytest.Node, queue string, count int) string {
 	var lines strings.Builder
@@ -93,7 +105,7 @@ func TestMessagesOnTheirWayOutlastAWithdrawal(t *testing.T) {
 	t.Parallel()
 	for name, script := range map[string]struct{ withdraw, restore string }{
 		"queue":    {"ALTER QL(Q) CLUSTER(' ')", ""},
-		"receiver": {"DELETE CHL(C.QM2)", "DEF CHL(C.QM2) CHLTYPE(CLUSRCVR) CLUSTER(C)"},
+		"receiver": {"DELETE CHL(C.QM2)", defineReceiver},
 	} {
 		for _, bind := range []string{"OPEN", "NOTFIXED"} {
 			t.Run(name+"/"+bind, func(t *testing.T) {
@@ -134,11 +146,11 @@ func TestAGatewayWaitsForAHostThatWithdrewButNotForADeletedQueue(t *testing.T) {
 	full.AwaitMQSC("DIS QC(Q)", "QUEUE(Q)")
 	wantNumbers(t, host, "Q", sendNumbers(outside, "TO.Q", 1))
 
-	host.MQSC("STOP CHL(C.QM2)\nDELETE CHL(C.QM2)")
+	host.MQSC(deleteReceiver)
 	gateway.Await("", []string{"route", "Q"}, "2085")
 	sent := sendNumbers(outside, "TO.Q", 100)
 	outlastRepair(t, gateway)
-	host.MQSC("DEF CHL(C.QM2) CHLTYPE(CLUSRCVR) CLUSTER(C)")
+	host.MQSC(defineReceiver)
 	wantNumbers(t, host, "Q", sent)
 
 	host.MQSC("DELETE QL(Q)")
@@ -188,8 +200,7 @@ func TestPublicationsOutlastTheLossOfEveryFullRepository(t *testing.T) {
 	fulls, host, publisher := nodes[:2], nodes[2], nodes[3]
 	host.MQSC("DEF TOPIC(NEWS) TOPICSTR('news') CLUSTER(C)\nDEF QL(Q)\nDEF SUB(S) TOPICSTR('news') DEST(Q)")
 	fulls[0].MQSC("DEF TOPIC(OTHER) TOPICSTR('other') CLUSTER(C)")
-	publisher.MQSC("DEF QA(TO.NEWS) TARGTYPE(TOPIC) TARGET(NEWS)")
-	publisher.AwaitMQSC("DIS SUB(*) SUBTYPE(PROXY)\nDIS TCLUSTER(*)", "SUBTYPE(PROXY)", "news", "TOPIC(NEWS)", "TOPIC(OTHER)")
+	prepareToPublish(publisher, "TOPIC(OTHER)")
 	host.Stop()
 	for _, n := range fulls {
 		n.Stop()
@@ -215,15 +226,14 @@ func TestPublicationsWaitForASubscribersMemberThatWithdrew(t *testing.T) {
 	full, host, publisher := nodes[0], nodes[1], nodes[2]
 	full.MQSC("DEF TOPIC(NEWS) TOPICSTR('news') CLUSTER(C)")
 	host.MQSC("DEF QL(Q)\nDEF SUB(S) TOPICSTR('news') DEST(Q)")
-	publisher.MQSC("DEF QA(TO.NEWS) TARGTYPE(TOPIC) TARGET(NEWS)")
-	publisher.AwaitMQSC("DIS SUB(*) SUBTYPE(PROXY)\nDIS TCLUSTER(*)", "SUBTYPE(PROXY)", "news", "TOPIC(NEWS)")
+	prepareToPublish(publisher)
 	wantNumbers(t, host, "Q", sendNumbers(publisher, "TO.NEWS", 1))
 
-	host.MQSC("STOP CHL(C.QM2)\nDELETE CHL(C.QM2)")
+	host.MQSC(deleteReceiver)
 	publisher.Await("", []string{"route", "Q", "--qmgr", "QM2"}, "2087")
 	sent := sendNumbers(publisher, "TO.NEWS", 100)
 	outlastRepair(t, nodes...)
-	host.MQSC("DEF CHL(C.QM2) CHLTYPE(CLUSRCVR) CLUSTER(C)")
+	host.MQSC(defineReceiver)
 	sent += sendNumbers(publisher, "TO.NEWS", 100)
 	wantNumbers(t, host, "Q", sent)
 }

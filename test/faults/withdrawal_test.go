@@ -54,14 +54,14 @@ func TestAGatewayWaitsForAHostThatWithdrewThoughItHasNeverUsedItAndRestarts(t *t
 		t.Run(queue, func(t *testing.T) {
 			t.Parallel()
 			host, gateway, outside := startGateway(t)
-			host.MQSC("STOP CHL(C.QM2)\nDELETE CHL(C.QM2)")
+			host.MQSC(deleteReceiver)
 			gateway.Await("", []string{"route", "Q"}, "2085")
 			sent := sendNumbers(outside, queue, 100)
 			outside.AwaitDepth("QM3", 0)
 			gateway.Stop()
 			gateway.Start()
 			outlastRepair(t, gateway)
-			host.MQSC("DEF CHL(C.QM2) CHLTYPE(CLUSRCVR) CLUSTER(C)")
+			host.MQSC(defineReceiver)
 			wantNumbers(t, host, "Q", sent)
 		})
 	}
@@ -72,10 +72,9 @@ func withdrawSubscriber(t *testing.T) (host, publisher *ferrytest.Node) {
 	nodes := ferrytest.StartCluster(t, 3, 1, "")
 	host, publisher = nodes[1], nodes[2]
 	host.MQSC("DEF TOPIC(NEWS) TOPICSTR('news') CLUSTER(C)\nDEF QL(Q)\nDEF SUB(S) TOPICSTR('news') DEST(Q)")
-	publisher.MQSC("DEF QA(TO.NEWS) TARGTYPE(TOPIC) TARGET(NEWS)")
-	publisher.AwaitMQSC("DIS SUB(*) SUBTYPE(PROXY)\nDIS TCLUSTER(*)", "SUBTYPE(PROXY)", "news", "TOPIC(NEWS)")
+	prepareToPublish(publisher)
 	wantNumbers(t, host, "Q", sendNumbers(publisher, "TO.NEWS", 1))
-	host.MQSC("STOP CHL(C.QM2)\nDELETE CHL(C.QM2)")
+	host.MQSC(deleteReceiver)
 	publisher.Await("", []string{"route", "Q", "--qmgr", "QM2"}, "2087")
 	return host, publisher
 }
@@ -91,7 +90,7 @@ func TestPublicationsOutlastALongWithdrawalOfTheirTopicsHostAndARestart(t *testi
 		outlastRepair(t, publisher)
 		sent += sendNumbers(publisher, "TO.NEWS", 10)
 	}
-	host.MQSC("DEF CHL(C.QM2) CHLTYPE(CLUSRCVR) CLUSTER(C)")
+	host.MQSC(defineReceiver)
 	sent += sendNumbers(publisher, "TO.NEWS", 100)
 	wantNumbers(t, host, "Q", sent)
 }
@@ -138,8 +137,7 @@ func TestNoPublicationWaitsForAMemberThatHasLeft(t *testing.T) {
 	full, subscriber, publisher := nodes[0], nodes[1], nodes[2]
 	full.MQSC("DEF TOPIC(NEWS) TOPICSTR('news') CLUSTER(C)")
 	subscriber.MQSC("DEF QL(Q)\nDEF SUB(S) TOPICSTR('news') DEST(Q)")
-	publisher.MQSC("DEF QA(TO.NEWS) TARGTYPE(TOPIC) TARGET(NEWS)")
-	publisher.AwaitMQSC("DIS SUB(*) SUBTYPE(PROXY)\nDIS TCLUSTER(*)", "SUBTYPE(PROXY)", "news", "TOPIC(NEWS)")
+	prepareToPublish(publisher)
 	wantNumbers(t, subscriber, "Q", sendNumbers(publisher, "TO.NEWS", 1))
 	subscriber.MustRun("", "leave", "QM2")
 	publisher.Await("", []string{"route", "Q", "--qmgr", "QM2"}, "2087")
