@@ -78,7 +78,7 @@ test-xa: xa-servers
 
 # The web console, in headless Chromium, and the types in its scripts' comments.
 test-console: $(TSC) chromium
-	$(TSC) --noEmit --strict --allowJs --checkJs --target esnext --module esnext broker/internal/console/static/*.js
+	$(TSC) --noEmit --strict --allowJs --checkJs --target esnext --module esnext broker/internal/frontdoor/console/static/*.js
 	go test -count=1 -tags console ./test/console
 
 # Untrimmed, the .deb shares the tests' build cache. Two platforms between them have every file that is built for some

@@ -10,14 +10,14 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/ferrymq/ferry/broker/internal/nodefile"
+	"github.com/ferrymq/ferry/broker/internal/config"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
-	"github.com/ferrymq/ferry/broker/internal/replica"
-	"github.com/ferrymq/ferry/internal/certs"
-	"github.com/ferrymq/ferry/internal/diskwatch"
-	"github.com/ferrymq/ferry/internal/journal"
-	"github.com/ferrymq/ferry/internal/journal/vfs"
-	"github.com/ferrymq/ferry/internal/portmux"
+	"github.com/ferrymq/ferry/broker/internal/replication"
+	"github.com/ferrymq/ferry/internal/storage/diskwatch"
+	"github.com/ferrymq/ferry/internal/storage/journal"
+	"github.com/ferrymq/ferry/internal/storage/journal/vfs"
+	"github.com/ferrymq/ferry/internal/transport/certs"
+	"github.com/ferrymq/ferry/internal/transport/portmux"
 )
 
 // Broker is a running queue manager, or one instance of a replicated one.
@@ -31,12 +31,12 @@ type Broker struct {
 	http  net.Listener
 	amqp  net.Listener // Nil if it serves none.
 
-	replica *replica.Node // Nil unless it is replicated.
+	replica *replication.Node // Nil unless it is replicated.
 	standby standby
 	active  atomic.Pointer[tenure]
 
-	reloading sync.Mutex     // Held also while a tenure begins.
-	file      *nodefile.File // As last read; nil without one.
+	reloading sync.Mutex   // Held also while a tenure begins.
+	file      *config.File // As last read; nil without one.
 
 	failed context.Context
 	fail   context.CancelCauseFunc
@@ -84,7 +84,7 @@ func (b *Broker) watchDisk() error {
 }
 
 func (b *Broker) runAlone() error {
-	if err := replica.RunAlone(b.config.DataDir); err != nil {
+	if err := replication.RunAlone(b.config.DataDir); err != nil {
 		return err
 	}
 	qm, err := qmgr.Open(b.qmgrConfig())

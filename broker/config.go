@@ -10,8 +10,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/ferrymq/ferry/broker/internal/nodefile"
-	"github.com/ferrymq/ferry/internal/object"
+	"github.com/ferrymq/ferry/broker/internal/config"
+	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/repository"
 )
 
@@ -53,7 +53,7 @@ type Config struct {
 	Logger   hclog.Logger
 	LogLevel hclog.Level
 
-	file *nodefile.File // Set by ReadConfig.
+	file *config.File // Set by ReadConfig.
 }
 
 func (c Config) withDefaults() Config {

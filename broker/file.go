@@ -3,14 +3,14 @@ package broker
 import (
 	"fmt"
 
-	"github.com/ferrymq/ferry/broker/internal/nodefile"
+	"github.com/ferrymq/ferry/broker/internal/config"
 )
 
 // ReadConfig reads an HCL file and the MQSC scripts that it names, and changes nothing. The caller may override the
 // result's fields; Start then also applies the file's objects and scripts. The warnings name what has no effect, or leads nowhere.
 // The error has a line for each fault, which begins "file:line:column: ".
-func ReadConfig(path string) (config Config, warnings []string, err error) {
-	file, err := nodefile.Read(path)
+func ReadConfig(path string) (_ Config, warnings []string, err error) {
+	file, err := config.Read(path)
 	if err != nil {
 		return Config{}, nil, err
 	}
@@ -31,9 +31,9 @@ func (c Config) locate(setting, value string, err error) error {
 	return err
 }
 
-func (c Config) placeOf(setting, value string) (nodefile.Place, bool) {
+func (c Config) placeOf(setting, value string) (config.Place, bool) {
 	if c.file == nil {
-		return nodefile.Place{}, false
+		return config.Place{}, false
 	}
 	return c.file.Locate(setting, value)
 }
@@ -59,9 +59,9 @@ func (c Config) clusterKeys() map[string][]byte {
 }
 
 // fileOrNone stands in for a missing file with one that allows nothing and runs nothing.
-func (c Config) fileOrNone() *nodefile.File {
+func (c Config) fileOrNone() *config.File {
 	if c.file == nil {
-		return &nodefile.File{}
+		return &config.File{}
 	}
 	return c.file
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/testwait"
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
 func startFile(t *testing.T, dir, text string) (*broker.Broker, *client.Client) {

@@ -5,12 +5,12 @@ import (
 	"net"
 	"strconv"
 
-	"github.com/ferrymq/ferry/broker/internal/amqp"
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/cluster"
-	"github.com/ferrymq/ferry/broker/internal/httpapi"
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/amqp"
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/httpapi"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
-	"github.com/ferrymq/ferry/broker/internal/replica"
+	"github.com/ferrymq/ferry/broker/internal/replication"
 )
 
 // standby is what an instance of a replicated queue manager runs in every role. The doors yield to a tenure's.
@@ -23,14 +23,14 @@ type standby struct {
 
 func (b *Broker) runAsInstance() (err error) {
 	settings, logger := *b.file.Replication, b.config.Logger
-	config := replica.Config{
+	config := replication.Config{
 		Settings: settings, QMgr: b.qmgrConfig(), Mux: b.mux, Disk: b.disk, HTTP: b.publicURL("http", b.config.HTTP, b.http),
 		Activate: b.activate, Fail: b.fail,
 	}
 	if b.amqp != nil {
 		config.AMQP = b.publicURL("amqp", b.config.amqpAddress(), b.amqp)
 	}
-	if b.replica, err = replica.Open(config); err != nil {
+	if b.replica, err = replication.Open(config); err != nil {
 		return err
 	}
 	b.replica.UseFile(b.file.Digest(b.config.Name))

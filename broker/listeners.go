@@ -3,9 +3,9 @@ package broker
 import (
 	"errors"
 
-	"github.com/ferrymq/ferry/broker/internal/listener"
-	"github.com/ferrymq/ferry/internal/object"
-	"github.com/ferrymq/ferry/internal/reason"
+	"github.com/ferrymq/ferry/broker/internal/channel/listener"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
 // openListeners comes before the file is applied, since a script may start a listener.

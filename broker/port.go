@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ferrymq/ferry/internal/portmux"
+	"github.com/ferrymq/ferry/internal/transport/portmux"
 )
 
 // port is a listener for clients. Its Accept fails only when no connection can come any more, and unless that is

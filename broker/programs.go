@@ -13,10 +13,10 @@ import (
 
 	"github.com/ferrymq/ferry/broker/internal/deadletter"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
-	"github.com/ferrymq/ferry/broker/internal/service"
 	"github.com/ferrymq/ferry/broker/internal/trigger"
-	"github.com/ferrymq/ferry/internal/launch"
-	"github.com/ferrymq/ferry/internal/monitor"
+	"github.com/ferrymq/ferry/broker/internal/trigger/service"
+	"github.com/ferrymq/ferry/internal/program/launch"
+	"github.com/ferrymq/ferry/internal/program/monitor"
 )
 
 // openServices comes before the file is applied, since a script may start a service.

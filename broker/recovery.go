@@ -3,8 +3,8 @@ package broker
 import (
 	"time"
 
-	"github.com/ferrymq/ferry/broker/internal/durable"
-	"github.com/ferrymq/ferry/internal/object"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
+	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
 // runRecord is in the journal from a start until a clean end. The log's seal cannot tell: idleness seals it too.
@@ -15,7 +15,7 @@ type runRecord struct {
 // noteRun logs how the last run ended and what it left, and records this one.
 func (t *tenure) noteRun() error {
 	const key = "current"
-	runs := durable.NewTable[runRecord](t.qm.Tables(), "runs")
+	runs := table.NewTable[runRecord](t.qm.Tables(), "runs")
 	last, unclean, err := runs.Get(key)
 	if err != nil {
 		return err

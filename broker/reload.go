@@ -11,20 +11,20 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/ferrymq/ferry/broker/internal/apply"
-	"github.com/ferrymq/ferry/broker/internal/nodefile"
+	"github.com/ferrymq/ferry/broker/internal/config"
+	"github.com/ferrymq/ferry/broker/internal/config/reconcile"
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/reason"
+	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
 // loadedFile is the configuration file as it was last applied.
 type loadedFile struct {
-	*apply.Applied
+	*reconcile.Applied
 	needsRestart []string
 }
 
-func (t *tenure) apply(file *nodefile.File) error {
-	applied, err := apply.Run(apply.Config{
+func (t *tenure) apply(file *config.File) error {
+	applied, err := reconcile.Run(reconcile.Config{
 		File: file, QMgr: t.qm, Channels: t.channels, Clusters: t.clusters, Topics: t.mesh, Listeners: t.listeners, Services: t.services,
 		Auth: t.auth, Logger: t.config.Logger.Named("config"),
 	})
@@ -35,13 +35,13 @@ func (t *tenure) apply(file *nodefile.File) error {
 	return t.noteApplied(file)
 }
 
-func (b *Broker) needsRestart(file *nodefile.File) []string {
+func (b *Broker) needsRestart(file *config.File) []string {
 	started, now := fixedSettings(b.config.file), fixedSettings(file)
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(now)), func(name string) bool { return reflect.DeepEqual(started[name], now[name]) })
 }
 
 // fixedSettings gives, by their names in the file, the settings that only a start reads. The values are only compared.
-func fixedSettings(f *nodefile.File) map[string]any {
+func fixedSettings(f *config.File) map[string]any {
 	seeds, keys := Config{file: f}.seeds(), Config{file: f}.clusterKeys()
 	return map[string]any{
 		"name": f.Name, "data": f.DataDir, "listen": f.Listen, "advertise": f.Advertise, "http": f.HTTP, "amqp": f.AMQP, "http_hosts": f.HTTPHosts,
@@ -90,7 +90,7 @@ func (b *Broker) reload() (outcome client.Reloaded, err error) {
 	if b.file == nil {
 		return outcome, errors.New("the queue manager was started without --config")
 	}
-	file, err := nodefile.Read(b.file.Path)
+	file, err := config.Read(b.file.Path)
 	if err != nil {
 		return outcome, err
 	}

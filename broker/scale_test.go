@@ -14,10 +14,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ferrymq/ferry/broker/internal/route"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/testwait"
 	"github.com/ferrymq/ferry/test/ferrytest"
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
 var (

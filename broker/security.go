@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
-	"github.com/ferrymq/ferry/broker/internal/nodefile"
-	"github.com/ferrymq/ferry/internal/certs"
-	"github.com/ferrymq/ferry/internal/object"
-	"github.com/ferrymq/ferry/internal/rotate"
+	"github.com/ferrymq/ferry/broker/internal/config"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/storage/rotate"
+	"github.com/ferrymq/ferry/internal/transport/certs"
 )
 
 // certificatePoll is how often the files of TLS are read again.
@@ -37,7 +37,7 @@ func (c Config) openCertificates() (*certs.Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: the tls block: %w", file.Path, err)
 	}
-	if def := file.Objects(c.Name); !store.Own().Full && slices.ContainsFunc(def, func(o nodefile.Object) bool { return object.Repos.Of(o.Definition) != "" }) {
+	if def := file.Objects(c.Name); !store.Own().Full && slices.ContainsFunc(def, func(o config.Object) bool { return object.Repos.Of(o.Definition) != "" }) {
 		return nil, fmt.Errorf("%s makes %s a full repository, and its certificate does not allow that: make another with `ferry tls node %[2]s --full`", file.Path, c.Name)
 	}
 	return store, nil

@@ -12,10 +12,10 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/ferrymq/ferry/broker/internal/amqp"
-	"github.com/ferrymq/ferry/broker/internal/httpapi"
-	"github.com/ferrymq/ferry/broker/internal/relay"
-	"github.com/ferrymq/ferry/internal/portmux"
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/amqp"
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/httpapi"
+	"github.com/ferrymq/ferry/broker/internal/ops/remote"
+	"github.com/ferrymq/ferry/internal/transport/portmux"
 )
 
 // Limits of HTTP. Further connections wait to be accepted.
@@ -79,11 +79,11 @@ func (t *tenure) serveHTTP() error {
 	logger := t.config.Logger.Named("http")
 	api := httpapi.New(httpapi.Config{
 		QMgr: t.qm, Admin: t.admin, Channels: t.channels, Clusters: t.clusters, Topics: t.mesh, Auth: t.auth, Logger: logger, Version: Version(),
-		Relay: &relay.Relay{QMgr: t.qm, Channels: t.channels, Clusters: t.clusters, Mux: t.mux}, NoRemoteAdmin: t.config.NoRemoteAdmin,
+		Relay: &remote.Relay{QMgr: t.qm, Channels: t.channels, Clusters: t.clusters, Mux: t.mux}, NoRemoteAdmin: t.config.NoRemoteAdmin,
 		AllowedHosts: t.config.allowedHosts(t.config.advertised(t.mux.Addr())), Drift: t.drift, Reload: t.Reload, Replica: t.replica,
 		Resource: t.resource, Coordinator: t.coordinator, AMQP: t.amqpURL(), Trigger: t.triggers.Again,
 	})
-	relayed, err := relay.Listen(t.mux)
+	relayed, err := remote.Listen(t.mux)
 	if err != nil {
 		return err
 	}

@@ -3,8 +3,8 @@ package broker
 import (
 	"slices"
 
-	"github.com/ferrymq/ferry/broker/internal/durable"
-	"github.com/ferrymq/ferry/broker/internal/nodefile"
+	"github.com/ferrymq/ferry/broker/internal/config"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
 )
 
 const outdatedFile = "this instance's file is one that another has since replaced, so its objects were not applied: " +
@@ -12,17 +12,17 @@ const outdatedFile = "this instance's file is one that another has since replace
 
 // appliedFiles has the digests of the latest files that a replicated queue manager has applied, the newest last. They
 // keep a standby whose file was overlooked from undoing a change, and deleting its objects, when it takes over.
-func (t *tenure) appliedFiles() durable.Table[[]string] {
-	return durable.NewTable[[]string](t.qm.Tables(), "applied files")
+func (t *tenure) appliedFiles() table.Table[[]string] {
+	return table.NewTable[[]string](t.qm.Tables(), "applied files")
 }
 
-func (t *tenure) isOutdated(file *nodefile.File) (bool, error) {
+func (t *tenure) isOutdated(file *config.File) (bool, error) {
 	digests, _, err := t.appliedFiles().Get("")
 	at := slices.Index(digests, file.Digest(t.config.Name))
 	return t.replica != nil && at >= 0 && at < len(digests)-1, err
 }
 
-func (t *tenure) noteApplied(file *nodefile.File) error {
+func (t *tenure) noteApplied(file *config.File) error {
 	const kept = 100
 	digests, _, err := t.appliedFiles().Get("")
 	digest := file.Digest(t.config.Name)

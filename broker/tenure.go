@@ -11,15 +11,15 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/admin"
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/channel"
+	"github.com/ferrymq/ferry/broker/internal/channel/listener"
 	"github.com/ferrymq/ferry/broker/internal/cluster"
-	"github.com/ferrymq/ferry/broker/internal/listener"
-	"github.com/ferrymq/ferry/broker/internal/mesh"
 	"github.com/ferrymq/ferry/broker/internal/pubsub"
+	"github.com/ferrymq/ferry/broker/internal/pubsub/federation"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
-	"github.com/ferrymq/ferry/broker/internal/service"
 	"github.com/ferrymq/ferry/broker/internal/trigger"
+	"github.com/ferrymq/ferry/broker/internal/trigger/service"
 	"github.com/ferrymq/ferry/broker/internal/xa"
-	"github.com/ferrymq/ferry/internal/launch"
+	"github.com/ferrymq/ferry/internal/program/launch"
 )
 
 // tenure is the queue manager and all that stands on it. It lasts as long as the process or, if it is replicated, for
@@ -33,7 +33,7 @@ type tenure struct {
 	topics   *pubsub.Engine
 	channels *channel.Manager
 	clusters *cluster.Manager
-	mesh     *mesh.Mesh
+	mesh     *federation.Mesh
 	admin    *admin.Service
 
 	resource    *xa.Resource

@@ -2,9 +2,9 @@ package broker
 
 import (
 	"github.com/ferrymq/ferry/broker/internal/admin"
-	"github.com/ferrymq/ferry/broker/internal/mesh"
 	"github.com/ferrymq/ferry/broker/internal/pubsub"
-	"github.com/ferrymq/ferry/broker/internal/queued"
+	"github.com/ferrymq/ferry/broker/internal/pubsub/federation"
+	"github.com/ferrymq/ferry/broker/internal/pubsub/rfhcommands"
 )
 
 func (t *tenure) openTopics() (err error) {
@@ -16,7 +16,7 @@ func (t *tenure) openTopics() (err error) {
 }
 
 func (t *tenure) openMesh() (err error) {
-	t.mesh, err = mesh.Open(mesh.Config{QMgr: t.qm, Engine: t.topics, Clusters: t.clusters, Keys: t.config.clusterKeys(), Secured: t.certs != nil, Logger: t.config.Logger.Named("pubsub")})
+	t.mesh, err = federation.Open(federation.Config{QMgr: t.qm, Engine: t.topics, Clusters: t.clusters, Keys: t.config.clusterKeys(), Secured: t.certs != nil, Logger: t.config.Logger.Named("pubsub")})
 	if err == nil {
 		t.admin = admin.New(t.qm, t.channels, t.clusters, t.mesh, t.config.Logger.Named("admin"))
 		t.admin.UseAuthority(t.auth)
@@ -28,6 +28,6 @@ func (t *tenure) openMesh() (err error) {
 func (t *tenure) startTopics() error {
 	t.mesh.Start()
 	t.closers.add(t.mesh.Close)
-	t.closers.add(queued.Start(t.qm, t.topics, t.auth, t.config.Logger.Named("pubsub")))
+	t.closers.add(rfhcommands.Start(t.qm, t.topics, t.auth, t.config.Logger.Named("pubsub")))
 	return nil
 }

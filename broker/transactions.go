@@ -1,7 +1,7 @@
 package broker
 
 import (
-	"github.com/ferrymq/ferry/broker/internal/httpapi"
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/httpapi"
 	"github.com/ferrymq/ferry/broker/internal/xa"
 )
 

@@ -11,7 +11,7 @@ import (
 	"net/url"
 	"sync/atomic"
 
-	"github.com/ferrymq/ferry/internal/reason"
+	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
 var (

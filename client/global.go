@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ferrymq/ferry/internal/reason"
-	"github.com/ferrymq/ferry/internal/xasql"
+	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/storage/xasql"
 )
 
 // Databases are an application's own pools, by the names of the configuration file's database blocks.

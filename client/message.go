@@ -6,7 +6,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/ferrymq/ferry/internal/message"
+	"github.com/ferrymq/ferry/internal/mq/message"
 )
 
 // FormatText is the Format of a message whose body is UTF-8 text.

@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"strconv"
 
-	"github.com/ferrymq/ferry/internal/backup"
+	"github.com/ferrymq/ferry/internal/storage/backup"
 )
 
 // Reloaded is the outcome of reading the configuration file again.

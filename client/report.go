@@ -1,8 +1,8 @@
 package client
 
 import (
-	"github.com/ferrymq/ferry/internal/message"
-	"github.com/ferrymq/ferry/internal/mqwords"
+	"github.com/ferrymq/ferry/internal/mq/message"
+	"github.com/ferrymq/ferry/internal/mq/mqwords"
 )
 
 // The values of a descriptor's Type.

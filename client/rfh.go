@@ -1,6 +1,6 @@
 package client
 
-import "github.com/ferrymq/ferry/internal/rfh"
+import "github.com/ferrymq/ferry/internal/mq/rfh"
 
 // The queues of queued publish/subscribe.
 const (

@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ferrymq/ferry/internal/reason"
+	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
 // InstanceHeader names the instance of a replicated queue manager that an answer comes from.

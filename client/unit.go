@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/ferrymq/ferry/internal/reason"
+	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
 // Unit is a unit of work: its puts stay hidden, and its gets can be undone, until it commits.

@@ -12,8 +12,8 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrymq/ferry/gossip"
-	"github.com/ferrymq/ferry/internal/portmux"
-	"github.com/ferrymq/ferry/internal/testwait"
+	"github.com/ferrymq/ferry/internal/transport/portmux"
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
 type member struct {

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/ferrymq/ferry/internal/portmux"
+	"github.com/ferrymq/ferry/internal/transport/portmux"
 )
 
 const (

@@ -15,7 +15,7 @@ import (
 	"github.com/hashicorp/go-msgpack/v2/codec"
 	"github.com/hashicorp/raft"
 
-	"github.com/ferrymq/ferry/internal/atomicfile"
+	"github.com/ferrymq/ferry/internal/storage/atomicfile"
 )
 
 // Verify reads all the stores in dir, which no open node may be using, and changes nothing. For damage the error

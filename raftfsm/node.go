@@ -12,7 +12,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/ferrymq/ferry/internal/raftnet"
+	"github.com/ferrymq/ferry/internal/transport/raftnet"
 )
 
 // Node is one running server of a group. It is safe for concurrent use, and State and Status still answer after Close.

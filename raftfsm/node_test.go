@@ -8,7 +8,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/ferrymq/ferry/internal/portmux"
+	"github.com/ferrymq/ferry/internal/transport/portmux"
 )
 
 func TestStoresAndTheirIdentity(t *testing.T) {

@@ -10,9 +10,9 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
-	"github.com/ferrymq/ferry/internal/atomicfile"
-	"github.com/ferrymq/ferry/internal/portmux"
-	"github.com/ferrymq/ferry/internal/raftnet"
+	"github.com/ferrymq/ferry/internal/storage/atomicfile"
+	"github.com/ferrymq/ferry/internal/transport/portmux"
+	"github.com/ferrymq/ferry/internal/transport/raftnet"
 )
 
 // Config describes a node. Only Instance and DiskHung may be left out.

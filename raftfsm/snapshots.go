@@ -16,7 +16,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/ferrymq/ferry/internal/atomicfile"
+	"github.com/ferrymq/ferry/internal/storage/atomicfile"
 )
 
 // Raft keeps a snapshot in snapshots/TERM-INDEX-TIME/, as meta.json and state.bin. It has no checksum for meta.json,

@@ -11,8 +11,8 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
-	"github.com/ferrymq/ferry/internal/atomicfile"
-	"github.com/ferrymq/ferry/internal/raftnet"
+	"github.com/ferrymq/ferry/internal/storage/atomicfile"
+	"github.com/ferrymq/ferry/internal/transport/raftnet"
 )
 
 // A node's directory holds:

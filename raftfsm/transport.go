@@ -9,8 +9,8 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/ferrymq/ferry/internal/portmux"
-	"github.com/ferrymq/ferry/internal/raftnet"
+	"github.com/ferrymq/ferry/internal/transport/portmux"
+	"github.com/ferrymq/ferry/internal/transport/raftnet"
 )
 
 const rpcTimeout = raftnet.RPCTimeout

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ferrymq/ferry/internal/testwait"
 	"github.com/ferrymq/ferry/repository"
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
 func (n *node) waitListed(member *node) {

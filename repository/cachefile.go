@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/ferrymq/ferry/internal/atomicfile"
+	"github.com/ferrymq/ferry/internal/storage/atomicfile"
 	"github.com/ferrymq/ferry/raftfsm"
 )
 

@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ferrymq/ferry/internal/atomicfile"
-	"github.com/ferrymq/ferry/internal/testwait"
+	"github.com/ferrymq/ferry/internal/storage/atomicfile"
 	"github.com/ferrymq/ferry/repository"
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
 func must(tb testing.TB, err error) {

@@ -18,9 +18,9 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/ferrymq/ferry/internal/portmux"
-	"github.com/ferrymq/ferry/internal/testwait"
+	"github.com/ferrymq/ferry/internal/transport/portmux"
 	"github.com/ferrymq/ferry/repository"
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
 func TestMain(m *testing.M) {

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ferrymq/ferry/internal/testwait"
 	"github.com/ferrymq/ferry/repository"
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
 // waitAllUp waits until the nodes see each other in gossip.

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/ferrymq/ferry/internal/portmux"
+	"github.com/ferrymq/ferry/internal/transport/portmux"
 	"github.com/ferrymq/ferry/raftfsm"
 )
 

@@ -24,7 +24,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"golang.org/x/sync/singleflight"
 
-	"github.com/ferrymq/ferry/internal/portmux"
+	"github.com/ferrymq/ferry/internal/transport/portmux"
 	"github.com/ferrymq/ferry/raftfsm"
 )
 

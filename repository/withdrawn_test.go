@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ferrymq/ferry/internal/testwait"
 	"github.com/ferrymq/ferry/repository"
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
 func TestAWithdrawalIsToldFromAnEarlierRemovalOfTheSameName(t *testing.T) {

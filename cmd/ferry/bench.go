@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/amqpcodec"
-	"github.com/ferrymq/ferry/internal/loadgen"
-	"github.com/ferrymq/ferry/internal/object"
+	"github.com/ferrymq/ferry/cmd/ferry/loadgen"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/transport/amqpcodec"
 )
 
 const (

@@ -21,7 +21,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/testwait"
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
 // streamRig is a queue manager with a queue Q. Commands reach it through a relay that can lose answers.

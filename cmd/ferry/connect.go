@@ -16,7 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/mqwords"
+	"github.com/ferrymq/ferry/internal/mq/mqwords"
 )
 
 // clientFlags are the flags of every command that talks to a running queue manager.

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/dlqrules"
+	"github.com/ferrymq/ferry/internal/mq/dlqrules"
 )
 
 func oneRulesFile(command *cobra.Command, args []string) error {

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/mqwords"
+	"github.com/ferrymq/ferry/internal/mq/mqwords"
 )
 
 // exitTroubled tells a finding from a failure to look.

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/reason"
+	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
 type drainFlags struct {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/peterh/liner"
 
-	"github.com/ferrymq/ferry/internal/atomicfile"
+	"github.com/ferrymq/ferry/internal/storage/atomicfile"
 )
 
 // history is the file that keeps a shell's commands, one to a line. Each is appended as it is

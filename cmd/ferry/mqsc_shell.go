@@ -13,7 +13,7 @@ import (
 	"github.com/peterh/liner"
 	"golang.org/x/term"
 
-	"github.com/ferrymq/ferry/internal/mqsc"
+	"github.com/ferrymq/ferry/internal/mq/mqsc"
 )
 
 // completionPatience is how long Tab waits for the queue manager's names.

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/ferrymq/ferry/internal/promised"
+	"github.com/ferrymq/ferry/test/promised"
 )
 
 func TestPromisedCommandsAndFlagsRemain(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/message"
+	"github.com/ferrymq/ferry/internal/mq/message"
 )
 
 // A batch closes once its bodies pass batchBytes, which leaves room for base64 within the smallest request limit.

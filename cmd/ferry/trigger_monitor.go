@@ -9,11 +9,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/launch"
-	"github.com/ferrymq/ferry/internal/monitor"
-	"github.com/ferrymq/ferry/internal/mqtm"
-	"github.com/ferrymq/ferry/internal/object"
-	"github.com/ferrymq/ferry/internal/reason"
+	"github.com/ferrymq/ferry/internal/mq/mqtm"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/program/launch"
+	"github.com/ferrymq/ferry/internal/program/monitor"
 )
 
 func newTriggerMonitorCommand() *cobra.Command {

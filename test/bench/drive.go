@@ -12,7 +12,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ferrymq/ferry/internal/loadgen"
+	"github.com/ferrymq/ferry/cmd/ferry/loadgen"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/loadgen"
+	"github.com/ferrymq/ferry/cmd/ferry/loadgen"
 )
 
 const instances = 3

@@ -12,8 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ferrymq/ferry/internal/loadgen"
-	"github.com/ferrymq/ferry/internal/topic"
+	"github.com/ferrymq/ferry/cmd/ferry/loadgen"
+	"github.com/ferrymq/ferry/internal/mq/topic"
 )
 
 // fanOutLead is how many publications the publisher may be ahead of the subscribers, on average, so that no backlog builds.

@@ -12,7 +12,7 @@ import (
 	natsgo "github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/ferrymq/ferry/internal/loadgen"
+	"github.com/ferrymq/ferry/cmd/ferry/loadgen"
 )
 
 const (

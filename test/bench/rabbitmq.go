@@ -13,7 +13,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ferrymq/ferry/internal/loadgen"
+	"github.com/ferrymq/ferry/cmd/ferry/loadgen"
 )
 
 const rabbitMQConfig = `listeners.tcp.1 = %s

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/ferrymq/ferry/internal/loadgen"
+	"github.com/ferrymq/ferry/cmd/ferry/loadgen"
 )
 
 const warmUp = time.Second

@@ -15,8 +15,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ferrymq/ferry/internal/amqpcodec"
-	"github.com/ferrymq/ferry/internal/reason"
+	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/transport/amqpcodec"
 )
 
 // session is a small AMQP client on one link, and a coordinator's. Go has no library with transactions.

@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/reason"
+	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/test/ferrytest"
 )
 
-var withoutSync = ferrytest.Edit{File: "internal/journal/appender.go", Text: "a.file.Sync()", Replacement: "error(nil)"}
+var withoutSync = ferrytest.Edit{File: "internal/storage/journal/appender.go", Text: "a.file.Sync()", Replacement: "error(nil)"}
 
 func (w *world) wantFinding(pattern string) {
 	w.t.Helper()

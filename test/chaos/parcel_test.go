@@ -8,7 +8,7 @@ import (
 	"strconv"
 
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/amqpcodec"
+	"github.com/ferrymq/ferry/internal/transport/amqpcodec"
 )
 
 // parcel is what must arrive as it was sent. The zero value stands for a message that is malformed.

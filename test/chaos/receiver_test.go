@@ -9,7 +9,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/ferrymq/ferry/internal/amqpcodec"
+	"github.com/ferrymq/ferry/internal/transport/amqpcodec"
 )
 
 const (

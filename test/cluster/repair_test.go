@@ -11,8 +11,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/ferrymq/ferry/internal/atomicfile"
-	"github.com/ferrymq/ferry/internal/portmux"
+	"github.com/ferrymq/ferry/internal/storage/atomicfile"
+	"github.com/ferrymq/ferry/internal/transport/portmux"
 	"github.com/ferrymq/ferry/raftfsm"
 	"github.com/ferrymq/ferry/test/ferrytest"
 )

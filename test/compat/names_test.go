@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ferrymq/ferry/internal/promised"
 	"github.com/ferrymq/ferry/test/ferrytest"
+	"github.com/ferrymq/ferry/test/promised"
 )
 
 func TestMain(m *testing.M) { ferrytest.Main(m) }

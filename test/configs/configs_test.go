@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"github.com/ferrymq/ferry/broker"
-	"github.com/ferrymq/ferry/internal/testwait"
 	"github.com/ferrymq/ferry/test/ferrytest"
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
 func TestMain(m *testing.M) { ferrytest.Main(m) }

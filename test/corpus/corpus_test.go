@@ -16,8 +16,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ferrymq/ferry/internal/mqsc"
-	"github.com/ferrymq/ferry/internal/reason"
+	"github.com/ferrymq/ferry/internal/mq/mqsc"
+	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/test/ferrytest"
 )
 

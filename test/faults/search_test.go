@@ -13,8 +13,8 @@ import (
 	"github.com/Azure/go-amqp"
 
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/testwait"
 	"github.com/ferrymq/ferry/test/ferrytest"
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
 func amqpSession(t *testing.T, n *ferrytest.Node) *amqp.Session {

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/testwait"
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
 // StartCluster starts the cluster C of members QM1, QM2 and so on, of which the first are full repositories, and

@@ -10,7 +10,7 @@ import (
 	"sync"
 
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/testwait"
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
 // Client returns a client that repeats what is safe to repeat, for as long as a restart may take.

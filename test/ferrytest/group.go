@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/testwait"
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
 // Group is a replicated queue manager. Its instances are named a, b and so on.

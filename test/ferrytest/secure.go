@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/certs"
+	"github.com/ferrymq/ferry/internal/transport/certs"
 )
 
 // Realm is a certificate authority, and an administrator's token.

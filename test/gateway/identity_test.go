@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ferrymq/ferry/internal/testwait"
 	"github.com/ferrymq/ferry/test/ferrytest"
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
 // awaitStatus returns the groups of a pattern, once `ferry status` matches it.

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	codec "github.com/ferrymq/ferry/internal/amqpcodec"
-	"github.com/ferrymq/ferry/internal/testwait"
+	codec "github.com/ferrymq/ferry/internal/transport/amqpcodec"
 	"github.com/ferrymq/ferry/test/ferrytest"
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
 func TestAcrossAChannel(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	codec "github.com/ferrymq/ferry/internal/amqpcodec"
-	"github.com/ferrymq/ferry/internal/testwait"
+	codec "github.com/ferrymq/ferry/internal/transport/amqpcodec"
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
 // No client library at hand sends these frames in this order.

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ferrymq/ferry/internal/testwait"
 	"github.com/ferrymq/ferry/test/ferrytest"
 	"github.com/ferrymq/ferry/test/netlab"
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
 const groupPort = 21500

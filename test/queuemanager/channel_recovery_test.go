@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ferrymq/ferry/internal/testwait"
 	"github.com/ferrymq/ferry/test/ferrytest"
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
 // With SHORTRTY(0) the first wait is LONGTMR, 20 minutes, which the default schedule reaches after a quarter of an hour.

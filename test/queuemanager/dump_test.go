@@ -14,9 +14,9 @@ import (
 
 	"github.com/Azure/go-amqp"
 
-	"github.com/ferrymq/ferry/internal/object"
-	"github.com/ferrymq/ferry/internal/testwait"
+	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/test/ferrytest"
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
 // scrambler gives objects random attributes. It sends them as JSON, so it shares no quoting with the dump.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/testwait"
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
 func TestTheLeastExpiryCapOnTheWayApplies(t *testing.T) {

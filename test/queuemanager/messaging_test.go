@@ -10,8 +10,8 @@ import (
 	"github.com/Azure/go-amqp"
 
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/testwait"
 	"github.com/ferrymq/ferry/test/ferrytest"
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
 // chain is queue managers QM1, QM2 and so on. Each has channels to its neighbours, and the last has the queue Q.

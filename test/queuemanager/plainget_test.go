@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/testwait"
 	"github.com/ferrymq/ferry/test/ferrytest"
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
 const (

@@ -13,8 +13,8 @@ import (
 	"testing"
 
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/testwait"
 	"github.com/ferrymq/ferry/test/ferrytest"
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
 // asProgram, as its first argument, makes the test binary act as a triggered program or a service.

@@ -12,8 +12,8 @@ import (
 
 	"github.com/Azure/go-amqp"
 
-	"github.com/ferrymq/ferry/internal/testwait"
 	"github.com/ferrymq/ferry/test/ferrytest"
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
 func switchTo(g *ferrytest.Group, place int) {

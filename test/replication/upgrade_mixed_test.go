@@ -11,9 +11,9 @@ import (
 	"github.com/Azure/go-amqp"
 
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/message"
-	"github.com/ferrymq/ferry/internal/testwait"
+	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/test/ferrytest"
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
 // olderGroup runs three instances of the binary that is upgraded from.
@@ -137,7 +137,7 @@ func TestNoWaitingQueueIsMadeBeforeEveryInstanceIsUpgraded(t *testing.T) {
 	g.Nodes[last].Binary = *older
 	if *older == "" {
 		g.Nodes[last].Binary = ferrytest.Variant(t, ferrytest.Edit{
-			File: "broker/internal/replica/status.go", Text: "journal.NewestLevel, l.Level()", Replacement: "journal.Level1, journal.Level1",
+			File: "broker/internal/replication/status.go", Text: "journal.NewestLevel, l.Level()", Replacement: "journal.Level1, journal.Level1",
 		})
 	}
 	full.Configure(clusterBlock("full", full))

@@ -20,10 +20,10 @@ var older = flag.String("from", "", "the `binary` to upgrade from (default this 
 func nextBuild(t *testing.T) string {
 	const agree = "\tif conn.Version == 2 {\n conn.Conn = inverted{conn.Conn}\n m.log.logger.Info(\"speaking version 2\", \"protocol\", conn.Preamble.Protocol)\n}\n"
 	return ferrytest.Variant(t,
-		ferrytest.Edit{File: "internal/portmux/mux.go", Text: "versions(s.MinVersion, s.MaxVersion)", Replacement: "1, 2"},
-		ferrytest.Edit{File: "internal/portmux/dial.go", Text: "versions(p.MinVersion, p.MaxVersion)", Replacement: "1, 2"},
-		ferrytest.Edit{File: "internal/portmux/mux.go", Text: "go service.Serve(conn)", Replacement: agree + "go service.Serve(conn)"},
-		ferrytest.Edit{File: "internal/portmux/dial.go", Text: "\treturn conn, nil\n}\n\nfunc propose", Replacement: agree + `return conn, nil }
+		ferrytest.Edit{File: "internal/transport/portmux/mux.go", Text: "versions(s.MinVersion, s.MaxVersion)", Replacement: "1, 2"},
+		ferrytest.Edit{File: "internal/transport/portmux/dial.go", Text: "versions(p.MinVersion, p.MaxVersion)", Replacement: "1, 2"},
+		ferrytest.Edit{File: "internal/transport/portmux/mux.go", Text: "go service.Serve(conn)", Replacement: agree + "go service.Serve(conn)"},
+		ferrytest.Edit{File: "internal/transport/portmux/dial.go", Text: "\treturn conn, nil\n}\n\nfunc propose", Replacement: agree + `return conn, nil }
 			type inverted struct{ net.Conn }
 			func invert(data []byte) []byte { for i := range data { data[i] ^= 0xff }; return data }
 			func (c inverted) Read(data []byte) (int, error) { n, err := c.Conn.Read(data); invert(data[:n]); return n, err }

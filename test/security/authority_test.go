@@ -11,9 +11,9 @@ import (
 	"github.com/Azure/go-amqp"
 
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/certs"
-	"github.com/ferrymq/ferry/internal/testwait"
+	"github.com/ferrymq/ferry/internal/transport/certs"
 	"github.com/ferrymq/ferry/test/ferrytest"
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
 const refused = "MQRC_NOT_AUTHORIZED"

@@ -12,9 +12,9 @@ import (
 	"testing"
 
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/certs"
-	"github.com/ferrymq/ferry/internal/testwait"
+	"github.com/ferrymq/ferry/internal/transport/certs"
 	"github.com/ferrymq/ferry/test/ferrytest"
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
 func TestEachWayOfLoggingInAtEachDoor(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	"github.com/Azure/go-amqp"
 
 	"github.com/ferrymq/ferry/broker"
-	"github.com/ferrymq/ferry/internal/testwait"
 	"github.com/ferrymq/ferry/test/ferrytest"
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
 const (

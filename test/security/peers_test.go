@@ -10,10 +10,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ferrymq/ferry/internal/certs"
-	"github.com/ferrymq/ferry/internal/portmux"
-	"github.com/ferrymq/ferry/internal/testwait"
+	"github.com/ferrymq/ferry/internal/transport/certs"
+	"github.com/ferrymq/ferry/internal/transport/portmux"
 	"github.com/ferrymq/ferry/test/ferrytest"
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
 func seed(n *ferrytest.Node, role string) string {

@@ -10,13 +10,13 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrymq/ferry/broker/internal/channel"
+	"github.com/ferrymq/ferry/broker/internal/channel/listener"
 	"github.com/ferrymq/ferry/broker/internal/cluster"
-	"github.com/ferrymq/ferry/broker/internal/listener"
-	"github.com/ferrymq/ferry/broker/internal/meshtest"
+	"github.com/ferrymq/ferry/broker/internal/pubsub/pubsubtest"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
-	"github.com/ferrymq/ferry/internal/mqsc"
-	"github.com/ferrymq/ferry/internal/object"
-	"github.com/ferrymq/ferry/internal/portmux"
+	"github.com/ferrymq/ferry/internal/mq/mqsc"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/transport/portmux"
 )
 
 // node is a whole queue manager, on a real disk and a loopback port, with its service.
@@ -56,9 +56,9 @@ func (n *node) start() {
 	n.must(err)
 	clusters, err := cluster.Open(cluster.Config{QMgr: manager, Channels: channels, Site: cluster.Site{Mux: n.mux, Dir: n.dir}})
 	n.must(err)
-	topics := meshtest.Open(n.t, clusters)
+	topics := pubsubtest.Open(n.t, clusters)
 	n.Service = New(manager, channels, clusters, topics, hclog.NewNullLogger())
-	n.UseAuthority(meshtest.Authority(n.t, topics))
+	n.UseAuthority(pubsubtest.Authority(n.t, topics))
 	listeners, err := listener.Open(listener.Config{QMgr: manager, Mux: n.mux})
 	n.must(err)
 	n.UseListeners(listeners)

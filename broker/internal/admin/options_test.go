@@ -8,7 +8,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrymq/ferry/broker/internal/channel"
-	"github.com/ferrymq/ferry/broker/internal/mesh"
+	"github.com/ferrymq/ferry/broker/internal/pubsub/federation"
 	"github.com/ferrymq/ferry/repository"
 )
 
@@ -64,7 +64,7 @@ func TestOptionsReachChannelsAndClusters(t *testing.T) {
 		"RESET CLUSTER(X) ACTION(FORCEREMOVE) QMID('y1') QUEUES(NO)": "remove X name= qmid=y1 keep=true",
 	} {
 		calls := new(recorder)
-		if result := New(nil, calls, calls, new(mesh.Mesh), hclog.NewNullLogger()).RunText(t.Context(), command, 1); result.Failed() || calls.last != want {
+		if result := New(nil, calls, calls, new(federation.Mesh), hclog.NewNullLogger()).RunText(t.Context(), command, 1); result.Failed() || calls.last != want {
 			t.Errorf("%s: %v, %q", command, result.Err(), calls.last)
 		}
 	}

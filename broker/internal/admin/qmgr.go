@@ -3,7 +3,7 @@ package admin
 import (
 	"context"
 
-	"github.com/ferrymq/ferry/internal/mqsc"
+	"github.com/ferrymq/ferry/internal/mq/mqsc"
 )
 
 var qmgrHandlers = map[string]handler{

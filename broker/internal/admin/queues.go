@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ferrymq/ferry/internal/mqsc"
-	"github.com/ferrymq/ferry/internal/object"
+	"github.com/ferrymq/ferry/internal/mq/mqsc"
+	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
 var queueHandlers = map[string]handler{

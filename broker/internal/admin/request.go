@@ -7,7 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/ferrymq/ferry/internal/mqsc"
+	"github.com/ferrymq/ferry/internal/mq/mqsc"
 )
 
 // Request is a command by its parts. It decodes from the body of IBM's runCommandJSON.

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ferrymq/ferry/broker/internal/listener"
-	"github.com/ferrymq/ferry/broker/internal/service"
-	"github.com/ferrymq/ferry/internal/mqsc"
-	"github.com/ferrymq/ferry/internal/object"
-	"github.com/ferrymq/ferry/internal/reason"
+	"github.com/ferrymq/ferry/broker/internal/channel/listener"
+	"github.com/ferrymq/ferry/broker/internal/trigger/service"
+	"github.com/ferrymq/ferry/internal/mq/mqsc"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
 // Runner starts and stops the objects of one type.

@@ -12,12 +12,12 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
-	"github.com/ferrymq/ferry/broker/internal/listener"
-	"github.com/ferrymq/ferry/broker/internal/mesh"
+	"github.com/ferrymq/ferry/broker/internal/channel/listener"
 	"github.com/ferrymq/ferry/broker/internal/pubsub"
+	"github.com/ferrymq/ferry/broker/internal/pubsub/federation"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
-	"github.com/ferrymq/ferry/broker/internal/service"
-	"github.com/ferrymq/ferry/internal/mqsc"
+	"github.com/ferrymq/ferry/broker/internal/trigger/service"
+	"github.com/ferrymq/ferry/internal/mq/mqsc"
 )
 
 // Service runs commands on one queue manager. It is safe for concurrent use.
@@ -26,7 +26,7 @@ type Service struct {
 	channels  Channels
 	clusters  Clusters
 	topics    *pubsub.Engine
-	mesh      *mesh.Mesh
+	mesh      *federation.Mesh
 	listeners Listeners
 	services  Services
 	auth      *auth.Authority
@@ -38,7 +38,7 @@ type Service struct {
 }
 
 // New returns the service of a queue manager. The logger gets a line for each change.
-func New(manager *qmgr.Manager, channels Channels, clusters Clusters, topics *mesh.Mesh, logger hclog.Logger) *Service {
+func New(manager *qmgr.Manager, channels Channels, clusters Clusters, topics *federation.Mesh, logger hclog.Logger) *Service {
 	return &Service{
 		qmgr: manager, channels: channels, clusters: clusters, topics: topics.Engine, mesh: topics,
 		listeners: absent[listener.Status]{}, services: absent[service.Status]{}, logger: logger,

@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/ferrymq/ferry/broker/internal/mesh"
 	"github.com/ferrymq/ferry/broker/internal/pubsub"
-	"github.com/ferrymq/ferry/broker/internal/route"
-	"github.com/ferrymq/ferry/internal/mqsc"
-	"github.com/ferrymq/ferry/internal/object"
-	"github.com/ferrymq/ferry/internal/reason"
+	"github.com/ferrymq/ferry/broker/internal/pubsub/federation"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
+	"github.com/ferrymq/ferry/internal/mq/mqsc"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
 var subscriptionHandlers = map[string]handler{
@@ -62,7 +62,7 @@ func subscriptionFields(s *pubsub.Subscription) []mqsc.Field {
 	return fields
 }
 
-func proxyName(p mesh.Proxy) string {
+func proxyName(p federation.Proxy) string {
 	return strings.Join(strings.Fields("SYSTEM.PROXY."+p.QMgr+" "+p.Cluster), " ") + " " + p.Pattern.Text
 }
 

@@ -5,12 +5,12 @@ import (
 	"context"
 	"slices"
 
-	"github.com/ferrymq/ferry/broker/internal/mesh"
 	"github.com/ferrymq/ferry/broker/internal/pubsub"
-	"github.com/ferrymq/ferry/internal/mqsc"
-	"github.com/ferrymq/ferry/internal/object"
-	"github.com/ferrymq/ferry/internal/reason"
-	"github.com/ferrymq/ferry/internal/topic"
+	"github.com/ferrymq/ferry/broker/internal/pubsub/federation"
+	"github.com/ferrymq/ferry/internal/mq/mqsc"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/mq/topic"
 )
 
 var topicHandlers = map[string]handler{
@@ -152,12 +152,12 @@ func (s *Service) ownPubSub() []mqsc.Field {
 	return fields
 }
 
-func (s *Service) groupFields(g mesh.GroupStatus) []mqsc.Field {
+func (s *Service) groupFields(g federation.GroupStatus) []mqsc.Field {
 	row := []mqsc.Field{text("QMNAME", s.qmgr.Name()), word("TYPE", "MULTICAST"), text("CLUSTER", g.Cluster), text("COMMINFO", g.CommInfo)}
 	if g.Why != "" {
-		return append(row, word("STATUS", mesh.Failing), text("LASTERR", g.Why))
+		return append(row, word("STATUS", federation.Failing), text("LASTERR", g.Why))
 	}
-	return append(row, word("STATUS", mesh.Active), text("GRPADDR", g.Address), number("SENT", g.Sent), number("RECEIVED", g.Received),
+	return append(row, word("STATUS", federation.Active), text("GRPADDR", g.Address), number("SENT", g.Sent), number("RECEIVED", g.Received),
 		number("REPAIRED", g.Repaired), number("LOST", g.Lost), number("REJECTED", g.Rejected))
 }
 

@@ -14,9 +14,9 @@ import (
 	"github.com/hashicorp/go-hclog"
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"github.com/ferrymq/ferry/broker/internal/durable"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
-	"github.com/ferrymq/ferry/internal/certs"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
+	"github.com/ferrymq/ferry/internal/transport/certs"
 )
 
 // Config is what an Authority is built on.
@@ -37,8 +37,8 @@ type Authority struct {
 	policy atomic.Pointer[policy]
 	topics Topics
 
-	recordTable durable.Table[Record]
-	ruleTable   durable.Table[Rule]
+	recordTable table.Table[Record]
+	ruleTable   table.Table[Rule]
 	changing    sync.Mutex // Held across a commit.
 	mu          sync.RWMutex
 	records     map[holding][]Record // Each in order of specificity.
@@ -62,8 +62,8 @@ func ForStandby(config Config) *Authority {
 func Open(config Config) (*Authority, error) {
 	a := ForStandby(config)
 	a.qm = config.QMgr
-	a.recordTable = durable.NewTable[Record](a.qm.Tables(), "authority records")
-	a.ruleTable = durable.NewTable[Rule](a.qm.Tables(), "channel authentication records")
+	a.recordTable = table.NewTable[Record](a.qm.Tables(), "authority records")
+	a.ruleTable = table.NewTable[Rule](a.qm.Tables(), "channel authentication records")
 	a.qm.Guard(a.guard)
 	return a, errors.Join(a.loadRecords(), a.loadRules())
 }

@@ -18,9 +18,9 @@ import (
 	"golang.org/x/crypto/bcrypt"
 	"golang.org/x/time/rate"
 
-	"github.com/ferrymq/ferry/internal/certs"
-	"github.com/ferrymq/ferry/internal/object"
-	"github.com/ferrymq/ferry/internal/reason"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/transport/certs"
 )
 
 // Limits on logins. docs/reference/limits.md states them.

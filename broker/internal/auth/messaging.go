@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/ferrymq/ferry/broker/internal/route"
-	"github.com/ferrymq/ferry/internal/message"
-	"github.com/ferrymq/ferry/internal/object"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
+	"github.com/ferrymq/ferry/internal/mq/message"
+	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
 // clusterXmitQ is the profile by which IBM MQ's scripts allow puts to any other member.

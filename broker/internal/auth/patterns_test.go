@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ferrymq/ferry/internal/ippattern"
-	"github.com/ferrymq/ferry/internal/object"
+	"github.com/ferrymq/ferry/internal/mq/ippattern"
+	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
 func TestProfiles(t *testing.T) {

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ferrymq/ferry/internal/mqsc"
-	"github.com/ferrymq/ferry/internal/object"
-	"github.com/ferrymq/ferry/internal/reason"
-	"github.com/ferrymq/ferry/internal/topic"
+	"github.com/ferrymq/ferry/internal/mq/mqsc"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/mq/topic"
 )
 
 // privileged is IBM MQ's administrator, whom scripts name as a channel's MCAUSER.

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/ferrymq/ferry/internal/object"
-	"github.com/ferrymq/ferry/internal/reason"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
 // CheckProfile checks the name of an object, in which ? stands for a character, * for any within one qualifier, and

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ferrymq/ferry/internal/mqsc"
-	"github.com/ferrymq/ferry/internal/object"
+	"github.com/ferrymq/ferry/internal/mq/mqsc"
+	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
 // Rights is a set of IBM MQ's authorities.

@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ferrymq/ferry/internal/certs"
-	"github.com/ferrymq/ferry/internal/ippattern"
-	"github.com/ferrymq/ferry/internal/mqsc"
-	"github.com/ferrymq/ferry/internal/object"
-	"github.com/ferrymq/ferry/internal/reason"
+	"github.com/ferrymq/ferry/internal/mq/ippattern"
+	"github.com/ferrymq/ferry/internal/mq/mqsc"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/transport/certs"
 )
 
 // RuleType is a CHLAUTH's TYPE.

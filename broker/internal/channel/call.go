@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
-	"github.com/ferrymq/ferry/broker/internal/route"
-	"github.com/ferrymq/ferry/internal/object"
-	"github.com/ferrymq/ferry/internal/reason"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
 // errIdle ends a connection that has had nothing to send for DISCINT.

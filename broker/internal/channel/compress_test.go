@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ferrymq/ferry/broker/internal/qmgrtest"
-	"github.com/ferrymq/ferry/internal/wire"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/qmgrtest"
+	"github.com/ferrymq/ferry/internal/transport/wire"
 )
 
 func TestTheEndsAgreeOnTheSendersFirstSharedMethod(t *testing.T) {

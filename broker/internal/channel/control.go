@@ -6,10 +6,10 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/ferrymq/ferry/broker/internal/durable"
-	"github.com/ferrymq/ferry/broker/internal/route"
-	"github.com/ferrymq/ferry/internal/object"
-	"github.com/ferrymq/ferry/internal/reason"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
 // orders are what operators have told one channel. They last across restarts.
@@ -20,7 +20,7 @@ type orders struct {
 }
 
 type orderBook struct {
-	table    durable.Table[orders]
+	table    table.Table[orders]
 	changing sync.Mutex
 }
 

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ferrymq/ferry/internal/reason"
-	"github.com/ferrymq/ferry/internal/testwait"
+	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
 const brief = 20 * time.Millisecond

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ferrymq/ferry/internal/object"
-	"github.com/ferrymq/ferry/internal/portmux"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/transport/portmux"
 )
 
 const (

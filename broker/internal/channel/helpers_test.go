@@ -10,12 +10,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ferrymq/ferry/broker/internal/qmgrtest"
-	"github.com/ferrymq/ferry/internal/journal/vfs/fakefs"
-	"github.com/ferrymq/ferry/internal/object"
-	"github.com/ferrymq/ferry/internal/portmux"
-	"github.com/ferrymq/ferry/internal/reason"
-	"github.com/ferrymq/ferry/internal/testwait"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/qmgrtest"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/storage/journal/vfs/fakefs"
+	"github.com/ferrymq/ferry/internal/transport/portmux"
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
 var (

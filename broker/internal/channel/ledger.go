@@ -3,18 +3,18 @@ package channel
 import (
 	"sync"
 
-	"github.com/ferrymq/ferry/broker/internal/durable"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
 )
 
 // ledger is the channels' place in their sequences. It outlives their definitions, so that a channel that
 // is deleted and defined again carries on where it was.
 type ledger struct {
 	qm         *qmgr.Manager
-	batches    durable.Table[batchRecord]
-	confirmed  durable.Table[checkpoint] // By stream, at the sender.
-	received   durable.Table[checkpoint] // By stream, at the receiver.
-	numberings durable.Table[numbering]  // By stream, at the sender.
+	batches    table.Table[batchRecord]
+	confirmed  table.Table[checkpoint] // By stream, at the sender.
+	received   table.Table[checkpoint] // By stream, at the receiver.
+	numberings table.Table[numbering]  // By stream, at the sender.
 
 	mu      sync.Mutex
 	streams map[streamID]*stream
@@ -25,10 +25,10 @@ type ledger struct {
 func openLedger(qm *qmgr.Manager) (*ledger, error) {
 	l := &ledger{
 		qm:         qm,
-		batches:    durable.NewTable[batchRecord](qm.Tables(), "channel batches"),
-		confirmed:  durable.NewTable[checkpoint](qm.Tables(), "channel confirmed"),
-		received:   durable.NewTable[checkpoint](qm.Tables(), "channel received"),
-		numberings: durable.NewTable[numbering](qm.Tables(), "channel numberings"),
+		batches:    table.NewTable[batchRecord](qm.Tables(), "channel batches"),
+		confirmed:  table.NewTable[checkpoint](qm.Tables(), "channel confirmed"),
+		received:   table.NewTable[checkpoint](qm.Tables(), "channel received"),
+		numberings: table.NewTable[numbering](qm.Tables(), "channel numberings"),
 		streams:    make(map[streamID]*stream),
 		owned:      make(map[*stream]bool),
 	}

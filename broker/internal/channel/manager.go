@@ -13,13 +13,13 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
-	"github.com/ferrymq/ferry/broker/internal/durable"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
-	"github.com/ferrymq/ferry/broker/internal/route"
-	"github.com/ferrymq/ferry/broker/internal/waiting"
-	"github.com/ferrymq/ferry/internal/message"
-	"github.com/ferrymq/ferry/internal/object"
-	"github.com/ferrymq/ferry/internal/portmux"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/waiting"
+	"github.com/ferrymq/ferry/internal/mq/message"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/transport/portmux"
 )
 
 // Clusters is what channels need to know of the clusters. No method waits.
@@ -77,7 +77,7 @@ type Manager struct {
 	waiting    *waiting.Set
 	ledger     *ledger
 	orders     orderBook
-	partners   durable.Table[Partner] // Each cluster sender's last, so that doubt can be settled after its removal.
+	partners   table.Table[Partner] // Each cluster sender's last, so that doubt can be settled after its removal.
 
 	healthChanges atomic.Uint64
 	slowLookup    atomic.Pointer[time.Time] // When a channel last waited in vain for a full repository.
@@ -99,7 +99,7 @@ func Open(config Config) (*Manager, error) {
 	m := &Manager{
 		qm: config.QMgr, mux: config.Mux, auth: config.Auth, logger: config.Logger, grace: config.Grace, ready: config.Ready, replicated: config.Replicated,
 		quiesce:    cmp.Or(config.Quiesce, 5*time.Second),
-		partners:   durable.NewTable[Partner](config.QMgr.Tables(), "channel partners"),
+		partners:   table.NewTable[Partner](config.QMgr.Tables(), "channel partners"),
 		unserve:    func() {},
 		senders:    make(map[string]*sender),
 		requesters: make(map[string]*requester),
@@ -113,7 +113,7 @@ func Open(config Config) (*Manager, error) {
 	}
 	m.refusals, _ = lru.New[string, struct{}](64) // It fails only on a size below one.
 	m.stuck, _ = lru.New[streamID, string](1024)
-	m.orders.table = durable.NewTable[orders](m.qm.Tables(), "channel orders")
+	m.orders.table = table.NewTable[orders](m.qm.Tables(), "channel orders")
 	given, err := m.orders.table.All()
 	if err != nil {
 		return nil, err

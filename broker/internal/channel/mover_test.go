@@ -8,10 +8,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ferrymq/ferry/broker/internal/route"
-	"github.com/ferrymq/ferry/internal/journal/vfs/fakefs"
-	"github.com/ferrymq/ferry/internal/object"
-	"github.com/ferrymq/ferry/internal/testwait"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/storage/journal/vfs/fakefs"
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
 // pairCluster is a cluster in which B hosts Q and FREE, and C hosts FREE. Only Q binds.

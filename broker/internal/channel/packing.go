@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ferrymq/ferry/internal/wire"
+	"github.com/ferrymq/ferry/internal/transport/wire"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/ferrymq/ferry/internal/reason"
+	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
 const (

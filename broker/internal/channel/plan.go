@@ -1,8 +1,8 @@
 package channel
 
 import (
-	"github.com/ferrymq/ferry/broker/internal/route"
-	"github.com/ferrymq/ferry/internal/object"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
+	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
 // plan is what the definitions and the clusters say, at one moment, that a sender is to do.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/ferrymq/ferry/internal/object"
+	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
 const (

@@ -3,8 +3,8 @@ package channel
 import (
 	"testing"
 
-	"github.com/ferrymq/ferry/internal/journal/vfs/fakefs"
-	"github.com/ferrymq/ferry/internal/reason"
+	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/storage/journal/vfs/fakefs"
 )
 
 func TestARequesterFetchesFromAServer(t *testing.T) {

@@ -1,8 +1,8 @@
 package channel
 
 import (
-	"github.com/ferrymq/ferry/internal/object"
-	"github.com/ferrymq/ferry/internal/reason"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
 // numbering gives messages the sequence numbers that operators see. They are only labels: checkpoints count

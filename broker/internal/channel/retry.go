@@ -3,7 +3,7 @@ package channel
 import (
 	"time"
 
-	"github.com/ferrymq/ferry/internal/object"
+	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ferrymq/ferry/internal/object"
+	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
 // State is a channel's state, spelt as DISPLAY CHSTATUS shows it.

@@ -9,8 +9,8 @@ import (
 	"sync"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
-	"github.com/ferrymq/ferry/broker/internal/queue"
-	"github.com/ferrymq/ferry/internal/wire"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
+	"github.com/ferrymq/ferry/internal/transport/wire"
 )
 
 // streamID names one sequence of batches. Partner is the QMID of the other end.

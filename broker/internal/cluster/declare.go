@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ferrymq/ferry/internal/object"
+	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/repository"
 )
 

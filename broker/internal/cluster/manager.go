@@ -18,10 +18,10 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrymq/ferry/broker/internal/channel"
-	"github.com/ferrymq/ferry/broker/internal/durable"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
-	"github.com/ferrymq/ferry/internal/object"
-	"github.com/ferrymq/ferry/internal/portmux"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/transport/portmux"
 	"github.com/ferrymq/ferry/repository"
 )
 
@@ -56,10 +56,10 @@ type Site struct {
 // Manager is a queue manager's part in all its clusters. It is safe for concurrent use.
 type Manager struct {
 	Config
-	ledgers       durable.Table[[]byte]
-	suspensions   durable.Table[suspension]
-	notes         durable.Table[string]
-	notesSeen     durable.Table[map[string]string] // The members' notes as last known, by cluster.
+	ledgers       table.Table[[]byte]
+	suspensions   table.Table[suspension]
+	notes         table.Table[string]
+	notesSeen     table.Table[map[string]string] // The members' notes as last known, by cluster.
 	onChange      atomic.Pointer[func()]
 	beforeLeave   atomic.Pointer[func(context.Context, string) func()]
 	prefetcher    prefetcher
@@ -106,9 +106,9 @@ func Open(config Config) (*Manager, error) {
 	m := &Manager{
 		Config:      config,
 		ledgers:     ledgerTable(config.QMgr.Tables()),
-		suspensions: durable.NewTable[suspension](config.QMgr.Tables(), "cluster suspensions"),
-		notes:       durable.NewTable[string](config.QMgr.Tables(), "cluster notes"),
-		notesSeen:   durable.NewTable[map[string]string](config.QMgr.Tables(), "cluster notes seen"),
+		suspensions: table.NewTable[suspension](config.QMgr.Tables(), "cluster suspensions"),
+		notes:       table.NewTable[string](config.QMgr.Tables(), "cluster notes"),
+		notesSeen:   table.NewTable[map[string]string](config.QMgr.Tables(), "cluster notes seen"),
 	}
 	m.memberships.Store(new([]*membership))
 	m.prefetcher.start()
@@ -291,13 +291,13 @@ func (s Site) repositoryConfig(cluster, qmid, name string) repository.Config {
 	}
 }
 
-func ledgerTable(tables *durable.Store) durable.Table[[]byte] {
-	return durable.NewTable[[]byte](tables, "cluster ledgers")
+func ledgerTable(tables *table.Store) table.Table[[]byte] {
+	return table.NewTable[[]byte](tables, "cluster ledgers")
 }
 
 // ledger keeps a repository's own state in the journal, beside the definitions that it publishes.
 type ledger struct {
-	table   durable.Table[[]byte]
+	table   table.Table[[]byte]
 	cluster string
 }
 

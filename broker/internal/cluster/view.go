@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/channel"
-	"github.com/ferrymq/ferry/broker/internal/route"
-	"github.com/ferrymq/ferry/internal/object"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
+	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/repository"
 )
 

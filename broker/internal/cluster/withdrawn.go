@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ferrymq/ferry/broker/internal/route"
-	"github.com/ferrymq/ferry/broker/internal/waiting"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/waiting"
 )
 
 // IsAway reports that a member that a cluster does not offer may come back: nobody has removed it by force.

@@ -10,10 +10,10 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/ferrymq/ferry/broker/internal/durable"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
-	"github.com/ferrymq/ferry/broker/internal/waiting"
-	"github.com/ferrymq/ferry/internal/topic"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/waiting"
+	"github.com/ferrymq/ferry/internal/mq/topic"
 )
 
 // Engine is one queue manager's. It is safe for concurrent use.
@@ -23,8 +23,8 @@ type Engine struct {
 	topics topics
 	remote atomic.Pointer[Remote]
 
-	terms       durable.Table[Terms]
-	kept        durable.Table[storedRetained]
+	terms       table.Table[Terms]
+	kept        table.Table[storedRetained]
 	publishers  publishers
 	waiting     *waiting.Set
 	withdrawals waiting.Withdrawals // Set before any copy leaves a waiting queue.
@@ -58,8 +58,8 @@ type Remote interface {
 func Open(qm *qmgr.Manager, logger hclog.Logger) (*Engine, error) {
 	e := &Engine{
 		qm: qm, logger: logger, byName: make(map[string]*Subscription), byQueue: make(map[string]*Subscription),
-		terms: durable.NewTable[Terms](qm.Tables(), "subscriptions"),
-		kept:  durable.NewTable[storedRetained](qm.Tables(), "retained publications"),
+		terms: table.NewTable[Terms](qm.Tables(), "subscriptions"),
+		kept:  table.NewTable[storedRetained](qm.Tables(), "retained publications"),
 	}
 	e.topics.load(qm)
 	var err error

@@ -5,8 +5,8 @@ import (
 	"context"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
-	"github.com/ferrymq/ferry/internal/object"
-	"github.com/ferrymq/ferry/internal/topic"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/topic"
 )
 
 // ObjectsAbove names the topic objects at and above a topic string, nearest first.

@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ferrymq/ferry/broker/internal/durable"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
-	"github.com/ferrymq/ferry/internal/reason"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
+	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
 // MaxPublishers bounds the registrations of publishers.
@@ -34,13 +34,13 @@ func (p Publisher) Identity() string {
 func (p Publisher) key() string { return p.Identity() + " " + p.Topic }
 
 type publishers struct {
-	table durable.Table[Publisher]
+	table table.Table[Publisher]
 	mu    sync.Mutex
 	all   map[string]Publisher
 }
 
 func (p *publishers) load(qm *qmgr.Manager) (err error) {
-	p.table = durable.NewTable[Publisher](qm.Tables(), "publishers")
+	p.table = table.NewTable[Publisher](qm.Tables(), "publishers")
 	p.all, err = p.table.All()
 	return err
 }

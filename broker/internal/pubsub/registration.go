@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ferrymq/ferry/internal/message"
-	"github.com/ferrymq/ferry/internal/object"
-	"github.com/ferrymq/ferry/internal/rfh"
+	"github.com/ferrymq/ferry/internal/mq/message"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/rfh"
 )
 
 // Registration is what a subscriber of the queued interface has asked for.

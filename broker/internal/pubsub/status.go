@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/ferrymq/ferry/internal/topic"
+	"github.com/ferrymq/ferry/internal/mq/topic"
 )
 
 // TopicStatus describes one topic.

@@ -5,9 +5,9 @@ import (
 	"crypto/sha256"
 	"slices"
 
-	"github.com/ferrymq/ferry/broker/internal/route"
-	"github.com/ferrymq/ferry/internal/message"
-	"github.com/ferrymq/ferry/internal/wire"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
+	"github.com/ferrymq/ferry/internal/mq/message"
+	"github.com/ferrymq/ferry/internal/transport/wire"
 )
 
 // Batch is messages that are put together, as one unit of work.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/ferrymq/ferry/broker/internal/route"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 )
 
 // boundOutputs counts the open handles that are bound to a cluster channel.

@@ -7,17 +7,17 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/ferrymq/ferry/broker/internal/durable"
-	"github.com/ferrymq/ferry/broker/internal/queue"
-	"github.com/ferrymq/ferry/internal/journal"
-	"github.com/ferrymq/ferry/internal/message"
-	"github.com/ferrymq/ferry/internal/object"
-	"github.com/ferrymq/ferry/internal/reason"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
+	"github.com/ferrymq/ferry/internal/mq/message"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/storage/journal"
 )
 
 // catalog is the decoded copy of the definitions in the journal.
 type catalog struct {
-	table      durable.Table[storedDefinition]
+	table      table.Table[storedDefinition]
 	generation atomic.Uint64 // Grows at every change, which makes handles resolve again.
 	settings   atomic.Pointer[qmgrSettings]
 
@@ -63,7 +63,7 @@ type qmgrSettings struct {
 
 // loadCatalog also makes the system objects that this data directory has never had, so one that is deleted stays so.
 func (m *Manager) loadCatalog() error {
-	m.catalog.table = durable.NewTable[storedDefinition](m.tables, "definitions")
+	m.catalog.table = table.NewTable[storedDefinition](m.tables, "definitions")
 	m.catalog.objects = make(map[objectKey]*catalogEntry)
 	if err := m.createSystemObjects(); err != nil {
 		return err
@@ -76,7 +76,7 @@ func (m *Manager) loadCatalog() error {
 }
 
 func (m *Manager) createSystemObjects() error {
-	created := durable.NewTable[bool](m.tables, "system objects")
+	created := table.NewTable[bool](m.tables, "system objects")
 	var entry journal.Entry
 	for _, def := range append(object.SystemObjects(), object.New(object.QMgr, m.Name())) {
 		key := keyOf(def).String()

@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ferrymq/ferry/internal/object"
-	"github.com/ferrymq/ferry/internal/reason"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
 // HandleMode says what a connection has a queue open for.

@@ -5,9 +5,9 @@ import (
 	"crypto/rand"
 	"strings"
 
-	"github.com/ferrymq/ferry/internal/journal"
-	"github.com/ferrymq/ferry/internal/object"
-	"github.com/ferrymq/ferry/internal/reason"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/storage/journal"
 )
 
 // CreateDynamic makes a queue from a model. A * at the end of the pattern stands for a unique suffix, and

@@ -5,9 +5,9 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"github.com/ferrymq/ferry/broker/internal/durable"
-	"github.com/ferrymq/ferry/broker/internal/route"
-	"github.com/ferrymq/ferry/internal/message"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
+	"github.com/ferrymq/ferry/internal/mq/message"
 )
 
 // maxGroupBindings is how many groups' instances are remembered. The least recently used is forgotten.
@@ -16,12 +16,12 @@ const maxGroupBindings = 100_000
 // groupBindings keep each group that is put to a DEFBIND(GROUP) queue on one instance, whichever handles or
 // channels its messages come by. A persistent group's binding lasts across restarts until its last message.
 type groupBindings struct {
-	table durable.Table[string]
+	table table.Table[string]
 	known *lru.Cache[string, string]
 }
 
-func (g *groupBindings) load(tables *durable.Store) error {
-	g.table = durable.NewTable[string](tables, "group bindings")
+func (g *groupBindings) load(tables *table.Store) error {
+	g.table = table.NewTable[string](tables, "group bindings")
 	g.known, _ = lru.New[string, string](maxGroupBindings + 1) // It fails only on a size below one.
 	stored, err := g.table.All()
 	for key, channel := range stored {

@@ -10,11 +10,11 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
-	"github.com/ferrymq/ferry/broker/internal/qmgrtest"
-	"github.com/ferrymq/ferry/broker/internal/queue"
-	"github.com/ferrymq/ferry/broker/internal/route"
-	"github.com/ferrymq/ferry/internal/journal/vfs/fakefs"
-	"github.com/ferrymq/ferry/internal/message"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/qmgrtest"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
+	"github.com/ferrymq/ferry/internal/mq/message"
+	"github.com/ferrymq/ferry/internal/storage/journal/vfs/fakefs"
 )
 
 // hosts is a cluster in which every name has the same instances.

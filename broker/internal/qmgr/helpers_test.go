@@ -4,8 +4,8 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/ferrymq/ferry/broker/internal/qmgrtest"
-	"github.com/ferrymq/ferry/internal/reason"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/qmgrtest"
+	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
 var (

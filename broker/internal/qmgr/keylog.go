@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ferrymq/ferry/broker/internal/durable"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
 )
 
 // keyRecord is the durable proof of a put.
@@ -21,7 +21,7 @@ type keyRecord struct {
 
 // keyLog remembers the keys of committed puts, for KeyLifetime and up to MaxKeys.
 type keyLog struct {
-	table durable.Table[keyRecord]
+	table table.Table[keyRecord]
 
 	mu     sync.Mutex
 	byAge  list.List // Of datedKey.
@@ -47,8 +47,8 @@ type keyClaim struct {
 	committed bool
 }
 
-func (l *keyLog) load(tables *durable.Store, name string) error {
-	l.table = durable.NewTable[keyRecord](tables, name)
+func (l *keyLog) load(tables *table.Store, name string) error {
+	l.table = table.NewTable[keyRecord](tables, name)
 	l.byLink, l.claims = make(map[string][]*list.Element), make(map[string]*keyClaim)
 	all, err := l.table.All()
 	for _, key := range slices.SortedFunc(maps.Keys(all), func(a, b string) int { return cmp.Compare(all[a].Time, all[b].Time) }) {

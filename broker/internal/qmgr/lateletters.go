@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ferrymq/ferry/broker/internal/queue"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 )
 
 // LateLetters moves messages of one queue that the dead-letter queue has refused, as soon as it takes them.

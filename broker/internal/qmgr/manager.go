@@ -14,13 +14,13 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/ferrymq/ferry/broker/internal/durable"
-	"github.com/ferrymq/ferry/broker/internal/queue"
-	"github.com/ferrymq/ferry/broker/internal/route"
-	"github.com/ferrymq/ferry/internal/journal"
-	"github.com/ferrymq/ferry/internal/message"
-	"github.com/ferrymq/ferry/internal/object"
-	"github.com/ferrymq/ferry/internal/reason"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
+	"github.com/ferrymq/ferry/internal/mq/message"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/storage/journal"
 )
 
 // Config describes a queue manager.
@@ -44,7 +44,7 @@ type Manager struct {
 
 	journal         *journal.Journal
 	ownsJournal     bool
-	tables          *durable.Store
+	tables          *table.Store
 	queues          *queue.Store
 	catalog         catalog
 	resolver        *route.Resolver
@@ -143,7 +143,7 @@ func (m *Manager) QMID() string { return m.identity.QMID }
 func (m *Manager) Started() time.Time { return m.started }
 
 // Tables gives other parts a place for their durable state.
-func (m *Manager) Tables() *durable.Store { return m.tables }
+func (m *Manager) Tables() *table.Store { return m.tables }
 
 // UseDirectory connects name resolution to the clusters.
 func (m *Manager) UseDirectory(directory route.Directory) { m.resolver.UseDirectory(directory) }

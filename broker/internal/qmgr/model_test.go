@@ -9,10 +9,10 @@ import (
 	"testing"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
-	"github.com/ferrymq/ferry/broker/internal/qmgrtest"
-	"github.com/ferrymq/ferry/broker/internal/queue"
-	"github.com/ferrymq/ferry/internal/journal/vfs/fakefs"
-	"github.com/ferrymq/ferry/internal/message"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/qmgrtest"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
+	"github.com/ferrymq/ferry/internal/mq/message"
+	"github.com/ferrymq/ferry/internal/storage/journal/vfs/fakefs"
 )
 
 // modelled is a message in the plain slice that stands for the queue.

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"time"
 
-	"github.com/ferrymq/ferry/internal/reason"
+	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
 // Limits on idempotency keys and send ids. Each is forgotten when it is past any but the first.

@@ -1,9 +1,9 @@
 package qmgr
 
 import (
-	"github.com/ferrymq/ferry/broker/internal/durable"
-	"github.com/ferrymq/ferry/broker/internal/queue"
-	"github.com/ferrymq/ferry/internal/journal"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
+	"github.com/ferrymq/ferry/internal/storage/journal"
 )
 
 // preparedUnit is stored from a unit's Prepare until its end.
@@ -13,8 +13,8 @@ type preparedUnit struct {
 	Others []byte `json:"others,omitempty"`
 }
 
-func preparedTable(tables *durable.Store) durable.Table[preparedUnit] {
-	return durable.NewTable[preparedUnit](tables, "prepared units")
+func preparedTable(tables *table.Store) table.Table[preparedUnit] {
+	return table.NewTable[preparedUnit](tables, "prepared units")
 }
 
 // Prepare stores the unit under a name, together with the entry, so that it can commit whatever happens: its gets stay

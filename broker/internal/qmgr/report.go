@@ -5,10 +5,10 @@ import (
 	"errors"
 	"time"
 
-	"github.com/ferrymq/ferry/broker/internal/queue"
-	"github.com/ferrymq/ferry/broker/internal/route"
-	"github.com/ferrymq/ferry/internal/message"
-	"github.com/ferrymq/ferry/internal/reason"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
+	"github.com/ferrymq/ferry/internal/mq/message"
+	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
 // pendingReports holds reports that can go neither to their queue nor to the dead-letter queue for now.

@@ -6,10 +6,10 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/ferrymq/ferry/broker/internal/durable"
-	"github.com/ferrymq/ferry/broker/internal/queue"
-	"github.com/ferrymq/ferry/internal/journal"
-	"github.com/ferrymq/ferry/internal/object"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/storage/journal"
 )
 
 // Examination is what a data directory holds.
@@ -30,7 +30,7 @@ func (m *Manager) Snapshot() (*journal.Snapshot, error) { return m.journal.Snaps
 // Unless salvageTo is blank, it makes that a data directory with all that is sound.
 func Examine(dataDir, salvageTo string) (found Examination, err error) {
 	source := journal.New(journal.Options{Dir: JournalDir(dataDir)})
-	tables, queues := durable.NewStore(source, tagTables), queue.NewStore(source, tagQueues, 0, 0)
+	tables, queues := table.NewStore(source, tagTables), queue.NewStore(source, tagQueues, 0, 0)
 	queues.Salvaging()
 	inspection, err := source.Inspect()
 	if err != nil {
@@ -43,7 +43,7 @@ func Examine(dataDir, salvageTo string) (found Examination, err error) {
 	commit := func(*journal.Entry) error { return nil }
 	if salvageTo != "" {
 		target := journal.New(journal.Options{Dir: JournalDir(salvageTo)})
-		durable.NewStore(target, tagTables)
+		table.NewStore(target, tagTables)
 		queue.NewStore(target, tagQueues, 0, 0)
 		if err := target.Open(); err != nil {
 			return found, err
@@ -56,8 +56,8 @@ func Examine(dataDir, salvageTo string) (found Examination, err error) {
 	return found, found.copy(tables, queues, commit)
 }
 
-func (found *Examination) copy(tables *durable.Store, queues *queue.Store, commit func(*journal.Entry) error) error {
-	definitions := durable.NewTable[storedDefinition](tables, "definitions")
+func (found *Examination) copy(tables *table.Store, queues *queue.Store, commit func(*journal.Entry) error) error {
+	definitions := table.NewTable[storedDefinition](tables, "definitions")
 	all, err := definitions.All()
 	if err != nil {
 		return err
@@ -100,7 +100,7 @@ func (found *Examination) copy(tables *durable.Store, queues *queue.Store, commi
 	}
 	if found.Damage != nil {
 		// Whatever default object is lost is made again.
-		created := durable.NewTable[bool](tables, "system objects")
+		created := table.NewTable[bool](tables, "system objects")
 		keys, _ := created.All()
 		for key := range keys {
 			created.Delete(&entry, key)

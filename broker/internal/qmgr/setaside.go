@@ -3,9 +3,9 @@ package qmgr
 import (
 	"context"
 
-	"github.com/ferrymq/ferry/broker/internal/route"
-	"github.com/ferrymq/ferry/internal/journal"
-	"github.com/ferrymq/ferry/internal/message"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
+	"github.com/ferrymq/ferry/internal/mq/message"
+	"github.com/ferrymq/ferry/internal/storage/journal"
 )
 
 // SetAside adds a message, with its way onward, to a local queue where it waits. That is no arrival, so it makes

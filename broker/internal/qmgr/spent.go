@@ -5,11 +5,11 @@ import (
 	"errors"
 	"time"
 
-	"github.com/ferrymq/ferry/broker/internal/queue"
-	"github.com/ferrymq/ferry/broker/internal/route"
-	"github.com/ferrymq/ferry/internal/message"
-	"github.com/ferrymq/ferry/internal/object"
-	"github.com/ferrymq/ferry/internal/reason"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
+	"github.com/ferrymq/ferry/internal/mq/message"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
 // spentRetry is how long a message that cannot be moved aside stays out of the way before the next try.

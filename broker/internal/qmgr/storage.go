@@ -7,10 +7,10 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/ferrymq/ferry/broker/internal/durable"
-	"github.com/ferrymq/ferry/broker/internal/queue"
-	"github.com/ferrymq/ferry/internal/journal"
-	"github.com/ferrymq/ferry/internal/object"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/storage/journal"
 )
 
 // The journal's parts. The numbers belong to the disk format.
@@ -23,7 +23,7 @@ const (
 type Storage struct {
 	config  Config
 	journal *journal.Journal
-	tables  *durable.Store
+	tables  *table.Store
 	queues  *queue.Store
 }
 
@@ -33,8 +33,8 @@ type identity struct {
 	QMID string `json:"qmid"`
 }
 
-func identityTable(tables *durable.Store) durable.Table[identity] {
-	return durable.NewTable[identity](tables, "identity")
+func identityTable(tables *table.Store) table.Table[identity] {
+	return table.NewTable[identity](tables, "identity")
 }
 
 // OpenStorage recovers the journal in config.Dir, or makes an empty one. The caller closes the journal.
@@ -47,7 +47,7 @@ func OpenStorage(config Config) (*Storage, error) {
 	}
 	config.Journal.Dir, config.Journal.Logger = JournalDir(config.Dir), config.Logger.Named("journal")
 	s := &Storage{config: config, journal: journal.New(config.Journal)}
-	s.tables = durable.NewStore(s.journal, tagTables)
+	s.tables = table.NewStore(s.journal, tagTables)
 	s.queues = queue.NewStore(s.journal, tagQueues, cmp.Or(config.MemoryLimit, queue.DefaultMemoryLimit), max(cmp.Or(config.History, queue.DefaultHistory), 0))
 	if err := s.journal.Open(); err != nil {
 		return nil, err
@@ -67,7 +67,7 @@ func OpenStorage(config Config) (*Storage, error) {
 func (s *Storage) Journal() *journal.Journal { return s.journal }
 
 // Tables returns the records that are applied.
-func (s *Storage) Tables() *durable.Store { return s.tables }
+func (s *Storage) Tables() *table.Store { return s.tables }
 
 // QMID is blank until a queue manager has run on it.
 func (s *Storage) QMID() string {

@@ -3,8 +3,8 @@ package qmgr
 import (
 	"time"
 
-	"github.com/ferrymq/ferry/broker/internal/queue"
-	"github.com/ferrymq/ferry/internal/message"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
+	"github.com/ferrymq/ferry/internal/mq/message"
 )
 
 // maxTraced bounds each list of a Trace, since an application may give many messages one id.

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/ferrymq/ferry/broker/internal/queue"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 )
 
 // WorkerBatchBytes bounds what a [Worker] takes at a time. It should commit when its unit has grown as large.

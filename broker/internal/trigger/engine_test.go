@@ -10,11 +10,11 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
-	"github.com/ferrymq/ferry/broker/internal/qmgrtest"
-	"github.com/ferrymq/ferry/broker/internal/queue"
-	"github.com/ferrymq/ferry/internal/message"
-	"github.com/ferrymq/ferry/internal/mqtm"
-	"github.com/ferrymq/ferry/internal/object"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/qmgrtest"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
+	"github.com/ferrymq/ferry/internal/mq/message"
+	"github.com/ferrymq/ferry/internal/mq/mqtm"
+	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
 // rig has the triggered queue Q and its initiation queue I, on a fake clock.

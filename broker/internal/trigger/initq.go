@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
-	"github.com/ferrymq/ferry/broker/internal/queue"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 )
 
 // initQ follows the monitors of an initiation queue. Engine.mu guards it.

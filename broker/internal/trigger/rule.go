@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
-	"github.com/ferrymq/ferry/internal/object"
+	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
 // An HTTP get opens and closes its queue, so a close does not show that the reader has gone. Only time does.

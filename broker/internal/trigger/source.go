@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
-	"github.com/ferrymq/ferry/broker/internal/queue"
-	"github.com/ferrymq/ferry/internal/message"
-	"github.com/ferrymq/ferry/internal/monitor"
-	"github.com/ferrymq/ferry/internal/mqtm"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
+	"github.com/ferrymq/ferry/internal/mq/message"
+	"github.com/ferrymq/ferry/internal/mq/mqtm"
+	"github.com/ferrymq/ferry/internal/program/monitor"
 )
 
 // Source feeds a monitor that runs inside the queue manager.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/journal"
-	"github.com/ferrymq/ferry/internal/reason"
+	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/storage/journal"
 )
 
 // branch holds XA's rules of state. HTTP has no threads, so it counts associations where XA names them.

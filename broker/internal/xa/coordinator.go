@@ -12,11 +12,11 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/ferrymq/ferry/broker/internal/durable"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/object"
-	"github.com/ferrymq/ferry/internal/reason"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
 // Coordinator decides the units of work that take in databases. It is safe for concurrent use.
@@ -27,8 +27,8 @@ type Coordinator struct {
 	qm        *qmgr.Manager
 	logger    hclog.Logger
 	databases map[string]*database
-	table     durable.Table[client.Decision]
-	dropped   durable.Table[string] // By database, the greatest unit whose decision has been dropped.
+	table     table.Table[client.Decision]
+	dropped   table.Table[string] // By database, the greatest unit whose decision has been dropped.
 	dropping  sync.Mutex
 	committed Outcomes
 	stop      context.CancelFunc
@@ -45,8 +45,8 @@ type Outcomes func(unit string) (committed bool, err error)
 // OpenCoordinator recovers the decisions, and from then on finishes every branch of its own.
 func OpenCoordinator(qm *qmgr.Manager, databases []Database, committed Outcomes, logger hclog.Logger) (*Coordinator, error) {
 	c := &Coordinator{
-		qm: qm, logger: logger, table: durable.NewTable[client.Decision](qm.Tables(), "decisions"),
-		dropped: durable.NewTable[string](qm.Tables(), "dropped decisions"), committed: committed,
+		qm: qm, logger: logger, table: table.NewTable[client.Decision](qm.Tables(), "decisions"),
+		dropped: table.NewTable[string](qm.Tables(), "dropped decisions"), committed: committed,
 		databases: make(map[string]*database), open: make(map[string]bool), decisions: make(map[string]*decision),
 	}
 	stored, err := c.table.All()

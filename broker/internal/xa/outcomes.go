@@ -8,17 +8,17 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"github.com/ferrymq/ferry/broker/internal/durable"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/journal"
+	"github.com/ferrymq/ferry/internal/storage/journal"
 )
 
 const keptOutcomes = 50_000
 
 // outcomes remembers how the latest branches ended, for a transaction manager whose answer was lost.
 type outcomes struct {
-	table  durable.Table[client.BranchStatus]
+	table  table.Table[client.BranchStatus]
 	recent *lru.Cache[client.XID, client.BranchStatus] // With those that ended without a write.
 
 	mu    sync.Mutex
@@ -26,7 +26,7 @@ type outcomes struct {
 }
 
 func openOutcomes(qm *qmgr.Manager) (*outcomes, error) {
-	o := &outcomes{table: durable.NewTable[client.BranchStatus](qm.Tables(), "xa outcomes")}
+	o := &outcomes{table: table.NewTable[client.BranchStatus](qm.Tables(), "xa outcomes")}
 	o.recent, _ = lru.New[client.XID, client.BranchStatus](maxBranches) // It fails only for a size below one.
 	all, err := o.table.All()
 	o.byAge = slices.SortedFunc(maps.Values(all), func(a, b client.BranchStatus) int { return a.Since.Compare(b.Since) })

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ferrymq/ferry/broker/internal/durable"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
 	"github.com/ferrymq/ferry/client"
 )
 
@@ -65,7 +65,7 @@ func (c *Coordinator) resolve(ctx context.Context, d *database) error {
 	commits, rollbacks, doubt := c.recall(d, commits, undecided)
 	// A write that succeeds after the listing proves that the journal is sound, and that no other process has taken it over.
 	if len(rollbacks) > 0 {
-		if err := durable.NewTable[time.Time](c.qm.Tables(), "rollbacks").Save(d.Name, asked); err != nil {
+		if err := table.NewTable[time.Time](c.qm.Tables(), "rollbacks").Save(d.Name, asked); err != nil {
 			return err
 		}
 	}

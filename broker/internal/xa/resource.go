@@ -13,10 +13,10 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
-	"github.com/ferrymq/ferry/broker/internal/durable"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/reason"
+	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
 // Limits. docs/transactions.md states them.
@@ -51,7 +51,7 @@ func refuse(code client.XACode, xid client.XID, format string, args ...any) erro
 // Resource is the resource manager. It is safe for concurrent use.
 type Resource struct {
 	qm       *qmgr.Manager
-	inDoubt  durable.Table[client.BranchStatus]
+	inDoubt  table.Table[client.BranchStatus]
 	outcomes *outcomes
 	bytes    atomic.Int64
 
@@ -61,7 +61,7 @@ type Resource struct {
 
 // OpenResource recovers the branches that are prepared, or that an operator has decided.
 func OpenResource(qm *qmgr.Manager) (r *Resource, err error) {
-	r = &Resource{qm: qm, inDoubt: durable.NewTable[client.BranchStatus](qm.Tables(), "xa branches"), branches: make(map[client.XID]*branch)}
+	r = &Resource{qm: qm, inDoubt: table.NewTable[client.BranchStatus](qm.Tables(), "xa branches"), branches: make(map[client.XID]*branch)}
 	if r.outcomes, err = openOutcomes(qm); err != nil {
 		return nil, err
 	}

@@ -1,0 +1,200 @@
+// Package listener runs LISTENER objects: further TCP ports that lead where the queue manager's own port does.
+package listener
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/transport/portmux"
+)
+
+// Config is what the listeners are built on.
+type Config struct {
+	QMgr *qmgr.Manager
+	Mux  *portmux.Mux
+	// Insecure allows addresses beyond loopback.
+	Insecure bool
+	Logger   hclog.Logger // May be nil.
+}
+
+// Status describes a running listener.
+type Status struct {
+	Name    string
+	Address string // The host that is bound.
+	Port    int
+	Since   time.Time
+	Note    string // Set if it serves less than its definition asks for.
+}
+
+func (s Status) place() place { return place{s.Address, s.Port} }
+
+// Manager starts and stops listeners. It is safe for concurrent use.
+type Manager struct {
+	config Config
+	own    place
+
+	mu      sync.Mutex
+	closed  bool
+	running map[string]Status
+	ports   map[place]*portmux.ExtraPort // Each stays open while a running listener has its place.
+}
+
+// Open starts the listeners that run with the queue manager. One that cannot start is only logged,
+// since the queue manager has to be up for anybody to correct it.
+func Open(config Config) (*Manager, error) {
+	if config.Logger == nil {
+		config.Logger = hclog.NewNullLogger()
+	}
+	own := config.Mux.Addr()
+	m := &Manager{
+		config: config, own: place{canonicalHost(own.IP.String()), own.Port},
+		running: make(map[string]Status), ports: make(map[place]*portmux.ExtraPort),
+	}
+	for _, def := range config.QMgr.Definitions(object.Listeners) {
+		if object.Control.Of(def) == object.ControlManual {
+			continue
+		}
+		if err := m.Start(def.Name()); err != nil {
+			config.Logger.Error("listener did not start", "error", err)
+		}
+	}
+	return m, nil
+}
+
+func (m *Manager) find(name string) (object.Definition, error) {
+	def, found := m.config.QMgr.Definition(object.Listeners, name)
+	if !found {
+		return def, reason.Errorf(reason.UnknownObjectName, "queue manager %s has no listener %s: define it", m.config.QMgr.Name(), object.Quote(name))
+	}
+	return def, nil
+}
+
+// Start opens a listener's port, unless that is served already. It is ListenerRunning if the listener runs.
+func (m *Manager) Start(name string) error {
+	def, err := m.find(name)
+	if err != nil {
+		return err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.closed {
+		return reason.Errorf(reason.QMgrQuiescing, "listener %s cannot start: the queue manager is stopping", name)
+	}
+	if _, runs := m.running[name]; runs {
+		return reason.Errorf(reason.ListenerRunning, "listener %s is running already", name)
+	}
+	at, note, err := m.serve(def)
+	if err != nil {
+		return reason.Errorf(reason.ListenerNotStarted, "listener %s: %v", name, err)
+	}
+	m.running[name] = Status{Name: name, Address: at.host, Port: at.port, Since: time.Now(), Note: note}
+	m.config.Logger.Info("listener is running", "listener", name, "address", at.String())
+	if note != "" {
+		m.config.Logger.Info(note, "listener", name)
+	}
+	return nil
+}
+
+func (m *Manager) serve(def object.Definition) (place, string, error) {
+	served := []place{m.own}
+	for at := range m.ports {
+		served = append(served, at)
+	}
+	at, note, err := choosePlace(object.IPAddress.Of(def), object.Port.Of(def), served, m.config.Insecure)
+	if err != nil || slices.Contains(served, at) {
+		return at, note, err
+	}
+	var port *portmux.ExtraPort
+	port, err = m.config.Mux.ListenAlso(at.String(), func(cause error) {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		if m.ports[at] == port {
+			m.drop(at, cause)
+		}
+	})
+	if err == nil {
+		m.ports[at] = port
+	}
+	return at, note, err
+}
+
+// drop stops the listeners of a port that is broken. The caller holds mu.
+func (m *Manager) drop(at place, cause error) {
+	m.ports[at].Close()
+	delete(m.ports, at)
+	for name, status := range m.running {
+		if status.place() == at {
+			delete(m.running, name)
+			m.config.Logger.Error("listener stopped, since its port takes no more connections: START LISTENER opens it again", "listener", name, "error", cause)
+		}
+	}
+}
+
+// Stop closes a listener's port, unless that is the queue manager's own or another listener's too.
+// Channels that came through it run on. It is ListenerStopped if the listener does not run.
+func (m *Manager) Stop(name string) error {
+	if _, err := m.find(name); err != nil {
+		return err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	status, runs := m.running[name]
+	if !runs {
+		return reason.Errorf(reason.ListenerStopped, "listener %s is not running", name)
+	}
+	delete(m.running, name)
+	m.config.Logger.Info("listener stopped", "listener", name)
+	at := status.place()
+	for _, other := range m.running {
+		if other.place() == at {
+			return nil
+		}
+	}
+	if port := m.ports[at]; port != nil {
+		port.Close()
+		delete(m.ports, at)
+	}
+	return nil
+}
+
+// CheckDelete refuses the deletion of a running listener.
+func (m *Manager) CheckDelete(name string) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if _, runs := m.running[name]; runs {
+		return reason.Errorf(reason.ListenerRunning, "listener %[1]s is running: STOP LISTENER('%[1]s') first", name)
+	}
+	return nil
+}
+
+// Statuses lists the running listeners by name.
+func (m *Manager) Statuses() []Status {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	var all []Status
+	for _, status := range m.running {
+		all = append(all, status)
+	}
+	slices.SortFunc(all, func(a, b Status) int { return cmp.Compare(a.Name, b.Name) })
+	return all
+}
+
+// Close stops every listener.
+func (m *Manager) Close() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.closed = true
+	for _, port := range m.ports {
+		port.Close()
+	}
+	clear(m.ports)
+	clear(m.running)
+	return nil
+}

@@ -1,0 +1,138 @@
+package config
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/ferrymq/ferry/internal/mq/object"
+)
+
+const minKeyLength = 16
+
+// Cluster is the node's membership of one cluster.
+type Cluster struct {
+	Name string
+	Full bool
+	// Seeds are addresses ("host:port") of members, perhaps with the node's own among them.
+	Seeds []string
+	// Key is a secret that all members share, or nil.
+	Key []byte
+
+	// receiver has no name unless the file gives one. Its CONNAME is blank, which stands for the advertised address.
+	receiver Object
+}
+
+func (c Cluster) receiverOn(qmgr string) Object {
+	o := c.receiver
+	if o.Definition.Name() == "" {
+		o.Definition = o.Definition.Renamed(receiverName(c.Name, qmgr))
+	}
+	return o
+}
+
+// receiverName must differ between members and between clusters, and must never change: channels keep their
+// checkpoints under it.
+func receiverName(cluster, qmgr string) string {
+	name := cluster + "." + qmgr
+	if len(name) <= object.MaxChannelNameLength {
+		return name
+	}
+	digest := sha256.Sum256([]byte(name))
+	suffix := fmt.Sprintf(".%X", digest[:4])
+	return qmgr[:min(len(qmgr), object.MaxChannelNameLength-len(suffix))] + suffix
+}
+
+func (r *reader) readCluster(block *hclsyntax.Block) {
+	at := placeOf(block.LabelRanges[0])
+	c := Cluster{Name: block.Labels[0], receiver: Object{Definition: object.NewChannel(object.ClusterReceiver, ""), At: at}}
+	if !r.check(at, object.ValidateClusterName(c.Name)) {
+		return
+	}
+	if i := slices.IndexFunc(r.file.Clusters, func(other Cluster) bool { return other.Name == c.Name }); i >= 0 {
+		r.failf(at, "the cluster %s has a block on line %d already: make them one", c.Name, r.file.Clusters[i].receiver.At.Line)
+		return
+	}
+	c.receiver.Definition = object.Cluster.With(c.receiver.Definition, c.Name)
+	c.receiver.Given = []string{object.Cluster.Keyword()}
+	own := c.settings()
+	if r.setAttributes(&c.receiver, r.takeSettings(block.Body, own), own) {
+		r.check(at, c.receiver.Definition.Conflict())
+	}
+	if !c.Full && len(c.Seeds) == 0 {
+		r.warn(at, "a partial repository without seeds needs a CLUSSDR channel to find the cluster "+c.Name)
+	}
+	r.file.Clusters = append(r.file.Clusters, c)
+}
+
+func (c *Cluster) settings() map[string]setter {
+	return map[string]setter{
+		"role": func(v value) error {
+			role, err := v.word("full", "partial")
+			c.Full = role == "full"
+			return err
+		},
+		"seeds": func(v value) (err error) {
+			c.Seeds, err = parseSeeds(v.texts)
+			return err
+		},
+		"key": func(v value) error {
+			text, err := v.text()
+			if c.Key = []byte(strings.TrimSpace(text)); err == nil && len(c.Key) < minKeyLength {
+				return fmt.Errorf("the key must have at least %d characters: make one with `openssl rand -base64 32`", minKeyLength)
+			}
+			return err
+		},
+		"channel": func(v value) error {
+			name, err := v.text()
+			if err != nil {
+				return err
+			}
+			c.receiver.Definition = c.receiver.Definition.Renamed(name)
+			return object.ValidateName(object.Channel, name)
+		},
+	}
+}
+
+// parseSeeds also splits at commas, so that one environment variable can hold the list.
+func parseSeeds(texts []string) ([]string, error) {
+	var seeds []string
+	for text := range strings.SplitSeq(strings.Join(texts, ","), ",") {
+		if text = strings.TrimSpace(text); text == "" {
+			continue
+		}
+		addresses, err := object.ParseConnName(object.FormatConnName(text))
+		var host string
+		if err == nil {
+			host, _, err = net.SplitHostPort(addresses[0])
+		}
+		if err != nil || host == "" || net.ParseIP(host).IsUnspecified() {
+			return nil, fmt.Errorf("the seed %s must be the HOST:PORT of a member, such as mq1.example.com:1414", object.Quote(text))
+		}
+		seeds = append(seeds, addresses[0])
+	}
+	slices.Sort(seeds)
+	return slices.Compact(seeds), nil
+}
+
+// settleRoles turns role = "full" into the queue manager's REPOS, once every block has been read.
+func (r *reader) settleRoles() {
+	qmgr := &r.file.qmgr
+	keyword := object.Repos.Keyword()
+	for _, c := range r.file.Clusters {
+		repos, given := object.Repos.Of(qmgr.Definition), slices.Contains(qmgr.Given, keyword)
+		switch at := c.receiver.At; {
+		case c.Full && !given:
+			qmgr.Definition, qmgr.Given = object.Repos.With(qmgr.Definition, c.Name), append(qmgr.Given, keyword)
+			r.check(at, qmgr.Definition.Conflict())
+		case c.Full && repos != c.Name:
+			r.failf(at, "a queue manager can be a full repository of one cluster, and the file names %s already", object.Quote(repos))
+		case !c.Full && repos == c.Name:
+			r.failf(at, `the queue_manager block makes this a full repository of %s: add role = "full" here`, c.Name)
+		}
+	}
+}

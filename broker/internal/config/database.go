@@ -1,0 +1,42 @@
+package config
+
+import (
+	"slices"
+
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/ferrymq/ferry/broker/internal/xa"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/storage/xasql"
+)
+
+func (r *reader) readDatabase(block *hclsyntax.Block) {
+	d, at, faults := xa.Database{Name: block.Labels[0]}, placeOf(block.LabelRanges[0]), len(r.faults)
+	r.readRequiring(block, "type", `"postgres"`, map[string]setter{
+		"type": func(v value) error {
+			word, err := v.word("postgres", "postgresql", "mariadb", "mysql")
+			if d.Dialect = xasql.MySQL; word == "postgres" || word == "postgresql" {
+				d.Dialect = xasql.Postgres
+			}
+			return err
+		},
+		"connection": func(v value) (err error) {
+			d.Source, err = v.text()
+			return err
+		},
+	})
+	switch {
+	case len(r.faults) > faults:
+	case !xasql.IsName(d.Name):
+		r.failf(at, "the name %s must have 1 to 64 letters, digits, dots, hyphens or underscores", object.Quote(d.Name))
+	case slices.ContainsFunc(r.file.Databases, func(other xa.Database) bool { return other.Name == d.Name }):
+		r.failf(at, "the database %s has a block already: remove one", d.Name)
+	case d.Source == "":
+		r.failf(at, `database needs a setting such as connection = env("DATABASE_URL")`)
+	default:
+		if pool, err := d.Open(); r.check(at, err) {
+			_ = pool.Close()
+		}
+	}
+	r.file.Databases = append(r.file.Databases, d)
+}

@@ -1,0 +1,152 @@
+// Package config reads the HCL file that describes a node, and the MQSC scripts that it names.
+// It checks all that can be known without a queue manager, and changes nothing.
+//
+// A new setting is a row in reader.settings, and a new kind of block a row in blockKinds.
+package config
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/ferrymq/ferry/broker/internal/auth"
+	"github.com/ferrymq/ferry/broker/internal/replication"
+	"github.com/ferrymq/ferry/broker/internal/xa"
+	"github.com/ferrymq/ferry/internal/mq/mqsc"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/program/launch"
+	"github.com/ferrymq/ferry/internal/transport/certs"
+	"github.com/ferrymq/ferry/repository"
+)
+
+// File is a checked configuration. A setting that the file leaves out is zero.
+type File struct {
+	Path string
+
+	Name       string
+	DataDir    string
+	Listen     string
+	Advertise  string
+	HTTP       string
+	AMQP       string
+	HTTPHosts  []string
+	Insecure   bool
+	LogLevel   hclog.Level
+	Repository repository.Settings
+
+	NoRemoteAdmin bool
+	TraceHistory  int // Below zero for none.
+
+	TLS    *certs.Files // Nil without a tls block.
+	Policy auth.Policy
+
+	Replication *replication.Settings // Nil without a replication block.
+
+	Databases []xa.Database
+	Clusters  []Cluster
+	// Commands are those of all the scripts, in order.
+	Commands []Command
+	// Allowed is all that the node may start, and TriggerMonitors has the initiation queue of each monitor.
+	Allowed            launch.AllowList
+	TriggerMonitors    []string
+	DeadLetterHandlers []DeadLetterHandler
+	Warnings           []string
+
+	qmgr    Object
+	objects []Object
+	places  map[givenSetting]Place
+}
+
+type givenSetting struct{ name, value string }
+
+// Object is what the file says of a queue, a channel, another object or the queue manager.
+type Object struct {
+	// Definition has the file's values, and the built-in defaults for the rest.
+	Definition object.Definition
+	// Given lists the keywords of the attributes that the file sets.
+	Given []string
+	// Start is set for a sender channel that is to run.
+	Start bool
+	At    Place
+}
+
+// Command is one command of a script.
+type Command struct {
+	mqsc.Command
+	Text string
+	At   Place
+}
+
+// Place is a position in the file or in a script. A column counts characters, from 1.
+type Place struct {
+	Path         string
+	Line, Column int
+}
+
+func (p Place) String() string { return fmt.Sprintf("%s:%d:%d", p.Path, p.Line, p.Column) }
+
+// Locate returns where the file gives a top-level setting that value.
+func (f *File) Locate(setting, value string) (Place, bool) {
+	at, found := f.places[givenSetting{setting, value}]
+	return at, found
+}
+
+// Objects returns all that the file defines on the queue manager of that name, which a flag may have chosen.
+// The SYSTEM default objects come first, since new objects start as copies of them, and subscriptions last.
+func (f *File) Objects(qmgr string) []Object {
+	own := f.qmgr
+	own.Definition = own.Definition.Renamed(qmgr)
+	all := append([]Object{own}, f.objects...)
+	for _, cluster := range f.Clusters {
+		all = append(all, cluster.receiverOn(qmgr))
+	}
+	rank := func(o Object) int {
+		switch {
+		case o.Definition.IsTemplate():
+			return 0
+		case o.Definition.Type() == object.Sub:
+			return 2
+		}
+		return 1
+	}
+	slices.SortStableFunc(all, func(a, b Object) int { return cmp.Compare(rank(a), rank(b)) })
+	return all
+}
+
+// Digest is the same for two files that define the same, wherever they are and whatever their other settings.
+func (f *File) Digest(qmgr string) string {
+	sum := sha256.New()
+	for _, o := range f.Objects(qmgr) {
+		fmt.Fprintln(sum, o.Definition, o.Start)
+		for attribute, value := range o.Definition.All() {
+			if slices.Contains(o.Given, attribute.Keyword) {
+				fmt.Fprintf(sum, "%s %q\n", attribute.Keyword, value.Items())
+			}
+		}
+	}
+	for _, command := range f.Commands {
+		fmt.Fprintf(sum, "%q\n", command.Text)
+	}
+	return hex.EncodeToString(sum.Sum(nil)[:12])
+}
+
+// CheckFor finds the one fault that can depend on the queue manager's name: two objects of one name.
+func (f *File) CheckFor(qmgr string) error {
+	first := make(map[string]Place)
+	for _, o := range f.Objects(qmgr) {
+		key := Key(o.Definition)
+		if other, twice := first[key]; twice {
+			return fmt.Errorf("%s: the %s %s is also defined on line %d; remove one, or give it another name",
+				o.At, o.Definition.Type().Namespace(), o.Definition.Name(), other.Line)
+		}
+		first[key] = o.At
+	}
+	return nil
+}
+
+// Key is the same for two definitions if they cannot both exist.
+func Key(def object.Definition) string { return string(def.Type().Namespace()) + "/" + def.Name() }

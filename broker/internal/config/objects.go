@@ -1,0 +1,144 @@
+package config
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/ferrymq/ferry/internal/mq/object"
+)
+
+var queueTypes = map[string]object.Type{"local": object.QLocal, "remote": object.QRemote, "alias": object.QAlias, "model": object.QModel}
+
+func (r *reader) readQMgr(block *hclsyntax.Block) {
+	o := &r.file.qmgr
+	o.At = placeOf(block.TypeRange)
+	if r.setAttributes(o, r.takeSettings(block.Body, nil), nil) {
+		r.check(o.At, o.Definition.Conflict())
+	}
+}
+
+func (r *reader) readQueue(block *hclsyntax.Block) {
+	kind := "local"
+	own := map[string]setter{"type": func(v value) (err error) {
+		kind, err = v.word("local", "remote", "alias", "model")
+		return err
+	}}
+	rest := r.takeSettings(block.Body, own)
+	if queueType, known := queueTypes[kind]; known {
+		r.addObject(Object{Definition: object.New(queueType, block.Labels[0]), At: placeOf(block.LabelRanges[0])}, rest, own)
+	}
+}
+
+func (r *reader) readChannel(block *hclsyntax.Block) {
+	var kind object.ChannelKind
+	var startAt Place
+	start, faults := true, len(r.faults)
+	setKind := func(v value) error {
+		text, err := v.text()
+		if err == nil {
+			kind, err = object.ParseChannelKind(text)
+		}
+		return err
+	}
+	own := map[string]setter{"type": setKind, "chltype": setKind, "start": func(v value) (err error) {
+		startAt = v.at
+		start, err = v.boolean()
+		return err
+	}}
+	rest := r.takeSettings(block.Body, own)
+	at := placeOf(block.LabelRanges[0])
+	switch {
+	case len(r.faults) > faults:
+	case kind == "":
+		r.failf(at, `a channel needs a type: add type = "SDR", "RCVR", "CLUSSDR" or "CLUSRCVR"`)
+	case kind != object.Sender && startAt != Place{}:
+		r.failf(startAt, "only a channel of type SDR takes start; a %s needs no starting", kind)
+	default:
+		def := object.NewChannel(kind, block.Labels[0])
+		r.warn(at, def.Inert())
+		r.addObject(Object{Definition: def, Start: start && kind == object.Sender && !def.IsTemplate(), At: at}, rest, own)
+	}
+}
+
+// objectReader reads the blocks of a type that has nothing but attributes.
+func objectReader(t object.Type) func(*reader, *hclsyntax.Block) {
+	return func(r *reader, block *hclsyntax.Block) {
+		o := Object{Definition: object.New(t, block.Labels[0]), At: placeOf(block.LabelRanges[0])}
+		if !r.setAttributes(&o, r.takeSettings(block.Body, nil), nil) {
+			return
+		}
+		// As a sender channel does, a listener or a service runs unless its block says otherwise.
+		if control := object.Control; control.Of(o.Definition) != "" && !slices.Contains(o.Given, control.Keyword()) && !o.Definition.IsTemplate() {
+			o.Definition, o.Given = control.With(o.Definition, object.ControlQMgr), append(o.Given, control.Keyword())
+		}
+		if t == object.Sub && object.Destination.Of(o.Definition) == "" && !slices.Contains(o.Given, object.DestinationClass.Keyword()) && !o.Definition.IsTemplate() {
+			o.Definition, o.Given = object.DestinationClass.With(o.Definition, object.Managed), append(o.Given, object.DestinationClass.Keyword())
+		}
+		r.addObject(o, nil, nil)
+	}
+}
+
+func (r *reader) addObject(o Object, attributes []*hclsyntax.Attribute, own map[string]setter) {
+	if r.setAttributes(&o, attributes, own) && r.check(o.At, o.Definition.Validate()) {
+		r.file.objects = append(r.file.objects, o)
+	}
+}
+
+// setAttributes reports whether all were good. own are the block's other settings, for hints.
+func (r *reader) setAttributes(o *Object, attributes []*hclsyntax.Attribute, own map[string]setter) bool {
+	faults := len(r.faults)
+	for _, attribute := range attributes {
+		name, at := attribute.Name, placeOf(attribute.NameRange)
+		row, _, known := o.Definition.Lookup(name)
+		switch {
+		case !known:
+			r.failUnknown(at, o.Definition, name, own)
+		case slices.Contains(o.Given, row.Keyword):
+			r.failf(at, "%s is %s, which this block sets already", name, row.Keyword)
+		default:
+			r.setAttribute(o, row, attribute)
+		}
+	}
+	return len(r.faults) == faults
+}
+
+func (r *reader) setAttribute(o *Object, row *object.Attribute, attribute *hclsyntax.Attribute) {
+	v, given := r.evaluate(attribute)
+	if !given {
+		return
+	}
+	if row.Keyword == object.ConnName.Keyword() {
+		v.texts = connName(v.texts)
+	}
+	def, err := o.Definition.Set(v.name, v.texts...)
+	if r.check(v.at, err) {
+		o.Definition, o.Given = def, append(o.Given, row.Keyword)
+		r.warn(v.at, def.Warning(v.name))
+	}
+}
+
+// connName lets a CONNAME be written as the file's other addresses are: HOST:PORT, or a list of those.
+func connName(texts []string) []string {
+	entries := strings.Split(strings.Join(texts, ","), ",")
+	for i, entry := range entries {
+		entries[i] = object.FormatConnName(strings.TrimSpace(entry))
+	}
+	return []string{strings.Join(entries, ",")}
+}
+
+func (r *reader) failUnknown(at Place, def object.Definition, name string, own map[string]setter) {
+	if owners := def.Owners(name); owners != nil {
+		r.failf(at, "%s is an attribute of %s, not of %s: remove it, or change the type", name, object.OneOf(owners), def.Form())
+		return
+	}
+	valid := slices.Sorted(maps.Keys(own))
+	for row := range def.All() {
+		if !row.ReadOnly {
+			valid = append(valid, row.Name)
+		}
+	}
+	r.failf(at, "%s has no attribute %s%s", def.Form(), object.Quote(name), object.Hint(name, valid))
+}

@@ -1,0 +1,108 @@
+package config
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/ferrymq/ferry/broker/internal/deadletter"
+	"github.com/ferrymq/ferry/internal/mq/mqsc"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/program/launch"
+)
+
+// DeadLetterHandler is a rules table that runs with the node.
+type DeadLetterHandler struct {
+	Rules deadletter.Rules
+	Queue string // Blank leaves the choice to the rules.
+}
+
+// readRequiring reads a block of the known settings, one of which it must have.
+func (r *reader) readRequiring(block *hclsyntax.Block, required, example string, known map[string]setter) {
+	faults := len(r.faults)
+	given, set := false, known[required]
+	known[required] = func(v value) error {
+		given = true
+		return set(v)
+	}
+	if r.readSettings(block.Type, block.Body, known, nil); !given && len(r.faults) == faults {
+		r.failf(placeOf(block.TypeRange), "%s needs a setting such as %s = %s", block.Type, required, example)
+	}
+}
+
+func (r *reader) readAllowProgram(block *hclsyntax.Block) {
+	allowed := &r.file.Allowed
+	r.readRequiring(block, "command", `["/path/to/program", "argument"]`, map[string]setter{"command": func(v value) error {
+		if len(v.texts) == 0 || strings.TrimSpace(v.texts[0]) == "" || v.texts[0] == launch.AnyArgument || v.texts[0] == launch.AnyArguments {
+			return errors.New("command must begin with the path of one program")
+		}
+		if slices.Contains(v.texts[:len(v.texts)-1], launch.AnyArguments) {
+			return errors.New(`"..." stands for all further arguments, so it must come last; "*" stands for one`)
+		}
+		allowed.Commands = append(allowed.Commands, append([]string{allowed.Resolve(v.texts[0])}, v.texts[1:]...))
+		return nil
+	}})
+}
+
+func (r *reader) readAllowOutput(block *hclsyntax.Block) {
+	allowed := &r.file.Allowed
+	r.readRequiring(block, "file", `"/var/log/service.log"`, map[string]setter{"file": func(v value) error {
+		path, err := v.text()
+		allowed.Outputs = append(allowed.Outputs, allowed.Resolve(path))
+		return err
+	}})
+}
+
+func queueSetter(name *string) setter {
+	return func(v value) (err error) {
+		if *name, err = v.text(); err != nil {
+			return err
+		}
+		return object.ValidateName(object.QLocal, *name)
+	}
+}
+
+func (r *reader) readTriggerMonitor(block *hclsyntax.Block) {
+	queue := object.DefaultInitQ
+	r.readSettings(block.Type, block.Body, map[string]setter{"queue": queueSetter(&queue)}, nil)
+	if queue == object.ChannelInitQ {
+		r.failf(placeOf(block.TypeRange), "%s needs no monitor, since the queue manager starts triggered channels itself: remove the block", queue)
+	}
+	r.file.TriggerMonitors = append(r.file.TriggerMonitors, queue)
+}
+
+func (r *reader) readDeadLetterHandler(block *hclsyntax.Block) {
+	var handler DeadLetterHandler
+	r.readRequiring(block, "rules", `"dlq.rules"`, map[string]setter{"queue": queueSetter(&handler.Queue), "rules": func(v value) error {
+		path, err := v.text()
+		if err == nil {
+			handler.Rules = r.readRules(r.resolve(path), v.at)
+		}
+		return err
+	}})
+	r.file.DeadLetterHandlers = append(r.file.DeadLetterHandlers, handler)
+}
+
+func (r *reader) readRules(path string, namedAt Place) (rules deadletter.Rules) {
+	text, err := readText(path)
+	if err != nil {
+		r.failf(namedAt, "cannot read the rules: %v", err)
+		return rules
+	}
+	rules, err = deadletter.ParseRules(text)
+	faults := []error{err}
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		faults = joined.Unwrap()
+	}
+	for _, fault := range faults {
+		if fault != nil {
+			r.failCommand(Place{path, 1, 1}, mqsc.Failure(fault))
+		}
+	}
+	for _, warning := range rules.Warnings {
+		r.file.Warnings = append(r.file.Warnings, path+": "+warning)
+	}
+	return rules
+}

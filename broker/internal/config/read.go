@@ -1,0 +1,265 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
+)
+
+// maxFaults is how many faults are reported at once.
+const maxFaults = 20
+
+// reader fills a File. It goes on after a fault, so that one run shows them all.
+type reader struct {
+	file    *File
+	faults  []error
+	singles map[string]Place // The blocks seen so far, of the kinds that cannot be repeated.
+	users   map[string]bool  // Their names, and their tokens' hashes.
+}
+
+// Read reads and checks a file and its scripts. The error has a line for each fault.
+func Read(path string) (*File, error) {
+	source, err := readText(path)
+	if err != nil {
+		return nil, err
+	}
+	r := newReader(path)
+	if r.file.Allowed.Dir, err = filepath.Abs(filepath.Dir(path)); err != nil {
+		return nil, err
+	}
+	if r.read(source); len(r.faults) > 0 {
+		return nil, errors.Join(r.faults...)
+	}
+	return r.file, nil
+}
+
+func newReader(path string) *reader {
+	return &reader{
+		file:    &File{Path: path, qmgr: Object{Definition: object.New(object.QMgr, "")}, places: make(map[givenSetting]Place)},
+		singles: make(map[string]Place), users: make(map[string]bool),
+	}
+}
+
+func (r *reader) read(source []byte) {
+	if body := r.parse(source); body != nil {
+		// Applied, a file that a failed deployment left empty would remove what the last one defined.
+		if len(body.Attributes)+len(body.Blocks) == 0 {
+			r.failf(Place{r.file.Path, 1, 1}, "the file is empty: give it a setting or a block, or start without it")
+		}
+		r.readSettings("the file", body, r.settings(), blockKinds)
+		r.readBlocks(body)
+		r.settleRoles()
+		r.checkUsers()
+		r.checkTLS()
+		if len(r.faults) == 0 {
+			r.checkReferences()
+		}
+	}
+}
+
+func placeOf(at hcl.Range) Place { return Place{at.Filename, at.Start.Line, at.Start.Column} }
+
+func (r *reader) failf(at Place, format string, args ...any) {
+	if len(r.faults) < maxFaults {
+		r.faults = append(r.faults, fmt.Errorf("%s: %s", at, fmt.Sprintf(format, args...)))
+	} else if len(r.faults) == maxFaults {
+		r.faults = append(r.faults, errors.New("there are more faults; mend these first"))
+	}
+}
+
+// check records err, if there is one, without the reason code that only programs need.
+func (r *reader) check(at Place, err error) bool {
+	if refusal, ok := errors.AsType[*reason.Error](err); ok {
+		r.failf(at, "%s", refusal.Cause)
+	} else if err != nil {
+		r.failf(at, "%v", err)
+	}
+	return err == nil
+}
+
+func (r *reader) overwhelmed() bool { return len(r.faults) > maxFaults }
+
+func (r *reader) warn(at Place, text string) {
+	if text != "" {
+		r.file.Warnings = append(r.file.Warnings, at.String()+": "+text)
+	}
+}
+
+// setter takes a setting's value. Its error is placed there.
+type setter func(value) error
+
+func (r *reader) settings() map[string]setter {
+	f := r.file
+	return map[string]setter{
+		"name":         r.located(&f.Name),
+		"listen":       r.located(&f.Listen),
+		"advertise":    r.located(&f.Advertise),
+		"http":         r.located(&f.HTTP),
+		"amqp":         r.located(&f.AMQP),
+		"http_channel": channelSetter(&f.Policy.HTTPChannel),
+		"amqp_channel": channelSetter(&f.Policy.AMQPChannel),
+		"http_hosts": func(v value) error {
+			f.HTTPHosts = v.texts
+			return nil
+		},
+		"insecure": func(v value) (err error) {
+			f.Insecure, err = v.boolean()
+			return err
+		},
+		"remote_admin": func(v value) error {
+			allowed, err := v.boolean()
+			f.NoRemoteAdmin = !allowed
+			return err
+		},
+		"trace_history": func(v value) error {
+			const most = 100_000_000
+			text, _ := v.text()
+			count, err := strconv.Atoi(text)
+			if f.TraceHistory = cmp.Or(count, -1); err != nil || count < 0 || count > most {
+				return fmt.Errorf("trace_history takes a whole number from 0 to %d", most)
+			}
+			return nil
+		},
+		"log_level": func(v value) error {
+			level, err := v.word("trace", "debug", "info", "warn", "error", "off")
+			f.LogLevel = hclog.LevelFromString(level)
+			return err
+		},
+		"data": r.pathSetter(&f.DataDir),
+		"mqsc": func(v value) error {
+			for _, path := range v.texts {
+				r.readScript(r.resolve(path), v.at)
+			}
+			return nil
+		},
+	}
+}
+
+// located takes a text that is checked only later, when flags have had their say.
+func (r *reader) located(field *string) setter {
+	return func(v value) (err error) {
+		*field, err = v.text()
+		r.file.places[givenSetting{v.name, *field}] = v.at
+		return err
+	}
+}
+
+func (r *reader) resolve(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(r.file.Path), path)
+}
+
+// readSettings reads a body that has only the known settings. blocks are the kinds of block that it may have.
+func (r *reader) readSettings(owner string, body *hclsyntax.Body, known map[string]setter, blocks map[string]blockKind) {
+	for _, attribute := range r.takeSettings(body, known) {
+		name, at := attribute.Name, placeOf(attribute.NameRange)
+		names := slices.Sorted(maps.Keys(known))
+		if kind, isBlock := blocks[name]; isBlock {
+			r.failf(at, "%s is a block, not a setting: write %s", name, kind.example(name))
+		} else {
+			r.failf(at, "%s has no setting %s%s", owner, object.Quote(name), hintOrList(name, names))
+		}
+	}
+}
+
+// takeSettings sets what is known, and returns the rest in the file's order.
+func (r *reader) takeSettings(body *hclsyntax.Body, known map[string]setter) (rest []*hclsyntax.Attribute) {
+	byPlace := func(a, b *hclsyntax.Attribute) int { return cmp.Compare(a.SrcRange.Start.Byte, b.SrcRange.Start.Byte) }
+	for _, attribute := range slices.SortedFunc(maps.Values(body.Attributes), byPlace) {
+		if set, found := known[attribute.Name]; !found {
+			rest = append(rest, attribute)
+		} else if v, given := r.evaluate(attribute); given {
+			r.check(v.at, set(v))
+		}
+	}
+	return rest[:min(len(rest), 1000)] // No table has so many, and each unknown one costs a search for a hint.
+}
+
+func hintOrList(word string, valid []string) string {
+	return cmp.Or(object.Hint(word, valid), "; use "+object.OneOf(valid))
+}
+
+// blockKind is one kind of top-level block.
+type blockKind struct {
+	form blockForm
+	read func(*reader, *hclsyntax.Block)
+}
+
+type blockForm int
+
+const (
+	single   blockForm = iota // It has no label, and is given once.
+	repeated                  // It has no label.
+	named                     // It has one.
+)
+
+var blockKinds = map[string]blockKind{
+	"queue_manager":       {single, (*reader).readQMgr},
+	"repository":          {single, (*reader).readRepository},
+	"replication":         {single, (*reader).readReplication},
+	"cluster":             {named, (*reader).readCluster},
+	"queue":               {named, (*reader).readQueue},
+	"channel":             {named, (*reader).readChannel},
+	"process":             {named, objectReader(object.Process)},
+	"namelist":            {named, objectReader(object.Namelist)},
+	"listener":            {named, objectReader(object.Listener)},
+	"service":             {named, objectReader(object.Service)},
+	"topic":               {named, objectReader(object.Topic)},
+	"subscription":        {named, objectReader(object.Sub)},
+	"comminfo":            {named, objectReader(object.CommInfo)},
+	"authinfo":            {named, objectReader(object.AuthInfo)},
+	"tls":                 {single, (*reader).readTLS},
+	"user":                {named, (*reader).readUser},
+	"grant":               {repeated, (*reader).readGrant},
+	"database":            {named, (*reader).readDatabase},
+	"allow_program":       {repeated, (*reader).readAllowProgram},
+	"allow_output":        {repeated, (*reader).readAllowOutput},
+	"trigger_monitor":     {repeated, (*reader).readTriggerMonitor},
+	"dead_letter_handler": {repeated, (*reader).readDeadLetterHandler},
+}
+
+func (k blockKind) example(name string) string {
+	if k.form == named {
+		return name + ` "NAME" { ... }`
+	}
+	return name + " { ... }"
+}
+
+func (r *reader) readBlocks(body *hclsyntax.Body) {
+	for _, block := range body.Blocks {
+		at := placeOf(block.TypeRange)
+		kind, known := blockKinds[block.Type]
+		other, seen := r.singles[block.Type]
+		switch {
+		case r.overwhelmed():
+			return
+		case !known:
+			r.failf(at, "there is no kind of block %s%s", object.Quote(block.Type), hintOrList(block.Type, slices.Sorted(maps.Keys(blockKinds))))
+		case len(block.Labels) > 1 || (kind.form == named) != (len(block.Labels) == 1):
+			r.failf(at, "write this block as %s", kind.example(block.Type))
+		case len(block.Body.Blocks) > 0:
+			inner := block.Body.Blocks[0]
+			r.failf(placeOf(inner.TypeRange), "a %s block cannot hold a block: move %s to the top level", block.Type, object.Quote(inner.Type))
+		case seen:
+			r.failf(at, "there is a %s block on line %d already: make them one", block.Type, other.Line)
+		default:
+			if kind.form == single {
+				r.singles[block.Type] = at
+			}
+			kind.read(r, block)
+		}
+	}
+}

@@ -1,0 +1,97 @@
+// Package reconcile brings a queue manager into line with its configuration file, as far as the file has changed.
+//
+// The journal holds what the file said when it was last applied. Only the difference between that and the file is
+// acted on, so whatever an operator has done since then stands. Each step is recorded after it is done and does no
+// harm when repeated, so the next start finishes what a crash cut short.
+package reconcile
+
+import (
+	"context"
+	"errors"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/ferrymq/ferry/broker/internal/admin"
+	"github.com/ferrymq/ferry/broker/internal/auth"
+	"github.com/ferrymq/ferry/broker/internal/channel"
+	"github.com/ferrymq/ferry/broker/internal/cluster"
+	"github.com/ferrymq/ferry/broker/internal/config"
+	"github.com/ferrymq/ferry/broker/internal/pubsub/federation"
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
+	"github.com/ferrymq/ferry/internal/mq/mqsc"
+	"github.com/ferrymq/ferry/internal/mq/reason"
+)
+
+// Config names the file and the parts that it is applied to.
+type Config struct {
+	File      *config.File
+	QMgr      *qmgr.Manager
+	Channels  *channel.Manager
+	Clusters  *cluster.Manager
+	Topics    *federation.Mesh
+	Listeners admin.Listeners
+	Services  admin.Services
+	Auth      *auth.Authority
+	Logger    hclog.Logger
+}
+
+// Applied is a file that has been applied. It does not change once Run has returned.
+type Applied struct {
+	Config
+	admin   *admin.Service
+	objects []config.Object
+
+	objectRecords  table.Table[objectRecord]
+	commandRecords table.Table[commandRecord]
+	scriptRecords  table.Table[scriptRecord]
+
+	refusals  map[string]string // Why an object could not be changed, by its key.
+	leftovers []leftover
+	failures  []string                // Of scripts' commands.
+	scripted  map[string]scriptRecord // What the scripts say now.
+}
+
+// Run applies the file. Nothing else may change definitions meanwhile.
+//
+// It fails only if the journal does. A change that the queue manager refuses is logged and shows in Drift, and the
+// rest go ahead: an operator can mend the cause only on a queue manager that runs.
+func Run(config Config) (*Applied, error) {
+	a := &Applied{
+		Config:         config,
+		admin:          admin.New(config.QMgr, config.Channels, unhurried{config.Clusters}, config.Topics, config.Logger),
+		objects:        config.File.Objects(config.QMgr.Name()),
+		objectRecords:  table.NewTable[objectRecord](config.QMgr.Tables(), "applied objects"),
+		commandRecords: table.NewTable[commandRecord](config.QMgr.Tables(), "applied commands"),
+		scriptRecords:  table.NewTable[scriptRecord](config.QMgr.Tables(), "scripted objects"),
+		refusals:       make(map[string]string),
+	}
+	a.admin.UseListeners(config.Listeners)
+	a.admin.UseServices(config.Services)
+	a.admin.UseAuthority(config.Auth)
+	ctx := auth.WithOrigin(context.Background(), config.File.Path)
+	err := a.Clusters.Batch(func() error {
+		if err := a.removeObjects(ctx); err != nil {
+			return err
+		}
+		return a.applyObjects(ctx)
+	})
+	if err != nil {
+		return nil, err
+	}
+	// Scripts are outside the batch, since a command such as SUSPEND needs the cluster to have been declared.
+	return a, a.runCommands(ctx)
+}
+
+// unhurried keeps a start from waiting, at every change, for other members to hear of it.
+type unhurried struct{ *cluster.Manager }
+
+func (unhurried) Settle(context.Context) {}
+
+// refusal tells a command that was refused, whose cause it returns, from one that the journal could not store.
+func (a *Applied) refusal(err error) (string, error) {
+	if err == nil || a.QMgr.Err() != nil || errors.Is(err, reason.SpaceNotAvailable) {
+		return "", err
+	}
+	return mqsc.Failure(err).Cause, nil
+}

@@ -1,0 +1,91 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/ferrymq/ferry/broker/internal/replication"
+	"github.com/ferrymq/ferry/internal/mq/object"
+)
+
+const instancesExample = `{ a = "host1:1414", b = "host2:1414", c = "host3:1414" }`
+
+var isInstanceName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,31}$`).MatchString
+
+func (r *reader) readReplication(block *hclsyntax.Block) {
+	const shortest, longest = 50 * time.Millisecond, time.Minute
+	s, faults, at := &replication.Settings{ElectionTimeout: replication.DefaultElectionTimeout}, len(r.faults), placeOf(block.TypeRange)
+	if attribute := block.Body.Attributes["instances"]; attribute != nil {
+		s.Instances = r.readInstances(attribute)
+		delete(block.Body.Attributes, attribute.Name)
+	}
+	r.readRequiring(block, "instance", `"a"`, map[string]setter{
+		"instances":        nil, // It is here to be suggested.
+		"election_timeout": duration(&s.ElectionTimeout),
+		"instance": func(v value) (err error) {
+			s.Instance, err = v.text()
+			at = v.at
+			return err
+		},
+	})
+	switch r.file.Replication = s; {
+	case len(r.faults) > faults:
+	case s.Instances == nil:
+		r.failf(placeOf(block.TypeRange), "replication needs a setting such as instances = %s", instancesExample)
+	case s.Instances[s.Instance] == "":
+		r.failf(at, "instances has no %s: name %s", object.Quote(s.Instance), object.OneOf(slices.Sorted(maps.Keys(s.Instances))))
+	case s.ElectionTimeout < shortest || s.ElectionTimeout > longest:
+		r.failf(placeOf(block.TypeRange), "election_timeout takes from %v to %v", shortest, longest)
+	}
+}
+
+// readInstances goes by the syntax, since evaluating an object would let the second of two equal names win in silence.
+func (r *reader) readInstances(attribute *hclsyntax.Attribute) map[string]string {
+	listed, isObject := attribute.Expr.(*hclsyntax.ObjectConsExpr)
+	if at := placeOf(attribute.Expr.Range()); !isObject {
+		r.failf(at, "write instances as %s", instancesExample)
+		return nil
+	} else if count := len(listed.Items); count != 3 && count != 5 {
+		r.failf(at, "name three instances or five, not %d: a majority of them must be up", count)
+		return nil
+	}
+	instances := make(map[string]string)
+	for _, item := range listed.Items {
+		name, named := r.evaluate(&hclsyntax.Attribute{Name: "an instance's name", Expr: item.KeyExpr})
+		address, given := r.evaluate(&hclsyntax.Attribute{Name: "an instance's address", Expr: item.ValueExpr})
+		if named {
+			r.check(name.at, addInstance(instances, name, address, given))
+		}
+	}
+	return instances
+}
+
+func addInstance(to map[string]string, key, given value, hasAddress bool) error {
+	name, err := key.text()
+	address, blank := given.text()
+	host, _, _ := net.SplitHostPort(address)
+	_, malformed := object.ParseConnName(object.FormatConnName(address))
+	switch {
+	case err != nil:
+		return err
+	case !hasAddress || blank != nil:
+		return errors.New(`give each instance the address of its listen port, as in a = "host1:1414"`)
+	case !isInstanceName(name):
+		return fmt.Errorf("the name %s must have 1 to 32 letters, digits, hyphens or underscores", object.Quote(name))
+	case to[name] != "":
+		return fmt.Errorf("two instances are named %s: rename one", name)
+	case host == "" || net.ParseIP(host).IsUnspecified() || malformed != nil:
+		return fmt.Errorf("%s must be the HOST:PORT at which the others reach instance %s", object.Quote(address), name)
+	case slices.Contains(slices.Collect(maps.Values(to)), address):
+		return fmt.Errorf("two instances have the address %s: give each its own", address)
+	}
+	to[name] = address
+	return nil
+}

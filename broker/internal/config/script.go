@@ -1,0 +1,52 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"io"
+
+	"github.com/ferrymq/ferry/internal/mq/mqsc"
+)
+
+func (r *reader) readScript(path string, namedAt Place) {
+	text, err := readText(path)
+	if err != nil {
+		r.failf(namedAt, "cannot read a script: %v", err)
+		return
+	}
+	statements := mqsc.NewReader(bytes.NewReader(text))
+	for !r.overwhelmed() {
+		statement, err := statements.Next()
+		if errors.Is(err, io.EOF) {
+			return
+		} else if err != nil {
+			r.failCommand(Place{path, 1, 1}, mqsc.Failure(err))
+			return
+		}
+		r.addCommand(Place{path, statement.Line, 1}, statement)
+	}
+}
+
+func (r *reader) addCommand(at Place, statement mqsc.Statement) {
+	result := statement.Check()
+	if result.Failed() {
+		r.failCommand(at, result)
+		return
+	}
+	for _, warning := range result.Warnings {
+		r.warn(at, warning)
+	}
+	switch command, _ := statement.Parse(); { // Check has parsed it.
+	case command.Verb == "CLEAR" || command.Flag("PURGE") || command.Verb == "RESOLVE" && command.Option("ACTION") == "COMMIT":
+		r.failf(at, "%s would discard messages, which a start never does: run it with ferry mqsc instead", command)
+	case command.Verb != "DISPLAY": // Nobody would see its answer.
+		r.file.Commands = append(r.file.Commands, Command{command, statement.Text, at})
+	}
+}
+
+func (r *reader) failCommand(at Place, result mqsc.Result) {
+	if result.At != (mqsc.Position{}) {
+		at.Line, at.Column = result.At.Line, result.At.Column
+	}
+	r.failf(at, "%s", result.Cause)
+}

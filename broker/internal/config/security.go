@@ -1,0 +1,163 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/ferrymq/ferry/broker/internal/auth"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/topic"
+	"github.com/ferrymq/ferry/internal/transport/certs"
+)
+
+func (r *reader) pathSetter(path *string) setter {
+	return func(v value) error {
+		text, err := v.text()
+		*path = r.resolve(text)
+		return err
+	}
+}
+
+func channelSetter(name *string) setter {
+	return func(v value) (err error) {
+		if *name, err = v.text(); err != nil {
+			return err
+		}
+		return object.ValidateName(object.Channel, *name)
+	}
+}
+
+func listSetter(list *[]string, check func(string) error) setter {
+	return func(v value) error {
+		*list = v.texts
+		for _, text := range v.texts {
+			if err := check(text); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+func (r *reader) readTLS(block *hclsyntax.Block) {
+	files := &certs.Files{Directory: r.resolve("tls")}
+	r.file.TLS = files
+	r.readSettings(block.Type, block.Body, map[string]setter{
+		"directory": r.pathSetter(&files.Directory), "ca": r.pathSetter(&files.CA), "certificate": r.pathSetter(&files.Certificate),
+		"key": r.pathSetter(&files.Key), "gossip_keys": r.pathSetter(&files.GossipKeys),
+	}, nil)
+}
+
+// readUser never repeats a password or token in a fault, in case it is the secret itself.
+func (r *reader) readUser(block *hclsyntax.Block) {
+	policy, at := &r.file.Policy, placeOf(block.LabelRanges[0])
+	u := auth.User{Name: block.Labels[0]}
+	if r.check(at, auth.CheckName(u.Name)); r.users[u.Name] {
+		r.failf(at, "the user %s has a block already: make them one", object.Quote(u.Name))
+	}
+	r.users[u.Name] = true
+	r.readSettings(block.Type, block.Body, map[string]setter{
+		"password": func(v value) (err error) {
+			if u.Password, err = v.text(); err == nil && !auth.IsPasswordHash(u.Password) {
+				return errors.New("password takes a bcrypt hash, and not the password: make one with `ferry password`")
+			}
+			return err
+		},
+		"tokens": listSetter(&u.Tokens, func(hash string) error {
+			if !auth.IsTokenHash(hash) {
+				return errors.New("tokens takes hashes that begin with sha256:, and not the tokens: make one with `ferry token`")
+			}
+			if r.users[hash] { // No name has a colon.
+				return errors.New("that token is in the file twice: make another with `ferry token`")
+			}
+			r.users[hash] = true
+			return nil
+		}),
+		"groups": listSetter(&u.Groups, auth.CheckName),
+		"role": func(v value) error {
+			role, err := v.word(string(auth.Admin), string(auth.Reader), string(auth.Application))
+			u.Role = auth.Role(role)
+			return err
+		},
+	}, nil)
+	policy.Users = append(policy.Users, u)
+}
+
+var grantable = strings.Fields("put get browse inq set dsp pub sub resume passid passall setid setall")
+
+func (r *reader) readGrant(block *hclsyntax.Block) {
+	var g auth.Grant
+	var allowed []string
+	faults, at := len(r.faults), placeOf(block.TypeRange)
+	r.readRequiring(block, "allow", `["put", "get"]`, map[string]setter{
+		"users": listSetter(&g.Users, auth.CheckName), "groups": listSetter(&g.Groups, auth.CheckName),
+		"queues": listSetter(&g.Queues, auth.CheckProfile), "queue_managers": listSetter(&g.QMgrs, auth.CheckProfile),
+		"topics": listSetter(&g.Topics, checkGrantedTopic),
+		"allow": listSetter(&allowed, func(text string) error {
+			word, err := value{name: "allow", texts: []string{text}}.word(grantable...)
+			g.Rights |= auth.ParseRights([]string{strings.ToUpper(word)})
+			return err
+		}),
+	})
+	const onTopics = auth.Publish | auth.Subscribe | auth.Resume
+	switch {
+	case len(r.faults) > faults:
+	case len(g.Users)+len(g.Groups) == 0 || len(g.Queues)+len(g.Topics)+len(g.QMgrs) == 0:
+		r.failf(at, "a grant needs users or groups, and queues, topics or queue_managers")
+	case g.Topics != nil && g.Rights&onTopics == 0 || g.Queues != nil && g.Rights&^onTopics == 0:
+		r.failf(at, `topics are granted with "pub" and "sub", and queues with "put", "get" and "browse"`)
+	}
+	for i, text := range g.Topics {
+		g.Topics[i] = strings.TrimSuffix(strings.TrimSuffix(text, "#"), "/")
+	}
+	r.file.Policy.Grants = append(r.file.Policy.Grants, g)
+}
+
+func checkGrantedTopic(text string) error {
+	if levels := strings.Split(text, "/"); slices.Contains(levels, "+") || slices.Contains(levels[:len(levels)-1], "#") {
+		return fmt.Errorf("a granted topic stands for all below it, and has no wildcard within, as %s has", object.Quote(text))
+	}
+	return topic.Check(text)
+}
+
+// checkTLS refuses, once every block has been read, a channel that asks for TLS in a file without it.
+func (r *reader) checkTLS() {
+	const fault = "SSLCIPH and SSLPEER are refused while TLS is off, since messages would travel in the clear: add a tls block"
+	if r.file.TLS != nil {
+		return
+	}
+	for _, o := range r.file.Objects("") {
+		if object.TLSCipher.Of(o.Definition)+object.TLSPeer.Of(o.Definition) != "" {
+			r.failf(o.At, fault)
+		}
+	}
+	for _, command := range r.file.Commands {
+		for _, p := range command.Settings {
+			if (p.Keyword == object.TLSCipher.Keyword() || p.Keyword == object.TLSPeer.Keyword()) && strings.TrimSpace(strings.Join(p.Values, "")) != "" {
+				r.failf(command.At, fault)
+			}
+		}
+	}
+}
+
+// checkUsers runs once every block has been read.
+func (r *reader) checkUsers() {
+	f, at := r.file, Place{r.file.Path, 1, 1}
+	if len(f.Policy.Users) > 0 && !slices.ContainsFunc(f.Policy.Users, func(u auth.User) bool { return u.Role == auth.Admin }) {
+		r.warn(at, `no user has role = "admin", so only this file can administer the node`)
+	}
+	if len(f.Policy.Users) > 0 && f.TLS == nil {
+		r.warn(at, "without a tls block, passwords travel in the clear, and whoever reaches the listen address is taken for a queue manager")
+	}
+	for _, g := range f.Policy.Grants {
+		for _, name := range g.Users {
+			if !r.users[name] {
+				r.warn(at, "a grant names "+object.Quote(name)+", who has no user block, so it holds only for a channel's MCAUSER")
+			}
+		}
+	}
+}

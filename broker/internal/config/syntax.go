@@ -1,0 +1,111 @@
+package config
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// HCL's parser recurses at every bracket and operator, so both are bounded before it runs.
+const (
+	maxFileSize    = 4 << 20 // Of the file, and of each script.
+	maxNesting     = 16
+	maxValueTokens = 4096
+)
+
+// readText reads UTF-8, or UTF-16 with a byte-order mark, and ends every line with LF.
+func readText(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFileSize+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(text) > maxFileSize {
+		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, maxFileSize>>20)
+	}
+	return bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n")), nil
+}
+
+// parse returns nil after a fault. It reports only the first, since the parser's later ones mostly follow from it.
+func (r *reader) parse(source []byte) *hclsyntax.Body {
+	if at := bytes.IndexByte(source, 0); at >= 0 {
+		r.failf(Place{r.file.Path, 1 + bytes.Count(source[:at], []byte("\n")), 1}, "this line has a NUL byte; save the file as UTF-8 text")
+		return nil
+	}
+	tokens, diagnostics := hclsyntax.LexConfig(source, r.file.Path, hcl.InitialPos)
+	if !r.checkDiagnostics(diagnostics) || !r.checkBounds(tokens) {
+		return nil
+	}
+	parsed, diagnostics := hclsyntax.ParseConfig(source, r.file.Path, hcl.InitialPos)
+	if !r.checkDiagnostics(diagnostics) {
+		return nil
+	}
+	return parsed.Body.(*hclsyntax.Body)
+}
+
+func (r *reader) checkDiagnostics(diagnostics hcl.Diagnostics) bool {
+	for _, d := range diagnostics {
+		if d.Severity != hcl.DiagError {
+			continue
+		}
+		at := Place{r.file.Path, 1, 1}
+		if d.Subject != nil {
+			at = placeOf(*d.Subject)
+		}
+		if call, ok := hcl.DiagnosticExtra[hclsyntax.FunctionCallDiagExtra](d); ok && call.FunctionCallError() != nil {
+			return r.check(at, call.FunctionCallError())
+		}
+		r.failf(at, "%s: %s", d.Summary, strings.Join(strings.Fields(d.Detail), " "))
+		return false
+	}
+	return true
+}
+
+var closers = map[hclsyntax.TokenType]hclsyntax.TokenType{
+	hclsyntax.TokenOBrace:         hclsyntax.TokenCBrace,
+	hclsyntax.TokenOBrack:         hclsyntax.TokenCBrack,
+	hclsyntax.TokenOParen:         hclsyntax.TokenCParen,
+	hclsyntax.TokenTemplateInterp: hclsyntax.TokenTemplateSeqEnd,
+}
+
+func (r *reader) checkBounds(tokens hclsyntax.Tokens) bool {
+	var awaited []hclsyntax.TokenType
+	length := 0
+	for _, token := range tokens {
+		closer, opens := closers[token.Type]
+		switch last := len(awaited) - 1; {
+		case opens:
+			awaited = append(awaited, closer)
+		case last >= 0 && token.Type == awaited[last]:
+			awaited = awaited[:last]
+		case last < 0 && bytes.HasSuffix(token.Bytes, []byte("\n")), last <= 0 && token.Type == hclsyntax.TokenEqual:
+			length = 0
+		case token.Type == hclsyntax.TokenNewline, token.Type == hclsyntax.TokenComment:
+			continue
+		}
+		length++
+		switch at := placeOf(token.Range); {
+		case token.Type == hclsyntax.TokenTemplateControl:
+			r.failf(at, "template directives are not supported; for a plain %%{ write %%%%{")
+		case len(awaited) > maxNesting:
+			r.failf(at, "brackets are nested deeper than the limit of %d", maxNesting)
+		case length > maxValueTokens:
+			r.failf(at, "this value is longer than the limit of %d tokens", maxValueTokens)
+		default:
+			continue
+		}
+		return false
+	}
+	return true
+}

@@ -1,0 +1,139 @@
+package config
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
+	"github.com/zclconf/go-cty/cty/function"
+
+	"github.com/ferrymq/ferry/internal/mq/object"
+)
+
+// value is one text, or the items of a list. Numbers and booleans are texts too, so that any value can come from
+// the environment.
+type value struct {
+	name  string
+	texts []string
+	at    Place
+}
+
+func (v value) text() (string, error) {
+	switch {
+	case len(v.texts) > 1:
+		return "", fmt.Errorf("%s takes one value, not a list", v.name)
+	case len(v.texts) == 0 || strings.TrimSpace(v.texts[0]) == "":
+		return "", fmt.Errorf("%s is empty: give it a value, or leave it out", v.name)
+	}
+	return v.texts[0], nil
+}
+
+// word takes any letter case, and returns lower case.
+func (v value) word(valid ...string) (string, error) {
+	text, err := v.text()
+	word := strings.ToLower(strings.TrimSpace(text))
+	if err == nil && !slices.Contains(valid, word) {
+		err = fmt.Errorf("%s takes %s, not %s%s", v.name, object.OneOf(valid), object.Quote(text), object.Hint(text, valid))
+	}
+	return word, err
+}
+
+func (v value) boolean() (bool, error) {
+	word, err := v.word("true", "false")
+	return word == "true", err
+}
+
+var scope = &hcl.EvalContext{Functions: map[string]function.Function{
+	"env": function.New(&function.Spec{
+		Params:   []function.Parameter{{Name: "name", Type: cty.String}},
+		VarParam: &function.Parameter{Name: "default", Type: cty.String, AllowNull: true, AllowDynamicType: true},
+		Type:     function.StaticReturnType(cty.String),
+		Impl:     env,
+	}),
+}}
+
+// env treats an empty variable as unset, as deployment tools often leave them.
+func env(args []cty.Value, _ cty.Type) (cty.Value, error) {
+	name := args[0].AsString()
+	switch text := os.Getenv(name); {
+	case len(args) > 2:
+		return cty.NilVal, fmt.Errorf("env takes a name and at most one default, not %d", len(args)-1)
+	case text != "":
+		return cty.StringVal(text), nil
+	case len(args) == 2:
+		return convert.Convert(args[1], cty.String)
+	}
+	return cty.NilVal, fmt.Errorf("the environment variable %s is not set: set it, or give a default as in env(%[1]s, \"default\")", object.Quote(name))
+}
+
+// evaluate reports false after a fault, and for null, which is as if the setting were left out.
+func (r *reader) evaluate(attribute *hclsyntax.Attribute) (value, bool) {
+	v := value{name: attribute.Name, at: placeOf(attribute.Expr.Range())}
+	if !r.checkDiagnostics(hclsyntax.VisitAll(attribute.Expr, refuseExpression)) {
+		return v, false
+	}
+	result, diagnostics := attribute.Expr.Value(scope)
+	if !r.checkDiagnostics(diagnostics) || result.IsNull() {
+		return v, false
+	}
+	items := []cty.Value{result}
+	if result.Type().IsTupleType() || result.Type().IsListType() {
+		items = result.AsValueSlice()
+	}
+	for _, item := range items {
+		text, err := convert.Convert(item, cty.String)
+		if err != nil || !text.IsKnown() {
+			r.failf(v.at, "%s takes a text, a number, true or false, or a list of those", v.name)
+			return v, false
+		}
+		if !text.IsNull() {
+			v.texts = append(v.texts, text.AsString())
+		}
+	}
+	return v, true
+}
+
+// refuseExpression words a common slip, and keeps out what could take time or memory beyond the file's size.
+func refuseExpression(node hclsyntax.Node) hcl.Diagnostics {
+	refuse := func(summary, detail string) hcl.Diagnostics {
+		return hcl.Diagnostics{{Severity: hcl.DiagError, Summary: summary, Detail: detail, Subject: node.Range().Ptr()}}
+	}
+	switch expression := node.(type) {
+	case *hclsyntax.ScopeTraversalExpr:
+		name := object.Quote(expression.Traversal.RootName())
+		return refuse(name+" is not a value", "put text in double quotes, or read an environment variable with env("+name+")")
+	case *hclsyntax.ForExpr:
+		return refuse("for expressions are not supported", "list the values")
+	case *hclsyntax.BinaryOpExpr:
+		if expression.Op.Type == cty.Number && slices.ContainsFunc([]hclsyntax.Expression{expression.LHS, expression.RHS}, isText) {
+			return refuse("arithmetic takes numbers", `join texts as in "${env("DIR")}/data"`)
+		}
+	case *hclsyntax.UnaryOpExpr:
+		if expression.Op.Type == cty.Number && isText(expression.Val) {
+			return refuse("arithmetic takes numbers", "put a text in double quotes")
+		}
+	case *hclsyntax.LiteralValueExpr:
+		if expression.Val.Type() == cty.Number {
+			if number := expression.Val.AsBigFloat(); number.IsInf() || max(number.MantExp(nil), -number.MantExp(nil)) > 64 {
+				return refuse("this number is out of range", "put a text in double quotes")
+			}
+		}
+	}
+	return nil
+}
+
+// isText is true of whatever is not plainly a number.
+func isText(expression hclsyntax.Expression) bool {
+	switch e := expression.(type) {
+	case *hclsyntax.LiteralValueExpr, *hclsyntax.BinaryOpExpr, *hclsyntax.UnaryOpExpr:
+		return false
+	case *hclsyntax.ParenthesesExpr:
+		return isText(e.Expression)
+	}
+	return true
+}

@@ -1,0 +1,40 @@
+package amqp
+
+import (
+	"testing"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/ferrymq/ferry/broker/internal/auth"
+	codec "github.com/ferrymq/ferry/internal/transport/amqpcodec"
+)
+
+func TestALoginEndsHoweverFarItsConnectionHasCome(t *testing.T) {
+	t.Parallel()
+	with := func(token string) auth.Policy {
+		return auth.Policy{Users: []auth.User{{Name: "ann", Role: auth.Admin, Tokens: []string{auth.HashToken(token)}}}}
+	}
+	for _, opened := range []bool{false, true} {
+		authority := auth.ForStandby(auth.Config{Policy: with("old"), Logger: hclog.NewNullLogger()})
+		p := serve(t, Config{Auth: authority}).connect()
+		out, frame := codec.BeginFrame([]byte(codec.ProtocolSASL), codec.FrameSASL, 0)
+		p.write(frame.End((&codec.SASLInit{Mechanism: "PLAIN", InitialResponse: []byte("\x00ann\x00old")}).Append(out)))
+		_, err := p.frames.ReadProtocolHeader()
+		must(t, err)
+		var outcome codec.SASLOutcome
+		p.expect(new(codec.SASLMechanisms))
+		if p.expect(&outcome); outcome.Code != codec.SASLOK {
+			t.Fatalf("the login gives %v", outcome.Code)
+		}
+		if !opened {
+			authority.Use(with("new"))
+		}
+		p.write([]byte(codec.ProtocolAMQP))
+		p.send(&codec.Open{MaxFrameSize: 4096})
+		_, err = p.frames.ReadProtocolHeader()
+		must(t, err)
+		p.expect(new(codec.Open))
+		authority.Use(with("new"))
+		p.wantClose(codec.CondUnauthorizedAccess, "log in again")
+	}
+}

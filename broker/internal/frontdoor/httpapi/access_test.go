@@ -1,0 +1,166 @@
+package httpapi
+
+import (
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/ferrymq/ferry/broker/internal/auth"
+	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/mq/mqsc"
+	"github.com/ferrymq/ferry/internal/mq/reason"
+)
+
+// callers are by their letters in the tables: nobody, a reader, an application without and with grants, and an administrator.
+var callers = map[byte]string{'n': "", 'r': "reader", 'x': "stranger", 'p': "app", 'a': "admin"}
+
+func withUsers(t *testing.T) *node {
+	n := withQueue(t, "DEFINE QMODEL(MODEL)", "DEFINE CHANNEL(CH) CHLTYPE(RCVR)")
+	policy := auth.Policy{Grants: []auth.Grant{
+		{Users: []string{"app"}, Queues: []string{"Q", "MODEL"}, Topics: []string{"t"}, Rights: auth.Put | auth.Get | auth.Browse | auth.Inquire | auth.Publish | auth.Subscribe},
+	}}
+	for name, role := range map[string]auth.Role{"reader": auth.Reader, "stranger": auth.Application, "app": auth.Application, "admin": auth.Admin} {
+		policy.Users = append(policy.Users, auth.User{Name: name, Role: role, Tokens: []string{auth.HashToken(name)}})
+	}
+	n.api.Load().config.Auth.Use(policy)
+	return n
+}
+
+func (n *node) callAs(user, method, target, body string) *httptest.ResponseRecorder {
+	r, answer := httptest.NewRequestWithContext(n.t.Context(), method, "http://localhost"+target, strings.NewReader(body)), httptest.NewRecorder()
+	r.Header.Set(csrfHeader, "1")
+	if r.Header.Set("Content-Type", "text/plain"); user != "" {
+		r.Header.Set("Authorization", "Bearer "+user)
+	}
+	n.api.Load().ServeHTTP(answer, r)
+	return answer
+}
+
+// admitted lists who gets past each route's checks. /v3 stands for every version of IBM's.
+const admitted = `
+nrxpa GET /healthz, GET /readyz
+rxpa  GET /v1/openapi.yaml, GET /v1/login, DELETE /v1/login, GET /ibmmq/rest/v3/login, DELETE /ibmmq/rest/v3/login, GET /v1/queues
+rxpa  POST /v1/mqsc, POST /v1/mqsc/split, POST /ibmmq/rest/v3/admin/action/qmgr/{qmgr}/mqsc
+rxpa  POST /v1/units, POST /v1/units/{id}/commit, POST /v1/units/{id}/backout, POST /v1/units/{id}/extend
+rxpa  POST /v1/holds/{id}/ack, POST /v1/holds/{id}/release, POST /v1/holds/{id}/extend, POST /v1/leases/{id}/release, POST /v1/leases/{id}/extend
+rxpa  GET /v1/xa, POST /v1/xa/{xid}/start, POST /v1/xa/{xid}/end, POST /v1/xa/{xid}/prepare, POST /v1/xa/{xid}/commit, POST /v1/xa/{xid}/rollback, POST /v1/xa/{xid}/forget
+ra    GET /v1/transactions, GET /v1/replication
+a     POST /v1/replication/init, POST /v1/replication/switchover
+a     DELETE /v1/transactions/{unit}
+a     POST /v1/xa/{xid}/decide
+rpa   GET /v1/queues/{queue}
+ra    GET /metrics, GET /v1/status, GET /v1/qmgr, GET /v1/dump, GET /v1/doctor, GET /v1/trace/{id}, GET /v1/queues/{queue}/route
+ra    GET /v1/subscriptions, GET /v1/subscriptions/{name}, GET /v1/topics, GET /v1/channels, GET /v1/channels/{channel}, GET /v1/clusters, GET /v1/clusters/{cluster}
+ra    GET /v1/clusters/{cluster}/queues, GET /v1/clusters/{cluster}/cache, GET /v1/clusters/{cluster}/members
+ra    GET /v1/clusters/{cluster}/members/{member}/drain, GET /v1/clusters/{cluster}/members/{member}/ties
+ra    GET /ibmmq/rest/v3/admin/qmgr, GET /ibmmq/rest/v3/admin/qmgr/{qmgr}, GET /ibmmq/rest/v3/admin/qmgr/{qmgr}/queue, GET /ibmmq/rest/v3/admin/qmgr/{qmgr}/queue/{queue}
+pa    GET /v1/queues/{queue}/messages, POST /v1/queues/{queue}/messages, POST /v1/queues/{queue}/messages/raw, POST /v1/queues/{queue}/resolve
+pa    POST /v1/queues/{queue}/get, POST /v1/queues/{queue}/get/raw, POST /v1/queues/{queue}/dynamic, POST /v1/queues/{queue}/exclusive
+pa    POST /v1/publish, POST /v1/publish/raw, POST /v1/subscribe, POST /v1/subscriptions, GET /v1/retained, DELETE /v1/retained
+pa    PUT /v1/subscriptions/{name}, DELETE /v1/subscriptions/{name}, POST /ibmmq/rest/v3/messaging/qmgr/{qmgr}/topic/{topic...}
+pa    POST /ibmmq/rest/v3/messaging/qmgr/{qmgr}/queue/{queue}/message, GET /ibmmq/rest/v3/messaging/qmgr/{qmgr}/queue/{queue}/message
+pa    DELETE /ibmmq/rest/v3/messaging/qmgr/{qmgr}/queue/{queue}/message, GET /ibmmq/rest/v3/messaging/qmgr/{qmgr}/queue/{queue}/messagelist
+a     PUT /v1/qmgr, POST /v1/reload, POST /v1/backup, PUT /v1/queues/{queue}, DELETE /v1/queues/{queue}, POST /v1/queues/{queue}/clear, POST /v1/queues/{queue}/trigger
+a     GET /v1/dead-letters, POST /v1/dead-letters/retry, POST /v1/dead-letters/forward, POST /v1/dead-letters/discard, POST /v1/dead-letters/run
+a     PUT /v1/channels/{channel}, DELETE /v1/channels/{channel}, POST /v1/channels/{channel}/start, POST /v1/channels/{channel}/stop
+a     POST /v1/clusters/{cluster}/members/{member}/suspend, POST /v1/clusters/{cluster}/members/{member}/resume, POST /v1/clusters/{cluster}/members/{member}/drain
+a     POST /v1/clusters/{cluster}/members/{member}/leave, POST /v1/clusters/{cluster}/members/{member}/force-remove
+-     POST /v1/login, POST /ibmmq/rest/v3/login`
+
+// sample gives a request that would succeed, or fail for a cause other than its caller.
+func sample(e endpoint) (target, body string) {
+	queue := map[bool]string{true: "MODEL", false: "Q"}[strings.HasSuffix(e.path, "dynamic")]
+	target = strings.NewReplacer("{queue}", queue, "{qmgr}", "QM1", "{member}", "QM1", "{channel}", "CH", "{cluster}", "C", "{id}", "1", "{xid}", "1.01.", "{name}", "S", "{topic...}", "t/message").Replace(e.path)
+	switch {
+	case e.path == "/v1/subscribe":
+		target += "?name=REMOTE" // Its stream ends at once.
+	case strings.HasSuffix(e.path, "/exclusive"):
+		target += "?timeout=10ms"
+	case strings.Contains(e.parameters, "topic"):
+		target += "?topic=t"
+	}
+	switch {
+	case e.traits&hasBody == 0:
+	case strings.HasSuffix(e.path, "login"):
+		body = `{"username": "admin", "password": "wrong"}`
+	case e.method == put && strings.Contains(e.path, "subscriptions"):
+		body = `{"userdata": "changed"}`
+	case e.method == put:
+		body = `{}`
+	default:
+		body = `{"text": "x"}`
+	}
+	return target, body
+}
+
+func TestEveryRouteAdmitsOnlyWhomItShould(t *testing.T) {
+	n, wanted := withUsers(t), map[string]string{}
+	for line := range strings.Lines(strings.TrimSpace(admitted)) {
+		letters, routes, _ := strings.Cut(strings.TrimSpace(line), " ")
+		for route := range strings.SplitSeq(strings.TrimSpace(routes), ", ") {
+			wanted[route] = letters
+		}
+	}
+	s, version := n.api.Load(), regexp.MustCompile(`/rest/v\d`)
+	for _, e := range slices.Concat(s.endpoints(), s.ibmEndpoints()) {
+		route := e.method + " " + version.ReplaceAllString(e.path, "/rest/v3")
+		if wanted[route] == "" {
+			t.Errorf("the table lacks %s", route)
+		}
+		if wanted[route] == "-" { // test/security has the logins, whose failures are slow.
+			continue
+		}
+		target, body := sample(e)
+		for _, letter := range []byte("nrxpa") {
+			for _, command := range []string{
+				"DEFINE QLOCAL(Q) REPLACE", "DEFINE CHANNEL(CH) CHLTYPE(RCVR) REPLACE", "DEFINE SUB(S) TOPICSTR('t') DEST(Q) SUBUSER('app') REPLACE",
+				"DEFINE SUB(REMOTE) TOPICSTR('t/never') DEST(Q) DESTQMGR(ELSEWHERE) SUBUSER('app') REPLACE",
+			} {
+				n.callAs("admin", post, "/v1/mqsc", command)
+			}
+			answer, refusal := n.callAs(callers[letter], e.method, target, body), http.StatusForbidden
+			if letter == 'n' {
+				refusal = http.StatusUnauthorized
+			}
+			refused := answer.Code == http.StatusForbidden || answer.Code == http.StatusUnauthorized
+			if allowed := strings.IndexByte(wanted[route], letter) >= 0; allowed == refused || refused && answer.Code != refusal {
+				t.Errorf("%s as %q: %d %.200s", route, callers[letter], answer.Code, answer.Body)
+			}
+		}
+	}
+}
+
+func TestEveryCommandAdmitsOnlyWhomItShould(t *testing.T) {
+	n := withUsers(t)
+	endings := []string{
+		"(X)", "", "(X) CHLTYPE(RCVR)", "(X) ACTION(COMMIT)", " CLUSTER(X)", "(X) ACTION(FORCEREMOVE) QMNAME(X)", " TYPE(PROXYSUB)", " TYPE(PUBSUB) CHILD(X)",
+		" OBJTYPE(QMGR) GROUP(X)", " OBJTYPE(QMGR) GROUP(X) AUTHADD(INQ)", "(X) TYPE(BLOCKUSER)",
+	}
+	for _, command := range mqsc.Supported() {
+		at := slices.IndexFunc(endings, func(ending string) bool { _, err := mqsc.ParseAt(command+ending, 1); return err == nil })
+		if at < 0 {
+			t.Fatalf("no ending makes a command of %s", command)
+		}
+		text, wanted := command+endings[at], "a"
+		switch verb, kind, _ := strings.Cut(command, " "); {
+		case command == "PING QMGR":
+			wanted = "rxpa"
+		case verb == "DISPLAY":
+			wanted = "ra"
+		case kind == "SUB":
+			text = map[string]string{"DEFINE": "DEFINE SUB(X) TOPICSTR('u') DEST(Q) REPLACE", "ALTER": "ALTER SUB(X) USERDATA(Y)", "DELETE": "DELETE SUB(X)"}[verb]
+			n.callAs("admin", post, "/v1/mqsc", "DEFINE SUB(X) TOPICSTR('u') DEST(Q) USERDATA(Z) REPLACE")
+		}
+		for _, letter := range []byte("rxpa") {
+			var result client.MQSCResult
+			n.must(json.Unmarshal(n.callAs(callers[letter], post, "/v1/mqsc", text).Body.Bytes(), &result))
+			if allowed := strings.IndexByte(wanted, letter) >= 0; allowed == (result.Reason == int(reason.NotAuthorized)) {
+				t.Errorf("%s as %s: %v", text, callers[letter], result.Text)
+			}
+		}
+	}
+}

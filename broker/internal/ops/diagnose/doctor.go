@@ -1,0 +1,188 @@
+package diagnose
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ferrymq/ferry/broker/internal/channel"
+	"github.com/ferrymq/ferry/broker/internal/cluster"
+	"github.com/ferrymq/ferry/broker/internal/ops/remote"
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/waiting"
+	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/mq/mqwords"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/storage/diskwatch"
+	"github.com/ferrymq/ferry/internal/storage/journal"
+)
+
+const usualAge = time.Minute
+
+// examination gathers one queue manager's findings.
+type examination struct {
+	Explainer
+	age      time.Duration
+	channels []channel.Status
+	findings []client.Finding
+}
+
+func (x *examination) find(kind, subject, format string, args ...any) {
+	x.findings = append(x.findings, client.Finding{QMgrs: []string{x.QMgr.Name()}, Kind: kind, Subject: subject, Text: fmt.Sprintf(format, args...)})
+}
+
+// Warnings words the troubles of this queue manager's disk and queues.
+func (e Explainer) Warnings() []string {
+	warnings := []string{}
+	for _, finding := range e.examineStorage(usualAge).findings {
+		warnings = append(warnings, finding.Text)
+	}
+	return warnings
+}
+
+// Doctor examines this queue manager and, unless told otherwise, the other members of its clusters.
+func (e Explainer) Doctor(ctx context.Context, options client.DoctorOptions) client.Diagnosis {
+	x := e.examineStorage(cmp.Or(options.Age, usualAge))
+	x.checkLinks()
+	x.checkTopics()
+	diagnosis := client.Diagnosis{Examined: []string{e.QMgr.Name()}, Findings: []client.Finding{}}
+	if !options.Local {
+		options.Local = true
+		ask := func(c *client.Client) (client.Diagnosis, error) { return c.Doctor(ctx, options) }
+		for _, a := range remote.AskAll(e.Relay, e.membersOf(ctx, e.Clusters.Names()), ask) {
+			if a.Err != nil {
+				x.find("member", a.Name, "member %s does not answer (%v): start it or, if it is lost for good, run: ferry force-remove %[1]s", a.Name, a.Err)
+			}
+			diagnosis.Examined, x.findings = append(diagnosis.Examined, a.Value.Examined...), append(x.findings, a.Value.Findings...)
+		}
+	}
+	slices.Sort(diagnosis.Examined)
+	places := make(map[string]int)
+	for _, finding := range x.findings {
+		if at, repeated := places[finding.Text]; repeated {
+			diagnosis.Findings[at].QMgrs = append(diagnosis.Findings[at].QMgrs, finding.QMgrs...)
+			slices.Sort(diagnosis.Findings[at].QMgrs)
+		} else {
+			places[finding.Text], diagnosis.Findings = len(diagnosis.Findings), append(diagnosis.Findings, finding)
+		}
+	}
+	return diagnosis
+}
+
+func (e Explainer) examineStorage(age time.Duration) *examination {
+	x := &examination{Explainer: e, age: age, channels: e.Channels.Statuses()}
+	if err := e.QMgr.Err(); err != nil {
+		x.find("disk", "", "the journal has failed: %v", err)
+	}
+	if trouble := diskTrouble(e.QMgr.JournalStats()); trouble != "" {
+		x.find("disk", "", "%s", trouble)
+	}
+	for _, warning := range e.Replication {
+		x.find("replication", "", "%s", warning)
+	}
+	x.checkTransactions()
+	for _, status := range x.channels {
+		if status.InDoubt > 0 {
+			x.find("doubt", status.Name, "%s", doubtTrouble(status))
+		}
+	}
+	for _, def := range e.QMgr.Definitions(object.Queues) {
+		if status, _ := e.QMgr.QueueStatus(def.Name()); status.Depth > 0 {
+			x.checkQueue(def, status)
+		}
+	}
+	return x
+}
+
+func diskTrouble(stats journal.Stats) string {
+	room := fmt.Sprintf("%.1f MiB of room is left: get some messages or free some space", float64(stats.Room)/(1<<20))
+	switch {
+	case stats.HungFor > 0:
+		return "commits are waiting, since the disk " + diskwatch.Describe(stats.HungFor)
+	case stats.Refusing:
+		return "the disk is full, so persistent messages are refused (2056); " + room
+	case stats.LowOnRoom:
+		return "the disk is nearly full, and then persistent messages will be refused; " + room
+	}
+	return ""
+}
+
+func doubtTrouble(c channel.Status) string {
+	partner := cmp.Or(c.Partner, c.ConnName, "its partner")
+	if c.State == channel.Running { // The handshake with this partner has settled its own.
+		partner = "an earlier partner"
+	}
+	return fmt.Sprintf("channel %[1]s has %[2]s in doubt with %[3]s, which their next handshake settles; "+
+		"only if that queue manager is gone for good, run RESOLVE CHANNEL('%[1]s') with ACTION(BACKOUT) to send again, "+
+		"which may double, or ACTION(COMMIT) to discard, which may lose", c.Name, mqwords.Count(c.InDoubt, "message"), partner)
+}
+
+func (x *examination) whyWaiting(queue string) string {
+	for _, w := range x.Topics.Waiting() {
+		if w.Queue == queue {
+			return w.Cause.Error()
+		}
+	}
+	return "see the last error of the channel that they came by"
+}
+
+func (x *examination) checkQueue(def object.Definition, status qmgr.QueueStatus) {
+	name, held := def.Name(), mqwords.Count(status.Depth, "message")
+	if status.Depth >= object.MaxDepth.Of(def) {
+		x.find("queue", name, "queue %s is full: get its messages, or raise MAXDEPTH", name)
+	}
+	switch {
+	case name == object.DeadQ.Of(x.QMgr.QMgrDefinition()):
+		x.find("dead_letters", name, "there are dead letters: 'ferry dlq' says why")
+	case waiting.IsQueue(def):
+		x.find("backlog", name, "%s must wait on %s (%s), the oldest for %v: %s", held, name, object.Description.Of(def), status.OldestAge, x.whyWaiting(name))
+	case object.Usage.Of(def) == object.UsageXmitQ:
+		x.checkBacklog(name, status)
+	case !def.Clustered() || cluster.HasConsumer(status) || status.UncommittedGets > 0:
+	case object.Trigger.Of(def) && status.OldestAge < x.age:
+	case object.FollowConsumers.Of(def):
+		x.find("consumers", name, "cluster queue %s holds %s and has no consumer: start one on any instance", name, held)
+	default:
+		x.find("consumers", name, "cluster queue %s holds %s and has no consumer here: start one, or ALTER each instance with CLWLCONS(YES) "+
+			"so that messages go where the consumers are", name, held)
+	}
+}
+
+// checkBacklog need not wait for the age if the channel is plainly not sending.
+func (x *examination) checkBacklog(name string, status qmgr.QueueStatus) {
+	stalled := slices.ContainsFunc(x.channels, func(c channel.Status) bool {
+		return c.XmitQ == name && (c.State == channel.Retrying || c.State == channel.Stopped)
+	})
+	if stalled || status.OldestAge >= x.age {
+		x.find("backlog", name, "%s holds %s, the oldest for %v; %s", name, mqwords.Count(status.Depth, "message"), status.OldestAge, x.backlogCure(name, stalled))
+	}
+}
+
+func (x *examination) backlogCure(xmitq string, stalled bool) string {
+	switch state := x.describeChannelOf(xmitq); {
+	case state == "":
+		return "no channel serves it: define a SDR with that XMITQ, or start the requester"
+	case stalled:
+		return "they leave once the channel runs, and " + state
+	default:
+		return state + "; if it runs, see whether the partner's end is PAUSED on a full queue"
+	}
+}
+
+func (x *examination) checkLinks() {
+	for _, status := range x.channels {
+		if status.LastError != "" {
+			x.find("channel", status.Name, "%s", describeChannel(status))
+		}
+	}
+	for _, status := range x.Clusters.Statuses() {
+		for _, warning := range status.Warnings {
+			x.find("cluster", status.Cluster, "cluster %s: %s", status.Cluster, warning)
+		}
+		if status.Suspended {
+			x.find("member", x.QMgr.Name(), "%s is suspended from cluster %s: once that has served its purpose, run 'ferry resume %[1]s'", x.QMgr.Name(), status.Cluster)
+		}
+	}
+}

@@ -1,0 +1,140 @@
+package diagnose
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ferrymq/ferry/broker/internal/ops/remote"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
+	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/mq/message"
+)
+
+// Trace gathers what is known of a message. The first queue manager asks all members of its clusters. Each one that
+// has seen the message also asks its further clusters, and whoever is beyond a transmission queue that it was on.
+func (e Explainer) Trace(ctx context.Context, id message.ID, options client.TraceOptions) (client.Trace, error) {
+	trace, err := e.traceHere(id)
+	seen := slices.Concat(trace.Events, trace.Now)
+	if err != nil || len(options.Via) > 0 && len(seen) == 0 || slices.Contains(options.Via, e.QMgr.Name()) || len(options.Via) > maxVia {
+		return trace, err
+	}
+	clusters := slices.DeleteFunc(e.Clusters.Names(), func(name string) bool { return slices.Contains(options.Covered, name) })
+	targets := e.membersOf(ctx, clusters)
+	followed := make(map[string]bool)
+	for _, event := range seen {
+		if event.To != "" && !followed[event.Queue] {
+			if partner, found := e.Beyond(event.Queue); found {
+				targets = append(targets, partner)
+			}
+			followed[event.Queue] = true
+		}
+	}
+	onward := client.TraceOptions{Via: append(options.Via, e.QMgr.Name()), Covered: append(options.Covered, clusters...)}
+	for _, a := range remote.AskAll(e.Relay, targets, func(c *client.Client) (client.Trace, error) { return c.Trace(ctx, id.String(), onward) }) {
+		if a.Err != nil {
+			a.Value.Searched = []client.Searched{{QMgr: a.Name, Error: a.Err.Error()}}
+		}
+		merge(&trace, a.Value)
+	}
+	slices.SortStableFunc(trace.Events, func(a, b client.TraceEvent) int { return a.Time.Compare(b.Time) })
+	slices.SortFunc(trace.Searched, func(a, b client.Searched) int { return cmp.Compare(a.QMgr, b.QMgr) })
+	return trace, nil
+}
+
+// membersOf lists the other members of the clusters, each once.
+func (e Explainer) membersOf(ctx context.Context, clusters []string) (targets []remote.Target) {
+	listed := map[string]bool{e.QMgr.QMID(): true}
+	for _, name := range clusters {
+		roster, _ := e.Clusters.Roster(ctx, name) // A repository that did not open is a finding of its own.
+		for _, p := range roster {
+			if !listed[p.QMID] {
+				listed[p.QMID], targets = true, append(targets, remote.Member(p))
+			}
+		}
+	}
+	return targets
+}
+
+// merge leaves out a queue manager that has answered by another way.
+func merge(into *client.Trace, from client.Trace) {
+	for _, searched := range from.Searched {
+		if slices.ContainsFunc(into.Searched, func(s client.Searched) bool { return s.QMgr == searched.QMgr && s.Error == "" }) {
+			continue
+		}
+		elsewhere := func(event client.TraceEvent) bool { return event.QMgr != searched.QMgr }
+		into.Searched = append(into.Searched, searched)
+		into.Events = append(into.Events, slices.DeleteFunc(slices.Clone(from.Events), elsewhere)...)
+		into.Now = append(into.Now, slices.DeleteFunc(slices.Clone(from.Now), elsewhere)...)
+	}
+}
+
+func (e Explainer) traceHere(id message.ID) (client.Trace, error) {
+	found, err := e.QMgr.Trace(id)
+	self := e.QMgr.Name()
+	trace := client.Trace{
+		MessageID: client.ID(id), Events: []client.TraceEvent{}, Now: []client.TraceEvent{}, Searched: []client.Searched{{QMgr: self, Since: found.Since.UTC()}},
+	}
+	for _, h := range found.Past {
+		event := describeHappening(h)
+		event.QMgr = self
+		trace.Events = append(trace.Events, event)
+	}
+	for _, s := range found.Now {
+		trace.Now = append(trace.Now, e.describeSighting(s))
+	}
+	return trace, err
+}
+
+func describeHappening(h queue.Happening) client.TraceEvent {
+	event := client.TraceEvent{Time: h.Time.UTC(), Queue: h.Queue, Reason: int(h.Reason)}
+	switch h.Fate {
+	case queue.Put:
+		event.Action, event.Text = "put", fmt.Sprintf("put on %s by %s", h.Queue, cmp.Or(h.By, "an application or the queue manager"))
+		if h.By == "" && h.Reason == 0 {
+			event.Text = "put on " + h.Queue
+		}
+		if h.ToQueue != "" {
+			event.To = route.Address{Queue: h.ToQueue, QMgr: h.ToQMgr}.String()
+			event.Text += ", bound for " + event.To
+		}
+		if h.Reason != 0 {
+			event.Text += fmt.Sprintf(", as a dead letter: %s (%v)", h.Reason.Meaning(), h.Reason)
+		}
+	case queue.Got:
+		event.Action, event.Text = "got", "got from "+h.Queue+" by an application"
+	case queue.Expired:
+		event.Action, event.Text = "expired", "expired on "+h.Queue
+	case queue.Removed:
+		event.Action, event.Text = "removed", fmt.Sprintf("taken off %s by %s", h.Queue, cmp.Or(h.By, "the queue manager"))
+	}
+	return event
+}
+
+func (e Explainer) describeSighting(s queue.Sighting) client.TraceEvent {
+	event := client.TraceEvent{Time: s.Since.UTC(), QMgr: e.QMgr.Name(), Queue: s.Queue, Action: "waiting"}
+	words := []string{"on " + s.Queue}
+	onward, dead := s.Message.Transmission, s.Message.DeadLetter
+	switch {
+	case s.Held && onward != nil:
+		event.Action, words = "held", append(words, "in flight or in doubt")
+	case s.Held:
+		event.Action, words = "held", append(words, "held by a consumer that has not committed")
+	case s.Delayed:
+		event.Action, words = "delayed", append(words, "delayed until "+s.Message.DeliverAt.UTC().Format("2006-01-02 15:04:05 MST"))
+	}
+	if dead != nil {
+		event.Reason, words = int(dead.Reason), append(words, "as a dead letter: "+dead.Cause)
+	}
+	if onward != nil {
+		event.To = route.Address{Queue: onward.Queue, QMgr: onward.QMgr}.String()
+		words = append(words, "bound for "+event.To)
+	}
+	if event.Text = strings.Join(words, ", "); onward != nil {
+		event.Text += "; " + cmp.Or(e.describeChannelOf(s.Queue), "no channel serves it now")
+	}
+	return event
+}

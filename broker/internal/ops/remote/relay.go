@@ -1,0 +1,161 @@
+// Package remote carries requests of administration to other queue managers, as HTTP over the port between them.
+// So one HTTP address serves a whole cluster, whose other HTTP ports can stay on loopback.
+package remote
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ferrymq/ferry/broker/internal/channel"
+	"github.com/ferrymq/ferry/broker/internal/cluster"
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/transport/portmux"
+	"github.com/ferrymq/ferry/repository"
+)
+
+// URL is where a Transport's requests go. Its host means nothing.
+const URL = "http://localhost"
+
+const (
+	dialTimeout = 3 * time.Second
+	askTimeout  = 8 * time.Second
+	asksAtOnce  = 32
+)
+
+// Relay finds and calls other queue managers.
+type Relay struct {
+	QMgr     *qmgr.Manager
+	Channels *channel.Manager
+	Clusters *cluster.Manager
+	Mux      *portmux.Mux
+}
+
+// Target is another queue manager.
+type Target struct {
+	Name string
+	// Identity is the QMID or name to which it must answer. It is blank for whoever is at the end of a channel.
+	Identity  string
+	Addresses []string
+}
+
+// Member returns the target for a member of a cluster.
+func Member(p repository.Peer) Target {
+	return Target{Name: p.Name, Identity: p.QMID, Addresses: []string{p.Address}}
+}
+
+// IsSelf reports whether a name or QMID is this queue manager's.
+func (r *Relay) IsSelf(name string) bool { return name == r.QMgr.Name() || name == r.QMgr.QMID() }
+
+// Find looks for a name or QMID among the members of the clusters, and then at the end of a sender channel.
+func (r *Relay) Find(ctx context.Context, name string) (Target, error) {
+	var known []string
+	for _, cluster := range r.Clusters.Names() {
+		roster, _ := r.Clusters.Roster(ctx, cluster)
+		var found []repository.Peer
+		for _, p := range roster {
+			if known = append(known, p.Name); p.Name == name || p.QMID == name {
+				found = append(found, p)
+			}
+		}
+		if len(found) > 0 {
+			return Member(found[max(slices.IndexFunc(found, isUp), 0)]), nil
+		}
+	}
+	xmitq := name
+	for _, status := range r.Channels.Statuses() {
+		if status.Partner == name && status.XmitQ != "" {
+			xmitq = status.XmitQ
+		}
+	}
+	if target, found := r.Beyond(xmitq); found {
+		target.Name, target.Identity = name, name
+		return target, nil
+	}
+	return Target{}, reason.Errorf(reason.QMgrNameError, "%s knows no queue manager %s in its clusters or at the end of a channel%s",
+		r.QMgr.Name(), object.Quote(name), object.Hint(name, known))
+}
+
+func isUp(p repository.Peer) bool { return p.Liveness == repository.Up }
+
+// Beyond returns the partner of the channel that serves a transmission queue, other than a cluster backlog.
+func (r *Relay) Beyond(xmitq string) (Target, bool) {
+	def, _ := r.QMgr.Definition(object.Channels, r.Channels.Serving(xmitq))
+	addresses, _ := object.ParseConnName(object.ConnName.Of(def))
+	return Target{Name: "the partner of channel " + def.Name(), Addresses: addresses}, len(addresses) > 0 && object.XmitQ.Of(def) == xmitq
+}
+
+// Transport makes a connection for each request, so there is nothing to close.
+func (r *Relay) Transport(to Target) http.RoundTripper {
+	dial := func(ctx context.Context, _, _ string) (conn net.Conn, err error) {
+		for _, address := range to.Addresses {
+			if conn, err = r.dial(ctx, address, to.Identity); err == nil {
+				break
+			}
+		}
+		return conn, err
+	}
+	return &http.Transport{DialContext: dial, DisableKeepAlives: true}
+}
+
+func (r *Relay) dial(ctx context.Context, address, identity string) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	conn, err := r.Mux.Dial(ctx, address, portmux.Preamble{Protocol: portmux.Relay})
+	if err != nil {
+		return nil, reason.Errorf(reason.HostNotAvailable, "%v", err)
+	}
+	if identity != "" && !conn.IsNamed(identity) && !conn.Owns(identity) {
+		_ = conn.Close()
+		return nil, reason.Errorf(reason.HostNotAvailable, "%v", conn.Impostor(identity))
+	}
+	return conn, nil
+}
+
+// Client returns a client of the target, for questions that it answers by itself.
+func (r *Relay) Client(to Target) *client.Client {
+	c, _ := client.New(client.Config{URL: URL, Member: to.Identity, Timeout: askTimeout, HTTPClient: &http.Client{Transport: r.Transport(to)}})
+	return c // The URL is valid.
+}
+
+// Answer is what one target said, or why it said nothing.
+type Answer[T any] struct {
+	Target
+	Value T
+	Err   error
+}
+
+// AskAll asks the targets side by side, and returns their answers in the same order.
+func AskAll[T any](r *Relay, targets []Target, ask func(*client.Client) (T, error)) []Answer[T] {
+	answers := make([]Answer[T], len(targets))
+	var asks errgroup.Group
+	asks.SetLimit(asksAtOnce)
+	for i, target := range targets {
+		asks.Go(func() error {
+			value, err := ask(r.Client(target))
+			answers[i] = Answer[T]{target, value, Cause(err)}
+			return nil
+		})
+	}
+	_ = asks.Wait() // Each failure is in its answer.
+	return answers
+}
+
+// Cause leaves out of a client's error the URL, which would only mislead.
+func Cause(err error) error {
+	if refusal, ok := errors.AsType[*reason.Error](err); ok {
+		return errors.New(refusal.Cause)
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return errors.New("it does not answer in time")
+	}
+	return err
+}

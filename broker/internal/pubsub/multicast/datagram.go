@@ -1,0 +1,95 @@
+package multicast
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/binary"
+
+	"github.com/ferrymq/ferry/internal/transport/wire"
+)
+
+// A datagram is the magic and a format byte; the cluster and the group, and the sender's name, each after its length;
+// whether it is signed, the kind and flags, a byte each; the session, sequence number and age as varints; the payload; and, if the cluster has
+// a key, the first 16 bytes of the HMAC-SHA256 of all that.
+const (
+	magic   = "FRYM\x01"
+	macSize = 16
+	// fragmentSize keeps a datagram within an Ethernet frame.
+	fragmentSize = 1280
+)
+
+type kind byte
+
+const (
+	data      kind = 1
+	heartbeat kind = 2 // The sequence number is the last that was sent.
+	request   kind = 3 // For repair. The payload is sequence numbers, as varints.
+	gone      kind = 4 // The sequence number is the oldest that can still be repaired.
+)
+
+const (
+	firstFragment = 1 << iota
+	lastFragment
+)
+
+type datagram struct {
+	sender   string
+	kind     kind
+	flags    byte
+	session  uint64 // Of the one whose data it is about.
+	sequence uint64 // From 1.
+	age      uint64 // Milliseconds since the session's first data.
+	payload  []byte
+}
+
+// codec reads and writes the datagrams of one cluster's group.
+type codec struct {
+	prefix string
+	signed byte
+	key    []byte
+}
+
+func newCodec(s Settings, key []byte) codec {
+	signed := byte(0)
+	if key != nil {
+		signed = 1
+	}
+	return codec{string(wire.AppendBytes([]byte(magic), s.Cluster+" "+s.Group.String())), signed, key}
+}
+
+func (c codec) sign(packet []byte) []byte {
+	mac := hmac.New(sha256.New, c.key)
+	mac.Write(packet)
+	return mac.Sum(nil)[:macSize]
+}
+
+func (c codec) encode(d datagram) []byte {
+	packet := append(wire.AppendBytes(append(make([]byte, 0, 160+len(d.payload)), c.prefix...), d.sender), c.signed, byte(d.kind), d.flags)
+	for _, n := range [...]uint64{d.session, d.sequence, d.age} {
+		packet = binary.AppendUvarint(packet, n)
+	}
+	if packet = append(packet, d.payload...); c.key != nil {
+		packet = append(packet, c.sign(packet)...)
+	}
+	return packet
+}
+
+// ours tells this group's datagrams from others that share its port.
+func (c codec) ours(packet []byte) bool {
+	return len(packet) >= len(c.prefix) && string(packet[:len(c.prefix)]) == c.prefix
+}
+
+// decode takes a packet that is ours. The payload is a view of it.
+func (c codec) decode(packet []byte) (d datagram, ok bool) {
+	if c.key != nil {
+		end := len(packet) - macSize
+		if end < len(c.prefix) || !hmac.Equal(packet[end:], c.sign(packet[:end])) {
+			return d, false
+		}
+		packet = packet[:end]
+	}
+	r := wire.NewReader(packet[len(c.prefix):])
+	sender, signed := r.Text(), r.Byte()
+	d = datagram{sender, kind(r.Byte()), r.Byte(), r.Uvarint(), r.Uvarint(), r.Uvarint(), r.Rest()}
+	return d, r.Err() == nil && signed == c.signed && len(d.sender) <= 48 && d.sequence < 1<<62
+}

@@ -1,0 +1,32 @@
+// Package pubsubtest gives the tests of other parts a queue manager's publish/subscribe.
+package pubsubtest
+
+import (
+	"testing"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/ferrymq/ferry/broker/internal/auth"
+	"github.com/ferrymq/ferry/broker/internal/cluster"
+	"github.com/ferrymq/ferry/broker/internal/pubsub"
+	"github.com/ferrymq/ferry/broker/internal/pubsub/federation"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/qmgrtest"
+)
+
+// Open returns a mesh that has not been started, and so tells no other queue manager anything.
+func Open(t testing.TB, clusters *cluster.Manager) *federation.Mesh {
+	engine, err := pubsub.Open(clusters.QMgr, hclog.NewNullLogger())
+	qmgrtest.Must(t, err)
+	t.Cleanup(engine.Close)
+	m, err := federation.Open(federation.Config{QMgr: clusters.QMgr, Engine: engine, Clusters: clusters, Logger: hclog.NewNullLogger()})
+	qmgrtest.Must(t, err)
+	return m
+}
+
+// Authority returns one without users for the mesh's queue manager.
+func Authority(t testing.TB, m *federation.Mesh) *auth.Authority {
+	a, err := auth.Open(auth.Config{QMgr: m.QMgr, Logger: hclog.NewNullLogger()})
+	qmgrtest.Must(t, err)
+	a.UseTopics(m.Engine)
+	return a
+}

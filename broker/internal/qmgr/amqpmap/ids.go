@@ -1,0 +1,79 @@
+package amqpmap
+
+import (
+	"slices"
+
+	"github.com/ferrymq/ferry/broker/internal/qmgr/selector"
+	"github.com/ferrymq/ferry/internal/mq/message"
+	"github.com/ferrymq/ferry/internal/transport/amqpcodec"
+)
+
+// askedIDs holds the texts with which a selector compares an id, by the 24 bytes that each stands for.
+//
+// An id that has passed through a door with only those bytes, such as IBM's REST API, has lost its text. So an id that
+// is only 24 bytes equals every text that stands for them. Two other texts are equal only if they are the same.
+type askedIDs map[message.ID][]askedID
+
+type askedID struct {
+	text      []byte
+	onlyBytes bool
+}
+
+func idsAskedBy(compiled *selector.Selector, field string) askedIDs {
+	asked := askedIDs{}
+	for _, text := range compiled.ComparedWith(field) {
+		if id := message.IDOfText([]byte(text)); !id.IsZero() {
+			asked[id] = append(asked[id], askedID{[]byte(text), message.IsOnlyBytes(message.AMQPID([]byte(text)))})
+		}
+	}
+	return asked
+}
+
+// textFor returns the text under which the selector is to see an id: the one that it asks for, or else shown.
+// Own is the id in the message's content, which is null if the descriptor alone has it.
+func (a askedIDs) textFor(id message.ID, own amqpcodec.Value, shown []byte) []byte {
+	asked := a[id]
+	if len(asked) == 0 || slices.ContainsFunc(asked, func(each askedID) bool { return slices.Equal(each.text, shown) }) {
+		return shown
+	}
+	onlyBytes := own.IsNull() || message.IsOnlyBytes(own)
+	for _, each := range asked {
+		if onlyBytes || each.onlyBytes {
+			return each.text
+		}
+	}
+	return shown
+}
+
+func (v *jmsView) ownProperties() (own amqpcodec.Properties) {
+	_ = own.Decode(v.content().Properties) // Content is checked before it is stored.
+	return own
+}
+
+func (v *jmsView) messageIDText() selector.Value {
+	id := v.headers().MessageID
+	if id.IsNull() {
+		return selector.Value{}
+	}
+	text := message.AppendJMSMessageID(v.messageID[:0], id)
+	if v.asked.messageIDs[v.m.MessageID] != nil {
+		text = v.asked.messageIDs.textFor(v.m.MessageID, v.ownProperties().MessageID, text)
+	}
+	return selector.Text(text)
+}
+
+func (v *jmsView) correlationIDText() selector.Value {
+	id := v.headers().CorrelationID
+	if id.IsNull() {
+		return selector.Value{}
+	}
+	text := message.AppendIDText(v.correlationID[:0], id)
+	if v.asked.correlationIDs[v.m.CorrelationID] != nil {
+		own := v.ownProperties().CorrelationID
+		text = v.asked.correlationIDs.textFor(v.m.CorrelationID, own, text)
+		if own.IsNull() {
+			v.answers = text
+		}
+	}
+	return selector.Text(text)
+}

@@ -1,0 +1,139 @@
+package amqpmap
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/internal/mq/message"
+	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/transport/amqpcodec"
+)
+
+const (
+	applTypeAMQP = 37 // IBM's MQAT_AMQP.
+	ccsidUTF8    = 1208
+	// lastTime, the end of the year 9999 in milliseconds, bounds what a sender's times and delays can come to.
+	lastTime = 253_402_300_799_999
+)
+
+// Origin is where one connection's messages come from.
+type Origin struct {
+	QMgr              *qmgr.Manager
+	User, Application string
+	// TakesClaims lets a message's own user-id replace User, so that the claim can be checked.
+	TakesClaims bool
+	// JMS says that the client is a JMS library.
+	JMS bool
+}
+
+// Envelope is what a payload says about its sending, and is not stored. Its fields alias the payload.
+type Envelope struct {
+	To    []byte // The properties' field of that name.
+	Key   []byte // The idempotency key.
+	Bare  []byte // All from the properties on, as it was sent.
+	HasID bool   // The sender gave it a message id.
+}
+
+// Inbound validates payload and overwrites *m. The content aliases payload unless that had to be rewritten.
+// A malformed message gives a reason.FormatError that wraps the codec's
+// *amqpcodec.Error. Any other refusal is of a sound message that asks for something impossible.
+func (o *Origin) Inbound(ctx context.Context, payload []byte, m *message.Message) (sent Envelope, err error) {
+	sections, err := amqpcodec.ParseMessage(payload)
+	if err != nil {
+		return sent, malformedError{err}
+	}
+	*m = message.Message{Content: payload[sections.HopLen():], Verbatim: true}
+	m.Type = message.TypeDatagram
+	m.UserID, m.PutApplType, m.PutApplName = o.User, applTypeAMQP, o.Application
+	if len(m.PutApplName) > message.MaxApplNameLength {
+		m.PutApplName = strings.ToValidUTF8(m.PutApplName[:message.MaxApplNameLength], "")
+	}
+
+	var properties amqpcodec.Properties
+	var notes annotations
+	if sections.Properties != nil {
+		_ = properties.Decode(sections.Properties) // ParseMessage has checked it.
+		readProperties(&properties, &m.Descriptor)
+		if o.TakesClaims && len(properties.UserID) > 0 && string(properties.UserID) != o.User {
+			m.UserID = string(properties.UserID)
+		}
+	}
+	o.readHeader(&sections, &m.Descriptor)
+	sent = Envelope{To: properties.To, Bare: m.Content[len(sections.MessageAnnotations):], HasID: !properties.MessageID.IsNull()}
+	if sent.Key, err = takeKey(&sections, m); err != nil {
+		return sent, err
+	}
+	// Every JMS message has annotations, and a search is much quicker than a walk.
+	if len(properties.ReplyTo) > 0 || bytes.Contains(sections.MessageAnnotations, []byte(keyDelivery)) {
+		notes.read(sections.MessageAnnotations)
+		if m.DeliverAt, err = notes.deliverAt(); err != nil {
+			return sent, err
+		}
+	}
+	if message.IsText(sections.Body, properties.ContentType) {
+		m.Format, m.CCSID = message.FormatString, ccsidUTF8
+	}
+	if len(properties.ReplyTo) > 0 && !notes.repliesToTopic() {
+		if err := o.readReplyTo(ctx, string(properties.ReplyTo), m); err != nil {
+			return sent, err
+		}
+	}
+	if sections.ApplicationProperties != nil {
+		if err := readIBMProperties(sections.ApplicationProperties, &m.Descriptor); err != nil {
+			return sent, err
+		}
+	}
+	return sent, nil
+}
+
+// readHeader comes after readProperties: a ttl wins over an absolute time, since it needs no agreement between clocks.
+func (o *Origin) readHeader(sections *amqpcodec.Sections, d *message.Descriptor) {
+	var header amqpcodec.Header
+	_ = header.Decode(sections.Header) // ParseMessage has checked it.
+	// A JMS message always has a delivery mode and a priority, though its library leaves AMQP's defaults off the wire.
+	statesAll := o.JMS || bytes.Contains(sections.MessageAnnotations, []byte(keyJMSType))
+	if header.Durable {
+		d.Persistence = message.Persistent
+	} else if header.NotDurable || statesAll {
+		d.Persistence = message.NotPersistent
+	}
+	d.Priority = message.PriorityAsQueueOrNormal
+	if header.Priority.Set || statesAll {
+		d.Priority = message.Priority(min(header.Priority.Or(amqpcodec.DefaultPriority), uint8(message.MaxPriority)))
+	}
+	if ttl := header.TTL.Value; ttl > 0 {
+		d.Expires = timeOf(time.Now().UnixMilli() + int64(ttl))
+	}
+}
+
+func readProperties(p *amqpcodec.Properties, d *message.Descriptor) {
+	d.MessageID, d.CorrelationID = message.IDOf(p.MessageID), message.IDOf(p.CorrelationID)
+	d.Expires, d.PutTime = timeOf(int64(p.AbsoluteExpiryTime.Value)), timeOf(int64(p.CreationTime.Value))
+	d.SequenceNumber = int32(p.GroupSequence.Value)
+	if len(p.GroupID) > 0 {
+		d.GroupID, d.Flags = message.IDOfText(p.GroupID), message.FlagInGroup
+	}
+}
+
+// timeOf takes zero for no time, as JMS does.
+func timeOf(milliseconds int64) time.Time {
+	if milliseconds <= 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(min(milliseconds, lastTime))
+}
+
+// malformedError is both a refusal with a reason code and the codec's error.
+type malformedError struct{ codec error }
+
+func (e malformedError) refusal() error {
+	return &reason.Error{Code: reason.FormatError, Cause: fmt.Sprintf("the message is not valid AMQP 1.0: %v", e.codec)}
+}
+
+func (e malformedError) Error() string { return e.refusal().Error() }
+
+func (e malformedError) Unwrap() []error { return []error{e.refusal(), e.codec} }

@@ -1,0 +1,203 @@
+package amqpmap
+
+import (
+	"math"
+	"sync"
+
+	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/selector"
+	"github.com/ferrymq/ferry/internal/mq/message"
+	"github.com/ferrymq/ferry/internal/transport/amqpcodec"
+)
+
+// Select compiles a JMS selector. The Match, if not zero, holds ids that every selected message has, for the queue's
+// index to find. Blank text gives a nil selector. The selector is safe for concurrent use.
+func Select(text string) (queue.Selector, queue.Match, error) { return compile(text, false) }
+
+// SelectForConsumer is Select for a consumer or a browser, which is shown copies of its own. If a selected message has
+// only the 24 bytes of its correlation id, the copy is given the text by which the consumer asked for it.
+func SelectForConsumer(text string) (queue.Selector, queue.Match, error) { return compile(text, true) }
+
+func compile(text string, ownCopies bool) (queue.Selector, queue.Match, error) {
+	var match queue.Match
+	compiled, err := selector.Compile(text)
+	if compiled == nil {
+		return nil, match, err
+	}
+	if id, ok := compiled.Requires("JMSMessageID"); ok {
+		match.MessageID = message.IDOfText([]byte(id))
+	}
+	if id, ok := compiled.Requires("JMSCorrelationID"); ok {
+		match.CorrelationID = message.IDOfText([]byte(id))
+	}
+	asked := &askedFields{idsAskedBy(compiled, "JMSMessageID"), idsAskedBy(compiled, "JMSCorrelationID")}
+	return func(m *message.Message) bool {
+		view := views.Get().(*jmsView)
+		view.m, view.asked, view.answers = m, asked, nil
+		matches := compiled.Matches(view)
+		if matches && ownCopies && view.answers != nil {
+			m.Answers = string(view.answers)
+		}
+		view.clear()
+		views.Put(view)
+		return matches
+	}, match, nil
+}
+
+type askedFields struct{ messageIDs, correlationIDs askedIDs }
+
+var views = sync.Pool{New: func() any { return new(jmsView) }}
+
+// jmsView is a message as a Qpid JMS consumer would see it after Outbound. It decodes only what is asked for.
+type jmsView struct {
+	m              *message.Message
+	asked          *askedFields
+	answers        []byte // The text that the selector took a correlation id without one for.
+	split, decoded bool
+	sections       amqpcodec.Sections
+	properties     amqpcodec.Properties
+
+	// Each text has its own room, since a selector may compare two of them.
+	completed                [256]byte
+	messageID, correlationID [128]byte
+	format                   [48]byte
+	number                   [8]byte
+}
+
+func (v *jmsView) clear() {
+	v.m, v.split, v.decoded, v.sections, v.properties = nil, false, false, amqpcodec.Sections{}, amqpcodec.Properties{}
+}
+
+func (v *jmsView) content() *amqpcodec.Sections {
+	if !v.split {
+		v.sections, _ = amqpcodec.SplitMessage(v.m.Content) // Content is checked before it is stored.
+		v.split = true
+	}
+	return &v.sections
+}
+
+func (v *jmsView) headers() *amqpcodec.Properties {
+	switch {
+	case v.decoded:
+	case v.m.Verbatim:
+		_ = v.properties.Decode(v.content().Properties)
+	default:
+		v.properties = completeProperties(v.content().Properties, v.m, v.completed[:0])
+	}
+	v.decoded = true
+	return &v.properties
+}
+
+var persistent, nonPersistent = selector.Text([]byte("PERSISTENT")), selector.Text([]byte("NON_PERSISTENT"))
+
+func (v *jmsView) Field(name string) selector.Value {
+	switch name {
+	case "JMSPriority":
+		return selector.Int(int32(v.m.Priority))
+	case "JMSDeliveryMode":
+		if v.m.Persistence == message.Persistent {
+			return persistent
+		}
+		return nonPersistent
+	case "JMSRedelivered":
+		return selector.Bool(v.m.DeliveryCount() > 0)
+	case "JMSXDeliveryCount":
+		return selector.Int(int32(v.m.DeliveryCount() + 1))
+	case "JMSMessageID":
+		return v.messageIDText()
+	case "JMSCorrelationID":
+		return v.correlationIDText()
+	case "JMSTimestamp":
+		return selector.Long(int64(v.headers().CreationTime.Value))
+	case "JMSExpiration":
+		return selector.Long(v.expiration())
+	case "JMSDeliveryTime":
+		return selector.Long(v.deliveryTime())
+	case "JMSType":
+		return textOrNull(v.headers().Subject)
+	case "JMSXGroupID":
+		return textOrNull(v.headers().GroupID)
+	case "JMSXUserID":
+		if user := v.headers().UserID; len(user) > 0 {
+			return selector.Text(user)
+		}
+	case "JMSXGroupSeq":
+		if n := v.headers().GroupSequence.Value; n != 0 {
+			return selector.Int(int32(n))
+		}
+	default:
+		return v.property(name)
+	}
+	return selector.Value{}
+}
+
+func (v *jmsView) expiration() int64 {
+	if absolute := v.headers().AbsoluteExpiryTime; absolute.Set || v.m.Expires.IsZero() {
+		return int64(absolute.Value)
+	}
+	return v.m.Expires.UnixMilli()
+}
+
+func (v *jmsView) deliveryTime() int64 {
+	if v.m.DeliverAt.IsZero() {
+		return int64(v.headers().CreationTime.Value)
+	}
+	return v.m.DeliverAt.UnixMilli()
+}
+
+func (v *jmsView) property(name string) selector.Value {
+	value, found := v.content().ApplicationProperties.Lookup(name)
+	if found || v.m.Verbatim {
+		return selectorValue(value.Underlying())
+	}
+	if p := findIBMProperty(name); p != nil {
+		room := v.number[:0]
+		if p.field == ibmFormat {
+			room = v.format[:0]
+		}
+		if encoded := p.appendValue(room, &v.m.Descriptor); len(encoded) > 0 {
+			return selectorValue(amqpcodec.ValueOf(encoded))
+		}
+	}
+	return selector.Value{}
+}
+
+func textOrNull(text []byte) selector.Value {
+	if text == nil {
+		return selector.Value{}
+	}
+	return selector.Text(text)
+}
+
+// selectorValue gives each unsigned type the narrowest of Java's that holds it, and a timestamp as milliseconds.
+func selectorValue(value amqpcodec.Value) selector.Value {
+	switch value.Kind() {
+	case amqpcodec.KindNull:
+		return selector.Value{}
+	case amqpcodec.KindString, amqpcodec.KindSymbol:
+		text, _ := value.Text()
+		return selector.Text(text)
+	case amqpcodec.KindBool:
+		b, _ := value.Bool()
+		return selector.Bool(b)
+	case amqpcodec.KindByte, amqpcodec.KindShort, amqpcodec.KindInt, amqpcodec.KindUbyte, amqpcodec.KindUshort:
+		n, _ := wholeNumber(value)
+		return selector.Int(int32(n))
+	case amqpcodec.KindLong, amqpcodec.KindUint, amqpcodec.KindUlong:
+		if huge, _ := value.Uint(); huge > math.MaxInt64 {
+			return selector.Double(float64(huge))
+		}
+		n, _ := wholeNumber(value)
+		return selector.Long(n)
+	case amqpcodec.KindTimestamp:
+		t, _ := value.Timestamp()
+		return selector.Long(int64(t))
+	case amqpcodec.KindFloat:
+		f, _ := value.Float()
+		return selector.Float(float32(f))
+	case amqpcodec.KindDouble:
+		f, _ := value.Float()
+		return selector.Double(f)
+	}
+	return selector.Opaque()
+}

@@ -1,0 +1,236 @@
+package queue
+
+import (
+	"bytes"
+	"encoding/binary"
+	"slices"
+	"time"
+
+	"github.com/ferrymq/ferry/internal/mq/message"
+	"github.com/ferrymq/ferry/internal/storage/journal"
+)
+
+// Changes are puts and removals that happen together or not at all. After Stage, the owner commits the
+// journal entry and calls Finish; or at any point it calls Abandon. Either leaves Changes empty.
+type Changes struct {
+	// By names, for the history, the part of the queue manager that makes them. It is nil for an application.
+	By *string
+
+	store    *Store
+	puts     []put
+	removals []Hold
+	kept     []kept
+	headers  []byte // The encoded headers of all the puts.
+	op       []byte // Scratch space.
+	shelf    ID     // Set once they are prepared.
+	inMemory bool   // Set by Stage: the puts bypass the journal.
+}
+
+type put struct {
+	queue     *Queue
+	entry     entry
+	priority  message.Priority
+	notBefore int64
+	header    []byte
+	content   []byte
+	twin      bool // It is the same message as the put before, and shares its body.
+	shelved   Key  // Its body's place on the shelf.
+
+	// For the history.
+	id     message.ID
+	onward *message.Transmission
+	reason uint16
+}
+
+// NewChanges returns an empty set of changes.
+func (s *Store) NewChanges() Changes { return Changes{store: s} }
+
+// Len counts the puts and removals.
+func (c *Changes) Len() int { return len(c.puts) + len(c.removals) }
+
+// Put reserves room for m, which will take its place among messages of the given priority.
+// The caller leaves m's content unchanged. Final is false for a message in transit or a dead letter,
+// which is neither delayed nor reported as delivered. Past is what it brings from another instance of the queue.
+func (c *Changes) Put(q *Queue, m *message.Message, priority message.Priority, final bool, past message.Past) error {
+	awaited, storesAll, err := q.reserve()
+	if err != nil {
+		return err
+	}
+	start := len(c.headers)
+	c.headers = m.AppendHeader(c.headers)
+	p := put{queue: q, priority: priority, header: c.headers[start:], content: m.Content, id: m.MessageID, onward: m.Transmission, entry: entry{
+		marks:           expiryMarks(m.Expires).addCount(past.Backouts),
+		messageHash:     hashID(&m.MessageID),
+		correlationHash: hashID(&m.CorrelationID),
+	}}
+	if n := len(c.puts); n > 0 && SameContent(c.puts[n-1].content, p.content) && bytes.Equal(c.puts[n-1].header, p.header) {
+		p.twin, p.header, c.headers = true, c.puts[n-1].header, c.headers[:start]
+	}
+	if past.Redelivered {
+		p.entry.marks = p.entry.marks.mark() | seen
+	}
+	if m.DeadLetter != nil {
+		p.reason = uint16(m.DeadLetter.Reason)
+	}
+	if m.Persistence == message.Persistent || storesAll {
+		p.entry.marks |= persistent
+	}
+	if final && m.Report&message.ReportDelivery != 0 {
+		p.entry.marks |= reportsDelivery
+	}
+	if m.Report&message.ReportExpiry != 0 {
+		p.entry.marks |= reportsExpiry
+	}
+	if final && !m.DeliverAt.IsZero() && time.Until(m.DeliverAt) > 0 {
+		p.entry.marks |= delayed
+		p.notBefore = m.DeliverAt.UnixMilli()
+	} else if awaited {
+		p.entry.marks = p.entry.marks.mark()
+	}
+	c.puts = append(c.puts, p)
+	return nil
+}
+
+// SameContent reports whether two messages share their content's memory.
+func SameContent(a, b []byte) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0]) }
+
+// Puts counts the puts.
+func (c *Changes) Puts() int { return len(c.puts) }
+
+// UndoPut takes back the last put.
+func (c *Changes) UndoPut() {
+	last := &c.puts[len(c.puts)-1]
+	last.queue.unreserve()
+	*last, c.puts = put{}, c.puts[:len(c.puts)-1]
+}
+
+// Remove takes over a hold, and removes its message.
+func (c *Changes) Remove(h Hold, fate Fate) {
+	h.fate = fate
+	c.removals = append(c.removals, h)
+}
+
+// Stage gives the puts their places, and adds what must be journaled to the entry.
+//
+// Non-persistent puts stay out of the journal unless memory is short or order needs it: when they share the
+// changes with a persistent put, or follow (as the caller says) changes that the journal still has in hand.
+func (c *Changes) Stage(to *journal.Entry, follows bool) {
+	c.inMemory = !follows && c.shelf == 0 && c.fitsInMemory()
+	serial := c.store.serial.Add(uint64(len(c.puts))) - uint64(len(c.puts))
+	var now uint32
+	if len(c.puts) > 0 {
+		now = uint32(time.Now().Unix())
+	}
+	for i := range c.puts {
+		p := &c.puts[i]
+		serial++
+		p.entry.key, p.entry.putSecond = makeKey(p.priority, serial), now
+		if c.inMemory {
+			continue
+		}
+		if !p.twin && c.shelf != 0 {
+			c.op = binary.AppendUvarint(appendOp(c.op[:0], opUnshelve, c.shelf), uint64(p.shelved))
+		} else if !p.twin {
+			c.op = append(c.op[:0], opPut)
+		}
+		c.op = appendEntry(binary.AppendUvarint(c.op, uint64(p.queue.id)), &p.entry, p.notBefore)
+		switch {
+		case i+1 < len(c.puts) && c.puts[i+1].twin:
+		case c.shelf != 0:
+			to.Add(c.store.tag, c.op)
+		default:
+			to.AddWithBody(c.store.tag, c.op, p.header, p.content)
+		}
+	}
+	c.stageKept(to)
+	if c.shelf != 0 {
+		c.DropShelf(to)
+	}
+	for q, run := range byQueue(c.removals) {
+		var count int
+		if c.op, count = appendKeys(appendOp(c.op[:0], opRemove, q.id), run); count > 0 {
+			to.Add(c.store.tag, c.op)
+		}
+	}
+}
+
+func (c *Changes) fitsInMemory() bool {
+	size := c.store.memoryUsed.Load()
+	for i := range c.puts {
+		if c.puts[i].entry.marks.has(persistent) {
+			return false
+		}
+		size += int64(len(c.puts[i].header) + len(c.puts[i].content))
+	}
+	return size <= c.store.memoryLimit
+}
+
+// Finish makes the changes that the journal did not.
+func (c *Changes) Finish() {
+	c.store.history.note(c)
+	c.finishKept()
+	if c.inMemory {
+		var encoded []byte
+		for i := range c.puts {
+			p := &c.puts[i]
+			if !p.twin {
+				encoded = slices.Concat(p.header, p.content)
+			}
+			c.store.putInMemory(p, encoded, i+1 == len(c.puts) || c.puts[i+1].queue != p.queue)
+		}
+	}
+	for q, run := range byQueue(c.removals) {
+		if slices.ContainsFunc(run, func(h Hold) bool { return !h.Persistent() }) {
+			now := time.Now().UnixMilli()
+			q.eachVolatile(run, func(p place) { q.remove(p, now) })
+		}
+	}
+	c.reset()
+}
+
+func (s *Store) putInMemory(p *put, encoded []byte, wake bool) {
+	s.memoryUsed.Add(int64(len(encoded)))
+	now := time.Now().UnixMilli()
+	q := p.queue
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	p.entry.marks |= inMemory
+	p.entry.body = q.memory.keep(encoded)
+	q.insert(p.entry, p.notBefore, now)
+	if wake {
+		q.shareOut()
+	}
+}
+
+// Abandon gives up the reserved room, and returns the held messages to their places.
+func (c *Changes) Abandon() {
+	for i := range c.puts {
+		c.puts[i].queue.unreserve()
+	}
+	c.abandonKept()
+	ReleaseAll(c.removals)
+	c.reset()
+}
+
+// MarkFailed makes Abandon count a failure against each held message.
+func (c *Changes) MarkFailed() { markFailed(c.removals) }
+
+// MarkLost makes Abandon treat the held messages as those of a consumer that has vanished.
+func (c *Changes) MarkLost() { markLost(c.removals) }
+
+// Holding returns the first message from q that the changes remove.
+func (c *Changes) Holding(q *Queue) (Hold, bool) {
+	for _, h := range c.removals {
+		if h.queue == q {
+			return h, true
+		}
+	}
+	return Hold{}, false
+}
+
+func (c *Changes) reset() {
+	clear(c.puts)
+	clear(c.removals)
+	c.kept = nil
+	c.puts, c.removals, c.headers, c.shelf = c.puts[:0], c.removals[:0], c.headers[:0], 0
+}

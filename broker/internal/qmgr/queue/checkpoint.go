@@ -1,0 +1,82 @@
+package queue
+
+import (
+	"bufio"
+	"encoding/binary"
+	"io"
+
+	"github.com/ferrymq/ferry/internal/storage/journal"
+	"github.com/ferrymq/ferry/internal/transport/wire"
+)
+
+// A checkpoint is the last serial number, then blocks, each after its length. A block is a queue's id and some
+// of its persistent messages, each an entry and a body reference. Every queue has at least one block.
+const blockEntries = 1024
+
+func (s part) Checkpoint(w io.Writer) error {
+	if _, err := w.Write(binary.AppendUvarint(nil, s.serial.Load())); err != nil {
+		return err
+	}
+	var block, framed []byte
+	for _, q := range s.all() {
+		for from, more := Key(0), true; more; more = from != 0 {
+			block, from = q.appendBlock(block[:0], from)
+			framed = wire.AppendBytes(framed[:0], block)
+			if _, err := w.Write(framed); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// appendBlock returns the key at which the next block starts, or zero after the last.
+// Letting go of the lock between blocks is safe: only the journal, which is waiting, changes what is saved.
+func (q *Queue) appendBlock(block []byte, from Key) ([]byte, Key) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	block = binary.AppendUvarint(block, uint64(q.id))
+	count := 0
+	for p := range q.index.from(from, anyChunk) {
+		e := q.index.at(p)
+		if count++; count > blockEntries {
+			return block, e.key
+		}
+		if e.marks.has(persistent) {
+			saved := *e
+			saved.marks = e.marks.addCount(-q.unsaved[e.key])
+			block = binary.AppendUvarint(appendEntry(block, &saved, q.notBefore[e.key]), uint64(e.body))
+		}
+	}
+	return block, 0
+}
+
+func (s part) Restore(r *bufio.Reader) error {
+	serial, err := binary.ReadUvarint(r)
+	if err != nil {
+		return err
+	}
+	s.noteSerial(serial)
+	return wire.EachRecord(r, s.restoreBlock)
+}
+
+func (s part) restoreBlock(block []byte) error {
+	r := wire.NewReader(block)
+	id := ID(r.Uvarint())
+	q := s.Queue(id)
+	if q == nil {
+		q = s.create(id)
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for r.More() {
+		e, notBefore := readEntry(&r)
+		e.body = uint32(r.Uvarint())
+		if r.Err() != nil {
+			break
+		}
+		s.journal.Retain(journal.BodyRef(e.body))
+		q.insert(e, notBefore, 0)
+	}
+	return r.Err()
+}

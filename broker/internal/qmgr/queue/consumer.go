@@ -1,0 +1,317 @@
+package queue
+
+import (
+	"context"
+	"maps"
+	"math"
+	"time"
+
+	"github.com/ferrymq/ferry/internal/mq/message"
+	"github.com/ferrymq/ferry/internal/mq/reason"
+)
+
+// Forever is a wait that only its context ends.
+const Forever time.Duration = math.MaxInt64
+
+// Want says which messages to take or browse, and how many.
+type Want struct {
+	Match
+	Max      int           // At most this many; zero means one.
+	MaxBytes int           // Stop once the contents reach this size; zero means no limit.
+	Wait     time.Duration // How long a take waits for the first message.
+	// SuspectsAlone stops a take before a suspect or, if that comes first, after it.
+	SuspectsAlone bool
+}
+
+func (w *Want) hasRoom(count, size int) bool {
+	return count < max(w.Max, 1) && (w.MaxBytes == 0 || size < w.MaxBytes)
+}
+
+// Taken is a held message.
+type Taken struct {
+	Hold
+	Message *message.Message
+}
+
+// ConsumerOptions hold for a consumer's whole life.
+type ConsumerOptions struct {
+	// Exclusive admits no other consumer.
+	Exclusive bool
+	// Prefetch says that it takes messages as soon as they come. They are then marked with their put,
+	// which saves a sync; after a crash, some that it never got look as if it had.
+	Prefetch bool
+	// Uncounted is for the queue manager's own use: the handle is not shown, and neither excludes nor is excluded.
+	Uncounted bool
+	// Match and Selector narrow what it takes.
+	Match    Match
+	Selector Selector
+}
+
+// Consumer is a handle for taking messages. One goroutine uses it at a time, but any may call Shun.
+type Consumer struct {
+	queue   *Queue
+	options ConsumerOptions
+	watcher *watcher
+	// choosy lists the watcher for the rest of the consumer's life, so that it remembers what it turned down.
+	// The queue's lock guards it.
+	choosy bool
+	closed bool
+	holds  []Hold // Scratch space.
+}
+
+// OpenConsumer counts an input handle.
+func (q *Queue) OpenConsumer(options ConsumerOptions) (*Consumer, error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.retired {
+		return nil, q.deletedError()
+	}
+	if !options.Uncounted && (q.exclusive || options.Exclusive && q.inputs > 0) {
+		return nil, reason.Errorf(reason.ObjectInUse, "queue %s is open for input elsewhere, and one of the two opens is exclusive", q.settings.Name)
+	}
+	c := &Consumer{queue: q, options: options, watcher: newWatcher(options.Match.hashed())}
+	if !options.Uncounted {
+		q.exclusive = options.Exclusive
+		if q.inputs++; q.inputs == 1 {
+			q.tell(FirstInputOpened, 0)
+		}
+	}
+	if options.Selector != nil || options.Match != (Match{}) {
+		c.options.Prefetch = false
+		c.becomeChoosy()
+	} else if options.Prefetch {
+		q.prefetchers++
+	}
+	return c, nil
+}
+
+func (c *Consumer) becomeChoosy() {
+	c.choosy = true
+	c.queue.waiting.addChoosy(c.watcher)
+	c.watcher.signal()
+}
+
+// Close gives up the handle, and may be repeated. Messages that it took stay held.
+func (c *Consumer) Close() {
+	q := c.queue
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if c.closed {
+		return
+	}
+	if c.closed = true; !c.options.Uncounted {
+		q.exclusive = false
+		if q.inputs--; q.inputs == 0 {
+			q.lastClose = time.Now().UnixMilli()
+			q.tell(LastInputClosed, 0)
+		}
+	}
+	if c.options.Prefetch {
+		q.prefetchers--
+	}
+	q.waiting.removeChoosy(c.watcher)
+}
+
+// Shun keeps a held message from this consumer once it is released. Others still get it.
+func (c *Consumer) Shun(h Hold) {
+	q, w := c.queue, c.watcher
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if c.closed {
+		return
+	}
+	if w.shunned == nil {
+		w.shunned = make(map[Key]bool)
+	}
+	if len(w.shunned) > 2*q.index.length {
+		maps.DeleteFunc(w.shunned, func(key Key, _ bool) bool {
+			_, present := q.index.find(key)
+			return !present
+		})
+	}
+	if w.shunned[h.key] = true; !c.choosy {
+		c.becomeChoosy()
+	}
+}
+
+// Take holds and returns the first messages that want describes, or none if the wait runs out.
+// A Match in want stands in for the consumer's own.
+func (c *Consumer) Take(ctx context.Context, want Want) ([]Taken, error) {
+	wait := waiting{ctx: ctx, left: want.Wait}
+	defer wait.stop()
+	w := c.watcher
+	if want.Match != (Match{}) {
+		w = newWatcher(want.hashed())
+		defer c.queue.watch(w)()
+	} else if choosy, err := c.holdInOrder(&want, &wait); err != nil {
+		return nil, err
+	} else if !choosy {
+		return c.loadHeld(&want)
+	} else {
+		want.Match = c.options.Match
+	}
+	for {
+		taken, err := c.takeMatching(ctx, w, &want)
+		if len(taken) > 0 {
+			return taken, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		if !wait.untilWoken(w) {
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// watch lists a choosy watcher, and returns what unlists it.
+func (q *Queue) watch(w *watcher) (stop func()) {
+	q.locked(func() { q.waiting.addChoosy(w) })
+	return func() { q.locked(func() { q.waiting.removeChoosy(w) }) }
+}
+
+func (q *Queue) locked(do func()) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	do()
+}
+
+func (c *Consumer) takeMatching(ctx context.Context, w *watcher, want *Want) ([]Taken, error) {
+	var taken []Taken
+	for size := 0; want.hasRoom(len(taken), size); {
+		found, err := c.queue.takeNext(ctx, w, &want.Match, c.options.Selector)
+		if found.Message == nil {
+			return taken, err
+		}
+		alone := want.SuspectsAlone && found.losses > 0
+		if alone && len(taken) > 0 {
+			found.Release()
+			break
+		}
+		taken = append(taken, found)
+		if alone {
+			break
+		}
+		size += len(found.Message.Content)
+	}
+	return taken, nil
+}
+
+// holdInOrder fills c.holds, waiting in line if it must. It holds nothing if the consumer is, or becomes, choosy.
+func (c *Consumer) holdInOrder(want *Want, wait *waiting) (choosy bool, err error) {
+	q := c.queue
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	// One that will wait anyway does not jump the line. Those ahead pass on what they leave.
+	if want.Wait > 0 && len(q.waiting.line) > 0 {
+		c.holds, err = c.holds[:0], q.checkReadable()
+	} else {
+		err = c.holdFirst(want)
+	}
+	unserved := func() bool { return err == nil && len(c.holds) == 0 && !c.choosy }
+	if unserved() && want.Wait > 0 {
+		q.waiting.line = append(q.waiting.line, c.watcher)
+		for woken := true; woken && unserved(); {
+			q.mu.Unlock()
+			woken = wait.untilWoken(c.watcher)
+			q.mu.Lock()
+			if err = wait.ctx.Err(); err == nil {
+				err = c.holdFirst(want)
+			}
+		}
+		q.waiting.leaveLine(c.watcher)
+		if q.index.length > q.held {
+			q.waiting.wakeNext()
+		}
+	}
+	return c.choosy, err
+}
+
+// holdFirst fills c.holds from the head of the queue. The caller holds the queue's lock.
+func (c *Consumer) holdFirst(want *Want) error {
+	q, limit := c.queue, max(want.Max, 1)
+	c.holds = c.holds[:0]
+	if err := q.checkReadable(); err != nil || c.choosy || q.clearing != nil {
+		return err
+	}
+	if len(q.waiting.line) > 0 {
+		limit = min(limit, max(q.waiting.share, 1))
+	}
+	var now int64
+	if q.due.Load() != never {
+		now = time.Now().UnixMilli()
+	}
+	for p := range q.index.from(0, withAvailable) {
+		e := q.index.at(p)
+		if !q.deliverable(e.marks, now) {
+			continue
+		}
+		alone := want.SuspectsAlone && q.losses[e.key] > 0
+		if !alone || len(c.holds) == 0 {
+			c.holds = append(c.holds, q.hold(p))
+		}
+		if alone || len(c.holds) == limit {
+			break
+		}
+	}
+	return nil
+}
+
+// loadHeld reads the held messages, and gives back those past the size limit or a damaged one.
+func (c *Consumer) loadHeld(want *Want) ([]Taken, error) {
+	defer clear(c.holds)
+	taken := make([]Taken, 0, len(c.holds))
+	size := 0
+	for i, hold := range c.holds {
+		if !want.hasRoom(i, size) {
+			break
+		}
+		loaded, err := hold.Load()
+		if err != nil && i == 0 {
+			ReleaseAll(c.holds)
+			return nil, err
+		}
+		if err != nil {
+			break
+		}
+		taken = append(taken, Taken{hold, loaded})
+		size += len(loaded.Content)
+	}
+	ReleaseAll(c.holds[len(taken):])
+	return taken, nil
+}
+
+// waiting is one take's allowance of time. Its timer starts only if the take has to wait.
+type waiting struct {
+	ctx   context.Context
+	left  time.Duration
+	timer *time.Timer
+}
+
+// untilWoken reports false if the time ran out or the context ended first.
+func (w *waiting) untilWoken(watcher *watcher) bool {
+	if w.left <= 0 {
+		return false
+	}
+	var timeout <-chan time.Time
+	if w.left != Forever {
+		if w.timer == nil {
+			w.timer = time.NewTimer(w.left)
+		}
+		timeout = w.timer.C
+	}
+	select {
+	case <-watcher.wake:
+		return true
+	case <-timeout:
+		w.left = 0
+	case <-w.ctx.Done():
+	}
+	return false
+}
+
+func (w *waiting) stop() {
+	if w.timer != nil {
+		w.timer.Stop()
+	}
+}

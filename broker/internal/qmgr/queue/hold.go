@@ -1,0 +1,166 @@
+package queue
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ferrymq/ferry/internal/mq/message"
+	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/storage/journal"
+)
+
+// Hold is a claim on one message: nobody else sees it. Its owner ends it exactly once,
+// by Release or by committing Changes that remove it.
+type Hold struct {
+	queue *Queue
+	key   Key
+	marks marks
+	body  body
+	hash  uint32 // Of the message id.
+	fate  Fate
+
+	ending     ending
+	losses     uint8
+	wholeGroup bool
+}
+
+// body is where an encoded message is: in memory, or else in the journal.
+type body struct {
+	memory []byte
+	stored journal.BodyRef
+}
+
+// Key returns the message's logical id.
+func (h Hold) Key() Key { return h.key }
+
+// Persistent reports whether the message survives a restart.
+func (h Hold) Persistent() bool { return h.marks.has(persistent) }
+
+// Expired reports whether the message's time is up.
+func (h Hold) Expired() bool { return h.marks.expiry() <= time.Now().UnixMilli() }
+
+// ReportsDelivery says, without loading the message, that getting it here calls for a report.
+func (h Hold) ReportsDelivery() bool { return h.marks.has(reportsDelivery) }
+
+// ReportsExpiry says the same of its expiry.
+func (h Hold) ReportsExpiry() bool { return h.marks.has(reportsExpiry) }
+
+// Load reads the held message.
+func (h Hold) Load() (*message.Message, error) { return h.queue.store.load(h.body, h.marks) }
+
+// Release returns the message to its place in the queue.
+func (h Hold) Release() { ReleaseAll([]Hold{h}) }
+
+// ReleaseAll returns messages to their places. Those of one queue reappear together, and so keep their order.
+// It may reorder the slice.
+func ReleaseAll(holds []Hold) {
+	sortByQueue(holds)
+	for q, run := range byQueue(holds) {
+		q.mu.Lock()
+		for _, h := range run {
+			q.release(h.key, h.ending)
+		}
+		q.shareOut()
+		q.mu.Unlock()
+	}
+}
+
+func sortByQueue(holds []Hold) {
+	slices.SortStableFunc(holds, func(a, b Hold) int { return cmp.Compare(a.queue.id, b.queue.id) })
+}
+
+// byQueue yields the runs of holds that share a queue.
+func byQueue(holds []Hold) func(yield func(*Queue, []Hold) bool) {
+	return func(yield func(*Queue, []Hold) bool) {
+		for len(holds) > 0 {
+			n := 1
+			for n < len(holds) && holds[n].queue == holds[0].queue {
+				n++
+			}
+			if !yield(holds[0].queue, holds[:n]) {
+				return
+			}
+			holds = holds[n:]
+		}
+	}
+}
+
+func (q *Queue) release(key Key, how ending) {
+	p, found := q.index.find(key)
+	if !found || !q.index.at(p).marks.has(held) {
+		panic(fmt.Sprintf("queue %s: message %#x released but not held", q.settings.Name, key))
+	}
+	e := q.index.at(p)
+	q.noteEnding(p, how)
+	q.index.setMarks(p, e.marks&^held)
+	q.held--
+	q.checkIdle()
+	// The sweep passes over held messages, so it must hear of this one again.
+	due := q.dueTime(e)
+	c := q.index.chunks[p.chunk]
+	c.due = min(c.due, due)
+	q.noteDue(due)
+	q.waiting.offer(e)
+}
+
+// hold claims the message at p. The caller holds mu.
+func (q *Queue) hold(p place) Hold {
+	e := q.index.at(p)
+	q.index.setMarks(p, e.marks|held)
+	q.held++
+	return Hold{queue: q, key: e.key, marks: e.marks, body: q.bodyOf(e), hash: e.messageHash, losses: q.losses[e.key]}
+}
+
+func (q *Queue) bodyOf(e *entry) body {
+	if e.marks.has(inMemory) {
+		return body{memory: q.memory.slots[e.body]}
+	}
+	return body{stored: journal.BodyRef(e.body)}
+}
+
+// Claim holds the message with that key, if it is there and nobody holds it.
+func (q *Queue) Claim(key Key) (Hold, bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	p, found := q.index.find(key)
+	if !found || q.retired || q.clearing != nil || q.index.at(p).marks.has(held) {
+		return Hold{}, false
+	}
+	return q.hold(p), true
+}
+
+// ClaimAfter holds up to limit messages whose keys follow after, among them those that no consumer could take
+// now, because they are delayed or gets are disabled.
+func (q *Queue) ClaimAfter(after Key, limit int) []Hold {
+	now := time.Now().UnixMilli()
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	var holds []Hold
+	for p := range q.index.from(after+1, anyChunk) {
+		if q.retired || q.clearing != nil || len(holds) == limit {
+			break
+		}
+		if m := q.index.at(p).marks; !m.has(held) && m.expiry() > now && !q.poisoned(m) {
+			holds = append(holds, q.hold(p))
+		}
+	}
+	return holds
+}
+
+func (s *Store) load(b body, m marks) (*message.Message, error) {
+	encoded := b.memory
+	if encoded == nil {
+		var err error
+		if encoded, err = s.journal.Read(b.stored); err != nil {
+			return nil, reason.Errorf(reason.ObjectDamaged, "cannot read a message: %v", err)
+		}
+	}
+	loaded, err := message.Decode(encoded)
+	if err != nil {
+		return nil, reason.Errorf(reason.ObjectDamaged, "cannot read a message: %v", err)
+	}
+	loaded.BackoutCount, loaded.Redelivered = m.backouts(), m.redelivered()
+	return loaded, nil
+}

@@ -1,0 +1,63 @@
+package queue
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/ferrymq/ferry/internal/mq/message"
+)
+
+// Sighting is a message that is on a queue now.
+type Sighting struct {
+	Queue   string
+	Message *message.Message // Without its content.
+	Since   time.Time
+	Held    bool // A consumer or a channel has it, and has not settled it.
+	Delayed bool
+}
+
+// Locate finds up to limit messages with an id on all queues, whatever their state. It reads the whole index, and so
+// leaves no queue with the cost of keeping one by id.
+func (s *Store) Locate(id message.ID, limit int) ([]Sighting, error) {
+	var found []Sighting
+	for _, q := range s.all() {
+		var failure error
+		for _, c := range q.pinWithHash(hashID(&id), limit-len(found)) {
+			err := s.loadHead(context.Background(), &c)
+			q.unpin(&c)
+			if failure = cmp.Or(failure, err); err == nil && c.message.MessageID == id {
+				m, e := c.message, &c.entry
+				m.Content, m.AccountingToken = nil, slices.Clone(m.AccountingToken) // Both share the memory of all that was read.
+				found = append(found, Sighting{q.name(), m, time.Unix(int64(e.putSecond), 0), e.marks.has(held), e.marks.has(delayed)})
+			}
+		}
+		if failure != nil {
+			return nil, failure
+		}
+	}
+	slices.SortStableFunc(found, func(a, b Sighting) int { return cmp.Compare(a.Queue, b.Queue) })
+	return found, nil
+}
+
+func (q *Queue) pinWithHash(hash uint32, limit int) (pinned []candidate) {
+	const step = 1 << 16
+	for from, more := Key(0), true; more && len(pinned) < limit; {
+		more = false
+		q.locked(func() {
+			count := 0
+			for p := range q.index.from(from, anyChunk) {
+				e := q.index.at(p)
+				if count++; count > step {
+					from, more = e.key, true
+					return
+				}
+				if e.messageHash == hash && len(pinned) < limit {
+					pinned = append(pinned, q.pin(p))
+				}
+			}
+		})
+	}
+	return pinned
+}

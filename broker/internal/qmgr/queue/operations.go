@@ -1,0 +1,195 @@
+package queue
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/ferrymq/ferry/internal/storage/journal"
+	"github.com/ferrymq/ferry/internal/transport/wire"
+)
+
+// An operation is one of these bytes, a queue's id, and what the comment lists. Numbers are varints.
+const (
+	opCreate   = 1
+	opDrop     = 2
+	opPut      = 3 // An entry (see appendEntry), then a queue's id and an entry for each further copy. The body is the encoded message.
+	opRemove   = 4 // Keys.
+	opCount    = 5 // A signed change to the count, then keys. One more is a failure; one less takes a mark off.
+	opUnshelve = 6 // The key of a body on that shelf or queue, and then a queue's id and an entry for each copy.
+)
+
+// markingKey, before the keys of an opCount, makes it mark them. No message has it, so an instance of the last release
+// passes over it and counts a delivery, as it would have done itself.
+const markingKey = 0
+
+func appendOp(dst []byte, kind byte, id ID) []byte {
+	return binary.AppendUvarint(append(dst, kind), uint64(id))
+}
+
+// appendEntry writes key, marks, two 4-byte hashes, the 4-byte put time and, if the message is delayed, until when.
+func appendEntry(dst []byte, e *entry, notBefore int64) []byte {
+	dst = binary.AppendUvarint(dst, uint64(e.key))
+	dst = binary.AppendUvarint(dst, uint64(e.marks&^volatileMarks))
+	dst = binary.LittleEndian.AppendUint32(dst, e.messageHash)
+	dst = binary.LittleEndian.AppendUint32(dst, e.correlationHash)
+	dst = binary.LittleEndian.AppendUint32(dst, e.putSecond)
+	if e.marks.has(delayed) {
+		dst = binary.AppendVarint(dst, notBefore)
+	}
+	return dst
+}
+
+func readEntry(r *wire.Reader) (e entry, notBefore int64) {
+	e = entry{key: Key(r.Uvarint()), marks: marks(r.Uvarint()), messageHash: r.Uint32(), correlationHash: r.Uint32(), putSecond: r.Uint32()}
+	if e.marks.has(delayed) {
+		notBefore = r.Varint()
+	}
+	return e, notBefore
+}
+
+func appendKeys(dst []byte, holds []Hold) (op []byte, count int) {
+	for _, h := range holds {
+		if h.Persistent() {
+			dst = binary.AppendUvarint(dst, uint64(h.key))
+			count++
+		}
+	}
+	return dst, count
+}
+
+// Create adds the making of an empty queue to a journal entry.
+func (s *Store) Create(to *journal.Entry) ID {
+	id := ID(s.serial.Add(1))
+	to.Add(s.tag, appendOp(nil, opCreate, id))
+	return id
+}
+
+// Drop adds the deletion of a retired queue, with its messages, to a journal entry.
+func (s *Store) Drop(to *journal.Entry, q *Queue) { to.Add(s.tag, appendOp(nil, opDrop, q.id)) }
+
+func (q *Queue) eachVolatile(holds []Hold, do func(place)) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, h := range holds {
+		if h.Persistent() {
+			continue
+		}
+		if p, found := q.index.find(h.key); found {
+			do(p)
+		}
+	}
+}
+
+// part is the store as the journal sees it.
+type part struct{ *Store }
+
+func (s part) Apply(op journal.Op) error {
+	r := wire.NewReader(op.Data)
+	kind, id := r.Byte(), ID(r.Uvarint())
+	if kind == opCreate {
+		s.create(id)
+		return r.Err()
+	}
+	q := s.named(id)
+	if q == nil && kind == opCount {
+		return nil
+	}
+	if q == nil {
+		return fmt.Errorf("operation %d names queue %d, which does not exist", kind, id)
+	}
+	if s.applyTime == 0 {
+		s.applyTime = time.Now().UnixMilli()
+	}
+	switch kind {
+	case opDrop:
+		s.drop(q)
+		return nil
+	case opPut:
+		return s.applyPuts(q, &r, op.Body)
+	case opUnshelve:
+		return s.unshelve(q, &r)
+	case opRemove:
+		return q.eachKey(&r, func(p place) { q.remove(p, s.applyTime) })
+	case opCount:
+		delta := int(r.Varint())
+		ahead := r
+		marking := ahead.Uvarint() == markingKey
+		if marking {
+			r = ahead
+		}
+		// A count is only a hint, so one that a removal has overtaken must not stop a recovery.
+		if err := q.eachKey(&r, func(p place) { q.applyCount(q.index.at(p), delta, marking) }); !errors.Is(err, errMissing) {
+			return err
+		}
+		return nil
+	}
+	return fmt.Errorf("queue operation %d is not known: a newer Ferry wrote it", kind)
+}
+
+func (s part) named(id ID) *Queue {
+	if q := s.Queue(id); q != nil || !s.salvaging {
+		return q
+	}
+	return s.create(id)
+}
+
+func (s part) applyPuts(q *Queue, r *wire.Reader, stored journal.BodyRef) error {
+	for {
+		if err := s.applyPut(q, r, stored); err != nil || !r.More() {
+			return err
+		}
+		id := ID(r.Uvarint())
+		if q = s.named(id); q == nil {
+			return fmt.Errorf("a put names queue %d, which does not exist", id)
+		}
+	}
+}
+
+func (s part) applyPut(q *Queue, r *wire.Reader, stored journal.BodyRef) error {
+	e, notBefore := readEntry(r)
+	if err := r.Err(); err != nil {
+		return err
+	}
+	if s.noteSerial(e.key.serial()); !e.marks.has(persistent) && !s.live.Load() {
+		return nil
+	}
+	e.body = uint32(stored)
+	s.journal.Retain(stored)
+	q.mu.Lock()
+	q.insert(e, notBefore, s.applyTime)
+	wanted := len(q.waiting.line) > 0
+	q.mu.Unlock()
+	if n := len(s.filled); wanted && (n == 0 || s.filled[n-1] != q) {
+		s.filled = append(s.filled, q)
+	}
+	return nil
+}
+
+var errMissing = errors.New("an operation names it, but it is not there")
+
+func (q *Queue) eachKey(r *wire.Reader, do func(place)) error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	var missing error
+	for r.More() {
+		key := Key(r.Uvarint())
+		if p, found := q.index.find(key); found {
+			do(p)
+		} else {
+			missing = fmt.Errorf("message %#x of queue %d: %w", key, q.id, errMissing)
+		}
+	}
+	return cmp.Or(r.Err(), missing)
+}
+
+// AfterApply wakes consumers once for a whole group, so that they take it as a batch.
+func (s part) AfterApply() {
+	for _, q := range s.filled {
+		q.locked(q.shareOut)
+	}
+	clear(s.filled)
+	s.filled, s.applyTime = s.filled[:0], 0
+}

@@ -1,0 +1,78 @@
+package queue
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/ferrymq/ferry/internal/mq/message"
+	"github.com/ferrymq/ferry/internal/storage/journal"
+)
+
+// Salvaging makes replay create any queue that an operation names. Call it before the journal is inspected.
+func (s *Store) Salvaging() { s.salvaging = true }
+
+// Casualty is a message whose body cannot be read.
+type Casualty struct {
+	Queue    ID
+	Position int // From 1.
+	Put      time.Time
+	Cause    error
+}
+
+// Adopt puts bodies whose place is not known on a new queue.
+func (s *Store) Adopt(strays []journal.BodyRef) {
+	q := s.create(ID(s.serial.Add(1)))
+	for _, ref := range strays {
+		e := entry{key: makeKey(0, s.serial.Add(1)), marks: persistent, body: uint32(ref), putSecond: uint32(time.Now().Unix())}
+		if m, _, err := s.readStored(&e); err == nil {
+			e.messageHash, e.correlationHash = hashID(&m.MessageID), hashID(&m.CorrelationID)
+		}
+		q.insert(e, 0, 0)
+	}
+}
+
+func (s *Store) readStored(e *entry) (*message.Message, []byte, error) {
+	stored, err := s.journal.Read(journal.BodyRef(e.body))
+	if err != nil {
+		return nil, nil, err
+	}
+	m, err := message.Decode(stored)
+	return m, stored, err
+}
+
+// Salvage reads every message of an inspected store, and counts the sound ones of each queue. It hands commit the
+// entries that make those again, with the same ids and keys, and the queues in also.
+func (s *Store) Salvage(also []ID, commit func(*journal.Entry) error) (depths map[ID]int, lost []Casualty, err error) {
+	for _, id := range also {
+		if s.Queue(id) == nil {
+			s.create(id)
+		}
+	}
+	var out journal.Entry
+	last := s.Create(&out) // So that no serial number is used again.
+	out.Add(s.tag, appendOp(nil, opDrop, last))
+	depths = make(map[ID]int)
+	for _, q := range slices.SortedFunc(slices.Values(s.all()), func(a, b *Queue) int { return cmp.Compare(a.id, b.id) }) {
+		out.Add(s.tag, appendOp(nil, opCreate, q.id))
+		position := 0
+		for p := range q.index.from(0, anyChunk) {
+			e := q.index.at(p)
+			position++
+			if _, stored, err := s.readStored(e); err != nil {
+				lost = append(lost, Casualty{q.id, position, time.Unix(int64(e.putSecond), 0), err})
+			} else {
+				out.AddWithBody(s.tag, appendEntry(appendOp(nil, opPut, q.id), e, q.notBefore[e.key]), stored)
+				depths[q.id]++
+			}
+			const batchBytes = 4 << 20
+			if out.Size() > batchBytes {
+				if err := commit(&out); err != nil {
+					return nil, nil, err
+				}
+				out.Reset()
+			}
+		}
+	}
+	return depths, lost, commit(&out)
+}

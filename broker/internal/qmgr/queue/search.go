@@ -1,0 +1,224 @@
+package queue
+
+import (
+	"cmp"
+	"context"
+	"runtime"
+	"time"
+
+	"github.com/ferrymq/ferry/internal/mq/message"
+	"github.com/ferrymq/ferry/internal/mq/reason"
+)
+
+// Match picks messages by their identifiers. An unset one matches anything.
+type Match struct {
+	MessageID     message.ID
+	CorrelationID message.ID
+	GroupID       message.ID
+}
+
+func (m *Match) hashed() hashedID {
+	switch {
+	case !m.MessageID.IsZero():
+		return hashedID{byMessageID, hashID(&m.MessageID)}
+	case !m.CorrelationID.IsZero():
+		return hashedID{byCorrelationID, hashID(&m.CorrelationID)}
+	}
+	return hashedID{}
+}
+
+func (m *Match) accepts(candidate *message.Message) bool {
+	return (m.MessageID.IsZero() || m.MessageID == candidate.MessageID) &&
+		(m.CorrelationID.IsZero() || m.CorrelationID == candidate.CorrelationID) &&
+		(m.GroupID.IsZero() || m.GroupID == candidate.GroupID)
+}
+
+// Selector picks messages by their descriptor and properties: it may be shown one without its body. Nil picks all.
+type Selector func(*message.Message) bool
+
+// Browsed is a message that stays on its queue.
+type Browsed struct {
+	Key     Key
+	Message *message.Message
+}
+
+// candidate is a message that a search has read. Its body stays readable until unpin.
+type candidate struct {
+	entry   entry
+	body    body
+	message *message.Message
+	whole   bool // Otherwise the message lacks its body.
+}
+
+func (q *Queue) unpin(c *candidate) { q.store.journal.Release(c.body.stored) }
+
+// search finds the first available message that w has not looked at, and that match and selector accept.
+// It holds nothing, so another consumer may take that message first. A nil message means none; otherwise the caller unpins it.
+func (q *Queue) search(ctx context.Context, w *watcher, match *Match, selector Selector) (candidate, error) {
+	for {
+		c, err := q.pinNext(ctx, w)
+		if err != nil || c.entry.key == 0 {
+			return candidate{}, err
+		}
+		if selector == nil && *match == (Match{}) {
+			err = q.store.loadWhole(&c)
+		} else {
+			err = q.store.loadHead(ctx, &c)
+		}
+		if err == nil && match.accepts(c.message) && (selector == nil || selector(c.message)) {
+			return c, nil
+		}
+		q.unpin(&c)
+		if err != nil {
+			q.locked(func() { w.cursor.reoffer(c.entry.key) })
+			return candidate{}, err
+		}
+	}
+}
+
+// browseNext returns all of the message that search finds.
+func (q *Queue) browseNext(ctx context.Context, w *watcher, match *Match, selector Selector) (Browsed, error) {
+	c, err := q.search(ctx, w, match, selector)
+	if c.message == nil {
+		return Browsed{}, err
+	}
+	defer q.unpin(&c)
+	if err := q.store.loadWhole(&c); err != nil {
+		q.locked(func() { w.cursor.reoffer(c.entry.key) })
+		return Browsed{}, err
+	}
+	return Browsed{c.entry.key, c.message}, nil
+}
+
+// takeNext holds the message that search finds. Of those who race for a large one, only the winner reads its body.
+func (q *Queue) takeNext(ctx context.Context, w *watcher, match *Match, selector Selector) (Taken, error) {
+	for {
+		c, err := q.search(ctx, w, match, selector)
+		if c.message == nil {
+			return Taken{}, err
+		}
+		hold, won := q.Claim(c.entry.key)
+		q.unpin(&c)
+		if !won {
+			continue
+		}
+		if err := q.store.loadWhole(&c); err != nil {
+			hold.Release()
+			return Taken{}, err
+		}
+		c.message.BackoutCount, c.message.Redelivered = hold.marks.backouts(), hold.marks.redelivered()
+		return Taken{hold, c.message}, nil
+	}
+}
+
+// loadWhole keeps the head that it has, with whatever a selector has noted there.
+func (s *Store) loadWhole(c *candidate) error {
+	if c.whole {
+		return nil
+	}
+	whole, err := s.load(c.body, c.entry.marks)
+	if err != nil {
+		return err
+	}
+	c.whole = true
+	if c.message == nil {
+		c.message = whole
+	} else {
+		c.message.Content = whole.Content
+	}
+	return nil
+}
+
+// maxLongHeads is how many searches at a time may read all of a large message, because its properties are long.
+const maxLongHeads = 2
+
+// loadHead reads at least the descriptor and the properties.
+func (s *Store) loadHead(ctx context.Context, c *candidate) error {
+	if c.body.memory != nil {
+		return s.loadWhole(c)
+	}
+	start, whole, err := s.journal.ReadStart(ctx, c.body.stored)
+	if err != nil {
+		return cmp.Or(ctx.Err(), reason.Errorf(reason.ObjectDamaged, "cannot read a message: %v", err))
+	}
+	if whole {
+		c.message, err = s.load(body{memory: start}, c.entry.marks)
+		c.whole = true
+		return err
+	}
+	if c.message = message.DecodeHead(start); c.message != nil {
+		c.message.BackoutCount, c.message.Redelivered = c.entry.marks.backouts(), c.entry.marks.redelivered()
+		return nil
+	}
+	select {
+	case s.longHeads <- struct{}{}:
+		defer func() { <-s.longHeads }()
+		return s.loadWhole(c)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// pinNext keeps the next candidate's body readable while the lock is not held.
+func (q *Queue) pinNext(ctx context.Context, w *watcher) (candidate, error) {
+	if err := ctx.Err(); err != nil {
+		return candidate{}, err
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for w.id.hash != 0 && !q.ids.extend(w.id.field, &q.index) {
+		q.mu.Unlock()
+		runtime.Gosched()
+		q.mu.Lock()
+		if err := ctx.Err(); err != nil {
+			return candidate{}, err
+		}
+	}
+	if err := q.checkReadable(); err != nil || q.clearing != nil {
+		return candidate{}, err
+	}
+	now := time.Now().UnixMilli()
+	wanted := func(p place) bool {
+		e := q.index.at(p)
+		return q.deliverable(e.marks, now) && !w.shunned[e.key]
+	}
+	first := func(from Key) Key {
+		candidates := q.index.from(from, withAvailable)
+		if w.id.hash != 0 {
+			candidates = q.ids.from(from, w.id, &q.index)
+		}
+		for p := range candidates {
+			if wanted(p) {
+				return q.index.at(p).key
+			}
+		}
+		return 0
+	}
+	key := w.cursor.advance(first, func(key Key) bool {
+		p, present := q.index.find(key)
+		return present && wanted(p)
+	})
+	if key == 0 {
+		return candidate{}, nil
+	}
+	p, _ := q.index.find(key)
+	return q.pin(p), nil
+}
+
+// pin is called with mu held.
+func (q *Queue) pin(p place) candidate {
+	e := q.index.at(p)
+	b := q.bodyOf(e)
+	q.store.journal.Retain(b.stored)
+	return candidate{entry: *e, body: b}
+}
+
+func (q *Queue) checkReadable() error {
+	if q.retired {
+		return q.deletedError()
+	}
+	if q.settings.GetInhibited {
+		return reason.Errorf(reason.GetInhibited, "gets from queue %[1]s are disabled: ALTER QLOCAL('%[1]s') GET(ENABLED)", q.settings.Name)
+	}
+	return nil
+}

@@ -1,0 +1,60 @@
+package route
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ferrymq/ferry/internal/mq/object"
+)
+
+// Explanation is how one resolution went, as far as it got.
+type Explanation struct {
+	Steps []string
+	// Verdicts are those of the workload algorithm, if it took part.
+	Verdicts []Verdict
+}
+
+// Verdict is what became of one candidate. One that is neither removed nor chosen waits for its turn.
+type Verdict struct {
+	Candidate
+	RemovedBy Rule
+	Chosen    bool
+}
+
+// step takes a function, so that a put that nobody asks about spends nothing on words.
+func (r *resolution) step(words func() string) {
+	if e := r.request.Explain; e != nil {
+		e.Steps = append(e.Steps, words())
+	}
+}
+
+func (r *resolution) explainChoice(turns *rota, candidates []Candidate) *Candidate {
+	removals := make(map[Candidate]Rule)
+	chosen := turns.peek(candidates, func(c Candidate, rule Rule) { removals[c] = rule })
+	if e := r.request.Explain; e != nil {
+		for _, c := range candidates {
+			e.Verdicts = append(e.Verdicts, Verdict{Candidate: c, RemovedBy: removals[c], Chosen: chosen != nil && *chosen == c})
+		}
+	}
+	return chosen
+}
+
+func describeRemote(def object.Definition, to Address) string {
+	if object.RemoteName.Of(def) != "" {
+		return fmt.Sprintf("%s stands for %s", def, to)
+	}
+	if to.QMgr == "" {
+		return fmt.Sprintf("%s is a queue-manager alias that blanks the name, which leaves %s", def, to)
+	}
+	return fmt.Sprintf("%s is an alias for queue manager %s", def, to.QMgr)
+}
+
+func describeInstances(name string, candidates []Candidate) string {
+	var clusters []string
+	for _, c := range candidates {
+		clusters = append(clusters, c.Cluster)
+	}
+	slices.Sort(clusters)
+	return fmt.Sprintf("%s is a queue of cluster %s", name, strings.Join(slices.Compact(clusters), " and "))
+}

@@ -1,0 +1,138 @@
+// Package route decides where a put goes: name resolution, and the choice among a cluster's instances.
+package route
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/ferrymq/ferry/internal/mq/message"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
+)
+
+// Address is what an application names. A blank QMgr means here, or anywhere in the cluster.
+type Address struct {
+	Queue string
+	QMgr  string
+	Topic string // In place of the others.
+}
+
+func (a Address) String() string {
+	if a.Topic != "" {
+		return "topic " + a.Topic
+	}
+	if a.QMgr == "" {
+		return a.Queue
+	}
+	return a.Queue + "@" + a.QMgr
+}
+
+// Route is where a message is stored, and where it is bound from there.
+type Route struct {
+	// Queue is a local queue: the destination itself, or a transmission queue.
+	Queue string
+	// Topic is set, in place of Queue, if the message is published.
+	Topic string
+	// Onward is set if Queue is a transmission queue. Its Hops is zero.
+	Onward *message.Transmission
+	// Backlog says that Queue is a cluster destination's backlog, which is made when first needed.
+	Backlog bool
+	// Member is the queue manager that such a backlog leads to.
+	Member string
+	// Defaults come from the first definition on the way.
+	Defaults Defaults
+	// Lifetime, unless zero, is the least CAPEXPRY on the way.
+	Lifetime time.Duration
+	// Clustered says that the workload algorithm took part, so the next put may go elsewhere.
+	Clustered bool
+	// Binding, unless empty, goes in the Request for the handle's later puts.
+	Binding string
+	// GroupBinding, unless empty, goes in the Request for the later messages of this one's group.
+	GroupBinding string
+}
+
+// Defaults are what a message takes if it names no priority or persistence.
+type Defaults struct {
+	Priority   message.Priority
+	Persistent bool
+}
+
+// Request is one question to the Resolver.
+type Request struct {
+	Address
+	// Binding keeps a handle on the instance that it has used, for as long as that exists.
+	Binding string
+	// Grouped says that the message is in a group, and GroupBinding where that has gone so far.
+	Grouped      bool
+	GroupBinding string
+	// Trial asks only whether there is a route, and takes nobody's turn.
+	Trial bool
+	// Explain, unless nil, is filled in. The request is then a trial that goes as the next put would.
+	Explain *Explanation
+	// FromCluster says that another member has chosen this one, which therefore prefers its own instance.
+	FromCluster bool
+	Move        Move
+	// Length is that of a message that leaves its instance.
+	Length int
+}
+
+// Move says where a message waits that is being routed again. The zero value is for any other message.
+type Move struct {
+	FromChannel   string // In this cluster sender's backlog.
+	MemberRemoved bool   // That sender's member was removed by force.
+	FromDraining  bool   // On the local instance of a member that drains, or at a full one's door.
+	FromUnserved  bool   // On the local instance, which has no consumer.
+	Handed        bool   // An instance has handed it over, and it has yet to reach another.
+}
+
+func (m Move) leavesInstance() bool { return m.FromDraining || m.FromUnserved }
+
+// ErrNoBetter answers a Move for which the workload algorithm finds no other way that is ready.
+var ErrNoBetter = errors.New("no other instance can take it now")
+
+// ErrTooLong answers a Move of a message that is longer than every other instance takes.
+var ErrTooLong = errors.New("no other instance has the MAXMSGL for it")
+
+// Catalog gives the local definitions.
+type Catalog interface {
+	QMgrDefinition() object.Definition
+	Definition(ns object.Namespace, name string) (object.Definition, bool)
+}
+
+// Topics is the topic tree.
+type Topics interface {
+	// TopicString finds a topic object, here or in a cluster.
+	TopicString(name string) (topic string, found bool)
+	// Publishing gives a topic's defaults and CAPEXPRY, and says why an application may not publish on it.
+	Publishing(topic string) (defaults Defaults, lifetime time.Duration, refusal error)
+}
+
+// Directory tells what the clusters know. A name that nobody has gives no candidates; an error means that
+// nobody could be asked. The local candidate, if any, comes first. Nobody changes a slice once it is returned, and
+// returning the same one for as long as nothing changes spares the resolver its work.
+type Directory interface {
+	// Instances gives the ways to the cluster queues of that name.
+	Instances(ctx context.Context, name string) ([]Candidate, error)
+	// KnownInstances is Instances without waiting: it gives what is known now, and finds out for next time.
+	KnownInstances(name string) []Candidate
+	// QMgrs gives the ways to the members, and the clustered queue-manager aliases, of that name.
+	QMgrs(ctx context.Context, name string) ([]Candidate, error)
+}
+
+const backlogPrefix = "SYSTEM.CLUSTER.TRANSMIT."
+
+// BacklogName names the transmission queue of a cluster-sender channel.
+func BacklogName(channel string) string { return backlogPrefix + channel }
+
+// BacklogChannel returns the channel that a queue is the backlog of, if it is one.
+func BacklogChannel(queue object.Definition) (string, bool) {
+	channel, found := strings.CutPrefix(queue.Name(), backlogPrefix)
+	return channel, found && queue.Type() == object.QLocal && object.DefType.Of(queue) == object.PermanentDynamic
+}
+
+// IsUnknownName reports an error which says that an address, or a name that it leads to, does not exist.
+func IsUnknownName(err error) bool {
+	return errors.Is(err, reason.UnknownObjectName) || errors.Is(err, reason.UnknownRemoteQMgr) || errors.Is(err, reason.UnknownAliasBase)
+}

@@ -1,0 +1,90 @@
+// Package selector compiles and evaluates JMS message selectors (Jakarta Messaging, section 3.8.1).
+// It knows no message format: it reads what identifiers name through Fields.
+package selector
+
+import (
+	"fmt"
+	"unicode/utf8"
+
+	"github.com/ferrymq/ferry/internal/mq/reason"
+)
+
+// The limits of a selector.
+const (
+	MaxLength        = 64 << 10 // Bytes.
+	MaxDepth         = 100      // Brackets, NOTs and signs, one inside another.
+	MaxPatternLength = 1024     // Characters in a LIKE pattern.
+)
+
+// Fields is a message as a selector sees it.
+type Fields interface {
+	// Field returns null for a name that the message lacks. Text must stay unchanged until Matches returns.
+	Field(name string) Value
+}
+
+// Selector is a compiled selector. It is safe for concurrent use.
+type Selector struct{ root node }
+
+// Compile parses a selector. Blank text gives nil, which JMS takes for no selector.
+// A refusal is a reason.SelectorSyntaxError that gives the position and the cause.
+func Compile(text string) (*Selector, error) {
+	if len(text) > MaxLength {
+		return nil, reason.Errorf(reason.SelectorSyntaxError, "the selector has %d bytes: shorten it to %d", len(text), MaxLength)
+	}
+	if !utf8.ValidString(text) {
+		return nil, reason.Errorf(reason.SelectorSyntaxError, "the selector is not valid UTF-8: convert it")
+	}
+	root, bad := parse(text)
+	if bad != nil {
+		where := "at its end"
+		if bad.at < len(text) {
+			where = fmt.Sprintf("at character %d (%.20q)", utf8.RuneCountInString(text[:bad.at])+1, text[bad.at:])
+		}
+		return nil, reason.Errorf(reason.SelectorSyntaxError, "the selector is wrong %s: %s", where, bad.cause)
+	}
+	if root == nil {
+		return nil, nil
+	}
+	return &Selector{root}, nil
+}
+
+// fault is a syntax error at a byte offset.
+type fault struct {
+	at    int
+	cause string
+}
+
+func faultf(at int, format string, args ...any) *fault {
+	return &fault{at, fmt.Sprintf(format, args...)}
+}
+
+// Matches reports whether the selector is true of a message, rather than false or unknown. It allocates nothing.
+func (s *Selector) Matches(fields Fields) bool { return s.root.eval(fields).is(true) }
+
+// Requires returns a text that the named field equals in every message that matches, if the selector plainly says so.
+func (s *Selector) Requires(name string) (text string, ok bool) { return required(s.root, field(name)) }
+
+func required(n node, name field) (string, bool) {
+	switch n := n.(type) {
+	case *junction:
+		if n.decisive {
+			return "", false
+		}
+		for _, term := range n.terms {
+			if text, ok := required(term, name); ok {
+				return text, true
+			}
+		}
+	case *comparison:
+		other := n.right
+		if other == name {
+			other = n.left
+		} else if n.left != name {
+			return "", false
+		}
+		if constant, ok := other.(*literal); ok && n.op == "=" && constant.kind == kindText {
+			return string(constant.text), true
+		}
+	}
+	return "", false
+}

@@ -1,0 +1,114 @@
+// Package table keeps small keyed records in the journal: definitions, channel checkpoints and the like.
+package table
+
+import (
+	"bufio"
+	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"maps"
+	"sync"
+
+	"github.com/ferrymq/ferry/internal/storage/journal"
+	"github.com/ferrymq/ferry/internal/transport/wire"
+)
+
+// Store is the part of the journal that holds every table.
+//
+// An operation is a table's name and a key, each after its length, and then the record; none means deletion.
+// A zero byte and a SHA-256 digest, in place of the record, delete it only if it has that digest.
+// A checkpoint is the operations that would make every record, each after its length.
+type Store struct {
+	journal *journal.Journal
+	tag     journal.Tag
+
+	mu     sync.RWMutex
+	tables map[string]map[string][]byte
+}
+
+// NewStore registers a store with a journal that is not yet open.
+func NewStore(j *journal.Journal, tag journal.Tag) *Store {
+	s := &Store{journal: j, tag: tag, tables: make(map[string]map[string][]byte)}
+	j.Register(tag, part{s})
+	return s
+}
+
+func appendOp(dst []byte, table, key string, record []byte) []byte {
+	return append(wire.AppendBytes(wire.AppendBytes(dst, table), key), record...)
+}
+
+const ifUnchanged = 0
+
+func condition(record []byte) []byte {
+	digest := sha256.Sum256(record)
+	return append([]byte{ifUnchanged}, digest[:]...)
+}
+
+func (s *Store) record(table, key string) ([]byte, bool) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	record, found := s.tables[table][key]
+	return record, found
+}
+
+func (s *Store) records(table string) map[string][]byte {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return maps.Clone(s.tables[table])
+}
+
+// CopyTo adds the storing of every record to an entry of another journal's.
+func (s *Store) CopyTo(to *journal.Entry) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	for table, records := range s.tables {
+		for key, record := range records {
+			to.Add(s.tag, appendOp(nil, table, key, record))
+		}
+	}
+}
+
+type part struct{ *Store }
+
+func (s part) Apply(op journal.Op) error {
+	r := wire.NewReader(op.Data)
+	table, key, record := r.Text(), r.Text(), r.Rest()
+	if err := r.Err(); err != nil {
+		return fmt.Errorf("table operation: %w", err)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(record) == 0 || record[0] == ifUnchanged {
+		if len(record) == 0 || bytes.Equal(record, condition(s.tables[table][key])) {
+			delete(s.tables[table], key)
+		}
+		return nil
+	}
+	if s.tables[table] == nil {
+		s.tables[table] = make(map[string][]byte)
+	}
+	s.tables[table][key] = append([]byte(nil), record...)
+	return nil
+}
+
+func (part) AfterApply() {}
+
+// Checkpoint needs no lock: it runs on the only goroutine that writes.
+func (s part) Checkpoint(w io.Writer) error {
+	var op, framed []byte
+	for table, records := range s.tables {
+		for key, record := range records {
+			op = appendOp(op[:0], table, key, record)
+			framed = wire.AppendBytes(framed[:0], op)
+			if _, err := w.Write(framed); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s part) Restore(r *bufio.Reader) error {
+	return wire.EachRecord(r, func(op []byte) error { return s.Apply(journal.Op{Data: op}) })
+}

@@ -1,0 +1,85 @@
+package table
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/ferrymq/ferry/internal/storage/journal"
+)
+
+// Table is a named set of records of one type. Records are stored as JSON, so a type can gain fields.
+// Reads show what is committed.
+type Table[V any] struct {
+	store *Store
+	name  string
+}
+
+// NewTable returns the table of that name, which is part of the disk format.
+func NewTable[V any](store *Store, name string) Table[V] { return Table[V]{store, name} }
+
+// Set adds the storing of a record to a journal entry.
+func (t Table[V]) Set(to *journal.Entry, key string, value V) {
+	to.Add(t.store.tag, appendOp(nil, t.name, key, t.encode(value)))
+}
+
+func (t Table[V]) encode(value V) []byte {
+	record, err := json.Marshal(value)
+	if err != nil {
+		panic(fmt.Sprintf("table %s: %v", t.name, err))
+	}
+	return record
+}
+
+// DeleteIf is Delete for a record that still has that value when the entry takes effect.
+func (t Table[V]) DeleteIf(to *journal.Entry, key string, value V) {
+	to.Add(t.store.tag, appendOp(nil, t.name, key, condition(t.encode(value))))
+}
+
+// Delete adds the removal of a record, if there is one, to a journal entry.
+func (t Table[V]) Delete(to *journal.Entry, key string) {
+	to.Add(t.store.tag, appendOp(nil, t.name, key, nil))
+}
+
+// Save stores one record, and returns when it is on disk.
+func (t Table[V]) Save(key string, value V) error {
+	var entry journal.Entry
+	t.Set(&entry, key, value)
+	return t.store.journal.Commit(&entry)
+}
+
+// Erase removes one record, and returns when that is on disk.
+func (t Table[V]) Erase(key string) error {
+	var entry journal.Entry
+	t.Delete(&entry, key)
+	return t.store.journal.Commit(&entry)
+}
+
+// Get returns a record, or the zero value and false.
+func (t Table[V]) Get(key string) (value V, found bool, err error) {
+	record, found := t.store.record(t.name, key)
+	if found {
+		value, err = t.decode(key, record)
+	}
+	return value, found, err
+}
+
+// All returns every record by its key.
+func (t Table[V]) All() (map[string]V, error) {
+	records := t.store.records(t.name)
+	values := make(map[string]V, len(records))
+	for key, record := range records {
+		value, err := t.decode(key, record)
+		if err != nil {
+			return nil, err
+		}
+		values[key] = value
+	}
+	return values, nil
+}
+
+func (t Table[V]) decode(key string, record []byte) (value V, err error) {
+	if err := json.Unmarshal(record, &value); err != nil {
+		return value, fmt.Errorf("stored record %q of %s: %w", key, t.name, err)
+	}
+	return value, nil
+}

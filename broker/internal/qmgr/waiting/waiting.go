@@ -1,0 +1,233 @@
+// Package waiting keeps messages that cannot reach their target yet, so that they hold back no others.
+//
+// Each target has a local queue of its own, which is made for its first message and deleted once it is empty. While
+// that queue has any depth, later messages for the target must join it, which keeps them in order. The depth counts
+// uncommitted puts and gets, and a message enters and leaves in the unit of work that moves it. So there is no other
+// state to keep in step with restarts, expiry or an administrator's CLEAR.
+package waiting
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/base32"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
+	"github.com/ferrymq/ferry/internal/mq/message"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/storage/journal"
+)
+
+const (
+	prefix = "SYSTEM.WAITING."
+	// maxDepth and maxQueues bound what waits. Beyond them, the source of the messages has to wait.
+	maxDepth, maxQueues = 1_000_000, 1000
+	// maxLoaded is how many queues may have messages in memory at once.
+	maxLoaded = 4
+)
+
+// IsQueue reports whether a definition is that of a waiting queue.
+func IsQueue(def object.Definition) bool {
+	return strings.HasPrefix(def.Name(), prefix) && def.Type() == object.QLocal && object.DefType.Of(def) == object.PermanentDynamic
+}
+
+// Key names messages that keep their order among themselves.
+type Key struct {
+	Target string `json:"target"` // In words for an administrator.
+	// Source tells apart the messages for one target that have come by different ways.
+	Source string `json:"source,omitempty"`
+	// User is whose authority the messages need, if anybody's.
+	User string `json:"user,omitempty"`
+}
+
+// Deliver adds the first message of a waiting queue to the unit, or disposes of it. After an error the message
+// stays first, and the unit must be as it was.
+type Deliver func(ctx context.Context, unit *qmgr.Unit, m *message.Message, refused *Refusal) error
+
+// Config describes a Set.
+type Config struct {
+	QMgr   *qmgr.Manager
+	Logger hclog.Logger
+	// Name tells the set from the others. It is stored.
+	Name string
+	// Deliverer is called once for each queue. One goroutine uses the result.
+	Deliverer func(Key) Deliver
+}
+
+// Set is the waiting queues of one part of the queue manager. It is safe for concurrent use.
+type Set struct {
+	config    Config
+	maxQueues int
+	keys      table.Table[Key] // By queue name.
+	loaded    chan struct{}    // A token for each worker that has taken messages.
+	count     atomic.Int32     // Of workers, for reading without the lock.
+
+	// changing keeps a queue from being deleted between its creation and a put. It is held across commits.
+	changing sync.Mutex
+	start    func(*worker) // Nil unless Run is running.
+
+	mu      sync.RWMutex // A writer holds changing too.
+	workers map[Key]*worker
+}
+
+// Open finds the queues that were left at the last stop. Nothing leaves them before Run.
+func Open(config Config) (*Set, error) {
+	s := &Set{
+		config: config, maxQueues: maxQueues, keys: table.NewTable[Key](config.QMgr.Tables(), "waiting queues of "+config.Name),
+		loaded: make(chan struct{}, maxLoaded), workers: make(map[Key]*worker),
+	}
+	keys, err := s.keys.All()
+	for name, key := range keys {
+		s.workers[key] = newWorker(s, key, name)
+	}
+	s.count.Store(int32(len(s.workers)))
+	return s, err
+}
+
+// Run delivers what waits until ctx ends.
+func (s *Set) Run(ctx context.Context) {
+	var running sync.WaitGroup
+	s.changing.Lock()
+	s.start = func(w *worker) { running.Go(func() { w.run(ctx) }) }
+	for _, w := range s.workers {
+		s.start(w)
+	}
+	s.changing.Unlock()
+
+	<-ctx.Done()
+	s.changing.Lock()
+	s.start = nil
+	s.changing.Unlock()
+	running.Wait()
+}
+
+// Empty is a quick way to know that Holds is false for every key.
+func (s *Set) Empty() bool { return s.count.Load() == 0 }
+
+// Holds reports whether a message with that key must be added, so as not to overtake others.
+func (s *Set) Holds(key Key) bool {
+	s.mu.RLock()
+	w := s.workers[key]
+	s.mu.RUnlock()
+	return w != nil && w.depth() > 0
+}
+
+// ErrCannotWait is no evidence against a message: its source has to keep it, and try again.
+var ErrCannotWait = errors.New("no waiting queue takes the message")
+
+// Add makes the message wait once the unit has committed. Its errors wrap ErrCannotWait.
+func (s *Set) Add(ctx context.Context, unit *qmgr.Unit, key Key, m *message.Message, onward message.Transmission) error {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	w, err := s.ensureQueue(key)
+	if err == nil {
+		err = unit.SetAside(ctx, w.queue, m, onward)
+	}
+	if err != nil {
+		return fmt.Errorf("%w for %s: %w", ErrCannotWait, key.Target, err)
+	}
+	unit.AfterCommit(w.wake)
+	return nil
+}
+
+// ensureQueue also makes again a queue that an administrator has deleted.
+func (s *Set) ensureQueue(key Key) (*worker, error) {
+	w, known := s.workers[key]
+	if !known {
+		if !s.config.QMgr.MaySetAside() {
+			return nil, errors.New("an instance of this queue manager may run an older release: upgrade and start them all")
+		}
+		if len(s.workers) >= s.maxQueues {
+			return nil, reason.Errorf(reason.QueueFull, "messages wait for %d targets already: see DISPLAY QLOCAL(%s*) CURDEPTH DESCR", s.maxQueues, prefix)
+		}
+		digest := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", s.config.Name, key.Target, key.Source, key.User))
+		w = newWorker(s, key, prefix+base32.StdEncoding.EncodeToString(digest[:15]))
+	}
+	_, defined := s.config.QMgr.Definition(object.Queues, w.queue)
+	if !known || !defined {
+		var entry journal.Entry
+		s.keys.Set(&entry, w.queue, key)
+		if err := s.config.QMgr.DefineWith(definitionOf(w.queue, key), &entry); err != nil {
+			return nil, err
+		}
+	}
+	if !known {
+		s.mu.Lock()
+		s.workers[key] = w
+		s.count.Add(1)
+		s.mu.Unlock()
+		if s.start != nil {
+			s.start(w)
+		}
+	}
+	return w, nil
+}
+
+func definitionOf(name string, key Key) object.Definition {
+	def := object.New(object.QLocal, name)
+	if described, err := def.Set(object.Description.Keyword(), fmt.Sprintf("For %.60s", key.Target)); err == nil {
+		def = described
+	}
+	def = object.DefType.With(def, object.PermanentDynamic)
+	def = object.Usage.With(def, object.UsageXmitQ)
+	// What leaves the queue has the authority of its source, so no address may lead to it.
+	def = object.Put.With(def, false)
+	// The target may deliver in order of arrival.
+	def = object.DeliverySequence.With(def, object.SequenceFIFO)
+	def = object.MaxDepth.With(def, maxDepth)
+	return object.MaxMsgLength.With(def, object.LargestMessage)
+}
+
+// remove deletes a worker's queue, and reports false if that is not empty or is in use.
+func (s *Set) remove(w *worker) bool {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	var err error
+	if _, defined := s.config.QMgr.Definition(object.Queues, w.queue); defined {
+		var entry journal.Entry
+		s.keys.Delete(&entry, w.queue)
+		err = s.config.QMgr.DeleteWith(object.Queues, w.queue, &entry)
+	} else {
+		err = s.keys.Erase(w.queue)
+	}
+	if err != nil {
+		return false
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.workers, w.key)
+	s.count.Add(-1)
+	return true
+}
+
+// Status describes a queue on which messages wait.
+type Status struct {
+	Key
+	Queue string
+	Depth int
+	Cause error // Why the first of them stays.
+}
+
+// Statuses lists the queues whose first message has been refused, in order of target.
+func (s *Set) Statuses() []Status {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	var all []Status
+	for key, w := range s.workers {
+		if cause, depth := w.cause.Load(), w.depth(); cause != nil && depth > 0 {
+			all = append(all, Status{key, w.queue, depth, *cause})
+		}
+	}
+	slices.SortFunc(all, func(a, b Status) int { return cmp.Or(cmp.Compare(a.Target, b.Target), cmp.Compare(a.Source, b.Source)) })
+	return all
+}

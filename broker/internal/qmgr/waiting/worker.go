@@ -1,0 +1,163 @@
+package waiting
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
+	"github.com/ferrymq/ferry/internal/mq/reason"
+)
+
+const (
+	// A refused message is tried again soon at first, since a consumer may be making room, and then less often.
+	shortestPause, longestPause = 2 * time.Millisecond, 250 * time.Millisecond
+	// Many queues, and large messages, are tried less often still. That bounds the work of all the tries.
+	pausePerQueue, pausePerMiB = 5 * time.Millisecond, 50 * time.Millisecond
+	// linger keeps an empty queue for a while, so that a trickle of messages does not make one each.
+	linger   = 2 * time.Second
+	maxBatch = 256
+)
+
+// Refusal times the refusals of one message. The zero value is for one that has met none.
+type Refusal struct {
+	code  reason.Code
+	since time.Time
+}
+
+// Note returns for how long the message has been refused for the reason of this error.
+func (r *Refusal) Note(err error) time.Duration {
+	if code := reason.Of(err); r.since.IsZero() || code != r.code {
+		r.code, r.since = code, time.Now()
+	}
+	return time.Since(r.since)
+}
+
+// Pause returns the wait before the next try of a message that has been refused for so long.
+func Pause(refused time.Duration) time.Duration {
+	return min(max(refused/4, shortestPause), longestPause)
+}
+
+// worker delivers the messages of one waiting queue, in order.
+type worker struct {
+	set   *Set
+	key   Key
+	queue string
+	woken chan struct{}
+	cause atomic.Pointer[error] // Of the last refusal, unless the queue has been empty since.
+
+	// Only the goroutine uses these.
+	deliver Deliver
+	batch   int       // How many to take. It follows how many the target has accepted.
+	head    queue.Key // The message that refusal is about.
+	size    int       // Of that message.
+	refusal Refusal
+}
+
+func newWorker(s *Set, key Key, name string) *worker {
+	return &worker{set: s, key: key, queue: name, woken: make(chan struct{}, 1), batch: 1}
+}
+
+func (w *worker) depth() int {
+	status, _ := w.set.config.QMgr.QueueStatus(w.queue)
+	return status.Depth
+}
+
+func (w *worker) wake() {
+	select {
+	case w.woken <- struct{}{}:
+	default:
+	}
+}
+
+// run returns when ctx ends, or the queue has been deleted.
+func (w *worker) run(ctx context.Context) {
+	w.deliver = w.set.config.Deliverer(w.key)
+	for progress := time.Now(); ctx.Err() == nil; {
+		moved, err := w.step(ctx)
+		if moved > 0 || err == nil {
+			progress = time.Now()
+		}
+		switch {
+		case ctx.Err() != nil:
+		case err != nil:
+			w.pause(ctx, err, time.Since(progress))
+		case moved == 0:
+			w.cause.Store(nil)
+			if !w.awaitMessage(ctx) && w.set.remove(w) {
+				return
+			}
+		}
+	}
+}
+
+// awaitMessage reports false if none has come while the queue lingered.
+func (w *worker) awaitMessage(ctx context.Context) bool {
+	select {
+	case <-w.woken:
+	case <-ctx.Done():
+	case <-time.After(linger):
+		return false
+	}
+	return true
+}
+
+func (w *worker) pause(ctx context.Context, cause error, stalled time.Duration) {
+	before := w.cause.Swap(&cause)
+	if before == nil || reason.Of(*before) != reason.Of(cause) {
+		w.set.config.Logger.Warn("messages wait for their target", "target", w.key.Target, "queue", w.queue, "cause", cause)
+	}
+	wait := Pause(stalled) + pausePerQueue*time.Duration(w.set.count.Load()-1) + pausePerMiB*time.Duration(w.size>>20)
+	select {
+	case <-ctx.Done():
+	case <-time.After(wait):
+	}
+}
+
+// step moves the first messages, up to one that is refused, in one unit of work.
+func (w *worker) step(ctx context.Context) (moved int, err error) {
+	if w.depth() == 0 {
+		return 0, nil
+	}
+	select {
+	case w.set.loaded <- struct{}{}:
+		defer func() { <-w.set.loaded }()
+	case <-ctx.Done():
+		return 0, ctx.Err()
+	}
+	qm := w.set.config.QMgr
+	input, err := qm.OpenInput(w.queue, qmgr.InputOptions{Uncounted: true})
+	if err != nil {
+		return 0, err
+	}
+	defer input.Close()
+	taken, err := input.Take(ctx, qmgr.TakeOptions{Want: queue.Want{Max: w.batch, MaxBytes: qmgr.WorkerBatchBytes}, Unseen: true})
+	if len(taken) == 0 {
+		return 0, err
+	}
+	unit := qm.BeginFor("the end of its wait for " + w.key.Target)
+	for _, next := range taken {
+		if next.Key() != w.head {
+			w.head, w.size, w.refusal = next.Key(), len(next.Message.Content), Refusal{}
+		}
+		if err = w.deliver(ctx, unit, next.Message, &w.refusal); err != nil {
+			break
+		}
+		unit.Discard(next.Hold)
+		moved++
+		if unit.Size() > qmgr.WorkerBatchBytes {
+			break
+		}
+	}
+	w.batch = min(2*moved+1, maxBatch)
+	defer qmgr.Release(taken[moved:])
+	if moved == 0 {
+		return 0, err
+	}
+	if failure := unit.Commit(); failure != nil {
+		w.batch = 1
+		return 0, failure
+	}
+	return moved, err
+}

@@ -1,0 +1,244 @@
+package replication
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/internal/storage/atomicfile"
+	"github.com/ferrymq/ferry/internal/storage/journal"
+	"github.com/ferrymq/ferry/internal/transport/raftnet"
+)
+
+// life is one opening of the journal.
+type life struct {
+	node *Node
+	// These are nil if the journal is damaged.
+	storage *qmgr.Storage
+	journal *journal.Journal
+	// These are nil unless the instance is in a group.
+	voter     *voter
+	raft      *raft.Raft
+	transport *transport
+
+	ready       atomic.Uint64 // The last term in which it has led with all of the log applied.
+	claimed     atomic.Bool   // The storage has volatile state, and can never follow again.
+	serving     atomic.Bool
+	level       atomic.Uint32 // A journal.Level.
+	stopServing func() error  // Only the node's run touches it.
+	elected     chan struct{}
+	voteFailure error                     // Raft's main loop sets it as it ends.
+	fullTicks   atomic.Int64              // How many of the steward's have found the disk full, in a row.
+	declined    atomic.Pointer[time.Time] // When records last came that did not fit.
+
+	ctx   context.Context // Ends when the life must.
+	stop  context.CancelFunc
+	tasks sync.WaitGroup
+	end   func() error
+}
+
+func (n *Node) beginLife() error {
+	l := &life{node: n, elected: make(chan struct{}, 1)}
+	l.ctx, l.stop = context.WithCancel(context.Background())
+	l.end = sync.OnceValue(l.close)
+	if err := l.open(); err != nil {
+		return errors.Join(err, l.end())
+	}
+	n.life.Store(l)
+	n.outOfRoom.Store(false)
+	return nil
+}
+
+func (l *life) open() error {
+	n := l.node
+	if err := n.files.finishSwap(n.logger); err != nil {
+		return err
+	}
+	known, err := readVoter(n.files.journal())
+	if errors.Is(err, atomicfile.ErrDamaged) {
+		n.logger.Error("this instance will join its group anew; check the disk", "error", err)
+	} else if err != nil {
+		return err
+	}
+	if known != nil && known.ID.instance() != n.Instance {
+		return fmt.Errorf("%s has the data of instance %s, not %s: correct the replication block or, if it is a copy, delete %s",
+			n.QMgr.Dir, known.ID.instance(), n.Instance, known.path)
+	}
+	config := n.QMgr
+	config.Journal.Replicator = l
+	if known != nil {
+		config.Journal.OnDamage = n.noteDamage
+	}
+	if l.storage, err = qmgr.OpenStorage(config); isDamage(err) && known != nil {
+		return nil // What it has promised is no longer known, so it must come back as another voter.
+	} else if err != nil {
+		return err
+	}
+	l.journal = l.storage.Journal()
+	l.tasks.Go(func() {
+		select {
+		case <-l.journal.Failed():
+			l.stop()
+		case <-n.Disk.Hung():
+			l.abandon()
+		case <-l.ctx.Done():
+		}
+	})
+	if l.voter = known; known == nil {
+		return nil
+	}
+	atomicfile.Reserve(known.path)
+	return l.startRaft()
+}
+
+// abandon ends the life of an instance whose disk hangs. It needs neither the disk nor the node's run, which may be
+// waiting for that: once the context has ended, no heartbeat is sent or answered, and the others elect without it.
+func (l *life) abandon() {
+	l.journal.Depose()
+	l.stop()
+	l.node.logger.Warn("this instance leaves the work to the others until its disk answers")
+}
+
+func isDamage(err error) bool { return errors.As(err, new(*journal.DamageError)) }
+
+func (l *life) startRaft() (err error) {
+	n := l.node
+	c := raft.DefaultConfig()
+	c.LocalID, c.Logger, c.NoLegacyTelemetry = raft.ServerID(l.voter.ID), raftnet.Quiet(n.logger.Named("raft")), true
+	c.HeartbeatTimeout, c.ElectionTimeout, c.LeaderLeaseTimeout = n.ElectionTimeout, n.ElectionTimeout, n.ElectionTimeout
+	c.CommitTimeout, c.MaxAppendEntries = n.ElectionTimeout/4, 32
+	c.SnapshotThreshold, c.NoSnapshotRestoreOnStart, c.ShutdownOnRemove = math.MaxUint64, true, false
+	if l.transport, err = newTransport(l); err != nil {
+		return err
+	}
+	s := stores{l}
+	if l.raft, err = raft.NewRaft(c, s, s, s, s, l.transport); err != nil {
+		return errors.Join(err, l.transport.Close())
+	}
+	l.raft.RegisterObserver(raft.NewObserver(nil, false, l.observe))
+	close(l.transport.started)
+	l.tasks.Go(l.prepareToServe)
+	l.tasks.Go(l.steward)
+	return nil
+}
+
+// observe runs within Raft's main loop, so the journal stops before that can store anything of another leader's.
+func (l *life) observe(o *raft.Observation) bool {
+	if state, changed := o.Data.(raft.RaftState); changed && l.claimed.Load() {
+		l.journal.Depose()
+	} else if state == raft.Leader {
+		select {
+		case l.elected <- struct{}{}:
+		default:
+		}
+	}
+	return false
+}
+
+func (l *life) close() error {
+	l.stop()
+	if l.serving.Store(false); l.raft != nil {
+		stopped := l.raft.Shutdown()
+		_ = l.transport.Close() // Raft waits for its calls, so they are cut first.
+		_ = stopped.Error()
+	}
+	if l.tasks.Wait(); l.journal == nil {
+		return nil
+	}
+	err := l.journal.Close()
+	if errors.Is(err, journal.ErrDeposed) {
+		err = nil
+	}
+	return cmp.Or(err, l.voteFailure)
+}
+
+func (l *life) leads() bool {
+	return l.raft != nil && l.ctx.Err() == nil && l.raft.State() == raft.Leader
+}
+
+func (l *life) leadsIn(term uint64) bool { return l.leads() && l.raft.CurrentTerm() == term }
+
+func (l *life) servers() []raft.Server {
+	if l.raft == nil {
+		return nil
+	}
+	return l.raft.GetConfiguration().Configuration().Servers
+}
+
+func (l *life) voters() []raft.Server {
+	return slices.DeleteFunc(slices.Clone(l.servers()), func(s raft.Server) bool { return s.Suffrage != raft.Voter })
+}
+
+func (l *life) votes(id voterID) bool {
+	return slices.ContainsFunc(l.voters(), func(s raft.Server) bool { return voterID(s.ID) == id })
+}
+
+// prepareToServe commits an empty record after each election, behind which all earlier ones are applied. A group that is
+// being founded waits until its quorum is a majority of the instances.
+func (l *life) prepareToServe() {
+	for {
+		term := l.raft.CurrentTerm()
+		formed := (!l.voter.isFounding() || len(l.voters()) >= len(l.node.Instances)-1) && l.voter.founded() == nil
+		if l.leads() && l.ready.Load() != term && formed && l.await(l.raft.Apply(nil, 0), time.Hour) == nil {
+			l.ready.Store(term)
+			l.node.nudge()
+		}
+		select {
+		case <-l.ctx.Done():
+			return
+		case <-l.elected:
+		case <-time.After(l.node.ElectionTimeout / 4):
+		}
+	}
+}
+
+func (l *life) mayServe() bool { return !l.claimed.Load() && l.leadsIn(l.ready.Load()) }
+
+// claim reports whether the queue manager may start. From now on any change of role ends the life.
+func (l *life) claim() bool {
+	if l.claimed.Store(true); !l.leadsIn(l.ready.Load()) {
+		l.journal.Depose()
+	}
+	return l.journal.Err() == nil
+}
+
+// await gives a limit to a future, which may never end after a shutdown.
+func (l *life) await(future raft.Future, limit time.Duration) error {
+	done, timer := make(chan error, 1), time.NewTimer(limit)
+	defer timer.Stop()
+	go func() { done <- future.Error() }()
+	select {
+	case err := <-done:
+		return err
+	case <-timer.C:
+		return errors.New("it has taken too long")
+	case <-l.ctx.Done():
+		return raft.ErrRaftShutdown
+	}
+}
+
+// Replicate implements [journal.Replicator]. Its limit is for a majority that answers heartbeats and stores nothing.
+func (l *life) Replicate(data []byte) error {
+	const slowest = 4 << 20 // Bytes a second.
+	if l.raft == nil {
+		return journal.ErrDeposed
+	}
+	limit := raftnet.RPCTimeout + time.Duration(len(data)/slowest)*time.Second
+	if err := l.await(l.raft.Apply(data, limit), limit); err != nil {
+		l.node.logger.Debug("a commit has failed", "error", err)
+		return cmp.Or(l.journal.Err(), journal.ErrDeposed)
+	}
+	return l.journal.Err()
+}
+
+// Leased implements [journal.Replicator].
+func (l *life) Leased() bool { return l.ctx.Err() == nil && l.transport != nil && l.transport.leased() }

@@ -1,0 +1,170 @@
+// Package service runs the programs of SERVICE objects, as far as the configuration file allows them.
+package service
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/internal/mq/mqsc"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/program/launch"
+)
+
+// Config names what services run with.
+type Config struct {
+	QMgr     *qmgr.Manager
+	DataDir  string // Absolute.
+	Launcher *launch.Launcher
+	Allowed  launch.AllowList
+	Logger   hclog.Logger
+}
+
+// Status describes a running service of SERVTYPE(SERVER).
+type Status struct {
+	Name  string
+	PID   int
+	Since time.Time
+}
+
+// Manager starts and stops services. It is safe for concurrent use.
+type Manager struct {
+	config Config
+
+	starting sync.Mutex // Makes a start one step, from its check to its record.
+
+	mu     sync.Mutex
+	latest map[string]run // By service, even if it has ended.
+}
+
+type run struct {
+	child  *launch.Child
+	since  time.Time
+	server bool
+}
+
+// New starts nothing.
+func New(config Config) *Manager { return &Manager{config: config, latest: make(map[string]run)} }
+
+func (m *Manager) lastRun(name string) run {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.latest[name]
+}
+
+func (r run) serves() bool { return r.server && r.child.Running() }
+
+func (m *Manager) find(name string) (object.Definition, error) {
+	def, found := m.config.QMgr.Definition(object.Services, name)
+	if !found {
+		return def, reason.Errorf(reason.UnknownObjectName, "queue manager %s has no service %s: define it", m.config.QMgr.Name(), object.Quote(name))
+	}
+	return def, nil
+}
+
+// Start runs a service's STARTCMD, and does not wait for it.
+func (m *Manager) Start(name string) error {
+	def, err := m.find(name)
+	if err != nil {
+		return err
+	}
+	m.starting.Lock()
+	defer m.starting.Unlock()
+	if last := m.lastRun(name); last.serves() {
+		return reason.Errorf(reason.ServiceRunning, "%s is running already, as process %d", def, last.child.PID())
+	}
+	child, err := m.launch(def, object.StartCommand, object.StartArguments, 0)
+	if err != nil {
+		return err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.latest[name] = run{child, time.Now(), object.ServiceType.Of(def) == object.ServiceServer}
+	return nil
+}
+
+// Stop runs a service's STOPCMD. A server has ended when it returns: if STOPCMD does not see to that, signals do.
+func (m *Manager) Stop(name string) error {
+	def, err := m.find(name)
+	if err != nil {
+		return err
+	}
+	last := m.lastRun(name)
+	switch {
+	case last.serves():
+		m.stopServer(def, last.child)
+		return nil
+	case object.ServiceType.Of(def) == object.ServiceServer:
+		return reason.Errorf(reason.ServiceStopped, "%s is not running", def)
+	}
+	stopper, err := m.launch(def, object.StopCommand, object.StopArguments, 0)
+	if err == nil {
+		stopper.EndsWithin(launch.Grace)
+	}
+	return err
+}
+
+func (m *Manager) stopServer(def object.Definition, server *launch.Child) {
+	if hasStopCommand(def) {
+		if _, err := m.launch(def, object.StopCommand, object.StopArguments, server.PID()); err != nil {
+			m.report(err)
+		} else {
+			server.EndsWithin(launch.Grace)
+		}
+	}
+	server.End()
+}
+
+// CheckDelete refuses the deletion of a server that runs.
+func (m *Manager) CheckDelete(name string) error {
+	if m.lastRun(name).serves() {
+		return reason.Errorf(reason.ServiceRunning, "service %s is running: stop it first", name)
+	}
+	return nil
+}
+
+// Statuses lists the running servers in order of name.
+func (m *Manager) Statuses() []Status {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	var statuses []Status
+	for name, r := range m.latest {
+		if r.serves() {
+			statuses = append(statuses, Status{name, r.child.PID(), r.since})
+		}
+	}
+	slices.SortFunc(statuses, func(a, b Status) int { return cmp.Compare(a.Name, b.Name) })
+	return statuses
+}
+
+// StartWithQMgr starts the services with CONTROL(QMGR) or CONTROL(STARTONLY), unless a script has just done so.
+func (m *Manager) StartWithQMgr() {
+	for _, def := range m.config.QMgr.Definitions(object.Services) {
+		if object.Control.Of(def) != object.ControlManual && !def.IsTemplate() && m.lastRun(def.Name()).child == nil {
+			m.report(m.Start(def.Name()))
+		}
+	}
+}
+
+// StopWithQMgr runs the STOPCMD of the services with CONTROL(QMGR) that were started. The launcher ends the rest.
+func (m *Manager) StopWithQMgr() {
+	var stopping sync.WaitGroup
+	for _, def := range m.config.QMgr.Definitions(object.Services) {
+		if object.Control.Of(def) == object.ControlQMgr && hasStopCommand(def) && m.lastRun(def.Name()).child != nil {
+			stopping.Go(func() { m.report(m.Stop(def.Name())) })
+		}
+	}
+	stopping.Wait()
+}
+
+func (m *Manager) report(err error) {
+	if err != nil && !errors.Is(err, reason.ServiceStopped) {
+		m.config.Logger.Error(mqsc.Failure(err).Cause)
+	}
+}

@@ -1,0 +1,103 @@
+package dlqrules
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ferrymq/ferry/internal/mq/message"
+	"github.com/ferrymq/ferry/internal/mq/object"
+)
+
+type (
+	pattern   func(*message.Message) bool
+	textField func(*message.Message) string
+)
+
+var textFields = map[string]textField{
+	"APPLIDAT": func(m *message.Message) string { return m.ApplIdentityData },
+	"APPLNAME": func(m *message.Message) string { return m.PutApplName },
+	"DESTQ":    func(m *message.Message) string { return m.DeadLetter.Queue },
+	"DESTQM":   func(m *message.Message) string { return m.DeadLetter.QMgr },
+	"FORMAT":   func(m *message.Message) string { return m.Format },
+	"REPLYQ":   func(m *message.Message) string { return m.ReplyToQueue },
+	"REPLYQM":  func(m *message.Message) string { return m.ReplyToQMgr },
+	"USERID":   func(m *message.Message) string { return m.UserID },
+}
+
+var (
+	queueVariables = map[string]textField{"&DESTQ": textFields["DESTQ"], "&REPLYQ": textFields["REPLYQ"]}
+	qmgrVariables  = map[string]textField{"&DESTQM": textFields["DESTQM"], "&REPLYQM": textFields["REPLYQM"]}
+)
+
+type numberField struct {
+	of      func(*message.Message) int32
+	symbols map[string]int32
+}
+
+var numberFields = map[string]numberField{
+	"APPLTYPE": {func(m *message.Message) int32 { return m.PutApplType }, applicationTypes},
+	"FEEDBACK": {func(m *message.Message) int32 { return m.Feedback }, reasons},
+	"MSGTYPE":  {func(m *message.Message) int32 { return int32(m.Type) }, messageTypes},
+	"PERSIST":  {persistence, persistences},
+	"REASON":   {func(m *message.Message) int32 { return int32(m.DeadLetter.Reason) }, reasons},
+}
+
+func persistence(m *message.Message) int32 {
+	if m.Persistence == message.Persistent {
+		return 1
+	}
+	return 0
+}
+
+func newPattern(keyword, value string) (pattern, error) {
+	if value == "*" {
+		return func(*message.Message) bool { return true }, nil
+	}
+	if field, isNumber := numberFields[keyword]; isNumber {
+		wanted, err := number(value, field.symbols)
+		if err == nil {
+			err = checkNumber(keyword, wanted)
+		}
+		return func(m *message.Message) bool { return field.of(m) == wanted }, err
+	}
+	if keyword == "FORMAT" && strings.HasPrefix(value, "MQFMT_") {
+		format, known := formats[value]
+		if !known {
+			return nil, fmt.Errorf("%s is not known: write the format's own name%s", object.Quote(value), hint(value, formats))
+		}
+		value = format
+	}
+	field, matches := textFields[keyword], Wildcard(value)
+	return func(m *message.Message) bool { return matches(field(m)) }, textChecks[keyword](value)
+}
+
+// Wildcard matches text in which ? stands for a character and * for any number. Blanks at the end do not count.
+func Wildcard(text string) func(string) bool {
+	literal := regexp.QuoteMeta(strings.ToValidUTF8(strings.TrimRight(text, " "), "\uFFFD"))
+	form := regexp.MustCompile("(?s)^" + wildcards.Replace(literal) + "$")
+	return func(value string) bool { return form.MatchString(strings.TrimRight(value, " ")) }
+}
+
+var wildcards = strings.NewReplacer(`\\`, `\\`, `\*`, ".*", `\?`, ".")
+
+// ParseReason reads a reason or feedback code: a number, or a name such as MQRC_Q_FULL.
+func ParseReason(text string) (int32, error) { return number(text, reasons) }
+
+func number(text string, symbols map[string]int32) (int32, error) {
+	if n, known := symbols[strings.ToUpper(text)]; known {
+		return n, nil
+	}
+	n, err := strconv.ParseInt(text, 10, 32)
+	if err != nil {
+		return 0, fmt.Errorf("%s is neither a number nor a constant that is known here%s", object.Quote(text), hint(text, symbols))
+	}
+	return int32(n), nil
+}
+
+func hint[V any](word string, known map[string]V) string {
+	return object.Hint(word, slices.Sorted(maps.Keys(known)))
+}

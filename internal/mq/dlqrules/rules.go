@@ -1,0 +1,76 @@
+// Package dlqrules reads the rules table of IBM MQ's dead-letter handler, runmqdlq, and matches messages against it.
+// Nothing here needs a queue manager, so the server and the offline check share it.
+package dlqrules
+
+import (
+	"math"
+	"time"
+
+	"github.com/ferrymq/ferry/internal/mq/message"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
+)
+
+// Forever is WAIT(YES).
+const Forever time.Duration = math.MaxInt64
+
+// Table is the control entry's settings, and the rules in order.
+type Table struct {
+	Queue, QMgr   string // INPUTQ and INPUTQM. Either may be blank.
+	RetryInterval time.Duration
+	Wait          time.Duration // How long to wait for a further message.
+	Rules         []Rule
+	Warnings      []string
+}
+
+// Action is what a rule does with a message.
+type Action string
+
+// The actions.
+const (
+	Discard Action = "DISCARD"
+	Ignore  Action = "IGNORE"
+	Retry   Action = "RETRY"
+	Forward Action = "FWD"
+)
+
+// Rule is an action, and the messages to which it applies.
+type Rule struct {
+	Action      Action
+	Queue, QMgr string // FWDQ and FWDQM: a name, or a variable such as &DESTQ.
+	KeepHeader  bool
+	Tries       int
+
+	criteria []setting
+	patterns []pattern
+}
+
+// Matches reports whether the rule applies to a message that has a dead-letter header.
+func (r *Rule) Matches(m *message.Message) bool {
+	for _, matches := range r.patterns {
+		if !matches(m) {
+			return false
+		}
+	}
+	return true
+}
+
+// Destination says where a RETRY or FWD rule sends a message that has a dead-letter header.
+func (r *Rule) Destination(m *message.Message) (queue, qmgr string, err error) {
+	queue, qmgr = r.Queue, r.QMgr
+	if r.Action == Retry {
+		queue, qmgr = "&DESTQ", "&DESTQM"
+	}
+	if variable, found := queueVariables[queue]; found {
+		if queue = variable(m); queue == "" && r.Queue == "&REPLYQ" {
+			return "", "", reason.Errorf(reason.MissingReplyToQueue, "the message names no reply-to queue")
+		}
+	}
+	if variable, found := qmgrVariables[qmgr]; found {
+		qmgr = variable(m)
+	}
+	if err = object.ValidateName(object.QLocal, queue); err == nil && qmgr != "" {
+		err = object.ValidateName(object.QMgr, qmgr)
+	}
+	return queue, qmgr, err
+}

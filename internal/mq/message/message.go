@@ -1,0 +1,173 @@
+// Package message defines a message, and the form in which it is stored and sent between queue managers.
+package message
+
+import (
+	"time"
+
+	"github.com/ferrymq/ferry/internal/mq/reason"
+)
+
+// Message is a descriptor, the application's content, and the headers that Ferry adds on the way.
+type Message struct {
+	Descriptor
+	Content Content
+	// Verbatim is set if the content came from an AMQP client, and so must reach one with nothing filled in.
+	Verbatim bool
+	// Answers is the text of the AMQP id that CorrelationID stands for, if the application gave only those 24 bytes
+	// and Ferry knew the rest. It is kept out of the content, by which a repeated put is recognised.
+	Answers string
+	// Moves counts the times that one instance of a cluster queue has handed the message to another.
+	Moves int
+	// Publication is set on a subscriber's copy, and may be on a message that is put to a topic.
+	Publication *Publication
+	// Transmission is set while the message waits on a transmission queue or crosses a channel.
+	Transmission *Transmission
+	// DeadLetter is set once the message could not be delivered.
+	DeadLetter *DeadLetter
+}
+
+// Descriptor holds the fields of IBM MQ's MQMD. Zero means "not set" unless a field says otherwise.
+type Descriptor struct {
+	Type        Type // Datagram if unset.
+	Report      Report
+	Feedback    int32
+	Expires     time.Time
+	DeliverAt   time.Time // No consumer sees the message earlier.
+	Encoding    int32
+	CCSID       int32
+	Format      string
+	Priority    Priority // Zero is a priority; PriorityAsQueue takes the queue's DEFPRTY.
+	Persistence Persistence
+
+	MessageID     ID // The put makes one if unset.
+	CorrelationID ID
+	BackoutCount  int  // How often an application has failed on it. A get sets this and the next; they are not stored here.
+	Redelivered   bool // An application may have seen it before.
+	ReplyToQueue  string
+	ReplyToQMgr   string
+
+	UserID           string
+	AccountingToken  []byte
+	ApplIdentityData string
+	PutApplType      int32
+	PutApplName      string
+	PutTime          time.Time // The put sets it if unset. Times are kept to the millisecond.
+	ApplOriginData   string
+
+	GroupID        ID
+	SequenceNumber int32
+	Offset         int32
+	Flags          Flags
+	OriginalLength int32
+}
+
+// Type says what kind of message this is. Applications may use values of their own.
+type Type int32
+
+// The message types that IBM MQ defines.
+const (
+	TypeRequest  Type = 1
+	TypeReply    Type = 2
+	TypeReport   Type = 4
+	TypeDatagram Type = 8
+)
+
+// Report holds IBM MQ's MQRO_ option bits.
+type Report uint32
+
+// Flags holds IBM MQ's MQMF_ bits.
+type Flags uint32
+
+// The flags of a message in a group.
+const (
+	FlagInGroup     Flags = 0x8
+	FlagLastInGroup Flags = 0x10
+)
+
+// Priority runs from 0, the lowest, to MaxPriority.
+type Priority int8
+
+// Priorities with a meaning of their own. The put replaces those below zero.
+const (
+	// PriorityAsQueueOrNormal takes the queue's DEFPRTY if that is above its default, zero, and else NormalPriority.
+	PriorityAsQueueOrNormal Priority = -2
+	PriorityAsQueue         Priority = -1
+	NormalPriority          Priority = 4 // The default of AMQP and JMS.
+	MaxPriority             Priority = 9
+)
+
+// Persistence says whether a message survives a restart.
+type Persistence uint8
+
+// The put replaces PersistenceAsQueue by the queue's DEFPSIST.
+const (
+	PersistenceAsQueue Persistence = iota
+	Persistent
+	NotPersistent
+)
+
+// FormatString is the Format of a message whose body is text.
+const FormatString = "MQSTR"
+
+// MaxLength is the largest MAXMSGL.
+const MaxLength = 100 << 20
+
+// Publication says on which topic, and how, a message is published. It is shared between copies, and so never changed.
+type Publication struct {
+	Topic string
+	// Retain asks that the message be kept for later subscribers. Retained marks a copy of one that was.
+	Retain, Retained bool
+	// Local keeps it from other queue managers.
+	Local bool
+	// Publisher tells a subscriber's own publications from those of others. It is not stored.
+	Publisher string
+	// Passage is what one queue manager tells the next about it.
+	Passage string
+	// Rounds counts how often a subscriber's copy of it has been published again.
+	Rounds int
+}
+
+// NextRound is the Rounds of a publication that is made from a message with this header, which may be nil.
+func (p *Publication) NextRound() int {
+	switch {
+	case p == nil:
+		return 0
+	case p.Topic == "":
+		return p.Rounds
+	}
+	return p.Rounds + 1
+}
+
+// Transmission says where a message in transit is going.
+type Transmission struct {
+	Queue string
+	QMgr  string
+	// Unbound is set if the workload algorithm chose QMgr for this message alone, and so may choose again.
+	Unbound bool
+	Hops    int
+	Past
+}
+
+// Past is the backout count and the redelivered flag that a message had on the instance that handed it over.
+type Past struct {
+	Backouts    int
+	Redelivered bool
+}
+
+// DeliveryCount is AMQP's: the failures, or 1 if the message may only have been seen.
+func (d *Descriptor) DeliveryCount() int {
+	if d.Redelivered {
+		return max(d.BackoutCount, 1)
+	}
+	return d.BackoutCount
+}
+
+// DeadLetter holds the fields of IBM MQ's MQDLH. The message keeps its own format and content.
+type DeadLetter struct {
+	Reason      reason.Code
+	Cause       string
+	Queue       string
+	QMgr        string
+	PutApplName string
+	PutTime     time.Time
+}

@@ -1,0 +1,101 @@
+package message
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/transport/amqpcodec"
+)
+
+// MaxPropertyNameLength is the most bytes that a put may give a property's name.
+const MaxPropertyNameLength = 4095
+
+// Property is one of the application's named values.
+type Property struct {
+	Name  string
+	Value PropertyValue
+}
+
+// ParseProperty reads what TypeName and String write. The type's name may be in any case, and "integer", as IBM's REST API
+// has it, means int.
+func ParseProperty(name, typeName, text string) (Property, error) {
+	if err := checkPropertyName(name); err != nil {
+		return Property{}, err
+	}
+	value, err := parsePropertyValue(typeName, text)
+	if err != nil {
+		return Property{}, reason.Errorf(reason.PropertyTypeError, "property %.60q: %v", name, err)
+	}
+	return Property{name, value}, nil
+}
+
+// Properties returns the application properties in the sender's order. Of those with one name, only the first counts.
+func (c Content) Properties() []Property {
+	sections, _ := amqpcodec.SplitMessage(c)
+	var properties []Property
+	seen := map[string]bool{}
+	for key, value := range sections.ApplicationProperties.Value().Pairs() {
+		if text, ok := key.Text(); ok && !seen[string(text)] {
+			name := string(text)
+			seen[name] = true
+			properties = append(properties, Property{name, propertyValueOf(value)})
+		}
+	}
+	return properties
+}
+
+// Property looks up one application property.
+func (c Content) Property(name string) (PropertyValue, bool) {
+	sections, _ := amqpcodec.SplitMessage(c)
+	value, ok := sections.ApplicationProperties.Lookup(name)
+	return propertyValueOf(value), ok
+}
+
+func checkProperties(properties []Property) error {
+	seen := make(map[string]bool, len(properties))
+	for _, property := range properties {
+		if err := checkPropertyName(property.Name); err != nil {
+			return err
+		}
+		if seen[property.Name] {
+			return reason.Errorf(reason.PropertyNameError, "property %.60q is given twice: keep one", property.Name)
+		}
+		seen[property.Name] = true
+		if property.Value.kind == amqpcodec.KindString && !utf8.ValidString(property.Value.data) {
+			return reason.Errorf(reason.PropertyTypeError,
+				"property %.60q is not valid UTF-8: convert it, or give it the type bytes", property.Name)
+		}
+	}
+	return nil
+}
+
+// checkPropertyName allows more than JMS's identifiers, since AMQP does and names like trace-id are common.
+func checkPropertyName(name string) error {
+	switch {
+	case name == "":
+		return reason.Errorf(reason.PropertyNameError, "a property has no name: give it one")
+	case len(name) > MaxPropertyNameLength:
+		return reason.Errorf(reason.PropertyNameError,
+			"the property name %.60q... has %d bytes: use at most %d", name, len(name), MaxPropertyNameLength)
+	case !utf8.ValidString(name):
+		return reason.Errorf(reason.PropertyNameError, "the property name %.60q is not valid UTF-8: convert it", name)
+	case strings.ContainsFunc(name, unicode.IsControl):
+		return reason.Errorf(reason.PropertyNameError, "the property name %.60q holds a control character: remove it", name)
+	case strings.TrimSpace(name) != name:
+		return reason.Errorf(reason.PropertyNameError, "the property name %.60q begins or ends with a space: remove it", name)
+	}
+	return nil
+}
+
+func appendProperties(dst []byte, properties []Property) []byte {
+	if len(properties) == 0 {
+		return dst
+	}
+	dst, pairs := amqpcodec.BeginMap(amqpcodec.AppendDescriptor(dst, amqpcodec.DescApplicationProperties))
+	for _, property := range properties {
+		dst = property.Value.append(amqpcodec.AppendString(dst, property.Name))
+	}
+	return pairs.End(dst)
+}

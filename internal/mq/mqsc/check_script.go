@@ -1,0 +1,215 @@
+package mqsc
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
+)
+
+// Checker foresees what a script does on a new queue manager. It follows the definitions that the
+// script makes, and takes on trust any other object that the script uses.
+type Checker struct {
+	objects  objectSet
+	rejected map[objectKey]bool // whose last DEFINE fails
+	findings findings
+}
+
+// NewChecker returns a checker that knows only the SYSTEM objects.
+func NewChecker() *Checker {
+	return &Checker{
+		objects:  setOf(append(object.SystemObjects(), object.New(object.QMgr, ""))),
+		rejected: map[objectKey]bool{},
+	}
+}
+
+// outcome is all that can be said of one command. A queue manager stops at the first fault.
+type outcome struct {
+	def      object.Definition
+	faults   []error
+	warnings []string
+	honoured []string // the keywords of attributes that are changed, to effect
+}
+
+// Check adds the script's next statement to the report, and returns the result that it foresees.
+func (c *Checker) Check(s Statement) Result {
+	cmd, err := s.Parse()
+	o := outcome{faults: []error{err}}
+	if err == nil {
+		c.noteConditions(cmd, s.Line)
+		o = c.run(cmd, s.Line)
+		o.warnings = append(o.warnings, cmd.Warnings...)
+	}
+	c.findings.add(s.Line, cmd, o)
+	if o.faults != nil {
+		return Failure(o.faults[0])
+	}
+	return Result{Warnings: o.warnings}
+}
+
+// Report sums up the statements so far.
+func (c *Checker) Report() Report { return c.findings.report() }
+
+// noteConditions reports what a command needs besides objects.
+func (c *Checker) noteConditions(cmd Command, line int) {
+	if cmd.Verb == "START" && cmd.Type == string(object.Service) {
+		c.findings.needed.add(cmd.String(), "the configuration file must allow the programs of these", line)
+	}
+	inCluster := false
+	_, _ = cmd.Expand(func(insert Insert) (string, error) { // Only its questions matter.
+		inCluster = inCluster || insert == AutoCluster
+		return standIns[insert], nil
+	})
+	if inCluster {
+		c.findings.needed.add(string(AutoCluster), "the queue manager must be in exactly one cluster", line)
+	}
+}
+
+func (c *Checker) run(cmd Command, line int) outcome {
+	switch {
+	case cmd.Verb == "DEFINE":
+		return c.define(cmd, line)
+	case cmd.Verb == "ALTER":
+		return c.derive(cmd, cmd.Name, line)
+	case cmd.Verb == "DISPLAY" || cmd.Name == "":
+		return outcome{}
+	}
+	forms := cmd.Forms()
+	if forms == nil {
+		forms = slices.DeleteFunc(object.Forms(), func(form object.Definition) bool { return string(form.Type()) != cmd.Type })
+	}
+	if cmd.Option("CHLTABLE") == "CLNTTBL" {
+		forms = []object.Definition{object.NewChannel(object.ClientConn, "")}
+	}
+	if len(forms) == 0 {
+		return outcome{}
+	}
+	def, known, err := c.find(forms, cmd.Name)
+	switch {
+	case err != nil:
+		return outcome{faults: []error{cmd.NameAt.Wrap(err)}}
+	case known && cmd.Verb == "START" && def.Inert() != "":
+		_, why := dissect(def.Inert())
+		return outcome{faults: []error{unsupported(cmd.NameAt, "START %s is refused: %s", cmd.Type, why)}}
+	case known && cmd.Verb == "DELETE":
+		delete(c.objects, keyOf(def))
+	case !known && (cmd.Verb != "DELETE" || !cmd.Flag("IGNSTATE")):
+		c.assume(def, line)
+	}
+	return outcome{}
+}
+
+// find looks for an object of one of the forms. If the script has none, it returns the first form.
+func (c *Checker) find(forms []object.Definition, name string) (def object.Definition, known bool, err error) {
+	for _, form := range forms {
+		if def := c.objects[keyOf(form.Renamed(name))]; def.Form() == form.Form() {
+			return def, true, nil
+		}
+	}
+	def = forms[0].Renamed(name)
+	if other, taken := c.objects[keyOf(def)]; taken {
+		err = reason.Errorf(reason.DefinitionWrongType, "the %s %s is a %s, not a %s", def.Type().Namespace(), name, other.Form(), def.Form())
+	}
+	return def, false, err
+}
+
+func (c *Checker) assume(def object.Definition, line int) {
+	why := "the script does not define these before it uses them"
+	if c.rejected[keyOf(def)] {
+		why = "the script's own definitions of these fail"
+	}
+	c.findings.needed.add(def.String(), why, line)
+}
+
+func (c *Checker) define(cmd Command, line int) outcome {
+	var o outcome
+	if like := cmd.Option("LIKE"); like != "" {
+		o = c.derive(cmd, like, line)
+	} else {
+		o = c.commit(cmd, try(cmd, c.objects.templateFor(cmd.Forms()[0].Renamed(cmd.Name)), true))
+	}
+	c.rejected[keyOf(cmd.Forms()[0].Renamed(cmd.Name))] = o.faults != nil
+	return o
+}
+
+// derive applies the command to the named object: its own for ALTER, and the other for LIKE.
+func (c *Checker) derive(cmd Command, source string, line int) outcome {
+	base, known, err := c.find(cmd.Forms(), source)
+	switch {
+	case err != nil && cmd.Verb == "DEFINE":
+		err = reason.Errorf(reason.LikeWrongType, "LIKE needs a %s, and %s is a %s", base.Form(), source, c.objects[keyOf(base)].Form())
+		return outcome{faults: []error{cmd.OptionAt("LIKE").Wrap(err)}}
+	case err != nil:
+		return outcome{faults: []error{cmd.NameAt.Wrap(err)}}
+	case known:
+		return c.commit(cmd, try(cmd, base.Renamed(cmd.Name), true))
+	}
+	c.assume(base, line)
+	// Without CHLTYPE the channel may be of any kind, so the command is judged by the one that suits it best.
+	var trials []outcome
+	for _, form := range cmd.Forms() {
+		trials = append(trials, try(cmd, form.Renamed(cmd.Name), false))
+	}
+	return slices.MinFunc(trials, func(a, b outcome) int { return a.badness() - b.badness() })
+}
+
+// commit records the definition, unless the command fails.
+func (c *Checker) commit(cmd Command, o outcome) outcome {
+	if before, exists := c.objects[keyOf(o.def)]; exists && cmd.Verb == "DEFINE" {
+		if _, _, err := c.find([]object.Definition{o.def}, cmd.Name); err != nil {
+			o.faults = append(o.faults, cmd.NameAt.Wrap(err))
+		} else if !cmd.Flag("REPLACE") {
+			err := reason.Errorf(reason.DefinitionExists, "%s exists already: add REPLACE to define it afresh, or use ALTER", before)
+			o.faults = append(o.faults, cmd.NameAt.Wrap(err))
+		}
+	}
+	if o.faults == nil {
+		c.objects[keyOf(o.def)] = o.def
+	}
+	return o
+}
+
+// try applies each setting by itself, so that one fault does not hide the next. complete says that
+// all of base is known, and so the result must have every attribute that it needs.
+func try(cmd Command, base object.Definition, complete bool) outcome {
+	o := outcome{def: base}
+	inert := base.Inert()
+	if inert != "" {
+		o.warnings = []string{inert}
+	}
+	single := cmd
+	for _, p := range cmd.Settings {
+		single.Settings = []Param{p}
+		def, warnings, err := single.Apply(o.def)
+		if err != nil {
+			o.faults = append(o.faults, err)
+			continue
+		}
+		o.def = def
+		warnings = slices.DeleteFunc(warnings, func(warning string) bool { return warning == inert })
+		o.warnings = append(o.warnings, warnings...)
+		if a, v, ok := def.Lookup(p.Keyword); ok && inert == "" && len(warnings) == 0 && v != a.Default {
+			o.honoured = append(o.honoured, a.Keyword)
+		}
+	}
+	err := o.def.Conflict()
+	if complete && o.faults == nil && base.Type() != object.QMgr {
+		err = o.def.Validate()
+	}
+	if err != nil {
+		o.faults = append(o.faults, cmd.NameAt.Wrap(err))
+	}
+	return o
+}
+
+// badness counts a keyword of another form as worse than any complaint about a value.
+func (o outcome) badness() int {
+	total := len(o.faults)
+	for _, err := range o.faults {
+		if errors.Is(err, reason.ParameterSyntaxError) {
+			total += MaxCommandLength
+		}
+	}
+	return total
+}

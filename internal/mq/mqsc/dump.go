@@ -1,0 +1,167 @@
+package mqsc
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ferrymq/ferry/internal/mq/object"
+)
+
+// Dump is a queue manager's configuration, to be written as a script that restores it.
+type Dump struct {
+	QMgr        string
+	Definitions []object.Definition
+	// Started and Stopped name the channels that have been told so.
+	Started, Stopped []string
+	Suspensions      []Suspension
+	// Records are the commands that set authority and channel authentication records.
+	Records []string
+	// Brief leaves out what a new queue manager would supply. The script then relies on the SYSTEM
+	// objects being either as they were made, or as they are in Definitions.
+	Brief bool
+}
+
+// Suspension is a SUSPEND QMGR that is in force.
+type Suspension struct {
+	Cluster string
+	Force   bool
+}
+
+// objectKey identifies an object within a queue manager.
+type objectKey struct {
+	namespace object.Namespace
+	name      string
+}
+
+func keyOf(def object.Definition) objectKey { return objectKey{def.Type().Namespace(), def.Name()} }
+
+type objectSet map[objectKey]object.Definition
+
+func setOf(defs []object.Definition) objectSet {
+	set := make(objectSet, len(defs))
+	for _, def := range defs {
+		set[keyOf(def)] = def
+	}
+	return set
+}
+
+// templateFor returns what DEFINE starts from for an object of def's form and name.
+func (set objectSet) templateFor(def object.Definition) object.Definition {
+	if template := set[keyOf(def.Renamed(def.Template()))]; template.Form() == def.Form() {
+		return template.Renamed(def.Name())
+	}
+	forms := object.Forms()
+	return forms[slices.IndexFunc(forms, func(form object.Definition) bool { return form.Form() == def.Form() })].Renamed(def.Name())
+}
+
+// Script writes the dump. It holds no time, so equal configurations give equal scripts.
+func (d Dump) Script() string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "* The definitions of queue manager %s. Load them with: ferry mqsc FILE\n", d.QMgr)
+	present := setOf(d.Definitions)
+	for _, def := range object.SystemObjects() {
+		if present[keyOf(def)].Form() != def.Form() {
+			fmt.Fprintf(&b, "\nDELETE %s IGNSTATE(YES)\n", subjectOf(def))
+		}
+	}
+	initial := setOf(append(object.SystemObjects(), object.New(object.QMgr, d.QMgr)))
+	for _, def := range slices.SortedFunc(slices.Values(d.Definitions), loadOrder) {
+		if !d.Brief || !def.Equal(initial[keyOf(def)]) {
+			d.writeDefinition(&b, def, present.templateFor(def))
+		}
+	}
+	if d.Records != nil {
+		fmt.Fprintf(&b, "\n%s\n", strings.Join(d.Records, "\n"))
+	}
+	if orders := d.orders(); orders != nil {
+		fmt.Fprintf(&b, "\n* What operators have ordered.\n%s\n", strings.Join(orders, "\n"))
+	}
+	return b.String()
+}
+
+// loadOrder puts first the templates, from which the rest inherit, and then each object after those
+// that it may name. Channels come late, since some run as soon as they are defined.
+func loadOrder(a, b object.Definition) int {
+	stage := func(def object.Definition) int {
+		switch ns := def.Type().Namespace(); {
+		case def.IsTemplate():
+			return 0
+		case ns == object.Namelists || ns == object.Processes || ns == object.AuthInfos:
+			return 1
+		case ns == object.Channels:
+			return 3
+		case ns == object.Subs:
+			return 4
+		}
+		return 2
+	}
+	place := func(def object.Definition) int { return slices.Index(object.Namespaces(), def.Type().Namespace()) }
+	return cmp.Or(cmp.Compare(stage(a), stage(b)), cmp.Compare(place(a), place(b)), cmp.Compare(a.Name(), b.Name()))
+}
+
+func (d Dump) writeDefinition(b *strings.Builder, def, template object.Definition) {
+	lines := []string{"DEFINE " + subjectOf(def) + " REPLACE"}
+	if def.Type() == object.QMgr {
+		lines[0] = "ALTER QMGR"
+	}
+	b.WriteByte('\n')
+	if def.Type() == object.QLocal && object.DefType.Of(def) != object.Predefined {
+		b.WriteString("* This queue was made from a model. Where it does not exist, it becomes DEFTYPE(PREDEFINED).\n")
+	}
+	for a, v := range def.All() {
+		_, inherited, _ := template.Lookup(a.Keyword)
+		switch {
+		case a.ReadOnly, d.Brief && v == a.Default && v == inherited:
+		case a.Show(v) != v:
+			fmt.Fprintf(b, "* %s is secret, and is left out: set it again after loading.\n", a.Keyword)
+		default:
+			lines = append(lines, settingOf(a.Keyword, v))
+		}
+	}
+	b.WriteString(strings.Join(lines, " +\n   ") + "\n")
+}
+
+func (d Dump) orders() []string {
+	var commands []string
+	for _, name := range d.Stopped {
+		commands = append(commands, "STOP CHANNEL("+Quoted(name)+") IGNSTATE(YES)")
+	}
+	for _, s := range d.Suspensions {
+		mode := "QUIESCE"
+		if s.Force {
+			mode = "FORCE"
+		}
+		commands = append(commands, "SUSPEND QMGR CLUSTER("+Quoted(s.Cluster)+") MODE("+mode+")")
+	}
+	for _, name := range d.Started {
+		commands = append(commands, "START CHANNEL("+Quoted(name)+") IGNSTATE(YES)")
+	}
+	return commands
+}
+
+// subjectOf names an object in a command.
+func subjectOf(def object.Definition) string {
+	if kind := object.ChannelType.Of(def); kind != "" {
+		return fmt.Sprintf("CHANNEL(%s) CHLTYPE(%s)", Quoted(def.Name()), kind)
+	}
+	return fmt.Sprintf("%s(%s)", def.Type(), Quoted(def.Name()))
+}
+
+func settingOf(keyword string, v object.Value) string {
+	switch {
+	case v.String() == "":
+		return keyword + "(' ')"
+	case v.Kind() != object.Text && v.Kind() != object.List:
+		return object.Format(keyword, v)
+	}
+	items := v.Items()
+	for i, item := range items {
+		items[i] = Quoted(item)
+	}
+	return keyword + "(" + strings.Join(items, ", +\n      ") + ")"
+}
+
+// Quoted writes a text as a value of MQSC.
+func Quoted(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }

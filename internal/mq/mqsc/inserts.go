@@ -1,0 +1,85 @@
+package mqsc
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/ferrymq/ferry/internal/mq/object"
+)
+
+// Insert is a word between plus signs, such as +QMNAME+, that lets one script define the channels of many queue managers.
+type Insert string
+
+// The inserts of a channel's name, CLUSTER and CONNAME, and of a cluster receiver's DESCR.
+const (
+	QMgrName    Insert = "+QMNAME+"
+	AutoCluster Insert = "+AUTOCL+"
+	OwnConnName Insert = "+CONNAME+"
+)
+
+// standIns let a command be checked before the real values are known. They are short, so that they break no limit.
+var standIns = map[Insert]string{QMgrName: "QM", AutoCluster: "CL", OwnConnName: "host"}
+
+var insertPattern = regexp.MustCompile(`\+[A-Za-z_][A-Za-z0-9_]*\+`)
+
+// bind gives parameters their meaning. Until Expand, stand-ins take the place of inserts.
+func bind(params []Param) (Command, error) {
+	inserted := false
+	cmd, err := bindExpanded(params, func(insert Insert) (string, error) {
+		inserted = true
+		return standIns[insert], nil
+	})
+	if inserted && err == nil {
+		cmd.unexpanded = params
+	}
+	return cmd, err
+}
+
+// Expand returns the command with each insert replaced by its value.
+func (c Command) Expand(value func(Insert) (string, error)) (Command, error) {
+	if c.unexpanded == nil {
+		return c, nil
+	}
+	return bindExpanded(c.unexpanded, value)
+}
+
+func bindExpanded(params []Param, value func(Insert) (string, error)) (Command, error) {
+	if len(params) < 2 || canonical(typeSynonyms, params[1].Keyword) != "CHANNEL" {
+		return bindParams(params)
+	}
+	describes := slices.ContainsFunc(params, func(p Param) bool {
+		return p.Keyword == "CHLTYPE" && strings.EqualFold(strings.Join(p.Values, ""), string(object.ClusterReceiver))
+	})
+	params = slices.Clone(params)
+	for i, p := range params {
+		freeText := p.Keyword == "DESCR" && describes
+		if i != 1 && p.Keyword != "CLUSTER" && p.Keyword != "CONNAME" && !freeText {
+			continue
+		}
+		params[i].Values = slices.Clone(p.Values)
+		for j, text := range p.Values {
+			var err error
+			if params[i].Values[j], err = expand(text, freeText, value); err != nil {
+				return Command{}, p.ValueAt.Wrap(err)
+			}
+		}
+	}
+	return bindParams(params)
+}
+
+// expand leaves what is not a known insert in free text, and refuses it in any other.
+func expand(text string, freeText bool, value func(Insert) (string, error)) (expanded string, err error) {
+	expanded = insertPattern.ReplaceAllStringFunc(text, func(found string) string {
+		insert := Insert(strings.ToUpper(found))
+		switch _, known := standIns[insert]; {
+		case err != nil || !known && freeText:
+		case !known:
+			err = unsupported(Position{}, "the insert %s has no value: Ferry knows %s, %s and %s, and reads no qm.ini", object.Quote(found), QMgrName, AutoCluster, OwnConnName)
+		default:
+			found, err = value(insert)
+		}
+		return found
+	})
+	return expanded, err
+}

@@ -1,0 +1,184 @@
+package object
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/ferrymq/ferry/internal/mq/reason"
+)
+
+// Definition is an object's type, name and attributes. It is immutable, and cheap to copy. The zero
+// Definition has no type and no attributes.
+type Definition struct {
+	schema *schema
+	name   string
+	values []Value // in the order of schema.attributes; shared, so never written
+}
+
+// New returns a definition with the built-in defaults. Channels come from NewChannel.
+func New(t Type, name string) Definition { return newDefinition(t, "", name) }
+
+// NewChannel returns a channel's definition with the built-in defaults.
+func NewChannel(kind ChannelKind, name string) Definition {
+	if kind == ClientConn {
+		return newDefinition(ClientChannel, kind, name)
+	}
+	return newDefinition(Channel, kind, name)
+}
+
+func newDefinition(t Type, kind ChannelKind, name string) Definition {
+	s := findSchema(t, kind)
+	if s == nil {
+		panic(fmt.Sprintf("object: no type %q with channel type %q", t, kind))
+	}
+	return Definition{s, name, s.defaults}
+}
+
+// Type returns the object's type.
+func (d Definition) Type() Type {
+	if d.schema == nil {
+		return ""
+	}
+	return d.schema.typ
+}
+
+// Name returns the object's name.
+func (d Definition) Name() string { return d.name }
+
+// String names the object as MQSC does, such as QLOCAL(ORDERS).
+func (d Definition) String() string {
+	if d.Type() == ClientChannel {
+		return fmt.Sprintf("%s(%s)", Channel, d.name)
+	}
+	return fmt.Sprintf("%s(%s)", d.Type(), d.name)
+}
+
+// Form names the type, or for a channel its kind: QLOCAL, or CHLTYPE(SDR). Definitions of one form have the same attributes.
+func (d Definition) Form() string {
+	if d.schema == nil {
+		return ""
+	}
+	return d.schema.label()
+}
+
+// Equal reports whether type, name and all attributes are the same.
+func (d Definition) Equal(other Definition) bool {
+	return d.schema == other.schema && d.name == other.name && slices.Equal(d.values, other.values)
+}
+
+// Renamed returns a copy with another name.
+func (d Definition) Renamed(name string) Definition {
+	d.name = name
+	return d
+}
+
+// Converted returns a definition of to's form and name that has d's values for the attributes they
+// share: a local queue from its model, or a cluster sender from its partner's cluster receiver.
+func (d Definition) Converted(to Definition) Definition {
+	to.values = slices.Clone(to.values)
+	for a, v := range d.All() {
+		if slot, ok := to.schema.slots[a.Keyword]; ok && a.Keyword != channelTypeAttribute.Keyword {
+			to.values[slot] = v
+		}
+	}
+	return to
+}
+
+// All yields every attribute with its value, in the order of the table.
+func (d Definition) All() iter.Seq2[*Attribute, Value] {
+	return func(yield func(*Attribute, Value) bool) {
+		for slot, v := range d.values {
+			if !yield(d.schema.attributes[slot], v) {
+				return
+			}
+		}
+	}
+}
+
+// Lookup finds an attribute by its MQSC keyword or its readable name, in any letter case.
+func (d Definition) Lookup(name string) (*Attribute, Value, bool) {
+	if d.schema == nil {
+		return nil, Value{}, false
+	}
+	slot, ok := d.schema.slots[strings.ToUpper(name)]
+	if !ok {
+		return nil, Value{}, false
+	}
+	return d.schema.attributes[slot], d.values[slot], true
+}
+
+// Set returns a copy in which the named attribute has the value that a user wrote. Only a List
+// takes several texts. The error's reason is ParameterSyntaxError for an unknown attribute,
+// AttributeValueError for a bad value and NotSupported for a refused one.
+func (d Definition) Set(name string, text ...string) (Definition, error) {
+	a, current, ok := d.Lookup(name)
+	if !ok {
+		return d, d.unknownAttribute(name)
+	}
+	v, err := a.parse(text)
+	if err != nil {
+		return d, err
+	}
+	if a.ReadOnly && v != current {
+		return d, reason.Errorf(reason.AttributeValueError, "%s of %s is %s and cannot be set", a.Keyword, d, current)
+	}
+	if support, why := a.SupportFor(v); support == Refused && v != a.Default && !d.isPatternFor(a, v) {
+		return d, reason.Errorf(reason.NotSupported, "%s is refused: %s", a.Format(v), why)
+	}
+	return d.with(d.schema.slots[a.Keyword], v), nil
+}
+
+func (d Definition) with(slot int, v Value) Definition {
+	if d.values[slot] != v {
+		d.values = slices.Clone(d.values)
+		d.values[slot] = v
+	}
+	return d
+}
+
+// Owners lists the forms of queue, or of channel if d is one, that have the named attribute.
+func (d Definition) Owners(name string) []string {
+	var owners []string
+	for _, s := range schemas {
+		if _, ok := s.slots[strings.ToUpper(name)]; ok && &s.table[0] == &d.schema.table[0] {
+			owners = append(owners, s.label())
+		}
+	}
+	return owners
+}
+
+func (d Definition) unknownAttribute(name string) error {
+	if owners := d.Owners(name); owners != nil {
+		return reason.Errorf(reason.ParameterSyntaxError, "%s is an attribute of %s, not of %s", name, OneOf(owners), d.Form())
+	}
+	return reason.Errorf(reason.ParameterSyntaxError, "%s has no attribute %s%s", d.Form(), Quote(name), Hint(name, d.schema.spellings(name)))
+}
+
+// Warning says that the named attribute is kept without effect. It is empty if the attribute is
+// honoured or has its default, and on an inert object, where Inert says it once for all.
+func (d Definition) Warning(name string) string {
+	a, v, ok := d.Lookup(name)
+	if !ok || v == a.Default || d.schema.inert != "" {
+		return ""
+	}
+	if support, why := a.SupportFor(v); support == Kept {
+		return fmt.Sprintf("%s is kept but has no effect: %s", a.Format(v), why)
+	}
+	return ""
+}
+
+// Inert says that the whole object is kept without effect. It is empty for one that works.
+func (d Definition) Inert() string {
+	switch {
+	case d.schema == nil:
+		return ""
+	case d.schema.inert != "":
+		return fmt.Sprintf("a channel of %s is kept but has no effect: %s", d.Form(), d.schema.inert)
+	}
+	if why := d.unused(); why != "" {
+		return fmt.Sprintf("%s is kept but has no effect: %s", d, why)
+	}
+	return ""
+}

@@ -1,0 +1,127 @@
+package object
+
+import (
+	goflag "flag"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+)
+
+var update = goflag.Bool("update", false, "write docs/reference/attributes.md again")
+
+const referencePath = "../../../docs/reference/attributes.md"
+
+const referenceIntro = `# Attributes
+
+<!-- Generated from the tables in internal/mq/object by: go test ./internal/mq/object -update -->
+
+[MQSC](mqsc.md) uses the keyword. HCL and the JSON under /v1 use the name, and also accept the keyword in lower
+case. There, an attribute with two values that mean on and off also takes true and false.
+
+| Support | Meaning |
+|---|---|
+| honoured | It has its effect. |
+| kept | It is stored and shown, and has no effect. Setting it to other than its default gives a warning. |
+| refused | Setting it to other than its default fails, because ignoring it would mislead about safety or data. |
+
+The defaults are IBM MQ's, except that DEADQ names a queue and CONNAUTH is blank. A new object takes them from its
+SYSTEM default object, which can be altered.
+`
+
+func TestReferencePageIsCurrent(t *testing.T) {
+	var page strings.Builder
+	page.WriteString(referenceIntro)
+	writeSection(&page, "Queue manager", qmgrTable)
+	writeSection(&page, "Queues", queueTable)
+	writeSection(&page, "Channels", channelTable)
+	writeSection(&page, "Processes", processTable)
+	writeSection(&page, "Namelists", namelistTable)
+	writeSection(&page, "Topics", topicTable)
+	writeSection(&page, "Subscriptions", subTable)
+	writeSection(&page, "Multicast groups (COMMINFO)", comminfoTable)
+	writeSection(&page, "Authentication information (AUTHINFO)", authInfoTable)
+	writeSection(&page, "Listeners", listenerTable)
+	writeSection(&page, "Services", serviceTable)
+	if *update {
+		if err := os.WriteFile(referencePath, []byte(page.String()), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	stored, err := os.ReadFile(referencePath)
+	if err != nil || strings.ReplaceAll(string(stored), "\r\n", "\n") != page.String() {
+		t.Fatalf("docs/reference/attributes.md is stale (%v): run go test ./internal/mq/object -update", err)
+	}
+}
+
+func writeSection(page *strings.Builder, title string, table []Attribute) {
+	fmt.Fprintf(page, "\n## %s\n\n", title)
+	var members []*schema
+	for _, s := range schemas {
+		if &s.table[0] == &table[0] {
+			members = append(members, s)
+		}
+	}
+	if len(members) > 1 {
+		page.WriteString("| Type | Default object | Support |\n|---|---|---|\n")
+		for _, s := range members {
+			support := "honoured"
+			if s.inert != "" {
+				support = "kept, with all its attributes that are not refused: " + s.inert
+			}
+			fmt.Fprintf(page, "| %s | %s | %s |\n", shortLabel(s), s.template, support)
+		}
+		page.WriteString("\n")
+	}
+	page.WriteString("| Keyword | Name | Types | Values | Default | Meaning | Support |\n|---|---|---|---|---|---|---|\n")
+	for _, a := range table {
+		initial := a.Default.String()
+		if a.Keyword == channelTypeAttribute.Keyword {
+			initial = ""
+		} else if a.Kind == Flag {
+			initial = a.Format(a.Default)
+		}
+		keyword := a.Keyword
+		if a.synonym != "" {
+			keyword += ", " + a.synonym
+		}
+		fmt.Fprintf(page, "| %s | `%s` | %s | %s | %s | %s | %s |\n", keyword, a.Name, typesOf(a, members), a.Range(), initial, a.Description, supportOf(a))
+	}
+}
+
+func shortLabel(s *schema) string {
+	if s.kind != "" {
+		return string(s.kind)
+	}
+	return string(s.typ)
+}
+
+func typesOf(a Attribute, members []*schema) string {
+	var labels []string
+	for _, s := range members {
+		if a.forms == 0 || a.forms&s.form != 0 {
+			labels = append(labels, shortLabel(s))
+		}
+	}
+	if len(labels) == len(members) && len(members) > 1 {
+		return "all"
+	}
+	return strings.Join(labels, " ")
+}
+
+func supportOf(a Attribute) string {
+	support := a.Support.String()
+	if a.Why != "" {
+		support += ": " + a.Why
+	}
+	for _, e := range a.exceptions {
+		support += fmt.Sprintf("; %s is %s: %s", OneOf(e.words), e.support, e.why)
+	}
+	if a.ReadOnly {
+		support += "; read-only"
+	}
+	if a.Secret {
+		support += "; never shown"
+	}
+	return support
+}

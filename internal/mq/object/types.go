@@ -1,0 +1,135 @@
+// Package object holds the definitions of a queue manager's objects.
+//
+// Attributes are data: a table per kind of object gives each attribute's names, range, default
+// and support level, and MQSC, JSON, HCL and the reference page all derive from the tables. Code
+// reads a Definition through the typed keys in keys.go; users' text goes in through Set.
+package object
+
+import (
+	"strings"
+
+	"github.com/ferrymq/ferry/internal/mq/reason"
+)
+
+// Type is a kind of object. Its text is part of the stored form.
+type Type string
+
+// The types of object.
+const (
+	QMgr    Type = "QMGR"
+	QLocal  Type = "QLOCAL"
+	QRemote Type = "QREMOTE"
+	QAlias  Type = "QALIAS"
+	QModel  Type = "QMODEL"
+	Channel Type = "CHANNEL"
+	// ClientChannel is CHLTYPE(CLNTCONN). It is a type of its own because it usually has the name of a SVRCONN channel.
+	ClientChannel Type = "CLNTCONN"
+	Process       Type = "PROCESS"
+	Namelist      Type = "NAMELIST"
+	Listener      Type = "LISTENER"
+	Service       Type = "SERVICE"
+	Topic         Type = "TOPIC"
+	Sub           Type = "SUB"
+	CommInfo      Type = "COMMINFO"
+	AuthInfo      Type = "AUTHINFO"
+)
+
+// Namespace is a set of types whose objects cannot share a name.
+type Namespace string
+
+// The namespaces.
+const (
+	QMgrs          Namespace = "queue manager"
+	Queues         Namespace = "queue"
+	Channels       Namespace = "channel"
+	ClientChannels Namespace = "client channel"
+	Processes      Namespace = "process"
+	Namelists      Namespace = "namelist"
+	Listeners      Namespace = "listener"
+	Services       Namespace = "service"
+	Topics         Namespace = "topic"
+	Subs           Namespace = "subscription"
+	CommInfos      Namespace = "comminfo"
+	AuthInfos      Namespace = "authinfo"
+)
+
+// Limits on names, in characters.
+const (
+	MaxNameLength        = 48
+	MaxChannelNameLength = 20
+)
+
+var types = map[Type]struct {
+	namespace  Namespace
+	nameLength int
+}{
+	QMgr:          {QMgrs, MaxNameLength},
+	QLocal:        {Queues, MaxNameLength},
+	QRemote:       {Queues, MaxNameLength},
+	QAlias:        {Queues, MaxNameLength},
+	QModel:        {Queues, MaxNameLength},
+	Channel:       {Channels, MaxChannelNameLength},
+	ClientChannel: {ClientChannels, MaxChannelNameLength},
+	Process:       {Processes, MaxNameLength},
+	Namelist:      {Namelists, MaxNameLength},
+	Listener:      {Listeners, MaxNameLength},
+	Service:       {Services, MaxNameLength},
+	Topic:         {Topics, MaxNameLength},
+	Sub:           {namespace: Subs},
+	CommInfo:      {CommInfos, MaxNameLength},
+	AuthInfo:      {AuthInfos, MaxNameLength},
+}
+
+// Namespace returns the namespace that objects of the type live in.
+func (t Type) Namespace() Namespace { return types[t].namespace }
+
+// Namespaces lists every namespace.
+func Namespaces() []Namespace {
+	return []Namespace{QMgrs, Queues, Channels, ClientChannels, Processes, Namelists, Listeners, Services, CommInfos, AuthInfos, Topics, Subs}
+}
+
+// ChannelKind is a value of CHLTYPE.
+type ChannelKind string
+
+// The kinds of channel.
+const (
+	Sender          ChannelKind = "SDR"
+	Receiver        ChannelKind = "RCVR"
+	Server          ChannelKind = "SVR"
+	Requester       ChannelKind = "RQSTR"
+	ClusterSender   ChannelKind = "CLUSSDR"
+	ClusterReceiver ChannelKind = "CLUSRCVR"
+	ServerConn      ChannelKind = "SVRCONN"
+	ClientConn      ChannelKind = "CLNTCONN"
+	AMQP            ChannelKind = "AMQP"
+)
+
+// ParseChannelKind reads a value of CHLTYPE, in any letter case.
+func ParseChannelKind(text string) (ChannelKind, error) {
+	if strings.EqualFold(text, "MQTT") {
+		return "", reason.Errorf(reason.NotSupported, "CHLTYPE(MQTT) is refused: Ferry does not speak MQTT")
+	}
+	value, err := channelTypeAttribute.parse([]string{text})
+	return ChannelKind(value.text), err
+}
+
+// ValidateName checks the name of an object of type t.
+func ValidateName(t Type, name string) error {
+	if t == Sub {
+		return validateSubName(name)
+	}
+	return validateName(string(t.Namespace()), name, types[t].nameLength)
+}
+
+// ValidateClusterName checks the name of a cluster.
+func ValidateClusterName(name string) error { return validateName("cluster", name, MaxNameLength) }
+
+func validateName(noun, name string, limit int) error {
+	if name == "" {
+		return reason.Errorf(reason.ObjectNameError, "a %s name cannot be blank", noun)
+	}
+	if fault := nameFault(name, limit); fault != "" {
+		return reason.Errorf(reason.ObjectNameError, "the %s name %s %s", noun, Quote(name), fault)
+	}
+	return nil
+}

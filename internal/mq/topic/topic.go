@@ -1,0 +1,48 @@
+// Package topic checks topic strings, and matches them against patterns in IBM MQ's two wildcard schemes.
+package topic
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/ferrymq/ferry/internal/mq/reason"
+)
+
+// MaxLength is the most bytes in a topic string or a pattern.
+const MaxLength = 10240
+
+// Check refuses what cannot be a topic string or a pattern.
+func Check(topic string) error {
+	switch {
+	case topic == "":
+		return reason.Errorf(reason.TopicStringError, "the topic string is empty: give one, such as prices/fruit")
+	case len(topic) > MaxLength:
+		return reason.Errorf(reason.TopicStringError, "the topic string has %d bytes: shorten it to %d", len(topic), MaxLength)
+	case !utf8.ValidString(topic):
+		return reason.Errorf(reason.TopicStringError, "the topic string %.60q is not valid UTF-8: convert it", topic)
+	case strings.ContainsFunc(topic, unicode.IsControl):
+		return reason.Errorf(reason.TopicStringError, "the topic string %.60q holds a control character: remove it", topic)
+	}
+	return nil
+}
+
+// Join puts a topic below another. Either may be empty.
+func Join(root, rest string) string {
+	if root == "" || rest == "" {
+		return root + rest
+	}
+	return root + "/" + rest
+}
+
+// Within reports whether a topic is root, or below it. The empty root holds every topic.
+func Within(topic, root string) bool {
+	rest, found := strings.CutPrefix(topic, root)
+	return found && (root == "" || rest == "" || rest[0] == '/')
+}
+
+// TemporaryRoot holds temporary topics, which no wildcard from outside reaches.
+const TemporaryRoot = "SYSTEM.TEMPORARY"
+
+// Parent returns the topic one level up, which for a topic of one level is the empty root.
+func Parent(topic string) string { return topic[:max(strings.LastIndexByte(topic, '/'), 0)] }

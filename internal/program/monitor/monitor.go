@@ -1,0 +1,216 @@
+// Package monitor is the trigger monitor: it reads an initiation queue, and starts the program that each message names.
+package monitor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/ferrymq/ferry/internal/mq/mqtm"
+	"github.com/ferrymq/ferry/internal/program/launch"
+)
+
+// maxRunning is how many programs a monitor runs at once. Further triggers wait on the initiation queue.
+const maxRunning = 64
+
+// retryPause is the wait before a queue whose program could not start is triggered again.
+const retryPause = 3 * time.Second
+
+// Message is what an initiation queue gave.
+type Message struct {
+	Body      []byte
+	Tentative bool // It has mqtm.TentativeProperty.
+}
+
+// Source is a monitor's way to its queue manager. It is safe for concurrent use.
+type Source interface {
+	// Next waits for a message, and removes it.
+	Next(ctx context.Context) (Message, error)
+	// IsEmpty reports whether a queue is known to hold nothing.
+	IsEmpty(ctx context.Context, queue string) bool
+	// TriggerAgain has a queue triggered once more, if it still holds enough.
+	TriggerAgain(ctx context.Context, queue string) error
+}
+
+// Monitor serves one initiation queue.
+type Monitor struct {
+	Source   Source
+	QMgr     string
+	Launcher *launch.Launcher
+	Allowed  *launch.AllowList // Nil allows any program, and looks for it in PATH.
+	Logger   hclog.Logger
+
+	mu       sync.Mutex
+	serving  map[string]*work // By triggered queue.
+	retrying sync.Map         // The queues that are due to be triggered again.
+}
+
+// work is what is under way for one queue.
+type work struct {
+	programs int
+	again    *mqtm.Trigger // A tentative trigger that came meanwhile.
+}
+
+// Run serves until the source fails or ctx ends. Programs that still run are the launcher's to end.
+func (m *Monitor) Run(ctx context.Context) error {
+	running := make(chan struct{}, maxRunning)
+	for {
+		select {
+		case running <- struct{}{}:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		message, err := m.Source.Next(ctx)
+		if err != nil {
+			return err
+		}
+		waited := m.handle(ctx, message, func() { <-running })
+		if waited != nil {
+			select {
+			case <-waited:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+	}
+}
+
+// handle calls done when the message's work is over, and returns what the monitor must wait for, if anything.
+func (m *Monitor) handle(ctx context.Context, message Message, done func()) <-chan struct{} {
+	trigger, err := mqtm.Decode(message.Body)
+	if err != nil {
+		m.Logger.Error("discarded a message from the initiation queue", "error", err)
+	}
+	if err != nil || message.Tentative && m.Source.IsEmpty(ctx, trigger.Queue) || !m.begin(trigger, message.Tentative) {
+		done()
+		return nil
+	}
+	_, background := cutAmpersand(trigger.EnvironmentData)
+	child, over := m.start(trigger), make(chan struct{})
+	go func() {
+		defer close(over)
+		defer done()
+		for {
+			m.await(ctx, trigger, child)
+			again := m.end(trigger.Queue)
+			if again == nil || ctx.Err() != nil || m.Source.IsEmpty(ctx, again.Queue) || !m.begin(*again, true) {
+				return
+			}
+			trigger, child = *again, m.start(*again)
+		}
+	}()
+	if background {
+		return nil
+	}
+	return over
+}
+
+// begin counts a program for the trigger's queue, unless the trigger is tentative and one is at work there.
+func (m *Monitor) begin(trigger mqtm.Trigger, tentative bool) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	w := m.serving[trigger.Queue]
+	switch {
+	case w != nil && tentative:
+		w.again = &trigger
+		return false
+	case w != nil:
+		w.programs++
+	case m.serving == nil:
+		m.serving = map[string]*work{trigger.Queue: {programs: 1}}
+	default:
+		m.serving[trigger.Queue] = &work{programs: 1}
+	}
+	return true
+}
+
+// end undoes begin, and returns the trigger that was waiting for it, if any.
+func (m *Monitor) end(queue string) *mqtm.Trigger {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	w := m.serving[queue]
+	if w.programs--; w.programs > 0 {
+		return nil
+	}
+	delete(m.serving, queue)
+	return w.again
+}
+
+// start returns nil if the program could not be started.
+func (m *Monitor) start(trigger mqtm.Trigger) *launch.Child {
+	var child *launch.Child
+	command, err := m.command(trigger)
+	if err == nil {
+		child, err = m.Launcher.Start(command)
+	}
+	if err != nil {
+		// In the message, where the log leaves the quotes of a suggested line as they are.
+		m.Logger.Error("cannot start a program: "+strings.Map(blankControl, err.Error()), "queue", trigger.Queue, "process", trigger.Process)
+		return nil
+	}
+	m.Logger.Info("started a program", "queue", trigger.Queue, "process", trigger.Process, "pid", child.PID())
+	return child
+}
+
+// retry asks for a new trigger, since the process may have been mended. Otherwise an EVERY queue would wait for its
+// next message, and a DEPTH queue for ever.
+func (m *Monitor) retry(ctx context.Context, queue string) {
+	if _, due := m.retrying.LoadOrStore(queue, true); due {
+		return
+	}
+	time.AfterFunc(retryPause, func() {
+		if m.retrying.Delete(queue); ctx.Err() != nil {
+			return
+		}
+		if err := m.Source.TriggerAgain(ctx, queue); err != nil {
+			m.Logger.Warn("cannot have a queue triggered again", "queue", queue, "error", err)
+		}
+	})
+}
+
+func blankControl(r rune) rune { return max(r, ' ') }
+
+func (m *Monitor) await(ctx context.Context, trigger mqtm.Trigger, child *launch.Child) {
+	if child == nil {
+		m.retry(ctx, trigger.Queue)
+		return
+	}
+	if err := child.Wait(); err != nil && ctx.Err() == nil {
+		m.Logger.Warn("a program failed", "queue", trigger.Queue, "process", trigger.Process, "pid", child.PID(), "error", err)
+	}
+}
+
+// command puts the trigger's data between the arguments of APPLICID and those of ENVRDATA.
+func (m *Monitor) command(trigger mqtm.Trigger) (launch.Command, error) {
+	program, err := launch.Split(trigger.ApplicationID)
+	if err != nil {
+		return launch.Command{}, fmt.Errorf("APPLICID %w", err)
+	}
+	if len(program) == 0 {
+		return launch.Command{}, errors.New("the process has no APPLICID")
+	}
+	environment, _ := cutAmpersand(trigger.EnvironmentData)
+	further, err := launch.Split(environment)
+	if err != nil {
+		return launch.Command{}, fmt.Errorf("ENVRDATA %w", err)
+	}
+	command := launch.Command{
+		Path: program[0], Args: slices.Concat(program[1:], []string{launch.TriggerData}, further), Stdout: os.Stdout, Stderr: os.Stderr,
+	}
+	if m.Allowed != nil {
+		command.Path, err = m.Allowed.Program(command.Path, command.Args)
+	}
+	command.Args[len(program)-1] = trigger.Text(m.QMgr)
+	return command, err
+}
+
+func cutAmpersand(environment string) (string, bool) {
+	return strings.CutSuffix(strings.TrimSpace(environment), "&")
+}

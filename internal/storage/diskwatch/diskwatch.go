@@ -1,0 +1,178 @@
+// Package diskwatch notices a disk that has stopped answering.
+//
+// A disk is hung when writes are waiting and none has ended for some time. One that is slow still ends a write now and
+// then, and so is not. While nothing else is written, a small file is, so that an idle disk is judged too.
+package diskwatch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/ferrymq/ferry/internal/storage/journal/vfs"
+)
+
+// DefaultLimit is how long a disk may take, at least, before it counts as hung.
+const DefaultLimit = 7 * time.Second
+
+const (
+	probeName = "disk-probe"
+	// Time is counted in ticks that the watch has seen, so that a pause of the whole process is not blamed on the disk.
+	tick       = 250 * time.Millisecond
+	probeAfter = 6 * tick
+	// slowestRate, in bytes a second, gives a large sync more time.
+	slowestRate = 4 << 20
+)
+
+// Watch is a file system whose writes are watched. It is safe for concurrent use.
+type Watch struct {
+	vfs.FS
+	probePath string
+	limit     time.Duration
+
+	waiting atomic.Int64  // Writes that have begun and not ended.
+	ended   atomic.Uint64 // Writes, in all.
+	syncing atomic.Int64  // Bytes that the waiting syncs must store.
+	hungFor atomic.Int64  // A time.Duration. It is changed under mu.
+
+	mu   sync.Mutex
+	hung chan struct{}
+
+	stop    context.CancelFunc
+	running sync.WaitGroup
+}
+
+// Start watches the disk that holds dir, which need not exist yet.
+func Start(disk vfs.FS, dir string, limit time.Duration, logger hclog.Logger) *Watch {
+	w := &Watch{FS: disk, probePath: filepath.Join(dir, probeName), limit: limit, hung: make(chan struct{})}
+	ctx, stop := context.WithCancel(context.Background())
+	w.stop = stop
+	w.running.Go(func() { w.run(ctx) })
+	w.running.Go(func() { w.report(ctx, logger) })
+	return w
+}
+
+// Close waits for a probe that is under way.
+func (w *Watch) Close() {
+	w.stop()
+	w.running.Wait()
+	_ = w.FS.Remove(w.probePath) // There is none unless the disk has been idle.
+}
+
+// HungFor returns how long the disk has not answered, or zero unless it is hung. It does not wait.
+func (w *Watch) HungFor() time.Duration { return time.Duration(w.hungFor.Load()) }
+
+// Describe says what HungFor has returned, and names no file.
+func Describe(hungFor time.Duration) string {
+	return fmt.Sprintf("has not completed a write for %v: check the device, and whether the file system is frozen", hungFor.Round(time.Second))
+}
+
+// Hung returns a channel that is closed if the disk is hung, or when it next is.
+func (w *Watch) Hung() <-chan struct{} {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.hung
+}
+
+func (w *Watch) run(ctx context.Context) {
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	var ended uint64
+	var idle, stalled time.Duration
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		switch now := w.ended.Load(); {
+		case now != ended:
+			ended, idle, stalled = now, 0, 0
+		case w.waiting.Load() > 0:
+			stalled += tick
+		default:
+			idle += tick
+		}
+		if idle >= probeAfter {
+			idle = 0
+			w.running.Go(w.probe)
+		}
+		if stalled >= w.limit+time.Duration(w.syncing.Load()/slowestRate)*time.Second {
+			w.declareHung(stalled, ended)
+		}
+	}
+}
+
+// report is apart from run because the log may be on the same disk.
+func (w *Watch) report(ctx context.Context, logger hclog.Logger) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-w.Hung():
+		}
+		logger.Error("the disk "+Describe(max(w.HungFor(), w.limit)), "directory", filepath.Dir(w.probePath))
+		for w.HungFor() > 0 {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(tick):
+			}
+		}
+		logger.Info("the disk answers again")
+	}
+}
+
+// declareHung takes its verdict back if a write has ended meanwhile, since that write may not have seen it.
+func (w *Watch) declareHung(stalled time.Duration, ended uint64) {
+	w.mu.Lock()
+	if w.hungFor.Swap(int64(stalled)) == 0 {
+		close(w.hung)
+	}
+	w.mu.Unlock()
+	if w.ended.Load() != ended {
+		w.declareSound()
+	}
+}
+
+func (w *Watch) declareSound() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.hungFor.Swap(0) != 0 {
+		w.hung = make(chan struct{})
+	}
+}
+
+func (w *Watch) begin() { w.waiting.Add(1) }
+
+func (w *Watch) end() {
+	w.ended.Add(1)
+	w.waiting.Add(-1)
+	if w.hungFor.Load() != 0 {
+		w.declareSound()
+	}
+}
+
+// probe ignores errors: a disk that refuses a write has answered.
+func (w *Watch) probe() {
+	w.begin()
+	defer w.end()
+	f, err := w.FS.Open(w.probePath)
+	if errors.Is(err, fs.ErrNotExist) {
+		f, err = w.FS.Create(w.probePath)
+	}
+	if err != nil {
+		return
+	}
+	defer f.Close()
+	if _, err := f.WriteAt([]byte{0}, 0); err == nil {
+		_ = f.Sync()
+	}
+}

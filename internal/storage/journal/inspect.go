@@ -1,0 +1,224 @@
+package journal
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/ferrymq/ferry/internal/storage/journal/vfs"
+)
+
+// Inspection is what reading a journal through, past any damage, has found.
+type Inspection struct {
+	// Damage has a line for each place that cannot be read, and for what follows from it.
+	Damage []string
+	// Strays are bodies that a damaged checkpoint lists, and that no part has claimed.
+	Strays []BodyRef
+	Close  func()
+}
+
+// inspector is a recovery that writes nothing and stops at nothing.
+type inspector struct {
+	recovery
+	Inspection
+	unapplied int
+}
+
+// Inspect is Open for reading only: it gives the parts all that can be read, after which Read works.
+// It fails if the directory holds no journal, is in use, or was written by a newer version.
+func (j *Journal) Inspect() (Inspection, error) {
+	in := inspector{recovery: recovery{dir: j.dir, table: j.table, parts: &j.parts, records: j.records}}
+	names, err := j.dir.fs.List(j.dir.root)
+	if in.names = slices.DeleteFunc(names, func(name string) bool { return !isOurs(name) }); err != nil || len(in.names) == 0 {
+		return Inspection{}, errors.Join(fmt.Errorf("%s holds no journal: name a queue manager's data directory", j.dir.root), err)
+	}
+	lock, err := j.dir.fs.Lock(j.dir.path(lockName))
+	if errors.Is(err, vfs.ErrLocked) {
+		return Inspection{}, fmt.Errorf("%s is in use: stop the queue manager first, or check a backup of it", j.dir.root)
+	} else if err != nil {
+		return Inspection{}, err
+	}
+	in.Close = func() {
+		j.reader.close()
+		lock.Close()
+	}
+	j.parts.tolerate = func() { in.unapplied++ }
+	if err = in.load(); err == nil {
+		err = in.follow()
+	}
+	if err == nil {
+		err = cmp.Or(in.finishRecords(), in.note(in.dir.checkWitness(in.at)))
+	}
+	if in.unapplied > 0 {
+		in.Damage = append(in.Damage, fmt.Sprintf("%d operations concern messages or queues that are not there", in.unapplied))
+	}
+	if err != nil {
+		in.Close()
+	}
+	return in.Inspection, err
+}
+
+func isOurs(name string) bool {
+	_, _, numbered := parseFileName(name)
+	return numbered || name == checkpointName
+}
+
+// note returns only an error that is not damage.
+func (in *inspector) note(err error) error {
+	damage, is := errors.AsType[*DamageError](err)
+	if !is {
+		return err
+	}
+	if line := damage.Place(); !slices.Contains(in.Damage, line) {
+		in.Damage = append(in.Damage, line)
+	}
+	return nil
+}
+
+func (in *inspector) load() error {
+	from := restorer{dir: in.dir, table: in.table, parts: in.parts}
+	_, err := from.run()
+	in.at = from.at
+	if in.records.startAfter(in.at.mark()); err != nil {
+		for ref, held := range from.held {
+			if held && in.table.references(BodyRef(ref)) == 1 {
+				in.Strays = append(in.Strays, BodyRef(ref))
+			}
+		}
+	}
+	if err := in.note(err); err != nil {
+		return err
+	}
+	for _, f := range in.table.survey() {
+		file, err := in.dir.openExpected(f.fileHeader)
+		if err == nil {
+			file.Close()
+		} else if err := in.note(err); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// follow replays each segment from the checkpoint's on, by its link or else by its number.
+func (in *inspector) follow() error {
+	for more := in.at.offset != 0 || in.findSegment(); more; {
+		linked, err := in.replaySegment()
+		if err != nil {
+			return err
+		}
+		more = linked || in.findSegment()
+	}
+	return nil
+}
+
+// findSegment moves to the next segment that has a frame.
+func (in *inspector) findSegment() bool {
+	for _, name := range in.names {
+		if number, suffix, _ := parseFileName(name); number <= in.at.segment.number || suffix != logSuffix {
+			continue
+		}
+		file, segment, err := in.dir.open(name)
+		if err != nil {
+			_ = in.note(err)
+			continue
+		}
+		_, used, _ := findFrame(file, segment, 0, 0)
+		if file.Close(); used {
+			if in.at.offset != 0 {
+				_ = in.note(in.dir.damage(in.at.segment.name(), in.at.offset, "the log stops here, yet goes on in "+name))
+			}
+			in.at.segment, in.at.offset = segment, fileHeaderSize
+			return true
+		}
+	}
+	return false
+}
+
+func (in *inspector) replaySegment() (linked bool, err error) {
+	segment, name := in.at.segment, in.at.segment.name()
+	if whole, err := in.dir.openExpected(segment); err == nil {
+		whole.Close()
+	} else if err := in.note(err); err != nil {
+		return false, err
+	}
+	file, err := in.dir.fs.Open(in.dir.path(name)) // Each frame proves itself, whatever has become of the header.
+	if err != nil {
+		return false, nil //nolint:nilerr // It is noted above.
+	}
+	defer file.Close()
+	in.table.addFile(segment)
+	var s scanner
+	for s.reset(file, segment, in.at.offset); ; {
+		at := s.offset
+		f, err := s.next()
+		if err != nil {
+			next, found, _ := findFrame(file, segment, at+1, at)
+			var proven bool
+			if f, proven = mendFrame(file, segment, at); !found && !proven {
+				return false, nil
+			} else if !proven {
+				_ = in.note(in.dir.damage(name, at, fmt.Sprintf("%d bytes of the log are unreadable", next-at)))
+				s.reset(file, segment, next)
+				continue
+			} else if !found && !in.goesOn() {
+				return false, nil // A torn write, of which nobody was told.
+			}
+			_ = in.note(in.dir.damage(name, at, "message bodies in this frame fail their checksums"))
+			s.reset(file, segment, at+f.size())
+		}
+		if lost := f.index - in.at.index - 1; f.index > in.at.index+1 {
+			in.Damage = append(in.Damage, fmt.Sprintf("%d commits before offset %d of %s are lost: what they put is missing, and what they got may be back", lost, f.offset, name))
+			in.at.index = f.index - 1
+			if err := in.finishRecords(); err != nil {
+				return false, err
+			}
+		}
+		in.file = nopCloser{file}
+		if err := in.replayFrame(f); err != nil || f.kind == linkFrame {
+			return err == nil, err
+		}
+	}
+}
+
+func (in *inspector) goesOn() bool {
+	used, _ := in.firstUsedAfter(in.at.segment.number)
+	return used != ""
+}
+
+type nopCloser struct{ vfs.File }
+
+func (nopCloser) Close() error { return nil }
+
+// mendFrame returns a frame whose only damage is in its bodies. A body ends with its own checksum, of the same
+// polynomial as the frame's, so any body that fits its checksum adds the same to the frame's: if the frame passes
+// with those checksums made afresh, its operations are sound.
+func mendFrame(file vfs.File, segment fileHeader, offset int64) (f frame, proven bool) {
+	head := make([]byte, frameHeaderSize)
+	if readAt(file, head, offset) != nil {
+		return f, false
+	}
+	h, ok := decodeFrameHeader(head, segment, offset)
+	if !ok {
+		return f, false
+	}
+	f = frame{frameHeader: h, file: segment.number, offset: offset, ops: make([]byte, h.opsSize)}
+	if readAt(file, f.ops, offset+frameHeaderSize) != nil {
+		return f, false
+	}
+	sum, at := checksum(segment.seed(offset), f.ops), offset+frameHeaderSize+h.opsSize
+	for rest := f.ops; len(rest) > 0 && ok; {
+		var entry []byte
+		for entry, rest, ok = cutSized(rest); len(entry) > 0 && ok; {
+			var op storedOp
+			if op, entry, ok = cutOp(entry); op.stored > uint64(offset+h.size()-at) {
+				return f, false
+			} else if op.stored > 0 {
+				body := make([]byte, op.stored-checksumSize, op.stored)
+				sum, at = checksum(sum, le.AppendUint32(body, checksum(segment.seed(at), body))), at+int64(op.stored)
+			}
+		}
+	}
+	return f, ok && sum == h.sum && h.bodiesSize > 0
+}

@@ -1,0 +1,201 @@
+package journal
+
+import (
+	"sync"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/ferrymq/ferry/internal/storage/journal/vfs"
+)
+
+// maxHandles bounds the files kept open for reading, beyond those being read just now.
+const maxHandles = 32
+
+// reader fetches bodies from the cache or the disk.
+type reader struct {
+	dir   *directory
+	table *table
+	cache cache
+	// starts has an entry for each large body that was read by its start lately.
+	starts *lru.Cache[extent, *checkedStart]
+
+	mu      sync.Mutex
+	handles map[uint32]*handle
+	open    map[uint32]int // handles not yet closed, in the map or not
+	fewer   sync.Cond      // open has fallen
+	clock   uint64
+	closed  bool
+}
+
+// handle is an open file. The map counts as one of its users, and the last one closes it.
+type handle struct {
+	vfs.File
+	number  uint32
+	users   int
+	lastUse uint64
+}
+
+func newReader(dir *directory, t *table, cacheSize int64) *reader {
+	r := &reader{dir: dir, table: t, cache: cache{limit: cacheSize}, handles: map[uint32]*handle{}, open: map[uint32]int{}}
+	r.fewer.L = &r.mu
+	r.starts, _ = lru.New[extent, *checkedStart](maxCheckedStarts) // It fails only on a size below one.
+	return r
+}
+
+func (r *reader) read(ref BodyRef) ([]byte, error) {
+	if ref == 0 {
+		return nil, nil
+	}
+	e, file := r.table.locate(ref)
+	defer file.readers.Done()
+	if body, ok := r.cache.get(e); ok {
+		return body, nil
+	}
+	return r.load(file.fileHeader, e, make([]byte, e.size))
+}
+
+const badBody = "a message body fails its checksum"
+
+// load reads a body into buf, which has the extent's size, and verifies it.
+func (r *reader) load(file fileHeader, e extent, buf []byte) ([]byte, error) {
+	offset := int64(e.offset)
+	if err := r.readPiece(file, e, buf, offset); err != nil {
+		return nil, err
+	}
+	if !checked(file.seed(offset), buf) {
+		return nil, r.dir.damage(file.name(), offset, badBody)
+	}
+	return buf[:len(buf)-checksumSize], nil
+}
+
+// readPiece fills buf from an offset in the file that lies within the body.
+func (r *reader) readPiece(file fileHeader, e extent, buf []byte, offset int64) error {
+	h, err := r.acquire(file)
+	if err == nil {
+		err = readAt(h, buf, offset)
+		r.release(h)
+	}
+	if err != nil {
+		return r.dir.explain(err, file.name(), int64(e.offset))
+	}
+	return nil
+}
+
+// loadFrame reads and verifies the frame at offset, and returns all its bytes too.
+func (r *reader) loadFrame(segment fileHeader, offset int64) (f frame, bytes []byte, err error) {
+	defer func() {
+		if err != nil {
+			err = r.dir.explain(err, segment.name(), offset)
+		}
+	}()
+	file, err := r.acquire(segment)
+	if err != nil {
+		return f, nil, err
+	}
+	defer r.release(file)
+	bytes = make([]byte, frameHeaderSize)
+	if err := readAt(file, bytes, offset); err != nil {
+		return f, nil, err
+	}
+	h, ok := decodeFrameHeader(bytes, segment, offset)
+	if !ok {
+		return f, nil, errMalformed
+	}
+	bytes = make([]byte, h.size())
+	if err := readAt(file, bytes, offset); err != nil {
+		return f, nil, err
+	} else if checksum(segment.seed(offset), bytes[frameHeaderSize:]) != h.sum {
+		return f, nil, errMalformed
+	}
+	return frame{h, segment.number, offset, bytes[frameHeaderSize:][:h.opsSize]}, bytes, nil
+}
+
+func (r *reader) acquire(file fileHeader) (*handle, error) {
+	r.mu.Lock()
+	h, closed := r.handles[file.number], r.closed
+	if h != nil {
+		r.clock++
+		h.users, h.lastUse = h.users+1, r.clock
+	}
+	r.mu.Unlock()
+	if closed {
+		return nil, ErrClosed
+	} else if h != nil {
+		return h, nil
+	}
+	f, err := r.dir.fs.Open(r.dir.path(file.name()))
+	if err != nil {
+		return nil, err
+	}
+	h = &handle{File: f, number: file.number, users: 1}
+	r.release(r.keep(h))
+	return h, nil
+}
+
+// keep puts h in the map, and returns the handle that had to make way, if any.
+func (r *reader) keep(h *handle) (evicted *handle) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.open[h.number]++
+	if r.closed || r.handles[h.number] != nil {
+		return nil
+	}
+	if len(r.handles) >= maxHandles {
+		for _, other := range r.handles {
+			if evicted == nil || other.lastUse < evicted.lastUse {
+				evicted = other
+			}
+		}
+		delete(r.handles, evicted.number)
+	}
+	r.clock++
+	h.users, h.lastUse = h.users+1, r.clock
+	r.handles[h.number] = h
+	return evicted
+}
+
+func (r *reader) release(h *handle) {
+	if h == nil {
+		return
+	}
+	r.mu.Lock()
+	h.users--
+	last := h.users == 0
+	r.mu.Unlock()
+	if !last {
+		return
+	}
+	h.Close()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.open[h.number]--; r.open[h.number] == 0 {
+		delete(r.open, h.number)
+		r.fewer.Broadcast()
+	}
+}
+
+// forget closes a file that is about to be deleted or renamed, which Windows allows only
+// then. A reader of another file may be in the middle of evicting it.
+func (r *reader) forget(number uint32) {
+	r.mu.Lock()
+	h := r.handles[number]
+	delete(r.handles, number)
+	r.mu.Unlock()
+	r.release(h)
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for r.open[number] > 0 {
+		r.fewer.Wait()
+	}
+}
+
+func (r *reader) close() {
+	r.mu.Lock()
+	handles := r.handles
+	r.handles, r.closed = nil, true
+	r.mu.Unlock()
+	for _, h := range handles {
+		r.release(h)
+	}
+}

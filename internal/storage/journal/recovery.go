@@ -1,0 +1,289 @@
+package journal
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/ferrymq/ferry/internal/storage/journal/vfs"
+)
+
+// recovery brings the parts to the state that the directory holds. It writes nothing to an
+// existing journal until it has read all of it and found it sound.
+type recovery struct {
+	dir      *directory
+	table    *table
+	parts    *parts
+	logger   hclog.Logger
+	counters *counters
+	records  *recordLog
+	// replicated leaves unapplied the records that are not known to be committed.
+	replicated bool
+
+	names []string // the numbered files that were there at the start
+	at    position
+	file  vfs.File // at.segment
+	torn  bool
+	usage usage
+
+	// The last frame that was replayed, if any.
+	last        frame
+	lastSegment fileHeader
+}
+
+// run returns an appender at the end of a log that is synced and sealed.
+func (r *recovery) run(firstSize int64) (_ *appender, err error) {
+	defer func() {
+		if err != nil && r.file != nil {
+			r.file.Close()
+		}
+	}()
+	if err := r.list(firstSize); err != nil {
+		return nil, err
+	}
+	for _, step := range []func() error{r.restore, r.replay, r.finishRecords, r.checkEnd, r.resync, r.sweep} {
+		if err := step(); err != nil {
+			return nil, err
+		}
+	}
+	r.counters.index.Store(r.records.applied.Index)
+	sealed := r.last.kind == 0 || r.last.kind == sealFrame
+	log := &appender{position: r.at, dir: r.dir, counters: r.counters, file: r.file, sealed: sealed}
+	return log, log.seal()
+}
+
+// list notes the files, and creates the journal if there is none.
+func (r *recovery) list(firstSize int64) error {
+	names, err := r.dir.fs.List(r.dir.root)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if number, _, ok := parseFileName(name); ok {
+			r.names = append(r.names, name)
+			r.dir.last.Store(max(r.dir.last.Load(), number))
+		}
+	}
+	if slices.Contains(names, checkpointName) {
+		return nil
+	}
+	// An interrupted creation leaves at most segments that were never written to.
+	used, err := r.firstUsedAfter(0)
+	if err != nil {
+		return err
+	}
+	if used != "" || r.dir.witnessed() > 0 || slices.ContainsFunc(r.names, isSideFile) {
+		return r.dir.damage(checkpointName, 0, "it is missing")
+	}
+	return r.create(firstSize)
+}
+
+func isSideFile(name string) bool {
+	_, suffix, _ := parseFileName(name)
+	return suffix == sideSuffix
+}
+
+func (r *recovery) create(size int64) error {
+	t, err := r.dir.createTemp()
+	if err != nil {
+		return err
+	}
+	if err := writeZeros(t, size, nil); err != nil {
+		t.abandon()
+		return err
+	}
+	segment, err := installSegment(t, size)
+	if err != nil {
+		return err
+	}
+	r.table.addFile(segment)
+	d, err := writeCheckpoint(r.dir, position{segment: segment, offset: fileHeaderSize}, segment.number, r.table, &parts{})
+	if err != nil {
+		return err
+	}
+	return d.install(checkpointName)
+}
+
+// restore loads the checkpoint, and checks that every file it needs is there and whole.
+func (r *recovery) restore() (err error) {
+	from := restorer{dir: r.dir, table: r.table, parts: r.parts}
+	if r.usage.checkpointSize, err = from.run(); err != nil {
+		return err
+	}
+	r.at, r.usage.checkpointRefs = from.at, r.table.totals().refs
+	r.records.startAfter(r.at.mark())
+	for _, f := range r.table.survey() {
+		file, err := r.dir.openExpected(f.fileHeader)
+		if err != nil {
+			return err
+		}
+		file.Close()
+	}
+	return nil
+}
+
+// replay applies frames, following links, up to the first that is not valid.
+func (r *recovery) replay() error {
+	var s scanner
+	for {
+		if r.file == nil {
+			file, err := r.dir.openExpected(r.at.segment)
+			if err != nil {
+				return err
+			}
+			r.file = file
+			r.table.addFile(r.at.segment)
+			s.reset(file, r.at.segment, r.at.offset)
+		}
+		at := r.at
+		f, err := s.next()
+		if errors.Is(err, errCleanEnd) || errors.Is(err, errBadFrame) {
+			r.torn = errors.Is(err, errBadFrame)
+			return nil
+		}
+		if err == nil {
+			err = r.replayFrame(f)
+		}
+		if err != nil {
+			return r.dir.explain(err, at.segment.name(), at.offset)
+		}
+	}
+}
+
+func (r *recovery) replayFrame(f frame) (err error) {
+	if f.index > r.at.index+1 || f.index <= r.at.index && f.kind != recordsFrame {
+		return errMalformed
+	}
+	r.last, r.lastSegment = f, r.at.segment
+	r.usage.logged(f.frameHeader)
+	r.at.offset, r.at.term = f.offset+f.size(), f.term
+	switch f.kind {
+	case entriesFrame:
+		if err = r.records.finish(); err == nil {
+			r.at.index, err = r.parts.apply(f)
+			r.records.startAfter(r.at.mark())
+		}
+		return err
+	case recordsFrame:
+		err = r.records.replay(f)
+		r.at.index = r.records.last.Index
+		return err
+	case sealFrame:
+		return nil
+	case linkFrame:
+		next, err := decodeFileHeader(f.ops)
+		if err != nil {
+			return err
+		}
+		if next.kind != logFile || next.number <= f.file {
+			return errMalformed
+		}
+		r.file.Close()
+		r.file, r.at.segment, r.at.offset = nil, next, fileHeaderSize
+		return nil
+	}
+	return fmt.Errorf("a frame of kind %d was %w", f.kind, ErrNewer)
+}
+
+func (r *recovery) finishRecords() (err error) {
+	if !r.replicated {
+		err = r.records.finish()
+		r.records.startAfter(r.at.mark())
+	}
+	return err
+}
+
+// checkEnd makes sure that replay stopped at the true end: nothing was written later.
+func (r *recovery) checkEnd() error {
+	name := r.at.segment.name()
+	synced, err := vouchedFor(r.file, r.at.segment, r.at.offset)
+	if err != nil {
+		return r.dir.explain(err, name, r.at.offset)
+	}
+	if synced {
+		return r.dir.damage(name, r.at.offset, "a frame that had been synced is unreadable")
+	}
+	used, err := r.firstUsedAfter(r.at.segment.number)
+	if used != "" {
+		return r.dir.damage(name, r.at.offset, "the log stops here, yet goes on in "+used)
+	}
+	return cmp.Or(err, r.dir.checkWitness(r.at))
+}
+
+// firstUsedAfter names a segment with a higher number that holds a frame, if there is one.
+func (r *recovery) firstUsedAfter(after uint32) (string, error) {
+	for _, name := range r.names {
+		if number, suffix, _ := parseFileName(name); number <= after || suffix != logSuffix {
+			continue
+		}
+		file, segment, err := r.dir.open(name)
+		if err != nil {
+			return "", err
+		}
+		used, err := vouchedFor(file, segment, 0)
+		file.Close()
+		if err != nil {
+			return "", r.dir.explain(err, name, 0)
+		}
+		if used {
+			return name, nil
+		}
+	}
+	return "", nil
+}
+
+// resync makes durable what recovery has read. The last process may have died before a
+// sync; and after a failed one the kernel still shows the data but will not write it
+// unless it is written again. Only the last frame can be in either state.
+func (r *recovery) resync() error {
+	if err := r.dir.sync(); err != nil {
+		return err
+	}
+	if r.last.kind != 0 {
+		if err := r.rewriteLast(); err != nil {
+			return err
+		}
+	}
+	if !r.torn {
+		return nil
+	}
+	r.logger.Warn("cut a torn write from the end of the journal",
+		"file", r.dir.path(r.at.segment.name()), "offset", r.at.offset, "last_entry", r.at.index)
+	if _, err := r.file.WriteAt(endMark[:], r.at.offset); err != nil {
+		return err
+	}
+	return r.file.Sync()
+}
+
+func (r *recovery) rewriteLast() error {
+	file, err := r.dir.openExpected(r.lastSegment)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	from := io.NewSectionReader(file, r.last.offset, r.last.size()+frameHeaderSize)
+	if _, err := io.Copy(io.NewOffsetWriter(file, r.last.offset), from); err != nil {
+		return err
+	}
+	return file.Sync()
+}
+
+// sweep deletes the files that neither the checkpoint nor the log leads to.
+func (r *recovery) sweep() error {
+	needed := map[string]bool{}
+	for _, f := range r.table.survey() {
+		needed[f.name()] = true
+	}
+	for _, name := range r.names {
+		if !needed[name] {
+			if err := r.dir.remove(name); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,76 @@
+package portmux
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+
+	"github.com/ferrymq/ferry/internal/transport/certs"
+)
+
+// ErrNotFerry is wrapped by Dial's error when something accepts the connection but does not answer as a queue manager.
+var ErrNotFerry = errors.New("does not answer as a Ferry queue manager")
+
+// DialFunc opens a connection, as [net.Dialer.DialContext] does.
+type DialFunc func(ctx context.Context, network, address string) (net.Conn, error)
+
+// SetDialer replaces the function that opens this port's outgoing streams.
+func (m *Mux) SetDialer(dial DialFunc) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.dial = dial
+}
+
+// Dial opens a stream to address ("host:port"), resolving the host afresh and trying each of its addresses.
+// The context bounds only the opening. A refusal is a [*RefusedError].
+func (m *Mux) Dial(ctx context.Context, address string, p Preamble) (*Conn, error) {
+	m.mu.RLock()
+	dial := m.dial
+	m.mu.RUnlock()
+	socket, err := dial(ctx, "tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("cannot reach %s: %w", address, err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, preambleTimeout)
+	defer cancel()
+	conn, err := m.secure(ctx, socket, (*certs.Store).Call)
+	if err != nil {
+		socket.Close()
+		return nil, fmt.Errorf("%s: %w", address, err)
+	}
+	p.MinVersion, p.MaxVersion = versions(p.MinVersion, p.MaxVersion)
+	conn.Preamble = p
+	if conn.Version, err = propose(ctx, conn, address, p); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+func propose(ctx context.Context, conn *Conn, address string, p Preamble) (version int, err error) {
+	const cure = "check that CONNAME gives the partner's --listen port, and that both have a tls block or neither has"
+	var answer verdict
+	err = within(ctx, conn, func() (err error) {
+		if err = writeFrame(conn, p); err == nil {
+			answer, err = readFrame[verdict](conn)
+		}
+		return err
+	})
+	var strange *strangerError
+	switch {
+	case errors.As(err, &strange):
+		return 0, fmt.Errorf("%s %w: it speaks %s; %s", address, ErrNotFerry, identify(strange.first).what, cure)
+	case errors.Is(err, context.Canceled):
+		return 0, fmt.Errorf("connecting to %s: %w", address, err)
+	case err != nil && conn.Peer != nil: // In TLS 1.3, a caller learns only now that its certificate is refused.
+		return 0, fmt.Errorf("%s has ended the connection (%w); %s", address, err, tlsCure)
+	case err != nil:
+		return 0, fmt.Errorf("%s %w (%w); %s", address, ErrNotFerry, err, cure)
+	case answer.Cause != "":
+		return 0, &RefusedError{Address: address, Cause: answer.Cause, Detail: answer.Detail}
+	case answer.Version < p.MinVersion || answer.Version > p.MaxVersion:
+		return 0, fmt.Errorf("%s %w: it chose version %d, which was not offered", address, ErrNotFerry, answer.Version)
+	}
+	return answer.Version, nil
+}
