@@ -78,7 +78,8 @@ func (b *Broker) Reload() (client.Reloaded, error) {
 	for _, warning := range outcome.Warnings {
 		logger.Warn(warning)
 	}
-	if logger.Info("reloaded the configuration"); len(outcome.NeedsRestart) > 0 {
+	logger.Info("reloaded the configuration")
+	if len(outcome.NeedsRestart) > 0 {
 		logger.Warn("some changes take effect only at a restart", "settings", strings.Join(outcome.NeedsRestart, ", "))
 	}
 	return outcome, nil
@@ -108,7 +109,8 @@ func (b *Broker) reload() (outcome client.Reloaded, err error) {
 	if file.LogLevel != b.file.LogLevel {
 		b.config.Logger.SetLevel(cmp.Or(file.LogLevel, hclog.Info))
 	}
-	if b.file = file; b.replica != nil {
+	b.file = file
+	if b.replica != nil {
 		b.standby.auth.Use(file.Policy)
 		b.replica.UseFile(file.Digest(b.config.Name))
 	}

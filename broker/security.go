@@ -50,7 +50,8 @@ func (c Config) isSecured() bool {
 }
 
 func (b *Broker) loadCertificates() (err error) {
-	if b.certs, err = b.config.openCertificates(); b.certs == nil {
+	b.certs, err = b.config.openCertificates()
+	if b.certs == nil {
 		return err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
@@ -74,13 +75,15 @@ func (b *Broker) watchCertificates(ctx context.Context) {
 		}
 		switch changed, err := b.certs.Reload(); {
 		case err == nil:
-			if fault = ""; changed {
+			fault = ""
+			if changed {
 				logger.Info("reloaded the certificates and gossip keys", "expires", b.certs.Own().Expires.Format(time.DateOnly), "gossip_keys", len(b.certs.GossipKeys()))
 			}
 		case err.Error() != fault:
 			fault, times = err.Error(), 1
 		default:
-			if times++; times == 2 {
+			times++
+			if times == 2 {
 				logger.Error("the old certificates stay in use", "error", err)
 			}
 		}

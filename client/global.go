@@ -87,7 +87,8 @@ func (e *enlisted) run(ctx context.Context, statements ...string) error {
 // release drops a connection that may still have its branch: that rolls back one that is not prepared, and hands one
 // that is to the queue manager.
 func (e *enlisted) release(ctx context.Context, clean bool) {
-	if e.closeRows(); !clean || e.run(ctx, e.Leave()...) != nil {
+	e.closeRows()
+	if !clean || e.run(ctx, e.Leave()...) != nil {
 		_ = e.conn.Raw(func(any) error { return driver.ErrBadConn })
 	}
 	_ = e.conn.Close()

@@ -37,7 +37,8 @@ func LoadTLS(ca, certificate, key string) (*tls.Config, error) {
 		if err != nil {
 			return nil, err
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(source) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(source) {
 			return nil, fmt.Errorf("%s holds no certificate in PEM form", ca)
 		}
 	}

@@ -56,7 +56,8 @@ type counter struct {
 }
 
 func (c *counter) Write(p []byte) (int, error) {
-	if c.done += int64(len(p)); c.report != nil {
+	c.done += int64(len(p))
+	if c.report != nil {
 		c.report(c.done, c.total)
 	}
 	return len(p), nil

@@ -26,7 +26,8 @@ func Group(id ID, messages []Message) {
 	for i := range messages {
 		m := &messages[i]
 		m.GroupID, m.SequenceNumber = id, int32(i+1)
-		if m.Flags |= uint32(message.FlagInGroup); i == len(messages)-1 {
+		m.Flags |= uint32(message.FlagInGroup)
+		if i == len(messages)-1 {
 			m.Flags |= uint32(message.FlagLastInGroup)
 		}
 	}

@@ -159,7 +159,8 @@ func (b *Branch) Start(ctx context.Context, flag XAFlag, timeout time.Duration) 
 // End is xa_end. If a put or get has ended with [ErrOutcomeUnknown], it fails the branch.
 func (b *Branch) End(ctx context.Context, flag XAFlag) error {
 	q := query{}
-	if with(q, "flag", flag); !b.lostAnswer || flag == XAFail {
+	with(q, "flag", flag)
+	if !b.lostAnswer || flag == XAFail {
 		return b.do(ctx, "end", q)
 	}
 	refusal := lostAnswerError()

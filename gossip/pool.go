@@ -166,7 +166,8 @@ func (p *Pool[S, N]) Close() { p.closing.Do(func() { p.close(true) }) }
 func (p *Pool[S, N]) Abandon() { p.closing.Do(func() { p.close(false) }) }
 
 func (p *Pool[S, N]) close(farewell bool) {
-	if p.unhandle(); farewell {
+	p.unhandle()
+	if farewell {
 		p.table.leave()
 		ctx, cancel := context.WithTimeout(p.ctx, p.config.Timeout/3)
 		p.Tell(ctx, nil)

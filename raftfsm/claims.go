@@ -7,7 +7,8 @@ func (e *edit) claims(held *Owner, p *Publish) (named time.Time, channels map[st
 	if len(p.Member) == 0 {
 		return time.Time{}, nil
 	}
-	if named = held.Named; held.Member == nil || held.Name != p.Name {
+	named = held.Named
+	if held.Member == nil || held.Name != p.Name {
 		named = e.afterAll(func(other *Owner) (time.Time, bool) { return other.Named, other.Name == p.Name })
 	}
 	for _, channel := range p.Channels {

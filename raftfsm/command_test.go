@@ -84,7 +84,8 @@ func TestRules(t *testing.T) {
 		{"outlasts expiry", Command{Expire: &Expire{QMIDs: []string{"A", "C"}, Before: time.Unix(100, 0)}}, "", "C[] !D"},
 	} {
 		var outcome Outcome
-		if s, outcome = s.apply(s.Applied+1, step.command); outcome.Refusal != step.refusal || show(s) != step.want {
+		s, outcome = s.apply(s.Applied+1, step.command)
+		if outcome.Refusal != step.refusal || show(s) != step.want {
 			t.Fatalf("%s: got %q, refusal %q; want %q, refusal %q", step.rule, show(s), outcome.Refusal, step.want, step.refusal)
 		}
 	}

@@ -179,7 +179,8 @@ func (d *database) Set(key, value []byte) error {
 
 func (d *database) Get(key []byte) (value []byte, err error) {
 	err = d.bolt.View(func(tx *bbolt.Tx) error {
-		if value = bytes.Clone(tx.Bucket(stableBucket).Get(key)); value == nil {
+		value = bytes.Clone(tx.Bucket(stableBucket).Get(key))
+		if value == nil {
 			return errNotFound
 		}
 		return nil

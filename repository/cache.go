@@ -45,9 +45,12 @@ func (c *cache) put(name string, e *cached) {
 	c.drop(name)
 	if len(e.Listings) > 0 {
 		c.edits++
-	} else if c.absent++; c.absent > maxAbsent {
-		// Forgetting half at a time keeps the cost of a flood of unknown names constant for each.
-		c.dropIf(func(old *cached) bool { return len(old.Listings) == 0 && c.absent > maxAbsent/2 })
+	} else {
+		c.absent++
+		if c.absent > maxAbsent {
+			// Forgetting half at a time keeps the cost of a flood of unknown names constant for each.
+			c.dropIf(func(old *cached) bool { return len(old.Listings) == 0 && c.absent > maxAbsent/2 })
+		}
 	}
 	c.entries[name] = e
 }

@@ -120,7 +120,8 @@ func (s Settings) complete() (Settings, error) {
 		{"RequestTimeout", &s.RequestTimeout, 3 * time.Second},
 	} {
 		const shortest = 10 * time.Millisecond
-		if *field.value = cmp.Or(*field.value, field.standard); *field.value < shortest {
+		*field.value = cmp.Or(*field.value, field.standard)
+		if *field.value < shortest {
 			return s, fmt.Errorf("%s is %v; make it at least %v", field.name, *field.value, shortest)
 		}
 	}

@@ -171,7 +171,8 @@ func (c *contacts) absentees(w *world) []string {
 	for _, l := range c.r.view.knownMembers() {
 		if w.liveness(l.QMID) != Up {
 			d := decode[details](l.Member.Data)
-			if known[l.QMID], addresses[l.QMID] = l.Full, d.address(); l.Full {
+			known[l.QMID], addresses[l.QMID] = l.Full, d.address()
+			if l.Full {
 				fulls = slices.AppendSeq(fulls, maps.Values(d.Instances))
 			}
 		}
@@ -207,7 +208,8 @@ func (c *contacts) trySeed(w *world, seed Seed) {
 	result := seedResult{pool: w.pool, err: errors.New("it has no address; set CONNAME")}
 	var failures []string
 	for _, address := range seed.Addresses {
-		if result.greeting, result.err = c.greet(w, seed.Channel, address); result.err == nil {
+		result.greeting, result.err = c.greet(w, seed.Channel, address)
+		if result.err == nil {
 			break
 		}
 		failures = append(failures, result.err.Error())

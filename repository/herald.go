@@ -57,7 +57,8 @@ func (h *herald) move(w *world) (moved bool, err error) {
 	r, address := h.r, h.r.ownAddress(w.own)
 	if address == "" {
 		// A member that withdraws stays until it has said so.
-		if address = r.ledger.read().Address; address == "" && r.publisher.progress().generation < w.own.generation {
+		address = r.ledger.read().Address
+		if address == "" && r.publisher.progress().generation < w.own.generation {
 			address = h.address
 		} else if address != "" {
 			address = cmp.Or(r.config.Instances[r.config.Instance], address)

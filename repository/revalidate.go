@@ -120,7 +120,8 @@ func (v *view) queryFor(name string) *query {
 func (v *view) absorb(q *query, f findings) (changed bool) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if changed = v.cache.absorb(q, f, v.clock.now()); changed {
+	changed = v.cache.absorb(q, f, v.clock.now())
+	if changed {
 		v.forget()
 	}
 	return changed

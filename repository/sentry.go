@@ -107,7 +107,8 @@ func (s *sentry) step(w *world) time.Duration {
 func (s *sentry) giveWay(original greeting, address string) {
 	s.giving.Do(func() {
 		err := s.refusal(original, address)
-		if s.r.log.Error(err.Error()); s.r.config.OnCopy != nil {
+		s.r.log.Error(err.Error())
+		if s.r.config.OnCopy != nil {
 			s.r.config.OnCopy(err)
 		}
 	})

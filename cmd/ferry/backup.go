@@ -107,7 +107,8 @@ func newRestoreCommand() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("nothing is restored from %s: %w", args[0], err)
 			}
-			if printExamination(command.OutOrStdout(), found); len(found.Damage) > 0 {
+			printExamination(command.OutOrStdout(), found)
+			if len(found.Damage) > 0 {
 				return errors.New("the journal was damaged when it was copied: run 'ferry journal salvage' on " + args[1])
 			}
 			fmt.Fprintf(command.OutOrStdout(), "Restored. What was got since the backup is here again, and what was put since is not.\n"+

@@ -44,7 +44,8 @@ func (f *clientFlags) register(command *cobra.Command) {
 func (f *clientFlags) registerWithMember(command *cobra.Command) {
 	f.register(command)
 	command.Flags().Func("member", "have the queue manager of this `name` answer, through the one at --url", func(name string) error {
-		if f.member = name; name == "" {
+		f.member = name
+		if name == "" {
 			return errors.New("give a name, or leave it out")
 		}
 		return nil

@@ -71,7 +71,8 @@ func (f *getFlags) run(command *cobra.Command, queue string) error {
 	if err != nil {
 		return err
 	}
-	if g.queue = queue; f.exclusive {
+	g.queue = queue
+	if f.exclusive {
 		if g.lease, err = g.client.OpenExclusive(command.Context(), queue, f.hold); err != nil {
 			return advise(err)
 		}
@@ -204,7 +205,8 @@ func (g *getter) writeWhileHolding(ctx context.Context, hold *client.Hold) (writ
 	for err == nil && patience.Err() == nil {
 		select {
 		case err = <-done:
-			if written = int(whole.Load()); partly {
+			written = int(whole.Load())
+			if partly {
 				return written, written + 1, err
 			}
 			return written, written, err

@@ -33,7 +33,8 @@ func newMemberCommand(flags *memberFlags, use, short string, run func(*cobra.Com
 				return usageError(command, errors.New("a name is empty: give it, or leave it out"))
 			}
 			m, err := flags.find(command, append(args, "")[0])
-			if m.json = flags.json; err == nil {
+			m.json = flags.json
+			if err == nil {
 				err = run(command, m)
 			}
 			return advise(err)
@@ -48,9 +49,11 @@ func (f *memberFlags) find(command *cobra.Command, member string) (m membership,
 	if m.Client, err = f.connectWithRetry(command); err != nil {
 		return m, err
 	}
-	if m.member = member; member == "" {
+	m.member = member
+	if member == "" {
 		own, err := m.QMgr(command.Context())
-		if m.member = own.Name; err != nil {
+		m.member = own.Name
+		if err != nil {
 			return m, err
 		}
 	}

@@ -109,7 +109,8 @@ func (f *mqscFlags) openSession(command *cobra.Command) (*mqscSession, error) {
 		return nil, err
 	}
 	qmgr, err := s.client.WhoAmI(command.Context())
-	if s.qmgr = qmgr.QMgr; err != nil || f.json {
+	s.qmgr = qmgr.QMgr
+	if err != nil || f.json {
 		return s, err
 	}
 	return s, s.print([]string{"Starting MQSC for queue manager " + s.qmgr + ".", ""})

@@ -15,7 +15,8 @@ func TestPromisedCommandsAndFlagsRemain(t *testing.T) {
 	walk = func(command *cobra.Command) {
 		names = append(names, command.CommandPath())
 		command.LocalFlags().VisitAll(func(flag *pflag.Flag) {
-			if names = append(names, command.CommandPath()+" --"+flag.Name); flag.Shorthand != "" {
+			names = append(names, command.CommandPath()+" --"+flag.Name)
+			if flag.Shorthand != "" {
 				names = append(names, command.CommandPath()+" -"+flag.Shorthand)
 			}
 		})

@@ -157,7 +157,8 @@ func (f *putFlags) completeDescriptor(command *cobra.Command) (err error) {
 	if f.descriptor.Report, err = client.ParseReport(f.reports...); err != nil {
 		return err
 	}
-	if f.group = f.group || command.Flags().Changed("group-id"); f.group && f.groupID == (client.ID{}) {
+	f.group = f.group || command.Flags().Changed("group-id")
+	if f.group && f.groupID == (client.ID{}) {
 		_, _ = rand.Read(f.groupID[:]) // Documented never to fail.
 	}
 	f.options.Bind = f.options.Bind || f.group // Or DEFBIND(OPEN) would scatter the group.

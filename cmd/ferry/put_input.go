@@ -99,7 +99,8 @@ func readInputLine(lines *bufio.Reader, item inputItem) ([]byte, error) {
 	var line []byte
 	for {
 		piece, err := lines.ReadSlice('\n')
-		switch line = append(line, piece...); {
+		line = append(line, piece...)
+		switch {
 		case len(line) > message.MaxLength+len("\r\n"):
 			return nil, tooLongForMessage(item.origin())
 		case err == nil:

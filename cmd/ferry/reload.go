@@ -29,7 +29,8 @@ func newReloadCommand() *cobra.Command {
 			for _, warning := range outcome.Warnings {
 				fmt.Fprintln(out, "warning:", warning)
 			}
-			if fmt.Fprintln(out, "Reloaded."); len(outcome.NeedsRestart) > 0 {
+			fmt.Fprintln(out, "Reloaded.")
+			if len(outcome.NeedsRestart) > 0 {
 				fmt.Fprintln(out, "These take effect only at a restart:", strings.Join(outcome.NeedsRestart, ", "))
 			}
 			return nil

@@ -45,7 +45,8 @@ func printRoute(w io.Writer, route client.Route) {
 			}
 			fmt.Fprintf(w, "  %s\n", step)
 		}
-		if printCandidates(w, candidates); hop.Error != "" {
+		printCandidates(w, candidates)
+		if hop.Error != "" {
 			fmt.Fprintf(w, "  Stops here: %s\n", hop.Error)
 		}
 	}

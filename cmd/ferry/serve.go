@@ -76,7 +76,8 @@ func overrideNode(config *broker.Config, flags *pflag.FlagSet) (err error) {
 		case flag.Name == "insecure":
 			config.Insecure = text == "true"
 		case flag.Name == "log-level":
-			if config.LogLevel = hclog.LevelFromString(text); config.LogLevel == hclog.NoLevel {
+			config.LogLevel = hclog.LevelFromString(text)
+			if config.LogLevel == hclog.NoLevel {
 				err = fmt.Errorf("--log-level takes trace, debug, info, warn, error or off, not %q", text)
 			}
 		case texts[flag.Name] != nil:

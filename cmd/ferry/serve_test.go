@@ -54,7 +54,8 @@ func (s *served) log() string {
 func (s *served) logs(pattern string) (groups []string) {
 	s.t.Helper()
 	testwait.Until(s.t, func() error {
-		if groups = regexp.MustCompile(pattern).FindStringSubmatch(s.log()); groups == nil {
+		groups = regexp.MustCompile(pattern).FindStringSubmatch(s.log())
+		if groups == nil {
 			return fmt.Errorf("no %s in\n%s", pattern, s.log())
 		}
 		return nil

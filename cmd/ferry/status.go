@@ -177,7 +177,8 @@ func describeSuspension(suspended, draining bool) string {
 func voterNames(voters []client.Voter) string {
 	names := make([]string, len(voters))
 	for i, voter := range voters {
-		if names[i] = strings.TrimSuffix(voter.Name+"/"+voter.Instance, "/"); !voter.Voting {
+		names[i] = strings.TrimSuffix(voter.Name+"/"+voter.Instance, "/")
+		if !voter.Voting {
 			names[i] += " (catching up)"
 		}
 	}

@@ -50,8 +50,11 @@ func printTrace(w io.Writer, trace client.Trace) {
 	for _, searched := range trace.Searched {
 		if searched.Error != "" {
 			fmt.Fprintf(w, "No answer from %s: %s\n", searched.QMgr, searched.Error)
-		} else if answered = append(answered, searched.QMgr); searched.Since.After(since) {
-			since = searched.Since
+		} else {
+			answered = append(answered, searched.QMgr)
+			if searched.Since.After(since) {
+				since = searched.Since
+			}
 		}
 	}
 	if len(trace.Now) == 0 {

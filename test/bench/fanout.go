@@ -106,7 +106,8 @@ func publish(ctx context.Context, d *deployment, subscribers int, delivered func
 	ctx, cancel := context.WithTimeout(ctx, 3*patience)
 	defer cancel()
 	publisher := *d
-	if publisher.to.Address = "topic://prices"; d.name == rabbitMQ {
+	publisher.to.Address = "topic://prices"
+	if d.name == rabbitMQ {
 		publisher.to.Address = "/exchanges/prices"
 	}
 	out, err := goAMQP{&publisher}.newSender(ctx)

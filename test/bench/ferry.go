@@ -69,7 +69,8 @@ func (b *bench) startQueueManager(ctx context.Context, d *deployment, name strin
 // startNode makes a new node the one that the deployment sends to.
 func (b *bench) startNode(d *deployment, name string, port int, hcl string) (err error) {
 	config := client.Config{URL: loopback(freePort())}
-	if d.to = endpoint("amqp", nil, freePort(), ferryQueue); d.authority != "" {
+	d.to = endpoint("amqp", nil, freePort(), ferryQueue)
+	if d.authority != "" {
 		d.to.URL.Scheme = "amqps"
 		if config.TLS, err = client.LoadTLS(d.authority, "", ""); err != nil {
 			return err

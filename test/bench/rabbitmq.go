@@ -60,7 +60,8 @@ func (b *bench) startRabbitMQ(ctx context.Context, d *deployment, nodes layout) 
 	if err := b.startRabbitMQNode(ctx, d, env, "", ""); err != nil {
 		return err
 	}
-	if d.from = d.to; nodes == hop {
+	d.from = d.to
+	if nodes == hop {
 		return b.startRabbitMQNode(ctx, d, env, fmt.Sprintf(rabbitMQShovel, d.from.URL), "")
 	} else if nodes == replicated {
 		return b.growRabbitMQ(ctx, d, env)

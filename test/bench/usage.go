@@ -52,7 +52,8 @@ func (d *deployment) settledUsage() (usage, error) {
 	for deadline := time.Now().Add(3 * time.Second); err == nil && time.Now().Before(deadline); {
 		time.Sleep(pause)
 		var now usage
-		if now, err = d.usage(); now.cpu-before.cpu < quiet {
+		now, err = d.usage()
+		if now.cpu-before.cpu < quiet {
 			return now, err
 		}
 		before = now

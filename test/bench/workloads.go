@@ -116,7 +116,8 @@ func (b *bench) compareBacklogs(ctx context.Context, w workload) error {
 		if err = b.measureBacklog(ctx, w, d); err != nil {
 			err = d.explain(err)
 		}
-		if d.stop(); err != nil {
+		d.stop()
+		if err != nil {
 			return err
 		}
 	}
@@ -142,7 +143,8 @@ func (b *bench) measureBacklog(ctx context.Context, w workload, d *deployment) e
 	}
 	var collected error
 	err = node.await(ctx, func() error {
-		if collected = d.collect(ctx, ledger, w.shape.consumers); ledger.Received() == 0 {
+		collected = d.collect(ctx, ledger, w.shape.consumers)
+		if ledger.Received() == 0 {
 			return collected // It is not up yet.
 		}
 		return nil

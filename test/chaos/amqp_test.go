@@ -70,7 +70,8 @@ func (s *session) send(body interface{ Append([]byte) []byte }, payload []byte) 
 }
 
 func (s *session) flush() (err error) {
-	if _ = s.socket.SetDeadline(time.Now().Add(answerTimeout)); len(s.out) > 0 {
+	_ = s.socket.SetDeadline(time.Now().Add(answerTimeout))
+	if len(s.out) > 0 {
 		_, err = s.socket.Write(s.out)
 		s.out = s.out[:0]
 	}
@@ -90,7 +91,8 @@ func (s *session) read() (kind amqpcodec.Descriptor, value amqpcodec.Value, payl
 	if err != nil || len(frame.Body) == 0 {
 		return 0, value, nil, err
 	}
-	if kind, value, payload, err = frame.Performative(); kind == amqpcodec.DescDetach || kind == amqpcodec.DescEnd || kind == amqpcodec.DescClose {
+	kind, value, payload, err = frame.Performative()
+	if kind == amqpcodec.DescDetach || kind == amqpcodec.DescEnd || kind == amqpcodec.DescClose {
 		err = errEndedByPeer
 	}
 	return kind, value, payload, err

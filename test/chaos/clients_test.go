@@ -103,7 +103,8 @@ func isFinal(err error) bool {
 func (w *world) learn(call func() error) outcome {
 	for inDoubt := false; w.verdict.Err() == nil; rest(w.verdict, 50*time.Millisecond) {
 		err := call()
-		if inDoubt = inDoubt || errors.Is(err, client.ErrOutcomeUnknown); err == nil {
+		inDoubt = inDoubt || errors.Is(err, client.ErrOutcomeUnknown)
+		if err == nil {
 			return done
 		} else if isFinal(err) || !inDoubt && w.producing.Err() != nil {
 			return undone

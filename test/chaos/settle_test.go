@@ -73,8 +73,11 @@ func (w *world) settle(limit time.Duration) {
 		if err := cmp.Or(w.resetAfterRestore(), w.emptiness(), w.agreement()); err != nil {
 			quiet = 0
 			return err
-		} else if quiet++; quiet < 5 {
-			return fmt.Errorf("it has been at rest only %d times in a row", quiet)
+		} else {
+			quiet++
+			if quiet < 5 {
+				return fmt.Errorf("it has been at rest only %d times in a row", quiet)
+			}
 		}
 		return nil
 	})
@@ -163,7 +166,8 @@ func (m *member) agreesWith(v *verdict, truth []string, members int) (position s
 		return m.role != "full" && !strings.Contains(instance, "@"+m.name+" ") &&
 			!slices.ContainsFunc(cache, func(e client.CacheEntry) bool { return strings.HasPrefix(instance, e.Name+"@") })
 	})
-	if slices.Sort(known); !slices.Equal(known, owed) {
+	slices.Sort(known)
+	if !slices.Equal(known, owed) {
 		return "", fmt.Errorf("%s knows %q, and the owners have %q", m.name, known, owed)
 	}
 	return fmt.Sprint(cluster.Group, " ", cluster.Index), nil

@@ -44,7 +44,8 @@ func TestSoak(t *testing.T) {
 				t.Fatalf("%s has given %s only %d times", m.name, name, len(series))
 			}
 			second, third := median(series[len(series)/3:2*len(series)/3]), median(series[2*len(series)/3:])
-			if before, after = before+second, after+third; third > 1.25*second+slack {
+			before, after = before+second, after+third
+			if third > 1.25*second+slack {
 				t.Errorf("%s of %s has grown from %.0f to %.0f", name, m.name, second, third)
 			}
 		}

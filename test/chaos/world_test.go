@@ -203,7 +203,8 @@ func (w *world) define() {
 	must(w.t, err)
 	for _, m := range w.members {
 		for command := range strings.Lines("DEF QL(" + backouts + ")\n" + m.script) {
-			if command = strings.TrimSpace(command); command != "" {
+			command = strings.TrimSpace(command)
+			if command != "" {
 				must(w.t, persist(w.verdict, 10*time.Second, func() error { return m.mqsc(w.verdict, command) }))
 			}
 		}

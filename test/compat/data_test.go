@@ -126,9 +126,12 @@ func unpack(t *testing.T, path string) (dir string) {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
 			return dir
-		} else if must(t, err); header.FileInfo().Mode()&fs.ModeDir != 0 {
-			must(t, os.MkdirAll(filepath.Join(dir, header.Name), 0o700))
-			continue
+		} else {
+			must(t, err)
+			if header.FileInfo().Mode()&fs.ModeDir != 0 {
+				must(t, os.MkdirAll(filepath.Join(dir, header.Name), 0o700))
+				continue
+			}
 		}
 		content, err := io.ReadAll(archive)
 		must(t, cmp.Or(err, os.WriteFile(filepath.Join(dir, header.Name), content, 0o600)))

@@ -31,7 +31,8 @@ func TestPromisedGoNamesRemain(t *testing.T) {
 		paths, _ := filepath.Glob("../../" + pkg + "/*.go")
 		for _, path := range paths {
 			file, err := parser.ParseFile(token.NewFileSet(), path, nil, 0)
-			if must(t, err); !strings.HasSuffix(path, "_test.go") {
+			must(t, err)
+			if !strings.HasSuffix(path, "_test.go") {
 				for _, name := range exported(file) {
 					names = append(names, pkg+"."+name)
 				}

@@ -74,7 +74,8 @@ func TestGettingStarted(t *testing.T) {
 			shell := exec.Command("sh", "-ec", block[2])
 			shell.Dir, shell.Env = dir, append(os.Environ(), "FERRY_URL="+first.URL(), "PATH="+filepath.Dir(ferrytest.Binary())+":"+os.Getenv("PATH"))
 			said, err := shell.CombinedOutput()
-			if output = append(output, said...); err != nil {
+			output = append(output, said...)
+			if err != nil {
 				t.Fatalf("%s gave %v:\n%s", block[2], err, said)
 			}
 		}

@@ -37,10 +37,12 @@ func Main(m *testing.M) {
 }
 
 func build(dir string) error {
-	if binary = os.Getenv("FERRY_BINARY"); binary != "" {
+	binary = os.Getenv("FERRY_BINARY")
+	if binary != "" {
 		return nil
 	}
-	if binary = filepath.Join(dir, "ferry"); runtime.GOOS == "windows" {
+	binary = filepath.Join(dir, "ferry")
+	if runtime.GOOS == "windows" {
 		binary += ".exe"
 	}
 	args := []string{"build", "-o", binary}

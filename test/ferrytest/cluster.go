@@ -21,7 +21,8 @@ func startCluster(tb testing.TB, members, fulls int, hcl string, prepare func(n 
 	tb.Helper()
 	nodes, seeds := make([]*Node, members), make([]string, fulls)
 	for i := range nodes {
-		if nodes[i] = NewNode(tb, fmt.Sprint("QM", i+1)); i < fulls {
+		nodes[i] = NewNode(tb, fmt.Sprint("QM", i+1))
+		if i < fulls {
 			seeds[i] = loopback(nodes[i].Port)
 		}
 	}
@@ -47,7 +48,8 @@ func (n *Node) hasJoined(members, fulls int) error {
 	}
 	voters := fulls
 	if c.Role == "full" {
-		if voters = 0; c.Raft != nil && c.Raft.Quorum && len(c.Members) == members {
+		voters = 0
+		if c.Raft != nil && c.Raft.Quorum && len(c.Members) == members {
 			voters = len(slices.DeleteFunc(c.Raft.Voters, func(v client.Voter) bool { return !v.Voting }))
 		}
 	}

@@ -99,7 +99,8 @@ func (g *Group) AwaitWhole() (active int) {
 					return fmt.Errorf("the group is not whole: %+v", status)
 				}
 			}
-			if agreed = status.Active; agreed == status.Instance {
+			agreed = status.Active
+			if agreed == status.Instance {
 				active = i
 			}
 		}

@@ -157,7 +157,8 @@ func (n *Node) Stop() {
 	}
 	select {
 	case err := <-n.exited:
-		if n.process = nil; err != nil {
+		n.process = nil
+		if err != nil {
 			n.tb.Fatalf("%s did not end cleanly: %v", n.Name, err)
 		}
 	case <-time.After(testwait.Patience):

@@ -106,7 +106,8 @@ func (g *gateway) expect(sent []string, shares map[*ferrytest.Node]int) {
 		}
 		arrived = append(arrived, lines...)
 	}
-	if slices.Sort(arrived); !slices.Equal(arrived, sent) {
+	slices.Sort(arrived)
+	if !slices.Equal(arrived, sent) {
 		g.t.Fatalf("arrived %v, want %v", arrived, sent)
 	}
 }
@@ -249,12 +250,14 @@ func TestMessagesPutBeforeTheClusterExistsAreHeld(t *testing.T) {
 	g.qm2.Start().MQSC(g.scripts[1])
 	var arrived []string
 	testwait.Until(t, func() error {
-		if arrived = slices.Concat(arrived, g.drain(g.qm1), g.drain(g.qm2)); len(arrived) < len(sent) {
+		arrived = slices.Concat(arrived, g.drain(g.qm1), g.drain(g.qm2))
+		if len(arrived) < len(sent) {
 			return fmt.Errorf("%d messages have arrived, and %d are dead letters", len(arrived), g.qm3.Depth(deadLetter))
 		}
 		return nil
 	})
-	if slices.Sort(arrived); !slices.Equal(arrived, sent) {
+	slices.Sort(arrived)
+	if !slices.Equal(arrived, sent) {
 		t.Fatalf("arrived %v, want %v", arrived, sent)
 	}
 }

@@ -16,7 +16,8 @@ func (g *gateway) awaitStatus(on *ferrytest.Node, pattern string) (groups []stri
 	g.t.Helper()
 	testwait.Until(g.t, func() error {
 		output, _ := on.Run("", "status")
-		if groups = regexp.MustCompile(pattern).FindStringSubmatch(output); groups == nil {
+		groups = regexp.MustCompile(pattern).FindStringSubmatch(output)
+		if groups == nil {
 			return fmt.Errorf("the status of %s lacks %q:\n%s", on.Name, pattern, output)
 		}
 		return nil

@@ -40,7 +40,8 @@ func run(t *testing.T, cmd *exec.Cmd, node *ferrytest.Node) {
 	t.Helper()
 	cmd.Env = append(cmd.Environ(), "AMQP_URL="+node.AMQPURL(), "FERRY_URL="+node.URL())
 	output, err := cmd.CombinedOutput()
-	if t.Logf("%s", output); err != nil {
+	t.Logf("%s", output)
+	if err != nil {
 		t.Fatalf("%v: %v", cmd, err)
 	}
 }

@@ -167,7 +167,8 @@ func TestConsumersShareAQueue(t *testing.T) {
 	t.Parallel()
 	const consumers = 3
 	wantFair := func(t *testing.T, shares [consumers]int, total int) {
-		if t.Log(shares); slices.Min(shares[:]) < total/consumers/2 {
+		t.Log(shares)
+		if slices.Min(shares[:]) < total/consumers/2 {
 			t.Errorf("the consumers got %v", shares)
 		}
 	}

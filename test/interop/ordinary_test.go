@@ -50,7 +50,8 @@ func TestRestartsCountNothingAgainstPrefetchedMessages(t *testing.T) {
 		for n := range messages {
 			receiveNumber(t, in, n, uint32(min(round, 1)))
 		}
-		if stop(); round < 4 {
+		stop()
+		if round < 4 {
 			node.Start()
 		}
 	}

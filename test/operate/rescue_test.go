@@ -44,7 +44,8 @@ func TestABackupUnderLoadIsOfOneMoment(t *testing.T) {
 	}
 	file := filepath.Join(t.TempDir(), "qm1.tar.gz")
 	testwait.Until(t, func() error {
-		if n.MustRun("", "backup", file); moved.Load() < messages {
+		n.MustRun("", "backup", file)
+		if moved.Load() < messages {
 			return fmt.Errorf("only %d moves", moved.Load())
 		}
 		return nil

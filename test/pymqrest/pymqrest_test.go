@@ -26,7 +26,8 @@ func TestPymqrest(t *testing.T) {
 	cmd.Env = append(cmd.Environ(), "FERRY_URL="+node.URL(), "NO_PROXY=127.0.0.1",
 		fmt.Sprint("PARTNER_PORT=", partner.Port), fmt.Sprint("FREE_PORT=", ferrytest.FreePort(t)))
 	output, err := cmd.CombinedOutput()
-	if t.Logf("%s", output); err != nil {
+	t.Logf("%s", output)
+	if err != nil {
 		t.Fatal(err)
 	}
 }

@@ -165,7 +165,8 @@ func TestAPlainGetThatWasReadHasTakenEffect(t *testing.T) {
 			noError(t, err)
 			got, err := io.ReadAll(response.Body)
 			noError(t, response.Body.Close())
-			if next(); err != nil || len(got) != size || n.Depth("Q") != 0 {
+			next()
+			if err != nil || len(got) != size || n.Depth("Q") != 0 {
 				t.Fatalf("got %d bytes of %d (%v), and %d messages are left", len(got), size, err, n.Depth("Q"))
 			}
 		}

@@ -30,7 +30,8 @@ func awaitVoters(t *testing.T, c *client.Client, want string) {
 				voters = append(voters, v.Name+v.Instance)
 			}
 		}
-		if slices.Sort(voters); strings.Join(voters, " ") != want || len(voters) != len(cluster.Raft.Voters) || !cluster.Raft.Quorum || cluster.Unpublished > 0 {
+		slices.Sort(voters)
+		if strings.Join(voters, " ") != want || len(voters) != len(cluster.Raft.Voters) || !cluster.Raft.Quorum || cluster.Unpublished > 0 {
 			return fmt.Errorf("%+v with %+v", cluster, cluster.Raft)
 		}
 		return nil

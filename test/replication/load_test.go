@@ -58,7 +58,8 @@ func (l *load) produce(c *client.Client, queue string) {
 		for inDoubt := false; (l.ctx.Err() == nil || inDoubt) && !l.t.Failed(); {
 			text := fmt.Sprint(producer, " ", count.Load())
 			_, err := c.Put(context.Background(), queue, client.PutOptions{IdempotencyKey: text}, client.Text(text))
-			if inDoubt = err != nil && (inDoubt || errors.Is(err, client.ErrOutcomeUnknown)); err == nil {
+			inDoubt = err != nil && (inDoubt || errors.Is(err, client.ErrOutcomeUnknown))
+			if err == nil {
 				count.Add(1)
 			}
 		}
@@ -74,7 +75,8 @@ func (l *load) move(c *client.Client, committed map[string]bool) {
 	got, err := unit.Get(ctx, "IN", client.GetOptions{Max: 20, Wait: 50 * time.Millisecond})
 	var copies []client.Message
 	for _, m := range got {
-		if copies = append(copies, client.Text(string(m.Body))); committed[string(m.Body)] {
+		copies = append(copies, client.Text(string(m.Body)))
+		if committed[string(m.Body)] {
 			l.t.Errorf("%q has returned after its commit", m.Body)
 		}
 	}
@@ -120,7 +122,8 @@ func (l *load) verify(places map[string]*client.Client) {
 		for queue, c := range places {
 			for {
 				got, err := c.Get(l.t.Context(), queue, client.GetOptions{Max: client.MaxBatch})
-				if must(l.t, err); len(got) == 0 {
+				must(l.t, err)
+				if len(got) == 0 {
 					break
 				}
 				for _, m := range got {

@@ -86,7 +86,8 @@ func TestDuringAnUpgradeEitherReleaseCanLead(t *testing.T) {
 			n.AwaitDepth("CLEARED", 3)
 			putTexts(t, g, "KEYED", fmt.Sprint("keyed", rounds), 1, client.Descriptor{})
 			got, err := g.Client().Get(t.Context(), "ASKING", client.GetOptions{Max: 10})
-			if must(t, err); len(got) != 5 {
+			must(t, err)
+			if len(got) != 5 {
 				t.Fatalf("%d messages have come, and 5 were put", len(got))
 			}
 		}
@@ -125,7 +126,8 @@ func TestAnUpgradeOfTheStandbysFirstBacksOutNoPrefetchedMessage(t *testing.T) {
 		moveLead(t, g, active)
 	}
 	got, err := g.Client().Get(t.Context(), "Q", client.GetOptions{Max: count})
-	if must(t, err); len(got) != count || got[0].BackoutCount > 1 || !got[0].Redelivered {
+	must(t, err)
+	if len(got) != count || got[0].BackoutCount > 1 || !got[0].Redelivered {
 		t.Fatalf("%d of %d messages are left, and %d are backed out: %+v", len(got), count, g.Nodes[active].Depth("ASIDE"), got[:min(len(got), 1)])
 	}
 }

@@ -111,7 +111,8 @@ func TestTheMostSpecificProfileOfEachGroupCounts(t *testing.T) {
 	ann.Expect("x", "put APP.SECRET", 0)
 
 	twin := ferrytest.NewNode(t, "QM1").Start()
-	if twin.MQSC(dump); twin.MustRun("", "dump") != dump {
+	twin.MQSC(dump)
+	if twin.MustRun("", "dump") != dump {
 		t.Error("the dump does not restore itself")
 	}
 }

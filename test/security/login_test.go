@@ -73,7 +73,8 @@ func TestCookiesLastUntilLogoutOrANewPassword(t *testing.T) {
 			r.Header.Set("Ferry-CSRF", "1")
 			answer, err := browser.Do(r)
 			must(t, err)
-			if answer.Body.Close(); answer.StatusCode != want {
+			answer.Body.Close()
+			if answer.StatusCode != want {
 				t.Fatalf("%s %s: %s", method, base, answer.Status)
 			}
 			return answer.Cookies()
@@ -112,7 +113,8 @@ func TestGuessesAreSlowedAndHoldUpNoToken(t *testing.T) {
 			}
 		})
 	}
-	if guessing.Wait(); throttled.Load() < 20 {
+	guessing.Wait()
+	if throttled.Load() < 20 {
 		t.Errorf("only %d of 40 guesses were turned away unread", throttled.Load())
 	}
 	n.MustRun("", "status")

@@ -50,12 +50,14 @@ func take(t *testing.T, n *ferrytest.Node, name, step, flag string) (result stri
 		_, err = b.Put(ctx, "OUT", client.PutOptions{}, client.Text(name))
 	case "get":
 		var got []client.Message
-		if got, err = b.Get(ctx, "IN", client.GetOptions{}); len(got) == 0 {
+		got, err = b.Get(ctx, "IN", client.GetOptions{})
+		if len(got) == 0 {
 			result = "NONE"
 		}
 	case "prepare":
 		var readOnly bool
-		if readOnly, err = b.Prepare(ctx); readOnly {
+		readOnly, err = b.Prepare(ctx)
+		if readOnly {
 			result = "RDONLY"
 		}
 	case "commit":
@@ -122,7 +124,8 @@ func TestABranchFollowsTheStateRulesOfXA(t *testing.T) {
 	} {
 		name := fmt.Sprint("case", i)
 		n.MustRun("order", "put", "IN")
-		if play(t, n, name, c.script); c.commits {
+		play(t, n, name, c.script)
+		if c.commits {
 			expectQueues(t, n, "", name)
 		} else {
 			expectQueues(t, n, "order", "")
@@ -145,7 +148,8 @@ func TestAPreparedBranchOutlivesCrashesCompactionAndBackups(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "backup")
 	n.MustRun("", "backup", file)
 	for _, restored := range []bool{false, true} {
-		if n.Kill(); restored {
+		n.Kill()
+		if restored {
 			must(t, os.RemoveAll(n.Dir))
 			n.MustRun("", "restore", file, n.Dir)
 		}

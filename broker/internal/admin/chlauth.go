@@ -68,7 +68,8 @@ func (s *Service) displayRules(_ context.Context, cmd mqsc.Command) (mqsc.Result
 		if err != nil {
 			return mqsc.Result{}, err
 		}
-		if rules = s.auth.Deciding(k); rules == nil {
+		rules = s.auth.Deciding(k)
+		if rules == nil {
 			return done("AMQ9783I", "Channel will run using its own MCAUSER, or the user who logs in."), nil
 		}
 	}

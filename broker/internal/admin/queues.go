@@ -65,7 +65,8 @@ func (s *Service) displayQueues(_ context.Context, cmd mqsc.Command) (mqsc.Resul
 		return mqsc.Result{}, err
 	}
 	v := queueView
-	if v.noun = "queue"; !anyType {
+	v.noun = "queue"
+	if !anyType {
 		v.noun = "queue of type " + wanted
 	}
 	return v.display(cmd, rows)

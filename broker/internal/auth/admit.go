@@ -58,7 +58,8 @@ func (a *Authority) Login(ctx context.Context, c Caller) (l Login, err error) {
 		}
 		p.login, p.Name = l.user.Name, l.user.Name
 	}
-	if l.Principal, l.term = p, file.terms[p.login].Context; a.qm == nil {
+	l.Principal, l.term = p, file.terms[p.login].Context
+	if a.qm == nil {
 		return l, nil
 	} else if !p.IsAdmin() || !c.Address.IsLoopback() {
 		if err := a.govern(p, c, bySecret); err != nil {
@@ -93,7 +94,8 @@ func (a *Authority) govern(p *Principal, c Caller, bySecret bool) error {
 	if p.login == "" || info.Type() != "" && !object.AdoptContext.Of(info) {
 		mapped = cmp.Or(mapped, object.MCAUser.Of(def))
 	}
-	if p.Name = cmp.Or(mapped, p.Name); p.login == "" && p.Name != "" && p.Name != privileged {
+	p.Name = cmp.Or(mapped, p.Name)
+	if p.login == "" && p.Name != "" && p.Name != privileged {
 		p.role = ""
 	}
 	return a.checkUser(k, p.Name, p.IsAdmin())

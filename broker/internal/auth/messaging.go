@@ -72,7 +72,8 @@ func (p *Principal) Stamp(to route.Address, m *message.Message) error {
 	if m.UserID == p.User() {
 		m.UserID = ""
 	}
-	if m.UserID = cmp.Or(m.UserID, p.Name); m.UserID != p.Name {
+	m.UserID = cmp.Or(m.UserID, p.Name)
+	if m.UserID != p.Name {
 		if err := p.checkAddress(vouching, to); err != nil {
 			return err
 		}

@@ -156,7 +156,8 @@ func (p *Principal) nameOf(kind Kind, name string) string {
 // HasTopic reports whether it has any of the rights to a topic string, by a grant or by a topic object at or above it.
 func (p *Principal) HasTopic(wanted Rights, text string) bool {
 	role, exists := p.Role()
-	if wanted &= role.ceiling(); role == Admin || wanted == 0 || !exists {
+	wanted &= role.ceiling()
+	if role == Admin || wanted == 0 || !exists {
 		return role == Admin
 	}
 	file := p.authority.policy.Load()

@@ -94,14 +94,16 @@ func (a *Authority) list(r Record, exists bool) {
 		held = slices.Insert(held, at, r)
 		a.recordCount++
 	}
-	if a.records[holding{r.Kind, r.Entity}] = held; len(held) == 0 {
+	a.records[holding{r.Kind, r.Entity}] = held
+	if len(held) == 0 {
 		delete(a.records, holding{r.Kind, r.Entity})
 	}
 }
 
 // SetRecords takes rights from the entities' records for a profile, and then adds others.
 func (a *Authority) SetRecords(kind Kind, profile string, entities []Entity, remove, add Rights) (Difference, error) {
-	if profile = kind.Normal(profile); profile != classProfile {
+	profile = kind.Normal(profile)
+	if profile != classProfile {
 		if err := CheckProfile(profile); err != nil {
 			return Difference{}, err
 		}
@@ -144,7 +146,8 @@ func (a *Authority) changeRecords(kind Kind, profile string, entities []Entity, 
 		if err != nil {
 			return d, err
 		}
-		if unit.AfterCommit(func() { a.list(r, keep) }); keep {
+		unit.AfterCommit(func() { a.list(r, keep) })
+		if keep {
 			d.Set = append(d.Set, r.Command())
 			a.recordTable.Set(unit.Entry(), r.subject(), r)
 		} else {
@@ -219,7 +222,8 @@ func (p *policy) groupsOf(user string) []string {
 
 // RightsOf gives all that an entity may do to one object.
 func (a *Authority) RightsOf(entity Entity, kind Kind, name string) Rights {
-	if name = kind.Normal(name); entity.Group {
+	name = kind.Normal(name)
+	if entity.Group {
 		return a.recordFor(entity, kind, name).Rights
 	}
 	p := &Principal{authority: a, Name: entity.Name}

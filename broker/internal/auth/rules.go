@@ -242,7 +242,8 @@ func (a *Authority) Deciding(k Knock) (met []Rule) {
 			if r.Type == BlockUser || (r.Type == BlockAddress) != blocks || !r.fits(k) {
 				continue
 			}
-			if met = append(met, r); !r.Warn || r.Source != "NOACCESS" && !blocks {
+			met = append(met, r)
+			if !r.Warn || r.Source != "NOACCESS" && !blocks {
 				return met
 			}
 		}

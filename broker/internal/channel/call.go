@@ -121,7 +121,8 @@ func (c *call) settle(answer welcome) (err error) {
 	if err := answer.Compression.check(); err != nil {
 		return err
 	}
-	if c.stream, err = c.manager.ledger.acquire(streamID{c.name, c.plan.xmitq, answer.QMID}); c.stream == nil {
+	c.stream, err = c.manager.ledger.acquire(streamID{c.name, c.plan.xmitq, answer.QMID})
+	if c.stream == nil {
 		return errors.Join(err, errors.New("the channel is being resolved"))
 	}
 	order := c.manager.orders.of(c.name).Reset

@@ -72,7 +72,8 @@ func TestHeaderCompressionShrinksSmallMessages(t *testing.T) {
 		b.awaitDepth("Q", 50)
 		sizes[b.status().HeaderCompression] = b.status().Bytes
 	}
-	if t.Log(sizes); sizes[systemHeaders] == 0 || sizes[systemHeaders] >= sizes[Uncompressed] {
+	t.Log(sizes)
+	if sizes[systemHeaders] == 0 || sizes[systemHeaders] >= sizes[Uncompressed] {
 		t.Fatal("the headers did not shrink")
 	}
 }

@@ -35,7 +35,8 @@ func (b *orderBook) change(channel string, edit func(*orders)) error {
 	defer b.changing.Unlock()
 	before := b.of(channel)
 	after := before
-	switch edit(&after); after {
+	edit(&after)
+	switch after {
 	case before:
 		return nil
 	case orders{}:

@@ -69,7 +69,8 @@ func TestMessagesArriveOnceAndInOrderWhateverCrashes(t *testing.T) {
 				network.mend()
 				_ = caller.channels.Start("A.B")
 				after := <-crashed
-				if disk.SetHook(nil); after != nil {
+				disk.SetHook(nil)
+				if after != nil {
 					victim.restartFrom(after)
 				}
 				doubtful += a.await(broken).InDoubt

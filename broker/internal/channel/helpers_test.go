@@ -180,7 +180,8 @@ func (n *node) status() Status {
 func (n *node) await(state State) (status Status) {
 	n.TB.Helper()
 	testwait.Until(n.TB, func() error {
-		if status = n.status(); status.State != state {
+		status = n.status()
+		if status.State != state {
 			return fmt.Errorf("on %s the channel is not %s: %+v", n.Name(), state, status)
 		}
 		return nil

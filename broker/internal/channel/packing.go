@@ -60,7 +60,8 @@ func (p *packer) appendBlocks(l *line, frame []byte, c codec, data []byte) []byt
 		}
 		frame = wire.AppendBytes(frame, packed)
 		passed(c, block)
-		if p.sinceBeat += len(block); p.sinceBeat >= blockSize {
+		p.sinceBeat += len(block)
+		if p.sinceBeat >= blockSize {
 			p.sinceBeat = 0
 			l.write(frameHeartbeat)
 			_ = l.flush() // A failure shows again at the batch's flush.

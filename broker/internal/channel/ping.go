@@ -20,7 +20,8 @@ const (
 // Ping checks that a sending channel's partner would accept it, and returns dataLength bytes unchanged.
 // Zero means 16. It moves no message and changes nothing at either end. It is ChannelInUse while the channel runs.
 func (m *Manager) Ping(ctx context.Context, name string, dataLength int) error {
-	if dataLength = cmp.Or(dataLength, shortestPing); dataLength < shortestPing || dataLength > longestPing {
+	dataLength = cmp.Or(dataLength, shortestPing)
+	if dataLength < shortestPing || dataLength > longestPing {
 		return reason.Errorf(reason.AttributeValueError, "DATALEN must be from %d to %d", shortestPing, longestPing)
 	}
 	s, err := m.find(name)

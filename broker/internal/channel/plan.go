@@ -27,14 +27,16 @@ func (p *plan) calls(given orders) bool { return p.clustered() || given.Started 
 
 func (m *Manager) plan(name string) plan {
 	def, defined := m.qm.Definition(object.Channels, name)
-	if defined = defined && sends(def); ownsXmitQ(def) {
+	defined = defined && sends(def)
+	if ownsXmitQ(def) {
 		return plan{def: def, xmitq: object.XmitQ.Of(def), eager: true}
 	}
 	if !defined && !m.hasBacklog(name) {
 		return plan{}
 	}
 	p := plan{def: def, xmitq: route.BacklogName(name), eager: defined}
-	if p.partner, p.unknown = m.clusters.Partner(name); p.unknown == nil {
+	p.partner, p.unknown = m.clusters.Partner(name)
+	if p.unknown == nil {
 		p.def = p.partner.Sender
 		return p
 	}

@@ -105,7 +105,8 @@ func (t terms) agree(other terms) terms {
 	if t.HeartbeatSeconds > 0 && other.HeartbeatSeconds > 0 {
 		agreed.HeartbeatSeconds = min(max(t.HeartbeatSeconds, other.HeartbeatSeconds), 999_999)
 	}
-	if agreed.Replicated = t.Replicated || other.Replicated; agreed.Replicated {
+	agreed.Replicated = t.Replicated || other.Replicated
+	if agreed.Replicated {
 		agreed.HeartbeatSeconds = replicatedHeartbeatSeconds
 	}
 	agreed.KeepAlive = t.KeepAlive && other.KeepAlive && agreed.silence() > keepAliveSilence

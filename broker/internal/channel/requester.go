@@ -126,13 +126,15 @@ func (q *requester) request(t *turn, def object.Definition) error {
 			greeting, err = readJSON[hello](l, frameHello)
 		}
 		last, _ := errors.AsType[farewell](err)
-		if callsBack = last.CallBack; callsBack {
+		callsBack = last.CallBack
+		if callsBack {
 			return nil
 		}
 		if err == nil && (greeting.Channel != q.name || greeting.Purpose != toSend) {
 			return errors.New("protocol error: the partner answered for another channel")
 		}
-		if l.user = m.auth.Acting(object.MCAUser.Of(def), "channel "+q.name); err == nil {
+		l.user = m.auth.Acting(object.MCAUser.Of(def), "channel "+q.name)
+		if err == nil {
 			err = l.identify(greeting.QMgr, greeting.QMID)
 		}
 		return err
@@ -179,7 +181,8 @@ func (q *requester) receive(t *turn, greeting hello, l *line) error {
 
 func (q *requester) conclude(t *turn, err error) {
 	last, _ := errors.AsType[farewell](err)
-	if q.resting = last.Idle; q.resting || err == nil || t.sending.Err() != nil {
+	q.resting = last.Idle
+	if q.resting || err == nil || t.sending.Err() != nil {
 		q.failure = nil
 		q.gauge.setState(Inactive, nil)
 		return

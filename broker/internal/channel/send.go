@@ -116,7 +116,8 @@ func (c *call) gather(ctx context.Context, wait time.Duration) ([]qmgr.Delivery,
 			want.Max--
 			want.MaxBytes -= len(delivery.Message.Content)
 		}
-		if want.Wait = time.Until(closes); len(more) == 0 || want.Wait <= 0 || want.Max <= 0 || want.MaxBytes <= 0 {
+		want.Wait = time.Until(closes)
+		if len(more) == 0 || want.Wait <= 0 || want.Max <= 0 || want.MaxBytes <= 0 {
 			return c.withoutUnsendable(ctx, taken)
 		}
 	}
@@ -148,7 +149,8 @@ func (c *call) withoutUnsendable(ctx context.Context, taken []qmgr.Delivery) ([]
 		err := c.manager.giveUp(ctx, unit, c.plan.def, c.terms, letter)
 		if err != nil {
 			// What came before it goes first; the next batch starts with it, and fails.
-			if qmgr.Release(taken[i:]); len(kept) > 0 {
+			qmgr.Release(taken[i:])
+			if len(kept) > 0 {
 				return kept, nil
 			}
 			return nil, err

@@ -139,7 +139,8 @@ func (s *sender) enter(state State, health route.Health) {
 }
 
 func (s *sender) setHealth(health route.Health) (changed bool) {
-	if changed = s.health.Swap(int32(health)) != int32(health); changed {
+	changed = s.health.Swap(int32(health)) != int32(health)
+	if changed {
 		s.manager.healthChanges.Add(1)
 	}
 	return changed
@@ -277,7 +278,8 @@ func (s *sender) checkPartner() {
 	case before.QMID != "" && t != nil && (now.Down && !before.Down || now.Suspended && !before.Suspended) &&
 		!s.isDrained(route.BacklogName(s.name)):
 		s.retryNow()
-		if t.quiesce(); now.Down {
+		t.quiesce()
+		if now.Down {
 			t.abort()
 		}
 	case !now.equal(before):

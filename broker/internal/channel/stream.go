@@ -131,7 +131,8 @@ func (s *stream) confirm(r receipt) (complete bool, err error) {
 		return false, errors.New("protocol error: a receipt for messages that are not next")
 	}
 	b := s.doubt[0]
-	if b.committed = r.count; b.committed < b.Count {
+	b.committed = r.count
+	if b.committed < b.Count {
 		s.mu.Unlock()
 		return false, nil
 	}

@@ -51,7 +51,8 @@ func (m *Manager) answerRequest(greeting hello, l *line) error {
 func (s *sender) makeWay(wish func(*wishes)) {
 	s.ask(func(w *wishes) {
 		// Under one lock, so that the turn cannot take the wish for one that it has fulfilled.
-		if wish(w); s.turn != nil {
+		wish(w)
+		if s.turn != nil {
 			s.turn.quiesce()
 		}
 	})
@@ -82,7 +83,8 @@ func (s *sender) serve(t *turn, v *visit) error {
 	}
 	s.announce(&p)
 	s.gaveUp = false
-	if s.connect(t, &p, v); v.used {
+	s.connect(t, &p, v)
+	if v.used {
 		return nil
 	}
 	return cmp.Or(s.failure, errInterrupted)
@@ -96,7 +98,8 @@ func (m *Manager) startUnlessStopped(name string) error {
 // With no name, it is the channel that sends from xmitq.
 func (m *Manager) Trigger(channel, xmitq string) error {
 	if channel == "" {
-		if channel = m.Serving(xmitq); channel == "" {
+		channel = m.Serving(xmitq)
+		if channel == "" {
 			return reason.Errorf(reason.ChannelNotFound, "no channel can call a partner for transmission queue %s: define a SDR with that XMITQ", object.Quote(xmitq))
 		}
 	}

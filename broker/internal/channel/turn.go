@@ -113,7 +113,8 @@ func (ts *turns) endTurn(ctx context.Context, force bool) error {
 	if t == nil {
 		return nil
 	}
-	if t.quiesce(); force {
+	t.quiesce()
+	if force {
 		t.abort()
 	}
 	select {

@@ -15,7 +15,8 @@ func TestAStopReturnsOnlyOnceTheStatusShowsIt(t *testing.T) {
 			shown = true
 		}, func(current *turn, _ wishes) { <-current.waiting.Done() })
 		synctest.Wait()
-		if must(t, ts.endTurn(t.Context(), false)); !shown {
+		must(t, ts.endTurn(t.Context(), false))
+		if !shown {
 			t.Error("a DELETE that follows would find the channel active")
 		}
 	})

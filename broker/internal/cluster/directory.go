@@ -111,7 +111,8 @@ func (d *directory) prepare(name string, answers []clusterAnswer, on *shelf, bui
 		return p.candidates
 	}
 	p := &prepared{answers: slices.Clone(answers), health: health}
-	if p.candidates = build(p.answers); len(p.candidates) == 0 {
+	p.candidates = build(p.answers)
+	if len(p.candidates) == 0 {
 		return nil
 	}
 	if !known && on.count.Add(1) > maxPrepared {
@@ -173,7 +174,8 @@ func (d *directory) addWays(found []route.Candidate, cluster string, member *rep
 			ChannelRank: r.Rank, ChannelPriority: r.Priority, NetPriority: r.NetPriority, Weight: r.Weight,
 		}
 		if !c.Local {
-			if c.Health = d.Channels.Health(r.Channel); member.Liveness == repository.Down {
+			c.Health = d.Channels.Health(r.Channel)
+			if member.Liveness == repository.Down {
 				c.Health = min(c.Health, route.Failing)
 			}
 		}

@@ -206,7 +206,8 @@ func (m *Manager) place(subject, now object.Definition) (touched []*membership) 
 	isQueue := subject.Type().Namespace() == object.Queues
 	for _, ms := range m.all() {
 		before := len(ms.definitions) + len(ms.objects)
-		if delete(ms.definitions, key); isQueue {
+		delete(ms.definitions, key)
+		if isQueue {
 			delete(ms.objects, key.name)
 		}
 		if len(ms.definitions)+len(ms.objects) < before {

@@ -40,7 +40,8 @@ func (m *Manager) Notes(ctx context.Context, cluster string) (map[string]string,
 	answer, known := ms.repository.Complete(noteName)
 	if !known {
 		// With nobody to ask, a look-up gives this member's own note, which says nothing of the others'.
-		if answer, known = ms.repository.Cached(noteName); !known {
+		answer, known = ms.repository.Cached(noteName)
+		if !known {
 			return nil, repository.ErrNoRepository
 		}
 		// A directory that cannot tell withdraws no other member's note.

@@ -82,7 +82,8 @@ func (c *Cluster) settings() map[string]setter {
 		},
 		"key": func(v value) error {
 			text, err := v.text()
-			if c.Key = []byte(strings.TrimSpace(text)); err == nil && len(c.Key) < minKeyLength {
+			c.Key = []byte(strings.TrimSpace(text))
+			if err == nil && len(c.Key) < minKeyLength {
 				return fmt.Errorf("the key must have at least %d characters: make one with `openssl rand -base64 32`", minKeyLength)
 			}
 			return err
@@ -102,7 +103,8 @@ func (c *Cluster) settings() map[string]setter {
 func parseSeeds(texts []string) ([]string, error) {
 	var seeds []string
 	for text := range strings.SplitSeq(strings.Join(texts, ","), ",") {
-		if text = strings.TrimSpace(text); text == "" {
+		text = strings.TrimSpace(text)
+		if text == "" {
 			continue
 		}
 		addresses, err := object.ParseConnName(object.FormatConnName(text))

@@ -15,7 +15,8 @@ func (r *reader) readDatabase(block *hclsyntax.Block) {
 	r.readRequiring(block, "type", `"postgres"`, map[string]setter{
 		"type": func(v value) error {
 			word, err := v.word("postgres", "postgresql", "mariadb", "mysql")
-			if d.Dialect = xasql.MySQL; word == "postgres" || word == "postgresql" {
+			d.Dialect = xasql.MySQL
+			if word == "postgres" || word == "postgresql" {
 				d.Dialect = xasql.Postgres
 			}
 			return err

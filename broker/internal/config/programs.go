@@ -27,7 +27,8 @@ func (r *reader) readRequiring(block *hclsyntax.Block, required, example string,
 		given = true
 		return set(v)
 	}
-	if r.readSettings(block.Type, block.Body, known, nil); !given && len(r.faults) == faults {
+	r.readSettings(block.Type, block.Body, known, nil)
+	if !given && len(r.faults) == faults {
 		r.failf(placeOf(block.TypeRange), "%s needs a setting such as %s = %s", block.Type, required, example)
 	}
 }

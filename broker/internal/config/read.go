@@ -38,7 +38,8 @@ func Read(path string) (*File, error) {
 	if r.file.Allowed.Dir, err = filepath.Abs(filepath.Dir(path)); err != nil {
 		return nil, err
 	}
-	if r.read(source); len(r.faults) > 0 {
+	r.read(source)
+	if len(r.faults) > 0 {
 		return nil, errors.Join(r.faults...)
 	}
 	return r.file, nil
@@ -126,7 +127,8 @@ func (r *reader) settings() map[string]setter {
 			const most = 100_000_000
 			text, _ := v.text()
 			count, err := strconv.Atoi(text)
-			if f.TraceHistory = cmp.Or(count, -1); err != nil || count < 0 || count > most {
+			f.TraceHistory = cmp.Or(count, -1)
+			if err != nil || count < 0 || count > most {
 				return fmt.Errorf("trace_history takes a whole number from 0 to %d", most)
 			}
 			return nil

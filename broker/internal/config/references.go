@@ -32,7 +32,8 @@ func (r *reader) checkReferences() {
 	}
 	hints := 0
 	hint := func(name string, known map[string]bool) string {
-		if hints++; hints > maxHints {
+		hints++
+		if hints > maxHints {
 			return ""
 		}
 		return object.Hint(name, slices.Sorted(maps.Keys(known)))

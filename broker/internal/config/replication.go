@@ -35,7 +35,8 @@ func (r *reader) readReplication(block *hclsyntax.Block) {
 			return err
 		},
 	})
-	switch r.file.Replication = s; {
+	r.file.Replication = s
+	switch {
 	case len(r.faults) > faults:
 	case s.Instances == nil:
 		r.failf(placeOf(block.TypeRange), "replication needs a setting such as instances = %s", instancesExample)

@@ -56,7 +56,8 @@ func (r *reader) readTLS(block *hclsyntax.Block) {
 func (r *reader) readUser(block *hclsyntax.Block) {
 	policy, at := &r.file.Policy, placeOf(block.LabelRanges[0])
 	u := auth.User{Name: block.Labels[0]}
-	if r.check(at, auth.CheckName(u.Name)); r.users[u.Name] {
+	r.check(at, auth.CheckName(u.Name))
+	if r.users[u.Name] {
 		r.failf(at, "the user %s has a block already: make them one", object.Quote(u.Name))
 	}
 	r.users[u.Name] = true

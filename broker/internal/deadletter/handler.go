@@ -115,7 +115,8 @@ func (h *handler) batch(ctx context.Context) (busy bool, err error) {
 		if err != nil || found.Message == nil && !due {
 			return busy, err
 		}
-		if busy = true; found.Message != nil {
+		busy = true
+		if found.Message != nil {
 			h.meet(ctx, found)
 		}
 	}
@@ -148,7 +149,8 @@ func (h *handler) tryAgain(ctx context.Context, l letter) error {
 	}
 	m, err := hold.Load()
 	expired := hold.Expired()
-	if hold.Release(); err == nil && !expired {
+	hold.Release()
+	if err == nil && !expired {
 		h.apply(ctx, l, m)
 	}
 	return err
@@ -170,10 +172,12 @@ func (h *handler) apply(ctx context.Context, l letter, m *message.Message) {
 			delete(h.known, l.key) // The survey shows it again if its holder gives it back.
 			return
 		}
-		if l.failure = h.act(ctx, rule, m); l.failure == nil {
+		l.failure = h.act(ctx, rule, m)
+		if l.failure == nil {
 			h.unit.Discard(hold)
 			delete(h.known, l.key)
-			if l.used[i]++; rule.Action != dlqrules.Discard && !h.Once {
+			l.used[i]++
+			if rule.Action != dlqrules.Discard && !h.Once {
 				h.history.record(m, h.survey.Now(), l.used)
 			}
 			return
@@ -232,7 +236,8 @@ func (h *handler) postpone(l letter) {
 }
 
 func (h *handler) leave(l letter, m *message.Message) {
-	if h.remember(l.key); l.failure == nil {
+	h.remember(l.key)
+	if l.failure == nil {
 		h.tally.Ignored++
 		return
 	}
@@ -246,7 +251,8 @@ func (h *handler) leave(l letter, m *message.Message) {
 }
 
 func (h *handler) remember(key queue.Key) {
-	if h.known[key] = true; len(h.known) > h.pruneAt {
+	h.known[key] = true
+	if len(h.known) > h.pruneAt {
 		maps.DeleteFunc(h.known, func(key queue.Key, _ bool) bool { return !h.survey.Has(key) })
 		h.pruneAt = 2*len(h.known) + batchSteps
 	}
@@ -254,7 +260,8 @@ func (h *handler) remember(key queue.Key) {
 
 func (h *handler) commit() error {
 	staged := h.staged
-	if h.staged = (Tally{}); h.unit.Len() == 0 {
+	h.staged = (Tally{})
+	if h.unit.Len() == 0 {
 		return nil
 	}
 	if err := h.unit.Commit(); err != nil {

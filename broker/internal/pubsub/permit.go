@@ -13,7 +13,8 @@ import (
 func (e *Engine) ObjectsAbove(text string) (names []string) {
 	for t := e.topics.current(); ; text = topic.Parent(text) {
 		s := t.settings(text)
-		if text = s.Root; text == "" {
+		text = s.Root
+		if text == "" {
 			return append(names, object.BaseTopic)
 		}
 		if name := s.Definition.Name(); name != "" {

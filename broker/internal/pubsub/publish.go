@@ -95,7 +95,8 @@ func (e *Engine) Receive(ctx context.Context, unit *qmgr.Unit, p *Publication) e
 	if err != nil {
 		return err
 	}
-	if e.published.Add(1); retains {
+	e.published.Add(1)
+	if retains {
 		e.retain(unit, p, serial)
 	}
 	if afterCommit != nil {

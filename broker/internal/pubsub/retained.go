@@ -61,13 +61,15 @@ type retainedSet struct {
 
 func (s *retainedSet) set(topic string, r *Retained) {
 	if old := s.byTopic[topic]; old != nil {
-		if s.bytes -= len(old.Encoded); old.Cleared {
+		s.bytes -= len(old.Encoded)
+		if old.Cleared {
 			s.cleared--
 		}
 		delete(s.byTopic, topic)
 	}
 	if r != nil {
-		if s.bytes += len(r.Encoded); r.Cleared {
+		s.bytes += len(r.Encoded)
+		if r.Cleared {
 			s.cleared++
 		}
 		s.byTopic[topic] = r
@@ -199,7 +201,8 @@ func (e *Engine) retain(unit *qmgr.Unit, p *Publication, serial uint64) {
 	unit.AfterCommit(func() {
 		e.mu.Lock()
 		defer e.mu.Unlock()
-		if e.retained.set(r.Topic(), r); e.serial == serial {
+		e.retained.set(r.Topic(), r)
+		if e.serial == serial {
 			return
 		}
 		e.index.Match(r.Topic(), func(s *Subscription) {

@@ -252,7 +252,8 @@ func (e *Engine) install(ctx context.Context, old, s *Subscription) error {
 
 func (e *Engine) store(old, s *Subscription) error {
 	var entry journal.Entry
-	if e.terms.Set(&entry, s.Name(), s.Terms); old == nil || old.Name() == s.Name() {
+	e.terms.Set(&entry, s.Name(), s.Terms)
+	if old == nil || old.Name() == s.Name() {
 		return e.qm.DefineWith(s.Definition, &entry)
 	}
 	e.terms.Delete(&entry, old.Name())
@@ -272,10 +273,12 @@ func (e *Engine) activate(old, s *Subscription, withRetained bool) []*Retained {
 		delete(e.byName, old.Name())
 		s.serial = old.serial
 	}
-	if e.index.Add(s.Pattern, s); s.Managed() {
+	e.index.Add(s.Pattern, s)
+	if s.Managed() {
 		e.byQueue[s.Destination().Queue] = s
 	}
-	if e.byName[s.Name()] = s; !withRetained {
+	e.byName[s.Name()] = s
+	if !withRetained {
 		return nil
 	}
 	e.serial++
@@ -360,7 +363,8 @@ func (e *Engine) end(s *Subscription) error {
 	s.stopExpiry()
 	e.mu.Lock()
 	e.index.Remove(s.Pattern, s)
-	if delete(e.byName, s.Name()); s.Managed() {
+	delete(e.byName, s.Name())
+	if s.Managed() {
 		delete(e.byQueue, s.Destination().Queue)
 	}
 	e.mu.Unlock()

@@ -123,7 +123,8 @@ func (s *Subscription) Handles() int { return int(s.handles.Load()) }
 
 // Messages counts the copies put since the start, and gives the time of the last.
 func (s *Subscription) Messages() (count uint64, last time.Time) {
-	if count = s.messages.Load(); count > 0 {
+	count = s.messages.Load()
+	if count > 0 {
 		last = time.UnixMilli(s.last.Load())
 	}
 	return count, last

@@ -85,7 +85,8 @@ func putAndGet(b *testing.B, writers int) {
 				for _, delivery := range taken {
 					unit.Discard(delivery.Hold)
 				}
-				if err = unit.Commit(); got.Add(int64(len(taken))) >= int64(b.N) {
+				err = unit.Commit()
+				if got.Add(int64(len(taken))) >= int64(b.N) {
 					allGot()
 				}
 			}

@@ -20,7 +20,8 @@ func (o *Output) rebind(binding string) {
 		return
 	}
 	before := o.request
-	if o.request.Binding = binding; !o.lasting {
+	o.request.Binding = binding
+	if !o.lasting {
 		return
 	}
 	b := &o.manager.bound
@@ -29,7 +30,8 @@ func (o *Output) rebind(binding string) {
 	if b.counts == nil {
 		b.counts = make(map[route.Request]int)
 	}
-	if b.counts[before]--; b.counts[before] <= 0 {
+	b.counts[before]--
+	if b.counts[before] <= 0 {
 		delete(b.counts, before)
 	}
 	if binding != "" {

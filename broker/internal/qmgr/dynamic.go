@@ -84,7 +84,8 @@ func (m *Manager) condemn(name string, deserves func(object.Definition) bool) {
 		m.catalog.changing.Lock()
 		defer m.catalog.changing.Unlock()
 		entry := journal.Entry{Unhurried: true}
-		if m.queues.Drop(&entry, old.queue); m.catalog.find(object.Queues, name) == nil {
+		m.queues.Drop(&entry, old.queue)
+		if m.catalog.find(object.Queues, name) == nil {
 			m.catalog.table.Delete(&entry, keyOf(old.Definition).String())
 		}
 		_ = m.journal.Submit(&entry, nil) // If this is lost, the next start deletes the queue.

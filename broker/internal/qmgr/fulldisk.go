@@ -103,7 +103,8 @@ func (m *Manager) makeDeferredReports(ctx context.Context, futile *deferredPass)
 			m.logger.Warn("a deferred report cannot be made", "queue", deferredReports, "error", err)
 		}
 	}
-	if *futile = now; progress {
+	*futile = now
+	if progress {
 		*futile = deferredPass{}
 	}
 }

@@ -90,7 +90,8 @@ func TestARefusedUnitDefersNoReport(t *testing.T) {
 		must(t, unit.PutTo(t.Context(), route.Address{Queue: "Q"}, text("b")))
 		refused(t, unit.Commit(), reason.SpaceNotAvailable)
 		giveRoom(r)
-		if r.Holds("Q", "a"); r.Depth("R")+r.Depth(deferred) > 0 {
+		r.Holds("Q", "a")
+		if r.Depth("R")+r.Depth(deferred) > 0 {
 			t.Fatal("a get that was backed out has a report")
 		}
 	})

@@ -156,7 +156,8 @@ func (in *Input) takeRest(ctx context.Context, first Delivery, last int32) ([]De
 		size += len(delivery.Message.Content)
 	}
 	if len(group) < int(last) {
-		if Release(group); size >= MaxUnitBytes {
+		Release(group)
+		if size >= MaxUnitBytes {
 			err = reason.Errorf(reason.SyncpointLimitReached, "group %s holds over %d MiB: get its messages by its id instead", first.Message.GroupID, MaxUnitBytes>>20)
 		}
 		return nil, err

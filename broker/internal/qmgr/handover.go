@@ -81,7 +81,8 @@ func (h *Handover) moveBatch(ctx context.Context, holds []queue.Hold) (moved int
 		if stays, err = h.move(ctx, unit, holds[0]); err != nil {
 			break
 		}
-		if h.after = holds[0].Key(); stays {
+		h.after = holds[0].Key()
+		if stays {
 			staying = append(staying, holds[0])
 		} else {
 			unit.Discard(holds[0])

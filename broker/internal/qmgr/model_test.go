@@ -57,7 +57,8 @@ func (s *simulation) putSome() {
 		next := &modelled{body: fmt.Sprint(s.count), priority: message.Priority(s.random.IntN(3) * 4),
 			persistent: s.random.IntN(2) < kinds, correlation: message.ID{byte(s.random.IntN(20))}}
 		m := text(next.body, priority(next.priority))
-		if m.CorrelationID = next.correlation; !next.persistent {
+		m.CorrelationID = next.correlation
+		if !next.persistent {
 			volatile(m)
 		}
 		batch, s.messages = append(batch, m), append(s.messages, next)

@@ -58,7 +58,8 @@ func (m *Manager) recoverPrepared() error {
 		if u.changes, err = m.queues.Recover(stored.Prepared); err != nil {
 			return err
 		}
-		if u.entry.AddOperations(stored.Others); stored.Others != nil {
+		u.entry.AddOperations(stored.Others)
+		if stored.Others != nil {
 			u.AfterCommit(func() {
 				if publisher := m.publisher.Load(); publisher != nil {
 					(*publisher).RereadRetained()

@@ -122,7 +122,8 @@ func (u *Unit) storeMeasured(ctx context.Context, to *destination, m *message.Me
 	}
 	arrived, expires := m.Transmission, m.Expires
 	to.capExpiry(m)
-	if m.Transmission = to.Onward; to.Onward != nil {
+	m.Transmission = to.Onward
+	if to.Onward != nil {
 		to.Onward.Hops, to.Onward.Past, so.past = so.hops, so.past, message.Past{}
 	}
 	err := u.changes.Put(to.local.queue, m, priority, m.Transmission == nil && m.DeadLetter == nil, so.past)
@@ -156,7 +157,8 @@ func (m *Manager) complete(d *message.Descriptor, defaults route.Defaults) {
 		d.Priority = cmp.Or(defaults.Priority, message.NormalPriority)
 	}
 	if d.Persistence == message.PersistenceAsQueue {
-		if d.Persistence = message.NotPersistent; defaults.Persistent {
+		d.Persistence = message.NotPersistent
+		if defaults.Persistent {
 			d.Persistence = message.Persistent
 		}
 	}

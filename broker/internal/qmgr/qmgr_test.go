@@ -173,7 +173,8 @@ func TestWaitingConsumersTakeTurns(t *testing.T) {
 			synctest.Wait()
 			r.Put("Q", text("x"))
 		}
-		if consumers.Wait(); counts != [3]int{10, 10, 10} {
+		consumers.Wait()
+		if counts != [3]int{10, 10, 10} {
 			t.Fatalf("the consumers got %v", counts)
 		}
 	})
@@ -345,7 +346,8 @@ func TestABurstIsDividedAmongThoseWhoWait(t *testing.T) {
 		}
 		synctest.Wait()
 		r.Put("Q", text("1"), text("2"), text("3"), text("4"), text("5"), text("6"), text("7"), text("8"))
-		if consumers.Wait(); counts != [4]int{2, 2, 2, 2} {
+		consumers.Wait()
+		if counts != [4]int{2, 2, 2, 2} {
 			t.Fatalf("the consumers got %v", counts)
 		}
 	})

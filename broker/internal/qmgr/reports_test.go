@@ -42,7 +42,8 @@ func TestAReportCommitsWithItsEvent(t *testing.T) {
 		must(t, event())
 		unit.Backout()
 		must(t, errors.Join(event(), unit.Commit()))
-		if want = append(want, []int32{259, 260}[i]); fmt.Sprint(feedback(r.AfterPowerLoss(), "R")) != fmt.Sprint(want) {
+		want = append(want, []int32{259, 260}[i])
+		if fmt.Sprint(feedback(r.AfterPowerLoss(), "R")) != fmt.Sprint(want) {
 			t.Fatalf("the reports are %v, want %v", feedback(r, "R"), want)
 		}
 	}
@@ -98,7 +99,8 @@ func TestExpiryIsReportedAfterARestartToo(t *testing.T) {
 		r.Put("Q@FAR", text("x", asking(0xe00000), func(m *message.Message) { m.Expires = time.Now().Add(time.Hour) }))
 		r = r.AfterPowerLoss()
 		time.Sleep(time.Hour + time.Second)
-		if r.Holds("R", "x"); feedback(r, "R")[0] != message.FeedbackExpiry || r.Depth("FAR") != 0 {
+		r.Holds("R", "x")
+		if feedback(r, "R")[0] != message.FeedbackExpiry || r.Depth("FAR") != 0 {
 			t.Fatalf("got %v, and %d are left", feedback(r, "R"), r.Depth("FAR"))
 		}
 	})
@@ -142,14 +144,16 @@ func TestStreamQueueCopies(t *testing.T) {
 	refused(t, unit.PutTo(t.Context(), route.Address{Queue: "Q"}, text("c")), reason.QueueFull)
 	must(t, unit.Commit())
 	r.Holds("Q", "a b")
-	if r.Holds("COPY", "a"); r.Depth("R") != 1 || r.Messages("COPY")[0].Report != 0 {
+	r.Holds("COPY", "a")
+	if r.Depth("R") != 1 || r.Messages("COPY")[0].Report != 0 {
 		t.Fatalf("there are %d reports, and the copy is %+v", r.Depth("R"), r.Messages("COPY")[0])
 	}
 }
 
 func member(group byte, sequence int32, last bool) *message.Message {
 	return text(fmt.Sprintf("%c%d", group, sequence), func(m *message.Message) {
-		if m.GroupID, m.SequenceNumber, m.Flags = (message.ID{group}), sequence, message.FlagInGroup; last {
+		m.GroupID, m.SequenceNumber, m.Flags = (message.ID{group}), sequence, message.FlagInGroup
+		if last {
 			m.Flags |= message.FlagLastInGroup
 		}
 	})

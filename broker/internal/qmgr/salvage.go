@@ -37,7 +37,8 @@ func Examine(dataDir, salvageTo string) (found Examination, err error) {
 		return found, err
 	}
 	defer inspection.Close()
-	if queues.EndRecovery(); inspection.Strays != nil {
+	queues.EndRecovery()
+	if inspection.Strays != nil {
 		queues.Adopt(inspection.Strays)
 	}
 	commit := func(*journal.Entry) error { return nil }

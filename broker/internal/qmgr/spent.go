@@ -30,13 +30,15 @@ func (m *Manager) removeSpent(name string, spent []queue.Hold) {
 		if hold.ReportsExpiry() {
 			unit.reportOn(hold, message.ReportExpiry, message.FeedbackExpiry)
 		}
-		if unit.changes.Remove(hold, queue.Expired); unit.size > MaxUnitBytes/8 {
+		unit.changes.Remove(hold, queue.Expired)
+		if unit.size > MaxUnitBytes/8 {
 			failure = cmp.Or(unit.Commit(), failure)
 		}
 	}
 	failure = cmp.Or(unit.Commit(), failure)
 	stuck, err := m.replaceEach(part, name, poison, func(u *Unit, hold queue.Hold) error { return u.moveAside(name, hold) })
-	if failure = errors.Join(failure, err); failure != nil {
+	failure = errors.Join(failure, err)
+	if failure != nil {
 		m.logger.Warn("expired or backed-out messages stay on their queue, where no consumer gets them", "queue", name, "error", failure)
 	}
 	if len(stuck) > 0 {

@@ -115,7 +115,8 @@ func (s *Spread) Put(ctx context.Context, target *Target, m *message.Message) er
 		s.content = nil
 		return err
 	}
-	if s.content = m.Content; shared {
+	s.content = m.Content
+	if shared {
 		u.size = size + copyCost
 	}
 	return nil

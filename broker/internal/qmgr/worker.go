@@ -46,12 +46,14 @@ func (m *Manager) workUntilFailure(ctx context.Context, w Worker) error {
 		taken, err := input.Take(ctx, TakeOptions{Want: queue.Want{Max: 256, MaxBytes: WorkerBatchBytes, Wait: queue.Forever}, Unseen: true})
 		for err == nil && len(taken) > 0 {
 			var consumed bool
-			if consumed, err = w.Handle(ctx, input, taken[0]); consumed {
+			consumed, err = w.Handle(ctx, input, taken[0])
+			if consumed {
 				taken = taken[1:]
 			}
 		}
 		err = errors.Join(err, w.Commit())
-		if Release(taken); err != nil {
+		Release(taken)
+		if err != nil {
 			return err
 		}
 	}

@@ -92,7 +92,8 @@ func (l *life) stream(p *peer, conn net.Conn) (receipt, error) {
 	}
 	l.node.logger.Info("copying the journal to an instance", "instance", p.name, "bytes", snapshot.Size())
 	err = backup.WriteUncompressed(paced{conn}, snapshot.Files)
-	if snapshot.Close(); err != nil {
+	snapshot.Close()
+	if err != nil {
 		if r, _ := exchange[receipt, question](conn, time.Second, nil); r.Error != "" {
 			return r, nil
 		}

@@ -93,7 +93,8 @@ func (l *life) open() error {
 		case <-l.ctx.Done():
 		}
 	})
-	if l.voter = known; known == nil {
+	l.voter = known
+	if known == nil {
 		return nil
 	}
 	atomicfile.Reserve(known.path)
@@ -146,12 +147,14 @@ func (l *life) observe(o *raft.Observation) bool {
 
 func (l *life) close() error {
 	l.stop()
-	if l.serving.Store(false); l.raft != nil {
+	l.serving.Store(false)
+	if l.raft != nil {
 		stopped := l.raft.Shutdown()
 		_ = l.transport.Close() // Raft waits for its calls, so they are cut first.
 		_ = stopped.Error()
 	}
-	if l.tasks.Wait(); l.journal == nil {
+	l.tasks.Wait()
+	if l.journal == nil {
 		return nil
 	}
 	err := l.journal.Close()
@@ -205,7 +208,8 @@ func (l *life) mayServe() bool { return !l.claimed.Load() && l.leadsIn(l.ready.L
 
 // claim reports whether the queue manager may start. From now on any change of role ends the life.
 func (l *life) claim() bool {
-	if l.claimed.Store(true); !l.leadsIn(l.ready.Load()) {
+	l.claimed.Store(true)
+	if !l.leadsIn(l.ready.Load()) {
 		l.journal.Depose()
 	}
 	return l.journal.Err() == nil

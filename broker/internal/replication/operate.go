@@ -138,7 +138,8 @@ func (n *Node) SwitchOver(to string) (string, error) {
 	case to == n.Instance:
 		return to, nil
 	case to == "":
-		if next = n.successor(l); next == nil {
+		next = n.successor(l)
+		if next == nil {
 			return "", refuse("no standby is up to date and sound: see ferry replication")
 		}
 	case !known:

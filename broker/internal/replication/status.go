@@ -143,7 +143,8 @@ func (n *Node) Status() client.Replication {
 	reports := n.reports()
 	s, own, l := client.Replication{Instance: n.Instance, Warnings: []string{}}, reports[n.Instance], n.life.Load()
 	warn := func(format string, args ...any) { s.Warnings = append(s.Warnings, fmt.Sprintf(format, args...)) }
-	if s.Active, _ = n.Active(); s.Active == "" {
+	s.Active, _ = n.Active()
+	if s.Active == "" {
 		why, _ := n.whyNoActive(reports)
 		warn("%s", why)
 	}
@@ -161,7 +162,8 @@ func (n *Node) Status() client.Replication {
 		if s.Active != "" && r.Error == "" && r.Role != client.InstanceCopying && r.Group != reports[s.Active].Group {
 			instance.Role = client.InstanceWaiting // Whatever it is in a group of its own.
 		}
-		switch s.Instances = append(s.Instances, instance); {
+		s.Instances = append(s.Instances, instance)
+		switch {
 		case r.Error != "":
 			warn("instance %s is down: %s", name, r.Error)
 		case r.HungFor > 0:

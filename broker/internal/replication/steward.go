@@ -33,7 +33,8 @@ func (l *life) steward() {
 				wanted = min(wanted, index)
 			}
 		}
-		if l.journal.Want(wanted); !l.leads() {
+		l.journal.Want(wanted)
+		if !l.leads() {
 			continue
 		}
 		l.dismissStrangers()
@@ -59,7 +60,8 @@ func (l *life) tend(p *peer) {
 		if stuck.observe(r, applied, time.Now()) && l.wouldFitInPlace(r) && l.canSpare(r.Voter) {
 			o.Renew, o.Lacking = true, applied
 		}
-		switch pause = min(2*pause, longestPause); {
+		pause = min(2*pause, longestPause)
+		switch {
 		case r.Group == "" || o.Renew || r.Damage != "" && l.canSpare(r.Voter):
 			if _, err := l.sendCopy(p, o); err != nil {
 				continue

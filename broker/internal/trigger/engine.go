@@ -222,7 +222,8 @@ func (e *Engine) examine(ctx context.Context, w *watched) time.Duration {
 		return v.after
 	}
 	var overtaken bool // By a close that the status shows and the news did not. That has scheduled another look.
-	if e.locked(func() { overtaken = !w.news.closed.IsZero() }); overtaken && h.owed == 0 {
+	e.locked(func() { overtaken = !w.news.closed.IsZero() })
+	if overtaken && h.owed == 0 {
 		return 0
 	}
 	trigger, err := e.compose(w.rule)

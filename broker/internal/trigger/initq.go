@@ -58,7 +58,8 @@ func (e *Engine) hasMonitor(w *watched, now time.Time) bool {
 	if q.attended(now) {
 		return true
 	}
-	if q.parked[w] = true; !q.busy && w.history.owed > 0 {
+	q.parked[w] = true
+	if !q.busy && w.history.owed > 0 {
 		w.history.owed, w.history.called = 0, true
 	}
 	return false

@@ -48,7 +48,8 @@ func (b *branch) isOpen() bool { return b.State == client.BranchActive || b.Stat
 // touch follows each step, and starts the time-out anew.
 func (b *branch) touch() {
 	if b.isOpen() {
-		if b.State, b.Messages = client.BranchIdle, b.unit.Len(); b.active > 0 {
+		b.State, b.Messages = client.BranchIdle, b.unit.Len()
+		if b.active > 0 {
 			b.State = client.BranchActive
 		}
 		b.deadline = time.Now().Add(b.timeout)
@@ -85,7 +86,8 @@ func (b *branch) unload() {
 }
 
 func (b *branch) end(as client.BranchState) {
-	if b.State, b.ended = as, true; b.timer != nil {
+	b.State, b.ended = as, true
+	if b.timer != nil {
 		b.timer.Stop()
 	}
 	b.unload()
@@ -113,7 +115,8 @@ func (b *branch) rejoin(flag client.XAFlag) error {
 	if !b.isOpen() || flag == client.XAResume && b.suspended == 0 {
 		return b.obstacle(string(flag))
 	}
-	if b.active++; flag == client.XAResume {
+	b.active++
+	if flag == client.XAResume {
 		b.suspended--
 	}
 	return nil
@@ -150,7 +153,8 @@ func (b *branch) work(ctx context.Context, size int64, do func(context.Context, 
 	defer context.AfterFunc(b.interrupted, cancel)()
 	err := do(ctx, b.unit)
 	b.resource.bytes.Add(int64(b.unit.Size()) - b.bytes)
-	if b.bytes = int64(b.unit.Size()); errors.Is(err, reason.BackedOut) {
+	b.bytes = int64(b.unit.Size())
+	if errors.Is(err, reason.BackedOut) {
 		b.unit.MarkFailed()
 		b.doom(client.XARolledBack)
 	} else if err != nil && b.interrupted.Err() != nil {
@@ -273,7 +277,8 @@ func (b *branch) settle(outcome client.BranchState) error {
 	if commits {
 		entry = b.unit.Entry()
 	}
-	if status.State = outcome; IsInDoubt(outcome) {
+	status.State = outcome
+	if IsInDoubt(outcome) {
 		r.inDoubt.Set(entry, name, status)
 	} else {
 		r.inDoubt.Delete(entry, name)
@@ -286,7 +291,8 @@ func (b *branch) settle(outcome client.BranchState) error {
 	if err := b.stored(finish()); err != nil {
 		return err
 	}
-	if b.State = outcome; !IsInDoubt(outcome) {
+	b.State = outcome
+	if !IsInDoubt(outcome) {
 		b.end(outcome)
 	}
 	return nil

@@ -148,7 +148,8 @@ func (g *Global) End() {
 	c := g.coordinator
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if delete(c.open, g.unit); c.decisions[g.unit] != nil {
+	delete(c.open, g.unit)
+	if c.decisions[g.unit] != nil {
 		return
 	}
 	for _, d := range g.databases {
@@ -206,7 +207,8 @@ func (c *Coordinator) Decisions() (all []client.Decision) {
 	defer c.mu.Unlock()
 	for _, d := range c.decisions {
 		shown := d.Decision
-		if shown.Awaited = slices.DeleteFunc(slices.Clone(d.Awaited), func(name string) bool { return !d.absent[name].IsZero() }); len(shown.Awaited) > 0 {
+		shown.Awaited = slices.DeleteFunc(slices.Clone(d.Awaited), func(name string) bool { return !d.absent[name].IsZero() })
+		if len(shown.Awaited) > 0 {
 			all = append(all, shown)
 		}
 	}

@@ -132,7 +132,8 @@ func (d *database) leftAlone(ctx context.Context, units []string) (left []string
 		if err := d.pool.QueryRowContext(ctx, d.branch(unit).AskIfLeft()).Scan(&free); err != nil {
 			return left, d.unreachable(err)
 		} else if free {
-			if d.freed[unit] = cmp.Or(before[unit], time.Now()); time.Since(d.freed[unit]) >= patrol/2 {
+			d.freed[unit] = cmp.Or(before[unit], time.Now())
+			if time.Since(d.freed[unit]) >= patrol/2 {
 				left = append(left, unit)
 			}
 		}

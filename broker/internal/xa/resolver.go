@@ -126,13 +126,15 @@ func (c *Coordinator) sort(d *database, prepared map[string]bool, asked time.Tim
 		case !slices.Contains(decided.Awaited, d.Name) || asked.Before(decided.known):
 		case prepared[unit]:
 			delete(decided.absent, d.Name)
-			if delete(decided.settled, d.Name); asked.Sub(decided.known) > rest { // Until then its application is at it.
+			delete(decided.settled, d.Name)
+			if asked.Sub(decided.known) > rest { // Until then its application is at it.
 				commits = append(commits, unit)
 			}
 		case since.IsZero():
 			decided.absent[d.Name] = asked
 		case asked.Sub(since) >= settling:
-			if decided.settled[d.Name] = true; len(decided.settled) == len(decided.Awaited) {
+			decided.settled[d.Name] = true
+			if len(decided.settled) == len(decided.Awaited) {
 				finished = append(finished, decided)
 				delete(c.decisions, unit)
 			}

@@ -68,7 +68,8 @@ func OpenResource(qm *qmgr.Manager) (r *Resource, err error) {
 	all, err := r.inDoubt.All()
 	for name, status := range all {
 		b := r.newBranch(status)
-		if b.unit = qm.Recovered(name); b.unit == nil && status.State == client.BranchPrepared {
+		b.unit = qm.Recovered(name)
+		if b.unit == nil && status.State == client.BranchPrepared {
 			b.State = client.BranchHeuristicRollback // Only a salvage can have parted the two records.
 		}
 		b.show()

@@ -66,7 +66,8 @@ func (c *consumer) receive(transfer *amqpcodec.Transfer, payload []byte, now tim
 		}
 		payload = c.partial
 	}
-	if c.midway = transfer.More && !transfer.Aborted; c.midway {
+	c.midway = transfer.More && !transfer.Aborted
+	if c.midway {
 		return
 	}
 	c.deliveryCount++
@@ -82,7 +83,8 @@ func (c *consumer) take(message []byte, now time.Duration) {
 		c.foreign = append(c.foreign, c.id)
 		err = c.describe(fmt.Errorf("found %w, and gave it back", err))
 		// A few may be held while the run takes its own messages off the queue, but not a queue's worth.
-		if c.load.windDown(err); len(c.foreign) >= c.load.config.Prefetch {
+		c.load.windDown(err)
+		if len(c.foreign) >= c.load.config.Prefetch {
 			c.flowing = false
 			c.load.abort(err)
 		}

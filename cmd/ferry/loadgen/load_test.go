@@ -213,7 +213,8 @@ func TestRefusalsCarryTheBrokersWords(t *testing.T) {
 	r.mqsc("ALTER QLOCAL(IN) MAXDEPTH(7)")
 	r.Consumers = 0
 	result, err := r.run()
-	if wantError(t, err, "2053"); result.Confirmed != 7 || result.Refused != result.Sent-7 {
+	wantError(t, err, "2053")
+	if result.Confirmed != 7 || result.Refused != result.Sent-7 {
 		t.Errorf("got %+v", result)
 	}
 	r.To.Address = "NONE"
@@ -272,7 +273,8 @@ func TestWrongListeners(t *testing.T) {
 				_, _ = io.Copy(io.Discard, conn)
 			}
 		}()
-		if r.From.URL, r.Patience = must(ParseURL(listener.Addr().String())), testwait.Patience; greeting == "" {
+		r.From.URL, r.Patience = must(ParseURL(listener.Addr().String())), testwait.Patience
+		if greeting == "" {
 			r.Patience = time.Second
 		}
 		_, err := r.connect()

@@ -42,7 +42,8 @@ func newProducer(load *Load, l *link, number int) *producer {
 	config := &load.config
 	p := &producer{link: l, load: load, number: number, wake: make(chan struct{}, 1), latency: newHistogram(), quota: math.MaxInt64}
 	if producers := int64(config.Producers); config.Count > 0 {
-		if p.quota = config.Count / producers; int64(number) < config.Count%producers {
+		p.quota = config.Count / producers
+		if int64(number) < config.Count%producers {
 			p.quota++
 		}
 	}
@@ -143,7 +144,8 @@ func (p *producer) appendTransfer(out []byte, transfer *amqpcodec.Transfer) []by
 	out, frame := amqpcodec.BeginFrame(out, amqpcodec.FrameAMQP, 0)
 	bodyStart := len(out)
 	out = transfer.Append(out)
-	if transfer.More = frame.Len(out)+len(p.rest[0])+len(p.rest[1]) > p.maxFrameSize; transfer.More {
+	transfer.More = frame.Len(out)+len(p.rest[0])+len(p.rest[1]) > p.maxFrameSize
+	if transfer.More {
 		out = transfer.Append(out[:bodyStart])
 	}
 	for i, part := range p.rest {

@@ -53,7 +53,8 @@ func Parse(text []byte) (Table, error) {
 	var faults []error
 	for i, e := range entries {
 		if err := table.add(e, i == 0); err != nil {
-			if faults = append(faults, err); len(faults) == maxFaults {
+			faults = append(faults, err)
+			if len(faults) == maxFaults {
 				break
 			}
 		}

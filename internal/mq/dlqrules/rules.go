@@ -62,7 +62,8 @@ func (r *Rule) Destination(m *message.Message) (queue, qmgr string, err error) {
 		queue, qmgr = "&DESTQ", "&DESTQM"
 	}
 	if variable, found := queueVariables[queue]; found {
-		if queue = variable(m); queue == "" && r.Queue == "&REPLYQ" {
+		queue = variable(m)
+		if queue == "" && r.Queue == "&REPLYQ" {
 			return "", "", reason.Errorf(reason.MissingReplyToQueue, "the message names no reply-to queue")
 		}
 	}

@@ -47,7 +47,8 @@ func split(text string) (entries []entry, err error) {
 			at.Column, line = utf8.RuneCountInString(line[:len(line)-len(words)]), words
 		}
 		for _, r := range line {
-			if at.Column++; r == utf8.RuneError || unicode.IsControl(r) && !unicode.IsSpace(r) {
+			at.Column++
+			if r == utf8.RuneError || unicode.IsControl(r) && !unicode.IsSpace(r) {
 				return nil, fault(at, "this is not UTF-8 text; save the rules as UTF-8")
 			}
 			joined = append(joined, character{r, at})
@@ -55,7 +56,8 @@ func split(text string) (entries []entry, err error) {
 		if len(joined) > maxEntryLength {
 			return nil, fault(joined[0].at, "the entry is longer than the limit of %d characters", maxEntryLength)
 		}
-		if mark = joined[len(joined)-1]; mark.rune == '+' || mark.rune == '-' {
+		mark = joined[len(joined)-1]
+		if mark.rune == '+' || mark.rune == '-' {
 			joined = joined[:len(joined)-1]
 			continue
 		}
@@ -118,7 +120,8 @@ func (e entry) settings() (all []setting, err error) {
 		if s.value, err = e.value(); err != nil {
 			return nil, err
 		}
-		if e.takeWhile(unicode.IsSpace); !e.take(')') {
+		e.takeWhile(unicode.IsSpace)
+		if !e.take(')') {
 			return nil, fault(e[0].at, "a ) must come here; a keyword takes one value, in quotes if it has blanks")
 		}
 		all = append(all, s)
@@ -136,7 +139,8 @@ func (e *entry) value() (value string, err error) {
 	} else {
 		var parts []string // Two quotes in a row stand for one.
 		for e.take('\'') {
-			if parts = append(parts, e.takeWhile(func(r rune) bool { return r != '\'' })); !e.take('\'') {
+			parts = append(parts, e.takeWhile(func(r rune) bool { return r != '\'' }))
+			if !e.take('\'') {
 				return "", fault(first.at, "this quote is never closed")
 			}
 		}

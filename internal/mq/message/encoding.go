@@ -244,7 +244,8 @@ func (m *Message) setNumber(tag byte, value int64) {
 func (m *Message) setBytes(tag byte, value []byte) {
 	switch tag {
 	case tagFormat:
-		if m.Format = FormatString; string(value) != FormatString { // The usual one needs no copy.
+		m.Format = FormatString
+		if string(value) != FormatString { // The usual one needs no copy.
 			m.Format = string(value)
 		}
 	case tagMessageID:

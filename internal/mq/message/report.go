@@ -40,7 +40,8 @@ func (m *Message) NewReport(kind Report, feedback int32) *Message {
 		report.MessageID = m.MessageID
 	}
 	if m.Report&ReportPassCorrelationID != 0 {
-		if report.CorrelationID, report.Answers = m.CorrelationID, m.Content.CorrelationText(); report.Answers == "" {
+		report.CorrelationID, report.Answers = m.CorrelationID, m.Content.CorrelationText()
+		if report.Answers == "" {
 			report.Answers = m.Answers
 		}
 	}
@@ -52,7 +53,8 @@ func (m *Message) NewReport(kind Report, feedback int32) *Message {
 	}
 	parts := Parts{Body: BinaryBody(nil), Properties: m.Content.Trace()}
 	if withData, withAll := m.Report&(kind<<1) != 0, m.Report&(kind<<2) != 0; withData {
-		if parts.Body = m.Content.Body(); !withAll {
+		parts.Body = m.Content.Body()
+		if !withAll {
 			parts.Body = parts.Body.start(reportDataLength)
 		}
 		parts.Properties = m.Content.Properties()

@@ -22,7 +22,8 @@ func TraceContext(parent, state string) (properties []Property) {
 	if ids == nil || strings.Trim(ids[1], "0") == "" || strings.Trim(ids[2], "0") == "" || parent[:2] == "ff" || parent[:2] == "00" && ids[3] != "" {
 		return nil
 	}
-	if properties = append(properties, Property{TraceParent, StringValue(parent)}); stateForm.MatchString(state) {
+	properties = append(properties, Property{TraceParent, StringValue(parent)})
+	if stateForm.MatchString(state) {
 		properties = append(properties, Property{TraceState, StringValue(state)})
 	}
 	return properties

@@ -139,7 +139,8 @@ func (l *lexer) quoted() (token, error) {
 	var text strings.Builder
 	for l.advance(); l.peek() != endOfText; l.advance() {
 		if l.peek() == '\'' {
-			if l.advance(); l.peek() != '\'' {
+			l.advance()
+			if l.peek() != '\'' {
 				return token{quotedToken, text.String(), at}, nil
 			}
 		}

@@ -118,7 +118,8 @@ func Failure(err error) Result {
 		r.At = placed.At
 	}
 	var known bool
-	if r.Message, known = failureMessages[r.Reason]; !known {
+	r.Message, known = failureMessages[r.Reason]
+	if !known {
 		r.Message = Message{otherFailureID, "Command failed with reason " + r.Reason.Error() + "."}
 	}
 	return r

@@ -143,7 +143,8 @@ func (o *option) readAll(p Param, negated bool) (values []string, err error) {
 	for _, item := range p.Values {
 		p.Values = []string{item}
 		value, err := o.read(p, negated)
-		if values = append(values, value); err != nil {
+		values = append(values, value)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -88,7 +88,8 @@ func CompareDNs(a, b string) int {
 	weight := func(values []string) (total int) {
 		const exact = 1 << 12 // More than any length.
 		for _, value := range values {
-			if total += len(value); !strings.Contains(value, "*") {
+			total += len(value)
+			if !strings.Contains(value, "*") {
 				total += exact
 			}
 		}

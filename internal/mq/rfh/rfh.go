@@ -81,7 +81,8 @@ func Parse(body []byte) (h Header, data []byte, err error) {
 		return h, nil, reason.Errorf(reason.RFHError, "the body does not start with an MQRFH header: %q and 28 more bytes", id)
 	}
 	var order binary.ByteOrder = binary.LittleEndian
-	if h.BigEndian = body[4] == 0; h.BigEndian {
+	h.BigEndian = body[4] == 0
+	if h.BigEndian {
 		order = binary.BigEndian
 	}
 	length := int64(order.Uint32(body[8:]))
@@ -135,7 +136,8 @@ func parsePairs(text string) ([]Pair, error) {
 
 func cutWord(text string) (word, rest, fault string) {
 	if text[0] != '"' {
-		if word, rest, _ = strings.Cut(text, " "); strings.Contains(word, `"`) {
+		word, rest, _ = strings.Cut(text, " ")
+		if strings.Contains(word, `"`) {
 			fault = "a word with a quote in it must be enclosed in quotes, and that quote doubled"
 		}
 		return word, rest, fault
@@ -145,7 +147,8 @@ func cutWord(text string) (word, rest, fault string) {
 		if next < 0 {
 			return "", "", "a quote is not closed"
 		}
-		switch end += next; {
+		end += next
+		switch {
 		case end+1 == len(text) || text[end+1] == ' ':
 			return strings.ReplaceAll(text[1:end], `""`, `"`), text[end+1:], ""
 		case text[end+1] != '"':

@@ -73,7 +73,8 @@ func (p Pattern) Fixed() (root string, exact bool) {
 	var parts []string
 	exact = true
 	for _, s := range p.steps() {
-		if exact = s.wild == none; !exact {
+		exact = s.wild == none
+		if !exact {
 			break
 		}
 		parts = append(parts, s.text)
@@ -95,7 +96,8 @@ func (p Pattern) Reaches(root string) bool {
 	var alone Tree[struct{}]
 	alone.Add(p, struct{}{})
 	reached := false
-	if alone.Match(root, func(struct{}) { reached = true }); reached {
+	alone.Match(root, func(struct{}) { reached = true })
+	if reached {
 		return true
 	}
 	if p.ByChar {

@@ -120,7 +120,8 @@ func TestLevelsThatDifferOnlyAtTheirEnds(t *testing.T) {
 	}
 	for _, topic := range topics {
 		var got []string
-		if tree.Match(topic, func(s string) { got = append(got, s) }); !slices.Equal(got, []string{topic}) {
+		tree.Match(topic, func(s string) { got = append(got, s) })
+		if !slices.Equal(got, []string{topic}) {
 			t.Errorf("%q matches %q", topic, got)
 		}
 		tree.Remove(Pattern{Text: topic}, topic)
@@ -167,7 +168,8 @@ func TestTreeAgreesWithItsNaiveTwin(t *testing.T) {
 			}
 		}
 		slices.Sort(got)
-		if slices.Sort(want); !slices.Equal(got, want) {
+		slices.Sort(want)
+		if !slices.Equal(got, want) {
 			t.Fatalf("%s matches %v, not %v", topic, got, want)
 		}
 	}

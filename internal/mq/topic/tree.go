@@ -140,7 +140,8 @@ func (t *Tree[V]) Add(p Pattern, value V) {
 func (t *Tree[V]) Values(p Pattern) []V {
 	n := t.root(p.ByChar)
 	for _, s := range p.steps() {
-		if n = t.child(n, s); n == nil {
+		n = t.child(n, s)
+		if n == nil {
 			return nil
 		}
 	}
@@ -151,7 +152,8 @@ func (t *Tree[V]) Values(p Pattern) []V {
 func (t *Tree[V]) Remove(p Pattern, value V) {
 	steps, path := p.steps(), []*node[V]{t.root(p.ByChar)}
 	for i, s := range steps {
-		if path = append(path, t.child(path[i], s)); path[i+1] == nil {
+		path = append(path, t.child(path[i], s))
+		if path[i+1] == nil {
 			return
 		}
 	}
@@ -190,13 +192,15 @@ func (t *Tree[V]) walk(ends []*node[V], topic string, byChar bool) []*node[V] {
 			if n.many == nil || known[n.many] || known == nil && slices.Contains(looping, n.many) {
 				continue
 			}
-			if looping = append(looping, n.many); known != nil {
+			looping = append(looping, n.many)
+			if known != nil {
 				known[n.many] = true
 			} else if len(looping) > 32 {
 				known = setOf(looping)
 			}
 		}
-		if now = append(now, looping...); !parts.more || len(now) == 0 {
+		now = append(now, looping...)
+		if !parts.more || len(now) == 0 {
 			return append(ends, now...)
 		}
 		part := parts.next()

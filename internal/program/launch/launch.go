@@ -85,7 +85,8 @@ func (l *Launcher) run(cmd *exec.Cmd, child *Child, started chan<- error) {
 	defer runtime.UnlockOSThread()
 	err := cmd.Start()
 	child.process = cmd.Process
-	if started <- err; err != nil {
+	started <- err
+	if err != nil {
 		return
 	}
 	child.err = cmd.Wait()

@@ -136,7 +136,8 @@ func (m *Monitor) end(queue string) *mqtm.Trigger {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	w := m.serving[queue]
-	if w.programs--; w.programs > 0 {
+	w.programs--
+	if w.programs > 0 {
 		return nil
 	}
 	delete(m.serving, queue)
@@ -166,7 +167,8 @@ func (m *Monitor) retry(ctx context.Context, queue string) {
 		return
 	}
 	time.AfterFunc(retryPause, func() {
-		if m.retrying.Delete(queue); ctx.Err() != nil {
+		m.retrying.Delete(queue)
+		if ctx.Err() != nil {
 			return
 		}
 		if err := m.Source.TriggerAgain(ctx, queue); err != nil {

@@ -26,7 +26,8 @@ func (a *appender) left() int64 { return max(0, a.segment.size-a.offset-tailRoom
 // append stores one frame, which must fit. If the frame has bodies and was built in
 // memory, append also returns its bytes, and never touches them again.
 func (a *appender) append(h frameHeader, ops []byte, group []submission) (frame, []byte, error) {
-	if h.synced, h.opsSize = a.offset, int64(len(ops)); h.kind != recordsFrame {
+	h.synced, h.opsSize = a.offset, int64(len(ops))
+	if h.kind != recordsFrame {
 		h.index, h.term = a.index+1, a.term
 	}
 	w := frameWriter{file: a.file, segment: a.segment, start: a.offset, at: a.offset, sum: a.segment.seed(a.offset)}
@@ -35,7 +36,8 @@ func (a *appender) append(h frameHeader, ops []byte, group []submission) (frame,
 	if keep {
 		w.buf = make([]byte, frameHeaderSize, size)
 	} else {
-		if size = min(size, maxBuffer); int64(cap(a.scratch)) < size {
+		size = min(size, maxBuffer)
+		if int64(cap(a.scratch)) < size {
 			a.scratch = make([]byte, size)
 		}
 		w.buf = a.scratch[:frameHeaderSize]

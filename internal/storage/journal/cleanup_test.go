@@ -16,7 +16,8 @@ func backlog(t *testing.T, s *store, count uint32, changeOf func(key uint32) cha
 	t.Helper()
 	var all []change
 	for key := uint32(1); key <= count; key++ {
-		if all = append(all, changeOf(key)); key%100 == 0 {
+		all = append(all, changeOf(key))
+		if key%100 == 0 {
 			must(t, s.do(all[key-100:]...))
 		}
 	}
@@ -55,7 +56,8 @@ func TestSpaceIsGivenBackWithinAMinuteOfABacklogsEnd(t *testing.T) {
 					s = mustOpen(t, o)
 				}
 				for range 60 {
-					if time.Sleep(time.Second); c.busy {
+					time.Sleep(time.Second)
+					if c.busy {
 						must(t, s.do(set(0, bodyOf(0, 1000)), del(0)))
 					}
 				}

@@ -209,7 +209,8 @@ func TestErrorAtEveryWriteAndSync(t *testing.T) {
 				if kind == fakefs.Read {
 					return nil
 				}
-				if seen++; seen-1 != n {
+				seen++
+				if seen-1 != n {
 					return nil
 				}
 				failed = fmt.Sprint(kind, " ", path)

@@ -30,7 +30,8 @@ type inspector struct {
 func (j *Journal) Inspect() (Inspection, error) {
 	in := inspector{recovery: recovery{dir: j.dir, table: j.table, parts: &j.parts, records: j.records}}
 	names, err := j.dir.fs.List(j.dir.root)
-	if in.names = slices.DeleteFunc(names, func(name string) bool { return !isOurs(name) }); err != nil || len(in.names) == 0 {
+	in.names = slices.DeleteFunc(names, func(name string) bool { return !isOurs(name) })
+	if err != nil || len(in.names) == 0 {
 		return Inspection{}, errors.Join(fmt.Errorf("%s holds no journal: name a queue manager's data directory", j.dir.root), err)
 	}
 	lock, err := j.dir.fs.Lock(j.dir.path(lockName))
@@ -80,7 +81,8 @@ func (in *inspector) load() error {
 	from := restorer{dir: in.dir, table: in.table, parts: in.parts}
 	_, err := from.run()
 	in.at = from.at
-	if in.records.startAfter(in.at.mark()); err != nil {
+	in.records.startAfter(in.at.mark())
+	if err != nil {
 		for ref, held := range from.held {
 			if held && in.table.references(BodyRef(ref)) == 1 {
 				in.Strays = append(in.Strays, BodyRef(ref))
@@ -125,7 +127,8 @@ func (in *inspector) findSegment() bool {
 			continue
 		}
 		_, used, _ := findFrame(file, segment, 0, 0)
-		if file.Close(); used {
+		file.Close()
+		if used {
 			if in.at.offset != 0 {
 				_ = in.note(in.dir.damage(in.at.segment.name(), in.at.offset, "the log stops here, yet goes on in "+name))
 			}
@@ -156,7 +159,8 @@ func (in *inspector) replaySegment() (linked bool, err error) {
 		if err != nil {
 			next, found, _ := findFrame(file, segment, at+1, at)
 			var proven bool
-			if f, proven = mendFrame(file, segment, at); !found && !proven {
+			f, proven = mendFrame(file, segment, at)
+			if !found && !proven {
 				return false, nil
 			} else if !proven {
 				_ = in.note(in.dir.damage(name, at, fmt.Sprintf("%d bytes of the log are unreadable", next-at)))
@@ -212,7 +216,8 @@ func mendFrame(file vfs.File, segment fileHeader, offset int64) (f frame, proven
 		var entry []byte
 		for entry, rest, ok = cutSized(rest); len(entry) > 0 && ok; {
 			var op storedOp
-			if op, entry, ok = cutOp(entry); op.stored > uint64(offset+h.size()-at) {
+			op, entry, ok = cutOp(entry)
+			if op.stored > uint64(offset+h.size()-at) {
 				return f, false
 			} else if op.stored > 0 {
 				body := make([]byte, op.stored-checksumSize, op.stored)

@@ -228,7 +228,8 @@ func (j *Journal) fail(err error) {
 		return
 	}
 	j.failure.once.Do(func() {
-		if j.failure.err = err; !errors.Is(err, ErrDeposed) {
+		j.failure.err = err
+		if !errors.Is(err, ErrDeposed) {
 			j.logger.Error("the journal has stopped", "error", err)
 			j.failure.err = fmt.Errorf("the journal has stopped: %w", err)
 		}

@@ -213,7 +213,8 @@ func TestFailedSyncStopsEverything(t *testing.T) {
 		gate := make(chan struct{})
 		var seen []fakefs.Kind
 		fs.SetHook(func(kind fakefs.Kind, _ string) error {
-			if seen = append(seen, kind); kind == fakefs.Sync {
+			seen = append(seen, kind)
+			if kind == fakefs.Sync {
 				<-gate
 				return syscall.EIO
 			}

@@ -219,7 +219,8 @@ func (s storePart) Apply(op Op) error {
 	s.ops++
 	s.Retain(ref)
 	s.Release(s.refs[key])
-	if delete(s.refs, key); ref != 0 {
+	delete(s.refs, key)
+	if ref != 0 {
 		s.refs[key] = ref
 	}
 	return nil

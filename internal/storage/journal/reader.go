@@ -168,7 +168,8 @@ func (r *reader) release(h *handle) {
 	h.Close()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.open[h.number]--; r.open[h.number] == 0 {
+	r.open[h.number]--
+	if r.open[h.number] == 0 {
 		delete(r.open, h.number)
 		r.fewer.Broadcast()
 	}

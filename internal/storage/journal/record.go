@@ -86,7 +86,8 @@ func eachBody(ops []byte, size, gap int64, use func(start, end int64)) bool {
 		if !ok || op.stored > uint64(size-at+checksumSize-gap) {
 			return false
 		}
-		if ops = rest; op.stored > 0 {
+		ops = rest
+		if op.stored > 0 {
 			end := at + int64(op.stored) - checksumSize
 			use(at, end)
 			at = end + gap
@@ -108,7 +109,8 @@ func (f frame) records() (all []storedRecord, err error) {
 	at, end := f.offset+frameHeaderSize+f.opsSize, f.offset+f.size()
 	for rest := f.ops; len(rest) > 0; {
 		entry, after, ok := cutSized(rest)
-		if rest = after; !ok || len(entry) == 0 {
+		rest = after
+		if !ok || len(entry) == 0 {
 			return nil, errMalformed
 		}
 		head, ops, ok := cutOp(entry)

@@ -76,7 +76,8 @@ func (l *recordLog) applyThrough(index uint64) error {
 			return fmt.Errorf("apply entry %d: %w", r.Index, err)
 		}
 		l.mu.Lock()
-		if l.applied = r.Mark; r.Kind == Members {
+		l.applied = r.Mark
+		if r.Kind == Members {
 			l.members = r.Record
 		}
 		l.mu.Unlock()

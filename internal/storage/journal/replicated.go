@@ -185,7 +185,8 @@ func (u *usage) keptSegments(files []fileUse, active uint32, starved bool) (usua
 	var numbers []uint32
 	var live int64
 	for _, f := range files {
-		if live += f.live; f.kind == logFile {
+		live += f.live
+		if f.kind == logFile {
 			numbers = append(numbers, f.number)
 		}
 	}

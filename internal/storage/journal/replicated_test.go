@@ -43,7 +43,8 @@ func (m *modelLog) extend(rng *rand.Rand, term uint64) {
 func (m *modelLog) check(t *testing.T, s *store) {
 	t.Helper()
 	p := s.Progress()
-	if s.expect(t, m.states[p.Applied.Index]); p.Last != m.records[m.last()].Mark || p.First > p.Applied.Index+1 {
+	s.expect(t, m.states[p.Applied.Index])
+	if p.Last != m.records[m.last()].Mark || p.First > p.Applied.Index+1 {
 		t.Fatalf("the log is at %+v, and should end at %d", p, m.last())
 	}
 	var members Record
@@ -55,7 +56,8 @@ func (m *modelLog) check(t *testing.T, s *store) {
 		if errors.Is(err, ErrNoRecord) && want.Index < s.Progress().First {
 			continue
 		}
-		if must(t, err); got.Mark != want.Mark || got.Kind != want.Kind || !bytes.Equal(got.Data, want.Data) {
+		must(t, err)
+		if got.Mark != want.Mark || got.Kind != want.Kind || !bytes.Equal(got.Data, want.Data) {
 			t.Fatalf("record %d came back as %+v", want.Index, got.Mark)
 		}
 	}
@@ -89,7 +91,8 @@ func TestARecordTakesEffectOnlyWhenAppliedWhateverReplacesItOrCrashes(t *testing
 			default:
 				fs = fs.AfterKill().AfterPowerLoss(seed)
 				must(t, s.Close())
-				if s = mustOpen(t, following(fs)); s.Progress().Applied.Index > committed {
+				s = mustOpen(t, following(fs))
+				if s.Progress().Applied.Index > committed {
 					t.Fatalf("seed %d: recovery has applied %+v, with %d committed", seed, s.Progress(), committed)
 				}
 				m.check(t, s)
@@ -100,7 +103,8 @@ func TestARecordTakesEffectOnlyWhenAppliedWhateverReplacesItOrCrashes(t *testing
 
 		inspected := newStore(tiny(fs))
 		found, err := inspected.Inspect()
-		if must(t, err); found.Damage != nil {
+		must(t, err)
+		if found.Damage != nil {
 			t.Fatalf("seed %d: %v", seed, found.Damage)
 		}
 		inspected.expect(t, m.states[m.last()])
@@ -133,7 +137,8 @@ func TestAGarbledRecordIsNotStored(t *testing.T) {
 	data := encodeChanges([]submission{{entry: entryOf(set(1, bodyOf(1, 20)))}})
 	for i := range data {
 		garbled := bytes.Clone(data)
-		if garbled[i] ^= 4; s.Store([]Record{{Mark{1, 1}, Changes, garbled}}) == nil {
+		garbled[i] ^= 4
+		if s.Store([]Record{{Mark{1, 1}, Changes, garbled}}) == nil {
 			t.Fatalf("a change of byte %d has passed", i)
 		}
 	}

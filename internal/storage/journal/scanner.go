@@ -91,7 +91,8 @@ func findFrame(file vfs.File, segment fileHeader, offset, synced int64) (_ int64
 		clear(buf[n:])
 		for i := 0; ; i++ {
 			skip := bytes.Index(buf[i:], salt)
-			if i += skip; skip < 0 || i+frameHeaderSize > len(buf) {
+			i += skip
+			if skip < 0 || i+frameHeaderSize > len(buf) {
 				break
 			}
 			if h, ok := decodeFrameHeader(buf[i:], segment, at+int64(i)); ok && h.synced > synced {

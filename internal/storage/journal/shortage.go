@@ -15,7 +15,8 @@ func (in *inbox) reviewShortage() (refusals int64, ended bool) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	s := in.shortage
-	if ended = s.refusals > 0 && time.Since(s.last) >= surveyInterval && in.room-in.promised >= s.wanted; ended {
+	ended = s.refusals > 0 && time.Since(s.last) >= surveyInterval && in.room-in.promised >= s.wanted
+	if ended {
 		in.shortage = shortage{}
 	}
 	return s.refusals, ended

@@ -87,7 +87,8 @@ func writeZeros(f vfs.File, size int64, stop <-chan struct{}) error {
 		if err != nil {
 			return err
 		}
-		if at += int64(n); at%syncEvery == 0 || at == size {
+		at += int64(n)
+		if at%syncEvery == 0 || at == size {
 			if err := f.Sync(); err != nil {
 				return err
 			}

@@ -66,7 +66,8 @@ func (t *table) held(ref BodyRef) *slot {
 }
 
 func (t *table) grow() BodyRef {
-	if t.top++; int(t.top/slabSize) == len(t.slabs) {
+	t.top++
+	if int(t.top/slabSize) == len(t.slabs) {
 		t.slabs = append(t.slabs, new([slabSize]slot))
 	}
 	return t.top
@@ -143,7 +144,8 @@ func (t *table) release(ref BodyRef) {
 	}
 	t.files[s.file].live -= int64(s.size)
 	t.bodies--
-	if t.freed += int64(s.size); t.freed >= t.nudgeAfter {
+	t.freed += int64(s.size)
+	if t.freed >= t.nudgeAfter {
 		t.freed = 0
 		t.nudge.raise()
 	}

@@ -124,7 +124,8 @@ func (u *usage) reclaimable(files []fileUse, sparsePercent int64) (sources []fil
 	slices.SortFunc(sparse, func(a, b fileUse) int {
 		return cmp.Or(cmp.Compare(a.live*b.size, b.live*a.size), cmp.Compare(a.number, b.number))
 	})
-	if sources = u.affordable(nil, sparse); len(sources) == 0 {
+	sources = u.affordable(nil, sparse)
+	if len(sources) == 0 {
 		waiting = 0
 	} else {
 		sources = u.affordable(sources, small) // or each long-lived body would end in a file of its own

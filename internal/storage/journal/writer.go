@@ -56,7 +56,8 @@ func (w *writer) run() {
 	var group []submission
 	for {
 		var shut bool
-		if group, shut = w.j.inbox.take(group[:0]); len(group) > 0 {
+		group, shut = w.j.inbox.take(group[:0])
+		if len(group) > 0 {
 			took := w.commit(group)
 			clear(group)
 			w.gather(len(group), took)
@@ -210,7 +211,8 @@ func (w *writer) store(h frameHeader, group []submission) (frame, error) {
 	if cap(ops) <= maxBuffer {
 		w.ops = ops
 	}
-	if h.opsSize = int64(len(ops)); h.size() > w.log.left() {
+	h.opsSize = int64(len(ops))
+	if h.size() > w.log.left() {
 		if err := w.roll(h.size()); err != nil {
 			return frame{}, err
 		}

@@ -152,7 +152,8 @@ func (v Value) validate(depth int) error {
 // validateDescriptors returns the underlying value and the depth that is left for it.
 func (v Value) validateDescriptors(depth int) (Value, int, error) {
 	for v.Kind() == KindDescribed {
-		if depth--; depth < 0 {
+		depth--
+		if depth < 0 {
 			return Value{}, 0, tooDeep()
 		}
 		descriptor, value, _ := v.Described()
@@ -165,7 +166,8 @@ func (v Value) validateDescriptors(depth int) (Value, int, error) {
 }
 
 func (v Value) validateElements(depth int) error {
-	if depth--; depth < 0 {
+	depth--
+	if depth < 0 {
 		return tooDeep()
 	}
 	c, err := v.open()

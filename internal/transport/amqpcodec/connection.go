@@ -28,7 +28,8 @@ func (o *Open) Decode(v Value) error {
 	r := readFields(v, DescOpen)
 	o.ContainerID = r.require("container-id").text("container-id", KindString)
 	o.Hostname = r.text("hostname", KindString)
-	if o.MaxFrameSize = r.uint("max-frame-size").Or(DefaultMaxFrameSize); o.MaxFrameSize < MinMaxFrameSize {
+	o.MaxFrameSize = r.uint("max-frame-size").Or(DefaultMaxFrameSize)
+	if o.MaxFrameSize < MinMaxFrameSize {
 		r.invalid("max-frame-size", "must be at least 512")
 	}
 	o.ChannelMax = r.ushort("channel-max").Or(DefaultChannelMax)

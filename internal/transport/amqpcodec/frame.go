@@ -55,7 +55,8 @@ func (f Frame) Performative() (d Descriptor, v Value, payload []byte, err error)
 	if f.Type == FrameSASL {
 		first, last = DescSASLMechanisms, DescSASLOutcome
 	}
-	switch d, _ = v.Descriptor(); {
+	d, _ = v.Descriptor()
+	switch {
 	case d < first || d > last:
 		return 0, Value{}, nil, malformed("a frame of type %d cannot begin with %s", f.Type, v.typeName())
 	case d != DescTransfer && len(payload) > 0:

@@ -110,7 +110,8 @@ func TestRarePerformativesOwnTheirMemory(t *testing.T) {
 		}
 		input := vectorBytes(vector.hex)
 		got, _ := decode(input)
-		if clear(input); !reflect.DeepEqual(got, vector.value) {
+		clear(input)
+		if !reflect.DeepEqual(got, vector.value) {
 			t.Errorf("%T changed with its input", got)
 		}
 	}
@@ -190,7 +191,8 @@ func TestFrequentPerformativesRoundTrip(t *testing.T) {
 			}
 		}
 		size := len(transfer.Append(nil))
-		if transfer.More = !transfer.More; len(transfer.Append(nil)) != size {
+		transfer.More = !transfer.More
+		if len(transfer.Append(nil)) != size {
 			t.Fatal("a transfer's length depends on More")
 		}
 	})

@@ -8,7 +8,8 @@ type SASLMechanisms struct{ Mechanisms []string }
 // Decode keeps no view of v.
 func (m *SASLMechanisms) Decode(v Value) error {
 	r := readFields(v, DescSASLMechanisms)
-	if m.Mechanisms = r.symbols("sasl-server-mechanisms"); len(m.Mechanisms) == 0 {
+	m.Mechanisms = r.symbols("sasl-server-mechanisms")
+	if len(m.Mechanisms) == 0 {
 		r.invalid("sasl-server-mechanisms", "is mandatory")
 	}
 	return r.err

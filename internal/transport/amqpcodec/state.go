@@ -68,7 +68,8 @@ func (s *DeliveryState) decodeOutcome(v Value) error {
 	switch s.Type {
 	case DescAccepted, DescReleased:
 	case DescRejected:
-		if s.rejection = r.next(); !s.rejection.IsNull() {
+		s.rejection = r.next()
+		if !s.rejection.IsNull() {
 			_, _, _, err := viewError(s.rejection)
 			r.check(err)
 		}

@@ -44,10 +44,12 @@ type Terminus struct {
 
 func (t *Terminus) read(r *fieldReader) {
 	t.Address = r.text("address", KindString)
-	if t.Durable = Durability(r.uint("durable").Value); t.Durable > DurableUnsettledState {
+	t.Durable = Durability(r.uint("durable").Value)
+	if t.Durable > DurableUnsettledState {
 		r.invalid("durable", "must be 0, 1 or 2")
 	}
-	switch t.ExpiryPolicy = cmp.Or(ExpiryPolicy(r.text("expiry-policy", KindSymbol)), ExpireOnSessionEnd); t.ExpiryPolicy {
+	t.ExpiryPolicy = cmp.Or(ExpiryPolicy(r.text("expiry-policy", KindSymbol)), ExpireOnSessionEnd)
+	switch t.ExpiryPolicy {
 	case ExpireOnLinkDetach, ExpireOnSessionEnd, ExpireOnConnectionClose, ExpireNever:
 	default:
 		r.invalid("expiry-policy", "must be link-detach, session-end, connection-close or never")

@@ -65,7 +65,8 @@ func (t *Transfer) Decode(v Value) error {
 	r := readFields(v, DescTransfer)
 	t.Handle = r.mandatoryUint("handle")
 	t.DeliveryID = r.uint("delivery-id")
-	if t.DeliveryTag = r.bytes("delivery-tag", KindBinary); len(t.DeliveryTag) > MaxDeliveryTagLen {
+	t.DeliveryTag = r.bytes("delivery-tag", KindBinary)
+	if len(t.DeliveryTag) > MaxDeliveryTagLen {
 		r.invalid("delivery-tag", "may have at most 32 bytes")
 	}
 	t.MessageFormat = r.uint("message-format")

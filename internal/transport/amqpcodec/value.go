@@ -54,7 +54,8 @@ func constructorLen(b []byte) (int, error) {
 		switch {
 		case code == codeDescribed:
 			open++
-			if descriptors++; descriptors > MaxDepth {
+			descriptors++
+			if descriptors > MaxDepth {
 				return 0, tooDeep()
 			}
 		case open == 0:

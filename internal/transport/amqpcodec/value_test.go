@@ -58,7 +58,8 @@ func show(v Value) string {
 	default:
 		var items []string
 		for item := range v.Items() {
-			if items = append(items, show(item)); len(items) == 300 {
+			items = append(items, show(item))
+			if len(items) == 300 {
 				break
 			}
 		}

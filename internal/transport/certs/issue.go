@@ -77,7 +77,8 @@ func Issue(directory string, r Request) (Files, error) {
 	}
 	if r.QMgr {
 		template.ExtKeyUsage = append(template.ExtKeyUsage, x509.ExtKeyUsageServerAuth)
-		if template.Subject.OrganizationalUnit = []string{unitQMgr}; r.Full {
+		template.Subject.OrganizationalUnit = []string{unitQMgr}
+		if r.Full {
 			template.Subject.OrganizationalUnit = []string{unitQMgr, unitFull}
 		}
 		for _, host := range append(r.Hosts, "localhost", "127.0.0.1", "::1") {
@@ -100,7 +101,8 @@ func sign(template *x509.Certificate, authority *tls.Certificate, to Files) erro
 		return err
 	}
 	parent, signer := template, crypto.PrivateKey(key)
-	if template.NotBefore = time.Now().Add(-backdating); authority != nil {
+	template.NotBefore = time.Now().Add(-backdating)
+	if authority != nil {
 		parent, signer = authority.Leaf, authority.PrivateKey
 	}
 	certificate, err := x509.CreateCertificate(rand.Reader, template, parent, key.Public(), signer)

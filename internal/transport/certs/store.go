@@ -101,7 +101,8 @@ func (m *material) parse(name string) error {
 	if err == nil {
 		err = cmp.Or(verifyQMgr(chain, roots, x509.ExtKeyUsageServerAuth), verifyQMgr(chain, roots, x509.ExtKeyUsageClientAuth))
 	}
-	if m.own = identityOf(pair.Leaf); err == nil && m.own.Name != name {
+	m.own = identityOf(pair.Leaf)
+	if err == nil && m.own.Name != name {
 		err = fmt.Errorf("it is for %q", m.own.Name)
 	}
 	if err != nil {

@@ -98,7 +98,8 @@ func writeFrame[T Preamble | verdict](w io.Writer, value T) error {
 		return err
 	}
 	// A web server waits for the end of a line before it complains, and its complaint shows the caller its mistake.
-	if body = append(body, '\n'); len(body) > maxFrame {
+	body = append(body, '\n')
+	if len(body) > maxFrame {
 		return fmt.Errorf("a preamble of %d bytes is over the limit of %d", len(body), maxFrame)
 	}
 	frame := binary.BigEndian.AppendUint16(append([]byte(magic), frameFormat), uint16(len(body)))

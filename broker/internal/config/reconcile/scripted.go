@@ -99,7 +99,8 @@ func (a *Applied) rememberScripts() error {
 			now.Like, now.Reset = last.Like, last.Reset
 			maps.Copy(now.Values, last.Values)
 		}
-		if maps.Copy(now.Values, said.Values); !reflect.DeepEqual(now, last) {
+		maps.Copy(now.Values, said.Values)
+		if !reflect.DeepEqual(now, last) {
 			if err := a.scriptRecords.Save(key, now); err != nil {
 				return err
 			}

@@ -266,7 +266,8 @@ func TestManyProducersAndConsumersMoveEachMessageOnce(t *testing.T) {
 	for _, in := range receivers {
 		must(t, in.Close(r.ctx))
 	}
-	if running.Wait(); min(counts[0], counts[1], counts[2]) == 0 {
+	running.Wait()
+	if min(counts[0], counts[1], counts[2]) == 0 {
 		t.Fatalf("the consumers got %v", counts)
 	}
 }

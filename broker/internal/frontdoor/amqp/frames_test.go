@@ -21,7 +21,8 @@ import (
 func (p *peer) wantClose(condition codec.Condition, words string) {
 	p.t.Helper()
 	var closing codec.Close
-	if p.expect(&closing); closing.Error == nil || closing.Error.Condition != condition || !strings.Contains(closing.Error.Description, words) {
+	p.expect(&closing)
+	if closing.Error == nil || closing.Error.Condition != condition || !strings.Contains(closing.Error.Description, words) {
 		p.t.Fatalf("the connection closed with %v, want %s and %q", closing.Error, condition, words)
 	}
 }
@@ -57,7 +58,8 @@ func TestADrainSendsWhatThereIsFirst(t *testing.T) {
 	p.expect(new(codec.Transfer))
 	p.expect(new(codec.Transfer))
 	var flow codec.Flow
-	if p.expect(&flow); flow.DeliveryCount.Value != 10 || flow.LinkCredit.Value != 0 || !flow.Drain {
+	p.expect(&flow)
+	if flow.DeliveryCount.Value != 10 || flow.LinkCredit.Value != 0 || !flow.Drain {
 		t.Fatalf("got %+v", flow)
 	}
 }
@@ -112,12 +114,14 @@ func TestAProducerThatOutrunsTheDiskIsHeldByCredit(t *testing.T) {
 		p.send(p.transfer(0), encoded("x")...)
 	}
 	p.send(p.flow(codec.Flow{Handle: codec.Some(uint32(0)), DeliveryCount: codec.Some(p.deliveries), Echo: true}))
-	if p.expect(&flow); flow.LinkCredit.Value != 0 {
+	p.expect(&flow)
+	if flow.LinkCredit.Value != 0 {
 		t.Fatalf("with the disk stalled the credit is %d", flow.LinkCredit.Value)
 	}
 	p.send(p.transfer(0), encoded("over")...)
 	var detach codec.Detach
-	if p.expect(&detach); detach.Error.Condition != codec.CondTransferLimitExceeded {
+	p.expect(&detach)
+	if detach.Error.Condition != codec.CondTransferLimitExceeded {
 		t.Fatalf("got %v", detach.Error)
 	}
 	resume()
@@ -234,7 +238,8 @@ func TestAnUnknownHandleEndsOnlyItsSession(t *testing.T) {
 	p := newRig(t).peer(512, 9)
 	p.send(p.transfer(5), encoded("x")...)
 	var end codec.End
-	if p.expect(&end); end.Error.Condition != codec.CondUnattachedHandle {
+	p.expect(&end)
+	if end.Error.Condition != codec.CondUnattachedHandle {
 		t.Fatalf("got %v", end.Error)
 	}
 	p.send(&codec.End{})

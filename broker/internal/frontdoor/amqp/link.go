@@ -67,7 +67,8 @@ func (l *link) start(answer *amqpcodec.Attach, refusal error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.sendFrame(answer)
-	if l.attached = true; refusal == nil && l.opens.Queue != "" {
+	l.attached = true
+	if refusal == nil && l.opens.Queue != "" {
 		s.opened[l] = l.opens
 	}
 	switch {
@@ -99,7 +100,8 @@ func (l *link) fail(cause *amqpcodec.Error) {
 	if !l.detached {
 		l.silence()
 		l.session.sendFrame(&amqpcodec.Detach{Handle: l.handle, Closed: true, Error: fitted(cause, l.session.peerFrameSize)})
-		if l.failed = true; l.sending != nil {
+		l.failed = true
+		if l.sending != nil {
 			l.sending.releaseAll()
 		}
 	}
@@ -108,7 +110,8 @@ func (l *link) fail(cause *amqpcodec.Error) {
 // silence stops all traffic on the link. The caller holds the lock.
 func (l *link) silence() {
 	delete(l.session.opened, l)
-	if l.detached = true; l.sending != nil {
+	l.detached = true
+	if l.sending != nil {
 		l.sending.stopWaiting()
 		l.sending.wake()
 	}

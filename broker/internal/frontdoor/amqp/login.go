@@ -85,7 +85,8 @@ func (c *connection) login(user, secret string) (err error) {
 		Door: auth.AMQP, Address: auth.AddressOf(c.socket.RemoteAddr().String()), Certificate: c.certificate(), User: user, Secret: secret,
 	})
 	c.user = c.admission.Principal
-	if c.acting, c.origin.User = auth.With(c.server.ctx, c.user), user; c.user != nil {
+	c.acting, c.origin.User = auth.With(c.server.ctx, c.user), user
+	if c.user != nil {
 		c.origin.User, c.origin.TakesClaims = c.user.User(), true
 	}
 	return err

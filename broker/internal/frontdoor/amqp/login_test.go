@@ -23,7 +23,8 @@ func TestALoginEndsHoweverFarItsConnectionHasCome(t *testing.T) {
 		must(t, err)
 		var outcome codec.SASLOutcome
 		p.expect(new(codec.SASLMechanisms))
-		if p.expect(&outcome); outcome.Code != codec.SASLOK {
+		p.expect(&outcome)
+		if outcome.Code != codec.SASLOK {
 			t.Fatalf("the login gives %v", outcome.Code)
 		}
 		if !opened {

@@ -102,12 +102,15 @@ func (r *receiving) transfer(t *amqpcodec.Transfer, payload []byte) error {
 	}
 	if t.State.TxnID != nil && a.txnID == nil {
 		a.txnID = append([]byte{}, t.State.TxnID...)
-		if a.txn = c.transactions.find(a.txnID); a.txn != nil {
+		a.txn = c.transactions.find(a.txnID)
+		if a.txn != nil {
 			a.txn.unfinished++
 		}
 	}
-	if a.size += len(payload); t.More || a.size > len(payload) {
-		if payload = r.assemble(payload); c.assembling > maxAssembling {
+	a.size += len(payload)
+	if t.More || a.size > len(payload) {
+		payload = r.assemble(payload)
+		if c.assembling > maxAssembling {
 			return errorf(amqpcodec.CondResourceLimitExceeded, "over %d MiB of messages are unfinished: finish some before you begin more", maxAssembling>>20)
 		}
 	} else {
@@ -117,7 +120,8 @@ func (r *receiving) transfer(t *amqpcodec.Transfer, payload []byte) error {
 		return nil
 	}
 	whole := *a
-	if r.forgetArrival(); whole.txn != nil {
+	r.forgetArrival()
+	if whole.txn != nil {
 		whole.txn.unfinished--
 	}
 	// Ferry keeps no state of earlier links, and the specification has it ignore what they resume.
@@ -131,7 +135,8 @@ func (r *receiving) transfer(t *amqpcodec.Transfer, payload []byte) error {
 func (r *receiving) assemble(part []byte) []byte {
 	a, c := &r.arriving, r.session.connection
 	c.assembling -= len(a.payload)
-	if a.payload = append(a.payload, part...); a.size > len(a.payload) || a.size > maxPayload(c.server.QMgr) {
+	a.payload = append(a.payload, part...)
+	if a.size > len(a.payload) || a.size > maxPayload(c.server.QMgr) {
 		a.payload = nil
 	}
 	c.assembling += len(a.payload)
@@ -214,7 +219,8 @@ func answerAll(receipts []receipt, state amqpcodec.DeliveryState) {
 	for len(receipts) > 0 {
 		first, n := receipts[0], 1
 		for next := first; n < len(receipts); n++ {
-			if next.id++; receipts[n] != next {
+			next.id++
+			if receipts[n] != next {
 				break
 			}
 		}

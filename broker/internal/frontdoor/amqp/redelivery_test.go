@@ -211,7 +211,8 @@ func TestAMessageThatWasSentInPartCountsOnlyIfItsConsumerIsLost(t *testing.T) {
 			p.window = 1
 			p.credit(0, 1)
 			var first codec.Transfer
-			if p.expect(&first); !first.More {
+			p.expect(&first)
+			if !first.More {
 				t.Fatal("the message came in one frame")
 			}
 			leave(p)

@@ -214,7 +214,8 @@ func (s *sending) removeAhead(taken []qmgr.Delivery) (_ []qmgr.Delivery, err err
 	for i, delivery := range taken {
 		if err = s.checkSize(len(delivery.Message.Content)); err != nil {
 			qmgr.Release(taken[i:])
-			if taken = taken[:i]; i > 0 {
+			taken = taken[:i]
+			if i > 0 {
 				err = nil
 			}
 			break

@@ -113,7 +113,8 @@ func (s *Server) accept() {
 
 // Close finishes the commits under way and tells their outcomes, backs out the rest, and ends every connection.
 func (s *Server) Close() (err error) {
-	if s.stop(); s.listener != nil {
+	s.stop()
+	if s.listener != nil {
 		err = s.listener.Close()
 	}
 	s.running.Wait()

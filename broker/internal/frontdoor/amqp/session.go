@@ -117,7 +117,8 @@ func (s *session) transfer(t *amqpcodec.Transfer, payload []byte) error {
 		return sessionError{errorf(amqpcodec.CondErrantLink, "a transfer came on handle %d, where the peer is the receiver", t.Handle)}
 	}
 	s.mu.Lock()
-	if s.nextIncomingID++; s.nextIncomingID-s.announcedAt > sessionWindow/2 {
+	s.nextIncomingID++
+	if s.nextIncomingID-s.announcedAt > sessionWindow/2 {
 		s.sendFlow(amqpcodec.Flow{})
 	}
 	admitted := !l.detached && l.receiving.admit()

@@ -64,7 +64,8 @@ func (s *session) disposition(d *amqpcodec.Disposition) error {
 	}
 	var txn *transaction
 	if d.State.TxnID != nil && isOutcome(d.State.Type) {
-		if txn = s.transactions.find(d.State.TxnID); txn == nil {
+		txn = s.transactions.find(d.State.TxnID)
+		if txn == nil {
 			return sessionError{errUnknownTransaction}
 		}
 	}

@@ -34,7 +34,8 @@ func (l *link) openTarget(a, answer *amqpcodec.Attach) (*receiving, error) {
 	} else {
 		to, err = l.openTerminus(&a.Target.Terminus, &answer.Target.Terminus)
 	}
-	if r.publishes = to.Topic != ""; err == nil && to != (route.Address{}) {
+	r.publishes = to.Topic != ""
+	if err == nil && to != (route.Address{}) {
 		l.opens = qmgr.Handle{Queue: to.Queue, QMgr: to.QMgr, Mode: qmgr.ForOutput}
 		if r.to, err = to, l.session.user.CheckAddress(to); err == nil {
 			r.output, err = l.session.server.QMgr.OpenOutput(l.session.server.ctx, to)

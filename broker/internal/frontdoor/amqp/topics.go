@@ -92,7 +92,8 @@ func (l *link) resume(a, answer *amqpcodec.Attach) (*sending, error) {
 		return nil, err
 	}
 	answer.Source = newSource(amqpcodec.DeliveryState{}, []string{topicNode})
-	if answer.Source.Address = handle.Pattern.Text; handle.Shared {
+	answer.Source.Address = handle.Pattern.Text
+	if handle.Shared {
 		answer.Source.Capabilities = append(answer.Source.Capabilities, shared)
 	}
 	if selector := object.Selector.Of(handle.Definition); selector != "" {
@@ -111,7 +112,8 @@ func (l *link) consume(a, answer *amqpcodec.Attach, handle *pubsub.Handle) (_ *s
 		return nil, err
 	}
 	s.from.QMgr, s.subscription, l.opens = qm.Name(), handle, qmgr.Handle{Queue: s.from.Queue, Mode: qmgr.ForInput}
-	if answer.Source.DistributionMode = amqpcodec.DistributeCopy; handle.Durable {
+	answer.Source.DistributionMode = amqpcodec.DistributeCopy
+	if handle.Durable {
 		answer.Source.Durable, answer.Source.ExpiryPolicy = amqpcodec.DurableUnsettledState, amqpcodec.ExpireNever
 	}
 	return s, nil

@@ -120,7 +120,8 @@ func (s *sending) sendTransfer(now time.Time) {
 		transfer.DeliveryTag, transfer.MessageFormat = tag[:], amqpcodec.Some(uint32(0))
 	}
 	transfer.DeliveryID = amqpcodec.Some(left.id)
-	if session.appendTransfer(&transfer, &left); transfer.More {
+	session.appendTransfer(&transfer, &left)
+	if transfer.More {
 		if s.partial == nil {
 			session.scratch = nil
 		}

@@ -33,7 +33,8 @@ func withUsers(t *testing.T) *node {
 func (n *node) callAs(user, method, target, body string) *httptest.ResponseRecorder {
 	r, answer := httptest.NewRequestWithContext(n.t.Context(), method, "http://localhost"+target, strings.NewReader(body)), httptest.NewRecorder()
 	r.Header.Set(csrfHeader, "1")
-	if r.Header.Set("Content-Type", "text/plain"); user != "" {
+	r.Header.Set("Content-Type", "text/plain")
+	if user != "" {
 		r.Header.Set("Authorization", "Bearer "+user)
 	}
 	n.api.Load().ServeHTTP(answer, r)

@@ -32,7 +32,8 @@ func selectionOf(q *query) (selection deadletter.Selection) {
 	selection.StoredIDs = q.storedIDs("stored_id")
 	if text := q.text("reason"); text != "" {
 		code, err := dlqrules.ParseReason(text)
-		if selection.Reason = reason.Code(code); err != nil {
+		selection.Reason = reason.Code(code)
+		if err != nil {
 			q.err = cmp.Or(q.err, badRequest("the reason %v", err))
 		} else if code == 0 {
 			q.reject("reason", "a code other than 0")

@@ -187,7 +187,8 @@ func persistenceOf(m *message.Message) client.Persistence {
 
 // jsonTime keeps a time within the years that JSON can write: one that failed to encode would fail its whole get.
 func jsonTime(t time.Time) time.Time {
-	switch t = t.UTC(); {
+	t = t.UTC()
+	switch {
 	case t.Year() > 9999:
 		return time.Date(9999, time.December, 31, 23, 59, 59, 0, time.UTC)
 	case t.Year() < 1:

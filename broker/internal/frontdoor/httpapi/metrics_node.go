@@ -51,7 +51,8 @@ func (out samples) flag(desc *prometheus.Desc, on bool, labels ...string) {
 func collectJournal(out samples, stats journal.Stats) {
 	buckets, count := make(map[float64]uint64), uint64(0)
 	for i, syncs := range stats.SyncsByTime {
-		if count += uint64(syncs); i < len(stats.SyncsByTime)-1 {
+		count += uint64(syncs)
+		if i < len(stats.SyncsByTime)-1 {
 			buckets[journal.SyncBound(i).Seconds()] = count
 		}
 	}
@@ -94,7 +95,8 @@ func (c collector) collectCluster(out samples, status repository.Status) {
 	out.gauge(cacheMetric, float64(len(status.Cache)), name)
 	out.gauge(overdueMetric, float64(overdue), name)
 	out.gauge(unpublishedMetric, float64(status.Unpublished), name)
-	if out.flag(suspendedMetric, status.Suspended, name); status.Raft != nil {
+	out.flag(suspendedMetric, status.Suspended, name)
+	if status.Raft != nil {
 		out.flag(leaderMetric, status.Raft.State == "leader", name)
 		out.flag(quorumMetric, status.Raft.Quorum, name)
 		out.gauge(termMetric, float64(status.Raft.Term), name)

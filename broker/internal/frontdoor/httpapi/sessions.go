@@ -190,7 +190,8 @@ func (t *sessions) work(ctx context.Context, id string, size int64, do func(cont
 			s.bytes += size
 			return nil
 		}
-		if t.bytes.Add(-size); errors.Is(err, reason.BackedOut) {
+		t.bytes.Add(-size)
+		if errors.Is(err, reason.BackedOut) {
 			t.end(s, ending{failed: true})
 		} else if s.undoing.Err() != nil {
 			return endedError(unitKind, false)

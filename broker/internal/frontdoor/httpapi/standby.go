@@ -62,7 +62,8 @@ func (s *Standby) pass(w http.ResponseWriter, r *http.Request) bool {
 
 func (s *Standby) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	node := s.own.config.Replica
-	if w.Header().Set(client.InstanceHeader, node.Instance); s.pass(w, r) {
+	w.Header().Set(client.InstanceHeader, node.Instance)
+	if s.pass(w, r) {
 		return
 	}
 	if _, pattern := s.own.mux.Handler(r); pattern != "/" && r.Header.Get(memberHeader) == "" {

@@ -170,7 +170,8 @@ func (s *Server) streamBatch(x *exchange, t taking, holdFor time.Duration, share
 		return err
 	}
 	_, err = receipt.sendHeld(x.w, held.unit, func() error { return x.writeLine(line) })
-	if x.answerRoom.resize(0); err == nil {
+	x.answerRoom.resize(0)
+	if err == nil {
 		select {
 		case <-held.undoing.Done():
 		case <-x.ctx.Done():

@@ -55,7 +55,8 @@ func (s *Server) getInWork(ctx context.Context, q *query, what taking) (deliveri
 		for i, delivery := range deliveries {
 			if full := unit.Consume(delivery); full != nil {
 				qmgr.ReleaseUnseen(deliveries[i:])
-				if deliveries = deliveries[:i]; i == 0 {
+				deliveries = deliveries[:i]
+				if i == 0 {
 					return full
 				}
 				break

@@ -133,7 +133,8 @@ func (e Explainer) describeSighting(s queue.Sighting) client.TraceEvent {
 		event.To = route.Address{Queue: onward.Queue, QMgr: onward.QMgr}.String()
 		words = append(words, "bound for "+event.To)
 	}
-	if event.Text = strings.Join(words, ", "); onward != nil {
+	event.Text = strings.Join(words, ", ")
+	if onward != nil {
 		event.Text += "; " + cmp.Or(e.describeChannelOf(s.Queue), "no channel serves it now")
 	}
 	return event

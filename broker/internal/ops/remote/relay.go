@@ -62,7 +62,8 @@ func (r *Relay) Find(ctx context.Context, name string) (Target, error) {
 		roster, _ := r.Clusters.Roster(ctx, cluster)
 		var found []repository.Peer
 		for _, p := range roster {
-			if known = append(known, p.Name); p.Name == name || p.QMID == name {
+			known = append(known, p.Name)
+			if p.Name == name || p.QMID == name {
 				found = append(found, p)
 			}
 		}

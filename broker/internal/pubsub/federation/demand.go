@@ -136,7 +136,8 @@ func (c clusterDemand) of(member, self string) map[interest]bool {
 
 // unwanted picks the copies of others' retained publications that nothing keeps up to date any more.
 func (d *demand) unwanted(all []*pubsub.Retained) []*pubsub.Retained {
-	if all = slices.DeleteFunc(all, func(r *pubsub.Retained) bool { return r.Source.QMgr == d.self }); len(all) == 0 {
+	all = slices.DeleteFunc(all, func(r *pubsub.Retained) bool { return r.Source.QMgr == d.self })
+	if len(all) == 0 {
 		return nil
 	}
 	var wanted topic.Tree[link]

@@ -115,7 +115,8 @@ func (m *Mesh) followParent(again bool) error {
 		if f.Parent != "" && f.Parent != parent {
 			due.owed[f.Parent] = notice{Kind: leave}
 		}
-		if f.Parent, f.State, f.Why, f.Ancestors = parent, "", "", nil; parent != "" {
+		f.Parent, f.State, f.Why, f.Ancestors = parent, "", "", nil
+		if parent != "" {
 			f.State, due.resync[link{QMgr: parent}] = Starting, true
 		}
 	})

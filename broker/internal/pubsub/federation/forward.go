@@ -33,7 +33,8 @@ func (m *Mesh) waysOn(in passage, c *pubsub.ClusterTopic) ways {
 	switch {
 	case c == nil:
 	case in.Hub && in.From.Cluster == c.Cluster():
-		if w.cluster = c.Cluster(); !slices.Contains(c.Routers, m.self) { // It has retired since this was sent.
+		w.cluster = c.Cluster()
+		if !slices.Contains(c.Routers, m.self) { // It has retired since this was sent.
 			w.host = c.Router
 		}
 	case in.From.Cluster == "" && m.views[c.Cluster()].Bridge == "" && !slices.Contains(in.Via, clusterMark(c.Cluster())):
@@ -65,7 +66,8 @@ func (w ways) passage(self string, kind passageKind, source pubsub.Source, clust
 // recipients lists, once each, the partners that a publication goes to. It is called with mu held.
 func (m *Mesh) recipients(p *pubsub.Publication) (peers []*peer, w ways) {
 	var wanting []proxy
-	if m.index.Match(p.Topic(), func(x proxy) { wanting = append(wanting, x) }); len(wanting) == 0 && !p.ForHost {
+	m.index.Match(p.Topic(), func(x proxy) { wanting = append(wanting, x) })
+	if len(wanting) == 0 && !p.ForHost {
 		return nil, w
 	}
 	in, _ := passageOf(p.Message)
@@ -160,7 +162,8 @@ func (m *Mesh) catchUp(ctx context.Context, unit *qmgr.Unit, all []*pubsub.Retai
 		m.mu.RLock()
 		peers, w := m.recipients(&p)
 		m.mu.RUnlock()
-		if peers = slices.DeleteFunc(peers, func(to *peer) bool { return only != nil && to.link != *only }); len(peers) == 0 || !p.Travels() {
+		peers = slices.DeleteFunc(peers, func(to *peer) bool { return only != nil && to.link != *only })
+		if len(peers) == 0 || !p.Travels() {
 			continue
 		}
 		if err := unit.Spread(func(spread *qmgr.Spread) error { return m.copyTo(ctx, spread, &p, peers, w) }); err != nil {

@@ -60,8 +60,11 @@ func (h *herald) joinGroups() {
 		}
 		if err == nil {
 			groups[key] = group
-		} else if silent[key] = err.Error(); h.silent[key] != silent[key] {
-			h.Logger.Warn("cannot multicast, so publications go by channel", "comminfo", key.comminfo, "error", err)
+		} else {
+			silent[key] = err.Error()
+			if h.silent[key] != silent[key] {
+				h.Logger.Warn("cannot multicast, so publications go by channel", "comminfo", key.comminfo, "error", err)
+			}
 		}
 	}
 	for key, group := range h.groups {
@@ -97,7 +100,8 @@ func (m *Mesh) splitMulticast(p *pubsub.Publication, peers []*peer, w ways) (byC
 	address, out := group.Group.String(), w.passage(m.self, publication, p.Source, w.cluster)
 	for _, to := range peers {
 		if to.Cluster == "" || !slices.Contains(to.groups, address) {
-			if byChannel = append(byChannel, to); to.Cluster != "" {
+			byChannel = append(byChannel, to)
+			if to.Cluster != "" {
 				out.Except = append(out.Except, to.QMgr)
 			}
 		}

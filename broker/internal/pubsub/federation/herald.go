@@ -124,7 +124,8 @@ func (h *herald) tellFamily(ctx context.Context, d *demand, due chores) bool {
 	f, done := d.family, true
 	parent := link{QMgr: f.Parent}
 	// A parent that has lost its data, or its child's name, learns it again at the child's start.
-	if h.asked = h.asked && !due.refresh && (f.State != Starting || !due.resync[parent]); !h.asked && f.Parent != "" && f.State != Refused {
+	h.asked = h.asked && !due.refresh && (f.State != Starting || !due.resync[parent])
+	if !h.asked && f.Parent != "" && f.State != Refused {
 		done = h.tell(parent, func(unit *qmgr.Unit) error { return h.send(ctx, unit, parent, notice{Kind: join}) })
 	}
 	h.asked = done
@@ -153,7 +154,8 @@ func (h *herald) tellClusters(ctx context.Context, d *demand, due chores) bool {
 				continue
 			}
 			now := &told{qmid: member.QMID, wants: wanted.of(member.Name, h.self), groups: groups}
-			if present[l] = true; len(now.wants) > 0 || partners[l] || due.refresh && len(d.views[cluster].Topics) > 0 {
+			present[l] = true
+			if len(now.wants) > 0 || partners[l] || due.refresh && len(d.views[cluster].Topics) > 0 {
 				done = h.update(ctx, d, l, now, due.refresh) && done
 			}
 		}
@@ -197,7 +199,8 @@ func (h *herald) update(ctx context.Context, d *demand, to link, now *told, ask 
 	if whole {
 		before = &told{generation: rand.Text()[:12]}
 	}
-	if now.generation = before.generation; now.path != nil && whole {
+	now.generation = before.generation
+	if now.path != nil && whole {
 		notices = append(notices, notice{Kind: welcome, Path: now.path})
 	} else if now.path != nil && !slices.Equal(now.path, before.path) {
 		notices = append(notices, notice{Kind: newPath, Path: now.path})
@@ -228,7 +231,8 @@ func (h *herald) update(ctx context.Context, d *demand, to link, now *told, ask 
 func differences(before, now map[interest]bool) (notices []notice) {
 	size := 0
 	room := func(i interest) *notice {
-		if size += len(i.Text) + 32; notices == nil || size > noticeBytes {
+		size += len(i.Text) + 32
+		if notices == nil || size > noticeBytes {
 			notices, size = append(notices, notice{}), 0
 		}
 		return &notices[len(notices)-1]
@@ -258,7 +262,8 @@ func (h *herald) tell(to link, add func(*qmgr.Unit) error) bool {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.partners[to] = true; err == nil {
+	h.partners[to] = true
+	if err == nil {
 		delete(h.trouble, to)
 		return true
 	}

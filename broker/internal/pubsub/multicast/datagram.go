@@ -68,7 +68,8 @@ func (c codec) encode(d datagram) []byte {
 	for _, n := range [...]uint64{d.session, d.sequence, d.age} {
 		packet = binary.AppendUvarint(packet, n)
 	}
-	if packet = append(packet, d.payload...); c.key != nil {
+	packet = append(packet, d.payload...)
+	if c.key != nil {
 		packet = append(packet, c.sign(packet)...)
 	}
 	return packet

@@ -222,7 +222,8 @@ func (g *Group) answer(d datagram, to netip.AddrPort) {
 	out := g.sender.repair(d.payload, time.Now())
 	g.sending.Unlock()
 	for _, repair := range out {
-		if g.write(repair, to); repair.kind == data {
+		g.write(repair, to)
+		if repair.kind == data {
 			g.repaired.Add(1)
 		}
 	}

@@ -18,7 +18,8 @@ func simulate(seed uint64, history int, loss float64) (sent, got [][]byte, lost 
 		deliver: func(payload []byte) { got = append(got, payload) }, report: func(_ string, n uint64) { lost += n }}
 	var flying []datagram
 	for tick := range 8000 {
-		if now = now.Add(time.Millisecond); tick < 300 {
+		now = now.Add(time.Millisecond)
+		if tick < 300 {
 			sent = append(sent, append(fmt.Append(nil, tick, " "), make([]byte, random.IntN(3*fragmentSize))...))
 			s.add(sent[tick])
 		}

@@ -51,7 +51,8 @@ func (r *receiver) hear(d datagram, from netip.AddrPort, now time.Time) {
 	if s.next > s.highest {
 		s.advanced = now
 	}
-	switch s.address, s.heard = from, now; d.kind {
+	s.address, s.heard = from, now
+	switch d.kind {
 	case gone:
 		r.skipTo(s, min(d.sequence, s.highest+1), now)
 	case heartbeat:
@@ -76,7 +77,8 @@ func (r *receiver) begin(d datagram, now time.Time) *stream {
 	}
 	s := &stream{sender: d.sender, next: 1, early: make(map[uint64]fragment)}
 	if d.age > uint64(now.Sub(r.joined).Milliseconds()) {
-		if s.next = max(d.sequence, 1); d.kind == heartbeat {
+		s.next = max(d.sequence, 1)
+		if d.kind == heartbeat {
 			s.next = d.sequence + 1
 		}
 	}
@@ -110,7 +112,8 @@ func (r *receiver) dropPartial(s *stream) { s.partial, r.held = nil, r.held-len(
 func (r *receiver) skipTo(s *stream, end uint64, now time.Time) {
 	var lost uint64
 	for _, resume := range append(slices.Sorted(maps.Keys(s.early)), end) {
-		if resume = min(resume, end); resume > s.next {
+		resume = min(resume, end)
+		if resume > s.next {
 			lost, s.next, s.advanced = lost+resume-s.next, resume, now
 			r.dropPartial(s)
 			r.advance(s, now)
@@ -135,7 +138,8 @@ func (r *receiver) due(now time.Time) (requests []addressed, open bool) {
 		if s.next > s.highest {
 			continue
 		}
-		if open = true; now.Sub(s.asked) < requestInterval {
+		open = true
+		if now.Sub(s.asked) < requestInterval {
 			continue
 		}
 		var wanted []byte

@@ -80,7 +80,8 @@ func (s *sender) due(now time.Time) (out []datagram, again time.Time) {
 			s.began = now
 		}
 		s.unsent[0], s.unsent, s.unsentBytes = fragment{}, s.unsent[1:], s.unsentBytes-f.cost()
-		if f.sent, s.sent = now, f.sequence; s.limit > 0 {
+		f.sent, s.sent = now, f.sequence
+		if s.limit > 0 {
 			s.history, s.historyBytes = append(s.history, f), s.historyBytes+f.cost()
 		}
 		out = append(out, s.datagram(data, f, now))
@@ -108,7 +109,8 @@ func (s *sender) repair(wanted []byte, now time.Time) (out []datagram) {
 		if size <= 0 {
 			break
 		}
-		switch wanted = wanted[size:]; {
+		wanted = wanted[size:]
+		switch {
 		case sequence < oldest:
 			lost = true
 		case sequence <= s.sent:

@@ -89,7 +89,8 @@ func parse(m *message.Message, queue, self string, streams []pubsub.Stream) (c *
 		return c, c.fault("Command", reason.RFHCommandError, "MQPSCommand must come before any other name that starts with MQPS")
 	}
 	name := c.header.Pairs[first].Value
-	if c.grammar = grammars[name]; c.carryOut == nil {
+	c.grammar = grammars[name]
+	if c.carryOut == nil {
 		return c, c.fault("Command", reason.RFHCommandError, "%s is no command: use RegPub, DeregPub, Publish, DeletePub, RegSub, DeregSub or ReqUpdate", object.Quote(name))
 	}
 	c.name = name
@@ -169,7 +170,8 @@ func (c *command) findStream(queue string, streams []pubsub.Stream) error {
 func (c *command) readTopics() error {
 	c.topics = c.header.Values(prefix + "Topic")
 	slices.Sort(c.topics)
-	switch c.topics = slices.Compact(c.topics); {
+	c.topics = slices.Compact(c.topics)
+	switch {
 	case c.has("DeregAll") && c.topics != nil:
 		return c.fault("RegOpts", reason.RegOptionsError, "DeregAll takes no topic")
 	case c.topics == nil && !c.has("DeregAll") && (c.value("SubName") == "" || c.name == "RegSub"):

@@ -111,7 +111,8 @@ func (r *reader) start(ctx context.Context) (stop func()) {
 // handle takes the delivery over, unless it fails. Then the command has had no effect, or none that a repeat would double.
 func (r *reader) handle(ctx context.Context, input *qmgr.Input, d qmgr.Delivery) error {
 	c, failure := parse(d.Message, r.queue, r.qm.Name(), r.engine.Streams())
-	if ctx = r.actingFor(ctx, c); failure == nil {
+	ctx = r.actingFor(ctx, c)
+	if failure == nil {
 		failure = permit(ctx, c)
 	}
 	if failure == nil {
@@ -121,7 +122,8 @@ func (r *reader) handle(ctx context.Context, input *qmgr.Input, d qmgr.Delivery)
 				return err
 			}
 		}
-		if failure = c.carryOut(r, ctx, c); failure != nil && (c.name != publish || len(c.topics) > 1) {
+		failure = c.carryOut(r, ctx, c)
+		if failure != nil && (c.name != publish || len(c.topics) > 1) {
 			r.unit.Backout()
 		}
 	}

@@ -110,7 +110,8 @@ func (r *reader) subscribe(ctx context.Context, c *command, text string, tempora
 		return err
 	}
 	if name == "" {
-		if name = replaced; old == nil {
+		name = replaced
+		if old == nil {
 			name = "RFH:" + c.identity() + " " + text
 		}
 	}
@@ -240,7 +241,8 @@ func (r *reader) deregisterSubscriber(ctx context.Context, c *command) error {
 func (r *reader) requestUpdate(ctx context.Context, c *command) error {
 	var candidates []*pubsub.Subscription
 	if c.value("SubName") == "" {
-		if candidates = r.twins(c, c.topics[0]); len(candidates) == 0 {
+		candidates = r.twins(c, c.topics[0])
+		if len(candidates) == 0 {
 			root, _ := c.pattern(c.topics[0]).Fixed()
 			candidates = slices.DeleteFunc(r.engine.Subscriptions(), func(s *pubsub.Subscription) bool { return !c.owns(s) || !s.Pattern.Reaches(root) })
 		}

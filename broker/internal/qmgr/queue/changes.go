@@ -148,7 +148,8 @@ func (c *Changes) Stage(to *journal.Entry, follows bool) {
 	}
 	for q, run := range byQueue(c.removals) {
 		var count int
-		if c.op, count = appendKeys(appendOp(c.op[:0], opRemove, q.id), run); count > 0 {
+		c.op, count = appendKeys(appendOp(c.op[:0], opRemove, q.id), run)
+		if count > 0 {
 			to.Add(c.store.tag, c.op)
 		}
 	}

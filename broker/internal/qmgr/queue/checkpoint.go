@@ -39,7 +39,8 @@ func (q *Queue) appendBlock(block []byte, from Key) ([]byte, Key) {
 	count := 0
 	for p := range q.index.from(from, anyChunk) {
 		e := q.index.at(p)
-		if count++; count > blockEntries {
+		count++
+		if count > blockEntries {
 			return block, e.key
 		}
 		if e.marks.has(persistent) {

@@ -72,7 +72,8 @@ func (q *Queue) OpenConsumer(options ConsumerOptions) (*Consumer, error) {
 	c := &Consumer{queue: q, options: options, watcher: newWatcher(options.Match.hashed())}
 	if !options.Uncounted {
 		q.exclusive = options.Exclusive
-		if q.inputs++; q.inputs == 1 {
+		q.inputs++
+		if q.inputs == 1 {
 			q.tell(FirstInputOpened, 0)
 		}
 	}
@@ -99,9 +100,11 @@ func (c *Consumer) Close() {
 	if c.closed {
 		return
 	}
-	if c.closed = true; !c.options.Uncounted {
+	c.closed = true
+	if !c.options.Uncounted {
 		q.exclusive = false
-		if q.inputs--; q.inputs == 0 {
+		q.inputs--
+		if q.inputs == 0 {
 			q.lastClose = time.Now().UnixMilli()
 			q.tell(LastInputClosed, 0)
 		}
@@ -129,7 +132,8 @@ func (c *Consumer) Shun(h Hold) {
 			return !present
 		})
 	}
-	if w.shunned[h.key] = true; !c.choosy {
+	w.shunned[h.key] = true
+	if !c.choosy {
 		c.becomeChoosy()
 	}
 }

@@ -37,7 +37,8 @@ func (c *cursor) advance(first func(from Key) Key, there func(Key) bool) Key {
 	}
 	for len(c.again) > 0 && (fresh == 0 || c.again[0] < fresh) {
 		key := c.again[0]
-		if c.again = c.again[1:]; key >= c.floor && there(key) {
+		c.again = c.again[1:]
+		if key >= c.floor && there(key) {
 			return key
 		}
 	}

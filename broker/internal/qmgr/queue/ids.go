@@ -99,7 +99,8 @@ func (x *idIndexes) extend(field idField, all *index) bool {
 		return true
 	}
 	for p := range all.from(one.end, anyChunk) {
-		if count++; count > step {
+		count++
+		if count > step {
 			return false
 		}
 		e := all.at(p)

@@ -38,7 +38,8 @@ func (c *Changes) DropPuts(from, to int) {
 	for i := from; i < to; i++ {
 		c.puts[i].queue.unreserve()
 	}
-	if c.puts = slices.Delete(c.puts, from, to); from < len(c.puts) {
+	c.puts = slices.Delete(c.puts, from, to)
+	if from < len(c.puts) {
 		c.puts[from].twin = false
 	}
 }

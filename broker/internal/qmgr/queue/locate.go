@@ -27,7 +27,8 @@ func (s *Store) Locate(id message.ID, limit int) ([]Sighting, error) {
 		for _, c := range q.pinWithHash(hashID(&id), limit-len(found)) {
 			err := s.loadHead(context.Background(), &c)
 			q.unpin(&c)
-			if failure = cmp.Or(failure, err); err == nil && c.message.MessageID == id {
+			failure = cmp.Or(failure, err)
+			if err == nil && c.message.MessageID == id {
 				m, e := c.message, &c.entry
 				m.Content, m.AccountingToken = nil, slices.Clone(m.AccountingToken) // Both share the memory of all that was read.
 				found = append(found, Sighting{q.name(), m, time.Unix(int64(e.putSecond), 0), e.marks.has(held), e.marks.has(delayed)})
@@ -49,7 +50,8 @@ func (q *Queue) pinWithHash(hash uint32, limit int) (pinned []candidate) {
 			count := 0
 			for p := range q.index.from(from, anyChunk) {
 				e := q.index.at(p)
-				if count++; count > step {
+				count++
+				if count > step {
 					from, more = e.key, true
 					return
 				}

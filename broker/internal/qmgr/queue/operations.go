@@ -142,7 +142,8 @@ func (s part) applyPuts(q *Queue, r *wire.Reader, stored journal.BodyRef) error 
 			return err
 		}
 		id := ID(r.Uvarint())
-		if q = s.named(id); q == nil {
+		q = s.named(id)
+		if q == nil {
 			return fmt.Errorf("a put names queue %d, which does not exist", id)
 		}
 	}
@@ -153,7 +154,8 @@ func (s part) applyPut(q *Queue, r *wire.Reader, stored journal.BodyRef) error {
 	if err := r.Err(); err != nil {
 		return err
 	}
-	if s.noteSerial(e.key.serial()); !e.marks.has(persistent) && !s.live.Load() {
+	s.noteSerial(e.key.serial())
+	if !e.marks.has(persistent) && !s.live.Load() {
 		return nil
 	}
 	e.body = uint32(stored)

@@ -146,7 +146,8 @@ func (s *Store) loadHead(ctx context.Context, c *candidate) error {
 		c.whole = true
 		return err
 	}
-	if c.message = message.DecodeHead(start); c.message != nil {
+	c.message = message.DecodeHead(start)
+	if c.message != nil {
 		c.message.BackoutCount, c.message.Redelivered = c.entry.marks.backouts(), c.entry.marks.redelivered()
 		return nil
 	}

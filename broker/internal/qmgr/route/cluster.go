@@ -18,7 +18,8 @@ func (r *resolution) clusterQueue(name string) error {
 		return err
 	}
 	// A local candidate here is of a queue that is being deleted.
-	if candidates = withoutLocal(candidates); len(candidates) == 0 {
+	candidates = withoutLocal(candidates)
+	if len(candidates) == 0 {
 		return r.unknownQueue(name)
 	}
 	r.step(func() string { return describeInstances(name, candidates) })
@@ -46,7 +47,8 @@ func (r *resolution) hostedClusterQueue(def object.Definition) error {
 	key := rotaKey{name: name, policy: Policy{PreferLocal: preferLocal}}
 	if r.request.Move.leavesInstance() && slices.ContainsFunc(candidates, r.unfit) {
 		direct := slices.ContainsFunc(withoutLocal(candidates), func(c Candidate) bool { return !c.Indirect })
-		if candidates, key.within = slices.DeleteFunc(slices.Clone(candidates), r.unfit), "those fit for a move"; direct && len(candidates) < 2 {
+		candidates, key.within = slices.DeleteFunc(slices.Clone(candidates), r.unfit), "those fit for a move"
+		if direct && len(candidates) < 2 {
 			return ErrTooLong
 		}
 	}
@@ -76,7 +78,8 @@ func (r *resolution) unfit(c Candidate) bool {
 // clusterQMgr routes to a member, or to a clustered alias, by name.
 func (r *resolution) clusterQMgr(to Address) (found bool, err error) {
 	candidates, err := r.workload.clusters().QMgrs(r.ctx, to.QMgr)
-	if candidates = withoutLocal(candidates); len(candidates) == 0 {
+	candidates = withoutLocal(candidates)
+	if len(candidates) == 0 {
 		return false, err
 	}
 	r.step(func() string {
@@ -133,7 +136,8 @@ func (r *resolution) choose(key rotaKey, candidates []Candidate) (*Candidate, er
 	turns := r.workload.rota(key)
 	usable := candidates
 	if move != (Move{}) {
-		if usable = turns.eligible(candidates); !move.improvedBy(usable) {
+		usable = turns.eligible(candidates)
+		if !move.improvedBy(usable) {
 			return nil, ErrNoBetter
 		}
 	}

@@ -55,7 +55,8 @@ type resolution struct {
 
 // address resolves the queue manager's name first.
 func (r *resolution) address(to Address) error {
-	if r.steps++; r.steps > maxSteps {
+	r.steps++
+	if r.steps > maxSteps {
 		return reason.Errorf(reason.RemoteQueueNameError, "the definitions that %s leads through form a loop, at %s", r.request.Address, to)
 	}
 	if to.Topic != "" {

@@ -25,7 +25,8 @@ func (t *Turns) Next() *Candidate {
 	at := 0
 	for i := range t.seats {
 		s := &t.seats[i]
-		if s.credit += s.weight; s.credit > winner.credit || s.credit == winner.credit && s.lastUsed < winner.lastUsed {
+		s.credit += s.weight
+		if s.credit > winner.credit || s.credit == winner.credit && s.lastUsed < winner.lastUsed {
 			winner, at = s, i
 		}
 	}

@@ -90,7 +90,8 @@ func scanQuoted(kind tokenKind, rest string, at int) (token, int, *fault) {
 		if next < 0 {
 			return token{}, 0, faultf(at, "this quote is never closed; inside quotes, write %s for %s", quote+quote, quote)
 		}
-		if end += next + 1; !strings.HasPrefix(rest[end:], quote) {
+		end += next + 1
+		if !strings.HasPrefix(rest[end:], quote) {
 			return token{kind, strings.ReplaceAll(rest[1:end-1], quote+quote, quote), at}, end, nil
 		}
 	}

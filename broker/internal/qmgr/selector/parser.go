@@ -95,7 +95,8 @@ func (p *parser) need(want class, e expression, user string) node {
 
 // nested parses one level further in.
 func (p *parser) nested(rule func() expression) expression {
-	if p.depth++; p.depth > MaxDepth {
+	p.depth++
+	if p.depth > MaxDepth {
 		p.fail(faultf(p.peek().at, "it is nested more than %d deep: use fewer brackets", MaxDepth))
 	}
 	e := rule()

@@ -52,7 +52,8 @@ func (r rig) add(target string, messages ...*message.Message) error {
 func (r rig) awaitWaiting(want int) (all []Status) {
 	r.TB.Helper()
 	testwait.Until(r.TB, func() error {
-		if all = r.set.Statuses(); len(all) != want {
+		all = r.set.Statuses()
+		if len(all) != want {
 			return fmt.Errorf("want %d targets to wait: %+v", want, all)
 		}
 		return nil
