@@ -15,7 +15,7 @@ type runRecord struct {
 // noteRun logs how the last run ended and what it left, and records this one.
 func (t *tenure) noteRun() error {
 	const key = "current"
-	runs := table.NewTable[runRecord](t.qm.Tables(), "runs")
+	runs := table.Open[runRecord](t.qm.Tables(), table.Runs)
 	last, unclean, err := runs.Get(key)
 	if err != nil {
 		return err

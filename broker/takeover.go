@@ -13,7 +13,7 @@ const outdatedFile = "this instance's file is one that another has since replace
 // appliedFiles has the digests of the latest files that a replicated queue manager has applied, the newest last. They
 // keep a standby whose file was overlooked from undoing a change, and deleting its objects, when it takes over.
 func (t *tenure) appliedFiles() table.Table[[]string] {
-	return table.NewTable[[]string](t.qm.Tables(), "applied files")
+	return table.Open[[]string](t.qm.Tables(), table.AppliedFiles)
 }
 
 func (t *tenure) isOutdated(file *config.File) (bool, error) {

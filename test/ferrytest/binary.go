@@ -13,6 +13,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/ferrymq/ferry/test/checkout"
 )
 
 var binary string
@@ -64,8 +66,7 @@ func Binary() string {
 // listSources keeps go test from reusing a result after the command has changed. Its cache cannot see Main's build,
 // but does watch the directories that a running test lists.
 var listSources = sync.OnceFunc(func() {
-	_, self, _, _ := runtime.Caller(0)
-	_ = filepath.WalkDir(filepath.Join(self, "../../.."), func(_ string, entry fs.DirEntry, err error) error {
+	_ = filepath.WalkDir(checkout.Path("."), func(_ string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() && strings.HasPrefix(entry.Name(), ".") {
 			return fs.SkipDir
 		}

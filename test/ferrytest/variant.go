@@ -7,9 +7,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
+
+	"github.com/ferrymq/ferry/test/checkout"
 )
 
 // Edit replaces a text that a file, named from the module's root, has once.
@@ -18,10 +19,9 @@ type Edit struct{ File, Text, Replacement string }
 // Variant builds a ferry command from edited source, so that the product needs no switches for tests. No file changes.
 func Variant(tb testing.TB, edits ...Edit) (path string) {
 	tb.Helper()
-	_, self, _, _ := runtime.Caller(0)
 	dir, replace := tb.TempDir(), map[string]string{}
 	for i, edit := range edits {
-		original := filepath.Join(self, "../../..", edit.File)
+		original := checkout.Path(edit.File)
 		source, err := os.ReadFile(cmp.Or(replace[original], original))
 		if count := strings.Count(string(source), edit.Text); err != nil || count != 1 {
 			tb.Fatalf("%s has %q %d times (%v): bring the test up to date", edit.File, edit.Text, count, err)

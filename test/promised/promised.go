@@ -4,11 +4,11 @@ package promised
 import (
 	"flag"
 	"os"
-	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/ferrymq/ferry/test/checkout"
 )
 
 var add = flag.Bool("promise", false, "add the new names to the lists in test/compat/promised")
@@ -16,8 +16,7 @@ var add = flag.Bool("promise", false, "add the new names to the lists in test/co
 // Check fails if a line of the list is missing from names, or the other way round. Only the second can be mended by a flag.
 func Check(t *testing.T, list string, names []string) {
 	t.Helper()
-	_, self, _, _ := runtime.Caller(0)
-	path := filepath.Join(self, "../../../test/compat/promised", list+".txt")
+	path := checkout.Path("test/compat/promised/" + list + ".txt")
 	text, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)

@@ -62,8 +62,8 @@ func ForStandby(config Config) *Authority {
 func Open(config Config) (*Authority, error) {
 	a := ForStandby(config)
 	a.qm = config.QMgr
-	a.recordTable = table.NewTable[Record](a.qm.Tables(), "authority records")
-	a.ruleTable = table.NewTable[Rule](a.qm.Tables(), "channel authentication records")
+	a.recordTable = table.Open[Record](a.qm.Tables(), table.AuthorityRecords)
+	a.ruleTable = table.Open[Rule](a.qm.Tables(), table.ChannelAuthRecords)
 	a.qm.Guard(a.guard)
 	return a, errors.Join(a.loadRecords(), a.loadRules())
 }

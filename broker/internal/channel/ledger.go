@@ -25,10 +25,10 @@ type ledger struct {
 func openLedger(qm *qmgr.Manager) (*ledger, error) {
 	l := &ledger{
 		qm:         qm,
-		batches:    table.NewTable[batchRecord](qm.Tables(), "channel batches"),
-		confirmed:  table.NewTable[checkpoint](qm.Tables(), "channel confirmed"),
-		received:   table.NewTable[checkpoint](qm.Tables(), "channel received"),
-		numberings: table.NewTable[numbering](qm.Tables(), "channel numberings"),
+		batches:    table.Open[batchRecord](qm.Tables(), table.ChannelBatches),
+		confirmed:  table.Open[checkpoint](qm.Tables(), table.ChannelConfirmed),
+		received:   table.Open[checkpoint](qm.Tables(), table.ChannelReceived),
+		numberings: table.Open[numbering](qm.Tables(), table.ChannelNumberings),
 		streams:    make(map[streamID]*stream),
 		owned:      make(map[*stream]bool),
 	}

@@ -99,7 +99,7 @@ func Open(config Config) (*Manager, error) {
 	m := &Manager{
 		qm: config.QMgr, mux: config.Mux, auth: config.Auth, logger: config.Logger, grace: config.Grace, ready: config.Ready, replicated: config.Replicated,
 		quiesce:    cmp.Or(config.Quiesce, 5*time.Second),
-		partners:   table.NewTable[Partner](config.QMgr.Tables(), "channel partners"),
+		partners:   table.Open[Partner](config.QMgr.Tables(), table.ChannelPartners),
 		unserve:    func() {},
 		senders:    make(map[string]*sender),
 		requesters: make(map[string]*requester),
@@ -113,7 +113,7 @@ func Open(config Config) (*Manager, error) {
 	}
 	m.refusals, _ = lru.New[string, struct{}](64) // It fails only on a size below one.
 	m.stuck, _ = lru.New[streamID, string](1024)
-	m.orders.table = table.NewTable[orders](m.qm.Tables(), "channel orders")
+	m.orders.table = table.Open[orders](m.qm.Tables(), table.ChannelRequests)
 	given, err := m.orders.table.All()
 	if err != nil {
 		return nil, err
@@ -124,7 +124,7 @@ func Open(config Config) (*Manager, error) {
 	if m.ledger, err = openLedger(m.qm); err != nil {
 		return nil, err
 	}
-	if m.waiting, err = waiting.Open(waiting.Config{QMgr: m.qm, Logger: m.logger, Name: "channels", Deliverer: m.deliverWaiting}); err != nil {
+	if m.waiting, err = waiting.Open(waiting.Config{QMgr: m.qm, Logger: m.logger, Name: "channels", Table: table.WaitingOfChannels, Deliverer: m.deliverWaiting}); err != nil {
 		return nil, err
 	}
 	m.ctx, m.cancel = context.WithCancel(context.Background())

@@ -106,9 +106,9 @@ func Open(config Config) (*Manager, error) {
 	m := &Manager{
 		Config:      config,
 		ledgers:     ledgerTable(config.QMgr.Tables()),
-		suspensions: table.NewTable[suspension](config.QMgr.Tables(), "cluster suspensions"),
-		notes:       table.NewTable[string](config.QMgr.Tables(), "cluster notes"),
-		notesSeen:   table.NewTable[map[string]string](config.QMgr.Tables(), "cluster notes seen"),
+		suspensions: table.Open[suspension](config.QMgr.Tables(), table.ClusterSuspensions),
+		notes:       table.Open[string](config.QMgr.Tables(), table.ClusterNotes),
+		notesSeen:   table.Open[map[string]string](config.QMgr.Tables(), table.ClusterNotesSeen),
 	}
 	m.memberships.Store(new([]*membership))
 	m.prefetcher.start()
@@ -293,7 +293,7 @@ func (s Site) repositoryConfig(cluster, qmid, name string) repository.Config {
 }
 
 func ledgerTable(tables *table.Store) table.Table[[]byte] {
-	return table.NewTable[[]byte](tables, "cluster ledgers")
+	return table.Open[[]byte](tables, table.ClusterOwnState)
 }
 
 // ledger keeps a repository's own state in the journal, beside the definitions that it publishes.

@@ -58,12 +58,12 @@ type Remote interface {
 func Open(qm *qmgr.Manager, logger hclog.Logger) (*Engine, error) {
 	e := &Engine{
 		qm: qm, logger: logger, byName: make(map[string]*Subscription), byQueue: make(map[string]*Subscription),
-		terms: table.NewTable[Terms](qm.Tables(), "subscriptions"),
-		kept:  table.NewTable[storedRetained](qm.Tables(), "retained publications"),
+		terms: table.Open[Terms](qm.Tables(), table.Subscriptions),
+		kept:  table.Open[storedRetained](qm.Tables(), table.RetainedPublications),
 	}
 	e.topics.load(qm)
 	var err error
-	e.waiting, err = waiting.Open(waiting.Config{QMgr: qm, Logger: logger, Name: "subscriptions", Deliverer: e.deliverWaiting})
+	e.waiting, err = waiting.Open(waiting.Config{QMgr: qm, Logger: logger, Name: "subscriptions", Table: table.WaitingOfSubscriptions, Deliverer: e.deliverWaiting})
 	if err := errors.Join(err, e.loadRetained(), e.publishers.load(qm), e.loadSubscriptions()); err != nil {
 		return nil, err
 	}

@@ -40,7 +40,7 @@ type publishers struct {
 }
 
 func (p *publishers) load(qm *qmgr.Manager) (err error) {
-	p.table = table.NewTable[Publisher](qm.Tables(), "publishers")
+	p.table = table.Open[Publisher](qm.Tables(), table.Publishers)
 	p.all, err = p.table.All()
 	return err
 }

@@ -63,7 +63,7 @@ type qmgrSettings struct {
 
 // loadCatalog also makes the system objects that this data directory has never had, so one that is deleted stays so.
 func (m *Manager) loadCatalog() error {
-	m.catalog.table = table.NewTable[storedDefinition](m.tables, "definitions")
+	m.catalog.table = table.Open[storedDefinition](m.tables, table.Definitions)
 	m.catalog.objects = make(map[objectKey]*catalogEntry)
 	if err := m.createSystemObjects(); err != nil {
 		return err
@@ -76,7 +76,7 @@ func (m *Manager) loadCatalog() error {
 }
 
 func (m *Manager) createSystemObjects() error {
-	created := table.NewTable[bool](m.tables, "system objects")
+	created := table.Open[bool](m.tables, table.SystemObjects)
 	var entry journal.Entry
 	for _, def := range append(object.SystemObjects(), object.New(object.QMgr, m.Name())) {
 		key := keyOf(def).String()

@@ -21,7 +21,7 @@ type groupBindings struct {
 }
 
 func (g *groupBindings) load(tables *table.Store) error {
-	g.table = table.NewTable[string](tables, "group bindings")
+	g.table = table.Open[string](tables, table.GroupBindings)
 	g.known, _ = lru.New[string, string](maxGroupBindings + 1) // It fails only on a size below one.
 	stored, err := g.table.All()
 	for key, channel := range stored {

@@ -47,8 +47,8 @@ type keyClaim struct {
 	committed bool
 }
 
-func (l *keyLog) load(tables *table.Store, name string) error {
-	l.table = table.NewTable[keyRecord](tables, name)
+func (l *keyLog) load(tables *table.Store, name table.Name) error {
+	l.table = table.Open[keyRecord](tables, name)
 	l.byLink, l.claims = make(map[string][]*list.Element), make(map[string]*keyClaim)
 	all, err := l.table.All()
 	for _, key := range slices.SortedFunc(maps.Keys(all), func(a, b string) int { return cmp.Compare(all[a].Time, all[b].Time) }) {

@@ -107,7 +107,7 @@ func (m *Manager) load(name string) error {
 	if slices.ContainsFunc(m.Definitions(object.Channels), func(def object.Definition) bool { return len(def.Clusters(m)) > 0 }) {
 		m.UseDirectory(route.NoClusters{Err: reason.Errorf(reason.ClusterResolutionError, "the queue manager has not joined its clusters yet")})
 	}
-	return errors.Join(m.idempotencyKeys.load(m.tables, "idempotency keys"), m.sendIDs.load(m.tables, "send ids"), m.groups.load(m.tables))
+	return errors.Join(m.idempotencyKeys.load(m.tables, table.IdempotencyKeys), m.sendIDs.load(m.tables, table.SendIDs), m.groups.load(m.tables))
 }
 
 func (m *Manager) loadIdentity(name string) (err error) {

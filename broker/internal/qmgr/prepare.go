@@ -14,7 +14,7 @@ type preparedUnit struct {
 }
 
 func preparedTable(tables *table.Store) table.Table[preparedUnit] {
-	return table.NewTable[preparedUnit](tables, "prepared units")
+	return table.Open[preparedUnit](tables, table.PreparedUnits)
 }
 
 // Prepare stores the unit under a name, together with the entry, so that it can commit whatever happens: its gets stay

@@ -58,7 +58,7 @@ func Examine(dataDir, salvageTo string) (found Examination, err error) {
 }
 
 func (found *Examination) copy(tables *table.Store, queues *queue.Store, commit func(*journal.Entry) error) error {
-	definitions := table.NewTable[storedDefinition](tables, "definitions")
+	definitions := table.Open[storedDefinition](tables, table.Definitions)
 	all, err := definitions.All()
 	if err != nil {
 		return err
@@ -101,7 +101,7 @@ func (found *Examination) copy(tables *table.Store, queues *queue.Store, commit 
 	}
 	if found.Damage != nil {
 		// Whatever default object is lost is made again.
-		created := table.NewTable[bool](tables, "system objects")
+		created := table.Open[bool](tables, table.SystemObjects)
 		keys, _ := created.All()
 		for key := range keys {
 			created.Delete(&entry, key)

@@ -34,7 +34,7 @@ type identity struct {
 }
 
 func identityTable(tables *table.Store) table.Table[identity] {
-	return table.NewTable[identity](tables, "identity")
+	return table.Open[identity](tables, table.Identity)
 }
 
 // OpenStorage recovers the journal in config.Dir, or makes an empty one. The caller closes the journal.

@@ -45,8 +45,8 @@ type Outcomes func(unit string) (committed bool, err error)
 // OpenCoordinator recovers the decisions, and from then on finishes every branch of its own.
 func OpenCoordinator(qm *qmgr.Manager, databases []Database, committed Outcomes, logger hclog.Logger) (*Coordinator, error) {
 	c := &Coordinator{
-		qm: qm, logger: logger, table: table.NewTable[client.Decision](qm.Tables(), "decisions"),
-		dropped: table.NewTable[string](qm.Tables(), "dropped decisions"), committed: committed,
+		qm: qm, logger: logger, table: table.Open[client.Decision](qm.Tables(), table.XADecisions),
+		dropped: table.Open[string](qm.Tables(), table.XADroppedDecisions), committed: committed,
 		databases: make(map[string]*database), open: make(map[string]bool), decisions: make(map[string]*decision),
 	}
 	stored, err := c.table.All()

@@ -26,7 +26,7 @@ type outcomes struct {
 }
 
 func openOutcomes(qm *qmgr.Manager) (*outcomes, error) {
-	o := &outcomes{table: table.NewTable[client.BranchStatus](qm.Tables(), "xa outcomes")}
+	o := &outcomes{table: table.Open[client.BranchStatus](qm.Tables(), table.XAOutcomes)}
 	o.recent, _ = lru.New[client.XID, client.BranchStatus](maxBranches) // It fails only for a size below one.
 	all, err := o.table.All()
 	o.byAge = slices.SortedFunc(maps.Values(all), func(a, b client.BranchStatus) int { return a.Since.Compare(b.Since) })

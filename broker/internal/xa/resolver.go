@@ -65,7 +65,7 @@ func (c *Coordinator) resolve(ctx context.Context, d *database) error {
 	commits, rollbacks, doubt := c.recall(d, commits, undecided)
 	// A write that succeeds after the listing proves that the journal is sound, and that no other process has taken it over.
 	if len(rollbacks) > 0 {
-		if err := table.NewTable[time.Time](c.qm.Tables(), "rollbacks").Save(d.Name, asked); err != nil {
+		if err := table.Open[time.Time](c.qm.Tables(), table.XARollbacks).Save(d.Name, asked); err != nil {
 			return err
 		}
 	}

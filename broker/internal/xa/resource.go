@@ -61,7 +61,7 @@ type Resource struct {
 
 // OpenResource recovers the branches that are prepared, or that an operator has decided.
 func OpenResource(qm *qmgr.Manager) (r *Resource, err error) {
-	r = &Resource{qm: qm, inDoubt: table.NewTable[client.BranchStatus](qm.Tables(), "xa branches"), branches: make(map[client.XID]*branch)}
+	r = &Resource{qm: qm, inDoubt: table.Open[client.BranchStatus](qm.Tables(), table.XABranches), branches: make(map[client.XID]*branch)}
 	if r.outcomes, err = openOutcomes(qm); err != nil {
 		return nil, err
 	}

@@ -61,9 +61,9 @@ func Run(config Config) (*Applied, error) {
 		Config:         config,
 		admin:          admin.New(config.QMgr, config.Channels, unhurried{config.Clusters}, config.Topics, config.Logger),
 		objects:        config.File.Objects(config.QMgr.Name()),
-		objectRecords:  table.NewTable[objectRecord](config.QMgr.Tables(), "applied objects"),
-		commandRecords: table.NewTable[commandRecord](config.QMgr.Tables(), "applied commands"),
-		scriptRecords:  table.NewTable[scriptRecord](config.QMgr.Tables(), "scripted objects"),
+		objectRecords:  table.Open[objectRecord](config.QMgr.Tables(), table.AppliedObjects),
+		commandRecords: table.Open[commandRecord](config.QMgr.Tables(), table.AppliedCommands),
+		scriptRecords:  table.Open[scriptRecord](config.QMgr.Tables(), table.ScriptedObjects),
 		refusals:       make(map[string]string),
 	}
 	a.admin.UseListeners(config.Listeners)

@@ -49,8 +49,8 @@ func newOutcomes(manager *qmgr.Manager) *outcomes {
 	o := &outcomes{
 		manager: manager,
 		origin:  fmt.Sprintf("%x", digest[:4]),
-		records: table.NewTable[commitRecord](manager.Tables(), "http commits"),
-		horizon: table.NewTable[string](manager.Tables(), "http commits horizon"),
+		records: table.Open[commitRecord](manager.Tables(), table.CommitOutcomes),
+		horizon: table.Open[string](manager.Tables(), table.CommitOutcomesHorizon),
 		keep:    keptOutcomes,
 	}
 	o.sincePruning.Store(keptOutcomes) // Earlier runs may each have stopped short of pruning.

@@ -73,13 +73,13 @@ func Open(config Config) (*Mesh, error) {
 	tables := config.QMgr.Tables()
 	m := &Mesh{
 		Config: config, self: config.QMgr.Name(), wake: make(chan struct{}, 1), stop: func() {},
-		interests: table.NewTable[storedInterest](tables, "proxy subscriptions"),
-		families:  table.NewTable[family](tables, "hierarchy"),
-		viewTable: table.NewTable[view](tables, "cluster topics"),
+		interests: table.Open[storedInterest](tables, table.ProxySubscriptions),
+		families:  table.Open[family](tables, table.Hierarchy),
+		viewTable: table.Open[view](tables, table.ClusterTopics),
 		peers:     make(map[link]*peer), partners: make(map[link]bool), trouble: make(map[link]string), leaving: make(map[string]bool),
 	}
 	var familyErr, viewErr, waitingErr error
-	m.waiting, waitingErr = waiting.Open(waiting.Config{QMgr: m.QMgr, Logger: m.Logger, Name: "partners", Deliverer: m.deliverWaiting})
+	m.waiting, waitingErr = waiting.Open(waiting.Config{QMgr: m.QMgr, Logger: m.Logger, Name: "partners", Table: table.WaitingOfPartners, Deliverer: m.deliverWaiting})
 	m.family, _, familyErr = m.families.Get("")
 	m.views, viewErr = m.viewTable.All()
 	if err := errors.Join(familyErr, viewErr, waitingErr, m.loadInterests()); err != nil {

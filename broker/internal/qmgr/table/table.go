@@ -14,8 +14,8 @@ type Table[V any] struct {
 	name  string
 }
 
-// NewTable returns the table of that name, which is part of the disk format.
-func NewTable[V any](store *Store, name string) Table[V] { return Table[V]{store, name} }
+// Open returns a table, which is empty until a record is stored in it.
+func Open[V any](store *Store, name Name) Table[V] { return Table[V]{store, name.stored} }
 
 // Set adds the storing of a record to a journal entry.
 func (t Table[V]) Set(to *journal.Entry, key string, value V) {

@@ -58,8 +58,10 @@ type Deliver func(ctx context.Context, unit *qmgr.Unit, m *message.Message, refu
 type Config struct {
 	QMgr   *qmgr.Manager
 	Logger hclog.Logger
-	// Name tells the set from the others. It is stored.
+	// Name tells the set from the others. It goes into the names of its queues, and so never changes.
 	Name string
+	// Table records the target of each queue.
+	Table table.Name
 	// Deliverer is called once for each queue. One goroutine uses the result.
 	Deliverer func(Key) Deliver
 }
@@ -83,7 +85,7 @@ type Set struct {
 // Open finds the queues that were left at the last stop. Nothing leaves them before Run.
 func Open(config Config) (*Set, error) {
 	s := &Set{
-		config: config, maxQueues: maxQueues, keys: table.NewTable[Key](config.QMgr.Tables(), "waiting queues of "+config.Name),
+		config: config, maxQueues: maxQueues, keys: table.Open[Key](config.QMgr.Tables(), config.Table),
 		loaded: make(chan struct{}, maxLoaded), workers: make(map[Key]*worker),
 	}
 	keys, err := s.keys.All()

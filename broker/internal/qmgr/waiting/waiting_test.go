@@ -12,6 +12,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/qmgrtest"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
 	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/test/testwait"
@@ -26,7 +27,7 @@ type rig struct {
 }
 
 func start(t *testing.T, qm *qmgrtest.Rig) rig {
-	set, err := Open(Config{QMgr: qm.Manager, Logger: hclog.NewNullLogger(), Name: "test", Deliverer: func(key Key) Deliver {
+	set, err := Open(Config{QMgr: qm.Manager, Logger: hclog.NewNullLogger(), Name: "test", Table: table.WaitingOfChannels, Deliverer: func(key Key) Deliver {
 		return func(ctx context.Context, unit *qmgr.Unit, m *message.Message, _ *Refusal) error {
 			return unit.Forward(ctx, route.Request{Address: route.Address{Queue: key.Target}}, m)
 		}
