@@ -1,42 +1,45 @@
 // Package broker runs a Ferry queue manager inside a Go program.
+//
+// It only assembles the parts, which are in broker/internal. Broker.start opens what lasts as long as the process: the
+// certificates, the ports and the audit log. activeQMgr.start builds the queue manager's parts on those. An instance
+// of a replicated queue manager begins as a standby, and builds the parts each time that it becomes the active one.
 package broker
 
 import (
 	"context"
 	"errors"
-	"net"
+	"path/filepath"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/ferrymq/ferry/broker/internal/config"
+	"github.com/ferrymq/ferry/broker/internal/auth"
+	"github.com/ferrymq/ferry/broker/internal/cluster"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/replication"
 	"github.com/ferrymq/ferry/internal/storage/diskwatch"
 	"github.com/ferrymq/ferry/internal/storage/journal"
 	"github.com/ferrymq/ferry/internal/storage/journal/vfs"
+	"github.com/ferrymq/ferry/internal/storage/rotate"
 	"github.com/ferrymq/ferry/internal/transport/certs"
 	"github.com/ferrymq/ferry/internal/transport/portmux"
 )
 
 // Broker is a running queue manager, or one instance of a replicated one.
 type Broker struct {
-	config Config
+	settings settings
+	file     configFile
 
 	certs *certs.Store // Nil without TLS.
-	audit hclog.Logger
-	disk  *diskwatch.Watch
 	mux   *portmux.Mux
-	http  net.Listener
-	amqp  net.Listener // Nil if it serves none.
+	doors *doors
+	disk  *diskwatch.Watch
+	audit hclog.Logger
 
-	replica *replication.Node // Nil unless it is replicated.
-	standby standby
-	active  atomic.Pointer[tenure]
-
-	reloading sync.Mutex   // Held also while a tenure begins.
-	file      *config.File // As last read; nil without one.
+	standby *standby                   // Nil unless it is replicated.
+	active  atomic.Pointer[activeQMgr] // Nil while it stands by.
 
 	failed context.Context
 	fail   context.CancelCauseFunc
@@ -51,82 +54,112 @@ func Start(config Config) (*Broker, error) {
 	if err := config.Check(); err != nil {
 		return nil, err
 	}
-	b := &Broker{config: config.withDefaults(), file: config.file}
+	b := &Broker{file: newConfigFile(config.file)}
 	b.failed, b.fail = context.WithCancelCause(context.Background())
 	b.close = sync.OnceValue(b.closeParts)
-	run := b.runAlone
-	if config.fileOrNone().Replication != nil {
-		run = b.runAsInstance
-	}
-	// The ports come first, so that one in use leaves the data directory untouched.
-	for _, step := range []func() error{b.loadCertificates, b.bind, b.watchDisk, b.openAuditLog, run} {
-		if err := step(); err != nil {
-			return nil, errors.Join(err, b.Close())
-		}
+	if err := b.start(config.withDefaults()); err != nil {
+		return nil, errors.Join(err, b.Close())
 	}
 	return b, nil
 }
 
-func (b *Broker) qmgrConfig() qmgr.Config {
-	return qmgr.Config{
-		Name: b.config.Name, Dir: b.config.DataDir, Logger: b.config.Logger, History: b.config.TraceHistory, Journal: journal.Options{FS: b.disk},
+func (b *Broker) start(config Config) (err error) {
+	if b.certs, err = config.openCertificates(); err != nil {
+		return err
 	}
-}
+	if b.certs != nil {
+		b.closers.run(func(ctx context.Context) { watchCertificates(ctx, b.certs, config.Logger.Named("tls")) })
+	}
 
-func (b *Broker) watchDisk() error {
-	limit := diskwatch.DefaultLimit
-	if settings := b.config.fileOrNone().Replication; settings != nil {
-		limit = settings.HungLimit()
+	// The ports come before the disk, so that one in use leaves the data directory untouched.
+	if b.mux, err = portmux.ListenTLS(config.Listen, b.certs, config.Logger.Named("port")); err != nil {
+		return err
 	}
-	b.disk = diskwatch.Start(vfs.OS{}, b.config.DataDir, limit, b.config.Logger.Named("disk"))
+	b.closers.addErr(b.mux.Close)
+	b.closers.run(b.watchMux)
+	b.settings = config.settings(b.mux.Addr())
+	if b.doors, err = bindDoors(b); err != nil {
+		return err
+	}
+
+	b.disk = diskwatch.Start(vfs.OS{}, config.DataDir, b.settings.hungLimit(), config.Logger.Named("disk"))
 	b.closers.add(b.disk.Close)
-	return nil
+	auditFile := &rotate.File{Path: filepath.Join(config.DataDir, "audit.log"), MaxSize: 32 << 20, Keep: 10}
+	b.closers.addErr(auditFile.Close)
+	b.audit = auth.NewAuditLog(auditFile)
+
+	if b.settings.replication != nil {
+		return b.startStandby()
+	}
+	return b.startUnreplicated()
 }
 
-func (b *Broker) runAlone() error {
-	if err := replication.RunAlone(b.config.DataDir); err != nil {
+func (b *Broker) startUnreplicated() error {
+	if err := replication.RunAlone(b.settings.DataDir); err != nil {
 		return err
 	}
 	qm, err := qmgr.Open(b.qmgrConfig())
 	if err != nil {
 		return err
 	}
-	end, err := b.beginTenure(qm)
+	active, err := b.activate(qm)
 	if err != nil {
 		return err
 	}
-	closed := make(chan struct{})
-	b.closers.add(func() { close(closed) })
-	b.closers = append(b.closers, end)
-	go func() {
+	b.closers.run(func(ctx context.Context) {
 		select {
 		case <-qm.Failed():
 			b.fail(qm.Err())
-		case <-closed:
+		case <-ctx.Done():
 		}
-	}()
+	})
+	b.closers.addErr(active.closers.closeAll)
 	return nil
 }
+
+func (b *Broker) qmgrConfig() qmgr.Config {
+	s := b.settings
+	return qmgr.Config{Name: s.Name, Dir: s.DataDir, Logger: s.Logger, History: s.TraceHistory, Journal: journal.Options{FS: b.disk}}
+}
+
+// authConfig is called with the file's lock held, or before a reload can come.
+func (b *Broker) authConfig() auth.Config {
+	return auth.Config{Policy: b.file.policy(), Certs: b.certs, Logger: b.logger("security"), Audit: b.audit}
+}
+
+func (b *Broker) clusterSite() cluster.Site {
+	s := b.settings
+	site := cluster.Site{
+		Mux: b.mux, Dir: filepath.Join(s.DataDir, "clusters"), Advertise: s.Advertise, Seeds: s.seeds, Settings: s.Cluster,
+		Logger: b.logger("cluster"), OnCopy: b.fail, DiskHung: func() bool { return b.disk.HungFor() > 0 },
+	}
+	if s.replication != nil {
+		site.Instance, site.Instances = s.replication.Instance, s.replication.Instances
+	}
+	return site
+}
+
+func (b *Broker) logger(part string) hclog.Logger { return b.settings.Logger.Named(part) }
 
 // Addr returns the address on which it listens for other queue managers.
 func (b *Broker) Addr() string { return b.mux.Addr().String() }
 
 // HTTPAddr returns the address of its HTTP API.
-func (b *Broker) HTTPAddr() string { return b.http.Addr().String() }
+func (b *Broker) HTTPAddr() string { return b.doors.http.Addr().String() }
 
 // AMQPAddr returns the address for AMQP clients, or "" if it serves none.
 func (b *Broker) AMQPAddr() string {
-	if b.amqp == nil {
+	if b.doors.amqp == nil {
 		return ""
 	}
-	return b.amqp.Addr().String()
+	return b.doors.amqp.Addr().String()
 }
 
 // Failed is closed when the disk has failed, after which nothing is acknowledged, when one of its ports can accept no
 // more connections, or when this process turns out to be a copy of a running member. Call Close, which returns the cause.
 func (b *Broker) Failed() <-chan struct{} { return b.failed.Done() }
 
-// Close ends the programs that it started, backs out open units of work, ends the channels and leaves the data directory sealed.
+// Close ends the programs that it started, backs out open units of work, ends the channels and closes the journal.
 func (b *Broker) Close() error { return b.close() }
 
 func (b *Broker) closeParts() error {
@@ -135,4 +168,17 @@ func (b *Broker) closeParts() error {
 		return errors.Join(cause, failures)
 	}
 	return failures
+}
+
+// Version is Ferry's, as the Go tools have recorded it in the program.
+func Version() string {
+	const module = "github.com/ferrymq/ferry"
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, m := range append(info.Deps, &info.Main) {
+			if m.Path == module {
+				return m.Version
+			}
+		}
+	}
+	return "(devel)"
 }

@@ -1,19 +1,35 @@
 package broker
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"sync"
 	"time"
 )
 
-// closers end parts, and are in the order in which those have started.
+// closers has a function that closes each part, in the order in which the parts were started.
 type closers []func() error
 
 func (c *closers) add(closePart func()) {
 	*c = append(*c, func() error {
 		closePart()
 		return nil
+	})
+}
+
+func (c *closers) addErr(closePart func() error) { *c = append(*c, closePart) }
+
+// run starts a goroutine for each task. Closing cancels them together, and waits for them.
+func (c *closers) run(tasks ...func(context.Context)) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	for _, task := range tasks {
+		running.Go(func() { task(ctx) })
+	}
+	c.add(func() {
+		cancel()
+		running.Wait()
 	})
 }
 
@@ -24,9 +40,9 @@ func (c *closers) closeAll() (failures error) {
 	return failures
 }
 
-// closeAllDespite is closeAll, except that while the disk hangs a part that waits for it holds up the next for only so
-// long. Otherwise clients and channels would stay with an instance that has been replaced. It returns when all have ended.
-func (c *closers) closeAllDespite(hung func() <-chan struct{}, patience time.Duration) error {
+// closeAllDespite is closeAll, except that while the disk is hung it waits at most limit for each part before it closes
+// the next. Otherwise clients and channels would stay with an instance that has been replaced. It returns when all have ended.
+func (c *closers) closeAllDespite(hung func() <-chan struct{}, limit time.Duration) error {
 	failures := make([]error, len(*c))
 	var closing sync.WaitGroup
 	for i, closePart := range slices.Backward(*c) {
@@ -40,7 +56,7 @@ func (c *closers) closeAllDespite(hung func() <-chan struct{}, patience time.Dur
 		case <-hung():
 			select {
 			case <-done:
-			case <-time.After(patience):
+			case <-time.After(limit):
 			}
 		}
 	}

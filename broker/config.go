@@ -154,7 +154,7 @@ func (c Config) checkListener(setting, address string) error {
 	if err != nil {
 		return fmt.Errorf("%s address %q must be HOST:PORT, such as 127.0.0.1:1414: %w", setting, address, err)
 	}
-	if !c.Insecure && !c.isSecured() && (setting != "listen" || c.fileOrNone().TLS == nil) && host != "localhost" && !net.ParseIP(host).IsLoopback() {
+	if !c.Insecure && !c.isSecured() && (setting != "listen" || c.fileOrEmpty().TLS == nil) && host != "localhost" && !net.ParseIP(host).IsLoopback() {
 		return fmt.Errorf("%s address %q is beyond loopback, where anybody who can connect may do anything: "+
 			"bind 127.0.0.1, give the file a tls block and a user, or accept that with insecure = true", setting, address)
 	}
@@ -165,7 +165,7 @@ func (c Config) checkListener(setting, address string) error {
 func (c Config) advertised(bound *net.TCPAddr) string {
 	if c.Advertise != "" {
 		return c.Advertise
-	} else if settings := c.fileOrNone().Replication; settings != nil {
+	} else if settings := c.fileOrEmpty().Replication; settings != nil {
 		return settings.Instances[settings.Instance]
 	}
 	host, _, _ := net.SplitHostPort(c.Listen)
@@ -175,12 +175,12 @@ func (c Config) advertised(bound *net.TCPAddr) string {
 	return net.JoinHostPort(host, fmt.Sprint(bound.Port))
 }
 
-func (c Config) allowedHosts(advertised string) []string {
+func (c Config) allowedHosts() []string {
 	hosts := append([]string(nil), c.HTTPHosts...)
 	if c.Insecure || c.isSecured() {
 		machine, _ := os.Hostname()
 		bound, _, _ := net.SplitHostPort(c.HTTP)
-		known, _, _ := net.SplitHostPort(advertised)
+		known, _, _ := net.SplitHostPort(c.Advertise)
 		hosts = append(hosts, machine, bound, known)
 	}
 	return hosts

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"sync/atomic"
@@ -31,7 +32,7 @@ func (p *port) Accept() (net.Conn, error) {
 			p.broker.failPort(p.protocol, p.Addr(), err)
 			return nil, net.ErrClosed
 		case !warned: // Such as a lack of descriptors or memory.
-			p.broker.config.Logger.Warn("cannot accept a connection, and will keep trying", "protocol", p.protocol, "error", err)
+			p.broker.settings.Logger.Warn("cannot accept a connection, and will keep trying", "protocol", p.protocol, "error", err)
 		}
 		time.Sleep(pause)
 	}
@@ -43,16 +44,12 @@ func (p *port) Close() error {
 }
 
 // watchMux does the same for the port between queue managers.
-func (b *Broker) watchMux() {
-	closed := make(chan struct{})
-	b.closers.add(func() { close(closed) })
-	go func() {
-		select {
-		case err := <-b.mux.Failed():
-			b.failPort("other queue managers", b.mux.Addr(), err)
-		case <-closed:
-		}
-	}()
+func (b *Broker) watchMux(ctx context.Context) {
+	select {
+	case err := <-b.mux.Failed():
+		b.failPort("other queue managers", b.mux.Addr(), err)
+	case <-ctx.Done():
+	}
 }
 
 func (b *Broker) failPort(protocol string, address net.Addr, cause error) {

@@ -3,66 +3,73 @@ package broker
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"maps"
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/ferrymq/ferry/broker/internal/admin"
+	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/config"
-	"github.com/ferrymq/ferry/broker/internal/config/reconcile"
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// loadedFile is the configuration file as it was last applied.
-type loadedFile struct {
-	*reconcile.Applied
-	needsRestart []string
+// configFile holds the configuration file as it was last read.
+//
+// Applying a file takes locks in the following order, and nothing takes them in another:
+//
+//  1. configFile.mu, for the whole reload or activation;
+//  2. the admin service's, which keeps other commands out;
+//  3. the cluster manager's batch lock, while the file's objects change;
+//  4. the catalog's, for one change of a definition;
+//  5. those of the parts that watch definitions: clusters, channels, topics and triggers;
+//  6. the repository's and the journal's, which call nothing above while they hold them.
+type configFile struct {
+	mu      sync.Mutex
+	current *config.File   // Nil without one.
+	atStart map[string]any // Its fixedSettings when the process started.
 }
 
-func (t *tenure) apply(file *config.File) error {
-	applied, err := reconcile.Run(reconcile.Config{
-		File: file, QMgr: t.qm, Channels: t.channels, Clusters: t.clusters, Topics: t.mesh, Listeners: t.listeners, Services: t.services,
-		Auth: t.auth, Logger: t.config.Logger.Named("config"),
-	})
+func newConfigFile(file *config.File) configFile {
+	if file == nil {
+		return configFile{}
+	}
+	return configFile{current: file, atStart: fixedSettings(file)}
+}
+
+func (f *configFile) policy() auth.Policy {
+	if f.current == nil {
+		return auth.Policy{}
+	}
+	return f.current.Policy
+}
+
+// needsRestart names the fixed settings that have changed since the start.
+func (f *configFile) needsRestart() []string {
+	now := fixedSettings(f.current)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(now)), func(name string) bool { return reflect.DeepEqual(f.atStart[name], now[name]) })
+}
+
+// readAgain returns the file as it is on disk, if it may replace the current one.
+func (f *configFile) readAgain(qmgrName string) (*config.File, error) {
+	if f.current == nil {
+		return nil, errors.New("the queue manager was started without --config")
+	}
+	file, err := config.Read(f.current.Path)
 	if err != nil {
-		return fmt.Errorf("cannot apply %s: %w", file.Path, err)
+		return nil, err
 	}
-	t.loaded.Store(&loadedFile{applied, t.needsRestart(file)})
-	return t.noteApplied(file)
-}
-
-func (b *Broker) needsRestart(file *config.File) []string {
-	started, now := fixedSettings(b.config.file), fixedSettings(file)
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(now)), func(name string) bool { return reflect.DeepEqual(started[name], now[name]) })
-}
-
-// fixedSettings gives, by their names in the file, the settings that only a start reads. The values are only compared.
-func fixedSettings(f *config.File) map[string]any {
-	seeds, keys := Config{file: f}.seeds(), Config{file: f}.clusterKeys()
-	return map[string]any{
-		"name": f.Name, "data": f.DataDir, "listen": f.Listen, "advertise": f.Advertise, "http": f.HTTP, "amqp": f.AMQP, "http_hosts": f.HTTPHosts,
-		"insecure": f.Insecure, "remote_admin": f.NoRemoteAdmin, "trace_history": f.TraceHistory, "repository": f.Repository, "tls": f.TLS != nil,
-		"a cluster's seeds": seeds, "a cluster's key": keys, "allow_program": f.Allowed.Commands, "allow_output": f.Allowed.Outputs,
-		"database": f.Databases, "trigger_monitor": f.TriggerMonitors, "dead_letter_handler": f.DeadLetterHandlers, "replication": f.Replication,
+	if err := file.CheckFor(qmgrName); err != nil {
+		return nil, err
 	}
-}
-
-func (t *tenure) drift() []string {
-	loaded := t.loaded.Load()
-	if loaded == nil && t.replica != nil {
-		return []string{outdatedFile}
-	} else if loaded == nil {
-		return nil
+	if len(f.current.Policy.Users) > 0 && len(file.Policy.Users) == 0 {
+		return nil, errors.New("the file has no user any more, which would let everybody in: that takes a restart")
 	}
-	drift := loaded.Drift()
-	for _, name := range loaded.needsRestart {
-		drift = append(drift, name+" has changed in the file, and takes effect only at a restart")
-	}
-	return drift
+	return file, nil
 }
 
 // Reload reads the configuration file again, and applies its objects, scripts, users, grants, certificates and log
@@ -70,7 +77,7 @@ func (t *tenure) drift() []string {
 // when it becomes active.
 func (b *Broker) Reload() (client.Reloaded, error) {
 	outcome, err := b.reload()
-	logger := b.config.Logger.Named("config")
+	logger := b.logger("config")
 	if err != nil {
 		logger.Error("the configuration is not reloaded", "error", err)
 		return outcome, reason.Errorf(reason.CommandFailed, "the configuration is not reloaded: %v", err)
@@ -86,49 +93,36 @@ func (b *Broker) Reload() (client.Reloaded, error) {
 }
 
 func (b *Broker) reload() (outcome client.Reloaded, err error) {
-	b.reloading.Lock()
-	defer b.reloading.Unlock()
-	if b.file == nil {
-		return outcome, errors.New("the queue manager was started without --config")
-	}
-	file, err := config.Read(b.file.Path)
+	b.file.mu.Lock()
+	defer b.file.mu.Unlock()
+	file, err := b.file.readAgain(b.settings.Name)
 	if err != nil {
 		return outcome, err
-	}
-	if err := file.CheckFor(b.config.Name); err != nil {
-		return outcome, err
-	}
-	if len(b.file.Policy.Users) > 0 && len(file.Policy.Users) == 0 {
-		return outcome, errors.New("the file has no user any more, which would let everybody in: that takes a restart")
 	}
 	if b.certs != nil && file.TLS != nil {
 		if _, err := b.certs.Use(*file.TLS); err != nil {
 			return outcome, err
 		}
 	}
-	if file.LogLevel != b.file.LogLevel {
-		b.config.Logger.SetLevel(cmp.Or(file.LogLevel, hclog.Info))
+	if file.LogLevel != b.file.current.LogLevel {
+		b.settings.Logger.SetLevel(cmp.Or(file.LogLevel, hclog.Info))
 	}
-	b.file = file
-	if b.replica != nil {
-		b.standby.auth.Use(file.Policy)
-		b.replica.UseFile(file.Digest(b.config.Name))
+	b.file.current = file
+	if b.standby != nil {
+		b.standby.useFile(file, b.settings.Name)
 	}
-	if b.replica != nil && file.Replication != nil {
-		b.replica.Readdress(file.Replication.Instances)
-	}
-	outcome = client.Reloaded{NeedsRestart: b.needsRestart(file), Warnings: file.Warnings}
-	t := b.active.Load()
-	if t == nil {
+
+	outcome = client.Reloaded{NeedsRestart: b.file.needsRestart(), Warnings: file.Warnings}
+	a := b.active.Load()
+	if a == nil {
 		return outcome, nil
 	}
-	err = t.admin.Exclusively(func() error {
-		t.auth.Use(file.Policy)
-		if err := t.apply(file); err != nil {
+	err = a.admin.Exclusively(b.logger("config"), func(commands *admin.Service) error {
+		a.auth.Use(file.Policy)
+		if err := b.applyFile(a, commands); err != nil {
 			return err
 		}
-		t.startFileListeners()
-		outcome.Warnings = slices.Concat(file.Warnings, t.loaded.Load().Drift())
+		outcome.Warnings = slices.Concat(file.Warnings, a.applied.Load().Drift())
 		return nil
 	})
 	return outcome, err

@@ -20,9 +20,6 @@ var securityHandlers = map[string]handler{
 	"REFRESH SECURITY": (*Service).refreshSecurity,
 }
 
-// UseAuthority gives the commands of security their records, and the changes their audit log.
-func (s *Service) UseAuthority(authority *auth.Authority) { s.auth = authority }
-
 func entitiesOf(cmd mqsc.Command) (entities []auth.Entity) {
 	for _, name := range cmd.List("PRINCIPAL") {
 		entities = append(entities, auth.Entity{Name: name})

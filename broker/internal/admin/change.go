@@ -106,6 +106,12 @@ func (s *Service) settle(ctx context.Context, before, after object.Definition) {
 		if before.Type() == object.Topic || after.Type() == object.Topic {
 			_ = s.mesh.Advertise() // The mesh tries again by itself.
 		}
+		s.awaitOtherMembers(ctx)
+	}
+}
+
+func (s *Service) awaitOtherMembers(ctx context.Context) {
+	if !s.inSeries {
 		s.clusters.Settle(ctx)
 	}
 }

@@ -107,7 +107,7 @@ func (s *Service) refreshCluster(ctx context.Context, cmd mqsc.Command) (mqsc.Re
 	if err := s.clusters.Refresh(cmd.Name); err != nil {
 		return mqsc.Result{}, cmd.NameAt.Wrap(err)
 	}
-	s.clusters.Settle(ctx)
+	s.awaitOtherMembers(ctx)
 	return done("AMQ8558I", "REFRESH CLUSTER accepted."), nil
 }
 

@@ -9,11 +9,13 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/channel"
 	"github.com/ferrymq/ferry/broker/internal/channel/listener"
 	"github.com/ferrymq/ferry/broker/internal/cluster"
 	"github.com/ferrymq/ferry/broker/internal/pubsub/pubsubtest"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/trigger/service"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/transport/portmux"
@@ -57,17 +59,20 @@ func (n *node) start() {
 	clusters, err := cluster.Open(cluster.Config{QMgr: manager, Channels: channels, Site: cluster.Site{Mux: n.mux, Dir: n.dir}})
 	n.must(err)
 	topics := pubsubtest.Open(n.t, clusters)
-	n.Service = New(manager, channels, clusters, topics, hclog.NewNullLogger())
-	n.UseAuthority(pubsubtest.Authority(n.t, topics))
 	listeners, err := listener.Open(listener.Config{QMgr: manager, Mux: n.mux})
 	n.must(err)
-	n.UseListeners(listeners)
+	n.Service = New(Config{
+		QMgr: manager, Channels: channels, Clusters: clusters, Topics: topics, Listeners: listeners,
+		Services: service.New(service.Config{QMgr: manager}), Auth: pubsubtest.Authority(n.t, topics), Logger: hclog.NewNullLogger(),
+	})
 	n.stop = func() {
 		n.must(listeners.Close())
 		channels.Close()
 		n.must(errors.Join(clusters.Close(), manager.Close()))
 	}
 }
+
+func asSystem(t *testing.T) context.Context { return auth.With(t.Context(), auth.System) }
 
 func (n *node) conname() string { return object.FormatConnName(n.mux.Addr().String()) }
 
@@ -80,7 +85,7 @@ func (n *node) must(err error) {
 
 func (n *node) run(command string) mqsc.Result {
 	n.t.Helper()
-	result := n.RunText(n.t.Context(), command, 1)
+	result := n.RunText(asSystem(n.t), command, 1)
 	n.must(result.Err())
 	return result
 }

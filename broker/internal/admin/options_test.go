@@ -64,7 +64,7 @@ func TestOptionsReachChannelsAndClusters(t *testing.T) {
 		"RESET CLUSTER(X) ACTION(FORCEREMOVE) QMID('y1') QUEUES(NO)": "remove X name= qmid=y1 keep=true",
 	} {
 		calls := new(recorder)
-		if result := New(nil, calls, calls, new(federation.Mesh), hclog.NewNullLogger()).RunText(t.Context(), command, 1); result.Failed() || calls.last != want {
+		if result := New(Config{Channels: calls, Clusters: calls, Topics: new(federation.Mesh), Logger: hclog.NewNullLogger()}).RunText(asSystem(t), command, 1); result.Failed() || calls.last != want {
 			t.Errorf("%s: %v, %q", command, result.Err(), calls.last)
 		}
 	}

@@ -29,6 +29,8 @@ var verbRights = map[string]auth.Rights{
 func (s *Service) permit(ctx context.Context, cmd mqsc.Command) error {
 	p := auth.From(ctx)
 	switch kind, isObject := subjects[cmd.Type]; {
+	case p == nil:
+		return p.CheckRole(auth.Admin, "run commands")
 	case p.IsAdmin() || cmd.Verb == "PING" && cmd.Type == "QMGR":
 		return nil
 	case cmd.Verb == "DISPLAY" && isObject && strings.HasSuffix(cmd.Name, "*"):
@@ -85,7 +87,7 @@ func censor(ctx context.Context, cmd mqsc.Command, result mqsc.Result) mqsc.Resu
 	found := len(result.Rows)
 	result.Rows = slices.DeleteFunc(result.Rows, func(row mqsc.Row) bool { return kind != "" && !p.Has(auth.Display, kind, row.Fields[0].Value.String()) })
 	if found > 0 && len(result.Rows) == 0 || result.Reason == reason.UnknownObjectName || result.Reason == reason.ChannelNotFound {
-		return mqsc.Failure(reason.Errorf(reason.UnknownObjectName, "user %s can see no object that %s names", object.Quote(p.Name), cmd))
+		return mqsc.Failure(reason.Errorf(reason.UnknownObjectName, "user %s can see no object that %s names", object.Quote(p.Owner()), cmd))
 	}
 	return result
 }

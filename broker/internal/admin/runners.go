@@ -27,22 +27,6 @@ type (
 	Services  = Runner[service.Status]
 )
 
-// UseListeners lets commands run listeners. It is called before the first command.
-func (s *Service) UseListeners(listeners Listeners) { s.listeners = listeners }
-
-// UseServices lets commands run services. It is called before the first command.
-func (s *Service) UseServices(services Services) { s.services = services }
-
-// absent is the Runner of a queue manager that was put together without one.
-type absent[Status any] struct{}
-
-func (absent[Status]) Start(name string) error {
-	return reason.Errorf(reason.NotSupported, "this queue manager has nothing to run %s with", name)
-}
-func (a absent[Status]) Stop(name string) error { return a.Start(name) }
-func (absent[Status]) CheckDelete(string) error { return nil }
-func (absent[Status]) Statuses() []Status       { return nil }
-
 var runnerHandlers = map[string]handler{
 	"START LISTENER":   (*Service).startListener,
 	"STOP LISTENER":    (*Service).stopListener,

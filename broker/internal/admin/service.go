@@ -12,11 +12,9 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
-	"github.com/ferrymq/ferry/broker/internal/channel/listener"
 	"github.com/ferrymq/ferry/broker/internal/pubsub"
 	"github.com/ferrymq/ferry/broker/internal/pubsub/federation"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
-	"github.com/ferrymq/ferry/broker/internal/trigger/service"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 )
 
@@ -34,19 +32,37 @@ type Service struct {
 
 	// changing makes each change one step from its checks to its commit. It is never held while
 	// waiting on the network, so a slow partner cannot hold up other commands.
-	changing sync.Mutex
+	changing *sync.Mutex
+	inSeries bool // It runs within Exclusively.
 }
 
-// New returns the service of a queue manager. The logger gets a line for each change.
-func New(manager *qmgr.Manager, channels Channels, clusters Clusters, topics *federation.Mesh, logger hclog.Logger) *Service {
+// Config is what the commands act on.
+type Config struct {
+	QMgr      *qmgr.Manager
+	Channels  Channels
+	Clusters  Clusters
+	Topics    *federation.Mesh
+	Listeners Listeners
+	Services  Services
+	Auth      *auth.Authority
+	Logger    hclog.Logger // It gets a line for each change.
+}
+
+// New returns the service of a queue manager.
+func New(config Config) *Service {
 	return &Service{
-		qmgr: manager, channels: channels, clusters: clusters, topics: topics.Engine, mesh: topics,
-		listeners: absent[listener.Status]{}, services: absent[service.Status]{}, logger: logger,
+		qmgr: config.QMgr, channels: config.Channels, clusters: config.Clusters, topics: config.Topics.Engine, mesh: config.Topics,
+		listeners: config.Listeners, services: config.Services, auth: config.Auth, logger: config.Logger, changing: new(sync.Mutex),
 	}
 }
 
-// Exclusively runs do while no command changes a definition.
-func (s *Service) Exclusively(do func() error) error { return s.serialised(do) }
+// Exclusively runs a series of commands while no other command changes a definition. Those commands go through the
+// service that do is given. It logs to logger, and does not wait after each change for other members to hear of it.
+func (s *Service) Exclusively(logger hclog.Logger, do func(*Service) error) error {
+	series := *s
+	series.logger, series.changing, series.inSeries = logger, new(sync.Mutex), true
+	return s.serialised(func() error { return do(&series) })
+}
 
 // handler runs one command. If it fails, it has changed nothing.
 type handler func(s *Service, ctx context.Context, cmd mqsc.Command) (mqsc.Result, error)

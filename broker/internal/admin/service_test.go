@@ -49,7 +49,7 @@ func TestRequestsInIBMsJSON(t *testing.T) {
 	} {
 		var request Request
 		n.must(json.Unmarshal([]byte(c.request), &request))
-		result := n.RunRequest(t.Context(), request)
+		result := n.RunRequest(asSystem(t), request)
 		rows, _ := json.Marshal(result.Rows)
 		if result.Reason != c.code || c.rows != "" && string(rows) != c.rows {
 			t.Errorf("%s\ngave %v %s", c.request, result.Err(), rows)
@@ -65,18 +65,18 @@ func TestRequestsInIBMsJSON(t *testing.T) {
 func TestEnsureCreatesAndThenAltersOnlyWhatItIsGiven(t *testing.T) {
 	n := newNode(t, "QM1")
 	n.run("ALTER QLOCAL(SYSTEM.DEFAULT.LOCAL.QUEUE) DEFPSIST(YES)")
-	first, err := n.Ensure(t.Context(), Spec{object.QLocal, "q", Attributes{"max_depth": {"7"}, "monq": {"low"}}})
+	first, err := n.Ensure(asSystem(t), Spec{object.QLocal, "q", Attributes{"max_depth": {"7"}, "monq": {"low"}}})
 	n.must(err)
 	if !first.Created() || !object.DefPersistent.Of(first.After) || len(first.Warnings) != 1 {
 		t.Errorf("created: %+v", first)
 	}
-	second, err := n.Ensure(t.Context(), Spec{object.QLocal, "q", Attributes{"put": {"false"}}})
+	second, err := n.Ensure(asSystem(t), Spec{object.QLocal, "q", Attributes{"put": {"false"}}})
 	n.must(err)
 	if stored, _ := n.qmgr.Definition(object.Queues, "q"); second.Created() || !stored.Equal(object.Put.With(first.After, false)) {
 		t.Errorf("altered: %+v", second)
 	}
-	n.must(n.Delete(t.Context(), object.Queues, "q", false))
-	if err := n.Delete(t.Context(), object.Queues, "q", false); !errors.Is(err, reason.UnknownObjectName) {
+	n.must(n.Delete(asSystem(t), object.Queues, "q", false))
+	if err := n.Delete(asSystem(t), object.Queues, "q", false); !errors.Is(err, reason.UnknownObjectName) {
 		t.Errorf("deleted twice: %v", err)
 	}
 }
@@ -96,7 +96,7 @@ func TestEnsureChannelsAndQueueManager(t *testing.T) {
 		{Spec{object.QMgr, "", Attributes{"description": {"mine"}}}, ""},
 		{Spec{"POLICY", "T", nil}, "not a type of object"},
 	} {
-		if _, err := n.Ensure(t.Context(), c.spec); (err == nil) != (c.says == "") || err != nil && !strings.Contains(err.Error(), c.says) {
+		if _, err := n.Ensure(asSystem(t), c.spec); (err == nil) != (c.says == "") || err != nil && !strings.Contains(err.Error(), c.says) {
 			t.Errorf("%v: got %v, want %q", c.spec, err, c.says)
 		}
 	}
@@ -112,10 +112,10 @@ func TestChangesAreSerialised(t *testing.T) {
 	var all sync.WaitGroup
 	for _, keyword := range settings {
 		all.Go(func() {
-			if !n.RunText(t.Context(), "DEFINE QLOCAL(Q)", 1).Failed() {
+			if !n.RunText(asSystem(t), "DEFINE QLOCAL(Q)", 1).Failed() {
 				created.Add(1)
 			}
-			if err := n.RunText(t.Context(), fmt.Sprintf("ALTER QLOCAL(Q) %s(7)", keyword), 1).Err(); err != nil {
+			if err := n.RunText(asSystem(t), fmt.Sprintf("ALTER QLOCAL(Q) %s(7)", keyword), 1).Err(); err != nil {
 				t.Error(err)
 			}
 		})

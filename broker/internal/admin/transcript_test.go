@@ -77,7 +77,7 @@ func transcript(t *testing.T, script string) string {
 		case first == "!on":
 			n = named(rest)
 		case first == "!await":
-			testwait.Until(t, func() error { return n.RunText(t.Context(), rest, 1).Err() })
+			testwait.Until(t, func() error { return n.RunText(asSystem(t), rest, 1).Err() })
 		case strings.HasPrefix(first, "!"):
 			n.directive(strings.Fields(text[1:]))
 		default:
@@ -88,7 +88,7 @@ func transcript(t *testing.T, script string) string {
 
 func (n *node) command(text string) []string {
 	before := n.definitions()
-	result := n.RunText(n.t.Context(), text, 1)
+	result := n.RunText(asSystem(n.t), text, 1)
 	if result.Failed() && !slices.EqualFunc(before, n.definitions(), object.Definition.Equal) {
 		n.t.Errorf("%s failed, and changed a definition", text)
 	}

@@ -30,7 +30,7 @@ func (a *Authority) Channel(door Door) string {
 
 // Login is an admission. It goes by the file that admitted it, so a reload at any later moment can end it.
 type Login struct {
-	Principal *Principal // Nil if nothing restricts it.
+	Principal *Principal // System if nothing restricts it.
 	user      *User
 	term      context.Context
 }
@@ -49,7 +49,7 @@ func (l Login) Ended() bool { return l.term != nil && l.term.Err() != nil }
 // back-stop rule cannot lock out the one who could remove it.
 func (a *Authority) Login(ctx context.Context, c Caller) (l Login, err error) {
 	if a == nil {
-		return l, nil
+		return Login{Principal: System}, nil
 	}
 	file, p, bySecret := a.policy.Load(), &Principal{authority: a, From: c.Address.String(), role: Admin}, false
 	if len(file.Users) > 0 {
@@ -67,7 +67,7 @@ func (a *Authority) Login(ctx context.Context, c Caller) (l Login, err error) {
 		}
 	}
 	if p.Name == "" {
-		return Login{term: l.term}, nil
+		return Login{Principal: System, term: l.term}, nil
 	}
 	return l, p.Check(Connect, QMgr, "")
 }
@@ -122,12 +122,12 @@ func (a *Authority) failureDelay() time.Duration {
 // Relayed admits the user for whom another queue manager relays administration. Only TLS can say who that is.
 func (a *Authority) Relayed(partner *certs.Identity, user string, isQuestion bool) (Login, error) {
 	if a == nil {
-		return Login{}, nil
+		return Login{Principal: System}, nil
 	}
 	file := a.policy.Load()
 	switch {
 	case len(file.Users) == 0:
-		return Login{term: file.terms[""].Context}, nil
+		return Login{Principal: System, term: file.terms[""].Context}, nil
 	case partner == nil:
 		return Login{}, reason.Errorf(reason.NotAuthorized, "%s has users and no tls block, so it cannot trust what is relayed: give the members tls blocks, or use its own HTTP address", a.qm.Name())
 	case isQuestion:
@@ -142,8 +142,10 @@ func (a *Authority) Relayed(partner *certs.Identity, user string, isQuestion boo
 
 // AdmitChannel admits another queue manager to a channel, and returns the user that the channel puts as.
 func (a *Authority) AdmitChannel(def object.Definition, k Knock) (*Principal, error) {
-	if err := a.CheckPartner(def, k); err != nil || a == nil {
+	if err := a.CheckPartner(def, k); err != nil {
 		return nil, err
+	} else if a == nil {
+		return System, nil
 	}
 	rule, err := a.ruleFor(k)
 	if err != nil {

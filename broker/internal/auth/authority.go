@@ -22,6 +22,7 @@ import (
 // Config is what an Authority is built on.
 type Config struct {
 	QMgr   *qmgr.Manager
+	Topics Topics
 	Policy Policy
 	Certs  *certs.Store // Nil without TLS.
 	Logger hclog.Logger
@@ -50,7 +51,7 @@ type Authority struct {
 	logged   *lru.Cache[string, time.Time]
 }
 
-// ForStandby goes by the file alone, and so can only log users in and check their roles. It needs no config.QMgr.
+// ForStandby goes by the file alone, and so can only log users in and check their roles. It needs neither QMgr nor Topics.
 func ForStandby(config Config) *Authority {
 	a := &Authority{certs: config.Certs, logger: config.Logger, audit: config.Audit, logins: newLogins()}
 	a.logged, _ = lru.New[string, time.Time](maxLogged) // It fails only for a size below one.
@@ -61,7 +62,7 @@ func ForStandby(config Config) *Authority {
 // Open loads the records, and from then on refuses definitions that ask for TLS which the node lacks.
 func Open(config Config) (*Authority, error) {
 	a := ForStandby(config)
-	a.qm = config.QMgr
+	a.qm, a.topics = config.QMgr, config.Topics
 	a.recordTable = table.Open[Record](a.qm.Tables(), table.AuthorityRecords)
 	a.ruleTable = table.Open[Rule](a.qm.Tables(), table.ChannelAuthRecords)
 	a.qm.Guard(a.guard)
@@ -76,9 +77,6 @@ type Topics interface {
 	// Feeding gives the part before any wildcard of the subscription whose managed queue has that name.
 	Feeding(queue string) (text string, found bool)
 }
-
-// UseTopics must be called before any check.
-func (a *Authority) UseTopics(topics Topics) { a.topics = topics }
 
 // HasUsers reports whether clients must log in.
 func (a *Authority) HasUsers() bool { return a != nil && len(a.policy.Load().Users) > 0 }

@@ -19,6 +19,8 @@ func (p *Principal) CheckAddress(to route.Address) error { return p.checkAddress
 func (p *Principal) checkAddress(wanted Rights, to route.Address) error {
 	if p.IsAdmin() {
 		return nil
+	} else if p == nil {
+		return errNobody
 	}
 	qm := p.authority.qm
 	switch {
@@ -66,7 +68,10 @@ func (a *Authority) leadsAway(name string) bool {
 
 // Stamp checks what an application's message asks for besides its put, and gives it its user.
 func (p *Principal) Stamp(to route.Address, m *message.Message) error {
-	if p == nil {
+	switch p {
+	case nil:
+		return errNobody
+	case System:
 		return nil
 	}
 	if m.UserID == p.User() {
@@ -94,6 +99,8 @@ func (p *Principal) checkReports(m *message.Message) error {
 func (p *Principal) CheckArrival(to route.Address, m *message.Message) error {
 	if p.IsAdmin() {
 		return nil
+	} else if p == nil {
+		return errNobody
 	}
 	if p.authority.isHere(m.ReplyToQMgr) {
 		if err := p.checkReports(m); err != nil {

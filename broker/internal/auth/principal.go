@@ -18,7 +18,7 @@ import (
 const privileged = "mqm"
 
 // Principal is who acts. It holds only names, so each check goes by the file and the records of that moment.
-// Nil stands for the queue manager itself, and for a caller whom nothing restricts.
+// A nil principal is nobody, and every check refuses it.
 type Principal struct {
 	// Name is the user whose authority counts: the one who logged in, or the one that a channel's rules map that to.
 	Name string
@@ -29,6 +29,11 @@ type Principal struct {
 	role      Role   // In place of a login's.
 }
 
+// System is the principal of the queue manager's own work, and of a caller whom nothing restricts. It has no name.
+var System = &Principal{role: Admin}
+
+var errNobody = reason.Errorf(reason.NotAuthorized, "nobody has logged in: log in first")
+
 type principalKey struct{}
 
 // With returns a context in which p acts.
@@ -36,16 +41,16 @@ func With(ctx context.Context, p *Principal) context.Context {
 	return context.WithValue(ctx, principalKey{}, p)
 }
 
-// From returns who acts in a context.
+// From returns who acts in a context, or nil.
 func From(ctx context.Context) *Principal {
 	p, _ := ctx.Value(principalKey{}).(*Principal)
 	return p
 }
 
-// Acting returns the principal for a name that a channel or a message gives. It is nil for a blank name.
+// Acting returns the principal for a name that a channel or a message gives. It is System for a blank name.
 func (a *Authority) Acting(name, from string) *Principal {
 	if a == nil || name == "" {
-		return nil
+		return System
 	}
 	p := &Principal{authority: a, Name: name, From: from}
 	if a.Knows(name) {
@@ -72,10 +77,10 @@ func (p *Principal) User() string {
 	return p.Name
 }
 
-// Role returns the role that holds. exists is false for a user who has left the file since the login.
+// Role returns the role that holds. exists is false for nobody, and for a user who has left the file since the login.
 func (p *Principal) Role() (role Role, exists bool) {
 	if p == nil {
-		return Admin, true
+		return "", false
 	}
 	if p.login == "" {
 		return p.role, true
@@ -124,7 +129,10 @@ func (p *Principal) Has(wanted Rights, kind Kind, name string) bool {
 // ownersRights are those to a dynamic or managed queue of its own. Publications are read only with the right to them.
 func (p *Principal) ownersRights(queue string) Rights {
 	role, exists := p.Role()
-	if def, _ := p.authority.qm.Definition(object.Queues, queue); !exists || role.ceiling()&Get == 0 || object.Owner.Of(def) != p.Name {
+	if !exists || role.ceiling()&Get == 0 {
+		return 0
+	}
+	if def, _ := p.authority.qm.Definition(object.Queues, queue); object.Owner.Of(def) != p.Name {
 		return 0
 	}
 	rights := everything &^ (Create | Change | vouching)
@@ -138,6 +146,8 @@ func (p *Principal) ownersRights(queue string) Rights {
 func (p *Principal) Check(wanted Rights, kind Kind, name string) error {
 	if p.Has(wanted, kind, name) {
 		return nil
+	} else if p == nil {
+		return errNobody
 	}
 	profile := kind.Normal(name)
 	if kind == Queue && wanted == Put && strings.HasPrefix(name, "AMQ.") {
@@ -175,6 +185,8 @@ func (p *Principal) HasTopic(wanted Rights, text string) bool {
 func (p *Principal) CheckTopic(wanted Rights, text string) error {
 	if p.HasTopic(wanted, text) {
 		return nil
+	} else if p == nil {
+		return errNobody
 	}
 	profile, first := append(p.authority.topics.ObjectsAbove(text), object.BaseTopic)[0], ""
 	if profile == object.BaseTopic && text != "" { // A record for that would open every topic.
@@ -228,6 +240,9 @@ func (p *Principal) refuse(wanted Rights, kind Kind, profile, subject, prelude s
 
 // Refuse logs a refusal, and returns it.
 func (p *Principal) Refuse(action, rule, cure string) error {
+	if p == nil {
+		return errNobody
+	}
 	who := object.Quote(p.Name)
 	if p.User() != p.Name {
 		who = object.Quote(p.User()) + ", mapped to " + who + ","

@@ -32,13 +32,13 @@ const (
 	Publish
 	Subscribe
 	Resume
-	System
+	SystemOperations
 	Control
 	ControlExtended
 
 	everything    = 1<<iota - 1
 	administering = Change | Clear | Delete | Display | Control | ControlExtended
-	messaging     = everything &^ (administering | Create | System)
+	messaging     = everything &^ (administering | Create | SystemOperations)
 	vouching      = PassAll | PassID | SetAll | SetID
 	// Reading is what shows an object's attributes.
 	Reading = Display | Inquire
@@ -103,7 +103,7 @@ func (k Kind) applicable() Rights {
 	const common = Change | Create | Delete | Display
 	switch k {
 	case QMgr:
-		return common | AltUser | Connect | Inquire | Set | SetAll | SetID | System | Control
+		return common | AltUser | Connect | Inquire | Set | SetAll | SetID | SystemOperations | Control
 	case Queue:
 		return common | Browse | Clear | Get | Inquire | Put | Set | vouching
 	case Topic:

@@ -47,10 +47,13 @@ func (p Partner) equal(other Partner) bool {
 
 // Config is what the channels are built on.
 type Config struct {
-	QMgr   *qmgr.Manager
-	Mux    *portmux.Mux
-	Auth   *auth.Authority // May be nil.
-	Logger hclog.Logger    // May be nil.
+	// Discardable reports the messages that mean nothing once either end has left the cluster, and so do not
+	// become dead letters then. It may be nil.
+	Discardable func(*message.Message) bool
+	QMgr        *qmgr.Manager
+	Mux         *portmux.Mux
+	Auth        *auth.Authority // May be nil.
+	Logger      hclog.Logger    // May be nil.
 	// Grace is how long a receiver waits for an unknown cluster name to become known; zero means 5 s.
 	Grace time.Duration
 	// Quiesce is how long a sender that is stopping waits for receipts before it leaves them in doubt; zero means 5 s.
@@ -81,7 +84,7 @@ type Manager struct {
 
 	healthChanges atomic.Uint64
 	slowLookup    atomic.Pointer[time.Time] // When a channel last waited in vain for a full repository.
-	disposable    atomic.Pointer[func(*message.Message) bool]
+	discardable   func(*message.Message) bool
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -98,15 +101,19 @@ type Manager struct {
 func Open(config Config) (*Manager, error) {
 	m := &Manager{
 		qm: config.QMgr, mux: config.Mux, auth: config.Auth, logger: config.Logger, grace: config.Grace, ready: config.Ready, replicated: config.Replicated,
-		quiesce:    cmp.Or(config.Quiesce, 5*time.Second),
-		partners:   table.Open[Partner](config.QMgr.Tables(), table.ChannelPartners),
-		unserve:    func() {},
-		senders:    make(map[string]*sender),
-		requesters: make(map[string]*requester),
-		receivers:  make(map[streamID]*receiver),
+		discardable: config.Discardable,
+		quiesce:     cmp.Or(config.Quiesce, 5*time.Second),
+		partners:    table.Open[Partner](config.QMgr.Tables(), table.ChannelPartners),
+		unserve:     func() {},
+		senders:     make(map[string]*sender),
+		requesters:  make(map[string]*requester),
+		receivers:   make(map[streamID]*receiver),
 	}
 	if m.logger == nil {
 		m.logger = hclog.NewNullLogger()
+	}
+	if m.discardable == nil {
+		m.discardable = func(*message.Message) bool { return false }
 	}
 	if m.grace == 0 {
 		m.grace = 5 * time.Second

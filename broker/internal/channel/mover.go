@@ -186,7 +186,7 @@ func (v *mover) moveAll(ctx context.Context, taken []qmgr.Delivery) error {
 
 func (v *mover) move(ctx context.Context, unit *qmgr.Unit, m *message.Message) bool {
 	manager := v.sender.manager
-	if v.scope == clusterLeft && manager.isDisposable(m) {
+	if v.scope == clusterLeft && manager.discardable(m) {
 		return true
 	}
 	request := v.request(newAddress(m))

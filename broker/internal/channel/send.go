@@ -194,20 +194,10 @@ func (c *call) sendBatch(taken []qmgr.Delivery) error {
 	return nil
 }
 
-// DiscardIfGone names the messages that mean nothing once either end has left the cluster. They become no dead letters then.
-func (m *Manager) DiscardIfGone(disposable func(*message.Message) bool) {
-	m.disposable.Store(&disposable)
-}
-
-func (m *Manager) isDisposable(msg *message.Message) bool {
-	disposable := m.disposable.Load()
-	return disposable != nil && (*disposable)(msg)
-}
-
 // giveUp adds a message that a channel cannot deliver to the dead-letter queue. If it cannot go there, a fast
 // non-persistent one is dropped, and any other must end the channel.
 func (m *Manager) giveUp(ctx context.Context, unit *qmgr.Unit, def object.Definition, agreed terms, letter qmgr.Letter) error {
-	if errors.Is(letter.Cause, reason.UnknownRemoteQMgr) && m.isDisposable(letter.Message) {
+	if errors.Is(letter.Cause, reason.UnknownRemoteQMgr) && m.discardable(letter.Message) {
 		m.logger.Debug("a notice for a queue manager that is gone is discarded", "channel", def.Name(), "to", letter.To.String())
 		return nil
 	}

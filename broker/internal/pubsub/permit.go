@@ -51,7 +51,7 @@ func permitMaking(ctx context.Context, s *Subscription) error {
 // Permit refuses unless who acts owns the subscription, or has one of the rights to its topic.
 func (s *Subscription) Permit(ctx context.Context, otherwise auth.Rights) error {
 	p := auth.From(ctx)
-	if p.IsAdmin() || object.SubUser.Of(s.Definition) == p.Name {
+	if p.IsAdmin() || p != nil && object.SubUser.Of(s.Definition) == p.Name {
 		return nil
 	}
 	return p.CheckTopic(otherwise, s.fixed)

@@ -121,7 +121,8 @@ func IsInDoubt(state client.BranchState) bool {
 
 // owns keeps users from each other's branches, whose XIDs are no secret.
 func owns(ctx context.Context, s client.BranchStatus) bool {
-	return auth.From(ctx).IsAdmin() || auth.From(ctx).User() == s.User
+	p := auth.From(ctx)
+	return p.IsAdmin() || p != nil && p.User() == s.User
 }
 
 func (r *Resource) find(ctx context.Context, xid client.XID) *branch {

@@ -16,7 +16,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/channel"
 	"github.com/ferrymq/ferry/broker/internal/cluster"
 	"github.com/ferrymq/ferry/broker/internal/config"
-	"github.com/ferrymq/ferry/broker/internal/pubsub/federation"
+	"github.com/ferrymq/ferry/broker/internal/pubsub"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
@@ -29,17 +29,16 @@ type Config struct {
 	QMgr      *qmgr.Manager
 	Channels  *channel.Manager
 	Clusters  *cluster.Manager
-	Topics    *federation.Mesh
+	Topics    *pubsub.Engine
 	Listeners admin.Listeners
-	Services  admin.Services
-	Auth      *auth.Authority
-	Logger    hclog.Logger
+	// Admin runs the commands. Nothing else may change definitions meanwhile: see its Exclusively.
+	Admin  *admin.Service
+	Logger hclog.Logger
 }
 
 // Applied is a file that has been applied. It does not change once Run has returned.
 type Applied struct {
 	Config
-	admin   *admin.Service
 	objects []config.Object
 
 	objectRecords  table.Table[objectRecord]
@@ -52,24 +51,20 @@ type Applied struct {
 	scripted  map[string]scriptRecord // What the scripts say now.
 }
 
-// Run applies the file. Nothing else may change definitions meanwhile.
+// Run applies the file.
 //
 // It fails only if the journal does. A change that the queue manager refuses is logged and shows in Drift, and the
 // rest go ahead: an operator can mend the cause only on a queue manager that runs.
 func Run(config Config) (*Applied, error) {
 	a := &Applied{
 		Config:         config,
-		admin:          admin.New(config.QMgr, config.Channels, unhurried{config.Clusters}, config.Topics, config.Logger),
 		objects:        config.File.Objects(config.QMgr.Name()),
 		objectRecords:  table.Open[objectRecord](config.QMgr.Tables(), table.AppliedObjects),
 		commandRecords: table.Open[commandRecord](config.QMgr.Tables(), table.AppliedCommands),
 		scriptRecords:  table.Open[scriptRecord](config.QMgr.Tables(), table.ScriptedObjects),
 		refusals:       make(map[string]string),
 	}
-	a.admin.UseListeners(config.Listeners)
-	a.admin.UseServices(config.Services)
-	a.admin.UseAuthority(config.Auth)
-	ctx := auth.WithOrigin(context.Background(), config.File.Path)
+	ctx := auth.WithOrigin(auth.With(context.Background(), auth.System), config.File.Path)
 	err := a.Clusters.Batch(func() error {
 		if err := a.removeObjects(ctx); err != nil {
 			return err
@@ -82,11 +77,6 @@ func Run(config Config) (*Applied, error) {
 	// Scripts are outside the batch, since a command such as SUSPEND needs the cluster to have been declared.
 	return a, a.runCommands(ctx)
 }
-
-// unhurried keeps a start from waiting, at every change, for other members to hear of it.
-type unhurried struct{ *cluster.Manager }
-
-func (unhurried) Settle(context.Context) {}
 
 // refusal tells a command that was refused, whose cause it returns, from one that the journal could not store.
 func (a *Applied) refusal(err error) (string, error) {

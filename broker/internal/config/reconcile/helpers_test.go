@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrymq/ferry/broker/internal/admin"
+	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/channel"
 	"github.com/ferrymq/ferry/broker/internal/cluster"
 	"github.com/ferrymq/ferry/broker/internal/config"
@@ -26,6 +27,7 @@ type node struct {
 	t       *testing.T
 	fs      *fakefs.FS
 	dir     string
+	admin   *admin.Service
 	applied *Applied
 	stop    func()
 }
@@ -41,9 +43,11 @@ func (n *node) start(hcl string, script ...string) {
 
 func (n *node) apply(config Config) {
 	n.t.Helper()
-	var err error
-	n.applied, err = Run(config)
-	qmgrtest.Must(n.t, err)
+	qmgrtest.Must(n.t, n.admin.Exclusively(config.Logger, func(series *admin.Service) (err error) {
+		config.Admin = series
+		n.applied, err = Run(config)
+		return err
+	}))
 }
 
 func (n *node) open(hcl string, script ...string) Config {
@@ -68,15 +72,16 @@ func (n *node) open(hcl string, script ...string) Config {
 		_, _, _ = clusters.Close(), mux.Close(), rig.Close()
 	})
 	n.t.Cleanup(n.stop)
-	return Config{File: file, QMgr: rig.Manager, Channels: channels, Clusters: clusters, Topics: pubsubtest.Open(n.t, clusters), Logger: logger}
+	topics := pubsubtest.Open(n.t, clusters)
+	n.admin = admin.New(admin.Config{QMgr: rig.Manager, Channels: channels, Clusters: clusters, Topics: topics, Logger: logger})
+	return Config{File: file, QMgr: rig.Manager, Channels: channels, Clusters: clusters, Topics: topics.Engine, Logger: logger}
 }
 
 // operator runs commands as a person would.
 func (n *node) operator(commands ...string) {
 	n.t.Helper()
-	service := admin.New(n.Manager, n.applied.Channels, unhurried{n.applied.Clusters}, n.applied.Topics, n.applied.Logger)
 	for _, command := range commands {
-		qmgrtest.Must(n.t, service.RunText(n.t.Context(), command, 1).Err())
+		qmgrtest.Must(n.t, n.applied.Admin.RunText(auth.With(n.t.Context(), auth.System), command, 1).Err())
 	}
 }
 

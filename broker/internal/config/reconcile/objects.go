@@ -67,7 +67,7 @@ func (a *Applied) applyObject(ctx context.Context, wanted config.Object, last ob
 		if kind := object.ChannelType.Of(def); kind != "" {
 			changes[object.ChannelType.Keyword()] = admin.Texts{string(kind)}
 		}
-		if _, err := a.admin.Ensure(ctx, admin.Spec{Type: def.Type(), Name: def.Name(), Attributes: changes}); err != nil {
+		if _, err := a.Admin.Ensure(ctx, admin.Spec{Type: def.Type(), Name: def.Name(), Attributes: changes}); err != nil {
 			return err
 		}
 		a.stopListener(def)
@@ -139,5 +139,5 @@ func (a *Applied) applyStart(ctx context.Context, wanted config.Object, last obj
 		}
 		request.Verb = "START"
 	}
-	return a.admin.RunRequest(ctx, request).Err()
+	return a.Admin.RunRequest(ctx, request).Err()
 }

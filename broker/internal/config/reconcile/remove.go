@@ -55,13 +55,13 @@ func (a *Applied) retire(ctx context.Context, last objectRecord, current object.
 	if status, _ := a.QMgr.QueueStatus(current.Name()); current.Type() == object.QLocal && status.Depth > 0 {
 		return errors.New("it holds messages")
 	}
-	if s := a.Topics.Engine.Subscription(current.Name()); current.Type() == object.Sub && s != nil && s.Managed() {
+	if s := a.Topics.Subscription(current.Name()); current.Type() == object.Sub && s != nil && s.Managed() {
 		if status, _ := a.QMgr.QueueStatus(s.Destination().Queue); status.Depth > 0 {
 			return errors.New("it holds messages")
 		}
 	}
 	a.stopListener(current)
-	return a.admin.Delete(ctx, current.Type().Namespace(), current.Name(), false)
+	return a.Admin.Delete(ctx, current.Type().Namespace(), current.Name(), false)
 }
 
 func (a *Applied) isAltered(last objectRecord, current object.Definition) bool {

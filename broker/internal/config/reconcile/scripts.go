@@ -96,7 +96,7 @@ func (a *Applied) runCommand(ctx context.Context, key string, command config.Com
 	if err != nil {
 		return commandRecord{}, err
 	}
-	outcome := a.admin.Run(ctx, sparing).Err()
+	outcome := a.Admin.Run(ctx, sparing).Err()
 	// A listener with CONTROL(QMGR) is running before any script does.
 	if begun && isRepetition(command, outcome) || command.Verb == "START" && errors.Is(outcome, reason.ListenerRunning) {
 		outcome = nil

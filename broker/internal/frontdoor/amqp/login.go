@@ -86,7 +86,7 @@ func (c *connection) login(user, secret string) (err error) {
 	})
 	c.user = c.admission.Principal
 	c.acting, c.origin.User = auth.With(c.server.ctx, c.user), user
-	if c.user != nil {
+	if c.user != nil && c.user != auth.System {
 		c.origin.User, c.origin.TakesClaims = c.user.User(), true
 	}
 	return err

@@ -16,10 +16,12 @@ import (
 
 	"github.com/ferrymq/ferry/broker/internal/admin"
 	"github.com/ferrymq/ferry/broker/internal/channel"
+	"github.com/ferrymq/ferry/broker/internal/channel/listener"
 	"github.com/ferrymq/ferry/broker/internal/cluster"
 	"github.com/ferrymq/ferry/broker/internal/ops/remote"
 	"github.com/ferrymq/ferry/broker/internal/pubsub/pubsubtest"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/trigger/service"
 	"github.com/ferrymq/ferry/broker/internal/xa"
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/object"
@@ -66,8 +68,11 @@ func (n *node) start() {
 	channels := ok(channel.Open(channel.Config{QMgr: manager, Mux: n.mux}))(n.t)
 	clusters := ok(cluster.Open(cluster.Config{QMgr: manager, Channels: channels, Site: cluster.Site{Mux: n.mux, Dir: n.dir}}))(n.t)
 	topics := pubsubtest.Open(n.t, clusters)
-	authority, commands := pubsubtest.Authority(n.t, topics), admin.New(manager, channels, clusters, topics, hclog.NewNullLogger())
-	commands.UseAuthority(authority)
+	authority := pubsubtest.Authority(n.t, topics)
+	commands := admin.New(admin.Config{
+		QMgr: manager, Channels: channels, Clusters: clusters, Topics: topics, Auth: authority, Logger: hclog.NewNullLogger(),
+		Listeners: ok(listener.Open(listener.Config{QMgr: manager, Mux: n.mux}))(n.t), Services: service.New(service.Config{QMgr: manager}),
+	})
 	api := New(Config{
 		QMgr: manager, Admin: commands, Auth: authority, Resource: ok(xa.OpenResource(manager))(n.t), Coordinator: ok(xa.OpenCoordinator(manager, nil, UnitOutcomes(manager), hclog.NewNullLogger()))(n.t),
 		Channels: channels, Clusters: clusters, Topics: topics,

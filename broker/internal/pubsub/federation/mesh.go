@@ -87,7 +87,6 @@ func Open(config Config) (*Mesh, error) {
 	}
 	m.Engine.UseClusterTopics(topicsOf(m.views))
 	m.Engine.UseRemote(m)
-	m.Clusters.Channels.DiscardIfGone(isNotice)
 	m.QMgr.Guard(func(_, after object.Definition) error {
 		if object.Parent.Of(after) == m.self {
 			return reason.Errorf(reason.AttributeValueError, "%s cannot be its own PARENT", m.self)

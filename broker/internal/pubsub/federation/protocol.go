@@ -57,8 +57,8 @@ func passageOf(m *message.Message) (p passage, ok bool) {
 	return p, ok
 }
 
-// isNotice reports a message that only keeps a partner up to date. One that comes back is told everything anew.
-func isNotice(m *message.Message) bool {
+// IsNotice reports a message that only keeps a partner up to date. One that comes back is told everything anew.
+func IsNotice(m *message.Message) bool {
 	p, sound := passageOf(m)
 	return sound && (p.Kind == news || p.Kind == retraction || p.Kind == catchUp)
 }

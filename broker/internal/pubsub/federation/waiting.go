@@ -52,7 +52,7 @@ func (m *Mesh) deliverWaiting(key waiting.Key) waiting.Deliver {
 		if retries.Again(err, refused) || err == nil || ctx.Err() != nil {
 			return err
 		}
-		if to.isGone(err) && isNotice(out) {
+		if to.isGone(err) && IsNotice(out) {
 			return nil
 		}
 		return unit.DeadLetter(ctx, qmgr.Letter{Message: out, To: to.address(), Cause: err, By: "publish/subscribe"})

@@ -25,8 +25,7 @@ func Open(t testing.TB, clusters *cluster.Manager) *federation.Mesh {
 
 // Authority returns one without users for the mesh's queue manager.
 func Authority(t testing.TB, m *federation.Mesh) *auth.Authority {
-	a, err := auth.Open(auth.Config{QMgr: m.QMgr, Logger: hclog.NewNullLogger()})
+	a, err := auth.Open(auth.Config{QMgr: m.QMgr, Topics: m.Engine, Logger: hclog.NewNullLogger()})
 	qmgrtest.Must(t, err)
-	a.UseTopics(m.Engine)
 	return a
 }

@@ -38,28 +38,8 @@ func (c Config) placeOf(setting, value string) (config.Place, bool) {
 	return c.file.Locate(setting, value)
 }
 
-func (c Config) seeds() map[string][]string {
-	seeds := make(map[string][]string)
-	for _, cluster := range c.fileOrNone().Clusters {
-		if cluster.Seeds != nil {
-			seeds[cluster.Name] = cluster.Seeds
-		}
-	}
-	return seeds
-}
-
-func (c Config) clusterKeys() map[string][]byte {
-	keys := make(map[string][]byte)
-	for _, cluster := range c.fileOrNone().Clusters {
-		if cluster.Key != nil {
-			keys[cluster.Name] = cluster.Key
-		}
-	}
-	return keys
-}
-
-// fileOrNone stands in for a missing file with one that allows nothing and runs nothing.
-func (c Config) fileOrNone() *config.File {
+// fileOrEmpty replaces a missing file with one that allows nothing and runs nothing.
+func (c Config) fileOrEmpty() *config.File {
 	if c.file == nil {
 		return &config.File{}
 	}

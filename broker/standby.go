@@ -1,0 +1,71 @@
+package broker
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/ferrymq/ferry/broker/internal/auth"
+	"github.com/ferrymq/ferry/broker/internal/cluster"
+	"github.com/ferrymq/ferry/broker/internal/config"
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/replication"
+)
+
+// standby is what an instance of a replicated queue manager runs whether or not it is the active one.
+type standby struct {
+	replication *replication.Node
+	auth        *auth.Authority
+	clusters    *cluster.Standby
+}
+
+func (b *Broker) startStandby() error {
+	s := b.settings
+	httpURL, amqpURL := b.doors.publicURLs(b)
+	node, err := replication.Open(replication.Config{
+		Settings: *s.replication, QMgr: b.qmgrConfig(), Mux: b.mux, Disk: b.disk, HTTP: httpURL, AMQP: amqpURL,
+		Activate: b.takeOver, Fail: b.fail,
+	})
+	if err != nil {
+		return err
+	}
+	node.UseFile(b.file.current.Digest(s.Name))
+	b.standby = &standby{
+		replication: node,
+		auth:        auth.ForStandby(b.authConfig()),
+		clusters:    cluster.StandBy(b.clusterSite(), s.Name, node.Storage),
+	}
+	b.closers.add(b.standby.clusters.Close)
+	b.doors.standBy(b)
+	b.closers.addErr(node.Close)
+	s.Logger.Info("instance is running", "name", s.Name, "instance", s.replication.Instance, "listen", b.Addr(), "http", httpURL,
+		"amqp", cmp.Or(amqpURL, off), "data", s.DataDir)
+	node.Start()
+	return nil
+}
+
+// takeOver makes this instance the active one, until stepDown is called.
+func (b *Broker) takeOver(storage *qmgr.Storage) (stepDown func() error, err error) {
+	resumeStandby := b.standby.clusters.Yield()
+	var active *activeQMgr
+	qm, err := storage.Activate()
+	if err == nil {
+		active, err = b.activate(qm)
+	}
+	if err != nil {
+		resumeStandby()
+		return nil, err
+	}
+	return func() error {
+		defer resumeStandby()
+		return active.closers.closeAllDespite(b.disk.Hung, time.Second)
+	}, nil
+}
+
+// useFile takes what a standby needs from a reloaded file.
+func (s *standby) useFile(file *config.File, name string) {
+	s.auth.Use(file.Policy)
+	s.replication.UseFile(file.Digest(name))
+	if file.Replication != nil {
+		s.replication.Readdress(file.Replication.Instances)
+	}
+}
