@@ -21,19 +21,19 @@ import (
 // Listen wraps a TCP listener, below any TLS, so that a get can tell whether its client has received the answer.
 // Connections beyond the limit wait to be accepted.
 func Listen(tcp net.Listener, limit int) net.Listener {
-	l := &listener{Listener: tcp, free: semaphore.NewWeighted(int64(limit))}
+	l := &limitedListener{Listener: tcp, free: semaphore.NewWeighted(int64(limit))}
 	l.open, l.stop = context.WithCancel(context.Background())
 	return l
 }
 
-type listener struct {
+type limitedListener struct {
 	net.Listener
 	free *semaphore.Weighted
 	open context.Context
 	stop context.CancelFunc
 }
 
-func (l *listener) Accept() (net.Conn, error) {
+func (l *limitedListener) Accept() (net.Conn, error) {
 	if l.free.Acquire(l.open, 1) != nil {
 		return nil, net.ErrClosed
 	}
@@ -45,7 +45,7 @@ func (l *listener) Accept() (net.Conn, error) {
 	return &socket{Conn: conn, wasRead: make(chan struct{}, 1), leave: sync.OnceFunc(func() { l.free.Release(1) })}, nil
 }
 
-func (l *listener) Close() error {
+func (l *limitedListener) Close() error {
 	l.stop()
 	return l.Listener.Close()
 }
