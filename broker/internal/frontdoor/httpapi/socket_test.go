@@ -30,7 +30,7 @@ func TestConnectionsBeyondTheLimitWait(t *testing.T) {
 	first := ok(l.Accept())(t)
 	_, _ = first.Close(), first.Close()
 	defer ok(l.Accept())(t).Close()
-	if l.(*listener).free.TryAcquire(1) {
+	if l.(*limitedListener).free.TryAcquire(1) {
 		t.Error("a second connection would be accepted")
 	}
 	go l.Close()
