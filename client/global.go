@@ -13,18 +13,16 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/mq/txn"
 	"github.com/ferrymq/ferry/internal/storage/xasql"
 )
 
 // Databases are an application's own pools, by the names of the configuration file's database blocks.
 type Databases map[string]*sql.DB
 
-// DatabaseBranch tells an application how to begin a database's part in a unit of work.
-type DatabaseBranch struct {
-	Database string `json:"database"`
-	Dialect  string `json:"dialect"`
-	Global   string `json:"global"`
-}
+// DatabaseBranch tells an application how to begin a database's branch of a unit of work. Its fields are the strings
+// Database (the name of the block), Dialect and Global (the global transaction id).
+type DatabaseBranch = txn.DatabaseBranch
 
 // GlobalUnit is a unit of work that takes in databases too. The queue manager coordinates it, and finishes it whatever
 // crashes. It is not safe for concurrent use.

@@ -3,39 +3,30 @@ package client
 import (
 	"context"
 	"net/http"
+
+	"github.com/ferrymq/ferry/internal/mq/replstatus"
 )
 
-// InstanceRole is the part that an instance of a replicated queue manager has.
-type InstanceRole string
+// InstanceRole is a string that gives the role of an instance of a replicated queue manager, such as "standby".
+type InstanceRole = replstatus.InstanceRole
 
 // The roles.
 const (
-	InstanceActive  InstanceRole = "active"
-	InstanceStandby InstanceRole = "standby"
-	InstanceJoining InstanceRole = "joining" // It has a copy of the journal, and votes once it has caught up.
-	InstanceCopying InstanceRole = "copying"
-	InstanceWaiting InstanceRole = "waiting" // It is in no group.
-	InstanceDown    InstanceRole = "down"
+	InstanceActive  = replstatus.InstanceActive  // It runs the queue manager.
+	InstanceStandby = replstatus.InstanceStandby // It follows the active instance, and can take over.
+	InstanceJoining = replstatus.InstanceJoining // It has a copy of the journal, and votes once it has caught up.
+	InstanceCopying = replstatus.InstanceCopying // It is receiving a copy of the journal.
+	InstanceWaiting = replstatus.InstanceWaiting // It is in no group.
+	InstanceDown    = replstatus.InstanceDown    // It does not answer, or its disk hangs or is full.
 )
 
-// Instance is one of a replicated queue manager's.
-type Instance struct {
-	Name    string       `json:"name"`
-	Address string       `json:"address"`
-	URL     string       `json:"url,omitempty"`
-	Role    InstanceRole `json:"role"`
-	// Index counts the groups of commits that it has stored, and Lag those of the active instance's that it lacks.
-	Index uint64 `json:"index"`
-	Lag   uint64 `json:"lag"`
-}
+// Instance describes one instance of a replicated queue manager. Its fields are Name, Address, URL, Role, Index (how many
+// groups of commits it has stored) and Lag (how many of the active instance's groups it lacks).
+type Instance = replstatus.Instance
 
-// Replication is the instances as one of them sees them.
-type Replication struct {
-	Instance  string     `json:"instance"`
-	Active    string     `json:"active,omitempty"`
-	Instances []Instance `json:"instances"`
-	Warnings  []string   `json:"warnings"`
-}
+// Replication describes all the instances, as one of them sees them. Its fields are Instance (the name of the one that
+// answered), Active (the name of the active one, or blank), Instances and Warnings.
+type Replication = replstatus.Replication
 
 // Replication is answered by any instance.
 func (c *Client) Replication(ctx context.Context) (Replication, error) {

@@ -3,109 +3,72 @@ package client
 import (
 	"cmp"
 	"context"
-	"encoding/hex"
-	"errors"
-	"fmt"
 	"net/http"
-	"strconv"
-	"strings"
 	"time"
+
+	"github.com/ferrymq/ferry/internal/mq/txn"
 )
 
-// XID names a branch of a global transaction. Each of its two parts has up to 64 bytes, of any value.
-type XID struct {
-	Format         int32
-	Global, Branch string
-}
+// XID names a branch of a global transaction. Its fields are Format, an int32, and the strings Global and Branch, each of
+// up to 64 bytes of any value. Its String and MarshalText methods write FORMAT.GLOBAL.BRANCH, with the last two in
+// hexadecimal, and UnmarshalText reads that.
+type XID = txn.XID
 
-// String writes FORMAT.GLOBAL.BRANCH, with the last two in hexadecimal.
-func (x XID) String() string { return fmt.Sprintf("%d.%x.%x", x.Format, x.Global, x.Branch) }
+// XACode is an integer: one of the XA specification's return codes.
+type XACode = txn.XACode
 
-// MarshalText is String.
-func (x XID) MarshalText() ([]byte, error) { return []byte(x.String()), nil }
-
-// UnmarshalText reads what String writes.
-func (x *XID) UnmarshalText(text []byte) error {
-	const maxPart, null = 64, -1
-	parts := append(strings.SplitN(string(text), ".", 3), "?", "?")
-	format, formatErr := strconv.ParseInt(parts[0], 10, 32)
-	global, globalErr := hex.DecodeString(parts[1])
-	branch, branchErr := hex.DecodeString(parts[2])
-	if errors.Join(formatErr, globalErr, branchErr) != nil || format == null || len(global) == 0 || max(len(global), len(branch)) > maxPart {
-		return fmt.Errorf("%.80q is no XID: write a format other than -1, and then 1 to 64 and 0 to 64 bytes in hexadecimal, as in 1.6162.01", text)
-	}
-	*x = XID{int32(format), string(global), string(branch)}
-	return nil
-}
-
-// XACode is one of the XA specification's return codes.
-type XACode int
-
-// The codes that Ferry gives.
+// The codes that Ferry returns.
 const (
-	XAHeuristicRollback XACode = 6   // XA_HEURRB
-	XAHeuristicCommit   XACode = 7   // XA_HEURCOM
-	XARolledBack        XACode = 100 // XA_RBROLLBACK
-	XATimedOut          XACode = 106 // XA_RBTIMEOUT
-	XAError             XACode = -3  // XAER_RMERR
-	XAUnknown           XACode = -4  // XAER_NOTA
-	XAInvalid           XACode = -5  // XAER_INVAL
-	XAProtocol          XACode = -6  // XAER_PROTO
-	XAUnavailable       XACode = -7  // XAER_RMFAIL
-	XADuplicate         XACode = -8  // XAER_DUPID
+	XAHeuristicRollback = txn.XAHeuristicRollback // XA_HEURRB, 6
+	XAHeuristicCommit   = txn.XAHeuristicCommit   // XA_HEURCOM, 7
+	XARolledBack        = txn.XARolledBack        // XA_RBROLLBACK, 100
+	XATimedOut          = txn.XATimedOut          // XA_RBTIMEOUT, 106
+	XAError             = txn.XAError             // XAER_RMERR, -3
+	XAUnknown           = txn.XAUnknown           // XAER_NOTA, -4
+	XAInvalid           = txn.XAInvalid           // XAER_INVAL, -5
+	XAProtocol          = txn.XAProtocol          // XAER_PROTO, -6
+	XAUnavailable       = txn.XAUnavailable       // XAER_RMFAIL, -7
+	XADuplicate         = txn.XADuplicate         // XAER_DUPID, -8
 )
 
-// XAFlag modifies a start or an end.
-type XAFlag string
+// XAFlag is a string that modifies [Branch.Start] or [Branch.End].
+type XAFlag = txn.XAFlag
 
-// The flags. The zero value is TMNOFLAGS at a start, and TMSUCCESS at an end.
+// The flags. The zero value is TMNOFLAGS for Start, and TMSUCCESS for End.
 const (
-	XAJoin    XAFlag = "join"
-	XAResume  XAFlag = "resume"
-	XASuspend XAFlag = "suspend"
-	XAFail    XAFlag = "fail"
+	XAJoin    = txn.XAJoin    // TMJOIN
+	XAResume  = txn.XAResume  // TMRESUME
+	XASuspend = txn.XASuspend // TMSUSPEND
+	XAFail    = txn.XAFail    // TMFAIL
 )
 
-// BranchState is where a branch stands.
-type BranchState string
+// BranchState is a string that gives the state of a branch, such as "prepared".
+type BranchState = txn.BranchState
 
 // The states. The last three are those of a branch that has ended.
 const (
-	BranchActive            BranchState = "active"
-	BranchIdle              BranchState = "idle"
-	BranchRollbackOnly      BranchState = "rollback_only"
-	BranchPrepared          BranchState = "prepared"
-	BranchHeuristicCommit   BranchState = "heuristic_commit"
-	BranchHeuristicRollback BranchState = "heuristic_rollback"
-	BranchCommitted         BranchState = "committed"
-	BranchRolledBack        BranchState = "rolled_back"
-	BranchReadOnly          BranchState = "read_only"
+	BranchActive            = txn.BranchActive            // It has been started, and accepts puts and gets.
+	BranchIdle              = txn.BranchIdle              // It has been ended or suspended, and is not prepared.
+	BranchRollbackOnly      = txn.BranchRollbackOnly      // It has failed or timed out.
+	BranchPrepared          = txn.BranchPrepared          // It is stored, and waits for a commit or a rollback.
+	BranchHeuristicCommit   = txn.BranchHeuristicCommit   // An operator has committed it.
+	BranchHeuristicRollback = txn.BranchHeuristicRollback // An operator has rolled it back.
+	BranchCommitted         = txn.BranchCommitted
+	BranchRolledBack        = txn.BranchRolledBack
+	BranchReadOnly          = txn.BranchReadOnly // It had nothing to commit when it was prepared.
 )
 
-// BranchStatus describes a branch of an outside transaction manager's.
-type BranchStatus struct {
-	XID      XID         `json:"xid"`
-	State    BranchState `json:"state"`
-	Since    time.Time   `json:"since,omitzero"` // Its start, or its prepare.
-	User     string      `json:"user,omitempty"`
-	Messages int         `json:"messages"`
-}
+// BranchStatus describes a branch that an external transaction manager has started. Its fields are its XID, its State,
+// Since (the time of its start, or of its prepare), the User who started it, and the number of Messages in it.
+type BranchStatus = txn.BranchStatus
 
-// Decision is a commit of the queue manager's own that some database has not confirmed yet.
-type Decision struct {
-	Unit    string    `json:"unit"`
-	Since   time.Time `json:"since"`
-	Awaited []string  `json:"awaited"`
-}
+// Decision is a commit that the queue manager has decided, and that some database has not confirmed yet. Its fields are
+// Unit (the id of the unit of work), Since (the time of the decision) and Awaited (the names of those databases).
+type Decision = txn.Decision
 
-// DatabaseStatus is how the queue manager last found a database.
-type DatabaseStatus struct {
-	Name    string `json:"name"`
-	Dialect string `json:"dialect"`
-	Error   string `json:"error,omitempty"`
-	// Settling counts the commits that it has made, and whose decisions are kept a little longer.
-	Settling int `json:"settling,omitempty"`
-}
+// DatabaseStatus is the result of the queue manager's last contact with a database. Its fields are Name, Dialect, Error
+// (blank if all is well) and Settling, which counts the finished commits whose decisions are kept a little longer.
+type DatabaseStatus = txn.DatabaseStatus
 
 // Transactions are the distributed transactions that are not finished.
 type Transactions struct {

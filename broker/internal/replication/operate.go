@@ -11,9 +11,9 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/mq/replstatus"
 	"github.com/ferrymq/ferry/internal/storage/diskwatch"
 	"github.com/ferrymq/ferry/internal/storage/journal"
 )
@@ -74,7 +74,7 @@ func (n *Node) mayFound(l *life, others map[string]report, force bool) error {
 	switch active, _ := n.Active(); {
 	case l.journal == nil:
 		return refuse("the journal of instance %s is damaged: run this against another, or salvage it first", n.Instance)
-	case active == n.Instance || others[active].Role == client.InstanceActive: // Its fresh report counts, not the last one seen.
+	case active == n.Instance || others[active].Role == replstatus.InstanceActive: // Its fresh report counts, not the last one seen.
 		return refuse("%s is replicated already, and instance %s is active: an instance that is new or wiped joins by itself", n.QMgr.Name, active)
 	case own.Group != "" && !force:
 		return refuse("instance %s is in a group already; only if most instances are lost for good, add --force", n.Instance)
@@ -164,7 +164,7 @@ func (n *Node) SwitchOver(to string) (string, error) {
 func (l *life) mayHandTo(p *peer) bool {
 	const nearly = 1000 // Records.
 	r := p.seen()
-	return l.leads() && r.Role == client.InstanceStandby && r.Damage == "" && !r.Declining && l.votes(r.Voter) &&
+	return l.leads() && r.Role == replstatus.InstanceStandby && r.Damage == "" && !r.Declining && l.votes(r.Voter) &&
 		l.transport.follower(r.Voter, l.raft.CurrentTerm()).match+nearly >= l.journal.Progress().Applied.Index
 }
 

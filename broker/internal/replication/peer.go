@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/mq/replstatus"
 	"github.com/ferrymq/ferry/internal/storage/journal"
 	"github.com/ferrymq/ferry/internal/transport/portmux"
 )
@@ -30,16 +30,16 @@ type question struct {
 
 // report is what an instance says of itself.
 type report struct {
-	Role    client.InstanceRole `json:"role"`
-	QMID    string              `json:"qmid,omitempty"`
-	Group   string              `json:"group,omitempty"`
-	Voter   voterID             `json:"voter,omitempty"`
-	Applied uint64              `json:"applied"`
-	Last    journal.Mark        `json:"last"`
-	Damage  string              `json:"damage,omitempty"`
-	File    string              `json:"file,omitempty"`
-	HTTP    string              `json:"http"`
-	AMQP    string              `json:"amqp,omitempty"`
+	Role    replstatus.InstanceRole `json:"role"`
+	QMID    string                  `json:"qmid,omitempty"`
+	Group   string                  `json:"group,omitempty"`
+	Voter   voterID                 `json:"voter,omitempty"`
+	Applied uint64                  `json:"applied"`
+	Last    journal.Mark            `json:"last"`
+	Damage  string                  `json:"damage,omitempty"`
+	File    string                  `json:"file,omitempty"`
+	HTTP    string                  `json:"http"`
+	AMQP    string                  `json:"amqp,omitempty"`
 	// HungFor is how long its disk has not answered. Its role is then down.
 	HungFor time.Duration `json:"hungFor,omitempty"`
 	// Room is the bytes left for messages, and nil from the first release. Full says that it would refuse them, and
@@ -78,7 +78,7 @@ func (p *peer) seen() report {
 	if r := p.last.Load(); r != nil {
 		return *r
 	}
-	return report{Role: client.InstanceDown, Error: "it has not been asked yet"}
+	return report{Role: replstatus.InstanceDown, Error: "it has not been asked yet"}
 }
 
 // trusts accepts only a certificate of this queue manager's.
@@ -176,10 +176,10 @@ func (p *peer) watch() {
 			return
 		}
 		r := p.seen()
-		if r.Role != client.InstanceDown {
+		if r.Role != replstatus.InstanceDown {
 			n.logger.Warn("an instance does not answer", "instance", p.name, "error", err)
 		}
-		r.Role, r.Error = client.InstanceDown, err.Error()
+		r.Role, r.Error = replstatus.InstanceDown, err.Error()
 		p.last.Store(&r)
 		sleep(n.ctx, n.ElectionTimeout/4)
 	}
@@ -206,7 +206,7 @@ func (p *peer) follow() error {
 		if before := p.last.Swap(&r); before == nil || before.Role != r.Role {
 			n.logger.Info("an instance has a new role", "instance", p.name, "role", r.Role)
 		}
-		if l := n.life.Load(); l.voter != nil && r.Group == l.voter.Group && r.Role != client.InstanceCopying {
+		if l := n.life.Load(); l.voter != nil && r.Group == l.voter.Group && r.Role != replstatus.InstanceCopying {
 			p.wants.Store(r.Applied)
 			l.limitRoom()
 		}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/mq/replstatus"
 	"github.com/ferrymq/ferry/internal/storage/journal"
 )
 
@@ -40,7 +40,7 @@ func (l *life) written() writtenMark {
 // otherVoters returns the reports of those that are up.
 func (l *life) otherVoters() (all []report) {
 	for _, p := range l.node.peers {
-		if r := p.seen(); (r.Role == client.InstanceStandby || r.Role == client.InstanceActive) && l.votes(r.Voter) {
+		if r := p.seen(); (r.Role == replstatus.InstanceStandby || r.Role == replstatus.InstanceActive) && l.votes(r.Voter) {
 			all = append(all, r)
 		}
 	}

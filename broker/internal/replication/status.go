@@ -9,15 +9,15 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/mq/replstatus"
 	"github.com/ferrymq/ferry/internal/storage/diskwatch"
 	"github.com/ferrymq/ferry/internal/storage/journal"
 )
 
 func (n *Node) report() report {
 	l := n.life.Load()
-	r := report{Role: client.InstanceWaiting, HTTP: n.HTTP, AMQP: n.AMQP, File: *cmp.Or(n.file.Load(), new(""))}
+	r := report{Role: replstatus.InstanceWaiting, HTTP: n.HTTP, AMQP: n.AMQP, File: *cmp.Or(n.file.Load(), new(""))}
 	r.Level, r.AgreedLevel = journal.NewestLevel, l.Level()
 	if damage := n.damage.Load(); damage != nil {
 		r.Damage = *damage
@@ -30,18 +30,18 @@ func (n *Node) report() report {
 		r.Stored = l.journal.Stats().DiskBytes
 	}
 	if l.voter != nil {
-		r.Group, r.Voter, r.Role = l.voter.Group, l.voter.ID, client.InstanceJoining
+		r.Group, r.Voter, r.Role = l.voter.Group, l.voter.ID, replstatus.InstanceJoining
 	}
 	r.HungFor = n.Disk.HungFor()
 	switch {
 	case r.HungFor > 0 || n.outOfRoom.Load():
-		r.Role = client.InstanceDown
+		r.Role = replstatus.InstanceDown
 	case n.receiving.Load():
-		r.Role = client.InstanceCopying
+		r.Role = replstatus.InstanceCopying
 	case l.serving.Load() && l.ctx.Err() == nil:
-		r.Role = client.InstanceActive
+		r.Role = replstatus.InstanceActive
 	case l.votes(r.Voter):
-		r.Role = client.InstanceStandby
+		r.Role = replstatus.InstanceStandby
 	}
 	return r
 }
@@ -61,7 +61,7 @@ type URLs struct{ HTTP, AMQP string }
 func (n *Node) Active() (string, URLs) {
 	l := n.life.Load()
 	for name, r := range n.reports() {
-		if r.Role != client.InstanceActive || name == n.Instance && !l.Leased() {
+		if r.Role != replstatus.InstanceActive || name == n.Instance && !l.Leased() {
 			continue
 		}
 		if name != n.Instance && r.Group == n.report().Group && l.ctx.Err() == nil && l.votes(l.voter.ID) {
@@ -108,9 +108,9 @@ func (n *Node) whyNoActive(reports map[string]report) (why string, soon bool) {
 	grouped, groups := 0, make(map[string]bool)
 	for _, name := range slices.Sorted(maps.Keys(reports)) {
 		switch r := reports[name]; {
-		case r.Role == client.InstanceDown && r.Error == "":
+		case r.Role == replstatus.InstanceDown && r.Error == "":
 			stuck = append(stuck, name)
-		case r.Role == client.InstanceDown:
+		case r.Role == replstatus.InstanceDown:
 			away = append(away, name)
 		case r.Group == "":
 			blank = append(blank, name)
@@ -139,9 +139,9 @@ func (n *Node) whyNoActive(reports map[string]report) (why string, soon bool) {
 }
 
 // Status describes all the instances, as this one last heard of them.
-func (n *Node) Status() client.Replication {
+func (n *Node) Status() replstatus.Replication {
 	reports := n.reports()
-	s, own, l := client.Replication{Instance: n.Instance, Warnings: []string{}}, reports[n.Instance], n.life.Load()
+	s, own, l := replstatus.Replication{Instance: n.Instance, Warnings: []string{}}, reports[n.Instance], n.life.Load()
 	warn := func(format string, args ...any) { s.Warnings = append(s.Warnings, fmt.Sprintf(format, args...)) }
 	s.Active, _ = n.Active()
 	if s.Active == "" {
@@ -155,12 +155,12 @@ func (n *Node) Status() client.Replication {
 			has = max(has, l.transport.follower(r.Voter, l.raft.CurrentTerm()).match)
 		}
 		newest := max(reports[s.Active].Applied, has)
-		p, instance := n.peers[name], client.Instance{Name: name, Address: n.Instances[name], URL: r.HTTP, Role: r.Role, Index: has, Lag: newest - has}
+		p, instance := n.peers[name], replstatus.Instance{Name: name, Address: n.Instances[name], URL: r.HTTP, Role: r.Role, Index: has, Lag: newest - has}
 		if p != nil {
 			instance.Address = *p.address.Load()
 		}
-		if s.Active != "" && r.Error == "" && r.Role != client.InstanceCopying && r.Group != reports[s.Active].Group {
-			instance.Role = client.InstanceWaiting // Whatever it is in a group of its own.
+		if s.Active != "" && r.Error == "" && r.Role != replstatus.InstanceCopying && r.Group != reports[s.Active].Group {
+			instance.Role = replstatus.InstanceWaiting // Whatever it is in a group of its own.
 		}
 		s.Instances = append(s.Instances, instance)
 		switch {
@@ -174,7 +174,7 @@ func (n *Node) Status() client.Replication {
 			warn("instances %s and %s are in different groups: stop the one whose data does not count, and move its data directory aside", n.Instance, name)
 		case r.Damage != "":
 			warn("instance %s is rebuilt from the others as soon as they can spare it, since %s; check its disk", name, r.Damage)
-		case p != nil && p.trouble.Load() != nil && r.Role != client.InstanceStandby && r.Role != client.InstanceActive:
+		case p != nil && p.trouble.Load() != nil && r.Role != replstatus.InstanceStandby && r.Role != replstatus.InstanceActive:
 			warn("instance %s cannot be brought up to date: %s", name, *cmp.Or(p.trouble.Load(), new("")))
 		case r.File != own.File:
 			warn("the files of instances %s and %s define different objects: make them the same, and reload each", n.Instance, name)

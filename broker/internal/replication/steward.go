@@ -8,7 +8,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/mq/replstatus"
 	"github.com/ferrymq/ferry/internal/transport/raftnet"
 )
 
@@ -51,7 +51,7 @@ func (l *life) tend(p *peer) {
 	var stuck standstill
 	for pause, earlier := tick, uint64(math.MaxUint64); sleep(l.ctx, pause); {
 		r, term := p.seen(), l.raft.CurrentTerm()
-		if !l.leads() || r.Role == client.InstanceDown || r.Role == client.InstanceCopying || r.Group != "" && r.Group != l.voter.Group {
+		if !l.leads() || r.Role == replstatus.InstanceDown || r.Role == replstatus.InstanceCopying || r.Group != "" && r.Group != l.voter.Group {
 			pause = tick
 			continue
 		}
@@ -84,7 +84,7 @@ func (l *life) tend(p *peer) {
 func (l *life) canSpare(id voterID) bool {
 	voters, present := l.voters(), 1
 	for _, p := range l.node.peers {
-		if r := p.seen(); r.Role == client.InstanceStandby && r.Voter != id && l.votes(r.Voter) {
+		if r := p.seen(); r.Role == replstatus.InstanceStandby && r.Voter != id && l.votes(r.Voter) {
 			present++
 		}
 	}
@@ -94,7 +94,7 @@ func (l *life) canSpare(id voterID) bool {
 // dismissStrangers removes the instances that the block no longer names, once all that it does name vote.
 func (l *life) dismissStrangers() {
 	for _, p := range l.node.peers {
-		if r := p.seen(); r.Role != client.InstanceStandby || !l.votes(r.Voter) {
+		if r := p.seen(); r.Role != replstatus.InstanceStandby || !l.votes(r.Voter) {
 			return
 		}
 	}

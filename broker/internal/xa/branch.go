@@ -8,33 +8,33 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
-	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/mq/txn"
 	"github.com/ferrymq/ferry/internal/storage/journal"
 )
 
 // branch holds XA's rules of state. HTTP has no threads, so it counts associations where XA names them.
 type branch struct {
 	resource *Resource
-	shown    atomic.Pointer[client.BranchStatus] // For those who cannot wait for mu.
+	shown    atomic.Pointer[txn.BranchStatus] // For those who cannot wait for mu.
 	// interrupt ends a get that waits in the branch.
 	interrupted context.Context
 	interrupt   context.CancelFunc
 
 	mu sync.Mutex // Held for the whole of a request.
-	client.BranchStatus
+	txn.BranchStatus
 	unit              *qmgr.Unit
 	active, suspended int
 	bytes             int64
 	timeout           time.Duration
 	deadline          time.Time
 	timer             *time.Timer
-	cause             client.XACode // Why it can only roll back.
+	cause             txn.XACode // Why it can only roll back.
 	ended             bool
 	doubt             error // Set if the journal has failed under it, after which only a restart can tell its state.
 }
 
-func (r *Resource) newBranch(status client.BranchStatus) *branch {
+func (r *Resource) newBranch(status txn.BranchStatus) *branch {
 	b := &branch{resource: r, BranchStatus: status}
 	b.interrupted, b.interrupt = context.WithCancel(context.Background())
 	b.show()
@@ -43,14 +43,14 @@ func (r *Resource) newBranch(status client.BranchStatus) *branch {
 
 func (b *branch) show() { b.shown.Store(new(b.BranchStatus)) }
 
-func (b *branch) isOpen() bool { return b.State == client.BranchActive || b.State == client.BranchIdle }
+func (b *branch) isOpen() bool { return b.State == txn.BranchActive || b.State == txn.BranchIdle }
 
 // touch follows each step, and starts the time-out anew.
 func (b *branch) touch() {
 	if b.isOpen() {
-		b.State, b.Messages = client.BranchIdle, b.unit.Len()
+		b.State, b.Messages = txn.BranchIdle, b.unit.Len()
 		if b.active > 0 {
-			b.State = client.BranchActive
+			b.State = txn.BranchActive
 		}
 		b.deadline = time.Now().Add(b.timeout)
 		b.timer.Reset(b.timeout)
@@ -65,17 +65,17 @@ func (b *branch) expire() {
 	case time.Now().Before(b.deadline) || b.doubt != nil:
 	case b.isOpen():
 		b.unit.MarkLost()
-		b.doom(client.XATimedOut)
-	case b.State == client.BranchRollbackOnly:
-		b.end(client.BranchRolledBack)
+		b.doom(txn.XATimedOut)
+	case b.State == txn.BranchRollbackOnly:
+		b.end(txn.BranchRolledBack)
 	}
 }
 
 // doom frees the messages at once, and keeps the branch to say why.
-func (b *branch) doom(cause client.XACode) {
+func (b *branch) doom(cause txn.XACode) {
 	b.unit.Backout()
 	b.unload()
-	b.State, b.Messages, b.cause, b.deadline = client.BranchRollbackOnly, 0, cause, time.Now().Add(doomedFor)
+	b.State, b.Messages, b.cause, b.deadline = txn.BranchRollbackOnly, 0, cause, time.Now().Add(doomedFor)
 	b.timer.Reset(doomedFor)
 	b.show()
 }
@@ -85,7 +85,7 @@ func (b *branch) unload() {
 	b.bytes = 0
 }
 
-func (b *branch) end(as client.BranchState) {
+func (b *branch) end(as txn.BranchState) {
 	b.State, b.ended = as, true
 	if b.timer != nil {
 		b.timer.Stop()
@@ -101,37 +101,37 @@ func (b *branch) end(as client.BranchState) {
 // obstacle words why the branch's state does not allow a step.
 func (b *branch) obstacle(step string) error {
 	switch {
-	case b.State == client.BranchRollbackOnly && b.cause == client.XATimedOut:
+	case b.State == txn.BranchRollbackOnly && b.cause == txn.XATimedOut:
 		return refuse(b.cause, b.XID, "was rolled back, since it went unused for %v", b.timeout)
-	case b.State == client.BranchRollbackOnly:
+	case b.State == txn.BranchRollbackOnly:
 		return refuse(b.cause, b.XID, "was rolled back: it has failed, or an operator has ended it")
 	case b.suspended > 0 && b.active == 0:
-		return refuse(client.XAProtocol, b.XID, "cannot %s while it is suspended: resume or end it", step)
+		return refuse(txn.XAProtocol, b.XID, "cannot %s while it is suspended: resume or end it", step)
 	}
-	return refuse(client.XAProtocol, b.XID, "cannot %s while it is %s", step, b.State)
+	return refuse(txn.XAProtocol, b.XID, "cannot %s while it is %s", step, b.State)
 }
 
-func (b *branch) rejoin(flag client.XAFlag) error {
-	if !b.isOpen() || flag == client.XAResume && b.suspended == 0 {
+func (b *branch) rejoin(flag txn.XAFlag) error {
+	if !b.isOpen() || flag == txn.XAResume && b.suspended == 0 {
 		return b.obstacle(string(flag))
 	}
 	b.active++
-	if flag == client.XAResume {
+	if flag == txn.XAResume {
 		b.suspended--
 	}
 	return nil
 }
 
-func (b *branch) leave(flag client.XAFlag) error {
+func (b *branch) leave(flag txn.XAFlag) error {
 	switch {
-	case b.State == client.BranchRollbackOnly && flag == client.XAFail:
+	case b.State == txn.BranchRollbackOnly && flag == txn.XAFail:
 		return nil
-	case !b.isOpen() || b.active == 0 && (b.suspended == 0 || flag == client.XASuspend):
+	case !b.isOpen() || b.active == 0 && (b.suspended == 0 || flag == txn.XASuspend):
 		return b.obstacle("end")
-	case flag == client.XAFail:
+	case flag == txn.XAFail:
 		b.unit.MarkFailed()
-		b.doom(client.XARolledBack)
-	case flag == client.XASuspend:
+		b.doom(txn.XARolledBack)
+	case flag == txn.XASuspend:
 		b.active, b.suspended = b.active-1, b.suspended+1
 	case b.active > 0:
 		b.active--
@@ -142,7 +142,7 @@ func (b *branch) leave(flag client.XAFlag) error {
 }
 
 func (b *branch) work(ctx context.Context, size int64, do func(context.Context, *qmgr.Unit) error) error {
-	if b.State != client.BranchActive {
+	if b.State != txn.BranchActive {
 		return b.obstacle("put or get")
 	}
 	if b.resource.bytes.Load()+size > maxOpenBytes {
@@ -156,21 +156,21 @@ func (b *branch) work(ctx context.Context, size int64, do func(context.Context, 
 	b.bytes = int64(b.unit.Size())
 	if errors.Is(err, reason.BackedOut) {
 		b.unit.MarkFailed()
-		b.doom(client.XARolledBack)
+		b.doom(txn.XARolledBack)
 	} else if err != nil && b.interrupted.Err() != nil {
-		return refuse(client.XARolledBack, b.XID, "is being rolled back")
+		return refuse(txn.XARolledBack, b.XID, "is being rolled back")
 	}
 	return err
 }
 
 // vote refuses a branch that is not ready for a decision. One that can only roll back ends by saying so.
 func (b *branch) vote(step string) error {
-	if b.State == client.BranchIdle && b.suspended == 0 {
+	if b.State == txn.BranchIdle && b.suspended == 0 {
 		return nil
 	}
 	err := b.obstacle(step)
-	if b.State == client.BranchRollbackOnly {
-		b.end(client.BranchRolledBack)
+	if b.State == txn.BranchRollbackOnly {
+		b.end(txn.BranchRolledBack)
 	}
 	return err
 }
@@ -179,17 +179,17 @@ func (b *branch) vote(step string) error {
 func (b *branch) stored(err error) error {
 	if code := reason.Of(err); b.isOpen() && (code == reason.SpaceNotAvailable || code == reason.SyncpointLimitReached) {
 		b.unit.Backout()
-		b.end(client.BranchRolledBack)
-		return Error{err, client.XARolledBack}
+		b.end(txn.BranchRolledBack)
+		return Error{err, txn.XARolledBack}
 	}
 	if err != nil {
-		b.doubt = Error{reason.Errorf(reason.OutcomePending, "the state of branch %s is known only after a restart: %v", b.XID, err), client.XAUnavailable}
+		b.doubt = Error{reason.Errorf(reason.OutcomePending, "the state of branch %s is known only after a restart: %v", b.XID, err), txn.XAUnavailable}
 	}
 	return b.doubt
 }
 
 func (b *branch) prepare() error {
-	if b.State == client.BranchPrepared {
+	if b.State == txn.BranchPrepared {
 		return nil // Its first answer may have been lost.
 	}
 	if err := b.vote("prepare"); err != nil {
@@ -197,12 +197,12 @@ func (b *branch) prepare() error {
 	}
 	if b.unit.Len() <= 0 && b.unit.Entry().Empty() {
 		b.unit.Backout()
-		b.end(client.BranchReadOnly)
+		b.end(txn.BranchReadOnly)
 		return nil
 	}
 	var entry journal.Entry
 	status := b.BranchStatus
-	status.State, status.Since = client.BranchPrepared, time.Now().UTC()
+	status.State, status.Since = txn.BranchPrepared, time.Now().UTC()
 	b.resource.inDoubt.Set(&entry, b.XID.String(), status)
 	if err := b.stored(b.unit.Prepare(b.XID.String(), &entry)); err != nil {
 		return err
@@ -215,10 +215,10 @@ func (b *branch) prepare() error {
 
 func (b *branch) heuristic() error {
 	switch b.State {
-	case client.BranchHeuristicCommit:
-		return refuse(client.XAHeuristicCommit, b.XID, "has been committed by an operator: forget it")
-	case client.BranchHeuristicRollback:
-		return refuse(client.XAHeuristicRollback, b.XID, "has been rolled back by an operator: forget it")
+	case txn.BranchHeuristicCommit:
+		return refuse(txn.XAHeuristicCommit, b.XID, "has been committed by an operator: forget it")
+	case txn.BranchHeuristicRollback:
+		return refuse(txn.XAHeuristicRollback, b.XID, "has been rolled back by an operator: forget it")
 	}
 	return nil
 }
@@ -231,49 +231,49 @@ func (b *branch) commit(onePhase bool) error {
 		if err := b.vote("commit in one phase"); err != nil {
 			return err
 		}
-	case b.State != client.BranchPrepared:
-		return refuse(client.XAProtocol, b.XID, "is not prepared: prepare it, or commit in one phase")
+	case b.State != txn.BranchPrepared:
+		return refuse(txn.XAProtocol, b.XID, "is not prepared: prepare it, or commit in one phase")
 	}
-	return b.settle(client.BranchCommitted)
+	return b.settle(txn.BranchCommitted)
 }
 
 func (b *branch) rollback() error {
 	switch {
 	case b.heuristic() != nil:
 		return b.heuristic()
-	case b.State == client.BranchPrepared:
+	case b.State == txn.BranchPrepared:
 		b.unit.MarkFailed()
-		return b.settle(client.BranchRolledBack)
-	case b.State == client.BranchActive:
+		return b.settle(txn.BranchRolledBack)
+	case b.State == txn.BranchActive:
 		return b.obstacle("roll back")
 	}
 	b.unit.MarkFailed()
 	b.unit.Backout()
-	b.end(client.BranchRolledBack)
+	b.end(txn.BranchRolledBack)
 	return nil
 }
 
 func (b *branch) decide(commit bool) error {
-	outcome := client.BranchHeuristicRollback
+	outcome := txn.BranchHeuristicRollback
 	if commit {
-		outcome = client.BranchHeuristicCommit
+		outcome = txn.BranchHeuristicCommit
 	}
 	switch {
-	case b.State == outcome || b.State == client.BranchRollbackOnly && !commit:
+	case b.State == outcome || b.State == txn.BranchRollbackOnly && !commit:
 		return nil
-	case b.State == client.BranchPrepared:
+	case b.State == txn.BranchPrepared:
 		return b.settle(outcome)
 	case b.isOpen() && !commit:
-		b.doom(client.XARolledBack)
+		b.doom(txn.XARolledBack)
 		return nil
 	}
 	return b.obstacle("be decided so")
 }
 
 // settle stores an outcome together with its effect on the messages.
-func (b *branch) settle(outcome client.BranchState) error {
+func (b *branch) settle(outcome txn.BranchState) error {
 	r, name, status := b.resource, b.XID.String(), b.BranchStatus
-	commits, entry := outcome == client.BranchCommitted || outcome == client.BranchHeuristicCommit, new(journal.Entry)
+	commits, entry := outcome == txn.BranchCommitted || outcome == txn.BranchHeuristicCommit, new(journal.Entry)
 	if commits {
 		entry = b.unit.Entry()
 	}
@@ -300,11 +300,11 @@ func (b *branch) settle(outcome client.BranchState) error {
 
 func (b *branch) forget() error {
 	if b.heuristic() == nil {
-		return refuse(client.XAProtocol, b.XID, "is %s, and only what an operator has decided can be forgotten", b.State)
+		return refuse(txn.XAProtocol, b.XID, "is %s, and only what an operator has decided can be forgotten", b.State)
 	}
 	if err := b.stored(b.resource.inDoubt.Erase(b.XID.String())); err != nil {
 		return err
 	}
-	b.end(map[bool]client.BranchState{true: client.BranchCommitted, false: client.BranchRolledBack}[b.State == client.BranchHeuristicCommit])
+	b.end(map[bool]txn.BranchState{true: txn.BranchCommitted, false: txn.BranchRolledBack}[b.State == txn.BranchHeuristicCommit])
 	return nil
 }

@@ -14,9 +14,9 @@ import (
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
-	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/mq/txn"
 )
 
 // Coordinator decides the units of work that take in databases. It is safe for concurrent use.
@@ -27,7 +27,7 @@ type Coordinator struct {
 	qm        *qmgr.Manager
 	logger    hclog.Logger
 	databases map[string]*database
-	table     table.Table[client.Decision]
+	table     table.Table[txn.Decision]
 	dropped   table.Table[string] // By database, the greatest unit whose decision has been dropped.
 	dropping  sync.Mutex
 	committed Outcomes
@@ -45,7 +45,7 @@ type Outcomes func(unit string) (committed bool, err error)
 // OpenCoordinator recovers the decisions, and from then on finishes every branch of its own.
 func OpenCoordinator(qm *qmgr.Manager, databases []Database, committed Outcomes, logger hclog.Logger) (*Coordinator, error) {
 	c := &Coordinator{
-		qm: qm, logger: logger, table: table.Open[client.Decision](qm.Tables(), table.XADecisions),
+		qm: qm, logger: logger, table: table.Open[txn.Decision](qm.Tables(), table.XADecisions),
 		dropped: table.Open[string](qm.Tables(), table.XADroppedDecisions), committed: committed,
 		databases: make(map[string]*database), open: make(map[string]bool), decisions: make(map[string]*decision),
 	}
@@ -113,9 +113,9 @@ func (c *Coordinator) Begin(ctx context.Context, unit string, names []string) (*
 }
 
 // Branches tells the application how to name them.
-func (g *Global) Branches() (all []client.DatabaseBranch) {
+func (g *Global) Branches() (all []txn.DatabaseBranch) {
 	for _, d := range g.databases {
-		all = append(all, client.DatabaseBranch{Database: d.Name, Dialect: string(d.Dialect), Global: d.branch(g.unit).Global})
+		all = append(all, txn.DatabaseBranch{Database: d.Name, Dialect: string(d.Dialect), Global: d.branch(g.unit).Global})
 	}
 	return all
 }
@@ -123,7 +123,7 @@ func (g *Global) Branches() (all []client.DatabaseBranch) {
 // Decide adds the decision to commit to the unit, if the queue manager itself finds every branch prepared: one that it
 // cannot see, it could not finish.
 func (g *Global) Decide(ctx context.Context, unit *qmgr.Unit) error {
-	record, c := client.Decision{Unit: g.unit, Since: time.Now().UTC()}, g.coordinator
+	record, c := txn.Decision{Unit: g.unit, Since: time.Now().UTC()}, g.coordinator
 	for _, d := range g.databases {
 		prepared, err := d.prepared(ctx)
 		if err == nil && !prepared[g.unit] {
@@ -177,17 +177,17 @@ func (c *Coordinator) Forget(unit string) error {
 }
 
 // Databases says how each was last found, and names those that only a decision knows of.
-func (c *Coordinator) Databases() []client.DatabaseStatus {
-	all := make(map[string]client.DatabaseStatus)
+func (c *Coordinator) Databases() []txn.DatabaseStatus {
+	all := make(map[string]txn.DatabaseStatus)
 	for _, d := range c.Decisions() {
 		for _, name := range d.Awaited {
-			all[name] = client.DatabaseStatus{Name: name, Error: "database " + name + " has commits to finish, and no block in the configuration file: put that back or, if it is gone for good, run ferry tx forget UNIT"}
+			all[name] = txn.DatabaseStatus{Name: name, Error: "database " + name + " has commits to finish, and no block in the configuration file: put that back or, if it is gone for good, run ferry tx forget UNIT"}
 		}
 	}
 	for name, d := range c.databases {
-		all[name] = client.DatabaseStatus{Name: name, Dialect: string(d.Dialect), Error: *cmp.Or(d.trouble.Load(), new("")), Settling: c.settling(name)}
+		all[name] = txn.DatabaseStatus{Name: name, Dialect: string(d.Dialect), Error: *cmp.Or(d.trouble.Load(), new("")), Settling: c.settling(name)}
 	}
-	return slices.SortedFunc(maps.Values(all), func(a, b client.DatabaseStatus) int { return cmp.Compare(a.Name, b.Name) })
+	return slices.SortedFunc(maps.Values(all), func(a, b txn.DatabaseStatus) int { return cmp.Compare(a.Name, b.Name) })
 }
 
 func (c *Coordinator) settling(database string) (count int) {
@@ -202,7 +202,7 @@ func (c *Coordinator) settling(database string) (count int) {
 }
 
 // Decisions lists those that some database has not confirmed, oldest first.
-func (c *Coordinator) Decisions() (all []client.Decision) {
+func (c *Coordinator) Decisions() (all []txn.Decision) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, d := range c.decisions {
@@ -212,6 +212,6 @@ func (c *Coordinator) Decisions() (all []client.Decision) {
 			all = append(all, shown)
 		}
 	}
-	slices.SortFunc(all, func(a, b client.Decision) int { return a.Since.Compare(b.Since) })
+	slices.SortFunc(all, func(a, b txn.Decision) int { return a.Since.Compare(b.Since) })
 	return all
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
-	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/mq/txn"
 	"github.com/ferrymq/ferry/internal/storage/journal"
 )
 
@@ -18,25 +18,25 @@ const keptOutcomes = 50_000
 
 // outcomes remembers how the latest branches ended, for a transaction manager whose answer was lost.
 type outcomes struct {
-	table  table.Table[client.BranchStatus]
-	recent *lru.Cache[client.XID, client.BranchStatus] // With those that ended without a write.
+	table  table.Table[txn.BranchStatus]
+	recent *lru.Cache[txn.XID, txn.BranchStatus] // With those that ended without a write.
 
 	mu    sync.Mutex
-	byAge []client.BranchStatus // Those in the table.
+	byAge []txn.BranchStatus // Those in the table.
 }
 
 func openOutcomes(qm *qmgr.Manager) (*outcomes, error) {
-	o := &outcomes{table: table.Open[client.BranchStatus](qm.Tables(), table.XAOutcomes)}
-	o.recent, _ = lru.New[client.XID, client.BranchStatus](maxBranches) // It fails only for a size below one.
+	o := &outcomes{table: table.Open[txn.BranchStatus](qm.Tables(), table.XAOutcomes)}
+	o.recent, _ = lru.New[txn.XID, txn.BranchStatus](maxBranches) // It fails only for a size below one.
 	all, err := o.table.All()
-	o.byAge = slices.SortedFunc(maps.Values(all), func(a, b client.BranchStatus) int { return a.Since.Compare(b.Since) })
+	o.byAge = slices.SortedFunc(maps.Values(all), func(a, b txn.BranchStatus) int { return a.Since.Compare(b.Since) })
 	return o, err
 }
 
-func (o *outcomes) note(status client.BranchStatus) { o.recent.Add(status.XID, status) }
+func (o *outcomes) note(status txn.BranchStatus) { o.recent.Add(status.XID, status) }
 
 // store also drops the oldest, unless its XID has been used again.
-func (o *outcomes) store(to *journal.Entry, status client.BranchStatus) {
+func (o *outcomes) store(to *journal.Entry, status txn.BranchStatus) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	status.Since = time.Now().UTC()
@@ -47,7 +47,7 @@ func (o *outcomes) store(to *journal.Entry, status client.BranchStatus) {
 	o.byAge = append(o.byAge, status)
 }
 
-func (o *outcomes) find(xid client.XID) (client.BranchStatus, bool) {
+func (o *outcomes) find(xid txn.XID) (txn.BranchStatus, bool) {
 	if status, found := o.recent.Get(xid); found {
 		return status, true
 	}
@@ -55,7 +55,7 @@ func (o *outcomes) find(xid client.XID) (client.BranchStatus, bool) {
 	return status, found && err == nil
 }
 
-func (o *outcomes) erase(xid client.XID) error {
+func (o *outcomes) erase(xid txn.XID) error {
 	o.recent.Remove(xid)
 	if _, found, err := o.table.Get(xid.String()); !found {
 		return err

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
-	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/mq/txn"
 )
 
 const (
@@ -22,13 +22,13 @@ const (
 )
 
 type decision struct {
-	client.Decision
+	txn.Decision
 	known   time.Time            // When this process learnt of it.
 	absent  map[string]time.Time // Since when each database has not listed its branch.
 	settled map[string]bool
 }
 
-func newDecision(record client.Decision) *decision {
+func newDecision(record txn.Decision) *decision {
 	return &decision{record, time.Now(), make(map[string]time.Time), make(map[string]bool)}
 }
 

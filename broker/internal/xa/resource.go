@@ -15,8 +15,8 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
-	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/mq/txn"
 )
 
 // Limits. docs/transactions.md states them.
@@ -31,37 +31,37 @@ const (
 // Error is a refusal with the code that XA has for it.
 type Error struct {
 	error
-	Code client.XACode
+	Code txn.XACode
 }
 
 func (e Error) Unwrap() error { return e.error }
 
 // Coded gives any error a code.
-func Coded(err error, code client.XACode) error { return Error{err, code} }
+func Coded(err error, code txn.XACode) error { return Error{err, code} }
 
-var reasons = map[client.XACode]reason.Code{
-	client.XARolledBack: reason.BackedOut, client.XATimedOut: reason.BackedOut, client.XAUnknown: reason.UnknownObjectName,
-	client.XADuplicate: reason.ObjectAlreadyExists, client.XAError: reason.ResourceProblem,
+var reasons = map[txn.XACode]reason.Code{
+	txn.XARolledBack: reason.BackedOut, txn.XATimedOut: reason.BackedOut, txn.XAUnknown: reason.UnknownObjectName,
+	txn.XADuplicate: reason.ObjectAlreadyExists, txn.XAError: reason.ResourceProblem,
 }
 
-func refuse(code client.XACode, xid client.XID, format string, args ...any) error {
+func refuse(code txn.XACode, xid txn.XID, format string, args ...any) error {
 	return Error{reason.Errorf(cmp.Or(reasons[code], reason.ObjectInUse), "branch %s %s", xid, fmt.Sprintf(format, args...)), code}
 }
 
 // Resource is the resource manager. It is safe for concurrent use.
 type Resource struct {
 	qm       *qmgr.Manager
-	inDoubt  table.Table[client.BranchStatus]
+	inDoubt  table.Table[txn.BranchStatus]
 	outcomes *outcomes
 	bytes    atomic.Int64
 
 	mu       sync.Mutex
-	branches map[client.XID]*branch
+	branches map[txn.XID]*branch
 }
 
 // OpenResource recovers the branches that are prepared, or that an operator has decided.
 func OpenResource(qm *qmgr.Manager) (r *Resource, err error) {
-	r = &Resource{qm: qm, inDoubt: table.Open[client.BranchStatus](qm.Tables(), table.XABranches), branches: make(map[client.XID]*branch)}
+	r = &Resource{qm: qm, inDoubt: table.Open[txn.BranchStatus](qm.Tables(), table.XABranches), branches: make(map[txn.XID]*branch)}
 	if r.outcomes, err = openOutcomes(qm); err != nil {
 		return nil, err
 	}
@@ -69,8 +69,8 @@ func OpenResource(qm *qmgr.Manager) (r *Resource, err error) {
 	for name, status := range all {
 		b := r.newBranch(status)
 		b.unit = qm.Recovered(name)
-		if b.unit == nil && status.State == client.BranchPrepared {
-			b.State = client.BranchHeuristicRollback // Only a salvage can have parted the two records.
+		if b.unit == nil && status.State == txn.BranchPrepared {
+			b.State = txn.BranchHeuristicRollback // Only a salvage can have parted the two records.
 		}
 		b.show()
 		r.branches[status.XID] = b
@@ -84,7 +84,7 @@ func (r *Resource) Close() {
 		b.interrupt()
 		b.mu.Lock()
 		if b.isOpen() {
-			b.doom(client.XARolledBack)
+			b.doom(txn.XARolledBack)
 			b.timer.Stop()
 		}
 		b.mu.Unlock()
@@ -98,34 +98,34 @@ func (r *Resource) all() []*branch {
 }
 
 // Branches lists those that have not ended, oldest first.
-func (r *Resource) Branches() []client.BranchStatus {
-	all := []client.BranchStatus{}
+func (r *Resource) Branches() []txn.BranchStatus {
+	all := []txn.BranchStatus{}
 	for _, b := range r.all() {
 		all = append(all, *b.shown.Load())
 	}
-	slices.SortFunc(all, func(a, b client.BranchStatus) int {
+	slices.SortFunc(all, func(a, b txn.BranchStatus) int {
 		return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.XID.String(), b.XID.String()))
 	})
 	return all
 }
 
 // Recover lists the caller's branches that await a commit, a rollback or a forget.
-func (r *Resource) Recover(ctx context.Context) []client.BranchStatus {
-	return slices.DeleteFunc(r.Branches(), func(s client.BranchStatus) bool { return !IsInDoubt(s.State) || !owns(ctx, s) })
+func (r *Resource) Recover(ctx context.Context) []txn.BranchStatus {
+	return slices.DeleteFunc(r.Branches(), func(s txn.BranchStatus) bool { return !IsInDoubt(s.State) || !owns(ctx, s) })
 }
 
 // IsInDoubt reports whether a branch in that state is stored, and never times out.
-func IsInDoubt(state client.BranchState) bool {
-	return state == client.BranchPrepared || state == client.BranchHeuristicCommit || state == client.BranchHeuristicRollback
+func IsInDoubt(state txn.BranchState) bool {
+	return state == txn.BranchPrepared || state == txn.BranchHeuristicCommit || state == txn.BranchHeuristicRollback
 }
 
 // owns keeps users from each other's branches, whose XIDs are no secret.
-func owns(ctx context.Context, s client.BranchStatus) bool {
+func owns(ctx context.Context, s txn.BranchStatus) bool {
 	p := auth.From(ctx)
 	return p.IsAdmin() || p != nil && p.User() == s.User
 }
 
-func (r *Resource) find(ctx context.Context, xid client.XID) *branch {
+func (r *Resource) find(ctx context.Context, xid txn.XID) *branch {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if b := r.branches[xid]; b != nil && owns(ctx, *b.shown.Load()) {
@@ -135,7 +135,7 @@ func (r *Resource) find(ctx context.Context, xid client.XID) *branch {
 }
 
 // step runs do on a branch. One that has ended passes only if that was in one of the harmless states.
-func (r *Resource) step(ctx context.Context, xid client.XID, do func(*branch) error, harmless ...client.BranchState) (client.BranchStatus, error) {
+func (r *Resource) step(ctx context.Context, xid txn.XID, do func(*branch) error, harmless ...txn.BranchState) (txn.BranchStatus, error) {
 	if b := r.find(ctx, xid); b != nil {
 		b.mu.Lock()
 		defer b.mu.Unlock()
@@ -150,34 +150,34 @@ func (r *Resource) step(ctx context.Context, xid client.XID, do func(*branch) er
 	status, known := r.outcomes.find(xid)
 	switch {
 	case !known || !owns(ctx, status):
-		return client.BranchStatus{}, refuse(client.XAUnknown, xid, "is not known: it was never started, was rolled back by a restart before its prepare, or ended long ago")
+		return txn.BranchStatus{}, refuse(txn.XAUnknown, xid, "is not known: it was never started, was rolled back by a restart before its prepare, or ended long ago")
 	case slices.Contains(harmless, status.State):
 		return status, nil
-	case status.State == client.BranchRolledBack && len(harmless) > 0:
-		return status, refuse(client.XARolledBack, xid, "has been rolled back")
-	case status.State == client.BranchCommitted && len(harmless) > 0:
-		return status, refuse(client.XAProtocol, xid, "has been committed")
+	case status.State == txn.BranchRolledBack && len(harmless) > 0:
+		return status, refuse(txn.XARolledBack, xid, "has been rolled back")
+	case status.State == txn.BranchCommitted && len(harmless) > 0:
+		return status, refuse(txn.XAProtocol, xid, "has been committed")
 	}
-	return status, refuse(client.XAUnknown, xid, "has ended as %s", status.State)
+	return status, refuse(txn.XAUnknown, xid, "has ended as %s", status.State)
 }
 
 // Start is xa_start.
-func (r *Resource) Start(ctx context.Context, xid client.XID, flag client.XAFlag, timeout time.Duration) (client.BranchStatus, error) {
+func (r *Resource) Start(ctx context.Context, xid txn.XID, flag txn.XAFlag, timeout time.Duration) (txn.BranchStatus, error) {
 	if flag != "" {
 		return r.step(ctx, xid, func(b *branch) error { return b.rejoin(flag) })
 	}
-	b := r.newBranch(client.BranchStatus{XID: xid, State: client.BranchActive, Since: time.Now().UTC(), User: auth.From(ctx).User()})
+	b := r.newBranch(txn.BranchStatus{XID: xid, State: txn.BranchActive, Since: time.Now().UTC(), User: auth.From(ctx).User()})
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if err := r.add(b); err != nil {
-		return client.BranchStatus{}, err
+		return txn.BranchStatus{}, err
 	}
 	b.unit, b.active, b.timeout, b.timer = r.qm.Begin(), 1, timeout, time.AfterFunc(timeout, b.expire)
 	b.touch()
 	// Or, after a crash, an earlier use of the XID would answer for this one.
 	if err := r.outcomes.erase(xid); err != nil {
-		b.doom(client.XARolledBack)
-		return client.BranchStatus{}, err
+		b.doom(txn.XARolledBack)
+		return txn.BranchStatus{}, err
 	}
 	return b.BranchStatus, nil
 }
@@ -187,54 +187,54 @@ func (r *Resource) add(b *branch) error {
 	defer r.mu.Unlock()
 	switch {
 	case r.branches[b.XID] != nil:
-		return refuse(client.XADuplicate, b.XID, "exists already: join or resume it, or use another XID")
+		return refuse(txn.XADuplicate, b.XID, "exists already: join or resume it, or use another XID")
 	case len(r.branches) >= maxBranches:
-		return refuse(client.XAError, b.XID, "would be one over the limit of %d: finish some, as `ferry tx` lists them", maxBranches)
+		return refuse(txn.XAError, b.XID, "would be one over the limit of %d: finish some, as `ferry tx` lists them", maxBranches)
 	}
 	r.branches[b.XID] = b
 	return nil
 }
 
 // Work runs puts or gets of about size bytes in an active branch. If do gives BackedOut, the branch can only roll back.
-func (r *Resource) Work(ctx context.Context, xid client.XID, size int64, do func(context.Context, *qmgr.Unit) error) error {
+func (r *Resource) Work(ctx context.Context, xid txn.XID, size int64, do func(context.Context, *qmgr.Unit) error) error {
 	_, err := r.step(ctx, xid, func(b *branch) error { return b.work(ctx, size, do) })
 	return err
 }
 
 // End is xa_end.
-func (r *Resource) End(ctx context.Context, xid client.XID, flag client.XAFlag) (client.BranchStatus, error) {
-	if b := r.find(ctx, xid); b != nil && flag == client.XAFail && b.shown.Load().State == client.BranchActive {
+func (r *Resource) End(ctx context.Context, xid txn.XID, flag txn.XAFlag) (txn.BranchStatus, error) {
+	if b := r.find(ctx, xid); b != nil && flag == txn.XAFail && b.shown.Load().State == txn.BranchActive {
 		b.interrupt()
 	}
 	return r.step(ctx, xid, func(b *branch) error { return b.leave(flag) })
 }
 
 // Prepare is xa_prepare.
-func (r *Resource) Prepare(ctx context.Context, xid client.XID) (client.BranchStatus, error) {
-	return r.step(ctx, xid, (*branch).prepare, client.BranchReadOnly)
+func (r *Resource) Prepare(ctx context.Context, xid txn.XID) (txn.BranchStatus, error) {
+	return r.step(ctx, xid, (*branch).prepare, txn.BranchReadOnly)
 }
 
 // Commit is xa_commit.
-func (r *Resource) Commit(ctx context.Context, xid client.XID, onePhase bool) (client.BranchStatus, error) {
-	status, err := r.step(ctx, xid, func(b *branch) error { return b.commit(onePhase) }, client.BranchCommitted)
-	if !onePhase && status.State == client.BranchRolledBack {
-		err = Coded(err, client.XAError) // XA has XA_RB* for one phase only.
+func (r *Resource) Commit(ctx context.Context, xid txn.XID, onePhase bool) (txn.BranchStatus, error) {
+	status, err := r.step(ctx, xid, func(b *branch) error { return b.commit(onePhase) }, txn.BranchCommitted)
+	if !onePhase && status.State == txn.BranchRolledBack {
+		err = Coded(err, txn.XAError) // XA has XA_RB* for one phase only.
 	}
 	return status, err
 }
 
 // Rollback is xa_rollback.
-func (r *Resource) Rollback(ctx context.Context, xid client.XID) (client.BranchStatus, error) {
-	return r.step(ctx, xid, (*branch).rollback, client.BranchRolledBack)
+func (r *Resource) Rollback(ctx context.Context, xid txn.XID) (txn.BranchStatus, error) {
+	return r.step(ctx, xid, (*branch).rollback, txn.BranchRolledBack)
 }
 
 // Forget is xa_forget.
-func (r *Resource) Forget(ctx context.Context, xid client.XID) (client.BranchStatus, error) {
+func (r *Resource) Forget(ctx context.Context, xid txn.XID) (txn.BranchStatus, error) {
 	return r.step(ctx, xid, (*branch).forget)
 }
 
 // Decide ends a branch for an operator.
-func (r *Resource) Decide(ctx context.Context, xid client.XID, commit bool) (client.BranchStatus, error) {
+func (r *Resource) Decide(ctx context.Context, xid txn.XID, commit bool) (txn.BranchStatus, error) {
 	if b := r.find(ctx, xid); b != nil && !commit {
 		b.interrupt()
 	}
