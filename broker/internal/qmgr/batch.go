@@ -24,7 +24,7 @@ type Batch struct {
 
 // PutBatch adds a batch to the unit. After an error the unit holds the messages before the refused one.
 func (u *Unit) PutBatch(ctx context.Context, batch Batch) error {
-	if err := checkAddress(batch.To); err != nil {
+	if err := CheckAddress(batch.To); err != nil {
 		return err
 	}
 	out := Output{manager: u.manager, request: route.Request{Address: batch.To}}

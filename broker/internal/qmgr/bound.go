@@ -21,7 +21,7 @@ func (o *Output) rebind(binding string) {
 	}
 	before := o.request
 	o.request.Binding = binding
-	if !o.lasting {
+	if !o.opened {
 		return
 	}
 	b := &o.manager.bound

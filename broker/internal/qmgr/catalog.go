@@ -112,7 +112,7 @@ func (m *Manager) install(stored storedDefinition) {
 		entry.queue.Configure(queue.Settings{
 			Name: def.Name(), MaxDepth: object.MaxDepth.Of(def), GetInhibited: !object.Get.Of(def),
 			BackoutLimit: object.BackoutThreshold.Of(def), Triggered: object.Trigger.Of(def),
-			StoresAll: object.NonPersistent.Of(def) == "HIGH",
+			PersistAll: object.NonPersistent.Of(def) == "HIGH",
 		})
 		entry.stream, entry.mustStream = object.StreamQueue.Of(def), object.StreamQuality.Of(def) == "MUSTDUP"
 		entry.maxLength = object.MaxMsgLength.Of(def)

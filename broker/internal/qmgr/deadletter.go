@@ -29,7 +29,7 @@ func (u *Unit) DeadLetter(ctx context.Context, letter Letter) error {
 	}
 	// A dead letter that had to cross a channel could fail there for the same cause, without end.
 	to := route.Request{Address: route.Address{Queue: deadQueue, QMgr: qm.Name()}, Trial: true}
-	if way, err := qm.Resolve(ctx, to); err == nil && (way.Onward != nil || way.Clustered || way.Topic != "") {
+	if found, err := qm.Resolve(ctx, to); err == nil && (found.Onward != nil || found.Clustered || found.Topic != "") {
 		return fmt.Errorf("%w; and the DEADQ of %s, %s, is not a local queue: ALTER QMGR DEADQ", letter.Cause, qm.Name(), deadQueue)
 	}
 	dead := *letter.Message

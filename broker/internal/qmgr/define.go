@@ -117,7 +117,7 @@ func (m *Manager) remove(ns object.Namespace, name string, purge bool, entry *jo
 		return reason.Errorf(reason.ObjectTypeError, "a queue manager is deleted by stopping it and removing its data directory")
 	}
 	if old.queue != nil {
-		if err := old.queue.Retire(purge); err != nil {
+		if err := old.queue.MarkDeleted(purge); err != nil {
 			return err
 		}
 		m.queues.Drop(entry, old.queue)

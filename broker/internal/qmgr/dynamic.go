@@ -80,7 +80,7 @@ func (m *Manager) condemn(name string, deserves func(object.Definition) bool) {
 		return
 	}
 	m.catalog.uninstall(old.Definition)
-	old.queue.Condemn(func() {
+	old.queue.ForceDelete(func() {
 		m.catalog.changing.Lock()
 		defer m.catalog.changing.Unlock()
 		entry := journal.Entry{Unhurried: true}

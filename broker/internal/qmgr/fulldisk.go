@@ -17,7 +17,7 @@ import (
 // A full disk must not stop the removals that would empty it, though the queue manager adds puts to some. Those puts
 // may use part of the journal's reserve. When that is gone too, a report is deferred: the message that it is about
 // moves to deferredReports, which writes no body, and the report takes its place when there is room.
-const deferredReports = "SYSTEM.DEFERRED.REPORT.QUEUE"
+const deferredReportQueue = "SYSTEM.DEFERRED.REPORT.QUEUE"
 
 // removalReport is what the report on one removal has added to a unit.
 type removalReport struct {
@@ -28,9 +28,9 @@ type removalReport struct {
 
 type span struct{ from, to int }
 
-// offer calls submit, which adds the unit's changes to the entry and hands that to the journal. If there is no room, it
+// submitOrDeferReports calls submit, which adds the unit's changes to the entry and hands that to the journal. If there is no room, it
 // does so again with the reports deferred.
-func (u *Unit) offer(entry *journal.Entry, submit func() error) error {
+func (u *Unit) submitOrDeferReports(entry *journal.Entry, submit func() error) error {
 	others := entry.Size()
 	entry.Replacing = !u.applicationPut && u.changes.Removes()
 	err := submit()
@@ -39,31 +39,31 @@ func (u *Unit) offer(entry *journal.Entry, submit func() error) error {
 	}
 	entry.Rewind(others)
 	if failure := u.deferReports(); failure != nil {
-		return reason.Errorf(reason.SpaceNotAvailable, "%v; and the reports cannot wait on %s: %v", journal.ErrNoSpace, deferredReports, failure)
+		return reason.Errorf(reason.SpaceNotAvailable, "%v; and the reports cannot wait on %s: %v", journal.ErrNoSpace, deferredReportQueue, failure)
 	}
 	return submit()
 }
 
 func (u *Unit) deferReports() error {
 	m := u.manager
-	err := m.ensureSystemQueue(deferredReports, "Removed messages whose reports wait for room on the disk", func(def object.Definition) object.Definition {
+	err := m.ensureSystemQueue(deferredReportQueue, "Removed messages whose reports wait for room on the disk", func(def object.Definition) object.Definition {
 		return object.Get.With(object.Put.With(def, false), false)
 	})
 	if err != nil {
 		return err
 	}
-	local, err := m.localQueue(deferredReports)
+	local, err := m.localQueue(deferredReportQueue)
 	if err != nil {
 		return err
 	}
 	for _, r := range u.reports {
-		if err := u.changes.KeepForReport(local.queue, r.hold, r.expired); err != nil {
+		if err := u.changes.DeferReport(local.queue, r.hold, r.expired); err != nil {
 			return err
 		}
 	}
 	for _, r := range slices.Backward(u.reports) {
 		u.changes.DropPuts(r.puts.from, r.puts.to)
-		u.committed = slices.Delete(u.committed, r.callbacks.from, r.callbacks.to)
+		u.afterCommit = slices.Delete(u.afterCommit, r.callbacks.from, r.callbacks.to)
 	}
 	u.reports = nil
 	m.reportsPending()
@@ -79,14 +79,14 @@ type deferredPass struct {
 }
 
 // makeDeferredReports replaces as many messages as there is room for with their reports.
-func (m *Manager) makeDeferredReports(ctx context.Context, futile *deferredPass) {
+func (m *Manager) makeDeferredReports(ctx context.Context, lastFailed *deferredPass) {
 	const leastRoom, batch = 4 << 10, 1024
-	local, err := m.localQueue(deferredReports)
+	local, err := m.localQueue(deferredReportQueue)
 	if err != nil {
 		return
 	}
 	now := deferredPass{m.journal.ReplacingRoom(), local.queue.Status().Puts, time.Now()}
-	if now.puts == futile.puts && now.room <= futile.room && time.Since(futile.began) < spentRetry {
+	if now.puts == lastFailed.puts && now.room <= lastFailed.room && time.Since(lastFailed.began) < retryInterval {
 		return
 	}
 	progress := false
@@ -96,16 +96,16 @@ func (m *Manager) makeDeferredReports(ctx context.Context, futile *deferredPass)
 			break
 		}
 		after = holds[len(holds)-1].Key()
-		left, err := m.replaceEach("a deferred report", deferredReports, holds, (*Unit).makeDeferredReport)
+		left, err := m.replaceEach("a deferred report", deferredReportQueue, holds, (*Unit).makeDeferredReport)
 		queue.ReleaseAll(left)
 		progress = progress || len(left) < len(holds)
 		if err != nil && !errors.Is(err, reason.SpaceNotAvailable) {
-			m.logger.Warn("a deferred report cannot be made", "queue", deferredReports, "error", err)
+			m.logger.Warn("a deferred report cannot be made", "queue", deferredReportQueue, "error", err)
 		}
 	}
-	*futile = now
+	*lastFailed = now
 	if progress {
-		*futile = deferredPass{}
+		*lastFailed = deferredPass{}
 	}
 }
 
@@ -115,9 +115,9 @@ func (u *Unit) makeDeferredReport(hold queue.Hold) error {
 	case err != nil:
 		return err
 	case hold.ReportsDelivery():
-		u.report(u.manager.running, m, message.ReportDelivery, message.FeedbackDelivery)
+		u.addReport(u.manager.running, m, message.ReportDelivery, message.FeedbackDelivery)
 	case hold.ReportsExpiry():
-		u.report(u.manager.running, m, message.ReportExpiry, message.FeedbackExpiry)
+		u.addReport(u.manager.running, m, message.ReportExpiry, message.FeedbackExpiry)
 	default:
 		return errors.New("the message asks for no report")
 	}
@@ -147,8 +147,8 @@ func (m *Manager) replaceEach(part, name string, holds []queue.Hold, add func(*U
 				left, failure, refused = append(left, refused...), cmp.Or(failure, err), nil
 			}
 			for alone := range slices.Chunk(refused, 1) {
-				stays, err := m.replaceEach(part, name, alone, add)
-				left, failure = append(left, stays...), cmp.Or(failure, err)
+				skip, err := m.replaceEach(part, name, alone, add)
+				left, failure = append(left, skip...), cmp.Or(failure, err)
 			}
 		}
 		batch = batch[:0]

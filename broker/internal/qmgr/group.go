@@ -14,48 +14,48 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// tally counts the different sequence numbers of one group.
-type tally struct {
-	run    int32          // All up to this one are seen.
-	beyond map[int32]bool // The others that are.
-	last   int32          // Zero until the last message is seen.
+// groupProgress counts the different sequence numbers of one group.
+type groupProgress struct {
+	contiguous int32          // All up to this one are seen.
+	beyond     map[int32]bool // The others that are.
+	last       int32          // Zero until the last message is seen.
 }
 
 func sequenceOf(m *message.Message) int32 { return max(m.SequenceNumber, 1) }
 
 // add reports whether the message is new to the tally.
-func (t *tally) add(m *message.Message) bool {
+func (t *groupProgress) add(m *message.Message) bool {
 	n := sequenceOf(m)
-	if n <= t.run || t.beyond[n] || t.last > 0 && n > t.last {
+	if n <= t.contiguous || t.beyond[n] || t.last > 0 && n > t.last {
 		return false
 	}
 	if m.Flags&message.FlagLastInGroup != 0 {
 		t.last = n
 	}
-	if n > t.run+1 {
+	if n > t.contiguous+1 {
 		if t.beyond == nil {
 			t.beyond = make(map[int32]bool)
 		}
 		t.beyond[n] = true
 		return true
 	}
-	for t.run = n; t.beyond[t.run+1]; t.run++ {
-		delete(t.beyond, t.run+1)
+	for t.contiguous = n; t.beyond[t.contiguous+1]; t.contiguous++ {
+		delete(t.beyond, t.contiguous+1)
 	}
 	return true
 }
 
-func (t *tally) complete() bool { return t.last > 0 && t.run >= t.last }
+func (t *groupProgress) complete() bool { return t.last > 0 && t.contiguous >= t.last }
 
-// maxTallies bounds the incomplete groups that one get keeps count of.
-const maxTallies = 1 << 17
+// maxTrackedGroups bounds the incomplete groups that one get keeps count of.
+const maxTrackedGroups = 1 << 17
 
 // groupScan is one pass over a queue. It keeps count of the groups whose ids hash to the range from low to high, which
 // it narrows when they are too many. Further passes then take the rest.
 type groupScan struct {
 	seed      maphash.Seed
 	low, high uint64
-	tallies   map[message.ID]tally
+	groups    map[message.ID]groupProgress
 	narrowed  func()
 }
 
@@ -69,17 +69,17 @@ func (s *groupScan) completes(m *message.Message) bool {
 	if m.GroupID.IsZero() {
 		return true
 	}
-	if len(s.tallies) >= maxTallies {
+	if len(s.groups) >= maxTrackedGroups {
 		s.high = s.low + (s.high-s.low)/2
-		maps.DeleteFunc(s.tallies, func(id message.ID, _ tally) bool { return !s.covers(id) })
+		maps.DeleteFunc(s.groups, func(id message.ID, _ groupProgress) bool { return !s.covers(id) })
 		s.narrowed()
 	}
 	if !s.covers(m.GroupID) {
 		return false
 	}
-	t := s.tallies[m.GroupID]
+	t := s.groups[m.GroupID]
 	t.add(m)
-	s.tallies[m.GroupID] = t
+	s.groups[m.GroupID] = t
 	return t.complete()
 }
 
@@ -112,13 +112,13 @@ func (in *Input) takeCompleting(ctx context.Context, match queue.Match, wait tim
 	const lookAgain = time.Second
 	waiting, stopWaiting := context.WithCancel(ctx)
 	defer stopWaiting()
-	scan := groupScan{seed: maphash.MakeSeed(), high: math.MaxUint64, tallies: make(map[message.ID]tally), narrowed: stopWaiting}
+	scan := groupScan{seed: maphash.MakeSeed(), high: math.MaxUint64, groups: make(map[message.ID]groupProgress), narrowed: stopWaiting}
 	first, err = in.takeWhere(waiting, queue.Want{Match: match, Wait: wait}, scan.completes)
 	if len(first) > 0 || scan.high == math.MaxUint64 {
 		return first, scan.lastOf(first), err
 	}
 	for {
-		clear(scan.tallies)
+		clear(scan.groups)
 		first, err = in.takeWhere(ctx, queue.Want{Match: match}, scan.completes)
 		if len(first) > 0 || err != nil {
 			return first, scan.lastOf(first), err
@@ -139,11 +139,11 @@ func (s *groupScan) lastOf(taken []Delivery) int32 {
 	if len(taken) == 0 {
 		return 0
 	}
-	return s.tallies[taken[0].Message.GroupID].last
+	return s.groups[taken[0].Message.GroupID].last
 }
 
 func (in *Input) takeRest(ctx context.Context, first Delivery, last int32) ([]Delivery, error) {
-	found := tally{last: last}
+	found := groupProgress{last: last}
 	found.add(first.Message)
 	group, size := []Delivery{first}, 0
 	var err error

@@ -15,7 +15,7 @@ const (
 	// MaxDrains is the same for drains. It is far more than operators order, and so only ends a loop.
 	MaxDrains = 64
 	// A handover stays just ahead of the channels, so that the rest can still be got here, or go elsewhere.
-	handoverBatch, handoverBytes, handoverBacklog = 256, 8 << 20, 1024
+	moveBatchSize, moveBatchBytes, maxBacklogDepth = 256, 8 << 20, 1024
 )
 
 // Handover moves the messages of a local instance of a cluster queue to other instances. Each batch leaves the queue
@@ -25,10 +25,10 @@ type Handover struct {
 	manager *Manager
 	request route.Request // Its Binding keeps the messages of a DEFBIND(OPEN) queue together, and so in order.
 
-	after   queue.Key // The pass has dealt with the messages up to this one.
-	stayed  int       // Of those, how many have moved too often, or are too long.
-	settled int       // The same, of the last pass that finished.
-	puts    uint64    // The queue's count when that pass began.
+	after     queue.Key // The pass has dealt with the messages up to this one.
+	skipped   int       // Of those, how many have moved too often, or are too long.
+	unmovable int       // The same, of the last pass that finished.
+	puts      uint64    // The queue's count when that pass began.
 }
 
 // NewHandover prepares one, for a move from the local instance.
@@ -45,26 +45,26 @@ func (h *Handover) Step(ctx context.Context) (moved int, more bool, err error) {
 	}
 	if h.after == 0 {
 		status := local.queue.Status()
-		if status.Depth == 0 || status.Puts == h.puts && status.Depth <= h.settled {
+		if status.Depth == 0 || status.Puts == h.puts && status.Depth <= h.unmovable {
 			return 0, false, nil
 		}
-		h.puts, h.stayed = status.Puts, 0
+		h.puts, h.skipped = status.Puts, 0
 	}
 	trial := h.request
 	trial.Trial = true
 	if _, err := h.manager.Resolve(ctx, trial); err != nil {
 		return 0, false, err
 	}
-	holds := local.queue.ClaimAfter(h.after, handoverBatch)
+	holds := local.queue.ClaimAfter(h.after, moveBatchSize)
 	if len(holds) == 0 {
-		h.after, h.settled = 0, h.stayed
+		h.after, h.unmovable = 0, h.skipped
 		return 0, false, nil
 	}
 	return h.moveBatch(ctx, holds)
 }
 
 // Staying counts the messages that the last pass could not move, because they have moved too often or are too long.
-func (h *Handover) Staying() int { return h.settled }
+func (h *Handover) Staying() int { return h.unmovable }
 
 // ErrBacklogged pauses a handover until a channel has caught up.
 var ErrBacklogged = errors.New("the channel to the other instance is behind")
@@ -75,23 +75,23 @@ func (h *Handover) moveBatch(ctx context.Context, holds []queue.Hold) (moved int
 		part = "a move to an instance with a consumer"
 	}
 	unit := h.manager.BeginFor(part)
-	var staying []queue.Hold
-	for len(holds) > 0 && unit.size < handoverBytes {
-		var stays bool
-		if stays, err = h.move(ctx, unit, holds[0]); err != nil {
+	var skipped []queue.Hold
+	for len(holds) > 0 && unit.size < moveBatchBytes {
+		var skip bool
+		if skip, err = h.move(ctx, unit, holds[0]); err != nil {
 			break
 		}
 		h.after = holds[0].Key()
-		if stays {
-			staying = append(staying, holds[0])
+		if skip {
+			skipped = append(skipped, holds[0])
 		} else {
 			unit.Discard(holds[0])
 			moved++
 		}
 		holds = holds[1:]
 	}
-	h.stayed += len(staying)
-	queue.ReleaseAll(append(staying, holds...))
+	h.skipped += len(skipped)
+	queue.ReleaseAll(append(skipped, holds...))
 	if failure := unit.Commit(); failure != nil {
 		h.after = 0
 		return 0, false, failure
@@ -99,7 +99,7 @@ func (h *Handover) moveBatch(ctx context.Context, holds []queue.Hold) (moved int
 	return moved, err == nil, err
 }
 
-func (h *Handover) move(ctx context.Context, unit *Unit, hold queue.Hold) (stays bool, err error) {
+func (h *Handover) move(ctx context.Context, unit *Unit, hold queue.Hold) (skip bool, err error) {
 	m, err := hold.Load()
 	if err != nil {
 		return false, err
@@ -117,10 +117,10 @@ func (h *Handover) move(ctx context.Context, unit *Unit, hold queue.Hold) (stays
 		return false, err
 	case !to.Backlog:
 		return false, route.ErrNoBetter
-	case to.local.queue.Status().Depth >= handoverBacklog:
+	case to.local.queue.Status().Depth >= maxBacklogDepth:
 		return false, ErrBacklogged
 	}
 	h.request.Binding = to.Binding
 	m.Moves++
-	return false, unit.place(ctx, &to, m, request.Length, journey{past: message.Past{Backouts: m.BackoutCount, Redelivered: m.Redelivered}})
+	return false, unit.deliverTo(ctx, &to, m, request.Length, transit{past: message.Past{Backouts: m.BackoutCount, Redelivered: m.Redelivered}})
 }

@@ -82,7 +82,7 @@ func (m *Manager) checkAlias(name string) error {
 func (in *Input) Close() { in.consumer.Close() }
 
 // Shun keeps a taken message from this handle once it is released. Any goroutine may call it.
-func (in *Input) Shun(hold queue.Hold) { in.consumer.Shun(hold) }
+func (in *Input) Shun(hold queue.Hold) { in.consumer.Exclude(hold) }
 
 // Take returns the first messages that match, or none if the wait runs out.
 func (in *Input) Take(ctx context.Context, options TakeOptions) ([]Delivery, error) {
@@ -101,7 +101,7 @@ func (in *Input) Take(ctx context.Context, options TakeOptions) ([]Delivery, err
 		return deliveries, err
 	}
 	if options.SuspectsAlone && options.For != nil {
-		if delay := options.For.delayFor(in.queue, deliveries[0].Hold); delay > 0 {
+		if delay := options.For.suspectDelay(in.queue, deliveries[0].Hold); delay > 0 {
 			Release(deliveries)
 			ctx, cancel := context.WithTimeout(ctx, min(options.Wait, delay))
 			defer cancel()
@@ -115,9 +115,9 @@ func (in *Input) Take(ctx context.Context, options TakeOptions) ([]Delivery, err
 	}
 	for i := range deliveries {
 		if d := &deliveries[i]; options.WholeGroup && !options.Unseen {
-			d.Hold = d.Shown().InWholeGroup()
+			d.Hold = d.HandedOut().InWholeGroup()
 		} else if !options.Unseen {
-			d.Hold = d.Shown()
+			d.Hold = d.HandedOut()
 		}
 	}
 	return deliveries, nil
@@ -127,13 +127,13 @@ func (in *Input) Take(ctx context.Context, options TakeOptions) ([]Delivery, err
 func (m *Manager) clearForDelivery(deliveries []Delivery, unseen bool) error {
 	var entry journal.Entry
 	if !unseen {
-		m.queues.MarkShown(&entry, holdsOf(deliveries))
+		m.queues.MarkForDelivery(&entry, holdsOf(deliveries))
 	}
 	if entry.Empty() && m.journal.Leased() {
 		return nil
 	}
 	if err := m.journal.Commit(&entry); err != nil {
-		return refusal(err)
+		return journalRefusal(err)
 	}
 	return nil
 }

@@ -19,8 +19,8 @@ type keyRecord struct {
 	Link    string `json:"link,omitempty"`
 }
 
-// keyLog remembers the keys of committed puts, for KeyLifetime and up to MaxKeys.
-type keyLog struct {
+// keyStore remembers the keys of committed puts, for KeyLifetime and up to MaxKeys.
+type keyStore struct {
 	table table.Table[keyRecord]
 
 	mu     sync.Mutex
@@ -37,17 +37,17 @@ type datedKey struct {
 
 // keyClaim is a key that a unit of work is putting.
 type keyClaim struct {
-	log       *keyLog
-	key       string
-	unit      *Unit
-	lasting   bool
-	ended     chan struct{} // Made by the first to wait.
-	record    keyRecord
-	deleting  []string
-	committed bool
+	keys          *keyStore
+	key           string
+	unit          *Unit
+	inTransaction bool
+	ended         chan struct{} // Made by the first to wait.
+	record        keyRecord
+	deleting      []string
+	committed     bool
 }
 
-func (l *keyLog) load(tables *table.Store, name table.Name) error {
+func (l *keyStore) load(tables *table.Store, name table.Name) error {
 	l.table = table.Open[keyRecord](tables, name)
 	l.byLink, l.claims = make(map[string][]*list.Element), make(map[string]*keyClaim)
 	all, err := l.table.All()
@@ -58,7 +58,7 @@ func (l *keyLog) load(tables *table.Store, name table.Name) error {
 }
 
 // claim takes a key for a unit, or else returns the claim that has it.
-func (l *keyLog) claim(mine *keyClaim) (other *keyClaim) {
+func (l *keyStore) claim(mine *keyClaim) (other *keyClaim) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	other = l.claims[mine.key]
@@ -72,7 +72,7 @@ func (l *keyLog) claim(mine *keyClaim) (other *keyClaim) {
 
 // store adds the key's record to its unit, with the deletion of some stale ones. More leave than come, so the table shrinks.
 func (c *keyClaim) store() {
-	l := c.log
+	l := c.keys
 	l.mu.Lock()
 	l.dropOld()
 	n := min(len(l.stale), 16)
@@ -85,7 +85,7 @@ func (c *keyClaim) store() {
 }
 
 func (c *keyClaim) end() {
-	l := c.log
+	l := c.keys
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if c.committed {
@@ -100,7 +100,7 @@ func (c *keyClaim) end() {
 }
 
 // add lists a committed key, and marks as stale those that it pushes past a limit.
-func (l *keyLog) add(k datedKey) {
+func (l *keyStore) add(k datedKey) {
 	added := l.byAge.PushBack(k)
 	if k.link != "" {
 		l.byLink[k.link] = append(l.byLink[k.link], added)
@@ -111,7 +111,7 @@ func (l *keyLog) add(k datedKey) {
 	l.dropOld()
 }
 
-func (l *keyLog) dropOld() {
+func (l *keyStore) dropOld() {
 	oldest := time.Now().Add(-KeyLifetime).UnixMilli()
 	for first := l.byAge.Front(); first != nil && (l.byAge.Len() > MaxKeys || first.Value.(datedKey).time < oldest); first = l.byAge.Front() {
 		l.drop(first)
@@ -119,7 +119,7 @@ func (l *keyLog) dropOld() {
 }
 
 // drop takes the oldest key of its link.
-func (l *keyLog) drop(e *list.Element) {
+func (l *keyStore) drop(e *list.Element) {
 	k := l.byAge.Remove(e).(datedKey)
 	l.stale = append(l.stale, k.key)
 	if ofLink := l.byLink[k.link]; len(ofLink) > 1 {
@@ -129,7 +129,7 @@ func (l *keyLog) drop(e *list.Element) {
 	}
 }
 
-func (l *keyLog) dropLink(link string) {
+func (l *keyStore) dropLink(link string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, e := range l.byLink[link] {

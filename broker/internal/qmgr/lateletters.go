@@ -15,10 +15,10 @@ type LateLetters struct {
 	queue   string
 
 	mu      sync.Mutex
-	letters []lateLetter
+	letters []refusedLetter
 }
 
-type lateLetter struct {
+type refusedLetter struct {
 	Letter // Without its message.
 	key    queue.Key
 }
@@ -35,7 +35,7 @@ func (l *LateLetters) Add(input *Input, d Delivery, letter Letter) {
 	letter.Message = nil
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.letters = append(l.letters, lateLetter{letter, d.Key()})
+	l.letters = append(l.letters, refusedLetter{letter, d.Key()})
 }
 
 // Run tries each second, until ctx ends.
@@ -67,15 +67,15 @@ func (l *LateLetters) moveFirst(ctx context.Context) bool {
 	return true
 }
 
-func (l *LateLetters) move(ctx context.Context, late lateLetter) (err error) {
-	hold, found := l.manager.Claim(l.queue, late.key)
+func (l *LateLetters) move(ctx context.Context, refused refusedLetter) (err error) {
+	hold, found := l.manager.Claim(l.queue, refused.key)
 	if !found {
 		return nil
 	}
-	unit := l.manager.BeginFor(late.By)
-	late.Message, err = hold.Load()
+	unit := l.manager.BeginFor(refused.By)
+	refused.Message, err = hold.Load()
 	if err == nil {
-		err = unit.DeadLetter(ctx, late.Letter)
+		err = unit.DeadLetter(ctx, refused.Letter)
 	}
 	if err != nil {
 		hold.Release()

@@ -49,8 +49,8 @@ type Manager struct {
 	catalog         catalog
 	resolver        *route.Resolver
 	ids             *message.IDSource
-	idempotencyKeys keyLog
-	sendIDs         keyLog
+	idempotencyKeys keyStore
+	sendIDs         keyStore
 	groups          groupBindings
 	connections     connections
 	bound           boundOutputs
@@ -157,8 +157,8 @@ func (m *Manager) Err() error { return m.journal.Err() }
 // JournalStats reports the journal's size and activity.
 func (m *Manager) JournalStats() journal.Stats { return m.journal.Stats() }
 
-// refusal words the journal's reason for not taking an entry.
-func refusal(err error) error {
+// journalRefusal words the journal's reason for not taking an entry.
+func journalRefusal(err error) error {
 	switch {
 	case errors.Is(err, journal.ErrNoSpace):
 		return reason.Errorf(reason.SpaceNotAvailable, "%v", err)
@@ -184,7 +184,7 @@ func unknownOutcome(err error) error {
 func (m *Manager) commit(entry *journal.Entry) error {
 	done := make(chan error, 1)
 	if err := m.journal.Submit(entry, func(err error) { done <- err }); err != nil {
-		return refusal(err)
+		return journalRefusal(err)
 	} else if err := <-done; err != nil {
 		return unknownOutcome(err)
 	}

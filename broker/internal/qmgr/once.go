@@ -21,7 +21,7 @@ type PutKey struct {
 	// InTransaction says that the application ends the unit of work. Nobody waits for that.
 	InTransaction bool
 
-	log    *keyLog
+	keys   *keyStore
 	name   string
 	record keyRecord
 }
@@ -34,13 +34,13 @@ func (m *Manager) IdempotencyKey(sender, key string, digest []byte) (PutKey, err
 	if sender != "" {
 		key = sender + "\n" + key
 	}
-	return PutKey{log: &m.idempotencyKeys, name: key, record: keyRecord{Digest: digest}}, nil
+	return PutKey{keys: &m.idempotencyKeys, name: key, record: keyRecord{Digest: digest}}, nil
 }
 
 // SendID is the key of a client that, on a new connection, sends again what had no answer. The fingerprint covers the
 // sender, the target and the whole message. The same again on one connection is meant, and is no repeat.
 func (m *Manager) SendID(fingerprint string, connection []byte, link string) PutKey {
-	return PutKey{log: &m.sendIDs, name: fingerprint, record: keyRecord{Digest: connection, Link: link}}
+	return PutKey{keys: &m.sendIDs, name: fingerprint, record: keyRecord{Digest: connection, Link: link}}
 }
 
 // ForgetSendIDs makes room for other links' ids, once a link's sender has had all its answers.
@@ -57,20 +57,20 @@ type OnceOutcome struct {
 
 // Once calls put, and records the key with the unit's commit, unless the put is a repeat.
 func (u *Unit) Once(key PutKey, put func() error) (OnceOutcome, error) {
-	claim := &keyClaim{log: key.log, key: key.name, unit: u, lasting: key.InTransaction, record: key.record}
-	switch other := key.log.claim(claim); {
+	claim := &keyClaim{keys: key.keys, key: key.name, unit: u, inTransaction: key.InTransaction, record: key.record}
+	switch other := key.keys.claim(claim); {
 	case other == nil:
 	case other.unit == u:
-		return key.after(other.record, put)
-	case other.lasting:
+		return key.compareWith(other.record, put)
+	case other.inTransaction:
 		return OnceOutcome{}, reason.Errorf(reason.ObjectInUse, "a transaction that has not ended has this idempotency key: send again when it has")
 	default:
 		return OnceOutcome{Busy: other.ended}, nil
 	}
-	earlier, found, err := key.log.table.Get(key.name)
+	earlier, found, err := key.keys.table.Get(key.name)
 	if found && err == nil {
 		claim.end()
-		return key.after(earlier, put)
+		return key.compareWith(earlier, put)
 	}
 	if err == nil {
 		err = put()
@@ -85,8 +85,8 @@ func (u *Unit) Once(key PutKey, put func() error) (OnceOutcome, error) {
 	return OnceOutcome{}, nil
 }
 
-// after deals with a put whose key an earlier one has used.
-func (k *PutKey) after(earlier keyRecord, put func() error) (OnceOutcome, error) {
+// compareWith deals with a put whose key an earlier one has used.
+func (k *PutKey) compareWith(earlier keyRecord, put func() error) (OnceOutcome, error) {
 	same, isSendID := bytes.Equal(earlier.Digest, k.record.Digest), k.record.Link != ""
 	switch {
 	case isSendID && same:

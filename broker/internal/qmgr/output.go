@@ -16,11 +16,11 @@ import (
 type Output struct {
 	manager *Manager
 	request route.Request
-	lasting bool         // It was opened, and so will be closed.
+	opened  bool         // It was opened, and so will be closed.
 	counted *queue.Queue // The local queue whose output count includes this handle, if any.
 
 	// A route that no cluster has a say in is kept until a definition changes.
-	kept       destination
+	cached     destination
 	generation uint64
 }
 
@@ -32,14 +32,14 @@ type destination struct {
 
 // OpenOutput opens an address for puts. It fails if there is no route there.
 func (m *Manager) OpenOutput(ctx context.Context, to route.Address) (*Output, error) {
-	if err := checkAddress(to); err != nil {
+	if err := CheckAddress(to); err != nil {
 		return nil, err
 	}
 	trial, err := m.resolver.Resolve(ctx, route.Request{Address: to, Trial: true})
 	if err != nil {
 		return nil, err
 	}
-	out := &Output{manager: m, request: route.Request{Address: to}, lasting: true}
+	out := &Output{manager: m, request: route.Request{Address: to}, opened: true}
 	if trial.Backlog || trial.Topic != "" {
 		return out, nil
 	}
@@ -59,7 +59,7 @@ func (m *Manager) Resolve(ctx context.Context, request route.Request) (route.Rou
 	return m.resolver.Resolve(ctx, request)
 }
 
-func checkAddress(to route.Address) error {
+func CheckAddress(to route.Address) error {
 	if to.Topic != "" {
 		return topic.Check(to.Topic)
 	}
@@ -81,16 +81,16 @@ func (o *Output) Close() {
 // next returns the destination of the next put. It is valid until the call after.
 func (o *Output) next(ctx context.Context, unit *Unit, m *message.Message) (*destination, error) {
 	generation := o.manager.catalog.generation.Load()
-	if generation == o.generation && !o.kept.Clustered && o.kept.Topic == "" {
-		return &o.kept, nil
+	if generation == o.generation && !o.cached.Clustered && o.cached.Topic == "" {
+		return &o.cached, nil
 	}
 	resolved, err := unit.resolveFor(ctx, o.request, m)
 	if err != nil {
 		return nil, err
 	}
-	o.kept, o.generation = resolved, generation
+	o.cached, o.generation = resolved, generation
 	o.rebind(resolved.Binding)
-	return &o.kept, nil
+	return &o.cached, nil
 }
 
 func (m *Manager) resolve(ctx context.Context, request route.Request) (destination, error) {

@@ -21,14 +21,14 @@ func preparedTable(tables *table.Store) table.Table[preparedUnit] {
 // held and its puts hidden, across restarts too. End it with Commit or Revoke. After an error it is as it was.
 func (u *Unit) Prepare(name string, with *journal.Entry) error {
 	var stored preparedUnit
-	if err := u.offer(with, func() error {
+	if err := u.submitOrDeferReports(with, func() error {
 		stored = preparedUnit{u.changes.Prepare(with), u.entry.Operations()}
 		preparedTable(u.manager.tables).Set(with, name, stored)
 		return u.manager.commit(with)
 	}); err != nil {
 		return err
 	}
-	u.changes.Shelved(stored.Shelf)
+	u.changes.SetPrepared(stored.BodyQueue)
 	u.markPrepared(name)
 	return nil
 }
@@ -40,7 +40,7 @@ func (u *Unit) markPrepared(name string) {
 
 // Revoke backs a prepared unit out, together with committing the entry.
 func (u *Unit) Revoke(name string, with *journal.Entry) error {
-	u.changes.DropShelf(with)
+	u.changes.DropBodyQueue(with)
 	preparedTable(u.manager.tables).Delete(with, name)
 	if err := u.manager.commit(with); err != nil {
 		return err

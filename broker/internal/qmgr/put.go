@@ -27,7 +27,7 @@ func (u *Unit) Put(ctx context.Context, out *Output, m *message.Message) error {
 
 // PutTo is Put on a handle that is opened for this one message.
 func (u *Unit) PutTo(ctx context.Context, address route.Address, m *message.Message) error {
-	if err := checkAddress(address); err != nil {
+	if err := CheckAddress(address); err != nil {
 		return err
 	}
 	return u.Put(ctx, &Output{manager: u.manager, request: route.Request{Address: address}}, m)
@@ -45,7 +45,7 @@ func (u *Unit) putNew(ctx context.Context, to *destination, m *message.Message) 
 			"the message has %d bytes, and queue manager %s takes at most %d: raise it with ALTER QMGR MAXMSGL", length, u.manager.Name(), limit)
 	}
 	u.manager.complete(&m.Descriptor, to.Defaults)
-	return u.place(ctx, to, m, length, journey{})
+	return u.deliverTo(ctx, to, m, length, transit{})
 }
 
 // Forward adds a message that is already on its way: off a channel, out of a backlog, or to the dead-letter queue.
@@ -55,43 +55,43 @@ func (u *Unit) Forward(ctx context.Context, request route.Request, m *message.Me
 	if err != nil {
 		return err
 	}
-	var so journey
+	var carried transit
 	if m.Transmission != nil {
-		so = journey{hops: m.Transmission.Hops, past: m.Transmission.Past}
+		carried = transit{hops: m.Transmission.Hops, past: m.Transmission.Past}
 	}
-	return u.place(ctx, &to, m, m.Content.Length(), so)
+	return u.deliverTo(ctx, &to, m, m.Content.Length(), carried)
 }
 
-// journey is what a message carries from one transmission queue to the next.
-type journey struct {
+// transit is what a message carries from one transmission queue to the next.
+type transit struct {
 	hops int
 	past message.Past
 }
 
-// place stores a message, with the copy and the report that its arrival calls for. One that an instance has
+// deliverTo stores a message, with the copy and the report that its arrival calls for. One that an instance has
 // handed over has had both.
-func (u *Unit) place(ctx context.Context, to *destination, m *message.Message, length int, so journey) error {
+func (u *Unit) deliverTo(ctx context.Context, to *destination, m *message.Message, length int, carried transit) error {
 	if err := u.checkRoom(len(m.Content)); err != nil {
 		return err
 	}
-	if err := u.storeMeasured(ctx, to, m, length, so); err != nil || to.Onward != nil || m.Moves > 0 {
+	if err := u.storeMeasured(ctx, to, m, length, carried); err != nil || to.Onward != nil || m.Moves > 0 {
 		return err
 	}
 	if to.local != nil && to.local.stream != "" {
-		if err := u.stream(ctx, to.local, m); err != nil && to.local.mustStream {
+		if err := u.putStreamCopy(ctx, to.local, m); err != nil && to.local.mustStream {
 			u.changes.UndoPut()
 			u.size -= len(m.Content)
 			return fmt.Errorf("queue %s must copy each message to its STREAMQ, %s: %w", to.Queue, to.local.stream, err)
 		}
 	}
 	if m.DeadLetter == nil {
-		u.report(ctx, m, message.ReportArrival, message.FeedbackArrival)
+		u.addReport(ctx, m, message.ReportArrival, message.FeedbackArrival)
 	}
 	return nil
 }
 
-// stream adds a copy, which asks for no reports and is not copied again.
-func (u *Unit) stream(ctx context.Context, from *catalogEntry, m *message.Message) error {
+// putStreamCopy adds a copy, which asks for no reports and is not copied again.
+func (u *Unit) putStreamCopy(ctx context.Context, from *catalogEntry, m *message.Message) error {
 	to, err := u.resolveFor(ctx, route.Request{Address: route.Address{Queue: from.stream}}, m)
 	if err != nil {
 		return err
@@ -99,16 +99,16 @@ func (u *Unit) stream(ctx context.Context, from *catalogEntry, m *message.Messag
 	if to.local == from {
 		return reason.Errorf(reason.OptionsError, "it leads back to the same queue")
 	}
-	twin := *m
-	twin.Report &^= message.ReportsWanted | message.ReportData
-	return u.store(ctx, &to, &twin)
+	duplicate := *m
+	duplicate.Report &^= message.ReportsWanted | message.ReportData
+	return u.store(ctx, &to, &duplicate)
 }
 
 func (u *Unit) store(ctx context.Context, to *destination, m *message.Message) error {
-	return u.storeMeasured(ctx, to, m, m.Content.Length(), journey{})
+	return u.storeMeasured(ctx, to, m, m.Content.Length(), transit{})
 }
 
-func (u *Unit) storeMeasured(ctx context.Context, to *destination, m *message.Message, length int, so journey) error {
+func (u *Unit) storeMeasured(ctx context.Context, to *destination, m *message.Message, length int, carried transit) error {
 	if to.Topic != "" {
 		return u.publish(ctx, to, m)
 	}
@@ -124,9 +124,9 @@ func (u *Unit) storeMeasured(ctx context.Context, to *destination, m *message.Me
 	to.capExpiry(m)
 	m.Transmission = to.Onward
 	if to.Onward != nil {
-		to.Onward.Hops, to.Onward.Past, so.past = so.hops, so.past, message.Past{}
+		to.Onward.Hops, to.Onward.Past, carried.past = carried.hops, carried.past, message.Past{}
 	}
-	err := u.changes.Put(to.local.queue, m, priority, m.Transmission == nil && m.DeadLetter == nil, so.past)
+	err := u.changes.Put(to.local.queue, m, priority, m.Transmission == nil && m.DeadLetter == nil, carried.past)
 	m.Transmission, m.Expires = arrived, expires
 	if err == nil {
 		u.size += len(m.Content)

@@ -11,39 +11,39 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// pendingReports holds reports that can go neither to their queue nor to the dead-letter queue for now.
+// pendingReportQueue holds reports that can go neither to their queue nor to the dead-letter queue for now.
 // So a report never holds up, or fails, the event that it commits with.
-const pendingReports = "SYSTEM.PENDING.REPORT.QUEUE"
+const pendingReportQueue = "SYSTEM.PENDING.REPORT.QUEUE"
 
 const applTypeQMgr = 7 // MQAT_QMGR
 
 // ReportException adds the report, if it asks for one, of a message that cannot be delivered.
 func (u *Unit) ReportException(ctx context.Context, letter Letter) {
-	u.report(ctx, letter.Message, message.ReportException, int32(reason.Of(letter.Cause)))
+	u.addReport(ctx, letter.Message, message.ReportException, int32(reason.Of(letter.Cause)))
 }
 
 // Deliver is Discard for a message that an application has got. It adds the report of that, if one is asked for.
 func (u *Unit) Deliver(hold queue.Hold) {
 	if hold.ReportsDelivery() {
-		u.reportOn(hold, message.ReportDelivery, message.FeedbackDelivery)
+		u.reportRemoval(hold, message.ReportDelivery, message.FeedbackDelivery)
 	}
 	u.changes.Remove(hold, queue.Got)
 }
 
-func (u *Unit) reportOn(hold queue.Hold, kind message.Report, feedback int32) {
+func (u *Unit) reportRemoval(hold queue.Hold, kind message.Report, feedback int32) {
 	m, err := hold.Load()
 	if err != nil {
 		u.manager.logger.Error("cannot make a report", "error", err)
 		return
 	}
-	puts, callbacks := u.changes.Puts(), len(u.committed)
-	u.report(u.manager.running, m, kind, feedback)
+	puts, callbacks := u.changes.Puts(), len(u.afterCommit)
+	u.addReport(u.manager.running, m, kind, feedback)
 	if u.changes.Puts() > puts {
-		u.reports = append(u.reports, removalReport{hold, kind == message.ReportExpiry, span{puts, u.changes.Puts()}, span{callbacks, len(u.committed)}})
+		u.reports = append(u.reports, removalReport{hold, kind == message.ReportExpiry, span{puts, u.changes.Puts()}, span{callbacks, len(u.afterCommit)}})
 	}
 }
 
-func (u *Unit) report(ctx context.Context, m *message.Message, kind message.Report, feedback int32) {
+func (u *Unit) addReport(ctx context.Context, m *message.Message, kind message.Report, feedback int32) {
 	if m.Report&kind == 0 || m.ReplyToQueue == "" {
 		return
 	}
@@ -53,10 +53,10 @@ func (u *Unit) report(ctx context.Context, m *message.Message, kind message.Repo
 	if u.sendReport(ctx, to, report) == nil {
 		return
 	}
-	pending := destination{Route: route.Route{Queue: pendingReports, Onward: &message.Transmission{Queue: to.Queue, QMgr: to.QMgr}}}
-	err := u.manager.ensureXmitQ(pendingReports, "Reports that cannot be routed yet")
+	pending := destination{Route: route.Route{Queue: pendingReportQueue, Onward: &message.Transmission{Queue: to.Queue, QMgr: to.QMgr}}}
+	err := u.manager.ensureXmitQ(pendingReportQueue, "Reports that cannot be routed yet")
 	if err == nil {
-		pending.local, err = u.manager.localQueue(pendingReports)
+		pending.local, err = u.manager.localQueue(pendingReportQueue)
 	}
 	if err == nil {
 		err = u.store(ctx, &pending, report)
@@ -98,12 +98,12 @@ func (m *Manager) retryReports(ctx context.Context) {
 			return
 		case <-m.pending:
 		}
-		for futile := (deferredPass{}); m.hasMessages(pendingReports) || m.hasMessages(deferredReports); {
+		for lastFailed := (deferredPass{}); m.hasMessages(pendingReportQueue) || m.hasMessages(deferredReportQueue); {
 			select {
 			case <-ctx.Done():
 				return
 			case <-time.After(time.Second):
-				m.makeDeferredReports(ctx, &futile)
+				m.makeDeferredReports(ctx, &lastFailed)
 				m.sendPendingReports(ctx)
 			}
 		}
@@ -120,7 +120,7 @@ func (m *Manager) sendPendingReports(ctx context.Context) {
 	addressOf := func(report *message.Message) route.Address {
 		return route.Address{Queue: report.Transmission.Queue, QMgr: report.Transmission.QMgr}
 	}
-	in, err := m.OpenInput(pendingReports, InputOptions{Uncounted: true, Selector: func(report *message.Message) bool {
+	in, err := m.OpenInput(pendingReportQueue, InputOptions{Uncounted: true, Selector: func(report *message.Message) bool {
 		return report.Transmission != nil && !stuck[addressOf(report)]
 	}})
 	if err != nil {

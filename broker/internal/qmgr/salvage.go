@@ -31,7 +31,7 @@ func (m *Manager) Snapshot() (*journal.Snapshot, error) { return m.journal.Snaps
 func Examine(dataDir, salvageTo string) (found Examination, err error) {
 	source := journal.New(journal.Options{Dir: JournalDir(dataDir)})
 	tables, queues := table.NewStore(source, tagTables), queue.NewStore(source, tagQueues, 0, 0)
-	queues.Salvaging()
+	queues.BeginSalvage()
 	inspection, err := source.Inspect()
 	if err != nil {
 		return found, err
@@ -39,7 +39,7 @@ func Examine(dataDir, salvageTo string) (found Examination, err error) {
 	defer inspection.Close()
 	queues.EndRecovery()
 	if inspection.Strays != nil {
-		queues.Adopt(inspection.Strays)
+		queues.AddOrphans(inspection.Strays)
 	}
 	commit := func(*journal.Entry) error { return nil }
 	if salvageTo != "" {
@@ -52,8 +52,8 @@ func Examine(dataDir, salvageTo string) (found Examination, err error) {
 		defer func() { err = errors.Join(err, target.Close()) }()
 		commit = target.Commit
 	}
-	who, _, _ := identityTable(tables).Get("")
-	found = Examination{Name: who.Name, Queues: make(map[string]int), Damage: inspection.Damage}
+	stored, _, _ := identityTable(tables).Get("")
+	found = Examination{Name: stored.Name, Queues: make(map[string]int), Damage: inspection.Damage}
 	return found, found.copy(tables, queues, commit)
 }
 
@@ -74,7 +74,7 @@ func (found *Examination) copy(tables *table.Store, queues *queue.Store, commit 
 		return err
 	}
 	for name, unit := range prepared {
-		names[unit.Shelf], ids = "(prepared in "+name+")", append(ids, unit.Shelf)
+		names[unit.BodyQueue], ids = "(prepared in "+name+")", append(ids, unit.BodyQueue)
 	}
 	depths, lost, err := queues.Salvage(ids, commit)
 	if err != nil {

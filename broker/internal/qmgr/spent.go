@@ -12,8 +12,8 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// spentRetry is how long a message that cannot be moved aside stays out of the way before the next try.
-const spentRetry = 10 * time.Second
+// retryInterval is how long a message that cannot be moved aside stays out of the way before the next try.
+const retryInterval = 10 * time.Second
 
 // removeSpent discards a queue's expired messages, and moves aside those that have reached BOTHRESH. The two commit
 // apart, since a full disk may refuse only the second.
@@ -28,7 +28,7 @@ func (m *Manager) removeSpent(name string, spent []queue.Hold) {
 			continue
 		}
 		if hold.ReportsExpiry() {
-			unit.reportOn(hold, message.ReportExpiry, message.FeedbackExpiry)
+			unit.reportRemoval(hold, message.ReportExpiry, message.FeedbackExpiry)
 		}
 		unit.changes.Remove(hold, queue.Expired)
 		if unit.size > MaxUnitBytes/8 {
@@ -36,17 +36,17 @@ func (m *Manager) removeSpent(name string, spent []queue.Hold) {
 		}
 	}
 	failure = cmp.Or(unit.Commit(), failure)
-	stuck, err := m.replaceEach(part, name, poison, func(u *Unit, hold queue.Hold) error { return u.moveAside(name, hold) })
+	stuck, err := m.replaceEach(part, name, poison, func(u *Unit, hold queue.Hold) error { return u.requeuePoison(name, hold) })
 	failure = errors.Join(failure, err)
 	if failure != nil {
 		m.logger.Warn("expired or backed-out messages stay on their queue, where no consumer gets them", "queue", name, "error", failure)
 	}
 	if len(stuck) > 0 {
-		m.queues.Postpone(stuck, spentRetry)
+		m.queues.Postpone(stuck, retryInterval)
 	}
 }
 
-func (u *Unit) moveAside(name string, hold queue.Hold) error {
+func (u *Unit) requeuePoison(name string, hold queue.Hold) error {
 	m, ctx := u.manager, u.manager.running
 	poison, err := hold.Load()
 	if err != nil {
@@ -54,8 +54,8 @@ func (u *Unit) moveAside(name string, hold queue.Hold) error {
 	}
 	def, _ := m.Definition(object.Queues, name)
 	cause := reason.Errorf(reason.BackoutThresholdReached, "the message was backed out %d times, and %s has no BOQNAME", poison.BackoutCount, name)
-	if aside := object.BackoutQueue.Of(def); aside != "" {
-		to, err := m.resolve(ctx, route.Request{Address: route.Address{Queue: aside}})
+	if backoutQueue := object.BackoutQueue.Of(def); backoutQueue != "" {
+		to, err := m.resolve(ctx, route.Request{Address: route.Address{Queue: backoutQueue}})
 		if err == nil && to.Queue == name {
 			err = errors.New("it leads back to that queue")
 		}
@@ -66,7 +66,7 @@ func (u *Unit) moveAside(name string, hold queue.Hold) error {
 			return err
 		}
 		cause = reason.Errorf(reason.BackoutThresholdReached, "the message was backed out %d times, and the BOQNAME of %s, %s, does not take it: %v",
-			poison.BackoutCount, name, aside, err)
+			poison.BackoutCount, name, backoutQueue, err)
 	}
 	if poison.DeadLetter != nil {
 		return cause

@@ -26,7 +26,7 @@ func (m *Manager) UsePublisher(publisher Publisher) {
 }
 
 func (u *Unit) publish(ctx context.Context, to *destination, m *message.Message) error {
-	if u.spreading {
+	if u.inFanout {
 		return errRepublished
 	}
 	published := *m
@@ -41,10 +41,10 @@ var errRepublished = reason.Errorf(reason.OptionNotValidForType, "a publication 
 // copies in order. It is safe for concurrent use.
 type Target struct {
 	Address route.Address
-	last    atomic.Pointer[keptRoute]
+	last    atomic.Pointer[cachedRoute]
 }
 
-type keptRoute struct {
+type cachedRoute struct {
 	destination
 	generation uint64
 }
@@ -61,9 +61,9 @@ func (t *Target) resolve(ctx context.Context, u *Unit, m *message.Message) (*des
 	if err != nil {
 		return nil, err
 	}
-	kept := &keptRoute{to, generation}
-	t.last.Store(kept)
-	return &kept.destination, nil
+	cached := &cachedRoute{to, generation}
+	t.last.Store(cached)
+	return &cached.destination, nil
 }
 
 // copyCost is about what a unit keeps in memory for a copy that shares its content.
@@ -82,11 +82,11 @@ func (u *Unit) Spread(add func(*Spread) error) error {
 		return err
 	}
 	puts, size, limited := u.changes.Puts(), u.size, u.limited
-	u.limited, u.spreading = false, true
+	u.limited, u.inFanout = false, true
 	err := add(&Spread{unit: u})
-	u.limited, u.spreading = limited, false
+	u.limited, u.inFanout = limited, false
 	if err == nil {
-		u.spared += u.changes.Puts() - puts - 1
+		u.extraCopies += u.changes.Puts() - puts - 1
 		return nil
 	}
 	for u.changes.Puts() > puts {
@@ -111,7 +111,7 @@ func (s *Spread) Put(ctx context.Context, target *Target, m *message.Message) er
 		s.length = m.Content.Length()
 	}
 	size := u.size
-	if err := u.place(ctx, to, m, s.length, journey{}); err != nil {
+	if err := u.deliverTo(ctx, to, m, s.length, transit{}); err != nil {
 		s.content = nil
 		return err
 	}

@@ -52,7 +52,7 @@ func OpenStorage(config Config) (*Storage, error) {
 	if err := s.journal.Open(); err != nil {
 		return nil, err
 	}
-	s.queues.Opened()
+	s.queues.JournalOpened()
 	stored, found, err := identityTable(s.tables).Get("")
 	if err == nil && found && stored.Name != config.Name {
 		err = fmt.Errorf("data directory %s belongs to queue manager %s, not %s: use that name, or another directory", config.Dir, stored.Name, config.Name)

@@ -15,18 +15,18 @@ const MaxUnitBytes = 512 << 20
 // Unit is a unit of work: its puts stay invisible and its gets can be undone until it commits. One goroutine uses
 // it at a time. When it has ended it is empty, and can be used again.
 type Unit struct {
-	manager   *Manager
-	changes   queue.Changes
-	entry     journal.Entry
-	size      int
-	limited   bool
-	spared    int // Puts that do not count, since a publication counts as one however many copies it has.
-	spreading bool
-	committed []func()
-	claims    []*keyClaim
-	outcome   chan error
-	refusedAt time.Time    // When a suspect first kept a message from it.
-	unheard   atomic.Int32 // Answers of which the application's machine has shown no sign.
+	manager        *Manager
+	changes        queue.Changes
+	entry          journal.Entry
+	size           int
+	limited        bool
+	extraCopies    int // Puts that do not count, since a publication counts as one however many copies it has.
+	inFanout       bool
+	afterCommit    []func()
+	claims         []*keyClaim
+	outcome        chan error
+	suspectSince   time.Time    // When a suspect first kept a message from it.
+	unacknowledged atomic.Int32 // Answers of which the application's machine has shown no sign.
 
 	// For a full disk.
 	applicationPut bool
@@ -51,7 +51,7 @@ func (m *Manager) BeginFor(part string) *Unit {
 }
 
 // Len counts the unit's puts and gets.
-func (u *Unit) Len() int { return u.changes.Len() - u.spared }
+func (u *Unit) Len() int { return u.changes.Len() - u.extraCopies }
 
 // Size counts the bytes of content that the unit puts.
 func (u *Unit) Size() int { return u.size }
@@ -60,7 +60,7 @@ func (u *Unit) Size() int { return u.size }
 func (u *Unit) Entry() *journal.Entry { return &u.entry }
 
 // AfterCommit has do called once the unit has committed, in the order of the commits. It must not block.
-func (u *Unit) AfterCommit(do func()) { u.committed = append(u.committed, do) }
+func (u *Unit) AfterCommit(do func()) { u.afterCommit = append(u.afterCommit, do) }
 
 func (u *Unit) checkRoom(size int) error {
 	if limit := u.manager.catalog.settings.Load().maxUncommitted; u.limited && u.Len() >= limit {
@@ -102,7 +102,7 @@ func (u *Unit) Commit() error {
 //
 // Units take effect in the order of their Submit if each says whether it follows one that is not done yet.
 func (u *Unit) Submit(follows bool, done func(error)) error {
-	err := u.offer(&u.entry, func() error { return u.submit(follows, done) })
+	err := u.submitOrDeferReports(&u.entry, func() error { return u.submit(follows, done) })
 	if err != nil {
 		u.Backout()
 	}
@@ -128,7 +128,7 @@ func (u *Unit) submit(follows bool, done func(error)) error {
 		done(nil)
 	})
 	if err != nil {
-		return refusal(err)
+		return journalRefusal(err)
 	}
 	return nil
 }
@@ -138,7 +138,7 @@ func (u *Unit) finish() {
 	for _, claim := range u.claims {
 		claim.committed = true
 	}
-	for _, do := range u.committed {
+	for _, do := range u.afterCommit {
 		do()
 	}
 	u.reset()
@@ -164,35 +164,35 @@ func (u *Unit) MarkLost() {
 // ExpectSign notes that messages are being sent to an application that may be gone already. Until heard is called,
 // its loss says nothing against them. Any goroutine may call either.
 func (u *Unit) ExpectSign() (heard func()) {
-	u.unheard.Add(1)
-	return func() { u.unheard.Add(-1) }
+	u.unacknowledged.Add(1)
+	return func() { u.unacknowledged.Add(-1) }
 }
 
 // Unheard reports that a sign is still expected.
-func (u *Unit) Unheard() bool { return u.unheard.Load() > 0 }
+func (u *Unit) Unheard() bool { return u.unacknowledged.Load() > 0 }
 
-// delayFor keeps a message with which two consumers were lost apart from the rest of its queue's. A unit that is offered
+// suspectDelay keeps a message with which two consumers were lost apart from the rest of its queue's. A unit that is offered
 // nothing more commits, so an application that gets in batches is left with the one that ends it. One that asks on
 // instead needs several, and gets them after a while.
-func (u *Unit) delayFor(from *queue.Queue, hold queue.Hold) time.Duration {
-	first, holding := u.changes.Holding(from)
+func (u *Unit) suspectDelay(from *queue.Queue, hold queue.Hold) time.Duration {
+	first, holding := u.changes.FirstRemovalFrom(from)
 	losses := max(first.Losses(), hold.Losses())
 	if !holding || losses < 2 {
 		return 0
 	}
-	if u.refusedAt.IsZero() {
-		u.refusedAt = time.Now()
+	if u.suspectSince.IsZero() {
+		u.suspectSince = time.Now()
 	}
-	return queue.Patience(losses) - time.Since(u.refusedAt)
+	return queue.Patience(losses) - time.Since(u.suspectSince)
 }
 
 func (u *Unit) reset() {
 	for _, claim := range u.claims {
 		claim.end()
 	}
-	u.claims, u.refusedAt = nil, time.Time{}
+	u.claims, u.suspectSince = nil, time.Time{}
 	u.entry.Reset()
 	u.entry.Unhurried = false
-	u.size, u.spared, u.committed = 0, 0, nil
+	u.size, u.extraCopies, u.afterCommit = 0, 0, nil
 	u.applicationPut, u.reports = false, nil
 }

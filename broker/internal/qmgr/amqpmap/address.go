@@ -65,12 +65,12 @@ func hasScheme(text, scheme string) bool {
 	return len(text) >= len(scheme) && strings.EqualFold(text[:len(scheme)], scheme)
 }
 
-func badAddress(text, fault string) error {
-	return reason.Errorf(reason.ObjectNameError, "the address %.120q %s", text, fault)
+func badAddress(text, problem string) error {
+	return reason.Errorf(reason.ObjectNameError, "the address %.120q %s", text, problem)
 }
 
-// inFormOf writes an address as a URI, with the same options, if the model is one and a URI can hold it.
-func inFormOf(model string, address route.Address) string {
+// formatLike writes an address as a URI, with the same options, if the model is one and a URI can hold it.
+func formatLike(model string, address route.Address) string {
 	if !hasScheme(model, queueScheme) || strings.Contains(address.QMgr, "/") {
 		return address.String()
 	}

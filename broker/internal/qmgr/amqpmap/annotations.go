@@ -58,7 +58,7 @@ func (a *annotations) repliesToTopic() bool {
 	if legacy, ok := a.replyType.Text(); ok {
 		return bytes.Contains(legacy, []byte("topic"))
 	}
-	kind, _ := wholeNumber(a.replyType)
+	kind, _ := integer(a.replyType)
 	return kind == jmsTopic || kind == jmsTemporaryTopic
 }
 
@@ -85,26 +85,26 @@ func (a *annotations) deliverAt() (time.Time, error) {
 // milliseconds reads a timestamp or any number, and keeps it between zero and lastTime.
 func milliseconds(v amqpcodec.Value) (int64, bool) {
 	if t, ok := v.Timestamp(); ok {
-		return min(max(int64(t), 0), lastTime), true
+		return min(max(int64(t), 0), maxTime), true
 	}
 	if f, ok := v.Float(); ok && !math.IsNaN(f) {
-		return int64(min(max(f, 0), lastTime)), true
+		return int64(min(max(f, 0), maxTime)), true
 	}
-	n, ok := wholeNumber(v)
-	return min(max(n, 0), lastTime), ok
+	n, ok := integer(v)
+	return min(max(n, 0), maxTime), ok
 }
 
-// wholeNumber reads an integer of any type. A ulong stops at the largest long.
-func wholeNumber(v amqpcodec.Value) (int64, bool) {
+// integer reads an integer of any type. A ulong stops at the largest long.
+func integer(v amqpcodec.Value) (int64, bool) {
 	if n, ok := v.Uint(); ok {
 		return int64(min(n, math.MaxInt64)), true
 	}
 	return v.Int()
 }
 
-// takeKey finds the idempotency key, and takes it out of the content: a consumer that sent the message on with its key
+// extractIdempotencyKey finds the idempotency key, and takes it out of the content: a consumer that sent the message on with its key
 // would have it dropped as a repeat.
-func takeKey(sections *amqpcodec.Sections, m *message.Message) ([]byte, error) {
+func extractIdempotencyKey(sections *amqpcodec.Sections, m *message.Message) ([]byte, error) {
 	value, found := sections.DeliveryAnnotations.Lookup(keyIdempotency)
 	if own := sections.MessageAnnotations; bytes.Contains(own, []byte(keyIdempotency)) {
 		content, pairs := amqpcodec.BeginMap(amqpcodec.AppendDescriptor(make([]byte, 0, len(m.Content)), amqpcodec.DescMessageAnnotations))

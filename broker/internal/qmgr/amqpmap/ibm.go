@@ -97,7 +97,7 @@ func (p *ibmProperty) set(d *message.Descriptor, value amqpcodec.Value) (wanted 
 		}
 		return ""
 	}
-	n, ok := wholeNumber(value)
+	n, ok := integer(value)
 	if isText {
 		var err error
 		n, err = strconv.ParseInt(string(text), 10, 32)
@@ -174,10 +174,10 @@ func appendApplicationProperties(dst []byte, own amqpcodec.Section, d *message.D
 	for key, value := range own.Value().Pairs() {
 		dst = value.Append(key.Append(dst))
 	}
-	var room [48]byte
+	var buffer [48]byte
 	for i := range ibmProperties {
 		p := &ibmProperties[i]
-		if value := p.appendValue(room[:0], d); len(value) > 0 {
+		if value := p.appendValue(buffer[:0], d); len(value) > 0 {
 			if _, has := own.Lookup(p.name); !has {
 				dst = append(amqpcodec.AppendString(dst, p.name), value...)
 			}

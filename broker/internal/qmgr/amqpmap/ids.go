@@ -8,36 +8,36 @@ import (
 	"github.com/ferrymq/ferry/internal/transport/amqpcodec"
 )
 
-// askedIDs holds the texts with which a selector compares an id, by the 24 bytes that each stands for.
+// comparedIDs holds the texts with which a selector compares an id, by the 24 bytes that each stands for.
 //
 // An id that has passed through a door with only those bytes, such as IBM's REST API, has lost its text. So an id that
 // is only 24 bytes equals every text that stands for them. Two other texts are equal only if they are the same.
-type askedIDs map[message.ID][]askedID
+type comparedIDs map[message.ID][]comparedID
 
-type askedID struct {
+type comparedID struct {
 	text      []byte
 	onlyBytes bool
 }
 
-func idsAskedBy(compiled *selector.Selector, field string) askedIDs {
-	asked := askedIDs{}
+func idsComparedBy(compiled *selector.Selector, field string) comparedIDs {
+	compared := comparedIDs{}
 	for _, text := range compiled.ComparedWith(field) {
 		if id := message.IDOfText([]byte(text)); !id.IsZero() {
-			asked[id] = append(asked[id], askedID{[]byte(text), message.IsOnlyBytes(message.AMQPID([]byte(text)))})
+			compared[id] = append(compared[id], comparedID{[]byte(text), message.IsOnlyBytes(message.AMQPID([]byte(text)))})
 		}
 	}
-	return asked
+	return compared
 }
 
 // textFor returns the text under which the selector is to see an id: the one that it asks for, or else shown.
 // Own is the id in the message's content, which is null if the descriptor alone has it.
-func (a askedIDs) textFor(id message.ID, own amqpcodec.Value, shown []byte) []byte {
-	asked := a[id]
-	if len(asked) == 0 || slices.ContainsFunc(asked, func(each askedID) bool { return slices.Equal(each.text, shown) }) {
+func (a comparedIDs) textFor(id message.ID, own amqpcodec.Value, shown []byte) []byte {
+	compared := a[id]
+	if len(compared) == 0 || slices.ContainsFunc(compared, func(each comparedID) bool { return slices.Equal(each.text, shown) }) {
 		return shown
 	}
 	onlyBytes := own.IsNull() || message.IsOnlyBytes(own)
-	for _, each := range asked {
+	for _, each := range compared {
 		if onlyBytes || each.onlyBytes {
 			return each.text
 		}
@@ -56,8 +56,8 @@ func (v *jmsView) messageIDText() selector.Value {
 		return selector.Value{}
 	}
 	text := message.AppendJMSMessageID(v.messageID[:0], id)
-	if v.asked.messageIDs[v.m.MessageID] != nil {
-		text = v.asked.messageIDs.textFor(v.m.MessageID, v.ownProperties().MessageID, text)
+	if v.compared.messageIDs[v.m.MessageID] != nil {
+		text = v.compared.messageIDs.textFor(v.m.MessageID, v.ownProperties().MessageID, text)
 	}
 	return selector.Text(text)
 }
@@ -68,11 +68,11 @@ func (v *jmsView) correlationIDText() selector.Value {
 		return selector.Value{}
 	}
 	text := message.AppendIDText(v.correlationID[:0], id)
-	if v.asked.correlationIDs[v.m.CorrelationID] != nil {
+	if v.compared.correlationIDs[v.m.CorrelationID] != nil {
 		own := v.ownProperties().CorrelationID
-		text = v.asked.correlationIDs.textFor(v.m.CorrelationID, own, text)
+		text = v.compared.correlationIDs.textFor(v.m.CorrelationID, own, text)
 		if own.IsNull() {
-			v.answers = text
+			v.matchedCorrelationID = text
 		}
 	}
 	return selector.Text(text)

@@ -17,7 +17,7 @@ const (
 	applTypeAMQP = 37 // IBM's MQAT_AMQP.
 	ccsidUTF8    = 1208
 	// lastTime, the end of the year 9999 in milliseconds, bounds what a sender's times and delays can come to.
-	lastTime = 253_402_300_799_999
+	maxTime = 253_402_300_799_999
 )
 
 // Origin is where one connection's messages come from.
@@ -54,7 +54,7 @@ func (o *Origin) Inbound(ctx context.Context, payload []byte, m *message.Message
 	}
 
 	var properties amqpcodec.Properties
-	var notes annotations
+	var annotated annotations
 	if sections.Properties != nil {
 		_ = properties.Decode(sections.Properties) // ParseMessage has checked it.
 		readProperties(&properties, &m.Descriptor)
@@ -64,20 +64,20 @@ func (o *Origin) Inbound(ctx context.Context, payload []byte, m *message.Message
 	}
 	o.readHeader(&sections, &m.Descriptor)
 	sent = Envelope{To: properties.To, Bare: m.Content[len(sections.MessageAnnotations):], HasID: !properties.MessageID.IsNull()}
-	if sent.Key, err = takeKey(&sections, m); err != nil {
+	if sent.Key, err = extractIdempotencyKey(&sections, m); err != nil {
 		return sent, err
 	}
 	// Every JMS message has annotations, and a search is much quicker than a walk.
 	if len(properties.ReplyTo) > 0 || bytes.Contains(sections.MessageAnnotations, []byte(keyDelivery)) {
-		notes.read(sections.MessageAnnotations)
-		if m.DeliverAt, err = notes.deliverAt(); err != nil {
+		annotated.read(sections.MessageAnnotations)
+		if m.DeliverAt, err = annotated.deliverAt(); err != nil {
 			return sent, err
 		}
 	}
 	if message.IsText(sections.Body, properties.ContentType) {
 		m.Format, m.CCSID = message.FormatString, ccsidUTF8
 	}
-	if len(properties.ReplyTo) > 0 && !notes.repliesToTopic() {
+	if len(properties.ReplyTo) > 0 && !annotated.repliesToTopic() {
 		if err := o.readReplyTo(ctx, string(properties.ReplyTo), m); err != nil {
 			return sent, err
 		}
@@ -95,14 +95,14 @@ func (o *Origin) readHeader(sections *amqpcodec.Sections, d *message.Descriptor)
 	var header amqpcodec.Header
 	_ = header.Decode(sections.Header) // ParseMessage has checked it.
 	// A JMS message always has a delivery mode and a priority, though its library leaves AMQP's defaults off the wire.
-	statesAll := o.JMS || bytes.Contains(sections.MessageAnnotations, []byte(keyJMSType))
+	isJMS := o.JMS || bytes.Contains(sections.MessageAnnotations, []byte(keyJMSType))
 	if header.Durable {
 		d.Persistence = message.Persistent
-	} else if header.NotDurable || statesAll {
+	} else if header.NotDurable || isJMS {
 		d.Persistence = message.NotPersistent
 	}
 	d.Priority = message.PriorityAsQueueOrNormal
-	if header.Priority.Set || statesAll {
+	if header.Priority.Set || isJMS {
 		d.Priority = message.Priority(min(header.Priority.Or(amqpcodec.DefaultPriority), uint8(message.MaxPriority)))
 	}
 	if ttl := header.TTL.Value; ttl > 0 {
@@ -124,7 +124,7 @@ func timeOf(milliseconds int64) time.Time {
 	if milliseconds <= 0 {
 		return time.Time{}
 	}
-	return time.UnixMilli(min(milliseconds, lastTime))
+	return time.UnixMilli(min(milliseconds, maxTime))
 }
 
 // malformedError is both a refusal with a reason code and the codec's error.

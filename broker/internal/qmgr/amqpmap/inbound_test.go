@@ -93,7 +93,7 @@ func TestTimes(t *testing.T) {
 		}{
 			{keyDeliveryTime, later.UnixMilli(), later}, {keyDeliveryTime, later, later}, {keyDeliveryTime, int64(0), time.Time{}},
 			{keyDeliveryDelay, uint32(60000), later}, {keyDeliveryDelay, 6e4, later}, {keyDeliveryDelay, int32(-5), time.Time{}},
-			{keyDeliveryDelay, uint64(math.MaxUint64), time.UnixMilli(lastTime)},
+			{keyDeliveryDelay, uint64(math.MaxUint64), time.UnixMilli(maxTime)},
 		} {
 			same(t, inbound(t, new(Origin), &amqp.Message{Annotations: amqp.Annotations{c.key: c.value}}).DeliverAt, c.want)
 		}
@@ -170,7 +170,7 @@ func TestReplyToGainsItsQueueManager(t *testing.T) {
 }
 
 func TestAPlainMessageCostsNoAllocation(t *testing.T) {
-	o, ctx, room := newOrigin(t), t.Context(), make([]byte, 0, 1024)
+	o, ctx, buffer := newOrigin(t), t.Context(), make([]byte, 0, 1024)
 	for _, sent := range []*amqp.Message{
 		qpidMessage(), {Value: "text"},
 		{Properties: &amqp.MessageProperties{MessageID: amqp.UUID{1}, CorrelationID: uint64(7), ContentType: new("application/json")}},
@@ -181,11 +181,11 @@ func TestAPlainMessageCostsNoAllocation(t *testing.T) {
 			if _, err := o.Inbound(ctx, payload, &m); err != nil {
 				t.Fatal(err)
 			}
-			Outbound(room, &m, time.Time{})
+			Outbound(buffer, &m, time.Time{})
 		}), 0)
 	}
 	m := described()
-	same(t, testing.AllocsPerRun(20, func() { Outbound(room, m, time.Time{}) }), 0)
+	same(t, testing.AllocsPerRun(20, func() { Outbound(buffer, m, time.Time{}) }), 0)
 }
 
 func FuzzInboundOutbound(f *testing.F) {
@@ -226,7 +226,7 @@ func BenchmarkInboundOutbound(b *testing.B) {
 	plain.Header = &amqp.MessageHeader{Durable: true, Priority: 4}
 	request := qpidMessage()
 	request.Properties.ReplyTo = new("R")
-	o, ctx, room := newOrigin(b, "QLOCAL R"), b.Context(), make([]byte, 0, 1024)
+	o, ctx, buffer := newOrigin(b, "QLOCAL R"), b.Context(), make([]byte, 0, 1024)
 	for name, sent := range map[string]*amqp.Message{"plain": plain, "jms": qpidMessage(), "request": request} {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
@@ -236,7 +236,7 @@ func BenchmarkInboundOutbound(b *testing.B) {
 				if _, err := o.Inbound(ctx, payload, &m); err != nil {
 					b.Fatal(err)
 				}
-				Outbound(room, &m, time.Time{})
+				Outbound(buffer, &m, time.Time{})
 			}
 		})
 	}

@@ -23,8 +23,8 @@ func Outbound(dst []byte, m *message.Message, now time.Time) (head, rest []byte)
 		return dst, rest
 	}
 
-	var room [256]byte
-	properties := completeProperties(sections.Properties, m, room[:0])
+	var buffer [256]byte
+	properties := completeProperties(sections.Properties, m, buffer[:0])
 	dst = appendApplicationProperties(properties.Append(dst), sections.ApplicationProperties, &m.Descriptor)
 	rest = rest[len(sections.Properties)+len(sections.ApplicationProperties):]
 	if len(rest) == len(sections.Footer) { // AMQP wants a body.
@@ -53,38 +53,38 @@ func appendHeader(dst []byte, d *message.Descriptor, now time.Time) []byte {
 
 // completeProperties decodes the section, and fills in from the descriptor what it lacks. What it fills in is
 // appended to room, and so is a view of that where it fits.
-func completeProperties(section amqpcodec.Section, m *message.Message, room []byte) amqpcodec.Properties {
+func completeProperties(section amqpcodec.Section, m *message.Message, buffer []byte) amqpcodec.Properties {
 	d := &m.Descriptor
 	var p amqpcodec.Properties
 	_ = p.Decode(section) // Content is checked before it is stored.
 	if p.MessageID.IsNull() && !d.MessageID.IsZero() {
-		room = amqpcodec.AppendBinary(room[len(room):], d.MessageID[:])
-		p.MessageID = amqpcodec.ValueOf(room)
+		buffer = amqpcodec.AppendBinary(buffer[len(buffer):], d.MessageID[:])
+		p.MessageID = amqpcodec.ValueOf(buffer)
 	}
 	if p.CorrelationID.IsNull() && m.Answers != "" {
 		p.CorrelationID = message.AMQPID([]byte(validText(m.Answers)))
 	}
 	if p.CorrelationID.IsNull() && !d.CorrelationID.IsZero() {
-		room = amqpcodec.AppendBinary(room[len(room):], d.CorrelationID[:])
-		p.CorrelationID = amqpcodec.ValueOf(room)
+		buffer = amqpcodec.AppendBinary(buffer[len(buffer):], d.CorrelationID[:])
+		p.CorrelationID = amqpcodec.ValueOf(buffer)
 	}
 	if p.GroupID == nil && !d.GroupID.IsZero() {
-		room = hex.AppendEncode(append(room[len(room):], "ID:"...), d.GroupID[:])
-		p.GroupID = room
+		buffer = hex.AppendEncode(append(buffer[len(buffer):], "ID:"...), d.GroupID[:])
+		p.GroupID = buffer
 	}
 	if p.ReplyTo == nil && d.ReplyToQueue != "" {
-		room = append(room[len(room):], validText(d.ReplyToQueue)...)
+		buffer = append(buffer[len(buffer):], validText(d.ReplyToQueue)...)
 		if d.ReplyToQMgr != "" {
-			room = append(append(room, '@'), validText(d.ReplyToQMgr)...)
+			buffer = append(append(buffer, '@'), validText(d.ReplyToQMgr)...)
 		}
-		p.ReplyTo = room
+		p.ReplyTo = buffer
 	}
 	if p.To == nil && isPublication(m) {
-		room = append(room[len(room):], m.Publication.Topic...)
-		p.To = room
+		buffer = append(buffer[len(buffer):], m.Publication.Topic...)
+		p.To = buffer
 	}
 	if p.UserID == nil && d.UserID != "" {
-		p.UserID = append(room[len(room):], d.UserID...) //nolint:gocritic // The last use of room.
+		p.UserID = append(buffer[len(buffer):], d.UserID...) //nolint:gocritic // The last use of room.
 	}
 	if !p.CreationTime.Set && !d.PutTime.IsZero() {
 		p.CreationTime = amqpcodec.Some(amqpcodec.Timestamp(d.PutTime.UnixMilli()))

@@ -19,13 +19,13 @@ func (o *Origin) readReplyTo(ctx context.Context, text string, m *message.Messag
 	}
 	rewrite := false
 	if reply.QMgr == "" {
-		reply, rewrite = o.locate(ctx, reply.Queue)
+		reply, rewrite = o.locateReplyQueue(ctx, reply.Queue)
 	}
 	m.Type, m.ReplyToQueue, m.ReplyToQMgr = message.TypeRequest, reply.Queue, reply.QMgr
 	if !rewrite {
 		return nil
 	}
-	value := amqpcodec.AppendString(make([]byte, 0, 128), inFormOf(text, reply))
+	value := amqpcodec.AppendString(make([]byte, 0, 128), formatLike(text, reply))
 	const growth = 8 // Of the list's head, should it have to widen.
 	content := make([]byte, 0, len(m.Content)+len(value)+growth)
 	if m.Content, err = amqpcodec.AppendWithField(content, m.Content, amqpcodec.FieldReplyTo, amqpcodec.ValueOf(value)); err != nil {
@@ -34,9 +34,9 @@ func (o *Origin) readReplyTo(ctx context.Context, text string, m *message.Messag
 	return nil
 }
 
-// locate finds the queue manager of a reply-to queue, and says whether replies must go to that one.
+// locateReplyQueue finds the queue manager of a reply-to queue, and says whether replies must go to that one.
 // They need not if the queue is, or may be, a cluster queue that only other members host.
-func (o *Origin) locate(ctx context.Context, queue string) (reply route.Address, fixed bool) {
+func (o *Origin) locateReplyQueue(ctx context.Context, queue string) (reply route.Address, fixed bool) {
 	if _, here := o.QMgr.Definition(object.Queues, queue); here {
 		return o.QMgr.ReplyAddress(queue), true
 	}

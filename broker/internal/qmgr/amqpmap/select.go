@@ -30,13 +30,13 @@ func compile(text string, ownCopies bool) (queue.Selector, queue.Match, error) {
 	if id, ok := compiled.Requires("JMSCorrelationID"); ok {
 		match.CorrelationID = message.IDOfText([]byte(id))
 	}
-	asked := &askedFields{idsAskedBy(compiled, "JMSMessageID"), idsAskedBy(compiled, "JMSCorrelationID")}
+	compared := &comparedFields{idsComparedBy(compiled, "JMSMessageID"), idsComparedBy(compiled, "JMSCorrelationID")}
 	return func(m *message.Message) bool {
 		view := views.Get().(*jmsView)
-		view.m, view.asked, view.answers = m, asked, nil
+		view.m, view.compared, view.matchedCorrelationID = m, compared, nil
 		matches := compiled.Matches(view)
-		if matches && ownCopies && view.answers != nil {
-			m.Answers = string(view.answers)
+		if matches && ownCopies && view.matchedCorrelationID != nil {
+			m.Answers = string(view.matchedCorrelationID)
 		}
 		view.clear()
 		views.Put(view)
@@ -44,18 +44,18 @@ func compile(text string, ownCopies bool) (queue.Selector, queue.Match, error) {
 	}, match, nil
 }
 
-type askedFields struct{ messageIDs, correlationIDs askedIDs }
+type comparedFields struct{ messageIDs, correlationIDs comparedIDs }
 
 var views = sync.Pool{New: func() any { return new(jmsView) }}
 
 // jmsView is a message as a Qpid JMS consumer would see it after Outbound. It decodes only what is asked for.
 type jmsView struct {
-	m              *message.Message
-	asked          *askedFields
-	answers        []byte // The text that the selector took a correlation id without one for.
-	split, decoded bool
-	sections       amqpcodec.Sections
-	properties     amqpcodec.Properties
+	m                    *message.Message
+	compared             *comparedFields
+	matchedCorrelationID []byte // The text that the selector took a correlation id without one for.
+	split, decoded       bool
+	sections             amqpcodec.Sections
+	properties           amqpcodec.Properties
 
 	// Each text has its own room, since a selector may compare two of them.
 	completed                [256]byte
@@ -151,11 +151,11 @@ func (v *jmsView) property(name string) selector.Value {
 		return selectorValue(value.Underlying())
 	}
 	if p := findIBMProperty(name); p != nil {
-		room := v.number[:0]
+		buffer := v.number[:0]
 		if p.field == ibmFormat {
-			room = v.format[:0]
+			buffer = v.format[:0]
 		}
-		if encoded := p.appendValue(room, &v.m.Descriptor); len(encoded) > 0 {
+		if encoded := p.appendValue(buffer, &v.m.Descriptor); len(encoded) > 0 {
 			return selectorValue(amqpcodec.ValueOf(encoded))
 		}
 	}
@@ -181,13 +181,13 @@ func selectorValue(value amqpcodec.Value) selector.Value {
 		b, _ := value.Bool()
 		return selector.Bool(b)
 	case amqpcodec.KindByte, amqpcodec.KindShort, amqpcodec.KindInt, amqpcodec.KindUbyte, amqpcodec.KindUshort:
-		n, _ := wholeNumber(value)
+		n, _ := integer(value)
 		return selector.Int(int32(n))
 	case amqpcodec.KindLong, amqpcodec.KindUint, amqpcodec.KindUlong:
 		if huge, _ := value.Uint(); huge > math.MaxInt64 {
 			return selector.Double(float64(huge))
 		}
-		n, _ := wholeNumber(value)
+		n, _ := integer(value)
 		return selector.Long(n)
 	case amqpcodec.KindTimestamp:
 		t, _ := value.Timestamp()

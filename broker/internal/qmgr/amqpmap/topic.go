@@ -32,7 +32,7 @@ func ParseTopic(address string, expected bool) (text string, is bool) {
 func Destination(to string, m *message.Message) (route.Address, error) {
 	sections, _ := amqpcodec.SplitMessage(m.Content) // Inbound has checked it.
 	value, _ := sections.MessageAnnotations.Lookup(keyDestinationType)
-	kind, _ := wholeNumber(value)
+	kind, _ := integer(value)
 	if text, is := ParseTopic(to, kind == jmsTopic || kind == jmsTemporaryTopic); is {
 		return route.Address{Topic: text}, topic.Check(text)
 	}

@@ -33,13 +33,13 @@ func (b *Browser) HasNext(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	b.queue.unpin(&c)
-	b.queue.locked(func() { b.watcher.cursor.reoffer(c.entry.key) })
+	b.queue.locked(func() { b.watcher.cursor.revisit(c.entry.key) })
 	return true, nil
 }
 
 // Next returns the next available messages, or none if the wait runs out. It ignores want's Match.
 func (b *Browser) Next(ctx context.Context, want Want) ([]Browsed, error) {
-	wait := waiting{ctx: ctx, left: want.Wait}
+	wait := waitTimer{ctx: ctx, left: want.Wait}
 	defer wait.stop()
 	if want.Wait > 0 {
 		defer b.queue.watch(b.watcher)()

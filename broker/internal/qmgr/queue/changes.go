@@ -16,25 +16,25 @@ type Changes struct {
 	// By names, for the history, the part of the queue manager that makes them. It is nil for an application.
 	By *string
 
-	store    *Store
-	puts     []put
-	removals []Hold
-	kept     []kept
-	headers  []byte // The encoded headers of all the puts.
-	op       []byte // Scratch space.
-	shelf    ID     // Set once they are prepared.
-	inMemory bool   // Set by Stage: the puts bypass the journal.
+	store     *Store
+	puts      []put
+	removals  []Hold
+	deferred  []deferredReport
+	headers   []byte // The encoded headers of all the puts.
+	op        []byte // Scratch space.
+	bodyQueue ID     // Set once they are prepared.
+	inMemory  bool   // Set by Stage: the puts bypass the journal.
 }
 
 type put struct {
-	queue     *Queue
-	entry     entry
-	priority  message.Priority
-	notBefore int64
-	header    []byte
-	content   []byte
-	twin      bool // It is the same message as the put before, and shares its body.
-	shelved   Key  // Its body's place on the shelf.
+	queue      *Queue
+	entry      entry
+	priority   message.Priority
+	notBefore  int64
+	header     []byte
+	content    []byte
+	sharesBody bool // It is the same message as the put before, and shares its body.
+	bodyKey    Key  // Its body's place on the shelf.
 
 	// For the history.
 	id     message.ID
@@ -52,40 +52,40 @@ func (c *Changes) Len() int { return len(c.puts) + len(c.removals) }
 // The caller leaves m's content unchanged. Final is false for a message in transit or a dead letter,
 // which is neither delayed nor reported as delivered. Past is what it brings from another instance of the queue.
 func (c *Changes) Put(q *Queue, m *message.Message, priority message.Priority, final bool, past message.Past) error {
-	awaited, storesAll, err := q.reserve()
+	markAhead, persistAll, err := q.reserve()
 	if err != nil {
 		return err
 	}
 	start := len(c.headers)
 	c.headers = m.AppendHeader(c.headers)
 	p := put{queue: q, priority: priority, header: c.headers[start:], content: m.Content, id: m.MessageID, onward: m.Transmission, entry: entry{
-		marks:           expiryMarks(m.Expires).addCount(past.Backouts),
+		state:           expiryState(m.Expires).addCount(past.Backouts),
 		messageHash:     hashID(&m.MessageID),
 		correlationHash: hashID(&m.CorrelationID),
 	}}
 	if n := len(c.puts); n > 0 && SameContent(c.puts[n-1].content, p.content) && bytes.Equal(c.puts[n-1].header, p.header) {
-		p.twin, p.header, c.headers = true, c.puts[n-1].header, c.headers[:start]
+		p.sharesBody, p.header, c.headers = true, c.puts[n-1].header, c.headers[:start]
 	}
 	if past.Redelivered {
-		p.entry.marks = p.entry.marks.mark() | seen
+		p.entry.state = p.entry.state.mark() | seen
 	}
 	if m.DeadLetter != nil {
 		p.reason = uint16(m.DeadLetter.Reason)
 	}
-	if m.Persistence == message.Persistent || storesAll {
-		p.entry.marks |= persistent
+	if m.Persistence == message.Persistent || persistAll {
+		p.entry.state |= persistent
 	}
 	if final && m.Report&message.ReportDelivery != 0 {
-		p.entry.marks |= reportsDelivery
+		p.entry.state |= reportsDelivery
 	}
 	if m.Report&message.ReportExpiry != 0 {
-		p.entry.marks |= reportsExpiry
+		p.entry.state |= reportsExpiry
 	}
 	if final && !m.DeliverAt.IsZero() && time.Until(m.DeliverAt) > 0 {
-		p.entry.marks |= delayed
+		p.entry.state |= delayed
 		p.notBefore = m.DeliverAt.UnixMilli()
-	} else if awaited {
-		p.entry.marks = p.entry.marks.mark()
+	} else if markAhead {
+		p.entry.state = p.entry.state.mark()
 	}
 	c.puts = append(c.puts, p)
 	return nil
@@ -105,8 +105,8 @@ func (c *Changes) UndoPut() {
 }
 
 // Remove takes over a hold, and removes its message.
-func (c *Changes) Remove(h Hold, fate Fate) {
-	h.fate = fate
+func (c *Changes) Remove(h Hold, action Fate) {
+	h.action = action
 	c.removals = append(c.removals, h)
 }
 
@@ -115,7 +115,7 @@ func (c *Changes) Remove(h Hold, fate Fate) {
 // Non-persistent puts stay out of the journal unless memory is short or order needs it: when they share the
 // changes with a persistent put, or follow (as the caller says) changes that the journal still has in hand.
 func (c *Changes) Stage(to *journal.Entry, follows bool) {
-	c.inMemory = !follows && c.shelf == 0 && c.fitsInMemory()
+	c.inMemory = !follows && c.bodyQueue == 0 && c.fitsInMemory()
 	serial := c.store.serial.Add(uint64(len(c.puts))) - uint64(len(c.puts))
 	var now uint32
 	if len(c.puts) > 0 {
@@ -128,23 +128,23 @@ func (c *Changes) Stage(to *journal.Entry, follows bool) {
 		if c.inMemory {
 			continue
 		}
-		if !p.twin && c.shelf != 0 {
-			c.op = binary.AppendUvarint(appendOp(c.op[:0], opUnshelve, c.shelf), uint64(p.shelved))
-		} else if !p.twin {
+		if !p.sharesBody && c.bodyQueue != 0 {
+			c.op = binary.AppendUvarint(appendOp(c.op[:0], opPutStored, c.bodyQueue), uint64(p.bodyKey))
+		} else if !p.sharesBody {
 			c.op = append(c.op[:0], opPut)
 		}
 		c.op = appendEntry(binary.AppendUvarint(c.op, uint64(p.queue.id)), &p.entry, p.notBefore)
 		switch {
-		case i+1 < len(c.puts) && c.puts[i+1].twin:
-		case c.shelf != 0:
+		case i+1 < len(c.puts) && c.puts[i+1].sharesBody:
+		case c.bodyQueue != 0:
 			to.Add(c.store.tag, c.op)
 		default:
 			to.AddWithBody(c.store.tag, c.op, p.header, p.content)
 		}
 	}
-	c.stageKept(to)
-	if c.shelf != 0 {
-		c.DropShelf(to)
+	c.stageDeferred(to)
+	if c.bodyQueue != 0 {
+		c.DropBodyQueue(to)
 	}
 	for q, run := range byQueue(c.removals) {
 		var count int
@@ -158,7 +158,7 @@ func (c *Changes) Stage(to *journal.Entry, follows bool) {
 func (c *Changes) fitsInMemory() bool {
 	size := c.store.memoryUsed.Load()
 	for i := range c.puts {
-		if c.puts[i].entry.marks.has(persistent) {
+		if c.puts[i].entry.state.has(persistent) {
 			return false
 		}
 		size += int64(len(c.puts[i].header) + len(c.puts[i].content))
@@ -168,13 +168,13 @@ func (c *Changes) fitsInMemory() bool {
 
 // Finish makes the changes that the journal did not.
 func (c *Changes) Finish() {
-	c.store.history.note(c)
-	c.finishKept()
+	c.store.history.addChanges(c)
+	c.finishDeferred()
 	if c.inMemory {
 		var encoded []byte
 		for i := range c.puts {
 			p := &c.puts[i]
-			if !p.twin {
+			if !p.sharesBody {
 				encoded = slices.Concat(p.header, p.content)
 			}
 			c.store.putInMemory(p, encoded, i+1 == len(c.puts) || c.puts[i+1].queue != p.queue)
@@ -183,7 +183,7 @@ func (c *Changes) Finish() {
 	for q, run := range byQueue(c.removals) {
 		if slices.ContainsFunc(run, func(h Hold) bool { return !h.Persistent() }) {
 			now := time.Now().UnixMilli()
-			q.eachVolatile(run, func(p place) { q.remove(p, now) })
+			q.eachVolatile(run, func(p position) { q.remove(p, now) })
 		}
 	}
 	c.reset()
@@ -195,11 +195,11 @@ func (s *Store) putInMemory(p *put, encoded []byte, wake bool) {
 	q := p.queue
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	p.entry.marks |= inMemory
-	p.entry.body = q.memory.keep(encoded)
+	p.entry.state |= inMemory
+	p.entry.body = q.memory.add(encoded)
 	q.insert(p.entry, p.notBefore, now)
 	if wake {
-		q.shareOut()
+		q.wakeLine()
 	}
 }
 
@@ -219,8 +219,8 @@ func (c *Changes) MarkFailed() { markFailed(c.removals) }
 // MarkLost makes Abandon treat the held messages as those of a consumer that has vanished.
 func (c *Changes) MarkLost() { markLost(c.removals) }
 
-// Holding returns the first message from q that the changes remove.
-func (c *Changes) Holding(q *Queue) (Hold, bool) {
+// FirstRemovalFrom returns the first message from q that the changes remove.
+func (c *Changes) FirstRemovalFrom(q *Queue) (Hold, bool) {
 	for _, h := range c.removals {
 		if h.queue == q {
 			return h, true
@@ -232,6 +232,6 @@ func (c *Changes) Holding(q *Queue) (Hold, bool) {
 func (c *Changes) reset() {
 	clear(c.puts)
 	clear(c.removals)
-	c.kept = nil
-	c.puts, c.removals, c.headers, c.shelf = c.puts[:0], c.removals[:0], c.headers[:0], 0
+	c.deferred = nil
+	c.puts, c.removals, c.headers, c.bodyQueue = c.puts[:0], c.removals[:0], c.headers[:0], 0
 }

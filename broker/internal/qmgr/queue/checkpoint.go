@@ -13,7 +13,7 @@ import (
 // of its persistent messages, each an entry and a body reference. Every queue has at least one block.
 const blockEntries = 1024
 
-func (s part) Checkpoint(w io.Writer) error {
+func (s journalPart) Checkpoint(w io.Writer) error {
 	if _, err := w.Write(binary.AppendUvarint(nil, s.serial.Load())); err != nil {
 		return err
 	}
@@ -43,16 +43,16 @@ func (q *Queue) appendBlock(block []byte, from Key) ([]byte, Key) {
 		if count > blockEntries {
 			return block, e.key
 		}
-		if e.marks.has(persistent) {
+		if e.state.has(persistent) {
 			saved := *e
-			saved.marks = e.marks.addCount(-q.unsaved[e.key])
+			saved.state = e.state.addCount(-q.unsaved[e.key])
 			block = binary.AppendUvarint(appendEntry(block, &saved, q.notBefore[e.key]), uint64(e.body))
 		}
 	}
 	return block, 0
 }
 
-func (s part) Restore(r *bufio.Reader) error {
+func (s journalPart) Restore(r *bufio.Reader) error {
 	serial, err := binary.ReadUvarint(r)
 	if err != nil {
 		return err
@@ -61,7 +61,7 @@ func (s part) Restore(r *bufio.Reader) error {
 	return wire.EachRecord(r, s.restoreBlock)
 }
 
-func (s part) restoreBlock(block []byte) error {
+func (s journalPart) restoreBlock(block []byte) error {
 	r := wire.NewReader(block)
 	id := ID(r.Uvarint())
 	q := s.Queue(id)

@@ -16,7 +16,7 @@ import (
 func (q *Queue) Clear(to *journal.Entry, by string) (int, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.retired {
+	if q.deleted {
 		return 0, q.deletedError()
 	}
 	if q.clearing != nil {
@@ -41,18 +41,18 @@ func (q *Queue) CancelClear() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.clearing = nil
-	q.waiting.wakeAll()
+	q.waiters.wakeAll()
 	q.checkIdle()
 }
 
 // drop applies opDrop. A queue that is being cleared stays, with its handles, for the opCreate that follows.
 func (s *Store) drop(q *Queue) {
 	q.mu.Lock()
-	gone := dropped{queue: q, index: q.index, memory: q.memory, by: q.clearing}
+	gone := droppedMessages{queue: q, index: q.index, memory: q.memory, by: q.clearing}
 	if gone.by != nil && q.index.length > 0 {
 		q.gets, q.lastGet = q.gets+uint64(q.index.length), s.applyTime
 	}
-	q.index, q.ids, q.memory, q.perLane = index{}, idIndexes{}, memoryBodies{}, [lanes]int32{}
+	q.index, q.ids, q.memory, q.perLevel = index{}, idIndexes{}, memoryBodies{}, [levels]int32{}
 	q.notBefore, q.postponed, q.losses, q.unsaved, q.clearing = nil, nil, nil, nil, nil
 	q.checkIdle()
 	q.mu.Unlock()
@@ -70,25 +70,25 @@ func (s *Store) drop(q *Queue) {
 	}
 }
 
-// Opened says that the journal has been replayed. From then on, a deep queue's bodies are released in the background.
-func (s *Store) Opened() { s.opened.Store(true) }
+// JournalOpened says that the journal has been replayed. From then on, a deep queue's bodies are released in the background.
+func (s *Store) JournalOpened() { s.opened.Store(true) }
 
-// dropped is the messages that a queue had.
-type dropped struct {
+// droppedMessages is the messages that a queue had.
+type droppedMessages struct {
 	queue  *Queue
 	index  index
 	memory memoryBodies
 	by     *string // Nil keeps them out of the history.
 }
 
-func (d *dropped) release() {
+func (d *droppedMessages) release() {
 	s, now := d.queue.store, time.Now().UnixMicro()
 	for i, c := range d.index.chunks {
 		if d.by != nil {
-			s.history.noteRemoved(d.queue, c.entries, d.by, now)
+			s.history.addRemovals(d.queue, c.entries, d.by, now)
 		}
 		for _, e := range c.entries {
-			if e.marks.has(inMemory) {
+			if e.state.has(inMemory) {
 				s.memoryUsed.Add(-int64(len(d.memory.slots[e.body])))
 			} else {
 				s.journal.Release(journal.BodyRef(e.body))
@@ -98,14 +98,14 @@ func (d *dropped) release() {
 	}
 }
 
-func (h *history) noteRemoved(q *Queue, entries []entry, by *string, micro int64) {
+func (h *history) addRemovals(q *Queue, entries []entry, by *string, micro int64) {
 	if len(h.blocks) == 0 {
 		return
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, e := range entries {
-		*h.at(h.written) = record{key: e.key, micro: micro, queue: q, by: by, hash: e.messageHash, fate: Removed}
+		*h.at(h.written) = record{key: e.key, micro: micro, queue: q, by: by, hash: e.messageHash, action: Removed}
 		h.written++
 	}
 }

@@ -52,18 +52,18 @@ type Consumer struct {
 	queue   *Queue
 	options ConsumerOptions
 	watcher *watcher
-	// choosy lists the watcher for the rest of the consumer's life, so that it remembers what it turned down.
+	// filtered lists the watcher for the rest of the consumer's life, so that it remembers what it turned down.
 	// The queue's lock guards it.
-	choosy bool
-	closed bool
-	holds  []Hold // Scratch space.
+	filtered bool
+	closed   bool
+	holds    []Hold // Scratch space.
 }
 
 // OpenConsumer counts an input handle.
 func (q *Queue) OpenConsumer(options ConsumerOptions) (*Consumer, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.retired {
+	if q.deleted {
 		return nil, q.deletedError()
 	}
 	if !options.Uncounted && (q.exclusive || options.Exclusive && q.inputs > 0) {
@@ -74,21 +74,21 @@ func (q *Queue) OpenConsumer(options ConsumerOptions) (*Consumer, error) {
 		q.exclusive = options.Exclusive
 		q.inputs++
 		if q.inputs == 1 {
-			q.tell(FirstInputOpened, 0)
+			q.emit(FirstInputOpened, 0)
 		}
 	}
 	if options.Selector != nil || options.Match != (Match{}) {
 		c.options.Prefetch = false
-		c.becomeChoosy()
+		c.becomeFiltered()
 	} else if options.Prefetch {
 		q.prefetchers++
 	}
 	return c, nil
 }
 
-func (c *Consumer) becomeChoosy() {
-	c.choosy = true
-	c.queue.waiting.addChoosy(c.watcher)
+func (c *Consumer) becomeFiltered() {
+	c.filtered = true
+	c.queue.waiters.addFiltered(c.watcher)
 	c.watcher.signal()
 }
 
@@ -106,50 +106,50 @@ func (c *Consumer) Close() {
 		q.inputs--
 		if q.inputs == 0 {
 			q.lastClose = time.Now().UnixMilli()
-			q.tell(LastInputClosed, 0)
+			q.emit(LastInputClosed, 0)
 		}
 	}
 	if c.options.Prefetch {
 		q.prefetchers--
 	}
-	q.waiting.removeChoosy(c.watcher)
+	q.waiters.removeFiltered(c.watcher)
 }
 
-// Shun keeps a held message from this consumer once it is released. Others still get it.
-func (c *Consumer) Shun(h Hold) {
+// Exclude keeps a held message from this consumer once it is released. Others still get it.
+func (c *Consumer) Exclude(h Hold) {
 	q, w := c.queue, c.watcher
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if c.closed {
 		return
 	}
-	if w.shunned == nil {
-		w.shunned = make(map[Key]bool)
+	if w.excluded == nil {
+		w.excluded = make(map[Key]bool)
 	}
-	if len(w.shunned) > 2*q.index.length {
-		maps.DeleteFunc(w.shunned, func(key Key, _ bool) bool {
+	if len(w.excluded) > 2*q.index.length {
+		maps.DeleteFunc(w.excluded, func(key Key, _ bool) bool {
 			_, present := q.index.find(key)
 			return !present
 		})
 	}
-	w.shunned[h.key] = true
-	if !c.choosy {
-		c.becomeChoosy()
+	w.excluded[h.key] = true
+	if !c.filtered {
+		c.becomeFiltered()
 	}
 }
 
 // Take holds and returns the first messages that want describes, or none if the wait runs out.
 // A Match in want stands in for the consumer's own.
 func (c *Consumer) Take(ctx context.Context, want Want) ([]Taken, error) {
-	wait := waiting{ctx: ctx, left: want.Wait}
+	wait := waitTimer{ctx: ctx, left: want.Wait}
 	defer wait.stop()
 	w := c.watcher
 	if want.Match != (Match{}) {
 		w = newWatcher(want.hashed())
 		defer c.queue.watch(w)()
-	} else if choosy, err := c.holdInOrder(&want, &wait); err != nil {
+	} else if filtered, err := c.holdInOrder(&want, &wait); err != nil {
 		return nil, err
-	} else if !choosy {
+	} else if !filtered {
 		return c.loadHeld(&want)
 	} else {
 		want.Match = c.options.Match
@@ -170,8 +170,8 @@ func (c *Consumer) Take(ctx context.Context, want Want) ([]Taken, error) {
 
 // watch lists a choosy watcher, and returns what unlists it.
 func (q *Queue) watch(w *watcher) (stop func()) {
-	q.locked(func() { q.waiting.addChoosy(w) })
-	return func() { q.locked(func() { q.waiting.removeChoosy(w) }) }
+	q.locked(func() { q.waiters.addFiltered(w) })
+	return func() { q.locked(func() { q.waiters.removeFiltered(w) }) }
 }
 
 func (q *Queue) locked(do func()) {
@@ -202,20 +202,20 @@ func (c *Consumer) takeMatching(ctx context.Context, w *watcher, want *Want) ([]
 }
 
 // holdInOrder fills c.holds, waiting in line if it must. It holds nothing if the consumer is, or becomes, choosy.
-func (c *Consumer) holdInOrder(want *Want, wait *waiting) (choosy bool, err error) {
+func (c *Consumer) holdInOrder(want *Want, wait *waitTimer) (filtered bool, err error) {
 	q := c.queue
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	// One that will wait anyway does not jump the line. Those ahead pass on what they leave.
-	if want.Wait > 0 && len(q.waiting.line) > 0 {
+	if want.Wait > 0 && len(q.waiters.line) > 0 {
 		c.holds, err = c.holds[:0], q.checkReadable()
 	} else {
 		err = c.holdFirst(want)
 	}
-	unserved := func() bool { return err == nil && len(c.holds) == 0 && !c.choosy }
-	if unserved() && want.Wait > 0 {
-		q.waiting.line = append(q.waiting.line, c.watcher)
-		for woken := true; woken && unserved(); {
+	mustWait := func() bool { return err == nil && len(c.holds) == 0 && !c.filtered }
+	if mustWait() && want.Wait > 0 {
+		q.waiters.line = append(q.waiters.line, c.watcher)
+		for woken := true; woken && mustWait(); {
 			q.mu.Unlock()
 			woken = wait.untilWoken(c.watcher)
 			q.mu.Lock()
@@ -223,23 +223,23 @@ func (c *Consumer) holdInOrder(want *Want, wait *waiting) (choosy bool, err erro
 				err = c.holdFirst(want)
 			}
 		}
-		q.waiting.leaveLine(c.watcher)
+		q.waiters.leaveLine(c.watcher)
 		if q.index.length > q.held {
-			q.waiting.wakeNext()
+			q.waiters.wakeNext()
 		}
 	}
-	return c.choosy, err
+	return c.filtered, err
 }
 
 // holdFirst fills c.holds from the head of the queue. The caller holds the queue's lock.
 func (c *Consumer) holdFirst(want *Want) error {
 	q, limit := c.queue, max(want.Max, 1)
 	c.holds = c.holds[:0]
-	if err := q.checkReadable(); err != nil || c.choosy || q.clearing != nil {
+	if err := q.checkReadable(); err != nil || c.filtered || q.clearing != nil {
 		return err
 	}
-	if len(q.waiting.line) > 0 {
-		limit = min(limit, max(q.waiting.share, 1))
+	if len(q.waiters.line) > 0 {
+		limit = min(limit, max(q.waiters.share, 1))
 	}
 	var now int64
 	if q.due.Load() != never {
@@ -247,7 +247,7 @@ func (c *Consumer) holdFirst(want *Want) error {
 	}
 	for p := range q.index.from(0, withAvailable) {
 		e := q.index.at(p)
-		if !q.deliverable(e.marks, now) {
+		if !q.deliverable(e.state, now) {
 			continue
 		}
 		alone := want.SuspectsAlone && q.losses[e.key] > 0
@@ -285,15 +285,15 @@ func (c *Consumer) loadHeld(want *Want) ([]Taken, error) {
 	return taken, nil
 }
 
-// waiting is one take's allowance of time. Its timer starts only if the take has to wait.
-type waiting struct {
+// waitTimer is one take's allowance of time. Its timer starts only if the take has to wait.
+type waitTimer struct {
 	ctx   context.Context
 	left  time.Duration
 	timer *time.Timer
 }
 
 // untilWoken reports false if the time ran out or the context ended first.
-func (w *waiting) untilWoken(watcher *watcher) bool {
+func (w *waitTimer) untilWoken(watcher *watcher) bool {
 	if w.left <= 0 {
 		return false
 	}
@@ -314,7 +314,7 @@ func (w *waiting) untilWoken(watcher *watcher) bool {
 	return false
 }
 
-func (w *waiting) stop() {
+func (w *waitTimer) stop() {
 	if w.timer != nil {
 		w.timer.Stop()
 	}

@@ -2,48 +2,48 @@ package queue
 
 import "slices"
 
-// maxAgain bounds a cursor's list of keys to look at again. Past it the cursor moves back instead.
-const maxAgain = 1024
+// maxRevisits bounds a cursor's list of keys to look at again. Past it the cursor moves back instead.
+const maxRevisits = 1024
 
 // cursor remembers which messages a search has looked at, so that it reads each of them once.
 type cursor struct {
-	floor Key        // Nothing below is wanted. Only a browser raises it.
-	next  [lanes]Key // In each priority, the first key not looked at.
-	again []Key      // Those before next that have become available since, in order.
+	floor    Key         // Nothing below is wanted. Only a browser raises it.
+	next     [levels]Key // In each priority, the first key not looked at.
+	revisits []Key       // Those before next that have become available since, in order.
 }
 
-// reoffer makes the search look at a key, even if it has passed that place.
-func (c *cursor) reoffer(key Key) {
-	if key < c.floor || key >= c.next[key.lane()] {
+// revisit makes the search look at a key, even if it has passed that place.
+func (c *cursor) revisit(key Key) {
+	if key < c.floor || key >= c.next[key.level()] {
 		return
 	}
-	if at, listed := slices.BinarySearch(c.again, key); !listed {
-		c.again = slices.Insert(c.again, at, key)
+	if at, listed := slices.BinarySearch(c.revisits, key); !listed {
+		c.revisits = slices.Insert(c.revisits, at, key)
 	}
-	if len(c.again) > maxAgain {
-		for _, key := range c.again {
-			c.next[key.lane()] = min(c.next[key.lane()], key)
+	if len(c.revisits) > maxRevisits {
+		for _, key := range c.revisits {
+			c.next[key.level()] = min(c.next[key.level()], key)
 		}
-		c.again = nil
+		c.revisits = nil
 	}
 }
 
 // advance returns the first key that the search has not looked at and that is still there, or zero.
 // First gives the lowest such key from a given one on.
-func (c *cursor) advance(first func(from Key) Key, there func(Key) bool) Key {
+func (c *cursor) advance(first func(from Key) Key, present func(Key) bool) Key {
 	fresh := first(c.floor)
-	for fresh != 0 && fresh < c.next[fresh.lane()] {
-		fresh = first(c.next[fresh.lane()])
+	for fresh != 0 && fresh < c.next[fresh.level()] {
+		fresh = first(c.next[fresh.level()])
 	}
-	for len(c.again) > 0 && (fresh == 0 || c.again[0] < fresh) {
-		key := c.again[0]
-		c.again = c.again[1:]
-		if key >= c.floor && there(key) {
+	for len(c.revisits) > 0 && (fresh == 0 || c.revisits[0] < fresh) {
+		key := c.revisits[0]
+		c.revisits = c.revisits[1:]
+		if key >= c.floor && present(key) {
 			return key
 		}
 	}
 	if fresh != 0 {
-		c.next[fresh.lane()] = fresh + 1
+		c.next[fresh.level()] = fresh + 1
 	}
 	return fresh
 }

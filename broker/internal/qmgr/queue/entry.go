@@ -14,34 +14,34 @@ type Key uint64
 
 const (
 	serialBits = 60
-	lanes      = 1 << (64 - serialBits)
+	levels     = 1 << (64 - serialBits)
 )
 
 func makeKey(priority message.Priority, serial uint64) Key {
 	return Key(uint64(message.MaxPriority-priority)<<serialBits | serial)
 }
 
-// lane numbers the priorities from the highest.
-func (k Key) lane() int { return int(k >> serialBits) }
+// level numbers the priorities from the highest.
+func (d Key) level() int { return int(d >> serialBits) }
 
-func (k Key) serial() uint64 { return uint64(k) & (1<<serialBits - 1) }
+func (d Key) serial() uint64 { return uint64(d) & (1<<serialBits - 1) }
 
 // entry is all that memory holds for a message: 32 bytes, and no pointer for the collector to follow.
 type entry struct {
 	key             Key
-	marks           marks
+	state           state
 	body            uint32 // A journal.BodyRef, or with inMemory a slot of the queue's memory.
 	messageHash     uint32
 	correlationHash uint32
 	putSecond       uint32
 }
 
-// marks packs, from the lowest bit, 8 flags, a 12-bit count and the expiry in Unix milliseconds.
+// state packs, from the lowest bit, 8 flags, a 12-bit count and the expiry in Unix milliseconds.
 // The count is the failures, plus one if the message is marked.
-type marks uint64
+type state uint64
 
 const (
-	persistent marks = 1 << iota
+	persistent state = 1 << iota
 	delayed          // Waits for the time in Queue.notBefore.
 	inMemory
 	held // Taken by a consumer, or in doubt on a channel.
@@ -52,7 +52,7 @@ const (
 	// seen says that one may indeed have had it. Recovery takes every marked message as seen.
 	seen
 
-	volatileMarks = inMemory | held
+	volatileFlags = inMemory | held
 
 	countShift  = 8
 	maxCount    = 1<<12 - 1
@@ -63,46 +63,46 @@ const (
 // never is the deadline of what has none.
 const never = math.MaxInt64
 
-func (m marks) has(flags marks) bool { return m&flags != 0 }
+func (m state) has(flags state) bool { return m&flags != 0 }
 
-func (m marks) available() bool { return !m.has(held | delayed) }
+func (m state) available() bool { return !m.has(held | delayed) }
 
-func (m marks) count() int { return int(m >> countShift & maxCount) }
+func (m state) count() int { return int(m >> countShift & maxCount) }
 
 // backouts counts the failures.
-func (m marks) backouts() int {
+func (m state) backouts() int {
 	if m.has(marked) {
 		return max(m.count()-1, 0)
 	}
 	return m.count()
 }
 
-func (m marks) redelivered() bool { return m.has(seen) || m.backouts() > 0 }
+func (m state) redelivered() bool { return m.has(seen) || m.backouts() > 0 }
 
-func (m marks) addCount(delta int) marks {
+func (m state) addCount(delta int) state {
 	count := min(max(m.count()+delta, 0), maxCount)
-	return m&^(maxCount<<countShift) | marks(count)<<countShift
+	return m&^(maxCount<<countShift) | state(count)<<countShift
 }
 
-func (m marks) mark() marks {
+func (m state) mark() state {
 	if m.has(marked) {
 		return m
 	}
 	return m.addCount(+1) | marked
 }
 
-func (m marks) expiry() int64 {
+func (m state) expiry() int64 {
 	if m>>expiryShift == 0 {
 		return never
 	}
 	return int64(m >> expiryShift)
 }
 
-func expiryMarks(expires time.Time) marks {
+func expiryState(expires time.Time) state {
 	if expires.IsZero() {
 		return 0
 	}
-	return marks(min(max(expires.UnixMilli(), 1), maxExpiry)) << expiryShift
+	return state(min(max(expires.UnixMilli(), 1), maxExpiry)) << expiryShift
 }
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)

@@ -27,27 +27,27 @@ type Event struct {
 // Observe has observer called, under the queue's lock, for every event from now on.
 func (s *Store) Observe(observer func(Event)) { s.observer.Store(&observer) }
 
-// tell is called with mu held.
-func (q *Queue) tell(kind EventKind, priority int) {
+// emit is called with mu held.
+func (q *Queue) emit(kind EventKind, priority int) {
 	if observer := q.store.observer.Load(); observer != nil {
 		(*observer)(Event{Queue: q.settings.Name, Kind: kind, Priority: priority, AtLeast: q.atLeast(), Inputs: q.inputs})
 	}
 }
 
-// arrive counts a message that consumers can now be given, and tells those who want to know.
-func (q *Queue) arrive(e *entry) {
-	q.perLane[e.key.lane()]++
-	q.waiting.offer(e)
+// noteArrival counts a message that consumers can now be given, and tells those who want to know.
+func (q *Queue) noteArrival(e *entry) {
+	q.perLevel[e.key.level()]++
+	q.waiters.notifyFiltered(e)
 	if q.settings.Triggered {
-		q.tell(Arrived, int(message.MaxPriority)-e.key.lane())
+		q.emit(Arrived, int(message.MaxPriority)-e.key.level())
 	}
 }
 
 func (q *Queue) atLeast() (counts Counts) {
 	total := 0
-	for lane := range counts {
-		total += int(q.perLane[lane])
-		counts[len(counts)-1-lane] = total
+	for level := range counts {
+		total += int(q.perLevel[level])
+		counts[len(counts)-1-level] = total
 	}
 	return counts
 }

@@ -43,7 +43,7 @@ type record struct {
 	by     *string
 	hash   uint32
 	reason uint16
-	fate   Fate
+	action Fate
 }
 
 const historyBlock = 1024
@@ -65,7 +65,7 @@ func (h *history) at(n uint64) *record {
 	return &(*block)[n%historyBlock]
 }
 
-func (h *history) note(c *Changes) {
+func (h *history) addChanges(c *Changes) {
 	if len(h.blocks) == 0 || c.Len() == 0 {
 		return
 	}
@@ -74,7 +74,7 @@ func (h *history) note(c *Changes) {
 	defer h.mu.Unlock()
 	for i := range c.removals {
 		r := &c.removals[i]
-		*h.at(h.written) = record{key: r.key, micro: now, queue: r.queue, by: c.By, hash: r.hash, fate: r.fate}
+		*h.at(h.written) = record{key: r.key, micro: now, queue: r.queue, by: c.By, hash: r.hash, action: r.action}
 		h.written++
 	}
 	for i := range c.puts {
@@ -86,26 +86,26 @@ func (h *history) note(c *Changes) {
 
 // History returns, oldest first, what the store remembers of the messages with an id. Since is zero if it has
 // forgotten nothing since the start, and otherwise the time of the oldest thing that it remembers of any message.
-func (s *Store) History(id message.ID) (happenings []Happening, since time.Time) {
+func (s *Store) History(id message.ID) (events []Happening, since time.Time) {
 	records, since := s.history.withHash(hashID(&id))
-	strangers := make(map[Key]bool)
+	hasOtherID := make(map[Key]bool)
 	for _, r := range records {
-		if r.fate == Put && r.id != id {
-			strangers[r.key] = true
+		if r.action == Put && r.id != id {
+			hasOtherID[r.key] = true
 		}
-		if strangers[r.key] {
+		if hasOtherID[r.key] {
 			continue
 		}
-		h := Happening{Time: time.UnixMicro(r.micro), Fate: r.fate, Queue: r.queue.name(), Reason: reason.Code(r.reason)}
+		h := Happening{Time: time.UnixMicro(r.micro), Fate: r.action, Queue: r.queue.name(), Reason: reason.Code(r.reason)}
 		if r.by != nil {
 			h.By = *r.by
 		}
 		if r.onward != nil {
 			h.ToQueue, h.ToQMgr = r.onward.Queue, r.onward.QMgr
 		}
-		happenings = append(happenings, h)
+		events = append(events, h)
 	}
-	return happenings, since
+	return events, since
 }
 
 func (h *history) withHash(hash uint32) (found []record, since time.Time) {

@@ -14,14 +14,14 @@ import (
 // Hold is a claim on one message: nobody else sees it. Its owner ends it exactly once,
 // by Release or by committing Changes that remove it.
 type Hold struct {
-	queue *Queue
-	key   Key
-	marks marks
-	body  body
-	hash  uint32 // Of the message id.
-	fate  Fate
+	queue  *Queue
+	key    Key
+	state  state
+	body   body
+	hash   uint32 // Of the message id.
+	action Fate
 
-	ending     ending
+	cause      releaseCause
 	losses     uint8
 	wholeGroup bool
 }
@@ -36,19 +36,19 @@ type body struct {
 func (h Hold) Key() Key { return h.key }
 
 // Persistent reports whether the message survives a restart.
-func (h Hold) Persistent() bool { return h.marks.has(persistent) }
+func (h Hold) Persistent() bool { return h.state.has(persistent) }
 
 // Expired reports whether the message's time is up.
-func (h Hold) Expired() bool { return h.marks.expiry() <= time.Now().UnixMilli() }
+func (h Hold) Expired() bool { return h.state.expiry() <= time.Now().UnixMilli() }
 
 // ReportsDelivery says, without loading the message, that getting it here calls for a report.
-func (h Hold) ReportsDelivery() bool { return h.marks.has(reportsDelivery) }
+func (h Hold) ReportsDelivery() bool { return h.state.has(reportsDelivery) }
 
 // ReportsExpiry says the same of its expiry.
-func (h Hold) ReportsExpiry() bool { return h.marks.has(reportsExpiry) }
+func (h Hold) ReportsExpiry() bool { return h.state.has(reportsExpiry) }
 
 // Load reads the held message.
-func (h Hold) Load() (*message.Message, error) { return h.queue.store.load(h.body, h.marks) }
+func (h Hold) Load() (*message.Message, error) { return h.queue.store.load(h.body, h.state) }
 
 // Release returns the message to its place in the queue.
 func (h Hold) Release() { ReleaseAll([]Hold{h}) }
@@ -60,9 +60,9 @@ func ReleaseAll(holds []Hold) {
 	for q, run := range byQueue(holds) {
 		q.mu.Lock()
 		for _, h := range run {
-			q.release(h.key, h.ending)
+			q.release(h.key, h.cause)
 		}
-		q.shareOut()
+		q.wakeLine()
 		q.mu.Unlock()
 	}
 }
@@ -87,14 +87,14 @@ func byQueue(holds []Hold) func(yield func(*Queue, []Hold) bool) {
 	}
 }
 
-func (q *Queue) release(key Key, how ending) {
+func (q *Queue) release(key Key, cause releaseCause) {
 	p, found := q.index.find(key)
-	if !found || !q.index.at(p).marks.has(held) {
+	if !found || !q.index.at(p).state.has(held) {
 		panic(fmt.Sprintf("queue %s: message %#x released but not held", q.settings.Name, key))
 	}
 	e := q.index.at(p)
-	q.noteEnding(p, how)
-	q.index.setMarks(p, e.marks&^held)
+	q.noteRelease(p, cause)
+	q.index.setState(p, e.state&^held)
 	q.held--
 	q.checkIdle()
 	// The sweep passes over held messages, so it must hear of this one again.
@@ -102,19 +102,19 @@ func (q *Queue) release(key Key, how ending) {
 	c := q.index.chunks[p.chunk]
 	c.due = min(c.due, due)
 	q.noteDue(due)
-	q.waiting.offer(e)
+	q.waiters.notifyFiltered(e)
 }
 
 // hold claims the message at p. The caller holds mu.
-func (q *Queue) hold(p place) Hold {
+func (q *Queue) hold(p position) Hold {
 	e := q.index.at(p)
-	q.index.setMarks(p, e.marks|held)
+	q.index.setState(p, e.state|held)
 	q.held++
-	return Hold{queue: q, key: e.key, marks: e.marks, body: q.bodyOf(e), hash: e.messageHash, losses: q.losses[e.key]}
+	return Hold{queue: q, key: e.key, state: e.state, body: q.bodyOf(e), hash: e.messageHash, losses: q.losses[e.key]}
 }
 
 func (q *Queue) bodyOf(e *entry) body {
-	if e.marks.has(inMemory) {
+	if e.state.has(inMemory) {
 		return body{memory: q.memory.slots[e.body]}
 	}
 	return body{stored: journal.BodyRef(e.body)}
@@ -125,7 +125,7 @@ func (q *Queue) Claim(key Key) (Hold, bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	p, found := q.index.find(key)
-	if !found || q.retired || q.clearing != nil || q.index.at(p).marks.has(held) {
+	if !found || q.deleted || q.clearing != nil || q.index.at(p).state.has(held) {
 		return Hold{}, false
 	}
 	return q.hold(p), true
@@ -139,17 +139,17 @@ func (q *Queue) ClaimAfter(after Key, limit int) []Hold {
 	defer q.mu.Unlock()
 	var holds []Hold
 	for p := range q.index.from(after+1, anyChunk) {
-		if q.retired || q.clearing != nil || len(holds) == limit {
+		if q.deleted || q.clearing != nil || len(holds) == limit {
 			break
 		}
-		if m := q.index.at(p).marks; !m.has(held) && m.expiry() > now && !q.poisoned(m) {
+		if m := q.index.at(p).state; !m.has(held) && m.expiry() > now && !q.poisoned(m) {
 			holds = append(holds, q.hold(p))
 		}
 	}
 	return holds
 }
 
-func (s *Store) load(b body, m marks) (*message.Message, error) {
+func (s *Store) load(b body, m state) (*message.Message, error) {
 	encoded := b.memory
 	if encoded == nil {
 		var err error

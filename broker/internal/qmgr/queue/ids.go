@@ -112,8 +112,8 @@ func (x *idIndexes) extend(field idField, all *index) bool {
 }
 
 // from yields, in queue order from key on, the entries whose id has that hash. The index must be complete.
-func (x *idIndexes) from(key Key, id hashedID, all *index) iter.Seq[place] {
-	return func(yield func(place) bool) {
+func (x *idIndexes) from(key Key, id hashedID, all *index) iter.Seq[position] {
+	return func(yield func(position) bool) {
 		visit := func(found Key) bool {
 			p, _ := all.find(found)
 			return yield(p)

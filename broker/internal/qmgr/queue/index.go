@@ -25,24 +25,24 @@ type chunk struct {
 	due       int64 // No entry expires or ends its delay before this.
 }
 
-// place locates an entry until the next insertion or removal.
-type place struct{ chunk, offset int }
+// position locates an entry until the next insertion or removal.
+type position struct{ chunk, offset int }
 
-func (x *index) at(p place) *entry { return &x.chunks[p.chunk].entries[p.offset] }
+func (x *index) at(p position) *entry { return &x.chunks[p.chunk].entries[p.offset] }
 
 // seek returns where key is, or where it would go. The index must not be empty.
-func (x *index) seek(key Key) place {
+func (x *index) seek(key Key) position {
 	c := 0
 	if first := x.chunks[0].entries; key > first[len(first)-1].key {
 		c = sort.Search(len(x.chunks), func(i int) bool { return x.chunks[i].entries[0].key > key }) - 1
 	}
 	entries := x.chunks[c].entries
-	return place{c, sort.Search(len(entries), func(i int) bool { return entries[i].key >= key })}
+	return position{c, sort.Search(len(entries), func(i int) bool { return entries[i].key >= key })}
 }
 
-func (x *index) find(key Key) (place, bool) {
+func (x *index) find(key Key) (position, bool) {
 	if x.length == 0 {
-		return place{}, false
+		return position{}, false
 	}
 	p := x.seek(key)
 	return p, p.offset < len(x.chunks[p.chunk].entries) && x.at(p).key == key
@@ -54,18 +54,18 @@ func (x *index) insert(e entry, due int64) {
 	c := x.chunks[p.chunk]
 	c.entries = slices.Insert(c.entries, p.offset, e)
 	c.due = min(c.due, due)
-	if e.marks.available() {
+	if e.state.available() {
 		c.available++
 	}
 	x.length++
 }
 
-func (x *index) makeRoom(key Key) place {
+func (x *index) makeRoom(key Key) position {
 	if x.length == 0 {
 		x.chunks = append(x.chunks, &chunk{due: never})
-		return place{}
+		return position{}
 	}
-	p := place{chunk: len(x.chunks) - 1}
+	p := position{chunk: len(x.chunks) - 1}
 	if last := x.chunks[p.chunk].entries; key > last[len(last)-1].key {
 		p.offset = len(last)
 	} else {
@@ -79,11 +79,11 @@ func (x *index) makeRoom(key Key) place {
 	rest := &chunk{entries: append(make([]entry, 0, chunkSize), full.entries[p.offset:]...), due: full.due}
 	x.chunks = slices.Insert(x.chunks, p.chunk+1, rest)
 	if p.offset == chunkSize {
-		return place{chunk: p.chunk + 1}
+		return position{chunk: p.chunk + 1}
 	}
 	full.entries = full.entries[:p.offset]
 	for _, e := range rest.entries {
-		if e.marks.available() {
+		if e.state.available() {
 			rest.available++
 		}
 	}
@@ -91,9 +91,9 @@ func (x *index) makeRoom(key Key) place {
 	return p
 }
 
-func (x *index) remove(p place) {
+func (x *index) remove(p position) {
 	c := x.chunks[p.chunk]
-	if c.entries[p.offset].marks.available() {
+	if c.entries[p.offset].state.available() {
 		c.available--
 	}
 	if p.offset == 0 {
@@ -123,26 +123,26 @@ func (x *index) dropChunk(i int) {
 	x.chunks = slices.Delete(x.chunks, i, i+1)
 }
 
-func (x *index) setMarks(p place, m marks) {
+func (x *index) setState(p position, m state) {
 	c := x.chunks[p.chunk]
 	e := &c.entries[p.offset]
-	if e.marks.available() {
+	if e.state.available() {
 		c.available--
 	}
 	if m.available() {
 		c.available++
 	}
-	e.marks = m
+	e.state = m
 }
 
 // from yields the places of the entries from key on, within the chunks that wanted accepts.
 // The loop may change marks, but not insert or remove.
-func (x *index) from(key Key, wanted func(*chunk) bool) iter.Seq[place] {
-	return func(yield func(place) bool) {
+func (x *index) from(key Key, wanted func(*chunk) bool) iter.Seq[position] {
+	return func(yield func(position) bool) {
 		if x.length == 0 {
 			return
 		}
-		for p := x.seek(key); p.chunk < len(x.chunks); p = (place{chunk: p.chunk + 1}) {
+		for p := x.seek(key); p.chunk < len(x.chunks); p = (position{chunk: p.chunk + 1}) {
 			c := x.chunks[p.chunk]
 			for ; p.offset < len(c.entries) && wanted(c); p.offset++ {
 				if !yield(p) {

@@ -10,17 +10,17 @@ import (
 	"github.com/ferrymq/ferry/internal/transport/wire"
 )
 
-// kept is a message that changes remove, and whose stored form goes on to another queue. That writes no body, so a
+// deferredReport is a message that changes remove, and whose stored form goes on to another queue. That writes no body, so a
 // full disk does not refuse it.
-type kept struct {
+type deferredReport struct {
 	from  Hold
 	to    *Queue
 	entry entry
 }
 
-// KeepForReport puts on q a message that the changes remove, until its report of expiry or else of delivery can be
+// DeferReport puts on q a message that the changes remove, until its report of expiry or else of delivery can be
 // made. There it never expires, and its hold tells which report is owed.
-func (c *Changes) KeepForReport(q *Queue, h Hold, expired bool) error {
+func (c *Changes) DeferReport(q *Queue, h Hold, expired bool) error {
 	if _, _, err := q.reserve(); err != nil {
 		return err
 	}
@@ -28,8 +28,8 @@ func (c *Changes) KeepForReport(q *Queue, h Hold, expired bool) error {
 	if expired {
 		owed = reportsExpiry
 	}
-	e := entry{key: makeKey(0, c.store.serial.Add(1)), marks: h.marks&persistent | owed, putSecond: uint32(time.Now().Unix())}
-	c.kept = append(c.kept, kept{h, q, e})
+	e := entry{key: makeKey(0, c.store.serial.Add(1)), state: h.state&persistent | owed, putSecond: uint32(time.Now().Unix())}
+	c.deferred = append(c.deferred, deferredReport{h, q, e})
 	return nil
 }
 
@@ -40,55 +40,55 @@ func (c *Changes) DropPuts(from, to int) {
 	}
 	c.puts = slices.Delete(c.puts, from, to)
 	if from < len(c.puts) {
-		c.puts[from].twin = false
+		c.puts[from].sharesBody = false
 	}
 }
 
-// stageKept comes before the removals.
-func (c *Changes) stageKept(to *journal.Entry) {
-	for i := range c.kept {
-		if k := &c.kept[i]; k.from.Persistent() {
-			c.addCopy(to, k.from, k.to.id, &k.entry)
+// stageDeferred comes before the removals.
+func (c *Changes) stageDeferred(to *journal.Entry) {
+	for i := range c.deferred {
+		if d := &c.deferred[i]; d.from.Persistent() {
+			c.addCopy(to, d.from, d.to.id, &d.entry)
 		}
 	}
 }
 
 func (c *Changes) addCopy(to *journal.Entry, from Hold, queue ID, e *entry) {
-	c.op = binary.AppendUvarint(appendOp(c.op[:0], opUnshelve, from.queue.id), uint64(from.key))
+	c.op = binary.AppendUvarint(appendOp(c.op[:0], opPutStored, from.queue.id), uint64(from.key))
 	c.op = appendEntry(binary.AppendUvarint(c.op, uint64(queue)), e, 0)
 	to.Add(c.store.tag, c.op)
 }
 
-// shelveKept records them as prepared puts, which is what they are after a restart.
-func (c *Changes) shelveKept(to *journal.Entry, prepared *Prepared) {
-	for i := range c.kept {
-		if k := &c.kept[i]; k.from.Persistent() {
-			c.addCopy(to, k.from, prepared.Shelf, &entry{key: k.entry.key, marks: persistent})
+// prepareDeferred records them as prepared puts, which is what they are after a restart.
+func (c *Changes) prepareDeferred(to *journal.Entry, prepared *Prepared) {
+	for i := range c.deferred {
+		if d := &c.deferred[i]; d.from.Persistent() {
+			c.addCopy(to, d.from, prepared.BodyQueue, &entry{key: d.entry.key, state: persistent})
 			var none message.ID
-			prepared.Puts = append(binary.AppendUvarint(prepared.Puts, uint64(k.to.id)), 0)
-			prepared.Puts = appendEntry(wire.AppendBytes(prepared.Puts, none[:]), &k.entry, 0)
+			prepared.Puts = append(binary.AppendUvarint(prepared.Puts, uint64(d.to.id)), 0)
+			prepared.Puts = appendEntry(wire.AppendBytes(prepared.Puts, none[:]), &d.entry, 0)
 		}
 	}
 }
 
-// finishKept comes before the removal of the messages that are not persistent.
-func (c *Changes) finishKept() {
-	for _, k := range c.kept {
-		switch b := k.from.body; {
-		case k.from.Persistent():
+// finishDeferred comes before the removal of the messages that are not persistent.
+func (c *Changes) finishDeferred() {
+	for _, d := range c.deferred {
+		switch b := d.from.body; {
+		case d.from.Persistent():
 		case b.memory != nil:
-			c.store.putInMemory(&put{queue: k.to, entry: k.entry}, b.memory, true)
+			c.store.putInMemory(&put{queue: d.to, entry: d.entry}, b.memory, true)
 		default:
 			c.store.journal.Retain(b.stored)
-			k.entry.body = uint32(b.stored)
-			k.to.locked(func() { k.to.insert(k.entry, 0, time.Now().UnixMilli()) })
+			d.entry.body = uint32(b.stored)
+			d.to.locked(func() { d.to.insert(d.entry, 0, time.Now().UnixMilli()) })
 		}
 	}
 }
 
 func (c *Changes) abandonKept() {
-	for _, k := range c.kept {
-		k.to.unreserve()
+	for _, d := range c.deferred {
+		d.to.unreserve()
 	}
 }
 

@@ -31,7 +31,7 @@ func (s *Store) Locate(id message.ID, limit int) ([]Sighting, error) {
 			if err == nil && c.message.MessageID == id {
 				m, e := c.message, &c.entry
 				m.Content, m.AccountingToken = nil, slices.Clone(m.AccountingToken) // Both share the memory of all that was read.
-				found = append(found, Sighting{q.name(), m, time.Unix(int64(e.putSecond), 0), e.marks.has(held), e.marks.has(delayed)})
+				found = append(found, Sighting{q.name(), m, time.Unix(int64(e.putSecond), 0), e.state.has(held), e.state.has(delayed)})
 			}
 		}
 		if failure != nil {

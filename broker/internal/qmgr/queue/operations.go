@@ -13,12 +13,12 @@ import (
 
 // An operation is one of these bytes, a queue's id, and what the comment lists. Numbers are varints.
 const (
-	opCreate   = 1
-	opDrop     = 2
-	opPut      = 3 // An entry (see appendEntry), then a queue's id and an entry for each further copy. The body is the encoded message.
-	opRemove   = 4 // Keys.
-	opCount    = 5 // A signed change to the count, then keys. One more is a failure; one less takes a mark off.
-	opUnshelve = 6 // The key of a body on that shelf or queue, and then a queue's id and an entry for each copy.
+	opCreate    = 1
+	opDrop      = 2
+	opPut       = 3 // An entry (see appendEntry), then a queue's id and an entry for each further copy. The body is the encoded message.
+	opRemove    = 4 // Keys.
+	opCount     = 5 // A signed change to the count, then keys. One more is a failure; one less takes a mark off.
+	opPutStored = 6 // The key of a body on that shelf or queue, and then a queue's id and an entry for each copy.
 )
 
 // markingKey, before the keys of an opCount, makes it mark them. No message has it, so an instance of the last release
@@ -32,19 +32,19 @@ func appendOp(dst []byte, kind byte, id ID) []byte {
 // appendEntry writes key, marks, two 4-byte hashes, the 4-byte put time and, if the message is delayed, until when.
 func appendEntry(dst []byte, e *entry, notBefore int64) []byte {
 	dst = binary.AppendUvarint(dst, uint64(e.key))
-	dst = binary.AppendUvarint(dst, uint64(e.marks&^volatileMarks))
+	dst = binary.AppendUvarint(dst, uint64(e.state&^volatileFlags))
 	dst = binary.LittleEndian.AppendUint32(dst, e.messageHash)
 	dst = binary.LittleEndian.AppendUint32(dst, e.correlationHash)
 	dst = binary.LittleEndian.AppendUint32(dst, e.putSecond)
-	if e.marks.has(delayed) {
+	if e.state.has(delayed) {
 		dst = binary.AppendVarint(dst, notBefore)
 	}
 	return dst
 }
 
 func readEntry(r *wire.Reader) (e entry, notBefore int64) {
-	e = entry{key: Key(r.Uvarint()), marks: marks(r.Uvarint()), messageHash: r.Uint32(), correlationHash: r.Uint32(), putSecond: r.Uint32()}
-	if e.marks.has(delayed) {
+	e = entry{key: Key(r.Uvarint()), state: state(r.Uvarint()), messageHash: r.Uint32(), correlationHash: r.Uint32(), putSecond: r.Uint32()}
+	if e.state.has(delayed) {
 		notBefore = r.Varint()
 	}
 	return e, notBefore
@@ -70,7 +70,7 @@ func (s *Store) Create(to *journal.Entry) ID {
 // Drop adds the deletion of a retired queue, with its messages, to a journal entry.
 func (s *Store) Drop(to *journal.Entry, q *Queue) { to.Add(s.tag, appendOp(nil, opDrop, q.id)) }
 
-func (q *Queue) eachVolatile(holds []Hold, do func(place)) {
+func (q *Queue) eachVolatile(holds []Hold, do func(position)) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for _, h := range holds {
@@ -83,17 +83,17 @@ func (q *Queue) eachVolatile(holds []Hold, do func(place)) {
 	}
 }
 
-// part is the store as the journal sees it.
-type part struct{ *Store }
+// journalPart is the store as the journal sees it.
+type journalPart struct{ *Store }
 
-func (s part) Apply(op journal.Op) error {
+func (s journalPart) Apply(op journal.Op) error {
 	r := wire.NewReader(op.Data)
 	kind, id := r.Byte(), ID(r.Uvarint())
 	if kind == opCreate {
 		s.create(id)
 		return r.Err()
 	}
-	q := s.named(id)
+	q := s.queueOfOp(id)
 	if q == nil && kind == opCount {
 		return nil
 	}
@@ -109,10 +109,10 @@ func (s part) Apply(op journal.Op) error {
 		return nil
 	case opPut:
 		return s.applyPuts(q, &r, op.Body)
-	case opUnshelve:
-		return s.unshelve(q, &r)
+	case opPutStored:
+		return s.applyPutStored(q, &r)
 	case opRemove:
-		return q.eachKey(&r, func(p place) { q.remove(p, s.applyTime) })
+		return q.eachKey(&r, func(p position) { q.remove(p, s.applyTime) })
 	case opCount:
 		delta := int(r.Varint())
 		ahead := r
@@ -121,7 +121,7 @@ func (s part) Apply(op journal.Op) error {
 			r = ahead
 		}
 		// A count is only a hint, so one that a removal has overtaken must not stop a recovery.
-		if err := q.eachKey(&r, func(p place) { q.applyCount(q.index.at(p), delta, marking) }); !errors.Is(err, errMissing) {
+		if err := q.eachKey(&r, func(p position) { q.applyCount(q.index.at(p), delta, marking) }); !errors.Is(err, errMissing) {
 			return err
 		}
 		return nil
@@ -129,50 +129,50 @@ func (s part) Apply(op journal.Op) error {
 	return fmt.Errorf("queue operation %d is not known: a newer Ferry wrote it", kind)
 }
 
-func (s part) named(id ID) *Queue {
+func (s journalPart) queueOfOp(id ID) *Queue {
 	if q := s.Queue(id); q != nil || !s.salvaging {
 		return q
 	}
 	return s.create(id)
 }
 
-func (s part) applyPuts(q *Queue, r *wire.Reader, stored journal.BodyRef) error {
+func (s journalPart) applyPuts(q *Queue, r *wire.Reader, stored journal.BodyRef) error {
 	for {
 		if err := s.applyPut(q, r, stored); err != nil || !r.More() {
 			return err
 		}
 		id := ID(r.Uvarint())
-		q = s.named(id)
+		q = s.queueOfOp(id)
 		if q == nil {
 			return fmt.Errorf("a put names queue %d, which does not exist", id)
 		}
 	}
 }
 
-func (s part) applyPut(q *Queue, r *wire.Reader, stored journal.BodyRef) error {
+func (s journalPart) applyPut(q *Queue, r *wire.Reader, stored journal.BodyRef) error {
 	e, notBefore := readEntry(r)
 	if err := r.Err(); err != nil {
 		return err
 	}
 	s.noteSerial(e.key.serial())
-	if !e.marks.has(persistent) && !s.live.Load() {
+	if !e.state.has(persistent) && !s.live.Load() {
 		return nil
 	}
 	e.body = uint32(stored)
 	s.journal.Retain(stored)
 	q.mu.Lock()
 	q.insert(e, notBefore, s.applyTime)
-	wanted := len(q.waiting.line) > 0
+	wanted := len(q.waiters.line) > 0
 	q.mu.Unlock()
-	if n := len(s.filled); wanted && (n == 0 || s.filled[n-1] != q) {
-		s.filled = append(s.filled, q)
+	if n := len(s.toWake); wanted && (n == 0 || s.toWake[n-1] != q) {
+		s.toWake = append(s.toWake, q)
 	}
 	return nil
 }
 
 var errMissing = errors.New("an operation names it, but it is not there")
 
-func (q *Queue) eachKey(r *wire.Reader, do func(place)) error {
+func (q *Queue) eachKey(r *wire.Reader, do func(position)) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	var missing error
@@ -188,10 +188,10 @@ func (q *Queue) eachKey(r *wire.Reader, do func(place)) error {
 }
 
 // AfterApply wakes consumers once for a whole group, so that they take it as a batch.
-func (s part) AfterApply() {
-	for _, q := range s.filled {
-		q.locked(q.shareOut)
+func (s journalPart) AfterApply() {
+	for _, q := range s.toWake {
+		q.locked(q.wakeLine)
 	}
-	clear(s.filled)
-	s.filled, s.applyTime = s.filled[:0], 0
+	clear(s.toWake)
+	s.toWake, s.applyTime = s.toWake[:0], 0
 }

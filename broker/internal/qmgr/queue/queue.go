@@ -24,7 +24,7 @@ type Settings struct {
 	GetInhibited bool
 	BackoutLimit int // No consumer gets a message that was backed out this often. Zero is no limit.
 	Triggered    bool
-	StoresAll    bool // Non-persistent messages are stored as persistent ones are.
+	PersistAll   bool // Non-persistent messages are stored as persistent ones are.
 }
 
 // Queue is one local queue.
@@ -39,11 +39,11 @@ type Queue struct {
 	ids         idIndexes
 	memory      memoryBodies
 	notBefore   map[Key]int64
-	perLane     [lanes]int32  // Messages that are not delayed.
+	perLevel    [levels]int32 // Messages that are not delayed.
 	postponed   map[Key]int64 // Spent messages that the sweep leaves alone until then.
 	losses      map[Key]uint8 // Of suspects.
 	unsaved     map[Key]int   // Failures that entries count, and that the journal has yet to apply.
-	waiting     waiters
+	waiters     waiters
 	reserved    int // Puts that are not yet committed.
 	held        int
 	inputs      int
@@ -51,7 +51,7 @@ type Queue struct {
 	prefetchers int // Of the inputs.
 	exclusive   bool
 	whenIdle    func() // Set on a condemned queue.
-	retired     bool
+	deleted     bool
 	clearing    *string // Who clears it, until the journal has applied that. Nothing is held meanwhile.
 	puts        uint64
 	gets        uint64
@@ -106,8 +106,8 @@ func timeOrZero(milli int64) time.Time {
 func (q *Queue) oldestAge() time.Duration {
 	now := time.Now().Unix()
 	oldest := now
-	for lane := range Key(10) {
-		for p := range q.index.from(lane<<serialBits, anyChunk) {
+	for level := range Key(10) {
+		for p := range q.index.from(level<<serialBits, anyChunk) {
 			oldest = min(oldest, int64(q.index.at(p).putSecond))
 			break
 		}
@@ -122,19 +122,19 @@ func (q *Queue) Configure(settings Settings) {
 	if settings.BackoutLimit != q.settings.BackoutLimit && q.index.length > 0 {
 		for p := range q.index.from(0, anyChunk) {
 			q.index.chunks[p.chunk].due = 0
-			q.waiting.offer(q.index.at(p))
+			q.waiters.notifyFiltered(q.index.at(p))
 		}
 		q.noteDue(0)
 	}
 	q.settings = settings
-	q.waiting.wakeAll()
+	q.waiters.wakeAll()
 }
 
 // OpenOutput counts a producer's handle, which keeps the queue from being deleted.
 func (q *Queue) OpenOutput() error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.retired {
+	if q.deleted {
 		return q.deletedError()
 	}
 	q.outputs++
@@ -148,8 +148,8 @@ func (q *Queue) CloseOutput() {
 	q.outputs--
 }
 
-// Retire bars all further use, ahead of deletion. It refuses a queue in use and, without purge, one with messages.
-func (q *Queue) Retire(purge bool) error {
+// MarkDeleted bars all further use, ahead of deletion. It refuses a queue in use and, without purge, one with messages.
+func (q *Queue) MarkDeleted(purge bool) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.inputs+q.outputs+q.reserved+q.held > 0 {
@@ -163,17 +163,17 @@ func (q *Queue) Retire(purge bool) error {
 	if q.index.length > 0 && !purge {
 		return reason.Errorf(reason.QueueNotEmpty, "queue %s holds %d messages: get them, or add PURGE", q.settings.Name, q.index.length)
 	}
-	q.retired = true
+	q.deleted = true
 	return nil
 }
 
-// Condemn bars all further use, whoever has the queue open. It calls drop, on a goroutine of its own, once no put
+// ForceDelete bars all further use, whoever has the queue open. It calls drop, on a goroutine of its own, once no put
 // or get on it is uncommitted.
-func (q *Queue) Condemn(drop func()) {
+func (q *Queue) ForceDelete(drop func()) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.retired, q.whenIdle = true, drop
-	q.waiting.wakeAll()
+	q.deleted, q.whenIdle = true, drop
+	q.waiters.wakeAll()
 	q.checkIdle()
 }
 
@@ -192,10 +192,10 @@ func (q *Queue) deletedError() error {
 const markAheadDepth = 2048
 
 // reserve also reports whether the message will probably be delivered at once.
-func (q *Queue) reserve() (awaited, storesAll bool, err error) {
+func (q *Queue) reserve() (markAhead, persistAll bool, err error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.retired {
+	if q.deleted {
 		return false, false, q.deletedError()
 	}
 	if q.index.length+q.reserved >= q.settings.MaxDepth {
@@ -203,7 +203,7 @@ func (q *Queue) reserve() (awaited, storesAll bool, err error) {
 			q.settings.Name, q.settings.MaxDepth)
 	}
 	q.reserved++
-	return q.prefetchers > 0 && q.settings.BackoutLimit == 0 && q.index.length-q.held < markAheadDepth, q.settings.StoresAll, nil
+	return q.prefetchers > 0 && q.settings.BackoutLimit == 0 && q.index.length-q.held < markAheadDepth, q.settings.PersistAll, nil
 }
 
 func (q *Queue) unreserve() {
@@ -221,11 +221,11 @@ func (q *Queue) insert(e entry, notBefore, now int64) {
 		q.puts++
 		q.lastPut = now
 	}
-	due := e.marks.expiry()
-	if q.poisoned(e.marks) {
+	due := e.state.expiry()
+	if q.poisoned(e.state) {
 		due = 0 // It brought its backout count from another instance.
 	}
-	if e.marks.has(delayed) {
+	if e.state.has(delayed) {
 		if q.notBefore == nil {
 			q.notBefore = make(map[Key]int64)
 		}
@@ -235,29 +235,29 @@ func (q *Queue) insert(e entry, notBefore, now int64) {
 	q.index.insert(e, due)
 	q.ids.add(&e)
 	q.noteDue(due)
-	if e.marks.available() {
-		q.arrive(&e)
+	if e.state.available() {
+		q.noteArrival(&e)
 	}
 	q.checkIdle()
 }
 
 // remove forgets a message and its body. The caller holds mu.
-func (q *Queue) remove(p place, now int64) {
+func (q *Queue) remove(p position, now int64) {
 	e := *q.index.at(p)
-	if e.marks.has(held) {
+	if e.state.has(held) {
 		q.held--
 		q.gets++
 		q.lastGet = now
 	}
-	if e.marks.has(delayed) {
+	if e.state.has(delayed) {
 		delete(q.notBefore, e.key)
 	} else {
-		q.perLane[e.key.lane()]--
+		q.perLevel[e.key.level()]--
 	}
 	delete(q.postponed, e.key)
 	delete(q.losses, e.key)
 	delete(q.unsaved, e.key)
-	if e.marks.has(inMemory) {
+	if e.state.has(inMemory) {
 		q.store.memoryUsed.Add(-int64(q.memory.free(e.body)))
 	} else {
 		q.store.journal.Release(journal.BodyRef(e.body))
@@ -273,7 +273,7 @@ type memoryBodies struct {
 	vacant []uint32
 }
 
-func (m *memoryBodies) keep(encoded []byte) uint32 {
+func (m *memoryBodies) add(encoded []byte) uint32 {
 	if n := len(m.vacant); n > 0 {
 		slot := m.vacant[n-1]
 		m.vacant = m.vacant[:n-1]

@@ -15,45 +15,45 @@ import (
 // A consumer that is lost with several messages leaves no evidence against any one of them. They become suspects, which
 // are handed out one at a time, so that the next loss does tell. A restart forgets who is a suspect.
 
-// ending says why a hold on a message that was handed out is released.
-type ending uint8
+// releaseCause says why a hold on a message that was handed out is released.
+type releaseCause uint8
 
 const (
-	notShown    ending = iota // No application has had the message.
-	interrupted               // One may have, and nothing is known against the message.
+	notDelivered releaseCause = iota // No application has had the message.
+	interrupted                      // One may have, and nothing is known against the message.
 	failed
 	lostAmongOthers
 	lostAlone
 )
 
-// Shown returns the hold of a message that is marked, and goes to an application. A plain release then leaves the
+// HandedOut returns the hold of a message that is marked, and goes to an application. A plain release then leaves the
 // message redelivered, and counts no failure.
-func (h Hold) Shown() Hold {
-	h.ending = interrupted
+func (h Hold) HandedOut() Hold {
+	h.cause = interrupted
 	return h
 }
 
 // Unseen returns the hold of a message that did not reach the application after all. Its release changes nothing.
 func (h Hold) Unseen() Hold {
-	h.ending = notShown
+	h.cause = notDelivered
 	return h
 }
 
 // Failed returns the hold of a message that the application has backed out. Its release counts a failure.
-func (h Hold) Failed() Hold { return h.endingIn(failed) }
+func (h Hold) Failed() Hold { return h.withCause(failed) }
 
 // Lost returns the hold of a message whose consumer has vanished. Its release makes the message a suspect, and counts
 // a failure if the consumer held it alone.
 func (h Hold) Lost(alone bool) Hold {
 	if alone {
-		return h.endingIn(lostAlone)
+		return h.withCause(lostAlone)
 	}
-	return h.endingIn(lostAmongOthers)
+	return h.withCause(lostAmongOthers)
 }
 
-func (h Hold) endingIn(e ending) Hold {
-	if h.ending != notShown {
-		h.ending = e
+func (h Hold) withCause(cause releaseCause) Hold {
+	if h.cause != notDelivered {
+		h.cause = cause
 	}
 	return h
 }
@@ -101,25 +101,25 @@ func markLost(holds []Hold) {
 	}
 }
 
-// noteEnding records what a release says about the message at p. The caller holds mu.
-func (q *Queue) noteEnding(p place, e ending) {
-	if e == notShown {
+// noteRelease records what a release says about the message at p. The caller holds mu.
+func (q *Queue) noteRelease(p position, cause releaseCause) {
+	if cause == notDelivered {
 		return
 	}
 	entry := q.index.at(p)
-	entry.marks |= seen
-	if e == lostAmongOthers || e == lostAlone {
+	entry.state |= seen
+	if cause == lostAmongOthers || cause == lostAlone {
 		if q.losses == nil {
 			q.losses = make(map[Key]uint8)
 		}
 		q.losses[entry.key] = min(q.losses[entry.key], math.MaxUint8-1) + 1
 	}
-	if e != failed && e != lostAlone || entry.marks.count() >= maxCount-1 {
+	if cause != failed && cause != lostAlone || entry.state.count() >= maxCount-1 {
 		return
 	}
 	// The message keeps its place in line, so the count cannot wait for the disk.
-	entry.marks = entry.marks.addCount(+1)
-	if entry.marks.has(persistent) {
+	entry.state = entry.state.addCount(+1)
+	if entry.state.has(persistent) {
 		if q.unsaved == nil {
 			q.unsaved = make(map[Key]int)
 		}
@@ -128,12 +128,12 @@ func (q *Queue) noteEnding(p place, e ending) {
 	}
 }
 
-// MarkShown adds to an entry what must be on disk before held messages go to an application.
-func (s *Store) MarkShown(to *journal.Entry, holds []Hold) {
+// MarkForDelivery adds to an entry what must be on disk before held messages go to an application.
+func (s *Store) MarkForDelivery(to *journal.Entry, holds []Hold) {
 	for q, run := range byQueue(holds) {
 		var keys []byte
 		for _, h := range run {
-			if h.Persistent() && !h.marks.has(marked) {
+			if h.Persistent() && !h.state.has(marked) {
 				keys = binary.AppendUvarint(keys, uint64(h.key))
 			}
 		}
@@ -149,7 +149,7 @@ func (s *Store) UnmarkUnseen(to *journal.Entry) {
 		var keys []byte
 		q.mu.Lock()
 		for p := range q.index.from(0, anyChunk) {
-			if e := q.index.at(p); e.marks.has(marked) && e.marks.has(persistent) && !e.marks.has(held|seen) && !q.retired {
+			if e := q.index.at(p); e.state.has(marked) && e.state.has(persistent) && !e.state.has(held|seen) && !q.deleted {
 				keys = binary.AppendUvarint(keys, uint64(e.key))
 			}
 		}
@@ -168,14 +168,14 @@ func (s *Store) addCount(to *journal.Entry, q *Queue, delta int64, keys []byte) 
 func (q *Queue) applyCount(e *entry, delta int, marking bool) {
 	switch {
 	case marking:
-		e.marks = e.marks.mark()
+		e.state = e.state.mark()
 	case delta < 0:
-		e.marks = e.marks.addCount(delta) &^ marked
+		e.state = e.state.addCount(delta) &^ marked
 	case q.unsaved[e.key] > 1:
 		q.unsaved[e.key]--
 	case q.unsaved[e.key] == 1:
 		delete(q.unsaved, e.key)
 	default:
-		e.marks = e.marks.addCount(delta)
+		e.state = e.state.addCount(delta)
 	}
 }

@@ -9,22 +9,22 @@ import (
 	"github.com/ferrymq/ferry/internal/storage/journal"
 )
 
-// Salvaging makes replay create any queue that an operation names. Call it before the journal is inspected.
-func (s *Store) Salvaging() { s.salvaging = true }
+// BeginSalvage makes replay create any queue that an operation names. Call it before the journal is inspected.
+func (s *Store) BeginSalvage() { s.salvaging = true }
 
-// Casualty is a message whose body cannot be read.
-type Casualty struct {
+// LostMessage is a message whose body cannot be read.
+type LostMessage struct {
 	Queue    ID
 	Position int // From 1.
 	Put      time.Time
 	Cause    error
 }
 
-// Adopt puts bodies whose place is not known on a new queue.
-func (s *Store) Adopt(strays []journal.BodyRef) {
+// AddOrphans puts bodies whose place is not known on a new queue.
+func (s *Store) AddOrphans(orphans []journal.BodyRef) {
 	q := s.create(ID(s.serial.Add(1)))
-	for _, ref := range strays {
-		e := entry{key: makeKey(0, s.serial.Add(1)), marks: persistent, body: uint32(ref), putSecond: uint32(time.Now().Unix())}
+	for _, ref := range orphans {
+		e := entry{key: makeKey(0, s.serial.Add(1)), state: persistent, body: uint32(ref), putSecond: uint32(time.Now().Unix())}
 		if m, _, err := s.readStored(&e); err == nil {
 			e.messageHash, e.correlationHash = hashID(&m.MessageID), hashID(&m.CorrelationID)
 		}
@@ -43,8 +43,8 @@ func (s *Store) readStored(e *entry) (*message.Message, []byte, error) {
 
 // Salvage reads every message of an inspected store, and counts the sound ones of each queue. It hands commit the
 // entries that make those again, with the same ids and keys, and the queues in also.
-func (s *Store) Salvage(also []ID, commit func(*journal.Entry) error) (depths map[ID]int, lost []Casualty, err error) {
-	for _, id := range also {
+func (s *Store) Salvage(required []ID, commit func(*journal.Entry) error) (depths map[ID]int, lost []LostMessage, err error) {
+	for _, id := range required {
 		if s.Queue(id) == nil {
 			s.create(id)
 		}
@@ -55,12 +55,12 @@ func (s *Store) Salvage(also []ID, commit func(*journal.Entry) error) (depths ma
 	depths = make(map[ID]int)
 	for _, q := range slices.SortedFunc(slices.Values(s.all()), func(a, b *Queue) int { return cmp.Compare(a.id, b.id) }) {
 		out.Add(s.tag, appendOp(nil, opCreate, q.id))
-		position := 0
+		number := 0
 		for p := range q.index.from(0, anyChunk) {
 			e := q.index.at(p)
-			position++
+			number++
 			if _, stored, err := s.readStored(e); err != nil {
-				lost = append(lost, Casualty{q.id, position, time.Unix(int64(e.putSecond), 0), err})
+				lost = append(lost, LostMessage{q.id, number, time.Unix(int64(e.putSecond), 0), err})
 			} else {
 				out.AddWithBody(s.tag, appendEntry(appendOp(nil, opPut, q.id), e, q.notBefore[e.key]), stored)
 				depths[q.id]++

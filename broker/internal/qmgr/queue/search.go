@@ -70,7 +70,7 @@ func (q *Queue) search(ctx context.Context, w *watcher, match *Match, selector S
 		}
 		q.unpin(&c)
 		if err != nil {
-			q.locked(func() { w.cursor.reoffer(c.entry.key) })
+			q.locked(func() { w.cursor.revisit(c.entry.key) })
 			return candidate{}, err
 		}
 	}
@@ -84,7 +84,7 @@ func (q *Queue) browseNext(ctx context.Context, w *watcher, match *Match, select
 	}
 	defer q.unpin(&c)
 	if err := q.store.loadWhole(&c); err != nil {
-		q.locked(func() { w.cursor.reoffer(c.entry.key) })
+		q.locked(func() { w.cursor.revisit(c.entry.key) })
 		return Browsed{}, err
 	}
 	return Browsed{c.entry.key, c.message}, nil
@@ -106,7 +106,7 @@ func (q *Queue) takeNext(ctx context.Context, w *watcher, match *Match, selector
 			hold.Release()
 			return Taken{}, err
 		}
-		c.message.BackoutCount, c.message.Redelivered = hold.marks.backouts(), hold.marks.redelivered()
+		c.message.BackoutCount, c.message.Redelivered = hold.state.backouts(), hold.state.redelivered()
 		return Taken{hold, c.message}, nil
 	}
 }
@@ -116,7 +116,7 @@ func (s *Store) loadWhole(c *candidate) error {
 	if c.whole {
 		return nil
 	}
-	whole, err := s.load(c.body, c.entry.marks)
+	whole, err := s.load(c.body, c.entry.state)
 	if err != nil {
 		return err
 	}
@@ -129,8 +129,8 @@ func (s *Store) loadWhole(c *candidate) error {
 	return nil
 }
 
-// maxLongHeads is how many searches at a time may read all of a large message, because its properties are long.
-const maxLongHeads = 2
+// maxFullReads is how many searches at a time may read all of a large message, because its properties are long.
+const maxFullReads = 2
 
 // loadHead reads at least the descriptor and the properties.
 func (s *Store) loadHead(ctx context.Context, c *candidate) error {
@@ -142,18 +142,18 @@ func (s *Store) loadHead(ctx context.Context, c *candidate) error {
 		return cmp.Or(ctx.Err(), reason.Errorf(reason.ObjectDamaged, "cannot read a message: %v", err))
 	}
 	if whole {
-		c.message, err = s.load(body{memory: start}, c.entry.marks)
+		c.message, err = s.load(body{memory: start}, c.entry.state)
 		c.whole = true
 		return err
 	}
 	c.message = message.DecodeHead(start)
 	if c.message != nil {
-		c.message.BackoutCount, c.message.Redelivered = c.entry.marks.backouts(), c.entry.marks.redelivered()
+		c.message.BackoutCount, c.message.Redelivered = c.entry.state.backouts(), c.entry.state.redelivered()
 		return nil
 	}
 	select {
-	case s.longHeads <- struct{}{}:
-		defer func() { <-s.longHeads }()
+	case s.fullReads <- struct{}{}:
+		defer func() { <-s.fullReads }()
 		return s.loadWhole(c)
 	case <-ctx.Done():
 		return ctx.Err()
@@ -179,9 +179,9 @@ func (q *Queue) pinNext(ctx context.Context, w *watcher) (candidate, error) {
 		return candidate{}, err
 	}
 	now := time.Now().UnixMilli()
-	wanted := func(p place) bool {
+	wanted := func(p position) bool {
 		e := q.index.at(p)
-		return q.deliverable(e.marks, now) && !w.shunned[e.key]
+		return q.deliverable(e.state, now) && !w.excluded[e.key]
 	}
 	first := func(from Key) Key {
 		candidates := q.index.from(from, withAvailable)
@@ -207,7 +207,7 @@ func (q *Queue) pinNext(ctx context.Context, w *watcher) (candidate, error) {
 }
 
 // pin is called with mu held.
-func (q *Queue) pin(p place) candidate {
+func (q *Queue) pin(p position) candidate {
 	e := q.index.at(p)
 	b := q.bodyOf(e)
 	q.store.journal.Retain(b.stored)
@@ -215,7 +215,7 @@ func (q *Queue) pin(p place) candidate {
 }
 
 func (q *Queue) checkReadable() error {
-	if q.retired {
+	if q.deleted {
 		return q.deletedError()
 	}
 	if q.settings.GetInhibited {

@@ -20,33 +20,33 @@ type Store struct {
 	memoryUsed  atomic.Int64
 	serial      atomic.Uint64 // The last number given to a message or a queue.
 
-	longHeads chan struct{} // Has an element for each search that reads all of a large message.
+	fullReads chan struct{} // Has an element for each search that reads all of a large message.
 
-	opened   atomic.Bool
-	live     atomic.Bool
-	due      atomic.Int64 // The earliest of the queues' deadlines.
-	earlier  chan struct{}
-	history  history
-	failures unsavedFailures
-	observer atomic.Pointer[func(Event)]
+	opened     atomic.Bool
+	live       atomic.Bool
+	due        atomic.Int64 // The earliest of the queues' deadlines.
+	dueChanged chan struct{}
+	history    history
+	failures   unsavedFailures
+	observer   atomic.Pointer[func(Event)]
 
 	mu     sync.RWMutex
 	queues map[ID]*Queue
 
 	// Only the journal's apply goroutine uses these.
-	filled    []*Queue // Given messages by the group of entries being applied.
+	toWake    []*Queue // Given messages by the group of entries being applied.
 	applyTime int64
 	salvaging bool
 }
 
 // NewStore registers a store with a journal that is not yet open. It remembers at least the given number of puts and removals.
-func NewStore(j *journal.Journal, tag journal.Tag, memoryLimit int64, remembered int) *Store {
-	s := &Store{journal: j, tag: tag, memoryLimit: memoryLimit, earlier: make(chan struct{}, 1), queues: make(map[ID]*Queue)}
+func NewStore(j *journal.Journal, tag journal.Tag, memoryLimit int64, historySize int) *Store {
+	s := &Store{journal: j, tag: tag, memoryLimit: memoryLimit, dueChanged: make(chan struct{}, 1), queues: make(map[ID]*Queue)}
 	s.due.Store(never)
-	s.longHeads = make(chan struct{}, maxLongHeads)
+	s.fullReads = make(chan struct{}, maxFullReads)
 	s.failures.noted = make(chan struct{}, 1)
-	s.history.blocks = make([]*[historyBlock]record, (remembered+historyBlock-1)/historyBlock)
-	j.Register(tag, part{s})
+	s.history.blocks = make([]*[historyBlock]record, (historySize+historyBlock-1)/historyBlock)
+	j.Register(tag, journalPart{s})
 	return s
 }
 
@@ -57,8 +57,8 @@ func (s *Store) EndRecovery() {
 	for _, q := range s.all() {
 		q.locked(func() {
 			for p := range q.index.from(0, anyChunk) {
-				if e := q.index.at(p); e.marks.has(marked) {
-					e.marks |= seen
+				if e := q.index.at(p); e.state.has(marked) {
+					e.state |= seen
 				}
 			}
 		})

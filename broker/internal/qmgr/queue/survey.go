@@ -17,8 +17,8 @@ type Mark uint64
 // Precedes reports whether the message with that key arrived after the mark.
 func (m Mark) Precedes(key Key) bool { return key.serial() > uint64(m) }
 
-// NewSurvey starts at the head of the queue.
-func (q *Queue) NewSurvey() *Survey {
+// NewScanner starts at the head of the queue.
+func (q *Queue) NewScanner() *Survey {
 	w := newWatcher(hashedID{})
 	return &Survey{q, w, q.watch(w)}
 }

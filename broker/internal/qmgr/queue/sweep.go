@@ -13,14 +13,14 @@ const sweepLimit = 4096
 
 // Sweep ends delivery delays on time, and hands discard the messages that are spent: expired, or backed
 // out too often. They are held. It returns when ctx ends.
-func (s *Store) Sweep(ctx context.Context, discard func(queue string, spent []Hold)) {
+func (s *Store) Sweep(ctx context.Context, discard func(queue string, expiredOrPoison []Hold)) {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-s.earlier:
+		case <-s.dueChanged:
 		case <-timer.C:
 			s.sweepAll(discard)
 		}
@@ -35,18 +35,18 @@ func (s *Store) sweepAll(discard func(string, []Hold)) {
 	now := time.Now().UnixMilli()
 	for _, q := range s.all() {
 		if q.due.Load() <= now {
-			if name, spent := q.sweep(now); len(spent) > 0 {
-				discard(name, spent)
+			if name, expiredOrPoison := q.sweep(now); len(expiredOrPoison) > 0 {
+				discard(name, expiredOrPoison)
 			}
 		}
 		s.noteDue(q.due.Load())
 	}
 }
 
-func (q *Queue) sweep(now int64) (name string, spent []Hold) {
+func (q *Queue) sweep(now int64) (name string, expiredOrPoison []Hold) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.retired {
+	if q.deleted {
 		q.due.Store(never)
 		return "", nil
 	}
@@ -55,19 +55,19 @@ func (q *Queue) sweep(now int64) (name string, spent []Hold) {
 	}
 	queueDue := int64(never)
 	for i, c := range q.index.chunks {
-		if c.due <= now && len(spent) < sweepLimit {
+		if c.due <= now && len(expiredOrPoison) < sweepLimit {
 			c.due = never
 			for offset := range c.entries {
-				p, e := place{i, offset}, &c.entries[offset]
-				if e.marks.has(delayed) && q.notBefore[e.key] <= now {
+				p, e := position{i, offset}, &c.entries[offset]
+				if e.state.has(delayed) && q.notBefore[e.key] <= now {
 					delete(q.notBefore, e.key)
-					q.index.setMarks(p, e.marks&^delayed)
-					q.arrive(e)
+					q.index.setState(p, e.state&^delayed)
+					q.noteArrival(e)
 				}
 				switch {
-				case e.marks.has(held):
+				case e.state.has(held):
 				case q.dueTime(e) <= now:
-					spent = append(spent, q.hold(p))
+					expiredOrPoison = append(expiredOrPoison, q.hold(p))
 				default:
 					c.due = min(c.due, q.dueTime(e))
 				}
@@ -76,27 +76,27 @@ func (q *Queue) sweep(now int64) (name string, spent []Hold) {
 		queueDue = min(queueDue, c.due)
 	}
 	q.due.Store(queueDue)
-	q.shareOut()
-	return q.settings.Name, spent
+	q.wakeLine()
+	return q.settings.Name, expiredOrPoison
 }
 
 // dueTime is when the sweep next has something to do with a message.
 func (q *Queue) dueTime(e *entry) int64 {
 	switch {
-	case e.marks.has(delayed):
-		return min(e.marks.expiry(), q.notBefore[e.key])
-	case q.poisoned(e.marks):
-		return min(e.marks.expiry(), q.postponed[e.key])
+	case e.state.has(delayed):
+		return min(e.state.expiry(), q.notBefore[e.key])
+	case q.poisoned(e.state):
+		return min(e.state.expiry(), q.postponed[e.key])
 	}
-	return e.marks.expiry()
+	return e.state.expiry()
 }
 
-func (q *Queue) poisoned(m marks) bool {
+func (q *Queue) poisoned(m state) bool {
 	return q.settings.BackoutLimit > 0 && m.backouts() >= q.settings.BackoutLimit
 }
 
 // deliverable reports whether a consumer may have the message.
-func (q *Queue) deliverable(m marks, now int64) bool {
+func (q *Queue) deliverable(m state, now int64) bool {
 	return m.available() && m.expiry() > now && !q.poisoned(m)
 }
 
@@ -125,7 +125,7 @@ func (s *Store) noteDue(due int64) {
 	for known := s.due.Load(); due < known; known = s.due.Load() {
 		if s.due.CompareAndSwap(known, due) {
 			select {
-			case s.earlier <- struct{}{}:
+			case s.dueChanged <- struct{}{}:
 			default:
 			}
 			return

@@ -7,10 +7,10 @@ import (
 
 // watcher is a consumer's interest in messages that become available.
 type watcher struct {
-	wake    chan struct{}
-	id      hashedID
-	cursor  cursor
-	shunned map[Key]bool
+	wake     chan struct{}
+	id       hashedID
+	cursor   cursor
+	excluded map[Key]bool
 }
 
 func newWatcher(id hashedID) *watcher { return &watcher{wake: make(chan struct{}, 1), id: id} }
@@ -30,23 +30,23 @@ type waiters struct {
 	// share is the most that one takes while others wait, and sharedAt when it was set.
 	share    int
 	sharedAt time.Time
-	offers   int
-	// choosy holds those with a filter, by the id that they want.
-	choosy map[hashedID][]*watcher
+	rotation int
+	// filtered holds those with a filter, by the id that they want.
+	filtered map[hashedID][]*watcher
 }
 
-// offer tells the choosy consumers who might want it that e is available.
-func (w *waiters) offer(e *entry) {
-	if len(w.choosy) == 0 {
+// notifyFiltered tells the choosy consumers who might want it that e is available.
+func (w *waiters) notifyFiltered(e *entry) {
+	if len(w.filtered) == 0 {
 		return
 	}
-	w.offers = (w.offers + 1) & (1<<30 - 1)
+	w.rotation = (w.rotation + 1) & (1<<30 - 1)
 	for _, id := range [...]hashedID{{}, {byMessageID, e.messageHash}, {byCorrelationID, e.correlationHash}} {
 		// They race for it, so each is told first in turn.
-		watchers := w.choosy[id]
+		watchers := w.filtered[id]
 		for i := range watchers {
-			watcher := watchers[(i+w.offers)%len(watchers)]
-			watcher.cursor.reoffer(e.key)
+			watcher := watchers[(i+w.rotation)%len(watchers)]
+			watcher.cursor.revisit(e.key)
 			watcher.signal()
 		}
 	}
@@ -58,9 +58,9 @@ const (
 	busyShare = 16
 )
 
-// shareOut wakes the line for new messages, and divides them among it. The caller holds mu.
-func (q *Queue) shareOut() {
-	w := &q.waiting
+// wakeLine wakes the line for new messages, and divides them among it. The caller holds mu.
+func (q *Queue) wakeLine() {
+	w := &q.waiters
 	if waiting := len(w.line); waiting > 0 {
 		now := time.Now()
 		w.share = (q.index.length - q.held - len(q.notBefore) + waiting - 1) / waiting
@@ -82,7 +82,7 @@ func (w *waiters) wakeAll() {
 	for _, watcher := range w.line {
 		watcher.signal()
 	}
-	for _, watchers := range w.choosy {
+	for _, watchers := range w.filtered {
 		for _, watcher := range watchers {
 			watcher.signal()
 		}
@@ -91,18 +91,18 @@ func (w *waiters) wakeAll() {
 
 func (w *waiters) leaveLine(leaving *watcher) { w.line = without(w.line, leaving) }
 
-func (w *waiters) addChoosy(joining *watcher) {
-	if w.choosy == nil {
-		w.choosy = make(map[hashedID][]*watcher)
+func (w *waiters) addFiltered(joining *watcher) {
+	if w.filtered == nil {
+		w.filtered = make(map[hashedID][]*watcher)
 	}
-	w.choosy[joining.id] = append(w.choosy[joining.id], joining)
+	w.filtered[joining.id] = append(w.filtered[joining.id], joining)
 }
 
-func (w *waiters) removeChoosy(leaving *watcher) {
-	if rest := without(w.choosy[leaving.id], leaving); len(rest) > 0 {
-		w.choosy[leaving.id] = rest
+func (w *waiters) removeFiltered(leaving *watcher) {
+	if rest := without(w.filtered[leaving.id], leaving); len(rest) > 0 {
+		w.filtered[leaving.id] = rest
 	} else {
-		delete(w.choosy, leaving.id)
+		delete(w.filtered, leaving.id)
 	}
 }
 

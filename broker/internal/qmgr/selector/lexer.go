@@ -26,12 +26,12 @@ type token struct {
 var (
 	keywords  = []string{"AND", "BETWEEN", "ESCAPE", "FALSE", "IN", "IS", "LIKE", "NOT", "NULL", "OR", "TRUE"}
 	operators = []string{"<>", "<=", ">=", "<", ">", "=", "+", "-", "*", "/", "%", "(", ")", ","}
-	// borrowed gives the JMS for what people bring along from other languages and from word processors.
-	borrowed = [][2]string{{"!=", "<>"}, {"==", "="}, {"&&", "AND"}, {"||", "OR"}, {"!", "NOT"}, {"‘", "'"}, {"’", "'"}, {"“", "'"}, {"”", "'"}}
+	// foreignSyntax gives the JMS for what people bring along from other languages and from word processors.
+	foreignSyntax = [][2]string{{"!=", "<>"}, {"==", "="}, {"&&", "AND"}, {"||", "OR"}, {"!", "NOT"}, {"‘", "'"}, {"’", "'"}, {"“", "'"}, {"”", "'"}}
 )
 
 // lex splits the text. The last token is a tokenEnd.
-func lex(text string) ([]token, *fault) {
+func lex(text string) ([]token, *syntaxError) {
 	var tokens []token
 	for rest := text; ; {
 		rest = strings.TrimLeftFunc(rest, unicode.IsSpace)
@@ -39,16 +39,16 @@ func lex(text string) ([]token, *fault) {
 		if rest == "" {
 			return append(tokens, token{at: at}), nil
 		}
-		next, length, bad := scan(rest, at)
-		if bad != nil {
-			return nil, bad
+		next, length, err := scan(rest, at)
+		if err != nil {
+			return nil, err
 		}
 		tokens, rest = append(tokens, next), rest[length:]
 	}
 }
 
 // scan reads the token that rest begins with, and says how many bytes it took.
-func scan(rest string, at int) (token, int, *fault) {
+func scan(rest string, at int) (token, int, *syntaxError) {
 	switch first, _ := utf8.DecodeRuneInString(rest); {
 	case first == '\'':
 		return scanQuoted(tokenString, rest, at)
@@ -68,10 +68,10 @@ func scan(rest string, at int) (token, int, *fault) {
 	return scanOperator(rest, at)
 }
 
-func scanOperator(rest string, at int) (token, int, *fault) {
-	for _, pair := range borrowed {
+func scanOperator(rest string, at int) (token, int, *syntaxError) {
+	for _, pair := range foreignSyntax {
 		if strings.HasPrefix(rest, pair[0]) {
-			return token{}, 0, faultf(at, "write %s for %s", pair[1], pair[0])
+			return token{}, 0, errorAt(at, "write %s for %s", pair[1], pair[0])
 		}
 	}
 	for _, op := range operators {
@@ -79,16 +79,16 @@ func scanOperator(rest string, at int) (token, int, *fault) {
 			return token{tokenSyntax, op, at}, len(op), nil
 		}
 	}
-	return token{}, 0, faultf(at, "%.1q has no meaning here; a property name that holds it needs double quotes", rest)
+	return token{}, 0, errorAt(at, "%.1q has no meaning here; a property name that holds it needs double quotes", rest)
 }
 
 // scanQuoted reads up to the closing quote. Two quotes together stand for one.
-func scanQuoted(kind tokenKind, rest string, at int) (token, int, *fault) {
+func scanQuoted(kind tokenKind, rest string, at int) (token, int, *syntaxError) {
 	quote := rest[:1]
 	for end := 1; ; end++ {
 		next := strings.Index(rest[end:], quote)
 		if next < 0 {
-			return token{}, 0, faultf(at, "this quote is never closed; inside quotes, write %s for %s", quote+quote, quote)
+			return token{}, 0, errorAt(at, "this quote is never closed; inside quotes, write %s for %s", quote+quote, quote)
 		}
 		end += next + 1
 		if !strings.HasPrefix(rest[end:], quote) {

@@ -16,15 +16,15 @@ const (
 type pattern struct {
 	first, last []rune
 	middle      []finder
-	open        bool // There is a %.
+	hasPercent  bool // There is a %.
 }
 
 // finder returns the text after the first place where a piece fits.
 type finder func(text []byte) (rest []byte, found bool)
 
-func compilePattern(source token, escape rune) (*pattern, *fault) {
+func compilePattern(source token, escape rune) (*pattern, *syntaxError) {
 	if length := utf8.RuneCountInString(source.text); length > MaxPatternLength {
-		return nil, faultf(source.at, "the pattern has %d characters: shorten it to %d", length, MaxPatternLength)
+		return nil, errorAt(source.at, "the pattern has %d characters: shorten it to %d", length, MaxPatternLength)
 	}
 	var pieces [][]rune
 	var piece []rune
@@ -44,12 +44,12 @@ func compilePattern(source token, escape rune) (*pattern, *fault) {
 		}
 	}
 	if escaped {
-		return nil, faultf(source.at, "the pattern ends in its escape character: write it twice to match it")
+		return nil, errorAt(source.at, "the pattern ends in its escape character: write it twice to match it")
 	}
 	if len(pieces) == 0 {
 		return &pattern{first: piece}, nil
 	}
-	p := &pattern{first: pieces[0], last: piece, open: true}
+	p := &pattern{first: pieces[0], last: piece, hasPercent: true}
 	for _, between := range pieces[1:] {
 		p.middle = append(p.middle, newFinder(between))
 	}
@@ -77,12 +77,12 @@ func (p *pattern) matches(text []byte) bool {
 			return false
 		}
 	}
-	return p.open || len(text) == 0
+	return p.hasPercent || len(text) == 0
 }
 
 func newFinder(piece []rune) finder {
 	if slices.Contains(piece, anyCharacter) {
-		return wildFinder(piece)
+		return wildcardFinder(piece)
 	}
 	plain := []byte(string(piece))
 	return func(text []byte) ([]byte, bool) {
@@ -91,9 +91,9 @@ func newFinder(piece []rune) finder {
 	}
 }
 
-// wildFinder is the shift-and search: bit i of its state says that the piece's first i+1 characters fit the text
+// wildcardFinder is the shift-and search: bit i of its state says that the piece's first i+1 characters fit the text
 // that was read last. A character of text costs one step for every 64 of the piece.
-func wildFinder(piece []rune) finder {
+func wildcardFinder(piece []rune) finder {
 	words := (len(piece) + 63) / 64
 	places := map[rune][]uint64{}
 	for i, r := range piece {

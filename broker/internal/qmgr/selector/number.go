@@ -23,7 +23,7 @@ func isHex(number string) bool {
 }
 
 // parseNumber reads a literal together with its sign, "-" or "", since the least long has no positive twin.
-func parseNumber(sign string, t token) (Value, *fault) {
+func parseNumber(sign string, t token) (Value, *syntaxError) {
 	text := strings.ToLower(t.text)
 	digits := strings.ReplaceAll(text, "_", "")
 	switch {
@@ -31,7 +31,7 @@ func parseNumber(sign string, t token) (Value, *fault) {
 		digits, long := strings.CutSuffix(digits, "l")
 		n, ok := parseInteger(sign, digits)
 		if !ok {
-			return Value{}, faultf(t.at, "the number is beyond the range of a long; add .0 for an approximate one")
+			return Value{}, errorAt(t.at, "the number is beyond the range of a long; add .0 for an approximate one")
 		}
 		if long || n < math.MinInt32 || n > math.MaxInt32 {
 			return Long(n), nil
@@ -44,11 +44,11 @@ func parseNumber(sign string, t token) (Value, *fault) {
 		}
 		f, err := strconv.ParseFloat(sign+strings.TrimRight(digits, "fd"), bits)
 		if err != nil {
-			return Value{}, faultf(t.at, "the number is beyond the range of a %s", name)
+			return Value{}, errorAt(t.at, "the number is beyond the range of a %s", name)
 		}
-		return approximate(k, f), nil
+		return floatOfKind(k, f), nil
 	}
-	return Value{}, faultf(t.at, "this is no number: write one as Java does, such as 57, 0x39, 071 (octal), 5.7 or 5E7")
+	return Value{}, errorAt(t.at, "this is no number: write one as Java does, such as 57, 0x39, 071 (octal), 5.7 or 5E7")
 }
 
 // parseInteger lets a literal that is not decimal set all 64 bits, as Java does.

@@ -35,22 +35,22 @@ type expression struct {
 type parser struct {
 	tokens []token
 	depth  int
-	fault  *fault
+	err    *syntaxError
 }
 
 // parse gives no node for blank text.
-func parse(source string) (node, *fault) {
-	tokens, bad := lex(source)
-	if bad != nil || len(tokens) == 1 {
-		return nil, bad
+func parse(source string) (node, *syntaxError) {
+	tokens, err := lex(source)
+	if err != nil || len(tokens) == 1 {
+		return nil, err
 	}
 	p := parser{tokens: tokens}
 	root := p.or()
 	if p.peek().kind != tokenEnd {
 		p.expected("AND, OR or the end")
 	}
-	p.need(condition, root, "a selector")
-	return root.node, p.fault
+	p.requireClass(condition, root, "a selector")
+	return root.node, p.err
 }
 
 func (p *parser) peek() token { return p.tokens[0] }
@@ -77,18 +77,18 @@ func (p *parser) expect(syntax string) {
 	}
 }
 
-func (p *parser) expected(what string) { p.fail(faultf(p.peek().at, "expected %s", what)) }
+func (p *parser) expected(what string) { p.fail(errorAt(p.peek().at, "expected %s", what)) }
 
-func (p *parser) fail(bad *fault) {
-	if p.fault == nil && bad != nil {
-		p.fault, p.tokens = bad, p.tokens[len(p.tokens)-1:]
+func (p *parser) fail(err *syntaxError) {
+	if p.err == nil && err != nil {
+		p.err, p.tokens = err, p.tokens[len(p.tokens)-1:]
 	}
 }
 
-// need refuses an operand that can never be of the class that its user takes.
-func (p *parser) need(want class, e expression, user string) node {
+// requireClass refuses an operand that can never be of the class that its user takes.
+func (p *parser) requireClass(want class, e expression, operator string) node {
 	if e.class != want && e.class != anything {
-		p.fail(faultf(e.at, "%s needs %s, and this is %s", user, want, e.class))
+		p.fail(errorAt(e.at, "%s needs %s, and this is %s", operator, want, e.class))
 	}
 	return e.node
 }
@@ -97,7 +97,7 @@ func (p *parser) need(want class, e expression, user string) node {
 func (p *parser) nested(rule func() expression) expression {
 	p.depth++
 	if p.depth > MaxDepth {
-		p.fail(faultf(p.peek().at, "it is nested more than %d deep: use fewer brackets", MaxDepth))
+		p.fail(errorAt(p.peek().at, "it is nested more than %d deep: use fewer brackets", MaxDepth))
 	}
 	e := rule()
 	p.depth--
@@ -113,9 +113,9 @@ func (p *parser) junction(op string, term func() expression) expression {
 	if p.accept(op) == "" {
 		return first
 	}
-	n := &junction{decisive: op == "OR", terms: []node{p.need(condition, first, op)}}
+	n := &junction{decisive: op == "OR", terms: []node{p.requireClass(condition, first, op)}}
 	for more := true; more; more = p.accept(op) != "" {
-		n.terms = append(n.terms, p.need(condition, term(), op))
+		n.terms = append(n.terms, p.requireClass(condition, term(), op))
 	}
 	return expression{n, condition, first.at}
 }
@@ -125,7 +125,7 @@ func (p *parser) not() expression {
 	if p.accept("NOT") == "" {
 		return p.predicate()
 	}
-	return expression{&negation{p.need(condition, p.nested(p.not), "NOT")}, condition, at}
+	return expression{&negation{p.requireClass(condition, p.nested(p.not), "NOT")}, condition, at}
 }
 
 func (p *parser) predicate() expression {
@@ -142,9 +142,9 @@ func (p *parser) predicate() expression {
 	case p.accept("BETWEEN") != "":
 		return expression{p.between(left, negated), condition, left.at}
 	case p.accept("IN") != "":
-		test = p.set(p.need(text, left, "IN"))
+		test = p.set(p.requireClass(text, left, "IN"))
 	case p.accept("LIKE") != "":
-		test = &textTest{operand: p.need(text, left, "LIKE"), accepts: p.pattern()}
+		test = &textTest{operand: p.requireClass(text, left, "LIKE"), accepts: p.pattern()}
 	case negated:
 		p.expected("BETWEEN, IN or LIKE")
 	default:
@@ -158,19 +158,19 @@ func (p *parser) predicate() expression {
 
 func (p *parser) comparison(op string, left, right expression) node {
 	if op != "=" && op != "<>" {
-		return &comparison{op, p.need(number, left, op), p.need(number, right, op)}
+		return &comparison{op, p.requireClass(number, left, op), p.requireClass(number, right, op)}
 	}
 	if left.class != anything {
-		p.need(left.class, right, "a comparison with "+string(left.class))
+		p.requireClass(left.class, right, "a comparison with "+string(left.class))
 	}
 	return &comparison{op, left.node, right.node}
 }
 
 // between expands as the specification does. NOT BETWEEN is no negation: of a string, both forms are false.
 func (p *parser) between(left expression, negated bool) node {
-	value, low := p.need(number, left, "BETWEEN"), p.need(number, p.sum(), "BETWEEN")
+	value, low := p.requireClass(number, left, "BETWEEN"), p.requireClass(number, p.sum(), "BETWEEN")
 	p.expect("AND")
-	high := p.need(number, p.sum(), "BETWEEN")
+	high := p.requireClass(number, p.sum(), "BETWEEN")
 	if negated {
 		return &junction{true, []node{&comparison{"<", value, low}, &comparison{">", value, high}}}
 	}
@@ -201,11 +201,11 @@ func (p *parser) pattern() func([]byte) bool {
 		if characters := []rune(t.text); len(characters) == 1 {
 			escape = characters[0]
 		} else {
-			p.fail(faultf(t.at, "ESCAPE takes exactly one character"))
+			p.fail(errorAt(t.at, "ESCAPE takes exactly one character"))
 		}
 	}
-	compiled, bad := compilePattern(source, escape)
-	p.fail(bad)
+	compiled, err := compilePattern(source, escape)
+	p.fail(err)
 	return compiled.matches
 }
 
@@ -219,9 +219,9 @@ func (p *parser) calculation(operand func() expression, ops ...string) expressio
 	if op == "" {
 		return first
 	}
-	n := &calculation{first: p.need(number, first, op)}
+	n := &calculation{first: p.requireClass(number, first, op)}
 	for ; op != ""; op = p.accept(ops...) {
-		n.steps = append(n.steps, step{op[0], p.need(number, operand(), op)})
+		n.steps = append(n.steps, step{op[0], p.requireClass(number, operand(), op)})
 	}
 	return expression{n, number, first.at}
 }
@@ -238,13 +238,13 @@ func (p *parser) signed() expression {
 		factor = Int(-1)
 	}
 	// Multiplying by an int keeps the operand's type, and makes anything but a number unknown.
-	operand := p.need(number, p.nested(p.signed), sign)
+	operand := p.requireClass(number, p.nested(p.signed), sign)
 	return expression{&calculation{operand, []step{{'*', (*literal)(&factor)}}}, number, at}
 }
 
 func (p *parser) number(sign string, at int) expression {
-	value, bad := parseNumber(sign, p.take())
-	p.fail(bad)
+	value, err := parseNumber(sign, p.take())
+	p.fail(err)
 	return constant(value, number, at)
 }
 
@@ -263,7 +263,7 @@ func (p *parser) primary() expression {
 		p.expect(")")
 		return expression{inner.node, inner.class, t.at}
 	case p.accept("NULL") != "":
-		p.fail(faultf(t.at, "nothing compares with NULL: write IS NULL or IS NOT NULL"))
+		p.fail(errorAt(t.at, "nothing compares with NULL: write IS NULL or IS NOT NULL"))
 	}
 	p.expected("an identifier, a literal or a bracket")
 	return expression{class: anything}

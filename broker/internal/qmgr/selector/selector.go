@@ -34,13 +34,13 @@ func Compile(text string) (*Selector, error) {
 	if !utf8.ValidString(text) {
 		return nil, reason.Errorf(reason.SelectorSyntaxError, "the selector is not valid UTF-8: convert it")
 	}
-	root, bad := parse(text)
-	if bad != nil {
+	root, err := parse(text)
+	if err != nil {
 		where := "at its end"
-		if bad.at < len(text) {
-			where = fmt.Sprintf("at character %d (%.20q)", utf8.RuneCountInString(text[:bad.at])+1, text[bad.at:])
+		if err.at < len(text) {
+			where = fmt.Sprintf("at character %d (%.20q)", utf8.RuneCountInString(text[:err.at])+1, text[err.at:])
 		}
-		return nil, reason.Errorf(reason.SelectorSyntaxError, "the selector is wrong %s: %s", where, bad.cause)
+		return nil, reason.Errorf(reason.SelectorSyntaxError, "the selector is wrong %s: %s", where, err.cause)
 	}
 	if root == nil {
 		return nil, nil
@@ -48,14 +48,14 @@ func Compile(text string) (*Selector, error) {
 	return &Selector{root}, nil
 }
 
-// fault is a syntax error at a byte offset.
-type fault struct {
+// syntaxError is a syntax error at a byte offset.
+type syntaxError struct {
 	at    int
 	cause string
 }
 
-func faultf(at int, format string, args ...any) *fault {
-	return &fault{at, fmt.Sprintf(format, args...)}
+func errorAt(at int, format string, args ...any) *syntaxError {
+	return &syntaxError{at, fmt.Sprintf(format, args...)}
 }
 
 // Matches reports whether the selector is true of a message, rather than false or unknown. It allocates nothing.

@@ -67,14 +67,14 @@ func (v Value) promoted(to kind) float64 {
 	return float64(int64(v.bits))
 }
 
-func exact(k kind, n int64) Value {
+func integerOfKind(k kind, n int64) Value {
 	if k == kindInt {
 		return Int(int32(n))
 	}
 	return Long(n)
 }
 
-func approximate(k kind, f float64) Value {
+func floatOfKind(k kind, f float64) Value {
 	if k == kindFloat {
 		return Float(float32(f))
 	}
@@ -87,9 +87,9 @@ func compare(op string, a, b Value) Value {
 	case a.kind == kindNull || b.kind == kindNull:
 		return Value{}
 	case a.isNumber() && b.isNumber() && common <= kindLong:
-		return Bool(holds(op, int64(a.bits), int64(b.bits)))
+		return Bool(compareNumbers(op, int64(a.bits), int64(b.bits)))
 	case a.isNumber() && b.isNumber():
-		return Bool(holds(op, a.promoted(common), b.promoted(common)))
+		return Bool(compareNumbers(op, a.promoted(common), b.promoted(common)))
 	case a.kind != b.kind || a.kind == kindOpaque:
 		return Bool(false)
 	}
@@ -97,7 +97,7 @@ func compare(op string, a, b Value) Value {
 	return Bool(op == "=" && same || op == "<>" && !same)
 }
 
-func holds[T int64 | float64](op string, a, b T) bool {
+func compareNumbers[T int64 | float64](op string, a, b T) bool {
 	switch op {
 	case "=":
 		return a == b
@@ -122,17 +122,17 @@ func calculate(op byte, a, b Value) Value {
 	if common >= kindFloat {
 		x, y := a.promoted(common), b.promoted(common)
 		if op == '%' {
-			return approximate(common, math.Mod(x, y))
+			return floatOfKind(common, math.Mod(x, y))
 		}
-		return approximate(common, apply(op, x, y))
+		return floatOfKind(common, apply(op, x, y))
 	}
 	switch x, y := int64(a.bits), int64(b.bits); {
 	case y == 0 && (op == '/' || op == '%'):
 		return Value{}
 	case op == '%':
-		return exact(common, x%y)
+		return integerOfKind(common, x%y)
 	default:
-		return exact(common, apply(op, x, y))
+		return integerOfKind(common, apply(op, x, y))
 	}
 }
 

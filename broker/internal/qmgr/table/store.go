@@ -30,7 +30,7 @@ type Store struct {
 // NewStore registers a store with a journal that is not yet open.
 func NewStore(j *journal.Journal, tag journal.Tag) *Store {
 	s := &Store{journal: j, tag: tag, tables: make(map[string]map[string][]byte)}
-	j.Register(tag, part{s})
+	j.Register(tag, journalPart{s})
 	return s
 }
 
@@ -40,7 +40,7 @@ func appendOp(dst []byte, table, key string, record []byte) []byte {
 
 const ifUnchanged = 0
 
-func condition(record []byte) []byte {
+func deleteCondition(record []byte) []byte {
 	digest := sha256.Sum256(record)
 	return append([]byte{ifUnchanged}, digest[:]...)
 }
@@ -69,9 +69,9 @@ func (s *Store) CopyTo(to *journal.Entry) {
 	}
 }
 
-type part struct{ *Store }
+type journalPart struct{ *Store }
 
-func (s part) Apply(op journal.Op) error {
+func (s journalPart) Apply(op journal.Op) error {
 	r := wire.NewReader(op.Data)
 	table, key, record := r.Text(), r.Text(), r.Rest()
 	if err := r.Err(); err != nil {
@@ -80,7 +80,7 @@ func (s part) Apply(op journal.Op) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(record) == 0 || record[0] == ifUnchanged {
-		if len(record) == 0 || bytes.Equal(record, condition(s.tables[table][key])) {
+		if len(record) == 0 || bytes.Equal(record, deleteCondition(s.tables[table][key])) {
 			delete(s.tables[table], key)
 		}
 		return nil
@@ -92,10 +92,10 @@ func (s part) Apply(op journal.Op) error {
 	return nil
 }
 
-func (part) AfterApply() {}
+func (journalPart) AfterApply() {}
 
 // Checkpoint needs no lock: it runs on the only goroutine that writes.
-func (s part) Checkpoint(w io.Writer) error {
+func (s journalPart) Checkpoint(w io.Writer) error {
 	var op, framed []byte
 	for table, records := range s.tables {
 		for key, record := range records {
@@ -109,6 +109,6 @@ func (s part) Checkpoint(w io.Writer) error {
 	return nil
 }
 
-func (s part) Restore(r *bufio.Reader) error {
+func (s journalPart) Restore(r *bufio.Reader) error {
 	return wire.EachRecord(r, func(op []byte) error { return s.Apply(journal.Op{Data: op}) })
 }

@@ -32,7 +32,7 @@ func (t Table[V]) encode(value V) []byte {
 
 // DeleteIf is Delete for a record that still has that value when the entry takes effect.
 func (t Table[V]) DeleteIf(to *journal.Entry, key string, value V) {
-	to.Add(t.store.tag, appendOp(nil, t.name, key, condition(t.encode(value))))
+	to.Add(t.store.tag, appendOp(nil, t.name, key, deleteCondition(t.encode(value))))
 }
 
 // Delete adds the removal of a record, if there is one, to a journal entry.

@@ -71,7 +71,7 @@ type Set struct {
 	config    Config
 	maxQueues int
 	keys      table.Table[Key] // By queue name.
-	loaded    chan struct{}    // A token for each worker that has taken messages.
+	loadSlots chan struct{}    // A token for each worker that has taken messages.
 	count     atomic.Int32     // Of workers, for reading without the lock.
 
 	// changing keeps a queue from being deleted between its creation and a put. It is held across commits.
@@ -86,7 +86,7 @@ type Set struct {
 func Open(config Config) (*Set, error) {
 	s := &Set{
 		config: config, maxQueues: maxQueues, keys: table.Open[Key](config.QMgr.Tables(), config.Table),
-		loaded: make(chan struct{}, maxLoaded), workers: make(map[Key]*worker),
+		loadSlots: make(chan struct{}, maxLoaded), workers: make(map[Key]*worker),
 	}
 	keys, err := s.keys.All()
 	for name, key := range keys {
@@ -133,7 +133,7 @@ func (s *Set) Add(ctx context.Context, unit *qmgr.Unit, key Key, m *message.Mess
 	defer s.changing.Unlock()
 	w, err := s.ensureQueue(key)
 	if err == nil {
-		err = unit.SetAside(ctx, w.queue, m, onward)
+		err = unit.PutWaiting(ctx, w.queue, m, onward)
 	}
 	if err != nil {
 		return fmt.Errorf("%w for %s: %w", ErrCannotWait, key.Target, err)
@@ -146,7 +146,7 @@ func (s *Set) Add(ctx context.Context, unit *qmgr.Unit, key Key, m *message.Mess
 func (s *Set) ensureQueue(key Key) (*worker, error) {
 	w, known := s.workers[key]
 	if !known {
-		if !s.config.QMgr.MaySetAside() {
+		if !s.config.QMgr.SupportsWaitingQueues() {
 			return nil, errors.New("an instance of this queue manager may run an older release: upgrade and start them all")
 		}
 		if len(s.workers) >= s.maxQueues {

@@ -15,9 +15,9 @@ const (
 	shortestPause, longestPause = 2 * time.Millisecond, 250 * time.Millisecond
 	// Many queues, and large messages, are tried less often still. That bounds the work of all the tries.
 	pausePerQueue, pausePerMiB = 5 * time.Millisecond, 50 * time.Millisecond
-	// linger keeps an empty queue for a while, so that a trickle of messages does not make one each.
-	linger   = 2 * time.Second
-	maxBatch = 256
+	// idleLifetime keeps an empty queue for a while, so that a trickle of messages does not make one each.
+	idleLifetime = 2 * time.Second
+	maxBatch     = 256
 )
 
 // Refusal times the refusals of one message. The zero value is for one that has met none.
@@ -97,7 +97,7 @@ func (w *worker) awaitMessage(ctx context.Context) bool {
 	select {
 	case <-w.woken:
 	case <-ctx.Done():
-	case <-time.After(linger):
+	case <-time.After(idleLifetime):
 		return false
 	}
 	return true
@@ -121,8 +121,8 @@ func (w *worker) step(ctx context.Context) (moved int, err error) {
 		return 0, nil
 	}
 	select {
-	case w.set.loaded <- struct{}{}:
-		defer func() { <-w.set.loaded }()
+	case w.set.loadSlots <- struct{}{}:
+		defer func() { <-w.set.loadSlots }()
 	case <-ctx.Done():
 		return 0, ctx.Err()
 	}
