@@ -4,30 +4,34 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
-// Letter is a message that could not be delivered.
+// Undeliverable is a message that could not be delivered, with the cause.
 type Letter struct {
 	Message *message.Message
 	To      route.Address
 	Cause   error
-	By      string // Who gave up, such as "channel A.B".
+	By      string // The part that gave up, such as "channel A.B".
 }
 
-// DeadLetter adds the letter, under a dead-letter header, to the dead-letter queue. If that fails, the error gives both causes.
+// DeadLetter adds the message, with a dead-letter header, to the dead-letter queue. If that fails, the error gives both causes.
 func (u *Unit) DeadLetter(ctx context.Context, letter Letter) error {
 	qm := u.manager
-	deadQueue := object.DeadQ.Of(qm.QMgrDefinition())
+	deadQueue := object.DeadQ.Of(qm.Catalog.QMgrDefinition())
 	if deadQueue == "" {
 		return fmt.Errorf("%w; and %s has no dead-letter queue: ALTER QMGR DEADQ(%s)", letter.Cause, qm.Name(), object.DeadLetterQueue)
 	}
-	// A dead letter that had to cross a channel could fail there for the same cause, without end.
+	// = route: The DEADQ must be local: a dead letter that had to cross a channel could fail there for the same cause,
+	// endlessly.
 	to := route.Request{Address: route.Address{Queue: deadQueue, QMgr: qm.Name()}, Trial: true}
 	if found, err := qm.Resolve(ctx, to); err == nil && (found.Onward != nil || found.Clustered || found.Topic != "") {
 		return fmt.Errorf("%w; and the DEADQ of %s, %s, is not a local queue: ALTER QMGR DEADQ", letter.Cause, qm.Name(), deadQueue)
@@ -48,4 +52,76 @@ func (u *Unit) DeadLetter(ctx context.Context, letter Letter) error {
 		return fmt.Errorf("%w; and the dead-letter queue does not take it: %w", letter.Cause, err)
 	}
 	return nil
+}
+
+// DeadLetterRetrier moves messages of one queue that the dead-letter queue has refused, as soon as it accepts them. They are
+// not held meanwhile, so an administrator can get them. It is safe for concurrent use.
+type LateLetters struct {
+	manager *Manager
+	queue   string
+
+	mu      sync.Mutex
+	letters []refusedLetter
+}
+
+type refusedLetter struct {
+	Letter // Its Message is nil.
+	key    queue.Key
+}
+
+// NewDeadLetterRetrier returns a retrier for the named queue, which does nothing before Run.
+func (m *Manager) NewLateLetters(queue string) *LateLetters {
+	return &LateLetters{manager: m, queue: queue}
+}
+
+// Add releases a delivery for a later try. The input does not see it again.
+func (l *LateLetters) Add(input *Input, d Delivery, letter Letter) {
+	input.Shun(d.Hold)
+	d.Release()
+	letter.Message = nil
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.letters = append(l.letters, refusedLetter{letter, d.Key()})
+}
+
+// Run tries each second, until ctx ends.
+func (l *LateLetters) Run(ctx context.Context) {
+	for wake.Sleep(ctx, time.Second) {
+		for ctx.Err() == nil && l.moveFirst(ctx) {
+		}
+	}
+}
+
+// moveFirst reports whether to go on. A message that is refused again goes to the end, since the others may be accepted.
+func (l *LateLetters) moveFirst(ctx context.Context) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.letters) == 0 {
+		return false
+	}
+	first := l.letters[0]
+	l.letters = l.letters[1:]
+	if err := l.move(ctx, first); err != nil {
+		l.letters = append(l.letters, first)
+		return false
+	}
+	return true
+}
+
+func (l *LateLetters) move(ctx context.Context, refused refusedLetter) (err error) {
+	hold, found := l.manager.Claim(l.queue, refused.key)
+	if !found {
+		return nil
+	}
+	unit := l.manager.BeginFor(refused.By)
+	refused.Message, err = hold.Load()
+	if err == nil {
+		err = unit.DeadLetter(ctx, refused.Letter)
+	}
+	if err != nil {
+		hold.Release()
+		return err
+	}
+	unit.Discard(hold)
+	return unit.Commit()
 }

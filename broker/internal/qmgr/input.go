@@ -2,37 +2,39 @@ package qmgr
 
 import (
 	"context"
+	"errors"
 
+	"github.com/ferrymq/ferry/broker/internal/qmgr/catalog"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/storage/journal"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
-// Delivery is a message that is taken: it keeps its place, and nobody else sees it. Its owner ends that exactly
-// once, by its Release or by Unit.Consume.
+// Delivery is a message that is held: it keeps its place, and nobody else sees it. Its owner ends the hold exactly once, by
+// Release or by Unit.Consume.
 type Delivery = queue.Taken
 
 // InputOptions say how a queue is opened for gets. NOSHARE and DEFSOPT(EXCL) make every open exclusive.
 type InputOptions = queue.ConsumerOptions
 
-// TakeOptions say which messages to take.
 type TakeOptions struct {
 	queue.Want
-	// Unseen promises that no application sees the messages before their removal is committed. Otherwise Take
-	// first marks them on disk, so that one that comes again is redelivered, even after a crash.
+	// Unseen promises that no application sees the messages before their removal is committed. Otherwise Take first marks them
+	// on disk, so that a message that comes again shows as redelivered, even after a crash.
 	Unseen bool
-	// WholeGroup takes, in place of Max messages, the first group that is all there, in sequence order.
-	// A message that is in no group counts as one.
+	// WholeGroup takes the first complete group, in sequence order, in place of Max messages. A message that is in no group
+	// counts as a group of one.
 	WholeGroup bool
-	// For is the unit of work, if any, that will consume the messages. Take may then find nothing before the wait is over.
+	// For is the unit of work, if any, that will consume the messages. Take may then return none before the wait is over.
 	For *Unit
 }
 
 // Input is a consumer's handle. One goroutine uses it at a time.
 type Input struct {
 	manager  *Manager
-	name     string // As opened, which may be an alias.
+	name     string // The name that was opened, which may be an alias.
 	aliased  bool
 	queue    *queue.Queue
 	selector queue.Selector
@@ -41,38 +43,39 @@ type Input struct {
 
 // OpenInput opens a local queue, or an alias of one, for gets.
 func (m *Manager) OpenInput(name string, options InputOptions) (*Input, error) {
-	local, err := m.readableQueue(name)
+	local, err := readableQueue(m.Catalog, name)
 	if err != nil {
 		return nil, err
 	}
 	def := local.Definition
 	options.Exclusive = options.Exclusive || !object.Share.Of(def) || object.DefShareOption.Of(def) == object.InputExclusive
-	consumer, err := local.queue.OpenConsumer(options)
+	consumer, err := local.Queue.OpenConsumer(options)
 	if err != nil {
 		return nil, err
 	}
-	return &Input{manager: m, name: name, aliased: def.Name() != name, queue: local.queue, selector: options.Selector, consumer: consumer}, nil
+	return &Input{manager: m, name: name, aliased: def.Name() != name, queue: local.Queue, selector: options.Selector, consumer: consumer}, nil
 }
 
-func (m *Manager) readableQueue(name string) (*catalogEntry, error) {
-	entry := m.catalog.find(object.Queues, name)
-	if entry == nil || entry.Definition.Type() != object.QAlias {
-		return m.localQueue(name)
+// readableQueue returns the named local queue, or the target of the named alias.
+func readableQueue(c *catalog.Catalog, name string) (*catalog.Object, error) {
+	alias := c.Find(object.Queues, name)
+	if alias == nil || alias.Definition.Type() != object.QAlias {
+		return c.LocalQueue(name)
 	}
-	target := object.Target.Of(entry.Definition)
-	if object.TargetType.Of(entry.Definition) == string(object.Topic) {
-		return nil, reason.Errorf(reason.OptionNotValidForType, "%s stands for a topic, which holds no messages: subscribe to it", entry.Definition)
+	target := object.Target.Of(alias.Definition)
+	if object.TargetType.Of(alias.Definition) == string(object.Topic) {
+		return nil, reason.Errorf(reason.OptionNotValidForType, "%s stands for a topic, which holds no messages: subscribe to it", alias.Definition)
 	}
-	if m.catalog.find(object.Queues, target) == nil {
-		return nil, reason.Errorf(reason.UnknownAliasBase, "the TARGET of %s, %s, is no queue of %s: define it",
-			entry.Definition, object.Quote(target), m.Name())
+	if c.Find(object.Queues, target) == nil {
+		return nil, reason.Errorf(reason.UnknownAliasBase, "the TARGET of %s, %s, is not a queue of %s: define it",
+			alias.Definition, object.Quote(target), c.QMgrDefinition().Name())
 	}
-	return m.localQueue(target)
+	return c.LocalQueue(target)
 }
 
 // checkAlias applies an alias's GET attribute. The queue applies its own.
-func (m *Manager) checkAlias(name string) error {
-	if def, found := m.Definition(object.Queues, name); found && def.Type() == object.QAlias && !object.Get.Of(def) {
+func checkAlias(c *catalog.Catalog, name string) error {
+	if def, found := c.Definition(object.Queues, name); found && def.Type() == object.QAlias && !object.Get.Of(def) {
 		return reason.Errorf(reason.GetInhibited, "gets from %s are disabled: ALTER it with GET(ENABLED)", def)
 	}
 	return nil
@@ -81,13 +84,13 @@ func (m *Manager) checkAlias(name string) error {
 // Close gives up the handle. Deliveries that it took stay with their owner.
 func (in *Input) Close() { in.consumer.Close() }
 
-// Shun keeps a taken message from this handle once it is released. Any goroutine may call it.
+// Exclude keeps a held message from this handle after its release. Any goroutine may call it.
 func (in *Input) Shun(hold queue.Hold) { in.consumer.Exclude(hold) }
 
 // Take returns the first messages that match, or none if the wait runs out.
 func (in *Input) Take(ctx context.Context, options TakeOptions) ([]Delivery, error) {
 	if in.aliased {
-		if err := in.manager.checkAlias(in.name); err != nil {
+		if err := checkAlias(in.manager.Catalog, in.name); err != nil {
 			return nil, err
 		}
 	}
@@ -103,28 +106,25 @@ func (in *Input) Take(ctx context.Context, options TakeOptions) ([]Delivery, err
 	if options.SuspectsAlone && options.For != nil {
 		if delay := options.For.suspectDelay(in.queue, deliveries[0].Hold); delay > 0 {
 			Release(deliveries)
-			ctx, cancel := context.WithTimeout(ctx, min(options.Wait, delay))
-			defer cancel()
-			<-ctx.Done()
+			wake.Sleep(ctx, min(options.Wait, delay))
 			return nil, nil
 		}
 	}
-	if err := in.manager.clearForDelivery(deliveries, options.Unseen); err != nil {
+	if err := in.markForDelivery(deliveries, options.Unseen); err != nil {
 		Release(deliveries)
 		return nil, err
 	}
-	for i := range deliveries {
-		if d := &deliveries[i]; options.WholeGroup && !options.Unseen {
-			d.Hold = d.HandedOut().InWholeGroup()
-		} else if !options.Unseen {
-			d.Hold = d.HandedOut()
+	if !options.Unseen {
+		for i := range deliveries {
+			deliveries[i].Hold = deliveries[i].HandedOut(options.WholeGroup)
 		}
 	}
 	return deliveries, nil
 }
 
-// clearForDelivery marks the messages, and makes sure that no other instance has taken over.
-func (m *Manager) clearForDelivery(deliveries []Delivery, unseen bool) error {
+// markForDelivery marks the messages on disk, unless they stay unseen, and makes sure that no other instance has taken over.
+func (in *Input) markForDelivery(deliveries []Delivery, unseen bool) error {
+	m := in.manager
 	var entry journal.Entry
 	if !unseen {
 		m.queues.MarkForDelivery(&entry, holdsOf(deliveries))
@@ -141,7 +141,7 @@ func (m *Manager) clearForDelivery(deliveries []Delivery, unseen bool) error {
 // Release returns deliveries to their places, together. It counts no failure.
 func Release(deliveries []Delivery) { queue.ReleaseAll(holdsOf(deliveries)) }
 
-// ReleaseUnseen is Release for deliveries that never reached an application, and so will not be redelivered.
+// ReleaseUnseen is like Release, for deliveries that never reached an application. They will not show as redelivered.
 func ReleaseUnseen(deliveries []Delivery) {
 	holds := holdsOf(deliveries)
 	for i := range holds {
@@ -150,7 +150,7 @@ func ReleaseUnseen(deliveries []Delivery) {
 	queue.ReleaseAll(holds)
 }
 
-// SaveFailures returns when the failures that have been counted so far are on disk. They get there soon without it.
+// SaveFailures returns when the backout counts so far are on disk. They are also saved in the background.
 func (m *Manager) SaveFailures() { m.queues.SaveFailures() }
 
 func holdsOf(deliveries []Delivery) []queue.Hold {
@@ -163,17 +163,17 @@ func holdsOf(deliveries []Delivery) []queue.Hold {
 
 // OpenBrowser reads a local queue, or an alias of one, from after the given key.
 func (m *Manager) OpenBrowser(name string, after queue.Key, match queue.Match, selector queue.Selector) (*queue.Browser, error) {
-	local, err := m.readableQueue(name)
+	local, err := readableQueue(m.Catalog, name)
 	if err != nil {
 		return nil, err
 	}
-	if err := m.checkAlias(name); err != nil {
+	if err := checkAlias(m.Catalog, name); err != nil {
 		return nil, err
 	}
-	return local.queue.NewBrowser(after, match, selector), nil
+	return local.Queue.NewBrowser(after, match, selector), nil
 }
 
-// Browse returns one page of what a browser would.
+// Browse returns the first page that a new browser would. It does not wait.
 func (m *Manager) Browse(name string, after queue.Key, want queue.Want, selector queue.Selector) ([]queue.Browsed, error) {
 	browser, err := m.OpenBrowser(name, after, want.Match, selector)
 	if err != nil {
@@ -185,9 +185,32 @@ func (m *Manager) Browse(name string, after queue.Key, want queue.Want, selector
 
 // Claim holds one message of a local queue by its key, if it is there and nobody holds it.
 func (m *Manager) Claim(name string, key queue.Key) (queue.Hold, bool) {
-	local, err := m.localQueue(name)
+	local, err := m.Catalog.LocalQueue(name)
 	if err != nil {
 		return queue.Hold{}, false
 	}
-	return local.queue.Claim(key)
+	return local.Queue.Claim(key)
+}
+
+// NewScanner starts a scan of the handle's queue. The caller closes the scanner as well as the handle.
+func (in *Input) Survey() *queue.Survey { return in.queue.NewScanner() }
+
+// Clear removes every message of a local queue at once, and returns how many there were.
+func (m *Manager) Clear(name string) (int, error) {
+	local, err := m.Catalog.LocalQueue(name)
+	if err != nil {
+		return 0, err
+	}
+	var entry journal.Entry
+	count, err := local.Queue.Clear(&entry, "CLEAR QLOCAL")
+	if err != nil {
+		return 0, err
+	}
+	if err := commit(m.journal, &entry); err != nil {
+		if !errors.Is(err, reason.OutcomePending) {
+			local.Queue.CancelClear()
+		}
+		return 0, err
+	}
+	return count, nil
 }

@@ -1,11 +1,16 @@
-// Package qmgr is a queue manager's core: its definitions, and open, put, get and the unit of work.
-// Front doors, channels and administration are built on it.
+// Package qmgr is a queue manager's core: open, put, get and the unit of work. Front doors, channels and administration are
+// built on it. The definitions are in package catalog, and the messages in package queue.
+//
+//   - Life cycle and status: manager.go, storage.go, status.go, salvage_damaged.go.
+//   - Units of work: unit.go, and prepare.go for two-phase commit.
+//   - Puts: output.go, resolve.go, bindings.go, put.go, put_batch.go, publish.go, duplicates.go, duplicate_keys.go.
+//   - Gets: input.go, get_group.go, stored_id.go, and worker.go for the queue manager's own consumers.
+//   - Reports: report.go, report_retry.go, full_disk.go.
+//   - Messages that leave a queue without a get: expiry_and_poison.go, deadletter.go, cluster_move.go.
 package qmgr
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"slices"
 	"sync"
@@ -14,6 +19,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/ferrymq/ferry/broker/internal/qmgr/catalog"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
@@ -23,7 +29,6 @@ import (
 	"github.com/ferrymq/ferry/internal/storage/journal"
 )
 
-// Config describes a queue manager.
 type Config struct {
 	Name   string
 	Dir    string
@@ -32,35 +37,33 @@ type Config struct {
 	Journal journal.Options
 	// MemoryLimit bounds the non-persistent messages in memory; zero means queue.DefaultMemoryLimit.
 	MemoryLimit int64
-	// History is how many puts and removals are remembered for Trace; zero means queue.DefaultHistory, and less, none.
+	// History is how many puts and removals are remembered for Trace. Zero means queue.DefaultHistory; less means none.
 	History int
 }
 
 // Manager is a running queue manager. It is safe for concurrent use.
 type Manager struct {
-	identity identity
-	started  time.Time
-	logger   hclog.Logger
+	*catalog.Catalog
+	*Bindings
+	*Duplicates
 
-	journal         *journal.Journal
-	ownsJournal     bool
-	tables          *table.Store
-	queues          *queue.Store
-	catalog         catalog
-	resolver        *route.Resolver
-	ids             *message.IDSource
-	idempotencyKeys keyStore
-	sendIDs         keyStore
-	groups          groupBindings
-	connections     connections
-	bound           boundOutputs
-	recovered       map[string]*Unit // The units that were prepared before the start.
-	publisher       atomic.Pointer[Publisher]
+	identity    identity
+	started     time.Time
+	logger      hclog.Logger
+	journal     *journal.Journal
+	ownsJournal bool
+	tables      *table.Store
+	queues      *queue.Store
+	resolver    *route.Resolver
+	ids         *message.IDSource
+	reports     *reportRetrier
+	connections connections
+	recovered   map[string]*Unit // The units that were prepared before the start.
+	publisher   atomic.Pointer[Publisher]
 
-	running    context.Context
+	running    context.Context // It ends at Close.
 	stop       context.CancelFunc
 	background sync.WaitGroup
-	pending    chan struct{} // There may be reports to try again.
 }
 
 // Open recovers the queue manager in config.Dir, or makes a new one there.
@@ -77,116 +80,87 @@ func Open(config Config) (*Manager, error) {
 	return m, nil
 }
 
-// Activate starts the queue manager. A storage can have only one, which leaves the journal open when it closes.
+// Activate starts the queue manager. Call it once for a Storage. The manager's Close leaves the journal open.
 func (s *Storage) Activate() (*Manager, error) {
 	m := &Manager{started: time.Now(), logger: s.config.Logger, journal: s.journal, tables: s.tables, queues: s.queues, ids: message.NewIDSource()}
 	if err := m.load(s.config.Name); err != nil {
 		return nil, err
 	}
+	m.reports = newReportRetrier(m.Catalog, m.journal, m.logger, m.BeginFor, m.OpenInput)
 	m.running, m.stop = context.WithCancel(context.Background())
-	m.pending = make(chan struct{}, 1)
-	m.reportsPending()
-	m.background.Go(func() { m.queues.Sweep(m.running, m.removeSpent) })
+	m.background.Go(func() { m.queues.Sweep(m.running, expiryAndPoison{m.logger, m.BeginFor}.remove) })
 	m.background.Go(func() { m.queues.KeepFailuresSaved(m.running) })
-	m.background.Go(func() { m.retryReports(m.running) })
+	m.background.Go(func() { m.reports.run(m.running) })
 	return m, nil
 }
 
-func (m *Manager) load(name string) error {
+// load builds the parts that have stored state.
+func (m *Manager) load(name string) (err error) {
 	m.queues.EndRecovery()
-	if err := m.loadIdentity(name); err != nil {
+	if m.identity, err = loadIdentity(m.tables, name, m.started); err != nil {
 		return err
 	}
-	m.resolver = route.NewResolver(m.Name(), m)
-	if err := m.loadCatalog(); err != nil {
+	commitEntry := func(entry *journal.Entry) error { return commit(m.journal, entry) }
+	if m.Catalog, err = catalog.Open(m.Name(), m.journal, commitEntry, m.tables, m.queues); err != nil {
 		return err
 	}
-	if err := cmp.Or(m.deleteTemporaries(), m.recoverPrepared()); err != nil {
+	if err := m.recoverPrepared(); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(m.Definitions(object.Channels), func(def object.Definition) bool { return len(def.Clusters(m)) > 0 }) {
+	m.resolver = route.NewResolver(m.Name(), m.Catalog)
+	inCluster := func(def object.Definition) bool { return len(def.Clusters(m.Catalog)) > 0 }
+	if slices.ContainsFunc(m.Catalog.Definitions(object.Channels), inCluster) {
 		m.UseDirectory(route.NoClusters{Err: reason.Errorf(reason.ClusterResolutionError, "the queue manager has not joined its clusters yet")})
 	}
-	return errors.Join(m.idempotencyKeys.load(m.tables, table.IdempotencyKeys), m.sendIDs.load(m.tables, table.SendIDs), m.groups.load(m.tables))
-}
-
-func (m *Manager) loadIdentity(name string) (err error) {
-	var found bool
-	if m.identity, found, err = identityTable(m.tables).Get(""); found || err != nil {
+	if m.Duplicates, err = loadDuplicates(m.tables); err != nil {
 		return err
 	}
-	m.identity = identity{name, name + "_" + m.started.UTC().Format("2006-01-02_15.04.05") + "_" + rand.Text()[:8]}
-	return identityTable(m.tables).Save("", m.identity)
+	m.Bindings, err = loadBindings(m.tables, m.resolver)
+	return err
 }
 
-// Close finishes the commits under way and releases the data directory. Stop its users first.
+// Close finishes the commits under way and releases the data directory. Stop the manager's users first.
 func (m *Manager) Close() error {
 	m.stop()
 	m.background.Wait()
 	m.queues.SaveFailures()
 	var unmarking journal.Entry
 	m.queues.UnmarkUnseen(&unmarking)
-	_ = m.journal.Commit(&unmarking) // The journal keeps its failure.
+	_ = m.journal.Commit(&unmarking) // The journal remembers a failure, which is returned below.
 	if !m.ownsJournal {
 		return m.journal.Err()
 	}
 	return m.journal.Close()
 }
 
-// Name returns the queue manager's name.
 func (m *Manager) Name() string { return m.identity.Name }
 
-// QMID returns the identity that tells it from any other of the same name.
+// QMID returns the identity that distinguishes this queue manager from any other of the same name.
 func (m *Manager) QMID() string { return m.identity.QMID }
 
-// Started returns when it was opened.
 func (m *Manager) Started() time.Time { return m.started }
 
 // Tables gives other parts a place for their durable state.
 func (m *Manager) Tables() *table.Store { return m.tables }
 
-// UseDirectory connects name resolution to the clusters.
+// UseDirectory connects name resolution to the clusters. It is a setter because the two need each other: the cluster manager is
+// built on this queue manager's definitions and tables.
 func (m *Manager) UseDirectory(directory route.Directory) { m.resolver.UseDirectory(directory) }
+
+// UsePublisher lets addresses and aliases lead to topics. Until it is called, a put to a topic fails and can be tried again. It
+// is a setter because the two need each other: the publish/subscribe engine puts through this queue manager.
+func (m *Manager) UsePublisher(publisher Publisher) {
+	m.publisher.Store(&publisher)
+	m.resolver.UseTopics(publisher)
+}
 
 // Failed is closed when the journal has failed. The queue manager must then be closed; Err says why.
 func (m *Manager) Failed() <-chan struct{} { return m.journal.Failed() }
 
-// Err returns the journal's failure, if any.
 func (m *Manager) Err() error { return m.journal.Err() }
 
-// JournalStats reports the journal's size and activity.
-func (m *Manager) JournalStats() journal.Stats { return m.journal.Stats() }
+// Snapshot returns the journal's files as they are at this moment, for a backup.
+func (m *Manager) Snapshot() (*journal.Snapshot, error) { return m.journal.Snapshot() }
 
-// journalRefusal words the journal's reason for not taking an entry.
-func journalRefusal(err error) error {
-	switch {
-	case errors.Is(err, journal.ErrNoSpace):
-		return reason.Errorf(reason.SpaceNotAvailable, "%v", err)
-	case errors.Is(err, journal.ErrTooLarge):
-		return reason.Errorf(reason.SyncpointLimitReached, "%v", err)
-	case errors.Is(err, journal.ErrDeposed):
-		return reason.Errorf(reason.QMgrQuiescing, "%v", err)
-	case errors.Is(err, journal.ErrClosed):
-		return reason.Errorf(reason.QMgrQuiescing, "the queue manager is stopping")
-	}
-	return reason.Errorf(reason.QMgrNotAvailable, "the queue manager has stopped: %v", err)
-}
-
-// unknownOutcome words a failure of the journal while it had the entry in hand.
-func unknownOutcome(err error) error {
-	if errors.Is(err, journal.ErrDeposed) {
-		return reason.Errorf(reason.OutcomePending, "this instance has lost the lead during the commit, whose outcome only the next active one knows")
-	}
-	return reason.Errorf(reason.OutcomePending, "the disk failed during the commit, whose outcome is known only after a restart: %v", err)
-}
-
-// commit stores an entry that is not a unit of work's.
-func (m *Manager) commit(entry *journal.Entry) error {
-	done := make(chan error, 1)
-	if err := m.journal.Submit(entry, func(err error) { done <- err }); err != nil {
-		return journalRefusal(err)
-	} else if err := <-done; err != nil {
-		return unknownOutcome(err)
-	}
-	return nil
-}
+// SupportsWaitingQueues is false while an instance that could take over may run a release that ignores waiting queues.
+func (m *Manager) SupportsWaitingQueues() bool { return m.journal.Knows(journal.Level2) }

@@ -6,10 +6,10 @@ import (
 	"github.com/ferrymq/ferry/internal/storage/journal"
 )
 
-// preparedUnit is stored from a unit's Prepare until its end.
+// preparedUnit is the record that is stored from a unit's Prepare until its end.
 type preparedUnit struct {
 	queue.Prepared
-	// Others are the operations that other parts have added to its entry.
+	// Others are the operations that callers have added to the unit's Entry.
 	Others []byte `json:"others,omitempty"`
 }
 
@@ -17,14 +17,14 @@ func preparedTable(tables *table.Store) table.Table[preparedUnit] {
 	return table.Open[preparedUnit](tables, table.PreparedUnits)
 }
 
-// Prepare stores the unit under a name, together with the entry, so that it can commit whatever happens: its gets stay
-// held and its puts hidden, across restarts too. End it with Commit or Revoke. After an error it is as it was.
+// Prepare stores the unit under a name, together with the given entry, so that it can commit whatever happens: its gets stay
+// held and its puts hidden, across restarts too. End it with Commit or BackoutPrepared. An error leaves it unchanged.
 func (u *Unit) Prepare(name string, with *journal.Entry) error {
 	var stored preparedUnit
 	if err := u.submitOrDeferReports(with, func() error {
 		stored = preparedUnit{u.changes.Prepare(with), u.entry.Operations()}
 		preparedTable(u.manager.tables).Set(with, name, stored)
-		return u.manager.commit(with)
+		return commit(u.manager.journal, with)
 	}); err != nil {
 		return err
 	}
@@ -33,23 +33,24 @@ func (u *Unit) Prepare(name string, with *journal.Entry) error {
 	return nil
 }
 
+// markPrepared makes the unit's commit delete its stored record.
 func (u *Unit) markPrepared(name string) {
 	u.size = 0
 	preparedTable(u.manager.tables).Delete(&u.entry, name)
 }
 
-// Revoke backs a prepared unit out, together with committing the entry.
+// BackoutPrepared backs a prepared unit out, in the same commit as the given entry.
 func (u *Unit) Revoke(name string, with *journal.Entry) error {
 	u.changes.DropBodyQueue(with)
 	preparedTable(u.manager.tables).Delete(with, name)
-	if err := u.manager.commit(with); err != nil {
+	if err := commit(u.manager.journal, with); err != nil {
 		return err
 	}
 	u.Backout()
 	return nil
 }
 
-// recoverPrepared comes before anything can take a message.
+// recoverPrepared rebuilds the prepared units. It must run before anything can take a message.
 func (m *Manager) recoverPrepared() error {
 	all, err := preparedTable(m.tables).All()
 	m.recovered = make(map[string]*Unit)

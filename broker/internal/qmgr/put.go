@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/internal/qmgr/catalog"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/internal/mq/message"
-	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
@@ -25,7 +25,7 @@ func (u *Unit) Put(ctx context.Context, out *Output, m *message.Message) error {
 	return u.putNew(ctx, to, m)
 }
 
-// PutTo is Put on a handle that is opened for this one message.
+// PutTo is like Put, on a handle that is opened for this one message.
 func (u *Unit) PutTo(ctx context.Context, address route.Address, m *message.Message) error {
 	if err := CheckAddress(address); err != nil {
 		return err
@@ -35,12 +35,12 @@ func (u *Unit) PutTo(ctx context.Context, address route.Address, m *message.Mess
 
 func (u *Unit) putNew(ctx context.Context, to *destination, m *message.Message) error {
 	u.applicationPut = true
-	length, settings := m.Content.Length(), u.manager.catalog.settings.Load()
-	if limit := settings.maxProperties; limit >= 0 && m.Content.PropertiesLength() > limit {
+	length, settings := m.Content.Length(), u.manager.Catalog.Settings()
+	if limit := settings.MaxProperties; limit >= 0 && m.Content.PropertiesLength() > limit {
 		return reason.Errorf(reason.PropertiesTooBig, "the message has %d bytes of properties, and queue manager %s takes at most %d: raise it with ALTER QMGR MAXPROPL",
 			m.Content.PropertiesLength(), u.manager.Name(), limit)
 	}
-	if limit := settings.maxLength; length > limit && (to.local == nil || length <= to.local.maxLength) {
+	if limit := settings.MaxLength; length > limit && (to.local == nil || length <= to.local.MaxLength) {
 		return reason.Errorf(reason.MessageTooBigForQMgr,
 			"the message has %d bytes, and queue manager %s takes at most %d: raise it with ALTER QMGR MAXMSGL", length, u.manager.Name(), limit)
 	}
@@ -48,10 +48,10 @@ func (u *Unit) putNew(ctx context.Context, to *destination, m *message.Message) 
 	return u.deliverTo(ctx, to, m, length, transit{})
 }
 
-// Forward adds a message that is already on its way: off a channel, out of a backlog, or to the dead-letter queue.
-// Its descriptor stays as it is, and its count of hops carries over.
+// Forward adds a message that is already on its way: from a channel, from a backlog, or to the dead-letter queue. Its
+// descriptor stays as it is, and its count of hops carries over.
 func (u *Unit) Forward(ctx context.Context, request route.Request, m *message.Message) error {
-	to, err := u.resolveFor(ctx, request, m)
+	to, err := u.resolve(ctx, request, m)
 	if err != nil {
 		return err
 	}
@@ -62,26 +62,37 @@ func (u *Unit) Forward(ctx context.Context, request route.Request, m *message.Me
 	return u.deliverTo(ctx, &to, m, m.Content.Length(), carried)
 }
 
+// PutWaiting adds a message, with its onward address, to a waiting queue. The message has not arrived anywhere, so there is no
+// report and no STREAMQ copy, and PUT(DISABLED) does not apply.
+func (u *Unit) PutWaiting(ctx context.Context, queue string, m *message.Message, onward message.Transmission) error {
+	local, err := u.manager.Catalog.LocalQueue(queue)
+	if err != nil {
+		return err
+	}
+	to := destination{route.Route{Queue: queue, Onward: &onward}, local}
+	return u.store(ctx, &to, m, m.Content.Length(), transit{hops: onward.Hops, past: onward.Past})
+}
+
 // transit is what a message carries from one transmission queue to the next.
 type transit struct {
 	hops int
 	past message.Past
 }
 
-// deliverTo stores a message, with the copy and the report that its arrival calls for. One that an instance has
-// handed over has had both.
+// deliverTo stores a message, with the STREAMQ copy and the report that its arrival calls for. A message that was moved from
+// another queue instance has had both already.
 func (u *Unit) deliverTo(ctx context.Context, to *destination, m *message.Message, length int, carried transit) error {
 	if err := u.checkRoom(len(m.Content)); err != nil {
 		return err
 	}
-	if err := u.storeMeasured(ctx, to, m, length, carried); err != nil || to.Onward != nil || m.Moves > 0 {
+	if err := u.store(ctx, to, m, length, carried); err != nil || to.Onward != nil || m.Moves > 0 {
 		return err
 	}
-	if to.local != nil && to.local.stream != "" {
-		if err := u.putStreamCopy(ctx, to.local, m); err != nil && to.local.mustStream {
-			u.changes.UndoPut()
+	if to.local != nil && to.local.StreamQueue != "" {
+		if err := u.putStreamCopy(ctx, to.local, m); err != nil && to.local.MustStream {
+			u.changes.DropPuts(u.changes.Puts()-1, u.changes.Puts())
 			u.size -= len(m.Content)
-			return fmt.Errorf("queue %s must copy each message to its STREAMQ, %s: %w", to.Queue, to.local.stream, err)
+			return fmt.Errorf("queue %s must copy each message to its STREAMQ, %s: %w", to.Queue, to.local.StreamQueue, err)
 		}
 	}
 	if m.DeadLetter == nil {
@@ -90,9 +101,9 @@ func (u *Unit) deliverTo(ctx context.Context, to *destination, m *message.Messag
 	return nil
 }
 
-// putStreamCopy adds a copy, which asks for no reports and is not copied again.
-func (u *Unit) putStreamCopy(ctx context.Context, from *catalogEntry, m *message.Message) error {
-	to, err := u.resolveFor(ctx, route.Request{Address: route.Address{Queue: from.stream}}, m)
+// putStreamCopy adds the copy for a queue's STREAMQ. The copy asks for no reports, and is not copied again.
+func (u *Unit) putStreamCopy(ctx context.Context, from *catalog.Object, m *message.Message) error {
+	to, err := u.resolve(ctx, route.Request{Address: route.Address{Queue: from.StreamQueue}}, m)
 	if err != nil {
 		return err
 	}
@@ -101,32 +112,31 @@ func (u *Unit) putStreamCopy(ctx context.Context, from *catalogEntry, m *message
 	}
 	duplicate := *m
 	duplicate.Report &^= message.ReportsWanted | message.ReportData
-	return u.store(ctx, &to, &duplicate)
+	return u.store(ctx, &to, &duplicate, duplicate.Content.Length(), transit{})
 }
 
-func (u *Unit) store(ctx context.Context, to *destination, m *message.Message) error {
-	return u.storeMeasured(ctx, to, m, m.Content.Length(), transit{})
-}
-
-func (u *Unit) storeMeasured(ctx context.Context, to *destination, m *message.Message, length int, carried transit) error {
+// store adds the put itself to the unit. length is m.Content.Length(), which most callers have already worked out.
+func (u *Unit) store(ctx context.Context, to *destination, m *message.Message, length int, carried transit) error {
 	if to.Topic != "" {
 		return u.publish(ctx, to, m)
 	}
-	if length > to.local.maxLength {
+	if length > to.local.MaxLength {
 		return reason.Errorf(reason.MessageTooBigForQueue, "the message has %d bytes, and queue %s takes at most %d: raise its MAXMSGL",
-			length, to.Queue, to.local.maxLength)
+			length, to.Queue, to.local.MaxLength)
 	}
 	priority := min(max(m.Priority, 0), message.MaxPriority)
-	if to.local.fifo {
-		priority = to.local.priority
+	if to.local.FIFO {
+		priority = to.local.Priority
 	}
 	arrived, expires := m.Transmission, m.Expires
 	to.capExpiry(m)
 	m.Transmission = to.Onward
 	if to.Onward != nil {
-		to.Onward.Hops, to.Onward.Past, carried.past = carried.hops, carried.past, message.Past{}
+		to.Onward.Hops, to.Onward.Past = carried.hops, carried.past
+		carried.past = message.Past{}
 	}
-	err := u.changes.Put(to.local.queue, m, priority, m.Transmission == nil && m.DeadLetter == nil, carried.past)
+	final := m.Transmission == nil && m.DeadLetter == nil
+	err := u.changes.Put(to.local.Queue, m, priority, final, carried.past)
 	m.Transmission, m.Expires = arrived, expires
 	if err == nil {
 		u.size += len(m.Content)
@@ -134,6 +144,7 @@ func (u *Unit) storeMeasured(ctx context.Context, to *destination, m *message.Me
 	return err
 }
 
+// capExpiry shortens the message's life to the route's limit.
 func (d *destination) capExpiry(m *message.Message) {
 	if d.Lifetime > 0 {
 		if latest := time.Now().Add(d.Lifetime); m.Expires.IsZero() || m.Expires.After(latest) {
@@ -142,7 +153,7 @@ func (d *destination) capExpiry(m *message.Message) {
 	}
 }
 
-// Complete gives a message of the queue manager's own its id, time and type.
+// FillDescriptor gives a message that the queue manager has made its id, time and type.
 func (m *Manager) Complete(d *message.Descriptor) { m.complete(d, route.Defaults{}) }
 
 // complete fills in what the application left to the queue manager.
@@ -169,16 +180,7 @@ func (m *Manager) complete(d *message.Descriptor, defaults route.Defaults) {
 		d.PutTime = time.UnixMilli(time.Now().UnixMilli())
 	}
 	if d.ReplyToQueue != "" && d.ReplyToQMgr == "" {
-		reply := m.ReplyAddress(d.ReplyToQueue)
+		reply := m.Catalog.ReplyAddress(d.ReplyToQueue)
 		d.ReplyToQueue, d.ReplyToQMgr = reply.Queue, reply.QMgr
 	}
-}
-
-// ReplyAddress returns the address by which other queue managers reach a reply-to queue that is named here.
-// A remote queue definition acts as an alias for it.
-func (m *Manager) ReplyAddress(queue string) route.Address {
-	if def, found := m.Definition(object.Queues, queue); found && def.Type() == object.QRemote && object.RemoteName.Of(def) != "" {
-		return route.Address{Queue: object.RemoteName.Of(def), QMgr: object.RemoteQMgr.Of(def)}
-	}
-	return route.Address{Queue: queue, QMgr: m.Name()}
 }

@@ -3,26 +3,26 @@ package qmgr
 import (
 	"context"
 	"errors"
-	"time"
 
+	"github.com/ferrymq/ferry/broker/internal/qmgr/catalog"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// pendingReportQueue holds reports that can go neither to their queue nor to the dead-letter queue for now.
-// So a report never holds up, or fails, the event that it commits with.
+// pendingReportQueue keeps reports that can go neither to their reply-to queue nor to the dead-letter queue yet. Because of it,
+// a report never delays or fails the event that it commits with.
 const pendingReportQueue = "SYSTEM.PENDING.REPORT.QUEUE"
 
 const applTypeQMgr = 7 // MQAT_QMGR
 
-// ReportException adds the report, if it asks for one, of a message that cannot be delivered.
+// ReportException adds the exception report for a message that cannot be delivered, if the message asks for one.
 func (u *Unit) ReportException(ctx context.Context, letter Letter) {
 	u.addReport(ctx, letter.Message, message.ReportException, int32(reason.Of(letter.Cause)))
 }
 
-// Deliver is Discard for a message that an application has got. It adds the report of that, if one is asked for.
+// Deliver is like Discard, for a message that an application has got. It adds the delivery report, if one is asked for.
 func (u *Unit) Deliver(hold queue.Hold) {
 	if hold.ReportsDelivery() {
 		u.reportRemoval(hold, message.ReportDelivery, message.FeedbackDelivery)
@@ -30,6 +30,7 @@ func (u *Unit) Deliver(hold queue.Hold) {
 	u.changes.Remove(hold, queue.Got)
 }
 
+// reportRemoval adds a delivery or expiry report, and records what it added, so that a full disk can defer it.
 func (u *Unit) reportRemoval(hold queue.Hold, kind message.Report, feedback int32) {
 	m, err := hold.Load()
 	if err != nil {
@@ -39,10 +40,12 @@ func (u *Unit) reportRemoval(hold queue.Hold, kind message.Report, feedback int3
 	puts, callbacks := u.changes.Puts(), len(u.afterCommit)
 	u.addReport(u.manager.running, m, kind, feedback)
 	if u.changes.Puts() > puts {
-		u.reports = append(u.reports, removalReport{hold, kind == message.ReportExpiry, span{puts, u.changes.Puts()}, span{callbacks, len(u.afterCommit)}})
+		added := removalReport{hold, kind == message.ReportExpiry, span{puts, u.changes.Puts()}, span{callbacks, len(u.afterCommit)}}
+		u.reports = append(u.reports, added)
 	}
 }
 
+// addReport adds a report of the given kind about m, if m asks for one.
 func (u *Unit) addReport(ctx context.Context, m *message.Message, kind message.Report, feedback int32) {
 	if m.Report&kind == 0 || m.ReplyToQueue == "" {
 		return
@@ -53,22 +56,19 @@ func (u *Unit) addReport(ctx context.Context, m *message.Message, kind message.R
 	if u.sendReport(ctx, to, report) == nil {
 		return
 	}
-	pending := destination{Route: route.Route{Queue: pendingReportQueue, Onward: &message.Transmission{Queue: to.Queue, QMgr: to.QMgr}}}
-	err := u.manager.ensureXmitQ(pendingReportQueue, "Reports that cannot be routed yet")
+	local, err := u.manager.Catalog.SystemQueue(pendingReportQueue, "Reports that cannot be routed yet", catalog.AsXmitQ)
 	if err == nil {
-		pending.local, err = u.manager.localQueue(pendingReportQueue)
-	}
-	if err == nil {
-		err = u.store(ctx, &pending, report)
+		pending := destination{route.Route{Queue: pendingReportQueue, Onward: &message.Transmission{Queue: to.Queue, QMgr: to.QMgr}}, local}
+		err = u.store(ctx, &pending, report, report.Content.Length(), transit{})
 	}
 	if err != nil {
 		u.manager.logger.Error("a report is lost", "to", to.String(), "error", err)
 		return
 	}
-	u.manager.reportsPending()
+	u.manager.reports.due.Notify()
 }
 
-// sendReport fails only if a later try may do better.
+// sendReport puts, dead-letters or discards a report. It fails only if a later try may do better.
 func (u *Unit) sendReport(ctx context.Context, to route.Address, report *message.Message) error {
 	limited := u.limited
 	u.limited = false
@@ -81,64 +81,4 @@ func (u *Unit) sendReport(ctx context.Context, to route.Address, report *message
 		return nil
 	}
 	return u.DeadLetter(ctx, Letter{Message: report, To: to, Cause: err, By: u.manager.Name()})
-}
-
-// reportsPending wakes the goroutine that tries pending and deferred reports again.
-func (m *Manager) reportsPending() {
-	select {
-	case m.pending <- struct{}{}:
-	default:
-	}
-}
-
-func (m *Manager) retryReports(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-m.pending:
-		}
-		for lastFailed := (deferredPass{}); m.hasMessages(pendingReportQueue) || m.hasMessages(deferredReportQueue); {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(time.Second):
-				m.makeDeferredReports(ctx, &lastFailed)
-				m.sendPendingReports(ctx)
-			}
-		}
-	}
-}
-
-func (m *Manager) hasMessages(name string) bool {
-	status, _ := m.QueueStatus(name)
-	return status.Depth > 0
-}
-
-func (m *Manager) sendPendingReports(ctx context.Context) {
-	stuck := make(map[route.Address]bool)
-	addressOf := func(report *message.Message) route.Address {
-		return route.Address{Queue: report.Transmission.Queue, QMgr: report.Transmission.QMgr}
-	}
-	in, err := m.OpenInput(pendingReportQueue, InputOptions{Uncounted: true, Selector: func(report *message.Message) bool {
-		return report.Transmission != nil && !stuck[addressOf(report)]
-	}})
-	if err != nil {
-		return
-	}
-	defer in.Close()
-	for unit := m.BeginFor("a retry of pending reports"); ; {
-		taken, _ := in.Take(ctx, TakeOptions{Want: queue.Want{Max: 256, MaxBytes: 8 << 20}, Unseen: true})
-		for _, delivery := range taken {
-			if to := addressOf(delivery.Message); stuck[to] || unit.sendReport(ctx, to, delivery.Message) != nil {
-				stuck[to] = true
-				delivery.Release()
-			} else {
-				unit.Discard(delivery.Hold)
-			}
-		}
-		if unit.Commit() != nil || len(taken) == 0 {
-			return
-		}
-	}
 }

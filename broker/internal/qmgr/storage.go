@@ -2,24 +2,28 @@ package qmgr
 
 import (
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"path/filepath"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
 	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/storage/journal"
 )
 
-// The journal's parts. The numbers belong to the disk format.
+// These tags mark the owner of each operation in the journal. The numbers belong to the disk format.
 const (
 	tagTables journal.Tag = 1
 	tagQueues journal.Tag = 2
 )
 
-// Storage is an open journal, and the state that it has built. A standby has no more than that.
+// Storage is an open journal, with the tables and queues that it has built. A standby has only this, and no Manager.
 type Storage struct {
 	config  Config
 	journal *journal.Journal
@@ -37,6 +41,17 @@ func identityTable(tables *table.Store) table.Table[identity] {
 	return table.Open[identity](tables, table.Identity)
 }
 
+// loadIdentity makes and stores an identity if the data directory has none yet.
+func loadIdentity(tables *table.Store, name string, now time.Time) (identity, error) {
+	if stored, found, err := identityTable(tables).Get(""); found || err != nil {
+		return stored, err
+	}
+	made := identity{name, name + "_" + now.UTC().Format("2006-01-02_15.04.05") + "_" + rand.Text()[:8]}
+	return made, identityTable(tables).Save("", made)
+}
+
+func JournalDir(dataDir string) string { return filepath.Join(dataDir, "journal") }
+
 // OpenStorage recovers the journal in config.Dir, or makes an empty one. The caller closes the journal.
 func OpenStorage(config Config) (*Storage, error) {
 	if err := object.ValidateName(object.QMgr, config.Name); err != nil {
@@ -48,7 +63,8 @@ func OpenStorage(config Config) (*Storage, error) {
 	config.Journal.Dir, config.Journal.Logger = JournalDir(config.Dir), config.Logger.Named("journal")
 	s := &Storage{config: config, journal: journal.New(config.Journal)}
 	s.tables = table.NewStore(s.journal, tagTables)
-	s.queues = queue.NewStore(s.journal, tagQueues, cmp.Or(config.MemoryLimit, queue.DefaultMemoryLimit), max(cmp.Or(config.History, queue.DefaultHistory), 0))
+	history := max(cmp.Or(config.History, queue.DefaultHistory), 0)
+	s.queues = queue.NewStore(s.journal, tagQueues, cmp.Or(config.MemoryLimit, queue.DefaultMemoryLimit), history)
 	if err := s.journal.Open(); err != nil {
 		return nil, err
 	}
@@ -63,14 +79,47 @@ func OpenStorage(config Config) (*Storage, error) {
 	return s, nil
 }
 
-// Journal returns the journal.
 func (s *Storage) Journal() *journal.Journal { return s.journal }
 
-// Tables returns the records that are applied.
 func (s *Storage) Tables() *table.Store { return s.tables }
 
 // QMID is blank until a queue manager has run on it.
 func (s *Storage) QMID() string {
 	stored, _, _ := identityTable(s.tables).Get("") // OpenStorage has read it once.
 	return stored.QMID
+}
+
+// commit is like the journal's own Commit, and gives any failure a reason code.
+func commit(j *journal.Journal, entry *journal.Entry) error {
+	done := make(chan error, 1)
+	if err := j.Submit(entry, func(err error) { done <- err }); err != nil {
+		return journalRefusal(err)
+	}
+	if err := <-done; err != nil {
+		return unknownOutcome(err)
+	}
+	return nil
+}
+
+// journalRefusal gives a reason code to the journal's refusal of an entry. Nothing of the entry was stored.
+func journalRefusal(err error) error {
+	switch {
+	case errors.Is(err, journal.ErrNoSpace):
+		return reason.Errorf(reason.SpaceNotAvailable, "%v", err)
+	case errors.Is(err, journal.ErrTooLarge):
+		return reason.Errorf(reason.SyncpointLimitReached, "%v", err)
+	case errors.Is(err, journal.ErrDeposed):
+		return reason.Errorf(reason.QMgrQuiescing, "%v", err)
+	case errors.Is(err, journal.ErrClosed):
+		return reason.Errorf(reason.QMgrQuiescing, "the queue manager is stopping")
+	}
+	return reason.Errorf(reason.QMgrNotAvailable, "the queue manager has stopped: %v", err)
+}
+
+// unknownOutcome gives a reason code to a failure of the journal after it had accepted the entry, which may be stored.
+func unknownOutcome(err error) error {
+	if errors.Is(err, journal.ErrDeposed) {
+		return reason.Errorf(reason.OutcomePending, "this instance has lost the lead during the commit, whose outcome only the next active one knows")
+	}
+	return reason.Errorf(reason.OutcomePending, "the disk failed during the commit, whose outcome is known only after a restart: %v", err)
 }

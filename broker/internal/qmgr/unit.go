@@ -18,17 +18,17 @@ type Unit struct {
 	manager        *Manager
 	changes        queue.Changes
 	entry          journal.Entry
-	size           int
-	limited        bool
-	extraCopies    int // Puts that do not count, since a publication counts as one however many copies it has.
+	size           int  // The bytes of content that it puts.
+	limited        bool // MAXUMSGS applies.
+	extraCopies    int  // Puts that Len leaves out, since a publication counts as one however many copies it has.
 	inFanout       bool
 	afterCommit    []func()
 	claims         []*keyClaim
 	outcome        chan error
-	suspectSince   time.Time    // When a suspect first kept a message from it.
-	unacknowledged atomic.Int32 // Answers of which the application's machine has shown no sign.
+	suspectSince   time.Time    // When a message was first withheld from the unit because of a suspect. See suspectDelay.
+	unacknowledged atomic.Int32 // Responses that the application's machine has not yet acknowledged.
 
-	// For a full disk.
+	// These decide what happens on a full disk. See full_disk.go.
 	applicationPut bool
 	reports        []removalReport
 }
@@ -43,7 +43,7 @@ func (m *Manager) BeginUnlimited() *Unit {
 	return &Unit{manager: m, changes: m.queues.NewChanges()}
 }
 
-// BeginFor is BeginUnlimited for a part that a message's history should name, such as "channel A.B".
+// BeginFor is like BeginUnlimited. The messages' history names the given part, such as "channel A.B", as the actor.
 func (m *Manager) BeginFor(part string) *Unit {
 	unit := m.BeginUnlimited()
 	unit.changes.By = &part
@@ -56,14 +56,14 @@ func (u *Unit) Len() int { return u.changes.Len() - u.extraCopies }
 // Size counts the bytes of content that the unit puts.
 func (u *Unit) Size() int { return u.size }
 
-// Entry is where another part adds durable changes of its own, which then commit with the unit.
+// Entry is where the caller adds durable changes of its own, which then commit with the unit.
 func (u *Unit) Entry() *journal.Entry { return &u.entry }
 
-// AfterCommit has do called once the unit has committed, in the order of the commits. It must not block.
+// AfterCommit has do called once the unit has committed, in the order of the commits. do must not block.
 func (u *Unit) AfterCommit(do func()) { u.afterCommit = append(u.afterCommit, do) }
 
 func (u *Unit) checkRoom(size int) error {
-	if limit := u.manager.catalog.settings.Load().maxUncommitted; u.limited && u.Len() >= limit {
+	if limit := u.manager.Catalog.Settings().MaxUncommitted; u.limited && u.Len() >= limit {
 		return reason.Errorf(reason.SyncpointLimitReached, "the unit of work holds MAXUMSGS(%d) messages: commit it, or raise the limit", limit)
 	}
 	if u.size+size > MaxUnitBytes {
@@ -97,10 +97,10 @@ func (u *Unit) Commit() error {
 	return <-u.outcome
 }
 
-// Submit starts a commit. Either it returns an error, having backed the unit out, or it calls done once with the
-// outcome: at once, or on the journal's goroutine, where done must not block. The unit is not to be touched until then.
+// Submit starts a commit. Either it backs the unit out and returns an error, or it calls done once with the outcome: at once,
+// or on the journal's goroutine, where done must not block. Do not use the unit until then.
 //
-// Units take effect in the order of their Submit if each says whether it follows one that is not done yet.
+// Set follows if the unit must take effect after one that was submitted earlier and is not done yet.
 func (u *Unit) Submit(follows bool, done func(error)) error {
 	err := u.submitOrDeferReports(&u.entry, func() error { return u.submit(follows, done) })
 	if err != nil {
@@ -151,29 +151,31 @@ func (u *Unit) Backout() {
 	u.reset()
 }
 
-// MarkFailed comes before a backout that the application has asked for, which then counts against its gets.
+// MarkFailed makes the next Backout count a failure against each get. Call it if the application asked for the backout.
 func (u *Unit) MarkFailed() { u.changes.MarkFailed() }
 
-// MarkLost comes before the backout of a unit whose application has vanished.
+// MarkLost makes the next Backout treat the gets as those of an application that has vanished. It does nothing while the
+// application may not have received them.
 func (u *Unit) MarkLost() {
 	if !u.Unheard() {
 		u.changes.MarkLost()
 	}
 }
 
-// ExpectSign notes that messages are being sent to an application that may be gone already. Until heard is called,
-// its loss says nothing against them. Any goroutine may call either.
-func (u *Unit) ExpectSign() (heard func()) {
+// ExpectAck records that messages are being sent to an application that may be gone already. Until acknowledged is called, the
+// loss of the application is no evidence against them. Any goroutine may call either function.
+func (u *Unit) ExpectSign() (acknowledged func()) {
 	u.unacknowledged.Add(1)
 	return func() { u.unacknowledged.Add(-1) }
 }
 
-// Unheard reports that a sign is still expected.
+// AwaitingAck reports whether an ExpectAck is still unacknowledged.
 func (u *Unit) Unheard() bool { return u.unacknowledged.Load() > 0 }
 
-// suspectDelay keeps a message with which two consumers were lost apart from the rest of its queue's. A unit that is offered
-// nothing more commits, so an application that gets in batches is left with the one that ends it. One that asks on
-// instead needs several, and gets them after a while.
+// suspectDelay returns how much longer a taken message must be withheld from the unit. A message with which two consumers were
+// lost does not share a unit with others from its queue. An application that gets in batches commits when it is offered nothing
+// more, and so ends up alone with the message that makes it fail. An application that keeps asking needs several messages, and
+// gets them after the delay.
 func (u *Unit) suspectDelay(from *queue.Queue, hold queue.Hold) time.Duration {
 	first, holding := u.changes.FirstRemovalFrom(from)
 	losses := max(first.Losses(), hold.Losses())
@@ -192,7 +194,6 @@ func (u *Unit) reset() {
 	}
 	u.claims, u.suspectSince = nil, time.Time{}
 	u.entry.Reset()
-	u.entry.Unhurried = false
 	u.size, u.extraCopies, u.afterCommit = 0, 0, nil
 	u.applicationPut, u.reports = false, nil
 }

@@ -6,38 +6,38 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
-// WorkerBatchBytes bounds what a [Worker] takes at a time. It should commit when its unit has grown as large.
+// WorkerBatchBytes bounds what a [Worker] takes at a time. A worker should also commit when its unit reaches this size.
 const WorkerBatchBytes = 8 << 20
 
-// Worker is a part that acts on the messages of one of the queue manager's own queues, in order.
+// Worker is a consumer inside the queue manager, which handles the messages of one system queue in order.
 type Worker struct {
 	Queue string
-	// Handle reports whether it has taken the delivery over, which it must have unless it fails.
+	// Handle reports whether it has become the owner of the delivery. It must do so unless it returns an error.
 	Handle func(context.Context, *Input, Delivery) (consumed bool, err error)
-	// Commit ends each batch, also one that has failed halfway.
+	// Commit ends each batch, even one that has failed halfway.
 	Commit func() error
-	// Warn hears of each failure that differs from the one before.
+	// Warn is called for each failure that differs from the one before.
 	Warn func(error)
 }
 
-// Work runs a worker until ctx ends. After a failure, it soon begins again with what was not consumed.
-func (m *Manager) Work(ctx context.Context, w Worker) {
-	for last := ""; ctx.Err() == nil; {
-		if err := m.workUntilFailure(ctx, w); ctx.Err() == nil && err.Error() != last {
+// Run runs the worker until ctx ends. A second after a failure, it begins again with what was not consumed.
+func (w Worker) Run(ctx context.Context, qm *Manager) {
+	for last := ""; ctx.Err() == nil; wake.Sleep(ctx, time.Second) {
+		if err := w.runUntilFailure(ctx, qm); ctx.Err() == nil && err.Error() != last {
 			last = err.Error()
 			w.Warn(err)
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(time.Second):
 		}
 	}
 }
 
-func (m *Manager) workUntilFailure(ctx context.Context, w Worker) error {
-	input, err := m.OpenInput(w.Queue, InputOptions{Uncounted: true})
+// Work is w.Run.
+func (m *Manager) Work(ctx context.Context, w Worker) { w.Run(ctx, m) }
+
+func (w Worker) runUntilFailure(ctx context.Context, qm *Manager) error {
+	input, err := qm.OpenInput(w.Queue, InputOptions{Uncounted: true})
 	if err != nil {
 		return err
 	}

@@ -21,12 +21,12 @@ func (q *Queue) NewBrowser(after Key, match Match, selector Selector) *Browser {
 	return &Browser{q, match, selector, w}
 }
 
-// HasNext searches for the next message without reading its body, so that the caller need make room only for one
-// that is there. It does not wait.
+// HasNext searches for the next message without reading its body, so that the caller need reserve memory only if there is one.
+// It does not wait.
 func (b *Browser) HasNext(ctx context.Context) (bool, error) {
 	selector := b.selector
 	if selector == nil {
-		selector = func(*message.Message) bool { return true } // Without one, search reads the body.
+		selector = func(*message.Message) bool { return true } // Without a selector, search would read the body.
 	}
 	c, err := b.queue.search(ctx, b.watcher, &b.match, selector)
 	if c.message == nil {
@@ -61,4 +61,46 @@ func (b *Browser) Next(ctx context.Context, want Want) ([]Browsed, error) {
 		}
 	}
 	return found, nil
+}
+
+// Scanner returns each message of a queue once, whatever its priority and whenever it arrives, and again after each release. A
+// Browser, in contrast, never goes back. One goroutine uses it at a time.
+type Survey struct {
+	queue   *Queue
+	watcher *watcher
+	Close   func()
+}
+
+// ArrivalMark is a moment in the order of arrival.
+type Mark uint64
+
+// Precedes reports whether the message with that key arrived after the mark.
+func (m Mark) Precedes(key Key) bool { return key.serial() > uint64(m) }
+
+// NewScanner starts at the head of the queue.
+func (q *Queue) NewScanner() *Survey {
+	w := newWatcher(hashedID{})
+	return &Survey{q, w, q.watch(w)}
+}
+
+func (s *Survey) Name() string { return s.queue.name() }
+
+func (s *Survey) Now() Mark { return Mark(s.queue.store.serial.Load()) }
+
+// NextWhere returns the next message that the selector picks, and reads no other's body. It does not wait: a nil message means
+// that there are no more.
+func (s *Survey) NextWhere(ctx context.Context, selector Selector) (Browsed, error) {
+	return s.queue.browseNext(ctx, s.watcher, &Match{}, selector)
+}
+
+// Changed signals that NextWhere may have more.
+func (s *Survey) Changed() <-chan struct{} { return s.watcher.wake }
+
+// Claim holds a message, if it is still there and nobody holds it.
+func (s *Survey) Claim(key Key) (Hold, bool) { return s.queue.Claim(key) }
+
+// Has reports whether a message is still there, held or not.
+func (s *Survey) Has(key Key) (present bool) {
+	s.queue.locked(func() { _, present = s.queue.index.find(key) })
+	return present
 }

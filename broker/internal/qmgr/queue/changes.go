@@ -10,8 +10,8 @@ import (
 	"github.com/ferrymq/ferry/internal/storage/journal"
 )
 
-// Changes are puts and removals that happen together or not at all. After Stage, the owner commits the
-// journal entry and calls Finish; or at any point it calls Abandon. Either leaves Changes empty.
+// Changes are puts and removals that happen together or not at all. The owner calls Stage, commits the journal entry and calls
+// Finish; or at any point it calls Abandon. Either leaves Changes empty.
 type Changes struct {
 	// By names, for the history, the part of the queue manager that makes them. It is nil for an application.
 	By *string
@@ -22,8 +22,8 @@ type Changes struct {
 	deferred  []deferredReport
 	headers   []byte // The encoded headers of all the puts.
 	op        []byte // Scratch space.
-	bodyQueue ID     // Set once they are prepared.
-	inMemory  bool   // Set by Stage: the puts bypass the journal.
+	bodyQueue ID     // It is set once the changes are prepared.
+	inMemory  bool   // Stage sets it if the puts bypass the journal.
 }
 
 type put struct {
@@ -33,24 +33,23 @@ type put struct {
 	notBefore  int64
 	header     []byte
 	content    []byte
-	sharesBody bool // It is the same message as the put before, and shares its body.
-	bodyKey    Key  // Its body's place on the shelf.
+	sharesBody bool // It is the same message as the put before, so the body is stored once.
+	bodyKey    Key  // The key of its body on Changes.bodyQueue.
 
-	// For the history.
+	// These are for the history.
 	id     message.ID
 	onward *message.Transmission
 	reason uint16
 }
 
-// NewChanges returns an empty set of changes.
 func (s *Store) NewChanges() Changes { return Changes{store: s} }
 
 // Len counts the puts and removals.
 func (c *Changes) Len() int { return len(c.puts) + len(c.removals) }
 
-// Put reserves room for m, which will take its place among messages of the given priority.
-// The caller leaves m's content unchanged. Final is false for a message in transit or a dead letter,
-// which is neither delayed nor reported as delivered. Past is what it brings from another instance of the queue.
+// Put reserves room for m, which will be queued with the given priority. The caller leaves m's content unchanged. final is
+// false for a message in transit or a dead letter, which is neither delayed nor reported as delivered. past is the backout
+// count and redelivered flag that m brings from another queue instance.
 func (c *Changes) Put(q *Queue, m *message.Message, priority message.Priority, final bool, past message.Past) error {
 	markAhead, persistAll, err := q.reserve()
 	if err != nil {
@@ -64,7 +63,8 @@ func (c *Changes) Put(q *Queue, m *message.Message, priority message.Priority, f
 		correlationHash: hashID(&m.CorrelationID),
 	}}
 	if n := len(c.puts); n > 0 && SameContent(c.puts[n-1].content, p.content) && bytes.Equal(c.puts[n-1].header, p.header) {
-		p.sharesBody, p.header, c.headers = true, c.puts[n-1].header, c.headers[:start]
+		p.sharesBody, p.header = true, c.puts[n-1].header
+		c.headers = c.headers[:start]
 	}
 	if past.Redelivered {
 		p.entry.state = p.entry.state.mark() | seen
@@ -94,26 +94,31 @@ func (c *Changes) Put(q *Queue, m *message.Message, priority message.Priority, f
 // SameContent reports whether two messages share their content's memory.
 func SameContent(a, b []byte) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0]) }
 
-// Puts counts the puts.
 func (c *Changes) Puts() int { return len(c.puts) }
 
-// UndoPut takes back the last put.
-func (c *Changes) UndoPut() {
-	last := &c.puts[len(c.puts)-1]
-	last.queue.unreserve()
-	*last, c.puts = put{}, c.puts[:len(c.puts)-1]
+// DropPuts undoes the puts that were made between two results of Puts.
+func (c *Changes) DropPuts(from, to int) {
+	for i := from; i < to; i++ {
+		c.puts[i].queue.unreserve()
+	}
+	c.puts = slices.Delete(c.puts, from, to)
+	if from < len(c.puts) {
+		c.puts[from].sharesBody = false
+	}
 }
 
-// Remove takes over a hold, and removes its message.
+func (c *Changes) Removes() bool { return len(c.removals) > 0 }
+
+// Remove becomes the owner of a hold, and removes its message at the commit.
 func (c *Changes) Remove(h Hold, action Fate) {
 	h.action = action
 	c.removals = append(c.removals, h)
 }
 
-// Stage gives the puts their places, and adds what must be journaled to the entry.
+// Stage gives the puts their keys, and adds what must be journaled to the entry.
 //
-// Non-persistent puts stay out of the journal unless memory is short or order needs it: when they share the
-// changes with a persistent put, or follow (as the caller says) changes that the journal still has in hand.
+// Non-persistent puts bypass the journal, unless memory is short or order forbids it. Order forbids it if the changes also have
+// a persistent put, or if the caller says that they follow changes which the journal has not yet applied.
 func (c *Changes) Stage(to *journal.Entry, follows bool) {
 	c.inMemory = !follows && c.bodyQueue == 0 && c.fitsInMemory()
 	serial := c.store.serial.Add(uint64(len(c.puts))) - uint64(len(c.puts))
@@ -135,7 +140,7 @@ func (c *Changes) Stage(to *journal.Entry, follows bool) {
 		}
 		c.op = appendEntry(binary.AppendUvarint(c.op, uint64(p.queue.id)), &p.entry, p.notBefore)
 		switch {
-		case i+1 < len(c.puts) && c.puts[i+1].sharesBody:
+		case i+1 < len(c.puts) && c.puts[i+1].sharesBody: // The next put continues this operation.
 		case c.bodyQueue != 0:
 			to.Add(c.store.tag, c.op)
 		default:
@@ -147,9 +152,14 @@ func (c *Changes) Stage(to *journal.Entry, follows bool) {
 		c.DropBodyQueue(to)
 	}
 	for q, run := range byQueue(c.removals) {
-		var count int
-		c.op, count = appendKeys(appendOp(c.op[:0], opRemove, q.id), run)
-		if count > 0 {
+		c.op = appendOp(c.op[:0], opRemove, q.id)
+		withoutKeys := len(c.op)
+		for _, h := range run {
+			if h.Persistent() {
+				c.op = binary.AppendUvarint(c.op, uint64(h.key))
+			}
+		}
+		if len(c.op) > withoutKeys {
 			to.Add(c.store.tag, c.op)
 		}
 	}
@@ -166,7 +176,7 @@ func (c *Changes) fitsInMemory() bool {
 	return size <= c.store.memoryLimit
 }
 
-// Finish makes the changes that the journal did not.
+// Finish follows the commit. It makes the changes that bypassed the journal, and records all of them in the history.
 func (c *Changes) Finish() {
 	c.store.history.addChanges(c)
 	c.finishDeferred()
@@ -177,19 +187,19 @@ func (c *Changes) Finish() {
 			if !p.sharesBody {
 				encoded = slices.Concat(p.header, p.content)
 			}
-			c.store.putInMemory(p, encoded, i+1 == len(c.puts) || c.puts[i+1].queue != p.queue)
+			lastForQueue := i+1 == len(c.puts) || c.puts[i+1].queue != p.queue
+			c.store.putInMemory(p, encoded, lastForQueue)
 		}
 	}
 	for q, run := range byQueue(c.removals) {
 		if slices.ContainsFunc(run, func(h Hold) bool { return !h.Persistent() }) {
-			now := time.Now().UnixMilli()
-			q.eachVolatile(run, func(p position) { q.remove(p, now) })
+			q.removeNonPersistent(run, time.Now().UnixMilli())
 		}
 	}
 	c.reset()
 }
 
-func (s *Store) putInMemory(p *put, encoded []byte, wake bool) {
+func (s *Store) putInMemory(p *put, encoded []byte, wakeLine bool) {
 	s.memoryUsed.Add(int64(len(encoded)))
 	now := time.Now().UnixMilli()
 	q := p.queue
@@ -198,8 +208,22 @@ func (s *Store) putInMemory(p *put, encoded []byte, wake bool) {
 	p.entry.state |= inMemory
 	p.entry.body = q.memory.add(encoded)
 	q.insert(p.entry, p.notBefore, now)
-	if wake {
+	if wakeLine {
 		q.wakeLine()
+	}
+}
+
+// removeNonPersistent removes the held messages whose removal the journal does not apply.
+func (q *Queue) removeNonPersistent(holds []Hold, now int64) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, h := range holds {
+		if h.Persistent() {
+			continue
+		}
+		if p, found := q.index.find(h.key); found {
+			q.remove(p, now)
+		}
 	}
 }
 
@@ -208,7 +232,9 @@ func (c *Changes) Abandon() {
 	for i := range c.puts {
 		c.puts[i].queue.unreserve()
 	}
-	c.abandonKept()
+	for _, d := range c.deferred {
+		d.to.unreserve()
+	}
 	ReleaseAll(c.removals)
 	c.reset()
 }

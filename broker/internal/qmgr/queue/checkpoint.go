@@ -30,8 +30,8 @@ func (s journalPart) Checkpoint(w io.Writer) error {
 	return nil
 }
 
-// appendBlock returns the key at which the next block starts, or zero after the last.
-// Letting go of the lock between blocks is safe: only the journal, which is waiting, changes what is saved.
+// appendBlock returns the key at which the next block starts, or zero after the last. Releasing the lock between blocks is
+// safe: only the journal changes what is saved, and it waits for the checkpoint.
 func (q *Queue) appendBlock(block []byte, from Key) ([]byte, Key) {
 	q.mu.Lock()
 	defer q.mu.Unlock()

@@ -19,7 +19,7 @@ type Want struct {
 	Max      int           // At most this many; zero means one.
 	MaxBytes int           // Stop once the contents reach this size; zero means no limit.
 	Wait     time.Duration // How long a take waits for the first message.
-	// SuspectsAlone stops a take before a suspect or, if that comes first, after it.
+	// SuspectsAlone ends a take before a suspect or, if the suspect is its first message, after it. See redelivery.go.
 	SuspectsAlone bool
 }
 
@@ -33,12 +33,12 @@ type Taken struct {
 	Message *message.Message
 }
 
-// ConsumerOptions hold for a consumer's whole life.
+// ConsumerOptions apply for a consumer's whole life.
 type ConsumerOptions struct {
 	// Exclusive admits no other consumer.
 	Exclusive bool
-	// Prefetch says that it takes messages as soon as they come. They are then marked with their put,
-	// which saves a sync; after a crash, some that it never got look as if it had.
+	// Prefetch says that the consumer takes messages as soon as they come. They are then marked with their put, which saves a
+	// sync. After a crash, some that it never got show as redelivered.
 	Prefetch bool
 	// Uncounted is for the queue manager's own use: the handle is not shown, and neither excludes nor is excluded.
 	Uncounted bool
@@ -47,19 +47,19 @@ type ConsumerOptions struct {
 	Selector Selector
 }
 
-// Consumer is a handle for taking messages. One goroutine uses it at a time, but any may call Shun.
+// Consumer is a handle for taking messages. One goroutine uses it at a time, but any may call Exclude.
 type Consumer struct {
 	queue   *Queue
 	options ConsumerOptions
 	watcher *watcher
-	// filtered lists the watcher for the rest of the consumer's life, so that it remembers what it turned down.
-	// The queue's lock guards it.
+	// filtered says that the consumer does not take every message. Its watcher then stays registered until Close, and so
+	// remembers which messages it has rejected. The queue's lock guards this field.
 	filtered bool
 	closed   bool
 	holds    []Hold // Scratch space.
 }
 
-// OpenConsumer counts an input handle.
+// OpenConsumer opens an input handle.
 func (q *Queue) OpenConsumer(options ConsumerOptions) (*Consumer, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -89,7 +89,7 @@ func (q *Queue) OpenConsumer(options ConsumerOptions) (*Consumer, error) {
 func (c *Consumer) becomeFiltered() {
 	c.filtered = true
 	c.queue.waiters.addFiltered(c.watcher)
-	c.watcher.signal()
+	c.watcher.wake.Notify()
 }
 
 // Close gives up the handle, and may be repeated. Messages that it took stay held.
@@ -115,7 +115,7 @@ func (c *Consumer) Close() {
 	q.waiters.removeFiltered(c.watcher)
 }
 
-// Exclude keeps a held message from this consumer once it is released. Others still get it.
+// Exclude keeps a held message from this consumer after its release. Other consumers still get it.
 func (c *Consumer) Exclude(h Hold) {
 	q, w := c.queue, c.watcher
 	q.mu.Lock()
@@ -123,23 +123,20 @@ func (c *Consumer) Exclude(h Hold) {
 	if c.closed {
 		return
 	}
-	if w.excluded == nil {
-		w.excluded = make(map[Key]bool)
-	}
 	if len(w.excluded) > 2*q.index.length {
 		maps.DeleteFunc(w.excluded, func(key Key, _ bool) bool {
 			_, present := q.index.find(key)
 			return !present
 		})
 	}
-	w.excluded[h.key] = true
+	setKey(&w.excluded, h.key, true)
 	if !c.filtered {
 		c.becomeFiltered()
 	}
 }
 
-// Take holds and returns the first messages that want describes, or none if the wait runs out.
-// A Match in want stands in for the consumer's own.
+// Take holds and returns the first messages that want describes, or none if the wait runs out. A Match in want replaces the
+// consumer's own.
 func (c *Consumer) Take(ctx context.Context, want Want) ([]Taken, error) {
 	wait := waitTimer{ctx: ctx, left: want.Wait}
 	defer wait.stop()
@@ -147,11 +144,14 @@ func (c *Consumer) Take(ctx context.Context, want Want) ([]Taken, error) {
 	if want.Match != (Match{}) {
 		w = newWatcher(want.hashed())
 		defer c.queue.watch(w)()
-	} else if filtered, err := c.holdInOrder(&want, &wait); err != nil {
-		return nil, err
-	} else if !filtered {
-		return c.loadHeld(&want)
 	} else {
+		filtered, err := c.holdInOrder(&want, &wait)
+		if err != nil {
+			return nil, err
+		}
+		if !filtered {
+			return c.loadHeld(&want)
+		}
 		want.Match = c.options.Match
 	}
 	for {
@@ -168,18 +168,7 @@ func (c *Consumer) Take(ctx context.Context, want Want) ([]Taken, error) {
 	}
 }
 
-// watch lists a choosy watcher, and returns what unlists it.
-func (q *Queue) watch(w *watcher) (stop func()) {
-	q.locked(func() { q.waiters.addFiltered(w) })
-	return func() { q.locked(func() { q.waiters.removeFiltered(w) }) }
-}
-
-func (q *Queue) locked(do func()) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	do()
-}
-
+// takeMatching takes what a search finds, without waiting. It may return an error together with messages.
 func (c *Consumer) takeMatching(ctx context.Context, w *watcher, want *Want) ([]Taken, error) {
 	var taken []Taken
 	for size := 0; want.hasRoom(len(taken), size); {
@@ -201,12 +190,12 @@ func (c *Consumer) takeMatching(ctx context.Context, w *watcher, want *Want) ([]
 	return taken, nil
 }
 
-// holdInOrder fills c.holds, waiting in line if it must. It holds nothing if the consumer is, or becomes, choosy.
+// holdInOrder fills c.holds, waiting in line if it must. It holds nothing if the consumer is, or becomes, filtered.
 func (c *Consumer) holdInOrder(want *Want, wait *waitTimer) (filtered bool, err error) {
 	q := c.queue
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	// One that will wait anyway does not jump the line. Those ahead pass on what they leave.
+	// A take that may wait does not overtake those in line. They wake it if they leave messages behind.
 	if want.Wait > 0 && len(q.waiters.line) > 0 {
 		c.holds, err = c.holds[:0], q.checkReadable()
 	} else {
@@ -223,7 +212,7 @@ func (c *Consumer) holdInOrder(want *Want, wait *waitTimer) (filtered bool, err 
 				err = c.holdFirst(want)
 			}
 		}
-		q.waiters.leaveLine(c.watcher)
+		q.waiters.line = without(q.waiters.line, c.watcher)
 		if q.index.length > q.held {
 			q.waiters.wakeNext()
 		}
@@ -261,7 +250,7 @@ func (c *Consumer) holdFirst(want *Want) error {
 	return nil
 }
 
-// loadHeld reads the held messages, and gives back those past the size limit or a damaged one.
+// loadHeld reads the held messages. It releases the rest once it reaches the size limit or a damaged message.
 func (c *Consumer) loadHeld(want *Want) ([]Taken, error) {
 	defer clear(c.holds)
 	taken := make([]Taken, 0, len(c.holds))
@@ -283,39 +272,4 @@ func (c *Consumer) loadHeld(want *Want) ([]Taken, error) {
 	}
 	ReleaseAll(c.holds[len(taken):])
 	return taken, nil
-}
-
-// waitTimer is one take's allowance of time. Its timer starts only if the take has to wait.
-type waitTimer struct {
-	ctx   context.Context
-	left  time.Duration
-	timer *time.Timer
-}
-
-// untilWoken reports false if the time ran out or the context ended first.
-func (w *waitTimer) untilWoken(watcher *watcher) bool {
-	if w.left <= 0 {
-		return false
-	}
-	var timeout <-chan time.Time
-	if w.left != Forever {
-		if w.timer == nil {
-			w.timer = time.NewTimer(w.left)
-		}
-		timeout = w.timer.C
-	}
-	select {
-	case <-watcher.wake:
-		return true
-	case <-timeout:
-		w.left = 0
-	case <-w.ctx.Done():
-	}
-	return false
-}
-
-func (w *waitTimer) stop() {
-	if w.timer != nil {
-		w.timer.Stop()
-	}
 }

@@ -2,14 +2,14 @@ package queue
 
 import "slices"
 
-// maxRevisits bounds a cursor's list of keys to look at again. Past it the cursor moves back instead.
+// maxRevisits bounds a cursor's list of keys to look at again. Beyond it, the cursor moves back instead.
 const maxRevisits = 1024
 
 // cursor remembers which messages a search has looked at, so that it reads each of them once.
 type cursor struct {
-	floor    Key         // Nothing below is wanted. Only a browser raises it.
-	next     [levels]Key // In each priority, the first key not looked at.
-	revisits []Key       // Those before next that have become available since, in order.
+	floor    Key         // No lower key is wanted. Only a browser raises it.
+	next     [levels]Key // For each priority, the first key that has not been looked at.
+	revisits []Key       // The keys before next that have become available since, in order.
 }
 
 // revisit makes the search look at a key, even if it has passed that place.
@@ -28,8 +28,8 @@ func (c *cursor) revisit(key Key) {
 	}
 }
 
-// advance returns the first key that the search has not looked at and that is still there, or zero.
-// First gives the lowest such key from a given one on.
+// advance returns the first key that the search has not looked at and that is still present, or zero. first returns the lowest
+// key of a wanted message from a given key on, or zero.
 func (c *cursor) advance(first func(from Key) Key, present func(Key) bool) Key {
 	fresh := first(c.floor)
 	for fresh != 0 && fresh < c.next[fresh.level()] {

@@ -8,8 +8,8 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/message"
 )
 
-// Key is a message's logical id and its place in its queue: the priority, inverted, above a serial number.
-// Lower keys are delivered first. No key is zero.
+// Key identifies a message, and is its place in its queue: the priority, inverted, above a serial number. Lower keys are
+// delivered first. No key is zero.
 type Key uint64
 
 const (
@@ -21,7 +21,7 @@ func makeKey(priority message.Priority, serial uint64) Key {
 	return Key(uint64(message.MaxPriority-priority)<<serialBits | serial)
 }
 
-// level numbers the priorities from the highest.
+// level numbers the priorities from the highest, which is level 0.
 func (d Key) level() int { return int(d >> serialBits) }
 
 func (d Key) serial() uint64 { return uint64(d) & (1<<serialBits - 1) }
@@ -30,26 +30,26 @@ func (d Key) serial() uint64 { return uint64(d) & (1<<serialBits - 1) }
 type entry struct {
 	key             Key
 	state           state
-	body            uint32 // A journal.BodyRef, or with inMemory a slot of the queue's memory.
+	body            uint32 // A journal.BodyRef or, with inMemory, a slot of Queue.memory.
 	messageHash     uint32
 	correlationHash uint32
 	putSecond       uint32
 }
 
-// state packs, from the lowest bit, 8 flags, a 12-bit count and the expiry in Unix milliseconds.
-// The count is the failures, plus one if the message is marked.
+// state packs, from the lowest bit, 8 flags, a 12-bit count and the expiry in Unix milliseconds. The count is the number of
+// failures, plus one if the message is marked.
 type state uint64
 
 const (
 	persistent state = 1 << iota
-	delayed          // Waits for the time in Queue.notBefore.
+	delayed          // The message waits for its time in Queue.notBefore.
 	inMemory
-	held // Taken by a consumer, or in doubt on a channel.
+	held // The message is taken by a consumer, or in doubt on a channel.
 	// marked says on disk that an application may have the message, so that handing it out needs no write.
 	marked
 	reportsDelivery
 	reportsExpiry
-	// seen says that one may indeed have had it. Recovery takes every marked message as seen.
+	// seen says that an application may really have had the message. Recovery treats every marked message as seen.
 	seen
 
 	volatileFlags = inMemory | held
@@ -60,7 +60,7 @@ const (
 	maxExpiry   = 1<<(64-expiryShift) - 1
 )
 
-// never is the deadline of what has none.
+// never stands for no deadline.
 const never = math.MaxInt64
 
 func (m state) has(flags state) bool { return m&flags != 0 }
@@ -69,7 +69,6 @@ func (m state) available() bool { return !m.has(held | delayed) }
 
 func (m state) count() int { return int(m >> countShift & maxCount) }
 
-// backouts counts the failures.
 func (m state) backouts() int {
 	if m.has(marked) {
 		return max(m.count()-1, 0)
@@ -77,7 +76,10 @@ func (m state) backouts() int {
 	return m.count()
 }
 
-func (m state) redelivered() bool { return m.has(seen) || m.backouts() > 0 }
+// setCounts copies the backout count and the redelivered flag, which are not in the stored body, to a loaded message.
+func (m state) setCounts(loaded *message.Message) {
+	loaded.BackoutCount, loaded.Redelivered = m.backouts(), m.has(seen) || m.backouts() > 0
+}
 
 func (m state) addCount(delta int) state {
 	count := min(max(m.count()+delta, 0), maxCount)

@@ -11,29 +11,28 @@ import (
 // DefaultHistory is how many puts and removals a store remembers, at 72 bytes each.
 const DefaultHistory = 1 << 17
 
-// Fate says what a commit did with a message.
+// Action says what a commit did with a message.
 type Fate uint8
 
-// The fates.
 const (
 	Put     Fate = iota
-	Got          // By an application.
-	Expired      // Removed once its time was up.
-	Removed      // By the queue manager, for any other cause.
+	Got          // An application got it.
+	Expired      // It was removed because it had expired.
+	Removed      // The queue manager removed it for any other cause.
 )
 
-// Happening is one put or removal of a message.
+// HistoryEvent is one put or removal of a message.
 type Happening struct {
 	Time  time.Time
 	Fate  Fate
 	Queue string
-	By    string // Blank for an application.
-	// Of a put: where the message is bound, if the queue is a transmission queue, and why it is a dead letter, if it is.
+	By    string // It is blank for an application.
+	// For a put to a transmission queue, these say where the message is going. For a dead letter, Reason says why it is one.
 	ToQueue, ToQMgr string
 	Reason          reason.Code
 }
 
-// record is a Happening in little room. A removal has only the hash of the id, as the index does.
+// record is the compact form of a HistoryEvent. A removal has only the hash of the id, as the index does.
 type record struct {
 	id     message.ID
 	key    Key
@@ -48,7 +47,7 @@ type record struct {
 
 const historyBlock = 1024
 
-// history is a ring, whose blocks are made as it first reaches them.
+// history is a ring buffer of records, whose blocks are allocated when they are first used.
 type history struct {
 	mu      sync.Mutex
 	blocks  []*[historyBlock]record
@@ -65,6 +64,12 @@ func (h *history) at(n uint64) *record {
 	return &(*block)[n%historyBlock]
 }
 
+// next returns the slot for a new record. The caller holds mu.
+func (h *history) next() *record {
+	h.written++
+	return h.at(h.written - 1)
+}
+
 func (h *history) addChanges(c *Changes) {
 	if len(h.blocks) == 0 || c.Len() == 0 {
 		return
@@ -74,18 +79,27 @@ func (h *history) addChanges(c *Changes) {
 	defer h.mu.Unlock()
 	for i := range c.removals {
 		r := &c.removals[i]
-		*h.at(h.written) = record{key: r.key, micro: now, queue: r.queue, by: c.By, hash: r.hash, action: r.action}
-		h.written++
+		*h.next() = record{key: r.key, micro: now, queue: r.queue, by: c.By, hash: r.hash, action: r.action}
 	}
 	for i := range c.puts {
 		p := &c.puts[i]
-		*h.at(h.written) = record{id: p.id, key: p.entry.key, micro: now, queue: p.queue, onward: p.onward, by: c.By, hash: p.entry.messageHash, reason: p.reason}
-		h.written++
+		*h.next() = record{id: p.id, key: p.entry.key, micro: now, queue: p.queue, onward: p.onward, by: c.By, hash: p.entry.messageHash, reason: p.reason}
 	}
 }
 
-// History returns, oldest first, what the store remembers of the messages with an id. Since is zero if it has
-// forgotten nothing since the start, and otherwise the time of the oldest thing that it remembers of any message.
+func (h *history) addRemovals(q *Queue, entries []entry, by *string, micro int64) {
+	if len(h.blocks) == 0 {
+		return
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, e := range entries {
+		*h.next() = record{key: e.key, micro: micro, queue: q, by: by, hash: e.messageHash, action: Removed}
+	}
+}
+
+// History returns, oldest first, what the store remembers of the messages with an id. since is the time of the oldest record of
+// any message, or zero if nothing has been forgotten since the start.
 func (s *Store) History(id message.ID) (events []Happening, since time.Time) {
 	records, since := s.history.withHash(hashID(&id))
 	hasOtherID := make(map[Key]bool)
@@ -124,10 +138,4 @@ func (h *history) withHash(hash uint32) (found []record, since time.Time) {
 		}
 	}
 	return found, since
-}
-
-func (q *Queue) name() string {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return q.settings.Name
 }

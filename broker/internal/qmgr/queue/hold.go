@@ -3,6 +3,7 @@ package queue
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"slices"
 	"time"
 
@@ -18,8 +19,8 @@ type Hold struct {
 	key    Key
 	state  state
 	body   body
-	hash   uint32 // Of the message id.
-	action Fate
+	hash   uint32 // The hash of the message id.
+	action Fate   // What the history records if the message is removed.
 
 	cause      releaseCause
 	losses     uint8
@@ -32,22 +33,19 @@ type body struct {
 	stored journal.BodyRef
 }
 
-// Key returns the message's logical id.
 func (h Hold) Key() Key { return h.key }
 
 // Persistent reports whether the message survives a restart.
 func (h Hold) Persistent() bool { return h.state.has(persistent) }
 
-// Expired reports whether the message's time is up.
 func (h Hold) Expired() bool { return h.state.expiry() <= time.Now().UnixMilli() }
 
 // ReportsDelivery says, without loading the message, that getting it here calls for a report.
 func (h Hold) ReportsDelivery() bool { return h.state.has(reportsDelivery) }
 
-// ReportsExpiry says the same of its expiry.
+// ReportsExpiry says, without loading the message, that its expiry calls for a report.
 func (h Hold) ReportsExpiry() bool { return h.state.has(reportsExpiry) }
 
-// Load reads the held message.
 func (h Hold) Load() (*message.Message, error) { return h.queue.store.load(h.body, h.state) }
 
 // Release returns the message to its place in the queue.
@@ -72,7 +70,7 @@ func sortByQueue(holds []Hold) {
 }
 
 // byQueue yields the runs of holds that share a queue.
-func byQueue(holds []Hold) func(yield func(*Queue, []Hold) bool) {
+func byQueue(holds []Hold) iter.Seq2[*Queue, []Hold] {
 	return func(yield func(*Queue, []Hold) bool) {
 		for len(holds) > 0 {
 			n := 1
@@ -97,7 +95,7 @@ func (q *Queue) release(key Key, cause releaseCause) {
 	q.index.setState(p, e.state&^held)
 	q.held--
 	q.checkIdle()
-	// The sweep passes over held messages, so it must hear of this one again.
+	// The sweep skips held messages, so this one's deadline has to be recorded again.
 	due := q.dueTime(e)
 	c := q.index.chunks[p.chunk]
 	c.due = min(c.due, due)
@@ -131,8 +129,18 @@ func (q *Queue) Claim(key Key) (Hold, bool) {
 	return q.hold(p), true
 }
 
-// ClaimAfter holds up to limit messages whose keys follow after, among them those that no consumer could take
-// now, because they are delayed or gets are disabled.
+// ClaimAgain holds again those of the released messages that are still there, and that nobody else has taken.
+func ClaimAgain(released []Hold) (holds []Hold) {
+	for _, h := range released {
+		if again, free := h.queue.Claim(h.key); free {
+			holds = append(holds, again)
+		}
+	}
+	return holds
+}
+
+// ClaimAfter holds up to limit messages whose keys are above after. It includes those that no consumer could take at present
+// because they are delayed or gets are disabled, but not expired or poison messages.
 func (q *Queue) ClaimAfter(after Key, limit int) []Hold {
 	now := time.Now().UnixMilli()
 	q.mu.Lock()
@@ -154,13 +162,17 @@ func (s *Store) load(b body, m state) (*message.Message, error) {
 	if encoded == nil {
 		var err error
 		if encoded, err = s.journal.Read(b.stored); err != nil {
-			return nil, reason.Errorf(reason.ObjectDamaged, "cannot read a message: %v", err)
+			return nil, unreadable(err)
 		}
 	}
 	loaded, err := message.Decode(encoded)
 	if err != nil {
-		return nil, reason.Errorf(reason.ObjectDamaged, "cannot read a message: %v", err)
+		return nil, unreadable(err)
 	}
-	loaded.BackoutCount, loaded.Redelivered = m.backouts(), m.redelivered()
+	m.setCounts(loaded)
 	return loaded, nil
+}
+
+func unreadable(err error) error {
+	return reason.Errorf(reason.ObjectDamaged, "cannot read a message: %v", err)
 }

@@ -8,12 +8,12 @@ import (
 
 const (
 	chunkSize = 128
-	// Neighbours this small are joined, so that scattered survivors do not each keep a chunk's memory.
+	// Neighbouring chunks this small are joined, so that a few scattered entries do not each keep a chunk's memory.
 	joinBelow = chunkSize / 4
 )
 
-// index keeps entries in key order, in chunks that are never empty. A queue fills them completely, where a
-// B-tree would leave its nodes half empty, and a search skips a chunk that has nothing to offer.
+// index keeps entries in key order, in chunks that are never empty. A queue fills the chunks completely, where a B-tree would
+// leave its nodes half empty, and a search skips a chunk that has no available entry.
 type index struct {
 	chunks []*chunk
 	length int
@@ -60,6 +60,7 @@ func (x *index) insert(e entry, due int64) {
 	x.length++
 }
 
+// makeRoom returns the position for a new key, in a chunk that is not full.
 func (x *index) makeRoom(key Key) position {
 	if x.length == 0 {
 		x.chunks = append(x.chunks, &chunk{due: never})
@@ -135,8 +136,8 @@ func (x *index) setState(p position, m state) {
 	e.state = m
 }
 
-// from yields the places of the entries from key on, within the chunks that wanted accepts.
-// The loop may change marks, but not insert or remove.
+// from yields the positions of the entries from key on, within the chunks that wanted accepts. The loop may change an entry's
+// state, but not insert or remove.
 func (x *index) from(key Key, wanted func(*chunk) bool) iter.Seq[position] {
 	return func(yield func(position) bool) {
 		if x.length == 0 {

@@ -9,17 +9,17 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/message"
 )
 
-// Sighting is a message that is on a queue now.
+// Location is a message, and the queue that it is on.
 type Sighting struct {
 	Queue   string
-	Message *message.Message // Without its content.
+	Message *message.Message // Its Content is nil.
 	Since   time.Time
 	Held    bool // A consumer or a channel has it, and has not settled it.
 	Delayed bool
 }
 
-// Locate finds up to limit messages with an id on all queues, whatever their state. It reads the whole index, and so
-// leaves no queue with the cost of keeping one by id.
+// Locate finds up to limit messages with an id on all queues, whatever their state. It reads every entry, so that no queue is
+// left with the cost of an index by id.
 func (s *Store) Locate(id message.ID, limit int) ([]Sighting, error) {
 	var found []Sighting
 	for _, q := range s.all() {
@@ -30,7 +30,7 @@ func (s *Store) Locate(id message.ID, limit int) ([]Sighting, error) {
 			failure = cmp.Or(failure, err)
 			if err == nil && c.message.MessageID == id {
 				m, e := c.message, &c.entry
-				m.Content, m.AccountingToken = nil, slices.Clone(m.AccountingToken) // Both share the memory of all that was read.
+				m.Content, m.AccountingToken = nil, slices.Clone(m.AccountingToken) // Both would keep all that was read in memory.
 				found = append(found, Sighting{q.name(), m, time.Unix(int64(e.putSecond), 0), e.state.has(held), e.state.has(delayed)})
 			}
 		}
@@ -42,6 +42,7 @@ func (s *Store) Locate(id message.ID, limit int) ([]Sighting, error) {
 	return found, nil
 }
 
+// pinWithHash releases the lock between steps, so that a deep queue does not stall the journal.
 func (q *Queue) pinWithHash(hash uint32, limit int) (pinned []candidate) {
 	const step = 1 << 16
 	for from, more := Key(0), true; more && len(pinned) < limit; {

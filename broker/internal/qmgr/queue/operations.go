@@ -11,18 +11,18 @@ import (
 	"github.com/ferrymq/ferry/internal/transport/wire"
 )
 
-// An operation is one of these bytes, a queue's id, and what the comment lists. Numbers are varints.
+// An operation is one of these bytes, a queue's id, and what its comment lists. Numbers are varints.
 const (
 	opCreate    = 1
 	opDrop      = 2
 	opPut       = 3 // An entry (see appendEntry), then a queue's id and an entry for each further copy. The body is the encoded message.
 	opRemove    = 4 // Keys.
-	opCount     = 5 // A signed change to the count, then keys. One more is a failure; one less takes a mark off.
-	opPutStored = 6 // The key of a body on that shelf or queue, and then a queue's id and an entry for each copy.
+	opCount     = 5 // A signed change to the count, then keys. +1 counts a failure; -1 takes the mark off.
+	opPutStored = 6 // The key of a message on that queue, whose body is used; then a queue's id and an entry for each copy.
 )
 
-// markingKey, before the keys of an opCount, makes it mark them. No message has it, so an instance of the last release
-// passes over it and counts a delivery, as it would have done itself.
+// markingKey, before the keys of an opCount, makes the operation mark them. No message has this key, so an instance on the last
+// release skips it and counts a delivery, as that release does for its own gets.
 const markingKey = 0
 
 func appendOp(dst []byte, kind byte, id ID) []byte {
@@ -50,40 +50,17 @@ func readEntry(r *wire.Reader) (e entry, notBefore int64) {
 	return e, notBefore
 }
 
-func appendKeys(dst []byte, holds []Hold) (op []byte, count int) {
-	for _, h := range holds {
-		if h.Persistent() {
-			dst = binary.AppendUvarint(dst, uint64(h.key))
-			count++
-		}
-	}
-	return dst, count
-}
-
-// Create adds the making of an empty queue to a journal entry.
+// Create adds the creation of an empty queue to a journal entry.
 func (s *Store) Create(to *journal.Entry) ID {
 	id := ID(s.serial.Add(1))
 	to.Add(s.tag, appendOp(nil, opCreate, id))
 	return id
 }
 
-// Drop adds the deletion of a retired queue, with its messages, to a journal entry.
+// Drop adds the deletion of a queue, with its messages, to a journal entry. Call MarkDeleted or ForceDelete first.
 func (s *Store) Drop(to *journal.Entry, q *Queue) { to.Add(s.tag, appendOp(nil, opDrop, q.id)) }
 
-func (q *Queue) eachVolatile(holds []Hold, do func(position)) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	for _, h := range holds {
-		if h.Persistent() {
-			continue
-		}
-		if p, found := q.index.find(h.key); found {
-			do(p)
-		}
-	}
-}
-
-// journalPart is the store as the journal sees it.
+// journalPart has the methods that the journal calls, so that Store does not export them.
 type journalPart struct{ *Store }
 
 func (s journalPart) Apply(op journal.Op) error {
@@ -115,10 +92,10 @@ func (s journalPart) Apply(op journal.Op) error {
 		return q.eachKey(&r, func(p position) { q.remove(p, s.applyTime) })
 	case opCount:
 		delta := int(r.Varint())
-		ahead := r
-		marking := ahead.Uvarint() == markingKey
+		peek := r
+		marking := peek.Uvarint() == markingKey
 		if marking {
-			r = ahead
+			r = peek
 		}
 		// A count is only a hint, so one that a removal has overtaken must not stop a recovery.
 		if err := q.eachKey(&r, func(p position) { q.applyCount(q.index.at(p), delta, marking) }); !errors.Is(err, errMissing) {
@@ -129,6 +106,7 @@ func (s journalPart) Apply(op journal.Op) error {
 	return fmt.Errorf("queue operation %d is not known: a newer Ferry wrote it", kind)
 }
 
+// queueOfOp returns the queue that an operation names, or nil. In a salvage, its creation may be lost, so it is made.
 func (s journalPart) queueOfOp(id ID) *Queue {
 	if q := s.Queue(id); q != nil || !s.salvaging {
 		return q
@@ -147,6 +125,22 @@ func (s journalPart) applyPuts(q *Queue, r *wire.Reader, stored journal.BodyRef)
 			return fmt.Errorf("a put names queue %d, which does not exist", id)
 		}
 	}
+}
+
+// applyPutStored applies opPutStored, whose body belongs to a message on source.
+func (s journalPart) applyPutStored(source *Queue, r *wire.Reader) error {
+	key, to := Key(r.Uvarint()), ID(r.Uvarint())
+	var stored journal.BodyRef
+	source.locked(func() {
+		if p, found := source.index.find(key); found {
+			stored = journal.BodyRef(source.index.at(p).body)
+		}
+	})
+	q := s.queueOfOp(to)
+	if stored == 0 || q == nil {
+		return fmt.Errorf("message %#x of queue %d, for queue %d: %w", key, source.id, to, errMissing)
+	}
+	return s.applyPuts(q, r, stored)
 }
 
 func (s journalPart) applyPut(q *Queue, r *wire.Reader, stored journal.BodyRef) error {
@@ -172,6 +166,7 @@ func (s journalPart) applyPut(q *Queue, r *wire.Reader, stored journal.BodyRef) 
 
 var errMissing = errors.New("an operation names it, but it is not there")
 
+// eachKey calls do for each key that r has. It goes on past a missing message, and then reports it.
 func (q *Queue) eachKey(r *wire.Reader, do func(position)) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -187,7 +182,7 @@ func (q *Queue) eachKey(r *wire.Reader, do func(position)) error {
 	return cmp.Or(r.Err(), missing)
 }
 
-// AfterApply wakes consumers once for a whole group, so that they take it as a batch.
+// AfterApply wakes consumers once for a whole group of entries, so that they take the messages as a batch.
 func (s journalPart) AfterApply() {
 	for _, q := range s.toWake {
 		q.locked(q.wakeLine)

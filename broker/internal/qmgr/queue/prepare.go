@@ -10,17 +10,17 @@ import (
 	"github.com/ferrymq/ferry/internal/transport/wire"
 )
 
-// Prepared is all that it takes to make prepared Changes again after a restart.
+// Prepared is what is stored to rebuild prepared Changes after a restart.
 type Prepared struct {
-	// BodyQueue is a queue without a name, which keeps the puts' bodies. The commit moves them, and so needs no room on the disk.
+	// BodyQueue is an unnamed queue that keeps the puts' bodies. The commit refers to them, and so needs no room on the disk.
 	BodyQueue ID `json:"shelf"`
-	// Puts has, for each, its queue, priority and message id, and an entry whose key is its place on the shelf.
+	// Puts has each put's queue, priority and message id, and an entry whose key is that of its body on BodyQueue.
 	Puts []byte `json:"puts,omitempty"`
-	// Gets has the queue and key of each.
+	// Gets has each get's queue and key.
 	Gets []byte `json:"gets,omitempty"`
 }
 
-// Prepare adds the shelving of the puts to an entry. Once that is committed, call Shelved.
+// Prepare adds a body queue with the puts' bodies to an entry. Once that is committed, call SetPrepared.
 func (c *Changes) Prepare(to *journal.Entry) Prepared {
 	prepared := Prepared{BodyQueue: c.store.Create(to)}
 	var stored entry
@@ -41,7 +41,7 @@ func (c *Changes) Prepare(to *journal.Entry) Prepared {
 	return prepared
 }
 
-// SetPrepared lets go of the puts' contents. From now on Stage takes them from the shelf, and drops that.
+// SetPrepared frees the puts' contents. Stage then takes them from the body queue, and drops that queue.
 func (c *Changes) SetPrepared(bodyQueue ID) {
 	for i := range c.puts {
 		c.puts[i].header, c.puts[i].content = nil, nil
@@ -49,16 +49,17 @@ func (c *Changes) SetPrepared(bodyQueue ID) {
 	c.bodyQueue, c.headers = bodyQueue, nil
 }
 
-// DropBodyQueue adds the dropping of the shelf, for changes that are to be abandoned.
+// DropBodyQueue adds the deletion of the body queue to an entry. Call it for prepared changes that are to be abandoned.
 func (c *Changes) DropBodyQueue(to *journal.Entry) {
 	to.Add(c.store.tag, appendOp(nil, opDrop, c.bodyQueue))
 }
 
-// Recover reserves and holds again. It leaves out what a restart has ended: temporary queues, and gets of non-persistent messages.
+// Recover reserves the puts and holds the gets of prepared changes again. It leaves out what a restart has ended: puts to
+// temporary queues, and gets of non-persistent messages.
 func (s *Store) Recover(prepared Prepared) (Changes, error) {
 	c, bodyQueue := Changes{store: s, bodyQueue: prepared.BodyQueue}, s.Queue(prepared.BodyQueue)
 	if bodyQueue == nil {
-		return c, fmt.Errorf("the shelf %d of a prepared unit of work does not exist", prepared.BodyQueue)
+		return c, fmt.Errorf("queue %d, which has the bodies of a prepared unit of work, does not exist", prepared.BodyQueue)
 	}
 	puts, gets := wire.NewReader(prepared.Puts), wire.NewReader(prepared.Gets)
 	for puts.More() {
@@ -67,7 +68,7 @@ func (s *Store) Recover(prepared Prepared) (Changes, error) {
 		p.entry, p.notBefore = readEntry(&puts)
 		if _, found := bodyQueue.index.find(p.entry.key); found && p.queue != nil {
 			p.bodyKey, p.sharesBody = p.entry.key, len(c.puts) > 0 && c.puts[len(c.puts)-1].bodyKey == p.entry.key
-			p.queue.locked(func() { p.queue.reserved++ }) // MAXDEPTH has been met already.
+			p.queue.locked(func() { p.queue.reserved++ }) // MAXDEPTH was checked at the put.
 			c.puts = append(c.puts, p)
 		}
 	}
@@ -79,20 +80,4 @@ func (s *Store) Recover(prepared Prepared) (Changes, error) {
 		}
 	}
 	return c, cmp.Or(puts.Err(), gets.Err())
-}
-
-// applyPutStored applies the puts of one shelved body.
-func (s journalPart) applyPutStored(bodyQueue *Queue, r *wire.Reader) error {
-	key, to := Key(r.Uvarint()), ID(r.Uvarint())
-	var stored journal.BodyRef
-	bodyQueue.locked(func() {
-		if p, found := bodyQueue.index.find(key); found {
-			stored = journal.BodyRef(bodyQueue.index.at(p).body)
-		}
-	})
-	q := s.queueOfOp(to)
-	if stored == 0 || q == nil {
-		return fmt.Errorf("message %#x of shelf %d, for queue %d: %w", key, bodyQueue.id, to, errMissing)
-	}
-	return s.applyPuts(q, r, stored)
 }

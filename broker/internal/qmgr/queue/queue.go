@@ -1,20 +1,26 @@
 // Package queue keeps the messages of local queues: their order, who holds which, and who waits.
 //
-// Memory has an index entry for each message. A persistent message's body is in the journal, and its entry
-// changes only when the journal applies an operation. Holds, reservations and non-persistent messages are volatile.
-// Only a failure is counted ahead of the journal, and a checkpoint leaves it out until it is applied.
+// Memory has an index entry for each message. A persistent message's body is in the journal, and its entry changes only when
+// the journal applies an operation. Holds, reservations and non-persistent messages do not survive a restart. Only a backout
+// count changes ahead of the journal, and a checkpoint leaves that change out until it is applied.
+//
+//   - State: store.go, queue.go, entry.go, index.go, id_index.go.
+//   - Commits: changes.go, prepare.go, deferred_reports.go, clear.go.
+//   - Disk format and recovery: operations.go, checkpoint.go, salvage_damaged.go.
+//   - Gets: consumer.go, waiters.go, hold.go, search.go, cursor.go, browse.go.
+//   - Backouts, expiry and delays: redelivery.go, backout_counts.go, sweep.go.
+//   - Observation: status.go, history.go, locate.go.
 package queue
 
 import (
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/storage/journal"
 )
 
-// ID names a queue in the journal. It is never used again, even for a queue of the same name.
+// ID identifies a queue in the journal. It is never used again, even for a queue of the same name.
 type ID uint64
 
 // Settings are the attributes of a queue's definition that the queue itself enforces.
@@ -22,7 +28,7 @@ type Settings struct {
 	Name         string
 	MaxDepth     int
 	GetInhibited bool
-	BackoutLimit int // No consumer gets a message that was backed out this often. Zero is no limit.
+	BackoutLimit int // No consumer gets a message that was backed out this often. Zero means no limit.
 	Triggered    bool
 	PersistAll   bool // Non-persistent messages are stored as persistent ones are.
 }
@@ -31,28 +37,28 @@ type Settings struct {
 type Queue struct {
 	id    ID
 	store *Store
-	due   atomic.Int64 // No entry expires or ends its delay before this. Written under mu.
+	due   atomic.Int64 // No entry expires or ends its delay before this. It is written under mu.
 
 	mu          sync.Mutex
 	settings    Settings
 	index       index
 	ids         idIndexes
 	memory      memoryBodies
-	notBefore   map[Key]int64
-	perLevel    [levels]int32 // Messages that are not delayed.
-	postponed   map[Key]int64 // Spent messages that the sweep leaves alone until then.
-	losses      map[Key]uint8 // Of suspects.
-	unsaved     map[Key]int   // Failures that entries count, and that the journal has yet to apply.
+	notBefore   map[Key]int64 // When each delayed message becomes available. All times are Unix milliseconds.
+	perLevel    [levels]int32 // How many messages of each priority are not delayed.
+	postponed   map[Key]int64 // Until when the sweep skips each poison message that could not be moved.
+	losses      map[Key]uint8 // How many consumers were lost with each suspect.
+	unsaved     map[Key]int   // Failures that the entries count, and that the journal has yet to apply.
 	waiters     waiters
 	reserved    int // Puts that are not yet committed.
 	held        int
 	inputs      int
 	outputs     int
-	prefetchers int // Of the inputs.
+	prefetchers int // How many of the inputs prefetch.
 	exclusive   bool
-	whenIdle    func() // Set on a condemned queue.
+	whenIdle    func() // ForceDelete sets it.
 	deleted     bool
-	clearing    *string // Who clears it, until the journal has applied that. Nothing is held meanwhile.
+	clearing    *string // Who is clearing the queue, until the journal has applied that. Nothing is held meanwhile.
 	puts        uint64
 	gets        uint64
 	lastPut     int64
@@ -60,62 +66,27 @@ type Queue struct {
 	lastClose   int64
 }
 
-// Status is a queue's state at one moment.
-type Status struct {
-	Depth           int // Includes uncommitted puts, and messages that are taken but not yet removed.
-	UncommittedPuts int
-	UncommittedGets int
-	Inputs          int
-	Outputs         int
-	AtLeast         Counts
-	OldestAge       time.Duration // Counted from the arrival on this queue, in whole seconds.
-	Puts, Gets      uint64        // Since the queue manager started.
-	LastPut         time.Time
-	LastGet         time.Time
-	LastInputClosed time.Time
-}
-
-// Status reports the queue's state.
-func (q *Queue) Status() Status {
+func (q *Queue) locked(do func()) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return Status{
-		Depth:           q.index.length + q.reserved,
-		UncommittedPuts: q.reserved,
-		UncommittedGets: q.held,
-		Inputs:          q.inputs,
-		Outputs:         q.outputs,
-		AtLeast:         q.atLeast(),
-		OldestAge:       q.oldestAge(),
-		Puts:            q.puts,
-		Gets:            q.gets,
-		LastPut:         timeOrZero(q.lastPut),
-		LastGet:         timeOrZero(q.lastGet),
-		LastInputClosed: timeOrZero(q.lastClose),
-	}
+	do()
 }
 
-func timeOrZero(milli int64) time.Time {
-	if milli == 0 {
-		return time.Time{}
-	}
-	return time.UnixMilli(milli)
+func (q *Queue) name() string {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.settings.Name
 }
 
-// oldestAge looks at the head of each priority.
-func (q *Queue) oldestAge() time.Duration {
-	now := time.Now().Unix()
-	oldest := now
-	for level := range Key(10) {
-		for p := range q.index.from(level<<serialBits, anyChunk) {
-			oldest = min(oldest, int64(q.index.at(p).putSecond))
-			break
-		}
+// setKey sets a key of a map that may be nil. Most queues never need most of their maps.
+func setKey[K comparable, V any](m *map[K]V, key K, value V) {
+	if *m == nil {
+		*m = make(map[K]V)
 	}
-	return time.Duration(now-oldest) * time.Second
+	(*m)[key] = value
 }
 
-// Configure applies a new definition. Waiting consumers look at it at once.
+// Configure applies a new definition. It takes effect at once, for waiting consumers too.
 func (q *Queue) Configure(settings Settings) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -141,14 +112,13 @@ func (q *Queue) OpenOutput() error {
 	return nil
 }
 
-// CloseOutput undoes OpenOutput.
 func (q *Queue) CloseOutput() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.outputs--
 }
 
-// MarkDeleted bars all further use, ahead of deletion. It refuses a queue in use and, without purge, one with messages.
+// MarkDeleted refuses all further use, ahead of Store.Drop. It fails if the queue is in use or, without purge, not empty.
 func (q *Queue) MarkDeleted(purge bool) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -167,8 +137,8 @@ func (q *Queue) MarkDeleted(purge bool) error {
 	return nil
 }
 
-// ForceDelete bars all further use, whoever has the queue open. It calls drop, on a goroutine of its own, once no put
-// or get on it is uncommitted.
+// ForceDelete refuses all further use, whoever has the queue open. It calls drop, on a new goroutine, once no put or get on the
+// queue is uncommitted.
 func (q *Queue) ForceDelete(drop func()) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -188,10 +158,20 @@ func (q *Queue) deletedError() error {
 	return reason.Errorf(reason.QueueDeleted, "queue %s was deleted", q.settings.Name)
 }
 
-// markAheadDepth is how far from the head a message can be, and still be about to go to a prefetching consumer.
+func (q *Queue) checkReadable() error {
+	if q.deleted {
+		return q.deletedError()
+	}
+	if q.settings.GetInhibited {
+		return reason.Errorf(reason.GetInhibited, "gets from queue %[1]s are disabled: ALTER QLOCAL('%[1]s') GET(ENABLED)", q.settings.Name)
+	}
+	return nil
+}
+
+// markAheadDepth is how far from the head a new message can be, and still count as about to be prefetched.
 const markAheadDepth = 2048
 
-// reserve also reports whether the message will probably be delivered at once.
+// reserve counts an uncommitted put against MAXDEPTH. markAhead says that the message will probably be delivered at once.
 func (q *Queue) reserve() (markAhead, persistAll bool, err error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -203,7 +183,8 @@ func (q *Queue) reserve() (markAhead, persistAll bool, err error) {
 			q.settings.Name, q.settings.MaxDepth)
 	}
 	q.reserved++
-	return q.prefetchers > 0 && q.settings.BackoutLimit == 0 && q.index.length-q.held < markAheadDepth, q.settings.PersistAll, nil
+	markAhead = q.prefetchers > 0 && q.settings.BackoutLimit == 0 && q.index.length-q.held < markAheadDepth
+	return markAhead, q.settings.PersistAll, nil
 }
 
 func (q *Queue) unreserve() {
@@ -215,7 +196,7 @@ func (q *Queue) unreserve() {
 
 // insert adds a committed message. The caller holds mu, and wakes the waiters when its batch is in.
 func (q *Queue) insert(e entry, notBefore, now int64) {
-	// A live put has a reservation to redeem; a replayed one has none.
+	// A live put has a reservation, and a replayed one has none.
 	if q.reserved > 0 {
 		q.reserved--
 		q.puts++
@@ -223,13 +204,10 @@ func (q *Queue) insert(e entry, notBefore, now int64) {
 	}
 	due := e.state.expiry()
 	if q.poisoned(e.state) {
-		due = 0 // It brought its backout count from another instance.
+		due = 0 // It brought its backout count from another queue instance.
 	}
 	if e.state.has(delayed) {
-		if q.notBefore == nil {
-			q.notBefore = make(map[Key]int64)
-		}
-		q.notBefore[e.key] = notBefore
+		setKey(&q.notBefore, e.key, notBefore)
 		due = min(due, notBefore)
 	}
 	q.index.insert(e, due)
@@ -241,7 +219,7 @@ func (q *Queue) insert(e entry, notBefore, now int64) {
 	q.checkIdle()
 }
 
-// remove forgets a message and its body. The caller holds mu.
+// remove deletes a message and frees its body. The caller holds mu.
 func (q *Queue) remove(p position, now int64) {
 	e := *q.index.at(p)
 	if e.state.has(held) {

@@ -9,27 +9,28 @@ import (
 	"github.com/ferrymq/ferry/internal/storage/journal"
 )
 
-// A message that comes back from an application has two facts. "It may have been seen" makes it redelivered, and is on
-// disk before the application has it. "It has failed so many times" counts towards BOTHRESH, and needs evidence.
+// Two facts are kept about a message that comes back from an application. "It may have been seen" makes it redelivered, and is
+// on disk before the application has the message: this is the mark. "It has failed so many times" counts towards BOTHRESH, and
+// needs evidence against that message.
 //
-// A consumer that is lost with several messages leaves no evidence against any one of them. They become suspects, which
-// are handed out one at a time, so that the next loss does tell. A restart forgets who is a suspect.
+// A consumer that is lost with several messages leaves no evidence against any one of them. They become suspects, which are
+// handed out one at a time, so that the next loss shows which one is at fault. A restart forgets the suspects.
 
-// releaseCause says why a hold on a message that was handed out is released.
+// releaseCause says why a hold is released.
 type releaseCause uint8
 
 const (
-	notDelivered releaseCause = iota // No application has had the message.
-	interrupted                      // One may have, and nothing is known against the message.
-	failed
-	lostAmongOthers
-	lostAlone
+	notDelivered    releaseCause = iota // No application has had the message.
+	interrupted                         // An application may have had it, and nothing is known against it.
+	failed                              // The application backed it out.
+	lostAmongOthers                     // The consumer vanished while it held other messages too.
+	lostAlone                           // The consumer vanished while it held only this one.
 )
 
 // HandedOut returns the hold of a message that is marked, and goes to an application. A plain release then leaves the
-// message redelivered, and counts no failure.
-func (h Hold) HandedOut() Hold {
-	h.cause = interrupted
+// message redelivered, and counts no failure. A message that is taken with its whole group shares the group's blame.
+func (h Hold) HandedOut(wholeGroup bool) Hold {
+	h.cause, h.wholeGroup = interrupted, wholeGroup
 	return h
 }
 
@@ -58,17 +59,11 @@ func (h Hold) withCause(cause releaseCause) Hold {
 	return h
 }
 
-// InWholeGroup returns the hold of a message that can only be had with the rest of its group, and so shares its blame.
-func (h Hold) InWholeGroup() Hold {
-	h.wholeGroup = true
-	return h
-}
-
-// Losses counts the consumers that were lost with the message since the start. Above zero, it is a suspect.
+// Losses counts the consumers that were lost with the message since the start. Above zero, the message is a suspect.
 func (h Hold) Losses() int { return int(h.losses) }
 
-// Patience is how long a consumer is left with a suspect that has so many losses. It may need several messages before
-// it settles any, so after that it gets more. Each further loss makes the wait four times as long.
+// SuspectWait is how long a consumer is left alone with a suspect that has this many losses. After that it gets more messages,
+// since it may need several before it settles any. Each further loss makes the wait four times as long.
 func Patience(losses int) time.Duration { return time.Second << (2 * (min(losses, 8) - 1)) }
 
 // ReleaseFailed releases messages that an application has backed out.
@@ -89,8 +84,8 @@ func markFailed(holds []Hold) {
 	}
 }
 
-// markLost blames the only message. Failing that, it blames a suspect that was the only one from its queue, since a
-// consumer may need other queues' messages to deal with it.
+// markLost blames a message if it is the consumer's only one. It also blames a suspect that is the only one from its queue,
+// since a consumer may need messages of other queues to deal with it. A whole group counts as one message.
 func markLost(holds []Hold) {
 	sortByQueue(holds)
 	for _, run := range byQueue(holds) {
@@ -109,26 +104,20 @@ func (q *Queue) noteRelease(p position, cause releaseCause) {
 	entry := q.index.at(p)
 	entry.state |= seen
 	if cause == lostAmongOthers || cause == lostAlone {
-		if q.losses == nil {
-			q.losses = make(map[Key]uint8)
-		}
-		q.losses[entry.key] = min(q.losses[entry.key], math.MaxUint8-1) + 1
+		setKey(&q.losses, entry.key, min(q.losses[entry.key], math.MaxUint8-1)+1)
 	}
 	if cause != failed && cause != lostAlone || entry.state.count() >= maxCount-1 {
 		return
 	}
-	// The message keeps its place in line, so the count cannot wait for the disk.
+	// The message keeps its place in line, so the count changes at once and is saved afterwards.
 	entry.state = entry.state.addCount(+1)
 	if entry.state.has(persistent) {
-		if q.unsaved == nil {
-			q.unsaved = make(map[Key]int)
-		}
-		q.unsaved[entry.key]++
+		setKey(&q.unsaved, entry.key, q.unsaved[entry.key]+1)
 		q.store.failures.note(q)
 	}
 }
 
-// MarkForDelivery adds to an entry what must be on disk before held messages go to an application.
+// MarkForDelivery adds to an entry the marks that must be on disk before held messages go to an application.
 func (s *Store) MarkForDelivery(to *journal.Entry, holds []Hold) {
 	for q, run := range byQueue(holds) {
 		var keys []byte
@@ -143,7 +132,7 @@ func (s *Store) MarkForDelivery(to *journal.Entry, holds []Hold) {
 	}
 }
 
-// UnmarkUnseen takes the mark off the messages that no application has had. It is for shutdown, when nothing is delivered.
+// UnmarkUnseen takes the mark off the messages that no application has had. Call it at shutdown, after the last delivery.
 func (s *Store) UnmarkUnseen(to *journal.Entry) {
 	for _, q := range s.all() {
 		var keys []byte
@@ -155,27 +144,5 @@ func (s *Store) UnmarkUnseen(to *journal.Entry) {
 		}
 		q.mu.Unlock()
 		s.addCount(to, q, -1, keys)
-	}
-}
-
-func (s *Store) addCount(to *journal.Entry, q *Queue, delta int64, keys []byte) {
-	if len(keys) > 0 {
-		to.Add(s.tag, append(binary.AppendVarint(appendOp(nil, opCount, q.id), delta), keys...))
-	}
-}
-
-// applyCount applies opCount to one message. The caller holds mu.
-func (q *Queue) applyCount(e *entry, delta int, marking bool) {
-	switch {
-	case marking:
-		e.state = e.state.mark()
-	case delta < 0:
-		e.state = e.state.addCount(delta) &^ marked
-	case q.unsaved[e.key] > 1:
-		q.unsaved[e.key]--
-	case q.unsaved[e.key] == 1:
-		delete(q.unsaved, e.key)
-	default:
-		e.state = e.state.addCount(delta)
 	}
 }

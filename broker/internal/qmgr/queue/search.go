@@ -7,10 +7,9 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/internal/mq/message"
-	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// Match picks messages by their identifiers. An unset one matches anything.
+// Match picks messages by their identifiers. An identifier that is zero matches anything.
 type Match struct {
 	MessageID     message.ID
 	CorrelationID message.ID
@@ -33,7 +32,7 @@ func (m *Match) accepts(candidate *message.Message) bool {
 		(m.GroupID.IsZero() || m.GroupID == candidate.GroupID)
 }
 
-// Selector picks messages by their descriptor and properties: it may be shown one without its body. Nil picks all.
+// Selector picks messages by their descriptor and properties. It may be given a message without its body. Nil picks all.
 type Selector func(*message.Message) bool
 
 // Browsed is a message that stays on its queue.
@@ -47,13 +46,13 @@ type candidate struct {
 	entry   entry
 	body    body
 	message *message.Message
-	whole   bool // Otherwise the message lacks its body.
+	whole   bool // The message has been read with its body.
 }
 
 func (q *Queue) unpin(c *candidate) { q.store.journal.Release(c.body.stored) }
 
-// search finds the first available message that w has not looked at, and that match and selector accept.
-// It holds nothing, so another consumer may take that message first. A nil message means none; otherwise the caller unpins it.
+// search finds the first available message that w has not looked at, and that match and selector accept. It holds nothing, so
+// another consumer may take that message first. The caller unpins the result, unless its message is nil.
 func (q *Queue) search(ctx context.Context, w *watcher, match *Match, selector Selector) (candidate, error) {
 	for {
 		c, err := q.pinNext(ctx, w)
@@ -76,7 +75,7 @@ func (q *Queue) search(ctx context.Context, w *watcher, match *Match, selector S
 	}
 }
 
-// browseNext returns all of the message that search finds.
+// browseNext returns the message that search finds, with its body.
 func (q *Queue) browseNext(ctx context.Context, w *watcher, match *Match, selector Selector) (Browsed, error) {
 	c, err := q.search(ctx, w, match, selector)
 	if c.message == nil {
@@ -90,7 +89,7 @@ func (q *Queue) browseNext(ctx context.Context, w *watcher, match *Match, select
 	return Browsed{c.entry.key, c.message}, nil
 }
 
-// takeNext holds the message that search finds. Of those who race for a large one, only the winner reads its body.
+// takeNext holds the message that search finds. If consumers race for a large one, only the winner reads its body.
 func (q *Queue) takeNext(ctx context.Context, w *watcher, match *Match, selector Selector) (Taken, error) {
 	for {
 		c, err := q.search(ctx, w, match, selector)
@@ -106,12 +105,12 @@ func (q *Queue) takeNext(ctx context.Context, w *watcher, match *Match, selector
 			hold.Release()
 			return Taken{}, err
 		}
-		c.message.BackoutCount, c.message.Redelivered = hold.state.backouts(), hold.state.redelivered()
+		hold.state.setCounts(c.message)
 		return Taken{hold, c.message}, nil
 	}
 }
 
-// loadWhole keeps the head that it has, with whatever a selector has noted there.
+// loadWhole adds the body to a candidate. It keeps a descriptor that is loaded, since a selector may have changed it.
 func (s *Store) loadWhole(c *candidate) error {
 	if c.whole {
 		return nil
@@ -139,7 +138,7 @@ func (s *Store) loadHead(ctx context.Context, c *candidate) error {
 	}
 	start, whole, err := s.journal.ReadStart(ctx, c.body.stored)
 	if err != nil {
-		return cmp.Or(ctx.Err(), reason.Errorf(reason.ObjectDamaged, "cannot read a message: %v", err))
+		return cmp.Or(ctx.Err(), unreadable(err))
 	}
 	if whole {
 		c.message, err = s.load(body{memory: start}, c.entry.state)
@@ -148,7 +147,7 @@ func (s *Store) loadHead(ctx context.Context, c *candidate) error {
 	}
 	c.message = message.DecodeHead(start)
 	if c.message != nil {
-		c.message.BackoutCount, c.message.Redelivered = c.entry.state.backouts(), c.entry.state.redelivered()
+		c.entry.state.setCounts(c.message)
 		return nil
 	}
 	select {
@@ -160,7 +159,7 @@ func (s *Store) loadHead(ctx context.Context, c *candidate) error {
 	}
 }
 
-// pinNext keeps the next candidate's body readable while the lock is not held.
+// pinNext pins the next message that w has not looked at. The candidate's key is zero if there is none.
 func (q *Queue) pinNext(ctx context.Context, w *watcher) (candidate, error) {
 	if err := ctx.Err(); err != nil {
 		return candidate{}, err
@@ -206,20 +205,10 @@ func (q *Queue) pinNext(ctx context.Context, w *watcher) (candidate, error) {
 	return q.pin(p), nil
 }
 
-// pin is called with mu held.
+// pin keeps a message's body readable, even if the message is removed, until unpin. The caller holds mu.
 func (q *Queue) pin(p position) candidate {
 	e := q.index.at(p)
 	b := q.bodyOf(e)
 	q.store.journal.Retain(b.stored)
 	return candidate{entry: *e, body: b}
-}
-
-func (q *Queue) checkReadable() error {
-	if q.deleted {
-		return q.deletedError()
-	}
-	if q.settings.GetInhibited {
-		return reason.Errorf(reason.GetInhibited, "gets from queue %[1]s are disabled: ALTER QLOCAL('%[1]s') GET(ENABLED)", q.settings.Name)
-	}
-	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/ferrymq/ferry/internal/storage/journal"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 // DefaultMemoryLimit bounds the non-persistent messages kept in memory. The rest are kept in the journal.
@@ -20,12 +21,12 @@ type Store struct {
 	memoryUsed  atomic.Int64
 	serial      atomic.Uint64 // The last number given to a message or a queue.
 
-	fullReads chan struct{} // Has an element for each search that reads all of a large message.
+	fullReads chan struct{} // A semaphore, with a slot for each search that reads all of a large message.
 
-	opened     atomic.Bool
-	live       atomic.Bool
+	opened     atomic.Bool  // The journal has been replayed.
+	live       atomic.Bool  // EndRecovery has been called.
 	due        atomic.Int64 // The earliest of the queues' deadlines.
-	dueChanged chan struct{}
+	dueChanged wake.Signal
 	history    history
 	failures   unsavedFailures
 	observer   atomic.Pointer[func(Event)]
@@ -34,24 +35,27 @@ type Store struct {
 	queues map[ID]*Queue
 
 	// Only the journal's apply goroutine uses these.
-	toWake    []*Queue // Given messages by the group of entries being applied.
+	toWake    []*Queue // The queues that got messages from the group of entries being applied.
 	applyTime int64
 	salvaging bool
 }
 
 // NewStore registers a store with a journal that is not yet open. It remembers at least the given number of puts and removals.
 func NewStore(j *journal.Journal, tag journal.Tag, memoryLimit int64, historySize int) *Store {
-	s := &Store{journal: j, tag: tag, memoryLimit: memoryLimit, dueChanged: make(chan struct{}, 1), queues: make(map[ID]*Queue)}
+	s := &Store{journal: j, tag: tag, memoryLimit: memoryLimit, dueChanged: wake.NewSignal(), queues: make(map[ID]*Queue)}
 	s.due.Store(never)
 	s.fullReads = make(chan struct{}, maxFullReads)
-	s.failures.noted = make(chan struct{}, 1)
+	s.failures.noted = wake.NewSignal()
 	s.history.blocks = make([]*[historyBlock]record, (historySize+historyBlock-1)/historyBlock)
 	j.Register(tag, journalPart{s})
 	return s
 }
 
-// EndRecovery comes before any use. Until then, non-persistent puts are passed over, since their removals are not
-// journaled. It takes every marked message as seen.
+// JournalOpened says that the journal has been replayed. Afterwards a deep queue's bodies are released in the background.
+func (s *Store) JournalOpened() { s.opened.Store(true) }
+
+// EndRecovery must be called before any use. It treats every marked message as seen. Until then, the puts of non-persistent
+// messages are skipped, since their removals are not in the journal.
 func (s *Store) EndRecovery() {
 	s.live.Store(true)
 	for _, q := range s.all() {
@@ -78,6 +82,7 @@ func (s *Store) all() []*Queue {
 	return slices.Collect(maps.Values(s.queues))
 }
 
+// create applies opCreate. After a clear, the queue exists already.
 func (s *Store) create(id ID) *Queue {
 	if cleared := s.Queue(id); cleared != nil {
 		return cleared
@@ -91,7 +96,7 @@ func (s *Store) create(id ID) *Queue {
 	return q
 }
 
-// noteSerial matters only in replay: a live operation's number came from the counter.
+// noteSerial advances the counter in a replay. A live operation's number came from the counter, and changes nothing.
 func (s *Store) noteSerial(serial uint64) {
 	if serial > s.serial.Load() {
 		s.serial.Store(serial)

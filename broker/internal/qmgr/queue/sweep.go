@@ -8,11 +8,11 @@ import (
 // sweepPause is the least time between sweeps, so that a stream of deadlines is handled in batches.
 const sweepPause = 20 * time.Millisecond
 
-// sweepLimit bounds the expired messages of one queue that a sweep hands over at once.
+// sweepLimit bounds the messages of one queue that a sweep passes to discard at once.
 const sweepLimit = 4096
 
-// Sweep ends delivery delays on time, and hands discard the messages that are spent: expired, or backed
-// out too often. They are held. It returns when ctx ends.
+// Sweep ends delivery delays on time. It also holds the messages that have expired or are poison (backed out too often), and
+// passes them to discard. It returns when ctx ends.
 func (s *Store) Sweep(ctx context.Context, discard func(queue string, expiredOrPoison []Hold)) {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
@@ -100,20 +100,16 @@ func (q *Queue) deliverable(m state, now int64) bool {
 	return m.available() && m.expiry() > now && !q.poisoned(m)
 }
 
-// Postpone releases backed-out messages that could not be moved, and keeps the sweep from them for a while.
-func (s *Store) Postpone(holds []Hold, wait time.Duration) {
+// Postpone releases poison messages that could not be moved, and makes the sweep skip them for a while.
+func Postpone(holds []Hold, wait time.Duration) {
+	until := time.Now().Add(wait).UnixMilli()
 	for _, h := range holds {
-		h.queue.locked(func() {
-			if h.queue.postponed == nil {
-				h.queue.postponed = make(map[Key]int64)
-			}
-			h.queue.postponed[h.key] = time.Now().Add(wait).UnixMilli()
-		})
+		h.queue.locked(func() { setKey(&h.queue.postponed, h.key, until) })
 	}
 	ReleaseAll(holds)
 }
 
-// noteDue is called with mu held.
+// noteDue brings the next sweep forward to due, if that is earlier. The caller holds mu.
 func (q *Queue) noteDue(due int64) {
 	if due < q.due.Load() {
 		q.due.Store(due)
@@ -122,12 +118,9 @@ func (q *Queue) noteDue(due int64) {
 }
 
 func (s *Store) noteDue(due int64) {
-	for known := s.due.Load(); due < known; known = s.due.Load() {
-		if s.due.CompareAndSwap(known, due) {
-			select {
-			case s.dueChanged <- struct{}{}:
-			default:
-			}
+	for current := s.due.Load(); due < current; current = s.due.Load() {
+		if s.due.CompareAndSwap(current, due) {
+			s.dueChanged.Notify()
 			return
 		}
 	}

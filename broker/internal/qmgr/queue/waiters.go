@@ -1,64 +1,61 @@
 package queue
 
 import (
+	"context"
 	"slices"
 	"time"
+
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
-// watcher is a consumer's interest in messages that become available.
+// watcher is woken when a message that its consumer may want becomes available.
 type watcher struct {
-	wake     chan struct{}
+	wake     wake.Signal
 	id       hashedID
 	cursor   cursor
 	excluded map[Key]bool
 }
 
-func newWatcher(id hashedID) *watcher { return &watcher{wake: make(chan struct{}, 1), id: id} }
+func newWatcher(id hashedID) *watcher { return &watcher{wake: wake.NewSignal(), id: id} }
 
-func (w *watcher) signal() {
-	select {
-	case w.wake <- struct{}{}:
-	default:
-	}
-}
-
-// waiters are the consumers of one queue that want to hear of messages, guarded by the queue's lock.
+// waiters are the watchers of one queue. The queue's lock guards them.
 type waiters struct {
-	// line holds those who take anything, longest wait first. Only the first is woken, and it wakes the next
-	// if it leaves messages behind. So consumers take turns, and a message wakes one of them.
+	// line has the consumers that take any message, longest wait first. Only the first is woken, and it wakes the next if it
+	// leaves messages behind. So consumers take turns, and a message wakes only one of them.
 	line []*watcher
-	// share is the most that one takes while others wait, and sharedAt when it was set.
+	// share is the most that one consumer takes while others wait, and sharedAt is when that was set.
 	share    int
 	sharedAt time.Time
 	rotation int
-	// filtered holds those with a filter, by the id that they want.
+	// filtered has the watchers with a filter, by the id that they want.
 	filtered map[hashedID][]*watcher
 }
 
-// notifyFiltered tells the choosy consumers who might want it that e is available.
+// notifyFiltered wakes the filtered watchers that might want e, which has become available.
 func (w *waiters) notifyFiltered(e *entry) {
 	if len(w.filtered) == 0 {
 		return
 	}
 	w.rotation = (w.rotation + 1) & (1<<30 - 1)
 	for _, id := range [...]hashedID{{}, {byMessageID, e.messageHash}, {byCorrelationID, e.correlationHash}} {
-		// They race for it, so each is told first in turn.
+		// The watchers race for the message, so the one that is woken first rotates.
 		watchers := w.filtered[id]
 		for i := range watchers {
 			watcher := watchers[(i+w.rotation)%len(watchers)]
 			watcher.cursor.revisit(e.key)
-			watcher.signal()
+			watcher.wake.Notify()
 		}
 	}
 }
 
-// On a queue that is offered messages this often, turns even out by themselves, and small shares only cost speed.
+// On a queue that gets messages more often than busyPause, turns even out by themselves and small shares only cost speed, so a
+// share is at least busyShare.
 const (
 	busyPause = 5 * time.Millisecond
 	busyShare = 16
 )
 
-// wakeLine wakes the line for new messages, and divides them among it. The caller holds mu.
+// wakeLine divides the available messages among the consumers in line, and wakes the first. The caller holds mu.
 func (q *Queue) wakeLine() {
 	w := &q.waiters
 	if waiting := len(w.line); waiting > 0 {
@@ -74,28 +71,29 @@ func (q *Queue) wakeLine() {
 
 func (w *waiters) wakeNext() {
 	if len(w.line) > 0 {
-		w.line[0].signal()
+		w.line[0].wake.Notify()
 	}
 }
 
 func (w *waiters) wakeAll() {
 	for _, watcher := range w.line {
-		watcher.signal()
+		watcher.wake.Notify()
 	}
 	for _, watchers := range w.filtered {
 		for _, watcher := range watchers {
-			watcher.signal()
+			watcher.wake.Notify()
 		}
 	}
 }
 
-func (w *waiters) leaveLine(leaving *watcher) { w.line = without(w.line, leaving) }
-
 func (w *waiters) addFiltered(joining *watcher) {
-	if w.filtered == nil {
-		w.filtered = make(map[hashedID][]*watcher)
-	}
-	w.filtered[joining.id] = append(w.filtered[joining.id], joining)
+	setKey(&w.filtered, joining.id, append(w.filtered[joining.id], joining))
+}
+
+// watch registers a filtered watcher until stop is called.
+func (q *Queue) watch(w *watcher) (stop func()) {
+	q.locked(func() { q.waiters.addFiltered(w) })
+	return func() { q.locked(func() { q.waiters.removeFiltered(w) }) }
 }
 
 func (w *waiters) removeFiltered(leaving *watcher) {
@@ -111,4 +109,39 @@ func without(watchers []*watcher, leaving *watcher) []*watcher {
 		return slices.Delete(watchers, i, i+1)
 	}
 	return watchers
+}
+
+// waitTimer limits the total wait of one take. Its timer starts only if the take has to wait.
+type waitTimer struct {
+	ctx   context.Context
+	left  time.Duration
+	timer *time.Timer
+}
+
+// untilWoken reports false if the time ran out or the context ended first.
+func (w *waitTimer) untilWoken(watcher *watcher) bool {
+	if w.left <= 0 {
+		return false
+	}
+	var timeout <-chan time.Time
+	if w.left != Forever {
+		if w.timer == nil {
+			w.timer = time.NewTimer(w.left)
+		}
+		timeout = w.timer.C
+	}
+	select {
+	case <-watcher.wake:
+		return true
+	case <-timeout:
+		w.left = 0
+	case <-w.ctx.Done():
+	}
+	return false
+}
+
+func (w *waitTimer) stop() {
+	if w.timer != nil {
+		w.timer.Stop()
+	}
 }

@@ -13,16 +13,10 @@ import (
 // Publisher is the publish/subscribe engine.
 type Publisher interface {
 	route.Topics
-	// Publish adds a complete message's copies to the unit. After an error it has added none.
+	// Publish adds the copies of a message, whose descriptor is complete, to the unit. After an error it has added none.
 	Publish(ctx context.Context, unit *Unit, topic string, m *message.Message) error
-	// RereadRetained follows the commit of a unit that was prepared before the start. It must not block.
+	// RereadRetained is called after the commit of a unit that was prepared before the start. It must not block.
 	RereadRetained()
-}
-
-// UsePublisher lets addresses and aliases lead to topics. Until it is called, a put to one fails and can be tried again.
-func (m *Manager) UsePublisher(publisher Publisher) {
-	m.publisher.Store(&publisher)
-	m.resolver.UseTopics(publisher)
 }
 
 func (u *Unit) publish(ctx context.Context, to *destination, m *message.Message) error {
@@ -35,10 +29,10 @@ func (u *Unit) publish(ctx context.Context, to *destination, m *message.Message)
 	return (*u.manager.publisher.Load()).Publish(ctx, u, to.Topic, &published)
 }
 
-var errRepublished = reason.Errorf(reason.OptionNotValidForType, "a publication cannot be published again by the way: name a queue, not an alias of a topic")
+var errRepublished = reason.Errorf(reason.OptionNotValidForType, "a copy of a publication cannot be published again: name a queue, not an alias of a topic")
 
-// Target is an address that gets many copies. It keeps its route, and stays bound to one channel, which keeps the
-// copies in order. It is safe for concurrent use.
+// FanoutTarget is an address that gets copies of many publications. It caches its route, and stays bound to one channel, which
+// keeps the copies in order. It is safe for concurrent use.
 type Target struct {
 	Address route.Address
 	last    atomic.Pointer[cachedRoute]
@@ -50,14 +44,14 @@ type cachedRoute struct {
 }
 
 func (t *Target) resolve(ctx context.Context, u *Unit, m *message.Message) (*destination, error) {
-	generation, request := u.manager.catalog.generation.Load(), route.Request{Address: t.Address}
+	generation, request := u.manager.Catalog.Generation(), route.Request{Address: t.Address}
 	if last := t.last.Load(); last != nil {
 		if last.generation == generation && !last.Clustered && last.Onward == nil {
 			return &last.destination, nil
 		}
 		request.Binding = last.Binding
 	}
-	to, err := u.resolveFor(ctx, request, m)
+	to, err := u.resolve(ctx, request, m)
 	if err != nil {
 		return nil, err
 	}
@@ -69,14 +63,14 @@ func (t *Target) resolve(ctx context.Context, u *Unit, m *message.Message) (*des
 // copyCost is about what a unit keeps in memory for a copy that shares its content.
 const copyCost = 192
 
-// Spread adds the copies of one message to a unit.
+// Fanout adds the copies of one message to a unit.
 type Spread struct {
 	unit    *Unit
-	content message.Content // Of the last copy.
+	content message.Content // The content of the last copy, and its length.
 	length  int
 }
 
-// Spread runs add, whose puts count as one message. If it fails, the unit stays as it was, but for its Entry.
+// Fanout calls add, whose puts count as one message. If add fails, they are undone, but changes to the unit's Entry stay.
 func (u *Unit) Spread(add func(*Spread) error) error {
 	if err := u.checkRoom(0); err != nil {
 		return err
@@ -89,14 +83,12 @@ func (u *Unit) Spread(add func(*Spread) error) error {
 		u.extraCopies += u.changes.Puts() - puts - 1
 		return nil
 	}
-	for u.changes.Puts() > puts {
-		u.changes.UndoPut()
-	}
+	u.changes.DropPuts(puts, u.changes.Puts())
 	u.size = size
 	return err
 }
 
-// Put adds one copy. Copies in a row that are alike are stored once. What is left to the queue is filled in.
+// Put adds one copy, and fills in the queue's defaults. Consecutive copies that are identical are stored once.
 func (s *Spread) Put(ctx context.Context, target *Target, m *message.Message) error {
 	u := s.unit
 	to, err := target.resolve(ctx, u, m)
@@ -122,7 +114,10 @@ func (s *Spread) Put(ctx context.Context, target *Target, m *message.Message) er
 	return nil
 }
 
-// DeadLetter adds a copy that could not be put to the dead-letter queue.
+// DeadLetter sends a copy that could not be put to the dead-letter queue.
 func (s *Spread) DeadLetter(ctx context.Context, letter Letter) error {
 	return s.unit.DeadLetter(ctx, letter)
 }
+
+// Unit returns the unit that the copies are added to.
+func (s *Spread) Unit() *Unit { return s.unit }

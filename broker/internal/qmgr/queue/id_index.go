@@ -7,7 +7,7 @@ import (
 	"github.com/tidwall/btree"
 )
 
-// idField says which identifier of a message a search goes by.
+// idField says which identifier of a message a search uses.
 type idField int
 
 const (
@@ -30,9 +30,9 @@ type hashedKey struct {
 
 // idIndex finds messages by the hash of one id. Most ids are unique, and cost only an entry in the map.
 type idIndex struct {
-	first  map[uint32]Key
+	first  map[uint32]Key // The lowest key with each hash.
 	others *btree.BTreeG[hashedKey]
-	end    Key // It covers the keys below this one.
+	end    Key // The index covers the keys below this one.
 }
 
 func newIDIndex(size int) *idIndex {
@@ -87,8 +87,8 @@ func (x *idIndexes) remove(e *entry) {
 	}
 }
 
-// extend builds some more of an index, and reports whether that is complete. The steps are short, since the journal
-// waits for the queue's lock.
+// extend builds some more of one index, and reports whether it is complete. The steps are short, since the journal may be
+// waiting for the queue's lock.
 func (x *idIndexes) extend(field idField, all *index) bool {
 	const step, complete = 4096, math.MaxUint64
 	if x[field] == nil {
@@ -124,7 +124,7 @@ func (x *idIndexes) from(key Key, id hashedID, all *index) iter.Seq[position] {
 	}
 }
 
-// hashedID narrows a search. The zero value narrows nothing.
+// hashedID narrows a search to one id. The zero value stands for all messages.
 type hashedID struct {
 	field idField
 	hash  uint32

@@ -9,18 +9,18 @@ import (
 	"github.com/ferrymq/ferry/internal/storage/journal"
 )
 
-// BeginSalvage makes replay create any queue that an operation names. Call it before the journal is inspected.
+// BeginSalvage makes a replay create any queue that an operation names. Call it before the journal is inspected.
 func (s *Store) BeginSalvage() { s.salvaging = true }
 
 // LostMessage is a message whose body cannot be read.
 type LostMessage struct {
 	Queue    ID
-	Position int // From 1.
+	Position int // Its place in the queue, counted from 1.
 	Put      time.Time
 	Cause    error
 }
 
-// AddOrphans puts bodies whose place is not known on a new queue.
+// AddOrphans puts stored bodies whose queue is not known on a new queue.
 func (s *Store) AddOrphans(orphans []journal.BodyRef) {
 	q := s.create(ID(s.serial.Add(1)))
 	for _, ref := range orphans {
@@ -41,8 +41,8 @@ func (s *Store) readStored(e *entry) (*message.Message, []byte, error) {
 	return m, stored, err
 }
 
-// Salvage reads every message of an inspected store, and counts the sound ones of each queue. It hands commit the
-// entries that make those again, with the same ids and keys, and the queues in also.
+// Salvage reads every message of an inspected store, and counts the undamaged ones of each queue. It passes to commit the
+// entries that make those messages again, with the same queue ids and keys. The required queues are made even if lost.
 func (s *Store) Salvage(required []ID, commit func(*journal.Entry) error) (depths map[ID]int, lost []LostMessage, err error) {
 	for _, id := range required {
 		if s.Queue(id) == nil {
@@ -50,7 +50,7 @@ func (s *Store) Salvage(required []ID, commit func(*journal.Entry) error) (depth
 		}
 	}
 	var out journal.Entry
-	last := s.Create(&out) // So that no serial number is used again.
+	last := s.Create(&out) // Creating and dropping a queue records the last serial number.
 	out.Add(s.tag, appendOp(nil, opDrop, last))
 	depths = make(map[ID]int)
 	for _, q := range slices.SortedFunc(slices.Values(s.all()), func(a, b *Queue) int { return cmp.Compare(a.id, b.id) }) {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
+
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/internal/mq/message"
@@ -12,17 +14,23 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// retryInterval is how long a message that cannot be moved aside stays out of the way before the next try.
+// retryInterval is the time until the next try of a poison message or a deferred report that could not be moved.
 const retryInterval = 10 * time.Second
 
-// removeSpent discards a queue's expired messages, and moves aside those that have reached BOTHRESH. The two commit
-// apart, since a full disk may refuse only the second.
-func (m *Manager) removeSpent(name string, spent []queue.Hold) {
-	const part = "the queue manager"
-	unit := m.BeginFor(part)
+// expiryAndPoison removes the messages that no consumer may get: those that have expired, and poison messages, whose
+// backout count has reached BOTHRESH. The sweep of package queue finds them.
+type expiryAndPoison struct {
+	logger hclog.Logger
+	begin  func(part string) *Unit
+}
+
+// remove discards the expired messages of the named queue, and requeues its poison messages. The two commit separately, since a
+// full disk may refuse only the second.
+func (e expiryAndPoison) remove(name string, holds []queue.Hold) {
+	unit := e.begin("the queue manager")
 	var poison []queue.Hold
 	var failure error
-	for _, hold := range spent {
+	for _, hold := range holds {
 		if !hold.Expired() {
 			poison = append(poison, hold)
 			continue
@@ -36,31 +44,30 @@ func (m *Manager) removeSpent(name string, spent []queue.Hold) {
 		}
 	}
 	failure = cmp.Or(unit.Commit(), failure)
-	stuck, err := m.replaceEach(part, name, poison, func(u *Unit, hold queue.Hold) error { return u.requeuePoison(name, hold) })
+	stuck, err := unit.replaceEach(poison, func(hold queue.Hold) error { return unit.requeuePoison(name, hold) })
 	failure = errors.Join(failure, err)
 	if failure != nil {
-		m.logger.Warn("expired or backed-out messages stay on their queue, where no consumer gets them", "queue", name, "error", failure)
+		e.logger.Warn("expired or backed-out messages stay on their queue, where no consumer gets them", "queue", name, "error", failure)
 	}
-	if len(stuck) > 0 {
-		m.queues.Postpone(stuck, retryInterval)
-	}
+	queue.Postpone(stuck, retryInterval)
 }
 
+// requeuePoison puts a poison message to the queue's BOQNAME or, failing that, to the dead-letter queue.
 func (u *Unit) requeuePoison(name string, hold queue.Hold) error {
 	m, ctx := u.manager, u.manager.running
 	poison, err := hold.Load()
 	if err != nil {
 		return err
 	}
-	def, _ := m.Definition(object.Queues, name)
+	def, _ := m.Catalog.Definition(object.Queues, name)
 	cause := reason.Errorf(reason.BackoutThresholdReached, "the message was backed out %d times, and %s has no BOQNAME", poison.BackoutCount, name)
 	if backoutQueue := object.BackoutQueue.Of(def); backoutQueue != "" {
-		to, err := m.resolve(ctx, route.Request{Address: route.Address{Queue: backoutQueue}})
+		to, err := m.destination(ctx, route.Request{Address: route.Address{Queue: backoutQueue}})
 		if err == nil && to.Queue == name {
 			err = errors.New("it leads back to that queue")
 		}
 		if err == nil {
-			err = u.store(ctx, &to, poison)
+			err = u.store(ctx, &to, poison, poison.Content.Length(), transit{})
 		}
 		if err == nil || errors.Is(err, reason.ClusterResolutionError) {
 			return err

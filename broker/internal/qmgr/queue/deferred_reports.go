@@ -2,7 +2,6 @@ package queue
 
 import (
 	"encoding/binary"
-	"slices"
 	"time"
 
 	"github.com/ferrymq/ferry/internal/mq/message"
@@ -10,16 +9,16 @@ import (
 	"github.com/ferrymq/ferry/internal/transport/wire"
 )
 
-// deferredReport is a message that changes remove, and whose stored form goes on to another queue. That writes no body, so a
-// full disk does not refuse it.
+// deferredReport is a removed message that moves to another queue until there is room for its report. The move writes no body,
+// so a full disk does not refuse it.
 type deferredReport struct {
 	from  Hold
 	to    *Queue
 	entry entry
 }
 
-// DeferReport puts on q a message that the changes remove, until its report of expiry or else of delivery can be
-// made. There it never expires, and its hold tells which report is owed.
+// DeferReport puts on q a message that the changes remove, until its expiry report, or else its delivery report, can be made.
+// On q it never expires, and its hold tells which report is owed.
 func (c *Changes) DeferReport(q *Queue, h Hold, expired bool) error {
 	if _, _, err := q.reserve(); err != nil {
 		return err
@@ -33,18 +32,7 @@ func (c *Changes) DeferReport(q *Queue, h Hold, expired bool) error {
 	return nil
 }
 
-// DropPuts takes back the puts from one count, as Puts gave it, to another.
-func (c *Changes) DropPuts(from, to int) {
-	for i := from; i < to; i++ {
-		c.puts[i].queue.unreserve()
-	}
-	c.puts = slices.Delete(c.puts, from, to)
-	if from < len(c.puts) {
-		c.puts[from].sharesBody = false
-	}
-}
-
-// stageDeferred comes before the removals.
+// stageDeferred must come before the removals, since it refers to the bodies of the removed messages.
 func (c *Changes) stageDeferred(to *journal.Entry) {
 	for i := range c.deferred {
 		if d := &c.deferred[i]; d.from.Persistent() {
@@ -53,13 +41,14 @@ func (c *Changes) stageDeferred(to *journal.Entry) {
 	}
 }
 
+// addCopy adds a put that shares the stored body of a held message.
 func (c *Changes) addCopy(to *journal.Entry, from Hold, queue ID, e *entry) {
 	c.op = binary.AppendUvarint(appendOp(c.op[:0], opPutStored, from.queue.id), uint64(from.key))
 	c.op = appendEntry(binary.AppendUvarint(c.op, uint64(queue)), e, 0)
 	to.Add(c.store.tag, c.op)
 }
 
-// prepareDeferred records them as prepared puts, which is what they are after a restart.
+// prepareDeferred records the moves as prepared puts, which is how a restart recovers them.
 func (c *Changes) prepareDeferred(to *journal.Entry, prepared *Prepared) {
 	for i := range c.deferred {
 		if d := &c.deferred[i]; d.from.Persistent() {
@@ -71,7 +60,7 @@ func (c *Changes) prepareDeferred(to *journal.Entry, prepared *Prepared) {
 	}
 }
 
-// finishDeferred comes before the removal of the messages that are not persistent.
+// finishDeferred moves the non-persistent messages. It must come before their removal, which frees their bodies.
 func (c *Changes) finishDeferred() {
 	for _, d := range c.deferred {
 		switch b := d.from.body; {
@@ -85,12 +74,3 @@ func (c *Changes) finishDeferred() {
 		}
 	}
 }
-
-func (c *Changes) abandonKept() {
-	for _, d := range c.deferred {
-		d.to.unreserve()
-	}
-}
-
-// Removes reports whether the changes remove any message.
-func (c *Changes) Removes() bool { return len(c.removals) > 0 }

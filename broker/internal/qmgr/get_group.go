@@ -12,18 +12,19 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
-// groupProgress counts the different sequence numbers of one group.
+// groupProgress records which sequence numbers of one group have been seen.
 type groupProgress struct {
-	contiguous int32          // All up to this one are seen.
-	beyond     map[int32]bool // The others that are.
-	last       int32          // Zero until the last message is seen.
+	contiguous int32          // Every number up to this one has been seen.
+	beyond     map[int32]bool // The higher numbers that have been seen.
+	last       int32          // The number of the group's last message, or zero until that is seen.
 }
 
 func sequenceOf(m *message.Message) int32 { return max(m.SequenceNumber, 1) }
 
-// add reports whether the message is new to the tally.
+// add records m's sequence number, and reports whether it is new.
 func (t *groupProgress) add(m *message.Message) bool {
 	n := sequenceOf(m)
 	if n <= t.contiguous || t.beyond[n] || t.last > 0 && n > t.last {
@@ -47,11 +48,11 @@ func (t *groupProgress) add(m *message.Message) bool {
 
 func (t *groupProgress) complete() bool { return t.last > 0 && t.contiguous >= t.last }
 
-// maxTrackedGroups bounds the incomplete groups that one get keeps count of.
+// maxTrackedGroups bounds the incomplete groups that one get keeps in memory.
 const maxTrackedGroups = 1 << 17
 
-// groupScan is one pass over a queue. It keeps count of the groups whose ids hash to the range from low to high, which
-// it narrows when they are too many. Further passes then take the rest.
+// groupScan is one pass over a queue. It tracks the groups whose ids hash to the range from low to high, and halves that range
+// when they are too many. Further passes then cover the rest.
 type groupScan struct {
 	seed      maphash.Seed
 	low, high uint64
@@ -64,7 +65,7 @@ func (s *groupScan) covers(id message.ID) bool {
 	return s.low <= hash && hash <= s.high
 }
 
-// completes reports whether m is the last that its group lacked.
+// completes records m, and reports whether its group is complete.
 func (s *groupScan) completes(m *message.Message) bool {
 	if m.GroupID.IsZero() {
 		return true
@@ -83,7 +84,7 @@ func (s *groupScan) completes(m *message.Message) bool {
 	return t.complete()
 }
 
-// takeGroup returns the first group whose messages are all there, in sequence order.
+// takeGroup returns the first complete group, in sequence order.
 func (in *Input) takeGroup(ctx context.Context, want queue.Want) ([]Delivery, error) {
 	for began, wait := time.Now(), want.Wait; ; {
 		first, last, err := in.takeCompleting(ctx, want.Match, wait)
@@ -106,8 +107,8 @@ func (in *Input) takeGroup(ctx context.Context, want queue.Want) ([]Delivery, er
 	}
 }
 
-// takeCompleting takes a message that completes its group, and returns the group's last sequence number. Among too many
-// groups to keep count of, it returns none before the wait is over, for the caller to look again.
+// takeCompleting takes a message that completes its group, and returns the group's last sequence number. If there are too many
+// groups to track at once, it may return none before the wait is over, and the caller looks again.
 func (in *Input) takeCompleting(ctx context.Context, match queue.Match, wait time.Duration) (first []Delivery, last int32, err error) {
 	const lookAgain = time.Second
 	waiting, stopWaiting := context.WithCancel(ctx)
@@ -128,10 +129,7 @@ func (in *Input) takeCompleting(ctx context.Context, match queue.Match, wait tim
 		}
 		scan.low, scan.high = scan.high+1, math.MaxUint64
 	}
-	select {
-	case <-time.After(min(wait, lookAgain)):
-	case <-ctx.Done():
-	}
+	wake.Sleep(ctx, min(wait, lookAgain))
 	return nil, 0, ctx.Err()
 }
 
@@ -142,6 +140,7 @@ func (s *groupScan) lastOf(taken []Delivery) int32 {
 	return s.groups[taken[0].Message.GroupID].last
 }
 
+// takeRest takes the other messages of first's group. If any is missing, it releases them all and returns none.
 func (in *Input) takeRest(ctx context.Context, first Delivery, last int32) ([]Delivery, error) {
 	found := groupProgress{last: last}
 	found.add(first.Message)

@@ -10,41 +10,41 @@ import (
 )
 
 const (
-	// MaxMoves is how often a message follows the consumers from instance to instance before it stays where it is.
+	// MaxMoves is how often a message may be moved to a queue instance that has consumers. After that it stays.
 	MaxMoves = 8
-	// MaxDrains is the same for drains. It is far more than operators order, and so only ends a loop.
+	// MaxDrains is the same limit for drains. It is far more than operators ask for, and so only ends a loop.
 	MaxDrains = 64
-	// A handover stays just ahead of the channels, so that the rest can still be got here, or go elsewhere.
+	// A move stays just ahead of the channels, so that the rest of the messages can still be got here, or go elsewhere.
 	moveBatchSize, moveBatchBytes, maxBacklogDepth = 256, 8 << 20, 1024
 )
 
-// Handover moves the messages of a local instance of a cluster queue to other instances. Each batch leaves the queue
-// and enters the backlogs in one unit of work, and the channels do the rest, so that every move is exactly once.
-// One goroutine uses it at a time.
+// Mover moves the messages of the local instance of a cluster queue to other queue instances. Each batch leaves the queue and
+// enters the backlogs in one unit of work, and the channels do the rest, so each message moves exactly once. One goroutine uses
+// it at a time.
 type Handover struct {
 	manager *Manager
 	request route.Request // Its Binding keeps the messages of a DEFBIND(OPEN) queue together, and so in order.
 
-	after     queue.Key // The pass has dealt with the messages up to this one.
-	skipped   int       // Of those, how many have moved too often, or are too long.
-	unmovable int       // The same, of the last pass that finished.
-	puts      uint64    // The queue's count when that pass began.
+	after     queue.Key // The current pass over the queue has dealt with the messages up to this one.
+	skipped   int       // How many of those have moved too often, or are too long.
+	unmovable int       // The same count for the last pass that finished.
+	puts      uint64    // The queue's count of puts when the latest pass began.
 }
 
-// NewHandover prepares one, for a move from the local instance.
+// NewMover returns a mover for the named queue. move says why its messages have to leave.
 func (m *Manager) NewHandover(name string, move route.Move) *Handover {
 	return &Handover{manager: m, request: route.Request{Address: route.Address{Queue: name}, Move: move}}
 }
 
-// Step moves one batch, and reports whether more can be moved at once. The error is route.ErrNoBetter if no other
-// instance can take the messages now.
+// Step moves one batch, and reports whether more can be moved at once. The error is route.ErrNoBetter if no other queue
+// instance can take the messages at present.
 func (h *Handover) Step(ctx context.Context) (moved int, more bool, err error) {
-	local, err := h.manager.localQueue(h.request.Queue)
+	local, err := h.manager.Catalog.LocalQueue(h.request.Queue)
 	if err != nil {
 		return 0, false, err
 	}
 	if h.after == 0 {
-		status := local.queue.Status()
+		status := local.Queue.Status()
 		if status.Depth == 0 || status.Puts == h.puts && status.Depth <= h.unmovable {
 			return 0, false, nil
 		}
@@ -55,7 +55,7 @@ func (h *Handover) Step(ctx context.Context) (moved int, more bool, err error) {
 	if _, err := h.manager.Resolve(ctx, trial); err != nil {
 		return 0, false, err
 	}
-	holds := local.queue.ClaimAfter(h.after, moveBatchSize)
+	holds := local.Queue.ClaimAfter(h.after, moveBatchSize)
 	if len(holds) == 0 {
 		h.after, h.unmovable = 0, h.skipped
 		return 0, false, nil
@@ -63,10 +63,10 @@ func (h *Handover) Step(ctx context.Context) (moved int, more bool, err error) {
 	return h.moveBatch(ctx, holds)
 }
 
-// Staying counts the messages that the last pass could not move, because they have moved too often or are too long.
+// Unmovable counts the messages that the last pass could not move, because they have moved too often or are too long.
 func (h *Handover) Staying() int { return h.unmovable }
 
-// ErrBacklogged pauses a handover until a channel has caught up.
+// ErrBacklogged pauses a move until a channel has caught up.
 var ErrBacklogged = errors.New("the channel to the other instance is behind")
 
 func (h *Handover) moveBatch(ctx context.Context, holds []queue.Hold) (moved int, more bool, err error) {
@@ -109,7 +109,7 @@ func (h *Handover) move(ctx context.Context, unit *Unit, hold queue.Hold) (skip 
 	}
 	request := h.request
 	request.Length = m.Content.Length()
-	to, err := unit.resolveFor(ctx, request, m)
+	to, err := unit.resolve(ctx, request, m)
 	switch {
 	case errors.Is(err, route.ErrTooLong):
 		return true, nil
@@ -117,10 +117,11 @@ func (h *Handover) move(ctx context.Context, unit *Unit, hold queue.Hold) (skip 
 		return false, err
 	case !to.Backlog:
 		return false, route.ErrNoBetter
-	case to.local.queue.Status().Depth >= maxBacklogDepth:
+	case to.local.Queue.Status().Depth >= maxBacklogDepth:
 		return false, ErrBacklogged
 	}
 	h.request.Binding = to.Binding
 	m.Moves++
-	return false, unit.deliverTo(ctx, &to, m, request.Length, transit{past: message.Past{Backouts: m.BackoutCount, Redelivered: m.Redelivered}})
+	past := message.Past{Backouts: m.BackoutCount, Redelivered: m.Redelivered}
+	return false, unit.deliverTo(ctx, &to, m, request.Length, transit{past: past})
 }

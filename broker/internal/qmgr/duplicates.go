@@ -2,12 +2,14 @@ package qmgr
 
 import (
 	"bytes"
+	"errors"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// Limits on idempotency keys and send ids. Each is forgotten when it is past any but the first.
+// These are the limits on idempotency keys and send ids. A key that is past any limit but the first is forgotten.
 const (
 	MaxKeyLength = 128
 	KeyLifetime  = 24 * time.Hour
@@ -16,9 +18,18 @@ const (
 	MaxUnanswered = 1024
 )
 
-// PutKey tells the repeat of a put from a new one.
+// Duplicates detects the repeat of a put, by its idempotency key or its send id. See Unit.Deduplicate.
+type Duplicates struct{ idempotencyKeys, sendIDs *keyStore }
+
+func loadDuplicates(tables *table.Store) (*Duplicates, error) {
+	idempotencyKeys, keysErr := loadKeyStore(tables, table.IdempotencyKeys)
+	sendIDs, idsErr := loadKeyStore(tables, table.SendIDs)
+	return &Duplicates{idempotencyKeys, sendIDs}, errors.Join(keysErr, idsErr)
+}
+
+// PutKey distinguishes the repeat of a put from a new one.
 type PutKey struct {
-	// InTransaction says that the application ends the unit of work. Nobody waits for that.
+	// InTransaction says that the application ends the unit of work. That may take long, so a repeat is refused meanwhile.
 	InTransaction bool
 
 	keys   *keyStore
@@ -26,36 +37,36 @@ type PutKey struct {
 	record keyRecord
 }
 
-// IdempotencyKey is a key that the sender chose. The digest covers what a repeat cannot differ in.
-func (m *Manager) IdempotencyKey(sender, key string, digest []byte) (PutKey, error) {
+// IdempotencyKey returns a key that the sender chose. The digest covers all that must be the same in a repeat.
+func (d *Duplicates) IdempotencyKey(sender, key string, digest []byte) (PutKey, error) {
 	if len(key) > MaxKeyLength {
 		return PutKey{}, reason.Errorf(reason.OptionsError, "the idempotency key has %d bytes; shorten it to %d", len(key), MaxKeyLength)
 	}
 	if sender != "" {
 		key = sender + "\n" + key
 	}
-	return PutKey{keys: &m.idempotencyKeys, name: key, record: keyRecord{Digest: digest}}, nil
+	return PutKey{keys: d.idempotencyKeys, name: key, record: keyRecord{Digest: digest}}, nil
 }
 
-// SendID is the key of a client that, on a new connection, sends again what had no answer. The fingerprint covers the
-// sender, the target and the whole message. The same again on one connection is meant, and is no repeat.
-func (m *Manager) SendID(fingerprint string, connection []byte, link string) PutKey {
-	return PutKey{keys: &m.sendIDs, name: fingerprint, record: keyRecord{Digest: connection, Link: link}}
+// SendID returns the key for a client that, after it reconnects, sends again what had no answer. The fingerprint covers
+// the sender, the target and the whole message. The same message twice on one connection is intended, and not a repeat.
+func (d *Duplicates) SendID(fingerprint string, connection []byte, link string) PutKey {
+	return PutKey{keys: d.sendIDs, name: fingerprint, record: keyRecord{Digest: connection, Link: link}}
 }
 
 // ForgetSendIDs makes room for other links' ids, once a link's sender has had all its answers.
-func (m *Manager) ForgetSendIDs(link string) { m.sendIDs.dropLink(link) }
+func (d *Duplicates) ForgetSendIDs(link string) { d.sendIDs.dropLink(link) }
 
-// OnceOutcome says why Once has not put. It is zero if it has.
+// DedupResult says why Deduplicate did not put. It is zero if it did.
 type OnceOutcome struct {
 	Repeat bool
-	// Busy closes when another unit of work, which has the key, has ended. Ask again then.
+	// Busy is set if another unit of work has the key, and closes when that unit ends. Try again then.
 	Busy <-chan struct{}
 
 	firstID []byte
 }
 
-// Once calls put, and records the key with the unit's commit, unless the put is a repeat.
+// Deduplicate calls put and records the key with the unit's commit, unless the put is a repeat.
 func (u *Unit) Once(key PutKey, put func() error) (OnceOutcome, error) {
 	claim := &keyClaim{keys: key.keys, key: key.name, unit: u, inTransaction: key.InTransaction, record: key.record}
 	switch other := key.keys.claim(claim); {
@@ -85,7 +96,7 @@ func (u *Unit) Once(key PutKey, put func() error) (OnceOutcome, error) {
 	return OnceOutcome{}, nil
 }
 
-// compareWith deals with a put whose key an earlier one has used.
+// compareWith decides about a put whose key an earlier put has used: it is a repeat, a new put, or an error.
 func (k *PutKey) compareWith(earlier keyRecord, put func() error) (OnceOutcome, error) {
 	same, isSendID := bytes.Equal(earlier.Digest, k.record.Digest), k.record.Link != ""
 	switch {

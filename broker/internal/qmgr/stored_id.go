@@ -13,8 +13,8 @@ import (
 
 // StoredID names one message on one queue, for as long as it stays there. Message ids cannot, since copies share them.
 //
-// The key finds the message. A key alone could come to name another: those of non-persistent messages are given out
-// again after a restart, and all later ones after a restore. The digest tells those messages apart.
+// The key finds the message, but could come to name another one: the keys of non-persistent messages are used again after a
+// restart, and all later keys after a restore from a backup. The digest tells those messages apart.
 type StoredID struct {
 	Key    queue.Key
 	digest [8]byte
@@ -39,7 +39,6 @@ func (m *Manager) StoredID(found queue.Browsed) StoredID {
 // String gives 32 hexadecimal digits.
 func (id StoredID) String() string { return fmt.Sprintf("%016x%x", uint64(id.Key), id.digest) }
 
-// ParseStoredID reads what String gave.
 func ParseStoredID(text string) (id StoredID, ok bool) {
 	raw, err := hex.DecodeString(text)
 	if err != nil || len(raw) != 16 {

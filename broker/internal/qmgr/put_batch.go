@@ -14,11 +14,11 @@ import (
 type Batch struct {
 	To       route.Address
 	Messages []*message.Message
-	// Bind puts them all through one handle. Otherwise each is a fresh open.
+	// Bind puts them all through one handle. Otherwise each message is resolved as if by a new open.
 	Bind bool
-	// Sender keeps one user's idempotency keys from another's.
+	// Sender separates one user's idempotency keys from another's.
 	Sender string
-	// Trace has properties for each message that lacks them. A repeat may differ in these.
+	// Trace has tracing properties, which are added to each message that lacks them. A repeat may differ in these.
 	Trace []message.Property
 }
 
@@ -40,8 +40,8 @@ func (u *Unit) PutBatch(ctx context.Context, batch Batch) error {
 	return nil
 }
 
-// PutOnce commits a batch, unless one with the same key was committed before: then it reports a repeat, and only
-// gives the messages the ids that they had. An empty key always puts.
+// PutOnce commits a batch, unless one with the same idempotency key was committed before. In that case it reports a repeat, and
+// only gives the messages the ids that they had the first time. With an empty key it always puts.
 func (m *Manager) PutOnce(ctx context.Context, key string, batch Batch) (repeat bool, err error) {
 	unit := m.Begin()
 	defer unit.Backout()
@@ -51,14 +51,14 @@ func (m *Manager) PutOnce(ctx context.Context, key string, batch Batch) (repeat 
 		}
 		return false, unit.Commit()
 	}
-	once, err := m.IdempotencyKey(batch.Sender, key, batch.digest())
+	putKey, err := m.Duplicates.IdempotencyKey(batch.Sender, key, batch.digest())
 	if err != nil {
 		return false, err
 	}
 	first := m.ids.Reserve(len(batch.Messages))
-	once.record.FirstID = first[:]
+	putKey.record.FirstID = first[:]
 	for {
-		outcome, err := unit.Once(once, func() error {
+		outcome, err := unit.Once(putKey, func() error {
 			batch.assignIDs(first)
 			return unit.PutBatch(ctx, batch)
 		})
@@ -87,7 +87,7 @@ func (b Batch) assignIDs(first message.ID) {
 	}
 }
 
-// digest covers what a repeat cannot differ in. Times are left out, since they are worked out from the clock.
+// digest covers all that must be the same in a repeat. Times are left out, since they are worked out from the clock.
 func (b Batch) digest() []byte {
 	hash := sha256.New()
 	hash.Write(wire.AppendBytes(wire.AppendBytes(nil, b.To.Queue), b.To.QMgr))

@@ -6,12 +6,13 @@ import (
 	"sync"
 
 	"github.com/ferrymq/ferry/internal/storage/journal"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
-// unsavedFailures lists the queues that have counted failures which the journal lacks.
+// unsavedFailures lists the queues whose backout counts are ahead of the journal.
 type unsavedFailures struct {
-	noted  chan struct{}
-	saving sync.Mutex // Held until a save is applied, so that no failure is written twice.
+	noted  wake.Signal
+	saving sync.Mutex // It is held until a save is applied, so that no failure is written twice.
 
 	mu     sync.Mutex
 	queues map[*Queue]bool
@@ -20,14 +21,8 @@ type unsavedFailures struct {
 func (f *unsavedFailures) note(q *Queue) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.queues == nil {
-		f.queues = make(map[*Queue]bool)
-	}
-	f.queues[q] = true
-	select {
-	case f.noted <- struct{}{}:
-	default:
-	}
+	setKey(&f.queues, q, true)
+	f.noted.Notify()
 }
 
 func (f *unsavedFailures) take() map[*Queue]bool {
@@ -67,6 +62,28 @@ func (s *Store) SaveFailures() {
 		s.addCount(&entry, q, +1, keys)
 	}
 	if !entry.Empty() {
-		_ = s.journal.Commit(&entry) // The counts hold in memory, and go with their queue's next failure.
+		_ = s.journal.Commit(&entry) // The counts stay in memory, and are saved with their queue's next failure.
+	}
+}
+
+func (s *Store) addCount(to *journal.Entry, q *Queue, delta int64, keys []byte) {
+	if len(keys) > 0 {
+		to.Add(s.tag, append(binary.AppendVarint(appendOp(nil, opCount, q.id), delta), keys...))
+	}
+}
+
+// applyCount applies opCount to one message. A failure that is in q.unsaved is counted already. The caller holds mu.
+func (q *Queue) applyCount(e *entry, delta int, marking bool) {
+	switch {
+	case marking:
+		e.state = e.state.mark()
+	case delta < 0:
+		e.state = e.state.addCount(delta) &^ marked
+	case q.unsaved[e.key] > 1:
+		q.unsaved[e.key]--
+	case q.unsaved[e.key] == 1:
+		delete(q.unsaved, e.key)
+	default:
+		e.state = e.state.addCount(delta)
 	}
 }

@@ -1,0 +1,111 @@
+package queue
+
+import (
+	"time"
+
+	"github.com/ferrymq/ferry/internal/mq/message"
+)
+
+// Status is a queue's state at one moment.
+type Status struct {
+	Depth           int // It includes uncommitted puts, and messages that are held.
+	UncommittedPuts int
+	UncommittedGets int
+	Inputs          int
+	Outputs         int
+	AtLeast         Counts
+	OldestAge       time.Duration // Counted from the arrival on this queue, in whole seconds.
+	Puts, Gets      uint64        // Since the queue manager started.
+	LastPut         time.Time
+	LastGet         time.Time
+	LastInputClosed time.Time
+}
+
+func (q *Queue) Status() Status {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return Status{
+		Depth:           q.index.length + q.reserved,
+		UncommittedPuts: q.reserved,
+		UncommittedGets: q.held,
+		Inputs:          q.inputs,
+		Outputs:         q.outputs,
+		AtLeast:         q.atLeast(),
+		OldestAge:       q.oldestAge(),
+		Puts:            q.puts,
+		Gets:            q.gets,
+		LastPut:         timeOrZero(q.lastPut),
+		LastGet:         timeOrZero(q.lastGet),
+		LastInputClosed: timeOrZero(q.lastClose),
+	}
+}
+
+func timeOrZero(milli int64) time.Time {
+	if milli == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(milli)
+}
+
+// oldestAge needs to look only at the first message of each priority.
+func (q *Queue) oldestAge() time.Duration {
+	now := time.Now().Unix()
+	oldest := now
+	for level := range Key(message.MaxPriority + 1) {
+		for p := range q.index.from(level<<serialBits, anyChunk) {
+			oldest = min(oldest, int64(q.index.at(p).putSecond))
+			break
+		}
+	}
+	return time.Duration(now-oldest) * time.Second
+}
+
+// EventKind says what happened to a queue.
+type EventKind int
+
+// These are the events that triggering needs.
+const (
+	Arrived EventKind = iota // A message was committed, or its delay ended. Only a triggered queue reports it.
+	FirstInputOpened
+	LastInputClosed
+)
+
+// Counts holds, for each priority, how many messages have at least that one. Delayed messages are left out.
+type Counts [message.MaxPriority + 1]int
+
+// Event is something that happened to a queue, with its state just after.
+type Event struct {
+	Queue    string
+	Kind     EventKind
+	Priority int // The priority of the message that arrived.
+	AtLeast  Counts
+	Inputs   int
+}
+
+// Observe has observer called, under the queue's lock, for every later event.
+func (s *Store) Observe(observer func(Event)) { s.observer.Store(&observer) }
+
+// emit calls the observer. The caller holds mu.
+func (q *Queue) emit(kind EventKind, priority int) {
+	if observer := q.store.observer.Load(); observer != nil {
+		(*observer)(Event{Queue: q.settings.Name, Kind: kind, Priority: priority, AtLeast: q.atLeast(), Inputs: q.inputs})
+	}
+}
+
+// noteArrival counts a message that has become available for the first time, and tells the watchers and the observer.
+func (q *Queue) noteArrival(e *entry) {
+	q.perLevel[e.key.level()]++
+	q.waiters.notifyFiltered(e)
+	if q.settings.Triggered {
+		q.emit(Arrived, int(message.MaxPriority)-e.key.level())
+	}
+}
+
+func (q *Queue) atLeast() (counts Counts) {
+	total := 0
+	for level := range counts {
+		total += int(q.perLevel[level])
+		counts[len(counts)-1-level] = total
+	}
+	return counts
+}
