@@ -3,7 +3,6 @@ package cluster
 
 import (
 	"encoding/json"
-	"flag"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,13 +12,7 @@ import (
 	"github.com/ferrymq/ferry/test/testwait"
 )
 
-func TestMain(m *testing.M) {
-	// These tests wait far more than they compute.
-	if err := flag.Set("test.parallel", "6"); err != nil {
-		panic(err)
-	}
-	ferrytest.Main(m)
-}
+func TestMain(m *testing.M) { ferrytest.Main(m) }
 
 const deadLetters = "SYSTEM.DEAD.LETTER.QUEUE"
 

@@ -21,16 +21,15 @@ type twoHosts struct {
 
 // startTwoHosts makes them the cluster C if it is asked to.
 func startTwoHosts(t *testing.T, clustered bool) twoHosts {
-	const port = 21414
 	p := twoHosts{t: t, hosts: netlab.New(t).Bridge(2), qm1: ferrytest.NewNode(t, "QM1"), qm2: ferrytest.NewNode(t, "QM2")}
 	for i, n := range []*ferrytest.Node{p.qm1, p.qm2} {
-		n.Wrapper = p.hosts[i].Wrapper()
+		n.Wrapper, n.HTTPPort = p.hosts[i].Wrapper(), netlab.HTTPPort
 		n.Args = []string{
-			"--name", n.Name, "--data", n.Dir, "--listen", fmt.Sprint(p.hosts[i].Address, ":", port),
+			"--name", n.Name, "--data", n.Dir, "--listen", fmt.Sprint(p.hosts[i].Address, ":", netlab.Port),
 			"--http", fmt.Sprint("127.0.0.1:", n.HTTPPort), "--amqp", "off", "--insecure",
 		}
 		if clustered {
-			n.Configure(fmt.Sprintf("cluster \"C\" {\n role = \"full\"\n seeds = \"%s:%d\"\n}\n", p.hosts[0].Address, port))
+			n.Configure(fmt.Sprintf("cluster \"C\" {\n role = \"full\"\n seeds = \"%s:%d\"\n}\n", p.hosts[0].Address, netlab.Port))
 		}
 		n.Start()
 	}
@@ -42,7 +41,7 @@ func startTwoHosts(t *testing.T, clustered bool) twoHosts {
 func (p twoHosts) connect(name, attributes string) {
 	p.qm2.MQSC(fmt.Sprintf("DEF CHL(%s) CHLTYPE(RCVR)", name))
 	p.qm1.MQSC(fmt.Sprintf("DEF QL(%[1]s.X) USAGE(XMITQ)\nDEF QR(%[1]s) RNAME(Q) RQMNAME(QM2) XMITQ(%[1]s.X)\n"+
-		"DEF CHL(%[1]s) CHLTYPE(SDR) XMITQ(%[1]s.X) CONNAME('%[2]s(21414)') %[3]s\nSTART CHL(%[1]s)", name, p.hosts[1].Address, attributes))
+		"DEF CHL(%[1]s) CHLTYPE(SDR) XMITQ(%[1]s.X) CONNAME('%[2]s(%[4]d)') %[3]s\nSTART CHL(%[1]s)", name, p.hosts[1].Address, attributes, netlab.Port))
 	p.qm1.AwaitMQSC("DIS CHS("+name+")", "STATUS(RUNNING)")
 }
 

@@ -36,7 +36,7 @@ func request(conn net.Conn, path string) {
 
 func TestAConsumerCountsAgainstAMessageOnlyIfItsMachineWasThereToTakeIt(t *testing.T) {
 	t.Parallel()
-	const httpPort, amqpPort, consumers = 29080, 25672, 3
+	const httpPort, amqpPort, consumers = netlab.HTTPPort, netlab.AMQPPort, 3
 	for name, c := range map[string]struct {
 		port int
 		wait func(*testing.T, *net.TCPConn)

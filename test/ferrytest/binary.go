@@ -1,4 +1,3 @@
-// Package ferrytest runs real ferry processes for tests.
 package ferrytest
 
 import (
@@ -12,62 +11,84 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"testing"
+
+	"github.com/gofrs/flock"
 
 	"github.com/ferrymq/ferry/test/checkout"
 )
 
+const (
+	mainPackage    = "github.com/ferrymq/ferry/cmd/ferry"
+	binaryVariable = "FERRY_BINARY"
+)
+
+// binary is the path of the ferry command. Main sets it.
 var binary string
 
-const command = "github.com/ferrymq/ferry/cmd/ferry"
-
-// Main builds the ferry command, with the race detector if the test has it, and runs the tests. Call it from TestMain.
-// If FERRY_BINARY names a command, such as a release's, the tests run that instead.
-func Main(m *testing.M) {
-	dir, err := os.MkdirTemp("", "ferrytest")
-	if err == nil {
-		err = build(dir)
-	}
-	code := 1
-	if err == nil {
-		code = m.Run()
-	} else {
-		fmt.Fprintln(os.Stderr, err)
-	}
-	_ = os.RemoveAll(dir)
-	os.Exit(code)
+// Binary returns the path of the command that Main built.
+func Binary() string {
+	declareInputs()
+	return binary
 }
 
-func build(dir string) error {
-	binary = os.Getenv("FERRY_BINARY")
+// prepareBinary sets binary, and may put the file in dir.
+//
+// go test runs each package as a process of its own. They all build to one path under .tools, and go build links only
+// if that file is out of date. Each process then runs its own copy, which no later build can replace under its tests.
+func prepareBinary(dir string) error {
+	binary = os.Getenv(binaryVariable)
 	if binary != "" {
 		return nil
 	}
-	binary = filepath.Join(dir, "ferry")
-	if runtime.GOOS == "windows" {
-		binary += ".exe"
+	binary = filepath.Join(dir, executableName())
+	sharedDir, flags := checkout.Path(".tools/ferrytest/plain"), []string(nil)
+	if hasRaceDetector() {
+		sharedDir, flags = checkout.Path(".tools/ferrytest/race"), []string{"-race"}
 	}
-	args := []string{"build", "-o", binary}
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		args = append(args, "-race")
+	lock := flock.New(filepath.Join(sharedDir, "lock"))
+	if os.MkdirAll(sharedDir, 0o755) != nil || lock.Lock() != nil {
+		return build(binary, flags...) // The checkout is read-only, or belongs to another user.
 	}
-	if output, err := exec.Command("go", append(args, command)...).CombinedOutput(); err != nil {
+	defer lock.Close()
+	shared := filepath.Join(sharedDir, executableName())
+	if err := build(shared, flags...); err != nil {
+		return build(binary, flags...) // This reports the error, unless only the shared file was at fault.
+	}
+	content, err := os.ReadFile(shared)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(binary, content, 0o755)
+}
+
+func build(path string, flags ...string) error {
+	args := slices.Concat([]string{"build", "-o", path}, flags, []string{mainPackage})
+	if output, err := exec.Command("go", args...).CombinedOutput(); err != nil {
 		return fmt.Errorf("cannot build ferry: %w\n%s", err, output)
 	}
 	return nil
 }
 
-// Binary returns the path of the command that Main built.
-func Binary() string {
-	listSources()
-	return binary
+func executableName() string {
+	if runtime.GOOS == "windows" {
+		return "ferry.exe"
+	}
+	return "ferry"
 }
 
-// listSources keeps go test from reusing a result after the command has changed. Its cache cannot see Main's build,
-// but does watch the directories that a running test lists.
-var listSources = sync.OnceFunc(func() {
-	_ = filepath.WalkDir(checkout.Path("."), func(_ string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() && strings.HasPrefix(entry.Name(), ".") {
+func hasRaceDetector() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+// declareInputs keeps go test from reusing a result after the command has changed. Its cache cannot see what Main does
+// before the tests start, but it does watch the variables that a running test reads and the directories that it lists.
+// It watches no file outside the checkout, so use -count=1 after replacing the file that FERRY_BINARY names.
+var declareInputs = sync.OnceFunc(func() {
+	_ = os.Getenv(binaryVariable)
+	root := checkout.Path(".")
+	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && path != root && entry.IsDir() && strings.HasPrefix(entry.Name(), ".") {
 			return fs.SkipDir
 		}
 		return err

@@ -3,15 +3,14 @@ package ferrytest
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/test/testwait"
 )
 
-// StartCluster starts the cluster C of members QM1, QM2 and so on, of which the first are full repositories, and
-// waits until it has formed. Each file also gets the HCL.
+// StartCluster starts the cluster C of members QM1, QM2 and so on, and waits until it has formed. The first fulls of
+// them are full repositories. The HCL is added to each member's configuration.
 func StartCluster(tb testing.TB, members, fulls int, hcl string) []*Node {
 	tb.Helper()
 	return startCluster(tb, members, fulls, hcl, func(*Node, bool) {})
@@ -19,29 +18,33 @@ func StartCluster(tb testing.TB, members, fulls int, hcl string) []*Node {
 
 func startCluster(tb testing.TB, members, fulls int, hcl string, prepare func(n *Node, full bool)) []*Node {
 	tb.Helper()
-	nodes, seeds := make([]*Node, members), make([]string, fulls)
+	nodes := make([]*Node, members)
 	for i := range nodes {
 		nodes[i] = NewNode(tb, fmt.Sprint("QM", i+1))
-		if i < fulls {
-			seeds[i] = loopback(nodes[i].Port)
-		}
 	}
 	for i, n := range nodes {
 		role := "partial"
 		if i < fulls {
 			role = "full"
 		}
-		n.Configure(fmt.Sprintf("%s\ncluster \"C\" {\n role = %q\n seeds = %q\n}\n", hcl, role, strings.Join(seeds, ",")))
+		n.Configure(hcl + "\n" + ClusterBlock(role, nodes[:fulls]...))
 		prepare(n, i < fulls)
 		n.Start()
 	}
 	for _, n := range nodes {
-		testwait.Until(tb, func() error { return n.hasJoined(members, fulls) })
+		testwait.Until(tb, func() error { return n.checkJoined(members, fulls) })
 	}
 	return nodes
 }
 
-func (n *Node) hasJoined(members, fulls int) error {
+// ClusterBlock returns the HCL that makes a node a member of the cluster C. The role is "full" or "partial".
+func ClusterBlock(role string, seeds ...*Node) string {
+	return fmt.Sprintf("cluster \"C\" {\n role = %q\n seeds = %q\n}\n", role, joinAddresses(seeds, (*Node).Address))
+}
+
+// checkJoined returns nil once the node has published its records and sees every member that it knows as up. A full
+// repository must also know all the members, and have a quorum in which every full repository votes.
+func (n *Node) checkJoined(members, fulls int) error {
 	c, err := n.Client().Cluster(n.tb.Context(), "C")
 	if err != nil {
 		return err
@@ -53,11 +56,9 @@ func (n *Node) hasJoined(members, fulls int) error {
 			voters = len(slices.DeleteFunc(c.Raft.Voters, func(v client.Voter) bool { return !v.Voting }))
 		}
 	}
-	if c.Unpublished > 0 || voters != fulls || len(c.Members) < fulls || slices.ContainsFunc(c.Members, func(m client.Member) bool { return m.Liveness != "up" }) {
+	someDown := slices.ContainsFunc(c.Members, func(m client.Member) bool { return m.Liveness != "up" })
+	if c.Unpublished > 0 || voters != fulls || len(c.Members) < fulls || someDown {
 		return fmt.Errorf("%s has not joined: %+v", n.Name, c)
 	}
 	return nil
 }
-
-// ConnName returns the address of the node's port between queue managers, as MQSC writes it.
-func (n *Node) ConnName() string { return fmt.Sprintf("127.0.0.1(%d)", n.Port) }

@@ -13,15 +13,13 @@ import (
 	"github.com/ferrymq/ferry/test/testwait"
 )
 
-// Client returns a client that repeats what is safe to repeat, for as long as a restart may take.
+// Client returns a client that retries the calls that are safe to retry, for as long as a restart may take.
 func (n *Node) Client() *client.Client {
 	n.tb.Helper()
 	config := n.ClientConfig()
 	config.RetryFor = testwait.Patience
 	c, err := client.New(config)
-	if err != nil {
-		n.tb.Fatal(err)
-	}
+	Must(n.tb, err)
 	return c
 }
 
@@ -56,7 +54,7 @@ func (n *Node) MQSC(script string) string {
 	return n.MustRun(script, "mqsc")
 }
 
-// Expect runs a client command, given as words, and checks its exit code and that its output has all the texts.
+// Expect runs a client command, which it splits at blanks, and checks its exit code and that its output has all the texts.
 func (n *Node) Expect(input, command string, code int, texts ...string) string {
 	n.tb.Helper()
 	output, got := n.Run(input, strings.Fields(command)...)
@@ -69,7 +67,7 @@ func (n *Node) Expect(input, command string, code int, texts ...string) string {
 // Await repeats a client command until its output has all the texts, and returns that output.
 func (n *Node) Await(input string, args []string, texts ...string) (output string) {
 	n.tb.Helper()
-	testwait.Until(n.tb, func() error {
+	testwait.UntilSlowly(n.tb, func() error {
 		output, _ = n.Run(input, args...)
 		for _, text := range texts {
 			if !strings.Contains(output, text) {
@@ -116,9 +114,7 @@ func (n *Node) Background(args ...string) (interrupt func() (output string, code
 	var output bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &output, &output
 	cmd.Env = n.clientEnv()
-	if err := cmd.Start(); err != nil {
-		n.tb.Fatal(err)
-	}
+	Must(n.tb, cmd.Start())
 	interrupt = sync.OnceValues(func() (string, int) {
 		_ = cmd.Process.Signal(os.Interrupt)
 		_ = cmd.Wait()

@@ -12,13 +12,13 @@ import (
 // Group is a replicated queue manager. Its instances are named a, b and so on.
 type Group struct {
 	Nodes []*Node
-	// Via gives the port by which one instance reaches another. Unset, it is that one's own.
+	// Via gives the port by which one instance reaches another. If it is nil, each is reached at its own Port.
 	Via func(from, to int) int
 
 	tb testing.TB
 }
 
-// NewGroup prepares instances, which have no files yet.
+// NewGroup prepares the instances. They have no configuration until Configure is called.
 func NewGroup(tb testing.TB, name string, instances int) *Group {
 	g := &Group{tb: tb}
 	for range instances {
@@ -27,7 +27,7 @@ func NewGroup(tb testing.TB, name string, instances int) *Group {
 	return g
 }
 
-// InstanceName names the instance at that place.
+// InstanceName returns the name of the instance at that index of Nodes.
 func InstanceName(i int) string { return string(rune('a' + i)) }
 
 // Configure gives each instance its replication block, and the HCL.
@@ -39,7 +39,7 @@ func (g *Group) Configure(hcl string) *Group {
 			if g.Via != nil && from != to {
 				port = g.Via(from, to)
 			}
-			instances = append(instances, fmt.Sprintf("%s = %q", InstanceName(to), loopback(port)))
+			instances = append(instances, fmt.Sprintf("%s = %q", InstanceName(to), Loopback(port)))
 		}
 		n.IsInstance = true
 		n.Configure(fmt.Sprintf("%s\nreplication {\n instance = %q\n instances = { %s }\n}\n", hcl, InstanceName(from), strings.Join(instances, ", ")))
@@ -47,7 +47,7 @@ func (g *Group) Configure(hcl string) *Group {
 	return g
 }
 
-// Start runs the instances, and founds the group on the first.
+// Start runs the instances, and runs `ferry replication init` on the first.
 func (g *Group) Start() *Group {
 	g.tb.Helper()
 	for _, n := range g.Nodes {
@@ -59,17 +59,17 @@ func (g *Group) Start() *Group {
 }
 
 // URLs lists the instances as --url takes them.
-func (g *Group) URLs() string { return g.join((*Node).URL) }
+func (g *Group) URLs() string { return joinAddresses(g.Nodes, (*Node).URL) }
 
 // ConnName lists the instances as MQSC does.
-func (g *Group) ConnName() string { return g.join((*Node).ConnName) }
+func (g *Group) ConnName() string { return joinAddresses(g.Nodes, (*Node).ConnName) }
 
-func (g *Group) join(word func(*Node) string) string {
-	words := make([]string, len(g.Nodes))
-	for i, n := range g.Nodes {
-		words[i] = word(n)
+func joinAddresses(nodes []*Node, address func(*Node) string) string {
+	addresses := make([]string, len(nodes))
+	for i, n := range nodes {
+		addresses[i] = address(n)
 	}
-	return strings.Join(words, ",")
+	return strings.Join(addresses, ",")
 }
 
 // Client returns a client of all the instances.
@@ -78,13 +78,11 @@ func (g *Group) Client() *client.Client {
 	config := g.Nodes[0].ClientConfig()
 	config.URL = g.URLs()
 	c, err := client.New(config)
-	if err != nil {
-		g.tb.Fatal(err)
-	}
+	Must(g.tb, err)
 	return c
 }
 
-// AwaitWhole waits until one instance is active and all the others are standbys, and returns the active one's place.
+// AwaitWhole waits until one instance is active and all the others are standbys, and returns the active one's index.
 func (g *Group) AwaitWhole() (active int) {
 	g.tb.Helper()
 	testwait.Until(g.tb, func() error {
@@ -95,8 +93,9 @@ func (g *Group) AwaitWhole() (active int) {
 				return err
 			}
 			for _, instance := range status.Instances {
-				if instance.Role != client.InstanceStandby && instance.Name != status.Active || len(status.Warnings) > 0 || i > 0 && status.Active != agreed {
-					return fmt.Errorf("the group is not whole: %+v", status)
+				inRole := instance.Role == client.InstanceStandby || instance.Name == status.Active
+				if !inRole || len(status.Warnings) > 0 || i > 0 && status.Active != agreed {
+					return fmt.Errorf("the group is not healthy: %+v", status)
 				}
 			}
 			agreed = status.Active

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"os"
 	"os/exec"
@@ -34,7 +33,8 @@ type Node struct {
 	// Client and Depth do not go through it.
 	Wrapper []string
 	Login   Login
-	// IsInstance has Start wait only until the process answers, since it may be a standby.
+	// IsInstance marks an instance of a replicated queue manager. Start then waits only until the process answers,
+	// since it may be a standby.
 	IsInstance bool
 
 	tb      testing.TB
@@ -44,13 +44,17 @@ type Node struct {
 	exited  chan error
 }
 
+// crash matches what the Go runtime writes when a process races, panics or is asked for its stacks.
 var crash = regexp.MustCompile(`DATA RACE|panic:|fatal error:|SIGQUIT:`)
 
 // NewNode prepares a node on free ports. It is killed when the test ends, and its log is shown if the test failed.
 func NewNode(tb testing.TB, name string) *Node {
 	tb.Helper()
 	dir := tb.TempDir()
-	n := &Node{tb: tb, Name: name, Dir: filepath.Join(dir, "data"), Port: FreePort(tb), HTTPPort: FreePort(tb), AMQPPort: FreePort(tb), logPath: filepath.Join(dir, "log")}
+	n := &Node{
+		tb: tb, Name: name, Dir: filepath.Join(dir, "data"), logPath: filepath.Join(dir, "log"),
+		Port: FreePort(tb), HTTPPort: FreePort(tb), AMQPPort: FreePort(tb),
+	}
 	tb.Cleanup(func() {
 		n.Kill()
 		if log := n.Log(); crash.MatchString(log) {
@@ -64,12 +68,16 @@ func NewNode(tb testing.TB, name string) *Node {
 }
 
 // URL returns the address of the node's HTTP API.
-func (n *Node) URL() string { return n.scheme("http") + loopback(n.HTTPPort) }
+func (n *Node) URL() string { return n.scheme("http") + Loopback(n.HTTPPort) }
 
 // AMQPURL returns the address for its AMQP clients.
-func (n *Node) AMQPURL() string { return n.scheme("amqp") + loopback(n.AMQPPort) }
+func (n *Node) AMQPURL() string { return n.scheme("amqp") + Loopback(n.AMQPPort) }
 
-func loopback(port int) string { return fmt.Sprintf("127.0.0.1:%d", port) }
+// Address returns the address of the node's port between queue managers.
+func (n *Node) Address() string { return Loopback(n.Port) }
+
+// ConnName is Address as MQSC writes it.
+func (n *Node) ConnName() string { return ConnName(n.Port) }
 
 // Log returns all that the node has logged, over all its starts.
 func (n *Node) Log() string {
@@ -85,21 +93,17 @@ func (n *Node) Start() *Node {
 	n.tb.Helper()
 	args := n.Args
 	if args == nil {
-		args = []string{"--name", n.Name, "--data", n.Dir, "--listen", loopback(n.Port), "--http", loopback(n.HTTPPort), "--amqp", loopback(n.AMQPPort)}
+		args = []string{"--name", n.Name, "--data", n.Dir, "--listen", n.Address(), "--http", Loopback(n.HTTPPort), "--amqp", Loopback(n.AMQPPort)}
 	}
 	if n.config != "" {
 		args = append(slices.Clone(args), "--config", n.config)
 	}
 	log, err := os.OpenFile(n.logPath, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
-	if err != nil {
-		n.tb.Fatal(err)
-	}
+	Must(n.tb, err)
 	defer log.Close()
 	cmd := n.command(context.Background(), append([]string{"serve"}, args...))
 	cmd.Stdout, cmd.Stderr, cmd.Env = log, log, append(os.Environ(), n.Env...)
-	if err := cmd.Start(); err != nil {
-		n.tb.Fatal(err)
-	}
+	Must(n.tb, cmd.Start())
 	exited := make(chan error, 1)
 	n.process, n.exited = cmd.Process, exited
 	go func() { exited <- cmd.Wait() }()
@@ -152,9 +156,7 @@ func (n *Node) Kill() {
 // Stop sends SIGTERM, and fails the test unless the node ends cleanly.
 func (n *Node) Stop() {
 	n.tb.Helper()
-	if err := n.process.Signal(syscall.SIGTERM); err != nil {
-		n.tb.Fatal(err)
-	}
+	Must(n.tb, n.process.Signal(syscall.SIGTERM))
 	select {
 	case err := <-n.exited:
 		n.process = nil
@@ -172,8 +174,6 @@ func (n *Node) Configure(hcl string) string {
 	n.tb.Helper()
 	dir := filepath.Dir(n.Dir)
 	n.config = filepath.Join(dir, "node.hcl")
-	if err := os.WriteFile(n.config, []byte(hcl), 0o600); err != nil {
-		n.tb.Fatal(err)
-	}
+	Must(n.tb, os.WriteFile(n.config, []byte(hcl), 0o600))
 	return dir
 }

@@ -2,14 +2,26 @@
 
 package ferrytest
 
-import "syscall"
+import (
+	"fmt"
+	"syscall"
 
-// Pause freezes the node, as a virtual machine's host may, until resume.
+	"github.com/ferrymq/ferry/test/testwait"
+)
+
+// Pause freezes the node, as a virtual machine's host may do, until resume is called. It returns once every thread has
+// stopped. On a busy machine, threads can run on for a while after the signal has been sent.
 func (n *Node) Pause() (resume func()) {
 	n.tb.Helper()
 	process := n.process
-	if err := process.Signal(syscall.SIGSTOP); err != nil {
-		n.tb.Fatal(err)
-	}
+	Must(n.tb, process.Signal(syscall.SIGSTOP))
+	testwait.Until(n.tb, func() error {
+		var status syscall.WaitStatus
+		pid, err := syscall.Wait4(process.Pid, &status, syscall.WUNTRACED|syscall.WNOHANG, nil)
+		if err == nil && pid == 0 {
+			return fmt.Errorf("%s has not stopped", n.Name)
+		}
+		return err
+	})
 	return func() { _ = process.Signal(syscall.SIGCONT) } // It may have been killed.
 }

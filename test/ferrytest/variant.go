@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -13,10 +12,11 @@ import (
 	"github.com/ferrymq/ferry/test/checkout"
 )
 
-// Edit replaces a text that a file, named from the module's root, has once.
+// Edit replaces a text that occurs exactly once in a file. The file's path is relative to the module's root.
 type Edit struct{ File, Text, Replacement string }
 
-// Variant builds a ferry command from edited source, so that the product needs no switches for tests. No file changes.
+// Variant builds a ferry command from edited source, so that the product needs no switches for tests. The checkout is not
+// changed.
 func Variant(tb testing.TB, edits ...Edit) (path string) {
 	tb.Helper()
 	dir, replace := tb.TempDir(), map[string]string{}
@@ -27,17 +27,11 @@ func Variant(tb testing.TB, edits ...Edit) (path string) {
 			tb.Fatalf("%s has %q %d times (%v): bring the test up to date", edit.File, edit.Text, count, err)
 		}
 		replace[original] = filepath.Join(dir, fmt.Sprint(i, ".go"))
-		if err := os.WriteFile(replace[original], []byte(strings.Replace(string(source), edit.Text, edit.Replacement, 1)), 0o600); err != nil {
-			tb.Fatal(err)
-		}
+		Must(tb, os.WriteFile(replace[original], []byte(strings.Replace(string(source), edit.Text, edit.Replacement, 1)), 0o600))
 	}
 	overlay, _ := json.Marshal(struct{ Replace map[string]string }{replace})
-	if err := os.WriteFile(filepath.Join(dir, "overlay"), overlay, 0o600); err != nil {
-		tb.Fatal(err)
-	}
-	path = filepath.Join(dir, "ferry")
-	if output, err := exec.Command("go", "build", "-overlay", filepath.Join(dir, "overlay"), "-o", path, command).CombinedOutput(); err != nil {
-		tb.Fatalf("cannot build a variant: %v\n%s", err, output)
-	}
+	Must(tb, os.WriteFile(filepath.Join(dir, "overlay"), overlay, 0o600))
+	path = filepath.Join(dir, executableName())
+	Must(tb, build(path, "-overlay", filepath.Join(dir, "overlay")))
 	return path
 }

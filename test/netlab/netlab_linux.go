@@ -16,39 +16,48 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Namespace has no name. It lasts while a process is in it, and its keeper ends with the test, however that ends.
+// The ports of a node on a Host. Every port is free in a new namespace, and these lie below the range that the kernel gives
+// to outgoing connections, so nothing takes them while the node is down.
+const (
+	Port     = 21414
+	HTTPPort = 29080
+	AMQPPort = 25672
+)
+
+// Namespace is an unnamed network namespace. An idle process keeps it alive. That process reads from a pipe, so it ends
+// with the test process even if that is killed.
 type Namespace struct {
-	tb     testing.TB
-	keeper int
+	tb  testing.TB
+	pid int // Of a process in the namespace.
 }
 
 // New makes a namespace that has only loopback.
 func New(tb testing.TB) Namespace {
 	tb.Helper()
-	keeper := exec.Command("cat")
-	keeper.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}
-	stdin, err := keeper.StdinPipe()
+	idle := exec.Command("cat")
+	idle.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}
+	stdin, err := idle.StdinPipe()
 	if err == nil {
-		err = keeper.Start()
+		err = idle.Start()
 	}
 	if err != nil {
 		tb.Fatalf("cannot make a network namespace; run this test as root: %v", err)
 	}
 	tb.Cleanup(func() {
 		_ = stdin.Close()
-		_ = keeper.Wait()
+		_ = idle.Wait()
 	})
-	ns := Namespace{tb, keeper.Process.Pid}
+	ns := Namespace{tb, idle.Process.Pid}
 	ns.Must("ip link set lo up")
 	return ns
 }
 
-// Own returns this process's namespace, which must be one that was made for it.
+// Own returns this process's namespace, which must have been made for the test.
 func Own(tb testing.TB) Namespace { return Namespace{tb, os.Getpid()} }
 
-// Wrapper runs a command inside the namespace.
+// Wrapper returns the prefix that makes a command run inside the namespace.
 func (ns Namespace) Wrapper() []string {
-	return []string{"nsenter", "--target", strconv.Itoa(ns.keeper), "--net"}
+	return []string{"nsenter", "--target", strconv.Itoa(ns.pid), "--net"}
 }
 
 // Run splits a command at its blanks, and runs it inside the namespace.
@@ -74,7 +83,7 @@ type Host struct {
 	Address string
 }
 
-// BridgeAddress is that of the namespace that has the bridge.
+// BridgeAddress is the address of the namespace that has the bridge.
 const BridgeAddress = "192.0.2.254"
 
 // Bridge makes hosts that can reach each other and ns, and nothing else.
@@ -86,7 +95,7 @@ func (ns Namespace) Bridge(size int) []Host {
 	hosts := make([]Host, size)
 	for i := range hosts {
 		h := Host{New(ns.tb), fmt.Sprint("192.0.2.", i+1)}
-		ns.Must("ip link add name port%d type veth peer name eth0 netns %d", i, h.keeper)
+		ns.Must("ip link add name port%d type veth peer name eth0 netns %d", i, h.pid)
 		ns.Must("ip link set port%d master hub up", i)
 		h.Must("ip address add %s/24 dev eth0", h.Address)
 		h.Must("ip link set eth0 up")
@@ -98,7 +107,7 @@ func (ns Namespace) Bridge(size int) []Host {
 // Dial connects from the host's address.
 func (h Host) Dial(address string) *net.TCPConn {
 	h.tb.Helper()
-	namespace, err := os.Open(fmt.Sprintf("/proc/%d/ns/net", h.keeper))
+	namespace, err := os.Open(fmt.Sprintf("/proc/%d/ns/net", h.pid))
 	if err != nil {
 		h.tb.Fatal(err)
 	}

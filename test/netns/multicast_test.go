@@ -23,24 +23,25 @@ func multicasting(t *testing.T, history int, keys ...string) ([]*ferrytest.Node,
 	var nodes []*ferrytest.Node
 	for i, h := range hosts {
 		n, role := ferrytest.NewNode(t, fmt.Sprint("QM", i+1)), "partial"
+		n.HTTPPort = netlab.HTTPPort
 		if i == 0 {
 			role = "full"
 		}
 		dir := n.Configure(fmt.Sprintf(`name = %q
 data = %q
-listen = "%s:21414"
+listen = "%s:%d"
 http = "127.0.0.1:%d"
 insecure = true
 cluster "C" {
   role  = %q
-  seeds = ["%s:21414"]
+  seeds = ["%s:%d"]
   key   = "sixteen characters and %s"
 }
 comminfo "LAN" {
   group_address = "239.7.7.7"
   port          = %d
   history       = %d
-}`, n.Name, n.Dir, h.Address, n.HTTPPort, role, hosts[0].Address, keys[i], groupPort, history))
+}`, n.Name, n.Dir, h.Address, netlab.Port, n.HTTPPort, role, hosts[0].Address, netlab.Port, keys[i], groupPort, history))
 		n.Wrapper, n.Args = h.Wrapper(), []string{"--config", dir + "/node.hcl"}
 		nodes = append(nodes, n.Start())
 	}

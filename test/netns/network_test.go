@@ -14,6 +14,6 @@ func TestMain(m *testing.M) { ferrytest.Main(m) }
 
 // loseDatagrams drops a fifth of the UDP datagrams that come in, but none of gossip's.
 func loseDatagrams(h netlab.Host) {
-	h.Must("nft add table ip faults ; add chain ip faults in { type filter hook input priority 0 ; } ;" +
-		" add rule ip faults in udp dport != 21414 numgen random mod 5 0 drop")
+	h.Must("nft add table ip faults ; add chain ip faults in { type filter hook input priority 0 ; } ;"+
+		" add rule ip faults in udp dport != %d numgen random mod 5 0 drop", netlab.Port)
 }

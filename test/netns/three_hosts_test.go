@@ -13,21 +13,20 @@ import (
 )
 
 func threeHosts(t *testing.T) []*ferrytest.Node {
-	const port, httpPort = 21414, 29080 // The same on every host, which only separate hosts allow.
 	hosts := netlab.New(t).Bridge(3)
 	var seeds []string
 	for _, h := range hosts {
-		seeds = append(seeds, fmt.Sprint(h.Address, ":", port))
+		seeds = append(seeds, fmt.Sprint(h.Address, ":", netlab.Port))
 	}
 	var nodes []*ferrytest.Node
 	realm := ferrytest.NewRealm(t)
 	for i, h := range hosts {
 		n := ferrytest.NewNode(t, fmt.Sprint("QM", i+1))
-		n.Wrapper, n.HTTPPort = h.Wrapper(), httpPort
+		n.Wrapper, n.HTTPPort = h.Wrapper(), netlab.HTTPPort
 		n.Args = []string{"--config", "../../configs/three-hosts/node.hcl"}
 		n.Env = []string{
 			"FERRY_NAME=" + n.Name, "FERRY_DATA=" + n.Dir, "FERRY_HOST=" + h.Address, "FERRY_SEEDS=" + strings.Join(seeds, ","),
-			fmt.Sprint("FERRY_PORT=", port), fmt.Sprint("FERRY_HTTP_PORT=", httpPort),
+			fmt.Sprint("FERRY_PORT=", netlab.Port), fmt.Sprint("FERRY_HTTP_PORT=", netlab.HTTPPort),
 		}
 		realm.ThreeHosts(n)
 		nodes = append(nodes, n)

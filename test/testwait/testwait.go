@@ -2,6 +2,7 @@
 package testwait
 
 import (
+	"context"
 	"testing"
 	"time"
 )
@@ -9,23 +10,40 @@ import (
 // Patience is how long a test waits for something that should happen. It is generous because it only bounds a failure.
 const Patience = 60 * time.Second
 
-// Until polls check until it returns nil, and fails the test with its last error if Patience runs out.
+// Until polls check until it returns nil. After Patience, it fails the test with the last error.
 func Until(tb testing.TB, check func() error) {
 	tb.Helper()
-	deadline := time.Now().Add(Patience)
-	for pause := time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
+	poll(tb, check, func(elapsed time.Duration) time.Duration {
+		return min(time.Millisecond+elapsed, 50*time.Millisecond)
+	})
+}
+
+// UntilSlowly is Until for a check that is costly, such as one that starts a process. The longer it has waited, the
+// less often it polls, so it can miss a state that lasts less than a quarter of a second.
+func UntilSlowly(tb testing.TB, check func() error) {
+	tb.Helper()
+	poll(tb, check, func(elapsed time.Duration) time.Duration {
+		return min(20*time.Millisecond+elapsed/3, 250*time.Millisecond)
+	})
+}
+
+func poll(tb testing.TB, check func() error, pause func(elapsed time.Duration) time.Duration) {
+	tb.Helper()
+	began := time.Now()
+	for {
 		err := check()
 		if err == nil {
 			return
 		}
-		if time.Now().After(deadline) {
+		elapsed := time.Since(began)
+		if elapsed > Patience {
 			tb.Fatalf("still after %v: %v", Patience, err)
 		}
-		time.Sleep(pause)
+		time.Sleep(pause(elapsed))
 	}
 }
 
-// Receive returns what the channel gives, and fails the test if Patience runs out first.
+// Receive returns the channel's next value, and fails the test if none comes within Patience.
 func Receive[T any](tb testing.TB, from <-chan T) (value T) {
 	tb.Helper()
 	select {
@@ -34,4 +52,11 @@ func Receive[T any](tb testing.TB, from <-chan T) (value T) {
 		tb.Fatalf("nothing has come in %v", Patience)
 	}
 	return value
+}
+
+// Context returns a context that ends after Patience, or with the test.
+func Context(tb testing.TB) context.Context {
+	ctx, cancel := context.WithTimeout(tb.Context(), Patience)
+	tb.Cleanup(cancel)
+	return ctx
 }

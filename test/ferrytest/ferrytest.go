@@ -1,0 +1,73 @@
+// Package ferrytest runs real ferry processes for tests. A package that uses it calls Main from its TestMain.
+//
+//   - binary.go builds the ferry command once for all packages, and variant.go builds one from edited source.
+//   - node.go starts and stops one process, on ports from ports.go. pause.go freezes it.
+//   - commands.go runs client commands against a node, and amqp.go connects to its AMQP port.
+//   - cluster.go starts a cluster, and group.go a replicated queue manager.
+//   - secure.go gives nodes TLS and users.
+package ferrytest
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"runtime"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+// DeadLetterQueue is a new queue manager's DEADQ.
+const DeadLetterQueue = "SYSTEM.DEAD.LETTER.QUEUE"
+
+// Main builds the ferry command, with the race detector if the test has it, and runs the tests. Call it from TestMain.
+// If FERRY_BINARY names a command, such as a release's, the tests run that instead.
+func Main(m *testing.M) {
+	code, err := runTests(m)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+	}
+	os.Exit(code)
+}
+
+func runTests(m *testing.M) (exitCode int, err error) {
+	// The command line is parsed later, so its -parallel replaces this default.
+	if err := flag.Set("test.parallel", strconv.Itoa(defaultParallel())); err != nil {
+		return 1, err
+	}
+	dir, err := os.MkdirTemp("", "ferrytest")
+	if err != nil {
+		return 1, err
+	}
+	defer os.RemoveAll(dir)
+	if err := prepareBinary(dir); err != nil {
+		return 1, err
+	}
+	return m.Run(), nil
+}
+
+// defaultParallel is how many tests run at once. They wait far more than they compute, so one for each processor would
+// leave the processors idle. The race detector makes them compute several times as much.
+func defaultParallel() int {
+	if hasRaceDetector() {
+		return 2 * runtime.GOMAXPROCS(0)
+	}
+	return 8 * runtime.GOMAXPROCS(0)
+}
+
+// Must fails the test if there is an error.
+func Must(tb testing.TB, err error) {
+	tb.Helper()
+	if err != nil {
+		tb.Fatal(err)
+	}
+}
+
+// Numbered returns a line for each number in [from, to). As the input of `ferry put`, each line is one message.
+func Numbered(from, to int) string {
+	var lines strings.Builder
+	for i := from; i < to; i++ {
+		fmt.Fprintln(&lines, i)
+	}
+	return lines.String()
+}
