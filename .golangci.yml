@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [netns, interop, shared, scale, console, xa, chaos, upgrade, faults]
+  build-tags: [netns, interop, shared, scale, xa, chaos, upgrade, faults]
 linters:
   default: standard
   enable:
@@ -17,6 +17,8 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
+    gocritic:
+      enabled-checks: [initClause] # A statement that always runs has a line of its own.
     gocognit:
       min-complexity: 30
     nolintlint:

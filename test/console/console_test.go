@@ -1,5 +1,3 @@
-//go:build console
-
 // Package console drives the web console in headless Chromium. With SCREENSHOTS set to a directory, it leaves pictures there.
 package console
 

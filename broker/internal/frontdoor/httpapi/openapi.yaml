@@ -1119,6 +1119,7 @@ components:
         password: {type: string, description: "Or a token, which needs no username."}
     Login:
       type: object
+      required: [user, role, qmgr]
       properties:
         user: {type: string, description: Blank where there are no users.}
         role: {type: string, description: "admin, reader, application or blank."}
@@ -1199,6 +1200,7 @@ components:
         retained: {type: boolean, description: The publication was made before its subscription.}
     Subscription:
       type: object
+      required: [name, topic, durable, shared, queue, depth, consumers, messages]
       properties:
         name: {type: string}
         topic: {type: string}
@@ -1216,6 +1218,7 @@ components:
         warnings: {type: array, items: {type: string}}
     Topic:
       type: object
+      required: [topic, retained, subscriptions, publishers]
       properties:
         topic: {type: string}
         object: {type: string}
@@ -1319,6 +1322,7 @@ components:
         warnings: {$ref: "#/components/schemas/Lines"}
     QueueStatus:
       type: object
+      required: [depth, uncommitted_puts, uncommitted_gets, consumers, producers, oldest_age_seconds, puts, gets]
       properties:
         depth: {type: integer, description: Includes uncommitted puts and gets.}
         uncommitted_puts: {type: integer}
@@ -1341,7 +1345,7 @@ components:
         warnings: {$ref: "#/components/schemas/Lines"}
     ChannelStatus:
       type: object
-      required: [name, type, state]
+      required: [name, type, state, waiting, in_doubt, messages, batches, bytes]
       properties:
         name: {type: string}
         type: {type: string}
@@ -1361,7 +1365,7 @@ components:
         last_error: {type: string}
     Status:
       type: object
-      required: [name, qmid, version, started, deepest, channels, clusters, drift, warnings]
+      required: [name, qmid, version, started, local_queues, messages, deepest, channels, clusters, drift, warnings]
       properties:
         name: {type: string}
         qmid: {type: string}
@@ -1386,6 +1390,7 @@ components:
         warnings: {$ref: "#/components/schemas/Lines"}
     Instance:
       type: object
+      required: [name, address, role, index, lag]
       properties:
         name: {type: string}
         address: {type: string}
@@ -1402,7 +1407,7 @@ components:
         oldest_age_seconds: {$ref: "#/components/schemas/Count"}
     Cluster:
       type: object
-      required: [name, role, members, warnings]
+      required: [name, role, suspended, draining, epoch, index, unpublished, members, warnings]
       properties:
         name: {type: string}
         role: {type: string, enum: [full, partial, none]}
@@ -1418,6 +1423,7 @@ components:
         warnings: {$ref: "#/components/schemas/Lines"}
     Raft:
       type: object
+      required: [state, quorum, caught_up, term, last_index, snapshot_index, voters]
       properties:
         state: {type: string}
         leader: {type: string}
@@ -1438,6 +1444,7 @@ components:
         liveness: {$ref: "#/components/schemas/Liveness"}
     Member:
       type: object
+      required: [name, qmid, self, role, suspended, draining, liveness, receivers]
       properties:
         name: {type: string}
         qmid: {type: string}
@@ -1450,6 +1457,7 @@ components:
         updated: {$ref: "#/components/schemas/Time"}
     Receiver:
       type: object
+      required: [channel, connection_name, state]
       properties:
         channel: {type: string}
         connection_name: {type: string}
@@ -1501,11 +1509,13 @@ components:
         groups: {type: integer}
     Route:
       type: object
+      required: [hops, arrives]
       properties:
         hops: {type: array, items: {$ref: "#/components/schemas/Hop"}}
         arrives: {type: boolean}
     Hop:
       type: object
+      required: [qmgr, address, steps]
       properties:
         qmgr: {type: string}
         address: {type: string}
@@ -1514,6 +1524,7 @@ components:
         error: {type: string}
     Candidate:
       type: object
+      required: [qmgr, cluster, weight, chosen]
       properties:
         qmgr: {type: string}
         cluster: {type: string}
@@ -1523,6 +1534,7 @@ components:
         removed_by: {type: string}
     Trace:
       type: object
+      required: [message_id, events, now, searched]
       properties:
         message_id: {$ref: "#/components/schemas/ID"}
         events: {type: array, items: {$ref: "#/components/schemas/TraceEvent"}}
@@ -1530,6 +1542,7 @@ components:
         searched: {type: array, items: {$ref: "#/components/schemas/Searched"}}
     TraceEvent:
       type: object
+      required: [time, qmgr, queue, action, text]
       properties:
         time: {$ref: "#/components/schemas/Time"}
         qmgr: {type: string}
@@ -1540,17 +1553,20 @@ components:
         text: {type: string}
     Searched:
       type: object
+      required: [qmgr]
       properties:
         qmgr: {type: string}
         since: {$ref: "#/components/schemas/Time"}
         error: {type: string}
     Diagnosis:
       type: object
+      required: [examined, findings]
       properties:
         examined: {type: array, items: {type: string}}
         findings: {type: array, items: {$ref: "#/components/schemas/Finding"}}
     Finding:
       type: object
+      required: [qmgrs, kind, text]
       properties:
         qmgrs: {type: array, items: {type: string}}
         kind: {type: string, enum: [disk, doubt, queue, dead_letters, backlog, consumers, channel, cluster, member, topics, replication]}

@@ -7,11 +7,14 @@ export const session = {
 
 export const isAdmin = () => session.login.role === "admin";
 
-/** Messages are put and browsed only where they are: that is not relayed. */
-export const isHome = () => session.member === "";
+/** Whether the pages are about the queue manager that serves them. Puts and browses are not relayed to others. */
+export const isLocal = () => session.member === "";
 
-export class Refusal extends Error {
-  /** @param {number} status @param {string} message */
+export class APIError extends Error {
+  /**
+   * @param {number} status
+   * @param {string} message
+   */
   constructor(status, message) {
     super(message);
     this.status = status;
@@ -22,34 +25,45 @@ export class Refusal extends Error {
 
 /**
  * @template T
- * @param {string} method @param {string} path @param {Options} [options]
+ * @param {string} method
+ * @param {string} path
+ * @param {Options} [options]
  * @returns {Promise<T>}
  */
 export async function call(method, path, { query = {}, body, member = session.member, signal } = {}) {
-  const given = Object.entries(query).filter(([, value]) => value !== "").map(([name, value]) => [name, String(value)]);
+  const given = Object.entries(query)
+    .filter(([, value]) => value !== "")
+    .map(([name, value]) => [name, String(value)]);
   const headers = new Headers({ "Ferry-CSRF": "1" });
   if (member && member !== session.login.qmgr) headers.set("Ferry-Member", member);
-  // A read that hangs must show as trouble, and not as figures that stand still.
+  // A read that hangs must show as an error, rather than leave old figures on the page.
   const limits = [...(signal ? [signal] : []), ...(method === "GET" ? [AbortSignal.timeout(15_000)] : [])];
   const response = await fetch(`v1/${path}?${new URLSearchParams(given)}`, {
-    method, headers, signal: AbortSignal.any(limits), body: typeof body === "object" ? JSON.stringify(body) : body,
+    method,
+    headers,
+    signal: AbortSignal.any(limits),
+    body: typeof body === "object" ? JSON.stringify(body) : body,
   }).catch((/** @type {Error} */ cause) => {
-    throw signal?.aborted ? cause : new Error(`${session.login.qmgr || "The queue manager"} does not answer. Check that it is running.`);
+    throw signal?.aborted
+      ? cause
+      : new Error(`${session.login.qmgr || "The queue manager"} does not answer. Check that it is running.`);
   });
   const answer = response.status === 204 ? undefined : await response.json();
   if (response.ok) return answer;
   if (response.status === 401 && path !== "login") dispatchEvent(new Event("logout"));
-  throw new Refusal(response.status, answer.error.message);
+  throw new APIError(response.status, answer.error.message);
 }
 
 /** @param {string} name */
-export const queuePath = name => `queues/${encodeURIComponent(name)}`;
+export const queuePath = (name) => `queues/${encodeURIComponent(name)}`;
 
 /**
  * The address of a page, for the same queue manager.
- * @param {string} page @param {string} [name] @param {Record<string, string>} [query]
+ * @param {string} page
+ * @param {string} [name]
+ * @param {Record<string, string>} [query]
  */
-export function address(page, name = "", query = {}) {
-  const search = String(new URLSearchParams(isHome() ? query : { on: session.member, ...query }));
+export function pageURL(page, name = "", query = {}) {
+  const search = String(new URLSearchParams(isLocal() ? query : { on: session.member, ...query }));
   return `#/${page}${name && "/" + encodeURIComponent(name)}${search && "?" + search}`;
 }
