@@ -32,17 +32,20 @@ func TestTranscripts(t *testing.T) {
 	for _, script := range scripts {
 		t.Run(filepath.Base(script), func(t *testing.T) {
 			t.Parallel()
-			got := transcript(t, readText(t, script))
-			path := strings.TrimSuffix(script, ".mqsc") + ".out"
-			if *update {
-				if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
-					t.Fatal(err)
-				}
-			}
-			if got != readText(t, path) {
-				t.Errorf("the transcript changed; review it with -update:\n%s", got)
-			}
+			compareWithFile(t, strings.TrimSuffix(script, ".mqsc")+".out", transcript(t, readText(t, script)))
 		})
+	}
+}
+
+func compareWithFile(t *testing.T, path, got string) {
+	t.Helper()
+	if *update {
+		if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got != readText(t, path) {
+		t.Errorf("%s has changed; review it with -update:\n%s", path, got)
 	}
 }
 
