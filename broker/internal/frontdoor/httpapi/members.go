@@ -12,7 +12,9 @@ import (
 
 // These act on one member. All but ties and forceRemove have been relayed to it by now.
 
-func (s *Server) judge() drain.Judge { return drain.Judge{Relay: s.config.Relay} }
+func (s *Server) judge() drain.Judge {
+	return drain.Judge{Relay: s.config.Relay, Connections: func() int { return len(s.config.QMgr.Connections()) }}
+}
 
 func (s *Server) suspend(x *exchange) error {
 	return s.act(x, "SUSPEND", "QMGR", "", map[string]string{"CLUSTER": x.r.PathValue("cluster"), "MODE": modeOf(x)})

@@ -22,7 +22,10 @@ import (
 )
 
 // Judge speaks for the queue manager of its relay.
-type Judge struct{ *remote.Relay }
+type Judge struct {
+	*remote.Relay
+	Connections func() int // It counts the applications that are connected.
+}
 
 // Ties says what this queue manager has for another member.
 func (j Judge) Ties(ctx context.Context, clusterName, member string) (ties client.Ties, err error) {
@@ -71,7 +74,7 @@ func (j Judge) Status(ctx context.Context, clusterName string) (client.Drain, er
 	j.askOthers(ctx, &v, roster)
 	j.checkQueues(ctx, &v)
 	j.checkBacklogs(&v)
-	if count := len(j.QMgr.Connections()); count > 0 {
+	if count := j.Connections(); count > 0 {
 		v.Notes = append(v.Notes, fmt.Sprintf("a stop will end %s: see DISPLAY CONN(*)", mqwords.Count(count, "AMQP connection")))
 	}
 	v.Safe = v.Draining && len(v.Blockers) == 0

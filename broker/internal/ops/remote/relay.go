@@ -85,6 +85,17 @@ func (r *Relay) Find(ctx context.Context, name string) (Target, error) {
 		r.QMgr.Name(), object.Quote(name), object.Hint(name, known))
 }
 
+// RemoverOf returns a running full repository that can remove a member by force, and is not that member.
+// It reports false if there is none, or if this queue manager is one.
+func (r *Relay) RemoverOf(ctx context.Context, cluster, member string) (_ Target, found bool, err error) {
+	roster, err := r.Clusters.Roster(ctx, cluster)
+	able := slices.DeleteFunc(roster, func(p repository.Peer) bool { return !p.Full || !isUp(p) || p.Name == member || p.QMID == member })
+	if err != nil || len(able) == 0 || slices.ContainsFunc(able, func(p repository.Peer) bool { return r.IsSelf(p.QMID) }) {
+		return Target{}, false, err
+	}
+	return Member(able[0]), true, nil
+}
+
 func isUp(p repository.Peer) bool { return p.Liveness == repository.Up }
 
 // Beyond returns the partner of the channel that serves a transmission queue, other than a cluster backlog.
