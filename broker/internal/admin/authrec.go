@@ -5,22 +5,19 @@ import (
 	"slices"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-var securityHandlers = map[string]handler{
-	"SET AUTHREC":      (*Service).setRecords,
-	"DELETE AUTHREC":   (*Service).deleteRecords,
-	"DISPLAY AUTHREC":  (*Service).displayRecords,
-	"DISPLAY ENTAUTH":  (*Service).displayRights,
-	"SET CHLAUTH":      (*Service).setRule,
-	"DISPLAY CHLAUTH":  (*Service).displayRules,
-	"REFRESH SECURITY": (*Service).refreshSecurity,
+// securityCommands sets and shows authority records (here) and channel authentication records (chlauth.go).
+type securityCommands struct {
+	qmgr *qmgr.Manager
+	auth *auth.Authority
 }
 
-func entitiesOf(cmd mqsc.Command) (entities []auth.Entity) {
+func entitiesOf(cmd call) (entities []auth.Entity) {
 	for _, name := range cmd.List("PRINCIPAL") {
 		entities = append(entities, auth.Entity{Name: name})
 	}
@@ -30,8 +27,8 @@ func entitiesOf(cmd mqsc.Command) (entities []auth.Entity) {
 	return entities
 }
 
-// subjectOf returns the kind, and the option that names the object, which only the queue manager can do without.
-func subjectOf(cmd mqsc.Command, keyword string) (kind auth.Kind, name string, err error) {
+// objectOf returns the OBJTYPE and the name that the keyword gives. Only OBJTYPE(QMGR) needs no name.
+func objectOf(cmd call, keyword string) (kind auth.Kind, name string, err error) {
 	kind, name = auth.Kind(cmd.Option("OBJTYPE")), cmd.Option(keyword)
 	if name == "" && kind != auth.QMgr {
 		err = cmd.NameAt.Wrap(reason.Errorf(reason.ParameterSyntaxError, "OBJTYPE(%s) needs %s(name)", kind, keyword))
@@ -39,34 +36,39 @@ func subjectOf(cmd mqsc.Command, keyword string) (kind auth.Kind, name string, e
 	return kind, name, err
 }
 
-func (s *Service) setRecords(ctx context.Context, cmd mqsc.Command) (mqsc.Result, error) {
-	kind, profile, err := subjectOf(cmd, "PROFILE")
-	if err == nil {
-		err = s.logDifference(ctx, cmd)(s.auth.SetRecords(kind, profile, entitiesOf(cmd), auth.ParseRights(cmd.List("AUTHRMV")), auth.ParseRights(cmd.List("AUTHADD"))))
+func (s securityCommands) setRecords(ctx context.Context, cmd call) (mqsc.Result, error) {
+	kind, profile, err := objectOf(cmd, "PROFILE")
+	if err != nil {
+		return mqsc.Result{}, err
 	}
+	difference, err := s.auth.SetRecords(kind, profile, entitiesOf(cmd), auth.ParseRights(cmd.List("AUTHRMV")), auth.ParseRights(cmd.List("AUTHADD")))
+	if err != nil {
+		return mqsc.Result{}, err
+	}
+	cmd.scope.logDifference(ctx, cmd.Command, difference)
 	result := done("AMQ8862I", "Ferry authority record set.")
 	if !s.auth.HasUsers() {
 		result.Warnings = []string{"the configuration file has no user, so applications on this machine are not checked; the record holds for an MCAUSER"}
-		return result, err
+		return result, nil
 	}
 	for _, name := range cmd.List("PRINCIPAL") {
 		if !s.auth.Knows(name) {
 			result.Warnings = append(result.Warnings, "the configuration file has no user "+object.Quote(name)+", so the record holds only for an MCAUSER; MQSC keeps lower case only inside quotes")
 		}
 	}
-	return result, err
+	return result, nil
 }
 
-func (s *Service) deleteRecords(ctx context.Context, cmd mqsc.Command) (mqsc.Result, error) {
-	kind, profile, err := subjectOf(cmd, "PROFILE")
-	if err == nil {
-		err = s.logDifference(ctx, cmd)(s.auth.DeleteRecords(kind, profile, entitiesOf(cmd)))
+func (s securityCommands) deleteRecords(ctx context.Context, cmd call) (mqsc.Result, error) {
+	kind, profile, err := objectOf(cmd, "PROFILE")
+	if err != nil {
+		return mqsc.Result{}, cmd.NameAt.Wrap(err)
 	}
-	return done("AMQ8863I", "Ferry authority record deleted."), ignoringState(cmd, err, reason.UnknownObjectName)
-}
-
-func list(keyword string, items []string) mqsc.Field {
-	return mqsc.Field{Keyword: keyword, Value: object.ListValue(items)}
+	difference, err := s.auth.DeleteRecords(kind, profile, entitiesOf(cmd))
+	if err == nil {
+		cmd.scope.logDifference(ctx, cmd.Command, difference)
+	}
+	return done("AMQ8863I", "Ferry authority record deleted."), ignoreState(cmd, err, reason.UnknownObjectName)
 }
 
 func recordFields(nameKeyword string, r auth.Record) []mqsc.Field {
@@ -79,7 +81,7 @@ func recordFields(nameKeyword string, r auth.Record) []mqsc.Field {
 	}
 }
 
-func (s *Service) displayRecords(_ context.Context, cmd mqsc.Command) (mqsc.Result, error) {
+func (s securityCommands) displayRecords(_ context.Context, cmd call) (mqsc.Result, error) {
 	entities, kind, profile := entitiesOf(cmd), auth.Kind(cmd.Option("OBJTYPE")), cmd.Option("PROFILE")
 	if cmd.Option("MATCH") == "MEMBERSHIP" {
 		for _, name := range cmd.List("PRINCIPAL") {
@@ -102,8 +104,8 @@ func (s *Service) displayRecords(_ context.Context, cmd mqsc.Command) (mqsc.Resu
 	}.display(cmd, rows)
 }
 
-func (s *Service) displayRights(_ context.Context, cmd mqsc.Command) (mqsc.Result, error) {
-	kind, name, err := subjectOf(cmd, "OBJNAME")
+func (s securityCommands) displayRights(_ context.Context, cmd call) (mqsc.Result, error) {
+	kind, name, err := objectOf(cmd, "OBJNAME")
 	if err != nil {
 		return mqsc.Result{}, err
 	}
@@ -117,8 +119,8 @@ func (s *Service) displayRights(_ context.Context, cmd mqsc.Command) (mqsc.Resul
 	}.display(cmd, rows)
 }
 
-// refreshSecurity has only the certificates to read: records and CONNAUTH hold as soon as they are set.
-func (s *Service) refreshSecurity(_ context.Context, cmd mqsc.Command) (mqsc.Result, error) {
+// refresh only has to reload the certificates: records and CONNAUTH take effect as soon as they are set.
+func (s securityCommands) refresh(_ context.Context, cmd call) (mqsc.Result, error) {
 	if store := s.auth.Certs(); store != nil && cmd.Option("TYPE") == "SSL" {
 		if _, err := store.Reload(); err != nil {
 			return mqsc.Result{}, reason.Errorf(reason.CommandFailed, "the old certificates stay in use: %v", err)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/channel"
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
@@ -23,15 +24,10 @@ type Channels interface {
 	Statuses() []channel.Status
 }
 
-var channelHandlers = map[string]handler{
-	"START CHANNEL":    (*Service).startChannel,
-	"STOP CHANNEL":     (*Service).stopChannel,
-	"PING CHANNEL":     (*Service).pingChannel,
-	"START CHINIT":     (*Service).startInitiator,
-	"RESET CHANNEL":    (*Service).resetChannel,
-	"RESOLVE CHANNEL":  (*Service).resolveChannel,
-	"DISPLAY CHANNEL":  (*Service).displayChannels,
-	"DISPLAY CHSTATUS": (*Service).displayChannelStatus,
+// channelCommands controls channels, and shows their definitions and status.
+type channelCommands struct {
+	qmgr     *qmgr.Manager
+	channels Channels
 }
 
 var channelView = view{
@@ -51,33 +47,25 @@ var channelStatusView = view{
 	notFound:  reason.ChannelStatusNotFound,
 }
 
-// ignoringState lets IGNSTATE(YES) pass over the error that says that things are already as asked.
-func ignoringState(cmd mqsc.Command, err error, already reason.Code) error {
-	if cmd.Flag("IGNSTATE") && errors.Is(err, already) {
-		return nil
-	}
-	return cmd.NameAt.Wrap(err)
+func (c channelCommands) start(_ context.Context, cmd call) (mqsc.Result, error) {
+	err := cmd.scope.locked(func() error { return c.channels.Start(cmd.Name) })
+	return c.warnIfInert(cmd, done("AMQ8018I", "Start Ferry channel accepted."), ignoreState(cmd, err, reason.ChannelInUse))
 }
 
-func (s *Service) startChannel(_ context.Context, cmd mqsc.Command) (mqsc.Result, error) {
-	err := s.serialised(func() error { return s.channels.Start(cmd.Name) })
-	return s.unlessInert(cmd, done("AMQ8018I", "Start Ferry channel accepted."), ignoringState(cmd, err, reason.ChannelInUse))
-}
-
-// stopChannel waits for the partner, so it is not serialised: a STOP by force must be able to overtake it.
-func (s *Service) stopChannel(ctx context.Context, cmd mqsc.Command) (mqsc.Result, error) {
+// stop waits for the partner, so it does not take the lock: a STOP with MODE(FORCE) must be able to overtake it.
+func (c channelCommands) stop(ctx context.Context, cmd call) (mqsc.Result, error) {
 	mode := cmd.Option("MODE")
 	options := channel.StopOptions{Force: mode == "FORCE" || mode == "TERMINATE", Inactive: cmd.Option("STATUS") == "INACTIVE"}
-	err := s.channels.Stop(ctx, cmd.Name, options)
-	return s.unlessInert(cmd, done("AMQ8019I", "Stop Ferry channel accepted."), ignoringState(cmd, err, reason.ChannelNotActive))
+	err := c.channels.Stop(ctx, cmd.Name, options)
+	return c.warnIfInert(cmd, done("AMQ8019I", "Stop Ferry channel accepted."), ignoreState(cmd, err, reason.ChannelNotActive))
 }
 
-// unlessInert turns the failure to start or stop a channel that is only kept, such as a SVRCONN, into a warning.
-func (s *Service) unlessInert(cmd mqsc.Command, result mqsc.Result, err error) (mqsc.Result, error) {
+// warnIfInert turns the failure to start or stop a channel whose type never runs, such as a SVRCONN, into a warning.
+func (c channelCommands) warnIfInert(cmd call, result mqsc.Result, err error) (mqsc.Result, error) {
 	if !errors.Is(err, reason.ObjectTypeError) {
 		return result, err
 	}
-	def, _ := s.qmgr.Definition(object.Channels, cmd.Name)
+	def, _ := c.qmgr.Definition(object.Channels, cmd.Name)
 	if def.Inert() == "" {
 		return result, err
 	}
@@ -85,43 +73,43 @@ func (s *Service) unlessInert(cmd mqsc.Command, result mqsc.Result, err error) (
 	return result, nil
 }
 
-func (s *Service) pingChannel(ctx context.Context, cmd mqsc.Command) (mqsc.Result, error) {
-	const usualLength = 16
-	err := s.channels.Ping(ctx, cmd.Name, cmd.Number("DATALEN", usualLength))
+func (c channelCommands) ping(ctx context.Context, cmd call) (mqsc.Result, error) {
+	const defaultLength = 16
+	err := c.channels.Ping(ctx, cmd.Name, cmd.Number("DATALEN", defaultLength))
 	return done("AMQ8020I", "Ping Ferry channel complete."), cmd.NameAt.Wrap(err)
 }
 
 // startInitiator has nothing to do: what IBM MQ's channel initiator does is part of the queue manager.
-func (s *Service) startInitiator(context.Context, mqsc.Command) (mqsc.Result, error) {
+func (c channelCommands) startInitiator(context.Context, call) (mqsc.Result, error) {
 	return done("AMQ8024I", "Ferry channel initiator started."), nil
 }
 
-func (s *Service) resetChannel(_ context.Context, cmd mqsc.Command) (mqsc.Result, error) {
-	err := s.serialised(func() error { return s.channels.ResetTo(cmd.Name, cmd.Number("SEQNUM", 1)) })
+func (c channelCommands) reset(_ context.Context, cmd call) (mqsc.Result, error) {
+	err := cmd.scope.locked(func() error { return c.channels.ResetTo(cmd.Name, cmd.Number("SEQNUM", 1)) })
 	return done("AMQ8023I", "Ferry channel reset."), cmd.NameAt.Wrap(err)
 }
 
-func (s *Service) resolveChannel(_ context.Context, cmd mqsc.Command) (mqsc.Result, error) {
-	err := s.serialised(func() error { return s.channels.Resolve(cmd.Name, cmd.Option("ACTION") == "COMMIT") })
+func (c channelCommands) resolve(_ context.Context, cmd call) (mqsc.Result, error) {
+	err := cmd.scope.locked(func() error { return c.channels.Resolve(cmd.Name, cmd.Option("ACTION") == "COMMIT") })
 	return done("AMQ8025I", "Ferry channel resolved."), cmd.NameAt.Wrap(err)
 }
 
-func (s *Service) displayChannels(_ context.Context, cmd mqsc.Command) (mqsc.Result, error) {
+func (c channelCommands) display(_ context.Context, cmd call) (mqsc.Result, error) {
 	var rows [][]mqsc.Field
-	for _, def := range append(s.matching(object.Channels, cmd.Name), s.matching(object.ClientChannels, cmd.Name)...) {
+	for _, def := range append(matching(c.qmgr, object.Channels, cmd.Name), matching(c.qmgr, object.ClientChannels, cmd.Name)...) {
 		rows = append(rows, attributeFields(def, text("CHANNEL", def.Name())))
 	}
 	if rows == nil {
-		if err := s.missing(object.Channels, cmd); err != nil {
+		if err := checkExists(c.qmgr, object.Channels, cmd); err != nil {
 			return mqsc.Result{}, err
 		}
 	}
 	return channelView.display(cmd, rows)
 }
 
-func (s *Service) displayChannelStatus(_ context.Context, cmd mqsc.Command) (mqsc.Result, error) {
+func (c channelCommands) displayStatus(_ context.Context, cmd call) (mqsc.Result, error) {
 	var rows [][]mqsc.Field
-	for _, status := range s.channels.Statuses() {
+	for _, status := range c.channels.Statuses() {
 		if mqsc.Match(cmd.Name, status.Name) {
 			rows = append(rows, channelStatusFields(status))
 		}
@@ -137,11 +125,11 @@ func channelStatusFields(c channel.Status) []mqsc.Field {
 			number("MSGS", c.Messages), number("BATCHES", c.Batches), number("CURSEQNO", c.Sequence),
 			number("BATCHSZ", c.BatchSize), number("HBINT", c.Heartbeat/time.Second),
 		},
-		moment("CHSTADA", "CHSTATI", c.Started),
-		moment("LSTMSGDA", "LSTMSGTI", c.LastMessage),
+		dateAndTime("CHSTADA", "CHSTATI", c.Started),
+		dateAndTime("LSTMSGDA", "LSTMSGTI", c.LastMessage),
 	)
 	if c.LastError != "" {
-		fields = append(fields, mqsc.Field{Keyword: "LASTERR", Value: object.TextValue(c.LastError), Extension: true})
+		fields = append(fields, extension(text("LASTERR", c.LastError)))
 	}
 	if c.NonPersistentSpeed != "" {
 		fields = append(fields, word("NPMSPEED", c.NonPersistentSpeed), word("COMPMSG", c.MessageCompression), word("COMPHDR", c.HeaderCompression))

@@ -13,7 +13,8 @@ import (
 	"github.com/ferrymq/ferry/internal/transport/certs"
 )
 
-func ruleOf(cmd mqsc.Command) (auth.Rule, error) {
+// ruleOf returns the rule that SET CHLAUTH describes, and refuses the options that its TYPE does not take.
+func ruleOf(cmd call) (auth.Rule, error) {
 	t := auth.RuleType(cmd.Option("TYPE"))
 	r := auth.Rule{Profile: cmd.Name, Type: t, Warn: cmd.Flag("WARN"), Description: cmd.Option("DESCR")}
 	takes := []string{t.SubjectKeyword()}
@@ -35,10 +36,14 @@ func ruleOf(cmd mqsc.Command) (auth.Rule, error) {
 	return r, nil
 }
 
-func (s *Service) setRule(ctx context.Context, cmd mqsc.Command) (mqsc.Result, error) {
+func (s securityCommands) setRule(ctx context.Context, cmd call) (mqsc.Result, error) {
 	r, err := ruleOf(cmd)
+	if err != nil {
+		return mqsc.Result{}, err
+	}
+	difference, err := s.auth.SetRule(r, cmp.Or(cmd.Option("ACTION"), "ADD"))
 	if err == nil {
-		err = s.logDifference(ctx, cmd)(s.auth.SetRule(r, cmp.Or(cmd.Option("ACTION"), "ADD")))
+		cmd.scope.logDifference(ctx, cmd.Command, difference)
 	}
 	result := done("AMQ8877I", "Ferry channel authentication record set.")
 	if !object.ChannelAuth.Of(s.qmgr.QMgrDefinition()) {
@@ -61,14 +66,14 @@ func ruleFields(r auth.Rule) []mqsc.Field {
 	return append(fields, text("ADDRESS", r.Address), word("USERSRC", r.Source), text("MCAUSER", r.MCAUser), word("CHCKCLNT", cmp.Or(r.CheckClient, "ASQMGR")))
 }
 
-func (s *Service) displayRules(_ context.Context, cmd mqsc.Command) (mqsc.Result, error) {
+func (s securityCommands) displayRules(_ context.Context, cmd call) (mqsc.Result, error) {
 	rules, match := s.auth.Rules(), cmd.Option("MATCH")
 	if match == "RUNCHECK" {
-		k, err := knockOf(cmd)
+		attempt, err := attemptOf(cmd)
 		if err != nil {
 			return mqsc.Result{}, err
 		}
-		rules = s.auth.Deciding(k)
+		rules = s.auth.Deciding(attempt)
 		if rules == nil {
 			return done("AMQ9783I", "Channel will run using its own MCAUSER, or the user who logs in."), nil
 		}
@@ -86,7 +91,8 @@ func (s *Service) displayRules(_ context.Context, cmd mqsc.Command) (mqsc.Result
 	}.display(cmd, rows)
 }
 
-func knockOf(cmd mqsc.Command) (auth.Knock, error) {
+// attemptOf returns the connection attempt that MATCH(RUNCHECK) asks about.
+func attemptOf(cmd call) (auth.Knock, error) {
 	address, err := netip.ParseAddr(cmd.Option("ADDRESS"))
 	k := auth.Knock{Channel: cmd.Name, Address: address, QMgr: cmd.Option("QMNAME"), User: cmd.Option("CLNTUSER")}
 	if err != nil || (k.QMgr == "") == (k.User == "") {

@@ -11,10 +11,8 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
-var connectionHandlers = map[string]handler{
-	"DISPLAY CONN": (*Service).displayConnections,
-	"STOP CONN":    (*Service).stopConnection,
-}
+// connectionCommands shows and stops applications' connections.
+type connectionCommands struct{ qmgr *qmgr.Manager }
 
 var handleKeywords = []string{"OBJNAME", "OBJTYPE", "OPENOPTS"}
 
@@ -35,12 +33,12 @@ var (
 
 var openOptions = map[qmgr.HandleMode]string{qmgr.ForInput: "MQOO_INPUT_AS_Q_DEF", qmgr.ForOutput: "MQOO_OUTPUT", qmgr.ForBrowse: "MQOO_BROWSE"}
 
-func (s *Service) stopConnection(_ context.Context, cmd mqsc.Command) (mqsc.Result, error) {
+func (s connectionCommands) stop(_ context.Context, cmd call) (mqsc.Result, error) {
 	return done("AMQ8457I", "Ferry connection stopped."), cmd.NameAt.Wrap(s.qmgr.StopConnection(strings.ToUpper(cmd.Name)))
 }
 
-// displayConnections gives a row for each handle if the command is about handles, and otherwise for each connection.
-func (s *Service) displayConnections(_ context.Context, cmd mqsc.Command) (mqsc.Result, error) {
+// display gives a row for each handle if the command is about handles, and otherwise for each connection.
+func (s connectionCommands) display(_ context.Context, cmd call) (mqsc.Result, error) {
 	kind := cmd.Option("TYPE")
 	aboutHandles := kind != "" && kind != "CONN" || slices.ContainsFunc(handleKeywords, func(keyword string) bool {
 		return slices.Contains(cmd.Show, keyword) || cmd.Where != nil && cmd.Where.Keyword == keyword
@@ -50,7 +48,7 @@ func (s *Service) displayConnections(_ context.Context, cmd mqsc.Command) (mqsc.
 		if !mqsc.Match(strings.ToUpper(cmd.Name), c.ID) {
 			continue
 		}
-		fields := slices.Concat(applicationFields(c), extensions(text("PROTOCOL", c.Protocol)), extensions(moment("STARTDA", "STARTTI", c.Since)...))
+		fields := slices.Concat(applicationFields(c), extensions(text("PROTOCOL", c.Protocol)), extensions(dateAndTime("STARTDA", "STARTTI", c.Since)...))
 		if !aboutHandles || len(c.Handles) == 0 && kind != "HANDLE" {
 			rows = append(rows, append(fields, text("CONN", c.ID), word("TYPE", "CONN")))
 			continue
@@ -58,14 +56,14 @@ func (s *Service) displayConnections(_ context.Context, cmd mqsc.Command) (mqsc.
 		for _, h := range c.Handles {
 			rows = append(rows, slices.Concat(fields, []mqsc.Field{
 				text("CONN", c.ID), word("TYPE", "HANDLE"), text("OBJNAME", h.Queue), word("OBJTYPE", "QUEUE"),
-				{Keyword: "OPENOPTS", Value: object.ListValue([]string{openOptions[h.Mode]})},
+				list("OPENOPTS", []string{openOptions[h.Mode]}),
 			}))
 		}
 	}
 	return connectionView.display(cmd, rows)
 }
 
-func (s *Service) displayQueueHandles(cmd mqsc.Command) (mqsc.Result, error) {
+func (s connectionCommands) displayQueueHandles(cmd call) (mqsc.Result, error) {
 	wanted := qmgr.HandleMode(cmd.Option("OPENTYPE"))
 	var rows [][]mqsc.Field
 	for _, c := range s.qmgr.Connections() {
@@ -97,11 +95,4 @@ func printable(name string) string {
 		}
 		return '?'
 	}, name)
-}
-
-func extensions(fields ...mqsc.Field) []mqsc.Field {
-	for i := range fields {
-		fields[i].Extension = true
-	}
-	return fields
 }

@@ -6,69 +6,50 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// definer runs DEFINE, ALTER and DELETE for the types that share a set of messages.
-type definer struct {
-	noun                      string
-	created, changed, deleted string // message ids
+// definitionCommands runs DEFINE, ALTER and DELETE for every type of object, and DISPLAY for the types that have
+// nothing to show but their attributes.
+type definitionCommands struct {
+	qmgr   *qmgr.Manager
+	editor editor
 }
 
-// plainType is a type whose DISPLAY shows only what is defined.
-type plainType struct {
-	definer
-	displayed string // message id
+// typeMessages has what messages call a type of object, and the ids of IBM MQ's messages about it.
+type typeMessages struct{ noun, created, changed, deleted, displayed string }
+
+var queueMessages = typeMessages{"queue", "AMQ8006I", "AMQ8008I", "AMQ8007I", ""}
+
+var messagesByType = map[string]typeMessages{
+	"QUEUE": queueMessages, "QLOCAL": queueMessages, "QREMOTE": queueMessages, "QALIAS": queueMessages, "QMODEL": queueMessages,
+	"QMGR":     {noun: "queue manager", changed: "AMQ8005I"},
+	"CHANNEL":  {"channel", "AMQ8014I", "AMQ8016I", "AMQ8015I", ""},
+	"TOPIC":    {"topic", "AMQ8690I", "AMQ8691I", "AMQ8692I", ""},
+	"SUB":      {"subscription", "AMQ8094I", "AMQ8098I", "AMQ8095I", ""},
+	"PROCESS":  {"process", "AMQ8010I", "AMQ8012I", "AMQ8011I", "AMQ8407I"},
+	"NAMELIST": {"namelist", "AMQ8552I", "AMQ8551I", "AMQ8553I", "AMQ8550I"},
+	"LISTENER": {"listener", "AMQ8626I", "AMQ8623I", "AMQ8628I", "AMQ8630I"},
+	"SERVICE":  {"service", "AMQ8625I", "AMQ8624I", "AMQ8627I", "AMQ8629I"},
+	"COMMINFO": {"comminfo", "AMQ8858I", "AMQ8860I", "AMQ8859I", "AMQ8861I"},
+	"AUTHINFO": {"authentication information object", "AMQ8563I", "AMQ8567I", "AMQ8564I", "AMQ8566I"},
 }
 
-var plainTypes = map[object.Type]plainType{
-	object.Process:  {definer{"process", "AMQ8010I", "AMQ8012I", "AMQ8011I"}, "AMQ8407I"},
-	object.Namelist: {definer{"namelist", "AMQ8552I", "AMQ8551I", "AMQ8553I"}, "AMQ8550I"},
-	object.Listener: {definer{"listener", "AMQ8626I", "AMQ8623I", "AMQ8628I"}, "AMQ8630I"},
-	object.Service:  {definer{"service", "AMQ8625I", "AMQ8624I", "AMQ8627I"}, "AMQ8629I"},
-	object.CommInfo: {definer{"comminfo", "AMQ8858I", "AMQ8860I", "AMQ8859I"}, "AMQ8861I"},
-	object.AuthInfo: {definer{"authentication information object", "AMQ8563I", "AMQ8567I", "AMQ8564I"}, "AMQ8566I"},
+func (d definitionCommands) define(ctx context.Context, cmd call) (mqsc.Result, error) {
+	c, err := d.editor.change(ctx, cmd.scope, cmd.Verb, false, func() (Change, error) { return d.planDefine(cmd) })
+	m := messagesByType[cmd.Type]
+	return done(m.created, "Ferry "+m.noun+" created.", c.Warnings...), err
 }
 
-func definitionHandlers() map[string]handler {
-	queues := definer{"queue", "AMQ8006I", "AMQ8008I", "AMQ8007I"}
-	channels := definer{"channel", "AMQ8014I", "AMQ8016I", "AMQ8015I"}
-	all := map[string]handler{
-		"ALTER QMGR":   definer{noun: "queue manager", changed: "AMQ8005I"}.alter,
-		"DELETE QUEUE": queues.delete,
-	}
-	for t, d := range map[object.Type]definer{
-		object.QLocal: queues, object.QRemote: queues, object.QAlias: queues, object.QModel: queues, object.Channel: channels,
-		object.Topic: {"topic", "AMQ8690I", "AMQ8691I", "AMQ8692I"}, object.Sub: {"subscription", "AMQ8094I", "AMQ8098I", "AMQ8095I"},
-	} {
-		all["DEFINE "+string(t)], all["ALTER "+string(t)], all["DELETE "+string(t)] = d.define, d.alter, d.delete
-	}
-	for t, d := range plainTypes {
-		all["DEFINE "+string(t)], all["ALTER "+string(t)], all["DELETE "+string(t)] = d.define, d.alter, d.delete
-		all["DISPLAY "+string(t)] = d.display
-	}
-	return all
-}
-
-func (d definer) result(id, verb string, warnings []string) mqsc.Result {
-	result := done(id, "Ferry "+d.noun+" "+verb+".")
-	result.Warnings = warnings
-	return result
-}
-
-func (d definer) define(s *Service, ctx context.Context, cmd mqsc.Command) (mqsc.Result, error) {
-	c, err := s.change(ctx, cmd.Verb, false, func() (Change, error) { return s.planDefine(cmd) })
-	return d.result(d.created, "created", c.Warnings), err
-}
-
-func (s *Service) planDefine(cmd mqsc.Command) (Change, error) {
-	base, err := s.baseOf(cmd)
+func (d definitionCommands) planDefine(cmd call) (Change, error) {
+	base, err := d.baseOf(cmd)
 	if err != nil {
 		return Change{}, err
 	}
-	before, exists := s.existing(base)
+	before, exists := existing(d.qmgr, base)
 	if base.Type() == object.QLocal {
 		// DEFTYPE and OWNER tell how this queue was made, so they are not copied from another.
 		base = object.Owner.With(object.DefType.With(base, cmp.Or(object.DefType.Of(before), object.Predefined)), object.Owner.Of(before))
@@ -78,7 +59,7 @@ func (s *Service) planDefine(cmd mqsc.Command) (Change, error) {
 	case err != nil:
 		return Change{}, err
 	case exists && before.Form() != after.Form():
-		err = sameForm(before, after)
+		err = checkSameForm(before, after)
 	case exists && !cmd.Flag("REPLACE"):
 		err = reason.Errorf(reason.DefinitionExists, "%s exists already: add REPLACE to define it afresh, or use ALTER", before)
 	default:
@@ -88,21 +69,21 @@ func (s *Service) planDefine(cmd mqsc.Command) (Change, error) {
 }
 
 // baseOf returns the definition from which DEFINE takes the attributes that it is not given.
-func (s *Service) baseOf(cmd mqsc.Command) (object.Definition, error) {
+func (d definitionCommands) baseOf(cmd call) (object.Definition, error) {
 	like := cmd.Option("LIKE")
 	if like == "" {
-		return s.fromTemplate(cmd.Forms()[0].Renamed(cmd.Name)), nil
+		return fromTemplate(d.qmgr, cmd.Forms()[0].Renamed(cmd.Name)), nil
 	}
-	source, err := s.findFor(cmd, like)
+	source, err := d.findFor(cmd, like)
 	if errors.Is(err, reason.DefinitionWrongType) {
 		err = reason.Errorf(reason.LikeWrongType, "LIKE needs a %s, and %s is a %s", cmd.Forms()[0].Form(), like, source.Form())
 	}
 	return source.Renamed(cmd.Name), cmd.OptionAt("LIKE").Wrap(err)
 }
 
-// findFor returns the named object, which must be of a form that the command is about. If it is
-// of another, it is returned with the error.
-func (s *Service) findFor(cmd mqsc.Command, name string) (object.Definition, error) {
+// findFor returns the named object, which must have a type (and a CHLTYPE) that the command is about. An object of
+// another type is returned with the error.
+func (d definitionCommands) findFor(cmd call, name string) (object.Definition, error) {
 	forms := cmd.Forms()
 	if table := cmd.Option("CHLTABLE"); table != "" {
 		forms = slices.DeleteFunc(forms, func(form object.Definition) bool {
@@ -113,24 +94,20 @@ func (s *Service) findFor(cmd mqsc.Command, name string) (object.Definition, err
 		return object.Definition{}, reason.Errorf(reason.ParameterSyntaxError, "CHLTABLE(CLNTTBL) holds the channels of CHLTYPE(CLNTCONN), and no others")
 	}
 	for _, form := range forms {
-		if def, ok := s.existing(form.Renamed(name)); ok && def.Form() == form.Form() {
+		if def, ok := existing(d.qmgr, form.Renamed(name)); ok && def.Form() == form.Form() {
 			return def, nil
 		}
 	}
-	def, err := s.find(forms[0].Type().Namespace(), name)
+	def, err := find(d.qmgr, forms[0].Type().Namespace(), name)
 	if err != nil {
 		return def, err
 	}
 	return def, reason.Errorf(reason.DefinitionWrongType, "the %s %s is a %s, not a %s", def.Type().Namespace(), name, def.Form(), forms[0].Form())
 }
 
-func (d definer) alter(s *Service, ctx context.Context, cmd mqsc.Command) (mqsc.Result, error) {
-	name := cmd.Name
-	if name == "" {
-		name = s.qmgr.Name()
-	}
-	c, err := s.change(ctx, cmd.Verb, cmd.Flag("FORCE"), func() (Change, error) {
-		before, err := s.findFor(cmd, name)
+func (d definitionCommands) alter(ctx context.Context, cmd call) (mqsc.Result, error) {
+	c, err := d.editor.change(ctx, cmd.scope, cmd.Verb, cmd.Flag("FORCE"), func() (Change, error) {
+		before, err := d.findFor(cmd, cmp.Or(cmd.Name, d.qmgr.Name())) // ALTER QMGR gives no name.
 		if err != nil {
 			return Change{}, cmd.NameAt.Wrap(err)
 		}
@@ -140,21 +117,23 @@ func (d definer) alter(s *Service, ctx context.Context, cmd mqsc.Command) (mqsc.
 		}
 		return Change{before, after, warnings}, cmd.NameAt.Wrap(after.Validate())
 	})
-	return d.result(d.changed, "changed", c.Warnings), err
+	m := messagesByType[cmd.Type]
+	return done(m.changed, "Ferry "+m.noun+" changed.", c.Warnings...), err
 }
 
-func (d definer) delete(s *Service, ctx context.Context, cmd mqsc.Command) (mqsc.Result, error) {
-	err := s.remove(ctx, cmd.Flag("PURGE"), func() (object.Definition, error) { return s.findFor(cmd, cmd.Name) })
-	return d.result(d.deleted, "deleted", nil), ignoringState(cmd, err, reason.UnknownObjectName)
+func (d definitionCommands) delete(ctx context.Context, cmd call) (mqsc.Result, error) {
+	err := d.editor.remove(ctx, cmd.scope, cmd.Flag("PURGE"), func() (object.Definition, error) { return d.findFor(cmd, cmd.Name) })
+	m := messagesByType[cmd.Type]
+	return done(m.deleted, "Ferry "+m.noun+" deleted."), ignoreState(cmd, err, reason.UnknownObjectName)
 }
 
-func (p plainType) display(s *Service, _ context.Context, cmd mqsc.Command) (mqsc.Result, error) {
-	ns := object.Type(cmd.Type).Namespace()
-	if err := s.missing(ns, cmd); err != nil {
+func (d definitionCommands) display(_ context.Context, cmd call) (mqsc.Result, error) {
+	ns, m := object.Type(cmd.Type).Namespace(), messagesByType[cmd.Type]
+	if err := checkExists(d.qmgr, ns, cmd); err != nil {
 		return mqsc.Result{}, err
 	}
 	var rows [][]mqsc.Field
-	for _, def := range s.matching(ns, cmd.Name) {
+	for _, def := range matching(d.qmgr, ns, cmd.Name) {
 		fields := attributeFields(def, text(cmd.Type, def.Name()))
 		if def.Type() == object.Namelist {
 			fields = append(fields, number("NAMCOUNT", len(object.Names.Of(def))))
@@ -162,8 +141,8 @@ func (p plainType) display(s *Service, _ context.Context, cmd mqsc.Command) (mqs
 		rows = append(rows, fields)
 	}
 	return view{
-		message:   mqsc.Message{ID: p.displayed, Text: "Display " + p.noun + " details."},
-		noun:      p.noun,
+		message:   mqsc.Message{ID: m.displayed, Text: "Display " + m.noun + " details."},
+		noun:      m.noun,
 		identity:  []string{cmd.Type},
 		selectors: []string{"TRPTYPE", "AUTHTYPE"},
 	}.display(cmd, rows)

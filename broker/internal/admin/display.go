@@ -11,19 +11,19 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// view is what sets one DISPLAY command apart. The rest, from WHERE to the order of fields, is common.
+// view describes the output of one DISPLAY command. All views handle WHERE and order their fields in the same way.
 type view struct {
 	message   mqsc.Message
 	noun      string
-	identity  []string // always shown, and first
-	usual     []string // always shown
-	selectors []string // options that keep the rows whose field of that keyword matches
-	brief     bool     // a name without * does not by itself ask for ALL
+	identity  []string // These fields are always shown, and come first.
+	usual     []string // These fields are always shown.
+	selectors []string // Each of these options keeps only the rows whose field of the same name matches.
+	brief     bool     // A name without * does not by itself ask for ALL.
 	notFound  reason.Code
 }
 
-// display filters and trims full rows, whose names match already.
-func (v view) display(cmd mqsc.Command, all [][]mqsc.Field) (mqsc.Result, error) {
+// display takes all the fields of the objects whose names match, and keeps the rows and fields that were asked for.
+func (v view) display(cmd call, all [][]mqsc.Field) (mqsc.Result, error) {
 	var result mqsc.Result
 	for _, fields := range all {
 		row := mqsc.Row{Message: v.message, Fields: fields}
@@ -46,10 +46,10 @@ func (v view) display(cmd mqsc.Command, all [][]mqsc.Field) (mqsc.Result, error)
 	return result, cmd.NameAt.Wrap(reason.Errorf(code, "no %s matches %s", v.noun, object.Quote(cmd.Name)))
 }
 
-func (v view) selects(cmd mqsc.Command, row mqsc.Row) (bool, error) {
+func (v view) selects(cmd call, row mqsc.Row) (bool, error) {
 	for _, keyword := range v.selectors {
 		value, _ := row.Value(keyword)
-		if !selects(cmd, keyword, value) {
+		if !matchesSelector(cmd, keyword, value) {
 			return false, nil
 		}
 	}
@@ -63,8 +63,8 @@ func (v view) selects(cmd mqsc.Command, row mqsc.Row) (bool, error) {
 	return cmd.Where.Accepts(value)
 }
 
-// selects lets CLUSTER(*) mean "in some cluster", and CHLTYPE(ALL) anything.
-func selects(cmd mqsc.Command, keyword string, value object.Value) bool {
+// matchesSelector takes CLUSTER(*) to mean "in some cluster", and CHLTYPE(ALL) to mean any type.
+func matchesSelector(cmd call, keyword string, value object.Value) bool {
 	pattern := cmd.Option(keyword)
 	if pattern == "" || pattern == "ALL" && (strings.HasSuffix(keyword, "TYPE") || keyword == "DURABLE") {
 		return true
@@ -72,7 +72,8 @@ func selects(cmd mqsc.Command, keyword string, value object.Value) bool {
 	return value.String() != "" && mqsc.Match(pattern, value.String())
 }
 
-func (v view) shown(cmd mqsc.Command, fields []mqsc.Field) []mqsc.Field {
+// shown returns the fields that the command asks for, in the order of display.
+func (v view) shown(cmd call, fields []mqsc.Field) []mqsc.Field {
 	named := slices.Clone(cmd.Show)
 	if slices.Contains(named, "MONITOR") {
 		named = append(named, monitorKeywords...)
@@ -85,7 +86,7 @@ func (v view) shown(cmd mqsc.Command, fields []mqsc.Field) []mqsc.Field {
 	if cmd.Where != nil {
 		named = append(named, cmd.Where.Keyword)
 	}
-	all := slices.Contains(named, "ALL") || cmd.Show == nil && !v.brief && !strings.HasSuffix(cmd.Name, "*")
+	all := slices.Contains(named, "ALL") || cmd.Show == nil && !v.brief && !isGeneric(cmd.Name)
 	var shown []mqsc.Field
 	for _, f := range fields {
 		if slices.Contains(named, f.Keyword) {
@@ -111,26 +112,7 @@ func (v view) rank(keyword string) int {
 // monitorKeywords are what MONITOR asks of a queue's or a channel's status.
 var monitorKeywords = []string{"MSGAGE", "LPUTDATE", "LPUTTIME", "LGETDATE", "LGETTIME", "XQMSGSA"}
 
-// matching returns the definitions in a namespace that fit a name or a generic name.
-func (s *Service) matching(ns object.Namespace, pattern string) []object.Definition {
-	if strings.HasSuffix(pattern, "*") {
-		return slices.DeleteFunc(s.qmgr.Definitions(ns), func(def object.Definition) bool { return !mqsc.Match(pattern, def.Name()) })
-	}
-	if def, ok := s.qmgr.Definition(ns, pattern); ok {
-		return []object.Definition{def}
-	}
-	return nil
-}
-
-// missing says why a DISPLAY of one name found no definition. It is nil for a generic name, or if the object exists.
-func (s *Service) missing(ns object.Namespace, cmd mqsc.Command) error {
-	if strings.HasSuffix(cmd.Name, "*") {
-		return nil
-	}
-	_, err := s.find(ns, cmd.Name)
-	return cmd.NameAt.Wrap(err)
-}
-
+// attributeFields appends a definition's attributes to more. It leaves out unset attributes of transports other than TCP.
 func attributeFields(def object.Definition, more ...mqsc.Field) []mqsc.Field {
 	for a, v := range def.All() {
 		if !a.OtherTransport || v != a.Default {
@@ -157,8 +139,25 @@ func yesNo(keyword string, value bool) mqsc.Field {
 	return mqsc.Field{Keyword: keyword, Value: object.BoolValue(value)}
 }
 
-// moment gives a date and a time of day in the server's time zone, both blank for the zero time.
-func moment(dateKeyword, timeKeyword string, t time.Time) []mqsc.Field {
+func list(keyword string, items []string) mqsc.Field {
+	return mqsc.Field{Keyword: keyword, Value: object.ListValue(items)}
+}
+
+// extension marks a field that IBM MQ does not have.
+func extension(f mqsc.Field) mqsc.Field {
+	f.Extension = true
+	return f
+}
+
+func extensions(fields ...mqsc.Field) []mqsc.Field {
+	for i := range fields {
+		fields[i].Extension = true
+	}
+	return fields
+}
+
+// dateAndTime gives a date and a time of day in the server's time zone, both blank for the zero time.
+func dateAndTime(dateKeyword, timeKeyword string, t time.Time) []mqsc.Field {
 	if t.IsZero() {
 		return []mqsc.Field{text(dateKeyword, ""), text(timeKeyword, "")}
 	}

@@ -2,125 +2,141 @@ package admin
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
+	"github.com/ferrymq/ferry/broker/internal/pubsub"
+	"github.com/ferrymq/ferry/broker/internal/pubsub/federation"
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
+	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// change is the one way in which a definition is made or altered. plan runs under the lock, and
-// only reads. force allows what would disturb a queue's messages or readers.
-func (s *Service) change(ctx context.Context, verb string, force bool, plan func() (Change, error)) (Change, error) {
+// editor creates, alters and deletes definitions, for commands and for Service.Ensure and Service.Delete alike.
+type editor struct {
+	qmgr      *qmgr.Manager
+	engine    *pubsub.Engine
+	mesh      *federation.Mesh
+	channels  Channels
+	listeners Listeners
+	services  Services
+}
+
+// Change is what happened to a definition. Before is the zero Definition if the object is new.
+type Change struct {
+	Before, After object.Definition
+	Warnings      []string
+}
+
+// Created reports whether the object is new.
+func (c Change) Created() bool { return c.Before.Type() == "" }
+
+// change checks, stores and logs the change that plan returns. plan runs under the scope's lock, and only reads.
+// force allows a change that would disturb a queue's messages or readers.
+func (e editor) change(ctx context.Context, in *scope, verb string, force bool, plan func() (Change, error)) (Change, error) {
 	var c Change
-	err := s.serialised(func() (err error) {
+	err := in.locked(func() (err error) {
 		if c, err = plan(); err != nil || c.Before.Equal(c.After) {
 			return err
 		}
-		if err := s.permitReferences(auth.From(ctx), c); err != nil {
+		if err := checkChangeRights(auth.From(ctx), c); err != nil {
 			return err
 		}
-		if err := s.checkUndisturbed(c); err != nil && !force {
+		if err := e.checkNotInUse(c); err != nil && !force {
 			return err
 		}
-		if err = s.store(ctx, c.After); err == nil {
-			s.logChange(ctx, verb, c)
+		if err = e.store(ctx, c.After); err == nil {
+			in.logChange(ctx, verb, c)
 		}
 		return err
 	})
 	if err != nil {
 		return Change{}, err
 	}
-	s.settle(ctx, c.Before, c.After)
-	c.Warnings = append(c.Warnings, s.warnOfDestination(c.After)...)
+	e.propagate(ctx, in, c.Before, c.After)
+	c.Warnings = append(c.Warnings, e.subscriptionWarnings(c.After)...)
 	return c, nil
 }
 
-func (s *Service) store(ctx context.Context, def object.Definition) error {
+func (e editor) store(ctx context.Context, def object.Definition) error {
 	if def.Type() == object.Sub {
-		return s.topics.Define(ctx, def)
+		return e.engine.Define(ctx, def)
 	}
-	return s.qmgr.Define(def)
+	return e.qmgr.Define(def)
 }
 
-func (s *Service) erase(ctx context.Context, def object.Definition, purge bool) error {
+func (e editor) erase(ctx context.Context, def object.Definition, purge bool) error {
 	if def.Type() == object.Sub && !def.IsTemplate() {
-		return s.topics.Delete(ctx, def.Name())
+		return e.engine.Delete(ctx, def.Name())
 	}
-	return s.qmgr.Delete(def.Type().Namespace(), def.Name(), purge)
+	return e.qmgr.Delete(def.Type().Namespace(), def.Name(), purge)
 }
 
-// remove is the one way in which an object is deleted. find runs under the lock.
-func (s *Service) remove(ctx context.Context, purge bool, find func() (object.Definition, error)) error {
+// remove deletes the object that find returns. find runs under the scope's lock.
+func (e editor) remove(ctx context.Context, in *scope, purge bool, find func() (object.Definition, error)) error {
 	var def object.Definition
-	err := s.serialised(func() (err error) {
+	err := in.locked(func() (err error) {
 		if def, err = find(); err != nil {
 			return err
 		}
-		if err := s.checkDelete(def); err != nil {
+		if err := e.checkDelete(def); err != nil {
 			return err
 		}
 		var details []any
-		if status, _ := s.qmgr.QueueStatus(def.Name()); purge && def.Type() == object.QLocal {
+		if status, _ := e.qmgr.QueueStatus(def.Name()); purge && def.Type() == object.QLocal {
 			details = []any{"messages", status.Depth}
 		}
-		if err = s.erase(ctx, def, purge); err == nil {
-			s.logCommand(ctx, "DELETE "+def.String(), details...)
+		if err = e.erase(ctx, def, purge); err == nil {
+			in.logCommand(ctx, "DELETE "+def.String(), details...)
 		}
 		return err
 	})
 	if err == nil {
-		s.settle(ctx, def, object.Definition{})
+		e.propagate(ctx, in, def, object.Definition{})
 	}
 	return err
 }
 
-func (s *Service) checkDelete(def object.Definition) error {
+func (e editor) checkDelete(def object.Definition) error {
 	switch def.Type() {
 	case object.QLocal:
-		return s.checkOwner(def.Name())
+		if owner := e.engine.Owner(def.Name()); owner != nil {
+			return reason.Errorf(reason.ObjectInUse, "%s belongs to the subscription %s: delete that", def.Name(), object.Quote(owner.Name()))
+		}
 	case object.Channel:
-		return s.channels.CheckDelete(def.Name())
+		return e.channels.CheckDelete(def.Name())
 	case object.Listener:
-		return s.listeners.CheckDelete(def.Name())
+		return e.listeners.CheckDelete(def.Name())
 	case object.Service:
-		return s.services.CheckDelete(def.Name())
+		return e.services.CheckDelete(def.Name())
 	}
 	return nil
 }
 
-func (s *Service) serialised(do func() error) error {
-	s.changing.Lock()
-	defer s.changing.Unlock()
-	return do()
-}
-
-// settle lets the next command, on any member, see a change that touches a cluster.
-func (s *Service) settle(ctx context.Context, before, after object.Definition) {
+// propagate waits, if a change concerns a cluster, until the other members can see it.
+func (e editor) propagate(ctx context.Context, in *scope, before, after object.Definition) {
 	touches := before.Clustered() || after.Clustered() || before.Type() == object.Namelist || after.Type() == object.Namelist
 	if after.Type() == object.QMgr {
-		touches = !slices.Equal(before.Clusters(s.qmgr), after.Clusters(s.qmgr))
+		touches = !slices.Equal(before.Clusters(e.qmgr), after.Clusters(e.qmgr))
 	}
 	if touches {
 		if before.Type() == object.Topic || after.Type() == object.Topic {
-			_ = s.mesh.Advertise() // The mesh tries again by itself.
+			_ = e.mesh.Advertise() // The mesh retries by itself.
 		}
-		s.awaitOtherMembers(ctx)
+		in.awaitOtherMembers(ctx)
 	}
 }
 
-func (s *Service) awaitOtherMembers(ctx context.Context) {
-	if !s.inSeries {
-		s.clusters.Settle(ctx)
-	}
-}
-
-func (s *Service) checkUndisturbed(c Change) error {
+// checkNotInUse refuses the changes to a local queue that need FORCE while it is in use.
+func (e editor) checkNotInUse(c Change) error {
 	if c.Before.Type() != object.QLocal {
 		return nil
 	}
-	status, _ := s.qmgr.QueueStatus(c.Before.Name())
+	status, _ := e.qmgr.QueueStatus(c.Before.Name())
 	switch {
 	case object.Usage.Of(c.Before) != object.Usage.Of(c.After) && status.Depth+status.Inputs+status.Outputs > 0:
 		return reason.Errorf(reason.ObjectInUse, "the USAGE of %s would change while it is open or holds messages: empty and close it, or use ALTER with FORCE", c.Before)
@@ -130,45 +146,26 @@ func (s *Service) checkUndisturbed(c Change) error {
 	return nil
 }
 
-// existing returns the object that has form's name in its namespace, whatever its type.
-func (s *Service) existing(form object.Definition) (object.Definition, bool) {
-	return s.qmgr.Definition(form.Type().Namespace(), form.Name())
-}
-
-// fromTemplate returns what a new object starts as. If its SYSTEM default object is gone, that is the built-in form.
-func (s *Service) fromTemplate(form object.Definition) object.Definition {
-	if template, ok := s.existing(form.Renamed(form.Template())); ok && template.Form() == form.Form() {
-		return template.Renamed(form.Name())
-	}
-	return form
-}
-
-func (s *Service) find(ns object.Namespace, name string) (object.Definition, error) {
-	if def, ok := s.qmgr.Definition(ns, name); ok {
-		return def, nil
-	}
-	return object.Definition{}, s.notFound(ns, name)
-}
-
-func (s *Service) notFound(ns object.Namespace, name string) error {
-	var names []string
-	hint := ""
-	for _, def := range s.qmgr.Definitions(ns) {
-		names = append(names, def.Name())
-		if strings.EqualFold(def.Name(), name) {
-			hint = "; there is '" + def.Name() + "', and MQSC keeps lower case only inside quotes"
-		}
-	}
-	if hint == "" {
-		hint = object.Hint(name, names)
-	}
-	return reason.Errorf(reason.UnknownObjectName, "there is no %s %s%s", ns, object.Quote(name), hint)
-}
-
-func sameForm(existing, wanted object.Definition) error {
-	if existing.Form() == wanted.Form() {
+// subscriptionWarnings reports what is wrong with a subscription's destination. It is not an error, since a script may
+// define the queue later.
+func (e editor) subscriptionWarnings(def object.Definition) []string {
+	sub := e.engine.Subscription(def.Name())
+	if def.Type() != object.Sub || sub == nil {
 		return nil
 	}
-	return reason.Errorf(reason.DefinitionWrongType, "the %s %s is a %s, not a %s; only deleting and defining it can change that",
-		existing.Type().Namespace(), existing.Name(), existing.Form(), wanted.Form())
+	// With a cancelled context, Resolve uses only what is known here, and does not wait for a repository.
+	noWait, cancel := context.WithCancel(context.Background())
+	cancel()
+	resolved, err := e.qmgr.Resolve(noWait, route.Request{Address: sub.Destination(), Trial: true})
+	switch {
+	case resolved.Topic != "":
+		err = errors.New("it is an alias of a topic")
+	case sub.Managed() && object.Destination.Of(def) != "":
+		return []string{"DESTCLAS(MANAGED) makes a queue of its own, and ignores DEST: to use that, delete the subscription and define it with DESTCLAS(PROVIDED)"}
+	case err == nil && sub.Shortfall() != nil:
+		return []string{"it has missed retained publications, which a subscription defined afresh would get: " + mqsc.Failure(sub.Shortfall()).Cause}
+	case err == nil || errors.Is(err, reason.ClusterResolutionError):
+		return nil
+	}
+	return []string{fmt.Sprintf("persistent publications on %s fail until DEST(%s) takes messages: %s", object.Quote(sub.Pattern.Text), sub.Destination(), mqsc.Failure(err).Cause)}
 }

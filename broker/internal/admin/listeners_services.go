@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/channel/listener"
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/trigger/service"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/object"
@@ -27,13 +28,16 @@ type (
 	Services  = Runner[service.Status]
 )
 
-var runnerHandlers = map[string]handler{
-	"START LISTENER":   (*Service).startListener,
-	"STOP LISTENER":    (*Service).stopListener,
-	"DISPLAY LSSTATUS": (*Service).displayListenerStatus,
-	"START SERVICE":    (*Service).startService,
-	"STOP SERVICE":     (*Service).stopService,
-	"DISPLAY SVSTATUS": (*Service).displayServiceStatus,
+// listenerCommands starts and stops listeners, and shows those that run.
+type listenerCommands struct {
+	qmgr      *qmgr.Manager
+	listeners Listeners
+}
+
+// serviceCommands starts and stops services, and shows those that run.
+type serviceCommands struct {
+	qmgr     *qmgr.Manager
+	services Services
 }
 
 var (
@@ -51,10 +55,10 @@ var (
 	}
 )
 
-func (s *Service) startListener(_ context.Context, cmd mqsc.Command) (mqsc.Result, error) {
+func (s listenerCommands) start(_ context.Context, cmd call) (mqsc.Result, error) {
 	result := done("AMQ8021I", "Request to start Ferry listener accepted.")
-	err := s.serialised(func() error {
-		def, err := s.find(object.Listeners, cmd.Name)
+	err := cmd.scope.locked(func() error {
+		def, err := find(s.qmgr, object.Listeners, cmd.Name)
 		if err != nil {
 			return err
 		}
@@ -68,37 +72,38 @@ func (s *Service) startListener(_ context.Context, cmd mqsc.Command) (mqsc.Resul
 			result.Warnings = append(result.Warnings, status.Note)
 		}
 	}
-	return result, ignoringState(cmd, err, reason.ListenerRunning)
+	return result, ignoreState(cmd, err, reason.ListenerRunning)
 }
 
-func (s *Service) stopListener(_ context.Context, cmd mqsc.Command) (mqsc.Result, error) {
-	err := s.onExisting(object.Listeners, cmd.Name, s.listeners.Stop)
-	return done("AMQ8706I", "Request to stop Ferry listener accepted."), ignoringState(cmd, err, reason.ListenerStopped)
+func (s listenerCommands) stop(_ context.Context, cmd call) (mqsc.Result, error) {
+	err := ifDefined(s.qmgr, object.Listeners, cmd.Name, s.listeners.Stop)
+	return done("AMQ8706I", "Request to stop Ferry listener accepted."), ignoreState(cmd, err, reason.ListenerStopped)
 }
 
-func (s *Service) startService(_ context.Context, cmd mqsc.Command) (mqsc.Result, error) {
-	err := s.serialised(func() error { return s.onExisting(object.Services, cmd.Name, s.services.Start) })
-	return done("AMQ8733I", "Request to start service accepted."), ignoringState(cmd, err, reason.ServiceRunning)
+func (s serviceCommands) start(_ context.Context, cmd call) (mqsc.Result, error) {
+	err := cmd.scope.locked(func() error { return ifDefined(s.qmgr, object.Services, cmd.Name, s.services.Start) })
+	return done("AMQ8733I", "Request to start service accepted."), ignoreState(cmd, err, reason.ServiceRunning)
 }
 
-// stopService may wait for a program to end, so it is not serialised.
-func (s *Service) stopService(_ context.Context, cmd mqsc.Command) (mqsc.Result, error) {
-	err := s.onExisting(object.Services, cmd.Name, s.services.Stop)
-	return done("AMQ8732I", "Request to stop service accepted."), ignoringState(cmd, err, reason.ServiceStopped)
+// stop may wait for a program to end, so it does not take the lock.
+func (s serviceCommands) stop(_ context.Context, cmd call) (mqsc.Result, error) {
+	err := ifDefined(s.qmgr, object.Services, cmd.Name, s.services.Stop)
+	return done("AMQ8732I", "Request to stop service accepted."), ignoreState(cmd, err, reason.ServiceStopped)
 }
 
-func (s *Service) onExisting(ns object.Namespace, name string, act func(name string) error) error {
-	if _, err := s.find(ns, name); err != nil {
+// ifDefined acts on an object, or fails with an error that suggests a similar name.
+func ifDefined(qm *qmgr.Manager, ns object.Namespace, name string, act func(name string) error) error {
+	if _, err := find(qm, ns, name); err != nil {
 		return err
 	}
 	return act(name)
 }
 
-func (s *Service) displayListenerStatus(_ context.Context, cmd mqsc.Command) (mqsc.Result, error) {
+func (s listenerCommands) displayStatus(_ context.Context, cmd call) (mqsc.Result, error) {
 	var rows [][]mqsc.Field
 	for _, status := range s.listeners.Statuses() {
 		if def, ok := s.qmgr.Definition(object.Listeners, status.Name); ok && mqsc.Match(cmd.Name, status.Name) {
-			// What is bound may differ from a definition that was altered since, or that leaves it open.
+			// The address in use can differ from the definition, which may leave it blank or may have been altered.
 			def = object.IPAddress.With(object.Port.With(def, status.Port), status.Address)
 			rows = append(rows, runningFields(def, os.Getpid(), status.Since))
 		}
@@ -106,7 +111,7 @@ func (s *Service) displayListenerStatus(_ context.Context, cmd mqsc.Command) (mq
 	return listenerStatusView.display(cmd, rows)
 }
 
-func (s *Service) displayServiceStatus(_ context.Context, cmd mqsc.Command) (mqsc.Result, error) {
+func (s serviceCommands) displayStatus(_ context.Context, cmd call) (mqsc.Result, error) {
 	var rows [][]mqsc.Field
 	for _, status := range s.services.Statuses() {
 		if def, ok := s.qmgr.Definition(object.Services, status.Name); ok && mqsc.Match(cmd.Name, status.Name) {
@@ -119,6 +124,6 @@ func (s *Service) displayServiceStatus(_ context.Context, cmd mqsc.Command) (mqs
 func runningFields(def object.Definition, pid int, since time.Time) []mqsc.Field {
 	return slices.Concat(
 		attributeFields(def, text(string(def.Type()), def.Name()), word("STATUS", "RUNNING"), number("PID", pid)),
-		moment("STARTDA", "STARTTI", since),
+		dateAndTime("STARTDA", "STARTTI", since),
 	)
 }

@@ -24,6 +24,7 @@ import (
 // node is a whole queue manager, on a real disk and a loopback port, with its service.
 type node struct {
 	*Service
+	qmgr *qmgr.Manager
 	t    *testing.T
 	name string
 	dir  string
@@ -61,6 +62,7 @@ func (n *node) start() {
 	topics := pubsubtest.Open(n.t, clusters)
 	listeners, err := listener.Open(listener.Config{QMgr: manager, Mux: n.mux})
 	n.must(err)
+	n.qmgr = manager
 	n.Service = New(Config{
 		QMgr: manager, Channels: channels, Clusters: clusters, Topics: topics, Listeners: listeners,
 		Services: service.New(service.Config{QMgr: manager}), Auth: pubsubtest.Authority(n.t, topics), Logger: hclog.NewNullLogger(),

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/channel"
 	"github.com/ferrymq/ferry/broker/internal/pubsub/federation"
 	"github.com/ferrymq/ferry/repository"
@@ -64,7 +65,9 @@ func TestOptionsReachChannelsAndClusters(t *testing.T) {
 		"RESET CLUSTER(X) ACTION(FORCEREMOVE) QMID('y1') QUEUES(NO)": "remove X name= qmid=y1 keep=true",
 	} {
 		calls := new(recorder)
-		if result := New(Config{Channels: calls, Clusters: calls, Topics: new(federation.Mesh), Logger: hclog.NewNullLogger()}).RunText(asSystem(t), command, 1); result.Failed() || calls.last != want {
+		logger := hclog.NewNullLogger()
+		s := New(Config{Channels: calls, Clusters: calls, Topics: new(federation.Mesh), Auth: auth.ForStandby(auth.Config{Logger: logger}), Logger: logger})
+		if result := s.RunText(asSystem(t), command, 1); result.Failed() || calls.last != want {
 			t.Errorf("%s: %v, %q", command, result.Err(), calls.last)
 		}
 	}

@@ -3,14 +3,12 @@ package admin
 import (
 	"context"
 
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 )
 
-var qmgrHandlers = map[string]handler{
-	"PING QMGR":        (*Service).pingQMgr,
-	"DISPLAY QMGR":     (*Service).displayQMgr,
-	"DISPLAY QMSTATUS": (*Service).displayQMgrStatus,
-}
+// qmgrCommands shows the queue manager itself.
+type qmgrCommands struct{ qmgr *qmgr.Manager }
 
 var (
 	qmgrView = view{
@@ -27,22 +25,22 @@ var (
 
 const highestPriority = 9
 
-func (s *Service) pingQMgr(context.Context, mqsc.Command) (mqsc.Result, error) {
-	return done("AMQ8415I", "Ping Ferry queue manager command complete."), s.qmgr.Err()
+func (q qmgrCommands) ping(context.Context, call) (mqsc.Result, error) {
+	return done("AMQ8415I", "Ping Ferry queue manager command complete."), q.qmgr.Err()
 }
 
-func (s *Service) displayQMgr(_ context.Context, cmd mqsc.Command) (mqsc.Result, error) {
-	fields := attributeFields(s.qmgr.QMgrDefinition(),
-		text("QMNAME", s.qmgr.Name()), text("QMID", s.qmgr.QMID()), number("MAXPRTY", highestPriority), word("SYNCPT", "AVAILABLE"))
+func (q qmgrCommands) display(_ context.Context, cmd call) (mqsc.Result, error) {
+	fields := attributeFields(q.qmgr.QMgrDefinition(),
+		text("QMNAME", q.qmgr.Name()), text("QMID", q.qmgr.QMID()), number("MAXPRTY", highestPriority), word("SYNCPT", "AVAILABLE"))
 	return qmgrView.display(cmd, [][]mqsc.Field{fields})
 }
 
-func (s *Service) displayQMgrStatus(_ context.Context, cmd mqsc.Command) (mqsc.Result, error) {
+func (q qmgrCommands) displayStatus(_ context.Context, cmd call) (mqsc.Result, error) {
 	status := "RUNNING"
-	if s.qmgr.Err() != nil {
+	if q.qmgr.Err() != nil {
 		status = "QUIESCING"
 	}
-	fields := append(moment("STARTDA", "STARTTI", s.qmgr.Started()), text("QMNAME", s.qmgr.Name()), word("STATUS", status),
-		word("CHINIT", status), word("CMDSERV", status), number("CONNS", len(s.qmgr.Connections())))
+	fields := append(dateAndTime("STARTDA", "STARTTI", q.qmgr.Started()), text("QMNAME", q.qmgr.Name()), word("STATUS", status),
+		word("CHINIT", status), word("CMDSERV", status), number("CONNS", len(q.qmgr.Connections())))
 	return qmgrStatusView.display(cmd, [][]mqsc.Field{fields})
 }

@@ -6,19 +6,16 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
-var queueHandlers = map[string]handler{
-	"CLEAR QLOCAL":     (*Service).clearQueue,
-	"DISPLAY QUEUE":    (*Service).displayQueues,
-	"DISPLAY QLOCAL":   (*Service).displayQueues,
-	"DISPLAY QREMOTE":  (*Service).displayQueues,
-	"DISPLAY QALIAS":   (*Service).displayQueues,
-	"DISPLAY QMODEL":   (*Service).displayQueues,
-	"DISPLAY QCLUSTER": (*Service).displayQueues,
-	"DISPLAY QSTATUS":  (*Service).displayQueueStatus,
+// queueCommands shows and clears queues.
+type queueCommands struct {
+	qmgr        *qmgr.Manager
+	clusters    Clusters
+	connections connectionCommands
 }
 
 var (
@@ -36,32 +33,32 @@ var (
 	}
 )
 
-func (s *Service) clearQueue(ctx context.Context, cmd mqsc.Command) (mqsc.Result, error) {
-	err := s.serialised(func() error {
-		if _, err := s.find(object.Queues, cmd.Name); err != nil {
+func (q queueCommands) clear(ctx context.Context, cmd call) (mqsc.Result, error) {
+	err := cmd.scope.locked(func() error {
+		if _, err := find(q.qmgr, object.Queues, cmd.Name); err != nil {
 			return err
 		}
-		count, err := s.qmgr.Clear(cmd.Name)
+		count, err := q.qmgr.Clear(cmd.Name)
 		if err == nil {
-			s.logCommand(ctx, cmd.String(), "messages", count)
+			cmd.scope.logCommand(ctx, cmd.String(), "messages", count)
 		}
 		return err
 	})
 	return done("AMQ8022I", "Ferry queue cleared."), cmd.NameAt.Wrap(err)
 }
 
-func (s *Service) displayQueues(_ context.Context, cmd mqsc.Command) (mqsc.Result, error) {
+func (q queueCommands) display(_ context.Context, cmd call) (mqsc.Result, error) {
 	wanted := cmp.Or(cmd.Option("TYPE"), cmd.Type)
 	anyType := wanted == "QUEUE" || wanted == "ALL"
 	var rows [][]mqsc.Field
-	for _, def := range s.matching(object.Queues, cmd.Name) {
+	for _, def := range matching(q.qmgr, object.Queues, cmd.Name) {
 		if anyType || wanted == string(def.Type()) {
-			rows = append(rows, s.queueFields(def))
+			rows = append(rows, q.queueFields(def))
 		}
 	}
 	if wanted == "QCLUSTER" || cmd.Flag("CLUSINFO") {
-		rows = append(rows, s.clusterQueueRows(cmd.Name)...)
-	} else if err := s.missing(object.Queues, cmd); err != nil {
+		rows = append(rows, q.clusterQueueRows(cmd.Name)...)
+	} else if err := checkExists(q.qmgr, object.Queues, cmd); err != nil {
 		return mqsc.Result{}, err
 	}
 	v := queueView
@@ -72,24 +69,24 @@ func (s *Service) displayQueues(_ context.Context, cmd mqsc.Command) (mqsc.Resul
 	return v.display(cmd, rows)
 }
 
-func (s *Service) queueFields(def object.Definition) []mqsc.Field {
+func (q queueCommands) queueFields(def object.Definition) []mqsc.Field {
 	fields := attributeFields(def, text("QUEUE", def.Name()), word("TYPE", def.Type()))
-	if status, ok := s.qmgr.QueueStatus(def.Name()); ok {
+	if status, ok := q.qmgr.QueueStatus(def.Name()); ok {
 		fields = append(fields, number("CURDEPTH", status.Depth), number("IPPROCS", status.Inputs), number("OPPROCS", status.Outputs))
 	}
 	return fields
 }
 
-func (s *Service) displayQueueStatus(_ context.Context, cmd mqsc.Command) (mqsc.Result, error) {
-	if err := s.missing(object.Queues, cmd); err != nil {
+func (q queueCommands) displayStatus(_ context.Context, cmd call) (mqsc.Result, error) {
+	if err := checkExists(q.qmgr, object.Queues, cmd); err != nil {
 		return mqsc.Result{}, err
 	}
 	if cmd.Option("TYPE") == "HANDLE" {
-		return s.displayQueueHandles(cmd)
+		return q.connections.displayQueueHandles(cmd)
 	}
 	var rows [][]mqsc.Field
-	for _, def := range s.matching(object.Queues, cmd.Name) {
-		status, ok := s.qmgr.QueueStatus(def.Name())
+	for _, def := range matching(q.qmgr, object.Queues, cmd.Name) {
+		status, ok := q.qmgr.QueueStatus(def.Name())
 		if !ok {
 			continue
 		}
@@ -100,9 +97,29 @@ func (s *Service) displayQueueStatus(_ context.Context, cmd mqsc.Command) (mqsc.
 				{Keyword: "UNCOM", Value: object.CountValue(status.UncommittedPuts+status.UncommittedGets, "NO")},
 				number("MSGAGE", status.OldestAge/time.Second),
 			},
-			moment("LPUTDATE", "LPUTTIME", status.LastPut),
-			moment("LGETDATE", "LGETTIME", status.LastGet),
+			dateAndTime("LPUTDATE", "LPUTTIME", status.LastPut),
+			dateAndTime("LGETDATE", "LGETTIME", status.LastGet),
 		))
 	}
 	return queueStatusView.display(cmd, rows)
+}
+
+func (q queueCommands) clusterQueueRows(pattern string) [][]mqsc.Field {
+	var rows [][]mqsc.Field
+	for _, instance := range q.clusters.Queues() {
+		if !mqsc.Match(pattern, instance.Name) {
+			continue
+		}
+		put := "ENABLED"
+		if instance.PutInhibited {
+			put = "DISABLED"
+		}
+		rows = append(rows, append(dateAndTime("CLUSDATE", "CLUSTIME", instance.Updated),
+			text("QUEUE", instance.Name), word("TYPE", "QCLUSTER"), text("CLUSTER", instance.Cluster), word("CLUSQT", instance.Kind),
+			text("CLUSQMGR", instance.Member.Name), text("QMID", instance.Member.QMID), text("DESCR", instance.Description),
+			word("PUT", put), word("DEFBIND", instance.Bind), number("DEFPRTY", instance.DefaultPriority), yesNo("DEFPSIST", instance.DefaultPersistent),
+			number("CLWLRANK", instance.Rank), number("CLWLPRTY", instance.Priority),
+		))
+	}
+	return rows
 }

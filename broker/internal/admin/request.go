@@ -10,13 +10,13 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 )
 
-// Request is a command by its parts. It decodes from the body of IBM's runCommandJSON.
+// Request is a command that is given as separate parts, and not as MQSC text. It decodes from the body of IBM's runCommandJSON.
 type Request struct {
 	Verb       string     `json:"command"`
 	Type       string     `json:"qualifier"`
-	Name       string     `json:"name"` // case-sensitive
+	Name       string     `json:"name"` // It is case-sensitive.
 	Parameters Attributes `json:"parameters"`
-	Show       []string   `json:"responseParameters"` // read only by DISPLAY
+	Show       []string   `json:"responseParameters"` // Only DISPLAY reads it.
 }
 
 // Attributes are values as a user gave them, by MQSC keyword or readable name in any letter case.
@@ -50,7 +50,7 @@ func (t *Texts) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// names are sorted, so that the same mistakes always give the same error.
+// names returns the keys sorted, so that the same mistakes always give the same error.
 func (a Attributes) names() []string { return slices.Sorted(maps.Keys(a)) }
 
 func (r Request) command() (mqsc.Command, error) {

@@ -13,63 +13,94 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// subjects gives the kind of object whose authority a command needs. Any other command is about the queue manager.
-var subjects = map[string]auth.Kind{
-	"QUEUE": auth.Queue, "QLOCAL": auth.Queue, "QREMOTE": auth.Queue, "QALIAS": auth.Queue, "QMODEL": auth.Queue, "QSTATUS": auth.Queue, "QCLUSTER": auth.Queue,
-	"CHANNEL": "CHANNEL", "CHSTATUS": "CHANNEL", "LISTENER": "LISTENER", "LSSTATUS": "LISTENER", "SERVICE": "SERVICE", "SVSTATUS": "SERVICE",
-	"TOPIC": auth.Topic, "TCLUSTER": auth.Topic, "PROCESS": "PROCESS", "NAMELIST": "NAMELIST", "COMMINFO": "COMMINFO", "AUTHINFO": "AUTHINFO",
+// right is the authority that a command needs. An administrator has every right.
+type right struct {
+	kind  auth.Kind // The kind of object that the command names, or blank if it is about the whole queue manager.
+	check func(ctx context.Context, cmd mqsc.Command) error
 }
 
-var verbRights = map[string]auth.Rights{
-	"ALTER": auth.Change, "DELETE": auth.Delete, "CLEAR": auth.Clear,
-	"START": auth.Control, "STOP": auth.Control, "PING": auth.Control, "RESET": auth.ControlExtended, "RESOLVE": auth.ControlExtended,
+// subscriptionKind is not an OBJTYPE: subscriptions have owners, and no authority records.
+const subscriptionKind = auth.Kind(object.Sub)
+
+var (
+	anyUser   = right{"", func(context.Context, mqsc.Command) error { return nil }}
+	adminOnly = right{"", func(ctx context.Context, cmd mqsc.Command) error {
+		return auth.From(ctx).CheckRole(auth.Admin, "run "+cmd.Verb+" "+cmd.Type)
+	}}
+	toDisplaySubscriptions = right{subscriptionKind, onQMgr(auth.Display).check}
+)
+
+// onObject needs any one of the wanted rights to the object that the command names.
+func onObject(kind auth.Kind, wanted auth.Rights) right {
+	return right{kind, func(ctx context.Context, cmd mqsc.Command) error { return auth.From(ctx).Check(wanted, kind, cmd.Name) }}
 }
 
-// permit comes before a command looks at anything, so that a refusal tells nothing. What is not listed is an administrator's.
-func (s *Service) permit(ctx context.Context, cmd mqsc.Command) error {
-	p := auth.From(ctx)
-	switch kind, isObject := subjects[cmd.Type]; {
-	case p == nil:
-		return p.CheckRole(auth.Admin, "run commands")
-	case p.IsAdmin() || cmd.Verb == "PING" && cmd.Type == "QMGR":
-		return nil
-	case cmd.Verb == "DISPLAY" && isObject && strings.HasSuffix(cmd.Name, "*"):
-		return nil // censor picks the rows.
-	case cmd.Verb == "DISPLAY":
-		return p.Check(auth.Display, cmp.Or(kind, auth.QMgr), cmd.Name)
-	case cmd.Verb == "DEFINE" && isObject:
+func onQMgr(wanted auth.Rights) right { return right{"", onObject(auth.QMgr, wanted).check} }
+
+// toDisplay lets any user give a generic name, since filter then removes the rows that the user may not see.
+func toDisplay(kind auth.Kind) right {
+	return right{kind, func(ctx context.Context, cmd mqsc.Command) error {
+		if isGeneric(cmd.Name) {
+			return nil
+		}
+		return auth.From(ctx).Check(auth.Display, kind, cmd.Name)
+	}}
+}
+
+// toDefine also needs the right to display the object that LIKE copies.
+func (e editor) toDefine(kind auth.Kind) right {
+	return right{kind, func(ctx context.Context, cmd mqsc.Command) error {
 		if like := cmd.Option("LIKE"); like != "" {
-			if err := p.Check(auth.Display, kind, like); err != nil {
+			if err := auth.From(ctx).Check(auth.Display, kind, like); err != nil {
 				return err
 			}
 		}
-		return s.permitSetting(ctx, cmd.Forms()[0].Type(), cmd.Name)
-	case cmd.Verb == "ALTER" && kind == auth.Queue:
-		return p.Check(auth.Change|auth.Set, kind, cmd.Name)
-	case isObject && verbRights[cmd.Verb] != 0:
-		return p.Check(verbRights[cmd.Verb], kind, cmd.Name)
-	case cmd.Type == "SUB":
-		return cmp.Or(s.permitSetting(ctx, object.Sub, cmd.Name), s.permitSetting(ctx, object.Sub, cmd.Option("LIKE")))
-	case cmd.Type == "TOPICSTR":
-		return nil // The engine checks.
-	case cmd.Verb == "ALTER" && cmd.Type == "QMGR":
-		return p.Check(auth.Change, auth.QMgr, "")
-	}
-	return p.CheckRole(auth.Admin, "run "+cmd.Verb+" "+cmd.Type)
+		return e.checkDefineRight(ctx, cmd.Forms()[0].Type(), cmd.Name)
+	}}
 }
 
-// permitSetting is for making an object, or changing it if it exists.
-func (s *Service) permitSetting(ctx context.Context, t object.Type, name string) error {
+// toChangeSubscription needs control of the subscription, and of the one that LIKE copies.
+func (e editor) toChangeSubscription() right {
+	return right{subscriptionKind, func(ctx context.Context, cmd mqsc.Command) error {
+		return cmp.Or(e.checkDefineRight(ctx, object.Sub, cmd.Name), e.checkDefineRight(ctx, object.Sub, cmd.Option("LIKE")))
+	}}
+}
+
+// require runs before a command looks anything up, so that a refusal does not reveal whether an object exists.
+func (r right) require(ctx context.Context, cmd mqsc.Command) error {
+	if p := auth.From(ctx); p == nil || p.IsAdmin() {
+		return p.CheckRole(auth.Admin, "run commands")
+	}
+	return r.check(ctx, cmd)
+}
+
+// filter removes the rows that the caller may not display, and the names that a "not found" error suggests.
+func (r right) filter(ctx context.Context, cmd mqsc.Command, result mqsc.Result) mqsc.Result {
+	p, found := auth.From(ctx), len(result.Rows)
+	if p.Surveys() || r.kind == "" {
+		return result
+	}
+	if r.kind != subscriptionKind {
+		result.Rows = slices.DeleteFunc(result.Rows, func(row mqsc.Row) bool { return !p.Has(auth.Display, r.kind, row.Fields[0].Value.String()) })
+	}
+	if found > 0 && len(result.Rows) == 0 || result.Reason == reason.UnknownObjectName || result.Reason == reason.ChannelNotFound {
+		return mqsc.Failure(reason.Errorf(reason.UnknownObjectName, "user %s can see no object that %s names", object.Quote(p.Owner()), cmd))
+	}
+	return result
+}
+
+// checkDefineRight checks the right to create an object or, if it exists, to change it.
+func (e editor) checkDefineRight(ctx context.Context, t object.Type, name string) error {
 	p := auth.From(ctx)
-	def, exists := s.qmgr.Definition(t.Namespace(), name)
+	def, exists := e.qmgr.Definition(t.Namespace(), name)
 	switch {
 	case t == object.Sub && def.IsTemplate():
 		return p.CheckRole(auth.Admin, "change the defaults of subscriptions")
 	case t == object.Sub:
-		if sub := s.topics.Subscription(name); sub != nil {
+		if sub := e.engine.Subscription(name); sub != nil {
 			return sub.Permit(ctx, auth.Control)
 		}
-		return nil // The engine checks a new one.
+		return nil // The engine checks a new subscription.
 	case exists && t.Namespace() == object.Queues:
 		return p.Check(auth.Change|auth.Set, auth.Queue, name)
 	case exists || t == object.QMgr:
@@ -78,28 +109,14 @@ func (s *Service) permitSetting(ctx context.Context, t object.Type, name string)
 	return p.Check(auth.Create, auth.KindOf(t), name)
 }
 
-// censor leaves out what the caller may not display, and the names that a failure suggests.
-func censor(ctx context.Context, cmd mqsc.Command, result mqsc.Result) mqsc.Result {
-	p, kind := auth.From(ctx), subjects[cmd.Type]
-	if p.Surveys() || kind == "" && cmd.Type != "SUB" {
-		return result
-	}
-	found := len(result.Rows)
-	result.Rows = slices.DeleteFunc(result.Rows, func(row mqsc.Row) bool { return kind != "" && !p.Has(auth.Display, kind, row.Fields[0].Value.String()) })
-	if found > 0 && len(result.Rows) == 0 || result.Reason == reason.UnknownObjectName || result.Reason == reason.ChannelNotFound {
-		return mqsc.Failure(reason.Errorf(reason.UnknownObjectName, "user %s can see no object that %s names", object.Quote(p.Owner()), cmd))
-	}
-	return result
-}
-
-// permitReferences keeps a user from defining a way to a queue or topic that the user could not use directly.
-func (s *Service) permitReferences(p *auth.Principal, c Change) error {
+// checkChangeRights keeps a user from defining a path to a queue or topic that the user could not use directly.
+func checkChangeRights(p *auth.Principal, c Change) error {
 	if p.IsAdmin() {
 		return nil
 	}
 	def := c.After
 	changed := func(key object.Key[string]) bool { return key.Of(def) != "" && key.Of(def) != key.Of(c.Before) }
-	checks := []error{permitAttributes(p, c)}
+	checks := []error{checkAttributeRights(p, c)}
 	for _, key := range []object.Key[string]{object.StreamQueue, object.BackoutQueue, object.InitQ, object.XmitQ} {
 		if changed(key) {
 			checks = append(checks, p.CheckAddress(route.Address{Queue: key.Of(def)}))
@@ -123,12 +140,12 @@ func (s *Service) permitReferences(p *auth.Principal, c Change) error {
 var (
 	// settable are the attributes of a queue that the right SET changes, as MQSET does.
 	settable = strings.Fields("GET PUT TRIGGER TRIGTYPE TRIGDPTH TRIGMPRI TRIGDATA DISTL")
-	// reserved are those of the queue manager that govern security, its clusters, or where others' messages go.
+	// reserved are the queue manager's attributes that govern security, its clusters, or where other users' messages go.
 	reserved = strings.Fields("CHLAUTH CONNAUTH REPOS REPOSNL PARENT DEADQ DEFXMITQ")
 )
 
-// permitAttributes refuses the changes that need more than the right to the command.
-func permitAttributes(p *auth.Principal, c Change) error {
+// checkAttributeRights refuses the changes that need more than the right to the command.
+func checkAttributeRights(p *auth.Principal, c Change) error {
 	if c.After.Type() == object.Channel && (c.Before.Clustered() || c.After.Clustered()) {
 		return p.CheckRole(auth.Admin, "define a cluster's channels")
 	}

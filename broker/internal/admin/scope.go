@@ -3,20 +3,51 @@ package admin
 import (
 	"context"
 	"strings"
+	"sync"
+
+	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
-	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
-// logCommand is the record of one administrative change, whichever way it came in.
-func (s *Service) logCommand(ctx context.Context, command string, details ...any) {
+// call is a command, with the scope in which it runs.
+type call struct {
+	mqsc.Command
+	scope *scope
+}
+
+// scope is the lock and the logs that commands run under. A service has one, and each Exclusively series has its own.
+type scope struct {
+	// changing makes each change one step from its checks to its commit. It is never held while
+	// waiting on the network, so a slow partner cannot hold up other commands.
+	changing sync.Mutex
+	logger   hclog.Logger
+	auth     *auth.Authority
+	clusters Clusters // Nil in a series, which holds the service's lock and so must not wait for other members.
+}
+
+func (s *scope) locked(do func() error) error {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	return do()
+}
+
+// awaitOtherMembers lets the next command, on any member, see what this one has changed.
+func (s *scope) awaitOtherMembers(ctx context.Context) {
+	if s.clusters != nil {
+		s.clusters.Settle(ctx)
+	}
+}
+
+// logCommand records one administrative action in the log and in the audit log.
+func (s *scope) logCommand(ctx context.Context, command string, details ...any) {
 	s.logger.Info("ran", append([]any{"command", command}, details...)...)
 	s.auth.Audit(ctx, command, details...)
 }
 
-// logChange gives the values only to the audit log, and there without secrets.
-func (s *Service) logChange(ctx context.Context, verb string, c Change) {
+// logChange records a new or altered definition. Only the audit log gets the values, and it gets no secrets.
+func (s *scope) logChange(ctx context.Context, verb string, c Change) {
 	if c.Created() {
 		verb = "DEFINE"
 	}
@@ -27,7 +58,8 @@ func (s *Service) logChange(ctx context.Context, verb string, c Change) {
 			_, was, _ = c.Before.Lookup(a.Keyword)
 		}
 		if was != v {
-			changed, before, after = append(changed, a.Keyword), append(before, a.Format(was)), append(after, a.Format(v))
+			changed = append(changed, a.Keyword)
+			before, after = append(before, a.Format(was)), append(after, a.Format(v))
 		}
 	}
 	command := verb + " " + c.After.String()
@@ -40,21 +72,9 @@ func (s *Service) logChange(ctx context.Context, verb string, c Change) {
 	s.auth.Audit(ctx, command, "set", strings.Join(after, " "), "was", strings.Join(before, " "))
 }
 
-// logDifference returns what records the outcome of a command of security, and passes on its error.
-func (s *Service) logDifference(ctx context.Context, cmd mqsc.Command) func(auth.Difference, error) error {
-	return func(d auth.Difference, err error) error {
-		if command := cmd.String() + " " + cmd.Options(); err == nil {
-			s.logger.Info("ran", "command", command)
-			s.auth.Audit(ctx, command, d.Details()...)
-		}
-		return err
-	}
-}
-
-// logAction records any command that does not merely read, and has no record of its own. No option is a secret.
-func (s *Service) logAction(ctx context.Context, cmd mqsc.Command) {
-	changesObject := cmd.Verb == "DEFINE" || cmd.Verb == "ALTER" || cmd.Verb == "DELETE" || cmd.Type == "AUTHREC" || cmd.Type == "CHLAUTH"
-	if !changesObject && cmd.Verb != "DISPLAY" && cmd.Verb != "PING" && cmd.Type != string(object.QLocal) {
-		s.logCommand(ctx, strings.TrimSpace(cmd.String()+" "+cmd.Options()))
-	}
+// logDifference records a change to authority records or to channel authentication records.
+func (s *scope) logDifference(ctx context.Context, cmd mqsc.Command, d auth.Difference) {
+	command := cmd.String() + " " + cmd.Options()
+	s.logger.Info("ran", "command", command)
+	s.auth.Audit(ctx, command, d.Details()...)
 }

@@ -1,40 +1,25 @@
-// Package admin runs administrative commands. MQSC text, IBM's runCommandJSON, the /v1 resources
-// and the configuration file all end here, so they obey the same rules.
+// Package admin runs administrative commands. MQSC text, IBM's runCommandJSON, the /v1 resources and the
+// configuration file all end here, so they obey the same rules.
 //
-// A new command needs a rule in the mqsc package's grammar and a handler in one of the tables here.
+// commands.go has a row for each command, with its handler, its right (rights.go) and its audit class. The handlers
+// are in files named for their subjects, such as queues.go, and display.go has what all DISPLAY commands share. Every
+// change to a definition goes through editor.go. scope.go has the lock and the logs under which commands run.
+//
+// A new command needs a rule in the mqsc package's grammar, a row in commands.go, and a handler.
 package admin
 
 import (
 	"context"
-	"maps"
-	"sync"
+	"strings"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
-	"github.com/ferrymq/ferry/broker/internal/pubsub"
 	"github.com/ferrymq/ferry/broker/internal/pubsub/federation"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
+	"github.com/ferrymq/ferry/internal/mq/object"
 )
-
-// Service runs commands on one queue manager. It is safe for concurrent use.
-type Service struct {
-	qmgr      *qmgr.Manager
-	channels  Channels
-	clusters  Clusters
-	topics    *pubsub.Engine
-	mesh      *federation.Mesh
-	listeners Listeners
-	services  Services
-	auth      *auth.Authority
-	logger    hclog.Logger
-
-	// changing makes each change one step from its checks to its commit. It is never held while
-	// waiting on the network, so a slow partner cannot hold up other commands.
-	changing *sync.Mutex
-	inSeries bool // It runs within Exclusively.
-}
 
 // Config is what the commands act on.
 type Config struct {
@@ -48,53 +33,82 @@ type Config struct {
 	Logger    hclog.Logger // It gets a line for each change.
 }
 
+// Service runs commands on one queue manager. It is safe for concurrent use.
+type Service struct {
+	*subjects
+	scope *scope
+}
+
+// subjects has the handlers, grouped by what they act on. They hold no lock and no logger: a call's scope has those.
+type subjects struct {
+	editor        editor
+	definitions   definitionCommands
+	manager       qmgrCommands
+	queues        queueCommands
+	channels      channelCommands
+	clusters      clusterCommands
+	topics        topicCommands
+	subscriptions subscriptionCommands
+	listeners     listenerCommands
+	services      serviceCommands
+	connections   connectionCommands
+	security      securityCommands
+
+	byName map[string]command
+}
+
 // New returns the service of a queue manager.
-func New(config Config) *Service {
-	return &Service{
-		qmgr: config.QMgr, channels: config.Channels, clusters: config.Clusters, topics: config.Topics.Engine, mesh: config.Topics,
-		listeners: config.Listeners, services: config.Services, auth: config.Auth, logger: config.Logger, changing: new(sync.Mutex),
+func New(c Config) *Service {
+	qm, engine := c.QMgr, c.Topics.Engine
+	edit := editor{qm, engine, c.Topics, c.Channels, c.Listeners, c.Services}
+	connections := connectionCommands{qm}
+	s := &subjects{
+		editor:        edit,
+		definitions:   definitionCommands{qm, edit},
+		manager:       qmgrCommands{qm},
+		queues:        queueCommands{qm, c.Clusters, connections},
+		channels:      channelCommands{qm, c.Channels},
+		clusters:      clusterCommands{qm, c.Clusters, c.Topics},
+		topics:        topicCommands{qm, engine, c.Topics},
+		subscriptions: subscriptionCommands{qm, engine, c.Topics},
+		listeners:     listenerCommands{qm, c.Listeners},
+		services:      serviceCommands{qm, c.Services},
+		connections:   connections,
+		security:      securityCommands{qm, c.Auth},
+		byName:        make(map[string]command),
 	}
+	for _, row := range s.commands() {
+		s.byName[row.name] = row
+	}
+	return &Service{s, &scope{logger: c.Logger, auth: c.Auth, clusters: c.Clusters}}
 }
 
 // Exclusively runs a series of commands while no other command changes a definition. Those commands go through the
-// service that do is given. It logs to logger, and does not wait after each change for other members to hear of it.
+// service that do is given. It logs to logger, and does not wait after each change for other members to learn of it.
 func (s *Service) Exclusively(logger hclog.Logger, do func(*Service) error) error {
-	series := *s
-	series.logger, series.changing, series.inSeries = logger, new(sync.Mutex), true
-	return s.serialised(func() error { return do(&series) })
-}
-
-// handler runs one command. If it fails, it has changed nothing.
-type handler func(s *Service, ctx context.Context, cmd mqsc.Command) (mqsc.Result, error)
-
-// handlers is keyed by verb and type. A test holds it to the grammar, so every command has one.
-var handlers = merge(definitionHandlers(), queueHandlers, qmgrHandlers, channelHandlers, clusterHandlers, runnerHandlers, connectionHandlers,
-	topicHandlers, subscriptionHandlers, securityHandlers)
-
-func merge(tables ...map[string]handler) map[string]handler {
-	all := make(map[string]handler)
-	for _, table := range tables {
-		maps.Copy(all, table)
-	}
-	return all
+	series := &Service{s.subjects, &scope{logger: logger, auth: s.scope.auth}}
+	return s.scope.locked(func() error { return do(series) })
 }
 
 // Run runs a command. A failure is in the result; Result.Err turns it into an error.
 func (s *Service) Run(ctx context.Context, cmd mqsc.Command) mqsc.Result {
-	cmd, err := cmd.Expand(s.insert)
+	cmd, err := cmd.Expand(s.clusters.insertValue)
 	if err != nil {
 		return mqsc.Failure(err)
 	}
-	if err := s.permit(ctx, cmd); err != nil {
+	row := s.byName[cmd.Verb+" "+cmd.Type]
+	if err := row.right.require(ctx, cmd); err != nil {
 		return mqsc.Failure(err)
 	}
-	result, err := handlers[cmd.Verb+" "+cmd.Type](s, ctx, cmd)
+	result, err := row.run(ctx, call{cmd, s.scope})
 	if err != nil {
-		return censor(ctx, cmd, mqsc.Failure(err))
+		return row.right.filter(ctx, cmd, mqsc.Failure(err))
 	}
-	s.logAction(ctx, cmd)
+	if row.audit == auditCommand {
+		s.scope.logCommand(ctx, strings.TrimSpace(cmd.String()+" "+cmd.Options()))
+	}
 	result.Warnings = append(result.Warnings, cmd.Warnings...)
-	return censor(ctx, cmd, result)
+	return row.right.filter(ctx, cmd, result)
 }
 
 // RunText runs the one command in text. Positions in the result count from firstLine, which is 1
@@ -116,4 +130,21 @@ func (s *Service) RunRequest(ctx context.Context, request Request) mqsc.Result {
 	return s.Run(ctx, cmd)
 }
 
-func done(id, text string) mqsc.Result { return mqsc.Result{Message: mqsc.Message{ID: id, Text: text}} }
+// Ensure alters an object to have the spec's attributes, and leaves its other attributes alone. An object that does
+// not exist is created from its SYSTEM default object. Errors carry reason codes.
+func (s *Service) Ensure(ctx context.Context, spec Spec) (Change, error) {
+	return s.editor.change(ctx, s.scope, "ALTER", false, func() (Change, error) {
+		if err := s.editor.checkDefineRight(ctx, spec.Type, spec.Name); err != nil {
+			return Change{}, err
+		}
+		return spec.plan(s.editor.qmgr)
+	})
+}
+
+// Delete removes an object. Unless purge is set, a queue must be empty.
+func (s *Service) Delete(ctx context.Context, ns object.Namespace, name string, purge bool) error {
+	if err := auth.From(ctx).Check(auth.Delete, auth.Kind(strings.ToUpper(string(ns))), name); err != nil {
+		return err
+	}
+	return s.editor.remove(ctx, s.scope, purge, func() (object.Definition, error) { return find(s.editor.qmgr, ns, name) })
+}

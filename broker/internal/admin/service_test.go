@@ -1,29 +1,48 @@
 package admin
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 
+	"github.com/hashicorp/go-hclog"
+
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-func TestGrammarAndHandlersAgree(t *testing.T) {
-	grammar, handled := slices.Sorted(slices.Values(mqsc.Supported())), slices.Sorted(maps.Keys(handlers))
-	if !slices.Equal(grammar, handled) {
-		t.Errorf("the grammar has\n%q\nand the handlers\n%q", grammar, handled)
+func TestEveryCommandOfTheGrammarHasOneCompleteRow(t *testing.T) {
+	var handled []string
+	for _, row := range new(subjects).commands() {
+		handled = append(handled, row.name)
+		if row.run == nil || row.right.check == nil || row.audit == 0 {
+			t.Errorf("%s lacks a handler, a right or an audit class", row.name)
+		}
+		verb, _, _ := strings.Cut(row.name, " ")
+		want := map[string]auditClass{"DISPLAY": notAudited, "PING": notAudited, "DEFINE": auditChange, "ALTER": auditChange, "DELETE": auditChange, "SET": auditChange}[verb]
+		if row.name == "CLEAR QLOCAL" {
+			want = auditChange
+		}
+		if row.audit != cmp.Or(want, auditCommand) {
+			t.Errorf("%s has the audit class %d", row.name, row.audit)
+		}
+	}
+	slices.Sort(handled)
+	if grammar := slices.Sorted(slices.Values(mqsc.Supported())); !slices.Equal(grammar, handled) {
+		t.Errorf("the grammar has\n%q\nand the table\n%q", grammar, handled)
 	}
 }
 
 func TestRequestsInIBMsJSON(t *testing.T) {
+	t.Parallel()
 	n := newNode(t, "QM1")
 	for _, c := range []struct {
 		request string
@@ -63,6 +82,7 @@ func TestRequestsInIBMsJSON(t *testing.T) {
 }
 
 func TestEnsureCreatesAndThenAltersOnlyWhatItIsGiven(t *testing.T) {
+	t.Parallel()
 	n := newNode(t, "QM1")
 	n.run("ALTER QLOCAL(SYSTEM.DEFAULT.LOCAL.QUEUE) DEFPSIST(YES)")
 	first, err := n.Ensure(asSystem(t), Spec{object.QLocal, "q", Attributes{"max_depth": {"7"}, "monq": {"low"}}})
@@ -82,6 +102,7 @@ func TestEnsureCreatesAndThenAltersOnlyWhatItIsGiven(t *testing.T) {
 }
 
 func TestEnsureChannelsAndQueueManager(t *testing.T) {
+	t.Parallel()
 	n := newNode(t, "QM1")
 	for _, c := range []struct {
 		spec Spec
@@ -106,6 +127,7 @@ func TestEnsureChannelsAndQueueManager(t *testing.T) {
 }
 
 func TestChangesAreSerialised(t *testing.T) {
+	t.Parallel()
 	n := newNode(t, "QM1")
 	settings := []string{"MAXDEPTH", "MAXMSGL", "DEFPRTY", "CLWLRANK", "CLWLPRTY", "BOTHRESH"}
 	var created atomic.Int32
@@ -129,5 +151,22 @@ func TestChangesAreSerialised(t *testing.T) {
 	}
 	if created.Load() != 1 {
 		t.Errorf("%d of the DEFINEs succeeded", created.Load())
+	}
+}
+
+func TestExclusivelyKeepsOutOtherChangesAndUsesItsOwnLogger(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, "QM1")
+	var log bytes.Buffer
+	n.must(n.Exclusively(hclog.New(&hclog.LoggerOptions{Output: &log}), func(series *Service) error {
+		if n.scope.changing.TryLock() {
+			t.Error("another command could change a definition")
+		}
+		n.run("DISPLAY QMGR")
+		return series.RunText(asSystem(t), "DEFINE QLOCAL(INSIDE)", 1).Err()
+	}))
+	n.run("DEFINE QLOCAL(AFTER)")
+	if got := log.String(); !strings.Contains(got, "INSIDE") || strings.Contains(got, "AFTER") {
+		t.Errorf("the series logged %q", got)
 	}
 }

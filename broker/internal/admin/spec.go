@@ -1,10 +1,9 @@
 package admin
 
 import (
-	"context"
 	"strings"
 
-	"github.com/ferrymq/ferry/broker/internal/auth"
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
@@ -14,77 +13,25 @@ type Spec struct {
 	// Type is object.Channel for every kind of channel. The attribute "type" (CHLTYPE) gives the
 	// kind, and may be left out for a channel that exists.
 	Type       object.Type
-	Name       string // ignored for the queue manager
+	Name       string // It is ignored for the queue manager.
 	Attributes Attributes
 }
 
-// Change is what a successful Ensure did. Before is the zero Definition if the object is new.
-type Change struct {
-	Before, After object.Definition
-	Warnings      []string
-}
-
-// Created reports whether the object is new.
-func (c Change) Created() bool { return c.Before.Type() == "" }
-
-// Ensure alters an object to have the spec's attributes and leaves its others alone. If there is
-// none, it is created from its SYSTEM default object. Errors carry reason codes.
-func (s *Service) Ensure(ctx context.Context, spec Spec) (Change, error) {
-	return s.change(ctx, "ALTER", false, func() (Change, error) {
-		if err := s.permitSetting(ctx, spec.Type, spec.Name); err != nil {
-			return Change{}, err
-		}
-		form, err := s.formOf(spec)
-		if err != nil {
-			return Change{}, err
-		}
-		before, exists := s.existing(form)
-		base := before
-		if !exists {
-			base = s.fromTemplate(form)
-		} else if err := sameForm(before, form); err != nil {
-			return Change{}, err
-		}
-		after, warnings, err := spec.apply(base)
-		return Change{before, after, warnings}, err
-	})
-}
-
-// Check needs no queue manager. It returns the definition that the spec would make from the
-// built-in defaults, and the warnings.
-func (spec Spec) Check() (object.Definition, []string, error) {
-	form, err := spec.form()
+// plan works out the change that gives the object the spec's attributes.
+func (spec Spec) plan(qm *qmgr.Manager) (Change, error) {
+	form, err := spec.form(qm)
 	if err != nil {
-		return object.Definition{}, nil, err
+		return Change{}, err
 	}
-	def, warnings, err := spec.apply(form)
-	if err != nil {
-		return object.Definition{}, nil, err
+	before, exists := existing(qm, form)
+	base := before
+	if !exists {
+		base = fromTemplate(qm, form)
+	} else if err := checkSameForm(before, form); err != nil {
+		return Change{}, err
 	}
-	if spec.Type == object.QMgr {
-		return def, warnings, def.Conflict()
-	}
-	return def, warnings, def.Validate()
-}
-
-// Delete removes an object. Unless purge is set, a queue must be empty.
-func (s *Service) Delete(ctx context.Context, ns object.Namespace, name string, purge bool) error {
-	if err := auth.From(ctx).Check(auth.Delete, auth.Kind(strings.ToUpper(string(ns))), name); err != nil {
-		return err
-	}
-	return s.remove(ctx, purge, func() (object.Definition, error) { return s.find(ns, name) })
-}
-
-func (s *Service) formOf(spec Spec) (object.Definition, error) {
-	if spec.Type == object.QMgr {
-		spec.Name = s.qmgr.Name()
-	}
-	if _, given := spec.channelKind(); spec.Type == object.Channel && !given {
-		if def, ok := s.qmgr.Definition(object.Channels, spec.Name); ok {
-			return def, nil
-		}
-	}
-	return spec.form()
+	after, warnings, err := spec.apply(base)
+	return Change{before, after, warnings}, err
 }
 
 func (spec Spec) channelKind() (string, bool) {
@@ -96,10 +43,13 @@ func (spec Spec) channelKind() (string, bool) {
 	return "", false
 }
 
-func (spec Spec) form() (object.Definition, error) {
+// form returns a definition that has the spec's name, type and channel type.
+func (spec Spec) form(qm *qmgr.Manager) (object.Definition, error) {
 	switch {
 	case spec.Type.Namespace() == "":
 		return object.Definition{}, reason.Errorf(reason.ObjectTypeError, "%s is not a type of object", object.Quote(string(spec.Type)))
+	case spec.Type == object.QMgr:
+		return object.New(object.QMgr, qm.Name()), nil
 	case spec.Type == object.ClientChannel:
 		return object.NewChannel(object.ClientConn, spec.Name), nil
 	case spec.Type != object.Channel:
@@ -107,6 +57,9 @@ func (spec Spec) form() (object.Definition, error) {
 	}
 	text, given := spec.channelKind()
 	if !given {
+		if def, ok := qm.Definition(object.Channels, spec.Name); ok {
+			return def, nil
+		}
 		return object.Definition{}, reason.Errorf(reason.AttributeValueError, "the new channel %s needs a type, such as SDR, RCVR, CLUSSDR or CLUSRCVR", object.Quote(spec.Name))
 	}
 	kind, err := object.ParseChannelKind(text)
@@ -116,6 +69,7 @@ func (spec Spec) form() (object.Definition, error) {
 	return object.NewChannel(kind, spec.Name), nil
 }
 
+// apply sets the spec's attributes on def. It also returns a warning for each that is kept without effect.
 func (spec Spec) apply(def object.Definition) (object.Definition, []string, error) {
 	var warnings []string
 	if inert := def.Inert(); inert != "" {

@@ -2,21 +2,20 @@ package admin
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/ferrymq/ferry/broker/internal/pubsub"
 	"github.com/ferrymq/ferry/broker/internal/pubsub/federation"
-	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/object"
-	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-var subscriptionHandlers = map[string]handler{
-	"DISPLAY SUB":      (*Service).displaySubscriptions,
-	"DISPLAY SBSTATUS": (*Service).displaySubscriptions,
+// subscriptionCommands shows subscriptions, including the proxy subscriptions of other queue managers.
+type subscriptionCommands struct {
+	qmgr   *qmgr.Manager
+	engine *pubsub.Engine
+	mesh   *federation.Mesh
 }
 
 var (
@@ -43,13 +42,13 @@ func subscriptionID(s *pubsub.Subscription) mqsc.Field {
 
 func subscriptionStatus(s *pubsub.Subscription) []mqsc.Field {
 	count, last := s.Messages()
-	return append(moment("LMSGDATE", "LMSGTIME", last), subscriptionID(s), word("SUBTYPE", subscriptionType(s)), yesNo("DURABLE", s.Durable),
+	return append(dateAndTime("LMSGDATE", "LMSGTIME", last), subscriptionID(s), word("SUBTYPE", subscriptionType(s)), yesNo("DURABLE", s.Durable),
 		number("NUMMSGS", count), extension(number("HANDLES", s.Handles())))
 }
 
 // subscriptionFields shows the topic string and the queue as they were resolved, as IBM MQ does.
 func subscriptionFields(s *pubsub.Subscription) []mqsc.Field {
-	fields := attributeFields(s.Definition, append(moment("CRDATE", "CRTIME", s.Created),
+	fields := attributeFields(s.Definition, append(dateAndTime("CRDATE", "CRTIME", s.Created),
 		text("SUB", s.Name()), subscriptionID(s), word("SUBTYPE", subscriptionType(s)), yesNo("DURABLE", s.Durable))...)
 	for i, f := range fields {
 		switch f.Keyword {
@@ -66,7 +65,7 @@ func proxyName(p federation.Proxy) string {
 	return strings.Join(strings.Fields("SYSTEM.PROXY."+p.QMgr+" "+p.Cluster), " ") + " " + p.Pattern.Text
 }
 
-func (s *Service) displaySubscriptions(_ context.Context, cmd mqsc.Command) (mqsc.Result, error) {
+func (s subscriptionCommands) display(_ context.Context, cmd call) (mqsc.Result, error) {
 	// Without SUBTYPE, or with USER, proxies are left out.
 	wanted, v := cmd.Option("SUBTYPE"), subscriptionView
 	ofType := func(kind string) bool {
@@ -76,7 +75,7 @@ func (s *Service) displaySubscriptions(_ context.Context, cmd mqsc.Command) (mqs
 		v = subscriptionStatusView
 	}
 	var rows [][]mqsc.Field
-	for _, sub := range s.topics.Subscriptions() {
+	for _, sub := range s.engine.Subscriptions() {
 		switch {
 		case !mqsc.Match(cmd.Name, sub.Name()) || !ofType(subscriptionType(sub)):
 		case cmd.Type == "SUB":
@@ -86,7 +85,7 @@ func (s *Service) displaySubscriptions(_ context.Context, cmd mqsc.Command) (mqs
 			rows = append(rows, append(subscriptionStatus(sub), text("SUB", sub.Name()), text("TOPICSTR", sub.Pattern.Text), extension(number("CURDEPTH", status.Depth))))
 		}
 	}
-	for _, def := range s.matching(object.Subs, cmd.Name) {
+	for _, def := range matching(s.qmgr, object.Subs, cmd.Name) {
 		if def.IsTemplate() && cmd.Type == "SUB" && ofType("ADMIN") {
 			rows = append(rows, attributeFields(def, text("SUB", def.Name()), word("SUBTYPE", "ADMIN"), yesNo("DURABLE", true)))
 		}
@@ -98,26 +97,4 @@ func (s *Service) displaySubscriptions(_ context.Context, cmd mqsc.Command) (mqs
 		}
 	}
 	return v.display(cmd, rows)
-}
-
-// warnOfDestination does not refuse, since a script may define the queue later.
-func (s *Service) warnOfDestination(def object.Definition) []string {
-	sub := s.topics.Subscription(def.Name())
-	if def.Type() != object.Sub || sub == nil {
-		return nil
-	}
-	atHand, cancel := context.WithCancel(context.Background())
-	cancel()
-	way, err := s.qmgr.Resolve(atHand, route.Request{Address: sub.Destination(), Trial: true})
-	switch {
-	case way.Topic != "":
-		err = errors.New("it is an alias of a topic")
-	case sub.Managed() && object.Destination.Of(def) != "":
-		return []string{"DESTCLAS(MANAGED) makes a queue of its own, and ignores DEST: to use that, delete the subscription and define it with DESTCLAS(PROVIDED)"}
-	case err == nil && sub.Shortfall() != nil:
-		return []string{"it has missed retained publications, which a subscription defined afresh would get: " + mqsc.Failure(sub.Shortfall()).Cause}
-	case err == nil || errors.Is(err, reason.ClusterResolutionError):
-		return nil
-	}
-	return []string{fmt.Sprintf("persistent publications on %s fail until DEST(%s) takes messages: %s", object.Quote(sub.Pattern.Text), sub.Destination(), mqsc.Failure(err).Cause)}
 }

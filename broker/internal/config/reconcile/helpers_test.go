@@ -73,7 +73,7 @@ func (n *node) open(hcl string, script ...string) Config {
 	})
 	n.t.Cleanup(n.stop)
 	topics := pubsubtest.Open(n.t, clusters)
-	n.admin = admin.New(admin.Config{QMgr: rig.Manager, Channels: channels, Clusters: clusters, Topics: topics, Logger: logger})
+	n.admin = admin.New(admin.Config{QMgr: rig.Manager, Channels: channels, Clusters: clusters, Topics: topics, Auth: pubsubtest.Authority(n.t, topics), Logger: logger})
 	return Config{File: file, QMgr: rig.Manager, Channels: channels, Clusters: clusters, Topics: topics.Engine, Logger: logger}
 }
 

@@ -1,0 +1,72 @@
+package admin
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/internal/mq/mqsc"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
+)
+
+// existing returns the object that has form's name in its namespace, whatever its type.
+func existing(qm *qmgr.Manager, form object.Definition) (object.Definition, bool) {
+	return qm.Definition(form.Type().Namespace(), form.Name())
+}
+
+// fromTemplate returns what a new object starts as. If its SYSTEM default object is gone, that is the built-in form.
+func fromTemplate(qm *qmgr.Manager, form object.Definition) object.Definition {
+	if template, ok := existing(qm, form.Renamed(form.Template())); ok && template.Form() == form.Form() {
+		return template.Renamed(form.Name())
+	}
+	return form
+}
+
+// find returns a definition, or an error that suggests a similar name.
+func find(qm *qmgr.Manager, ns object.Namespace, name string) (object.Definition, error) {
+	if def, ok := qm.Definition(ns, name); ok {
+		return def, nil
+	}
+	var names []string
+	hint := ""
+	for _, def := range qm.Definitions(ns) {
+		names = append(names, def.Name())
+		if strings.EqualFold(def.Name(), name) {
+			hint = "; there is '" + def.Name() + "', and MQSC keeps lower case only inside quotes"
+		}
+	}
+	return object.Definition{}, reason.Errorf(reason.UnknownObjectName, "there is no %s %s%s", ns, object.Quote(name), cmp.Or(hint, object.Hint(name, names)))
+}
+
+// checkSameForm refuses to turn an object into one of another type, or a channel into one of another CHLTYPE.
+func checkSameForm(existing, wanted object.Definition) error {
+	if existing.Form() == wanted.Form() {
+		return nil
+	}
+	return reason.Errorf(reason.DefinitionWrongType, "the %s %s is a %s, not a %s; only deleting and defining it can change that",
+		existing.Type().Namespace(), existing.Name(), existing.Form(), wanted.Form())
+}
+
+func isGeneric(name string) bool { return strings.HasSuffix(name, "*") }
+
+// matching returns the definitions in a namespace that fit a name or a generic name.
+func matching(qm *qmgr.Manager, ns object.Namespace, pattern string) []object.Definition {
+	if isGeneric(pattern) {
+		return slices.DeleteFunc(qm.Definitions(ns), func(def object.Definition) bool { return !mqsc.Match(pattern, def.Name()) })
+	}
+	if def, ok := qm.Definition(ns, pattern); ok {
+		return []object.Definition{def}
+	}
+	return nil
+}
+
+// checkExists fails if a DISPLAY gives a name that is not generic, and no object has it.
+func checkExists(qm *qmgr.Manager, ns object.Namespace, cmd call) error {
+	if isGeneric(cmd.Name) {
+		return nil
+	}
+	_, err := find(qm, ns, cmd.Name)
+	return cmd.NameAt.Wrap(err)
+}
