@@ -10,12 +10,14 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/qmgr/qmgrtest"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/internal/mq/message"
+	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/storage/journal/vfs/fakefs"
 	"github.com/ferrymq/ferry/test/testwait"
 )
 
 func TestClearOfADeepQueueIsOneSmallWriteAndKeepsItsHandles(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		const batches, batch = 20, 1000
 		r := qmgrtest.New(t, "QM1", "QLOCAL Q MAXDEPTH=100000")
@@ -31,7 +33,7 @@ func TestClearOfADeepQueueIsOneSmallWriteAndKeepsItsHandles(t *testing.T) {
 		}
 		r.Put("Q", text("in memory", volatile, asking(0)))
 		r.Take(in, wanted)[0].Release()
-		pass(time.Second)
+		advance(time.Second)
 
 		written := r.JournalStats().WrittenBytes
 		count, err := r.Clear("Q")
@@ -89,4 +91,22 @@ func TestNothingIsTakenWhileAClearWaitsForTheDisk(t *testing.T) {
 	if got := qmgrtest.Open(t, qmgrtest.Config("QM1", cut)).Bodies("Q"); got != "a b" && got != "" {
 		t.Fatalf("a power cut during the clear left %q", got)
 	}
+}
+
+func TestAQueueThatIsBeingDeletedCannotBeCleared(t *testing.T) {
+	t.Parallel()
+	r := qmgrtest.New(t, "QM1", "QLOCAL Q")
+	r.Put("Q", text("x"))
+	cleared := make(chan error, 1)
+	r.FS.SetHook(func(kind fakefs.Kind, _ string) error {
+		if status, _ := r.QueueStatus("Q"); kind == fakefs.Sync && status.Depth > 0 && len(cleared) == 0 {
+			if _, err := r.OpenInput("Q", qmgr.InputOptions{Uncounted: true}); err != nil {
+				_, err := r.Clear("Q")
+				cleared <- err
+			}
+		}
+		return nil
+	})
+	must(t, r.Delete(object.Queues, "Q", true))
+	refused(t, <-cleared, reason.QueueDeleted)
 }

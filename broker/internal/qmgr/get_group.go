@@ -87,12 +87,13 @@ func (s *groupScan) completes(m *message.Message) bool {
 // takeGroup returns the first complete group, in sequence order.
 func (in *Input) takeGroup(ctx context.Context, want queue.Want) ([]Delivery, error) {
 	for began, wait := time.Now(), want.Wait; ; {
-		first, last, err := in.takeCompleting(ctx, want.Match, wait)
+		scan := groupScan{seed: maphash.MakeSeed(), high: math.MaxUint64, groups: make(map[message.ID]groupProgress)}
+		first, err := in.takeCompleting(ctx, &scan, want.Match, wait)
 		if err != nil || len(first) > 0 && first[0].Message.GroupID.IsZero() {
 			return first, err
 		}
 		if len(first) > 0 {
-			group, err := in.takeRest(ctx, first[0], last)
+			group, err := in.takeRest(ctx, first[0], scan.groups[first[0].Message.GroupID].last)
 			if len(group) > 0 || err != nil {
 				return group, err
 			}
@@ -107,22 +108,22 @@ func (in *Input) takeGroup(ctx context.Context, want queue.Want) ([]Delivery, er
 	}
 }
 
-// takeCompleting takes a message that completes its group, and returns the group's last sequence number. If there are too many
-// groups to track at once, it may return none before the wait is over, and the caller looks again.
-func (in *Input) takeCompleting(ctx context.Context, match queue.Match, wait time.Duration) (first []Delivery, last int32, err error) {
+// takeCompleting takes a message that completes its group, using the given scan, which starts empty. If there are too
+// many groups to track at once, it may return none before the wait is over, and the caller looks again.
+func (in *Input) takeCompleting(ctx context.Context, scan *groupScan, match queue.Match, wait time.Duration) ([]Delivery, error) {
 	const lookAgain = time.Second
 	waiting, stopWaiting := context.WithCancel(ctx)
 	defer stopWaiting()
-	scan := groupScan{seed: maphash.MakeSeed(), high: math.MaxUint64, groups: make(map[message.ID]groupProgress), narrowed: stopWaiting}
-	first, err = in.takeWhere(waiting, queue.Want{Match: match, Wait: wait}, scan.completes)
+	scan.narrowed = stopWaiting
+	first, err := in.takeWhere(waiting, queue.Want{Match: match, Wait: wait}, scan.completes)
 	if len(first) > 0 || scan.high == math.MaxUint64 {
-		return first, scan.lastOf(first), err
+		return first, err
 	}
 	for {
 		clear(scan.groups)
 		first, err = in.takeWhere(ctx, queue.Want{Match: match}, scan.completes)
 		if len(first) > 0 || err != nil {
-			return first, scan.lastOf(first), err
+			return first, err
 		}
 		if scan.high == math.MaxUint64 {
 			break
@@ -130,14 +131,7 @@ func (in *Input) takeCompleting(ctx context.Context, match queue.Match, wait tim
 		scan.low, scan.high = scan.high+1, math.MaxUint64
 	}
 	wake.Sleep(ctx, min(wait, lookAgain))
-	return nil, 0, ctx.Err()
-}
-
-func (s *groupScan) lastOf(taken []Delivery) int32 {
-	if len(taken) == 0 {
-		return 0
-	}
-	return s.groups[taken[0].Message.GroupID].last
+	return nil, ctx.Err()
 }
 
 // takeRest takes the other messages of first's group. If any is missing, it releases them all and returns none.

@@ -3,8 +3,11 @@ package qmgr_test
 import (
 	"errors"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr/qmgrtest"
+	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
@@ -21,4 +24,13 @@ func refused(t *testing.T, err error, want reason.Code) {
 	if !errors.Is(err, want) {
 		t.Fatalf("got %v, want %v", err, want)
 	}
+}
+
+func advance(d time.Duration) {
+	time.Sleep(d)
+	synctest.Wait()
+}
+
+func asking(options message.Report) func(*message.Message) {
+	return func(m *message.Message) { m.Report, m.ReplyToQueue, m.CorrelationID = options, "R", message.ID{9} }
 }

@@ -31,7 +31,7 @@ type simulation struct {
 	t        *testing.T
 	random   *rand.Rand
 	plain    *qmgr.Input
-	choosy   *qmgr.Input
+	filtered *qmgr.Input
 	messages []*modelled
 	count    int
 }
@@ -45,7 +45,7 @@ func (s *simulation) open(fs *fakefs.FS, t *testing.T) {
 	s.Set("QLOCAL Q MAXDEPTH=100000")
 	s.plain = s.Input("Q")
 	var err error
-	s.choosy, err = s.OpenInput("Q", qmgr.InputOptions{Selector: func(m *message.Message) bool { return chosen(bodyOf(m)) }})
+	s.filtered, err = s.OpenInput("Q", qmgr.InputOptions{Selector: func(m *message.Message) bool { return chosen(bodyOf(m)) }})
 	must(t, err)
 }
 
@@ -70,7 +70,7 @@ func (s *simulation) putSome() {
 func (s *simulation) takeSome() {
 	in, want := s.plain, queue.Want{Max: 1 + s.random.IntN(150)}
 	if s.random.IntN(3) == 0 {
-		in = s.choosy
+		in = s.filtered
 	}
 	if s.random.IntN(3) == 0 {
 		want.CorrelationID = message.ID{byte(1 + s.random.IntN(19))}
@@ -79,7 +79,7 @@ func (s *simulation) takeSome() {
 	must(s.t, err)
 	n := 0
 	for _, m := range s.messages {
-		if n == want.Max || m.held != nil || in == s.choosy && !chosen(m.body) || !want.CorrelationID.IsZero() && m.correlation != want.CorrelationID {
+		if n == want.Max || m.held != nil || in == s.filtered && !chosen(m.body) || !want.CorrelationID.IsZero() && m.correlation != want.CorrelationID {
 			continue
 		}
 		if n == len(got) || bodyOf(got[n].Message) != m.body || got[n].Message.BackoutCount != m.failures || got[n].Message.Redelivered != m.seen {
@@ -96,11 +96,11 @@ func (s *simulation) takeSome() {
 func (s *simulation) settleSome() {
 	unit := s.Begin()
 	s.messages = slices.DeleteFunc(s.messages, func(m *modelled) bool {
-		fate := s.random.IntN(8)
+		outcome := s.random.IntN(8)
 		switch {
-		case m.held == nil || fate == 0:
+		case m.held == nil || outcome == 0:
 			return false
-		case fate == 1:
+		case outcome == 1:
 			s.giveBack(m)
 			return false
 		}
@@ -136,6 +136,7 @@ func (s *simulation) crash() {
 }
 
 func TestAQueueBehavesAsAPlainSliceThroughPowerLosses(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(6) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			s := &simulation{random: rand.New(rand.NewPCG(seed, 0))}

@@ -22,18 +22,6 @@ func (u *Unit) Put(ctx context.Context, out *Output, m *message.Message) error {
 	if err != nil {
 		return err
 	}
-	return u.putNew(ctx, to, m)
-}
-
-// PutTo is like Put, on a handle that is opened for this one message.
-func (u *Unit) PutTo(ctx context.Context, address route.Address, m *message.Message) error {
-	if err := CheckAddress(address); err != nil {
-		return err
-	}
-	return u.Put(ctx, &Output{manager: u.manager, request: route.Request{Address: address}}, m)
-}
-
-func (u *Unit) putNew(ctx context.Context, to *destination, m *message.Message) error {
 	u.applicationPut = true
 	length, settings := m.Content.Length(), u.manager.Catalog.Settings()
 	if limit := settings.MaxProperties; limit >= 0 && m.Content.PropertiesLength() > limit {
@@ -46,6 +34,14 @@ func (u *Unit) putNew(ctx context.Context, to *destination, m *message.Message) 
 	}
 	u.manager.complete(&m.Descriptor, to.Defaults)
 	return u.deliverTo(ctx, to, m, length, transit{})
+}
+
+// PutTo is like Put, on a handle that is opened for this one message.
+func (u *Unit) PutTo(ctx context.Context, address route.Address, m *message.Message) error {
+	if err := CheckAddress(address); err != nil {
+		return err
+	}
+	return u.Put(ctx, &Output{manager: u.manager, request: route.Request{Address: address}}, m)
 }
 
 // Forward adds a message that is already on its way: from a channel, from a backlog, or to the dead-letter queue. Its

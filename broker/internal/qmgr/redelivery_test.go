@@ -4,12 +4,15 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/qmgrtest"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
-	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/internal/mq/message"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
 // getInto adds what one take gives to a unit, and returns the bodies.
@@ -32,6 +35,7 @@ func lose(unit *qmgr.Unit) {
 }
 
 func TestAConsumerThatGetsInBatchesIsLeftWithTheMessageThatEndsIt(t *testing.T) {
+	t.Parallel()
 	for name, selector := range map[string]queue.Selector{"in order": nil, "by selector": func(*message.Message) bool { return true }} {
 		t.Run(name, func(t *testing.T) {
 			r := qmgrtest.New(t, "QM1", "QLOCAL Q")
@@ -66,6 +70,7 @@ func TestAConsumerThatGetsInBatchesIsLeftWithTheMessageThatEndsIt(t *testing.T) 
 }
 
 func TestATakeStopsBeforeASuspect(t *testing.T) {
+	t.Parallel()
 	r := qmgrtest.New(t, "QM1", "QLOCAL Q")
 	r.Put("Q", text("suspect"), text("last"))
 	in, unit := r.Input("Q"), r.Begin()
@@ -80,6 +85,7 @@ func TestATakeStopsBeforeASuspect(t *testing.T) {
 }
 
 func TestAWholeGroupSharesTheBlameForALostConsumer(t *testing.T) {
+	t.Parallel()
 	r := qmgrtest.New(t, "QM1", "QLOCAL Q")
 	for n := range int32(2) {
 		r.Put("Q", text(fmt.Sprint(n), func(m *message.Message) {
@@ -92,32 +98,32 @@ func TestAWholeGroupSharesTheBlameForALostConsumer(t *testing.T) {
 	r.HasPast("Q", "1r 1r")
 }
 
-func TestALinksLatestSendIDsAreKeptAndNoMore(t *testing.T) {
-	r := qmgrtest.New(t, "QM1", "QLOCAL Q MAXDEPTH=99999")
-	repeats := func(connection, link string, from, to int) (count int) {
-		unit := r.BeginUnlimited()
-		for n := from; n < to; n++ {
-			outcome, err := unit.Once(r.SendID(fmt.Sprint(n), []byte(connection), link), func() error {
-				return unit.PutTo(t.Context(), route.Address{Queue: "Q"}, text("x"))
-			})
-			must(t, err)
-			if outcome.Repeat {
-				count++
+func TestAPoisonMessageIsRequeuedOrAtLeastNotDelivered(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		r := qmgrtest.New(t, "QM1", "QLOCAL Q BOTHRESH=2 BOQNAME=ASIDE", "QLOCAL ASIDE")
+		backOutTwice := func(body string) {
+			r.Put("Q", text(body))
+			in := r.Input("Q")
+			r.Take(in, queue.Want{})[0].Failed().Release()
+			r.SaveFailures()
+			r = r.AfterPowerLoss()
+			r.Take(r.Input("Q"), queue.Want{})[0].Lost(true).Release()
+			if again := r.Take(r.Input("Q"), queue.Want{Wait: time.Second}); len(again) > 0 {
+				t.Fatalf("%s came a third time", body)
 			}
 		}
-		must(t, unit.Commit())
-		return count
-	}
-	const sent = 2 * qmgr.MaxUnanswered
-	repeats("quiet", "quiet link", -1, 0)
-	repeats("closed", "closed link", -2, -1)
-	r.ForgetSendIDs("closed link")
-	repeats("busy", "busy link", 0, sent)
-	repeats("busy", "busy link", sent, sent+100)
-	r = r.AfterPowerLoss()
-	for _, c := range []struct{ from, to, want int }{{sent + 100 - qmgr.MaxUnanswered, sent + 100, qmgr.MaxUnanswered}, {-1, 0, 1}, {-2, -1, 0}, {0, 100, 0}} {
-		if got := repeats("next", "next link", c.from, c.to); got != c.want {
-			t.Errorf("of the ids from %d to %d, %d are remembered, want %d", c.from, c.to, got, c.want)
+		backOutTwice("a")
+		r.Holds("ASIDE", "a")
+		r.Set("QLOCAL ASIDE PUT=DISABLED")
+		backOutTwice("b")
+		if dead := r.Messages(object.DeadLetterQueue); len(dead) != 1 || dead[0].DeadLetter.Reason != reason.BackoutThresholdReached {
+			t.Fatalf("the dead letters are %+v", dead)
 		}
-	}
+		r.Set("QMGR QM1 DEADQ=")
+		backOutTwice("c")
+		r.Set("QLOCAL ASIDE PUT=ENABLED")
+		time.Sleep(time.Minute)
+		r.Holds("ASIDE", "a c")
+	})
 }

@@ -69,7 +69,7 @@ func (r *reportRetrier) sendPending(ctx context.Context) {
 	}
 	defer in.Close()
 	for unit := r.begin("a retry of pending reports"); ; {
-		taken, _ := in.Take(ctx, TakeOptions{Want: queue.Want{Max: 256, MaxBytes: 8 << 20}, Unseen: true})
+		taken, _ := in.Take(ctx, TakeOptions{Want: queue.Want{Max: 256, MaxBytes: WorkerBatchBytes}, Unseen: true})
 		for _, delivery := range taken {
 			if to := addressOf(delivery.Message); stuck[to] || unit.sendReport(ctx, to, delivery.Message) != nil {
 				stuck[to] = true

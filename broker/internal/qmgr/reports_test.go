@@ -10,7 +10,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/qmgrtest"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
@@ -18,10 +17,6 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
-
-func asking(options message.Report) func(*message.Message) {
-	return func(m *message.Message) { m.Report, m.ReplyToQueue, m.CorrelationID = options, "R", message.ID{9} }
-}
 
 func feedback(r *qmgrtest.Rig, name string) (codes []int32) {
 	for _, m := range r.Messages(name) {
@@ -31,6 +26,7 @@ func feedback(r *qmgrtest.Rig, name string) (codes []int32) {
 }
 
 func TestAReportCommitsWithItsEvent(t *testing.T) {
+	t.Parallel()
 	r := qmgrtest.New(t, "QM1", "QLOCAL Q", "QLOCAL R", "QMGR QM1 MAXUMSGS=1")
 	unit, in := r.Begin(), r.Input("Q")
 	put := func() error {
@@ -50,6 +46,7 @@ func TestAReportCommitsWithItsEvent(t *testing.T) {
 }
 
 func TestReportOptionsShapeTheReport(t *testing.T) {
+	t.Parallel()
 	r := qmgrtest.New(t, "QM1", "QLOCAL Q", "QLOCAL R")
 	body := strings.Repeat("€", 50)
 	for options, wantBody := range map[message.Report]string{0x100: "", 0x300: body[:99], 0x700: body, 0x100 | 0x80 | 0x40: ""} {
@@ -77,7 +74,8 @@ func (c *absentCluster) QMgrs(context.Context, string) ([]route.Candidate, error
 	return nil, reason.Errorf(reason.ClusterResolutionError, "nobody answers")
 }
 
-func TestAReportThatCannotGoHomeWaitsOrBecomesADeadLetter(t *testing.T) {
+func TestAReportThatCannotBeRoutedWaitsOrBecomesADeadLetter(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		r := qmgrtest.New(t, "QM1", "QLOCAL Q")
 		cluster := new(absentCluster)
@@ -94,6 +92,7 @@ func TestAReportThatCannotGoHomeWaitsOrBecomesADeadLetter(t *testing.T) {
 }
 
 func TestExpiryIsReportedAfterARestartToo(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		r := qmgrtest.New(t, "QM1", "QLOCAL FAR USAGE=XMITQ", "QLOCAL R")
 		r.Put("Q@FAR", text("x", asking(0xe00000), func(m *message.Message) { m.Expires = time.Now().Add(time.Hour) }))
@@ -104,112 +103,4 @@ func TestExpiryIsReportedAfterARestartToo(t *testing.T) {
 			t.Fatalf("got %v, and %d are left", feedback(r, "R"), r.Depth("FAR"))
 		}
 	})
-}
-
-func TestAPoisonMessageIsMovedAsideOrAtLeastNotDelivered(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		r := qmgrtest.New(t, "QM1", "QLOCAL Q BOTHRESH=2 BOQNAME=ASIDE", "QLOCAL ASIDE")
-		backOutTwice := func(body string) {
-			r.Put("Q", text(body))
-			in := r.Input("Q")
-			r.Take(in, queue.Want{})[0].Failed().Release()
-			r.SaveFailures()
-			r = r.AfterPowerLoss()
-			r.Take(r.Input("Q"), queue.Want{})[0].Lost(true).Release()
-			if again := r.Take(r.Input("Q"), queue.Want{Wait: time.Second}); len(again) > 0 {
-				t.Fatalf("%s came a third time", body)
-			}
-		}
-		backOutTwice("a")
-		r.Holds("ASIDE", "a")
-		r.Set("QLOCAL ASIDE PUT=DISABLED")
-		backOutTwice("b")
-		if dead := r.Messages(object.DeadLetterQueue); len(dead) != 1 || dead[0].DeadLetter.Reason != reason.BackoutThresholdReached {
-			t.Fatalf("the dead letters are %+v", dead)
-		}
-		r.Set("QMGR QM1 DEADQ=")
-		backOutTwice("c")
-		r.Set("QLOCAL ASIDE PUT=ENABLED")
-		time.Sleep(time.Minute)
-		r.Holds("ASIDE", "a c")
-	})
-}
-
-func TestStreamQueueCopies(t *testing.T) {
-	r := qmgrtest.New(t, "QM1", "QLOCAL Q STREAMQ=COPY", "QLOCAL COPY MAXDEPTH=1 STREAMQ=Q", "QLOCAL R")
-	r.Put("Q", text("a", asking(message.ReportArrival)))
-	r.Put("Q", text("b"))
-	r.Set("QLOCAL Q STRMQOS=MUSTDUP")
-	unit := r.Begin()
-	refused(t, unit.PutTo(t.Context(), route.Address{Queue: "Q"}, text("c")), reason.QueueFull)
-	must(t, unit.Commit())
-	r.Holds("Q", "a b")
-	r.Holds("COPY", "a")
-	if r.Depth("R") != 1 || r.Messages("COPY")[0].Report != 0 {
-		t.Fatalf("there are %d reports, and the copy is %+v", r.Depth("R"), r.Messages("COPY")[0])
-	}
-}
-
-func member(group byte, sequence int32, last bool) *message.Message {
-	return text(fmt.Sprintf("%c%d", group, sequence), func(m *message.Message) {
-		m.GroupID, m.SequenceNumber, m.Flags = (message.ID{group}), sequence, message.FlagInGroup
-		if last {
-			m.Flags |= message.FlagLastInGroup
-		}
-	})
-}
-
-func TestAGroupIsTakenWholeAndInOrder(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		r := qmgrtest.New(t, "QM1", "QLOCAL Q")
-		in, got := r.Input("Q"), make(chan string, 3)
-		r.Put("Q", member('a', 3, true), member('b', 2, true), member('a', 1, false), member('b', 1, false), text("alone"))
-		go func() {
-			for range 3 {
-				taken, _ := in.Take(t.Context(), qmgr.TakeOptions{WholeGroup: true, Want: queue.Want{Wait: time.Hour}})
-				var bodies string
-				for _, delivery := range taken {
-					bodies += bodyOf(delivery.Message)
-				}
-				got <- bodies
-			}
-		}()
-		time.Sleep(time.Minute)
-		r.Put("Q", member('a', 2, false))
-		if all := fmt.Sprint(<-got, " ", <-got, " ", <-got); all != "b1b2 alone a1a2a3" {
-			t.Fatal(all)
-		}
-	})
-}
-
-type twoHosts struct{ route.NoClusters }
-
-func (twoHosts) Instances(context.Context, string) ([]route.Candidate, error) {
-	return []route.Candidate{{QMgr: "A", Channel: "A", BindOnGroup: true}, {QMgr: "B", Channel: "B", BindOnGroup: true}}, nil
-}
-
-func TestAGroupStaysWithItsInstanceAcrossARestart(t *testing.T) {
-	r := qmgrtest.New(t, "QM1")
-	r.UseDirectory(twoHosts{})
-	r.Put("Q", member('a', 1, false), member('b', 1, false), member('a', 2, false))
-	r = r.AfterPowerLoss()
-	r.UseDirectory(twoHosts{})
-	r.Put("Q", member('b', 2, true), member('a', 3, true), text("x"), text("y"))
-	r.Holds(route.BacklogName("A"), "a1 a2 a3 x")
-	r.Holds(route.BacklogName("B"), "b1 b2 y")
-}
-
-func TestADynamicQueueTakesAfterItsModel(t *testing.T) {
-	r := qmgrtest.New(t, "QM1", "QMODEL KEEP DEFTYPE=PERMDYN MAXDEPTH=7", "QMODEL TEMP")
-	kept, err := r.CreateDynamic("KEEP", "APP.*", "")
-	must(t, err)
-	_, err = r.CreateDynamic("TEMP", "MINE", "")
-	must(t, err)
-	_, err = r.CreateDynamic("TEMP", "MINE", "")
-	refused(t, err, reason.ObjectAlreadyExists)
-	r = r.AfterPowerLoss()
-	if def, _ := r.Definition(object.Queues, kept.Name()); object.MaxDepth.Of(def) != 7 || !strings.HasPrefix(def.Name(), "APP.") {
-		t.Fatalf("got %v", def)
-	}
-	refused(t, r.TryPut("MINE", text("x")), reason.UnknownObjectName)
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/qmgrtest"
@@ -64,39 +63,6 @@ func TestASearchEndsWithItsContextAndLaterGoesOn(t *testing.T) {
 	}
 }
 
-func TestAWholeGroupAndAnIDAreFoundAmongTooManyGroupsToCount(t *testing.T) {
-	t.Parallel()
-	const orphans, batch = 140_000, 5000
-	r := qmgrtest.New(t, "QM1", "QLOCAL Q MAXDEPTH=200000")
-	member := func(group int, sequence int32, flags message.Flags) *message.Message {
-		return text("", volatile, func(m *message.Message) {
-			m.GroupID = message.ID{1, byte(group), byte(group >> 8), byte(group >> 16)}
-			m.CorrelationID, m.SequenceNumber, m.Flags = m.GroupID, sequence, flags
-		})
-	}
-	for first := 0; first < orphans; first += batch {
-		messages := make([]*message.Message, batch)
-		for i := range messages {
-			messages[i] = member(first+i, 1, 0)
-		}
-		r.Put("Q", messages...)
-	}
-	in := r.Input("Q")
-	if taken, err := in.Take(t.Context(), qmgr.TakeOptions{WholeGroup: true}); err != nil || len(taken) > 0 {
-		t.Fatalf("took %d messages of incomplete groups: %v", len(taken), err)
-	}
-	for _, group := range []int{0, orphans - 1} {
-		last := member(group, 2, message.FlagLastInGroup)
-		r.Put("Q", last)
-		byID := r.Take(in, queue.Want{Max: 3, Match: queue.Match{CorrelationID: last.GroupID}})
-		qmgr.Release(byID)
-		whole, err := in.Take(t.Context(), qmgr.TakeOptions{WholeGroup: true, Want: queue.Want{Wait: time.Minute}})
-		if err != nil || len(byID) != 2 || len(whole) != 2 || whole[1].Message.MessageID != last.MessageID {
-			t.Fatalf("group %d gave %d messages by id, and %d as a whole: %v", group, len(byID), len(whole), err)
-		}
-	}
-}
-
 func TestAskingWhetherABrowserHasMoreSkipsNothing(t *testing.T) {
 	t.Parallel()
 	r := qmgrtest.New(t, "QM1", "QLOCAL Q")
@@ -116,5 +82,30 @@ func TestAskingWhetherABrowserHasMoreSkipsNothing(t *testing.T) {
 	}
 	if seen != "bd" {
 		t.Fatalf("the browser showed %q", seen)
+	}
+}
+
+func TestASelectorReadsEachMessageOnce(t *testing.T) {
+	t.Parallel()
+	r := qmgrtest.New(t, "QM1", "QLOCAL Q")
+	r.Put("Q", text("yes", priority(4)))
+	for range 200 {
+		r.Put("Q", text("no", priority(4), volatile))
+	}
+	reads := 0
+	in, err := r.OpenInput("Q", qmgr.InputOptions{Selector: func(m *message.Message) bool {
+		reads++
+		return bodyOf(m) == "yes"
+	}})
+	must(t, err)
+	for range 50 {
+		r.Put("Q", text("yes", priority(5)))
+		taken := r.Take(in, queue.Want{Max: 9})
+		unit := r.Begin()
+		must(t, errors.Join(unit.Consume(taken[0]), unit.Commit()))
+		taken[1].Release()
+	}
+	if reads != 200+2*50 {
+		t.Fatalf("the selector read %d messages", reads)
 	}
 }

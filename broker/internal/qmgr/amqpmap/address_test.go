@@ -20,7 +20,7 @@ func TestParseAddress(t *testing.T) {
 		}
 	}
 	for text, want := range map[string]string{
-		"": "blank", "@QM2": "blank", "queue://QM2/": "blank", "queue://ORDERS": "write queue:///NAME", "topic://prices": "not a queue's",
+		"": "blank", "@QM2": "blank", "queue://QM2/": "blank", "queue://ORDERS": "write queue:///NAME", "topic://prices": "does not name a queue",
 		"/queues/50%": "write %25", "two words": "two words", "A@B@C": "B@C", strings.Repeat("Q", 49): "48",
 	} {
 		if _, err := ParseAddress(text); !errors.Is(err, reason.ObjectNameError) || !strings.Contains(err.Error(), want) {

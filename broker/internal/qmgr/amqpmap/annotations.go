@@ -62,7 +62,7 @@ func (a *annotations) repliesToTopic() bool {
 	return kind == jmsTopic || kind == jmsTemporaryTopic
 }
 
-// deliverAt refuses what it cannot read, since the message would otherwise come early.
+// deliverAt returns the delivery time. It refuses a value that it cannot read, since the message would come early.
 func (a *annotations) deliverAt() (time.Time, error) {
 	key, value := keyDeliveryTime, a.deliveryTime
 	if value.IsNull() {
@@ -82,7 +82,7 @@ func (a *annotations) deliverAt() (time.Time, error) {
 	return timeOf(n), nil
 }
 
-// milliseconds reads a timestamp or any number, and keeps it between zero and lastTime.
+// milliseconds reads a timestamp or any number, and keeps it between zero and maxTime.
 func milliseconds(v amqpcodec.Value) (int64, bool) {
 	if t, ok := v.Timestamp(); ok {
 		return min(max(int64(t), 0), maxTime), true
@@ -94,7 +94,7 @@ func milliseconds(v amqpcodec.Value) (int64, bool) {
 	return min(max(n, 0), maxTime), ok
 }
 
-// integer reads an integer of any type. A ulong stops at the largest long.
+// integer reads an integer of any type. It caps a ulong at the largest long.
 func integer(v amqpcodec.Value) (int64, bool) {
 	if n, ok := v.Uint(); ok {
 		return int64(min(n, math.MaxInt64)), true
@@ -102,8 +102,8 @@ func integer(v amqpcodec.Value) (int64, bool) {
 	return v.Int()
 }
 
-// extractIdempotencyKey finds the idempotency key, and takes it out of the content: a consumer that sent the message on with its key
-// would have it dropped as a repeat.
+// extractIdempotencyKey returns the idempotency key, and removes it from the content. Otherwise a consumer that sent the
+// message on would have it dropped as a repeat.
 func extractIdempotencyKey(sections *amqpcodec.Sections, m *message.Message) ([]byte, error) {
 	value, found := sections.DeliveryAnnotations.Lookup(keyIdempotency)
 	if own := sections.MessageAnnotations; bytes.Contains(own, []byte(keyIdempotency)) {
@@ -176,5 +176,19 @@ func appendDeadLetter(dst []byte, h *message.DeadLetter) []byte {
 	return dst
 }
 
-// validText keeps a descriptor's stray bytes from making a message that no client can decode.
+// validText replaces invalid UTF-8 from a descriptor, which would make a message that no client can decode.
 func validText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
+
+func isPublication(m *message.Message) bool { return m.Publication != nil && m.Publication.Topic != "" }
+
+// appendPublication adds the topic to a subscriber's copy, whose `to` field may differ from it and cannot be changed.
+func appendPublication(dst []byte, m *message.Message) []byte {
+	dst = amqpcodec.AppendString(amqpcodec.AppendSymbol(dst, keyTopic), m.Publication.Topic)
+	if m.Publication.Retained {
+		dst = amqpcodec.AppendBool(amqpcodec.AppendSymbol(dst, keyRetained), true)
+	}
+	if !m.Verbatim {
+		dst = amqpcodec.AppendByte(amqpcodec.AppendSymbol(dst, keyDestinationType), jmsTopic)
+	}
+	return dst
+}

@@ -16,31 +16,31 @@ import (
 const (
 	applTypeAMQP = 37 // IBM's MQAT_AMQP.
 	ccsidUTF8    = 1208
-	// lastTime, the end of the year 9999 in milliseconds, bounds what a sender's times and delays can come to.
+	// maxTime, the end of the year 9999 in milliseconds, bounds a sender's times and delays.
 	maxTime = 253_402_300_799_999
 )
 
-// Origin is where one connection's messages come from.
+// Origin describes the connection that messages come from.
 type Origin struct {
 	QMgr              *qmgr.Manager
 	User, Application string
-	// TakesClaims lets a message's own user-id replace User, so that the claim can be checked.
+	// TrustUserID lets a message's own user-id replace User, so that the caller can check the authority to use it.
 	TakesClaims bool
 	// JMS says that the client is a JMS library.
 	JMS bool
 }
 
-// Envelope is what a payload says about its sending, and is not stored. Its fields alias the payload.
+// Envelope is what a payload says about how it was sent. It is not stored, and its fields share the payload's memory.
 type Envelope struct {
-	To    []byte // The properties' field of that name.
+	To    []byte // The `to` field of the properties.
 	Key   []byte // The idempotency key.
-	Bare  []byte // All from the properties on, as it was sent.
+	Bare  []byte // AMQP's bare message, as it was sent: everything from the properties on.
 	HasID bool   // The sender gave it a message id.
 }
 
-// Inbound validates payload and overwrites *m. The content aliases payload unless that had to be rewritten.
-// A malformed message gives a reason.FormatError that wraps the codec's
-// *amqpcodec.Error. Any other refusal is of a sound message that asks for something impossible.
+// Inbound validates payload and overwrites *m. The content shares payload's memory unless it had to be rewritten. A malformed
+// message gives a reason.FormatError that wraps the codec's *amqpcodec.Error. Any other error is about a well-formed message
+// that asks for something impossible.
 func (o *Origin) Inbound(ctx context.Context, payload []byte, m *message.Message) (sent Envelope, err error) {
 	sections, err := amqpcodec.ParseMessage(payload)
 	if err != nil {
@@ -67,7 +67,7 @@ func (o *Origin) Inbound(ctx context.Context, payload []byte, m *message.Message
 	if sent.Key, err = extractIdempotencyKey(&sections, m); err != nil {
 		return sent, err
 	}
-	// Every JMS message has annotations, and a search is much quicker than a walk.
+	// Every JMS message has annotations, and a search of their bytes is much quicker than decoding them.
 	if len(properties.ReplyTo) > 0 || bytes.Contains(sections.MessageAnnotations, []byte(keyDelivery)) {
 		annotated.read(sections.MessageAnnotations)
 		if m.DeliverAt, err = annotated.deliverAt(); err != nil {
@@ -90,7 +90,7 @@ func (o *Origin) Inbound(ctx context.Context, payload []byte, m *message.Message
 	return sent, nil
 }
 
-// readHeader comes after readProperties: a ttl wins over an absolute time, since it needs no agreement between clocks.
+// readHeader must come after readProperties: a ttl overrides an absolute time, since it does not need clocks to agree.
 func (o *Origin) readHeader(sections *amqpcodec.Sections, d *message.Descriptor) {
 	var header amqpcodec.Header
 	_ = header.Decode(sections.Header) // ParseMessage has checked it.
@@ -119,7 +119,7 @@ func readProperties(p *amqpcodec.Properties, d *message.Descriptor) {
 	}
 }
 
-// timeOf takes zero for no time, as JMS does.
+// timeOf treats zero as no time, as JMS does.
 func timeOf(milliseconds int64) time.Time {
 	if milliseconds <= 0 {
 		return time.Time{}

@@ -9,8 +9,8 @@ import (
 	"github.com/ferrymq/ferry/internal/transport/amqpcodec"
 )
 
-// Outbound gives the AMQP message in two parts: head, which is appended to dst, and rest, a view of m.Content that
-// holds the body.
+// Outbound returns the AMQP message in two parts: head, which is appended to dst, and rest, which has the body and shares the
+// memory of m.Content.
 func Outbound(dst []byte, m *message.Message, now time.Time) (head, rest []byte) {
 	dst = appendHeader(dst, &m.Descriptor, now)
 	if m.Verbatim && m.DeadLetter == nil && !isPublication(m) {
@@ -27,7 +27,7 @@ func Outbound(dst []byte, m *message.Message, now time.Time) (head, rest []byte)
 	properties := completeProperties(sections.Properties, m, buffer[:0])
 	dst = appendApplicationProperties(properties.Append(dst), sections.ApplicationProperties, &m.Descriptor)
 	rest = rest[len(sections.Properties)+len(sections.ApplicationProperties):]
-	if len(rest) == len(sections.Footer) { // AMQP wants a body.
+	if len(rest) == len(sections.Footer) { // AMQP requires a body.
 		dst = amqpcodec.AppendBinary(amqpcodec.AppendDescriptor(dst, amqpcodec.DescData), "")
 	}
 	return dst, rest
@@ -51,8 +51,8 @@ func appendHeader(dst []byte, d *message.Descriptor, now time.Time) []byte {
 	return header.Append(dst)
 }
 
-// completeProperties decodes the section, and fills in from the descriptor what it lacks. What it fills in is
-// appended to room, and so is a view of that where it fits.
+// completeProperties decodes the section, and fills in from the descriptor what it lacks. The added values are kept in buffer,
+// as far as they fit.
 func completeProperties(section amqpcodec.Section, m *message.Message, buffer []byte) amqpcodec.Properties {
 	d := &m.Descriptor
 	var p amqpcodec.Properties
@@ -84,7 +84,7 @@ func completeProperties(section amqpcodec.Section, m *message.Message, buffer []
 		p.To = buffer
 	}
 	if p.UserID == nil && d.UserID != "" {
-		p.UserID = append(buffer[len(buffer):], d.UserID...) //nolint:gocritic // The last use of room.
+		p.UserID = append(buffer[len(buffer):], d.UserID...) //nolint:gocritic // The last use of buffer.
 	}
 	if !p.CreationTime.Set && !d.PutTime.IsZero() {
 		p.CreationTime = amqpcodec.Some(amqpcodec.Timestamp(d.PutTime.UnixMilli()))

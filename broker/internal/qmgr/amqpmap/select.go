@@ -14,8 +14,8 @@ import (
 // index to find. Blank text gives a nil selector. The selector is safe for concurrent use.
 func Select(text string) (queue.Selector, queue.Match, error) { return compile(text, false) }
 
-// SelectForConsumer is Select for a consumer or a browser, which is shown copies of its own. If a selected message has
-// only the 24 bytes of its correlation id, the copy is given the text by which the consumer asked for it.
+// SelectForConsumer is like Select, for a consumer or a browser, whose copies of messages it may change. If a selected message
+// has only the 24 bytes of its correlation id, the copy is given the text by which the consumer asked for it.
 func SelectForConsumer(text string) (queue.Selector, queue.Match, error) { return compile(text, true) }
 
 func compile(text string, ownCopies bool) (queue.Selector, queue.Match, error) {
@@ -30,42 +30,37 @@ func compile(text string, ownCopies bool) (queue.Selector, queue.Match, error) {
 	if id, ok := compiled.Requires("JMSCorrelationID"); ok {
 		match.CorrelationID = message.IDOfText([]byte(id))
 	}
-	compared := &comparedFields{idsComparedBy(compiled, "JMSMessageID"), idsComparedBy(compiled, "JMSCorrelationID")}
+	messageIDs, correlationIDs := idsComparedBy(compiled, "JMSMessageID"), idsComparedBy(compiled, "JMSCorrelationID")
 	return func(m *message.Message) bool {
 		view := views.Get().(*jmsView)
-		view.m, view.compared, view.matchedCorrelationID = m, compared, nil
+		view.m, view.messageIDs, view.correlationIDs = m, messageIDs, correlationIDs
 		matches := compiled.Matches(view)
 		if matches && ownCopies && view.matchedCorrelationID != nil {
 			m.Answers = string(view.matchedCorrelationID)
 		}
-		view.clear()
+		view.m, view.split, view.decoded, view.matchedCorrelationID = nil, false, false, nil
+		view.sections, view.properties = amqpcodec.Sections{}, amqpcodec.Properties{}
 		views.Put(view)
 		return matches
 	}, match, nil
 }
 
-type comparedFields struct{ messageIDs, correlationIDs comparedIDs }
-
 var views = sync.Pool{New: func() any { return new(jmsView) }}
 
 // jmsView is a message as a Qpid JMS consumer would see it after Outbound. It decodes only what is asked for.
 type jmsView struct {
-	m                    *message.Message
-	compared             *comparedFields
-	matchedCorrelationID []byte // The text that the selector took a correlation id without one for.
-	split, decoded       bool
-	sections             amqpcodec.Sections
-	properties           amqpcodec.Properties
+	m                          *message.Message
+	messageIDs, correlationIDs comparedIDs
+	matchedCorrelationID       []byte // The selector's text for a correlation id that has only bytes.
+	split, decoded             bool
+	sections                   amqpcodec.Sections
+	properties                 amqpcodec.Properties
 
-	// Each text has its own room, since a selector may compare two of them.
+	// Each text has its own buffer, since a selector may compare two of them.
 	completed                [256]byte
 	messageID, correlationID [128]byte
 	format                   [48]byte
 	number                   [8]byte
-}
-
-func (v *jmsView) clear() {
-	v.m, v.split, v.decoded, v.sections, v.properties = nil, false, false, amqpcodec.Sections{}, amqpcodec.Properties{}
 }
 
 func (v *jmsView) content() *amqpcodec.Sections {
@@ -169,7 +164,7 @@ func textOrNull(text []byte) selector.Value {
 	return selector.Text(text)
 }
 
-// selectorValue gives each unsigned type the narrowest of Java's that holds it, and a timestamp as milliseconds.
+// selectorValue converts an unsigned type to the narrowest Java type that holds it, and a timestamp to milliseconds.
 func selectorValue(value amqpcodec.Value) selector.Value {
 	switch value.Kind() {
 	case amqpcodec.KindNull:

@@ -68,7 +68,7 @@ func (r *Rig) Set(definitions ...string) {
 		} else {
 			def = object.New(object.Type(words[0]), words[1])
 		}
-		if old, found := r.Definition(def.Type().Namespace(), words[1]); found {
+		if old, found := r.Catalog.Definition(def.Type().Namespace(), words[1]); found {
 			def = old
 		}
 		for _, word := range words[2:] {
@@ -77,7 +77,7 @@ func (r *Rig) Set(definitions ...string) {
 			def, err = def.Set(keyword, value)
 			Must(r.TB, err)
 		}
-		Must(r.TB, r.Define(def))
+		Must(r.TB, r.Catalog.Define(def))
 	}
 }
 
@@ -112,7 +112,7 @@ func (r *Rig) TryPut(to string, messages ...*message.Message) error {
 	return err
 }
 
-// Put is TryPut for a put that has to succeed.
+// Put is like TryPut, and ends the test on an error.
 func (r *Rig) Put(to string, messages ...*message.Message) {
 	r.TB.Helper()
 	Must(r.TB, r.TryPut(to, messages...))
@@ -140,7 +140,7 @@ func (r *Rig) Bodies(name string) string {
 	return strings.Join(bodies, " ")
 }
 
-// Holds fails the test unless Bodies gives want.
+// Holds fails the test unless Bodies returns want.
 func (r *Rig) Holds(name, want string) {
 	r.TB.Helper()
 	if got := r.Bodies(name); got != want {
@@ -157,7 +157,7 @@ func (r *Rig) Input(name string) *qmgr.Input {
 	return in
 }
 
-// Take is a take that has to succeed.
+// Take takes messages, and ends the test on an error.
 func (r *Rig) Take(in *qmgr.Input, want queue.Want) []qmgr.Delivery {
 	r.TB.Helper()
 	deliveries, err := in.Take(r.TB.Context(), qmgr.TakeOptions{Want: want})
@@ -171,8 +171,8 @@ func (r *Rig) Depth(name string) int {
 	return status.Depth
 }
 
-// Past gives the backout count of each message on a queue, with an r if it is redelivered.
-func (r *Rig) Past(name string) string {
+// backoutCounts gives the backout count of each message on a queue, with an r if it is redelivered.
+func (r *Rig) backoutCounts(name string) string {
 	var past []string
 	for _, m := range r.Messages(name) {
 		past = append(past, strconv.Itoa(m.BackoutCount)+map[bool]string{true: "r"}[m.Redelivered])
@@ -180,10 +180,10 @@ func (r *Rig) Past(name string) string {
 	return strings.Join(past, " ")
 }
 
-// HasPast fails the test unless Past gives that.
+// HasBackoutCounts fails the test unless backoutCounts returns want, such as "1r 0".
 func (r *Rig) HasPast(name, want string) {
 	r.TB.Helper()
-	if got := r.Past(name); got != want {
+	if got := r.backoutCounts(name); got != want {
 		r.TB.Fatalf("the messages on %s have the backout counts %q, want %q", name, got, want)
 	}
 }

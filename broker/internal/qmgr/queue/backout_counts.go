@@ -25,14 +25,6 @@ func (f *unsavedFailures) note(q *Queue) {
 	f.noted.Notify()
 }
 
-func (f *unsavedFailures) take() map[*Queue]bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	queues := f.queues
-	f.queues = nil
-	return queues
-}
-
 // KeepFailuresSaved calls SaveFailures after each failure, until ctx ends.
 func (s *Store) KeepFailuresSaved(ctx context.Context) {
 	for {
@@ -49,8 +41,12 @@ func (s *Store) KeepFailuresSaved(ctx context.Context) {
 func (s *Store) SaveFailures() {
 	s.failures.saving.Lock()
 	defer s.failures.saving.Unlock()
+	s.failures.mu.Lock()
+	queues := s.failures.queues
+	s.failures.queues = nil
+	s.failures.mu.Unlock()
 	var entry journal.Entry
-	for q := range s.failures.take() {
+	for q := range queues {
 		var keys []byte
 		q.locked(func() {
 			for key, times := range q.unsaved {

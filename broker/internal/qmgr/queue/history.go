@@ -54,8 +54,6 @@ type history struct {
 	written uint64
 }
 
-func (h *history) size() uint64 { return uint64(len(h.blocks)) * historyBlock }
-
 func (h *history) at(n uint64) *record {
 	block := &h.blocks[n/historyBlock%uint64(len(h.blocks))]
 	if *block == nil {
@@ -128,7 +126,7 @@ func (h *history) withHash(hash uint32) (found []record, since time.Time) {
 	if len(h.blocks) == 0 {
 		return nil, time.Now()
 	}
-	first := h.written - min(h.written, h.size())
+	first := h.written - min(h.written, uint64(len(h.blocks))*historyBlock)
 	if first > 0 {
 		since = time.UnixMicro(h.at(first).micro)
 	}

@@ -1,6 +1,6 @@
 package selector
 
-// node is an expression. Chains of one precedence are flat, so that the tree is no deeper than the selector's nesting.
+// node is an expression. A chain of operators of one precedence is one node, so the tree is no deeper than the nesting.
 type node interface{ eval(Fields) Value }
 
 type literal Value
@@ -11,7 +11,7 @@ type field string
 
 func (n field) eval(fields Fields) Value { return fields.Field(string(n)) }
 
-// junction is an OR, which one true term decides, or an AND, which one false term does.
+// junction is an OR or an AND. decisive is the value of a term that decides it: true for OR, and false for AND.
 type junction struct {
 	decisive bool
 	terms    []node
@@ -48,7 +48,7 @@ func (n *comparison) eval(fields Fields) Value {
 	return compare(n.op, n.left.eval(fields), n.right.eval(fields))
 }
 
-// calculation is worked from left to right.
+// calculation is a chain of arithmetic operators, evaluated from left to right.
 type calculation struct {
 	first node
 	steps []step
@@ -75,7 +75,7 @@ func (n *nullTest) eval(fields Fields) Value { return Bool(n.operand.eval(fields
 type textTest struct {
 	operand node
 	accepts func(text []byte) bool
-	members []string // Of an IN.
+	members []string // The strings of an IN.
 }
 
 func (n *textTest) eval(fields Fields) Value {

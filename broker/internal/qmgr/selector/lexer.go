@@ -19,14 +19,14 @@ const (
 
 type token struct {
 	kind tokenKind
-	text string // Without its quotes.
-	at   int
+	text string // A quoted token's text is without its quotes.
+	at   int    // The byte offset in the selector.
 }
 
 var (
 	keywords  = []string{"AND", "BETWEEN", "ESCAPE", "FALSE", "IN", "IS", "LIKE", "NOT", "NULL", "OR", "TRUE"}
 	operators = []string{"<>", "<=", ">=", "<", ">", "=", "+", "-", "*", "/", "%", "(", ")", ","}
-	// foreignSyntax gives the JMS for what people bring along from other languages and from word processors.
+	// foreignSyntax pairs the operators of other languages, and the quotes of word processors, with what JMS uses.
 	foreignSyntax = [][2]string{{"!=", "<>"}, {"==", "="}, {"&&", "AND"}, {"||", "OR"}, {"!", "NOT"}, {"‘", "'"}, {"’", "'"}, {"“", "'"}, {"”", "'"}}
 )
 
@@ -59,7 +59,7 @@ func scan(rest string, at int) (token, int, *syntaxError) {
 		return token{tokenNumber, rest[:length], at}, length, nil
 	case beginsName(first):
 		word := rest[:len(rest)-len(strings.TrimLeftFunc(rest, continuesName))]
-		// Equal lengths keep out the letters beyond ASCII that fold into it.
+		// Comparing the lengths excludes non-ASCII letters that fold to ASCII ones.
 		if i := slices.IndexFunc(keywords, func(k string) bool { return len(k) == len(word) && strings.EqualFold(k, word) }); i >= 0 {
 			return token{tokenSyntax, keywords[i], at}, len(word), nil
 		}
@@ -97,7 +97,7 @@ func scanQuoted(kind tokenKind, rest string, at int) (token, int, *syntaxError) 
 	}
 }
 
-// numberLength takes in all that clings to a number, so that 12abc is one bad number and not two good tokens.
+// numberLength includes the letters that follow a number, so that 12abc is one bad number and not two good tokens.
 func numberLength(rest string) int {
 	exponents := "eE"
 	if isHex(rest) {

@@ -11,12 +11,12 @@ const (
 	noEscape     rune = -2
 )
 
-// pattern is a LIKE pattern cut at each %. Its first piece is tied to the start of the text and its last to the end.
-// Those between are each taken at their earliest place, so there is no backtracking.
+// pattern is a LIKE pattern, cut into pieces at each %. The first piece must match at the start of the text, and the last at
+// the end. Each piece between them is matched at its earliest place, so there is no backtracking.
 type pattern struct {
 	first, last []rune
 	middle      []finder
-	hasPercent  bool // There is a %.
+	hasPercent  bool
 }
 
 // finder returns the text after the first place where a piece fits.

@@ -22,7 +22,7 @@ func isHex(number string) bool {
 	return strings.HasPrefix(number, "0x") || strings.HasPrefix(number, "0X")
 }
 
-// parseNumber reads a literal together with its sign, "-" or "", since the least long has no positive twin.
+// parseNumber reads a literal together with its sign, "-" or "", since the lowest long cannot be negated.
 func parseNumber(sign string, t token) (Value, *syntaxError) {
 	text := strings.ToLower(t.text)
 	digits := strings.ReplaceAll(text, "_", "")
@@ -48,7 +48,7 @@ func parseNumber(sign string, t token) (Value, *syntaxError) {
 		}
 		return floatOfKind(k, f), nil
 	}
-	return Value{}, errorAt(t.at, "this is no number: write one as Java does, such as 57, 0x39, 071 (octal), 5.7 or 5E7")
+	return Value{}, errorAt(t.at, "this is not a number: write one as Java does, such as 57, 0x39, 071 (octal), 5.7 or 5E7")
 }
 
 // parseInteger lets a literal that is not decimal set all 64 bits, as Java does.

@@ -31,7 +31,7 @@ type expression struct {
 	at    int
 }
 
-// parser keeps the first fault, and from then on sees only the end of the text, so that every rule returns.
+// parser keeps the first error, and from then on sees only the end of the text, so that every rule returns.
 type parser struct {
 	tokens []token
 	depth  int
@@ -85,7 +85,7 @@ func (p *parser) fail(err *syntaxError) {
 	}
 }
 
-// requireClass refuses an operand that can never be of the class that its user takes.
+// requireClass refuses an operand that can never be of the class that its operator takes.
 func (p *parser) requireClass(want class, e expression, operator string) node {
 	if e.class != want && e.class != anything {
 		p.fail(errorAt(e.at, "%s needs %s, and this is %s", operator, want, e.class))
@@ -93,7 +93,7 @@ func (p *parser) requireClass(want class, e expression, operator string) node {
 	return e.node
 }
 
-// nested parses one level further in.
+// nested parses a rule one level deeper, and enforces MaxDepth.
 func (p *parser) nested(rule func() expression) expression {
 	p.depth++
 	if p.depth > MaxDepth {
@@ -166,7 +166,7 @@ func (p *parser) comparison(op string, left, right expression) node {
 	return &comparison{op, left.node, right.node}
 }
 
-// between expands as the specification does. NOT BETWEEN is no negation: of a string, both forms are false.
+// between expands as the specification does. NOT BETWEEN is not the negation: for a string, both forms are false.
 func (p *parser) between(left expression, negated bool) node {
 	value, low := p.requireClass(number, left, "BETWEEN"), p.requireClass(number, p.sum(), "BETWEEN")
 	p.expect("AND")

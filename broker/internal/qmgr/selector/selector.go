@@ -1,5 +1,8 @@
-// Package selector compiles and evaluates JMS message selectors (Jakarta Messaging, section 3.8.1).
-// It knows no message format: it reads what identifiers name through Fields.
+// Package selector compiles and evaluates JMS message selectors (Jakarta Messaging, section 3.8.1). It knows no message format:
+// it reads the values of identifiers through Fields.
+//
+// lexer.go, number.go and parser.go turn text into a tree. evaluate.go, value.go and like.go evaluate the tree, and analyze.go
+// tells which texts it compares a field with.
 package selector
 
 import (
@@ -9,7 +12,6 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// The limits of a selector.
 const (
 	MaxLength        = 64 << 10 // Bytes.
 	MaxDepth         = 100      // Brackets, NOTs and signs, one inside another.
@@ -60,31 +62,3 @@ func errorAt(at int, format string, args ...any) *syntaxError {
 
 // Matches reports whether the selector is true of a message, rather than false or unknown. It allocates nothing.
 func (s *Selector) Matches(fields Fields) bool { return s.root.eval(fields).is(true) }
-
-// Requires returns a text that the named field equals in every message that matches, if the selector plainly says so.
-func (s *Selector) Requires(name string) (text string, ok bool) { return required(s.root, field(name)) }
-
-func required(n node, name field) (string, bool) {
-	switch n := n.(type) {
-	case *junction:
-		if n.decisive {
-			return "", false
-		}
-		for _, term := range n.terms {
-			if text, ok := required(term, name); ok {
-				return text, true
-			}
-		}
-	case *comparison:
-		other := n.right
-		if other == name {
-			other = n.left
-		} else if n.left != name {
-			return "", false
-		}
-		if constant, ok := other.(*literal); ok && n.op == "=" && constant.kind == kindText {
-			return string(constant.text), true
-		}
-	}
-	return "", false
-}

@@ -7,7 +7,7 @@ import (
 
 type kind uint8
 
-// The numbers stand last, in the order of Java's promotion.
+// The numeric kinds come last, in the order of Java's numeric promotion.
 const (
 	kindNull kind = iota
 	kindOpaque
@@ -26,7 +26,6 @@ type Value struct {
 	text []byte
 }
 
-// Bool makes a boolean.
 func Bool(b bool) Value {
 	if b {
 		return Value{kind: kindBool, bits: 1}
@@ -34,19 +33,16 @@ func Bool(b bool) Value {
 	return Value{kind: kindBool}
 }
 
-// Text makes a string from a view of its UTF-8.
+// Text makes a string from its UTF-8 bytes, which it does not copy.
 func Text(text []byte) Value { return Value{kind: kindText, text: text} }
 
 // Int makes an int, which is also what a byte or a short is promoted to.
 func Int(n int32) Value { return Value{kind: kindInt, bits: uint64(n)} }
 
-// Long makes a long.
 func Long(n int64) Value { return Value{kind: kindLong, bits: uint64(n)} }
 
-// Float makes a float.
 func Float(f float32) Value { return Value{kind: kindFloat, bits: math.Float64bits(float64(f))} }
 
-// Double makes a double.
 func Double(f float64) Value { return Value{kind: kindDouble, bits: math.Float64bits(f)} }
 
 // Opaque makes a value of a type that JMS lacks. It is not null, and no comparison with it is true.
@@ -56,7 +52,7 @@ func (v Value) is(b bool) bool { return v.kind == kindBool && (v.bits != 0) == b
 
 func (v Value) isNumber() bool { return v.kind >= kindInt }
 
-// promoted converts a number to a float or a double.
+// promoted converts a number to a float or a double, as Java does.
 func (v Value) promoted(to kind) float64 {
 	switch {
 	case v.kind >= kindFloat:
@@ -113,7 +109,7 @@ func compareNumbers[T int64 | float64](op string, a, b T) bool {
 	return a >= b
 }
 
-// calculate follows Java, where integers wrap. What Java would not compile, or would throw on, is unknown.
+// calculate follows Java, where integers wrap. The result is unknown where Java would not compile, or would throw.
 func calculate(op byte, a, b Value) Value {
 	if !a.isNumber() || !b.isNumber() {
 		return Value{}

@@ -1,4 +1,5 @@
-// Package table keeps small keyed records in the journal: definitions, channel checkpoints and the like.
+// Package table keeps small keyed records in the journal: definitions, channel checkpoints and the like. names.go lists every
+// table, table.go reads and changes one table, and store.go has the disk format.
 package table
 
 import (
@@ -7,7 +8,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
-	"maps"
 	"sync"
 
 	"github.com/ferrymq/ferry/internal/storage/journal"
@@ -16,9 +16,9 @@ import (
 
 // Store is the part of the journal that holds every table.
 //
-// An operation is a table's name and a key, each after its length, and then the record; none means deletion.
-// A zero byte and a SHA-256 digest, in place of the record, delete it only if it has that digest.
-// A checkpoint is the operations that would make every record, each after its length.
+// An operation is a table's name and a key, each after its length, and then the record. No record means deletion. A zero byte
+// and a SHA-256 digest, in place of the record, delete the record only if it has that digest. A checkpoint is the operations
+// that would make every record, each after its length.
 type Store struct {
 	journal *journal.Journal
 	tag     journal.Tag
@@ -45,20 +45,7 @@ func deleteCondition(record []byte) []byte {
 	return append([]byte{ifUnchanged}, digest[:]...)
 }
 
-func (s *Store) record(table, key string) ([]byte, bool) {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	record, found := s.tables[table][key]
-	return record, found
-}
-
-func (s *Store) records(table string) map[string][]byte {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return maps.Clone(s.tables[table])
-}
-
-// CopyTo adds the storing of every record to an entry of another journal's.
+// CopyTo adds every record to an entry, which is meant for another journal.
 func (s *Store) CopyTo(to *journal.Entry) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
@@ -69,6 +56,7 @@ func (s *Store) CopyTo(to *journal.Entry) {
 	}
 }
 
+// journalPart has the methods that the journal calls, so that Store does not export them.
 type journalPart struct{ *Store }
 
 func (s journalPart) Apply(op journal.Op) error {
@@ -88,7 +76,7 @@ func (s journalPart) Apply(op journal.Op) error {
 	if s.tables[table] == nil {
 		s.tables[table] = make(map[string][]byte)
 	}
-	s.tables[table][key] = append([]byte(nil), record...)
+	s.tables[table][key] = bytes.Clone(record)
 	return nil
 }
 

@@ -3,6 +3,7 @@ package table
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 
 	"github.com/ferrymq/ferry/internal/storage/journal"
 )
@@ -17,7 +18,7 @@ type Table[V any] struct {
 // Open returns a table, which is empty until a record is stored in it.
 func Open[V any](store *Store, name Name) Table[V] { return Table[V]{store, name.stored} }
 
-// Set adds the storing of a record to a journal entry.
+// Set stores a record when the entry is committed.
 func (t Table[V]) Set(to *journal.Entry, key string, value V) {
 	to.Add(t.store.tag, appendOp(nil, t.name, key, t.encode(value)))
 }
@@ -30,12 +31,12 @@ func (t Table[V]) encode(value V) []byte {
 	return record
 }
 
-// DeleteIf is Delete for a record that still has that value when the entry takes effect.
+// DeleteIf is like Delete, but only if the record still has the given value at the commit.
 func (t Table[V]) DeleteIf(to *journal.Entry, key string, value V) {
 	to.Add(t.store.tag, appendOp(nil, t.name, key, deleteCondition(t.encode(value))))
 }
 
-// Delete adds the removal of a record, if there is one, to a journal entry.
+// Delete removes a record, if there is one, when the entry is committed.
 func (t Table[V]) Delete(to *journal.Entry, key string) {
 	to.Add(t.store.tag, appendOp(nil, t.name, key, nil))
 }
@@ -56,7 +57,9 @@ func (t Table[V]) Erase(key string) error {
 
 // Get returns a record, or the zero value and false.
 func (t Table[V]) Get(key string) (value V, found bool, err error) {
-	record, found := t.store.record(t.name, key)
+	t.store.mu.RLock()
+	record, found := t.store.tables[t.name][key]
+	t.store.mu.RUnlock()
 	if found {
 		value, err = t.decode(key, record)
 	}
@@ -65,7 +68,9 @@ func (t Table[V]) Get(key string) (value V, found bool, err error) {
 
 // All returns every record by its key.
 func (t Table[V]) All() (map[string]V, error) {
-	records := t.store.records(t.name)
+	t.store.mu.RLock()
+	records := maps.Clone(t.store.tables[t.name])
+	t.store.mu.RUnlock()
 	values := make(map[string]V, len(records))
 	for key, record := range records {
 		value, err := t.decode(key, record)

@@ -4,6 +4,9 @@
 // that queue has any depth, later messages for the target must join it, which keeps them in order. The depth counts
 // uncommitted puts and gets, and a message enters and leaves in the unit of work that moves it. So there is no other
 // state to keep in step with restarts, expiry or an administrator's CLEAR.
+//
+// waiting.go makes and deletes the queues, worker.go delivers from one, and withdrawn.go is for targets whose member has
+// withdrawn from its cluster.
 package waiting
 
 import (
@@ -30,35 +33,33 @@ import (
 
 const (
 	prefix = "SYSTEM.WAITING."
-	// maxDepth and maxQueues bound what waits. Beyond them, the source of the messages has to wait.
+	// maxDepth and maxQueues bound the waiting messages. Beyond them, the source of the messages has to wait.
 	maxDepth, maxQueues = 1_000_000, 1000
 	// maxLoaded is how many queues may have messages in memory at once.
 	maxLoaded = 4
 )
 
-// IsQueue reports whether a definition is that of a waiting queue.
 func IsQueue(def object.Definition) bool {
 	return strings.HasPrefix(def.Name(), prefix) && def.Type() == object.QLocal && object.DefType.Of(def) == object.PermanentDynamic
 }
 
-// Key names messages that keep their order among themselves.
+// Key identifies a stream of messages that keep their order among themselves. Each key has its own queue.
 type Key struct {
-	Target string `json:"target"` // In words for an administrator.
-	// Source tells apart the messages for one target that have come by different ways.
+	Target string `json:"target"` // It is worded for an administrator.
+	// Source distinguishes messages for one target that have come by different routes.
 	Source string `json:"source,omitempty"`
-	// User is whose authority the messages need, if anybody's.
+	// User is the user, if any, whose authority the messages need.
 	User string `json:"user,omitempty"`
 }
 
-// Deliver adds the first message of a waiting queue to the unit, or disposes of it. After an error the message
-// stays first, and the unit must be as it was.
+// Deliver adds the first message of a waiting queue to the unit, or disposes of it. If it returns an error, it must leave the
+// unit as it was, and the message stays first.
 type Deliver func(ctx context.Context, unit *qmgr.Unit, m *message.Message, refused *Refusal) error
 
-// Config describes a Set.
 type Config struct {
 	QMgr   *qmgr.Manager
 	Logger hclog.Logger
-	// Name tells the set from the others. It goes into the names of its queues, and so never changes.
+	// Name distinguishes the set from the others. The names of its queues depend on it, so it must never change.
 	Name string
 	// Table records the target of each queue.
 	Table table.Name
@@ -70,13 +71,13 @@ type Config struct {
 type Set struct {
 	config    Config
 	maxQueues int
-	keys      table.Table[Key] // By queue name.
-	loadSlots chan struct{}    // A token for each worker that has taken messages.
-	count     atomic.Int32     // Of workers, for reading without the lock.
+	keys      table.Table[Key] // The key of each queue, by the queue's name.
+	loadSlots chan struct{}    // A semaphore, with a slot for each worker that has messages in memory.
+	count     atomic.Int32     // The number of workers, which can be read without the lock.
 
 	// changing keeps a queue from being deleted between its creation and a put. It is held across commits.
 	changing sync.Mutex
-	start    func(*worker) // Nil unless Run is running.
+	start    func(*worker) // It is nil unless Run is running.
 
 	mu      sync.RWMutex // A writer holds changing too.
 	workers map[Key]*worker
@@ -96,7 +97,7 @@ func Open(config Config) (*Set, error) {
 	return s, err
 }
 
-// Run delivers what waits until ctx ends.
+// Run delivers the waiting messages until ctx ends.
 func (s *Set) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	s.changing.Lock()
@@ -116,7 +117,7 @@ func (s *Set) Run(ctx context.Context) {
 // Empty is a quick way to know that Holds is false for every key.
 func (s *Set) Empty() bool { return s.count.Load() == 0 }
 
-// Holds reports whether a message with that key must be added, so as not to overtake others.
+// Holds reports whether messages with this key are waiting. A new one must then be added too, or it would overtake them.
 func (s *Set) Holds(key Key) bool {
 	s.mu.RLock()
 	w := s.workers[key]
@@ -124,7 +125,7 @@ func (s *Set) Holds(key Key) bool {
 	return w != nil && w.depth() > 0
 }
 
-// ErrCannotWait is no evidence against a message: its source has to keep it, and try again.
+// ErrCannotWait is not the message's fault: its source has to keep the message, and try again.
 var ErrCannotWait = errors.New("no waiting queue takes the message")
 
 // Add makes the message wait once the unit has committed. Its errors wrap ErrCannotWait.
@@ -138,11 +139,11 @@ func (s *Set) Add(ctx context.Context, unit *qmgr.Unit, key Key, m *message.Mess
 	if err != nil {
 		return fmt.Errorf("%w for %s: %w", ErrCannotWait, key.Target, err)
 	}
-	unit.AfterCommit(w.wake)
+	unit.AfterCommit(w.woken.Notify)
 	return nil
 }
 
-// ensureQueue also makes again a queue that an administrator has deleted.
+// ensureQueue makes the key's queue if it is new, or if an administrator has deleted it. The caller holds s.changing.
 func (s *Set) ensureQueue(key Key) (*worker, error) {
 	w, known := s.workers[key]
 	if !known {
@@ -155,11 +156,11 @@ func (s *Set) ensureQueue(key Key) (*worker, error) {
 		digest := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", s.config.Name, key.Target, key.Source, key.User))
 		w = newWorker(s, key, prefix+base32.StdEncoding.EncodeToString(digest[:15]))
 	}
-	_, defined := s.config.QMgr.Definition(object.Queues, w.queue)
+	_, defined := s.config.QMgr.Catalog.Definition(object.Queues, w.queue)
 	if !known || !defined {
 		var entry journal.Entry
 		s.keys.Set(&entry, w.queue, key)
-		if err := s.config.QMgr.DefineWith(definitionOf(w.queue, key), &entry); err != nil {
+		if err := s.config.QMgr.Catalog.DefineWith(definitionOf(w.queue, key), &entry); err != nil {
 			return nil, err
 		}
 	}
@@ -182,9 +183,9 @@ func definitionOf(name string, key Key) object.Definition {
 	}
 	def = object.DefType.With(def, object.PermanentDynamic)
 	def = object.Usage.With(def, object.UsageXmitQ)
-	// What leaves the queue has the authority of its source, so no address may lead to it.
+	// Messages leave the queue with the authority of their source, so nobody may put to it directly.
 	def = object.Put.With(def, false)
-	// The target may deliver in order of arrival.
+	// The target may be a FIFO queue, so the messages must keep their order of arrival.
 	def = object.DeliverySequence.With(def, object.SequenceFIFO)
 	def = object.MaxDepth.With(def, maxDepth)
 	return object.MaxMsgLength.With(def, object.LargestMessage)
@@ -195,10 +196,10 @@ func (s *Set) remove(w *worker) bool {
 	s.changing.Lock()
 	defer s.changing.Unlock()
 	var err error
-	if _, defined := s.config.QMgr.Definition(object.Queues, w.queue); defined {
+	if _, defined := s.config.QMgr.Catalog.Definition(object.Queues, w.queue); defined {
 		var entry journal.Entry
 		s.keys.Delete(&entry, w.queue)
-		err = s.config.QMgr.DeleteWith(object.Queues, w.queue, &entry)
+		err = s.config.QMgr.Catalog.DeleteWith(object.Queues, w.queue, &entry)
 	} else {
 		err = s.keys.Erase(w.queue)
 	}
@@ -217,7 +218,7 @@ type Status struct {
 	Key
 	Queue string
 	Depth int
-	Cause error // Why the first of them stays.
+	Cause error // Why the first message was refused.
 }
 
 // Statuses lists the queues whose first message has been refused, in order of target.

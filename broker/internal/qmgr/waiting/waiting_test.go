@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 	"testing"
+	"testing/synctest"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -63,60 +64,64 @@ func (r rig) awaitWaiting(want int) (all []Status) {
 }
 
 func TestMessagesLeaveInOrderOfArrivalAfterAPowerLoss(t *testing.T) {
-	t.Parallel()
-	before := start(t, qmgrtest.New(t, "QM"))
-	must(t, before.add("Q", qmgrtest.Text("1"), qmgrtest.Text("2", qmgrtest.Priority(9)), qmgrtest.Text("3")))
-	must(t, before.add("OTHER", qmgrtest.Text("x")))
-	r := start(t, before.AfterPowerLoss())
-	if !r.set.Holds(Key{Target: "Q"}) || r.set.Holds(Key{Target: "Q", Source: "elsewhere"}) {
-		t.Fatal("later messages must follow those that wait, and no others")
-	}
-	r.awaitWaiting(2)
-	r.Set("QLOCAL Q MSGDLVSQ=FIFO")
-	r.awaitWaiting(1)
-	r.Holds("Q", "1 2 3")
+	synctest.Test(t, func(t *testing.T) {
+		before := start(t, qmgrtest.New(t, "QM"))
+		must(t, before.add("Q", qmgrtest.Text("1"), qmgrtest.Text("2", qmgrtest.Priority(9)), qmgrtest.Text("3")))
+		must(t, before.add("OTHER", qmgrtest.Text("x")))
+		r := start(t, before.AfterPowerLoss())
+		if !r.set.Holds(Key{Target: "Q"}) || r.set.Holds(Key{Target: "Q", Source: "elsewhere"}) {
+			t.Fatal("later messages must follow those that wait, and no others")
+		}
+		r.awaitWaiting(2)
+		r.Set("QLOCAL Q MSGDLVSQ=FIFO")
+		r.awaitWaiting(1)
+		r.Holds("Q", "1 2 3")
+	})
 }
 
 func TestAnUncommittedMessageIsNotOvertaken(t *testing.T) {
-	t.Parallel()
-	r, key := start(t, qmgrtest.New(t, "QM")), Key{Target: "Q"}
-	unit := r.BeginUnlimited()
-	must(t, r.set.Add(t.Context(), unit, key, qmgrtest.Text("1"), message.Transmission{}))
-	if !r.set.Holds(key) {
-		t.Error("the next message would overtake it")
-	}
-	unit.Backout()
-	if r.set.Holds(key) {
-		t.Error("nothing waits after the backout")
-	}
+	synctest.Test(t, func(t *testing.T) {
+		r, key := start(t, qmgrtest.New(t, "QM")), Key{Target: "Q"}
+		unit := r.BeginUnlimited()
+		must(t, r.set.Add(t.Context(), unit, key, qmgrtest.Text("1"), message.Transmission{}))
+		if !r.set.Holds(key) {
+			t.Error("the next message would overtake it")
+		}
+		unit.Backout()
+		if r.set.Holds(key) {
+			t.Error("nothing waits after the backout")
+		}
+	})
 }
 
 func TestWhatWaitsIsBounded(t *testing.T) {
-	t.Parallel()
-	r := start(t, qmgrtest.New(t, "QM"))
-	r.set.maxQueues = 1
-	must(t, r.add("Q", qmgrtest.Text("1")))
-	must(t, r.Amend(object.Queues, r.awaitWaiting(1)[0].Queue, func(def object.Definition) object.Definition { return object.MaxDepth.With(def, 1) }))
-	for _, target := range []string{"Q", "OTHER"} {
-		if err := r.add(target, qmgrtest.Text("2")); !errors.Is(err, ErrCannotWait) {
-			t.Errorf("for %s: got %v", target, err)
+	synctest.Test(t, func(t *testing.T) {
+		r := start(t, qmgrtest.New(t, "QM"))
+		r.set.maxQueues = 1
+		must(t, r.add("Q", qmgrtest.Text("1")))
+		must(t, r.Amend(object.Queues, r.awaitWaiting(1)[0].Queue, func(def object.Definition) object.Definition { return object.MaxDepth.With(def, 1) }))
+		for _, target := range []string{"Q", "OTHER"} {
+			if err := r.add(target, qmgrtest.Text("2")); !errors.Is(err, ErrCannotWait) {
+				t.Errorf("for %s: got %v", target, err)
+			}
 		}
-	}
+	})
 }
 
 func TestAnAdministratorMayDeleteAWaitingQueue(t *testing.T) {
-	t.Parallel()
-	r := start(t, qmgrtest.New(t, "QM"))
-	must(t, r.add("Q", qmgrtest.Text("deleted")))
-	name := r.awaitWaiting(1)[0].Queue
-	testwait.Until(t, func() error { return r.Delete(object.Queues, name, true) }) // It is in use during each try.
-	must(t, r.add("Q", qmgrtest.Text("later")))
-	r.Set("QLOCAL Q")
-	testwait.Until(t, func() error {
-		if _, defined := r.Definition(object.Queues, name); defined || !r.set.Empty() {
-			return errors.New("the queue is still there")
-		}
-		return nil
+	synctest.Test(t, func(t *testing.T) {
+		r := start(t, qmgrtest.New(t, "QM"))
+		must(t, r.add("Q", qmgrtest.Text("deleted")))
+		name := r.awaitWaiting(1)[0].Queue
+		testwait.Until(t, func() error { return r.Delete(object.Queues, name, true) }) // It is in use during each try.
+		must(t, r.add("Q", qmgrtest.Text("later")))
+		r.Set("QLOCAL Q")
+		testwait.Until(t, func() error {
+			if _, defined := r.Definition(object.Queues, name); defined || !r.set.Empty() {
+				return errors.New("the queue is still there")
+			}
+			return nil
+		})
+		r.Holds("Q", "later")
 	})
-	r.Holds("Q", "later")
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 const (
@@ -15,18 +16,18 @@ const (
 	shortestPause, longestPause = 2 * time.Millisecond, 250 * time.Millisecond
 	// Many queues, and large messages, are tried less often still. That bounds the work of all the tries.
 	pausePerQueue, pausePerMiB = 5 * time.Millisecond, 50 * time.Millisecond
-	// idleLifetime keeps an empty queue for a while, so that a trickle of messages does not make one each.
+	// idleLifetime is how long an empty queue is kept, so that a trickle of messages does not make a queue for each.
 	idleLifetime = 2 * time.Second
 	maxBatch     = 256
 )
 
-// Refusal times the refusals of one message. The zero value is for one that has met none.
+// Refusal measures how long one message has been refused. The zero value is for a message that has not been.
 type Refusal struct {
 	code  reason.Code
 	since time.Time
 }
 
-// Note returns for how long the message has been refused for the reason of this error.
+// Note records a refusal, and returns for how long the message has been refused with the same reason code.
 func (r *Refusal) Note(err error) time.Duration {
 	if code := reason.Of(err); r.since.IsZero() || code != r.code {
 		r.code, r.since = code, time.Now()
@@ -44,31 +45,24 @@ type worker struct {
 	set   *Set
 	key   Key
 	queue string
-	woken chan struct{}
-	cause atomic.Pointer[error] // Of the last refusal, unless the queue has been empty since.
+	woken wake.Signal
+	cause atomic.Pointer[error] // The error of the last refusal, unless the queue has been empty since.
 
-	// Only the goroutine uses these.
+	// Only the worker's goroutine uses these.
 	deliver Deliver
-	batch   int       // How many to take. It follows how many the target has accepted.
+	batch   int       // How many messages to take. It follows how many the target has accepted.
 	head    queue.Key // The message that refusal is about.
-	size    int       // Of that message.
+	size    int       // The size of that message.
 	refusal Refusal
 }
 
 func newWorker(s *Set, key Key, name string) *worker {
-	return &worker{set: s, key: key, queue: name, woken: make(chan struct{}, 1), batch: 1}
+	return &worker{set: s, key: key, queue: name, woken: wake.NewSignal(), batch: 1}
 }
 
 func (w *worker) depth() int {
 	status, _ := w.set.config.QMgr.QueueStatus(w.queue)
 	return status.Depth
-}
-
-func (w *worker) wake() {
-	select {
-	case w.woken <- struct{}{}:
-	default:
-	}
 }
 
 // run returns when ctx ends, or the queue has been deleted.
@@ -92,7 +86,7 @@ func (w *worker) run(ctx context.Context) {
 	}
 }
 
-// awaitMessage reports false if none has come while the queue lingered.
+// awaitMessage reports false if no message has come within idleLifetime.
 func (w *worker) awaitMessage(ctx context.Context) bool {
 	select {
 	case <-w.woken:
@@ -109,10 +103,7 @@ func (w *worker) pause(ctx context.Context, cause error, stalled time.Duration) 
 		w.set.config.Logger.Warn("messages wait for their target", "target", w.key.Target, "queue", w.queue, "cause", cause)
 	}
 	wait := Pause(stalled) + pausePerQueue*time.Duration(w.set.count.Load()-1) + pausePerMiB*time.Duration(w.size>>20)
-	select {
-	case <-ctx.Done():
-	case <-time.After(wait):
-	}
+	wake.Sleep(ctx, wait)
 }
 
 // step moves the first messages, up to one that is refused, in one unit of work.

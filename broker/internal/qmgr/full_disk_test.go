@@ -15,6 +15,7 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/storage/journal"
+	"github.com/ferrymq/ferry/internal/storage/journal/vfs/fakefs"
 )
 
 const (
@@ -23,22 +24,17 @@ const (
 	allData = 7
 )
 
-func pass(d time.Duration) {
-	time.Sleep(d)
-	synctest.Wait()
-}
-
 // takeReserve leaves the journal less than it keeps in reserve, as another program might.
 func takeReserve(t *testing.T, r *qmgrtest.Rig) {
 	t.Helper()
 	r.FS.SetCapacity(r.FS.Used() + 40<<10)
-	pass(2 * time.Second)
+	advance(2 * time.Second)
 	refused(t, r.TryPut("R", text("x")), reason.SpaceNotAvailable)
 }
 
 func giveRoom(r *qmgrtest.Rig) {
 	r.FS.SetCapacity(1 << 30)
-	pass(15 * time.Second)
+	advance(15 * time.Second)
 }
 
 func consumeAll(r *qmgrtest.Rig, name string) *qmgr.Unit {
@@ -50,6 +46,7 @@ func consumeAll(r *qmgrtest.Rig, name string) *qmgr.Unit {
 }
 
 func TestGetsAndExpiryGoOnWithoutRoomForTheirReports(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		r := qmgrtest.New(t, "QM1", "QLOCAL Q BOTHRESH=1 BOQNAME=ASIDE", "QLOCAL ASIDE", "QLOCAL R", "QLOCAL OTHER")
 		expiring := func(m *message.Message) { m.Expires = time.Now().Add(5 * time.Second) }
@@ -63,7 +60,7 @@ func TestGetsAndExpiryGoOnWithoutRoomForTheirReports(t *testing.T) {
 		must(t, unit.Consume(taken[1]))
 		must(t, errors.Join(unit.PutTo(t.Context(), route.Address{Queue: "OTHER"}, text("reply", volatile)), unit.Commit()))
 		r.Holds("OTHER", "reply")
-		pass(time.Minute)
+		advance(time.Minute)
 		if left, waiting := r.Depth("Q"), r.Depth(deferred); left != 1 || waiting != 2 {
 			t.Fatalf("%d messages are left, and %d reports wait", left, waiting)
 		}
@@ -82,6 +79,7 @@ func TestGetsAndExpiryGoOnWithoutRoomForTheirReports(t *testing.T) {
 }
 
 func TestARefusedUnitDefersNoReport(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		r := qmgrtest.New(t, "QM1", "QLOCAL Q", "QLOCAL R")
 		r.Put("Q", text("a", asking(message.ReportDelivery)))
@@ -98,6 +96,7 @@ func TestARefusedUnitDefersNoReport(t *testing.T) {
 }
 
 func TestReportsOnNonPersistentMessagesWaitForRoomToo(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		r := qmgrtest.New(t, "QM1", "QLOCAL Q", "QLOCAL R")
 		cod := asking(allData * message.ReportDelivery)
@@ -114,6 +113,7 @@ func TestReportsOnNonPersistentMessagesWaitForRoomToo(t *testing.T) {
 }
 
 func TestAPreparedGetKeepsItsDeferredReport(t *testing.T) {
+	t.Parallel()
 	for _, commit := range []bool{true, false} {
 		synctest.Test(t, func(t *testing.T) {
 			r := qmgrtest.New(t, "QM1", "QLOCAL Q", "QLOCAL R")
@@ -142,6 +142,7 @@ func TestAPreparedGetKeepsItsDeferredReport(t *testing.T) {
 
 // Nobody frees any space here, so the reports must take the place of their messages.
 func TestADiskThatIsFullOfMessagesAskingForReportsCanBeEmptied(t *testing.T) {
+	t.Parallel()
 	for _, size := range []int{1, 700, 3000, 12_000} {
 		synctest.Test(t, func(t *testing.T) {
 			r := qmgrtest.New(t, "QM1", "QLOCAL Q MAXDEPTH=100000", "QLOCAL R MAXDEPTH=100000")
@@ -156,7 +157,7 @@ func TestADiskThatIsFullOfMessagesAskingForReportsCanBeEmptied(t *testing.T) {
 				synctest.Wait()
 			}
 			reports := 0
-			for began := time.Now(); reports < puts && time.Since(began) < time.Hour; pass(time.Second) {
+			for began := time.Now(); reports < puts && time.Since(began) < time.Hour; advance(time.Second) {
 				unit := consumeAll(r, "R")
 				reports += unit.Len()
 				must(t, unit.Commit())
@@ -164,29 +165,53 @@ func TestADiskThatIsFullOfMessagesAskingForReportsCanBeEmptied(t *testing.T) {
 			if reports != puts || r.Depth("R")+r.Depth(deferred) > 0 {
 				t.Fatalf("%d messages gave %d reports, and %d wait", puts, reports, r.Depth(deferred))
 			}
-			pass(time.Minute)
+			advance(time.Minute)
 			r.Put("Q", text(body))
 		})
 	}
 }
 
 func TestAMessageTooLargeToMoveHoldsBackNoOther(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		r := qmgrtest.New(t, "QM1", "QLOCAL Q BOTHRESH=1 BOQNAME=ASIDE", "QLOCAL ASIDE", "QLOCAL FILL")
 		r.Put("Q", text("a"), text(strings.Repeat("x", 200<<10)), text("b"))
 		r.FS.SetCapacity(1 << 20)
-		pass(2 * time.Second)
+		advance(2 * time.Second)
 		for r.TryPut("FILL", text(strings.Repeat("x", 2000))) == nil {
 			synctest.Wait()
 		}
 		unit := consumeAll(r, "Q")
 		unit.MarkFailed()
 		unit.Backout()
-		pass(time.Second)
+		advance(time.Second)
 		r.Holds("ASIDE", "a b")
 		giveRoom(r)
 		if depth := r.Depth("ASIDE"); depth != 3 {
 			t.Fatalf("%d messages were moved", depth)
 		}
 	})
+}
+
+func TestAFullDiskRefusesPutsAndStillServesGets(t *testing.T) {
+	t.Parallel()
+	fs := fakefs.New()
+	fs.SetCapacity(4 << 20)
+	r := qmgrtest.Open(t, qmgrtest.Config("QM1", fs))
+	r.Set("QLOCAL Q")
+	body := strings.Repeat("x", 8<<10)
+	var err error
+	stored := -1
+	for ; err == nil; stored++ {
+		err = r.TryPut("Q", text(body))
+	}
+	refused(t, err, reason.SpaceNotAvailable)
+	unit := r.Begin()
+	for _, delivery := range r.Take(r.Input("Q"), queue.Want{Max: 5000}) {
+		must(t, unit.Consume(delivery))
+	}
+	if unit.Len() != stored || stored < 100 {
+		t.Fatalf("got %d of %d messages", unit.Len(), stored)
+	}
+	must(t, unit.Commit())
 }

@@ -29,7 +29,7 @@ const (
 type ibmProperty struct {
 	name  string
 	field ibmField
-	mask  message.Report // Which of the report options the property holds.
+	mask  message.Report // The report options that the property holds.
 }
 
 var ibmProperties = [...]ibmProperty{
@@ -63,7 +63,7 @@ func findIBMProperty[T amqpcodec.Text](name T) *ibmProperty {
 }
 
 func readIBMProperties(section amqpcodec.Section, d *message.Descriptor) error {
-	if !bytes.Contains(section, []byte(ibmPrefix)) { // Much quicker than a walk.
+	if !bytes.Contains(section, []byte(ibmPrefix)) { // This is much quicker than decoding the section.
 		return nil
 	}
 	for key, value := range section.Value().Pairs() {
@@ -77,7 +77,7 @@ func readIBMProperties(section amqpcodec.Section, d *message.Descriptor) error {
 	return nil
 }
 
-// set stores a value in the descriptor, or says what would have served. Text is converted, as JMS converts it.
+// set stores a value in the descriptor, or returns a description of a valid one. It converts text as JMS does.
 func (p *ibmProperty) set(d *message.Descriptor, value amqpcodec.Value) (wanted string) {
 	text, isText := value.Text()
 	switch p.field {
@@ -105,7 +105,7 @@ func (p *ibmProperty) set(d *message.Descriptor, value amqpcodec.Value) (wanted 
 	}
 	switch {
 	case p.field == ibmCharacterSet && isText && !ok:
-		// Java's name for a character set. Any but UTF-8 stays a mere property.
+		// The text is Java's name for a character set. Only UTF-8 is copied to the descriptor.
 		if name := string(text); strings.EqualFold(name, "UTF-8") || strings.EqualFold(name, "UTF8") {
 			d.CCSID = ccsidUTF8
 		}

@@ -8,10 +8,10 @@ import (
 	"github.com/ferrymq/ferry/internal/transport/amqpcodec"
 )
 
-// comparedIDs holds the texts with which a selector compares an id, by the 24 bytes that each stands for.
+// comparedIDs has the texts with which a selector compares an id, by the 24 bytes that each stands for.
 //
-// An id that has passed through a door with only those bytes, such as IBM's REST API, has lost its text. So an id that
-// is only 24 bytes equals every text that stands for them. Two other texts are equal only if they are the same.
+// An id that has passed through a front door that has only those bytes, such as IBM's REST API, has lost its text. So an id
+// that is only 24 bytes equals every text that stands for them. Two other texts are equal only if they are the same.
 type comparedIDs map[message.ID][]comparedID
 
 type comparedID struct {
@@ -29,8 +29,8 @@ func idsComparedBy(compiled *selector.Selector, field string) comparedIDs {
 	return compared
 }
 
-// textFor returns the text under which the selector is to see an id: the one that it asks for, or else shown.
-// Own is the id in the message's content, which is null if the descriptor alone has it.
+// textFor returns the text that the selector sees for an id: an equal text that it compares the id with, or else shown. own is
+// the id in the message's content, which is null if only the descriptor has the id.
 func (a comparedIDs) textFor(id message.ID, own amqpcodec.Value, shown []byte) []byte {
 	compared := a[id]
 	if len(compared) == 0 || slices.ContainsFunc(compared, func(each comparedID) bool { return slices.Equal(each.text, shown) }) {
@@ -56,8 +56,8 @@ func (v *jmsView) messageIDText() selector.Value {
 		return selector.Value{}
 	}
 	text := message.AppendJMSMessageID(v.messageID[:0], id)
-	if v.compared.messageIDs[v.m.MessageID] != nil {
-		text = v.compared.messageIDs.textFor(v.m.MessageID, v.ownProperties().MessageID, text)
+	if v.messageIDs[v.m.MessageID] != nil {
+		text = v.messageIDs.textFor(v.m.MessageID, v.ownProperties().MessageID, text)
 	}
 	return selector.Text(text)
 }
@@ -68,9 +68,9 @@ func (v *jmsView) correlationIDText() selector.Value {
 		return selector.Value{}
 	}
 	text := message.AppendIDText(v.correlationID[:0], id)
-	if v.compared.correlationIDs[v.m.CorrelationID] != nil {
+	if v.correlationIDs[v.m.CorrelationID] != nil {
 		own := v.ownProperties().CorrelationID
-		text = v.compared.correlationIDs.textFor(v.m.CorrelationID, own, text)
+		text = v.correlationIDs.textFor(v.m.CorrelationID, own, text)
 		if own.IsNull() {
 			v.matchedCorrelationID = text
 		}

@@ -14,7 +14,6 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/internal/mq/message"
-	"github.com/ferrymq/ferry/internal/storage/journal/vfs/fakefs"
 )
 
 // hosts is a cluster in which every name has the same instances.
@@ -38,7 +37,7 @@ func (h *hosts) edit(name string, change func(*route.Candidate)) {
 	}
 }
 
-func among(r *qmgrtest.Rig, members ...string) *hosts {
+func inCluster(r *qmgrtest.Rig, members ...string) *hosts {
 	h := new(hosts)
 	for _, name := range members {
 		h.candidates = append(h.candidates, route.Candidate{QMgr: name, Channel: name, Cluster: "X", Local: name == r.Name(), Health: route.Ready})
@@ -50,7 +49,7 @@ func among(r *qmgrtest.Rig, members ...string) *hosts {
 func drains(c *route.Candidate) { c.Draining, c.Suspended = true, true }
 func binds(c *route.Candidate)  { c.BindOnOpen = true }
 
-func handOver(t *testing.T, h *qmgr.Handover) (total int, err error) {
+func moveAll(t *testing.T, h *qmgr.Handover) (total int, err error) {
 	t.Helper()
 	for more := true; more; {
 		var moved int
@@ -60,9 +59,10 @@ func handOver(t *testing.T, h *qmgr.Handover) (total int, err error) {
 	return total, err
 }
 
-func TestAHandoverMovesEverythingOnceAndKeepsGroupsTogether(t *testing.T) {
+func TestAMoveMovesEverythingOnceAndKeepsGroupsTogether(t *testing.T) {
+	t.Parallel()
 	r := qmgrtest.New(t, "A", "QLOCAL Q CLUSTER=X", "QLOCAL REPORTS")
-	cluster := among(r, "A", "B", "C")
+	cluster := inCluster(r, "A", "B", "C")
 	grouped := func(m *message.Message) { m.GroupID[0] = 1 }
 	r.Put("Q", qmgrtest.Text("g1", grouped), qmgrtest.Text("g2", grouped), qmgrtest.Text("plain"),
 		qmgrtest.Text("late", func(m *message.Message) { m.DeliverAt = time.Now().Add(time.Hour) }))
@@ -73,7 +73,7 @@ func TestAHandoverMovesEverythingOnceAndKeepsGroupsTogether(t *testing.T) {
 	r.Set("QLOCAL Q GET=DISABLED")
 	h := r.NewHandover("Q", route.Move{FromDraining: true})
 	cluster.edit("A", drains)
-	if moved, err := handOver(t, h); moved != 4 || err != nil {
+	if moved, err := moveAll(t, h); moved != 4 || err != nil {
 		t.Fatalf("moved %d: %v", moved, err)
 	}
 	r = r.AfterPowerLoss()
@@ -94,9 +94,10 @@ func TestAHandoverMovesEverythingOnceAndKeepsGroupsTogether(t *testing.T) {
 	b.AfterPowerLoss().HasPast("Q", "1r 0r")
 }
 
-func TestAHandoverKeepsOrderAndStaysJustAheadOfTheChannel(t *testing.T) {
+func TestAMoveKeepsOrderAndStaysJustAheadOfTheChannel(t *testing.T) {
+	t.Parallel()
 	r := qmgrtest.New(t, "A", "QLOCAL Q CLUSTER=X")
-	cluster := among(r, "A", "B", "C")
+	cluster := inCluster(r, "A", "B", "C")
 	cluster.edit("*", binds)
 	var sent []*message.Message
 	for i := range 1500 {
@@ -105,36 +106,38 @@ func TestAHandoverKeepsOrderAndStaysJustAheadOfTheChannel(t *testing.T) {
 	r.Put("Q", sent...)
 	cluster.edit("A", drains)
 	h := r.NewHandover("Q", route.Move{FromDraining: true})
-	moved, err := handOver(t, h)
+	moved, err := moveAll(t, h)
 	if !errors.Is(err, qmgr.ErrBacklogged) || r.Depth(route.BacklogName("B")) != moved || r.Depth("Q") != 1500-moved {
 		t.Fatalf("moved %d: %v", moved, err)
 	}
 	_, err = r.Clear(route.BacklogName("B"))
 	qmgrtest.Must(t, err)
-	if rest, err := handOver(t, h); moved+rest != 1500 || err != nil || !strings.HasPrefix(r.Bodies(route.BacklogName("B")), fmt.Sprint(moved, moved+1)) {
+	if rest, err := moveAll(t, h); moved+rest != 1500 || err != nil || !strings.HasPrefix(r.Bodies(route.BacklogName("B")), fmt.Sprint(moved, moved+1)) {
 		t.Fatalf("moved %d more: %v", rest, err)
 	}
 }
 
 func TestAMessageFollowsConsumersOnlySoOften(t *testing.T) {
+	t.Parallel()
 	r := qmgrtest.New(t, "A", "QLOCAL Q CLUSTER=X")
-	cluster := among(r, "A", "B", "C")
-	r.Put("Q", qmgrtest.Text("weary", func(m *message.Message) { m.Moves = qmgr.MaxMoves }), qmgrtest.Text("1"), qmgrtest.Text("2"))
+	cluster := inCluster(r, "A", "B", "C")
+	r.Put("Q", qmgrtest.Text("moved-often", func(m *message.Message) { m.Moves = qmgr.MaxMoves }), qmgrtest.Text("1"), qmgrtest.Text("2"))
 	cluster.edit("A", func(c *route.Candidate) { c.Consumers = route.ConsumersAbsent })
 	h := r.NewHandover("Q", route.Move{FromUnserved: true})
-	if _, err := handOver(t, h); !errors.Is(err, route.ErrNoBetter) {
+	if _, err := moveAll(t, h); !errors.Is(err, route.ErrNoBetter) {
 		t.Fatalf("with no consumer known anywhere: %v", err)
 	}
 	cluster.edit("C", func(c *route.Candidate) { c.Consumers = route.ConsumersPresent })
-	_, err := handOver(t, h)
+	_, err := moveAll(t, h)
 	qmgrtest.Must(t, err)
-	r.Holds("Q", "weary")
+	r.Holds("Q", "moved-often")
 	r.Holds(route.BacklogName("C"), "1 2")
 }
 
 func TestABoundHandleLeavesADrainingMemberButNotASuspendedOne(t *testing.T) {
+	t.Parallel()
 	r := qmgrtest.New(t, "A")
-	cluster := among(r, "B", "C")
+	cluster := inCluster(r, "B", "C")
 	cluster.edit("*", binds)
 	out, err := r.OpenOutput(t.Context(), route.Address{Queue: "Q"})
 	qmgrtest.Must(t, err)
@@ -164,9 +167,10 @@ func TestABoundHandleLeavesADrainingMemberButNotASuspendedOne(t *testing.T) {
 	r.Holds(route.BacklogName("C"), "3 4")
 }
 
-func TestAnExplanationForetellsTheNextPutAndTakesNoTurn(t *testing.T) {
+func TestAnExplanationPredictsTheNextPutAndChangesNothing(t *testing.T) {
+	t.Parallel()
 	r := qmgrtest.New(t, "A", "QALIAS IN TARGET=Q")
-	among(r, "B", "C", "D").edit("D", func(c *route.Candidate) { c.Suspended = true })
+	inCluster(r, "B", "C", "D").edit("D", func(c *route.Candidate) { c.Suspended = true })
 	for _, want := range []string{"B", "C", "B"} {
 		for range 2 {
 			var why route.Explanation
@@ -178,28 +182,4 @@ func TestAnExplanationForetellsTheNextPutAndTakesNoTurn(t *testing.T) {
 		r.Put("IN", qmgrtest.Text(want))
 	}
 	r.Holds(route.BacklogName("B"), "B B")
-}
-
-func TestTraceTellsWhatHappenedWithinABoundedHistory(t *testing.T) {
-	config := qmgrtest.Config("A", fakefs.New())
-	config.History = 1024
-	r := qmgrtest.Open(t, config)
-	r.Set("QLOCAL Q")
-	m := qmgrtest.Text("traced")
-	r.Put("Q", m, qmgrtest.Text("other"))
-	taken := r.Take(r.Input("Q"), queue.Want{})
-	if trace, err := r.Trace(m.MessageID); err != nil || len(trace.Now) != 1 || !trace.Now[0].Held || len(trace.Past) != 1 {
-		t.Fatalf("while held: %+v, %v", trace, err)
-	}
-	unit := r.Begin()
-	qmgrtest.Must(t, errors.Join(unit.Consume(taken[0]), unit.Commit()))
-	if trace, _ := r.Trace(m.MessageID); len(trace.Now) != 0 || len(trace.Past) != 2 || trace.Past[1].Fate != queue.Got || !trace.Since.Equal(r.Started()) {
-		t.Fatalf("once got: %+v", trace)
-	}
-	for range 1024 {
-		r.Put("Q", qmgrtest.Text("later", qmgrtest.Volatile))
-	}
-	if trace, _ := r.Trace(m.MessageID); len(trace.Past) != 0 || trace.Since.Equal(r.Started()) {
-		t.Fatalf("much later: %+v", trace)
-	}
 }

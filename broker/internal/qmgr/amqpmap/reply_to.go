@@ -11,11 +11,11 @@ import (
 	"github.com/ferrymq/ferry/internal/transport/amqpcodec"
 )
 
-// readReplyTo makes a request of m, and gives its reply-to a queue manager if a responder will need one.
+// readReplyTo makes m a request, and adds the queue manager to its reply-to address if a responder will need that.
 func (o *Origin) readReplyTo(ctx context.Context, text string, m *message.Message) error {
 	reply, err := ParseAddress(text)
 	if err != nil {
-		return nil // What names no queue is the applications' own affair, and travels as it is.
+		return nil // A reply-to that names no queue is left to the applications, unchanged.
 	}
 	rewrite := false
 	if reply.QMgr == "" {
@@ -26,7 +26,7 @@ func (o *Origin) readReplyTo(ctx context.Context, text string, m *message.Messag
 		return nil
 	}
 	value := amqpcodec.AppendString(make([]byte, 0, 128), formatLike(text, reply))
-	const growth = 8 // Of the list's head, should it have to widen.
+	const growth = 8 // The list's header may need this many more bytes.
 	content := make([]byte, 0, len(m.Content)+len(value)+growth)
 	if m.Content, err = amqpcodec.AppendWithField(content, m.Content, amqpcodec.FieldReplyTo, amqpcodec.ValueOf(value)); err != nil {
 		return malformedError{err}
@@ -34,13 +34,13 @@ func (o *Origin) readReplyTo(ctx context.Context, text string, m *message.Messag
 	return nil
 }
 
-// locateReplyQueue finds the queue manager of a reply-to queue, and says whether replies must go to that one.
-// They need not if the queue is, or may be, a cluster queue that only other members host.
+// locateReplyQueue finds the queue manager of a reply-to queue, and reports whether replies must go to that one. They need not
+// if the queue is, or may be, a cluster queue that only other members host.
 func (o *Origin) locateReplyQueue(ctx context.Context, queue string) (reply route.Address, fixed bool) {
 	if _, here := o.QMgr.Definition(object.Queues, queue); here {
 		return o.QMgr.ReplyAddress(queue), true
 	}
-	// An ended context gets what the cluster's cache knows now, and a miss is looked up for next time.
+	// With a context that has ended, Resolve answers from the cluster's cache, and looks a miss up for the next time.
 	ended, cancel := context.WithCancel(ctx)
 	cancel()
 	reply = route.Address{Queue: queue}
@@ -49,7 +49,7 @@ func (o *Origin) locateReplyQueue(ctx context.Context, queue string) (reply rout
 		return o.QMgr.ReplyAddress(queue), true
 	}
 	if err == nil && found.Onward != nil {
-		reply.QMgr = found.Onward.QMgr // For a responder that reads the descriptor, where the name is never blank.
+		reply.QMgr = found.Onward.QMgr // A responder may read the descriptor, where the name must not be blank.
 	}
 	return reply, false
 }

@@ -2,7 +2,6 @@ package qmgr_test
 
 import (
 	"errors"
-	"fmt"
 	"reflect"
 	"strings"
 	"sync"
@@ -15,12 +14,12 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/internal/mq/message"
-	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/storage/journal/vfs/fakefs"
 )
 
 func TestOrderIsByPriorityUnlessFIFO(t *testing.T) {
+	t.Parallel()
 	r := qmgrtest.New(t, "QM1", "QLOCAL P", "QLOCAL F MSGDLVSQ=FIFO")
 	for _, name := range []string{"P", "F"} {
 		r.Put(name, text("a", priority(1)), text("b", priority(9), volatile), text("c", priority(1), volatile), text("d", priority(9)))
@@ -33,6 +32,7 @@ func TestOrderIsByPriorityUnlessFIFO(t *testing.T) {
 }
 
 func TestEveryDescriptorFieldSurvivesARestart(t *testing.T) {
+	t.Parallel()
 	r := qmgrtest.New(t, "QM1", "QLOCAL Q")
 	sent := text("x")
 	soon := time.UnixMilli(time.Now().Add(time.Hour).UnixMilli())
@@ -56,6 +56,7 @@ func TestEveryDescriptorFieldSurvivesARestart(t *testing.T) {
 }
 
 func TestDefaultsComeFromTheFirstDefinitionOnTheWay(t *testing.T) {
+	t.Parallel()
 	r := qmgrtest.New(t, "QM1", "QLOCAL Q DEFPRTY=2", "QALIAS A TARGET=Q DEFPRTY=7 DEFPSIST=YES")
 	asQueue := func(m *message.Message) {
 		m.Priority, m.Persistence = message.PriorityAsQueue, message.PersistenceAsQueue
@@ -69,6 +70,7 @@ func TestDefaultsComeFromTheFirstDefinitionOnTheWay(t *testing.T) {
 }
 
 func TestARefusedPutChangesNothing(t *testing.T) {
+	t.Parallel()
 	r := qmgrtest.New(t, "QM1", "QLOCAL Q MAXDEPTH=2 MAXMSGL=4", "QLOCAL OFF PUT=DISABLED", "QLOCAL BIG MAXMSGL=9000000", "QLOCAL X USAGE=XMITQ",
 		"QMGR QM1 MAXUMSGS=3")
 	r.Put("Q", text("four"))
@@ -88,6 +90,7 @@ func TestARefusedPutChangesNothing(t *testing.T) {
 }
 
 func TestAUnitOfWorkIsInvisibleUntilItCommits(t *testing.T) {
+	t.Parallel()
 	r := qmgrtest.New(t, "QM1", "QLOCAL IN", "QLOCAL OUT")
 	r.Put("IN", text("a"), text("b"))
 	in, unit := r.Input("IN"), r.Begin()
@@ -115,6 +118,7 @@ func TestAUnitOfWorkIsInvisibleUntilItCommits(t *testing.T) {
 }
 
 func TestAGetWaitsForItsOwnMessage(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		r := qmgrtest.New(t, "QM1", "QLOCAL Q")
 		correlated := func(id byte) func(*message.Message) {
@@ -143,6 +147,7 @@ func TestAGetWaitsForItsOwnMessage(t *testing.T) {
 }
 
 func TestInhibitingGetsEndsAWait(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		r := qmgrtest.New(t, "QM1", "QLOCAL Q")
 		in, ended := r.Input("Q"), make(chan error)
@@ -157,6 +162,7 @@ func TestInhibitingGetsEndsAWait(t *testing.T) {
 }
 
 func TestWaitingConsumersTakeTurns(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		r := qmgrtest.New(t, "QM1", "QLOCAL Q")
 		var counts [3]int
@@ -181,6 +187,7 @@ func TestWaitingConsumersTakeTurns(t *testing.T) {
 }
 
 func TestExpiryAndDelayComeOnTime(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		r := qmgrtest.New(t, "QM1", "QLOCAL Q")
 		r.Put("Q",
@@ -199,90 +206,8 @@ func TestExpiryAndDelayComeOnTime(t *testing.T) {
 	})
 }
 
-func TestARepeatedKeyPutsNothingEvenAfterARestart(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		r := qmgrtest.New(t, "QM1", "QLOCAL Q")
-		put := func(key, body string) (message.ID, bool, error) {
-			messages := []*message.Message{text("head"), text(body)}
-			repeat, err := r.PutOnce(t.Context(), key, qmgr.Batch{To: route.Address{Queue: "Q"}, Messages: messages})
-			return messages[1].MessageID, repeat, err
-		}
-		first, _, err := put("k", "a")
-		must(t, err)
-		r = r.AfterPowerLoss()
-		if again, repeat, err := put("k", "a"); err != nil || !repeat || again != first {
-			t.Fatalf("the repeat gave %v, %v, %v; the first had id %v", again, repeat, err, first)
-		}
-		_, _, err = put("k", "different")
-		refused(t, err, reason.OptionsError)
-
-		var racers sync.WaitGroup
-		for range 8 {
-			racers.Go(func() { _, _, _ = put("race", "b") })
-		}
-		racers.Wait()
-		r.Holds("Q", "head a head b")
-
-		time.Sleep(qmgr.KeyLifetime + time.Second)
-		_, _, err = put("new", "c")
-		must(t, err)
-		if _, repeat, err := put("k", "a"); err != nil || repeat {
-			t.Fatalf("a key outlived its time: %v, %v", repeat, err)
-		}
-	})
-}
-
-func TestDeletingAQueueNeverLosesMessagesUnasked(t *testing.T) {
-	r := qmgrtest.New(t, "QM1", "QLOCAL Q")
-	r.Put("Q", text("old"))
-	refused(t, r.Delete(object.Queues, "Q", false), reason.QueueNotEmpty)
-	in := r.Input("Q")
-	refused(t, r.Delete(object.Queues, "Q", true), reason.ObjectInUse)
-	held := r.Take(in, queue.Want{})
-	in.Close()
-	refused(t, r.Delete(object.Queues, "Q", true), reason.ObjectInUse)
-	_, err := r.Clear("Q")
-	refused(t, err, reason.ObjectInUse)
-	qmgr.Release(held)
-	must(t, r.Delete(object.Queues, "Q", true))
-	r.Set("QLOCAL Q")
-	r.Put("Q", text("new"))
-	r.AfterPowerLoss().Holds("Q", "new")
-}
-
-func TestADataDirectoryKeepsItsIdentity(t *testing.T) {
-	r := qmgrtest.New(t, "QM1")
-	if again := r.AfterPowerLoss(); again.QMID() != r.QMID() || qmgrtest.New(t, "QM1").QMID() == r.QMID() {
-		t.Fatalf("QMID %s became %s", r.QMID(), again.QMID())
-	}
-	if _, err := qmgr.Open(qmgrtest.Config("QM2", r.FS.AfterKill())); err == nil || !strings.Contains(err.Error(), "belongs to queue manager QM1") {
-		t.Fatalf("got %v", err)
-	}
-}
-
-func TestAFullDiskRefusesPutsAndStillServesGets(t *testing.T) {
-	fs := fakefs.New()
-	fs.SetCapacity(4 << 20)
-	r := qmgrtest.Open(t, qmgrtest.Config("QM1", fs))
-	r.Set("QLOCAL Q")
-	body := strings.Repeat("x", 8<<10)
-	var err error
-	stored := -1
-	for ; err == nil; stored++ {
-		err = r.TryPut("Q", text(body))
-	}
-	refused(t, err, reason.SpaceNotAvailable)
-	unit := r.Begin()
-	for _, delivery := range r.Take(r.Input("Q"), queue.Want{Max: 5000}) {
-		must(t, unit.Consume(delivery))
-	}
-	if unit.Len() != stored || stored < 100 {
-		t.Fatalf("got %d of %d messages", unit.Len(), stored)
-	}
-	must(t, unit.Commit())
-}
-
 func TestAFailedSyncIsNeverAcknowledged(t *testing.T) {
+	t.Parallel()
 	r := qmgrtest.New(t, "QM1", "QLOCAL Q")
 	r.FS.SetHook(func(kind fakefs.Kind, _ string) error {
 		if kind == fakefs.Sync {
@@ -298,40 +223,8 @@ func TestAFailedSyncIsNeverAcknowledged(t *testing.T) {
 	refused(t, r.TryPut("Q", text("y")), reason.QMgrNotAvailable)
 }
 
-func TestNamesResolve(t *testing.T) {
-	r := qmgrtest.New(t, "QM1", "QLOCAL Q", "QLOCAL QM2 USAGE=XMITQ", "QLOCAL HUB USAGE=XMITQ", "QLOCAL PLAIN", "QMODEL MODEL",
-		"QREMOTE R RNAME=FAR RQMNAME=QM2", "QREMOTE VIA RNAME=FAR RQMNAME=QM7 XMITQ=HUB", "QREMOTE HOME RNAME=Q RQMNAME=QM1",
-		"QREMOTE NOXQ RNAME=FAR RQMNAME=QM7 XMITQ=MISSING", "QREMOTE ANY", "QREMOTE OLD RQMNAME=QM2", "QREMOTE QM8 RQMNAME=QM8 XMITQ=HUB",
-		"QREMOTE LOOP RNAME=LOOP", "QALIAS A TARGET=R", "QALIAS AA TARGET=A", "QALIAS LOST TARGET=NOTHING")
-	resolve := func(name string) string {
-		queueName, manager, _ := strings.Cut(name, "@")
-		found, err := r.Resolve(t.Context(), route.Request{Address: route.Address{Queue: queueName, QMgr: manager}})
-		switch {
-		case err != nil:
-			return fmt.Sprint(int(reason.Of(err)))
-		case found.Onward == nil:
-			return found.Queue
-		}
-		return fmt.Sprintf("%s to %s@%s", found.Queue, found.Onward.Queue, found.Onward.QMgr)
-	}
-	for name, want := range map[string]string{
-		"Q": "Q", "Q@QM1": "Q", "HOME": "Q", "Q@ANY": "Q",
-		"R": "QM2 to FAR@QM2", "A": "QM2 to FAR@QM2", "X@QM2": "QM2 to X@QM2", "X@OLD": "QM2 to X@QM2",
-		"VIA": "HUB to FAR@QM7", "X@QM8": "HUB to X@QM8",
-		"NOTHING": "2085", "NOTHING@ANY": "2085", "X@QM7": "2087", "X@PLAIN": "2092", "X@A": "2091", "NOXQ": "2196",
-		"AA": "2001", "LOST": "2082", "LOOP": "2184", "ANY": "2184", "MODEL": "2045",
-	} {
-		if got := resolve(name); got != want {
-			t.Errorf("%s resolves to %s, want %s", name, got, want)
-		}
-	}
-	r.Set("QMGR QM1 DEFXMITQ=HUB")
-	if got := resolve("X@QM7"); got != "HUB to X@QM7" {
-		t.Errorf("with DEFXMITQ, X@QM7 resolves to %s", got)
-	}
-}
-
 func TestABurstIsDividedAmongThoseWhoWait(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		r := qmgrtest.New(t, "QM1", "QLOCAL Q")
 		var counts [4]int
@@ -351,4 +244,45 @@ func TestABurstIsDividedAmongThoseWhoWait(t *testing.T) {
 			t.Fatalf("the consumers got %v", counts)
 		}
 	})
+}
+
+func TestStreamQueueCopies(t *testing.T) {
+	t.Parallel()
+	r := qmgrtest.New(t, "QM1", "QLOCAL Q STREAMQ=COPY", "QLOCAL COPY MAXDEPTH=1 STREAMQ=Q", "QLOCAL R")
+	r.Put("Q", text("a", asking(message.ReportArrival)))
+	r.Put("Q", text("b"))
+	r.Set("QLOCAL Q STRMQOS=MUSTDUP")
+	unit := r.Begin()
+	refused(t, unit.PutTo(t.Context(), route.Address{Queue: "Q"}, text("c")), reason.QueueFull)
+	must(t, unit.Commit())
+	r.Holds("Q", "a b")
+	r.Holds("COPY", "a")
+	if r.Depth("R") != 1 || r.Messages("COPY")[0].Report != 0 {
+		t.Fatalf("there are %d reports, and the copy is %+v", r.Depth("R"), r.Messages("COPY")[0])
+	}
+}
+
+func TestTraceTellsWhatHappenedWithinABoundedHistory(t *testing.T) {
+	t.Parallel()
+	config := qmgrtest.Config("A", fakefs.New())
+	config.History = 1024
+	r := qmgrtest.Open(t, config)
+	r.Set("QLOCAL Q")
+	m := qmgrtest.Text("traced")
+	r.Put("Q", m, qmgrtest.Text("other"))
+	taken := r.Take(r.Input("Q"), queue.Want{})
+	if trace, err := r.Trace(m.MessageID); err != nil || len(trace.Now) != 1 || !trace.Now[0].Held || len(trace.Past) != 1 {
+		t.Fatalf("while held: %+v, %v", trace, err)
+	}
+	unit := r.Begin()
+	qmgrtest.Must(t, errors.Join(unit.Consume(taken[0]), unit.Commit()))
+	if trace, _ := r.Trace(m.MessageID); len(trace.Now) != 0 || len(trace.Past) != 2 || trace.Past[1].Fate != queue.Got || !trace.Since.Equal(r.Started()) {
+		t.Fatalf("once got: %+v", trace)
+	}
+	for range 1024 {
+		r.Put("Q", qmgrtest.Text("later", qmgrtest.Volatile))
+	}
+	if trace, _ := r.Trace(m.MessageID); len(trace.Past) != 0 || trace.Since.Equal(r.Started()) {
+		t.Fatalf("much later: %+v", trace)
+	}
 }
