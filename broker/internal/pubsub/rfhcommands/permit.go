@@ -9,7 +9,7 @@ import (
 // actingFor returns the context of a command's user, whom the front door has vouched for if there are users at all.
 func (r *reader) actingFor(ctx context.Context, c *command) context.Context {
 	if !r.auth.HasUsers() {
-		return ctx
+		return auth.With(ctx, auth.System)
 	}
 	return auth.With(ctx, r.auth.Acting(c.message.UserID, "queue "+r.queue))
 }
