@@ -63,7 +63,7 @@ type Config struct {
 	Name string
 	// Table records the target of each queue.
 	Table table.Name
-	// Deliverer is called once for each queue. One goroutine uses the result.
+	// Deliverer is for Run.
 	Deliverer func(Key) Deliver
 }
 
@@ -77,13 +77,13 @@ type Set struct {
 
 	// changing keeps a queue from being deleted between its creation and a put. It is held across commits.
 	changing sync.Mutex
-	start    func(*worker) // It is nil unless Run is running.
+	start    func(*worker) // It is nil unless Serve is running.
 
 	mu      sync.RWMutex // A writer holds changing too.
 	workers map[Key]*worker
 }
 
-// Open finds the queues that were left at the last stop. Nothing leaves them before Run.
+// Open finds the queues that were left at the last stop. Nothing leaves them before Serve.
 func Open(config Config) (*Set, error) {
 	s := &Set{
 		config: config, maxQueues: maxQueues, keys: table.Open[Key](config.QMgr.Tables(), config.Table),
@@ -97,11 +97,14 @@ func Open(config Config) (*Set, error) {
 	return s, err
 }
 
-// Run delivers the waiting messages until ctx ends.
-func (s *Set) Run(ctx context.Context) {
+// Run is Serve with the Deliverer of the set's Config.
+func (s *Set) Run(ctx context.Context) { s.Serve(ctx, s.config.Deliverer) }
+
+// Serve delivers the waiting messages until ctx ends. It calls deliverer once for each queue, and one goroutine uses the result.
+func (s *Set) Serve(ctx context.Context, deliverer func(Key) Deliver) {
 	var running sync.WaitGroup
 	s.changing.Lock()
-	s.start = func(w *worker) { running.Go(func() { w.run(ctx) }) }
+	s.start = func(w *worker) { running.Go(func() { w.run(ctx, deliverer(w.key)) }) }
 	for _, w := range s.workers {
 		s.start(w)
 	}

@@ -28,14 +28,15 @@ type rig struct {
 }
 
 func start(t *testing.T, qm *qmgrtest.Rig) rig {
-	set, err := Open(Config{QMgr: qm.Manager, Logger: hclog.NewNullLogger(), Name: "test", Table: table.WaitingOfChannels, Deliverer: func(key Key) Deliver {
+	set, err := Open(Config{QMgr: qm.Manager, Logger: hclog.NewNullLogger(), Name: "test", Table: table.WaitingOfChannels})
+	must(t, err)
+	deliverer := func(key Key) Deliver {
 		return func(ctx context.Context, unit *qmgr.Unit, m *message.Message, _ *Refusal) error {
 			return unit.Forward(ctx, route.Request{Address: route.Address{Queue: key.Target}}, m)
 		}
-	}})
-	must(t, err)
+	}
 	var running sync.WaitGroup
-	running.Go(func() { set.Run(t.Context()) })
+	running.Go(func() { set.Serve(t.Context(), deliverer) })
 	t.Cleanup(running.Wait)
 	return rig{qm, set}
 }

@@ -49,7 +49,6 @@ type worker struct {
 	cause atomic.Pointer[error] // The error of the last refusal, unless the queue has been empty since.
 
 	// Only the worker's goroutine uses these.
-	deliver Deliver
 	batch   int       // How many messages to take. It follows how many the target has accepted.
 	head    queue.Key // The message that refusal is about.
 	size    int       // The size of that message.
@@ -66,10 +65,9 @@ func (w *worker) depth() int {
 }
 
 // run returns when ctx ends, or the queue has been deleted.
-func (w *worker) run(ctx context.Context) {
-	w.deliver = w.set.config.Deliverer(w.key)
+func (w *worker) run(ctx context.Context, deliver Deliver) {
 	for progress := time.Now(); ctx.Err() == nil; {
-		moved, err := w.step(ctx)
+		moved, err := w.step(ctx, deliver)
 		if moved > 0 || err == nil {
 			progress = time.Now()
 		}
@@ -107,7 +105,7 @@ func (w *worker) pause(ctx context.Context, cause error, stalled time.Duration) 
 }
 
 // step moves the first messages, up to one that is refused, in one unit of work.
-func (w *worker) step(ctx context.Context) (moved int, err error) {
+func (w *worker) step(ctx context.Context, deliver Deliver) (moved int, err error) {
 	if w.depth() == 0 {
 		return 0, nil
 	}
@@ -132,7 +130,7 @@ func (w *worker) step(ctx context.Context) (moved int, err error) {
 		if next.Key() != w.head {
 			w.head, w.size, w.refusal = next.Key(), len(next.Message.Content), Refusal{}
 		}
-		if err = w.deliver(ctx, unit, next.Message, &w.refusal); err != nil {
+		if err = deliver(ctx, unit, next.Message, &w.refusal); err != nil {
 			break
 		}
 		unit.Discard(next.Hold)
