@@ -79,7 +79,7 @@ func Start[S comparable, N any](config Config[S, N]) (*Pool[S, N], error) {
 		return nil, fmt.Errorf("start gossip: %w", err)
 	}
 	p.ctx, p.stop = context.WithCancel(context.Background())
-	p.unhandle, err = config.Mux.Handle(portmux.Service{Protocol: portmux.Notice, Cluster: config.Cluster, Serve: p.hear})
+	p.unhandle, err = config.Mux.Handle(portmux.Service{Protocol: portmux.Notice, Cluster: config.Cluster, Serve: p.receivePush})
 	if err != nil {
 		p.stop()
 		_ = p.list.Shutdown() // It never fails.
@@ -117,7 +117,7 @@ func (p *Pool[S, N]) watch() {
 			p.config.OnChange()
 		case <-ticker.C:
 			p.table.prune(60 * p.config.ProbeInterval)
-			p.spread()
+			p.updateMemberlist()
 		}
 	}
 }
@@ -126,8 +126,8 @@ func (p *Pool[S, N]) watch() {
 // with the latest run first.
 func (p *Pool[S, N]) Peers() []Peer[S] { return p.table.peers() }
 
-// Twins returns the addresses of other runs of this member that seem to be up. One that has crashed does for a while.
-func (p *Pool[S, N]) Twins() []string { return p.table.twins() }
+// Duplicates returns the addresses of other runs of this member that seem to be up. One that has crashed does for a while.
+func (p *Pool[S, N]) Duplicates() []string { return p.table.duplicates() }
 
 // UDPBlocked reports that members have been up for a while and none has answered a datagram.
 func (p *Pool[S, N]) UDPBlocked() bool { return p.table.unansweredFor() > 15*p.config.ProbeInterval }
@@ -137,15 +137,15 @@ func (p *Pool[S, N]) Set(state S) error {
 	if err := p.table.setState(state); err != nil {
 		return err
 	}
-	p.spread()
+	p.updateMemberlist()
 	return nil
 }
 
-// spread gives memberlist the own state if it lacks it. It drops an update that races with a refutation.
-func (p *Pool[S, N]) spread() {
+// updateMemberlist gives memberlist the own state if it lacks it. It drops an update that races with a refutation.
+func (p *Pool[S, N]) updateMemberlist() {
 	p.updating.Lock()
 	defer p.updating.Unlock()
-	if p.ctx.Err() == nil && p.table.unspread() {
+	if p.ctx.Err() == nil && p.table.needsUpdate() {
 		_ = p.list.UpdateNode(time.Nanosecond) // Its only error is that the broadcast is still queued.
 	}
 }
@@ -165,19 +165,19 @@ func (p *Pool[S, N]) Close() { p.closing.Do(func() { p.close(true) }) }
 // Abandon stops at once. The others find out by probing, or from the next run at this address.
 func (p *Pool[S, N]) Abandon() { p.closing.Do(func() { p.close(false) }) }
 
-func (p *Pool[S, N]) close(farewell bool) {
+func (p *Pool[S, N]) close(announce bool) {
 	p.unhandle()
-	if farewell {
+	if announce {
 		p.table.leave()
 		ctx, cancel := context.WithTimeout(p.ctx, p.config.Timeout/3)
-		p.Tell(ctx, nil)
+		p.Push(ctx, nil)
 		cancel()
 	}
 	p.stop()
 	p.watcher.Wait()
 	p.updating.Lock()
 	defer p.updating.Unlock()
-	if farewell {
+	if announce {
 		// One round of gossip is enough: whoever misses both it and the direct word finds out by probing.
 		_ = p.list.Leave(p.config.ProbeInterval / 4)
 	}
@@ -195,8 +195,8 @@ type meta[S comparable] struct {
 	State    S      `json:"s"`
 }
 
-// isTwin reports that two runs must not both be alive.
-func (m meta[S]) isTwin(other meta[S]) bool {
+// isDuplicate reports that two runs must not both be alive.
+func (m meta[S]) isDuplicate(other meta[S]) bool {
 	return m.Member == other.Member && (m.Instance == other.Instance || m.Instance == "" || other.Instance == "")
 }
 

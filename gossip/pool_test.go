@@ -85,7 +85,7 @@ func TestTellAndLeaveNeedNoDatagrams(t *testing.T) {
 	a, b := start(t, "a", probe, false), start(t, "b", probe, false)
 	must(t, a.Join(b.address))
 	must(t, a.Set("told"))
-	a.Tell(t.Context(), new(7))
+	a.Push(t.Context(), new(7))
 	must(t, b.sees("a:told:up=true"))
 	if got := b.notice.Load(); got != 7 {
 		t.Errorf("the notice is %d", got)

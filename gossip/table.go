@@ -43,9 +43,9 @@ type table[S comparable] struct {
 
 	mu  sync.Mutex
 	own meta[S]
-	// spread is the sequence of own that memberlist holds.
-	spread uint64
-	nodes  map[string]*node[S]
+	// gossiped is the sequence of own that memberlist holds.
+	gossiped uint64
+	nodes    map[string]*node[S]
 	// answered is when a datagram was last acknowledged, or when there was last nobody to send one to.
 	answered time.Time
 }
@@ -95,14 +95,14 @@ func (t *table[S]) leave() {
 	t.own.Sequence++
 }
 
-func (t *table[S]) unspread() bool {
+func (t *table[S]) needsUpdate() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.spread != t.own.Sequence
+	return t.gossiped != t.own.Sequence
 }
 
-// learn records a node's own word, and reports whether memberlist holds it to be alive.
-func (t *table[S]) learn(name string, m meta[S]) (alive bool) {
+// recordPush records a node's own word, and reports whether memberlist holds it to be alive.
+func (t *table[S]) recordPush(name string, m meta[S]) (alive bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.merge(name, m).alive
@@ -120,7 +120,7 @@ func (t *table[S]) merge(name string, m meta[S]) *node[S] {
 	return n
 }
 
-func (t *table[S]) report(from *memberlist.Node, alive bool) {
+func (t *table[S]) recordEvent(from *memberlist.Node, alive bool) {
 	var m meta[S]
 	if json.Unmarshal(from.Meta, &m) != nil {
 		return // Not a member: nothing can be said about it.
@@ -128,7 +128,7 @@ func (t *table[S]) report(from *memberlist.Node, alive bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if from.Name == t.self {
-		t.spread = m.Sequence
+		t.gossiped = m.Sequence
 		return
 	}
 	if !t.anyUp() {
@@ -146,7 +146,7 @@ func (t *table[S]) latest() map[identity]string {
 	newest := map[place]string{}
 	for name, n := range t.nodes {
 		at := place{n.Member, addressOf(name)}
-		if other, ok := newest[at]; n.listed && !n.isTwin(t.own) && (!ok || t.isNewer(name, other)) {
+		if other, ok := newest[at]; n.listed && !n.isDuplicate(t.own) && (!ok || t.isNewer(name, other)) {
 			newest[at] = name
 		}
 	}
@@ -167,7 +167,7 @@ func (t *table[S]) isNewer(name, other string) bool {
 
 func (t *table[S]) anyUp() bool {
 	for _, n := range t.nodes {
-		if n.up() && !n.isTwin(t.own) {
+		if n.up() && !n.isDuplicate(t.own) {
 			return true
 		}
 	}
@@ -189,11 +189,11 @@ func (t *table[S]) peers() []Peer[S] {
 	return peers
 }
 
-func (t *table[S]) twins() (addresses []string) {
+func (t *table[S]) duplicates() (addresses []string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for name, n := range t.nodes {
-		if n.isTwin(t.own) && n.up() {
+		if n.isDuplicate(t.own) && n.up() {
 			addresses = append(addresses, addressOf(name))
 		}
 	}
@@ -226,9 +226,9 @@ func (t *table[S]) unansweredFor() time.Duration {
 	return time.Since(t.answered)
 }
 
-func (t *table[S]) NotifyJoin(n *memberlist.Node)   { t.report(n, true) }
-func (t *table[S]) NotifyUpdate(n *memberlist.Node) { t.report(n, true) }
-func (t *table[S]) NotifyLeave(n *memberlist.Node)  { t.report(n, false) }
+func (t *table[S]) NotifyJoin(n *memberlist.Node)   { t.recordEvent(n, true) }
+func (t *table[S]) NotifyUpdate(n *memberlist.Node) { t.recordEvent(n, true) }
+func (t *table[S]) NotifyLeave(n *memberlist.Node)  { t.recordEvent(n, false) }
 
 // NotifyPingComplete is called only for a direct answer over UDP.
 func (t *table[S]) NotifyPingComplete(*memberlist.Node, time.Duration, []byte) {

@@ -11,26 +11,26 @@ import (
 )
 
 const (
-	maxWord     = 64 << 10
-	tellsAtOnce = 64
+	maxPushSize  = 64 << 10
+	pushesAtOnce = 64
 )
 
-// word is the one JSON object on a notice stream. The receiver answers with one byte when it has acted on it.
-type word[S comparable, N any] struct {
+// pushMessage is the one JSON object on a notice stream. The receiver answers with one byte when it has acted on it.
+type pushMessage[S comparable, N any] struct {
 	Node   string  `json:"node"`
 	Meta   meta[S] `json:"meta"`
 	Notice *N      `json:"notice,omitempty"`
 }
 
-// Tell takes this member's state, and the notice if there is one, to every live member. It returns when each has
+// Push takes this member's state, and the notice if there is one, to every live member. It returns when each has
 // acted on them, failed or timed out. A member that it misses learns the state by gossip, but not the notice.
-func (p *Pool[S, N]) Tell(ctx context.Context, notice *N) {
-	w := word[S, N]{Node: p.name, Meta: p.table.ownMeta(), Notice: notice}
+func (p *Pool[S, N]) Push(ctx context.Context, notice *N) {
+	w := pushMessage[S, N]{Node: p.name, Meta: p.table.ownMeta(), Notice: notice}
 	var tells errgroup.Group
-	tells.SetLimit(tellsAtOnce)
+	tells.SetLimit(pushesAtOnce)
 	for _, peer := range p.Peers() {
 		if peer.Up {
-			tells.Go(func() error { return p.tell(ctx, peer.Address, w) })
+			tells.Go(func() error { return p.pushTo(ctx, peer.Address, w) })
 		}
 	}
 	if err := tells.Wait(); err != nil {
@@ -38,7 +38,7 @@ func (p *Pool[S, N]) Tell(ctx context.Context, notice *N) {
 	}
 }
 
-func (p *Pool[S, N]) tell(ctx context.Context, address string, w word[S, N]) error {
+func (p *Pool[S, N]) pushTo(ctx context.Context, address string, w pushMessage[S, N]) error {
 	ctx, cancel := context.WithTimeout(ctx, p.config.Timeout)
 	defer cancel()
 	conn, err := p.config.Mux.Dial(ctx, address, portmux.Preamble{Protocol: portmux.Notice, Cluster: p.config.Cluster})
@@ -54,13 +54,13 @@ func (p *Pool[S, N]) tell(ctx context.Context, address string, w word[S, N]) err
 	return err
 }
 
-func (p *Pool[S, N]) hear(conn *portmux.Conn) {
+func (p *Pool[S, N]) receivePush(conn *portmux.Conn) {
 	defer conn.Close()
 	ctx, cancel := context.WithTimeout(p.ctx, p.config.Timeout)
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	var w word[S, N]
-	if err := json.NewDecoder(io.LimitReader(conn, maxWord)).Decode(&w); err != nil {
+	var w pushMessage[S, N]
+	if err := json.NewDecoder(io.LimitReader(conn, maxPushSize)).Decode(&w); err != nil {
 		p.config.Logger.Debug("cannot read a notice", "from", conn.RemoteAddr().String(), "error", err)
 		return
 	}
@@ -69,7 +69,7 @@ func (p *Pool[S, N]) hear(conn *portmux.Conn) {
 		return
 	}
 	// A sender that was taken for dead needs two exchanges: one to hear of it, and one to deny it.
-	for try := 0; !p.table.learn(w.Node, w.Meta) && !w.Meta.Left && try < 2; try++ {
+	for try := 0; !p.table.recordPush(w.Node, w.Meta) && !w.Meta.Left && try < 2; try++ {
 		if err := p.Join(addressOf(w.Node)); err != nil {
 			p.config.Logger.Debug("cannot reach the sender of a notice", "error", err)
 			break

@@ -28,8 +28,8 @@ func Verify(dir string) error {
 	return checkStores(filepath.Join(dir, id.Voter.Suffix()))
 }
 
-// damaged makes damage of any failure to read a file, unless the file may well be sound.
-func damaged(path string, err error) error {
+// asDamage makes damage of any failure to read a file, unless the file may well be sound.
+func asDamage(path string, err error) error {
 	if err == nil || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EMFILE) || errors.Is(err, ErrNewerFormat) {
 		return err
 	}
@@ -49,7 +49,7 @@ func checkStores(path string) error {
 	file := filepath.Join(path, databaseFile)
 	transaction, err := checkDatabase(file, snapshot)
 	if err != nil {
-		return damaged(file, err)
+		return asDamage(file, err)
 	}
 	return checkClosed(path, transaction)
 }
@@ -209,11 +209,11 @@ func checkClosed(path string, transaction uint64) error {
 		_, err = fmt.Sscan(string(recorded), &closedAt, &sum)
 	}
 	if err != nil || closedAt < transaction { // A version that keeps no such file has run since.
-		return damaged(marker, err)
+		return asDamage(marker, err)
 	}
 	found, err := fileSum(file)
 	if err == nil && found != sum {
 		err = errors.New("it has changed since it was closed")
 	}
-	return damaged(file, err)
+	return asDamage(file, err)
 }

@@ -16,7 +16,7 @@ func TestALaterClaimIsDatedLaterWhateverTheClock(t *testing.T) {
 	claim("A", 1, 50)
 	claim("B", 2, 200)
 	first, second := s.Owners["B"], s.Owners["A"]
-	if !first.Named.Before(second.Named) || !first.Channels["TO.QM"].Before(second.Channels["TO.QM"]) {
+	if !first.NamedSince.Before(second.NamedSince) || !first.Channels["TO.QM"].Before(second.Channels["TO.QM"]) {
 		t.Errorf("the first has %+v, and the second %+v", first, second)
 	}
 }

@@ -69,8 +69,8 @@ const (
 // Outcome is the result of a command.
 type Outcome struct {
 	Refusal Refusal `json:"refusal,omitempty"`
-	// Standing is the publishing owner's, after the command.
-	Standing Standing `json:"standing"`
+	// Owner is the publishing owner's, after the command.
+	Owner OwnerStatus `json:"standing"`
 	// From and Index are the directory's index before and after. They are equal if readers see no change.
 	From  uint64 `json:"from"`
 	Index uint64 `json:"index"`
@@ -86,8 +86,8 @@ type edit struct {
 	State
 	at time.Time
 	// names lists the objects that changed; wide is set if a member did.
-	names []string
-	wide  bool
+	names          []string
+	membersChanged bool
 }
 
 // apply returns the state after the command at a log index.
@@ -97,7 +97,7 @@ func (s *State) apply(index uint64, c Command) (*State, Outcome) {
 	switch {
 	case c.Publish != nil:
 		outcome.Refusal = e.publish(c.Publish)
-		outcome.Standing = e.Standing(c.Publish.QMID)
+		outcome.Owner = e.OwnerStatus(c.Publish.QMID)
 	case c.Remove != nil:
 		e.ban(c.Remove.QMID, Ban{Incarnation: c.Remove.Incarnation, By: c.Remove.By, At: c.At, KeepObjects: c.Remove.KeepObjects})
 	case c.Expire != nil:
@@ -105,10 +105,10 @@ func (s *State) apply(index uint64, c Command) (*State, Outcome) {
 	case c.Merge != nil:
 		e.merge(c.Merge)
 	}
-	if e.wide || len(e.names) > 0 {
+	if e.membersChanged || len(e.names) > 0 {
 		e.Index = index
 	}
-	if !e.wide && len(e.names) <= maxNames {
+	if !e.membersChanged && len(e.names) <= maxNames {
 		outcome.Names = slices.Sorted(slices.Values(e.names))
 	}
 	outcome.From, outcome.Index = s.Index, e.Index
@@ -123,24 +123,24 @@ func copyOf[V any](m map[string]V) map[string]V {
 }
 
 func (e *edit) publish(p *Publish) Refusal {
-	if e.Bars(p.QMID, p.Version.Incarnation) {
+	if e.IsBanned(p.QMID, p.Version.Incarnation) {
 		return Banned
 	}
-	held := e.Owners[p.QMID]
-	if held == nil {
-		held = &Owner{}
+	old := e.Owners[p.QMID]
+	if old == nil {
+		old = &Owner{}
 	}
-	next := *held
-	switch order := p.Version.compare(held.Version); {
-	case order < 0, order == 0 && p.Digest != held.Digest:
+	next := *old
+	switch order := p.Version.compare(old.Version); {
+	case order < 0, order == 0 && p.Digest != old.Digest:
 		return Behind
-	case p.Digest == held.Digest: // A renewal, or a repeat.
-	case p.Base != "" && p.Base != held.Digest:
+	case p.Digest == old.Digest: // A renewal, or a repeat.
+	case p.Base != "" && p.Base != old.Digest:
 		return WrongBase
 	default:
 		next.Name, next.Full = p.Name, p.Full
-		next.Named, next.Channels = e.claims(held, p)
-		next.Member, next.Objects = e.member(held, p), e.objects(held.Objects, p)
+		next.NamedSince, next.Channels = e.claimDates(old, p)
+		next.Member, next.Objects = e.member(old, p), e.objects(old.Objects, p)
 	}
 	next.Version, next.Digest, next.Heard = p.Version, p.Digest, e.at
 	e.Owners[p.QMID] = &next
@@ -148,21 +148,21 @@ func (e *edit) publish(p *Publish) Refusal {
 	return ""
 }
 
-func (e *edit) member(held *Owner, p *Publish) *Record {
-	if held.Member != nil && held.Name == p.Name && held.Full == p.Full && bytes.Equal(held.Member.Data, p.Member) {
-		return held.Member
+func (e *edit) member(old *Owner, p *Publish) *Record {
+	if old.Member != nil && old.Name == p.Name && old.Full == p.Full && bytes.Equal(old.Member.Data, p.Member) {
+		return old.Member
 	}
-	e.wide = true
+	e.membersChanged = true
 	if len(p.Member) == 0 {
 		return nil
 	}
 	return &Record{Data: p.Member, Updated: e.at}
 }
 
-func (e *edit) objects(held map[string]Record, p *Publish) map[string]Record {
-	objects, deleted := copyOf(held), p.Delete
+func (e *edit) objects(old map[string]Record, p *Publish) map[string]Record {
+	objects, deleted := copyOf(old), p.Delete
 	if p.Base == "" {
-		deleted = slices.Collect(maps.Keys(held))
+		deleted = slices.Collect(maps.Keys(old))
 	}
 	for _, name := range deleted {
 		if _, stays := p.Put[name]; !stays {
@@ -180,46 +180,46 @@ func (e *edit) objects(held map[string]Record, p *Publish) map[string]Record {
 }
 
 func (e *edit) ban(qmid string, ban Ban) {
-	held := e.Owners[qmid]
-	if held != nil && held.Version.Incarnation > ban.Incarnation {
+	old := e.Owners[qmid]
+	if old != nil && old.Version.Incarnation > ban.Incarnation {
 		return
 	}
-	if !e.Bars(qmid, ban.Incarnation) {
-		if held != nil && ban.Name == "" {
-			ban.Name, ban.Channels = held.Name, slices.Sorted(maps.Keys(held.Channels))
+	if !e.IsBanned(qmid, ban.Incarnation) {
+		if old != nil && ban.Name == "" {
+			ban.Name, ban.Channels = old.Name, slices.Sorted(maps.Keys(old.Channels))
 		}
 		e.Bans[qmid] = ban
-		e.wide = true
+		e.membersChanged = true
 	}
 	switch {
-	case held == nil:
-	case !ban.KeepObjects || len(held.Objects) == 0:
+	case old == nil:
+	case !ban.KeepObjects || len(old.Objects) == 0:
 		delete(e.Owners, qmid)
-		e.wide = true
-	case held.Member != nil:
-		e.Owners[qmid] = &Owner{Version: held.Version, Name: held.Name, Objects: held.Objects, Heard: held.Heard}
-		e.wide = true
+		e.membersChanged = true
+	case old.Member != nil:
+		e.Owners[qmid] = &Owner{Version: old.Version, Name: old.Name, Objects: old.Objects, Heard: old.Heard}
+		e.membersChanged = true
 	}
 }
 
 func (e *edit) expire(x *Expire) {
 	for _, qmid := range x.QMIDs {
-		if held := e.Owners[qmid]; held != nil && held.Heard.Before(x.Before) {
+		if old := e.Owners[qmid]; old != nil && old.Heard.Before(x.Before) {
 			delete(e.Owners, qmid)
-			e.wide = true
+			e.membersChanged = true
 		}
 	}
 }
 
 func (e *edit) merge(m *Merge) {
 	for qmid, owner := range m.Owners {
-		if owner == nil || e.Bars(qmid, owner.Version.Incarnation) {
+		if owner == nil || e.IsBanned(qmid, owner.Version.Incarnation) {
 			continue
 		}
-		if held := e.Owners[qmid]; held == nil || owner.Version.compare(held.Version) > 0 {
+		if old := e.Owners[qmid]; old == nil || owner.Version.compare(old.Version) > 0 {
 			e.Owners[qmid] = owner
 			delete(e.Bans, qmid)
-			e.wide = true
+			e.membersChanged = true
 		}
 	}
 	for qmid, ban := range m.Bans {

@@ -104,7 +104,7 @@ func randomCommand(random *rand.Rand, history []*State) Command {
 		old := history[random.IntN(len(history))]
 		c.Merge = &Merge{Owners: old.Owners, Bans: old.Bans}
 	default:
-		c = publish(qmid, incarnation, now.Applied, pick("", now.Standing(qmid).Digest), pick("Q", "R", "-Q", "-R"), pick("S", "-S"))
+		c = publish(qmid, incarnation, now.Applied, pick("", now.OwnerStatus(qmid).Digest), pick("Q", "R", "-Q", "-R"), pick("S", "-S"))
 	}
 	c.At = time.Unix(int64(now.Applied), 0).UTC()
 	return c

@@ -85,8 +85,8 @@ func (n *Node) Progress() (term, last, snapshot uint64) {
 	return n.raft.CurrentTerm(), n.raft.LastIndex(), snapshot
 }
 
-// applied runs on Raft's FSM goroutine after each change.
-func (n *Node) applied() {
+// onApplied runs on Raft's FSM goroutine after each change.
+func (n *Node) onApplied() {
 	if index := n.State().Applied; index != n.recorded {
 		if err := n.stores.SetUint64(keyApplied, index); err != nil {
 			n.config.Logger.Error("cannot record the replica's position; check the disk", "error", err)
@@ -127,7 +127,7 @@ func (n *Node) Apply(ctx context.Context, command Command) (Outcome, error) {
 		return Outcome{}, err
 	}
 	var future raft.ApplyFuture
-	if err := n.await(ctx, func() raft.Future { future = n.raft.Apply(data, rpcTimeout); return future }); err != nil {
+	if err := n.wait(ctx, func() raft.Future { future = n.raft.Apply(data, rpcTimeout); return future }); err != nil {
 		return Outcome{}, err
 	}
 	outcome, ok := future.Response().(Outcome)
@@ -143,7 +143,7 @@ func (n *Node) Apply(ctx context.Context, command Command) (Outcome, error) {
 
 // Barrier returns, on the leader, once State holds everything committed before the call.
 func (n *Node) Barrier(ctx context.Context) error {
-	return n.await(ctx, func() raft.Future { return n.raft.Barrier(rpcTimeout) })
+	return n.wait(ctx, func() raft.Future { return n.raft.Barrier(rpcTimeout) })
 }
 
 // Add puts a server in the group, or gives it a vote, on the leader. It never takes a vote away.
@@ -152,18 +152,18 @@ func (n *Node) Add(ctx context.Context, server Server) error {
 	if server.Voting {
 		add = n.raft.AddVoter
 	}
-	return n.await(ctx, func() raft.Future {
+	return n.wait(ctx, func() raft.Future {
 		return add(raft.ServerID(server.ID), raft.ServerAddress(server.ID), 0, rpcTimeout)
 	})
 }
 
 // Remove takes a server out of the group, on the leader.
 func (n *Node) Remove(ctx context.Context, id VoterID) error {
-	return n.await(ctx, func() raft.Future { return n.raft.RemoveServer(raft.ServerID(id), 0, rpcTimeout) })
+	return n.wait(ctx, func() raft.Future { return n.raft.RemoveServer(raft.ServerID(id), 0, rpcTimeout) })
 }
 
-// await gives a future, which has no time-out and may never end after a shutdown, the life of a context.
-func (n *Node) await(ctx context.Context, begin func() raft.Future) error {
+// wait gives a future, which has no time-out and may never end after a shutdown, the life of a context.
+func (n *Node) wait(ctx context.Context, begin func() raft.Future) error {
 	done := make(chan error, 1)
 	go func() { done <- begin().Error() }()
 	select {

@@ -62,7 +62,7 @@ func Open(config Config) (*Node, error) {
 		}
 		return nil, err
 	}
-	if err := sweep(config.Dir, id); err != nil {
+	if err := removeOldStores(config.Dir, id); err != nil {
 		config.Logger.Warn("cannot remove old Raft stores", "error", err)
 	}
 	return n, nil
@@ -75,8 +75,8 @@ func Found(config Config, group Group, commands ...Command) (*Node, error) {
 	return create(config, id, func(s *stores) error { return s.bootstrap(raftConfig(config, id.Voter), commands) })
 }
 
-// Enter replaces any stores in config.Dir by empty ones, which wait for the group's leader to add them.
-func Enter(config Config, group Group) (*Node, error) {
+// CreateEmpty replaces any stores in config.Dir by empty ones, which wait for the group's leader to add them.
+func CreateEmpty(config Config, group Group) (*Node, error) {
 	id := identity{Format: format, Voter: newVoterID(config.QMID, config.Instance), Group: group}
 	return create(config, id, func(*stores) error { return nil })
 }
@@ -140,7 +140,7 @@ func (n *Node) start() error {
 		},
 	}
 	n.recorded = n.State().Applied
-	n.fsm.changed = n.applied
+	n.fsm.changed = n.onApplied
 	n.raft, err = raft.NewRaft(raftConfig(n.config, id.Voter), n.fsm, n.stores, n.stores, n.stores.snapshots, network)
 	if err != nil {
 		return errors.Join(err, network.Close())

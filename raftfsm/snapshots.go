@@ -73,7 +73,7 @@ func checkSnapshots(path string) (index uint64, err error) {
 	dir := filepath.Join(path, snapshotsDir)
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return 0, damaged(dir, err)
+		return 0, asDamage(dir, err)
 	}
 	var names []snapshotName
 	for _, entry := range entries {
@@ -100,7 +100,7 @@ func checkSnapshots(path string) (index uint64, err error) {
 func checkSnapshot(dir string, name snapshotName) error {
 	crc, err := checkSnapshotMeta(dir, name)
 	if err != nil {
-		return damaged(filepath.Join(dir, metaFile), err)
+		return asDamage(filepath.Join(dir, metaFile), err)
 	}
 	path := filepath.Join(dir, stateFile)
 	data, err := os.ReadFile(path)
@@ -110,7 +110,7 @@ func checkSnapshot(dir string, name snapshotName) error {
 	if err == nil {
 		_, err = unseal[State](data)
 	}
-	return damaged(path, err)
+	return asDamage(path, err)
 }
 
 // checkSnapshotMeta returns the checksum of the state.

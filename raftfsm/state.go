@@ -40,10 +40,10 @@ type Owner struct {
 	// Member is nil once the owner has withdrawn, which leaves its version as a tombstone, or has been removed.
 	Member  *Record           `json:"member,omitempty"`
 	Objects map[string]Record `json:"objects,omitempty"`
-	// Named is since when the member has borne its name, and Channels the same for each of its channel names.
+	// NamedSince is since when the member has borne its name, and Channels the same for each of its channel names.
 	// Of two members that share either, the one with the earlier date had it first.
-	Named    time.Time            `json:"named,omitzero"`
-	Channels map[string]time.Time `json:"channels,omitempty"`
+	NamedSince time.Time            `json:"named,omitzero"`
+	Channels   map[string]time.Time `json:"channels,omitempty"`
 	// Heard is when the owner last published.
 	Heard time.Time `json:"heard"`
 }
@@ -70,16 +70,16 @@ type State struct {
 	Bans   map[string]Ban    `json:"bans"`
 }
 
-// Standing is what the directory holds of one owner.
-type Standing struct {
+// OwnerStatus is what the directory holds of one owner.
+type OwnerStatus struct {
 	Version Version `json:"version"`
 	Digest  string  `json:"digest,omitempty"`
 	Ban     *Ban    `json:"ban,omitempty"`
 }
 
-// Standing returns the zero value for an owner that is unknown.
-func (s *State) Standing(qmid string) Standing {
-	var standing Standing
+// OwnerStatus returns the zero value for an owner that is unknown.
+func (s *State) OwnerStatus(qmid string) OwnerStatus {
+	var standing OwnerStatus
 	if owner := s.Owners[qmid]; owner != nil {
 		standing.Version, standing.Digest = owner.Version, owner.Digest
 	}
@@ -89,8 +89,8 @@ func (s *State) Standing(qmid string) Standing {
 	return standing
 }
 
-// Bars reports whether a ban keeps out that incarnation of an owner.
-func (s *State) Bars(qmid string, incarnation uint64) bool {
+// IsBanned reports whether a ban keeps out that incarnation of an owner.
+func (s *State) IsBanned(qmid string, incarnation uint64) bool {
 	ban, ok := s.Bans[qmid]
 	return ok && incarnation <= ban.Incarnation
 }

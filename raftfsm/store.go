@@ -45,7 +45,7 @@ func readIdentity(dir string) (identity, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return id, err
 	} else if err != nil {
-		return id, damaged(path, err)
+		return id, asDamage(path, err)
 	}
 	err = json.Unmarshal(data, &id)
 	switch {
@@ -79,8 +79,8 @@ func Erase(dir string) error {
 	return os.RemoveAll(dir)
 }
 
-// sweep removes the stores of earlier voters.
-func sweep(dir string, id identity) error {
+// removeOldStores removes the stores of earlier voters.
+func removeOldStores(dir string, id identity) error {
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
 		if entry.IsDir() && entry.Name() != id.Voter.Suffix() {

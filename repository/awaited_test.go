@@ -14,17 +14,17 @@ import (
 func (n *node) waitListed(member *node) {
 	n.c.tb.Helper()
 	testwait.Until(n.c.tb, func() error {
-		if !strings.Contains(string(n.ledger.Load()), member.qmid) {
-			return errors.New("the ledger does not list " + member.name)
+		if !strings.Contains(string(n.state.Load()), member.qmid) {
+			return errors.New("the stored state does not list " + member.name)
 		}
 		return nil
 	})
 }
 
-// lose restarts a node with only that ledger, as a restore does.
-func (n *node) lose(ledger []byte) {
+// restore restarts a node with only that stored state, as a restore does.
+func (n *node) restore(state []byte) {
 	n.stop()
-	must(n.c.tb, errors.Join(os.RemoveAll(n.dir), n.ledger.Store(ledger)))
+	must(n.c.tb, errors.Join(os.RemoveAll(n.dir), n.state.Store(state)))
 	n.start()
 }
 
@@ -34,7 +34,7 @@ func (n *node) waitAwaited(names ...string) {
 }
 
 func TestALostDirectoryDeniesNoNameUntilEachMemberIsBackOrRemoved(t *testing.T) {
-	c := newCluster(t, brisk)
+	c := newCluster(t, shortTimeouts)
 	full := c.fulls("QM1")[0]
 	away, gone, asker := c.partial("AWAY", full), c.partial("GONE", full), c.partial("ASKER", full)
 	away.define("Q", "UNCACHED")
@@ -45,9 +45,9 @@ func TestALostDirectoryDeniesNoNameUntilEachMemberIsBackOrRemoved(t *testing.T) 
 	away.stop()
 	gone.stop()
 
-	// The second loss comes before the first is made good.
+	// The second loss comes before the first is repaired.
 	for range 2 {
-		full.lose(full.ledger.Load())
+		full.restore(full.state.Load())
 		full.waitAwaited("AWAY", "GONE")
 	}
 	full.delete("DELETED")
@@ -74,25 +74,25 @@ func TestALostDirectoryDeniesNoNameUntilEachMemberIsBackOrRemoved(t *testing.T) 
 }
 
 func TestACacheTellsARestoredDirectoryOfAMemberThatJoinedAfterTheBackup(t *testing.T) {
-	c := newCluster(t, brisk)
+	c := newCluster(t, shortTimeouts)
 	full := c.fulls("QM1")[0]
-	backup := full.ledger.Load()
+	backup := full.state.Load()
 	away, asker := c.partial("AWAY", full), c.partial("ASKER", full)
 	away.define("R", "UNCACHED")
 	c.soon("R", "AWAY", asker)
 	away.stop()
 
-	full.lose(backup)
+	full.restore(backup)
 	full.waitAwaited("AWAY")
 	c.soon("R", "AWAY(down)", asker)
 	c.now("UNCACHED", nobody, full, asker)
-	away.truth.Objects = nil
+	away.declared.Objects = nil
 	away.start()
 	c.soon("R", "", full, asker)
 }
 
 func TestAnOldCopyOfTheOnlyVotersStoresStartsTheNextEpoch(t *testing.T) {
-	c := newCluster(t, brisk)
+	c := newCluster(t, shortTimeouts)
 	full := c.fulls("QM1")[0]
 	owner := c.partial("QM2", full)
 	full.stop()
@@ -111,7 +111,7 @@ func TestAnOldCopyOfTheOnlyVotersStoresStartsTheNextEpoch(t *testing.T) {
 }
 
 func TestWithoutAQuorumNewNamesAreServedAndNoneIsDenied(t *testing.T) {
-	c := newCluster(t, brisk)
+	c := newCluster(t, shortTimeouts)
 	fulls := c.fulls("QM1", "QM2")
 	owner, asker := c.partial("QM3", fulls...), c.partial("QM4", fulls...)
 	c.soon("ON.FULL", "", asker)
@@ -130,7 +130,7 @@ func TestWithoutAQuorumNewNamesAreServedAndNoneIsDenied(t *testing.T) {
 }
 
 func TestVerifyNamesEachDamagedFile(t *testing.T) {
-	c := newCluster(t, brisk)
+	c := newCluster(t, shortTimeouts)
 	full := c.fulls("QM1")[0]
 	full.stop()
 	if damage, err := repository.Verify(full.dir); damage != nil || err != nil {

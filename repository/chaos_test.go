@@ -17,7 +17,7 @@ func TestConvergesAfterRandomFaults(t *testing.T) {
 	t.Parallel()
 	for seed := range uint64(3) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			c := newCluster(t, brisk)
+			c := newCluster(t, shortTimeouts)
 			nodes := c.fulls("QM1", "QM2", "QM3")
 			nodes = append(nodes, c.partial("QM4", nodes[0]), c.partial("QM5", nodes[1]))
 			random := rand.New(rand.NewPCG(seed, 1))
@@ -26,7 +26,7 @@ func TestConvergesAfterRandomFaults(t *testing.T) {
 				n, name := nodes[random.IntN(len(nodes))], names[random.IntN(len(names))]
 				disturb(t, random, n, name)
 				// Either may fail just now. They fill the caches, and give the disturbance time to spread.
-				ctx, cancel := context.WithTimeout(t.Context(), brisk.ElectionTimeout/2)
+				ctx, cancel := context.WithTimeout(t.Context(), shortTimeouts.ElectionTimeout/2)
 				_ = n.Flush(ctx)
 				_, _ = nodes[random.IntN(len(nodes))].Lookup(ctx, name)
 				cancel()
@@ -34,12 +34,12 @@ func TestConvergesAfterRandomFaults(t *testing.T) {
 
 			c.cut(0, nodes...)
 			nodes[0].change(func(d *repository.Declaration) { d.Full = true })
-			c.waitGroup(slices.DeleteFunc(slices.Clone(nodes), func(n *node) bool { return !n.truth.Full })...)
+			c.waitGroup(slices.DeleteFunc(slices.Clone(nodes), func(n *node) bool { return !n.declared.Full })...)
 			for _, name := range names {
 				var want []repository.Instance
 				for _, n := range nodes {
 					if n.has(name) {
-						want = append(want, repository.Instance{Member: &repository.Member{Name: n.name, Suspended: n.truth.Suspended}})
+						want = append(want, repository.Instance{Member: &repository.Member{Name: n.name, Suspended: n.declared.Suspended}})
 					}
 				}
 				c.soon(name, describe(want), nodes...)
@@ -49,7 +49,7 @@ func TestConvergesAfterRandomFaults(t *testing.T) {
 }
 
 func (n *node) has(name string) bool {
-	return slices.ContainsFunc(n.truth.Objects, func(o repository.Object) bool { return o.Name == name })
+	return slices.ContainsFunc(n.declared.Objects, func(o repository.Object) bool { return o.Name == name })
 }
 
 func disturb(t *testing.T, random *rand.Rand, n *node, name string) {
@@ -63,7 +63,7 @@ func disturb(t *testing.T, random *rand.Rand, n *node, name string) {
 			n.define(name)
 		}
 	case "suspend":
-		n.suspend(!n.truth.Suspended)
+		n.suspend(!n.declared.Suspended)
 	case "role":
 		n.change(func(d *repository.Declaration) { d.Full = !d.Full })
 	case "cut":

@@ -26,9 +26,9 @@ var (
 	ErrAmbiguousMember = errors.New("several members have that name")
 )
 
-// Ledger keeps a few hundred bytes for the repository, and on a full one some more for each member, as
+// StateStore keeps a few hundred bytes for the repository, and on a full one some more for each member, as
 // durably as the definitions that it publishes.
-type Ledger interface {
+type StateStore interface {
 	// Load returns what was last stored, or nothing.
 	Load() []byte
 	// Store returns once the bytes are durable. It is never called from Declare, nor twice at once.
@@ -42,18 +42,17 @@ type Config struct {
 	Dir  string
 	QMID string
 	Name string
-	// Instance is this one of a replicated queue manager's Instances, which has the "host:port" of each by name.
+	// Instances has the "host:port" of each instance of a replicated queue manager, by name. Instance names this one.
 	Instance  string
 	Instances map[string]string
 	Mux       *portmux.Mux
-	// Logger may be nil.
-	Logger   hclog.Logger
-	Ledger   Ledger
-	Settings Settings
+	Logger    hclog.Logger // may be nil
+	Ledger    StateStore
+	Settings  Settings
 	// OnChange, if set, is called after anything that routing can see has changed. Calls are coalesced.
-	// Both callbacks run one at a time on a goroutine of the repository, with no lock held; Close waits for them.
+	// OnChange and OnMemberUp run one at a time on a goroutine of the repository, with no lock held; Close waits for them.
 	OnChange func()
-	// OnReturn, if set, is called when gossip sees a member come up, come back or restart.
+	// OnMemberUp, if set, is called when gossip sees a member come up, come back or restart.
 	OnReturn func(qmid string)
 	// OnCopy, if set, is called once, with an error that wraps [ErrCopy], on finding that an older process is this
 	// same member. The queue manager must then stop. The call must not wait for Close.
@@ -61,7 +60,7 @@ type Config struct {
 	// DiskHung, if set, reports that the disk has stopped answering. A full repository then lets another lead.
 	DiskHung func() bool
 
-	standby bool
+	standby bool // set by OpenStandby
 }
 
 // Settings are the repository's timings. Zero means the default.
@@ -91,11 +90,11 @@ const day = 24 * time.Hour
 
 // Check reports why Open would refuse the settings, with the defaults in place of those that are zero.
 func (s Settings) Check() error {
-	_, err := s.complete()
+	_, err := s.withDefaults()
 	return err
 }
 
-// inDays shows whole days as such.
+// inDays formats a duration, as "30d" if it is a whole number of days.
 func inDays(d time.Duration) string {
 	if d%day == 0 {
 		return fmt.Sprintf("%dd", d/day)
@@ -103,12 +102,12 @@ func inDays(d time.Duration) string {
 	return d.String()
 }
 
-// complete fills in the defaults and checks the result.
-func (s Settings) complete() (Settings, error) {
+// withDefaults fills in the defaults and checks the result.
+func (s Settings) withDefaults() (Settings, error) {
 	for _, field := range []struct {
 		name     string
 		value    *time.Duration
-		standard time.Duration
+		fallback time.Duration
 	}{
 		{"CacheRefresh", &s.CacheRefresh, 30 * day},
 		{"CacheExpiry", &s.CacheExpiry, 90 * day},
@@ -120,7 +119,7 @@ func (s Settings) complete() (Settings, error) {
 		{"RequestTimeout", &s.RequestTimeout, 3 * time.Second},
 	} {
 		const shortest = 10 * time.Millisecond
-		*field.value = cmp.Or(*field.value, field.standard)
+		*field.value = cmp.Or(*field.value, field.fallback)
 		if *field.value < shortest {
 			return s, fmt.Errorf("%s is %v; make it at least %v", field.name, *field.value, shortest)
 		}

@@ -24,7 +24,7 @@ func must(tb testing.TB, err error) {
 }
 
 func TestLeaderDies(t *testing.T) {
-	c := newCluster(t, brisk)
+	c := newCluster(t, shortTimeouts)
 	fulls := c.fulls("QM1", "QM2", "QM3")
 	owner := c.partial("QM4", fulls...)
 	leader := c.waitGroup(fulls...)
@@ -44,7 +44,7 @@ func TestLeaderDies(t *testing.T) {
 }
 
 func TestLeaderIsCutOffWhileDefinitionsChangeOnBothSides(t *testing.T) {
-	c := newCluster(t, brisk)
+	c := newCluster(t, shortTimeouts)
 	fulls := c.fulls("QM1", "QM2", "QM3")
 	leader := c.waitGroup(fulls...)
 	other := without(fulls, leader)[0]
@@ -72,7 +72,7 @@ func TestLeaderIsCutOffWhileDefinitionsChangeOnBothSides(t *testing.T) {
 }
 
 func TestCachesConvergeThoughEveryNoticeIsLost(t *testing.T) {
-	c := newCluster(t, brisk)
+	c := newCluster(t, shortTimeouts)
 	full := c.fulls("QM1")[0]
 	owner, asker := c.partial("QM2", full), c.partial("QM3", full)
 	c.soon("Q", "QM1", asker)
@@ -87,29 +87,29 @@ func TestCachesConvergeThoughEveryNoticeIsLost(t *testing.T) {
 }
 
 func TestACopyThatStartedOutOfSightGivesWayWhenTheyMeet(t *testing.T) {
-	c := newCluster(t, brisk)
+	c := newCluster(t, shortTimeouts)
 	full := c.fulls("QM1")[0]
 	original := c.partial("QM2", full)
 	original.define("R")
 	original.flush()
 
-	twin := c.add("QM2")
-	twin.qmid, twin.truth = original.qmid, original.truth
-	twin.truth.Receivers = []repository.Receiver{twin.receiver()}
-	must(t, twin.ledger.Store(original.ledger.Load()))
-	if _, err := repository.Open(twin.config()); !errors.Is(err, repository.ErrCopy) {
+	duplicate := c.add("QM2")
+	duplicate.qmid, duplicate.declared = original.qmid, original.declared
+	duplicate.declared.Receivers = []repository.Receiver{duplicate.receiver()}
+	must(t, duplicate.state.Store(original.state.Load()))
+	if _, err := repository.Open(duplicate.config()); !errors.Is(err, repository.ErrCopy) {
 		t.Fatalf("a copy in plain sight got %v", err)
 	}
-	c.cut(1, twin)
-	twin.start()
-	c.cut(0, twin)
+	c.cut(1, duplicate)
+	duplicate.start()
+	c.cut(0, duplicate)
 	testwait.Until(t, func() error {
-		if !strings.Contains(twin.copied.String(), original.address()) {
+		if !strings.Contains(duplicate.copied.String(), original.address()) {
 			return errors.New("the copy has not given way")
 		}
 		return nil
 	})
-	twin.stop()
+	duplicate.stop()
 	original.waitWarning("a copy of QM2's data directory")
 	testwait.Until(t, func() error {
 		if answer, _ := full.Cached("R"); describe(answer.Instances) != "QM2" || answer.Instances[0].Member.Receivers[0].Addresses[0] != original.address() {
@@ -123,7 +123,7 @@ func TestACopyThatStartedOutOfSightGivesWayWhenTheyMeet(t *testing.T) {
 }
 
 func TestSnapshotsServeRestartsAndNewcomers(t *testing.T) {
-	settings := brisk
+	settings := shortTimeouts
 	settings.SnapshotEntries = 4
 	c := newCluster(t, settings)
 	first := c.fulls("QM1")[0]
@@ -149,7 +149,7 @@ func TestSnapshotsServeRestartsAndNewcomers(t *testing.T) {
 }
 
 func TestOneOfTwoAnswersAfterARestart(t *testing.T) {
-	c := newCluster(t, brisk)
+	c := newCluster(t, shortTimeouts)
 	fulls := c.fulls("QM1", "QM2")
 	c.soon("Q", "QM1 QM2", fulls...)
 	for _, n := range fulls {
@@ -166,7 +166,7 @@ func TestOneOfTwoAnswersAfterARestart(t *testing.T) {
 
 func TestLostRaftStoresAreRebuilt(t *testing.T) {
 	t.Parallel()
-	for name, harm := range map[string]func(tb testing.TB, dir string){
+	for name, damage := range map[string]func(tb testing.TB, dir string){
 		"wiped": func(tb testing.TB, dir string) { must(tb, os.RemoveAll(dir)) },
 		"one command altered": func(tb testing.TB, dir string) {
 			files, _ := filepath.Glob(filepath.Join(dir, "raft", "*", "raft.db"))
@@ -177,12 +177,12 @@ func TestLostRaftStoresAreRebuilt(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			c := newCluster(t, brisk)
+			c := newCluster(t, shortTimeouts)
 			fulls := c.fulls("QM1", "QM2")
 			old := fulls[0].Status().Raft.Voters[1].ID
 			fulls[1].stop()
 			fulls[0].waitWarning("no quorum")
-			harm(t, fulls[1].dir)
+			damage(t, fulls[1].dir)
 			fulls[1].start()
 			c.waitGroup(fulls...)
 			c.soon("Q", "QM1 QM2", fulls...)
@@ -194,11 +194,11 @@ func TestLostRaftStoresAreRebuilt(t *testing.T) {
 }
 
 func TestRestoredOwnerReplacesItsRecords(t *testing.T) {
-	c := newCluster(t, brisk)
+	c := newCluster(t, shortTimeouts)
 	fulls := c.fulls("QM1", "QM2")
 	owner := fulls[1]
 	owner.stop()
-	backup, ledger, truth := t.TempDir(), owner.ledger.Load(), owner.truth
+	backup, state, declared := t.TempDir(), owner.state.Load(), owner.declared
 	must(t, os.CopyFS(backup, os.DirFS(owner.dir)))
 	owner.start()
 	old := owner.Status().Raft.Voters[1].ID
@@ -207,9 +207,9 @@ func TestRestoredOwnerReplacesItsRecords(t *testing.T) {
 	c.soon("SINCE", "QM2", fulls[0])
 	owner.stop()
 
-	owner.dir, owner.truth = backup, truth
-	t.Cleanup(owner.stop)
-	must(t, owner.ledger.Store(ledger))
+	owner.dir, owner.declared = backup, declared
+	t.Cleanup(c.stopAll)
+	must(t, owner.state.Store(state))
 	owner.start()
 	c.soon("SINCE", "", fulls...)
 	owner.waitStatus("a new voter id", func(s repository.Status) bool {
@@ -220,7 +220,7 @@ func TestRestoredOwnerReplacesItsRecords(t *testing.T) {
 }
 
 func TestForceRemovePartial(t *testing.T) {
-	c := newCluster(t, patient)
+	c := newCluster(t, longTimeouts)
 	fulls := c.fulls("QM1", "QM2")
 	target, asker := c.partial("QM3", fulls[0]), c.partial("QM4", fulls[1])
 	c.waitAllUp(fulls[0], fulls[1], target, asker)
@@ -252,11 +252,11 @@ func TestForceRemovePartial(t *testing.T) {
 }
 
 func TestForceRemoveNeedsOneClearTarget(t *testing.T) {
-	c := newCluster(t, patient)
+	c := newCluster(t, longTimeouts)
 	full := c.fulls("QM1")[0]
-	twin, other := c.partial("TWIN", full), c.partial("TWIN", full)
-	twin.define("R")
-	twin.mustFlush()
+	duplicate, other := c.partial("TWIN", full), c.partial("TWIN", full)
+	duplicate.define("R")
+	duplicate.mustFlush()
 	for _, test := range []struct {
 		on      *node
 		removal repository.Removal
@@ -266,8 +266,8 @@ func TestForceRemoveNeedsOneClearTarget(t *testing.T) {
 		{full, repository.Removal{Name: "TWIN"}, repository.ErrAmbiguousMember, other.qmid},
 		{full, repository.Removal{Name: "QM9"}, repository.ErrUnknownMember, "QM1, TWIN"},
 		{full, repository.Removal{Name: "QM1"}, nil, "itself"},
-		{full, repository.Removal{Name: "TWIN", QMID: twin.qmid}, nil, "not both"},
-		{twin, repository.Removal{Name: "QM1"}, repository.ErrNotFull, "run the command on one"},
+		{full, repository.Removal{Name: "TWIN", QMID: duplicate.qmid}, nil, "not both"},
+		{duplicate, repository.Removal{Name: "QM1"}, repository.ErrNotFull, "run the command on one"},
 	} {
 		err := test.on.ForceRemove(t.Context(), test.removal)
 		if err == nil || test.is != nil && !errors.Is(err, test.is) || !strings.Contains(err.Error(), test.says) {
@@ -276,13 +276,13 @@ func TestForceRemoveNeedsOneClearTarget(t *testing.T) {
 	}
 	full.waitMembers("QM1 TWIN TWIN")
 
-	must(t, full.ForceRemove(t.Context(), repository.Removal{QMID: twin.qmid, KeepObjects: true}))
+	must(t, full.ForceRemove(t.Context(), repository.Removal{QMID: duplicate.qmid, KeepObjects: true}))
 	full.waitMembers("QM1 TWIN")
 	c.now("R", "", full, other)
 	if got := describe(full.Objects()); got != "QM1 TWIN(down)" {
 		t.Errorf("the objects are at %q, want the kept one listed", got)
 	}
-	must(t, full.ForceRemove(t.Context(), repository.Removal{QMID: twin.qmid}))
+	must(t, full.ForceRemove(t.Context(), repository.Removal{QMID: duplicate.qmid}))
 	if got := describe(full.Objects()); got != "QM1" {
 		t.Errorf("the objects are at %q", got)
 	}
@@ -292,7 +292,7 @@ func TestForceRemoveLiveVoter(t *testing.T) {
 	t.Parallel()
 	for _, role := range []string{"leader", "follower"} {
 		t.Run(role, func(t *testing.T) {
-			c := newCluster(t, brisk)
+			c := newCluster(t, shortTimeouts)
 			fulls := c.fulls("QM1", "QM2")
 			target := c.waitGroup(fulls...)
 			if role == "follower" {
@@ -312,7 +312,7 @@ func TestForceRemoveLiveVoter(t *testing.T) {
 }
 
 func TestForceRemoveTheLostOneOfTwo(t *testing.T) {
-	c := newCluster(t, brisk)
+	c := newCluster(t, shortTimeouts)
 	fulls := c.fulls("QM1", "QM2")
 	lost, survivor := fulls[0], fulls[1]
 	asker := c.partial("QM3", lost)
@@ -341,7 +341,7 @@ func TestForceRemoveTheLostOneOfTwo(t *testing.T) {
 }
 
 func TestTwoOfThreeLost(t *testing.T) {
-	c := newCluster(t, brisk)
+	c := newCluster(t, shortTimeouts)
 	fulls := c.fulls("QM1", "QM2", "QM3")
 	fulls[0].stop()
 	fulls[1].stop()
@@ -353,7 +353,7 @@ func TestTwoOfThreeLost(t *testing.T) {
 }
 
 func TestEachRemovesTheOtherAcrossAPartition(t *testing.T) {
-	c := newCluster(t, brisk)
+	c := newCluster(t, shortTimeouts)
 	fulls := c.fulls("QM1", "QM2")
 	c.cut(1, fulls[1])
 	fulls[0].remove(repository.Removal{Name: "QM2"})
@@ -366,7 +366,7 @@ func TestEachRemovesTheOtherAcrossAPartition(t *testing.T) {
 }
 
 func TestOpenRefusesNewerDataAndBadSettings(t *testing.T) {
-	c := newCluster(t, brisk)
+	c := newCluster(t, shortTimeouts)
 	n := c.fulls("QM1")[0]
 	n.stop()
 	refused := func(config repository.Config, says string) {
@@ -391,7 +391,7 @@ func TestOpenRefusesNewerDataAndBadSettings(t *testing.T) {
 		must(t, os.WriteFile(path, good, 0o600))
 	}
 	config := n.config()
-	config.Ledger = &memoryLedger{}
+	config.Ledger = &memoryStore{}
 	must(t, config.Ledger.Store(newer))
 	refused(config, "newer Ferry")
 	config = n.config()
@@ -403,7 +403,7 @@ func TestOpenRefusesNewerDataAndBadSettings(t *testing.T) {
 }
 
 func TestOversizedDeclarationIsRefused(t *testing.T) {
-	c := newCluster(t, patient)
+	c := newCluster(t, longTimeouts)
 	n := c.fulls("QM1")[0]
 	n.change(func(d *repository.Declaration) { d.Objects[0].Description = strings.Repeat("x", 8<<20) })
 	if err := n.flushOnce(); err == nil || !strings.Contains(err.Error(), "over the limit") {

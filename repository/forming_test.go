@@ -16,7 +16,7 @@ func TestFormsInAnyOrder(t *testing.T) {
 	t.Parallel()
 	for seed := range uint64(8) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			c := newCluster(t, brisk)
+			c := newCluster(t, shortTimeouts)
 			qm1, qm2, qm3 := c.add("QM1"), c.add("QM2"), c.add("QM3")
 			type command struct {
 				on   *node
@@ -58,7 +58,7 @@ func TestFormsInAnyOrder(t *testing.T) {
 }
 
 func TestOnlyAPartialNamesBothFulls(t *testing.T) {
-	c := newCluster(t, brisk)
+	c := newCluster(t, shortTimeouts)
 	older := c.fulls("QM1")[0]
 	newer := c.fulls("QM2")[0]
 	group := older.Status().Group
@@ -71,7 +71,7 @@ func TestOnlyAPartialNamesBothFulls(t *testing.T) {
 }
 
 func TestMergeKeepsAbsentOwnersAndBans(t *testing.T) {
-	c := newCluster(t, brisk)
+	c := newCluster(t, shortTimeouts)
 	winners := c.fulls("A1", "A2")
 	losers := c.fulls("B1", "B2")
 	absent, banned := c.partial("ABSENT", losers[0]), c.partial("BANNED", losers[0])
@@ -91,7 +91,7 @@ func TestMergeKeepsAbsentOwnersAndBans(t *testing.T) {
 }
 
 func TestLoneFullDoesNotDenyNamesBehindASeed(t *testing.T) {
-	c := newCluster(t, brisk)
+	c := newCluster(t, shortTimeouts)
 	real := c.fulls("QM1")[0]
 	real.define("ELSEWHERE")
 	real.flush()
@@ -110,7 +110,7 @@ func TestLoneFullDoesNotDenyNamesBehindASeed(t *testing.T) {
 }
 
 func TestSeedsThatAreSelfOrPartial(t *testing.T) {
-	c := newCluster(t, brisk)
+	c := newCluster(t, shortTimeouts)
 	first := c.member("QM1", true)
 	first.change(func(d *repository.Declaration) { d.Seeds = []repository.Seed{first.asSeed()} })
 	c.soon("NONE", "", first)
@@ -123,7 +123,7 @@ func TestSeedsThatAreSelfOrPartial(t *testing.T) {
 }
 
 func TestWrongSeedsAreExplainedAndJoinNothing(t *testing.T) {
-	c := newCluster(t, brisk)
+	c := newCluster(t, shortTimeouts)
 	full := c.fulls("QM1")[0]
 	foreign, bare, unplugged := c.add("FOREIGN"), c.add("BARE"), c.add("UNPLUGGED")
 	config := foreign.config()
@@ -155,7 +155,7 @@ func TestWrongSeedsAreExplainedAndJoinNothing(t *testing.T) {
 }
 
 func TestPromotionAndDemotion(t *testing.T) {
-	c := newCluster(t, brisk)
+	c := newCluster(t, shortTimeouts)
 	first := c.fulls("QM1")[0]
 	second, third := c.partial("QM2", first), c.partial("QM3", first)
 	c.soon("Q", "QM1", second, third)
@@ -178,7 +178,7 @@ func TestPromotionAndDemotion(t *testing.T) {
 }
 
 func TestWithdrawalAndReturn(t *testing.T) {
-	c := newCluster(t, brisk)
+	c := newCluster(t, shortTimeouts)
 	fulls := c.fulls("QM1", "QM2")
 	partial := c.partial("QM3", fulls[0])
 	partial.define("Q")
@@ -187,7 +187,7 @@ func TestWithdrawalAndReturn(t *testing.T) {
 	// One withdraws while it runs, and the other's channel is gone when it starts again.
 	fulls[1].change(func(d *repository.Declaration) { d.Receivers = nil })
 	partial.stop()
-	partial.truth.Receivers = nil
+	partial.declared.Receivers = nil
 	partial.start()
 	fulls[0].waitMembers("QM1")
 	c.waitGroup(fulls[0])
@@ -197,16 +197,16 @@ func TestWithdrawalAndReturn(t *testing.T) {
 }
 
 func TestEveryAddressChanges(t *testing.T) {
-	c := newCluster(t, brisk)
+	c := newCluster(t, shortTimeouts)
 	fulls := c.fulls("QM1", "QM2")
 	group := fulls[0].Status().Group
 	for _, n := range fulls {
 		n.stop()
 		n.mux = c.listen()
-		t.Cleanup(n.stop)
-		n.truth.Receivers = []repository.Receiver{n.receiver()}
+		t.Cleanup(c.stopAll)
+		n.declared.Receivers = []repository.Receiver{n.receiver()}
 	}
-	fulls[1].truth.Seeds = []repository.Seed{fulls[0].asSeed()}
+	fulls[1].declared.Seeds = []repository.Seed{fulls[0].asSeed()}
 	for _, n := range fulls {
 		n.start()
 	}
@@ -221,7 +221,7 @@ func TestALeaderThatDiesWhileGivingUpItsVoteLeavesAGroupThatCanElect(t *testing.
 	t.Parallel()
 	for name, fullAgain := range map[string]bool{"still demoted": false, "promoted again": true} {
 		t.Run(name, func(t *testing.T) {
-			c := newCluster(t, brisk)
+			c := newCluster(t, shortTimeouts)
 			nodes := c.fulls("QM1", "QM2")
 			leader := c.waitGroup(nodes...)
 			for {
@@ -239,7 +239,7 @@ func TestALeaderThatDiesWhileGivingUpItsVoteLeavesAGroupThatCanElect(t *testing.
 
 			leader.kill()
 			c.dropVoterChanges.Store(false)
-			leader.truth.Full = fullAgain
+			leader.declared.Full = fullAgain
 			leader.start()
 			leader.define("R")
 			c.soon("R", leader.name, nodes...)

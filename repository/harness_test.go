@@ -25,17 +25,17 @@ import (
 
 func TestMain(m *testing.M) {
 	// These tests wait far more than they compute.
-	if err := flag.Set("test.parallel", "8"); err != nil {
+	if err := flag.Set("test.parallel", "32"); err != nil {
 		panic(err)
 	}
 	os.Exit(m.Run())
 }
 
 var (
-	// brisk notices failures soon. It may also imagine some on a busy machine, so its tests wait for outcomes.
-	brisk = repository.Settings{ElectionTimeout: 250 * time.Millisecond, ProbeInterval: 250 * time.Millisecond, RetryInterval: 200 * time.Millisecond}
-	// patient imagines none, so that a test can insist on what holds the moment a call returns.
-	patient = repository.Settings{ElectionTimeout: 5 * time.Second, ProbeInterval: 5 * time.Second, RetryInterval: 200 * time.Millisecond, RequestTimeout: time.Minute}
+	// shortTimeouts notice failures soon. A busy machine may also cause false ones, so these tests wait for outcomes.
+	shortTimeouts = repository.Settings{ElectionTimeout: 250 * time.Millisecond, ProbeInterval: 250 * time.Millisecond, RetryInterval: 200 * time.Millisecond}
+	// longTimeouts cause no false failure, so that a test can check what holds the moment a call returns.
+	longTimeouts = repository.Settings{ElectionTimeout: 5 * time.Second, ProbeInterval: 5 * time.Second, RetryInterval: 200 * time.Millisecond, RequestTimeout: time.Minute}
 )
 
 var clusterCount atomic.Int64
@@ -46,6 +46,7 @@ type cluster struct {
 	name     string
 	settings repository.Settings
 	log      lockedBuffer
+	nodes    []*node
 
 	mu sync.Mutex
 	// side maps a port to its side of a partition.
@@ -153,16 +154,16 @@ func (c *cluster) listen() *portmux.Mux {
 	return mux
 }
 
-type memoryLedger struct{ data atomic.Pointer[[]byte] }
+type memoryStore struct{ data atomic.Pointer[[]byte] }
 
-func (l *memoryLedger) Load() []byte {
+func (l *memoryStore) Load() []byte {
 	if data := l.data.Load(); data != nil {
 		return *data
 	}
 	return nil
 }
 
-func (l *memoryLedger) Store(data []byte) error {
+func (l *memoryStore) Store(data []byte) error {
 	l.data.Store(&data)
 	return nil
 }
@@ -174,10 +175,10 @@ type node struct {
 	name, qmid string
 	dir        string
 	mux        *portmux.Mux
-	ledger     memoryLedger
-	truth      repository.Declaration
+	state      memoryStore
+	declared   repository.Declaration
 	changes    atomic.Int64
-	returns    lockedBuffer
+	cameUp     lockedBuffer
 	copied     lockedBuffer
 }
 
@@ -185,15 +186,25 @@ type node struct {
 func (c *cluster) add(name string) *node {
 	n := &node{c: c, name: name, dir: c.tb.TempDir(), mux: c.listen()}
 	n.qmid = fmt.Sprintf("%s_%d", name, n.mux.Addr().Port)
-	c.tb.Cleanup(n.stop)
+	c.nodes = append(c.nodes, n)
+	c.tb.Cleanup(c.stopAll)
 	return n
+}
+
+// stopAll stops the nodes together, since each waits for a round of gossip as it leaves.
+func (c *cluster) stopAll() {
+	var stopping sync.WaitGroup
+	for _, n := range c.nodes {
+		stopping.Go(n.stop)
+	}
+	stopping.Wait()
 }
 
 func (c *cluster) member(name string, full bool, seeds ...*node) *node {
 	n := c.add(name)
-	n.truth = repository.Declaration{Full: full, Receivers: []repository.Receiver{n.receiver()}}
+	n.declared = repository.Declaration{Full: full, Receivers: []repository.Receiver{n.receiver()}}
 	for _, seed := range seeds {
-		n.truth.Seeds = append(n.truth.Seeds, seed.asSeed())
+		n.declared.Seeds = append(n.declared.Seeds, seed.asSeed())
 	}
 	n.start()
 	return n
@@ -230,11 +241,11 @@ func (n *node) asSeed() repository.Seed {
 
 func (n *node) config() repository.Config {
 	return repository.Config{
-		Cluster: n.c.name, Dir: n.dir, QMID: n.qmid, Name: n.name, Mux: n.mux, Ledger: &n.ledger, Settings: n.c.settings,
+		Cluster: n.c.name, Dir: n.dir, QMID: n.qmid, Name: n.name, Mux: n.mux, Ledger: &n.state, Settings: n.c.settings,
 		Logger:   hclog.New(&hclog.LoggerOptions{Name: n.name, Output: &n.c.log, Level: hclog.Info}),
 		OnChange: func() { n.changes.Add(1) },
 		OnCopy:   func(err error) { fmt.Fprintln(&n.copied, err) },
-		OnReturn: func(qmid string) { fmt.Fprintln(&n.returns, qmid) },
+		OnReturn: func(qmid string) { fmt.Fprintln(&n.cameUp, qmid) },
 	}
 }
 
@@ -244,7 +255,7 @@ func (n *node) start() {
 	if n.Repository, err = repository.Open(n.config()); err != nil {
 		n.c.tb.Fatal(err)
 	}
-	n.Declare(n.truth)
+	n.Declare(n.declared)
 }
 
 func (n *node) stop() {
@@ -255,7 +266,7 @@ func (n *node) stop() {
 	}
 }
 
-// kill stops the node without a word to the others.
+// kill stops the node without telling the others.
 func (n *node) kill() {
 	n.c.cut(n.mux.Addr().Port, n)
 	n.stop()
@@ -263,8 +274,8 @@ func (n *node) kill() {
 }
 
 func (n *node) change(edit func(*repository.Declaration)) {
-	edit(&n.truth)
-	n.Declare(n.truth)
+	edit(&n.declared)
+	n.Declare(n.declared)
 }
 
 func (n *node) define(names ...string) {
@@ -332,7 +343,7 @@ func (n *node) sees(name, want string) error {
 	return nil
 }
 
-// now insists that each node sees the instances at the first attempt.
+// now checks that each node sees the instances at the first attempt.
 func (c *cluster) now(name, want string, nodes ...*node) {
 	c.tb.Helper()
 	for _, n := range nodes {

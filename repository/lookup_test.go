@@ -18,7 +18,7 @@ func (c *cluster) waitAllUp(nodes ...*node) {
 	for _, n := range nodes {
 		for _, other := range without(nodes, n) {
 			testwait.Until(c.tb, func() error {
-				if !strings.Contains(n.returns.String(), other.qmid+"\n") {
+				if !strings.Contains(n.cameUp.String(), other.qmid+"\n") {
 					return fmt.Errorf("%s has not seen %s", n.name, other.name)
 				}
 				return nil
@@ -35,7 +35,7 @@ func (n *node) mustFlush() {
 }
 
 func TestChangesCountOnceFlushed(t *testing.T) {
-	c := newCluster(t, patient)
+	c := newCluster(t, longTimeouts)
 	fulls := c.fulls("QM1", "QM2")
 	all := []*node{fulls[0], fulls[1], c.partial("QM3", fulls[0]), c.partial("QM4", fulls[1])}
 	c.waitAllUp(all...)
@@ -71,7 +71,7 @@ func TestChangesCountOnceFlushed(t *testing.T) {
 }
 
 func TestAnswerCarriesRecordsAndNamedMembers(t *testing.T) {
-	c := newCluster(t, brisk)
+	c := newCluster(t, shortTimeouts)
 	full := c.fulls("QM1")[0]
 	owner, asker := c.partial("QM2", full), c.partial("QM3", full)
 	c.partial("UNUSED", full)
@@ -83,7 +83,7 @@ func TestAnswerCarriesRecordsAndNamedMembers(t *testing.T) {
 	testwait.Until(t, func() error {
 		answer, err := asker.Lookup(t.Context(), "QM2")
 		if err != nil || len(answer.Instances) != 1 || answer.Instances[0].Object != alias || !answer.Instances[0].Member.Full ||
-			len(answer.Members) != 1 || !reflect.DeepEqual(answer.Members[0].Receivers, owner.truth.Receivers) || answer.Members[0].Updated.IsZero() {
+			len(answer.Members) != 1 || !reflect.DeepEqual(answer.Members[0].Receivers, owner.declared.Receivers) || answer.Members[0].Updated.IsZero() {
 			return fmt.Errorf("got %+v, %v", answer, fmt.Sprint(err))
 		}
 		return nil
@@ -96,7 +96,7 @@ func TestAnswerCarriesRecordsAndNamedMembers(t *testing.T) {
 }
 
 func TestUnknownNamesAreBounded(t *testing.T) {
-	c := newCluster(t, patient)
+	c := newCluster(t, longTimeouts)
 	asker := c.partial("QM2", c.fulls("QM1")...)
 	c.now("Q", "QM1", asker)
 	for i := range 1100 {
@@ -113,7 +113,7 @@ func TestUnknownNamesAreBounded(t *testing.T) {
 }
 
 func TestCacheOutlastsARestartWithNoFullRepository(t *testing.T) {
-	c := newCluster(t, brisk)
+	c := newCluster(t, shortTimeouts)
 	fulls := c.fulls("QM1", "QM2")
 	asker := c.partial("QM3", fulls[0])
 	c.soon("Q", "QM1 QM2", asker)
@@ -135,7 +135,7 @@ func TestCacheOutlastsARestartWithNoFullRepository(t *testing.T) {
 	asker.waitWarning("unpublished changes")
 
 	// The second is not among its seeds: it is remembered.
-	fulls[1].truth.Objects = nil
+	fulls[1].declared.Objects = nil
 	fulls[1].start()
 	c.soon("MEANWHILE", "QM3", fulls[1])
 	fulls[0].start()
@@ -146,7 +146,7 @@ func TestCacheOutlastsARestartWithNoFullRepository(t *testing.T) {
 }
 
 func TestCacheCatchesUpAfterAPartition(t *testing.T) {
-	c := newCluster(t, brisk)
+	c := newCluster(t, shortTimeouts)
 	full := c.fulls("QM1")[0]
 	asker := c.partial("QM2", full)
 	asker.define("R")
@@ -165,8 +165,8 @@ func TestCacheCatchesUpAfterAPartition(t *testing.T) {
 }
 
 func TestSuspensionNeedsNoQuorum(t *testing.T) {
-	settings := patient
-	settings.ElectionTimeout = brisk.ElectionTimeout
+	settings := longTimeouts
+	settings.ElectionTimeout = shortTimeouts.ElectionTimeout
 	c := newCluster(t, settings)
 	fulls := c.fulls("QM1", "QM2")
 	owner, asker := c.partial("QM3", fulls[0]), c.partial("QM4", fulls[0])
@@ -188,13 +188,13 @@ func TestSuspensionNeedsNoQuorum(t *testing.T) {
 }
 
 func TestQuickRestartIsSeen(t *testing.T) {
-	c := newCluster(t, patient)
+	c := newCluster(t, longTimeouts)
 	full := c.fulls("QM1")[0]
 	partial := c.partial("QM2", full)
 	c.waitAllUp(full, partial)
 	partial.kill()
 	partial.start()
-	full.waitStatus("a second call of OnReturn", func(repository.Status) bool { return strings.Count(full.returns.String(), partial.qmid) == 2 })
+	full.waitStatus("a second call of OnReturn", func(repository.Status) bool { return strings.Count(full.cameUp.String(), partial.qmid) == 2 })
 	// Gossip still takes the first run for alive; it must not hide the end of the second.
 	partial.define("R")
 	partial.flush()
@@ -203,7 +203,7 @@ func TestQuickRestartIsSeen(t *testing.T) {
 }
 
 func TestWorksWithUDPBlocked(t *testing.T) {
-	c := newCluster(t, brisk)
+	c := newCluster(t, shortTimeouts)
 	c.noUDP = true
 	fulls := c.fulls("QM1", "QM2")
 	asker := c.partial("QM3", fulls[0])
@@ -219,7 +219,7 @@ func TestWorksWithUDPBlocked(t *testing.T) {
 }
 
 func TestCacheAges(t *testing.T) {
-	settings := brisk
+	settings := shortTimeouts
 	settings.CacheRefresh, settings.CacheExpiry = 200*time.Millisecond, time.Hour
 	c := newCluster(t, settings)
 	full := c.fulls("QM1")[0]
@@ -241,7 +241,7 @@ func TestCacheAges(t *testing.T) {
 }
 
 func TestSilentMembersExpireAndOthersRenew(t *testing.T) {
-	settings := brisk
+	settings := shortTimeouts
 	settings.Republish, settings.MemberExpiry = 300*time.Millisecond, 3*time.Second
 	c := newCluster(t, settings)
 	full := c.fulls("QM1")[0]
@@ -259,7 +259,7 @@ func TestSilentMembersExpireAndOthersRenew(t *testing.T) {
 
 // It runs alone, because allocations are counted for the whole process.
 func TestCachedHitAllocatesNothing(t *testing.T) {
-	c := newCluster(struct{ testing.TB }{t}, patient)
+	c := newCluster(struct{ testing.TB }{t}, longTimeouts)
 	full := c.fulls("QM1")[0]
 	for _, n := range []*node{full, c.partial("QM2", full)} {
 		c.now("Q", "QM1", n)
@@ -292,7 +292,7 @@ func BenchmarkDefineAndFlush(b *testing.B) {
 	for b.Loop() {
 		owner.change(func(d *repository.Declaration) { d.Objects[0].Rank++ })
 		owner.mustFlush()
-		if answer, _ := asker.Cached("R"); answer.Instances[0].Rank != owner.truth.Objects[0].Rank {
+		if answer, _ := asker.Cached("R"); answer.Instances[0].Rank != owner.declared.Objects[0].Rank {
 			b.Fatal("the change has not arrived")
 		}
 	}

@@ -1,48 +1,55 @@
 package repository
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 )
 
 const (
-	// idle is the pause of a loop that has nothing to do until the world changes.
+	// idle is the pause of a loop that has nothing to do until the next snapshot.
 	idle       = time.Hour
 	firstRetry = 50 * time.Millisecond
+	// maxIdentifier bounds the names that travel in gossip.
+	maxIdentifier = 96
 )
 
-var errClosed = errors.New("the repository is closed")
-
-// pulse wakes everyone who waits for a change.
-type pulse struct {
-	mu   sync.Mutex
-	next chan struct{}
+// env is what every part is given. It never changes, and it leads to no other part.
+type env struct {
+	config   Config
+	settings Settings // with the defaults filled in
+	log      hclog.Logger
+	tasks    *tasks
 }
 
-// wait returns a channel that the next fire closes. Take it before looking at the state.
-func (p *pulse) wait() <-chan struct{} {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.next == nil {
-		p.next = make(chan struct{})
+func newEnv(config Config) (*env, error) {
+	if config.Dir == "" || config.Mux == nil || config.Ledger == nil {
+		return nil, errors.New("the configuration needs Dir, Mux and StateStore")
 	}
-	return p.next
-}
-
-func (p *pulse) fire() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.next != nil {
-		close(p.next)
-		p.next = nil
+	for _, name := range []string{config.Cluster, config.QMID, config.Name} {
+		if name == "" || len(name) > maxIdentifier {
+			return nil, fmt.Errorf("the cluster name, QMID and name must each have 1 to %d bytes, unlike %q", maxIdentifier, name)
+		}
 	}
+	settings, err := config.Settings.withDefaults()
+	if err != nil {
+		return nil, err
+	}
+	if config.DiskHung == nil {
+		config.DiskHung = func() bool { return false }
+	}
+	log := cmp.Or(config.Logger, hclog.NewNullLogger()).With("cluster", config.Cluster)
+	ctx, cancel := context.WithCancel(context.Background())
+	return &env{config: config, settings: settings, log: log, tasks: &tasks{ctx: ctx, cancel: cancel}}, nil
 }
 
-// tasks are the goroutines that Close waits for.
+// tasks are the goroutines that Close cancels and waits for.
 type tasks struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -50,13 +57,7 @@ type tasks struct {
 	running sync.WaitGroup
 }
 
-func newTasks() *tasks {
-	t := &tasks{}
-	t.ctx, t.cancel = context.WithCancel(context.Background())
-	return t
-}
-
-// start reports false once the repository is closing.
+// start runs task in a goroutine. Once the repository is closing, it does not, and reports false.
 func (t *tasks) start(task func()) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -74,68 +75,17 @@ func (t *tasks) stop() {
 	t.running.Wait()
 }
 
-// loop runs step after every change, and after the pause that step last returned.
-func (r *Repository) loop(step func(*world) time.Duration) {
-	r.tasks.start(func() {
-		timer := time.NewTimer(idle)
-		defer timer.Stop()
-		for r.tasks.ctx.Err() == nil {
-			changed := r.changed.wait()
-			timer.Reset(step(r.world.Load()))
-			select {
-			case <-r.tasks.ctx.Done():
-			case <-changed:
-			case <-timer.C:
-			}
-		}
-	})
-}
-
-// await returns nil once done is true.
-func (r *Repository) await(ctx context.Context, done func(*world) bool) error {
-	for {
-		changed := r.changed.wait()
-		if done(r.world.Load()) {
-			return nil
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-r.tasks.ctx.Done():
-			return errClosed
-		}
-	}
-}
-
-// awaitFor is await with a limit. It reports whether done became true.
-func (r *Repository) awaitFor(ctx context.Context, limit time.Duration, done func(*world) bool) bool {
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	return r.await(ctx, done) == nil
-}
-
-// sleep reports false if it was interrupted.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}
-
-// backoff spaces out attempts made in the same circumstances, K. New circumstances allow one at once.
+// backoff spaces out attempts. Its key describes their conditions: when the key changes, one is allowed at once.
 type backoff[K comparable] struct {
-	circumstances K
-	pause         time.Duration
-	next          time.Time
+	key   K
+	pause time.Duration
+	next  time.Time
 }
 
 // remaining returns how long to wait before an attempt, or a value that is not positive.
-func (b *backoff[K]) remaining(now K) time.Duration {
-	if now != b.circumstances {
-		*b = backoff[K]{circumstances: now}
+func (b *backoff[K]) remaining(key K) time.Duration {
+	if key != b.key {
+		*b = backoff[K]{key: key}
 	}
 	return time.Until(b.next)
 }
@@ -147,30 +97,22 @@ func (b *backoff[K]) attempted(longest time.Duration) time.Duration {
 	return b.pause
 }
 
-// trouble is a loop's standing error. It is logged when it begins or changes, and shown by Status while it lasts.
-type trouble struct {
-	mu   sync.Mutex
-	text string
-}
+// lastError is the outcome of a loop's last attempt. It is logged when it changes, and Status shows it while it lasts.
+type lastError struct{ text atomic.Value }
 
-// set reports whether err is not nil.
-func (t *trouble) set(log hclog.Logger, doing string, err error) bool {
+// set records err, which may be nil, under a message that says what failed.
+func (l *lastError) set(log hclog.Logger, message string, err error) {
 	text := ""
 	if err != nil {
-		text = doing + ": " + err.Error()
+		text = message + ": " + err.Error()
 	}
-	t.mu.Lock()
-	news := text != "" && text != t.text
-	t.text = text
-	t.mu.Unlock()
-	if news && !errors.Is(err, context.Canceled) {
-		log.Warn(doing, "error", err)
+	previous := l.text.Swap(text)
+	if err != nil && previous != text && !errors.Is(err, context.Canceled) {
+		log.Warn(message, "error", err)
 	}
-	return err != nil
 }
 
-func (t *trouble) String() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.text
+func (l *lastError) String() string {
+	text, _ := l.text.Load().(string)
+	return text
 }

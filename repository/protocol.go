@@ -1,33 +1,30 @@
 package repository
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
-	"github.com/ferrymq/ferry/internal/transport/portmux"
 	"github.com/ferrymq/ferry/raftfsm"
 )
 
-// A look-up stream carries one request and one reply, each a JSON object. Unknown fields are ignored.
+// This file has the messages between members. A look-up stream carries one request and one reply, each a JSON object.
+// Unknown fields are ignored. The tags are the format: they stay when a field is renamed.
 const (
 	maxMessage = 32 << 20
-	// maxNames bounds the names in one query.
-	maxNames = 10_000
+	maxNames   = 10_000 // in one query
 )
 
 // request sets exactly one of the fields after Forwarded.
 type request struct {
 	// From and Incarnation identify the member that asks.
-	From        string `json:"from"`
-	Incarnation uint64 `json:"incarnation"`
-	// Process comes with Hello.
-	Process process `json:"process,omitzero"`
-	// Group is the one that a change is meant for.
-	Group     raftfsm.Group `json:"group,omitzero"`
-	Forwarded bool          `json:"forwarded,omitempty"`
+	From        string        `json:"from"`
+	Incarnation uint64        `json:"incarnation"`
+	Process     process       `json:"process,omitzero"`    // comes with Hello
+	Group       raftfsm.Group `json:"group,omitzero"`      // the group that a change is meant for
+	Forwarded   bool          `json:"forwarded,omitempty"` // a follower has passed the change on to its leader
 
 	Roster  bool             `json:"roster,omitempty"`
 	Hello   bool             `json:"hello,omitempty"`
@@ -36,61 +33,76 @@ type request struct {
 	Publish *raftfsm.Publish `json:"publish,omitempty"`
 	Remove  *raftfsm.Remove  `json:"remove,omitempty"`
 	Merge   *raftfsm.Merge   `json:"merge,omitempty"`
-	Join    *join            `json:"join,omitempty"`
+	Join    *joinRequest     `json:"join,omitempty"`
 	Leave   raftfsm.VoterID  `json:"leave,omitempty"`
 }
 
-type join struct {
+type joinRequest struct {
 	Voter  raftfsm.VoterID `json:"voter"`
 	Voting bool            `json:"voting,omitempty"`
 }
 
+// query asks a full repository what the directory has under some names.
 type query struct {
-	// Names maps each name to the digest of the entry that the asker holds, or to "".
+	// Names maps each name to the digest of the entry that the asker has cached, or to "".
 	Names map[string]string `json:"names,omitempty"`
-	// Seen is the newest position that the asker has heard of. The replica waits briefly to reach it.
+	// Seen is the newest position that the asker knows of. The replica waits briefly to reach it.
 	Seen position `json:"seen"`
-	// Inherited are the members of which the asker holds, under those names, what another group said.
+	// Inherited are the members whose listings, under those names, the asker has cached from another group.
 	Inherited memberNames `json:"inherited,omitempty"`
 }
 
+// ownedQuery asks a member for its own objects of these names, published or not.
+type ownedQuery struct {
+	QMID  string   `json:"qmid"`
+	Names []string `json:"names"`
+}
+
 type reply struct {
-	// Error means that another full repository, or a later attempt, may do better; Refusal that none will.
+	// Error means that another full repository, or a later attempt, may do better. Refusal means that none will.
 	Error   string `json:"error,omitempty"`
 	Refusal string `json:"refusal,omitempty"`
 
-	Greeting greeting        `json:"greeting,omitzero"`
-	Roster   []Peer          `json:"roster,omitempty"`
-	Findings findings        `json:"findings,omitzero"`
-	Outcome  raftfsm.Outcome `json:"outcome,omitzero"`
-	// Owned has the objects by name.
-	Owned map[string]raftfsm.Record `json:"owned,omitempty"`
+	Hello   helloReply                `json:"greeting,omitzero"`
+	Roster  []Peer                    `json:"roster,omitempty"`
+	Result  queryResult               `json:"findings,omitzero"`
+	Outcome raftfsm.Outcome           `json:"outcome,omitzero"`
+	Owned   map[string]raftfsm.Record `json:"owned,omitempty"` // by object name
 }
 
-type greeting struct {
+// helloReply says who answers at an address.
+type helloReply struct {
 	QMID      string   `json:"qmid"`
 	Name      string   `json:"name"`
 	Receivers []string `json:"receivers,omitempty"`
 	Process   process  `json:"process"`
-	// CallerAt is where gossip sees a run of the caller up, if anywhere.
+	// CallerAt is the address at which gossip shows the caller's queue manager as up, if it does.
 	CallerAt string `json:"callerAt,omitempty"`
 }
 
-// findings answer a query.
-type findings struct {
-	At   position `json:"at"`
-	Sure bool     `json:"sure,omitempty"`
-	// Unsure says why Sure is not set, and Informed that the replica is the cluster's all the same.
-	Unsure   string `json:"unsure,omitempty"`
-	Informed bool   `json:"informed,omitempty"`
+// process tells one run of a member from another.
+type process struct {
+	ID       string    `json:"id"`
+	Started  time.Time `json:"started"`
+	Where    string    `json:"where"`
+	Instance string    `json:"instance,omitempty"`
+}
+
+type queryResult struct {
+	At position `json:"at"`
+	// Sure reports that a name without listings does not exist. Otherwise Unsure says why it might.
+	Sure   bool   `json:"sure,omitempty"`
+	Unsure string `json:"unsure,omitempty"`
+	// Established reports that the replica is the cluster's, and not a newcomer's own.
+	Established bool `json:"informed,omitempty"`
 	// Awaited are the members whose records the replica lacks. The asker keeps what it has of them.
 	Awaited memberNames `json:"awaited,omitempty"`
 	// Entries has the names whose digests differ from the asker's. It is withheld from a banned member.
-	Entries  map[string]entry `json:"entries,omitempty"`
-	Withheld bool             `json:"withheld,omitempty"`
-	Fulls    []listing        `json:"fulls,omitempty"`
-	Disputes disputes         `json:"disputes,omitzero"`
-	Standing raftfsm.Standing `json:"standing"`
+	Entries    map[string]entry    `json:"entries,omitempty"`
+	Withheld   bool                `json:"withheld,omitempty"`
+	Fulls      []listing           `json:"fulls,omitempty"`
+	Exclusions exclusions          `json:"disputes,omitzero"`
+	Asker      raftfsm.OwnerStatus `json:"standing"`
 }
 
 // entry is all that the directory has under one name.
@@ -108,124 +120,49 @@ type listing struct {
 	Object *raftfsm.Record `json:"object,omitempty"`
 }
 
-// notice says that the directory moved from one index to a position. Names, unless empty, are all that changed.
-type notice struct {
-	At    position `json:"at"`
-	From  uint64   `json:"from"`
-	Names []string `json:"names,omitempty"`
+func (l listing) address() string { return decode[memberRecord](l.Member.Data).address() }
+
+// position is a point in one group's directory.
+type position struct {
+	Group raftfsm.Group `json:"group"`
+	Index uint64        `json:"index"`
 }
+
+// covers reports that p is in the same group as other, and no older.
+func (p position) covers(other position) bool {
+	return p.Group == other.Group && p.Index >= other.Index
+}
+
+// after reports that p is in the same group as other, and newer.
+func (p position) after(other position) bool { return p.Group == other.Group && p.Index > other.Index }
 
 // refusedError is a reply's Refusal.
 type refusedError string
 
 func (e refusedError) Error() string { return string(e) }
 
-func isRefusal(err error) bool {
-	var refused refusedError
-	return errors.As(err, &refused)
+func isRefusal(err error) bool { return errors.As(err, new(refusedError)) }
+
+// encode marshals the package's own plain structs, which cannot fail.
+func encode(value any) json.RawMessage {
+	data, err := json.Marshal(value)
+	if err != nil {
+		panic(err)
+	}
+	return data
 }
 
 // decode reads another member's record. Whatever does not fit is left zero, so one bad record hides no other.
-func decode[T details | Object](data json.RawMessage) T {
-	var value T
+func decode[T memberRecord | Object](data json.RawMessage) (value T) {
 	_ = json.Unmarshal(data, &value)
 	return value
 }
 
-func readMessage[T request | reply](conn io.Reader) (T, error) {
-	var message T
+func readMessage[T request | reply](conn io.Reader) (message T, err error) {
 	limited := &io.LimitedReader{R: conn, N: maxMessage}
-	err := json.NewDecoder(limited).Decode(&message)
+	err = json.NewDecoder(limited).Decode(&message)
 	if err != nil && limited.N == 0 {
 		err = fmt.Errorf("the message is over the limit of %d MiB", maxMessage>>20)
 	}
 	return message, err
-}
-
-// signed adds this member's identity to a request.
-func (r *Repository) signed(req request) request {
-	req.From, req.Incarnation = r.config.QMID, r.ledger.read().Version.Incarnation
-	return req
-}
-
-// call makes one request of the member at address.
-func (r *Repository) call(ctx context.Context, address string, req request) (reply, error) {
-	ctx, cancel := context.WithTimeout(ctx, r.settings.RequestTimeout)
-	defer cancel()
-	conn, err := r.config.Mux.Dial(ctx, address, portmux.Preamble{Protocol: portmux.Lookup, Cluster: r.config.Cluster})
-	if err != nil {
-		return reply{}, err
-	}
-	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	if req.Owned != nil && !conn.Owns(req.Owned.QMID) {
-		return reply{}, conn.Impostor(req.Owned.QMID)
-	}
-	if !req.Hello && req.Owned == nil && !conn.MayBeFull() {
-		return reply{}, conn.Impostor("a full repository")
-	}
-	var answer reply
-	if err = json.NewEncoder(conn).Encode(req); err == nil {
-		answer, err = readMessage[reply](conn)
-	}
-	switch {
-	case err != nil && ctx.Err() != nil:
-		return reply{}, fmt.Errorf("%s did not answer in time", address)
-	case err != nil:
-		return reply{}, fmt.Errorf("request to %s: %w", address, err)
-	case answer.Refusal != "":
-		return reply{}, refusedError(answer.Refusal)
-	case answer.Error != "":
-		return reply{}, errors.New(answer.Error)
-	case req.Hello && (!conn.Owns(answer.Greeting.QMID) || !conn.IsNamed(answer.Greeting.Name)):
-		return reply{}, conn.Impostor(answer.Greeting.QMID)
-	}
-	return answer, nil
-}
-
-// vouch holds a request to its sender's certificate. A full repository has done so with what it forwards.
-func (r *Repository) vouch(conn *portmux.Conn, req request) error {
-	var claim string
-	switch p := req.Publish; {
-	case req.Forwarded && conn.MayBeFull():
-		return nil
-	case !conn.Owns(req.From):
-		claim = req.From
-	case p != nil && !conn.IsNamed(p.Name):
-		claim = p.Name
-	case !conn.MayBeFull() && (req.Forwarded || p != nil && p.Full || req.Owned != nil || req.Remove != nil || req.Merge != nil || req.Join != nil || req.Leave != ""):
-		claim = "a full repository"
-	default:
-		return nil
-	}
-	err := conn.Impostor(claim)
-	r.log.Warn("refused a request", "from", conn.RemoteAddr().String(), "error", err)
-	return refusedError(err.Error())
-}
-
-// serve answers one look-up stream.
-func (r *Repository) serve(conn *portmux.Conn) {
-	started := r.tasks.start(func() {
-		defer conn.Close()
-		ctx, cancel := context.WithTimeout(r.tasks.ctx, r.settings.RequestTimeout)
-		defer cancel()
-		defer context.AfterFunc(ctx, func() { conn.Close() })()
-		req, err := readMessage[request](conn)
-		var answer reply
-		if err == nil {
-			err = r.vouch(conn, req)
-		}
-		if err == nil {
-			answer, err = r.answer(ctx, req)
-		}
-		if isRefusal(err) {
-			answer = reply{Refusal: err.Error()}
-		} else if err != nil {
-			answer = reply{Error: err.Error()}
-		}
-		_ = json.NewEncoder(conn).Encode(answer) // A caller that has gone will ask again.
-	})
-	if !started {
-		conn.Close()
-	}
 }

@@ -63,7 +63,7 @@ const (
 	AliasQueue        Kind = "QALIAS"
 	RemoteQueue       Kind = "QREMOTE"
 	QueueManagerAlias Kind = "QMGR"
-	// MemberNote is no queue, and has only a Note.
+	// MemberNote is not a queue. It carries only a Note.
 	MemberNote Kind = "NOTE"
 )
 
@@ -94,10 +94,9 @@ type Object struct {
 	Note string `json:"note,omitempty"`
 }
 
-// Consumers says whether an instance has any. It is blank for one that does not tell.
+// Consumers says whether a queue instance has consumers. It is blank for one that does not report that.
 type Consumers string
 
-// What an instance can tell of its consumers.
 const (
 	ConsumersPresent Consumers = "present"
 	ConsumersAbsent  Consumers = "absent"
@@ -106,9 +105,9 @@ const (
 // Liveness is a member's state as gossip sees it.
 type Liveness string
 
-// The states of liveness. Only Down is a reason to avoid a member.
+// Only Down is a reason to avoid a member.
 const (
-	Unheard Liveness = "unknown" // not heard of since this queue manager started
+	Unheard Liveness = "unknown" // not seen in gossip since this queue manager started
 	Up      Liveness = "up"
 	Down    Liveness = "down"
 )
@@ -129,7 +128,7 @@ type Member struct {
 	Liveness  Liveness   `json:"liveness"`
 }
 
-// Instance is an object with the member that hosts it.
+// Instance is a queue instance, or another object, with the member that hosts it.
 type Instance struct {
 	Object
 	Member  *Member   `json:"member"`
@@ -146,6 +145,15 @@ type Answer struct {
 
 // Empty reports that nothing in the cluster has the name.
 func (a Answer) Empty() bool { return len(a.Instances) == 0 && len(a.Members) == 0 }
+
+// Peer is a member with the address at which to call it.
+type Peer struct {
+	QMID     string   `json:"qmid"`
+	Name     string   `json:"name"`
+	Address  string   `json:"address"`
+	Full     bool     `json:"full,omitempty"`
+	Liveness Liveness `json:"-"` // as the asker's gossip sees it
+}
 
 // Removal names the member to remove by force: by Name or by QMID, not both.
 type Removal struct {

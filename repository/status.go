@@ -1,11 +1,14 @@
 package repository
 
-import "time"
+import (
+	"cmp"
+	"slices"
+	"time"
+)
 
 // Role is a queue manager's part in a cluster.
 type Role string
 
-// The roles.
 const (
 	NotMember Role = "none" // it has no cluster-receiver channel
 	Partial   Role = "partial"
@@ -14,78 +17,148 @@ const (
 
 // Status describes a repository to an operator.
 type Status struct {
-	Cluster string `json:"cluster"`
-	Role    Role   `json:"role"`
+	Cluster string
+	Role    Role
 	// Address is the advertised one.
-	Address   string `json:"address,omitempty"`
-	Suspended bool   `json:"suspended"`
-	Draining  bool   `json:"draining"`
+	Address   string
+	Suspended bool
+	Draining  bool
 	// Group, Epoch and Index say which Raft group's directory this member holds or caches, and up to which change.
-	Group string `json:"group,omitempty"`
-	Epoch uint64 `json:"epoch"`
-	Index uint64 `json:"index"`
+	Group string
+	Epoch uint64
+	Index uint64
 	// Raft is nil unless this member runs Raft.
-	Raft *RaftStatus `json:"raft,omitempty"`
+	Raft *RaftStatus
 	// Unpublished counts the member's own records that the group is not known to have.
-	Unpublished int          `json:"unpublished"`
-	Seeds       []SeedStatus `json:"seeds"`
+	Unpublished int
+	Seeds       []SeedStatus
 	// Banned, unless empty, says who removed this member by force, when, and how it can return.
-	Banned     string       `json:"banned,omitempty"`
-	UDPBlocked bool         `json:"udpBlocked"`
-	Cache      []CacheEntry `json:"cache"`
-	// Warnings word every trouble, those above included, each with its cure.
-	Warnings []string `json:"warnings"`
+	Banned     string
+	UDPBlocked bool
+	Cache      []CacheEntry
+	// Warnings describe every problem, those above included, each with its cure.
+	Warnings []string
 }
 
 // RaftStatus is a full repository's view of its group.
 type RaftStatus struct {
 	// State is "leader", "follower" or "candidate".
-	State string `json:"state"`
+	State string
 	// Leader is the name of the leading queue manager, if there is one.
-	Leader string  `json:"leader,omitempty"`
-	Voters []Voter `json:"voters"`
-	Term   uint64  `json:"term"`
+	Leader string
+	Voters []Voter
+	Term   uint64
 	// LastIndex and SnapshotIndex are positions in the Raft log.
-	LastIndex     uint64 `json:"lastIndex"`
-	SnapshotIndex uint64 `json:"snapshotIndex"`
+	LastIndex     uint64
+	SnapshotIndex uint64
 	// Quorum reports that the group has a leader, and so can take changes.
-	Quorum bool `json:"quorum"`
+	Quorum bool
 	// CaughtUp reports that the replica has caught up once, and answers look-ups.
-	CaughtUp bool `json:"caughtUp"`
+	CaughtUp bool
 }
 
 // Voter is one server of the Raft group.
 type Voter struct {
-	ID   string `json:"id"`
-	QMID string `json:"qmid"`
-	Name string `json:"name"`
+	ID   string
+	QMID string
+	Name string
 	// Instance is blank unless the queue manager is replicated.
-	Instance string `json:"instance,omitempty"`
+	Instance string
 	// Voting is false while the server catches up.
-	Voting   bool     `json:"voting"`
-	Liveness Liveness `json:"liveness"`
+	Voting   bool
+	Liveness Liveness
 }
 
 // SeedStatus is the outcome of the last attempt on a seed. Before the first, QMID and Error are both empty.
 type SeedStatus struct {
-	Channel   string   `json:"channel"`
-	Addresses []string `json:"addresses"`
+	Channel   string
+	Addresses []string
 	// QMID and Name identify the member that was reached.
-	QMID  string `json:"qmid,omitempty"`
-	Name  string `json:"name,omitempty"`
-	Error string `json:"error,omitempty"`
+	QMID  string
+	Name  string
+	Error string
 	// Removed reports that the seed's member was removed by force. Error then says what to do.
-	Removed bool `json:"removed,omitempty"`
+	Removed bool
 }
 
 // CacheEntry describes one name that a partial repository remembers.
 type CacheEntry struct {
-	Name string `json:"name"`
-	// Instances and Members are both zero for a name that is known not to exist.
-	Instances int `json:"instances"`
-	Members   int `json:"members"`
+	Name string
+	// Instances (of a queue) and Members are both zero for a name that is known not to exist.
+	Instances int
+	Members   int
 	// Age is the time since a full repository confirmed the entry.
-	Age time.Duration `json:"age"`
+	Age time.Duration
 	// Overdue reports that the entry is past CacheRefresh and nobody has confirmed it.
-	Overdue bool `json:"overdue"`
+	Overdue bool
+}
+
+// Status describes the repository at this moment. It makes no network call.
+func (r *Repository) Status() Status {
+	snap := r.tracker.current()
+	at := r.view.position()
+	s := Status{
+		Cluster: r.config.Cluster, Role: NotMember, Group: at.Group.ID, Epoch: at.Group.Epoch, Index: at.Index,
+		Unpublished: r.publisher.unpublished(snap), Cache: r.view.describeCache(),
+		UDPBlocked: snap.pool != nil && snap.pool.UDPBlocked(),
+	}
+	if snap.own.isMember() {
+		s.Role, s.Address, s.Suspended, s.Draining = Partial, snap.address, snap.own.Suspended, snap.own.Draining
+		if snap.own.full {
+			s.Role = Full
+		}
+	}
+	if snap.ban != nil {
+		s.Banned = r.banError(snap.ban).Error()
+	}
+	if snap.node != nil {
+		s.Raft = snap.raftStatus()
+	}
+	if snap.own == nil {
+		return s
+	}
+	advice := newAdvisor(snap, r.view)
+	for _, seed := range snap.own.seeds {
+		result := r.seeds.result(seed)
+		status := SeedStatus{Channel: seed.Channel, Addresses: slices.Clone(seed.Addresses), QMID: result.QMID, Name: result.Name}
+		if result.err != nil {
+			status.Error = result.err.Error()
+		}
+		advice.annotate(&status)
+		s.Seeds = append(s.Seeds, status)
+	}
+	s.Warnings = r.warnings(snap, s, advice)
+	return s
+}
+
+func (s *snapshot) raftStatus() *RaftStatus {
+	raft, state := s.node.Status(), s.node.State()
+	nameOf := func(qmid string) string {
+		if owner := state.Owners[qmid]; owner != nil {
+			return owner.Name
+		}
+		if qmid == s.qmid {
+			return s.self.Name
+		}
+		return qmid
+	}
+	status := &RaftStatus{State: "follower", Leader: nameOf(raft.Leader.QMID()), Quorum: raft.Leader != "", CaughtUp: raft.CaughtUp}
+	if raft.Leading() {
+		status.State = "leader"
+	} else if raft.Candidate {
+		status.State = "candidate"
+	}
+	status.Term, status.LastIndex, status.SnapshotIndex = s.node.Progress()
+	for _, server := range raft.Servers {
+		qmid := server.ID.QMID()
+		v := Voter{ID: string(server.ID), QMID: qmid, Name: nameOf(qmid), Instance: server.ID.Instance(), Voting: server.Voting, Liveness: s.liveness(qmid)}
+		if s.isRunning(server.ID) {
+			v.Liveness = Up
+		} else if v.Instance != "" {
+			v.Liveness = Down
+		}
+		status.Voters = append(status.Voters, v)
+	}
+	slices.SortFunc(status.Voters, func(a, b Voter) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) })
+	return status
 }

@@ -11,61 +11,51 @@ import (
 // maxAnswers bounds the ready-made answers, which can all be made again.
 const maxAnswers = 100_000
 
-// view turns a world and the cache into answers. Its lock is never held across I/O.
+// view makes answers from a snapshot and the cache, in either role. Its lock is never held across I/O.
 type view struct {
-	name     string
-	settings Settings
-	clock    runClock
+	*env
+	clock runClock
 
 	mu    sync.RWMutex
-	world *world
+	snap  *snapshot
 	cache cache
 	// answers and members are made on first use, and dropped on any change.
 	answers map[string]Answer
 	members map[memberKey]*Member
 }
 
+// memberKey identifies one version of a member's record.
 type memberKey struct {
 	qmid    string
 	updated int64
 }
 
-func newView(config Config, settings Settings, file cacheFile) *view {
-	v := &view{name: config.Name, settings: settings, clock: resumeClock(file), world: &world{}, cache: cache{entries: map[string]*cached{}, fulls: file.Fulls, disputes: file.Disputes}}
+func newView(env *env, file cacheFile) *view {
+	v := &view{env: env, clock: resumeClock(file), snap: &snapshot{}}
+	v.cache = cache{entries: map[string]*cachedEntry{}, fulls: file.Fulls, exclusions: file.Exclusions}
 	for name, e := range file.Entries {
 		v.cache.put(name, &e)
 	}
-	v.forget()
+	v.dropAnswers()
 	v.expire()
 	return v
 }
 
-func (v *view) forget() { v.answers, v.members = map[string]Answer{}, map[memberKey]*Member{} }
+func (v *view) dropAnswers() { v.answers, v.members = map[string]Answer{}, map[memberKey]*Member{} }
 
-// adopt reports whether answers may have changed.
-func (v *view) adopt(w *world) bool {
+// setSnapshot reports whether answers may have changed.
+func (v *view) setSnapshot(snap *snapshot) (changed bool) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	changed := !w.looksLike(v.world)
-	v.world = w
-	if w.certain() || w.ban != nil {
-		changed = v.cache.dropIf(func(*cached) bool { return true }) || changed
-	}
-	if w.current() && w.presence.At.covers(w.newest) {
-		// The replica has the last word on all but the members that it awaits.
-		isAwaited := func(l listing) bool { return w.awaited[l.QMID] != "" }
-		changed = v.cache.dropIf(func(e *cached) bool { return len(e.Listings) > 0 && !slices.ContainsFunc(e.Listings, isAwaited) }) || changed
-	}
-	if w.certain() && v.cache.fulls != nil {
-		v.cache.fulls, v.cache.disputes, v.cache.rosterAt = nil, disputes{}, position{}
-		v.cache.edits++
-	}
+	changed = v.cache.dropSuperseded(snap) || !snap.sameAnswers(v.snap)
+	v.snap = snap
 	if changed {
-		v.forget()
+		v.dropAnswers()
 	}
 	return changed
 }
 
+// answer reports false if another member must be asked.
 func (v *view) answer(name string) (Answer, bool) {
 	v.mu.RLock()
 	answer, ok := v.answers[name]
@@ -76,24 +66,44 @@ func (v *view) answer(name string) (Answer, bool) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	answer, ok = v.resolve(name)
-	// A denial from the cache holds only while nothing newer is heard of, so it is checked each time.
-	if ok && (!answer.Empty() || v.world.certain()) {
+	// A cached "no such name" holds only until a newer position is known, so it is checked each time.
+	if ok && (!answer.Empty() || v.snap.sure()) {
 		if len(v.answers) >= maxAnswers {
-			v.forget()
+			v.dropAnswers()
 		}
 		v.answers[name] = answer
 	}
 	return answer, ok
 }
 
-func (v *view) resolve(name string) (Answer, bool) {
-	w := v.world
-	if w.ban != nil {
+// completeAnswer reports false unless a replica that was sure, here or elsewhere, is the source of the answer.
+func (v *view) completeAnswer(name string) (Answer, bool) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	e := v.cache.entries[name]
+	confirmed := v.snap.replica == nil && e != nil && !e.provisional && e.at != position{}
+	if !confirmed && !v.snap.sure() {
 		return Answer{}, false
 	}
-	if w.replica != nil {
-		listings := listingsOf(w.replica, name)
-		if answer := v.compose(name, listings); w.certain() || len(listings) > 0 && !answer.Empty() {
+	return v.resolve(name)
+}
+
+// ownAnswer returns this member's own part of an answer.
+func (v *view) ownAnswer(name string) Answer {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.compose(name, nil)
+}
+
+// resolve answers from the replica or, failing that, from the cache. Like compose, member and self, it needs the write lock.
+func (v *view) resolve(name string) (Answer, bool) {
+	snap := v.snap
+	if snap.ban != nil {
+		return Answer{}, false
+	}
+	if snap.replica != nil {
+		listings := listingsOf(snap.replica, name)
+		if answer := v.compose(name, listings); snap.sure() || len(listings) > 0 && !answer.Empty() {
 			return answer, true
 		}
 	}
@@ -102,22 +112,13 @@ func (v *view) resolve(name string) (Answer, bool) {
 		return Answer{}, false
 	}
 	answer := v.compose(name, e.Listings)
-	return answer, !answer.Empty() || !e.provisional && w.anySure() && e.at.covers(v.cache.wanted(w))
-}
-
-// ownAnswer is this member's own part of an answer.
-func (v *view) ownAnswer(name string) Answer {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	return v.compose(name, nil)
+	return answer, !answer.Empty() || !e.provisional && snap.anySourceSure() && e.at.covers(v.cache.target(snap))
 }
 
 // compose joins the other members' listings to this one's declaration.
-func (v *view) compose(name string, listings []listing) Answer {
-	var answer Answer
-	w := v.world
+func (v *view) compose(name string, listings []listing) (answer Answer) {
 	for _, l := range listings {
-		if l.QMID == w.qmid {
+		if l.QMID == v.snap.qmid {
 			continue
 		}
 		member := v.member(l)
@@ -131,11 +132,11 @@ func (v *view) compose(name string, listings []listing) Answer {
 			answer.Members = append(answer.Members, member)
 		}
 	}
-	if w.own.member() {
-		if object, ok := w.own.objects[name]; ok {
+	if own := v.snap.own; own.isMember() {
+		if object, ok := own.objects[name]; ok {
 			answer.Instances = append(answer.Instances, Instance{Object: object.Object, Member: v.self(), Updated: object.updated})
 		}
-		if name == v.name {
+		if name == v.config.Name {
 			answer.Members = append(answer.Members, v.self())
 		}
 	}
@@ -156,57 +157,54 @@ func compareInstances(a, b Instance) int {
 	return cmp.Or(cmp.Compare(a.Name, b.Name), compareMembers(a.Member, b.Member))
 }
 
-// member adds gossip to a listing. A member's own word on suspension is never older than the directory's.
+// member adds gossip to a listing. What a member gossips of its suspension is never older than the directory's record.
 func (v *view) member(l listing) *Member {
 	key := memberKey{l.QMID, l.Member.Updated.UnixNano()}
-	if member := v.members[key]; member != nil {
-		return member
-	}
-	d := decode[details](l.Member.Data)
-	if p, heard := v.world.peers[l.QMID]; heard {
-		d.Suspended, d.Draining = p.State.Suspended, p.State.Draining
-	}
-	v.members[key] = &Member{
-		QMID: l.QMID, Name: l.Name, Full: l.Full, Suspended: d.Suspended, Draining: d.Draining,
-		Receivers: v.disputed().usable(v.world, l.QMID, d.Receivers),
-		Updated:   l.Member.Updated, Liveness: v.world.liveness(l.QMID),
+	if v.members[key] == nil {
+		record := decode[memberRecord](l.Member.Data)
+		if p, seen := v.snap.peers[l.QMID]; seen {
+			record.Suspended, record.Draining = p.State.Suspended, p.State.Draining
+		}
+		v.members[key] = &Member{
+			QMID: l.QMID, Name: l.Name, Full: l.Full, Suspended: record.Suspended, Draining: record.Draining,
+			Receivers: v.exclusionsLocked().usableReceivers(v.snap, l.QMID, record.Receivers),
+			Updated:   l.Member.Updated, Liveness: v.snap.liveness(l.QMID),
+		}
 	}
 	return v.members[key]
 }
 
 func (v *view) self() *Member {
-	own, key := v.world.own, memberKey{qmid: v.world.qmid}
+	own, key := v.snap.own, memberKey{qmid: v.snap.qmid}
 	if v.members[key] == nil {
 		v.members[key] = &Member{
-			QMID: key.qmid, Name: v.name, Self: true, Full: own.full, Suspended: own.Suspended, Draining: own.Draining,
+			QMID: key.qmid, Name: v.config.Name, Self: true, Full: own.full, Suspended: own.Suspended, Draining: own.Draining,
 			Receivers: own.Receivers, Updated: own.updated, Liveness: Up,
 		}
 	}
 	return v.members[key]
 }
 
-// others returns the latest listing of each other member that the replica or the cache mentions.
-func (v *view) others() map[string]listing {
-	latest := map[string]listing{}
-	add := func(listings ...listing) {
-		for _, l := range listings {
-			if known, ok := latest[l.QMID]; l.QMID != v.world.qmid && (!ok || l.Member.Updated.After(known.Member.Updated)) {
-				latest[l.QMID] = l
-			}
+// knownMembers returns, by QMID, the latest listing of each other member that the replica or the cache mentions.
+// Once the replica is established, the cache counts only for the awaited members.
+func (v *view) knownMembers() map[string]listing {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.knownMembersLocked()
+}
+
+func (v *view) knownMembersLocked() map[string]listing {
+	snap, latest := v.snap, map[string]listing{}
+	if snap.replica != nil {
+		for _, l := range membersOf(snap.replica) {
+			latest[l.QMID] = l
 		}
 	}
-	if replica := v.world.replica; replica != nil {
-		for qmid, owner := range replica.Owners {
-			if owner.Member != nil {
-				add(newListing(qmid, owner))
-			}
-		}
-	}
-	w := v.world
 	addCached := func(listings []listing) {
 		for _, l := range listings {
-			if !w.informed || w.awaited[l.QMID] != "" {
-				add(l)
+			known, ok := latest[l.QMID]
+			if (!snap.established || snap.awaited[l.QMID] != "") && (!ok || l.Member.Updated.After(known.Member.Updated)) {
+				latest[l.QMID] = l
 			}
 		}
 	}
@@ -214,24 +212,36 @@ func (v *view) others() map[string]listing {
 	for _, e := range v.cache.entries {
 		addCached(e.Listings)
 	}
+	delete(latest, snap.qmid)
 	return latest
 }
 
-func (v *view) knownMembers() map[string]listing {
+// exclusions returns those of the replica. Until the replica is established, those of the cache count too.
+func (v *view) exclusions() exclusions {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
-	return v.others()
+	return v.exclusionsLocked()
 }
 
-func (v *view) listMembers() []*Member {
+func (v *view) exclusionsLocked() exclusions {
+	own, cached := v.snap.exclusions, v.cache.exclusions
+	switch {
+	case v.snap.established:
+		return own
+	case v.snap.replica == nil:
+		return cached
+	}
+	return exclusions{slices.Concat(own.Clashes, cached.Clashes), slices.Concat(own.Removed, cached.Removed), slices.Concat(own.Withdrawn, cached.Withdrawn)}
+}
+
+func (v *view) listMembers() (members []*Member) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	var members []*Member
-	if v.world.own.member() {
+	if v.snap.own.isMember() {
 		members = append(members, v.self())
 	}
-	if v.world.ban == nil {
-		for _, l := range v.others() {
+	if v.snap.ban == nil {
+		for _, l := range v.knownMembersLocked() {
 			members = append(members, v.member(l))
 		}
 	}
@@ -239,87 +249,65 @@ func (v *view) listMembers() []*Member {
 	return members
 }
 
-func (v *view) listObjects() []Instance {
-	v.mu.Lock()
-	w := v.world
-	type found struct {
+func (v *view) listObjects() (instances []Instance) {
+	type hosted struct {
 		objects map[string]raftfsm.Record
 		member  *Member
 	}
-	var sets []found
-	var instances []Instance
-	if w.own.member() {
-		for _, object := range w.own.objects {
+	var encoded []hosted
+	v.mu.Lock()
+	snap := v.snap
+	if snap.own.isMember() {
+		for _, object := range snap.own.objects {
 			instances = append(instances, Instance{Object: object.Object, Member: v.self(), Updated: object.updated})
 		}
 	}
-	if w.replica != nil && w.ban == nil {
-		for qmid, owner := range w.replica.Owners {
+	if snap.replica != nil && snap.ban == nil {
+		for qmid, owner := range snap.replica.Owners {
 			if owner.Member == nil {
-				sets = append(sets, found{owner.Objects, &Member{QMID: qmid, Name: owner.Name, Liveness: Down}})
-			} else if qmid != w.qmid {
-				sets = append(sets, found{owner.Objects, v.member(newListing(qmid, owner))})
+				encoded = append(encoded, hosted{owner.Objects, &Member{QMID: qmid, Name: owner.Name, Liveness: Down}})
+			} else if qmid != snap.qmid {
+				encoded = append(encoded, hosted{owner.Objects, v.member(newListing(qmid, owner))})
 			}
 		}
 	}
 	for name, e := range v.cache.entries {
-		if w.replica != nil && len(listingsOf(w.replica, name)) > 0 {
+		if snap.replica != nil && len(listingsOf(snap.replica, name)) > 0 {
 			continue
 		}
 		for _, l := range e.Listings {
-			if l.Object != nil && l.QMID != w.qmid {
-				sets = append(sets, found{map[string]raftfsm.Record{name: *l.Object}, v.member(l)})
+			if l.Object != nil && l.QMID != snap.qmid {
+				encoded = append(encoded, hosted{map[string]raftfsm.Record{name: *l.Object}, v.member(l)})
 			}
 		}
 	}
 	v.mu.Unlock()
 	// Decoding a whole directory takes too long to keep look-ups waiting.
-	for _, set := range sets {
-		for _, record := range set.objects {
-			instances = append(instances, instanceOf(record, set.member))
+	for _, host := range encoded {
+		for _, record := range host.objects {
+			instances = append(instances, instanceOf(record, host.member))
 		}
 	}
 	slices.SortFunc(instances, compareInstances)
 	return instances
 }
 
-// standing returns what the directory held of this member, and at which position.
-func (v *view) standing() (raftfsm.Standing, position) {
+// ownStatus returns what the directory had of this member, and at which position.
+func (v *view) ownStatus() (raftfsm.OwnerStatus, position) {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
-	if w := v.world; w.replica != nil {
-		return w.replica.Standing(w.qmid), w.presence.At
+	if v.snap.replica != nil {
+		return v.snap.replica.OwnerStatus(v.snap.qmid), v.snap.self.At
 	}
-	return v.cache.standing, v.cache.standingAt
+	return v.cache.ownStatus, v.cache.ownStatusAt
 }
 
 // position returns how far the replica, or else the cache, has followed the directory.
 func (v *view) position() position {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
-	if v.world.replica != nil {
-		return v.world.presence.At
+	if v.snap.replica != nil {
+		return v.snap.self.At
 	}
-	return v.cache.rosterAt
-}
-
-func (v *view) describeCache() []CacheEntry {
-	v.mu.RLock()
-	defer v.mu.RUnlock()
-	var entries []CacheEntry
-	for name, e := range v.cache.entries {
-		described := CacheEntry{Name: name, Age: v.clock.now().Sub(e.Confirmed)}
-		described.Overdue = described.Age > v.settings.CacheRefresh && len(e.Listings) > 0
-		for _, l := range e.Listings {
-			if l.Object != nil {
-				described.Instances++
-			}
-			if l.Name == name {
-				described.Members++
-			}
-		}
-		entries = append(entries, described)
-	}
-	slices.SortFunc(entries, func(a, b CacheEntry) int { return cmp.Compare(a.Name, b.Name) })
-	return entries
+	return v.cache.summaryAt
 }

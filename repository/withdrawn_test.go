@@ -10,7 +10,7 @@ import (
 )
 
 func TestAWithdrawalIsToldFromAnEarlierRemovalOfTheSameName(t *testing.T) {
-	c := newCluster(t, patient)
+	c := newCluster(t, longTimeouts)
 	full := c.fulls("QM1")[0]
 	asker, first := c.partial("ASKER", full), c.partial("HOST", full)
 	want := func(removed, withdrew bool) {

@@ -58,7 +58,7 @@ func TestARecreatedFullRepositoryIsExplainedAndRejoins(t *testing.T) {
 	t.Parallel()
 	for _, restart := range []bool{false, true} {
 		t.Run(fmt.Sprint("survivor restarts ", restart), func(t *testing.T) {
-			c := newCluster(t, brisk)
+			c := newCluster(t, shortTimeouts)
 			fulls := c.fulls("QM1", "QM2")
 			survivor, old := fulls[0], fulls[1]
 			asker := c.partial("QM3", survivor)
@@ -93,7 +93,7 @@ func TestARecreatedFullRepositoryIsExplainedAndRejoins(t *testing.T) {
 }
 
 func TestACopiedChannelNameStaysWithItsFirstOwner(t *testing.T) {
-	c := newCluster(t, brisk)
+	c := newCluster(t, shortTimeouts)
 	full := c.fulls("QM1")[0]
 	// The copier is the older member: what counts is who had the channel name first.
 	copier, first, asker := c.partial("QM2", full), c.partial("QM3", full), c.partial("QM4", full)
@@ -123,7 +123,7 @@ func TestACopiedChannelNameStaysWithItsFirstOwner(t *testing.T) {
 }
 
 func TestAClashThatEndedUnderAnUnsureRepositoryIsForgottenWithNothingCached(t *testing.T) {
-	c := newCluster(t, brisk)
+	c := newCluster(t, shortTimeouts)
 	lone := c.member("QM1", true, c.add("ABSENT"))
 	lone.waitWarning("stands alone")
 	first, copier := c.partial("QM2", lone), c.partial("QM3", lone)
@@ -139,7 +139,7 @@ func TestAClashThatEndedUnderAnUnsureRepositoryIsForgottenWithNothingCached(t *t
 }
 
 func TestANamesakeIsUsedOnlyWhileTheFirstIsAway(t *testing.T) {
-	c := newCluster(t, brisk)
+	c := newCluster(t, shortTimeouts)
 	full := c.fulls("QM1")[0]
 	first, asker := c.partial("QM2", full), c.partial("QM3", full)
 	first.define("Q")
@@ -161,7 +161,7 @@ func TestANamesakeIsUsedOnlyWhileTheFirstIsAway(t *testing.T) {
 }
 
 func TestARemovalIsExplainedAndOutlastsItsDeadline(t *testing.T) {
-	settings := brisk
+	settings := shortTimeouts
 	settings.ProbeInterval = 5 * time.Second // The dead member seems to be up throughout.
 	c := newCluster(t, settings)
 	fulls := c.fulls("QM1", "QM2")

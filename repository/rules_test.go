@@ -12,7 +12,7 @@ func TestSilenceIsMeasuredHereAndNotFromALeadersDate(t *testing.T) {
 	t.Parallel()
 	start := time.Now()
 	longAgo, farAhead := start.Add(-1000*day), start.Add(1000*day)
-	var s silences
+	var s silenceTable
 	for _, step := range []struct {
 		day     time.Duration
 		heard   time.Time
@@ -38,7 +38,7 @@ func TestSilenceIsMeasuredHereAndNotFromALeadersDate(t *testing.T) {
 func TestTheRunClockGoesOnFromWhereItStopped(t *testing.T) {
 	t.Parallel()
 	stopped := time.Now().Add(-1000 * day)
-	for _, file := range []cacheFile{{Clock: stopped}, {Entries: map[string]cached{"Q": {Confirmed: stopped}}}} {
+	for _, file := range []cacheFile{{Clock: stopped}, {Entries: map[string]cachedEntry{"Q": {Confirmed: stopped}}}} {
 		if passed := resumeClock(file).now().Sub(stopped); passed < 0 || passed > time.Hour {
 			t.Errorf("%v have passed for %+v", passed, file)
 		}

@@ -1,0 +1,111 @@
+package repository
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/ferrymq/ferry/raftfsm"
+)
+
+// housekeeper removes former full repositories from the Raft group, and expires silent members, when this node leads.
+type housekeeper struct {
+	*env
+	silences *silenceTable
+	clock    runClock
+	notifier *notifier
+}
+
+// plan picks the leader's next action, if there is one. expired comes from findExpired.
+func (h *housekeeper) plan(snap *snapshot, expired []string) action {
+	switch {
+	case len(snap.obsoleteServers()) > 0:
+		return action{"remove a former full repository from the group", h.removeObsoleteServer}
+	case len(expired) > 0:
+		return action{"remove a silent member", func(snap *snapshot) error { return h.expire(snap, expired[0]) }}
+	}
+	return action{}
+}
+
+// removeObsoleteServer removes the first such server that the group can do without.
+func (h *housekeeper) removeObsoleteServer(snap *snapshot) error {
+	ctx, cancel := context.WithTimeout(h.tasks.ctx, h.settings.RequestTimeout)
+	defer cancel()
+	snap, err := afterBarrier(ctx, snap)
+	if err != nil {
+		return err
+	}
+	for _, id := range snap.obsoleteServers() {
+		if err = removeServer(ctx, snap, id); err == nil {
+			break
+		}
+	}
+	return err
+}
+
+// findExpired returns the owners that have been silent for longer than MemberExpiry. Every full repository calls it,
+// and so measures the silences, since any may come to lead.
+func (h *housekeeper) findExpired(snap *snapshot) []string {
+	// Waiting for the seeds gives the running members the chance to be seen.
+	if snap.replica == nil || !snap.seedsTried {
+		return nil
+	}
+	isUp := func(qmid string) bool { return snap.liveness(qmid) == Up }
+	return h.silences.observe(snap.replica, isUp, h.clock.now(), h.settings.MemberExpiry)
+}
+
+// expire forgets an owner, unless it publishes first.
+func (h *housekeeper) expire(snap *snapshot, qmid string) error {
+	ctx, cancel := context.WithTimeout(h.tasks.ctx, h.settings.RequestTimeout)
+	defer cancel()
+	expire := &raftfsm.Expire{QMIDs: []string{qmid}, Before: snap.replica.Owners[qmid].Heard.Add(time.Nanosecond)}
+	outcome, err := snap.node.Apply(ctx, raftfsm.Command{Expire: expire})
+	if change := noticeOf(snap.raft.Group, outcome); change != nil {
+		h.log.Info("removed a member that has been silent too long", "qmid", qmid)
+		h.tasks.start(func() { h.notifier.broadcast(change) })
+	}
+	return err
+}
+
+// silence is a period in which an owner has neither published nor been up.
+type silence struct {
+	// LastPublished is by some leader's clock, so it is only compared for equality.
+	LastPublished time.Time `json:"heard"`
+	Since         time.Time `json:"since"` // by the runClock
+}
+
+// silenceTable has the silences that this full repository has itself observed. The cache file keeps it.
+type silenceTable struct {
+	mu     sync.Mutex
+	owners map[string]silence // by QMID; replaced, never modified
+}
+
+// observe updates the table from a replica, and returns the owners that have been silent for longer than limit.
+func (t *silenceTable) observe(state *raftfsm.State, isUp func(qmid string) bool, now time.Time, limit time.Duration) (expired []string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	owners := map[string]silence{}
+	for qmid, owner := range state.Owners {
+		if isUp(qmid) {
+			continue
+		}
+		known, found := t.owners[qmid]
+		if !found || !known.LastPublished.Equal(owner.Heard) {
+			known = silence{owner.Heard, now}
+		}
+		owners[qmid] = known
+		if now.Sub(known.Since) > limit {
+			expired = append(expired, qmid)
+		}
+	}
+	t.owners = owners
+	slices.Sort(expired)
+	return expired
+}
+
+func (t *silenceTable) all() map[string]silence {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.owners
+}

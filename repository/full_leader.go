@@ -1,0 +1,90 @@
+package repository
+
+import (
+	"context"
+	"errors"
+	"maps"
+
+	"github.com/ferrymq/ferry/raftfsm"
+)
+
+// applyAsLeader checks a requested change, and commits it.
+func applyAsLeader(ctx context.Context, snap *snapshot, req request) (raftfsm.Outcome, error) {
+	if req.Publish != nil {
+		if req.Publish.QMID != req.From || req.Publish.Digest == "" {
+			return raftfsm.Outcome{}, refusedError("a member publishes only its own records, with their digest")
+		}
+		return snap.node.Apply(ctx, raftfsm.Command{Publish: req.Publish})
+	}
+	snap, err := afterBarrier(ctx, snap) // The other requests are judged by what the directory holds.
+	if err != nil {
+		return raftfsm.Outcome{}, err
+	}
+	unchanged := raftfsm.Outcome{From: snap.replica.Index, Index: snap.replica.Index}
+	switch {
+	case req.Leave != "":
+		return unchanged, removeServer(ctx, snap, req.Leave)
+	case snap.replica.IsBanned(req.From, req.Incarnation):
+		return unchanged, refusedError(req.From + " was removed from the cluster by force")
+	case req.Join != nil:
+		return unchanged, addServer(ctx, snap, *req.Join)
+	case req.Remove != nil:
+		return snap.node.Apply(ctx, raftfsm.Command{Remove: req.Remove})
+	case req.Merge != nil:
+		// Another group's bans against this group's servers are void.
+		merge := raftfsm.Merge{Owners: req.Merge.Owners, Bans: maps.Clone(req.Merge.Bans)}
+		for _, server := range snap.raft.Servers {
+			delete(merge.Bans, server.ID.QMID())
+		}
+		return snap.node.Apply(ctx, raftfsm.Command{Merge: &merge})
+	}
+	return unchanged, refusedError(snap.self.Name + " does not know that request; upgrade it")
+}
+
+// afterBarrier returns a copy of snap with all that is committed, since a new leader's replica may be behind its log.
+func afterBarrier(ctx context.Context, snap *snapshot) (*snapshot, error) {
+	if err := snap.node.Barrier(ctx); err != nil {
+		return nil, err
+	}
+	// The servers are read first. One is added only after its record, so the replica then has the record of each.
+	fresh := *snap
+	fresh.raft = snap.node.Status()
+	fresh.replica = snap.node.State()
+	return &fresh, nil
+}
+
+// addServer adds a server to the group, in place of any earlier stores of the same queue manager and instance.
+func addServer(ctx context.Context, snap *snapshot, join joinRequest) error {
+	qmid := join.Voter.QMID()
+	if !isFull(snap.replica, qmid) {
+		return refusedError(qmid + " is not a full repository in the directory")
+	}
+	replaces := func(id raftfsm.VoterID) bool {
+		return id != join.Voter && id.QMID() == qmid && id.Instance() == join.Voter.Instance()
+	}
+	if replaces(snap.raft.ID) {
+		return refusedError("another queue manager with QMID " + qmid + " leads the group; stop the copy")
+	}
+	if server, listed := snap.raft.Server(join.Voter); listed && (server.Voting || !join.Voting) {
+		return nil
+	}
+	for _, server := range snap.raft.Servers {
+		if replaces(server.ID) {
+			if err := snap.node.Remove(ctx, server.ID); err != nil {
+				return err
+			}
+		}
+	}
+	return snap.node.Add(ctx, raftfsm.Server{ID: join.Voter, Voting: join.Voting})
+}
+
+// removeServer takes a server out of the group, unless that would cost the group its quorum.
+func removeServer(ctx context.Context, snap *snapshot, id raftfsm.VoterID) error {
+	if _, listed := snap.raft.Server(id); !listed {
+		return nil
+	}
+	if !snap.majority(id, snap.isRunning) {
+		return errors.New("the other full repositories would have no quorum without this voter")
+	}
+	return snap.node.Remove(ctx, id)
+}

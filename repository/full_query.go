@@ -1,0 +1,162 @@
+package repository
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/ferrymq/ferry/raftfsm"
+)
+
+// queryHandler answers the other members' queries from the replica, with or without a leader.
+type queryHandler struct {
+	*env
+	tracker   *tracker
+	client    *client
+	submitter *submitter
+}
+
+func (h *queryHandler) answer(ctx context.Context, req request) (queryResult, error) {
+	q := req.Query
+	if size := max(len(q.Names), len(q.Inherited)); size > maxNames {
+		return queryResult{}, refusedError(fmt.Sprintf("a query of %d names is over the limit of %d", size, maxNames))
+	}
+	h.detectStaleStores(q.Seen)
+	h.tracker.waitAtMost(ctx, h.settings.ElectionTimeout, func(snap *snapshot) bool {
+		return snap.raft.Leader == "" || snap.self.At.Group != q.Seen.Group || snap.self.At.covers(q.Seen)
+	})
+	snap := h.tracker.current()
+	if snap.replica == nil {
+		return queryResult{}, fmt.Errorf("%s has no replica at present", h.config.Name)
+	}
+	result := queryResult{
+		At: snap.self.At, Sure: snap.sure(), Fulls: fullsOf(snap.replica), Exclusions: snap.exclusions, Entries: map[string]entry{},
+		Asker: snap.replica.OwnerStatus(req.From), Withheld: snap.replica.IsBanned(req.From, req.Incarnation),
+	}
+	if result.Withheld {
+		return result, nil
+	}
+	result.Established, result.Awaited = snap.established, snap.awaited
+	if unknown := q.Inherited.unknownTo(snap.replica); len(unknown) > 0 {
+		if snap.raft.Leader != "" {
+			// After a failure, the asker names them again in its next query.
+			_, _ = h.submitter.submit(ctx, snap, request{Merge: placeholdersFor(unknown)})
+		}
+		maps.Copy(unknown, snap.awaited)
+		result.Sure, result.Awaited = false, unknown
+	}
+	if !result.Sure {
+		result.Unsure = h.config.Name + " " + snap.whyUnsure()
+	}
+	committed := make(map[string][]listing, len(q.Names))
+	var missing []string
+	for name := range q.Names {
+		committed[name] = listingsOf(snap.replica, name)
+		if len(committed[name]) == 0 {
+			missing = append(missing, name)
+		}
+	}
+	uncommitted := h.client.askOwners(ctx, snap, missing)
+	for name, cachedDigest := range q.Names {
+		listings := slices.Concat(committed[name], uncommitted[name])
+		sum := sha256.Sum256(encode(listings))
+		if digest := hex.EncodeToString(sum[:12]); digest != cachedDigest {
+			result.Entries[name] = entry{Digest: digest, Listings: listings}
+		}
+	}
+	return result, nil
+}
+
+// detectStaleStores marks a lone voter's stores as an old copy if a member has seen more of the log than they hold.
+func (h *queryHandler) detectStaleStores(seen position) {
+	snap := h.tracker.current()
+	if len(snap.raft.Servers) != 1 || !snap.raft.Leading() || seen.Group != snap.raft.Group || snap.self.At.covers(seen) {
+		return
+	}
+	if _, last, _ := snap.node.Progress(); seen.Index > last {
+		h.tracker.inputs.staleNode.Store(snap.node)
+		h.tracker.refresh()
+	}
+}
+
+// askOwners looks for names that the replica lacks among the changes that wait at their owners, since an owner's
+// journal is the truth. Only members that the replica lists are asked, so bans and clashes still apply.
+func (c *client) askOwners(ctx context.Context, snap *snapshot, names []string) map[string][]listing {
+	if len(names) == 0 || len(snap.pendingOwners) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, c.settings.RequestTimeout/6)
+	defer cancel()
+	var calls sync.WaitGroup
+	records := make([]map[string]raftfsm.Record, len(snap.pendingOwners))
+	for i, qmid := range snap.pendingOwners {
+		switch owner := snap.replica.Owners[qmid]; {
+		case owner == nil || owner.Member == nil:
+		case qmid == snap.qmid:
+			records[i] = snap.own.objectRecords(names)
+		default:
+			calls.Go(func() {
+				// Without an answer the name stays in doubt.
+				answer, _ := c.call(ctx, snap.peers[qmid].Address, c.fromSelf(request{Owned: &ownedQuery{qmid, names}}))
+				records[i] = answer.Owned
+			})
+		}
+	}
+	calls.Wait()
+	found := map[string][]listing{}
+	for i, qmid := range snap.pendingOwners {
+		for name, record := range records[i] {
+			l := newListing(qmid, snap.replica.Owners[qmid])
+			l.Object = &record
+			found[name] = append(found[name], l)
+		}
+	}
+	return found
+}
+
+func newListing(qmid string, owner *raftfsm.Owner) listing {
+	return listing{QMID: qmid, Name: owner.Name, Full: owner.Full, Member: *owner.Member}
+}
+
+// membersWhere lists the members that match, in order of QMID.
+func membersWhere(state *raftfsm.State, match func(*raftfsm.Owner) bool) (listings []listing) {
+	for qmid, owner := range state.Owners {
+		if owner.Member != nil && match(owner) {
+			listings = append(listings, newListing(qmid, owner))
+		}
+	}
+	slices.SortFunc(listings, func(a, b listing) int { return cmp.Compare(a.QMID, b.QMID) })
+	return listings
+}
+
+func membersOf(state *raftfsm.State) []listing {
+	return membersWhere(state, func(*raftfsm.Owner) bool { return true })
+}
+
+func fullsOf(state *raftfsm.State) []listing {
+	return membersWhere(state, func(owner *raftfsm.Owner) bool { return owner.Full })
+}
+
+// listingsOf lists the members that have an object of that name, each with its object, and those that bear the name.
+func listingsOf(state *raftfsm.State, name string) []listing {
+	listings := membersWhere(state, func(owner *raftfsm.Owner) bool {
+		_, has := owner.Objects[name]
+		return has || owner.Name == name
+	})
+	for i, l := range listings {
+		if object, has := state.Owners[l.QMID].Objects[name]; has {
+			listings[i].Object = &object
+		}
+	}
+	return listings
+}
+
+func isFull(state *raftfsm.State, qmid string) bool {
+	owner := state.Owners[qmid]
+	return owner != nil && owner.Member != nil && owner.Full
+}

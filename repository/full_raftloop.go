@@ -1,0 +1,261 @@
+package repository
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/ferrymq/ferry/raftfsm"
+)
+
+const (
+	// strandedElections is how many election time-outs a group that can never elect is given before it is replaced.
+	strandedElections = 4
+	// strandedProbes is the same in probe intervals. It outlasts the time that gossip takes to declare a member dead.
+	// Until then, old gossip can show a dead member as up and without its Raft stores.
+	strandedProbes = 20
+	// stalledElections is how many election time-outs a replica may stay behind, with a leader and no progress.
+	stalledElections = 60
+)
+
+// raftLoop keeps this member's Raft node in line with its role, and with the newest group.
+type raftLoop struct {
+	*env
+	tracker     *tracker
+	stores      *raftStores
+	housekeeper *housekeeper
+	publisher   *publisher
+	submitter   *submitter
+	notifier    *notifier
+	lastError   lastError
+
+	mu       sync.Mutex // held for a whole step, or change of epoch
+	backoff  backoff[raftConditions]
+	stranded stopwatch // there is no leader, and most voters are gone for good
+	unlisted stopwatch // there is no leader, and this voter's own configuration omits it
+	stalled  stopwatch // the replica is behind, and applies nothing
+}
+
+func newRaftLoop(env *env, tracker *tracker, stores *raftStores, housekeeper *housekeeper, publisher *publisher, submitter *submitter, notifier *notifier) *raftLoop {
+	return &raftLoop{env: env, tracker: tracker, stores: stores, housekeeper: housekeeper, publisher: publisher, submitter: submitter, notifier: notifier}
+}
+
+// raftConditions is the key of the raftLoop's backoff.
+type raftConditions struct {
+	node                 *raftfsm.Node
+	group                raftfsm.Group
+	leader               raftfsm.VoterID
+	shouldVote, accepted bool
+	sources              int
+}
+
+// action is one thing for the raftLoop to do. The zero value is nothing.
+type action struct {
+	what string // completes "cannot ... yet"
+	do   func(*snapshot) error
+}
+
+// stopwatch measures how long a condition has held.
+type stopwatch struct {
+	start time.Time // zero while the condition does not hold
+	value uint64
+}
+
+// observe returns for how long the condition has held with the same value.
+func (w *stopwatch) observe(holds bool, value uint64) time.Duration {
+	if !holds {
+		*w = stopwatch{}
+		return 0
+	}
+	if w.start.IsZero() || value != w.value {
+		*w = stopwatch{time.Now(), value}
+	}
+	return time.Since(w.start)
+}
+
+func (l *raftLoop) close() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.stores.close()
+}
+
+func (l *raftLoop) step(*snapshot) time.Duration {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	// A change of epoch may have held the lock, so the snapshot is read under it.
+	snap := l.tracker.current()
+	if snap.own == nil {
+		return idle
+	}
+	next := l.plan(snap)
+	if next.do == nil {
+		l.lastError.set(l.log, "", nil)
+		l.backoff = backoff[raftConditions]{}
+		if !l.stranded.start.IsZero() || !l.unlisted.start.IsZero() || !l.stalled.start.IsZero() {
+			return l.settings.ElectionTimeout
+		}
+		return min(idle, l.settings.MemberExpiry/20)
+	}
+	conditions := raftConditions{snap.node, snap.newest.Group, snap.raft.Leader, snap.shouldVote(), l.publisher.accepted(snap), len(snap.sources)}
+	if wait := l.backoff.remaining(conditions); wait > 0 {
+		return wait
+	}
+	err := next.do(snap)
+	if l.tasks.ctx.Err() == nil {
+		l.lastError.set(l.log, "cannot "+next.what+" yet", err)
+	}
+	return l.backoff.attempted(l.settings.RetryInterval)
+}
+
+// plan picks the one thing to do next, if any.
+func (l *raftLoop) plan(snap *snapshot) action {
+	raft, election := snap.raft, l.settings.ElectionTimeout
+	server, listed := raft.Server(raft.ID)
+	leaderless := snap.replica != nil && raft.Leader == ""
+	stranded := l.stranded.observe(leaderless && snap.ban == nil && !snap.majority("", snap.mayReturn), 0)
+	// A leader that fails while removing itself may alone hold that entry. It then neither stands for election nor
+	// votes for a shorter log, and the others may need its vote. Once its stores are gone they count as stranded.
+	unlisted := l.unlisted.observe(leaderless && !listed && snap.majority("", snap.isRunning), 0)
+	state := &raftfsm.State{}
+	if snap.node != nil {
+		state = snap.node.State()
+	}
+	behind := snap.newest.after(position{raft.Group, state.Index})
+	stalled := l.stalled.observe(behind && raft.Leader != "" && raft.Failure == nil, state.Applied)
+	expired := l.housekeeper.findExpired(snap)
+	erase := func(why string) action {
+		return action{"erase the Raft stores", func(*snapshot) error { return l.stores.erase(why) }}
+	}
+	switch {
+	case snap.node == nil:
+		return l.planWithoutStores(snap)
+	case errors.Is(raft.Failure, raftfsm.ErrNewerFormat):
+		return action{"follow the group", func(*snapshot) error { return raft.Failure }}
+	case raft.Failure != nil:
+		return erase(raft.Failure.Error())
+	case !raft.CaughtUp && (!snap.shouldVote() || snap.seedsTried && raft.Group != snap.newest.Group):
+		return erase("the group that they were joining is no longer the one to join")
+	case raft.CaughtUp && snap.replica == nil:
+		return action{"merge with the other group of full repositories", l.mergeIntoNewest}
+	case stranded > max(strandedElections*election, strandedProbes*l.settings.ProbeInterval):
+		return action{"replace a group that has lost its voters", func(snap *snapshot) error { return l.stores.startNextEpoch(snap) }}
+	case unlisted > strandedElections*election:
+		return erase("they hold this voter's own removal, which may keep the others from electing a leader")
+	case !snap.shouldVote():
+		return l.planLeave(snap)
+	case raft.ID.Instance() != l.config.Instance:
+		return action{"take this instance's own place among the full repositories", l.replaceMisnamed}
+	case stalled > stalledElections*election:
+		return erase("the replica has stopped making progress")
+	case snap.node == l.stores.foundOnDisk && len(snap.sources) > 0 && l.publisher.restored.Load():
+		return erase("they were restored from a backup, and may have forgotten votes")
+	case snap.node == l.tracker.inputs.staleNode.Load():
+		return action{"replace a group that was restored from an old copy", l.stores.replaceStale}
+	case raft.Leading():
+		return l.housekeeper.plan(snap, expired)
+	case len(snap.sources) > 0 && (!server.Voting || raft.Leader == ""):
+		return action{"join the group of full repositories", l.join}
+	}
+	return action{}
+}
+
+func (l *raftLoop) planWithoutStores(snap *snapshot) action {
+	switch {
+	case !snap.shouldVote() || !snap.seedsTried:
+	case len(snap.sources) == 0 && l.config.standby:
+	case len(snap.sources) == 0:
+		return action{"start a group of full repositories", l.stores.startGroup}
+	case l.publisher.accepted(snap): // The leader adds only those that the directory lists as full.
+		return action{"create Raft stores", l.stores.createEmpty}
+	}
+	return action{}
+}
+
+// planLeave waits until a demotion or withdrawal has been published. A banned member or a standby publishes nothing.
+func (l *raftLoop) planLeave(snap *snapshot) action {
+	done := l.publisher.progress()
+	if snap.ban == nil && !l.config.standby && (done.generation < snap.own.generation || done.err != nil) {
+		return action{}
+	}
+	return action{"leave the group of full repositories", l.leave}
+}
+
+// leave gives up the vote of a member that was demoted, has withdrawn or is banned. The member keeps voting until the
+// group has removed it, since the others may need it for the very quorum that does so.
+func (l *raftLoop) leave(snap *snapshot) error {
+	otherVoters := snap.majority(snap.raft.ID, func(raftfsm.VoterID) bool { return true })
+	successor := slices.ContainsFunc(fullsOf(snap.replica), func(full listing) bool { return snap.peers[full.QMID].Up })
+	if otherVoters || successor {
+		if _, err := l.submitter.submit(l.tasks.ctx, snap, request{Leave: snap.raft.ID}); err != nil {
+			return err
+		}
+	}
+	return l.stores.erase("this queue manager is no longer a full repository")
+}
+
+// join enters the group without a vote, catches up, and then asks for a vote.
+func (l *raftLoop) join(snap *snapshot) error {
+	outcome, err := l.submitter.submit(l.tasks.ctx, snap, request{Join: &joinRequest{Voter: snap.raft.ID}})
+	if isRefusal(err) {
+		l.publisher.recheck()
+	}
+	if err != nil {
+		return err
+	}
+	caughtUp := func(now *snapshot) bool { return now.raft.Leader != "" && snap.node.State().Index >= outcome.Index }
+	if !l.tracker.waitAtMost(l.tasks.ctx, l.settings.RequestTimeout, caughtUp) {
+		return fmt.Errorf("the replica has not caught up; check that the leader can reach %s", snap.address)
+	}
+	if !snap.raft.CaughtUp {
+		if err := snap.node.MarkCaughtUp(); err != nil {
+			return err
+		}
+	}
+	_, err = l.submitter.submit(l.tasks.ctx, snap, request{Join: &joinRequest{Voter: snap.raft.ID, Voting: true}})
+	return err
+}
+
+// replaceMisnamed gives up Raft stores that were made before the queue manager was replicated, or by another instance.
+func (l *raftLoop) replaceMisnamed(snap *snapshot) error {
+	if len(snap.raft.Servers) == 1 {
+		return l.stores.startNextEpoch(snap)
+	}
+	if _, err := l.submitter.submit(l.tasks.ctx, snap, request{Leave: snap.raft.ID}); err != nil {
+		return err
+	}
+	return l.stores.erase("they bear the name of another instance")
+}
+
+// mergeIntoNewest gives this replica to the group that outranks it, and erases it once that group has committed it
+// all. That group refuses the records of a member that it has banned.
+func (l *raftLoop) mergeIntoNewest(snap *snapshot) error {
+	for _, part := range splitForMerge(snap.node.State()) {
+		outcome, err := l.submitter.submit(l.tasks.ctx, snap, request{Merge: part})
+		if isRefusal(err) {
+			return l.stores.erase(err.Error())
+		} else if err != nil {
+			return err
+		}
+		l.tasks.start(func() { l.notifier.broadcast(noticeOf(snap.newest.Group, outcome)) })
+	}
+	return l.stores.erase("group " + snap.newest.Group.String() + " outranks theirs, and has their records")
+}
+
+// splitForMerge cuts a directory into parts that each fit a request. The bans go last, after the objects that they keep.
+func splitForMerge(state *raftfsm.State) (parts []*raftfsm.Merge) {
+	part, size := &raftfsm.Merge{Owners: map[string]*raftfsm.Owner{}}, 0
+	for _, qmid := range slices.Sorted(maps.Keys(state.Owners)) {
+		length := len(encode(state.Owners[qmid]))
+		if size > 0 && size+length > maxOwnBytes {
+			parts = append(parts, part)
+			part, size = &raftfsm.Merge{Owners: map[string]*raftfsm.Owner{}}, 0
+		}
+		part.Owners[qmid] = state.Owners[qmid]
+		size += length
+	}
+	part.Bans = state.Bans
+	return append(parts, part)
+}

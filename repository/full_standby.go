@@ -1,0 +1,45 @@
+package repository
+
+import (
+	"errors"
+	"slices"
+)
+
+// NeedsStandbys reports whether a StateStore's bytes are those of a replicated queue manager that is a full repository.
+// Each instance of such a queue manager is a voter.
+func NeedsStandbys(stored []byte) bool {
+	state, err := parseOwnState(stored)
+	return err == nil && state.Full
+}
+
+// OpenStandby is Open for an instance that is not active. It votes and answers look-ups, and publishes nothing.
+// It needs no StateStore and no Declare: it goes by the bytes that the active instance has stored, and then by Follow.
+func OpenStandby(config Config, stored []byte) (*Repository, error) {
+	config.Ledger, config.standby = readOnlyStore(stored), true
+	r, err := Open(config)
+	if err == nil {
+		r.declareAsStored()
+	}
+	return r, err
+}
+
+// Follow gives a standby the bytes that the active instance has stored last.
+func (r *Repository) Follow(stored []byte) error {
+	state, err := parseOwnState(stored)
+	if err == nil && !slices.Equal(encode(state), encode(r.ownState.read())) {
+		r.ownState.current.Store(&state)
+		r.declareAsStored()
+	}
+	return err
+}
+
+// declareAsStored declares the role and the receivers that the active instance has published.
+func (r *Repository) declareAsStored() {
+	state := r.ownState.read()
+	r.Declare(Declaration{Full: state.Full, Receivers: decode[memberRecord]([]byte(state.Record)).Receivers})
+}
+
+type readOnlyStore []byte
+
+func (s readOnlyStore) Load() []byte     { return s }
+func (readOnlyStore) Store([]byte) error { return errors.New("only the active instance publishes") }

@@ -1,0 +1,178 @@
+package repository
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/ferrymq/ferry/gossip"
+	"github.com/ferrymq/ferry/raftfsm"
+)
+
+type (
+	pool = gossip.Pool[gossipState, notice]
+	peer = gossip.Peer[gossipState]
+)
+
+// gossipState is what each process says of itself in gossip.
+type gossipState struct {
+	Name      string `json:"name,omitempty"`
+	Suspended bool   `json:"suspended,omitempty"`
+	Draining  bool   `json:"draining,omitempty"`
+	Standby   bool   `json:"standby,omitempty"`
+	Pending   bool   `json:"held,omitempty"`  // the member has changes that no group can take
+	Voter     string `json:"voter,omitempty"` // the suffix of its voter id, while it has Raft stores
+	// At is set while its replica answers look-ups, and Sure while it may also say that a name does not exist.
+	At   position `json:"at,omitzero"`
+	Sure bool     `json:"sure,omitempty"`
+}
+
+// gossipLoop keeps this member in gossip at its advertised address, and pushes urgent changes of its gossipState.
+type gossipLoop struct {
+	*env
+	tracker   *tracker
+	ownState  *ownStateStore
+	notifier  *notifier
+	published func() progress
+	// announced is the generation of the last declaration whose suspension the live members have been told of.
+	announced atomic.Uint64
+	lastError lastError
+	pushed    gossipState
+
+	mu      sync.Mutex // held while the pool is replaced, so that close cannot miss one
+	address string     // of the running pool
+}
+
+func newGossipLoop(env *env, tracker *tracker, ownState *ownStateStore, notifier *notifier, published func() progress) *gossipLoop {
+	return &gossipLoop{env: env, tracker: tracker, ownState: ownState, notifier: notifier, published: published}
+}
+
+func (l *gossipLoop) step(snap *snapshot) time.Duration {
+	if snap.own == nil {
+		return idle
+	}
+	replaced, err := l.updatePool(snap)
+	l.lastError.set(l.log, "cannot start gossip", err)
+	if replaced {
+		l.tracker.refresh()
+		return 0
+	}
+	// A new index is not urgent, because whoever caused it sends a notice.
+	urgent := snap.self
+	urgent.At.Index = 0
+	if snap.pool != nil && urgent != l.pushed {
+		snap.pool.Push(l.tasks.ctx, nil)
+		l.pushed = urgent
+	}
+	if l.announced.Swap(snap.own.generation) != snap.own.generation {
+		l.tracker.changed.Notify()
+	}
+	if err != nil {
+		return l.settings.RetryInterval
+	}
+	return idle
+}
+
+// updatePool starts, stops or restarts the pool so that it has the right address, and reports whether it did.
+func (l *gossipLoop) updatePool(snap *snapshot) (replaced bool, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	address := snap.address
+	if address == "" {
+		// A member that withdraws stays in gossip until the others have been told.
+		if stored := l.ownState.read().Address; stored != "" {
+			address = cmp.Or(l.config.Instances[l.config.Instance], stored)
+		} else if l.published().generation < snap.own.generation {
+			address = l.address
+		}
+	}
+	if address == l.address || l.tasks.ctx.Err() != nil {
+		return false, nil
+	}
+	replaced = l.stopPool()
+	if address == "" {
+		return replaced, nil
+	}
+	started, err := gossip.Start(gossip.Config[gossipState, notice]{
+		Cluster: l.config.Cluster, Member: l.config.QMID, Instance: l.config.Instance, Address: address, State: snap.self,
+		Mux: l.config.Mux, Logger: l.log.Named("gossip"), ProbeInterval: l.settings.ProbeInterval, Timeout: l.settings.RequestTimeout,
+		OnChange: l.tracker.refresh, OnNotice: l.notifier.receive,
+	})
+	if err != nil {
+		return replaced, err
+	}
+	l.address = address
+	l.tracker.inputs.pool.Store(started)
+	return true, nil
+}
+
+// stopPool reports whether there was a pool to stop.
+func (l *gossipLoop) stopPool() bool {
+	l.address = ""
+	old := l.tracker.inputs.pool.Load()
+	if old != nil && l.config.standby {
+		old.Abandon() // Nothing is routed to a standby, and a failover may be waiting.
+	} else if old != nil {
+		old.Close()
+	}
+	l.tracker.inputs.pool.Store(nil)
+	return old != nil
+}
+
+func (l *gossipLoop) close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.stopPool()
+}
+
+// notice says that the directory moved from one index to a position. Names, unless empty, are all that changed.
+type notice struct {
+	At    position `json:"at"`
+	From  uint64   `json:"from"`
+	Names []string `json:"names,omitempty"`
+}
+
+// noticeOf returns nil for a command that changed nothing.
+func noticeOf(group raftfsm.Group, outcome raftfsm.Outcome) *notice {
+	if outcome.Index == outcome.From {
+		return nil
+	}
+	return &notice{At: position{group, outcome.Index}, From: outcome.From, Names: outcome.Names}
+}
+
+// notifier sends and receives notices through gossip.
+type notifier struct {
+	*env
+	tracker *tracker
+	view    *view
+}
+
+// broadcast returns when this member and the live others have acted on a notice. A nil notice is not sent.
+func (n *notifier) broadcast(change *notice) {
+	if change == nil {
+		return
+	}
+	var others sync.WaitGroup
+	if pool := n.tracker.inputs.pool.Load(); pool != nil {
+		others.Go(func() { pool.Push(n.tasks.ctx, change) })
+	}
+	n.receive(n.tasks.ctx, *change)
+	others.Wait()
+}
+
+// receive returns when this member's answers reflect a notice, or plainly cannot yet.
+func (n *notifier) receive(ctx context.Context, change notice) {
+	n.view.applyNotice(change)
+	n.tracker.changed.Notify()
+	n.tracker.waitAtMost(ctx, n.settings.RequestTimeout/2, func(snap *snapshot) bool {
+		switch {
+		case snap.ban != nil || snap.newest.Group != change.At.Group:
+			return true
+		case snap.replica != nil:
+			return snap.self.At.covers(change.At) || snap.raft.Leader == ""
+		}
+		return n.view.allCheckedAt(change.At)
+	})
+}

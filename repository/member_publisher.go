@@ -1,0 +1,289 @@
+package repository
+
+import (
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/ferrymq/ferry/raftfsm"
+)
+
+// publisher is the loop that keeps the newest group's copy of this member's records equal to the declaration.
+type publisher struct {
+	*env
+	tracker   *tracker
+	ownState  *ownStateStore
+	view      *view
+	submitter *submitter
+	notifier  *notifier
+	members   *memberRecorder
+
+	// Other goroutines use these.
+	last     atomic.Pointer[publication] // nil until a group has answered
+	done     atomic.Pointer[progress]    // what Flush waits for
+	rechecks atomic.Uint64               // counts the calls of recheck
+	restored atomic.Bool                 // the group has proved to be ahead of the stored state
+
+	backoff   backoff[publishConditions]
+	refreshes uint64 // the calls of Refresh that have been acted on
+	// reported is the progress last passed to report, and reportEnded is closed once that is in done.
+	reported    progress
+	reportEnded chan struct{}
+}
+
+func newPublisher(env *env, tracker *tracker, ownState *ownStateStore, view *view, submitter *submitter, notifier *notifier) *publisher {
+	p := &publisher{env: env, tracker: tracker, ownState: ownState, view: view, submitter: submitter, notifier: notifier}
+	p.members = &memberRecorder{env: env, ownState: ownState, submitter: submitter}
+	p.done.Store(&progress{})
+	return p
+}
+
+// publication is a set of records that a group has accepted, or has refused because of a ban.
+type publication struct {
+	records  *ownRecords
+	at       position
+	when     time.Time
+	rechecks uint64
+}
+
+// progress is how the last attempt to publish a generation of the declaration ended.
+type progress struct {
+	generation uint64
+	err        error
+}
+
+// publishConditions is the key of the publisher's backoff.
+type publishConditions struct {
+	generation uint64
+	group      raftfsm.Group
+	leader     raftfsm.VoterID
+	sources    int
+}
+
+func (p *publisher) progress() progress { return *p.done.Load() }
+
+// recheck makes the publisher check that the group still has the records that it once accepted.
+func (p *publisher) recheck() {
+	p.rechecks.Add(1)
+	p.tracker.changed.Notify()
+}
+
+// accepted reports that the newest group has the present declaration.
+func (p *publisher) accepted(snap *snapshot) bool {
+	last := p.last.Load()
+	return p.config.standby || last != nil && snap.ban == nil && last.at.Group == snap.newest.Group && last.records.digest == snap.own.digest
+}
+
+// unpublished counts the records that the group is not known to have.
+func (p *publisher) unpublished(snap *snapshot) int {
+	if snap.own == nil || p.unlisted(snap) || p.ownState.read().Published == snap.own.digest {
+		return 0
+	}
+	if last := p.last.Load(); last != nil && snap.ban == nil {
+		return snap.own.countChanges(last.records)
+	}
+	return snap.own.countChanges(nil)
+}
+
+// unlisted reports that the queue manager is no member, and has no withdrawal to publish.
+func (p *publisher) unlisted(snap *snapshot) bool {
+	return !snap.own.isMember() && p.ownState.read().Address == ""
+}
+
+func (p *publisher) step(snap *snapshot) time.Duration {
+	if snap.own == nil {
+		return idle
+	}
+	pause := p.publishIfDue(snap)
+	return min(pause, p.members.step(snap))
+}
+
+func (p *publisher) publishIfDue(snap *snapshot) time.Duration {
+	if !p.due(snap) {
+		p.setPending(snap, nil)
+		p.report(snap, nil, p.settle(snap))
+		return min(idle, p.settings.Republish/20)
+	}
+	if snap.noDirectory() && snap.forming() {
+		return idle
+	}
+	if wait := p.backoff.remaining(publishConditions{snap.own.generation, snap.newest.Group, snap.raft.Leader, len(snap.sources)}); wait > 0 {
+		return wait
+	}
+	change, err := p.publish(snap)
+	p.setPending(snap, err)
+	pause := p.backoff.attempted(p.settings.RetryInterval)
+	if err != nil {
+		p.report(snap, nil, err)
+		return pause
+	}
+	p.tracker.refresh()
+	if ban := p.ownState.read().Ban; ban != nil {
+		err = p.banError(ban)
+		p.log.Error(err.Error())
+	}
+	p.report(snap, change, err)
+	return 0
+}
+
+// due reports that the group may lack the present declaration, or that it is time to renew it.
+func (p *publisher) due(snap *snapshot) bool {
+	last, digest := p.last.Load(), snap.own.digest
+	switch {
+	case snap.own.refreshes != p.refreshes:
+		return true
+	case p.unlisted(snap):
+		return false
+	case last == nil || last.records.digest != digest || last.rechecks != p.rechecks.Load(),
+		p.ownState.read().Digest != digest, // Another set was sent since, and may have been applied.
+		snap.newest.Group != last.at.Group && snap.newest != position{},
+		time.Since(last.when) >= p.settings.Republish:
+		return true
+	}
+	status, at := p.view.ownStatus()
+	return snap.ban == nil && at.covers(last.at) && status.Digest != digest
+}
+
+// setPending tells the full repositories, through gossip, whether an attempt has left them without this member's changes.
+func (p *publisher) setPending(snap *snapshot, err error) {
+	noGroup := errors.Is(err, ErrNoQuorum) || errors.Is(err, ErrNoRepository)
+	pending := noGroup && snap.ban == nil && p.ownState.read().Published != snap.own.digest
+	if p.tracker.inputs.pending.Swap(pending) != pending {
+		p.tracker.refresh()
+	}
+}
+
+// settle runs when nothing is due, and returns what Flush should. It completes a withdrawal once the Raft stores are
+// gone, by forgetting the address at which the member gossips.
+func (p *publisher) settle(snap *snapshot) error {
+	if snap.own.isMember() && snap.ban != nil {
+		return p.banError(snap.ban)
+	}
+	if state := p.ownState.read(); !snap.own.isMember() && state.Address != "" && snap.node == nil {
+		state.Address = ""
+		if err := p.ownState.write(state); err != nil {
+			return err
+		}
+		p.tracker.changed.Notify()
+	}
+	return nil
+}
+
+// report tells the live members of a change, and then lets Flush return. It works in the background, so that a silent
+// member does not delay the next publication. Reports end in the order in which they began.
+func (p *publisher) report(snap *snapshot, change *notice, err error) {
+	next := progress{snap.own.generation, err}
+	if change == nil && next.generation == p.reported.generation && fmt.Sprint(err) == fmt.Sprint(p.reported.err) {
+		return
+	}
+	previous, ended := p.reportEnded, make(chan struct{})
+	p.reported, p.reportEnded = next, ended
+	p.tasks.start(func() {
+		defer close(ended)
+		if change != nil {
+			p.notifier.broadcast(change)
+		} else if p.tracker.inputs.pending.Load() && snap.pool != nil {
+			snap.pool.Push(p.tasks.ctx, nil)
+		}
+		if previous != nil {
+			<-previous
+		}
+		p.done.Store(&next)
+		p.tracker.changed.Notify()
+	})
+}
+
+// publish has the group accept or refuse the declaration, and returns a notice if the directory changed.
+func (p *publisher) publish(snap *snapshot) (*notice, error) {
+	own, rechecks := snap.own, p.rechecks.Load()
+	if err := p.applyRefresh(own); err != nil || p.unlisted(snap) {
+		return nil, err
+	}
+	if own.size > maxOwnBytes {
+		return nil, fmt.Errorf("this member's %d cluster objects take %d bytes, over the limit of %d; advertise fewer", len(own.objects), own.size, maxOwnBytes)
+	}
+	if snap.noDirectory() {
+		return nil, p.noRepositoryError(snap)
+	}
+	// After a restart the group most likely has this very set, and an empty change finds out.
+	base := own
+	if last := p.last.Load(); last != nil {
+		base = last.records
+	}
+	// Each refusal should come once at most: the whole set cures a wrong base, and a new incarnation a later version.
+	for range 3 {
+		outcome, err := p.send(snap, base)
+		if err != nil {
+			return nil, err
+		}
+		base = nil
+		state, at := p.ownState.read(), position{snap.newest.Group, outcome.Index}
+		change := noticeOf(at.Group, outcome)
+		switch outcome.Refusal {
+		case raftfsm.WrongBase:
+			continue
+		case raftfsm.Behind:
+			p.log.Warn("the cluster holds later records of this queue manager than its own journal, as after a restore; replacing them")
+			state.Version = raftfsm.Version{Incarnation: outcome.Owner.Version.Incarnation + 1}
+			if err := p.ownState.write(state); err != nil {
+				return nil, err
+			}
+			p.restored.Store(true)
+			continue
+		case raftfsm.Banned:
+			state.Ban, state.Published = outcome.Owner.Ban, ""
+		default:
+			if change == nil && state.Published != own.digest {
+				// An earlier attempt was applied, though its answer was lost, so nobody has been told.
+				change = &notice{At: at}
+			}
+			state.Ban, state.Published, state.Full, state.Record = nil, own.digest, false, ""
+			if p.config.Instance != "" {
+				state.Full, state.Record = own.full && own.isMember(), string(own.record)
+			}
+		}
+		if err := p.ownState.write(state); err != nil {
+			return nil, err
+		}
+		p.last.Store(&publication{records: own, at: at, when: time.Now(), rechecks: rechecks})
+		return change, nil
+	}
+	return nil, errors.New("another queue manager is publishing under this one's QMID; stop the copy")
+}
+
+// applyRefresh takes a new incarnation, above any banned one, if Refresh has been called.
+func (p *publisher) applyRefresh(own *ownRecords) error {
+	if own.refreshes == p.refreshes {
+		return nil
+	}
+	state := p.ownState.read()
+	if state.Ban != nil {
+		state.Version.Incarnation = max(state.Version.Incarnation, state.Ban.Incarnation)
+	}
+	state.Version.Incarnation++
+	if err := p.ownState.write(state); err != nil {
+		return err
+	}
+	p.refreshes = own.refreshes
+	p.last.Store(nil)
+	return nil
+}
+
+// send stores the version of the declaration, and then submits the change from base under that version.
+func (p *publisher) send(snap *snapshot, base *ownRecords) (raftfsm.Outcome, error) {
+	state := p.ownState.read()
+	if state.Digest != snap.own.digest {
+		state.Version.Counter++
+		state.Digest = snap.own.digest
+	}
+	if snap.own.isMember() {
+		state.Address = snap.own.address()
+	}
+	if err := p.ownState.write(state); err != nil {
+		return raftfsm.Outcome{}, err
+	}
+	change := snap.own.changeFrom(base)
+	change.QMID, change.Name, change.Version = p.config.QMID, p.config.Name, state.Version
+	return p.submitter.submit(p.tasks.ctx, snap, request{Publish: change})
+}

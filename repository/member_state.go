@@ -1,0 +1,76 @@
+package repository
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"sync/atomic"
+
+	"github.com/ferrymq/ferry/raftfsm"
+)
+
+const ownStateFormat = 1
+
+// ownState is what a member keeps in its StateStore, as JSON.
+type ownState struct {
+	Format int `json:"format"`
+	// Version is stored, with the Digest of its set of records, before it is first sent.
+	Version raftfsm.Version `json:"version"`
+	Digest  string          `json:"digest,omitempty"`
+	// Published is the digest that a group last accepted.
+	Published string `json:"published,omitempty"`
+	// Address is the one last advertised. It outlives the last receiver until the withdrawal has been published.
+	Address string       `json:"address,omitempty"`
+	Ban     *raftfsm.Ban `json:"ban,omitempty"`
+	// Full and Record are the published role and memberRecord. Only a replicated queue manager has them, for its standbys.
+	Full   bool   `json:"full,omitempty"`
+	Record string `json:"record,omitempty"`
+	// Listed is set on a full repository. It is replaced, never modified.
+	Listed *memberList `json:"listed,omitempty"`
+}
+
+func parseOwnState(data []byte) (ownState, error) {
+	state := ownState{Format: ownStateFormat, Version: raftfsm.Version{Incarnation: 1}}
+	if len(data) == 0 {
+		return state, nil
+	}
+	if err := json.Unmarshal(data, &state); state.Format > ownStateFormat {
+		return state, fmt.Errorf("this member's stored state has format %d, from a newer Ferry; run that version or a later one", state.Format)
+	} else if err != nil {
+		return state, fmt.Errorf("this member's stored state is malformed: %w", err)
+	}
+	return state, nil
+}
+
+// IsListed reports whether a StateStore's bytes are those of a queue manager that the cluster may still list. Its
+// repository must be opened even if it has no definitions left, so that it withdraws.
+func IsListed(stored []byte) bool {
+	state, err := parseOwnState(stored)
+	return err == nil && state.Address != ""
+}
+
+// ownStateStore keeps the ownState in memory, and writes it through. Only the publisher's goroutine writes.
+type ownStateStore struct {
+	store   StateStore
+	current atomic.Pointer[ownState]
+}
+
+func loadOwnState(store StateStore) (*ownStateStore, error) {
+	state, err := parseOwnState(store.Load())
+	s := &ownStateStore{store: store}
+	s.current.Store(&state)
+	return s, err
+}
+
+func (s *ownStateStore) read() ownState { return *s.current.Load() }
+
+func (s *ownStateStore) write(state ownState) error {
+	if reflect.DeepEqual(state, s.read()) {
+		return nil
+	}
+	if err := s.store.Store(encode(state)); err != nil {
+		return fmt.Errorf("record the version of this member's records: %w", err)
+	}
+	s.current.Store(&state)
+	return nil
+}

@@ -1,0 +1,139 @@
+// Package repository is one cluster's directory as one queue manager sees it.
+//
+// The queue manager declares what it owns, and looks names up. A full repository answers from its replica of the
+// Raft group's directory. A partial repository asks a full one, and caches the names that it has used. The role can
+// change at run time, so every [Repository] has the parts for both. docs/reference/cluster-repository.md has the design.
+//
+// A tracker collects everything that is known into an immutable snapshot. Each loop compares the latest snapshot with
+// how things should be, and takes one step to close the gap. No step assumes that it has seen every snapshot.
+//
+// open.go assembles the parts. The other files are:
+//
+//	repository.go, lookup.go, status*.go   what the queue manager calls; config.go and records.go have the types
+//	member_*.go      what every member does: publish its records, gossip, contact seeds, detect copies of itself
+//	full_*.go        what a full repository adds: run Raft, answer queries, lead, remove and expire members
+//	partial_*.go     what a partial repository adds: fetch names, and cache them
+//	protocol*.go     the requests between members
+//	exclusions*.go   name clashes, forced removals and withdrawals
+//	snapshot.go, tracker.go, view.go, loop.go   the snapshot, the answers made from it, and what the loops share
+package repository
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/ferrymq/ferry/internal/transport/portmux"
+	"github.com/ferrymq/ferry/raftfsm"
+)
+
+// Open loads the cache and, if there are Raft stores, the replica, so that both answer at once.
+func Open(config Config) (*Repository, error) {
+	r, err := assemble(config)
+	if err == nil {
+		err = r.start()
+	}
+	if errors.Is(err, ErrCopy) {
+		return nil, err
+	} else if err != nil {
+		return nil, fmt.Errorf("open the repository of cluster %s in %s: %w", config.Cluster, config.Dir, err)
+	}
+	return r, nil
+}
+
+// assemble reads the stored state and builds the parts, each from parts above it. It starts nothing.
+func assemble(config Config) (*Repository, error) {
+	env, err := newEnv(config)
+	if err != nil {
+		return nil, err
+	}
+	r := &Repository{env: env}
+	if r.ownState, err = loadOwnState(config.Ledger); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(config.Dir, 0o700); err != nil {
+		return nil, err
+	}
+	saved, err := readCacheFile(config.Dir)
+	if errors.Is(err, errCacheDamaged) {
+		env.log.Warn("the cache is damaged, and will be filled again from the full repositories", "error", err)
+	} else if err != nil {
+		return nil, err
+	}
+
+	// What is known.
+	r.view = newView(env, saved)
+	r.seeds = &seedTable{results: map[string]seedResult{}, reached: saved.Reached}
+	silences := &silenceTable{owners: saved.Silences}
+	r.callbacks = newCallbacks(env)
+	r.tracker = newTracker(env, r.ownState, r.seeds, r.view, r.callbacks)
+
+	// The ways to the other members.
+	r.client = newClient(env, r.ownState)
+	r.submitter = &submitter{env: env, tracker: r.tracker, client: r.client}
+	r.notifier = &notifier{env: env, tracker: r.tracker, view: r.view}
+
+	// What every member does.
+	r.guard = newDuplicateGuard(env, r.client)
+	r.contacts = newContactLoop(env, r.tracker, r.seeds, r.view, r.client, r.guard)
+	r.publisher = newPublisher(env, r.tracker, r.ownState, r.view, r.submitter, r.notifier)
+	r.gossip = newGossipLoop(env, r.tracker, r.ownState, r.notifier, r.publisher.progress)
+
+	// What a full repository does.
+	stores := &raftStores{env: env, tracker: r.tracker, ownState: r.ownState, view: r.view}
+	housekeeper := &housekeeper{env: env, silences: silences, clock: r.view.clock, notifier: r.notifier}
+	r.raft = newRaftLoop(env, r.tracker, stores, housekeeper, r.publisher, r.submitter, r.notifier)
+	queries := &queryHandler{env: env, tracker: r.tracker, client: r.client, submitter: r.submitter}
+
+	// What a partial repository does.
+	r.fetcher = &fetcher{env: env, tracker: r.tracker, seeds: r.seeds, view: r.view, client: r.client, callbacks: r.callbacks}
+	r.cacheWriter = newCacheWriter(env, r.view, r.seeds, silences)
+
+	r.server = &server{env: env, tracker: r.tracker, guard: r.guard, queries: queries, submitter: r.submitter}
+	return r, nil
+}
+
+// start makes sure that this member is not running elsewhere, and then serves requests and runs the loops.
+func (r *Repository) start() (err error) {
+	if err := r.guard.checkAtStart(r.ownState.read().Address, r.view.knownMembers()); err != nil {
+		return err
+	}
+	r.stopServing, err = r.config.Mux.Handle(portmux.Service{Protocol: portmux.Lookup, Cluster: r.config.Cluster, Serve: r.server.serve})
+	if err != nil {
+		return err
+	}
+	if err := r.raft.stores.open(); err != nil {
+		r.stopServing()
+		r.tasks.stop()
+		return err
+	}
+	r.tracker.run(newWarningLog(r.env, r.view).step)
+	r.tracker.run(r.gossip.step)
+	r.tracker.run(r.contacts.step)
+	if !r.config.standby {
+		r.tracker.run(r.publisher.step)
+	}
+	r.tracker.run(r.raft.step)
+	r.tracker.run(newRevalidator(r.env, r.view, r.fetcher, r.callbacks).step)
+	r.tracker.run(r.cacheWriter.step)
+	r.tracker.run(r.guard.step)
+	r.tasks.start(r.callbacks.run)
+	return nil
+}
+
+// Verify reads the cache and the Raft stores in the Dir of a repository that is not open, and changes nothing.
+// It returns a line for each that is damaged. Open starts without those, and gets their content again.
+func Verify(dir string) (damage []string, err error) {
+	_, cacheErr := readCacheFile(dir)
+	for _, found := range []error{cacheErr, raftfsm.Verify(filepath.Join(dir, raftDir))} {
+		switch {
+		case errors.Is(found, errCacheDamaged), errors.Is(found, raftfsm.ErrDamaged):
+			damage = append(damage, found.Error())
+		case !errors.Is(found, fs.ErrNotExist):
+			err = errors.Join(err, found)
+		}
+	}
+	return damage, err
+}

@@ -1,0 +1,115 @@
+package repository
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"time"
+
+	"github.com/ferrymq/ferry/internal/storage/atomicfile"
+	"github.com/ferrymq/ferry/internal/wake"
+	"github.com/ferrymq/ferry/raftfsm"
+)
+
+const (
+	cacheFileName = "cache.json"
+	cacheFormat   = 1
+	savePause     = 200 * time.Millisecond // the least time between two writes of the file
+)
+
+var errCacheDamaged = errors.New("the cache is damaged")
+
+// cacheFile is what a repository of either role keeps over a restart, besides its ownState and its Raft stores.
+type cacheFile struct {
+	Format     int                      `json:"format"`
+	Entries    map[string]cachedEntry   `json:"entries"`
+	Fulls      []listing                `json:"fulls"`
+	Exclusions exclusions               `json:"disputes,omitzero"`
+	Reached    map[string]raftfsm.Group `json:"reached"`            // from the seedTable
+	Clock      time.Time                `json:"clock,omitzero"`     // from the runClock
+	Silences   map[string]silence       `json:"silences,omitempty"` // from the silenceTable
+}
+
+// readCacheFile returns an empty cacheFile if there is none, and with any error.
+func readCacheFile(dir string) (file cacheFile, err error) {
+	path := filepath.Join(dir, cacheFileName)
+	data, err := atomicfile.ReadChecked(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return file, nil
+	case errors.Is(err, fs.ErrPermission):
+		return file, err
+	case err != nil:
+		return file, fmt.Errorf("%w: %w", errCacheDamaged, err)
+	}
+	if err := json.Unmarshal(data, &file); file.Format > cacheFormat {
+		return cacheFile{}, fmt.Errorf("%s has format %d, from a newer Ferry; run that version or a later one", path, file.Format)
+	} else if err != nil {
+		return cacheFile{}, fmt.Errorf("%w: %s: %w", errCacheDamaged, path, err)
+	}
+	return file, nil
+}
+
+// cacheWriter is the loop that saves the cache file soon after its content changes.
+type cacheWriter struct {
+	*env
+	view      *view
+	seeds     *seedTable
+	silences  *silenceTable
+	lastError lastError
+
+	// These describe the last write.
+	edits   uint64
+	reached map[string]raftfsm.Group
+	saved   time.Time
+}
+
+func newCacheWriter(env *env, view *view, seeds *seedTable, silences *silenceTable) *cacheWriter {
+	return &cacheWriter{env: env, view: view, seeds: seeds, silences: silences, reached: seeds.reachedSeeds(), saved: time.Now()}
+}
+
+func (w *cacheWriter) step(*snapshot) time.Duration {
+	edits, reached := w.view.cacheEdits(), w.seeds.reachedSeeds()
+	// A confirmation changes only an entry's age, which need be no more exact than this.
+	interval := w.settings.CacheRefresh / 30
+	if edits == w.edits && maps.Equal(reached, w.reached) && time.Since(w.saved) < interval {
+		return min(idle, max(interval, savePause))
+	}
+	err := w.write()
+	w.lastError.set(w.log, "cannot save the cache", err)
+	pause := w.settings.RetryInterval
+	if err == nil {
+		w.edits, w.reached, w.saved, pause = edits, reached, time.Now(), savePause
+	}
+	wake.Sleep(w.tasks.ctx, pause) // A returned pause would end at the next snapshot.
+	return 0
+}
+
+func (w *cacheWriter) write() error {
+	file := w.view.exportCache()
+	file.Format, file.Reached, file.Silences = cacheFormat, w.seeds.reachedSeeds(), w.silences.all()
+	return atomicfile.WriteChecked(filepath.Join(w.config.Dir, cacheFileName), encode(file))
+}
+
+// runClock advances only while the repository is open, and by the monotonic clock. Whatever expires is timed by it,
+// so that neither a wall clock that jumps nor a long stop makes anything old. The cache file carries it over a restart.
+type runClock struct{ base, started time.Time }
+
+// resumeClock goes on from the latest time in the file.
+func resumeClock(file cacheFile) runClock {
+	c := runClock{base: file.Clock, started: time.Now()}
+	for _, e := range file.Entries {
+		if e.Confirmed.After(c.base) {
+			c.base = e.Confirmed
+		}
+	}
+	if c.base.IsZero() {
+		c.base = c.started.UTC()
+	}
+	return c
+}
+
+func (c runClock) now() time.Time { return c.base.Add(time.Since(c.started)) }

@@ -1,0 +1,152 @@
+package repository
+
+import (
+	"cmp"
+	"slices"
+)
+
+// This file has the view's methods for keeping the cache, each under the view's lock.
+
+// outdated returns a query for the entries that need checking, whether one should be sent, and whether any entry is
+// past CacheRefresh.
+func (v *view) outdated() (q *query, due, overdue bool) {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	q = &query{Seen: v.cache.target(v.snap), Names: map[string]string{}, Inherited: memberNames{}}
+	sure, cutoff := v.snap.anySourceSure(), v.clock.now().Add(-v.settings.CacheRefresh)
+	for name, e := range v.cache.entries {
+		old := e.Confirmed.Before(cutoff)
+		overdue = overdue || old && len(e.Listings) > 0
+		if (old || !e.at.covers(q.Seen) || e.provisional && sure) && len(q.Names) < maxNames {
+			q.Names[name] = e.Digest
+			q.addInherited(e)
+		}
+	}
+	summaryDue := !v.cache.summaryAt.covers(q.Seen) || v.cache.summaryProvisional && sure
+	return q, v.snap.ban == nil && (len(q.Names) > 0 || v.snap.replica == nil && summaryDue), overdue
+}
+
+// queryFor returns a query for one name.
+func (v *view) queryFor(name string) *query {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	q := &query{Seen: v.cache.target(v.snap), Names: map[string]string{name: ""}, Inherited: memberNames{}}
+	q.addInherited(v.cache.entries[name])
+	return q
+}
+
+// addInherited names in the query the members that an entry, which may be nil, has from another group.
+func (q *query) addInherited(e *cachedEntry) {
+	if e == nil || e.Origin == q.Seen.Group {
+		return
+	}
+	for _, l := range e.Listings {
+		if len(q.Inherited) < maxNames {
+			q.Inherited[l.QMID] = l.Name
+		}
+	}
+}
+
+func (v *view) applyResult(q *query, result queryResult) (changed bool) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	changed = v.cache.applyResult(q, result, v.clock.now())
+	if changed {
+		v.dropAnswers()
+	}
+	return changed
+}
+
+func (v *view) applyNotice(n notice) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.cache.applyNotice(n)
+}
+
+// putUncommitted caches listings that came straight from their owners, when the own replica was at a position.
+func (v *view) putUncommitted(name string, listings []listing, at position) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.cache.put(name, &cachedEntry{entry: entry{Listings: listings}, Origin: at.Group, Confirmed: v.clock.now(), at: at, provisional: true})
+}
+
+// checkedAt reports that nothing older than a position is cached under a name.
+func (v *view) checkedAt(name string, at position) bool {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	e := v.cache.entries[name]
+	return e == nil || e.at.covers(at)
+}
+
+// allCheckedAt reports that all of the cache has been checked at a position or later.
+func (v *view) allCheckedAt(at position) bool {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	for _, e := range v.cache.entries {
+		if !e.at.covers(at) {
+			return false
+		}
+	}
+	return v.cache.summaryAt.covers(at)
+}
+
+// markUnchecked makes the revalidator ask for everything again.
+func (v *view) markUnchecked() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, e := range v.cache.entries {
+		e.at, e.Digest = position{}, ""
+	}
+	v.cache.summaryAt = position{}
+}
+
+// expire drops the entries past CacheExpiry, and reports whether any of them listed something.
+func (v *view) expire() bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	edits, cutoff := v.cache.edits, v.clock.now().Add(-v.settings.CacheExpiry)
+	if v.cache.dropIf(func(e *cachedEntry) bool { return e.Confirmed.Before(cutoff) }) {
+		v.dropAnswers()
+	}
+	return v.cache.edits != edits
+}
+
+func (v *view) cacheEdits() uint64 {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.cache.edits
+}
+
+// exportCache returns the cache's part of the file. Names that do not exist are left out.
+func (v *view) exportCache() cacheFile {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	file := cacheFile{Entries: map[string]cachedEntry{}, Fulls: v.cache.fulls, Exclusions: v.cache.exclusions, Clock: v.clock.now()}
+	for name, e := range v.cache.entries {
+		if len(e.Listings) > 0 {
+			file.Entries[name] = *e
+		}
+	}
+	return file
+}
+
+// describeCache returns the entries for Status, in order of name.
+func (v *view) describeCache() (entries []CacheEntry) {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	for name, e := range v.cache.entries {
+		described := CacheEntry{Name: name, Age: v.clock.now().Sub(e.Confirmed)}
+		described.Overdue = described.Age > v.settings.CacheRefresh && len(e.Listings) > 0
+		for _, l := range e.Listings {
+			if l.Object != nil {
+				described.Instances++
+			}
+			if l.Name == name {
+				described.Members++
+			}
+		}
+		entries = append(entries, described)
+	}
+	slices.SortFunc(entries, func(a, b CacheEntry) int { return cmp.Compare(a.Name, b.Name) })
+	return entries
+}

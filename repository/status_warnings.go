@@ -1,0 +1,120 @@
+package repository
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// warnings collects the lines of Status.Warnings.
+type warnings []string
+
+// add ignores a line that is empty.
+func (w *warnings) add(format string, args ...any) {
+	if line := fmt.Sprintf(format, args...); line != "" {
+		*w = append(*w, line)
+	}
+}
+
+// warnings lists every problem that a status shows, and the loops' last errors.
+func (r *Repository) warnings(snap *snapshot, s Status, advice advisor) []string {
+	w := append(warnings{}, advice.warnings()...)
+	r.addMemberWarnings(&w, snap, s, advice)
+	if snap.joined() {
+		w.addGroup(snap, s)
+		if snap.replica != nil {
+			w.addVoters(s, advice)
+		}
+	}
+	for _, last := range []any{&r.gossip.lastError, &r.raft.lastError, &r.cacheWriter.lastError, r.guard.warning()} {
+		w.add("%s", last)
+	}
+	return w
+}
+
+func (r *Repository) addMemberWarnings(w *warnings, snap *snapshot, s Status, advice advisor) {
+	w.add("%s", s.Banned)
+	switch {
+	case snap.own.isMember():
+		w.add("%s", &r.contacts.addressError)
+	case len(snap.own.Receivers) > 0:
+		w.add("CLUSRCVR %s has no address; set its CONNAME to where the others reach this queue manager", snap.own.Receivers[0].Channel)
+	default:
+		w.add("this queue manager is not a member of cluster %s until it has a CLUSRCVR channel there; define one", s.Cluster)
+	}
+	for _, seed := range s.Seeds {
+		name := cmp.Or(seed.Channel, strings.Join(seed.Addresses, ","))
+		if seed.Error != "" {
+			w.add("seed %s: %s", name, seed.Error)
+		} else if seed.QMID == snap.qmid && len(s.Seeds) == 1 && len(snap.peers) == 0 {
+			w.add("seed %s leads back to this queue manager; name another member", name)
+		}
+	}
+	if err := r.publisher.progress().err; s.Unpublished > 0 && err != nil && snap.ban == nil {
+		outlook := ", and will be published by themselves"
+		if errors.Is(err, ErrNoQuorum) && advice.voterReplaced() {
+			outlook = " until the old QMID of the re-created full repository is removed"
+		}
+		w.add("unpublished changes (%d) wait here%s: %v", s.Unpublished, outlook, err)
+	}
+	if s.UDPBlocked {
+		w.add("no member answers over UDP, so failures are noticed more slowly; open UDP port %d, and the others', in the firewall", r.config.Mux.Addr().Port)
+	}
+	if overdue := slices.DeleteFunc(slices.Clone(s.Cache), func(e CacheEntry) bool { return !e.Overdue }); len(overdue) > 0 {
+		w.add("cached names (%d, such as %s) have gone unconfirmed for over %v and will be dropped at %v; bring a full repository back",
+			len(overdue), overdue[0].Name, r.settings.CacheRefresh, r.settings.CacheExpiry)
+	}
+}
+
+func (w *warnings) addGroup(snap *snapshot, s Status) {
+	switch {
+	// The winning group delays nobody while it has a leader, and the other may be a dead member that still seems up.
+	case snap.merging && snap.replica != nil && snap.raft.Leader == "", snap.raft.CaughtUp && snap.raft.Group != snap.newest.Group:
+		w.add("two groups of full repositories have met, and merge as soon as group %s has a quorum", snap.newest.Group)
+	case snap.noDirectory():
+		w.add("no full repository is in reach: cached names still route, and others give reason 2189; start one, or correct the CLUSSDR channels")
+	case snap.replica != nil && !snap.established && snap.seedsTriedOnce:
+		w.add("this full repository stands alone and has never reached some of its seeds, so unknown names give reason 2189; start those queue managers, or delete their CLUSSDR channels")
+	}
+	if names := snap.awaited.sorted(); len(names) > 0 {
+		w.add("the directory was lost or restored, and has not heard from %.200s since, so unknown names give reason 2189. Start each, or if one is gone for good run RESET CLUSTER(%s) ACTION(FORCEREMOVE) QMNAME(%s)",
+			strings.Join(names, ", "), quoteForMQSC(s.Cluster), quoteForMQSC(names[0]))
+	}
+}
+
+func (w *warnings) addVoters(s Status, advice advisor) {
+	var voters int
+	var away, replaced []string
+	var firstAway string
+	for _, voter := range s.Raft.Voters {
+		if voter.Voting {
+			voters++
+			if advice.replaced(voter.QMID) {
+				replaced = append(replaced, voter.Name)
+			} else if voter.Liveness != Up {
+				away = append(away, strings.TrimSuffix(voter.Name+"/"+voter.Instance, "/"))
+				firstAway = cmp.Or(firstAway, voter.Name)
+			}
+		}
+	}
+	switch {
+	case !s.Raft.Quorum && len(replaced) > 0:
+		w.add("the full repositories have no quorum until the old QMID of %s is removed: messages and look-ups go on, and changes wait at their owners",
+			strings.Join(replaced, " or "))
+	case !s.Raft.Quorum && len(away) > 0:
+		w.add("the full repositories have no quorum without %s: messages and look-ups go on, and changes wait at their owners. Start it, or if it is lost for good run RESET CLUSTER(%s) ACTION(FORCEREMOVE) QMNAME(%s)",
+			strings.Join(away, " or "), quoteForMQSC(s.Cluster), quoteForMQSC(firstAway))
+	case !s.Raft.Quorum:
+		w.add("the full repositories have no leader; if this lasts, check that each can reach the others")
+	case len(away) > 0:
+		w.add("full repository %s is down", strings.Join(away, ", "))
+	}
+	switch voters {
+	case 1:
+		w.add("the cluster has one full repository, and cannot learn or look up new names while it is down; make three with ALTER QMGR REPOS(%s)", s.Cluster)
+	case 2:
+		w.add("with two full repositories, changes wait whenever either is down; make a third with ALTER QMGR REPOS(%s)", s.Cluster)
+	}
+}

@@ -1,0 +1,209 @@
+package repository
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/ferrymq/ferry/internal/wake"
+	"github.com/ferrymq/ferry/raftfsm"
+)
+
+var errClosed = errors.New("the repository is closed")
+
+// inputs are the facts that other parts contribute to a snapshot. Each has one writer, which then calls refresh.
+type inputs struct {
+	own     atomic.Pointer[ownRecords]   // from Declare and Refresh
+	pool    atomic.Pointer[pool]         // from the gossipLoop
+	pending atomic.Bool                  // from the publisher: this member has changes that no group can take
+	node    atomic.Pointer[raftfsm.Node] // from raftStores
+	// rejoinPeriods, from raftStores, is positive while the running members get time to find a replacement group.
+	rejoinPeriods atomic.Int32
+	// staleNode, from the queryHandler, is a node whose stores have proved to be an old copy.
+	staleNode atomic.Pointer[raftfsm.Node]
+}
+
+// tracker makes the snapshots, and wakes whoever waits for one.
+type tracker struct {
+	*env
+	ownState  *ownStateStore
+	seeds     *seedTable
+	view      *view
+	callbacks *callbacks
+
+	inputs     inputs
+	refreshing sync.Mutex
+	latest     atomic.Pointer[snapshot]
+	// changed is notified for each snapshot, and by any part that changes something else that a waiter reads.
+	changed wake.Broadcast
+}
+
+func newTracker(env *env, ownState *ownStateStore, seeds *seedTable, view *view, callbacks *callbacks) *tracker {
+	t := &tracker{env: env, ownState: ownState, seeds: seeds, view: view, callbacks: callbacks}
+	t.latest.Store(&snapshot{})
+	t.refresh()
+	return t
+}
+
+func (t *tracker) current() *snapshot { return t.latest.Load() }
+
+// refresh makes a new snapshot, and wakes the loops. Call it after changing anything that a snapshot holds.
+func (t *tracker) refresh() {
+	t.refreshing.Lock()
+	defer t.refreshing.Unlock()
+	old := t.current()
+	snap := t.collect(old)
+	// The pool and the view are updated first, because whoever sees the new snapshot may rely on both.
+	if snap.pool != nil {
+		if err := snap.pool.Set(snap.self); err != nil {
+			t.log.Error("cannot gossip this member's state", "error", err)
+		}
+	}
+	answersChanged := t.view.setSnapshot(snap)
+	t.latest.Store(snap)
+	t.callbacks.post(answersChanged, t.logEvents(old, snap)...)
+	t.changed.Notify()
+}
+
+// collect makes the snapshot that follows old.
+func (t *tracker) collect(old *snapshot) *snapshot {
+	in := &t.inputs
+	snap := &snapshot{qmid: t.config.QMID, own: in.own.Load(), ban: t.ownState.read().Ban, pool: in.pool.Load(), node: in.node.Load()}
+	snap.seedsTried = t.seeds.allTried(snap)
+	snap.seedsTriedOnce = snap.seedsTried || old.seedsTriedOnce
+	snap.self = gossipState{Name: t.config.Name, Standby: t.config.standby, Pending: in.pending.Load()}
+	if snap.own != nil {
+		snap.self.Suspended, snap.self.Draining = snap.own.Suspended, snap.own.Draining
+		snap.address = snap.own.address()
+	}
+	if snap.own.isMember() && t.config.Instance != "" {
+		snap.address = t.config.Instances[t.config.Instance]
+	}
+	snap.readGossip()
+	snap.readRaft()
+	snap.rankGroups()
+	if snap.replica == old.replica {
+		snap.exclusions, snap.awaited = old.exclusions, old.awaited
+	} else if snap.replica != nil {
+		snap.exclusions, snap.awaited = exclusionsOf(snap.replica), awaitedIn(snap.replica)
+	}
+	// A group that has only ever had one server may be a newcomer's own, with the real group behind a seed.
+	realGroup := len(snap.raft.Servers) > 1 || snap.raft.Group.Epoch > 1 || t.seeds.recordReached(snap)
+	// A replica that has not tried its seeds since it started cannot know how much it missed.
+	snap.established = snap.replica != nil && !snap.merging && realGroup && snap.seedsTriedOnce
+	snap.pendingOwners = snap.findPendingOwners()
+	snap.self.Sure = snap.upToDate() && len(snap.awaited) == 0 && in.rejoinPeriods.Load() == 0 && in.staleNode.Load() != snap.node
+	return snap
+}
+
+// logEvents logs what happened between two snapshots, and returns the QMIDs of the members that came up.
+func (t *tracker) logEvents(old, snap *snapshot) (cameUp []string) {
+	for qmid, p := range snap.peers {
+		switch before := old.peers[qmid]; {
+		case p.Up && (!before.Up || before.Run != p.Run):
+			t.log.Info("member is up", "qmid", qmid, "address", p.Address)
+			cameUp = append(cameUp, qmid)
+		case !p.Up && before.Up:
+			t.log.Info("member is down", "qmid", qmid, "left", p.Left)
+		}
+	}
+	if leader := snap.raft.Leader; leader != old.raft.Leader && snap.node == old.node {
+		if leader != "" {
+			t.log.Info("the full repositories have a leader", "qmid", leader.QMID())
+		} else if t.tasks.ctx.Err() == nil {
+			t.log.Warn("the full repositories have no leader; look-ups go on, and changes wait")
+		}
+	}
+	return cameUp
+}
+
+// run starts a loop. It calls step after every change, and after the pause that step last returned.
+func (t *tracker) run(step func(*snapshot) time.Duration) {
+	t.tasks.start(func() {
+		for t.tasks.ctx.Err() == nil {
+			changed := t.changed.Next()
+			pause := step(t.current())
+			select {
+			case <-t.tasks.ctx.Done():
+			case <-changed:
+			case <-time.After(pause):
+			}
+		}
+	})
+}
+
+// wait returns nil once done is true.
+func (t *tracker) wait(ctx context.Context, done func(*snapshot) bool) error {
+	for {
+		changed := t.changed.Next()
+		if done(t.current()) {
+			return nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-t.tasks.ctx.Done():
+			return errClosed
+		}
+	}
+}
+
+// waitAtMost is wait with a time limit. It reports whether done became true.
+func (t *tracker) waitAtMost(ctx context.Context, limit time.Duration, done func(*snapshot) bool) bool {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	return t.wait(ctx, done) == nil
+}
+
+// callbacks collects events, and calls the queue manager with them from one goroutine.
+type callbacks struct {
+	*env
+	posted  wake.Signal
+	mu      sync.Mutex
+	changed bool
+	cameUp  map[string]bool // by QMID
+}
+
+func newCallbacks(env *env) *callbacks {
+	return &callbacks{env: env, posted: wake.NewSignal(), cameUp: map[string]bool{}}
+}
+
+func (c *callbacks) post(changed bool, cameUp ...string) {
+	if !changed && len(cameUp) == 0 {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.changed = c.changed || changed
+	for _, qmid := range cameUp {
+		c.cameUp[qmid] = true
+	}
+	c.posted.Notify()
+}
+
+func (c *callbacks) run() {
+	for {
+		select {
+		case <-c.tasks.ctx.Done():
+			return
+		case <-c.posted:
+		}
+		c.mu.Lock()
+		changed, cameUp := c.changed, c.cameUp
+		c.changed, c.cameUp = false, map[string]bool{}
+		c.mu.Unlock()
+		if changed && c.config.OnChange != nil {
+			c.config.OnChange()
+		}
+		if c.config.OnReturn != nil {
+			for _, qmid := range slices.Sorted(maps.Keys(cameUp)) {
+				c.config.OnReturn(qmid)
+			}
+		}
+	}
+}
