@@ -1,11 +1,14 @@
 // Package gossip tells the members of one cluster who is up, spreads a small state for each, and carries change notices.
 //
-// Liveness and the slow, sure spread of state come from memberlist. [Pool.Tell] is the fast path: it takes the
+// Liveness and the slow, sure spread of state come from memberlist. [Pool.Push] is the fast path: it takes the
 // sender's state and a notice straight to every live member over TCP, and waits until each has acted on them.
 //
 // A memberlist node is one run of one member, named "RUN@HOST:PORT". Traffic is addressed by that name and not by
 // memberlist's IP field. So host names work, and a member that restarts or moves is a new node, which never
 // conflicts with what the others remember of the old one.
+//
+// pool.go runs memberlist, table.go keeps what is known of the others, push.go is the fast path, and transport.go
+// carries memberlist's traffic over the shared port.
 package gossip
 
 import (
@@ -41,7 +44,7 @@ type Config[S comparable, N any] struct {
 	Timeout time.Duration
 	// OnChange is called, with no lock held and perhaps concurrently, after Peers may have changed.
 	OnChange func()
-	// OnNotice is called for a notice from Tell, whose sender waits until it returns.
+	// OnNotice is called for a notice from Push, whose sender waits until it returns.
 	OnNotice func(context.Context, N)
 }
 
@@ -75,7 +78,7 @@ func Start[S comparable, N any](config Config[S, N]) (*Pool[S, N], error) {
 		return nil, err
 	}
 	if p.list, err = memberlist.Create(p.memberlistConfig()); err != nil {
-		p.transport.close()
+		_ = p.transport.Shutdown() // It never fails.
 		return nil, fmt.Errorf("start gossip: %w", err)
 	}
 	p.ctx, p.stop = context.WithCancel(context.Background())
@@ -100,7 +103,7 @@ func (p *Pool[S, N]) memberlistConfig() *memberlist.Config {
 	c.TCPTimeout = p.config.Timeout
 	// Compressing a small packet costs more than sending it.
 	c.EnableCompression = false
-	// memberlist reports each lost probe as an error. What matters of that is logged by the pool's user.
+	// memberlist reports each lost probe as an error. The pool's user logs the failures that matter.
 	c.Logger = p.config.Logger.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Trace})
 	return c
 }
@@ -122,7 +125,7 @@ func (p *Pool[S, N]) watch() {
 	}
 }
 
-// Peers returns every other member and instance heard of since the start, up or down, in order of identity, and then
+// Peers returns every other member and instance seen since the start, up or down, in order of identity, and then
 // with the latest run first.
 func (p *Pool[S, N]) Peers() []Peer[S] { return p.table.peers() }
 
@@ -141,7 +144,8 @@ func (p *Pool[S, N]) Set(state S) error {
 	return nil
 }
 
-// updateMemberlist gives memberlist the own state if it lacks it. It drops an update that races with a refutation.
+// updateMemberlist gives memberlist this member's state if it lacks it. watch repeats the call, because memberlist
+// drops an update that races with a refutation.
 func (p *Pool[S, N]) updateMemberlist() {
 	p.updating.Lock()
 	defer p.updating.Unlock()
@@ -178,7 +182,7 @@ func (p *Pool[S, N]) close(announce bool) {
 	p.updating.Lock()
 	defer p.updating.Unlock()
 	if announce {
-		// One round of gossip is enough: whoever misses both it and the direct word finds out by probing.
+		// One round of gossip is enough: whoever misses both it and the push finds out by probing.
 		_ = p.list.Leave(p.config.ProbeInterval / 4)
 	}
 	_ = p.list.Shutdown() // It never fails.
@@ -189,13 +193,13 @@ type meta[S comparable] struct {
 	Member   string `json:"m"`
 	Instance string `json:"i,omitempty"`
 	Started  int64  `json:"t"`
-	// Sequence orders the copies that arrive by gossip and by Tell.
+	// Sequence orders the copies that arrive by gossip and by Push.
 	Sequence uint64 `json:"n"`
 	Left     bool   `json:"l,omitempty"`
 	State    S      `json:"s"`
 }
 
-// isDuplicate reports that two runs must not both be alive.
+// isDuplicate reports that two runs are the same member and instance, and so must not both be alive.
 func (m meta[S]) isDuplicate(other meta[S]) bool {
 	return m.Member == other.Member && (m.Instance == other.Instance || m.Instance == "" || other.Instance == "")
 }

@@ -79,7 +79,7 @@ func TestStateSpreadsAndDeathIsNoticed(t *testing.T) {
 	testwait.Until(t, func() error { return a.sees("b:new:up=true c:again:up=false") })
 }
 
-func TestTellAndLeaveNeedNoDatagrams(t *testing.T) {
+func TestPushAndLeaveNeedNoDatagrams(t *testing.T) {
 	t.Parallel()
 	const probe = 4 * time.Second
 	a, b := start(t, "a", probe, false), start(t, "b", probe, false)

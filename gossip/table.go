@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/memberlist"
+
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 const runLength = 12
@@ -22,14 +24,15 @@ type Peer[S comparable] struct {
 	// Run differs after each restart.
 	Run string
 	Up  bool
-	// Left reports that the member is down because it said goodbye.
+	// Left reports that the member is down because it stopped cleanly, and said so.
 	Left  bool
 	State S
 }
 
+// node is one run of another member, or of a copy of this one.
 type node[S comparable] struct {
 	meta[S]
-	// listed is set once memberlist has reported the node, and alive while it holds it to be so.
+	// listed is set once memberlist has reported the node, and alive while memberlist considers it so.
 	listed, alive bool
 	changed       time.Time
 }
@@ -39,7 +42,7 @@ func (n *node[S]) up() bool { return n.alive && !n.Left }
 // table is what a pool knows of its nodes. It is memberlist's delegate, and never calls back into it.
 type table[S comparable] struct {
 	self    string
-	changed chan struct{}
+	changed wake.Signal
 
 	mu  sync.Mutex
 	own meta[S]
@@ -51,19 +54,12 @@ type table[S comparable] struct {
 }
 
 func newTable[S comparable](self string, own meta[S]) *table[S] {
-	return &table[S]{self: self, own: own, nodes: map[string]*node[S]{}, changed: make(chan struct{}, 1)}
+	return &table[S]{self: self, own: own, nodes: map[string]*node[S]{}, changed: wake.NewSignal()}
 }
 
 func addressOf(name string) string {
 	_, address, _ := strings.Cut(name, "@")
 	return address
-}
-
-func (t *table[S]) signal() {
-	select {
-	case t.changed <- struct{}{}:
-	default:
-	}
 }
 
 func (t *table[S]) ownMeta() meta[S] {
@@ -101,7 +97,7 @@ func (t *table[S]) needsUpdate() bool {
 	return t.gossiped != t.own.Sequence
 }
 
-// recordPush records a node's own word, and reports whether memberlist holds it to be alive.
+// recordPush records the state that a node has pushed, and reports whether memberlist considers it alive.
 func (t *table[S]) recordPush(name string, m meta[S]) (alive bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -120,6 +116,7 @@ func (t *table[S]) merge(name string, m meta[S]) *node[S] {
 	return n
 }
 
+// recordEvent records what memberlist says of a node.
 func (t *table[S]) recordEvent(from *memberlist.Node, alive bool) {
 	var m meta[S]
 	if json.Unmarshal(from.Meta, &m) != nil {
@@ -136,11 +133,11 @@ func (t *table[S]) recordEvent(from *memberlist.Node, alive bool) {
 	}
 	n := t.merge(from.Name, m)
 	n.listed, n.alive = true, alive
-	t.signal()
+	t.changed.Notify()
 }
 
-// latest picks each member's newest run, since an older one may seem alive for some seconds after a crash. But one
-// that is up beats a newer one that has ended at another address, which may have been a copy.
+// latest returns the node name of each member's newest run, since an older run may seem alive for some seconds after a
+// crash. But a run that is up is preferred to a newer one that has ended at another address, which may have been a copy.
 func (t *table[S]) latest() map[identity]string {
 	type place struct{ member, address string }
 	newest := map[place]string{}
@@ -201,7 +198,7 @@ func (t *table[S]) duplicates() (addresses []string) {
 }
 
 // prune forgets runs that have been over for longer than grace, but keeps each member's last one. A run that outlives
-// a "newer" one by that long is the true one: its clock was set back.
+// a "newer" one by that long is really the newer: the clock was set back.
 func (t *table[S]) prune(grace time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -212,11 +209,12 @@ func (t *table[S]) prune(grace time.Duration) {
 	for name, n := range t.nodes {
 		if !n.alive && time.Since(n.changed) > grace && (latest[n.identity()] != name || running[n.identity()]) {
 			delete(t.nodes, name)
-			t.signal()
+			t.changed.Notify()
 		}
 	}
 }
 
+// unansweredFor returns how long members have been up without any of them answering a datagram.
 func (t *table[S]) unansweredFor() time.Duration {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -1,6 +1,7 @@
 package gossip
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"net"
@@ -27,13 +28,14 @@ var errUnnamed = errors.New("gossip is addressed by node name")
 
 // transport carries memberlist over the shared port.
 type transport struct {
-	mux      *portmux.Mux
-	cluster  string
-	packets  chan *memberlist.Packet
-	streams  chan net.Conn
-	ctx      context.Context
-	stop     context.CancelFunc
-	unhandle []func()
+	mux     *portmux.Mux
+	cluster string
+	packets chan *memberlist.Packet
+	streams chan net.Conn
+	ctx     context.Context
+	stop    context.CancelFunc
+	// These take the transport off the shared port.
+	removeStreams, removeDatagrams func()
 
 	mu     sync.Mutex
 	routes map[string]route
@@ -51,26 +53,16 @@ func newTransport(mux *portmux.Mux, cluster string) (*transport, error) {
 		packets: make(chan *memberlist.Packet, packetQueue), streams: make(chan net.Conn),
 	}
 	t.ctx, t.stop = context.WithCancel(context.Background())
-	removeStreams, err := mux.Handle(portmux.Service{Protocol: portmux.Gossip, Cluster: cluster, Serve: t.accept})
-	if err != nil {
-		t.close()
+	var err error
+	if t.removeStreams, err = mux.Handle(portmux.Service{Protocol: portmux.Gossip, Cluster: cluster, Serve: t.accept}); err != nil {
 		return nil, err
 	}
-	t.unhandle = append(t.unhandle, removeStreams)
-	removeDatagrams, err := mux.HandleDatagrams(cluster, t.receive)
-	if err != nil {
-		t.close()
+	if t.removeDatagrams, err = mux.HandleDatagrams(cluster, t.receive); err != nil {
+		t.stop()
+		t.removeStreams()
 		return nil, err
 	}
-	t.unhandle = append(t.unhandle, removeDatagrams)
 	return t, nil
-}
-
-func (t *transport) close() {
-	t.stop()
-	for _, remove := range t.unhandle {
-		remove()
-	}
 }
 
 func (t *transport) accept(conn *portmux.Conn) {
@@ -106,7 +98,7 @@ func (t *transport) WriteToAddress(payload []byte, to memberlist.Address) (time.
 	t.mu.Unlock()
 	if stale {
 		// A slow name server must not hold up memberlist's loops.
-		go func(payload []byte) { t.send(t.resolve(address), payload) }(append([]byte(nil), payload...))
+		go func(payload []byte) { t.send(t.resolve(address), payload) }(bytes.Clone(payload))
 	} else {
 		t.send(known.to, payload)
 	}
@@ -147,6 +139,7 @@ func (t *transport) DialAddressTimeout(to memberlist.Address, timeout time.Durat
 	return &stream{Conn: conn, release: context.AfterFunc(t.ctx, func() { conn.Close() })}, nil
 }
 
+// stream is a connection that is also closed when the transport shuts down.
 type stream struct {
 	net.Conn
 	release func() bool
@@ -167,6 +160,8 @@ func (t *transport) PacketCh() <-chan *memberlist.Packet                 { retur
 func (t *transport) StreamCh() <-chan net.Conn                           { return t.streams }
 
 func (t *transport) Shutdown() error {
-	t.close()
+	t.stop()
+	t.removeStreams()
+	t.removeDatagrams()
 	return nil
 }

@@ -36,7 +36,7 @@ type boltMeta struct{ pageSize, root, freeList, pages, transaction uint64 }
 type boltFile struct {
 	boltMeta
 	file io.ReaderAt
-	// used has the pages that have been met. Each must be met once: in a tree, or in the free list.
+	// used has the pages that have been found. Each must be found once: in a tree, or in the free list.
 	used []bool
 }
 

@@ -28,7 +28,7 @@ func Verify(dir string) error {
 	return checkStores(filepath.Join(dir, id.Voter.Suffix()))
 }
 
-// asDamage makes damage of any failure to read a file, unless the file may well be sound.
+// asDamage wraps a failure to read a file in ErrDamaged, unless the cause says nothing against the file.
 func asDamage(path string, err error) error {
 	if err == nil || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EMFILE) || errors.Is(err, ErrNewerFormat) {
 		return err
@@ -36,7 +36,7 @@ func asDamage(path string, err error) error {
 	if errors.Is(err, ErrDamaged) {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	// The cause is not wrapped: a missing file must not pass for stores that were never made.
+	// The cause is not wrapped: a missing file must not be mistaken for stores that were never made.
 	return fmt.Errorf("%w: %s: %s", ErrDamaged, path, err.Error())
 }
 
@@ -72,16 +72,16 @@ func checkDatabase(path string, snapshot uint64) (transaction uint64, err error)
 	return transaction, content.finish(transaction)
 }
 
-// contentCheck is given every key of the database, in order.
+// contentCheck checks what the database holds. Its visit is given every key, in order, and then finish is called.
 type contentCheck struct {
 	sum     uint64
-	record  []byte
+	record  []byte // the stored checksum
 	hasTerm bool
 	// last is the index up to which the snapshot and the log have no gap.
 	last    uint64
 	entries int
 	applied uint64
-	// newer is set by a command in a newer format, which is believed only if the checksum holds.
+	// newer is set by a command in a newer format, and is reported only if the checksum is right.
 	newer error
 }
 

@@ -41,7 +41,7 @@ func storeEntries(t *testing.T, s *stores, first, last uint64, size int) {
 	mustDo(t, s.StoreLogs(entries))
 }
 
-func TestEveryStateThatTheDatabasePassesThroughIsSound(t *testing.T) {
+func TestEveryStateThatTheDatabasePassesThroughPassesItsCheck(t *testing.T) {
 	s := newStores(t)
 	random := rand.New(rand.NewPCG(1, 2))
 	var snapshot, last uint64
@@ -83,9 +83,9 @@ func TestAfterACrashEveryFlippedBitOrCutIsFoundOrChangesNothing(t *testing.T) {
 	mustDo(t, err)
 	want, err := checkedContent(file)
 	mustDo(t, err)
-	try := func(harm string, file []byte) {
+	try := func(damage string, file []byte) {
 		if got, err := checkedContent(file); err == nil && !maps.Equal(got, want) {
-			t.Fatalf("%s changed the content, and was not found", harm)
+			t.Fatalf("%s changed the content, and was not found", damage)
 		}
 	}
 	for offset := range file {
@@ -117,19 +117,19 @@ func TestAfterAStopDamageAnywhereInAnyFileIsFound(t *testing.T) {
 		t.Fatalf("the snapshot has the files %q", inSnapshot)
 	}
 	for _, path := range append(inSnapshot, filepath.Join(s.path, databaseFile), filepath.Join(s.path, closedFile)) {
-		sound, err := os.ReadFile(path)
+		intact, err := os.ReadFile(path)
 		mustDo(t, err)
-		for offset := 0; offset < len(sound); offset += 1 + len(sound)/40 {
-			flipped := bytes.Clone(sound)
+		for offset := 0; offset < len(intact); offset += 1 + len(intact)/40 {
+			flipped := bytes.Clone(intact)
 			flipped[offset] ^= 1
-			for _, harmed := range [][]byte{flipped, sound[:offset]} {
-				mustDo(t, os.WriteFile(path, harmed, 0o600))
+			for _, damaged := range [][]byte{flipped, intact[:offset]} {
+				mustDo(t, os.WriteFile(path, damaged, 0o600))
 				if err := checkStores(s.path); !errors.Is(err, ErrDamaged) {
 					t.Fatalf("damage at offset %d of %s gave %v", offset, path, err)
 				}
 			}
 		}
-		mustDo(t, os.WriteFile(path, sound, 0o600))
+		mustDo(t, os.WriteFile(path, intact, 0o600))
 	}
 	mustDo(t, os.RemoveAll(filepath.Join(s.path, snapshotsDir)))
 	if err := checkStores(s.path); !errors.Is(err, ErrDamaged) {

@@ -28,7 +28,7 @@ var (
 	keyCurrentTerm = []byte("CurrentTerm")
 
 	ecma = crc64.MakeTable(crc64.ECMA)
-	// errNotFound has the text by which Raft knows it.
+	// Raft recognises errNotFound by its text.
 	errNotFound = errors.New("not found")
 )
 
@@ -51,7 +51,7 @@ func decodeEntry(value []byte, entry *raft.Log) error {
 // database is Raft's log store and stable store.
 type database struct{ bolt *bbolt.DB }
 
-// openDatabase takes a file that is new, or has passed its check.
+// openDatabase opens a file that is new, or has passed its check.
 func openDatabase(path string) (*database, error) {
 	bolt, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: time.Second})
 	if err != nil {
@@ -63,6 +63,7 @@ func openDatabase(path string) (*database, error) {
 	return &database{bolt}, nil
 }
 
+// startChecksum creates the buckets if need be, and stores the checksum of what they hold.
 func startChecksum(tx *bbolt.Tx) error {
 	var sum uint64
 	for _, name := range [][]byte{logBucket, stableBucket} {
@@ -89,7 +90,7 @@ func (d *database) close() (transaction uint64, err error) {
 	return transaction, errors.Join(err, d.bolt.Close())
 }
 
-// summedBucket keeps the checksum level with the changes to a bucket.
+// summedBucket updates the checksum with each change to a bucket.
 type summedBucket struct {
 	bucket *bbolt.Bucket
 	sum    uint64

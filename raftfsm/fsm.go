@@ -12,7 +12,6 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// Errors of the stored data.
 var (
 	// ErrDamaged means that the Raft stores cannot be trusted.
 	ErrDamaged = errors.New("the Raft stores are damaged")
@@ -20,7 +19,7 @@ var (
 	ErrNewerFormat = errors.New("the Raft stores were written by a newer Ferry; run that version or a later one")
 )
 
-// Commands and snapshots are sealed, so that damage shows wherever they have travelled:
+// Commands and snapshots are sealed with a checksum, so that damage is found whether it happened on disk or on the way:
 //
 //	CRC-32C of the rest (4, big-endian) | format (1) | JSON
 const (

@@ -15,8 +15,8 @@ type Group struct {
 	ID    string `json:"id"`
 }
 
-// NewGroup makes a group's identity. The id is random after a prefix that falls with time, so that within an epoch a
-// newcomer that started alone yields to the established group, and not the reverse.
+// NewGroup makes a group's identity. The id is a prefix that falls with time, and then a random part. So within an
+// epoch the older group wins, and a newcomer that started alone yields to the established group.
 func NewGroup(epoch uint64) Group {
 	return Group{Epoch: epoch, ID: fmt.Sprintf("%012x%s", math.MaxInt64>>16-time.Now().UnixMilli(), rand.Text()[:10])}
 }
@@ -29,7 +29,7 @@ func (g Group) Outranks(other Group) bool {
 func (g Group) String() string { return fmt.Sprintf("%d-%s", g.Epoch, g.ID) }
 
 // VoterID identifies one set of Raft stores: "QMID/RANDOM", or "QMID/INSTANCE.RANDOM" for an instance of a replicated
-// queue manager. Erased stores never get their id back.
+// queue manager. The id of erased stores is never used again.
 type VoterID string
 
 func newVoterID(qmid, instance string) VoterID {

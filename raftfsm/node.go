@@ -62,7 +62,7 @@ func (s Status) Server(id VoterID) (Server, bool) {
 	return Server{}, false
 }
 
-// State returns the replica.
+// State returns the replica as it is now.
 func (n *Node) State() *State { return n.fsm.state.Load() }
 
 // Status never waits for Raft.
@@ -96,6 +96,7 @@ func (n *Node) onApplied() {
 	n.config.OnChange()
 }
 
+// watch calls OnChange at the start, and when the leader or this node's Raft state changes.
 func (n *Node) watch(events <-chan raft.Observation) {
 	for {
 		n.config.OnChange()
@@ -162,7 +163,7 @@ func (n *Node) Remove(ctx context.Context, id VoterID) error {
 	return n.wait(ctx, func() raft.Future { return n.raft.RemoveServer(raft.ServerID(id), 0, rpcTimeout) })
 }
 
-// wait gives a future, which has no time-out and may never end after a shutdown, the life of a context.
+// wait waits for a Raft future until ctx ends. A future has no time-out, and may never end after a shutdown.
 func (n *Node) wait(ctx context.Context, begin func() raft.Future) error {
 	done := make(chan error, 1)
 	go func() { done <- begin().Error() }()
@@ -181,7 +182,7 @@ func (n *Node) Close() (err error) {
 	n.closing.Do(func() {
 		close(n.closed)
 		stopped := n.raft.Shutdown()
-		// Raft waits for its calls, so they are cut first.
+		// Raft's shutdown waits for its calls, so their connections are closed first.
 		err = errors.Join(n.layer.Close(), stopped.Error(), n.stores.Close())
 		n.watcher.Wait()
 	})

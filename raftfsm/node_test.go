@@ -12,14 +12,9 @@ import (
 )
 
 func TestStoresAndTheirIdentity(t *testing.T) {
-	must := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
+	t.Parallel()
 	mux, err := portmux.Listen("127.0.0.1:0", nil)
-	must(err)
+	mustDo(t, err)
 	defer mux.Close()
 	config := Config{
 		Cluster: "C", Dir: t.TempDir(), QMID: "QM/1", Mux: mux, Logger: hclog.NewNullLogger(),
@@ -27,11 +22,11 @@ func TestStoresAndTheirIdentity(t *testing.T) {
 	}
 	group := NewGroup(1)
 	node, err := Found(config, group, publish("A", 1, 1, "", "Q"))
-	must(err)
+	mustDo(t, err)
 	voter := node.Status().ID
-	must(node.Close())
+	mustDo(t, node.Close())
 	node, err = Open(config)
-	must(err)
+	mustDo(t, err)
 	if got := show(node.State()); got != "A[Q]" || node.Status().ID != voter || voter.QMID() != config.QMID {
 		t.Errorf("reopened as %s with %q, want %s", node.Status().ID, got, voter)
 	}
@@ -50,8 +45,8 @@ func TestStoresAndTheirIdentity(t *testing.T) {
 		}
 	}
 
-	must(node.Close())
-	must(Erase(config.Dir))
+	mustDo(t, node.Close())
+	mustDo(t, Erase(config.Dir))
 	if _, err := Open(config); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("opening erased stores gave %v", err)
 	}

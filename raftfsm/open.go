@@ -53,13 +53,14 @@ func Open(config Config) (*Node, error) {
 	}
 	n := &Node{config: config, fsm: newFSM(), closed: make(chan struct{})}
 	n.identity.Store(&id)
-	if err = n.load(path); err == nil {
+	if n.stores, err = openStores(path, config.Logger); err != nil {
+		return nil, err
+	}
+	if err = n.stores.replay(n.fsm); err == nil {
 		err = n.start()
 	}
 	if err != nil {
-		if n.stores != nil {
-			n.stores.Close()
-		}
+		n.stores.Close()
 		return nil, err
 	}
 	if err := removeOldStores(config.Dir, id); err != nil {
@@ -68,7 +69,7 @@ func Open(config Config) (*Node, error) {
 	return n, nil
 }
 
-// Found replaces any stores in config.Dir, in one step, by those of a new group. The node is its only voter, and the
+// Bootstrap replaces any stores in config.Dir, in one step, by those of a new group. The node is its only voter, and the
 // directory starts with the commands applied.
 func Found(config Config, group Group, commands ...Command) (*Node, error) {
 	id := identity{Format: format, Voter: newVoterID(config.QMID, config.Instance), Group: group, CaughtUp: true}
@@ -81,6 +82,7 @@ func CreateEmpty(config Config, group Group) (*Node, error) {
 	return create(config, id, func(*stores) error { return nil })
 }
 
+// create builds stores beside any old ones, and switches to them by writing the identity.
 func create(config Config, id identity, fill func(*stores) error) (*Node, error) {
 	path := filepath.Join(config.Dir, id.Voter.Suffix())
 	if err := os.MkdirAll(path, 0o700); err != nil {
@@ -99,21 +101,14 @@ func create(config Config, id identity, fill func(*stores) error) (*Node, error)
 	return Open(config)
 }
 
-func (n *Node) load(path string) (err error) {
-	if n.stores, err = openStores(path, n.config.Logger); err != nil {
-		return err
-	}
-	return n.stores.replay(n.fsm)
-}
-
 func raftConfig(config Config, voter VoterID) *raft.Config {
 	c := raft.DefaultConfig()
 	c.LocalID = raft.ServerID(voter)
 	c.Logger = raftnet.Quiet(config.Logger)
 	c.LeaderLeaseTimeout = config.ElectionTimeout
-	// One more than is wanted: see start.
+	// These are a nanosecond too long, so that start can shorten one.
 	c.HeartbeatTimeout, c.ElectionTimeout = config.ElectionTimeout+1, config.ElectionTimeout+1
-	// Followers hear of a commit from the barrier that follows it, so an idle leader need not repeat itself often.
+	// Followers learn of a commit from the barrier that follows it, so an idle leader need not repeat itself often.
 	c.CommitTimeout = config.ElectionTimeout
 	c.SnapshotThreshold, c.TrailingLogs = config.SnapshotEntries, config.SnapshotEntries
 	c.SnapshotInterval = 10 * config.ElectionTimeout

@@ -20,7 +20,7 @@ import (
 )
 
 // Raft keeps a snapshot in snapshots/TERM-INDEX-TIME/, as meta.json and state.bin. It has no checksum for meta.json,
-// which lists the voters, and passes over a snapshot whose meta.json it cannot read. So meta.sum is added.
+// which lists the voters, and skips a snapshot whose meta.json it cannot read. So meta.sum is added.
 const (
 	snapshotsDir = "snapshots"
 	metaFile     = "meta.json"
@@ -28,6 +28,7 @@ const (
 	stateFile    = "state.bin"
 )
 
+// snapshotStore is Raft's own, and adds meta.sum to each snapshot.
 type snapshotStore struct {
 	*raft.FileSnapshotStore
 	dir string

@@ -5,6 +5,10 @@
 // of a record is opaque here: fields that a newer member adds pass through an older voter unharmed.
 //
 // Applying a command reads no clock, depends on no map order, and is idempotent.
+//
+// The directory is in state.go, the commands in command.go and their rules in apply.go; fsm.go gives them to Raft.
+// A [Node] is in node.go, open.go, group.go and transport.go. Its files are kept by store.go, database.go and
+// snapshots.go, and checked for damage by check.go and boltfile.go.
 package raftfsm
 
 import (
@@ -23,7 +27,7 @@ func (v Version) compare(other Version) int {
 	return cmp.Or(cmp.Compare(v.Incarnation, other.Incarnation), cmp.Compare(v.Counter, other.Counter))
 }
 
-// Record is a member's details or one of its objects.
+// Record is the description of a member, or of one of its objects.
 type Record struct {
 	Data json.RawMessage `json:"data"`
 	// Updated is when Data last changed.
@@ -40,11 +44,11 @@ type Owner struct {
 	// Member is nil once the owner has withdrawn, which leaves its version as a tombstone, or has been removed.
 	Member  *Record           `json:"member,omitempty"`
 	Objects map[string]Record `json:"objects,omitempty"`
-	// NamedSince is since when the member has borne its name, and Channels the same for each of its channel names.
+	// NamedSince is since when the member has had its name, and Channels says the same for each of its channel names.
 	// Of two members that share either, the one with the earlier date had it first.
 	NamedSince time.Time            `json:"named,omitzero"`
 	Channels   map[string]time.Time `json:"channels,omitempty"`
-	// Heard is when the owner last published.
+	// LastPublished is when the owner last published.
 	Heard time.Time `json:"heard"`
 }
 
@@ -70,7 +74,7 @@ type State struct {
 	Bans   map[string]Ban    `json:"bans"`
 }
 
-// OwnerStatus is what the directory holds of one owner.
+// OwnerStatus is the version, digest and ban that the directory has for one owner.
 type OwnerStatus struct {
 	Version Version `json:"version"`
 	Digest  string  `json:"digest,omitempty"`

@@ -31,6 +31,7 @@ const (
 // voter that restarts with no quorum could answer only from its last snapshot.
 var keyApplied = []byte("FerryApplied")
 
+// identity is the content of identityFile.
 type identity struct {
 	Format   int     `json:"format"`
 	Voter    VoterID `json:"voter"`
@@ -67,7 +68,7 @@ func (id identity) write(dir string) error {
 
 // Erase removes the stores in dir, which no open node may be using.
 func Erase(dir string) error {
-	// The identity goes first, so that a crash cannot leave a voter with half its memory.
+	// The identity goes first, so that a crash cannot leave a voter that has forgotten some of its log or votes.
 	switch err := os.Remove(filepath.Join(dir, identityFile)); {
 	case err == nil:
 		if err := atomicfile.SyncDir(dir); err != nil {
@@ -98,7 +99,7 @@ type stores struct {
 	logger    hclog.Logger
 }
 
-// openStores takes stores that are new, or have passed checkStores.
+// openStores opens stores that are new, or have passed checkStores.
 func openStores(path string, logger hclog.Logger) (*stores, error) {
 	snapshots, err := raft.NewFileSnapshotStoreWithLogger(path, keptSnapshots, raftnet.Quiet(logger))
 	if err != nil {

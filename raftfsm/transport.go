@@ -15,6 +15,7 @@ import (
 
 const rpcTimeout = raftnet.RPCTimeout
 
+// listen takes the Raft streams for one voter from the shared port, and says how to reach the others.
 func listen(config Config, id identity) (*raftnet.Layer, error) {
 	group := id.Group.String()
 	// Traffic for another group, or for stores since erased, is kept away from Raft.
@@ -43,7 +44,7 @@ func listen(config Config, id identity) (*raftnet.Layer, error) {
 	return raftnet.Listen(config.Mux, service, string(id.Voter), (*portmux.Conn).MayBeFull, dial)
 }
 
-// transport is Raft's own, less two of its habits. Embedding the concrete type keeps pre-vote available.
+// transport is Raft's own, with two methods changed. Embedding the concrete type keeps pre-vote available.
 type transport struct {
 	*raft.NetworkTransport
 	layer *raftnet.Layer
@@ -60,7 +61,7 @@ var _ raft.WithPreVote = (*transport)(nil)
 // diverge (hashicorp/raft#695).
 func (*transport) SetHeartbeatHandler(func(raft.RPC)) {}
 
-// AppendEntries keeps trying a follower that is away. A leader whose disk hangs falls silent, so that another is elected.
+// AppendEntries keeps trying a follower that is away. A leader whose disk hangs sends nothing, so that another is elected.
 func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
 	if t.diskHung != nil && t.diskHung() {
 		return errors.New("this voter's disk does not answer")

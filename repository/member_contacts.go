@@ -139,8 +139,7 @@ func (l *contactLoop) trySeed(snap *snapshot, seed Seed) {
 	if l.tasks.ctx.Err() != nil {
 		return
 	}
-	before := l.seeds.result(seed)
-	l.seeds.setResult(seed, result)
+	before := l.seeds.swapResult(seed, result)
 	if result.err == nil {
 		l.tracker.refresh()
 	} else if before.err == nil {

@@ -111,8 +111,9 @@ func (t *seedTable) result(seed Seed) seedResult {
 	return t.results[seed.key()]
 }
 
-func (t *seedTable) setResult(seed Seed, result seedResult) {
+func (t *seedTable) swapResult(seed Seed, result seedResult) (before seedResult) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.results[seed.key()] = result
+	before, t.results[seed.key()] = t.results[seed.key()], result
+	return before
 }

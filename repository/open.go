@@ -67,8 +67,7 @@ func assemble(config Config) (*Repository, error) {
 	r.view = newView(env, saved)
 	r.seeds = &seedTable{results: map[string]seedResult{}, reached: saved.Reached}
 	silences := &silenceTable{owners: saved.Silences}
-	r.callbacks = newCallbacks(env)
-	r.tracker = newTracker(env, r.ownState, r.seeds, r.view, r.callbacks)
+	r.tracker = newTracker(env, r.ownState, r.seeds, r.view)
 
 	// The ways to the other members.
 	r.client = newClient(env, r.ownState)
@@ -88,7 +87,7 @@ func assemble(config Config) (*Repository, error) {
 	queries := &queryHandler{env: env, tracker: r.tracker, client: r.client, submitter: r.submitter}
 
 	// What a partial repository does.
-	r.fetcher = &fetcher{env: env, tracker: r.tracker, seeds: r.seeds, view: r.view, client: r.client, callbacks: r.callbacks}
+	r.fetcher = &fetcher{env: env, tracker: r.tracker, seeds: r.seeds, view: r.view, client: r.client}
 	r.cacheWriter = newCacheWriter(env, r.view, r.seeds, silences)
 
 	r.server = &server{env: env, tracker: r.tracker, guard: r.guard, queries: queries, submitter: r.submitter}
@@ -116,10 +115,10 @@ func (r *Repository) start() (err error) {
 		r.tracker.run(r.publisher.step)
 	}
 	r.tracker.run(r.raft.step)
-	r.tracker.run(newRevalidator(r.env, r.view, r.fetcher, r.callbacks).step)
+	r.tracker.run(newRevalidator(r.env, r.tracker, r.view, r.fetcher).step)
 	r.tracker.run(r.cacheWriter.step)
 	r.tracker.run(r.guard.step)
-	r.tasks.start(r.callbacks.run)
+	r.tracker.run(r.tracker.callbacks.step)
 	return nil
 }
 

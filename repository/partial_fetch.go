@@ -12,12 +12,11 @@ import (
 // fetcher fills the cache by asking the full repositories. A full repository that is not sure of a name uses it too.
 type fetcher struct {
 	*env
-	tracker   *tracker
-	seeds     *seedTable
-	view      *view
-	client    *client
-	callbacks *callbacks
-	inFlight  singleflight.Group // by name
+	tracker  *tracker
+	seeds    *seedTable
+	view     *view
+	client   *client
+	inFlight singleflight.Group // by name
 }
 
 // fetch handles a cache miss. If the first attempt fails, it has the seeds tried, gives a cluster that is forming a
@@ -88,8 +87,7 @@ func (f *fetcher) ask(snap *snapshot, q *query) error {
 			continue
 		}
 		result := answer.Result
-		f.callbacks.post(f.view.applyResult(q, result))
-		f.tracker.changed.Notify()
+		f.tracker.notify(f.view.applyResult(q, result))
 		switch {
 		case result.Withheld && result.Asker.Ban != nil:
 			return fmt.Errorf("%w: %w", ErrNoRepository, f.banError(result.Asker.Ban))
@@ -104,16 +102,16 @@ func (f *fetcher) ask(snap *snapshot, q *query) error {
 // revalidator is the loop that keeps the cache up to date with the directory, and expires its entries.
 type revalidator struct {
 	*env
-	view      *view
-	fetcher   *fetcher
-	callbacks *callbacks
-	backoff   backoff[revalidateConditions]
-	overdue   lastError
-	loneRun   string // the run of the only source, when that was last asked
+	tracker *tracker
+	view    *view
+	fetcher *fetcher
+	backoff backoff[revalidateConditions]
+	overdue lastError
+	loneRun string // the run of the only source, when that was last asked
 }
 
-func newRevalidator(env *env, view *view, fetcher *fetcher, callbacks *callbacks) *revalidator {
-	return &revalidator{env: env, view: view, fetcher: fetcher, callbacks: callbacks}
+func newRevalidator(env *env, tracker *tracker, view *view, fetcher *fetcher) *revalidator {
+	return &revalidator{env: env, tracker: tracker, view: view, fetcher: fetcher}
 }
 
 // revalidateConditions is the key of the revalidator's backoff.
@@ -126,7 +124,7 @@ type revalidateConditions struct {
 func (r *revalidator) step(snap *snapshot) time.Duration {
 	if r.view.expire() {
 		r.log.Warn("dropped cached names that no full repository has confirmed", "for", r.settings.CacheExpiry)
-		r.callbacks.post(true)
+		r.tracker.notify(true)
 	}
 	q, due, overdue := r.view.outdated()
 	// A lone full repository that has restarted may have been restored. It finds out only from the position in a query.

@@ -57,7 +57,7 @@ type Receiver struct {
 // Kind is the type of a cluster object. A newer member may publish kinds that are not listed here.
 type Kind string
 
-// The kinds of cluster object, spelt as CLUSQT shows them.
+// The kinds are spelt as CLUSQT shows them.
 const (
 	LocalQueue        Kind = "QLOCAL"
 	AliasQueue        Kind = "QALIAS"
@@ -70,7 +70,7 @@ const (
 // Bind says when a producer's destination is chosen.
 type Bind string
 
-// The bindings, spelt as DEFBIND shows them.
+// The bindings are spelt as DEFBIND shows them.
 const (
 	BindOnOpen   Bind = "OPEN"
 	BindNotFixed Bind = "NOTFIXED"

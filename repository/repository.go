@@ -10,11 +10,10 @@ import (
 // Its methods hand the queue manager's calls to the parts, none of which refers back to it.
 type Repository struct {
 	*env
-	ownState  *ownStateStore
-	view      *view
-	seeds     *seedTable
-	callbacks *callbacks
-	tracker   *tracker
+	ownState *ownStateStore
+	view     *view
+	seeds    *seedTable
+	tracker  *tracker
 
 	client    *client
 	server    *server

@@ -1,6 +1,7 @@
 package repository
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -42,5 +43,73 @@ func TestTheRunClockGoesOnFromWhereItStopped(t *testing.T) {
 		if passed := resumeClock(file).now().Sub(stopped); passed < 0 || passed > time.Hour {
 			t.Errorf("%v have passed for %+v", passed, file)
 		}
+	}
+}
+
+func TestWhatAQueryResultDoesToACachedName(t *testing.T) {
+	t.Parallel()
+	group, otherGroup := raftfsm.Group{Epoch: 1, ID: "G"}, raftfsm.Group{Epoch: 1, ID: "H"}
+	later, elsewhere := position{group, 6}, position{otherGroup, 1}
+	hosts := func(qmids ...string) map[string]entry {
+		e := entry{Digest: "new"}
+		for _, qmid := range qmids {
+			e.Listings = append(e.Listings, listing{QMID: qmid})
+		}
+		return map[string]entry{"Q": e}
+	}
+	for _, test := range []struct {
+		rule   string
+		result queryResult
+		want   string
+	}{
+		{"the same digest confirms it", queryResult{At: later, Sure: true}, "[A] at 6"},
+		{"an unsure replica confirms it provisionally", queryResult{At: later}, "[A] at 6, provisional"},
+		{"new listings replace it", queryResult{At: later, Sure: true, Entries: hosts("B")}, "[B] at 6"},
+		{"an older result changes nothing", queryResult{At: position{group, 4}, Sure: true, Entries: hosts("B")}, "[A] at 5"},
+		{"nor does a withheld one", queryResult{At: later, Sure: true, Withheld: true}, "[A] at 5"},
+		{"a sure replica makes it absent", queryResult{At: later, Sure: true, Entries: hosts()}, "[] at 6"},
+		{"an unsure replica of its group drops it", queryResult{At: later, Entries: hosts()}, "dropped"},
+		{"so does the established replica of another", queryResult{At: elsewhere, Established: true, Entries: hosts()}, "dropped"},
+		{"a newcomer's replica does not", queryResult{At: elsewhere, Entries: hosts()}, "[A] at 1, provisional"},
+		{"an awaited member stays", queryResult{At: elsewhere, Awaited: memberNames{"A": "QM"}, Entries: hosts("B")}, "[B A] at 1, provisional"},
+	} {
+		old := &cachedEntry{entry: entry{"old", []listing{{QMID: "A"}}}, Origin: group, at: position{group, 5}}
+		c := cache{entries: map[string]*cachedEntry{"Q": old}}
+		c.applyResult(&query{Names: map[string]string{"Q": "old"}}, test.result, time.Now())
+		got := "dropped"
+		if e := c.entries["Q"]; e != nil {
+			var qmids []string
+			for _, l := range e.Listings {
+				qmids = append(qmids, l.QMID)
+			}
+			got = fmt.Sprint(qmids, " at ", e.at.Index)
+			if e.provisional {
+				got += ", provisional"
+			}
+		}
+		if got != test.want {
+			t.Errorf("%s: got %q, want %q", test.rule, got, test.want)
+		}
+	}
+}
+
+func TestSourcesAreTheNewestGroupsLiveReplicasBestFirst(t *testing.T) {
+	t.Parallel()
+	loser, winner := raftfsm.Group{Epoch: 1, ID: "G"}, raftfsm.Group{Epoch: 2, ID: "G"}
+	snap := snapshot{self: gossipState{At: position{loser, 9}}, replica: &raftfsm.State{}, processes: []peer{
+		{Member: "behind", Up: true, State: gossipState{At: position{winner, 2}, Sure: true}},
+		{Member: "unsure", Up: true, State: gossipState{At: position{winner, 3}}},
+		{Member: "best", Up: true, State: gossipState{At: position{winner, 3}, Sure: true}},
+		{Member: "down", State: gossipState{At: position{winner, 4}}},
+		{Member: "loser", Up: true, State: gossipState{At: position{loser, 9}}},
+		{Member: "partial", Up: true},
+	}}
+	snap.rankGroups()
+	var sources []string
+	for _, p := range snap.sources {
+		sources = append(sources, p.Member)
+	}
+	if !slices.Equal(sources, []string{"best", "unsure", "behind"}) || snap.newest != (position{winner, 3}) || snap.replica != nil || !snap.merging {
+		t.Errorf("the sources are %q in %+v", sources, snap)
 	}
 }

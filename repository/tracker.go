@@ -3,7 +3,6 @@ package repository
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -42,8 +41,8 @@ type tracker struct {
 	changed wake.Broadcast
 }
 
-func newTracker(env *env, ownState *ownStateStore, seeds *seedTable, view *view, callbacks *callbacks) *tracker {
-	t := &tracker{env: env, ownState: ownState, seeds: seeds, view: view, callbacks: callbacks}
+func newTracker(env *env, ownState *ownStateStore, seeds *seedTable, view *view) *tracker {
+	t := &tracker{env: env, ownState: ownState, seeds: seeds, view: view, callbacks: &callbacks{env: env}}
 	t.latest.Store(&snapshot{})
 	t.refresh()
 	return t
@@ -65,7 +64,12 @@ func (t *tracker) refresh() {
 	}
 	answersChanged := t.view.setSnapshot(snap)
 	t.latest.Store(snap)
-	t.callbacks.post(answersChanged, t.logEvents(old, snap)...)
+	t.notify(answersChanged, t.logEvents(old, snap)...)
+}
+
+// notify wakes the loops, with events for the queue manager.
+func (t *tracker) notify(answersChanged bool, cameUp ...string) {
+	t.callbacks.post(answersChanged, cameUp...)
 	t.changed.Notify()
 }
 
@@ -160,50 +164,34 @@ func (t *tracker) waitAtMost(ctx context.Context, limit time.Duration, done func
 	return t.wait(ctx, done) == nil
 }
 
-// callbacks collects events, and calls the queue manager with them from one goroutine.
+// callbacks is the loop that calls the queue manager with the events that have been posted since its last step.
 type callbacks struct {
 	*env
-	posted  wake.Signal
 	mu      sync.Mutex
 	changed bool
-	cameUp  map[string]bool // by QMID
+	cameUp  []string // QMIDs
 }
 
-func newCallbacks(env *env) *callbacks {
-	return &callbacks{env: env, posted: wake.NewSignal(), cameUp: map[string]bool{}}
-}
-
-func (c *callbacks) post(changed bool, cameUp ...string) {
-	if !changed && len(cameUp) == 0 {
-		return
-	}
+func (c *callbacks) post(answersChanged bool, cameUp ...string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.changed = c.changed || changed
-	for _, qmid := range cameUp {
-		c.cameUp[qmid] = true
-	}
-	c.posted.Notify()
+	c.changed = c.changed || answersChanged
+	c.cameUp = append(c.cameUp, cameUp...)
 }
 
-func (c *callbacks) run() {
-	for {
-		select {
-		case <-c.tasks.ctx.Done():
-			return
-		case <-c.posted:
-		}
-		c.mu.Lock()
-		changed, cameUp := c.changed, c.cameUp
-		c.changed, c.cameUp = false, map[string]bool{}
-		c.mu.Unlock()
-		if changed && c.config.OnChange != nil {
-			c.config.OnChange()
-		}
-		if c.config.OnReturn != nil {
-			for _, qmid := range slices.Sorted(maps.Keys(cameUp)) {
-				c.config.OnReturn(qmid)
-			}
+func (c *callbacks) step(*snapshot) time.Duration {
+	c.mu.Lock()
+	changed, cameUp := c.changed, c.cameUp
+	c.changed, c.cameUp = false, nil
+	c.mu.Unlock()
+	if changed && c.config.OnChange != nil {
+		c.config.OnChange()
+	}
+	if c.config.OnReturn != nil {
+		slices.Sort(cameUp)
+		for _, qmid := range slices.Compact(cameUp) {
+			c.config.OnReturn(qmid)
 		}
 	}
+	return idle
 }
