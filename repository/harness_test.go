@@ -25,7 +25,7 @@ import (
 
 func TestMain(m *testing.M) {
 	// These tests wait far more than they compute.
-	if err := flag.Set("test.parallel", "32"); err != nil {
+	if err := flag.Set("test.parallel", "16"); err != nil {
 		panic(err)
 	}
 	os.Exit(m.Run())

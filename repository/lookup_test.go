@@ -171,6 +171,8 @@ func TestSuspensionNeedsNoQuorum(t *testing.T) {
 	fulls := c.fulls("QM1", "QM2")
 	owner, asker := c.partial("QM3", fulls[0]), c.partial("QM4", fulls[0])
 	owner.define("R")
+	// The others can see R before its owner knows that the group has it. R would then count as unpublished too.
+	owner.flush()
 	c.soon("R", "QM3", asker, fulls[0])
 	c.waitAllUp(fulls[0], owner, asker)
 	fulls[1].stop()

@@ -11,34 +11,27 @@ import (
 // warnings collects the lines of Status.Warnings.
 type warnings []string
 
-// add ignores a line that is empty.
-func (w *warnings) add(format string, args ...any) {
-	if line := fmt.Sprintf(format, args...); line != "" {
-		*w = append(*w, line)
-	}
-}
+func (w *warnings) add(format string, args ...any) { *w = append(*w, fmt.Sprintf(format, args...)) }
 
 // warnings lists every problem that a status shows, and the loops' last errors.
 func (r *Repository) warnings(snap *snapshot, s Status, advice advisor) []string {
-	w := append(warnings{}, advice.warnings()...)
-	r.addMemberWarnings(&w, snap, s, advice)
+	w := slices.Concat(warnings(advice.warnings()), r.memberWarnings(snap, s, advice))
 	if snap.joined() {
 		w.addGroup(snap, s)
 		if snap.replica != nil {
 			w.addVoters(s, advice)
 		}
 	}
-	for _, last := range []any{&r.gossip.lastError, &r.raft.lastError, &r.cacheWriter.lastError, r.guard.warning()} {
-		w.add("%s", last)
-	}
-	return w
+	w = append(w, r.gossip.lastError.String(), r.raft.lastError.String(), r.cacheWriter.lastError.String(), r.guard.warning())
+	return slices.DeleteFunc(w, func(line string) bool { return line == "" })
 }
 
-func (r *Repository) addMemberWarnings(w *warnings, snap *snapshot, s Status, advice advisor) {
-	w.add("%s", s.Banned)
+// memberWarnings are about this member: its ban, address, seeds, unpublished changes and cache.
+func (r *Repository) memberWarnings(snap *snapshot, s Status, advice advisor) warnings {
+	w := warnings{s.Banned}
 	switch {
 	case snap.own.isMember():
-		w.add("%s", &r.contacts.addressError)
+		w = append(w, r.contacts.addressError.String())
 	case len(snap.own.Receivers) > 0:
 		w.add("CLUSRCVR %s has no address; set its CONNAME to where the others reach this queue manager", snap.own.Receivers[0].Channel)
 	default:
@@ -66,8 +59,10 @@ func (r *Repository) addMemberWarnings(w *warnings, snap *snapshot, s Status, ad
 		w.add("cached names (%d, such as %s) have gone unconfirmed for over %v and will be dropped at %v; bring a full repository back",
 			len(overdue), overdue[0].Name, r.settings.CacheRefresh, r.settings.CacheExpiry)
 	}
+	return w
 }
 
+// addGroup warns of a directory that is out of reach, split or incomplete.
 func (w *warnings) addGroup(snap *snapshot, s Status) {
 	switch {
 	// The winning group delays nobody while it has a leader, and the other may be a dead member that still seems up.
@@ -84,6 +79,7 @@ func (w *warnings) addGroup(snap *snapshot, s Status) {
 	}
 }
 
+// addVoters warns of a lost quorum, and of voters that are down or too few.
 func (w *warnings) addVoters(s Status, advice advisor) {
 	var voters int
 	var away, replaced []string
