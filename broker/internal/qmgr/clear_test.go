@@ -36,7 +36,7 @@ func TestClearOfADeepQueueIsOneSmallWriteAndKeepsItsHandles(t *testing.T) {
 		advance(time.Second)
 
 		written := r.JournalStats().WrittenBytes
-		count, err := r.Clear("Q")
+		count, err := r.Catalog.Clear("Q")
 		must(t, err)
 		synctest.Wait()
 		if stats := r.JournalStats(); count != batches*batch+1 || stats.WrittenBytes-written > 256 || stats.Bodies > 0 {
@@ -65,7 +65,7 @@ func TestNothingIsTakenWhileAClearWaitsForTheDisk(t *testing.T) {
 		return nil
 	})
 	go func() {
-		_, err := r.Clear("Q")
+		_, err := r.Catalog.Clear("Q")
 		cleared <- err
 	}()
 	testwait.Until(t, func() error {
@@ -80,7 +80,7 @@ func TestNothingIsTakenWhileAClearWaitsForTheDisk(t *testing.T) {
 			t.Errorf("%d messages were taken: %v", len(taken), err)
 		}
 	}
-	_, err := r.Clear("Q")
+	_, err := r.Catalog.Clear("Q")
 	refused(t, err, reason.ObjectInUse)
 	cut := r.FS.AfterPowerLoss(0)
 	close(synced)
@@ -101,12 +101,12 @@ func TestAQueueThatIsBeingDeletedCannotBeCleared(t *testing.T) {
 	r.FS.SetHook(func(kind fakefs.Kind, _ string) error {
 		if status, _ := r.QueueStatus("Q"); kind == fakefs.Sync && status.Depth > 0 && len(cleared) == 0 {
 			if _, err := r.OpenInput("Q", qmgr.InputOptions{Uncounted: true}); err != nil {
-				_, err := r.Clear("Q")
+				_, err := r.Catalog.Clear("Q")
 				cleared <- err
 			}
 		}
 		return nil
 	})
-	must(t, r.Delete(object.Queues, "Q", true))
+	must(t, r.Catalog.Delete(object.Queues, "Q", true))
 	refused(t, <-cleared, reason.QueueDeleted)
 }

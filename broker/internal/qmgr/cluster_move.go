@@ -32,9 +32,11 @@ type Handover struct {
 }
 
 // NewMover returns a mover for the named queue. move says why its messages have to leave.
-func (m *Manager) NewHandover(name string, move route.Move) *Handover {
-	return &Handover{manager: m, request: route.Request{Address: route.Address{Queue: name}, Move: move}}
+func NewMover(qm *Manager, name string, move route.Move) *Handover {
+	return &Handover{manager: qm, request: route.Request{Address: route.Address{Queue: name}, Move: move}}
 }
+
+func (m *Manager) NewHandover(name string, move route.Move) *Handover { return NewMover(m, name, move) }
 
 // Step moves one batch, and reports whether more can be moved at once. The error is route.ErrNoBetter if no other queue
 // instance can take the messages at present.

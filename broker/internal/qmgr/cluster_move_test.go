@@ -71,7 +71,7 @@ func TestAMoveMovesEverythingOnceAndKeepsGroupsTogether(t *testing.T) {
 	taken[0].Failed().Release()
 	taken[1].Release()
 	r.Set("QLOCAL Q GET=DISABLED")
-	h := r.NewHandover("Q", route.Move{FromDraining: true})
+	h := qmgr.NewMover(r.Manager, "Q", route.Move{FromDraining: true})
 	cluster.edit("A", drains)
 	if moved, err := moveAll(t, h); moved != 4 || err != nil {
 		t.Fatalf("moved %d: %v", moved, err)
@@ -105,12 +105,12 @@ func TestAMoveKeepsOrderAndStaysJustAheadOfTheChannel(t *testing.T) {
 	}
 	r.Put("Q", sent...)
 	cluster.edit("A", drains)
-	h := r.NewHandover("Q", route.Move{FromDraining: true})
+	h := qmgr.NewMover(r.Manager, "Q", route.Move{FromDraining: true})
 	moved, err := moveAll(t, h)
 	if !errors.Is(err, qmgr.ErrBacklogged) || r.Depth(route.BacklogName("B")) != moved || r.Depth("Q") != 1500-moved {
 		t.Fatalf("moved %d: %v", moved, err)
 	}
-	_, err = r.Clear(route.BacklogName("B"))
+	_, err = r.Catalog.Clear(route.BacklogName("B"))
 	qmgrtest.Must(t, err)
 	if rest, err := moveAll(t, h); moved+rest != 1500 || err != nil || !strings.HasPrefix(r.Bodies(route.BacklogName("B")), fmt.Sprint(moved, moved+1)) {
 		t.Fatalf("moved %d more: %v", rest, err)
@@ -123,7 +123,7 @@ func TestAMessageFollowsConsumersOnlySoOften(t *testing.T) {
 	cluster := inCluster(r, "A", "B", "C")
 	r.Put("Q", qmgrtest.Text("moved-often", func(m *message.Message) { m.Moves = qmgr.MaxMoves }), qmgrtest.Text("1"), qmgrtest.Text("2"))
 	cluster.edit("A", func(c *route.Candidate) { c.Consumers = route.ConsumersAbsent })
-	h := r.NewHandover("Q", route.Move{FromUnserved: true})
+	h := qmgr.NewMover(r.Manager, "Q", route.Move{FromUnserved: true})
 	if _, err := moveAll(t, h); !errors.Is(err, route.ErrNoBetter) {
 		t.Fatalf("with no consumer known anywhere: %v", err)
 	}
@@ -145,7 +145,7 @@ func TestABoundHandleLeavesADrainingMemberButNotASuspendedOne(t *testing.T) {
 		t.Helper()
 		unit := r.Begin()
 		qmgrtest.Must(t, errors.Join(unit.Put(t.Context(), out, qmgrtest.Text(body)), unit.Commit()))
-		if got := r.BoundTo(t.Context(), boundTo); got[route.Address{Queue: "Q"}] != 1 {
+		if got := r.Bindings.BoundTo(t.Context(), boundTo); got[route.Address{Queue: "Q"}] != 1 {
 			t.Fatalf("after %s, bound to %s: %v", body, boundTo, got)
 		}
 	}
@@ -153,14 +153,14 @@ func TestABoundHandleLeavesADrainingMemberButNotASuspendedOne(t *testing.T) {
 	cluster.edit("B", func(c *route.Candidate) { c.Suspended = true })
 	put("2", "B")
 	cluster.edit("B", drains)
-	if got := r.BoundTo(t.Context(), "B"); len(got) != 0 {
+	if got := r.Bindings.BoundTo(t.Context(), "B"); len(got) != 0 {
 		t.Errorf("an idle handle that would bind anew counts as bound: %v", got)
 	}
 	put("3", "C")
 	cluster.edit("C", drains)
 	put("4", "C")
 	out.Close()
-	if got := r.BoundTo(t.Context(), "C"); len(got) != 0 {
+	if got := r.Bindings.BoundTo(t.Context(), "C"); len(got) != 0 {
 		t.Errorf("a closed handle counts as bound: %v", got)
 	}
 	r.Holds(route.BacklogName("B"), "1 2")

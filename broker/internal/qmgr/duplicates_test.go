@@ -54,7 +54,7 @@ func TestALinksLatestSendIDsAreKeptAndNoMore(t *testing.T) {
 	repeats := func(connection, link string, from, to int) (count int) {
 		unit := r.BeginUnlimited()
 		for n := from; n < to; n++ {
-			outcome, err := unit.Once(r.SendID(fmt.Sprint(n), []byte(connection), link), func() error {
+			outcome, err := unit.Once(r.Duplicates.SendID(fmt.Sprint(n), []byte(connection), link), func() error {
 				return unit.PutTo(t.Context(), route.Address{Queue: "Q"}, text("x"))
 			})
 			must(t, err)
@@ -68,7 +68,7 @@ func TestALinksLatestSendIDsAreKeptAndNoMore(t *testing.T) {
 	const sent = 2 * qmgr.MaxUnanswered
 	repeats("quiet", "quiet link", -1, 0)
 	repeats("closed", "closed link", -2, -1)
-	r.ForgetSendIDs("closed link")
+	r.Duplicates.ForgetSendIDs("closed link")
 	repeats("busy", "busy link", 0, sent)
 	repeats("busy", "busy link", sent, sent+100)
 	r = r.AfterPowerLoss()

@@ -2,7 +2,6 @@ package qmgr
 
 import (
 	"context"
-	"errors"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr/catalog"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
@@ -87,6 +86,9 @@ func (in *Input) Close() { in.consumer.Close() }
 // Exclude keeps a held message from this handle after its release. Any goroutine may call it.
 func (in *Input) Shun(hold queue.Hold) { in.consumer.Exclude(hold) }
 
+// NewScanner starts a scan of the handle's queue. The caller closes the scanner as well as the handle.
+func (in *Input) Survey() *queue.Survey { return in.queue.NewScanner() }
+
 // Take returns the first messages that match, or none if the wait runs out.
 func (in *Input) Take(ctx context.Context, options TakeOptions) ([]Delivery, error) {
 	if in.aliased {
@@ -150,9 +152,6 @@ func ReleaseUnseen(deliveries []Delivery) {
 	queue.ReleaseAll(holds)
 }
 
-// SaveFailures returns when the backout counts so far are on disk. They are also saved in the background.
-func (m *Manager) SaveFailures() { m.queues.SaveFailures() }
-
 func holdsOf(deliveries []Delivery) []queue.Hold {
 	holds := make([]queue.Hold, len(deliveries))
 	for i := range deliveries {
@@ -160,6 +159,9 @@ func holdsOf(deliveries []Delivery) []queue.Hold {
 	}
 	return holds
 }
+
+// SaveFailures returns when the backout counts so far are on disk. They are also saved in the background.
+func (m *Manager) SaveFailures() { m.queues.SaveFailures() }
 
 // OpenBrowser reads a local queue, or an alias of one, from after the given key.
 func (m *Manager) OpenBrowser(name string, after queue.Key, match queue.Match, selector queue.Selector) (*queue.Browser, error) {
@@ -190,27 +192,4 @@ func (m *Manager) Claim(name string, key queue.Key) (queue.Hold, bool) {
 		return queue.Hold{}, false
 	}
 	return local.Queue.Claim(key)
-}
-
-// NewScanner starts a scan of the handle's queue. The caller closes the scanner as well as the handle.
-func (in *Input) Survey() *queue.Survey { return in.queue.NewScanner() }
-
-// Clear removes every message of a local queue at once, and returns how many there were.
-func (m *Manager) Clear(name string) (int, error) {
-	local, err := m.Catalog.LocalQueue(name)
-	if err != nil {
-		return 0, err
-	}
-	var entry journal.Entry
-	count, err := local.Queue.Clear(&entry, "CLEAR QLOCAL")
-	if err != nil {
-		return 0, err
-	}
-	if err := commit(m.journal, &entry); err != nil {
-		if !errors.Is(err, reason.OutcomePending) {
-			local.Queue.CancelClear()
-		}
-		return 0, err
-	}
-	return count, nil
 }

@@ -119,5 +119,4 @@ func (s *Spread) DeadLetter(ctx context.Context, letter Letter) error {
 	return s.unit.DeadLetter(ctx, letter)
 }
 
-// Unit returns the unit that the copies are added to.
 func (s *Spread) Unit() *Unit { return s.unit }

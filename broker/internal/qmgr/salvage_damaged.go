@@ -13,7 +13,6 @@ import (
 	"github.com/ferrymq/ferry/internal/storage/journal"
 )
 
-// Examination is what a data directory holds.
 type Examination struct {
 	Name   string         `json:"name"`   // It is blank if the name is lost.
 	Queues map[string]int `json:"queues"` // The number of undamaged messages on each queue that has any.

@@ -20,7 +20,6 @@ type StoredID struct {
 	digest [8]byte
 }
 
-// StoredID returns the id of a browsed message.
 func (m *Manager) StoredID(found queue.Browsed) StoredID {
 	stored := found.Message
 	facts := append(append(make([]byte, 0, 256), m.QMID()...), stored.MessageID[:]...)

@@ -33,7 +33,6 @@ func (w Worker) Run(ctx context.Context, qm *Manager) {
 	}
 }
 
-// Work is w.Run.
 func (m *Manager) Work(ctx context.Context, w Worker) { w.Run(ctx, m) }
 
 func (w Worker) runUntilFailure(ctx context.Context, qm *Manager) error {

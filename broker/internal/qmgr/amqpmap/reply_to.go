@@ -37,8 +37,8 @@ func (o *Origin) readReplyTo(ctx context.Context, text string, m *message.Messag
 // locateReplyQueue finds the queue manager of a reply-to queue, and reports whether replies must go to that one. They need not
 // if the queue is, or may be, a cluster queue that only other members host.
 func (o *Origin) locateReplyQueue(ctx context.Context, queue string) (reply route.Address, fixed bool) {
-	if _, here := o.QMgr.Definition(object.Queues, queue); here {
-		return o.QMgr.ReplyAddress(queue), true
+	if _, here := o.QMgr.Catalog.Definition(object.Queues, queue); here {
+		return o.QMgr.Catalog.ReplyAddress(queue), true
 	}
 	// With a context that has ended, Resolve answers from the cluster's cache, and looks a miss up for the next time.
 	ended, cancel := context.WithCancel(ctx)
@@ -46,7 +46,7 @@ func (o *Origin) locateReplyQueue(ctx context.Context, queue string) (reply rout
 	reply = route.Address{Queue: queue}
 	found, err := o.QMgr.Resolve(ended, route.Request{Address: reply, Trial: true})
 	if errors.Is(err, reason.UnknownObjectName) {
-		return o.QMgr.ReplyAddress(queue), true
+		return o.QMgr.Catalog.ReplyAddress(queue), true
 	}
 	if err == nil && found.Onward != nil {
 		reply.QMgr = found.Onward.QMgr // A responder may read the descriptor, where the name must not be blank.

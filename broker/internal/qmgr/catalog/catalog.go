@@ -1,6 +1,6 @@
 // Package catalog keeps a queue manager's object definitions: stored in the journal, and decoded in memory.
 //
-// catalog.go has the look-ups. define.go defines and deletes objects, and calls the guards and watchers. system.go makes the
+// catalog.go has the look-ups. define.go defines, deletes and clears objects, and calls the guards and watchers. system.go makes the
 // objects that the queue manager needs for itself, dynamic.go makes and deletes dynamic queues, and salvage.go repairs the
 // definitions of a damaged data directory.
 package catalog
@@ -100,7 +100,6 @@ func (c *Catalog) Generation() uint64 { return c.generation.Load() }
 
 func (c *Catalog) Settings() *Settings { return c.settings.Load() }
 
-// QMgrDefinition returns the queue manager's own attributes.
 func (c *Catalog) QMgrDefinition() object.Definition { return c.settings.Load().definition }
 
 // Find returns nil if there is no such object.

@@ -1,6 +1,8 @@
 package catalog
 
 import (
+	"errors"
+
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/object"
@@ -168,4 +170,24 @@ func (c *Catalog) uninstall(def object.Definition) {
 	c.generation.Add(1)
 	c.mu.Unlock()
 	c.notify(def, object.Definition{})
+}
+
+// Clear removes every message of a local queue at once, and returns how many there were.
+func (c *Catalog) Clear(name string) (int, error) {
+	local, err := c.LocalQueue(name)
+	if err != nil {
+		return 0, err
+	}
+	var entry journal.Entry
+	count, err := local.Queue.Clear(&entry, "CLEAR QLOCAL")
+	if err != nil {
+		return 0, err
+	}
+	if err := c.commit(&entry); err != nil {
+		if !errors.Is(err, reason.OutcomePending) {
+			local.Queue.CancelClear()
+		}
+		return 0, err
+	}
+	return count, nil
 }

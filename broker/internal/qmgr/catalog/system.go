@@ -58,7 +58,6 @@ func unlimitedQueue(name string) object.Definition {
 	return object.MaxMsgLength.With(def, object.LargestMessage)
 }
 
-// AsXmitQ adjusts a system queue to be a transmission queue.
 func AsXmitQ(def object.Definition) object.Definition {
 	return object.Usage.With(def, object.UsageXmitQ)
 }

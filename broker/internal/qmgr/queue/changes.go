@@ -44,7 +44,6 @@ type put struct {
 
 func (s *Store) NewChanges() Changes { return Changes{store: s} }
 
-// Len counts the puts and removals.
 func (c *Changes) Len() int { return len(c.puts) + len(c.removals) }
 
 // Put reserves room for m, which will be queued with the given priority. The caller leaves m's content unchanged. final is

@@ -59,7 +59,6 @@ type Consumer struct {
 	holds    []Hold // Scratch space.
 }
 
-// OpenConsumer opens an input handle.
 func (q *Queue) OpenConsumer(options ConsumerOptions) (*Consumer, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()

@@ -35,7 +35,7 @@ type body struct {
 
 func (h Hold) Key() Key { return h.key }
 
-// Persistent reports whether the message survives a restart.
+// Persistent reports whether the message is stored, and so survives a restart.
 func (h Hold) Persistent() bool { return h.state.has(persistent) }
 
 func (h Hold) Expired() bool { return h.state.expiry() <= time.Now().UnixMilli() }

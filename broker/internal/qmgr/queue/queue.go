@@ -9,7 +9,7 @@
 //   - Disk format and recovery: operations.go, checkpoint.go, salvage_damaged.go.
 //   - Gets: consumer.go, waiters.go, hold.go, search.go, cursor.go, browse.go.
 //   - Backouts, expiry and delays: redelivery.go, backout_counts.go, sweep.go.
-//   - Observation: status.go, history.go, locate.go.
+//   - Observation: status_and_events.go, history.go, locate.go.
 package queue
 
 import (

@@ -16,7 +16,6 @@ import (
 // A consumer that is lost with several messages leaves no evidence against any one of them. They become suspects, which are
 // handed out one at a time, so that the next loss shows which one is at fault. A restart forgets the suspects.
 
-// releaseCause says why a hold is released.
 type releaseCause uint8
 
 const (

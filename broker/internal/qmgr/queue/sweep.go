@@ -95,7 +95,6 @@ func (q *Queue) poisoned(m state) bool {
 	return q.settings.BackoutLimit > 0 && m.backouts() >= q.settings.BackoutLimit
 }
 
-// deliverable reports whether a consumer may have the message.
 func (q *Queue) deliverable(m state, now int64) bool {
 	return m.available() && m.expiry() > now && !q.poisoned(m)
 }

@@ -100,7 +100,7 @@ func TestWhatWaitsIsBounded(t *testing.T) {
 		r := start(t, qmgrtest.New(t, "QM"))
 		r.set.maxQueues = 1
 		must(t, r.add("Q", qmgrtest.Text("1")))
-		must(t, r.Amend(object.Queues, r.awaitWaiting(1)[0].Queue, func(def object.Definition) object.Definition { return object.MaxDepth.With(def, 1) }))
+		must(t, r.Catalog.Amend(object.Queues, r.awaitWaiting(1)[0].Queue, func(def object.Definition) object.Definition { return object.MaxDepth.With(def, 1) }))
 		for _, target := range []string{"Q", "OTHER"} {
 			if err := r.add(target, qmgrtest.Text("2")); !errors.Is(err, ErrCannotWait) {
 				t.Errorf("for %s: got %v", target, err)
@@ -114,11 +114,11 @@ func TestAnAdministratorMayDeleteAWaitingQueue(t *testing.T) {
 		r := start(t, qmgrtest.New(t, "QM"))
 		must(t, r.add("Q", qmgrtest.Text("deleted")))
 		name := r.awaitWaiting(1)[0].Queue
-		testwait.Until(t, func() error { return r.Delete(object.Queues, name, true) }) // It is in use during each try.
+		testwait.Until(t, func() error { return r.Catalog.Delete(object.Queues, name, true) }) // It is in use during each try.
 		must(t, r.add("Q", qmgrtest.Text("later")))
 		r.Set("QLOCAL Q")
 		testwait.Until(t, func() error {
-			if _, defined := r.Definition(object.Queues, name); defined || !r.set.Empty() {
+			if _, defined := r.Catalog.Definition(object.Queues, name); defined || !r.set.Empty() {
 				return errors.New("the queue is still there")
 			}
 			return nil

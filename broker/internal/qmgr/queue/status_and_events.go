@@ -60,7 +60,6 @@ func (q *Queue) oldestAge() time.Duration {
 	return time.Duration(now-oldest) * time.Second
 }
 
-// EventKind says what happened to a queue.
 type EventKind int
 
 // These are the events that triggering needs.
