@@ -24,7 +24,7 @@ const (
 type Origin struct {
 	QMgr              *qmgr.Manager
 	User, Application string
-	// TrustUserID lets a message's own user-id replace User, so that the caller can check the authority to use it.
+	// UseMessageUserID lets a message's own user-id replace User, so that the caller can check the authority to use it.
 	TakesClaims bool
 	// JMS says that the client is a JMS library.
 	JMS bool
