@@ -53,83 +53,91 @@ func TestWhatCannotBeDeliveredBecomesADeadLetter(t *testing.T) {
 }
 
 func TestWithoutADeadLetterQueueTheChannelEndsAndLosesNothing(t *testing.T) {
-	a, b := pair(t, "", "")
-	b.Set("QMGR B DEADQ=")
-	unit := a.Begin()
-	for i, to := range []string{"Q", "LATER", "Q"} {
-		must(t, unit.PutBatch(t.Context(), qmgr.Batch{To: route.Address{Queue: to, QMgr: "B"},
-			Messages: []*message.Message{text(fmt.Sprint(i))}}))
-	}
-	must(t, unit.Commit())
-	if status := a.await(Retrying); !strings.Contains(status.LastError, "has no dead-letter queue") || status.InDoubt > 0 {
-		t.Fatalf("got %+v", status)
-	}
-	b.Holds("Q", "0")
-	b.Set("QLOCAL LATER")
-	a.awaitDepth("B", 0)
-	b.Holds("Q", "0 2")
-	b.Holds("LATER", "1")
+	onFakeTime(t, func(t *testing.T, n *network) {
+		a, b := n.pair(t, "", "")
+		b.Set("QMGR B DEADQ=")
+		unit := a.Begin()
+		for i, to := range []string{"Q", "LATER", "Q"} {
+			must(t, unit.PutBatch(t.Context(), qmgr.Batch{To: route.Address{Queue: to, QMgr: "B"},
+				Messages: []*message.Message{text(fmt.Sprint(i))}}))
+		}
+		must(t, unit.Commit())
+		if status := a.await(Retrying); !strings.Contains(status.LastError, "has no dead-letter queue") || status.InDoubt > 0 {
+			t.Fatalf("got %+v", status)
+		}
+		b.Holds("Q", "0")
+		b.Set("QLOCAL LATER")
+		a.awaitDepth("B", 0)
+		b.Holds("Q", "0 2")
+		b.Holds("LATER", "1")
+	})
 }
 
 func TestABatchLargerThanItsQueueFlowsAsTheQueueDrains(t *testing.T) {
-	a, b := pair(t, "", "MRRTY=999999")
-	b.Set("QLOCAL Q MAXDEPTH=3")
-	var sent []*message.Message
-	for i := range 40 {
-		sent = append(sent, text(fmt.Sprint(i)))
-	}
-	a.Put("Q@B", sent...)
-	in := b.Input("Q")
-	for i := range sent {
-		if i == 10 {
-			// The receiver has committed part of a batch, and the sender must not send that part again.
-			b.await(Paused)
-			a.network.cut()
-			a.await(Retrying)
-			a.restartFrom(a.FS.AfterPowerLoss(0))
-			a.network.mend()
+	onFakeTime(t, func(t *testing.T, n *network) {
+		a, b := n.pair(t, "", "MRRTY=999999")
+		b.Set("QLOCAL Q MAXDEPTH=3")
+		var sent []*message.Message
+		for i := range 40 {
+			sent = append(sent, text(fmt.Sprint(i)))
 		}
-		got := b.Take(in, queue.Want{Wait: testwait.Patience})
-		if len(got) == 0 || qmgrtest.Body(got[0].Message) != fmt.Sprint(i) {
-			t.Fatalf("message %d is %+v", i, got)
+		a.Put("Q@B", sent...)
+		in := b.Input("Q")
+		for i := range sent {
+			if i == 10 {
+				// The receiver has committed part of a batch, and the sender must not send that part again.
+				b.await(Paused)
+				a.network.cut()
+				a.await(Retrying)
+				a.restartFrom(a.FS.AfterPowerLoss(0))
+				a.network.heal()
+			}
+			got := b.Take(in, queue.Want{Wait: testwait.Patience})
+			if len(got) == 0 || qmgrtest.Body(got[0].Message) != fmt.Sprint(i) {
+				t.Fatalf("message %d is %+v", i, got)
+			}
+			unit := b.Begin()
+			must(t, errors.Join(unit.Consume(got[0]), unit.Commit()))
 		}
-		unit := b.Begin()
-		must(t, errors.Join(unit.Consume(got[0]), unit.Commit()))
-	}
-	a.awaitDepth("B", 0)
-	b.Holds("Q", "")
-	b.Holds(deadLetters, "")
+		a.awaitDepth("B", 0)
+		b.Holds("Q", "")
+		b.Holds(deadLetters, "")
+	})
 }
 
 func TestARoutingLoopEndsOnTheDeadLetterQueue(t *testing.T) {
-	a, b := pair(t, "", "")
-	a.Set("RCVR B.A", "QREMOTE C RQMNAME=C XMITQ=B")
-	b.Set("QLOCAL A USAGE=XMITQ", "SDR B.A XMITQ=A CONNAME=A", "QREMOTE C RQMNAME=C XMITQ=A")
-	must(t, b.channels.Start("B.A"))
-	a.Put("Q@C", text("lost"))
-	b.awaitDepth(deadLetters, 1)
-	if cause := b.Messages(deadLetters)[0].DeadLetter.Cause; !strings.Contains(cause, "loop") {
-		t.Fatal(cause)
-	}
+	onFakeTime(t, func(t *testing.T, n *network) {
+		a, b := n.pair(t, "", "")
+		a.Set("RCVR B.A", "QREMOTE C RQMNAME=C XMITQ=B")
+		b.Set("QLOCAL A USAGE=XMITQ", "SDR B.A XMITQ=A CONNAME=A", "QREMOTE C RQMNAME=C XMITQ=A")
+		must(t, b.channels.Start("B.A"))
+		a.Put("Q@C", text("lost"))
+		b.awaitDepth(deadLetters, 1)
+		if cause := b.Messages(deadLetters)[0].DeadLetter.Cause; !strings.Contains(cause, "loop") {
+			t.Fatal(cause)
+		}
+	})
 }
 
 func TestStartAndStopLastAcrossRestarts(t *testing.T) {
-	a, b := pair(t, "", "")
-	a.restartFrom(a.FS.AfterPowerLoss(0))
-	a.await(Running)
-	must(t, a.channels.Stop(t.Context(), "A.B", StopOptions{}))
-	a.restartFrom(a.FS.AfterPowerLoss(0))
-	a.await(Stopped)
+	onFakeTime(t, func(t *testing.T, n *network) {
+		a, b := n.pair(t, "", "")
+		a.restartFrom(a.FS.AfterPowerLoss(0))
+		a.await(Running)
+		must(t, a.channels.Stop(t.Context(), "A.B", StopOptions{}))
+		a.restartFrom(a.FS.AfterPowerLoss(0))
+		a.await(Stopped)
 
-	must(t, b.channels.Stop(t.Context(), "A.B", StopOptions{}))
-	b.restartFrom(b.FS.AfterPowerLoss(0))
-	a.Put("Q@B", text("x"))
-	must(t, a.channels.Start("A.B"))
-	if status := a.await(Retrying); !strings.Contains(status.LastError, "is stopped on B") {
-		t.Fatalf("got %+v", status)
-	}
-	must(t, b.channels.Start("A.B"))
-	b.awaitDepth("Q", 1)
+		must(t, b.channels.Stop(t.Context(), "A.B", StopOptions{}))
+		b.restartFrom(b.FS.AfterPowerLoss(0))
+		a.Put("Q@B", text("x"))
+		must(t, a.channels.Start("A.B"))
+		if status := a.await(Retrying); !strings.Contains(status.LastError, "is stopped on B") {
+			t.Fatalf("got %+v", status)
+		}
+		must(t, b.channels.Start("A.B"))
+		b.awaitDepth("Q", 1)
+	})
 }
 
 func TestAWrongNameOrAddressIsExplained(t *testing.T) {
@@ -146,7 +154,7 @@ func TestAWrongNameOrAddressIsExplained(t *testing.T) {
 		a.Set("QLOCAL X USAGE=XMITQ", "QLOCAL QL", definition)
 		must(t, a.channels.Start(name))
 		testwait.Until(t, func() error {
-			if status := a.channels.sender(name).gauge.read(); !strings.Contains(status.LastError, want) {
+			if status := a.channels.sender(name).status.read(); !strings.Contains(status.LastError, want) {
 				return fmt.Errorf("got %+v, want %q", status, want)
 			}
 			return nil
@@ -182,14 +190,14 @@ func TestDoubtWithAPartnerThatWasReplacedBlocksNothing(t *testing.T) {
 	for commit, want := range map[bool]string{true: "next", false: "next doubtful"} {
 		t.Run(fmt.Sprint("commit ", commit), func(t *testing.T) {
 			a, b := pair(t, "", "")
-			doubt(a, b, "doubtful")
+			leaveInDoubt(a, b, "doubtful")
 			if err := a.channels.CheckDelete("A.B"); !errors.Is(err, reason.ChannelInDoubt) {
 				t.Fatalf("got %v", err)
 			}
 			b.restartFrom(fakefs.New())
 			b.Set("QLOCAL Q", "RCVR A.B")
 			a.restartFrom(a.FS.AfterPowerLoss(0))
-			a.network.mend()
+			a.network.heal()
 			a.Put("Q@B", text("next"))
 			b.awaitDepth("Q", 1)
 			if status := a.await(Running); status.InDoubt != 1 {
@@ -203,43 +211,49 @@ func TestDoubtWithAPartnerThatWasReplacedBlocksNothing(t *testing.T) {
 }
 
 func TestAPartnerThatReturnsAfterResolveCarriesOn(t *testing.T) {
-	a, b := pair(t, "", "")
-	doubt(a, b, "doubtful")
-	must(t, a.channels.Resolve("A.B", true))
-	a.restartFrom(a.FS.AfterPowerLoss(0))
-	a.network.mend()
-	a.Put("Q@B", text("next"))
-	a.awaitDepth("B", 0)
-	b.Holds("Q", "doubtful next")
+	onFakeTime(t, func(t *testing.T, n *network) {
+		a, b := n.pair(t, "", "")
+		leaveInDoubt(a, b, "doubtful")
+		must(t, a.channels.Resolve("A.B", true))
+		a.restartFrom(a.FS.AfterPowerLoss(0))
+		a.network.heal()
+		a.Put("Q@B", text("next"))
+		a.awaitDepth("B", 0)
+		b.Holds("Q", "doubtful next")
+	})
 }
 
 func TestSilenceEndsAConnectionAndHeartbeatsKeepOne(t *testing.T) {
-	a, b := pair(t, "HBINT=2 SHORTRTY=0", "HBINT=2") // A quick retry would replace the error.
-	started := a.status().Started
-	testwait.Until(t, func() error {
-		if time.Since(started) < 5*time.Second {
-			return errors.New("the connection has not outlived its limit of silence")
+	onFakeTime(t, func(t *testing.T, n *network) {
+		a, b := n.pair(t, "HBINT=2 SHORTRTY=0", "HBINT=2") // A quick retry would replace the error.
+		started := a.status().Started
+		testwait.Until(t, func() error {
+			if time.Since(started) < 5*time.Second {
+				return errors.New("the connection has not outlived its limit of silence")
+			}
+			return nil
+		})
+		if a.status().Started != started || b.status().State != Running {
+			t.Fatalf("an idle connection ended: %+v", a.status())
 		}
-		return nil
+		a.network.set(func() { a.network.dropReplies = true })
+		if status := a.await(Retrying); !strings.Contains(status.LastError, "silent") {
+			t.Fatalf("got %+v", status)
+		}
 	})
-	if a.status().Started != started || b.status().State != Running {
-		t.Fatalf("an idle connection ended: %+v", a.status())
-	}
-	a.network.set(func() { a.network.deaf = true })
-	if status := a.await(Retrying); !strings.Contains(status.LastError, "silent") {
-		t.Fatalf("got %+v", status)
-	}
 }
 
 func TestAnIdleChannelDisconnectsAndReturnsForAMessage(t *testing.T) {
-	a, b := pair(t, "DISCINT=1", "")
-	a.await(Inactive)
-	b.await(Inactive)
-	a.Put("Q@B", text("x"))
-	b.awaitDepth("Q", 1)
+	onFakeTime(t, func(t *testing.T, n *network) {
+		a, b := n.pair(t, "DISCINT=1", "")
+		a.await(Inactive)
+		b.await(Inactive)
+		a.Put("Q@B", text("x"))
+		b.awaitDepth("Q", 1)
+	})
 }
 
-func TestTroubleAtTheSendingEndUsesUpTheRetries(t *testing.T) {
+func TestAFailureAtTheSendingEndUsesUpTheRetries(t *testing.T) {
 	for cause, definitions := range map[string][]string{
 		"2016":                 {"QLOCAL B GET=DISABLED"},
 		"USEDLQ(NO)":           {"SDR A.B USEDLQ=NO"},
@@ -262,27 +276,31 @@ func TestTroubleAtTheSendingEndUsesUpTheRetries(t *testing.T) {
 }
 
 func TestABatchClosesBeforeThePartnerGivesUp(t *testing.T) {
-	a, b := pair(t, "HBINT=1 BATCHINT=999999", "HBINT=1")
-	a.Put("Q@B", text("x"))
-	b.awaitDepth("Q", 1)
+	onFakeTime(t, func(t *testing.T, n *network) {
+		a, b := n.pair(t, "HBINT=1 BATCHINT=999999", "HBINT=1")
+		a.Put("Q@B", text("x"))
+		b.awaitDepth("Q", 1)
+	})
 }
 
 func TestAnInactiveChannelStillSettlesItsDoubt(t *testing.T) {
-	a, b := pair(t, "", "")
-	doubt(a, b, "x")
-	sender, _ := a.Definition(object.Channels, "A.B")
-	if err := a.Define(object.XmitQ.With(sender, "OTHER")); !errors.Is(err, reason.ChannelInDoubt) {
-		t.Fatalf("got %v", err)
-	}
-	must(t, a.channels.Stop(t.Context(), "A.B", StopOptions{Force: true, Inactive: true}))
-	a.network.mend()
-	a.awaitDepth("B", 0)
+	onFakeTime(t, func(t *testing.T, n *network) {
+		a, b := n.pair(t, "", "")
+		leaveInDoubt(a, b, "x")
+		sender, _ := a.Definition(object.Channels, "A.B")
+		if err := a.Define(object.XmitQ.With(sender, "OTHER")); !errors.Is(err, reason.ChannelInDoubt) {
+			t.Fatalf("got %v", err)
+		}
+		must(t, a.channels.Stop(t.Context(), "A.B", StopOptions{Force: true, Inactive: true}))
+		a.network.heal()
+		a.awaitDepth("B", 0)
+	})
 }
 
 func TestRetriesStartQuicklyAndThenFollowTheTimers(t *testing.T) {
 	def := object.NewChannel(object.Sender, "C")
 	def = object.LongRetryCount.With(object.ShortRetryCount.With(object.ShortRetryInterval.With(def, 1), 2), 1)
-	var schedule retries
+	var schedule retrySchedule
 	var waits []string
 	for wait, more := schedule.next(def); more; wait, more = schedule.next(def) {
 		waits = append(waits, wait.String())
@@ -302,21 +320,21 @@ func FuzzFramesToAReceiver(f *testing.F) {
 	f.Add([]byte{0xff, 0xff, 0xff, 0xff, byte(frameBatch)})
 	f.Add(frame(99, nil))
 	f.Fuzz(func(t *testing.T, frames []byte) {
-		b := (&network{hosts: make(map[string]string)}).start(t, "B", fakefs.New())
+		b := newNetwork().start(t, "B", fakefs.New())
 		b.Set("RCVR A.B")
-		conn, err := b.mux.Dial(t.Context(), "B:1", portmux.Preamble{Protocol: portmux.Channel})
+		socket, err := b.mux.Dial(t.Context(), "B:1", portmux.Preamble{Protocol: portmux.Channel})
 		must(t, err)
-		defer conn.Close()
-		l := newLine(conn)
-		must(t, sendJSON(l, frameHello, hello{Channel: "A.B", QMgr: "A", QMID: "A_1", XmitQ: "B", Terms: terms{BatchSize: 5, MaxMessageLength: 99}}))
-		_, err = readJSON[welcome](l, frameWelcome)
-		must(t, errors.Join(err, sendJSON(l, frameBegin, numbering{})))
-		_, _ = l.out.Write(frames)
-		must(t, errors.Join(l.flush(), conn.Conn.(earpiece).Conn.(interface{ CloseWrite() error }).CloseWrite()))
+		defer socket.Close()
+		conn := newFrameConn(socket)
+		must(t, sendJSON(conn, frameHello, hello{Channel: "A.B", QMgr: "A", QMID: "A_1", XmitQ: "B", Params: parameters{BatchSize: 5, MaxMessageLength: 99}}))
+		_, err = readJSON[welcome](conn, frameWelcome)
+		must(t, errors.Join(err, sendJSON(conn, frameBegin, numbering{})))
+		_, _ = conn.out.Write(frames)
+		must(t, errors.Join(conn.flush(), socket.Conn.(lossyConn).Conn.(interface{ CloseWrite() error }).CloseWrite()))
 		for err == nil {
-			_, err = l.read(frameReceipt, maxControlFrame)
+			_, err = conn.read(frameAck, maxControlFrame)
 		}
-		if last, ok := errors.AsType[farewell](err); !ok || !last.Final || last.Cause == "" {
+		if last, ok := errors.AsType[remoteCloseError](err); !ok || !last.Final || last.Cause == "" {
 			t.Fatalf("the receiver ended without naming a cause: %v", err)
 		}
 	})

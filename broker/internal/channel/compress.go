@@ -28,30 +28,30 @@ const (
 	systemHeaders Compression = "SYSTEM"
 )
 
-// What Ferry can do, in the order in which ANY prefers it.
+// The supported methods, in the order in which ANY prefers them.
 var (
 	messageMethods = []Compression{lz4Fast, zlibFast, lz4High, zlibHigh, runLength}
 	headerMethods  = []Compression{systemHeaders}
 )
 
-// offer is one end's COMPMSG and COMPHDR.
-type offer struct {
+// compressionOffer is one end's COMPMSG and COMPHDR.
+type compressionOffer struct {
 	Messages []string `json:"messages,omitempty"`
 	Headers  []string `json:"headers,omitempty"`
 }
 
-func offerOf(def object.Definition) offer {
-	return offer{object.MessageCompression.Of(def), object.HeaderCompression.Of(def)}
+func offerOf(def object.Definition) compressionOffer {
+	return compressionOffer{object.MessageCompression.Of(def), object.HeaderCompression.Of(def)}
 }
 
-// compression is what a connection uses.
+// compression is the pair of methods that a connection uses.
 type compression struct {
 	Messages Compression `json:"messages"`
 	Headers  Compression `json:"headers"`
 }
 
-// agree is what this offer, a sender's, comes to with a receiver's.
-func (o offer) agree(receivers offer) compression {
+// negotiate chooses the methods for this offer, which is the sender's, and the receiver's.
+func (o compressionOffer) negotiate(receivers compressionOffer) compression {
 	return compression{
 		Messages: firstShared(o.Messages, receivers.Messages, messageMethods),
 		Headers:  firstShared(o.Headers, receivers.Headers, headerMethods),
@@ -60,8 +60,8 @@ func (o offer) agree(receivers offer) compression {
 
 // firstShared is the sender's first method that the receiver has too. Every receiver has NONE.
 func firstShared(senders, receivers []string, known []Compression) Compression {
-	accepted := spellOut(receivers, known)
-	for _, method := range spellOut(senders, accepted) {
+	accepted := expandAny(receivers, known)
+	for _, method := range expandAny(senders, accepted) {
 		if method == Uncompressed || slices.Contains(accepted, method) && slices.Contains(known, method) {
 			return method
 		}
@@ -69,8 +69,8 @@ func firstShared(senders, receivers []string, known []Compression) Compression {
 	return Uncompressed
 }
 
-// spellOut replaces the first ANY of a list by all; a later one could add nothing.
-func spellOut(list []string, all []Compression) []Compression {
+// expandAny replaces the first ANY of a list by all; a later one could add nothing.
+func expandAny(list []string, all []Compression) []Compression {
 	var methods []Compression
 	for _, word := range list {
 		if method := Compression(word); method == anyMethod {
@@ -91,10 +91,10 @@ func (c compression) check() error {
 
 // codec compresses blocks. It keeps tables and buffers, so it serves one goroutine.
 type codec interface {
-	// shrink returns the block compressed, valid until the next call, or nothing if it cannot be.
-	shrink(block []byte) []byte
-	// expand fills dst exactly, or fails. It never produces more.
-	expand(dst, packed []byte) error
+	// compress returns the compressed block, which is valid until the next call, or nil on failure.
+	compress(block []byte) []byte
+	// decompress fills dst exactly, or fails. It never produces more.
+	decompress(dst, packed []byte) error
 }
 
 // newCodec returns nil for NONE.
@@ -123,7 +123,7 @@ type zlibCodec struct {
 	reader io.Reader
 }
 
-func (z *zlibCodec) shrink(block []byte) []byte {
+func (z *zlibCodec) compress(block []byte) []byte {
 	if z.writer == nil {
 		z.writer, _ = zlib.NewWriterLevel(nil, z.level) // It fails only on an unknown level.
 	}
@@ -135,7 +135,7 @@ func (z *zlibCodec) shrink(block []byte) []byte {
 	return z.out.Bytes()
 }
 
-func (z *zlibCodec) expand(dst, packed []byte) (err error) {
+func (z *zlibCodec) decompress(dst, packed []byte) (err error) {
 	if used, ok := z.reader.(zlib.Resetter); ok {
 		err = used.Reset(bytes.NewReader(packed), nil)
 	} else {
@@ -165,7 +165,7 @@ type lz4Codec struct {
 	last    []byte
 }
 
-func (l *lz4Codec) shrink(block []byte) []byte {
+func (l *lz4Codec) compress(block []byte) []byte {
 	bound := lz4.CompressBlockBound(len(block))
 	l.out = slices.Grow(l.out[:0], bound)[:bound]
 	var n int
@@ -181,7 +181,7 @@ func (l *lz4Codec) shrink(block []byte) []byte {
 	return l.out[:n]
 }
 
-func (l *lz4Codec) expand(dst, packed []byte) error {
+func (l *lz4Codec) decompress(dst, packed []byte) error {
 	n, err := lz4.UncompressBlockWithDict(packed, dst, l.last)
 	if err == nil && n != len(dst) {
 		return errWrongSize
@@ -189,8 +189,8 @@ func (l *lz4Codec) expand(dst, packed []byte) error {
 	return err
 }
 
-// passed tells a codec of each block that has crossed, whether compressed or not.
-func passed(c codec, block []byte) {
+// remember must be called for each block that is sent or received, compressed or not, to keep both ends' dictionaries equal.
+func remember(c codec, block []byte) {
 	if l, ok := c.(*lz4Codec); ok && l.chained {
 		l.last = bytes.Clone(block)
 	}

@@ -81,16 +81,16 @@ func TestHeaderCompressionShrinksSmallMessages(t *testing.T) {
 // frameOf returns the frame that a packer writes for one small message.
 func frameOf(p *packer, header, content []byte) []byte {
 	var sent bytes.Buffer
-	l := &line{out: bufio.NewWriter(&sent)}
-	size := p.write(l, header, content)
-	_ = l.flush()
+	conn := &frameConn{out: bufio.NewWriter(&sent)}
+	size := p.write(conn, header, content)
+	_ = conn.flush()
 	return sent.Bytes()[sent.Len()-size:]
 }
 
 func TestAFrameCannotExpandBeyondItsClaimOrTheLimit(t *testing.T) {
 	for _, method := range messageMethods {
 		agreed := compression{method, Uncompressed}
-		packed := newCodec(method).shrink(make([]byte, 5000))
+		packed := newCodec(method).compress(make([]byte, 5000))
 		for claim, fits := range map[uint64]bool{5000: true, 4999: false, 5001: false, 1 << 62: false} {
 			frame := wire.AppendBytes(binary.AppendUvarint([]byte{0}, claim), packed)
 			if _, err := newPacker(agreed).unpack(frame, 6000); (err == nil) != fits {

@@ -6,59 +6,48 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// orders are what operators have told one channel. They last across restarts.
-type orders struct {
-	Started bool  `json:"started,omitempty"` // A SDR, SVR or RQSTR calls only then; the others run unless stopped.
-	Stopped bool  `json:"stopped,omitempty"`
-	Reset   reset `json:"pendingReset,omitzero"`
+// controlState is what START, STOP and RESET CHANNEL have asked of one channel. It lasts across restarts.
+type controlState struct {
+	Started bool         `json:"started,omitempty"` // A SDR, SVR or RQSTR calls only if it is set; other kinds run unless stopped.
+	Stopped bool         `json:"stopped,omitempty"`
+	Reset   pendingReset `json:"pendingReset,omitzero"`
 }
 
-type orderBook struct {
-	table    table.Table[orders]
+// controlTable stores each channel's controlState.
+type controlTable struct {
+	table    table.Table[controlState]
 	changing sync.Mutex
 }
 
-// of reads a record that Open has already read once without fault.
-func (b *orderBook) of(channel string) orders {
-	given, _, _ := b.table.Get(channel)
-	return given
+// of ignores errors, because Open has already decoded every record.
+func (t *controlTable) of(channel string) controlState {
+	control, _, _ := t.table.Get(channel)
+	return control
 }
 
-func (b *orderBook) change(channel string, edit func(*orders)) error {
-	b.changing.Lock()
-	defer b.changing.Unlock()
-	before := b.of(channel)
+func (t *controlTable) change(channel string, edit func(*controlState)) error {
+	t.changing.Lock()
+	defer t.changing.Unlock()
+	before := t.of(channel)
 	after := before
 	edit(&after)
 	switch after {
 	case before:
 		return nil
-	case orders{}:
-		return b.table.Erase(channel)
+	case controlState{}:
+		return t.table.Erase(channel)
 	}
-	return b.table.Save(channel, after)
+	return t.table.Save(channel, after)
 }
 
-// runsAs reports whether a definition is a channel of one of those kinds, and not a pattern for them.
-func runsAs(def object.Definition, kinds ...object.ChannelKind) bool {
-	return slices.Contains(kinds, object.ChannelType.Of(def)) && !def.IsTemplate()
+func (t *controlTable) startUnlessStopped(name string) error {
+	return t.change(name, func(c *controlState) { c.Started = c.Started || !c.Stopped })
 }
-
-func requests(def object.Definition) bool { return runsAs(def, object.Requester) }
-
-func receives(def object.Definition) bool {
-	return runsAs(def, object.Receiver, object.Requester, object.ClusterReceiver)
-}
-
-func ownsXmitQ(def object.Definition) bool { return runsAs(def, object.Sender, object.Server) }
-
-func sends(def object.Definition) bool { return ownsXmitQ(def) || runsAs(def, object.ClusterSender) }
 
 // find returns a channel's sender, or nil for a receiving channel. A cluster sender needs no definition.
 func (m *Manager) find(name string) (*sender, error) {
@@ -80,26 +69,18 @@ func (m *Manager) find(name string) (*sender, error) {
 	return nil, reason.Errorf(reason.ChannelNotFound, "queue manager %s has no channel %s: define it", m.qm.Name(), object.Quote(name))
 }
 
-func (m *Manager) hasBacklog(channel string) bool {
-	def, found := m.qm.Definition(object.Queues, route.BacklogName(channel))
-	if found {
-		_, found = route.BacklogChannel(def)
-	}
-	return found
-}
-
-// Start lets a channel run, now and after restarts. One that is retrying tries at once.
-// It is ChannelInUse if the channel is running already, and of a kind that calls.
+// Start lets a channel run, now and after restarts. A channel that is retrying tries at once. The error is ChannelInUse if a
+// sending or requester channel is running already.
 func (m *Manager) Start(name string) error {
 	s, err := m.find(name)
 	if err != nil {
 		return err
 	}
 	q := m.findRequester(name)
-	if s != nil && s.gauge.read().State == Running || q != nil && m.isCalled(name) {
+	if s != nil && s.status.read().State == Running || q != nil && len(m.receivers.of(name)) > 0 {
 		return reason.Errorf(reason.ChannelInUse, "channel %s is running already", name)
 	}
-	if err := m.orders.change(name, func(o *orders) { o.Started, o.Stopped = true, false }); err != nil {
+	if err := m.controls.change(name, func(c *controlState) { c.Started, c.Stopped = true, false }); err != nil {
 		return err
 	}
 	if s != nil {
@@ -112,65 +93,61 @@ func (m *Manager) Start(name string) error {
 
 // findRequester returns nil for a channel of another kind.
 func (m *Manager) findRequester(name string) *requester {
-	if def, _ := m.qm.Definition(object.Channels, name); requests(def) {
+	if def, _ := m.qm.Definition(object.Channels, name); isRequester(def) {
 		return m.requester(name)
 	}
 	return nil
 }
 
-// Orders reports whether a channel has ever been started, and whether it is now told to stay stopped.
+// Orders reports whether a channel has ever been started, and whether STOP CHANNEL is in force for it.
 func (m *Manager) Orders(name string) (started, stopped bool) {
-	given := m.orders.of(name)
-	return given.Started, given.Stopped
+	control := m.controls.of(name)
+	return control.Started, control.Stopped
 }
 
 // StopOptions say how a channel stops.
 type StopOptions struct {
-	// Force does not wait for the receipts of the batches in flight, and so may leave them in doubt.
+	// Force does not wait for the acks of the batches in flight, and so may leave them in doubt.
 	Force bool
 	// Inactive ends only the connection: the channel connects again when it has a message, or is called.
 	Inactive bool
 }
 
-// Stop ends a channel's connections, and returns when they have ended. It lasts until Start, across restarts.
-// It is ChannelNotActive if the channel is stopped already.
+// Stop ends a channel's connections, and returns when they have ended. The channel stays stopped until Start, across
+// restarts. The error is ChannelNotActive if it is stopped already.
 func (m *Manager) Stop(ctx context.Context, name string, options StopOptions) error {
 	s, err := m.find(name)
 	if err != nil {
 		return err
 	}
-	if m.orders.of(name).Stopped && !options.Inactive && (s == nil || s.gauge.read().State == Stopped) {
+	if m.controls.of(name).Stopped && !options.Inactive && (s == nil || s.status.read().State == Stopped) {
 		return reason.Errorf(reason.ChannelNotActive, "channel %s is stopped already", name)
 	}
 	q := m.findRequester(name)
 	// A requester has no message to wait for, so it stays inactive until it is started or called.
-	if err := m.orders.change(name, func(o *orders) {
-		o.Stopped, o.Started = !options.Inactive, o.Started && (q == nil || !options.Inactive)
-	}); err != nil {
+	staysStarted := q == nil || !options.Inactive
+	if err := m.controls.change(name, func(c *controlState) { c.Stopped, c.Started = !options.Inactive, c.Started && staysStarted }); err != nil {
 		return err
 	}
 	if s != nil {
 		return s.stop(ctx, options.Force)
 	}
 	if q != nil {
-		if err := q.endTurn(ctx, options.Force); err != nil {
+		if err := q.endAttempt(ctx, options.Force); err != nil {
 			return err
 		}
 	}
-	return m.endReceivers(ctx, errStopped, func(r *receiver) bool { return r.id.Channel == name })
+	return endReceivers(ctx, m.receivers.of(name), errStopped)
 }
 
-// StopInbound ends the connections that a suspension by force bars.
+// StopInbound ends the receivers whose clusters are all suspended by force.
 func (m *Manager) StopInbound(ctx context.Context) error {
-	return m.endReceivers(ctx, errors.New("the queue manager was suspended by force"), func(r *receiver) bool { return m.barredBySuspension(r.def) })
+	barred := slices.DeleteFunc(m.receivers.all(), func(r *receiver) bool { return !m.barredBySuspension(r.def) })
+	return endReceivers(ctx, barred, errors.New("the queue manager was suspended by force"))
 }
 
-func (m *Manager) isCalled(name string) bool {
-	return len(m.receiversWhere(func(r *receiver) bool { return r.id.Channel == name })) > 0
-}
-
-// Resolve settles a sender's messages in doubt by the operator's word: commit removes them as delivered, and
-// otherwise they are sent again. It is needed only when the partner is gone for good.
+// Resolve is RESOLVE CHANNEL. With commit, a sender's messages in doubt are removed as delivered; otherwise they are sent
+// again. It is needed only when the partner is gone for good.
 func (m *Manager) Resolve(name string, commit bool) error {
 	s, err := m.find(name)
 	if err != nil {
@@ -179,20 +156,20 @@ func (m *Manager) Resolve(name string, commit bool) error {
 	if s == nil {
 		return reason.Errorf(reason.ObjectTypeError, "channel %s receives, so it is never in doubt: resolve it at the sending end", name)
 	}
-	for _, stream := range m.ledger.acquireInDoubt(name) {
+	for _, stream := range m.streams.acquireInDoubt(name) {
 		if err == nil {
 			err = stream.resolve(commit)
 		}
-		m.ledger.release(stream)
+		m.streams.release(stream)
 	}
-	s.nudge()
+	s.replan()
 	return err
 }
 
-// checkChange keeps a sender on its transmission queue while that holds messages in doubt.
+// checkChange refuses to change a sender's XMITQ while it has messages in doubt.
 func (m *Manager) checkChange(before, after object.Definition) error {
 	if sends(before) && object.XmitQ.Of(before) != object.XmitQ.Of(after) {
-		if count := m.ledger.inDoubt(before.Name()); count > 0 {
+		if count := m.streams.inDoubt(before.Name()); count > 0 {
 			return reason.Errorf(reason.ChannelInDoubt,
 				"channel %s has %d messages in doubt, so its XMITQ cannot change: let it connect, or RESOLVE it", before.Name(), count)
 		}
@@ -204,18 +181,62 @@ func (m *Manager) checkChange(before, after object.Definition) error {
 // A cluster sender's definition can always go: the sender runs without one.
 func (m *Manager) CheckDelete(name string) error {
 	def, _ := m.qm.Definition(object.Channels, name)
-	active := m.isCalled(name)
+	active := len(m.receivers.of(name)) > 0
 	if ownsXmitQ(def) {
-		if count := m.ledger.inDoubt(name); count > 0 {
+		if count := m.streams.inDoubt(name); count > 0 {
 			return reason.Errorf(reason.ChannelInDoubt, "channel %s has %d messages in doubt: let it connect, or RESOLVE it", name, count)
 		}
-		state := m.sender(name).gauge.read().State
+		state := m.sender(name).status.read().State
 		active = state != Inactive && state != Stopped
-	} else if requests(def) {
-		active = active || m.requester(name).gauge.read().State != Inactive
+	} else if isRequester(def) {
+		active = active || m.requester(name).status.read().State != Inactive
 	}
 	if active {
 		return reason.Errorf(reason.ChannelInUse, "channel %[1]s is active: STOP CHANNEL('%[1]s') first", name)
 	}
 	return nil
+}
+
+// Trigger starts a channel as START CHANNEL does, but leaves alone one that is stopped or retrying. A blank name means the
+// channel that sends from xmitq.
+func (m *Manager) Trigger(channel, xmitq string) error {
+	if channel == "" {
+		channel = m.Serving(xmitq)
+		if channel == "" {
+			return reason.Errorf(reason.ChannelNotFound, "no channel can call a partner for transmission queue %s: define a SDR with that XMITQ", object.Quote(xmitq))
+		}
+	}
+	s, err := m.find(channel)
+	if err != nil {
+		return err
+	}
+	if p := m.plan(channel); s == nil || !p.canCall() {
+		return reason.Errorf(reason.ObjectTypeError, "channel %s cannot be triggered: name a SDR, or a SVR that has a CONNAME", channel)
+	}
+	if err := m.controls.startUnlessStopped(channel); err != nil {
+		return err
+	}
+	s.replan()
+	return nil
+}
+
+// Serving names the channel that can dial for a transmission queue, if any. It prefers a channel that is started to one that
+// is not, and that to a stopped one.
+func (m *Manager) Serving(xmitq string) string {
+	best, bestRank := "", 0
+	for _, s := range m.allSenders() {
+		if p := m.plan(s.name); p.xmitq != xmitq || !p.canCall() {
+			continue
+		}
+		rank := 2
+		if control := m.controls.of(s.name); control.Stopped {
+			rank = 1
+		} else if control.Started {
+			rank = 3
+		}
+		if rank > bestRank || rank == bestRank && s.name < best {
+			best, bestRank = s.name, rank
+		}
+	}
+	return best
 }

@@ -36,7 +36,7 @@ func TestAStartThatComesWhileBindingDoesNotOutliveTheConnection(t *testing.T) {
 
 func TestStopAlwaysEnds(t *testing.T) {
 	const sender, receiver, requester = "SDR CONNAME=B", "RCVR MRRTY=999999", "RQSTR CONNAME=A MRRTY=999999"
-	// Each trouble starts the channel, and leaves the one message for B on its way.
+	// Each problem starts the channel, and leaves the one message for B on its way.
 	hangingDial := func(_, _, caller *node) {
 		caller.mux.SetDialer(hang)
 		must(caller.TB, caller.channels.Start("A.B"))
@@ -49,20 +49,20 @@ func TestStopAlwaysEnds(t *testing.T) {
 	}
 	frozenPartner := func(a, b, caller *node) {
 		pausedReceiver(a, b, caller)
-		a.network.set(func() { a.network.deaf = true })
+		a.network.set(func() { a.network.dropReplies = true })
 	}
 	for name, c := range map[string]struct {
 		sending, receiving, stopped string
-		trouble                     func(a, b, caller *node)
+		problem                     func(a, b, caller *node)
 	}{
-		"a sender that dials":            {sender, receiver, "A", hangingDial},
-		"a requester that dials":         {"SVR", requester, "B", hangingDial},
-		"a sender to a paused receiver":  {sender, receiver, "A", pausedReceiver},
-		"a server to a paused requester": {"SVR", requester, "A", pausedReceiver},
-		"a paused receiver":              {sender, receiver, "B", pausedReceiver},
-		"a sender that hears nothing":    {sender, receiver, "A", frozenPartner},
-		"a receiver that is not heard":   {sender, receiver, "B", frozenPartner},
-		"a requester that hears nothing": {"SVR", requester, "B", frozenPartner},
+		"a sender that dials":               {sender, receiver, "A", hangingDial},
+		"a requester that dials":            {"SVR", requester, "B", hangingDial},
+		"a sender to a paused receiver":     {sender, receiver, "A", pausedReceiver},
+		"a server to a paused requester":    {"SVR", requester, "A", pausedReceiver},
+		"a paused receiver":                 {sender, receiver, "B", pausedReceiver},
+		"a sender that receives nothing":    {sender, receiver, "A", frozenPartner},
+		"a receiver that cannot reply":      {sender, receiver, "B", frozenPartner},
+		"a requester that receives nothing": {"SVR", requester, "B", frozenPartner},
 	} {
 		for _, options := range []StopOptions{{}, {Force: true}, {Inactive: true}} {
 			t.Run(fmt.Sprintf("%s %+v", name, options), func(t *testing.T) {
@@ -73,7 +73,7 @@ func TestStopAlwaysEnds(t *testing.T) {
 					caller = b
 				}
 				a.Put("Q@B", text("x"))
-				c.trouble(a, b, caller)
+				c.problem(a, b, caller)
 				ctx, cancel := context.WithTimeout(t.Context(), testwait.Patience)
 				defer cancel()
 				must(t, stopped.channels.Stop(ctx, "A.B", options))
@@ -84,7 +84,7 @@ func TestStopAlwaysEnds(t *testing.T) {
 				caller.mux.SetDialer(a.network.dial)
 				_ = caller.channels.Stop(ctx, "A.B", StopOptions{Force: true})
 				a.network.cut()
-				a.network.mend()
+				a.network.heal()
 				b.Set("QLOCAL Q MAXDEPTH=9")
 				_ = stopped.channels.Start("A.B")
 				_ = caller.channels.Start("A.B")
@@ -96,17 +96,19 @@ func TestStopAlwaysEnds(t *testing.T) {
 }
 
 func TestAPausedReceiverEndsWhenItsSenderHasGone(t *testing.T) {
-	a, b := pair(t, "", "MRRTY=999999")
-	b.Set("QLOCAL Q PUT=DISABLED")
-	a.Put("Q@B", text("x"))
-	b.await(Paused)
-	must(t, a.channels.Stop(t.Context(), "A.B", StopOptions{Force: true}))
-	b.await(Inactive)
-	b.Set("QLOCAL Q PUT=ENABLED")
-	must(t, a.channels.Resolve("A.B", false))
-	must(t, a.channels.Start("A.B"))
-	a.awaitDepth("B", 0)
-	b.Holds("Q", "x")
+	onFakeTime(t, func(t *testing.T, n *network) {
+		a, b := n.pair(t, "", "MRRTY=999999")
+		b.Set("QLOCAL Q PUT=DISABLED")
+		a.Put("Q@B", text("x"))
+		b.await(Paused)
+		must(t, a.channels.Stop(t.Context(), "A.B", StopOptions{Force: true}))
+		b.await(Inactive)
+		b.Set("QLOCAL Q PUT=ENABLED")
+		must(t, a.channels.Resolve("A.B", false))
+		must(t, a.channels.Start("A.B"))
+		a.awaitDepth("B", 0)
+		b.Holds("Q", "x")
+	})
 }
 
 func TestPingChecksThePartnerAndMovesNothing(t *testing.T) {
@@ -150,51 +152,53 @@ func TestATriggerStartsAChannelUnlessItIsStopped(t *testing.T) {
 }
 
 func TestResetAtEitherEndRenumbersBothAndSettlesDoubtAsEver(t *testing.T) {
-	a, b := pair(t, "SEQWRAP=100", "SEQWRAP=200")
-	wantNumber := func(want uint64) {
-		t.Helper()
-		testwait.Until(t, func() error {
-			if x, y := a.status(), b.status(); x.XmitQDepth > 0 || x.State != Running || x.Sequence != want || y.Sequence != want {
-				return fmt.Errorf("want number %d: %+v and %+v", want, x, y)
-			}
-			return nil
-		})
-	}
-	for _, c := range []struct {
-		end        *node
-		next, then int
-	}{{a, 99, 1}, {b, 1, 3}, {b, 50, 52}} {
-		doubt(a, b, "d")
-		must(t, c.end.channels.ResetTo("A.B", c.next))
-		a.Put("Q@B", text("1"), text("2"), text("3"))
-		a.network.mend()
-		_ = a.channels.Start("A.B")
-		wantNumber(uint64(c.then))
-	}
-	a.restartFrom(a.FS.AfterKill())
-	wantNumber(52)
-	b.Holds("Q", "d 1 2 3 d 1 2 3 d 1 2 3")
-	wantRefusal(t, a.channels.ResetTo("A.B", 101), reason.AttributeValueError, "SEQWRAP")
+	onFakeTime(t, func(t *testing.T, n *network) {
+		a, b := n.pair(t, "SEQWRAP=100", "SEQWRAP=200")
+		wantNumber := func(want uint64) {
+			t.Helper()
+			testwait.Until(t, func() error {
+				if x, y := a.status(), b.status(); x.XmitQDepth > 0 || x.State != Running || x.Sequence != want || y.Sequence != want {
+					return fmt.Errorf("want number %d: %+v and %+v", want, x, y)
+				}
+				return nil
+			})
+		}
+		for _, c := range []struct {
+			end        *node
+			next, then int
+		}{{a, 99, 1}, {b, 1, 3}, {b, 50, 52}} {
+			leaveInDoubt(a, b, "d")
+			must(t, c.end.channels.ResetTo("A.B", c.next))
+			a.Put("Q@B", text("1"), text("2"), text("3"))
+			a.network.heal()
+			_ = a.channels.Start("A.B")
+			wantNumber(uint64(c.then))
+		}
+		a.restartFrom(a.FS.AfterKill())
+		wantNumber(52)
+		b.Holds("Q", "d 1 2 3 d 1 2 3 d 1 2 3")
+		wantRefusal(t, a.channels.ResetTo("A.B", 101), reason.AttributeValueError, "SEQWRAP")
+	})
 }
 
-func TestResetAtAReceiverBridgesAGapOnlyIfNothingCanArriveTwice(t *testing.T) {
+func TestResetAtAReceiverAcceptsAGapOnlyIfNothingCanArriveTwice(t *testing.T) {
 	t.Run("the receiver was restored", func(t *testing.T) {
 		a, b := pair(t, "", "")
 		backup := b.FS.AfterKill()
 		a.Put("Q@B", text("1"))
 		a.awaitDepth("B", 0)
-		doubt(a, b, "doubtful")
+		leaveInDoubt(a, b, "doubtful")
 		b.restartFrom(backup)
 		a.Put("Q@B", text("new"))
 		must(t, b.channels.ResetTo("A.B", 1))
-		a.network.mend()
+		a.network.heal()
 		a.await(Stopped)
 		must(t, a.channels.Resolve("A.B", true))
 		must(t, a.channels.Start("A.B"))
 		a.awaitDepth("B", 0)
 		b.Holds("Q", "new")
-		if left := b.channels.orders.of("A.B").Reset; left != (reset{}) {
-			t.Fatalf("the order would hide the next gap: %+v", left)
+		if left := b.channels.controls.of("A.B").Reset; left != (pendingReset{}) {
+			t.Fatalf("the pending reset would hide the next gap: %+v", left)
 		}
 	})
 	t.Run("the sender was restored with a message that it has sent since", func(t *testing.T) {
@@ -224,7 +228,7 @@ func TestNonPersistentMessagesAreInDoubtOnlyAtNormalSpeed(t *testing.T) {
 			a.await(Retrying)
 			b.await(Inactive)
 			b.Set("QLOCAL Q PUT=ENABLED")
-			a.network.mend()
+			a.network.heal()
 			_ = a.channels.Start("A.B")
 			a.awaitDepth("B", 0)
 			b.Holds("Q", want)

@@ -28,60 +28,60 @@ func TestMessagesArriveOnceAndInOrderWhateverCrashes(t *testing.T) {
 		{"SVR COMPMSG=ZLIBFAST COMPHDR=SYSTEM", "RQSTR CONNAME=A COMPMSG=ANY COMPHDR=SYSTEM"},
 	} {
 		t.Run(fmt.Sprint("seed ", seed, " ", c.sending), func(t *testing.T) {
-			t.Parallel()
-			random := rand.New(rand.NewPCG(uint64(seed), 0))
-			a, b := ends(t, 0, fmt.Sprint(c.sending, " BATCHSZ=", 1+seed*2), c.receiving)
-			caller, broken := a, Retrying
-			if strings.HasPrefix(c.sending, "SVR") {
-				caller, broken = b, Inactive
-			}
-			must(t, caller.channels.Start("A.B"))
-			a.await(Running)
-			var want [3][]string
-			total, doubtful := 0, 0
-			for range 30 {
-				a.network.cut()
-				a.await(broken)
-				caller.await(Retrying)
-				var backlog []*message.Message
-				for range 150 {
-					total++
-					p := random.IntN(len(want))
-					body := fmt.Sprint(total, strings.Repeat("-", total%100))
-					want[p] = append(want[p], body)
-					backlog = append(backlog, text(body, qmgrtest.Priority(message.Priority(p))))
+			onFakeTime(t, func(t *testing.T, n *network) {
+				random := rand.New(rand.NewPCG(uint64(seed), 0))
+				a, b := n.ends(t, fmt.Sprint(c.sending, " BATCHSZ=", 1+seed*2), c.receiving)
+				caller, broken := a, Retrying
+				if strings.HasPrefix(c.sending, "SVR") {
+					caller, broken = b, Inactive
 				}
-				a.Put("Q@B", backlog...)
-
-				victim := []*node{a, b}[random.IntN(2)]
-				disk, fate := victim.FS, random.Uint64()
-				var countdown atomic.Int32
-				countdown.Store(1 + random.Int32N(4))
-				crashed := make(chan *fakefs.FS, 1)
-				network := a.network
-				disk.SetHook(func(kind fakefs.Kind, _ string) error {
-					if (kind == fakefs.Write || kind == fakefs.Sync) && countdown.Add(-1) == 0 {
-						network.cut()
-						crashed <- []*fakefs.FS{nil, disk.AfterKill(), disk.AfterPowerLoss(fate), disk.AfterPowerLoss(0)}[fate%4]
+				must(t, caller.channels.Start("A.B"))
+				a.await(Running)
+				var want [3][]string
+				total, doubtful := 0, 0
+				for range 30 {
+					a.network.cut()
+					a.await(broken)
+					caller.await(Retrying)
+					var backlog []*message.Message
+					for range 150 {
+						total++
+						p := random.IntN(len(want))
+						body := fmt.Sprint(total, strings.Repeat("-", total%100))
+						want[p] = append(want[p], body)
+						backlog = append(backlog, text(body, qmgrtest.Priority(message.Priority(p))))
 					}
-					return nil
-				})
-				network.mend()
-				_ = caller.channels.Start("A.B")
-				after := <-crashed
-				disk.SetHook(nil)
-				if after != nil {
-					victim.restartFrom(after)
+					a.Put("Q@B", backlog...)
+
+					victim := []*node{a, b}[random.IntN(2)]
+					disk, fate := victim.FS, random.Uint64()
+					var countdown atomic.Int32
+					countdown.Store(1 + random.Int32N(4))
+					crashed := make(chan *fakefs.FS, 1)
+					disk.SetHook(func(kind fakefs.Kind, _ string) error {
+						if (kind == fakefs.Write || kind == fakefs.Sync) && countdown.Add(-1) == 0 {
+							n.cut()
+							crashed <- []*fakefs.FS{nil, disk.AfterKill(), disk.AfterPowerLoss(fate), disk.AfterPowerLoss(0)}[fate%4]
+						}
+						return nil
+					})
+					n.heal()
+					_ = caller.channels.Start("A.B")
+					after := <-crashed
+					disk.SetHook(nil)
+					if after != nil {
+						victim.restartFrom(after)
+					}
+					doubtful += a.await(broken).InDoubt
 				}
-				doubtful += a.await(broken).InDoubt
-			}
-			a.network.mend()
-			_ = caller.channels.Start("A.B")
-			a.awaitDepth("B", 0)
-			b.Holds("Q", strings.Join(append(append(want[2], want[1]...), want[0]...), " "))
-			if doubtful == 0 {
-				t.Fatal("no crash left a message in doubt, so settlement went untested")
-			}
+				a.network.heal()
+				_ = caller.channels.Start("A.B")
+				a.awaitDepth("B", 0)
+				b.Holds("Q", strings.Join(append(append(want[2], want[1]...), want[0]...), " "))
+				if doubtful == 0 {
+					t.Fatal("no crash left a message in doubt, so settlement went untested")
+				}
+			})
 		})
 	}
 }

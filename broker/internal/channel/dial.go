@@ -8,56 +8,66 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/transport/portmux"
 )
 
 const (
 	dialTimeout = 10 * time.Second
-	// briefDial is the first try's time if there are other addresses, so that a silent one does not hold them up.
+	// briefDial limits the first try of each of several addresses, so that a silent one does not hold up the others.
 	briefDial = time.Second
-	// redialInterval is how often an address that has not answered is called again, beside the calls under way. TCP
+	// redialInterval is how often an address that has not answered is dialled again, while the earlier dials go on. TCP
 	// doubles its waits, and so would be slow to find that a partition has healed.
 	redialInterval = 2 * time.Second
 )
 
-// dial tries each address of a channel's CONNAME, and returns the line of the first with which greet succeeds.
-func (m *Manager) dial(ctx context.Context, def object.Definition, greet func(*line) error) (*line, error) {
+// dialer makes the outgoing connections of senders, requesters and pings.
+type dialer struct {
+	mux  Mux
+	auth *auth.Authority
+}
+
+// dial tries each address of a channel's CONNAME, and returns the first connection on which greet succeeds.
+func (d dialer) dial(ctx context.Context, def object.Definition, greet func(*frameConn) error) (*frameConn, error) {
 	addresses, err := object.ParseConnName(object.ConnName.Of(def))
 	if err != nil || len(addresses) == 0 {
 		return nil, errors.Join(err, errors.New("it has no address to call: give it a CONNAME"))
 	}
 	if len(addresses) > 1 {
-		// If a standby has answered, the next try finds its successor sooner than patience would.
-		l, err := m.dialInOrder(ctx, def, addresses, greet)
+		// If a standby has refused, the next retry finds the active instance sooner than waiting for the slow addresses would.
+		conn, err := d.dialInOrder(ctx, def, addresses, greet)
 		if err == nil || errors.As(err, new(*portmux.RefusedError)) || !errors.Is(err, errSlow) {
-			return l, err
+			return conn, err
 		}
 	}
-	return m.dialTogether(ctx, def, addresses, greet)
+	return d.dialTogether(ctx, def, addresses, greet)
 }
 
 var errSlow = errors.New("no answer has come")
 
 func addFailure(failures error, address string, err error) error {
-	err = fmt.Errorf("CONNAME %s: %w", object.FormatConnName(address), err)
+	return joinOnOneLine(failures, fmt.Errorf("CONNAME %s: %w", object.FormatConnName(address), err))
+}
+
+func joinOnOneLine(failures, err error) error {
 	if failures == nil {
 		return err
 	}
 	return fmt.Errorf("%w; %w", failures, err)
 }
 
-func (m *Manager) dialInOrder(ctx context.Context, def object.Definition, addresses []string, greet func(*line) error) (_ *line, failures error) {
+func (d dialer) dialInOrder(ctx context.Context, def object.Definition, addresses []string, greet func(*frameConn) error) (_ *frameConn, failures error) {
 	for _, address := range addresses {
 		brief, cancel := context.WithTimeout(ctx, briefDial)
-		answer := m.dialOne(brief, address)
+		answer := d.dialOne(brief, address)
 		if answer.err != nil && errors.Is(brief.Err(), context.DeadlineExceeded) {
 			answer.err = networkError{errSlow}
 		}
 		cancel()
-		l, err := m.open(ctx, def, answer, greet)
+		conn, err := d.open(ctx, def, answer, greet)
 		if err == nil {
-			return l, nil
+			return conn, nil
 		}
 		failures = addFailure(failures, address, err)
 	}
@@ -65,17 +75,15 @@ func (m *Manager) dialInOrder(ctx context.Context, def object.Definition, addres
 }
 
 // dialTogether takes the addresses in the order in which they answer.
-func (m *Manager) dialTogether(ctx context.Context, def object.Definition, addresses []string, greet func(*line) error) (_ *line, failures error) {
+func (d dialer) dialTogether(ctx context.Context, def object.Definition, addresses []string, greet func(*frameConn) error) (_ *frameConn, failures error) {
 	for len(addresses) > 0 {
-		answer, err := m.firstToAnswer(ctx, addresses)
-		if err != nil && failures != nil {
-			return nil, fmt.Errorf("%w; %w", failures, err)
-		} else if err != nil {
-			return nil, err
+		answer, err := d.firstToAnswer(ctx, addresses)
+		if err != nil {
+			return nil, joinOnOneLine(failures, err)
 		}
-		l, err := m.open(ctx, def, answer, greet)
+		conn, err := d.open(ctx, def, answer, greet)
 		if err == nil {
-			return l, nil
+			return conn, nil
 		}
 		failures = addFailure(failures, answer.address, err)
 		addresses = slices.DeleteFunc(addresses, func(address string) bool { return address == answer.address })
@@ -83,25 +91,24 @@ func (m *Manager) dialTogether(ctx context.Context, def object.Definition, addre
 	return nil, failures
 }
 
-// dialled is the outcome of one call.
-type dialled struct {
+type dialResult struct {
 	address string
 	conn    *portmux.Conn
 	err     error
 }
 
-func (m *Manager) dialOne(ctx context.Context, address string) dialled {
-	conn, err := m.mux.Dial(ctx, address, portmux.Preamble{Protocol: portmux.Channel})
+func (d dialer) dialOne(ctx context.Context, address string) dialResult {
+	conn, err := d.mux.Dial(ctx, address, portmux.Preamble{Protocol: portmux.Channel})
 	if err != nil {
-		return dialled{address: address, err: networkError{err}}
+		return dialResult{address: address, err: networkError{err}}
 	}
-	return dialled{address: address, conn: conn}
+	return dialResult{address: address, conn: conn}
 }
 
-// firstToAnswer calls all the addresses, again and again, until one answers or each has failed.
-func (m *Manager) firstToAnswer(ctx context.Context, addresses []string) (_ dialled, failures error) {
+// firstToAnswer dials all the addresses, repeatedly, until one answers or each has failed.
+func (d dialer) firstToAnswer(ctx context.Context, addresses []string) (_ dialResult, failures error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
-	outcomes, underWay := make(chan dialled), 0
+	outcomes, underWay := make(chan dialResult), 0
 	defer func() {
 		cancel()
 		for range underWay {
@@ -113,7 +120,7 @@ func (m *Manager) firstToAnswer(ctx context.Context, addresses []string) (_ dial
 	callAll := func() {
 		for _, address := range addresses {
 			underWay++
-			go func() { outcomes <- m.dialOne(ctx, address) }()
+			go func() { outcomes <- d.dialOne(ctx, address) }()
 		}
 	}
 	callAll()
@@ -133,43 +140,23 @@ func (m *Manager) firstToAnswer(ctx context.Context, addresses []string) (_ dial
 	for _, address := range addresses {
 		failures = addFailure(failures, address, failed[address])
 	}
-	return dialled{}, failures
+	return dialResult{}, failures
 }
 
-// open checks and greets the partner that has answered a call, or returns why none has.
-func (m *Manager) open(ctx context.Context, def object.Definition, answer dialled, greet func(*line) error) (*line, error) {
+// open checks the partner that has answered a dial, and greets it. It returns the error of a dial that has failed.
+func (d dialer) open(ctx context.Context, def object.Definition, answer dialResult, greet func(*frameConn) error) (*frameConn, error) {
 	if answer.err != nil {
 		return nil, answer.err
 	}
-	l := newLine(answer.conn)
-	defer l.closeWith(ctx)()
-	err := m.auth.CheckPartner(def, l.knock(def.Name(), answer.address))
+	conn := newFrameConn(answer.conn)
+	defer conn.closeWith(ctx)()
+	err := d.auth.CheckPartner(def, conn.callerInfo(def.Name(), answer.address))
 	if err == nil {
-		err = greet(l)
+		err = greet(conn)
 	}
 	if err != nil {
 		_ = answer.conn.Close()
 		return nil, err
 	}
-	return l, nil
-}
-
-func (m *Manager) helloOf(p *plan) hello {
-	return hello{
-		Channel: p.def.Name(), QMgr: m.qm.Name(), QMID: m.qm.QMID(), XmitQ: p.xmitq,
-		Cluster: object.Cluster.Of(p.def), To: p.partner.Name,
-		Terms: m.termsOf(p.def), Offer: offerOf(p.def),
-	}
-}
-
-// introduce says hello, and returns the answer.
-func introduce(l *line, greeting hello) (welcome, error) {
-	if err := sendJSON(l, frameHello, greeting); err != nil {
-		return welcome{}, err
-	}
-	answer, err := readJSON[welcome](l, frameWelcome)
-	if err == nil {
-		err = l.identify(cmp.Or(greeting.To, answer.QMgr), answer.QMID)
-	}
-	return answer, err
+	return conn, nil
 }

@@ -1,6 +1,7 @@
 package channel
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,11 +11,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/qmgrtest"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/storage/journal/vfs/fakefs"
-	"github.com/ferrymq/ferry/internal/transport/portmux"
 	"github.com/ferrymq/ferry/test/testwait"
 )
 
@@ -32,13 +35,16 @@ func (noClusters) HasLeft(string) bool             { return true }
 
 // network connects nodes by the names A and B, and can be cut.
 type network struct {
-	mu      sync.Mutex
-	hosts   map[string]string
-	conns   []net.Conn
-	down    bool
-	deaf    bool // Callers hear nothing more, though what they send arrives.
-	quiesce time.Duration
+	mu          sync.Mutex
+	hosts       map[string]string
+	conns       []net.Conn
+	down        bool
+	dropReplies bool // Callers receive nothing more, though what they send arrives.
+	quiesce     time.Duration
+	memory      map[string]*memoryMux // By address. It is nil for a network of real sockets.
 }
+
+func newNetwork() *network { return &network{hosts: make(map[string]string)} }
 
 func (n *network) dial(ctx context.Context, _, address string) (net.Conn, error) {
 	n.mu.Lock()
@@ -48,24 +54,28 @@ func (n *network) dial(ctx context.Context, _, address string) (net.Conn, error)
 	if n.down || !known {
 		return nil, errors.New("the network is down")
 	}
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", target)
+	dial := new(net.Dialer).DialContext
+	if n.memory != nil {
+		dial = n.memory[target].accept
+	}
+	conn, err := dial(ctx, "tcp", target)
 	if err != nil {
 		return nil, err
 	}
 	n.conns = append(n.conns, conn)
-	return earpiece{conn, n}, nil
+	return lossyConn{conn, n}, nil
 }
 
-type earpiece struct {
+type lossyConn struct {
 	net.Conn
 	network *network
 }
 
-func (e earpiece) Read(p []byte) (int, error) {
+func (e lossyConn) Read(p []byte) (int, error) {
 	for {
 		count, err := e.Conn.Read(p)
 		e.network.mu.Lock()
-		deaf := e.network.deaf
+		deaf := e.network.dropReplies
 		e.network.mu.Unlock()
 		if !deaf {
 			return count, err
@@ -91,13 +101,13 @@ func (n *network) cut() {
 	})
 }
 
-func (n *network) mend() { n.set(func() { n.down, n.deaf = false, false }) }
+func (n *network) heal() { n.set(func() { n.down, n.dropReplies = false, false }) }
 
 type node struct {
 	*qmgrtest.Rig
 	channels *Manager
 	network  *network
-	mux      *portmux.Mux
+	mux      testMux
 }
 
 func (n *network) start(t *testing.T, name string, fs *fakefs.FS) *node {
@@ -108,12 +118,14 @@ func (n *network) start(t *testing.T, name string, fs *fakefs.FS) *node {
 func (n *network) startIn(t *testing.T, name string, fs *fakefs.FS, join func(*Manager) Clusters) *node {
 	t.Helper()
 	rig := qmgrtest.Open(t, qmgrtest.Config(name, fs))
-	mux, err := portmux.Listen("127.0.0.1:0", nil)
-	must(t, err)
+	mux, address := n.listen(t, name)
 	mux.SetDialer(n.dial)
-	n.set(func() { n.hosts[name] = mux.Addr().String() })
-	channels, err := Open(Config{QMgr: rig.Manager, Mux: mux, Quiesce: n.quiesce})
+	n.set(func() { n.hosts[name] = address })
+	authority, err := auth.Open(auth.Config{QMgr: rig.Manager, Logger: hclog.NewNullLogger()})
 	must(t, err)
+	channels, err := Open(Config{QMgr: rig.Manager, Mux: mux, Auth: authority})
+	must(t, err)
+	channels.quiesce = cmp.Or(n.quiesce, channels.quiesce)
 	must(t, channels.Run(join(channels)))
 	started := &node{rig, channels, n, mux}
 	t.Cleanup(started.close)
@@ -135,7 +147,11 @@ func (n *node) restartFrom(fs *fakefs.FS) {
 // pair is A, which sends, and B, which has the queue Q.
 func pair(t *testing.T, senderAttributes, receiverAttributes string) (a, b *node) {
 	t.Parallel()
-	a, b = ends(t, 0, "SDR CONNAME=B "+senderAttributes, "RCVR "+receiverAttributes)
+	return newNetwork().pair(t, senderAttributes, receiverAttributes)
+}
+
+func (n *network) pair(t *testing.T, senderAttributes, receiverAttributes string) (a, b *node) {
+	a, b = n.ends(t, "SDR CONNAME=B "+senderAttributes, "RCVR "+receiverAttributes)
 	must(t, a.channels.Start("A.B"))
 	a.await(Running)
 	return a, b
@@ -143,7 +159,12 @@ func pair(t *testing.T, senderAttributes, receiverAttributes string) (a, b *node
 
 // ends is a pair that is not started. Each end of A.B is given as its CHLTYPE and attributes.
 func ends(t *testing.T, quiesce time.Duration, sending, receiving string) (a, b *node) {
-	n := &network{hosts: make(map[string]string), quiesce: quiesce}
+	n := newNetwork()
+	n.quiesce = quiesce
+	return n.ends(t, sending, receiving)
+}
+
+func (n *network) ends(t *testing.T, sending, receiving string) (a, b *node) {
 	a, b = n.start(t, "A", fakefs.New()), n.start(t, "B", fakefs.New())
 	b.Set("QLOCAL Q MAXDEPTH=999999", strings.Replace(receiving+" ", " ", " A.B ", 1))
 	a.Set("QLOCAL B USAGE=XMITQ MAXDEPTH=999999", strings.Replace(sending+" ", " ", " A.B XMITQ=B ", 1))
@@ -199,11 +220,11 @@ func (n *node) awaitDepth(queue string, want int) {
 	})
 }
 
-// doubt leaves a message that B has committed, and A does not know it. The network stays cut.
-func doubt(a, b *node, body string) {
+// leaveInDoubt leaves a message that B has committed, and A does not know it. The network stays cut.
+func leaveInDoubt(a, b *node, body string) {
 	a.TB.Helper()
 	before := b.Depth("Q")
-	a.network.set(func() { a.network.deaf = true })
+	a.network.set(func() { a.network.dropReplies = true })
 	a.Put("Q@B", text(body))
 	b.awaitDepth("Q", before+1)
 	a.network.cut()

@@ -22,13 +22,19 @@ import (
 	"github.com/ferrymq/ferry/internal/transport/portmux"
 )
 
-// Clusters is what channels need to know of the clusters. No method waits.
+// Clusters is what channels need to know of the clusters. No method blocks.
 type Clusters interface {
 	// Partner returns the member that has the cluster receiver of that name, or says why none is known.
 	Partner(channel string) (Partner, error)
-	// InboundStopped reports a suspension by force.
+	// InboundStopped reports whether this queue manager is suspended from the cluster by force.
 	InboundStopped(cluster string) bool
-	MissingMembers
+	// Seek looks a member up in the background, since a partial repository knows only those that it has asked for.
+	Seek(name string)
+	// WasRemoved reports whether an operator has removed by force the member with that QMID or, if that is blank, that channel.
+	WasRemoved(qmid, channel string) bool
+	// HasLeft reports that no channel of this queue manager is in the cluster or, if that is blank, in any.
+	HasLeft(cluster string) bool
+	waiting.Withdrawals
 }
 
 // Partner is the far end of a cluster sender.
@@ -45,110 +51,101 @@ func (p Partner) equal(other Partner) bool {
 	return p.QMID == other.QMID && p.Suspended == other.Suspended && p.Down == other.Down && p.Sender.Equal(other.Sender)
 }
 
+// Mux is the port between queue managers, a [portmux.Mux].
+type Mux interface {
+	Dial(ctx context.Context, address string, p portmux.Preamble) (*portmux.Conn, error)
+	Handle(portmux.Service) (remove func(), err error)
+}
+
 // Config is what the channels are built on.
 type Config struct {
-	// Discardable reports the messages that mean nothing once either end has left the cluster, and so do not
-	// become dead letters then. It may be nil.
+	QMgr   *qmgr.Manager
+	Mux    Mux
+	Auth   *auth.Authority
+	Logger hclog.Logger // May be nil.
+	// Discardable, unless nil, picks the messages that are discarded, not dead-lettered, once either end has left the cluster.
 	Discardable func(*message.Message) bool
-	QMgr        *qmgr.Manager
-	Mux         *portmux.Mux
-	Auth        *auth.Authority // May be nil.
-	Logger      hclog.Logger    // May be nil.
-	// Grace is how long a receiver waits for an unknown cluster name to become known; zero means 5 s.
-	Grace time.Duration
-	// Quiesce is how long a sender that is stopping waits for receipts before it leaves them in doubt; zero means 5 s.
-	Quiesce time.Duration
 	// Ready, unless nil, keeps every channel from connecting until it is closed. Commands work meanwhile.
 	Ready <-chan struct{}
 	// Replicated says that another instance may take over, which the partners must soon notice.
 	Replicated bool
 }
 
-// Manager runs a queue manager's channels. It is safe for concurrent use.
+// Manager runs a queue manager's channels, and carries out the commands for them. It is safe for concurrent use.
 type Manager struct {
-	qm         *qmgr.Manager
-	mux        *portmux.Mux
-	auth       *auth.Authority
-	logger     hclog.Logger
-	grace      time.Duration
-	quiesce    time.Duration
-	ready      <-chan struct{}
-	replicated bool
-	clusters   Clusters
-	refusals   *lru.Cache[string, struct{}] // Those logged since a call was last admitted.
-	stuck      *lru.Cache[streamID, string] // The errors, logged already, that end receivers at each try of one message.
-	waiting    *waiting.Set
-	ledger     *ledger
-	orders     orderBook
-	partners   table.Table[Partner] // Each cluster sender's last, so that doubt can be settled after its removal.
+	qm        *qmgr.Manager
+	auth      *auth.Authority
+	logger    hclog.Logger
+	config    Config
+	grace     time.Duration // How long a message waits for an unknown cluster name to become known.
+	quiesce   time.Duration // How long a sender that is stopping waits for acks before it leaves its batches in doubt.
+	clusters  Clusters
+	dialer    dialer
+	lookups   nameLookup
+	receivers receiverSet
+	stuck     *lru.Cache[streamID, string] // For each stream that keeps failing on one message, the error that was logged.
+	waiting   *waiting.Set
+	streams   *streamStore
+	controls  controlTable
+	partners  partnerTable
 
 	healthChanges atomic.Uint64
-	slowLookup    atomic.Pointer[time.Time] // When a channel last waited in vain for a full repository.
-	discardable   func(*message.Message) bool
 
-	ctx     context.Context
-	cancel  context.CancelFunc
-	unserve func()
-	running sync.WaitGroup
+	ctx         context.Context
+	cancel      context.CancelFunc
+	stopServing func()
+	running     sync.WaitGroup
 
 	mu         sync.RWMutex
 	senders    map[string]*sender
 	requesters map[string]*requester
-	receivers  map[streamID]*receiver
 }
 
 // Open recovers the channels' state. Call it before anything gets from a transmission queue, and then Run.
 func Open(config Config) (*Manager, error) {
 	m := &Manager{
-		qm: config.QMgr, mux: config.Mux, auth: config.Auth, logger: config.Logger, grace: config.Grace, ready: config.Ready, replicated: config.Replicated,
-		discardable: config.Discardable,
-		quiesce:     cmp.Or(config.Quiesce, 5*time.Second),
-		partners:    table.Open[Partner](config.QMgr.Tables(), table.ChannelPartners),
-		unserve:     func() {},
+		qm: config.QMgr, auth: config.Auth, logger: cmp.Or(config.Logger, hclog.NewNullLogger()), config: config,
+		grace: 5 * time.Second, quiesce: 5 * time.Second,
+		dialer:      dialer{config.Mux, config.Auth},
+		lookups:     nameLookup{qm: config.QMgr},
+		receivers:   receiverSet{byStream: make(map[streamID]*receiver)},
+		controls:    controlTable{table: table.Open[controlState](config.QMgr.Tables(), table.ChannelRequests)},
+		partners:    partnerTable{table.Open[Partner](config.QMgr.Tables(), table.ChannelPartners)},
+		stopServing: func() {},
 		senders:     make(map[string]*sender),
 		requesters:  make(map[string]*requester),
-		receivers:   make(map[streamID]*receiver),
 	}
-	if m.logger == nil {
-		m.logger = hclog.NewNullLogger()
-	}
-	if m.discardable == nil {
-		m.discardable = func(*message.Message) bool { return false }
-	}
-	if m.grace == 0 {
-		m.grace = 5 * time.Second
-	}
-	m.refusals, _ = lru.New[string, struct{}](64) // It fails only on a size below one.
-	m.stuck, _ = lru.New[streamID, string](1024)
-	m.orders.table = table.Open[orders](m.qm.Tables(), table.ChannelRequests)
-	given, err := m.orders.table.All()
+	m.stuck, _ = lru.New[streamID, string](1024) // It fails only on a size below one.
+	control, err := m.controls.table.All()
 	if err != nil {
 		return nil, err
 	}
-	for name := range given {
+	for name := range control {
 		m.forgetIfGone(name)
 	}
-	if m.ledger, err = openLedger(m.qm); err != nil {
+	if m.streams, err = openStreamStore(m.qm); err != nil {
 		return nil, err
 	}
-	if m.waiting, err = waiting.Open(waiting.Config{QMgr: m.qm, Logger: m.logger, Name: "channels", Table: table.WaitingOfChannels, Deliverer: m.deliverWaiting}); err != nil {
+	if m.waiting, err = waiting.Open(waiting.Config{QMgr: m.qm, Logger: m.logger, Name: "channels", Table: table.WaitingOfChannels}); err != nil {
 		return nil, err
 	}
 	m.ctx, m.cancel = context.WithCancel(context.Background())
 	return m, nil
 }
 
-// Run starts the senders, and answers calls.
+// Run starts the senders, and answers calls. The clusters come here and not in Config because the dependency is a real
+// cycle: the cluster manager routes by the channels' health, and cluster senders get their partners from it.
 func (m *Manager) Run(clusters Clusters) error {
 	m.clusters = clusters
-	unserve, err := m.mux.Handle(portmux.Service{Protocol: portmux.Channel, Serve: m.answer})
+	refusals, _ := lru.New[string, struct{}](64)
+	unserve, err := m.config.Mux.Handle(portmux.Service{Protocol: portmux.Channel, Serve: (&responder{m, refusals}).answer})
 	if err != nil {
 		return err
 	}
-	m.unserve = unserve
+	m.stopServing = unserve
 	m.running.Go(func() {
 		if m.awaitReady(m.ctx) {
-			m.waiting.Run(m.ctx)
+			m.waiting.Serve(m.ctx, m.deliverWaiting)
 		}
 	})
 	m.qm.Guard(m.checkChange)
@@ -156,7 +153,7 @@ func (m *Manager) Run(clusters Clusters) error {
 	for _, def := range slices.Concat(m.qm.Definitions(object.Channels), m.qm.Definitions(object.Queues)) {
 		if name, ok := senderOf(def); ok {
 			m.sender(name)
-		} else if requests(def) {
+		} else if isRequester(def) {
 			m.requester(name)
 		}
 	}
@@ -165,11 +162,11 @@ func (m *Manager) Run(clusters Clusters) error {
 
 // awaitReady reports whether channels may connect. It is false if ctx ends first.
 func (m *Manager) awaitReady(ctx context.Context) bool {
-	if m.ready == nil {
+	if m.config.Ready == nil {
 		return true
 	}
 	select {
-	case <-m.ready:
+	case <-m.config.Ready:
 		return true
 	case <-ctx.Done():
 		return false
@@ -178,14 +175,14 @@ func (m *Manager) awaitReady(ctx context.Context) bool {
 
 // Close lets the batches in flight finish, briefly, and ends every channel.
 func (m *Manager) Close() {
-	m.unserve()
+	m.stopServing()
 	m.mu.Lock()
 	m.cancel()
 	m.mu.Unlock()
 	m.running.Wait()
 }
 
-// senderOf names the sender that a definition calls for, if any.
+// senderOf names the sender that a definition needs, if it is a sending channel or a cluster sender's backlog.
 func senderOf(def object.Definition) (string, bool) {
 	if sends(def) {
 		return def.Name(), true
@@ -198,35 +195,35 @@ func (m *Manager) definitionChanged(before, after object.Definition) {
 		m.sender(name).retryNow()
 	} else if name, ok := senderOf(before); ok {
 		m.forgetIfGone(name)
-		m.sender(name).nudge()
+		m.sender(name).replan()
 	} else if receives(before) {
 		m.forgetIfGone(before.Name())
 	}
-	if requests(after) {
+	if isRequester(after) {
 		m.requester(after.Name()).retryNow()
-	} else if requests(before) {
+	} else if isRequester(before) {
 		m.requester(before.Name()).retryNow()
 	}
 	if object.Usage.Of(before) == object.UsageXmitQ || object.Usage.Of(after) == object.UsageXmitQ {
 		for _, s := range m.allSenders() {
-			if xmitq := s.gauge.read().XmitQ; xmitq == after.Name() {
+			if s.status.read().XmitQ == after.Name() {
 				s.retryNow()
 			}
 		}
 	}
 }
 
-// forgetIfGone keeps a deleted channel's orders from a later one of the same name.
+// forgetIfGone erases a deleted channel's control state, so that a later channel of the same name does not inherit it.
 func (m *Manager) forgetIfGone(name string) {
 	if _, defined := m.qm.Definition(object.Channels, name); defined || m.hasBacklog(name) {
 		return
 	}
-	if err := m.orders.change(name, func(o *orders) { *o = orders{} }); err != nil {
+	if err := m.controls.change(name, func(c *controlState) { *c = controlState{} }); err != nil {
 		m.logger.Warn("cannot forget a deleted channel", "channel", name, "error", err)
 	}
 }
 
-// sender returns a channel's sender, which runs from its first mention until it is deleted, or until Close.
+// sender returns a channel's sender, and starts it if need be. It runs until the channel is deleted, or until Close.
 func (m *Manager) sender(name string) *sender {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -243,8 +240,9 @@ func (m *Manager) sender(name string) *sender {
 	return s
 }
 
-// dropSender forgets the sender of a channel that is gone, and reports false if it is back. A definition is in
-// place before its watcher asks for the sender, so either this sees it, or the watcher starts another.
+// dropSender unlists the sender of a deleted channel, and reports false if the channel has been defined again. A definition
+// is in place before its watcher asks for the sender, so either this sees the definition, or the watcher starts a new
+// sender.
 func (m *Manager) dropSender(name string) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -261,7 +259,7 @@ func (m *Manager) allSenders() []*sender {
 	return slices.Collect(maps.Values(m.senders))
 }
 
-// Health tells routing how a cluster sender is doing.
+// Health tells routing whether a cluster sender is ready, failing or stopped.
 func (m *Manager) Health(channel string) route.Health {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
@@ -271,7 +269,7 @@ func (m *Manager) Health(channel string) route.Health {
 	return route.Ready
 }
 
-// HealthChanges grows after each change to any result of Health.
+// HealthChanges is a counter that grows after each change to any result of Health.
 func (m *Manager) HealthChanges() uint64 { return m.healthChanges.Load() }
 
 // ClustersChanged makes the cluster senders look at their partners again.
@@ -281,11 +279,22 @@ func (m *Manager) ClustersChanged() {
 	}
 }
 
-// MemberReturned makes the senders to a member that gossip has seen come back try at once.
+// MemberReturned makes the senders to a member retry at once. It is called when gossip sees the member come back.
 func (m *Manager) MemberReturned(qmid string) {
 	for _, s := range m.allSenders() {
-		if s.gauge.read().PartnerQMID == qmid {
+		if s.status.read().PartnerQMID == qmid {
 			s.retryNow()
 		}
 	}
+}
+
+// track registers a goroutine for Close to wait for. It reports false if Close has begun.
+func (m *Manager) track() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.ctx.Err() != nil {
+		return false
+	}
+	m.running.Add(1)
+	return true
 }

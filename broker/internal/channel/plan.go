@@ -1,11 +1,14 @@
 package channel
 
 import (
+	"slices"
+
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
-// plan is what the definitions and the clusters say, at one moment, that a sender is to do.
+// plan is a snapshot of what the definitions and the clusters tell a sender to do. Each attempt makes a new one.
 type plan struct {
 	def   object.Definition // Zero if the channel is gone.
 	xmitq string
@@ -13,7 +16,7 @@ type plan struct {
 	eager bool
 
 	partner Partner
-	// unknown says why a cluster sender has no partner. It sends nothing then, but may settle with its last one.
+	// unknown says why a cluster sender has no partner. It then sends nothing, but may settle batches in doubt with its last one.
 	unknown error
 }
 
@@ -23,7 +26,9 @@ func (p *plan) clustered() bool { return object.ChannelType.Of(p.def) == object.
 func (p *plan) canCall() bool { return p.clustered() || object.ConnName.Of(p.def) != "" }
 
 // calls reports whether the channel makes its own connections, as long as it is not stopped.
-func (p *plan) calls(given orders) bool { return p.clustered() || given.Started && p.canCall() }
+func (p *plan) calls(control controlState) bool {
+	return p.clustered() || control.Started && p.canCall()
+}
 
 func (m *Manager) plan(name string) plan {
 	def, defined := m.qm.Definition(object.Channels, name)
@@ -40,7 +45,7 @@ func (m *Manager) plan(name string) plan {
 		p.def = p.partner.Sender
 		return p
 	}
-	if last, found, _ := m.partners.Get(name); found && m.ledger.inDoubt(name) > 0 {
+	if last, found, _ := m.partners.Get(name); found && m.streams.inDoubt(name) > 0 {
 		p.partner, p.def = last, last.Sender
 	} else if !defined {
 		p.def = object.NewChannel(object.ClusterSender, name)
@@ -48,17 +53,41 @@ func (m *Manager) plan(name string) plan {
 	return p
 }
 
-// LastPartner returns the member that a cluster sender last led to.
+// LastPartner returns the member that a cluster sender last sent to.
 func (m *Manager) LastPartner(name string) (Partner, bool) {
 	last, found, _ := m.partners.Get(name)
 	return last, found
 }
 
-// rememberPartner stores where a cluster sender's batches go, before it sends any.
-func (m *Manager) rememberPartner(name string, partner Partner) error {
+// partnerTable stores each cluster sender's last partner, so that batches in doubt can be settled after the member's removal.
+type partnerTable struct{ table.Table[Partner] }
+
+// remember must be called before a batch is sent to the partner.
+func (t partnerTable) remember(name string, partner Partner) error {
 	partner.Suspended, partner.Down = false, false
-	if last, _, _ := m.partners.Get(name); last.equal(partner) {
+	if last, _, _ := t.Get(name); last.equal(partner) {
 		return nil
 	}
-	return m.partners.Save(name, partner)
+	return t.Save(name, partner)
+}
+
+// runsAs reports whether a definition is a channel of one of those kinds, and not a template.
+func runsAs(def object.Definition, kinds ...object.ChannelKind) bool {
+	return slices.Contains(kinds, object.ChannelType.Of(def)) && !def.IsTemplate()
+}
+
+func isRequester(def object.Definition) bool { return runsAs(def, object.Requester) }
+
+func receives(def object.Definition) bool {
+	return runsAs(def, object.Receiver, object.Requester, object.ClusterReceiver)
+}
+
+func ownsXmitQ(def object.Definition) bool { return runsAs(def, object.Sender, object.Server) }
+
+func sends(def object.Definition) bool { return ownsXmitQ(def) || runsAs(def, object.ClusterSender) }
+
+func (m *Manager) hasBacklog(channel string) bool {
+	def, found := m.qm.Definition(object.Queues, route.BacklogName(channel))
+	_, isBacklog := route.BacklogChannel(def)
+	return found && isBacklog
 }

@@ -9,40 +9,41 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 const (
 	callBackTimeout = 15 * time.Second
-	// provenAfter is how long a connection that brings no batch must last for the retries to start afresh.
-	provenAfter = 10 * time.Second
+	// stableAfter is how long a connection that brings no batch must last for the retry schedule to start again.
+	stableAfter = 10 * time.Second
 )
 
-// requester decides when a RQSTR channel calls. What then arrives, on that connection or on one that the
-// partner makes, is a receiver's work.
+// requester decides when a RQSTR channel calls its partner. A receiver then handles the messages, which arrive on that
+// connection or on one that the partner makes.
 type requester struct {
-	turns
+	attemptLoop
 	manager *Manager
 	name    string
 	logger  hclog.Logger
-	gauge   gauge
+	status  liveStatus
 
-	// Only the goroutine uses these.
+	// Only the requester's own goroutine uses these.
 	exit     context.CancelFunc
 	admitted bool // Its last call got as far as a receiver.
-	retries  retries
+	retries  retrySchedule
 	nextTry  time.Time
 	failure  error
-	resting  bool // Its partner has disconnected on purpose, or does the calling.
+	idle     bool // Its partner has disconnected on purpose, or makes the calls itself.
 }
 
-// requester returns a channel's requester, which runs from its first mention until it is deleted, or until Close.
+// requester returns a channel's requester, and starts it if need be. It runs until the channel is deleted, or until Close.
 func (m *Manager) requester(name string) *requester {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	q := m.requesters[name]
 	if q == nil {
 		q = &requester{manager: m, name: name, logger: m.logger.With("channel", name)}
-		q.gauge.status = Status{Name: name, Type: object.Requester, State: Inactive}
+		q.status.current = Status{Name: name, Type: object.Requester, State: Inactive}
 		m.requesters[name] = q
 		if m.ctx.Err() == nil {
 			m.running.Go(func() { q.run(m.ctx) })
@@ -55,7 +56,7 @@ func (m *Manager) requester(name string) *requester {
 func (m *Manager) dropRequester(name string) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if def, _ := m.qm.Definition(object.Channels, name); requests(def) {
+	if def, _ := m.qm.Definition(object.Channels, name); isRequester(def) {
 		return false
 	}
 	delete(m.requesters, name)
@@ -65,126 +66,114 @@ func (m *Manager) dropRequester(name string) bool {
 func (q *requester) run(ctx context.Context) {
 	ctx, q.exit = context.WithCancel(ctx)
 	defer q.exit()
-	q.eachTurn(ctx, func() { q.gauge.setState(Inactive, nil) }, q.takeTurn)
+	q.loop(ctx, func() { q.status.setState(Inactive, nil) }, q.runAttempt)
 }
 
-func (q *requester) takeTurn(t *turn, asked wishes) {
-	if asked.restart || asked.rest || asked.retry {
-		q.retries, q.nextTry, q.failure = retries{}, time.Time{}, nil
+func (q *requester) runAttempt(a *attempt, asked requests) {
+	if asked.restart || asked.idle || asked.retry {
+		q.retries, q.nextTry, q.failure = retrySchedule{}, time.Time{}, nil
 	}
-	q.resting = asked.rest || q.resting && !asked.restart
-	if !q.manager.awaitReady(t.waiting) {
+	q.idle = asked.idle || q.idle && !asked.restart
+	if !q.manager.awaitReady(a.waiting) {
 		return
 	}
 	def, _ := q.manager.qm.Definition(object.Channels, q.name)
-	given := q.manager.orders.of(q.name)
-	q.gauge.update(func(s *Status) {
-		if !requests(def) {
+	control := q.manager.controls.of(q.name)
+	q.status.update(func(s *Status) {
+		if !isRequester(def) {
 			*s = Status{Name: s.Name, Type: s.Type, State: Inactive}
 		}
 		s.ConnName, s.NextRetry = object.ConnName.Of(def), q.nextTry
 	})
 	switch {
-	case !requests(def):
+	case !isRequester(def):
 		if q.manager.dropRequester(q.name) {
 			q.exit()
 		}
-	case !given.Started || given.Stopped || q.resting:
-		q.gauge.setState(Inactive, nil)
-		<-t.waiting.Done()
+	case !control.Started || control.Stopped || q.idle:
+		q.status.setState(Inactive, nil)
+		<-a.waiting.Done()
 	case time.Now().Before(q.nextTry):
-		q.gauge.setState(Retrying, q.failure)
-		waitUntil(t.waiting, q.nextTry)
+		q.status.setState(Retrying, q.failure)
+		wake.Sleep(a.waiting, time.Until(q.nextTry))
 	default:
 		if q.failure == nil {
-			q.gauge.setState(Requesting, nil)
+			q.status.setState(Requesting, nil)
 		}
-		q.conclude(t, q.request(t, def))
+		q.scheduleNext(a, q.request(a, def))
 	}
 }
 
-// waitUntil reports whether the moment came before ctx ended.
-func waitUntil(ctx context.Context, moment time.Time) bool {
-	timer := time.NewTimer(time.Until(moment))
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
-// request returns why its connection ended, or nil if the wait for a call back was cut short.
-func (q *requester) request(t *turn, def object.Definition) error {
+// request calls the partner. It returns why the connection ended, or nil if the wait for a call back was interrupted.
+func (q *requester) request(a *attempt, def object.Definition) error {
 	m := q.manager
 	q.admitted = false
 	var greeting hello
 	callsBack := false
-	l, err := m.dial(t.sending, def, func(l *line) (err error) {
-		if err = sendJSON(l, frameHello, hello{Purpose: toRequest, Channel: q.name, QMgr: m.qm.Name(), QMID: m.qm.QMID()}); err == nil {
-			greeting, err = readJSON[hello](l, frameHello)
+	conn, err := m.dialer.dial(a.sending, def, func(conn *frameConn) (err error) {
+		if err = sendJSON(conn, frameHello, hello{Purpose: toRequest, Channel: q.name, QMgr: m.qm.Name(), QMID: m.qm.QMID()}); err == nil {
+			greeting, err = readJSON[hello](conn, frameHello)
 		}
-		last, _ := errors.AsType[farewell](err)
+		last, _ := errors.AsType[remoteCloseError](err)
 		callsBack = last.CallBack
-		if callsBack {
+		switch {
+		case callsBack:
 			return nil
-		}
-		if err == nil && (greeting.Channel != q.name || greeting.Purpose != toSend) {
+		case err != nil:
+			return err
+		case greeting.Channel != q.name || greeting.Purpose != toSend:
 			return errors.New("protocol error: the partner answered for another channel")
 		}
-		l.user = m.auth.Acting(object.MCAUser.Of(def), "channel "+q.name)
-		if err == nil {
-			err = l.identify(greeting.QMgr, greeting.QMID)
-		}
-		return err
+		conn.user = m.auth.Acting(object.MCAUser.Of(def), "channel "+q.name)
+		return conn.checkIdentity(greeting.QMgr, greeting.QMID)
 	})
 	if err != nil {
 		return err
 	}
 	if !callsBack {
-		return q.receive(t, greeting, l)
+		return q.receive(a, greeting, conn)
 	}
-	_ = l.conn.Close()
-	if waitUntil(t.waiting, time.Now().Add(callBackTimeout)) {
+	_ = conn.socket.Close()
+	if wake.Sleep(a.waiting, callBackTimeout) {
 		return fmt.Errorf("the sender has not called back: its CONNAME must lead to %s; see DISPLAY CHSTATUS('%s') there", m.qm.Name(), q.name)
 	}
 	return nil
 }
 
-func (q *requester) receive(t *turn, greeting hello, l *line) error {
-	defer l.conn.Close()
-	defer l.closeWith(t.connected)()
-	r, err := q.manager.admit(greeting, l)
+func (q *requester) receive(a *attempt, greeting hello, conn *frameConn) error {
+	defer conn.socket.Close()
+	defer conn.closeWith(a.connected)()
+	r, err := q.manager.admit(greeting, conn)
 	if err != nil {
-		l.part(goodbye{Cause: err.Error()})
+		conn.sayGoodbye(goodbye{Cause: err.Error()})
 		return err
 	}
-	defer context.AfterFunc(t.sending, func() {
+	defer context.AfterFunc(a.sending, func() {
 		if q.manager.ctx.Err() == nil {
 			r.end(errStopped)
 		}
 	})()
-	q.fulfil(t)
+	q.satisfyRequests(a)
 	q.admitted = true
 	began := time.Now()
 	last := r.serve(greeting)
-	status := r.gauge.read()
-	if status.Batches > 0 || time.Since(began) > provenAfter {
-		q.retries, q.failure = retries{}, nil
+	status := r.status.read()
+	if status.Batches > 0 || time.Since(began) > stableAfter {
+		q.retries, q.failure = retrySchedule{}, nil
 	}
 	status.State = Stopping
-	q.gauge.update(func(s *Status) { *s = status })
-	l.part(last)
+	q.status.update(func(s *Status) { *s = status })
+	conn.sayGoodbye(last)
 	return context.Cause(r.ctx)
 }
 
-func (q *requester) conclude(t *turn, err error) {
-	last, _ := errors.AsType[farewell](err)
-	q.resting = last.Idle
-	if q.resting || err == nil || t.sending.Err() != nil {
+// scheduleNext makes the requester idle, or schedules a retry, after a call that ended with err.
+func (q *requester) scheduleNext(a *attempt, err error) {
+	last, _ := errors.AsType[remoteCloseError](err)
+	q.idle = last.Idle
+	if q.idle || err == nil || a.sending.Err() != nil {
 		q.failure = nil
-		q.gauge.setState(Inactive, nil)
+		q.status.setState(Inactive, nil)
 		return
 	}
 	now := time.Now()

@@ -8,22 +8,23 @@ import (
 
 const (
 	firstRetry = 200 * time.Millisecond
-	// extraRetry is the longest wait after a failure whose end nobody will announce, such as a partition or a full queue.
+	// extraRetry is the longest wait after a failure that can clear without notice, such as a partition or a full queue.
 	extraRetry = 2 * time.Second
 )
 
-// retries is a sender's place in its schedule. The zero value is the start.
-type retries struct {
-	quick       time.Duration // The last of the waits that lead up to SHORTTMR. They are free of the counts.
-	short, long int
-	due         time.Time // Of the schedule's next try. Extra tries before it are free of the counts too.
+// retrySchedule is a channel's position in its retries: quick ones first, then SHORTRTY, then LONGRTY. The zero value is the
+// start.
+type retrySchedule struct {
+	quick       time.Duration // The last of the waits that lead up to SHORTTMR. These tries are not counted.
+	short, long int           // The retries used.
+	due         time.Time     // When the next scheduled try is due. Extra tries before that are not counted either.
 }
 
-// isExtra reports whether a try that ends now has come before its time.
-func (r *retries) isExtra(now time.Time) bool { return now.Before(r.due) }
+// isExtra reports whether a try that ends now came before the schedule's next one was due.
+func (r *retrySchedule) isExtra(now time.Time) bool { return now.Before(r.due) }
 
 // after returns the time of the try that follows a failure, or false if none is left.
-func (r *retries) after(def object.Definition, now time.Time, wantExtra bool) (time.Time, bool) {
+func (r *retrySchedule) after(def object.Definition, now time.Time, wantExtra bool) (time.Time, bool) {
 	if !r.isExtra(now) {
 		wait, more := r.next(def)
 		if !more {
@@ -38,7 +39,7 @@ func (r *retries) after(def object.Definition, now time.Time, wantExtra bool) (t
 }
 
 // next returns the wait before another try, or false if none is left.
-func (r *retries) next(def object.Definition) (time.Duration, bool) {
+func (r *retrySchedule) next(def object.Definition) (time.Duration, bool) {
 	shortTimer := max(time.Duration(object.ShortRetryInterval.Of(def))*time.Second, firstRetry)
 	shortLeft, longLeft := r.left(def)
 	switch quick := max(r.quick*3/2, firstRetry); {
@@ -55,6 +56,6 @@ func (r *retries) next(def object.Definition) (time.Duration, bool) {
 	return 0, false
 }
 
-func (r *retries) left(def object.Definition) (short, long int) {
+func (r *retrySchedule) left(def object.Definition) (short, long int) {
 	return max(object.ShortRetryCount.Of(def)-r.short, 0), max(object.LongRetryCount.Of(def)-r.long, 0)
 }

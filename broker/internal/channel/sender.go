@@ -15,37 +15,37 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
-// sender decides when one sending channel connects. Its goroutine goes from turn to turn; in each it makes a
-// plan, and then waits or runs one connection.
+// sender decides when one sending channel connects. Its goroutine runs one attempt after another. Each attempt makes a plan,
+// and then either waits or runs one connection.
 type sender struct {
-	turns
+	attemptLoop
 	manager *Manager
 	name    string
 	logger  hclog.Logger
-	gauge   gauge
+	status  liveStatus
 	health  atomic.Int32  // A route.Health.
 	ended   chan struct{} // Closed once the goroutine has returned.
 
-	// Only the goroutine uses these.
-	exit    context.CancelFunc
-	retries retries
-	nextTry time.Time
-	failure error // Why it is retrying or has given up.
-	gaveUp  bool
-	resting bool // It has no need to connect before it has a message.
-	settled bool // Its last connection left no doubt, so any that there is waits for RESOLVE.
-	stuck   bool // Its last connection ended over a message, and moved none.
-	mover   mover
+	// Only the sender's own goroutine uses these.
+	exit     context.CancelFunc
+	retries  retrySchedule
+	nextTry  time.Time
+	failure  error // Why it is retrying or has given up.
+	gaveUp   bool
+	idle     bool // It need not connect until it has a message.
+	settled  bool // Its last connection left nothing in doubt, so any message still in doubt waits for RESOLVE.
+	stuck    bool // Its last connection failed on a message, and delivered none.
+	rerouter rerouter
 
-	partner Partner // Of the current plan. It is guarded by mu.
+	partner Partner // The current plan's. It is guarded by attemptLoop.mu.
 }
 
 func newSender(m *Manager, name string) *sender {
 	s := &sender{manager: m, name: name, logger: m.logger.With("channel", name), ended: make(chan struct{})}
-	s.gauge.status = Status{Name: name, State: Inactive}
-	s.mover.sender = s
+	s.status.current = Status{Name: name, State: Inactive}
+	s.rerouter.sender = s
 	s.health.Store(int32(route.Ready))
-	if m.orders.of(name).Stopped {
+	if m.controls.of(name).Stopped {
 		s.setHealth(route.Stopped)
 	}
 	return s
@@ -53,66 +53,73 @@ func newSender(m *Manager, name string) *sender {
 
 func (s *sender) run(ctx context.Context) {
 	defer close(s.ended)
-	defer s.mover.stop()
+	defer s.rerouter.stop()
 	ctx, s.exit = context.WithCancel(ctx)
 	defer s.exit()
-	s.eachTurn(ctx, s.showRest, func(t *turn, asked wishes) {
-		s.grant(asked)
-		if asked.visit != nil {
-			asked.visit.over <- s.serve(t, asked.visit)
-		} else if s.manager.awaitReady(t.waiting) {
-			s.takeTurn(t)
+	s.loop(ctx, s.showIdle, func(a *attempt, asked requests) {
+		s.applyRequests(asked)
+		if asked.requesterCall != nil {
+			asked.requesterCall.done <- s.serveRequester(a, asked.requesterCall)
+		} else if s.manager.awaitReady(a.waiting) {
+			s.runAttempt(a)
 		}
 	})
 }
 
-func (s *sender) grant(asked wishes) {
+// applyRequests updates the retry state. A plain retry does not restart a channel whose checkpoints disagree.
+func (s *sender) applyRequests(asked requests) {
 	_, gap := errors.AsType[*gapError](s.failure)
-	if asked.restart || asked.rest || asked.retry && !gap {
-		s.retries, s.nextTry, s.failure, s.gaveUp = retries{}, time.Time{}, nil, false
+	if asked.restart || asked.idle || asked.retry && !gap {
+		s.clearFailure()
 	}
-	s.resting = asked.rest || s.resting && !asked.restart
+	s.idle = asked.idle || s.idle && !asked.restart
 }
 
-func (s *sender) takeTurn(t *turn) {
+func (s *sender) clearFailure() {
+	s.retries, s.nextTry, s.failure, s.gaveUp = retrySchedule{}, time.Time{}, nil, false
+}
+
+func (s *sender) runAttempt(a *attempt) {
 	p := s.manager.plan(s.name)
-	s.announce(&p)
-	s.mover.notePlan(&p)
-	given := s.manager.orders.of(s.name)
+	s.publishPlan(&p)
+	s.rerouter.notePlan(&p)
+	control := s.manager.controls.of(s.name)
 	switch {
 	case p.def.Type() == "":
-		s.retries, s.nextTry, s.failure, s.gaveUp, s.resting = retries{}, time.Time{}, nil, false, false
-		s.gauge.update(func(status *Status) { *status = Status{Name: s.name, State: Inactive} })
+		s.clearFailure()
+		s.idle = false
+		s.status.update(func(status *Status) { *status = Status{Name: s.name, State: Inactive} })
 		s.setHealth(route.Ready)
 		if s.manager.dropSender(s.name) {
 			s.exit()
 		}
-	case given.Stopped || s.gaveUp:
+	case control.Stopped || s.gaveUp:
 		s.enter(Stopped, route.Stopped)
-		s.standBy(t.waiting, &p, time.Time{})
-	case !p.calls(given):
+		s.waitAndReroute(a.waiting, &p, time.Time{})
+	case !p.calls(control):
 		s.enter(Inactive, route.Stopped)
-		<-t.waiting.Done()
+		<-a.waiting.Done()
 	case time.Now().Before(s.nextTry):
 		s.enter(Retrying, route.Failing)
-		s.standBy(t.waiting, &p, s.nextTry)
-	case s.mayRest(&p, given) && !s.awaitMessage(t.waiting, &p):
+		s.waitAndReroute(a.waiting, &p, s.nextTry)
+	case s.mayIdle(&p, control) && !s.awaitMessage(a.waiting, &p): // The wait was interrupted.
 	default:
 		if p.partner.Suspended || p.partner.Down {
-			s.mover.pass(t.sending, &p)
+			s.rerouter.pass(a.sending, &p)
 		}
-		s.connect(t, &p, nil)
+		s.connect(a, &p, nil)
 	}
 }
 
-func (s *sender) announce(p *plan) {
+// publishPlan makes the plan visible to checkPartner and in the status.
+func (s *sender) publishPlan(p *plan) {
 	s.mu.Lock()
 	s.partner = p.partner
 	if p.unknown != nil {
 		s.partner = Partner{}
 	}
 	s.mu.Unlock()
-	s.gauge.update(func(status *Status) {
+	s.status.update(func(status *Status) {
 		status.Type, status.XmitQ = object.ChannelType.Of(p.def), p.xmitq
 		status.Cluster, status.ConnName = object.Cluster.Of(p.def), object.ConnName.Of(p.def)
 		status.ShortRetriesLeft, status.LongRetriesLeft = s.retries.left(p.def)
@@ -124,15 +131,15 @@ func (s *sender) announce(p *plan) {
 }
 
 func (s *sender) enter(state State, health route.Health) {
-	if state == Running && !s.stuck || state == Inactive { // A stuck channel fails again soon, and need not read its backlog anew.
-		s.mover.stop()
+	if state == Running && !s.stuck || state == Inactive { // A stuck channel will soon fail again, so its rerouter keeps its place.
+		s.rerouter.stop()
 	}
-	s.gauge.setState(state, s.failure)
+	s.status.setState(state, s.failure)
 	if s.setHealth(health) && health == route.Ready {
-		// What waits for other members may have somewhere to go now.
+		// The backlogs of the other members may now have somewhere to go.
 		for _, other := range s.manager.allSenders() {
 			if other != s && other.health.Load() != int32(route.Ready) {
-				other.nudge()
+				other.replan()
 			}
 		}
 	}
@@ -146,12 +153,13 @@ func (s *sender) setHealth(health route.Health) (changed bool) {
 	return changed
 }
 
-// mayRest is false for a sender that has failed, which keeps trying so that routing learns of the recovery.
-func (s *sender) mayRest(p *plan, given orders) bool {
-	if s.manager.ledger.inDoubt(s.name) > 0 && !s.settled {
+// mayIdle reports whether the sender may wait for a message before it connects. One that has failed keeps trying instead, so
+// that routing learns of the recovery.
+func (s *sender) mayIdle(p *plan, control controlState) bool {
+	if s.manager.streams.inDoubt(s.name) > 0 && !s.settled {
 		return false
 	}
-	return (s.resting || !p.eager && !given.Started) && s.failure == nil || p.unknown != nil && !p.eager && s.isDrained(p.xmitq)
+	return (s.idle || !p.eager && !control.Started) && s.failure == nil || p.unknown != nil && !p.eager && s.isDrained(p.xmitq)
 }
 
 func (s *sender) isDrained(xmitq string) bool {
@@ -159,7 +167,7 @@ func (s *sender) isDrained(xmitq string) bool {
 	return status.Depth == 0
 }
 
-// awaitMessage reports whether the channel should connect. If the queue cannot be read, connecting reports why.
+// awaitMessage waits for a message, and reports whether to connect. If the queue cannot be read, connecting will report why.
 func (s *sender) awaitMessage(ctx context.Context, p *plan) bool {
 	s.failure = nil
 	s.enter(Inactive, route.Ready)
@@ -173,11 +181,11 @@ func (s *sender) awaitMessage(ctx context.Context, p *plan) bool {
 	return ctx.Err() == nil
 }
 
-// standBy waits until the given time, if any. Meanwhile a cluster sender passes its messages to other members.
-func (s *sender) standBy(ctx context.Context, p *plan, until time.Time) {
+// waitAndReroute waits until the given time, if any. Meanwhile a cluster sender reroutes its backlog to other members.
+func (s *sender) waitAndReroute(ctx context.Context, p *plan, until time.Time) {
 	if p.clustered() {
-		// A retry does not cut the first pass short: it would only start again.
-		s.mover.pass(ctx, p)
+		// The deadline does not interrupt the first pass, which would only have to start again.
+		s.rerouter.pass(ctx, p)
 	}
 	if !until.IsZero() {
 		var cancel context.CancelFunc
@@ -185,42 +193,43 @@ func (s *sender) standBy(ctx context.Context, p *plan, until time.Time) {
 		defer cancel()
 	}
 	if p.clustered() {
-		s.mover.watch(ctx, p)
+		s.rerouter.watch(ctx, p)
 	}
 	<-ctx.Done()
 }
 
-func (s *sender) connect(t *turn, p *plan, v *visit) {
+func (s *sender) connect(a *attempt, p *plan, call *requesterCall) {
 	if s.failure == nil {
 		s.enter(Binding, route.Ready)
 	}
-	c := call{sender: s, plan: p, visit: v}
-	err := c.run(t)
-	if c.began() {
-		s.fulfil(t)
+	c := senderConnection{sender: s, plan: p, requesterCall: call}
+	err := c.run(a)
+	if c.established() {
+		s.satisfyRequests(a)
 	}
-	if c.proven() {
-		s.retries = retries{}
+	if c.worked() {
+		s.retries = retrySchedule{}
 	}
-	s.resting = errors.Is(err, errIdle)
+	s.idle = errors.Is(err, errIdle)
 	s.settled = c.stream != nil && c.stream.messagesInDoubt() == 0
-	s.stuck = c.began() && !c.proven() && !isNetworkError(err)
-	if s.resting || t.sending.Err() != nil {
+	s.stuck = c.established() && !c.worked() && !isNetworkError(err)
+	if s.idle || a.sending.Err() != nil {
 		s.failure, s.stuck = nil, false
-		s.gauge.setState(Inactive, nil)
+		s.status.setState(Inactive, nil)
 		return
 	}
-	s.fail(p, err, c.began() || isNetworkError(err))
+	s.scheduleRetry(p, err, c.established() || isNetworkError(err))
 }
 
-// fail plans the next try. Extra ones are for all but a refusal of the channel itself, which takes an administrator to mend.
-func (s *sender) fail(p *plan, err error, wantExtra bool) {
+// scheduleRetry schedules the next try, or gives up. wantExtra is false if the partner has refused the channel itself: that
+// takes an administrator to fix, so extra tries would not help.
+func (s *sender) scheduleRetry(p *plan, err error, wantExtra bool) {
 	now := time.Now()
 	same := s.failure != nil && s.failure.Error() == err.Error()
 	repeated := same || s.retries.isExtra(now)
 	s.failure = err
 	_, gap := errors.AsType[*gapError](err)
-	if !gap && !p.calls(s.manager.orders.of(s.name)) {
+	if !gap && !p.calls(s.manager.controls.of(s.name)) {
 		if !repeated {
 			s.logger.Info("channel ended, and waits for a requester", "cause", err)
 		}
@@ -234,7 +243,7 @@ func (s *sender) fail(p *plan, err error, wantExtra bool) {
 			s.logger.Error("channel stopped", "error", err)
 		}
 	case !more:
-		s.gaveUp, s.failure = true, fmt.Errorf("no retries are left, so START CHANNEL('%s') once this is mended: %w", s.name, err)
+		s.gaveUp, s.failure = true, fmt.Errorf("no retries are left, so START CHANNEL('%s') once this is fixed: %w", s.name, err)
 		s.logger.Error("channel stopped", "error", s.failure)
 	default:
 		s.nextTry = next
@@ -244,47 +253,47 @@ func (s *sender) fail(p *plan, err error, wantExtra bool) {
 	}
 }
 
-// stop ends the present turn. Its caller has stored the order that the next one obeys.
+// stop ends the current attempt. The caller has already stored the control state that the next one reads.
 func (s *sender) stop(ctx context.Context, force bool) error {
-	if s.manager.orders.of(s.name).Stopped {
+	if s.manager.controls.of(s.name).Stopped {
 		s.setHealth(route.Stopped)
 	}
-	return s.endTurn(ctx, force)
+	return s.endAttempt(ctx, force)
 }
 
-func (s *sender) showRest() {
-	if s.manager.orders.of(s.name).Stopped {
-		s.gauge.setState(Stopped, nil)
+func (s *sender) showIdle() {
+	if s.manager.controls.of(s.name).Stopped {
+		s.status.setState(Stopped, nil)
 	} else {
-		s.gauge.setState(Inactive, nil)
+		s.status.setState(Inactive, nil)
 	}
 }
 
-// checkPartner acts on a change in the cluster. It tries at once a member that has moved, resumed or just become
-// known. It ends a connection to one that is gone, lost or newly suspended, so that what waits is routed again.
+// checkPartner reacts to a change in the cluster. It retries at once if the member has moved, resumed or just become known.
+// It ends the connection if the member is gone, down or newly suspended, so that the backlog is rerouted.
 func (s *sender) checkPartner() {
-	if kind := s.gauge.read().Type; kind == object.Sender || kind == object.Server {
+	if kind := s.status.read().Type; kind == object.Sender || kind == object.Server {
 		return
 	}
 	now, _ := s.manager.clusters.Partner(s.name)
 	s.mu.Lock()
-	before, t := s.partner, s.turn
+	before, a := s.partner, s.current
 	s.partner.Suspended, s.partner.Down = now.Suspended, now.Down
 	s.mu.Unlock()
 	switch {
-	case before.QMID != "" && now.QMID != before.QMID && t != nil:
+	case before.QMID != "" && now.QMID != before.QMID && a != nil:
 		s.retryNow()
-		t.quiesce()
-	case before.QMID != "" && t != nil && (now.Down && !before.Down || now.Suspended && !before.Suspended) &&
+		a.quiesce()
+	case before.QMID != "" && a != nil && (now.Down && !before.Down || now.Suspended && !before.Suspended) &&
 		!s.isDrained(route.BacklogName(s.name)):
 		s.retryNow()
-		t.quiesce()
+		a.quiesce()
 		if now.Down {
-			t.abort()
+			a.abort()
 		}
 	case !now.equal(before):
 		s.retryNow()
 	case s.health.Load() != int32(route.Ready):
-		s.nudge()
+		s.replan()
 	}
 }

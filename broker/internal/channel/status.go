@@ -24,7 +24,7 @@ const (
 	Stopped    State = "STOPPED"
 )
 
-// Status describes one instance of a channel. A receiver has an instance for each sender that is connected.
+// Status describes one channel instance. A receiving channel has an instance for each sender that is connected.
 type Status struct {
 	Name        string
 	Type        object.ChannelKind
@@ -35,21 +35,21 @@ type Status struct {
 	PartnerQMID string
 	XmitQ       string
 	XmitQDepth  int
-	// Of a channel that receives: whom it puts as, and the subject of the caller's certificate.
+	// For a receiving channel: the user whose authority its puts need, and the subject of the caller's certificate.
 	User, Certificate string
 
 	// These count from Started, the start of the last connection.
 	Started     time.Time
 	Messages    uint64
 	Batches     uint64
-	Bytes       uint64 // Of messages, after any compression.
+	Bytes       uint64 // The size of the messages, after any compression.
 	LastMessage time.Time
 
 	Sequence  uint64 // The number of the last message committed; fast non-persistent batches are not numbered.
 	InDoubt   int    // Messages that the next handshake, or RESOLVE CHANNEL, settles.
-	BatchSize int    // As agreed with the partner.
+	BatchSize int    // As negotiated with the partner.
 	Heartbeat time.Duration
-	// These too are as agreed, and empty before the first connection.
+	// These are also negotiated, and empty before the first connection.
 	MessageCompression Compression
 	HeaderCompression  Compression
 	NonPersistentSpeed object.Speed
@@ -65,26 +65,26 @@ func (s Status) Receives() bool {
 	return s.Type == object.Receiver || s.Type == object.Requester || s.Type == object.ClusterReceiver
 }
 
-// gauge is a status that one instance writes and anybody reads.
-type gauge struct {
-	mu     sync.Mutex
-	status Status
+// liveStatus is a Status that one channel instance updates while others read it.
+type liveStatus struct {
+	mu      sync.Mutex
+	current Status
 }
 
-func (g *gauge) update(change func(*Status)) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	change(&g.status)
+func (ls *liveStatus) update(change func(*Status)) {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	change(&ls.current)
 }
 
-func (g *gauge) read() Status {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return g.status
+func (ls *liveStatus) read() Status {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	return ls.current
 }
 
-func (g *gauge) setState(state State, cause error) {
-	g.update(func(s *Status) {
+func (ls *liveStatus) setState(state State, cause error) {
+	ls.update(func(s *Status) {
 		s.State, s.LastError = state, ""
 		if cause != nil {
 			s.LastError = cause.Error()
@@ -92,12 +92,12 @@ func (g *gauge) setState(state State, cause error) {
 	})
 }
 
-func (g *gauge) connected(partner, qmid string, agreed terms, compressed compression, sequence uint64) {
+func (ls *liveStatus) connected(partner, qmid string, agreed parameters, compressed compression, sequence uint64) {
 	speed := object.SpeedNormal
 	if agreed.Fast {
 		speed = object.SpeedFast
 	}
-	g.update(func(s *Status) {
+	ls.update(func(s *Status) {
 		*s = Status{
 			Name: s.Name, Type: s.Type, Cluster: s.Cluster, ConnName: s.ConnName, XmitQ: s.XmitQ, User: s.User, Certificate: s.Certificate,
 			ShortRetriesLeft: s.ShortRetriesLeft, LongRetriesLeft: s.LongRetriesLeft,
@@ -108,38 +108,37 @@ func (g *gauge) connected(partner, qmid string, agreed terms, compressed compres
 	})
 }
 
-func (g *gauge) countBatch(messages int, sequence uint64) {
-	g.update(func(s *Status) {
+func (ls *liveStatus) countBatch(messages int, sequence uint64) {
+	ls.update(func(s *Status) {
 		s.Messages += uint64(messages)
 		s.Batches++
 		s.Sequence, s.LastMessage = sequence, time.Now()
 	})
 }
 
-func (g *gauge) countBytes(size int) { g.update(func(s *Status) { s.Bytes += uint64(size) }) }
+func (ls *liveStatus) countBytes(size int) { ls.update(func(s *Status) { s.Bytes += uint64(size) }) }
 
 // Statuses lists, by name, the channels that are active, stopped or in doubt, or have run since the start.
 func (m *Manager) Statuses() []Status {
 	var all []Status
 	for _, s := range m.allSenders() {
-		status := s.gauge.read()
-		status.InDoubt = m.ledger.inDoubt(s.name)
+		status := s.status.read()
+		status.InDoubt = m.streams.inDoubt(s.name)
 		if status.Type == "" || status.State == Inactive && status.Started.IsZero() && status.InDoubt == 0 && status.LastError == "" {
 			continue
 		}
-		if xmitq, found := m.qm.QueueStatus(status.XmitQ); found {
-			status.XmitQDepth = xmitq.Depth
-		}
+		xmitq, _ := m.qm.QueueStatus(status.XmitQ)
+		status.XmitQDepth = xmitq.Depth
 		all = append(all, status)
 	}
-	waits := m.describeWaiting()
-	for _, r := range m.receiversWhere(func(*receiver) bool { return true }) {
-		all = append(all, r.status(waits[r.id.Channel]))
+	waits := describeWaiting(m.waiting)
+	for _, r := range m.receivers.all() {
+		all = append(all, r.statusWithWaiting(waits[r.id.Channel]))
 	}
 	for _, def := range m.qm.Definitions(object.Channels) {
 		listed := func(s Status) bool { return s.Name == def.Name() }
 		if receives(def) && !slices.ContainsFunc(all, listed) {
-			status := m.uncalledStatus(def)
+			status := m.disconnectedStatus(def)
 			status.LastError = cmp.Or(status.LastError, waits[def.Name()])
 			if status.State != Inactive || !status.Started.IsZero() || waits[def.Name()] != "" {
 				all = append(all, status)
@@ -147,7 +146,7 @@ func (m *Manager) Statuses() []Status {
 		}
 	}
 	for i, status := range all {
-		if next := m.orders.of(status.Name).Reset.Next; next > 0 && status.State != Running && status.State != Paused {
+		if next := m.controls.of(status.Name).Reset.Next; next > 0 && status.State != Running && status.State != Paused {
 			all[i].Sequence = uint64(next - 1)
 		}
 	}
@@ -155,9 +154,9 @@ func (m *Manager) Statuses() []Status {
 	return all
 }
 
-// status adds what is said of the channel's waiting messages, if anything.
-func (r *receiver) status(waits string) Status {
-	status := r.gauge.read()
+// statusWithWaiting adds the description of the channel's waiting messages, if it has any, to the receiver's status.
+func (r *receiver) statusWithWaiting(waits string) Status {
+	status := r.status.read()
 	if status.State == Running && waits != "" {
 		status.LastError = waits
 		if r.lastWaits.Load() {
@@ -167,13 +166,13 @@ func (r *receiver) status(waits string) Status {
 	return status
 }
 
-// uncalledStatus describes a receiving channel that has no connection.
-func (m *Manager) uncalledStatus(def object.Definition) Status {
+// disconnectedStatus describes a receiving channel that has no connection.
+func (m *Manager) disconnectedStatus(def object.Definition) Status {
 	status := Status{Name: def.Name(), Type: object.ChannelType.Of(def), Cluster: object.Cluster.Of(def), State: Inactive}
-	if requests(def) {
-		status = m.requester(def.Name()).gauge.read()
+	if isRequester(def) {
+		status = m.requester(def.Name()).status.read()
 	}
-	if m.refusesInbound(def) != nil {
+	if m.checkInbound(def) != nil {
 		status.State = Stopped
 	}
 	return status

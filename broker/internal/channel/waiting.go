@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
@@ -15,14 +16,14 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// A receiver commits a message whose name cannot be resolved yet to a waiting queue, and goes on. To the sender it
-// is delivered, so the protocol has no part in this.
+// A receiver commits a message whose address cannot be resolved yet to a waiting queue, and goes on with the next. The
+// sender sees the message as delivered, so the protocol has no part in this.
 
 const (
 	// lookupWait is how long a channel waits for a full repository's answer.
 	lookupWait = 250 * time.Millisecond
-	// lookupRest is how long no channel waits for one after that was in vain, so that many names cost no more than one.
-	lookupRest = 5 * time.Second
+	// lookupBackoff is how long no channel waits again after a time-out, so that many unknown names cost no more than one.
+	lookupBackoff = 5 * time.Second
 )
 
 // endedContext makes a look-up answer from the cache, and fetch what is missing there in the background.
@@ -32,34 +33,40 @@ var endedContext = func() context.Context {
 	return ctx
 }()
 
-// lookUp returns a ClusterResolutionError unless a put would find its answer, good or bad, with no wait.
-func (m *Manager) lookUp(ctx context.Context, request route.Request) error {
+// nameLookup keeps the receivers from waiting long for full repositories that do not answer.
+type nameLookup struct {
+	qm         *qmgr.Manager
+	slowLookup atomic.Pointer[time.Time] // When a look-up last timed out.
+}
+
+// check returns a ClusterResolutionError unless a put could resolve the address, or fail to, without waiting.
+func (n *nameLookup) check(ctx context.Context, request route.Request) error {
 	request.Trial = true
-	_, err := m.qm.Resolve(endedContext, request)
+	_, err := n.qm.Resolve(endedContext, request)
 	if !errors.Is(err, reason.ClusterResolutionError) {
 		return nil
 	}
-	if last := m.slowLookup.Load(); last == nil || time.Since(*last) > lookupRest {
+	if last := n.slowLookup.Load(); last == nil || time.Since(*last) > lookupBackoff {
 		brief, cancel := context.WithTimeout(ctx, lookupWait)
 		defer cancel()
-		if _, err = m.qm.Resolve(brief, request); !errors.Is(err, reason.ClusterResolutionError) {
+		if _, err = n.qm.Resolve(brief, request); !errors.Is(err, reason.ClusterResolutionError) {
 			return nil
 		}
 		if brief.Err() != nil {
-			m.slowLookup.Store(new(time.Now()))
+			n.slowLookup.Store(new(time.Now()))
 		}
 	}
 	return reason.Errorf(reason.ClusterResolutionError, "no full repository can say yet where %s leads: see ferry status", request.Address)
 }
 
 func (r *receiver) waitingKey(m *message.Message) waiting.Key {
-	return waiting.Key{Target: addressOf(m).String(), Source: r.id.Channel, User: r.line.user.Owner()}
+	return waiting.Key{Target: addressOf(m).String(), Source: r.id.Channel, User: r.conn.user.Owner()}
 }
 
-// try puts a message, sets it aside, or gives it up. Its results are those of refuse.
-func (r *receiver) try(unit *qmgr.Unit, m *message.Message, refused *waiting.Refusal) (time.Duration, error) {
-	if err := r.check(r.line.user, m); err != nil {
-		return r.refuse(r.ctx, unit, m, err, refused)
+// tryPut puts a message, sets it aside on a waiting queue, or dead-letters it. Its results are those of retryOrDeadLetter.
+func (r *receiver) tryPut(unit *qmgr.Unit, m *message.Message, refused *waiting.Refusal) (time.Duration, error) {
+	if err := r.check(r.conn.user, m); err != nil {
+		return r.retryOrDeadLetter(r.ctx, unit, m, err, refused)
 	}
 	if set := r.manager.waiting; !set.Empty() && set.Holds(r.waitingKey(m)) {
 		if err := r.setAside(unit, m); err != nil {
@@ -72,11 +79,11 @@ func (r *receiver) try(unit *qmgr.Unit, m *message.Message, refused *waiting.Ref
 		r.lastWaits.Store(false)
 		return 0, nil
 	}
-	// If there is no room for it to wait aside, it waits here.
+	// If no waiting queue has room for the message, the channel pauses instead.
 	if (errors.Is(err, reason.ClusterResolutionError) || r.mayBecomeKnown(m, err)) && r.setAside(unit, m) == nil {
 		return 0, nil
 	}
-	return r.refuse(r.ctx, unit, m, err, refused)
+	return r.retryOrDeadLetter(r.ctx, unit, m, err, refused)
 }
 
 func (r *receiver) setAside(unit *qmgr.Unit, m *message.Message) error {
@@ -85,32 +92,33 @@ func (r *receiver) setAside(unit *qmgr.Unit, m *message.Message) error {
 	return err
 }
 
-// deliverWaiting goes on as the channel would have, by its definition at the time of each try.
+// deliverWaiting returns the function that retries a waiting queue's messages, by the channel's definition at the time of
+// each try.
 func (m *Manager) deliverWaiting(key waiting.Key) waiting.Deliver {
-	p := putter{manager: m, def: object.NewChannel(object.Receiver, key.Source), logger: m.logger.With("channel", key.Source)}
+	d := deliverer{manager: m, def: object.NewChannel(object.Receiver, key.Source), logger: m.logger.With("channel", key.Source)}
 	return func(ctx context.Context, unit *qmgr.Unit, msg *message.Message, refused *waiting.Refusal) error {
 		if def, _ := m.qm.Definition(object.Channels, key.Source); receives(def) {
-			p.def = def
+			d.def = def
 		}
 		if msg.Transmission == nil {
 			return errors.New("the first message has no destination: get it from the queue")
 		}
-		// The address may have come to lead somewhere else than when the message arrived.
-		err := p.check(m.auth.Acting(key.User, "channel "+key.Source), msg)
+		// The address may now resolve to another queue than when the message arrived, so authority is checked again.
+		err := d.check(m.auth.Acting(key.User, "channel "+key.Source), msg)
 		if err == nil {
-			err = p.put(ctx, unit, msg)
+			err = d.put(ctx, unit, msg)
 		}
 		if err != nil {
-			_, err = p.refuse(ctx, unit, msg, err, refused)
+			_, err = d.retryOrDeadLetter(ctx, unit, msg, err, refused)
 		}
 		return err
 	}
 }
 
 // describeWaiting says, by channel, which of its messages wait, and why.
-func (m *Manager) describeWaiting() map[string]string {
+func describeWaiting(set *waiting.Set) map[string]string {
 	texts, others := make(map[string]string), make(map[string]int)
-	for _, w := range m.waiting.Statuses() {
+	for _, w := range set.Statuses() {
 		if texts[w.Source] != "" {
 			others[w.Source]++
 			continue

@@ -1,8 +1,10 @@
-// Package listener runs LISTENER objects: further TCP ports that lead where the queue manager's own port does.
+// Package listener runs LISTENER objects: further TCP ports that accept the same calls as the queue manager's own.
+// listener.go starts and stops them, and endpoint.go decides which address each binds.
 package listener
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -33,29 +35,27 @@ type Status struct {
 	Note    string // Set if it serves less than its definition asks for.
 }
 
-func (s Status) place() place { return place{s.Address, s.Port} }
+func (s Status) endpoint() endpoint { return endpoint{s.Address, s.Port} }
 
 // Manager starts and stops listeners. It is safe for concurrent use.
 type Manager struct {
 	config Config
-	own    place
+	own    endpoint
 
 	mu      sync.Mutex
 	closed  bool
 	running map[string]Status
-	ports   map[place]*portmux.ExtraPort // Each stays open while a running listener has its place.
+	ports   map[endpoint]*portmux.ExtraPort // Each stays open while a running listener uses it.
 }
 
-// Open starts the listeners that run with the queue manager. One that cannot start is only logged,
-// since the queue manager has to be up for anybody to correct it.
+// Open starts the listeners that run with the queue manager. A failure is only logged, since the queue manager has to be up
+// for anybody to correct the definition.
 func Open(config Config) (*Manager, error) {
-	if config.Logger == nil {
-		config.Logger = hclog.NewNullLogger()
-	}
+	config.Logger = cmp.Or(config.Logger, hclog.NewNullLogger())
 	own := config.Mux.Addr()
 	m := &Manager{
-		config: config, own: place{canonicalHost(own.IP.String()), own.Port},
-		running: make(map[string]Status), ports: make(map[place]*portmux.ExtraPort),
+		config: config, own: endpoint{canonicalHost(own.IP.String()), own.Port},
+		running: make(map[string]Status), ports: make(map[endpoint]*portmux.ExtraPort),
 	}
 	for _, def := range config.QMgr.Definitions(object.Listeners) {
 		if object.Control.Of(def) == object.ControlManual {
@@ -76,7 +76,7 @@ func (m *Manager) find(name string) (object.Definition, error) {
 	return def, nil
 }
 
-// Start opens a listener's port, unless that is served already. It is ListenerRunning if the listener runs.
+// Start opens a listener's port, unless that is served already. The error is ListenerRunning if the listener runs.
 func (m *Manager) Start(name string) error {
 	def, err := m.find(name)
 	if err != nil {
@@ -102,12 +102,9 @@ func (m *Manager) Start(name string) error {
 	return nil
 }
 
-func (m *Manager) serve(def object.Definition) (place, string, error) {
-	served := []place{m.own}
-	for at := range m.ports {
-		served = append(served, at)
-	}
-	at, note, err := choosePlace(object.IPAddress.Of(def), object.Port.Of(def), served, m.config.Insecure)
+func (m *Manager) serve(def object.Definition) (endpoint, string, error) {
+	served := slices.AppendSeq([]endpoint{m.own}, maps.Keys(m.ports))
+	at, note, err := chooseEndpoint(object.IPAddress.Of(def), object.Port.Of(def), served, m.config.Insecure)
 	if err != nil || slices.Contains(served, at) {
 		return at, note, err
 	}
@@ -126,19 +123,19 @@ func (m *Manager) serve(def object.Definition) (place, string, error) {
 }
 
 // drop stops the listeners of a port that is broken. The caller holds mu.
-func (m *Manager) drop(at place, cause error) {
+func (m *Manager) drop(at endpoint, cause error) {
 	m.ports[at].Close()
 	delete(m.ports, at)
 	for name, status := range m.running {
-		if status.place() == at {
+		if status.endpoint() == at {
 			delete(m.running, name)
 			m.config.Logger.Error("listener stopped, since its port takes no more connections: START LISTENER opens it again", "listener", name, "error", cause)
 		}
 	}
 }
 
-// Stop closes a listener's port, unless that is the queue manager's own or another listener's too.
-// Channels that came through it run on. It is ListenerStopped if the listener does not run.
+// Stop closes a listener's port, unless the queue manager or another listener also uses it. Channels that came through it
+// keep running. The error is ListenerStopped if the listener does not run.
 func (m *Manager) Stop(name string) error {
 	if _, err := m.find(name); err != nil {
 		return err
@@ -151,9 +148,9 @@ func (m *Manager) Stop(name string) error {
 	}
 	delete(m.running, name)
 	m.config.Logger.Info("listener stopped", "listener", name)
-	at := status.place()
+	at := status.endpoint()
 	for _, other := range m.running {
-		if other.place() == at {
+		if other.endpoint() == at {
 			return nil
 		}
 	}
@@ -178,12 +175,7 @@ func (m *Manager) CheckDelete(name string) error {
 func (m *Manager) Statuses() []Status {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	var all []Status
-	for _, status := range m.running {
-		all = append(all, status)
-	}
-	slices.SortFunc(all, func(a, b Status) int { return cmp.Compare(a.Name, b.Name) })
-	return all
+	return slices.SortedFunc(maps.Values(m.running), func(a, b Status) int { return cmp.Compare(a.Name, b.Name) })
 }
 
 // Close stops every listener.

@@ -27,12 +27,11 @@ type batchRecord struct {
 	Stream streamID `json:"stream"`
 	After  uint64   `json:"after"` // The sequence number before its first message.
 	Count  int      `json:"count"`
-	// Keys has a varint for each message, which is zero if it is not persistent.
-	// It is empty once an operator has resolved the batch.
+	// Keys has each message's key as a varint, or zero if it is not persistent. It is empty once RESOLVE has settled the batch.
 	Keys []byte `json:"keys,omitempty"`
 }
 
-// batch is messages that were, or may have been, sent and are not yet confirmed.
+// batch is a run of messages that were, or may have been, sent and are not yet confirmed.
 type batch struct {
 	batchRecord
 	id        string
@@ -48,21 +47,21 @@ type heldMessage struct {
 
 func (b *batch) checkpoint(count int) checkpoint { return checkpoint{b.id, b.After + uint64(count)} }
 
-// stream is the sending end of a sequence. One owner at a time, a connection or RESOLVE, has it from the ledger.
+// stream is the sending end of a sequence of batches. It has one owner at a time: a connection, or RESOLVE CHANNEL.
 type stream struct {
-	id     streamID
-	ledger *ledger
+	id    streamID
+	store *streamStore
 
-	mu        sync.Mutex // A connection sends on one goroutine and confirms on another.
-	confirmed checkpoint
-	doubt     []*batch
+	mu          sync.Mutex // A connection sends on one goroutine and confirms on another.
+	confirmed   checkpoint
+	unconfirmed []*batch
 }
 
-// tip is the checkpoint that the next batch follows.
+// tip returns the checkpoint that the next batch follows.
 func (s *stream) tip() checkpoint {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, b := range slices.Backward(s.doubt) {
+	for _, b := range slices.Backward(s.unconfirmed) {
 		if b.recorded {
 			return b.checkpoint(b.Count)
 		}
@@ -74,13 +73,13 @@ func (s *stream) messagesInDoubt() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	count := 0
-	for _, b := range s.doubt {
+	for _, b := range s.unconfirmed {
 		count += len(b.holds)
 	}
 	return count
 }
 
-// begin takes over the holds as a new batch, which is on disk when it returns unless fast lets it go unrecorded.
+// begin takes over the holds as a new batch. The batch is on disk on return, unless it is fast and has no persistent message.
 func (s *stream) begin(holds []queue.Hold, fast bool) (batchHeader, error) {
 	follows := s.tip()
 	b := &batch{
@@ -98,14 +97,14 @@ func (s *stream) begin(holds []queue.Hold, fast bool) (batchHeader, error) {
 		b.Keys = binary.AppendUvarint(b.Keys, uint64(key))
 	}
 	if b.recorded {
-		if err := s.ledger.batches.Save(b.id, b.batchRecord); err != nil {
+		if err := s.store.batches.Save(b.id, b.batchRecord); err != nil {
 			queue.ReleaseAll(holds)
 			return batchHeader{}, err
 		}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.doubt = append(s.doubt, b)
+	s.unconfirmed = append(s.unconfirmed, b)
 	return batchHeader{id: b.id, count: b.Count, recorded: b.recorded, follows: follows}, nil
 }
 
@@ -114,40 +113,40 @@ func (s *stream) reclaim(id string, record batchRecord) {
 	b := &batch{batchRecord: record, id: id, recorded: true}
 	keys := wire.NewReader(record.Keys)
 	for position := 0; keys.More(); position++ {
-		if hold, found := s.ledger.qm.Claim(s.id.XmitQ, queue.Key(keys.Uvarint())); found {
+		if hold, found := s.store.qm.Claim(s.id.XmitQ, queue.Key(keys.Uvarint())); found {
 			b.holds = append(b.holds, heldMessage{position, hold})
 		}
 	}
-	at, _ := slices.BinarySearchFunc(s.doubt, b, func(x, y *batch) int { return cmp.Compare(x.After, y.After) })
-	s.doubt = slices.Insert(s.doubt, at, b)
+	at, _ := slices.BinarySearchFunc(s.unconfirmed, b, func(x, y *batch) int { return cmp.Compare(x.After, y.After) })
+	s.unconfirmed = slices.Insert(s.unconfirmed, at, b)
 }
 
-// confirm acts on a receipt, and reports whether it completes its batch. Nobody waits for the removal:
-// if a crash loses it, the next handshake repeats it.
-func (s *stream) confirm(r receipt) (complete bool, err error) {
+// confirm applies an ack, and reports whether its batch is complete. It does not wait for the messages' removal to be
+// synced: if a crash loses that, the next handshake repeats it.
+func (s *stream) confirm(r batchAck) (complete bool, err error) {
 	s.mu.Lock()
-	if len(s.doubt) == 0 || s.doubt[0].id != r.batch || r.count > s.doubt[0].Count || r.count < s.doubt[0].committed {
+	if len(s.unconfirmed) == 0 || s.unconfirmed[0].id != r.batch || r.count > s.unconfirmed[0].Count || r.count < s.unconfirmed[0].committed {
 		s.mu.Unlock()
-		return false, errors.New("protocol error: a receipt for messages that are not next")
+		return false, errors.New("protocol error: an ack for messages that are not next")
 	}
-	b := s.doubt[0]
+	b := s.unconfirmed[0]
 	b.committed = r.count
 	if b.committed < b.Count {
 		s.mu.Unlock()
 		return false, nil
 	}
-	s.doubt = s.doubt[1:]
+	s.unconfirmed = s.unconfirmed[1:]
 	if b.recorded {
 		s.confirmed = b.checkpoint(b.Count)
 	}
 	s.mu.Unlock()
 
-	unit := s.ledger.qm.BeginFor("channel " + s.id.Channel)
+	unit := s.store.qm.BeginFor("channel " + s.id.Channel)
 	unit.Entry().Unhurried = true
 	b.divide(b.Count, unit, nil)
 	if b.recorded {
-		s.ledger.batches.Delete(unit.Entry(), b.id)
-		s.ledger.confirmed.Set(unit.Entry(), s.id.key(), b.checkpoint(b.Count))
+		s.store.batches.Delete(unit.Entry(), b.id)
+		s.store.confirmed.Set(unit.Entry(), s.id.key(), b.checkpoint(b.Count))
 	}
 	return true, unit.Submit(false, func(error) {})
 }
@@ -175,15 +174,16 @@ func (e *gapError) Error() string {
 		"A RESET at the receiver, and then a START, does as well only if no message could arrive twice", gap, e.channel, e.inDoubt)
 }
 
-// settleAt ends all doubt by the receiver's checkpoint. With reset, one that fits no batch is adopted.
-func (s *stream) settleAt(theirs checkpoint, reset bool) error {
-	last := slices.IndexFunc(s.doubt, func(b *batch) bool {
+// settleAt settles every batch in doubt by the receiver's checkpoint. One that fits no batch is a gapError, unless acceptGap
+// is set.
+func (s *stream) settleAt(theirs checkpoint, acceptGap bool) error {
+	last := slices.IndexFunc(s.unconfirmed, func(b *batch) bool {
 		return b.id == theirs.Batch && b.After < theirs.Sequence && theirs.Sequence <= b.After+uint64(b.Count)
 	})
-	if last < 0 && theirs != s.confirmed && !reset {
+	if last < 0 && theirs != s.confirmed && !acceptGap {
 		return &gapError{s.id.Channel, s.confirmed, theirs, s.messagesInDoubt()}
 	}
-	for i, b := range s.doubt {
+	for i, b := range s.unconfirmed {
 		switch {
 		case i < last:
 			b.committed = b.Count
@@ -196,33 +196,33 @@ func (s *stream) settleAt(theirs checkpoint, reset bool) error {
 	return s.settle(theirs)
 }
 
-// settleByReceipts ends all doubt when the receiver has said that its receipts are final.
-func (s *stream) settleByReceipts() error {
-	if len(s.doubt) > 0 && s.doubt[0].recorded && s.doubt[0].committed > 0 {
-		return s.settle(s.doubt[0].checkpoint(s.doubt[0].committed))
+// settleByAcks settles every batch in flight, once the receiver has said that its acks are final.
+func (s *stream) settleByAcks() error {
+	if len(s.unconfirmed) > 0 && s.unconfirmed[0].recorded && s.unconfirmed[0].committed > 0 {
+		return s.settle(s.unconfirmed[0].checkpoint(s.unconfirmed[0].committed))
 	}
 	return s.settle(s.confirmed)
 }
 
 // settle removes the messages that the receiver has, and returns the others to the transmission queue.
 func (s *stream) settle(at checkpoint) error {
-	if len(s.doubt) == 0 && at == s.confirmed {
+	if len(s.unconfirmed) == 0 && at == s.confirmed {
 		return nil
 	}
-	unit := s.ledger.qm.BeginFor("channel " + s.id.Channel)
+	unit := s.store.qm.BeginFor("channel " + s.id.Channel)
 	var unsent []queue.Hold
 	s.mu.Lock()
-	for _, b := range s.doubt {
+	for _, b := range s.unconfirmed {
 		unsent = b.divide(b.committed, unit, unsent)
-		s.ledger.batches.Delete(unit.Entry(), b.id)
+		s.store.batches.Delete(unit.Entry(), b.id)
 	}
-	s.doubt, s.confirmed = nil, at
+	s.unconfirmed, s.confirmed = nil, at
 	s.mu.Unlock()
-	s.ledger.confirmed.Set(unit.Entry(), s.id.key(), at)
+	s.store.confirmed.Set(unit.Entry(), s.id.key(), at)
 	return commitThenRelease(unit, unsent)
 }
 
-// divide empties the batch: its first messages are removed by the unit, and the others appended to unsent.
+// divide empties the batch: the unit removes its first delivered messages, and the others are appended to unsent.
 func (b *batch) divide(delivered int, unit *qmgr.Unit, unsent []queue.Hold) []queue.Hold {
 	for _, held := range b.holds {
 		if held.position < delivered {
@@ -235,8 +235,8 @@ func (b *batch) divide(delivered int, unit *qmgr.Unit, unsent []queue.Hold) []qu
 	return unsent
 }
 
-// commitThenRelease lets messages go into another batch only once no record names them.
-// A failure here means that the journal has stopped.
+// commitThenRelease releases the unsent messages only once no batch record names them, since they may then go into another
+// batch. A failure here means that the journal has stopped.
 func commitThenRelease(unit *qmgr.Unit, unsent []queue.Hold) error {
 	if err := unit.Commit(); err != nil {
 		return err
@@ -247,9 +247,9 @@ func commitThenRelease(unit *qmgr.Unit, unsent []queue.Hold) error {
 
 // abandonUnrecorded drops the fast, non-persistent batches of a broken connection: they may be lost, never doubled.
 func (s *stream) abandonUnrecorded() (dropped int, err error) {
-	unit := s.ledger.qm.BeginFor("channel " + s.id.Channel)
+	unit := s.store.qm.BeginFor("channel " + s.id.Channel)
 	s.mu.Lock()
-	s.doubt = slices.DeleteFunc(s.doubt, func(b *batch) bool {
+	s.unconfirmed = slices.DeleteFunc(s.unconfirmed, func(b *batch) bool {
 		if !b.recorded {
 			b.divide(b.Count, unit, nil)
 		}
@@ -260,18 +260,18 @@ func (s *stream) abandonUnrecorded() (dropped int, err error) {
 	return dropped, unit.Commit()
 }
 
-// resolve is the operator's verdict on the messages in doubt. The batches stay listed, empty, so that
-// the partner's checkpoint still fits one if it comes back.
+// resolve applies RESOLVE CHANNEL to the messages in doubt. The batches stay recorded, without their messages, so that the
+// partner's checkpoint still fits one if it comes back.
 func (s *stream) resolve(delivered bool) error {
-	unit := s.ledger.qm.BeginFor("channel " + s.id.Channel)
+	unit := s.store.qm.BeginFor("channel " + s.id.Channel)
 	var unsent []queue.Hold
 	s.mu.Lock()
-	for _, b := range s.doubt {
+	for _, b := range s.unconfirmed {
 		if delivered {
 			b.committed = b.Count
 		}
 		unsent = b.divide(b.committed, unit, unsent)
-		s.ledger.batches.Set(unit.Entry(), b.id, b.batchRecord)
+		s.store.batches.Set(unit.Entry(), b.id, b.batchRecord)
 	}
 	s.mu.Unlock()
 	return commitThenRelease(unit, unsent)

@@ -12,9 +12,9 @@ import (
 const (
 	// blockSize bounds the work between heartbeats, so that compressing a large message does not look like silence.
 	blockSize = 256 << 10
-	// smallestBlock is the least that is worth compressing.
+	// smallestBlock is the smallest size that is worth compressing.
 	smallestBlock = 32
-	// maxPackingOverhead covers the lengths in the frame of the largest message.
+	// maxPackingOverhead is room for the length prefixes in the frame of the largest message.
 	maxPackingOverhead = 4 << 10
 )
 
@@ -35,36 +35,36 @@ func newPacker(agreed compression) *packer {
 func (p *packer) plain() bool { return p.headers == nil && p.contents == nil }
 
 // write buffers a message's frame, and returns its size.
-func (p *packer) write(l *line, header, content []byte) int {
+func (p *packer) write(conn *frameConn, header, content []byte) int {
 	if p.plain() {
-		l.write(frameMessage, header, content)
+		conn.write(frameMessage, header, content)
 		return len(header) + len(content)
 	}
 	frame := binary.AppendUvarint(binary.AppendUvarint(p.frame[:0], uint64(len(header))), uint64(len(content)))
-	frame = p.appendBlocks(l, frame, p.headers, header)
-	frame = p.appendBlocks(l, frame, p.contents, content)
-	l.write(frameMessage, frame)
+	frame = p.appendBlocks(conn, frame, p.headers, header)
+	frame = p.appendBlocks(conn, frame, p.contents, content)
+	conn.write(frameMessage, frame)
 	if cap(frame) <= 2*blockSize {
 		p.frame = frame
 	}
 	return len(frame)
 }
 
-func (p *packer) appendBlocks(l *line, frame []byte, c codec, data []byte) []byte {
+func (p *packer) appendBlocks(conn *frameConn, frame []byte, c codec, data []byte) []byte {
 	for block := range slices.Chunk(data, blockSize) {
 		packed := block
 		if c != nil && len(block) >= smallestBlock {
-			if shrunk := c.shrink(block); len(shrunk) > 0 && len(shrunk) < len(block) {
+			if shrunk := c.compress(block); len(shrunk) > 0 && len(shrunk) < len(block) {
 				packed = shrunk
 			}
 		}
 		frame = wire.AppendBytes(frame, packed)
-		passed(c, block)
+		remember(c, block)
 		p.sinceBeat += len(block)
 		if p.sinceBeat >= blockSize {
 			p.sinceBeat = 0
-			l.write(frameHeartbeat)
-			_ = l.flush() // A failure shows again at the batch's flush.
+			conn.write(frameHeartbeat)
+			_ = conn.flush() // A failure shows again at the batch's flush.
 		}
 	}
 	return frame
@@ -99,11 +99,11 @@ func expandBlocks(r *wire.Reader, c codec, dst []byte) error {
 		case c == nil || len(packed) == 0:
 			return errWrongSize
 		default:
-			if err := c.expand(block, packed); err != nil {
+			if err := c.decompress(block, packed); err != nil {
 				return err
 			}
 		}
-		passed(c, block)
+		remember(c, block)
 	}
 	return nil
 }

@@ -64,9 +64,7 @@ func (c *pairCluster) QMgrs(ctx context.Context, name string) ([]route.Candidate
 	return c.Instances(ctx, name)
 }
 
-func clustered(t *testing.T) (*node, *pairCluster) {
-	t.Parallel()
-	n := &network{hosts: make(map[string]string)}
+func clustered(t *testing.T, n *network) (*node, *pairCluster) {
 	n.start(t, "B", fakefs.New()).Set("QLOCAL Q", "CLUSRCVR A.B CLUSTER=X CONNAME=B")
 	cluster := new(pairCluster)
 	a := n.startIn(t, "A", fakefs.New(), func(m *Manager) Clusters {
@@ -80,62 +78,68 @@ func clustered(t *testing.T) (*node, *pairCluster) {
 var backlog = route.BacklogName("A.B")
 
 func TestOnlyUnboundMessagesLeaveAMemberThatIsDown(t *testing.T) {
-	a, cluster := clustered(t)
-	cluster.hasB.Store(true)
-	c := a.network.start(t, "C", fakefs.New())
-	c.Set("QLOCAL FREE", "CLUSRCVR A.C CLUSTER=X CONNAME=C")
-	a.network.set(func() { delete(a.network.hosts, "B") })
-	a.Put("Q", text("bound"))
-	a.await(Retrying)
-	a.Put("FREE", text("1"), text("2"))
-	cluster.cIsUsable.Store(true)
-	a.awaitDepth(backlog, 1)
-	a.Holds(backlog, "bound")
-	c.awaitDepth("FREE", 2)
-	c.Holds("FREE", "1 2")
+	onFakeTime(t, func(t *testing.T, n *network) {
+		a, cluster := clustered(t, n)
+		cluster.hasB.Store(true)
+		c := a.network.start(t, "C", fakefs.New())
+		c.Set("QLOCAL FREE", "CLUSRCVR A.C CLUSTER=X CONNAME=C")
+		a.network.set(func() { delete(a.network.hosts, "B") })
+		a.Put("Q", text("bound"))
+		a.await(Retrying)
+		a.Put("FREE", text("1"), text("2"))
+		cluster.cIsUsable.Store(true)
+		a.awaitDepth(backlog, 1)
+		a.Holds(backlog, "bound")
+		c.awaitDepth("FREE", 2)
+		c.Holds("FREE", "1 2")
+	})
 }
 
 func TestBoundMessagesWaitOutTheGraceEachTimeTheirMemberIsRemoved(t *testing.T) {
-	a, cluster := clustered(t)
-	cluster.removed.Store("B")
-	a.Set("CLUSSDR A.B CLUSTER=X CONNAME=B")
-	a.await(Retrying)
-	for round := range 2 {
-		cluster.hasB.Store(true)
-		a.channels.ClustersChanged()
-		a.await(Running)
-		unit := a.Begin()
-		must(t, unit.PutTo(t.Context(), route.Address{Queue: "Q"}, text("bound")))
-		vanished := time.Now()
-		cluster.hasB.Store(false)
-		a.channels.ClustersChanged()
+	onFakeTime(t, func(t *testing.T, n *network) {
+		a, cluster := clustered(t, n)
+		cluster.removed.Store("B")
+		a.Set("CLUSSDR A.B CLUSTER=X CONNAME=B")
 		a.await(Retrying)
-		must(t, unit.Commit())
-		a.awaitDepth(deadLetters, round+1)
-		if waited := a.Messages(deadLetters)[round].DeadLetter.PutTime.Sub(vanished); waited < time.Second-time.Millisecond {
-			t.Fatalf("the message was given up after %v", waited)
+		for round := range 2 {
+			cluster.hasB.Store(true)
+			a.channels.ClustersChanged()
+			a.await(Running)
+			unit := a.Begin()
+			must(t, unit.PutTo(t.Context(), route.Address{Queue: "Q"}, text("bound")))
+			vanished := time.Now()
+			cluster.hasB.Store(false)
+			a.channels.ClustersChanged()
+			a.await(Retrying)
+			must(t, unit.Commit())
+			a.awaitDepth(deadLetters, round+1)
+			if waited := a.Messages(deadLetters)[round].DeadLetter.PutTime.Sub(vanished); waited < time.Second-time.Millisecond {
+				t.Fatalf("the message was given up after %v", waited)
+			}
 		}
-	}
+	})
 }
 
 func TestMessagesWaitForAMemberThatIsOnlyMissing(t *testing.T) {
-	a, cluster := clustered(t)
-	cluster.removed.Store("an earlier B")
-	cluster.hasB.Store(true)
-	a.Set("QLOCAL B USAGE=XMITQ")
-	a.network.set(func() { delete(a.network.hosts, "B") })
-	a.Put("Q", text("bound"))
-	a.Put("FREE", text("free"))
-	a.await(Retrying)
-	cluster.hasB.Store(false)
-	a.channels.ClustersChanged()
-	// The passes are a second apart, so the last of these is past the grace period.
-	testwait.Until(t, func() error {
-		if cluster.searches.Load() < 5 {
-			return errors.New("B has not been sought often enough")
-		}
-		return nil
+	onFakeTime(t, func(t *testing.T, n *network) {
+		a, cluster := clustered(t, n)
+		cluster.removed.Store("an earlier B")
+		cluster.hasB.Store(true)
+		a.Set("QLOCAL B USAGE=XMITQ")
+		a.network.set(func() { delete(a.network.hosts, "B") })
+		a.Put("Q", text("bound"))
+		a.Put("FREE", text("free"))
+		a.await(Retrying)
+		cluster.hasB.Store(false)
+		a.channels.ClustersChanged()
+		// The passes are a second apart, so the last of these is past the grace period.
+		testwait.Until(t, func() error {
+			if cluster.searches.Load() < 5 {
+				return errors.New("B has not been sought often enough")
+			}
+			return nil
+		})
+		a.awaitDepth(backlog, 2)
+		a.awaitDepth(deadLetters, 0)
 	})
-	a.awaitDepth(backlog, 2)
-	a.awaitDepth(deadLetters, 0)
 }

@@ -8,14 +8,14 @@ import (
 
 func TestAStopReturnsOnlyOnceTheStatusShowsIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var ts turns
+		var ts attemptLoop
 		shown := false
-		go ts.eachTurn(t.Context(), func() {
+		go ts.loop(t.Context(), func() {
 			time.Sleep(time.Second) // By the fake clock: the goroutine is slow to go on.
 			shown = true
-		}, func(current *turn, _ wishes) { <-current.waiting.Done() })
+		}, func(current *attempt, _ requests) { <-current.waiting.Done() })
 		synctest.Wait()
-		must(t, ts.endTurn(t.Context(), false))
+		must(t, ts.endAttempt(t.Context(), false))
 		if !shown {
 			t.Error("a DELETE that follows would find the channel active")
 		}

@@ -15,7 +15,7 @@ import (
 func TestExtraTriesUseUpNoRetries(t *testing.T) {
 	def := object.LongRetryCount.With(object.NewChannel(object.Sender, "C"), 1)
 	giveUp := func(wantExtra bool) (after, longest time.Duration) {
-		var schedule retries
+		var schedule retrySchedule
 		began := time.Unix(0, 0)
 		for now := began; ; {
 			next, more := schedule.after(def, now, wantExtra)
@@ -33,14 +33,14 @@ func TestExtraTriesUseUpNoRetries(t *testing.T) {
 }
 
 func TestOnlyAPartnerThatOffersTimedHeartbeatsIsHeldToThem(t *testing.T) {
-	own := terms{HeartbeatSeconds: 300, KeepAlive: true}
-	for other, want := range map[terms]bool{
+	own := parameters{HeartbeatSeconds: 300, KeepAlive: true}
+	for other, want := range map[parameters]bool{
 		own:                     true,
 		{HeartbeatSeconds: 300}: false,
 		{KeepAlive: true}:       false,
 		{HeartbeatSeconds: 300, KeepAlive: true, Replicated: true}: false,
 	} {
-		if own.agree(other).KeepAlive != want || other.agree(own).KeepAlive != want {
+		if own.negotiate(other).KeepAlive != want || other.negotiate(own).KeepAlive != want {
 			t.Errorf("with %+v, want %t", other, want)
 		}
 	}
@@ -48,33 +48,34 @@ func TestOnlyAPartnerThatOffersTimedHeartbeatsIsHeldToThem(t *testing.T) {
 
 func TestTimedHeartbeatsStandInForAPartnerOnlyAsLongAsHBINTAllows(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		agreed := terms{HeartbeatSeconds: 300, KeepAlive: true}
+		agreed := parameters{HeartbeatSeconds: 300, KeepAlive: true}
 		near, far := net.Pipe()
 		defer near.Close()
 		defer far.Close()
-		reader, stuck := newLine(&portmux.Conn{Conn: near}), newLine(&portmux.Conn{Conn: far})
+		reader, stuck := newFrameConn(&portmux.Conn{Conn: near}), newFrameConn(&portmux.Conn{Conn: far})
 		must(t, stuck.flush())
-		stuck.watch(agreed)
-		reader.allowSilence(keepAliveSilence)
+		stuck.startHeartbeats(agreed)
+		reader.setSilenceLimit(keepAliveSilence)
 		began := time.Now()
 		_, err := reader.read(frameBatch, maxControlFrame)
-		if took := time.Since(began); !isNetworkError(err) || took != agreed.silence()+keepAliveSilence {
+		if took := time.Since(began); !isNetworkError(err) || took != agreed.silenceLimit()+keepAliveSilence {
 			t.Fatalf("after %v: %v", took, err)
 		}
 	})
 }
 
 func TestASilentAddressIsCalledAgainWhileTheFirstCallWaits(t *testing.T) {
-	t.Parallel()
-	a, _ := ends(t, 0, "SDR CONNAME=B SHORTRTY=0 LONGRTY=0", "RCVR")
-	var calls atomic.Int32
-	a.mux.SetDialer(func(ctx context.Context, network, address string) (net.Conn, error) {
-		if calls.Add(1) == 1 {
-			<-ctx.Done()
-			return nil, ctx.Err()
-		}
-		return a.network.dial(ctx, network, address)
+	onFakeTime(t, func(t *testing.T, n *network) {
+		a, _ := n.ends(t, "SDR CONNAME=B SHORTRTY=0 LONGRTY=0", "RCVR")
+		var calls atomic.Int32
+		a.mux.SetDialer(func(ctx context.Context, network, address string) (net.Conn, error) {
+			if calls.Add(1) == 1 {
+				<-ctx.Done()
+				return nil, ctx.Err()
+			}
+			return a.network.dial(ctx, network, address)
+		})
+		must(t, a.channels.Start("A.B"))
+		a.await(Running)
 	})
-	must(t, a.channels.Start("A.B"))
-	a.await(Running)
 }

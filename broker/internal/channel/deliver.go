@@ -1,0 +1,96 @@
+package channel
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/ferrymq/ferry/broker/internal/auth"
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
+	"github.com/ferrymq/ferry/internal/mq/message"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
+)
+
+// deliverer puts the messages that have arrived on a channel, by that channel's rules. One goroutine uses it.
+type deliverer struct {
+	manager                   *Manager
+	def                       object.Definition
+	params                    parameters
+	logger                    hclog.Logger
+	gracePeriods, withdrawals gracePeriods  // For unknown names, and for those whose host has withdrawn from the cluster.
+	resolved                  route.Address // The last address that was resolved without waiting.
+}
+
+// put adds the message to the unit, or returns why its target does not take it.
+func (d *deliverer) put(ctx context.Context, unit *qmgr.Unit, m *message.Message) error {
+	to, onward := addressOf(m), m.Transmission
+	err := d.forward(ctx, unit, route.Request{Address: to, FromCluster: object.ChannelType.Of(d.def) == object.ClusterReceiver}, m)
+	// The sender chose this queue instance from what it knew then. Another may be able to take the message now.
+	if (onward.Unbound || m.Moves > 0) && (errors.Is(err, reason.PutInhibited) || errors.Is(err, reason.UnknownObjectName)) {
+		again := d.forward(ctx, unit, route.Request{Address: route.Address{Queue: onward.Queue}}, m)
+		if again == nil || errors.Is(again, reason.ClusterResolutionError) {
+			err = again
+		}
+	}
+	switch {
+	case err == nil:
+		d.gracePeriods.forget(to)
+		d.withdrawals.forget(to)
+	case errors.Is(err, reason.ClusterResolutionError): // Time in which no repository can answer does not count towards a grace period.
+		d.gracePeriods.forget(to)
+		d.withdrawals.restart(to)
+	}
+	if m.Moves > 0 && errors.Is(err, reason.QueueFull) && d.overflow(ctx, unit, m) {
+		return nil
+	}
+	return err
+}
+
+func (d *deliverer) forward(ctx context.Context, unit *qmgr.Unit, request route.Request, m *message.Message) error {
+	if request.Address != d.resolved {
+		if err := d.manager.lookups.check(ctx, request); err != nil {
+			return err
+		}
+		d.resolved = request.Address
+	}
+	err := unit.Forward(ctx, request, m)
+	if err != nil {
+		d.resolved = route.Address{}
+	}
+	return err
+}
+
+// overflow passes a message that a draining member handed over on to another queue instance, once this one has been full for
+// the whole of the message retries.
+func (d *deliverer) overflow(ctx context.Context, unit *qmgr.Unit, m *message.Message) bool {
+	retries := time.Duration(min(object.MessageRetryCount.Of(d.def)*object.MessageRetryInterval.Of(d.def), 60_000)) * time.Millisecond
+	if m.Moves >= qmgr.MaxMoves || d.gracePeriods.allow(addressOf(m), retries) {
+		return false
+	}
+	moved := *m
+	moved.Moves++
+	request := route.Request{Address: route.Address{Queue: m.Transmission.Queue}, Move: route.Move{FromDraining: true}, Length: m.Content.Length()}
+	return unit.Forward(ctx, request, &moved) == nil
+}
+
+// check refuses a message that is in a routing loop, or that the channel's user may not put. With PUTAUT(CTX), the message's
+// own user must be allowed too.
+func (d *deliverer) check(user *auth.Principal, m *message.Message) error {
+	to := addressOf(m)
+	if m.Transmission.Hops > maxHops {
+		return reason.Errorf(reason.UnknownRemoteQMgr, "the message has crossed %d channels, so the routes to %s form a loop: correct them", maxHops, to)
+	}
+	if err := user.CheckArrival(to, m); err != nil || object.PutAuthority.Of(d.def) != "CTX" {
+		return err
+	}
+	return d.manager.auth.Acting(cmp.Or(m.UserID, "nobody"), "channel "+d.def.Name()).CheckArrival(to, m)
+}
+
+func addressOf(m *message.Message) route.Address {
+	return route.Address{Queue: m.Transmission.Queue, QMgr: m.Transmission.QMgr}
+}

@@ -1,0 +1,189 @@
+package channel
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
+	"github.com/ferrymq/ferry/internal/mq/message"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
+)
+
+const rerouteInterval = time.Second
+
+// rerouter routes a cluster sender's backlog again while its member cannot be reached, or is suspended. It never sees a
+// message in doubt, since those are held, and never runs at the same time as the connection, which could overtake what it
+// holds.
+//
+// Unbound messages, and those that a draining member has handed over, move to a member that is ready. Bound ones take
+// another channel to the same member. The rest wait, even for a member that is not listed: they become dead letters only
+// once an operator has removed it.
+type rerouter struct {
+	sender       *sender
+	unknownSince time.Time // When the partner went missing from the cluster.
+	addressee    string    // The queue manager of the last message that stayed.
+
+	// The input remembers the messages that its selector has rejected, so a pass reads only those that are new since the last.
+	input *qmgr.Input
+	scope scope
+	stuck map[route.Address]bool // Addresses that cannot be served now. Their later messages stay too, to keep their order.
+}
+
+// scope says which messages a pass looks at.
+type scope int
+
+const (
+	unboundOnly scope = iota // Bound messages stay, so that they do not overtake those in doubt.
+	everything
+	clusterLeft // This queue manager has been out of the partner's cluster for longer than the grace period.
+	partnerGone // The partner was removed by force, and has been unknown for longer than the grace period.
+)
+
+// notePlan must see every plan, to know for how long the partner has been unknown.
+func (r *rerouter) notePlan(p *plan) {
+	if p.unknown == nil {
+		r.unknownSince = time.Time{}
+	} else if r.unknownSince.IsZero() {
+		r.unknownSince = time.Now()
+	}
+	// A stopped channel never connects, so its partner is also recorded here: it must know which member its messages wait for.
+	manager, name := r.sender.manager, r.sender.name
+	if p.clustered() && p.unknown == nil && manager.hasBacklog(name) && manager.streams.inDoubt(name) == 0 {
+		if err := manager.partners.remember(name, p.partner); err != nil {
+			r.sender.logger.Debug("cannot record the partner", "error", err)
+		}
+	}
+}
+
+// seekPartner looks for a missing partner, and reports whether it was removed by force.
+func (r *rerouter) seekPartner() (removed bool) {
+	manager := r.sender.manager
+	last, _, _ := manager.partners.Get(r.sender.name)
+	if name := cmp.Or(last.Name, r.addressee); name != "" && !r.sender.isDrained(route.BacklogName(r.sender.name)) {
+		manager.clusters.Seek(name)
+	}
+	return manager.clusters.WasRemoved(last.QMID, r.sender.name)
+}
+
+func (r *rerouter) hasLeftCluster() bool {
+	last, _ := r.sender.manager.LastPartner(r.sender.name)
+	return r.sender.manager.clusters.HasLeft(object.Cluster.Of(last.Sender))
+}
+
+// request asks for a route to that address that avoids this channel.
+func (r *rerouter) request(to route.Address) route.Request {
+	return route.Request{Address: to, Move: route.Move{FromChannel: r.sender.name, MemberRemoved: r.scope == partnerGone}}
+}
+
+// watch makes passes until ctx ends.
+func (r *rerouter) watch(ctx context.Context, p *plan) {
+	for ticks := time.Tick(rerouteInterval); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks:
+			r.pass(ctx, p)
+		}
+	}
+}
+
+// pass moves every message that can be moved now.
+func (r *rerouter) pass(ctx context.Context, p *plan) {
+	if r.prepare(ctx, p) != nil {
+		return
+	}
+	for ctx.Err() == nil {
+		taken, err := r.input.Take(ctx, qmgr.TakeOptions{Want: queue.Want{Max: 256, MaxBytes: maxBatchBytes}, Unseen: true})
+		if len(taken) > 0 {
+			if err = r.moveAll(ctx, taken); err != nil {
+				r.sender.logger.Warn("cannot route waiting messages again", "error", err)
+			}
+		}
+		if err != nil {
+			r.stop()
+		}
+		if err != nil || len(taken) == 0 {
+			return
+		}
+	}
+}
+
+// prepare chooses the scope, and starts again from the head of the backlog if messages that had to stay may now move.
+func (r *rerouter) prepare(ctx context.Context, p *plan) (err error) {
+	manager, now := r.sender.manager, unboundOnly
+	unknown := !r.unknownSince.IsZero()
+	removed := unknown && r.seekPartner()
+	switch {
+	case removed && time.Since(r.unknownSince) > manager.grace:
+		now = partnerGone
+	case unknown && time.Since(r.unknownSince) > manager.grace && r.hasLeftCluster():
+		now = clusterLeft
+	case unknown || manager.streams.inDoubt(r.sender.name) == 0:
+		now = everything
+	}
+	for to := range r.stuck {
+		request := r.request(to)
+		request.Trial = true
+		_, err := manager.qm.Resolve(ctx, request)
+		if err == nil || now == partnerGone && route.IsUnknownName(err) {
+			r.stop()
+		}
+	}
+	if r.input != nil && r.scope == now {
+		return nil
+	}
+	r.stop()
+	r.scope, r.stuck = now, make(map[route.Address]bool)
+	r.input, err = manager.qm.OpenInput(p.xmitq, qmgr.InputOptions{Uncounted: true, Selector: func(m *message.Message) bool {
+		return m.Transmission != nil && (m.Transmission.Unbound || r.scope != unboundOnly) && !r.stuck[newAddress(m)]
+	}})
+	return err
+}
+
+func (r *rerouter) stop() {
+	if r.input != nil {
+		r.input.Close()
+	}
+	r.input, r.stuck = nil, nil
+}
+
+func newAddress(m *message.Message) route.Address {
+	if m.Transmission.Unbound || m.Moves > 0 {
+		return route.Address{Queue: m.Transmission.Queue}
+	}
+	return addressOf(m)
+}
+
+func (r *rerouter) moveAll(ctx context.Context, taken []qmgr.Delivery) error {
+	unit := r.sender.manager.qm.BeginFor("rerouting")
+	var staying []qmgr.Delivery
+	for _, delivery := range taken {
+		if to := newAddress(delivery.Message); r.stuck[to] || !r.move(ctx, unit, delivery.Message) {
+			r.stuck[to], r.addressee = true, delivery.Message.Transmission.QMgr
+			staying = append(staying, delivery)
+		} else {
+			unit.Discard(delivery.Hold)
+		}
+	}
+	defer qmgr.Release(staying)
+	return unit.Commit()
+}
+
+func (r *rerouter) move(ctx context.Context, unit *qmgr.Unit, m *message.Message) bool {
+	manager := r.sender.manager
+	if r.scope == clusterLeft && manager.isDiscardable(m) {
+		return true
+	}
+	request := r.request(newAddress(m))
+	request.Move.Handed = m.Moves > 0
+	err := unit.Forward(ctx, request, m)
+	if r.scope == partnerGone && route.IsUnknownName(err) {
+		cause := reason.Errorf(reason.Of(err), "%s is no longer in the cluster, and no other member can take the message", m.Transmission.QMgr)
+		err = manager.deadLetter(ctx, unit, object.NewChannel(object.ClusterSender, r.sender.name), parameters{}, qmgr.Letter{Message: m, To: addressOf(m), Cause: cause})
+	}
+	return err == nil
+}

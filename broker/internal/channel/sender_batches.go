@@ -1,0 +1,144 @@
+package channel
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
+	"github.com/ferrymq/ferry/internal/mq/object"
+)
+
+// errWrite marks a failure to write. The reading side knows better why the connection broke.
+var errWrite = errors.New("cannot write to the partner")
+
+// send moves batches from the transmission queue to the connection, and returns why it stopped.
+func (c *senderConnection) send(ctx context.Context) error {
+	disconnect := time.Duration(object.DisconnectInterval.Of(c.plan.def)) * time.Second
+	for lastBatch := time.Now(); ; {
+		select {
+		case c.inFlight <- struct{}{}:
+		case <-ctx.Done():
+			return errInterrupted
+		}
+		wait := cmp.Or(c.params.heartbeat(), queue.Forever)
+		if disconnect > 0 {
+			wait = min(wait, disconnect-time.Since(lastBatch))
+		}
+		taken, err := c.takeBatch(ctx, wait)
+		c.tried = c.tried || len(taken) > 0 || err != nil && ctx.Err() == nil
+		switch {
+		case err != nil:
+			return err
+		case len(taken) > 0:
+			if err := c.sendBatch(taken); err != nil {
+				return err
+			}
+			lastBatch = time.Now()
+		default:
+			<-c.inFlight
+			if len(c.inFlight) > 0 {
+				lastBatch = time.Now()
+			} else if disconnect > 0 && time.Since(lastBatch) >= disconnect {
+				return errIdle
+			}
+			c.conn.write(frameHeartbeat)
+		}
+		if err := c.conn.flush(); err != nil {
+			return fmt.Errorf("%w: %w", errWrite, err)
+		}
+		if len(taken) > 0 && c.probing() {
+			if err := c.awaitFirstAck(ctx); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// probing is true while the message that ended the last connection may end this one too. That message is then sent alone, so
+// that frequent retries cost little.
+func (c *senderConnection) probing() bool { return c.stuck && !c.confirmed.Load() }
+
+func (c *senderConnection) awaitFirstAck(ctx context.Context) error {
+	beats := time.Tick(c.params.heartbeat()) // Nil if HBINT is 0.
+	for {
+		select {
+		case <-c.firstAck:
+			c.rerouter.stop()
+			c.logger.Info("channel is running", "partner", c.status.read().Partner)
+			return nil
+		case <-ctx.Done():
+			return errInterrupted
+		case <-beats:
+			c.conn.write(frameHeartbeat)
+			_ = c.conn.flush() // The reading side notices a broken connection.
+		}
+	}
+}
+
+// takeBatch takes the next batch. A batch closes at BATCHSZ, at BATCHLIM, or when the queue is empty and BATCHINT has passed.
+func (c *senderConnection) takeBatch(ctx context.Context, wait time.Duration) ([]qmgr.Delivery, error) {
+	want := queue.Want{Max: c.params.BatchSize, MaxBytes: maxBatchBytes, Wait: wait}
+	if limit := object.BatchLimit.Of(c.plan.def) << 10; limit > 0 {
+		want.MaxBytes = min(limit, maxBatchBytes)
+	}
+	if c.probing() {
+		want.Max = 1
+	}
+	var taken []qmgr.Delivery
+	var closes time.Time
+	for {
+		more, err := c.input.Take(ctx, qmgr.TakeOptions{Want: want, Unseen: true})
+		if taken == nil {
+			taken, closes = more, time.Now().Add(c.batchInterval())
+		} else {
+			taken = append(taken, more...)
+		}
+		if ctx.Err() != nil {
+			err = errInterrupted
+		}
+		if err != nil {
+			qmgr.Release(taken)
+			return nil, err
+		}
+		for _, delivery := range more {
+			want.Max--
+			want.MaxBytes -= len(delivery.Message.Content)
+		}
+		want.Wait = time.Until(closes)
+		if len(more) == 0 || want.Wait <= 0 || want.Max <= 0 || want.MaxBytes <= 0 {
+			return c.withoutUnsendable(ctx, taken)
+		}
+	}
+}
+
+// batchInterval is BATCHINT, shortened so that the partner does not take the wait for silence.
+func (c *senderConnection) batchInterval() time.Duration {
+	interval := time.Duration(object.BatchInterval.Of(c.plan.def)) * time.Millisecond
+	if heartbeat := c.params.heartbeat(); heartbeat > 0 {
+		return min(interval, (c.params.silenceLimit()-heartbeat)/2)
+	}
+	return interval
+}
+
+func (c *senderConnection) sendBatch(taken []qmgr.Delivery) error {
+	holds := make([]queue.Hold, len(taken))
+	for i, delivery := range taken {
+		holds[i] = delivery.Hold
+	}
+	header, err := c.stream.begin(holds, c.params.Fast)
+	if err != nil {
+		return err
+	}
+	c.conn.write(frameBatch, header.append(c.headers[:0]))
+	size := 0
+	for _, delivery := range taken {
+		c.headers = delivery.Message.AppendHeader(c.headers[:0])
+		size += c.packer.write(c.conn, c.headers, delivery.Message.Content)
+	}
+	c.status.countBytes(size)
+	return nil
+}
