@@ -13,10 +13,11 @@ import (
 	"github.com/ferrymq/ferry/internal/storage/journal"
 )
 
-// branch holds XA's rules of state. HTTP has no threads, so it counts associations where XA names them.
+// branch is XA's state machine for one branch. XA associates a branch with threads; HTTP has none, so a branch only counts
+// its active and suspended associations.
 type branch struct {
-	resource *Resource
-	shown    atomic.Pointer[txn.BranchStatus] // For those who cannot wait for mu.
+	resource  *Resource
+	published atomic.Pointer[txn.BranchStatus] // A copy of the status, for readers that cannot wait for mu.
 	// interrupt ends a get that waits in the branch.
 	interrupted context.Context
 	interrupt   context.CancelFunc
@@ -25,62 +26,66 @@ type branch struct {
 	txn.BranchStatus
 	unit              *qmgr.Unit
 	active, suspended int
-	bytes             int64
+	bytes             int64 // Its share of Resource.bytes.
 	timeout           time.Duration
 	deadline          time.Time
 	timer             *time.Timer
 	cause             txn.XACode // Why it can only roll back.
 	ended             bool
-	doubt             error // Set if the journal has failed under it, after which only a restart can tell its state.
+	journalErr        error // Set if a journal write has failed, after which only a restart can tell its state.
 }
 
 func (r *Resource) newBranch(status txn.BranchStatus) *branch {
 	b := &branch{resource: r, BranchStatus: status}
 	b.interrupted, b.interrupt = context.WithCancel(context.Background())
-	b.show()
+	b.publish()
 	return b
 }
 
-func (b *branch) show() { b.shown.Store(new(b.BranchStatus)) }
+func (b *branch) publish() { b.published.Store(new(b.BranchStatus)) }
 
 func (b *branch) isOpen() bool { return b.State == txn.BranchActive || b.State == txn.BranchIdle }
 
-// touch follows each step, and starts the time-out anew.
+// touch runs after each step. It updates the state and the message count, and restarts the time-out.
 func (b *branch) touch() {
 	if b.isOpen() {
 		b.State, b.Messages = txn.BranchIdle, b.unit.Len()
 		if b.active > 0 {
 			b.State = txn.BranchActive
 		}
-		b.deadline = time.Now().Add(b.timeout)
-		b.timer.Reset(b.timeout)
+		b.restartTimer(b.timeout)
 	}
-	b.show()
+	b.publish()
+}
+
+func (b *branch) restartTimer(d time.Duration) {
+	b.deadline = time.Now().Add(d)
+	b.timer.Reset(d)
 }
 
 func (b *branch) expire() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	switch {
-	case time.Now().Before(b.deadline) || b.doubt != nil:
+	case time.Now().Before(b.deadline) || b.journalErr != nil:
 	case b.isOpen():
 		b.unit.MarkLost()
-		b.doom(txn.XATimedOut)
+		b.markRollbackOnly(txn.XATimedOut)
 	case b.State == txn.BranchRollbackOnly:
 		b.end(txn.BranchRolledBack)
 	}
 }
 
-// doom frees the messages at once, and keeps the branch to say why.
-func (b *branch) doom(cause txn.XACode) {
+// markRollbackOnly releases the messages at once, and keeps the branch so that later calls are told why.
+func (b *branch) markRollbackOnly(cause txn.XACode) {
 	b.unit.Backout()
-	b.unload()
-	b.State, b.Messages, b.cause, b.deadline = txn.BranchRollbackOnly, 0, cause, time.Now().Add(doomedFor)
-	b.timer.Reset(doomedFor)
-	b.show()
+	b.releaseBytes()
+	b.State, b.Messages, b.cause = txn.BranchRollbackOnly, 0, cause
+	b.restartTimer(rollbackOnlyFor)
+	b.publish()
 }
 
-func (b *branch) unload() {
+func (b *branch) releaseBytes() {
 	b.resource.bytes.Add(-b.bytes)
 	b.bytes = 0
 }
@@ -90,7 +95,7 @@ func (b *branch) end(as txn.BranchState) {
 	if b.timer != nil {
 		b.timer.Stop()
 	}
-	b.unload()
+	b.releaseBytes()
 	b.interrupt()
 	b.resource.outcomes.note(b.BranchStatus)
 	b.resource.mu.Lock()
@@ -98,8 +103,8 @@ func (b *branch) end(as txn.BranchState) {
 	delete(b.resource.branches, b.XID)
 }
 
-// obstacle words why the branch's state does not allow a step.
-func (b *branch) obstacle(step string) error {
+// stateError explains why the branch's state does not allow a step.
+func (b *branch) stateError(step string) error {
 	switch {
 	case b.State == txn.BranchRollbackOnly && b.cause == txn.XATimedOut:
 		return refuse(b.cause, b.XID, "was rolled back, since it went unused for %v", b.timeout)
@@ -111,9 +116,10 @@ func (b *branch) obstacle(step string) error {
 	return refuse(txn.XAProtocol, b.XID, "cannot %s while it is %s", step, b.State)
 }
 
-func (b *branch) rejoin(flag txn.XAFlag) error {
+// associate is xa_start with TMJOIN or TMRESUME.
+func (b *branch) associate(flag txn.XAFlag) error {
 	if !b.isOpen() || flag == txn.XAResume && b.suspended == 0 {
-		return b.obstacle(string(flag))
+		return b.stateError(string(flag))
 	}
 	b.active++
 	if flag == txn.XAResume {
@@ -122,15 +128,16 @@ func (b *branch) rejoin(flag txn.XAFlag) error {
 	return nil
 }
 
-func (b *branch) leave(flag txn.XAFlag) error {
+// dissociate is xa_end.
+func (b *branch) dissociate(flag txn.XAFlag) error {
 	switch {
 	case b.State == txn.BranchRollbackOnly && flag == txn.XAFail:
 		return nil
 	case !b.isOpen() || b.active == 0 && (b.suspended == 0 || flag == txn.XASuspend):
-		return b.obstacle("end")
+		return b.stateError("end")
 	case flag == txn.XAFail:
 		b.unit.MarkFailed()
-		b.doom(txn.XARolledBack)
+		b.markRollbackOnly(txn.XARolledBack)
 	case flag == txn.XASuspend:
 		b.active, b.suspended = b.active-1, b.suspended+1
 	case b.active > 0:
@@ -143,7 +150,7 @@ func (b *branch) leave(flag txn.XAFlag) error {
 
 func (b *branch) work(ctx context.Context, size int64, do func(context.Context, *qmgr.Unit) error) error {
 	if b.State != txn.BranchActive {
-		return b.obstacle("put or get")
+		return b.stateError("put or get")
 	}
 	if b.resource.bytes.Load()+size > maxOpenBytes {
 		return reason.Errorf(reason.ResourceProblem, "the branches that are not prepared would hold over %d MiB: finish some", maxOpenBytes>>20)
@@ -156,43 +163,44 @@ func (b *branch) work(ctx context.Context, size int64, do func(context.Context, 
 	b.bytes = int64(b.unit.Size())
 	if errors.Is(err, reason.BackedOut) {
 		b.unit.MarkFailed()
-		b.doom(txn.XARolledBack)
+		b.markRollbackOnly(txn.XARolledBack)
 	} else if err != nil && b.interrupted.Err() != nil {
 		return refuse(txn.XARolledBack, b.XID, "is being rolled back")
 	}
 	return err
 }
 
-// vote refuses a branch that is not ready for a decision. One that can only roll back ends by saying so.
-func (b *branch) vote(step string) error {
+// checkReady refuses a branch that cannot be prepared or committed yet. A rollback-only branch ends once it has been reported.
+func (b *branch) checkReady(step string) error {
 	if b.State == txn.BranchIdle && b.suspended == 0 {
 		return nil
 	}
-	err := b.obstacle(step)
+	err := b.stateError(step)
 	if b.State == txn.BranchRollbackOnly {
 		b.end(txn.BranchRolledBack)
 	}
 	return err
 }
 
-// stored takes the journal's answer. Only a branch that is not prepared can be rolled back for a refusal.
-func (b *branch) stored(err error) error {
+// checkStored handles the result of a journal write. A branch that is not prepared is rolled back if the journal has no room
+// for it. Any other failure leaves the branch's state unknown until a restart.
+func (b *branch) checkStored(err error) error {
 	if code := reason.Of(err); b.isOpen() && (code == reason.SpaceNotAvailable || code == reason.SyncpointLimitReached) {
 		b.unit.Backout()
 		b.end(txn.BranchRolledBack)
 		return Error{err, txn.XARolledBack}
 	}
 	if err != nil {
-		b.doubt = Error{reason.Errorf(reason.OutcomePending, "the state of branch %s is known only after a restart: %v", b.XID, err), txn.XAUnavailable}
+		b.journalErr = Error{reason.Errorf(reason.OutcomePending, "the state of branch %s is known only after a restart: %v", b.XID, err), txn.XAUnavailable}
 	}
-	return b.doubt
+	return b.journalErr
 }
 
 func (b *branch) prepare() error {
 	if b.State == txn.BranchPrepared {
 		return nil // Its first answer may have been lost.
 	}
-	if err := b.vote("prepare"); err != nil {
+	if err := b.checkReady("prepare"); err != nil {
 		return err
 	}
 	if b.unit.Len() <= 0 && b.unit.Entry().Empty() {
@@ -204,16 +212,16 @@ func (b *branch) prepare() error {
 	status := b.BranchStatus
 	status.State, status.Since = txn.BranchPrepared, time.Now().UTC()
 	b.resource.inDoubt.Set(&entry, b.XID.String(), status)
-	if err := b.stored(b.unit.Prepare(b.XID.String(), &entry)); err != nil {
+	if err := b.checkStored(b.unit.Prepare(b.XID.String(), &entry)); err != nil {
 		return err
 	}
 	b.BranchStatus = status
 	b.timer.Stop()
-	b.unload()
+	b.releaseBytes()
 	return nil
 }
 
-func (b *branch) heuristic() error {
+func (b *branch) heuristicError() error {
 	switch b.State {
 	case txn.BranchHeuristicCommit:
 		return refuse(txn.XAHeuristicCommit, b.XID, "has been committed by an operator: forget it")
@@ -225,27 +233,27 @@ func (b *branch) heuristic() error {
 
 func (b *branch) commit(onePhase bool) error {
 	switch {
-	case b.heuristic() != nil:
-		return b.heuristic()
+	case b.heuristicError() != nil:
+		return b.heuristicError()
 	case onePhase:
-		if err := b.vote("commit in one phase"); err != nil {
+		if err := b.checkReady("commit in one phase"); err != nil {
 			return err
 		}
 	case b.State != txn.BranchPrepared:
 		return refuse(txn.XAProtocol, b.XID, "is not prepared: prepare it, or commit in one phase")
 	}
-	return b.settle(txn.BranchCommitted)
+	return b.complete(txn.BranchCommitted)
 }
 
 func (b *branch) rollback() error {
 	switch {
-	case b.heuristic() != nil:
-		return b.heuristic()
+	case b.heuristicError() != nil:
+		return b.heuristicError()
 	case b.State == txn.BranchPrepared:
 		b.unit.MarkFailed()
-		return b.settle(txn.BranchRolledBack)
+		return b.complete(txn.BranchRolledBack)
 	case b.State == txn.BranchActive:
-		return b.obstacle("roll back")
+		return b.stateError("roll back")
 	}
 	b.unit.MarkFailed()
 	b.unit.Backout()
@@ -262,18 +270,19 @@ func (b *branch) decide(commit bool) error {
 	case b.State == outcome || b.State == txn.BranchRollbackOnly && !commit:
 		return nil
 	case b.State == txn.BranchPrepared:
-		return b.settle(outcome)
+		return b.complete(outcome)
 	case b.isOpen() && !commit:
-		b.doom(txn.XARolledBack)
+		b.markRollbackOnly(txn.XARolledBack)
 		return nil
 	}
-	return b.obstacle("be decided so")
+	return b.stateError("be decided so")
 }
 
-// settle stores an outcome together with its effect on the messages.
-func (b *branch) settle(outcome txn.BranchState) error {
+// complete commits or rolls back the messages, and stores the outcome in the same journal entry.
+func (b *branch) complete(outcome txn.BranchState) error {
 	r, name, status := b.resource, b.XID.String(), b.BranchStatus
-	commits, entry := outcome == txn.BranchCommitted || outcome == txn.BranchHeuristicCommit, new(journal.Entry)
+	commits := outcome == txn.BranchCommitted || outcome == txn.BranchHeuristicCommit
+	entry := new(journal.Entry)
 	if commits {
 		entry = b.unit.Entry()
 	}
@@ -288,7 +297,7 @@ func (b *branch) settle(outcome txn.BranchState) error {
 	if !commits {
 		finish = func() error { return b.unit.Revoke(name, entry) }
 	}
-	if err := b.stored(finish()); err != nil {
+	if err := b.checkStored(finish()); err != nil {
 		return err
 	}
 	b.State = outcome
@@ -299,12 +308,16 @@ func (b *branch) settle(outcome txn.BranchState) error {
 }
 
 func (b *branch) forget() error {
-	if b.heuristic() == nil {
+	if b.heuristicError() == nil {
 		return refuse(txn.XAProtocol, b.XID, "is %s, and only what an operator has decided can be forgotten", b.State)
 	}
-	if err := b.stored(b.resource.inDoubt.Erase(b.XID.String())); err != nil {
+	if err := b.checkStored(b.resource.inDoubt.Erase(b.XID.String())); err != nil {
 		return err
 	}
-	b.end(map[bool]txn.BranchState{true: txn.BranchCommitted, false: txn.BranchRolledBack}[b.State == txn.BranchHeuristicCommit])
+	if b.State == txn.BranchHeuristicCommit {
+		b.end(txn.BranchCommitted)
+	} else {
+		b.end(txn.BranchRolledBack)
+	}
 	return nil
 }

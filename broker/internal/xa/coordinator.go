@@ -17,32 +17,33 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/mq/txn"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
-// Coordinator decides the units of work that take in databases. It is safe for concurrent use.
+// Coordinator is the transaction manager for units of work that include databases. It is safe for concurrent use.
 //
-// The application prepares its branches, on its own connections, and asks for the commit. The decision is a record in
-// the same journal entry as the messages. A branch whose unit is neither open nor decided is rolled back.
+// The application prepares its branches, on its own connections, and asks for the commit. The decision is a record in the
+// same journal entry as the messages. A branch whose unit is neither open nor decided is rolled back.
 type Coordinator struct {
 	qm        *qmgr.Manager
 	logger    hclog.Logger
 	databases map[string]*database
 	table     table.Table[txn.Decision]
-	dropped   table.Table[string] // By database, the greatest unit whose decision has been dropped.
+	dropped   table.Table[string] // By database, the greatest unit id whose decision has been dropped.
 	dropping  sync.Mutex
 	committed Outcomes
 	stop      context.CancelFunc
 	running   sync.WaitGroup
 
 	mu        sync.Mutex
-	open      map[string]bool
+	open      map[string]bool // The units that have begun and not ended.
 	decisions map[string]*decision
 }
 
-// Outcomes tells whether a unit that has ended was committed. It fails for one that is no longer on record.
+// Outcomes reports whether a unit of work that has ended was committed. It fails for one that is no longer on record.
 type Outcomes func(unit string) (committed bool, err error)
 
-// OpenCoordinator recovers the decisions, and from then on finishes every branch of its own.
+// OpenCoordinator recovers the stored decisions, and starts a resolver for each database.
 func OpenCoordinator(qm *qmgr.Manager, databases []Database, committed Outcomes, logger hclog.Logger) (*Coordinator, error) {
 	c := &Coordinator{
 		qm: qm, logger: logger, table: table.Open[txn.Decision](qm.Tables(), table.XADecisions),
@@ -64,17 +65,17 @@ func OpenCoordinator(qm *qmgr.Manager, databases []Database, committed Outcomes,
 		}
 		pool.SetMaxOpenConns(maxConnections)
 		pool.SetMaxIdleConns(maxConnections)
-		c.databases[d.Name] = &database{Database: d, pool: pool, prefix: fmt.Sprintf("ferry.%x.", digest[:8]), wake: make(chan struct{}, 1)}
+		c.databases[d.Name] = &database{Database: d, pool: pool, prefix: fmt.Sprintf("ferry.%x.", digest[:8]), wake: wake.NewSignal()}
 	}
 	var ctx context.Context
 	ctx, c.stop = context.WithCancel(context.Background())
 	for _, d := range c.databases {
-		c.running.Go(func() { c.attend(ctx, d) })
+		c.running.Go(func() { c.runResolver(ctx, d) })
 	}
 	return c, nil
 }
 
-// Close leaves what is unfinished to the next start.
+// Close stops the resolvers. The next start finishes what they have not.
 func (c *Coordinator) Close() {
 	c.stop()
 	c.running.Wait()
@@ -90,7 +91,7 @@ type Global struct {
 	databases   []*database
 }
 
-// Begin enlists databases in the unit of work with that id, which must sort after all earlier ones.
+// Begin enlists databases in a unit of work. The unit's id must sort after the ids of all earlier ones.
 func (c *Coordinator) Begin(ctx context.Context, unit string, names []string) (*Global, error) {
 	g := &Global{coordinator: c, unit: unit}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
@@ -99,7 +100,7 @@ func (c *Coordinator) Begin(ctx context.Context, unit string, names []string) (*
 			return nil, reason.Errorf(reason.UnknownObjectName, "the configuration file of %s has no database block %s%s",
 				c.qm.Name(), object.Quote(name), object.Hint(name, slices.Sorted(maps.Keys(c.databases))))
 		}
-		if trouble := d.trouble.Load(); trouble == nil || *trouble != "" {
+		if failure := d.lastError.Load(); failure == nil || *failure != "" {
 			if err := d.check(ctx); err != nil {
 				return nil, err
 			}
@@ -112,7 +113,7 @@ func (c *Coordinator) Begin(ctx context.Context, unit string, names []string) (*
 	return g, nil
 }
 
-// Branches tells the application how to name them.
+// Branches returns the names that the application must give its database branches.
 func (g *Global) Branches() (all []txn.DatabaseBranch) {
 	for _, d := range g.databases {
 		all = append(all, txn.DatabaseBranch{Database: d.Name, Dialect: string(d.Dialect), Global: d.branch(g.unit).Global})
@@ -120,10 +121,11 @@ func (g *Global) Branches() (all []txn.DatabaseBranch) {
 	return all
 }
 
-// Decide adds the decision to commit to the unit, if the queue manager itself finds every branch prepared: one that it
-// cannot see, it could not finish.
+// Decide adds the decision to commit to the unit. The queue manager must first see every branch prepared, on its own
+// connections, since it could not finish a branch that it cannot see.
 func (g *Global) Decide(ctx context.Context, unit *qmgr.Unit) error {
-	record, c := txn.Decision{Unit: g.unit, Since: time.Now().UTC()}, g.coordinator
+	c := g.coordinator
+	record := txn.Decision{Unit: g.unit, Since: time.Now().UTC()}
 	for _, d := range g.databases {
 		prepared, err := d.prepared(ctx)
 		if err == nil && !prepared[g.unit] {
@@ -143,7 +145,7 @@ func (g *Global) Decide(ctx context.Context, unit *qmgr.Unit) error {
 	return nil
 }
 
-// End says that the unit has committed, or never will.
+// End is called once the unit has committed, or never will. Without a decision, the resolvers roll its branches back.
 func (g *Global) End() {
 	c := g.coordinator
 	c.mu.Lock()
@@ -153,10 +155,7 @@ func (g *Global) End() {
 		return
 	}
 	for _, d := range g.databases {
-		select {
-		case d.wake <- struct{}{}:
-		default:
-		}
+		d.wake.Notify()
 	}
 }
 
@@ -176,7 +175,7 @@ func (c *Coordinator) Forget(unit string) error {
 	return c.table.Erase(unit)
 }
 
-// Databases says how each was last found, and names those that only a decision knows of.
+// Databases returns each database's status, including any that a decision waits for and the configuration lacks.
 func (c *Coordinator) Databases() []txn.DatabaseStatus {
 	all := make(map[string]txn.DatabaseStatus)
 	for _, d := range c.Decisions() {
@@ -185,12 +184,12 @@ func (c *Coordinator) Databases() []txn.DatabaseStatus {
 		}
 	}
 	for name, d := range c.databases {
-		all[name] = txn.DatabaseStatus{Name: name, Dialect: string(d.Dialect), Error: *cmp.Or(d.trouble.Load(), new("")), Settling: c.settling(name)}
+		all[name] = txn.DatabaseStatus{Name: name, Dialect: string(d.Dialect), Error: *cmp.Or(d.lastError.Load(), new("")), Settling: c.countSettling(name)}
 	}
 	return slices.SortedFunc(maps.Values(all), func(a, b txn.DatabaseStatus) int { return cmp.Compare(a.Name, b.Name) })
 }
 
-func (c *Coordinator) settling(database string) (count int) {
+func (c *Coordinator) countSettling(database string) (count int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, d := range c.decisions {
@@ -201,7 +200,7 @@ func (c *Coordinator) settling(database string) (count int) {
 	return count
 }
 
-// Decisions lists those that some database has not confirmed, oldest first.
+// Decisions lists the decisions that some database has not confirmed, oldest first.
 func (c *Coordinator) Decisions() (all []txn.Decision) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

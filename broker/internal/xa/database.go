@@ -16,6 +16,7 @@ import (
 
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/storage/xasql"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 const (
@@ -30,7 +31,7 @@ type Database struct {
 	Source  string // The driver's connection string, which holds a secret.
 }
 
-// Open makes no connection. Its error does not repeat the source.
+// Open returns a pool, without connecting. Its error does not repeat the source, which holds a secret.
 func (d Database) Open() (*sql.DB, error) {
 	if d.Dialect == xasql.Postgres {
 		config, err := pgx.ParseConfig(d.Source)
@@ -48,14 +49,14 @@ func (d Database) Open() (*sql.DB, error) {
 	return sql.OpenDB(connector), err
 }
 
-// database is the queue manager's own way to one.
+// database is the coordinator's own connection pool for a Database, and its resolver's state.
 type database struct {
 	Database
-	pool    *sql.DB
-	prefix  string                 // Of the global ids of this queue manager's.
-	trouble atomic.Pointer[string] // Nil until it has been asked, and then blank if all is well.
-	wake    chan struct{}
-	freed   map[string]time.Time // Since when each branch has been without its application. Only the resolver uses it.
+	pool          *sql.DB
+	prefix        string                 // Starts every global transaction id of this queue manager.
+	lastError     atomic.Pointer[string] // Nil before the first contact, and then blank if all is well.
+	wake          wake.Signal
+	detachedSince map[string]time.Time // Since when each branch has had no connection. Only the resolver uses it.
 }
 
 func (d *database) branch(unit string) xasql.Branch {
@@ -83,7 +84,7 @@ func (d *database) check(ctx context.Context) error {
 	return nil
 }
 
-// prepared lists the units of work of this queue manager's that have a branch prepared there, and nobody else's.
+// prepared lists the units of work of this queue manager, and of no other, that have a prepared branch in the database.
 func (d *database) prepared(ctx context.Context) (map[string]bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
@@ -117,23 +118,23 @@ func (d *database) prepared(ctx context.Context) (map[string]bool, error) {
 	return units, nil
 }
 
-// leftAlone returns the units whose branches can be finished now. MariaDB can lose a commit that arrives while the
-// branch's own connection is closing, so there each must have been without that for a while.
-func (d *database) leftAlone(ctx context.Context, units []string) (left []string, err error) {
+// abandoned returns those of the units whose branches can be finished now. MariaDB can lose a commit that arrives while the
+// branch's own connection is closing, so there the branch must have been without a connection for a while.
+func (d *database) abandoned(ctx context.Context, units []string) (left []string, err error) {
 	if d.Dialect == xasql.Postgres {
 		return units, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	before := d.freed
-	d.freed = make(map[string]time.Time)
+	before := d.detachedSince
+	d.detachedSince = make(map[string]time.Time)
 	for _, unit := range units {
 		var free bool
 		if err := d.pool.QueryRowContext(ctx, d.branch(unit).AskIfLeft()).Scan(&free); err != nil {
 			return left, d.unreachable(err)
 		} else if free {
-			d.freed[unit] = cmp.Or(before[unit], time.Now())
-			if time.Since(d.freed[unit]) >= patrol/2 {
+			d.detachedSince[unit] = cmp.Or(before[unit], time.Now())
+			if time.Since(d.detachedSince[unit]) >= pollInterval/2 {
 				left = append(left, unit)
 			}
 		}
@@ -141,7 +142,7 @@ func (d *database) leftAlone(ctx context.Context, units []string) (left []string
 	return left, nil
 }
 
-// finish takes "no such branch" for no failure, and for no success either: only the next listing tells.
+// finish commits or rolls back a branch. "No such branch" is neither a failure nor a success: only the next listing can tell.
 func (d *database) finish(ctx context.Context, unit string, commit bool) error {
 	const unknownXID, changedNothing, undefinedObject, busy = 1397, 1402, "42704", "55000"
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)

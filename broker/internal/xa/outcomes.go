@@ -16,27 +16,27 @@ import (
 
 const keptOutcomes = 50_000
 
-// outcomes remembers how the latest branches ended, for a transaction manager whose answer was lost.
-type outcomes struct {
+// outcomeLog remembers how the latest branches ended, for a transaction manager whose answer was lost.
+type outcomeLog struct {
 	table  table.Table[txn.BranchStatus]
-	recent *lru.Cache[txn.XID, txn.BranchStatus] // With those that ended without a write.
+	recent *lru.Cache[txn.XID, txn.BranchStatus] // This also has the branches that ended without a journal write.
 
 	mu    sync.Mutex
-	byAge []txn.BranchStatus // Those in the table.
+	byAge []txn.BranchStatus // The outcomes in the table, oldest first.
 }
 
-func openOutcomes(qm *qmgr.Manager) (*outcomes, error) {
-	o := &outcomes{table: table.Open[txn.BranchStatus](qm.Tables(), table.XAOutcomes)}
+func openOutcomeLog(qm *qmgr.Manager) (*outcomeLog, error) {
+	o := &outcomeLog{table: table.Open[txn.BranchStatus](qm.Tables(), table.XAOutcomes)}
 	o.recent, _ = lru.New[txn.XID, txn.BranchStatus](maxBranches) // It fails only for a size below one.
 	all, err := o.table.All()
 	o.byAge = slices.SortedFunc(maps.Values(all), func(a, b txn.BranchStatus) int { return a.Since.Compare(b.Since) })
 	return o, err
 }
 
-func (o *outcomes) note(status txn.BranchStatus) { o.recent.Add(status.XID, status) }
+func (o *outcomeLog) note(status txn.BranchStatus) { o.recent.Add(status.XID, status) }
 
-// store also drops the oldest, unless its XID has been used again.
-func (o *outcomes) store(to *journal.Entry, status txn.BranchStatus) {
+// store adds an outcome to a journal entry. At the limit it also drops the oldest, unless its XID has been used again.
+func (o *outcomeLog) store(to *journal.Entry, status txn.BranchStatus) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	status.Since = time.Now().UTC()
@@ -47,7 +47,7 @@ func (o *outcomes) store(to *journal.Entry, status txn.BranchStatus) {
 	o.byAge = append(o.byAge, status)
 }
 
-func (o *outcomes) find(xid txn.XID) (txn.BranchStatus, bool) {
+func (o *outcomeLog) find(xid txn.XID) (txn.BranchStatus, bool) {
 	if status, found := o.recent.Get(xid); found {
 		return status, true
 	}
@@ -55,7 +55,7 @@ func (o *outcomes) find(xid txn.XID) (txn.BranchStatus, bool) {
 	return status, found && err == nil
 }
 
-func (o *outcomes) erase(xid txn.XID) error {
+func (o *outcomeLog) erase(xid txn.XID) error {
 	o.recent.Remove(xid)
 	if _, found, err := o.table.Get(xid.String()); !found {
 		return err

@@ -12,15 +12,16 @@ import (
 )
 
 const (
-	// patrol is how often a database's prepared branches are listed, which also finds those that were prepared late.
-	patrol = time.Second
-	// rest is the least time between two listings.
-	rest = 100 * time.Millisecond
-	// settling is how long a branch must stay finished. A database that crashes before it has synced a commit finds
-	// the branch prepared again.
-	settling = 10 * time.Second
+	// pollInterval is how often a database's prepared branches are listed, which also finds those that were prepared late.
+	pollInterval = time.Second
+	// minPollGap is the least time between two listings.
+	minPollGap = 100 * time.Millisecond
+	// settleTime is how long a branch must stay finished before its decision is dropped. A database that crashes before it has
+	// synced a commit finds the branch prepared again.
+	settleTime = 10 * time.Second
 )
 
+// decision is a stored decision to commit, and how far each of its databases has got.
 type decision struct {
 	txn.Decision
 	known   time.Time            // When this process learnt of it.
@@ -32,24 +33,28 @@ func newDecision(record txn.Decision) *decision {
 	return &decision{record, time.Now(), make(map[string]time.Time), make(map[string]bool)}
 }
 
-func (c *Coordinator) attend(ctx context.Context, d *database) {
+// runResolver resolves one database's branches until ctx ends.
+func (c *Coordinator) runResolver(ctx context.Context, d *database) {
 	for {
-		err, trouble := c.resolve(ctx, d), ""
+		err := c.resolve(ctx, d)
 		if ctx.Err() != nil {
 			return
-		} else if err != nil {
-			trouble = err.Error()
 		}
-		if last := *cmp.Or(d.trouble.Swap(&trouble), new("")); trouble != "" && last == "" {
+		failure := ""
+		if err != nil {
+			failure = err.Error()
+		}
+		last := *cmp.Or(d.lastError.Swap(&failure), new(""))
+		if failure != "" && last == "" {
 			c.logger.Warn("cannot attend to a database, and will keep trying", "error", err)
-		} else if trouble == "" && last != "" {
+		} else if failure == "" && last != "" {
 			c.logger.Info("a database answers again", "database", d.Name)
 		}
 		select {
 		case <-ctx.Done():
 		case <-d.wake:
-			time.Sleep(rest)
-		case <-time.After(patrol):
+			time.Sleep(minPollGap)
+		case <-time.After(pollInterval):
 		}
 	}
 }
@@ -61,15 +66,15 @@ func (c *Coordinator) resolve(ctx context.Context, d *database) error {
 	if err != nil {
 		return err
 	}
-	commits, undecided, finished := c.sort(d, prepared, asked)
-	commits, rollbacks, doubt := c.recall(d, commits, undecided)
+	commits, undecided, finished := c.classify(d, prepared, asked)
+	commits, rollbacks, doubt := c.lookUpOutcomes(d, commits, undecided)
 	// A write that succeeds after the listing proves that the journal is sound, and that no other process has taken it over.
 	if len(rollbacks) > 0 {
 		if err := table.Open[time.Time](c.qm.Tables(), table.XARollbacks).Save(d.Name, asked); err != nil {
 			return err
 		}
 	}
-	left, err := d.leftAlone(ctx, slices.Concat(commits, rollbacks))
+	left, err := d.abandoned(ctx, slices.Concat(commits, rollbacks))
 	for _, unit := range left {
 		commit := slices.Contains(commits, unit)
 		c.logger.Info("finishing a branch that its application has left", "database", d.Name, "unit", unit, "commit", commit)
@@ -78,9 +83,9 @@ func (c *Coordinator) resolve(ctx context.Context, d *database) error {
 	return cmp.Or(c.drop(finished), err, doubt, d.check(ctx))
 }
 
-// recall sorts the branches that have no decision. One can outlast its decision, if its database has hidden it for a
-// while, or a wrong connection string has.
-func (c *Coordinator) recall(d *database, commits, undecided []string) (_, rollbacks []string, doubt error) {
+// lookUpOutcomes sorts the branches that have no decision by their units' outcomes. A branch can outlast its decision if its
+// database, or a wrong connection string, has hidden it for a while.
+func (c *Coordinator) lookUpOutcomes(d *database, commits, undecided []string) (_, rollbacks []string, doubt error) {
 	lastDropped, _, err := c.dropped.Get(d.Name)
 	for _, unit := range undecided {
 		switch committed, unknown := c.committed(unit); {
@@ -95,6 +100,7 @@ func (c *Coordinator) recall(d *database, commits, undecided []string) (_, rollb
 	return commits, rollbacks, doubt
 }
 
+// drop deletes decisions, and records for each database the greatest unit id that was dropped.
 func (c *Coordinator) drop(finished []*decision) error {
 	c.dropping.Lock()
 	defer c.dropping.Unlock()
@@ -106,14 +112,14 @@ func (c *Coordinator) drop(finished []*decision) error {
 		}
 	}
 	for name, id := range last {
-		earlier, _, _ := c.dropped.Get(name) // One that cannot be read is replaced.
+		earlier, _, _ := c.dropped.Get(name) // A record that cannot be read is replaced.
 		c.dropped.Set(unit.Entry(), name, max(earlier, id))
 	}
 	return unit.Commit()
 }
 
-// sort goes by a listing that began at the given time.
-func (c *Coordinator) sort(d *database, prepared map[string]bool, asked time.Time) (commits, undecided []string, finished []*decision) {
+// classify compares the decisions with a listing of prepared branches that began at the time asked.
+func (c *Coordinator) classify(d *database, prepared map[string]bool, asked time.Time) (commits, undecided []string, finished []*decision) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for unit := range prepared {
@@ -127,12 +133,12 @@ func (c *Coordinator) sort(d *database, prepared map[string]bool, asked time.Tim
 		case prepared[unit]:
 			delete(decided.absent, d.Name)
 			delete(decided.settled, d.Name)
-			if asked.Sub(decided.known) > rest { // Until then its application is at it.
+			if asked.Sub(decided.known) > minPollGap { // Until then its application is probably committing it.
 				commits = append(commits, unit)
 			}
 		case since.IsZero():
 			decided.absent[d.Name] = asked
-		case asked.Sub(since) >= settling:
+		case asked.Sub(since) >= settleTime:
 			decided.settled[d.Name] = true
 			if len(decided.settled) == len(decided.Awaited) {
 				finished = append(finished, decided)

@@ -1,5 +1,10 @@
-// Package xa is distributed transactions: the queue manager as a resource manager under an outside transaction manager,
-// and as the coordinator of databases.
+// Package xa implements distributed transactions, in both of the queue manager's roles.
+//
+// As a resource manager under an external transaction manager: resource.go has the XA calls, branch.go the states of one
+// branch, and outcomes.go the record of how recent branches ended.
+//
+// As the coordinator of databases: coordinator.go records its decisions, resolver.go finishes the branches that
+// applications leave prepared, and database.go has the SQL.
 package xa
 
 import (
@@ -24,11 +29,11 @@ const (
 	DefaultTimeout = 5 * time.Minute
 	maxBranches    = 10_000
 	maxOpenBytes   = 1 << 30
-	// doomedFor is how long a branch that has timed out waits to tell its transaction manager.
-	doomedFor = 10 * time.Minute
+	// rollbackOnlyFor is how long a branch that can only roll back is kept, so that its transaction manager learns why.
+	rollbackOnlyFor = 10 * time.Minute
 )
 
-// Error is a refusal with the code that XA has for it.
+// Error is a refusal with its XA return code.
 type Error struct {
 	error
 	Code txn.XACode
@@ -36,7 +41,7 @@ type Error struct {
 
 func (e Error) Unwrap() error { return e.error }
 
-// Coded gives any error a code.
+// Coded attaches an XA return code to an error.
 func Coded(err error, code txn.XACode) error { return Error{err, code} }
 
 var reasons = map[txn.XACode]reason.Code{
@@ -48,12 +53,12 @@ func refuse(code txn.XACode, xid txn.XID, format string, args ...any) error {
 	return Error{reason.Errorf(cmp.Or(reasons[code], reason.ObjectInUse), "branch %s %s", xid, fmt.Sprintf(format, args...)), code}
 }
 
-// Resource is the resource manager. It is safe for concurrent use.
+// Resource is the queue manager as an XA resource manager. It is safe for concurrent use.
 type Resource struct {
 	qm       *qmgr.Manager
 	inDoubt  table.Table[txn.BranchStatus]
-	outcomes *outcomes
-	bytes    atomic.Int64
+	outcomes *outcomeLog
+	bytes    atomic.Int64 // The size of the messages in all branches that are not prepared.
 
 	mu       sync.Mutex
 	branches map[txn.XID]*branch
@@ -62,7 +67,7 @@ type Resource struct {
 // OpenResource recovers the branches that are prepared, or that an operator has decided.
 func OpenResource(qm *qmgr.Manager) (r *Resource, err error) {
 	r = &Resource{qm: qm, inDoubt: table.Open[txn.BranchStatus](qm.Tables(), table.XABranches), branches: make(map[txn.XID]*branch)}
-	if r.outcomes, err = openOutcomes(qm); err != nil {
+	if r.outcomes, err = openOutcomeLog(qm); err != nil {
 		return nil, err
 	}
 	all, err := r.inDoubt.All()
@@ -70,9 +75,9 @@ func OpenResource(qm *qmgr.Manager) (r *Resource, err error) {
 		b := r.newBranch(status)
 		b.unit = qm.Recovered(name)
 		if b.unit == nil && status.State == txn.BranchPrepared {
-			b.State = txn.BranchHeuristicRollback // Only a salvage can have parted the two records.
+			b.State = txn.BranchHeuristicRollback // Only a salvage can have kept its record and lost its unit of work.
 		}
-		b.show()
+		b.publish()
 		r.branches[status.XID] = b
 	}
 	return r, err
@@ -84,7 +89,7 @@ func (r *Resource) Close() {
 		b.interrupt()
 		b.mu.Lock()
 		if b.isOpen() {
-			b.doom(txn.XARolledBack)
+			b.markRollbackOnly(txn.XARolledBack)
 			b.timer.Stop()
 		}
 		b.mu.Unlock()
@@ -97,11 +102,11 @@ func (r *Resource) all() []*branch {
 	return slices.Collect(maps.Values(r.branches))
 }
 
-// Branches lists those that have not ended, oldest first.
+// Branches lists the branches that have not ended, oldest first.
 func (r *Resource) Branches() []txn.BranchStatus {
 	all := []txn.BranchStatus{}
 	for _, b := range r.all() {
-		all = append(all, *b.shown.Load())
+		all = append(all, *b.published.Load())
 	}
 	slices.SortFunc(all, func(a, b txn.BranchStatus) int {
 		return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.XID.String(), b.XID.String()))
@@ -119,7 +124,7 @@ func IsInDoubt(state txn.BranchState) bool {
 	return state == txn.BranchPrepared || state == txn.BranchHeuristicCommit || state == txn.BranchHeuristicRollback
 }
 
-// owns keeps users from each other's branches, whose XIDs are no secret.
+// owns reports whether the caller may act on a branch. XIDs are no secret, so each branch belongs to the user who started it.
 func owns(ctx context.Context, s txn.BranchStatus) bool {
 	p := auth.From(ctx)
 	return p.IsAdmin() || p != nil && p.User() == s.User
@@ -128,19 +133,20 @@ func owns(ctx context.Context, s txn.BranchStatus) bool {
 func (r *Resource) find(ctx context.Context, xid txn.XID) *branch {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if b := r.branches[xid]; b != nil && owns(ctx, *b.shown.Load()) {
+	if b := r.branches[xid]; b != nil && owns(ctx, *b.published.Load()) {
 		return b
 	}
 	return nil
 }
 
-// step runs do on a branch. One that has ended passes only if that was in one of the harmless states.
+// step runs do on a branch, under its lock. If the branch has ended, the call succeeds only if it ended in one of the
+// harmless states, which makes it safe to repeat a call whose answer was lost.
 func (r *Resource) step(ctx context.Context, xid txn.XID, do func(*branch) error, harmless ...txn.BranchState) (txn.BranchStatus, error) {
 	if b := r.find(ctx, xid); b != nil {
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		if b.doubt != nil {
-			return b.BranchStatus, b.doubt
+		if b.journalErr != nil {
+			return b.BranchStatus, b.journalErr
 		} else if !b.ended {
 			err := do(b)
 			b.touch()
@@ -164,7 +170,7 @@ func (r *Resource) step(ctx context.Context, xid txn.XID, do func(*branch) error
 // Start is xa_start.
 func (r *Resource) Start(ctx context.Context, xid txn.XID, flag txn.XAFlag, timeout time.Duration) (txn.BranchStatus, error) {
 	if flag != "" {
-		return r.step(ctx, xid, func(b *branch) error { return b.rejoin(flag) })
+		return r.step(ctx, xid, func(b *branch) error { return b.associate(flag) })
 	}
 	b := r.newBranch(txn.BranchStatus{XID: xid, State: txn.BranchActive, Since: time.Now().UTC(), User: auth.From(ctx).User()})
 	b.mu.Lock()
@@ -174,9 +180,9 @@ func (r *Resource) Start(ctx context.Context, xid txn.XID, flag txn.XAFlag, time
 	}
 	b.unit, b.active, b.timeout, b.timer = r.qm.Begin(), 1, timeout, time.AfterFunc(timeout, b.expire)
 	b.touch()
-	// Or, after a crash, an earlier use of the XID would answer for this one.
+	// Otherwise the outcome of an earlier use of the XID would answer for this branch after a crash.
 	if err := r.outcomes.erase(xid); err != nil {
-		b.doom(txn.XARolledBack)
+		b.markRollbackOnly(txn.XARolledBack)
 		return txn.BranchStatus{}, err
 	}
 	return b.BranchStatus, nil
@@ -195,7 +201,7 @@ func (r *Resource) add(b *branch) error {
 	return nil
 }
 
-// Work runs puts or gets of about size bytes in an active branch. If do gives BackedOut, the branch can only roll back.
+// Work runs puts or gets of about size bytes in an active branch. If do returns BackedOut, the branch can only roll back.
 func (r *Resource) Work(ctx context.Context, xid txn.XID, size int64, do func(context.Context, *qmgr.Unit) error) error {
 	_, err := r.step(ctx, xid, func(b *branch) error { return b.work(ctx, size, do) })
 	return err
@@ -203,10 +209,10 @@ func (r *Resource) Work(ctx context.Context, xid txn.XID, size int64, do func(co
 
 // End is xa_end.
 func (r *Resource) End(ctx context.Context, xid txn.XID, flag txn.XAFlag) (txn.BranchStatus, error) {
-	if b := r.find(ctx, xid); b != nil && flag == txn.XAFail && b.shown.Load().State == txn.BranchActive {
+	if b := r.find(ctx, xid); b != nil && flag == txn.XAFail && b.published.Load().State == txn.BranchActive {
 		b.interrupt()
 	}
-	return r.step(ctx, xid, func(b *branch) error { return b.leave(flag) })
+	return r.step(ctx, xid, func(b *branch) error { return b.dissociate(flag) })
 }
 
 // Prepare is xa_prepare.
@@ -218,7 +224,7 @@ func (r *Resource) Prepare(ctx context.Context, xid txn.XID) (txn.BranchStatus, 
 func (r *Resource) Commit(ctx context.Context, xid txn.XID, onePhase bool) (txn.BranchStatus, error) {
 	status, err := r.step(ctx, xid, func(b *branch) error { return b.commit(onePhase) }, txn.BranchCommitted)
 	if !onePhase && status.State == txn.BranchRolledBack {
-		err = Coded(err, txn.XAError) // XA has XA_RB* for one phase only.
+		err = Coded(err, txn.XAError) // XA allows the XA_RB* codes only for a commit in one phase.
 	}
 	return status, err
 }
@@ -233,7 +239,7 @@ func (r *Resource) Forget(ctx context.Context, xid txn.XID) (txn.BranchStatus, e
 	return r.step(ctx, xid, (*branch).forget)
 }
 
-// Decide ends a branch for an operator.
+// Decide is an operator's heuristic decision to commit or roll back a branch.
 func (r *Resource) Decide(ctx context.Context, xid txn.XID, commit bool) (txn.BranchStatus, error) {
 	if b := r.find(ctx, xid); b != nil && !commit {
 		b.interrupt()
