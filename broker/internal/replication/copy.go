@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"time"
@@ -16,47 +15,47 @@ import (
 	"github.com/ferrymq/ferry/internal/storage/journal/vfs"
 )
 
-// A copy is an offer, an empty receipt that accepts it, the journal in the format of a backup, and a receipt.
+// A copy of the journal is sent as: an offer, an empty result that accepts it, the journal in the format of a backup, and a result.
 const (
 	copyStall = time.Minute
-	// checkTime bounds the receiver's reading of all that it was sent.
-	checkTime = 24 * time.Hour
+	// verifyTimeout limits how long the receiver may take to verify all that it was sent.
+	verifyTimeout = 24 * time.Hour
 )
 
-// offer comes from a leader.
+// offer is the leader's request to send a copy.
 type offer struct {
 	Group string `json:"group"`
 	QMID  string `json:"qmid,omitempty"`
 	Term  uint64 `json:"term"`
-	// Voter is who the receiver must be. Renew has it take a new id.
+	// Voter is the id that the receiver must have. Renew makes it take a new one.
 	Voter    voterID `json:"voter,omitempty"`
 	Renew    bool    `json:"renew,omitempty"`
 	Founding bool    `json:"founding,omitempty"`
-	// Lacking, with Renew, is a committed record that the receiver has no room for. It deletes its journal to make some.
+	// Lacking, with Renew, is a committed record that the receiver has no room for. It deletes its journal to make room.
 	Lacking uint64 `json:"lacking,omitempty"`
 }
 
-type receipt struct {
+type copyResult struct {
 	Error   string       `json:"error,omitempty"`
-	Damaged bool         `json:"damaged,omitempty"` // The copy was.
-	Last    journal.Mark `json:"last"`              // Of the log that the receiver has now.
+	Damaged bool         `json:"damaged,omitempty"` // The copy was damaged.
+	Last    journal.Mark `json:"last"`              // The end of the log that the receiver has now.
 }
 
-// paced bounds the time of each read and write, and not of all together.
-type paced struct{ net.Conn }
+// stallLimitedConn limits the time of each read and write, and not of the whole copy.
+type stallLimitedConn struct{ net.Conn }
 
-func (p paced) Read(data []byte) (int, error) {
+func (p stallLimitedConn) Read(data []byte) (int, error) {
 	_ = p.SetDeadline(time.Now().Add(copyStall))
 	return p.Conn.Read(data)
 }
 
-func (p paced) Write(data []byte) (int, error) {
+func (p stallLimitedConn) Write(data []byte) (int, error) {
 	_ = p.SetDeadline(time.Now().Add(copyStall))
 	return p.Conn.Write(data)
 }
 
-// sendCopy goes on if the lead is lost meanwhile, as it is when the quorum needs the receiver.
-func (l *life) sendCopy(p *peer, o offer) (r receipt, err error) {
+// sendCopy goes on if the lead is lost meanwhile, which happens when the quorum needs the receiver.
+func (l *localReplica) sendCopy(p *peer, o offer) (r copyResult, err error) {
 	p.copying.Lock()
 	defer p.copying.Unlock()
 	o.Group, o.QMID, o.Founding = l.voter.Group, l.storage.QMID(), l.voter.isFounding()
@@ -66,79 +65,82 @@ func (l *life) sendCopy(p *peer, o offer) (r receipt, err error) {
 	}
 	defer conn.Close()
 	defer context.AfterFunc(l.ctx, func() { conn.Close() })()
-	if r, err = exchange[receipt](conn, copyStall, &question{Offer: &o}); err == nil && r.Error == "" {
-		r, err = l.stream(p, conn)
+	if r, err = exchange[copyResult](conn, copyStall, &poll{Offer: &o}); err == nil && r.Error == "" {
+		r, err = l.writeCopy(p, conn)
 	}
 	if r.Damaged {
-		// This finds a damaged body, and leaves behind any other damage.
+		// The damage may be this instance's. Verify finds a damaged body, and the checkpoint leaves any other damage behind.
 		_ = cmp.Or(l.journal.Checkpoint(), l.journal.Verify(l.ctx))
 	}
 	if r.Error != "" {
 		err = errors.New(r.Error)
 	}
 	if err == nil {
-		p.trouble.Store(nil)
-	} else if last := p.trouble.Swap(new(err.Error())); (last == nil || *last != err.Error()) && l.ctx.Err() == nil {
+		p.copyError.Store(nil)
+		return r, nil
+	}
+	last := p.copyError.Swap(new(err.Error()))
+	if (last == nil || *last != err.Error()) && l.ctx.Err() == nil {
 		l.node.logger.Warn("cannot copy the journal to an instance, and will keep trying", "instance", p.name, "error", err)
 	}
 	return r, err
 }
 
-func (l *life) stream(p *peer, conn net.Conn) (receipt, error) {
-	p.wants.Store(l.journal.Progress().Applied.Index)
+func (l *localReplica) writeCopy(p *peer, conn net.Conn) (copyResult, error) {
+	p.keepAfter.Store(l.journal.Progress().Applied.Index)
 	snapshot, err := l.journal.Snapshot()
 	if err != nil {
-		return receipt{}, err
+		return copyResult{}, err
 	}
 	l.node.logger.Info("copying the journal to an instance", "instance", p.name, "bytes", snapshot.Size())
-	err = backup.WriteUncompressed(paced{conn}, snapshot.Files)
+	err = backup.WriteUncompressed(stallLimitedConn{conn}, snapshot.Files)
 	snapshot.Close()
 	if err != nil {
-		if r, _ := exchange[receipt, question](conn, time.Second, nil); r.Error != "" {
+		if r, _ := exchange[copyResult, poll](conn, time.Second, nil); r.Error != "" {
 			return r, nil
 		}
-		return receipt{}, err
+		return copyResult{}, err
 	}
-	return exchange[receipt, question](conn, checkTime, nil)
+	return exchange[copyResult, poll](conn, verifyTimeout, nil)
 }
 
-// receiveCopy runs between two lives, so that Raft promises nothing that the swap could take back.
-func (n *Node) receiveCopy(conn net.Conn, o offer) receipt {
-	l := n.life.Load()
-	if err := n.consider(l, o); err != nil {
-		return receipt{Error: err.Error()}
+// receiveCopy runs while no replica is open, so that Raft promises nothing that the swap could take back.
+func (n *Node) receiveCopy(conn net.Conn, o offer) copyResult {
+	l := n.replica.Load()
+	if err := n.checkOffer(l, o); err != nil {
+		return copyResult{Error: err.Error()}
 	}
 	n.receiving.Store(true)
 	defer n.receiving.Store(false)
 	n.logger.Info("receiving a copy of the journal")
-	var r receipt
-	err := n.endLife()
+	var r copyResult
+	err := n.closeReplica()
 	if err == nil && o.Lacking > 0 {
 		err = n.discardJournal(l, o.Lacking)
 	} else if err == nil && o.Renew {
-		err = n.files.forgetVoter()
+		err = n.dir.forgetVoter()
 	}
 	if err == nil {
 		r.Last, err = n.takeCopy(conn, l, o)
 	}
 	if err != nil {
 		n.logger.Warn("the copy is not used", "error", err)
-		r = receipt{Error: err.Error(), Damaged: isDamage(err)}
+		r = copyResult{Error: err.Error(), Damaged: isDamage(err)}
 	}
 	if err := n.step(); err != nil {
 		if !vfs.IsFull(err) {
 			n.Fail(err)
 		}
-		return receipt{Error: err.Error()}
+		return copyResult{Error: err.Error()}
 	}
 	return r
 }
 
-func (n *Node) consider(l *life, o offer) error {
+func (n *Node) checkOffer(l *localReplica, o offer) error {
 	switch own := n.report(); {
 	case own.Group == "" && own.QMID != "" && own.QMID != o.QMID:
 		return fmt.Errorf("it has the data of another queue manager, %s: stop it, and move %s aside", own.QMID, n.QMgr.Dir)
-	case own.Group == "" && own.QMID != "" && exists(n.files.aloneMark()):
+	case own.Group == "" && own.QMID != "" && exists(n.dir.aloneMark()):
 		return fmt.Errorf("it has run alone since it left the group: stop it and move %s aside or, if its data counts, do that to the others and run init", n.QMgr.Dir)
 	case own.Voter != o.Voter || own.Group != "" && own.Group != o.Group:
 		return errors.New("it is not the voter that the copy is for")
@@ -148,17 +150,18 @@ func (n *Node) consider(l *life, o offer) error {
 	return nil
 }
 
-// takeCopy stages and checks a copy, which the next life swaps in. Only one that is at least as up to date replaces a voter's log.
-func (n *Node) takeCopy(conn net.Conn, old *life, o offer) (journal.Mark, error) {
-	draft := n.files.draft()
-	defer os.RemoveAll(draft)
-	if err := cmp.Or(os.RemoveAll(draft), tell(paced{conn}, receipt{})); err != nil {
+// takeCopy receives, verifies and stages a copy, which the next replica swaps in. A voter's log is replaced only by one that
+// is at least as up to date.
+func (n *Node) takeCopy(conn net.Conn, old *localReplica, o offer) (journal.Mark, error) {
+	incoming := n.dir.incoming()
+	defer os.RemoveAll(incoming)
+	if err := cmp.Or(os.RemoveAll(incoming), writeJSON(stallLimitedConn{conn}, copyResult{})); err != nil {
 		return journal.Mark{}, err
 	}
-	if err := journal.Unpack(io.Reader(paced{conn}), qmgr.JournalDir(draft)); err != nil {
+	if err := journal.Unpack(stallLimitedConn{conn}, qmgr.JournalDir(incoming)); err != nil {
 		return journal.Mark{}, err
 	}
-	last, err := n.examine(draft)
+	last, err := n.verifyCopy(incoming)
 	if err != nil {
 		return last, err
 	}
@@ -170,12 +173,12 @@ func (n *Node) takeCopy(conn net.Conn, old *life, o offer) (journal.Mark, error)
 	} else if own := old.journal.Progress().Last; last.Before(own) {
 		return own, nil
 	}
-	if err := v.saveIn(qmgr.JournalDir(draft), max(o.Term, last.Term)); err != nil {
+	if err := v.saveIn(qmgr.JournalDir(incoming), max(o.Term, last.Term)); err != nil {
 		return last, err
 	}
-	// What another voter, or none, has written may be all that is left of something.
+	// A journal that was written under another voter id, or under none, may hold the only copy of some messages.
 	keepOld := v != old.voter && o.Lacking == 0 && (old.journal == nil || old.journal.Progress().Last.Index > 0)
-	if err := cmp.Or(n.files.stage(keepOld), n.files.forgetRunningAlone()); err != nil {
+	if err := cmp.Or(n.dir.stage(keepOld), n.dir.forgetRunningAlone()); err != nil {
 		return last, err
 	}
 	n.damage.Store(nil)
@@ -183,9 +186,9 @@ func (n *Node) takeCopy(conn net.Conn, old *life, o offer) (journal.Mark, error)
 	return last, nil
 }
 
-// examine reads every byte that the copy's state rests on, so that damage never spreads.
-func (n *Node) examine(dataDir string) (journal.Mark, error) {
-	storage, err := qmgr.OpenStorage(qmgr.Config{Name: n.QMgr.Name, Dir: dataDir, History: -1, Journal: journal.Options{Replicator: new(life)}})
+// verifyCopy reads every byte that the copy's state depends on, so that damage never spreads.
+func (n *Node) verifyCopy(dir string) (journal.Mark, error) {
+	storage, err := qmgr.OpenStorage(qmgr.Config{Name: n.QMgr.Name, Dir: dir, History: -1, Journal: journal.Options{Replicator: new(localReplica)}})
 	if err != nil {
 		return journal.Mark{}, err
 	}

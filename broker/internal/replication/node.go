@@ -1,11 +1,17 @@
 // Package replication runs a queue manager as one of several instances, whose journals are the log of a Raft group.
 //
-// An instance goes through lives. A life opens the journal and follows the leader; if it comes to lead, it starts the
-// queue manager on the state that it has kept warm. Losing the lead ends the life, so that nothing volatile is ever
-// carried over: the next begins with a recovery, as after a crash.
+// A Node is an instance. It opens its journal as a localReplica, which follows the leader. If the replica comes to lead,
+// the node starts the queue manager on the state that it has kept up to date. Losing the lead closes the replica, so that
+// no volatile state is ever carried over: the next replica begins with a recovery, as after a crash.
 //
 // Raft takes no snapshots of its own. An instance that is new, damaged or too far behind is sent a copy of the
-// leader's journal, and swaps that in between two lives.
+// leader's journal, and swaps that in while no replica is open.
+//
+// The files:
+//   - node opens, activates and closes replicas. replica, raft_stores, raft_transport and voter run Raft on the journal.
+//   - peer polls the other instances for reports, from which status works out roles and warnings.
+//   - init founds a group, membership adds and removes voters, and handover moves the lead.
+//   - copy and datadir send a journal and swap it in. diskspace handles full disks, and level mixed releases.
 package replication
 
 import (
@@ -13,6 +19,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -25,6 +32,7 @@ import (
 	"github.com/ferrymq/ferry/internal/storage/journal"
 	"github.com/ferrymq/ferry/internal/storage/journal/vfs"
 	"github.com/ferrymq/ferry/internal/transport/portmux"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 // DefaultElectionTimeout is how long a standby waits, at least, for an active instance that is silent.
@@ -37,7 +45,7 @@ type Settings struct {
 	ElectionTimeout time.Duration
 }
 
-// HungLimit is how long a disk may take before its instance gives way. It grows with the election time-out.
+// HungLimit is how long a disk may hang before its instance gives up the lead. It grows with the election time-out.
 func (s Settings) HungLimit() time.Duration {
 	const elections = 15
 	return max(diskwatch.DefaultLimit, elections*s.ElectionTimeout)
@@ -48,13 +56,13 @@ type Config struct {
 	Settings
 	QMgr qmgr.Config
 	Mux  *portmux.Mux
-	// Disk is the file system of QMgr's journal.
+	// Disk watches the file system of QMgr's journal.
 	Disk *diskwatch.Watch
 	// HTTP and AMQP are the URLs at which clients reach this instance. AMQP may be blank.
 	HTTP, AMQP string
 	// Activate starts the queue manager. It is not called again until stop has returned.
 	Activate func(*qmgr.Storage) (stop func() error, err error)
-	// Fail is told why the instance cannot go on. It must not block.
+	// Fail is called with the reason why the instance cannot go on. It must not block.
 	Fail func(error)
 }
 
@@ -62,58 +70,58 @@ type Config struct {
 type Node struct {
 	Config
 	logger hclog.Logger
-	files  files
+	dir    dataDir
 	lock   io.Closer
 	peers  map[string]*peer
 
-	life      atomic.Pointer[life] // The last, which may have ended.
-	damage    atomic.Pointer[string]
-	file      atomic.Pointer[string]
-	receiving atomic.Bool
-	outOfRoom atomic.Bool // The last life has ended, or the next cannot begin, because the disk is full.
-	changed   chan struct{}
-	orders    chan func() // Run by the goroutine that begins and ends lives.
-	retiring  sync.WaitGroup
+	replica    atomic.Pointer[localReplica] // The latest, which may have been closed.
+	damage     atomic.Pointer[string]       // Where the journal is damaged, if it is.
+	fileDigest atomic.Pointer[string]
+	receiving  atomic.Bool // A copy of the journal is arriving.
+	outOfRoom  atomic.Bool // The last replica has stopped, or the next cannot open, because the disk is full.
+	changed    wake.Signal
+	tasks      chan func()    // Work for run.
+	retiring   sync.WaitGroup // Queue managers that have lost the lead, and are still stopping.
 
-	// Close ends working first. The others are heard until ctx ends, so that clients can be sent to the successor.
-	working  context.Context
-	leave    context.CancelFunc
-	worker   sync.WaitGroup
-	ctx      context.Context
-	stop     context.CancelFunc
-	running  sync.WaitGroup
-	unhandle func()
-	parting  error
+	// Close ends working first. The peers are polled until ctx ends, so that clients can be sent to the successor.
+	working       context.Context
+	stopWorking   context.CancelFunc
+	worker        sync.WaitGroup
+	ctx           context.Context
+	stop          context.CancelFunc
+	running       sync.WaitGroup
+	stopListening func()
+	stepDownErr   error
 }
 
-// Open recovers the journal, if it is sound. Nothing is activated before Start.
+// Open recovers the journal, unless it is damaged. Nothing is activated before Start.
 func Open(config Config) (n *Node, err error) {
 	n = &Node{
-		Config: config, logger: config.QMgr.Logger.Named("replication"), files: files{config.QMgr.Dir},
-		peers: make(map[string]*peer), changed: make(chan struct{}, 1), orders: make(chan func()),
+		Config: config, logger: config.QMgr.Logger.Named("replication"), dir: dataDir{config.QMgr.Dir},
+		peers: make(map[string]*peer), changed: wake.NewSignal(), tasks: make(chan func()),
 	}
 	for name := range config.Instances {
 		if name != config.Instance {
-			n.peers[name] = &peer{node: n, name: name}
+			n.peers[name] = &peer{node: n, name: name, conns: make(map[net.Conn]bool)}
 		}
 	}
 	n.Readdress(config.Instances)
-	if n.lock, err = n.files.lock(); err != nil {
+	if n.lock, err = n.dir.lock(); err != nil {
 		return nil, err
 	}
 	n.ctx, n.stop = context.WithCancel(context.Background())
-	n.working, n.leave = context.WithCancel(n.ctx)
-	if err = n.beginLife(); err == nil {
-		n.unhandle, err = config.Mux.Handle(portmux.Service{Protocol: portmux.Instance, Admit: n.admit, Serve: n.serve})
+	n.working, n.stopWorking = context.WithCancel(n.ctx)
+	if err = n.openReplica(); err == nil {
+		n.stopListening, err = config.Mux.Handle(portmux.Service{Protocol: portmux.Instance, Admit: n.admit, Serve: n.serve})
 	}
 	if err != nil {
 		n.stop()
-		return nil, errors.Join(err, n.endLife(), n.lock.Close())
+		return nil, errors.Join(err, n.closeReplica(), n.lock.Close())
 	}
 	return n, nil
 }
 
-// Readdress has the instances that it knows by these names called at these addresses from now on.
+// Readdress changes the addresses at which the other instances are called. It ignores names that it does not know.
 func (n *Node) Readdress(instances map[string]string) {
 	for name, address := range instances {
 		if p := n.peers[name]; p != nil {
@@ -122,10 +130,10 @@ func (n *Node) Readdress(instances map[string]string) {
 	}
 }
 
-// UseFile takes the digest of what the configuration file defines, which the instances compare.
-func (n *Node) UseFile(digest string) { n.file.Store(&digest) }
+// UseFile sets the digest of what the configuration file defines, which the instances compare.
+func (n *Node) UseFile(digest string) { n.fileDigest.Store(&digest) }
 
-// Start lets the instance take its part.
+// Start begins to poll the other instances, and lets this one become active.
 func (n *Node) Start() {
 	for _, p := range n.peers {
 		n.running.Go(p.watch)
@@ -134,14 +142,14 @@ func (n *Node) Start() {
 	n.running.Go(n.scrub)
 }
 
-// Close stops the queue manager if it is active here, hands the lead over, and sends waiting clients after it.
+// Close stops the queue manager if it is active here, hands the lead over, and sends waiting clients to the successor.
 func (n *Node) Close() error {
-	n.leave()
+	n.stopWorking()
 	n.worker.Wait()
-	n.unhandle()
+	n.stopListening()
 	n.stop()
 	n.running.Wait()
-	err := errors.Join(n.parting, unlessFull(n.endLife()))
+	err := errors.Join(n.stepDownErr, unlessFull(n.closeReplica()))
 	n.retiring.Wait()
 	return errors.Join(err, n.lock.Close())
 }
@@ -154,26 +162,19 @@ func unlessFull(err error) error {
 	return err
 }
 
-// Storage returns the state that the instance has, or last had. It is nil unless that is its group's.
+// Storage returns the state that the instance has, or last had. It is nil unless the instance is in a group.
 func (n *Node) Storage() *qmgr.Storage {
-	if l := n.life.Load(); l.raft != nil {
+	if l := n.replica.Load(); l.raft != nil {
 		return l.storage
 	}
 	return nil
 }
 
-func (n *Node) nudge() {
-	select {
-	case n.changed <- struct{}{}:
-	default:
-	}
-}
-
-// order runs work between two steps of run.
-func (n *Node) order(ctx context.Context, work func() error) error {
+// submit has run's goroutine do work between two of its steps, and returns the result.
+func (n *Node) submit(ctx context.Context, work func() error) error {
 	done := make(chan error, 1)
 	select {
-	case n.orders <- func() { done <- work() }:
+	case n.tasks <- func() { done <- work() }:
 		return <-done
 	case <-ctx.Done():
 		return ctx.Err()
@@ -182,16 +183,17 @@ func (n *Node) order(ctx context.Context, work func() error) error {
 	}
 }
 
+// run is the one goroutine that opens, activates and closes replicas.
 func (n *Node) run() {
 	for {
 		select {
 		case <-n.working.Done():
-			n.parting = n.part()
+			n.stepDownErr = n.stepDown()
 			return
-		case work := <-n.orders:
+		case work := <-n.tasks:
 			work()
 		case <-n.changed:
-		case <-n.life.Load().ctx.Done():
+		case <-n.replica.Load().ctx.Done():
 		}
 		if err := n.step(); vfs.IsFull(err) {
 			n.awaitRoom(err)
@@ -202,45 +204,28 @@ func (n *Node) run() {
 	}
 }
 
-// part hands over the lead, if this instance has it, and waits a little for the successor to serve.
-func (n *Node) part() error {
-	const elections = 3
-	l := n.life.Load()
-	if !l.leads() {
-		return nil
-	}
-	next := n.successor(l)
-	err := n.handOver(l, next)
-	if next != nil {
-		ctx, cancel := context.WithTimeout(n.ctx, elections*n.ElectionTimeout)
-		defer cancel()
-		_, _, _ = n.AwaitActive(ctx) // Clients that are left waiting try the other instances.
-	}
-	return err
-}
-
-// step begins the next life if the last is over, and otherwise starts or stops the queue manager if that is due.
+// step does whatever is due: it replaces a replica that has stopped, starts the queue manager, or hands the lead over.
 func (n *Node) step() error {
-	l := n.life.Load()
+	l := n.replica.Load()
 	switch {
 	case n.working.Err() != nil:
 	case l.ctx.Err() != nil:
 		if l.stopServing != nil {
 			n.logger.Warn("this instance is no longer active: it has lost the lead, or touch with the others")
 		}
-		if err := n.endLife(); err != nil && (!vfs.IsFull(err) || !n.outOfRoom.Load()) {
+		if err := n.closeReplica(); err != nil && (!vfs.IsFull(err) || !n.outOfRoom.Load()) {
 			return err
 		}
-		return n.beginLife()
+		return n.openReplica()
 	case l.stopServing == nil && l.mayServe():
 		return n.activate(l)
 	case l.leads() && n.damage.Load() != nil:
-		if next := n.successor(l); next != nil {
+		if next := l.successor(); next != nil {
 			n.logger.Warn("handing over, so that this instance can be rebuilt", "to", next.name)
 			return n.handOver(l, next)
 		}
 	case l.shouldYieldForRoom():
-		if next := n.successor(l); next != nil {
+		if next := l.successor(); next != nil {
 			n.logger.Warn("handing over, because this instance's disk is full and most others have room", "to", next.name)
 			return n.handOver(l, next)
 		}
@@ -248,7 +233,7 @@ func (n *Node) step() error {
 	return nil
 }
 
-func (n *Node) activate(l *life) error {
+func (n *Node) activate(l *localReplica) error {
 	n.retiring.Wait()
 	if !l.claim() {
 		return nil
@@ -266,26 +251,26 @@ func (n *Node) activate(l *life) error {
 	return nil
 }
 
-// endLife does not wait for the queue manager, which can do nothing more: the group may need this instance back at once.
-func (n *Node) endLife() error {
-	l := n.life.Load()
+// closeReplica does not wait for the queue manager, which can commit nothing more: the group may need this instance back at once.
+func (n *Node) closeReplica() error {
+	l := n.replica.Load()
 	if l == nil {
 		return nil
 	}
 	if stop := l.stopServing; stop != nil {
 		l.journal.Depose()
 		l.stopServing = nil
-		n.retiring.Go(func() { _ = stop() }) // It can only say that the journal has stopped.
+		n.retiring.Go(func() { _ = stop() }) // Its error can only say that the journal has stopped.
 	}
 	return l.end()
 }
 
-// scrub looks for damage in the bodies that nobody reads.
+// scrub verifies the journal daily, to find damage in message bodies that nobody reads.
 func (n *Node) scrub() {
 	const interval = 24 * time.Hour
-	for wait := time.Duration(0); sleep(n.ctx, wait); {
-		if l := n.life.Load(); l.raft != nil && l.journal.Verify(l.ctx) != nil && n.damage.Load() == nil {
-			wait = time.Minute // Its life has ended.
+	for wait := time.Duration(0); wake.Sleep(n.ctx, wait); {
+		if l := n.replica.Load(); l.raft != nil && l.journal.Verify(l.ctx) != nil && n.damage.Load() == nil {
+			wait = time.Minute // The replica was closed before the check had finished.
 		} else {
 			wait = interval
 		}
@@ -299,16 +284,6 @@ func (n *Node) noteDamage(err error) {
 	}
 	if n.damage.CompareAndSwap(nil, &place) {
 		n.logger.Error("the journal is damaged, and will be rebuilt from another instance; check the disk", "damage", place)
-		n.nudge()
-	}
-}
-
-// sleep reports false if it was interrupted.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
+		n.changed.Notify()
 	}
 }

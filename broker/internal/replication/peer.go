@@ -14,17 +14,20 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/replstatus"
 	"github.com/ferrymq/ferry/internal/storage/journal"
 	"github.com/ferrymq/ferry/internal/transport/portmux"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
-// Outside of Raft, instances exchange JSON objects: a question, and a report in answer, again and again. A question with
-// an offer starts a copy in place of that.
+// Outside of Raft, instances exchange JSON objects: one polls, and the other answers with a report, again and again. A poll
+// with an offer starts a copy of the journal instead.
 const (
-	maxWord = 64 << 10
-	// silence is how long an instance may fail to answer before its connections are cut.
-	silence = 3 * time.Second
+	maxPeerMessage = 64 << 10
+	// peerTimeout is how long an instance may fail to answer before its connections are cut.
+	peerTimeout = 3 * time.Second
 )
 
-type question struct {
+type peerMessage interface{ report | copyResult | poll }
+
+type poll struct {
 	Offer *offer `json:"offer,omitempty"`
 }
 
@@ -42,46 +45,47 @@ type report struct {
 	AMQP    string                  `json:"amqp,omitempty"`
 	// HungFor is how long its disk has not answered. Its role is then down.
 	HungFor time.Duration `json:"hungFor,omitempty"`
-	// Room is the bytes left for messages, and nil from the first release. Full says that it would refuse them, and
-	// Declining that it has no room even for those that another has accepted.
+	// Room is the bytes left for messages; the first release does not send it. Full says that the instance would refuse puts,
+	// and Declining that it has no room even for messages that the leader has accepted.
 	Room      *int64 `json:"room,omitempty"`
 	Full      bool   `json:"full,omitempty"`
 	Declining bool   `json:"declining,omitempty"`
 	// Stored is the size of its journal's files.
 	Stored int64 `json:"stored,omitempty"`
-	// Level is the highest that it can apply, and AgreedLevel the highest that it knows all to. The first release sends neither.
+	// Level is the highest journal level that it can apply, and AgreedLevel the highest that it knows every instance can. The
+	// first release sends neither.
 	Level       journal.Level `json:"level,omitempty"`
 	AgreedLevel journal.Level `json:"agreedLevel,omitempty"`
-	// Error is set by the asker, in a report that is no longer fresh.
+	// Error is set by the poller, when a poll has failed and the report is stale.
 	Error string `json:"-"`
-	// written is set by the asker too: what its own life had written to the log when it asked.
+	// written is also set by the poller: how much its own replica had written to the log when it polled.
 	written writtenMark
 }
 
-func (r report) wasHeard() bool { return r.HTTP != "" }
+func (r report) hasAnswered() bool { return r.HTTP != "" }
 
 // peer is another instance.
 type peer struct {
-	node    *Node
-	name    string
-	address atomic.Pointer[string]
-	last    atomic.Pointer[report]
-	wants   atomic.Uint64 // The last record that it is known to have; zero if it needs none kept.
-	copying sync.Mutex
-	trouble atomic.Pointer[string] // With the last copy.
+	node      *Node
+	name      string
+	address   atomic.Pointer[string]
+	last      atomic.Pointer[report]
+	keepAfter atomic.Uint64 // The last record that it is known to have. Later ones are kept for it; zero keeps none.
+	copying   sync.Mutex
+	copyError atomic.Pointer[string] // Why the last copy to it failed, if it did.
 
 	mu    sync.Mutex
-	lines map[net.Conn]bool
+	conns map[net.Conn]bool
 }
 
-func (p *peer) seen() report {
+func (p *peer) lastReport() report {
 	if r := p.last.Load(); r != nil {
 		return *r
 	}
 	return report{Role: replstatus.InstanceDown, Error: "it has not been asked yet"}
 }
 
-// trusts accepts only a certificate of this queue manager's.
+// trusts accepts only a certificate with this queue manager's name.
 func (n *Node) trusts(conn *portmux.Conn) bool { return conn.IsNamed(n.QMgr.Name) }
 
 func (n *Node) admit(p portmux.Preamble) error {
@@ -92,7 +96,7 @@ func (n *Node) admit(p portmux.Preamble) error {
 }
 
 func (p *peer) dial(ctx context.Context, preamble portmux.Preamble) (net.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, silence)
+	ctx, cancel := context.WithTimeout(ctx, peerTimeout)
 	defer cancel()
 	address := *p.address.Load()
 	conn, err := p.node.Mux.Dial(ctx, address, preamble)
@@ -105,22 +109,20 @@ func (p *peer) dial(ctx context.Context, preamble portmux.Preamble) (net.Conn, e
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.lines == nil {
-		p.lines = make(map[net.Conn]bool)
-	}
-	p.lines[conn] = true
-	return line{conn, p}, nil
+	p.conns[conn] = true
+	return trackedConn{conn, p}, nil
 }
 
-type line struct {
+// trackedConn is a connection that cutOff can close.
+type trackedConn struct {
 	net.Conn
 	peer *peer
 }
 
-func (l line) Close() error {
+func (l trackedConn) Close() error {
 	l.peer.mu.Lock()
 	defer l.peer.mu.Unlock()
-	delete(l.peer.lines, l.Conn)
+	delete(l.peer.conns, l.Conn)
 	return l.Conn.Close()
 }
 
@@ -128,7 +130,7 @@ func (l line) Close() error {
 func (p *peer) cutOff() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for conn := range p.lines {
+	for conn := range p.conns {
 		_ = conn.Close()
 	}
 }
@@ -137,55 +139,56 @@ func (p *peer) call(ctx context.Context) (net.Conn, error) {
 	return p.dial(ctx, portmux.Preamble{Protocol: portmux.Instance, Group: p.node.QMgr.Name, Voter: p.name})
 }
 
-// exchange sends one object and reads one. The far end sends nothing unasked, so no byte is read ahead.
-func exchange[A report | receipt | question, Q report | receipt | question](conn net.Conn, limit time.Duration, say *Q) (answer A, err error) {
+// exchange sends one object, unless that is nil, and reads one. The far end sends nothing unasked, so no byte is read ahead.
+func exchange[A, Q peerMessage](conn net.Conn, limit time.Duration, request *Q) (answer A, err error) {
 	_ = conn.SetDeadline(time.Now().Add(limit))
-	if say != nil {
-		err = tell(conn, *say)
+	if request != nil {
+		err = writeJSON(conn, *request)
 	}
 	if err == nil {
-		err = json.NewDecoder(io.LimitReader(conn, maxWord)).Decode(&answer)
+		err = json.NewDecoder(io.LimitReader(conn, maxPeerMessage)).Decode(&answer)
 	}
 	return answer, err
 }
 
-func tell[T report | receipt | question](conn net.Conn, word T) error {
-	data, err := json.Marshal(word)
+func writeJSON[T peerMessage](conn net.Conn, value T) error {
+	data, err := json.Marshal(value)
 	if err == nil {
 		_, err = conn.Write(data)
 	}
 	return err
 }
 
-// ask gets one fresh report.
-func (p *peer) ask(ctx context.Context) (report, error) {
+// pollOnce gets one fresh report.
+func (p *peer) pollOnce(ctx context.Context) (report, error) {
 	conn, err := p.call(ctx)
 	if err != nil {
 		return report{}, err
 	}
 	defer conn.Close()
-	return exchange[report](conn, silence, &question{})
+	return exchange[report](conn, peerTimeout, &poll{})
 }
 
-// watch keeps the report fresh.
+// watch keeps the peer's report fresh, and marks the peer as down while it does not answer.
 func (p *peer) watch() {
 	n := p.node
 	for {
-		err := p.follow()
+		err := p.pollUntilError()
 		if n.ctx.Err() != nil {
 			return
 		}
-		r := p.seen()
+		r := p.lastReport()
 		if r.Role != replstatus.InstanceDown {
 			n.logger.Warn("an instance does not answer", "instance", p.name, "error", err)
 		}
 		r.Role, r.Error = replstatus.InstanceDown, err.Error()
 		p.last.Store(&r)
-		sleep(n.ctx, n.ElectionTimeout/4)
+		wake.Sleep(n.ctx, n.ElectionTimeout/4)
 	}
 }
 
-func (p *peer) follow() error {
+// pollUntilError polls on one connection until that fails.
+func (p *peer) pollUntilError() error {
 	n := p.node
 	conn, err := p.call(n.ctx)
 	if err != nil {
@@ -194,8 +197,8 @@ func (p *peer) follow() error {
 	defer conn.Close()
 	defer context.AfterFunc(n.ctx, func() { conn.Close() })()
 	for {
-		written := n.life.Load().written()
-		r, err := exchange[report](conn, max(silence, 4*n.ElectionTimeout), &question{})
+		written := n.replica.Load().written()
+		r, err := exchange[report](conn, max(peerTimeout, 4*n.ElectionTimeout), &poll{})
 		if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
 			p.cutOff()
 			return fmt.Errorf("%s does not answer", *p.address.Load())
@@ -206,19 +209,19 @@ func (p *peer) follow() error {
 		if before := p.last.Swap(&r); before == nil || before.Role != r.Role {
 			n.logger.Info("an instance has a new role", "instance", p.name, "role", r.Role)
 		}
-		if l := n.life.Load(); l.voter != nil && r.Group == l.voter.Group && r.Role != replstatus.InstanceCopying {
-			p.wants.Store(r.Applied)
+		if l := n.replica.Load(); l.voter != nil && r.Group == l.voter.Group && r.Role != replstatus.InstanceCopying {
+			p.keepAfter.Store(r.Applied)
 			l.limitRoom()
 		}
 		pause := n.ElectionTimeout / 2
 		if active, _ := n.Active(); active == "" {
 			pause /= 8
 		}
-		sleep(n.ctx, pause)
+		wake.Sleep(n.ctx, pause)
 	}
 }
 
-// serve answers another instance.
+// serve answers another instance's polls.
 func (n *Node) serve(conn *portmux.Conn) {
 	defer conn.Close()
 	defer context.AfterFunc(n.ctx, func() { conn.Close() })()
@@ -227,12 +230,12 @@ func (n *Node) serve(conn *portmux.Conn) {
 		return
 	}
 	for answer := (*report)(nil); ; answer = new(n.report()) {
-		q, err := exchange[question](conn, time.Minute+n.ElectionTimeout, answer)
+		q, err := exchange[poll](conn, time.Minute+n.ElectionTimeout, answer)
 		if err != nil {
 			return
 		} else if q.Offer != nil {
 			defer context.AfterFunc(n.working, func() { conn.Close() })()
-			_ = n.order(n.ctx, func() error { return tell(conn, n.receiveCopy(conn, *q.Offer)) }) // The sender tries again.
+			_ = n.submit(n.ctx, func() error { return writeJSON(conn, n.receiveCopy(conn, *q.Offer)) }) // The sender tries again.
 			return
 		}
 	}

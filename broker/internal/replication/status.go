@@ -7,21 +7,20 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/mq/replstatus"
 	"github.com/ferrymq/ferry/internal/storage/diskwatch"
 	"github.com/ferrymq/ferry/internal/storage/journal"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 func (n *Node) report() report {
-	l := n.life.Load()
-	r := report{Role: replstatus.InstanceWaiting, HTTP: n.HTTP, AMQP: n.AMQP, File: *cmp.Or(n.file.Load(), new(""))}
+	l := n.replica.Load()
+	r := report{HTTP: n.HTTP, AMQP: n.AMQP, File: valueOf(&n.fileDigest), Damage: valueOf(&n.damage), HungFor: n.Disk.HungFor()}
 	r.Level, r.AgreedLevel = journal.NewestLevel, l.Level()
-	if damage := n.damage.Load(); damage != nil {
-		r.Damage = *damage
-	}
 	if l.journal != nil {
 		p := l.journal.Progress()
 		r.QMID, r.Applied, r.Last = l.storage.QMID(), p.Applied.Index, p.Last
@@ -30,26 +29,41 @@ func (n *Node) report() report {
 		r.Stored = l.journal.Stats().DiskBytes
 	}
 	if l.voter != nil {
-		r.Group, r.Voter, r.Role = l.voter.Group, l.voter.ID, replstatus.InstanceJoining
+		r.Group, r.Voter = l.voter.Group, l.voter.ID
 	}
-	r.HungFor = n.Disk.HungFor()
-	switch {
-	case r.HungFor > 0 || n.outOfRoom.Load():
-		r.Role = replstatus.InstanceDown
-	case n.receiving.Load():
-		r.Role = replstatus.InstanceCopying
-	case l.serving.Load() && l.ctx.Err() == nil:
-		r.Role = replstatus.InstanceActive
-	case l.votes(r.Voter):
-		r.Role = replstatus.InstanceStandby
-	}
+	serving := l.serving.Load() && l.ctx.Err() == nil
+	r.Role = condition{
+		diskFails: r.HungFor > 0 || n.outOfRoom.Load(), receiving: n.receiving.Load(),
+		serving: serving, votes: !serving && l.votes(r.Voter), inGroup: l.voter != nil,
+	}.role()
 	return r
+}
+
+func valueOf(text *atomic.Pointer[string]) string { return *cmp.Or(text.Load(), new("")) }
+
+// condition is what decides an instance's role.
+type condition struct{ diskFails, receiving, serving, votes, inGroup bool }
+
+func (c condition) role() replstatus.InstanceRole {
+	switch {
+	case c.diskFails:
+		return replstatus.InstanceDown
+	case c.receiving:
+		return replstatus.InstanceCopying
+	case c.serving:
+		return replstatus.InstanceActive
+	case c.votes:
+		return replstatus.InstanceStandby
+	case c.inGroup:
+		return replstatus.InstanceJoining
+	}
+	return replstatus.InstanceWaiting
 }
 
 func (n *Node) reports() map[string]report {
 	all := map[string]report{n.Instance: n.report()}
 	for name, p := range n.peers {
-		all[name] = p.seen()
+		all[name] = p.lastReport()
 	}
 	return all
 }
@@ -57,9 +71,9 @@ func (n *Node) reports() map[string]report {
 // URLs are where clients reach an instance.
 type URLs struct{ HTTP, AMQP string }
 
-// Active names the active instance, if one is known. Raft's word on it is fresher than a report.
+// Active names the active instance, if one is known. A voter checks the reports against Raft's leader, which is fresher.
 func (n *Node) Active() (string, URLs) {
-	l := n.life.Load()
+	l := n.replica.Load()
 	for name, r := range n.reports() {
 		if r.Role != replstatus.InstanceActive || name == n.Instance && !l.Leased() {
 			continue
@@ -75,9 +89,9 @@ func (n *Node) Active() (string, URLs) {
 }
 
 // Leased reports whether this instance leads, and no other can yet have taken over.
-func (n *Node) Leased() bool { return n.life.Load().Leased() }
+func (n *Node) Leased() bool { return n.replica.Load().Leased() }
 
-// AwaitActive sits out an election, if enough instances are in reach to hold one. Its error says why there is none.
+// AwaitActive waits for an election to end, if enough instances are in reach to hold one. Its error says why none is active.
 func (n *Node) AwaitActive(ctx context.Context) (string, URLs, error) {
 	const elections = 12
 	for deadline := time.Now().Add(elections * n.ElectionTimeout); ; {
@@ -87,27 +101,42 @@ func (n *Node) AwaitActive(ctx context.Context) (string, URLs, error) {
 		if n.ctx.Err() != nil { // Its reports are no longer fresh.
 			return "", URLs{}, reason.Errorf(reason.QMgrNotAvailable, "instance %s is stopping: use another", n.Instance)
 		}
-		if why, soon := n.whyNoActive(n.reports()); !soon || time.Now().After(deadline) || !sleep(ctx, n.ElectionTimeout/40) {
+		if why, soon := n.view().whyNoActive(); !soon || time.Now().After(deadline) || !wake.Sleep(ctx, n.ElectionTimeout/40) {
 			return "", URLs{}, reason.Errorf(reason.QMgrNotAvailable, "%s", why)
 		}
 	}
 }
 
-// Others returns the URLs of the other instances that have been heard from.
+// Others returns the URLs of the other instances that have ever answered.
 func (n *Node) Others() (all []URLs) {
 	for _, name := range slices.Sorted(maps.Keys(n.peers)) {
-		if r := n.peers[name].seen(); r.HTTP != "" {
+		if r := n.peers[name].lastReport(); r.hasAnswered() {
 			all = append(all, URLs{r.HTTP, r.AMQP})
 		}
 	}
 	return all
 }
 
-func (n *Node) whyNoActive(reports map[string]report) (why string, soon bool) {
+// groupView is a snapshot of the group, as one instance sees it. Its methods only compute.
+type groupView struct {
+	qmgr, self, active string
+	names              []string // Of all the instances, sorted.
+	reports            map[string]report
+	follows            bool // This instance does not lead, and is in a group with several voters.
+}
+
+func (n *Node) view() groupView {
+	l, reports := n.replica.Load(), n.reports()
+	active, _ := n.Active()
+	return groupView{n.QMgr.Name, n.Instance, active, slices.Sorted(maps.Keys(reports)), reports, !l.leads() && len(l.voters()) > 1}
+}
+
+// whyNoActive explains why no instance is active, and reports whether one may be soon.
+func (v groupView) whyNoActive() (why string, soon bool) {
 	var away, stuck, blank []string
 	grouped, groups := 0, make(map[string]bool)
-	for _, name := range slices.Sorted(maps.Keys(reports)) {
-		switch r := reports[name]; {
+	for _, name := range v.names {
+		switch r := v.reports[name]; {
 		case r.Role == replstatus.InstanceDown && r.Error == "":
 			stuck = append(stuck, name)
 		case r.Role == replstatus.InstanceDown:
@@ -118,19 +147,20 @@ func (n *Node) whyNoActive(reports map[string]report) (why string, soon bool) {
 			grouped, groups[r.Group] = grouped+1, true
 		}
 	}
-	needed, l := len(reports)/2+1, n.life.Load()
-	switch head := "no instance of " + n.QMgr.Name + " is active: "; {
-	case len(stuck) > 0 && len(reports)-len(away)-len(stuck) < needed:
-		return head + fmt.Sprintf("that takes %d of the %d, and the disk hangs or is full at %s; see `ferry replication`", needed, len(reports), strings.Join(stuck, " and ")), false
+	total := len(v.names)
+	needed := total/2 + 1
+	switch head := "no instance of " + v.qmgr + " is active: "; {
+	case len(stuck) > 0 && total-len(away)-len(stuck) < needed:
+		return head + fmt.Sprintf("that takes %d of the %d, and the disk hangs or is full at %s; see `ferry replication`", needed, total, strings.Join(stuck, " and ")), false
 	case grouped == 0 && len(away) == 0:
 		return head + "they are not a group yet; run `ferry replication init` against the one whose data counts", false
 	case grouped == 0:
 		return head + fmt.Sprintf("those in reach are in no group; start %s, and then, if there has never been one, run `ferry replication init`", strings.Join(away, " and ")), false
 	case len(groups) > 1:
 		return head + "they are in different groups; stop those whose data does not count, and move their data directories aside", false
-	case len(reports)-len(away) < needed:
-		return head + fmt.Sprintf("that takes %d of the %d, and this one, %s, cannot reach %s", needed, len(reports), n.Instance, strings.Join(away, " or ")), false
-	case grouped < needed && l.voter != nil && !l.leads() && len(l.voters()) > 1:
+	case total-len(away) < needed:
+		return head + fmt.Sprintf("that takes %d of the %d, and this one, %s, cannot reach %s", needed, total, v.self, strings.Join(away, " or ")), false
+	case grouped < needed && v.follows:
 		return head + fmt.Sprintf("%s cannot vote, having lost data, and the rest are no majority; start those that are down or, "+
 			"if there are none, run `ferry replication init --force` against one that has its data", strings.Join(blank, " and ")), false
 	default:
@@ -138,47 +168,56 @@ func (n *Node) whyNoActive(reports map[string]report) (why string, soon bool) {
 	}
 }
 
-// Status describes all the instances, as this one last heard of them.
+// Status describes all the instances, by their latest reports.
 func (n *Node) Status() replstatus.Replication {
-	reports := n.reports()
-	s, own, l := replstatus.Replication{Instance: n.Instance, Warnings: []string{}}, reports[n.Instance], n.life.Load()
-	warn := func(format string, args ...any) { s.Warnings = append(s.Warnings, fmt.Sprintf(format, args...)) }
-	s.Active, _ = n.Active()
-	if s.Active == "" {
-		why, _ := n.whyNoActive(reports)
-		warn("%s", why)
+	v, l := n.view(), n.replica.Load()
+	s := replstatus.Replication{Instance: v.self, Active: v.active, Warnings: []string{}}
+	if v.active == "" {
+		why, _ := v.whyNoActive()
+		s.Warnings = append(s.Warnings, why)
 	}
-	for _, name := range slices.Sorted(maps.Keys(reports)) {
-		r := reports[name]
-		has := r.Last.Index
-		if l.leads() { // It knows better than a report that is some moments old.
-			has = max(has, l.transport.follower(r.Voter, l.raft.CurrentTerm()).match)
+	for _, name := range v.names {
+		address, copyError, confirmed := n.Instances[name], "", uint64(0)
+		if p := n.peers[name]; p != nil {
+			address, copyError = *p.address.Load(), valueOf(&p.copyError)
 		}
-		newest := max(reports[s.Active].Applied, has)
-		p, instance := n.peers[name], replstatus.Instance{Name: name, Address: n.Instances[name], URL: r.HTTP, Role: r.Role, Index: has, Lag: newest - has}
-		if p != nil {
-			instance.Address = *p.address.Load()
+		if l.leads() { // The leader knows better than a report that is some moments old.
+			confirmed = l.transport.follower(v.reports[name].Voter, l.raft.CurrentTerm()).match
 		}
-		if s.Active != "" && r.Error == "" && r.Role != replstatus.InstanceCopying && r.Group != reports[s.Active].Group {
-			instance.Role = replstatus.InstanceWaiting // Whatever it is in a group of its own.
-		}
-		s.Instances = append(s.Instances, instance)
-		switch {
-		case r.Error != "":
-			warn("instance %s is down: %s", name, r.Error)
-		case r.HungFor > 0:
-			warn("instance %s is down, since its disk %s", name, diskwatch.Describe(r.HungFor))
-		case r.Full || r.Declining:
-			warn("the disk of instance %s is full, so it may fall behind, and puts are refused unless most instances have room: free some space there", name)
-		case r.Group != "" && own.Group != "" && r.Group != own.Group:
-			warn("instances %s and %s are in different groups: stop the one whose data does not count, and move its data directory aside", n.Instance, name)
-		case r.Damage != "":
-			warn("instance %s is rebuilt from the others as soon as they can spare it, since %s; check its disk", name, r.Damage)
-		case p != nil && p.trouble.Load() != nil && r.Role != replstatus.InstanceStandby && r.Role != replstatus.InstanceActive:
-			warn("instance %s cannot be brought up to date: %s", name, *cmp.Or(p.trouble.Load(), new("")))
-		case r.File != own.File:
-			warn("the files of instances %s and %s define different objects: make them the same, and reload each", n.Instance, name)
+		s.Instances = append(s.Instances, v.instance(name, address, confirmed))
+		if warning := v.warning(name, copyError); warning != "" {
+			s.Warnings = append(s.Warnings, warning)
 		}
 	}
 	return s
+}
+
+func (v groupView) instance(name, address string, confirmed uint64) replstatus.Instance {
+	r, active := v.reports[name], v.reports[v.active]
+	if v.active != "" && r.Error == "" && r.Role != replstatus.InstanceCopying && r.Group != active.Group {
+		r.Role = replstatus.InstanceWaiting // Its role in another group does not count.
+	}
+	index := max(r.Last.Index, confirmed)
+	return replstatus.Instance{Name: name, Address: address, URL: r.HTTP, Role: r.Role, Index: index, Lag: max(active.Applied, index) - index}
+}
+
+// warning returns an instance's most serious problem, if it has any.
+func (v groupView) warning(name, copyError string) string {
+	switch r, own := v.reports[name], v.reports[v.self]; {
+	case r.Error != "":
+		return fmt.Sprintf("instance %s is down: %s", name, r.Error)
+	case r.HungFor > 0:
+		return fmt.Sprintf("instance %s is down, since its disk %s", name, diskwatch.Describe(r.HungFor))
+	case r.Full || r.Declining:
+		return fmt.Sprintf("the disk of instance %s is full, so it may fall behind, and puts are refused unless most instances have room: free some space there", name)
+	case r.Group != "" && own.Group != "" && r.Group != own.Group:
+		return fmt.Sprintf("instances %s and %s are in different groups: stop the one whose data does not count, and move its data directory aside", v.self, name)
+	case r.Damage != "":
+		return fmt.Sprintf("instance %s is rebuilt from the others as soon as they can spare it, since %s; check its disk", name, r.Damage)
+	case copyError != "" && r.Role != replstatus.InstanceStandby && r.Role != replstatus.InstanceActive:
+		return fmt.Sprintf("instance %s cannot be brought up to date: %s", name, copyError)
+	case r.File != own.File:
+		return fmt.Sprintf("the files of instances %s and %s define different objects: make them the same, and reload each", v.self, name)
+	}
+	return ""
 }

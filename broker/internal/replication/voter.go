@@ -14,7 +14,7 @@ import (
 	"github.com/ferrymq/ferry/internal/storage/journal"
 )
 
-// The voter's file lies among the journal's, so that the two are lost together, and no backup has it.
+// The voter's file is in the journal's directory, so that the two are lost together. Backups leave it out.
 const (
 	voterName   = "voter"
 	voterFormat = 1
@@ -29,13 +29,13 @@ func (id voterID) instance() string {
 	return name
 }
 
-// voter is an instance's place in its group, and what Raft has promised in its name.
+// voter is an instance's identity in its group, and the terms and votes that Raft has stored for it.
 type voter struct {
 	Format int     `json:"format"`
 	Group  string  `json:"group"`
 	ID     voterID `json:"id"`
 
-	writing  sync.Mutex // Held across the write, as mu is not: a disk that hangs must not stop the readers.
+	writing  sync.Mutex // Held during the write, unlike mu, so that a disk that hangs does not block the readers.
 	mu       sync.Mutex
 	Founding bool              `json:"founding,omitempty"`
 	Numbers  map[string]uint64 `json:"numbers"`
@@ -109,7 +109,7 @@ func (v *voter) isFounding() bool {
 	return v.Founding
 }
 
-func (v *voter) founded() error {
+func (v *voter) finishFounding() error {
 	if !v.isFounding() {
 		return nil
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/ferrymq/ferry/internal/storage/journal"
 )
 
-// stores is the journal as Raft's log, state machine and snapshot, and the voter's file as its stable store.
-type stores struct{ *life }
+// stores presents the journal as Raft's log, state machine and snapshot store, and the voter's file as its stable store.
+type stores struct{ *localReplica }
 
 var logTypes = []raft.LogType{journal.Changes: raft.LogCommand, journal.Members: raft.LogConfiguration, journal.Filler: raft.LogNoop}
 
@@ -35,7 +35,7 @@ func (s stores) LastIndex() (uint64, error) {
 	return last, nil
 }
 
-// GetLog treats a record that cannot be read as gone, so that whoever needs it is sent a copy of the journal.
+// GetLog treats a record that cannot be read as gone, so that a follower that needs it is sent a copy of the journal.
 func (s stores) GetLog(index uint64, log *raft.Log) error {
 	r, err := s.journal.Record(index)
 	if err != nil {
@@ -64,7 +64,7 @@ func (s stores) StoreLogs(logs []*raft.Log) error {
 // DeleteRange has nothing to do: without snapshots, Raft deletes only what the StoreLogs that follows replaces.
 func (stores) DeleteRange(_, _ uint64) error { return nil }
 
-// ApplyBatch leaves a failure to the journal, which stops, and so ends the life.
+// ApplyBatch ignores the error, because a failure stops the journal, and that stops the replica.
 func (s stores) ApplyBatch(logs []*raft.Log) []any {
 	_ = s.journal.ApplyThrough(logs[len(logs)-1].Index)
 	return make([]any, len(logs))
@@ -81,7 +81,7 @@ func (stores) Create(raft.SnapshotVersion, uint64, uint64, raft.Configuration, u
 	return nil, errNoSnapshots
 }
 
-// List gives the applied state as it is now. It is durable, since it follows from the checkpoint and the log.
+// List presents the applied state as a snapshot. That state is durable, since it follows from the checkpoint and the log.
 func (s stores) List() ([]*raft.SnapshotMeta, error) {
 	p := s.journal.Progress()
 	meta := &raft.SnapshotMeta{Version: raft.SnapshotVersionMax, Index: p.Applied.Index, Term: p.Applied.Term, ConfigurationIndex: p.Members.Index}
@@ -101,18 +101,18 @@ func (s stores) Get(key []byte) ([]byte, error) { return s.voter.text(string(key
 func (s stores) GetUint64(key []byte) (uint64, error) { return s.voter.number(string(key)), nil }
 
 func (s stores) Set(key, value []byte) error {
-	return s.check(s.voter.change(func() { s.voter.Texts[string(key)] = string(value) }))
+	return s.exitOnError(s.voter.change(func() { s.voter.Texts[string(key)] = string(value) }))
 }
 
 func (s stores) SetUint64(key []byte, value uint64) error {
 	if s.voter.number(string(key)) == value {
 		return nil
 	}
-	return s.check(s.voter.change(func() { s.voter.Numbers[string(key)] = value }))
+	return s.exitOnError(s.voter.change(func() { s.voter.Numbers[string(key)] = value }))
 }
 
-// check ends Raft's main loop in place of the panic with which that would meet the error.
-func (s stores) check(err error) error {
+// exitOnError ends the goroutine of Raft's main loop, and stops the replica. Raft itself would panic on the error.
+func (s stores) exitOnError(err error) error {
 	if err != nil {
 		s.voteFailure = err
 		s.stop()

@@ -18,13 +18,14 @@ import (
 	"github.com/ferrymq/ferry/internal/transport/raftnet"
 )
 
-// appendTimeout must let the largest entry through. A silent follower is given up much sooner: see cutOff.
+// appendTimeout must let the largest entry through. A silent follower is cut off much sooner: see peer.cutOff.
 const appendTimeout = 5 * time.Minute
 
-// transport is Raft's own, fitted to a log that is a journal. Embedding the concrete type keeps pre-vote available.
+// transport adapts Raft's own transport to a log that is a journal, and keeps the leader's lease. Embedding the concrete
+// type keeps pre-vote available.
 type transport struct {
 	*raft.NetworkTransport
-	life     *life
+	replica  *localReplica
 	layer    *raftnet.Layer
 	started  chan struct{}
 	incoming chan raft.RPC
@@ -38,17 +39,17 @@ type transport struct {
 
 var _ raft.WithPreVote = (*transport)(nil)
 
-// follower is what a leader has heard from one in a term.
+// follower is what the leader has learnt from one follower's answers in a term.
 type follower struct {
-	term      uint64
-	match     uint64
-	asked     time.Duration // When the last call that it has answered was made.
-	forgetful bool          // It has lost records that it had confirmed, as after a restore of its disk.
+	term        uint64
+	match       uint64
+	asked       time.Duration // When the last call that it has answered was made.
+	lostRecords bool          // It has lost records that it had confirmed, as after a restore of its disk.
 }
 
-func newTransport(l *life) (t *transport, err error) {
+func newTransport(l *localReplica) (t *transport, err error) {
 	n := l.node
-	t = &transport{life: l, started: make(chan struct{}), incoming: make(chan raft.RPC), origin: time.Now(), followers: make(map[voterID]follower)}
+	t = &transport{replica: l, started: make(chan struct{}), incoming: make(chan raft.RPC), origin: time.Now(), followers: make(map[voterID]follower)}
 	admit := func(p portmux.Preamble) error {
 		if p.Group != l.voter.Group || p.Voter != string(l.voter.ID) {
 			return fmt.Errorf("is voter %s of group %s, not the one that was called", l.voter.ID, l.voter.Group)
@@ -74,18 +75,18 @@ func newTransport(l *life) (t *transport, err error) {
 // SetHeartbeatHandler declines Raft's fast path, which can make committed logs diverge (hashicorp/raft#695).
 func (*transport) SetHeartbeatHandler(func(raft.RPC)) {}
 
-// heartbeat answers for a follower that is waiting for its disk, if that takes no change of state.
+// heartbeat passes a heartbeat to Raft or, while Raft waits for the disk, answers it itself if the term is unchanged.
 func (t *transport) heartbeat(rpc raft.RPC) {
 	request := rpc.Command.(*raft.AppendEntriesRequest)
-	for patience := time.Tick(t.life.node.ElectionTimeout / 8); ; {
+	for wait := time.Tick(t.replica.node.ElectionTimeout / 8); ; {
 		select {
 		case t.incoming <- rpc:
 			return
-		case <-t.life.ctx.Done():
+		case <-t.replica.ctx.Done():
 			return
-		case <-patience:
+		case <-wait:
 		}
-		if t.storing.Load() && t.life.voter.number(termKey) == request.Term {
+		if t.storing.Load() && t.replica.voter.number(termKey) == request.Term {
 			rpc.Respond(&raft.AppendEntriesResponse{Term: request.Term, Success: true}, nil)
 			return
 		}
@@ -97,13 +98,13 @@ func (t *transport) Consumer() <-chan raft.RPC { return t.incoming }
 func (t *transport) receive() {
 	for {
 		select {
-		case <-t.life.ctx.Done():
+		case <-t.replica.ctx.Done():
 			return
 		case rpc := <-t.NetworkTransport.Consumer():
 			if request, isAppend := rpc.Command.(*raft.AppendEntriesRequest); isAppend {
-				fit(request, t.life.journal.Progress().Applied.Index)
-				if t.life.declines(request.Entries) {
-					time.AfterFunc(roomPause, func() { rpc.Respond(nil, journal.ErrNoSpace) }) // The leader sends them again at once.
+				trimAppend(request, t.replica.journal.Progress().Applied.Index)
+				if t.replica.declines(request.Entries) {
+					time.AfterFunc(fullRetryPause, func() { rpc.Respond(nil, journal.ErrNoSpace) }) // The delay is needed because the leader sends them again at once.
 					continue
 				}
 			} else if t.breaksLease(rpc) {
@@ -112,22 +113,22 @@ func (t *transport) receive() {
 			}
 			select {
 			case t.incoming <- rpc:
-			case <-t.life.ctx.Done():
+			case <-t.replica.ctx.Done():
 			}
 		}
 	}
 }
 
-// breaksLease is true of a request for a vote while a promise of the last life, which Raft has forgotten, may still hold.
+// breaksLease reports whether a vote could break a lease that the previous replica has granted, and that Raft has forgotten.
 func (t *transport) breaksLease(rpc raft.RPC) bool {
 	request, isVote := rpc.Command.(*raft.RequestVoteRequest)
 	_, isPreVote := rpc.Command.(*raft.RequestPreVoteRequest)
-	return (isPreVote || isVote && !request.LeadershipTransfer) && time.Since(t.origin) < t.life.node.ElectionTimeout
+	return (isPreVote || isVote && !request.LeadershipTransfer) && time.Since(t.origin) < t.replica.node.ElectionTimeout
 }
 
-// fit leaves out of an append what is applied, which is the same everywhere and may no longer be kept as records. It also
-// keeps Raft from committing a tail that the append has not matched.
-func fit(r *raft.AppendEntriesRequest, applied uint64) {
+// trimAppend drops from an append the records that are applied, which are the same everywhere and may no longer be kept. It
+// also keeps Raft from committing a tail of the log that the append has not matched.
+func trimAppend(r *raft.AppendEntriesRequest, applied uint64) {
 	r.LeaderCommitIndex = min(r.LeaderCommitIndex, r.PrevLogEntry+uint64(len(r.Entries)))
 	if r.PrevLogEntry <= applied {
 		r.Entries = r.Entries[min(applied-r.PrevLogEntry, uint64(len(r.Entries))):]
@@ -135,23 +136,23 @@ func fit(r *raft.AppendEntriesRequest, applied uint64) {
 	}
 }
 
-// AppendEntries sends nothing that was read from the log after the lead was lost, and notes the answer.
+// AppendEntries sends nothing that was read from the log after the lead was lost, and records the answer.
 func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
 	<-t.started
-	if !t.life.leadsIn(request.Term) {
+	if !t.replica.leadsIn(request.Term) {
 		return raft.ErrNotLeader
 	}
 	call := func() error {
 		confirmed, asked := t.follower(voterID(id), request.Term).match, time.Since(t.origin)
 		err := t.NetworkTransport.AppendEntries(id, target, request, response)
 		if err == nil && response.Term == request.Term {
-			t.note(voterID(id), request, response, confirmed, asked)
+			t.recordAnswer(voterID(id), request, response, confirmed, asked)
 		}
 		return err
 	}
-	return t.layer.Persist(t.life.node.ElectionTimeout/8, call, func() bool {
-		return !raftnet.IsHeartbeat(request) && t.life.leadsIn(request.Term) &&
-			slices.ContainsFunc(t.life.servers(), func(s raft.Server) bool { return s.ID == id })
+	return t.layer.Persist(t.replica.node.ElectionTimeout/8, call, func() bool {
+		return !raftnet.IsHeartbeat(request) && t.replica.leadsIn(request.Term) &&
+			slices.ContainsFunc(t.replica.servers(), func(s raft.Server) bool { return s.ID == id })
 	})
 }
 
@@ -168,25 +169,26 @@ func (t *transport) followerIn(id voterID, term uint64) follower {
 	return follower{term: term}
 }
 
-func (t *transport) note(id voterID, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse, confirmed uint64, asked time.Duration) {
-	voters := t.life.voters()
+// recordAnswer updates a follower's progress, and extends the lease as far as a majority has answered.
+func (t *transport) recordAnswer(id voterID, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse, confirmed uint64, asked time.Duration) {
+	voters := t.replica.voters()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	f := t.followerIn(id, request.Term)
 	if response.Success {
 		f.match, f.asked = max(f.match, request.PrevLogEntry+uint64(len(request.Entries))), max(f.asked, asked)
 	} else if response.LastLog < confirmed {
-		f.forgetful = true
+		f.lostRecords = true
 	}
 	t.followers[id] = f
-	// A follower votes for nobody else within an election time-out of a call. This instance's own place stays zero.
+	// A follower votes for nobody else within an election time-out of a call. This instance's own entry stays zero.
 	times := make([]time.Duration, len(voters))
 	for i, s := range voters {
 		times[i] = t.followerIn(voterID(s.ID), request.Term).asked
 	}
 	slices.Sort(times)
 	if needed := len(voters) / 2; needed > 0 && times[len(times)-needed] > 0 {
-		t.leaseEnd.Store(int64(times[len(times)-needed] + t.life.node.ElectionTimeout))
+		t.leaseEnd.Store(int64(times[len(times)-needed] + t.replica.node.ElectionTimeout))
 	}
 }
 
@@ -194,16 +196,16 @@ func (t *transport) leased() bool { return int64(time.Since(t.origin)) < t.lease
 
 // InstallSnapshot sends a copy of the journal, which has at least what the request names.
 func (t *transport) InstallSnapshot(id raft.ServerID, _ raft.ServerAddress, request *raft.InstallSnapshotRequest, response *raft.InstallSnapshotResponse, _ io.Reader) error {
-	p := t.life.node.peers[voterID(id).instance()]
+	p := t.replica.node.peers[voterID(id).instance()]
 	if p == nil {
 		return fmt.Errorf("the replication block does not name voter %s", id)
 	}
 	<-t.started
-	var receipt receipt
-	err := t.layer.Persist(t.life.node.ElectionTimeout, func() (err error) {
-		receipt, err = t.life.sendCopy(p, offer{Term: request.Term, Voter: voterID(id)})
+	var result copyResult
+	err := t.layer.Persist(t.replica.node.ElectionTimeout, func() (err error) {
+		result, err = t.replica.sendCopy(p, offer{Term: request.Term, Voter: voterID(id)})
 		return err
-	}, func() bool { return t.life.leadsIn(request.Term) && p.seen().Error != "" })
-	response.Term, response.Success = request.Term, receipt.Last.Term == request.Term && receipt.Last.Index >= request.LastLogIndex
+	}, func() bool { return t.replica.leadsIn(request.Term) && p.lastReport().Error != "" })
+	response.Term, response.Success = request.Term, result.Last.Term == request.Term && result.Last.Index >= request.LastLogIndex
 	return err
 }

@@ -17,10 +17,11 @@ import (
 	"github.com/ferrymq/ferry/internal/storage/atomicfile"
 	"github.com/ferrymq/ferry/internal/storage/journal"
 	"github.com/ferrymq/ferry/internal/transport/raftnet"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
-// life is one opening of the journal.
-type life struct {
+// localReplica is one opening of this instance's journal, with the Raft server that runs on it.
+type localReplica struct {
 	node *Node
 	// These are nil if the journal is damaged.
 	storage *qmgr.Storage
@@ -30,40 +31,40 @@ type life struct {
 	raft      *raft.Raft
 	transport *transport
 
-	ready       atomic.Uint64 // The last term in which it has led with all of the log applied.
+	readyTerm   atomic.Uint64 // The last term in which it has led with all of the log applied.
 	claimed     atomic.Bool   // The storage has volatile state, and can never follow again.
 	serving     atomic.Bool
 	level       atomic.Uint32 // A journal.Level.
-	stopServing func() error  // Only the node's run touches it.
-	elected     chan struct{}
+	stopServing func() error  // Only Node.run uses it.
+	elected     wake.Signal
 	voteFailure error                     // Raft's main loop sets it as it ends.
-	fullTicks   atomic.Int64              // How many of the steward's have found the disk full, in a row.
+	fullTicks   atomic.Int64              // How many ticks of maintain in a row have found the disk full.
 	declined    atomic.Pointer[time.Time] // When records last came that did not fit.
 
-	ctx   context.Context // Ends when the life must.
+	ctx   context.Context // Ends when the replica must close.
 	stop  context.CancelFunc
 	tasks sync.WaitGroup
 	end   func() error
 }
 
-func (n *Node) beginLife() error {
-	l := &life{node: n, elected: make(chan struct{}, 1)}
+func (n *Node) openReplica() error {
+	l := &localReplica{node: n, elected: wake.NewSignal()}
 	l.ctx, l.stop = context.WithCancel(context.Background())
 	l.end = sync.OnceValue(l.close)
 	if err := l.open(); err != nil {
 		return errors.Join(err, l.end())
 	}
-	n.life.Store(l)
+	n.replica.Store(l)
 	n.outOfRoom.Store(false)
 	return nil
 }
 
-func (l *life) open() error {
+func (l *localReplica) open() error {
 	n := l.node
-	if err := n.files.finishSwap(n.logger); err != nil {
+	if err := n.dir.finishSwap(n.logger); err != nil {
 		return err
 	}
-	known, err := readVoter(n.files.journal())
+	known, err := readVoter(n.dir.journal())
 	if errors.Is(err, atomicfile.ErrDamaged) {
 		n.logger.Error("this instance will join its group anew; check the disk", "error", err)
 	} else if err != nil {
@@ -79,7 +80,7 @@ func (l *life) open() error {
 		config.Journal.OnDamage = n.noteDamage
 	}
 	if l.storage, err = qmgr.OpenStorage(config); isDamage(err) && known != nil {
-		return nil // What it has promised is no longer known, so it must come back as another voter.
+		return nil // Its promises to Raft are no longer known, so it must come back as another voter.
 	} else if err != nil {
 		return err
 	}
@@ -101,9 +102,9 @@ func (l *life) open() error {
 	return l.startRaft()
 }
 
-// abandon ends the life of an instance whose disk hangs. It needs neither the disk nor the node's run, which may be
-// waiting for that: once the context has ended, no heartbeat is sent or answered, and the others elect without it.
-func (l *life) abandon() {
+// abandon stops the replica of an instance whose disk hangs. It needs neither the disk nor Node.run, which may be waiting
+// for the disk. Once the context has ended, no heartbeat is sent or answered, and the others elect a leader without it.
+func (l *localReplica) abandon() {
 	l.journal.Depose()
 	l.stop()
 	l.node.logger.Warn("this instance leaves the work to the others until its disk answers")
@@ -111,7 +112,7 @@ func (l *life) abandon() {
 
 func isDamage(err error) bool { return errors.As(err, new(*journal.DamageError)) }
 
-func (l *life) startRaft() (err error) {
+func (l *localReplica) startRaft() (err error) {
 	n := l.node
 	c := raft.DefaultConfig()
 	c.LocalID, c.Logger, c.NoLegacyTelemetry = raft.ServerID(l.voter.ID), raftnet.Quiet(n.logger.Named("raft")), true
@@ -128,24 +129,21 @@ func (l *life) startRaft() (err error) {
 	l.raft.RegisterObserver(raft.NewObserver(nil, false, l.observe))
 	close(l.transport.started)
 	l.tasks.Go(l.prepareToServe)
-	l.tasks.Go(l.steward)
+	l.tasks.Go(l.maintain)
 	return nil
 }
 
-// observe runs within Raft's main loop, so the journal stops before that can store anything of another leader's.
-func (l *life) observe(o *raft.Observation) bool {
+// observe runs within Raft's main loop, so the journal stops before Raft can store any record from another leader.
+func (l *localReplica) observe(o *raft.Observation) bool {
 	if state, changed := o.Data.(raft.RaftState); changed && l.claimed.Load() {
 		l.journal.Depose()
 	} else if state == raft.Leader {
-		select {
-		case l.elected <- struct{}{}:
-		default:
-		}
+		l.elected.Notify()
 	}
 	return false
 }
 
-func (l *life) close() error {
+func (l *localReplica) close() error {
 	l.stop()
 	l.serving.Store(false)
 	if l.raft != nil {
@@ -164,36 +162,36 @@ func (l *life) close() error {
 	return cmp.Or(err, l.voteFailure)
 }
 
-func (l *life) leads() bool {
+func (l *localReplica) leads() bool {
 	return l.raft != nil && l.ctx.Err() == nil && l.raft.State() == raft.Leader
 }
 
-func (l *life) leadsIn(term uint64) bool { return l.leads() && l.raft.CurrentTerm() == term }
+func (l *localReplica) leadsIn(term uint64) bool { return l.leads() && l.raft.CurrentTerm() == term }
 
-func (l *life) servers() []raft.Server {
+func (l *localReplica) servers() []raft.Server {
 	if l.raft == nil {
 		return nil
 	}
 	return l.raft.GetConfiguration().Configuration().Servers
 }
 
-func (l *life) voters() []raft.Server {
+func (l *localReplica) voters() []raft.Server {
 	return slices.DeleteFunc(slices.Clone(l.servers()), func(s raft.Server) bool { return s.Suffrage != raft.Voter })
 }
 
-func (l *life) votes(id voterID) bool {
+func (l *localReplica) votes(id voterID) bool {
 	return slices.ContainsFunc(l.voters(), func(s raft.Server) bool { return voterID(s.ID) == id })
 }
 
-// prepareToServe commits an empty record after each election, behind which all earlier ones are applied. A group that is
-// being founded waits until its quorum is a majority of the instances.
-func (l *life) prepareToServe() {
+// prepareToServe commits an empty record after each election, which proves that all earlier records are applied. A group
+// that is being founded first waits until its quorum is a majority of the instances.
+func (l *localReplica) prepareToServe() {
 	for {
 		term := l.raft.CurrentTerm()
-		formed := (!l.voter.isFounding() || len(l.voters()) >= len(l.node.Instances)-1) && l.voter.founded() == nil
-		if l.leads() && l.ready.Load() != term && formed && l.await(l.raft.Apply(nil, 0), time.Hour) == nil {
-			l.ready.Store(term)
-			l.node.nudge()
+		formed := (!l.voter.isFounding() || len(l.voters()) >= len(l.node.Instances)-1) && l.voter.finishFounding() == nil
+		if l.leads() && l.readyTerm.Load() != term && formed && l.await(l.raft.Apply(nil, 0), time.Hour) == nil {
+			l.readyTerm.Store(term)
+			l.node.changed.Notify()
 		}
 		select {
 		case <-l.ctx.Done():
@@ -204,19 +202,19 @@ func (l *life) prepareToServe() {
 	}
 }
 
-func (l *life) mayServe() bool { return !l.claimed.Load() && l.leadsIn(l.ready.Load()) }
+func (l *localReplica) mayServe() bool { return !l.claimed.Load() && l.leadsIn(l.readyTerm.Load()) }
 
-// claim reports whether the queue manager may start. From now on any change of role ends the life.
-func (l *life) claim() bool {
+// claim reports whether the queue manager may start. From now on any change of Raft state stops the replica.
+func (l *localReplica) claim() bool {
 	l.claimed.Store(true)
-	if !l.leadsIn(l.ready.Load()) {
+	if !l.leadsIn(l.readyTerm.Load()) {
 		l.journal.Depose()
 	}
 	return l.journal.Err() == nil
 }
 
-// await gives a limit to a future, which may never end after a shutdown.
-func (l *life) await(future raft.Future, limit time.Duration) error {
+// await waits for a future with a time limit, since a future may never end after a shutdown.
+func (l *localReplica) await(future raft.Future, limit time.Duration) error {
 	done, timer := make(chan error, 1), time.NewTimer(limit)
 	defer timer.Stop()
 	go func() { done <- future.Error() }()
@@ -230,8 +228,8 @@ func (l *life) await(future raft.Future, limit time.Duration) error {
 	}
 }
 
-// Replicate implements [journal.Replicator]. Its limit is for a majority that answers heartbeats and stores nothing.
-func (l *life) Replicate(data []byte) error {
+// Replicate implements [journal.Replicator]. The time limit covers a majority that answers heartbeats and stores nothing.
+func (l *localReplica) Replicate(data []byte) error {
 	const slowest = 4 << 20 // Bytes a second.
 	if l.raft == nil {
 		return journal.ErrDeposed
@@ -245,4 +243,6 @@ func (l *life) Replicate(data []byte) error {
 }
 
 // Leased implements [journal.Replicator].
-func (l *life) Leased() bool { return l.ctx.Err() == nil && l.transport != nil && l.transport.leased() }
+func (l *localReplica) Leased() bool {
+	return l.ctx.Err() == nil && l.transport != nil && l.transport.leased()
+}

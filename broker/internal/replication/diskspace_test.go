@@ -37,7 +37,7 @@ func TestOnlyAFullStandbyThatStaysAtOneRecordIsAtAStandstill(t *testing.T) {
 		last       uint64
 		standstill bool
 	}{{true, 5, false}, {true, 6, false}, {true, 6, true}, {false, 6, false}, {true, 6, false}, {true, 10, false}, {true, 10, false}} {
-		now = now.Add(fullPatience)
+		now = now.Add(reclaimTime)
 		if got := s.observe(report{Full: step.full, Last: journal.Mark{Index: step.last}}, 10, now); got != step.standstill {
 			t.Errorf("step %d gives %v", i, got)
 		}
