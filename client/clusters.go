@@ -25,7 +25,7 @@ type Cluster struct {
 	Raft *Raft `json:"raft,omitempty"`
 	// Members are those that this member knows: all of them, if it is a full repository.
 	Members []Member `json:"members"`
-	// Warnings word every trouble, with its cure.
+	// Warnings describe each problem, and how to fix it.
 	Warnings []string `json:"warnings"`
 }
 
@@ -59,7 +59,7 @@ type Voter struct {
 type Member struct {
 	Name string `json:"name"`
 	QMID string `json:"qmid"`
-	// Self marks the one that answered.
+	// Self is set for the member that answered.
 	Self bool `json:"self"`
 	// Role is full or partial.
 	Role      string `json:"role"`
@@ -79,7 +79,7 @@ type Receiver struct {
 	State string `json:"state"`
 }
 
-// ClusterQueue is one instance of a queue, or of a queue-manager alias, that a member advertises.
+// ClusterQueue is one member's instance of a cluster queue, or of a queue-manager alias.
 type ClusterQueue struct {
 	Name string `json:"name"`
 	// Type is MQSC's CLUSQT: QLOCAL, QALIAS, QREMOTE or QMGR.
@@ -95,7 +95,7 @@ type ClusterQueue struct {
 	Updated  time.Time `json:"updated,omitzero"`
 }
 
-// CacheEntry is a name that a partial repository remembers.
+// CacheEntry is a name that a partial repository has cached.
 type CacheEntry struct {
 	Name string `json:"name"`
 	// Instances and Members are both zero for a name that is known not to exist.
@@ -103,11 +103,11 @@ type CacheEntry struct {
 	Members   int `json:"members"`
 	// AgeSeconds is the time since a full repository confirmed the entry.
 	AgeSeconds int64 `json:"age_seconds"`
-	// Overdue is set if it was due to be confirmed again, and nobody has.
+	// Overdue is set if the entry is due to be confirmed again, and no full repository has done so.
 	Overdue bool `json:"overdue"`
 }
 
-// Clusters describes every cluster that the queue manager has a part in.
+// Clusters describes every cluster that the queue manager belongs to.
 func (c *Client) Clusters(ctx context.Context) ([]Cluster, error) {
 	return list[Cluster](ctx, c, "/v1/clusters", "clusters", "")
 }
@@ -117,21 +117,19 @@ func (c *Client) Cluster(ctx context.Context, name string) (Cluster, error) {
 	return call[Cluster](ctx, c, request{method: http.MethodGet, path: clusterPath(name)})
 }
 
-// ClusterQueues lists the instances that the queue manager knows in a cluster.
+// ClusterQueues lists the queue instances that the queue manager knows in a cluster.
 func (c *Client) ClusterQueues(ctx context.Context, cluster string) ([]ClusterQueue, error) {
 	return list[ClusterQueue](ctx, c, clusterPath(cluster)+"/queues", "queues", "")
 }
 
-// ClusterCache lists what a partial repository remembers.
+// ClusterCache lists what a partial repository has cached.
 func (c *Client) ClusterCache(ctx context.Context, cluster string) ([]CacheEntry, error) {
 	return list[CacheEntry](ctx, c, clusterPath(cluster)+"/cache", "cache", "")
 }
 
 // Suspend asks a cluster to route around a member, which must be running.
 func (c *Client) Suspend(ctx context.Context, cluster, member string, mode Mode) error {
-	q := query{}
-	with(q, "mode", mode)
-	return c.do(ctx, request{method: http.MethodPost, path: memberPath(cluster, member) + "/suspend", query: q})
+	return c.do(ctx, request{method: http.MethodPost, path: memberPath(cluster, member) + "/suspend", query: query{"mode": mode}})
 }
 
 // Resume undoes Suspend and StartDrain.

@@ -7,13 +7,13 @@ import (
 	"strings"
 )
 
-// DeadLetterSelection picks the messages of a dead-letter queue that fit all of its fields that are set.
+// DeadLetterSelection selects the messages of a dead-letter queue that match all of its fields that are set.
 type DeadLetterSelection struct {
 	// Queue is the queue manager's DEADQ if unset.
 	Queue string
 	// StoredIDs each name one dead letter, by its [Descriptor.StoredID].
 	StoredIDs []string
-	// MessageIDs select every dead letter that has one of them. The copies of a publication share theirs.
+	// MessageIDs select every dead letter that has one of them. The copies of a publication share one id.
 	MessageIDs []ID
 	// Reason is a number, or a name such as MQRC_Q_FULL.
 	Reason string
@@ -28,43 +28,48 @@ func (s DeadLetterSelection) query() query {
 	for i, id := range s.MessageIDs {
 		ids[i] = id.String()
 	}
-	q := query{}
-	with(q, "queue", s.Queue)
-	if len(s.StoredIDs) > 0 {
-		q["stored_id"] = []string{strings.Join(s.StoredIDs, ",")} // Even if it is empty: that must not widen the selection.
+	q := query{
+		"queue":            s.Queue,
+		"message_id":       strings.Join(ids, ","),
+		"reason":           s.Reason,
+		"destination":      s.Destination,
+		"destination_qmgr": s.DestinationQMgr,
+		"all":              s.All,
 	}
-	with(q, "message_id", strings.Join(ids, ","))
-	with(q, "reason", s.Reason)
-	with(q, "destination", s.Destination)
-	with(q, "destination_qmgr", s.DestinationQMgr)
-	with(q, "all", s.All)
+	if len(s.StoredIDs) > 0 {
+		q["stored_id"] = commaList(s.StoredIDs) // Sent even if its one id is blank, which must not widen the selection.
+	}
 	return q
 }
+
+type commaList []string
+
+func (l commaList) String() string { return strings.Join(l, ",") }
 
 // DeadLetterTally counts what became of the dead letters that were selected.
 type DeadLetterTally struct {
 	Retried   int `json:"retried"`
 	Forwarded int `json:"forwarded"`
 	Discarded int `json:"discarded"`
-	// Ignored messages stay because no rule asks for more, and Failed ones because no try succeeded.
+	// Ignored messages stay on the queue because the rules say so, and Failed ones because every try failed.
 	Ignored int `json:"ignored"`
 	Failed  int `json:"failed"`
 	// Causes gives the first few different causes of failure.
 	Causes []string `json:"causes,omitempty"`
-	// Error says what cut the work short, if anything did. What is counted above was done all the same.
+	// Error says what ended the work early, if anything did. What is counted above was still done.
 	Error *Error `json:"error,omitempty"`
 }
 
-// DeadLetters browses a page of the selection. The cursor is empty, or that of the page before.
+// DeadLetters browses a page of the selection. The cursor is empty for the first page, and then that of the previous one.
 func (c *Client) DeadLetters(ctx context.Context, selection DeadLetterSelection, cursor string) (Page, error) {
 	selection.All = false
 	q := selection.query()
-	with(q, "cursor", cursor)
-	with(q, "max", MaxBatch)
+	q["cursor"] = cursor
+	q["max"] = MaxBatch
 	return call[Page](ctx, c, request{method: http.MethodGet, path: "/v1/dead-letters", query: q})
 }
 
-// RetryDeadLetters puts the selection, without dead-letter headers, to where each message was going.
+// RetryDeadLetters puts each selected message, without its dead-letter header, to its original destination.
 func (c *Client) RetryDeadLetters(ctx context.Context, selection DeadLetterSelection) (DeadLetterTally, error) {
 	return c.handleDeadLetters(ctx, "retry", selection.query(), "")
 }
@@ -85,13 +90,13 @@ type ForwardOptions struct {
 // ForwardDeadLetters moves the selection to another queue.
 func (c *Client) ForwardDeadLetters(ctx context.Context, selection DeadLetterSelection, to ForwardOptions) (DeadLetterTally, error) {
 	q := selection.query()
-	with(q, "to", to.Queue)
-	with(q, "to_qmgr", to.QMgr)
-	with(q, "strip_header", to.StripHeader)
+	q["to"] = to.Queue
+	q["to_qmgr"] = to.QMgr
+	q["strip_header"] = to.StripHeader
 	return c.handleDeadLetters(ctx, "forward", q, "")
 }
 
-// RulesOptions are the choices of a run of the dead-letter handler.
+// RulesOptions are the options of a run of the dead-letter handler.
 type RulesOptions struct {
 	// Queue, if unset, is the rules' INPUTQ, or else the queue manager's DEADQ.
 	Queue string
@@ -99,13 +104,10 @@ type RulesOptions struct {
 	Once bool
 }
 
-// RunDeadLetterRules has the queue manager apply a runmqdlq rules table. Unless Once or the table's WAIT ends it,
-// the handler runs until ctx does; then no tally comes.
+// RunDeadLetterRules makes the queue manager apply a runmqdlq rules table. Unless Once or the table's WAIT ends it, the
+// handler runs until ctx ends, and then no tally is returned.
 func (c *Client) RunDeadLetterRules(ctx context.Context, rules []byte, options RulesOptions) (DeadLetterTally, error) {
-	q := query{}
-	with(q, "queue", options.Queue)
-	with(q, "once", options.Once)
-	return c.handleDeadLetters(ctx, "run", q, string(rules))
+	return c.handleDeadLetters(ctx, "run", query{"queue": options.Queue, "once": options.Once}, string(rules))
 }
 
 func (c *Client) handleDeadLetters(ctx context.Context, action string, q query, rules string) (DeadLetterTally, error) {

@@ -17,7 +17,7 @@ import (
 var (
 	// ErrUnreachable means that no connection could be made, or that a request that changes nothing got no answer.
 	ErrUnreachable = errors.New("no queue manager answers")
-	// ErrSilent comes with ErrUnreachable if a read was connected, and then timed out.
+	// ErrSilent accompanies ErrUnreachable if a read connected, and then timed out.
 	ErrSilent = errors.New("it accepted the connection, but does not answer")
 	// ErrOutcomeUnknown means that the request may or may not have been carried out.
 	// After any other error, it was not.
@@ -28,13 +28,13 @@ var (
 type Error struct {
 	// Status is the HTTP status.
 	Status int `json:"-"`
-	// Message gives the cause and the cure.
+	// Message gives the cause, and how to fix it.
 	Message string `json:"message"`
 	// Reason is IBM MQ's reason code, such as 2053, or zero if the fault lies in the HTTP request itself.
 	Reason int `json:"reason,omitempty"`
 	// ReasonName is IBM MQ's name for Reason, such as MQRC_Q_FULL.
 	ReasonName string `json:"reason_name,omitempty"`
-	// XACode comes with the refusal of a step of a [Branch].
+	// XACode is set if a call of a [Branch] is refused.
 	XACode XACode `json:"xa_code,omitempty"`
 
 	fromInstance bool
@@ -47,11 +47,11 @@ func (e *Error) Error() string {
 	return fmt.Sprintf("%s (%d %s)", e.Message, e.Reason, e.ReasonName)
 }
 
-func coded(status int, code reason.Code, format string, args ...any) *Error {
+func newError(status int, code reason.Code, format string, args ...any) *Error {
 	return &Error{Status: status, Message: fmt.Sprintf(format, args...), Reason: int(code), ReasonName: code.Name()}
 }
 
-// Is makes a queue manager's own doubt match [ErrOutcomeUnknown].
+// Is makes the error match [ErrOutcomeUnknown] if the queue manager itself does not know the outcome.
 func (e *Error) Is(target error) bool {
 	return target == ErrOutcomeUnknown && e.Reason == int(reason.OutcomePending)
 }
@@ -86,7 +86,7 @@ func isTransient(err error) bool {
 	return errors.Is(err, ErrUnreachable) || errors.Is(err, ErrOutcomeUnknown)
 }
 
-// isFailingOver reports whether a request has met only standbys, and an active instance that is gone.
+// isFailingOver reports whether a request has reached only standbys, or an active instance that is giving up its role.
 func isFailingOver(err error) bool {
 	if refused, ok := errors.AsType[*Error](err); ok {
 		return refused.fromInstance && reason.Code(refused.Reason) == reason.QMgrQuiescing

@@ -24,7 +24,7 @@ type Databases map[string]*sql.DB
 // Database (the name of the block), Dialect and Global (the global transaction id).
 type DatabaseBranch = txn.DatabaseBranch
 
-// GlobalUnit is a unit of work that takes in databases too. The queue manager coordinates it, and finishes it whatever
+// GlobalUnit is a unit of work that also includes databases. The queue manager coordinates it, and finishes it whatever
 // crashes. It is not safe for concurrent use.
 type GlobalUnit struct {
 	*Unit
@@ -39,9 +39,7 @@ type enlisted struct {
 
 // BeginGlobal is Begin with a connection from each pool. Always end the unit, as with a deferred Backout.
 func (c *Client) BeginGlobal(ctx context.Context, timeout time.Duration, databases Databases) (*GlobalUnit, error) {
-	q := query{}
-	with(q, "timeout", timeout)
-	with(q, "databases", strings.Join(slices.Sorted(maps.Keys(databases)), ","))
+	q := query{"timeout": timeout, "databases": strings.Join(slices.Sorted(maps.Keys(databases)), ",")}
 	begun, err := call[struct {
 		ID       string           `json:"id"`
 		Branches []DatabaseBranch `json:"branches"`
@@ -53,7 +51,7 @@ func (c *Client) BeginGlobal(ctx context.Context, timeout time.Duration, databas
 	for _, b := range begun.Branches {
 		if err := g.enlist(ctx, b, databases[b.Database]); err != nil {
 			_ = g.Backout(ctx) // If this fails, the time-out does the same.
-			return nil, coded(http.StatusBadGateway, reason.ParticipantNotAvailable, "database %s cannot take part: %v", b.Database, err)
+			return nil, newError(http.StatusBadGateway, reason.ParticipantNotAvailable, "database %s cannot take part: %v", b.Database, err)
 		}
 	}
 	return g, nil
@@ -82,8 +80,8 @@ func (e *enlisted) run(ctx context.Context, statements ...string) error {
 	return nil
 }
 
-// release drops a connection that may still have its branch: that rolls back one that is not prepared, and hands one
-// that is to the queue manager.
+// release returns a connection to its pool, or closes it if it may still have its branch. Closing rolls back a branch that
+// is not prepared, and leaves a prepared one to the queue manager.
 func (e *enlisted) release(ctx context.Context, clean bool) {
 	e.closeRows()
 	if !clean || e.run(ctx, e.Leave()...) != nil {
@@ -101,14 +99,14 @@ func (g *GlobalUnit) SQL(database string) SQL {
 	return &g.branches[at].statements
 }
 
-// Commit commits the messages and every database, or none. A database that fails after the decision is brought up to
-// date by the queue manager, so that is no error. After [ErrOutcomeUnknown] the outcome is still the same everywhere,
-// and another Commit tells it.
+// Commit commits the messages and every database, or none. A database that fails after the decision is brought up to date by
+// the queue manager, so that is not an error. After [ErrOutcomeUnknown] the outcome is still the same everywhere, and
+// another Commit reports it.
 func (g *GlobalUnit) Commit(ctx context.Context) error {
 	for _, e := range g.branches {
 		if err := e.run(ctx, e.Prepare()...); err != nil {
 			_ = g.Backout(ctx) // If this fails, the time-out does the same.
-			return coded(http.StatusConflict, reason.BackedOut, "the unit of work was backed out, because database %s cannot prepare: %v", e.Database, err)
+			return newError(http.StatusConflict, reason.BackedOut, "the unit of work was backed out, because database %s cannot prepare: %v", e.Database, err)
 		}
 		e.prepared = true
 	}
@@ -116,7 +114,7 @@ func (g *GlobalUnit) Commit(ctx context.Context) error {
 	refusal, _ := errors.AsType[*Error](err)
 	if errors.Is(err, ErrUnreachable) && !errors.Is(err, ErrOutcomeUnknown) && g.branches != nil {
 		g.lostAnswer = true // No later Commit can be sent.
-		refusal = coded(http.StatusConflict, reason.BackedOut, "the unit of work was backed out, because %v", err)
+		refusal = newError(http.StatusConflict, reason.BackedOut, "the unit of work was backed out, because %v", err)
 		err = refusal
 	}
 	for _, e := range g.branches {
@@ -129,7 +127,7 @@ func (g *GlobalUnit) Commit(ctx context.Context) error {
 
 // Backout undoes all of the unit's work. After a Commit it changes nothing.
 func (g *GlobalUnit) Backout(ctx context.Context) error {
-	// No commit has been asked for while there are branches, so there can be none.
+	// Commit clears the branches, so any that remain cannot have been decided, and are safe to roll back.
 	for _, e := range g.branches {
 		statements := e.Abandon()
 		if e.prepared {

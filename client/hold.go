@@ -11,7 +11,7 @@ import (
 // Hold is a get that is not final: its messages are hidden from other consumers until they are acknowledged.
 // If it is released or times out, or the queue manager restarts, they return to their places.
 type Hold struct {
-	// Messages is empty if none came. Such a hold needs no ending.
+	// Messages is empty if none came. Such a hold needs no Ack or Release.
 	Messages []Message
 
 	client *Client
@@ -21,8 +21,8 @@ type Hold struct {
 // Hold gets messages and holds them for timeout; zero means 30 seconds.
 func (c *Client) Hold(ctx context.Context, queue string, timeout time.Duration, options GetOptions) (*Hold, error) {
 	r := getRequest(queue, options)
-	with(r.query, "hold", cmp.Or(timeout, 30*time.Second))
-	r.repeatable = true // What a lost answer held comes back by the time-out.
+	r.query["hold"] = cmp.Or(timeout, 30*time.Second)
+	r.repeatable = true // If an answer is lost, its messages come back when their hold times out.
 	result, err := call[getResult](ctx, c, r)
 	if err != nil {
 		return nil, err
@@ -41,32 +41,28 @@ func (h *Hold) AckFirst(ctx context.Context, count int) error {
 	if count == len(h.Messages) {
 		return h.Ack(ctx)
 	}
-	q := query{}
-	with(q, "count", count)
-	return h.post(ctx, "ack", q)
+	return h.post(ctx, "ack", query{"count": count})
 }
 
-// Settle is AckFirst for a consumer that stops early through no fault of the messages: the backout count of the rest
-// stays as it was. Seen counts the messages, from the first, that the consumer may have acted on. Those among them
-// that are released come again marked as redelivered. It is safe to repeat.
+// Settle is AckFirst for a consumer that stops early through no fault of the messages: the backout count of the rest does
+// not change. seen is how many messages, from the first, the consumer may have acted on. Those of them that are released
+// come again marked as redelivered. It is safe to repeat.
 func (h *Hold) Settle(ctx context.Context, count, seen int) error {
 	if count == len(h.Messages) {
 		return h.Ack(ctx)
 	}
-	q := query{}
-	with(q, "failed", "false")
-	with(q, "seen", strconv.Itoa(seen))
+	q := query{"failed": "false", "seen": strconv.Itoa(seen)}
 	if count == 0 {
 		return h.post(ctx, "release", q)
 	}
-	with(q, "count", count)
+	q["count"] = count
 	return h.post(ctx, "ack", q)
 }
 
 // Release returns the messages to their places, and counts a failure against each. It is safe to repeat.
 func (h *Hold) Release(ctx context.Context) error { return h.post(ctx, "release", nil) }
 
-// Extend starts the time-out anew.
+// Extend restarts the hold's time-out.
 func (h *Hold) Extend(ctx context.Context) error { return h.post(ctx, "extend", nil) }
 
 func (h *Hold) post(ctx context.Context, action string, q query) error {

@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// Lease keeps a temporary queue in being, or a queue's input exclusive. It ends when it is released, when it goes
-// unused for its time-out, and at a restart.
+// Lease keeps a temporary queue or a non-durable subscription in existence, or a queue's input exclusive. It ends when it is
+// released, when it goes unused for its time-out, and when the queue manager restarts.
 type Lease struct {
 	client *Client
 	id     string
@@ -20,22 +20,20 @@ type OpenQueue struct {
 	Lease string `json:"lease,omitempty"`
 }
 
-// CreateDynamic makes a queue from a model, and returns its name. A * at the end of pattern stands for a unique
-// suffix, and no pattern for AMQ.*. The lease is nil unless the queue is temporary. A timeout of zero means 30 seconds.
+// CreateDynamic makes a queue from a model, and returns its name. A * at the end of pattern stands for a unique suffix; an
+// empty pattern means AMQ.*. The lease is nil unless the queue is temporary. A timeout of zero means 30 seconds.
 func (c *Client) CreateDynamic(ctx context.Context, model, pattern string, timeout time.Duration) (string, *Lease, error) {
-	q := query{}
-	with(q, "name", pattern)
-	return c.open(ctx, queuePath(model)+"/dynamic", q, timeout)
+	return c.open(ctx, queuePath(model)+"/dynamic", query{"name": pattern}, timeout)
 }
 
-// OpenExclusive keeps a queue from all gets but those that name the lease. A timeout of zero means 30 seconds.
+// OpenExclusive makes a queue refuse all gets but those that name the lease. A timeout of zero means 30 seconds.
 func (c *Client) OpenExclusive(ctx context.Context, queue string, timeout time.Duration) (*Lease, error) {
 	_, lease, err := c.open(ctx, queuePath(queue)+"/exclusive", query{}, timeout)
 	return lease, err
 }
 
 func (c *Client) open(ctx context.Context, path string, q query, timeout time.Duration) (string, *Lease, error) {
-	with(q, "timeout", timeout)
+	q["timeout"] = timeout
 	opened, err := call[OpenQueue](ctx, c, request{method: http.MethodPost, path: path, query: q})
 	if opened.Lease == "" {
 		return opened.Name, nil, err
@@ -43,10 +41,10 @@ func (c *Client) open(ctx context.Context, path string, q query, timeout time.Du
 	return opened.Name, &Lease{c, opened.Lease}, err
 }
 
-// Extend starts the time-out anew, as a get that names the lease does. It does nothing to a nil lease.
+// Extend restarts the time-out, as a get that names the lease does. It does nothing on a nil lease.
 func (l *Lease) Extend(ctx context.Context) error { return l.post(ctx, "extend") }
 
-// Release ends the lease: a temporary queue goes with its messages. It is safe to repeat, and on a nil lease.
+// Release ends the lease, and deletes a temporary queue with its messages. It is safe to repeat, and on a nil lease.
 func (l *Lease) Release(ctx context.Context) error { return l.post(ctx, "release") }
 
 func (l *Lease) post(ctx context.Context, action string) error {

@@ -10,13 +10,13 @@ import (
 	"os"
 )
 
-// Credentials are the body of a login. A token can stand as the password, and then needs no user name.
+// Credentials are the body of a login. A token can be given as the password, and then needs no user name.
 type Credentials struct {
 	Username string `json:"username"`
 	Password string `json:"password"`
 }
 
-// Login says who the queue manager takes a client for.
+// Login is the identity that the queue manager has given a client.
 type Login struct {
 	User string `json:"user"` // Blank where there are no users.
 	Role string `json:"role"` // admin, reader, application or blank.
@@ -28,8 +28,8 @@ func (c *Client) WhoAmI(ctx context.Context) (Login, error) {
 	return call[Login](ctx, c, request{method: http.MethodGet, path: "/v1/login"})
 }
 
-// LoadTLS makes a Config's TLS from files in PEM form. A blank ca trusts the system's authorities, and a blank
-// certificate shows none.
+// LoadTLS makes a Config's TLS from files in PEM form. A blank ca trusts the system's authorities, and a blank certificate
+// means that the client presents none.
 func LoadTLS(ca, certificate, key string) (*tls.Config, error) {
 	config := new(tls.Config)
 	if ca != "" {
@@ -53,8 +53,8 @@ func LoadTLS(ca, certificate, key string) (*tls.Config, error) {
 	return config, err
 }
 
-// prepare adds what every request has.
-func (c *Client) prepare(req *http.Request) {
+// setHeaders adds the headers that every request has.
+func (c *Client) setHeaders(req *http.Request) {
 	req.Header.Set("Ferry-CSRF", "1")
 	if c.config.Member != "" {
 		req.Header.Set("Ferry-Member", c.config.Member)

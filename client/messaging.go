@@ -12,12 +12,12 @@ const MaxBatch = 1000
 // MaxWait is the longest that one get waits.
 const MaxWait = 10 * time.Minute
 
-// PutOptions are the choices of a put.
+// PutOptions are the options of a put.
 type PutOptions struct {
 	// QMgr names the queue manager that owns the queue. Unset lets name resolution choose.
 	QMgr string
-	// Bind opens the queue once for the batch, so that a cluster queue with DEFBIND(OPEN) gets all of it on one
-	// instance. Without it each message is a fresh open.
+	// Bind opens the queue once for the batch, so that one instance of a cluster queue with DEFBIND(OPEN) gets all of it.
+	// Without Bind, the queue is opened again for each message.
 	Bind bool
 	// Expiry is the lifetime, by the queue manager's clock, of each message without ExpiresAt. Unset is unlimited.
 	Expiry time.Duration
@@ -25,7 +25,7 @@ type PutOptions struct {
 	IdempotencyKey string
 }
 
-// PutResult tells of a put that succeeded.
+// PutResult is the result of a put that succeeded.
 type PutResult struct {
 	// MessageIDs holds one identifier for each message, in order.
 	MessageIDs []ID `json:"message_ids"`
@@ -40,16 +40,11 @@ func (c *Client) Put(ctx context.Context, queue string, options PutOptions, mess
 
 // Resolve returns nil if a put would find the queue, here or elsewhere. qmgr is as in PutOptions.
 func (c *Client) Resolve(ctx context.Context, queue, qmgr string) error {
-	q := query{}
-	with(q, "qmgr", qmgr)
-	return c.do(ctx, request{method: http.MethodPost, path: queuePath(queue) + "/resolve", query: q, repeatable: true})
+	return c.do(ctx, request{method: http.MethodPost, path: queuePath(queue) + "/resolve", query: query{"qmgr": qmgr}, repeatable: true})
 }
 
 func putRequest(queue string, options PutOptions, messages []Message) request {
-	q := query{}
-	with(q, "qmgr", options.QMgr)
-	with(q, "bind", options.Bind)
-	with(q, "expiry", options.Expiry)
+	q := query{"qmgr": options.QMgr, "bind": options.Bind, "expiry": options.Expiry}
 	batch := make([]wireMessage, len(messages))
 	for i, m := range messages {
 		batch[i] = m.inBase64()
@@ -63,7 +58,7 @@ func putRequest(queue string, options PutOptions, messages []Message) request {
 	}
 }
 
-// GetOptions are the choices of a get.
+// GetOptions are the options of a get.
 type GetOptions struct {
 	// Max is the most messages to return, up to MaxBatch. Unset means one.
 	Max int
@@ -73,8 +68,8 @@ type GetOptions struct {
 	MessageID, CorrelationID, GroupID ID
 	// CorrelationText selects by a correlation identifier in free text.
 	CorrelationText string
-	// WholeGroup returns, in place of Max messages, the first group that is all there, in sequence order.
-	// A message that is in no group counts as one.
+	// WholeGroup returns the first complete group, in sequence order, instead of Max messages. A message that is in no group
+	// counts as a group of one.
 	WholeGroup bool
 	// Lease is the queue's lease, if the caller has one. It does not time out while the get waits.
 	Lease *Lease
@@ -85,29 +80,30 @@ type getResult struct {
 	Hold     string    `json:"hold"`
 }
 
-// Get removes messages and returns them; none is no error. They are removed once the answer has reached this
-// machine, and so are lost if the program then fails: [Client.Hold] has no such gap.
+// Get removes messages and returns them. An empty result is not an error. The messages are removed once the answer has
+// reached this machine, and so are lost if the program then fails; [Client.Hold] avoids that.
 func (c *Client) Get(ctx context.Context, queue string, options GetOptions) ([]Message, error) {
 	result, err := call[getResult](ctx, c, getRequest(queue, options))
 	return result.Messages, err
 }
 
 func getRequest(queue string, options GetOptions) request {
-	q := query{}
-	with(q, "max", options.Max)
-	with(q, "wait", options.Wait)
-	with(q, "message_id", options.MessageID)
-	with(q, "correlation_id", options.CorrelationID)
-	with(q, "correlation_text", options.CorrelationText)
-	with(q, "group_id", options.GroupID)
-	with(q, "whole_group", options.WholeGroup)
+	q := query{
+		"max":              options.Max,
+		"wait":             options.Wait,
+		"message_id":       options.MessageID,
+		"correlation_id":   options.CorrelationID,
+		"correlation_text": options.CorrelationText,
+		"group_id":         options.GroupID,
+		"whole_group":      options.WholeGroup,
+	}
 	if options.Lease != nil {
-		with(q, "lease", options.Lease.id)
+		q["lease"] = options.Lease.id
 	}
 	return request{method: http.MethodPost, path: queuePath(queue) + "/get", query: q, wait: options.Wait}
 }
 
-// BrowseOptions are the choices of a browse.
+// BrowseOptions are the options of a browse.
 type BrowseOptions struct {
 	// Max is the most messages to return, up to MaxBatch. Unset means 100.
 	Max int
@@ -119,7 +115,7 @@ type BrowseOptions struct {
 	CorrelationText string
 }
 
-// Page is a run of browsed messages. One without messages is the end of the queue, for now.
+// Page is a run of browsed messages. A page without messages means that the end of the queue has been reached.
 type Page struct {
 	Messages []Message `json:"messages"`
 	// Cursor leads to the next page.
@@ -128,13 +124,14 @@ type Page struct {
 
 // Browse reads messages in the order of delivery, and leaves them on the queue.
 func (c *Client) Browse(ctx context.Context, queue string, options BrowseOptions) (Page, error) {
-	q := query{}
-	with(q, "max", options.Max)
-	with(q, "cursor", options.Cursor)
-	with(q, "message_id", options.MessageID)
-	with(q, "correlation_id", options.CorrelationID)
-	with(q, "correlation_text", options.CorrelationText)
-	with(q, "group_id", options.GroupID)
+	q := query{
+		"max":              options.Max,
+		"cursor":           options.Cursor,
+		"message_id":       options.MessageID,
+		"correlation_id":   options.CorrelationID,
+		"correlation_text": options.CorrelationText,
+		"group_id":         options.GroupID,
+	}
 	return call[Page](ctx, c, request{method: http.MethodGet, path: queuePath(queue) + "/messages", query: q})
 }
 

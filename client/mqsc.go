@@ -18,21 +18,19 @@ type MQSCResult struct {
 	Objects []Attributes `json:"objects,omitempty"`
 }
 
-// MQSC runs one command. A command that fails is no error: its result has a Reason.
+// MQSC runs one command. A command that fails returns no error: its result has a Reason.
 func (c *Client) MQSC(ctx context.Context, command string) (MQSCResult, error) {
 	return c.MQSCAt(ctx, command, 1)
 }
 
-// MQSCAt is MQSC for a command that starts on the given line of a script, from which its errors then count.
+// MQSCAt is MQSC for a command that starts on the given line of a script. Its error messages count lines from there.
 func (c *Client) MQSCAt(ctx context.Context, command string, line int) (MQSCResult, error) {
-	q := query{}
-	with(q, "line", line)
-	return call[MQSCResult](ctx, c, request{method: http.MethodPost, path: "/v1/mqsc", query: q, text: command})
+	return call[MQSCResult](ctx, c, request{method: http.MethodPost, path: "/v1/mqsc", query: query{"line": line}, text: command})
 }
 
 // DumpOptions say what Dump leaves out.
 type DumpOptions struct {
-	// Brief leaves out the attributes and SYSTEM objects that are as a new queue manager has them.
+	// Brief leaves out the attributes and SYSTEM objects that still have their defaults.
 	Brief bool
 	// DefinitionsOnly leaves out the commands that start and stop channels and suspend the queue manager.
 	DefinitionsOnly bool
@@ -40,9 +38,7 @@ type DumpOptions struct {
 
 // Dump returns the queue manager's definitions as an MQSC script that restores them.
 func (c *Client) Dump(ctx context.Context, options DumpOptions) (string, error) {
-	r := request{method: http.MethodGet, path: "/v1/dump", query: query{}}
-	with(r.query, "brief", options.Brief)
-	with(r.query, "definitions_only", options.DefinitionsOnly)
+	r := request{method: http.MethodGet, path: "/v1/dump", query: query{"brief": options.Brief, "definitions_only": options.DefinitionsOnly}}
 	script, err := c.send(ctx, r)
 	if err == nil && !bytes.HasPrefix(script, []byte("* ")) {
 		return "", c.unreadable(r, errors.New("its dump is not MQSC"))

@@ -18,7 +18,7 @@ type Queue struct {
 	Attributes Attributes `json:"attributes"`
 	// Status is nil unless the queue is local.
 	Status *QueueStatus `json:"status,omitempty"`
-	// Warnings, in the answer to a change, name the settings that are kept without effect.
+	// Warnings, in the answer to a change, name the settings that are stored but have no effect.
 	Warnings []string `json:"warnings,omitempty"`
 }
 
@@ -38,7 +38,7 @@ type QueueStatus struct {
 	LastGet time.Time `json:"last_get,omitzero"`
 }
 
-// Queues lists the queues whose names fit a pattern: a name, or a prefix and *. Empty means all.
+// Queues lists the queues whose names match a pattern: a name, or a prefix and *. Empty means all.
 func (c *Client) Queues(ctx context.Context, pattern string) ([]Queue, error) {
 	return list[Queue](ctx, c, "/v1/queues", "queues", pattern)
 }
@@ -56,9 +56,7 @@ func (c *Client) SetQueue(ctx context.Context, name string, attributes Attribute
 
 // DeleteQueue deletes a queue. Unless purge is set, it must be empty.
 func (c *Client) DeleteQueue(ctx context.Context, name string, purge bool) error {
-	q := query{}
-	with(q, "purge", purge)
-	return c.do(ctx, request{method: http.MethodDelete, path: queuePath(name), query: q})
+	return c.do(ctx, request{method: http.MethodDelete, path: queuePath(name), query: query{"purge": purge}})
 }
 
 // ClearQueue discards a local queue's messages.
@@ -77,13 +75,13 @@ type Channel struct {
 	// Type is MQSC's CHLTYPE, such as SDR.
 	Type       string     `json:"type"`
 	Attributes Attributes `json:"attributes"`
-	// Status has an item for each current instance.
+	// Status has an item for each current channel instance.
 	Status []ChannelStatus `json:"status"`
-	// Warnings, in the answer to a change, name the settings that are kept without effect.
+	// Warnings, in the answer to a change, name the settings that are stored but have no effect.
 	Warnings []string `json:"warnings,omitempty"`
 }
 
-// Channels lists the defined channels whose names fit a pattern: a name, or a prefix and *. Empty means all.
+// Channels lists the defined channels whose names match a pattern: a name, or a prefix and *. Empty means all.
 // [Client.Status] also shows the cluster senders that were defined automatically.
 func (c *Client) Channels(ctx context.Context, pattern string) ([]Channel, error) {
 	return list[Channel](ctx, c, "/v1/channels", "channels", pattern)
@@ -121,9 +119,7 @@ const (
 
 // StopChannel stops a channel until it is started again.
 func (c *Client) StopChannel(ctx context.Context, name string, mode Mode) error {
-	q := query{}
-	with(q, "mode", mode)
-	return c.do(ctx, request{method: http.MethodPost, path: channelPath(name) + "/stop", query: q})
+	return c.do(ctx, request{method: http.MethodPost, path: channelPath(name) + "/stop", query: query{"mode": mode}})
 }
 
 func channelPath(name string) string { return "/v1/channels/" + segment(name) }

@@ -11,20 +11,20 @@ import (
 
 // Reloaded is the outcome of reading the configuration file again.
 type Reloaded struct {
-	// NeedsRestart names the settings that have changed in the file, and that only a start reads.
+	// NeedsRestart names the settings that have changed in the file, and that take effect only at a start.
 	NeedsRestart []string `json:"needs_restart"`
 	Warnings     []string `json:"warnings"`
 }
 
-// Reload has the queue manager read its configuration file again.
+// Reload makes the queue manager read its configuration file again.
 func (c *Client) Reload(ctx context.Context) (Reloaded, error) {
 	return call[Reloaded](ctx, c, request{method: http.MethodPost, path: "/v1/reload"})
 }
 
-// Backup writes a consistent copy of the running queue manager, and fails unless that is whole. Config.Timeout does
-// not bound it. progress, which may be nil, is told how much of the journal has come.
+// Backup writes a consistent copy of the running queue manager, and fails unless the copy is complete. Config.Timeout does
+// not limit it. progress, which may be nil, is called with the bytes of the journal received so far.
 func (c *Client) Backup(ctx context.Context, to io.Writer, progress func(done, total int64)) error {
-	return c.route.each(func(base string) error { return c.backupFrom(ctx, base, to, progress) })
+	return c.endpoints.each(func(base string) error { return c.backupFrom(ctx, base, to, progress) })
 }
 
 func (c *Client) backupFrom(ctx context.Context, base string, to io.Writer, progress func(done, total int64)) error {
@@ -32,7 +32,7 @@ func (c *Client) backupFrom(ctx context.Context, base string, to io.Writer, prog
 	if err != nil {
 		return err
 	}
-	c.prepare(req)
+	c.setHeaders(req)
 	response, err := c.config.HTTPClient.Do(req)
 	if err != nil {
 		return new(connectionWatch).failure(base, request{method: http.MethodGet}, err)
@@ -42,7 +42,7 @@ func (c *Client) backupFrom(ctx context.Context, base string, to io.Writer, prog
 		answer, _ := io.ReadAll(io.LimitReader(response.Body, 1<<20))
 		return refusal(base, response, answer)
 	}
-	count := &counter{report: progress}
+	count := &progressWriter{report: progress}
 	count.total, _ = strconv.ParseInt(response.Header.Get("Ferry-Size"), 10, 64)
 	return backup.Read(io.TeeReader(response.Body, to), func(_ string, content io.Reader) error {
 		_, err := io.Copy(count, content)
@@ -50,12 +50,12 @@ func (c *Client) backupFrom(ctx context.Context, base string, to io.Writer, prog
 	})
 }
 
-type counter struct {
+type progressWriter struct {
 	done, total int64
 	report      func(done, total int64)
 }
 
-func (c *counter) Write(p []byte) (int, error) {
+func (c *progressWriter) Write(p []byte) (int, error) {
 	c.done += int64(len(p))
 	if c.report != nil {
 		c.report(c.done, c.total)

@@ -10,10 +10,10 @@ import (
 // Properties are a message's named values.
 type Properties map[string]Property
 
-// Property is a typed value, in text so that no digit is lost.
+// Property is a typed value, held as text so that no digit is lost.
 //
-// In JSON a plain string, boolean or null stands for itself, a whole number for a long, and another number for a
-// double. Any type can be written as {"type": "short", "value": "7"}.
+// In JSON a plain string, boolean or null stands for itself, a whole number for a long, and another number for a double. Any
+// type can be written as {"type": "short", "value": "7"}.
 type Property struct {
 	// Type is string, boolean, byte, short, int, long, float, double, bytes or null, or the name of another of
 	// AMQP's simple types.

@@ -28,7 +28,7 @@ type Instance = replstatus.Instance
 // answered), Active (the name of the active one, or blank), Instances and Warnings.
 type Replication = replstatus.Replication
 
-// Replication is answered by any instance.
+// Replication describes the instances of a replicated queue manager. Any instance answers it.
 func (c *Client) Replication(ctx context.Context) (Replication, error) {
 	return call[Replication](ctx, c, request{method: http.MethodGet, path: "/v1/replication"})
 }
@@ -36,18 +36,15 @@ func (c *Client) Replication(ctx context.Context) (Replication, error) {
 // InitReplication starts a group from the data of the instance at the client's URL. Every other instance must answer.
 // With force they need not, and the instance may be the survivor of a group that has lost its majority for good.
 func (c *Client) InitReplication(ctx context.Context, force bool) (Replication, error) {
-	if len(c.route.urls) > 1 {
+	if len(c.endpoints.urls) > 1 {
 		return Replication{}, errSeveralURLs
 	}
-	q := query{}
-	with(q, "force", force)
-	return call[Replication](ctx, c, request{method: http.MethodPost, path: "/v1/replication/init", query: q})
+	return call[Replication](ctx, c, request{method: http.MethodPost, path: "/v1/replication/init", query: query{"force": force}})
 }
 
-// SwitchOver asks a standby, the one named if any, to take over, and returns its name. [Client.Replication] tells when it has.
+// SwitchOver asks a standby, the one named if any, to take over, and returns its name. [Client.Replication] shows when it has.
 func (c *Client) SwitchOver(ctx context.Context, to string) (string, error) {
-	q := query{}
-	with(q, "to", to)
+	q := query{"to": to}
 	answer, err := call[struct {
 		To string `json:"to"`
 	}](ctx, c, request{method: http.MethodPost, path: "/v1/replication/switchover", query: q})

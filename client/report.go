@@ -13,7 +13,7 @@ const (
 	TypeDatagram = int32(message.TypeDatagram)
 )
 
-// ParseReport gives the bits of a descriptor's Report for options in words, as ReportOptions shows them: coa, cod,
+// ParseReport returns the bits of a descriptor's Report for option names, as ReportOptions shows them: coa, cod,
 // expiry or exception, each perhaps with -data or -full-data; pan, nan, pass-message-id, pass-correlation-id,
 // pass-discard-and-expiry and discard.
 func ParseReport(options ...string) (uint32, error) {
@@ -21,7 +21,7 @@ func ParseReport(options ...string) (uint32, error) {
 	return uint32(bits), err
 }
 
-// Group makes the messages, in their order, the whole of one group.
+// Group marks the messages, in their order, as one complete message group.
 func Group(id ID, messages []Message) {
 	for i := range messages {
 		m := &messages[i]

@@ -26,7 +26,7 @@ type RFH struct {
 	Data            []byte
 }
 
-// ReadRFH splits a message's body. Data is a view of it.
+// ReadRFH splits a message's body into its header and its data. Data shares memory with the body.
 func ReadRFH(m Message) (RFH, error) {
 	h, data, err := rfh.Parse(m.Body)
 	read := RFH{BigEndian: h.BigEndian, Encoding: h.Encoding, CCSID: h.CCSID, Format: h.Format, Data: data}
@@ -50,7 +50,7 @@ func (r RFH) Value(name string) string { return r.header().Value(name) }
 // Values returns all the values of a name.
 func (r RFH) Values(name string) []string { return r.header().Values(name) }
 
-// Message makes the message. To get a response, give that a reply-to queue, and the Type 1 of a request.
+// Message encodes r as a message. To get a response, give the message a reply-to queue and [TypeRequest].
 func (r RFH) Message() (Message, error) {
 	h := r.header()
 	body, err := h.Encode(r.Data)

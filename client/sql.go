@@ -13,7 +13,7 @@ type SQL interface {
 	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
 }
 
-// statements remembers its results, since a [sql.Conn] can neither go on nor close while one is open.
+// statements remembers its open results, since a [sql.Conn] can neither run a statement nor close while one is open.
 type statements struct {
 	conn *sql.Conn
 	open []func()

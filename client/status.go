@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Status is a queue manager and its clusters at a glance.
+// Status summarises a queue manager and its clusters.
 type Status struct {
 	Name    string    `json:"name"`
 	QMID    string    `json:"qmid"`
@@ -25,7 +25,7 @@ type Status struct {
 	Replication *Replication `json:"replication,omitempty"`
 	// Drift says where the running definitions differ from the configuration file.
 	Drift []string `json:"drift"`
-	// Warnings word the queue manager's own troubles. Each cluster has its own.
+	// Warnings describe the queue manager's own problems. Each cluster has its own warnings.
 	Warnings []string `json:"warnings"`
 }
 
@@ -37,7 +37,7 @@ type QueueDepth struct {
 	OldestAgeSeconds int64  `json:"oldest_age_seconds"`
 }
 
-// ChannelStatus describes one instance of a channel. A receiver has one for each sender that is connected.
+// ChannelStatus describes one channel instance. A receiving channel has one for each sender that is connected.
 type ChannelStatus struct {
 	Name string `json:"name"`
 	// Type is MQSC's CHLTYPE, and State its STATUS, such as RUNNING or RETRYING.
@@ -67,7 +67,7 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 	return call[Status](ctx, c, request{method: http.MethodGet, path: "/v1/status"})
 }
 
-// Ping returns nil if the queue manager is ready for work. Of a replicated one, some instance must be.
+// Ping returns nil if the queue manager is ready for work. For a replicated queue manager, some instance must be.
 func (c *Client) Ping(ctx context.Context) error {
 	err := c.do(ctx, request{method: http.MethodGet, path: "/readyz"})
 	if isNoneActive(err) { // A standby redirects this, once there is an active instance.
@@ -81,7 +81,7 @@ type QMgr struct {
 	Name       string     `json:"name"`
 	QMID       string     `json:"qmid"`
 	Attributes Attributes `json:"attributes"`
-	// Warnings, in the answer to a change, name the settings that are kept without effect.
+	// Warnings, in the answer to a change, name the settings that are stored but have no effect.
 	Warnings []string `json:"warnings,omitempty"`
 }
 

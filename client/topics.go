@@ -6,11 +6,11 @@ import (
 	"time"
 )
 
-// PublishOptions are the choices of a publication.
+// PublishOptions are the options of a publication.
 type PublishOptions struct {
 	// Retain keeps the last message for later subscribers.
 	Retain bool
-	// Local keeps the messages from other queue managers.
+	// Local keeps the messages from being sent to other queue managers.
 	Local bool
 	// Expiry and IdempotencyKey are as in [PutOptions].
 	Expiry         time.Duration
@@ -25,44 +25,41 @@ func (c *Client) Publish(ctx context.Context, topic string, options PublishOptio
 func publishRequest(topic string, options PublishOptions, messages []Message) request {
 	r := putRequest("", PutOptions{Expiry: options.Expiry, IdempotencyKey: options.IdempotencyKey}, messages)
 	r.path = "/v1/publish"
-	with(r.query, "topic", topic)
-	with(r.query, "retain", options.Retain)
-	with(r.query, "local", options.Local)
+	r.query["topic"] = topic
+	r.query["retain"] = options.Retain
+	r.query["local"] = options.Local
 	return r
 }
 
 // Pattern selects topics. A level that is just # stands for any number of levels, and + for one.
 type Pattern struct {
 	Topic string
-	// ByChar has other wildcards: * for any run of characters and ? for one. A % before one makes it plain.
+	// ByChar selects the other wildcards: * for any run of characters and ? for one. A % before either escapes it.
 	ByChar bool
 }
 
 func (p Pattern) query() query {
-	q := query{}
-	with(q, "topic", p.Topic)
-	with(q, "by_char", p.ByChar)
-	return q
+	return query{"topic": p.Topic, "by_char": p.ByChar}
 }
 
-// SubscribeOptions are the choices of a subscription.
+// SubscribeOptions are the options of a subscription.
 type SubscribeOptions struct {
-	// Name is needed by one that is durable or shared.
+	// Name is required for a subscription that is durable or shared.
 	Name string
-	// Durable makes it last until [Client.Unsubscribe].
+	// Durable makes the subscription last until [Client.Unsubscribe].
 	Durable bool
-	// Shared lets several subscribers of that name divide its publications.
+	// Shared lets several subscribers with the same Name divide the publications between them.
 	Shared bool
 	// NewOnly leaves out the retained publications.
 	NewOnly  bool
 	Selector string
 	// Expiry deletes it, with its messages, that long after it was made.
 	Expiry time.Duration
-	// Timeout is that of a non-durable one's lease. Unset means 30 seconds.
+	// Timeout is the time-out of a non-durable subscription's lease. Unset means 30 seconds.
 	Timeout time.Duration
 }
 
-// Subscription describes one. Its publications are got from Queue, as any messages are.
+// Subscription describes a subscription. Get its publications from Queue, like any other messages.
 type Subscription struct {
 	Name      string    `json:"name"`
 	Topic     string    `json:"topic"`
@@ -76,22 +73,22 @@ type Subscription struct {
 	Consumers int       `json:"consumers"`
 	Messages  uint64    `json:"messages"` // Since the queue manager started.
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
-	// Lease is set in the answer that opens a non-durable one.
+	// Lease is set in the answer that opens a non-durable subscription.
 	Lease    string   `json:"lease,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
 }
 
-// Subscribe makes a subscription, unless the same one exists. With a name and no topic, it finds one that exists.
-// The lease, which is nil for a durable one, keeps it in being.
+// Subscribe makes a subscription, unless the same one exists. With a name and no topic, it finds an existing one. A
+// non-durable subscription lasts as long as the lease; for a durable one the lease is nil.
 func (c *Client) Subscribe(ctx context.Context, pattern Pattern, options SubscribeOptions) (Subscription, *Lease, error) {
 	q := pattern.query()
-	with(q, "name", options.Name)
-	with(q, "durable", options.Durable)
-	with(q, "shared", options.Shared)
-	with(q, "new_only", options.NewOnly)
-	with(q, "selector", options.Selector)
-	with(q, "expiry", options.Expiry)
-	with(q, "timeout", options.Timeout)
+	q["name"] = options.Name
+	q["durable"] = options.Durable
+	q["shared"] = options.Shared
+	q["new_only"] = options.NewOnly
+	q["selector"] = options.Selector
+	q["expiry"] = options.Expiry
+	q["timeout"] = options.Timeout
 	s, err := call[Subscription](ctx, c, request{method: http.MethodPost, path: "/v1/subscriptions", query: q, repeatable: options.Durable})
 	if s.Lease == "" {
 		return s, nil, err
@@ -104,17 +101,17 @@ func (c *Client) Unsubscribe(ctx context.Context, name string) error {
 	return c.do(ctx, request{method: http.MethodDelete, path: "/v1/subscriptions/" + segment(name)})
 }
 
-// Subscription describes the one with that name, without opening it.
+// Subscription describes the subscription with that name, without opening it.
 func (c *Client) Subscription(ctx context.Context, name string) (Subscription, error) {
 	return call[Subscription](ctx, c, request{method: http.MethodGet, path: "/v1/subscriptions/" + segment(name)})
 }
 
-// Subscriptions lists those whose names fit a pattern, which may end in *. An empty one fits all.
+// Subscriptions lists the subscriptions whose names match a pattern, which may end in *. Empty means all.
 func (c *Client) Subscriptions(ctx context.Context, pattern string) ([]Subscription, error) {
 	return list[Subscription](ctx, c, "/v1/subscriptions", "subscriptions", pattern)
 }
 
-// Topic describes a place in the topic tree.
+// Topic describes a node of the topic tree.
 type Topic struct {
 	Topic string `json:"topic"`
 	// Object names the topic object that is defined at it, if any.
@@ -125,7 +122,7 @@ type Topic struct {
 	Publishers    int    `json:"publishers"` // Those registered through the queued interface.
 }
 
-// Topics lists those that something is defined, retained or subscribed at, or below. The zero pattern matches all.
+// Topics lists the topics at or below which something is defined, retained or subscribed. The zero pattern matches all.
 func (c *Client) Topics(ctx context.Context, pattern Pattern) ([]Topic, error) {
 	answer, err := call[struct{ Topics []Topic }](ctx, c, request{method: http.MethodGet, path: "/v1/topics", query: pattern.query()})
 	return answer.Topics, err
@@ -134,13 +131,13 @@ func (c *Client) Topics(ctx context.Context, pattern Pattern) ([]Topic, error) {
 // Retained reads a page of the retained publications on this queue manager, in order of topic.
 func (c *Client) Retained(ctx context.Context, pattern Pattern, cursor string) (Page, error) {
 	q := pattern.query()
-	with(q, "cursor", cursor)
+	q["cursor"] = cursor
 	return call[Page](ctx, c, request{method: http.MethodGet, path: "/v1/retained", query: q})
 }
 
 // DeleteRetained deletes retained publications: here and, unless local is set, on the other queue managers.
 func (c *Client) DeleteRetained(ctx context.Context, pattern Pattern, local bool) error {
 	q := pattern.query()
-	with(q, "local", local)
+	q["local"] = local
 	return c.do(ctx, request{method: http.MethodDelete, path: "/v1/retained", query: q})
 }

@@ -13,7 +13,7 @@ import (
 // It is not safe for concurrent use.
 type Unit struct{ work }
 
-// work is the puts and gets of a unit of work or a branch.
+// work implements the puts and gets of a Unit or a Branch.
 type work struct {
 	client        *Client
 	parameter, id string
@@ -23,8 +23,7 @@ type work struct {
 
 // Begin starts a unit of work, which is backed out if it goes unused for timeout; zero means 30 seconds.
 func (c *Client) Begin(ctx context.Context, timeout time.Duration) (*Unit, error) {
-	q := query{}
-	with(q, "timeout", timeout)
+	q := query{"timeout": timeout}
 	result, err := call[struct {
 		ID string `json:"id"`
 	}](ctx, c, request{method: http.MethodPost, path: "/v1/units", query: q})
@@ -36,8 +35,8 @@ func (c *Client) Begin(ctx context.Context, timeout time.Duration) (*Unit, error
 
 func (c *Client) unit(id string) *Unit { return &Unit{work{client: c, parameter: "unit", id: id}} }
 
-// Put adds messages to the unit; it takes no idempotency key. If a batch is refused after part of it has joined,
-// the whole unit is backed out.
+// Put adds messages to the unit; it takes no idempotency key. If a batch is refused after part of it has been added, the
+// whole unit is backed out.
 func (u *work) Put(ctx context.Context, queue string, options PutOptions, messages ...Message) (PutResult, error) {
 	return callInUnit[PutResult](ctx, u, putRequest(queue, options, messages))
 }
@@ -54,7 +53,7 @@ func (u *work) Get(ctx context.Context, queue string, options GetOptions) ([]Mes
 }
 
 func callInUnit[T any](ctx context.Context, u *work, r request) (T, error) {
-	with(r.query, u.parameter, u.id)
+	r.query[u.parameter] = u.id
 	result, err := call[T](ctx, u.client, r)
 	u.lostAnswer = u.lostAnswer || errors.Is(err, ErrOutcomeUnknown)
 	return result, err
@@ -71,13 +70,13 @@ func (u *Unit) Commit(ctx context.Context) error {
 }
 
 func lostAnswerError() *Error {
-	return coded(http.StatusConflict, reason.BackedOut, "the unit of work was backed out, because the answer to one of its requests was lost")
+	return newError(http.StatusConflict, reason.BackedOut, "the unit of work was backed out, because the answer to one of its requests was lost")
 }
 
 // Backout undoes the unit's work. It is safe to repeat.
 func (u *Unit) Backout(ctx context.Context) error { return u.post(ctx, "backout") }
 
-// Extend starts the time-out anew, as every put and get does.
+// Extend restarts the unit's time-out, as every put and get does.
 func (u *Unit) Extend(ctx context.Context) error { return u.post(ctx, "extend") }
 
 func (u *Unit) post(ctx context.Context, action string) error {

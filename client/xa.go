@@ -77,12 +77,12 @@ type Transactions struct {
 	Databases []DatabaseStatus `json:"databases"`
 }
 
-// Transactions lists them for an operator.
+// Transactions lists the unfinished distributed transactions, for an operator.
 func (c *Client) Transactions(ctx context.Context) (Transactions, error) {
 	return call[Transactions](ctx, c, request{method: http.MethodGet, path: "/v1/transactions"})
 }
 
-// ForgetDecision drops one that waits for a database that is gone for good, and whose block has been removed.
+// ForgetDecision drops a decision that waits for a database which is gone for good, and whose block has been removed.
 func (c *Client) ForgetDecision(ctx context.Context, unit string) error {
 	return c.do(ctx, request{method: http.MethodDelete, path: "/v1/transactions/" + segment(unit)})
 }
@@ -92,11 +92,11 @@ func (c *Client) Recover(ctx context.Context) ([]BranchStatus, error) {
 	return list[BranchStatus](ctx, c, "/v1/xa", "branches", "")
 }
 
-// Branch is the queue manager's part, as a resource manager, in an outside transaction. A refusal is an [*Error] with an
-// XACode. It is not safe for concurrent use, but several may join one XID.
+// Branch is the queue manager's part, as an XA resource manager, in an external transaction. A refusal is an [*Error] with
+// an XACode. A Branch is not safe for concurrent use, but several may join one XID.
 type Branch struct{ work }
 
-// Branch makes no request. Put, Publish and Get work between Start and End.
+// Branch returns the branch with that XID, without making a request. Put, Publish and Get work between Start and End.
 func (c *Client) Branch(xid XID) *Branch {
 	return &Branch{work{client: c, parameter: "xid", id: xid.String()}}
 }
@@ -113,16 +113,12 @@ func (b *Branch) do(ctx context.Context, name string, q query) error {
 
 // Start is xa_start. Until it is prepared, a branch is rolled back if it goes unused for timeout; zero means 5 minutes.
 func (b *Branch) Start(ctx context.Context, flag XAFlag, timeout time.Duration) error {
-	q := query{}
-	with(q, "flag", flag)
-	with(q, "timeout", timeout)
-	return b.do(ctx, "start", q)
+	return b.do(ctx, "start", query{"flag": flag, "timeout": timeout})
 }
 
-// End is xa_end. If a put or get has ended with [ErrOutcomeUnknown], it fails the branch.
+// End is xa_end. If a put or get has returned [ErrOutcomeUnknown], End fails the branch instead, and returns XARolledBack.
 func (b *Branch) End(ctx context.Context, flag XAFlag) error {
-	q := query{}
-	with(q, "flag", flag)
+	q := query{"flag": flag}
 	if !b.lostAnswer || flag == XAFail {
 		return b.do(ctx, "end", q)
 	}
@@ -131,7 +127,7 @@ func (b *Branch) End(ctx context.Context, flag XAFlag) error {
 	return cmp.Or(b.End(ctx, XAFail), error(refusal))
 }
 
-// Prepare is xa_prepare. A branch that is read-only has ended, and takes no Commit.
+// Prepare is xa_prepare. A read-only branch has then ended, and needs no Commit.
 func (b *Branch) Prepare(ctx context.Context) (readOnly bool, err error) {
 	status, err := b.step(ctx, "prepare", nil)
 	return status.State == BranchReadOnly, err
@@ -139,9 +135,7 @@ func (b *Branch) Prepare(ctx context.Context) (readOnly bool, err error) {
 
 // Commit is xa_commit. It is safe to repeat.
 func (b *Branch) Commit(ctx context.Context, onePhase bool) error {
-	q := query{}
-	with(q, "one_phase", onePhase)
-	return b.do(ctx, "commit", q)
+	return b.do(ctx, "commit", query{"one_phase": onePhase})
 }
 
 // Rollback is xa_rollback. It is safe to repeat.
@@ -150,7 +144,7 @@ func (b *Branch) Rollback(ctx context.Context) error { return b.do(ctx, "rollbac
 // Forget is xa_forget.
 func (b *Branch) Forget(ctx context.Context) error { return b.do(ctx, "forget", nil) }
 
-// Decide is an operator's heuristic decision, which the transaction manager is told of until it forgets the branch.
+// Decide is an operator's heuristic decision. The transaction manager is told of it until it forgets the branch.
 func (b *Branch) Decide(ctx context.Context, commit bool) (BranchStatus, error) {
-	return b.step(ctx, "decide", query{"outcome": {map[bool]string{true: "commit", false: "rollback"}[commit]}})
+	return b.step(ctx, "decide", query{"outcome": map[bool]string{true: "commit", false: "rollback"}[commit]})
 }

@@ -13,27 +13,28 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 // InstanceHeader names the instance of a replicated queue manager that an answer comes from.
 const InstanceHeader = "Ferry-Instance"
 
-// suspicion is how long an answer may take before the other instances are asked whether one has taken over.
-const suspicion = time.Second
+// probeAfter is how long an answer may take before the other instances are asked whether one has taken over.
+const probeAfter = time.Second
 
 var (
 	errSeveralURLs = errors.New("name only the instance whose data counts, not several")
 	errTakenOver   = errors.New("another instance has taken over")
 )
 
-// route is the addresses of a queue manager's instances, and the one to try first.
-type route struct {
+// endpoints holds the addresses of a queue manager's instances, and remembers which to try first.
+type endpoints struct {
 	urls []string
 	best atomic.Pointer[string]
 }
 
-func newRoute(config Config) (*route, error) {
-	r := new(route)
+func newEndpoints(config Config) (*endpoints, error) {
+	r := new(endpoints)
 	for address := range strings.SplitSeq(cmp.Or(strings.Trim(config.URL, ", \t\r\n"), strings.TrimPrefix(DefaultURL, "http://")), ",") {
 		base, err := baseURL(strings.TrimSpace(address), config.TLS != nil)
 		if err != nil {
@@ -73,7 +74,7 @@ func (e *standbyError) Error() string {
 
 func (e *standbyError) Unwrap() error { return ErrUnreachable }
 
-// redirection is nil unless a standby has answered. Credentials never follow it out of TLS.
+// redirection returns nil unless a standby has answered. A redirection out of TLS is an error, to protect the credentials.
 func redirection(base string, response *http.Response) error {
 	to, err := response.Location()
 	if response.StatusCode != http.StatusTemporaryRedirect || response.Header.Get(InstanceHeader) == "" || err != nil {
@@ -89,19 +90,19 @@ func isNoneActive(err error) bool {
 	return ok && reason.Code(refused.Reason) == reason.QMgrNotAvailable
 }
 
-// each tries one instance after another, until a request may have been carried out.
-func (r *route) each(try func(base string) error) error {
-	var tried, named []string
-	var told error
+// each tries one instance after another, following the standbys' redirections, until a request may have been carried out.
+func (r *endpoints) each(try func(base string) error) error {
+	var tried, redirects []string
+	var explanation error
 	for base := *r.best.Load(); ; {
 		err := try(base)
 		tried = append(tried, base)
 		standby, redirected := errors.AsType[*standbyError](err)
 		switch {
 		case redirected && slices.Contains(r.urls, standby.active):
-			named = slices.Insert(named, 0, standby.active)
+			redirects = slices.Insert(redirects, 0, standby.active)
 		case redirected && len(tried) <= 2*len(r.urls):
-			named = slices.Concat(named, r.urls, []string{standby.active}) // The caller's own name for it is preferred.
+			redirects = slices.Concat(redirects, r.urls, []string{standby.active}) // The configured URLs come first, since one may be another name for it.
 		case isNoneActive(err), errors.Is(err, ErrUnreachable):
 		case errors.Is(err, ErrOutcomeUnknown):
 			return err
@@ -109,25 +110,25 @@ func (r *route) each(try func(base string) error) error {
 			r.best.Store(&base)
 			return err
 		}
-		if redirected || isNoneActive(err) && !isFailingOver(told) {
-			told = err
+		if redirected || isNoneActive(err) && !isFailingOver(explanation) {
+			explanation = err
 		}
-		left := slices.DeleteFunc(slices.Concat([]string{*r.best.Load()}, named, r.urls), func(u string) bool { return slices.Contains(tried, u) })
+		left := slices.DeleteFunc(slices.Concat([]string{*r.best.Load()}, redirects, r.urls), func(u string) bool { return slices.Contains(tried, u) })
 		if len(left) == 0 {
-			return cmp.Or(told, err)
+			return cmp.Or(explanation, err)
 		}
 		base = left[0]
 	}
 }
 
-// watchOthers calls takenOver if an instance other than the one at base is found active. One that is paused or cut off
-// would otherwise hold a request until its time is up.
+// watchOthers calls takenOver if an instance other than the one at base is found active. An instance that is paused or cut
+// off would otherwise hold a request until its time-out.
 func (c *Client) watchOthers(ctx context.Context, base string, takenOver func()) (stop func() bool) {
-	if slices.Equal(c.route.urls, []string{base}) {
+	if slices.Equal(c.endpoints.urls, []string{base}) {
 		return func() bool { return false }
 	}
-	return time.AfterFunc(suspicion, func() {
-		for _, other := range c.route.urls {
+	return time.AfterFunc(probeAfter, func() {
+		for _, other := range c.endpoints.urls {
 			if other != base {
 				go c.awaitActive(ctx, other, takenOver)
 			}
@@ -136,21 +137,21 @@ func (c *Client) watchOthers(ctx context.Context, base string, takenOver func())
 }
 
 func (c *Client) awaitActive(ctx context.Context, base string, found func()) {
-	for pause := suspicion / 8; ; pause = min(2*pause, suspicion) {
-		if probe, err := http.NewRequestWithContext(ctx, http.MethodGet, base+"/readyz", nil); err != nil {
+	for pause := probeAfter / 8; ; pause = min(2*pause, probeAfter) {
+		probe, err := http.NewRequestWithContext(ctx, http.MethodGet, base+"/readyz", nil)
+		if err != nil {
 			return
-		} else if response, err := c.config.HTTPClient.Do(probe); err == nil {
+		}
+		if response, err := c.config.HTTPClient.Do(probe); err == nil {
 			response.Body.Close()
 			if response.StatusCode == http.StatusOK && response.Header.Get(InstanceHeader) != "" {
-				c.route.best.Store(&base)
+				c.endpoints.best.Store(&base)
 				found()
 				return
 			}
 		}
-		select {
-		case <-ctx.Done():
+		if !wake.Sleep(ctx, pause) {
 			return
-		case <-time.After(pause):
 		}
 	}
 }

@@ -20,13 +20,13 @@ type Hop struct {
 	// Address is QUEUE or QUEUE@QMGR, as it comes to that queue manager.
 	Address string   `json:"address"`
 	Steps   []string `json:"steps"`
-	// Candidates are those of the workload algorithm, if it takes part.
+	// Candidates are what the workload algorithm chose from, if it was used.
 	Candidates []Candidate `json:"candidates,omitempty"`
 	// Error says why the message gets no further, or why the queue manager could not be asked.
 	Error string `json:"error,omitempty"`
 }
 
-// Candidate is one way to one instance of a cluster queue. One that is neither chosen nor removed waits for its turn.
+// Candidate is one channel to one instance of a cluster queue. If it is neither chosen nor removed, a later put may use it.
 type Candidate struct {
 	QMgr    string `json:"qmgr"`
 	Cluster string `json:"cluster"`
@@ -34,11 +34,11 @@ type Candidate struct {
 	Channel string `json:"channel,omitempty"`
 	Weight  int    `json:"weight"`
 	Chosen  bool   `json:"chosen"`
-	// RemovedBy words the rule that removed it.
+	// RemovedBy describes the rule that removed it.
 	RemovedBy string `json:"removed_by,omitempty"`
 }
 
-// RouteOptions complete the address. Only a queue manager that passes the question on sets the last two.
+// RouteOptions complete the address. Only a queue manager that forwards the request sets Via and FromCluster.
 type RouteOptions struct {
 	QMgr string
 	// Via lists the hops so far, and FromCluster says that the last was a cluster channel.
@@ -46,12 +46,9 @@ type RouteOptions struct {
 	FromCluster bool
 }
 
-// Route explains a put, hop by hop. It puts nothing, and takes nobody's turn.
+// Route explains a put, hop by hop. It puts nothing, and does not affect workload balancing.
 func (c *Client) Route(ctx context.Context, queue string, options RouteOptions) (Route, error) {
-	q := query{}
-	with(q, "qmgr", options.QMgr)
-	with(q, "via", strings.Join(options.Via, ","))
-	with(q, "from_cluster", options.FromCluster)
+	q := query{"qmgr": options.QMgr, "via": strings.Join(options.Via, ","), "from_cluster": options.FromCluster}
 	return call[Route](ctx, c, request{method: http.MethodGet, path: queuePath(queue) + "/route", query: q, asksOthers: true})
 }
 
@@ -75,7 +72,7 @@ type TraceEvent struct {
 	// To is where a message on a transmission queue is bound, and Reason why one is a dead letter.
 	To     string `json:"to,omitempty"`
 	Reason int    `json:"reason,omitempty"`
-	// Text says it all in words.
+	// Text describes the event in a sentence.
 	Text string `json:"text"`
 }
 
@@ -88,7 +85,7 @@ type Searched struct {
 	Error string `json:"error,omitempty"`
 }
 
-// TraceOptions are for a queue manager that passes the question on.
+// TraceOptions are for a queue manager that forwards the request. Applications leave them unset.
 type TraceOptions struct {
 	// Via lists the queue managers that it has come through, and Covered the clusters whose members they ask.
 	Via, Covered []string
@@ -97,19 +94,17 @@ type TraceOptions struct {
 // Trace asks all members of the queue manager's clusters, and follows the message along other channels. The id is 48
 // hexadecimal digits, or the text of an AMQP or JMS message id.
 func (c *Client) Trace(ctx context.Context, id string, options TraceOptions) (Trace, error) {
-	q := query{}
-	with(q, "via", strings.Join(options.Via, ","))
-	with(q, "covered", strings.Join(options.Covered, ","))
+	q := query{"via": strings.Join(options.Via, ","), "covered": strings.Join(options.Covered, ",")}
 	return call[Trace](ctx, c, request{method: http.MethodGet, path: "/v1/trace/" + segment(id), query: q, asksOthers: true})
 }
 
-// Diagnosis is the troubles of the queue managers that were examined.
+// Diagnosis lists the problems of the queue managers that were examined.
 type Diagnosis struct {
 	Examined []string  `json:"examined"`
 	Findings []Finding `json:"findings"`
 }
 
-// Finding is one trouble.
+// Finding is one problem.
 type Finding struct {
 	// QMgrs are those that report it.
 	QMgrs []string `json:"qmgrs"`
@@ -117,7 +112,7 @@ type Finding struct {
 	Kind string `json:"kind"`
 	// Subject names the queue, channel, cluster or member, if there is one.
 	Subject string `json:"subject,omitempty"`
-	// Text gives the trouble and its cure.
+	// Text gives the problem and how to fix it.
 	Text string `json:"text"`
 }
 
@@ -129,10 +124,8 @@ type DoctorOptions struct {
 	Age time.Duration
 }
 
-// Doctor looks for the usual troubles.
+// Doctor looks for common problems, as `ferry doctor` does.
 func (c *Client) Doctor(ctx context.Context, options DoctorOptions) (Diagnosis, error) {
-	q := query{}
-	with(q, "local", options.Local)
-	with(q, "age", options.Age)
+	q := query{"local": options.Local, "age": options.Age}
 	return call[Diagnosis](ctx, c, request{method: http.MethodGet, path: "/v1/doctor", query: q, asksOthers: true})
 }
