@@ -52,7 +52,7 @@ func (s securityCommands) setRecords(ctx context.Context, cmd call) (mqsc.Result
 		return result, nil
 	}
 	for _, name := range cmd.List("PRINCIPAL") {
-		if !s.auth.Knows(name) {
+		if !s.auth.HasUser(name) {
 			result.Warnings = append(result.Warnings, "the configuration file has no user "+object.Quote(name)+", so the record holds only for an MCAUSER; MQSC keeps lower case only inside quotes")
 		}
 	}
@@ -90,7 +90,7 @@ func (s securityCommands) displayRecords(_ context.Context, cmd call) (mqsc.Resu
 	}
 	var rows [][]mqsc.Field
 	for _, r := range s.auth.Records() {
-		fits := profile == "" || profile == r.Profile || kind != "" && kind.Normal(profile) == r.Profile || cmd.Option("MATCH") != "EXACT" && r.Covers(profile)
+		fits := profile == "" || profile == r.Profile || kind != "" && kind.StoredProfile(profile) == r.Profile || cmd.Option("MATCH") != "EXACT" && r.Covers(profile)
 		if fits && (kind == "" || kind == r.Kind) && (entities == nil || slices.Contains(entities, r.Entity)) {
 			rows = append(rows, recordFields("PROFILE", r))
 		}

@@ -73,7 +73,7 @@ func (s securityCommands) displayRules(_ context.Context, cmd call) (mqsc.Result
 		if err != nil {
 			return mqsc.Result{}, err
 		}
-		rules = s.auth.Deciding(attempt)
+		rules = s.auth.RulesFor(attempt)
 		if rules == nil {
 			return done("AMQ9783I", "Channel will run using its own MCAUSER, or the user who logs in."), nil
 		}
@@ -94,15 +94,15 @@ func (s securityCommands) displayRules(_ context.Context, cmd call) (mqsc.Result
 // attemptOf returns the connection attempt that MATCH(RUNCHECK) asks about.
 func attemptOf(cmd call) (auth.Knock, error) {
 	address, err := netip.ParseAddr(cmd.Option("ADDRESS"))
-	k := auth.Knock{Channel: cmd.Name, Address: address, QMgr: cmd.Option("QMNAME"), User: cmd.Option("CLNTUSER")}
-	if err != nil || (k.QMgr == "") == (k.User == "") {
-		return k, reason.Errorf(reason.ParameterSyntaxError, "MATCH(RUNCHECK) needs one IP address as ADDRESS, and either CLNTUSER or QMNAME")
+	attempt := auth.Knock{Channel: cmd.Name, Address: address, QMgr: cmd.Option("QMNAME"), User: cmd.Option("CLNTUSER")}
+	if err != nil || (attempt.QMgr == "") == (attempt.User == "") {
+		return attempt, reason.Errorf(reason.ParameterSyntaxError, "MATCH(RUNCHECK) needs one IP address as ADDRESS, and either CLNTUSER or QMNAME")
 	}
 	if cmd.Option("SSLPEER") == "" {
-		return k, nil
+		return attempt, nil
 	}
 	subject, subjectErr := object.ParseDN(cmd.Option("SSLPEER"))
 	issuer, issuerErr := object.ParseDN(cmd.Option("SSLCERTI"))
-	k.Certificate = &certs.Identity{Subject: subject, Issuer: issuer}
-	return k, cmp.Or(subjectErr, issuerErr)
+	attempt.Certificate = &certs.Identity{Subject: subject, Issuer: issuer}
+	return attempt, cmp.Or(subjectErr, issuerErr)
 }

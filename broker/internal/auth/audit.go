@@ -13,7 +13,7 @@ func NewAuditLog(to io.Writer) hclog.Logger {
 	return hclog.New(&hclog.LoggerOptions{Output: to, JSONFormat: true, JSONEscapeDisabled: true})
 }
 
-// Audit records an administrative change, with who has made it. The details must hold no secret.
+// Audit records an administrative change, with the user who made it. The details must hold no secret.
 func (a *Authority) Audit(ctx context.Context, command string, details ...any) {
 	if a == nil || a.audit == nil {
 		return
@@ -24,7 +24,7 @@ func (a *Authority) Audit(ctx context.Context, command string, details ...any) {
 
 type originKey struct{}
 
-// WithOrigin returns a context whose changes are recorded as coming from there.
+// WithOrigin returns a context whose changes the audit log attributes to from, such as an address or a file.
 func WithOrigin(ctx context.Context, from string) context.Context {
 	return context.WithValue(ctx, originKey{}, from)
 }

@@ -1,8 +1,11 @@
-// Package auth decides who may connect, and what each may do: users and their logins, authority records and
-// channel authentication records.
+// Package auth decides who may connect, and what each user may do.
 //
-// The configuration file alone says who the users are, and the most that each may do. Records, which scripts set,
-// work within that. Without users, applications on loopback are not checked at all.
+// The configuration file alone says who the users are, and the most that each may do (policy.go, rights.go).
+// Authority records (authrec.go, profile.go) and channel authentication records (chlauth.go), which commands set, work
+// within that. If the file has no users, applications on loopback are not checked at all.
+//
+// A connection proves who it is (authenticate.go), passes its channel's rules (admission.go), and gets a Principal.
+// The principal's checks are in principal.go and messaging.go, and refusal.go explains and logs each refusal.
 package auth
 
 import (
@@ -29,7 +32,7 @@ type Config struct {
 	Audit  hclog.Logger // May be nil.
 }
 
-// Authority is one queue manager's. It is safe for concurrent use. A nil one admits every connection.
+// Authority holds one queue manager's users and security records. It is safe for concurrent use.
 type Authority struct {
 	qm     *qmgr.Manager
 	certs  *certs.Store
@@ -40,49 +43,53 @@ type Authority struct {
 
 	recordTable table.Table[Record]
 	ruleTable   table.Table[Rule]
-	changing    sync.Mutex // Held across a commit.
+	changing    sync.Mutex // It is held across the commit of a change to either table.
 	mu          sync.RWMutex
-	records     map[holding][]Record // Each in order of specificity.
+	records     map[recordKey][]Record // Each list has the most specific profile first.
 	recordCount int
 	rules       []Rule // In order of precedence. It is replaced, never changed.
 
-	logins   logins
-	refusals atomic.Uint64
-	logged   *lru.Cache[string, time.Time]
+	passwords *passwordChecker
+	sessions  *lru.Cache[string, session] // By the secret of the login cookie.
+	refusals  atomic.Uint64
+	logged    *lru.Cache[string, time.Time] // When each refusal was last logged.
 }
 
-// ForStandby goes by the file alone, and so can only log users in and check their roles. It needs neither QMgr nor Topics.
+// ForStandby returns an authority that has only the configuration file, and so can only log users in and check their
+// roles. It needs neither QMgr nor Topics.
 func ForStandby(config Config) *Authority {
-	a := &Authority{certs: config.Certs, logger: config.Logger, audit: config.Audit, logins: newLogins()}
-	a.logged, _ = lru.New[string, time.Time](maxLogged) // It fails only for a size below one.
+	a := &Authority{certs: config.Certs, logger: config.Logger, audit: config.Audit, passwords: newPasswordChecker()}
+	a.sessions, _ = lru.New[string, session](maxSessions) // It fails only for a size below one.
+	a.logged, _ = lru.New[string, time.Time](maxLogged)
 	a.policy.Store(newPolicy(config.Policy, new(policy)))
 	return a
 }
 
-// Open loads the records, and from then on refuses definitions that ask for TLS which the node lacks.
+// Open loads the records. From then on, the queue manager refuses definitions that need certificates which it lacks.
 func Open(config Config) (*Authority, error) {
 	a := ForStandby(config)
 	a.qm, a.topics = config.QMgr, config.Topics
 	a.recordTable = table.Open[Record](a.qm.Tables(), table.AuthorityRecords)
 	a.ruleTable = table.Open[Rule](a.qm.Tables(), table.ChannelAuthRecords)
-	a.qm.Guard(a.guard)
+	a.qm.Guard(a.checkDefinition)
 	return a, errors.Join(a.loadRecords(), a.loadRules())
 }
 
-// Topics is the topic tree.
+// Topics is what the checks need of the topic tree.
 type Topics interface {
 	// ObjectsAbove names the topic objects at and above a topic string, nearest first.
 	ObjectsAbove(text string) []string
+	// TopicString returns the topic string of a topic object.
 	TopicString(object string) (text string, found bool)
-	// Feeding gives the part before any wildcard of the subscription whose managed queue has that name.
+	// Feeding finds the subscription whose managed queue has that name, and returns its topic up to any wildcard.
 	Feeding(queue string) (text string, found bool)
 }
 
 // HasUsers reports whether clients must log in.
 func (a *Authority) HasUsers() bool { return a != nil && len(a.policy.Load().Users) > 0 }
 
-// Knows reports whether the file has that user.
-func (a *Authority) Knows(name string) bool { return a.policy.Load().byName[name] != nil }
+// HasUser reports whether the configuration file has that user.
+func (a *Authority) HasUser(name string) bool { return a.policy.Load().byName[name] != nil }
 
 // GroupsOf lists the groups that a user is in.
 func (a *Authority) GroupsOf(user string) []Entity {
@@ -95,20 +102,3 @@ func (a *Authority) GroupsOf(user string) []Entity {
 
 // Certs returns the node's certificates, or nil.
 func (a *Authority) Certs() *certs.Store { return a.certs }
-
-// maxLogged bounds the different refusals that are logged in a minute, so that a client cannot fill the disk.
-const maxLogged = 1024
-
-// Refusals counts them since the start.
-func (a *Authority) Refusals() uint64 { return a.refusals.Load() }
-
-// warn logs each refusal once a minute.
-func (a *Authority) warn(message, key string, details ...any) {
-	a.refusals.Add(1)
-	last, _ := a.logged.Peek(message + key)
-	_, oldest, _ := a.logged.GetOldest()
-	if time.Since(last) > time.Minute && (a.logged.Len() < maxLogged || time.Since(oldest) > time.Minute) {
-		a.logged.Add(message+key, time.Now())
-		a.logger.Warn(message, details...)
-	}
-}

@@ -1,7 +1,6 @@
 package auth
 
 import (
-	"cmp"
 	"strings"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
@@ -12,24 +11,23 @@ import (
 // clusterXmitQ is the profile by which IBM MQ's scripts allow puts to any other member.
 const clusterXmitQ = "SYSTEM.CLUSTER.TRANSMIT.QUEUE"
 
-// CheckAddress refuses unless it may put there. As in IBM MQ, it is the name that is opened that counts, and not
-// what that leads to; but an alias of a topic needs the right to publish too.
+// CheckAddress refuses unless p may put to an address. As in IBM MQ, the right is to the name that is opened, and not
+// to what that name resolves to. An alias of a topic also needs the right to publish.
 func (p *Principal) CheckAddress(to route.Address) error { return p.checkAddress(Put, to) }
 
 func (p *Principal) checkAddress(wanted Rights, to route.Address) error {
-	if p.IsAdmin() {
-		return nil
-	} else if p == nil {
+	if p == nil {
 		return errNobody
+	} else if p.IsAdmin() {
+		return nil
 	}
-	qm := p.authority.qm
 	switch {
 	case to.Topic != "" && wanted == Put:
 		return p.CheckTopic(Publish, to.Topic)
 	case to.Topic != "":
 		return p.CheckTopic(wanted, to.Topic)
-	case !p.authority.isHere(to.QMgr):
-		if p.Has(wanted, Queue, to.QMgr) && p.authority.leadsAway(to.QMgr) || p.Has(wanted, Queue, clusterXmitQ) {
+	case !p.authority.isLocal(to.QMgr):
+		if p.Has(wanted, Queue, to.QMgr) && p.authority.isRemoteRoute(to.QMgr) || p.Has(wanted, Queue, clusterXmitQ) {
 			return nil
 		}
 		return p.Check(wanted, RemoteQMgr, to.QMgr)
@@ -37,7 +35,7 @@ func (p *Principal) checkAddress(wanted Rights, to route.Address) error {
 	if err := p.Check(wanted, Queue, to.Queue); err != nil {
 		return err
 	}
-	if def, _ := qm.Definition(object.Queues, to.Queue); object.TargetType.Of(def) == string(object.Topic) && wanted == Put {
+	if def, _ := p.authority.qm.Definition(object.Queues, to.Queue); object.TargetType.Of(def) == string(object.Topic) && wanted == Put {
 		if text, found := p.authority.topics.TopicString(object.Target.Of(def)); found {
 			return p.CheckTopic(Publish, text)
 		}
@@ -45,8 +43,9 @@ func (p *Principal) checkAddress(wanted Rights, to route.Address) error {
 	return nil
 }
 
-// isHere sees through aliases of the queue manager, which would otherwise open every local queue.
-func (a *Authority) isHere(qmgr string) bool {
+// isLocal reports whether a name means this queue manager. It follows queue manager aliases, since the right to put to
+// such an alias would otherwise give access to every local queue.
+func (a *Authority) isLocal(qmgr string) bool {
 	const maxAliases = 16
 	for range maxAliases {
 		if qmgr == "" || qmgr == a.qm.Name() {
@@ -61,12 +60,14 @@ func (a *Authority) isHere(qmgr string) bool {
 	return false
 }
 
-func (a *Authority) leadsAway(name string) bool {
+// isRemoteRoute reports whether a name is a remote queue definition or a transmission queue.
+func (a *Authority) isRemoteRoute(name string) bool {
 	def, _ := a.qm.Definition(object.Queues, name)
 	return def.Type() == object.QRemote || object.Usage.Of(def) == object.UsageXmitQ
 }
 
-// Stamp checks what an application's message asks for besides its put, and gives it its user.
+// Stamp sets the user of an application's message. It also checks the rights that the message needs besides PUT: to
+// claim another user's identity, and to have reports sent to its reply queue.
 func (p *Principal) Stamp(to route.Address, m *message.Message) error {
 	switch p {
 	case nil:
@@ -74,12 +75,11 @@ func (p *Principal) Stamp(to route.Address, m *message.Message) error {
 	case System:
 		return nil
 	}
-	if m.UserID == p.User() {
-		m.UserID = ""
+	if m.UserID == "" || m.UserID == p.User() {
+		m.UserID = p.Name
 	}
-	m.UserID = cmp.Or(m.UserID, p.Name)
 	if m.UserID != p.Name {
-		if err := p.checkAddress(vouching, to); err != nil {
+		if err := p.checkAddress(contextRights, to); err != nil {
 			return err
 		}
 	}
@@ -94,15 +94,15 @@ func (p *Principal) checkReports(m *message.Message) error {
 	return p.CheckAddress(route.Address{Queue: m.ReplyToQueue, QMgr: m.ReplyToQMgr})
 }
 
-// CheckArrival checks a message that a channel is to put as this user. If a report of it would go to a queue here
-// that the user cannot put to, it is refused, and no longer asks for any.
+// CheckArrival checks a message that a channel is to put as this user. If a report would go to a local queue that
+// the user cannot put to, the message is refused and its requests for reports are cleared.
 func (p *Principal) CheckArrival(to route.Address, m *message.Message) error {
-	if p.IsAdmin() {
-		return nil
-	} else if p == nil {
+	if p == nil {
 		return errNobody
+	} else if p.IsAdmin() {
+		return nil
 	}
-	if p.authority.isHere(m.ReplyToQMgr) {
+	if p.authority.isLocal(m.ReplyToQMgr) {
 		if err := p.checkReports(m); err != nil {
 			m.Report &^= message.ReportsWanted
 			return err
@@ -111,7 +111,8 @@ func (p *Principal) CheckArrival(to route.Address, m *message.Message) error {
 	return p.CheckAddress(to)
 }
 
-// CheckDynamic refuses unless it may make a queue from a model. A name of its own choosing could hide another queue.
+// CheckDynamic refuses unless p may create a queue from a model. Choosing the whole name needs a right to that name,
+// since the new queue could hide another.
 func (p *Principal) CheckDynamic(model, pattern string) error {
 	if err := p.Check(Get|Put, Queue, model); err != nil || pattern == "" || strings.HasSuffix(pattern, "*") {
 		return err
@@ -119,18 +120,10 @@ func (p *Principal) CheckDynamic(model, pattern string) error {
 	return p.Check(Create|Get, Queue, pattern)
 }
 
-// CheckTemporary refuses unless it may make a temporary queue, as anybody may who can hold the right to get.
+// CheckTemporary refuses unless p may create a temporary queue. Every role that allows GET may.
 func (p *Principal) CheckTemporary() error {
 	if role, exists := p.Role(); exists && role.ceiling()&Get != 0 {
 		return nil
 	}
 	return p.CheckRole(Application, "make a temporary queue")
-}
-
-// Owner is the name to keep with what it makes.
-func (p *Principal) Owner() string {
-	if p == nil {
-		return ""
-	}
-	return p.Name
 }

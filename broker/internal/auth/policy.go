@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -13,12 +14,12 @@ import (
 type User struct {
 	Name     string
 	Password string   // A bcrypt hash, or blank.
-	Tokens   []string // As HashToken gives them.
+	Tokens   []string // Hashes, from HashToken.
 	Groups   []string
 	Role     Role
 }
 
-// describe tells no secret. It is blank for nil.
+// describe summarises a user for the audit log, without secrets. It is blank for nil.
 func (u *User) describe() string {
 	if u == nil {
 		return ""
@@ -30,7 +31,7 @@ func (u *User) describe() string {
 type Grant struct {
 	Users, Groups []string
 	Queues, QMgrs []string // Profiles.
-	Topics        []string // Each stands for all below it too.
+	Topics        []string // Each includes the topics below it.
 	Rights        Rights
 }
 
@@ -38,6 +39,7 @@ func (g Grant) isFor(name string, groups []string) bool {
 	return slices.Contains(g.Users, name) || slices.ContainsFunc(groups, func(group string) bool { return slices.Contains(g.Groups, group) })
 }
 
+// describeGrants summarises the grants that are not in except.
 func describeGrants(grants, except []Grant) (lines []string) {
 	for _, g := range grants {
 		if !slices.ContainsFunc(except, func(other Grant) bool { return reflect.DeepEqual(g, other) }) {
@@ -47,41 +49,42 @@ func describeGrants(grants, except []Grant) (lines []string) {
 	return lines
 }
 
-// Policy is what the configuration file says.
+// Policy is the configuration file's security settings.
 type Policy struct {
 	Users  []User
 	Grants []Grant
-	// HTTPChannel and AMQPChannel name the channels whose rules govern those clients.
+	// HTTPChannel and AMQPChannel name the channels whose rules apply to those clients.
 	HTTPChannel, AMQPChannel string
 }
 
+// policy is a Policy with its indexes. It is replaced, never changed.
 type policy struct {
 	Policy
 	byName, byToken map[string]*User
-	terms           map[string]term // By user. A node without users has one for the blank name.
+	validities      map[string]validity // By user. A node without users has one for the blank name.
 }
 
-// term is the time for which a user's logins hold.
-type term struct {
+// validity is a context that is cancelled when a user's logins stop being valid.
+type validity struct {
 	context.Context
 	end context.CancelFunc
 }
 
 func newPolicy(given Policy, old *policy) *policy {
-	p := &policy{given, make(map[string]*User), make(map[string]*User), make(map[string]term)}
-	begin := func(name string, goesOn bool) {
-		t, found := old.terms[name]
-		if !found || !goesOn {
+	p := &policy{given, make(map[string]*User), make(map[string]*User), make(map[string]validity)}
+	begin := func(name string, keep bool) {
+		t, found := old.validities[name]
+		if !found || !keep {
 			t.Context, t.end = context.WithCancel(context.Background())
 		}
-		p.terms[name] = t
+		p.validities[name] = t
 	}
 	for _, u := range given.Users {
 		p.byName[u.Name] = &u
 		for _, hash := range u.Tokens {
 			p.byToken[hash] = &u
 		}
-		begin(u.Name, u.hasSecretsOf(old.byName[u.Name]))
+		begin(u.Name, u.keepsSecretsOf(old.byName[u.Name]))
 	}
 	if len(given.Users) == 0 {
 		begin("", true)
@@ -89,28 +92,27 @@ func newPolicy(given Policy, old *policy) *policy {
 	return p
 }
 
-func (u *User) hasSecretsOf(was *User) bool {
+// keepsSecretsOf reports whether u still has every password and token that it had.
+func (u *User) keepsSecretsOf(was *User) bool {
 	return was != nil && (was.Password == "" || was.Password == u.Password) && !slices.ContainsFunc(was.Tokens, func(hash string) bool { return !slices.Contains(u.Tokens, hash) })
 }
 
-// Use replaces the file's part, which applies to every check from now on, and audits what differs. It ends the
-// logins of users who are gone, or have lost a password or token.
+// Use replaces the policy for every later check, and audits the differences. It ends the logins of users who have
+// been removed, or have lost a password or token.
 func (a *Authority) Use(given Policy) {
 	var ended []string
 	old := a.policy.Load()
 	p := newPolicy(given, old)
 	a.policy.Store(p)
-	for name, t := range old.terms {
-		if p.terms[name].Context != t.Context {
+	for name, t := range old.validities {
+		if p.validities[name].Context != t.Context {
 			t.end()
 			ended = append(ended, name)
 		}
 	}
-	var names []string
-	for _, u := range slices.Concat(old.Users, given.Users) {
-		names = append(names, u.Name)
-	}
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(old.byName)), maps.Keys(p.byName))
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
 		if was, is := old.byName[name], p.byName[name]; !reflect.DeepEqual(was, is) {
 			a.Audit(context.Background(), "user "+name, "set", is.describe(), "was", was.describe(), "logins_ended", slices.Contains(ended, name))
 		}
@@ -120,10 +122,17 @@ func (a *Authority) Use(given Policy) {
 	}
 }
 
-// Difference is what a change has taken away, and what it has put in its place.
+// Difference lists what a change removed, and what it added.
 type Difference struct{ Was, Set []string }
 
-// Details gives it as the audit log takes it.
+// Details returns the difference as keys and values for the audit log.
 func (d Difference) Details() []any {
 	return []any{"set", strings.Join(d.Set, "; "), "was", strings.Join(d.Was, "; ")}
+}
+
+func (p *policy) groupsOf(user string) []string {
+	if u := p.byName[user]; u != nil {
+		return u.Groups
+	}
+	return nil
 }

@@ -10,38 +10,36 @@ import (
 
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/object"
-	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/mq/topic"
 )
 
-// privileged is IBM MQ's administrator, whom scripts name as a channel's MCAUSER.
-const privileged = "mqm"
+// mqmUser is IBM MQ's administrator. Scripts often name it as a channel's MCAUSER.
+const mqmUser = "mqm"
 
-// Principal is who acts. It holds only names, so each check goes by the file and the records of that moment.
+// Principal is the identity under which work is done. It holds only names, so each check uses the current
+// configuration file and records.
 // A nil principal is nobody, and every check refuses it.
 type Principal struct {
-	// Name is the user whose authority counts: the one who logged in, or the one that a channel's rules map that to.
+	// Name is the user whose authority counts: the one who logged in, unless a channel's rules map it to another.
 	Name string
 	From string // The caller's address, or a channel's name.
 
 	authority *Authority
 	login     string // Blank if nobody logged in.
-	role      Role   // In place of a login's.
+	role      Role   // It applies only if nobody logged in.
 }
 
-// System is the principal of the queue manager's own work, and of a caller whom nothing restricts. It has no name.
+// System is the principal of the queue manager's own work, and of a caller that has no restrictions. It has no name.
 var System = &Principal{role: Admin}
-
-var errNobody = reason.Errorf(reason.NotAuthorized, "nobody has logged in: log in first")
 
 type principalKey struct{}
 
-// With returns a context in which p acts.
+// With returns a context that carries p.
 func With(ctx context.Context, p *Principal) context.Context {
 	return context.WithValue(ctx, principalKey{}, p)
 }
 
-// From returns who acts in a context, or nil.
+// From returns a context's principal, or nil.
 func From(ctx context.Context) *Principal {
 	p, _ := ctx.Value(principalKey{}).(*Principal)
 	return p
@@ -53,31 +51,31 @@ func (a *Authority) Acting(name, from string) *Principal {
 		return System
 	}
 	p := &Principal{authority: a, Name: name, From: from}
-	if a.Knows(name) {
+	if a.HasUser(name) {
 		p.login = name
-	} else if name == privileged {
+	} else if name == mqmUser {
 		p.role = Admin
 	}
 	return p
 }
 
-// Partner returns the principal of another queue manager that asks a question.
-func (a *Authority) Partner(name string) *Principal {
-	return &Principal{authority: a, Name: name, From: "queue manager " + name, role: Reader}
+// User returns the user who logged in or, if nobody did, the principal's name.
+func (p *Principal) User() string {
+	if p == nil {
+		return ""
+	}
+	return cmp.Or(p.login, p.Name)
 }
 
-// User returns the name of who logged in or, failing that, of who acts.
-func (p *Principal) User() string {
-	switch {
-	case p == nil:
+// Owner returns the name that is recorded as the owner of the queues and subscriptions that p creates.
+func (p *Principal) Owner() string {
+	if p == nil {
 		return ""
-	case p.login != "":
-		return p.login
 	}
 	return p.Name
 }
 
-// Role returns the role that holds. exists is false for nobody, and for a user who has left the file since the login.
+// Role returns p's current role. exists is false for nobody, and for a user who has been removed since the login.
 func (p *Principal) Role() (role Role, exists bool) {
 	if p == nil {
 		return "", false
@@ -89,19 +87,19 @@ func (p *Principal) Role() (role Role, exists bool) {
 	switch {
 	case u == nil:
 		return "", false
-	case u.Role == Admin && p.Name != p.login && p.Name != privileged:
-		return "", true
+	case u.Role == Admin && p.Name != p.login && p.Name != mqmUser:
+		return "", true // An administrator who is mapped to another user has only that user's records.
 	}
 	return u.Role, true
 }
 
-// IsAdmin reports whether it may do everything.
+// IsAdmin reports whether p may do everything.
 func (p *Principal) IsAdmin() bool {
 	role, _ := p.Role()
 	return role == Admin
 }
 
-// Surveys reports whether it may see every definition and status.
+// Surveys reports whether p may see every definition and status.
 func (p *Principal) Surveys() bool {
 	role, _ := p.Role()
 	return role == Admin || role == Reader
@@ -118,15 +116,16 @@ func (p *Principal) rights(kind Kind, name string) Rights {
 	}
 }
 
-// Has reports whether it has any of the rights to an object.
+// Has reports whether p has any of the wanted rights to an object.
 func (p *Principal) Has(wanted Rights, kind Kind, name string) bool {
-	if p.rights(kind, kind.Normal(name))&wanted != 0 || wanted&Create != 0 && p.rights(kind, classProfile)&Create != 0 {
+	if p.rights(kind, kind.StoredProfile(name))&wanted != 0 || wanted&Create != 0 && p.rights(kind, classProfile)&Create != 0 {
 		return true
 	}
 	return kind == Queue && wanted&p.ownersRights(name) != 0
 }
 
-// ownersRights are those to a dynamic or managed queue of its own. Publications are read only with the right to them.
+// ownersRights returns p's rights to a dynamic or managed queue that it owns. Reading a managed queue also needs a
+// right to the subscription's topic.
 func (p *Principal) ownersRights(queue string) Rights {
 	role, exists := p.Role()
 	if !exists || role.ceiling()&Get == 0 {
@@ -135,36 +134,32 @@ func (p *Principal) ownersRights(queue string) Rights {
 	if def, _ := p.authority.qm.Definition(object.Queues, queue); object.Owner.Of(def) != p.Name {
 		return 0
 	}
-	rights := everything &^ (Create | Change | vouching)
-	if text, managed := p.authority.topics.Feeding(queue); managed && !p.HasTopic(Subscribe|Resume, text) {
+	rights := everything &^ (Create | Change | contextRights)
+	if text, managed := p.authority.topics.Feeding(queue); managed && !p.hasTopic(Subscribe|Resume, text) {
 		rights &^= Get | Browse
 	}
 	return rights
 }
 
-// Check refuses, and logs, unless it has any of the rights to an object.
+// Check refuses, and logs, unless p has any of the wanted rights to an object.
 func (p *Principal) Check(wanted Rights, kind Kind, name string) error {
-	if p.Has(wanted, kind, name) {
-		return nil
-	} else if p == nil {
+	if p == nil {
 		return errNobody
+	} else if p.Has(wanted, kind, name) {
+		return nil
 	}
-	profile := kind.Normal(name)
-	if kind == Queue && wanted == Put && strings.HasPrefix(name, "AMQ.") {
-		profile = "AMQ.**" // The next reply goes to another queue.
-	}
-	return p.refuse(wanted, kind, profile, strings.ToLower(string(kind))+" "+object.Quote(p.nameOf(kind, name)), "")
-}
-
-func (p *Principal) nameOf(kind Kind, name string) string {
+	profile := kind.StoredProfile(name)
 	if kind == QMgr {
-		return p.authority.qm.Name()
+		name = p.authority.qm.Name()
+	} else if kind == Queue && wanted == Put && strings.HasPrefix(name, "AMQ.") {
+		profile = "AMQ.**" // This is a dynamic queue, and the next reply will go to another.
 	}
-	return name
+	return p.refuseRights(wanted, kind, profile, strings.ToLower(string(kind))+" "+object.Quote(name), "")
 }
 
-// HasTopic reports whether it has any of the rights to a topic string, by a grant or by a topic object at or above it.
-func (p *Principal) HasTopic(wanted Rights, text string) bool {
+// hasTopic reports whether p has any of the wanted rights to a topic string, through a grant or through a topic
+// object at or above it.
+func (p *Principal) hasTopic(wanted Rights, text string) bool {
 	role, exists := p.Role()
 	wanted &= role.ceiling()
 	if role == Admin || wanted == 0 || !exists {
@@ -176,77 +171,36 @@ func (p *Principal) HasTopic(wanted Rights, text string) bool {
 			return true
 		}
 	}
-	// A temporary topic is guarded by its name, which nobody can guess.
+	// A temporary topic is protected by its name, which nobody can guess.
 	return wanted&(Publish|Subscribe) != 0 && strings.HasPrefix(text, topic.TemporaryRoot+"/") ||
 		slices.ContainsFunc(p.authority.topics.ObjectsAbove(text), func(name string) bool { return p.Has(wanted, Topic, name) })
 }
 
-// CheckTopic is Check for a topic string. Of a pattern, give the part before its first wildcard.
+// CheckTopic is Check for a topic string. For a pattern, give the part before its first wildcard.
 func (p *Principal) CheckTopic(wanted Rights, text string) error {
-	if p.HasTopic(wanted, text) {
-		return nil
-	} else if p == nil {
+	if p == nil {
 		return errNobody
+	} else if p.hasTopic(wanted, text) {
+		return nil
 	}
-	profile, first := append(p.authority.topics.ObjectsAbove(text), object.BaseTopic)[0], ""
+	profile, prelude := append(p.authority.topics.ObjectsAbove(text), object.BaseTopic)[0], ""
 	if profile == object.BaseTopic && text != "" { // A record for that would open every topic.
 		profile = notInName.ReplaceAllString(strings.ToUpper(text), ".")
 		profile = profile[:min(len(profile), object.MaxNameLength)]
-		first = fmt.Sprintf("DEFINE TOPIC(%s) TOPICSTR(%s), and ", mqsc.Quoted(profile), mqsc.Quoted(text))
+		prelude = fmt.Sprintf("DEFINE TOPIC(%s) TOPICSTR(%s), and ", mqsc.Quoted(profile), mqsc.Quoted(text))
 	}
-	return p.refuse(wanted, Topic, profile, "topic string "+object.Quote(text), first)
+	return p.refuseRights(wanted, Topic, profile, "topic string "+object.Quote(text), prelude)
 }
 
 var notInName = regexp.MustCompile(`[^A-Z0-9]+`)
 
-// CheckRole refuses, and logs, unless it is an administrator or has the role. action continues "may not".
+// CheckRole refuses, and logs, unless p is an administrator or has the role. action completes "the user may not ...".
 func (p *Principal) CheckRole(wanted Role, action string) error {
-	if role, _ := p.Role(); role == Admin || role == wanted {
-		return nil
-	}
-	return p.Refuse(action, "the configuration file", fmt.Sprintf("give the user role = %q there", wanted))
-}
-
-// refuse names in its cure, after prelude, the first of the wanted rights that the role can be given.
-func (p *Principal) refuse(wanted Rights, kind Kind, profile, subject, prelude string) error {
-	role, exists := p.Role()
-	first := cmp.Or(wanted&role.ceiling(), wanted)
-	first &= -first
-	action := "use " + first.Words()[0] + " on " + subject
-	if !exists {
-		return p.Refuse(action, "the configuration file", "add the user again")
-	} else if wanted&role.ceiling() == 0 {
-		return p.Refuse(action, fmt.Sprintf("role = %q in the configuration file", role), "change the role")
-	}
-	rule := "the lack of an authority record"
-	for _, group := range slices.Concat([]string{""}, p.authority.policy.Load().groupsOf(p.Name)) {
-		entity := Entity{group, true}
-		if group == "" {
-			entity = Entity{Name: p.Name}
-		}
-		if r := p.authority.recordFor(entity, kind, profile); r.Kind != "" {
-			rule = "AUTHREC " + r.subject()
-			break
-		}
-	}
-	// A new record hides the user's more generic one, and so must have its rights too.
-	kept := first
-	if own := p.authority.recordFor(Entity{Name: p.Name}, kind, profile); own.Profile != profile {
-		kept |= own.Rights
-	}
-	return p.Refuse(action, rule, prelude+fmt.Sprintf("SET AUTHREC PROFILE(%s) OBJTYPE(%s) %s AUTHADD(%s)",
-		mqsc.Quoted(profile), kind, Entity{Name: p.Name}, strings.Join(kept.Words(), ",")))
-}
-
-// Refuse logs a refusal, and returns it.
-func (p *Principal) Refuse(action, rule, cure string) error {
 	if p == nil {
 		return errNobody
 	}
-	who := object.Quote(p.Name)
-	if p.User() != p.Name {
-		who = object.Quote(p.User()) + ", mapped to " + who + ","
+	if role, _ := p.Role(); role == Admin || role == wanted {
+		return nil
 	}
-	p.authority.warn("not authorized", who+action, "user", p.Name, "from", p.From, "to", action, "rule", rule, "cure", cure)
-	return reason.Errorf(reason.NotAuthorized, "user %s may not %s, by %s; to allow it, %s", who, action, rule, cure)
+	return p.refusal(action, "the configuration file", fmt.Sprintf("give the user role = %q there", wanted))
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// CheckProfile checks the name of an object, in which ? stands for a character, * for any within one qualifier, and
-// ** for any number of qualifiers.
+// CheckProfile checks a generic profile. That is the name of an object, in which ? stands for one character, * for any
+// characters within one qualifier, and ** for any number of qualifiers.
 func CheckProfile(profile string) error {
 	before, after, deep := strings.Cut(profile, "**")
 	if deep && (before != "" && !strings.HasSuffix(before, ".") || after != "" && after[0] != '.' || strings.Contains(after, "**")) {
@@ -64,7 +64,8 @@ func glob(pattern, text string) bool {
 	return strings.Trim(pattern[p:], "*") == ""
 }
 
-// bySpecificity puts first the pattern that has, at the first place where they differ in kind, the narrower character.
+// bySpecificity sorts the more specific pattern first. It compares them from the left: a plain character is more
+// specific than ?, which is more specific than *, and then comes **.
 func bySpecificity(a, b string) int {
 	breadth := func(pattern string, at int) int {
 		switch rest := pattern[min(at, len(pattern)):]; {

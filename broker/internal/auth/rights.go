@@ -39,14 +39,14 @@ const (
 	everything    = 1<<iota - 1
 	administering = Change | Clear | Delete | Display | Control | ControlExtended
 	messaging     = everything &^ (administering | Create | SystemOperations)
-	vouching      = PassAll | PassID | SetAll | SetID
-	// Reading is what shows an object's attributes.
+	contextRights = PassAll | PassID | SetAll | SetID
+	// Reading has the rights that show an object's attributes.
 	Reading = Display | Inquire
 )
 
 var rightGroups = map[string]Rights{"ALL": everything &^ Create, "ALLADM": administering, "ALLMQI": messaging}
 
-// ParseRights takes the words of AUTHADD, and passes over any other.
+// ParseRights takes the words of AUTHADD, and ignores any other.
 func ParseRights(words []string) (r Rights) {
 	for _, word := range words {
 		if i := slices.Index(mqsc.Authorities, word); i >= 0 {
@@ -57,7 +57,7 @@ func ParseRights(words []string) (r Rights) {
 	return r
 }
 
-// Words lists them as AUTHADD takes them.
+// Words lists the rights as AUTHADD takes them.
 func (r Rights) Words() (words []string) {
 	for i, word := range mqsc.Authorities {
 		if r&(1<<i) != 0 {
@@ -99,17 +99,17 @@ func KindOf(t object.Type) Kind {
 }
 
 // applicable gives the rights that mean something for the kind.
-func (k Kind) applicable() Rights {
+func (attempt Kind) applicable() Rights {
 	const common = Change | Create | Delete | Display
-	switch k {
+	switch attempt {
 	case QMgr:
 		return common | AltUser | Connect | Inquire | Set | SetAll | SetID | SystemOperations | Control
 	case Queue:
-		return common | Browse | Clear | Get | Inquire | Put | Set | vouching
+		return common | Browse | Clear | Get | Inquire | Put | Set | contextRights
 	case Topic:
-		return common | Clear | Control | Publish | Subscribe | Resume | vouching
+		return common | Clear | Control | Publish | Subscribe | Resume | contextRights
 	case RemoteQMgr:
-		return Put | vouching
+		return Put | contextRights
 	}
 	return common | Inquire | Control | ControlExtended
 }
@@ -117,13 +117,14 @@ func (k Kind) applicable() Rights {
 // Role is the most that the configuration file lets a user do. No record raises it.
 type Role string
 
-// The roles. A user without one has what the records give, but never administers security or the cluster.
+// The roles. A user without one has the rights that the records give, but never administers security or the cluster.
 const (
 	Admin       Role = "admin"
 	Reader      Role = "reader"
 	Application Role = "application"
 )
 
+// ceiling is the most that records and grants can give the role.
 func (r Role) ceiling() Rights {
 	switch r {
 	case Reader:

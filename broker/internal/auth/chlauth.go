@@ -49,13 +49,12 @@ type Rule struct {
 	addresses []ippattern.Pattern // Its Address, or a BLOCKADDR's list.
 }
 
-// Knock is a connection to a channel, as the rules see it.
+// Attempt is an attempt to connect to a channel, as the rules see it.
 type Knock struct {
 	Channel     string
 	Address     netip.Addr
 	Certificate *certs.Identity
-	QMgr, User  string // The one or the other.
-
+	QMgr, User  string // Only one of them is set.
 }
 
 // SubjectKeyword returns the keyword of the rule's Subject or its list, if it has either.
@@ -63,9 +62,10 @@ func (t RuleType) SubjectKeyword() string {
 	return map[RuleType]string{PeerMap: "SSLPEER", UserMap: "CLNTUSER", QMgrMap: "QMNAME", BlockUser: "USERLIST", BlockAddress: "ADDRLIST"}[t]
 }
 
-// Blocks reports whether the type has a list, where the others map.
+// Blocks reports whether rules of the type have a list to block. The other types map a connection to a user.
 func (t RuleType) Blocks() bool { return t == BlockAddress || t == BlockUser }
 
+// option writes an MQSC option with a leading blank, or nothing if it has no value.
 func option(keyword string, values ...string) string {
 	if len(values) == 0 || values[0] == "" {
 		return ""
@@ -93,6 +93,7 @@ func (r Rule) Command() string {
 	return text + " ACTION(REPLACE)"
 }
 
+// compile parses the rule's addresses, and checks its distinguished names.
 func (r *Rule) compile() error {
 	texts := []string{r.Address}
 	if r.Type == BlockAddress {
@@ -135,7 +136,7 @@ func (r Rule) check(action string) error {
 	return nil
 }
 
-// byPrecedence goes by the channel's name, then by the type, and then by what the rule is for.
+// byPrecedence sorts rules by the channel's profile, then by type, subject and address, the most specific first.
 func byPrecedence(a, b Rule) int {
 	size := func(r Rule) float64 { return append(slices.Clip(r.addresses), ippattern.Pattern{})[0].Size() }
 	subjects := bySpecificity(a.Subject, b.Subject)
@@ -156,7 +157,7 @@ func (a *Authority) loadRules() error {
 	return err
 }
 
-// Rules lists them all, in order of precedence. The caller must not change the list.
+// Rules lists all the rules, in order of precedence. The caller must not change the list.
 func (a *Authority) Rules() []Rule {
 	a.mu.RLock()
 	defer a.mu.RUnlock()
@@ -187,8 +188,8 @@ func (a *Authority) SetRule(r Rule, action string) (d Difference, _ error) {
 		return d, reason.Errorf(reason.UnknownObjectName, "there is no %s: see DISPLAY CHLAUTH(*)", r)
 	case action == "ADD" && exists && !r.Type.Blocks():
 		return d, reason.Errorf(reason.DefinitionExists, "%s exists already: add ACTION(REPLACE)", r)
-	case stays && len(rules) >= MaxRules:
-		return d, reason.Errorf(reason.ResourceProblem, "there are %d channel authentication records, which is the limit: use generic names", MaxRules)
+	case stays && len(rules) >= maxRules:
+		return d, reason.Errorf(reason.ResourceProblem, "there are %d channel authentication records, which is the limit: use generic names", maxRules)
 	case action == "ADD":
 		r.Blocked = slices.Compact(slices.Sorted(slices.Values(slices.Concat(old.Blocked, r.Blocked))))
 	case action == "REMOVE" && r.Type.Blocks():
@@ -210,36 +211,36 @@ func (a *Authority) SetRule(r Rule, action string) (d Difference, _ error) {
 	return d, nil
 }
 
-// MaxRules bounds the channel authentication records, all of which a connection may be held against.
-const MaxRules = 10_000
+// maxRules bounds the channel authentication records, since a connection may be checked against all of them.
+const maxRules = 10_000
 
 // Covers reports whether the rule's profile matches a channel's name.
 func (r Rule) Covers(channel string) bool { return glob(r.Profile, channel) }
 
-func (r Rule) fits(k Knock) bool {
-	if !r.Covers(k.Channel) || !slices.ContainsFunc(r.addresses, func(p ippattern.Pattern) bool { return p.Contains(k.Address) }) {
+func (r Rule) matches(attempt Knock) bool {
+	if !r.Covers(attempt.Channel) || !slices.ContainsFunc(r.addresses, func(p ippattern.Pattern) bool { return p.Contains(attempt.Address) }) {
 		return false
 	}
 	switch r.Type {
 	case PeerMap:
-		return k.Certificate != nil && object.MatchesDN(r.Subject, k.Certificate.Subject) && object.MatchesDN(r.Issuer, k.Certificate.Issuer)
+		return attempt.Certificate != nil && object.MatchesDN(r.Subject, attempt.Certificate.Subject) && object.MatchesDN(r.Issuer, attempt.Certificate.Issuer)
 	case UserMap:
-		return k.QMgr == "" && k.User == r.Subject
+		return attempt.QMgr == "" && attempt.User == r.Subject
 	case QMgrMap:
-		return k.QMgr != "" && glob(r.Subject, k.QMgr)
+		return attempt.QMgr != "" && glob(r.Subject, attempt.QMgr)
 	}
 	return true
 }
 
-// Deciding returns the rules that a connection meets, in order: a block of its address, those that only warn, and the
-// one that decides.
-func (a *Authority) Deciding(k Knock) (met []Rule) {
+// RulesFor returns the rules that apply to an attempt: any that only warn, and then the one that decides, if there is
+// one. BLOCKADDR rules come before all others.
+func (a *Authority) RulesFor(attempt Knock) (met []Rule) {
 	if !object.ChannelAuth.Of(a.qm.QMgrDefinition()) {
 		return nil
 	}
 	for _, blocks := range []bool{true, false} {
 		for _, r := range a.Rules() {
-			if r.Type == BlockUser || (r.Type == BlockAddress) != blocks || !r.fits(k) {
+			if r.Type == BlockUser || (r.Type == BlockAddress) != blocks || !r.matches(attempt) {
 				continue
 			}
 			met = append(met, r)
@@ -249,44 +250,4 @@ func (a *Authority) Deciding(k Knock) (met []Rule) {
 		}
 	}
 	return met
-}
-
-// ruleFor returns the zero Rule if none maps the connection.
-func (a *Authority) ruleFor(k Knock) (Rule, error) {
-	for _, r := range a.Deciding(k) {
-		if r.Type != BlockAddress && r.Source != "NOACCESS" {
-			return r, nil
-		}
-		cure := fmt.Sprintf("SET CHLAUTH(%s) TYPE(ADDRESSMAP) ADDRESS('%s') USERSRC(CHANNEL)", mqsc.Quoted(k.Channel), k.Address)
-		if r.Profile == k.Channel && r.Type != AddressMap || r.Type == BlockAddress {
-			cure = "SET " + r.String() + " ACTION(REMOVEALL)"
-		}
-		if err := a.block(k, r, cure); err != nil {
-			return r, err
-		}
-	}
-	return Rule{}, nil
-}
-
-func (a *Authority) block(k Knock, r Rule, cure string) error {
-	if r.Warn {
-		a.warn("connection would be blocked without WARN(YES)", k.Channel+k.Address.String(), "channel", k.Channel, "from", k.Address.String(), "rule", r.String())
-		return nil
-	}
-	return a.refuseKnock(k, r.String(), cure)
-}
-
-// checkUser applies the most specific BLOCKUSER to the name that a client ends up with.
-func (a *Authority) checkUser(k Knock, name string, isAdmin bool) error {
-	rules := a.Rules()
-	at := slices.IndexFunc(rules, func(r Rule) bool { return r.Type == BlockUser && r.Covers(k.Channel) })
-	if at < 0 || !object.ChannelAuth.Of(a.qm.QMgrDefinition()) {
-		return nil
-	}
-	for _, blocked := range rules[at].Blocked {
-		if blocked == name || blocked == "*MQADMIN" && isAdmin {
-			return a.block(k, rules[at], "SET "+rules[at].String()+option("USERLIST", blocked)+" ACTION(REMOVE)")
-		}
-	}
-	return nil
 }

@@ -12,12 +12,12 @@ import (
 )
 
 const (
-	// selfProfile is the queue manager's, and classProfile holds the right to create any object of a kind.
+	// selfProfile is the queue manager's profile, and classProfile holds the right to create any object of a kind.
 	selfProfile, classProfile = "self", "@class"
-	// everybody is the group that all are in.
+	// everybody is the group that every user is in, under IBM MQ's name for it.
 	everybody = "nobody"
-	// MaxRecords bounds the authority records.
-	MaxRecords = 100_000
+	// maxRecords bounds the authority records.
+	maxRecords = 100_000
 )
 
 // Entity is a user or a group.
@@ -42,7 +42,7 @@ type Record struct {
 	Rights  Rights `json:"rights"`
 }
 
-type holding struct {
+type recordKey struct {
 	kind   Kind
 	entity Entity
 }
@@ -56,12 +56,12 @@ func (r Record) Command() string {
 	return fmt.Sprintf("SET AUTHREC %s AUTHADD(%s)", r.subject(), strings.Join(r.Rights.Words(), ","))
 }
 
-// Normal spells a profile as it is stored. The queue manager has only one, whatever a script calls it.
-func (k Kind) Normal(profile string) string {
+// StoredProfile returns a profile as it is stored. The queue manager has only one, whatever a script calls it.
+func (attempt Kind) StoredProfile(profile string) string {
 	switch {
 	case strings.EqualFold(profile, classProfile):
 		return classProfile
-	case k == QMgr:
+	case attempt == QMgr:
 		return selfProfile
 	}
 	return profile
@@ -69,20 +69,22 @@ func (k Kind) Normal(profile string) string {
 
 func (a *Authority) loadRecords() error {
 	all, err := a.recordTable.All()
-	a.records = make(map[holding][]Record)
+	a.records = make(map[recordKey][]Record)
 	for _, r := range all {
-		a.list(r, true)
+		a.index(r, true)
 	}
 	return err
 }
 
+// locate returns the records of r's kind and entity, and the place of r's profile among them.
 func (a *Authority) locate(r Record) (held []Record, at int, found bool) {
-	held = a.records[holding{r.Kind, r.Entity}]
+	held = a.records[recordKey{r.Kind, r.Entity}]
 	at, found = slices.BinarySearchFunc(held, r, func(x, y Record) int { return bySpecificity(x.Profile, y.Profile) })
 	return held, at, found
 }
 
-func (a *Authority) list(r Record, exists bool) {
+// index puts a record in the in-memory index or, if it does not exist, takes it out.
+func (a *Authority) index(r Record, exists bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	held, at, found := a.locate(r)
@@ -94,23 +96,23 @@ func (a *Authority) list(r Record, exists bool) {
 		held = slices.Insert(held, at, r)
 		a.recordCount++
 	}
-	a.records[holding{r.Kind, r.Entity}] = held
+	a.records[recordKey{r.Kind, r.Entity}] = held
 	if len(held) == 0 {
-		delete(a.records, holding{r.Kind, r.Entity})
+		delete(a.records, recordKey{r.Kind, r.Entity})
 	}
 }
 
-// SetRecords takes rights from the entities' records for a profile, and then adds others.
+// SetRecords removes some rights from the entities' records for a profile, and then adds others.
 func (a *Authority) SetRecords(kind Kind, profile string, entities []Entity, remove, add Rights) (Difference, error) {
-	profile = kind.Normal(profile)
+	profile = kind.StoredProfile(profile)
 	if profile != classProfile {
 		if err := CheckProfile(profile); err != nil {
 			return Difference{}, err
 		}
 	}
 	return a.changeRecords(kind, profile, entities, func(r *Record, found bool) (bool, error) {
-		if !found && a.recordCount >= MaxRecords {
-			return false, reason.Errorf(reason.ResourceProblem, "there are %d authority records, which is the limit: use groups and generic profiles", MaxRecords)
+		if !found && a.recordCount >= maxRecords {
+			return false, reason.Errorf(reason.ResourceProblem, "there are %d authority records, which is the limit: use groups and generic profiles", maxRecords)
 		}
 		r.Rights = (r.Rights&^remove | add) & kind.applicable()
 		return true, nil
@@ -119,7 +121,7 @@ func (a *Authority) SetRecords(kind Kind, profile string, entities []Entity, rem
 
 // DeleteRecords deletes the entities' records for a profile.
 func (a *Authority) DeleteRecords(kind Kind, profile string, entities []Entity) (Difference, error) {
-	return a.changeRecords(kind, kind.Normal(profile), entities, func(r *Record, found bool) (bool, error) {
+	return a.changeRecords(kind, kind.StoredProfile(profile), entities, func(r *Record, found bool) (bool, error) {
 		if !found {
 			return false, reason.Errorf(reason.UnknownObjectName, "there is no record %s: see DISPLAY AUTHREC", r.subject())
 		}
@@ -127,6 +129,7 @@ func (a *Authority) DeleteRecords(kind Kind, profile string, entities []Entity) 
 	})
 }
 
+// changeRecords applies change to each entity's record, in one unit of work.
 func (a *Authority) changeRecords(kind Kind, profile string, entities []Entity, change func(r *Record, found bool) (keep bool, err error)) (d Difference, _ error) {
 	a.changing.Lock()
 	defer a.changing.Unlock()
@@ -146,7 +149,7 @@ func (a *Authority) changeRecords(kind Kind, profile string, entities []Entity, 
 		if err != nil {
 			return d, err
 		}
-		unit.AfterCommit(func() { a.list(r, keep) })
+		unit.AfterCommit(func() { a.index(r, keep) })
 		if keep {
 			d.Set = append(d.Set, r.Command())
 			a.recordTable.Set(unit.Entry(), r.subject(), r)
@@ -168,7 +171,7 @@ func CheckName(name string) error {
 	return nil
 }
 
-// Records lists them all, by kind, profile and entity.
+// Records lists all the authority records, by kind, profile and entity.
 func (a *Authority) Records() (all []Record) {
 	a.mu.RLock()
 	for _, held := range a.records {
@@ -184,11 +187,11 @@ func (a *Authority) Records() (all []Record) {
 // Covers reports whether the record's profile matches a name.
 func (r Record) Covers(name string) bool { return covers(r.Profile, name) }
 
-// recordFor returns the one record that speaks for an entity: the most specific that matches.
+// recordFor returns the one record that decides an entity's rights to a name: the most specific that matches.
 func (a *Authority) recordFor(entity Entity, kind Kind, name string) Record {
 	a.mu.RLock()
 	defer a.mu.RUnlock()
-	for _, r := range a.records[holding{kind, entity}] {
+	for _, r := range a.records[recordKey{kind, entity}] {
 		if r.Covers(name) && (r.Profile == classProfile) == (name == classProfile) {
 			return r
 		}
@@ -196,7 +199,7 @@ func (a *Authority) recordFor(entity Entity, kind Kind, name string) Record {
 	return Record{}
 }
 
-// granted gives what the records and the file's grants give a user and its groups.
+// granted returns the rights that the records and the file's grants give a user and its groups.
 func (a *Authority) granted(user string, kind Kind, name string) Rights {
 	p := a.policy.Load()
 	groups := p.groupsOf(user)
@@ -213,21 +216,14 @@ func (a *Authority) granted(user string, kind Kind, name string) Rights {
 	return rights
 }
 
-func (p *policy) groupsOf(user string) []string {
-	if u := p.byName[user]; u != nil {
-		return u.Groups
-	}
-	return nil
-}
-
-// RightsOf gives all that an entity may do to one object.
+// RightsOf returns an entity's effective rights to one object.
 func (a *Authority) RightsOf(entity Entity, kind Kind, name string) Rights {
-	name = kind.Normal(name)
+	name = kind.StoredProfile(name)
 	if entity.Group {
 		return a.recordFor(entity, kind, name).Rights
 	}
 	p := &Principal{authority: a, Name: entity.Name}
-	if a.Knows(entity.Name) {
+	if a.HasUser(entity.Name) {
 		p.login = entity.Name
 	}
 	return p.rights(kind, name) & kind.applicable()

@@ -1,0 +1,77 @@
+package auth
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/ferrymq/ferry/internal/mq/mqsc"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
+)
+
+var errNobody = reason.Errorf(reason.NotAuthorized, "nobody has logged in: log in first")
+
+// refuseRights explains why p lacks all of the wanted rights. It suggests a command that grants the first one that p's role
+// allows. prelude is a step that must come before that command, or blank.
+func (p *Principal) refuseRights(wanted Rights, kind Kind, profile, subject, prelude string) error {
+	role, exists := p.Role()
+	first := cmp.Or(wanted&role.ceiling(), wanted)
+	first &= -first // It keeps the lowest bit.
+	action := "use " + first.Words()[0] + " on " + subject
+	if !exists {
+		return p.refusal(action, "the configuration file", "add the user again")
+	} else if wanted&role.ceiling() == 0 {
+		return p.refusal(action, fmt.Sprintf("role = %q in the configuration file", role), "change the role")
+	}
+	rule := "the lack of an authority record"
+	user, groups := Entity{Name: p.Name}, p.authority.GroupsOf(p.Name)[1:] // The first group is everybody.
+	for _, entity := range append([]Entity{user}, groups...) {
+		if r := p.authority.recordFor(entity, kind, profile); r.Kind != "" {
+			rule = "AUTHREC " + r.subject()
+			break
+		}
+	}
+	// A new record hides the user's more generic one, and so must have its rights too.
+	kept := first
+	if own := p.authority.recordFor(user, kind, profile); own.Profile != profile {
+		kept |= own.Rights
+	}
+	return p.refusal(action, rule, prelude+fmt.Sprintf("SET AUTHREC PROFILE(%s) OBJTYPE(%s) %s AUTHADD(%s)",
+		mqsc.Quoted(profile), kind, user, strings.Join(kept.Words(), ",")))
+}
+
+// refusal logs a refusal, and returns it. rule is what forbids the action, and cure is how to allow it.
+func (p *Principal) refusal(action, rule, cure string) error {
+	who := object.Quote(p.Name)
+	if p.User() != p.Name {
+		who = object.Quote(p.User()) + ", mapped to " + who + ","
+	}
+	p.authority.logRefusal("not authorized", who+action, "user", p.Name, "from", p.From, "to", action, "rule", rule, "cure", cure)
+	return reason.Errorf(reason.NotAuthorized, "user %s may not %s, by %s; to allow it, %s", who, action, rule, cure)
+}
+
+func (a *Authority) refuseConnection(attempt Knock, rule, cure string) error {
+	who := cmp.Or(attempt.QMgr, attempt.User)
+	a.logRefusal("connection blocked", attempt.Channel+who+attempt.Address.String()+rule, "channel", attempt.Channel, "caller", who, "from", attempt.Address.String(), "rule", rule, "cure", cure)
+	return reason.Errorf(reason.NotAuthorized, "on %s, channel %s is blocked for %s at %s, by %s; to allow it, %s",
+		a.qm.Name(), attempt.Channel, object.Quote(who), attempt.Address, rule, cure)
+}
+
+// maxLogged bounds the different refusals that are logged in a minute, so that a client cannot fill the disk.
+const maxLogged = 1024
+
+// Refusals counts the refused logins, connections and operations since the start.
+func (a *Authority) Refusals() uint64 { return a.refusals.Load() }
+
+// logRefusal counts a refusal, and logs those with the same message and key at most once a minute.
+func (a *Authority) logRefusal(message, key string, details ...any) {
+	a.refusals.Add(1)
+	last, _ := a.logged.Peek(message + key)
+	_, oldest, _ := a.logged.GetOldest()
+	if time.Since(last) > time.Minute && (a.logged.Len() < maxLogged || time.Since(oldest) > time.Minute) {
+		a.logged.Add(message+key, time.Now())
+		a.logger.Warn(message, details...)
+	}
+}
