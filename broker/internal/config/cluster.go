@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"net"
@@ -17,13 +18,14 @@ const minKeyLength = 16
 // Cluster is the node's membership of one cluster.
 type Cluster struct {
 	Name string
-	Full bool
+	Full bool // It is set for a full repository.
 	// Seeds are addresses ("host:port") of members, perhaps with the node's own among them.
 	Seeds []string
 	// Key is a secret that all members share, or nil.
 	Key []byte
 
-	// receiver has no name unless the file gives one. Its CONNAME is blank, which stands for the advertised address.
+	// receiver is the CLUSRCVR channel. It has no name unless the file gives one. Its blank CONNAME stands for the
+	// advertised address.
 	receiver Object
 }
 
@@ -35,8 +37,8 @@ func (c Cluster) receiverOn(qmgr string) Object {
 	return o
 }
 
-// receiverName must differ between members and between clusters, and must never change: channels keep their
-// checkpoints under it.
+// receiverName is the default name of a CLUSRCVR. It must differ between members and between clusters, and must never
+// change: channels keep their checkpoints under it.
 func receiverName(cluster, qmgr string) string {
 	name := cluster + "." + qmgr
 	if len(name) <= object.MaxChannelNameLength {
@@ -57,8 +59,7 @@ func (r *reader) readCluster(block *hclsyntax.Block) {
 		r.failf(at, "the cluster %s has a block on line %d already: make them one", c.Name, r.file.Clusters[i].receiver.At.Line)
 		return
 	}
-	c.receiver.Definition = object.Cluster.With(c.receiver.Definition, c.Name)
-	c.receiver.Given = []string{object.Cluster.Keyword()}
+	imply(&c.receiver, object.Cluster, c.Name)
 	own := c.settings()
 	if r.setAttributes(&c.receiver, r.takeSettings(block.Body, own), own) {
 		r.check(at, c.receiver.Definition.Conflict())
@@ -90,11 +91,8 @@ func (c *Cluster) settings() map[string]setter {
 		},
 		"channel": func(v value) error {
 			name, err := v.text()
-			if err != nil {
-				return err
-			}
 			c.receiver.Definition = c.receiver.Definition.Renamed(name)
-			return object.ValidateName(object.Channel, name)
+			return cmp.Or(err, object.ValidateName(object.Channel, name))
 		},
 	}
 }
@@ -121,15 +119,14 @@ func parseSeeds(texts []string) ([]string, error) {
 	return slices.Compact(seeds), nil
 }
 
-// settleRoles turns role = "full" into the queue manager's REPOS, once every block has been read.
-func (r *reader) settleRoles() {
+// applyRoles turns role = "full" into the queue manager's REPOS, once every block has been read.
+func (r *reader) applyRoles() {
 	qmgr := &r.file.qmgr
-	keyword := object.Repos.Keyword()
 	for _, c := range r.file.Clusters {
-		repos, given := object.Repos.Of(qmgr.Definition), slices.Contains(qmgr.Given, keyword)
+		repos, given := object.Repos.Of(qmgr.Definition), qmgr.gives(object.Repos.Keyword())
 		switch at := c.receiver.At; {
 		case c.Full && !given:
-			qmgr.Definition, qmgr.Given = object.Repos.With(qmgr.Definition, c.Name), append(qmgr.Given, keyword)
+			imply(qmgr, object.Repos, c.Name)
 			r.check(at, qmgr.Definition.Conflict())
 		case c.Full && repos != c.Name:
 			r.failf(at, "a queue manager can be a full repository of one cluster, and the file names %s already", object.Quote(repos))

@@ -10,8 +10,10 @@ import (
 	"github.com/ferrymq/ferry/internal/storage/xasql"
 )
 
+// readDatabase reads a database that takes part in units of work. It checks the connection string, and does not connect.
 func (r *reader) readDatabase(block *hclsyntax.Block) {
-	d, at, faults := xa.Database{Name: block.Labels[0]}, placeOf(block.LabelRanges[0]), len(r.faults)
+	d := xa.Database{Name: block.Labels[0]}
+	at, faults := placeOf(block.LabelRanges[0]), len(r.faults)
 	r.readRequiring(block, "type", `"postgres"`, map[string]setter{
 		"type": func(v value) error {
 			word, err := v.word("postgres", "postgresql", "mariadb", "mysql")
@@ -21,10 +23,7 @@ func (r *reader) readDatabase(block *hclsyntax.Block) {
 			}
 			return err
 		},
-		"connection": func(v value) (err error) {
-			d.Source, err = v.text()
-			return err
-		},
+		"connection": textSetter(&d.Source),
 	})
 	switch {
 	case len(r.faults) > faults:

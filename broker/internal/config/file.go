@@ -1,6 +1,10 @@
 // Package config reads the HCL file that describes a node, and the MQSC scripts that it names.
 // It checks all that can be known without a queue manager, and changes nothing.
 //
+// syntax.go and value.go turn the text into values, and read.go hands each setting to a setter (setters.go) and each
+// block to its reader, in a file named for the block. references.go then checks the names that objects refer to.
+// The reconcile package applies the result.
+//
 // A new setting is a row in reader.settings, and a new kind of block a row in blockKinds.
 package config
 
@@ -39,7 +43,7 @@ type File struct {
 	Repository repository.Settings
 
 	NoRemoteAdmin bool
-	TraceHistory  int // Below zero for none.
+	TraceHistory  int // It is below zero if no history is kept.
 
 	TLS    *certs.Files // Nil without a tls block.
 	Policy auth.Policy
@@ -50,7 +54,7 @@ type File struct {
 	Clusters  []Cluster
 	// Commands are those of all the scripts, in order.
 	Commands []Command
-	// Allowed is all that the node may start, and TriggerMonitors has the initiation queue of each monitor.
+	// Allowed lists the programs that the node may start, and TriggerMonitors has the initiation queue of each monitor.
 	Allowed            launch.AllowList
 	TriggerMonitors    []string
 	DeadLetterHandlers []DeadLetterHandler
@@ -63,7 +67,7 @@ type File struct {
 
 type givenSetting struct{ name, value string }
 
-// Object is what the file says of a queue, a channel, another object or the queue manager.
+// Object is what the file says about a queue, a channel, another object or the queue manager.
 type Object struct {
 	// Definition has the file's values, and the built-in defaults for the rest.
 	Definition object.Definition
@@ -72,6 +76,14 @@ type Object struct {
 	// Start is set for a sender channel that is to run.
 	Start bool
 	At    Place
+}
+
+func (o Object) gives(keyword string) bool { return slices.Contains(o.Given, keyword) }
+
+// imply sets an attribute as if the file had given it.
+func imply[T ~string](o *Object, key object.Key[T], value T) {
+	o.Definition = key.With(o.Definition, value)
+	o.Given = append(o.Given, key.Keyword())
 }
 
 // Command is one command of a script.
@@ -95,7 +107,7 @@ func (f *File) Locate(setting, value string) (Place, bool) {
 	return at, found
 }
 
-// Objects returns all that the file defines on the queue manager of that name, which a flag may have chosen.
+// Objects returns the objects that the file defines. It takes the queue manager's name, since a flag can override that.
 // The SYSTEM default objects come first, since new objects start as copies of them, and subscriptions last.
 func (f *File) Objects(qmgr string) []Object {
 	own := f.qmgr
@@ -117,13 +129,13 @@ func (f *File) Objects(qmgr string) []Object {
 	return all
 }
 
-// Digest is the same for two files that define the same, wherever they are and whatever their other settings.
+// Digest is the same for two files with the same objects and commands, whatever their paths and other settings.
 func (f *File) Digest(qmgr string) string {
 	sum := sha256.New()
 	for _, o := range f.Objects(qmgr) {
 		fmt.Fprintln(sum, o.Definition, o.Start)
 		for attribute, value := range o.Definition.All() {
-			if slices.Contains(o.Given, attribute.Keyword) {
+			if o.gives(attribute.Keyword) {
 				fmt.Fprintf(sum, "%s %q\n", attribute.Keyword, value.Items())
 			}
 		}
@@ -134,7 +146,7 @@ func (f *File) Digest(qmgr string) string {
 	return hex.EncodeToString(sum.Sum(nil)[:12])
 }
 
-// CheckFor finds the one fault that can depend on the queue manager's name: two objects of one name.
+// CheckFor finds the only fault that can depend on the queue manager's name: two objects with the same name.
 func (f *File) CheckFor(qmgr string) error {
 	first := make(map[string]Place)
 	for _, o := range f.Objects(qmgr) {
@@ -148,5 +160,5 @@ func (f *File) CheckFor(qmgr string) error {
 	return nil
 }
 
-// Key is the same for two definitions if they cannot both exist.
+// Key identifies an object by namespace and name. Two definitions with the same key cannot both exist.
 func Key(def object.Definition) string { return string(def.Type().Namespace()) + "/" + def.Name() }

@@ -63,7 +63,7 @@ func (r *reader) readChannel(block *hclsyntax.Block) {
 	}
 }
 
-// objectReader reads the blocks of a type that has nothing but attributes.
+// objectReader returns the reader for a kind of block whose settings are all attributes.
 func objectReader(t object.Type) func(*reader, *hclsyntax.Block) {
 	return func(r *reader, block *hclsyntax.Block) {
 		o := Object{Definition: object.New(t, block.Labels[0]), At: placeOf(block.LabelRanges[0])}
@@ -71,11 +71,12 @@ func objectReader(t object.Type) func(*reader, *hclsyntax.Block) {
 			return
 		}
 		// As a sender channel does, a listener or a service runs unless its block says otherwise.
-		if control := object.Control; control.Of(o.Definition) != "" && !slices.Contains(o.Given, control.Keyword()) && !o.Definition.IsTemplate() {
-			o.Definition, o.Given = control.With(o.Definition, object.ControlQMgr), append(o.Given, control.Keyword())
+		if def := o.Definition; object.Control.Of(def) != "" && !o.gives(object.Control.Keyword()) && !def.IsTemplate() {
+			imply(&o, object.Control, object.ControlQMgr)
 		}
-		if t == object.Sub && object.Destination.Of(o.Definition) == "" && !slices.Contains(o.Given, object.DestinationClass.Keyword()) && !o.Definition.IsTemplate() {
-			o.Definition, o.Given = object.DestinationClass.With(o.Definition, object.Managed), append(o.Given, object.DestinationClass.Keyword())
+		// A subscription without a destination gets a managed queue.
+		if def := o.Definition; t == object.Sub && object.Destination.Of(def) == "" && !o.gives(object.DestinationClass.Keyword()) && !def.IsTemplate() {
+			imply(&o, object.DestinationClass, object.Managed)
 		}
 		r.addObject(o, nil, nil)
 	}
@@ -87,7 +88,7 @@ func (r *reader) addObject(o Object, attributes []*hclsyntax.Attribute, own map[
 	}
 }
 
-// setAttributes reports whether all were good. own are the block's other settings, for hints.
+// setAttributes reports whether all the attributes were valid. own has the block's other settings, for hints.
 func (r *reader) setAttributes(o *Object, attributes []*hclsyntax.Attribute, own map[string]setter) bool {
 	faults := len(r.faults)
 	for _, attribute := range attributes {
@@ -96,7 +97,7 @@ func (r *reader) setAttributes(o *Object, attributes []*hclsyntax.Attribute, own
 		switch {
 		case !known:
 			r.failUnknown(at, o.Definition, name, own)
-		case slices.Contains(o.Given, row.Keyword):
+		case o.gives(row.Keyword):
 			r.failf(at, "%s is %s, which this block sets already", name, row.Keyword)
 		default:
 			r.setAttribute(o, row, attribute)
@@ -129,6 +130,7 @@ func connName(texts []string) []string {
 	return []string{strings.Join(entries, ",")}
 }
 
+// failUnknown reports an unknown attribute, with the types that have it or with a similar name.
 func (r *reader) failUnknown(at Place, def object.Definition, name string, own map[string]setter) {
 	if owners := def.Owners(name); owners != nil {
 		r.failf(at, "%s is an attribute of %s, not of %s: remove it, or change the type", name, object.OneOf(owners), def.Form())

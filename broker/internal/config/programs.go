@@ -7,7 +7,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
-	"github.com/ferrymq/ferry/broker/internal/deadletter"
+	"github.com/ferrymq/ferry/internal/mq/dlqrules"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/program/launch"
@@ -15,22 +15,8 @@ import (
 
 // DeadLetterHandler is a rules table that runs with the node.
 type DeadLetterHandler struct {
-	Rules deadletter.Rules
-	Queue string // Blank leaves the choice to the rules.
-}
-
-// readRequiring reads a block of the known settings, one of which it must have.
-func (r *reader) readRequiring(block *hclsyntax.Block, required, example string, known map[string]setter) {
-	faults := len(r.faults)
-	given, set := false, known[required]
-	known[required] = func(v value) error {
-		given = true
-		return set(v)
-	}
-	r.readSettings(block.Type, block.Body, known, nil)
-	if !given && len(r.faults) == faults {
-		r.failf(placeOf(block.TypeRange), "%s needs a setting such as %s = %s", block.Type, required, example)
-	}
+	Rules dlqrules.Table
+	Queue string // If it is blank, the rules choose the queue.
 }
 
 func (r *reader) readAllowProgram(block *hclsyntax.Block) {
@@ -56,18 +42,9 @@ func (r *reader) readAllowOutput(block *hclsyntax.Block) {
 	}})
 }
 
-func queueSetter(name *string) setter {
-	return func(v value) (err error) {
-		if *name, err = v.text(); err != nil {
-			return err
-		}
-		return object.ValidateName(object.QLocal, *name)
-	}
-}
-
 func (r *reader) readTriggerMonitor(block *hclsyntax.Block) {
 	queue := object.DefaultInitQ
-	r.readSettings(block.Type, block.Body, map[string]setter{"queue": queueSetter(&queue)}, nil)
+	r.readSettings(block.Type, block.Body, map[string]setter{"queue": nameSetter(object.QLocal, &queue)}, nil)
 	if queue == object.ChannelInitQ {
 		r.failf(placeOf(block.TypeRange), "%s needs no monitor, since the queue manager starts triggered channels itself: remove the block", queue)
 	}
@@ -76,7 +53,7 @@ func (r *reader) readTriggerMonitor(block *hclsyntax.Block) {
 
 func (r *reader) readDeadLetterHandler(block *hclsyntax.Block) {
 	var handler DeadLetterHandler
-	r.readRequiring(block, "rules", `"dlq.rules"`, map[string]setter{"queue": queueSetter(&handler.Queue), "rules": func(v value) error {
+	r.readRequiring(block, "rules", `"dlq.rules"`, map[string]setter{"queue": nameSetter(object.QLocal, &handler.Queue), "rules": func(v value) error {
 		path, err := v.text()
 		if err == nil {
 			handler.Rules = r.readRules(r.resolve(path), v.at)
@@ -86,13 +63,14 @@ func (r *reader) readDeadLetterHandler(block *hclsyntax.Block) {
 	r.file.DeadLetterHandlers = append(r.file.DeadLetterHandlers, handler)
 }
 
-func (r *reader) readRules(path string, namedAt Place) (rules deadletter.Rules) {
+// readRules reads a dead-letter handler's rules table, and reports each of its faults at its own line.
+func (r *reader) readRules(path string, namedAt Place) (rules dlqrules.Table) {
 	text, err := readText(path)
 	if err != nil {
 		r.failf(namedAt, "cannot read the rules: %v", err)
 		return rules
 	}
-	rules, err = deadletter.ParseRules(text)
+	rules, err = dlqrules.Parse(text)
 	faults := []error{err}
 	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		faults = joined.Unwrap()

@@ -20,12 +20,12 @@ import (
 // maxFaults is how many faults are reported at once.
 const maxFaults = 20
 
-// reader fills a File. It goes on after a fault, so that one run shows them all.
+// reader fills a File. It continues after a fault, so that one run reports them all.
 type reader struct {
 	file    *File
 	faults  []error
 	singles map[string]Place // The blocks seen so far, of the kinds that cannot be repeated.
-	users   map[string]bool  // Their names, and their tokens' hashes.
+	users   map[string]bool  // The users' names and the tokens' hashes seen so far.
 }
 
 // Read reads and checks a file and its scripts. The error has a line for each fault.
@@ -54,13 +54,13 @@ func newReader(path string) *reader {
 
 func (r *reader) read(source []byte) {
 	if body := r.parse(source); body != nil {
-		// Applied, a file that a failed deployment left empty would remove what the last one defined.
+		// A failed deployment can leave the file empty, and applying that would remove what the last file defined.
 		if len(body.Attributes)+len(body.Blocks) == 0 {
 			r.failf(Place{r.file.Path, 1, 1}, "the file is empty: give it a setting or a block, or start without it")
 		}
 		r.readSettings("the file", body, r.settings(), blockKinds)
 		r.readBlocks(body)
-		r.settleRoles()
+		r.applyRoles()
 		r.checkUsers()
 		r.checkTLS()
 		if len(r.faults) == 0 {
@@ -75,11 +75,11 @@ func (r *reader) failf(at Place, format string, args ...any) {
 	if len(r.faults) < maxFaults {
 		r.faults = append(r.faults, fmt.Errorf("%s: %s", at, fmt.Sprintf(format, args...)))
 	} else if len(r.faults) == maxFaults {
-		r.faults = append(r.faults, errors.New("there are more faults; mend these first"))
+		r.faults = append(r.faults, errors.New("there are more faults; fix these first"))
 	}
 }
 
-// check records err, if there is one, without the reason code that only programs need.
+// check reports whether err is nil. Otherwise it records a fault, without the reason code that only programs need.
 func (r *reader) check(at Place, err error) bool {
 	if refusal, ok := errors.AsType[*reason.Error](err); ok {
 		r.failf(at, "%s", refusal.Cause)
@@ -89,7 +89,7 @@ func (r *reader) check(at Place, err error) bool {
 	return err == nil
 }
 
-func (r *reader) overwhelmed() bool { return len(r.faults) > maxFaults }
+func (r *reader) tooManyFaults() bool { return len(r.faults) > maxFaults }
 
 func (r *reader) warn(at Place, text string) {
 	if text != "" {
@@ -97,23 +97,18 @@ func (r *reader) warn(at Place, text string) {
 	}
 }
 
-// setter takes a setting's value. Its error is placed there.
-type setter func(value) error
-
+// settings lists the top-level settings.
 func (r *reader) settings() map[string]setter {
 	f := r.file
 	return map[string]setter{
-		"name":         r.located(&f.Name),
-		"listen":       r.located(&f.Listen),
-		"advertise":    r.located(&f.Advertise),
-		"http":         r.located(&f.HTTP),
-		"amqp":         r.located(&f.AMQP),
-		"http_channel": channelSetter(&f.Policy.HTTPChannel),
-		"amqp_channel": channelSetter(&f.Policy.AMQPChannel),
-		"http_hosts": func(v value) error {
-			f.HTTPHosts = v.texts
-			return nil
-		},
+		"name":         r.locatedSetter(&f.Name),
+		"listen":       r.locatedSetter(&f.Listen),
+		"advertise":    r.locatedSetter(&f.Advertise),
+		"http":         r.locatedSetter(&f.HTTP),
+		"amqp":         r.locatedSetter(&f.AMQP),
+		"http_channel": nameSetter(object.Channel, &f.Policy.HTTPChannel),
+		"amqp_channel": nameSetter(object.Channel, &f.Policy.AMQPChannel),
+		"http_hosts":   listSetter(&f.HTTPHosts, func(string) error { return nil }),
 		"insecure": func(v value) (err error) {
 			f.Insecure, err = v.boolean()
 			return err
@@ -148,22 +143,6 @@ func (r *reader) settings() map[string]setter {
 	}
 }
 
-// located takes a text that is checked only later, when flags have had their say.
-func (r *reader) located(field *string) setter {
-	return func(v value) (err error) {
-		*field, err = v.text()
-		r.file.places[givenSetting{v.name, *field}] = v.at
-		return err
-	}
-}
-
-func (r *reader) resolve(path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(filepath.Dir(r.file.Path), path)
-}
-
 // readSettings reads a body that has only the known settings. blocks are the kinds of block that it may have.
 func (r *reader) readSettings(owner string, body *hclsyntax.Body, known map[string]setter, blocks map[string]blockKind) {
 	for _, attribute := range r.takeSettings(body, known) {
@@ -177,7 +156,21 @@ func (r *reader) readSettings(owner string, body *hclsyntax.Body, known map[stri
 	}
 }
 
-// takeSettings sets what is known, and returns the rest in the file's order.
+// readRequiring is readSettings for a block that must have the required setting. example is a value for the message.
+func (r *reader) readRequiring(block *hclsyntax.Block, required, example string, known map[string]setter) {
+	faults := len(r.faults)
+	given, set := false, known[required]
+	known[required] = func(v value) error {
+		given = true
+		return set(v)
+	}
+	r.readSettings(block.Type, block.Body, known, nil)
+	if !given && len(r.faults) == faults {
+		r.failf(placeOf(block.TypeRange), "%s needs a setting such as %s = %s", block.Type, required, example)
+	}
+}
+
+// takeSettings stores the known settings, and returns the others in the file's order.
 func (r *reader) takeSettings(body *hclsyntax.Body, known map[string]setter) (rest []*hclsyntax.Attribute) {
 	byPlace := func(a, b *hclsyntax.Attribute) int { return cmp.Compare(a.SrcRange.Start.Byte, b.SrcRange.Start.Byte) }
 	for _, attribute := range slices.SortedFunc(maps.Values(body.Attributes), byPlace) {
@@ -187,7 +180,7 @@ func (r *reader) takeSettings(body *hclsyntax.Body, known map[string]setter) (re
 			r.check(v.at, set(v))
 		}
 	}
-	return rest[:min(len(rest), 1000)] // No table has so many, and each unknown one costs a search for a hint.
+	return rest[:min(len(rest), 1000)] // No object has so many attributes, and each unknown one costs a search for a hint.
 }
 
 func hintOrList(word string, valid []string) string {
@@ -204,8 +197,8 @@ type blockForm int
 
 const (
 	single   blockForm = iota // It has no label, and is given once.
-	repeated                  // It has no label.
-	named                     // It has one.
+	repeated                  // It has no label, and may be repeated.
+	named                     // It has a label.
 )
 
 var blockKinds = map[string]blockKind{
@@ -246,7 +239,7 @@ func (r *reader) readBlocks(body *hclsyntax.Body) {
 		kind, known := blockKinds[block.Type]
 		other, seen := r.singles[block.Type]
 		switch {
-		case r.overwhelmed():
+		case r.tooManyFaults():
 			return
 		case !known:
 			r.failf(at, "there is no kind of block %s%s", object.Quote(block.Type), hintOrList(block.Type, slices.Sorted(maps.Keys(blockKinds))))

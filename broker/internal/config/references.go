@@ -12,11 +12,11 @@ import (
 // maxHints bounds the search for nearest names, each of which reads every name.
 const maxHints = 20
 
-// checkReferences warns of names that lead nowhere. They are no faults, since an operator may define the rest.
+// checkReferences warns of references to objects that are not defined. They are not faults, since an operator may
+// define those objects.
 func (r *reader) checkReferences() {
 	objects := append(r.file.Objects(""), r.file.scriptedObjects()...)
-	clusters, queues := make(map[string]bool), make(map[string]bool)
-	processes := make(map[string]bool)
+	clusters, queues, processes := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for _, o := range objects {
 		switch def := o.Definition; {
 		case def.Type().Namespace() == object.Queues:
@@ -26,7 +26,7 @@ func (r *reader) checkReferences() {
 		case object.ChannelType.Of(def) == object.ClusterReceiver:
 			clusters[object.Cluster.Of(def)] = true
 		}
-		for _, name := range object.Names.Of(o.Definition) { // A receiver's CLUSNL may join it.
+		for _, name := range object.Names.Of(o.Definition) { // A receiver's CLUSNL can name this namelist.
 			clusters[name] = true
 		}
 	}
@@ -55,7 +55,7 @@ func (r *reader) checkReferences() {
 	}
 }
 
-// scriptedObjects returns what each DEFINE and ALTER of the scripts says, by itself.
+// scriptedObjects returns an object for each DEFINE and ALTER in the scripts, with only the attributes of that command.
 func (f *File) scriptedObjects() []Object {
 	var objects []Object
 	for _, command := range f.Commands {

@@ -21,14 +21,15 @@ var isInstanceName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,31}$`).Matc
 
 func (r *reader) readReplication(block *hclsyntax.Block) {
 	const shortest, longest = 50 * time.Millisecond, time.Minute
-	s, faults, at := &replication.Settings{ElectionTimeout: replication.DefaultElectionTimeout}, len(r.faults), placeOf(block.TypeRange)
+	s := &replication.Settings{ElectionTimeout: replication.DefaultElectionTimeout}
+	faults, at := len(r.faults), placeOf(block.TypeRange)
 	if attribute := block.Body.Attributes["instances"]; attribute != nil {
 		s.Instances = r.readInstances(attribute)
 		delete(block.Body.Attributes, attribute.Name)
 	}
 	r.readRequiring(block, "instance", `"a"`, map[string]setter{
-		"instances":        nil, // It is here to be suggested.
-		"election_timeout": duration(&s.ElectionTimeout),
+		"instances":        nil, // It has been read above, and is listed only for hints.
+		"election_timeout": durationSetter(&s.ElectionTimeout),
 		"instance": func(v value) (err error) {
 			s.Instance, err = v.text()
 			at = v.at
@@ -47,7 +48,7 @@ func (r *reader) readReplication(block *hclsyntax.Block) {
 	}
 }
 
-// readInstances goes by the syntax, since evaluating an object would let the second of two equal names win in silence.
+// readInstances walks the syntax tree, since evaluating the object would silently keep the last of two equal names.
 func (r *reader) readInstances(attribute *hclsyntax.Attribute) map[string]string {
 	listed, isObject := attribute.Expr.(*hclsyntax.ObjectConsExpr)
 	if at := placeOf(attribute.Expr.Range()); !isObject {

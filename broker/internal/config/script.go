@@ -8,6 +8,7 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 )
 
+// readScript adds the commands of an MQSC script to the file. namedAt is where the file names the script.
 func (r *reader) readScript(path string, namedAt Place) {
 	text, err := readText(path)
 	if err != nil {
@@ -15,7 +16,7 @@ func (r *reader) readScript(path string, namedAt Place) {
 		return
 	}
 	statements := mqsc.NewReader(bytes.NewReader(text))
-	for !r.overwhelmed() {
+	for !r.tooManyFaults() {
 		statement, err := statements.Next()
 		if errors.Is(err, io.EOF) {
 			return
@@ -39,11 +40,12 @@ func (r *reader) addCommand(at Place, statement mqsc.Statement) {
 	switch command, _ := statement.Parse(); { // Check has parsed it.
 	case command.Verb == "CLEAR" || command.Flag("PURGE") || command.Verb == "RESOLVE" && command.Option("ACTION") == "COMMIT":
 		r.failf(at, "%s would discard messages, which a start never does: run it with ferry mqsc instead", command)
-	case command.Verb != "DISPLAY": // Nobody would see its answer.
+	case command.Verb != "DISPLAY": // A DISPLAY is skipped, since nobody would see its output.
 		r.file.Commands = append(r.file.Commands, Command{command, statement.Text, at})
 	}
 }
 
+// failCommand reports a failed result, at its own position if it has one.
 func (r *reader) failCommand(at Place, result mqsc.Result) {
 	if result.At != (mqsc.Position{}) {
 		at.Line, at.Column = result.At.Line, result.At.Column

@@ -14,35 +14,6 @@ import (
 	"github.com/ferrymq/ferry/internal/transport/certs"
 )
 
-func (r *reader) pathSetter(path *string) setter {
-	return func(v value) error {
-		text, err := v.text()
-		*path = r.resolve(text)
-		return err
-	}
-}
-
-func channelSetter(name *string) setter {
-	return func(v value) (err error) {
-		if *name, err = v.text(); err != nil {
-			return err
-		}
-		return object.ValidateName(object.Channel, *name)
-	}
-}
-
-func listSetter(list *[]string, check func(string) error) setter {
-	return func(v value) error {
-		*list = v.texts
-		for _, text := range v.texts {
-			if err := check(text); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-}
-
 func (r *reader) readTLS(block *hclsyntax.Block) {
 	files := &certs.Files{Directory: r.resolve("tls")}
 	r.file.TLS = files
@@ -145,7 +116,7 @@ func (r *reader) checkTLS() {
 	}
 }
 
-// checkUsers runs once every block has been read.
+// checkUsers warns of users and grants that are unsafe or have no effect, once every block has been read.
 func (r *reader) checkUsers() {
 	f, at := r.file, Place{r.file.Path, 1, 1}
 	if len(f.Policy.Users) > 0 && !slices.ContainsFunc(f.Policy.Users, func(u auth.User) bool { return u.Role == auth.Admin }) {

@@ -15,7 +15,7 @@ import (
 
 // HCL's parser recurses at every bracket and operator, so both are bounded before it runs.
 const (
-	maxFileSize    = 4 << 20 // Of the file, and of each script.
+	maxFileSize    = 4 << 20 // It applies to the file, and to each script.
 	maxNesting     = 16
 	maxValueTokens = 4096
 )
@@ -54,6 +54,7 @@ func (r *reader) parse(source []byte) *hclsyntax.Body {
 	return parsed.Body.(*hclsyntax.Body)
 }
 
+// checkDiagnostics records the first error, and reports whether there was none.
 func (r *reader) checkDiagnostics(diagnostics hcl.Diagnostics) bool {
 	for _, d := range diagnostics {
 		if d.Severity != hcl.DiagError {
@@ -79,16 +80,17 @@ var closers = map[hclsyntax.TokenType]hclsyntax.TokenType{
 	hclsyntax.TokenTemplateInterp: hclsyntax.TokenTemplateSeqEnd,
 }
 
+// checkBounds enforces maxNesting and maxValueTokens, and reports whether the file may be parsed.
 func (r *reader) checkBounds(tokens hclsyntax.Tokens) bool {
-	var awaited []hclsyntax.TokenType
+	var unclosed []hclsyntax.TokenType
 	length := 0
 	for _, token := range tokens {
 		closer, opens := closers[token.Type]
-		switch last := len(awaited) - 1; {
+		switch last := len(unclosed) - 1; {
 		case opens:
-			awaited = append(awaited, closer)
-		case last >= 0 && token.Type == awaited[last]:
-			awaited = awaited[:last]
+			unclosed = append(unclosed, closer)
+		case last >= 0 && token.Type == unclosed[last]:
+			unclosed = unclosed[:last]
 		case last < 0 && bytes.HasSuffix(token.Bytes, []byte("\n")), last <= 0 && token.Type == hclsyntax.TokenEqual:
 			length = 0
 		case token.Type == hclsyntax.TokenNewline, token.Type == hclsyntax.TokenComment:
@@ -98,7 +100,7 @@ func (r *reader) checkBounds(tokens hclsyntax.Tokens) bool {
 		switch at := placeOf(token.Range); {
 		case token.Type == hclsyntax.TokenTemplateControl:
 			r.failf(at, "template directives are not supported; for a plain %%{ write %%%%{")
-		case len(awaited) > maxNesting:
+		case len(unclosed) > maxNesting:
 			r.failf(at, "brackets are nested deeper than the limit of %d", maxNesting)
 		case length > maxValueTokens:
 			r.failf(at, "this value is longer than the limit of %d tokens", maxValueTokens)

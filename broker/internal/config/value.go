@@ -33,7 +33,7 @@ func (v value) text() (string, error) {
 	return v.texts[0], nil
 }
 
-// word takes any letter case, and returns lower case.
+// word accepts one of the valid words in any letter case, and returns it in lower case.
 func (v value) word(valid ...string) (string, error) {
 	text, err := v.text()
 	word := strings.ToLower(strings.TrimSpace(text))
@@ -48,7 +48,7 @@ func (v value) boolean() (bool, error) {
 	return word == "true", err
 }
 
-var scope = &hcl.EvalContext{Functions: map[string]function.Function{
+var evalContext = &hcl.EvalContext{Functions: map[string]function.Function{
 	"env": function.New(&function.Spec{
 		Params:   []function.Parameter{{Name: "name", Type: cty.String}},
 		VarParam: &function.Parameter{Name: "default", Type: cty.String, AllowNull: true, AllowDynamicType: true},
@@ -57,7 +57,8 @@ var scope = &hcl.EvalContext{Functions: map[string]function.Function{
 	}),
 }}
 
-// env treats an empty variable as unset, as deployment tools often leave them.
+// env is the file's function env(name, default). An empty variable counts as unset, since deployment tools often
+// leave variables empty.
 func env(args []cty.Value, _ cty.Type) (cty.Value, error) {
 	name := args[0].AsString()
 	switch text := os.Getenv(name); {
@@ -77,7 +78,7 @@ func (r *reader) evaluate(attribute *hclsyntax.Attribute) (value, bool) {
 	if !r.checkDiagnostics(hclsyntax.VisitAll(attribute.Expr, refuseExpression)) {
 		return v, false
 	}
-	result, diagnostics := attribute.Expr.Value(scope)
+	result, diagnostics := attribute.Expr.Value(evalContext)
 	if !r.checkDiagnostics(diagnostics) || result.IsNull() {
 		return v, false
 	}
@@ -98,7 +99,8 @@ func (r *reader) evaluate(attribute *hclsyntax.Attribute) (value, bool) {
 	return v, true
 }
 
-// refuseExpression words a common slip, and keeps out what could take time or memory beyond the file's size.
+// refuseExpression explains a text that lacks its quotes, and refuses the expressions whose cost in time or memory is
+// not bounded by the file's size.
 func refuseExpression(node hclsyntax.Node) hcl.Diagnostics {
 	refuse := func(summary, detail string) hcl.Diagnostics {
 		return hcl.Diagnostics{{Severity: hcl.DiagError, Summary: summary, Detail: detail, Subject: node.Range().Ptr()}}
@@ -127,7 +129,7 @@ func refuseExpression(node hclsyntax.Node) hcl.Diagnostics {
 	return nil
 }
 
-// isText is true of whatever is not plainly a number.
+// isText reports whether an expression might be something other than a number.
 func isText(expression hclsyntax.Expression) bool {
 	switch e := expression.(type) {
 	case *hclsyntax.LiteralValueExpr, *hclsyntax.BinaryOpExpr, *hclsyntax.UnaryOpExpr:

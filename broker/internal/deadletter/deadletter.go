@@ -1,5 +1,7 @@
 // Package deadletter retries, forwards and discards the messages of a dead-letter queue: by a rules table, or a
 // selection at a time. A message's removal and its put commit in one unit of work.
+//
+// handler.go applies the rules, and history.go recognises a message that was sent on and has come back.
 package deadletter
 
 import (
@@ -30,7 +32,7 @@ type Config struct {
 	Rules Rules
 	// Queue, if blank, is the rules' INPUTQ, or else the queue manager's DEADQ.
 	Queue string
-	// Once deals only with the messages that are there at the start, as WAIT(NO) does.
+	// Once handles only the messages that are there at the start, as WAIT(NO) does.
 	Once bool
 	// Selection hides other messages from the rules and the tally.
 	Selection Selection
@@ -42,10 +44,10 @@ type Selection struct {
 	StoredIDs   map[qmgr.StoredID]bool
 	MessageIDs  []message.ID
 	Reason      reason.Code
-	Queue, QMgr func(name string) bool // Of the destination.
+	Queue, QMgr func(name string) bool // They test the dead letter's destination.
 }
 
-// selects reports whether a message of the queue is selected.
+// selects reports whether a message on the queue fits all the fields.
 func (s Selection) selects(qm *qmgr.Manager, found queue.Browsed) bool {
 	return s.Has(found.Message) && (s.StoredIDs == nil || s.StoredIDs[qm.StoredID(found)])
 }
@@ -66,7 +68,7 @@ func (s Selection) Has(m *message.Message) bool {
 // Tally counts what a run did. Moves count when they are committed.
 type Tally struct {
 	Retried, Forwarded, Discarded int
-	// Ignored messages stay because no rule asks for more, and Failed ones because no try succeeded.
+	// Ignored messages stay because no rule moves them, and Failed ones because no attempt succeeded.
 	Ignored, Failed int
 	// Causes gives the first few different causes of failure.
 	Causes []string
@@ -83,10 +85,10 @@ func QueueName(qm *qmgr.Manager, name string) (string, error) {
 	return name, nil
 }
 
-// Handle applies the rules until ctx ends, which is no error, unless Once or WAIT ends it sooner.
-// A handler that was given no queue follows the DEADQ from one to the next.
+// Handle applies the rules until ctx ends, which is not an error, or until Once or WAIT ends the run.
+// A handler that was given no queue moves to the new queue when the queue manager's DEADQ is altered.
 func Handle(ctx context.Context, config Config) (tally Tally, err error) {
-	for err = errMoved; errors.Is(err, errMoved); {
+	for err = errDeadQChanged; errors.Is(err, errDeadQChanged); {
 		tally, err = handleQueue(ctx, config, tally)
 	}
 	return tally, err
@@ -108,10 +110,11 @@ func handleQueue(ctx context.Context, config Config, before Tally) (Tally, error
 	defer input.Close()
 	survey := input.Survey()
 	defer survey.Close()
-	h := newHandler(config, survey)
-	h.tally, h.outdated = before, func() bool {
-		now, _ := QueueName(qm, cmp.Or(config.Queue, config.Rules.Queue))
-		return now != name && !h.Once
+	config.Logger = cmp.Or(config.Logger, hclog.NewNullLogger()).With("queue", survey.Name())
+	config.Once = config.Once || config.Rules.Wait == 0
+	h := &handler{
+		Config: config, survey: survey, opened: name, began: survey.Now(), history: newHistory(),
+		known: make(map[queue.Key]bool), unit: qm.BeginFor("the dead-letter handler"), tally: before,
 	}
 	defer h.unit.Backout()
 	err = h.run(ctx)

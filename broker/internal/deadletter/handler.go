@@ -8,8 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
-
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
@@ -19,8 +17,8 @@ import (
 )
 
 const (
-	// leastInterval keeps RETRYINT(0) from spinning.
-	leastInterval = 100 * time.Millisecond
+	// minRetryInterval keeps RETRYINT(0) from spinning.
+	minRetryInterval = 100 * time.Millisecond
 	// followInterval is how soon a handler notices a new DEADQ.
 	followInterval = time.Second
 	// Moves share a unit of work, and so a sync, up to these sizes.
@@ -29,43 +27,33 @@ const (
 )
 
 var (
-	errNoHeader = errors.New("the message has no dead-letter header")
-	errMoved    = errors.New("the queue manager has another DEADQ now")
+	errNoHeader     = errors.New("the message has no dead-letter header")
+	errDeadQChanged = errors.New("the queue manager has another DEADQ now")
 )
 
-// handler reads each message once, and again only for a further try. It holds none while it waits.
+// handler reads each message once, and again only to retry it. It holds no message while it waits.
 type handler struct {
 	Config
-	survey   *queue.Survey
-	name     string
-	began    queue.Mark
-	outdated func() bool
-	history  history
+	survey  *queue.Survey
+	opened  string // The name by which the queue was opened, which may be an alias.
+	began   queue.Mark
+	history history
 
-	known   map[queue.Key]bool // Messages that stay, or wait for a try. The survey shows each again after a release.
+	known   map[queue.Key]bool // Messages that stay or wait for a retry, which the survey shows again after each release.
 	pruneAt int
-	waiting []letter // In order of due time, since the interval is the same for all.
+	waiting []progress // In order of due time, since the interval is the same for all.
 
 	unit          *qmgr.Unit
-	staged, tally Tally
+	staged, tally Tally // staged counts the moves in unit, which are added to tally when it commits.
 }
 
-// letter is a message's progress through the rules.
-type letter struct {
+// progress is a message's progress through the rules.
+type progress struct {
 	key      queue.Key
 	used     tries
-	returned bool // Or it is an exact twin of one that was sent on: the two cannot be told apart.
+	returned bool // It was sent on and has come back, or is an exact copy of one that was: the two look the same.
 	failure  error
 	due      time.Time
-}
-
-func newHandler(config Config, survey *queue.Survey) *handler {
-	config.Logger = cmp.Or(config.Logger, hclog.NewNullLogger()).With("queue", survey.Name())
-	config.Once = config.Once || config.Rules.Wait == 0
-	return &handler{
-		Config: config, survey: survey, name: survey.Name(), began: survey.Now(), history: newHistory(),
-		known: make(map[queue.Key]bool), unit: config.QMgr.BeginFor("the dead-letter handler"),
-	}
 }
 
 func (h *handler) run(ctx context.Context) error {
@@ -84,26 +72,25 @@ func (h *handler) run(ctx context.Context) error {
 		} else if h.Once || pause <= 0 {
 			break
 		}
-		if h.outdated() {
-			return errMoved
+		if name, _ := QueueName(h.QMgr, cmp.Or(h.Queue, h.Rules.Queue)); name != h.opened && !h.Once {
+			return errDeadQChanged
 		}
-		pause = min(pause, followInterval)
 		select {
 		case <-ctx.Done():
 		case <-h.survey.Changed():
-		case <-time.After(pause):
+		case <-time.After(min(pause, followInterval)):
 		}
 	}
 	return nil
 }
 
-// batch fills one unit of work. New messages and further tries take turns, so that neither starves.
+// batch fills one unit of work. It alternates between new messages and retries, so that neither starves.
 func (h *handler) batch(ctx context.Context) (busy bool, err error) {
 	for step := 0; step < batchSteps && h.unit.Size() < batchBytes && ctx.Err() == nil; step++ {
 		due := len(h.waiting) > 0 && !h.waiting[0].due.After(time.Now())
 		if due {
 			next := h.waiting[0]
-			h.waiting[0], h.waiting = letter{}, h.waiting[1:]
+			h.waiting[0], h.waiting = progress{}, h.waiting[1:]
 			if err := h.tryAgain(ctx, next); err != nil {
 				return true, err
 			}
@@ -117,33 +104,34 @@ func (h *handler) batch(ctx context.Context) (busy bool, err error) {
 		}
 		busy = true
 		if found.Message != nil {
-			h.meet(ctx, found)
+			h.handleNew(ctx, found)
 		}
 	}
 	return busy, nil
 }
 
-func (h *handler) meet(ctx context.Context, found queue.Browsed) {
+// handleNew applies the rules to a message that the survey shows, unless it is known already or not selected.
+func (h *handler) handleNew(ctx context.Context, found queue.Browsed) {
 	if h.known[found.Key] || h.Once && h.began.Precedes(found.Key) || !h.Selection.selects(h.QMgr, found) {
 		return
 	}
-	l, m := letter{key: found.Key, used: tries{}}, found.Message
+	p, m := progress{key: found.Key, used: tries{}}, found.Message
 	if m.DeadLetter == nil {
-		l.failure = errNoHeader
-		h.leave(l, m)
+		p.failure = errNoHeader
+		h.leaveOnQueue(p, m)
 	} else if used := h.history.triesOf(found); used != nil {
-		l.used, l.returned, l.failure = used, true, errors.New("it came back: "+m.DeadLetter.Reason.Meaning())
-		h.postpone(l)
+		p.used, p.returned, p.failure = used, true, errors.New("it came back: "+m.DeadLetter.Reason.Meaning())
+		h.postpone(p)
 	} else {
-		h.apply(ctx, l, m)
+		h.apply(ctx, p, m)
 	}
 }
 
-func (h *handler) tryAgain(ctx context.Context, l letter) error {
-	hold, free := h.survey.Claim(l.key)
+func (h *handler) tryAgain(ctx context.Context, p progress) error {
+	hold, free := h.survey.Claim(p.key)
 	if !free {
-		if h.survey.Has(l.key) {
-			h.postpone(l)
+		if h.survey.Has(p.key) {
+			h.postpone(p)
 		}
 		return nil
 	}
@@ -151,57 +139,57 @@ func (h *handler) tryAgain(ctx context.Context, l letter) error {
 	expired := hold.Expired()
 	hold.Release()
 	if err == nil && !expired {
-		h.apply(ctx, l, m)
+		h.apply(ctx, p, m)
 	}
 	return err
 }
 
-// apply goes down the rules until the message has gone, must wait, or stays.
-func (h *handler) apply(ctx context.Context, l letter, m *message.Message) {
+// apply tries the rules in order until the message has been moved, must wait for a retry, or stays.
+func (h *handler) apply(ctx context.Context, p progress, m *message.Message) {
 	for i := range h.Rules.Rules {
 		rule := &h.Rules.Rules[i]
-		if l.used[i] >= rule.Tries || !rule.Matches(m) {
+		if p.used[i] >= rule.Tries || !rule.Matches(m) {
 			continue
 		}
-		// A twin has not had the tries that it is charged with, so it must not be discarded for them.
-		if rule.Action == dlqrules.Ignore || rule.Action == dlqrules.Discard && l.returned {
+		// It may be a copy that is charged with another message's attempts, so it must not be discarded for them.
+		if rule.Action == dlqrules.Ignore || rule.Action == dlqrules.Discard && p.returned {
 			break
 		}
-		hold, free := h.survey.Claim(l.key)
+		hold, free := h.survey.Claim(p.key)
 		if !free {
-			delete(h.known, l.key) // The survey shows it again if its holder gives it back.
+			delete(h.known, p.key) // The survey shows it again if its holder releases it.
 			return
 		}
-		l.failure = h.act(ctx, rule, m)
-		if l.failure == nil {
+		p.failure = h.act(ctx, rule, m)
+		if p.failure == nil {
 			h.unit.Discard(hold)
-			delete(h.known, l.key)
-			l.used[i]++
+			delete(h.known, p.key)
+			p.used[i]++
 			if rule.Action != dlqrules.Discard && !h.Once {
-				h.history.record(m, h.survey.Now(), l.used)
+				h.history.record(m, h.survey.Now(), p.used)
 			}
 			return
 		}
 		hold.Release()
-		// Nothing is known of the destination yet, so the next rule, which may discard, must not have its turn.
-		undecided := errors.Is(l.failure, reason.ClusterResolutionError)
+		// The cluster cannot tell yet whether the destination exists, so the next rule, which may discard, must not run.
+		undecided := errors.Is(p.failure, reason.ClusterResolutionError)
 		if ctx.Err() != nil {
 			return
 		}
 		if !undecided {
-			l.used[i]++
+			p.used[i]++
 		} else if h.Once {
 			break
 		}
-		if l.used[i] < rule.Tries {
-			h.postpone(l)
+		if p.used[i] < rule.Tries {
+			h.postpone(p)
 			return
 		}
 	}
-	h.leave(l, m)
+	h.leaveOnQueue(p, m)
 }
 
-// act adds to the unit whatever the rule puts.
+// act counts a rule's action, and adds its put, if it has one, to the unit.
 func (h *handler) act(ctx context.Context, rule *dlqrules.Rule, m *message.Message) (err error) {
 	if rule.Action == dlqrules.Discard {
 		h.staged.Discarded++
@@ -211,10 +199,10 @@ func (h *handler) act(ctx context.Context, rule *dlqrules.Rule, m *message.Messa
 	if to.Queue, to.QMgr, err = rule.Destination(m); err != nil {
 		return err
 	}
-	if way, err := h.QMgr.Resolve(ctx, route.Request{Address: to, Trial: true}); err != nil {
+	if resolved, err := h.QMgr.Resolve(ctx, route.Request{Address: to, Trial: true}); err != nil {
 		return err
-	} else if way.Queue == h.name && !way.Clustered {
-		return reason.Errorf(reason.OptionsError, "%s leads back to %s: choose another queue", to, h.name)
+	} else if resolved.Queue == h.survey.Name() && !resolved.Clustered {
+		return reason.Errorf(reason.OptionsError, "%s leads back to %s: choose another queue", to, h.survey.Name())
 	}
 	sent, counter := *m, &h.staged.Forwarded
 	if rule.Action == dlqrules.Retry {
@@ -229,27 +217,29 @@ func (h *handler) act(ctx context.Context, rule *dlqrules.Rule, m *message.Messa
 	return err
 }
 
-func (h *handler) postpone(l letter) {
-	h.remember(l.key)
-	l.due = time.Now().Add(max(h.Rules.RetryInterval, leastInterval))
-	h.waiting = append(h.waiting, l)
+func (h *handler) postpone(p progress) {
+	h.remember(p.key)
+	p.due = time.Now().Add(max(h.Rules.RetryInterval, minRetryInterval))
+	h.waiting = append(h.waiting, p)
 }
 
-func (h *handler) leave(l letter, m *message.Message) {
-	h.remember(l.key)
-	if l.failure == nil {
+// leaveOnQueue counts a message that stays on the queue.
+func (h *handler) leaveOnQueue(p progress, m *message.Message) {
+	h.remember(p.key)
+	if p.failure == nil {
 		h.tally.Ignored++
 		return
 	}
 	h.tally.Failed++
-	if cause := l.failure.Error(); len(h.tally.Causes) < maxCauses && !slices.Contains(h.tally.Causes, cause) {
+	if cause := p.failure.Error(); len(h.tally.Causes) < maxCauses && !slices.Contains(h.tally.Causes, cause) {
 		h.tally.Causes = append(h.tally.Causes, cause)
 	}
 	if !h.Once {
-		h.Logger.Warn("a dead letter stays", "message_id", m.MessageID.String(), "cause", l.failure)
+		h.Logger.Warn("a dead letter stays", "message_id", m.MessageID.String(), "cause", p.failure)
 	}
 }
 
+// remember adds a key to known, and from time to time drops the keys of messages that have left the queue.
 func (h *handler) remember(key queue.Key) {
 	h.known[key] = true
 	if len(h.known) > h.pruneAt {
@@ -260,7 +250,7 @@ func (h *handler) remember(key queue.Key) {
 
 func (h *handler) commit() error {
 	staged := h.staged
-	h.staged = (Tally{})
+	h.staged = Tally{}
 	if h.unit.Len() == 0 {
 		return nil
 	}

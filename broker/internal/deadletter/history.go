@@ -10,7 +10,7 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/message"
 )
 
-// maxHistory is how many of the messages sent last are recognised if they come back.
+// maxHistory is how many of the most recently sent messages are recognised if they come back.
 const maxHistory = 100_000
 
 // tries counts a message's attempts under each rule, by the rule's index.
@@ -30,12 +30,13 @@ func identityOf(m *message.Message) identity {
 	return identity{m.MessageID, m.CorrelationID, m.GroupID, m.SequenceNumber, m.PutTime.UnixMilli(), crc32.ChecksumIEEE(m.Content), m.DeadLetter.Queue, m.DeadLetter.QMgr}
 }
 
+// departure records when a message was sent on, and the attempts that it had used by then.
 type departure struct {
 	at   queue.Mark
 	used tries
 }
 
-// history makes a message that comes back go on with the tries that it has left, so that it cannot go round for ever.
+// history gives a message that comes back only the attempts that it had left, so that it cannot circulate for ever.
 type history struct {
 	sent *lru.Cache[identity, departure]
 }
@@ -46,14 +47,15 @@ func newHistory() history {
 }
 
 func (h history) record(m *message.Message, at queue.Mark, used tries) {
-	who := identityOf(m)
-	if first, known := h.sent.Peek(who); known {
-		at = first.at // Otherwise twins that take turns would each look new.
+	id := identityOf(m)
+	if first, known := h.sent.Peek(id); known {
+		at = first.at // Otherwise identical messages that come back alternately would each look new.
 	}
-	h.sent.Add(who, departure{at, used})
+	h.sent.Add(id, departure{at, used})
 }
 
-// triesOf returns nil unless the message has come back. One that was there before its twin left has not.
+// triesOf returns the attempts of a message that has come back, and otherwise nil. A message that was on the queue
+// before an identical one left has not come back.
 func (h history) triesOf(found queue.Browsed) tries {
 	if earlier, known := h.sent.Get(identityOf(found.Message)); known && earlier.at.Precedes(found.Key) {
 		return maps.Clone(earlier.used)

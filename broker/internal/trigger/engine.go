@@ -1,7 +1,10 @@
 // Package trigger writes trigger messages, and starts triggered channels.
 //
-// Events arrive under a queue's lock, so they are only noted. One goroutine then looks at the queue as it is and
-// decides, which is why no order of events can leave messages without a trigger.
+// Events arrive under a queue's lock, so they are only recorded. One goroutine then reads the queue's current status
+// and decides, which is why no order of events can leave messages without a trigger.
+//
+// engine.go has the events and that goroutine, rule.go the decision, and fire.go the trigger message. initq.go tracks
+// the trigger monitors of each initiation queue, and source.go feeds a monitor that runs inside the queue manager.
 package trigger
 
 import (
@@ -17,9 +20,10 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
-// Channels starts a channel, or with no name the one that serves the transmission queue.
+// Channels starts the named channel or, if the name is blank, the one that serves the transmission queue.
 type Channels interface {
 	Trigger(channel, xmitq string) error
 }
@@ -34,39 +38,39 @@ type Config struct {
 // Engine triggers the queues of one queue manager.
 type Engine struct {
 	Config
-	triggered sync.Map     // Of *watched, by name. A miss here and in initQs is all that other queues cost.
-	initQs    sync.Map     // Of *initQ, by name.
+	triggered sync.Map     // It maps names to *triggeredQueue. Other queues cost only a miss here and in initQs.
+	initQs    sync.Map     // It maps names to *initQ.
 	interval  atomic.Int64 // TRIGINT, as a time.Duration.
 
-	mu      sync.Mutex // Taken under queues' locks, so nothing is called while it is held.
-	pending []*watched
-	wake    chan struct{}
+	mu      sync.Mutex // It is taken under queues' locks, so nothing is called while it is held.
+	pending []*triggeredQueue
+	wake    wake.Signal
 
 	stop context.CancelFunc
 	done chan struct{}
 }
 
-// watched is a triggered queue. A change to its rule makes a new one.
-type watched struct {
+// triggeredQueue is the state of one queue that has TRIGGER. A change to its rule replaces it.
+type triggeredQueue struct {
 	rule
 	initiation *initQ
 	lastFired  atomic.Int64 // In Unix milliseconds, for TRIGINT.
 
 	// Guarded by Engine.mu.
-	news      news
+	events    events
 	isPending bool
 
-	// The goroutine's own.
+	// Only the engine's goroutine uses these.
 	history     history
 	timer       *time.Timer
 	lastMessage message.ID
-	fault       string // As last logged.
+	lastError   string // The error that was last logged.
 }
 
 // Start also triggers the queues that hold messages already. No operator may change a definition meanwhile.
 func Start(config Config) *Engine {
 	ctx, stop := context.WithCancel(context.Background())
-	e := &Engine{Config: config, wake: make(chan struct{}, 1), stop: stop, done: make(chan struct{})}
+	e := &Engine{Config: config, wake: wake.NewSignal(), stop: stop, done: make(chan struct{})}
 	e.QMgr.Observe(e.observe)
 	e.QMgr.Watch(e.redefine)
 	for _, def := range append(e.QMgr.Definitions(object.Queues), e.QMgr.QMgrDefinition()) {
@@ -82,6 +86,7 @@ func (e *Engine) Close() {
 	<-e.done
 }
 
+// redefine follows a change to a queue's rule, or to TRIGINT.
 func (e *Engine) redefine(before, after object.Definition) {
 	if after.Type() == object.QMgr {
 		e.interval.Store(int64(object.TriggerInterval.Of(after)) * int64(time.Millisecond))
@@ -91,30 +96,30 @@ func (e *Engine) redefine(before, after object.Definition) {
 		return
 	}
 	if found, was := e.triggered.LoadAndDelete(old.queue); was {
-		w := found.(*watched)
+		tq := found.(*triggeredQueue)
 		e.locked(func() {
-			delete(w.initiation.queues, w)
-			delete(w.initiation.parked, w)
+			delete(tq.initiation.queues, tq)
+			delete(tq.initiation.waiting, tq)
 		})
 	}
 	if now != (rule{}) {
-		w := &watched{rule: now, initiation: e.initQNamed(now.initQ), news: news{called: true}}
-		w.lastFired.Store(time.Now().UnixMilli())
-		e.triggered.Store(now.queue, w)
+		tq := &triggeredQueue{rule: now, initiation: e.initQNamed(now.initQ), events: events{requested: true}}
+		tq.lastFired.Store(time.Now().UnixMilli())
+		e.triggered.Store(now.queue, tq)
 		e.locked(func() {
-			w.initiation.queues[w] = true
-			e.schedule(w)
+			tq.initiation.queues[tq] = true
+			e.schedule(tq)
 		})
 	}
 }
 
-// Again makes good a trigger that achieved nothing. It turns a DEPTH trigger back on, as the program would have.
+// Again repeats a trigger whose program did not do its work. It turns a DEPTH trigger back on, as that program would have.
 func (e *Engine) Again(name string) error {
 	if found, ok := e.triggered.Load(name); ok {
-		w := found.(*watched)
+		tq := found.(*triggeredQueue)
 		e.locked(func() {
-			w.news.called = true
-			e.schedule(w)
+			tq.events.requested = true
+			e.schedule(tq)
 		})
 		return nil
 	}
@@ -135,9 +140,10 @@ func (e *Engine) locked(do func()) {
 	do()
 }
 
+// observe is called under the queue's lock.
 func (e *Engine) observe(event qmgr.QueueEvent) {
 	if found, ok := e.triggered.Load(event.Queue); ok {
-		e.noteEvent(found.(*watched), event)
+		e.noteEvent(found.(*triggeredQueue), event)
 	}
 	if event.Kind == queue.Arrived {
 		return
@@ -147,39 +153,36 @@ func (e *Engine) observe(event qmgr.QueueEvent) {
 	}
 }
 
-func (e *Engine) noteEvent(w *watched, event qmgr.QueueEvent) {
-	counts := event.Kind == queue.Arrived && event.Priority >= w.priority
-	every := w.kind == object.TriggerOnEvery
-	if event.Kind != queue.LastInputClosed && (!counts || !every && !e.callsForTrigger(w, event)) {
+func (e *Engine) noteEvent(tq *triggeredQueue, event qmgr.QueueEvent) {
+	counts := event.Kind == queue.Arrived && event.Priority >= tq.priority
+	every := tq.kind == object.TriggerOnEvery
+	if event.Kind != queue.LastInputClosed && (!counts || !every && !e.meetsCondition(tq, event)) {
 		return
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	switch {
 	case !counts:
-		w.news.called, w.news.closed = false, time.Now()
+		tq.events.requested, tq.events.closed = false, time.Now()
 	case every:
-		w.news.puts++
+		tq.events.puts++
 	default:
-		w.news.called = true
+		tq.events.requested = true
 	}
-	e.schedule(w)
+	e.schedule(tq)
 }
 
-// callsForTrigger judges a put on a FIRST or DEPTH queue.
-func (e *Engine) callsForTrigger(w *watched, put qmgr.QueueEvent) bool {
-	return put.Inputs == 0 && (put.AtLeast[w.priority] == w.enough ||
-		w.kind == object.TriggerOnFirst && time.Since(time.UnixMilli(w.lastFired.Load())) >= time.Duration(e.interval.Load()))
+// meetsCondition reports whether a put meets the trigger condition of a FIRST or DEPTH queue.
+func (e *Engine) meetsCondition(tq *triggeredQueue, put qmgr.QueueEvent) bool {
+	return put.Inputs == 0 && (put.AtLeast[tq.priority] == tq.threshold ||
+		tq.kind == object.TriggerOnFirst && time.Since(time.UnixMilli(tq.lastFired.Load())) >= time.Duration(e.interval.Load()))
 }
 
 // schedule is called with mu held.
-func (e *Engine) schedule(w *watched) {
-	if !w.isPending {
-		w.isPending, e.pending = true, append(e.pending, w)
-		select {
-		case e.wake <- struct{}{}:
-		default:
-		}
+func (e *Engine) schedule(tq *triggeredQueue) {
+	if !tq.isPending {
+		tq.isPending, e.pending = true, append(e.pending, tq)
+		e.wake.Notify()
 	}
 }
 
@@ -191,67 +194,68 @@ func (e *Engine) run(ctx context.Context) {
 			return
 		case <-e.wake:
 		}
-		var batch []*watched
+		var batch []*triggeredQueue
 		e.locked(func() { batch, e.pending = e.pending, nil })
-		for _, w := range batch {
-			if w.timer != nil {
-				w.timer.Stop()
+		for _, tq := range batch {
+			if tq.timer != nil {
+				tq.timer.Stop()
 			}
-			if after := e.examine(ctx, w); after > 0 {
-				w.timer = time.AfterFunc(after, func() { e.locked(func() { e.schedule(w) }) })
+			if after := e.examine(ctx, tq); after > 0 {
+				tq.timer = time.AfterFunc(after, func() { e.locked(func() { e.schedule(tq) }) })
 			}
 		}
 	}
 }
 
-// examine fires what is due, and returns when to look again. Zero leaves that to an event.
-func (e *Engine) examine(ctx context.Context, w *watched) time.Duration {
-	// The news is taken before the status, so that the status is never the older of the two.
-	var n news
-	e.locked(func() { n, w.news, w.isPending = w.news, news{}, false })
-	status, exists := e.QMgr.QueueStatus(w.queue)
-	if current, _ := e.triggered.Load(w.queue); current != w || !exists {
+// examine fires the triggers that are due, and returns how soon to examine the queue again. Zero means at the next event.
+func (e *Engine) examine(ctx context.Context, tq *triggeredQueue) time.Duration {
+	// The events are taken before the status, so that the status is never the older of the two.
+	var recent events
+	e.locked(func() { recent, tq.events, tq.isPending = tq.events, events{}, false })
+	status, exists := e.QMgr.QueueStatus(tq.queue)
+	if current, _ := e.triggered.Load(tq.queue); current != tq || !exists {
 		return 0
 	}
-	h, now := &w.history, time.Now()
-	// What could not be triggered at once is owed only while its message is there.
-	h.owed = min(h.owed, status.AtLeast[w.priority])
-	h.learn(n)
-	v := h.judge(w.rule, status, now)
-	if v.triggers == 0 {
-		return v.after
+	h, now := &tq.history, time.Now()
+	// A put that could not be triggered at once needs its trigger only while its message is on the queue.
+	h.untriggeredPuts = min(h.untriggeredPuts, status.AtLeast[tq.priority])
+	h.addEvents(recent)
+	d := h.decide(tq.rule, status, now)
+	if d.triggers == 0 {
+		return d.after
 	}
-	var overtaken bool // By a close that the status shows and the news did not. That has scheduled another look.
-	e.locked(func() { overtaken = !w.news.closed.IsZero() })
-	if overtaken && h.owed == 0 {
+	// The status may show a close that came after the events were taken. That close has scheduled another examination.
+	var overtaken bool
+	e.locked(func() { overtaken = !tq.events.closed.IsZero() })
+	if overtaken && h.untriggeredPuts == 0 {
 		return 0
 	}
-	trigger, err := e.compose(w.rule)
+	trigger, err := e.buildTrigger(tq.rule)
 	if err != nil {
-		return e.fail(w, err)
+		return e.fail(tq, err)
 	}
-	if !w.startsChannel() && !e.hasMonitor(w, now) {
+	if !tq.startsChannel() && !e.hasMonitor(tq, now) {
 		return 0
 	}
-	if h.owed == 0 && e.isWaiting(w) {
-		h.called, h.fired = false, now // The message that no monitor has taken yet stands for this one too.
-		w.lastFired.Store(now.UnixMilli())
+	if h.untriggeredPuts == 0 && e.hasUnreadTrigger(tq) {
+		h.requested, h.fired = false, now // The trigger message that no monitor has taken yet serves for this trigger too.
+		tq.lastFired.Store(now.UnixMilli())
 		return max(h.pause, recheck)
 	}
-	if err := e.fire(ctx, w, trigger, v); err != nil {
-		return e.fail(w, err)
+	if err := e.fire(ctx, tq, trigger, d); err != nil {
+		return e.fail(tq, err)
 	}
 	h.noteFiring(status, now, time.Duration(e.interval.Load()))
-	w.lastFired.Store(now.UnixMilli())
-	w.fault = ""
+	tq.lastFired.Store(now.UnixMilli())
+	tq.lastError = ""
 	return h.pause
 }
 
 // fail logs each cause once, and has the trigger tried again.
-func (e *Engine) fail(w *watched, err error) time.Duration {
-	if cause := err.Error(); cause != w.fault {
-		w.fault = cause
-		e.Logger.Warn("cannot trigger a queue, and will keep trying", "queue", w.queue, "error", cause)
+func (e *Engine) fail(tq *triggeredQueue, err error) time.Duration {
+	if cause := err.Error(); cause != tq.lastError {
+		tq.lastError = cause
+		e.Logger.Warn("cannot trigger a queue, and will keep trying", "queue", tq.queue, "error", cause)
 	}
 	return recheck
 }

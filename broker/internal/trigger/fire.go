@@ -26,8 +26,8 @@ const (
 	ccsidUTF8 = 1208
 )
 
-// compose checks the other objects that a trigger needs, and returns what it says.
-func (e *Engine) compose(r rule) (mqtm.Trigger, error) {
+// buildTrigger checks the initiation queue and the process, and returns the trigger message's fields.
+func (e *Engine) buildTrigger(r rule) (mqtm.Trigger, error) {
 	trigger := mqtm.Trigger{Queue: r.queue, Process: r.process, Data: r.data}
 	if err := e.checkInitQ(r); err != nil || r.xmitQ && r.process == "" {
 		return trigger, err
@@ -65,64 +65,58 @@ func (e *Engine) checkInitQ(r rule) error {
 	return nil
 }
 
-// isWaiting reports whether the queue's last trigger message is still on the initiation queue.
-func (e *Engine) isWaiting(w *watched) bool {
-	if w.lastMessage.IsZero() {
+// hasUnreadTrigger reports whether the queue's last trigger message is still on the initiation queue.
+func (e *Engine) hasUnreadTrigger(tq *triggeredQueue) bool {
+	if tq.lastMessage.IsZero() {
 		return false
 	}
-	found, _ := e.QMgr.Browse(w.initQ, 0, queue.Want{Match: queue.Match{MessageID: w.lastMessage}}, nil)
+	found, _ := e.QMgr.Browse(tq.initQ, 0, queue.Want{Match: queue.Match{MessageID: tq.lastMessage}}, nil)
 	return len(found) > 0
 }
 
-func (e *Engine) fire(ctx context.Context, w *watched, trigger mqtm.Trigger, v verdict) error {
-	if w.startsChannel() {
+// fire starts the queue's channel, or writes the trigger messages.
+func (e *Engine) fire(ctx context.Context, tq *triggeredQueue, trigger mqtm.Trigger, d decision) error {
+	if tq.startsChannel() {
 		// No program would turn a DEPTH trigger back on, so it stays on.
-		w.history.owed, w.history.abandoned = 0, true
-		return e.Channels.Trigger(cmp.Or(strings.TrimSpace(trigger.Data), strings.TrimSpace(trigger.UserData)), w.queue)
+		tq.history.untriggeredPuts, tq.history.abandoned = 0, true
+		return e.Channels.Trigger(cmp.Or(strings.TrimSpace(trigger.Data), strings.TrimSpace(trigger.UserData)), tq.queue)
 	}
-	content, err := contentOf(trigger, v.tentative)
+	body, err := trigger.Encode()
 	if err != nil {
 		return err
 	}
-	for range v.triggers {
-		if err := e.write(ctx, w, content); err != nil {
+	var properties []message.Property
+	if d.tentative {
+		properties = []message.Property{{Name: mqtm.TentativeProperty, Value: message.BoolValue(true)}}
+	}
+	content, err := message.NewContent(message.BinaryBody(body), properties)
+	if err != nil {
+		return err
+	}
+	for range d.triggers {
+		if err := e.write(ctx, tq, content); err != nil {
 			return err
 		}
-		w.history.owed = max(w.history.owed-1, 0)
+		tq.history.untriggeredPuts = max(tq.history.untriggeredPuts-1, 0)
 	}
 	return nil
 }
 
-func contentOf(trigger mqtm.Trigger, tentative bool) (message.Content, error) {
-	body, err := trigger.Encode()
-	if err != nil {
-		return nil, err
-	}
-	var properties []message.Property
-	if tentative {
-		mark, err := message.ParseProperty(mqtm.TentativeProperty, "boolean", "true")
-		if err != nil {
-			return nil, err
-		}
-		properties = append(properties, mark)
-	}
-	return message.NewContent(message.BinaryBody(body), properties)
-}
-
-func (e *Engine) write(ctx context.Context, w *watched, content message.Content) error {
+// write puts one trigger message on the initiation queue.
+func (e *Engine) write(ctx context.Context, tq *triggeredQueue, content message.Content) error {
 	m := &message.Message{Content: content, Descriptor: message.Descriptor{
 		Format: mqtm.Format, Encoding: mqtm.Encoding, CCSID: ccsidUTF8, Priority: message.PriorityAsQueue,
 		Persistence: message.NotPersistent, PutApplType: putByQMgr, PutApplName: e.QMgr.Name(),
 	}}
 	unit := e.QMgr.BeginUnlimited()
 	defer unit.Backout()
-	if err := unit.PutTo(ctx, route.Address{Queue: w.initQ, QMgr: e.QMgr.Name()}, m); err != nil {
+	if err := unit.PutTo(ctx, route.Address{Queue: tq.initQ, QMgr: e.QMgr.Name()}, m); err != nil {
 		return err
 	}
-	// NOTRIGGER comes once the message has its room, and before a program can see it and turn TRIGGER back on.
-	if w.kind == object.TriggerOnDepth {
-		err := e.QMgr.Amend(object.Queues, w.queue, func(def object.Definition) object.Definition {
-			if ruleOf(def) != w.rule {
+	// NOTRIGGER is set after the put has been accepted, and before a program can see the message and set TRIGGER again.
+	if tq.kind == object.TriggerOnDepth {
+		err := e.QMgr.Amend(object.Queues, tq.queue, func(def object.Definition) object.Definition {
+			if ruleOf(def) != tq.rule {
 				return def
 			}
 			return object.Trigger.With(def, false)
@@ -131,6 +125,6 @@ func (e *Engine) write(ctx context.Context, w *watched, content message.Content)
 			return err
 		}
 	}
-	w.lastMessage = m.MessageID
+	tq.lastMessage = m.MessageID
 	return unit.Commit()
 }

@@ -13,14 +13,14 @@ const (
 	readerLinger = 2 * time.Second
 	// putLinger is how long a new message waits for a reader that has just closed.
 	putLinger = 250 * time.Millisecond
-	// monitorLinger is the absence after which a monitor counts as gone, unless it left with a message.
+	// monitorLinger is how long after a close a monitor counts as gone, unless it took a message.
 	monitorLinger = 10 * time.Second
-	// recheck is the time between looks at what no event reports, such as the end of a unit of work.
+	// recheck is the time between checks of what no event reports, such as the end of a unit of work.
 	recheck = time.Second
 )
 
-// The pause before a trigger that achieved nothing is repeated starts at TRIGINT, within the first two bounds, and
-// doubles up to the third.
+// A trigger after which no message is got is repeated after a pause. The pause starts at TRIGINT, kept within the first
+// two bounds, and doubles up to the third.
 const (
 	minFirstPause = time.Second
 	maxFirstPause = 5 * time.Second
@@ -29,14 +29,14 @@ const (
 
 // rule is all that a queue's definition says about triggering.
 type rule struct {
-	queue    string
-	kind     object.TriggerKind
-	priority int
-	enough   int
-	initQ    string
-	process  string
-	data     string
-	xmitQ    bool
+	queue     string
+	kind      object.TriggerKind
+	priority  int
+	threshold int // The number of messages that meets the condition.
+	initQ     string
+	process   string
+	data      string
+	xmitQ     bool
 }
 
 // ruleOf returns the zero rule for a definition that never triggers.
@@ -46,88 +46,88 @@ func ruleOf(def object.Definition) rule {
 		return rule{}
 	}
 	r := rule{
-		queue: def.Name(), kind: kind, priority: object.TriggerPriority.Of(def), enough: 1,
+		queue: def.Name(), kind: kind, priority: object.TriggerPriority.Of(def), threshold: 1,
 		initQ: object.InitQ.Of(def), process: object.ProcessName.Of(def), data: object.TriggerData.Of(def),
 		xmitQ: object.Usage.Of(def) == object.UsageXmitQ,
 	}
 	if kind == object.TriggerOnDepth {
-		r.enough = object.TriggerDepth.Of(def)
+		r.threshold = object.TriggerDepth.Of(def)
 	}
 	return r
 }
 
 func (r rule) startsChannel() bool { return r.initQ == object.ChannelInitQ }
 
-// news is what has happened to a queue since it was last looked at.
-type news struct {
-	puts       int       // Of an EVERY queue.
-	called     bool      // By a put since the last close, or by a new definition.
-	closed     time.Time // The last reader's close.
+// events is what has happened to a queue since it was last examined.
+type events struct {
+	puts       int       // It counts the puts on an EVERY queue.
+	requested  bool      // A put since the last close, or a new definition, asks for a trigger.
+	closed     time.Time // When the last reader closed the queue.
 	newMonitor bool
 }
 
-// history is what is remembered of a queue from one look to the next.
+// history is what is remembered about a queue from one examination to the next.
 type history struct {
-	owed       int  // Puts on an EVERY queue that have had no trigger.
-	called     bool // As in news, until a trigger or a reader answers.
-	abandoned  bool // A reader has gone, or a monitor has come, since the last trigger.
-	readerSeen time.Time
-	fired      time.Time
-	getsThen   uint64 // The queue's count of gets at that time.
-	pause      time.Duration
+	untriggeredPuts int  // Puts on an EVERY queue that have had no trigger.
+	requested       bool // A trigger was asked for, and since then none has fired and no reader has come.
+	abandoned       bool // A reader has gone, or a monitor has come, since the last trigger.
+	readerSeen      time.Time
+	fired           time.Time
+	getsThen        uint64 // The queue's count of gets at that time.
+	pause           time.Duration
 }
 
-func (h *history) learn(n news) {
-	if !n.closed.IsZero() {
-		h.called, h.abandoned, h.readerSeen = false, true, n.closed
+func (h *history) addEvents(recent events) {
+	if !recent.closed.IsZero() {
+		h.requested, h.abandoned, h.readerSeen = false, true, recent.closed
 	}
-	if n.newMonitor {
+	if recent.newMonitor {
 		h.abandoned, h.pause = true, 0
 	}
-	h.owed += n.puts
-	h.called = h.called || n.called
+	h.untriggeredPuts += recent.puts
+	h.requested = h.requested || recent.requested
 }
 
-// verdict is to write triggers, or to look again after a time, or (if zero) to wait for an event.
-type verdict struct {
+// decision says to write triggers, or to examine the queue again after a time. The zero value says to wait for an event.
+type decision struct {
 	triggers  int
 	tentative bool // A program may still be at work on the queue.
 	after     time.Duration
 }
 
-// judge reads no clock and takes no lock.
-func (h *history) judge(r rule, status qmgr.QueueStatus, now time.Time) verdict {
+// decide works out what a queue needs. It reads no clock and takes no lock.
+func (h *history) decide(r rule, status qmgr.QueueStatus, now time.Time) decision {
 	switch {
-	case h.owed > 0:
-		return verdict{triggers: h.owed}
-	case status.AtLeast[r.priority] < r.enough || status.Inputs > 0:
-		h.called, h.abandoned = false, false
-		return verdict{}
+	case h.untriggeredPuts > 0:
+		return decision{triggers: h.untriggeredPuts}
+	case status.AtLeast[r.priority] < r.threshold || status.Inputs > 0:
+		h.requested, h.abandoned = false, false
+		return decision{}
 	case status.UncommittedGets > 0:
-		h.called, h.abandoned, h.readerSeen = false, true, now
-		return verdict{after: recheck}
-	case r.kind == object.TriggerOnEvery && !h.called && !h.abandoned:
-		return verdict{}
+		h.requested, h.abandoned, h.readerSeen = false, true, now
+		return decision{after: recheck}
+	case r.kind == object.TriggerOnEvery && !h.requested && !h.abandoned:
+		return decision{}
 	}
 	due, tentative := h.readerSeen.Add(readerLinger), true
-	if h.called {
+	if h.requested {
 		due, tentative = h.readerSeen.Add(putLinger), now.Before(due)
 	} else if repeat := h.fired.Add(h.pause); status.Gets == h.getsThen && repeat.After(due) {
 		due = repeat
 	}
 	if now.Before(due) {
-		return verdict{after: due.Sub(now)}
+		return decision{after: due.Sub(now)}
 	}
-	// A DEPTH trigger is not repeated, so no monitor may pass over it.
-	return verdict{triggers: 1, tentative: tentative && r.kind != object.TriggerOnDepth}
+	// A DEPTH trigger is not repeated, so no monitor may skip it.
+	return decision{triggers: 1, tentative: tentative && r.kind != object.TriggerOnDepth}
 }
 
-// noteFiring lengthens the pause if the last trigger achieved nothing.
+// noteFiring records a trigger. It lengthens the pause if no message was got after the previous one.
 func (h *history) noteFiring(status qmgr.QueueStatus, now time.Time, interval time.Duration) {
-	if h.called || h.pause == 0 || status.Gets != h.getsThen {
+	if h.requested || h.pause == 0 || status.Gets != h.getsThen {
 		h.pause = min(max(interval, minFirstPause), maxFirstPause)
 	} else {
 		h.pause = min(2*h.pause, maxPause)
 	}
-	h.called, h.abandoned, h.fired, h.getsThen = false, false, now, status.Gets
+	h.requested, h.abandoned, h.fired, h.getsThen = false, false, now, status.Gets
 }

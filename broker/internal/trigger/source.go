@@ -2,11 +2,9 @@ package trigger
 
 import (
 	"context"
-	"slices"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
-	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/mqtm"
 	"github.com/ferrymq/ferry/internal/program/monitor"
 )
@@ -30,7 +28,7 @@ func (s *Source) Next(ctx context.Context) (monitor.Message, error) {
 		unit := s.QMgr.BeginUnlimited()
 		unit.Deliver(taken[0].Hold)
 		content := taken[0].Message.Content
-		tentative := slices.ContainsFunc(content.Properties(), func(p message.Property) bool { return p.Name == mqtm.TentativeProperty })
+		_, tentative := content.Property(mqtm.TentativeProperty)
 		return monitor.Message{Body: content.Body().Bytes, Tentative: tentative}, unit.Commit()
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// commandRecord is the fate of one command. Scripts are remembered command by command, so that adding a line to one
+// commandRecord is the outcome of one command. Scripts are remembered command by command, so that adding a line to one
 // does not repeat its START or DEFINE REPLACE over what an operator has done.
 type commandRecord struct {
 	// Done is unset if a crash leaves it unknown whether the command ran.
@@ -19,7 +19,7 @@ type commandRecord struct {
 	Failure string `json:"failure,omitempty"`
 }
 
-// commandKeys names each command by its text, without the indentation, and by how many like it come before.
+// commandKeys names each command by its text, without the indentation, and by the number of equal commands before it.
 func commandKeys(commands []config.Command) []string {
 	keys := make([]string, len(commands))
 	seen := make(map[[sha256.Size]byte]int)
@@ -35,84 +35,86 @@ func commandKeys(commands []config.Command) []string {
 	return keys
 }
 
-func (a *Applied) runCommands(ctx context.Context) error {
-	keys := commandKeys(a.File.Commands)
-	if err := a.forgetCommands(keys); err != nil {
+// runCommands runs the scripts' commands that have not run before.
+func (r *Applied) runCommands(ctx context.Context) error {
+	keys := commandKeys(r.File.Commands)
+	if err := r.forgetCommands(keys); err != nil {
 		return err
 	}
-	if err := a.readScripts(keys); err != nil {
+	if err := r.summariseScripts(keys); err != nil {
 		return err
 	}
-	for i, command := range a.File.Commands {
-		record, begun, err := a.commandRecords.Get(keys[i])
+	for i, command := range r.File.Commands {
+		record, begun, err := r.commandRecords.Get(keys[i])
 		if err == nil && !record.Done {
-			record, err = a.runCommand(ctx, keys[i], command, begun)
+			record, err = r.runCommand(ctx, keys[i], command, begun)
 		}
 		if err != nil {
 			return err
 		}
 		if record.Failure != "" {
-			a.failures = append(a.failures, fmt.Sprintf("%s at %s failed when it ran: %s", command.Command, command.At, record.Failure))
+			r.failures = append(r.failures, fmt.Sprintf("%s at %s failed when it ran: %s", command.Command, command.At, record.Failure))
 		}
 	}
-	if err := a.readScripts(keys); err != nil { // Now without the commands that have just failed.
+	if err := r.summariseScripts(keys); err != nil { // This time it leaves out the commands that have just failed.
 		return err
 	}
-	return a.rememberScripts()
+	return r.saveScriptRecords()
 }
 
 // forgetCommands drops the records of commands that have left the scripts, and of those that must run again because
-// a new command before them wipes the object that they define.
-func (a *Applied) forgetCommands(keys []string) error {
-	stale, err := a.commandRecords.All()
+// a new command before them deletes or replaces the object that they define.
+func (r *Applied) forgetCommands(keys []string) error {
+	stale, err := r.commandRecords.All()
 	if err != nil {
 		return err
 	}
-	wiped := make(map[string]bool)
-	for i, command := range a.File.Commands {
+	replaced := make(map[string]bool)
+	for i, command := range r.File.Commands {
 		_, known := stale[keys[i]]
-		if def, defines := a.target(command.Command); defines {
+		if def, defines := r.target(command.Command); defines {
 			target := config.Key(def)
-			if wiped[target] {
+			if replaced[target] {
 				continue
 			}
-			wiped[target] = !known && (command.Verb == "DELETE" || command.Flag("REPLACE"))
+			replaced[target] = !known && (command.Verb == "DELETE" || command.Flag("REPLACE"))
 		}
 		delete(stale, keys[i])
 	}
 	for key := range stale {
-		if err := a.commandRecords.Erase(key); err != nil {
+		if err := r.commandRecords.Erase(key); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (a *Applied) runCommand(ctx context.Context, key string, command config.Command, begun bool) (commandRecord, error) {
-	if err := a.commandRecords.Save(key, commandRecord{}); err != nil {
+// runCommand runs one command. begun is set if a crash interrupted an earlier attempt, which may have succeeded.
+func (r *Applied) runCommand(ctx context.Context, key string, command config.Command, begun bool) (commandRecord, error) {
+	if err := r.commandRecords.Save(key, commandRecord{}); err != nil {
 		return commandRecord{}, err
 	}
-	sparing, err := a.spareAlterations(command.Command)
+	edited, err := r.keepOperatorChanges(command.Command)
 	if err != nil {
 		return commandRecord{}, err
 	}
-	outcome := a.Admin.Run(ctx, sparing).Err()
-	// A listener with CONTROL(QMGR) is running before any script does.
+	outcome := r.Admin.Run(ctx, edited).Err()
+	// A listener with CONTROL(QMGR) has been started before any script runs.
 	if begun && isRepetition(command, outcome) || command.Verb == "START" && errors.Is(outcome, reason.ListenerRunning) {
 		outcome = nil
 	}
-	cause, err := a.refusal(outcome)
+	cause, err := r.refusal(outcome)
 	if err != nil {
 		return commandRecord{}, err
 	}
 	if cause != "" {
-		a.Logger.Warn("a script's command failed", "at", command.At.String(), "command", command.String(), "error", cause)
+		r.Logger.Warn("a script's command failed", "at", command.At.String(), "command", command.String(), "error", cause)
 	}
 	record := commandRecord{Done: true, Failure: cause}
-	return record, a.commandRecords.Save(key, record)
+	return record, r.commandRecords.Save(key, record)
 }
 
-// isRepetition reports whether err is what the command gives when it has just been run.
+// isRepetition reports whether err is what the command gives when it is run a second time.
 func isRepetition(command config.Command, err error) bool {
 	switch command.Verb {
 	case "DEFINE":

@@ -8,24 +8,24 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
-// Drift says, a sentence each, where the queue manager differs now from the file as it was read at the start.
-// An object that the file has never named is no drift.
-func (a *Applied) Drift() []string {
+// Drift returns a sentence for each way in which the queue manager differs from the file as it was applied.
+// An object that the file has never named does not count.
+func (r *Applied) Drift() []string {
 	var drift []string
-	for _, wanted := range a.objects {
-		drift = append(drift, a.objectDrift(wanted)...)
+	for _, wanted := range r.objects {
+		drift = append(drift, r.objectDrift(wanted)...)
 	}
-	for _, left := range a.leftovers {
-		if _, exists := a.current(left.definition); exists {
+	for _, left := range r.kept {
+		if _, exists := r.current(left.definition); exists {
 			drift = append(drift, fmt.Sprintf("%s is no longer in the file, and was kept because %s", left.definition, left.cause))
 		}
 	}
-	return slices.Concat(drift, a.scriptDrift(), a.clusterDrift(), a.failures)
+	return slices.Concat(drift, r.scriptDrift(), r.clusterDrift(), r.failures)
 }
 
-func (a *Applied) objectDrift(wanted config.Object) []string {
+func (r *Applied) objectDrift(wanted config.Object) []string {
 	def := wanted.Definition
-	current, exists := a.current(def)
+	current, exists := r.current(def)
 	var drift []string
 	switch {
 	case !exists:
@@ -38,20 +38,20 @@ func (a *Applied) objectDrift(wanted config.Object) []string {
 				drift = append(drift, fmt.Sprintf("%s has %s; the file says %s", def, row.Format(v), row.Format(valueOf(def, keyword))))
 			}
 		}
-		drift = append(drift, a.channelDrift(wanted)...)
+		drift = append(drift, r.channelDrift(wanted)...)
 	}
-	if cause := a.refusals[config.Key(def)]; cause != "" && drift != nil {
+	if cause := r.refusals[config.Key(def)]; cause != "" && drift != nil {
 		drift = append(drift, fmt.Sprintf("%s at %s could not be applied, and is tried at the next start: %s", def, wanted.At, cause))
 	}
 	return drift
 }
 
-func (a *Applied) channelDrift(wanted config.Object) []string {
+func (r *Applied) channelDrift(wanted config.Object) []string {
 	def := wanted.Definition
 	if def.Type() != object.Channel {
 		return nil
 	}
-	started, stopped := a.Channels.Orders(def.Name())
+	started, stopped := r.Channels.Orders(def.Name())
 	switch toRun := wanted.Start || object.ChannelType.Of(def) != object.Sender; {
 	case toRun && stopped:
 		return []string{fmt.Sprintf("%s has been stopped; the file has it running", def)}
@@ -63,15 +63,15 @@ func (a *Applied) channelDrift(wanted config.Object) []string {
 	return nil
 }
 
-func (a *Applied) clusterDrift() []string {
+func (r *Applied) clusterDrift() []string {
 	var drift []string
-	for _, status := range a.Clusters.Statuses() {
+	for _, status := range r.Clusters.Statuses() {
 		if status.Suspended {
 			drift = append(drift, fmt.Sprintf("the queue manager is suspended from cluster %s until RESUME QMGR", status.Cluster))
 		}
 	}
-	for _, c := range a.File.Clusters {
-		if !c.Full && object.Repos.Of(a.QMgr.QMgrDefinition()) == c.Name {
+	for _, c := range r.File.Clusters {
+		if !c.Full && object.Repos.Of(r.QMgr.QMgrDefinition()) == c.Name {
 			drift = append(drift, fmt.Sprintf("the queue manager is a full repository of cluster %s; the file says partial", c.Name))
 		}
 	}

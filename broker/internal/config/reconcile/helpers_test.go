@@ -41,11 +41,11 @@ func (n *node) start(hcl string, script ...string) {
 	n.apply(n.open(hcl, script...))
 }
 
-func (n *node) apply(config Config) {
+func (n *node) apply(c Config) {
 	n.t.Helper()
-	qmgrtest.Must(n.t, n.admin.Exclusively(config.Logger, func(series *admin.Service) (err error) {
-		config.Admin = series
-		n.applied, err = Run(config)
+	qmgrtest.Must(n.t, n.admin.Exclusively(c.Logger, func(series *admin.Service) (err error) {
+		c.Admin = series
+		n.applied, err = Run(c)
 		return err
 	}))
 }

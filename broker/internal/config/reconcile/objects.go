@@ -10,45 +10,46 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
-// objectRecord is what the file last said of an object.
+// objectRecord is what the file last said about an object.
 type objectRecord struct {
 	Definition object.Definition `json:"definition"`
 	Given      []string          `json:"given,omitempty"`
 	Start      bool              `json:"start,omitempty"`
-	// Created is set if the file made the object, and so may take it away.
+	// Created is set if the file created the object, and so may delete it.
 	Created bool `json:"created,omitempty"`
 	// Pending is set from just before the object is made until all of it is applied.
 	Pending bool `json:"pending,omitempty"`
 }
 
-func (a *Applied) applyObjects(ctx context.Context) error {
-	for _, wanted := range a.objects {
+func (r *Applied) applyObjects(ctx context.Context) error {
+	for _, wanted := range r.objects {
 		key := config.Key(wanted.Definition)
-		last, _, err := a.objectRecords.Get(key)
+		last, _, err := r.objectRecords.Get(key)
 		if err != nil {
 			return err
 		}
-		cause, err := a.refusal(a.applyObject(ctx, wanted, last))
+		cause, err := r.refusal(r.applyObject(ctx, wanted, last))
 		if err != nil {
 			return err
 		}
 		if cause != "" {
-			a.refusals[key] = cause
-			a.Logger.Warn("cannot apply a block, and will try at the next start", "at", wanted.At.String(), "error", cause)
+			r.refusals[key] = cause
+			r.Logger.Warn("cannot apply a block, and will try at the next start", "at", wanted.At.String(), "error", cause)
 		}
 	}
 	return nil
 }
 
-func (a *Applied) applyObject(ctx context.Context, wanted config.Object, last objectRecord) error {
+// applyObject creates or alters one object. last is the zero record if the object is new to the file.
+func (r *Applied) applyObject(ctx context.Context, wanted config.Object, last objectRecord) error {
 	def, key := wanted.Definition, config.Key(wanted.Definition)
-	current, exists := a.current(def)
+	current, exists := r.current(def)
 	known := last.Definition.Form() == def.Form()
 	switch {
 	case known && !last.Pending && current.Form() != def.Form():
 		return nil // An operator has deleted it.
 	case exists && current.Form() != def.Form():
-		if err := a.retire(ctx, last, current); err != nil {
+		if err := r.deleteIfSafe(ctx, last, current); err != nil {
 			return fmt.Errorf("it is a %s, which must be deleted first and was kept because %w", current.Form(), err)
 		}
 		exists = false
@@ -56,43 +57,43 @@ func (a *Applied) applyObject(ctx context.Context, wanted config.Object, last ob
 	switch {
 	case !exists:
 		last = objectRecord{Definition: def, Created: true, Pending: true}
-		if err := a.objectRecords.Save(key, last); err != nil {
+		if err := r.objectRecords.Save(key, last); err != nil {
 			return err
 		}
 	case !known:
 		last = objectRecord{Pending: true}
 	}
 
-	if changes := a.changes(wanted, last, current); len(changes) > 0 || !exists {
+	if changes := r.changes(wanted, last, current); len(changes) > 0 || !exists {
 		if kind := object.ChannelType.Of(def); kind != "" {
 			changes[object.ChannelType.Keyword()] = admin.Texts{string(kind)}
 		}
-		if _, err := a.Admin.Ensure(ctx, admin.Spec{Type: def.Type(), Name: def.Name(), Attributes: changes}); err != nil {
+		if _, err := r.Admin.Ensure(ctx, admin.Spec{Type: def.Type(), Name: def.Name(), Attributes: changes}); err != nil {
 			return err
 		}
-		a.stopListener(def)
+		r.stopListener(def)
 	}
-	if err := a.applyStart(ctx, wanted, last); err != nil {
+	if err := r.applyStart(ctx, wanted, last); err != nil {
 		return err
 	}
 	now := objectRecord{Definition: def, Given: wanted.Given, Start: wanted.Start, Created: last.Created}
 	if now.equal(last) {
 		return nil
 	}
-	return a.objectRecords.Save(key, now)
+	return r.objectRecords.Save(key, now)
 }
 
 func (r objectRecord) equal(other objectRecord) bool {
 	return r.Definition.Equal(other.Definition) && slices.Equal(r.Given, other.Given) && r.Start == other.Start && r.Pending == other.Pending
 }
 
-func (a *Applied) current(def object.Definition) (object.Definition, bool) {
-	return a.QMgr.Definition(def.Type().Namespace(), def.Name())
+func (r *Applied) current(def object.Definition) (object.Definition, bool) {
+	return r.QMgr.Definition(def.Type().Namespace(), def.Name())
 }
 
 // defaults returns what the object would be if it were defined now with no attributes.
-func (a *Applied) defaults(def object.Definition) object.Definition {
-	if template, found := a.current(def.Renamed(def.Template())); found && template.Form() == def.Form() && !def.IsTemplate() {
+func (r *Applied) defaults(def object.Definition) object.Definition {
+	if template, found := r.current(def.Renamed(def.Template())); found && template.Form() == def.Form() && !def.IsTemplate() {
 		return template
 	}
 	forms := object.Forms()
@@ -105,7 +106,7 @@ func valueOf(def object.Definition, keyword string) object.Value {
 }
 
 // changes returns the attributes that are new or changed in the file, and the defaults of those that have left it.
-func (a *Applied) changes(wanted config.Object, last objectRecord, current object.Definition) admin.Attributes {
+func (r *Applied) changes(wanted config.Object, last objectRecord, current object.Definition) admin.Attributes {
 	changes := make(admin.Attributes)
 	for _, keyword := range wanted.Given {
 		if v := valueOf(wanted.Definition, keyword); !slices.Contains(last.Given, keyword) || v != valueOf(last.Definition, keyword) {
@@ -114,30 +115,31 @@ func (a *Applied) changes(wanted config.Object, last objectRecord, current objec
 	}
 	for _, keyword := range last.Given {
 		if !slices.Contains(wanted.Given, keyword) && valueOf(current, keyword) == valueOf(last.Definition, keyword) {
-			changes[keyword] = valueOf(a.defaults(current), keyword).Items()
+			changes[keyword] = valueOf(r.defaults(current), keyword).Items()
 		}
 	}
 	return changes
 }
 
-// stopListener frees a listener that was started by its old definition. The broker starts the new one after Run.
-func (a *Applied) stopListener(def object.Definition) {
+// stopListener stops a listener that runs with its old definition. The broker starts the new one after Run.
+func (r *Applied) stopListener(def object.Definition) {
 	if def.Type() == object.Listener {
-		_ = a.Listeners.Stop(def.Name()) // It fails only if the listener does not run.
+		_ = r.Listeners.Stop(def.Name()) // It fails only if the listener does not run.
 	}
 }
 
-func (a *Applied) applyStart(ctx context.Context, wanted config.Object, last objectRecord) error {
+// applyStart starts or stops a sender channel if its block's start setting has changed.
+func (r *Applied) applyStart(ctx context.Context, wanted config.Object, last objectRecord) error {
 	if wanted.Start == last.Start {
 		return nil
 	}
 	request := admin.Request{Verb: "STOP", Type: "CHANNEL", Name: wanted.Definition.Name(), Parameters: admin.Attributes{"IGNSTATE": {"YES"}}}
 	if wanted.Start {
 		// A channel that is new to the file may have been stopped by the operator who defined it.
-		if _, stopped := a.Channels.Orders(request.Name); stopped && last.Pending {
+		if _, stopped := r.Channels.Orders(request.Name); stopped && last.Pending {
 			return nil
 		}
 		request.Verb = "START"
 	}
-	return a.Admin.RunRequest(ctx, request).Err()
+	return r.Admin.RunRequest(ctx, request).Err()
 }

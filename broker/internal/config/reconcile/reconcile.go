@@ -1,8 +1,11 @@
 // Package reconcile brings a queue manager into line with its configuration file, as far as the file has changed.
 //
 // The journal holds what the file said when it was last applied. Only the difference between that and the file is
-// acted on, so whatever an operator has done since then stands. Each step is recorded after it is done and does no
-// harm when repeated, so the next start finishes what a crash cut short.
+// acted on, so an operator's changes since then are kept. Each step is recorded after it is done and does no
+// harm when repeated, so the next start finishes what a crash interrupted.
+//
+// Run deletes the objects that have left the file (remove.go), applies its blocks (objects.go), and then runs its
+// scripts (commands.go, script_edits.go). drift.go reports where the queue manager differs from the file.
 package reconcile
 
 import (
@@ -36,7 +39,7 @@ type Config struct {
 	Logger hclog.Logger
 }
 
-// Applied is a file that has been applied. It does not change once Run has returned.
+// Reconciler applies one file, and then reports the drift from it. It does not change once Run has returned.
 type Applied struct {
 	Config
 	objects []config.Object
@@ -45,42 +48,42 @@ type Applied struct {
 	commandRecords table.Table[commandRecord]
 	scriptRecords  table.Table[scriptRecord]
 
-	refusals  map[string]string // Why an object could not be changed, by its key.
-	leftovers []leftover
-	failures  []string                // Of scripts' commands.
-	scripted  map[string]scriptRecord // What the scripts say now.
+	refusals map[string]string // Why an object could not be changed, by its key.
+	kept     []keptObject
+	failures []string                // The scripts' commands that failed.
+	scripted map[string]scriptRecord // What the scripts say now.
 }
 
 // Run applies the file.
 //
 // It fails only if the journal does. A change that the queue manager refuses is logged and shows in Drift, and the
-// rest go ahead: an operator can mend the cause only on a queue manager that runs.
-func Run(config Config) (*Applied, error) {
-	a := &Applied{
-		Config:         config,
-		objects:        config.File.Objects(config.QMgr.Name()),
-		objectRecords:  table.Open[objectRecord](config.QMgr.Tables(), table.AppliedObjects),
-		commandRecords: table.Open[commandRecord](config.QMgr.Tables(), table.AppliedCommands),
-		scriptRecords:  table.Open[scriptRecord](config.QMgr.Tables(), table.ScriptedObjects),
+// rest go ahead: an operator can fix the cause only on a queue manager that runs.
+func Run(c Config) (*Applied, error) {
+	r := &Applied{
+		Config:         c,
+		objects:        c.File.Objects(c.QMgr.Name()),
+		objectRecords:  table.Open[objectRecord](c.QMgr.Tables(), table.AppliedObjects),
+		commandRecords: table.Open[commandRecord](c.QMgr.Tables(), table.AppliedCommands),
+		scriptRecords:  table.Open[scriptRecord](c.QMgr.Tables(), table.ScriptedObjects),
 		refusals:       make(map[string]string),
 	}
-	ctx := auth.WithOrigin(auth.With(context.Background(), auth.System), config.File.Path)
-	err := a.Clusters.Batch(func() error {
-		if err := a.removeObjects(ctx); err != nil {
+	ctx := auth.WithOrigin(auth.With(context.Background(), auth.System), c.File.Path)
+	err := r.Clusters.Batch(func() error {
+		if err := r.removeObjects(ctx); err != nil {
 			return err
 		}
-		return a.applyObjects(ctx)
+		return r.applyObjects(ctx)
 	})
 	if err != nil {
 		return nil, err
 	}
 	// Scripts are outside the batch, since a command such as SUSPEND needs the cluster to have been declared.
-	return a, a.runCommands(ctx)
+	return r, r.runCommands(ctx)
 }
 
-// refusal tells a command that was refused, whose cause it returns, from one that the journal could not store.
-func (a *Applied) refusal(err error) (string, error) {
-	if err == nil || a.QMgr.Err() != nil || errors.Is(err, reason.SpaceNotAvailable) {
+// refusal returns the cause if the queue manager refused a change, and the error itself if the journal failed.
+func (r *Applied) refusal(err error) (string, error) {
+	if err == nil || r.QMgr.Err() != nil || errors.Is(err, reason.SpaceNotAvailable) {
 		return "", err
 	}
 	return mqsc.Failure(err).Cause, nil

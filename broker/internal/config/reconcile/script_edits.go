@@ -11,19 +11,19 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
-// scriptRecord is what the scripts' commands, taken together, say of one object. The difference between two starts'
-// records is what an edit has changed.
+// scriptRecord is what the scripts' commands, taken together, say about one object. The difference between the
+// records of two starts is what an edit of the scripts has changed.
 type scriptRecord struct {
 	Values map[string][]string `json:"values"` // By keyword, as written.
 	Like   string              `json:"like,omitempty"`
-	// Reset has the keywords that one command sets and a later DEFINE takes back.
+	// Reset has the keywords that one command sets and a later DEFINE resets.
 	Reset []string `json:"reset,omitempty"`
 
 	target          object.Definition
-	defined, failed bool // By some command.
+	defined, failed bool // Some command defines or deletes the object, or has failed.
 }
 
-// value reads an attribute as def would take it.
+// value returns the value that the scripts give an attribute, as def would store it.
 func (r scriptRecord) value(def object.Definition, keyword string) (object.Value, bool) {
 	texts, given := r.Values[keyword]
 	if !given {
@@ -48,93 +48,94 @@ func (r *scriptRecord) add(command mqsc.Command) {
 }
 
 // target returns the object that a command defines, alters or deletes, with no attributes.
-func (a *Applied) target(command mqsc.Command) (object.Definition, bool) {
+func (r *Applied) target(command mqsc.Command) (object.Definition, bool) {
 	if verb := command.Verb; verb != "DEFINE" && verb != "ALTER" && verb != "DELETE" || len(command.Forms()) == 0 {
 		return object.Definition{}, false
 	}
 	form := command.Forms()[0]
 	if form.Type() == object.QMgr {
-		return form.Renamed(a.QMgr.Name()), true
+		return form.Renamed(r.QMgr.Name()), true
 	}
 	return form.Renamed(command.Name), true
 }
 
-// readScripts works out a.scripted from the commands that are not known to have failed.
-func (a *Applied) readScripts(keys []string) error {
-	fates, err := a.commandRecords.All()
+// summariseScripts works out a.scripted from the commands that are not known to have failed.
+func (r *Applied) summariseScripts(keys []string) error {
+	outcomes, err := r.commandRecords.All()
 	if err != nil {
 		return err
 	}
-	a.scripted = make(map[string]scriptRecord)
-	for i, command := range a.File.Commands {
-		def, defines := a.target(command.Command)
+	r.scripted = make(map[string]scriptRecord)
+	for i, command := range r.File.Commands {
+		def, defines := r.target(command.Command)
 		if !defines {
 			continue
 		}
-		record, seen := a.scripted[config.Key(def)]
+		record, seen := r.scripted[config.Key(def)]
 		if !seen {
 			record = scriptRecord{Values: make(map[string][]string), target: def}
 		}
-		if fates[keys[i]].Failure != "" {
+		if outcomes[keys[i]].Failure != "" {
 			record.failed = true
 		} else {
 			record.add(command.Command)
 		}
-		a.scripted[config.Key(def)] = record
+		r.scripted[config.Key(def)] = record
 	}
 	return nil
 }
 
-// rememberScripts comes after the last command, so that a start that follows a crash sees the same edit.
-func (a *Applied) rememberScripts() error {
-	stored, err := a.scriptRecords.All()
+// saveScriptRecords saves the script records. It runs after the last command, so that a start after a crash sees
+// the same edit.
+func (r *Applied) saveScriptRecords() error {
+	stored, err := r.scriptRecords.All()
 	if err != nil {
 		return err
 	}
-	for key, said := range a.scripted {
+	for key, record := range r.scripted {
 		last := stored[key]
 		delete(stored, key)
-		now := scriptRecord{Values: make(map[string][]string), Like: said.Like, Reset: said.Reset}
-		if said.failed && !said.defined { // An edit that failed has not replaced what was said before it.
+		now := scriptRecord{Values: make(map[string][]string), Like: record.Like, Reset: record.Reset}
+		if record.failed && !record.defined { // An edit that failed has not replaced what was said before it.
 			now.Like, now.Reset = last.Like, last.Reset
 			maps.Copy(now.Values, last.Values)
 		}
-		maps.Copy(now.Values, said.Values)
+		maps.Copy(now.Values, record.Values)
 		if !reflect.DeepEqual(now, last) {
-			if err := a.scriptRecords.Save(key, now); err != nil {
+			if err := r.scriptRecords.Save(key, now); err != nil {
 				return err
 			}
 		}
 	}
 	for key := range stored {
-		if err := a.scriptRecords.Erase(key); err != nil {
+		if err := r.scriptRecords.Erase(key); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// spareAlterations rewrites a DEFINE or ALTER so that it sets only what the edit has changed. Putting the operator's
+// keepOperatorChanges rewrites a DEFINE or ALTER so that it sets only what the edit has changed. Putting the operator's
 // values back afterwards would lose them to a crash in between.
-func (a *Applied) spareAlterations(command mqsc.Command) (mqsc.Command, error) {
-	def, defines := a.target(command)
+func (r *Applied) keepOperatorChanges(command mqsc.Command) (mqsc.Command, error) {
+	def, defines := r.target(command)
 	if !defines || command.Verb == "DELETE" {
 		return command, nil
 	}
 	key := config.Key(def)
-	last, known, err := a.scriptRecords.Get(key)
-	current, exists := a.current(def)
+	last, known, err := r.scriptRecords.Get(key)
+	current, exists := r.current(def)
 	switch {
 	case err != nil:
 		return command, err
-	case !exists && known: // It is made afresh, so every command counts.
-		return command, a.scriptRecords.Erase(key)
+	case !exists && known: // The object is created anew, so every command applies in full.
+		return command, r.scriptRecords.Erase(key)
 	case !exists || !slices.ContainsFunc(command.Forms(), func(form object.Definition) bool { return form.Form() == current.Form() }):
 		return command, nil
 	}
 	command.Settings = slices.Clone(command.Settings)
 	for row, v := range current.All() {
-		if row.ReadOnly || !a.stands(current, row.Keyword, last, a.scripted[key]) {
+		if row.ReadOnly || !r.keepsValue(current, row.Keyword, last, r.scripted[key]) {
 			continue
 		}
 		command.Settings = slices.DeleteFunc(command.Settings, func(p mqsc.Param) bool { return p.Keyword == row.Keyword })
@@ -145,8 +146,9 @@ func (a *Applied) spareAlterations(command mqsc.Command) (mqsc.Command, error) {
 	return command, nil
 }
 
-// stands reports whether an attribute keeps its present value, by the rules for a block's.
-func (a *Applied) stands(current object.Definition, keyword string, last, now scriptRecord) bool {
+// keepsValue reports whether an attribute keeps its current value. As with a block, it does unless the edit has changed the
+// attribute, or has removed one that the operator has not altered.
+func (r *Applied) keepsValue(current object.Definition, keyword string, last, now scriptRecord) bool {
 	was, wasGiven := last.value(current, keyword)
 	if _, given := now.Values[keyword]; given {
 		v, valid := now.value(current, keyword)
@@ -159,25 +161,25 @@ func (a *Applied) stands(current object.Definition, keyword string, last, now sc
 		if now.Like == last.Like {
 			return true
 		}
-		source, found := a.current(current.Renamed(last.Like))
+		source, found := r.current(current.Renamed(last.Like))
 		if !found {
-			source = a.defaults(current)
+			source = r.defaults(current)
 		}
 		was = valueOf(source, keyword)
 	}
 	return valueOf(current, keyword) != was
 }
 
-func (a *Applied) scriptDrift() []string {
+func (r *Applied) scriptDrift() []string {
 	var drift []string
-	for _, key := range slices.Sorted(maps.Keys(a.scripted)) {
-		said := a.scripted[key]
-		current, exists := a.current(said.target)
+	for _, key := range slices.Sorted(maps.Keys(r.scripted)) {
+		record := r.scripted[key]
+		current, exists := r.current(record.target)
 		if !exists {
 			continue
 		}
 		for row, v := range current.All() {
-			if wanted, given := said.value(current, row.Keyword); given && v != wanted {
+			if wanted, given := record.value(current, row.Keyword); given && v != wanted {
 				drift = append(drift, fmt.Sprintf("%s has %s; the script says %s", current, row.Format(v), row.Format(wanted)))
 			}
 		}

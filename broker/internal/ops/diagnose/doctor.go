@@ -19,7 +19,8 @@ import (
 	"github.com/ferrymq/ferry/internal/storage/journal"
 )
 
-const usualAge = time.Minute
+// defaultAge is how long a message or a transaction must have waited before it is reported.
+const defaultAge = time.Minute
 
 // examination gathers one queue manager's findings.
 type examination struct {
@@ -29,74 +30,76 @@ type examination struct {
 	findings []client.Finding
 }
 
-func (x *examination) find(kind, subject, format string, args ...any) {
+func (x *examination) report(kind, subject, format string, args ...any) {
 	x.findings = append(x.findings, client.Finding{QMgrs: []string{x.QMgr.Name()}, Kind: kind, Subject: subject, Text: fmt.Sprintf(format, args...)})
 }
 
-// Warnings words the troubles of this queue manager's disk and queues.
-func (e Explainer) Warnings() []string {
+// Warnings describes the problems of this queue manager's disk, transactions and queues.
+func (d Explainer) Warnings() []string {
 	warnings := []string{}
-	for _, finding := range e.examineStorage(usualAge).findings {
+	for _, finding := range d.examineLocal(defaultAge).findings {
 		warnings = append(warnings, finding.Text)
 	}
 	return warnings
 }
 
-// Doctor examines this queue manager and, unless told otherwise, the other members of its clusters.
-func (e Explainer) Doctor(ctx context.Context, options client.DoctorOptions) client.Diagnosis {
-	x := e.examineStorage(cmp.Or(options.Age, usualAge))
-	x.checkLinks()
+// Doctor examines this queue manager and, unless options.Local is set, the other members of its clusters.
+func (d Explainer) Doctor(ctx context.Context, options client.DoctorOptions) client.Diagnosis {
+	x := d.examineLocal(cmp.Or(options.Age, defaultAge))
+	x.checkChannelsAndClusters()
 	x.checkTopics()
-	diagnosis := client.Diagnosis{Examined: []string{e.QMgr.Name()}, Findings: []client.Finding{}}
+	diagnosis := client.Diagnosis{Examined: []string{d.QMgr.Name()}, Findings: []client.Finding{}}
 	if !options.Local {
 		options.Local = true
 		ask := func(c *client.Client) (client.Diagnosis, error) { return c.Doctor(ctx, options) }
-		for _, a := range remote.AskAll(e.Relay, e.membersOf(ctx, e.Clusters.Names()), ask) {
+		for _, a := range remote.AskAll(d.Relay, d.membersOf(ctx, d.Clusters.Names()), ask) {
 			if a.Err != nil {
-				x.find("member", a.Name, "member %s does not answer (%v): start it or, if it is lost for good, run: ferry force-remove %[1]s", a.Name, a.Err)
+				x.report("member", a.Name, "member %s does not answer (%v): start it or, if it is lost for good, run: ferry force-remove %[1]s", a.Name, a.Err)
 			}
-			diagnosis.Examined, x.findings = append(diagnosis.Examined, a.Value.Examined...), append(x.findings, a.Value.Findings...)
+			diagnosis.Examined = append(diagnosis.Examined, a.Value.Examined...)
+			x.findings = append(x.findings, a.Value.Findings...)
 		}
 	}
 	slices.Sort(diagnosis.Examined)
-	places := make(map[string]int)
+	places := make(map[string]int) // A finding that several members report is listed once.
 	for _, finding := range x.findings {
 		if at, repeated := places[finding.Text]; repeated {
 			diagnosis.Findings[at].QMgrs = append(diagnosis.Findings[at].QMgrs, finding.QMgrs...)
 			slices.Sort(diagnosis.Findings[at].QMgrs)
 		} else {
-			places[finding.Text], diagnosis.Findings = len(diagnosis.Findings), append(diagnosis.Findings, finding)
+			places[finding.Text] = len(diagnosis.Findings)
+			diagnosis.Findings = append(diagnosis.Findings, finding)
 		}
 	}
 	return diagnosis
 }
 
-func (e Explainer) examineStorage(age time.Duration) *examination {
-	x := &examination{Explainer: e, age: age, channels: e.Channels.Statuses()}
-	if err := e.QMgr.Err(); err != nil {
-		x.find("disk", "", "the journal has failed: %v", err)
+func (d Explainer) examineLocal(age time.Duration) *examination {
+	x := &examination{Explainer: d, age: age, channels: d.Channels.Statuses()}
+	if err := d.QMgr.Err(); err != nil {
+		x.report("disk", "", "the journal has failed: %v", err)
 	}
-	if trouble := diskTrouble(e.QMgr.JournalStats()); trouble != "" {
-		x.find("disk", "", "%s", trouble)
+	if problem := describeDisk(d.QMgr.JournalStats()); problem != "" {
+		x.report("disk", "", "%s", problem)
 	}
-	for _, warning := range e.Replication {
-		x.find("replication", "", "%s", warning)
+	for _, warning := range d.Replication {
+		x.report("replication", "", "%s", warning)
 	}
 	x.checkTransactions()
 	for _, status := range x.channels {
 		if status.InDoubt > 0 {
-			x.find("doubt", status.Name, "%s", doubtTrouble(status))
+			x.report("doubt", status.Name, "%s", describeInDoubt(status))
 		}
 	}
-	for _, def := range e.QMgr.Definitions(object.Queues) {
-		if status, _ := e.QMgr.QueueStatus(def.Name()); status.Depth > 0 {
+	for _, def := range d.QMgr.Definitions(object.Queues) {
+		if status, _ := d.QMgr.QueueStatus(def.Name()); status.Depth > 0 {
 			x.checkQueue(def, status)
 		}
 	}
 	return x
 }
 
-func diskTrouble(stats journal.Stats) string {
+func describeDisk(stats journal.Stats) string {
 	room := fmt.Sprintf("%.1f MiB of room is left: get some messages or free some space", float64(stats.Room)/(1<<20))
 	switch {
 	case stats.HungFor > 0:
@@ -109,9 +112,9 @@ func diskTrouble(stats journal.Stats) string {
 	return ""
 }
 
-func doubtTrouble(c channel.Status) string {
+func describeInDoubt(c channel.Status) string {
 	partner := cmp.Or(c.Partner, c.ConnName, "its partner")
-	if c.State == channel.Running { // The handshake with this partner has settled its own.
+	if c.State == channel.Running { // The handshake with the current partner has resolved any batch in doubt with it.
 		partner = "an earlier partner"
 	}
 	return fmt.Sprintf("channel %[1]s has %[2]s in doubt with %[3]s, which their next handshake settles; "+
@@ -131,36 +134,36 @@ func (x *examination) whyWaiting(queue string) string {
 func (x *examination) checkQueue(def object.Definition, status qmgr.QueueStatus) {
 	name, held := def.Name(), mqwords.Count(status.Depth, "message")
 	if status.Depth >= object.MaxDepth.Of(def) {
-		x.find("queue", name, "queue %s is full: get its messages, or raise MAXDEPTH", name)
+		x.report("queue", name, "queue %s is full: get its messages, or raise MAXDEPTH", name)
 	}
 	switch {
 	case name == object.DeadQ.Of(x.QMgr.QMgrDefinition()):
-		x.find("dead_letters", name, "there are dead letters: 'ferry dlq' says why")
+		x.report("dead_letters", name, "there are dead letters: 'ferry dlq' says why")
 	case waiting.IsQueue(def):
-		x.find("backlog", name, "%s must wait on %s (%s), the oldest for %v: %s", held, name, object.Description.Of(def), status.OldestAge, x.whyWaiting(name))
+		x.report("backlog", name, "%s must wait on %s (%s), the oldest for %v: %s", held, name, object.Description.Of(def), status.OldestAge, x.whyWaiting(name))
 	case object.Usage.Of(def) == object.UsageXmitQ:
 		x.checkBacklog(name, status)
 	case !def.Clustered() || cluster.HasConsumer(status) || status.UncommittedGets > 0:
 	case object.Trigger.Of(def) && status.OldestAge < x.age:
 	case object.FollowConsumers.Of(def):
-		x.find("consumers", name, "cluster queue %s holds %s and has no consumer: start one on any instance", name, held)
+		x.report("consumers", name, "cluster queue %s holds %s and has no consumer: start one on any instance", name, held)
 	default:
-		x.find("consumers", name, "cluster queue %s holds %s and has no consumer here: start one, or ALTER each instance with CLWLCONS(YES) "+
+		x.report("consumers", name, "cluster queue %s holds %s and has no consumer here: start one, or ALTER each instance with CLWLCONS(YES) "+
 			"so that messages go where the consumers are", name, held)
 	}
 }
 
-// checkBacklog need not wait for the age if the channel is plainly not sending.
+// checkBacklog reports a transmission queue whose oldest message is old, or whose channel is stopped or retrying.
 func (x *examination) checkBacklog(name string, status qmgr.QueueStatus) {
 	stalled := slices.ContainsFunc(x.channels, func(c channel.Status) bool {
 		return c.XmitQ == name && (c.State == channel.Retrying || c.State == channel.Stopped)
 	})
 	if stalled || status.OldestAge >= x.age {
-		x.find("backlog", name, "%s holds %s, the oldest for %v; %s", name, mqwords.Count(status.Depth, "message"), status.OldestAge, x.backlogCure(name, stalled))
+		x.report("backlog", name, "%s holds %s, the oldest for %v; %s", name, mqwords.Count(status.Depth, "message"), status.OldestAge, x.backlogAdvice(name, stalled))
 	}
 }
 
-func (x *examination) backlogCure(xmitq string, stalled bool) string {
+func (x *examination) backlogAdvice(xmitq string, stalled bool) string {
 	switch state := x.describeChannelOf(xmitq); {
 	case state == "":
 		return "no channel serves it: define a SDR with that XMITQ, or start the requester"
@@ -171,18 +174,18 @@ func (x *examination) backlogCure(xmitq string, stalled bool) string {
 	}
 }
 
-func (x *examination) checkLinks() {
+func (x *examination) checkChannelsAndClusters() {
 	for _, status := range x.channels {
 		if status.LastError != "" {
-			x.find("channel", status.Name, "%s", describeChannel(status))
+			x.report("channel", status.Name, "%s", describeChannel(status))
 		}
 	}
 	for _, status := range x.Clusters.Statuses() {
 		for _, warning := range status.Warnings {
-			x.find("cluster", status.Cluster, "cluster %s: %s", status.Cluster, warning)
+			x.report("cluster", status.Cluster, "cluster %s: %s", status.Cluster, warning)
 		}
 		if status.Suspended {
-			x.find("member", x.QMgr.Name(), "%s is suspended from cluster %s: once that has served its purpose, run 'ferry resume %[1]s'", x.QMgr.Name(), status.Cluster)
+			x.report("member", x.QMgr.Name(), "%s is suspended from cluster %s: once that has served its purpose, run 'ferry resume %[1]s'", x.QMgr.Name(), status.Cluster)
 		}
 	}
 }

@@ -10,12 +10,12 @@ import (
 
 func TestWarningsGiveTheFigureAndTheCure(t *testing.T) {
 	doubt := func(state channel.State, count int) string {
-		return doubtTrouble(channel.Status{Name: "A.B", State: state, Partner: "B", InDoubt: count})
+		return describeInDoubt(channel.Status{Name: "A.B", State: state, Partner: "B", InDoubt: count})
 	}
 	for _, c := range []struct{ got, want string }{
-		{diskTrouble(journal.Stats{Room: 1 << 30}), ""},
-		{diskTrouble(journal.Stats{Room: 3 << 19, LowOnRoom: true}), "will be refused; 1.5 MiB of room is left"},
-		{diskTrouble(journal.Stats{LowOnRoom: true, Refusing: true}), "are refused (2056); 0.0 MiB"},
+		{describeDisk(journal.Stats{Room: 1 << 30}), ""},
+		{describeDisk(journal.Stats{Room: 3 << 19, LowOnRoom: true}), "will be refused; 1.5 MiB of room is left"},
+		{describeDisk(journal.Stats{LowOnRoom: true, Refusing: true}), "are refused (2056); 0.0 MiB"},
 		{doubt(channel.Retrying, 50), "channel A.B has 50 messages in doubt with B, which their next handshake settles"},
 		{doubt(channel.Running, 1), "1 message in doubt with an earlier partner"},
 		{doubt(channel.Stopped, 1), "RESOLVE CHANNEL('A.B') with ACTION(BACKOUT)"},

@@ -1,5 +1,5 @@
-// Package diagnose answers an operator's questions, across queue managers: where a put would go, where a message
-// went, and what is wrong. It changes nothing.
+// Package diagnose answers an operator's questions, across queue managers: where a put would go (route.go), where a
+// message went (trace.go), and what is wrong (doctor.go, with topics.go and transactions.go). It changes nothing.
 package diagnose
 
 import (
@@ -15,21 +15,21 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
-// maxVia bounds how often a question is passed on. A message crosses no more channels.
+// maxVia bounds how often a question is passed on. No message crosses more channels than this.
 const maxVia = 32
 
-// Explainer speaks for the queue manager of its relay.
+// Diagnoser answers the questions on one queue manager, and asks the others through its relay.
 type Explainer struct {
 	*remote.Relay
 	Topics       *federation.Mesh
 	Transactions func() client.Transactions // May be nil.
-	Replication  []string                   // The warnings about its instances, if it has any.
+	Replication  []string                   // The warnings about a replicated queue manager's instances.
 }
 
-// Route resolves an address here, and has the next queue manager go on from there.
-func (e Explainer) Route(ctx context.Context, queue string, options client.RouteOptions) client.Route {
+// Route resolves an address here, and asks the next queue manager to continue from there.
+func (d Explainer) Route(ctx context.Context, queue string, options client.RouteOptions) client.Route {
 	request := route.Request{Address: route.Address{Queue: queue, QMgr: options.QMgr}, FromCluster: options.FromCluster, Explain: new(route.Explanation)}
-	hop := client.Hop{QMgr: e.QMgr.Name(), Address: request.String(), Steps: []string{}}
+	hop := client.Hop{QMgr: d.QMgr.Name(), Address: request.String(), Steps: []string{}}
 	stop := func(cause string) client.Route {
 		hop.Error = cause
 		return client.Route{Hops: []client.Hop{hop}, Arrives: cause == ""}
@@ -38,27 +38,27 @@ func (e Explainer) Route(ctx context.Context, queue string, options client.Route
 	if slices.Contains(options.Via, place) || len(options.Via) > maxVia {
 		return stop("the routes form a loop, so the message would end as a dead letter: correct them")
 	}
-	way, err := e.QMgr.Resolve(ctx, request)
+	resolved, err := d.QMgr.Resolve(ctx, request)
 	hop.Steps, hop.Candidates = append(hop.Steps, request.Explain.Steps...), candidatesOf(request.Explain)
 	if err != nil {
 		return stop(err.Error())
 	}
-	if way.Onward == nil {
+	if resolved.Onward == nil {
 		return stop("")
 	}
-	if state := e.describeChannelOf(way.Queue); state != "" {
+	if state := d.describeChannelOf(resolved.Queue); state != "" {
 		hop.Steps = append(hop.Steps, state)
 	}
-	next, found := e.Beyond(way.Queue)
-	if way.Backlog {
-		if next, err = e.Find(ctx, way.Member); err != nil {
+	next, found := d.PartnerOf(resolved.Queue)
+	if resolved.Backlog {
+		if next, err = d.Find(ctx, resolved.Member); err != nil {
 			return stop(err.Error())
 		}
 	} else if !found {
-		return stop(fmt.Sprintf("no channel calls a partner for %s: unless a requester fetches from it, define a SDR with that XMITQ", way.Queue))
+		return stop(fmt.Sprintf("no channel calls a partner for %s: unless a requester fetches from it, define a SDR with that XMITQ", resolved.Queue))
 	}
-	onward := route.Address{Queue: way.Onward.Queue, QMgr: way.Onward.QMgr}
-	rest, err := e.Client(next).Route(ctx, onward.Queue, client.RouteOptions{QMgr: onward.QMgr, Via: append(options.Via, place), FromCluster: way.Backlog})
+	onward := route.Address{Queue: resolved.Onward.Queue, QMgr: resolved.Onward.QMgr}
+	rest, err := d.Client(next).Route(ctx, onward.Queue, client.RouteOptions{QMgr: onward.QMgr, Via: append(options.Via, place), FromCluster: resolved.Backlog})
 	if err != nil {
 		rest.Hops = []client.Hop{{QMgr: next.Name, Address: onward.String(), Steps: []string{}, Error: "it cannot be asked: " + remote.Cause(err).Error()}}
 	}
@@ -77,17 +77,17 @@ func candidatesOf(explanation *route.Explanation) (candidates []client.Candidate
 	return candidates
 }
 
-// describeChannelOf is blank for a transmission queue whose channel has nothing to tell.
-func (e Explainer) describeChannelOf(xmitq string) string {
-	for _, status := range e.Channels.Statuses() {
+// describeChannelOf gives the state of the channel that serves a transmission queue, or blank if there is nothing to say.
+func (d Explainer) describeChannelOf(xmitq string) string {
+	for _, status := range d.Channels.Statuses() {
 		if status.XmitQ == xmitq {
 			return describeChannel(status)
 		}
 	}
-	if name := e.Channels.Serving(xmitq); name != "" {
-		if def, _ := e.QMgr.Definition(object.Queues, xmitq); !isBacklog(def) {
-			return fmt.Sprintf("channel %[1]s has not been started: START CHANNEL('%[1]s')", name)
-		}
+	def, _ := d.QMgr.Definition(object.Queues, xmitq)
+	_, isBacklog := route.BacklogChannel(def)
+	if name := d.Channels.Serving(xmitq); name != "" && !isBacklog {
+		return fmt.Sprintf("channel %[1]s has not been started: START CHANNEL('%[1]s')", name)
 	}
 	return ""
 }
@@ -104,9 +104,4 @@ func describeChannel(status channel.Status) string {
 		return text + ": START its requester"
 	}
 	return text
-}
-
-func isBacklog(def object.Definition) bool {
-	_, is := route.BacklogChannel(def)
-	return is
 }

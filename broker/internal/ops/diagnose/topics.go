@@ -6,20 +6,21 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
+// checkTopics reports broken links in the hierarchy, multicast problems, and durable subscriptions whose queue is full.
 func (x *examination) checkTopics() {
 	for _, r := range x.Topics.Relations() {
 		if r.State != federation.Active {
-			x.find("topics", r.QMgr, "the link in the hierarchy to %s is %s: %s", r.QMgr, r.State, r.Why)
+			x.report("topics", r.QMgr, "the link in the hierarchy to %s is %s: %s", r.QMgr, r.State, r.Why)
 		}
 	}
 	for _, g := range x.Topics.Groups() {
 		switch {
 		case g.Why != "":
-			x.find("topics", g.CommInfo, "COMMINFO(%s) cannot multicast, so its publications go by channel: %s", g.CommInfo, g.Why)
+			x.report("topics", g.CommInfo, "COMMINFO(%s) cannot multicast, so its publications go by channel: %s", g.CommInfo, g.Why)
 		case g.Rejected > 0:
-			x.find("topics", g.CommInfo, "datagrams on %s are rejected: give every member of cluster %s the same key", g.Address, g.Cluster)
+			x.report("topics", g.CommInfo, "datagrams on %s are rejected: give every member of cluster %s the same key", g.Address, g.Cluster)
 		case g.Lost > 0:
-			x.find("topics", g.CommInfo, "%s on %s could not be repaired: raise MSGHIST in the senders' COMMINFO(%s), or mend the network",
+			x.report("topics", g.CommInfo, "%s on %s could not be repaired: raise MSGHIST in the senders' COMMINFO(%s), or fix the network",
 				mqwords.Count(int(g.Lost), "datagram"), g.Address, g.CommInfo)
 		}
 	}
@@ -27,7 +28,7 @@ func (x *examination) checkTopics() {
 		to := s.Destination()
 		def, _ := x.QMgr.Definition(object.Queues, to.Queue)
 		if status, isLocal := x.QMgr.QueueStatus(to.Queue); isLocal && s.Durable && to.QMgr == "" && status.Depth >= object.MaxDepth.Of(def) {
-			x.find("topics", s.Name(), "the queue of subscription %s, %s, is full, which stops persistent publications on its topics: get its messages, or delete the subscription",
+			x.report("topics", s.Name(), "the queue of subscription %s, %s, is full, which stops persistent publications on its topics: get its messages, or delete the subscription",
 				object.Quote(s.Name()), to.Queue)
 		}
 	}

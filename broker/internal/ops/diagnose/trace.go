@@ -15,26 +15,26 @@ import (
 )
 
 // Trace gathers what is known of a message. The first queue manager asks all members of its clusters. Each one that
-// has seen the message also asks its further clusters, and whoever is beyond a transmission queue that it was on.
-func (e Explainer) Trace(ctx context.Context, id message.ID, options client.TraceOptions) (client.Trace, error) {
-	trace, err := e.traceHere(id)
+// has seen the message also asks its other clusters, and the partner of each transmission queue that held the message.
+func (d Explainer) Trace(ctx context.Context, id message.ID, options client.TraceOptions) (client.Trace, error) {
+	trace, err := d.traceHere(id)
 	seen := slices.Concat(trace.Events, trace.Now)
-	if err != nil || len(options.Via) > 0 && len(seen) == 0 || slices.Contains(options.Via, e.QMgr.Name()) || len(options.Via) > maxVia {
+	if err != nil || len(options.Via) > 0 && len(seen) == 0 || slices.Contains(options.Via, d.QMgr.Name()) || len(options.Via) > maxVia {
 		return trace, err
 	}
-	clusters := slices.DeleteFunc(e.Clusters.Names(), func(name string) bool { return slices.Contains(options.Covered, name) })
-	targets := e.membersOf(ctx, clusters)
+	clusters := slices.DeleteFunc(d.Clusters.Names(), func(name string) bool { return slices.Contains(options.Covered, name) })
+	targets := d.membersOf(ctx, clusters)
 	followed := make(map[string]bool)
 	for _, event := range seen {
 		if event.To != "" && !followed[event.Queue] {
-			if partner, found := e.Beyond(event.Queue); found {
+			if partner, found := d.PartnerOf(event.Queue); found {
 				targets = append(targets, partner)
 			}
 			followed[event.Queue] = true
 		}
 	}
-	onward := client.TraceOptions{Via: append(options.Via, e.QMgr.Name()), Covered: append(options.Covered, clusters...)}
-	for _, a := range remote.AskAll(e.Relay, targets, func(c *client.Client) (client.Trace, error) { return c.Trace(ctx, id.String(), onward) }) {
+	onward := client.TraceOptions{Via: append(options.Via, d.QMgr.Name()), Covered: append(options.Covered, clusters...)}
+	for _, a := range remote.AskAll(d.Relay, targets, func(c *client.Client) (client.Trace, error) { return c.Trace(ctx, id.String(), onward) }) {
 		if a.Err != nil {
 			a.Value.Searched = []client.Searched{{QMgr: a.Name, Error: a.Err.Error()}}
 		}
@@ -46,20 +46,21 @@ func (e Explainer) Trace(ctx context.Context, id message.ID, options client.Trac
 }
 
 // membersOf lists the other members of the clusters, each once.
-func (e Explainer) membersOf(ctx context.Context, clusters []string) (targets []remote.Target) {
-	listed := map[string]bool{e.QMgr.QMID(): true}
+func (d Explainer) membersOf(ctx context.Context, clusters []string) (targets []remote.Target) {
+	listed := map[string]bool{d.QMgr.QMID(): true}
 	for _, name := range clusters {
-		roster, _ := e.Clusters.Roster(ctx, name) // A repository that did not open is a finding of its own.
+		roster, _ := d.Clusters.Roster(ctx, name) // Doctor reports a repository that did not open.
 		for _, p := range roster {
 			if !listed[p.QMID] {
-				listed[p.QMID], targets = true, append(targets, remote.Member(p))
+				listed[p.QMID] = true
+				targets = append(targets, remote.Member(p))
 			}
 		}
 	}
 	return targets
 }
 
-// merge leaves out a queue manager that has answered by another way.
+// merge adds one answer to a trace, without the queue managers that have already answered by another path.
 func merge(into *client.Trace, from client.Trace) {
 	for _, searched := range from.Searched {
 		if slices.ContainsFunc(into.Searched, func(s client.Searched) bool { return s.QMgr == searched.QMgr && s.Error == "" }) {
@@ -72,24 +73,24 @@ func merge(into *client.Trace, from client.Trace) {
 	}
 }
 
-func (e Explainer) traceHere(id message.ID) (client.Trace, error) {
-	found, err := e.QMgr.Trace(id)
-	self := e.QMgr.Name()
+func (d Explainer) traceHere(id message.ID) (client.Trace, error) {
+	found, err := d.QMgr.Trace(id)
+	self := d.QMgr.Name()
 	trace := client.Trace{
 		MessageID: client.ID(id), Events: []client.TraceEvent{}, Now: []client.TraceEvent{}, Searched: []client.Searched{{QMgr: self, Since: found.Since.UTC()}},
 	}
 	for _, h := range found.Past {
-		event := describeHappening(h)
+		event := describePastEvent(h)
 		event.QMgr = self
 		trace.Events = append(trace.Events, event)
 	}
 	for _, s := range found.Now {
-		trace.Now = append(trace.Now, e.describeSighting(s))
+		trace.Now = append(trace.Now, d.describeLocation(s))
 	}
 	return trace, err
 }
 
-func describeHappening(h queue.Happening) client.TraceEvent {
+func describePastEvent(h queue.Happening) client.TraceEvent {
 	event := client.TraceEvent{Time: h.Time.UTC(), Queue: h.Queue, Reason: int(h.Reason)}
 	switch h.Fate {
 	case queue.Put:
@@ -114,8 +115,8 @@ func describeHappening(h queue.Happening) client.TraceEvent {
 	return event
 }
 
-func (e Explainer) describeSighting(s queue.Sighting) client.TraceEvent {
-	event := client.TraceEvent{Time: s.Since.UTC(), QMgr: e.QMgr.Name(), Queue: s.Queue, Action: "waiting"}
+func (d Explainer) describeLocation(s queue.Sighting) client.TraceEvent {
+	event := client.TraceEvent{Time: s.Since.UTC(), QMgr: d.QMgr.Name(), Queue: s.Queue, Action: "waiting"}
 	words := []string{"on " + s.Queue}
 	onward, dead := s.Message.Transmission, s.Message.DeadLetter
 	switch {
@@ -135,7 +136,7 @@ func (e Explainer) describeSighting(s queue.Sighting) client.TraceEvent {
 	}
 	event.Text = strings.Join(words, ", ")
 	if onward != nil {
-		event.Text += "; " + cmp.Or(e.describeChannelOf(s.Queue), "no channel serves it now")
+		event.Text += "; " + cmp.Or(d.describeChannelOf(s.Queue), "no channel serves it now")
 	}
 	return event
 }

@@ -1,4 +1,4 @@
-// Package drain judges whether a member that drains is safe to stop. The cluster package moves the messages.
+// Package drain decides whether a member that is draining is safe to stop. The cluster package moves the messages.
 package drain
 
 import (
@@ -21,128 +21,128 @@ import (
 	"github.com/ferrymq/ferry/repository"
 )
 
-// Judge speaks for the queue manager of its relay.
+// Checker reports on one queue manager's drain, and asks the other members through its relay.
 type Judge struct {
 	*remote.Relay
 	Connections func() int // It counts the applications that are connected.
 }
 
-// Ties says what this queue manager has for another member.
-func (j Judge) Ties(ctx context.Context, clusterName, member string) (ties client.Ties, err error) {
+// Ties counts what here still depends on another member: waiting and in-doubt messages, bound handles and open groups.
+func (c Judge) Ties(ctx context.Context, clusterName, member string) (ties client.Ties, err error) {
 	ties.Handles = make(map[string]int)
 	var channels []string
-	for _, m := range j.Clusters.Members() {
+	for _, m := range c.Clusters.Members() {
 		if m.Cluster != clusterName || m.Self || m.QMID != member && m.Name != member {
 			continue
 		}
 		channels, ties.Unaware = append(channels, m.Channel.Name()), !m.Draining
-		for address, count := range j.QMgr.BoundTo(ctx, m.Name) {
+		for address, count := range c.QMgr.BoundTo(ctx, m.Name) {
 			ties.Handles[address.String()] = count
 		}
 	}
-	for _, status := range j.Channels.Statuses() {
+	for _, status := range c.Channels.Statuses() {
 		if status.Type == object.ClusterSender && (status.PartnerQMID == member || slices.Contains(channels, status.Name)) {
 			channels, ties.InDoubt = append(channels, status.Name), ties.InDoubt+status.InDoubt
 		}
 	}
 	slices.Sort(channels)
 	for _, channel := range slices.Compact(slices.Clone(channels)) {
-		backlog, _ := j.QMgr.QueueStatus(route.BacklogName(channel))
+		backlog, _ := c.QMgr.QueueStatus(route.BacklogName(channel))
 		ties.Waiting += backlog.Depth
 	}
-	ties.Groups, err = j.QMgr.GroupsOn(channels)
+	ties.Groups, err = c.QMgr.GroupsOn(channels)
 	return ties, err
 }
 
-// verdict gathers a drain's state.
-type verdict struct{ client.Drain }
+// report collects the state of a drain.
+type report struct{ client.Drain }
 
-func (v *verdict) block(kind, format string, args ...any) {
-	v.Blockers = append(v.Blockers, client.Blocker{Kind: kind, Text: fmt.Sprintf(format, args...)})
+func (r *report) block(kind, format string, args ...any) {
+	r.Blockers = append(r.Blockers, client.Blocker{Kind: kind, Text: fmt.Sprintf(format, args...)})
 }
 
-// Status looks in the order in which messages move: at the other members, the local queues, and the backlogs that
-// lead away. So a message that moves meanwhile is seen twice rather than not at all.
-func (j Judge) Status(ctx context.Context, clusterName string) (client.Drain, error) {
-	roster, err := j.Clusters.Roster(ctx, clusterName)
+// Status checks in the order in which messages move: the other members, the local queues, and then the outgoing
+// backlogs. So a message that moves meanwhile is seen twice rather than not at all.
+func (c Judge) Status(ctx context.Context, clusterName string) (client.Drain, error) {
+	roster, err := c.Clusters.Roster(ctx, clusterName)
 	if err != nil {
 		return client.Drain{}, err
 	}
-	v := verdict{client.Drain{
-		Member: j.QMgr.Name(), Cluster: clusterName, Draining: j.Clusters.Draining(clusterName), Blockers: []client.Blocker{}, Notes: []string{},
+	r := report{client.Drain{
+		Member: c.QMgr.Name(), Cluster: clusterName, Draining: c.Clusters.Draining(clusterName), Blockers: []client.Blocker{}, Notes: []string{},
 	}}
-	j.askOthers(ctx, &v, roster)
-	j.checkQueues(ctx, &v)
-	j.checkBacklogs(&v)
-	if count := j.Connections(); count > 0 {
-		v.Notes = append(v.Notes, fmt.Sprintf("a stop will end %s: see DISPLAY CONN(*)", mqwords.Count(count, "AMQP connection")))
+	c.askOthers(ctx, &r, roster)
+	c.checkQueues(ctx, &r)
+	c.checkBacklogs(&r)
+	if count := c.Connections(); count > 0 {
+		r.Notes = append(r.Notes, fmt.Sprintf("a stop will end %s: see DISPLAY CONN(*)", mqwords.Count(count, "AMQP connection")))
 	}
-	v.Safe = v.Draining && len(v.Blockers) == 0
-	return v.Drain, nil
+	r.Safe = r.Draining && len(r.Blockers) == 0
+	return r.Drain, nil
 }
 
-func (j Judge) askOthers(ctx context.Context, v *verdict, roster []repository.Peer) {
+func (c Judge) askOthers(ctx context.Context, r *report, roster []repository.Peer) {
 	var others []remote.Target
 	for _, p := range roster {
-		if p.QMID != j.QMgr.QMID() {
+		if p.QMID != c.QMgr.QMID() {
 			others = append(others, remote.Member(p))
 		}
 	}
-	for _, a := range remote.AskAll(j.Relay, others, func(c *client.Client) (client.Ties, error) { return c.Ties(ctx, v.Cluster, j.QMgr.QMID()) }) {
+	for _, a := range remote.AskAll(c.Relay, others, func(member *client.Client) (client.Ties, error) { return member.Ties(ctx, r.Cluster, c.QMgr.QMID()) }) {
 		ties := a.Value
 		if a.Err != nil {
-			v.block(client.BlockerUnreachable, "%s cannot say whether it has messages for %s (%v): start it, or remove it by force", a.Name, v.Member, a.Err)
+			r.block(client.BlockerUnreachable, "%s cannot say whether it has messages for %s (%v): start it, or remove it by force", a.Name, r.Member, a.Err)
 		}
-		if ties.Unaware && v.Draining {
-			v.block("unaware", "%s has not heard of the drain yet", a.Name)
+		if ties.Unaware && r.Draining {
+			r.block("unaware", "%s has not heard of the drain yet", a.Name)
 		}
 		if ties.InDoubt > 0 {
-			v.block("doubt", "%s has %s in doubt with %s, which the channel's next connection settles", a.Name, mqwords.Count(ties.InDoubt, "message"), v.Member)
+			r.block("doubt", "%s has %s in doubt with %s, which the channel's next connection settles", a.Name, mqwords.Count(ties.InDoubt, "message"), r.Member)
 		} else if ties.Waiting > 0 {
-			v.block("backlog", "%s has %s on the way to %s", a.Name, mqwords.Count(ties.Waiting, "message"), v.Member)
+			r.block("backlog", "%s has %s on the way to %s", a.Name, mqwords.Count(ties.Waiting, "message"), r.Member)
 		}
 		for _, address := range slices.Sorted(maps.Keys(ties.Handles)) {
-			v.block("handles", "%s has %s to %s that only %s can serve: provide another instance, or end the application",
-				a.Name, mqwords.Count(ties.Handles[address], "bound handle"), address, v.Member)
+			r.block("handles", "%s has %s to %s that only %s can serve: provide another instance, or end the application",
+				a.Name, mqwords.Count(ties.Handles[address], "bound handle"), address, r.Member)
 		}
 		if ties.Groups > 0 {
 			// Many applications never end a group, so waiting for that could last for ever.
-			v.Notes = append(v.Notes, fmt.Sprintf("%s has begun %s for %s, whose further messages will wait while that is stopped", a.Name, mqwords.Count(ties.Groups, "group"), v.Member))
+			r.Notes = append(r.Notes, fmt.Sprintf("%s has begun %s for %s, whose further messages will wait while that is stopped", a.Name, mqwords.Count(ties.Groups, "group"), r.Member))
 		}
 	}
 }
 
-func (j Judge) checkQueues(ctx context.Context, v *verdict) {
-	handovers, staying := j.Clusters.Handovers(), 0
-	for _, def := range j.QMgr.Definitions(object.Queues) {
-		status, isLocal := j.QMgr.QueueStatus(def.Name())
+func (c Judge) checkQueues(ctx context.Context, r *report) {
+	handovers, staying := c.Clusters.Handovers(), 0
+	for _, def := range c.QMgr.Definitions(object.Queues) {
+		status, isLocal := c.QMgr.QueueStatus(def.Name())
 		if _, isBacklog := route.BacklogChannel(def); !isLocal || isBacklog {
 			continue
 		}
 		if waiting.IsQueue(def) && status.Depth > 0 {
-			v.Remaining += status.Depth
-			v.block("backlog", "%s holds %s that cannot be delivered yet: see ferry doctor", def.Name(), mqwords.Count(status.Depth, "message"))
+			r.Remaining += status.Depth
+			r.block("backlog", "%s holds %s that cannot be delivered yet: see ferry doctor", def.Name(), mqwords.Count(status.Depth, "message"))
 			continue
 		}
-		if !slices.Contains(def.Clusters(j.QMgr), v.Cluster) {
+		if !slices.Contains(def.Clusters(c.QMgr), r.Cluster) {
 			staying += status.Depth
 			continue
 		}
 		progress := handovers[def.Name()]
-		v.Moved, v.Remaining = v.Moved+progress.Moved, v.Remaining+status.Depth
+		r.Moved, r.Remaining = r.Moved+progress.Moved, r.Remaining+status.Depth
 		if status.Depth > 0 {
-			v.block("messages", "%s holds %s%s", def.Name(), mqwords.Count(status.Depth, "message"), whyStaying(status, progress))
-		} else if v.Draining && !j.hasAlternative(ctx, def.Name()) {
-			v.Notes = append(v.Notes, fmt.Sprintf("no other instance of %s can take messages now, so new ones will wait at their senders, or be refused if this member leaves", def.Name()))
+			r.block("messages", "%s holds %s%s", def.Name(), mqwords.Count(status.Depth, "message"), whyStaying(status, progress))
+		} else if r.Draining && !c.hasAlternative(ctx, def.Name()) {
+			r.Notes = append(r.Notes, fmt.Sprintf("no other instance of %s can take messages now, so new ones will wait at their senders, or be refused if this member leaves", def.Name()))
 		}
 	}
 	if staying > 0 {
-		v.Notes = append(v.Notes, fmt.Sprintf("queues that are not in the cluster keep their %s", mqwords.Count(staying, "message")))
+		r.Notes = append(r.Notes, fmt.Sprintf("queues that are not in the cluster keep their %s", mqwords.Count(staying, "message")))
 	}
 }
 
-func (j Judge) hasAlternative(ctx context.Context, queue string) bool {
-	_, err := j.QMgr.Resolve(ctx, route.Request{Address: route.Address{Queue: queue}, Move: route.Move{FromDraining: true}, Trial: true})
+func (c Judge) hasAlternative(ctx context.Context, queue string) bool {
+	_, err := c.QMgr.Resolve(ctx, route.Request{Address: route.Address{Queue: queue}, Move: route.Move{FromDraining: true}, Trial: true})
 	return err == nil
 }
 
@@ -160,34 +160,34 @@ func whyStaying(status qmgr.QueueStatus, progress cluster.Progress) string {
 	return ""
 }
 
-func (j Judge) checkBacklogs(v *verdict) {
-	troubles := make(map[string]string)
-	for _, status := range j.Channels.Statuses() {
+func (c Judge) checkBacklogs(r *report) {
+	problems := make(map[string]string)
+	for _, status := range c.Channels.Statuses() {
 		if status.InDoubt > 0 {
-			v.block("doubt", "channel %s has %s in doubt", status.Name, mqwords.Count(status.InDoubt, "message"))
+			r.block("doubt", "channel %s has %s in doubt", status.Name, mqwords.Count(status.InDoubt, "message"))
 		}
 		if status.LastError != "" {
-			troubles[status.Name] = fmt.Sprintf(", which is %s: %s", status.State, status.LastError)
+			problems[status.Name] = fmt.Sprintf(", which is %s: %s", status.State, status.LastError)
 		} else if status.InDoubt > 0 {
-			troubles[status.Name] = "; if this lasts, a queue there is full: see DISPLAY CHSTATUS on that member"
+			problems[status.Name] = "; if this lasts, a queue there is full: see DISPLAY CHSTATUS on that member"
 		}
 	}
-	for _, def := range j.QMgr.Definitions(object.Queues) {
+	for _, def := range c.QMgr.Definitions(object.Queues) {
 		channel, isBacklog := route.BacklogChannel(def)
-		if status, _ := j.QMgr.QueueStatus(def.Name()); isBacklog && status.Depth > 0 {
-			v.Remaining += status.Depth
-			v.block("backlog", "%s has %s for channel %s%s", v.Member, mqwords.Count(status.Depth, "message"), channel, troubles[channel])
+		if status, _ := c.QMgr.QueueStatus(def.Name()); isBacklog && status.Depth > 0 {
+			r.Remaining += status.Depth
+			r.block("backlog", "%s has %s for channel %s%s", r.Member, mqwords.Count(status.Depth, "message"), channel, problems[channel])
 		}
 	}
 }
 
 // Leave takes this queue manager out of a cluster, if its drain is safe.
-func (j Judge) Leave(ctx context.Context, clusterName string, ignoreUnreachable bool) error {
-	if err := j.Clusters.CheckLeave(ctx, clusterName); err != nil {
+func (c Judge) Leave(ctx context.Context, clusterName string, ignoreUnreachable bool) error {
+	if err := c.Clusters.CheckLeave(ctx, clusterName); err != nil {
 		return err
 	}
-	// An error means that it is no member, which the cluster package tells from one that has just left.
-	if status, err := j.Status(ctx, clusterName); err == nil {
+	// An error means that it is not a member. The cluster package decides whether that is because it has just left.
+	if status, err := c.Status(ctx, clusterName); err == nil {
 		var obstacles []string
 		if !status.Draining {
 			obstacles = append(obstacles, "it is not draining")
@@ -201,5 +201,5 @@ func (j Judge) Leave(ctx context.Context, clusterName string, ignoreUnreachable 
 			return reason.Errorf(reason.ObjectInUse, "%s can leave once it is drained: %s", status.Member, strings.Join(obstacles, "; "))
 		}
 	}
-	return j.Clusters.Leave(ctx, clusterName)
+	return c.Clusters.Leave(ctx, clusterName)
 }

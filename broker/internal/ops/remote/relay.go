@@ -1,5 +1,6 @@
-// Package remote carries requests of administration to other queue managers, as HTTP over the port between them.
+// Package remote carries administrative requests to other queue managers, as HTTP over the port that channels use.
 // So one HTTP address serves a whole cluster, whose other HTTP ports can stay on loopback.
+// relay.go finds and calls the other queue managers, and listen.go accepts their calls.
 package remote
 
 import (
@@ -42,7 +43,7 @@ type Relay struct {
 // Target is another queue manager.
 type Target struct {
 	Name string
-	// Identity is the QMID or name to which it must answer. It is blank for whoever is at the end of a channel.
+	// Identity is the QMID or name to which it must answer. It is blank if any partner of a channel will do.
 	Identity  string
 	Addresses []string
 }
@@ -77,7 +78,7 @@ func (r *Relay) Find(ctx context.Context, name string) (Target, error) {
 			xmitq = status.XmitQ
 		}
 	}
-	if target, found := r.Beyond(xmitq); found {
+	if target, found := r.PartnerOf(xmitq); found {
 		target.Name, target.Identity = name, name
 		return target, nil
 	}
@@ -98,8 +99,8 @@ func (r *Relay) RemoverOf(ctx context.Context, cluster, member string) (_ Target
 
 func isUp(p repository.Peer) bool { return p.Liveness == repository.Up }
 
-// Beyond returns the partner of the channel that serves a transmission queue, other than a cluster backlog.
-func (r *Relay) Beyond(xmitq string) (Target, bool) {
+// PartnerOf returns the partner of the channel that serves a transmission queue, other than a cluster backlog.
+func (r *Relay) PartnerOf(xmitq string) (Target, bool) {
 	def, _ := r.QMgr.Definition(object.Channels, r.Channels.Serving(xmitq))
 	addresses, _ := object.ParseConnName(object.ConnName.Of(def))
 	return Target{Name: "the partner of channel " + def.Name(), Addresses: addresses}, len(addresses) > 0 && object.XmitQ.Of(def) == xmitq
@@ -132,20 +133,20 @@ func (r *Relay) dial(ctx context.Context, address, identity string) (net.Conn, e
 	return conn, nil
 }
 
-// Client returns a client of the target, for questions that it answers by itself.
+// Client returns a client of the target, for questions that the target answers itself.
 func (r *Relay) Client(to Target) *client.Client {
 	c, _ := client.New(client.Config{URL: URL, Member: to.Identity, Timeout: askTimeout, HTTPClient: &http.Client{Transport: r.Transport(to)}})
 	return c // The URL is valid.
 }
 
-// Answer is what one target said, or why it said nothing.
+// Answer is one target's reply, or the error in asking it.
 type Answer[T any] struct {
 	Target
 	Value T
 	Err   error
 }
 
-// AskAll asks the targets side by side, and returns their answers in the same order.
+// AskAll asks the targets in parallel, and returns their answers in the same order.
 func AskAll[T any](r *Relay, targets []Target, ask func(*client.Client) (T, error)) []Answer[T] {
 	answers := make([]Answer[T], len(targets))
 	var asks errgroup.Group
@@ -161,7 +162,7 @@ func AskAll[T any](r *Relay, targets []Target, ask func(*client.Client) (T, erro
 	return answers
 }
 
-// Cause leaves out of a client's error the URL, which would only mislead.
+// Cause returns a client's error without the URL, which would only mislead.
 func Cause(err error) error {
 	if refusal, ok := errors.AsType[*reason.Error](err); ok {
 		return errors.New(refusal.Cause)

@@ -71,10 +71,11 @@ func (m *Manager) launch(def object.Definition, program, arguments object.Key[st
 	return child, nil
 }
 
-// refusal is an error of the allow-list.
+// refusal marks an error from the configuration file's allow-list.
 type refusal struct{ error }
 
-// allowedPath checks the arguments as they are written, so that allowing +MQ_SERVER_PID+ allows no other process id.
+// allowedPath returns a program's path if the allow-list has it. It checks the arguments before inserts are expanded,
+// so that allowing +MQ_SERVER_PID+ allows no other process id.
 func (m *Manager) allowedPath(name string, args []string, inserts inserts) (string, error) {
 	name, err := inserts.expand(strings.TrimSpace(name))
 	if err != nil {

@@ -1,4 +1,5 @@
 // Package service runs the programs of SERVICE objects, as far as the configuration file allows them.
+// service.go starts and stops services, and command.go builds their command lines and opens their output files.
 package service
 
 import (
@@ -20,7 +21,7 @@ import (
 // Config names what services run with.
 type Config struct {
 	QMgr     *qmgr.Manager
-	DataDir  string // Absolute.
+	DataDir  string // It is an absolute path.
 	Launcher *launch.Launcher
 	Allowed  launch.AllowList
 	Logger   hclog.Logger
@@ -37,10 +38,10 @@ type Status struct {
 type Manager struct {
 	config Config
 
-	starting sync.Mutex // Makes a start one step, from its check to its record.
+	starting sync.Mutex // It makes a start one step, from its check to its record.
 
 	mu     sync.Mutex
-	latest map[string]run // By service, even if it has ended.
+	latest map[string]run // Each service's last run, even if that has ended.
 }
 
 type run struct {
@@ -49,7 +50,7 @@ type run struct {
 	server bool
 }
 
-// New starts nothing.
+// New returns a manager that has not started any service.
 func New(config Config) *Manager { return &Manager{config: config, latest: make(map[string]run)} }
 
 func (m *Manager) lastRun(name string) run {
@@ -58,7 +59,7 @@ func (m *Manager) lastRun(name string) run {
 	return m.latest[name]
 }
 
-func (r run) serves() bool { return r.server && r.child.Running() }
+func (r run) isRunningServer() bool { return r.server && r.child.Running() }
 
 func (m *Manager) find(name string) (object.Definition, error) {
 	def, found := m.config.QMgr.Definition(object.Services, name)
@@ -76,7 +77,7 @@ func (m *Manager) Start(name string) error {
 	}
 	m.starting.Lock()
 	defer m.starting.Unlock()
-	if last := m.lastRun(name); last.serves() {
+	if last := m.lastRun(name); last.isRunningServer() {
 		return reason.Errorf(reason.ServiceRunning, "%s is running already, as process %d", def, last.child.PID())
 	}
 	child, err := m.launch(def, object.StartCommand, object.StartArguments, 0)
@@ -89,7 +90,7 @@ func (m *Manager) Start(name string) error {
 	return nil
 }
 
-// Stop runs a service's STOPCMD. A server has ended when it returns: if STOPCMD does not see to that, signals do.
+// Stop runs a service's STOPCMD. A server has ended by the time Stop returns: if STOPCMD does not end it, signals do.
 func (m *Manager) Stop(name string) error {
 	def, err := m.find(name)
 	if err != nil {
@@ -97,7 +98,7 @@ func (m *Manager) Stop(name string) error {
 	}
 	last := m.lastRun(name)
 	switch {
-	case last.serves():
+	case last.isRunningServer():
 		m.stopServer(def, last.child)
 		return nil
 	case object.ServiceType.Of(def) == object.ServiceServer:
@@ -113,7 +114,7 @@ func (m *Manager) Stop(name string) error {
 func (m *Manager) stopServer(def object.Definition, server *launch.Child) {
 	if hasStopCommand(def) {
 		if _, err := m.launch(def, object.StopCommand, object.StopArguments, server.PID()); err != nil {
-			m.report(err)
+			m.logError(err)
 		} else {
 			server.EndsWithin(launch.Grace)
 		}
@@ -121,9 +122,9 @@ func (m *Manager) stopServer(def object.Definition, server *launch.Child) {
 	server.End()
 }
 
-// CheckDelete refuses the deletion of a server that runs.
+// CheckDelete refuses to delete a server that is running.
 func (m *Manager) CheckDelete(name string) error {
-	if m.lastRun(name).serves() {
+	if m.lastRun(name).isRunningServer() {
 		return reason.Errorf(reason.ServiceRunning, "service %s is running: stop it first", name)
 	}
 	return nil
@@ -135,7 +136,7 @@ func (m *Manager) Statuses() []Status {
 	defer m.mu.Unlock()
 	var statuses []Status
 	for name, r := range m.latest {
-		if r.serves() {
+		if r.isRunningServer() {
 			statuses = append(statuses, Status{name, r.child.PID(), r.since})
 		}
 	}
@@ -147,7 +148,7 @@ func (m *Manager) Statuses() []Status {
 func (m *Manager) StartWithQMgr() {
 	for _, def := range m.config.QMgr.Definitions(object.Services) {
 		if object.Control.Of(def) != object.ControlManual && !def.IsTemplate() && m.lastRun(def.Name()).child == nil {
-			m.report(m.Start(def.Name()))
+			m.logError(m.Start(def.Name()))
 		}
 	}
 }
@@ -157,13 +158,13 @@ func (m *Manager) StopWithQMgr() {
 	var stopping sync.WaitGroup
 	for _, def := range m.config.QMgr.Definitions(object.Services) {
 		if object.Control.Of(def) == object.ControlQMgr && hasStopCommand(def) && m.lastRun(def.Name()).child != nil {
-			stopping.Go(func() { m.report(m.Stop(def.Name())) })
+			stopping.Go(func() { m.logError(m.Stop(def.Name())) })
 		}
 	}
 	stopping.Wait()
 }
 
-func (m *Manager) report(err error) {
+func (m *Manager) logError(err error) {
 	if err != nil && !errors.Is(err, reason.ServiceStopped) {
 		m.config.Logger.Error(mqsc.Failure(err).Cause)
 	}
