@@ -27,7 +27,12 @@ func Write(path string, data []byte) error {
 
 func temporaryOf(path string) string { return path + ".new" }
 
-// SyncDir makes a directory's entries durable. Windows has no such call.
+// Reserve allocates a disk block for the next Write to path, so that a small file can be replaced on a full disk. It
+// does nothing if the disk is already full.
+func Reserve(path string) { _ = os.WriteFile(temporaryOf(path), []byte{0}, 0o600) }
+
+// SyncDir makes a directory's entries durable. On Windows it does nothing: there is no documented way to sync a
+// directory, and NTFS logs changes to names in order.
 func SyncDir(path string) error {
 	if runtime.GOOS == "windows" {
 		return nil

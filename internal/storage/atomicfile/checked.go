@@ -8,7 +8,7 @@ import (
 	"os"
 )
 
-// ErrDamaged means that a file is not what WriteChecked wrote.
+// ErrDamaged means that a file's contents differ from what WriteChecked wrote.
 var ErrDamaged = errors.New("fails its checksum")
 
 func withCheck(data []byte) []byte {
@@ -18,7 +18,7 @@ func withCheck(data []byte) []byte {
 // WriteChecked is Write for a line of text, to which it adds a line with its CRC-32.
 func WriteChecked(path string, line []byte) error { return Write(path, withCheck(line)) }
 
-// ReadChecked returns the line.
+// ReadChecked returns the line that WriteChecked wrote, or ErrDamaged.
 func ReadChecked(path string) ([]byte, error) {
 	content, err := os.ReadFile(path)
 	line, _, _ := bytes.Cut(content, []byte("\n"))

@@ -1,4 +1,4 @@
-// Package backup is the format of a queue manager's backup: its journal's files, in a tar file compressed with gzip.
+// Package backup reads and writes a queue manager's backup: its journal's files, in a tar file compressed with gzip.
 package backup
 
 import (
@@ -17,14 +17,13 @@ const prefix = "journal/"
 
 var plainName = regexp.MustCompile(`^\w[\w.]*$`)
 
-// File is one of the journal's.
+// File is a journal file to be backed up. Copy must write exactly Size bytes.
 type File struct {
 	Name string
 	Size int64
 	Copy func(to io.Writer) error
 }
 
-// Write streams a backup.
 func Write(to io.Writer, files []File) error { return write(to, files, gzip.BestSpeed) }
 
 // WriteUncompressed is Write for a copy that is unpacked at once, where compressing would cost more than it saves.
@@ -44,7 +43,7 @@ func write(to io.Writer, files []File, level int) error {
 	return cmp.Or(archive.Close(), packed.Close())
 }
 
-// Read hands over each file, and succeeds only if the whole backup is there and fits its checksum.
+// Read calls use for each file. It succeeds only if the backup is complete and matches its checksum.
 func Read(from io.Reader, use func(name string, content io.Reader) error) error {
 	packed, err := gzip.NewReader(from)
 	if err != nil {
@@ -59,8 +58,8 @@ func Read(from io.Reader, use func(name string, content io.Reader) error) error 
 		} else if err != nil {
 			break
 		}
-		name, ours := strings.CutPrefix(header.Name, prefix)
-		if !ours || !plainName.MatchString(name) || header.Typeflag != tar.TypeReg {
+		name, hasPrefix := strings.CutPrefix(header.Name, prefix)
+		if !hasPrefix || !plainName.MatchString(name) || header.Typeflag != tar.TypeReg {
 			return fmt.Errorf("it is not a backup that `ferry backup` has made: it holds %.80q", header.Name)
 		}
 		err = use(name, archive)

@@ -1,7 +1,10 @@
-// Package diskwatch notices a disk that has stopped answering.
+// Package diskwatch detects a disk that has stopped responding.
 //
-// A disk is hung when writes are waiting and none has ended for some time. One that is slow still ends a write now and
-// then, and so is not. While nothing else is written, a small file is, so that an idle disk is judged too.
+// A disk is hung when writes are waiting and none has completed for some time. A slow disk still completes a write now
+// and then, so it does not count as hung. When nothing else is being written, the watch writes a small probe file, so
+// that it checks an idle disk too.
+//
+// diskwatch.go decides whether the disk is hung; fs.go counts the writes.
 package diskwatch
 
 import (
@@ -17,6 +20,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrymq/ferry/internal/storage/journal/vfs"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 // DefaultLimit is how long a disk may take, at least, before it counts as hung.
@@ -24,7 +28,8 @@ const DefaultLimit = 7 * time.Second
 
 const (
 	probeName = "disk-probe"
-	// Time is counted in ticks that the watch has seen, so that a pause of the whole process is not blamed on the disk.
+	// Time is counted in ticks that the watch has received, so that a pause of the whole process is not blamed on the
+	// disk.
 	tick       = 250 * time.Millisecond
 	probeAfter = 6 * tick
 	// slowestRate, in bytes a second, gives a large sync more time.
@@ -37,8 +42,8 @@ type Watch struct {
 	probePath string
 	limit     time.Duration
 
-	waiting atomic.Int64  // Writes that have begun and not ended.
-	ended   atomic.Uint64 // Writes, in all.
+	waiting atomic.Int64  // Writes in progress.
+	ended   atomic.Uint64 // Writes completed so far.
 	syncing atomic.Int64  // Bytes that the waiting syncs must store.
 	hungFor atomic.Int64  // A time.Duration. It is changed under mu.
 
@@ -59,17 +64,17 @@ func Start(disk vfs.FS, dir string, limit time.Duration, logger hclog.Logger) *W
 	return w
 }
 
-// Close waits for a probe that is under way.
+// Close stops the watch. It waits for a probe that is under way.
 func (w *Watch) Close() {
 	w.stop()
 	w.running.Wait()
 	_ = w.FS.Remove(w.probePath) // There is none unless the disk has been idle.
 }
 
-// HungFor returns how long the disk has not answered, or zero unless it is hung. It does not wait.
+// HungFor returns how long the disk has not responded, or zero if it is not hung. It never blocks.
 func (w *Watch) HungFor() time.Duration { return time.Duration(w.hungFor.Load()) }
 
-// Describe says what HungFor has returned, and names no file.
+// Describe turns a result of HungFor into the end of a sentence about the disk. It names no file.
 func Describe(hungFor time.Duration) string {
 	return fmt.Sprintf("has not completed a write for %v: check the device, and whether the file system is frozen", hungFor.Round(time.Second))
 }
@@ -110,7 +115,7 @@ func (w *Watch) run(ctx context.Context) {
 	}
 }
 
-// report is apart from run because the log may be on the same disk.
+// report logs each hang and recovery. It has its own goroutine because the log may be on the hung disk.
 func (w *Watch) report(ctx context.Context, logger hclog.Logger) {
 	for {
 		select {
@@ -120,17 +125,16 @@ func (w *Watch) report(ctx context.Context, logger hclog.Logger) {
 		}
 		logger.Error("the disk "+Describe(max(w.HungFor(), w.limit)), "directory", filepath.Dir(w.probePath))
 		for w.HungFor() > 0 {
-			select {
-			case <-ctx.Done():
+			if !wake.Sleep(ctx, tick) {
 				return
-			case <-time.After(tick):
 			}
 		}
 		logger.Info("the disk answers again")
 	}
 }
 
-// declareHung takes its verdict back if a write has ended meanwhile, since that write may not have seen it.
+// declareHung marks the disk as hung. It undoes that if a write has completed meanwhile, because that write may have
+// missed the mark and so not cleared it.
 func (w *Watch) declareHung(stalled time.Duration, ended uint64) {
 	w.mu.Lock()
 	if w.hungFor.Swap(int64(stalled)) == 0 {
@@ -138,11 +142,11 @@ func (w *Watch) declareHung(stalled time.Duration, ended uint64) {
 	}
 	w.mu.Unlock()
 	if w.ended.Load() != ended {
-		w.declareSound()
+		w.declareResponsive()
 	}
 }
 
-func (w *Watch) declareSound() {
+func (w *Watch) declareResponsive() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.hungFor.Swap(0) != 0 {
@@ -156,11 +160,11 @@ func (w *Watch) end() {
 	w.ended.Add(1)
 	w.waiting.Add(-1)
 	if w.hungFor.Load() != 0 {
-		w.declareSound()
+		w.declareResponsive()
 	}
 }
 
-// probe ignores errors: a disk that refuses a write has answered.
+// probe writes and syncs one byte. It ignores errors, because a disk that refuses a write has responded.
 func (w *Watch) probe() {
 	w.begin()
 	defer w.end()

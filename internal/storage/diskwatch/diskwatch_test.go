@@ -94,7 +94,7 @@ func TestAnIdleDiskIsProbed(t *testing.T) {
 		w, disk := watch(t, 0)
 		time.Sleep(time.Minute)
 		if isClosed(w.Hung()) {
-			t.Fatal("a sound disk is hung")
+			t.Fatal("a healthy disk is hung")
 		}
 		disk.syncTime.Store(int64(time.Minute))
 		began := time.Now()

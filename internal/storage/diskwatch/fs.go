@@ -6,33 +6,28 @@ import (
 	"github.com/ferrymq/ferry/internal/storage/journal/vfs"
 )
 
-// Only calls that change the disk are watched: a frozen file system still answers the others.
+// Only calls that change the disk are watched, because a frozen file system still answers the others.
 
-// Create implements [vfs.FS].
 func (w *Watch) Create(path string) (vfs.File, error) {
 	w.begin()
 	defer w.end()
 	return w.wrap(w.FS.Create(path))
 }
 
-// Open implements [vfs.FS].
 func (w *Watch) Open(path string) (vfs.File, error) { return w.wrap(w.FS.Open(path)) }
 
-// Rename implements [vfs.FS].
 func (w *Watch) Rename(from, to string) error {
 	w.begin()
 	defer w.end()
 	return w.FS.Rename(from, to)
 }
 
-// Remove implements [vfs.FS].
 func (w *Watch) Remove(path string) error {
 	w.begin()
 	defer w.end()
 	return w.FS.Remove(path)
 }
 
-// SyncDir implements [vfs.FS].
 func (w *Watch) SyncDir(dir string) error {
 	w.begin()
 	defer w.end()

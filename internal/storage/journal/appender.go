@@ -15,12 +15,12 @@ type appender struct {
 	dir      *directory
 	counters *counters
 	file     vfs.File
-	sealed   bool // no frame waits for a later one to vouch for it
+	sealed   bool // the last frame is a seal, so every frame with data has a later one
 	scratch  []byte
 	lastSync time.Duration
 }
 
-// left returns the size of the largest frame of entries that the segment can still take.
+// left returns the size of the largest frame of entries that still fits in the segment.
 func (a *appender) left() int64 { return max(0, a.segment.size-a.offset-tailRoom) }
 
 // append stores one frame, which must fit. If the frame has bodies and was built in
@@ -73,7 +73,7 @@ func (a *appender) seal() error {
 	return err
 }
 
-// link ends this segment and carries on in next, which is already durable.
+// link ends this segment with a link frame and continues in next, which must already be durable.
 func (a *appender) link(next fileHeader) error {
 	file, err := a.dir.fs.Open(a.dir.path(next.name()))
 	if err != nil {
@@ -88,12 +88,12 @@ func (a *appender) link(next fileHeader) error {
 	return old.Close()
 }
 
-// frameWriter writes one frame through buf: in a single write, if it fits.
+// frameWriter writes one frame through buf. A frame that fits in buf takes a single write.
 type frameWriter struct {
 	file    vfs.File
 	segment fileHeader
-	start   int64  // of the frame
-	at      int64  // of buf
+	start   int64  // file offset of the frame
+	at      int64  // file offset of buf
 	buf     []byte // until the first flush, it begins with room for the header
 	sum     uint32
 	err     error

@@ -11,7 +11,7 @@ type cache struct {
 	limit int64
 
 	mu     sync.Mutex
-	frames []cachedFrame // oldest first, and so in rising order of place
+	frames []cachedFrame // oldest first, which is also the order of place
 	size   int64
 }
 

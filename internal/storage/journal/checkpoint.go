@@ -14,22 +14,22 @@ const (
 	bodyRecordSize = 16
 )
 
-// draft is a checkpoint that has been written but is not yet durable.
-type draft struct {
+// newCheckpoint is a checkpoint that has been written but is not yet durable.
+type newCheckpoint struct {
 	temp
 	size     int64
 	obsolete []fileHeader // files that it does not need
 }
 
-// writeCheckpoint saves the state as of at. Nothing may be applied or moved meanwhile, but
-// bodies may be released. So the files go before the bodies, and the bodies before the
-// parts: each list then covers all that the next one mentions.
-func writeCheckpoint(dir *directory, at position, firstNeeded uint32, t *table, p *parts) (draft, error) {
+// writeCheckpoint saves the state as of position at. Nothing may be applied or moved meanwhile, but bodies may be
+// released. So it lists the files before the bodies, and the bodies before the parts: each list then covers all that
+// the next one refers to.
+func writeCheckpoint(dir *directory, at position, firstNeeded uint32, t *bodyTable, p *parts) (newCheckpoint, error) {
 	file, err := dir.createTemp()
 	if err != nil {
-		return draft{}, abandoned(err)
+		return newCheckpoint{}, abandoned(err)
 	}
-	d := draft{temp: file}
+	d := newCheckpoint{temp: file}
 	w := newChunkWriter(file)
 
 	w.begin(positionSection)
@@ -38,7 +38,7 @@ func writeCheckpoint(dir *directory, at position, firstNeeded uint32, t *table, 
 	w.add(le.AppendUint64(le.AppendUint64(b, at.index), at.term))
 
 	w.begin(filesSection)
-	files := t.survey()
+	files := t.listFiles()
 	slices.SortFunc(files, func(a, b fileUse) int { return cmp.Compare(a.number, b.number) })
 	for _, f := range files {
 		if f.live > 0 || f.kind == logFile && f.number >= firstNeeded {
@@ -56,7 +56,7 @@ func writeCheckpoint(dir *directory, at position, firstNeeded uint32, t *table, 
 
 	if err := writeParts(w, p); err != nil {
 		file.abandon()
-		return draft{}, err
+		return newCheckpoint{}, err
 	}
 	d.size = w.offset
 	return d, nil
@@ -75,18 +75,18 @@ func writeParts(w *chunkWriter, p *parts) error {
 // restorer loads a checkpoint into the table and the parts.
 type restorer struct {
 	dir   *directory
-	table *table
+	table *bodyTable
 	parts *parts
 	at    position
 	// held marks the bodies that the restorer holds until every part has retained its own.
 	held []bool
 }
 
-// run returns the checkpoint's size.
+// run loads the checkpoint and returns its size.
 func (r *restorer) run() (int64, error) {
 	file, err := r.dir.fs.Open(r.dir.path(checkpointName))
 	if err != nil {
-		return 0, r.dir.explain(err, checkpointName, 0)
+		return 0, r.dir.wrapError(err, checkpointName, 0)
 	}
 	defer file.Close()
 	chunks := newChunkReader(r.dir, file)
@@ -95,14 +95,14 @@ func (r *restorer) run() (int64, error) {
 		start := chunks.start
 		in.Reset(chunks)
 		if err := r.section(s, in); err != nil && chunks.err == nil {
-			return 0, r.dir.explain(err, checkpointName, start)
+			return 0, r.dir.wrapError(err, checkpointName, start)
 		}
 	}
 	if chunks.err != nil {
 		return 0, chunks.err
 	}
 	if r.at.offset < fileHeaderSize || r.at.offset+frameHeaderSize > r.at.segment.size {
-		return 0, r.dir.explain(errMalformed, checkpointName, preambleSize)
+		return 0, r.dir.wrapError(errMalformed, checkpointName, preambleSize)
 	}
 	for ref, held := range r.held {
 		if held {
@@ -153,7 +153,7 @@ func (r *restorer) file(b []byte) error {
 }
 
 func (r *restorer) body(b []byte) error {
-	p := placed{BodyRef(le.Uint32(b)), extent{le.Uint32(b[4:]), le.Uint32(b[8:]), le.Uint32(b[12:])}}
+	p := placedBody{BodyRef(le.Uint32(b)), extent{le.Uint32(b[4:]), le.Uint32(b[8:]), le.Uint32(b[12:])}}
 	if err := r.table.restore(p); err != nil {
 		return err
 	}

@@ -14,7 +14,7 @@ const (
 	maxChunkData    = 64 << 10
 )
 
-// section is a part's tag, or one of the journal's own.
+// section identifies a stream in a checkpoint: a part's tag, or one of the constants below.
 type section uint32
 
 const (
@@ -24,7 +24,7 @@ const (
 	endSection
 )
 
-// chunkWriter remembers its first error, so a part cannot lose it.
+// chunkWriter writes a checkpoint. It keeps its first error, in case a part ignores it.
 type chunkWriter struct {
 	file    vfs.File
 	offset  int64
@@ -40,7 +40,7 @@ func newChunkWriter(file vfs.File) *chunkWriter {
 	return w
 }
 
-// begin starts a section. One that gets no data leaves no trace.
+// begin starts a section. A section without data is left out of the file.
 func (w *chunkWriter) begin(s section) {
 	if len(w.buf) > chunkHeaderSize {
 		w.flush()
@@ -61,7 +61,7 @@ func (w *chunkWriter) Write(p []byte) (int, error) {
 	return written, w.err
 }
 
-// add is Write for callers that leave the error to end.
+// add is Write for callers that check the error once, by calling end.
 func (w *chunkWriter) add(p []byte) { _, _ = w.Write(p) }
 
 func (w *chunkWriter) end() error {
@@ -85,7 +85,7 @@ func (w *chunkWriter) emit(b []byte) {
 	}
 }
 
-// chunkReader reads one section at a time, to EOF. It too remembers its first error.
+// chunkReader reads a checkpoint one section at a time, each to EOF. It keeps its first error.
 type chunkReader struct {
 	dir     *directory
 	file    vfs.File
@@ -106,7 +106,7 @@ func newChunkReader(dir *directory, file vfs.File) *chunkReader {
 		err = checkPreamble(r.buf)
 	}
 	if err != nil {
-		r.err = dir.explain(err, checkpointName, 0)
+		r.err = dir.wrapError(err, checkpointName, 0)
 	} else {
 		r.err = r.load()
 	}
@@ -137,17 +137,17 @@ func (r *chunkReader) Read(p []byte) (int, error) {
 func (r *chunkReader) load() error {
 	r.start = r.next
 	if err := readAt(r.file, r.buf[:chunkHeaderSize], r.start); err != nil {
-		return r.dir.explain(err, checkpointName, r.start)
+		return r.dir.wrapError(err, checkpointName, r.start)
 	}
 	size := le.Uint32(r.buf[4:])
 	if size > maxChunkData {
-		return r.dir.explain(errMalformed, checkpointName, r.start)
+		return r.dir.wrapError(errMalformed, checkpointName, r.start)
 	}
 	chunk := r.buf[:chunkHeaderSize+size+checksumSize]
 	if err := readAt(r.file, chunk[chunkHeaderSize:], r.start+chunkHeaderSize); err != nil {
-		return r.dir.explain(err, checkpointName, r.start)
+		return r.dir.wrapError(err, checkpointName, r.start)
 	}
-	if !checked(r.sum, chunk) {
+	if !endsWithChecksum(r.sum, chunk) {
 		return r.dir.damage(checkpointName, r.start, "a chunk fails its checksum")
 	}
 	r.loaded, r.unread = section(le.Uint32(chunk)), chunk[chunkHeaderSize:][:size]

@@ -2,36 +2,37 @@ package journal
 
 import (
 	"cmp"
-	"slices"
 	"time"
 )
 
-// cleanupPeriod is how long a journal must have been quiet, or have held much less than before, for a cleanup.
+// cleanupPeriod is how long a journal must be quiet, or hold much less than before, until a cleanup is due.
 const cleanupPeriod = 15 * time.Second
 
-// cleanup decides when to give back the space that the usual rules keep. Those wait for further traffic to pay for a
-// checkpoint, and keep files for that traffic to reuse, but after a backlog has gone there may be none. Its methods do no I/O.
+// cleanup decides when to free the disk space that normal reclaiming leaves. Normal reclaiming takes a checkpoint only
+// after enough new traffic to justify it, and keeps files for that traffic to reuse. After a backlog has been consumed
+// there may be no such traffic. The methods do no I/O.
 type cleanup struct {
 	peak int64 // the most live bytes since the last cleanup
 
-	// The present period.
+	// These describe the current period.
 	began   time.Time
-	written int64 // to the log, before it
-	highest int64 // live bytes
+	written int64 // bytes written to the log before it began
+	highest int64 // the most live bytes during it
 
 	due    bool
-	quiet  bool // the last period wrote next to nothing
+	quiet  bool // the last period wrote almost nothing
 	shrunk bool // a quarter of the live bytes have gone
 }
 
-// observe takes the bytes that are live now, and the total that was written to the log.
+// observe records the bytes that are live now and the total written to the log. At the end of each period it decides
+// whether a cleanup is due.
 func (c *cleanup) observe(now time.Time, u *usage, live, written int64) {
 	c.peak, c.highest = max(c.peak, live), max(c.highest, live)
 	if now.Sub(c.began) < cleanupPeriod {
 		return
 	}
 	c.quiet, c.shrunk = written-c.written < u.segmentSize/32, c.peak-live >= max(u.segmentSize, c.peak/4)
-	// While a backlog is still being drained, the usual rules have the traffic that they need.
+	// While a backlog is still being consumed, there is enough traffic for normal reclaiming.
 	much := max(u.segmentSize, u.liveCheckpointSize()/2)
 	c.due = c.quiet || c.peak-c.highest >= much && c.highest-live < much/4
 	c.began, c.written, c.highest = now, written, live
@@ -39,36 +40,30 @@ func (c *cleanup) observe(now time.Time, u *usage, live, written int64) {
 
 func (c *cleanup) finish() { c.due, c.peak = false, c.highest }
 
-// plan is usage.plan for a cleanup, which needs to gain only a fraction of what the checkpoint costs.
+// plan is like usage.plan, but a cleanup needs to free only a fraction of the checkpoint's size.
 func (c *cleanup) plan(u *usage, files []fileUse) (sources []fileUse, due bool) {
 	sparsePercent := int64(50)
-	if c.shrunk || u.tight() {
+	if c.shrunk || u.lowOnRoom() {
 		sparsePercent = 25
 	}
 	sources, gain := u.reclaimable(files, sparsePercent)
-	// A checkpoint also replaces the outdated one, and ends the room that is reserved for the operations since.
+	// A new checkpoint also frees the outdated one, and the space reserved for the operations logged since.
 	gain += u.checkpointSize - u.liveCheckpointSize() + 2*u.opsSince
 	return sources, gain >= max(u.segmentSize/16, u.presentCheckpointSize()/4)
 }
 
-// keptSegments narrows what usage.keptSegments has returned. An instance that is further behind than the live data is
-// large catches up sooner from a copy.
+// keptSegments narrows the result of usage.keptSegments. A standby that is behind by more than the size of the live
+// data catches up faster from a snapshot than from the log.
 func (c *cleanup) keptSegments(u *usage, files []fileUse, active, usual, oldest uint32) (uint32, uint32) {
-	var numbers []uint32
-	for _, f := range files {
-		if f.kind == logFile {
-			numbers = append(numbers, f.number)
-		}
-	}
-	slices.Sort(numbers)
-	oldest = max(oldest, min(usual, numbers[max(len(numbers)-1-int(c.highest/u.segmentSize), 0)]))
+	oldest = max(oldest, min(usual, segmentBefore(files, int(c.highest/u.segmentSize))))
 	if c.quiet {
 		usual = active
 	}
 	return usual, oldest
 }
 
-// leaveSegment moves the log on from a segment that holds much garbage, which cannot be reclaimed while it is written to.
+// leaveSegment starts a new segment if the active one is mostly garbage, because the active segment cannot be
+// reclaimed.
 func (r *reclaimer) leaveSegment() error {
 	w := r.j.writer
 	return w.call(func() error {
@@ -78,7 +73,7 @@ func (r *reclaimer) leaveSegment() error {
 		if w.room() < 0 {
 			worthwhile /= 2
 		}
-		// A segment that cannot be made stops the journal, so this one must be sure.
+		// Failing to create a segment stops the journal, so do it only if there is a spare or ample space.
 		if garbage < worthwhile || r.spares.count() == 0 && w.usage.free < 2*w.usage.segmentSize {
 			return nil
 		}
@@ -86,7 +81,7 @@ func (r *reclaimer) leaveSegment() error {
 	})
 }
 
-// finishCleanup keeps a spare only where the writer would have ordered one by now.
+// finishCleanup deletes the spares. It keeps one only if the writer would have ordered one by now.
 func (r *reclaimer) finishCleanup() error {
 	defer r.cleanup.finish()
 	u, active, err := r.measure()
@@ -95,7 +90,7 @@ func (r *reclaimer) finishCleanup() error {
 	}
 	keep, w := 1, r.j.writer
 	if err := w.call(func() error {
-		if r.cleanup.quiet && !w.usage.tight() && w.log.left() > w.usage.segmentSize/2 {
+		if r.cleanup.quiet && !w.usage.lowOnRoom() && w.log.left() > w.usage.segmentSize/2 {
 			keep = 0
 		}
 		return nil

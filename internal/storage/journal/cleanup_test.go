@@ -26,6 +26,7 @@ func backlog(t *testing.T, s *store, count uint32, changeOf func(key uint32) cha
 func smallBody(key uint32) change { return set(key, bodyOf(key, 10)) }
 
 func TestSpaceIsGivenBackWithinAMinuteOfABacklogsEnd(t *testing.T) {
+	t.Parallel()
 	sharedBody := func(key uint32) change {
 		if key == 1 {
 			return smallBody(key)
@@ -73,6 +74,7 @@ func TestSpaceIsGivenBackWithinAMinuteOfABacklogsEnd(t *testing.T) {
 }
 
 func TestCleanupCompactsWhatIsLeftAndThenRests(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		fs := fakefs.New()
 		o := Options{Dir: testDir, FS: fs, SegmentSize: cleanupSegment}
@@ -102,6 +104,7 @@ func TestCleanupCompactsWhatIsLeftAndThenRests(t *testing.T) {
 }
 
 func TestStandbyGivesSpaceBackThoughAnotherInstanceIsDown(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		fs := fakefs.New()
 		s := mustOpen(t, Options{Dir: testDir, FS: fs, SegmentSize: cleanupSegment, Replicator: standby{}})

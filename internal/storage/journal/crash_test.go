@@ -24,13 +24,13 @@ type history struct {
 
 func newHistory(first state) *history { return &history{states: []state{first}} }
 
-func (h *history) submit(s *store, changes []change, unhurried bool) error {
+func (h *history) submit(s *store, changes []change, deferrable bool) error {
 	h.mu.Lock()
 	h.states = append(h.states, h.states[len(h.states)-1].after(changes))
 	n := len(h.states) - 1
 	h.mu.Unlock()
 	e := entryOf(changes...)
-	e.Unhurried = unhurried
+	e.Unhurried = deferrable
 	return s.Submit(e, func(err error) {
 		h.mu.Lock()
 		defer h.mu.Unlock()
@@ -143,6 +143,7 @@ func workloadCrashes(t *testing.T, fs *fakefs.FS, seed uint64, entries int) ([]c
 }
 
 func TestCrashAtEveryWriteAndSync(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(2) {
 		synctest.Test(t, func(t *testing.T) {
 			crashes, stats := workloadCrashes(t, fakefs.New(), seed, 100)
@@ -160,6 +161,7 @@ func TestCrashAtEveryWriteAndSync(t *testing.T) {
 }
 
 func TestCrashDuringRecovery(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		crashes, _ := workloadCrashes(t, fakefs.New(), 3, 30)
 		for i, first := range crashes {
@@ -181,6 +183,7 @@ func TestCrashDuringRecovery(t *testing.T) {
 }
 
 func TestCrashTestCatchesASyncThatDoesNothing(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		fs := fakefs.New()
 		must(t, mustOpen(t, tiny(fs)).Close())
@@ -198,6 +201,7 @@ func TestCrashTestCatchesASyncThatDoesNothing(t *testing.T) {
 // Each write, sync or change of name fails in turn. The next process then starts on a page
 // cache that shows data which the disk will never get.
 func TestErrorAtEveryWriteAndSync(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		for n, reached := 0, true; reached; n++ {
 			fs, h := fakefs.New(), newHistory(state{})

@@ -72,6 +72,7 @@ func (s sample) check(path string, data []byte) (*DamageError, error) {
 }
 
 func TestEveryFlippedBitIsHarmlessOrReported(t *testing.T) {
+	t.Parallel()
 	s := newSample(t)
 	reported := 0
 	for path, data := range s.files {
@@ -96,6 +97,7 @@ func TestEveryFlippedBitIsHarmlessOrReported(t *testing.T) {
 }
 
 func TestTruncatedAndMissingFilesAreHarmlessOrReported(t *testing.T) {
+	t.Parallel()
 	s := newSample(t)
 	for path, data := range s.files {
 		if _, err := s.check(path, nil); err != nil {
@@ -111,6 +113,7 @@ func TestTruncatedAndMissingFilesAreHarmlessOrReported(t *testing.T) {
 
 // Zeros over a frame's header look like the end mark.
 func TestZeroedRangesAreHarmlessOrReported(t *testing.T) {
+	t.Parallel()
 	s := newSample(t)
 	for path, data := range s.files {
 		for at := 0; at+64 <= len(data); at += 8 {
@@ -127,6 +130,7 @@ func TestZeroedRangesAreHarmlessOrReported(t *testing.T) {
 }
 
 func TestALogWhoseEndIsWipedIsReported(t *testing.T) {
+	t.Parallel()
 	s := newSample(t)
 	path := lastSegment(s.files)
 	wiped := slices.Clone(s.files[path])
@@ -162,6 +166,7 @@ func corrupt(t *testing.T, fs *fakefs.FS, body []byte) (path string) {
 }
 
 func TestBadLastFrameIsCutAndLoggedUntilIdlenessSealsIt(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		fs := fakefs.New()
 		s := mustOpen(t, tiny(fs))
@@ -197,6 +202,7 @@ func TestBadLastFrameIsCutAndLoggedUntilIdlenessSealsIt(t *testing.T) {
 }
 
 func TestBodyThatHoldsACopyOfTheLogIsNotTakenForFrames(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		fs := fakefs.New()
 		o := Options{Dir: testDir, FS: fs, SegmentSize: 64 << 10}
@@ -212,7 +218,8 @@ func TestBodyThatHoldsACopyOfTheLogIsNotTakenForFrames(t *testing.T) {
 	})
 }
 
-func TestDamagedBodyIsNotMovedIntoHealth(t *testing.T) {
+func TestDamagedBodyStaysDamagedWhenItsNeighboursMove(t *testing.T) {
+	t.Parallel()
 	fs := fakefs.New()
 	s := mustOpen(t, tiny(fs))
 	bad, good := bodyOf(100, 50), bodyOf(101, 50)
@@ -277,6 +284,7 @@ func FuzzFrameContents(f *testing.F) {
 }
 
 func TestRecoverySealsWhatItServes(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		fs, body := fakefs.New(), bodyOf(1, 50)
 		must(t, mustOpen(t, tiny(fs)).do(set(1, body)))
@@ -292,6 +300,7 @@ func TestRecoverySealsWhatItServes(t *testing.T) {
 
 // The search for a later frame reads in windows, and the seal may straddle two of them.
 func TestSealIsFoundAtAnyDistance(t *testing.T) {
+	t.Parallel()
 	for size := scanBuffer - 3*frameHeaderSize; size < scanBuffer; size += 7 {
 		fs, body := fakefs.New(), bodyOf(1, size)
 		o := Options{Dir: testDir, FS: fs, SegmentSize: 2 * scanBuffer}

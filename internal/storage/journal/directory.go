@@ -23,8 +23,7 @@ const (
 	tempSuffix = ".tmp"
 )
 
-// directory names, opens and numbers the journal's files. It leaves alone any file that
-// it would not have named itself.
+// directory names, opens and numbers the journal's files. It ignores files with other names.
 type directory struct {
 	fs   vfs.FS
 	root string
@@ -38,8 +37,8 @@ func fileName(number uint32, suffix string) string { return fmt.Sprintf("%010d%s
 func parseFileName(name string) (number uint32, suffix string, ok bool) {
 	suffix = filepath.Ext(name)
 	n, err := strconv.ParseUint(strings.TrimSuffix(name, suffix), 10, 32)
-	ours := suffix == logSuffix || suffix == sideSuffix || suffix == tempSuffix
-	return uint32(n), suffix, err == nil && ours && name == fileName(uint32(n), suffix)
+	knownSuffix := suffix == logSuffix || suffix == sideSuffix || suffix == tempSuffix
+	return uint32(n), suffix, err == nil && knownSuffix && name == fileName(uint32(n), suffix)
 }
 
 func (h fileHeader) name() string {
@@ -65,8 +64,8 @@ func (d *directory) damage(name string, offset int64, reason string) error {
 	return err
 }
 
-// explain gives a decoder's error its file and offset.
-func (d *directory) explain(err error, name string, offset int64) error {
+// wrapError adds the file and offset to an error. If the error means damage, it becomes a *DamageError.
+func (d *directory) wrapError(err error, name string, offset int64) error {
 	switch {
 	case errors.As(err, new(partError)):
 	case errors.Is(err, errMalformed):
@@ -83,7 +82,7 @@ func (d *directory) explain(err error, name string, offset int64) error {
 func (d *directory) open(name string) (vfs.File, fileHeader, error) {
 	f, err := d.fs.Open(d.path(name))
 	if err != nil {
-		return nil, fileHeader{}, d.explain(err, name, 0)
+		return nil, fileHeader{}, d.wrapError(err, name, 0)
 	}
 	h, err := d.readHeader(f, name)
 	if err != nil {
@@ -96,11 +95,11 @@ func (d *directory) open(name string) (vfs.File, fileHeader, error) {
 func (d *directory) readHeader(f vfs.File, name string) (fileHeader, error) {
 	b := make([]byte, fileHeaderSize)
 	if err := readAt(f, b, 0); err != nil {
-		return fileHeader{}, d.explain(err, name, 0)
+		return fileHeader{}, d.wrapError(err, name, 0)
 	}
 	h, err := decodeFileHeader(b)
 	if err != nil {
-		return h, d.explain(err, name, 0)
+		return h, d.wrapError(err, name, 0)
 	}
 	size, err := f.Size()
 	if err == nil && size < h.size {
@@ -119,7 +118,7 @@ func (d *directory) openExpected(want fileHeader) (vfs.File, error) {
 	return f, err
 }
 
-// temp is a file in the making, which recovery deletes.
+// temp is a file that is still being written. Recovery deletes such files.
 type temp struct {
 	vfs.File
 	dir  *directory
@@ -145,11 +144,11 @@ func (d *directory) allocateTemp(size int64) (temp, error) {
 
 func (t temp) abandon() {
 	t.Close()
-	_ = t.dir.remove(t.name) // recovery removes what this could not
+	_ = t.dir.remove(t.name) // If this fails, recovery removes it.
 }
 
-// install makes the file durable under its final name, which therefore never shows it
-// half written. It closes the file. After errAbandoned nothing has changed.
+// install syncs and closes the file, and only then gives it its final name, so that name never refers to a half-written
+// file. If it returns errAbandoned, nothing has changed.
 func (t temp) install(name string) error {
 	if err := t.Sync(); err != nil {
 		t.abandon()
@@ -164,8 +163,8 @@ func (t temp) install(name string) error {
 	return t.dir.sync()
 }
 
-// errAbandoned marks a temporary file that did not fit on the disk. Nothing depended on
-// it, so the work can start afresh later.
+// errAbandoned means that a temporary file did not fit on the disk. Nothing depended on the file, so the work can be
+// retried later.
 var errAbandoned = errors.New("no room for a working file")
 
 func abandoned(err error) error {

@@ -5,7 +5,7 @@
 // An entry is reported done only after its frame has been written, synced and applied.
 // Each frame is synced before the next is written, and says how far its segment was
 // synced. So at recovery a bad frame is damage if any later frame exists, and otherwise a
-// torn write, which nobody was told of and which is cut. A seal is an empty frame whose
+// torn write, which was never acknowledged and which is cut. A seal is an empty frame whose
 // only job is to be that later frame.
 //
 // There are three goroutines. The writer stores and applies entries. The reclaimer moves
@@ -23,4 +23,14 @@
 //   - the link, before the segment's first frame is written;
 //   - a file of moved bodies, before a checkpoint names it;
 //   - a checkpoint, before a file that the one before it needed is deleted or reused.
+//
+// The files, by job:
+//
+//   - API: journal, entry, parts, errors, stats, level
+//   - Format: format, chunks, directory, highwater
+//   - Writing: inbox, writer, appender, spares
+//   - Reading: bodytable, reader, readstart, cache
+//   - Opening: recovery, scanner, inspect
+//   - Freeing space: reclaimer, checkpoint, move, usage, cleanup, reserve, shortage
+//   - Replication and backup: replicated, record, recordlog, room, snapshot
 package journal

@@ -8,10 +8,10 @@ const MaxEntrySize = 1 << 30
 // Entry is one atomic unit of work. The zero value is ready to use. It must not be
 // changed between Submit and the call of done.
 type Entry struct {
-	// Unhurried lets the entry wait a moment to share a later entry's sync.
+	// Deferrable lets the entry wait a moment, to share the sync of a later entry.
 	Unhurried bool
-	// Replacing says that its bodies take the place of others, which it releases. They may use one segment of the
-	// reserve, since otherwise a full disk could not be emptied.
+	// Replacing means that the entry releases other bodies as it adds its own. It may use one segment of the reserve,
+	// because otherwise a full disk could not be emptied.
 	Replacing bool
 
 	ops       []byte
@@ -44,7 +44,7 @@ func (e *Entry) add(tag Tag, data []byte, stored int64) {
 	e.ops = appendSized(e.ops, data)
 }
 
-// Operations returns a copy of those of an entry without bodies, for AddOperations.
+// Operations returns a copy of the encoded operations, for AddOperations. The entry must have no bodies.
 func (e *Entry) Operations() []byte { return append([]byte(nil), e.ops...) }
 
 // AddOperations appends what Operations has returned.
@@ -57,19 +57,18 @@ func (e *Entry) AddOperations(ops []byte) {
 	}
 }
 
-// Empty reports whether the entry has no operations.
 func (e *Entry) Empty() bool { return len(e.ops) == 0 }
 
 // Size returns the bytes that count towards MaxEntrySize.
 func (e *Entry) Size() int64 { return int64(len(e.ops)) + e.bodyBytes }
 
-// Rewind takes back what was added since Size returned size, when the entry had no bodies.
+// Rewind removes what was added since Size returned size. The entry must have had no bodies then.
 func (e *Entry) Rewind(size int64) {
 	clear(e.pieces)
 	e.ops, e.pieces, e.bodyEnds, e.bodyBytes = e.ops[:size], e.pieces[:0], e.bodyEnds[:0], 0
 }
 
-// Reset makes the entry as new, its flags included, and keeps its buffers.
+// Reset empties the entry and clears its flags. It keeps the buffers.
 func (e *Entry) Reset() {
 	clear(e.pieces)
 	*e = Entry{ops: e.ops[:0], pieces: e.pieces[:0], bodyEnds: e.bodyEnds[:0]}

@@ -29,12 +29,12 @@ func (e *DamageError) Error() string {
 	return "journal file " + e.Place() + "; check the disk, and restore the data directory from a backup, or rescue it with `ferry journal salvage`"
 }
 
-// Place is Error without the cure.
+// Place describes the damage, without the advice that Error adds.
 func (e *DamageError) Place() string {
 	return fmt.Sprintf("%s is damaged at offset %d: %s", e.File, e.Offset, e.Reason)
 }
 
-// partError is a part's own complaint about data that passed its checksum, and so never damage.
+// partError is an error that a Part returned. The data had passed its checksum, so this is never damage.
 type partError struct {
 	tag Tag
 	err error
@@ -43,5 +43,5 @@ type partError struct {
 func (e partError) Error() string { return fmt.Sprintf("part %d: %v", e.tag, e.err) }
 func (e partError) Unwrap() error { return e.err }
 
-// errMalformed is a decoder's complaint; whoever knows the file and offset makes it a DamageError.
+// errMalformed is returned by decoders. directory.wrapError turns it into a *DamageError.
 var errMalformed = errors.New("malformed contents")

@@ -29,20 +29,20 @@ var (
 
 func checksum(seed uint32, b []byte) uint32 { return crc32.Update(seed, castagnoli, b) }
 
-// checked reports whether b ends with the checksum of the rest of it.
-func checked(seed uint32, b []byte) bool {
+// endsWithChecksum reports whether b ends with the checksum of the rest of it.
+func endsWithChecksum(seed uint32, b []byte) bool {
 	n := len(b) - checksumSize
 	return checksum(seed, b[:n]) == le.Uint32(b[n:])
 }
 
-// preamble opens every file, in this and every later version: magic, version, checksum.
+// preamble returns the start of every file, in this and every later version: magic, version, checksum.
 func preamble(version uint32) []byte {
 	b := le.AppendUint32([]byte(magic), version)
 	return le.AppendUint32(b, checksum(0, b))
 }
 
 func checkPreamble(b []byte) error {
-	if string(b[:len(magic)]) != magic || !checked(0, b[:preambleSize]) {
+	if string(b[:len(magic)]) != magic || !endsWithChecksum(0, b[:preambleSize]) {
 		return errMalformed
 	}
 	if v := le.Uint32(b[len(magic):]); v > formatVersion {
@@ -66,7 +66,7 @@ type fileHeader struct {
 	size   int64
 }
 
-// seed starts the checksum of whatever lies at offset, which ties it to that place.
+// seed returns the initial checksum for the data at offset, so that the data is valid only in that place.
 func (h fileHeader) seed(offset int64) uint32 {
 	return (h.number ^ uint32(h.salt)) + uint32(offset)
 }
@@ -88,7 +88,7 @@ func decodeFileHeader(b []byte) (fileHeader, error) {
 		return fileHeader{}, err
 	}
 	b = b[preambleSize:]
-	if !checked(0, b) {
+	if !endsWithChecksum(0, b) {
 		return fileHeader{}, errMalformed
 	}
 	return fileHeader{
@@ -133,7 +133,7 @@ func (h frameHeader) put(b []byte, segment fileHeader, offset int64) {
 }
 
 func decodeFrameHeader(b []byte, segment fileHeader, offset int64) (frameHeader, bool) {
-	if le.Uint64(b) != segment.salt || !checked(segment.seed(offset), b[:frameHeaderSize]) {
+	if le.Uint64(b) != segment.salt || !endsWithChecksum(segment.seed(offset), b[:frameHeaderSize]) {
 		return frameHeader{}, false
 	}
 	h := frameHeader{

@@ -4,10 +4,12 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 const (
-	// linger is how long an unhurried entry waits for another's sync.
+	// linger is how long a Deferrable entry waits to share another entry's sync.
 	linger = 2 * time.Millisecond
 	// maxGroupSize bounds a frame, unless one entry alone is larger.
 	maxGroupSize = 1 << 20
@@ -18,29 +20,29 @@ type submission struct {
 	done  func(error)
 }
 
-// inbox orders submitted entries for the writer, and refuses those that the disk has no room for.
+// inbox queues submitted entries for the writer, and refuses those that the disk has no room for.
 type inbox struct {
-	wake  signal // the writer
-	nudge signal // the reclaimer
+	wakeWriter    wake.Signal
+	wakeReclaimer wake.Signal
 
 	mu          sync.Mutex
 	pending     []submission
 	bytes       int64 // in pending
-	due         bool  // something pending is hurried, or has lingered long enough
+	due         bool  // a pending entry is not Deferrable, or has waited long enough
 	timer       *time.Timer
-	refusal     error // why nothing more is taken
+	refusal     error // if not nil, every new entry is refused with it
 	segmentSize int64
-	ownRoom     int64 // on disk for bodies, as of the last stored frame
-	writeLimit  int64 // on written, for the sake of the other instances' disks
+	ownRoom     int64 // left on this disk for bodies, as of the last stored frame
+	writeLimit  int64 // the limit on written that protects the other instances' disks
 	written     *atomic.Int64
-	room        int64 // the lesser of what those two leave
-	promised    int64 // of room, to entries not yet stored
-	starved     bool  // an entry was refused for lack of room
+	room        int64 // the smaller of ownRoom and what writeLimit leaves
+	setAside    int64 // the part of room that is set aside for entries not yet stored
+	outOfRoom   bool  // an entry was refused for lack of room
 	shortage    shortage
 }
 
-func newInbox(nudge signal, written *atomic.Int64) *inbox {
-	return &inbox{wake: newSignal(), nudge: nudge, refusal: ErrClosed, writeLimit: NoLimit, written: written}
+func newInbox(wakeReclaimer wake.Signal, written *atomic.Int64) *inbox {
+	return &inbox{wakeWriter: wake.NewSignal(), wakeReclaimer: wakeReclaimer, refusal: ErrClosed, writeLimit: NoLimit, written: written}
 }
 
 func (in *inbox) open(segmentSize, room int64) {
@@ -48,7 +50,7 @@ func (in *inbox) open(segmentSize, room int64) {
 	defer in.mu.Unlock()
 	in.segmentSize, in.ownRoom, in.refusal = segmentSize, room, nil
 	in.updateRoom()
-	in.timer = time.AfterFunc(linger, in.hurry)
+	in.timer = time.AfterFunc(linger, in.markDue)
 	in.timer.Stop()
 }
 
@@ -57,20 +59,20 @@ func (in *inbox) shut(why error) {
 	in.mu.Lock()
 	in.refusal = why
 	in.mu.Unlock()
-	in.wake.raise()
+	in.wakeWriter.Notify()
 }
 
-func (in *inbox) hurry() {
+func (in *inbox) markDue() {
 	in.mu.Lock()
 	in.due = len(in.pending) > 0
 	in.mu.Unlock()
-	in.wake.raise()
+	in.wakeWriter.Notify()
 }
 
 func (in *inbox) groupLimit() int64 { return min(maxGroupSize, in.segmentSize/4) }
 
-// cost is the most disk that an entry can use up: it may also leave the rest of a
-// segment, which is smaller than itself, unused.
+// cost is the most disk space that an entry can use up. Besides its own size, it may leave unused the end of a segment
+// that was too small for it.
 func (in *inbox) cost(e *Entry) int64 {
 	size := e.Size() + frameHeaderSize
 	return size + min(size, in.segmentSize)
@@ -88,22 +90,22 @@ func (in *inbox) add(s submission) error {
 			return err
 		}
 	}
-	in.promised += cost
+	in.setAside += cost
 	in.bytes += s.entry.Size()
 	in.pending = append(in.pending, s)
 	switch {
 	case in.due:
 	case !s.entry.Unhurried || in.bytes >= in.groupLimit():
 		in.due = true
-		in.wake.raise()
+		in.wakeWriter.Notify()
 	case len(in.pending) == 1:
 		in.timer.Reset(linger)
 	}
 	return nil
 }
 
-// take appends the next frame's entries, if they are due, to group. Once it returns an
-// empty group and shut, nothing more will come.
+// take appends the next frame's entries to group, if they are due. Once it returns an empty group and shut is true,
+// nothing more will come.
 func (in *inbox) take(group []submission) (_ []submission, shut bool) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
@@ -130,12 +132,12 @@ func (in *inbox) take(group []submission) (_ []submission, shut bool) {
 	return group, shut
 }
 
-// settle ends the promises to a group that is done.
-func (in *inbox) settle(group []submission) {
+// releaseRoom gives back the room that was set aside for a group that is done.
+func (in *inbox) releaseRoom(group []submission) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	for _, s := range group {
-		in.promised -= in.cost(s.entry)
+		in.setAside -= in.cost(s.entry)
 	}
 }
 
@@ -149,13 +151,13 @@ func (in *inbox) setRoom(room int64) {
 
 func (in *inbox) updateRoom() { in.room = min(in.ownRoom, max(in.writeLimit-in.written.Load(), 0)) }
 
-// takeStarved reports whether an entry was refused for lack of room on this disk since the last call.
-func (in *inbox) takeStarved() bool {
+// takeOutOfRoom reports whether an entry was refused for lack of room on this disk since the last call.
+func (in *inbox) takeOutOfRoom() bool {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	starved := in.starved && in.room == in.ownRoom
-	in.starved = false
-	return starved
+	outOfRoom := in.outOfRoom && in.room == in.ownRoom
+	in.outOfRoom = false
+	return outOfRoom
 }
 
 func (in *inbox) waiting() (entries int, bytes int64) {
@@ -167,5 +169,5 @@ func (in *inbox) waiting() (entries int, bytes int64) {
 func (in *inbox) load() (pendingBytes, room int64) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	return in.bytes, max(0, in.room-in.promised)
+	return in.bytes, max(0, in.room-in.setAside)
 }

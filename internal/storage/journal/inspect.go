@@ -9,28 +9,28 @@ import (
 	"github.com/ferrymq/ferry/internal/storage/journal/vfs"
 )
 
-// Inspection is what reading a journal through, past any damage, has found.
+// Inspection is the result of reading a whole journal, continuing past any damage.
 type Inspection struct {
-	// Damage has a line for each place that cannot be read, and for what follows from it.
+	// Damage has a line for each place that cannot be read, and for each consequence of that.
 	Damage []string
-	// Strays are bodies that a damaged checkpoint lists, and that no part has claimed.
+	// Unclaimed are bodies that a damaged checkpoint lists, and that no part has retained.
 	Strays []BodyRef
 	Close  func()
 }
 
-// inspector is a recovery that writes nothing and stops at nothing.
+// inspector is like recovery, but writes nothing and continues past damage.
 type inspector struct {
 	recovery
 	Inspection
 	unapplied int
 }
 
-// Inspect is Open for reading only: it gives the parts all that can be read, after which Read works.
-// It fails if the directory holds no journal, is in use, or was written by a newer version.
+// Inspect opens the journal for reading only. It gives the parts all that can be read, after which Read works. It fails
+// if the directory holds no journal, is in use, or was written by a newer version.
 func (j *Journal) Inspect() (Inspection, error) {
 	in := inspector{recovery: recovery{dir: j.dir, table: j.table, parts: &j.parts, records: j.records}}
 	names, err := j.dir.fs.List(j.dir.root)
-	in.names = slices.DeleteFunc(names, func(name string) bool { return !isOurs(name) })
+	in.names = slices.DeleteFunc(names, func(name string) bool { return !isJournalFile(name) })
 	if err != nil || len(in.names) == 0 {
 		return Inspection{}, errors.Join(fmt.Errorf("%s holds no journal: name a queue manager's data directory", j.dir.root), err)
 	}
@@ -49,7 +49,7 @@ func (j *Journal) Inspect() (Inspection, error) {
 		err = in.follow()
 	}
 	if err == nil {
-		err = cmp.Or(in.finishRecords(), in.note(in.dir.checkWitness(in.at)))
+		err = cmp.Or(in.finishRecords(), in.note(in.dir.checkHighWater(in.at)))
 	}
 	if in.unapplied > 0 {
 		in.Damage = append(in.Damage, fmt.Sprintf("%d operations concern messages or queues that are not there", in.unapplied))
@@ -60,12 +60,12 @@ func (j *Journal) Inspect() (Inspection, error) {
 	return in.Inspection, err
 }
 
-func isOurs(name string) bool {
+func isJournalFile(name string) bool {
 	_, _, numbered := parseFileName(name)
 	return numbered || name == checkpointName
 }
 
-// note returns only an error that is not damage.
+// note adds err to the list if it is damage, and returns it otherwise.
 func (in *inspector) note(err error) error {
 	damage, is := errors.AsType[*DamageError](err)
 	if !is {
@@ -92,7 +92,7 @@ func (in *inspector) load() error {
 	if err := in.note(err); err != nil {
 		return err
 	}
-	for _, f := range in.table.survey() {
+	for _, f := range in.table.listFiles() {
 		file, err := in.dir.openExpected(f.fileHeader)
 		if err == nil {
 			file.Close()
@@ -103,7 +103,7 @@ func (in *inspector) load() error {
 	return nil
 }
 
-// follow replays each segment from the checkpoint's on, by its link or else by its number.
+// follow replays the segments from the checkpoint's on. Where a link is lost, it goes by file number.
 func (in *inspector) follow() error {
 	for more := in.at.offset != 0 || in.findSegment(); more; {
 		linked, err := in.replaySegment()
@@ -146,7 +146,7 @@ func (in *inspector) replaySegment() (linked bool, err error) {
 	} else if err := in.note(err); err != nil {
 		return false, err
 	}
-	file, err := in.dir.fs.Open(in.dir.path(name)) // Each frame proves itself, whatever has become of the header.
+	file, err := in.dir.fs.Open(in.dir.path(name)) // Frames have their own checksums, so a damaged file header does not matter.
 	if err != nil {
 		return false, nil //nolint:nilerr // It is noted above.
 	}
@@ -158,16 +158,16 @@ func (in *inspector) replaySegment() (linked bool, err error) {
 		f, err := s.next()
 		if err != nil {
 			next, found, _ := findFrame(file, segment, at+1, at)
-			var proven bool
-			f, proven = mendFrame(file, segment, at)
-			if !found && !proven {
+			var opsIntact bool
+			f, opsIntact = recoverFrame(file, segment, at)
+			if !found && !opsIntact {
 				return false, nil
-			} else if !proven {
+			} else if !opsIntact {
 				_ = in.note(in.dir.damage(name, at, fmt.Sprintf("%d bytes of the log are unreadable", next-at)))
 				s.reset(file, segment, next)
 				continue
-			} else if !found && !in.goesOn() {
-				return false, nil // A torn write, of which nobody was told.
+			} else if !found && !in.logContinues() {
+				return false, nil // This is a torn write, which was never acknowledged.
 			}
 			_ = in.note(in.dir.damage(name, at, "message bodies in this frame fail their checksums"))
 			s.reset(file, segment, at+f.size())
@@ -186,7 +186,7 @@ func (in *inspector) replaySegment() (linked bool, err error) {
 	}
 }
 
-func (in *inspector) goesOn() bool {
+func (in *inspector) logContinues() bool {
 	used, _ := in.firstUsedAfter(in.at.segment.number)
 	return used != ""
 }
@@ -195,10 +195,12 @@ type nopCloser struct{ vfs.File }
 
 func (nopCloser) Close() error { return nil }
 
-// mendFrame returns a frame whose only damage is in its bodies. A body ends with its own checksum, of the same
-// polynomial as the frame's, so any body that fits its checksum adds the same to the frame's: if the frame passes
-// with those checksums made afresh, its operations are sound.
-func mendFrame(file vfs.File, segment fileHeader, offset int64) (f frame, proven bool) {
+// recoverFrame returns the frame at offset, and reports whether its only damage is in its bodies.
+//
+// Each body ends with its own checksum, which uses the same polynomial as the frame's. So every valid body of a given
+// size contributes the same to the frame's checksum. If the frame passes with stand-ins for its bodies, its operations
+// are intact.
+func recoverFrame(file vfs.File, segment fileHeader, offset int64) (f frame, opsIntact bool) {
 	head := make([]byte, frameHeaderSize)
 	if readAt(file, head, offset) != nil {
 		return f, false

@@ -10,11 +10,11 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrymq/ferry/internal/storage/journal/vfs"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 const defaultCacheSize = 8 << 20
 
-// Options configures a Journal.
 type Options struct {
 	// Dir holds the journal's files. Open creates it if need be.
 	Dir string
@@ -28,7 +28,7 @@ type Options struct {
 	CacheSize int64
 	// Replicator, unless nil, decides which entries are committed.
 	Replicator Replicator
-	// OnDamage, unless nil, is told of each *DamageError. It must not block.
+	// OnDamage, if set, is called with each *DamageError. It must not block.
 	OnDamage func(error)
 }
 
@@ -38,7 +38,7 @@ type Journal struct {
 	logger   hclog.Logger
 	dir      *directory
 	parts    parts
-	table    *table
+	table    *bodyTable
 	records  *recordLog
 	reader   *reader
 	inbox    *inbox
@@ -64,19 +64,19 @@ func New(o Options) *Journal {
 		o.Logger = hclog.NewNullLogger()
 	}
 	j := &Journal{options: o, logger: o.Logger, dir: &directory{fs: o.FS, root: o.Dir, onDamage: o.OnDamage}}
-	nudge := newSignal()
-	j.table = newTable(nudge)
+	wakeReclaimer := wake.NewSignal()
+	j.table = newBodyTable(wakeReclaimer)
 	j.parts.table = j.table
 	j.records = newRecordLog(&j.parts)
 	j.Register(tagHead, membersPart{j.records})
 	j.reader = newReader(j.dir, j.table, cmp.Or(o.CacheSize, defaultCacheSize))
-	j.inbox = newInbox(nudge, &j.counters.written)
+	j.inbox = newInbox(wakeReclaimer, &j.counters.written)
 	j.failure.happened = make(chan struct{})
 	j.stop = make(chan struct{})
 	return j
 }
 
-// Register gives a part the operations with a tag. It must precede Open.
+// Register makes part the owner of the operations with a tag. Call it before Open.
 func (j *Journal) Register(tag Tag, part Part) { j.parts.register(tag, part) }
 
 // Open locks the directory, restores the parts from the checkpoint, replays the log into
@@ -118,7 +118,7 @@ func (j *Journal) start() error {
 	}
 	r.usage.free = free
 	r.usage.segmentSize = chooseSegmentSize(j.options.SegmentSize, free+j.table.totals().diskBytes)
-	j.table.nudgeEvery(r.usage.segmentSize / 4)
+	j.table.wakeEvery(r.usage.segmentSize / 4)
 
 	spares := newSpares(j.dir, r.usage.segmentSize)
 	j.writer = newWriter(j, log, spares, r.usage)
@@ -160,11 +160,11 @@ func (j *Journal) Commit(e *Entry) error {
 	return <-done
 }
 
-// Retain adds a reference to a body that the caller already holds, or is being handed by
-// Apply or Restore. It does no I/O, and nothing at all for 0.
+// Retain adds a reference to a body that the caller already holds, or is being given by Apply or Restore. It does no
+// I/O, and ignores a ref of 0.
 func (j *Journal) Retain(ref BodyRef) { j.table.retain(ref) }
 
-// Release drops a reference. It does no I/O, and nothing at all for 0.
+// Release drops a reference. It does no I/O, and ignores a ref of 0.
 func (j *Journal) Release(ref BodyRef) { j.table.release(ref) }
 
 // Read returns a body that the caller holds a reference to, or a *DamageError. The result
@@ -236,18 +236,6 @@ func (j *Journal) fail(err error) {
 		close(j.failure.happened)
 		j.inbox.shut(j.failure.err)
 	})
-}
-
-// signal wakes one goroutine. Raising it never blocks, and is remembered once.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
 }
 
 func stopped(stop <-chan struct{}) bool {

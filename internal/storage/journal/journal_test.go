@@ -39,6 +39,7 @@ func holdSyncs(fs *fakefs.FS) (resume func()) {
 }
 
 func TestRealDiskKeepsEverythingAcrossRestarts(t *testing.T) {
+	t.Parallel()
 	o := Options{Dir: filepath.Join(t.TempDir(), "new", "journal"), SegmentSize: 8 << 10, CacheSize: 1}
 	var want state
 	for seed := range uint64(3) {
@@ -54,6 +55,7 @@ func TestRealDiskKeepsEverythingAcrossRestarts(t *testing.T) {
 }
 
 func TestDirectoryIsLocked(t *testing.T) {
+	t.Parallel()
 	o := Options{Dir: t.TempDir()}
 	first := mustOpen(t, o)
 	wantError(t, newStore(o).Open(), ErrLocked)
@@ -62,6 +64,7 @@ func TestDirectoryIsLocked(t *testing.T) {
 }
 
 func TestOtherFilesAreLeftAlone(t *testing.T) {
+	t.Parallel()
 	fs := fakefs.New()
 	others := []string{"raft.db", "7.log", "notes.tmp"}
 	for _, name := range others {
@@ -79,6 +82,7 @@ func TestOtherFilesAreLeftAlone(t *testing.T) {
 }
 
 func TestEntriesWaitForTheSyncAndShareTheNext(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		fs := fakefs.New()
 		s := mustOpen(t, Options{Dir: testDir, FS: fs})
@@ -105,7 +109,8 @@ func TestEntriesWaitForTheSyncAndShareTheNext(t *testing.T) {
 	})
 }
 
-func TestOnlyUnhurriedEntriesWait(t *testing.T) {
+func TestOnlyDeferrableEntriesWait(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		s := mustOpen(t, tiny(fakefs.New()))
 		step := func(what string, wantTime time.Duration, wantSyncs int64, do func() error) {
@@ -115,13 +120,13 @@ func TestOnlyUnhurriedEntriesWait(t *testing.T) {
 				t.Errorf("%s took %v and %d syncs, want %v and %d", what, took, syncs, wantTime, wantSyncs)
 			}
 		}
-		unhurried := entryOf(del(1))
-		unhurried.Unhurried = true
+		deferrable := entryOf(del(1))
+		deferrable.Unhurried = true
 		step("a lone entry", 0, 1, func() error { return s.do(del(1)) })
 		step("a barrier", 0, 0, func() error { return s.Commit(new(Entry)) })
-		step("an unhurried entry", linger, 1, func() error { return s.Commit(unhurried) })
+		step("a deferrable entry", linger, 1, func() error { return s.Commit(deferrable) })
 		step("one of each", 0, 1, func() error {
-			must(t, s.Submit(unhurried, nil))
+			must(t, s.Submit(deferrable, nil))
 			synctest.Wait()
 			return s.do(del(2))
 		})
@@ -129,6 +134,7 @@ func TestOnlyUnhurriedEntriesWait(t *testing.T) {
 }
 
 func TestCallbackMaySubmitItsEntryAgain(t *testing.T) {
+	t.Parallel()
 	s := mustOpen(t, tiny(fakefs.New()))
 	e, finished := new(Entry), make(chan error)
 	var again func(error)
@@ -149,6 +155,7 @@ func TestCallbackMaySubmitItsEntryAgain(t *testing.T) {
 }
 
 func TestCloseFinishesWhatWasSubmitted(t *testing.T) {
+	t.Parallel()
 	fs := fakefs.New()
 	s := newStore(tiny(fs))
 	wantError(t, s.do(del(1)), ErrClosed)
@@ -165,6 +172,7 @@ func TestCloseFinishesWhatWasSubmitted(t *testing.T) {
 }
 
 func TestBodiesOfEverySize(t *testing.T) {
+	t.Parallel()
 	fs := fakefs.New()
 	o := Options{Dir: testDir, FS: fs, SegmentSize: 64 << 10}
 	s := mustOpen(t, o)
@@ -180,6 +188,7 @@ func TestBodiesOfEverySize(t *testing.T) {
 }
 
 func TestOversizedEntryIsRefused(t *testing.T) {
+	t.Parallel()
 	s := mustOpen(t, tiny(fakefs.New()))
 	var e Entry
 	e.AddWithBody(storeTag, nil, slices.Repeat([][]byte{make([]byte, 1<<20)}, 1024)...)
@@ -188,6 +197,7 @@ func TestOversizedEntryIsRefused(t *testing.T) {
 }
 
 func TestRecentBodiesNeedNoDisk(t *testing.T) {
+	t.Parallel()
 	fs := fakefs.New()
 	s := mustOpen(t, Options{Dir: testDir, FS: fs, CacheSize: 4 << 10})
 	for key := range uint32(10) {
@@ -207,6 +217,7 @@ func TestRecentBodiesNeedNoDisk(t *testing.T) {
 }
 
 func TestFailedSyncStopsEverything(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		fs := fakefs.New()
 		s := mustOpen(t, tiny(fs))
@@ -237,6 +248,7 @@ func TestFailedSyncStopsEverything(t *testing.T) {
 }
 
 func TestFailedApplyStopsEverything(t *testing.T) {
+	t.Parallel()
 	s := mustOpen(t, tiny(fakefs.New()))
 	wantError(t, s.do(del(1), change{verb: '?'}), errUnknownVerb)
 	wantError(t, s.do(del(1)), errUnknownVerb)
@@ -273,6 +285,7 @@ func withBlob(t *testing.T, fs *fakefs.FS, data []byte) (*store, *blob) {
 }
 
 func TestEachPartRestoresItsOwnCheckpoint(t *testing.T) {
+	t.Parallel()
 	for _, size := range []int{1, maxChunkData, 3*maxChunkData + 1} {
 		fs := fakefs.New()
 		s, _ := withBlob(t, fs, bodyOf(1, size))
@@ -288,6 +301,7 @@ func TestEachPartRestoresItsOwnCheckpoint(t *testing.T) {
 }
 
 func TestNewerDataIsRefusedAndUntouched(t *testing.T) {
+	t.Parallel()
 	newerVersionOf := func(suffix string) func(*store, *fakefs.FS) {
 		return func(s *store, fs *fakefs.FS) {
 			must(t, s.Close())
@@ -325,6 +339,7 @@ func TestNewerDataIsRefusedAndUntouched(t *testing.T) {
 }
 
 func TestReadsRaceWithCommitsAndReclamation(t *testing.T) {
+	t.Parallel()
 	s := mustOpen(t, tiny(fakefs.New()))
 	stop := make(chan struct{})
 	var readers, writers sync.WaitGroup

@@ -1,6 +1,7 @@
 package journal
 
-// Level counts the releases that have added operations, or fields of operations, to what the parts store.
+// Level is the version of the operations that the parts store. It rises with each release that adds an operation, or a
+// field of one.
 type Level uint32
 
 // The levels. An instance of a replicated queue manager stops at an operation of a level above its own.
@@ -11,11 +12,11 @@ const (
 	NewestLevel = Level2
 )
 
-// Knows reports whether operations of a level may be submitted: always, unless the journal is replicated and an instance
-// may run a release that lacks them. Once true it stays true. It takes no lock.
+// Supports reports whether operations of a level may be submitted. It is false only if the journal is replicated and
+// some instance may run a release that lacks them. Once true it stays true. It takes no lock.
 //
-// Apply and Restore must not ask, and Checkpoint must write nothing of a level that no operation has brought, since a
-// checkpoint is copied to other instances.
+// Apply and Restore must not call it. Checkpoint must write data of a level only if an operation of that level was
+// applied, because checkpoints are copied to other instances.
 func (j *Journal) Knows(level Level) bool {
 	return j.options.Replicator == nil || j.options.Replicator.Level() >= level
 }

@@ -9,13 +9,12 @@ import (
 
 // relocation is a body on its way to a side file.
 type relocation struct {
-	from placed
+	from placedBody
 	to   uint32 // offset; 0 if it was not copied
 }
 
-// move copies the live bodies of sources into a new side file, and points their slots
-// there. References stay as they are, so no part can tell. Until a checkpoint records the
-// new places, recovery uses the old ones.
+// move copies the live bodies of sources into a new side file, and points their slots there. Each BodyRef stays the
+// same, so the parts are not affected. Until a checkpoint records the new places, recovery uses the old ones.
 func (r *reclaimer) move(sources []fileUse) error {
 	files := map[uint32]fileHeader{}
 	for _, f := range sources {
@@ -75,7 +74,7 @@ func (r *reclaimer) copyBodies(t temp, files map[uint32]fileHeader, moves []relo
 		buf = slices.Grow(buf[:0], int(m.from.size))[:m.from.size]
 		body, err := r.j.reader.load(files[m.from.file], m.from.extent, buf)
 		if err != nil {
-			// It stays where it is, so that whoever reads it is told the same.
+			// The damaged body stays where it is, so that a reader gets the same error.
 			r.j.logger.Error("cannot move a message body", "error", err)
 			r.j.table.markDamaged(m.from.file)
 			continue

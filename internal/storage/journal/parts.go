@@ -37,11 +37,11 @@ type Part interface {
 
 // parts applies stored frames to the registered parts.
 type parts struct {
-	table *table
+	table *bodyTable
 	byTag [256]Part
 	order []Tag // of registration, which is the order of Checkpoint and Restore
 	tags  tagSet
-	// tolerate, unless nil, is told of an operation that fails, which is then passed over.
+	// tolerate, if set, is called for an operation that fails, and the operation is then skipped.
 	tolerate func()
 }
 

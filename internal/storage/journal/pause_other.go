@@ -4,5 +4,5 @@ package journal
 
 import "time"
 
-// pause does not wait where the shortest sleep would outlast a sync.
+// pause does nothing on systems where the shortest sleep takes longer than a sync.
 func pause(time.Duration) {}

@@ -14,17 +14,17 @@ const maxHandles = 32
 // reader fetches bodies from the cache or the disk.
 type reader struct {
 	dir   *directory
-	table *table
+	table *bodyTable
 	cache cache
-	// starts has an entry for each large body that was read by its start lately.
+	// starts has an entry for each large body that ReadStart has read recently.
 	starts *lru.Cache[extent, *checkedStart]
 
-	mu      sync.Mutex
-	handles map[uint32]*handle
-	open    map[uint32]int // handles not yet closed, in the map or not
-	fewer   sync.Cond      // open has fallen
-	clock   uint64
-	closed  bool
+	mu         sync.Mutex
+	handles    map[uint32]*handle
+	open       map[uint32]int // handles not yet closed, in the map or not
+	fileClosed sync.Cond      // signalled when a file's last handle is closed
+	clock      uint64
+	closed     bool
 }
 
 // handle is an open file. The map counts as one of its users, and the last one closes it.
@@ -35,9 +35,9 @@ type handle struct {
 	lastUse uint64
 }
 
-func newReader(dir *directory, t *table, cacheSize int64) *reader {
+func newReader(dir *directory, t *bodyTable, cacheSize int64) *reader {
 	r := &reader{dir: dir, table: t, cache: cache{limit: cacheSize}, handles: map[uint32]*handle{}, open: map[uint32]int{}}
-	r.fewer.L = &r.mu
+	r.fileClosed.L = &r.mu
 	r.starts, _ = lru.New[extent, *checkedStart](maxCheckedStarts) // It fails only on a size below one.
 	return r
 }
@@ -62,7 +62,7 @@ func (r *reader) load(file fileHeader, e extent, buf []byte) ([]byte, error) {
 	if err := r.readPiece(file, e, buf, offset); err != nil {
 		return nil, err
 	}
-	if !checked(file.seed(offset), buf) {
+	if !endsWithChecksum(file.seed(offset), buf) {
 		return nil, r.dir.damage(file.name(), offset, badBody)
 	}
 	return buf[:len(buf)-checksumSize], nil
@@ -76,16 +76,16 @@ func (r *reader) readPiece(file fileHeader, e extent, buf []byte, offset int64) 
 		r.release(h)
 	}
 	if err != nil {
-		return r.dir.explain(err, file.name(), int64(e.offset))
+		return r.dir.wrapError(err, file.name(), int64(e.offset))
 	}
 	return nil
 }
 
-// loadFrame reads and verifies the frame at offset, and returns all its bytes too.
+// loadFrame reads and verifies the frame at offset. It also returns the frame's raw bytes.
 func (r *reader) loadFrame(segment fileHeader, offset int64) (f frame, bytes []byte, err error) {
 	defer func() {
 		if err != nil {
-			err = r.dir.explain(err, segment.name(), offset)
+			err = r.dir.wrapError(err, segment.name(), offset)
 		}
 	}()
 	file, err := r.acquire(segment)
@@ -132,7 +132,7 @@ func (r *reader) acquire(file fileHeader) (*handle, error) {
 	return h, nil
 }
 
-// keep puts h in the map, and returns the handle that had to make way, if any.
+// keep puts h in the map, and returns the handle that it evicted, if any.
 func (r *reader) keep(h *handle) (evicted *handle) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -171,12 +171,12 @@ func (r *reader) release(h *handle) {
 	r.open[h.number]--
 	if r.open[h.number] == 0 {
 		delete(r.open, h.number)
-		r.fewer.Broadcast()
+		r.fileClosed.Broadcast()
 	}
 }
 
-// forget closes a file that is about to be deleted or renamed, which Windows allows only
-// then. A reader of another file may be in the middle of evicting it.
+// forget closes a file that is about to be deleted or renamed, because Windows allows neither on an open file. It waits
+// in case a reader of another file is just evicting the handle.
 func (r *reader) forget(number uint32) {
 	r.mu.Lock()
 	h := r.handles[number]
@@ -187,7 +187,7 @@ func (r *reader) forget(number uint32) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for r.open[number] > 0 {
-		r.fewer.Wait()
+		r.fileClosed.Wait()
 	}
 }
 

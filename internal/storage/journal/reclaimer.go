@@ -7,30 +7,30 @@ import (
 	"time"
 )
 
-// surveyInterval bounds how long the journal is unaware of what others do to the disk.
-const surveyInterval = time.Second
+// measureInterval is how often the reclaimer measures the disk, which other programs may fill.
+const measureInterval = time.Second
 
-// reclaimer is the goroutine that takes checkpoints and gives back disk space. It alone
-// moves bodies and deletes files, and none of its work appears in the log.
+// reclaimer is the goroutine that takes checkpoints and frees disk space. Only it moves bodies and deletes files, and
+// none of its work appears in the log.
 type reclaimer struct {
 	j         *Journal
 	spares    *spares
 	requests  chan chan error
-	warned    bool // of the present shortage
-	witnessed uint64
+	warned    bool // the current shortage has been logged
+	highWater uint64
 	cleanup   cleanup
 }
 
 func newReclaimer(j *Journal, spares *spares) *reclaimer {
-	// What was live before the start is not known, but the files' size bounds it.
+	// The live bytes before the start are unknown, but cannot have exceeded the files' size.
 	c := cleanup{began: time.Now(), peak: j.table.totals().diskBytes}
 	return &reclaimer{j: j, spares: spares, requests: make(chan chan error), cleanup: c}
 }
 
 func (r *reclaimer) run() {
-	ticker := time.NewTicker(surveyInterval)
+	ticker := time.NewTicker(measureInterval)
 	defer ticker.Stop()
-	nudge := r.j.table.nudge
+	wakeReclaimer := r.j.table.wakeReclaimer
 	for {
 		var reply chan error
 		select {
@@ -39,18 +39,18 @@ func (r *reclaimer) run() {
 		case <-r.j.Failed():
 			return
 		case reply = <-r.requests:
-		case <-nudge:
+		case <-wakeReclaimer:
 		case <-ticker.C:
-			if index := r.j.counters.index.Load(); index != r.witnessed {
-				r.witnessed = index
-				r.j.fail(r.j.dir.witness(index, false))
+			if index := r.j.counters.index.Load(); index != r.highWater {
+				r.highWater = index
+				r.j.fail(r.j.dir.writeHighWater(index, false))
 			}
 		}
-		nudge = r.j.table.nudge
+		wakeReclaimer = r.j.table.wakeReclaimer
 		err := r.round(reply != nil)
 		if errors.Is(err, errAbandoned) {
 			r.j.logger.Warn("the disk is too full to reclaim journal space; free some", "error", err)
-			nudge = nil // try again at the next tick, not at every refused put
+			wakeReclaimer = nil // try again at the next tick, not at every refused put
 		} else if !errors.Is(err, ErrClosed) {
 			r.j.fail(err)
 		}
@@ -81,8 +81,8 @@ func (r *reclaimer) round(forced bool) error {
 	}
 	r.logShortage()
 	r.cleanup.observe(time.Now(), &u, r.j.table.totals().bodyBytes+u.liveCheckpointSize(), r.j.counters.written.Load())
-	starved := r.j.inbox.takeStarved()
-	if (starved || u.tight()) && r.spares.count() > u.sparesKept() {
+	outOfRoom := r.j.inbox.takeOutOfRoom()
+	if (outOfRoom || u.lowOnRoom()) && r.spares.count() > u.sparesKept() {
 		if err := r.spares.trim(u.sparesKept()); err != nil {
 			return err
 		}
@@ -93,7 +93,7 @@ func (r *reclaimer) round(forced bool) error {
 	if err := r.keepReserveFile(&u, active); err != nil {
 		return err
 	}
-	if r.j.pins.holdBack(starved) {
+	if r.j.pins.blocksReclaim(outOfRoom) {
 		return nil
 	}
 	if r.cleanup.due && r.cleanup.quiet {
@@ -104,11 +104,11 @@ func (r *reclaimer) round(forced bool) error {
 			return err
 		}
 	}
-	closed, err := r.closedFiles(&u, active, starved)
+	closed, err := r.closedFiles(&u, active, outOfRoom)
 	if err != nil {
 		return err
 	}
-	sources, due := u.plan(closed, starved)
+	sources, due := u.plan(closed, outOfRoom)
 	if r.cleanup.due && !due {
 		sources, due = r.cleanup.plan(&u, closed)
 	}
@@ -122,9 +122,9 @@ func (r *reclaimer) round(forced bool) error {
 }
 
 // closedFiles lists the files that neither the writer nor another instance needs.
-func (r *reclaimer) closedFiles(u *usage, active uint32, starved bool) ([]fileUse, error) {
-	files := r.j.table.survey()
-	usual, oldest := u.keptSegments(files, active, starved)
+func (r *reclaimer) closedFiles(u *usage, active uint32, outOfRoom bool) ([]fileUse, error) {
+	files := r.j.table.listFiles()
+	usual, oldest := u.keptSegments(files, active, outOfRoom)
 	if r.cleanup.due {
 		usual, oldest = r.cleanup.keptSegments(u, files, active, usual, oldest)
 	}
@@ -142,7 +142,7 @@ func (r *reclaimer) reclaim(sources []fileUse) error {
 	if moveErr != nil && !errors.Is(moveErr, errAbandoned) {
 		return moveErr
 	}
-	r.j.table.nudge.raise() // one round may not have been enough
+	r.j.table.wakeReclaimer.Notify() // one round may not have been enough
 	err := r.checkpoint()
 	if errors.Is(err, errAbandoned) && r.spares.reserve.size() > 0 {
 		if _, err = r.spares.reserve.release(); err == nil {
@@ -164,10 +164,11 @@ func (r *reclaimer) measure() (u usage, active uint32, err error) {
 	return u, active, err
 }
 
-// checkpoint holds up the writer only while the state is streamed to the page cache.
+// checkpoint takes a checkpoint and frees the files that it makes obsolete. It blocks the writer only while the state
+// is streamed to the page cache.
 func (r *reclaimer) checkpoint() error {
 	j, w := r.j, r.j.writer
-	var d draft
+	var d newCheckpoint
 	var covered usage
 	err := w.call(func() (err error) {
 		d, err = writeCheckpoint(j.dir, j.records.resume(w.log.position, j.table), j.records.firstNeeded(w.log.segment.number), j.table, &j.parts)

@@ -16,27 +16,28 @@ func (m Mark) Before(other Mark) bool {
 // RecordKind says what a record is for. The numbers are stored.
 type RecordKind byte
 
-// The kinds. The journal reads only the data of Changes.
+// The kinds of record. The journal interprets only the data of Changes.
 const (
-	Changes RecordKind = iota // A group of entries, as the Replicator was given it. No data is no change.
-	Members                   // The latest that is applied is kept for good.
+	Changes RecordKind = iota // A group of entries, as passed to Replicate. Empty data changes nothing.
+	Members                   // The instances of the group. The last one applied is kept in every checkpoint.
 	Filler
 )
 
-// Record is one entry of a replicated log, as it travels. Its data is never changed.
+// Record is one entry of a replicated log, as it is sent between instances. Its data is never changed.
 type Record struct {
 	Mark
 	Kind RecordKind
 	Data []byte
 }
 
-// tagHead marks the first operation of a stored record: its kind, the index that had been applied when it was stored,
-// and any data that is not Changes.
+// tagHead marks the first operation of a stored record. That operation holds the record's kind, the index that had been
+// applied when it was stored, and its data unless the kind is Changes.
 const tagHead Tag = 255
 
-var errGarbled = errors.New("a replicated record fails its checksum")
+var errBadRecord = errors.New("a replicated record fails its checksum")
 
-// encodeChanges joins entries: their operations after the size of those, their bodies, and a checksum. It gives nil for barriers.
+// encodeChanges makes the data of a Changes record: the size of the entries' operations, the operations, the bodies,
+// and a checksum. It returns nil if every entry is an empty barrier.
 func encodeChanges(group []submission) []byte {
 	var opsSize, size int64
 	for _, s := range group {
@@ -57,15 +58,15 @@ func encodeChanges(group []submission) []byte {
 	return le.AppendUint32(data, checksum(0, data))
 }
 
-// entry gives the record as it is stored.
+// entry converts the record to the form in which it is stored.
 func (r Record) entry(applied uint64) (*Entry, error) {
 	e, head := new(Entry), binary.AppendUvarint([]byte{byte(r.Kind)}, applied)
 	if r.Kind != Changes || len(r.Data) == 0 {
 		e.Add(tagHead, append(head, r.Data...))
 		return e, nil
 	}
-	if len(r.Data) < checksumSize || !checked(0, r.Data) {
-		return nil, errGarbled
+	if len(r.Data) < checksumSize || !endsWithChecksum(0, r.Data) {
+		return nil, errBadRecord
 	}
 	ops, bodies, ok := cutSized(r.Data[:len(r.Data)-checksumSize])
 	e.Add(tagHead, head)
@@ -74,12 +75,13 @@ func (r Record) entry(applied uint64) (*Entry, error) {
 		e.pieces, e.bodyEnds, e.bodyBytes = append(e.pieces, bodies[start:end]), append(e.bodyEnds, len(e.pieces)+1), e.bodyBytes+end-start+checksumSize
 	})
 	if !ok {
-		return nil, errGarbled
+		return nil, errBadRecord
 	}
 	return e, nil
 }
 
-// eachBody gives the bounds of the operations' bodies, which lie gap bytes apart. It reports whether they fit in size.
+// eachBody calls use with the bounds of each operation's body. The bodies lie gap bytes apart. It reports whether they
+// fit in size.
 func eachBody(ops []byte, size, gap int64, use func(start, end int64)) bool {
 	for at := int64(0); len(ops) > 0; {
 		op, rest, ok := cutOp(ops)
@@ -96,15 +98,14 @@ func eachBody(ops []byte, size, gap int64, use func(start, end int64)) bool {
 	return true
 }
 
-// storedRecord is a record in a frame.
 type storedRecord struct {
-	Record         // Without the data of Changes, until that is loaded.
-	applied uint64 // When it was stored.
-	ops     []byte // Without the head.
+	Record         // The data of Changes is missing until load is called.
+	applied uint64 // The applied index when the record was stored.
+	ops     []byte // Without the tagHead operation.
 	bodies  extent
 }
 
-// records decodes a frame of them. They share its operations.
+// records decodes a recordsFrame. The results point into f.ops.
 func (f frame) records() (all []storedRecord, err error) {
 	at, end := f.offset+frameHeaderSize+f.opsSize, f.offset+f.size()
 	for rest := f.ops; len(rest) > 0; {
@@ -129,7 +130,7 @@ func (f frame) records() (all []storedRecord, err error) {
 	return all, nil
 }
 
-// load makes the data of Changes again, from the bytes of the frame at offset.
+// load rebuilds the data of a Changes record from the bytes of its frame, which lies at offset.
 func (r storedRecord) load(frame []byte, offset int64) Record {
 	if len(r.ops) == 0 {
 		return r.Record

@@ -13,16 +13,16 @@ import (
 // maxRecent bounds the applied records that stay in memory, for a standby that is a little behind.
 const maxRecent = 8 << 20
 
-// recordLog is the index of a replicated log. The files are only ever appended to: a record replaces those from its
-// index on, which cannot have been applied. Only the holder of the writer's lock changes it.
+// recordLog is the index of a replicated log. The files are only ever appended to: a new record replaces those from its
+// index on, which cannot have been applied. Only the holder of the writer's lock changes the index.
 type recordLog struct {
 	parts *parts
 
 	mu          sync.Mutex
 	applied     Mark
 	last        Mark
-	places      []framePlace   // Of the records that are kept, up to last.
-	recent      []storedRecord // Up to last too. Those that are not applied are always here.
+	places      []framePlace   // The frame of each record that is kept, up to last.
+	recent      []storedRecord // The newest records, up to last. It includes all that are not applied.
 	recentBytes int
 	members     Record
 	wanted      uint64 // The first record that another instance still needs.
@@ -32,14 +32,14 @@ type framePlace struct{ file, offset uint32 }
 
 func newRecordLog(p *parts) *recordLog { return &recordLog{parts: p, wanted: math.MaxUint64} }
 
-// startAfter says that all up to a mark is applied, and cannot be read back as records.
+// startAfter resets the log: everything up to at is applied, and cannot be read back as records.
 func (l *recordLog) startAfter(at Mark) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.applied, l.last, l.places, l.recent, l.recentBytes = at, at, nil, nil, 0
 }
 
-// add leaves out what is applied, with which a replay may begin.
+// add appends a record. It ignores one that is already applied, since a replay may begin with those.
 func (l *recordLog) add(r storedRecord, at framePlace) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -62,7 +62,7 @@ func (r storedRecord) weight() int {
 	return overhead + 2*len(r.ops) + int(r.bodies.size)
 }
 
-// pending returns those that are not applied.
+// pending returns the records that are not yet applied.
 func (l *recordLog) pending() []storedRecord {
 	return l.recent[len(l.recent)-int(l.last.Index-l.applied.Index):]
 }
@@ -86,7 +86,7 @@ func (l *recordLog) applyThrough(index uint64) error {
 	return nil
 }
 
-// replay takes in a frame, and applies as much as had been when that was stored.
+// replay adds a frame's records, and applies as many as had been applied when the frame was stored.
 func (l *recordLog) replay(f frame) error {
 	f.ops = slices.Clone(f.ops)
 	records, err := f.records()
@@ -99,7 +99,8 @@ func (l *recordLog) replay(f frame) error {
 	return l.applyThrough(records[0].applied)
 }
 
-// finish applies all that is left, for a journal that is no longer replicated. Nobody was told that it had failed.
+// finish applies all remaining records, for a journal that is opened without replication. That is safe because no
+// client was told that they had failed.
 func (l *recordLog) finish() error {
 	if l.last == l.applied {
 		return nil
@@ -123,7 +124,7 @@ func (l *recordLog) find(index uint64) (r Record, inMemory bool, at framePlace) 
 }
 
 // resume returns where a checkpoint's replay must start, given the end of the log.
-func (l *recordLog) resume(end position, t *table) position {
+func (l *recordLog) resume(end position, t *bodyTable) position {
 	if l.last == l.applied {
 		return end
 	}
@@ -131,8 +132,9 @@ func (l *recordLog) resume(end position, t *table) position {
 	return position{segment: t.header(at.file), offset: int64(at.offset), index: l.applied.Index, term: l.applied.Term}
 }
 
-// trim forgets the applied records before a segment, or before an older one for as long as they are wanted. The last
-// that is applied stays, since the next is matched against it. trim returns the first segment that is still needed.
+// trim forgets the applied records in segments before usual. Records that another instance wants are kept back to
+// segment oldest. The last applied record always stays, because the next is matched against it. trim returns the first
+// segment that is still needed.
 func (l *recordLog) trim(usual, oldest, active uint32) uint32 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -152,7 +154,7 @@ func (l *recordLog) firstNeeded(active uint32) uint32 {
 	return l.places[0].file
 }
 
-// membersPart keeps the last Members in the checkpoint: its index, term and data.
+// membersPart keeps the last Members record in the checkpoint: its index, term and data.
 type membersPart struct{ *recordLog }
 
 func (membersPart) Apply(Op) error { return errMalformed }

@@ -12,11 +12,11 @@ import (
 	"github.com/ferrymq/ferry/internal/storage/journal/vfs"
 )
 
-// recovery brings the parts to the state that the directory holds. It writes nothing to an
-// existing journal until it has read all of it and found it sound.
+// recovery restores the parts to the state that the directory holds. It writes nothing to an existing journal until it
+// has read all of it and found no damage.
 type recovery struct {
 	dir      *directory
-	table    *table
+	table    *bodyTable
 	parts    *parts
 	logger   hclog.Logger
 	counters *counters
@@ -45,7 +45,7 @@ func (r *recovery) run(firstSize int64) (_ *appender, err error) {
 	if err := r.list(firstSize); err != nil {
 		return nil, err
 	}
-	for _, step := range []func() error{r.restore, r.replay, r.finishRecords, r.checkEnd, r.resync, r.sweep} {
+	for _, step := range []func() error{r.restore, r.replay, r.finishRecords, r.checkEnd, r.resync, r.removeUnneeded} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -76,7 +76,7 @@ func (r *recovery) list(firstSize int64) error {
 	if err != nil {
 		return err
 	}
-	if used != "" || r.dir.witnessed() > 0 || slices.ContainsFunc(r.names, isSideFile) {
+	if used != "" || r.dir.readHighWater() > 0 || slices.ContainsFunc(r.names, isSideFile) {
 		return r.dir.damage(checkpointName, 0, "it is missing")
 	}
 	return r.create(firstSize)
@@ -116,7 +116,7 @@ func (r *recovery) restore() (err error) {
 	}
 	r.at, r.usage.checkpointRefs = from.at, r.table.totals().refs
 	r.records.startAfter(r.at.mark())
-	for _, f := range r.table.survey() {
+	for _, f := range r.table.listFiles() {
 		file, err := r.dir.openExpected(f.fileHeader)
 		if err != nil {
 			return err
@@ -149,7 +149,7 @@ func (r *recovery) replay() error {
 			err = r.replayFrame(f)
 		}
 		if err != nil {
-			return r.dir.explain(err, at.segment.name(), at.offset)
+			return r.dir.wrapError(err, at.segment.name(), at.offset)
 		}
 	}
 }
@@ -200,9 +200,9 @@ func (r *recovery) finishRecords() (err error) {
 // checkEnd makes sure that replay stopped at the true end: nothing was written later.
 func (r *recovery) checkEnd() error {
 	name := r.at.segment.name()
-	synced, err := vouchedFor(r.file, r.at.segment, r.at.offset)
+	synced, err := wasSynced(r.file, r.at.segment, r.at.offset)
 	if err != nil {
-		return r.dir.explain(err, name, r.at.offset)
+		return r.dir.wrapError(err, name, r.at.offset)
 	}
 	if synced {
 		return r.dir.damage(name, r.at.offset, "a frame that had been synced is unreadable")
@@ -211,7 +211,7 @@ func (r *recovery) checkEnd() error {
 	if used != "" {
 		return r.dir.damage(name, r.at.offset, "the log stops here, yet goes on in "+used)
 	}
-	return cmp.Or(err, r.dir.checkWitness(r.at))
+	return cmp.Or(err, r.dir.checkHighWater(r.at))
 }
 
 // firstUsedAfter names a segment with a higher number that holds a frame, if there is one.
@@ -224,10 +224,10 @@ func (r *recovery) firstUsedAfter(after uint32) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		used, err := vouchedFor(file, segment, 0)
+		used, err := wasSynced(file, segment, 0)
 		file.Close()
 		if err != nil {
-			return "", r.dir.explain(err, name, 0)
+			return "", r.dir.wrapError(err, name, 0)
 		}
 		if used {
 			return name, nil
@@ -236,9 +236,9 @@ func (r *recovery) firstUsedAfter(after uint32) (string, error) {
 	return "", nil
 }
 
-// resync makes durable what recovery has read. The last process may have died before a
-// sync; and after a failed one the kernel still shows the data but will not write it
-// unless it is written again. Only the last frame can be in either state.
+// resync makes durable what recovery has read. The last process may have died before a sync. And after a failed sync
+// the kernel still shows the data, but does not store it unless it is written again. Only the last frame can be in
+// either state.
 func (r *recovery) resync() error {
 	if err := r.dir.sync(); err != nil {
 		return err
@@ -272,10 +272,10 @@ func (r *recovery) rewriteLast() error {
 	return file.Sync()
 }
 
-// sweep deletes the files that neither the checkpoint nor the log leads to.
-func (r *recovery) sweep() error {
+// removeUnneeded deletes the files that neither the checkpoint nor the log refers to.
+func (r *recovery) removeUnneeded() error {
 	needed := map[string]bool{}
-	for _, f := range r.table.survey() {
+	for _, f := range r.table.listFiles() {
 		needed[f.name()] = true
 	}
 	for _, name := range r.names {

@@ -8,24 +8,26 @@ import (
 	"time"
 )
 
-// Replicator stands between a journal's entries and its log. It calls Store and ApplyThrough, here and on other machines.
+// Replicator decides which entries of a replicated journal are committed. It calls Store and ApplyThrough on every
+// instance.
 type Replicator interface {
 	// Replicate returns once a record of Changes with that data has been applied. An error stops the journal.
 	Replicate(data []byte) error
 	// Leased reports, without waiting, that no other instance can have taken over yet.
 	Leased() bool
-	// Level is the highest that every instance can apply. It never falls, and does not wait.
+	// Level returns the highest level that every instance can apply. It never falls, and never blocks.
 	Level() Level
 }
 
 var (
-	// ErrDeposed stops the journal of an instance that has lost the lead.
+	// ErrDeposed stops the journal of an instance that has lost the leadership.
 	ErrDeposed = errors.New("this instance is no longer the active one")
 	// ErrNoRecord means that a record has not been stored, or is no longer kept.
 	ErrNoRecord = errors.New("the journal does not have that record")
 )
 
-// Leased is true unless the journal has stopped, or is replicated and may be out of date. Then a barrier finds out.
+// Leased reports whether the journal's state is known to be current. It is false if the journal has stopped, or is
+// replicated and its lease has run out. In that case, commit a barrier to find out.
 func (j *Journal) Leased() bool {
 	return j.Err() == nil && (j.options.Replicator == nil || j.options.Replicator.Leased())
 }
@@ -51,7 +53,7 @@ func (w *writer) replicate(group []submission) error {
 	return w.j.options.Replicator.Replicate(data)
 }
 
-// Store makes consecutive records durable, in place of any from the first one's index on. Those of one term share a
+// Store makes consecutive records durable, replacing any from the first one's index on. Records of one term share a
 // sync, as far as they fit in a frame.
 func (j *Journal) Store(records []Record) error {
 	return j.writer.callOnLog(func() error {
@@ -95,7 +97,7 @@ func (w *writer) storeRecords(records []Record, group []submission) error {
 	return err
 }
 
-// ApplyThrough applies the stored records up to one that is committed.
+// ApplyThrough applies the stored records up to index, which must be committed.
 func (j *Journal) ApplyThrough(index uint64) error {
 	return j.writer.call(func() error {
 		j.fail(j.records.applyThrough(index))
@@ -104,14 +106,14 @@ func (j *Journal) ApplyThrough(index uint64) error {
 	})
 }
 
-// Progress is how far a replicated journal is.
+// Progress says how far a replicated journal has stored and applied its records.
 type Progress struct {
 	Applied, Last Mark
 	First         uint64 // The oldest record that is kept; above Last if none is.
-	Members       Record // The last that is applied, if any.
+	Members       Record // The last Members record that was applied, if any.
 }
 
-// Progress does no I/O.
+// Progress returns the journal's progress. It does no I/O.
 func (j *Journal) Progress() Progress {
 	l := j.records
 	l.mu.Lock()
@@ -119,14 +121,16 @@ func (j *Journal) Progress() Progress {
 	return Progress{l.applied, l.last, l.last.Index + 1 - uint64(len(l.places)), l.members}
 }
 
-// Want keeps the records from an index on, for as long as they take less room than a copy of the journal, and the disk has that.
+// KeepRecordsFrom keeps the records from index on, for a standby that is behind. They are kept only while they take
+// less room than a copy of the journal, and the disk has that room.
 func (j *Journal) Want(index uint64) {
 	j.records.mu.Lock()
 	defer j.records.mu.Unlock()
 	j.records.wanted = index
 }
 
-// Record gives ErrNoRecord, or a *DamageError in place of anything but what was stored. One that is not applied needs no I/O.
+// Record reads a stored record. It returns ErrNoRecord if that is not kept, and a *DamageError if it differs from what
+// was stored. A record that is not yet applied needs no I/O.
 func (j *Journal) Record(index uint64) (Record, error) {
 	r, inMemory, at := j.records.find(index)
 	if inMemory {
@@ -143,12 +147,12 @@ func (j *Journal) Record(index uint64) (Record, error) {
 	}
 	records, err := f.records()
 	if err != nil || index-f.index >= uint64(len(records)) {
-		return r, j.dir.explain(errMalformed, file.name(), f.offset)
+		return r, j.dir.wrapError(errMalformed, file.name(), f.offset)
 	}
 	return records[index-f.index].load(bytes, f.offset), nil
 }
 
-// loadPending comes after a replay, which passes over the bodies.
+// loadPending reads the data of the unapplied records, because replay skips their bodies.
 func (j *Journal) loadPending() (err error) {
 	pending := j.records.pending()
 	for i := 0; i < len(pending) && err == nil; i++ {
@@ -157,7 +161,7 @@ func (j *Journal) loadPending() (err error) {
 	return err
 }
 
-// Depose stops the journal. What has been submitted and is not done may yet be committed elsewhere.
+// Depose stops the journal. Entries that were submitted and are not done may still be committed by another instance.
 func (j *Journal) Depose() { j.fail(ErrDeposed) }
 
 // Verify reads every stored body, and returns the first *DamageError.
@@ -174,23 +178,4 @@ func (j *Journal) Verify(ctx context.Context) (err error) {
 		}
 	}
 	return errors.Join(err, ctx.Err())
-}
-
-// keptSegments returns the oldest segments whose records are kept: as a rule, and for an instance that wants them.
-func (u *usage) keptSegments(files []fileUse, active uint32, starved bool) (usual, oldest uint32) {
-	const always, atLeast = 2, 8
-	if starved || u.tight() {
-		return active, active
-	}
-	var numbers []uint32
-	var live int64
-	for _, f := range files {
-		live += f.live
-		if f.kind == logFile {
-			numbers = append(numbers, f.number)
-		}
-	}
-	slices.Sort(numbers)
-	back := func(n int) uint32 { return numbers[max(len(numbers)-1-n, 0)] }
-	return back(always), back(max(atLeast, int(live/u.segmentSize)))
 }

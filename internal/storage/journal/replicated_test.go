@@ -67,6 +67,7 @@ func (m *modelLog) check(t *testing.T, s *store) {
 }
 
 func TestARecordTakesEffectOnlyWhenAppliedWhateverReplacesItOrCrashes(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(30) {
 		rng, fs, m := rand.New(rand.NewPCG(seed, 3)), fakefs.New(), newModelLog()
 		s, term, committed := mustOpen(t, following(fs)), uint64(1), uint64(0)
@@ -117,6 +118,7 @@ func TestARecordTakesEffectOnlyWhenAppliedWhateverReplacesItOrCrashes(t *testing
 }
 
 func TestRecordsThatAreWantedOutlastCheckpoints(t *testing.T) {
+	t.Parallel()
 	for _, wanted := range []bool{false, true} {
 		s := mustOpen(t, following(fakefs.New()))
 		if wanted {
@@ -132,13 +134,14 @@ func TestRecordsThatAreWantedOutlastCheckpoints(t *testing.T) {
 	}
 }
 
-func TestAGarbledRecordIsNotStored(t *testing.T) {
+func TestACorruptRecordIsNotStored(t *testing.T) {
+	t.Parallel()
 	s := mustOpen(t, following(fakefs.New()))
 	data := encodeChanges([]submission{{entry: entryOf(set(1, bodyOf(1, 20)))}})
 	for i := range data {
-		garbled := bytes.Clone(data)
-		garbled[i] ^= 4
-		if s.Store([]Record{{Mark{1, 1}, Changes, garbled}}) == nil {
+		corrupt := bytes.Clone(data)
+		corrupt[i] ^= 4
+		if s.Store([]Record{{Mark{1, 1}, Changes, corrupt}}) == nil {
 			t.Fatalf("a change of byte %d has passed", i)
 		}
 	}

@@ -6,8 +6,8 @@ import (
 	"github.com/ferrymq/ferry/internal/storage/journal/vfs"
 )
 
-// reserveFile holds the part of the reserve that no other program may take: room for some log and one checkpoint, with
-// which stored bodies can be removed and their files given back. It is never written, and recovery deletes it.
+// reserveFile keeps part of the reserve from other programs: room for some log and one checkpoint. That is enough to
+// remove stored bodies and free their files. The file is never written, and recovery deletes it.
 type reserveFile struct {
 	dir *directory
 
@@ -15,7 +15,7 @@ type reserveFile struct {
 	file spare
 }
 
-// reserveFileSize is what the file should hold at least, beside an active segment of that size.
+// reserveFileSize returns the least size of the reserve file, given the size of the active segment.
 func (u *usage) reserveFileSize(segment int64) int64 {
 	checkpoint := max(u.presentCheckpointSize(), u.liveCheckpointSize()+u.opsSince)
 	return checkpoint + min(segment, u.segmentSize/4, firstSegmentSize+checkpoint)
@@ -27,7 +27,7 @@ func (f *reserveFile) size() int64 {
 	return f.file.size
 }
 
-// replace deletes the file, and reports its size.
+// replace deletes the current file and uses another. It returns the size of the deleted one.
 func (f *reserveFile) replace(with spare) (int64, error) {
 	f.mu.Lock()
 	old := f.file
@@ -39,16 +39,16 @@ func (f *reserveFile) replace(with spare) (int64, error) {
 	return old.size, f.dir.remove(old.name)
 }
 
-// release gives the room to the file system, for the caller to use at once. It returns how much that is.
+// release deletes the file, so that the caller can use its space at once. It returns the bytes freed.
 func (f *reserveFile) release() (int64, error) {
 	size, err := f.replace(spare{})
 	if size == 0 || err != nil {
 		return 0, err
 	}
-	return size, f.dir.sync() // ext4 gives out freed blocks only once their freeing is durable.
+	return size, f.dir.sync() // ext4 reuses freed blocks only once the deletion is durable.
 }
 
-// resize does nothing if the disk has no room.
+// resize replaces the file with one of the given size. It does nothing if the disk has no room.
 func (f *reserveFile) resize(size int64) error {
 	t, err := f.dir.allocateTemp(size)
 	if vfs.IsFull(err) {
@@ -63,7 +63,8 @@ func (f *reserveFile) resize(size int64) error {
 	return err
 }
 
-// keepReserveFile lets the file follow the backlog, but not so closely that a short queue costs any I/O here.
+// keepReserveFile resizes the file as the backlog grows and shrinks. It leaves enough slack that a short queue causes
+// no I/O here.
 func (r *reclaimer) keepReserveFile(u *usage, active uint32) (err error) {
 	f, need := r.spares.reserve, u.reserveFileSize(r.j.table.header(active).size)
 	size, ample := f.size(), need+need/4

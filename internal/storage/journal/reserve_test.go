@@ -10,6 +10,7 @@ import (
 )
 
 func TestABacklogCanBeRemovedAfterAnotherProgramHasTakenAllOfTheDisk(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		count uint32
 		size  int
@@ -29,7 +30,7 @@ func TestABacklogCanBeRemovedAfterAnotherProgramHasTakenAllOfTheDisk(t *testing.
 				free, err := fs.Free(testDir)
 				must(t, err)
 				fs.SetFile(filepath.Join("elsewhere", "large"), make([]byte, free))
-				time.Sleep(2 * surveyInterval)
+				time.Sleep(2 * measureInterval)
 				wantError(t, s.do(set(0, nil)), ErrNoSpace)
 
 				for key := range c.count {
@@ -48,6 +49,7 @@ func TestABacklogCanBeRemovedAfterAnotherProgramHasTakenAllOfTheDisk(t *testing.
 }
 
 func TestOnlyAReplacingEntryMayUseOneSegmentOfTheReserve(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		const segment, size = 64 << 10, 1000
 		s := mustOpen(t, Options{Dir: testDir, FS: fakefs.New(), SegmentSize: segment})

@@ -2,18 +2,18 @@ package journal
 
 import "math"
 
-// Room is what an instance of a replicated queue manager must know of its own disk.
+// Room describes the free space on one instance's disk, for replication.
 type Room struct {
 	Bytes   int64 // Left for entries with bodies. It is below zero once the reserve is in use.
 	Wanted  int64 // The cost of the last entry with bodies, if it was refused.
-	Segment int64 // The size of one.
-	Written int64 // To the log, since Open.
+	Segment int64 // The size of a segment.
+	Written int64 // Bytes written to the log since Open.
 }
 
-// Full reports that this disk is a reason to refuse entries with bodies.
+// Full reports whether this disk has too little room for entries with bodies.
 func (r Room) Full() bool { return r.Bytes < max(r.Wanted, 1) }
 
-// Room does no I/O.
+// Room returns the state of the journal's disk. It does no I/O.
 func (j *Journal) Room() Room {
 	in := j.inbox
 	in.mu.Lock()
@@ -24,8 +24,8 @@ func (j *Journal) Room() Room {
 // NoLimit lifts the limit of LimitWritten.
 const NoLimit = math.MaxInt64
 
-// LimitWritten refuses entries with bodies that would take Room.Written past a limit. So a leader admits only what
-// a majority has room for, and their reserves are left for gets.
+// LimitWritten refuses entries with bodies that would take Room.Written past limit. A leader uses it to admit only what
+// a majority has room for, which leaves their reserves for gets.
 func (j *Journal) LimitWritten(limit int64) {
 	in := j.inbox
 	in.mu.Lock()
@@ -34,8 +34,8 @@ func (j *Journal) LimitWritten(limit int64) {
 	in.updateRoom()
 }
 
-// Fits reports whether records leave a standby half of its reserve, with which it can still reclaim space.
-// Those without bodies always do, since they are what frees it.
+// Fits reports whether a standby can store Changes records and keep half of its reserve, which it needs to reclaim
+// space. Records without bodies always fit, because they are what frees space.
 func (r Room) Fits(changes ...[]byte) bool {
 	var bodies int64
 	for _, data := range changes {

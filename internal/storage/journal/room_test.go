@@ -4,16 +4,17 @@ import (
 	"testing"
 
 	"github.com/ferrymq/ferry/internal/storage/journal/vfs/fakefs"
+	"github.com/ferrymq/ferry/internal/wake"
 	"github.com/ferrymq/ferry/test/testwait"
 )
 
-// lonely is a group of one. Like Raft, it stores on a goroutine of its own, and gives up when the journal stops.
-type lonely struct{ j *Journal }
+// singleInstance is a group of one. Like Raft, it stores on a goroutine of its own, and gives up when the journal stops.
+type singleInstance struct{ j *Journal }
 
-func (*lonely) Leased() bool { return true }
-func (*lonely) Level() Level { return NewestLevel }
+func (*singleInstance) Leased() bool { return true }
+func (*singleInstance) Level() Level { return NewestLevel }
 
-func (r *lonely) Replicate(data []byte) error {
+func (r *singleInstance) Replicate(data []byte) error {
 	done := make(chan error, 1)
 	go func() {
 		next := r.j.Progress().Last.Index + 1
@@ -31,8 +32,8 @@ func (r *lonely) Replicate(data []byte) error {
 	}
 }
 
-func openLonely(t *testing.T, fs *fakefs.FS) *store {
-	o, r := tiny(fs), new(lonely)
+func openSingleInstance(t *testing.T, fs *fakefs.FS) *store {
+	o, r := tiny(fs), new(singleInstance)
 	o.Replicator = r
 	s := mustOpen(t, o)
 	r.j = s.Journal
@@ -44,8 +45,8 @@ func TestADeposedJournalFailsItsEntriesWhileAWriteHangs(t *testing.T) {
 	for name, inSeal := range map[string]bool{"a record": false, "a seal": true} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			fs, gate, hangs, done := fakefs.New(), make(chan struct{}), make(chan struct{}, 1), make(chan error, 2)
-			s := openLonely(t, fs)
+			fs, gate, hangs, done := fakefs.New(), make(chan struct{}), wake.NewSignal(), make(chan error, 2)
+			s := openSingleInstance(t, fs)
 			defer close(gate)
 			passes := make(chan struct{}, 1)
 			if inSeal {
@@ -58,7 +59,7 @@ func TestADeposedJournalFailsItsEntriesWhileAWriteHangs(t *testing.T) {
 				select {
 				case <-passes:
 				default:
-					signal(hangs).raise()
+					hangs.Notify()
 					<-gate
 				}
 				return nil
@@ -77,7 +78,7 @@ func TestADeposedJournalFailsItsEntriesWhileAWriteHangs(t *testing.T) {
 
 func TestALimitForOtherDisksRefusesOnlyBodies(t *testing.T) {
 	t.Parallel()
-	s, body := openLonely(t, fakefs.New()), make([]byte, 100)
+	s, body := openSingleInstance(t, fakefs.New()), make([]byte, 100)
 	s.LimitWritten(s.Room().Written + 500)
 	taken := 0
 	for ; taken < 10 && s.Commit(entryOf(set(1, body))) == nil; taken++ {

@@ -33,8 +33,8 @@ func (s *scanner) reset(file vfs.File, segment fileHeader, offset int64) {
 	s.in.Reset(io.NewSectionReader(file, offset, segment.size-offset))
 }
 
-// next returns a verified frame, valid until the next call; or errCleanEnd or errBadFrame,
-// with offset left at that frame.
+// next returns a verified frame, which is valid until the next call. After errCleanEnd or errBadFrame, s.offset stays
+// at that frame.
 func (s *scanner) next() (frame, error) {
 	var b [frameHeaderSize]byte
 	if _, err := io.ReadFull(s.in, b[:]); err != nil {
@@ -70,9 +70,9 @@ func (s *scanner) next() (frame, error) {
 	return f, nil
 }
 
-// vouchedFor reports whether any frame header in the segment says that the byte at offset
-// had been synced. With offset 0, that is any frame header at all.
-func vouchedFor(file vfs.File, segment fileHeader, offset int64) (bool, error) {
+// wasSynced reports whether any frame header in the segment says that the byte at offset had been synced. With offset
+// 0, it reports whether the segment has any frame header at all.
+func wasSynced(file vfs.File, segment fileHeader, offset int64) (bool, error) {
 	_, found, err := findFrame(file, segment, offset, offset)
 	return found, err
 }

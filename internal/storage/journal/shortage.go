@@ -2,20 +2,20 @@ package journal
 
 import "time"
 
-// shortage is a run of refusals for lack of room. The zero value is none.
+// shortage is a period in which entries are refused for lack of room. The zero value means none.
 type shortage struct {
 	refusals int64
 	last     time.Time
 	wanted   int64 // the cost of the last entry with bodies, if it was refused
 }
 
-// reviewShortage returns the refusals of the present shortage, and ends it once they have
-// paused and there is room. The pause keeps a disk that hovers at full from flooding the log.
+// reviewShortage returns the number of refusals in the current shortage. It ends the shortage once there is room and
+// the refusals have paused. The pause keeps a disk that is nearly full from flooding the log.
 func (in *inbox) reviewShortage() (refusals int64, ended bool) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	s := in.shortage
-	ended = s.refusals > 0 && time.Since(s.last) >= surveyInterval && in.room-in.promised >= s.wanted
+	ended = s.refusals > 0 && time.Since(s.last) >= measureInterval && in.room-in.setAside >= s.wanted
 	if ended {
 		in.shortage = shortage{}
 	}
@@ -30,25 +30,26 @@ func (in *inbox) pressure(diskBytes int64) (refusing, low bool) {
 	return in.shortage.refusals > 0, in.room < max(4*in.segmentSize, diskBytes/4)
 }
 
-// admit decides on an entry with bodies. The caller holds mu.
+// admit returns ErrNoSpace if there is no room for an entry with bodies. The caller holds mu.
 func (in *inbox) admit(e *Entry, cost int64) error {
 	switch {
-	case in.promised+cost <= in.room:
+	case in.setAside+cost <= in.room:
 		in.shortage.wanted = 0
 		return nil
 	case !e.Replacing:
-		in.starved = true
+		in.outOfRoom = true
 		in.shortage = shortage{refusals: in.shortage.refusals + 1, last: time.Now(), wanted: cost}
 	case cost <= in.replacingRoom():
 		return nil
 	}
-	in.nudge.raise()
+	in.wakeReclaimer.Notify()
 	return ErrNoSpace
 }
 
-// replacingRoom includes one segment of the reserve, here and on a majority of the instances. The caller holds mu.
+// replacingRoom is the room for Replacing entries. It includes one segment of the reserve, here and on a majority of
+// the instances. The caller holds mu.
 func (in *inbox) replacingRoom() int64 {
-	return min(in.ownRoom, in.writeLimit-in.written.Load()) - in.promised + in.segmentSize
+	return min(in.ownRoom, in.writeLimit-in.written.Load()) - in.setAside + in.segmentSize
 }
 
 // ReplacingRoom returns a size up to which a Replacing entry would be taken now.

@@ -13,19 +13,20 @@ import (
 	"github.com/ferrymq/ferry/internal/storage/journal/vfs/fakefs"
 )
 
-func TestAFullDiskIsForetoldAndLoggedOnce(t *testing.T) {
+func TestAFullDiskIsPredictedAndLoggedOnce(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		var log bytes.Buffer
 		fs := fakefs.New()
 		fs.SetCapacity(512 << 10)
 		s := mustOpen(t, Options{Dir: testDir, FS: fs, SegmentSize: 16 << 10, Logger: hclog.New(&hclog.LoggerOptions{Output: &log})})
-		expect := func(low, refusing bool, warnings, reliefs int) {
+		expect := func(low, refusing bool, warnings, recoveries int) {
 			t.Helper()
-			time.Sleep(3 * surveyInterval)
+			time.Sleep(3 * measureInterval)
 			synctest.Wait()
 			if got := s.Stats(); got.LowOnRoom != low || got.Refusing != refusing ||
 				strings.Count(log.String(), "[WARN]  the disk is full") != warnings ||
-				strings.Count(log.String(), "[INFO]  the disk has room again") != reliefs {
+				strings.Count(log.String(), "[INFO]  the disk has room again") != recoveries {
 				t.Fatalf("%+v, and the log is\n%s", got, &log)
 			}
 		}

@@ -26,13 +26,13 @@ type Snapshot struct {
 	revoked atomic.Bool
 }
 
-// pins are the snapshots that are open.
+// pins tracks the open snapshots, whose files must not be reclaimed.
 type pins struct {
 	reclaiming sync.Mutex // Held for each of the reclaimer's rounds.
 	open       []*Snapshot
 }
 
-// Snapshot holds up commits only for a moment.
+// Snapshot lists the journal's files as they are now. It blocks commits only for a moment.
 func (j *Journal) Snapshot() (*Snapshot, error) {
 	j.pins.reclaiming.Lock()
 	defer j.pins.reclaiming.Unlock()
@@ -52,7 +52,7 @@ func (j *Journal) Snapshot() (*Snapshot, error) {
 	if err := j.writer.call(func() error {
 		at := j.writer.log.position
 		s.Applied = j.counters.index.Load()
-		for _, f := range j.table.survey() {
+		for _, f := range j.table.listFiles() {
 			if f.number == at.segment.number {
 				s.add(f.name(), f.size, at.offset)
 			} else {
@@ -63,17 +63,16 @@ func (j *Journal) Snapshot() (*Snapshot, error) {
 	}); err != nil {
 		return nil, err
 	}
-	s.Files = append(s.Files, backup.File{Name: witnessName, Size: witnessSize, Copy: func(to io.Writer) error {
-		_, err := to.Write(encodeWitness(s.Applied))
+	s.Files = append(s.Files, backup.File{Name: highWaterName, Size: highWaterSize, Copy: func(to io.Writer) error {
+		_, err := to.Write(encodeHighWater(s.Applied))
 		return err
 	}})
-	// Without its checkpoint, which comes last, a copy that was cut short cannot pass for a journal.
+	// The checkpoint comes last, so that a copy that was cut short is not mistaken for a journal.
 	s.add(checkpointName, size, size)
 	j.pins.open = append(j.pins.open, s)
 	return s, nil
 }
 
-// Size adds up the files.
 func (s *Snapshot) Size() (total int64) {
 	for _, f := range s.Files {
 		total += f.Size
@@ -81,7 +80,7 @@ func (s *Snapshot) Size() (total int64) {
 	return total
 }
 
-// add lists a file. What follows its used part is still being written, and counts as zeros.
+// add lists a file. The bytes after the first used ones are still being written, and are copied as zeros.
 func (s *Snapshot) add(name string, size, used int64) {
 	s.Files = append(s.Files, backup.File{Name: name, Size: size, Copy: func(to io.Writer) error { return s.copy(to, name, size, used) }})
 }
@@ -115,9 +114,10 @@ func (s *Snapshot) Close() {
 	p.open = slices.DeleteFunc(p.open, func(other *Snapshot) bool { return other == s })
 }
 
-// holdBack reports whether a round must leave the files alone. Puts matter more than a copy does.
-func (p *pins) holdBack(starved bool) bool {
-	if starved {
+// blocksReclaim reports whether the reclaimer must leave the files alone. If puts are being refused it revokes the
+// snapshots instead, because puts matter more than a copy.
+func (p *pins) blocksReclaim(outOfRoom bool) bool {
+	if outOfRoom {
 		for _, s := range p.open {
 			s.revoked.Store(true)
 		}
@@ -126,7 +126,7 @@ func (p *pins) holdBack(starved bool) bool {
 	return len(p.open) > 0
 }
 
-// Unpack writes a backup's files, durably, into a directory that has none.
+// Unpack writes a backup's files, durably, into an empty directory.
 func Unpack(from io.Reader, dir string) error {
 	disk := vfs.OS{}
 	if err := disk.MkdirAll(dir); err != nil {

@@ -14,6 +14,7 @@ import (
 )
 
 func TestLongLivedBodiesDoNotPinDisk(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		const segment = 16 << 10
 		fs := fakefs.New()
@@ -38,6 +39,7 @@ func TestLongLivedBodiesDoNotPinDisk(t *testing.T) {
 }
 
 func TestSharedBodyIsStoredOnceAndLivesUntilItsLastRelease(t *testing.T) {
+	t.Parallel()
 	fs := fakefs.New()
 	s := mustOpen(t, tiny(fs))
 	changes := []change{set(100, bodyOf(1, 500)), share(101, 100), share(102, 100)}
@@ -58,6 +60,7 @@ func TestSharedBodyIsStoredOnceAndLivesUntilItsLastRelease(t *testing.T) {
 }
 
 func TestBodyHeldOnlyByAReaderIsGoneAfterARestart(t *testing.T) {
+	t.Parallel()
 	fs := fakefs.New()
 	s := mustOpen(t, tiny(fs))
 	must(t, s.do(set(1, bodyOf(1, 100))))
@@ -69,6 +72,7 @@ func TestBodyHeldOnlyByAReaderIsGoneAfterARestart(t *testing.T) {
 }
 
 func TestDeepBacklogKeepsFewFilesOpenAndIsGivenBack(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		const keys = 2*slabSize + 5
 		fs := fakefs.New()
@@ -93,7 +97,7 @@ func TestDeepBacklogKeepsFewFilesOpenAndIsGivenBack(t *testing.T) {
 		for key := range uint32(keys) {
 			must(t, s.do(del(key)))
 		}
-		time.Sleep(2 * surveyInterval)
+		time.Sleep(2 * measureInterval)
 		if used := fs.Used(); used > full/10 {
 			t.Fatalf("%d bytes of %d are still used", used, full)
 		}
@@ -116,6 +120,7 @@ func fill(t *testing.T, s *store, next *uint32, size int) (keys []uint32) {
 }
 
 func TestFullDiskRefusesBodiesUntilRemovalsFreeRoom(t *testing.T) {
+	t.Parallel()
 	const capacity = 3 << 20
 	for name, c := range map[string]struct {
 		size    int
@@ -157,6 +162,7 @@ func TestFullDiskRefusesBodiesUntilRemovalsFreeRoom(t *testing.T) {
 }
 
 func TestBurstIsRefusedBeforeItOverrunsTheDisk(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		fs := fakefs.New()
 		fs.SetCapacity(2 << 20)
@@ -173,6 +179,7 @@ func TestBurstIsRefusedBeforeItOverrunsTheDisk(t *testing.T) {
 }
 
 func TestDiskFilledByAnotherProgram(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		fs := fakefs.New()
 		fs.SetCapacity(2 << 20)
@@ -184,7 +191,7 @@ func TestDiskFilledByAnotherProgram(t *testing.T) {
 		must(t, err)
 		other := filepath.Join("elsewhere", "large")
 		fs.SetFile(other, make([]byte, free))
-		time.Sleep(2 * surveyInterval)
+		time.Sleep(2 * measureInterval)
 
 		wantError(t, s.do(set(1, nil)), ErrNoSpace)
 		must(t, s.do(del(1)))
@@ -196,16 +203,17 @@ func TestDiskFilledByAnotherProgram(t *testing.T) {
 		s.expect(t, want.after([]change{del(1)}))
 
 		must(t, fs.Remove(other))
-		time.Sleep(2 * surveyInterval)
+		time.Sleep(2 * measureInterval)
 		must(t, s.do(set(1, nil)))
 	})
 }
 
 func TestSegmentsStartSmallAndAreRecycled(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		fs := fakefs.New()
 		s := mustOpen(t, Options{Dir: testDir, FS: fs, SegmentSize: 2 << 20})
-		time.Sleep(2 * surveyInterval)
+		time.Sleep(2 * measureInterval)
 		if used := fs.Used(); used > firstSegmentSize+1024 {
 			t.Fatalf("an empty journal takes %d bytes", used)
 		}
@@ -228,6 +236,7 @@ func TestSegmentsStartSmallAndAreRecycled(t *testing.T) {
 }
 
 func TestFileIsKeptForAReadInProgress(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		fs, body := fakefs.New(), bodyOf(100, 50)
 		s := mustOpen(t, tiny(fs))

@@ -34,7 +34,7 @@ func newSpares(dir *directory, segmentSize int64) *spares {
 	return &spares{dir: dir, segmentSize: segmentSize, orders: make(chan int64, 1), reserve: &reserveFile{dir: dir}}
 }
 
-// order asks for a spare of the given size, unless one is ready by then.
+// order asks the filler for a spare of the given size. The filler skips it if a spare is ready by then.
 func (s *spares) order(size int64) {
 	select {
 	case s.orders <- size:
@@ -75,7 +75,7 @@ func (s *spares) fill(size int64, stop <-chan struct{}) error {
 	return nil
 }
 
-// writeZeros syncs as it goes, so that no commit queues behind one long flush.
+// writeZeros fills a file. It syncs as it goes, so that no commit waits behind one long flush.
 func writeZeros(f vfs.File, size int64, stop <-chan struct{}) error {
 	const piece, syncEvery = 64 << 10, 1 << 20
 	zeros := make([]byte, min(piece, size))
@@ -121,7 +121,7 @@ func (s *spares) take(atLeast int64) (spare, bool) {
 	return spare{}, false
 }
 
-// recycle takes over a file that no durable checkpoint needs.
+// recycle keeps as a spare, or else deletes, a file that no durable checkpoint needs.
 func (s *spares) recycle(h fileHeader) error {
 	if h.kind != logFile || h.size != s.segmentSize || s.count() >= maxSpares {
 		return s.dir.remove(h.name())
@@ -142,8 +142,8 @@ func (s *spares) trim(keep int) error {
 	return nil
 }
 
-// activate makes a durable, empty segment of at least need bytes: from a spare, or else
-// by allocating one of the usual size, or else a small one out of the reserve file.
+// activate makes a durable, empty segment of at least need bytes. It uses a spare if there is one, or else allocates
+// the usual size. On a full disk it releases the reserve file and allocates a small one.
 func (s *spares) activate(need, usual int64) (fileHeader, error) {
 	if sp, ok := s.take(need); ok {
 		f, err := s.dir.fs.Open(s.dir.path(sp.name))

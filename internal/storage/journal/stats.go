@@ -11,20 +11,20 @@ import (
 type Stats struct {
 	LastIndex    uint64 // of the last entry applied
 	PendingBytes int64  // submitted and not yet being written
-	Bodies       int64  // that someone holds a reference to
+	Bodies       int64  // to which a reference is held
 	BodyBytes    int64
 	Files        int64 // segments and side files, without spares
 	DiskBytes    int64 // the size of those files
 	Room         int64 // bytes left before entries with bodies are refused
 	LowOnRoom    bool  // Room will soon run out, or has
 	Refusing     bool  // entries with bodies are being refused for lack of Room
-	// HungFor is how long the disk has not completed a write, if FS is watched and that is too long.
+	// HungFor is how long the disk has been hung. It is zero unless FS is a diskwatch.Watch.
 	HungFor time.Duration
 
 	// Totals since Open.
 	Syncs        int64 // of the log, one per frame
 	SyncTime     time.Duration
-	SyncsByTime  [syncBuckets]int64 // each counts those up to its SyncBound, but the last all that took longer
+	SyncsByTime  [syncBuckets]int64 // a histogram by SyncBound; the last bucket has no upper bound
 	WrittenBytes int64              // to the log
 	MovedBytes   int64
 	Checkpoints  int64
@@ -32,7 +32,7 @@ type Stats struct {
 
 const syncBuckets = 17
 
-// SyncBound doubles from 62.5 µs.
+// SyncBound returns the upper bound of a bucket of SyncsByTime. The bounds double from 62.5 µs.
 func SyncBound(bucket int) time.Duration { return time.Millisecond / 16 << bucket }
 
 type counters struct {
@@ -52,7 +52,7 @@ func (c *counters) synced(bytes int64, took time.Duration) {
 	c.written.Add(bytes)
 }
 
-// Stats does no I/O.
+// Stats returns the current figures. It does no I/O.
 func (j *Journal) Stats() Stats {
 	t, c := j.table.totals(), &j.counters
 	pending, room := j.inbox.load()

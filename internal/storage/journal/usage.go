@@ -14,7 +14,8 @@ const (
 	maxSegmentSize     = 1 << 30
 )
 
-// chooseSegmentSize keeps the default to a thirty-second of the space that the journal can have.
+// chooseSegmentSize returns the size that was asked for, within limits. The default is at most 1/32 of the space that
+// the journal can have.
 func chooseSegmentSize(asked, space int64) int64 {
 	if asked > 0 {
 		return min(max(asked, minSegmentSize), maxSegmentSize)
@@ -30,9 +31,9 @@ type usage struct {
 	checkpointSize int64
 	logSince       int64 // bytes of frames after the checkpoint
 	opsSince       int64 // the part of logSince that is not bodies
-	reserveFile    int64 // its size, which free leaves out
+	reserveFile    int64 // the size of the reserve file, which free does not include
 	checkpointRefs int64 // references to bodies, when the checkpoint was taken
-	refs           int64 // the same at the reclaimer's last round
+	refs           int64 // references to bodies, at the reclaimer's last round
 }
 
 func (u *usage) logged(h frameHeader) {
@@ -40,7 +41,7 @@ func (u *usage) logged(h frameHeader) {
 	u.opsSince += h.opsSize
 }
 
-// nextCheckpointSize is a guess: state grows about as fast as the operations that build it.
+// nextCheckpointSize is an estimate: state grows about as fast as the operations that build it.
 func (u *usage) nextCheckpointSize() int64 { return u.checkpointSize + u.opsSince }
 
 // liveCheckpointSize guesses how much of the last checkpoint a new one would repeat. Most of it describes messages,
@@ -58,17 +59,18 @@ func (u *usage) presentCheckpointSize() int64 {
 	return u.liveCheckpointSize() + perMessage*max(u.refs-u.checkpointRefs, 0)
 }
 
-// reserve is kept from bodies, so that removals can be logged, a side file written and a
+// reserve is the space that bodies may not use, so that removals can still be logged, a side file written and a
 // checkpoint taken. The reserve file holds some of it.
 func (u *usage) reserve() int64 {
 	return 4*u.segmentSize + 2*u.nextCheckpointSize() - min(u.reserveFile, u.nextCheckpointSize()+u.segmentSize/2)
 }
 
-// tight reports whether bodies will soon be refused.
-func (u *usage) tight() bool { return u.free < u.reserve()+4*u.segmentSize }
+// lowOnRoom reports whether bodies will soon be refused.
+func (u *usage) lowOnRoom() bool { return u.free < u.reserve()+4*u.segmentSize }
 
-// sparesKept is how many spares a disk that is short of room keeps. One lets removals be logged when another program
-// has taken the reserve. Short of that, it would only use up the room that Replacing entries need.
+// sparesKept returns how many spares to keep when the disk is short of room. One spare lets removals be logged after
+// another program has taken the reserve. Until that happens, a spare would only use up the room that Replacing entries
+// need.
 func (u *usage) sparesKept() int {
 	if u.reserveFile > 0 && u.segmentSize <= u.free && u.free < u.reserve() {
 		return 0
@@ -76,12 +78,12 @@ func (u *usage) sparesKept() int {
 	return 1
 }
 
-// nextSegmentSize doubles, but never takes the last of the disk from a checkpoint.
+// nextSegmentSize doubles the current size, but leaves enough of the disk for a checkpoint.
 func (u *usage) nextSegmentSize(current int64) int64 {
 	return min(2*current, u.segmentSize, max(u.free-u.presentCheckpointSize(), u.free/16)/4)
 }
 
-// fileUse says how much of a file is still wanted.
+// fileUse says how many bytes of a file are still live.
 type fileUse struct {
 	fileHeader
 	live    int64
@@ -90,15 +92,14 @@ type fileUse struct {
 
 func (f fileUse) garbage() int64 { return f.size - fileHeaderSize - f.live }
 
-// plan picks, among the files that are no longer written to, those to move bodies out of,
-// and says whether a checkpoint is due. Outside a shortage, a checkpoint must be paid for
-// by several times its size in log or garbage.
-func (u *usage) plan(files []fileUse, starved bool) (sources []fileUse, due bool) {
+// plan picks the closed files to move bodies out of, and says whether a checkpoint is due. Unless the disk is short of
+// room, a checkpoint is due only when the log or the garbage is several times its size.
+func (u *usage) plan(files []fileUse, outOfRoom bool) (sources []fileUse, due bool) {
 	worthwhile := max(2*u.segmentSize, 4*u.checkpointSize)
 	due = u.logSince >= worthwhile
 	sparsePercent := int64(50) // of a file that is garbage
-	if starved || u.tight() {
-		// With less than a segment to spare the log goes on in small ones, which must not all be kept.
+	if outOfRoom || u.lowOnRoom() {
+		// With less than a segment free, the log continues in small segments, which must be reclaimed sooner.
 		worthwhile, sparsePercent = min(u.segmentSize, max(u.free+u.reserveFile-u.presentCheckpointSize(), u.segmentSize/16))/4, 25
 	}
 	sources, gain := u.reclaimable(files, sparsePercent)
@@ -124,17 +125,17 @@ func (u *usage) reclaimable(files []fileUse, sparsePercent int64) (sources []fil
 	slices.SortFunc(sparse, func(a, b fileUse) int {
 		return cmp.Or(cmp.Compare(a.live*b.size, b.live*a.size), cmp.Compare(a.number, b.number))
 	})
-	sources = u.affordable(nil, sparse)
+	sources = u.addThoseThatFit(nil, sparse)
 	if len(sources) == 0 {
 		waiting = 0
 	} else {
-		sources = u.affordable(sources, small) // or each long-lived body would end in a file of its own
+		sources = u.addThoseThatFit(sources, small) // Otherwise each long-lived body would end up in a file of its own.
 	}
 	return sources, dead + waiting
 }
 
-// affordable adds to chosen those candidates whose bodies fit in one side file.
-func (u *usage) affordable(chosen, candidates []fileUse) []fileUse {
+// addThoseThatFit adds to chosen the candidates whose bodies fit in one side file.
+func (u *usage) addThoseThatFit(chosen, candidates []fileUse) []fileUse {
 	room := u.free - u.nextCheckpointSize() - u.segmentSize
 	budget := min(max(u.segmentSize, u.checkpointSize), maxSegmentSize)
 	var total int64
@@ -147,4 +148,30 @@ func (u *usage) affordable(chosen, candidates []fileUse) []fileUse {
 		}
 	}
 	return chosen
+}
+
+// keptSegments returns the oldest segment whose records are usually kept, and the oldest that is kept for a standby
+// that wants it.
+func (u *usage) keptSegments(files []fileUse, active uint32, outOfRoom bool) (usual, oldest uint32) {
+	const always, atLeast = 2, 8
+	if outOfRoom || u.lowOnRoom() {
+		return active, active
+	}
+	var live int64
+	for _, f := range files {
+		live += f.live
+	}
+	return segmentBefore(files, always), segmentBefore(files, max(atLeast, int(live/u.segmentSize)))
+}
+
+// segmentBefore returns the number of the segment n before the newest, or of the oldest if there are fewer.
+func segmentBefore(files []fileUse, n int) uint32 {
+	var numbers []uint32
+	for _, f := range files {
+		if f.kind == logFile {
+			numbers = append(numbers, f.number)
+		}
+	}
+	slices.Sort(numbers)
+	return numbers[max(len(numbers)-1-n, 0)]
 }

@@ -8,20 +8,20 @@ import (
 	"time"
 )
 
-// idleTime is how long the log must stand still, at least, before it is sealed.
+// idleTime is the least time without a write after which the log is sealed.
 const idleTime = 100 * time.Millisecond
 
-// writer is the goroutine that has entries stored and applied, and reports them done.
+// writer is the goroutine that stores and applies entries, and reports them done.
 type writer struct {
-	j        *Journal
-	finished chan struct{}
-	idleRang atomic.Bool
+	j              *Journal
+	finished       chan struct{}
+	idleTimerFired atomic.Bool
 
-	// applying is held, after mu if both are, to touch the parts or call a submitter back. A replicated journal
-	// writes its log without it, so that it can still fail its entries when a write hangs.
+	// applying is held to use the parts or to call a submitter back. If mu is held too, mu is taken first. A replicated
+	// journal writes its log without applying, so that it can still fail its entries when a write hangs.
 	applying sync.Mutex
 
-	// mu is held to touch the end of the log, or what follows here.
+	// mu guards the end of the log, and the fields below.
 	mu        sync.Mutex
 	log       *appender
 	spares    *spares
@@ -36,18 +36,19 @@ type writer struct {
 func newWriter(j *Journal, log *appender, spares *spares, u usage) *writer {
 	w := &writer{j: j, log: log, spares: spares, usage: u, finished: make(chan struct{})}
 	w.idleTimer = time.AfterFunc(time.Hour, func() {
-		w.idleRang.Store(true)
+		w.idleTimerFired.Store(true)
 		if w.replicated() {
 			w.considerSeal()
 		} else {
-			j.inbox.wake.raise()
+			j.inbox.wakeWriter.Notify()
 		}
 	})
 	w.idleTimer.Stop()
 	return w
 }
 
-// replicated means that this goroutine leaves the disk to the Replicator and the idle timer, until it ends.
+// replicated reports whether the journal has a Replicator. If so, the writer's goroutine does not touch the disk until
+// it ends: the Replicator and the idle timer do.
 func (w *writer) replicated() bool { return w.j.options.Replicator != nil }
 
 func (w *writer) run() {
@@ -60,7 +61,7 @@ func (w *writer) run() {
 		if len(group) > 0 {
 			took := w.commit(group)
 			clear(group)
-			w.gather(len(group), took)
+			w.waitForMore(len(group), took)
 			continue
 		}
 		if shut {
@@ -69,7 +70,7 @@ func (w *writer) run() {
 		if !w.replicated() {
 			w.considerSeal()
 		}
-		<-w.j.inbox.wake
+		<-w.j.inbox.wakeWriter
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -79,14 +80,14 @@ func (w *writer) run() {
 		w.j.fail(w.log.seal())
 	}
 	if w.j.Err() == nil {
-		w.j.fail(w.j.dir.witness(w.j.counters.index.Load(), true))
+		w.j.fail(w.j.dir.writeHighWater(w.j.counters.index.Load(), true))
 	}
 	w.j.fail(w.log.file.Close())
 }
 
-// gather lets more entries arrive after a group that shows a crowd of committers. Most of a small group's cost in
-// CPU is its sync. The wait is about as long as that group took, at most, and a lone committer never meets it.
-func (w *writer) gather(lastGroup int, took time.Duration) {
+// waitForMore lets more entries arrive after a group that shows many concurrent committers, because most of a small
+// group's CPU cost is its sync. It waits at most about as long as that group took. A lone committer never waits.
+func (w *writer) waitForMore(lastGroup int, took time.Duration) {
 	const crowd, worthASync, longest = 4, 128 << 10, 250 * time.Microsecond
 	if lastGroup < crowd {
 		return
@@ -136,9 +137,10 @@ func (w *writer) considerSeal() {
 	}
 }
 
-// sealIfIdle sets the timer once per idleTime rather than once per frame.
+// sealIfIdle seals the log if nothing was written since the idle timer was set. It sets the timer once per idleTime
+// rather than once per frame.
 func (w *writer) sealIfIdle() error {
-	if w.idleRang.Swap(false) {
+	if w.idleTimerFired.Swap(false) {
 		idle := w.idleSince == w.log.index
 		w.idleSince = 0
 		if idle && w.j.Err() == nil {
@@ -152,7 +154,7 @@ func (w *writer) sealIfIdle() error {
 	return nil
 }
 
-// commit returns the time of the sync, or of the replication.
+// commit stores and applies a group. It returns how long the sync or the replication took.
 func (w *writer) commit(group []submission) time.Duration {
 	if w.replicated() {
 		return w.commitReplicated(group)
@@ -171,12 +173,12 @@ func (w *writer) commit(group []submission) time.Duration {
 	return w.log.lastSync
 }
 
-// finish calls a group's submitters back. An error must have stopped the journal.
+// finish calls a group's submitters back. If err is not nil, the journal must already have stopped.
 func (w *writer) finish(group []submission, err error) {
 	if err != nil {
 		err = w.j.Err()
 	}
-	w.j.inbox.settle(group)
+	w.j.inbox.releaseRoom(group)
 	for _, s := range group {
 		if s.done != nil {
 			s.done(err)
@@ -230,12 +232,12 @@ func (w *writer) store(h frameHeader, group []submission) (frame, error) {
 	return f, nil
 }
 
-// orderSpare asks for the next segment when this one passes its middle. Zeros double the
-// disk's work, which pays only while frames are so small that the syncs are what costs.
+// orderSpare asks for the next segment when this one passes its middle. Filling it with zeros doubles the disk's work,
+// which is worthwhile only while frames are so small that syncs dominate.
 func (w *writer) orderSpare(f frame) {
 	const smallFrame = 64 << 10
 	middle := w.log.segment.size / 2
-	if f.offset <= middle && middle < w.log.offset && w.log.offset < w.frames*smallFrame && !w.usage.tight() {
+	if f.offset <= middle && middle < w.log.offset && w.log.offset < w.frames*smallFrame && !w.usage.lowOnRoom() {
 		w.spares.order(w.usage.nextSegmentSize(w.log.segment.size))
 	}
 }
@@ -254,7 +256,7 @@ func (w *writer) roll(frameSize int64) error {
 		return err
 	}
 	w.frames = 0
-	w.j.table.nudge.raise()
+	w.j.table.wakeReclaimer.Notify()
 	return w.measure()
 }
 
@@ -269,5 +271,5 @@ func (w *writer) measure() error {
 	return nil
 }
 
-// room is what entries with bodies may still use.
+// room returns the bytes that entries with bodies may still use.
 func (w *writer) room() int64 { return w.usage.free + w.log.left() - w.usage.reserve() }

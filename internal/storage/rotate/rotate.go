@@ -1,4 +1,5 @@
-// Package rotate appends to a log file, and sets it aside when it is large. It starts no goroutine.
+// Package rotate appends to a log file, and renames it and starts another when it grows too large. It starts no
+// goroutine.
 package rotate
 
 import (
@@ -10,14 +11,14 @@ import (
 	"time"
 )
 
-// stamp goes before the extension of a file that is set aside, so that the names sort by age.
+// stamp is the layout of the time that goes before an old file's extension, so that the names sort by age.
 const stamp = "2006-01-02T15-04-05.000"
 
-// File is made by its first write. It is safe for concurrent use.
+// File is a log file, which its first write creates. It is safe for concurrent use.
 type File struct {
 	Path    string
 	MaxSize int64 // In bytes. One write is never split, and may be larger.
-	Keep    int   // The number of old files.
+	Keep    int   // How many old files to keep.
 
 	mu     sync.Mutex
 	file   *os.File
@@ -76,7 +77,7 @@ func (f *File) rotate() error {
 	return f.open()
 }
 
-// prune leaves what it cannot remove to the next rotation.
+// prune removes the oldest files beyond Keep. If that fails, the next rotation tries again.
 func (f *File) prune(prefix, extension string) {
 	dir := filepath.Dir(f.Path)
 	entries, _ := os.ReadDir(dir)

@@ -1,4 +1,5 @@
-// Package xasql has the SQL of two-phase commit, which an application and its queue manager must spell alike.
+// Package xasql builds the SQL statements of two-phase commit. An application prepares a branch and its queue manager
+// finishes it, so both must name it in the same way.
 package xasql
 
 import (
@@ -10,7 +11,6 @@ import (
 // Dialect is a family of databases.
 type Dialect string
 
-// The dialects.
 const (
 	Postgres Dialect = "postgres"
 	MySQL    Dialect = "mysql" // MariaDB too.
@@ -22,14 +22,14 @@ const FormatID = 0x46525259
 // Branch is one database's part in a unit of work.
 type Branch struct {
 	Dialect  Dialect
-	Global   string
-	Database string
+	Global   string // The id of the global unit of work.
+	Database string // The name by which the queue manager knows the database.
 }
 
-// IsName reports whether text can stand in a statement as a global id or a database's name.
+// IsName reports whether text is safe to use in a statement as a global id or a database's name.
 var IsName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,64}$`).MatchString
 
-// ID is the branch's, as its database's statements take it.
+// ID returns the branch's id, quoted as its database's statements need it.
 func (b Branch) ID() string {
 	if b.Dialect == Postgres {
 		return fmt.Sprintf("'%s:%s'", b.Global, b.Database)
@@ -44,35 +44,40 @@ func (b Branch) pick(postgres, mysql []string) []string {
 	return mysql
 }
 
-// Start begins the branch on a connection.
+// Start returns the statements that begin the branch on a connection.
 func (b Branch) Start() []string {
 	return b.pick([]string{"BEGIN"}, []string{"DO GET_LOCK(" + b.lock() + ", 0)", "XA START " + b.ID()})
 }
 
-// lock names the MySQL lock that shows the branch's connection to be there.
+// lock returns the name of a MySQL lock that the branch's connection holds. Other connections test it to learn whether
+// that connection still exists.
 func (b Branch) lock() string { return fmt.Sprintf("'ferry.%.24x'", sha256.Sum256([]byte(b.ID()))) }
 
-// AskIfLeft is MySQL's query for whether that connection has gone.
+// DisconnectedQuery returns the MySQL query that reports whether the branch's connection has gone.
 func (b Branch) AskIfLeft() string { return "SELECT IS_FREE_LOCK(" + b.lock() + ")" }
 
-// Leave readies a connection for other work, once its branch has ended.
+// Leave returns the statements that free a connection for other work, once its branch has ended.
 func (b Branch) Leave() []string { return b.pick(nil, []string{"DO RELEASE_LOCK(" + b.lock() + ")"}) }
 
-// Prepare is the first phase. After a failed statement PostgreSQL would take PREPARE for ROLLBACK, in silence; the SELECT fails instead.
+// Prepare returns the statements of the first phase. After a failed statement, PostgreSQL would silently treat PREPARE
+// as ROLLBACK. The SELECT makes it report an error instead.
 func (b Branch) Prepare() []string {
 	return b.pick([]string{"SELECT 1; PREPARE TRANSACTION " + b.ID()}, []string{"XA END " + b.ID(), "XA PREPARE " + b.ID()})
 }
 
-// Abandon ends a branch that is not prepared.
+// Abandon returns the statements that roll back a branch that is not prepared.
 func (b Branch) Abandon() []string {
 	return b.pick([]string{"ROLLBACK"}, []string{"XA END " + b.ID(), "XA ROLLBACK " + b.ID()})
 }
 
-// Finish is the second phase.
+// Finish returns the statement of the second phase.
 func (b Branch) Finish(commit bool) string {
 	verb := "ROLLBACK"
 	if commit {
 		verb = "COMMIT"
 	}
-	return b.pick([]string{verb + " PREPARED "}, []string{"XA " + verb + " "})[0] + b.ID()
+	if b.Dialect == Postgres {
+		return verb + " PREPARED " + b.ID()
+	}
+	return "XA " + verb + " " + b.ID()
 }

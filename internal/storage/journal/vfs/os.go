@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 
 	"github.com/gofrs/flock"
+
+	"github.com/ferrymq/ferry/internal/storage/atomicfile"
 )
 
 // OS is the real file system. What it creates is private to the user.
@@ -43,6 +45,7 @@ func (OS) Lock(path string) (io.Closer, error) {
 func (OS) Create(path string) (File, error) { return open(path, os.O_CREATE|os.O_EXCL) }
 func (OS) Open(path string) (File, error)   { return open(path, 0) }
 func (OS) Rename(from, to string) error     { return os.Rename(from, to) }
+func (OS) SyncDir(dir string) error         { return atomicfile.SyncDir(dir) }
 func (OS) Remove(path string) error         { return os.Remove(path) }
 
 func (OS) List(dir string) ([]string, error) {

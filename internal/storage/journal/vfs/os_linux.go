@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Sync leaves out the modification time, so that overwriting touches no metadata.
+// Sync does not store the modification time, so that overwriting touches no metadata.
 func (f osFile) Sync() error {
 	return f.call("fdatasync", unix.Fdatasync)
 }

@@ -14,10 +14,6 @@ func IsFull(err error) bool {
 		errors.Is(err, syscall.ENOSPC)
 }
 
-// SyncDir does nothing: Windows documents no way to sync a directory, and NTFS logs
-// changes to names in order.
-func (OS) SyncDir(string) error { return nil }
-
 func (OS) Free(dir string) (int64, error) {
 	name, err := windows.UTF16PtrFromString(dir)
 	if err != nil {

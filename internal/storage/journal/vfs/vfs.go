@@ -1,5 +1,5 @@
-// Package vfs is the narrow view of a file system that the journal needs, so that
-// tests can put a failing one in its place.
+// Package vfs is the small file system interface that the journal needs, so that tests can substitute one that fails
+// (fakefs). The os files implement it for each operating system.
 package vfs
 
 import (

@@ -94,7 +94,7 @@ func (f *file) Sync() error {
 		return pathError(Sync, f.path, fs.ErrClosed)
 	case injected != nil:
 		f.node.unsynced = nil
-	case !f.fs.lying:
+	case !f.fs.ignoreSyncs:
 		for _, w := range f.node.unsynced {
 			f.node.durable = w.applyTo(f.node.durable)
 		}

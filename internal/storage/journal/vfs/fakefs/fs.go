@@ -36,15 +36,15 @@ type Hook func(kind Kind, path string) error
 
 // FS implements vfs.FS. Directories exist implicitly.
 type FS struct {
-	mu       sync.Mutex
-	names    map[string]*inode // as a running process sees them
-	durable  map[string]*inode
-	unsynced []nameChange
-	locks    map[string]bool
-	capacity int64
-	hook     Hook
-	lying    bool
-	open     int
+	mu          sync.Mutex
+	names       map[string]*inode // as a running process sees them
+	durable     map[string]*inode
+	unsynced    []nameChange
+	locks       map[string]bool
+	capacity    int64
+	hook        Hook
+	ignoreSyncs bool
+	open        int
 }
 
 // nameChange is a creation (no from), a removal (no to) or a rename. Each is atomic.
@@ -85,7 +85,7 @@ func (f *FS) SetCapacity(bytes int64) {
 func (f *FS) IgnoreSyncs() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.lying = true
+	f.ignoreSyncs = true
 }
 
 // Used returns the total size of the files.

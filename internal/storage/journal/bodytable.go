@@ -3,12 +3,14 @@ package journal
 import (
 	"fmt"
 	"sync"
+
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 // slabSize is the number of slots that are allocated, or scanned under the lock, at a time.
 const slabSize = 4096
 
-// extent is where a body lies, with the checksum that follows it.
+// extent is the place of a body on disk. The size includes the checksum that follows the body.
 type extent struct{ file, offset, size uint32 }
 
 // slot holds no pointers, so the garbage collector never scans a slab. A free slot has no
@@ -18,8 +20,7 @@ type slot struct {
 	refs uint32
 }
 
-// placed is a body and where it lies.
-type placed struct {
+type placedBody struct {
 	ref BodyRef
 	extent
 }
@@ -30,42 +31,42 @@ type storedFile struct {
 	readers sync.WaitGroup // added to only under the table's lock, while the table has the file
 }
 
-// table maps each BodyRef to a place on disk, and counts what is live in each file.
-// Only the holder of the writer's lock adds bodies.
-type table struct {
-	nudge signal // the reclaimer
+// bodyTable maps each BodyRef to a place on disk, and counts the live bytes in each file. Only the holder of the
+// writer's lock adds bodies.
+type bodyTable struct {
+	wakeReclaimer wake.Signal
 
-	mu         sync.Mutex
-	slabs      []*[slabSize]slot
-	top        BodyRef // the highest slot ever used
-	free       BodyRef
-	files      map[uint32]*storedFile
-	bodies     int64
-	refs       int64
-	freed      int64 // bytes since the last nudge
-	nudgeAfter int64
+	mu        sync.Mutex
+	slabs     []*[slabSize]slot
+	top       BodyRef // the highest slot ever used
+	free      BodyRef
+	files     map[uint32]*storedFile
+	bodies    int64
+	refs      int64
+	freed     int64 // bytes released since the reclaimer was last woken
+	wakeAfter int64
 }
 
-func newTable(nudge signal) *table {
-	return &table{nudge: nudge, files: map[uint32]*storedFile{}}
+func newBodyTable(wakeReclaimer wake.Signal) *bodyTable {
+	return &bodyTable{wakeReclaimer: wakeReclaimer, files: map[uint32]*storedFile{}}
 }
 
-func (t *table) nudgeEvery(freedBytes int64) {
+func (t *bodyTable) wakeEvery(freedBytes int64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.nudgeAfter = freedBytes
+	t.wakeAfter = freedBytes
 }
 
-func (t *table) slot(ref BodyRef) *slot { return &t.slabs[ref/slabSize][ref%slabSize] }
+func (t *bodyTable) slot(ref BodyRef) *slot { return &t.slabs[ref/slabSize][ref%slabSize] }
 
-func (t *table) held(ref BodyRef) *slot {
+func (t *bodyTable) held(ref BodyRef) *slot {
 	if ref > t.top || t.slot(ref).refs == 0 {
 		panic(fmt.Sprintf("journal: body %d is used without a reference", ref))
 	}
 	return t.slot(ref)
 }
 
-func (t *table) grow() BodyRef {
+func (t *bodyTable) grow() BodyRef {
 	t.top++
 	if int(t.top/slabSize) == len(t.slabs) {
 		t.slabs = append(t.slabs, new([slabSize]slot))
@@ -73,20 +74,20 @@ func (t *table) grow() BodyRef {
 	return t.top
 }
 
-func (t *table) occupy(ref BodyRef, e extent) {
+func (t *bodyTable) occupy(ref BodyRef, e extent) {
 	*t.slot(ref) = slot{e, 1}
 	t.files[e.file].live += int64(e.size)
 	t.bodies++
 	t.refs++
 }
 
-func (t *table) vacate(ref BodyRef) {
+func (t *bodyTable) vacate(ref BodyRef) {
 	*t.slot(ref) = slot{extent: extent{offset: uint32(t.free)}}
 	t.free = ref
 }
 
 // add enters a new body with one reference.
-func (t *table) add(e extent) BodyRef {
+func (t *bodyTable) add(e extent) BodyRef {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	ref := t.free
@@ -100,7 +101,7 @@ func (t *table) add(e extent) BodyRef {
 }
 
 // restore enters a checkpoint's body with one reference. Bodies come in rising order.
-func (t *table) restore(p placed) error {
+func (t *bodyTable) restore(p placedBody) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	f := t.files[p.file]
@@ -114,7 +115,7 @@ func (t *table) restore(p placed) error {
 	return nil
 }
 
-func (t *table) retain(ref BodyRef) {
+func (t *bodyTable) retain(ref BodyRef) {
 	if ref == 0 {
 		return
 	}
@@ -124,13 +125,13 @@ func (t *table) retain(ref BodyRef) {
 	t.refs++
 }
 
-func (t *table) references(ref BodyRef) uint32 {
+func (t *bodyTable) references(ref BodyRef) uint32 {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.slot(ref).refs
 }
 
-func (t *table) release(ref BodyRef) {
+func (t *bodyTable) release(ref BodyRef) {
 	if ref == 0 {
 		return
 	}
@@ -145,15 +146,15 @@ func (t *table) release(ref BodyRef) {
 	t.files[s.file].live -= int64(s.size)
 	t.bodies--
 	t.freed += int64(s.size)
-	if t.freed >= t.nudgeAfter {
+	if t.freed >= t.wakeAfter {
 		t.freed = 0
-		t.nudge.raise()
+		t.wakeReclaimer.Notify()
 	}
 	t.vacate(ref)
 }
 
 // locate finds a body, and keeps its file on disk until the caller calls readers.Done.
-func (t *table) locate(ref BodyRef) (extent, *storedFile) {
+func (t *bodyTable) locate(ref BodyRef) (extent, *storedFile) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	e := t.held(ref).extent
@@ -163,7 +164,7 @@ func (t *table) locate(ref BodyRef) (extent, *storedFile) {
 }
 
 // pin keeps a file on disk until the caller calls readers.Done. It returns nil for one that is gone.
-func (t *table) pin(number uint32) *storedFile {
+func (t *bodyTable) pin(number uint32) *storedFile {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	f := t.files[number]
@@ -173,7 +174,7 @@ func (t *table) pin(number uint32) *storedFile {
 	return f
 }
 
-func (t *table) header(number uint32) fileHeader {
+func (t *bodyTable) header(number uint32) fileHeader {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.files[number].fileHeader
@@ -181,18 +182,18 @@ func (t *table) header(number uint32) fileHeader {
 
 // each yields the live bodies in rising order. It holds the lock only to copy a slab, so
 // a body may have been released by the time it is yielded.
-func (t *table) each(yield func(placed) bool) {
+func (t *bodyTable) each(yield func(placedBody) bool) {
 	slab := new([slabSize]slot)
 	for i := 0; t.copySlab(i, slab); i++ {
 		for k := range slab {
-			if s := &slab[k]; s.refs > 0 && !yield(placed{BodyRef(i*slabSize + k), s.extent}) {
+			if s := &slab[k]; s.refs > 0 && !yield(placedBody{BodyRef(i*slabSize + k), s.extent}) {
 				return
 			}
 		}
 	}
 }
 
-func (t *table) copySlab(i int, to *[slabSize]slot) bool {
+func (t *bodyTable) copySlab(i int, to *[slabSize]slot) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if i >= len(t.slabs) {
@@ -203,7 +204,7 @@ func (t *table) copySlab(i int, to *[slabSize]slot) bool {
 }
 
 // repoint sends a body's readers to its copy, unless it was released meanwhile.
-func (t *table) repoint(from placed, to extent) {
+func (t *bodyTable) repoint(from placedBody, to extent) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if s := t.slot(from.ref); s.refs > 0 && s.extent == from.extent {
@@ -213,7 +214,7 @@ func (t *table) repoint(from placed, to extent) {
 	}
 }
 
-func (t *table) addFile(h fileHeader) {
+func (t *bodyTable) addFile(h fileHeader) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.files[h.number] == nil {
@@ -221,20 +222,20 @@ func (t *table) addFile(h fileHeader) {
 	}
 }
 
-func (t *table) liveIn(number uint32) int64 {
+func (t *bodyTable) liveIn(number uint32) int64 {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.files[number].live
 }
 
-func (t *table) markDamaged(number uint32) {
+func (t *bodyTable) markDamaged(number uint32) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.files[number].damaged = true
 }
 
 // dropFile forgets a file that has no live bodies, and waits for its last readers.
-func (t *table) dropFile(number uint32) {
+func (t *bodyTable) dropFile(number uint32) {
 	t.mu.Lock()
 	f := t.files[number]
 	delete(t.files, number)
@@ -242,8 +243,8 @@ func (t *table) dropFile(number uint32) {
 	f.readers.Wait()
 }
 
-// survey lists the files, in no order.
-func (t *table) survey() []fileUse {
+// listFiles returns the files, in no order.
+func (t *bodyTable) listFiles() []fileUse {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	files := make([]fileUse, 0, len(t.files))
@@ -255,7 +256,7 @@ func (t *table) survey() []fileUse {
 
 type totals struct{ bodies, refs, bodyBytes, files, diskBytes int64 }
 
-func (t *table) totals() totals {
+func (t *bodyTable) totals() totals {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	sum := totals{bodies: t.bodies, refs: t.refs, bodyBytes: -checksumSize * t.bodies, files: int64(len(t.files))}

@@ -3,20 +3,20 @@ package journal
 import "context"
 
 const (
-	// ReadStart gives all of a body up to wholeSize, and startSize bytes of a larger one.
+	// ReadStart returns all of a body up to wholeSize, and startSize bytes of a larger one.
 	wholeSize, startSize = 256 << 10, 64 << 10
 	maxCheckedStarts     = 1 << 14
 )
 
-// checkedStart is the checksum of a body's start, made while all of the body was verified.
+// checkedStart is the checksum of a body's start, computed while the whole body was verified.
 type checkedStart struct {
-	lock  chan struct{} // Held while the body is read, so that those who come together read it once.
+	lock  chan struct{} // Held while the body is read, so that concurrent callers verify it once.
 	known bool
 	sum   uint32
 }
 
-// ReadStart is Read in bounded memory: of a large body it may return only the start. That is verified too, which the
-// first time takes reading the rest in pieces.
+// ReadStart is Read in bounded memory: for a large body it may return only the start. The start is verified too, so the
+// first call reads the rest of the body in pieces.
 func (j *Journal) ReadStart(ctx context.Context, ref BodyRef) (start []byte, whole bool, err error) {
 	r := j.reader
 	e, file := r.table.locate(ref)
@@ -58,7 +58,7 @@ func (r *reader) loadStart(ctx context.Context, file fileHeader, e extent) ([]by
 	return start, nil
 }
 
-// verifyRest takes the checksum of the start.
+// verifyRest verifies a body, given the checksum of its start.
 func (r *reader) verifyRest(ctx context.Context, file fileHeader, e extent, sum uint32) error {
 	buf, end := make([]byte, startSize), int64(e.offset)+int64(e.size)-checksumSize
 	for at := int64(e.offset) + startSize; at < end; at += startSize {

@@ -12,6 +12,7 @@ import (
 )
 
 func TestStartOfALargeBodyIsVerifiedOnce(t *testing.T) {
+	t.Parallel()
 	fs, body := fakefs.New(), bodyOf(1, 1<<20+3)
 	s := mustOpen(t, Options{Dir: testDir, FS: fs, CacheSize: 1})
 	must(t, s.do(set(1, body), set(2, bodyOf(2, 100))))
@@ -40,6 +41,7 @@ func TestStartOfALargeBodyIsVerifiedOnce(t *testing.T) {
 }
 
 func TestStartOfADamagedBodyIsRefused(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		at         int64
 		readBefore bool
