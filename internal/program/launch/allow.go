@@ -9,22 +9,24 @@ import (
 	"strings"
 )
 
-// Words with a meaning among the arguments of an allowed command.
+// These have a special meaning among the arguments of an allowed command.
 const (
 	AnyArgument  = "*"
-	AnyArguments = "..." // Only as the last.
-	// TriggerData is the place of a trigger's data. A command without it may have that as its last argument.
+	AnyArguments = "..." // Allowed only as the last argument.
+	// TriggerData stands for a trigger's data. A command that does not list it may still be given that data as its last
+	// argument.
 	TriggerData = "+MQTMC2+"
 )
 
-// AllowList is what the configuration file lets a queue manager start and write. The zero value allows nothing.
+// AllowList holds the programs that the configuration file lets a queue manager start, and the files that they may
+// write. The zero value allows nothing.
 type AllowList struct {
-	Dir      string     // The file's directory, from which relative paths count.
-	Commands [][]string // An absolute path each, and then its arguments.
+	Dir      string     // The configuration file's directory, to which paths are relative.
+	Commands [][]string // Each is an absolute path, followed by its arguments.
 	Outputs  []string   // Absolute paths.
 }
 
-// Resolve makes a path absolute, without a look at the disk.
+// Resolve makes a path absolute. It does not read the disk.
 func (a AllowList) Resolve(path string) string {
 	if filepath.IsAbs(path) {
 		return filepath.Clean(path)
@@ -32,12 +34,12 @@ func (a AllowList) Resolve(path string) string {
 	return filepath.Join(a.Dir, path)
 }
 
-// Program returns the path to run for a program and its arguments. The path is always the list's own, so neither
-// PATH nor a link in the name that was asked for has a say.
+// Program checks that a program and its arguments are allowed, and returns the path to run. That path always comes from
+// the list, so neither PATH nor a symbolic link in name can change what runs.
 func (a AllowList) Program(name string, args []string) (string, error) {
 	path := a.Resolve(name)
 	for _, allowed := range a.Commands {
-		if (allowed[0] == path || filepath.Base(allowed[0]) == name) && fits(allowed[1:], args) {
+		if (allowed[0] == path || filepath.Base(allowed[0]) == name) && argumentsMatch(allowed[1:], args) {
 			return allowed[0], nil
 		}
 	}
@@ -47,16 +49,16 @@ func (a AllowList) Program(name string, args []string) (string, error) {
 		}
 	}
 	line := []string{quoteHCL(path)}
-	for _, arg := range withoutLastData(args) {
+	for _, arg := range withoutTriggerData(args) {
 		line = append(line, quoteHCL(arg))
 	}
 	return "", fmt.Errorf("the configuration file does not allow this command; to allow it, add this line and restart: allow_program { command = [%s] }",
 		strings.Join(line, ", "))
 }
 
-func fits(pattern, args []string) bool {
+func argumentsMatch(pattern, args []string) bool {
 	if !slices.Contains(pattern, TriggerData) {
-		args = withoutLastData(args)
+		args = withoutTriggerData(args)
 	}
 	for i, want := range pattern {
 		if want == AnyArguments {
@@ -69,7 +71,7 @@ func fits(pattern, args []string) bool {
 	return len(args) == len(pattern)
 }
 
-func withoutLastData(args []string) []string {
+func withoutTriggerData(args []string) []string {
 	if last := len(args) - 1; last >= 0 && slices.Index(args, TriggerData) == last {
 		return args[:last]
 	}

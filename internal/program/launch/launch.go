@@ -1,4 +1,7 @@
-// Package launch starts other programs, never through a shell, and ends them with their parent.
+// Package launch starts other programs, never through a shell, and ends them when their parent ends.
+//
+// launch.go starts and stops them, with the process and orphan files for each operating system. allow.go checks a
+// command against the configuration, and split.go parses a command line.
 package launch
 
 import (
@@ -14,7 +17,7 @@ import (
 // Grace is how long a program has to end after it is asked to.
 const Grace = 5 * time.Second
 
-// maxChildren bounds what a stream of commands or trigger messages can cost the machine.
+// maxChildren limits how many programs a flood of commands or trigger messages can start.
 const maxChildren = 256
 
 // Command is a program with its arguments. Its standard input is empty, and an output that is nil is discarded.
@@ -27,8 +30,8 @@ type Command struct {
 // Launcher owns the programs that it starts. It is safe for concurrent use.
 type Launcher struct {
 	Dir string // The programs' working directory. Unset, it is this process's.
-	URL string // Their FERRY_URL.
-	CA  string // Their FERRY_CA, unless it is blank.
+	URL string // The programs' FERRY_URL.
+	CA  string // The programs' FERRY_CA, unless it is blank.
 
 	mu       sync.Mutex
 	children map[*Child]bool
@@ -42,7 +45,7 @@ type Child struct {
 	err     error
 }
 
-// Start returns once the program runs.
+// Start starts a program, and returns as soon as it is running.
 func (l *Launcher) Start(command Command) (*Child, error) {
 	cmd := exec.Command(command.Path, command.Args...)
 	cmd.Dir = l.Dir
@@ -108,13 +111,8 @@ func (l *Launcher) Close() {
 	ending.Wait()
 }
 
-// PID returns the process id.
 func (c *Child) PID() int { return c.process.Pid }
 
-// Done is closed when the program has ended.
-func (c *Child) Done() <-chan struct{} { return c.done }
-
-// Running reports whether it has not ended yet.
 func (c *Child) Running() bool {
 	select {
 	case <-c.done:
@@ -124,7 +122,7 @@ func (c *Child) Running() bool {
 	}
 }
 
-// Wait returns nil if the program ends with exit code 0.
+// Wait waits for the program to end. It returns nil if the exit code was 0.
 func (c *Child) Wait() error {
 	<-c.done
 	return c.err
@@ -140,7 +138,7 @@ func (c *Child) EndsWithin(limit time.Duration) bool {
 	}
 }
 
-// End asks the program and its own children to end, and kills what is left when it has, or after Grace.
+// End asks the program and its children to end. Once the program has ended, or after Grace, it kills whatever is left.
 func (c *Child) End() {
 	if c.Running() {
 		terminate(c.process)

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// prepare refuses what Windows would hand to cmd.exe, which reads commands in its arguments.
+// prepare refuses batch files. Windows runs them through cmd.exe, which would execute commands in their arguments.
 func prepare(cmd *exec.Cmd) error {
 	path, err := exec.LookPath(cmd.Path) // It adds the extension.
 	if err != nil {

@@ -23,19 +23,19 @@ const maxRunning = 64
 // retryPause is the wait before a queue whose program could not start is triggered again.
 const retryPause = 3 * time.Second
 
-// Message is what an initiation queue gave.
+// Message is a message from an initiation queue.
 type Message struct {
 	Body      []byte
-	Tentative bool // It has mqtm.TentativeProperty.
+	Tentative bool // It has mqtm.TentativeProperty: the queue may not need a program.
 }
 
-// Source is a monitor's way to its queue manager. It is safe for concurrent use.
+// Source is a monitor's connection to its queue manager. It is safe for concurrent use.
 type Source interface {
 	// Next waits for a message, and removes it.
 	Next(ctx context.Context) (Message, error)
-	// IsEmpty reports whether a queue is known to hold nothing.
+	// IsEmpty reports whether a queue is known to be empty.
 	IsEmpty(ctx context.Context, queue string) bool
-	// TriggerAgain has a queue triggered once more, if it still holds enough.
+	// TriggerAgain asks for a new trigger message, if the queue still meets its trigger conditions.
 	TriggerAgain(ctx context.Context, queue string) error
 }
 
@@ -48,17 +48,17 @@ type Monitor struct {
 	Logger   hclog.Logger
 
 	mu       sync.Mutex
-	serving  map[string]*work // By triggered queue.
-	retrying sync.Map         // The queues that are due to be triggered again.
+	serving  map[string]*queuePrograms // By triggered queue.
+	retrying sync.Map                  // The queues that are due to be triggered again.
 }
 
-// work is what is under way for one queue.
-type work struct {
-	programs int
-	again    *mqtm.Trigger // A tentative trigger that came meanwhile.
+// queuePrograms counts the programs that are running for one queue.
+type queuePrograms struct {
+	running int
+	again   *mqtm.Trigger // A tentative trigger that arrived while they ran.
 }
 
-// Run serves until the source fails or ctx ends. Programs that still run are the launcher's to end.
+// Run serves until the source fails or ctx ends. It leaves running programs for the launcher to end.
 func (m *Monitor) Run(ctx context.Context) error {
 	running := make(chan struct{}, maxRunning)
 	for {
@@ -82,7 +82,8 @@ func (m *Monitor) Run(ctx context.Context) error {
 	}
 }
 
-// handle calls done when the message's work is over, and returns what the monitor must wait for, if anything.
+// handle starts the program for a message, and calls done when that has ended. It returns a channel for Run to wait on,
+// or nil if no program runs in the foreground.
 func (m *Monitor) handle(ctx context.Context, message Message, done func()) <-chan struct{} {
 	trigger, err := mqtm.Decode(message.Body)
 	if err != nil {
@@ -112,7 +113,8 @@ func (m *Monitor) handle(ctx context.Context, message Message, done func()) <-ch
 	return over
 }
 
-// begin counts a program for the trigger's queue, unless the trigger is tentative and one is at work there.
+// begin counts a program for the trigger's queue. If the trigger is tentative and a program is already running for that
+// queue, it saves the trigger for later and returns false.
 func (m *Monitor) begin(trigger mqtm.Trigger, tentative bool) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -122,11 +124,11 @@ func (m *Monitor) begin(trigger mqtm.Trigger, tentative bool) bool {
 		w.again = &trigger
 		return false
 	case w != nil:
-		w.programs++
+		w.running++
 	case m.serving == nil:
-		m.serving = map[string]*work{trigger.Queue: {programs: 1}}
+		m.serving = map[string]*queuePrograms{trigger.Queue: {running: 1}}
 	default:
-		m.serving[trigger.Queue] = &work{programs: 1}
+		m.serving[trigger.Queue] = &queuePrograms{running: 1}
 	}
 	return true
 }
@@ -136,8 +138,8 @@ func (m *Monitor) end(queue string) *mqtm.Trigger {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	w := m.serving[queue]
-	w.programs--
-	if w.programs > 0 {
+	w.running--
+	if w.running > 0 {
 		return nil
 	}
 	delete(m.serving, queue)
@@ -152,16 +154,16 @@ func (m *Monitor) start(trigger mqtm.Trigger) *launch.Child {
 		child, err = m.Launcher.Start(command)
 	}
 	if err != nil {
-		// In the message, where the log leaves the quotes of a suggested line as they are.
-		m.Logger.Error("cannot start a program: "+strings.Map(blankControl, err.Error()), "queue", trigger.Queue, "process", trigger.Process)
+		// The error goes in the message, because the log would escape the quotes of the line that it suggests.
+		m.Logger.Error("cannot start a program: "+strings.Map(controlToSpace, err.Error()), "queue", trigger.Queue, "process", trigger.Process)
 		return nil
 	}
 	m.Logger.Info("started a program", "queue", trigger.Queue, "process", trigger.Process, "pid", child.PID())
 	return child
 }
 
-// retry asks for a new trigger, since the process may have been mended. Otherwise an EVERY queue would wait for its
-// next message, and a DEPTH queue for ever.
+// retry asks for a new trigger after a pause, since the process definition may have been corrected. Otherwise a
+// TRIGTYPE(EVERY) queue would wait for its next message, and a DEPTH queue for ever.
 func (m *Monitor) retry(ctx context.Context, queue string) {
 	if _, due := m.retrying.LoadOrStore(queue, true); due {
 		return
@@ -177,7 +179,7 @@ func (m *Monitor) retry(ctx context.Context, queue string) {
 	})
 }
 
-func blankControl(r rune) rune { return max(r, ' ') }
+func controlToSpace(r rune) rune { return max(r, ' ') }
 
 func (m *Monitor) await(ctx context.Context, trigger mqtm.Trigger, child *launch.Child) {
 	if child == nil {
@@ -189,7 +191,7 @@ func (m *Monitor) await(ctx context.Context, trigger mqtm.Trigger, child *launch
 	}
 }
 
-// command puts the trigger's data between the arguments of APPLICID and those of ENVRDATA.
+// command builds the program's command line: APPLICID, the trigger's data, then ENVRDATA.
 func (m *Monitor) command(trigger mqtm.Trigger) (launch.Command, error) {
 	program, err := launch.Split(trigger.ApplicationID)
 	if err != nil {
@@ -213,6 +215,7 @@ func (m *Monitor) command(trigger mqtm.Trigger) (launch.Command, error) {
 	return command, err
 }
 
+// cutAmpersand removes a final & from ENVRDATA. As in IBM MQ, that asks for a background program.
 func cutAmpersand(environment string) (string, bool) {
 	return strings.CutSuffix(strings.TrimSpace(environment), "&")
 }

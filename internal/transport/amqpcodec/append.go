@@ -5,13 +5,11 @@ import (
 	"math"
 )
 
-// Text is either form of a run of bytes, so that encoding one needs no conversion.
+// Text is a string or a byte slice, so that either can be encoded without a conversion.
 type Text interface{ ~string | ~[]byte }
 
-// AppendNull appends null.
 func AppendNull(dst []byte) []byte { return append(dst, codeNull) }
 
-// AppendBool appends a boolean.
 func AppendBool(dst []byte, b bool) []byte {
 	if b {
 		return append(dst, codeTrue)
@@ -19,15 +17,12 @@ func AppendBool(dst []byte, b bool) []byte {
 	return append(dst, codeFalse)
 }
 
-// AppendUbyte appends a ubyte.
 func AppendUbyte(dst []byte, n uint8) []byte { return append(dst, codeUbyte, n) }
 
-// AppendUshort appends a ushort.
 func AppendUshort(dst []byte, n uint16) []byte {
 	return binary.BigEndian.AppendUint16(append(dst, codeUshort), n)
 }
 
-// AppendUint appends a uint.
 func AppendUint(dst []byte, n uint32) []byte {
 	switch {
 	case n == 0:
@@ -38,7 +33,6 @@ func AppendUint(dst []byte, n uint32) []byte {
 	return binary.BigEndian.AppendUint32(append(dst, codeUint), n)
 }
 
-// AppendUlong appends a ulong.
 func AppendUlong(dst []byte, n uint64) []byte {
 	switch {
 	case n == 0:
@@ -52,12 +46,10 @@ func AppendUlong(dst []byte, n uint64) []byte {
 // AppendByte appends a byte, which is signed.
 func AppendByte(dst []byte, n int8) []byte { return append(dst, codeByte, byte(n)) }
 
-// AppendShort appends a short.
 func AppendShort(dst []byte, n int16) []byte {
 	return binary.BigEndian.AppendUint16(append(dst, codeShort), uint16(n))
 }
 
-// AppendInt appends an int.
 func AppendInt(dst []byte, n int32) []byte {
 	if n == int32(int8(n)) {
 		return append(dst, codeSmallInt, byte(n))
@@ -65,7 +57,6 @@ func AppendInt(dst []byte, n int32) []byte {
 	return binary.BigEndian.AppendUint32(append(dst, codeInt), uint32(n))
 }
 
-// AppendLong appends a long.
 func AppendLong(dst []byte, n int64) []byte {
 	if n == int64(int8(n)) {
 		return append(dst, codeSmallLong, byte(n))
@@ -73,55 +64,46 @@ func AppendLong(dst []byte, n int64) []byte {
 	return binary.BigEndian.AppendUint64(append(dst, codeLong), uint64(n))
 }
 
-// AppendFloat appends a float.
 func AppendFloat(dst []byte, f float32) []byte {
 	return binary.BigEndian.AppendUint32(append(dst, codeFloat), math.Float32bits(f))
 }
 
-// AppendDouble appends a double.
 func AppendDouble(dst []byte, f float64) []byte {
 	return binary.BigEndian.AppendUint64(append(dst, codeDouble), math.Float64bits(f))
 }
 
-// AppendDecimal32 appends a decimal32.
 func AppendDecimal32(dst []byte, d [4]byte) []byte {
 	return append(append(dst, codeDecimal32), d[:]...)
 }
 
-// AppendDecimal64 appends a decimal64.
 func AppendDecimal64(dst []byte, d [8]byte) []byte {
 	return append(append(dst, codeDecimal64), d[:]...)
 }
 
-// AppendDecimal128 appends a decimal128.
 func AppendDecimal128(dst []byte, d [16]byte) []byte {
 	return append(append(dst, codeDecimal128), d[:]...)
 }
 
-// AppendChar appends a char.
 func AppendChar(dst []byte, r rune) []byte {
 	return binary.BigEndian.AppendUint32(append(dst, codeChar), uint32(r))
 }
 
-// AppendTimestamp appends a timestamp.
 func AppendTimestamp(dst []byte, t Timestamp) []byte {
 	return binary.BigEndian.AppendUint64(append(dst, codeTimestamp), uint64(t))
 }
 
-// AppendUUID appends a uuid.
 func AppendUUID(dst []byte, id [16]byte) []byte { return append(append(dst, codeUUID), id[:]...) }
 
-// AppendBinary appends a binary.
 func AppendBinary[T Text](dst []byte, b T) []byte {
 	return append(appendSize(dst, codeBinary8, len(b)), b...)
 }
 
-// AppendString appends a string. The caller sees to it that s is UTF-8.
+// AppendString appends a string, which must be valid UTF-8.
 func AppendString[T Text](dst []byte, s T) []byte {
 	return append(appendSize(dst, codeString8, len(s)), s...)
 }
 
-// AppendSymbol appends a symbol. The caller sees to it that s is ASCII.
+// AppendSymbol appends a symbol, which must be ASCII.
 func AppendSymbol[T Text](dst []byte, s T) []byte {
 	return append(appendSize(dst, codeSymbol8, len(s)), s...)
 }

@@ -14,13 +14,11 @@ const (
 // Builder marks where a list or map began. Append the elements, a map's keys and values in turn, then call End.
 type Builder struct{ start int }
 
-// BeginList begins a list.
 func BeginList(dst []byte) ([]byte, Builder) { return begin(dst, codeList32) }
 
-// BeginMap begins a map.
 func BeginMap(dst []byte) ([]byte, Builder) { return begin(dst, codeMap32) }
 
-// begin leaves room for the wide head, so that it is only ever a short compound that has to move.
+// begin leaves room for the four-byte size and count, so that only a short compound has to be moved.
 func begin(dst []byte, code byte) ([]byte, Builder) {
 	return append(dst, code, 0, 0, 0, 0, 0, 0, 0, 0), Builder{len(dst)}
 }

@@ -14,7 +14,7 @@ type cursor struct {
 	left   int
 }
 
-// open gives an empty cursor for anything but a list, map or array.
+// open returns a cursor over a list, map or array. For any other value the cursor is empty.
 func (v Value) open() (cursor, error) {
 	f := formats[v.code()]
 	if f.kind < KindList || f.prefix == 0 {
@@ -56,7 +56,7 @@ func (c *cursor) next() (v Value, err error) {
 	return v, nil
 }
 
-// skipPlain passes over elements of a list or map that any bytes make valid, which most fields are.
+// skipPlain skips elements of a list or map that are valid whatever their bytes, as most fields are.
 func (c *cursor) skipPlain() {
 	for c.shared == nil && c.left > 0 && len(c.rest) > 0 {
 		f := &formats[c.rest[0]]
@@ -67,15 +67,15 @@ func (c *cursor) skipPlain() {
 	}
 }
 
-// Len returns the number of elements in a list or array, or of keys and values in a map.
-// It can be far above the size of the encoding, since an array's nulls, for one, take no bytes:
-// check ElementKind before walking or copying a stranger's array.
+// Len returns the number of elements in a list or array, or of keys and values in a map. It can be far above the size
+// of the encoding, because some elements of an array, such as nulls, take no bytes. Check ElementKind before walking or
+// copying an array from a peer.
 func (v Value) Len() int {
 	c, _ := v.open()
 	return c.left
 }
 
-// ElementKind returns the kind of an array's elements, which an empty array has too.
+// ElementKind returns the kind of an array's elements. Even an empty array has one.
 func (v Value) ElementKind() (Kind, bool) {
 	c, _ := v.open()
 	return Value{ctor: c.shared}.Kind(), c.shared != nil
@@ -178,7 +178,7 @@ func (v Value) validateElements(depth int) error {
 		return malformed("a map has a key without a value")
 	}
 	if c.shared != nil {
-		// The shared descriptors are checked once, and elements that take no bytes not at all.
+		// Check the shared descriptors once. Elements that take no bytes need no check.
 		var bare Value
 		if bare, depth, err = (Value{ctor: c.shared}).validateDescriptors(depth); err != nil {
 			return err

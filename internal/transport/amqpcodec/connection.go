@@ -2,7 +2,7 @@ package amqpcodec
 
 import "math"
 
-// The limits that hold when a peer states none. Decode fills them in; a struct to be encoded must state its own.
+// The limits that apply when a peer states none. Decode fills them in, but Append does not.
 const (
 	DefaultMaxFrameSize uint32 = math.MaxUint32
 	DefaultChannelMax   uint16 = math.MaxUint16
@@ -23,7 +23,6 @@ type Open struct {
 	Properties          Value // A map, or null.
 }
 
-// Decode keeps no view of v.
 func (o *Open) Decode(v Value) error {
 	r := readFields(v, DescOpen)
 	o.ContainerID = r.require("container-id").text("container-id", KindString)
@@ -38,18 +37,17 @@ func (o *Open) Decode(v Value) error {
 	o.IncomingLocales = r.symbols("incoming-locales")
 	o.OfferedCapabilities = r.symbols("offered-capabilities")
 	o.DesiredCapabilities = r.symbols("desired-capabilities")
-	o.Properties = r.ownMap("properties")
+	o.Properties = r.copyMap("properties")
 	return r.err
 }
 
-// Append encodes the performative.
 func (o *Open) Append(dst []byte) []byte {
 	w := writeFields(dst, DescOpen)
 	return w.put(AppendString(w.buf, o.ContainerID)).
 		text(KindString, o.Hostname).
-		uint(unless(o.MaxFrameSize, DefaultMaxFrameSize)).
-		ushort(unless(o.ChannelMax, DefaultChannelMax)).
-		uint(unless(o.IdleTimeout, 0)).
+		uint(omitDefault(o.MaxFrameSize, DefaultMaxFrameSize)).
+		ushort(omitDefault(o.ChannelMax, DefaultChannelMax)).
+		uint(omitDefault(o.IdleTimeout, 0)).
 		symbols(o.OutgoingLocales).symbols(o.IncomingLocales).
 		symbols(o.OfferedCapabilities).symbols(o.DesiredCapabilities).
 		value(o.Properties).end()
@@ -67,7 +65,6 @@ type Begin struct {
 	Properties          Value // A map, or null.
 }
 
-// Decode keeps no view of v.
 func (b *Begin) Decode(v Value) error {
 	r := readFields(v, DescBegin)
 	b.RemoteChannel = r.ushort("remote-channel")
@@ -77,16 +74,15 @@ func (b *Begin) Decode(v Value) error {
 	b.HandleMax = r.uint("handle-max").Or(DefaultHandleMax)
 	b.OfferedCapabilities = r.symbols("offered-capabilities")
 	b.DesiredCapabilities = r.symbols("desired-capabilities")
-	b.Properties = r.ownMap("properties")
+	b.Properties = r.copyMap("properties")
 	return r.err
 }
 
-// Append encodes the performative.
 func (b *Begin) Append(dst []byte) []byte {
 	return writeFields(dst, DescBegin).
 		ushort(b.RemoteChannel).
 		uint(Some(b.NextOutgoingID)).uint(Some(b.IncomingWindow)).uint(Some(b.OutgoingWindow)).
-		uint(unless(b.HandleMax, DefaultHandleMax)).
+		uint(omitDefault(b.HandleMax, DefaultHandleMax)).
 		symbols(b.OfferedCapabilities).symbols(b.DesiredCapabilities).
 		value(b.Properties).end()
 }
@@ -94,25 +90,21 @@ func (b *Begin) Append(dst []byte) []byte {
 // End ends a session.
 type End struct{ Error *Error }
 
-// Decode keeps no view of v.
 func (e *End) Decode(v Value) error {
 	r := readFields(v, DescEnd)
 	e.Error = r.error()
 	return r.err
 }
 
-// Append encodes the performative.
 func (e *End) Append(dst []byte) []byte { return writeFields(dst, DescEnd).error(e.Error).end() }
 
 // Close ends a connection.
 type Close struct{ Error *Error }
 
-// Decode keeps no view of v.
 func (c *Close) Decode(v Value) error {
 	r := readFields(v, DescClose)
 	c.Error = r.error()
 	return r.err
 }
 
-// Append encodes the performative.
 func (c *Close) Append(dst []byte) []byte { return writeFields(dst, DescClose).error(c.Error).end() }

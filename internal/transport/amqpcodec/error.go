@@ -8,7 +8,7 @@ import (
 // Condition says what kind of error an Error is.
 type Condition string
 
-// The conditions that the specification defines.
+// The conditions of the specification that Ferry uses.
 const (
 	CondInternalError         Condition = "amqp:internal-error"
 	CondNotFound              Condition = "amqp:not-found"
@@ -26,18 +26,14 @@ const (
 	CondConnectionForced      Condition = "amqp:connection:forced"
 	CondFramingError          Condition = "amqp:connection:framing-error"
 	CondConnectionRedirect    Condition = "amqp:connection:redirect"
-	CondWindowViolation       Condition = "amqp:session:window-violation"
 	CondErrantLink            Condition = "amqp:session:errant-link"
 	CondHandleInUse           Condition = "amqp:session:handle-in-use"
 	CondUnattachedHandle      Condition = "amqp:session:unattached-handle"
-	CondDetachForced          Condition = "amqp:link:detach-forced"
 	CondTransferLimitExceeded Condition = "amqp:link:transfer-limit-exceeded"
 	CondMessageSizeExceeded   Condition = "amqp:link:message-size-exceeded"
-	CondLinkRedirect          Condition = "amqp:link:redirect"
 	CondLinkStolen            Condition = "amqp:link:stolen"
 	CondUnknownTransaction    Condition = "amqp:transaction:unknown-id"
 	CondTransactionRollback   Condition = "amqp:transaction:rollback"
-	CondTransactionTimeout    Condition = "amqp:transaction:timeout"
 )
 
 // Error is AMQP's error type.
@@ -55,7 +51,6 @@ func malformed(format string, args ...any) error {
 
 func tooDeep() error { return malformed("values are nested more than %d deep", MaxDepth) }
 
-// Decode reads an error, and keeps no view of v.
 func (e *Error) Decode(v Value) error {
 	condition, description, info, err := viewError(v)
 	*e = Error{Condition(condition), string(description), info.Clone()}

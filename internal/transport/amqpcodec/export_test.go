@@ -1,5 +1,7 @@
 package amqpcodec
 
+import "bytes"
+
 // What only the tests need of the codec.
 
 // AppendSymbolicDescriptor begins a described type. Append its value next.
@@ -55,3 +57,18 @@ func Parse(b []byte) (Value, []byte, error) {
 	}
 	return v, rest, err
 }
+
+// Only a client does these two.
+
+func (c *SASLChallenge) Decode(v Value) error {
+	r := readFields(v, DescSASLChallenge)
+	c.Challenge = bytes.Clone(r.require("challenge").bytes("challenge", KindBinary))
+	return r.err
+}
+
+func (s *SASLResponse) Append(dst []byte) []byte {
+	w := writeFields(dst, DescSASLResponse)
+	return w.put(AppendBinary(w.buf, s.Response)).end()
+}
+
+const FieldCreationTime PropertiesField = 9

@@ -17,8 +17,8 @@ func (o Optional[T]) Or(fallback T) T {
 	return fallback
 }
 
-// unless leaves out a value that equals the field's default.
-func unless[T comparable](value, fallback T) Optional[T] {
+// omitDefault returns a field that is unset if value equals the field's default.
+func omitDefault[T comparable](value, fallback T) Optional[T] {
 	return Optional[T]{value, value != fallback}
 }
 
@@ -87,8 +87,8 @@ func (r *fieldReader) wrongType(name, want string, v Value) {
 	r.check(malformed("the field %s of %s must be of type %s, not %s", name, r.owner, want, v.typeName()))
 }
 
-// scalar reads a field of a simple type without making a Value of it, which is most of the cost of a short field.
-// It returns the format code, codeNull if the field is not set, and the data without any size field.
+// scalar reads a field of a simple type without making a Value, which would be most of the cost of a short field. It
+// returns the format code, or codeNull if the field is not set, and the data without its size field.
 func (r *fieldReader) scalar(name string, kind Kind) (code byte, payload []byte) {
 	if len(r.rest) == 0 {
 		return codeNull, nil
@@ -100,7 +100,7 @@ func (r *fieldReader) scalar(name string, kind Kind) (code byte, payload []byte)
 	}
 	size, ok := dataLen(code, data)
 	if !ok || formats[code].kind != kind {
-		r.typed(name, kind) // Names the fault.
+		r.typed(name, kind) // This records the error.
 		return codeNull, nil
 	}
 	r.rest = data[size:]
@@ -153,8 +153,8 @@ func (r *fieldReader) choice(name string, last uint8) Optional[uint8] {
 	return n
 }
 
-// ownMap reads a map, and keeps no view of the input.
-func (r *fieldReader) ownMap(name string) Value { return r.typed(name, KindMap).Clone() }
+// copyMap reads a map, and copies it out of the input.
+func (r *fieldReader) copyMap(name string) Value { return r.typed(name, KindMap).Clone() }
 
 // symbols reads a field that is marked "multiple": one symbol, or an array of them.
 func (r *fieldReader) symbols(name string) (symbols []string) {
@@ -200,7 +200,7 @@ func writeFields(dst []byte, d Descriptor) fieldWriter {
 
 func (w fieldWriter) end() []byte { return w.list.end(w.buf[:w.keptLen], w.keptCount) }
 
-// put takes w.buf with one more field appended.
+// put records that one more field was appended to w.buf, giving buf.
 func (w fieldWriter) put(buf []byte) fieldWriter {
 	return fieldWriter{buf, w.list, w.count + 1, w.count + 1, len(buf)}
 }

@@ -22,7 +22,6 @@ const (
 // FrameType says which layer a frame belongs to.
 type FrameType uint8
 
-// The types of frame.
 const (
 	FrameAMQP FrameType = 0
 	FrameSASL FrameType = 1
@@ -65,18 +64,16 @@ func (f Frame) Performative() (d Descriptor, v Value, payload []byte, err error)
 	return d, v, payload, nil
 }
 
-// isRoutine picks out the flows, transfers and dispositions that come with every message. They are too short to
-// nest deeply, and their Decode checks each field that it reads.
+// isRoutine recognises the short flows, transfers and dispositions that come with every message. They need no Validate:
+// they are too short to nest deeply, and their Decode checks each field that it reads.
 func isRoutine(performative []byte) bool {
-	const smallUlong = 0x53
-	return len(performative) > 3 && len(performative) < MaxDepth && performative[0] == 0 && performative[1] == smallUlong &&
+	return len(performative) > 3 && len(performative) < MaxDepth && performative[0] == codeDescribed && performative[1] == codeSmallUlong &&
 		Descriptor(performative[2]) >= DescFlow && Descriptor(performative[2]) <= DescDisposition
 }
 
 // FrameBuilder marks where a frame began. Append the performative and any payload, then call End.
 type FrameBuilder struct{ start int }
 
-// BeginFrame begins a frame.
 func BeginFrame(dst []byte, frameType FrameType, channel uint16) ([]byte, FrameBuilder) {
 	return append(dst, 0, 0, 0, 0, FrameHeaderLen/4, byte(frameType), byte(channel>>8), byte(channel)), FrameBuilder{len(dst)}
 }
@@ -90,7 +87,7 @@ func (b FrameBuilder) End(dst []byte) []byte {
 	return dst
 }
 
-// FrameReader reads protocol headers and frames from a stream. After an error the stream is lost.
+// FrameReader reads protocol headers and frames from a stream. After an error the stream is unusable.
 type FrameReader struct {
 	// MaxSize is the size of the largest frame to accept. It may change between frames.
 	MaxSize uint32
@@ -104,20 +101,21 @@ func NewFrameReader(stream *bufio.Reader, maxSize uint32) *FrameReader {
 	return &FrameReader{MaxSize: maxSize, stream: stream}
 }
 
-// ReadProtocolHeader returns the next eight bytes, whatever they are, so that the caller can name what dialled in.
+// ReadProtocolHeader returns the next eight bytes, whatever they are, so that the caller can identify a client that
+// speaks another protocol.
 func (r *FrameReader) ReadProtocolHeader() (ProtocolHeader, error) {
 	var header [len(ProtocolAMQP)]byte
 	n, err := io.ReadFull(r.stream, header[:])
 	return ProtocolHeader(header[:n]), err
 }
 
-// Ready reports whether a whole frame is buffered, so that Read will not wait. A caller can gather work until it is not.
+// Ready reports whether a whole frame is buffered, so that Read will not block. A caller can use it to batch its work.
 func (r *FrameReader) Ready() bool {
 	buffered, _ := r.stream.Peek(r.stream.Buffered())
 	return len(buffered) >= FrameHeaderLen && uint64(binary.BigEndian.Uint32(buffered)) <= uint64(len(buffered))
 }
 
-// Read returns the next frame, whose body is good until the next Read. The error is io.EOF only between frames.
+// Read returns the next frame, whose body is valid until the next Read. The error is io.EOF only between frames.
 func (r *FrameReader) Read() (Frame, error) {
 	header, err := r.stream.Peek(FrameHeaderLen)
 	if len(header) == 0 {

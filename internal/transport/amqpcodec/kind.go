@@ -1,9 +1,3 @@
-// Package amqpcodec encodes and decodes AMQP 1.0: its types, message sections and frames. It holds no protocol state.
-//
-// Encoders append to a slice and choose the shortest encoding. Decoders return views of their input, which are good
-// for as long as it is unchanged. Bytes from outside go through Parse, ParseMessage or Frame.Performative, which check
-// them throughout; Read and SplitMessage are the cheap forms for bytes that were checked before. None of them panics on
-// any input, and every refusal is an *Error that can be sent to the peer as it is.
 package amqpcodec
 
 // Kind is one of AMQP's primitive types, whichever encoding it has, or a described type.
@@ -81,7 +75,7 @@ const (
 	codeArray8     = 0xe0
 	codeArray32    = 0xf0
 
-	// wideBit turns the code of a sized encoding with one-byte fields into that of its four-byte twin.
+	// wideBit turns the code of an encoding with one-byte sizes into that of the same type with four-byte sizes.
 	wideBit = 0x10
 )
 

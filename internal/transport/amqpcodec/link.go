@@ -3,7 +3,6 @@ package amqpcodec
 // Role says which end of a link a peer is.
 type Role bool
 
-// The roles.
 const (
 	RoleSender   Role = false
 	RoleReceiver Role = true
@@ -22,7 +21,6 @@ const (
 // ReceiverSettleMode says whether a receiver settles before the sender does, or after.
 type ReceiverSettleMode uint8
 
-// The receiver's settle modes.
 const (
 	ReceiverFirst ReceiverSettleMode = iota
 	ReceiverSecond
@@ -48,7 +46,6 @@ type Attach struct {
 	Properties           Value // A map, or null.
 }
 
-// Decode keeps no view of v.
 func (a *Attach) Decode(v Value) error {
 	r := readFields(v, DescAttach)
 	*a = Attach{Name: r.require("name").text("name", KindString)}
@@ -68,13 +65,13 @@ func (a *Attach) Decode(v Value) error {
 		a.Target = new(Target)
 		r.check(a.Target.Decode(target))
 	}
-	a.Unsettled = r.ownMap("unsettled")
+	a.Unsettled = r.copyMap("unsettled")
 	a.IncompleteUnsettled = r.flag("incomplete-unsettled")
 	a.InitialDeliveryCount = r.uint("initial-delivery-count").Value
 	a.MaxMessageSize, _ = r.typed("max-message-size", KindUlong).Uint()
 	a.OfferedCapabilities = r.symbols("offered-capabilities")
 	a.DesiredCapabilities = r.symbols("desired-capabilities")
-	a.Properties = r.ownMap("properties")
+	a.Properties = r.copyMap("properties")
 	return r.err
 }
 
@@ -113,7 +110,6 @@ type Detach struct {
 	Error  *Error
 }
 
-// Decode keeps no view of v.
 func (d *Detach) Decode(v Value) error {
 	r := readFields(v, DescDetach)
 	d.Handle = r.mandatoryUint("handle")
@@ -122,7 +118,6 @@ func (d *Detach) Decode(v Value) error {
 	return r.err
 }
 
-// Append encodes the performative.
 func (d *Detach) Append(dst []byte) []byte {
 	return writeFields(dst, DescDetach).uint(Some(d.Handle)).flag(d.Closed).error(d.Error).end()
 }

@@ -3,7 +3,6 @@ package amqpcodec
 // DefaultPriority is the priority of a message whose header gives none.
 const DefaultPriority = 4
 
-// Header is a message's header section.
 type Header struct {
 	Durable       bool
 	NotDurable    bool             // The field is there and false, which is not the same as leaving it out.
@@ -33,10 +32,9 @@ func (h *Header) decode(v Value) error {
 	return r.err
 }
 
-// Append encodes the section.
 func (h *Header) Append(dst []byte) []byte {
 	return writeFields(dst, DescHeader).
-		boolean(Optional[bool]{h.Durable, h.Durable || h.NotDurable}).ubyte(h.Priority).uint(h.TTL).flag(h.FirstAcquirer).uint(unless(h.DeliveryCount, 0)).end()
+		boolean(Optional[bool]{h.Durable, h.Durable || h.NotDurable}).ubyte(h.Priority).uint(h.TTL).flag(h.FirstAcquirer).uint(omitDefault(h.DeliveryCount, 0)).end()
 }
 
 // Properties is a message's properties section. Its text fields are views, so that decoding allocates nothing;
@@ -94,7 +92,6 @@ func (r *fieldReader) messageID(name string) Value {
 	}
 }
 
-// Append encodes the section.
 func (p *Properties) Append(dst []byte) []byte {
 	return writeFields(dst, DescProperties).
 		value(p.MessageID).
@@ -116,22 +113,8 @@ func (p *Properties) Append(dst []byte) []byte {
 // PropertiesField is the position of a field in the properties section.
 type PropertiesField uint8
 
-// The fields of the properties section.
-const (
-	FieldMessageID PropertiesField = iota
-	FieldUserID
-	FieldTo
-	FieldSubject
-	FieldReplyTo
-	FieldCorrelationID
-	FieldContentType
-	FieldContentEncoding
-	FieldAbsoluteExpiryTime
-	FieldCreationTime
-	FieldGroupID
-	FieldGroupSequence
-	FieldReplyToGroupID
-)
+// FieldReplyTo is the only field that Ferry replaces.
+const FieldReplyTo PropertiesField = 4
 
 // AppendWithField appends a message, checked before, with one field of its properties section replaced. It adds the
 // section if there is none. Apart from that list's own head, every other byte stays as it was.

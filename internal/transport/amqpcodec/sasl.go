@@ -5,7 +5,6 @@ import "bytes"
 // SASLMechanisms lists what a server offers, the best first.
 type SASLMechanisms struct{ Mechanisms []string }
 
-// Decode keeps no view of v.
 func (m *SASLMechanisms) Decode(v Value) error {
 	r := readFields(v, DescSASLMechanisms)
 	m.Mechanisms = r.symbols("sasl-server-mechanisms")
@@ -15,7 +14,6 @@ func (m *SASLMechanisms) Decode(v Value) error {
 	return r.err
 }
 
-// Append encodes the frame's body.
 func (m *SASLMechanisms) Append(dst []byte) []byte {
 	return writeFields(dst, DescSASLMechanisms).symbols(m.Mechanisms).end()
 }
@@ -23,11 +21,10 @@ func (m *SASLMechanisms) Append(dst []byte) []byte {
 // SASLInit is a client's choice of mechanism.
 type SASLInit struct {
 	Mechanism       string
-	InitialResponse []byte // Nil is none, which SASL tells from empty.
+	InitialResponse []byte // Nil means none, which in SASL differs from empty.
 	Hostname        string
 }
 
-// Decode keeps no view of v.
 func (i *SASLInit) Decode(v Value) error {
 	r := readFields(v, DescSASLInit)
 	i.Mechanism = r.require("mechanism").text("mechanism", KindSymbol)
@@ -36,7 +33,6 @@ func (i *SASLInit) Decode(v Value) error {
 	return r.err
 }
 
-// Append encodes the frame's body.
 func (i *SASLInit) Append(dst []byte) []byte {
 	w := writeFields(dst, DescSASLInit)
 	return w.put(AppendSymbol(w.buf, i.Mechanism)).bytes(KindBinary, i.InitialResponse).text(KindString, i.Hostname).end()
@@ -45,14 +41,6 @@ func (i *SASLInit) Append(dst []byte) []byte {
 // SASLChallenge is a server's step in the exchange.
 type SASLChallenge struct{ Challenge []byte }
 
-// Decode keeps no view of v.
-func (c *SASLChallenge) Decode(v Value) error {
-	r := readFields(v, DescSASLChallenge)
-	c.Challenge = bytes.Clone(r.require("challenge").bytes("challenge", KindBinary))
-	return r.err
-}
-
-// Append encodes the frame's body.
 func (c *SASLChallenge) Append(dst []byte) []byte {
 	w := writeFields(dst, DescSASLChallenge)
 	return w.put(AppendBinary(w.buf, c.Challenge)).end()
@@ -61,23 +49,15 @@ func (c *SASLChallenge) Append(dst []byte) []byte {
 // SASLResponse is a client's step in the exchange.
 type SASLResponse struct{ Response []byte }
 
-// Decode keeps no view of v.
 func (s *SASLResponse) Decode(v Value) error {
 	r := readFields(v, DescSASLResponse)
 	s.Response = bytes.Clone(r.require("response").bytes("response", KindBinary))
 	return r.err
 }
 
-// Append encodes the frame's body.
-func (s *SASLResponse) Append(dst []byte) []byte {
-	w := writeFields(dst, DescSASLResponse)
-	return w.put(AppendBinary(w.buf, s.Response)).end()
-}
-
-// SASLCode says how an exchange ended.
+// SASLCode is the result of a SASL exchange.
 type SASLCode uint8
 
-// The ways in which an exchange ends.
 const (
 	SASLOK SASLCode = iota
 	SASLBadCredentials
@@ -92,7 +72,6 @@ type SASLOutcome struct {
 	AdditionalData []byte // Nil is none.
 }
 
-// Decode keeps no view of v.
 func (o *SASLOutcome) Decode(v Value) error {
 	r := readFields(v, DescSASLOutcome)
 	o.Code = SASLCode(r.require("code").choice("code", uint8(SASLTransientError)).Value)
@@ -100,7 +79,6 @@ func (o *SASLOutcome) Decode(v Value) error {
 	return r.err
 }
 
-// Append encodes the frame's body.
 func (o *SASLOutcome) Append(dst []byte) []byte {
 	return writeFields(dst, DescSASLOutcome).ubyte(Some(uint8(o.Code))).bytes(KindBinary, o.AdditionalData).end()
 }

@@ -22,7 +22,6 @@ func (s Section) described() Value {
 // Lookup finds a key in annotations, application properties or a footer.
 func (s Section) Lookup(key string) (Value, bool) { return s.Value().Lookup(key) }
 
-// Body is a message's body sections.
 type Body struct {
 	// Type is DescData, DescSequence or DescValue. It is zero if there is no body, which the specification does not
 	// allow but clients send.
@@ -44,7 +43,7 @@ func (b Body) Values() iter.Seq[Value] {
 	}
 }
 
-// Sections is a message taken apart. The parts are views that follow one another with no gap.
+// Sections is a message split into its sections. They are views that follow one another with no gap.
 type Sections struct {
 	Header                Section
 	DeliveryAnnotations   Section
@@ -55,7 +54,8 @@ type Sections struct {
 	Footer                Section
 }
 
-// HopLen is the length of the header and delivery annotations, which belong to one hop. The rest travels on.
+// HopLen is the length of the header and delivery annotations, which apply to one hop only. The other sections are
+// forwarded.
 func (s *Sections) HopLen() int { return len(s.Header) + len(s.DeliveryAnnotations) }
 
 // ParseMessage splits a message from outside, and checks the order of its sections and everything in them.
@@ -132,7 +132,8 @@ func validateSection(d Descriptor, section, value Value) error {
 	case DescValue:
 		return nil
 	}
-	// What is left are the maps. Annotations' keys go unchecked: clients use strings and longs as well as symbols.
+	// The remaining sections are maps. The keys of annotations are not checked, because clients use strings and longs
+	// as well as symbols.
 	if value.IsNull() {
 		return nil
 	}

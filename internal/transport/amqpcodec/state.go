@@ -35,7 +35,7 @@ func (s *DeliveryState) Rejection() *Error {
 		return nil
 	}
 	cause := new(Error)
-	_ = cause.Decode(s.rejection) // Its form was checked with the state's.
+	_ = cause.Decode(s.rejection) // DeliveryState.Decode has validated it.
 	return cause
 }
 

@@ -5,7 +5,6 @@ import "cmp"
 // Durability says how much of a terminus outlives a restart.
 type Durability uint32
 
-// The levels of durability.
 const (
 	DurableNone Durability = iota
 	DurableConfiguration
@@ -26,7 +25,6 @@ const (
 // DistributionMode says whether a link takes messages or only browses them. Empty leaves that to the node.
 type DistributionMode string
 
-// The standard distribution modes.
 const (
 	DistributeMove DistributionMode = "move"
 	DistributeCopy DistributionMode = "copy"
@@ -56,14 +54,14 @@ func (t *Terminus) read(r *fieldReader) {
 	}
 	t.Timeout = r.uint("timeout").Value
 	t.Dynamic = r.flag("dynamic")
-	t.DynamicNodeProperties = r.ownMap("dynamic-node-properties")
+	t.DynamicNodeProperties = r.copyMap("dynamic-node-properties")
 }
 
 func (t *Terminus) write(w fieldWriter) fieldWriter {
 	return w.text(KindString, t.Address).
-		uint(unless(uint32(t.Durable), 0)).
+		uint(omitDefault(uint32(t.Durable), 0)).
 		text(KindSymbol, string(t.ExpiryPolicy)).
-		uint(unless(t.Timeout, 0)).
+		uint(omitDefault(t.Timeout, 0)).
 		flag(t.Dynamic).
 		value(t.DynamicNodeProperties)
 }
@@ -78,12 +76,11 @@ type Source struct {
 	Capabilities     []string
 }
 
-// Decode keeps no view of v.
 func (s *Source) Decode(v Value) error {
 	r := readFields(v, DescSource)
 	s.read(&r)
 	s.DistributionMode = DistributionMode(r.text("distribution-mode", KindSymbol))
-	s.Filter = r.ownMap("filter")
+	s.Filter = r.copyMap("filter")
 	s.DefaultOutcome = DeliveryState{}
 	r.check(s.DefaultOutcome.decodeOutcome(r.next().Clone()))
 	s.Outcomes = r.symbols("outcomes")
@@ -91,7 +88,6 @@ func (s *Source) Decode(v Value) error {
 	return r.err
 }
 
-// Append encodes the source.
 func (s *Source) Append(dst []byte) []byte {
 	return s.write(writeFields(dst, DescSource)).
 		text(KindSymbol, string(s.DistributionMode)).
@@ -106,7 +102,6 @@ type Target struct {
 	Capabilities []string
 }
 
-// Decode keeps no view of v.
 func (t *Target) Decode(v Value) error {
 	r := readFields(v, DescTarget)
 	t.read(&r)
@@ -114,7 +109,6 @@ func (t *Target) Decode(v Value) error {
 	return r.err
 }
 
-// Append encodes the target.
 func (t *Target) Append(dst []byte) []byte {
 	return t.write(writeFields(dst, DescTarget)).symbols(t.Capabilities).end()
 }

@@ -7,24 +7,20 @@ const MaxTxnIDLen = 32
 
 // The capabilities of a transaction coordinator.
 const (
-	LocalTransactions       = "amqp:local-transactions"
-	DistributedTransactions = "amqp:distributed-transactions"
-	PromotableTransactions  = "amqp:promotable-transactions"
-	MultiTxnsPerSession     = "amqp:multi-txns-per-ssn"
-	MultiSessionsPerTxn     = "amqp:multi-ssns-per-txn"
+	LocalTransactions   = "amqp:local-transactions"
+	MultiTxnsPerSession = "amqp:multi-txns-per-ssn"
+	MultiSessionsPerTxn = "amqp:multi-ssns-per-txn"
 )
 
 // Coordinator is the target of a link that controls transactions.
 type Coordinator struct{ Capabilities []string }
 
-// Decode keeps no view of v.
 func (c *Coordinator) Decode(v Value) error {
 	r := readFields(v, DescCoordinator)
 	c.Capabilities = r.symbols("capabilities")
 	return r.err
 }
 
-// Append encodes the coordinator.
 func (c *Coordinator) Append(dst []byte) []byte {
 	return writeFields(dst, DescCoordinator).symbols(c.Capabilities).end()
 }
@@ -34,7 +30,6 @@ type Declare struct {
 	GlobalID Value // Null for a local transaction.
 }
 
-// Decode keeps no view of v.
 func (d *Declare) Decode(v Value) error {
 	r := readFields(v, DescDeclare)
 	d.GlobalID = r.next().Clone()
@@ -52,7 +47,6 @@ type Discharge struct {
 	Fail  bool
 }
 
-// Decode keeps no view of v.
 func (d *Discharge) Decode(v Value) error {
 	r := readFields(v, DescDischarge)
 	d.TxnID = bytes.Clone(r.txnID())

@@ -35,7 +35,6 @@ func (f *Flow) Decode(v Value) error {
 	return r.err
 }
 
-// Append encodes the performative.
 func (f *Flow) Append(dst []byte) []byte {
 	return writeFields(dst, DescFlow).
 		uint(f.NextIncomingID).uint(Some(f.IncomingWindow)).uint(Some(f.NextOutgoingID)).uint(Some(f.OutgoingWindow)).
@@ -113,7 +112,6 @@ func (d *Disposition) Decode(v Value) error {
 	return r.err
 }
 
-// Append encodes the performative.
 func (d *Disposition) Append(dst []byte) []byte {
 	w := writeFields(dst, DescDisposition)
 	return w.put(AppendBool(w.buf, bool(d.Role))).

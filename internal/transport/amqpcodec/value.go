@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// MaxDepth is how many lists, maps, arrays and described types may stand one inside another.
+// MaxDepth limits how deeply lists, maps, arrays and described types may be nested.
 const MaxDepth = 64
 
 // Value is a view of one encoded value. The zero Value is null.
@@ -37,7 +37,7 @@ func Read(b []byte) (Value, []byte, error) {
 	return Value{b[:head:end], b[head:end:end]}, b[end:], nil
 }
 
-// ValueOf views the output of this package's encoders. It panics unless that is exactly one value.
+// ValueOf returns a view of what this package's encoders wrote. It panics unless that is exactly one value.
 func ValueOf(encoded []byte) Value {
 	v, rest, err := Read(encoded)
 	if err != nil || len(rest) > 0 {
@@ -101,7 +101,6 @@ func (v Value) code() byte {
 	return v.ctor[0]
 }
 
-// Kind returns the value's type.
 func (v Value) Kind() Kind { return formats[v.code()].kind }
 
 // IsNull reports whether the value is null, which in a composite means "not set".
@@ -149,7 +148,6 @@ func bigEndian(b []byte) uint64 {
 	return 0
 }
 
-// Bool reads a boolean.
 func (v Value) Bool() (value, ok bool) {
 	return v.code() == codeTrue || v.code() == codeBool && v.data[0] != 0, v.Kind() == KindBool
 }
@@ -190,7 +188,6 @@ func (v Value) Decimal() ([]byte, bool) {
 	return v.data, true
 }
 
-// Char reads a char.
 func (v Value) Char() (rune, bool) {
 	if v.code() != codeChar {
 		return 0, false
@@ -198,7 +195,6 @@ func (v Value) Char() (rune, bool) {
 	return rune(bigEndian(v.data)), true
 }
 
-// Timestamp reads a timestamp.
 func (v Value) Timestamp() (Timestamp, bool) {
 	if v.code() != codeTimestamp {
 		return 0, false
@@ -206,7 +202,6 @@ func (v Value) Timestamp() (Timestamp, bool) {
 	return Timestamp(bigEndian(v.data)), true
 }
 
-// UUID reads a uuid.
 func (v Value) UUID() ([16]byte, bool) {
 	if v.code() != codeUUID {
 		return [16]byte{}, false
@@ -230,7 +225,7 @@ func (v Value) Text() ([]byte, bool) {
 	return v.Bytes()
 }
 
-// Described takes a described type apart.
+// Described splits a described type into its descriptor and its value.
 func (v Value) Described() (descriptor, value Value, ok bool) {
 	if v.code() != codeDescribed {
 		return Value{}, Value{}, false

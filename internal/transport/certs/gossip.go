@@ -17,7 +17,7 @@ const (
 	maxGossipKeys = 8
 )
 
-// GossipKey seals datagrams with AES-256-GCM. It makes its nonces itself.
+// GossipKey encrypts datagrams with AES-256-GCM. It generates its own nonces.
 type GossipKey struct {
 	cipher.AEAD
 	Secret []byte
@@ -45,14 +45,15 @@ func newGossipKey() string {
 	return base64.StdEncoding.EncodeToString(secret)
 }
 
-// RotationStep is one of the three by which a gossip key is replaced. Every node must have each before the next.
+// RotationStep is one of the three steps that replace a gossip key. Every node must have the result of one step before
+// the next is taken.
 type RotationStep string
 
 // The steps, in order.
 const (
-	AddKey    RotationStep = "add"    // A new key is accepted.
-	SwitchKey RotationStep = "switch" // It is sent with.
-	RetireKey RotationStep = "retire" // No other is accepted.
+	AddKey    RotationStep = "add"    // Nodes accept the new key as well.
+	SwitchKey RotationStep = "switch" // Nodes send with the new key.
+	RetireKey RotationStep = "retire" // Nodes accept only the new key.
 )
 
 // RotateGossipKey takes one step, and returns the file that it has changed.

@@ -1,4 +1,7 @@
-// Package certs makes, loads and reloads a node's certificates and gossip keys, and says whom a certificate names.
+// Package certs creates, loads and reloads a node's TLS certificates and gossip keys.
+//
+// issue.go creates an authority and certificates. store.go loads them and wraps connections. identity.go reads the
+// holder from a certificate, and gossip.go parses and rotates gossip keys.
 package certs
 
 import (
@@ -9,7 +12,7 @@ import (
 	"time"
 )
 
-// The organisational units that mark a queue manager's certificate, and that of one that may be a full repository.
+// These organisational units (OU) mark the certificate of a queue manager, and of one that may be a full repository.
 const (
 	unitQMgr = "Ferry queue manager"
 	unitFull = "Ferry full repository"
@@ -31,7 +34,8 @@ func identityOf(c *x509.Certificate) *Identity {
 	}
 }
 
-// Peer returns the identity of the other end of a connection of this package's, or nil if that showed no certificate.
+// Peer returns the identity of the other end of a connection that a Store has verified. It returns nil if that end
+// presented no certificate.
 func Peer(state *tls.ConnectionState) *Identity {
 	if state == nil || len(state.PeerCertificates) == 0 {
 		return nil

@@ -49,7 +49,6 @@ func Init(directory string) error {
 	return sign(template, nil, files)
 }
 
-// Request describes a certificate.
 type Request struct {
 	Name       string
 	QMgr, Full bool
@@ -57,7 +56,8 @@ type Request struct {
 	Lifetime   time.Duration
 }
 
-// Issue signs a certificate with the directory's authority, and writes it there with a new key, in place of any other of that name.
+// Issue signs a certificate with the directory's authority, and writes it there with a new key. It replaces an earlier
+// certificate of the same holder.
 func Issue(directory string, r Request) (Files, error) {
 	files := Files{Directory: directory}.For(r.Name)
 	authority, err := tls.LoadX509KeyPair(files.CA, filepath.Join(directory, authorityKeyFile))
@@ -85,7 +85,7 @@ func Issue(directory string, r Request) (Files, error) {
 			if ip := net.ParseIP(host); ip != nil {
 				template.IPAddresses = append(template.IPAddresses, ip)
 			} else if host == "" || strings.ContainsAny(host, ":/( ") {
-				return files, fmt.Errorf("%q is no host name or IP address: give it without a port", host)
+				return files, fmt.Errorf("%q is not a host name or IP address: give it without a port", host)
 			} else {
 				template.DNSNames = append(template.DNSNames, host)
 			}
@@ -94,7 +94,7 @@ func Issue(directory string, r Request) (Files, error) {
 	return files, sign(template, &authority, files)
 }
 
-// sign makes a certificate that signs itself if there is no authority.
+// sign creates a key and a certificate, and writes both. If authority is nil, the certificate is self-signed.
 func sign(template *x509.Certificate, authority *tls.Certificate, to Files) error {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
@@ -119,11 +119,11 @@ func sign(template *x509.Certificate, authority *tls.Certificate, to Files) erro
 	return replaceFile(to.Certificate, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), publicMode)
 }
 
-// replaceFile never lets a running node read half a file.
+// replaceFile writes by renaming, so that a running node never reads half a file.
 func replaceFile(path string, content []byte, mode fs.FileMode) error {
-	draft := path + "." + rand.Text()[:8]
-	if err := os.WriteFile(draft, content, mode); err != nil {
+	temporary := path + "." + rand.Text()[:8]
+	if err := os.WriteFile(temporary, content, mode); err != nil {
 		return err
 	}
-	return os.Rename(draft, path)
+	return os.Rename(temporary, path)
 }

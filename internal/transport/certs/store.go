@@ -26,7 +26,7 @@ const (
 // Files names a node's files. Those that are blank are looked for in Directory.
 type Files struct{ Directory, CA, Certificate, Key, GossipKeys string }
 
-// For fills in the blanks for the holder of that name.
+// For fills in the blank paths with the default files of the named holder.
 func (f Files) For(name string) Files {
 	in := func(file string) string { return filepath.Join(f.Directory, file) }
 	stem := url.PathEscape(name)
@@ -35,20 +35,21 @@ func (f Files) For(name string) Files {
 	}
 }
 
-// Store holds what a node's files said when they last made sense. It is safe for concurrent use.
+// Store holds the last valid contents of a node's certificate and key files. It is safe for concurrent use.
 type Store struct {
 	name    string
 	loading sync.Mutex
-	current atomic.Pointer[material]
+	current atomic.Pointer[loaded]
 }
 
-// material has configurations of its own, so that no session is resumed across a reload.
-type material struct {
-	files                 Files
-	sources               [][]byte
-	own                   *Identity
-	door, answering, call *tls.Config
-	keys                  []GossipKey
+// loaded is one version of the files. Each has its own TLS configurations, so that no session is resumed across a
+// reload.
+type loaded struct {
+	files                Files
+	sources              [][]byte
+	identity             *Identity
+	door, server, client *tls.Config
+	keys                 []GossipKey
 }
 
 // Open loads the files of the queue manager of that name.
@@ -63,14 +64,14 @@ func Open(files Files, name string) (*Store, error) {
 // Reload reads the files again. After an error, what was loaded before stays in use.
 func (s *Store) Reload() (changed bool, err error) { return s.Use(s.Files()) }
 
-// Files returns the names of those in use.
+// Files returns the paths of the files in use.
 func (s *Store) Files() Files { return s.current.Load().files }
 
-// Use is Reload from other files.
+// Use is like Reload, but reads other files.
 func (s *Store) Use(files Files) (changed bool, err error) {
 	s.loading.Lock()
 	defer s.loading.Unlock()
-	m := &material{files: files.For(s.name)}
+	m := &loaded{files: files.For(s.name)}
 	for _, path := range []string{m.files.CA, m.files.Certificate, m.files.Key, m.files.GossipKeys} {
 		source, err := os.ReadFile(path)
 		if err != nil {
@@ -88,22 +89,22 @@ func (s *Store) Use(files Files) (changed bool, err error) {
 	return true, nil
 }
 
-func (m *material) parse(name string) error {
+func (m *loaded) parse(name string) error {
 	roots := x509.NewCertPool()
 	if !roots.AppendCertsFromPEM(m.sources[0]) {
 		return fmt.Errorf("%s holds no certificate in PEM form", m.files.CA)
 	}
 	pair, err := tls.X509KeyPair(m.sources[1], m.sources[2])
 	if err != nil {
-		return fmt.Errorf("%s and %s are no pair of certificate and key: %w", m.files.Certificate, m.files.Key, err)
+		return fmt.Errorf("%s and %s are not a matching certificate and key: %w", m.files.Certificate, m.files.Key, err)
 	}
 	chain, err := x509.ParseCertificates(slices.Concat(pair.Certificate...))
 	if err == nil {
 		err = cmp.Or(verifyQMgr(chain, roots, x509.ExtKeyUsageServerAuth), verifyQMgr(chain, roots, x509.ExtKeyUsageClientAuth))
 	}
-	m.own = identityOf(pair.Leaf)
-	if err == nil && m.own.Name != name {
-		err = fmt.Errorf("it is for %q", m.own.Name)
+	m.identity = identityOf(pair.Leaf)
+	if err == nil && m.identity.Name != name {
+		err = fmt.Errorf("it is for %q", m.identity.Name)
 	}
 	if err != nil {
 		return fmt.Errorf("%s cannot be used: %w; make another with `ferry tls node %s`", m.files.Certificate, err, name)
@@ -116,9 +117,9 @@ func (m *material) parse(name string) error {
 		return func(state tls.ConnectionState) error { return verifyQMgr(state.PeerCertificates, roots, usage) }
 	}
 	m.door = &tls.Config{MinVersion: tls.VersionTLS12, Certificates: own, ClientCAs: roots, ClientAuth: tls.VerifyClientCertIfGiven}
-	m.answering = &tls.Config{MinVersion: tls.VersionTLS13, Certificates: own, ClientAuth: tls.RequireAnyClientCert, VerifyConnection: verify(x509.ExtKeyUsageClientAuth)}
-	// A queue manager is known by its name, which each protocol checks, and not by its host's.
-	m.call = &tls.Config{
+	m.server = &tls.Config{MinVersion: tls.VersionTLS13, Certificates: own, ClientAuth: tls.RequireAnyClientCert, VerifyConnection: verify(x509.ExtKeyUsageClientAuth)}
+	// A queue manager is identified by its own name, which each protocol checks, and not by its host name.
+	m.client = &tls.Config{
 		MinVersion: tls.VersionTLS13, Certificates: own, ClientSessionCache: tls.NewLRUClientSessionCache(1024),
 		InsecureSkipVerify: true, VerifyConnection: verify(x509.ExtKeyUsageServerAuth), //nolint:gosec // VerifyConnection verifies.
 	}
@@ -142,27 +143,26 @@ func verifyQMgr(chain []*x509.Certificate, roots *x509.CertPool, usage x509.ExtK
 	return nil
 }
 
-// Own returns this node's identity.
-func (s *Store) Own() *Identity { return s.current.Load().own }
+func (s *Store) Own() *Identity { return s.current.Load().identity }
 
 // GossipKeys returns the keys that are accepted. The first is the one to send with.
 func (s *Store) GossipKeys() []GossipKey { return s.current.Load().keys }
 
-// Answer wraps a connection from another queue manager.
-func (s *Store) Answer(conn net.Conn) *tls.Conn { return tls.Server(conn, s.current.Load().answering) }
+// Server wraps a connection from another queue manager.
+func (s *Store) Server(conn net.Conn) *tls.Conn { return tls.Server(conn, s.current.Load().server) }
 
-// Call wraps a connection to another queue manager.
-func (s *Store) Call(conn net.Conn) *tls.Conn { return tls.Client(conn, s.current.Load().call) }
+// Client wraps a connection to another queue manager.
+func (s *Store) Client(conn net.Conn) *tls.Conn { return tls.Client(conn, s.current.Load().client) }
 
-// Door wraps a listener for applications, which may show a certificate.
-func (s *Store) Door(listener net.Listener) net.Listener { return door{listener, s} }
+// FrontDoor wraps a listener for applications, which may present a certificate.
+func (s *Store) Door(listener net.Listener) net.Listener { return tlsListener{listener, s} }
 
-type door struct {
+type tlsListener struct {
 	net.Listener
 	store *Store
 }
 
-func (d door) Accept() (net.Conn, error) {
+func (d tlsListener) Accept() (net.Conn, error) {
 	conn, err := d.Listener.Accept()
 	if err != nil {
 		return nil, err

@@ -8,7 +8,7 @@ import (
 
 const maxDatagram = 64 << 10
 
-// DatagramFunc receives a payload that it may keep. It runs on the port's one reader, and so must not block.
+// DatagramFunc receives a payload, which it may keep. It runs on the port's only reader, so it must not block.
 type DatagramFunc func(payload []byte, from netip.AddrPort)
 
 // HandleDatagrams routes a cluster's datagrams to receive until remove is called.
@@ -49,7 +49,7 @@ func (m *Mux) readDatagrams() {
 	for {
 		n, from, err := m.udp.ReadFromUDPAddrPort(buffer)
 		if err != nil {
-			if !m.carryOn(m.ctx, "cannot read a datagram", err) {
+			if !m.pauseAfterError(m.ctx, "cannot read a datagram", err) {
 				return
 			}
 			continue

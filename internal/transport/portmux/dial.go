@@ -34,7 +34,7 @@ func (m *Mux) Dial(ctx context.Context, address string, p Preamble) (*Conn, erro
 	}
 	ctx, cancel := context.WithTimeout(ctx, preambleTimeout)
 	defer cancel()
-	conn, err := m.secure(ctx, socket, (*certs.Store).Call)
+	conn, err := m.secure(ctx, socket, (*certs.Store).Client)
 	if err != nil {
 		socket.Close()
 		return nil, fmt.Errorf("%s: %w", address, err)
@@ -49,24 +49,25 @@ func (m *Mux) Dial(ctx context.Context, address string, p Preamble) (*Conn, erro
 }
 
 func propose(ctx context.Context, conn *Conn, address string, p Preamble) (version int, err error) {
-	const cure = "check that CONNAME gives the partner's --listen port, and that both have a tls block or neither has"
-	var answer verdict
-	err = within(ctx, conn, func() (err error) {
+	const advice = "check that CONNAME gives the partner's --listen port, and that both have a tls block or neither has"
+	var answer reply
+	err = runOrClose(ctx, conn, func() (err error) {
 		if err = writeFrame(conn, p); err == nil {
-			answer, err = readFrame[verdict](conn)
+			answer, err = readFrame[reply](conn)
 		}
 		return err
 	})
-	var strange *strangerError
+	other, isOther := errors.AsType[*otherProtocolError](err)
 	switch {
-	case errors.As(err, &strange):
-		return 0, fmt.Errorf("%s %w: it speaks %s; %s", address, ErrNotFerry, identify(strange.first).what, cure)
+	case isOther:
+		protocol, _ := Identify(other.first)
+		return 0, fmt.Errorf("%s %w: it speaks %s; %s", address, ErrNotFerry, protocol, advice)
 	case errors.Is(err, context.Canceled):
 		return 0, fmt.Errorf("connecting to %s: %w", address, err)
 	case err != nil && conn.Peer != nil: // In TLS 1.3, a caller learns only now that its certificate is refused.
-		return 0, fmt.Errorf("%s has ended the connection (%w); %s", address, err, tlsCure)
+		return 0, fmt.Errorf("%s has ended the connection (%w); %s", address, err, tlsAdvice)
 	case err != nil:
-		return 0, fmt.Errorf("%s %w (%w); %s", address, ErrNotFerry, err, cure)
+		return 0, fmt.Errorf("%s %w (%w); %s", address, ErrNotFerry, err, advice)
 	case answer.Cause != "":
 		return 0, &RefusedError{Address: address, Cause: answer.Cause, Detail: answer.Detail}
 	case answer.Version < p.MinVersion || answer.Version > p.MaxVersion:

@@ -131,8 +131,8 @@ type lockedLog struct {
 	strings.Builder
 }
 
-func TestStrangersAreLoggedOnceWithTheCure(t *testing.T) {
-	for first, cure := range map[string]string{
+func TestOtherProtocolsAreLoggedOnceWithAdvice(t *testing.T) {
+	for first, advice := range map[string]string{
 		"GET / HTTP/1.1\r\n\r\n":           "--http",
 		"AMQP\x00\x01\x00\x00":             "--amqp",
 		"\x16\x03\x01\x02\x00\x01\x00\x01": "has no tls block",
@@ -152,8 +152,8 @@ func TestStrangersAreLoggedOnceWithTheCure(t *testing.T) {
 			conn.Close()
 		}
 		m.Close()
-		if text := log.String(); strings.Count(text, "\n") != 1 || !strings.Contains(text, cure) {
-			t.Errorf("%q logged %q, want one line with %q", first, text, cure)
+		if text := log.String(); strings.Count(text, "\n") != 1 || !strings.Contains(text, advice) {
+			t.Errorf("%q logged %q, want one line with %q", first, text, advice)
 		}
 	}
 }

@@ -1,16 +1,3 @@
-// Package portmux shares one TCP port, and the UDP port of the same number, among everything that queue managers
-// say to each other.
-//
-// A stream starts with one frame from the caller, the [Preamble], and one frame in reply, which holds the agreed
-// version or a refusal. After that the stream belongs to its protocol. A frame is:
-//
-//	"FERRY" | format (1) | length (2, big-endian) | a JSON object of that length
-//
-// A datagram is:
-//
-//	"FERRY" | format (1) | length (1) | a cluster name of that length | payload
-//
-// With certificates, all of a stream is inside TLS 1.3, and a payload is sealed together with what comes before it.
 package portmux
 
 import (
@@ -32,7 +19,6 @@ const (
 // Protocol names what a stream carries.
 type Protocol string
 
-// The protocols that share the port.
 const (
 	Channel Protocol = "channel" // messages; its cluster is always ""
 	Relay   Protocol = "relay"   // HTTP requests of administration; its cluster is always ""
@@ -60,15 +46,14 @@ type Preamble struct {
 // Cause classifies a refusal.
 type Cause string
 
-// The causes of a refusal.
 const (
 	WrongCluster Cause = "cluster"  // the far end is not in the cluster
 	NotServed    Cause = "protocol" // it does not serve the protocol, or not yet
 	WrongVersion Cause = "version"  // no version is common to both
-	NotAdmitted  Cause = "admit"    // the service's Admit said no
+	NotAdmitted  Cause = "admit"    // the service's Admit refused it
 )
 
-// RefusedError is what Dial returns when a Ferry queue manager turns the stream down.
+// RefusedError is what Dial returns when a Ferry queue manager refuses the stream.
 type RefusedError struct {
 	Address string
 	Cause   Cause
@@ -80,24 +65,25 @@ func (e *RefusedError) Error() string {
 	return fmt.Sprintf("the queue manager at %s %s", e.Address, e.Detail)
 }
 
-// verdict is the reply to a preamble.
-type verdict struct {
+// reply is the answer to a preamble: a version, or the cause of a refusal.
+type reply struct {
 	Version int    `json:"version,omitempty"`
 	Cause   Cause  `json:"cause,omitempty"`
 	Detail  string `json:"detail,omitempty"`
 }
 
-// strangerError holds the first bytes of a stream that did not start with the magic.
-type strangerError struct{ first []byte }
+// otherProtocolError holds the first bytes of a stream that did not start with the magic.
+type otherProtocolError struct{ first []byte }
 
-func (e *strangerError) Error() string { return fmt.Sprintf("the stream starts with %q", e.first) }
+func (e *otherProtocolError) Error() string { return fmt.Sprintf("the stream starts with %q", e.first) }
 
-func writeFrame[T Preamble | verdict](w io.Writer, value T) error {
+func writeFrame[T Preamble | reply](w io.Writer, value T) error {
 	body, err := json.Marshal(value)
 	if err != nil {
 		return err
 	}
-	// A web server waits for the end of a line before it complains, and its complaint shows the caller its mistake.
+	// A web server waits for the end of a line before it answers. The newline gets that answer, which shows the caller
+	// that it has the wrong port.
 	body = append(body, '\n')
 	if len(body) > maxFrame {
 		return fmt.Errorf("a preamble of %d bytes is over the limit of %d", len(body), maxFrame)
@@ -108,12 +94,12 @@ func writeFrame[T Preamble | verdict](w io.Writer, value T) error {
 }
 
 // readFrame reads one frame and not a byte more.
-func readFrame[T Preamble | verdict](r io.Reader) (T, error) {
+func readFrame[T Preamble | reply](r io.Reader) (T, error) {
 	var value T
 	header := make([]byte, headerSize)
 	n, err := io.ReadFull(r, header)
 	if !strings.HasPrefix(magic, string(header[:min(n, len(magic))])) {
-		return value, &strangerError{header[:n]}
+		return value, &otherProtocolError{header[:n]}
 	}
 	if err != nil {
 		return value, err

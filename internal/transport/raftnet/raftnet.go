@@ -1,4 +1,4 @@
-// Package raftnet carries hashicorp/raft over the shared port.
+// Package raftnet runs hashicorp/raft over a portmux port.
 package raftnet
 
 import (
@@ -10,12 +10,14 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/ferrymq/ferry/internal/transport/portmux"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 // RPCTimeout bounds one call, unless the transport is given another limit.
 const RPCTimeout = 10 * time.Second
 
-// DialFunc calls a server. A server's Raft address is its id, so that a change of network address needs no quorum.
+// DialFunc connects to a server. A server's Raft address is its id, so that a change of network address needs no
+// quorum.
 type DialFunc func(ctx context.Context, id string) (net.Conn, error)
 
 // Layer is a [raft.StreamLayer].
@@ -28,7 +30,8 @@ type Layer struct {
 	unhandle func()
 }
 
-// Listen serves a protocol for the server with that id. It sets the service's Serve, which is given only those that trusts accepts.
+// Listen serves a protocol for the server with that id. It sets service.Serve, and closes any connection that trusts
+// rejects.
 func Listen(mux *portmux.Mux, service portmux.Service, id string, trusts func(*portmux.Conn) bool, dial DialFunc) (*Layer, error) {
 	l := &Layer{id: id, dial: dial, accepted: make(chan net.Conn)}
 	l.ctx, l.stop = context.WithCancel(context.Background())
@@ -38,7 +41,7 @@ func Listen(mux *portmux.Mux, service portmux.Service, id string, trusts func(*p
 			return
 		}
 		select {
-		case l.accepted <- l.own(conn):
+		case l.accepted <- l.closeWithLayer(conn):
 		case <-l.ctx.Done():
 		}
 	}
@@ -50,15 +53,16 @@ func Listen(mux *portmux.Mux, service portmux.Service, id string, trusts func(*p
 	return l, nil
 }
 
-// Transport has no pipeline, so every append passes through its AppendEntries.
+// Transport returns a Raft transport over the layer. Pipelining is off, so that every append goes through
+// AppendEntries, where a wrapper can see it.
 func (l *Layer) Transport(logger hclog.Logger, timeout time.Duration) *raft.NetworkTransport {
 	return raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream: l, Logger: Quiet(logger), MaxPool: 3, Timeout: timeout, MaxRPCsInFlight: 1, MsgpackUseNewTimeFormat: true,
 	})
 }
 
-// own ties a connection's life to the layer's: Raft's transport leaves its connections open when it closes.
-func (l *Layer) own(conn net.Conn) net.Conn {
+// closeWithLayer closes conn when the layer closes, because Raft's transport leaves its connections open.
+func (l *Layer) closeWithLayer(conn net.Conn) net.Conn {
 	return &ownedConn{Conn: conn, release: context.AfterFunc(l.ctx, func() { conn.Close() })}
 }
 
@@ -72,7 +76,6 @@ func (c *ownedConn) Close() error {
 	return c.Conn.Close()
 }
 
-// Accept implements [net.Listener].
 func (l *Layer) Accept() (net.Conn, error) {
 	select {
 	case conn := <-l.accepted:
@@ -82,7 +85,6 @@ func (l *Layer) Accept() (net.Conn, error) {
 	}
 }
 
-// Dial implements [raft.StreamLayer].
 func (l *Layer) Dial(target raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(l.ctx, timeout)
 	defer cancel()
@@ -90,31 +92,26 @@ func (l *Layer) Dial(target raft.ServerAddress, timeout time.Duration) (net.Conn
 	if err != nil {
 		return nil, err
 	}
-	return l.own(conn), nil
+	return l.closeWithLayer(conn), nil
 }
 
-// Persist repeats a call to a follower that is away, for as long as it is wanted. Told of each failure, Raft would back
-// off to ten seconds, and leave the follower stale for that long after its return. To Raft this is only a slow network.
+// Retry repeats a call to an unreachable follower until it succeeds or wanted returns false. If Raft saw each failure,
+// it would back off to ten seconds, and leave the follower stale for that long after it came back. This way Raft sees
+// only a slow network.
 func (l *Layer) Persist(pause time.Duration, call func() error, wanted func() bool) error {
 	for {
 		err := call()
-		if err == nil || !wanted() {
+		if err == nil || !wanted() || !wake.Sleep(l.ctx, pause) {
 			return err
-		}
-		select {
-		case <-l.ctx.Done():
-			return err
-		case <-time.After(pause):
 		}
 	}
 }
 
-// IsHeartbeat tells a heartbeat from an append.
 func IsHeartbeat(r *raft.AppendEntriesRequest) bool {
 	return r.PrevLogEntry == 0 && len(r.Entries) == 0 && r.LeaderCommitIndex == 0
 }
 
-// Close cuts every connection.
+// Close closes every connection.
 func (l *Layer) Close() error {
 	l.unhandle()
 	l.stop()

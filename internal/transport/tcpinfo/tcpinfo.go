@@ -1,7 +1,8 @@
-// Package tcpinfo tells a peer that was gone before something was sent to it from one that ended afterwards.
+// Package tcpinfo asks the kernel when a TCP peer was last active. That shows whether the peer was already gone when
+// something was sent to it, or failed only afterwards.
 //
-// A machine that restarts or is cut off leaves its connections looking open. It acknowledges nothing that is sent on
-// them, whereas the TCP of a program that fails on what it has read does.
+// A machine that restarts or is cut off leaves its connections looking open, but acknowledges nothing that is sent on
+// them. If a program fails on what it has read, its kernel has acknowledged the data.
 package tcpinfo
 
 import (
@@ -13,10 +14,11 @@ import (
 // margin covers the kernel's coarse clock.
 const margin = 100 * time.Millisecond
 
-// Heard is when a peer's TCP last sent data or an acknowledgement. A reset does not count. The zero value is unknown.
+// Activity is when a peer's TCP last sent data or an acknowledgement. A reset does not count. The zero value means
+// unknown.
 type Heard struct{ at time.Time }
 
-// LastHeard must be called before the connection is closed. It works only on Linux.
+// LastActivity returns the peer's last activity. Call it before closing the connection. It works only on Linux.
 func LastHeard(conn net.Conn) Heard {
 	if secured, ok := conn.(*tls.Conn); ok {
 		conn = secured.NetConn()
@@ -28,5 +30,6 @@ func LastHeard(conn net.Conn) Heard {
 	return Heard{time.Now().Add(-silence)}
 }
 
-// Missed reports that the peer has been silent since before that time, and so has shown no sign of what was sent then.
+// Missed reports whether the peer has been silent since before the time sent, and so has not acknowledged what was sent
+// then.
 func (h Heard) Missed(sent time.Time) bool { return !h.at.IsZero() && sent.Sub(h.at) > margin }

@@ -20,7 +20,7 @@ func EachRecord(r *bufio.Reader, use func(record []byte) error) error {
 		if err != nil {
 			return err
 		}
-		// The buffer grows with what is really there, whatever the length claims.
+		// The buffer grows with the bytes that arrive, not with the length that is claimed.
 		record.Reset()
 		if _, err := io.CopyN(&record, r, int64(min(size, math.MaxInt64))); errors.Is(err, io.EOF) {
 			return ErrMalformed

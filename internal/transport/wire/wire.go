@@ -48,7 +48,6 @@ func (r *Reader) Fixed(n int) []byte {
 	return field
 }
 
-// Byte consumes one byte.
 func (r *Reader) Byte() byte {
 	if field := r.Fixed(1); field != nil {
 		return field[0]
@@ -64,7 +63,6 @@ func (r *Reader) Uint32() uint32 {
 	return 0
 }
 
-// Uvarint consumes an unsigned varint.
 func (r *Reader) Uvarint() uint64 {
 	value, n := binary.Uvarint(r.rest)
 	if n <= 0 {
@@ -75,7 +73,6 @@ func (r *Reader) Uvarint() uint64 {
 	return value
 }
 
-// Varint consumes a signed varint.
 func (r *Reader) Varint() int64 {
 	value, n := binary.Varint(r.rest)
 	if n <= 0 {

@@ -9,7 +9,7 @@ import (
 	"sync"
 )
 
-// ExtraPort is a further TCP port whose streams reach the services of a Mux. It takes no datagrams.
+// ExtraPort is an additional TCP port whose streams reach the services of a Mux. It takes no datagrams.
 type ExtraPort struct {
 	stop  context.CancelFunc
 	tasks sync.WaitGroup

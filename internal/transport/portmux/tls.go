@@ -25,18 +25,18 @@ func NameIn(qmid string) string { return qmid[:max(len(qmid)-qmidSuffix, 0)] }
 // MayBeFull reports whether the other end may act as a full repository. Without TLS, anybody may.
 func (c *Conn) MayBeFull() bool { return c.Peer == nil || c.Peer.Full }
 
-// Impostor words the refusal of what the other end has claimed to be.
+// NotAllowedError returns the error for a claim that the other end's certificate does not support.
 func (c *Conn) Impostor(claim string) error {
 	return fmt.Errorf("the certificate of %.64q does not allow it to be %.96s", c.Peer.Name, claim)
 }
 
-// abrupt closes at once. TLS's own Close first writes, which a silent partner can hold up for seconds; and every
-// protocol here marks the ends of its messages itself.
-type abrupt struct{ *tls.Conn }
+// quickClose closes a TLS connection without sending the close alert, a write that a silent partner can block for
+// seconds. The alert is not needed, because every protocol here marks the ends of its messages itself.
+type quickClose struct{ *tls.Conn }
 
-func (a abrupt) Close() error { return a.NetConn().Close() }
+func (a quickClose) Close() error { return a.NetConn().Close() }
 
-// secure does the handshake, if the port has certificates.
+// secure does the TLS handshake, if the port has certificates.
 func (m *Mux) secure(ctx context.Context, socket net.Conn, wrap func(*certs.Store, net.Conn) *tls.Conn) (*Conn, error) {
 	if m.certs == nil {
 		return &Conn{Conn: socket}, nil
@@ -44,15 +44,16 @@ func (m *Mux) secure(ctx context.Context, socket net.Conn, wrap func(*certs.Stor
 	session := wrap(m.certs, socket)
 	if err := session.HandshakeContext(ctx); err != nil {
 		if plain, ok := errors.AsType[tls.RecordHeaderError](err); ok {
-			err = fmt.Errorf("it speaks %s without TLS", identify(plain.RecordHeader[:]).what)
+			protocol, _ := Identify(plain.RecordHeader[:])
+			err = fmt.Errorf("it speaks %s without TLS", protocol)
 		}
-		return nil, fmt.Errorf("TLS failed: %w; %s", err, tlsCure)
+		return nil, fmt.Errorf("TLS failed: %w; %s", err, tlsAdvice)
 	}
 	state := session.ConnectionState()
-	return &Conn{Conn: abrupt{session}, Peer: certs.Peer(&state)}, nil
+	return &Conn{Conn: quickClose{session}, Peer: certs.Peer(&state)}, nil
 }
 
-const tlsCure = "both queue managers need a tls block, with certificates that `ferry tls node` has made from one authority"
+const tlsAdvice = "both queue managers need a tls block, with certificates that `ferry tls node` has made from one authority"
 
 // seal appends a payload to its header, encrypted if the port has certificates.
 func (m *Mux) seal(header, payload []byte) []byte {
@@ -62,7 +63,7 @@ func (m *Mux) seal(header, payload []byte) []byte {
 	return append(header, m.certs.GossipKeys()[0].Seal(nil, nil, payload, header)...)
 }
 
-// unseal returns a payload in memory of its own.
+// unseal decrypts a payload, if the port has certificates. The result does not share memory with sealed.
 func (m *Mux) unseal(header, sealed []byte) (payload []byte, ok bool) {
 	if m.certs == nil {
 		return append(payload, sealed...), true
