@@ -2,8 +2,8 @@ package dlqrules
 
 import "github.com/ferrymq/ferry/internal/mq/reason"
 
-// reasons serves REASON and FEEDBACK alike, since either field can hold either kind of code. Beside Ferry's own
-// reasons it has those that tables written for IBM MQ tend to name.
+// reasons holds the symbols of both REASON and FEEDBACK, since either field can hold either kind of code. Besides
+// Ferry's own reasons, it has those that tables written for IBM MQ often use.
 var reasons = func() map[string]int32 {
 	all := map[string]int32{
 		"MQFB_NONE": 0, "MQFB_QUIT": 256, "MQFB_EXPIRATION": 258, "MQFB_COA": 259, "MQFB_COD": 260,

@@ -35,7 +35,7 @@ func TestRulesHoweverTheyAreSaved(t *testing.T) {
 	}
 }
 
-func TestAFaultNamesItsCause(t *testing.T) {
+func TestAnErrorNamesItsCause(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                 "there is no rule",
 		"ACTION(RETRY) +":                  "continuation mark",

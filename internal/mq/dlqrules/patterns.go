@@ -12,20 +12,23 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
-type (
-	pattern   func(*message.Message) bool
-	textField func(*message.Message) string
-)
+type pattern func(*message.Message) bool
 
+type textField struct {
+	of    func(*message.Message) string
+	check func(pattern string) error
+}
+
+// The limits are those of message.Descriptor.Check.
 var textFields = map[string]textField{
-	"APPLIDAT": func(m *message.Message) string { return m.ApplIdentityData },
-	"APPLNAME": func(m *message.Message) string { return m.PutApplName },
-	"DESTQ":    func(m *message.Message) string { return m.DeadLetter.Queue },
-	"DESTQM":   func(m *message.Message) string { return m.DeadLetter.QMgr },
-	"FORMAT":   func(m *message.Message) string { return m.Format },
-	"REPLYQ":   func(m *message.Message) string { return m.ReplyToQueue },
-	"REPLYQM":  func(m *message.Message) string { return m.ReplyToQMgr },
-	"USERID":   func(m *message.Message) string { return m.UserID },
+	"APPLIDAT": {func(m *message.Message) string { return m.ApplIdentityData }, textCheck(32)},
+	"APPLNAME": {func(m *message.Message) string { return m.PutApplName }, textCheck(message.MaxApplNameLength)},
+	"DESTQ":    {func(m *message.Message) string { return m.DeadLetter.Queue }, CheckNamePattern},
+	"DESTQM":   {func(m *message.Message) string { return m.DeadLetter.QMgr }, CheckNamePattern},
+	"FORMAT":   {func(m *message.Message) string { return m.Format }, textCheck(8)},
+	"REPLYQ":   {func(m *message.Message) string { return m.ReplyToQueue }, CheckNamePattern},
+	"REPLYQM":  {func(m *message.Message) string { return m.ReplyToQMgr }, CheckNamePattern},
+	"USERID":   {func(m *message.Message) string { return m.UserID }, textCheck(1024)},
 }
 
 var (
@@ -72,7 +75,7 @@ func newPattern(keyword, value string) (pattern, error) {
 		value = format
 	}
 	field, matches := textFields[keyword], Wildcard(value)
-	return func(m *message.Message) bool { return matches(field(m)) }, textChecks[keyword](value)
+	return func(m *message.Message) bool { return matches(field.of(m)) }, field.check(value)
 }
 
 // Wildcard matches text in which ? stands for a character and * for any number. Blanks at the end do not count.

@@ -1,5 +1,9 @@
 // Package dlqrules reads the rules table of IBM MQ's dead-letter handler, runmqdlq, and matches messages against it.
 // Nothing here needs a queue manager, so the server and the offline check share it.
+//
+// scan.go splits the text into KEYWORD(value) settings, and parse.go builds a Table from them. patterns.go compiles the
+// patterns, patterncheck.go refuses those that cannot match, and constants.go has IBM MQ's symbols. rules.go applies a
+// rule, and format.go prints a table.
 package dlqrules
 
 import (
@@ -18,7 +22,7 @@ const Forever time.Duration = math.MaxInt64
 type Table struct {
 	Queue, QMgr   string // INPUTQ and INPUTQM. Either may be blank.
 	RetryInterval time.Duration
-	Wait          time.Duration // How long to wait for a further message.
+	Wait          time.Duration // How long to wait for the next message.
 	Rules         []Rule
 	Warnings      []string
 }
@@ -26,7 +30,6 @@ type Table struct {
 // Action is what a rule does with a message.
 type Action string
 
-// The actions.
 const (
 	Discard Action = "DISCARD"
 	Ignore  Action = "IGNORE"
@@ -62,13 +65,13 @@ func (r *Rule) Destination(m *message.Message) (queue, qmgr string, err error) {
 		queue, qmgr = "&DESTQ", "&DESTQM"
 	}
 	if variable, found := queueVariables[queue]; found {
-		queue = variable(m)
+		queue = variable.of(m)
 		if queue == "" && r.Queue == "&REPLYQ" {
 			return "", "", reason.Errorf(reason.MissingReplyToQueue, "the message names no reply-to queue")
 		}
 	}
 	if variable, found := qmgrVariables[qmgr]; found {
-		qmgr = variable(m)
+		qmgr = variable.of(m)
 	}
 	if err = object.ValidateName(object.QLocal, queue); err == nil && qmgr != "" {
 		err = object.ValidateName(object.QMgr, qmgr)

@@ -25,7 +25,7 @@ type setting struct {
 	at, valueAt    mqsc.Position
 }
 
-func fault(at mqsc.Position, format string, args ...any) error {
+func errorAt(at mqsc.Position, format string, args ...any) error {
 	return &mqsc.Error{At: at, Code: reason.ParameterSyntaxError, Cause: fmt.Sprintf(format, args...)}
 }
 
@@ -49,12 +49,12 @@ func split(text string) (entries []entry, err error) {
 		for _, r := range line {
 			at.Column++
 			if r == utf8.RuneError || unicode.IsControl(r) && !unicode.IsSpace(r) {
-				return nil, fault(at, "this is not UTF-8 text; save the rules as UTF-8")
+				return nil, errorAt(at, "this is not UTF-8 text; save the rules as UTF-8")
 			}
 			joined = append(joined, character{r, at})
 		}
 		if len(joined) > maxEntryLength {
-			return nil, fault(joined[0].at, "the entry is longer than the limit of %d characters", maxEntryLength)
+			return nil, errorAt(joined[0].at, "the entry is longer than the limit of %d characters", maxEntryLength)
 		}
 		mark = joined[len(joined)-1]
 		if mark.rune == '+' || mark.rune == '-' {
@@ -65,12 +65,12 @@ func split(text string) (entries []entry, err error) {
 		entries, joined, mark = append(entries, append(joined, character{'\n', at})), nil, character{}
 	}
 	if mark.rune != 0 {
-		return nil, fault(mark.at, "the rules end after this continuation mark; finish the entry, or remove the %c", mark.rune)
+		return nil, errorAt(mark.at, "the rules end after this continuation mark; finish the entry, or remove the %c", mark.rune)
 	}
 	return entries, nil
 }
 
-// inValue looks back no further than a value is long.
+// inValue reports whether the entry ends inside parentheses. It looks back at most maxValueLength.
 func (e entry) inValue() bool {
 	for i := len(e) - 1; i >= max(len(e)-maxValueLength, 0); i-- {
 		if e[i].rune == '(' || e[i].rune == ')' {
@@ -107,13 +107,13 @@ func (e entry) settings() (all []setting, err error) {
 		e.takeWhile(unicode.IsSpace)
 		switch {
 		case first.rune == '*' || first.rune == '#':
-			return nil, fault(s.at, "a comment needs a line of its own")
+			return nil, errorAt(s.at, "a comment needs a line of its own")
 		case first.rune == '+' || first.rune == '-':
-			return nil, fault(s.at, "%c continues an entry only as the last character of a line", first.rune)
+			return nil, errorAt(s.at, "%c continues an entry only as the last character of a line", first.rune)
 		case s.keyword == "":
-			return nil, fault(s.at, "a keyword must come before this %c", first.rune)
+			return nil, errorAt(s.at, "a keyword must come before this %c", first.rune)
 		case !e.take('('):
-			return nil, fault(s.at, "%s has no value in parentheses; an entry is made of KEYWORD(value), as in ACTION(RETRY)", object.Quote(s.keyword))
+			return nil, errorAt(s.at, "%s has no value in parentheses; an entry is made of KEYWORD(value), as in ACTION(RETRY)", object.Quote(s.keyword))
 		}
 		e.takeWhile(unicode.IsSpace)
 		s.valueAt = e[0].at
@@ -122,7 +122,7 @@ func (e entry) settings() (all []setting, err error) {
 		}
 		e.takeWhile(unicode.IsSpace)
 		if !e.take(')') {
-			return nil, fault(e[0].at, "a ) must come here; a keyword takes one value, in quotes if it has blanks")
+			return nil, errorAt(e[0].at, "a ) must come here; a keyword takes one value, in quotes if it has blanks")
 		}
 		all = append(all, s)
 	}
@@ -132,7 +132,7 @@ func (e entry) settings() (all []setting, err error) {
 func (e *entry) value() (value string, err error) {
 	first := (*e)[0]
 	if strings.ContainsRune("\"‘’“”`´", first.rune) {
-		return "", fault(first.at, "rules quote text with ', not with %c", first.rune)
+		return "", errorAt(first.at, "rules quote text with ', not with %c", first.rune)
 	}
 	if first.rune != '\'' {
 		value = strings.ToUpper(e.takeWhile(inWord))
@@ -141,16 +141,16 @@ func (e *entry) value() (value string, err error) {
 		for e.take('\'') {
 			parts = append(parts, e.takeWhile(func(r rune) bool { return r != '\'' }))
 			if !e.take('\'') {
-				return "", fault(first.at, "this quote is never closed")
+				return "", errorAt(first.at, "this quote is never closed")
 			}
 		}
 		value = strings.Join(parts, "'")
 	}
 	if value == "" {
-		return "", fault(first.at, "the value is empty; write a blank one as ' '")
+		return "", errorAt(first.at, "the value is empty; write a blank one as ' '")
 	}
 	if len(value) > maxValueLength {
-		return "", fault(first.at, "the value is longer than the limit of %d bytes", maxValueLength)
+		return "", errorAt(first.at, "the value is longer than the limit of %d bytes", maxValueLength)
 	}
 	return strings.TrimRight(value, " "), nil
 }

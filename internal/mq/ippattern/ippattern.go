@@ -12,13 +12,13 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
-// Pattern is a network, or else the lowest and highest value of each part of an address.
+// Pattern is either a network, or a range of values for each part of an address.
 type Pattern struct {
 	network netip.Prefix
 	parts   [][2]uint64 // Four for IPv4, eight for IPv6, and none for any address.
 }
 
-// Parse reads 192.0.2.6, 192.0.*, 192.*.6, 192.0.2.0-24, their like in IPv6, and 192.0.2.0/24.
+// Parse reads 192.0.2.6, 192.0.*, 192.*.6, 192.0.2.0-24, the same forms in IPv6, and 192.0.2.0/24.
 func Parse(text string) (p Pattern, err error) {
 	if address, err := netip.ParseAddr(text); err == nil {
 		return Pattern{network: netip.PrefixFrom(address, address.BitLen())}, nil
@@ -52,7 +52,6 @@ func Parse(text string) (p Pattern, err error) {
 	return p, nil
 }
 
-// Contains reports whether the address fits.
 func (p Pattern) Contains(address netip.Addr) bool {
 	if p.network.IsValid() || p.parts == nil {
 		return !p.network.IsValid() || p.network.Contains(address)
@@ -73,7 +72,7 @@ func (p Pattern) Contains(address netip.Addr) bool {
 	return true
 }
 
-// Size counts its addresses, roughly. The smaller is the more specific.
+// Size returns roughly how many addresses match. The smaller of two patterns is the more specific.
 func (p Pattern) Size() float64 {
 	if p.network.IsValid() {
 		return math.Exp2(float64(p.network.Addr().BitLen() - p.network.Bits()))

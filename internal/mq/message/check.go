@@ -12,7 +12,7 @@ const ReportsWanted Report = 0x1 | 0x2 | 0x100 | 0x800 | 0x200000 | 0x1000000
 // MaxApplNameLength is the most bytes that PutApplName may have.
 const MaxApplNameLength = 256
 
-// Check refuses a descriptor that no queue could take.
+// Check returns an error for a descriptor that is invalid for every queue.
 func (d *Descriptor) Check() error {
 	if d.Priority < PriorityAsQueueOrNormal || d.Priority > MaxPriority {
 		return reason.Errorf(reason.PriorityError, "priority %d is not between 0 and %d", d.Priority, MaxPriority)
@@ -23,7 +23,7 @@ func (d *Descriptor) Check() error {
 	if d.ReplyToQueue == "" && (d.Type == TypeRequest || d.Report&ReportsWanted != 0) {
 		return reason.Errorf(reason.MissingReplyToQueue, "a request, or a message that asks for reports, must name a reply-to queue")
 	}
-	// The limits are the widths of IBM's fields, but for the two names that outgrew them.
+	// The limits are the widths of IBM's fields, except for the user id and the application name, which may be longer.
 	for _, field := range [...]struct {
 		name          string
 		length, limit int

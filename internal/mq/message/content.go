@@ -17,11 +17,10 @@ type Content []byte
 // BodyKind says how to read a body's bytes.
 type BodyKind uint8
 
-// The kinds of body.
 const (
 	BodyBinary BodyKind = iota
 	BodyText            // Valid UTF-8.
-	BodyOther           // AMQP body sections that are neither, such as a map or a sequence, in their encoding.
+	BodyOther           // Any other AMQP body, such as a map or a sequence, still encoded.
 )
 
 func (k BodyKind) String() string { return [...]string{"binary", "text", "other"}[k] }
@@ -38,13 +37,13 @@ func TextBody(text string) Body { return Body{BodyText, []byte(text)} }
 // BinaryBody is the body that JMS reads as a BytesMessage.
 func BinaryBody(data []byte) Body { return Body{BodyBinary, data} }
 
-// Parts is what a put can say about its content. Empty means "not set".
+// Parts is what Content is built from. An empty field is not set.
 type Parts struct {
 	Body        Body
 	Properties  []Property
 	ContentType string
-	// CorrelationText is a correlation id that the descriptor's 24 bytes cannot hold: free text, or what
-	// Content.MessageIDText gave.
+	// CorrelationText is a correlation id that does not fit in the descriptor's 24 bytes: free text, or a result of
+	// Content.MessageIDText.
 	CorrelationText string
 }
 
@@ -53,7 +52,7 @@ func NewContent(body Body, properties []Property) (Content, error) {
 	return Parts{Body: body, Properties: properties}.Encode()
 }
 
-// BinaryContent is content that is only a binary body, of any length.
+// BinaryContent returns content that is only a binary body. It does not check the length.
 func BinaryContent(data []byte) Content {
 	return amqpcodec.AppendBinary(amqpcodec.AppendDescriptor(make([]byte, 0, len(data)+8), amqpcodec.DescData), data)
 }
@@ -212,7 +211,8 @@ func decodeProperties(section amqpcodec.Section) (properties amqpcodec.Propertie
 	return properties
 }
 
-// uncountedLength is how much of a message's annotations, AMQP properties, footer and section heads Length leaves out.
+// uncountedLength is how many bytes of annotations, AMQP properties, footer and section heads a message may have before
+// they count towards Length.
 const uncountedLength = 64 << 10
 
 // MaxContentSize is the most bytes that content within MaxLength can take.

@@ -41,29 +41,29 @@ const (
 	tagRetain         = 46
 	tagRetained       = 48
 	tagLocal          = 50
-	tagRounds         = 52
+	tagRepublished    = 52
 	tagRedelivered    = 54
 
-	tagFormat           = 1
-	tagMessageID        = 3
-	tagCorrelationID    = 5
-	tagReplyToQueue     = 7
-	tagReplyToQMgr      = 9
-	tagUserID           = 11
-	tagAccountingToken  = 13
-	tagApplIdentityData = 15
-	tagPutApplName      = 17
-	tagApplOriginData   = 19
-	tagGroupID          = 21
-	tagToQueue          = 23
-	tagToQMgr           = 25
-	tagDeadCause        = 27
-	tagDeadQueue        = 29
-	tagDeadQMgr         = 31
-	tagDeadApplName     = 33
-	tagAnswers          = 35
-	tagTopic            = 37
-	tagPassage          = 39
+	tagFormat            = 1
+	tagMessageID         = 3
+	tagCorrelationID     = 5
+	tagReplyToQueue      = 7
+	tagReplyToQMgr       = 9
+	tagUserID            = 11
+	tagAccountingToken   = 13
+	tagApplIdentityData  = 15
+	tagPutApplName       = 17
+	tagApplOriginData    = 19
+	tagGroupID           = 21
+	tagToQueue           = 23
+	tagToQMgr            = 25
+	tagDeadCause         = 27
+	tagDeadQueue         = 29
+	tagDeadQMgr          = 31
+	tagDeadApplName      = 33
+	tagFullCorrelationID = 35
+	tagTopic             = 37
+	tagForwarding        = 39
 )
 
 // AppendHeader appends all of the encoded message but its content, which is to follow unchanged.
@@ -71,7 +71,7 @@ func (m *Message) AppendHeader(dst []byte) []byte {
 	w := fieldWriter(append(dst, encodingVersion))
 	w.descriptor(&m.Descriptor)
 	w.flag(tagVerbatim, m.Verbatim)
-	w.text(tagAnswers, m.Answers)
+	w.text(tagFullCorrelationID, m.Answers)
 	w.number(tagMoves, int64(m.Moves))
 	if t := m.Transmission; t != nil {
 		w.text(tagToQueue, t.Queue)
@@ -86,8 +86,8 @@ func (m *Message) AppendHeader(dst []byte) []byte {
 		w.flag(tagRetain, p.Retain)
 		w.flag(tagRetained, p.Retained)
 		w.flag(tagLocal, p.Local)
-		w.text(tagPassage, p.Passage)
-		w.number(tagRounds, int64(p.Rounds))
+		w.text(tagForwarding, p.Passage)
+		w.number(tagRepublished, int64(p.Rounds))
 	}
 	if d := m.DeadLetter; d != nil {
 		w.number(tagDeadReason, int64(d.Reason))
@@ -224,7 +224,7 @@ func (m *Message) setNumber(tag byte, value int64) {
 		ensure(&m.Publication).Retained = value != 0
 	case tagLocal:
 		ensure(&m.Publication).Local = value != 0
-	case tagRounds:
+	case tagRepublished:
 		ensure(&m.Publication).Rounds = int(value)
 	case tagMoves:
 		m.Moves = int(value)
@@ -245,7 +245,7 @@ func (m *Message) setBytes(tag byte, value []byte) {
 	switch tag {
 	case tagFormat:
 		m.Format = FormatString
-		if string(value) != FormatString { // The usual one needs no copy.
+		if string(value) != FormatString { // The usual format needs no allocation.
 			m.Format = string(value)
 		}
 	case tagMessageID:
@@ -268,11 +268,11 @@ func (m *Message) setBytes(tag byte, value []byte) {
 		m.ApplOriginData = string(value)
 	case tagGroupID:
 		copy(m.GroupID[:], value)
-	case tagAnswers:
+	case tagFullCorrelationID:
 		m.Answers = string(value)
 	case tagTopic:
 		ensure(&m.Publication).Topic = string(value)
-	case tagPassage:
+	case tagForwarding:
 		ensure(&m.Publication).Passage = string(value)
 	case tagToQueue:
 		ensure(&m.Transmission).Queue = string(value)

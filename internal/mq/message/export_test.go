@@ -1,6 +1,8 @@
 package message
 
 import (
+	"math"
+
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/transport/amqpcodec"
 )
@@ -27,3 +29,21 @@ func ShortValue(n int16) PropertyValue {
 
 // FloatValue makes a float.
 func FloatValue(f float32) PropertyValue { return floatingValue(amqpcodec.KindFloat, float64(f)) }
+
+func LongValue(n int64) PropertyValue {
+	return PropertyValue{kind: amqpcodec.KindLong, bits: uint64(n)}
+}
+
+func DoubleValue(f float64) PropertyValue { return floatingValue(amqpcodec.KindDouble, f) }
+
+func BytesValue(b []byte) PropertyValue {
+	return PropertyValue{kind: amqpcodec.KindBinary, data: string(b)}
+}
+
+// Int reads an integer of any type, if it fits.
+func (v PropertyValue) Int() (int64, bool) {
+	if v.kind < amqpcodec.KindUbyte || v.kind > amqpcodec.KindLong || v.kind == amqpcodec.KindUlong && v.bits > math.MaxInt64 {
+		return 0, false
+	}
+	return int64(v.bits), true
+}

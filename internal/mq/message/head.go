@@ -6,8 +6,8 @@ import (
 	"github.com/ferrymq/ferry/internal/transport/amqpcodec"
 )
 
-// DecodeHead reads the start of an encoded message. The content has the sections before the body, and no others.
-// It returns nil if the start does not reach the body.
+// DecodeHead decodes the first bytes of an encoded message. The result's content has only the sections before the body.
+// It returns nil if start does not reach the body.
 func DecodeHead(start []byte) *Message {
 	m, err := Decode(start)
 	if err != nil {
@@ -25,7 +25,8 @@ func DecodeHead(start []byte) *Message {
 	return nil
 }
 
-// startsBody needs only the descriptor of a section, which follows its first byte.
+// startsBody reports whether section begins a body section, which may be cut short. It reads only the descriptor, by
+// parsing it with a null in place of the value.
 func startsBody(section []byte) bool {
 	_, value, err := amqpcodec.Read(section[1:])
 	if err != nil {

@@ -38,7 +38,6 @@ func NewIDSource() *IDSource {
 	return source
 }
 
-// Next returns a new identifier.
 func (s *IDSource) Next() ID { return s.Reserve(1) }
 
 // Reserve returns the first of n new identifiers. Plus gives the others.

@@ -19,9 +19,9 @@ const (
 	prefixPlain  = "ID:AMQP_NO_PREFIX:" // Before a message id that does not begin with "ID:".
 )
 
-// IDOf returns the 24 bytes that stand for an AMQP id in a descriptor: the id itself, padded with zeros, or a hash of
-// one that is longer. Cutting would not do, since one client's ids differ only towards their end.
-// A ulong counts as its decimal digits. An id and each of its texts give the same bytes.
+// IDOf returns the 24 bytes that stand for an AMQP id in a descriptor: the id itself, padded with zeros, or a hash if
+// it is longer. Truncating would not work, because one client's ids differ only near their end. A ulong counts as its
+// decimal digits. An id and each of its text forms give the same bytes.
 func IDOf(id amqpcodec.Value) ID {
 	switch data, _ := id.Bytes(); id.Kind() {
 	case amqpcodec.KindString:
@@ -39,15 +39,16 @@ func IDOf(id amqpcodec.Value) ID {
 	return ID{}
 }
 
-// IDOfText is IDOf for an id's text. IBM's form, "ID:" and 48 hexadecimal digits, gives the bytes that it spells.
+// IDOfText is IDOf for an id's text form. IBM's form, "ID:" and 48 hexadecimal digits, gives the bytes that those
+// digits encode.
 func IDOfText(text []byte) ID {
 	for marked := true; marked; {
-		text, marked = cutStringMark(text)
+		text, marked = cutStringPrefix(text)
 	}
 	if encoded := appendTypedID(nil, text); encoded != nil {
 		return IDOf(amqpcodec.ValueOf(encoded))
 	}
-	if spellsBytes(text) {
+	if isIBMForm(text) {
 		var id ID
 		_, _ = hex.Decode(id[:], text[len(prefixID):]) // They were just checked.
 		return id
@@ -55,19 +56,20 @@ func IDOfText(text []byte) ID {
 	return fitID(text)
 }
 
-// spellsBytes reports whether the text is in IBM's form.
-func spellsBytes(text []byte) bool {
+// isIBMForm reports whether the text is "ID:" and 48 hexadecimal digits.
+func isIBMForm(text []byte) bool {
 	digits, ok := bytes.CutPrefix(text, []byte(prefixID))
 	return ok && len(digits) == hex.EncodedLen(len(ID{})) && isHex(digits)
 }
 
-// IsOnlyBytes reports whether an AMQP id says no more than its 24 bytes do: it is those bytes, or IBM's form of them.
+// IsOnlyBytes reports whether an AMQP id holds nothing beyond its 24 bytes: it is those bytes, or IBM's text form of
+// them.
 func IsOnlyBytes(id amqpcodec.Value) bool {
 	data, _ := id.Bytes()
-	return id.Kind() == amqpcodec.KindBinary && len(data) == len(ID{}) || id.Kind() == amqpcodec.KindString && spellsBytes(data)
+	return id.Kind() == amqpcodec.KindBinary && len(data) == len(ID{}) || id.Kind() == amqpcodec.KindString && isIBMForm(data)
 }
 
-// isHex spares the error that hex.Decode would allocate.
+// isHex avoids the error that hex.Decode would allocate.
 func isHex(digits []byte) bool { return len(bytes.TrimLeft(digits, "0123456789abcdefABCDEF")) == 0 }
 
 func fitID(data []byte) (id ID) {
@@ -79,14 +81,14 @@ func fitID(data []byte) (id ID) {
 	return id
 }
 
-func cutStringMark(text []byte) ([]byte, bool) {
+func cutStringPrefix(text []byte) ([]byte, bool) {
 	if rest, ok := bytes.CutPrefix(text, []byte(prefixPlain)); ok {
 		return rest, true
 	}
 	return bytes.CutPrefix(text, []byte(prefixString))
 }
 
-// appendTypedID appends the binary, uuid or ulong that a text spells. It returns nil for any other text.
+// appendTypedID appends the binary, uuid or ulong that a prefixed text stands for. It returns nil for any other text.
 func appendTypedID(dst, text []byte) []byte {
 	if digits, ok := bytes.CutPrefix(text, []byte(prefixBinary)); ok {
 		if data, err := hex.AppendDecode(nil, digits); err == nil {
@@ -104,16 +106,16 @@ func appendTypedID(dst, text []byte) []byte {
 	return nil
 }
 
-// AMQPID undoes AppendIDText and AppendJMSMessageID. Text that neither could have made is a string.
+// AMQPID is the inverse of AppendIDText and AppendJMSMessageID. Any other text gives a string.
 func AMQPID(text []byte) amqpcodec.Value {
 	if encoded := appendTypedID(nil, text); encoded != nil {
 		return amqpcodec.ValueOf(encoded)
 	}
-	text, _ = cutStringMark(text)
+	text, _ = cutStringPrefix(text)
 	return amqpcodec.ValueOf(amqpcodec.AppendString(nil, text))
 }
 
-// AppendIDText appends an AMQP id as Qpid JMS shows a JMSCorrelationID, where most strings stand for themselves.
+// AppendIDText appends an AMQP id as Qpid JMS shows a JMSCorrelationID. Most strings are unchanged.
 func AppendIDText(dst []byte, id amqpcodec.Value) []byte {
 	switch data, _ := id.Bytes(); id.Kind() {
 	case amqpcodec.KindString:
@@ -150,7 +152,7 @@ func AppendJMSMessageID(dst []byte, id amqpcodec.Value) []byte {
 	return AppendIDText(dst, id)
 }
 
-// idText gives "" for a binary of 24 bytes, of which the descriptor says all.
+// idText returns an id's text, or "" for a binary of 24 bytes, which the descriptor holds in full.
 func idText(id amqpcodec.Value) string {
 	if data, _ := id.Bytes(); id.Kind() == amqpcodec.KindBinary && len(data) == len(ID{}) {
 		return ""

@@ -1,4 +1,8 @@
 // Package message defines a message, and the form in which it is stored and sent between queue managers.
+//
+// message.go has the descriptor and headers, check.go validates them, and encoding.go and head.go store them.
+// content.go is the application's part, in AMQP's encoding, and the property files are its properties. id.go and
+// id_amqp.go handle identifiers, report.go builds report messages, and trace.go carries trace context.
 package message
 
 import (
@@ -11,12 +15,13 @@ import (
 type Message struct {
 	Descriptor
 	Content Content
-	// Verbatim is set if the content came from an AMQP client, and so must reach one with nothing filled in.
+	// Verbatim is set if the content came from an AMQP client, and so must reach AMQP consumers unchanged.
 	Verbatim bool
-	// Answers is the text of the AMQP id that CorrelationID stands for, if the application gave only those 24 bytes
-	// and Ferry knew the rest. It is kept out of the content, by which a repeated put is recognised.
+	// FullCorrelationID is the text of the AMQP id that CorrelationID stands for. It is set if the application gave
+	// only the 24 bytes and Ferry knew the full id. It is kept out of the content, because the content is compared to
+	// recognise a repeated put.
 	Answers string
-	// Moves counts the times that one instance of a cluster queue has handed the message to another.
+	// Moves counts how often one queue instance of a cluster queue has handed the message to another.
 	Moves int
 	// Publication is set on a subscriber's copy, and may be on a message that is put to a topic.
 	Publication *Publication
@@ -41,7 +46,7 @@ type Descriptor struct {
 
 	MessageID     ID // The put makes one if unset.
 	CorrelationID ID
-	BackoutCount  int  // How often an application has failed on it. A get sets this and the next; they are not stored here.
+	BackoutCount  int  // How often an application has failed on it. A get sets this field and the next; neither is encoded.
 	Redelivered   bool // An application may have seen it before.
 	ReplyToQueue  string
 	ReplyToQMgr   string
@@ -117,17 +122,18 @@ type Publication struct {
 	Topic string
 	// Retain asks that the message be kept for later subscribers. Retained marks a copy of one that was.
 	Retain, Retained bool
-	// Local keeps it from other queue managers.
+	// Local stops the publication from going to other queue managers.
 	Local bool
-	// Publisher tells a subscriber's own publications from those of others. It is not stored.
+	// Publisher identifies who published it, so that a subscriber can skip its own. It is not stored.
 	Publisher string
-	// Passage is what one queue manager tells the next about it.
+	// Forwarding is what the queue manager that forwards the publication tells the next one about it.
 	Passage string
-	// Rounds counts how often a subscriber's copy of it has been published again.
+	// Republished counts how often a subscriber's copy has been published again.
 	Rounds int
 }
 
-// NextRound is the Rounds of a publication that is made from a message with this header, which may be nil.
+// NextRepublished returns the Republished count for a publication that is made from a message with this header, which
+// may be nil.
 func (p *Publication) NextRound() int {
 	switch {
 	case p == nil:
@@ -148,13 +154,13 @@ type Transmission struct {
 	Past
 }
 
-// Past is the backout count and the redelivered flag that a message had on the instance that handed it over.
+// History is the backout count and the redelivered flag that a message had on the queue instance that handed it over.
 type Past struct {
 	Backouts    int
 	Redelivered bool
 }
 
-// DeliveryCount is AMQP's: the failures, or 1 if the message may only have been seen.
+// DeliveryCount returns AMQP's delivery-count: the backout count, but at least 1 if the message was redelivered.
 func (d *Descriptor) DeliveryCount() int {
 	if d.Redelivered {
 		return max(d.BackoutCount, 1)

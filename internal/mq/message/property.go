@@ -46,7 +46,6 @@ func (c Content) Properties() []Property {
 	return properties
 }
 
-// Property looks up one application property.
 func (c Content) Property(name string) (PropertyValue, bool) {
 	sections, _ := amqpcodec.SplitMessage(c)
 	value, ok := sections.ApplicationProperties.Lookup(name)

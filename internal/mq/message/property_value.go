@@ -7,14 +7,13 @@ import (
 )
 
 // PropertyValue is a value of one of AMQP's simple types. The zero value is null, and == compares type and value.
-// The common types have constructors; ParseProperty makes the others too.
+// ParseProperty makes a value of any type.
 type PropertyValue struct {
 	kind amqpcodec.Kind
 	bits uint64 // A boolean, integer, char or timestamp, or a float or double as a float64's bits.
 	data string // A string, symbol, bytes, uuid or decimal.
 }
 
-// BoolValue makes a boolean.
 func BoolValue(b bool) PropertyValue {
 	if b {
 		return PropertyValue{kind: amqpcodec.KindBool, bits: 1}
@@ -22,18 +21,9 @@ func BoolValue(b bool) PropertyValue {
 	return PropertyValue{kind: amqpcodec.KindBool}
 }
 
-// IntValue makes an int.
 func IntValue(n int32) PropertyValue { return PropertyValue{kind: amqpcodec.KindInt, bits: uint64(n)} }
 
-// LongValue makes a long.
-func LongValue(n int64) PropertyValue {
-	return PropertyValue{kind: amqpcodec.KindLong, bits: uint64(n)}
-}
-
-// DoubleValue makes a double.
-func DoubleValue(f float64) PropertyValue { return floatingValue(amqpcodec.KindDouble, f) }
-
-// floatingValue folds all NaNs into one, as their text does.
+// floatingValue maps all NaNs to one value, as their text form does.
 func floatingValue(kind amqpcodec.Kind, f float64) PropertyValue {
 	if math.IsNaN(f) {
 		f = math.NaN()
@@ -41,47 +31,10 @@ func floatingValue(kind amqpcodec.Kind, f float64) PropertyValue {
 	return PropertyValue{kind: kind, bits: math.Float64bits(f)}
 }
 
-// StringValue makes a string.
 func StringValue(s string) PropertyValue { return PropertyValue{kind: amqpcodec.KindString, data: s} }
 
-// BytesValue makes a value of type bytes from a copy of b.
-func BytesValue(b []byte) PropertyValue {
-	return PropertyValue{kind: amqpcodec.KindBinary, data: string(b)}
-}
-
-// IsNull reports whether the value is null.
-func (v PropertyValue) IsNull() bool { return v.kind == amqpcodec.KindNull }
-
-// Bool reads a boolean.
-func (v PropertyValue) Bool() (value, ok bool) {
-	return v == BoolValue(true), v.kind == amqpcodec.KindBool
-}
-
-// Int reads an integer of any type, if it fits.
-func (v PropertyValue) Int() (int64, bool) {
-	if v.kind < amqpcodec.KindUbyte || v.kind > amqpcodec.KindLong || v.kind == amqpcodec.KindUlong && v.bits > math.MaxInt64 {
-		return 0, false
-	}
-	return int64(v.bits), true
-}
-
-// Float reads a float or a double.
-func (v PropertyValue) Float() (float64, bool) {
-	if v.kind != amqpcodec.KindFloat && v.kind != amqpcodec.KindDouble {
-		return 0, false
-	}
-	return math.Float64frombits(v.bits), true
-}
-
-// Bytes returns a copy of a value of type bytes.
-func (v PropertyValue) Bytes() ([]byte, bool) {
-	if v.kind != amqpcodec.KindBinary {
-		return nil, false
-	}
-	return []byte(v.data), true
-}
-
-// propertyValueOf drops any descriptor. Lists, maps and arrays, which valid content does not have here, become null.
+// propertyValueOf converts an AMQP value, ignoring any descriptor. A list, map or array, which valid content never has
+// as a property, becomes null.
 func propertyValueOf(value amqpcodec.Value) PropertyValue {
 	value = value.Underlying()
 	kind := value.Kind()

@@ -48,14 +48,14 @@ func (m *Message) NewReport(kind Report, feedback int32) *Message {
 	if m.Report&ReportPassDiscardAndExpiry != 0 {
 		report.Report, report.Expires = m.Report&ReportDiscard, m.Expires
 		if kind == ReportExpiry {
-			report.Expires = time.Now().Add(time.Minute) // What is left of the original's would end it at once.
+			report.Expires = time.Now().Add(time.Minute) // The original's expiry has passed, so the report would expire at once.
 		}
 	}
 	parts := Parts{Body: BinaryBody(nil), Properties: m.Content.Trace()}
 	if withData, withAll := m.Report&(kind<<1) != 0, m.Report&(kind<<2) != 0; withData {
 		parts.Body = m.Content.Body()
 		if !withAll {
-			parts.Body = parts.Body.start(reportDataLength)
+			parts.Body = parts.Body.truncate(reportDataLength)
 		}
 		parts.Properties = m.Content.Properties()
 		report.Format, report.CCSID, report.Encoding, report.OriginalLength = m.Format, m.CCSID, m.Encoding, int32(len(m.Content.Body().Bytes))
@@ -68,8 +68,8 @@ func (m *Message) NewReport(kind Report, feedback int32) *Message {
 	return report
 }
 
-// start returns at most length bytes. Text stays text, and part of an AMQP value is only bytes.
-func (b Body) start(length int) Body {
+// truncate returns at most length bytes of the body. Text stays text; anything else that is cut becomes binary.
+func (b Body) truncate(length int) Body {
 	if len(b.Bytes) <= length {
 		return b
 	}

@@ -11,19 +11,29 @@ const (
 	TraceState  = "tracestate"
 )
 
-var (
-	parentForm = regexp.MustCompile(`^[0-9a-f]{2}-([0-9a-f]{32})-([0-9a-f]{16})-[0-9a-f]{2}(-[!-~]{0,128})?$`)
-	stateForm  = regexp.MustCompile(`^[ -~\t]{1,512}$`)
+// The lengths are checked in code, because long counted repeats make a regexp slow to compile.
+const (
+	maxParentLength = 55 + 1 + 128 // The four fields of version 00, and a hyphen and the fields of a later version.
+	maxStateLength  = 512
 )
 
-// TraceContext turns the two headers into properties. What is not valid is passed over, as the standard demands.
+var (
+	parentForm = regexp.MustCompile(`^[0-9a-f]{2}-([0-9a-f]{32})-([0-9a-f]{16})-[0-9a-f]{2}(-[!-~]*)?$`)
+	stateForm  = regexp.MustCompile(`^[ -~\t]+$`)
+)
+
+// TraceContext turns the two headers into properties. It ignores invalid values, as the standard requires.
 func TraceContext(parent, state string) (properties []Property) {
 	ids := parentForm.FindStringSubmatch(parent)
-	if ids == nil || strings.Trim(ids[1], "0") == "" || strings.Trim(ids[2], "0") == "" || parent[:2] == "ff" || parent[:2] == "00" && ids[3] != "" {
+	if ids == nil || len(parent) > maxParentLength {
+		return nil
+	}
+	version, traceID, spanID, extra := parent[:2], ids[1], ids[2], ids[3]
+	if strings.Trim(traceID, "0") == "" || strings.Trim(spanID, "0") == "" || version == "ff" || version == "00" && extra != "" {
 		return nil
 	}
 	properties = append(properties, Property{TraceParent, StringValue(parent)})
-	if stateForm.MatchString(state) {
+	if len(state) <= maxStateLength && stateForm.MatchString(state) {
 		properties = append(properties, Property{TraceState, StringValue(state)})
 	}
 	return properties
@@ -39,7 +49,7 @@ func (c Content) Trace() []Property {
 	return TraceContext(parent.data, state.data)
 }
 
-// WithTrace adds a trace context to content that Parts has made, unless that has its own.
+// WithTrace adds a trace context to content that Parts has made, unless it has one already.
 func (c Content) WithTrace(trace []Property) Content {
 	if trace == nil {
 		return c
@@ -48,7 +58,7 @@ func (c Content) WithTrace(trace []Property) Content {
 		return c
 	}
 	traced, err := Parts{Body: c.Body(), Properties: append(c.Properties(), trace...), ContentType: c.ContentType(), CorrelationText: c.CorrelationText()}.Encode()
-	if err != nil { // Tracing never costs a message.
+	if err != nil { // A tracing problem must not fail the put.
 		return c
 	}
 	return traced

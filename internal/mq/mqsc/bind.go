@@ -8,7 +8,8 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
-// bindParams gives parameters their meaning by the grammar. The first two are the verb and the type.
+// bindParams checks parameters against the grammar, and builds a Command from them. The first two are the verb and the
+// type.
 func bindParams(params []Param) (Command, error) {
 	if len(params) == 1 {
 		params = append(params, Param{At: params[0].At})
@@ -30,12 +31,13 @@ func bindParams(params []Param) (Command, error) {
 			return Command{}, err
 		}
 	}
-	if err := b.complete(); err != nil {
+	if err := b.checkRequired(); err != nil {
 		return Command{}, err
 	}
 	return b.Command, nil
 }
 
+// binder builds one Command, a parameter at a time.
 type binder struct {
 	Command
 	forms []object.Definition
@@ -175,10 +177,10 @@ func (b *binder) setting(p Param) error {
 	return b.once(a.Keyword, p.At)
 }
 
-// shown resolves a keyword that DISPLAY is asked to show or to filter by.
-func (b *binder) shown(p Param) (string, error) {
+// displayKeyword resolves a keyword that DISPLAY is asked to show or to filter by.
+func (b *binder) displayKeyword(p Param) (string, error) {
 	switch a, _ := b.attribute(p.Keyword); {
-	case slices.Contains(b.rule.shows, p.Keyword) || slices.Contains(b.rule.lacks, p.Keyword) || p.Keyword == "ALL" && p.Values == nil:
+	case slices.Contains(b.rule.shows, p.Keyword) || slices.Contains(b.rule.notRecorded, p.Keyword) || p.Keyword == "ALL" && p.Values == nil:
 		return p.Keyword, nil
 	case a != nil:
 		return a.Keyword, nil
@@ -193,11 +195,11 @@ func (b *binder) show(p Param) error {
 	if slices.Contains(b.rule.groups, p.Keyword) {
 		p.Keyword = "ALL"
 	}
-	keyword, err := b.shown(p)
+	keyword, err := b.displayKeyword(p)
 	if err != nil || slices.Contains(b.Show, keyword) {
 		return err
 	}
-	if slices.Contains(b.rule.lacks, keyword) {
+	if slices.Contains(b.rule.notRecorded, keyword) {
 		b.Warnings = append(b.Warnings, fmt.Sprintf("%s is not shown: Ferry does not record it", keyword))
 	}
 	b.Show = append(b.Show, keyword)
@@ -209,11 +211,11 @@ func (b *binder) where(p Param) error {
 	if err != nil {
 		return err
 	}
-	keyword, err := b.shown(Param{Keyword: filter.Keyword, Values: p.Values, At: p.ValueAt})
+	keyword, err := b.displayKeyword(Param{Keyword: filter.Keyword, Values: p.Values, At: p.ValueAt})
 	if err != nil {
 		return err
 	}
-	if slices.Contains(b.rule.lacks, keyword) {
+	if slices.Contains(b.rule.notRecorded, keyword) {
 		return unsupported(p.ValueAt, "WHERE cannot test %s: Ferry does not record it", filter.Keyword)
 	}
 	filter.Keyword = keyword
@@ -221,7 +223,7 @@ func (b *binder) where(p Param) error {
 	return b.once(p.Keyword, p.At)
 }
 
-func (b *binder) complete() error {
+func (b *binder) checkRequired() error {
 	for _, group := range b.rule.needs {
 		if !slices.ContainsFunc(group, func(keyword string) bool { return b.Option(keyword) != "" }) {
 			return syntaxError(b.NameAt, "%s needs %s", b.rule, b.rule.describe(group))

@@ -7,9 +7,8 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// Check says what can be known of a statement without a queue manager: its syntax, whether Ferry
-// supports it, its attributes' ranges, and what would be kept without effect or refused. It takes
-// the SYSTEM default objects to be as they were made.
+// Check validates a statement without a queue manager: its syntax, whether Ferry supports it, its attributes' ranges,
+// and what would be kept without effect or refused. It assumes that the SYSTEM default objects are unaltered.
 func (s Statement) Check() Result {
 	cmd, err := s.Parse()
 	if err != nil {
@@ -18,8 +17,8 @@ func (s Statement) Check() Result {
 	if !cmd.rule.setsAttributes() {
 		return Result{Warnings: cmd.Warnings}
 	}
-	// Without CHLTYPE the channel may be of any kind, so the command passes if it suits one. If it
-	// suits none, a complaint about a value says more than one about a keyword of another kind.
+	// Without CHLTYPE the channel may be of any kind, so the command passes if it suits one. If it suits none, an error
+	// about a value is more useful than one about a keyword of another kind.
 	var failure error
 	for _, form := range cmd.Forms() {
 		warnings, err := cmd.checkOn(form)

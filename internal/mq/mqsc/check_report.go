@@ -3,31 +3,29 @@ package mqsc
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// Report says what a queue manager would make of a script.
+// Report says what would happen if a queue manager ran a script.
 type Report struct {
 	Commands Verdicts `json:"commands"`
-	// Honoured has the commands that would succeed, by verb and type, and HonouredAttributes
-	// what those set to other than the default.
+	// Honoured has the commands that would succeed, by verb and type. HonouredAttributes has the attributes that those
+	// set to other than the default.
 	Honoured           []Finding `json:"honoured"`
 	HonouredAttributes []Finding `json:"honoured_attributes"`
 	Kept               []Finding `json:"kept"`
 	Refused            []Finding `json:"refused"`
 	Mistakes           []Mistake `json:"mistakes"`
-	// Needed has what must be there before the script runs.
+	// Needed has what must exist before the script runs.
 	Needed []Finding `json:"needed"`
 }
 
-// Verdicts counts each command once, by the worst that is true of it.
+// Verdicts counts each command once, by its worst result.
 type Verdicts struct {
 	Read     int `json:"read"`
 	Honoured int `json:"honoured"`
@@ -36,14 +34,14 @@ type Verdicts struct {
 	Mistaken int `json:"mistaken"`
 }
 
-// Finding is one thing that is true of some commands.
+// Finding is a result that one or more commands share.
 type Finding struct {
 	Subject string `json:"subject"` // a command, an attribute or an object
 	Why     string `json:"why,omitempty"`
 	Lines   []int  `json:"lines"` // on which those commands start
 }
 
-// Mistake is a fault of the script itself.
+// Mistake is an error in the script itself, which IBM MQ would refuse too.
 type Mistake struct {
 	Position
 	Cause string `json:"cause"`
@@ -68,7 +66,7 @@ func (set *findingSet) add(subject, why string, line int) {
 	set.all[i].Lines = append(set.all[i].Lines, line)
 }
 
-// sorted puts the findings that share a reason together, and the commonest first.
+// sorted returns the findings grouped by reason, the most common first.
 func (set *findingSet) sorted() []Finding {
 	weight := map[string]int{}
 	for _, f := range set.all {
@@ -89,13 +87,13 @@ type findings struct {
 
 func (f *findings) add(line int, cmd Command, o outcome) {
 	for _, warning := range o.warnings {
-		subject, why := dissect(warning)
+		subject, why := splitVerdict(warning)
 		f.kept.add(subject, why, line)
 	}
 	mistaken := false
-	for _, err := range o.faults {
+	for _, err := range o.errs {
 		if failure := Failure(err); errors.Is(err, reason.NotSupported) {
-			subject, why := dissect(failure.Cause)
+			subject, why := splitVerdict(failure.Cause)
 			f.refused.add(subject, why, line)
 		} else {
 			mistaken = true
@@ -107,7 +105,7 @@ func (f *findings) add(line int, cmd Command, o outcome) {
 	case mistaken:
 		f.verdicts.Mistaken++
 		return
-	case o.faults != nil:
+	case o.errs != nil:
 		f.verdicts.Refused++
 		return
 	case len(o.warnings) > 0:
@@ -123,13 +121,14 @@ func (f *findings) add(line int, cmd Command, o outcome) {
 	}
 }
 
-// verdictPattern matches the wordings of warnings and refusals. The last verdict counts, since a value may hold any words.
+// verdictPattern matches the text of warnings and refusals. It takes the last match in the text, because a value may
+// contain the same words.
 var verdictPattern = regexp.MustCompile(
 	`^(.*\S) (?:is kept but has no effect|is refused|is not shown|is passed over|is not supported(?: here| by Ferry)?)(?:: |, |$)(.*)$|^(.*) has no effect: (.*)$`)
 
-// dissect splits a text such as "KAINT(5) is kept but has no effect: why" into its subject and its
-// reason. The subject loses its value, unless that is a type or the name of an object.
-func dissect(text string) (subject, why string) {
+// splitVerdict splits a text such as "KAINT(5) is kept but has no effect: why" into its subject and its reason. It
+// drops the subject's value, unless that is a type or the name of an object.
+func splitVerdict(text string) (subject, why string) {
 	parts := verdictPattern.FindStringSubmatch(text)
 	if parts == nil {
 		return "the command", text
@@ -149,106 +148,4 @@ func (f *findings) report() Report {
 		f.verdicts, f.honoured.sorted(), f.attributes.sorted(), f.kept.sorted(), f.refused.sorted(),
 		append([]Mistake{}, f.mistakes...), f.needed.sorted(),
 	}
-}
-
-// What the text of a report shows at most, so that its length does not grow with the script's.
-const (
-	shownLines    = 5
-	shownSubjects = 20 // for one reason
-	shownMistakes = 40
-	reportWidth   = 100
-)
-
-// Lines words the report, with what needs attention last, where a terminal leaves it in view.
-func (r Report) Lines() []string {
-	var lines []string
-	section := func(heading string, body []string) {
-		if len(body) > 0 {
-			lines = append(append(append(lines, heading), body...), "")
-		}
-	}
-	section("Honoured", append(findingLines(r.Honoured), r.attributeLines()...))
-	section("Kept without effect", findingLines(r.Kept))
-	section("Needed beforehand", findingLines(r.Needed))
-	section("Refused: the whole command fails", findingLines(r.Refused))
-	section("Mistakes", r.mistakeLines())
-	v := r.Commands
-	return append(lines, fmt.Sprintf("%s %d honoured, %d with something kept without effect, %d refused, %d with a mistake.",
-		counted(v.Read, "No commands:", "One command:", "%d commands:"), v.Honoured, v.Kept, v.Refused, v.Mistaken))
-}
-
-func findingLines(all []Finding) []string {
-	var lines []string
-	for len(all) > 0 {
-		why, end := all[0].Why, 1
-		for end < len(all) && all[end].Why == why {
-			end++
-		}
-		margin, shown := "  ", end
-		if why != "" {
-			lines = append(lines, margin+why+":")
-			margin, shown = "    ", min(end, shownSubjects)
-		}
-		for _, f := range all[:shown] {
-			lines = append(lines, fmt.Sprintf("%-38s %s", margin+f.Subject, lineList(f.Lines)))
-		}
-		lines = append(lines, leftOut(margin, end-shown)...)
-		all = all[end:]
-	}
-	return lines
-}
-
-func leftOut(margin string, count int) []string {
-	if count <= 0 {
-		return nil
-	}
-	return []string{fmt.Sprintf("%sand %d more; --json lists all", margin, count)}
-}
-
-func lineList(numbers []int) string {
-	if len(numbers) == 1 {
-		return fmt.Sprint("line ", numbers[0])
-	}
-	var shown []string
-	for _, n := range numbers[:min(len(numbers), shownLines)] {
-		shown = append(shown, strconv.Itoa(n))
-	}
-	if more := len(numbers) - len(shown); more > 0 {
-		return fmt.Sprintf("lines %s and %d more", strings.Join(shown, ", "), more)
-	}
-	return "lines " + strings.Join(shown, ", ")
-}
-
-func (r Report) attributeLines() []string {
-	if len(r.HonouredAttributes) == 0 {
-		return nil
-	}
-	lines := []string{"  with"}
-	for _, f := range slices.SortedFunc(slices.Values(r.HonouredAttributes), func(a, b Finding) int { return cmp.Compare(a.Subject, b.Subject) }) {
-		if len(lines[len(lines)-1])+len(f.Subject) >= reportWidth {
-			lines = append(lines, "      ")
-		}
-		lines[len(lines)-1] += " " + f.Subject
-	}
-	return lines
-}
-
-// mistakeLines gives a mistake that is repeated only once.
-func (r Report) mistakeLines() []string {
-	var firsts []Mistake
-	repeats := map[string][]int{}
-	for _, m := range r.Mistakes {
-		if repeats[m.Cause] == nil {
-			firsts = append(firsts, m)
-		}
-		repeats[m.Cause] = append(repeats[m.Cause], m.Line)
-	}
-	var lines []string
-	for _, m := range firsts[:min(len(firsts), shownMistakes)] {
-		lines = append(lines, fmt.Sprintf("  %s: %s", m.Position, m.Cause))
-		if others := repeats[m.Cause][1:]; len(others) > 0 {
-			lines = append(lines, "    also on "+lineList(others))
-		}
-	}
-	return append(lines, leftOut("  ", len(firsts)-shownMistakes)...)
 }

@@ -8,11 +8,11 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// Checker foresees what a script does on a new queue manager. It follows the definitions that the
-// script makes, and takes on trust any other object that the script uses.
+// Checker predicts what a script would do on a new queue manager. It tracks the definitions that the script makes, and
+// assumes that any other object that the script uses exists.
 type Checker struct {
 	objects  objectSet
-	rejected map[objectKey]bool // whose last DEFINE fails
+	rejected map[objectKey]bool // objects whose last DEFINE fails
 	findings findings
 }
 
@@ -24,26 +24,26 @@ func NewChecker() *Checker {
 	}
 }
 
-// outcome is all that can be said of one command. A queue manager stops at the first fault.
+// outcome is the result of checking one command. It lists every error, whereas a queue manager stops at the first.
 type outcome struct {
 	def      object.Definition
-	faults   []error
+	errs     []error
 	warnings []string
-	honoured []string // the keywords of attributes that are changed, to effect
+	honoured []string // the keywords of changed attributes that have an effect
 }
 
-// Check adds the script's next statement to the report, and returns the result that it foresees.
+// Check adds the script's next statement to the report, and returns its predicted result.
 func (c *Checker) Check(s Statement) Result {
 	cmd, err := s.Parse()
-	o := outcome{faults: []error{err}}
+	o := outcome{errs: []error{err}}
 	if err == nil {
 		c.noteConditions(cmd, s.Line)
 		o = c.run(cmd, s.Line)
 		o.warnings = append(o.warnings, cmd.Warnings...)
 	}
 	c.findings.add(s.Line, cmd, o)
-	if o.faults != nil {
-		return Failure(o.faults[0])
+	if o.errs != nil {
+		return Failure(o.errs[0])
 	}
 	return Result{Warnings: o.warnings}
 }
@@ -57,9 +57,9 @@ func (c *Checker) noteConditions(cmd Command, line int) {
 		c.findings.needed.add(cmd.String(), "the configuration file must allow the programs of these", line)
 	}
 	inCluster := false
-	_, _ = cmd.Expand(func(insert Insert) (string, error) { // Only its questions matter.
+	_, _ = cmd.Expand(func(insert Insert) (string, error) { // This only finds out which inserts are used.
 		inCluster = inCluster || insert == AutoCluster
-		return standIns[insert], nil
+		return placeholders[insert], nil
 	})
 	if inCluster {
 		c.findings.needed.add(string(AutoCluster), "the queue manager must be in exactly one cluster", line)
@@ -88,10 +88,10 @@ func (c *Checker) run(cmd Command, line int) outcome {
 	def, known, err := c.find(forms, cmd.Name)
 	switch {
 	case err != nil:
-		return outcome{faults: []error{cmd.NameAt.Wrap(err)}}
+		return outcome{errs: []error{cmd.NameAt.Wrap(err)}}
 	case known && cmd.Verb == "START" && def.Inert() != "":
-		_, why := dissect(def.Inert())
-		return outcome{faults: []error{unsupported(cmd.NameAt, "START %s is refused: %s", cmd.Type, why)}}
+		_, why := splitVerdict(def.Inert())
+		return outcome{errs: []error{unsupported(cmd.NameAt, "START %s is refused: %s", cmd.Type, why)}}
 	case known && cmd.Verb == "DELETE":
 		delete(c.objects, keyOf(def))
 	case !known && (cmd.Verb != "DELETE" || !cmd.Flag("IGNSTATE")):
@@ -129,19 +129,19 @@ func (c *Checker) define(cmd Command, line int) outcome {
 	} else {
 		o = c.commit(cmd, try(cmd, c.objects.templateFor(cmd.Forms()[0].Renamed(cmd.Name)), true))
 	}
-	c.rejected[keyOf(cmd.Forms()[0].Renamed(cmd.Name))] = o.faults != nil
+	c.rejected[keyOf(cmd.Forms()[0].Renamed(cmd.Name))] = o.errs != nil
 	return o
 }
 
-// derive applies the command to the named object: its own for ALTER, and the other for LIKE.
+// derive applies the command to an existing object, source: the one that ALTER changes, or that LIKE names.
 func (c *Checker) derive(cmd Command, source string, line int) outcome {
 	base, known, err := c.find(cmd.Forms(), source)
 	switch {
 	case err != nil && cmd.Verb == "DEFINE":
 		err = reason.Errorf(reason.LikeWrongType, "LIKE needs a %s, and %s is a %s", base.Form(), source, c.objects[keyOf(base)].Form())
-		return outcome{faults: []error{cmd.OptionAt("LIKE").Wrap(err)}}
+		return outcome{errs: []error{cmd.OptionAt("LIKE").Wrap(err)}}
 	case err != nil:
-		return outcome{faults: []error{cmd.NameAt.Wrap(err)}}
+		return outcome{errs: []error{cmd.NameAt.Wrap(err)}}
 	case known:
 		return c.commit(cmd, try(cmd, base.Renamed(cmd.Name), true))
 	}
@@ -151,27 +151,27 @@ func (c *Checker) derive(cmd Command, source string, line int) outcome {
 	for _, form := range cmd.Forms() {
 		trials = append(trials, try(cmd, form.Renamed(cmd.Name), false))
 	}
-	return slices.MinFunc(trials, func(a, b outcome) int { return a.badness() - b.badness() })
+	return slices.MinFunc(trials, func(a, b outcome) int { return a.severity() - b.severity() })
 }
 
 // commit records the definition, unless the command fails.
 func (c *Checker) commit(cmd Command, o outcome) outcome {
 	if before, exists := c.objects[keyOf(o.def)]; exists && cmd.Verb == "DEFINE" {
 		if _, _, err := c.find([]object.Definition{o.def}, cmd.Name); err != nil {
-			o.faults = append(o.faults, cmd.NameAt.Wrap(err))
+			o.errs = append(o.errs, cmd.NameAt.Wrap(err))
 		} else if !cmd.Flag("REPLACE") {
 			err := reason.Errorf(reason.DefinitionExists, "%s exists already: add REPLACE to define it afresh, or use ALTER", before)
-			o.faults = append(o.faults, cmd.NameAt.Wrap(err))
+			o.errs = append(o.errs, cmd.NameAt.Wrap(err))
 		}
 	}
-	if o.faults == nil {
+	if o.errs == nil {
 		c.objects[keyOf(o.def)] = o.def
 	}
 	return o
 }
 
-// try applies each setting by itself, so that one fault does not hide the next. complete says that
-// all of base is known, and so the result must have every attribute that it needs.
+// try applies each setting separately, so that one error does not hide the next. If complete is true, all of base is
+// known, so the result must have every attribute that it needs.
 func try(cmd Command, base object.Definition, complete bool) outcome {
 	o := outcome{def: base}
 	inert := base.Inert()
@@ -183,7 +183,7 @@ func try(cmd Command, base object.Definition, complete bool) outcome {
 		single.Settings = []Param{p}
 		def, warnings, err := single.Apply(o.def)
 		if err != nil {
-			o.faults = append(o.faults, err)
+			o.errs = append(o.errs, err)
 			continue
 		}
 		o.def = def
@@ -194,19 +194,19 @@ func try(cmd Command, base object.Definition, complete bool) outcome {
 		}
 	}
 	err := o.def.Conflict()
-	if complete && o.faults == nil && base.Type() != object.QMgr {
+	if complete && o.errs == nil && base.Type() != object.QMgr {
 		err = o.def.Validate()
 	}
 	if err != nil {
-		o.faults = append(o.faults, cmd.NameAt.Wrap(err))
+		o.errs = append(o.errs, cmd.NameAt.Wrap(err))
 	}
 	return o
 }
 
-// badness counts a keyword of another form as worse than any complaint about a value.
-func (o outcome) badness() int {
-	total := len(o.faults)
-	for _, err := range o.faults {
+// severity ranks outcomes. A keyword of another form counts as worse than any number of bad values.
+func (o outcome) severity() int {
+	total := len(o.errs)
+	for _, err := range o.errs {
 		if errors.Is(err, reason.ParameterSyntaxError) {
 			total += MaxCommandLength
 		}

@@ -86,7 +86,7 @@ func (c Command) Number(keyword string, otherwise int) int {
 	return otherwise
 }
 
-// OptionAt returns the place of an option's value.
+// OptionAt returns the position of an option's value.
 func (c Command) OptionAt(keyword string) Position { return c.options[keyword].ValueAt }
 
 // Flag reports whether an option such as REPLACE or IGNSTATE(YES) is on.

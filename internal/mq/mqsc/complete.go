@@ -9,21 +9,18 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
-// OneLine returns the statement without its continuation marks and comments, as a shell's history holds it.
-func (s Statement) OneLine() string { return strings.TrimSpace(s.joined) }
-
 // NameLister returns the names of the objects that DISPLAY finds for a type, such as QLOCAL or CHANNEL.
 type NameLister func(objectType string) []string
 
-// Complete takes an unfinished command, up to the cursor. It returns the part of a word that ends
-// there, and what may stand in its place.
+// Complete takes an unfinished command, up to the cursor. It returns the partial word that ends there, and the
+// candidates to replace it with.
 func Complete(text string, list NameLister) (partial string, candidates []string) {
 	start := strings.LastIndexAny(text, " \t\n,()") + 1
 	if strings.Count(text, "'")%2 == 1 {
 		start = strings.LastIndex(text, "'")
 	}
 	partial = text[start:]
-	at, ok := follow(text[:start])
+	at, ok := findCursor(text[:start])
 	if !ok {
 		return partial, nil
 	}
@@ -47,9 +44,9 @@ type cursor struct {
 	kind     string   // the value of CHLTYPE
 }
 
-func follow(text string) (at cursor, ok bool) {
+func findCursor(text string) (at cursor, ok bool) {
 	if strings.Contains(text, "\n") {
-		// The word stands in for the one being typed, which keeps the last continuation mark from ending the input.
+		// The X stands for the word being typed, so that the input does not end at a continuation mark.
 		s, err := NewReader(strings.NewReader(text + "X")).Next()
 		if err != nil {
 			return at, false
@@ -81,7 +78,7 @@ func (at cursor) last() string {
 	return at.keywords[len(at.keywords)-1]
 }
 
-// choices returns the words that may come next, or else the type of object whose name does.
+// choices returns the words that may come next. If a name comes next, it returns the object's type instead.
 func (at cursor) choices() (words []string, named string) {
 	if len(at.keywords) < 2 {
 		return at.commandWords(), ""
@@ -132,7 +129,7 @@ func (at cursor) commandWords() []string {
 	return words
 }
 
-// parameterWords leaves out what can only be refused.
+// parameterWords returns the keywords that a command takes, except those that would always be refused.
 func parameterWords(r *rule, forms []object.Definition) []string {
 	var words []string
 	for _, o := range r.options {
@@ -172,7 +169,7 @@ func shownWords(r *rule, forms []object.Definition) []string {
 	return words
 }
 
-// enumerated finds the words in an attribute's Range, all the rest of which is in lower case.
+// enumerated finds the choices in an attribute's Range. All other text there is in lower case.
 var enumerated = regexp.MustCompile(`[A-Z][A-Z0-9_]*`)
 
 func valueWords(r *rule, forms []object.Definition, keyword string) []string {
@@ -195,8 +192,9 @@ func valueWords(r *rule, forms []object.Definition, keyword string) []string {
 	return words
 }
 
-// completeName quotes a name that has lower case. After some letters it offers either quoted names
-// or bare ones, since a shell replaces the letters with what all candidates begin with.
+// completeName returns the names that begin with partial, quoting those that have lower case. Once some letters are
+// typed it offers either quoted names or bare ones, never both, because a shell replaces the letters with the common
+// prefix of the candidates.
 func completeName(partial string, names []string) []string {
 	prefix, inQuotes := strings.CutPrefix(partial, "'")
 	var bare, inCase []string

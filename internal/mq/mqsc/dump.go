@@ -13,7 +13,7 @@ import (
 type Dump struct {
 	QMgr        string
 	Definitions []object.Definition
-	// Started and Stopped name the channels that have been told so.
+	// Started and Stopped name the channels that an operator has started or stopped.
 	Started, Stopped []string
 	Suspensions      []Suspension
 	// Records are the commands that set authority and channel authentication records.
@@ -75,14 +75,14 @@ func (d Dump) Script() string {
 	if d.Records != nil {
 		fmt.Fprintf(&b, "\n%s\n", strings.Join(d.Records, "\n"))
 	}
-	if orders := d.orders(); orders != nil {
+	if orders := d.stateCommands(); orders != nil {
 		fmt.Fprintf(&b, "\n* What operators have ordered.\n%s\n", strings.Join(orders, "\n"))
 	}
 	return b.String()
 }
 
-// loadOrder puts first the templates, from which the rest inherit, and then each object after those
-// that it may name. Channels come late, since some run as soon as they are defined.
+// loadOrder sorts the templates first, since other objects inherit from them, and then each object after those that it
+// may name. Channels come late, since some run as soon as they are defined.
 func loadOrder(a, b object.Definition) int {
 	stage := func(def object.Definition) int {
 		switch ns := def.Type().Namespace(); {
@@ -123,7 +123,7 @@ func (d Dump) writeDefinition(b *strings.Builder, def, template object.Definitio
 	b.WriteString(strings.Join(lines, " +\n   ") + "\n")
 }
 
-func (d Dump) orders() []string {
+func (d Dump) stateCommands() []string {
 	var commands []string
 	for _, name := range d.Stopped {
 		commands = append(commands, "STOP CHANNEL("+Quoted(name)+") IGNSTATE(YES)")

@@ -1,8 +1,3 @@
-// Package mqsc is the syntax of MQSC, IBM MQ's command language, and the shape of runmqsc's output.
-//
-// A Reader splits a script into statements; the lexer and the parser turn a statement into words
-// and parameters; the grammar binds those into a Command. Nothing here needs a queue manager, so
-// the server and the offline check share it.
 package mqsc
 
 import (
@@ -12,8 +7,8 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// Position is a place in a script. Both numbers start at 1, and a column counts characters. The
-// zero Position is nowhere: a command that did not come from text has no other.
+// Position is a place in a script. Both numbers start at 1, and a column counts characters. The zero Position means
+// that the command did not come from text.
 type Position struct {
 	Line   int `json:"line"`
 	Column int `json:"column"`
@@ -21,8 +16,8 @@ type Position struct {
 
 func (p Position) String() string { return fmt.Sprintf("line %d, column %d", p.Line, p.Column) }
 
-// Error is a fault at a place in a command. It carries a reason code, which is
-// ParameterSyntaxError for a syntax error.
+// Error is an error at a position in a command. It carries a reason code, which is ParameterSyntaxError for a syntax
+// error.
 type Error struct {
 	At    Position
 	Code  reason.Code
@@ -36,7 +31,7 @@ func (e *Error) Error() string {
 	return e.At.String() + ": " + e.Cause
 }
 
-// Unwrap lets callers treat the error as any other refusal.
+// Unwrap lets callers treat the error as a *reason.Error.
 func (e *Error) Unwrap() error { return &reason.Error{Code: e.Code, Cause: e.Cause} }
 
 func syntaxError(at Position, format string, args ...any) error {
@@ -47,7 +42,7 @@ func unsupported(at Position, format string, args ...any) error {
 	return &Error{at, reason.NotSupported, fmt.Sprintf(format, args...)}
 }
 
-// Wrap places err, which may be nil, at p.
+// Wrap gives err the position p. It returns nil for nil.
 func (p Position) Wrap(err error) error {
 	if err == nil {
 		return nil

@@ -84,11 +84,11 @@ func (f *Filter) flagOperand() string {
 	}
 }
 
-// acceptsNumber treats a word such as AUTO as equal to itself, and in no order with numbers.
+// acceptsNumber tests an Integer. A word such as AUTO equals itself, and is neither less nor greater than a number.
 func (f *Filter) acceptsNumber(v object.Value) (bool, error) {
 	operand, err := strconv.Atoi(f.operand)
 	if n, isNumber := v.Int(); isNumber && err == nil {
-		return f.holds(cmp.Compare(n, operand)), nil
+		return f.acceptsOrder(cmp.Compare(n, operand)), nil
 	}
 	if f.operator == "EQ" || f.operator == "NE" {
 		return f.acceptsText(v.String(), strings.ToUpper(f.operand)), nil
@@ -103,7 +103,7 @@ func (f *Filter) acceptsText(text, operand string) bool {
 	if f.operator == "LK" || f.operator == "NL" {
 		return Match(operand, text) == (f.operator == "LK")
 	}
-	return f.holds(strings.Compare(text, operand))
+	return f.acceptsOrder(strings.Compare(text, operand))
 }
 
 func (f *Filter) acceptsList(items []string) bool {
@@ -112,7 +112,7 @@ func (f *Filter) acceptsList(items []string) bool {
 	return found == strings.HasPrefix(f.operator, "CT")
 }
 
-func (f *Filter) holds(order int) bool {
+func (f *Filter) acceptsOrder(order int) bool {
 	switch f.operator {
 	case "LT":
 		return order < 0

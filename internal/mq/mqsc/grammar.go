@@ -38,8 +38,8 @@ var commandTypes = map[string][]string{
 	"SET":     {"CHLAUTH", "AUTHREC", "POLICY", "LOG"},
 }
 
-// whyLacking continues the sentence that says that a command is not supported.
-func whyLacking(objectType string) string {
+// whyUnsupported returns the end of the sentence that says that a command is not supported.
+func whyUnsupported(objectType string) string {
 	switch objectType {
 	case "AUTHSERV":
 		return ", which has one authorization service: see DISPLAY AUTHREC"
@@ -76,14 +76,14 @@ func queueRules() []*rule {
 	all := []*rule{
 		{verb: "CLEAR", objectType: "QLOCAL"},
 		{verb: "DELETE", objectType: "QUEUE", types: queueTypes, options: purging},
-		{verb: "DISPLAY", objectType: "QUEUE", name: genericName, types: queueTypes, shows: shows, lacks: lacks,
+		{verb: "DISPLAY", objectType: "QUEUE", name: genericName, types: queueTypes, shows: shows, notRecorded: lacks,
 			options: slices.Concat(selectors, []option{wordOption("TYPE", "ALL QLOCAL QREMOTE QALIAS QMODEL QCLUSTER").alias("QTYPE")})},
-		{verb: "DISPLAY", objectType: "QCLUSTER", name: genericName, types: queueTypes, shows: shows, lacks: lacks, options: []option{inCluster}},
+		{verb: "DISPLAY", objectType: "QCLUSTER", name: genericName, types: queueTypes, shows: shows, notRecorded: lacks, options: []option{inCluster}},
 		{verb: "DISPLAY", objectType: "QSTATUS", name: genericName,
 			options: []option{wordOption("TYPE", "QUEUE HANDLE"), wordOption("OPENTYPE", "ALL INPUT OUTPUT")},
 			shows: strings.Fields("QUEUE TYPE CURDEPTH IPPROCS OPPROCS UNCOM MSGAGE LPUTDATE LPUTTIME LGETDATE LGETTIME MONITOR" +
 				" APPLTAG APPLTYPE CONNAME USERID CONN INPUT OUTPUT BROWSE"),
-			lacks: strings.Fields("MONQ QTIME MEDIALOG CURFSIZE CURMAXFS CHANNEL PID TID APPLDESC ASTATE HSTATE INQUIRE SET QMURID URID URTYPE")},
+			notRecorded: strings.Fields("MONQ QTIME MEDIALOG CURFSIZE CURMAXFS CHANNEL PID TID APPLDESC ASTATE HSTATE INQUIRE SET QMURID URID URTYPE")},
 	}
 	for _, t := range queueTypes {
 		name, types, deleteOptions := string(t), []object.Type{t}, deleting
@@ -94,7 +94,7 @@ func queueRules() []*rule {
 			&rule{verb: "DEFINE", objectType: name, types: types, options: []option{replace, like}},
 			&rule{verb: "ALTER", objectType: name, types: types, options: []option{force}},
 			&rule{verb: "DELETE", objectType: name, types: types, options: deleteOptions},
-			&rule{verb: "DISPLAY", objectType: name, name: genericName, types: types, shows: shows, lacks: lacks, options: selectors},
+			&rule{verb: "DISPLAY", objectType: name, name: genericName, types: types, shows: shows, notRecorded: lacks, options: selectors},
 		)
 	}
 	return all
@@ -107,7 +107,7 @@ var channelRules = []*rule{
 	{verb: "ALTER", objectType: "CHANNEL", types: channelTypes, options: []option{channelKind.alias("TYPE")}},
 	{verb: "DELETE", objectType: "CHANNEL", types: channelTypes, options: []option{anyKind, wordOption("CHLTABLE", "QMTBL QMGRTBL CLNTTBL"), ignoreState}},
 	{verb: "DISPLAY", objectType: "CHANNEL", name: genericName, types: channelTypes, options: []option{anyKind},
-		shows: []string{"CHANNEL"}, lacks: strings.Fields("ALTDATE ALTTIME RESETSEQ")},
+		shows: []string{"CHANNEL"}, notRecorded: strings.Fields("ALTDATE ALTTIME RESETSEQ")},
 	{verb: "START", objectType: "CHANNEL", options: []option{ignoreState}},
 	{verb: "STOP", objectType: "CHANNEL", options: []option{
 		wordOption("MODE", "QUIESCE FORCE TERMINATE"), wordOption("STATUS", "STOPPED INACTIVE"), ignoreState,
@@ -123,7 +123,7 @@ var channelRules = []*rule{
 		},
 		shows: strings.Fields("CHANNEL CHLTYPE CONNAME RQMNAME STATUS XMITQ XQMSGSA MSGS BATCHES BYTSSENT BYTSRCVD CURSEQNO BATCHSZ HBINT INDOUBT CURMSGS" +
 			" SHORTRTS LONGRTS CHSTADA CHSTATI LSTMSGDA LSTMSGTI LASTERR MCAUSER SSLPEER MONITOR NPMSPEED COMPHDR COMPMSG"),
-		lacks: strings.Fields("SUBSTATE LSTSEQNO BUFSSENT BUFSRCVD CURLUWID LSTLUWID JOBNAME LOCLADDR MCASTAT MONCHL STATCHL STOPREQ NETTIME" +
+		notRecorded: strings.Fields("SUBSTATE LSTSEQNO BUFSSENT BUFSRCVD CURLUWID LSTLUWID JOBNAME LOCLADDR MCASTAT MONCHL STATCHL STOPREQ NETTIME" +
 			" XQTIME XBATCHSZ EXITTIME COMPRATE COMPTIME RAPPLTAG RPRODUCT RVERSION SECPROT SSLCIPH SSLCERTI SSLKEYDA SSLKEYTI SSLRKEYS CURSHCNV MAXSHCNV")},
 }
 
@@ -131,12 +131,12 @@ var qmgrRules = []*rule{
 	{verb: "ALTER", objectType: "QMGR", name: noName, types: []object.Type{object.QMgr}, options: []option{force}},
 	{verb: "PING", objectType: "QMGR", name: noName},
 	{verb: "DISPLAY", objectType: "QMGR", name: noName, types: []object.Type{object.QMgr},
-		shows:  strings.Fields("QMNAME QMID MAXPRTY SYNCPT"),
-		groups: strings.Fields("SYSTEM EVENT CHINIT CLUSTER PUBSUB"),
-		lacks:  strings.Fields("ALTDATE ALTTIME CRDATE CRTIME CMDLEVEL COMMANDQ DISTL PLATFORM VERSION ADVCAP AMQPCAP SPLCAP XRCAP")},
+		shows:       strings.Fields("QMNAME QMID MAXPRTY SYNCPT"),
+		groups:      strings.Fields("SYSTEM EVENT CHINIT CLUSTER PUBSUB"),
+		notRecorded: strings.Fields("ALTDATE ALTTIME CRDATE CRTIME CMDLEVEL COMMANDQ DISTL PLATFORM VERSION ADVCAP AMQPCAP SPLCAP XRCAP")},
 	{verb: "DISPLAY", objectType: "QMSTATUS", name: noName,
-		shows: strings.Fields("QMNAME STATUS STARTDA STARTTI CONNS CHINIT CMDSERV"),
-		lacks: strings.Fields("HOSTNAME INSTDESC INSTNAME INSTPATH LDAPCONN STANDBY CURRLOG RECLOG MEDIALOG LOGPATH LOGINUSE LOGUTIL")},
+		shows:       strings.Fields("QMNAME STATUS STARTDA STARTTI CONNS CHINIT CMDSERV"),
+		notRecorded: strings.Fields("HOSTNAME INSTDESC INSTNAME INSTPATH LDAPCONN STANDBY CURRLOG RECLOG MEDIALOG LOGPATH LOGINUSE LOGUTIL")},
 }
 
 var clusterRules = []*rule{
@@ -149,16 +149,16 @@ var clusterRules = []*rule{
 	{verb: "REFRESH", objectType: "CLUSTER", name: genericName,
 		options: []option{wordOption("REPOS", "NO YES").withoutEffect("NO", "Ferry finds the full repositories again by itself")}},
 	{verb: "DISPLAY", objectType: "CLUSQMGR", name: genericName, types: []object.Type{object.Channel},
-		options: []option{inCluster, nameOption("CHANNEL")},
-		shows:   strings.Fields("CLUSQMGR CHANNEL QMID QMTYPE DEFTYPE STATUS SUSPEND CLUSDATE CLUSTIME LIVENESS"),
-		lacks:   strings.Fields("ALTDATE ALTTIME VERSION")},
+		options:     []option{inCluster, nameOption("CHANNEL")},
+		shows:       strings.Fields("CLUSQMGR CHANNEL QMID QMTYPE DEFTYPE STATUS SUSPEND CLUSDATE CLUSTIME LIVENESS"),
+		notRecorded: strings.Fields("ALTDATE ALTTIME VERSION")},
 }
 
 func otherObjectRules() []*rule {
 	var all []*rule
 	for _, t := range []object.Type{object.Process, object.Namelist, object.Listener, object.Service, object.CommInfo, object.AuthInfo} {
 		name, types := string(t), []object.Type{t}
-		display := &rule{verb: "DISPLAY", objectType: name, name: genericName, types: types, shows: []string{name}, lacks: []string{"ALTDATE", "ALTTIME"}}
+		display := &rule{verb: "DISPLAY", objectType: name, name: genericName, types: types, shows: []string{name}, notRecorded: []string{"ALTDATE", "ALTTIME"}}
 		switch t {
 		case object.Namelist:
 			display.shows = append(display.shows, "NAMCOUNT")
@@ -176,7 +176,7 @@ func otherObjectRules() []*rule {
 	return all
 }
 
-// runningRules are about what runs on a queue manager, or is connected to it.
+// runningRules are the commands for listeners, services and connections.
 var runningRules = []*rule{
 	{verb: "START", objectType: "LISTENER", defaultName: object.New(object.Listener, "").Template(), options: []option{ignoreState}},
 	{verb: "STOP", objectType: "LISTENER", options: []option{ignoreState}},
@@ -192,6 +192,6 @@ var runningRules = []*rule{
 	{verb: "DISPLAY", objectType: "CONN", name: genericName,
 		options: []option{wordOption("TYPE", "CONN HANDLE ALL *"), nameOption("EXTCONN")},
 		shows:   strings.Fields("CONN TYPE APPLTAG APPLTYPE CONNAME USERID PROTOCOL STARTDA STARTTI OBJNAME OBJTYPE OPENOPTS"),
-		lacks: strings.Fields("EXTCONN CHANNEL PID TID APPLDESC ASTATE CLIENTID CONNOPTS CONNTAG EXTURID QMURID UOWLOG UOWLOGDA UOWLOGTI UOWSTATE UOWSTDA UOWSTTI" +
+		notRecorded: strings.Fields("EXTCONN CHANNEL PID TID APPLDESC ASTATE CLIENTID CONNOPTS CONNTAG EXTURID QMURID UOWLOG UOWLOGDA UOWLOGTI UOWSTATE UOWSTDA UOWSTTI" +
 			" URTYPE HSTATE READA DEST DESTQMGR SUBID SUBNAME TOPICSTR")},
 }

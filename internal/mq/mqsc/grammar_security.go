@@ -27,7 +27,7 @@ func securityRules() []*rule {
 			wordOption("USERSRC", "MAP NOACCESS CHANNEL"), nameOption("MCAUSER"), wordOption("CHCKCLNT", "ASQMGR REQUIRED REQDADM"),
 			wordOption("WARN", "NO YES"), nameOption("DESCR"), nameOption("CUSTOM").withoutEffect("", "it is reserved for IBM's own features"),
 		})},
-		{verb: "DISPLAY", objectType: "CHLAUTH", name: anyText, lacks: strings.Fields("ALTDATE ALTTIME CUSTOM"),
+		{verb: "DISPLAY", objectType: "CHLAUTH", name: anyText, notRecorded: strings.Fields("ALTDATE ALTTIME CUSTOM"),
 			options: slices.Concat(caller, []option{wordOption("TYPE", "ALL "+ruleTypes), wordOption("MATCH", "GENERIC EXACT ALL RUNCHECK")}),
 			shows:   strings.Fields("CHLAUTH TYPE DESCR ADDRESS ADDRLIST CLNTUSER QMNAME SSLPEER SSLCERTI USERLIST USERSRC MCAUSER CHCKCLNT WARN")},
 		{verb: "REFRESH", objectType: "SECURITY", name: genericName, defaultName: "*", options: []option{wordOption("TYPE", "AUTHSERV CONNAUTH SSL")}},

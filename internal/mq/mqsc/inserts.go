@@ -18,17 +18,18 @@ const (
 	OwnConnName Insert = "+CONNAME+"
 )
 
-// standIns let a command be checked before the real values are known. They are short, so that they break no limit.
-var standIns = map[Insert]string{QMgrName: "QM", AutoCluster: "CL", OwnConnName: "host"}
+// placeholders let a command be checked before the inserts' real values are known. They are short, so that they exceed
+// no length limit.
+var placeholders = map[Insert]string{QMgrName: "QM", AutoCluster: "CL", OwnConnName: "host"}
 
 var insertPattern = regexp.MustCompile(`\+[A-Za-z_][A-Za-z0-9_]*\+`)
 
-// bind gives parameters their meaning. Until Expand, stand-ins take the place of inserts.
+// bind builds a Command from parameters. Until Expand is called, each insert has its placeholder.
 func bind(params []Param) (Command, error) {
 	inserted := false
 	cmd, err := bindExpanded(params, func(insert Insert) (string, error) {
 		inserted = true
-		return standIns[insert], nil
+		return placeholders[insert], nil
 	})
 	if inserted && err == nil {
 		cmd.unexpanded = params
@@ -68,11 +69,11 @@ func bindExpanded(params []Param, value func(Insert) (string, error)) (Command, 
 	return bindParams(params)
 }
 
-// expand leaves what is not a known insert in free text, and refuses it in any other.
+// expand replaces the inserts in text. An unknown insert is left alone in free text, and refused elsewhere.
 func expand(text string, freeText bool, value func(Insert) (string, error)) (expanded string, err error) {
 	expanded = insertPattern.ReplaceAllStringFunc(text, func(found string) string {
 		insert := Insert(strings.ToUpper(found))
-		switch _, known := standIns[insert]; {
+		switch _, known := placeholders[insert]; {
 		case err != nil || !known && freeText:
 		case !known:
 			err = unsupported(Position{}, "the insert %s has no value: Ferry knows %s, %s and %s, and reads no qm.ini", object.Quote(found), QMgrName, AutoCluster, OwnConnName)

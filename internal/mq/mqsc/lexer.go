@@ -77,7 +77,8 @@ func (l *lexer) enterPieces() {
 	}
 }
 
-// checkCharacters also refuses U+FFFD, which is what bad bytes have become when they arrive in JSON.
+// checkCharacters refuses control characters and invalid UTF-8. That includes U+FFFD, which is what invalid bytes
+// become when they arrive in JSON.
 func (l *lexer) checkCharacters() error {
 	for ahead := *l; ahead.peek() != endOfText; ahead.advance() {
 		switch r := ahead.peek(); {
@@ -124,7 +125,7 @@ func (l *lexer) token() (token, error) {
 	return token{wordToken, strings.ToUpper(l.text[start:l.offset]), at}, nil
 }
 
-// afterSemicolon allows only a comment: a second command there would otherwise be lost without a word.
+// afterSemicolon allows only a comment after a semicolon. A second command there would be silently lost.
 func (l *lexer) afterSemicolon() error {
 	l.advance()
 	l.skipBlanks()

@@ -73,7 +73,7 @@ func (r Row) Lines() []string {
 	return lines
 }
 
-// Tally counts the commands of a script.
+// Tally counts the commands of a script, by result.
 type Tally struct {
 	Read         int `json:"read"`
 	SyntaxErrors int `json:"syntax_errors"`

@@ -10,7 +10,7 @@ type Param struct {
 	ValueAt Position
 }
 
-// parse reads tokens as a series of KEYWORD and KEYWORD(value ...). It knows no keyword.
+// parse reads tokens as a series of KEYWORD and KEYWORD(value ...). It does not check the keywords.
 func parse(tokens []token) ([]Param, error) {
 	p := parser{tokens}
 	var params []Param
@@ -79,7 +79,7 @@ func (p *parser) values(open token) ([]string, error) {
 	}
 }
 
-// port takes the inner parentheses of an unquoted CONNAME(host(1414)).
+// port consumes the inner parentheses of an unquoted CONNAME(host(1414)).
 func (p *parser) port() string {
 	if t := p.tokens; len(t) > 3 && t[0].kind == openToken && t[1].kind == wordToken && t[2].kind == closeToken {
 		p.tokens = t[3:]

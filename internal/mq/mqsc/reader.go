@@ -137,12 +137,12 @@ func (b *statementBuilder) add(line string, number int) bool {
 	}
 	b.pieces = append(b.pieces, piece{b.joined.Len(), Position{number, column}})
 	b.joined.WriteString(text)
-	b.follow(text)
+	b.trackNesting(text)
 	return b.mark == 0
 }
 
-// isComment takes * in column 1 as IBM MQ does. An indented * and any # start a comment only where
-// they cannot be part of a value.
+// isComment reports whether a line is a comment. A * in column 1 always starts one, as in IBM MQ. An indented * and any
+// # do so only where they cannot be part of a value.
 func (b *statementBuilder) isComment(line string) bool {
 	if line[0] == '*' {
 		return true
@@ -151,7 +151,7 @@ func (b *statementBuilder) isComment(line string) bool {
 	return !b.inQuotes && (first == '#' || first == '*' && b.depth == 0)
 }
 
-func (b *statementBuilder) follow(text string) {
+func (b *statementBuilder) trackNesting(text string) {
 	for _, r := range text {
 		switch {
 		case r == '\'':

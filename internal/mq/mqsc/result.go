@@ -9,7 +9,7 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// Message is a numbered message. AMQ numbers are IBM MQ's; FRY numbers are for what IBM MQ never says.
+// Message is a numbered message. AMQ numbers are IBM MQ's; FRY numbers are for messages that only Ferry has.
 type Message struct {
 	ID   string `json:"id"`
 	Text string `json:"text"`
@@ -21,7 +21,7 @@ func (m Message) String() string { return m.ID + ": " + m.Text }
 type Result struct {
 	Reason   reason.Code // None on success
 	Message  Message     // empty for DISPLAY, whose rows have their own, and for a check that passed
-	Cause    string      // of a failure, with its cure
+	Cause    string      // why it failed, and what to do
 	At       Position    // of the cause, if it has one
 	Warnings []string
 	Rows     []Row
@@ -33,7 +33,6 @@ type Row struct {
 	Fields  []Field
 }
 
-// Field is one item of a Row.
 type Field struct {
 	Keyword string
 	Value   object.Value
@@ -67,7 +66,6 @@ func (r Row) MarshalJSON() ([]byte, error) {
 	return json.Marshal(parameters)
 }
 
-// Failed reports whether the command failed.
 func (r Result) Failed() bool { return r.Reason != reason.None }
 
 // CompletionCode is IBM's: 0 on success, with or without warnings, and 2 on failure.

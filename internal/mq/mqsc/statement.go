@@ -22,7 +22,10 @@ type piece struct {
 	at     Position
 }
 
-// is reports whether the statement is that one word.
+// OneLine returns the statement without its continuation marks and comments, for a shell's history.
+func (s Statement) OneLine() string { return strings.TrimSpace(s.joined) }
+
+// is reports whether the statement consists of that one word.
 func (s Statement) is(word string) bool {
 	bare := strings.TrimSpace(strings.TrimSuffix(s.joined, ";"))
 	return strings.EqualFold(bare, word)

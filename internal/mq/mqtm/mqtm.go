@@ -1,5 +1,5 @@
-// Package mqtm holds the two forms of a trigger: IBM MQ's MQTM, which is the message, and MQTMC2, the text that a
-// program gets.
+// Package mqtm encodes the two forms of a trigger: IBM MQ's MQTM, which is the trigger message, and MQTMC2, the text
+// that the started program receives.
 package mqtm
 
 import (
@@ -8,11 +8,12 @@ import (
 	"strings"
 )
 
-// What marks a trigger message.
+// These identify a trigger message.
 const (
 	Format   = "MQTRIG"
 	Encoding = 546 // Its integers are little-endian.
-	// TentativeProperty is set on a message that is needless while the program of an earlier one is at work.
+	// TentativeProperty is set on a trigger message that is not needed while the program of an earlier one is still
+	// running.
 	TentativeProperty = "ferry_tentative"
 )
 
@@ -23,7 +24,7 @@ const (
 	nameSize   = 48
 )
 
-// Trigger says which queue wants which program.
+// Trigger names a queue, and the program to start for it.
 type Trigger struct {
 	Queue           string
 	Process         string
@@ -40,7 +41,7 @@ type field struct {
 	offset, size int
 }
 
-// fields gives the texts' places, which are the same in both forms.
+// fields gives the offset and size of each text, which are the same in both forms.
 func (t *Trigger) fields() []field {
 	return []field{
 		{"the queue's name", &t.Queue, headerSize, nameSize},
@@ -60,7 +61,7 @@ func (t Trigger) layOut(header string) []byte {
 	return data
 }
 
-// Encode returns the MQTM. It cuts no text short, since that could name another program.
+// Encode returns the MQTM. It refuses a text that is too long, because a truncated one could name another program.
 func (t Trigger) Encode() ([]byte, error) {
 	for _, f := range t.fields() {
 		if len(*f.text) > f.size {

@@ -1,4 +1,5 @@
-// Package mqwords puts the numbers of a message's descriptor into words, and reads such words.
+// Package mqtext converts between the numbers in a message descriptor and their names: message types, report options
+// and feedback codes.
 package mqwords
 
 import (
@@ -18,7 +19,6 @@ func Count(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
-// Types names the kinds of message.
 var Types = map[message.Type]string{
 	message.TypeRequest: "request", message.TypeReply: "reply", message.TypeReport: "report", message.TypeDatagram: "datagram",
 }
@@ -28,7 +28,7 @@ type reportOption struct {
 	bits message.Report
 }
 
-// reportOptions lists an option ahead of those whose bits it includes.
+// reportOptions lists each option before those whose bits it includes.
 var reportOptions = slices.Concat(
 	withData("coa", message.ReportArrival), withData("cod", message.ReportDelivery),
 	withData("expiry", message.ReportExpiry), withData("exception", message.ReportException),
@@ -52,19 +52,19 @@ func Report(bits message.Report) (words []string) {
 	return words
 }
 
-// ParseReport undoes Report.
+// ParseReport is the inverse of Report.
 func ParseReport(words []string) (bits message.Report, err error) {
 	for _, word := range words {
 		i := slices.IndexFunc(reportOptions, func(o reportOption) bool { return strings.EqualFold(o.word, strings.TrimSpace(word)) })
 		if i < 0 {
-			return 0, fmt.Errorf("there is no report option %q: use %s", word, strings.Join(reportWords(), ", "))
+			return 0, fmt.Errorf("there is no report option %q: use %s", word, strings.Join(reportNames(), ", "))
 		}
 		bits |= reportOptions[i].bits
 	}
 	return bits, nil
 }
 
-func reportWords() (words []string) {
+func reportNames() (words []string) {
 	for _, option := range reportOptions {
 		words = append(words, option.word)
 	}

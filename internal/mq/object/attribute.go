@@ -15,7 +15,7 @@ import (
 // Support says what Ferry does with an attribute.
 type Support uint8
 
-// The support levels. Every attribute accepts its default without a word.
+// The support levels. Every attribute accepts its default without a warning.
 const (
 	Honoured Support = iota // it has its effect
 	Kept                    // it is stored and shown, with a warning, and has no effect
@@ -45,7 +45,7 @@ type Attribute struct {
 	isName     bool
 	check      func(string) error
 	exceptions []exception
-	honours    *regexp.Regexp // The values of a kept attribute that have an effect all the same.
+	honours    *regexp.Regexp // The values of a kept attribute that do have an effect.
 }
 
 // exception gives some words of an honoured attribute another support level.
@@ -176,13 +176,13 @@ func (a *Attribute) parseSwitch(text string) (Value, error) {
 	return switchValue(a.Kind, a.words, word == a.words[0]), err
 }
 
-// parseText drops trailing blanks, which IBM MQ's fixed-width fields cannot tell from padding.
+// parseText validates a text. It drops trailing blanks, which in IBM MQ's fixed-width fields are padding.
 func (a *Attribute) parseText(text string) (string, error) {
 	text = strings.TrimRight(text, " \t")
 	switch length := utf8.RuneCountInString(text); {
 	case a.isName:
-		if fault := nameFault(text, a.max); fault != "" {
-			return "", a.invalid("%s %s", Quote(text), fault)
+		if problem := nameProblem(text, a.max); problem != "" {
+			return "", a.invalid("%s %s", Quote(text), problem)
 		}
 	case length > a.max:
 		return "", a.invalid("has %d characters; the limit is %d", length, a.max)

@@ -36,7 +36,6 @@ func newDefinition(t Type, kind ChannelKind, name string) Definition {
 	return Definition{s, name, s.defaults}
 }
 
-// Type returns the object's type.
 func (d Definition) Type() Type {
 	if d.schema == nil {
 		return ""
@@ -44,7 +43,6 @@ func (d Definition) Type() Type {
 	return d.schema.typ
 }
 
-// Name returns the object's name.
 func (d Definition) Name() string { return d.name }
 
 // String names the object as MQSC does, such as QLOCAL(ORDERS).
@@ -74,8 +72,8 @@ func (d Definition) Renamed(name string) Definition {
 	return d
 }
 
-// Converted returns a definition of to's form and name that has d's values for the attributes they
-// share: a local queue from its model, or a cluster sender from its partner's cluster receiver.
+// Converted returns a copy of to with d's values for the attributes that they share. It makes a local queue from its
+// model, or a cluster sender from its partner's cluster receiver.
 func (d Definition) Converted(to Definition) Definition {
 	to.values = slices.Clone(to.values)
 	for a, v := range d.All() {
@@ -124,7 +122,7 @@ func (d Definition) Set(name string, text ...string) (Definition, error) {
 	if a.ReadOnly && v != current {
 		return d, reason.Errorf(reason.AttributeValueError, "%s of %s is %s and cannot be set", a.Keyword, d, current)
 	}
-	if support, why := a.SupportFor(v); support == Refused && v != a.Default && !d.isPatternFor(a, v) {
+	if support, why := a.SupportFor(v); support == Refused && v != a.Default && !d.isDefaultFor(a, v) {
 		return d, reason.Errorf(reason.NotSupported, "%s is refused: %s", a.Format(v), why)
 	}
 	return d.with(d.schema.slots[a.Keyword], v), nil
@@ -156,8 +154,8 @@ func (d Definition) unknownAttribute(name string) error {
 	return reason.Errorf(reason.ParameterSyntaxError, "%s has no attribute %s%s", d.Form(), Quote(name), Hint(name, d.schema.spellings(name)))
 }
 
-// Warning says that the named attribute is kept without effect. It is empty if the attribute is
-// honoured or has its default, and on an inert object, where Inert says it once for all.
+// Warning returns the warning that the named attribute is kept without effect. It is empty if the attribute is honoured
+// or has its default, or if Inert covers the whole object.
 func (d Definition) Warning(name string) string {
 	a, v, ok := d.Lookup(name)
 	if !ok || v == a.Default || d.schema.inert != "" {
@@ -169,7 +167,7 @@ func (d Definition) Warning(name string) string {
 	return ""
 }
 
-// Inert says that the whole object is kept without effect. It is empty for one that works.
+// Inert returns the warning that the whole object is kept without effect. It is empty for an object that works.
 func (d Definition) Inert() string {
 	switch {
 	case d.schema == nil:
@@ -177,7 +175,7 @@ func (d Definition) Inert() string {
 	case d.schema.inert != "":
 		return fmt.Sprintf("a channel of %s is kept but has no effect: %s", d.Form(), d.schema.inert)
 	}
-	if why := d.unused(); why != "" {
+	if why := d.whyUnused(); why != "" {
 		return fmt.Sprintf("%s is kept but has no effect: %s", d, why)
 	}
 	return ""

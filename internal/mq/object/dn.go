@@ -41,7 +41,6 @@ func CheckDN(pattern string) error {
 	return err
 }
 
-// ParseDN reads a distinguished name.
 func ParseDN(text string) (pkix.Name, error) {
 	has, err := parseDN(text)
 	return pkix.Name{
@@ -81,7 +80,7 @@ func matchesValue(pattern, text string) bool {
 	}
 }
 
-// CompareDNs puts first the more specific of two patterns.
+// CompareDNs orders two patterns, the more specific first.
 func CompareDNs(a, b string) int {
 	first, _ := parseDN(a)
 	second, _ := parseDN(b)

@@ -16,7 +16,6 @@ type codec[T any] struct {
 	write func(T) []string
 }
 
-// Keyword returns the attribute's MQSC keyword.
 func (k Key[T]) Keyword() string { return k.keyword }
 
 // Of returns the attribute's value, or the zero value if d has no such attribute.
@@ -44,7 +43,7 @@ func (k Key[T]) With(d Definition, value T) Definition {
 	return d.with(d.schema.slots[k.keyword], v)
 }
 
-// IsNumber tells a number from a word in its place, such as NOLIMIT, which reads as zero.
+// IsNumber reports whether the value is a number. For a word such as NOLIMIT, Of returns zero.
 func (k Key[T]) IsNumber(d Definition) bool {
 	_, value, _ := d.Lookup(k.keyword)
 	_, err := strconv.Atoi(value.text)
@@ -185,18 +184,11 @@ type (
 	ServiceKind    string // SERVTYPE
 )
 
-// Their words.
+// The values of those attributes. One that no code tests for has no constant.
 const (
 	UseQueueQMgr  UseQueue = "QMGR"
 	UseQueueLocal UseQueue = "LOCAL"
-	UseQueueAny   UseQueue = "ANY"
-
-	BindOpen     Bind = "OPEN"
-	BindNotFixed Bind = "NOTFIXED"
-	BindGroup    Bind = "GROUP"
-
-	SequencePriority Sequence = "PRIORITY"
-	SequenceFIFO     Sequence = "FIFO"
+	SequenceFIFO  Sequence = "FIFO"
 
 	UsageNormal QueueUsage = "NORMAL"
 	UsageXmitQ  QueueUsage = "XMITQ"
@@ -216,10 +208,7 @@ const (
 	TriggerOnEvery TriggerKind = "EVERY"
 	TriggerOnDepth TriggerKind = "DEPTH"
 
-	ControlManual    ControlMode = "MANUAL"
-	ControlQMgr      ControlMode = "QMGR"
-	ControlStartOnly ControlMode = "STARTONLY"
-
-	ServiceCommand ServiceKind = "COMMAND"
-	ServiceServer  ServiceKind = "SERVER"
+	ControlManual ControlMode = "MANUAL"
+	ControlQMgr   ControlMode = "QMGR"
+	ServiceServer ServiceKind = "SERVER"
 )

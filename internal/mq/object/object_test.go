@@ -74,7 +74,7 @@ func TestSetRefuses(t *testing.T) {
 }
 
 // A dump gives every attribute, so each default must be accepted, and without a warning.
-func TestDefaultsAreAcceptedInSilence(t *testing.T) {
+func TestDefaultsGiveNoWarning(t *testing.T) {
 	for _, form := range Forms() {
 		for a, v := range form.All() {
 			got, err := form.Set(a.Keyword, v.String())

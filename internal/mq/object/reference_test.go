@@ -16,17 +16,21 @@ const referenceIntro = `# Attributes
 
 <!-- Generated from the tables in internal/mq/object by: go test ./internal/mq/object -update -->
 
-[MQSC](mqsc.md) uses the keyword. HCL and the JSON under /v1 use the name, and also accept the keyword in lower
-case. There, an attribute with two values that mean on and off also takes true and false.
+Each attribute has a keyword and a name. [MQSC](mqsc.md) uses the keyword. The configuration file (HCL) and the
+JSON API under /v1 use the name, and also accept the keyword in lower case. In both, an attribute whose two values
+mean on and off also takes true and false.
+
+The Support column says what Ferry does with the attribute:
 
 | Support | Meaning |
 |---|---|
-| honoured | It has its effect. |
-| kept | It is stored and shown, and has no effect. Setting it to other than its default gives a warning. |
-| refused | Setting it to other than its default fails, because ignoring it would mislead about safety or data. |
+| honoured | The attribute has the effect described. |
+| kept | The attribute is stored and displayed, but has no effect. Any value but the default gives a warning. |
+| refused | Any value but the default is an error, because ignoring it would mislead about safety or data. |
 
-The defaults are IBM MQ's, except that DEADQ names a queue and CONNAUTH is blank. A new object takes them from its
-SYSTEM default object, which can be altered.
+The defaults are IBM MQ's, except that DEADQ names a queue and CONNAUTH is blank. A new object takes its defaults
+from the SYSTEM default object of its type, which you can alter. In a topic, ASPARENT takes the value of the nearest
+topic object above it in the topic tree.
 `
 
 func TestReferencePageIsCurrent(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// form is a set of schemas, a bit for each.
+// form is a set of schemas, with a bit for each. A form is a type of object or a kind of channel.
 type form uint32
 
 const (
@@ -39,7 +39,7 @@ type schema struct {
 	kind     ChannelKind
 	form     form
 	template string      // the SYSTEM object from which DEFINE takes omitted attributes
-	table    []Attribute // of which the rows with no forms, or with this one, apply
+	table    []Attribute // the rows with no forms, or with this form, apply
 	inert    string      // if not empty, why such an object does nothing
 
 	attributes []*Attribute
@@ -59,9 +59,9 @@ var schemas = compile([]*schema{
 	{typ: Channel, kind: ClusterReceiver, form: clusterReceiver, table: channelTable, template: "SYSTEM.DEF.CLUSRCVR"},
 	{typ: Channel, kind: Server, form: server, table: channelTable, template: "SYSTEM.DEF.SERVER"},
 	{typ: Channel, kind: Requester, form: requester, table: channelTable, template: "SYSTEM.DEF.REQUESTER"},
-	{typ: Channel, kind: ServerConn, form: serverConn, table: channelTable, template: "SYSTEM.DEF.SVRCONN", inert: noClients + ofDoor("http_channel")},
+	{typ: Channel, kind: ServerConn, form: serverConn, table: channelTable, template: "SYSTEM.DEF.SVRCONN", inert: noClients + securityOnly("http_channel")},
 	{typ: ClientChannel, kind: ClientConn, form: clientConn, table: channelTable, template: "SYSTEM.DEF.CLNTCONN", inert: noClients},
-	{typ: Channel, kind: AMQP, form: amqpChannel, table: channelTable, template: "SYSTEM.DEF.AMQP", inert: noAMQPChannel + ofDoor("amqp_channel")},
+	{typ: Channel, kind: AMQP, form: amqpChannel, table: channelTable, template: "SYSTEM.DEF.AMQP", inert: noAMQPChannel + securityOnly("amqp_channel")},
 	{typ: Process, form: process, table: processTable, template: "SYSTEM.DEFAULT.PROCESS"},
 	{typ: Namelist, form: namelist, table: namelistTable, template: "SYSTEM.DEFAULT.NAMELIST"},
 	{typ: Listener, form: listener, table: listenerTable, template: "SYSTEM.DEFAULT.LISTENER.TCP"},
@@ -69,10 +69,10 @@ var schemas = compile([]*schema{
 	{typ: Topic, form: topicNode, table: topicTable, template: "SYSTEM.DEFAULT.TOPIC"},
 	{typ: Sub, form: subscription, table: subTable, template: "SYSTEM.DEFAULT.SUB"},
 	{typ: CommInfo, form: comminfo, table: comminfoTable, template: "SYSTEM.DEFAULT.COMMINFO.MULTICAST"},
-	{typ: AuthInfo, form: authInfo, table: authInfoTable, template: authInfoPattern + "IDPWOS"},
+	{typ: AuthInfo, form: authInfo, table: authInfoTable, template: defaultAuthInfoPrefix + "IDPWOS"},
 })
 
-func ofDoor(setting string) string {
+func securityOnly(setting string) string {
 	return "; only its security applies, if it is the configuration file's " + setting
 }
 

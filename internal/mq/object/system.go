@@ -15,9 +15,9 @@ const (
 )
 
 const (
-	tcp             = "TCP"
-	listenerPattern = "SYSTEM.DEFAULT.LISTENER." // followed by a transport
-	autoReceiver    = "SYSTEM.AUTO.RECEIVER"
+	tcp                   = "TCP"
+	defaultListenerPrefix = "SYSTEM.DEFAULT.LISTENER." // followed by a transport
+	autoReceiver          = "SYSTEM.AUTO.RECEIVER"
 )
 
 // unusedQueues are IBM MQ's own queues that scripts alter, with the reason why Ferry has no use for each.
@@ -60,23 +60,23 @@ func SystemObjects() []Definition {
 	return objects
 }
 
-// unused says why a SYSTEM object of IBM MQ's does nothing here. It is empty for any other object.
-func (d Definition) unused() string {
+// whyUnused says why one of IBM MQ's SYSTEM objects does nothing in Ferry. It is empty for any other object.
+func (d Definition) whyUnused() string {
 	switch {
 	case d.Type() == QLocal:
 		return unusedQueues[d.name]
-	case d.Type() == Listener && slices.Contains([]string{"LU62", "NETBIOS", "SPX"}, strings.TrimPrefix(d.name, listenerPattern)) &&
-		strings.HasPrefix(d.name, listenerPattern):
+	case d.Type() == Listener && slices.Contains([]string{"LU62", "NETBIOS", "SPX"}, strings.TrimPrefix(d.name, defaultListenerPrefix)) &&
+		strings.HasPrefix(d.name, defaultListenerPrefix):
 		return onlyTCP
 	}
 	return ""
 }
 
-// isPatternFor reports whether d is the default listener of the transport v, or the default AUTHINFO of that type.
-// IBM's dumps have them.
-func (d Definition) isPatternFor(a *Attribute, v Value) bool {
-	return a.Keyword == Transport.keyword && d.Type() == Listener && d.name == listenerPattern+v.text ||
-		a.Keyword == AuthType.keyword && d.name == authInfoPattern+v.text
+// isDefaultFor reports whether d is the default listener of the transport v, or the default AUTHINFO of that type.
+// IBM's dumps have these, so they are not refused.
+func (d Definition) isDefaultFor(a *Attribute, v Value) bool {
+	return a.Keyword == Transport.keyword && d.Type() == Listener && d.name == defaultListenerPrefix+v.text ||
+		a.Keyword == AuthType.keyword && d.name == defaultAuthInfoPrefix+v.text
 }
 
 // Forms returns the built-in defaults of every type of object and kind of channel, each named as its template.
@@ -96,7 +96,7 @@ func (d Definition) Template() string {
 	return d.schema.template
 }
 
-// IsTemplate reports whether d is a pattern for other objects. A template channel never runs.
+// IsTemplate reports whether d is a SYSTEM default object, from which others inherit. A template channel never runs.
 func (d Definition) IsTemplate() bool {
 	return d.name != "" && d.name == d.Template() || d.name == autoReceiver && d.Type() == Channel
 }

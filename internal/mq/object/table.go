@@ -1,10 +1,13 @@
 package object
 
-import "strings"
+import (
+	"regexp"
+	"strings"
+)
 
-// This file holds the words in which the attribute tables are written. A row starts as honoured
-// and without forms; each method returns a changed copy. The stored form of a definition leaves
-// defaults out, so changing a default here changes existing objects.
+// This file holds the helpers with which the table files are written. A row starts as honoured and applies to all
+// forms; each method returns a changed copy. The stored form of a definition leaves defaults out, so changing a default
+// in a table changes existing objects.
 
 const (
 	unlimited         = 999999999
@@ -77,6 +80,7 @@ func choiceList(keyword, name, words, description string) Attribute {
 	return a
 }
 
+// on limits the row to some forms.
 func (a Attribute) on(forms form) Attribute {
 	a.forms = forms
 	return a
@@ -92,6 +96,7 @@ func (a Attribute) refused(why string) Attribute {
 	return a
 }
 
+// except gives some of the attribute's values another support level.
 func (a Attribute) except(words string, support Support, why string) Attribute {
 	a.exceptions = append(a.exceptions, exception{strings.Fields(words), support, why})
 	return a
@@ -100,6 +105,12 @@ func (a Attribute) except(words string, support Support, why string) Attribute {
 // or lets a number also be one of the words.
 func (a Attribute) or(words string) Attribute {
 	a.words = strings.Fields(words)
+	return a
+}
+
+// honouring lets the values that match have an effect, though the attribute is kept.
+func (a Attribute) honouring(values *regexp.Regexp) Attribute {
+	a.honours = values
 	return a
 }
 
@@ -123,7 +134,7 @@ func (a Attribute) readOnly() Attribute {
 	return a
 }
 
-func (a Attribute) ferrysOwn() Attribute {
+func (a Attribute) extension() Attribute {
 	a.Extension = true
 	return a
 }

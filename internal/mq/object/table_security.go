@@ -6,10 +6,10 @@ import (
 )
 
 const (
-	authInfoPattern = "SYSTEM.DEFAULT.AUTHINFO." // followed by a type
-	noDirectory     = "Ferry asks no LDAP server or OCSP responder: users are in the configuration file"
-	ownTLS          = "TLS is set by the configuration file's tls block"
-	checkLevels     = "OPTIONAL NONE REQUIRED REQDADM"
+	defaultAuthInfoPrefix = "SYSTEM.DEFAULT.AUTHINFO." // followed by a type
+	noDirectory           = "Ferry asks no LDAP server or OCSP responder: users are in the configuration file"
+	ownTLS                = "TLS is set by the configuration file's tls block"
+	checkLevels           = "OPTIONAL NONE REQUIRED REQDADM"
 )
 
 // Keys of security.
@@ -30,14 +30,14 @@ var (
 )
 
 var authInfoTable = append([]Attribute{
-	text("DESCR", "description", 64, "A description"),
-	choice("AUTHTYPE", "type", "IDPWOS IDPWLDAP CRLLDAP OCSP", "What checks a login; IDPWOS stands for the configuration file's users").
+	text("DESCR", "description", 64, "A free-text description"),
+	choice("AUTHTYPE", "type", "IDPWOS IDPWLDAP CRLLDAP OCSP", "How logins are checked. IDPWOS means against the users in the configuration file").
 		except("IDPWLDAP CRLLDAP OCSP", Refused, noDirectory),
-	choice("CHCKCLNT", "check_client", checkLevels, "Who must send a password or token, even with a certificate. No value lets anybody in without a login."),
-	toggle("ADOPTCTX", "adopt_context", yesNo, true, "Whether the user who logs in counts, and not the channel's MCAUSER"),
-	number("FAILDLAY", "failure_delay", 0, 60, 1, "Seconds before a failed login is answered"),
-	choice("CHCKLOCL", "check_local", checkLevels, "The same for applications in bindings mode").kept("every application is a client"),
-	choice("AUTHENMD", "authentication_method", "OS PAM", "How the system checks a password").kept("passwords are in the configuration file"),
+	choice("CHCKCLNT", "check_client", checkLevels, "Which clients must send a password or token even if they have a certificate. No value of it lets a client in without a login"),
+	toggle("ADOPTCTX", "adopt_context", yesNo, true, "Whether authority is checked for the user who logged in, instead of the channel's MCAUSER"),
+	number("FAILDLAY", "failure_delay", 0, 60, 1, "The delay, in seconds, before a failed login is answered"),
+	choice("CHCKLOCL", "check_local", checkLevels, "Which applications in bindings mode must send a password").kept("every application is a client"),
+	choice("AUTHENMD", "authentication_method", "OS PAM", "How the operating system checks a password").kept("passwords are in the configuration file"),
 }, directoryAttributes("CONNAME", "LDAPUSER", "LDAPPWD", "OCSPURL", "AUTHORMD", "BASEDNG", "BASEDNU", "CLASSGRP", "CLASSUSR", "FINDGRP",
 	"GRPFIELD", "NESTGRP", "SECCOMM", "SHORTUSR", "USRFIELD")...)
 
@@ -50,9 +50,7 @@ func directoryAttributes(keywords ...string) (all []Attribute) {
 	return all
 }
 
-// cipherAttribute demands TLS, whatever it names.
-var cipherAttribute = func() Attribute {
-	a := text("SSLCIPH", "tls_cipher", 64, "If set, the channel runs only with TLS").kept("it demands TLS, but not that cipher: Ferry picks a strong one, in TLS 1.3 where it can")
-	a.honours = regexp.MustCompile(`^ANY`)
-	return a
-}()
+// cipherAttribute makes a channel require TLS, whichever cipher it names.
+var cipherAttribute = text("SSLCIPH", "tls_cipher", 64, "The CipherSpec. If it is set, the channel runs only with TLS").
+	kept("it demands TLS, but not that cipher: Ferry picks a strong one, in TLS 1.3 where it can").
+	honouring(regexp.MustCompile(`^ANY`))

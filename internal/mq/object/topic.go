@@ -18,7 +18,7 @@ const (
 	BaseTopic       = "SYSTEM.BASE.TOPIC"
 	DurableModel    = "SYSTEM.DURABLE.MODEL.QUEUE"
 	NonDurableModel = "SYSTEM.NDURABLE.MODEL.QUEUE"
-	// BrokerQueue takes what other queue managers send about topics.
+	// BrokerQueue receives publications and subscriptions from other queue managers.
 	BrokerQueue   = "SYSTEM.INTER.QMGR.PUBS"
 	ControlQueue  = "SYSTEM.BROKER.CONTROL.QUEUE"
 	DefaultStream = "SYSTEM.BROKER.DEFAULT.STREAM"
@@ -76,7 +76,8 @@ var (
 // Managed is the DESTCLAS of a subscription that has a queue of its own.
 const Managed = "MANAGED"
 
-// RootTopic is SYSTEM.BASE.TOPIC as it starts, which is also what it inherits.
+// RootTopic returns SYSTEM.BASE.TOPIC as a new queue manager has it. An ASPARENT in the base topic itself takes these
+// values too.
 func RootTopic() Definition {
 	root := New(Topic, BaseTopic)
 	for _, setting := range strings.Fields("PUB=ENABLED SUB=ENABLED DURSUB=YES DEFPRTY=0 DEFPSIST=NO CAPEXPRY=NOLIMIT PMSGDLV=ALLDUR NPMSGDLV=ALLAVAIL" +
@@ -89,16 +90,16 @@ func RootTopic() Definition {
 }
 
 func pubSubObjects() []Definition {
-	roomy := func(def Definition) Definition {
+	withoutLimits := func(def Definition) Definition {
 		return MaxMsgLength.With(MaxDepth.With(def, unlimited), LargestMessage)
 	}
 	inbox := func(name, description string) Definition {
-		return Description.With(DeliverySequence.With(roomy(New(QLocal, name)), SequenceFIFO), description)
+		return Description.With(DeliverySequence.With(withoutLimits(New(QLocal, name)), SequenceFIFO), description)
 	}
 	return []Definition{
 		RootTopic(),
-		DefType.With(roomy(New(QModel, DurableModel)), PermanentDynamic),
-		DefType.With(roomy(New(QModel, NonDurableModel)), PermanentDynamic),
+		DefType.With(withoutLimits(New(QModel, DurableModel)), PermanentDynamic),
+		DefType.With(withoutLimits(New(QModel, NonDurableModel)), PermanentDynamic),
 		inbox(BrokerQueue, "Publications and subscriptions from other queue managers"),
 		inbox(ControlQueue, "Commands of queued publish/subscribe"),
 		inbox(DefaultStream, "Publications of queued publish/subscribe"),
@@ -108,7 +109,7 @@ func pubSubObjects() []Definition {
 
 var inherited = strings.Fields("MDURMDL MNDURMDL COMMINFO")
 
-// Inheriting returns a topic with the parent's value for each attribute that it leaves to its parent.
+// Inheriting returns the topic with each inherited attribute replaced by the parent's value.
 func (d Definition) Inheriting(parent Definition) Definition {
 	d.values = slices.Clone(d.values)
 	for slot, v := range d.values {

@@ -1,8 +1,3 @@
-// Package object holds the definitions of a queue manager's objects.
-//
-// Attributes are data: a table per kind of object gives each attribute's names, range, default
-// and support level, and MQSC, JSON, HCL and the reference page all derive from the tables. Code
-// reads a Definition through the typed keys in keys.go; users' text goes in through Set.
 package object
 
 import (
@@ -14,7 +9,6 @@ import (
 // Type is a kind of object. Its text is part of the stored form.
 type Type string
 
-// The types of object.
 const (
 	QMgr    Type = "QMGR"
 	QLocal  Type = "QLOCAL"
@@ -37,7 +31,6 @@ const (
 // Namespace is a set of types whose objects cannot share a name.
 type Namespace string
 
-// The namespaces.
 const (
 	QMgrs          Namespace = "queue manager"
 	Queues         Namespace = "queue"
@@ -80,10 +73,8 @@ var types = map[Type]struct {
 	AuthInfo:      {AuthInfos, MaxNameLength},
 }
 
-// Namespace returns the namespace that objects of the type live in.
 func (t Type) Namespace() Namespace { return types[t].namespace }
 
-// Namespaces lists every namespace.
 func Namespaces() []Namespace {
 	return []Namespace{QMgrs, Queues, Channels, ClientChannels, Processes, Namelists, Listeners, Services, CommInfos, AuthInfos, Topics, Subs}
 }
@@ -91,7 +82,6 @@ func Namespaces() []Namespace {
 // ChannelKind is a value of CHLTYPE.
 type ChannelKind string
 
-// The kinds of channel.
 const (
 	Sender          ChannelKind = "SDR"
 	Receiver        ChannelKind = "RCVR"
@@ -113,7 +103,6 @@ func ParseChannelKind(text string) (ChannelKind, error) {
 	return ChannelKind(value.text), err
 }
 
-// ValidateName checks the name of an object of type t.
 func ValidateName(t Type, name string) error {
 	if t == Sub {
 		return validateSubName(name)
@@ -121,15 +110,14 @@ func ValidateName(t Type, name string) error {
 	return validateName(string(t.Namespace()), name, types[t].nameLength)
 }
 
-// ValidateClusterName checks the name of a cluster.
 func ValidateClusterName(name string) error { return validateName("cluster", name, MaxNameLength) }
 
 func validateName(noun, name string, limit int) error {
 	if name == "" {
 		return reason.Errorf(reason.ObjectNameError, "a %s name cannot be blank", noun)
 	}
-	if fault := nameFault(name, limit); fault != "" {
-		return reason.Errorf(reason.ObjectNameError, "the %s name %s %s", noun, Quote(name), fault)
+	if problem := nameProblem(name, limit); problem != "" {
+		return reason.Errorf(reason.ObjectNameError, "the %s name %s %s", noun, Quote(name), problem)
 	}
 	return nil
 }

@@ -40,7 +40,8 @@ func (d Definition) Validate() error {
 	return nil
 }
 
-// Conflict reports attributes that exclude each other. Unlike Validate, it suits a definition that is not complete.
+// Conflict returns an error for attributes that exclude each other. Unlike Validate, it accepts an incomplete
+// definition.
 func (d Definition) Conflict() error {
 	switch {
 	case Cluster.Of(d) != "" && ClusterNamelist.Of(d) != "":
@@ -49,7 +50,7 @@ func (d Definition) Conflict() error {
 		return reason.Errorf(reason.AttributeValueError, "REPOS and REPOSNL cannot both be set; blank one of them with ' '")
 	case Usage.Of(d) == UsageXmitQ && Cluster.Of(d)+ClusterNamelist.Of(d) != "":
 		return reason.Errorf(reason.AttributeValueError, "a transmission queue cannot be in a cluster; leave out USAGE(XMITQ) or the cluster")
-	case d.Type() == Listener && Transport.Of(d) != tcp && (d.unused() == "" || Control.Of(d) != ControlManual):
+	case d.Type() == Listener && Transport.Of(d) != tcp && (d.whyUnused() == "" || Control.Of(d) != ControlManual):
 		return reason.Errorf(reason.NotSupported, "a listener of TRPTYPE(%s) is refused: %s", Transport.Of(d), onlyTCP)
 	}
 	return nil

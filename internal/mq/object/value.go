@@ -9,7 +9,6 @@ import (
 // Kind is the type of an attribute's values.
 type Kind uint8
 
-// The kinds of value.
 const (
 	Text    Kind = iota // free text, or the name of an object
 	Integer             // a number; some attributes also take a word such as AUTO
@@ -29,13 +28,11 @@ type Value struct {
 	text   string
 }
 
-// TextValue makes a value of kind Text.
 func TextValue(text string) Value { return Value{kind: Text, text: text} }
 
-// IntValue makes a value of kind Integer.
 func IntValue(n int) Value { return Value{kind: Integer, number: n, text: strconv.Itoa(n)} }
 
-// CountValue makes a value of kind Integer that reads as the word none when it is 0.
+// CountValue makes a value of kind Integer. If n is 0, the value is the word given as none.
 func CountValue(n int, none string) Value {
 	if n == 0 {
 		return Value{kind: Integer, text: none}
@@ -49,7 +46,6 @@ func WordValue(word string) Value { return Value{kind: Choice, text: word} }
 // BoolValue makes a value of kind Toggle that reads YES or NO.
 func BoolValue(on bool) Value { return switchValue(Toggle, yesNo, on) }
 
-// ListValue makes a value of kind List.
 func ListValue(items []string) Value {
 	return Value{kind: List, text: strings.Join(items, listSeparator)}
 }
@@ -61,7 +57,6 @@ func switchValue(kind Kind, words []string, on bool) Value {
 	return Value{kind: kind, text: words[1]}
 }
 
-// Kind returns the value's type.
 func (v Value) Kind() Kind { return v.kind }
 
 // String returns the value as MQSC writes it between parentheses; a Flag reads YES or NO.
@@ -75,7 +70,6 @@ func (v Value) Int() (int, bool) {
 // Bool reports whether a Toggle or a Flag is on.
 func (v Value) Bool() bool { return v.number != 0 }
 
-// Items returns the items of a List.
 func (v Value) Items() []string {
 	if v.text == "" {
 		return []string{}

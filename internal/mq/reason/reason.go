@@ -32,13 +32,12 @@ func (c Code) Error() string { return fmt.Sprintf("%d %s", int32(c), c.Name()) }
 // All lists the known codes in numerical order.
 func All() []Code { return slices.Sorted(maps.Keys(table)) }
 
-// Error is a refusal: a code for programs, and the cause and cure for people.
+// Error is a refusal: a code for programs, and for people the cause and what to do about it.
 type Error struct {
 	Code  Code
 	Cause string
 }
 
-// Errorf makes a refusal.
 func Errorf(code Code, format string, args ...any) error {
 	return &Error{Code: code, Cause: fmt.Sprintf(format, args...)}
 }

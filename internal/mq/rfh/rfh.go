@@ -13,7 +13,6 @@ import (
 // Format is the descriptor's format for a body that starts with the header.
 const Format = "MQHRF"
 
-// Limits of a header.
 const (
 	MaxLength = 64 << 10
 	MaxPairs  = 1024
@@ -42,7 +41,7 @@ type Header struct {
 	Pairs           []Pair
 }
 
-// Values returns those of one name, in order.
+// Values returns the values of the pairs with that name, in order.
 func (h *Header) Values(name string) (values []string) {
 	for _, p := range h.Pairs {
 		if p.Name == name {
@@ -52,7 +51,7 @@ func (h *Header) Values(name string) (values []string) {
 	return values
 }
 
-// Value returns the first of one name, or "".
+// Value returns the value of the first pair with that name, or "".
 func (h *Header) Value(name string) string {
 	if values := h.Values(name); values != nil {
 		return values[0]
@@ -67,7 +66,7 @@ func (h *Header) Add(name string, values ...string) {
 	}
 }
 
-// OwnEncoding is what the descriptor's encoding must be.
+// OwnEncoding returns the encoding of the header itself, for the message descriptor.
 func (h *Header) OwnEncoding() int32 {
 	if h.BigEndian {
 		return EncodingBigEndian
@@ -75,7 +74,8 @@ func (h *Header) OwnEncoding() int32 {
 	return EncodingLittleEndian
 }
 
-// Parse splits a body. The version, which must be 1, tells the byte order. The data is a view of the body.
+// Parse splits a body into the header and the data, which is a slice of body. The version field, which must be 1, shows
+// the byte order.
 func Parse(body []byte) (h Header, data []byte, err error) {
 	if len(body) < fixedLength || string(body[:4]) != id {
 		return h, nil, reason.Errorf(reason.RFHError, "the body does not start with an MQRFH header: %q and 28 more bytes", id)
@@ -99,7 +99,7 @@ func Parse(body []byte) (h Header, data []byte, err error) {
 	return h, body[length:], err
 }
 
-// StringError is a fault in the NameValueString.
+// StringError is an error in the NameValueString.
 type StringError struct {
 	At    int // Bytes from the start of the string.
 	Cause string
@@ -115,10 +115,10 @@ func parsePairs(text string) ([]Pair, error) {
 	var pairs []Pair
 	named := false
 	for rest := strings.TrimLeft(text, " "); rest != ""; named = !named {
-		word, after, fault := cutWord(rest)
+		word, after, problem := cutWord(rest)
 		switch {
-		case fault != "":
-			return nil, &StringError{len(text) - len(rest), fault}
+		case problem != "":
+			return nil, &StringError{len(text) - len(rest), problem}
 		case named:
 			pairs[len(pairs)-1].Value = word
 		case len(pairs) == MaxPairs:
@@ -134,13 +134,13 @@ func parsePairs(text string) ([]Pair, error) {
 	return pairs, nil
 }
 
-func cutWord(text string) (word, rest, fault string) {
+func cutWord(text string) (word, rest, problem string) {
 	if text[0] != '"' {
 		word, rest, _ = strings.Cut(text, " ")
 		if strings.Contains(word, `"`) {
-			fault = "a word with a quote in it must be enclosed in quotes, and that quote doubled"
+			problem = "a word with a quote in it must be enclosed in quotes, and that quote doubled"
 		}
-		return word, rest, fault
+		return word, rest, problem
 	}
 	for end := 1; ; end += 2 {
 		next := strings.IndexByte(text[end:], '"')
@@ -164,7 +164,7 @@ func (h *Header) Encode(data []byte) ([]byte, error) {
 		words = append(words, quote(p.Name), quote(p.Value))
 	}
 	text := strings.Join(words, " ")
-	text += "   "[:-len(text)&3]
+	text += "   "[:-len(text)&3] // Pad to a multiple of four bytes.
 	switch {
 	case strings.Contains(text, "\x00"):
 		return nil, reason.Errorf(reason.RFHStringError, "a name or value of an MQRFH cannot hold a zero byte")

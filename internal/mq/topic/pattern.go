@@ -10,8 +10,9 @@ import (
 // MaxWildcards bounds a pattern's wildcards, and so the time that matching it takes.
 const MaxWildcards = 64
 
-// Pattern selects topics. By level, a level that is just # stands for any number of levels, and + for one.
-// By character, * stands for any run of characters and ? for one, and % makes a *, ? or % after it plain.
+// Pattern selects topics, in one of two wildcard schemes. By level, a level that is just # stands for any number of
+// levels, and + for one. By character, * stands for any run of characters and ? for one, and % escapes a following *, ?
+// or %.
 type Pattern struct {
 	Text   string `json:"text"`
 	ByChar bool   `json:"byChar,omitempty"`
@@ -57,7 +58,6 @@ func (p Pattern) steps() []step {
 	return steps
 }
 
-// Check refuses what cannot be a pattern.
 func (p Pattern) Check() error {
 	if err := Check(p.Text); err != nil {
 		return err
@@ -68,7 +68,8 @@ func (p Pattern) Check() error {
 	return nil
 }
 
-// Fixed returns the deepest topic that holds all that the pattern matches, and whether it matches only that.
+// Fixed returns the deepest topic that contains everything that the pattern matches, and whether the pattern matches
+// only that topic.
 func (p Pattern) Fixed() (root string, exact bool) {
 	var parts []string
 	exact = true
@@ -93,27 +94,27 @@ func (p Pattern) Reaches(root string) bool {
 	if root == "" {
 		return true
 	}
-	var alone Tree[struct{}]
-	alone.Add(p, struct{}{})
+	var tree Tree[struct{}]
+	tree.Add(p, struct{}{})
 	reached := false
-	alone.Match(root, func(struct{}) { reached = true })
+	tree.Match(root, func(struct{}) { reached = true })
 	if reached {
 		return true
 	}
 	if p.ByChar {
 		root += "/"
 	}
-	return len(alone.walk(nil, root, p.ByChar)) > 0
+	return len(tree.walk(nil, root, p.ByChar)) > 0
 }
 
 // Matcher returns a function that reports whether the pattern matches a topic.
 func (p Pattern) Matcher() func(topic string) bool {
-	var alone Tree[struct{}]
-	alone.Add(p, struct{}{})
+	var tree Tree[struct{}]
+	tree.Add(p, struct{}{})
 	root, _ := p.Fixed()
 	return func(topic string) (matches bool) {
 		if Within(topic, root) {
-			alone.Match(topic, func(struct{}) { matches = true })
+			tree.Match(topic, func(struct{}) { matches = true })
 		}
 		return matches
 	}
@@ -121,7 +122,7 @@ func (p Pattern) Matcher() func(topic string) bool {
 
 var escaper = strings.NewReplacer("*", "%*", "?", "%?", "%", "%%")
 
-// StartingWith is the pattern of the topics that have a prefix.
+// StartingWith returns the pattern that matches the topics with a prefix.
 func StartingWith(prefix string) Pattern { return Pattern{escaper.Replace(prefix) + "*", true} }
 
 // Under returns the pattern below a topic.

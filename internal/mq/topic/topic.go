@@ -1,4 +1,5 @@
-// Package topic checks topic strings, and matches them against patterns in IBM MQ's two wildcard schemes.
+// Package topic checks topic strings, and matches them against patterns in IBM MQ's two wildcard schemes. topic.go
+// handles plain topics, pattern.go one pattern, and tree.go many patterns at once.
 package topic
 
 import (
@@ -12,7 +13,7 @@ import (
 // MaxLength is the most bytes in a topic string or a pattern.
 const MaxLength = 10240
 
-// Check refuses what cannot be a topic string or a pattern.
+// Check returns an error if the text is not a valid topic string or pattern.
 func Check(topic string) error {
 	switch {
 	case topic == "":
@@ -41,7 +42,7 @@ func Within(topic, root string) bool {
 	return found && (root == "" || rest == "" || rest[0] == '/')
 }
 
-// TemporaryRoot holds temporary topics, which no wildcard from outside reaches.
+// TemporaryRoot is the parent of temporary topics. A wildcard above it does not match them.
 const TemporaryRoot = "SYSTEM.TEMPORARY"
 
 // Parent returns the topic one level up, which for a topic of one level is the empty root.

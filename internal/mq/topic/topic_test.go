@@ -136,7 +136,7 @@ func wantEmpty[V comparable](t *testing.T, tree *Tree[V]) {
 	}
 }
 
-func TestTreeAgreesWithItsNaiveTwin(t *testing.T) {
+func TestTreeAgreesWithANaiveMatcher(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	text := func(alphabet string) string {
 		b := make([]byte, 1+random.IntN(7))

@@ -6,11 +6,13 @@ import (
 	"unicode/utf8"
 )
 
-// Tree holds values under patterns. Finding those that match a topic takes time by the topic's length and the patterns
-// that partly match, not by the patterns held. The zero value is empty. Match may run concurrently with itself.
+// Tree is a trie that holds values under patterns. The time to match a topic depends on the topic's length and on the
+// patterns that partly match it, not on the number of patterns held. The zero value is empty. Match may run
+// concurrently with itself.
 type Tree[V comparable] struct {
 	byLevel, byChar node[V]
-	// Maps for all the plain steps take far less memory than one in each node.
+	// The literal (non-wildcard) edges of all nodes, by short and long text. Shared maps take far less memory than a
+	// map in each node.
 	short edges[V, label]
 	long  edges[V, string]
 }
@@ -26,17 +28,18 @@ type edge[V, Text comparable] struct {
 func (e *edges[V, Text]) link(n *node[V], text Text, child *node[V]) {
 	if child == nil {
 		delete(*e, edge[V, Text]{n, text})
-		n.plain--
+		n.literals--
 		return
 	}
 	if *e == nil {
 		*e = make(edges[V, Text])
 	}
 	(*e)[edge[V, Text]{n, text}] = child
-	n.plain++
+	n.literals++
 }
 
-// label is a short text and its length. A large tree's time goes into cache misses, and a string's bytes would be one more.
+// label is a short text, stored inline after its length. Matching in a large tree is dominated by cache misses, and
+// reading a string's bytes would add one.
 type label [16]byte
 
 func labelOf(text string) (l label, fits bool) {
@@ -44,37 +47,37 @@ func labelOf(text string) (l label, fits bool) {
 	return l, copy(l[1:], text) == len(text)
 }
 
-// node fills one cache line, if V is a word.
+// node is a state of the trie. It fills one cache line if V is a word.
 type node[V comparable] struct {
 	one, many *node[V]
-	// Most nodes have one plain step and one value at most, which are found faster here than behind a pointer.
-	first      *node[V]
-	firstLabel label
-	plain      int32 // Its further plain steps.
-	inRoom     int32
-	room       [1]V
-	several    *[]V
+	// Most nodes have at most one literal edge and one value. Those are stored inline, where they are faster to reach.
+	first       *node[V]
+	firstLabel  label
+	literals    int32 // The number of other literal edges, which are in the tree's maps.
+	inlineCount int32
+	inline      [1]V
+	several     *[]V // The values, if there is more than one.
 }
 
 func (n *node[V]) values() []V {
 	if n.several != nil {
 		return *n.several
 	}
-	return n.room[:n.inRoom]
+	return n.inline[:n.inlineCount]
 }
 
 func (n *node[V]) setValues(values []V) {
 	var room [1]V
 	if len(values) > len(room) {
-		n.several, n.inRoom = &values, 0
+		n.several, n.inlineCount = &values, 0
 	} else {
-		n.several, n.inRoom = nil, int32(copy(room[:], values))
+		n.several, n.inlineCount = nil, int32(copy(room[:], values))
 	}
-	n.room = room
+	n.inline = room
 }
 
 func (n *node[V]) empty() bool {
-	return n.one == nil && n.many == nil && n.first == nil && n.plain == 0 && len(n.values()) == 0
+	return n.one == nil && n.many == nil && n.first == nil && n.literals == 0 && len(n.values()) == 0
 }
 
 func (t *Tree[V]) root(byChar bool) *node[V] {
@@ -98,7 +101,7 @@ func (t *Tree[V]) follow(n *node[V], text string) *node[V] {
 	switch l, fits := labelOf(text); {
 	case fits && n.first != nil && n.firstLabel == l:
 		return n.first
-	case n.plain == 0:
+	case n.literals == 0:
 		return nil
 	case fits:
 		return t.short[edge[V, label]{n, l}]
@@ -136,7 +139,7 @@ func (t *Tree[V]) Add(p Pattern, value V) {
 	n.setValues(append(n.values(), value))
 }
 
-// Values returns those under a pattern, or under one that is written differently and matches the same.
+// Values returns the values under a pattern, or under an equivalent one.
 func (t *Tree[V]) Values(p Pattern) []V {
 	n := t.root(p.ByChar)
 	for _, s := range p.steps() {
@@ -178,12 +181,13 @@ func (t *Tree[V]) Match(topic string, visit func(V)) {
 	}
 }
 
-// walk appends the nodes that the topic leads to.
+// walk appends the nodes that the topic leads to. It follows all matching paths at once, a step at a time.
 func (t *Tree[V]) walk(ends []*node[V], topic string, byChar bool) []*node[V] {
 	if t.root(byChar).empty() {
 		return ends
 	}
-	// The node after a wildcard for many stays reached for good. Any other has one parent, so it cannot be reached twice at a step.
+	// A node after a # or * wildcard stays reached at every later step, so it is kept in looping. Any other node has
+	// one parent, so it cannot be reached twice in a step.
 	var room [3][8]*node[V]
 	now, next, looping := append(room[0][:0], t.root(byChar)), room[1][:0], room[2][:0]
 	var known map[*node[V]]bool
@@ -223,7 +227,7 @@ func setOf[T comparable](items []T) map[T]bool {
 	return set
 }
 
-// splitter gives a text's levels or characters.
+// splitter yields a text's levels or characters.
 type splitter struct {
 	rest         string
 	byChar, more bool

@@ -10,7 +10,8 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
-// A pattern that can match nothing is refused, since its messages would go on to a later rule, which may discard them.
+// The checks in this file refuse a pattern that can match nothing. Otherwise the messages that it was meant for would
+// reach a later rule, which may discard them.
 
 // CheckNamePattern refuses a pattern that no name of a queue or a queue manager can match.
 func CheckNamePattern(pattern string) error {
@@ -19,17 +20,17 @@ func CheckNamePattern(pattern string) error {
 		if r == '*' || r == '?' || object.ValidateName(object.QLocal, string(r)) == nil {
 			continue
 		}
-		cure := "a pattern may hold only A-Z a-z 0-9 . / _ % and the wildcards ? and *"
+		advice := "a pattern may hold only A-Z a-z 0-9 . / _ % and the wildcards ? and *"
 		if r == ',' {
-			cure = "a pattern is not a list, so give each name on its own"
+			advice = "a pattern is not a list, so give each name on its own"
 		}
-		return fmt.Errorf("no name can match %s, because it contains %+q; %s", object.Quote(pattern), r, cure)
+		return fmt.Errorf("no name can match %s, because it contains %+q; %s", object.Quote(pattern), r, advice)
 	}
 	return checkLength(pattern, object.MaxNameLength)
 }
 
-// textOf returns the check for a field of free text. It refuses what cannot be seen, such as a no-break space.
-func textOf(limit int) func(string) error {
+// textCheck returns the check for a field of free text. It refuses invisible characters, such as a no-break space.
+func textCheck(limit int) func(string) error {
 	return func(pattern string) error {
 		for _, r := range pattern {
 			if !unicode.IsPrint(r) {
@@ -45,18 +46,6 @@ func checkLength(pattern string, limit int) error {
 		return fmt.Errorf("nothing can match %s, because it needs %d characters and the field holds at most %d", object.Quote(pattern), least, limit)
 	}
 	return nil
-}
-
-// textChecks has an entry for each of textFields. The limits are those of message.Descriptor.Check.
-var textChecks = map[string]func(string) error{
-	"APPLIDAT": textOf(32),
-	"APPLNAME": textOf(message.MaxApplNameLength),
-	"DESTQ":    CheckNamePattern,
-	"DESTQM":   CheckNamePattern,
-	"FORMAT":   textOf(8),
-	"REPLYQ":   CheckNamePattern,
-	"REPLYQM":  CheckNamePattern,
-	"USERID":   textOf(1024),
 }
 
 func checkNumber(keyword string, n int32) error {

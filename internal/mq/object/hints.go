@@ -30,7 +30,7 @@ func Hint(word string, candidates []string) string {
 	word = strings.ToUpper(word)
 	best, bestScore := "", 0.55
 	for _, candidate := range candidates {
-		if score := nearness(word, strings.ToUpper(candidate)); score > bestScore {
+		if score := similarity(word, strings.ToUpper(candidate)); score > bestScore {
 			best, bestScore = candidate, score
 		}
 	}
@@ -40,8 +40,9 @@ func Hint(word string, candidates []string) string {
 	return "; did you mean " + best + "?"
 }
 
-// nearness counts two swapped letters as a small slip. As two edits, they would be most of a short word.
-func nearness(word, candidate string) float64 {
+// similarity scores two words from 0 to 1. Two swapped letters score almost 1: counted as two edits, they would be most
+// of a short word.
+func similarity(word, candidate string) float64 {
 	for i := 0; len(word) == len(candidate) && i+1 < len(word); i++ {
 		if word[i] != candidate[i] {
 			if word[i] == candidate[i+1] && word[i+1] == candidate[i] && word[i+2:] == candidate[i+2:] {
@@ -61,8 +62,8 @@ func OneOf(words []string) string {
 	return strings.Join(words[:len(words)-1], ", ") + " or " + words[len(words)-1]
 }
 
-// nameFault says what is wrong with a name, or returns "".
-func nameFault(name string, limit int) string {
+// nameProblem says what is wrong with a name, or returns "".
+func nameProblem(name string, limit int) string {
 	for _, r := range name {
 		if !isAlphanumeric(r) && !strings.ContainsRune("./_%", r) {
 			return fmt.Sprintf("contains %q; a name may hold only A-Z a-z 0-9 . / _ %%", r)
