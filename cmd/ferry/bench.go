@@ -17,7 +17,7 @@ import (
 
 const (
 	benchURL = "amqp://127.0.0.1:5672"
-	// benchQueue is no temporary queue, since one of those does not outlive a restart and would flatter the figures.
+	// benchQueue is a defined queue. A temporary one does not survive a restart, so its figures would be too good.
 	benchQueue = "FERRY.BENCH"
 )
 
@@ -35,19 +35,14 @@ func newBenchCommand() *cobra.Command {
 		Use:   "bench",
 		Short: "Measure the rate and latency of any AMQP 1.0 broker",
 		Long: `Send messages through a queue of any AMQP 1.0 broker, and print the rate and the latencies.
-It fails unless every message arrives once. Give it a queue of its own: if it meets a message
-that it did not send, it gives that back and stops. An interrupt ends the sending early.`,
+It fails unless every message arrives once. Give it a queue of its own: if it finds a message
+that it did not send, it leaves that on the queue and stops. An interrupt ends the sending early.`,
 		Example: `  ferry bench
   ferry bench --producers 32 --window 1 --duration 30s
   ferry bench --rate 5000 --json
   ferry bench --url amqp://guest:guest@127.0.0.1 --address /queues/bench
   ferry bench --address BENCH@QM2 --from-url amqp://127.0.0.1:5673 --from-address BENCH`,
-		Args: func(command *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return usageError(command, errors.New("this command takes only flags: name the broker with --url and the queue with --address"))
-			}
-			return nil
-		},
+		Args: noArguments("this command takes only flags: name the broker with --url and the queue with --address"),
 		RunE: func(command *cobra.Command, _ []string) error {
 			if err := f.resolve(command); err != nil {
 				return usageError(command, err)
@@ -63,13 +58,13 @@ that it did not send, it gives that back and stops. An interrupt ends the sendin
 	set.StringVar(&f.From.Address, "from-address", "", "the `queue` to consume from (default --address)")
 	set.StringVar(&f.ca, "ca", "", "for amqps, trust the authority in this `file` (default $FERRY_CA)")
 	set.IntVar(&f.Producers, "producers", 4, "producers, each on its own connection")
-	set.IntVar(&f.Window, "window", 256, "the most messages that a producer leaves unconfirmed")
+	set.IntVar(&f.Window, "window", 256, "the maximum number of unconfirmed messages for each producer")
 	set.IntVar(&f.Consumers, "consumers", 4, "consumers, each on its own connection; 0 leaves the messages on the queue")
-	set.IntVar(&f.Prefetch, "prefetch", 256, "the credit of each consumer")
+	set.IntVar(&f.Prefetch, "prefetch", 256, "the number of messages that each consumer may prefetch (its link credit)")
 	set.IntVar(&f.size, "size", 1024, "the `bytes` in a body")
 	set.Int64VarP(&f.Count, "count", "n", 0, "send this many messages, in place of --duration")
 	set.DurationVar(&f.Duration, "duration", 10*time.Second, "how long to send")
-	set.IntVar(&f.Rate, "rate", 0, "messages a second in all, with latency counted from when each was due (default as fast as it goes)")
+	set.IntVar(&f.Rate, "rate", 0, "total messages a second; latency then counts from when each was due to be sent (default unlimited)")
 	set.BoolVar(&f.nonPersistent, "non-persistent", false, "send messages that a restart may discard")
 	set.DurationVar(&f.Patience, "timeout", 30*time.Second, "give up when the broker makes no progress for this long")
 	set.BoolVar(&f.json, "json", false, "print JSON")
@@ -79,10 +74,8 @@ that it did not send, it gives that back and stops. An interrupt ends the sendin
 // resolve checks the flags, and completes the configuration from them.
 func (f *benchFlags) resolve(command *cobra.Command) (err error) {
 	given := command.Flags().Changed
-	for _, name := range []string{"url", "address", "from-url", "from-address"} {
-		if given(name) && command.Flag(name).Value.String() == "" {
-			return fmt.Errorf("--%s is empty: give it a value, or leave it out", name)
-		}
+	if err := checkNotEmpty(command, "url", "address", "from-url", "from-address"); err != nil {
+		return err
 	}
 	if err := f.checkRanges(); err != nil {
 		return err
@@ -150,27 +143,27 @@ func (f *benchFlags) run(command *cobra.Command) error {
 	return errors.Join(err, f.print(command.OutOrStdout(), result, err == nil))
 }
 
-// advise adds the cure to the failures that a first run meets.
+// advise adds advice to the errors that are common on a first run.
 func (f *benchFlags) advise(err error) error {
 	refusal, _ := errors.AsType[*amqpcodec.Error](err)
-	var cure string
+	var advice string
 	switch {
 	case errors.Is(err, loadgen.ErrUnreachable):
-		cure = "Start one with 'ferry serve', or give its AMQP address with --url"
+		advice = "Start one with 'ferry serve', or give its AMQP address with --url"
 	case errors.Is(err, loadgen.ErrForeign):
-		cure = "Use a queue that nothing else uses"
+		advice = "Use a queue that nothing else uses"
 	case errors.Is(err, loadgen.ErrOtherRun):
-		cure = "Let that run finish, or empty the queue (on Ferry, with CLEAR QLOCAL)"
+		advice = "Let that run finish, or empty the queue (on Ferry, with CLEAR QLOCAL)"
 	case refusal == nil:
 		return err
 	case refusal.Condition == amqpcodec.CondResourceLimitExceeded:
-		cure = "For a full queue, raise its limit or set a lower --rate; for a message that is too large, a lower --size"
+		advice = "For a full queue, raise its limit or set a lower --rate; for a message that is too large, a lower --size"
 	case f.To.Address != benchQueue:
 		return err
 	case refusal.Condition == amqpcodec.CondNotFound:
-		cure = "Name a queue with --address, or define this one on Ferry:\n  echo 'DEFINE QLOCAL(" + benchQueue + ") MAXDEPTH(999999999)' | ferry mqsc"
+		advice = "Name a queue with --address, or define this one on Ferry:\n  echo 'DEFINE QLOCAL(" + benchQueue + ") MAXDEPTH(999999999)' | ferry mqsc"
 	default:
-		cure = "If this broker is not Ferry, name one of its queues with --address"
+		advice = "If this broker is not Ferry, name one of its queues with --address"
 	}
-	return fmt.Errorf("%w\n%s", err, cure)
+	return fmt.Errorf("%w\n%s", err, advice)
 }

@@ -1,48 +1,44 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
-	"golang.org/x/term"
 
 	"github.com/ferrymq/ferry/cmd/ferry/loadgen"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 // showBenchProgress draws a bar, if w is a terminal, until the returned function is called.
 func showBenchProgress(w io.Writer, load *loadgen.Load, config *loadgen.Config) (hide func()) {
-	if file, ok := w.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
+	if !isTerminal(w) {
 		return func() {}
 	}
 	const steps = 1000
 	bar := progressbar.NewOptions(steps, progressbar.OptionSetWriter(w), progressbar.OptionSetWidth(25),
 		progressbar.OptionShowDescriptionAtLineEnd())
-	began, stop := time.Now(), make(chan struct{})
+	ctx, stop := context.WithCancel(context.Background())
+	began := time.Now()
 	var drawing sync.WaitGroup
 	drawing.Go(func() {
-		for tick := time.Tick(200 * time.Millisecond); ; {
-			select {
-			case <-stop:
-				_ = bar.Clear()
-				return
-			case <-tick:
-			}
+		for wake.Sleep(ctx, 200*time.Millisecond) {
 			done, elapsed := load.Done(), time.Since(began).Seconds()
 			share := elapsed / config.Duration.Seconds()
 			if config.Count > 0 {
 				share = float64(done) / float64(config.Count)
 			}
 			bar.Describe(fmt.Sprintf("%d messages, %.0f/s", done, float64(done)/elapsed))
-			_ = bar.Set(min(int(share*steps), steps-1)) // A full bar draws no more.
+			_ = bar.Set(min(int(share*steps), steps-1)) // A full bar would stop redrawing.
 		}
+		_ = bar.Clear()
 	})
 	return func() {
-		close(stop)
+		stop()
 		drawing.Wait()
 	}
 }

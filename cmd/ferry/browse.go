@@ -10,7 +10,7 @@ func newBrowseCommand() *cobra.Command {
 	var flags readFlags
 	command := &cobra.Command{
 		Use:   "browse QUEUE",
-		Short: "Print a queue's messages, and leave them there",
+		Short: "Print a queue's messages without removing them",
 		Example: `  ferry browse ORDERS --count 10
   ferry browse REPLIES --explain`,
 		Args: oneQueue,

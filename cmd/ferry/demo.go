@@ -16,8 +16,8 @@ import (
 
 const (
 	demoMessages = 10
-	// demoPatience only bounds a failure.
-	demoPatience = time.Minute
+	// demoTimeout ends a demo that has gone wrong.
+	demoTimeout = time.Minute
 )
 
 func newDemoCommand() *cobra.Command {
@@ -36,7 +36,7 @@ directory, send messages through them, and show where they went.`,
 			return err
 		},
 	}
-	command.Flags().BoolVar(&once, "once", false, "exit after showing; non-zero unless every message arrived exactly once")
+	command.Flags().BoolVar(&once, "once", false, "exit after the demonstration; the exit code is 0 only if every message arrived exactly once")
 	return command
 }
 
@@ -55,7 +55,7 @@ func runDemo(ctx context.Context, out io.Writer, once bool) (err error) {
 }
 
 func showDemo(ctx context.Context, out io.Writer, cluster *demoCluster) error {
-	ctx, cancel := context.WithTimeout(ctx, demoPatience)
+	ctx, cancel := context.WithTimeout(ctx, demoTimeout)
 	defer cancel()
 	fmt.Fprint(out, `Four queue managers are running in this process:
 

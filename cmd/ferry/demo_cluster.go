@@ -22,7 +22,8 @@ const (
 	demoQueue       = "ORDERS"
 )
 
-// The scripts have a command a line. {SELF} is the queue manager's name, and {NAME} that one's CONNAME.
+// The scripts have one command on each line. {SELF} is the queue manager's name. {EAST} and {GATEWAY} are the CONNAMEs
+// of those queue managers.
 const (
 	demoHostScript = `ALTER QMGR REPOS(DEMO)
 DEFINE CHANNEL(DEMO.{SELF}) CHLTYPE(CLUSRCVR) CLUSTER(DEMO)
@@ -66,7 +67,7 @@ func startDemoCluster() (*demoCluster, error) {
 	c := &demoCluster{
 		dir:     dir,
 		shop:    demoNode{name: "SHOP", role: "outside the cluster; knows only GATEWAY", script: demoShopScript},
-		gateway: demoNode{name: "GATEWAY", role: "the way into the cluster; shares out what comes", script: demoGatewayScript + demoSeedScript},
+		gateway: demoNode{name: "GATEWAY", role: "the way into the cluster; spreads the messages over it", script: demoGatewayScript + demoSeedScript},
 		east:    demoNode{name: "EAST", role: hostRole, script: demoHostScript},
 		west:    demoNode{name: "WEST", role: hostRole, script: demoSeedScript + demoHostScript},
 	}
@@ -92,7 +93,7 @@ func (c *demoCluster) close() error {
 	return errors.Join(failures, os.RemoveAll(c.dir))
 }
 
-// form runs the scripts, and waits until the repositories know all that the gateway will ask them.
+// form runs the scripts, and waits until both full repositories know every member and queue.
 func (c *demoCluster) form(ctx context.Context) error {
 	for _, node := range []*demoNode{&c.east, &c.west, &c.gateway, &c.shop} {
 		script := strings.NewReplacer(
@@ -114,7 +115,7 @@ func (c *demoCluster) form(ctx context.Context) error {
 	})
 }
 
-// send returns when every message has been put and none is on its way any more.
+// send puts the messages, and returns when none is in transit any more.
 func (c *demoCluster) send(ctx context.Context, bodies []string) error {
 	messages := make([]client.Message, len(bodies))
 	for i, body := range bodies {
@@ -134,12 +135,12 @@ func (c *demoCluster) send(ctx context.Context, bodies []string) error {
 	})
 }
 
-func awaitDemo(ctx context.Context, trouble string, done func() (bool, error)) error {
+func awaitDemo(ctx context.Context, problem string, done func() (bool, error)) error {
 	for {
 		ok, err := done()
 		switch {
 		case ctx.Err() != nil:
-			return fmt.Errorf("%s: %w", trouble, ctx.Err())
+			return fmt.Errorf("%s: %w", problem, ctx.Err())
 		case ok || err != nil:
 			return err
 		}

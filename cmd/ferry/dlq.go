@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -23,23 +24,21 @@ func (f *dlqFlags) register(command *cobra.Command) {
 	f.registerWithMember(command)
 	set := command.Flags()
 	set.StringVar(&f.selection.Queue, "queue", "", "the dead-letter queue's `name` (default the queue manager's DEADQ)")
-	set.StringSliceVar(&f.selection.StoredIDs, "stored-id", nil, "only the one dead letter with this stored `id`, which 'ferry dlq' shows (repeatable)")
-	set.StringSliceVar(&f.ids, "message-id", nil, "only those with this message `id`, which the copies of a publication share (repeatable)")
-	set.StringVar(&f.selection.Reason, "reason", "", "only those with this `code`, such as 2053 or MQRC_Q_FULL")
-	set.StringVar(&f.selection.Destination, "destination", "", "only those that were going to this `queue`; ? and * are wildcards")
-	set.StringVar(&f.selection.DestinationQMgr, "destination-qmgr", "", "only those that were going to the queue manager of this `name`")
+	set.StringSliceVar(&f.selection.StoredIDs, "stored-id", nil, "select the dead letter with this stored `id`, which 'ferry dlq' shows (repeatable)")
+	set.StringSliceVar(&f.ids, "message-id", nil, "select dead letters with this message `id`, which the copies of a publication share (repeatable)")
+	set.StringVar(&f.selection.Reason, "reason", "", "select dead letters with this reason `code`, such as 2053 or MQRC_Q_FULL")
+	set.StringVar(&f.selection.Destination, "destination", "", "select dead letters that were going to this `queue`; ? and * are wildcards")
+	set.StringVar(&f.selection.DestinationQMgr, "destination-qmgr", "", "select dead letters that were going to the queue manager with this `name`")
 }
 
-// connect also completes the selection, and reports whether that has any criterion.
+// connect completes the selection from the flags, and connects. narrowed reports whether the selection has any
+// criterion.
 func (f *dlqFlags) connect(command *cobra.Command) (c *client.Client, narrowed bool, err error) {
-	for _, name := range []string{"queue", "stored-id", "message-id", "reason", "destination", "destination-qmgr"} {
-		flag := command.Flags().Lookup(name)
-		// An unset shell variable must not widen the selection.
-		if text := flag.Value.String(); flag.Changed && (text == "" || text == "[]") {
-			return nil, false, usageError(command, fmt.Errorf("--%s is empty: give it a value, or leave it out", name))
-		}
-		narrowed = narrowed || flag.Changed && name != "queue"
+	criteria := []string{"stored-id", "message-id", "reason", "destination", "destination-qmgr"}
+	if err := checkNotEmpty(command, append([]string{"queue"}, criteria...)...); err != nil {
+		return nil, false, usageError(command, err)
 	}
+	narrowed = slices.ContainsFunc(criteria, command.Flags().Changed)
 	f.selection.MessageIDs = make([]client.ID, len(f.ids))
 	for i, text := range f.ids {
 		if err := f.selection.MessageIDs[i].UnmarshalText([]byte(text)); err != nil {
@@ -64,10 +63,10 @@ func newDLQCommand() *cobra.Command {
 		})
 	forward.Args, forward.PreRun = oneQueue, func(_ *cobra.Command, args []string) { to.Queue = args[0] }
 	forward.Flags().StringVar(&to.QMgr, "qmgr", "", "the `name` of the queue manager that owns QUEUE")
-	forward.Flags().BoolVar(&to.StripHeader, "strip-header", false, "leave the dead-letter header off")
-	command.AddCommand(newDLQListCommand("list", "Say why each dead letter was not delivered, and where it was going"),
-		newDLQMoveCommand("retry", "Put dead letters to where they were going", (*client.Client).RetryDeadLetters), forward,
-		newDLQMoveCommand("discard", "Remove dead letters for good", (*client.Client).DiscardDeadLetters),
+	forward.Flags().BoolVar(&to.StripHeader, "strip-header", false, "remove the dead-letter header")
+	command.AddCommand(newDLQListCommand("list", "List the dead letters, with the reason and destination of each"),
+		newDLQMoveCommand("retry", "Put dead letters to their original destinations", (*client.Client).RetryDeadLetters), forward,
+		newDLQMoveCommand("discard", "Delete dead letters permanently", (*client.Client).DiscardDeadLetters),
 		newDLQRunCommand(), newDLQCheckCommand())
 	return command
 }
@@ -141,11 +140,11 @@ func newDLQMoveCommand(use, short string, move dlqMove) *cobra.Command {
 		},
 	}
 	flags.register(command)
-	command.Flags().BoolVar(&flags.selection.All, "all", false, "every dead letter")
+	command.Flags().BoolVar(&flags.selection.All, "all", false, "select every dead letter")
 	return command
 }
 
-// printTally returns the error of the call that gave the tally.
+// printTally prints the result of a call, and returns that call's error, err.
 func (f *clientFlags) printTally(command *cobra.Command, tally client.DeadLetterTally, err error) error {
 	switch {
 	case errors.Is(err, client.ErrOutcomeUnknown):

@@ -1,9 +1,6 @@
 package main
 
 import (
-	"errors"
-	"io"
-
 	"github.com/spf13/cobra"
 
 	"github.com/ferrymq/ferry/client"
@@ -19,27 +16,17 @@ func newDumpCommand() *cobra.Command {
 on a new one. It ends with the commands that start and stop channels as they are now. It holds no messages.`,
 		Example: `  ferry dump > qm1.mqsc
   ferry dump --brief --definitions-only | ferry mqsc --url 127.0.0.1:9081`,
-		RunE: func(command *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return usageError(command, errors.New("it takes no arguments: --url chooses the queue manager, and > FILE saves the script"))
-			}
-			c, err := flags.connect()
+		Args: noArguments("it takes no arguments: --url chooses the queue manager, and > FILE saves the script"),
+		RunE: flags.withClient(func(command *cobra.Command, c *client.Client, _ []string) error {
+			script, err := c.Dump(command.Context(), options)
 			if err != nil {
 				return err
 			}
-			script, err := c.Dump(command.Context(), options)
-			switch {
-			case err != nil:
-				return advise(err)
-			case flags.json:
-				return printJSON(command.OutOrStdout(), map[string]string{"script": script})
-			}
-			_, err = io.WriteString(command.OutOrStdout(), script)
-			return err
-		},
+			return flags.print(command, map[string]string{"script": script}, script)
+		}),
 	}
 	flags.registerWithMember(command)
-	command.Flags().BoolVar(&options.Brief, "brief", false, "leave out what is as on a new queue manager")
+	command.Flags().BoolVar(&options.Brief, "brief", false, "leave out objects and attributes that are the same as on a new queue manager")
 	command.Flags().BoolVar(&options.DefinitionsOnly, "definitions-only", false, "leave out START, STOP and SUSPEND")
 	return command
 }

@@ -25,8 +25,8 @@ func newGetCommand() *cobra.Command {
 	var flags getFlags
 	command := &cobra.Command{
 		Use:   "get QUEUE",
-		Short: "Take messages off a queue, and print a line for each",
-		Long: `Take messages off a queue until it is empty, and print a line for each.
+		Short: "Get messages from a queue, and print a line for each",
+		Long: `Get messages from a queue until it is empty, and print a line for each.
 
 A message leaves the queue only after it is in the file, or the next program has read it from the pipe. If that program
 ends early, or the disk is full, the other messages stay on the queue and the exit code is 1.`,
@@ -39,8 +39,8 @@ ends early, or the disk is full, the other messages stay on the queue and the ex
 	flags.registerWaiting(command)
 	set := command.Flags()
 	set.BoolVar(&flags.follow, "follow", false, "keep waiting for messages until interrupted")
-	set.BoolVar(&flags.wholeGroups, "whole-groups", false, "take only groups that are all there, each in sequence order")
-	set.BoolVar(&flags.exclusive, "exclusive", false, "admit no other consumer meanwhile")
+	set.BoolVar(&flags.wholeGroups, "whole-groups", false, "get only complete message groups, each in sequence order")
+	set.BoolVar(&flags.exclusive, "exclusive", false, "open the queue for exclusive input")
 	command.MarkFlagsMutuallyExclusive("whole-groups", "message-id")
 	command.MarkFlagsMutuallyExclusive("wait", "follow")
 	return command
@@ -49,8 +49,8 @@ ends early, or the disk is full, the other messages stay on the queue and the ex
 func (f *getFlags) registerWaiting(command *cobra.Command) {
 	f.register(command)
 	f.registerRetry(command)
-	command.Flags().DurationVarP(&f.wait, "wait", "w", 0, "how long to wait for each next message")
-	command.Flags().DurationVar(&f.hold, "hold", 30*time.Second, "how soon unwritten messages return to the queue if this command dies")
+	command.Flags().DurationVarP(&f.wait, "wait", "w", 0, "how long to wait for the next message")
+	command.Flags().DurationVar(&f.hold, "hold", 30*time.Second, "if this command dies, how soon the messages that it has not written return to the queue")
 }
 
 func (f *getFlags) newGetter(command *cobra.Command) (*getter, error) {
@@ -76,11 +76,12 @@ func (f *getFlags) run(command *cobra.Command, queue string) error {
 		if g.lease, err = g.client.OpenExclusive(command.Context(), queue, f.hold); err != nil {
 			return advise(err)
 		}
-		defer release(command.Context(), g.lease)
+		defer releaseLease(command.Context(), g.lease)
 	}
 	return advise(g.getAll(command.Context()))
 }
 
+// getter gets messages under a hold, writes them out, and only then acknowledges them.
 type getter struct {
 	client *client.Client
 	queue  string
@@ -91,8 +92,8 @@ type getter struct {
 	pace   int // How many messages a pipe's reader is expected to take within batchTime.
 }
 
-// batchTime bounds how long a batch is written to a pipe before it is acknowledged, and so how much of a slow
-// reader's work a restart of the queue manager repeats.
+// batchTime limits how long a batch is written to a pipe before it is acknowledged. That limits how much a slow reader
+// gets again after a restart of the queue manager.
 const batchTime = 250 * time.Millisecond
 
 func (g *getter) getAll(ctx context.Context) error {
@@ -142,8 +143,8 @@ func (g *getter) next(ctx context.Context) (*client.Hold, error) {
 	}
 }
 
-// deliver writes the held messages out, acknowledges those that were written, and releases the others.
-// Those have not failed: it is the output that has.
+// deliver writes the held messages out, acknowledges those that were written, and releases the others. Those do not
+// count as backed out, because the output failed and not the messages.
 func (g *getter) deliver(ctx context.Context, hold *client.Hold) error {
 	began := time.Now()
 	written, seen, writeErr := g.writeWhileHolding(ctx, hold)
@@ -155,7 +156,7 @@ func (g *getter) deliver(ctx context.Context, hold *client.Hold) error {
 		written, writeErr = 0, errors.Join(writeErr, err)
 	}
 	if g.flags.wholeGroups && written < len(hold.Messages) {
-		written = 0 // The rest of a group would never be whole.
+		written = 0 // The rest of the group would never be complete.
 	}
 	ctx, cancel := withGrace(ctx)
 	defer cancel()
@@ -173,14 +174,16 @@ func (g *getter) deliver(ctx context.Context, hold *client.Hold) error {
 	return nil
 }
 
-// writeWhileHolding keeps the hold alive for as long as a slow reader takes. A write cannot be cancelled, so after
-// an interrupt one that stays blocked is left behind; the process is about to end.
-// It counts the messages that were written, and those that may have been seen, which is at most one more.
+// writeWhileHolding writes the messages, and extends the hold for as long as a slow reader takes. It returns how many
+// were written, and how many may have been seen, which is at most one more.
+//
+// A write cannot be cancelled. One that is still blocked after an interrupt is abandoned, since the process is about to
+// end.
 func (g *getter) writeWhileHolding(ctx context.Context, hold *client.Hold) (written, seen int, err error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var whole atomic.Int64
-	var partly bool // The next message was read in part. It is set before done is.
+	var partly bool // The next message was partly read. It is set before the send on done.
 	done := make(chan error, 1)
 	go func() {
 		began := time.Now()
@@ -198,11 +201,11 @@ func (g *getter) writeWhileHolding(ctx context.Context, hold *client.Hold) (writ
 		done <- nil
 	}()
 
-	patience, cancel := withGrace(ctx)
+	grace, cancel := withGrace(ctx)
 	defer cancel()
 	renew := time.NewTicker(g.flags.hold / 3)
 	defer renew.Stop()
-	for err == nil && patience.Err() == nil {
+	for err == nil && grace.Err() == nil {
 		select {
 		case err = <-done:
 			written = int(whole.Load())
@@ -210,9 +213,9 @@ func (g *getter) writeWhileHolding(ctx context.Context, hold *client.Hold) (writ
 				return written, written + 1, err
 			}
 			return written, written, err
-		case <-patience.Done():
+		case <-grace.Done():
 		case <-renew.C:
-			err = errors.Join(hold.Extend(patience), g.lease.Extend(patience))
+			err = errors.Join(hold.Extend(grace), g.lease.Extend(grace))
 		}
 	}
 	stop()

@@ -12,11 +12,11 @@ import (
 	"github.com/ferrymq/ferry/broker"
 )
 
-// exitDamage is the exit code of a check that has found some.
+// exitDamage is the exit code if the check finds damage.
 const exitDamage = 10
 
 func newJournalCommand() *cobra.Command {
-	command := &cobra.Command{Use: "journal", Short: "Check or rescue a stopped queue manager's data directory"}
+	command := &cobra.Command{Use: "journal", Short: "Verify or salvage a stopped queue manager's data directory"}
 	asJSON := command.PersistentFlags().Bool("json", false, "print JSON")
 	report := func(command *cobra.Command, found broker.Examination, advice string) (err error) {
 		if *asJSON {
@@ -26,10 +26,7 @@ func newJournalCommand() *cobra.Command {
 			printExamination(command.OutOrStdout(), found)
 			fmt.Fprintln(command.OutOrStdout(), advice)
 		}
-		if len(found.Damage) > 0 {
-			return &exitError{code: exitDamage}
-		}
-		return err
+		return cmp.Or(exitIf(len(found.Damage) > 0, exitDamage), err)
 	}
 	command.AddCommand(&cobra.Command{
 		Use: "verify DIRECTORY", Short: "Read every record and message, and change nothing", Long: "Read every record and message, and the clusters' Raft stores and caches, and change nothing. The exit code is 10 if there is damage.",
@@ -61,7 +58,8 @@ func newJournalCommand() *cobra.Command {
 	return command
 }
 
-// howToStart gives no whole command, since one without the node's file would start it without its users and TLS.
+// howToStart says how to start a restored queue manager. It does not give a full command, because one without --config
+// would start it without its users and TLS.
 func howToStart(name, dataDir string) string {
 	return fmt.Sprintf("start %s as before, with the same --config, and with --data %s", name, dataDir)
 }

@@ -1,4 +1,7 @@
 // Ferry is a clustered message broker in IBM MQ's model. This program is its server and its client.
+//
+// Each file is named after the commands that it holds, and a command with several files uses its name as their prefix
+// (get.go, get_output.go). The common files are shared by many commands.
 package main
 
 import (
@@ -54,11 +57,9 @@ func newRootCommand() *cobra.Command {
 	return root
 }
 
-func usageError(command *cobra.Command, err error) error {
-	return fmt.Errorf("%w; see '%s --help'", err, command.CommandPath())
-}
+var errInterrupted = errors.New("interrupted")
 
-// exitError ends the program with a code other than 1. Without a cause, the command has already said what is wrong.
+// exitError ends the program with a given exit code. If cause is nil, the command has already said what is wrong.
 type exitError struct {
 	code  int
 	cause error
@@ -72,3 +73,11 @@ func (e *exitError) Error() string {
 }
 
 func (e *exitError) Unwrap() error { return e.cause }
+
+// exitIf returns an exitError with that code if the condition holds, and otherwise nil.
+func exitIf(condition bool, code int) error {
+	if condition {
+		return &exitError{code: code}
+	}
+	return nil
+}

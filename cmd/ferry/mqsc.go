@@ -27,7 +27,7 @@ func newMQSCCommand() *cobra.Command {
 		Short: "Run MQSC commands from a file, standard input or a shell",
 		Long: `Run MQSC commands from a file, from standard input, or in an interactive shell.
 
-As with runmqsc, a command that fails does not stop the script. The exit code is 0 if all went well,
+As with runmqsc, a command that fails does not stop the script. The exit code is 0 if every command succeeded,
 10 if a command failed, and 20 if the commands could not be run.
 
 With --check nothing is run. A report says what would be honoured, what would be kept without effect,
@@ -47,7 +47,7 @@ and what would be refused and why. The exit code is 10 if a command would fail.`
 		return &exitError{code: mqsc.ExitNotRun, cause: usageError(command, err)}
 	})
 	flags.registerWithMember(command)
-	command.Flags().BoolVar(&flags.check, "check", false, "report what the commands would do; needs no queue manager")
+	command.Flags().BoolVar(&flags.check, "check", false, "report what the commands would do; this needs no queue manager")
 	command.Flags().BoolVar(&flags.verbose, "verbose", false, "with --check, show each command and its result before the report")
 	return command
 }
@@ -80,7 +80,7 @@ func (f *mqscFlags) run(command *cobra.Command, args []string) (exitCode int, er
 	if err != nil {
 		return mqsc.ExitNotRun, err
 	}
-	if err := session.sumUp(); err != nil {
+	if err := session.printSummary(); err != nil {
 		return mqsc.ExitNotRun, err
 	}
 	return session.tally.ExitCode(), nil
@@ -94,7 +94,7 @@ type mqscSession struct {
 	qmgr    string
 	out     io.Writer
 	json    bool
-	typed   bool // The user has just typed each statement, so it needs no echo and has no line in a script.
+	typed   bool // The user is typing the statements, so they need no echo and have no line numbers.
 	tally   mqsc.Tally
 }
 
@@ -170,7 +170,7 @@ func (s *mqscSession) resultOf(ctx context.Context, statement mqsc.Statement) (c
 	return s.client.MQSCAt(ctx, statement.Text, statement.Line)
 }
 
-func (s *mqscSession) sumUp() error {
+func (s *mqscSession) printSummary() error {
 	switch {
 	case s.checker != nil && s.json:
 		return printJSON(s.out, s.checker.Report())

@@ -13,8 +13,8 @@ import (
 	"github.com/ferrymq/ferry/internal/storage/atomicfile"
 )
 
-// history is the file that keeps a shell's commands, one to a line. Each is appended as it is
-// entered, so shells that run side by side, or are killed, lose none. Without a path it keeps nothing.
+// history is the file that keeps a shell's commands, one on each line. Each is appended as it is entered, so none is
+// lost if shells run side by side or are killed. With an empty path it keeps nothing.
 type history struct{ path string }
 
 func findHistory() history {

@@ -6,23 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"time"
 
 	"github.com/peterh/liner"
-	"golang.org/x/term"
 
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 )
 
-// completionPatience is how long Tab waits for the queue manager's names.
-const completionPatience = 2 * time.Second
-
-func isTerminal(stream any) bool {
-	file, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
-}
+// completionTimeout is how long Tab waits for names from the queue manager.
+const completionTimeout = 2 * time.Second
 
 // shell is the line editor of an interactive session.
 type shell struct {
@@ -32,8 +25,8 @@ type shell struct {
 	unfinished string // The lines so far of a command that is being continued.
 }
 
-// runShell reads commands from a line editor. Ctrl-C drops the command being typed, and a lost connection ends
-// only the command that met it.
+// runShell reads commands from a line editor. Ctrl-C drops the command being typed. A lost connection fails only the
+// current command.
 func (s *mqscSession) runShell(ctx context.Context) error {
 	sh := s.openShell(ctx)
 	defer sh.editor.Close()
@@ -50,7 +43,7 @@ func (s *mqscSession) runShell(ctx context.Context) error {
 			return err
 		}
 		sh.editor.AppendHistory(statement.OneLine())
-		sh.giveUpHistoryOn(sh.history.add(statement.OneLine()))
+		sh.disableHistoryOn(sh.history.add(statement.OneLine()))
 		if err := s.runOne(ctx, statement); err != nil {
 			s.tally.Read++
 			s.tally.Failed++
@@ -71,7 +64,7 @@ func (s *mqscSession) openShell(ctx context.Context) *shell {
 		return head, candidates, string(runes[cursor:])
 	})
 	earlier, err := sh.history.load()
-	sh.giveUpHistoryOn(err)
+	sh.disableHistoryOn(err)
 	for _, command := range earlier {
 		sh.editor.AppendHistory(command)
 	}
@@ -79,14 +72,15 @@ func (s *mqscSession) openShell(ctx context.Context) *shell {
 	return sh
 }
 
-func (sh *shell) giveUpHistoryOn(err error) {
+func (sh *shell) disableHistoryOn(err error) {
 	if err != nil {
 		fmt.Fprintf(sh.out, "The history is not saved: %v. FERRY_HISTORY names another file.\n", err)
 		sh.history = history{}
 	}
 }
 
-// readLine gives up on a signal. The prompt cannot be cancelled, and is left behind: the process is about to end.
+// readLine returns errInterrupted on a signal. The prompt cannot be cancelled, so it is abandoned; the process is about
+// to end.
 func (sh *shell) readLine(ctx context.Context, continued bool) (string, error) {
 	if ctx.Err() != nil {
 		return "", errInterrupted
@@ -122,12 +116,12 @@ func (sh *shell) complete(ctx context.Context, line string) (head string, candid
 	return strings.TrimSuffix(line, partial), candidates
 }
 
-// names gives none if the queue manager cannot be asked: the next command will say why.
+// names lists the objects of a type. It ignores errors, because the next command will report them.
 func (sh *shell) names(ctx context.Context, objectType string) []string {
 	if sh.client == nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, completionPatience)
+	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
 	defer cancel()
 	result, _ := sh.client.MQSC(ctx, "DISPLAY "+objectType+"(*)")
 	var names []string

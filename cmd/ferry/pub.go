@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -19,14 +18,12 @@ func newPubCommand() *cobra.Command {
 		Short: "Publish a message for each line of input, or for each file",
 		Long: `Publish a message for each line of standard input, or for each --file.
 
-Publications are persistent unless told otherwise, and are repeated after a failure as 'ferry put' repeats its
-messages, without doubling anything. One that no subscription matches is dropped.`,
+Publications are persistent by default. After a failure they are retried as 'ferry put' retries its
+messages, without creating duplicates. A publication that no subscription matches is dropped.`,
 		Example: `  echo 142.50 | ferry pub prices/IBM --retain
   ferry pub prices/IBM --clear`,
+		Args: oneArgument("name one topic: bodies come from standard input or --file, as in 'echo hello | ferry pub news'"),
 		RunE: func(command *cobra.Command, args []string) error {
-			if len(args) != 1 || args[0] == "" {
-				return usageError(command, errors.New("name one topic: bodies come from standard input or --file, as in 'echo hello | ferry pub news'"))
-			}
 			if clearing {
 				return flags.clear(command, args[0], options.Local)
 			}
@@ -43,8 +40,8 @@ messages, without doubling anything. One that no subscription matches is dropped
 	flags.register(command)
 	set := command.Flags()
 	set.BoolVar(&options.Retain, "retain", false, "keep the last message for later subscribers")
-	set.BoolVar(&options.Local, "local", false, "involve no other queue manager")
-	set.BoolVar(&clearing, "clear", false, "publish nothing, and delete what is retained on the topic, which may have wildcards")
+	set.BoolVar(&options.Local, "local", false, "apply to this queue manager only")
+	set.BoolVar(&clearing, "clear", false, "instead of publishing, delete the retained publications on the topic, which may have wildcards")
 	command.MarkFlagsMutuallyExclusive("clear", "retain")
 	command.MarkFlagsMutuallyExclusive("clear", "file")
 	return command

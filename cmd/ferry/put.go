@@ -39,8 +39,8 @@ func newPutCommand() *cobra.Command {
 		Short: "Put a message for each line of input, or for each file",
 		Long: `Put a message for each line of standard input, or for each --file.
 
-Messages are persistent unless told otherwise. If the connection fails, the put is repeated without doubling
-anything. If it cannot go on, it says how many messages were put: they are the first ones of the input.`,
+Messages are persistent by default. If the connection fails, the put is retried without creating
+duplicates. If the command gives up, it says how many messages, from the start of the input, were put.`,
 		Example: `  echo hello | ferry put ORDERS
   ferry put ORDERS --file order.xml --priority 7 --property region=north`,
 		Args: func(command *cobra.Command, args []string) error {
@@ -57,7 +57,7 @@ anything. If it cannot go on, it says how many messages were put: they are the f
 	set.StringSliceVar(&flags.reports, "report", nil,
 		"report `options`: coa, cod, expiry or exception, each also with -data or -full-data; discard; pass-correlation-id; ...")
 	set.BoolVar(&flags.options.Bind, "bind", false,
-		fmt.Sprintf("read all input (up to %d messages), then put it as one batch through one open", client.MaxBatch))
+		fmt.Sprintf("read all input (up to %d messages), then put it as one batch to one destination", client.MaxBatch))
 	return command
 }
 
@@ -67,17 +67,17 @@ func (f *putFlags) register(command *cobra.Command) {
 	f.registerRetry(command)
 	set := command.Flags()
 	set.StringArrayVarP(&f.files, "file", "f", nil, "put this whole `file` as one message; - is standard input (repeatable)")
-	set.BoolVar(&f.nonPersistent, "non-persistent", false, "let a restart discard the messages")
-	set.IntVar(&f.priority, "priority", 0, "0 to 9 (default the queue's DEFPRTY)")
+	set.BoolVar(&f.nonPersistent, "non-persistent", false, "make the messages non-persistent, so that a restart discards them")
+	set.IntVar(&f.priority, "priority", 0, "the priority, from 0 to 9 (default the queue's DEFPRTY)")
 	set.DurationVar(&f.options.Expiry, "expiry", 0, "discard the messages after this long")
-	set.Var(idFlag{&f.descriptor.CorrelationID}, "correlation-id", "48 hexadecimal digits")
-	set.StringVar(&f.descriptor.CorrelationText, "correlation-text", "", "the correlation identifier in free `text`, as JMS has it")
+	set.Var(idFlag{&f.descriptor.CorrelationID}, "correlation-id", "the correlation identifier, as 48 hexadecimal digits")
+	set.StringVar(&f.descriptor.CorrelationText, "correlation-text", "", "the correlation identifier as free `text`, as in JMS")
 	set.StringVar(&f.descriptor.ReplyToQueue, "reply-to", "", "the `queue` for replies")
 	set.StringVar(&f.descriptor.ReplyToQMgr, "reply-to-qmgr", "", "the `name` of the reply queue's queue manager")
 	set.StringVar(&f.kind, "type", "datagram", "the `kind` of message: datagram, request, reply, report, or a number")
 	set.BoolVar(&f.group, "group", false, fmt.Sprintf("read all input (up to %d messages), then put it as one group", client.MaxBatch))
-	set.Var(idFlag{&f.groupID}, "group-id", "as --group, with this identifier")
-	set.StringArrayVarP(&f.properties, "property", "p", nil, "a string property as `name=value`, or another as in amount:long=200 (repeatable)")
+	set.Var(idFlag{&f.groupID}, "group-id", "like --group, with this identifier")
+	set.StringArrayVarP(&f.properties, "property", "p", nil, "a string property as `name=value`, or a typed one such as amount:long=200 (repeatable)")
 	set.BoolVar(&f.binary, "binary", false, "mark the messages as bytes, even if they are UTF-8 text")
 }
 
@@ -98,7 +98,7 @@ func (f *putFlags) queue(name string) destination {
 	}
 }
 
-func (d destination) took(count int) string {
+func (d destination) summary(count int) string {
 	return fmt.Sprintf("%s %s %s %s", d.verb, messageCount(count), d.preposition, printable(d.name))
 }
 
@@ -122,7 +122,7 @@ func (f *putFlags) run(command *cobra.Command, to destination) error {
 	}
 	p := &putter{client: c, to: to, flags: f, tally: putTally{GroupID: f.groupID}}
 	err = p.putAll(command.Context(), source)
-	if err == nil && p.tally.Put == 0 { // No put has tried the name.
+	if err == nil && p.tally.Put == 0 { // No put has checked the name.
 		err = to.check(command.Context(), c)
 	}
 	if f.json {
@@ -132,7 +132,7 @@ func (f *putFlags) run(command *cobra.Command, to destination) error {
 		return fmt.Errorf("%w\n%s", advise(err), p.tally.afterFailure(to))
 	}
 	if !f.json {
-		fmt.Fprintf(command.ErrOrStderr(), "%s.\n", to.took(p.tally.Put))
+		fmt.Fprintf(command.ErrOrStderr(), "%s.\n", to.summary(p.tally.Put))
 	}
 	return nil
 }
@@ -161,7 +161,7 @@ func (f *putFlags) completeDescriptor(command *cobra.Command) (err error) {
 	if f.group && f.groupID == (client.ID{}) {
 		_, _ = rand.Read(f.groupID[:]) // Documented never to fail.
 	}
-	f.options.Bind = f.options.Bind || f.group // Or DEFBIND(OPEN) would scatter the group.
+	f.options.Bind = f.options.Bind || f.group // Otherwise the group could be spread over several queue instances.
 	f.descriptor.PutApplName = command.CommandPath()
 	if f.nonPersistent {
 		f.descriptor.Persistence = client.NonPersistent
@@ -187,7 +187,8 @@ func (f *putFlags) completeDescriptor(command *cobra.Command) (err error) {
 	return nil
 }
 
-// putTally is what a put has achieved. Both counts run from the start of the input, one after the other.
+// putTally is the result of a put command. The first Put messages of the input were put, and the next InDoubt may have
+// been.
 type putTally struct {
 	Put     int `json:"put"`
 	InDoubt int `json:"in_doubt"`
@@ -198,9 +199,9 @@ type putTally struct {
 
 func (t putTally) afterFailure(to destination) string {
 	if t.InDoubt > 0 {
-		return fmt.Sprintf("%s. Of the next %d, either all or none were put; none after those.", to.took(t.Put), t.InDoubt)
+		return fmt.Sprintf("%s. Of the next %d, either all or none were put; none after those.", to.summary(t.Put), t.InDoubt)
 	}
-	return to.took(t.Put) + "; the rest were not put."
+	return to.summary(t.Put) + "; the rest were not put."
 }
 
 type putter struct {
@@ -230,8 +231,8 @@ func (p *putter) putAll(ctx context.Context, source inputSource) error {
 	}
 }
 
-// putUpToRefusal halves a refused batch until the message at fault stands alone, so that how far the input gets
-// does not depend on how it fell into batches.
+// putUpToRefusal puts a batch. If that is refused, it halves the batch until it finds the refused message, so that the
+// messages before it are put however the input was batched.
 func (p *putter) putUpToRefusal(ctx context.Context, batch []inputItem) error {
 	err := p.putBatch(ctx, batch)
 	refused, ok := errors.AsType[*client.Error](err)

@@ -18,13 +18,11 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/message"
 )
 
-// A batch closes once its bodies pass batchBytes, which leaves room for base64 within the smallest request limit.
+// batchBytes limits the bodies in a batch. It leaves room for base64 within the smallest request limit.
 const batchBytes = 1 << 20
 
 // boundBatchBytes bounds the input that --bind keeps in memory.
 const boundBatchBytes = message.MaxLength
-
-var errInterrupted = errors.New("interrupted")
 
 // inputItem is the body of one message, from a file or from a line.
 type inputItem struct {
@@ -47,7 +45,8 @@ func (i inputItem) origin() string {
 // inputSource yields items, and ends after its first error.
 type inputSource = iter.Seq2[inputItem, error]
 
-// openInput checks every file first, so that a mistyped name puts nothing.
+// openInput returns the lines of stdin, or else the files. It checks every file first, so that nothing is put if a name
+// is mistyped.
 func openInput(stdin io.Reader, files []string) (inputSource, error) {
 	if len(files) == 0 {
 		return inputLines(stdin), nil
@@ -74,7 +73,7 @@ func openInput(stdin io.Reader, files []string) (inputSource, error) {
 	}, nil
 }
 
-// inputLines drops line endings and a byte-order mark: they belong to the file, not to its lines.
+// inputLines yields each line, without its line ending or a byte-order mark.
 func inputLines(stdin io.Reader) inputSource {
 	return func(yield func(inputItem, error) bool) {
 		lines := bufio.NewReaderSize(stdin, 64<<10)
@@ -94,7 +93,7 @@ func inputLines(stdin io.Reader) inputSource {
 	}
 }
 
-// readInputLine returns a last line that has no ending, but not one that an error cut short.
+// readInputLine reads one line. A last line needs no line ending, but a line that an error cut short is dropped.
 func readInputLine(lines *bufio.Reader, item inputItem) ([]byte, error) {
 	var line []byte
 	for {
@@ -113,15 +112,12 @@ func readInputLine(lines *bufio.Reader, item inputItem) ([]byte, error) {
 	}
 }
 
-func readWhole(input io.Reader, name string) ([]byte, error) {
-	if name != "-" {
-		file, err := os.Open(name)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		input = file
+func readWhole(stdin io.Reader, name string) ([]byte, error) {
+	input, err := openFileOrStdin(stdin, name)
+	if err != nil {
+		return nil, err
 	}
+	defer input.Close()
 	body, err := io.ReadAll(io.LimitReader(input, message.MaxLength+1))
 	if len(body) > message.MaxLength {
 		return nil, tooLongForMessage(inputItem{file: name}.origin())
@@ -133,8 +129,8 @@ func tooLongForMessage(what string) error {
 	return fmt.Errorf("%s is longer than the %d MiB that a message can hold", what, message.MaxLength>>20)
 }
 
-// batcher reads input while the previous batch is on its way. A batch is whatever has gathered by then: one line of
-// a slow stream, many of a fast one, with no timer.
+// batcher reads input while the previous batch is being put. The next batch is whatever has been read by then: one line
+// of a slow stream, or many of a fast one. It needs no timer.
 type batcher struct {
 	mu      sync.Mutex
 	changed *sync.Cond
@@ -186,7 +182,7 @@ func (b *batcher) end(err error) {
 	b.changed.Broadcast()
 }
 
-// next waits for input. An empty batch is its end.
+// next waits for input, and returns a batch. An empty batch means the end of the input.
 func (b *batcher) next(ctx context.Context) ([]inputItem, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -1,40 +1,34 @@
 package main
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/ferrymq/ferry/client"
 )
 
 func newReloadCommand() *cobra.Command {
 	var flags clientFlags
 	command := &cobra.Command{
 		Use:   "reload",
-		Short: "Have a queue manager read its configuration file again, as SIGHUP does",
+		Short: "Make a queue manager read its configuration file again, as SIGHUP does",
 		Args:  cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			c, err := flags.connect()
+		RunE: flags.withClient(func(command *cobra.Command, c *client.Client, _ []string) error {
+			outcome, err := c.Reload(command.Context())
 			if err != nil {
 				return err
 			}
-			outcome, err := c.Reload(command.Context())
-			if err != nil {
-				return advise(err)
-			}
-			out := command.OutOrStdout()
-			if flags.json {
-				return printJSON(out, outcome)
-			}
+			var text string
 			for _, warning := range outcome.Warnings {
-				fmt.Fprintln(out, "warning:", warning)
+				text += "warning: " + warning + "\n"
 			}
-			fmt.Fprintln(out, "Reloaded.")
+			text += "Reloaded.\n"
 			if len(outcome.NeedsRestart) > 0 {
-				fmt.Fprintln(out, "These take effect only at a restart:", strings.Join(outcome.NeedsRestart, ", "))
+				text += "These take effect only at a restart: " + strings.Join(outcome.NeedsRestart, ", ") + "\n"
 			}
-			return nil
-		},
+			return flags.print(command, outcome, text)
+		}),
 	}
 	flags.registerWithMember(command)
 	return command

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"time"
 
@@ -26,30 +25,23 @@ func newReplicationCommand() *cobra.Command {
 func replicationCommand(use, short string, act replicationAction) *cobra.Command {
 	var flags clientFlags
 	command := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs}
-	command.RunE = func(command *cobra.Command, _ []string) error {
-		c, err := flags.connect()
-		if err != nil {
-			return err
-		}
+	command.RunE = flags.withClient(func(command *cobra.Command, c *client.Client, _ []string) error {
 		status, err := act(c, command.Context())
 		if err != nil {
-			return advise(err)
-		} else if flags.json {
-			return printJSON(command.OutOrStdout(), status)
+			return err
 		}
 		page := new(statusPage)
 		page.instances(status)
 		page.list("Warnings", status.Warnings)
-		_, err = io.WriteString(command.OutOrStdout(), printable(page.String()))
-		return err
-	}
+		return flags.print(command, status, printable(page.String()))
+	})
 	flags.register(command)
 	return command
 }
 
 func newInitCommand() *cobra.Command {
 	var force bool
-	command := replicationCommand("init", "Start the group, from the data of the instance at --url", func(c *client.Client, ctx context.Context) (client.Replication, error) {
+	command := replicationCommand("init", "Start the replication group from the data of the instance at --url", func(c *client.Client, ctx context.Context) (client.Replication, error) {
 		if _, err := c.InitReplication(ctx, force); err != nil {
 			return client.Replication{}, err
 		}
@@ -66,15 +58,15 @@ func newInitCommand() *cobra.Command {
 		}
 		return status, err
 	})
-	command.Long = "Start the group, from the data of the instance at --url, empty or not. Run it once, with every instance running.\n" +
-		"The others then take a copy, and the queue manager starts when all but one of the instances have it."
-	command.Flags().BoolVar(&force, "force", false, "go on without the instances that are down, or leave a group whose majority is lost for good; what only those had is lost")
+	command.Long = "Start the replication group from the data of the instance at --url, which may be empty. Run it once, with every instance running.\n" +
+		"The other instances then copy that data, and the queue manager starts when all but one of the instances have it."
+	command.Flags().BoolVar(&force, "force", false, "continue without the instances that are down, or leave a group whose majority is permanently lost; data that only those instances had is lost")
 	return command
 }
 
 func newSwitchOverCommand() *cobra.Command {
 	var to string
-	command := replicationCommand("switchover", "Have a standby take over", func(c *client.Client, ctx context.Context) (client.Replication, error) {
+	command := replicationCommand("switchover", "Make a standby the active instance", func(c *client.Client, ctx context.Context) (client.Replication, error) {
 		next, err := c.SwitchOver(ctx, to)
 		if err != nil {
 			return client.Replication{}, err
@@ -85,11 +77,11 @@ func newSwitchOverCommand() *cobra.Command {
 		}
 		return status, err
 	})
-	command.Flags().StringVar(&to, "to", "", "the `instance` (default the one that is most up to date)")
+	command.Flags().StringVar(&to, "to", "", "the `instance` to make active (default the one that is most up to date)")
 	return command
 }
 
-// awaitReplication returns the state once it is as wanted, or as it is after some time.
+// awaitReplication polls the status until wanted accepts it, for 15 seconds at most. It returns the last status.
 func awaitReplication(ctx context.Context, c *client.Client, wanted func(client.Replication) bool) (client.Replication, error) {
 	for deadline := time.Now().Add(15 * time.Second); ; time.Sleep(50 * time.Millisecond) {
 		status, err := c.Replication(ctx)

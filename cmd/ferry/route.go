@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -16,17 +17,17 @@ func newRouteCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "route QUEUE",
 		Short: "Explain where the next put would go, and why",
-		Long: `Explain where the next put would go: each step of name resolution, and each instance of a
-cluster queue with the rule that removes it, hop by hop. Nothing is put.
+		Long: `Explain where the next put would go: each step of name resolution, and each queue instance of a
+cluster queue with the rule that excludes it, hop by hop. Nothing is put.
 The exit code is 1 if the message would not arrive now.`,
 		Args: oneQueue,
-		RunE: func(command *cobra.Command, args []string) error {
-			route, err := report(&flags, command, func(c *client.Client) (client.Route, error) { return c.Route(command.Context(), args[0], options) }, printRoute)
-			if err == nil && !route.Arrives {
-				return &exitError{code: 1}
+		RunE: flags.withClient(func(command *cobra.Command, c *client.Client, args []string) error {
+			route, err := c.Route(command.Context(), args[0], options)
+			if err != nil {
+				return err
 			}
-			return err
-		},
+			return cmp.Or(flags.print(command, route, inColumns(printRoute, route)), exitIf(!route.Arrives, 1))
+		}),
 	}
 	flags.registerWithMember(command)
 	command.Flags().StringVar(&options.QMgr, "qmgr", "", "the `name` of the queue manager that owns the queue")
@@ -38,7 +39,7 @@ func printRoute(w io.Writer, route client.Route) {
 		fmt.Fprintf(w, "On %s, %s\n", hop.QMgr, hop.Address)
 		candidates := hop.Candidates
 		for _, step := range hop.Steps {
-			// The candidates come before what follows from the choice.
+			// Print the candidates before the steps that follow from the choice, which begin with "it".
 			if strings.HasPrefix(step, "it ") {
 				printCandidates(w, candidates)
 				candidates = nil
@@ -54,15 +55,15 @@ func printRoute(w io.Writer, route client.Route) {
 
 func printCandidates(w io.Writer, candidates []client.Candidate) {
 	for _, c := range candidates {
-		way, verdict := "by "+c.Channel, fmt.Sprintf("waits its turn, with weight %d", c.Weight)
+		way, result := "by "+c.Channel, fmt.Sprintf("waits its turn, with weight %d", c.Weight)
 		if c.Channel == "" {
 			way = "here"
 		}
 		if c.Chosen {
-			verdict = fmt.Sprintf("chosen, with weight %d", c.Weight)
+			result = fmt.Sprintf("chosen, with weight %d", c.Weight)
 		} else if c.RemovedBy != "" {
-			verdict = "removed: " + c.RemovedBy
+			result = "removed: " + c.RemovedBy
 		}
-		fmt.Fprintf(w, "    %s\t%s\t%s\n", c.QMgr, way, verdict)
+		fmt.Fprintf(w, "    %s\t%s\t%s\n", c.QMgr, way, result)
 	}
 }

@@ -8,14 +8,15 @@ import (
 )
 
 const (
-	// logPatience is how long a line may hold up its writer.
-	logPatience = 250 * time.Millisecond
+	// logWriteTimeout is how long a line may block its writer.
+	logWriteTimeout = 250 * time.Millisecond
 	// maxLogBacklog bounds the bytes that wait for a log that is blocked.
 	maxLogBacklog = 1 << 20
 )
 
-// logWriter keeps a log on a hung disk, or in a pipe that nobody reads, from stopping the queue manager. As a rule, a
-// line is written when Write returns. Once one has taken too long, later ones wait in memory, and then are dropped.
+// logWriter keeps a blocked log, on a hung disk or in a pipe that nobody reads, from stopping the queue manager.
+// Normally a line has been written when Write returns. Once a write takes too long, later lines wait in memory, and are
+// dropped if too many wait.
 type logWriter struct {
 	out io.Writer
 
@@ -28,7 +29,7 @@ type logWriter struct {
 func (w *logWriter) Write(line []byte) (int, error) {
 	if w.add(line) {
 		go w.drain()
-		w.flush(logPatience)
+		w.flush(logWriteTimeout)
 	}
 	return len(line), nil
 }
@@ -55,7 +56,7 @@ func (w *logWriter) drain() {
 	}
 }
 
-// take empties the backlog. If there is none, drain is over.
+// take returns and empties the backlog. If that is empty, it records that drain has ended.
 func (w *logWriter) take() []byte {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -71,8 +72,8 @@ func (w *logWriter) take() []byte {
 	return lines
 }
 
-// flush waits, for so long at most, until all is written.
-func (w *logWriter) flush(patience time.Duration) {
+// flush waits until everything is written, or until the timeout.
+func (w *logWriter) flush(timeout time.Duration) {
 	w.mu.Lock()
 	drained := w.drained
 	w.mu.Unlock()
@@ -81,6 +82,6 @@ func (w *logWriter) flush(patience time.Duration) {
 	}
 	select {
 	case <-drained:
-	case <-time.After(patience):
+	case <-time.After(timeout):
 	}
 }

@@ -17,7 +17,7 @@ func TestABlockedLogHoldsUpOneLineAndThenDropsWhatDoesNotFit(t *testing.T) {
 		for range 8 {
 			_, _ = io.WriteString(log, line)
 		}
-		if took := time.Since(began); took != logPatience {
+		if took := time.Since(began); took != logWriteTimeout {
 			t.Errorf("the writes took %v", took)
 		}
 		go func() {

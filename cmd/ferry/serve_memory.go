@@ -10,19 +10,19 @@ import (
 const (
 	leastHeap     = 56 << 20
 	leastHeadroom = 8 << 20
-	// usualScan is about what any busy queue manager has to scan, however deep its queues.
+	// usualScan is about how many bytes the collector scans in any busy queue manager, however deep its queues.
 	usualScan = 8 << 20
 )
 
-// headroom is how much garbage may gather before the next collection. It grows with the bytes to scan, so that
-// many queues and connections do not make each message dearer.
+// headroom is how much garbage may build up before the next collection. It grows with the bytes to scan, so that many
+// queues and connections do not raise the cost of each message.
 func headroom(live, scanned uint64) uint64 {
 	return max(leastHeap-min(live, leastHeap), leastHeadroom, live/8, 3*(scanned-min(scanned, usualScan)))
 }
 
-// paceCollector sizes the heap by what a collection has to scan, not by what is live. Most of a deep queue's
-// memory is index without pointers, and the default, which lets garbage equal the live heap, would double it
-// for no gain. GOGC, if set, is left to rule.
+// paceCollector sizes the heap by what a collection has to scan, not by what is live. Most of a deep queue's memory is
+// an index without pointers. Go's default, which lets garbage equal the live heap, would double that memory for no
+// gain. If GOGC is set, it does nothing.
 func paceCollector() {
 	if os.Getenv("GOGC") != "" {
 		return

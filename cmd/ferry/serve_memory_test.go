@@ -2,7 +2,7 @@ package main
 
 import "testing"
 
-func TestACrowdGetsRoomForGarbageAndABacklogDoesNot(t *testing.T) {
+func TestHeadroomGrowsWithConnectionsButNotWithDepth(t *testing.T) {
 	const mib = 1 << 20
 	if got := headroom(150*mib, 68*mib); got < 150*mib {
 		t.Errorf("10,000 queues and 5,000 connections get %d MiB, which is less than Go's default", got/mib)

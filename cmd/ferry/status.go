@@ -6,13 +6,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
@@ -24,27 +22,18 @@ func newStatusCommand() *cobra.Command {
 	var wait time.Duration
 	command := &cobra.Command{
 		Use:   "status",
-		Short: "Show the queue manager and its clusters at a glance",
-		RunE: func(command *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return usageError(command, errors.New("this takes no arguments: --url chooses the queue manager"))
-			}
-			c, err := flags.connect()
+		Short: "Show a summary of the queue manager and its clusters",
+		Args:  noArguments("this takes no arguments: --url chooses the queue manager"),
+		RunE: flags.withClient(func(command *cobra.Command, c *client.Client, _ []string) error {
+			status, err := awaitStatus(command.Context(), c, wait)
 			if err != nil {
 				return err
 			}
-			status, err := awaitStatus(command.Context(), c, wait)
-			if err != nil {
-				return advise(err)
-			}
-			if flags.json {
-				return printJSON(command.OutOrStdout(), status)
-			}
-			return printStatus(command.OutOrStdout(), status)
-		},
+			return flags.print(command, status, statusText(status))
+		}),
 	}
 	flags.registerWithMember(command)
-	command.Flags().DurationVar(&wait, "wait", 0, "first wait up to this long for it to answer, and for its clusters to have its definitions")
+	command.Flags().DurationVar(&wait, "wait", 0, "first wait up to this long for the queue manager to answer, and for its clusters to have its definitions")
 	return command
 }
 
@@ -61,13 +50,13 @@ func awaitStatus(ctx context.Context, c *client.Client, wait time.Duration) (cli
 	}
 }
 
-// statusPage gathers the text, and the troubles that close it.
+// statusPage collects the text of a status, and the warnings to print at its end.
 type statusPage struct {
 	bytes.Buffer
 	warnings []string
 }
 
-func printStatus(w io.Writer, status client.Status) error {
+func statusText(status client.Status) string {
 	page := &statusPage{warnings: status.Warnings}
 	fmt.Fprintf(page, "Queue manager %s, Ferry %s, up %s\n", status.Name, status.Version, max(time.Since(status.Started), 0).Round(time.Second))
 	fmt.Fprintf(page, "QMID %s\n", status.QMID)
@@ -85,18 +74,7 @@ func printStatus(w io.Writer, status client.Status) error {
 	}
 	page.list("Differences from the configuration file", status.Drift)
 	page.list("Warnings", page.warnings)
-	_, err := io.WriteString(w, printable(page.String()))
-	return err
-}
-
-// printable keeps another machine's words, such as a channel's error, from steering the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if r != '\n' && unicode.IsControl(r) {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, text)
+	return printable(page.String())
 }
 
 func (p *statusPage) table(heading string, rows []string) {
@@ -107,7 +85,7 @@ func (p *statusPage) table(heading string, rows []string) {
 	for _, row := range append([]string{heading}, rows...) {
 		fmt.Fprintln(columns, "  "+row)
 	}
-	_ = columns.Flush() // A buffer takes every write.
+	_ = columns.Flush() // Writing to a buffer cannot fail.
 }
 
 func (p *statusPage) list(heading string, items []string) {

@@ -21,7 +21,7 @@ func newSubCommand() *cobra.Command {
 	var flags subFlags
 	command := &cobra.Command{
 		Use:   "sub [TOPIC]",
-		Short: "Subscribe, and write the publications out",
+		Short: "Subscribe to a topic, and print the publications",
 		Long: `Subscribe, and write the publications to standard output until interrupted, the retained ones first.
 
 In TOPIC, a level that is just # stands for any number of levels, and + for one. A durable subscription collects
@@ -37,9 +37,9 @@ publications while nobody reads it, and each leaves it only once it has been wri
 	}
 	flags.registerWaiting(command)
 	set := command.Flags()
-	set.StringVar(&flags.durable, "durable", "", "make, or go on with, the durable subscription of this `name`")
+	set.StringVar(&flags.durable, "durable", "", "create or resume the durable subscription with this `name`")
 	set.StringVar(&flags.shared, "shared", "", "divide the publications among the subscribers that give this `name`")
-	set.StringVar(&flags.options.Selector, "selector", "", "only publications that meet this JMS `selector`")
+	set.StringVar(&flags.options.Selector, "selector", "", "receive only publications that match this JMS `selector`")
 	set.DurationVar(&flags.options.Expiry, "expiry", 0, "delete a new subscription after this long")
 	set.BoolVar(&flags.options.NewOnly, "new-only", false, "leave out the retained publications")
 	set.BoolVar(&flags.pattern.ByChar, "by-char", false, "take * and ? as the wildcards, with % to escape them")
@@ -73,7 +73,7 @@ func (f *subFlags) subscribe(command *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	defer release(command.Context(), lease)
+	defer releaseLease(command.Context(), lease)
 	if subscription.QMgr != "" {
 		if own, err := g.client.WhoAmI(command.Context()); err != nil || own.QMgr != subscription.QMgr {
 			return errors.Join(err, fmt.Errorf("the publications go to %s on %s: get them there", subscription.Queue, subscription.QMgr))

@@ -13,14 +13,14 @@ import (
 func newTLSCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "tls",
-		Short: "Make a certificate authority, certificates and gossip keys",
+		Short: "Create a certificate authority, certificates and gossip keys",
 		Example: `  ferry tls init
   ferry tls node QM1 --full --host mq1.example.com
   ferry tls user alice`,
 	}
 	dir := command.PersistentFlags().String("dir", "tls", "the authority's `directory`")
 	command.AddCommand(newIssueCommand(dir, true), newIssueCommand(dir, false), newGossipKeyCommand(dir), &cobra.Command{
-		Use: "init", Short: "Make an authority and a gossip key", Args: cobra.NoArgs,
+		Use: "init", Short: "Create a certificate authority and a gossip key", Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			if err := certs.Init(*dir); err != nil {
 				return err
@@ -34,11 +34,11 @@ func newTLSCommand() *cobra.Command {
 
 func newIssueCommand(dir *string, forNode bool) *cobra.Command {
 	request := certs.Request{QMgr: forNode}
-	command := &cobra.Command{Use: "user NAME", Short: "Make or renew a user's client certificate", Args: cobra.ExactArgs(1)}
-	days := command.Flags().Int("days", 730, "how many `days` it lasts")
+	command := &cobra.Command{Use: "user NAME", Short: "Create or renew a user's client certificate", Args: cobra.ExactArgs(1)}
+	days := command.Flags().Int("days", 730, "how many `days` the certificate is valid")
 	if forNode {
-		command.Use, command.Short = "node NAME", "Make or renew a queue manager's certificate"
-		command.Flags().BoolVar(&request.Full, "full", false, "let it be a full repository")
+		command.Use, command.Short = "node NAME", "Create or renew a queue manager's certificate"
+		command.Flags().BoolVar(&request.Full, "full", false, "allow the queue manager to be a full repository")
 		command.Flags().StringSliceVar(&request.Hosts, "host", nil, "the host `names` and IP addresses by which applications reach it, besides loopback")
 	}
 	command.RunE = func(command *cobra.Command, args []string) error {

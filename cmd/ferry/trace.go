@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -16,22 +17,24 @@ func newTraceCommand() *cobra.Command {
 	var flags clientFlags
 	command := &cobra.Command{
 		Use:   "trace MSGID",
-		Short: "Say where a message is, or where it went",
-		Long: `Say where a message is, or where it went, across the members of the clusters and along channels.
+		Short: "Show where a message is, or where it went",
+		Long: `Show where a message is, or where it went, across the members of the clusters and along channels.
 MSGID is 48 hexadecimal digits, as 'ferry put --json' prints it, or a JMS or AMQP message id.
-The exit code is 1 if nobody knows of the message.`,
-		RunE: func(command *cobra.Command, args []string) error {
+The exit code is 1 if no queue manager knows of the message.`,
+		Args: func(command *cobra.Command, args []string) error {
 			if len(args) != 1 || strings.TrimSpace(args[0]) == "" {
 				return usageError(command, errors.New("give one message id"))
 			}
-			trace, err := report(&flags, command, func(c *client.Client) (client.Trace, error) {
-				return c.Trace(command.Context(), strings.TrimSpace(args[0]), client.TraceOptions{})
-			}, printTrace)
-			if err == nil && len(trace.Events)+len(trace.Now) == 0 {
-				return &exitError{code: 1}
-			}
-			return err
+			return nil
 		},
+		RunE: flags.withClient(func(command *cobra.Command, c *client.Client, args []string) error {
+			trace, err := c.Trace(command.Context(), strings.TrimSpace(args[0]), client.TraceOptions{})
+			if err != nil {
+				return err
+			}
+			unknown := len(trace.Events)+len(trace.Now) == 0
+			return cmp.Or(flags.print(command, trace, inColumns(printTrace, trace)), exitIf(unknown, 1))
+		}),
 	}
 	flags.register(command)
 	return command
@@ -58,7 +61,7 @@ func printTrace(w io.Writer, trace client.Trace) {
 		}
 	}
 	if len(trace.Now) == 0 {
-		fmt.Fprintf(w, "It is on no queue of %s.\n", someOf(answered))
+		fmt.Fprintf(w, "It is on no queue of %s.\n", shortList(answered))
 	}
 	if len(trace.Events) == 0 {
 		fmt.Fprintf(w, "No history mentions it; all reach back to %s.\n", since.Local().Format(time.DateTime))

@@ -14,6 +14,7 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/program/launch"
 	"github.com/ferrymq/ferry/internal/program/monitor"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 func newTriggerMonitorCommand() *cobra.Command {
@@ -29,7 +30,7 @@ argument, and the arguments in ENVRDATA; no shell is involved. The monitor waits
 for it unless ENVRDATA ends in &. Programs end with the monitor.
 
 Whoever can define a process or put to the initiation queue can run any program
-as this user. A monitor in the configuration file starts only what that allows.`,
+as this user. A monitor in the configuration file starts only what that file allows.`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			err := monitorTriggers(command, &flags, append(args, object.DefaultInitQ)[0])
@@ -62,16 +63,16 @@ func monitorTriggers(command *cobra.Command, flags *clientFlags, initQ string) e
 
 // triggerSource reads an initiation queue over HTTP.
 type triggerSource struct {
-	client *client.Client
+	*client.Client
 	initQ  string
 	logger hclog.Logger
 }
 
-// Next rides out a restart of the queue manager, however long it takes.
+// Next keeps trying through a restart of the queue manager, however long that takes.
 func (s triggerSource) Next(ctx context.Context) (monitor.Message, error) {
 	for warned := false; ctx.Err() == nil; {
-		// With a hold, a message whose answer is lost comes again.
-		hold, err := s.client.Hold(ctx, s.initQ, 0, client.GetOptions{Wait: 30 * time.Second})
+		// With a hold, a message is delivered again if the response is lost.
+		hold, err := s.Hold(ctx, s.initQ, 0, client.GetOptions{Wait: 30 * time.Second})
 		switch {
 		case err == nil && len(hold.Messages) > 0:
 			if err := hold.Ack(ctx); err != nil {
@@ -82,30 +83,23 @@ func (s triggerSource) Next(ctx context.Context) (monitor.Message, error) {
 		case err == nil || ctx.Err() != nil:
 			warned = false
 			continue
-		case !mayPass(err):
+		case !isTemporary(err):
 			return monitor.Message{}, err
 		case !warned:
 			warned = true
 			s.logger.Warn("cannot read the initiation queue, and will keep trying", "error", err)
 		}
-		select {
-		case <-time.After(time.Second):
-		case <-ctx.Done():
-		}
+		wake.Sleep(ctx, time.Second)
 	}
 	return monitor.Message{}, ctx.Err()
 }
 
-func mayPass(err error) bool {
+func isTemporary(err error) bool {
 	refusal, refused := errors.AsType[*client.Error](err)
 	return !refused || refusal.Status >= 500 || refusal.Reason == int(reason.GetInhibited)
 }
 
 func (s triggerSource) IsEmpty(ctx context.Context, name string) bool {
-	queue, err := s.client.Queue(ctx, name)
+	queue, err := s.Queue(ctx, name)
 	return err == nil && queue.Status != nil && queue.Status.Depth == 0
-}
-
-func (s triggerSource) TriggerAgain(ctx context.Context, name string) error {
-	return s.client.TriggerAgain(ctx, name)
 }

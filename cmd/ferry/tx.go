@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,33 +16,26 @@ func newTxCommand() *cobra.Command {
 	var flags clientFlags
 	command := &cobra.Command{
 		Use:   "tx",
-		Short: "List distributed transactions that are in doubt, and decide them",
+		Short: "List distributed transactions that are in doubt, and resolve them",
 		Args:  cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			c, err := flags.connect()
+		RunE: flags.withClient(func(command *cobra.Command, c *client.Client, _ []string) error {
+			all, err := c.Transactions(command.Context())
 			if err != nil {
 				return err
 			}
-			all, err := c.Transactions(command.Context())
-			if err != nil {
-				return advise(err)
-			} else if flags.json {
-				return printJSON(command.OutOrStdout(), all)
-			}
-			return printTransactions(command.OutOrStdout(), all)
-		},
+			return flags.print(command, all, inColumns(printTransactions, all))
+		}),
 	}
 	flags.registerWithMember(command)
 	command.AddCommand(
-		newDecisionCommand("commit", "Commit a prepared branch in place of its transaction manager"),
-		newDecisionCommand("rollback", "Roll a branch back in place of its transaction manager"),
-		newDecisionCommand("forget", "Drop the record of such a decision, if the transaction manager will never ask; or a unit that waits for a lost database"),
+		newDecisionCommand("commit", "Commit a prepared branch without waiting for its transaction manager"),
+		newDecisionCommand("rollback", "Roll a branch back without waiting for its transaction manager"),
+		newDecisionCommand("forget", "Forget a manual decision that the transaction manager will never ask about, or a unit that waits for a lost database"),
 	)
 	return command
 }
 
-func printTransactions(out io.Writer, all client.Transactions) error {
-	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+func printTransactions(w io.Writer, all client.Transactions) {
 	age := func(since time.Time) time.Duration { return time.Since(since).Truncate(time.Second) }
 	if len(all.Branches) > 0 {
 		fmt.Fprintln(w, "STATE\tAGE\tMESSAGES\tUSER\tXID")
@@ -63,7 +55,6 @@ func printTransactions(out io.Writer, all client.Transactions) error {
 	if len(all.Branches)+len(all.Decisions) == 0 {
 		fmt.Fprintln(w, "Nothing is in doubt.")
 	}
-	return w.Flush()
 }
 
 func newDecisionCommand(verb, short string) *cobra.Command {
@@ -71,14 +62,12 @@ func newDecisionCommand(verb, short string) *cobra.Command {
 	command := &cobra.Command{
 		Use: verb + " XID", Short: short, Args: cobra.ExactArgs(1),
 		Long: short + ".\nA decision that differs from the other participants' leaves them inconsistent: look at those first.",
-		RunE: func(command *cobra.Command, args []string) error {
+		RunE: flags.withClient(func(command *cobra.Command, c *client.Client, args []string) (err error) {
+			if verb == "forget" && !strings.Contains(args[0], ".") { // It names a unit, not a branch.
+				return c.ForgetDecision(command.Context(), args[0])
+			}
 			status := client.BranchStatus{State: "forgotten"}
-			c, err := flags.connect()
-			if err != nil {
-				return err
-			} else if verb == "forget" && !strings.Contains(args[0], ".") {
-				return advise(c.ForgetDecision(command.Context(), args[0]))
-			} else if err := status.XID.UnmarshalText([]byte(args[0])); err != nil {
+			if err := status.XID.UnmarshalText([]byte(args[0])); err != nil {
 				return err
 			}
 			if branch := c.Branch(status.XID); verb == "forget" {
@@ -87,13 +76,10 @@ func newDecisionCommand(verb, short string) *cobra.Command {
 				status, err = branch.Decide(command.Context(), verb == "commit")
 			}
 			if err != nil {
-				return advise(err)
-			} else if flags.json {
-				return printJSON(command.OutOrStdout(), status)
+				return err
 			}
-			_, err = fmt.Fprintf(command.OutOrStdout(), "Branch %s is now %s.\n", status.XID, status.State)
-			return err
-		},
+			return flags.print(command, status, fmt.Sprintf("Branch %s is now %s.\n", status.XID, status.State))
+		}),
 	}
 	flags.registerWithMember(command)
 	return command

@@ -16,7 +16,13 @@ func newValidateCommand() *cobra.Command {
 environment and these flags. It needs no server and changes nothing.`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			warnings, err := validate(command, args[0])
+			config, warnings, err := broker.ReadConfig(args[0])
+			if err == nil {
+				err = overrideNode(&config, command.Flags())
+			}
+			if err == nil {
+				err = config.Check()
+			}
 			for _, warning := range warnings {
 				fmt.Fprintln(command.ErrOrStderr(), "warning:", warning)
 			}
@@ -31,15 +37,4 @@ environment and these flags. It needs no server and changes nothing.`,
 	}
 	addNodeFlags(command.Flags())
 	return command
-}
-
-func validate(command *cobra.Command, path string) (warnings []string, err error) {
-	config, warnings, err := broker.ReadConfig(path)
-	if err == nil {
-		err = overrideNode(&config, command.Flags())
-	}
-	if err == nil {
-		err = config.Check()
-	}
-	return warnings, err
 }

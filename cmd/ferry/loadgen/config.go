@@ -1,7 +1,10 @@
-// Package loadgen loads an AMQP 1.0 broker, and checks that every message arrives once.
+// Package loadgen puts load on an AMQP 1.0 broker, and checks that every message arrives once.
 //
 // Each producer and each consumer has a connection of its own, with one session and one link. They write and
 // acknowledge in batches, and allocate nothing for a message.
+//
+// load.go runs the producers (producer.go) and consumers (consumer.go). dial.go and link.go speak AMQP for both.
+// tracker.go stamps and counts the messages, and latency.go measures them.
 package loadgen
 
 import (
@@ -20,13 +23,14 @@ import (
 type Endpoint struct {
 	URL     *url.URL // From ParseURL.
 	Address string
-	TLS     *tls.Config // For amqps. Nil trusts what the system does.
+	TLS     *tls.Config // For amqps. Nil trusts the system's certificate authorities.
 }
 
-// Config describes a run. Whoever takes the values from a user checks their ranges.
+// Config describes a run. The caller must check the ranges of values from a user.
 type Config struct {
 	To, From Endpoint
-	// Producers may be zero if Ledger holds messages that an earlier run left. Window is the most that each leaves unconfirmed.
+	// Producers may be zero if Tracker expects messages that an earlier run left. Window is the most messages that each
+	// producer leaves unconfirmed.
 	Producers, Window int
 	// Consumers may be zero, which leaves the messages on the queue. Prefetch is the credit of each.
 	Consumers, Prefetch int
@@ -36,7 +40,7 @@ type Config struct {
 	Duration time.Duration
 	// Rate is in messages a second over all producers. Zero is as fast as the broker confirms.
 	Rate int
-	// Patience is how long the broker may make no progress.
+	// Timeout is how long the broker may make no progress.
 	Patience time.Duration
 	Ledger   *Ledger
 }

@@ -5,35 +5,36 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/internal/transport/amqpcodec"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
-// envelopeBytes allows for what brokers add to a message. Anything longer is not ours, and is not kept.
+// envelopeBytes allows for what brokers add to a message. A longer message is not from this run, and is not kept.
 const envelopeBytes = 64 << 10
 
-// consumer accepts the run's own messages. It holds any other unsettled, so that it does not come again at once, and
-// releases it at the end.
+// consumer accepts the run's own messages. It leaves any other message unsettled, so that the broker does not deliver
+// it again at once, and releases it at the end.
 type consumer struct {
 	*link
 	load    *Load
 	latency histogram
-	drained chan struct{}
+	drained wake.Signal
 
 	flowing bool // Whether to renew the credit.
 	foreign []uint32
 	// The deliveries from firstUnacked on wait for one disposition.
 	firstUnacked, unacked uint32
-	// A delivery of several frames gathers in partial.
-	midway   bool
-	id       uint32
-	partial  []byte
-	out      []byte
-	flow     amqpcodec.Flow // These two are fields so that encoding them allocates nothing.
-	settling amqpcodec.Disposition
+	// A delivery of several frames is collected in partial.
+	inDelivery bool
+	id         uint32
+	partial    []byte
+	out        []byte
+	flow       amqpcodec.Flow // These two are fields so that encoding them allocates nothing.
+	settling   amqpcodec.Disposition
 }
 
 func newConsumer(load *Load, l *link) *consumer {
 	l.creditLimit = l.deliveryCount
-	return &consumer{link: l, load: load, latency: newHistogram(), drained: make(chan struct{}, 1)}
+	return &consumer{link: l, load: load, latency: newHistogram(), drained: wake.NewSignal()}
 }
 
 func (c *consumer) handle(d amqpcodec.Descriptor, v amqpcodec.Value, payload []byte, now time.Duration) error {
@@ -46,7 +47,7 @@ func (c *consumer) handle(d amqpcodec.Descriptor, v amqpcodec.Value, payload []b
 		c.receive(&transfer, payload, now)
 	case amqpcodec.DescFlow:
 		flow, err := c.readFlow(v)
-		if flow.Handle.Set && flow.DeliveryCount.Set && !c.midway {
+		if flow.Handle.Set && flow.DeliveryCount.Set && !c.inDelivery {
 			c.deliveryCount = flow.DeliveryCount.Value
 		}
 		c.noteDrained()
@@ -57,17 +58,17 @@ func (c *consumer) handle(d amqpcodec.Descriptor, v amqpcodec.Value, payload []b
 
 func (c *consumer) receive(transfer *amqpcodec.Transfer, payload []byte, now time.Duration) {
 	c.nextIncomingID++
-	if !c.midway {
+	if !c.inDelivery {
 		c.id, c.partial = transfer.DeliveryID.Value, c.partial[:0]
 	}
-	if c.midway || transfer.More {
+	if c.inDelivery || transfer.More {
 		if len(c.partial) < len(c.load.message)+envelopeBytes {
 			c.partial = append(c.partial, payload...)
 		}
 		payload = c.partial
 	}
-	c.midway = transfer.More && !transfer.Aborted
-	if c.midway {
+	c.inDelivery = transfer.More && !transfer.Aborted
+	if c.inDelivery {
 		return
 	}
 	c.deliveryCount++
@@ -82,8 +83,8 @@ func (c *consumer) take(message []byte, now time.Duration) {
 	if err != nil {
 		c.foreign = append(c.foreign, c.id)
 		err = c.describe(fmt.Errorf("found %w, and gave it back", err))
-		// A few may be held while the run takes its own messages off the queue, but not a queue's worth.
-		c.load.windDown(err)
+		// The consumer can hold a few foreign messages while the run gets its own, but not a whole queue of them.
+		c.load.failAndDrain(err)
 		if len(c.foreign) >= c.load.config.Prefetch {
 			c.flowing = false
 			c.load.abort(err)
@@ -122,7 +123,7 @@ func (c *consumer) appendDisposition(out []byte, first, last uint32, state amqpc
 
 func (c *consumer) caughtUp() []byte {
 	c.acknowledge()
-	if prefetch := c.load.config.Prefetch; c.flowing && room(c.creditLimit, c.deliveryCount) <= prefetch/2 {
+	if prefetch := c.load.config.Prefetch; c.flowing && remaining(c.creditLimit, c.deliveryCount) <= prefetch/2 {
 		c.out = c.appendFlow(c.out, prefetch, false)
 	}
 	out := c.out
@@ -139,7 +140,7 @@ func (c *consumer) appendFlow(out []byte, credit int, drain bool) []byte {
 	return appendFrame(out, amqpcodec.FrameAMQP, &c.flow)
 }
 
-// open lets messages flow.
+// open grants credit, so that messages start to arrive.
 func (c *consumer) open() {
 	c.mu.Lock()
 	c.flowing = true
@@ -148,31 +149,32 @@ func (c *consumer) open() {
 	_ = c.write(flow) // The reader reports a broken connection.
 }
 
-// drain takes what the broker has at hand for the remaining credit, or for one message, and leaves the link with none.
+// drain asks the broker for what it has now, up to the remaining credit or one message, and leaves the link without
+// credit.
 func (c *consumer) drain() {
 	c.mu.Lock()
 	c.flowing = false
-	flow := c.appendFlow(nil, max(room(c.creditLimit, c.deliveryCount), 1), true)
-	c.drained = make(chan struct{}, 1)
+	flow := c.appendFlow(nil, max(remaining(c.creditLimit, c.deliveryCount), 1), true)
+	c.drained = wake.NewSignal()
 	drained := c.drained
 	c.mu.Unlock()
-	_ = c.conn.SetWriteDeadline(time.Now().Add(courtesy))
+	_ = c.conn.SetWriteDeadline(time.Now().Add(optionalReplyTimeout))
 	_ = c.write(flow)
 	_ = c.conn.SetWriteDeadline(time.Time{})
 	select {
 	case <-drained:
 	case <-c.ended:
-	case <-time.After(courtesy):
+	case <-time.After(optionalReplyTimeout):
 	}
 }
 
 func (c *consumer) noteDrained() {
-	if !c.flowing && room(c.creditLimit, c.deliveryCount) == 0 {
-		signal(c.drained)
+	if !c.flowing && remaining(c.creditLimit, c.deliveryCount) == 0 {
+		c.drained.Notify()
 	}
 }
 
-// close gives back what is not the run's own.
+// close releases the messages that are not from this run, and closes the link.
 func (c *consumer) close() {
 	c.mu.Lock()
 	var last []byte

@@ -28,8 +28,8 @@ const (
 var ErrUnreachable = errors.New("no broker answers")
 
 // dial connects, logs in and attaches one link in the given role.
-func dial(ctx context.Context, end Endpoint, role amqpcodec.Role, patience time.Duration) (*link, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func dial(ctx context.Context, end Endpoint, role amqpcodec.Role, timeout time.Duration) (*link, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	connect := new(net.Dialer).DialContext
 	if end.URL.Scheme == "amqps" {
@@ -62,7 +62,7 @@ func (l *link) handshake(role amqpcodec.Role) error {
 	if err := l.logIn(l.end.URL.User); err != nil {
 		return err
 	}
-	if err := l.greet(amqpcodec.ProtocolAMQP); err != nil {
+	if err := l.exchangeHeaders(amqpcodec.ProtocolAMQP); err != nil {
 		return err
 	}
 	open := amqpcodec.Open{ContainerID: "ferry-bench-" + rand.Text(), Hostname: l.end.URL.Hostname(), MaxFrameSize: maxFrameSize}
@@ -79,7 +79,7 @@ func (l *link) handshake(role amqpcodec.Role) error {
 	return l.attach(role)
 }
 
-func (l *link) greet(header amqpcodec.ProtocolHeader) error {
+func (l *link) exchangeHeaders(header amqpcodec.ProtocolHeader) error {
 	if _, err := l.conn.Write([]byte(header)); err != nil {
 		return err
 	}
@@ -91,28 +91,28 @@ func (l *link) greet(header amqpcodec.ProtocolHeader) error {
 }
 
 func (l *link) logIn(user *url.Userinfo) error {
-	if err := l.greet(amqpcodec.ProtocolSASL); err != nil {
+	if err := l.exchangeHeaders(amqpcodec.ProtocolSASL); err != nil {
 		return err
 	}
 	var offer amqpcodec.SASLMechanisms
 	if err := l.expect(amqpcodec.DescSASLMechanisms, &offer); err != nil {
 		return err
 	}
-	const cure = "give a user and password as amqp://USER:PASSWORD@HOST"
+	const advice = "give a user and password as amqp://USER:PASSWORD@HOST"
 	choice := amqpcodec.SASLInit{Mechanism: "ANONYMOUS", InitialResponse: []byte("anonymous")}
 	if user != nil {
 		password, _ := user.Password()
 		choice = amqpcodec.SASLInit{Mechanism: "PLAIN", InitialResponse: []byte("\x00" + user.Username() + "\x00" + password)}
 	}
 	if !slices.Contains(offer.Mechanisms, choice.Mechanism) {
-		return fmt.Errorf("the broker offers SASL %s, not %s; for PLAIN, %s", strings.Join(offer.Mechanisms, " and "), choice.Mechanism, cure)
+		return fmt.Errorf("the broker offers SASL %s, not %s; for PLAIN, %s", strings.Join(offer.Mechanisms, " and "), choice.Mechanism, advice)
 	}
 	var outcome amqpcodec.SASLOutcome
 	if err := l.exchange(amqpcodec.FrameSASL, &choice, amqpcodec.DescSASLOutcome, &outcome); err != nil {
 		return err
 	}
 	if outcome.Code != amqpcodec.SASLOK {
-		return fmt.Errorf("the broker refused the login (SASL %s, code %d); %s that it knows", choice.Mechanism, outcome.Code, cure)
+		return fmt.Errorf("the broker refused the login (SASL %s, code %d); %s that it knows", choice.Mechanism, outcome.Code, advice)
 	}
 	return nil
 }
@@ -152,7 +152,8 @@ func (l *link) exchange(frameType amqpcodec.FrameType, request performative, wan
 	return l.expect(want, answer)
 }
 
-// expect reads a step of the handshake. A flow before the link is attached can only move the session's window.
+// expect reads one step of the handshake. It also accepts a flow, which before the link is attached can only change the
+// session's window.
 func (l *link) expect(want amqpcodec.Descriptor, into decoder) error {
 	for {
 		d, v, _, err := l.next()

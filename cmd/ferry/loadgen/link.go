@@ -12,8 +12,8 @@ import (
 	"github.com/ferrymq/ferry/internal/transport/amqpcodec"
 )
 
-// courtesy is how long to wait for an answer that not every broker gives.
-const courtesy = 2 * time.Second
+// optionalReplyTimeout is how long to wait for an answer that not every broker gives.
+const optionalReplyTimeout = 2 * time.Second
 
 var (
 	accepted = amqpcodec.DeliveryState{Type: amqpcodec.DescAccepted}
@@ -40,11 +40,11 @@ type link struct {
 	creditLimit    uint32 // The delivery count at which the credit is used up.
 }
 
-// handler is a link's owner. Its methods run with the link's lock held.
+// handler is the producer or consumer that owns a link. Its methods run with the link's lock held.
 type handler interface {
 	// handle takes a frame that arrived at the given time.
 	handle(d amqpcodec.Descriptor, v amqpcodec.Value, payload []byte, now time.Duration) error
-	// caughtUp follows the last of the frames that arrived together. It returns what to write.
+	// caughtUp is called after the last of the frames that arrived together. It returns frames to write.
 	caughtUp() []byte
 }
 
@@ -141,7 +141,7 @@ func (l *link) keepAlive() {
 
 // close writes the last frames, and waits for the broker to have read them.
 func (l *link) close(last []byte) {
-	_ = l.conn.SetDeadline(time.Now().Add(courtesy))
+	_ = l.conn.SetDeadline(time.Now().Add(optionalReplyTimeout))
 	if l.write(appendFrame(last, amqpcodec.FrameAMQP, &amqpcodec.Detach{Closed: true})) == nil {
 		<-l.ended
 		_ = l.write(appendFrame(appendFrame(nil, amqpcodec.FrameAMQP, new(amqpcodec.End)), amqpcodec.FrameAMQP, new(amqpcodec.Close)))
@@ -167,13 +167,5 @@ func (l *link) describe(err error) error {
 	return fmt.Errorf("%s at %s: %w", l.end.Address, l.end.URL.Host, err)
 }
 
-// room returns how far limit lies beyond n.
-func room(limit, n uint32) int { return max(int(int32(limit-n)), 0) }
-
-// signal wakes whoever waits on a channel with room for one.
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
+// remaining returns how far limit lies beyond n, in serial number arithmetic.
+func remaining(limit, n uint32) int { return max(int(int32(limit-n)), 0) }

@@ -11,7 +11,6 @@ import (
 	"github.com/ferrymq/ferry/internal/transport/amqpcodec"
 )
 
-// Result is what a run measured.
 type Result struct {
 	Sent      int64 `json:"sent"`
 	Confirmed int64 `json:"confirmed"`
@@ -27,7 +26,7 @@ type Result struct {
 	EndToEndLatency *Latency `json:"end_to_end_latency_us,omitempty"`
 }
 
-// Load is a set of connected producers and consumers, good for one Run.
+// Load is a set of connected producers and consumers. It can be run once.
 type Load struct {
 	config    Config
 	message   []byte
@@ -35,7 +34,8 @@ type Load struct {
 	consumers []*consumer
 	began     time.Duration
 
-	// When sending ends, the producers start nothing more and the consumers finish. When running ends, nobody waits for anything.
+	// When sending ends, the producers start no new message and the consumers finish. When running ends, everything
+	// stops at once.
 	sending, running         context.Context
 	stopSending, stopRunning context.CancelFunc
 	failure                  atomic.Pointer[error] // The first.
@@ -43,7 +43,8 @@ type Load struct {
 	confirmed, refused, lastConfirm atomic.Int64
 }
 
-// Connect attaches the consumers, then the producers. It fails before anything is sent if the queue holds somebody else's messages.
+// Connect attaches the consumers, then the producers. If the queue holds other messages, it fails before anything is
+// sent.
 func Connect(ctx context.Context, config Config) (*Load, error) {
 	l := &Load{config: config}
 	l.running, l.stopRunning = context.WithCancel(context.Background())
@@ -85,8 +86,8 @@ func (l *Load) attach(ctx context.Context) error {
 	return l.err()
 }
 
-// Run sends, waits for the messages to arrive, and disconnects. When ctx ends, so does the sending, but what was sent is still
-// taken off the queue. The result holds even with an error.
+// Run sends, waits for the messages to arrive, and disconnects. When ctx ends the sending stops, but what was sent is
+// still taken off the queue. The result is valid even with an error.
 func (l *Load) Run(ctx context.Context) (Result, error) {
 	defer context.AfterFunc(ctx, l.stopSending)()
 	for _, c := range l.consumers {
@@ -102,7 +103,7 @@ func (l *Load) Run(ctx context.Context) (Result, error) {
 		close(sent)
 	}()
 	l.watch(sent)
-	each(l.consumers, (*consumer).drain) // A double may lie behind the last message.
+	each(l.consumers, (*consumer).drain) // A duplicate may follow the last message.
 	err := l.err()
 	l.close()
 	<-sent
@@ -112,7 +113,7 @@ func (l *Load) Run(ctx context.Context) (Result, error) {
 	return l.result(), err
 }
 
-// Done counts the messages that have gone all the way. It may be called during Run.
+// Done counts the messages that have arrived or, without consumers, were confirmed. It may be called during Run.
 func (l *Load) Done() int64 {
 	if l.config.Consumers == 0 {
 		return l.confirmed.Load()
@@ -120,17 +121,17 @@ func (l *Load) Done() int64 {
 	return l.config.Ledger.Received()
 }
 
-// watch waits until all is sent and has arrived, or nothing moves any more.
+// watch waits until everything is sent and has arrived, or until there is no more progress.
 func (l *Load) watch(sent <-chan struct{}) {
-	ledger := l.config.Ledger
-	patience := l.config.Patience
+	tracker := l.config.Ledger
+	timeout := l.config.Patience
 	if l.config.Rate > 0 {
-		patience += time.Second / time.Duration(l.config.Rate)
+		timeout += time.Second / time.Duration(l.config.Rate)
 	}
 	ticker := time.NewTicker(20 * time.Millisecond)
 	defer ticker.Stop()
 	progress, movedAt := int64(0), time.Now()
-	for sent != nil || (len(l.consumers) > 0 && ledger.Received() < ledger.Sent()-l.refused.Load()) {
+	for sent != nil || (len(l.consumers) > 0 && tracker.Received() < tracker.Sent()-l.refused.Load()) {
 		select {
 		case <-sent:
 			sent = nil
@@ -138,32 +139,32 @@ func (l *Load) watch(sent <-chan struct{}) {
 		case <-l.running.Done():
 			return
 		}
-		if now := l.confirmed.Load() + ledger.Received(); now != progress {
+		if now := l.confirmed.Load() + tracker.Received(); now != progress {
 			progress, movedAt = now, time.Now()
-		} else if time.Since(movedAt) > patience {
-			l.abort(l.stall(sent == nil))
+		} else if time.Since(movedAt) > timeout {
+			l.abort(l.stallError(sent == nil))
 		}
 	}
-	if l.config.Producers > 0 && ledger.Sent() == 0 {
+	if l.config.Producers > 0 && tracker.Sent() == 0 {
 		l.abort(errors.New("nothing was sent: the run ended before the broker gave any credit"))
 	}
 }
 
-func (l *Load) stall(allSent bool) error {
+func (l *Load) stallError(allSent bool) error {
 	if allSent {
 		return fmt.Errorf("nothing has come from %s for %v, and %w", l.config.From.Address, l.config.Patience, l.config.Ledger.Check())
 	}
 	return fmt.Errorf("the broker has confirmed nothing for %v: %d sent, %d confirmed", l.config.Patience, l.config.Ledger.Sent(), l.confirmed.Load())
 }
 
-// windDown fails the run, but lets it take its own messages off the queue.
-func (l *Load) windDown(err error) {
+// failAndDrain fails the run, but lets it take its own messages off the queue.
+func (l *Load) failAndDrain(err error) {
 	l.failure.CompareAndSwap(nil, &err)
 	l.stopSending()
 }
 
 func (l *Load) abort(err error) {
-	l.windDown(err)
+	l.failAndDrain(err)
 	l.stopRunning()
 }
 
@@ -181,7 +182,7 @@ func (l *Load) close() {
 }
 
 func (l *Load) result() Result {
-	ledger := l.config.Ledger
+	tracker := l.config.Ledger
 	confirms, arrivals := newHistogram(), newHistogram()
 	for _, p := range l.producers {
 		confirms.counts.Merge(p.latency.counts)
@@ -190,11 +191,11 @@ func (l *Load) result() Result {
 		arrivals.counts.Merge(c.latency.counts)
 	}
 	r := Result{
-		Sent: ledger.Sent(), Confirmed: l.confirmed.Load(), Refused: l.refused.Load(),
-		Received: ledger.Received(), Doubled: ledger.doubled.Load(), Damaged: ledger.damaged.Load(),
+		Sent: tracker.Sent(), Confirmed: l.confirmed.Load(), Refused: l.refused.Load(),
+		Received: tracker.Received(), Doubled: tracker.doubled.Load(), Damaged: tracker.damaged.Load(),
 		ConfirmLatency: confirms.summary(), EndToEndLatency: arrivals.summary(),
 	}
-	_, ended := ledger.Arrivals()
+	_, ended := tracker.Arrivals()
 	if len(l.consumers) == 0 {
 		ended = time.Duration(l.lastConfirm.Load())
 	}

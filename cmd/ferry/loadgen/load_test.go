@@ -99,6 +99,7 @@ func wantError(t *testing.T, err error, text string) {
 }
 
 func TestEveryMessageArrivesOnce(t *testing.T) {
+	t.Parallel()
 	for name, change := range map[string]func(*rig){
 		"windows":                  func(*rig) {},
 		"one at a time":            func(r *rig) { r.Window, r.Prefetch, r.Count = 1, 1, 50 },
@@ -140,6 +141,7 @@ func TestBacklogIsFilledThenCollected(t *testing.T) {
 }
 
 func TestMessagesAreAsAsked(t *testing.T) {
+	t.Parallel()
 	for _, persistent := range []bool{true, false} {
 		t.Run(fmt.Sprint(persistent), func(t *testing.T) {
 			r := newRig(t)
@@ -153,6 +155,7 @@ func TestMessagesAreAsAsked(t *testing.T) {
 }
 
 func TestFaultsOnTheWayFailTheRun(t *testing.T) {
+	t.Parallel()
 	for want, fault := range map[string]func(body []byte) [][]byte{
 		"1 missing, 0 doubled, 0 damaged": func([]byte) [][]byte { return nil },
 		"0 missing, 1 doubled, 0 damaged": func(body []byte) [][]byte { return [][]byte{body, body} },
@@ -160,31 +163,31 @@ func TestFaultsOnTheWayFailTheRun(t *testing.T) {
 	} {
 		t.Run(want, func(t *testing.T) {
 			r := newRig(t)
-			r.From.Address, r.Count, r.Patience = "OUT", 5, 3*time.Second
+			r.Consumers, r.Count = 0, 5
+			must(r.run())
 			ctx, session := t.Context(), r.session()
 			in, out := must(session.NewReceiver(ctx, "IN", &amqp.ReceiverOptions{Credit: 5})), must(session.NewSender(ctx, "OUT", nil))
-			go func() {
-				for i := range 5 {
-					message, err := in.Receive(ctx, nil)
-					if err != nil {
-						return
-					}
-					bodies := message.Data
-					if i == 2 {
-						bodies = fault(message.GetData())
-					}
-					for _, body := range bodies {
-						_ = out.Send(ctx, amqp.NewMessage(body), nil) // The counts show a failure.
-					}
+			for i := range 5 {
+				message := must(in.Receive(ctx, nil))
+				bodies := message.Data
+				if i == 2 {
+					bodies = fault(message.GetData())
 				}
-			}()
-			_, err := r.run()
+				for _, body := range bodies {
+					_ = out.Send(ctx, amqp.NewMessage(body), nil) // The counts show a failure.
+				}
+			}
+			r.Producers, r.Consumers, r.From.Address = 0, 2, "OUT"
+			load := must(Connect(ctx, r.Config))
+			load.config.Patience = time.Second // All that will arrive is on the queue already.
+			_, err := load.Run(ctx)
 			wantError(t, err, want)
 		})
 	}
 }
 
 func TestAUsersMessageIsGivenBack(t *testing.T) {
+	t.Parallel()
 	for _, when := range []string{"before", "during"} {
 		t.Run(when, func(t *testing.T) {
 			r := newRig(t)
@@ -208,7 +211,7 @@ func TestAUsersMessageIsGivenBack(t *testing.T) {
 	}
 }
 
-func TestRefusalsCarryTheBrokersWords(t *testing.T) {
+func TestRefusalsCarryTheBrokersReason(t *testing.T) {
 	r := newRig(t)
 	r.mqsc("ALTER QLOCAL(IN) MAXDEPTH(7)")
 	r.Consumers = 0
@@ -275,7 +278,7 @@ func TestWrongListeners(t *testing.T) {
 		}()
 		r.From.URL, r.Patience = must(ParseURL(listener.Addr().String())), testwait.Patience
 		if greeting == "" {
-			r.Patience = time.Second
+			r.Patience = 300 * time.Millisecond
 		}
 		_, err := r.connect()
 		wantError(t, err, want)

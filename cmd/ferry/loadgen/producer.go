@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/internal/transport/amqpcodec"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 // batchBytes is about the most that a producer writes at once.
@@ -17,10 +18,10 @@ const batchBytes = 128 << 10
 // producer writes in one goroutine, while its link reads confirmations and credit in another.
 type producer struct {
 	*link
-	load    *Load
-	number  int
-	wake    chan struct{}
-	latency histogram
+	load       *Load
+	number     int
+	wakeSender wake.Signal
+	latency    histogram
 
 	quota       int64
 	started     int64
@@ -40,7 +41,7 @@ type delivery struct {
 
 func newProducer(load *Load, l *link, number int) *producer {
 	config := &load.config
-	p := &producer{link: l, load: load, number: number, wake: make(chan struct{}, 1), latency: newHistogram(), quota: math.MaxInt64}
+	p := &producer{link: l, load: load, number: number, wakeSender: wake.NewSignal(), latency: newHistogram(), quota: math.MaxInt64}
 	if producers := int64(config.Producers); config.Count > 0 {
 		p.quota = config.Count / producers
 		if int64(number) < config.Count%producers {
@@ -81,7 +82,7 @@ func (p *producer) send() {
 			timer.Reset(early)
 		}
 		select {
-		case <-p.wake:
+		case <-p.wakeSender:
 		case <-timer.C:
 		case <-stopping:
 		case <-p.load.running.Done():
@@ -90,9 +91,10 @@ func (p *producer) send() {
 	}
 }
 
-// fill appends the frames that may be sent now. If the schedule holds back the next, it says for how long.
+// fill appends the frames that may be sent now. If the next message is not due yet, it also returns the time until it
+// is.
 func (p *producer) fill(out []byte, now time.Duration) (_ []byte, early time.Duration) {
-	for len(out) < batchBytes && room(p.outgoingLimit, p.nextOutgoingID) > 0 {
+	for len(out) < batchBytes && remaining(p.outgoingLimit, p.nextOutgoingID) > 0 {
 		var transfer amqpcodec.Transfer
 		if len(p.rest[0])+len(p.rest[1]) == 0 {
 			if !p.mayStart() {
@@ -113,11 +115,11 @@ func (p *producer) slot(id uint32) *delivery { return &p.pending[id&uint32(len(p
 
 func (p *producer) mayStart() bool {
 	return p.started < p.quota && p.unconfirmed < p.load.config.Window &&
-		room(p.creditLimit, p.deliveryCount) > 0 && !p.slot(p.deliveryCount).waiting
+		remaining(p.creditLimit, p.deliveryCount) > 0 && !p.slot(p.deliveryCount).waiting
 }
 
-// due is when the next message should be sent. A fixed rate keeps its schedule however late the broker makes it, so that
-// a stall counts in the latency of every message that it held up.
+// due returns when the next message should be sent. A fixed rate keeps its schedule even if the broker falls behind, so
+// that a stall counts in the latency of every message that it delayed.
 func (p *producer) due(now time.Duration) time.Duration {
 	config := &p.load.config
 	if config.Rate == 0 {
@@ -193,10 +195,10 @@ func (p *producer) settle(disposition *amqpcodec.Disposition, now time.Duration)
 	p.unconfirmed -= settled
 	if ok {
 		p.load.confirmed.Add(int64(settled))
-		raise(&p.load.lastConfirm, int64(now))
+		storeMax(&p.load.lastConfirm, int64(now))
 	} else if settled > 0 {
 		p.load.refused.Add(int64(settled))
-		p.load.windDown(p.describe(refusal(&disposition.State)))
+		p.load.failAndDrain(p.describe(refusal(&disposition.State)))
 	}
 }
 
@@ -211,6 +213,6 @@ func refusal(state *amqpcodec.DeliveryState) error {
 }
 
 func (p *producer) caughtUp() []byte {
-	signal(p.wake)
+	p.wakeSender.Notify()
 	return nil
 }

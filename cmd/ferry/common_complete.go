@@ -3,14 +3,13 @@ package main
 import (
 	"context"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 )
 
-// completeNames lets the shell complete a command's first argument, if its usage calls that a queue, model or member.
-// It never prompts, and gives up soon.
-func (f *clientFlags) completeNames(command *cobra.Command, args []string, begun string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
+// completeNames lets the shell complete a command's first argument, if its usage calls that QUEUE, MODEL or MEMBER. It
+// never prompts for a password, and waits at most completionTimeout.
+func (f *clientFlags) completeNames(command *cobra.Command, args []string, prefix string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
 	kind := strings.Trim(append(strings.Fields(command.Use), "")[1], "[]")
 	if len(args) > 0 || kind != "QUEUE" && kind != "MODEL" && kind != "MEMBER" {
 		return nil, cobra.ShellCompDirectiveDefault
@@ -20,7 +19,7 @@ func (f *clientFlags) completeNames(command *cobra.Command, args []string, begun
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	ctx, cancel := context.WithTimeout(context.Background(), completionTimeout)
 	defer cancel()
 	if kind == "MEMBER" {
 		clusters, _ := c.Clusters(ctx)
@@ -31,9 +30,9 @@ func (f *clientFlags) completeNames(command *cobra.Command, args []string, begun
 		}
 		return names, cobra.ShellCompDirectiveNoFileComp
 	}
-	queues, _ := c.Queues(ctx, begun+"*")
+	queues, _ := c.Queues(ctx, prefix+"*")
 	for _, q := range queues {
-		if begun != "" || !strings.HasPrefix(q.Name, "SYSTEM.") {
+		if prefix != "" || !strings.HasPrefix(q.Name, "SYSTEM.") {
 			names = append(names, q.Name)
 		}
 	}

@@ -28,17 +28,17 @@ var (
 	ErrOtherRun = errors.New("a message from another benchmark run")
 )
 
-// Ledger stamps messages and ticks them off, at the cost of one bit each. It is safe for concurrent use.
+// Tracker stamps messages and records their arrival, using one bit for each. It is safe for concurrent use.
 type Ledger struct {
-	epoch    time.Time
-	template []byte
-	accounts []account
+	epoch     time.Time
+	template  []byte
+	producers []producerRecord
 
 	received, doubled, damaged atomic.Int64
 	first, last                atomic.Int64 // Times of arrival, by Now.
 }
 
-type account struct {
+type producerRecord struct {
 	sent atomic.Uint64
 	mu   sync.Mutex
 	seen []uint64
@@ -49,14 +49,14 @@ func NewLedger(producers, size int) *Ledger {
 	template := make([]byte, size)
 	_, _ = rand.Read(template) // It never fails.
 	copy(template, magic)
-	return &Ledger{epoch: time.Now(), template: template, accounts: make([]account, producers)}
+	return &Ledger{epoch: time.Now(), template: template, producers: make([]producerRecord, producers)}
 }
 
-// Twin returns a ledger that expects the messages sent so far, for another subscriber to them.
+// Twin returns a tracker that expects the messages sent so far, for another subscriber to them.
 func (l *Ledger) Twin() *Ledger {
-	twin := &Ledger{epoch: l.epoch, template: l.template, accounts: make([]account, len(l.accounts))}
-	for i := range l.accounts {
-		twin.accounts[i].sent.Store(l.accounts[i].sent.Load())
+	twin := &Ledger{epoch: l.epoch, template: l.template, producers: make([]producerRecord, len(l.producers))}
+	for i := range l.producers {
+		twin.producers[i].sent.Store(l.producers[i].sent.Load())
 	}
 	return twin
 }
@@ -64,18 +64,19 @@ func (l *Ledger) Twin() *Ledger {
 // Now reads the monotonic clock on which stamps and arrivals are timed.
 func (l *Ledger) Now() time.Duration { return time.Since(l.epoch) }
 
-// NewBody returns a body for Stamp, which may use it again and again.
+// NewBody returns a body for Stamp. It can be reused.
 func (l *Ledger) NewBody() []byte { return bytes.Clone(l.template) }
 
 // Stamp makes body the producer's next message, and counts it as sent. It writes only the first MinSize bytes.
 func (l *Ledger) Stamp(body []byte, producer int, due time.Duration) {
 	copy(body, l.template[:runEnd])
 	binary.BigEndian.PutUint32(body[12:], uint32(producer))
-	binary.BigEndian.PutUint64(body[16:], l.accounts[producer].sent.Add(1)-1)
+	binary.BigEndian.PutUint64(body[16:], l.producers[producer].sent.Add(1)-1)
 	binary.BigEndian.PutUint64(body[24:], uint64(due))
 }
 
-// Arrive ticks off a body, and returns how long after it was due it arrived. It fails only for a body that is not this run's.
+// Arrive records a body's arrival, and returns its latency from when it was due to be sent. It fails only for a body
+// that is not from this run.
 func (l *Ledger) Arrive(body []byte, now time.Duration) (time.Duration, error) {
 	switch {
 	case len(body) < MinSize || string(body[:len(magic)]) != magic:
@@ -84,16 +85,16 @@ func (l *Ledger) Arrive(body []byte, now time.Duration) (time.Duration, error) {
 		return 0, ErrOtherRun
 	}
 	producer, sequence := uint64(binary.BigEndian.Uint32(body[12:])), binary.BigEndian.Uint64(body[16:])
-	if producer >= uint64(len(l.accounts)) || sequence >= l.accounts[producer].sent.Load() {
+	if producer >= uint64(len(l.producers)) || sequence >= l.producers[producer].sent.Load() {
 		l.damaged.Add(1)
 		return 0, nil
 	}
 	if !bytes.Equal(body[MinSize:], l.template[MinSize:]) {
 		l.damaged.Add(1)
 	}
-	if l.accounts[producer].tick(sequence) {
+	if l.producers[producer].markSeen(sequence) {
 		l.first.CompareAndSwap(0, int64(now))
-		raise(&l.last, int64(now))
+		storeMax(&l.last, int64(now))
 		l.received.Add(1)
 	} else {
 		l.doubled.Add(1)
@@ -101,8 +102,8 @@ func (l *Ledger) Arrive(body []byte, now time.Duration) (time.Duration, error) {
 	return now - time.Duration(binary.BigEndian.Uint64(body[24:])), nil
 }
 
-// tick reports whether the message is new.
-func (a *account) tick(sequence uint64) bool {
+// markSeen records a sequence number, and reports whether it is new.
+func (a *producerRecord) markSeen(sequence uint64) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	word, bit := sequence/64, uint64(1)<<(sequence%64)
@@ -114,20 +115,20 @@ func (a *account) tick(sequence uint64) bool {
 	return isNew
 }
 
-func raise(highest *atomic.Int64, n int64) {
+func storeMax(highest *atomic.Int64, n int64) {
 	for old := highest.Load(); n > old && !highest.CompareAndSwap(old, n); old = highest.Load() {
 	}
 }
 
 // Sent counts the messages that were stamped.
 func (l *Ledger) Sent() (n int64) {
-	for i := range l.accounts {
-		n += int64(l.accounts[i].sent.Load())
+	for i := range l.producers {
+		n += int64(l.producers[i].sent.Load())
 	}
 	return n
 }
 
-// Received counts the messages that have arrived, each once however often it came.
+// Received counts the distinct messages that have arrived.
 func (l *Ledger) Received() int64 { return l.received.Load() }
 
 // Arrivals returns when the first and the last message arrived.

@@ -8,7 +8,7 @@ import (
 	"github.com/ferrymq/ferry/client"
 )
 
-// explain says in words what the body of a report or a dead letter does not. It is empty for other messages.
+// explain describes a report or a dead letter, for --explain. It is empty for other messages.
 func explain(m client.Message) string {
 	var lines string
 	if m.Type == client.TypeReport {

@@ -8,12 +8,12 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"runtime"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/storage/atomicfile"
 )
 
 // readFlags are the flags that get and browse share.
@@ -34,17 +34,18 @@ func (f *readFlags) register(command *cobra.Command) {
 	f.clientFlags.register(command)
 	set := command.Flags()
 	set.IntVarP(&f.count, "count", "n", 0, "stop after this many messages (default all)")
-	set.Var(idFlag{&f.messageID}, "message-id", "only the message with this identifier")
-	set.Var(idFlag{&f.correlationID}, "correlation-id", "only messages with this correlation identifier")
-	set.StringVar(&f.correlationText, "correlation-text", "", "only messages with this correlation identifier in free `text`, as JMS has it")
-	set.Var(idFlag{&f.groupID}, "group-id", "only messages of the group with this identifier")
+	set.Var(idFlag{&f.messageID}, "message-id", "select the message with this identifier")
+	set.Var(idFlag{&f.correlationID}, "correlation-id", "select messages with this correlation identifier")
+	set.StringVar(&f.correlationText, "correlation-text", "", "select messages with this correlation identifier, given as free `text` as in JMS")
+	set.Var(idFlag{&f.groupID}, "group-id", "select messages of the group with this identifier")
 	set.BoolVar(&f.explain, "explain", false, "describe reports and dead letters on standard error (default on a terminal)")
 	set.StringVar(&f.dir, "dir", "", "write each message to a file in this `directory`, named by its identifier")
 	set.BoolVar(&f.raw, "raw", false, "write bodies as they are, with no newline after them")
 	command.MarkFlagsMutuallyExclusive("raw", "json")
 }
 
-// batchSize says how many messages to ask for once done have come. Zero means enough.
+// batchSize returns how many messages to ask for, once done messages have come. It returns zero when --count is
+// reached.
 func (f *readFlags) batchSize(done int) int {
 	const most = 500
 	if f.count == 0 {
@@ -64,8 +65,8 @@ func (f *readFlags) openOutput(command *cobra.Command) (*messageOutput, error) {
 	if command.Flags().Changed("count") && f.count < 1 {
 		return nil, usageError(command, errors.New("--count must be 1 or more"))
 	}
-	if command.Flags().Changed("correlation-text") && f.correlationText == "" {
-		return nil, usageError(command, errors.New("--correlation-text is empty: give it a value, or leave it out"))
+	if err := checkNotEmpty(command, "correlation-text"); err != nil {
+		return nil, usageError(command, err)
 	}
 	if f.dir != "" {
 		if err := os.MkdirAll(f.dir, 0o777); err != nil {
@@ -93,7 +94,7 @@ func (o *messageOutput) awaitReader() (restore func()) {
 	return o.pipe.restore
 }
 
-// write hands one message over, unbuffered. After an error, seen says whether some of it may have been read.
+// write writes one message, unbuffered. After an error, seen says whether some of it may have been read.
 func (o *messageOutput) write(m client.Message) (seen bool, err error) {
 	if o.flags.explain {
 		_, _ = io.WriteString(o.stderr, explain(m))
@@ -123,10 +124,10 @@ func (o *messageOutput) write(m client.Message) (seen bool, err error) {
 	return err == nil || n > o.pipe.unread(), err
 }
 
-// sync puts what was written on the disk, if it went to one: some file systems report being full only then.
+// sync flushes the output if it is a file or directory. Some file systems report a full disk only then.
 func (o *messageOutput) sync() error {
 	if o.flags.dir != "" {
-		return syncDirectory(o.flags.dir)
+		return atomicfile.SyncDir(o.flags.dir)
 	}
 	file, ok := o.stdout.(*os.File)
 	if !ok {
@@ -139,7 +140,7 @@ func (o *messageOutput) sync() error {
 	return file.Sync()
 }
 
-// writeNewFile never overwrites: applications may give two messages one identifier.
+// writeNewFile never overwrites a file, because applications may give two messages the same identifier.
 func writeNewFile(path string, data []byte) error {
 	const flags = os.O_WRONLY | os.O_CREATE | os.O_EXCL
 	file, err := os.OpenFile(path, flags, 0o666)
@@ -154,15 +155,4 @@ func writeNewFile(path string, data []byte) error {
 		return errors.Join(err, os.Remove(file.Name()))
 	}
 	return nil
-}
-
-func syncDirectory(path string) error {
-	if runtime.GOOS == "windows" {
-		return nil // Windows cannot sync a directory.
-	}
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }

@@ -43,7 +43,7 @@ func newPasswordCommand() *cobra.Command {
 var errNoTerminal = errors.New("there is no terminal to ask for the password: set FERRY_PASSWORD or FERRY_TOKEN")
 
 func askPassword(prompt string) (string, error) {
-	if !term.IsTerminal(int(os.Stdin.Fd())) {
+	if !isTerminal(os.Stdin) {
 		return "", errNoTerminal
 	}
 	fmt.Fprint(os.Stderr, prompt)
@@ -55,7 +55,7 @@ func askPassword(prompt string) (string, error) {
 func newTokenCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "token",
-		Short: "Make a token for a client, and its hash for a user block",
+		Short: "Generate a token for a client, and its hash for a user block",
 		Args:  cobra.NoArgs,
 		Run: func(command *cobra.Command, _ []string) {
 			token, hash := broker.NewToken()

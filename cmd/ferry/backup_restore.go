@@ -11,7 +11,6 @@ import (
 
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/client"
@@ -21,31 +20,25 @@ func newBackupCommand() *cobra.Command {
 	var flags clientFlags
 	command := &cobra.Command{
 		Use:   "backup FILE",
-		Short: "Copy a running queue manager, as it is at one moment",
-		Long: "Copy a running queue manager's persistent messages, definitions and subscriptions to a file, or with - to the output.\n" +
-			"A file of that name is replaced only once the copy is whole.",
+		Short: "Take a consistent backup of a running queue manager",
+		Long: "Copy a running queue manager's persistent messages, definitions and subscriptions to a file.\nIf FILE is -, the backup goes to standard output.\n" +
+			"An existing file is replaced only once the copy is complete.",
 		Example: "  ferry backup qm1.tar.gz",
 		Args:    cobra.ExactArgs(1),
-		RunE: func(command *cobra.Command, args []string) error {
-			c, err := flags.connect()
-			if err != nil {
-				return err
-			}
+		RunE: flags.withClient(func(command *cobra.Command, c *client.Client, args []string) error {
 			if args[0] == "-" {
-				return advise(c.Backup(command.Context(), command.OutOrStdout(), showProgress(command)))
+				return c.Backup(command.Context(), command.OutOrStdout(), showProgress(command))
 			}
 			size, err := backUpToFile(command, c, args[0])
 			if err != nil {
-				return advise(err)
-			} else if flags.json {
-				return printJSON(command.OutOrStdout(), struct {
-					File  string `json:"file"`
-					Bytes int64  `json:"bytes"`
-				}{args[0], size})
+				return err
 			}
-			fmt.Fprintf(command.OutOrStdout(), "Wrote %s, of %d bytes. Bring it back with: ferry restore %[1]s DIRECTORY\n", args[0], size)
-			return nil
-		},
+			result := struct {
+				File  string `json:"file"`
+				Bytes int64  `json:"bytes"`
+			}{args[0], size}
+			return flags.print(command, result, fmt.Sprintf("Wrote %s, of %d bytes. Bring it back with: ferry restore %[1]s DIRECTORY\n", args[0], size))
+		}),
 	}
 	flags.register(command)
 	return command
@@ -55,22 +48,22 @@ func backUpToFile(command *cobra.Command, c *client.Client, path string) (size i
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 		return 0, fmt.Errorf("%s is no plain file: name one, or write to the output with -", path)
 	}
-	draft, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*.unfinished")
+	temporary, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*.unfinished")
 	if err != nil {
 		return 0, err
 	}
-	defer os.Remove(draft.Name())
-	err = c.Backup(command.Context(), draft, showProgress(command))
-	size, _ = draft.Seek(0, io.SeekCurrent)
-	if err := cmp.Or(err, draft.Sync(), draft.Close()); err != nil {
+	defer os.Remove(temporary.Name())
+	err = c.Backup(command.Context(), temporary, showProgress(command))
+	size, _ = temporary.Seek(0, io.SeekCurrent)
+	if err := cmp.Or(err, temporary.Sync(), temporary.Close()); err != nil {
 		return 0, err
 	}
-	return size, os.Rename(draft.Name(), path)
+	return size, os.Rename(temporary.Name(), path)
 }
 
 // showProgress draws a bar on a terminal, and elsewhere writes a line every few seconds.
 func showProgress(command *cobra.Command) func(done, total int64) {
-	if term.IsTerminal(int(os.Stderr.Fd())) {
+	if isTerminal(os.Stderr) {
 		bar := progressbar.DefaultBytes(-1, "copying")
 		return func(done, total int64) {
 			bar.ChangeMax64(total)
@@ -89,20 +82,16 @@ func showProgress(command *cobra.Command) func(done, total int64) {
 func newRestoreCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "restore FILE DIRECTORY",
-		Short:   "Make a data directory from a backup",
-		Long:    "Make a data directory from a backup, or with - from the input, and verify it. The directory must be new or empty.",
+		Short:   "Create a data directory from a backup",
+		Long:    "Create a data directory from a backup, and verify it. The directory must be new or empty.\nIf FILE is -, the backup is read from standard input.",
 		Example: "  ferry restore qm1.tar.gz ferry-data/QM1",
 		Args:    cobra.ExactArgs(2),
 		RunE: func(command *cobra.Command, args []string) error {
-			from := command.InOrStdin()
-			if args[0] != "-" {
-				file, err := os.Open(args[0])
-				if err != nil {
-					return err
-				}
-				defer file.Close()
-				from = file
+			from, err := openFileOrStdin(command.InOrStdin(), args[0])
+			if err != nil {
+				return err
 			}
+			defer from.Close()
 			found, err := broker.Restore(from, args[1])
 			if err != nil {
 				return fmt.Errorf("nothing is restored from %s: %w", args[0], err)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 type drainFlags struct {
@@ -22,35 +23,35 @@ type drainFlags struct {
 
 func (f *drainFlags) add(command *cobra.Command) *cobra.Command {
 	f.registerRetry(command)
-	command.Flags().DurationVar(&f.timeout, "timeout", 0, "give up waiting after this long; the drain goes on")
-	command.Flags().BoolVar(&f.ignoreUnreachable, "ignore-unreachable", false, "do not wait for other members that cannot be asked")
+	command.Flags().DurationVar(&f.timeout, "timeout", 0, "stop waiting after this long; the drain continues")
+	command.Flags().BoolVar(&f.ignoreUnreachable, "ignore-unreachable", false, "do not wait for other members that are unreachable")
 	return command
 }
 
 func newDrainCommand() *cobra.Command {
 	var flags drainFlags
-	command := newMemberCommand(&flags.memberFlags, "drain [MEMBER]", "Empty a member, and say when it is safe to stop", func(command *cobra.Command, m membership) error {
-		unasked, err := flags.drain(command, m)
+	command := newMemberCommand(&flags.memberFlags, "drain [MEMBER]", "Move a member's messages away, and wait until it is safe to stop", func(command *cobra.Command, m membership) error {
+		ignoredUnreachable, err := flags.drain(command, m)
 		switch {
 		case err != nil || flags.json:
-		case unasked:
+		case ignoredUnreachable:
 			fmt.Fprintf(command.OutOrStdout(), "%s is drained as far as the members that answer can tell. 'ferry resume %[1]s' ends the drain.\n", m.member)
 		default:
 			fmt.Fprintf(command.OutOrStdout(), "%s is safe to stop. 'ferry resume %[1]s' ends the drain.\n", m.member)
 		}
 		return err
 	})
-	command.Long = `Suspend a member, make the producers that are bound to it bind anew, and hand the messages of its
-cluster queues to other instances. The command ends when no message, bound handle or batch in doubt
+	command.Long = `Suspend a member, make the producers that are bound to it bind again, and move the messages of its
+cluster queues to other members. The command ends when no message, bound handle or batch in doubt
 remains. The drain lasts until 'ferry resume', across restarts, even if the command is interrupted.`
 	return flags.add(command)
 }
 
 func newLeaveCommand() *cobra.Command {
 	var flags drainFlags
-	command := newMemberCommand(&flags.memberFlags, "leave [MEMBER]", "Drain a member, and take it out of the cluster for good", func(command *cobra.Command, m membership) error {
+	command := newMemberCommand(&flags.memberFlags, "leave [MEMBER]", "Drain a member, and remove it from the cluster permanently", func(command *cobra.Command, m membership) error {
 		return m.inEach(command, "has left", func(ctx context.Context, cluster, member string) error {
-			// Any refusal that a drain would not cure comes before the drain.
+			// Try first, so that a refusal that a drain would not fix comes before any drain.
 			if err := m.Leave(ctx, cluster, member, flags.ignoreUnreachable); !hasReason(err, reason.ObjectInUse) {
 				return err
 			}
@@ -72,19 +73,21 @@ func hasReason(err error, code reason.Code) bool {
 
 const drainPoll = 300 * time.Millisecond
 
-// drain returns when the member is drained in all its clusters, and reports whether any member was passed over.
-func (f *drainFlags) drain(command *cobra.Command, m membership) (unasked bool, err error) {
+// drain returns when the member is drained in all its clusters. It reports whether any unreachable member was ignored.
+func (f *drainFlags) drain(command *cobra.Command, m membership) (ignoredUnreachable bool, err error) {
 	ctx, began := command.Context(), time.Now()
 	states := make([]client.Drain, len(m.clusters))
-	for ask, shown, heard := m.StartDrain, "", (time.Time{}); ; ask = m.Drain {
+	var shown string
+	var lastAnswer time.Time
+	for ask := m.StartDrain; ; ask = m.Drain {
 		for i, cluster := range m.clusters {
 			state, err := ask(ctx, cluster, m.member)
 			switch {
 			case err == nil:
-				states[i], heard = state, time.Now()
-			case heard.IsZero() || states[i].Member == "":
+				states[i], lastAnswer = state, time.Now()
+			case lastAnswer.IsZero() || states[i].Member == "":
 				return false, err
-			case hasReason(err, reason.HostNotAvailable) && time.Since(heard) < f.retryFor:
+			case hasReason(err, reason.HostNotAvailable) && time.Since(lastAnswer) < f.retryFor:
 				states[i].Blockers = []client.Blocker{{Text: m.member + " does not answer"}}
 			default:
 				return false, fmt.Errorf("%w. The drain goes on until 'ferry resume %s'", err, m.member)
@@ -93,7 +96,7 @@ func (f *drainFlags) drain(command *cobra.Command, m membership) (unasked bool, 
 				return false, fmt.Errorf("somebody has resumed %s in cluster %s", m.member, cluster)
 			}
 		}
-		done := !slices.ContainsFunc(states, f.waits)
+		done := !slices.ContainsFunc(states, f.isBlocked)
 		if progress := describeDrains(states, done); progress != shown {
 			shown = progress
 			if err := f.show(command, states, progress); err != nil {
@@ -103,17 +106,14 @@ func (f *drainFlags) drain(command *cobra.Command, m membership) (unasked bool, 
 		if done {
 			return slices.ContainsFunc(states, func(state client.Drain) bool { return !state.Safe }), nil
 		}
-		select {
-		case <-time.After(min(drainPoll+time.Since(began)/20, 2*time.Second)):
-		case <-ctx.Done():
-		}
-		if ctx.Err() != nil || f.timeout > 0 && time.Since(began) >= f.timeout {
+		interrupted := !wake.Sleep(ctx, min(drainPoll+time.Since(began)/20, 2*time.Second))
+		if interrupted || f.timeout > 0 && time.Since(began) >= f.timeout {
 			return false, fmt.Errorf("%s is not safe to stop yet. The drain goes on until 'ferry resume %[1]s'", m.member)
 		}
 	}
 }
 
-func (f *drainFlags) waits(state client.Drain) bool {
+func (f *drainFlags) isBlocked(state client.Drain) bool {
 	return slices.ContainsFunc(state.Blockers, func(b client.Blocker) bool { return b.Kind != client.BlockerUnreachable || !f.ignoreUnreachable })
 }
 

@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// darwinPipe has the unread bytes as its size, but only while the reader is there. If the reader reads a message and
-// ends at once, that message counts as unread, and comes again.
+// darwinPipe relies on a pipe's size being its unread bytes. That holds only while the reader has it open: if the
+// reader reads a message and exits at once, that message counts as unread, and is delivered again.
 type darwinPipe struct{ file *os.File }
 
 func watchPipe(file *os.File, mode fs.FileMode) pipe {

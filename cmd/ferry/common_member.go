@@ -28,7 +28,7 @@ func newMemberCommand(flags *memberFlags, use, short string, run func(*cobra.Com
 	command := &cobra.Command{
 		Use: use, Short: short, Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			// An unset shell variable must not turn the command on another member, or on all clusters.
+			// An unset shell variable must not make the command act on another member, or on all clusters.
 			if len(args) == 1 && args[0] == "" || command.Flags().Changed("cluster") && flags.cluster == "" {
 				return usageError(command, errors.New("a name is empty: give it, or leave it out"))
 			}
@@ -61,7 +61,7 @@ func (f *memberFlags) find(command *cobra.Command, member string) (m membership,
 		m.clusters = []string{f.cluster}
 		return m, nil
 	}
-	// A member that is down or removed cannot be asked; then the clusters are those of the one that relays.
+	// A member that is down or removed cannot answer. In that case use the clusters of the queue manager at --url.
 	clusters, err := m.For(m.member).Clusters(command.Context())
 	if err != nil {
 		clusters, err = m.Clusters(command.Context())
@@ -81,7 +81,7 @@ type memberDone struct {
 	Done    string `json:"done"`
 }
 
-// inEach acts in each cluster, and says so.
+// inEach calls act for each cluster, and prints what was done.
 func (m membership) inEach(command *cobra.Command, done string, act func(ctx context.Context, cluster, member string) error) error {
 	for _, cluster := range m.clusters {
 		if err := act(command.Context(), cluster, m.member); err != nil {
@@ -94,36 +94,4 @@ func (m membership) inEach(command *cobra.Command, done string, act func(ctx con
 		}
 	}
 	return nil
-}
-
-func newSuspendCommand() *cobra.Command {
-	var flags memberFlags
-	var force bool
-	command := newMemberCommand(&flags, "suspend [MEMBER]", "Make the cluster route around a member", func(command *cobra.Command, m membership) error {
-		mode := client.Quiesce
-		if force {
-			mode = client.Force
-		}
-		return m.inEach(command, "is suspended from", func(ctx context.Context, cluster, member string) error { return m.Suspend(ctx, cluster, member, mode) })
-	})
-	command.Flags().BoolVar(&force, "force", false, "also stop its inbound cluster channels")
-	return command
-}
-
-func newResumeCommand() *cobra.Command {
-	return newMemberCommand(new(memberFlags), "resume [MEMBER]", "End a member's suspension or drain", func(command *cobra.Command, m membership) error {
-		return m.inEach(command, "takes messages again in", m.Resume)
-	})
-}
-
-func newForceRemoveCommand() *cobra.Command {
-	var flags memberFlags
-	command := newMemberCommand(&flags, "force-remove MEMBER", "Remove a member that is lost for good", func(command *cobra.Command, m membership) error {
-		if len(m.clusters) > 1 {
-			return usageError(command, fmt.Errorf("choose one of %s with --cluster", someOf(m.clusters)))
-		}
-		return m.inEach(command, "is removed from", m.ForceRemove)
-	})
-	command.Args = cobra.ExactArgs(1)
-	return command
 }

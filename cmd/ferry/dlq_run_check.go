@@ -1,10 +1,8 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -12,24 +10,15 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/dlqrules"
 )
 
-func oneRulesFile(command *cobra.Command, args []string) error {
-	if len(args) != 1 {
-		return usageError(command, errors.New("name one file of rules; - is standard input"))
-	}
-	return nil
-}
+var oneRulesFile = oneArgument("name one file of rules; - is standard input")
 
-// readRules also prints the table's warnings.
+// readRules reads and parses a rules table, and prints its warnings.
 func readRules(command *cobra.Command, name string) (text []byte, table dlqrules.Table, err error) {
-	input := command.InOrStdin()
-	if name != "-" {
-		file, err := os.Open(name)
-		if err != nil {
-			return nil, table, err
-		}
-		defer file.Close()
-		input = file
+	input, err := openFileOrStdin(command.InOrStdin(), name)
+	if err != nil {
+		return nil, table, err
 	}
+	defer input.Close()
 	if text, err = io.ReadAll(io.LimitReader(input, dlqrules.MaxLength+1)); err != nil {
 		return nil, table, err
 	}
@@ -45,7 +34,7 @@ func readRules(command *cobra.Command, name string) (text []byte, table dlqrules
 func newDLQCheckCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "check RULES",
-		Short: "Check a runmqdlq rules table, with no queue manager",
+		Short: "Check a runmqdlq rules table, without a queue manager",
 		Args:  oneRulesFile,
 		RunE: func(command *cobra.Command, args []string) error {
 			_, table, err := readRules(command, args[0])
@@ -74,12 +63,12 @@ func newDLQRunCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			lasting := !options.Once && table.Wait > 0
-			if lasting {
+			keepsRunning := !options.Once && table.Wait > 0
+			if keepsRunning {
 				fmt.Fprintln(command.ErrOrStderr(), "Handling dead letters; the queue manager logs what is done. Ctrl-C stops.")
 			}
 			tally, err := c.RunDeadLetterRules(command.Context(), text, options)
-			if lasting && command.Context().Err() != nil {
+			if keepsRunning && command.Context().Err() != nil {
 				return nil
 			}
 			return flags.printTally(command, tally, err)
@@ -87,6 +76,6 @@ func newDLQRunCommand() *cobra.Command {
 	}
 	flags.register(command)
 	command.Flags().StringVar(&options.Queue, "queue", "", "the dead-letter queue's `name` (default INPUTQ, or the queue manager's DEADQ)")
-	command.Flags().BoolVar(&options.Once, "once", false, "deal with the messages that are there now, and end")
+	command.Flags().BoolVar(&options.Once, "once", false, "handle the messages that are on the queue now, then exit")
 	return command
 }

@@ -83,7 +83,7 @@ func (p *linuxPipe) awaitRead() error {
 		case events&(unix.POLLERR|unix.POLLHUP) != 0:
 			return errReaderGone
 		case events&unix.POLLOUT != 0:
-			wakeOn = 0 // It is writable before it is empty, so only looking again tells.
+			wakeOn = 0 // This pipe is writable before it is empty, so poll at intervals instead.
 		}
 	}
 }

@@ -1,0 +1,144 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ferrymq/ferry/client"
+)
+
+// clientFlags are the flags of every command that talks to a running queue manager.
+type clientFlags struct {
+	url                        string
+	member                     string
+	user, ca, certificate, key string
+	json                       bool
+	silent                     bool // Never prompt for a password.
+	retryFor                   time.Duration
+}
+
+func (f *clientFlags) register(command *cobra.Command) {
+	command.ValidArgsFunction = f.completeNames
+	command.Flags().StringVar(&f.url, "url", "",
+		"the queue manager's HTTP `address`, or a comma-separated list of its instances' addresses (default $FERRY_URL, or "+client.DefaultURL+")")
+	command.Flags().StringVar(&f.user, "user", "", "log in as the user with this `name` (default $FERRY_USER); the password is $FERRY_PASSWORD or is prompted for; with $FERRY_TOKEN no name is needed")
+	command.Flags().StringVar(&f.ca, "ca", "", "trust the certificate authority in this `file` (default $FERRY_CA)")
+	command.Flags().StringVar(&f.certificate, "cert", "", "log in with the certificate in this `file` (default $FERRY_CERT)")
+	command.Flags().StringVar(&f.key, "key", "", "the `file` of that certificate's key (default $FERRY_KEY)")
+	command.Flags().BoolVar(&f.json, "json", false, "print JSON")
+}
+
+// registerWithMember is for a command that one queue manager can relay to another.
+func (f *clientFlags) registerWithMember(command *cobra.Command) {
+	f.register(command)
+	command.Flags().Func("member", "send the command to the queue manager with this `name`, through the one at --url", func(name string) error {
+		f.member = name
+		if name == "" {
+			return errors.New("give a name, or leave it out")
+		}
+		return nil
+	})
+}
+
+func (f *clientFlags) registerRetry(command *cobra.Command) {
+	command.Flags().DurationVar(&f.retryFor, "retry-for", 30*time.Second,
+		"how long to keep trying after the connection is lost")
+}
+
+// connect returns a client that does not retry, because an address that has never answered is more likely wrong than
+// restarting.
+func (f *clientFlags) connect() (*client.Client, error) { return f.newClient(0) }
+
+// withClient makes a command's RunE. It connects, calls run, and adds advice to run's error.
+func (f *clientFlags) withClient(run func(*cobra.Command, *client.Client, []string) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		c, err := f.connect()
+		if err != nil {
+			return err
+		}
+		return advise(run(command, c, args))
+	}
+}
+
+// newClient reads passwords and tokens from the environment, never from a flag, which other users of the machine could
+// see.
+func (f *clientFlags) newClient(retryFor time.Duration) (_ *client.Client, err error) {
+	config := client.Config{
+		URL: cmp.Or(f.url, os.Getenv("FERRY_URL")), Member: f.member, RetryFor: retryFor,
+		User: cmp.Or(f.user, os.Getenv("FERRY_USER")), Password: os.Getenv("FERRY_PASSWORD"),
+	}
+	if f.user == "" && f.certificate == "" {
+		config.Token = strings.TrimSpace(os.Getenv("FERRY_TOKEN"))
+	}
+	if config.User != "" && config.Password+config.Token == "" && !f.silent {
+		if config.Password, err = askPassword("Password of " + config.User + ": "); err != nil {
+			return nil, err
+		}
+	}
+	ca := cmp.Or(f.ca, os.Getenv("FERRY_CA"))
+	certificate, key := cmp.Or(f.certificate, os.Getenv("FERRY_CERT")), cmp.Or(f.key, os.Getenv("FERRY_KEY"))
+	if ca+certificate+key != "" {
+		if config.TLS, err = client.LoadTLS(ca, certificate, key); err != nil {
+			return nil, err
+		}
+	}
+	return client.New(config)
+}
+
+// connectWithRetry checks that the queue manager answers, and returns a client that retries through a restart.
+func (f *clientFlags) connectWithRetry(command *cobra.Command) (*client.Client, error) {
+	c, err := f.newClient(f.retryFor)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.Ping(command.Context()); err != nil {
+		return nil, advise(err)
+	}
+	return c, nil
+}
+
+// advise adds advice to an error in reaching or logging in to the queue manager.
+func advise(err error) error {
+	var advice string
+	switch refusal, refused := errors.AsType[*client.Error](err); {
+	case refused && refusal.Status == http.StatusUnauthorized:
+		advice = "Set FERRY_TOKEN, or give --user, or --cert and --key"
+	case errors.As(err, new(x509.UnknownAuthorityError)):
+		advice = "Give the authority's certificate with --ca or FERRY_CA"
+	case errors.As(err, new(x509.HostnameError)):
+		advice = "Use a name that the certificate has, or add this one with 'ferry tls node NAME --host HOST'"
+	case errors.Is(err, http.ErrSchemeMismatch):
+		advice = "That queue manager has no TLS: write its address with http://"
+	case errors.Is(err, client.ErrSilent):
+		advice = "The process on that port may be suspended or overloaded: check it and its log"
+	case errors.Is(err, client.ErrUnreachable):
+		advice = "Start one with 'ferry serve', or give its HTTP address with --url or FERRY_URL"
+	default:
+		return err
+	}
+	return fmt.Errorf("%w\n%s", err, advice)
+}
+
+// withGrace returns a context that ends a few seconds after parent. That lets a request finish after an interrupt, so
+// that its outcome is known.
+func withGrace(parent context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
+	stop := context.AfterFunc(parent, func() { time.AfterFunc(3*time.Second, cancel) })
+	return ctx, func() { stop(); cancel() }
+}
+
+// releaseLease works after an interrupt too. If it fails, the lease times out by itself.
+func releaseLease(ctx context.Context, lease *client.Lease) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
+	defer cancel()
+	_ = lease.Release(ctx)
+}

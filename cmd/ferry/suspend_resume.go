@@ -1,0 +1,29 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ferrymq/ferry/client"
+)
+
+func newSuspendCommand() *cobra.Command {
+	var flags memberFlags
+	var force bool
+	command := newMemberCommand(&flags, "suspend [MEMBER]", "Suspend a member, so that the cluster avoids sending it messages", func(command *cobra.Command, m membership) error {
+		mode := client.Quiesce
+		if force {
+			mode = client.Force
+		}
+		return m.inEach(command, "is suspended from", func(ctx context.Context, cluster, member string) error { return m.Suspend(ctx, cluster, member, mode) })
+	})
+	command.Flags().BoolVar(&force, "force", false, "also stop its inbound cluster channels")
+	return command
+}
+
+func newResumeCommand() *cobra.Command {
+	return newMemberCommand(new(memberFlags), "resume [MEMBER]", "End a member's suspension or drain", func(command *cobra.Command, m membership) error {
+		return m.inEach(command, "takes messages again in", m.Resume)
+	})
+}
