@@ -77,7 +77,7 @@ type memberRecorder struct {
 	ownState  *ownStateStore
 	submitter *submitter
 	recorded  position // whose members the stored list has
-	backoff   backoff[position]
+	backoff   backoff
 }
 
 func (m *memberRecorder) step(snap *snapshot) time.Duration {

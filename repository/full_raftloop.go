@@ -33,7 +33,7 @@ type raftLoop struct {
 	lastError   lastError
 
 	mu       sync.Mutex // held for a whole step, or change of epoch
-	backoff  backoff[raftConditions]
+	backoff  backoff
 	stranded stopwatch // there is no leader, and most voters are gone for good
 	unlisted stopwatch // there is no leader, and this voter's own configuration omits it
 	stalled  stopwatch // the replica is behind, and applies nothing
@@ -41,15 +41,6 @@ type raftLoop struct {
 
 func newRaftLoop(env *env, tracker *tracker, stores *raftStores, housekeeper *housekeeper, publisher *publisher, submitter *submitter, notifier *notifier) *raftLoop {
 	return &raftLoop{env: env, tracker: tracker, stores: stores, housekeeper: housekeeper, publisher: publisher, submitter: submitter, notifier: notifier}
-}
-
-// raftConditions is the key of the raftLoop's backoff.
-type raftConditions struct {
-	node                 *raftfsm.Node
-	group                raftfsm.Group
-	leader               raftfsm.VoterID
-	shouldVote, accepted bool
-	sources              int
 }
 
 // action is one thing for the raftLoop to do. The zero value is nothing.
@@ -93,14 +84,14 @@ func (l *raftLoop) step(*snapshot) time.Duration {
 	next := l.plan(snap)
 	if next.do == nil {
 		l.lastError.set(l.log, "", nil)
-		l.backoff = backoff[raftConditions]{}
+		l.backoff = backoff{}
 		if !l.stranded.start.IsZero() || !l.unlisted.start.IsZero() || !l.stalled.start.IsZero() {
 			return l.settings.ElectionTimeout
 		}
 		return min(idle, l.settings.MemberExpiry/20)
 	}
-	conditions := raftConditions{snap.node, snap.newest.Group, snap.raft.Leader, snap.shouldVote(), l.publisher.accepted(snap), len(snap.sources)}
-	if wait := l.backoff.remaining(conditions); wait > 0 {
+	wait := l.backoff.remaining(snap.node, snap.newest.Group, snap.raft.Leader, snap.shouldVote(), l.publisher.accepted(snap), len(snap.sources))
+	if wait > 0 {
 		return wait
 	}
 	err := next.do(snap)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -75,23 +76,23 @@ func (t *tasks) stop() {
 	t.running.Wait()
 }
 
-// backoff spaces out attempts. Its key describes their conditions: when the key changes, one is allowed at once.
-type backoff[K comparable] struct {
-	key   K
-	pause time.Duration
-	next  time.Time
+// backoff spaces out attempts that are made in the same conditions. When those change, one is allowed at once.
+type backoff struct {
+	conditions []any
+	pause      time.Duration
+	next       time.Time
 }
 
-// remaining returns how long to wait before an attempt, or a value that is not positive.
-func (b *backoff[K]) remaining(key K) time.Duration {
-	if key != b.key {
-		*b = backoff[K]{key: key}
+// remaining returns how long to wait before an attempt, or a value that is not positive. conditions must be comparable.
+func (b *backoff) remaining(conditions ...any) time.Duration {
+	if !slices.Equal(conditions, b.conditions) {
+		*b = backoff{conditions: conditions}
 	}
 	return time.Until(b.next)
 }
 
 // attempted records an attempt, and returns the pause before the next.
-func (b *backoff[K]) attempted(longest time.Duration) time.Duration {
+func (b *backoff) attempted(longest time.Duration) time.Duration {
 	b.pause = min(max(2*b.pause, firstRetry), longest)
 	b.next = time.Now().Add(b.pause)
 	return b.pause

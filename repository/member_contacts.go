@@ -26,7 +26,7 @@ type contactLoop struct {
 	client  *client
 	guard   *duplicateGuard
 
-	backoff      backoff[round]
+	backoff      backoff
 	addressError lastError // set while the advertised address does not lead here
 	addressOK    *pool     // the pool for which it did
 }
@@ -39,9 +39,9 @@ func (l *contactLoop) step(snap *snapshot) time.Duration {
 	if snap.own == nil {
 		return idle
 	}
-	round := l.seeds.nextRound(snap)
+	this := round{snap.pool, snap.own.seedsKey, l.seeds.requests.Load()}
 	lastEnded := l.backoff.next.Add(-l.backoff.pause)
-	if wait := l.backoff.remaining(round); wait > 0 {
+	if wait := l.backoff.remaining(this); wait > 0 {
 		return wait
 	}
 	// However often a round is requested, there is a pause between two.
@@ -49,7 +49,7 @@ func (l *contactLoop) step(snap *snapshot) time.Duration {
 		return idle
 	}
 	l.contactAll(snap)
-	if l.seeds.endRound(round, snap.own.seeds) {
+	if l.seeds.endRound(this, snap.own.seeds) {
 		l.tracker.refresh()
 	}
 	return l.backoff.attempted(l.settings.RetryInterval)

@@ -18,7 +18,7 @@ type duplicateGuard struct {
 	*env
 	client   *client
 	self     process
-	backoff  backoff[int]
+	backoff  backoff
 	yielding sync.Once
 	lastCopy atomic.Pointer[process] // the last copy of this member that has called it
 }

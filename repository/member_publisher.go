@@ -25,7 +25,7 @@ type publisher struct {
 	rechecks atomic.Uint64               // counts the calls of recheck
 	restored atomic.Bool                 // the group has proved to be ahead of the stored state
 
-	backoff   backoff[publishConditions]
+	backoff   backoff
 	refreshes uint64 // the calls of Refresh that have been acted on
 	// reported is the progress last passed to report, and reportEnded is closed once that is in done.
 	reported    progress
@@ -51,14 +51,6 @@ type publication struct {
 type progress struct {
 	generation uint64
 	err        error
-}
-
-// publishConditions is the key of the publisher's backoff.
-type publishConditions struct {
-	generation uint64
-	group      raftfsm.Group
-	leader     raftfsm.VoterID
-	sources    int
 }
 
 func (p *publisher) progress() progress { return *p.done.Load() }
@@ -108,7 +100,7 @@ func (p *publisher) publishIfDue(snap *snapshot) time.Duration {
 	if snap.noDirectory() && snap.forming() {
 		return idle
 	}
-	if wait := p.backoff.remaining(publishConditions{snap.own.generation, snap.newest.Group, snap.raft.Leader, len(snap.sources)}); wait > 0 {
+	if wait := p.backoff.remaining(snap.own.generation, snap.newest.Group, snap.raft.Leader, len(snap.sources)); wait > 0 {
 		return wait
 	}
 	change, err := p.publish(snap)

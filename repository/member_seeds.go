@@ -5,15 +5,17 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ferrymq/ferry/raftfsm"
 )
 
 // seedTable has the results of the contactLoop's rounds, for the other parts to read. Its maps are by Seed.key.
 type seedTable struct {
+	requests atomic.Uint64 // counts the calls of requestRound
+
 	mu       sync.Mutex
-	requests uint64 // counts the calls of requestRound
-	finished round  // the last round that has ended
+	finished round // the last round that has ended
 	results  map[string]seedResult
 	// reached has the group that this member was in when it last reached each seed. It is replaced, never modified.
 	reached map[string]raftfsm.Group
@@ -42,24 +44,13 @@ func (r seedResult) connected(snap *snapshot) bool {
 }
 
 // requestRound asks for a round without delay. The caller wakes the loops.
-func (t *seedTable) requestRound() (ticket uint64) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.requests++
-	return t.requests
-}
+func (t *seedTable) requestRound() (ticket uint64) { return t.requests.Add(1) }
 
 // roundEnded reports that a round that began after a call of requestRound has ended.
 func (t *seedTable) roundEnded(ticket uint64) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.finished.requests >= ticket
-}
-
-func (t *seedTable) nextRound(snap *snapshot) round {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return round{snap.pool, snap.own.seedsKey, t.requests}
 }
 
 // endRound forgets the results of all but the given seeds. It reports whether the round differs from the last.

@@ -105,20 +105,13 @@ type revalidator struct {
 	tracker *tracker
 	view    *view
 	fetcher *fetcher
-	backoff backoff[revalidateConditions]
+	backoff backoff
 	overdue lastError
 	loneRun string // the run of the only source, when that was last asked
 }
 
 func newRevalidator(env *env, tracker *tracker, view *view, fetcher *fetcher) *revalidator {
 	return &revalidator{env: env, tracker: tracker, view: view, fetcher: fetcher}
-}
-
-// revalidateConditions is the key of the revalidator's backoff.
-type revalidateConditions struct {
-	target  position
-	sources int
-	sure    bool
 }
 
 func (r *revalidator) step(snap *snapshot) time.Duration {
@@ -136,10 +129,10 @@ func (r *revalidator) step(snap *snapshot) time.Duration {
 	}
 	r.overdue.set(r.log, "using cached names that no full repository confirms", unconfirmed)
 	if !due || len(snap.sources) == 0 {
-		r.backoff = backoff[revalidateConditions]{}
+		r.backoff = backoff{}
 		return min(idle, r.settings.CacheRefresh/20)
 	}
-	if wait := r.backoff.remaining(revalidateConditions{q.Seen, len(snap.sources), snap.anySourceSure()}); wait > 0 {
+	if wait := r.backoff.remaining(q.Seen, len(snap.sources), snap.anySourceSure()); wait > 0 {
 		return wait
 	}
 	if err := r.fetcher.ask(snap, q); err != nil {

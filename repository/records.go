@@ -63,7 +63,7 @@ const (
 	AliasQueue        Kind = "QALIAS"
 	RemoteQueue       Kind = "QREMOTE"
 	QueueManagerAlias Kind = "QMGR"
-	// MemberNote is not a queue. It carries only a Note.
+	// MemberNote is not a queue. It carries only a Note, such as the member's cluster topics.
 	MemberNote Kind = "NOTE"
 )
 

@@ -69,7 +69,11 @@ func (t *tracker) refresh() {
 
 // notify wakes the loops, with events for the queue manager.
 func (t *tracker) notify(answersChanged bool, cameUp ...string) {
-	t.callbacks.post(answersChanged, cameUp...)
+	c := t.callbacks
+	c.mu.Lock()
+	c.changed = c.changed || answersChanged
+	c.cameUp = append(c.cameUp, cameUp...)
+	c.mu.Unlock()
 	t.changed.Notify()
 }
 
@@ -164,19 +168,12 @@ func (t *tracker) waitAtMost(ctx context.Context, limit time.Duration, done func
 	return t.wait(ctx, done) == nil
 }
 
-// callbacks is the loop that calls the queue manager with the events that have been posted since its last step.
+// callbacks is the loop that calls the queue manager with the events that tracker.notify has left since its last step.
 type callbacks struct {
 	*env
 	mu      sync.Mutex
 	changed bool
 	cameUp  []string // QMIDs
-}
-
-func (c *callbacks) post(answersChanged bool, cameUp ...string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.changed = c.changed || answersChanged
-	c.cameUp = append(c.cameUp, cameUp...)
 }
 
 func (c *callbacks) step(*snapshot) time.Duration {

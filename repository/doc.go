@@ -1,0 +1,19 @@
+// Package repository is one cluster's directory as one queue manager sees it.
+//
+// The queue manager declares what it owns, and looks names up. A full repository answers from its replica of the
+// Raft group's directory. A partial repository asks a full one, and caches the names that it has used. The role can
+// change at run time, so every [Repository] has the parts for both. docs/reference/cluster-repository.md has the design.
+//
+// A tracker collects everything that is known into an immutable snapshot. Each loop compares the latest snapshot with
+// how things should be, and takes one step to close the gap. No step assumes that it has seen every snapshot.
+//
+// open.go assembles the parts. The other files are:
+//
+//	repository.go, lookup.go, status*.go   what the queue manager calls; config.go and records.go have the types
+//	member_*.go      what every member does: publish its records, gossip, contact seeds, detect copies of itself
+//	full_*.go        what a full repository adds: run Raft, answer queries, lead, remove and expire members
+//	partial_*.go     what a partial repository adds: fetch names, and cache them
+//	protocol*.go     the requests between members
+//	exclusions*.go   name clashes, forced removals and withdrawals
+//	snapshot.go, tracker.go, view.go, loop.go   the snapshot, the answers made from it, and what the loops share
+package repository
