@@ -8,30 +8,31 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
-// Explanation is how one resolution went, as far as it got.
+// Explanation records one resolution, up to its end or its error.
 type Explanation struct {
 	Steps []string
 	// Verdicts are those of the workload algorithm, if it took part.
 	Verdicts []Verdict
 }
 
-// Verdict is what became of one candidate. One that is neither removed nor chosen waits for its turn.
+// Verdict is what became of one candidate. One that is neither removed nor chosen is chosen by a later put.
 type Verdict struct {
 	Candidate
 	RemovedBy Rule
 	Chosen    bool
 }
 
-// step takes a function, so that a put that nobody asks about spends nothing on words.
-func (r *resolution) step(words func() string) {
+// step records one step. It takes a function, so that an ordinary put formats no text.
+func (r *resolution) step(describe func() string) {
 	if e := r.request.Explain; e != nil {
-		e.Steps = append(e.Steps, words())
+		e.Steps = append(e.Steps, describe())
 	}
 }
 
-func (r *resolution) explainChoice(turns *rota, candidates []Candidate) *Candidate {
+// explainChoice returns the candidate that the next put would get, and records the verdicts.
+func (r *resolution) explainChoice(b *balancer, candidates []Candidate) *Candidate {
 	removals := make(map[Candidate]Rule)
-	chosen := turns.peek(candidates, func(c Candidate, rule Rule) { removals[c] = rule })
+	chosen := b.peek(candidates, func(c Candidate, rule Rule) { removals[c] = rule })
 	if e := r.request.Explain; e != nil {
 		for _, c := range candidates {
 			e.Verdicts = append(e.Verdicts, Verdict{Candidate: c, RemovedBy: removals[c], Chosen: chosen != nil && *chosen == c})

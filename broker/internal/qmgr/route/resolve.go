@@ -3,6 +3,7 @@ package route
 import (
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -16,23 +17,26 @@ const maxSteps = 8
 
 // Resolver turns addresses into routes. It is safe for concurrent use.
 type Resolver struct {
-	self     string
-	catalog  Catalog
-	workload workload
-	topics   atomic.Pointer[Topics]
+	self      string
+	catalog   Catalog
+	directory atomic.Pointer[Directory]
+	topics    atomic.Pointer[Topics]
+
+	mu        sync.RWMutex
+	balancers map[balancerKey]*balancer
 }
 
-// NewResolver returns the resolver of the queue manager named self, which as yet is in no cluster.
+// NewResolver returns the resolver of the queue manager named self, which is in no cluster until UseDirectory.
 func NewResolver(self string, catalog Catalog) *Resolver {
-	r := &Resolver{self: self, catalog: catalog, workload: workload{rotas: make(map[rotaKey]*rota)}}
+	r := &Resolver{self: self, catalog: catalog, balancers: make(map[balancerKey]*balancer)}
 	r.UseDirectory(NoClusters{})
 	return r
 }
 
-// UseDirectory connects the resolver to the clusters.
-func (r *Resolver) UseDirectory(directory Directory) { r.workload.directory.Store(&directory) }
+// UseDirectory is a setter because of a cycle: the clusters are built on the queue manager that resolves through them.
+func (r *Resolver) UseDirectory(directory Directory) { r.directory.Store(&directory) }
 
-// UseTopics connects the resolver to the topic tree.
+// UseTopics is a setter because the topic tree, too, is built on the queue manager.
 func (r *Resolver) UseTopics(topics Topics) { r.topics.Store(&topics) }
 
 // Resolve finds the route for one put.
@@ -53,7 +57,7 @@ type resolution struct {
 	steps       int
 }
 
-// address resolves the queue manager's name first.
+// address resolves the queue manager's name first, and then the queue's if the queue manager is this one.
 func (r *resolution) address(to Address) error {
 	r.steps++
 	if r.steps > maxSteps {
@@ -65,7 +69,7 @@ func (r *resolution) address(to Address) error {
 	if to.QMgr == "" || to.QMgr == r.self {
 		return r.queueName(to)
 	}
-	// A message in a backlog stays in the cluster, whatever else is named after its member, until that is removed.
+	// A message in a backlog stays in the cluster until its member is removed, even if a local object has that name.
 	if r.request.Move.FromChannel != "" {
 		found, err := r.clusterQMgr(to)
 		if found || err != nil {
@@ -112,15 +116,18 @@ func (r *resolution) unknownQueue(name string) error {
 		r.self, object.Quote(name))
 }
 
-// passThrough applies what every definition on the way has a say in.
+// passThrough applies the attributes of one definition on the route: its defaults, CAPEXPRY and PUT.
 func (r *resolution) passThrough(def object.Definition) error {
 	r.offerDefaults(Defaults{message.Priority(object.DefPriority.Of(def)), object.DefPersistent.Of(def)})
 	r.limitLifetime(def.Lifetime())
-	if !object.Put.Of(def) && (!r.request.Trial || r.request.Explain != nil) {
+	if !object.Put.Of(def) && !r.ignoresInhibits() {
 		return reason.Errorf(reason.PutInhibited, "puts to %s on %s are disabled: ALTER it with PUT(ENABLED)", def, r.self)
 	}
 	return nil
 }
+
+// ignoresInhibits reports whether the request asks only if a route exists, and not if a put would be allowed now.
+func (r *resolution) ignoresInhibits() bool { return r.request.Trial && r.request.Explain == nil }
 
 func (r *resolution) limitLifetime(limit time.Duration) {
 	if limit > 0 && (r.route.Lifetime == 0 || limit < r.route.Lifetime) {
@@ -128,6 +135,7 @@ func (r *resolution) limitLifetime(limit time.Duration) {
 	}
 }
 
+// offerDefaults keeps the first defaults on the route.
 func (r *resolution) offerDefaults(defaults Defaults) {
 	if !r.hasDefaults {
 		r.route.Defaults, r.hasDefaults = defaults, true
@@ -182,7 +190,7 @@ func (r *resolution) remoteDefinition(def object.Definition, queue string) error
 	return r.address(to)
 }
 
-// otherQMgr finds a way to a queue manager that no local object is named after.
+// otherQMgr finds a route to a queue manager that no local object is named after.
 func (r *resolution) otherQMgr(to Address) error {
 	if found, err := r.clusterQMgr(to); found || err != nil {
 		return err
@@ -196,6 +204,7 @@ func (r *resolution) otherQMgr(to Address) error {
 		r.self, object.Quote(to.QMgr))
 }
 
+// transmit ends the route on a transmission queue.
 func (r *resolution) transmit(to Address, xmitq string, ifUnknown reason.Code) error {
 	def, found := r.catalog.Definition(object.Queues, xmitq)
 	switch {
@@ -210,4 +219,35 @@ func (r *resolution) transmit(to Address, xmitq string, ifUnknown reason.Code) e
 	r.step(func() string { return "it waits on transmission queue " + xmitq + ", bound for " + to.String() })
 	r.route.Onward = &message.Transmission{Queue: to.Queue, QMgr: to.QMgr}
 	return r.passThrough(def)
+}
+
+var errNoTopics = reason.Errorf(reason.QMgrNotAvailable, "publish/subscribe has not started yet")
+
+func (r *resolution) topicAlias(def object.Definition) error {
+	topics, target := r.topics.Load(), object.Target.Of(def)
+	if topics == nil {
+		return errNoTopics
+	}
+	topic, _ := (*topics).TopicString(target)
+	if topic == "" {
+		return reason.Errorf(reason.UnknownAliasBase, "the TARGET of %s, %s, is no topic object with a TOPICSTR: define it", def, object.Quote(target))
+	}
+	r.step(func() string { return def.String() + " stands for TOPIC(" + target + ")" })
+	return r.topic(topic)
+}
+
+func (r *resolution) topic(topic string) error {
+	topics := r.topics.Load()
+	if topics == nil {
+		return errNoTopics
+	}
+	defaults, lifetime, refusal := (*topics).Publishing(topic)
+	r.route.Topic = topic
+	r.offerDefaults(defaults)
+	r.limitLifetime(lifetime)
+	r.step(func() string { return "it is published on " + topic })
+	if r.ignoresInhibits() {
+		return nil
+	}
+	return refusal
 }

@@ -1,4 +1,6 @@
-// Package route decides where a put goes: name resolution, and the choice among a cluster's instances.
+// Package route decides where a put goes. resolve.go follows the local definitions, and resolve_cluster.go goes on into
+// the clusters. There the workload algorithm (algorithm.go) narrows down the queue instances, and a round robin
+// (balancer.go) chooses among the rest. explain.go records all that for ferry route.
 package route
 
 import (
@@ -16,7 +18,7 @@ import (
 type Address struct {
 	Queue string
 	QMgr  string
-	Topic string // In place of the others.
+	Topic string // If it is set, Queue and QMgr are not.
 }
 
 func (a Address) String() string {
@@ -29,7 +31,7 @@ func (a Address) String() string {
 	return a.Queue + "@" + a.QMgr
 }
 
-// Route is where a message is stored, and where it is bound from there.
+// Route says where a message is stored, and where it goes from there.
 type Route struct {
 	// Queue is a local queue: the destination itself, or a transmission queue.
 	Queue string
@@ -62,37 +64,37 @@ type Defaults struct {
 // Request is one question to the Resolver.
 type Request struct {
 	Address
-	// Binding keeps a handle on the instance that it has used, for as long as that exists.
+	// Binding keeps a handle on the queue instance that it has used, for as long as that exists.
 	Binding string
 	// Grouped says that the message is in a group, and GroupBinding where that has gone so far.
 	Grouped      bool
 	GroupBinding string
-	// Trial asks only whether there is a route, and takes nobody's turn.
+	// Trial asks only whether there is a route, and does not advance the round robin.
 	Trial bool
 	// Explain, unless nil, is filled in. The request is then a trial that goes as the next put would.
 	Explain *Explanation
-	// FromCluster says that another member has chosen this one, which therefore prefers its own instance.
+	// FromCluster says that another member has chosen this one, which therefore prefers its own queue instance.
 	FromCluster bool
 	Move        Move
-	// Length is that of a message that leaves its instance.
+	// Length is the size of a message that is being moved from its queue instance.
 	Length int
 }
 
-// Move says where a message waits that is being routed again. The zero value is for any other message.
+// Move says where a message is that is being routed again. It is zero for an ordinary put.
 type Move struct {
 	FromChannel   string // In this cluster sender's backlog.
 	MemberRemoved bool   // That sender's member was removed by force.
-	FromDraining  bool   // On the local instance of a member that drains, or at a full one's door.
-	FromUnserved  bool   // On the local instance, which has no consumer.
-	Handed        bool   // An instance has handed it over, and it has yet to reach another.
+	FromDraining  bool   // On the local queue instance while this member drains, or refused by it for being full.
+	FromUnserved  bool   // On the local queue instance, which has no consumer.
+	Handed        bool   // A queue instance has handed it over, and it has yet to reach another.
 }
 
 func (m Move) leavesInstance() bool { return m.FromDraining || m.FromUnserved }
 
-// ErrNoBetter answers a Move for which the workload algorithm finds no other way that is ready.
+// ErrNoBetter answers a Move for which the workload algorithm finds no other candidate that is ready.
 var ErrNoBetter = errors.New("no other instance can take it now")
 
-// ErrTooLong answers a Move of a message that is longer than every other instance takes.
+// ErrTooLong answers a Move of a message that is longer than every other queue instance takes.
 var ErrTooLong = errors.New("no other instance has the MAXMSGL for it")
 
 // Catalog gives the local definitions.
@@ -105,7 +107,7 @@ type Catalog interface {
 type Topics interface {
 	// TopicString finds a topic object, here or in a cluster.
 	TopicString(name string) (topic string, found bool)
-	// Publishing gives a topic's defaults and CAPEXPRY, and says why an application may not publish on it.
+	// Publishing returns a topic's defaults and CAPEXPRY, with an error if applications may not publish on it.
 	Publishing(topic string) (defaults Defaults, lifetime time.Duration, refusal error)
 }
 
@@ -113,13 +115,20 @@ type Topics interface {
 // nobody could be asked. The local candidate, if any, comes first. Nobody changes a slice once it is returned, and
 // returning the same one for as long as nothing changes spares the resolver its work.
 type Directory interface {
-	// Instances gives the ways to the cluster queues of that name.
+	// Instances returns the candidates for the cluster queues of that name.
 	Instances(ctx context.Context, name string) ([]Candidate, error)
-	// KnownInstances is Instances without waiting: it gives what is known now, and finds out for next time.
+	// KnownInstances is Instances without waiting: it returns what is known now, and looks up the rest for later.
 	KnownInstances(name string) []Candidate
-	// QMgrs gives the ways to the members, and the clustered queue-manager aliases, of that name.
+	// QMgrs returns the candidates for the members, and the clustered queue-manager aliases, of that name.
 	QMgrs(ctx context.Context, name string) ([]Candidate, error)
 }
+
+// NoClusters is the Directory of a queue manager that is in no cluster or, with Err set, that has yet to join its own.
+type NoClusters struct{ Err error }
+
+func (n NoClusters) Instances(context.Context, string) ([]Candidate, error) { return nil, n.Err }
+func (NoClusters) KnownInstances(string) []Candidate                        { return nil }
+func (n NoClusters) QMgrs(context.Context, string) ([]Candidate, error)     { return nil, n.Err }
 
 const backlogPrefix = "SYSTEM.CLUSTER.TRANSMIT."
 

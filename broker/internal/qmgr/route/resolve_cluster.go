@@ -2,7 +2,6 @@ package route
 
 import (
 	"cmp"
-	"context"
 	"hash/crc32"
 	"slices"
 
@@ -11,9 +10,11 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
+func (r *resolution) clusters() Directory { return *r.directory.Load() }
+
 // clusterQueue resolves a name that has no local definition.
 func (r *resolution) clusterQueue(name string) error {
-	candidates, err := r.workload.clusters().Instances(r.ctx, name)
+	candidates, err := r.clusters().Instances(r.ctx, name)
 	if err != nil {
 		return err
 	}
@@ -23,14 +24,14 @@ func (r *resolution) clusterQueue(name string) error {
 		return r.unknownQueue(name)
 	}
 	r.step(func() string { return describeInstances(name, candidates) })
-	chosen, err := r.choose(rotaKey{name: name}, candidates)
+	chosen, err := r.choose(balancerKey{name: name}, candidates)
 	if err == nil {
-		r.viaBacklog(chosen, Address{Queue: name, QMgr: chosen.QMgr}, !r.binds(chosen))
+		r.viaBacklog(chosen, Address{Queue: name, QMgr: chosen.QMgr}, !chosen.BindOnOpen && !r.bindsGroup(chosen))
 	}
 	return err
 }
 
-// hostedClusterQueue resolves a cluster queue that has an instance here. That one serves if no other is known.
+// hostedClusterQueue resolves a cluster queue that has a queue instance here, which is used if no other is known.
 func (r *resolution) hostedClusterQueue(def object.Definition) error {
 	name, use := def.Name(), object.ClusterUseQueue.Of(def)
 	if use == object.UseQueueQMgr {
@@ -40,14 +41,14 @@ func (r *resolution) hostedClusterQueue(def object.Definition) error {
 	r.route.Clustered = true
 	var candidates []Candidate
 	if preferLocal && object.Put.Of(def) && !r.request.Move.leavesInstance() && r.request.Explain == nil {
-		candidates = r.workload.clusters().KnownInstances(name)
+		candidates = r.clusters().KnownInstances(name)
 	} else {
-		candidates, _ = r.workload.clusters().Instances(r.ctx, name)
+		candidates, _ = r.clusters().Instances(r.ctx, name)
 	}
-	key := rotaKey{name: name, policy: Policy{PreferLocal: preferLocal}}
-	if r.request.Move.leavesInstance() && slices.ContainsFunc(candidates, r.unfit) {
+	key := balancerKey{name: name, policy: policy{preferLocal: preferLocal}}
+	if r.request.Move.leavesInstance() && slices.ContainsFunc(candidates, r.unfitForMove) {
 		direct := slices.ContainsFunc(withoutLocal(candidates), func(c Candidate) bool { return !c.Indirect })
-		candidates, key.within = slices.DeleteFunc(slices.Clone(candidates), r.unfit), "those fit for a move"
+		candidates, key.subset = slices.DeleteFunc(slices.Clone(candidates), r.unfitForMove), "those fit for a move"
 		if direct && len(candidates) < 2 {
 			return ErrTooLong
 		}
@@ -66,18 +67,18 @@ func (r *resolution) hostedClusterQueue(def object.Definition) error {
 	case chosen.Local:
 		return r.localQueue(def)
 	}
-	r.viaBacklog(chosen, Address{Queue: name, QMgr: chosen.QMgr}, !r.binds(chosen))
+	r.viaBacklog(chosen, Address{Queue: name, QMgr: chosen.QMgr}, !chosen.BindOnOpen && !r.bindsGroup(chosen))
 	return nil
 }
 
-// unfit is true of an instance that a moved message might come back from, or that would make a dead letter of it.
-func (r *resolution) unfit(c Candidate) bool {
+// unfitForMove reports a queue instance that might send a moved message back, or is too small for it.
+func (r *resolution) unfitForMove(c Candidate) bool {
 	return !c.Local && (c.Indirect || c.MaxLength > 0 && r.request.Length > c.MaxLength)
 }
 
 // clusterQMgr routes to a member, or to a clustered alias, by name.
 func (r *resolution) clusterQMgr(to Address) (found bool, err error) {
-	candidates, err := r.workload.clusters().QMgrs(r.ctx, to.QMgr)
+	candidates, err := r.clusters().QMgrs(r.ctx, to.QMgr)
 	candidates = withoutLocal(candidates)
 	if len(candidates) == 0 {
 		return false, err
@@ -88,11 +89,11 @@ func (r *resolution) clusterQMgr(to Address) (found bool, err error) {
 		}
 		return to.QMgr + " is a queue-manager alias in cluster " + candidates[0].Cluster
 	})
-	key := rotaKey{name: to.QMgr, ofQMgr: true}
+	key := balancerKey{name: to.QMgr, ofQMgr: true}
 	// A message that is bound to one host of an alias can change only its channel.
 	if from := onChannel(candidates, r.request.Move.FromChannel); from != nil && from.BindOnOpen {
-		key.within = from.QMgr
-		candidates = slices.DeleteFunc(slices.Clone(candidates), func(c Candidate) bool { return c.QMgr != key.within })
+		key.subset = from.QMgr
+		candidates = slices.DeleteFunc(slices.Clone(candidates), func(c Candidate) bool { return c.QMgr != key.subset })
 	}
 	chosen, err := r.choose(key, candidates)
 	if err == nil {
@@ -101,10 +102,8 @@ func (r *resolution) clusterQMgr(to Address) (found bool, err error) {
 	return true, err
 }
 
-func hasLocal(candidates []Candidate) bool {
-	// The directory puts the local one first.
-	return len(candidates) > 0 && candidates[0].Local
-}
+// hasLocal relies on the directory to put the local candidate first.
+func hasLocal(candidates []Candidate) bool { return len(candidates) > 0 && candidates[0].Local }
 
 func withoutLocal(candidates []Candidate) []Candidate {
 	if hasLocal(candidates) {
@@ -125,44 +124,51 @@ func onChannel(candidates []Candidate, channel string) *Candidate {
 	return nil
 }
 
-func (r *resolution) choose(key rotaKey, candidates []Candidate) (*Candidate, error) {
+// choose picks the candidate that the message is bound to or, failing that, the one that the workload algorithm gives.
+func (r *resolution) choose(key balancerKey, candidates []Candidate) (*Candidate, error) {
 	r.route.Clustered = true
 	move := r.request.Move
-	if r.request.Trial && move == (Move{}) && r.request.Explain == nil {
+	if r.ignoresInhibits() && move == (Move{}) {
 		return &candidates[0], nil
 	}
-	key.policy.MostRecent = object.ClusterMaxChannels.Of(r.catalog.QMgrDefinition())
-	key.policy.OnlyServing, key.policy.LeaveLocal = move.FromUnserved, move.FromDraining
-	turns := r.workload.rota(key)
+	key.policy.mostRecent = object.ClusterMaxChannels.Of(r.catalog.QMgrDefinition())
+	key.policy.onlyServing, key.policy.leaveLocal = move.FromUnserved, move.FromDraining
+	balancer := r.balancer(key)
 	usable := candidates
 	if move != (Move{}) {
-		usable = turns.eligible(candidates)
+		usable = balancer.eligible(candidates)
 		if !move.improvedBy(usable) {
 			return nil, ErrNoBetter
 		}
 	}
-	if bound := r.boundTo(candidates, usable); bound != nil {
-		return r.keepBinding(key.name, bound)
-	}
-	var chosen *Candidate
+	chosen := r.boundTo(candidates, usable)
 	switch {
+	case chosen != nil && chosen.PutInhibited:
+		return nil, reason.Errorf(reason.PutInhibited,
+			"puts to %s on %s, to which this handle or group is bound, are disabled: open the queue again, or start another group", key.name, chosen.QMgr)
+	case chosen != nil:
 	case r.request.Trial:
-		chosen = r.explainChoice(turns, candidates)
+		chosen = r.explainChoice(balancer, candidates)
 	case (move.leavesInstance() || move.Handed) && usable[0].BindOnOpen:
-		chosen = r.heir(key.name, usable)
+		chosen = r.stableChoice(key.name, usable)
 	default:
-		chosen = turns.next(candidates)
+		chosen = balancer.next(candidates)
 	}
 	if chosen == nil {
 		return nil, reason.Errorf(reason.ClusterPutInhibited,
 			"puts are disabled on every instance of %s that its rank allows: ALTER one with PUT(ENABLED)", key.name)
 	}
-	r.bind(chosen)
+	if chosen.BindOnOpen {
+		r.route.Binding = chosen.Channel
+	}
+	if r.bindsGroup(chosen) {
+		r.route.GroupBinding = chosen.Channel
+	}
 	return chosen, nil
 }
 
-// heir chooses the same instance each time, after a restart too, so that messages that were bound together move together.
-func (r *resolution) heir(name string, usable []Candidate) *Candidate {
+// stableChoice picks the same candidate each time, after a restart too, so that messages that were bound together move together.
+func (r *resolution) stableChoice(name string, usable []Candidate) *Candidate {
 	score := func(c Candidate) uint32 { return crc32.ChecksumIEEE([]byte(c.Channel + " " + r.self + " " + name)) }
 	return new(slices.MaxFunc(usable, func(a, b Candidate) int { return cmp.Compare(score(a), score(b)) }))
 }
@@ -170,7 +176,7 @@ func (r *resolution) heir(name string, usable []Candidate) *Candidate {
 // improvedBy reports whether any of the eligible candidates is better than where the message is.
 func (m Move) improvedBy(eligible []Candidate) bool {
 	return len(eligible) > 0 && !slices.ContainsFunc(eligible, func(c Candidate) bool {
-		return c.Health != Ready || c.Channel == m.FromChannel || m.leavesInstance() && (c.Local || c.Draining) || m.FromUnserved && !c.serving()
+		return c.Health != Ready || c.Channel == m.FromChannel || m.leavesInstance() && (c.Local || c.Draining) || m.FromUnserved && !isServing(c)
 	})
 }
 
@@ -182,34 +188,17 @@ func (r *resolution) boundTo(candidates, usable []Candidate) *Candidate {
 		return c
 	}
 	c := onChannel(usable, r.request.Binding)
-	if c != nil && c.Draining && slices.ContainsFunc(usable, func(other Candidate) bool { return other.replacesDraining() }) {
+	if c != nil && c.Draining && slices.ContainsFunc(usable, canReplaceDraining) {
 		return nil
 	}
 	return c
 }
 
-func (r *resolution) binds(c *Candidate) bool {
-	return c.BindOnOpen || r.request.Grouped && (c.BindOnGroup || r.request.Move.leavesInstance())
+func (r *resolution) bindsGroup(c *Candidate) bool {
+	return r.request.Grouped && (c.BindOnGroup || r.request.Move.leavesInstance())
 }
 
-func (r *resolution) bind(c *Candidate) {
-	if c.BindOnOpen {
-		r.route.Binding = c.Channel
-	}
-	if r.request.Grouped && (c.BindOnGroup || r.request.Move.leavesInstance()) {
-		r.route.GroupBinding = c.Channel
-	}
-}
-
-func (r *resolution) keepBinding(name string, bound *Candidate) (*Candidate, error) {
-	if bound.PutInhibited {
-		return nil, reason.Errorf(reason.PutInhibited,
-			"puts to %s on %s, to which this handle or group is bound, are disabled: open the queue again, or start another group", name, bound.QMgr)
-	}
-	r.bind(bound)
-	return bound, nil
-}
-
+// viaBacklog ends the route on the backlog of the chosen channel. An unbound message may be moved to another member.
 func (r *resolution) viaBacklog(chosen *Candidate, to Address, unbound bool) {
 	r.offerDefaults(chosen.Defaults)
 	r.route.Queue = BacklogName(chosen.Channel)
@@ -220,15 +209,3 @@ func (r *resolution) viaBacklog(chosen *Candidate, to Address, unbound bool) {
 		return "it waits on " + r.route.Queue + " for channel " + chosen.Channel + " to " + chosen.QMgr
 	})
 }
-
-// NoClusters is the Directory of a queue manager that is in no cluster or, with Err set, that has yet to join its own.
-type NoClusters struct{ Err error }
-
-// Instances finds none.
-func (n NoClusters) Instances(context.Context, string) ([]Candidate, error) { return nil, n.Err }
-
-// KnownInstances finds none.
-func (NoClusters) KnownInstances(string) []Candidate { return nil }
-
-// QMgrs finds none.
-func (n NoClusters) QMgrs(context.Context, string) ([]Candidate, error) { return nil, n.Err }
