@@ -3,18 +3,16 @@ package cluster
 import (
 	"context"
 	"errors"
-	"strings"
 	"time"
 
-	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/repository"
 )
 
-// settleTimeout bounds how long a command waits for other members to hear of its change.
-const settleTimeout = 2 * time.Second
+// publishTimeout bounds how long a command waits for the other members to learn of its change.
+const publishTimeout = 2 * time.Second
 
-// suspension is the operator's last word on one cluster.
+// suspension is the stored effect of Suspend, Drain and Resume in one cluster.
 type suspension struct {
 	Suspended bool `json:"suspended"`
 	Force     bool `json:"force,omitempty"`
@@ -24,18 +22,6 @@ type suspension struct {
 func (m *Manager) suspensionIn(cluster string) suspension {
 	state, _, _ := m.suspensions.Get(cluster)
 	return state
-}
-
-func (m *Manager) member(cluster string) (*membership, error) {
-	ms := m.find(cluster)
-	if ms != nil && ms.named.Load() {
-		return ms, ms.failure
-	}
-	known := "it is in none"
-	if names := m.Names(); len(names) > 0 {
-		known = "it is in " + strings.Join(names, ", ")
-	}
-	return nil, reason.Errorf(reason.UnknownObjectName, "queue manager %s is not in cluster %s: %s", m.QMgr.Name(), object.Quote(cluster), known)
 }
 
 // Suspend asks the cluster to send this member nothing that another can take, until Resume, across restarts.
@@ -53,8 +39,8 @@ func (m *Manager) Suspend(ctx context.Context, cluster string, force bool) error
 	return nil
 }
 
-// Drain suspends this member, makes the handles that are bound to it bind anew, and hands the messages of its
-// cluster queues to other instances: all until Resume, across restarts. It lets in what is still on its way here.
+// Drain suspends this member, makes the handles that are bound to it bind again, and moves the messages of its cluster
+// queues to other queue instances. It lasts until Resume, across restarts. Messages already sent here still arrive.
 func (m *Manager) Drain(ctx context.Context, cluster string) error {
 	if err := m.setSuspension(cluster, func(s *suspension) { *s = suspension{Suspended: true, Draining: true} }); err != nil {
 		return err
@@ -77,7 +63,7 @@ func (m *Manager) Resume(ctx context.Context, cluster string) error {
 }
 
 func (m *Manager) setSuspension(cluster string, change func(*suspension)) error {
-	ms, err := m.member(cluster)
+	ms, err := m.membershipIn(cluster)
 	if err != nil {
 		return err
 	}
@@ -94,7 +80,7 @@ func (m *Manager) setSuspension(cluster string, change func(*suspension)) error 
 
 // ForceRemove takes another member out of the cluster. Only a full repository can.
 func (m *Manager) ForceRemove(ctx context.Context, cluster string, removal repository.Removal) error {
-	ms, err := m.member(cluster)
+	ms, err := m.membershipIn(cluster)
 	if err != nil {
 		return err
 	}
@@ -110,7 +96,7 @@ func (m *Manager) ForceRemove(ctx context.Context, cluster string, removal repos
 	}
 }
 
-// Refresh makes the queue manager publish and learn afresh, and lets it back in if it was removed by force.
+// Refresh carries out REFRESH CLUSTER: this member publishes and looks up afresh, and rejoins if it was removed by force.
 // The name "*" stands for all its clusters.
 func (m *Manager) Refresh(cluster string) error {
 	names := []string{cluster}
@@ -118,7 +104,7 @@ func (m *Manager) Refresh(cluster string) error {
 		names = m.Names()
 	}
 	for _, name := range names {
-		ms, err := m.member(name)
+		ms, err := m.membershipIn(name)
 		if err != nil {
 			return err
 		}
@@ -127,12 +113,12 @@ func (m *Manager) Refresh(cluster string) error {
 	return nil
 }
 
-// Settle waits briefly until the other members know of this one's changes, so that the next put anywhere sees
+// AwaitPublished waits briefly until the other members know of this one's changes, so that the next put anywhere sees
 // them. If that takes longer, they are published in the background.
 func (m *Manager) Settle(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
+	ctx, cancel := context.WithTimeout(ctx, publishTimeout)
 	defer cancel()
-	for _, ms := range m.all() {
+	for _, ms := range m.clusters.all() {
 		if ms.repository != nil {
 			_ = ms.repository.Flush(ctx)
 		}

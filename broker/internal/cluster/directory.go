@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/ferrymq/ferry/broker/internal/channel"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/object"
@@ -13,37 +14,36 @@ import (
 	"github.com/ferrymq/ferry/repository"
 )
 
-// maxPrepared bounds the names whose candidates are kept. They can all be made again.
-const maxPrepared = 100_000
+// maxCachedNames bounds a candidateCache, whose entries can all be made again.
+const maxCachedNames = 100_000
 
-// directory is the clusters as name resolution sees them.
-type directory struct{ *Manager }
-
-// shelf keeps, by name, the candidates that were last made, even once the name is gone.
-type shelf struct {
-	prepared sync.Map
-	count    atomic.Int64
+// directory is the clusters as name resolution sees them: it implements route.Directory.
+type directory struct {
+	clusters      *memberships
+	channels      *channel.Manager
+	queues, qmgrs candidateCache
+	prefetches    chan prefetch
 }
 
-func (s *shelf) lastPrepared(name string) *prepared {
-	kept, _ := s.prepared.Load(name)
-	p, _ := kept.(*prepared)
-	return p
+// candidateCache keeps the candidates that were last made for each name, even once the name has left the cluster.
+type candidateCache struct {
+	entries sync.Map
+	count   atomic.Int64
 }
 
-func (s *shelf) last(name string) []route.Candidate {
-	if p := s.lastPrepared(name); p != nil {
-		return p.candidates
-	}
-	return nil
+// get returns nil if the name has never had a candidate.
+func (c *candidateCache) get(name string) *cachedCandidates {
+	value, _ := c.entries.Load(name)
+	entry, _ := value.(*cachedCandidates)
+	return entry
 }
 
-// prepared is candidates, with all that they were made from.
-type prepared struct {
-	answers    []clusterAnswer
-	health     uint64
-	candidates []route.Candidate
-	left       atomic.Int64 // When a queue was found to be gone, in Unix nanoseconds.
+// cachedCandidates holds candidates with the inputs that they were made from.
+type cachedCandidates struct {
+	answers       []clusterAnswer
+	healthChanges uint64
+	candidates    []route.Candidate
+	departed      atomic.Int64 // When the queue was found to have left the cluster, in Unix nanoseconds.
 }
 
 type clusterAnswer struct {
@@ -51,7 +51,7 @@ type clusterAnswer struct {
 	repository.Answer
 }
 
-// same counts on a repository to give the very same slices for as long as nothing changes.
+// same relies on a repository to return the very same slices for as long as nothing changes.
 func (a clusterAnswer) same(b clusterAnswer) bool {
 	return sameSlice(a.Instances, b.Instances) && sameSlice(a.Members, b.Members)
 }
@@ -59,35 +59,66 @@ func (a clusterAnswer) same(b clusterAnswer) bool {
 func sameSlice[T any](a, b []T) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0]) }
 
 func (d *directory) Instances(ctx context.Context, name string) ([]route.Candidate, error) {
-	return d.ask(ctx, name, &d.queues, d.queueCandidates)
+	return d.lookUp(ctx, name, &d.queues, d.queueCandidates)
 }
 
 func (d *directory) QMgrs(ctx context.Context, name string) ([]route.Candidate, error) {
-	return d.ask(ctx, name, &d.qmgrs, d.qmgrCandidates)
+	return d.lookUp(ctx, name, &d.qmgrs, d.qmgrCandidates)
 }
 
 func (d *directory) KnownInstances(name string) []route.Candidate {
 	answers := make([]clusterAnswer, 0, 4)
-	for _, ms := range d.all() {
+	for _, ms := range d.clusters.all() {
 		if !ms.connected.Load() {
 			continue
 		}
-		if answer, known := ms.repository.Cached(name); known {
+		if answer, known := d.cachedAnswer(ms, name); known {
 			answers = append(answers, clusterAnswer{ms.name, answer})
-		} else {
-			d.prefetcher.fetch(ms.repository, name)
 		}
 	}
-	return d.prepare(name, answers, &d.queues, d.queueCandidates)
+	return d.candidates(name, answers, &d.queues, d.queueCandidates)
 }
 
-type candidateMaker func([]clusterAnswer) []route.Candidate
+// cachedAnswer never waits. If the answer is not known, it has the name looked up in the background.
+func (d *directory) cachedAnswer(ms *membership, name string) (repository.Answer, bool) {
+	answer, known := ms.repository.Cached(name)
+	if !known {
+		d.prefetch(ms, name)
+	}
+	return answer, known
+}
 
-// ask fails only if nothing is found and some cluster could not say.
-func (d *directory) ask(ctx context.Context, name string, from *shelf, build candidateMaker) ([]route.Candidate, error) {
+type prefetch struct {
+	from *repository.Repository
+	name string
+}
+
+// prefetch may drop the request, since whoever needs the name asks again.
+func (d *directory) prefetch(ms *membership, name string) {
+	select {
+	case d.prefetches <- prefetch{ms.repository, name}:
+	default:
+	}
+}
+
+func (d *directory) runPrefetches(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case p := <-d.prefetches:
+			_, _ = p.from.Lookup(ctx, p.name)
+		}
+	}
+}
+
+type candidateBuilder func([]clusterAnswer) []route.Candidate
+
+// lookUp fails only if nothing is found and some cluster could not be asked.
+func (d *directory) lookUp(ctx context.Context, name string, cache *candidateCache, build candidateBuilder) ([]route.Candidate, error) {
 	var unanswered error
 	answers := make([]clusterAnswer, 0, 4)
-	for _, ms := range d.all() {
+	for _, ms := range d.clusters.all() {
 		if !ms.connected.Load() {
 			continue
 		}
@@ -98,40 +129,41 @@ func (d *directory) ask(ctx context.Context, name string, from *shelf, build can
 		}
 		answers = append(answers, clusterAnswer{ms.name, answer})
 	}
-	if found := d.prepare(name, answers, from, build); len(found) > 0 {
+	if found := d.candidates(name, answers, cache, build); len(found) > 0 {
 		return found, nil
 	}
 	return nil, unanswered
 }
 
-func (d *directory) prepare(name string, answers []clusterAnswer, on *shelf, build candidateMaker) []route.Candidate {
-	health := d.Channels.HealthChanges()
-	kept, known := on.prepared.Load(name)
-	if p, _ := kept.(*prepared); known && p.health == health && slices.EqualFunc(p.answers, answers, clusterAnswer.same) {
-		return p.candidates
+// candidates calls build only if the answers, or the health of some channel, have changed since the last call.
+func (d *directory) candidates(name string, answers []clusterAnswer, cache *candidateCache, build candidateBuilder) []route.Candidate {
+	healthChanges, old := d.channels.HealthChanges(), cache.get(name)
+	if old != nil && old.healthChanges == healthChanges && slices.EqualFunc(old.answers, answers, clusterAnswer.same) {
+		return old.candidates
 	}
-	p := &prepared{answers: slices.Clone(answers), health: health}
-	p.candidates = build(p.answers)
-	if len(p.candidates) == 0 {
+	entry := &cachedCandidates{answers: slices.Clone(answers), healthChanges: healthChanges}
+	entry.candidates = build(entry.answers)
+	if len(entry.candidates) == 0 {
 		return nil
 	}
-	if !known && on.count.Add(1) > maxPrepared {
-		on.prepared.Clear()
-		on.count.Store(0)
+	if old == nil && cache.count.Add(1) > maxCachedNames {
+		cache.entries.Clear()
+		cache.count.Store(0)
 	}
-	on.prepared.Store(name, p)
-	return p.candidates
+	cache.entries.Store(name, entry)
+	return entry.candidates
 }
 
 func (d *directory) queueCandidates(answers []clusterAnswer) []route.Candidate {
 	return d.instanceCandidates(answers, repository.LocalQueue, repository.AliasQueue, repository.RemoteQueue)
 }
 
-// qmgrCandidates binds a handle to one channel of a member, which keeps its messages in order.
+// qmgrCandidates prefers members to queue-manager aliases. It binds a handle to one channel of a member, which
+// keeps the handle's messages in order.
 func (d *directory) qmgrCandidates(answers []clusterAnswer) (found []route.Candidate) {
 	for _, answer := range answers {
 		for _, member := range answer.Members {
-			found = d.addWays(found, answer.cluster, member, &repository.Object{Bind: repository.BindOnOpen})
+			found = d.addCandidates(found, answer.cluster, member, &repository.Object{Bind: repository.BindOnOpen})
 		}
 	}
 	if len(found) > 0 {
@@ -144,11 +176,11 @@ func (d *directory) instanceCandidates(answers []clusterAnswer, kinds ...reposit
 	for _, answer := range answers {
 		for _, instance := range answer.Instances {
 			if slices.Contains(kinds, instance.Kind) {
-				found = d.addWays(found, answer.cluster, instance.Member, &instance.Object)
+				found = d.addCandidates(found, answer.cluster, instance.Member, &instance.Object)
 			}
 		}
 	}
-	// A member that drains in one cluster empties the queue, by whichever cluster it is reached.
+	// A member that drains in one cluster empties the queue, so it counts as draining in the others too.
 	for _, c := range found {
 		for i := 0; c.Draining && i < len(found); i++ {
 			found[i].Draining = found[i].Draining || found[i].QMgr == c.QMgr
@@ -161,8 +193,8 @@ var consumers = map[repository.Consumers]route.Consumers{
 	repository.ConsumersPresent: route.ConsumersPresent, repository.ConsumersAbsent: route.ConsumersAbsent,
 }
 
-// addWays adds a candidate for each of a member's cluster receivers. A local instance needs none, and comes first.
-func (d *directory) addWays(found []route.Candidate, cluster string, member *repository.Member, o *repository.Object) []route.Candidate {
+// addCandidates adds a candidate for each of a member's cluster receivers. The local queue instance is added once, first.
+func (d *directory) addCandidates(found []route.Candidate, cluster string, member *repository.Member, o *repository.Object) []route.Candidate {
 	for _, r := range member.Receivers {
 		c := route.Candidate{
 			QMgr: member.Name, Cluster: cluster, Channel: r.Channel, Local: member.Self,
@@ -174,12 +206,12 @@ func (d *directory) addWays(found []route.Candidate, cluster string, member *rep
 			ChannelRank: r.Rank, ChannelPriority: r.Priority, NetPriority: r.NetPriority, Weight: r.Weight,
 		}
 		if !c.Local {
-			c.Health = d.Channels.Health(r.Channel)
+			c.Health = d.channels.Health(r.Channel)
 			if member.Liveness == repository.Down {
 				c.Health = min(c.Health, route.Failing)
 			}
 		}
-		// One turn for a way that several clusters offer, or that a member shares with the one that it replaced.
+		// A channel counts once, even if several clusters offer it, or a member shares it with the one that it replaced.
 		same := slices.IndexFunc(found, func(other route.Candidate) bool {
 			return other.Local == c.Local && (c.Local || other.Channel == c.Channel)
 		})

@@ -9,27 +9,41 @@ import (
 
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/wake"
 	"github.com/ferrymq/ferry/repository"
 )
 
-// Leave takes the cluster's name out of every definition, and waits until the other members know. The cluster
-// receivers stay defined, in no cluster, so that a late batch can still be settled. A Leave that fails can be repeated.
+// unsubscribeTimeout bounds the wait for a leaving member's last notices to be sent, since another member may be down.
+const unsubscribeTimeout = 5 * time.Second
+
+// Unsubscribe queues the notices that tell a cluster's members to send no more publications here, until resume is called.
+type Unsubscribe func(ctx context.Context, cluster string) (resume func())
+
+// BeforeLeave sets the function that Leave calls.
+func (m *Manager) BeforeLeave(unsubscribe Unsubscribe) { m.unsubscribe = unsubscribe }
+
+// Leave takes the cluster's name out of every definition, and waits until the other members know. It first calls
+// unsubscribe, while the channels still work. The cluster receivers stay defined, in no cluster, so that a late batch
+// can still be settled. A Leave that fails can be repeated.
 func (m *Manager) Leave(ctx context.Context, cluster string) error {
-	ms := m.find(cluster)
+	ms := m.clusters.find(cluster)
 	if ms == nil || ms.repository == nil {
-		_, err := m.member(cluster)
+		_, err := m.membershipIn(cluster)
 		return err
 	}
-	others := m.others(ctx, ms)
+	others := m.otherMembers(ctx, ms)
 	if len(others) > 0 {
 		if err := ms.repository.Flush(ctx); err != nil {
 			return reason.Errorf(reason.CommandFailed, "%s cannot leave while the cluster takes no changes: %v", m.QMgr.Name(), err)
 		}
+		sending, cancel := context.WithTimeout(ctx, unsubscribeTimeout)
+		resume := m.unsubscribe(sending, cluster)
+		defer resume()
+		for len(m.Backlogs()) > 0 && wake.Sleep(sending, 20*time.Millisecond) {
+		}
+		cancel()
 	}
-	if prepare := m.beforeLeave.Load(); prepare != nil && len(others) > 0 {
-		defer (*prepare)(ctx, cluster)()
-	}
-	if err := m.Batch(func() error { return m.unname(cluster) }); err != nil {
+	if err := m.Batch(func() error { return m.removeFromDefinitions(cluster) }); err != nil {
 		return err
 	}
 	if err := m.suspensions.Erase(cluster); err != nil || len(others) == 0 {
@@ -42,22 +56,17 @@ func (m *Manager) Leave(ctx context.Context, cluster string) error {
 	return nil
 }
 
-// BeforeLeave has prepare called while a cluster's channels still work, and what it returns called when Leave ends.
-func (m *Manager) BeforeLeave(prepare func(ctx context.Context, cluster string) (ended func())) {
-	m.beforeLeave.Store(&prepare)
-}
-
-func (m *Manager) others(ctx context.Context, ms *membership) []repository.Peer {
+func (m *Manager) otherMembers(ctx context.Context, ms *membership) []repository.Peer {
 	return slices.DeleteFunc(ms.repository.Roster(ctx), func(p repository.Peer) bool { return p.QMID == m.QMgr.QMID() })
 }
 
-// CheckLeave refuses the last full repository of a cluster that has other members.
+// CheckLeave refuses to let the last full repository leave a cluster that has other members.
 func (m *Manager) CheckLeave(ctx context.Context, cluster string) error {
-	ms := m.find(cluster)
+	ms := m.clusters.find(cluster)
 	if ms == nil || ms.repository == nil || !slices.Contains(m.QMgr.QMgrDefinition().Clusters(m.QMgr), cluster) {
 		return nil
 	}
-	if others := m.others(ctx, ms); len(others) > 0 && !slices.ContainsFunc(others, func(p repository.Peer) bool { return p.Full }) {
+	if others := m.otherMembers(ctx, ms); len(others) > 0 && !slices.ContainsFunc(others, func(p repository.Peer) bool { return p.Full }) {
 		return reason.Errorf(reason.CommandFailed, "%s is the last full repository of cluster %s: first run ALTER QMGR REPOS('%[2]s') on another member", m.QMgr.Name(), cluster)
 	}
 	return nil
@@ -72,16 +81,15 @@ func awaitWithdrawal(ctx context.Context, r *repository.Repository) error {
 		if err == nil && r.Status().Raft == nil {
 			return nil
 		}
-		select {
-		case <-ctx.Done():
+		if !wake.Sleep(ctx, 50*time.Millisecond) {
 			return cmp.Or(err, errors.New("it is still a voter"))
-		case <-time.After(50 * time.Millisecond):
 		}
 	}
 }
 
-func (m *Manager) unname(cluster string) error {
-	for _, def := range m.clustered() {
+// removeFromDefinitions deletes the cluster senders, and alters every other definition that names the cluster.
+func (m *Manager) removeFromDefinitions(cluster string) error {
+	for _, def := range m.clusteredDefinitions() {
 		if !slices.Contains(def.Clusters(m.QMgr), cluster) {
 			continue
 		}

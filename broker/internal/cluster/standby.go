@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
+	"github.com/ferrymq/ferry/internal/wake"
 	"github.com/ferrymq/ferry/repository"
 )
 
@@ -20,27 +22,22 @@ type Standby struct {
 	mu           sync.Mutex
 	yielded      bool
 	repositories map[string]*repository.Repository
-	complained   map[string]string
+	lastError    map[string]string // The last error logged for each cluster.
 }
 
-// StandBy follows what storage returns, which may be nil.
+// StartStandby follows the replicated journal, which storage returns once there is one, and nil until then.
 func StandBy(site Site, name string, storage func() *qmgr.Storage) *Standby {
-	const poll = 200 * time.Millisecond
 	ctx, stop := context.WithCancel(context.Background())
-	s := &Standby{site: site, name: name, storage: storage, stop: stop, repositories: map[string]*repository.Repository{}, complained: map[string]string{}}
+	s := &Standby{site: site, name: name, storage: storage, stop: stop, repositories: map[string]*repository.Repository{}, lastError: map[string]string{}}
 	s.running.Go(func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(poll):
-				s.follow()
-			}
+		for wake.Sleep(ctx, 200*time.Millisecond) {
+			s.follow()
 		}
 	})
 	return s
 }
 
+// follow gives each repository the state that the active instance has stored for it.
 func (s *Standby) follow() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -48,8 +45,8 @@ func (s *Standby) follow() {
 	if s.yielded || storage == nil {
 		return
 	}
-	ledgers, _ := ledgerTable(storage.Tables()).All() // The active instance writes again what cannot be read.
-	for cluster, state := range ledgers {
+	states, _ := table.Open[[]byte](storage.Tables(), table.ClusterOwnState).All() // The active instance writes again what cannot be read.
+	for cluster, state := range states {
 		var err error
 		if r := s.repositories[cluster]; r != nil {
 			err = r.Follow(state)
@@ -58,14 +55,14 @@ func (s *Standby) follow() {
 				s.repositories[cluster] = r
 			}
 		}
-		if err != nil && err.Error() != s.complained[cluster] {
-			s.complained[cluster] = err.Error()
+		if err != nil && err.Error() != s.lastError[cluster] {
+			s.lastError[cluster] = err.Error()
 			s.site.Logger.Error("this instance cannot vote as a full repository", "cluster", cluster, "error", err)
 		}
 	}
 }
 
-// Yield leaves the clusters' stores and services to the active queue manager, until resume.
+// Yield closes the repositories, so that this instance can open them as the active one, until resume is called.
 func (s *Standby) Yield() (resume func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -83,7 +80,6 @@ func (s *Standby) Yield() (resume func()) {
 	}
 }
 
-// Close stops its votes.
 func (s *Standby) Close() {
 	s.stop()
 	s.running.Wait()

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"slices"
 	"time"
 
@@ -8,72 +9,81 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/qmgr/waiting"
 )
 
-// IsAway reports that a member that a cluster does not offer may come back: nobody has removed it by force.
-func (m *Manager) IsAway(cluster, member string) bool {
-	ms := m.find(cluster)
+// A member withdraws by deleting its cluster receiver, and may define it again a moment later. That is no reason to
+// dead-letter its messages. This file tells a withdrawal from a removal by force, and from a name that never existed.
+
+// LacksMember reports that a cluster is certain to have no member of that name. If it has one, the route is cached.
+func (m *Manager) LacksMember(ctx context.Context, cluster, member string) bool {
+	ms, err := m.membershipIn(cluster)
+	if err != nil {
+		return false
+	}
+	if answer, err := ms.repository.Lookup(ctx, member); err != nil || len(answer.Members) > 0 {
+		return false
+	}
+	answer, complete := ms.repository.Complete(member)
+	return complete && len(answer.Members) == 0
+}
+
+// MayReturn reports that a member that is missing from a cluster may come back, since nobody has removed it by force.
+func (m *Manager) MayReturn(cluster, member string) bool {
+	ms := m.clusters.find(cluster)
 	return ms != nil && (ms.connected.Load() || ms.justWithdrew()) && !ms.repository.NameWasRemoved(member)
 }
 
 // JustWithdrew reports that a member took itself out of a cluster less than waiting.WithdrawnGrace ago.
 func (m *Manager) JustWithdrew(cluster, member string) bool {
-	return m.IsAway(cluster, member) && m.find(cluster).repository.WithdrewWithin(member, waiting.WithdrawnGrace)
+	return m.MayReturn(cluster, member) && m.clusters.find(cluster).repository.WithdrewWithin(member, waiting.WithdrawnGrace)
 }
 
-// HostWithdrew reports that an unknown address may be that of a member that has withdrawn: it last led to a member
-// that is now missing, or some member has just withdrawn, and the directory no longer says what that one had.
-func (m *Manager) HostWithdrew(to route.Address) bool {
-	if slices.ContainsFunc(m.all(), (*membership).hasRecentWithdrawal) {
-		return true
-	}
-	return slices.ContainsFunc(slices.Concat(m.queues.last(to.Queue), m.qmgrs.last(to.QMgr)), func(c route.Candidate) bool {
-		listed, known := m.lists(c)
-		return known && !listed && m.IsAway(c.Cluster, c.QMgr)
-	})
-}
-
-// hasRecentWithdrawal counts this queue manager's own too.
-func (ms *membership) hasRecentWithdrawal() bool {
-	return ms.justWithdrew() || ms.connected.Load() && ms.repository.WithdrewWithin("", waiting.WithdrawnGrace)
-}
-
+// justWithdrew reports the same of this queue manager.
 func (ms *membership) justWithdrew() bool {
 	at := ms.withdrew.Load()
 	return at != nil && !ms.connected.Load() && time.Since(*at) < waiting.WithdrawnGrace
 }
 
-// lists reports whether a candidate's queue manager is a member. If that is not known, it asks in the background.
-func (m *Manager) lists(c route.Candidate) (listed, known bool) {
-	ms := m.find(c.Cluster)
-	answer, known := ms.repository.Cached(c.QMgr)
-	if !known {
-		m.prefetcher.fetch(ms.repository, c.QMgr)
+// HostWithdrew reports that an unknown address may belong to a member that has withdrawn. That is so after any recent
+// withdrawal, since the repository no longer says what the member had, or if the address last led to a missing member.
+func (m *Manager) HostWithdrew(to route.Address) bool {
+	for _, ms := range m.clusters.all() {
+		if ms.justWithdrew() || ms.connected.Load() && ms.repository.WithdrewWithin("", waiting.WithdrawnGrace) {
+			return true
+		}
 	}
-	return len(answer.Members) > 0, known
+	isMissing := func(c route.Candidate) bool {
+		answer, known := m.directory.cachedAnswer(m.clusters.find(c.Cluster), c.QMgr)
+		return known && len(answer.Members) == 0 && m.MayReturn(c.Cluster, c.QMgr)
+	}
+	for _, last := range []*cachedCandidates{m.directory.queues.get(to.Queue), m.directory.qmgrs.get(to.QMgr)} {
+		if last != nil && slices.ContainsFunc(last.candidates, isMissing) {
+			return true
+		}
+	}
+	return false
 }
 
-// noteDepartures records the time for each queue that this member has used, and that a cluster has just lost.
-func (m *Manager) noteDepartures(cluster string) {
+// recordDepartures records the time for each queue that this member has used, and that a cluster has just lost.
+func (d *directory) recordDepartures(cluster string) {
 	now := time.Now().UnixNano()
-	m.queues.prepared.Range(func(name, kept any) bool {
-		if p := kept.(*prepared); p.left.Load() == 0 && p.candidates[0].Cluster == cluster {
-			if answer, _ := m.find(cluster).repository.Cached(name.(string)); len(answer.Instances) == 0 {
-				p.left.Store(now)
+	for name, value := range d.queues.entries.Range {
+		if entry := value.(*cachedCandidates); entry.departed.Load() == 0 && entry.candidates[0].Cluster == cluster {
+			if answer, _ := d.clusters.find(cluster).repository.Cached(name.(string)); len(answer.Instances) == 0 {
+				entry.departed.Store(now)
 			}
 		}
-		return true
-	})
+	}
 }
 
-// LastHost returns the member that had the only instance of a queue that has left the cluster, if it is a member still,
-// and a message was put before this one heard of the queue's leaving.
+// LastHost returns the member that had the only instance of a queue that has left the cluster. It returns "" if that
+// is no member any more, or if the message was put after this member learned that the queue had left.
 func (m *Manager) LastHost(queue string, put time.Time) string {
-	last := m.queues.lastPrepared(queue)
-	if last == nil || last.left.Load() == 0 || put.After(time.Unix(0, last.left.Load())) || len((&directory{m}).KnownInstances(queue)) > 0 {
+	last := m.directory.queues.get(queue)
+	if last == nil || last.departed.Load() == 0 || put.After(time.Unix(0, last.departed.Load())) || len(m.directory.KnownInstances(queue)) > 0 {
 		return ""
 	}
 	only := last.candidates[0]
-	listed, _ := m.lists(only)
-	if !listed || slices.ContainsFunc(last.candidates, func(c route.Candidate) bool { return c.QMgr != only.QMgr }) {
+	answer, _ := m.directory.cachedAnswer(m.clusters.find(only.Cluster), only.QMgr)
+	if len(answer.Members) == 0 || slices.ContainsFunc(last.candidates, func(c route.Candidate) bool { return c.QMgr != only.QMgr }) {
 		return ""
 	}
 	return only.QMgr

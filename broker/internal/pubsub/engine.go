@@ -1,11 +1,18 @@
-// Package pubsub is the publish/subscribe engine: the topic tree, subscriptions and retained publications.
-// A publication becomes copies on queues, in the publisher's unit of work, so queues give it their guarantees.
+// Package pubsub is the publish/subscribe engine of one queue manager. A publication becomes copies on queues, in the
+// publisher's unit of work, so it has the guarantees of a put. An [Engine] is made of these parts:
+//
+//   - [TopicTree] (topic_tree.go) says which attributes apply to a topic, by the rules in topic_settings.go;
+//   - [SubscriptionIndex] (subscription.go) finds subscriptions;
+//   - [SubscriptionManager] checks requests for subscriptions (subscribe.go) and stores them (subscription_store.go);
+//   - [Dispatcher] (publish.go) copies a publication to its subscribers;
+//   - [RetainedStore] (retained.go) keeps retained publications;
+//   - [WaitingCopies] (waiting.go) keeps the copies that a subscriber cannot take yet, for as long as retry.go says;
+//   - [PublisherRegistry] (publishers.go) and rfh_subscriber.go serve the queued interface, in package rfhcommands.
 package pubsub
 
 import (
 	"context"
 	"errors"
-	"sync"
 	"sync/atomic"
 
 	"github.com/hashicorp/go-hclog"
@@ -13,95 +20,87 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/waiting"
+	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/topic"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
-// Engine is one queue manager's. It is safe for concurrent use.
+// Engine and its parts are safe for concurrent use.
 type Engine struct {
-	qm     *qmgr.Manager
-	logger hclog.Logger
-	topics topics
-	remote atomic.Pointer[Remote]
+	*TopicTree
+	*SubscriptionIndex
+	*SubscriptionManager
+	*RetainedStore
+	Dispatcher *Dispatcher
+	Waiting    *WaitingCopies
+	Publishers *PublisherRegistry
 
-	terms       table.Table[Terms]
-	kept        table.Table[storedRetained]
-	publishers  publishers
-	waiting     *waiting.Set
-	withdrawals waiting.Withdrawals // Set before any copy leaves a waiting queue.
-
-	// changing orders changes to subscriptions. It alone is held across a commit.
-	changing sync.Mutex
-	closed   bool
-
-	// The journal's goroutine takes mu, so nothing waits for a commit while it holds it.
-	mu       sync.RWMutex
-	byName   map[string]*Subscription
-	byQueue  map[string]*Subscription // The managed ones.
-	index    topic.Tree[*Subscription]
-	serial   uint64 // Of the latest subscription.
-	retained retainedSet
-
-	published, delivered, missed atomic.Uint64
+	// Changes is notified when Interests, or a definition that concerns other queue managers, may have changed.
+	Changes wake.Broadcast
+	remote  atomic.Pointer[Remote]
 }
 
-// Remote is the other queue managers.
+// Remote carries publications to other queue managers.
 type Remote interface {
-	// Forward adds the copies for those that want the publication.
+	// Forward adds a copy for each queue manager that wants the publication.
 	Forward(ctx context.Context, spread *qmgr.Spread, p *Publication) (afterCommit func(), err error)
-	// Retract tells them that a topic's retained publication is deleted.
+	// Retract tells the other queue managers to delete a topic's retained publication.
 	Retract(ctx context.Context, unit *qmgr.Unit, topic string) error
-	// Changed notes that Interests, or a definition, may differ. It must not block.
-	Changed()
 }
 
 // Open recovers the subscriptions and retained publications, and connects the queue manager's routing to the engine.
 func Open(qm *qmgr.Manager, logger hclog.Logger) (*Engine, error) {
-	e := &Engine{
-		qm: qm, logger: logger, byName: make(map[string]*Subscription), byQueue: make(map[string]*Subscription),
-		terms: table.Open[Terms](qm.Tables(), table.Subscriptions),
-		kept:  table.Open[storedRetained](qm.Tables(), table.RetainedPublications),
+	tree, counts := loadTopicTree(qm), new(counters)
+	index := &SubscriptionIndex{qmgrName: qm.Name(), byName: make(map[string]*Subscription), byQueue: make(map[string]*Subscription)}
+	queues, err := waiting.Open(waiting.Config{QMgr: qm, Logger: logger, Name: "subscriptions", Table: table.WaitingOfSubscriptions})
+	e := &Engine{TopicTree: tree, SubscriptionIndex: index, Waiting: &WaitingCopies{qm: qm, index: index, Queues: queues}}
+	e.Publishers = &PublisherRegistry{table: table.Open[Publisher](qm.Tables(), table.Publishers)}
+	e.RetainedStore = &RetainedStore{
+		qm: qm, logger: logger, tree: tree, index: index, remote: &e.remote, counts: counts, mu: &index.mu,
+		table: table.Open[storedRetained](qm.Tables(), table.RetainedPublications),
 	}
-	e.topics.load(qm)
-	var err error
-	e.waiting, err = waiting.Open(waiting.Config{QMgr: qm, Logger: logger, Name: "subscriptions", Table: table.WaitingOfSubscriptions, Deliverer: e.deliverWaiting})
-	if err := errors.Join(err, e.loadRetained(), e.publishers.load(qm), e.loadSubscriptions()); err != nil {
+	e.SubscriptionManager = &SubscriptionManager{
+		qm: qm, logger: logger, tree: tree, index: index, retained: e.RetainedStore, changes: &e.Changes,
+		table: table.Open[Options](qm.Tables(), table.Subscriptions),
+	}
+	e.Dispatcher = &Dispatcher{
+		self: qm.Name(), tree: tree, index: index, retained: e.RetainedStore, waiting: queues, remote: &e.remote, counts: counts,
+		expire: e.SubscriptionManager.expire,
+	}
+	if err := errors.Join(err, e.RetainedStore.load(), e.Publishers.load(), e.SubscriptionManager.load()); err != nil {
 		return nil, err
 	}
-	qm.Guard(e.topics.guard)
-	qm.Watch(e.definitionChanged)
-	qm.UsePublisher(e)
+	qm.Guard(tree.checkDefinition)
+	qm.Watch(func(before, after object.Definition) {
+		if tree.update(before, after) || after.Type() == object.QMgr || after.Type() == object.CommInfo || before.Type() == object.CommInfo {
+			e.Changes.Notify()
+		}
+	})
+	qm.UsePublisher(struct {
+		*TopicTree
+		*Dispatcher
+		*RetainedStore
+	}{tree, e.Dispatcher, e.RetainedStore})
 	return e, nil
 }
 
-// UseRemote connects the engine to other queue managers.
+// UseRemote connects the engine to other queue managers. It is a setter because of a cycle: the engine forwards
+// publications through remote, which hands the publications that it receives to the engine.
 func (e *Engine) UseRemote(remote Remote) { e.remote.Store(&remote) }
 
-func (e *Engine) changed() {
-	if remote := e.remote.Load(); remote != nil {
-		(*remote).Changed()
-	}
-}
-
 // Close stops the expiry of subscriptions.
-func (e *Engine) Close() {
-	e.changing.Lock()
-	defer e.changing.Unlock()
-	e.closed = true
-	for _, s := range e.Subscriptions() {
-		s.stopExpiry()
+func (e *Engine) Close() { e.SubscriptionManager.close() }
+
+// Interests returns the patterns for which other queue managers should send publications here.
+func (e *Engine) Interests() map[topic.Pattern]bool {
+	wanted := make(map[topic.Pattern]bool)
+	for _, forced := range e.TopicTree.current().forced {
+		wanted[forced] = true
 	}
-}
-
-// Totals are counts since the start, and of what there is now.
-type Totals struct {
-	Published, Delivered    uint64
-	Missed                  uint64 // Copies that a subscriber could not take, and that became no dead letter.
-	Subscriptions, Retained int
-}
-
-// Totals counts publications when they are put, committed or not.
-func (e *Engine) Totals() Totals {
-	e.mu.RLock()
-	defer e.mu.RUnlock()
-	return Totals{e.published.Load(), e.delivered.Load(), e.missed.Load(), len(e.byName), len(e.retained.byTopic) - e.retained.cleared}
+	for _, s := range e.SubscriptionIndex.all() {
+		if !s.hasLocalScope(e.TopicTree) {
+			wanted[s.Pattern] = true
+		}
+	}
+	return wanted
 }

@@ -3,16 +3,17 @@ package pubsub
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/waiting"
 	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
-	"github.com/ferrymq/ferry/internal/mq/topic"
 )
 
-// retainProperty asks, as it does of IBM MQ's JMS classes, that a publication be retained.
+// retainProperty asks that a publication be retained, as it does in IBM MQ's JMS classes.
 const retainProperty = "JMS_IBM_Retain"
 
 // maxRounds ends a loop of subscriptions whose queues lead to topics on other queue managers.
@@ -21,28 +22,103 @@ const maxRounds = 4
 // Source says where and when a publication was made.
 type Source struct {
 	QMgr  string `json:"qmgr"`
-	Stamp int64  `json:"stamp,omitempty"` // Unix nanoseconds, of one that is retained.
+	Stamp int64  `json:"stamp,omitempty"` // Unix nanoseconds. Only a retained publication has one.
 }
 
 // Publication is a message on its way through the engine.
 type Publication struct {
-	Message *message.Message // Its Publication is set.
-	Source  Source
-	// CatchUp marks a retained publication that another queue manager sends for subscribers that came after it.
+	Message  *message.Message // Its Publication field is set.
+	Source   Source
+	Settings *Settings // Dispatch sets it.
+	// CatchUp marks a retained publication that another queue manager sends for subscriptions made after it.
 	CatchUp bool
-	// Lenient lets a copy wait that a subscriber must get and cannot, where it would fail the whole.
-	Lenient bool
-	// ForHost says that its sender took this queue manager for a topic host.
-	ForHost bool
-	// Settings is set by the engine.
-	Settings *Settings
+	// MayWait sends a copy that a subscriber must get, and cannot, to a waiting queue. Otherwise the publication fails.
+	MayWait bool
+	// ToHost says that the sending member took this queue manager for a topic host.
+	ToHost bool
 }
 
-// Topic returns its topic.
 func (p *Publication) Topic() string { return p.Message.Publication.Topic }
 
+// IsGlobal reports whether the publication's scope lets it go to other queue managers.
+func (p *Publication) IsGlobal() bool { return !p.Message.Publication.Local && !p.Settings.localScope }
+
+// mustReach applies PMSGDLV or NPMSGDLV.
+func (p *Publication) mustReach(s *Subscription) bool {
+	delivery := p.Settings.nonPersistent
+	if p.Message.Persistence == message.Persistent {
+		delivery = p.Settings.persistent
+	}
+	return delivery == "ALL" || delivery == "ALLDUR" && s.Durable
+}
+
+// plainCopy returns the message as subscribers see it, unless their subscriptions change it.
+func (p *Publication) plainCopy(retained bool) *message.Message {
+	m := *p.Message
+	m.Publication = &message.Publication{Topic: p.Topic(), Retained: retained, Rounds: p.Message.Publication.Rounds}
+	return &m
+}
+
+// accepts reports whether a subscription gets a publication that its pattern matches.
+func (s *Subscription) accepts(p *Publication, tree *TopicTree) bool {
+	switch {
+	case p.Settings.blocks(s),
+		s.NoLocal != "" && s.NoLocal == p.Message.Publication.Publisher,
+		s.RFH != nil && s.RFH.Stream != p.Settings.Stream.Name,
+		p.Source.QMgr != tree.qm.Name() && s.hasLocalScope(tree):
+		return false
+	}
+	return s.selector == nil || s.selector(p.Message)
+}
+
+func (s *Subscription) takesPlainCopy() bool {
+	return s.RFH == nil && !s.setsPriority && s.correlID.IsZero()
+}
+
+// adapt applies the subscription's PUBPRTY, DESTCORL and MQRFH header to a plain copy.
+func (s *Subscription) adapt(plain *message.Message, stream Stream) *message.Message {
+	if s.takesPlainCopy() {
+		return plain
+	}
+	m := *plain
+	if s.setsPriority {
+		m.Priority = s.priority
+	}
+	if !s.correlID.IsZero() {
+		m.CorrelationID = s.correlID
+	}
+	if s.RFH != nil {
+		s.RFH.wrap(&m, stream)
+	}
+	return &m
+}
+
+// isGone reports whether a put failed because the subscription has ended, or its temporary queue has been deleted.
+func (s *Subscription) isGone(cause error) bool {
+	return s.ended.Load() || s.RFH != nil && s.RFH.Temporary && (errors.Is(cause, reason.UnknownObjectName) || errors.Is(cause, reason.QueueDeleted))
+}
+
+// Dispatcher copies publications to the subscribers here and to other queue managers.
+type Dispatcher struct {
+	self     string
+	tree     *TopicTree
+	index    *SubscriptionIndex
+	retained *RetainedStore
+	waiting  *waiting.Set
+	remote   *atomic.Pointer[Remote]
+	counts   *counters
+	expire   func(*Subscription)
+}
+
+type mayWaitKey struct{}
+
+// AllowWaiting returns a context in which a put to a topic makes a publication with MayWait.
+func AllowWaiting(ctx context.Context) context.Context {
+	return context.WithValue(ctx, mayWaitKey{}, true)
+}
+
 // Publish adds an application's publication to the unit.
-func (e *Engine) Publish(ctx context.Context, unit *qmgr.Unit, text string, m *message.Message) error {
+func (d *Dispatcher) Publish(ctx context.Context, unit *qmgr.Unit, text string, m *message.Message) error {
 	header := message.Publication{Topic: text}
 	if asked := m.Publication; asked != nil {
 		header.Retain, header.Local, header.Publisher = asked.Retain, asked.Local, asked.Publisher
@@ -57,37 +133,36 @@ func (e *Engine) Publish(ctx context.Context, unit *qmgr.Unit, text string, m *m
 	}
 	m.Publication = &header
 	m.Report &^= message.ReportsWanted | message.ReportData // One publication must not call for a report from each subscriber.
-	p := Publication{Message: m, Source: Source{QMgr: e.qm.Name()}, Lenient: ctx.Value(lenientKey{}) != nil}
+	p := Publication{Message: m, Source: Source{QMgr: d.self}, MayWait: ctx.Value(mayWaitKey{}) != nil}
 	if header.Retain {
-		p.Source.Stamp = max(time.Now().UnixNano(), e.latestStamp(text)+1) // Another's clock may be ahead.
+		p.Source.Stamp = max(time.Now().UnixNano(), d.retained.latestStamp(text)+1) // Another queue manager's clock may be ahead.
 	}
-	return e.Receive(ctx, unit, &p)
+	return d.Dispatch(ctx, unit, &p)
 }
 
-// Receive adds a publication's copies to the unit: for the subscribers here, and for other queue managers.
-// After an error it has added none.
-func (e *Engine) Receive(ctx context.Context, unit *qmgr.Unit, p *Publication) error {
-	p.Settings = e.Settings(p.Topic())
+// Dispatch adds all the copies of a publication, made here or elsewhere, to the unit. After an error it has added none.
+func (d *Dispatcher) Dispatch(ctx context.Context, unit *qmgr.Unit, p *Publication) error {
+	p.Settings = d.tree.Settings(p.Topic())
 	retains := p.Message.Publication.Retain
-	if retains && p.Source.QMgr != e.qm.Name() {
-		// Priorities reorder what is on its way.
-		retains = e.latestStamp(p.Topic()) < p.Source.Stamp && e.checkRoomToRetain(p) == nil
+	if retains && p.Source.QMgr != d.self {
+		// A newer publication can arrive first, if it has a higher priority.
+		retains = d.retained.latestStamp(p.Topic()) < p.Source.Stamp && d.retained.checkRoom(p) == nil
 	} else if retains {
-		if err := e.checkRoomToRetain(p); err != nil {
+		if err := d.retained.checkRoom(p); err != nil {
 			return err
 		}
 	}
-	if p.CatchUp && !retains { // The subscribers here may have had it.
+	if p.CatchUp && !retains { // The subscribers here may have had it already.
 		return nil
 	}
-	var room [8]*Subscription
-	subscribers, serial := e.match(room[:0], p.Topic())
+	var buffer [8]*Subscription
+	subscribers, serial := d.index.match(buffer[:0], p.Topic())
 	var afterCommit func()
 	err := unit.Spread(func(spread *qmgr.Spread) (err error) {
-		if err = e.copyTo(ctx, spread, p, subscribers); err != nil {
+		if err = d.putCopies(ctx, spread, p, subscribers); err != nil {
 			return err
 		}
-		if remote := e.remote.Load(); remote != nil && p.Travels() {
+		if remote := d.remote.Load(); remote != nil && p.IsGlobal() {
 			afterCommit, err = (*remote).Forward(ctx, spread, p)
 		}
 		return err
@@ -95,9 +170,9 @@ func (e *Engine) Receive(ctx context.Context, unit *qmgr.Unit, p *Publication) e
 	if err != nil {
 		return err
 	}
-	e.published.Add(1)
+	d.counts.published.Add(1)
 	if retains {
-		e.retain(unit, p, serial)
+		d.retained.retain(unit, p, serial)
 	}
 	if afterCommit != nil {
 		unit.AfterCommit(afterCommit)
@@ -105,123 +180,75 @@ func (e *Engine) Receive(ctx context.Context, unit *qmgr.Unit, p *Publication) e
 	return nil
 }
 
-// Travels reports whether its scope lets it go to other queue managers.
-func (p *Publication) Travels() bool { return !p.Message.Publication.Local && !p.Settings.staysHere }
-
-func (e *Engine) match(subscribers []*Subscription, topic string) (_ []*Subscription, serial uint64) {
-	e.mu.RLock()
-	defer e.mu.RUnlock()
-	e.index.Match(topic, func(s *Subscription) {
-		if !s.onRequest {
-			subscribers = append(subscribers, s)
-		}
-	})
-	return subscribers, e.serial
-}
-
-// copyTo puts the plain copies first, and so in a row, which stores their body once.
-func (e *Engine) copyTo(ctx context.Context, spread *qmgr.Spread, p *Publication, subscribers []*Subscription) error {
+// putCopies puts the plain copies first, because equal copies in a row share one stored body.
+func (d *Dispatcher) putCopies(ctx context.Context, spread *qmgr.Spread, p *Publication, subscribers []*Subscription) error {
 	if len(subscribers) == 0 {
 		return nil
 	}
-	plain, now := p.copy(p.CatchUp), time.Now().UnixMilli()
-	took := make([]*Subscription, 0, len(subscribers))
-	for _, plainOnes := range [...]bool{true, false} {
+	plain, now := p.plainCopy(p.CatchUp), time.Now().UnixMilli()
+	served := make([]*Subscription, 0, len(subscribers))
+	for _, plainPass := range [...]bool{true, false} {
 		for _, s := range subscribers {
-			if s.plain() != plainOnes || !e.wants(s, p) || p.CatchUp && s.NewOnly {
+			if s.takesPlainCopy() != plainPass || !s.accepts(p, d.tree) || p.CatchUp && s.NewOnly {
 				continue
 			}
-			if opening := s.opening.Load(); opening != nil {
-				<-*opening
-			}
-			added, err := e.putCopy(ctx, spread, s, p, s.shape(plain, p.Settings.Stream))
+			s.awaitStart()
+			added, err := d.putCopy(ctx, spread, s, p, s.adapt(plain, p.Settings.Stream))
 			if err != nil {
 				return err
 			}
 			if added {
-				took = append(took, s)
+				served = append(served, s)
 			}
 		}
 	}
-	e.delivered.Add(uint64(len(took)))
-	for _, s := range took {
-		s.full.End()
-		s.last.Store(now)
+	d.counts.delivered.Add(uint64(len(served)))
+	for _, s := range served {
+		s.blocked.Reset()
+		s.lastPut.Store(now)
 		s.messages.Add(1)
 	}
 	return nil
 }
 
-func (p *Publication) copy(retained bool) *message.Message {
-	m := *p.Message
-	m.Publication = &message.Publication{Topic: p.Topic(), Retained: retained, Rounds: p.Message.Publication.Rounds}
-	return &m
+// putCopy adds one subscriber's copy to its queue or to its waiting queue, and reports whether it has done either.
+func (d *Dispatcher) putCopy(ctx context.Context, spread *qmgr.Spread, s *Subscription, p *Publication, m *message.Message) (bool, error) {
+	keepsOrder := p.MayWait && !d.waiting.Empty() && (p.Message.Persistence == message.Persistent || p.mustReach(s))
+	if !keepsOrder || !d.waiting.Holds(s.waitingKey()) {
+		err := spread.Put(ctx, &s.target, m)
+		if err == nil {
+			return true, nil
+		}
+		if !p.MayWait || !p.mustReach(s) || s.isGone(err) || ctx.Err() != nil {
+			return false, d.handleRefusal(ctx, spread, s, p, m, err)
+		}
+	}
+	to := s.Destination()
+	err := d.waiting.Add(ctx, spread.Unit(), s.waitingKey(), m, message.Transmission{Queue: to.Queue, QMgr: to.QMgr})
+	return err == nil, err
 }
 
-func (e *Engine) wants(s *Subscription, p *Publication) bool {
-	switch {
-	case !topic.Within(s.fixed, p.Settings.barrier),
-		s.NoLocal != "" && s.NoLocal == p.Message.Publication.Publisher,
-		s.Queued != nil && s.Queued.Stream != p.Settings.Stream.Name,
-		p.Source.QMgr != e.qm.Name() && e.staysHere(s):
-		return false
-	}
-	return s.selector == nil || s.selector(p.Message)
-}
-
-func (s *Subscription) shape(plain *message.Message, stream Stream) *message.Message {
-	if s.plain() {
-		return plain
-	}
-	m := *plain
-	if s.reranks {
-		m.Priority = s.priority
-	}
-	if !s.correlID.IsZero() {
-		m.CorrelationID = s.correlID
-	}
-	if s.Queued != nil {
-		s.Queued.wrap(&m, stream)
-	}
-	return &m
-}
-
-// mustReach applies PMSGDLV or NPMSGDLV.
-func (p *Publication) mustReach(s *Subscription) bool {
-	delivery := p.Settings.nonPersistent
-	if p.Message.Persistence == message.Persistent {
-		delivery = p.Settings.persistent
-	}
-	return delivery == "ALL" || delivery == "ALLDUR" && s.Durable
-}
-
-// isGone reports that a put has failed because the subscription, or the temporary queue that it lasts as long as, is gone.
-func (s *Subscription) isGone(cause error) bool {
-	return s.ended.Load() || s.Queued != nil && s.Queued.Temporary && (errors.Is(cause, reason.UnknownObjectName) || errors.Is(cause, reason.QueueDeleted))
-}
-
-// miss deals with a copy that a subscriber could not take, and that does not wait. An error fails the whole publication.
-func (e *Engine) miss(ctx context.Context, spread *qmgr.Spread, s *Subscription, p *Publication, m *message.Message, cause error) error {
+// handleRefusal drops or dead-letters a copy that a subscriber could not take, or else fails the whole publication.
+func (d *Dispatcher) handleRefusal(ctx context.Context, spread *qmgr.Spread, s *Subscription, p *Publication, m *message.Message, cause error) error {
 	persistent, required := p.Message.Persistence == message.Persistent, p.mustReach(s)
 	switch {
 	case s.ended.Load():
 		return nil
 	case s.isGone(cause):
-		go e.expire(s)
+		go d.expire(s)
 		return nil
 	case ctx.Err() != nil || errors.Is(cause, reason.SyncpointLimitReached) || required && errors.Is(cause, reason.ClusterResolutionError):
 		return cause
 	case required:
-		return s.full.Refuse("subscription %s must get the publication and cannot, so no subscriber gets it: %v", object.Quote(s.Name()), cause)
+		return s.blocked.Errorf("subscription %s must get the publication and cannot, so no subscriber gets it: %v", object.Quote(s.Name()), cause)
 	case (persistent || s.Durable) && object.TopicUseDLQ.Of(p.Settings.Definition) == "YES":
-		err := spread.DeadLetter(ctx, qmgr.Letter{Message: m, To: s.Destination(), Cause: cause, By: "a subscription"})
-		if err == nil {
+		if spread.Unit().DeadLetter(ctx, qmgr.Letter{Message: m, To: s.Destination(), Cause: cause, By: "a subscription"}) == nil {
 			return nil
 		}
 	}
-	e.Missed()
+	d.CountMissed()
 	return nil
 }
 
-// Missed counts a copy that was dropped.
-func (e *Engine) Missed() { e.missed.Add(1) }
+// CountMissed counts a copy that was dropped.
+func (d *Dispatcher) CountMissed() { d.counts.missed.Add(1) }

@@ -12,10 +12,9 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// MaxPublishers bounds the registrations of publishers.
-const MaxPublishers = 100_000
+const maxPublishers = 100_000
 
-// Publisher is one registration, through the queued interface, of a publisher for a topic.
+// Publisher records that an application has registered, through the queued interface, to publish on one topic.
 type Publisher struct {
 	Topic    string    `json:"topic"`
 	Stream   string    `json:"stream"`
@@ -33,57 +32,57 @@ func (p Publisher) Identity() string {
 
 func (p Publisher) key() string { return p.Identity() + " " + p.Topic }
 
-type publishers struct {
+// PublisherRegistry keeps the registrations of publishers.
+type PublisherRegistry struct {
 	table table.Table[Publisher]
 	mu    sync.Mutex
-	all   map[string]Publisher
+	byKey map[string]Publisher
 }
 
-func (p *publishers) load(qm *qmgr.Manager) (err error) {
-	p.table = table.Open[Publisher](qm.Tables(), table.Publishers)
-	p.all, err = p.table.All()
+func (r *PublisherRegistry) load() (err error) {
+	r.byKey, err = r.table.All()
 	return err
 }
 
-// FindPublisher returns the registration with the same identity and topic.
-func (e *Engine) FindPublisher(p Publisher) (Publisher, bool) {
-	e.publishers.mu.Lock()
-	defer e.publishers.mu.Unlock()
-	p, found := e.publishers.all[p.key()]
+// Find returns the registration that has the same identity and topic as p.
+func (r *PublisherRegistry) Find(p Publisher) (Publisher, bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	p, found := r.byKey[p.key()]
 	return p, found
 }
 
-// AddPublisher adds a registration to the unit.
-func (e *Engine) AddPublisher(unit *qmgr.Unit, p Publisher) error {
-	e.publishers.mu.Lock()
-	defer e.publishers.mu.Unlock()
-	if _, found := e.publishers.all[p.key()]; !found && len(e.publishers.all) >= MaxPublishers {
-		return reason.Errorf(reason.ResourceProblem, "%d publishers are registered, which is the limit: deregister some", MaxPublishers)
+// Add takes effect when the unit commits.
+func (r *PublisherRegistry) Add(unit *qmgr.Unit, p Publisher) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if _, found := r.byKey[p.key()]; !found && len(r.byKey) >= maxPublishers {
+		return reason.Errorf(reason.ResourceProblem, "%d publishers are registered, which is the limit: deregister some", maxPublishers)
 	}
-	e.publishers.table.Set(unit.Entry(), p.key(), p)
+	r.table.Set(unit.Entry(), p.key(), p)
 	unit.AfterCommit(func() {
-		e.publishers.mu.Lock()
-		defer e.publishers.mu.Unlock()
-		e.publishers.all[p.key()] = p
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.byKey[p.key()] = p
 	})
 	return nil
 }
 
-// RemovePublisher adds a registration's deletion to the unit.
-func (e *Engine) RemovePublisher(unit *qmgr.Unit, p Publisher) {
-	e.publishers.table.Delete(unit.Entry(), p.key())
+// Remove takes effect when the unit commits.
+func (r *PublisherRegistry) Remove(unit *qmgr.Unit, p Publisher) {
+	r.table.Delete(unit.Entry(), p.key())
 	unit.AfterCommit(func() {
-		e.publishers.mu.Lock()
-		defer e.publishers.mu.Unlock()
-		delete(e.publishers.all, p.key())
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		delete(r.byKey, p.key())
 	})
 }
 
-// Publishers lists the registrations, in order of topic.
-func (e *Engine) Publishers() []Publisher {
-	e.publishers.mu.Lock()
-	all := slices.Collect(maps.Values(e.publishers.all))
-	e.publishers.mu.Unlock()
+// All lists the registrations, in order of topic.
+func (r *PublisherRegistry) All() []Publisher {
+	r.mu.Lock()
+	all := slices.Collect(maps.Values(r.byKey))
+	r.mu.Unlock()
 	slices.SortFunc(all, func(a, b Publisher) int {
 		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Identity(), b.Identity()))
 	})

@@ -6,29 +6,33 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
 	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/mq/topic"
 )
 
-// Retained publications are all in memory, and in each of the journal's checkpoints.
+// Retained publications are limited because they are all in memory, and in each of the journal's checkpoints.
 const (
-	MaxRetained      = 1_000_000
-	MaxRetainedBytes = 128 << 20
+	maxRetained      = 1_000_000
+	maxRetainedBytes = 128 << 20
 )
 
-// Retained is the publication that a topic keeps for later subscribers. It never changes.
+// Retained is the publication that a topic keeps for later subscribers. It is immutable.
 type Retained struct {
 	Message *message.Message
 	storedRetained
 }
 
-// Topic returns its topic.
 func (r *Retained) Topic() string { return r.Message.Publication.Topic }
 
 func (r *Retained) expired() bool {
@@ -39,7 +43,8 @@ type storedRetained struct {
 	Source    Source `json:"source"`
 	Encoded   []byte `json:"message"`
 	Publisher string `json:"publisher,omitempty"`
-	// Cleared keeps only the stamp of another queue manager's publication, which could otherwise be delivered again.
+	// Cleared marks a tombstone. It keeps the stamp of another queue manager's publication that was deleted here,
+	// which could otherwise be delivered again.
 	Cleared bool `json:"cleared,omitempty"`
 }
 
@@ -51,32 +56,32 @@ func (s storedRetained) decode() (*Retained, error) {
 	return &Retained{m, s}, err
 }
 
-// retainedSet follows the table, in the order of commits.
+// retainedSet is the table's content in memory. It changes in the order of commits.
 type retainedSet struct {
 	byTopic map[string]*Retained
 	bytes   int
-	cleared int
-	purged  time.Time
+	cleared int       // The number of tombstones.
+	purged  time.Time // When the deletion of expired publications last began.
 }
 
-func (s *retainedSet) set(topic string, r *Retained) {
-	if old := s.byTopic[topic]; old != nil {
+// put deletes the topic's entry if r is nil.
+func (s *retainedSet) put(text string, r *Retained) {
+	if old := s.byTopic[text]; old != nil {
 		s.bytes -= len(old.Encoded)
 		if old.Cleared {
 			s.cleared--
 		}
-		delete(s.byTopic, topic)
+		delete(s.byTopic, text)
 	}
 	if r != nil {
 		s.bytes += len(r.Encoded)
 		if r.Cleared {
 			s.cleared++
 		}
-		s.byTopic[topic] = r
+		s.byTopic[text] = r
 	}
 }
 
-// matching lists them in order of topic.
 func (s *retainedSet) matching(pattern topic.Pattern) (found []*Retained) {
 	if only, exact := pattern.Fixed(); exact {
 		if r := s.byTopic[only]; r != nil && !r.expired() {
@@ -94,221 +99,237 @@ func (s *retainedSet) matching(pattern topic.Pattern) (found []*Retained) {
 	return found
 }
 
-func (e *Engine) loadRetained() error {
-	e.retained = retainedSet{byTopic: make(map[string]*Retained)}
-	all, err := e.kept.All()
+// RetainedStore keeps each topic's retained publication, and gives it to new subscriptions.
+type RetainedStore struct {
+	qm     *qmgr.Manager
+	logger hclog.Logger
+	tree   *TopicTree
+	index  *SubscriptionIndex
+	remote *atomic.Pointer[Remote]
+	counts *counters
+	table  table.Table[storedRetained]
+
+	mu  *sync.RWMutex // It is the index's lock: see there.
+	set retainedSet
+}
+
+func (st *RetainedStore) load() error {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	st.set = retainedSet{byTopic: make(map[string]*Retained)}
+	all, err := st.table.All()
 	for text, stored := range all {
 		r, err := stored.decode()
 		if err != nil {
 			return err
 		}
-		e.retained.set(text, r)
+		st.set.put(text, r)
 	}
 	return err
 }
 
-// RereadRetained takes in changes that were committed without the engine.
-func (e *Engine) RereadRetained() {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if err := e.loadRetained(); err != nil {
-		e.logger.Error("cannot read the retained publications", "error", err)
+// RereadRetained loads the table again, after a commit that did not pass through the engine.
+func (st *RetainedStore) RereadRetained() {
+	if err := st.load(); err != nil {
+		st.logger.Error("cannot read the retained publications", "error", err)
 	}
 }
 
-// Retained lists the retained publications that a pattern matches, in order of topic.
-func (e *Engine) Retained(pattern topic.Pattern) []*Retained {
-	e.mu.RLock()
-	defer e.mu.RUnlock()
-	return e.retained.matching(pattern)
+// Retained lists the unexpired publications that a pattern matches, in order of topic.
+func (st *RetainedStore) Retained(pattern topic.Pattern) []*Retained {
+	st.mu.RLock()
+	defer st.mu.RUnlock()
+	return st.set.matching(pattern)
 }
 
-// AllRetained lists them in no order, with those that have expired or are cleared.
-func (e *Engine) AllRetained() []*Retained {
-	e.mu.RLock()
-	defer e.mu.RUnlock()
-	return slices.Collect(maps.Values(e.retained.byTopic))
+// All lists the publications in no order, and includes expired ones and tombstones.
+func (st *RetainedStore) All() []*Retained {
+	st.mu.RLock()
+	defer st.mu.RUnlock()
+	return slices.Collect(maps.Values(st.set.byTopic))
 }
 
-// RetainedOn returns one topic's, or nil.
-func (e *Engine) RetainedOn(topic string) *Retained {
-	e.mu.RLock()
-	defer e.mu.RUnlock()
-	if r := e.retained.byTopic[topic]; r != nil && !r.Cleared {
+// OnTopic returns one topic's publication, even if it has expired, or nil.
+func (st *RetainedStore) OnTopic(text string) *Retained {
+	st.mu.RLock()
+	defer st.mu.RUnlock()
+	if r := st.set.byTopic[text]; r != nil && !r.Cleared {
 		return r
 	}
 	return nil
 }
 
-// latestStamp is that of the last retained publication that the subscribers here have had.
-func (e *Engine) latestStamp(topic string) int64 {
-	e.mu.RLock()
-	defer e.mu.RUnlock()
-	if held := e.retained.byTopic[topic]; held != nil {
-		return held.Source.Stamp
+// latestStamp returns the stamp of the topic's publication or tombstone, or zero.
+func (st *RetainedStore) latestStamp(text string) int64 {
+	st.mu.RLock()
+	defer st.mu.RUnlock()
+	if r := st.set.byTopic[text]; r != nil {
+		return r.Source.Stamp
 	}
 	return 0
 }
 
-func (e *Engine) checkRoomToRetain(p *Publication) error {
+// checkRoom refuses a publication that cannot be retained. From time to time it also starts a purge of expired ones.
+func (st *RetainedStore) checkRoom(p *Publication) error {
 	if topic.Within(p.Topic(), topic.TemporaryRoot) {
 		return reason.Errorf(reason.PutNotRetained, "a temporary topic retains nothing: use another topic")
 	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	count, size := len(e.retained.byTopic)+1, e.retained.bytes+len(p.Message.Content)
-	if old := e.retained.byTopic[p.Topic()]; old != nil {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	count, size := len(st.set.byTopic)+1, st.set.bytes+len(p.Message.Content)
+	if old := st.set.byTopic[p.Topic()]; old != nil {
 		count, size = count-1, size-len(old.Encoded)
 	}
-	full := count > MaxRetained || size > MaxRetainedBytes
-	if since := time.Since(e.retained.purged); since > time.Minute || full && since > time.Second {
-		e.retained.purged = time.Now()
-		go e.purgeExpired()
+	full := count > maxRetained || size > maxRetainedBytes
+	if since := time.Since(st.set.purged); since > time.Minute || full && since > time.Second {
+		st.set.purged = time.Now()
+		go st.purgeExpired()
 	}
 	if full {
-		return reason.Errorf(reason.PutNotRetained, "retained publications are limited to %d, and %d MiB together: delete some with CLEAR TOPICSTR", MaxRetained, MaxRetainedBytes>>20)
+		return reason.Errorf(reason.PutNotRetained, "retained publications are limited to %d, and %d MiB together: delete some with CLEAR TOPICSTR", maxRetained, maxRetainedBytes>>20)
 	}
 	return nil
 }
 
-func (e *Engine) purgeExpired() {
-	_ = e.Forget(slices.DeleteFunc(e.AllRetained(), func(r *Retained) bool { return r.Cleared || !r.expired() })) // The next purge tries again.
+func (st *RetainedStore) purgeExpired() {
+	_ = st.Purge(slices.DeleteFunc(st.All(), func(r *Retained) bool { return r.Cleared || !r.expired() })) // The next purge tries again.
 }
 
-// Forget deletes retained publications here alone, but none that has been replaced.
-func (e *Engine) Forget(stale []*Retained) error {
-	unit := e.qm.BeginUnlimited()
+// Purge deletes publications on this queue manager only, and leaves no tombstones. It skips any that has been replaced.
+func (st *RetainedStore) Purge(stale []*Retained) error {
+	unit := st.qm.BeginUnlimited()
 	for _, r := range stale {
-		e.kept.DeleteIf(unit.Entry(), r.Topic(), r.storedRetained)
+		st.table.DeleteIf(unit.Entry(), r.Topic(), r.storedRetained)
 		unit.AfterCommit(func() {
-			e.mu.Lock()
-			defer e.mu.Unlock()
-			if held := e.retained.byTopic[r.Topic()]; held != nil && held.Source == r.Source && bytes.Equal(held.Encoded, r.Encoded) {
-				e.retained.set(r.Topic(), nil)
+			st.mu.Lock()
+			defer st.mu.Unlock()
+			if now := st.set.byTopic[r.Topic()]; now != nil && now.Source == r.Source && bytes.Equal(now.Encoded, r.Encoded) {
+				st.set.put(r.Topic(), nil)
 			}
 		})
 	}
 	return unit.Commit()
 }
 
-// retain also serves the subscriptions that are made between the put and its commit, which would otherwise miss it.
-func (e *Engine) retain(unit *qmgr.Unit, p *Publication, serial uint64) {
+// retain adds the storing of a publication to the unit. The serial is the index's when the subscribers were matched.
+// A subscription that is made between then and the commit would miss the publication, so it gets it afterwards.
+func (st *RetainedStore) retain(unit *qmgr.Unit, p *Publication, serial uint64) {
 	m := *p.Message
 	m.Transmission = nil
 	stored := storedRetained{Source: p.Source, Encoded: append(m.AppendHeader(nil), m.Content...), Publisher: m.Publication.Publisher}
 	r, _ := stored.decode() // It has just been encoded.
-	e.kept.Set(unit.Entry(), r.Topic(), stored)
+	st.table.Set(unit.Entry(), r.Topic(), stored)
 	unit.AfterCommit(func() {
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		e.retained.set(r.Topic(), r)
-		if e.serial == serial {
+		st.mu.Lock()
+		defer st.mu.Unlock()
+		st.set.put(r.Topic(), r)
+		if st.index.serial == serial {
 			return
 		}
-		e.index.Match(r.Topic(), func(s *Subscription) {
+		st.index.byPattern.Match(r.Topic(), func(s *Subscription) {
 			if s.serial > serial {
-				go e.deliverLate(s, r)
+				go func() {
+					s.awaitStart()
+					st.deliver(context.Background(), s, []*Retained{r})
+				}()
 			}
 		})
 	})
 }
 
-func (e *Engine) deliverLate(s *Subscription, r *Retained) {
-	if opening := s.opening.Load(); opening != nil {
-		<-*opening
-	}
-	e.deliverRetained(context.Background(), s, []*Retained{r})
-}
-
-func (e *Engine) deliverRetained(ctx context.Context, s *Subscription, all []*Retained) {
-	unit := e.qm.BeginFor("a retained publication")
-	_, err := e.putRetained(ctx, unit, s, all)
+// deliver gives a new subscription its retained publications, in a unit of their own.
+func (st *RetainedStore) deliver(ctx context.Context, s *Subscription, all []*Retained) {
+	unit := st.qm.BeginFor("a retained publication")
+	_, err := st.putCopies(ctx, unit, s, all)
 	if err = cmp.Or(unit.Commit(), err); err != nil && !s.ended.Load() {
-		e.Missed()
-		s.shortfall.Store(&err)
-		e.logger.Warn("a subscription misses retained publications", "subscription", s.Name(), "error", err)
+		st.counts.missed.Add(1)
+		s.retainedErr.Store(&err)
+		st.logger.Warn("a subscription misses retained publications", "subscription", s.Name(), "error", err)
 	}
 }
 
-// putRetained stops at the first that the subscriber's queue does not take.
-func (e *Engine) putRetained(ctx context.Context, unit *qmgr.Unit, s *Subscription, all []*Retained) (count int, err error) {
+// putCopies stops at the first publication that the subscriber's queue does not take.
+func (st *RetainedStore) putCopies(ctx context.Context, unit *qmgr.Unit, s *Subscription, all []*Retained) (count int, err error) {
 	for _, r := range all {
-		p := Publication{Message: r.Message, Source: r.Source, Settings: e.Settings(r.Topic())}
-		if !e.wants(s, &p) {
+		p := Publication{Message: r.Message, Source: r.Source, Settings: st.tree.Settings(r.Topic())}
+		if !s.accepts(&p, st.tree) {
 			continue
 		}
-		if err = unit.Spread(func(spread *qmgr.Spread) error {
-			return spread.Put(ctx, &s.target, s.shape(p.copy(true), p.Settings.Stream))
-		}); err != nil {
-			break
+		if err := PutOne(ctx, unit, &s.target, s.adapt(p.plainCopy(true), p.Settings.Stream)); err != nil {
+			return count, err
 		}
 		count++
-		s.last.Store(time.Now().UnixMilli())
+		s.lastPut.Store(time.Now().UnixMilli())
 		s.messages.Add(1)
 	}
-	return count, err
+	return count, nil
 }
 
-// Update adds, for a subscription, the retained publications that it and the pattern match, and counts them.
-func (e *Engine) Update(ctx context.Context, unit *qmgr.Unit, s *Subscription, pattern topic.Pattern) (int, error) {
+// SendTo adds copies of the publications that both the subscription and the pattern match, and counts them.
+func (st *RetainedStore) SendTo(ctx context.Context, unit *qmgr.Unit, s *Subscription, pattern topic.Pattern) (int, error) {
 	matches := s.Pattern.Matcher()
-	return e.putRetained(ctx, unit, s, slices.DeleteFunc(e.Retained(pattern), func(r *Retained) bool { return !matches(r.Topic()) }))
+	return st.putCopies(ctx, unit, s, slices.DeleteFunc(st.Retained(pattern), func(r *Retained) bool { return !matches(r.Topic()) }))
 }
 
-// Unretain adds the deletion, on this queue manager, of a topic's retained publication.
-func (e *Engine) Unretain(unit *qmgr.Unit, topic string) {
-	var trace *Retained
-	if held := e.RetainedOn(topic); held != nil && held.Source.QMgr != e.qm.Name() {
-		bare := message.Message{Publication: held.Message.Publication, Content: message.BinaryContent(nil)}
-		trace, _ = storedRetained{Source: held.Source, Encoded: append(bare.AppendHeader(nil), bare.Content...), Cleared: true}.decode()
-		e.kept.Set(unit.Entry(), topic, trace.storedRetained)
-	} else if held != nil || e.latestStamp(topic) == 0 {
-		e.kept.Delete(unit.Entry(), topic)
-	} else {
+// RetractHere adds the deletion of a topic's publication on this queue manager. Another's leaves a tombstone.
+func (st *RetainedStore) RetractHere(unit *qmgr.Unit, text string) {
+	var tombstone *Retained
+	switch r := st.OnTopic(text); {
+	case r == nil && st.latestStamp(text) != 0: // There is a tombstone already.
 		return
+	case r != nil && r.Source.QMgr != st.qm.Name():
+		empty := message.Message{Publication: r.Message.Publication, Content: message.BinaryContent(nil)}
+		tombstone, _ = storedRetained{Source: r.Source, Encoded: append(empty.AppendHeader(nil), empty.Content...), Cleared: true}.decode()
+		st.table.Set(unit.Entry(), text, tombstone.storedRetained)
+	default:
+		st.table.Delete(unit.Entry(), text)
 	}
 	unit.AfterCommit(func() {
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		e.retained.set(topic, trace)
+		st.mu.Lock()
+		defer st.mu.Unlock()
+		st.set.put(text, tombstone)
 	})
 }
 
-// Retract adds the deletion of a topic's retained publication. Unless it is local, other queue managers delete it too.
-func (e *Engine) Retract(ctx context.Context, unit *qmgr.Unit, topic string, local bool) error {
-	if remote := e.remote.Load(); remote != nil && !local && !e.Settings(topic).staysHere {
-		if err := (*remote).Retract(ctx, unit, topic); err != nil {
+// Retract adds the deletion of a topic's publication. Unless local is set, other queue managers delete it too.
+func (st *RetainedStore) Retract(ctx context.Context, unit *qmgr.Unit, text string, local bool) error {
+	if remote := st.remote.Load(); remote != nil && !local && !st.tree.Settings(text).localScope {
+		if err := (*remote).Retract(ctx, unit, text); err != nil {
 			return err
 		}
 	}
-	e.Unretain(unit, topic)
+	st.RetractHere(unit, text)
 	return nil
 }
 
-// Clear retracts the retained publications that a pattern matches, and counts those that were known here.
-// A wildcard reaches no others.
-func (e *Engine) Clear(ctx context.Context, pattern topic.Pattern, local bool) (int, error) {
+// TopicsToRetract returns the topics that a deletion by this pattern applies to, and how many of them have a
+// publication here. A wildcard reaches only those, but an exact topic may be retained on other queue managers alone.
+func (st *RetainedStore) TopicsToRetract(pattern topic.Pattern) (texts []string, retainedHere int) {
+	for _, r := range st.Retained(pattern) {
+		texts = append(texts, r.Topic())
+	}
+	if only, exact := pattern.Fixed(); exact {
+		return []string{only}, len(texts)
+	}
+	return texts, len(texts)
+}
+
+// Clear carries out CLEAR TOPICSTR, and returns the number of publications that it deleted here.
+func (st *RetainedStore) Clear(ctx context.Context, pattern topic.Pattern, local bool) (int, error) {
 	root, _ := pattern.Fixed()
 	if err := cmp.Or(pattern.Check(), auth.From(ctx).CheckTopic(auth.Publish|auth.Clear, root)); err != nil {
 		return 0, err
 	}
-	var topics []string
-	for _, r := range e.Retained(pattern) {
-		topics = append(topics, r.Topic())
-	}
-	known := len(topics)
-	if only, exact := pattern.Fixed(); exact {
-		topics = []string{only}
-	}
-	unit := e.qm.BeginUnlimited()
+	texts, retainedHere := st.TopicsToRetract(pattern)
+	unit := st.qm.BeginUnlimited()
 	defer unit.Backout()
-	for _, text := range topics {
-		if err := e.Retract(ctx, unit, text, local); err != nil {
+	for _, text := range texts {
+		if err := st.Retract(ctx, unit, text, local); err != nil {
 			return 0, err
 		}
 	}
-	if known == 0 && unit.Len() == 0 {
+	if retainedHere == 0 && unit.Len() == 0 {
 		return 0, reason.Errorf(reason.NoRetainedMessage, "no publication is retained on %s", object.Quote(pattern.Text))
 	}
-	return known, unit.Commit()
+	return retainedHere, unit.Commit()
 }

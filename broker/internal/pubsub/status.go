@@ -3,73 +3,85 @@ package pubsub
 import (
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	"github.com/ferrymq/ferry/internal/mq/topic"
 )
 
-// TopicStatus describes one topic.
+type counters struct{ published, delivered, missed atomic.Uint64 }
+
+// Totals has counts of publications since the start, committed or not, and of what exists now.
+type Totals struct {
+	Published, Delivered    uint64
+	Missed                  uint64 // Copies that a subscriber could not take, and that did not become dead letters.
+	Subscriptions, Retained int
+}
+
+func (e *Engine) Totals() Totals {
+	index, counts, retained := e.SubscriptionIndex, e.Dispatcher.counts, &e.RetainedStore.set
+	index.mu.RLock()
+	defer index.mu.RUnlock()
+	return Totals{counts.published.Load(), counts.delivered.Load(), counts.missed.Load(), len(index.byName), len(retained.byTopic) - retained.cleared}
+}
+
+// TopicStatus is what DISPLAY TPSTATUS shows of one topic.
 type TopicStatus struct {
 	Topic       string
-	Object      string // The topic object at it, if any.
+	Object      string // The topic object with exactly this topic string, if any.
 	Settings    *Settings
 	Retained    bool
 	Subscribers []*Subscription
 	Publishers  []Publisher
 }
 
-// topicSet holds each topic with all that are above it.
-type topicSet map[string]bool
-
-func (s topicSet) add(text string) {
-	for ; !s[text]; text = topic.Parent(text) {
-		s[text] = true
+// knownTopics returns each topic that has a definition, a retained publication, a subscriber or a registered
+// publisher, and all the topics above those.
+func (e *Engine) knownTopics() map[string]bool {
+	known := map[string]bool{"": true}
+	add := func(text string) {
+		for ; !known[text]; text = topic.Parent(text) {
+			known[text] = true
+		}
 	}
-}
-
-// known gives the topics that something is defined, retained, subscribed or registered at.
-func (e *Engine) known() topicSet {
-	known := topicSet{"": true}
-	for _, text := range e.topics.current().byName {
-		known.add(text)
+	for _, text := range e.TopicTree.current().byName {
+		add(text)
 	}
-	for _, r := range e.AllRetained() {
-		known.add(r.Topic())
+	for _, r := range e.RetainedStore.All() {
+		add(r.Topic())
 	}
-	for _, s := range e.unsorted() {
-		known.add(s.fixed)
+	for _, s := range e.SubscriptionIndex.all() {
+		add(s.prefix)
 	}
-	for _, p := range e.Publishers() {
-		known.add(p.Topic)
+	for _, p := range e.Publishers.All() {
+		add(p.Topic)
 	}
 	return known
 }
 
-// CountTopics counts those that are known.
-func (e *Engine) CountTopics() int { return len(e.known()) }
+func (e *Engine) CountTopics() int { return len(e.knownTopics()) }
 
-// Topics describes, in order, the known topics that a pattern matches, or the one that it names. The root's is empty.
+// Topics describes, in order, the known topics that a pattern matches. A pattern without wildcards gives its one
+// topic, known or not. The root's topic string is empty.
 func (e *Engine) Topics(pattern topic.Pattern) []TopicStatus {
-	var texts []string
-	if only, exact := pattern.Fixed(); exact {
-		texts = []string{only}
-	} else {
+	only, exact := pattern.Fixed()
+	texts := []string{only}
+	if !exact {
 		matches := pattern.Matcher()
-		texts = slices.DeleteFunc(slices.Sorted(maps.Keys(e.known())), func(text string) bool { return !matches(text) })
+		texts = slices.DeleteFunc(slices.Sorted(maps.Keys(e.knownTopics())), func(text string) bool { return !matches(text) })
 	}
 	publishers := make(map[string][]Publisher)
-	for _, p := range e.Publishers() {
+	for _, p := range e.Publishers.All() {
 		publishers[p.Topic] = append(publishers[p.Topic], p)
 	}
 	found := make([]TopicStatus, len(texts))
 	for i, text := range texts {
-		r := e.RetainedOn(text)
-		status := TopicStatus{Topic: text, Settings: e.Settings(text), Retained: r != nil && !r.expired(), Publishers: publishers[text]}
-		if status.Settings.Root == text {
-			status.Object = status.Settings.Definition.Name()
+		r, settings := e.RetainedStore.OnTopic(text), e.TopicTree.Settings(text)
+		subscribers, _ := e.SubscriptionIndex.match(nil, text)
+		subscribers = slices.DeleteFunc(subscribers, settings.blocks)
+		found[i] = TopicStatus{Topic: text, Settings: settings, Retained: r != nil && !r.expired(), Subscribers: subscribers, Publishers: publishers[text]}
+		if settings.Root == text {
+			found[i].Object = settings.Definition.Name()
 		}
-		status.Subscribers, _ = e.match(nil, text)
-		status.Subscribers = slices.DeleteFunc(status.Subscribers, func(s *Subscription) bool { return !topic.Within(s.fixed, status.Settings.barrier) })
-		found[i] = status
 	}
 	return found
 }

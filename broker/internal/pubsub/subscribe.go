@@ -1,6 +1,7 @@
 package pubsub
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -8,19 +9,37 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
+
 	"github.com/ferrymq/ferry/broker/internal/auth"
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/mq/topic"
-	"github.com/ferrymq/ferry/internal/storage/journal"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
-// Request is an application's subscription, which has a managed queue.
+// SubscriptionManager creates, opens, alters and deletes subscriptions.
+type SubscriptionManager struct {
+	qm       *qmgr.Manager
+	logger   hclog.Logger
+	tree     *TopicTree
+	index    *SubscriptionIndex
+	retained *RetainedStore
+	changes  *wake.Broadcast
+	table    table.Table[Options]
+
+	changing sync.Mutex // It orders changes to subscriptions, and is the engine's only lock that is held across a commit.
+	closed   bool
+}
+
+// Request describes the subscription that an application asks for. Such a subscription has a managed queue.
 type Request struct {
-	Name     string // A non-durable one needs none.
+	Name     string // It may be empty unless Durable or Shared is set.
 	Pattern  topic.Pattern
 	Selector string
-	Expiry   time.Duration // Zero is never.
+	Expiry   time.Duration // Zero means never.
 	Durable  bool
 	Shared   bool
 	NoLocal  string
@@ -29,7 +48,7 @@ type Request struct {
 	Replace bool
 }
 
-// Handle keeps a subscription open. A non-durable one ends with its last handle.
+// Handle keeps a subscription open. A non-durable subscription ends when its last handle closes.
 type Handle struct {
 	*Subscription
 	Close func()
@@ -43,7 +62,7 @@ func (r Request) definition() (def object.Definition, err error) {
 		return def, err
 	}
 	def = object.DestinationClass.With(object.New(object.Sub, r.Name), object.Managed)
-	if err := checkOwnName(def); err != nil {
+	if err := refuseTemplate(def); err != nil {
 		return def, err
 	}
 	def = object.TopicString.With(def, r.Pattern.Text)
@@ -51,38 +70,50 @@ func (r Request) definition() (def object.Definition, err error) {
 		def = object.WildcardScheme.With(def, "CHAR")
 	}
 	if r.Expiry > 0 {
-		def = object.Expiry.With(def, int(min(max(r.Expiry/(time.Second/10), 1), 999_999_999)))
+		def = WithExpiry(def, r.Expiry)
 	}
-	// A definition holds one line, and a selector means the same in one.
+	// An attribute holds one line, and line breaks mean nothing in a selector.
 	return def.Set(object.Selector.Keyword(), strings.NewReplacer("\n", " ", "\r", " ", "\f", " ").Replace(r.Selector))
 }
 
-func checkOwnName(def object.Definition) error {
+// WithExpiry sets a subscription's EXPIRY to the nearest value that the attribute allows.
+func WithExpiry(def object.Definition, after time.Duration) object.Definition {
+	return object.Expiry.With(def, int(min(max(after/(time.Second/10), 1), 999_999_999)))
+}
+
+func refuseTemplate(def object.Definition) error {
 	if def.IsTemplate() {
 		return reason.Errorf(reason.SubAlreadyExists, "%s holds the defaults of subscriptions: use another name", def.Name())
 	}
 	return nil
 }
 
-// Subscribe opens a subscription, and first makes it unless it exists.
-func (e *Engine) Subscribe(ctx context.Context, r Request) (*Handle, error) {
+// newAuthorized returns a subscription that is not installed yet, if the caller may create it.
+func newAuthorized(ctx context.Context, def object.Definition, options Options, durable bool) (*Subscription, error) {
+	s, err := newSubscription(withOwner(ctx, def), options, durable)
+	if err != nil {
+		return nil, err
+	}
+	return s, s.authorizeCreate(ctx)
+}
+
+// Subscribe opens a subscription for an application, and first creates it unless it exists.
+func (m *SubscriptionManager) Subscribe(ctx context.Context, r Request) (*Handle, error) {
 	def, err := r.definition()
 	if err != nil {
 		return nil, err
 	}
-	wanted, err := newSubscription(owned(ctx, def), Terms{r.Pattern, time.Now(), true, r.Shared, r.NoLocal, r.NewOnly, nil}, r.Durable)
-	if err == nil {
-		err = permitMaking(ctx, wanted)
-	}
+	options := Options{Pattern: r.Pattern, Created: time.Now(), API: true, Shared: r.Shared, NoLocal: r.NoLocal, NewOnly: r.NewOnly}
+	wanted, err := newAuthorized(ctx, def, options, r.Durable)
 	if err != nil {
 		return nil, err
 	}
-	e.changing.Lock()
-	defer e.changing.Unlock()
-	switch old := e.Subscription(def.Name()); {
+	m.changing.Lock()
+	defer m.changing.Unlock()
+	switch old := m.index.Subscription(def.Name()); {
 	case old == nil:
-	case old.serves(wanted):
-		return e.open(ctx, old)
+	case old.satisfies(wanted):
+		return m.open(ctx, old)
 	case old.Permit(ctx, auth.Control) != nil:
 		return nil, reason.Errorf(reason.SubAlreadyExists, "another user has a subscription named %s: use another name", object.Quote(old.Name()))
 	case old.Handles() > 0 || old.Shared != wanted.Shared && r.Replace:
@@ -91,47 +122,40 @@ func (e *Engine) Subscribe(ctx context.Context, r Request) (*Handle, error) {
 	case !r.Replace || !old.API:
 		return nil, reason.Errorf(reason.SubAlreadyExists,
 			"the subscription %s exists, for %s, and differs in topic, selector, sharing or durability: ask for the same, or delete it", object.Quote(old.Name()), object.Quote(old.Pattern.Text))
-	default:
-		_, unfit := e.modelFor(wanted)
-		if err := errors.Join(e.admits(wanted), e.checkEnabled(), unfit); err != nil {
+	default: // The old subscription is deleted only if the new one can be made.
+		_, modelErr := m.modelQueue(wanted)
+		if err := errors.Join(m.tree.checkSubscribable(wanted), m.tree.checkEnabled(), modelErr); err != nil {
 			return nil, err
 		}
-		if err := e.end(old); err != nil {
+		if err := m.remove(old); err != nil {
 			return nil, err
 		}
 	}
-	if err := e.install(ctx, nil, wanted); err != nil {
+	if err := m.install(ctx, nil, wanted); err != nil {
 		return nil, err
 	}
-	return e.open(ctx, wanted)
+	return m.open(ctx, wanted)
 }
 
-func (s *Subscription) serves(wanted *Subscription) bool {
+// satisfies reports whether an application that asks for wanted can be given s.
+func (s *Subscription) satisfies(wanted *Subscription) bool {
 	return s.Pattern == wanted.Pattern && object.Selector.Of(s.Definition) == object.Selector.Of(wanted.Definition) &&
 		s.Durable == wanted.Durable && s.Managed() && (!s.API || s.Shared == wanted.Shared && s.NoLocal == wanted.NoLocal)
 }
 
 // Resume opens a subscription that exists.
-func (e *Engine) Resume(ctx context.Context, name string) (*Handle, error) {
-	e.changing.Lock()
-	defer e.changing.Unlock()
-	s, err := e.Find(name)
+func (m *SubscriptionManager) Resume(ctx context.Context, name string) (*Handle, error) {
+	m.changing.Lock()
+	defer m.changing.Unlock()
+	s, err := m.index.Find(name)
 	if err != nil {
 		return nil, err
 	}
-	return e.open(ctx, s)
+	return m.open(ctx, s)
 }
 
-// Find is [Engine.Subscription] with an error for a name that none has.
-func (e *Engine) Find(name string) (*Subscription, error) {
-	if s := e.Subscription(name); s != nil {
-		return s, nil
-	}
-	return nil, reason.Errorf(reason.NoSubscription, "queue manager %s has no subscription %s; names are case-sensitive", e.qm.Name(), object.Quote(name))
-}
-
-func (e *Engine) open(ctx context.Context, s *Subscription) (*Handle, error) {
-	if err := permitOpening(ctx, s); err != nil {
+func (m *SubscriptionManager) open(ctx context.Context, s *Subscription) (*Handle, error) {
+	if err := s.authorizeOpen(ctx); err != nil {
 		return nil, err
 	}
 	if s.Handles() > 0 && s.API && !s.Shared {
@@ -139,32 +163,31 @@ func (e *Engine) open(ctx context.Context, s *Subscription) (*Handle, error) {
 	}
 	s.handles.Add(1)
 	return &Handle{s, sync.OnceFunc(func() {
-		e.changing.Lock()
-		defer e.changing.Unlock()
+		m.changing.Lock()
+		defer m.changing.Unlock()
 		if s.handles.Add(-1) == 0 && !s.Durable && !s.ended.Load() {
-			_ = e.end(s) // Only storing can fail.
+			_ = m.remove(s) // It fails only for a durable subscription.
 		}
 	})}, nil
 }
 
-// Define makes or changes a durable subscription for an administrator. A managed one keeps its queue.
-func (e *Engine) Define(ctx context.Context, def object.Definition) error {
+// Define creates or alters a durable subscription for an administrator. A managed one keeps its queue.
+func (m *SubscriptionManager) Define(ctx context.Context, def object.Definition) (err error) {
 	if def.IsTemplate() {
-		return e.qm.Define(def)
+		return m.qm.Define(def)
 	}
-	e.changing.Lock()
-	defer e.changing.Unlock()
-	old, terms := e.Subscription(def.Name()), Terms{Created: time.Now()}
+	m.changing.Lock()
+	defer m.changing.Unlock()
+	old, options := m.index.Subscription(def.Name()), Options{Created: time.Now()}
 	if old != nil {
-		terms = old.Terms
+		options = old.Options
 	}
-	var err error
 	if old == nil || !sameTopics(old.Definition, def) {
-		if terms.Pattern, err = e.patternOf(def); err != nil {
+		if options.Pattern, err = m.patternOf(def); err != nil {
 			return err
 		}
 	}
-	return e.redefine(ctx, old, def, terms)
+	return m.defineDurable(ctx, old, def, options)
 }
 
 func sameTopics(a, b object.Definition) bool {
@@ -172,10 +195,10 @@ func sameTopics(a, b object.Definition) bool {
 		object.WildcardScheme.Of(a) == object.WildcardScheme.Of(b)
 }
 
-func (e *Engine) patternOf(def object.Definition) (topic.Pattern, error) {
+func (m *SubscriptionManager) patternOf(def object.Definition) (topic.Pattern, error) {
 	pattern := topic.Pattern{Text: object.TopicString.Of(def), ByChar: object.WildcardScheme.Of(def) == "CHAR"}
 	if name := object.TopicObject.Of(def); name != "" {
-		root, found := e.TopicString(name)
+		root, found := m.tree.TopicString(name)
 		if !found {
 			return pattern, reason.Errorf(reason.UnknownObjectName, "the TOPICOBJ %s is no topic here or in a cluster: define it first", object.Quote(name))
 		}
@@ -184,11 +207,20 @@ func (e *Engine) patternOf(def object.Definition) (topic.Pattern, error) {
 	return pattern, pattern.Check()
 }
 
-func (e *Engine) redefine(ctx context.Context, old *Subscription, def object.Definition, terms Terms) error {
-	s, err := newSubscription(owned(ctx, def), terms, true)
-	if err == nil {
-		err = permitMaking(ctx, s)
+// Register creates or alters a subscription for the queued interface. If oldName differs, it renames that subscription.
+func (m *SubscriptionManager) Register(ctx context.Context, def object.Definition, options Options, oldName string) error {
+	m.changing.Lock()
+	defer m.changing.Unlock()
+	if err := refuseTemplate(def); err != nil {
+		return err
 	}
+	options.API = true
+	return m.defineDurable(ctx, cmp.Or(m.index.Subscription(def.Name()), m.index.Subscription(oldName)), def, options)
+}
+
+// defineDurable installs a durable subscription in place of old, which may be nil.
+func (m *SubscriptionManager) defineDurable(ctx context.Context, old *Subscription, def object.Definition, options Options) error {
+	s, err := newAuthorized(ctx, def, options, true)
 	if err == nil && old != nil {
 		err = old.Permit(ctx, auth.Control)
 	}
@@ -201,206 +233,24 @@ func (e *Engine) redefine(ctx context.Context, old *Subscription, def object.Def
 	case old.Managed() != s.Managed():
 		return reason.Errorf(reason.AttributeValueError, "the DESTCLAS of %s cannot change: delete it, and define it again", def)
 	default:
-		s.life = old.life
+		s.activity = old.activity
 	}
-	return e.install(ctx, old, s)
-}
-
-func (e *Engine) admits(s *Subscription) error {
-	switch def := e.Settings(s.fixed).Definition; {
-	case object.TopicSubscribe.Of(def) == "DISABLED":
-		return reason.Errorf(reason.SubInhibited, "subscribing to %s is disabled: ALTER the topic at or above it that has SUB(DISABLED)", object.Quote(s.Pattern.Text))
-	case s.Durable && topic.Within(s.fixed, topic.TemporaryRoot):
-		return reason.Errorf(reason.DurabilityNotAllowed, "a temporary topic takes no durable subscriptions: use another topic")
-	case s.Durable && object.TopicDurable.Of(def) == "NO":
-		return reason.Errorf(reason.DurabilityNotAllowed,
-			"%s takes no durable subscriptions: ALTER the topic at or above it that has DURSUB(NO)", object.Quote(s.Pattern.Text))
-	}
-	return nil
-}
-
-// install stores a subscription and then makes it get publications, in place of old, which may be nil.
-func (e *Engine) install(ctx context.Context, old, s *Subscription) error {
-	fresh := old == nil || old.Pattern != s.Pattern
-	if fresh {
-		if err := errors.Join(e.admits(s), e.checkEnabled()); err != nil {
-			return err
-		}
-	}
-	if old == nil && s.Managed() {
-		if err := e.makeQueue(s); err != nil {
-			return err
-		}
-	}
-	if s.Durable {
-		if err := e.store(old, s); err != nil {
-			if old == nil {
-				e.dropQueue(s)
-			}
-			return err
-		}
-	}
-	opened := make(chan struct{})
-	s.opening.Store(&opened)
-	first := e.activate(old, s, fresh && !s.NewOnly && !s.onRequest)
-	e.deliverRetained(ctx, s, first)
-	s.opening.Store(nil)
-	close(opened)
-	e.changed()
-	return nil
-}
-
-func (e *Engine) store(old, s *Subscription) error {
-	var entry journal.Entry
-	e.terms.Set(&entry, s.Name(), s.Terms)
-	if old == nil || old.Name() == s.Name() {
-		return e.qm.DefineWith(s.Definition, &entry)
-	}
-	e.terms.Delete(&entry, old.Name())
-	return e.qm.RenameWith(old.Definition, s.Definition, &entry)
-}
-
-// activate returns, if asked, the retained publications that no later publication has overtaken.
-func (e *Engine) activate(old, s *Subscription, withRetained bool) []*Retained {
-	if expires := s.Expires(); !expires.IsZero() {
-		s.expiry = time.AfterFunc(time.Until(expires), func() { e.expire(s) })
-	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if old != nil {
-		old.stopExpiry()
-		e.index.Remove(old.Pattern, old)
-		delete(e.byName, old.Name())
-		s.serial = old.serial
-	}
-	e.index.Add(s.Pattern, s)
-	if s.Managed() {
-		e.byQueue[s.Destination().Queue] = s
-	}
-	e.byName[s.Name()] = s
-	if !withRetained {
-		return nil
-	}
-	e.serial++
-	s.serial = e.serial
-	return e.retained.matching(s.Pattern)
-}
-
-func (e *Engine) modelFor(s *Subscription) (object.Definition, error) {
-	key := object.TopicDurableModel
-	if !s.Durable {
-		key = object.TopicNonDurableModel
-	}
-	modelName := key.Of(e.Settings(s.fixed).Definition)
-	model, _ := e.qm.Definition(object.Queues, modelName)
-	if model.Type() != object.QModel {
-		return model, reason.Errorf(reason.UnknownObjectName, "the %s of the topic, %s, is no model queue: DEFINE QMODEL('%[2]s')", key.Keyword(), modelName)
-	}
-	return model, nil
-}
-
-func (e *Engine) makeQueue(s *Subscription) error {
-	model, err := e.modelFor(s)
-	if err != nil {
-		return err
-	}
-	name, lifetime := s.target.Address.Queue, object.PermanentDynamic
-	if !s.Durable {
-		name, lifetime = nonDurablePrefix+"*", object.TemporaryDynamic
-	}
-	s.target.Address.Queue, err = e.qm.CreateShared(model, name, lifetime, object.SubUser.Of(s.Definition))
-	return err
-}
-
-func (e *Engine) dropQueue(s *Subscription) {
-	if s.Managed() {
-		e.qm.DeleteManaged(s.target.Address.Queue)
-	}
+	return m.install(ctx, old, s)
 }
 
 // Delete removes a subscription that no application has open, with its managed queue and the messages there.
-func (e *Engine) Delete(ctx context.Context, name string) error {
-	e.changing.Lock()
-	defer e.changing.Unlock()
-	s, err := e.Find(name)
-	if err == nil {
-		err = s.Permit(ctx, auth.Control)
-	}
+func (m *SubscriptionManager) Delete(ctx context.Context, name string) error {
+	m.changing.Lock()
+	defer m.changing.Unlock()
+	s, err := m.index.Find(name)
 	if err != nil {
+		return err
+	}
+	if err := s.Permit(ctx, auth.Control); err != nil {
 		return err
 	}
 	if s.Handles() > 0 {
 		return reason.Errorf(reason.SubscriptionInUse, "the subscription %s has a consumer: close that first", object.Quote(name))
 	}
-	return e.end(s)
-}
-
-func (e *Engine) expire(s *Subscription) {
-	e.changing.Lock()
-	defer e.changing.Unlock()
-	if e.closed || e.Subscription(s.Name()) != s {
-		return
-	}
-	if err := e.end(s); err != nil {
-		e.logger.Warn("cannot delete an expired subscription, and will try again", "subscription", s.Name(), "error", err)
-		s.stopExpiry()
-		s.expiry = time.AfterFunc(time.Minute, func() { e.expire(s) })
-	} else if s.Durable {
-		e.logger.Info("deleted an expired subscription", "subscription", s.Name())
-	}
-}
-
-// end deletes the definition first. If a crash follows, the next start removes what is left.
-func (e *Engine) end(s *Subscription) error {
-	if s.Durable {
-		var entry journal.Entry
-		e.terms.Delete(&entry, s.Name())
-		if err := e.qm.DeleteWith(object.Subs, s.Name(), &entry); err != nil {
-			return err
-		}
-	}
-	s.ended.Store(true)
-	s.stopExpiry()
-	e.mu.Lock()
-	e.index.Remove(s.Pattern, s)
-	delete(e.byName, s.Name())
-	if s.Managed() {
-		delete(e.byQueue, s.Destination().Queue)
-	}
-	e.mu.Unlock()
-	e.dropQueue(s)
-	e.changed()
-	return nil
-}
-
-func (e *Engine) loadSubscriptions() error {
-	e.changing.Lock()
-	defer e.changing.Unlock()
-	all, err := e.terms.All()
-	if err != nil {
-		return err
-	}
-	owned := make(map[string]bool)
-	for name, terms := range all {
-		def, _ := e.qm.Definition(object.Subs, name)
-		s, err := newSubscription(def, terms, true)
-		if err != nil {
-			return err
-		}
-		e.activate(nil, s, false)
-		owned[s.target.Address.Queue] = true
-	}
-	for _, def := range e.qm.Definitions(object.Queues) {
-		if strings.HasPrefix(def.Name(), durablePrefix) && object.DefType.Of(def) == object.PermanentDynamic && !owned[def.Name()] {
-			e.qm.DeleteManaged(def.Name())
-		}
-	}
-	return nil
-}
-
-// Owner returns the subscription whose managed queue has that name, or nil.
-func (e *Engine) Owner(queue string) *Subscription {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return e.byQueue[queue]
+	return m.remove(s)
 }

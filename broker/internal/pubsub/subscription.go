@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -17,100 +18,93 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/mq/topic"
 )
 
+// The names of managed queues begin with these.
 const (
 	durablePrefix    = "SYSTEM.MANAGED.DURABLE."
 	nonDurablePrefix = "SYSTEM.MANAGED.NDURABLE."
 )
 
-// Terms are what a subscription has besides its definition. A durable one's are stored.
-type Terms struct {
-	Pattern topic.Pattern `json:"pattern"` // With TOPICOBJ as it was resolved.
-	Created time.Time     `json:"created"`
-	API     bool          `json:"api,omitempty"` // An application made it, not an administrator.
-	// Shared admits several handles at once.
-	Shared bool `json:"shared,omitempty"`
-	// NoLocal is the publisher whose publications it does not get, if any.
-	NoLocal string `json:"noLocal,omitempty"`
-	// NewOnly leaves out the publications that were retained before.
-	NewOnly bool          `json:"newOnly,omitempty"`
-	Queued  *Registration `json:"queued,omitempty"`
+// Options are the properties of a subscription that are not attributes of its definition. A durable one's are stored.
+type Options struct {
+	Pattern topic.Pattern    `json:"pattern"` // It includes the topic string that TOPICOBJ had at the time.
+	Created time.Time        `json:"created"`
+	API     bool             `json:"api,omitempty"`     // An application made the subscription, not an administrator.
+	Shared  bool             `json:"shared,omitempty"`  // Several handles may be open at once.
+	NoLocal string           `json:"noLocal,omitempty"` // The publisher whose publications it does not get, if any.
+	NewOnly bool             `json:"newOnly,omitempty"` // It does not get what was retained before it was made.
+	RFH     *RFHRegistration `json:"queued,omitempty"`  // Set if the queued interface made it.
 }
 
-// Subscription is one version of a subscription: a change makes another, which shares its life.
+// Subscription is one version of a subscription. Altering it makes a new version, which takes over its activity.
 type Subscription struct {
 	Definition object.Definition
-	Terms
+	Options
 	Durable bool
-	*life
+	*activity
 
-	target    qmgr.Target
-	fixed     string
-	selector  queue.Selector
-	correlID  message.ID
-	priority  message.Priority
-	reranks   bool // The priority replaces the publisher's.
-	onRequest bool
-	serial    uint64
-	expiry    *time.Timer
-	// opening is set, and then closed, while the retained publications that come first are being put.
-	opening atomic.Pointer[chan struct{}]
-	// shortfall is why it did not get all of those.
-	shortfall atomic.Pointer[error]
+	target       qmgr.Target
+	prefix       string // The pattern's topic string, up to any wildcard.
+	selector     queue.Selector
+	correlID     message.ID
+	priority     message.Priority
+	setsPriority bool // The priority replaces the publisher's.
+	onRequest    bool
+	serial       uint64 // See SubscriptionIndex.serial.
+	expiry       *time.Timer
+	// starting is set while the subscription gets its retained publications, and is closed afterwards.
+	starting    atomic.Pointer[chan struct{}]
+	retainedErr atomic.Pointer[error]
 }
 
-type life struct {
-	handles  atomic.Int32 // It changes under Engine.changing.
+// activity is the state that all versions of one subscription share.
+type activity struct {
+	handles  atomic.Int32 // It changes under SubscriptionManager.changing.
 	ended    atomic.Bool
 	messages atomic.Uint64
-	last     atomic.Int64 // Unix milliseconds.
-	full     Blockage
+	lastPut  atomic.Int64 // Unix milliseconds.
+	blocked  BlockedSince
 }
 
-func newSubscription(def object.Definition, terms Terms, durable bool) (*Subscription, error) {
-	s := &Subscription{Definition: def, Terms: terms, Durable: durable, life: new(life), onRequest: object.OnRequestOnly.Of(def)}
-	s.fixed, _ = terms.Pattern.Fixed()
+func newSubscription(def object.Definition, options Options, durable bool) (s *Subscription, err error) {
+	s = &Subscription{Definition: def, Options: options, Durable: durable, activity: new(activity), onRequest: object.OnRequestOnly.Of(def)}
+	s.prefix, _ = options.Pattern.Fixed()
 	s.target.Address = route.Address{Queue: object.Destination.Of(def), QMgr: object.DestinationQMgr.Of(def)}
 	if s.Managed() {
-		s.target.Address = route.Address{Queue: managedName(def.Name())}
+		digest := sha256.Sum256([]byte(def.Name()))
+		s.target.Address = route.Address{Queue: (durablePrefix + base32.StdEncoding.EncodeToString(digest[:]))[:object.MaxNameLength]}
 	}
-	_, _ = hex.Decode(s.correlID[:], []byte(object.DestinationCorrelID.Of(def))) // Checked when it was set.
+	_, _ = hex.Decode(s.correlID[:], []byte(object.DestinationCorrelID.Of(def))) // It was checked when it was set.
 	if word := object.PublicationPriority.Of(def); word != "ASPUB" {
-		s.reranks, s.priority = true, message.PriorityAsQueue
+		s.setsPriority, s.priority = true, message.PriorityAsQueue
 		if n, err := strconv.Atoi(word); err == nil {
 			s.priority = message.Priority(n)
 		}
 	}
-	var err error
 	s.selector, _, err = amqpmap.Select(object.Selector.Of(def))
 	return s, err
 }
 
-func managedName(subscription string) string {
-	digest := sha256.Sum256([]byte(subscription))
-	return (durablePrefix + base32.StdEncoding.EncodeToString(digest[:]))[:object.MaxNameLength]
-}
-
-// Name returns the subscription's name.
 func (s *Subscription) Name() string { return s.Definition.Name() }
 
-// ID tells it from any other, of the same name too.
+// ID differs even from that of an earlier subscription with the same name.
 func (s *Subscription) ID() message.ID {
 	digest := sha256.Sum256(strconv.AppendInt([]byte(s.Name()), s.Created.UnixNano(), 10))
 	return message.ID(digest[:len(message.ID{})])
 }
 
-// Managed reports whether its queue comes and goes with it.
+// Managed reports whether the subscription's queue is created and deleted with it.
 func (s *Subscription) Managed() bool {
 	return object.DestinationClass.Of(s.Definition) == object.Managed
 }
 
-// Destination is the queue that gets its publications.
+// Destination returns the queue that gets the publications.
 func (s *Subscription) Destination() route.Address { return s.target.Address }
 
-// Expires is zero if it never does.
+// Expires returns the zero time for a subscription that never expires.
 func (s *Subscription) Expires() time.Time {
 	if !object.Expiry.IsNumber(s.Definition) {
 		return time.Time{}
@@ -118,24 +112,31 @@ func (s *Subscription) Expires() time.Time {
 	return s.Created.Add(time.Duration(object.Expiry.Of(s.Definition)) * (time.Second / 10))
 }
 
-// Handles counts the applications that have it open.
+// Handles counts the applications that have the subscription open.
 func (s *Subscription) Handles() int { return int(s.handles.Load()) }
 
-// Messages counts the copies put since the start, and gives the time of the last.
+// Messages counts the copies put since the queue manager started, and returns the time of the last.
 func (s *Subscription) Messages() (count uint64, last time.Time) {
 	count = s.messages.Load()
 	if count > 0 {
-		last = time.UnixMilli(s.last.Load())
+		last = time.UnixMilli(s.lastPut.Load())
 	}
 	return count, last
 }
 
-// Shortfall is why its queue did not take all the retained publications, or nil.
+// Shortfall returns why the subscription's queue did not take all its retained publications, or nil.
 func (s *Subscription) Shortfall() error {
-	if cause := s.shortfall.Load(); cause != nil {
+	if cause := s.retainedErr.Load(); cause != nil {
 		return *cause
 	}
 	return nil
+}
+
+// awaitStart keeps a later publication from overtaking the retained ones.
+func (s *Subscription) awaitStart() {
+	if starting := s.starting.Load(); starting != nil {
+		<-*starting
+	}
 }
 
 func (s *Subscription) stopExpiry() {
@@ -144,50 +145,89 @@ func (s *Subscription) stopExpiry() {
 	}
 }
 
-// plain reports whether its copy is the publication as it is.
-func (s *Subscription) plain() bool { return s.Queued == nil && !s.reranks && s.correlID.IsZero() }
-
-func (e *Engine) staysHere(s *Subscription) bool {
-	return object.SubscribeScope.Of(s.Definition) == "QMGR" || object.SubscribeScope.Of(e.Settings(s.fixed).Definition) == "QMGR"
+// hasLocalScope reports whether the subscription or its topic has SUBSCOPE(QMGR).
+func (s *Subscription) hasLocalScope(tree *TopicTree) bool {
+	return object.SubscribeScope.Of(s.Definition) == "QMGR" || object.SubscribeScope.Of(tree.Settings(s.prefix).Definition) == "QMGR"
 }
 
-// Subscription finds one by name, or returns nil.
-func (e *Engine) Subscription(name string) *Subscription {
-	e.mu.RLock()
-	defer e.mu.RUnlock()
-	return e.byName[name]
+// SubscriptionIndex finds subscriptions by name, by managed queue and by topic.
+type SubscriptionIndex struct {
+	qmgrName string
+
+	// mu also guards the retained publications, so that a new subscription neither misses one nor gets it twice.
+	// The journal's goroutine takes mu, so nothing may wait for a commit while it holds it.
+	mu        sync.RWMutex
+	byName    map[string]*Subscription
+	byQueue   map[string]*Subscription
+	byPattern topic.Tree[*Subscription]
+	serial    uint64 // It numbers the subscriptions that have asked for retained publications, in order.
 }
 
-// SubscriptionsTo lists those with that very pattern.
-func (e *Engine) SubscriptionsTo(pattern topic.Pattern) []*Subscription {
-	e.mu.RLock()
-	defer e.mu.RUnlock()
-	return slices.DeleteFunc(e.index.Values(pattern), func(s *Subscription) bool { return s.Pattern != pattern })
-}
-
-func (e *Engine) unsorted() []*Subscription {
-	e.mu.RLock()
-	defer e.mu.RUnlock()
-	return slices.Collect(maps.Values(e.byName))
-}
-
-// Subscriptions lists them all, in order of name.
-func (e *Engine) Subscriptions() []*Subscription {
-	all := e.unsorted()
-	slices.SortFunc(all, func(a, b *Subscription) int { return strings.Compare(a.Name(), b.Name()) })
-	return all
-}
-
-// Interests gives the patterns for which other queue managers should send publications here.
-func (e *Engine) Interests() map[topic.Pattern]bool {
-	wanted := make(map[topic.Pattern]bool)
-	for _, forced := range e.topics.current().forced {
-		wanted[forced] = true
+// add and remove are called with mu held.
+func (x *SubscriptionIndex) add(s *Subscription) {
+	x.byPattern.Add(s.Pattern, s)
+	x.byName[s.Name()] = s
+	if s.Managed() {
+		x.byQueue[s.Destination().Queue] = s
 	}
-	for _, s := range e.unsorted() {
-		if !e.staysHere(s) {
-			wanted[s.Pattern] = true
+}
+
+func (x *SubscriptionIndex) remove(s *Subscription) {
+	x.byPattern.Remove(s.Pattern, s)
+	delete(x.byName, s.Name())
+	if s.Managed() {
+		delete(x.byQueue, s.Destination().Queue)
+	}
+}
+
+// match appends the subscriptions whose patterns match a topic, except those that take publications only on request.
+func (x *SubscriptionIndex) match(found []*Subscription, text string) (_ []*Subscription, serial uint64) {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	x.byPattern.Match(text, func(s *Subscription) {
+		if !s.onRequest {
+			found = append(found, s)
 		}
+	})
+	return found, x.serial
+}
+
+// Subscription returns the subscription with that name, or nil.
+func (x *SubscriptionIndex) Subscription(name string) *Subscription {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	return x.byName[name]
+}
+
+// Find returns the subscription with that name, or an error for the user.
+func (x *SubscriptionIndex) Find(name string) (*Subscription, error) {
+	if s := x.Subscription(name); s != nil {
+		return s, nil
 	}
-	return wanted
+	return nil, reason.Errorf(reason.NoSubscription, "queue manager %s has no subscription %s; names are case-sensitive", x.qmgrName, object.Quote(name))
+}
+
+// Owner returns the subscription whose managed queue has that name, or nil.
+func (x *SubscriptionIndex) Owner(name string) *Subscription {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	return x.byQueue[name]
+}
+
+// WithPattern lists the subscriptions that have exactly that pattern.
+func (x *SubscriptionIndex) WithPattern(pattern topic.Pattern) []*Subscription {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	return slices.DeleteFunc(x.byPattern.Values(pattern), func(s *Subscription) bool { return s.Pattern != pattern })
+}
+
+func (x *SubscriptionIndex) all() []*Subscription {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	return slices.Collect(maps.Values(x.byName))
+}
+
+// Subscriptions lists all subscriptions, in order of name.
+func (x *SubscriptionIndex) Subscriptions() []*Subscription {
+	return slices.SortedFunc(slices.Values(x.all()), func(a, b *Subscription) int { return strings.Compare(a.Name(), b.Name()) })
 }

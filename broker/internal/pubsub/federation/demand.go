@@ -3,42 +3,29 @@ package federation
 import (
 	"maps"
 	"slices"
-	"sync"
 
 	"github.com/ferrymq/ferry/broker/internal/pubsub"
 	"github.com/ferrymq/ferry/internal/mq/topic"
 )
 
-// demand is who wants what, at one moment.
+// demand is a snapshot of who wants what. Its methods work out what this queue manager asks of each partner.
 type demand struct {
 	self     string
 	own      func() map[topic.Pattern]bool // It reads every subscription, so a queue manager without partners never calls it.
-	theirs   map[link][]interest
-	family   family
-	views    map[string]view
+	partners map[link][]interest
+	position *position
+	views    views
 	leaving  map[string]bool
-	withdrew bool // Some partner has been told to stop sending something.
+	shrank   bool // The announcer sets it when it tells some partner to stop sending something.
 }
 
-func (m *Mesh) demand() *demand {
-	m.mu.RLock()
-	defer m.mu.RUnlock()
-	d := &demand{self: m.self, own: sync.OnceValue(m.Engine.Interests), theirs: make(map[link][]interest), family: m.family, views: m.views, leaving: maps.Clone(m.leaving)}
-	for l, p := range m.peers {
-		if len(p.wants) > 0 {
-			d.theirs[l] = slices.Collect(maps.Keys(p.wants))
-		}
-	}
-	return d
-}
-
-// gather gives what is wanted here, and by the partners that are accepted.
+// gather returns the interests of this queue manager, and of the partners that accept selects.
 func (d *demand) gather(accept func(link) bool) map[interest]bool {
 	all := make(map[interest]bool)
 	for pattern := range d.own() {
 		all[interest{Pattern: pattern}] = true
 	}
-	for l, interests := range d.theirs {
+	for l, interests := range d.partners {
 		if !accept(l) {
 			continue
 		}
@@ -49,21 +36,22 @@ func (d *demand) gather(accept func(link) bool) map[interest]bool {
 	return all
 }
 
-// ofNeighbour gives what the parent or a child is to send here: all that is wanted on this side of the link.
+// ofNeighbour returns what the parent or a child is to send here, which is all that is wanted on this side of the link.
 func (d *demand) ofNeighbour(neighbour link) map[interest]bool {
 	return d.gather(func(l link) bool { return l != neighbour && d.views[l.Cluster].Bridge == "" })
 }
 
 // clusterDemand is what the members of one cluster are to send here.
 type clusterDemand struct {
-	direct map[interest]bool
+	direct map[interest]bool // For the topics with CLROUTE(DIRECT).
 	hosted []hostedDemand
 }
 
+// hostedDemand is the demand for one topic with CLROUTE(TOPICHOST).
 type hostedDemand struct {
 	hosts   []string
 	own     []interest
-	relayed map[interest][]string // At a host, with the members that want each.
+	relayed map[interest][]string // Only a host has these, each with the members that want it.
 }
 
 func (d *demand) ofCluster(cluster string) clusterDemand {
@@ -71,13 +59,13 @@ func (d *demand) ofCluster(cluster string) clusterDemand {
 	if d.leaving[cluster] {
 		return c
 	}
-	var side map[interest]bool
+	var ownSide map[interest]bool // What this member and its hierarchy want.
 	if v.Bridge == "" && len(v.Topics) > 0 {
-		side = d.gather(func(l link) bool { return l.Cluster == "" })
+		ownSide = d.gather(func(l link) bool { return l.Cluster == "" })
 	}
 	for _, t := range v.Topics {
 		h, root := hostedDemand{hosts: t.Routers}, t.Root()
-		for i := range side {
+		for i := range ownSide {
 			switch {
 			case c.direct[i] || !i.Reaches(root):
 			case t.ViaHost():
@@ -96,10 +84,11 @@ func (d *demand) ofCluster(cluster string) clusterDemand {
 	return c
 }
 
-// relayed leaves out what is itself relayed, which could otherwise go round between hosts for ever.
+// relayed returns what the other members want of a host. It leaves out interests that are themselves relayed, which
+// could otherwise go round between hosts for ever.
 func (d *demand) relayed(cluster, root string) map[interest][]string {
 	relayed := make(map[interest][]string)
-	for l, interests := range d.theirs {
+	for l, interests := range d.partners {
 		for _, i := range interests {
 			if l.Cluster == cluster && !i.Relayed && i.Reaches(root) {
 				i.Relayed = true
@@ -112,8 +101,8 @@ func (d *demand) relayed(cluster, root string) map[interest][]string {
 
 func (c clusterDemand) empty() bool { return len(c.direct)+len(c.hosted) == 0 }
 
-// of returns a set that others may share.
-func (c clusterDemand) of(member, self string) map[interest]bool {
+// ofMember returns what one member is to send here. The caller must not change the result.
+func (c clusterDemand) ofMember(member, self string) map[interest]bool {
 	if len(c.hosted) == 0 {
 		return c.direct
 	}
@@ -134,7 +123,7 @@ func (c clusterDemand) of(member, self string) map[interest]bool {
 	return all
 }
 
-// unwanted picks the copies of others' retained publications that nothing keeps up to date any more.
+// unwanted picks the retained publications of other queue managers that no interest keeps up to date any more.
 func (d *demand) unwanted(all []*pubsub.Retained) []*pubsub.Retained {
 	all = slices.DeleteFunc(all, func(r *pubsub.Retained) bool { return r.Source.QMgr == d.self })
 	if len(all) == 0 {
@@ -144,15 +133,15 @@ func (d *demand) unwanted(all []*pubsub.Retained) []*pubsub.Retained {
 	for pattern := range d.own() {
 		wanted.Add(pattern, link{})
 	}
-	for l, interests := range d.theirs {
+	for l, interests := range d.partners {
 		for _, i := range interests {
 			wanted.Add(i.Pattern, l)
 		}
 	}
 	return slices.DeleteFunc(all, func(r *pubsub.Retained) (keep bool) {
-		in, _ := passageOf(r.Message)
+		in, _ := headerOf(r.Message)
 		wanted.Match(r.Topic(), func(l link) {
-			keep = keep || l != in.From && (l.Cluster == "" || in.From.Cluster == "" || in.Hub)
+			keep = keep || l != in.From && (l.Cluster == "" || in.From.Cluster == "" || in.ToHost)
 		})
 		return keep
 	})

@@ -1,208 +1,196 @@
 package federation
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/internal/cluster"
 	"github.com/ferrymq/ferry/broker/internal/pubsub"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/waiting"
 	"github.com/ferrymq/ferry/internal/mq/message"
-	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// maxVia ends the journey of a publication whose partners, against the rules, form a loop that Via does not catch.
+// maxVia stops a publication whose partners, against the rules, form a loop that header.Via does not catch.
 const maxVia = 256
 
-// ways says where something that came by one passage may go next, if it is wanted there.
-type ways struct {
-	via       []string
-	hierarchy bool
-	cluster   string // Empty if it goes to none.
-	host      string // Unless empty, the only member that it goes to.
+// nextHops says where a message may go from here, if it is wanted there.
+type nextHops struct {
+	via       []string // Where it has been, including here.
+	hierarchy bool     // It may go to the parent and the children.
+	cluster   string   // It may go to the members of this cluster, if any.
+	host      string   // If set, this topic host is the only member that it may go to.
 }
 
-// waysOn is called with mu held. The zero passage stands for what was made here.
-func (m *Mesh) waysOn(in passage, c *pubsub.ClusterTopic) ways {
-	w := ways{via: append(slices.Clone(in.Via), m.self)}
-	if len(w.via) > maxVia {
-		return w
+// nextHops applies the routing rules to a message that came with a header, which is zero for one that was made here.
+// The cluster topic is that of the message's topic, or nil.
+func (vs views) nextHops(self string, in header, t *pubsub.ClusterTopic) nextHops {
+	n := nextHops{via: append(slices.Clone(in.Via), self)}
+	if len(n.via) > maxVia {
+		return n
 	}
-	w.hierarchy = in.From.Cluster == "" || m.views[in.From.Cluster].Bridge == ""
+	n.hierarchy = in.From.Cluster == "" || vs[in.From.Cluster].Bridge == ""
 	switch {
-	case c == nil:
-	case in.Hub && in.From.Cluster == c.Cluster():
-		w.cluster = c.Cluster()
-		if !slices.Contains(c.Routers, m.self) { // It has retired since this was sent.
-			w.host = c.Router
+	case t == nil:
+	case in.ToHost && in.From.Cluster == t.Cluster():
+		n.cluster = t.Cluster()
+		if !slices.Contains(t.Routers, self) { // This member has ceased to be a host since the message was sent.
+			n.host = t.Router
 		}
-	case in.From.Cluster == "" && m.views[c.Cluster()].Bridge == "" && !slices.Contains(in.Via, clusterMark(c.Cluster())):
-		w.cluster, w.host = c.Cluster(), c.Router
+	case in.From.Cluster == "" && vs[t.Cluster()].Bridge == "" && !slices.Contains(in.Via, viaCluster(t.Cluster())):
+		n.cluster, n.host = t.Cluster(), t.Router
 	}
-	return w
+	return n
 }
 
-func (w ways) lead(to link, relayed bool) bool {
+// include reports whether the message goes to a partner, given whether its matching interest is a relayed one.
+func (n nextHops) include(to link, relayed bool) bool {
 	switch {
-	case slices.Contains(w.via, to.QMgr):
+	case slices.Contains(n.via, to.QMgr):
 		return false
 	case to.Cluster == "":
-		return w.hierarchy
-	case w.host != "":
-		return to == link{w.cluster, w.host}
+		return n.hierarchy
+	case n.host != "":
+		return to == link{n.cluster, n.host}
 	}
-	return to.Cluster == w.cluster && !relayed
+	return to.Cluster == n.cluster && !relayed
 }
 
-func (w ways) passage(self string, kind passageKind, source pubsub.Source, cluster string) passage {
-	out := passage{Kind: kind, From: link{cluster, self}, Source: source, Via: w.via, Hub: cluster != "" && w.host != ""}
-	if cluster != "" && !slices.Contains(w.via, clusterMark(cluster)) {
-		out.Via = append(slices.Clone(w.via), clusterMark(cluster))
+// header returns the header for the partners in a cluster or, if that is empty, in the hierarchy.
+func (n nextHops) header(self string, kind messageKind, source pubsub.Source, cluster string) header {
+	out := header{Kind: kind, From: link{cluster, self}, Source: source, Via: n.via, ToHost: cluster != "" && n.host != ""}
+	if cluster != "" && !slices.Contains(n.via, viaCluster(cluster)) {
+		out.Via = append(slices.Clone(n.via), viaCluster(cluster))
 	}
 	return out
 }
 
-// recipients lists, once each, the partners that a publication goes to. It is called with mu held.
-func (m *Mesh) recipients(p *pubsub.Publication) (peers []*peer, w ways) {
-	var wanting []proxy
-	m.index.Match(p.Topic(), func(x proxy) { wanting = append(wanting, x) })
-	if len(wanting) == 0 && !p.ForHost {
-		return nil, w
-	}
-	in, _ := passageOf(p.Message)
-	w = m.waysOn(in, p.Settings.Clustered)
-	if next := (link{w.cluster, w.host}); in.Hub && w.host != "" && m.peers[next] == nil {
-		wanting = append(wanting, proxy{peer: newPeer(next)})
-	} else if in.Hub && w.host != "" { // A retired host may not have heard yet what its successor wants.
-		wanting = append(wanting, proxy{peer: m.peers[next]})
-	}
-	listed := make(map[*peer]bool)
-	for _, x := range wanting {
-		if !listed[x.peer] && w.lead(x.link, x.relayed) {
-			peers, listed[x.peer] = append(peers, x.peer), true
-		}
-	}
-	return peers, w
+// forwarder sends publications and retractions to the partners. It implements pubsub.Remote.
+type forwarder struct {
+	qm        *qmgr.Manager
+	engine    *pubsub.Engine
+	clusters  *cluster.Manager
+	waiting   *waiting.Set
+	proxies   *ProxyTable
+	hierarchy *Hierarchy
+	views     *ClusterViews
+	groups    *MulticastGroups
+	tasks     *taskList
 }
 
-// Forward adds a copy for each partner that wants the publication, unless it is multicast after the commit.
-func (m *Mesh) Forward(ctx context.Context, spread *qmgr.Spread, p *pubsub.Publication) (afterCommit func(), err error) {
-	m.mu.RLock()
-	peers, w := m.recipients(p)
-	version := m.version
-	peers, afterCommit = m.splitMulticast(p, peers, w)
-	m.mu.RUnlock()
+// recipients lists, once each, the partners that a publication goes to. The caller holds the proxy table's lock.
+func (f *forwarder) recipients(p *pubsub.Publication) (partners []*partner, hops nextHops) {
+	var matches []indexEntry
+	f.proxies.index.Match(p.Topic(), func(e indexEntry) { matches = append(matches, e) })
+	if len(matches) == 0 && !p.ToHost {
+		return nil, hops
+	}
+	in, _ := headerOf(p.Message)
+	hops = f.views.current().nextHops(f.qm.Name(), in, p.Settings.Clustered)
+	if in.ToHost && hops.host != "" { // A former host may not have been told yet what its successor wants.
+		successor := link{hops.cluster, hops.host}
+		matches = append(matches, indexEntry{partner: cmp.Or(f.proxies.partners[successor], newPartner(successor))})
+	}
+	listed := make(map[*partner]bool)
+	for _, e := range matches {
+		if !listed[e.partner] && hops.include(e.link, e.relayed) {
+			listed[e.partner] = true
+			partners = append(partners, e.partner)
+		}
+	}
+	return partners, hops
+}
+
+// Forward adds a copy for each partner that wants the publication, except those that a multicast reaches after the commit.
+func (f *forwarder) Forward(ctx context.Context, spread *qmgr.Spread, p *pubsub.Publication) (afterCommit func(), err error) {
+	f.proxies.mu.RLock()
+	partners, hops := f.recipients(p)
+	version := f.proxies.version
+	partners, afterCommit = f.groups.split(p, partners, hops)
+	f.proxies.mu.RUnlock()
 	if text := p.Topic(); p.Message.Publication.Retain {
-		afterCommit = func() {
-			m.mu.RLock()
-			raced := m.version != version
-			m.mu.RUnlock()
-			if raced {
-				m.note(func(c *chores) { c.raced = append(c.raced, text) })
+		afterCommit = func() { // An interest that came between the put and its commit has missed the publication.
+			f.proxies.mu.RLock()
+			changed := f.proxies.version != version
+			f.proxies.mu.RUnlock()
+			if changed {
+				f.tasks.add(func(t *tasks) { t.lateRetained = append(t.lateRetained, text) })
 			}
 		}
 	}
-	return afterCommit, m.copyTo(ctx, spread, p, peers, w)
+	return afterCommit, f.putCopies(ctx, spread, p, partners, hops)
 }
 
-func (m *Mesh) copyTo(ctx context.Context, spread *qmgr.Spread, p *pubsub.Publication, peers []*peer, w ways) error {
-	kind := publication
+func (f *forwarder) putCopies(ctx context.Context, spread *qmgr.Spread, p *pubsub.Publication, partners []*partner, hops nextHops) error {
+	kind := kindPublication
 	if p.CatchUp {
-		kind = catchUp
+		kind = kindCatchUp
 	}
-	headers := make(map[string]*message.Publication, 2)
-	for _, to := range peers {
-		if headers[to.Cluster] == nil {
-			headers[to.Cluster] = &message.Publication{
+	byCluster := make(map[string]*message.Publication, 2)
+	for _, to := range partners {
+		if byCluster[to.Cluster] == nil {
+			byCluster[to.Cluster] = &message.Publication{
 				Topic: p.Topic(), Retain: p.Message.Publication.Retain, Rounds: p.Message.Publication.Rounds,
-				Passage: w.passage(m.self, kind, p.Source, to.Cluster).encode(),
+				Passage: hops.header(f.qm.Name(), kind, p.Source, to.Cluster).encode(),
 			}
 		}
 		out := *p.Message
-		out.Publication = headers[to.Cluster]
-		if err := m.put(ctx, spread, to, &out, p.Lenient); err != nil {
+		out.Publication = byCluster[to.Cluster]
+		if err := f.put(ctx, spread, to, &out, p.MayWait); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// put lets a lenient copy wait, where another would fail.
-func (m *Mesh) put(ctx context.Context, spread *qmgr.Spread, to *peer, out *message.Message, lenient bool) error {
-	persistent := out.Persistence == message.Persistent
-	if (lenient || to.wasMissing.Load()) && persistent && m.waitsFor(to.link) {
-		return m.setAside(ctx, spread, to.link, out)
-	}
-	err := spread.Put(ctx, to.target, out)
-	switch {
-	case persistent && m.withdrew(to.link, err):
-		to.wasMissing.Store(true)
-		return m.setAside(ctx, spread, to.link, out)
-	case err == nil || to.isGone(err):
-		to.full.End()
-		return nil
-	case ctx.Err() != nil || errors.Is(err, reason.SyncpointLimitReached):
-		return err
-	case !persistent:
-		m.Engine.Missed()
-		return nil
-	case lenient:
-		return m.setAside(ctx, spread, to.link, out)
-	case errors.Is(err, reason.ClusterResolutionError): // It is worth trying again.
-		return err
-	}
-	return to.full.Refuse("queue manager %s wants the publication and it cannot be sent there, so no subscriber gets it: %v", to.QMgr, err)
-}
-
-// catchUp adds the retained publications that go to a partner or, if that is nil, to any. Each drops those that it has.
-func (m *Mesh) catchUp(ctx context.Context, unit *qmgr.Unit, all []*pubsub.Retained, only *link) error {
+// catchUp adds retained publications for one partner or, if only is nil, for all. A partner drops those that it has.
+func (f *forwarder) catchUp(ctx context.Context, unit *qmgr.Unit, all []*pubsub.Retained, only *link) error {
 	for _, r := range all {
-		p := pubsub.Publication{Message: r.Message, Source: r.Source, CatchUp: true, Lenient: true, Settings: m.Engine.Settings(r.Topic())}
-		m.mu.RLock()
-		peers, w := m.recipients(&p)
-		m.mu.RUnlock()
-		peers = slices.DeleteFunc(peers, func(to *peer) bool { return only != nil && to.link != *only })
-		if len(peers) == 0 || !p.Travels() {
+		p := pubsub.Publication{Message: r.Message, Source: r.Source, CatchUp: true, MayWait: true, Settings: f.engine.TopicTree.Settings(r.Topic())}
+		f.proxies.mu.RLock()
+		partners, hops := f.recipients(&p)
+		f.proxies.mu.RUnlock()
+		partners = slices.DeleteFunc(partners, func(to *partner) bool { return only != nil && to.link != *only })
+		if len(partners) == 0 || !p.IsGlobal() {
 			continue
 		}
-		if err := unit.Spread(func(spread *qmgr.Spread) error { return m.copyTo(ctx, spread, &p, peers, w) }); err != nil {
+		if err := unit.Spread(func(spread *qmgr.Spread) error { return f.putCopies(ctx, spread, &p, partners, hops) }); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Retract tells every partner that could hold a topic's retained publication to delete it.
-func (m *Mesh) Retract(ctx context.Context, unit *qmgr.Unit, topic string) error {
-	source := pubsub.Source{QMgr: m.self, Stamp: time.Now().UnixNano()}
-	if held := m.Engine.RetainedOn(topic); held != nil {
-		source.Stamp = max(source.Stamp, held.Source.Stamp) // Its publisher's clock may be ahead.
+// Retract tells every partner that could have a topic's retained publication to delete it.
+func (f *forwarder) Retract(ctx context.Context, unit *qmgr.Unit, text string) error {
+	source := pubsub.Source{QMgr: f.qm.Name(), Stamp: time.Now().UnixNano()}
+	if r := f.engine.RetainedStore.OnTopic(text); r != nil {
+		source.Stamp = max(source.Stamp, r.Source.Stamp) // Its publisher's clock may be ahead.
 	}
-	return m.flood(ctx, unit, topic, passage{Source: source}, false)
+	return f.forwardRetraction(ctx, unit, text, header{Source: source}, false)
 }
 
-// flood goes by the ways of a publication, but without regard to interest: the publisher keeps its own, and wants nothing.
-func (m *Mesh) flood(ctx context.Context, unit *qmgr.Unit, topic string, in passage, lenient bool) error {
-	clustered := m.Engine.Settings(topic).Clustered
-	m.mu.RLock()
-	w, links := m.waysOn(in, clustered), m.family.neighbours()
-	m.mu.RUnlock()
-	if w.cluster != "" {
-		roster, _ := m.Clusters.Roster(ctx, w.cluster) // It fails only for a cluster that has been left.
+// forwardRetraction follows the routing rules but ignores interests, since the queue manager that made the publication
+// has it without wanting the topic.
+func (f *forwarder) forwardRetraction(ctx context.Context, unit *qmgr.Unit, text string, in header, mayWait bool) error {
+	hops := f.views.current().nextHops(f.qm.Name(), in, f.engine.TopicTree.Settings(text).Clustered)
+	links := f.hierarchy.position.Load().neighbours()
+	if hops.cluster != "" {
+		roster, _ := f.clusters.Roster(ctx, hops.cluster) // It fails only for a cluster that has been left.
 		for _, member := range roster {
-			links = append(links, link{w.cluster, member.Name})
+			links = append(links, link{hops.cluster, member.Name})
 		}
 	}
 	for _, to := range links {
-		if !w.lead(to, false) {
+		if !hops.include(to, false) {
 			continue
 		}
-		// At the lowest priority, it overtakes no publication that it is meant to delete.
-		out := m.newMessage(0, nil)
-		out.Publication = &message.Publication{Topic: topic, Passage: w.passage(m.self, retraction, in.Source, to.Cluster).encode()}
+		// At the lowest priority, a retraction overtakes no publication that it is meant to delete.
+		out := newMessage(f.qm, 0, text, hops.header(f.qm.Name(), kindRetraction, in.Source, to.Cluster), nil)
 		if err := unit.Spread(func(spread *qmgr.Spread) error {
-			return m.put(ctx, spread, m.peerOf(to), out, lenient || m.waitsFor(to))
+			return f.put(ctx, spread, f.proxies.partner(to), out, mayWait || to.hasCopiesIn(f.waiting))
 		}); err != nil {
 			return err
 		}

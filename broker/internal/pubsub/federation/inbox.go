@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/hashicorp/go-hclog"
+
 	"github.com/ferrymq/ferry/broker/internal/pubsub"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/internal/mq/message"
@@ -15,57 +17,65 @@ import (
 
 // inbox acts on what the partners send, in order. A message leaves the queue in the unit of work that has its effects.
 type inbox struct {
-	*Mesh
-	unit *qmgr.Unit
-	// retains has the topics whose retained publication the unit changes, with the latest stamp.
-	retains map[string]int64
-	late    *qmgr.LateLetters
+	qm        *qmgr.Manager
+	engine    *pubsub.Engine
+	logger    hclog.Logger
+	proxies   *ProxyTable
+	hierarchy *Hierarchy
+	forwarder *forwarder
+	tasks     *taskList
+
+	unit      *qmgr.Unit
+	retaining map[string]int64 // The topics whose retained publication the unit changes, with the latest stamp.
+	late      *qmgr.LateLetters
 }
 
 func (in *inbox) run(ctx context.Context) {
-	in.unit, in.retains = in.QMgr.BeginFor("publish/subscribe"), make(map[string]int64)
-	in.late = in.QMgr.NewLateLetters(object.BrokerQueue)
-	in.running.Go(func() { in.late.Run(ctx) })
-	in.QMgr.Work(ctx, qmgr.Worker{Queue: object.BrokerQueue, Handle: in.handle, Commit: in.commit, Warn: func(err error) {
-		in.Logger.Warn("what other queue managers have sent waits, and is tried again", "queue", object.BrokerQueue, "error", err)
-	}})
+	qmgr.Worker{Queue: object.BrokerQueue, Handle: in.handle, Commit: in.commit, Warn: func(err error) {
+		in.logger.Warn("cannot process messages from other queue managers, and will try again", "queue", object.BrokerQueue, "error", err)
+	}}.Run(ctx, in.qm)
 }
 
 func (in *inbox) commit() error {
-	clear(in.retains)
+	clear(in.retaining)
 	return in.unit.Commit()
+}
+
+// parse reports whether a message is one that a partner could have sent. The notice is zero unless it is one.
+func parse(m *message.Message) (h header, n notice, valid bool) {
+	h, valid = headerOf(m)
+	switch {
+	case !valid:
+	case h.Kind == kindNotice:
+		valid = json.Unmarshal(m.Content.Body().Bytes, &n) == nil && !slices.ContainsFunc(n.Add, func(i interest) bool { return i.Check() != nil })
+	default:
+		valid = slices.Contains([]messageKind{kindPublication, kindCatchUp, kindRetraction}, h.Kind) && topic.Check(m.Publication.Topic) == nil
+	}
+	return h, n, valid
 }
 
 // handle reports whether the unit has taken the message over. If not, the unit holds none of its effects.
 func (in *inbox) handle(ctx context.Context, input *qmgr.Input, d qmgr.Delivery) (consumed bool, err error) {
-	p, sound := passageOf(d.Message)
-	var n notice
-	switch {
-	case !sound:
-	case p.Kind == news:
-		sound = json.Unmarshal(d.Message.Content.Body().Bytes, &n) == nil &&
-			!slices.ContainsFunc(n.Add, func(i interest) bool { return i.Check() != nil })
-	default:
-		sound = slices.Contains([]passageKind{publication, catchUp, retraction}, p.Kind) && topic.Check(d.Message.Publication.Topic) == nil
-	}
-	if !sound {
+	h, n, valid := parse(d.Message)
+	if !valid {
 		return true, in.reject(ctx, input, d)
 	}
-	// All but a publication depends on what is committed.
-	latest, changing := in.retains[d.Message.Publication.Topic]
-	overtaken := changing && d.Message.Publication.Retain && (p.Kind == catchUp || p.Source.Stamp < latest)
-	if p.Kind == news || p.Kind == retraction || overtaken || in.unit.Size() > qmgr.WorkerBatchBytes {
+	// Only a publication that is the newest on its topic can be handled without first committing what came before it.
+	latest, changing := in.retaining[d.Message.Publication.Topic]
+	overtaken := changing && d.Message.Publication.Retain && (h.Kind == kindCatchUp || h.Source.Stamp < latest)
+	if h.Kind == kindNotice || h.Kind == kindRetraction || overtaken || in.unit.Size() > qmgr.WorkerBatchBytes {
 		if err := in.commit(); err != nil {
 			return false, err
 		}
 	}
-	switch p.Kind {
-	case news:
-		return true, in.hear(ctx, d, p.From, n)
-	case retraction:
-		err = in.retract(ctx, d.Message.Publication.Topic, p)
+	switch h.Kind {
+	case kindNotice:
+		in.unit.Discard(d.Hold)
+		return true, in.applyNotice(ctx, h.From, n)
+	case kindRetraction:
+		err = in.retract(ctx, d.Message.Publication.Topic, h)
 	default:
-		err = in.publish(ctx, d.Message, p)
+		err = in.publish(ctx, d.Message, h)
 	}
 	if err != nil {
 		return false, err
@@ -74,12 +84,12 @@ func (in *inbox) handle(ctx context.Context, input *qmgr.Input, d qmgr.Delivery)
 	return true, nil
 }
 
-// reject passes over a message that cannot become a dead letter yet.
+// reject dead-letters an invalid message. If that cannot be done yet, the message is passed over until it can.
 func (in *inbox) reject(ctx context.Context, input *qmgr.Input, d qmgr.Delivery) error {
 	cause := reason.Errorf(reason.FormatError, "%s takes only what queue managers send about topics: publish on a topic instead", object.BrokerQueue)
-	letter := qmgr.Letter{Message: d.Message, To: link{QMgr: in.self}.address(), Cause: cause, By: "publish/subscribe"}
+	letter := qmgr.Letter{Message: d.Message, To: link{QMgr: in.qm.Name()}.address(), Cause: cause, By: unitOwner}
 	if err := in.unit.DeadLetter(ctx, letter); err != nil {
-		in.Logger.Warn("a message stays on "+object.BrokerQueue+" until the dead-letter queue takes it", "error", err)
+		in.logger.Warn("a message stays on "+object.BrokerQueue+" until the dead-letter queue takes it", "error", err)
 		in.late.Add(input, d, letter)
 		return ctx.Err()
 	}
@@ -87,72 +97,72 @@ func (in *inbox) reject(ctx context.Context, input *qmgr.Input, d qmgr.Delivery)
 	return nil
 }
 
-func (in *inbox) publish(ctx context.Context, m *message.Message, from passage) error {
-	p := in.arrival(m, from)
-	err := in.Engine.Receive(ctx, in.unit, p)
+func (in *inbox) publish(ctx context.Context, m *message.Message, h header) error {
+	in.tasks.mu.RLock()
+	upToDate := in.tasks.partners[h.From]
+	in.tasks.mu.RUnlock()
+	// A member that has been told nothing since the start may still hold interests that are gone.
+	if !upToDate && h.From.Cluster != "" {
+		in.tasks.add(func(t *tasks) { t.rereadRosters, in.tasks.partners[h.From] = true, true })
+	}
+	p := &pubsub.Publication{Message: m, Source: h.Source, CatchUp: h.Kind == kindCatchUp, ToHost: h.ToHost, MayWait: true}
+	err := in.engine.Dispatcher.Dispatch(ctx, in.unit, p)
 	if err == nil && m.Publication.Retain {
-		in.retains[p.Topic()] = p.Source.Stamp
+		in.retaining[p.Topic()] = p.Source.Stamp
 	}
 	return err
 }
 
-// arrival also has a partner told everything if it has not been since the start: it may hold interests that are gone.
-func (m *Mesh) arrival(msg *message.Message, from passage) *pubsub.Publication {
-	m.mu.RLock()
-	synced := m.partners[from.From]
-	m.mu.RUnlock()
-	if !synced && from.From.Cluster != "" {
-		m.note(func(c *chores) { c.rosters, m.partners[from.From] = true, true })
-	}
-	return &pubsub.Publication{Message: msg, Source: from.Source, CatchUp: from.Kind == catchUp, ForHost: from.Hub, Lenient: true}
-}
-
-func (in *inbox) retract(ctx context.Context, text string, p passage) error {
-	if err := in.flood(ctx, in.unit, text, p, true); err != nil {
+func (in *inbox) retract(ctx context.Context, text string, h header) error {
+	if err := in.forwarder.forwardRetraction(ctx, in.unit, text, h, true); err != nil {
 		in.unit.Backout()
 		return err
 	}
-	if held := in.Engine.RetainedOn(text); held != nil && held.Source.Stamp <= p.Source.Stamp {
-		in.Engine.Unretain(in.unit, text)
-		in.retains[text] = p.Source.Stamp
+	if r := in.engine.RetainedStore.OnTopic(text); r != nil && r.Source.Stamp <= h.Source.Stamp {
+		in.engine.RetainedStore.RetractHere(in.unit, text)
+		in.retaining[text] = h.Source.Stamp
 	}
 	return nil
 }
 
-func (in *inbox) hear(ctx context.Context, d qmgr.Delivery, from link, n notice) error {
-	in.unit.Discard(d.Hold)
+// applyNotice also commits the unit.
+func (in *inbox) applyNotice(ctx context.Context, from link, n notice) error {
 	switch n.Kind {
-	case wants:
-	case join, welcome, newPath, refuse, leave, stranger:
-		return in.relate(in.unit, func(f *family, due *chores) { f.hear(in.self, from.QMgr, n, due) })
-	default: // A newer partner's news, which this version can do without.
-		return in.commit()
+	case noticeInterests:
+		return in.applyInterests(ctx, from, n)
+	case noticeJoin, noticeWelcome, noticePath, noticeRefuse, noticeLeave, noticeUnrelated:
+		return in.hierarchy.change(in.unit, func(p *position, due *tasks) { p.apply(in.qm.Name(), from.QMgr, n, due) })
 	}
-	// Otherwise the family could drop the partner between the check and the commit.
-	in.relating.Lock()
-	defer in.relating.Unlock()
-	if from.Cluster == "" && !in.currentFamily().knows(from.QMgr) {
-		in.note(func(c *chores) {
-			if _, owed := c.owed[from.QMgr]; !owed {
-				c.owed[from.QMgr] = notice{Kind: stranger}
+	return in.commit() // The notice is from a newer version, and this one can do without it.
+}
+
+// applyInterests records a partner's interests, and sends it the retained publications that the new ones match.
+func (in *inbox) applyInterests(ctx context.Context, from link, n notice) error {
+	// Without this lock, the hierarchy could drop the partner between the check and the commit.
+	in.hierarchy.changing.Lock()
+	defer in.hierarchy.changing.Unlock()
+	if from.Cluster == "" && !in.hierarchy.position.Load().isRelated(from.QMgr) {
+		in.tasks.add(func(t *tasks) {
+			if _, pending := t.replies[from.QMgr]; !pending {
+				t.replies[from.QMgr] = notice{Kind: noticeUnrelated}
 			}
 		})
 		return in.commit()
 	}
 	seen := make(map[string]bool)
-	for _, pattern := range in.applyInterests(in.unit, from, n) {
-		fresh := slices.DeleteFunc(in.Engine.Retained(pattern), func(r *pubsub.Retained) bool {
+	for _, pattern := range in.proxies.apply(in.unit, from, n) {
+		fresh := slices.DeleteFunc(in.engine.RetainedStore.Retained(pattern), func(r *pubsub.Retained) bool {
 			again := seen[r.Topic()]
 			seen[r.Topic()] = true
 			return again
 		})
-		if err := in.catchUp(ctx, in.unit, fresh, &from); err != nil {
-			in.Logger.Warn("a queue manager misses retained publications", "qmgr", from.QMgr, "error", err)
+		if err := in.forwarder.catchUp(ctx, in.unit, fresh, &from); err != nil {
+			in.logger.Warn("a queue manager misses retained publications", "qmgr", from.QMgr, "error", err)
 		}
 	}
-	in.note(func(c *chores) {
+	in.tasks.add(func(t *tasks) { // The announcer is woken in any case, since other partners may have to be told.
 		if n.Ask {
-			c.resync[from], in.partners[from] = true, true
+			t.resync[from], in.tasks.partners[from] = true, true
 		}
 	})
 	return in.commit()

@@ -1,7 +1,6 @@
 package federation
 
 import (
-	"context"
 	"encoding/json"
 
 	"github.com/ferrymq/ferry/broker/internal/pubsub"
@@ -12,7 +11,10 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/topic"
 )
 
-// link is the way to one partner: a member of a cluster or, with no cluster, the parent or a child.
+// unitOwner names this package in units of work and dead letters.
+const unitOwner = "publish/subscribe"
+
+// link identifies a partner: a member of a cluster or, with no cluster, the parent or a child.
 type link struct {
 	Cluster string `json:"cluster,omitempty"`
 	QMgr    string `json:"qmgr"`
@@ -20,96 +22,89 @@ type link struct {
 
 func (l link) address() route.Address { return route.Address{Queue: object.BrokerQueue, QMgr: l.QMgr} }
 
-// passage is the JSON in the Passage of every message between partners.
-type passage struct {
-	Kind   passageKind   `json:"kind"`
+// header is the JSON that every message between partners has in its message.Publication.
+type header struct {
+	Kind   messageKind   `json:"kind"`
 	From   link          `json:"from"` // The sender, as the receiver knows it.
 	Source pubsub.Source `json:"source,omitzero"`
-	// Via lists the queue managers and clusters that it has been through, to which it never returns.
+	// Via lists the queue managers and clusters that the message has been through, and so never goes to again.
 	Via []string `json:"via,omitempty"`
-	// Hub asks a topic host to pass it on to the other members.
-	Hub bool `json:"hub,omitempty"`
-	// Except lists the members that must ignore a multicast, since they get it by channel.
+	// ToHost asks a topic host to pass the message on to the other members.
+	ToHost bool `json:"hub,omitempty"`
+	// Except lists the members that must ignore a multicast, since they get the message by channel.
 	Except []string `json:"except,omitempty"`
 }
 
-type passageKind string
+type messageKind string
 
 const (
-	publication passageKind = "publication"
-	catchUp     passageKind = "catch-up"   // A retained publication, for an interest that came after it.
-	retraction  passageKind = "retraction" // It deletes what was retained on its topic up to Source.Stamp.
-	news        passageKind = "notice"     // The body is a notice.
+	kindPublication messageKind = "publication"
+	kindCatchUp     messageKind = "catch-up"   // A retained publication, for an interest that came after it.
+	kindRetraction  messageKind = "retraction" // It deletes what was retained on its topic up to Source.Stamp.
+	kindNotice      messageKind = "notice"     // The body is a notice.
 )
 
-func clusterMark(cluster string) string { return "cluster " + cluster }
+// viaCluster returns a cluster's entry in header.Via.
+func viaCluster(cluster string) string { return "cluster " + cluster }
 
-func (p passage) encode() string {
-	text, _ := json.Marshal(p) // It holds nothing that can fail.
+func (h header) encode() string {
+	text, _ := json.Marshal(h) // It holds nothing that can fail.
 	return string(text)
 }
 
-func passageOf(m *message.Message) (p passage, ok bool) {
+// headerOf returns the zero header for a publication that was made here.
+func headerOf(m *message.Message) (h header, ok bool) {
 	if m.Publication == nil || m.Publication.Passage == "" {
-		return p, false
+		return h, false
 	}
-	ok = json.Unmarshal([]byte(m.Publication.Passage), &p) == nil
-	return p, ok
+	ok = json.Unmarshal([]byte(m.Publication.Passage), &h) == nil
+	return h, ok
 }
 
-// IsNotice reports a message that only keeps a partner up to date. One that comes back is told everything anew.
+// IsNotice reports whether a message only keeps a partner up to date. Such a message can be discarded once the partner
+// is gone, since one that returns is told everything again.
 func IsNotice(m *message.Message) bool {
-	p, sound := passageOf(m)
-	return sound && (p.Kind == news || p.Kind == retraction || p.Kind == catchUp)
+	h, ok := headerOf(m)
+	return ok && (h.Kind == kindNotice || h.Kind == kindRetraction || h.Kind == kindCatchUp)
 }
 
-// interest is a pattern that a partner wants.
+// interest is a pattern that a queue manager wants publications for.
 type interest struct {
 	topic.Pattern
-	// Relayed says that a topic host wants it on behalf of other members.
-	Relayed bool `json:"relayed,omitempty"`
+	Relayed bool `json:"relayed,omitempty"` // A topic host wants it on behalf of other members.
 }
 
-// notice is news of interests or of the hierarchy.
+// notice tells a partner of a change in interests or in the hierarchy.
 type notice struct {
 	Kind noticeKind `json:"kind"`
 
-	// A whole set of interests has a new generation, and its last notice sweeps away those of any other.
+	// A whole set of interests has a new generation. Its last notice has Sweep, which removes those of any other.
 	Generation string     `json:"generation,omitempty"`
 	Add        []interest `json:"add,omitempty"`
 	Remove     []interest `json:"remove,omitempty"`
 	Sweep      bool       `json:"sweep,omitempty"`
 	Groups     []string   `json:"groups,omitempty"` // The multicast groups that the sender listens to.
-	Ask        bool       `json:"ask,omitempty"`    // For the receiver's whole set.
+	Ask        bool       `json:"ask,omitempty"`    // The sender asks for the receiver's whole set.
 
 	Path []string `json:"path,omitempty"` // From the root to the sender.
-	Why  string   `json:"why,omitempty"`
+	Why  string   `json:"why,omitempty"`  // The reason for a refusal.
 }
 
 type noticeKind string
 
 const (
-	wants    noticeKind = "interests"
-	join     noticeKind = "join"
-	welcome  noticeKind = "welcome" // The answer to join, with a path.
-	newPath  noticeKind = "path"
-	refuse   noticeKind = "refuse"
-	leave    noticeKind = "leave"
-	stranger noticeKind = "stranger" // The sender does not know the receiver as its parent or child.
+	noticeInterests noticeKind = "interests"
+	noticeJoin      noticeKind = "join"     // A child asks its parent for the link.
+	noticeWelcome   noticeKind = "welcome"  // The parent accepts, and gives its path.
+	noticePath      noticeKind = "path"     // The parent's path has changed.
+	noticeRefuse    noticeKind = "refuse"   // The parent refuses or ends the link.
+	noticeLeave     noticeKind = "leave"    // The child ends the link.
+	noticeUnrelated noticeKind = "stranger" // The sender does not know the receiver as its parent or child.
 )
 
-// send adds a notice to the unit. Notices share one priority, which keeps them in order.
-func (m *Mesh) send(ctx context.Context, unit *qmgr.Unit, to link, n notice) error {
-	body, _ := json.Marshal(n) // It holds nothing that can fail.
-	out := m.newMessage(message.MaxPriority, body)
-	out.Publication = &message.Publication{Passage: passage{Kind: news, From: link{to.Cluster, m.self}}.encode()}
-	target := m.peerOf(to).target
-	return unit.Spread(func(spread *qmgr.Spread) error { return spread.Put(ctx, target, out) })
-}
-
-func (m *Mesh) newMessage(priority message.Priority, body []byte) *message.Message {
-	out := &message.Message{Content: message.BinaryContent(body)}
-	out.Priority, out.Persistence, out.PutApplName = priority, message.Persistent, m.self
-	m.QMgr.Complete(&out.Descriptor)
+func newMessage(qm *qmgr.Manager, priority message.Priority, text string, h header, body []byte) *message.Message {
+	out := &message.Message{Content: message.BinaryContent(body), Publication: &message.Publication{Topic: text, Passage: h.encode()}}
+	out.Priority, out.Persistence, out.PutApplName = priority, message.Persistent, qm.Name()
+	qm.Complete(&out.Descriptor)
 	return out
 }

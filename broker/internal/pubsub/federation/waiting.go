@@ -5,13 +5,14 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/ferrymq/ferry/broker/internal/pubsub"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/waiting"
 	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// What is passed on to a partner, and cannot be sent there yet, goes to a waiting queue of that partner's.
+// A copy that cannot be sent to a partner yet goes to that partner's own waiting queue.
 
 const partnerTarget = "the subscribers of "
 
@@ -19,32 +20,57 @@ func (l link) waitingKey() waiting.Key {
 	return waiting.Key{Target: partnerTarget + l.QMgr, Source: l.Cluster}
 }
 
-// Waiting lists the waiting queues of partners and of subscriptions.
-func (m *Mesh) Waiting() []waiting.Status { return append(m.waiting.Statuses(), m.Engine.Waiting()...) }
+func (l link) hasCopiesIn(set *waiting.Set) bool { return !set.Empty() && set.Holds(l.waitingKey()) }
 
-func (m *Mesh) waitsFor(to link) bool { return !m.waiting.Empty() && m.waiting.Holds(to.waitingKey()) }
-
-func (m *Mesh) setAside(ctx context.Context, spread *qmgr.Spread, to link, out *message.Message) error {
-	return m.waiting.Add(ctx, spread.Unit(), to.waitingKey(), out, message.Transmission{Queue: to.address().Queue, QMgr: to.QMgr})
-}
-
-// isGone reports that an error of a put says that the partner is no member any more.
+// isGone reports whether the error of a put says that the partner is not a member of its cluster.
 func (l link) isGone(err error) bool {
 	return l.Cluster != "" && errors.Is(err, reason.UnknownRemoteQMgr)
 }
 
-// withdrew reports that the partner is gone, though nobody has removed it, so that it may be back in a moment.
-func (m *Mesh) withdrew(l link, err error) bool {
-	return l.isGone(err) && m.Clusters.IsAway(l.Cluster, l.QMgr)
+// withdrew reports that the partner is gone but was not removed by force, so it may be back in a moment.
+func (f *forwarder) withdrew(l link, err error) bool {
+	return l.isGone(err) && f.clusters.MayReturn(l.Cluster, l.QMgr)
 }
 
-func (m *Mesh) deliverWaiting(key waiting.Key) waiting.Deliver {
-	to := m.peerOf(link{key.Source, strings.TrimPrefix(key.Target, partnerTarget)})
-	retries := m.Engine.NewRetries()
+// put adds one copy for a partner. If that cannot be done, a non-persistent copy is dropped. A persistent one waits
+// if mayWait is set or the partner has withdrawn, and otherwise fails the whole publication.
+func (f *forwarder) put(ctx context.Context, spread *qmgr.Spread, to *partner, out *message.Message, mayWait bool) error {
+	wait := func() error {
+		return f.waiting.Add(ctx, spread.Unit(), to.waitingKey(), out, message.Transmission{Queue: to.address().Queue, QMgr: to.QMgr})
+	}
+	persistent := out.Persistence == message.Persistent
+	if (mayWait || to.wasMissing.Load()) && persistent && to.hasCopiesIn(f.waiting) {
+		return wait()
+	}
+	err := spread.Put(ctx, to.target, out)
+	switch {
+	case persistent && f.withdrew(to.link, err):
+		to.wasMissing.Store(true)
+		return wait()
+	case err == nil || to.isGone(err):
+		to.blocked.Reset()
+		return nil
+	case ctx.Err() != nil || errors.Is(err, reason.SyncpointLimitReached):
+		return err
+	case !persistent:
+		f.engine.Dispatcher.CountMissed()
+		return nil
+	case mayWait:
+		return wait()
+	case errors.Is(err, reason.ClusterResolutionError): // The publisher can try again.
+		return err
+	}
+	return to.blocked.Errorf("queue manager %s wants the publication and it cannot be sent there, so no subscriber gets it: %v", to.QMgr, err)
+}
+
+// deliverer returns the function that sends on the copies of one waiting queue.
+func (f *forwarder) deliverer(key waiting.Key) waiting.Deliver {
+	to := f.proxies.partner(link{key.Source, strings.TrimPrefix(key.Target, partnerTarget)})
+	retries := pubsub.Retries{QMgr: f.qm}
 	return func(ctx context.Context, unit *qmgr.Unit, out *message.Message, refused *waiting.Refusal) error {
-		err := unit.Spread(func(spread *qmgr.Spread) error { return spread.Put(ctx, to.target, out) })
-		// Like a backlog, copies wait for a member that has left until it returns or is removed.
-		if m.withdrew(to.link, err) {
+		err := pubsub.PutOne(ctx, unit, to.target, out)
+		// Like a backlog, copies wait for a member that has withdrawn until it returns or is removed.
+		if f.withdrew(to.link, err) {
 			refused.Note(err)
 			return reason.Errorf(reason.UnknownRemoteQMgr,
 				"%s has withdrawn from cluster %s: bring it back or, if it is gone for good, run: ferry force-remove %[1]s", to.QMgr, to.Cluster)
@@ -55,6 +81,6 @@ func (m *Mesh) deliverWaiting(key waiting.Key) waiting.Deliver {
 		if to.isGone(err) && IsNotice(out) {
 			return nil
 		}
-		return unit.DeadLetter(ctx, qmgr.Letter{Message: out, To: to.address(), Cause: err, By: "publish/subscribe"})
+		return unit.DeadLetter(ctx, qmgr.Letter{Message: out, To: to.address(), Cause: err, By: unitOwner})
 	}
 }

@@ -8,9 +8,14 @@ import (
 	"github.com/ferrymq/ferry/internal/transport/wire"
 )
 
-// A datagram is the magic and a format byte; the cluster and the group, and the sender's name, each after its length;
-// whether it is signed, the kind and flags, a byte each; the session, sequence number and age as varints; the payload; and, if the cluster has
-// a key, the first 16 bytes of the HMAC-SHA256 of all that.
+// A datagram has these fields, in order:
+//
+//	the magic, which ends in a format byte
+//	the cluster and group, and then the sender's name, each after its length
+//	whether it is signed, the kind, and the flags: one byte each
+//	the session, the sequence number and the age: varints
+//	the payload
+//	if the cluster has a key, the first 16 bytes of the HMAC-SHA256 of all that
 const (
 	magic   = "FRYM\x01"
 	macSize = 16
@@ -23,7 +28,7 @@ type kind byte
 const (
 	data      kind = 1
 	heartbeat kind = 2 // The sequence number is the last that was sent.
-	request   kind = 3 // For repair. The payload is sequence numbers, as varints.
+	request   kind = 3 // It asks for repair. The payload is sequence numbers, as varints.
 	gone      kind = 4 // The sequence number is the oldest that can still be repaired.
 )
 
@@ -36,7 +41,7 @@ type datagram struct {
 	sender   string
 	kind     kind
 	flags    byte
-	session  uint64 // Of the one whose data it is about.
+	session  uint64 // The session of the sender whose data it is about.
 	sequence uint64 // From 1.
 	age      uint64 // Milliseconds since the session's first data.
 	payload  []byte
@@ -75,12 +80,12 @@ func (c codec) encode(d datagram) []byte {
 	return packet
 }
 
-// ours tells this group's datagrams from others that share its port.
+// ours reports whether a packet is for this group, and not for another that shares its port.
 func (c codec) ours(packet []byte) bool {
 	return len(packet) >= len(c.prefix) && string(packet[:len(c.prefix)]) == c.prefix
 }
 
-// decode takes a packet that is ours. The payload is a view of it.
+// decode takes a packet that ours has accepted. The payload shares the packet's memory.
 func (c codec) decode(packet []byte) (d datagram, ok bool) {
 	if c.key != nil {
 		end := len(packet) - macSize

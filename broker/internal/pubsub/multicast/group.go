@@ -1,9 +1,11 @@
 // Package multicast sends payloads to an IP multicast group, so that each listener gets each sender's once and in order.
 // A listener asks the sender to repair gaps from its bounded history, and reports those that it cannot fill.
+// sender.go and receiver.go hold the protocol's logic, datagram.go its format, and group.go the sockets and loops.
 package multicast
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -16,6 +18,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"golang.org/x/net/ipv4"
+
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 // MaxPayload is the most bytes that Send takes.
@@ -30,7 +34,7 @@ type Settings struct {
 	Heartbeat time.Duration
 }
 
-// Config is a member's part in a group.
+// Config describes one member's use of a group.
 type Config struct {
 	Settings
 	Name    string
@@ -39,22 +43,22 @@ type Config struct {
 	Logger  hclog.Logger
 }
 
-// Counts are since the group was joined.
+// Counts are totals since the group was joined.
 type Counts struct {
 	Sent, Received uint64 // Payloads.
 	Repaired, Lost uint64 // Datagrams: sent again on request, and given up on.
 	Rejected       uint64 // Datagrams that were malformed, or not signed with the key.
 }
 
-// Group is safe for concurrent use.
+// Group is one joined multicast group. It is safe for concurrent use.
 type Group struct {
 	Config
 	codec codec
-	// The group's datagrams come to listening. All else uses own, so that members on one machine each get their answers.
+	// The group's datagrams arrive on listening. All others use own, so that members on one machine each get their repairs.
 	listening, own *net.UDPConn
-	wake, closed   chan struct{}
+	queued, gaps   wake.Signal // There is something to send, or to ask for again.
+	stop           context.CancelFunc
 	running        sync.WaitGroup
-	close          func()
 
 	sending sync.Mutex
 	sender  sender
@@ -72,7 +76,7 @@ func Join(config Config) (*Group, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &Group{Config: config, codec: newCodec(config.Settings, config.Key), wake: make(chan struct{}, 1), closed: make(chan struct{})}
+	g := &Group{Config: config, codec: newCodec(config.Settings, config.Key), queued: wake.NewSignal(), gaps: wake.NewSignal()}
 	if g.listening, err = net.ListenMulticastUDP("udp4", nic, net.UDPAddrFromAddrPort(config.Group)); err != nil {
 		return nil, fmt.Errorf("%w: give the COMMINFO a PORT that nothing else uses, the listen address included", err)
 	}
@@ -82,23 +86,19 @@ func Join(config Config) (*Group, error) {
 	if err := ipv4.NewPacketConn(g.own).SetMulticastInterface(nic); err != nil {
 		return nil, errors.Join(err, g.listening.Close(), g.own.Close())
 	}
-	g.sender = sender{session: rand.Uint64(), limit: min(config.History, maxHistory), slowest: config.Heartbeat}
+	g.sender = sender{session: rand.Uint64(), limit: min(config.History, maxHistory), maxBeatInterval: config.Heartbeat}
 	g.receiver = receiver{joined: time.Now(), streams: make(map[uint64]*stream), report: g.reportGap, deliver: func(payload []byte) {
 		g.received.Add(1)
 		g.Deliver(payload)
 	}}
-	g.close = sync.OnceFunc(func() {
-		close(g.closed)
-		_, _ = g.listening.Close(), g.own.Close()
-		g.running.Wait()
-	})
-	gaps := make(chan struct{}, 1)
+	var ctx context.Context
+	ctx, g.stop = context.WithCancel(context.Background())
 	for _, conn := range []*net.UDPConn{g.listening, g.own} {
 		_ = conn.SetReadBuffer(4 << 20) // The system may allow less, which only means more repairs.
-		g.running.Go(func() { g.read(conn, gaps) })
+		g.running.Go(func() { g.read(conn) })
 	}
-	g.running.Go(func() { g.repeat(g.wake, g.transmit) })
-	g.running.Go(func() { g.repeat(gaps, g.requestRepairs) })
+	g.running.Go(func() { repeat(ctx, g.queued, g.transmit) })
+	g.running.Go(func() { repeat(ctx, g.gaps, g.requestRepairs) })
 	return g, nil
 }
 
@@ -118,37 +118,33 @@ func interfaceOf(hostPort string) (*net.Interface, net.IP, error) {
 }
 
 // Close returns once nothing is delivered any more. It may be repeated.
-func (g *Group) Close() { g.close() }
+func (g *Group) Close() {
+	g.stop()
+	_, _ = g.listening.Close(), g.own.Close()
+	g.running.Wait()
+}
 
-// Send never blocks. It keeps the payload.
+// Send never blocks. The caller must not change the payload afterwards.
 func (g *Group) Send(payload []byte) {
 	g.sending.Lock()
 	defer g.sending.Unlock()
 	g.sender.add(payload)
 	g.sent.Add(1)
-	nudge(g.wake)
+	g.queued.Notify()
 }
 
-// Counts returns them as they are now.
 func (g *Group) Counts() Counts {
 	return Counts{g.sent.Load(), g.received.Load(), g.repaired.Load(), g.lost.Load(), g.rejected.Load()}
 }
 
-func nudge(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
-}
-
 // repeat runs step when it is woken, and at the time that it returns, unless that is zero.
-func (g *Group) repeat(wake <-chan struct{}, step func() time.Time) {
+func repeat(ctx context.Context, signal wake.Signal, step func() time.Time) {
 	var timer <-chan time.Time
 	for {
 		select {
-		case <-g.closed:
+		case <-ctx.Done():
 			return
-		case <-wake:
+		case <-signal:
 		case <-timer:
 		}
 		if again := step(); again.IsZero() {
@@ -159,7 +155,7 @@ func (g *Group) repeat(wake <-chan struct{}, step func() time.Time) {
 	}
 }
 
-// write leaves a failure to be found, and repaired, as any other loss is.
+// write ignores an error, since the datagram is then repaired like any other that is lost.
 func (g *Group) write(d datagram, to netip.AddrPort) {
 	d.sender = g.Name
 	_, _ = g.own.WriteToUDPAddrPort(g.codec.encode(d), to)
@@ -188,7 +184,7 @@ func (g *Group) requestRepairs() (again time.Time) {
 	return again
 }
 
-func (g *Group) read(conn *net.UDPConn, gaps chan<- struct{}) {
+func (g *Group) read(conn *net.UDPConn) {
 	buffer := make([]byte, 2*fragmentSize)
 	for {
 		size, from, err := conn.ReadFromUDPAddrPort(buffer)
@@ -198,26 +194,26 @@ func (g *Group) read(conn *net.UDPConn, gaps chan<- struct{}) {
 		if err != nil || !g.codec.ours(buffer[:size]) {
 			continue
 		}
-		switch d, sound := g.codec.decode(slices.Clone(buffer[:size])); {
-		case !sound:
+		switch d, valid := g.codec.decode(slices.Clone(buffer[:size])); {
+		case !valid:
 			if g.rejected.Add(1) == 1 {
 				g.Logger.Warn("datagrams are rejected: give every member the same key in its cluster block", "from", from.String())
 			}
 		case d.kind == request && d.session == g.sender.session:
-			g.answer(d, from)
+			g.sendRepairs(d, from)
 		case d.kind != request && d.session != g.sender.session:
 			g.receiving.Lock()
-			g.receiver.hear(d, from, time.Now())
+			g.receiver.receive(d, from, time.Now())
 			s := g.receiver.streams[d.session]
 			if s != nil && s.next <= s.highest {
-				nudge(gaps)
+				g.gaps.Notify()
 			}
 			g.receiving.Unlock()
 		}
 	}
 }
 
-func (g *Group) answer(d datagram, to netip.AddrPort) {
+func (g *Group) sendRepairs(d datagram, to netip.AddrPort) {
 	g.sending.Lock()
 	out := g.sender.repair(d.payload, time.Now())
 	g.sending.Unlock()
@@ -232,7 +228,7 @@ func (g *Group) answer(d datagram, to netip.AddrPort) {
 func (g *Group) reportGap(sender string, fragments uint64) {
 	if total := g.lost.Add(fragments); time.Since(g.warned) > 10*time.Second {
 		g.warned = time.Now()
-		g.Logger.Warn("multicast publications are lost beyond repair: raise MSGHIST in the sender's COMMINFO, or mend the network",
+		g.Logger.Warn("multicast publications are lost beyond repair: raise MSGHIST in the sender's COMMINFO, or fix the network",
 			"sender", sender, "datagrams", fragments, "total", total)
 	}
 }

@@ -13,7 +13,7 @@ import (
 // simulate sends payloads over a network that loses, repeats and reorders, on a clock of its own.
 func simulate(seed uint64, history int, loss float64) (sent, got [][]byte, lost uint64) {
 	random, now := rand.New(rand.NewPCG(seed, 0)), time.Unix(1e9, 0)
-	s := sender{session: 7, limit: history, slowest: time.Second}
+	s := sender{session: 7, limit: history, maxBeatInterval: time.Second}
 	r := receiver{joined: now, streams: map[uint64]*stream{},
 		deliver: func(payload []byte) { got = append(got, payload) }, report: func(_ string, n uint64) { lost += n }}
 	var flying []datagram
@@ -40,12 +40,12 @@ func simulate(seed uint64, history int, loss float64) (sent, got [][]byte, lost 
 				flying = append(flying, d)
 				fallthrough
 			default:
-				r.hear(d, netip.AddrPort{}, now)
+				r.receive(d, netip.AddrPort{}, now)
 			}
 		}
 	}
-	if r.held != 0 {
-		panic(fmt.Sprint("the receiver still counts bytes: ", r.held))
+	if r.buffered != 0 {
+		panic(fmt.Sprint("the receiver still counts bytes: ", r.buffered))
 	}
 	return sent, got, lost
 }
@@ -98,11 +98,11 @@ func FuzzDatagram(f *testing.F) {
 		for _, tail := range [][]byte{first, second} {
 			if d, ok := c.decode(append([]byte(c.prefix), tail...)); ok {
 				s.repair(d.payload, now)
-				r.hear(d, netip.AddrPort{}, now)
+				r.receive(d, netip.AddrPort{}, now)
 			}
 		}
-		if _, open := r.due(now.Add(2 * patience)); open || r.held < 0 {
-			t.Errorf("a gap stays open, with %d bytes held", r.held)
+		if _, open := r.due(now.Add(2 * gapTimeout)); open || r.buffered < 0 {
+			t.Errorf("a gap stays open, with %d bytes held", r.buffered)
 		}
 	})
 }

@@ -11,36 +11,36 @@ import (
 const (
 	requestInterval = 10 * time.Millisecond
 	maxRequested    = 128
-	// patience is how long a gap may stay unrepaired, as when its sender has died.
-	patience = 5 * time.Second
+	// gapTimeout is how long a gap may stay unrepaired, as when its sender has died.
+	gapTimeout = 5 * time.Second
 	// Bounds on what senders can make a receiver keep.
 	maxSessions = 1024
-	maxHeld     = 64 << 20
+	maxBuffered = 64 << 20
 )
 
-// stream is what has come from one session of one sender.
+// stream is the receiver's state for one session of one sender.
 type stream struct {
 	sender  string
 	address netip.AddrPort
-	next    uint64 // All before it are delivered or given up.
-	highest uint64
-	early   map[uint64]fragment
-	partial []byte // The start of a payload; nil between payloads, and after a gap.
+	next    uint64              // The fragments before this number are delivered or given up.
+	highest uint64              // The highest number that the sender is known to have used.
+	early   map[uint64]fragment // The fragments that have come after a gap.
+	partial []byte              // The start of a payload; nil between payloads, and after a gap.
 
-	heard, advanced, asked time.Time
+	lastReceived, lastProgress, lastRequest time.Time
 }
 
 // receiver puts each sender's fragments in order. It reads no clock and does no I/O.
 type receiver struct {
-	joined  time.Time
-	streams map[uint64]*stream
-	held    int // Bytes, in all streams.
+	joined   time.Time
+	streams  map[uint64]*stream
+	buffered int // Bytes, in all streams.
 
 	deliver func(payload []byte)
 	report  func(sender string, fragments uint64)
 }
 
-func (r *receiver) hear(d datagram, from netip.AddrPort, now time.Time) {
+func (r *receiver) receive(d datagram, from netip.AddrPort, now time.Time) {
 	s := r.streams[d.session]
 	if s == nil {
 		if d.kind == gone {
@@ -49,9 +49,9 @@ func (r *receiver) hear(d datagram, from netip.AddrPort, now time.Time) {
 		s = r.begin(d, now)
 	}
 	if s.next > s.highest {
-		s.advanced = now
+		s.lastProgress = now
 	}
-	s.address, s.heard = from, now
+	s.address, s.lastReceived = from, now
 	switch d.kind {
 	case gone:
 		r.skipTo(s, min(d.sequence, s.highest+1), now)
@@ -59,9 +59,9 @@ func (r *receiver) hear(d datagram, from netip.AddrPort, now time.Time) {
 		s.highest = max(s.highest, d.sequence)
 	case data:
 		s.highest = max(s.highest, d.sequence)
-		if _, has := s.early[d.sequence]; !has && (d.sequence == s.next || d.sequence > s.next && r.held < maxHeld) {
+		if _, has := s.early[d.sequence]; !has && (d.sequence == s.next || d.sequence > s.next && r.buffered < maxBuffered) {
 			f := fragment{flags: d.flags, payload: d.payload}
-			s.early[d.sequence], r.held = f, r.held+f.cost()
+			s.early[d.sequence], r.buffered = f, r.buffered+f.cost()
 			r.advance(s, now)
 		}
 	}
@@ -70,7 +70,7 @@ func (r *receiver) hear(d datagram, from netip.AddrPort, now time.Time) {
 // begin expects all of a session that began after this receiver did, and of an older one only what comes from now on.
 func (r *receiver) begin(d datagram, now time.Time) *stream {
 	if len(r.streams) >= maxSessions {
-		quietest := slices.MinFunc(slices.Collect(maps.Keys(r.streams)), func(a, b uint64) int { return r.streams[a].heard.Compare(r.streams[b].heard) })
+		quietest := slices.MinFunc(slices.Collect(maps.Keys(r.streams)), func(a, b uint64) int { return r.streams[a].lastReceived.Compare(r.streams[b].lastReceived) })
 		r.skipTo(r.streams[quietest], r.streams[quietest].highest+1, now)
 		r.dropPartial(r.streams[quietest])
 		delete(r.streams, quietest)
@@ -86,10 +86,12 @@ func (r *receiver) begin(d datagram, now time.Time) *stream {
 	return s
 }
 
+// advance joins the fragments that are next in order, and delivers each complete payload.
 func (r *receiver) advance(s *stream, now time.Time) {
 	for f, has := s.early[s.next]; has; f, has = s.early[s.next] {
 		delete(s.early, s.next)
-		s.next, s.advanced, r.held = s.next+1, now, r.held-f.cost()
+		s.next, s.lastProgress = s.next+1, now
+		r.buffered -= f.cost()
 		if f.flags&firstFragment != 0 {
 			r.dropPartial(s)
 			s.partial = []byte{}
@@ -98,7 +100,7 @@ func (r *receiver) advance(s *stream, now time.Time) {
 			r.dropPartial(s)
 			continue
 		}
-		s.partial, r.held = append(s.partial, f.payload...), r.held+len(f.payload)
+		s.partial, r.buffered = append(s.partial, f.payload...), r.buffered+len(f.payload)
 		if whole := s.partial; f.flags&lastFragment != 0 {
 			r.dropPartial(s)
 			r.deliver(whole)
@@ -106,7 +108,7 @@ func (r *receiver) advance(s *stream, now time.Time) {
 	}
 }
 
-func (r *receiver) dropPartial(s *stream) { s.partial, r.held = nil, r.held-len(s.partial) }
+func (r *receiver) dropPartial(s *stream) { s.partial, r.buffered = nil, r.buffered-len(s.partial) }
 
 // skipTo gives up on the fragments before end that have not come, and delivers those that have.
 func (r *receiver) skipTo(s *stream, end uint64, now time.Time) {
@@ -114,7 +116,7 @@ func (r *receiver) skipTo(s *stream, end uint64, now time.Time) {
 	for _, resume := range append(slices.Sorted(maps.Keys(s.early)), end) {
 		resume = min(resume, end)
 		if resume > s.next {
-			lost, s.next, s.advanced = lost+resume-s.next, resume, now
+			lost, s.next, s.lastProgress = lost+resume-s.next, resume, now
 			r.dropPartial(s)
 			r.advance(s, now)
 		}
@@ -129,17 +131,17 @@ type addressed struct {
 	to netip.AddrPort
 }
 
-// due returns the requests to send now, and whether any gap is open.
+// due returns the repair requests to send now, and whether any gap is open.
 func (r *receiver) due(now time.Time) (requests []addressed, open bool) {
 	for session, s := range r.streams {
-		if s.next <= s.highest && now.Sub(s.advanced) > patience {
+		if s.next <= s.highest && now.Sub(s.lastProgress) > gapTimeout {
 			r.skipTo(s, s.highest+1, now)
 		}
 		if s.next > s.highest {
 			continue
 		}
 		open = true
-		if now.Sub(s.asked) < requestInterval {
+		if now.Sub(s.lastRequest) < requestInterval {
 			continue
 		}
 		var wanted []byte
@@ -148,7 +150,7 @@ func (r *receiver) due(now time.Time) (requests []addressed, open bool) {
 				wanted, count = binary.AppendUvarint(wanted, sequence), count+1
 			}
 		}
-		s.asked, requests = now, append(requests, addressed{datagram{kind: request, session: session, payload: wanted}, s.address})
+		s.lastRequest, requests = now, append(requests, addressed{datagram{kind: request, session: session, payload: wanted}, s.address})
 	}
 	return requests, open
 }

@@ -10,13 +10,13 @@ const (
 	// history also limits its rate.
 	repairTime = 100 * time.Millisecond
 	maxHistory = 256 << 20
-	// maxUnsent bounds what waits for its turn. Beyond it payloads are dropped, which receivers report as a gap.
+	// maxUnsent bounds the bytes that wait to be sent. Beyond it payloads are dropped, which receivers report as a gap.
 	maxUnsent = 64 << 20
-	// fragmentCost is what a fragment counts as besides its payload.
+	// fragmentCost is the overhead that each fragment adds to those limits.
 	fragmentCost = 64
 	// firstHeartbeat follows the last data soon, since only a later datagram shows that the last was lost.
 	firstHeartbeat = 10 * time.Millisecond
-	burst          = 64
+	burst          = 64 // The most datagrams that one call of due returns.
 )
 
 type fragment struct {
@@ -30,18 +30,18 @@ func (f fragment) cost() int { return len(f.payload) + fragmentCost }
 
 // sender numbers fragments, and keeps a history of them. It reads no clock and does no I/O.
 type sender struct {
-	session      uint64
-	limit        int
-	slowest      time.Duration // Between heartbeats.
-	began        time.Time
-	numbered     uint64
-	sent         uint64 // The last number that receivers should have heard of.
-	unsent       []fragment
-	unsentBytes  int
-	history      []fragment // Without a gap.
-	historyBytes int
-	nextBeat     time.Time
-	beatInterval time.Duration
+	session         uint64
+	limit           int // The size of the history, in bytes.
+	maxBeatInterval time.Duration
+	began           time.Time
+	numbered        uint64 // The last number given to a fragment.
+	sent            uint64 // The number of the last fragment sent.
+	unsent          []fragment
+	unsentBytes     int
+	history         []fragment // Its numbers are consecutive.
+	historyBytes    int
+	nextBeat        time.Time
+	beatInterval    time.Duration
 }
 
 func (s *sender) add(payload []byte) {
@@ -92,13 +92,13 @@ func (s *sender) due(now time.Time) (out []datagram, again time.Time) {
 	}
 	if !s.began.IsZero() && !s.nextBeat.After(now) {
 		out = append(out, s.datagram(heartbeat, fragment{sequence: s.numbered}, now))
-		s.beatInterval = min(2*s.beatInterval, max(s.slowest, firstHeartbeat))
+		s.beatInterval = min(2*s.beatInterval, max(s.maxBeatInterval, firstHeartbeat))
 		s.nextBeat = now.Add(s.beatInterval)
 	}
 	return out, s.nextBeat
 }
 
-// repair answers a request.
+// repair answers a request with the wanted fragments, and says so if some have left the history.
 func (s *sender) repair(wanted []byte, now time.Time) (out []datagram) {
 	oldest, lost := s.sent+1, false
 	if len(s.history) > 0 {

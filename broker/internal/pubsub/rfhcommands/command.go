@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/pubsub"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/internal/mq/message"
@@ -16,38 +17,36 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/topic"
 )
 
-// MaxTopicLength is the most bytes in a topic of this interface.
-const MaxTopicLength = 256
-
 const (
-	prefix  = "MQPS"
-	publish = "Publish"
+	maxTopicLength = 256 // Bytes.
+	prefix         = "MQPS"
+	publish        = "Publish"
 )
 
-// grammar is what one command takes. Its lists are words, separated by blanks.
+// grammar describes one command. Each of its lists is a string of words with blanks between them.
 type grammar struct {
-	onStream                  bool
+	onStream                  bool   // The command belongs on a stream queue, not on the control queue.
 	parameters                string // Besides Command, Topic and StreamName, and without the prefix.
 	regOpts, pubOpts, delOpts string
-	wildcards                 bool
-	carryOut                  func(*reader, context.Context, *command) error
+	wildcards                 bool // Its topics may have wildcards.
+	execute                   func(*reader, context.Context, *command) error
 }
 
 var grammars = map[string]grammar{
-	"RegPub":   {parameters: "QName QMgrName RegOpts", regOpts: "Anon CorrelAsId DirectReq Local", carryOut: (*reader).registerPublisher},
-	"DeregPub": {parameters: "QName QMgrName RegOpts", regOpts: "CorrelAsId DeregAll", wildcards: true, carryOut: (*reader).deregisterPublisher},
+	"RegPub":   {parameters: "QName QMgrName RegOpts", regOpts: "Anon CorrelAsId DirectReq Local", execute: (*reader).registerPublisher},
+	"DeregPub": {parameters: "QName QMgrName RegOpts", regOpts: "CorrelAsId DeregAll", wildcards: true, execute: (*reader).deregisterPublisher},
 	publish: {onStream: true, parameters: "QName QMgrName RegOpts PubOpts PubTime SeqNum IntData StringData",
-		regOpts: "Anon CorrelAsId DirectReq Local", pubOpts: "CorrelAsId NoReg OtherSubsOnly RetainPub", carryOut: (*reader).publish},
-	"DeletePub": {onStream: true, parameters: "DelOpts", delOpts: "Local", wildcards: true, carryOut: (*reader).deletePublication},
-	"RegSub": {parameters: "QName QMgrName RegOpts SubName SubIdentity SubUserData", wildcards: true, carryOut: (*reader).registerSubscriber,
+		regOpts: "Anon CorrelAsId DirectReq Local", pubOpts: "CorrelAsId NoReg OtherSubsOnly RetainPub", execute: (*reader).publish},
+	"DeletePub": {onStream: true, parameters: "DelOpts", delOpts: "Local", wildcards: true, execute: (*reader).deletePublication},
+	"RegSub": {parameters: "QName QMgrName RegOpts SubName SubIdentity SubUserData", wildcards: true, execute: (*reader).registerSubscriber,
 		regOpts: "AddName Anon CorrelAsId DupsOK FullResp InclStreamName InformIfRet JoinExcl JoinShared Local Locked NewPubsOnly NoAlter" +
 			" NonPers Pers PersAsPub PersAsQueue PubOnReqOnly VariableUserId"},
-	"DeregSub": {parameters: "QName QMgrName RegOpts SubName SubIdentity", wildcards: true, carryOut: (*reader).deregisterSubscriber,
+	"DeregSub": {parameters: "QName QMgrName RegOpts SubName SubIdentity", wildcards: true, execute: (*reader).deregisterSubscriber,
 		regOpts: "CorrelAsId DeregAll FullResp LeaveOnly VariableUserId"},
-	"ReqUpdate": {parameters: "QName QMgrName RegOpts SubName", regOpts: "CorrelAsId VariableUserId", wildcards: true, carryOut: (*reader).requestUpdate},
+	"ReqUpdate": {parameters: "QName QMgrName RegOpts SubName", regOpts: "CorrelAsId VariableUserId", wildcards: true, execute: (*reader).requestUpdate},
 }
 
-// command is a message that has been read, as far as it could be.
+// command is a parsed message. After an error it holds what was parsed until then.
 type command struct {
 	grammar
 	name    string
@@ -56,7 +55,7 @@ type command struct {
 	data    []byte
 	stream  pubsub.Stream
 	topics  []string
-	options []string // Of all kinds, whose names do not clash.
+	options []string // RegOpts, PubOpts and DelOpts together.
 
 	// What the response says besides the outcome.
 	faulty  string // The parameter at fault.
@@ -68,12 +67,13 @@ func (c *command) has(option string) bool { return slices.Contains(c.options, op
 
 func (c *command) value(parameter string) string { return c.header.Value(prefix + parameter) }
 
+// fault returns an error, and records the parameter that the response blames.
 func (c *command) fault(parameter string, code reason.Code, format string, args ...any) error {
 	c.faulty = prefix + parameter
 	return reason.Errorf(code, format, args...)
 }
 
-func among(words, word string) bool { return slices.Contains(strings.Fields(words), word) }
+func hasWord(words, word string) bool { return slices.Contains(strings.Fields(words), word) }
 
 // parse returns a command even if it fails, for the response.
 func parse(m *message.Message, queue, self string, streams []pubsub.Stream) (c *command, err error) {
@@ -90,7 +90,7 @@ func parse(m *message.Message, queue, self string, streams []pubsub.Stream) (c *
 	}
 	name := c.header.Pairs[first].Value
 	c.grammar = grammars[name]
-	if c.carryOut == nil {
+	if c.execute == nil {
 		return c, c.fault("Command", reason.RFHCommandError, "%s is no command: use RegPub, DeregPub, Publish, DeletePub, RegSub, DeregSub or ReqUpdate", object.Quote(name))
 	}
 	c.name = name
@@ -107,9 +107,9 @@ func (c *command) checkParameters() error {
 	for _, p := range c.header.Pairs {
 		switch name, ours := strings.CutPrefix(p.Name, prefix); {
 		case !ours:
-		case !among("Command Topic StreamName "+c.parameters, name):
+		case !hasWord("Command Topic StreamName "+c.parameters, name):
 			return c.fault(name, reason.RFHParmError, "%s takes no %s", c.name, object.Quote(p.Name))
-		case seen[name] && !among("Topic RegOpts PubOpts DelOpts IntData StringData", name):
+		case seen[name] && !hasWord("Topic RegOpts PubOpts DelOpts IntData StringData", name):
 			return c.fault(name, reason.RFHDuplicateParm, "%s is given twice", p.Name)
 		default:
 			seen[name] = true
@@ -127,7 +127,7 @@ func (c *command) readOptions() error {
 			if option == "None" || option == "0" {
 				continue
 			}
-			if !among(kind.allowed, option) {
+			if !hasWord(kind.allowed, option) {
 				return c.fault(kind.parameter, kind.code, "%s takes no option %s in MQPS%s: it takes %s", c.name, object.Quote(option), kind.parameter, kind.allowed)
 			}
 			if !c.has(option) {
@@ -182,9 +182,9 @@ func (c *command) readTopics() error {
 	for _, text := range c.topics {
 		_, exact := c.pattern(text).Fixed()
 		switch {
-		case text == "" || len(text) > MaxTopicLength || strings.ContainsAny(text, ` "`) || !utf8.ValidString(text) || c.pattern(text).Check() != nil:
+		case text == "" || len(text) > maxTopicLength || strings.ContainsAny(text, ` "`) || !utf8.ValidString(text) || c.pattern(text).Check() != nil:
 			return c.fault("Topic", reason.TopicError, "the topic %s must be 1 to %d bytes of text, with no blank or double quote, and at most %d wildcards",
-				object.Quote(text), MaxTopicLength, topic.MaxWildcards)
+				object.Quote(text), maxTopicLength, topic.MaxWildcards)
 		case !exact && !c.wildcards:
 			return c.fault("Topic", reason.TopicError, "%s takes no wildcard in %s: write %%* or %%? for the character itself", c.name, object.Quote(text))
 		}
@@ -196,12 +196,12 @@ func (c *command) pattern(text string) topic.Pattern {
 	return topic.Pattern{Text: text, ByChar: true}.Under(c.stream.Root)
 }
 
-// address is the publisher's or subscriber's queue.
+// address returns the publisher's or subscriber's queue.
 func (c *command) address() route.Address {
 	return route.Address{Queue: cmp.Or(c.value("QName"), c.message.ReplyToQueue), QMgr: cmp.Or(c.value("QMgrName"), c.message.ReplyToQMgr)}
 }
 
-// checkIdentity also settles the queue manager's name, which identities are compared by.
+// checkIdentity checks the sender's queue. It fills in a blank queue manager name, so that identities compare equal.
 func (c *command) checkIdentity(self string) error {
 	if c.address().QMgr == "" {
 		c.header.Add(prefix+"QMgrName", self)
@@ -219,7 +219,22 @@ func (c *command) checkIdentity(self string) error {
 	return nil
 }
 
-// publisher is the sender, as it would be registered for a topic.
+// authorize checks the user's rights to the command's topics. The engine checks a subscription's queue and its owner.
+func (c *command) authorize(ctx context.Context) error {
+	wanted := auth.Subscribe
+	if c.onStream || c.name == "RegPub" || c.name == "DeregPub" {
+		wanted = auth.Publish
+	}
+	for _, text := range c.topics {
+		root, _ := c.pattern(text).Fixed()
+		if err := auth.From(ctx).CheckTopic(wanted, root); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// publisher returns the sender's registration for a topic.
 func (c *command) publisher(topic string) pubsub.Publisher {
 	to := c.address()
 	p := pubsub.Publisher{Topic: topic, Stream: c.stream.Name, Queue: to.Queue, QMgr: to.QMgr}

@@ -15,10 +15,10 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// exactTopic gives the place in the tree of a topic without wildcards, which must not be within another stream.
+// exactTopic returns the full topic string of a topic without wildcards, which must not lie within another stream.
 func (r *reader) exactTopic(c *command, text string) (string, error) {
 	full, _ := c.pattern(text).Fixed()
-	if other := r.engine.Settings(full).Stream.Name; other != c.stream.Name {
+	if other := r.engine.TopicTree.Settings(full).Stream.Name; other != c.stream.Name {
 		return "", c.fault("Topic", reason.IncorrectStream, "the topic %s lies in stream %s", object.Quote(text), other)
 	}
 	return full, nil
@@ -27,8 +27,8 @@ func (r *reader) exactTopic(c *command, text string) (string, error) {
 func (r *reader) register(c *command, topic string) error {
 	p := c.publisher(topic)
 	p.Since = time.Now()
-	p.Options = slices.DeleteFunc(slices.Clone(c.options), func(option string) bool { return !among(c.regOpts, option) })
-	return r.engine.AddPublisher(r.unit, p)
+	p.Options = slices.DeleteFunc(slices.Clone(c.options), func(option string) bool { return !hasWord(c.regOpts, option) })
+	return r.engine.Publishers.Add(r.unit, p)
 }
 
 func (r *reader) registerPublisher(_ context.Context, c *command) error {
@@ -45,7 +45,7 @@ func (r *reader) registerPublisher(_ context.Context, c *command) error {
 }
 
 func (r *reader) deregisterPublisher(_ context.Context, c *command) error {
-	own := slices.DeleteFunc(r.engine.Publishers(), func(p pubsub.Publisher) bool { return p.Identity() != c.identity() })
+	own := slices.DeleteFunc(r.engine.Publishers.All(), func(p pubsub.Publisher) bool { return p.Identity() != c.identity() })
 	if c.has("DeregAll") {
 		c.topics = []string{"*"}
 	}
@@ -53,7 +53,7 @@ func (r *reader) deregisterPublisher(_ context.Context, c *command) error {
 		matches, found := c.pattern(text).Matcher(), false
 		for _, p := range own {
 			if matches(p.Topic) {
-				r.engine.RemovePublisher(r.unit, p)
+				r.engine.Publishers.Remove(r.unit, p)
 				found = true
 			}
 		}
@@ -64,10 +64,10 @@ func (r *reader) deregisterPublisher(_ context.Context, c *command) error {
 	return nil
 }
 
-// publication is the data after the header, with the header's own pairs as properties.
+// publication returns the data after the header, with the header's own pairs as properties.
 func (c *command) publication() (*message.Message, error) {
 	body := message.BinaryBody(c.data)
-	// A CCSID of zero or less is the descriptor's.
+	// A CCSID of zero or less stands for the descriptor's.
 	ccsid := c.header.CCSID
 	if ccsid <= 0 {
 		ccsid = c.message.CCSID
@@ -99,9 +99,10 @@ func (c *command) publication() (*message.Message, error) {
 
 func (r *reader) publish(ctx context.Context, c *command) error {
 	m, err := c.publication()
-	// A publisher that hears of no failure cannot try again. Any other must not overtake what waits already.
-	if !r.engine.LimitsWaiting() && (!wantsResponse(c.message, reason.PublicationFailure, nil) || r.engine.CopiesWait()) {
-		ctx = pubsub.Leniently(ctx)
+	// Copies may wait if the publisher gets no response to a failure, and so cannot try again. They must also wait
+	// if others do already, or they would overtake those.
+	if !pubsub.RetriesLimited(r.qm) && (!wantsResponse(c.message, reason.PublicationFailure, nil) || !r.engine.Waiting.Queues.Empty()) {
+		ctx = pubsub.AllowWaiting(ctx)
 	}
 	for err == nil {
 		if err = r.publishAll(ctx, c, m); err == nil {
@@ -111,9 +112,7 @@ func (r *reader) publish(ctx context.Context, c *command) error {
 			r.unit.Backout()
 		}
 		if errors.Is(err, reason.PublicationFailure) {
-			if again, failure := r.engine.Wait(ctx, err, r.unit.Commit); again || failure != nil {
-				err = failure
-			}
+			err = pubsub.AwaitRetry(ctx, r.qm, r.unit, err)
 		}
 	}
 	return err
@@ -125,7 +124,7 @@ func (r *reader) publishAll(ctx context.Context, c *command, m *message.Message)
 		if err != nil {
 			return err
 		}
-		registered, known := r.engine.FindPublisher(c.publisher(topic))
+		registered, known := r.engine.Publishers.Find(c.publisher(topic))
 		m.Publication = &message.Publication{Retain: c.has("RetainPub"), Local: c.has("Local") || slices.Contains(registered.Options, "Local")}
 		m.Publication.Rounds = c.message.Publication.NextRound()
 		if c.has("OtherSubsOnly") {
@@ -144,18 +143,12 @@ func (r *reader) publishAll(ctx context.Context, c *command, m *message.Message)
 // deletePublication lets a wildcard reach only the command's own stream.
 func (r *reader) deletePublication(ctx context.Context, c *command) error {
 	for _, text := range c.topics {
-		var topics []string
-		for _, retained := range r.engine.Retained(c.pattern(text)) {
-			topics = append(topics, retained.Topic())
-		}
-		if only, exact := c.pattern(text).Fixed(); exact {
-			topics = []string{only}
-		}
+		topics, _ := r.engine.RetainedStore.TopicsToRetract(c.pattern(text))
 		for _, topic := range topics {
-			if r.engine.Settings(topic).Stream.Name != c.stream.Name {
+			if r.engine.TopicTree.Settings(topic).Stream.Name != c.stream.Name {
 				continue
 			}
-			if err := r.engine.Retract(ctx, r.unit, topic, c.has("Local")); err != nil {
+			if err := r.engine.RetainedStore.Retract(ctx, r.unit, topic, c.has("Local")); err != nil {
 				return err
 			}
 		}

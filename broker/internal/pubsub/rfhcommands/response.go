@@ -32,22 +32,22 @@ func wantsResponse(m *message.Message, failure, warning error) bool {
 	return m.ReplyToQueue != "" && (m.Type == message.TypeRequest || m.Report&wanted != 0)
 }
 
-// describe adds what FullResp asks for.
-func (c *command) describe(s *pubsub.Subscription) {
+// addDetails adds a subscription to the response, if FullResp asks for that.
+func (c *command) addDetails(s *pubsub.Subscription) {
 	if !c.has("FullResp") || len(c.details) > rfh.MaxPairs/2 {
 		return
 	}
 	h := rfh.Header{Pairs: c.details}
-	h.Add(prefix+"Topic", s.Queued.Topic)
-	h.Add(prefix+"StreamName", s.Queued.Stream)
+	h.Add(prefix+"Topic", s.RFH.Topic)
+	h.Add(prefix+"StreamName", s.RFH.Stream)
 	h.Add(prefix+"QName", s.Destination().Queue)
 	h.Add(prefix+"QMgrName", s.Destination().QMgr)
-	h.Add(prefix+"RegOpts", s.Queued.Options...)
-	if s.Queued.Exclusive {
+	h.Add(prefix+"RegOpts", s.RFH.Options...)
+	if s.RFH.Exclusive {
 		h.Add(prefix+"RegOpts", "Locked")
 	}
-	h.Add(prefix+"SubIdentity", s.Queued.Identities...)
-	if s.Queued.Named {
+	h.Add(prefix+"SubIdentity", s.RFH.Identities...)
+	if s.RFH.Named {
 		h.Add(prefix+"SubName", s.Name())
 	}
 	if id := object.DestinationCorrelID.Of(s.Definition); id != "" {
@@ -83,7 +83,7 @@ func (c *command) response(failure error) *message.Message {
 	brief := len(h.Pairs)
 	h.Pairs = append(h.Pairs, c.details...)
 	body, err := h.Encode(nil)
-	if err != nil { // The details are too many.
+	if err != nil { // The details do not fit.
 		h.Pairs = h.Pairs[:brief]
 		body, _ = h.Encode(nil)
 	}
@@ -97,7 +97,7 @@ func (r *reader) respond(ctx context.Context, c *command, failure error) {
 	r.qm.Complete(&reply.Descriptor)
 	err := r.unit.Forward(ctx, route.Request{Address: to}, reply)
 	if err != nil {
-		err = r.unit.DeadLetter(ctx, qmgr.Letter{Message: reply, To: to, Cause: err, By: part})
+		err = r.unit.DeadLetter(ctx, qmgr.Letter{Message: reply, To: to, Cause: err, By: unitOwner})
 	}
 	if err != nil {
 		r.logger.Warn("a response is lost", "to", to.String(), "error", err)

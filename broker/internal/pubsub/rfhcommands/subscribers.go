@@ -14,53 +14,55 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// maxIdentities bounds those that share one subscription.
+// maxIdentities bounds the MQPSSubIdentity values that share one subscription.
 const maxIdentities = 256
 
-// The identity of a subscriber's queue is kept as its NoLocal, which is what OtherSubsOnly compares.
+// owns reports whether the command's sender made the subscription. That identity is kept as the subscription's
+// NoLocal, which is what OtherSubsOnly compares.
 func (c *command) owns(s *pubsub.Subscription) bool {
-	return s.Queued != nil && s.NoLocal == c.identity()
+	return s.RFH != nil && s.NoLocal == c.identity()
 }
 
 // find returns the subscription that the command means for one topic, by name or else by identity, or nil.
 func (r *reader) find(c *command, text string) (*pubsub.Subscription, error) {
 	if name := c.value("SubName"); name != "" {
-		s := r.engine.Subscription(name)
+		s := r.engine.SubscriptionIndex.Subscription(name)
 		switch {
 		case object.ValidateName(object.Sub, name) != nil:
 			return nil, c.fault("SubName", reason.CommandSubNameError, "%s cannot be the name of a subscription", object.Quote(name))
-		case s != nil && s.Queued == nil:
+		case s != nil && s.RFH == nil:
 			return nil, c.fault("SubName", reason.CommandSubNameError, "the subscription %s was not made by RegSub: use another name", object.Quote(name))
 		case s != nil && text != "" && c.name != "ReqUpdate" && s.Pattern != c.pattern(text):
-			return nil, c.fault("SubName", reason.CommandSubNameError, "the subscription %s is for %s on stream %s", object.Quote(name), s.Queued.Topic, s.Queued.Stream)
+			return nil, c.fault("SubName", reason.CommandSubNameError, "the subscription %s is for %s on stream %s", object.Quote(name), s.RFH.Topic, s.RFH.Stream)
 		}
 		return s, nil
 	}
-	switch twins := r.twins(c, text); len(twins) {
+	switch own := r.ownSubscriptions(c, text); len(own) {
 	case 0:
 		return nil, nil
 	case 1:
-		return twins[0], nil
+		return own[0], nil
 	}
 	return nil, reason.Errorf(reason.DuplicateSubscription, "%s has several subscriptions to %s: give MQPSSubName", c.address(), object.Quote(text))
 }
 
-// twins lists the subscriptions with the command's identity and that topic.
-func (r *reader) twins(c *command, text string) []*pubsub.Subscription {
-	return slices.DeleteFunc(r.engine.SubscriptionsTo(c.pattern(text)), func(s *pubsub.Subscription) bool { return !c.owns(s) })
+// ownSubscriptions lists the sender's subscriptions to that topic.
+func (r *reader) ownSubscriptions(c *command, text string) []*pubsub.Subscription {
+	return slices.DeleteFunc(r.engine.SubscriptionIndex.WithPattern(c.pattern(text)), func(s *pubsub.Subscription) bool { return !c.owns(s) })
 }
 
+// checkDestination checks the subscriber's queue, and reports whether it is temporary.
 func (r *reader) checkDestination(ctx context.Context, c *command) (temporary bool, err error) {
-	way, err := r.qm.Resolve(ctx, route.Request{Address: c.address(), Trial: true})
+	resolved, err := r.qm.Resolve(ctx, route.Request{Address: c.address(), Trial: true})
 	switch {
 	case errors.Is(err, reason.UnknownRemoteQMgr):
 		return false, c.fault("QMgrName", reason.CommandQMgrNameError, "%v", err)
 	case err != nil:
 		return false, c.fault("QName", reason.CommandQueueNameError, "%v", err)
-	case way.Topic != "" || way.Queue == object.BrokerQueue || slices.Contains(queuesToRead(r.qm, r.engine), way.Queue):
+	case resolved.Topic != "" || resolved.Queue == object.BrokerQueue || slices.Contains(queuesToRead(r.qm, r.engine), resolved.Queue):
 		return false, c.fault("QName", reason.CommandQueueNameError, "%s leads back to publish/subscribe: give the subscriber a queue of its own", c.address())
 	}
-	def, _ := r.qm.Definition(object.Queues, way.Queue)
+	def, _ := r.qm.Definition(object.Queues, resolved.Queue)
 	return object.DefType.Of(def) == object.TemporaryDynamic, nil
 }
 
@@ -92,61 +94,59 @@ func (r *reader) subscribe(ctx context.Context, c *command, text string, tempora
 		return err
 	}
 	name := c.value("SubName")
-	if twins := r.twins(c, text); old == nil && len(twins) > 0 {
-		if c.has("AddName") && len(twins) == 1 && !twins[0].Queued.Named {
-			old = twins[0]
+	if own := r.ownSubscriptions(c, text); old == nil && len(own) > 0 {
+		if c.has("AddName") && len(own) == 1 && !own[0].RFH.Named {
+			old = own[0]
 		} else if !c.has("DupsOK") {
 			return reason.Errorf(reason.DuplicateSubscription, "%s is subscribed to %s already: add the option DupsOK or AddName", c.address(), object.Quote(text))
 		}
 	}
-	registration := pubsub.Registration{Stream: c.stream.Name, Topic: text, Named: name != "", BigEndian: c.header.BigEndian, Temporary: temporary,
-		Options: slices.DeleteFunc(slices.Clone(c.options), func(option string) bool { return among("AddName DupsOK FullResp JoinExcl JoinShared NoAlter", option) })}
-	replaced := ""
+	registration := pubsub.RFHRegistration{Stream: c.stream.Name, Topic: text, Named: name != "", BigEndian: c.header.BigEndian, Temporary: temporary,
+		Options: slices.DeleteFunc(slices.Clone(c.options), func(option string) bool {
+			return hasWord("AddName DupsOK FullResp JoinExcl JoinShared NoAlter", option)
+		})}
+	oldName := ""
 	if old != nil {
-		replaced, registration.Identities, registration.Exclusive = old.Name(), old.Queued.Identities, old.Queued.Exclusive
-		registration.Named = registration.Named || old.Queued.Named
+		oldName, registration.Identities, registration.Exclusive = old.Name(), old.RFH.Identities, old.RFH.Exclusive
+		registration.Named = registration.Named || old.RFH.Named
 	}
 	if err := c.join(&registration); err != nil {
 		return err
 	}
-	if name == "" {
-		name = replaced
-		if old == nil {
-			name = "RFH:" + c.identity() + " " + text
-		}
-	}
+	name = cmp.Or(name, oldName, "RFH:"+c.identity()+" "+text)
 	def, err := c.definition(name, text)
 	if err != nil {
 		return err
 	}
-	terms := pubsub.Terms{Pattern: c.pattern(text), Created: time.Now(), NoLocal: c.identity(), NewOnly: c.has("NewPubsOnly"), Queued: &registration}
+	options := pubsub.Options{Pattern: c.pattern(text), Created: time.Now(), NoLocal: c.identity(), NewOnly: c.has("NewPubsOnly"), RFH: &registration}
 	if old != nil && c.has("NoAlter") {
-		def, terms = old.Definition.Renamed(name), old.Terms
-		terms.Queued = withIdentities(old, registration.Identities, registration.Exclusive)
+		def, options = old.Definition.Renamed(name), old.Options
+		options.RFH = withIdentities(old, registration.Identities, registration.Exclusive)
 	}
-	if err := r.engine.Register(ctx, def, terms, replaced); err != nil {
+	if err := r.engine.SubscriptionManager.Register(ctx, def, options, oldName); err != nil {
 		return err
 	}
-	s := r.engine.Subscription(name)
+	s := r.engine.SubscriptionIndex.Subscription(name)
 	if s == nil { // It has expired already.
 		return nil
 	}
-	c.describe(s)
+	c.addDetails(s)
 	// The engine sends a new subscription the retained publications. One that registers again asks for them too.
-	if replaced == name && !c.has("NoAlter") && !c.has("NewPubsOnly") && !c.has("PubOnReqOnly") {
-		_, err := r.engine.Update(ctx, r.unit, s, s.Pattern)
+	if oldName == name && !c.has("NoAlter") && !c.has("NewPubsOnly") && !c.has("PubOnReqOnly") {
+		_, err := r.engine.RetainedStore.SendTo(ctx, r.unit, s, s.Pattern)
 		c.warning = cmp.Or(c.warning, err)
 	}
 	return nil
 }
 
-func withIdentities(s *pubsub.Subscription, identities []string, exclusive bool) *pubsub.Registration {
-	registration := *s.Queued
+func withIdentities(s *pubsub.Subscription, identities []string, exclusive bool) *pubsub.RFHRegistration {
+	registration := *s.RFH
 	registration.Identities, registration.Exclusive = identities, exclusive && len(identities) > 0
 	return &registration
 }
 
-func (c *command) join(r *pubsub.Registration) error {
+// join applies JoinShared or JoinExcl, and refuses any other identity while one has joined exclusively.
+func (c *command) join(r *pubsub.RFHRegistration) error {
 	identity := c.value("SubIdentity")
 	joined := slices.Contains(r.Identities, identity)
 	others := len(r.Identities) > 1 || len(r.Identities) == 1 && !joined
@@ -176,7 +176,7 @@ func (c *command) definition(name, text string) (object.Definition, error) {
 		def = object.SubscribeScope.With(def, "QMGR")
 	}
 	if expires := c.message.Expires; !expires.IsZero() {
-		def = object.Expiry.With(def, int(min(max(time.Until(expires)/(time.Second/10), 1), 999_999_999)))
+		def = pubsub.WithExpiry(def, time.Until(expires))
 	}
 	def, err := def.Set(object.UserData.Keyword(), c.value("SubUserData"))
 	if err != nil {
@@ -185,10 +185,10 @@ func (c *command) definition(name, text string) (object.Definition, error) {
 	return def, nil
 }
 
-// subscriptions lists those that DeregSub is about.
+// subscriptions lists the subscriptions that a DeregSub command applies to.
 func (r *reader) subscriptions(c *command) (all []*pubsub.Subscription, err error) {
 	if c.has("DeregAll") && c.value("SubName") == "" {
-		all = slices.DeleteFunc(r.engine.Subscriptions(), func(s *pubsub.Subscription) bool { return !c.owns(s) })
+		all = slices.DeleteFunc(r.engine.SubscriptionIndex.Subscriptions(), func(s *pubsub.Subscription) bool { return !c.owns(s) })
 	} else if c.topics == nil {
 		c.topics = []string{""}
 	}
@@ -217,22 +217,22 @@ func (r *reader) deregisterSubscriber(ctx context.Context, c *command) error {
 		return c.fault("SubIdentity", reason.SubIdentityError, "LeaveOnly needs MQPSSubIdentity")
 	}
 	for _, s := range all {
-		staying := slices.DeleteFunc(slices.Clone(s.Queued.Identities), func(other string) bool { return other == identity })
-		switch terms := s.Terms; {
-		case identity != "" && len(staying) == len(s.Queued.Identities):
+		staying := slices.DeleteFunc(slices.Clone(s.RFH.Identities), func(other string) bool { return other == identity })
+		switch options := s.Options; {
+		case identity != "" && len(staying) == len(s.RFH.Identities):
 			err = c.fault("SubIdentity", reason.SubIdentityError, "%s has not joined the subscription", object.Quote(identity))
 		case identity == "" && len(staying) > 0:
 			err = reason.Errorf(reason.CommandSubInUse, "identities have joined the subscription: each must leave it, with MQPSSubIdentity")
 		case len(staying) > 0 || c.has("LeaveOnly"):
-			terms.Queued = withIdentities(s, staying, s.Queued.Exclusive)
-			err = r.engine.Register(ctx, s.Definition, terms, s.Name())
+			options.RFH = withIdentities(s, staying, s.RFH.Exclusive)
+			err = r.engine.SubscriptionManager.Register(ctx, s.Definition, options, s.Name())
 		default:
-			err = r.engine.Delete(ctx, s.Name())
+			err = r.engine.SubscriptionManager.Delete(ctx, s.Name())
 		}
 		if err != nil {
 			return err
 		}
-		c.describe(s)
+		c.addDetails(s)
 	}
 	return err
 }
@@ -241,10 +241,10 @@ func (r *reader) deregisterSubscriber(ctx context.Context, c *command) error {
 func (r *reader) requestUpdate(ctx context.Context, c *command) error {
 	var candidates []*pubsub.Subscription
 	if c.value("SubName") == "" {
-		candidates = r.twins(c, c.topics[0])
+		candidates = r.ownSubscriptions(c, c.topics[0])
 		if len(candidates) == 0 {
 			root, _ := c.pattern(c.topics[0]).Fixed()
-			candidates = slices.DeleteFunc(r.engine.Subscriptions(), func(s *pubsub.Subscription) bool { return !c.owns(s) || !s.Pattern.Reaches(root) })
+			candidates = slices.DeleteFunc(r.engine.SubscriptionIndex.Subscriptions(), func(s *pubsub.Subscription) bool { return !c.owns(s) || !s.Pattern.Reaches(root) })
 		}
 	} else if s, err := r.find(c, ""); err != nil {
 		return err
@@ -262,7 +262,7 @@ func (r *reader) requestUpdate(ctx context.Context, c *command) error {
 		if err := s.Permit(ctx, auth.Resume); err != nil {
 			return err
 		}
-		if count, err := r.engine.Update(ctx, r.unit, s, pattern); count > 0 || err != nil {
+		if count, err := r.engine.RetainedStore.SendTo(ctx, r.unit, s, pattern); count > 0 || err != nil {
 			return err
 		}
 	}

@@ -15,12 +15,11 @@ import (
 // DefType says where the knowledge of a member's channel comes from, as DISPLAY CLUSQMGR spells it.
 type DefType string
 
-// The sources of a member's channel.
 const (
 	OwnReceiver     DefType = "CLUSRCVR" // The member is this queue manager.
 	ManualSender    DefType = "CLUSSDR"  // Defined here, and its partner is not known yet.
-	AutomaticSender DefType = "CLUSSDRA"
-	BothSenders     DefType = "CLUSSDRB"
+	AutomaticSender DefType = "CLUSSDRA" // Made from the member's cluster receiver.
+	BothSenders     DefType = "CLUSSDRB" // Made from that, and defined here too.
 )
 
 // Member is one member of a cluster, as reached by one of its cluster receivers.
@@ -42,21 +41,40 @@ type Member struct {
 	XmitQ   string
 }
 
-// Queue is one instance of a cluster queue or alias.
+// Queue is a queue instance: one member's copy of a cluster queue or alias.
 type Queue struct {
 	Cluster string
 	repository.Instance
 }
 
 // Names lists the clusters that the definitions name.
-func (m *Manager) Names() []string {
-	var names []string
-	for _, ms := range m.all() {
-		if ms.named.Load() {
+func (m *Manager) Names() (names []string) {
+	for _, ms := range m.clusters.all() {
+		if ms.defined.Load() {
 			names = append(names, ms.name)
 		}
 	}
 	return names
+}
+
+// Connected lists the clusters in which this queue manager has a channel.
+func (m *Manager) Connected() (names []string) {
+	for _, ms := range m.clusters.connected() {
+		names = append(names, ms.name)
+	}
+	return names
+}
+
+// Backlogs returns the depth of each cluster sender's backlog that is not empty, by channel.
+func (m *Manager) Backlogs() map[string]int {
+	depths := make(map[string]int)
+	for _, def := range m.QMgr.Definitions(object.Queues) {
+		sender, isBacklog := route.BacklogChannel(def)
+		if status, _ := m.QMgr.QueueStatus(def.Name()); isBacklog && status.Depth > 0 {
+			depths[sender] = status.Depth
+		}
+	}
+	return depths
 }
 
 // ConnName returns the address by which other members reach this one, unless a cluster receiver gives another.
@@ -70,10 +88,10 @@ func (m *Manager) Members() []Member {
 	}
 	var all []Member
 	listed := make(map[string]bool)
-	for _, ms := range m.connected() {
+	for _, ms := range m.clusters.connected() {
 		for _, member := range ms.repository.Members() {
 			for _, r := range member.Receivers {
-				all = append(all, m.describe(ms.name, member, r, cmp.Or(states[r.Channel], channel.Inactive)))
+				all = append(all, m.describeMember(ms.name, member, r, cmp.Or(states[r.Channel], channel.Inactive)))
 				listed[r.Channel] = true
 			}
 		}
@@ -97,7 +115,7 @@ func (m *Manager) Members() []Member {
 	return all
 }
 
-func (m *Manager) describe(cluster string, member *repository.Member, r repository.Receiver, state channel.State) Member {
+func (m *Manager) describeMember(cluster string, member *repository.Member, r repository.Receiver, state channel.State) Member {
 	described := Member{
 		Cluster: cluster, Name: member.Name, QMID: member.QMID, Self: member.Self, Full: member.Full, Suspended: member.Suspended,
 		Draining: member.Draining, Liveness: member.Liveness, Updated: member.Updated,
@@ -112,12 +130,11 @@ func (m *Manager) describe(cluster string, member *repository.Member, r reposito
 	return described
 }
 
-// Queues lists the instances that this queue manager knows, by name, cluster and member.
-func (m *Manager) Queues() []Queue {
-	var all []Queue
-	for _, ms := range m.connected() {
+// Queues lists the queue instances that this queue manager knows, by name, cluster and member.
+func (m *Manager) Queues() (all []Queue) {
+	for _, ms := range m.clusters.connected() {
 		for _, instance := range ms.repository.Objects() {
-			if instance.Kind != repository.MemberNote {
+			if !isTopicsObject(instance) {
 				all = append(all, Queue{ms.name, instance})
 			}
 		}
@@ -128,7 +145,7 @@ func (m *Manager) Queues() []Queue {
 
 // Roster lists all the members of a cluster, this one included. It may ask a full repository.
 func (m *Manager) Roster(ctx context.Context, cluster string) ([]repository.Peer, error) {
-	ms, err := m.member(cluster)
+	ms, err := m.membershipIn(cluster)
 	if err != nil {
 		return nil, err
 	}
@@ -136,16 +153,15 @@ func (m *Manager) Roster(ctx context.Context, cluster string) ([]repository.Peer
 }
 
 // Statuses describes each cluster's repository.
-func (m *Manager) Statuses() []repository.Status {
-	var all []repository.Status
-	for _, ms := range m.all() {
+func (m *Manager) Statuses() (all []repository.Status) {
+	for _, ms := range m.clusters.all() {
 		switch {
-		case !ms.named.Load():
+		case !ms.defined.Load():
 		case ms.failure != nil:
 			all = append(all, repository.Status{Cluster: ms.name, Role: repository.NotMember, Warnings: []string{ms.failure.Error()}})
 		default:
 			status := ms.repository.Status()
-			status.Cache = slices.DeleteFunc(status.Cache, func(e repository.CacheEntry) bool { return e.Name == noteName })
+			status.Cache = slices.DeleteFunc(status.Cache, isTopicsEntry)
 			all = append(all, status)
 		}
 	}

@@ -9,26 +9,25 @@ import (
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
+	"github.com/ferrymq/ferry/internal/wake"
 	"github.com/ferrymq/ferry/repository"
 )
 
 const (
-	// ConsumerLinger is how long an instance counts as served after its last consumer. An HTTP get opens and closes
-	// its queue, and an application may only be reconnecting.
-	ConsumerLinger = 5 * time.Second
+	// consumerLinger is how long a queue instance counts as served after its last consumer has gone. An HTTP get
+	// opens and closes its queue, and an application may only be reconnecting.
+	consumerLinger = 5 * time.Second
 	moverPoll      = 200 * time.Millisecond
 	// backloggedPause lets a channel take the batches that a handover has given it.
 	backloggedPause = 5 * time.Millisecond
 )
 
-// mover tells the clusters which instances have consumers, and hands over the messages of those that have none, or
-// whose member drains. It sleeps unless some queue is of either kind.
+// mover hands the messages of a cluster queue to other queue instances while this member drains or, with
+// CLWLCONS(YES), while the queue has no consumer. It sleeps unless some queue is drained or has CLWLCONS(YES).
 type mover struct {
-	wake    chan struct{}
-	cancel  context.CancelFunc
-	running sync.WaitGroup
-
-	handovers map[string]*handover // The goroutine's own.
+	qm        *qmgr.Manager
+	wake      wake.Signal
+	handovers map[string]*handover // Only run uses it.
 
 	mu       sync.Mutex
 	progress map[string]Progress
@@ -39,14 +38,14 @@ type handover struct {
 	move route.Move
 }
 
-// Progress is how the handover of one queue goes.
+// Progress describes the handover of one queue.
 type Progress struct {
 	Moved   int
-	Staying int   // Have moved too often, or are too long for any other instance.
+	Staying int   // Messages that have moved too often, or are too long for every other queue instance.
 	Stuck   error // Why the last step stopped short, if it did.
 }
 
-// Handovers reports, by queue, on those under way.
+// Handovers describes the handovers that are under way, by queue.
 func (m *Manager) Handovers() map[string]Progress {
 	m.mover.mu.Lock()
 	defer m.mover.mu.Unlock()
@@ -55,86 +54,68 @@ func (m *Manager) Handovers() map[string]Progress {
 
 // HasConsumer reports whether a queue counts as served.
 func HasConsumer(status qmgr.QueueStatus) bool {
-	return status.Inputs > 0 || time.Since(status.LastInputClosed) < ConsumerLinger
+	return status.Inputs > 0 || time.Since(status.LastInputClosed) < consumerLinger
 }
 
-func (v *mover) nudge() {
-	select {
-	case v.wake <- struct{}{}:
-	default:
-	}
-}
-
-func (v *mover) start(m *Manager) {
-	var ctx context.Context
-	ctx, v.cancel = context.WithCancel(context.Background())
-	v.handovers = make(map[string]*handover)
-	v.running.Go(func() {
-		for ctx.Err() == nil {
-			var again <-chan time.Time
-			if moves, watching := m.dueMoves(); watching || len(v.handovers) > 0 {
-				again = time.After(v.round(ctx, m.QMgr, moves))
-			}
-			select {
-			case <-ctx.Done():
-			case <-v.wake:
-			case <-again:
-			}
+func (v *mover) run(ctx context.Context, dueMoves func() (map[string]route.Move, bool)) {
+	for ctx.Err() == nil {
+		var again <-chan time.Time
+		if moves, poll := dueMoves(); poll || len(v.handovers) > 0 {
+			again = time.After(v.moveBatches(ctx, moves))
 		}
-	})
-}
-
-func (v *mover) stop() {
-	if v.cancel != nil {
-		v.cancel()
-		v.running.Wait()
+		select {
+		case <-ctx.Done():
+		case <-v.wake:
+		case <-again:
+		}
 	}
 }
 
-// dueMoves also declares any change in which instances are served.
-func (m *Manager) dueMoves() (moves map[string]route.Move, watching bool) {
+// dueMoves returns the queues whose messages should move, and whether any queue needs polling. It also tells the
+// clusters when a queue has gained or lost its consumers.
+func (m *Manager) dueMoves() (moves map[string]route.Move, poll bool) {
 	m.declaring.Lock()
 	defer m.declaring.Unlock()
 	if m.batching || m.closed {
 		return nil, false
 	}
 	moves, served := make(map[string]route.Move), make(map[string]bool)
-	settled := time.Since(m.QMgr.Started()) > ConsumerLinger
-	for _, ms := range m.connected() {
+	pastStart := time.Since(m.QMgr.Started()) > consumerLinger // Consumers need time to connect after a start.
+	for _, ms := range m.clusters.connected() {
 		draining := m.Draining(ms.name)
-		for name, o := range ms.objects {
+		for name, o := range ms.queues {
 			if o.Kind != repository.LocalQueue || !draining && o.Consumers == "" {
 				continue
 			}
-			watching = true
+			poll = true
 			// Messages that are held have a consumer, even if that has closed the queue.
 			if status, _ := m.QMgr.QueueStatus(name); o.Consumers != "" && (HasConsumer(status) || status.UncommittedGets > 0) {
 				served[name] = true
 			}
 			if draining {
 				moves[name] = route.Move{FromDraining: true}
-			} else if !served[name] && settled && !moves[name].FromDraining {
+			} else if !served[name] && pastStart && !moves[name].FromDraining {
 				moves[name] = route.Move{FromUnserved: true}
 			}
 		}
 	}
 	if !maps.Equal(served, m.served) {
 		m.served = served
-		for _, ms := range m.connected() {
+		for _, ms := range m.clusters.connected() {
 			m.declare(ms)
 		}
 	}
-	return moves, watching
+	return moves, poll
 }
 
-// round moves a batch of each queue, and returns the pause before the next.
-func (v *mover) round(ctx context.Context, qm *qmgr.Manager, moves map[string]route.Move) time.Duration {
+// moveBatches moves a batch of each queue, and returns the pause before the next.
+func (v *mover) moveBatches(ctx context.Context, moves map[string]route.Move) time.Duration {
 	maps.DeleteFunc(v.handovers, func(name string, h *handover) bool { return moves[name] != h.move })
 	pause, progress := moverPoll, make(map[string]Progress, len(moves))
 	for name, move := range moves {
 		before := v.progress[name].Moved
 		if v.handovers[name] == nil {
-			v.handovers[name], before = &handover{qm.NewHandover(name, move), move}, 0
+			v.handovers[name], before = &handover{qmgr.NewMover(v.qm, name, move), move}, 0
 		}
 		moved, more, err := v.handovers[name].Step(ctx)
 		progress[name] = Progress{before + moved, v.handovers[name].Staying(), err}

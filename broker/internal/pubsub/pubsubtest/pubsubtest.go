@@ -13,19 +13,19 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/qmgr/qmgrtest"
 )
 
-// Open returns a mesh that has not been started, and so tells no other queue manager anything.
+// Open returns a federation that has not been started, and so tells no other queue manager anything.
 func Open(t testing.TB, clusters *cluster.Manager) *federation.Mesh {
 	engine, err := pubsub.Open(clusters.QMgr, hclog.NewNullLogger())
 	qmgrtest.Must(t, err)
 	t.Cleanup(engine.Close)
-	m, err := federation.Open(federation.Config{QMgr: clusters.QMgr, Engine: engine, Clusters: clusters, Logger: hclog.NewNullLogger()})
+	f, err := federation.Open(federation.Config{QMgr: clusters.QMgr, Engine: engine, Clusters: clusters, Logger: hclog.NewNullLogger()})
 	qmgrtest.Must(t, err)
-	return m
+	return f
 }
 
-// Authority returns one without users for the mesh's queue manager.
-func Authority(t testing.TB, m *federation.Mesh) *auth.Authority {
-	a, err := auth.Open(auth.Config{QMgr: m.QMgr, Topics: m.Engine, Logger: hclog.NewNullLogger()})
+// Authority returns an authority without users for the federation's queue manager.
+func Authority(t testing.TB, f *federation.Mesh) *auth.Authority {
+	a, err := auth.Open(auth.Config{QMgr: f.QMgr, Topics: f.Engine, Logger: hclog.NewNullLogger()})
 	qmgrtest.Must(t, err)
 	return a
 }

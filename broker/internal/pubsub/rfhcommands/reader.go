@@ -1,5 +1,6 @@
 // Package rfhcommands is the queued interface of publish/subscribe: it carries out the MQRFH commands that arrive on the
-// control queue and the stream queues, and answers them.
+// control queue and the stream queues, and answers them. reader.go reads the queues, command.go parses and checks a
+// command, publishers.go and subscribers.go carry it out, and response.go answers it.
 package rfhcommands
 
 import (
@@ -18,20 +19,19 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
-const part = "queued publish/subscribe"
+// unitOwner names this package in units of work and dead letters.
+const unitOwner = "queued publish/subscribe"
 
 // Start reads the queues for as long as PSMODE is ENABLED, and until stop is called.
 func Start(qm *qmgr.Manager, engine *pubsub.Engine, authority *auth.Authority, logger hclog.Logger) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
-	changed := make(chan struct{}, 1)
+	changed := wake.NewSignal()
 	qm.Watch(func(before, after object.Definition) {
 		if after.Type() == object.QMgr || before.Name() == object.StreamList || after.Name() == object.StreamList {
-			select {
-			case changed <- struct{}{}:
-			default:
-			}
+			changed.Notify()
 		}
 	})
 	var running sync.WaitGroup
@@ -69,7 +69,7 @@ func queuesToRead(qm *qmgr.Manager, engine *pubsub.Engine) []string {
 		return nil
 	}
 	names := []string{object.ControlQueue}
-	for _, stream := range engine.Streams() {
+	for _, stream := range engine.TopicTree.Streams() {
 		names = append(names, stream.Name)
 	}
 	return names
@@ -90,17 +90,13 @@ type reader struct {
 func (r *reader) start(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
-	r.unit, r.late = r.qm.BeginFor(part), r.qm.NewLateLetters(r.queue)
+	r.unit, r.late = r.qm.BeginFor(unitOwner), qmgr.NewDeadLetterRetrier(r.qm, r.queue)
 	running.Go(func() { r.late.Run(ctx) })
 	running.Go(func() {
-		r.qm.Work(ctx, qmgr.Worker{
-			Queue: r.queue, Commit: r.unit.Commit,
-			Handle: func(ctx context.Context, input *qmgr.Input, d qmgr.Delivery) (bool, error) {
-				err := r.handle(ctx, input, d)
-				return err == nil, err
-			},
+		qmgr.Worker{
+			Queue: r.queue, Commit: r.unit.Commit, Handle: r.handle,
 			Warn: func(err error) { r.logger.Warn("cannot read commands, and will keep trying", "error", err) },
-		})
+		}.Run(ctx, r.qm)
 	})
 	return func() {
 		cancel()
@@ -108,51 +104,57 @@ func (r *reader) start(ctx context.Context) (stop func()) {
 	}
 }
 
-// handle takes the delivery over, unless it fails. Then the command has had no effect, or none that a repeat would double.
-func (r *reader) handle(ctx context.Context, input *qmgr.Input, d qmgr.Delivery) error {
-	c, failure := parse(d.Message, r.queue, r.qm.Name(), r.engine.Streams())
-	ctx = r.actingFor(ctx, c)
+// handle takes the delivery over, unless it fails. After an error the command can be repeated without doubling anything.
+func (r *reader) handle(ctx context.Context, input *qmgr.Input, d qmgr.Delivery) (consumed bool, err error) {
+	c, failure := parse(d.Message, r.queue, r.qm.Name(), r.engine.TopicTree.Streams())
+	user := auth.System
+	if r.auth.HasUsers() { // The front door that took the message has checked its UserID.
+		user = r.auth.Acting(c.message.UserID, "queue "+r.queue)
+	}
+	ctx = auth.With(ctx, user)
 	if failure == nil {
-		failure = permit(ctx, c)
+		failure = c.authorize(ctx)
 	}
 	if failure == nil {
-		// Only a lone publication is undone by itself if it fails, and depends on nothing that is uncommitted.
-		if c.name != publish || len(c.topics) > 1 || r.unit.Size() > qmgr.WorkerBatchBytes {
+		// A publication on one topic can share the unit with earlier commands: it adds nothing if it fails, and depends
+		// on nothing that is uncommitted. Any other command needs the unit to itself.
+		ownUnit := c.name != publish || len(c.topics) > 1
+		if ownUnit || r.unit.Size() > qmgr.WorkerBatchBytes {
 			if err := r.unit.Commit(); err != nil {
-				return err
+				return false, err
 			}
 		}
-		failure = c.carryOut(r, ctx, c)
-		if failure != nil && (c.name != publish || len(c.topics) > 1) {
+		failure = c.execute(r, ctx, c)
+		if failure != nil && ownUnit {
 			r.unit.Backout()
 		}
 	}
-	if failure != nil && (ctx.Err() != nil || isPassing(failure)) {
-		return failure
+	if failure != nil && (ctx.Err() != nil || isTransient(failure)) {
+		return false, failure
 	}
 	m := d.Message
-	answered := wantsResponse(m, failure, c.warning) && auth.From(ctx).CheckAddress(route.Address{Queue: m.ReplyToQueue, QMgr: m.ReplyToQMgr}) == nil
+	answered := wantsResponse(m, failure, c.warning) && user.CheckAddress(route.Address{Queue: m.ReplyToQueue, QMgr: m.ReplyToQMgr}) == nil
 	// A failed publication has data that its publisher may not have kept, so a response alone is not enough.
 	if failure != nil && m.Report&message.ReportDiscard == 0 && (!answered || len(c.data) > 0 || errors.Is(failure, reason.RFHError)) {
-		letter := qmgr.Letter{Message: m, To: route.Address{Queue: r.queue, QMgr: r.qm.Name()}, Cause: failure, By: part}
+		letter := qmgr.Letter{Message: m, To: route.Address{Queue: r.queue, QMgr: r.qm.Name()}, Cause: failure, By: unitOwner}
 		if err := r.unit.DeadLetter(ctx, letter); err != nil && m.Persistence == message.Persistent {
 			r.logger.Warn("a failed command stays on its queue, and is passed over until the dead-letter queue takes it", "error", err)
 			if answered {
 				r.respond(ctx, c, failure)
 			}
 			r.late.Add(input, d, letter)
-			return nil
+			return true, nil
 		}
 	}
 	if answered {
 		r.respond(ctx, c, failure)
 	}
 	r.unit.Discard(d.Hold)
-	return nil
+	return true, nil
 }
 
-// isPassing is true of a failure that is the queue manager's, not the command's.
-func isPassing(err error) bool {
+// isTransient reports whether a failure is the queue manager's and not the command's, so that a retry may succeed.
+func isTransient(err error) bool {
 	return errors.Is(err, waiting.ErrCannotWait) ||
 		slices.Contains([]reason.Code{reason.SpaceNotAvailable, reason.QMgrQuiescing, reason.QMgrNotAvailable, reason.OutcomePending}, reason.Of(err))
 }

@@ -1,0 +1,114 @@
+package cluster
+
+import (
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/repository"
+)
+
+// A member advertises its cluster receivers, and each other member defines its senders from them. The tables
+// numberFields and durationFields serve both directions.
+
+func numberFields(r *repository.Receiver) map[object.Key[int]]*int {
+	return map[object.Key[int]]*int{
+		object.ClusterRank:     &r.Rank,
+		object.ClusterPriority: &r.Priority,
+		object.ClusterWeight:   &r.Weight,
+		object.BatchSize:       &r.BatchSize,
+		object.ShortRetryCount: &r.ShortRetries,
+		object.LongRetryCount:  &r.LongRetries,
+		object.MaxMsgLength:    &r.MaxMessageLength,
+	}
+}
+
+type durationField struct {
+	key   object.Key[int]
+	unit  time.Duration
+	field *time.Duration
+}
+
+func durationFields(r *repository.Receiver) []durationField {
+	return []durationField{
+		{object.BatchInterval, time.Millisecond, &r.BatchInterval},
+		{object.HeartbeatInterval, time.Second, &r.Heartbeat},
+		{object.DisconnectInterval, time.Second, &r.DisconnectInterval},
+		{object.ShortRetryInterval, time.Second, &r.ShortTimer},
+		{object.LongRetryInterval, time.Second, &r.LongTimer},
+	}
+}
+
+func (s Site) advertisedReceiver(def object.Definition) repository.Receiver {
+	r := repository.Receiver{
+		Channel:            def.Name(),
+		Description:        object.Description.Of(def),
+		NetPriority:        object.NetworkPriority.Of(def),
+		BatchLimit:         object.BatchLimit.Of(def) << 10,
+		FastNonPersistent:  object.NonPersistentSpeed.Of(def) == object.SpeedFast,
+		UseDeadLetterQueue: object.UseDLQ.Of(def),
+		MessageCompression: object.MessageCompression.Of(def),
+		HeaderCompression:  object.HeaderCompression.Of(def),
+	}
+	r.ConnName, r.Addresses = s.completeConnName(object.ConnName.Of(def))
+	for _, name := range slices.Sorted(maps.Keys(s.Instances)) {
+		if address := s.Instances[name]; !slices.Contains(r.Addresses, address) {
+			r.ConnName, r.Addresses = strings.TrimPrefix(r.ConnName+","+object.FormatConnName(address), ","), append(r.Addresses, address)
+		}
+	}
+	for key, field := range numberFields(&r) {
+		*field = key.Of(def)
+	}
+	for _, t := range durationFields(&r) {
+		*t.field = time.Duration(t.key.Of(def)) * t.unit
+	}
+	return r
+}
+
+// completeConnName completes a CONNAME that is blank, or only a port.
+func (s Site) completeConnName(conname string) (string, []string) {
+	addresses, _ := object.ParseConnName(conname) // Checked when it was defined.
+	switch {
+	case s.Instance != "" && (len(addresses) == 0 || strings.HasPrefix(addresses[0], ":")):
+		return "", nil // The instances' addresses follow, and are the same whichever is active.
+	case len(addresses) == 0:
+		addresses = []string{s.Advertise}
+	case len(addresses) == 1 && strings.HasPrefix(addresses[0], ":"):
+		host, _, _ := net.SplitHostPort(s.Advertise)
+		addresses[0] = net.JoinHostPort(host, addresses[0][1:])
+	default:
+		return conname, addresses
+	}
+	return object.FormatConnName(addresses[0]), addresses
+}
+
+// senderFrom defines a cluster sender from its partner's receiver. The values come from another member, so one
+// that this version does not allow leaves the default.
+func senderFrom(cluster string, r repository.Receiver) object.Definition {
+	def := object.NewChannel(object.ClusterSender, r.Channel)
+	set := func(keyword string, text ...string) {
+		if changed, err := def.Set(keyword, text...); err == nil {
+			def = changed
+		}
+	}
+	set(object.Cluster.Keyword(), cluster)
+	set(object.ConnName.Keyword(), r.ConnName)
+	set(object.Description.Keyword(), r.Description)
+	set(object.MessageCompression.Keyword(), r.MessageCompression...)
+	set(object.HeaderCompression.Keyword(), r.HeaderCompression...)
+	set(object.BatchLimit.Keyword(), strconv.Itoa(r.BatchLimit>>10))
+	for key, field := range numberFields(&r) {
+		set(key.Keyword(), strconv.Itoa(*field))
+	}
+	for _, t := range durationFields(&r) {
+		set(t.key.Keyword(), strconv.Itoa(int(*t.field/t.unit)))
+	}
+	if !r.FastNonPersistent {
+		def = object.NonPersistentSpeed.With(def, object.SpeedNormal)
+	}
+	return object.UseDLQ.With(def, r.UseDeadLetterQueue)
+}

@@ -1,0 +1,73 @@
+package pubsub
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/ferrymq/ferry/broker/internal/auth"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/topic"
+)
+
+// TopicString, ObjectsAbove and Feeding make the engine an auth.Topics.
+func (e *Engine) TopicString(name string) (string, bool) { return e.TopicTree.TopicString(name) }
+
+// ObjectsAbove names the topic objects at and above a topic string, nearest first.
+func (e *Engine) ObjectsAbove(text string) (names []string) {
+	for t := e.TopicTree.current(); ; text = topic.Parent(text) {
+		s := t.settings(text)
+		text = s.Root
+		if text == "" {
+			return append(names, object.BaseTopic)
+		}
+		if name := s.Definition.Name(); name != "" {
+			names = append(names, name)
+		}
+	}
+}
+
+// Feeding returns the topic string, up to any wildcard, of the subscription that has this managed queue.
+func (e *Engine) Feeding(queue string) (text string, found bool) {
+	if s := e.SubscriptionIndex.Owner(queue); s != nil {
+		return s.prefix, true
+	}
+	return "", false
+}
+
+// withOwner sets SUBUSER to the caller, unless the caller is an administrator, who may name any owner.
+func withOwner(ctx context.Context, def object.Definition) object.Definition {
+	if p := auth.From(ctx); !p.IsAdmin() {
+		return object.SubUser.With(def, p.Owner())
+	}
+	return def
+}
+
+// authorizeCreate requires the right to subscribe to the topic and, unless the queue is managed, to put to the queue.
+func (s *Subscription) authorizeCreate(ctx context.Context) error {
+	p := auth.From(ctx)
+	if s.Managed() {
+		return p.CheckTopic(auth.Subscribe, s.prefix)
+	}
+	return cmp.Or(p.CheckTopic(auth.Subscribe, s.prefix), p.CheckAddress(s.Destination()))
+}
+
+// Authorize requires that the caller owns the subscription, or has one of the given rights to its topic.
+func (s *Subscription) Permit(ctx context.Context, rights auth.Rights) error {
+	p := auth.From(ctx)
+	if p.IsAdmin() || p != nil && object.SubUser.Of(s.Definition) == p.Name {
+		return nil
+	}
+	return p.CheckTopic(rights, s.prefix)
+}
+
+// authorizeOpen checks the right to subscribe even for the owner, since it may have been revoked.
+func (s *Subscription) authorizeOpen(ctx context.Context) error {
+	p, unlessOwner := auth.From(ctx), auth.Resume
+	if s.Shared {
+		unlessOwner = auth.Subscribe
+	}
+	if err := cmp.Or(s.Permit(ctx, unlessOwner), p.CheckTopic(auth.Subscribe|auth.Resume, s.prefix)); err != nil || s.Managed() {
+		return err
+	}
+	return p.Check(auth.Get, auth.Queue, s.Destination().Queue)
+}

@@ -1,0 +1,287 @@
+package federation
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/ferrymq/ferry/broker/internal/cluster"
+	"github.com/ferrymq/ferry/broker/internal/pubsub"
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/internal/mq/message"
+	"github.com/ferrymq/ferry/internal/wake"
+	"github.com/ferrymq/ferry/repository"
+)
+
+const (
+	retryPause = time.Second
+	// recheckInterval is how often the announcer looks for changes that nothing has signalled, such as a member that is gone.
+	recheckInterval = 30 * time.Second
+	// maxNoticeBytes keeps a notice well within any channel's MAXMSGL.
+	maxNoticeBytes = 64 << 10
+)
+
+// announcer is the loop that tells each partner what is wanted of it. It remembers what it has announced only in
+// memory, so after a start it first tells each partner everything.
+type announcer struct {
+	qm        *qmgr.Manager
+	engine    *pubsub.Engine
+	clusters  *cluster.Manager
+	logger    hclog.Logger
+	proxies   *ProxyTable
+	hierarchy *Hierarchy
+	views     *ClusterViews
+	groups    *MulticastGroups
+	forwarder *forwarder
+	tasks     *taskList
+
+	announced   map[link]*announcement
+	rosters     map[string][]repository.Peer // A cache, by cluster.
+	absentSince map[link]time.Time           // For members that want something, and are missing from their cluster.
+	parentAsked bool                         // The parent has been asked for the link since the start.
+}
+
+// announcement is all that one partner has been told, in notices that are committed.
+type announcement struct {
+	qmid       string
+	generation string
+	interests  map[interest]bool
+	groups     []string
+	path       []string // Only a child is told one.
+}
+
+func (a *announcer) run(ctx context.Context) {
+	var clustersChanged <-chan struct{}
+	for rechecked := time.Now(); ctx.Err() == nil; {
+		began, due, engineChanged := time.Now(), a.tasks.take(), a.engine.Changes.Next()
+		previous := clustersChanged
+		clustersChanged = a.clusters.Changes.Next() // It is a new channel if there has been a change.
+		recheck := began.Sub(rechecked) >= recheckInterval
+		if recheck {
+			rechecked = began
+		}
+		if due.rereadRosters || recheck || clustersChanged != previous {
+			clear(a.rosters)
+		}
+		next := recheckInterval
+		if !a.round(ctx, due, recheck) {
+			next = retryPause
+		}
+		for _, done := range due.done {
+			close(done)
+		}
+		// A round reads every subscription. Resting for as long as it took bounds its share of a processor.
+		wake.Sleep(ctx, min(time.Since(began), retryPause))
+		select {
+		case <-ctx.Done():
+		case <-a.tasks.wake:
+		case <-engineChanged:
+		case <-clustersChanged:
+		case <-time.After(next):
+		}
+	}
+}
+
+// round reports whether it has left nothing undone.
+func (a *announcer) round(ctx context.Context, due tasks, recheck bool) bool {
+	done := errors.Join(a.hierarchy.followParent(due.refresh || !a.parentAsked), a.views.Advertise()) == nil
+	done = a.views.Look(ctx) && done
+	a.groups.update()
+	a.sendReplies(ctx, due.replies)
+	maps.DeleteFunc(a.announced, func(l link, _ *announcement) bool { return due.refresh || due.resync[l] })
+	a.tasks.mu.RLock()
+	d := &demand{self: a.qm.Name(), position: a.hierarchy.position.Load(), views: a.views.current(), leaving: maps.Clone(a.tasks.leaving)}
+	a.tasks.mu.RUnlock()
+	d.own, d.partners = sync.OnceValue(a.engine.Interests), a.proxies.snapshot()
+	done = a.announceToHierarchy(ctx, d, due) && done
+	done = a.announceToClusters(ctx, d, due) && done
+	a.dropAbsent(ctx, d)
+	retained := a.engine.RetainedStore
+	if d.shrank || recheck {
+		_ = retained.Purge(d.unwanted(retained.All())) // The next recheck tries again.
+	}
+	unit := a.qm.BeginFor(unitOwner)
+	for _, text := range due.lateRetained {
+		if r := retained.OnTopic(text); r != nil {
+			_ = a.forwarder.catchUp(ctx, unit, []*pubsub.Retained{r}, nil) // Only a full disk or waiting queue fails it.
+		}
+	}
+	return unit.Commit() == nil && done
+}
+
+// sendReplies tries each reply once. If one is lost, the other side's next notice causes another.
+func (a *announcer) sendReplies(ctx context.Context, replies map[string]notice) {
+	unit := a.qm.BeginFor(unitOwner)
+	for name, n := range replies {
+		if err := a.putNotice(ctx, unit, link{QMgr: name}, n); err != nil {
+			a.logger.Warn("cannot answer a queue manager about the hierarchy", "qmgr", name, "answer", string(n.Kind), "why", n.Why, "error", err)
+		}
+	}
+	_ = unit.Commit()
+}
+
+func (a *announcer) announceToHierarchy(ctx context.Context, d *demand, due tasks) bool {
+	p, done := d.position, true
+	parent := link{QMgr: p.Parent}
+	// The parent is asked again at each start, in case it has lost its data or this child's name.
+	a.parentAsked = a.parentAsked && !due.refresh && (p.State != Starting || !due.resync[parent])
+	if !a.parentAsked && p.Parent != "" && p.State != Refused {
+		done = a.send(ctx, parent, notice{Kind: noticeJoin})
+	}
+	a.parentAsked = done
+	neighbours := p.neighbours()
+	maps.DeleteFunc(a.announced, func(l link, _ *announcement) bool { return l.Cluster == "" && !slices.Contains(neighbours, l) })
+	for _, l := range neighbours {
+		now := &announcement{interests: d.ofNeighbour(l)}
+		if slices.Contains(p.Children, l.QMgr) {
+			now.path = p.path(d.self)
+		}
+		done = a.announce(ctx, d, l, now, due.refresh) && done
+	}
+	return done
+}
+
+func (a *announcer) announceToClusters(ctx context.Context, d *demand, due tasks) bool {
+	done, present := true, make(map[link]bool)
+	for _, name := range a.clusters.Connected() {
+		a.tasks.mu.RLock()
+		partners := maps.Clone(a.tasks.partners)
+		a.tasks.mu.RUnlock()
+		maps.DeleteFunc(partners, func(l link, _ bool) bool { return l.Cluster != name })
+		wanted, groups := d.ofCluster(name), a.groups.addressesIn(name)
+		if wanted.empty() && !due.refresh && len(partners) == 0 {
+			continue
+		}
+		if a.rosters[name] == nil {
+			a.rosters[name], _ = a.clusters.Roster(ctx, name) // It fails only for a cluster that has been left.
+		}
+		for _, member := range a.rosters[name] {
+			l := link{name, member.Name}
+			if member.Name == d.self || present[l] {
+				continue
+			}
+			now := &announcement{qmid: member.QMID, interests: wanted.ofMember(member.Name, d.self), groups: groups}
+			present[l] = true
+			if len(now.interests) > 0 || partners[l] || due.refresh && len(d.views[name].Topics) > 0 {
+				done = a.announce(ctx, d, l, now, due.refresh) && done
+			}
+		}
+	}
+	gone := func(l link) bool { return l.Cluster != "" && !present[l] }
+	maps.DeleteFunc(a.announced, func(l link, _ *announcement) bool { return gone(l) })
+	a.tasks.mu.Lock()
+	defer a.tasks.mu.Unlock()
+	maps.DeleteFunc(a.tasks.partners, func(l link, _ bool) bool { return gone(l) })
+	maps.DeleteFunc(a.tasks.sendErrors, func(l link, _ string) bool { return gone(l) })
+	return done
+}
+
+// announce sends a partner what it has not been told yet. With ask, it also asks for the partner's whole set.
+func (a *announcer) announce(ctx context.Context, d *demand, to link, now *announcement, ask bool) bool {
+	notices := now.noticesSince(a.announced[to], ask)
+	d.shrank = d.shrank || slices.ContainsFunc(notices, func(n notice) bool { return n.Remove != nil })
+	sent := len(notices) == 0 || a.send(ctx, to, notices...)
+	if sent {
+		a.announced[to] = now
+	}
+	return sent
+}
+
+// noticesSince returns the notices that take a partner from before, which may be nil, to now. It sets now's generation.
+func (now *announcement) noticesSince(before *announcement, ask bool) (notices []notice) {
+	whole := before == nil || before.qmid != now.qmid || !slices.Equal(before.groups, now.groups)
+	if whole {
+		before = &announcement{generation: rand.Text()[:12]}
+	}
+	now.generation = before.generation
+	if now.path != nil && whole {
+		notices = append(notices, notice{Kind: noticeWelcome, Path: now.path})
+	} else if now.path != nil && !slices.Equal(now.path, before.path) {
+		notices = append(notices, notice{Kind: noticePath, Path: now.path})
+	}
+	changes := differences(before.interests, now.interests)
+	if whole {
+		changes = append(changes, notice{Sweep: true, Ask: ask})
+	}
+	for _, n := range changes {
+		n.Kind, n.Generation, n.Groups = noticeInterests, now.generation, now.groups
+		notices = append(notices, n)
+	}
+	return notices
+}
+
+// differences puts the additions first, so that a pattern that replaces another leaves no gap.
+func differences(before, now map[interest]bool) (notices []notice) {
+	size := 0
+	noticeWithRoom := func(i interest) *notice {
+		size += len(i.Text) + 32
+		if notices == nil || size > maxNoticeBytes {
+			notices, size = append(notices, notice{}), 0
+		}
+		return &notices[len(notices)-1]
+	}
+	for i := range now {
+		if !before[i] {
+			n := noticeWithRoom(i)
+			n.Add = append(n.Add, i)
+		}
+	}
+	for i := range before {
+		if !now[i] {
+			n := noticeWithRoom(i)
+			n.Remove = append(n.Remove, i)
+		}
+	}
+	return notices
+}
+
+// send commits notices for one partner in one unit, and reports whether it could.
+func (a *announcer) send(ctx context.Context, to link, notices ...notice) bool {
+	unit := a.qm.BeginFor(unitOwner)
+	defer unit.Backout()
+	var err error
+	for i := 0; i < len(notices) && err == nil; i++ {
+		err = a.putNotice(ctx, unit, to, notices[i])
+	}
+	if err == nil {
+		err = unit.Commit()
+	}
+	// A member that gossip knows may not be in the directory yet, which is not worth a warning.
+	if newError := a.tasks.recordSend(to, err); newError && !errors.Is(err, context.Canceled) && !to.isGone(err) {
+		a.logger.Warn("cannot tell a queue manager about subscriptions, and will try again", "qmgr", to.QMgr, "error", err)
+	}
+	return err == nil
+}
+
+// putNotice gives all notices one priority, which keeps them in order.
+func (a *announcer) putNotice(ctx context.Context, unit *qmgr.Unit, to link, n notice) error {
+	body, _ := json.Marshal(n) // It holds nothing that can fail.
+	out := newMessage(a.qm, message.MaxPriority, "", header{Kind: kindNotice, From: link{to.Cluster, a.qm.Name()}}, body)
+	return pubsub.PutOne(ctx, unit, a.proxies.partner(to).target, out)
+}
+
+// dropAbsent removes the proxy subscriptions of members that have been missing, or whose cluster this one has left, for
+// a whole recheckInterval. For a member that has withdrawn, the interval begins once it has had the time to return.
+func (a *announcer) dropAbsent(ctx context.Context, d *demand) {
+	unit, connected := a.qm.BeginUnlimited(), a.clusters.Connected()
+	for l := range d.partners {
+		switch since, known := a.absentSince[l]; {
+		case l.Cluster == "" || slices.Contains(connected, l.Cluster) && !a.clusters.LacksMember(ctx, l.Cluster, l.QMgr):
+			delete(a.absentSince, l)
+		case !known || a.clusters.JustWithdrew(l.Cluster, l.QMgr):
+			a.absentSince[l] = time.Now()
+		case time.Since(since) >= recheckInterval:
+			a.proxies.removeAll(unit, l)
+			delete(a.absentSince, l)
+			a.tasks.wake.Notify()
+		}
+	}
+	_ = unit.Commit() // If it fails, the next start finds them absent again.
+}
