@@ -68,8 +68,11 @@ func (m *Manager) assign(subject, current object.Definition) (affected []*member
 }
 
 // Batch runs changes, and declares their outcome once. A declaration takes time in proportion to all the cluster's
-// definitions, so one for each of many changes would be quadratic.
+// definitions, so one for each of many changes would be quadratic. Batches run one at a time, because the end of
+// one would otherwise declare half of another. They cannot be nested.
 func (m *Manager) Batch(changes func() error) error {
+	m.batch.Lock()
+	defer m.batch.Unlock()
 	m.setBatching(true)
 	defer m.setBatching(false)
 	return changes()

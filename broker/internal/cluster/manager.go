@@ -68,6 +68,7 @@ type Manager struct {
 	stop        context.CancelFunc
 	running     sync.WaitGroup
 
+	batch     sync.Mutex // It is held for a whole Batch, and is taken before the catalog's lock and declaring.
 	declaring sync.Mutex
 	closed    bool
 	batching  bool            // Declarations wait for the end of Batch.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -106,6 +107,30 @@ func TestABatchIsDeclaredAtItsEnd(t *testing.T) {
 	if !errors.Is(err, failure) {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestALeaveDoesNotDeclareHalfOfAnotherBatch(t *testing.T) {
+	r := newRig(t, "QLOCAL A CLUSTER=OLD")
+	var leaveErr error
+	left := make(chan struct{})
+	qmgrtest.Must(t, r.manager.Batch(func() error {
+		r.Set("QLOCAL B CLUSTER=FIRST")
+		go func() {
+			defer close(left)
+			leaveErr = r.manager.Leave(t.Context(), "OLD")
+		}()
+		// Nothing signals that the leave is waiting for this batch, so it gets the time to do otherwise.
+		select {
+		case <-left:
+		case <-time.After(100 * time.Millisecond):
+		}
+		r.wantClusters("OLD")
+		r.Set("QLOCAL C CLUSTER=SECOND")
+		return nil
+	}))
+	<-left
+	qmgrtest.Must(t, leaveErr)
+	r.wantClusters("FIRST SECOND")
 }
 
 func TestLeaveTakesTheClusterOutOfEveryDefinition(t *testing.T) {
