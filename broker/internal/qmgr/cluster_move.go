@@ -36,8 +36,6 @@ func NewMover(qm *Manager, name string, move route.Move) *Handover {
 	return &Handover{manager: qm, request: route.Request{Address: route.Address{Queue: name}, Move: move}}
 }
 
-func (m *Manager) NewHandover(name string, move route.Move) *Handover { return NewMover(m, name, move) }
-
 // Step moves one batch, and reports whether more can be moved at once. The error is route.ErrNoBetter if no other queue
 // instance can take the messages at present.
 func (h *Handover) Step(ctx context.Context) (moved int, more bool, err error) {

@@ -74,8 +74,6 @@ func NewDeadLetterRetrier(qm *Manager, queue string) *LateLetters {
 	return &LateLetters{manager: qm, queue: queue}
 }
 
-func (m *Manager) NewLateLetters(queue string) *LateLetters { return NewDeadLetterRetrier(m, queue) }
-
 // Add releases a delivery for a later try. The input does not see it again.
 func (l *LateLetters) Add(input *Input, d Delivery, letter Letter) {
 	input.Shun(d.Hold)

@@ -114,9 +114,4 @@ func (s *Spread) Put(ctx context.Context, target *Target, m *message.Message) er
 	return nil
 }
 
-// DeadLetter sends a copy that could not be put to the dead-letter queue.
-func (s *Spread) DeadLetter(ctx context.Context, letter Letter) error {
-	return s.unit.DeadLetter(ctx, letter)
-}
-
 func (s *Spread) Unit() *Unit { return s.unit }

@@ -33,8 +33,6 @@ func (w Worker) Run(ctx context.Context, qm *Manager) {
 	}
 }
 
-func (m *Manager) Work(ctx context.Context, w Worker) { w.Run(ctx, m) }
-
 func (w Worker) runUntilFailure(ctx context.Context, qm *Manager) error {
 	input, err := qm.OpenInput(w.Queue, InputOptions{Uncounted: true})
 	if err != nil {

@@ -63,8 +63,6 @@ type Config struct {
 	Name string
 	// Table records the target of each queue.
 	Table table.Name
-	// Deliverer is for Run.
-	Deliverer func(Key) Deliver
 }
 
 // Set is the waiting queues of one part of the queue manager. It is safe for concurrent use.
@@ -96,9 +94,6 @@ func Open(config Config) (*Set, error) {
 	s.count.Store(int32(len(s.workers)))
 	return s, err
 }
-
-// Run is Serve with the Deliverer of the set's Config.
-func (s *Set) Run(ctx context.Context) { s.Serve(ctx, s.config.Deliverer) }
 
 // Serve delivers the waiting messages until ctx ends. It calls deliverer once for each queue, and one goroutine uses the result.
 func (s *Set) Serve(ctx context.Context, deliverer func(Key) Deliver) {
