@@ -4,7 +4,6 @@ package cluster
 
 import (
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/Azure/go-amqp"
@@ -27,17 +26,19 @@ func TestWaitingMessagesLeaveASuspendedMemberWhoseChannelRuns(t *testing.T) {
 
 func TestWaitingMessagesLeaveAMemberThatFallsSilent(t *testing.T) {
 	qm1, qm2, qm3 := trio(t, "DEFBIND(NOTFIXED)")
-	qm2.MQSC("ALTER CHL(C.QM2) BATCHSZ(1)")
+	// QM2's queue takes one message, so the backlog forms while QM2 still runs. A put after the pause would race with
+	// gossip: once QM1 sees QM2 as down, it rightly routes nothing there.
+	qm2.MQSC("ALTER CHL(C.QM2) BATCHSZ(1) MRRTY(999999)\nALTER QL(Q) MAXDEPTH(1)")
 	qm1.AwaitMQSC("DIS CLUSQMGR(QM2) BATCHSZ", "BATCHSZ(1)")
-	qm1.MustRun(numbered(0, 2), "put", "Q")
-	qm1.AwaitDepth(backlogToQM2, 0)
-	must(t, syscall.Kill(qm2.PID(), syscall.SIGSTOP))
-	qm1.MustRun(numbered(2, 100), "put", "Q")
+	qm1.MustRun(numbered(0, 100), "put", "Q")
+	qm1.AwaitDepth(backlogToQM2, 49)
+	resume := qm2.Pause()
 
 	// Only the eight batches that were in flight stay.
 	qm1.AwaitMQSC("DIS CHS(C.QM2) ALL", "CURMSGS(8)", "XQMSGSA(8)")
 	qm3.AwaitDepth("Q", 91)
-	must(t, syscall.Kill(qm2.PID(), syscall.SIGCONT))
+	resume()
+	qm2.MQSC("ALTER QL(Q) MAXDEPTH(100)")
 	wantOnce(t, 100, qm2, qm3)
 }
 

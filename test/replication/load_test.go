@@ -34,6 +34,16 @@ type load struct {
 	running sync.WaitGroup
 	puts    []*atomic.Int64 // Acknowledged, by each producer.
 	moves   atomic.Int64
+	// fullSpeedUntil is the time, in Unix nanoseconds, after which pace slows the clients down.
+	fullSpeedUntil atomic.Int64
+}
+
+// pace leaves the processors to other tests, except around awaitProgress. The tests cause their faults just after that
+// call, so a fault finds puts and commits in flight.
+func (l *load) pace() {
+	if time.Now().UnixNano() > l.fullSpeedUntil.Load() {
+		time.Sleep(20 * time.Millisecond)
+	}
 }
 
 func startLoad(t *testing.T, g *ferrytest.Group) *load {
@@ -46,6 +56,7 @@ func startLoad(t *testing.T, g *ferrytest.Group) *load {
 	l.running.Go(func() {
 		for l.ctx.Err() == nil {
 			l.move(c, committed)
+			l.pace()
 		}
 	})
 	return l
@@ -62,6 +73,7 @@ func (l *load) produce(c *client.Client, queue string) {
 			if err == nil {
 				count.Add(1)
 			}
+			l.pace()
 		}
 	})
 }
@@ -98,6 +110,7 @@ func (l *load) awaitProgress() {
 	l.t.Helper()
 	puts, moves := l.puts[0].Load(), l.moves.Load()
 	testwait.Until(l.t, func() error {
+		l.fullSpeedUntil.Store(time.Now().Add(250 * time.Millisecond).UnixNano())
 		if l.puts[0].Load() < puts+10 || l.moves.Load() < moves+40 {
 			return errors.New("the load is stuck")
 		}

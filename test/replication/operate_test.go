@@ -180,6 +180,7 @@ func TestAnInstanceThatHasMissedReclaimedRecordsTakesACopy(t *testing.T) {
 	})
 	late.Start()
 	late.AwaitLog("the copy is sound")
+	g.AwaitWhole()
 	switchTo(g, (place+1)%3)
 	late.Expect("", "get Q", 0, "missed")
 }
