@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"os"
 	"slices"
-	"time"
 
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/cmd/ferry/loadgen"
@@ -24,10 +23,10 @@ const (
 type layout int
 
 const (
-	alone      layout = iota
-	hop               // What is sent to one node is forwarded to another.
+	singleNode layout = iota
+	twoNodes          // What is sent to one node is forwarded to another.
 	replicated        // Three nodes hold the queue.
-	encrypted         // Alone, with TLS.
+	encrypted         // One node, with TLS.
 )
 
 // deployment is one broker, running with fresh data, and the queue that carries the load.
@@ -36,10 +35,10 @@ type deployment struct {
 	dir       string
 	processes []*process // In the order of their start.
 	to, from  loadgen.Endpoint
-	doors     []loadgen.Endpoint // Of each node, if it is replicated.
-	authority string             // The file of its certificate, with TLS.
+	endpoints []loadgen.Endpoint // Of each node, if it is replicated.
+	caFile    string             // The certificate authority's file. It is blank without TLS.
 	library   library
-	// stopSignal is SIGKILL for the peers, whose data is thrown away. Ferry gets time to write a profile.
+	// stopSignal is SIGKILL for the other brokers, whose data is thrown away. Ferry gets time to write a profile.
 	stopSignal os.Signal
 	admin      *client.Client // Only Ferry has one.
 }
@@ -58,7 +57,7 @@ func (b *bench) deploy(ctx context.Context, broker string, nodes layout) (d *dep
 		err = b.startNATS(ctx, d, nodes)
 	}
 	if err != nil {
-		err = d.explain(err)
+		err = d.withLogs(err)
 		d.stop()
 		return nil, err
 	}
@@ -84,8 +83,8 @@ func (d *deployment) stop() {
 	_ = os.RemoveAll(d.dir)
 }
 
-// explain adds the logs to an error, since stop removes them.
-func (d *deployment) explain(err error) error {
+// withLogs adds the logs to an error, since stop removes them.
+func (d *deployment) withLogs(err error) error {
 	logs := ""
 	for _, p := range d.processes {
 		logs += "\n" + p.logTail()
@@ -101,7 +100,7 @@ func (d *deployment) collect(ctx context.Context, ledger *loadgen.Ledger, consum
 
 // generate runs the engine of `ferry bench` in this process.
 func generate(ctx context.Context, config loadgen.Config) (loadgen.Result, error) {
-	config.Persistent, config.Patience = true, patience
+	config.Persistent, config.Patience = true, waitLimit
 	load, err := loadgen.Connect(ctx, config)
 	if err != nil {
 		return loadgen.Result{}, err
@@ -125,13 +124,4 @@ func generate(ctx context.Context, config loadgen.Config) (loadgen.Result, error
 
 func endpoint(scheme string, user *url.Userinfo, port int, address string) loadgen.Endpoint {
 	return loadgen.Endpoint{URL: &url.URL{Scheme: scheme, User: user, Host: loopback(port)}, Address: address}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

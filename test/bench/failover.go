@@ -15,7 +15,7 @@ import (
 
 const instances = 3
 
-// startFerryGroup has the deployment send to the first instance, which founds the group and so leads it.
+// startFerryGroup starts a replicated queue manager. The first instance runs init, and so becomes active.
 func (b *bench) startFerryGroup(ctx context.Context, d *deployment) error {
 	ports := []int{freePort(), freePort(), freePort()}
 	const block = "replication {\n instance = \"i%d\"\n instances = { i0 = %q, i1 = %q, i2 = %q }\n}\n"
@@ -24,7 +24,7 @@ func (b *bench) startFerryGroup(ctx context.Context, d *deployment) error {
 		if err := b.startNode(d, "QM1", port, fmt.Sprintf(block, i, loopback(ports[0]), loopback(ports[1]), loopback(ports[2]))); err != nil {
 			return err
 		}
-		d.doors, urls = append(d.doors, d.to), urls+d.admin.URL()+","
+		d.endpoints, urls = append(d.endpoints, d.to), urls+d.admin.URL()+","
 		if i == 0 {
 			first := d.admin
 			// By force, since the others have yet to start.
@@ -36,23 +36,23 @@ func (b *bench) startFerryGroup(ctx context.Context, d *deployment) error {
 	var err error
 	if d.admin, err = client.New(client.Config{URL: urls}); err != nil {
 		return err
-	} else if _, err = d.awaitWhole(ctx); err != nil {
+	} else if _, err = d.awaitHealthy(ctx); err != nil {
 		return err
 	}
 	return d.mqsc(ctx, defineFerryQueue)
 }
 
-// awaitWhole waits until every instance is up to date, and has the deployment use the active one.
-func (d *deployment) awaitWhole(ctx context.Context) (active int, err error) {
+// awaitHealthy waits until every instance is up to date, and has the deployment use the active one.
+func (d *deployment) awaitHealthy(ctx context.Context) (active int, err error) {
 	err = d.last().await(ctx, func() error {
 		status, err := d.admin.Replication(ctx)
 		active = slices.IndexFunc(status.Instances, func(i client.Instance) bool { return i.Name == status.Active })
 		if active < 0 || slices.ContainsFunc(status.Instances, func(i client.Instance) bool {
 			return i.Lag > 0 || i.Role != client.InstanceStandby && i.Role != client.InstanceActive
 		}) {
-			return cmp.Or(err, fmt.Errorf("the group is not whole: %+v", status))
+			return cmp.Or(err, fmt.Errorf("the group is not healthy: %+v", status))
 		}
-		d.to, d.from = d.doors[active], d.doors[active]
+		d.to, d.from = d.endpoints[active], d.endpoints[active]
 		return nil
 	})
 	return active, err
@@ -68,11 +68,11 @@ func (b *bench) measureFailover(ctx context.Context, w workload) error {
 		return err
 	}
 	defer d.stop()
-	ledger := loadgen.NewLedger(w.shape.producers, bodySize)
+	ledger := loadgen.NewLedger(w.clients.producers, bodySize)
 	err = d.mqsc(ctx, "DEFINE QLOCAL(PROBE)")
 	for _, backlog := range []int64{0, b.backlog} {
 		if err == nil && backlog > 0 {
-			_, err = generate(ctx, loadgen.Config{To: d.to, Producers: w.shape.producers, Window: w.shape.window, Count: backlog, Ledger: ledger})
+			_, err = generate(ctx, loadgen.Config{To: d.to, Producers: w.clients.producers, Window: w.clients.window, Count: backlog, Ledger: ledger})
 		}
 		row := failoverRow{backlog: backlog}
 		for round := 0; round < 2*b.rounds && err == nil; round++ {
@@ -82,22 +82,22 @@ func (b *bench) measureFailover(ctx context.Context, w workload) error {
 			row.seconds = append(row.seconds, took.Seconds())
 		}
 		if err != nil {
-			return d.explain(err)
+			return d.withLogs(err)
 		}
 		slices.Sort(row.seconds)
 		b.report.failovers = append(b.report.failovers, row)
 	}
-	if err := d.collect(ctx, ledger, w.shape.consumers); err != nil {
-		return d.explain(err)
+	if err := d.collect(ctx, ledger, w.clients.consumers); err != nil {
+		return d.withLogs(err)
 	}
 	return nil
 }
 
-// failOver times the kill of the active instance until a put is acknowledged, and makes the group whole again.
+// failOver times the kill of the active instance until a put is acknowledged, and then restarts that instance.
 func (d *deployment) failOver(ctx context.Context, key string) (time.Duration, error) {
-	active, err := d.awaitWhole(ctx)
-	if _, unsettled := d.settledUsage(); cmp.Or(err, unsettled) != nil {
-		return 0, cmp.Or(err, unsettled)
+	active, err := d.awaitHealthy(ctx)
+	if _, usageErr := d.settledUsage(); cmp.Or(err, usageErr) != nil {
+		return 0, cmp.Or(err, usageErr)
 	}
 	killed := time.Now()
 	d.processes[active].end(os.Kill)
@@ -106,6 +106,6 @@ func (d *deployment) failOver(ctx context.Context, key string) (time.Duration, e
 	if err := cmp.Or(err, d.processes[active].start()); err != nil {
 		return 0, err
 	}
-	_, err = d.awaitWhole(ctx)
+	_, err = d.awaitHealthy(ctx)
 	return took, err
 }

@@ -27,7 +27,7 @@ func subscriber(broker string, i int) string {
 	return fmt.Sprint("S", i)
 }
 
-// rabbitMQFanOut gives the definitions of quorum queues that are bound to the fanout exchange.
+// rabbitMQFanOut returns the definitions of quorum queues that are bound to the fanout exchange.
 func rabbitMQFanOut(subscribers int) (queues, bindings string) {
 	var all []string
 	for i := range subscribers {
@@ -38,13 +38,13 @@ func rabbitMQFanOut(subscribers int) (queues, bindings string) {
 }
 
 func (b *bench) compareFanOut(ctx context.Context, w workload) error {
-	b.subscribers = w.shape.consumers
+	b.subscribers = w.clients.consumers
 	defer func() { b.subscribers = 0 }()
 	return b.compareRates(ctx, w)
 }
 
-// byFanOut counts deliveries, and fails unless each subscriber gets each publication once and in order.
-func (b *bench) byFanOut(ctx context.Context, d *deployment, s shape, duration time.Duration) (sample, error) {
+// driveFanOut counts deliveries, and fails unless each subscriber gets each publication once and in order.
+func (b *bench) driveFanOut(ctx context.Context, d *deployment, s clientCounts, duration time.Duration) (sample, error) {
 	var consuming sync.WaitGroup
 	defer consuming.Wait()
 	ctx, fail := context.WithCancelCause(ctx)
@@ -71,8 +71,8 @@ func (b *bench) byFanOut(ctx context.Context, d *deployment, s shape, duration t
 	})
 }
 
-// byLeanFanOut has the consumers of `ferry bench`, which must know the publications beforehand: 600 for each second.
-func (b *bench) byLeanFanOut(ctx context.Context, d *deployment, s shape, duration time.Duration) (sample, error) {
+// driveFanOutWithFerryBench uses the consumers of `ferry bench`, which must know the publications beforehand: 600 for each second.
+func (b *bench) driveFanOutWithFerryBench(ctx context.Context, d *deployment, s clientCounts, duration time.Duration) (sample, error) {
 	sent, bodies := loadgen.NewLedger(1, bodySize), make([][]byte, int(600*duration.Seconds()), int(600*duration.Seconds())+1)
 	for i := range bodies {
 		bodies[i] = sent.NewBody()
@@ -82,7 +82,7 @@ func (b *bench) byLeanFanOut(ctx context.Context, d *deployment, s shape, durati
 	var consuming sync.WaitGroup
 	for i := range ledgers {
 		ledgers[i] = sent.Twin()
-		config := loadgen.Config{From: d.from, Consumers: 1, Prefetch: prefetch, Patience: patience, Ledger: ledgers[i]}
+		config := loadgen.Config{From: d.from, Consumers: 1, Prefetch: prefetch, Patience: waitLimit, Ledger: ledgers[i]}
 		config.From.Address = subscriber(d.name, i)
 		load, err := loadgen.Connect(ctx, config)
 		if err != nil {
@@ -103,7 +103,7 @@ func (b *bench) byLeanFanOut(ctx context.Context, d *deployment, s shape, durati
 
 // publish sends until body returns nil, and measures until every subscriber has had it all.
 func publish(ctx context.Context, d *deployment, subscribers int, delivered func() int64, body func(number int) []byte) (sample, error) {
-	ctx, cancel := context.WithTimeout(ctx, 3*patience)
+	ctx, cancel := context.WithTimeout(ctx, 3*waitLimit)
 	defer cancel()
 	publisher := *d
 	publisher.to.Address = "topic://prices"
@@ -120,20 +120,20 @@ func publish(ctx context.Context, d *deployment, subscribers int, delivered func
 		return sample{}, err
 	}
 	began := time.Now()
-	var receipts []receipt
+	var confirmations []confirmation
 	awaitLead := func(lead int) {
-		for delivered() < int64((len(receipts)-lead)*subscribers) && ctx.Err() == nil {
+		for delivered() < int64((len(confirmations)-lead)*subscribers) && ctx.Err() == nil {
 			time.Sleep(time.Millisecond)
 		}
 	}
-	for next := body(0); next != nil && err == nil; next = body(len(receipts)) {
-		var r receipt
+	for next := body(0); next != nil && err == nil; next = body(len(confirmations)) {
+		var r confirmation
 		r, err = out.send(ctx, next)
-		receipts = append(receipts, r)
+		confirmations = append(confirmations, r)
 		awaitLead(fanOutLead)
 	}
-	for i := 0; err == nil && i < len(receipts); i++ {
-		err = receipts[i](ctx)
+	for i := 0; err == nil && i < len(confirmations); i++ {
+		err = confirmations[i](ctx)
 	}
 	if err != nil {
 		return sample{}, errors.Join(err, context.Cause(ctx))

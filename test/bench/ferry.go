@@ -28,7 +28,7 @@ func (b *bench) startFerry(ctx context.Context, d *deployment, nodes layout) err
 			return err
 		}
 	}
-	if nodes != hop {
+	if nodes != twoNodes {
 		script := []string{defineFerryQueue}
 		for i := range b.subscribers {
 			name := subscriber(ferry, i)
@@ -54,8 +54,8 @@ func (b *bench) startFerry(ctx context.Context, d *deployment, nodes layout) err
 // startQueueManager returns the new node's port for channels.
 func (b *bench) startQueueManager(ctx context.Context, d *deployment, name string, script ...string) (port int, err error) {
 	port, hcl := freePort(), ""
-	if d.authority != "" {
-		hcl = fmt.Sprintf("tls { directory = %q }", filepath.Dir(d.authority))
+	if d.caFile != "" {
+		hcl = fmt.Sprintf("tls { directory = %q }", filepath.Dir(d.caFile))
 	}
 	if err := b.startNode(d, name, port, hcl); err != nil {
 		return 0, err
@@ -70,9 +70,9 @@ func (b *bench) startQueueManager(ctx context.Context, d *deployment, name strin
 func (b *bench) startNode(d *deployment, name string, port int, hcl string) (err error) {
 	config := client.Config{URL: loopback(freePort())}
 	d.to = endpoint("amqp", nil, freePort(), ferryQueue)
-	if d.authority != "" {
+	if d.caFile != "" {
 		d.to.URL.Scheme = "amqps"
-		if config.TLS, err = client.LoadTLS(d.authority, "", ""); err != nil {
+		if config.TLS, err = client.LoadTLS(d.caFile, "", ""); err != nil {
 			return err
 		}
 	}
@@ -93,8 +93,8 @@ func (b *bench) startNode(d *deployment, name string, port int, hcl string) (err
 
 func (b *bench) issueCertificates(ctx context.Context, d *deployment) error {
 	dir := filepath.Join(d.dir, "tls")
-	d.authority = filepath.Join(dir, "ca.pem")
-	return cmp.Or(b.tool(ctx, nil, b.client, "tls", "init", "--dir", dir), b.tool(ctx, nil, b.client, "tls", "node", "QM1", "--dir", dir))
+	d.caFile = filepath.Join(dir, "ca.pem")
+	return cmp.Or(b.runTool(ctx, nil, b.client, "tls", "init", "--dir", dir), b.runTool(ctx, nil, b.client, "tls", "node", "QM1", "--dir", dir))
 }
 
 func (d *deployment) mqsc(ctx context.Context, commands ...string) error {

@@ -12,7 +12,7 @@ import (
 // goAMQP drives Ferry and RabbitMQ through go-amqp, with the same code and settings.
 type goAMQP struct{ d *deployment }
 
-// openSession connects, and hangs up again if attach fails.
+// openSession connects, and disconnects again if attach fails.
 func openSession(ctx context.Context, end loadgen.Endpoint, attach func(*amqp.Session) error) (*amqp.Conn, error) {
 	var settings amqp.ConnOptions
 	if end.URL.User == nil {
@@ -48,7 +48,7 @@ func (g goAMQP) newSender(ctx context.Context) (_ sender, err error) {
 	return s, err
 }
 
-func (s *amqpSender) send(ctx context.Context, body []byte) (receipt, error) {
+func (s *amqpSender) send(ctx context.Context, body []byte) (confirmation, error) {
 	s.message.Data[0] = body
 	pending, err := s.link.SendWithReceipt(ctx, &s.message, nil)
 	return func(ctx context.Context) error {

@@ -17,18 +17,7 @@ const (
 	natsVersion     = "v2.15.3"
 )
 
-// bench holds what the workloads share.
-type bench struct {
-	subscribers int // The durable subscriptions that a new deployment gets.
-	options
-	work        string // Holds all data and logs, and is removed at the end.
-	client      string // The ferry binary that runs `ferry bench`.
-	rabbitMQDir string
-	natsDir     string
-	report      report
-}
-
-// newBench builds Ferry, and installs those of the needed peers that are not there yet.
+// newBench builds Ferry, and installs the other brokers that are needed and missing.
 func newBench(ctx context.Context, o options, needed []string) (b *bench, err error) {
 	if _, err := os.Stat(filepath.Join(o.root, "cmd", "ferry")); err != nil {
 		return nil, fmt.Errorf("%s is not Ferry's checkout: use 'make bench', or -root", o.root)
@@ -53,7 +42,7 @@ func newBench(ctx context.Context, o options, needed []string) (b *bench, err er
 	}
 	b.client = filepath.Join(b.work, "ferry")
 	b.ferry = cmp.Or(b.ferry, b.client)
-	if err := b.tool(ctx, nil, "go", "build", "-o", b.client, "./cmd/ferry"); err != nil {
+	if err := b.runTool(ctx, nil, "go", "build", "-o", b.client, "./cmd/ferry"); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(b.work))
 	}
 	return b, nil
@@ -73,7 +62,7 @@ func (b *bench) installRabbitMQ(ctx context.Context) error {
 	if err := os.RemoveAll(b.rabbitMQDir); err != nil {
 		return err
 	}
-	return b.tool(ctx, nil, "micromamba", "create", "--quiet", "--yes", "--prefix", b.rabbitMQDir,
+	return b.runTool(ctx, nil, "micromamba", "create", "--quiet", "--yes", "--prefix", b.rabbitMQDir,
 		"--override-channels", "--channel", "conda-forge", "rabbitmq-server="+rabbitMQVersion)
 }
 
@@ -87,10 +76,10 @@ func (b *bench) installNATS(ctx context.Context) error {
 		return nil
 	}
 	log.Printf("installing NATS %s in %s", natsVersion, b.natsDir)
-	return b.tool(ctx, []string{"GOBIN=" + b.natsDir}, "go", "install", "github.com/nats-io/nats-server/v2@"+natsVersion)
+	return b.runTool(ctx, []string{"GOBIN=" + b.natsDir}, "go", "install", "github.com/nats-io/nats-server/v2@"+natsVersion)
 }
 
-func (b *bench) tool(ctx context.Context, env []string, name string, args ...string) error {
+func (b *bench) runTool(ctx context.Context, env []string, name string, args ...string) error {
 	cmd := exec.CommandContext(ctx, name, args...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = b.root, append(os.Environ(), env...), os.Stderr, os.Stderr
 	if err := cmd.Run(); err != nil {

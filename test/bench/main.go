@@ -1,4 +1,9 @@
 // Bench compares Ferry with RabbitMQ and NATS on this machine. It needs Linux. docs/performance.md gives the method.
+//
+//   - workloads.go lists the workloads. failover.go and fanout.go hold the larger ones.
+//   - install.go fetches the brokers. deployment.go and process.go run one, as ferry.go, rabbitmq.go and nats.go say.
+//   - drivers.go sends and receives, through the client libraries in goamqp.go and nats.go.
+//   - usage.go measures CPU and memory, and report.go prints the results.
 package main
 
 import (
@@ -27,6 +32,17 @@ type options struct {
 	ferry              string
 	ferryEnv           []string
 	root, dir          string
+}
+
+// bench holds what the workloads share.
+type bench struct {
+	subscribers int // The durable subscriptions that a new deployment gets.
+	options
+	work        string // Holds all data and logs, and is removed at the end.
+	client      string // The ferry binary that runs `ferry bench`.
+	rabbitMQDir string
+	natsDir     string
+	report      report
 }
 
 func main() {

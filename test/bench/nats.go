@@ -28,7 +28,7 @@ func (b *bench) startNATS(ctx context.Context, d *deployment, nodes layout) erro
 	}
 	for i := range count {
 		d.to = endpoint("nats", nil, freePort(), natsStream)
-		d.doors = append(d.doors, d.to)
+		d.endpoints = append(d.endpoints, d.to)
 		server := &process{dir: filepath.Join(d.dir, strconv.Itoa(i)), line: []string{filepath.Join(b.natsDir, "nats-server"), "--config", "nats.conf"}}
 		config := fmt.Appendf(nil, natsConfig, d.to.URL.Host)
 		if count > 1 {
@@ -72,16 +72,16 @@ func (n natsGo) define(ctx context.Context) error {
 		return err
 	}
 	defer c.Close()
-	stream, err := c.js.CreateStream(ctx, jetstream.StreamConfig{Name: natsStream, Retention: jetstream.WorkQueuePolicy, Storage: jetstream.FileStorage, Replicas: len(n.d.doors)})
+	stream, err := c.js.CreateStream(ctx, jetstream.StreamConfig{Name: natsStream, Retention: jetstream.WorkQueuePolicy, Storage: jetstream.FileStorage, Replicas: len(n.d.endpoints)})
 	if err != nil {
 		return err
 	}
-	if cluster := stream.CachedInfo().Cluster; len(n.d.doors) > 1 {
+	if cluster := stream.CachedInfo().Cluster; len(n.d.endpoints) > 1 {
 		leader, err := strconv.Atoi(cluster.Leader)
 		if err != nil {
 			return errors.New("the stream has no leader")
 		}
-		n.d.to = n.d.doors[leader]
+		n.d.to = n.d.endpoints[leader]
 	}
 	n.d.from = n.d.to
 	// As with the others, prefetch is the only limit on what consumers hold.
@@ -91,7 +91,7 @@ func (n natsGo) define(ctx context.Context) error {
 
 func (n natsGo) newSender(context.Context) (sender, error) { return n.connect() }
 
-func (c natsConn) send(_ context.Context, body []byte) (receipt, error) {
+func (c natsConn) send(_ context.Context, body []byte) (confirmation, error) {
 	future, err := c.js.PublishAsync(natsStream, body)
 	return func(ctx context.Context) error {
 		select {

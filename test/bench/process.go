@@ -3,16 +3,17 @@ package main
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
-	"net"
+	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"time"
+
+	"github.com/ferrymq/ferry/test/testport"
 )
 
-// patience is how long a broker may take to start, or may make no progress.
-const patience = 2 * time.Minute
+// waitLimit is how long a broker may take to start, or may make no progress.
+const waitLimit = 2 * time.Minute
 
 // process is a server that can be killed and started again.
 type process struct {
@@ -70,7 +71,7 @@ func (p *process) logTail() string {
 func (p *process) await(ctx context.Context, try func() error) error {
 	for began := time.Now(); ; {
 		err := try()
-		if err == nil || time.Since(began) > patience {
+		if err == nil || time.Since(began) > waitLimit {
 			return err
 		}
 		select {
@@ -83,19 +84,13 @@ func (p *process) await(ctx context.Context, try func() error) error {
 	}
 }
 
-// nextPort stays below the ports that the system gives to clients, which could otherwise take that of a server that is down.
-var nextPort = 12000 + rand.IntN(6000)
-
-// freePort returns a loopback port that nothing listens on, and never the same one twice.
+// freePort returns a loopback port that stays reserved until the program ends.
 func freePort() int {
-	for range 1000 {
-		nextPort++
-		if probe, err := net.Listen("tcp", loopback(nextPort)); err == nil {
-			_ = probe.Close()
-			break
-		}
+	port, _, err := testport.Reserve()
+	if err != nil {
+		log.Fatal(err) // The servers end with this program: see childAttributes.
 	}
-	return nextPort // If it is not free, the server says so.
+	return port
 }
 
 func loopback(port int) string { return fmt.Sprintf("127.0.0.1:%d", port) }

@@ -54,14 +54,14 @@ func (b *bench) startRabbitMQ(ctx context.Context, d *deployment, nodes layout) 
 	if err := d.start(epmd); err != nil {
 		return err
 	}
-	if err := epmd.await(ctx, func() error { return reach(loopback(epmdPort)) }); err != nil {
+	if err := epmd.await(ctx, func() error { return checkListening(loopback(epmdPort)) }); err != nil {
 		return err
 	}
 	if err := b.startRabbitMQNode(ctx, d, env, "", ""); err != nil {
 		return err
 	}
 	d.from = d.to
-	if nodes == hop {
+	if nodes == twoNodes {
 		return b.startRabbitMQNode(ctx, d, env, fmt.Sprintf(rabbitMQShovel, d.from.URL), "")
 	} else if nodes == replicated {
 		return b.growRabbitMQ(ctx, d, env)
@@ -131,7 +131,7 @@ func (b *bench) startRabbitMQNode(ctx context.Context, d *deployment, env []stri
 	})
 }
 
-func reach(address string) error {
+func checkListening(address string) error {
 	conn, err := net.Dial("tcp", address)
 	if err != nil {
 		return err

@@ -14,7 +14,7 @@ const crowdedFerry = "Ferry, crowded"
 type report struct {
 	rates     []rateRow
 	backlogs  []backlogRow
-	rests     []restRow
+	idleRows  []idleRow
 	failovers []failoverRow
 	matching  []float64 // Nanoseconds, among 100 subscriptions and among 100,000.
 }
@@ -38,7 +38,7 @@ type failoverRow struct {
 	seconds []float64 // Sorted.
 }
 
-type restRow struct {
+type idleRow struct {
 	state                  string
 	setUp, resident, cores float64
 }
@@ -66,7 +66,7 @@ func (r *report) addRates(w workload, broker string, samples []sample) {
 
 func median(sorted []float64) float64 { return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2 }
 
-// ratesOf returns zeros for what was not run, and so does backlogOf.
+// ratesOf returns zeros for a workload that was not run.
 func (r *report) ratesOf(workload, broker string) sample {
 	for _, row := range r.rates {
 		if row.workload == workload && row.broker == broker {
@@ -141,9 +141,9 @@ func (r *report) print(w io.Writer, o options) {
 			fmt.Fprintf(table, "%d\t%d\t%.2f s\t%.2f s\n", row.backlog, len(row.seconds), median(row.seconds), slices.Max(row.seconds))
 		}
 	}
-	if len(r.rests) > 0 {
+	if len(r.idleRows) > 0 {
 		fmt.Fprint(table, "\nS: Ferry at rest\tSet-up\tResident MiB\tCPU, of a core\n")
-		for _, row := range r.rests {
+		for _, row := range r.idleRows {
 			fmt.Fprintf(table, "%s\t%.1f s\t%.0f\t%.1f%%\n", row.state, row.setUp, row.resident, 100*row.cores)
 		}
 	}

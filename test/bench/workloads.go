@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ferrymq/ferry/cmd/ferry/loadgen"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 const warmUp = time.Second
@@ -19,7 +20,7 @@ const warmUp = time.Second
 type workload struct {
 	name, title string
 	brokers     []string
-	shape       shape
+	clients     clientCounts
 	nodes       layout
 	drive       driver
 	run         func(*bench, context.Context, workload) error
@@ -27,24 +28,24 @@ type workload struct {
 
 var workloads = func() map[string]workload {
 	all, amqp := []string{ferry, rabbitMQ, nats}, []string{ferry, rabbitMQ}
-	library, lean, rates := (*bench).byLibrary, (*bench).byFerryBench, (*bench).compareRates
-	c := shape{producers: 4, window: 256, consumers: 4}
+	library, ferryBench, rates := (*bench).driveWithLibrary, (*bench).driveWithFerryBench, (*bench).compareRates
+	c := clientCounts{producers: 4, window: 256, consumers: 4}
 	byName := make(map[string]workload)
 	for _, w := range []workload{
-		{name: "A", title: "1 producer, window 1", brokers: all, shape: shape{1, 1, 1}, drive: library, run: rates},
-		{name: "B", title: "32 producers, window 1", brokers: all, shape: shape{32, 1, 4}, drive: library, run: rates},
-		{name: "C", title: "4 producers, window 256", brokers: all, shape: c, drive: library, run: rates},
-		{name: "L", title: "C by ferry bench", brokers: amqp, shape: c, drive: lean, run: rates},
-		{name: "H", title: "C through a second node", brokers: amqp, shape: c, nodes: hop, drive: library, run: rates},
-		{name: "B3", title: "B on three nodes", brokers: all, shape: shape{32, 1, 4}, nodes: replicated, drive: library, run: rates},
-		{name: "C3", title: "C on three nodes", brokers: all, shape: c, nodes: replicated, drive: library, run: rates},
-		{name: "K", title: "failover", brokers: []string{ferry}, shape: c, run: (*bench).measureFailover},
-		{name: "T", title: "L with TLS", brokers: []string{ferry}, shape: c, drive: lean, run: (*bench).compareTLS},
-		{name: "P", title: "fan-out to 100 durable subscribers", brokers: amqp, shape: shape{consumers: 100}, drive: (*bench).byFanOut, run: (*bench).compareFanOut},
-		{name: "R", title: "P by ferry bench's consumers", brokers: amqp, shape: shape{consumers: 100}, drive: (*bench).byLeanFanOut, run: (*bench).compareFanOut},
+		{name: "A", title: "1 producer, window 1", brokers: all, clients: clientCounts{1, 1, 1}, drive: library, run: rates},
+		{name: "B", title: "32 producers, window 1", brokers: all, clients: clientCounts{32, 1, 4}, drive: library, run: rates},
+		{name: "C", title: "4 producers, window 256", brokers: all, clients: c, drive: library, run: rates},
+		{name: "L", title: "C by ferry bench", brokers: amqp, clients: c, drive: ferryBench, run: rates},
+		{name: "H", title: "C through a second node", brokers: amqp, clients: c, nodes: twoNodes, drive: library, run: rates},
+		{name: "B3", title: "B on three nodes", brokers: all, clients: clientCounts{32, 1, 4}, nodes: replicated, drive: library, run: rates},
+		{name: "C3", title: "C on three nodes", brokers: all, clients: c, nodes: replicated, drive: library, run: rates},
+		{name: "K", title: "failover", brokers: []string{ferry}, clients: c, run: (*bench).measureFailover},
+		{name: "T", title: "L with TLS", brokers: []string{ferry}, clients: c, drive: ferryBench, run: (*bench).compareTLS},
+		{name: "P", title: "fan-out to 100 durable subscribers", brokers: amqp, clients: clientCounts{consumers: 100}, drive: (*bench).driveFanOut, run: (*bench).compareFanOut},
+		{name: "R", title: "P by ferry bench's consumers", brokers: amqp, clients: clientCounts{consumers: 100}, drive: (*bench).driveFanOutWithFerryBench, run: (*bench).compareFanOut},
 		{name: "M", title: "matching", brokers: []string{ferry}, run: (*bench).measureMatching},
-		{name: "F", title: "backlog", brokers: amqp, shape: c, run: (*bench).compareBacklogs},
-		{name: "S", title: "L beside idle clients", brokers: []string{ferry}, shape: c, drive: lean, run: (*bench).measureScale},
+		{name: "F", title: "backlog", brokers: amqp, clients: c, run: (*bench).compareBacklogs},
+		{name: "S", title: "L beside idle clients", brokers: []string{ferry}, clients: c, drive: ferryBench, run: (*bench).measureScale},
 	} {
 		byName[w.name] = w
 	}
@@ -69,7 +70,7 @@ func (b *bench) compareTLS(ctx context.Context, w workload) error {
 		return nil
 	}
 	var pair []*deployment
-	for _, nodes := range []layout{alone, encrypted} {
+	for _, nodes := range []layout{singleNode, encrypted} {
 		d, err := b.deploy(ctx, ferry, nodes)
 		if err != nil {
 			return err
@@ -84,8 +85,8 @@ func (b *bench) compareTLS(ctx context.Context, w workload) error {
 // interleave warms each deployment up, then runs them in turn. Each round begins with the next, so that none always goes first.
 func (b *bench) interleave(ctx context.Context, w workload, deployments []*deployment) error {
 	for _, d := range deployments {
-		if _, err := w.drive(b, ctx, d, w.shape, min(warmUp, b.duration)); err != nil {
-			return d.explain(err)
+		if _, err := w.drive(b, ctx, d, w.clients, min(warmUp, b.duration)); err != nil {
+			return d.withLogs(err)
 		}
 	}
 	samples := make([][]sample, len(deployments))
@@ -93,9 +94,9 @@ func (b *bench) interleave(ctx context.Context, w workload, deployments []*deplo
 		for turn := range deployments {
 			i := (round + turn) % len(deployments)
 			d := deployments[i]
-			s, err := w.drive(b, ctx, d, w.shape, b.duration)
+			s, err := w.drive(b, ctx, d, w.clients, b.duration)
 			if err != nil {
-				return d.explain(err)
+				return d.withLogs(err)
 			}
 			log.Printf("%s, round %d, %s: %.0f/s; broker %.1f µs, client %.1f µs", w.name, round+1, d.name, s.rate, s.brokerCPU, s.clientCPU)
 			samples[i] = append(samples[i], s)
@@ -109,12 +110,12 @@ func (b *bench) interleave(ctx context.Context, w workload, deployments []*deplo
 
 func (b *bench) compareBacklogs(ctx context.Context, w workload) error {
 	for _, broker := range b.brokersOf(w) {
-		d, err := b.deploy(ctx, broker, alone)
+		d, err := b.deploy(ctx, broker, singleNode)
 		if err != nil {
 			return err
 		}
 		if err = b.measureBacklog(ctx, w, d); err != nil {
-			err = d.explain(err)
+			err = d.withLogs(err)
 		}
 		d.stop()
 		if err != nil {
@@ -125,8 +126,8 @@ func (b *bench) compareBacklogs(ctx context.Context, w workload) error {
 }
 
 func (b *bench) measureBacklog(ctx context.Context, w workload, d *deployment) error {
-	ledger := loadgen.NewLedger(w.shape.producers, bodySize)
-	fill, err := generate(ctx, loadgen.Config{To: d.to, Producers: w.shape.producers, Window: w.shape.window, Count: b.backlog, Ledger: ledger})
+	ledger := loadgen.NewLedger(w.clients.producers, bodySize)
+	fill, err := generate(ctx, loadgen.Config{To: d.to, Producers: w.clients.producers, Window: w.clients.window, Count: b.backlog, Ledger: ledger})
 	if err != nil {
 		return err
 	}
@@ -143,7 +144,7 @@ func (b *bench) measureBacklog(ctx context.Context, w workload, d *deployment) e
 	}
 	var collected error
 	err = node.await(ctx, func() error {
-		collected = d.collect(ctx, ledger, w.shape.consumers)
+		collected = d.collect(ctx, ledger, w.clients.consumers)
 		if ledger.Received() == 0 {
 			return collected // It is not up yet.
 		}
@@ -165,7 +166,7 @@ func (b *bench) measureScale(ctx context.Context, w workload) error {
 	}
 	var pair []*deployment
 	for range 2 {
-		d, err := b.deploy(ctx, ferry, alone)
+		d, err := b.deploy(ctx, ferry, singleNode)
 		if err != nil {
 			return err
 		}
@@ -174,24 +175,24 @@ func (b *bench) measureScale(ctx context.Context, w workload) error {
 	}
 	crowded := pair[1]
 	crowded.name = crowdedFerry
-	idlers := make([]amqpReceiver, b.idle)
-	defer closeAll(idlers)
-	if err := b.crowd(ctx, crowded, idlers); err != nil {
-		return crowded.explain(err)
+	idleConsumers := make([]amqpReceiver, b.idle)
+	defer closeAll(idleConsumers)
+	if err := b.addIdleLoad(ctx, crowded, idleConsumers); err != nil {
+		return crowded.withLogs(err)
 	}
 	if err := b.interleave(ctx, w, pair); err != nil {
 		return err
 	}
-	for _, idler := range idlers {
-		if err := idler.Err(); err != nil {
-			return crowded.explain(fmt.Errorf("an idle connection was lost: %w", err))
+	for _, consumer := range idleConsumers {
+		if err := consumer.Err(); err != nil {
+			return crowded.withLogs(fmt.Errorf("an idle connection was lost: %w", err))
 		}
 	}
 	return nil
 }
 
-// crowd defines the queues, then attaches each idler to one, and notes what each step costs at rest.
-func (b *bench) crowd(ctx context.Context, d *deployment, idlers []amqpReceiver) error {
+// addIdleLoad defines the queues, then attaches each idle consumer to one, and measures the idle cost of each step.
+func (b *bench) addIdleLoad(ctx context.Context, d *deployment, idleConsumers []amqpReceiver) error {
 	queue := func(i int) string { return fmt.Sprint("IDLE.", i%b.queues) }
 	for _, step := range []struct {
 		state string
@@ -201,9 +202,9 @@ func (b *bench) crowd(ctx context.Context, d *deployment, idlers []amqpReceiver)
 	}{
 		{"just started", 0, b.duration, nil},
 		{fmt.Sprintf("with %d queues", b.queues), b.queues, b.duration, func(i int) error { return d.mqsc(ctx, "DEFINE QLOCAL("+queue(i)+")") }},
-		// At the default length of a run, this watch is long enough to take in a heartbeat of every connection.
+		// At the default length of a run, the measurement is long enough to include a heartbeat of every connection.
 		{fmt.Sprintf("and %d idle connections", b.idle), b.idle, 10 * b.duration, func(i int) (err error) {
-			idlers[i], err = newAMQPReceiver(ctx, loadgen.Endpoint{URL: d.from.URL, Address: queue(i)})
+			idleConsumers[i], err = newAMQPReceiver(ctx, loadgen.Endpoint{URL: d.from.URL, Address: queue(i)})
 			return err
 		}},
 	} {
@@ -216,21 +217,24 @@ func (b *bench) crowd(ctx context.Context, d *deployment, idlers []amqpReceiver)
 		if err := group.Wait(); err != nil {
 			return err
 		}
-		if err := b.measureRest(ctx, d, step.state, time.Since(began), step.watch); err != nil {
+		if err := b.measureIdle(ctx, d, step.state, time.Since(began), step.watch); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (b *bench) measureRest(ctx context.Context, d *deployment, state string, setUp, watch time.Duration) error {
+func (b *bench) measureIdle(ctx context.Context, d *deployment, state string, setUp, watch time.Duration) error {
 	before, err := d.settledUsage()
-	if err := cmp.Or(err, sleep(ctx, watch)); err != nil {
+	if err != nil {
 		return err
+	}
+	if !wake.Sleep(ctx, watch) {
+		return ctx.Err()
 	}
 	after, err := d.usage()
 	if err == nil {
-		b.report.rests = append(b.report.rests, restRow{state, setUp.Seconds(), after.resident, (after.cpu - before.cpu) / watch.Seconds()})
+		b.report.idleRows = append(b.report.idleRows, idleRow{state, setUp.Seconds(), after.resident, (after.cpu - before.cpu) / watch.Seconds()})
 	}
 	return err
 }

@@ -10,151 +10,152 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 const (
 	batch = 100
-	// mostBacklog holds a producer back, so that the disks stay small and the end comes soon. It is enough to fill a queue
+	// maxBacklog holds a producer back, so that the disks stay small and the end comes soon. It is enough to fill a queue
 	// and the transmission queue before it.
-	mostBacklog = 12_000
+	maxBacklog = 12_000
 )
 
-// send puts a batch, and says what it was told of each message.
-type send func(f *flow, first int, parcels []parcel) []outcome
+// send puts a batch, and returns the outcome of each message.
+type send func(f *flow, first int, contents []content) []outcome
 
-func all(o outcome, parcels []parcel) []outcome { return slices.Repeat([]outcome{o}, len(parcels)) }
+func all(o outcome, contents []content) []outcome { return slices.Repeat([]outcome{o}, len(contents)) }
 
-// startClients limits each producer to so many messages a second.
-func (w *world) startClients(rate int) {
+// startClients starts the producers and consumers. Each producer sends at most rate messages a second.
+func (h *harness) startClients(rate int) {
 	var starts []func()
 	add := func(name string, ordered bool, put send, destinations ...string) {
-		f := w.addFlow(name, ordered, destinations...)
-		starts = append(starts, func() { w.produce(f, put, rate) })
+		f := h.addFlow(name, ordered, destinations...)
+		starts = append(starts, func() { h.produce(f, put, rate) })
 	}
 	keyedPuts := func(m *member, queue string) send {
-		return w.keyed(func(key string, batch []client.Message) (client.PutResult, error) {
-			return m.Put(w.verdict, queue, client.PutOptions{IdempotencyKey: key}, batch...)
+		return h.keyed(func(key string, batch []client.Message) (client.PutResult, error) {
+			return m.Put(h.checker, queue, client.PutOptions{IdempotencyKey: key}, batch...)
 		})
 	}
-	p1, rep := w.member("P1"), w.member("REP")
-	add("keyed puts through the gateway", false, keyedPuts(w.member("OUT"), "WORK"), "WORK")
-	add("keyed puts to the only instance", true, keyedPuts(w.member("GW"), "SOLE"), "SOLE@P1")
-	add("publications", true, w.keyed(func(key string, batch []client.Message) (client.PutResult, error) {
-		return p1.Publish(w.verdict, "news", client.PublishOptions{IdempotencyKey: key}, batch...)
+	p1, rep := h.member("P1"), h.member("REP")
+	add("keyed puts through the gateway", false, keyedPuts(h.member("OUT"), "WORK"), "WORK")
+	add("keyed puts to the only instance", true, keyedPuts(h.member("GW"), "SOLE"), "SOLE@P1")
+	add("publications", true, h.keyed(func(key string, batch []client.Message) (client.PutResult, error) {
+		return p1.Publish(h.checker, "news", client.PublishOptions{IdempotencyKey: key}, batch...)
 	}), "NEWS@FR3", "NEWS@REP")
-	add("units of work to the outside", true, w.inUnits(rep, "BACK", "OUT"), "BACK@OUT")
-	add("AMQP sends to one member", true, w.overAMQP(w.member(sendsToP2), "LINE@P2"), "LINE@P2")
-	add("AMQP sends to the replicated member", true, w.overAMQP(rep, "JOBS"), "JOBS@REP")
-	add("AMQP transactions", false, w.inAMQPTransactions(rep, "STAGE"), "WORK")
+	add("units of work to the outside", true, h.inUnits(rep, "BACK", "OUT"), "BACK@OUT")
+	add("AMQP sends to one member", true, h.overAMQP(h.member(sendsToP2), "LINE@P2"), "LINE@P2")
+	add("AMQP sends to the replicated member", true, h.overAMQP(rep, "JOBS"), "JOBS@REP")
+	add("AMQP transactions", false, h.inAMQPTransactions(rep, "STAGE"), "WORK")
 	for _, name := range []string{"FR1", "REP"} {
-		w.consumers.Go(w.addConsumer(name, "WORK").getInUnits)
+		h.consumers.Go(h.addConsumer(name, "WORK").getInUnits)
 	}
 	for _, at := range [][2]string{{"P1", "WORK"}, {"P2", "WORK"}, {"P1", "SOLE"}, {"P2", "LINE"}, {"OUT", "BACK"}, {"FR3", "NEWS"}, {"REP", "NEWS"}, {"REP", "JOBS"}} {
-		w.consumers.Go(w.addConsumer(at[0], at[1]).receiveOverAMQP)
+		h.consumers.Go(h.addConsumer(at[0], at[1]).receiveOverAMQP)
 	}
 	for _, start := range starts {
-		w.producers.Go(start)
+		h.producers.Go(start)
 	}
-	w.consumers.Go(func() { w.forward(rep) })
-	w.startAuditors()
+	h.consumers.Go(func() { h.forward(rep) })
+	h.startAuditors()
 }
 
 // addFlow must come before any client starts.
-func (w *world) addFlow(name string, ordered bool, destinations ...string) *flow {
-	f := &flow{id: len(w.flows), name: name, ordered: ordered, atomic: !ordered, verdict: w.verdict, places: map[string]*place{}}
+func (h *harness) addFlow(name string, ordered bool, destinations ...string) *flow {
+	f := &flow{id: len(h.flows), name: name, ordered: ordered, atomic: !ordered, checker: h.checker, targets: map[string]*target{}}
 	for _, destination := range destinations {
-		f.places[destination] = new(place)
+		f.targets[destination] = new(target)
 	}
-	w.flows = append(w.flows, f)
+	h.flows = append(h.flows, f)
 	return f
 }
 
-func (w *world) produce(f *flow, put send, rate int) {
-	for pause := time.Duration(0); rest(w.producing, pause); {
-		if f.backlog() > mostBacklog {
+func (h *harness) produce(f *flow, put send, rate int) {
+	for pause := time.Duration(0); wake.Sleep(h.producing, pause); {
+		if f.backlog() > maxBacklog {
 			pause = 20 * time.Millisecond
 			continue
 		}
 		began := time.Now()
-		first, parcels := f.begin(1 + rand.IntN(2*batch))
-		outcomes := put(f, first, parcels)
-		f.told(first, outcomes)
-		pause = time.Duration(len(parcels))*time.Second/time.Duration(rate) - time.Since(began)
-		if !slices.Contains(outcomes, done) {
+		first, contents := f.begin(1 + rand.IntN(2*batch))
+		outcomes := put(f, first, contents)
+		f.notePut(first, outcomes)
+		pause = time.Duration(len(contents))*time.Second/time.Duration(rate) - time.Since(began)
+		if !slices.Contains(outcomes, committed) {
 			pause = max(pause, 100*time.Millisecond)
 		}
 	}
 }
 
-func (w *world) acknowledged() (total int64) {
-	for _, f := range w.flows {
+func (h *harness) acknowledged() (total int64) {
+	for _, f := range h.flows {
 		total += f.count()
 	}
 	return total
 }
 
-// isFinal reports that a queue manager has said no, as opposed to nothing.
+// isFinal reports that a queue manager has refused the call, rather than left it unanswered.
 func isFinal(err error) bool {
 	refusal, refused := errors.AsType[*client.Error](err)
 	return refused && refusal.Status != 503 && !errors.Is(err, client.ErrOutcomeUnknown)
 }
 
-// learn repeats a call that is safe to repeat, until its outcome is known.
-func (w *world) learn(call func() error) outcome {
-	for inDoubt := false; w.verdict.Err() == nil; rest(w.verdict, 50*time.Millisecond) {
+// retryUntilKnown repeats a call that is safe to repeat, until its outcome is known.
+func (h *harness) retryUntilKnown(call func() error) outcome {
+	for inDoubt := false; h.checker.Err() == nil; wake.Sleep(h.checker, 50*time.Millisecond) {
 		err := call()
 		inDoubt = inDoubt || errors.Is(err, client.ErrOutcomeUnknown)
 		if err == nil {
-			return done
-		} else if isFinal(err) || !inDoubt && w.producing.Err() != nil {
-			return undone
+			return committed
+		} else if isFinal(err) || !inDoubt && h.producing.Err() != nil {
+			return notCommitted
 		}
 	}
 	return unknown
 }
 
-func (w *world) keyed(put func(key string, batch []client.Message) (client.PutResult, error)) send {
-	return func(_ *flow, first int, parcels []parcel) []outcome {
-		return all(w.learn(func() error {
-			_, err := put(fmt.Sprint(first), asMessages(parcels))
+func (h *harness) keyed(put func(key string, batch []client.Message) (client.PutResult, error)) send {
+	return func(_ *flow, first int, contents []content) []outcome {
+		return all(h.retryUntilKnown(func() error {
+			_, err := put(fmt.Sprint(first), asMessages(contents))
 			return err
-		}), parcels)
+		}), contents)
 	}
 }
 
-// finish commits most units whose work has succeeded, and backs out the rest.
-func (w *world) finish(unit *client.Unit, err error) outcome {
+// endUnit commits most units whose work has succeeded, and backs out the rest.
+func (h *harness) endUnit(unit *client.Unit, err error) outcome {
 	if err != nil || rand.IntN(20) == 0 {
-		_ = unit.Backout(w.verdict) // Otherwise it times out.
-		return undone
+		_ = unit.Backout(h.checker) // Otherwise it times out.
+		return notCommitted
 	}
-	return w.learn(func() error { return unit.Commit(w.verdict) })
+	return h.retryUntilKnown(func() error { return unit.Commit(h.checker) })
 }
 
 const unitTimeout = 5 * time.Second
 
-func (w *world) inUnits(m *member, queue, qmgr string) send {
-	return func(_ *flow, _ int, parcels []parcel) []outcome {
-		unit, err := m.Begin(w.verdict, unitTimeout)
+func (h *harness) inUnits(m *member, queue, qmgr string) send {
+	return func(_ *flow, _ int, contents []content) []outcome {
+		unit, err := m.Begin(h.checker, unitTimeout)
 		if err != nil {
-			return all(undone, parcels)
+			return all(notCommitted, contents)
 		}
-		_, err = unit.Put(w.verdict, queue, client.PutOptions{QMgr: qmgr}, asMessages(parcels)...)
-		return all(w.finish(unit, err), parcels)
+		_, err = unit.Put(h.checker, queue, client.PutOptions{QMgr: qmgr}, asMessages(contents)...)
+		return all(h.endUnit(unit, err), contents)
 	}
 }
 
 // forward gets and puts in one unit of work. It records nothing: a unit that is not whole loses or doubles a message.
-func (w *world) forward(m *member) {
-	for rest(w.consuming, 20*time.Millisecond) {
-		unit, err := m.Begin(w.verdict, unitTimeout)
+func (h *harness) forward(m *member) {
+	for wake.Sleep(h.consuming, 20*time.Millisecond) {
+		unit, err := m.Begin(h.checker, unitTimeout)
 		if err != nil {
 			continue
 		}
-		got, err := unit.Get(w.verdict, "STAGE", client.GetOptions{Max: 500, Wait: time.Second})
+		got, err := unit.Get(h.checker, "STAGE", client.GetOptions{Max: 500, Wait: time.Second})
 		if len(got) > 0 {
-			_, err = unit.Put(w.verdict, "WORK", client.PutOptions{}, got...)
+			_, err = unit.Put(h.checker, "WORK", client.PutOptions{}, got...)
 		}
-		w.finish(unit, err)
+		h.endUnit(unit, err)
 	}
 }

@@ -10,16 +10,17 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
-// consumer is the only one of its queue. It fails on every poison message, and on no other that has failed before, so a
+// consumer is the only consumer of its queue. It fails on every poison message, and on no other that has failed before, so a
 // healthy message has no cause to reach BOTHRESH.
 type consumer struct {
-	*world
+	*harness
 	member             *member
 	queue, destination string
 
-	claim     sync.Mutex // Held by the fault that has set one of the next two.
+	faultLock sync.Mutex // Held by the fault that has set one of the next two.
 	absent    atomic.Bool
 	shortJobs atomic.Bool
 
@@ -27,19 +28,19 @@ type consumer struct {
 	removals []removal
 }
 
-// removal is a consumer's taking of some messages, which happened between two times.
+// removal records that a consumer removed some messages at some moment between two times.
 type removal struct {
 	asked, confirmed time.Time
 	count            int
 }
 
-func (w *world) addConsumer(name, queue string) *consumer {
-	c := &consumer{world: w, member: w.member(name), queue: queue, destination: destinationOf(queue, name)}
-	w.readers = append(w.readers, c)
+func (h *harness) addConsumer(name, queue string) *consumer {
+	c := &consumer{harness: h, member: h.member(name), queue: queue, destination: destinationOf(queue, name)}
+	h.queueConsumers = append(h.queueConsumers, c)
 	return c
 }
 
-// destinationOf names a flow's place. All instances of WORK are one.
+// destinationOf names a flow's target. All queue instances of WORK count as one.
 func destinationOf(queue, qmgr string) string {
 	if queue == "WORK" {
 		return queue
@@ -69,32 +70,32 @@ func (c *consumer) removedBetween(from, to time.Time) (count int) {
 
 // stopConsumer lets a queue fill, at times for longer than its channel waits.
 func (f fault) stopConsumer() error {
-	c := pick(f.random, f.readers...)
-	return f.setFor(c, &c.absent, 5*time.Second+f.briefOrLong()+2*f.lasts)
+	c := pick(f.random, f.queueConsumers...)
+	return f.setFor(c, &c.absent, 5*time.Second+f.briefOrLong()+2*f.duration)
 }
 
 // runShortJobs replaces an AMQP consumer by a run of jobs, each of which prefetches many messages, takes one and leaves.
 func (f fault) runShortJobs() error {
-	c := pick(f.random, f.readers[inUnitsConsumers:]...)
-	return f.setFor(c, &c.shortJobs, time.Second+f.lasts)
+	c := pick(f.random, f.queueConsumers[inUnitsConsumers:]...)
+	return f.setFor(c, &c.shortJobs, time.Second+f.duration)
 }
 
-func (f fault) setFor(c *consumer, habit *atomic.Bool, lasts time.Duration) error {
+func (f fault) setFor(c *consumer, mode *atomic.Bool, duration time.Duration) error {
 	f.describe("%v", c)
-	return f.holding(func() error {
-		habit.Store(true)
-		defer habit.Store(false)
-		return f.wait(lasts)
-	}, &c.claim)
+	return f.withLocks(func() error {
+		mode.Store(true)
+		defer mode.Store(false)
+		return f.wait(duration)
+	}, &c.faultLock)
 }
 
-// inUnitsConsumers is how many of the readers, at their start, use HTTP.
+// inUnitsConsumers is how many of the first queueConsumers use HTTP.
 const inUnitsConsumers = 2
 
 // getInUnits backs out a batch that has a poison message, and then tries that message alone until it is gone.
 func (c *consumer) getInUnits() {
 	var failed []client.ID
-	for rest(c.consuming, 20*time.Millisecond) {
+	for wake.Sleep(c.consuming, 20*time.Millisecond) {
 		if c.absent.Load() {
 			continue
 		}
@@ -105,7 +106,7 @@ func (c *consumer) getInUnits() {
 		poison, err := c.getInUnit(options)
 		switch {
 		case err != nil:
-			rest(c.consuming, 100*time.Millisecond)
+			wake.Sleep(c.consuming, 100*time.Millisecond)
 		case len(failed) == 0:
 			failed = poison
 		case len(poison) == 0:
@@ -114,16 +115,16 @@ func (c *consumer) getInUnits() {
 	}
 }
 
-// getInUnit gives the ids of the poison messages that it met.
+// getInUnit returns the ids of the poison messages that it met.
 func (c *consumer) getInUnit(options client.GetOptions) (poison []client.ID, err error) {
-	unit, err := c.member.Begin(c.verdict, unitTimeout)
+	unit, err := c.member.Begin(c.checker, unitTimeout)
 	if err != nil {
 		return nil, err
 	}
 	// A unit that times out is a consumer's failure, even if the queue manager was the slow one.
 	defer time.AfterFunc(unitTimeout-time.Second/2, func() { c.noteUnseenFailure(c.destination) }).Stop()
-	got, err := unit.Get(c.verdict, c.queue, options)
-	var held []sighting
+	got, err := unit.Get(c.checker, c.queue, options)
+	var held []messageRef
 	for _, message := range got {
 		s, ok := c.identify(fromMessage(message), c.destination, c.String())
 		if !ok {
@@ -135,20 +136,20 @@ func (c *consumer) getInUnit(options client.GetOptions) (poison []client.ID, err
 			poison = append(poison, message.MessageID)
 		}
 	}
-	byChance := rand.IntN(20) == 0 && !slices.ContainsFunc(held, func(s sighting) bool { return s.failures() > 0 })
+	byChance := rand.IntN(20) == 0 && !slices.ContainsFunc(held, func(s messageRef) bool { return s.failures() > 0 })
 	if err != nil || len(poison) > 0 || byChance {
 		for _, s := range held {
 			s.noteFailure()
 		}
-		_ = unit.Backout(c.verdict) // Otherwise it times out.
+		_ = unit.Backout(c.checker) // Otherwise it times out.
 		return poison, err
 	}
 	asked := time.Now()
-	o := c.learn(func() error { return unit.Commit(c.verdict) })
+	o := c.retryUntilKnown(func() error { return unit.Commit(c.checker) })
 	for _, s := range held {
-		s.told(o)
+		s.noteGet(o)
 	}
-	if o == done {
+	if o == committed {
 		c.noteRemoval(asked, len(held))
 	}
 	return nil, nil

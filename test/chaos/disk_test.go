@@ -46,16 +46,16 @@ func (d disk) cutPower() error {
 // freeze makes every write wait. A process of its own thaws the disk when its input closes, and so also if the test is killed.
 func (d disk) freeze() (thaw func() error, err error) {
 	guard := exec.Command("sh", "-c", `trap '' HUP INT QUIT TERM PIPE; fsfreeze --freeze "$0" || exit; echo; read -r _; fsfreeze --unfreeze "$0"`, d.dir)
-	var complaints bytes.Buffer
-	guard.Stderr, guard.SysProcAttr = &complaints, &unix.SysProcAttr{Setpgid: true}
-	in, noInput := guard.StdinPipe()
-	out, noOutput := guard.StdoutPipe()
-	if err := errors.Join(noInput, noOutput, guard.Start()); err != nil {
+	var stderr bytes.Buffer
+	guard.Stderr, guard.SysProcAttr = &stderr, &unix.SysProcAttr{Setpgid: true}
+	in, inErr := guard.StdinPipe()
+	out, outErr := guard.StdoutPipe()
+	if err := errors.Join(inErr, outErr, guard.Start()); err != nil {
 		return nil, err
 	}
 	thaw = func() error {
 		if err := errors.Join(in.Close(), guard.Wait()); err != nil {
-			return fmt.Errorf("fsfreeze of %s: %w: %s", d.dir, err, &complaints)
+			return fmt.Errorf("fsfreeze of %s: %w: %s", d.dir, err, &stderr)
 		}
 		return nil
 	}
@@ -65,7 +65,7 @@ func (d disk) freeze() (thaw func() error, err error) {
 	return thaw, nil
 }
 
-// fill leaves about so many bytes free, until it is undone.
+// fill leaves about free bytes available, until undo is called.
 func (d disk) fill(free int64) (undo func() error, err error) {
 	ballast, err := os.Create(filepath.Join(d.dir, "ballast"))
 	if err != nil {
@@ -82,18 +82,18 @@ func (d disk) fill(free int64) (undo func() error, err error) {
 	return func() error { return os.Remove(ballast.Name()) }, nil
 }
 
-// harm is a flipped bit, or a file cut short.
-type harm struct {
+// corruption is a flipped bit, or a truncated file.
+type corruption struct {
 	path     string
 	original []byte
 	at       int
 	cut      bool
 }
 
-func (h harm) String() string { return fmt.Sprintf("%s at %d (cut: %t)", h.path, h.at, h.cut) }
+func (c corruption) String() string { return fmt.Sprintf("%s at %d (cut: %t)", c.path, c.at, c.cut) }
 
-// harm picks a file under a directory, and a place in it that is not blank.
-func (d disk) harm(under string, cut bool, random *rand.Rand) (h harm, err error) {
+// corrupt damages a random file under a directory, at a byte that is not zero.
+func (d disk) corrupt(under string, cut bool, random *rand.Rand) (c corruption, err error) {
 	var paths []string
 	err = filepath.WalkDir(filepath.Join(d.dir, "data", under), func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() && filepath.Ext(path) != ".tmp" {
@@ -102,36 +102,38 @@ func (d disk) harm(under string, cut bool, random *rand.Rand) (h harm, err error
 		return err
 	})
 	for _, i := range random.Perm(len(paths)) {
-		if h.original, err = os.ReadFile(paths[i]); err != nil || len(bytes.Trim(h.original, "\x00")) == 0 {
+		if c.original, err = os.ReadFile(paths[i]); err != nil || len(bytes.Trim(c.original, "\x00")) == 0 {
 			continue
 		}
-		h.path, h.cut = paths[i], cut
-		for h.at = random.IntN(len(h.original)); h.original[h.at] == 0; {
-			h.at = random.IntN(len(h.original))
+		c.path, c.cut = paths[i], cut
+		for c.at = random.IntN(len(c.original)); c.original[c.at] == 0; {
+			c.at = random.IntN(len(c.original))
 		}
 		if cut {
-			return h, d.keep(os.Truncate(h.path, int64(h.at)))
+			return c, d.syncAfter(os.Truncate(c.path, int64(c.at)))
 		}
-		return h, d.keep(h.writeAt([]byte{h.original[h.at] ^ 1<<random.IntN(8)}))
+		return c, d.syncAfter(c.writeAt([]byte{c.original[c.at] ^ 1<<random.IntN(8)}))
 	}
-	return h, errors.Join(err, fs.ErrNotExist)
+	return c, errors.Join(err, fs.ErrNotExist)
 }
 
-// undo is the operator who has a good copy.
-func (d disk) undo(h harm) error {
-	if h.cut {
-		return d.keep(h.writeAt(h.original[h.at:]))
+// undo restores the original bytes, as an operator with a good copy would.
+func (d disk) undo(c corruption) error {
+	if c.cut {
+		return d.syncAfter(c.writeAt(c.original[c.at:]))
 	}
-	return d.keep(h.writeAt(h.original[h.at : h.at+1]))
+	return d.syncAfter(c.writeAt(c.original[c.at : c.at+1]))
 }
 
-func (h harm) writeAt(data []byte) error {
-	file, err := os.OpenFile(h.path, os.O_WRONLY, 0)
+func (c corruption) writeAt(data []byte) error {
+	file, err := os.OpenFile(c.path, os.O_WRONLY, 0)
 	if err != nil {
 		return err
 	}
-	_, err = file.WriteAt(data, int64(h.at))
+	_, err = file.WriteAt(data, int64(c.at))
 	return errors.Join(err, file.Close())
 }
 
-func (d disk) keep(err error) error { return errors.Join(err, run("sync", "--file-system", d.dir)) }
+func (d disk) syncAfter(err error) error {
+	return errors.Join(err, run("sync", "--file-system", d.dir))
+}

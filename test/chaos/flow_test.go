@@ -12,28 +12,28 @@ import (
 	"time"
 )
 
-// outcome is what a client was told of a put or a get.
+// outcome is the result of a put or a get, as its client knows it.
 type outcome uint8
 
 const (
 	unknown outcome = iota
-	done
-	undone
+	committed
+	notCommitted
 )
 
-// fate is what became of a message at one of its destinations.
-type fate struct {
+// messageState is what became of a message at one of its destinations.
+type messageState struct {
 	seen, taken, maybeTaken bool
 	dead, backedOut         bool  // It was taken from a dead-letter queue, or from a backout queue.
 	late                    bool  // It may have been committed after later ones.
-	failures                uint8 // The most that its consumers can have caused. Each is noted before it is caused.
+	failures                uint8 // An upper bound on the failures that its consumers caused. Each is noted before it happens.
 }
 
-func (f *fate) isGone() bool { return f.taken || f.dead || f.backedOut }
+func (s *messageState) isGone() bool { return s.taken || s.dead || s.backedOut }
 
-func (f *fate) hasArrived() bool { return f.seen || f.dead || f.backedOut }
+func (s *messageState) hasArrived() bool { return s.seen || s.dead || s.backedOut }
 
-func (f *fate) noteFailure() { f.failures = min(f.failures, math.MaxUint8-1) + 1 }
+func (s *messageState) noteFailure() { s.failures = min(s.failures, math.MaxUint8-1) + 1 }
 
 // flow is the messages of one producer, numbered from zero.
 type flow struct {
@@ -41,43 +41,43 @@ type flow struct {
 	name    string
 	ordered bool
 	atomic  bool // Each batch is one unit of work.
-	verdict *verdict
+	checker *checker
 
 	mu           sync.Mutex
 	puts         []outcome
 	units        [][2]int    // The first and count of each batch that must arrive whole or not at all.
-	firsts       []int       // The first number of each batch,
-	times        []time.Time // and when it was begun.
-	places       map[string]*place
+	firsts       []int       // The first number of each batch.
+	times        []time.Time // When each batch was begun.
+	targets      map[string]*target
 	acknowledged int64
 }
 
-// place is a destination that must get every message of a flow.
-type place struct {
-	fates []fate
-	// arrived counts those that were seen or set aside.
+// target is a destination that must get every message of a flow.
+type target struct {
+	states []messageState
+	// arrived counts the messages that were seen, dead-lettered or moved to a backout queue.
 	arrived      int64
 	lastDelivery time.Time
-	next         [priorities]int // One past the latest seen.
+	next         [priorities]int // For each priority, one past the highest number seen.
 }
 
 // begin numbers some new messages, and returns the first.
-func (f *flow) begin(count int) (first int, parcels []parcel) {
+func (f *flow) begin(count int) (first int, contents []content) {
 	f.mu.Lock()
 	first, f.puts = len(f.puts), append(f.puts, make([]outcome, count)...)
 	f.firsts, f.times = append(f.firsts, first), append(f.times, time.Now())
-	for _, p := range f.places {
-		p.fates = append(p.fates, make([]fate, count)...)
+	for _, p := range f.targets {
+		p.states = append(p.states, make([]messageState, count)...)
 	}
 	f.mu.Unlock()
 	for i := range count {
-		parcels = append(parcels, f.parcel(first+i))
+		contents = append(contents, f.content(first+i))
 	}
-	return first, parcels
+	return first, contents
 }
 
-// told has an outcome for each message of a batch.
-func (f *flow) told(first int, outcomes []outcome) {
+// notePut records the outcome of each message of a batch.
+func (f *flow) notePut(first int, outcomes []outcome) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if outcomes[0] == unknown && f.atomic {
@@ -85,21 +85,21 @@ func (f *flow) told(first int, outcomes []outcome) {
 	}
 	copy(f.puts[first:], outcomes)
 	for _, o := range outcomes {
-		if o == done {
+		if o == committed {
 			f.acknowledged++
 		}
 	}
 }
 
-// mayCommitLate is for unanswered sends that a full queue may have refused while it took later ones. Sent again, they
-// rightly come after those.
+// mayCommitLate exempts unanswered sends from the check of order. A full queue may have refused them while it took later
+// ones. When they are sent again, they rightly come after those.
 func (f *flow) mayCommitLate(first int, outcomes []outcome) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	for _, p := range f.places {
+	for _, p := range f.targets {
 		for i, o := range outcomes {
 			if o == unknown {
-				p.fates[first+i].late = true
+				p.states[first+i].late = true
 			}
 		}
 	}
@@ -112,12 +112,12 @@ func (f *flow) begun() int {
 	return len(f.puts)
 }
 
-// lacking gives the destinations that have seen no message from that number on, with the time of their last delivery.
-func (f *flow) lacking(number int) map[string]time.Time {
+// notReached returns the destinations that have seen no message from that number on, with the time of their last delivery.
+func (f *flow) notReached(number int) map[string]time.Time {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	destinations := map[string]time.Time{}
-	for name, p := range f.places {
+	for name, p := range f.targets {
 		if slices.Max(p.next[:]) <= number {
 			destinations[name] = p.lastDelivery
 		}
@@ -135,63 +135,64 @@ func (f *flow) count() int64 {
 func (f *flow) backlog() (most int64) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	for _, p := range f.places {
+	for _, p := range f.targets {
 		most = max(most, f.acknowledged-p.arrived)
 	}
 	return most
 }
 
-// noteUnseenFailure is for a consumer that gives up on a queue manager, and cannot know what was on its way to it.
-func (w *world) noteUnseenFailure(destination string) {
-	w.verdict.count("consumers lost with no message in hand")
-	for _, f := range w.flows {
-		if p := f.places[destination]; p != nil {
+// noteUnseenFailure allows one more failure for every message of a destination. Its consumer has given up on a queue
+// manager, and cannot know which message was on its way.
+func (h *harness) noteUnseenFailure(destination string) {
+	h.checker.count("consumers lost with no message in hand")
+	for _, f := range h.flows {
+		if p := f.targets[destination]; p != nil {
 			f.mu.Lock()
-			for i := range p.fates {
-				p.fates[i].noteFailure()
+			for i := range p.states {
+				p.states[i].noteFailure()
 			}
 			f.mu.Unlock()
 		}
 	}
 }
 
-// sighting is a message in a consumer's hands.
-type sighting struct {
+// messageRef identifies one message of a flow at one destination.
+type messageRef struct {
 	flow   *flow
-	place  *place
+	target *target
 	number int
 	name   string
 	poison bool
 }
 
-func (s sighting) String() string {
+func (s messageRef) String() string {
 	return fmt.Sprintf("message %d of %s at %s", s.number, s.flow.name, s.name)
 }
 
-func (f *flow) sighting(p *place, number int, at string) sighting {
-	return sighting{f, p, number, at, isPoison(number)}
+func (f *flow) ref(p *target, number int, at string) messageRef {
+	return messageRef{f, p, number, at, isPoison(number)}
 }
 
 // identify checks that a message is intact, and has come to where it belongs.
-func (w *world) identify(got parcel, destination, at string) (s sighting, ok bool) {
-	if body := got.body; len(body) >= 5 && int(body[0]) < len(w.flows) {
-		f := w.flows[body[0]]
-		s = f.sighting(f.places[destination], int(binary.BigEndian.Uint32(body[1:])), at)
+func (h *harness) identify(got content, destination, at string) (s messageRef, ok bool) {
+	if body := got.body; len(body) >= 5 && int(body[0]) < len(h.flows) {
+		f := h.flows[body[0]]
+		s = f.ref(f.targets[destination], int(binary.BigEndian.Uint32(body[1:])), at)
 		f.mu.Lock()
-		ok = s.place != nil && s.number < len(f.puts)
+		ok = s.target != nil && s.number < len(f.puts)
 		f.mu.Unlock()
 	}
 	if ok {
-		sent := s.flow.parcel(s.number)
+		sent := s.flow.content(s.number)
 		ok = bytes.Equal(got.body, sent.body) && got.priority == sent.priority && got.label == sent.label
 	}
 	if !ok {
-		w.verdict.fail("garbled: %s has what nobody sent there: priority %d, label %q, %d bytes: %.20x", at, got.priority, got.label, len(got.body), got.body)
+		h.checker.fail("garbled: %s has what nobody sent there: priority %d, label %q, %d bytes: %.20x", at, got.priority, got.label, len(got.body), got.body)
 	}
 	return s, ok
 }
 
-// delivery is what a consumer is told with a message.
+// delivery is what a consumer receives along with a message.
 type delivery struct {
 	priority    int
 	redelivered bool
@@ -199,69 +200,69 @@ type delivery struct {
 	follows     int // The highest number of its priority so far on this connection.
 }
 
-// note judges a delivery. One that comes again must say so, and only a consumer's failure may have been counted.
-func (s sighting) note(d delivery) {
+// note checks a delivery. A repeated one must be marked as redelivered, and only a consumer's failure may have been counted.
+func (s messageRef) note(d delivery) {
 	s.flow.mu.Lock()
 	defer s.flow.mu.Unlock()
-	p, fate := s.place, &s.place.fates[s.number]
+	p, state := s.target, &s.target.states[s.number]
 	switch {
-	case fate.isGone():
-		s.flow.verdict.fail("doubled: %v was taken before (%+v)", s, *fate)
-	case fate.seen && !d.redelivered:
-		s.flow.verdict.fail("doubled: %v was seen before, and is not marked so", s)
-	case d.failures > int(fate.failures):
-		s.flow.verdict.fail("overcounted: %v has a count of %d, and its consumers have failed at most %d times", s, d.failures, fate.failures)
+	case state.isGone():
+		s.flow.checker.fail("doubled: %v was taken before (%+v)", s, *state)
+	case state.seen && !d.redelivered:
+		s.flow.checker.fail("doubled: %v was seen before, and is not marked so", s)
+	case d.failures > int(state.failures):
+		s.flow.checker.fail("overcounted: %v has a count of %d, and its consumers have failed at most %d times", s, d.failures, state.failures)
 	}
 	later := d.follows
 	if s.poison {
-		later = 0 // A consumer that hands it back has later ones already.
+		later = 0 // A consumer that releases it has later ones already.
 	}
-	if !fate.hasArrived() {
+	if !state.hasArrived() {
 		p.arrived++
 		later, p.next[d.priority] = p.next[d.priority]-1, max(p.next[d.priority], s.number+1)
 	}
-	if s.flow.ordered && s.number < later && !fate.late {
-		s.flow.verdict.fail("out of order: %v comes after message %d of its priority (%+v)", s, later, *fate)
+	if s.flow.ordered && s.number < later && !state.late {
+		s.flow.checker.fail("out of order: %v comes after message %d of its priority (%+v)", s, later, *state)
 	}
-	fate.seen, fate.maybeTaken, p.lastDelivery = true, false, time.Now()
+	state.seen, state.maybeTaken, p.lastDelivery = true, false, time.Now()
 }
 
 // noteFailure must come before the consumer fails, since another may get the message at once.
-func (s sighting) noteFailure() {
+func (s messageRef) noteFailure() {
 	s.flow.mu.Lock()
 	defer s.flow.mu.Unlock()
-	s.place.fates[s.number].noteFailure()
+	s.target.states[s.number].noteFailure()
 }
 
-func (s sighting) failures() int {
+func (s messageRef) failures() int {
 	s.flow.mu.Lock()
 	defer s.flow.mu.Unlock()
-	return int(s.place.fates[s.number].failures)
+	return int(s.target.states[s.number].failures)
 }
 
-// told notes the answer to a consumer's request to remove the message.
-func (s sighting) told(o outcome) {
+// noteGet records the answer to a consumer's request to remove the message.
+func (s messageRef) noteGet(o outcome) {
 	s.flow.mu.Lock()
 	defer s.flow.mu.Unlock()
-	fate := &s.place.fates[s.number]
-	if o == done && fate.isGone() {
-		s.flow.verdict.fail("doubled: %v was taken twice (%+v)", s, *fate)
+	state := &s.target.states[s.number]
+	if o == committed && state.isGone() {
+		s.flow.checker.fail("doubled: %v was taken twice (%+v)", s, *state)
 	}
-	fate.taken, fate.maybeTaken = fate.taken || o == done, fate.maybeTaken || o == unknown
+	state.taken, state.maybeTaken = state.taken || o == committed, state.maybeTaken || o == unknown
 }
 
-// noteAside notes that the message was taken from a dead-letter queue, or else from a backout queue.
-func (s sighting) noteAside(dead bool) {
+// noteMoved notes that the message was taken from a dead-letter queue, or else from a backout queue.
+func (s messageRef) noteMoved(dead bool) {
 	s.flow.mu.Lock()
 	defer s.flow.mu.Unlock()
-	fate := &s.place.fates[s.number]
-	if fate.isGone() {
-		s.flow.verdict.fail("doubled: %v was taken before (%+v)", s, *fate)
+	state := &s.target.states[s.number]
+	if state.isGone() {
+		s.flow.checker.fail("doubled: %v was taken before (%+v)", s, *state)
 	}
-	if !fate.hasArrived() {
-		s.place.arrived++
+	if !state.hasArrived() {
+		s.target.arrived++
 	}
-	fate.dead, fate.backedOut = dead, !dead
+	state.dead, state.backedOut = dead, !dead
 }
 
 func (f *flow) putTime(number int) time.Time {
@@ -269,22 +270,22 @@ func (f *flow) putTime(number int) time.Time {
 	return f.times[next-1]
 }
 
-// audit comes when the queues are empty, and the clients have stopped. Its findings bear the time of the put.
-// No consumer asks to remove a poison message, so one that has not been set aside is lost.
+// audit runs once the queues are empty and the clients have stopped. Its findings have the time of the put.
+// No consumer asks to remove a poison message, so one that was not moved to a backout queue is lost.
 func (f *flow) audit() {
-	for name, p := range f.places {
+	for name, p := range f.targets {
 		for _, unit := range f.units {
-			fates := p.fates[unit[0]:][:unit[1]]
-			if slices.ContainsFunc(fates, func(other fate) bool { return other.hasArrived() != fates[0].hasArrived() }) {
-				f.verdict.failAt(f.putTime(unit[0]), "torn: only a part of the unit that begins with %v has arrived", f.sighting(p, unit[0], name))
+			states := p.states[unit[0]:][:unit[1]]
+			if slices.ContainsFunc(states, func(other messageState) bool { return other.hasArrived() != states[0].hasArrived() }) {
+				f.checker.failAt(f.putTime(unit[0]), "torn: only a part of the unit that begins with %v has arrived", f.ref(p, unit[0], name))
 			}
 		}
-		for number, fate := range p.fates {
-			switch s, put := f.sighting(p, number, name), f.puts[number]; {
-			case put == undone && fate.hasArrived():
-				f.verdict.failAt(f.putTime(number), "revived: %v was rolled back or refused", s)
-			case (put == done || fate.seen) && !fate.isGone() && !fate.maybeTaken:
-				f.verdict.failAt(f.putTime(number), "lost: %v is gone, and nobody took it (%+v)", s, fate)
+		for number, state := range p.states {
+			switch s, put := f.ref(p, number, name), f.puts[number]; {
+			case put == notCommitted && state.hasArrived():
+				f.checker.failAt(f.putTime(number), "revived: %v was rolled back or refused", s)
+			case (put == committed || state.seen) && !state.isGone() && !state.maybeTaken:
+				f.checker.failAt(f.putTime(number), "lost: %v is gone, and nobody took it (%+v)", s, state)
 			}
 		}
 	}
@@ -296,18 +297,18 @@ func (f *flow) String() string {
 	for _, put := range f.puts {
 		puts[put]++
 	}
-	for _, p := range f.places {
-		for _, fate := range p.fates {
+	for _, p := range f.targets {
+		for _, state := range p.states {
 			switch {
-			case fate.dead:
+			case state.dead:
 				dead++
-			case fate.backedOut:
+			case state.backedOut:
 				backedOut++
-			case fate.maybeTaken && !fate.taken:
+			case state.maybeTaken && !state.taken:
 				unsure++
 			}
 		}
 	}
 	return fmt.Sprintf("%s: %d acknowledged, %d rolled back or refused, %d unanswered; %d gets unanswered; %d dead letters; %d on backout queues",
-		f.name, puts[done], puts[undone], puts[unknown], unsure, dead, backedOut)
+		f.name, puts[committed], puts[notCommitted], puts[unknown], unsure, dead, backedOut)
 }

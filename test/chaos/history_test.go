@@ -10,10 +10,10 @@ import (
 	"time"
 )
 
-const clock = "15:04:05.000"
+const timeFormat = "15:04:05.000"
 
-// record is a fault's line in the history.
-type record struct {
+// faultRecord is a fault's line in the history.
+type faultRecord struct {
 	number         int
 	kind           string
 	delaysFailover bool // It may keep the replicated queue manager from a majority.
@@ -23,40 +23,40 @@ type record struct {
 	began, ended time.Time
 }
 
-func (r *record) describe(format string, args ...any) {
+func (r *faultRecord) describe(format string, args ...any) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.details = append(r.details, fmt.Sprintf(format, args...))
 }
 
-func (r *record) String() string {
+func (r *faultRecord) String() string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return fmt.Sprintf("%s to %s  %d %s: %s", r.began.Format(clock), r.ended.Format(clock), r.number, r.kind, strings.Join(r.details, "; "))
+	return fmt.Sprintf("%s to %s  %d %s: %s", r.began.Format(timeFormat), r.ended.Format(timeFormat), r.number, r.kind, strings.Join(r.details, "; "))
 }
 
 // history is the faults so far, in the order of their starts. Its lock guards their times.
 type history struct {
 	mu      sync.Mutex
-	records []*record
+	records []*faultRecord
 }
 
-func (h *history) begin(r *record) {
+func (h *history) begin(r *faultRecord) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	r.began, h.records = time.Now(), append(h.records, r)
 }
 
-func (h *history) end(r *record, skipped bool) {
+func (h *history) end(r *faultRecord, skipped bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	r.ended = time.Now()
 	if skipped {
-		h.records = slices.DeleteFunc(h.records, func(other *record) bool { return other == r })
+		h.records = slices.DeleteFunc(h.records, func(other *faultRecord) bool { return other == r })
 	}
 }
 
-// between lists the faults that were under way at some time from one to the other.
+// between lists the faults that were under way at some time between from and to.
 func (h *history) between(from, to time.Time) string {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -69,8 +69,8 @@ func (h *history) between(from, to time.Time) string {
 	return lines.String()
 }
 
-// undisturbed says for how long a fault has gone on with no other that could delay a failover.
-func (h *history) undisturbed(r *record) time.Duration {
+// undisturbed returns how long a fault has lasted with no other fault that could delay a failover.
+func (h *history) undisturbed(r *faultRecord) time.Duration {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	since := r.began

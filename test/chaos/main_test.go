@@ -1,7 +1,13 @@
 //go:build chaos && linux
 
-// Package chaos tortures a cluster of real processes, each on a host and a disk of its own, and checks what its clients
-// were told. It needs root: see the Makefile, and docs/guarantees.md.
+// Package chaos injects faults into a cluster of real processes, each on a host and a disk of its own, and checks what its
+// clients were told. It needs root: see the Makefile, and docs/guarantees.md.
+//
+//   - harness, node and disk build the cluster.
+//   - clients, consumer, amqp_client and amqp_consumer put and get the messages that content makes.
+//   - plan schedules the faults in faults, operator_faults and repository_faults, and history records them.
+//   - flow tracks each message, deadletters checks those that were not delivered, and finish ends a run.
+//   - findings collects the violations, and report prints them. checker tests the checks themselves.
 package chaos
 
 import (
@@ -23,7 +29,7 @@ var (
 	faults   = flag.Int("faults", 100, "the least number of faults")
 	messages = flag.Int64("messages", 0, "the least number of acknowledged messages")
 	kinds    = flag.String("kinds", "", "the kinds of fault, with commas between (default all)")
-	secured  = flag.Bool("tls", false, "use TLS on every port")
+	useTLS   = flag.Bool("tls", false, "use TLS on every port")
 	soakFor  = flag.Duration("soak", 30*time.Minute, "how long TestSoak runs")
 	logDir   = flag.String("logs", "", "a `directory` for the logs (default a temporary one, which is kept if the test fails)")
 	rate     = flag.Int("rate", 1500, "the most messages a second from each producer")
@@ -63,9 +69,9 @@ func chosenSeed(t *testing.T) uint64 {
 }
 
 func TestChaos(t *testing.T) {
-	w := newWorld(t, ferrytest.Binary())
-	w.startClients(*rate)
-	w.torture(plan{seed: chosenSeed(t), kinds: *kinds, faults: *faults, messages: *messages})
-	w.settle(time.Minute)
-	w.report()
+	h := newHarness(t, ferrytest.Binary())
+	h.startClients(*rate)
+	h.injectFaults(plan{seed: chosenSeed(t), kinds: *kinds, faults: *faults, messages: *messages})
+	h.finishAndAudit(time.Minute)
+	h.report()
 }

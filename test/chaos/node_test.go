@@ -19,8 +19,8 @@ import (
 	"github.com/ferrymq/ferry/test/netlab"
 )
 
-// patience outlasts a long partition.
-const patience = 3 * time.Minute
+// waitLimit bounds each wait for the cluster. It is longer than a long partition.
+const waitLimit = 3 * time.Minute
 
 // repositoryDir, in a data directory, has the Raft stores and the cache.
 const repositoryDir = "clusters"
@@ -31,25 +31,25 @@ type node struct {
 	name, config, logPath string
 	member                *member
 	disk                  disk
-	w                     *world
+	harness               *harness
 
-	claim   sync.Mutex // Held by the fault that has the process or its disk, and by whoever uses the fields below.
-	process *os.Process
-	exited  chan struct{}
-	logged  int // The log's size at the last start.
+	faultLock sync.Mutex // Held by the fault that acts on the process or its disk, and by whoever uses the fields below.
+	process   *os.Process
+	exited    chan struct{}
+	logged    int // The log's size at the last start.
 }
 
 func (n *node) String() string { return n.name }
 
 func (n *node) url() string {
-	if n.w.trust != nil {
+	if n.harness.trust != nil {
 		return "https://" + n.Address + ":9080"
 	}
 	return "http://" + n.Address + ":9080"
 }
 
 func (n *node) get(path string, limit time.Duration) (*http.Response, error) {
-	web := http.Client{Timeout: limit, Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: n.w.trust}}
+	web := http.Client{Timeout: limit, Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: n.harness.trust}}
 	return web.Get(n.url() + path)
 }
 
@@ -69,7 +69,7 @@ func (n *node) lastLog() string {
 	return string(log[n.logged:])
 }
 
-func (n *node) lastWords() string {
+func (n *node) logTail() string {
 	log := n.lastLog()
 	if at := crash.FindStringIndex(log); at != nil {
 		return log[at[0]:min(at[0]+3000, len(log))]
@@ -79,7 +79,7 @@ func (n *node) lastWords() string {
 
 var (
 	crash    = regexp.MustCompile(`panic:|fatal error:|unexpected fault`)
-	errEnded = errors.New("it has ended by itself")
+	errEnded = errors.New("the process has exited by itself")
 )
 
 // start returns once the process answers, or has ended.
@@ -90,7 +90,7 @@ func (n *node) start() error {
 	}
 	defer log.Close()
 	n.logged += len(n.lastLog())
-	line := slices.Concat(n.Wrapper(), []string{n.w.binary, "serve", "--config", n.config})
+	line := slices.Concat(n.Wrapper(), []string{n.harness.binary, "serve", "--config", n.config})
 	cmd := exec.Command(line[0], line[1:]...)
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	if err := cmd.Start(); err != nil {
@@ -102,7 +102,7 @@ func (n *node) start() error {
 		_ = cmd.Wait()
 		close(exited)
 	}()
-	err = persist(context.Background(), patience, func() error {
+	err = retry(context.Background(), waitLimit, func() error {
 		if !n.hasEnded() && n.status("/healthz") == 0 {
 			return fmt.Errorf("%s has started, and does not answer", n.name)
 		}
@@ -122,7 +122,7 @@ func (n *node) hasEnded() bool {
 
 func (n *node) checkRunning() error {
 	if n.hasEnded() {
-		return fmt.Errorf("%s: %w:\n%s", n.name, errEnded, n.lastWords())
+		return fmt.Errorf("%s: %w:\n%s", n.name, errEnded, n.logTail())
 	}
 	return nil
 }
@@ -132,17 +132,17 @@ func (n *node) end(signal syscall.Signal) error {
 	_ = n.process.Signal(signal) // It may have gone already.
 	select {
 	case <-n.exited:
-	case <-time.After(patience):
+	case <-time.After(waitLimit):
 		_ = n.process.Signal(syscall.SIGQUIT)
 		return fmt.Errorf("%s does not end on %v", n.name, signal)
 	}
 	if crash.MatchString(n.lastLog()) {
-		return fmt.Errorf("%s has crashed:\n%s", n.name, n.lastWords())
+		return fmt.Errorf("%s has crashed:\n%s", n.name, n.logTail())
 	}
 	return nil
 }
 
-// filter adds a table of nftables rules for a hook, input or output, until it is undone.
+// filter adds a table of nftables rules for a hook, input or output, until undo is called.
 func (n *node) filter(table int, hook, rule string) (undo func() error, err error) {
 	err = n.Run("nft add table ip t%[1]d ; add chain ip t%[1]d c { type filter hook %[2]s priority 0 ; } ; add rule ip t%[1]d c %[3]s drop", table, hook, rule)
 	return func() error { return n.Run("nft delete table ip t%d", table) }, err

@@ -11,15 +11,17 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 // fault is one event, from its start until it is healed.
 type fault struct {
-	*world
-	*record
-	random *rand.Rand
-	node   *node
-	lasts  time.Duration
+	*harness
+	*faultRecord
+	random   *rand.Rand
+	node     *node
+	duration time.Duration
 }
 
 // scope is what a kind of fault acts on.
@@ -71,11 +73,11 @@ var allKinds = []kind{
 // longPartition goes on beside the other kinds, one at a time.
 var longPartition = kind{"long-partition", 0, onHosts, fault.partitionForLong}
 
-// errSkipped ends a fault that has done nothing, because another has what it needs. It does not count.
+// errSkipped ends a fault that has done nothing, because another fault holds a lock that it needs. It does not count.
 var errSkipped = errors.New("skipped")
 
 const (
-	atOnce = 3
+	concurrentFaults = 3
 	// A fault that takes longer than slotTime lets another start beside it.
 	slotTime = 4 * time.Second
 	// A long partition starts with the run, and then once in so many faults.
@@ -97,8 +99,8 @@ func (p plan) includes(k kind) bool {
 	return p.kinds == "" || slices.Contains(strings.Split(p.kinds, ","), k.name)
 }
 
-// deck has each of the plan's kinds as often as its weight says.
-func (p plan) deck() (deck []kind, err error) {
+// weightedKinds lists each of the plan's kinds as many times as its weight.
+func (p plan) weightedKinds() (weightedKinds []kind, err error) {
 	for name := range strings.SplitSeq(p.kinds, ",") {
 		if name != "" && name != longPartition.name && !slices.ContainsFunc(allKinds, func(k kind) bool { return k.name == name }) {
 			return nil, fmt.Errorf("there is no kind of fault %q: docs/guarantees.md lists them", name)
@@ -106,15 +108,15 @@ func (p plan) deck() (deck []kind, err error) {
 	}
 	for _, k := range allKinds {
 		if p.includes(k) {
-			deck = append(deck, slices.Repeat([]kind{k}, k.weight)...)
+			weightedKinds = append(weightedKinds, slices.Repeat([]kind{k}, k.weight)...)
 		}
 	}
-	return deck, nil
+	return weightedKinds, nil
 }
 
 // scheduler starts the faults of a plan.
 type scheduler struct {
-	*world
+	*harness
 	plan
 	random  *rand.Rand
 	drawn   int
@@ -122,54 +124,54 @@ type scheduler struct {
 	active  sync.WaitGroup
 }
 
-// torture returns when every fault is healed. After each long partition it heals all, and sees that messages flow again:
+// injectFaults returns when every fault is healed. After each long partition it heals all, and checks that messages flow:
 // otherwise the next restart would hide a channel that never resumes.
-func (w *world) torture(p plan) {
-	deck, err := p.deck()
+func (h *harness) injectFaults(p plan) {
+	weightedKinds, err := p.weightedKinds()
 	if err != nil {
-		w.verdict.check(err)
+		h.checker.check(err)
 		return
 	}
-	s := &scheduler{world: w, plan: p, random: rand.New(rand.NewPCG(p.seed, 0))}
+	s := &scheduler{harness: h, plan: p, random: rand.New(rand.NewPCG(p.seed, 0))}
 	defer s.active.Wait()
-	slots := make(chan struct{}, atOnce)
+	slots := make(chan struct{}, concurrentFaults)
 	var healed chan struct{} // Nil unless a long partition is under way.
-	for dealt, longDue := 0, int64(0); s.wantsMore(); {
-		if healed == nil && p.includes(longPartition) && (len(deck) == 0 || s.applied.Load() >= longDue) {
+	for started, longDue := 0, int64(0); s.wantsMore(); {
+		if healed == nil && p.includes(longPartition) && (len(weightedKinds) == 0 || s.applied.Load() >= longDue) {
 			ended := make(chan struct{})
 			healed, longDue = ended, s.applied.Load()+longPartitionEvery
 			s.start(longPartition, func() { close(ended) })
 		}
 		free := slots
-		if len(deck) == 0 {
+		if len(weightedKinds) == 0 {
 			free = nil
 		}
 		select {
 		case <-healed:
 			healed = nil
 			s.active.Wait()
-			w.awaitFlow()
+			h.awaitFlow()
 		case free <- struct{}{}:
-			if dealt%len(deck) == 0 { // Unlike independent draws, this gives a short run every kind.
-				s.random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
+			if started%len(weightedKinds) == 0 { // Unlike independent draws, this gives a short run every kind.
+				s.random.Shuffle(len(weightedKinds), func(i, j int) { weightedKinds[i], weightedKinds[j] = weightedKinds[j], weightedKinds[i] })
 			}
-			rest(w.verdict, p.gap+time.Duration(s.random.IntN(400))*time.Millisecond)
+			wake.Sleep(h.checker, p.gap+time.Duration(s.random.IntN(400))*time.Millisecond)
 			release := sync.OnceFunc(func() { <-slots })
 			time.AfterFunc(slotTime, release)
-			s.start(deck[dealt%len(deck)], release)
-			dealt++
+			s.start(weightedKinds[started%len(weightedKinds)], release)
+			started++
 		}
 	}
 }
 
 func (s *scheduler) wantsMore() bool {
-	return s.verdict.Err() == nil && (s.applied.Load() < int64(s.faults) || s.acknowledged() < s.messages || time.Now().Before(s.until))
+	return s.checker.Err() == nil && (s.applied.Load() < int64(s.faults) || s.acknowledged() < s.messages || time.Now().Before(s.until))
 }
 
 func (s *scheduler) start(k kind, ended func()) {
 	s.drawn++
 	random := rand.New(rand.NewPCG(s.seed, uint64(s.drawn)))
-	f := fault{s.world, &record{number: s.drawn, kind: k.name}, random, s.nodes[random.IntN(len(s.nodes))], time.Duration(random.ExpFloat64()*1000) * time.Millisecond}
+	f := fault{s.harness, &faultRecord{number: s.drawn, kind: k.name}, random, s.nodes[random.IntN(len(s.nodes))], time.Duration(random.ExpFloat64()*1000) * time.Millisecond}
 	s.active.Go(func() {
 		defer ended()
 		err := f.run(k)
@@ -177,42 +179,42 @@ func (s *scheduler) start(k kind, ended func()) {
 			return
 		}
 		if err != nil {
-			s.verdict.check(fmt.Errorf("fault: %d, %s: %w", f.number, k.name, err))
+			s.checker.check(fmt.Errorf("fault: %d, %s: %w", f.number, k.name, err))
 		}
-		s.verdict.count(k.name)
+		s.checker.count(k.name)
 		s.applied.Add(1)
 	})
 }
 
 func (f fault) run(k kind) (err error) {
 	if k.scope == onProcess {
-		if !f.node.claim.TryLock() {
+		if !f.node.faultLock.TryLock() {
 			return errSkipped
 		}
-		defer f.node.claim.Unlock()
-		f.verdict.check(f.node.checkRunning())
+		defer f.node.faultLock.Unlock()
+		f.checker.check(f.node.checkRunning())
 		f.describe("%s", f.node.name)
 	}
 	f.delaysFailover = k.scope == onHosts || k.scope == onProcess && f.node.member.isReplicated()
-	f.history.begin(f.record)
-	defer func() { f.history.end(f.record, errors.Is(err, errSkipped)) }()
+	f.history.begin(f.faultRecord)
+	defer func() { f.history.end(f.faultRecord, errors.Is(err, errSkipped)) }()
 	return k.apply(f)
 }
 
-// last lets the fault go on for a multiple of its length, or until something is found.
-func (f fault) last(times time.Duration) error { return f.wait(times * f.lasts) }
+// waitTimes lets the fault go on for a multiple of its duration, or until something is found.
+func (f fault) waitTimes(times time.Duration) error { return f.wait(times * f.duration) }
 
 func (f fault) wait(d time.Duration) error {
-	rest(f.verdict, d)
-	return f.verdict.Err()
+	wake.Sleep(f.checker, d)
+	return f.checker.Err()
 }
 
 func pick[T any](random *rand.Rand, from ...T) T { return from[random.IntN(len(from))] }
 
-// holding runs a fault with all of the locks, or skips it if one stays taken.
-func (f fault) holding(apply func() error, locks ...*sync.Mutex) error {
+// withLocks runs a fault with all of the locks, or skips it if one stays taken.
+func (f fault) withLocks(apply func() error, locks ...*sync.Mutex) error {
 	for _, lock := range locks {
-		err := persist(f.verdict, slotTime, func() error {
+		err := retry(f.checker, slotTime, func() error {
 			if !lock.TryLock() {
 				return errSkipped
 			}

@@ -15,7 +15,7 @@ import (
 	"github.com/ferrymq/ferry/client"
 )
 
-// logsFor gives the directory for a test's logs.
+// logsFor returns the directory for a test's logs.
 func logsFor(t *testing.T) string {
 	if *logDir != "" {
 		must(t, os.MkdirAll(*logDir, 0o700))
@@ -32,44 +32,44 @@ func logsFor(t *testing.T) string {
 }
 
 // report fails the test with whatever was wrong, and shows the faults around the first finding.
-func (w *world) report() {
+func (h *harness) report() {
 	const before, after = 45 * time.Second, 15 * time.Second
-	findings := w.verdict.all()
+	findings := h.checker.all()
 	for _, finding := range findings {
-		w.t.Error(finding)
+		h.t.Error(finding)
 	}
-	must(w.t, os.WriteFile(filepath.Join(w.logs, "faults.log"), []byte(w.history.between(time.Time{}, time.Now())), 0o600))
+	must(h.t, os.WriteFile(filepath.Join(h.logs, "faults.log"), []byte(h.history.between(time.Time{}, time.Now())), 0o600))
 	if len(findings) > 0 {
-		w.t.Logf("findings by kind: %v", w.verdict.found)
-		w.t.Logf("faults around the first:\n%s", w.history.between(findings[0].at.Add(-before), findings[0].at.Add(after)))
-		w.saveState()
-		w.t.Logf("%s has all the faults, each node's log and stacks, and each member's status", w.logs)
+		h.t.Logf("findings by kind: %v", h.checker.found)
+		h.t.Logf("faults around the first:\n%s", h.history.between(findings[0].at.Add(-before), findings[0].at.Add(after)))
+		h.saveState()
+		h.t.Logf("%s has all the faults, each node's log and stacks, and each member's status", h.logs)
 	}
-	for _, f := range w.flows {
-		w.t.Log(f)
+	for _, f := range h.flows {
+		h.t.Log(f)
 	}
-	w.t.Logf("messages flowed again within %v of healing", w.slowestFlow.Round(time.Second/10))
-	w.t.Logf("%d faults, %d acknowledged messages; %v", len(w.history.records), w.acknowledged(), w.verdict.tally)
+	h.t.Logf("messages flowed again within %v of healing", h.slowestFlow.Round(time.Second/10))
+	h.t.Logf("%d faults, %d acknowledged messages; %v", len(h.history.records), h.acknowledged(), h.checker.counts)
 }
 
-// saveState writes what each member says of itself beside the logs.
-func (w *world) saveState() {
+// saveState writes each member's status and diagnosis beside the logs.
+func (h *harness) saveState() {
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
 	var asking sync.WaitGroup
 	defer asking.Wait()
 	now := time.Now().Format("150405")
-	for _, m := range w.members {
+	for _, m := range h.members {
 		asking.Go(func() {
-			status, noStatus := m.Status(ctx)
-			diagnosis, noDiagnosis := m.Doctor(ctx, client.DoctorOptions{})
+			status, statusErr := m.Status(ctx)
+			diagnosis, doctorErr := m.Doctor(ctx, client.DoctorOptions{})
 			state := map[string]any{"status": status, "doctor": diagnosis}
-			if err := cmp.Or(noStatus, noDiagnosis); err != nil {
+			if err := cmp.Or(statusErr, doctorErr); err != nil {
 				state["error"] = err.Error()
 			}
 			text, err := json.MarshalIndent(state, "", " ")
-			if err := cmp.Or(err, os.WriteFile(filepath.Join(w.logs, m.name+"."+now+".json"), text, 0o600)); err != nil {
-				w.t.Error(err)
+			if err := cmp.Or(err, os.WriteFile(filepath.Join(h.logs, m.name+"."+now+".json"), text, 0o600)); err != nil {
+				h.t.Error(err)
 			}
 		})
 	}

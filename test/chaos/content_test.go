@@ -11,8 +11,8 @@ import (
 	"github.com/ferrymq/ferry/internal/transport/amqpcodec"
 )
 
-// parcel is what must arrive as it was sent. The zero value stands for a message that is malformed.
-type parcel struct {
+// content is the part of a message that must arrive as it was sent. The zero value stands for a message that is malformed.
+type content struct {
 	body     []byte
 	priority int
 	label    string // A property.
@@ -33,38 +33,38 @@ var filler = func() []byte {
 // isPoison picks the messages on which every consumer fails.
 func isPoison(number int) bool { return number%poisonEvery == poisonEvery/10 }
 
-// parcel follows from the message's number, so that a consumer can check every byte. A few are large.
-func (f *flow) parcel(number int) parcel {
+// content derives a message from its number, so that a consumer can check every byte. A few are large.
+func (f *flow) content(number int) content {
 	random := rand.New(rand.NewPCG(uint64(f.id), uint64(number)))
 	size := random.IntN(400)
 	if random.IntN(5000) == 0 {
 		size = random.IntN(100_000)
 	}
-	return parcel{
+	return content{
 		body:     append(binary.BigEndian.AppendUint32([]byte{byte(f.id)}, uint32(number)), filler[random.IntN(len(filler)-size):][:size]...),
 		priority: []int{0, 4, 4, 9}[random.IntN(4)],
 		label:    strconv.FormatUint(random.Uint64(), 36),
 	}
 }
 
-func asMessages(parcels []parcel) (all []client.Message) {
-	for _, p := range parcels {
+func asMessages(contents []content) (all []client.Message) {
+	for _, p := range contents {
 		descriptor := client.Descriptor{Priority: &p.priority, Properties: client.Properties{labelProperty: client.String(p.label)}}
 		all = append(all, client.Message{Descriptor: descriptor, Body: p.body})
 	}
 	return all
 }
 
-func fromMessage(m client.Message) parcel {
+func fromMessage(m client.Message) content {
 	if m.Priority == nil || m.Persistence != client.Persistent {
-		return parcel{}
+		return content{}
 	}
-	return parcel{m.Body, *m.Priority, m.Properties[labelProperty].Value}
+	return content{m.Body, *m.Priority, m.Properties[labelProperty].Value}
 }
 
 // asAMQP gives each message an idempotency key, if keyed is set.
-func asAMQP(parcels []parcel, keyed bool) (encoded [][]byte) {
-	for _, p := range parcels {
+func asAMQP(contents []content, keyed bool) (encoded [][]byte) {
+	for _, p := range contents {
 		head := (&amqpcodec.Header{Durable: true, Priority: amqpcodec.Some(uint8(p.priority))}).Append(nil)
 		if keyed {
 			out, annotations := amqpcodec.BeginMap(amqpcodec.AppendDescriptor(head, amqpcodec.DescMessageAnnotations))
@@ -77,7 +77,7 @@ func asAMQP(parcels []parcel, keyed bool) (encoded [][]byte) {
 	return encoded
 }
 
-func fromAMQP(payload []byte) (p parcel, deliveryCount int) {
+func fromAMQP(payload []byte) (p content, deliveryCount int) {
 	var header amqpcodec.Header
 	sections, err := amqpcodec.ParseMessage(payload)
 	if err != nil || header.Decode(sections.Header) != nil || !header.Durable {

@@ -20,16 +20,16 @@ var promotable = []string{"P1", "GW", "REP"}
 
 func (f fault) promote() error {
 	m := f.member(pick(f.random, promotable...))
-	return f.holding(func() error {
-		return f.changeStanding(m, f.briefOrLong(), "ALTER QMGR REPOS(C)", "ALTER QMGR REPOS(' ')")
-	}, &f.promoting)
+	return f.withLocks(func() error {
+		return f.changeMembership(m, f.briefOrLong(), "ALTER QMGR REPOS(C)", "ALTER QMGR REPOS(' ')")
+	}, &f.promotionLock)
 }
 
 func (f fault) demote() error {
 	m := f.fullRepository()
-	return f.holding(func() error {
-		return f.changeStanding(m, f.briefOrLong(), "ALTER QMGR REPOS(' ')", "ALTER QMGR REPOS(C)")
-	}, &f.demoting)
+	return f.withLocks(func() error {
+		return f.changeMembership(m, f.briefOrLong(), "ALTER QMGR REPOS(' ')", "ALTER QMGR REPOS(C)")
+	}, &f.demotionLock)
 }
 
 // whileStopped changes a node's data, and starts it whether or not that has worked.
@@ -37,7 +37,7 @@ func (n *node) whileStopped(change func() error) error {
 	if err := cmp.Or(n.checkRunning(), n.end(syscall.SIGTERM)); err != nil {
 		return err
 	}
-	return cmp.Or(n.disk.keep(change()), n.start())
+	return cmp.Or(n.disk.syncAfter(change()), n.start())
 }
 
 // wipe deletes a stopped node's repository, or only empties its Raft log.
@@ -57,16 +57,16 @@ func (f fault) wipe(n *node) error {
 
 func (f fault) wipeRepository() error {
 	n := f.fullRepository().nodes[0]
-	return f.holding(func() error { return n.whileStopped(func() error { return f.wipe(n) }) }, &n.claim)
+	return f.withLocks(func() error { return n.whileStopped(func() error { return f.wipe(n) }) }, &n.faultLock)
 }
 
-// backUp returns what puts the backup in place of the node's data, once that is stopped.
+// backUp takes a backup. Once the node is stopped, restore replaces its data with that backup.
 func (f fault) backUp(n *node) (restore func() error, err error) {
 	file, err := os.Create(filepath.Join(f.dir, n.name+".tar.gz"))
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(n.member.Backup(f.verdict, file, nil), file.Close()); err != nil {
+	if err := errors.Join(n.member.Backup(f.checker, file, nil), file.Close()); err != nil {
 		return nil, fmt.Errorf("backup of %s: %w", n, err)
 	}
 	return func() error {
@@ -78,16 +78,16 @@ func (f fault) backUp(n *node) (restore func() error, err error) {
 
 // resetAfterRestore is the operator's step after a restore. A notice of subscriptions that reached FR2 after its backup
 // leaves a gap, and its channel rightly stops. No other channel may.
-func (w *world) resetAfterRestore() error {
-	if !w.restored.Load() {
+func (h *harness) resetAfterRestore() error {
+	if !h.restored.Load() {
 		return nil
 	}
-	for _, m := range w.clustered() {
-		status, err := m.Status(w.verdict)
+	for _, m := range h.clustered() {
+		status, err := m.Status(h.checker)
 		for _, c := range status.Channels {
 			if (c.Name == "C.FR2" || m.name == "FR2") && c.State == "STOPPED" && strings.Contains(c.LastError, "checkpoints disagree") {
-				w.verdict.count("channels reset after a restore")
-				err = cmp.Or(err, m.mqsc(w.verdict, "RESET CHANNEL("+c.Name+")"))
+				h.checker.count("channels reset after a restore")
+				err = cmp.Or(err, m.mqsc(h.checker, "RESET CHANNEL("+c.Name+")"))
 			}
 		}
 		if err != nil {
@@ -97,20 +97,20 @@ func (w *world) resetAfterRestore() error {
 	return nil
 }
 
-// restoreRepository takes FR2 back in time, sometimes to before a change of its definitions.
+// restoreRepository restores FR2 from a backup, sometimes one from before a change of its definitions.
 func (f fault) restoreRepository() error {
 	m := f.member("FR2")
 	n := m.nodes[0]
-	return f.holding(func() error {
+	return f.withLocks(func() error {
 		restore, err := f.backUp(n)
 		if err != nil {
 			return err
 		}
 		if f.random.IntN(2) == 0 {
-			err = m.mqsc(f.verdict, fmt.Sprintf("DEF QL(EXTRA0) CLUSTER(C) DESCR('%d') REPLACE", f.number))
+			err = m.mqsc(f.checker, fmt.Sprintf("DEF QL(EXTRA0) CLUSTER(C) DESCR('%d') REPLACE", f.number))
 		}
-		return cmp.Or(err, f.last(1), n.whileStopped(restore))
-	}, &m.ruling, &n.claim)
+		return cmp.Or(err, f.waitTimes(1), n.whileStopped(restore))
+	}, &m.membershipLock, &n.faultLock)
 }
 
 // loseRepositories leaves no copy of the directory: one full repository is restored, and the others are wiped. Meanwhile a
@@ -118,10 +118,10 @@ func (f fault) restoreRepository() error {
 func (f fault) loseRepositories() error {
 	absent, restored := f.member(pick(f.random, "P1", "P2", "GW")).nodes[0], f.member("FR2").nodes[0]
 	full := []*node{f.member("FR1").nodes[0], restored, f.member("FR3").nodes[0]}
-	return f.holding(func() error {
+	return f.withLocks(func() error {
 		f.describe("%s is down", absent)
-		return absent.whileStopped(func() error { return cmp.Or(f.replaceStores(full, restored), f.wait(8*time.Second+f.lasts)) })
-	}, &f.promoting, &restored.member.ruling, &absent.claim, &full[0].claim, &full[1].claim, &full[2].claim)
+		return absent.whileStopped(func() error { return cmp.Or(f.replaceStores(full, restored), f.wait(8*time.Second+f.duration)) })
+	}, &f.promotionLock, &restored.member.membershipLock, &absent.faultLock, &full[0].faultLock, &full[1].faultLock, &full[2].faultLock)
 }
 
 func (f fault) replaceStores(full []*node, restored *node) error {
@@ -134,9 +134,9 @@ func (f fault) replaceStores(full []*node, restored *node) error {
 	}
 	for _, n := range full {
 		if n == restored {
-			err = cmp.Or(err, n.disk.keep(restore()))
+			err = cmp.Or(err, n.disk.syncAfter(restore()))
 		} else {
-			err = cmp.Or(err, n.disk.keep(f.wipe(n)))
+			err = cmp.Or(err, n.disk.syncAfter(f.wipe(n)))
 		}
 	}
 	for _, n := range full {

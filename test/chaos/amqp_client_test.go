@@ -17,9 +17,10 @@ import (
 
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/transport/amqpcodec"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
-// session is a small AMQP client on one link, and a coordinator's. Go has no library with transactions.
+// session is a small AMQP client with one link for messages, and one to the transaction coordinator. Go has no library with transactions.
 type session struct {
 	tcp    *net.TCPConn
 	socket net.Conn
@@ -34,7 +35,7 @@ const (
 	answerTimeout             = 8 * time.Second
 )
 
-// connect gives a session with the link attached, on any of the member's nodes.
+// connect returns a session with the link attached, on any of the member's nodes.
 func (m *member) connect(link amqpcodec.Attach) (*session, error) {
 	n := m.nodes[mathrand.IntN(len(m.nodes))]
 	socket, err := net.DialTimeout("tcp", n.Address+":5672", 2*time.Second)
@@ -42,7 +43,7 @@ func (m *member) connect(link amqpcodec.Attach) (*session, error) {
 		return nil, err
 	}
 	tcp := socket.(*net.TCPConn)
-	if trust := n.w.trust.Clone(); trust != nil {
+	if trust := n.harness.trust.Clone(); trust != nil {
 		trust.ServerName = n.Address
 		socket = tls.Client(socket, trust)
 	}
@@ -61,7 +62,7 @@ func (m *member) connect(link amqpcodec.Attach) (*session, error) {
 	return s, nil
 }
 
-// close says nothing first, like a process that ends.
+// close sends no AMQP close first, like a process that exits.
 func (s *session) close() { _ = s.tcp.Close() }
 
 func (s *session) send(body interface{ Append([]byte) []byte }, payload []byte) {
@@ -80,7 +81,7 @@ func (s *session) flush() (err error) {
 
 var errEndedByPeer = errors.New("the queue manager has ended the link, the session or the connection")
 
-// read gives no performative for a heartbeat, and an error for an end.
+// read returns no performative for a heartbeat, and an error for a detach, an end or a close.
 func (s *session) read() (kind amqpcodec.Descriptor, value amqpcodec.Value, payload []byte, err error) {
 	if !s.in.Ready() {
 		if err := s.flush(); err != nil {
@@ -108,7 +109,7 @@ func (s *session) await(wanted amqpcodec.Descriptor, into interface{ Decode(amqp
 	}
 }
 
-// transfer sends messages, and gives the outcome of each, even with an error. Of a declare, it gives the new id too.
+// transfer sends messages, and returns the outcome of each, even with an error. For a declare, it also returns the new id.
 func (s *session) transfer(link uint32, txn []byte, encoded ...[]byte) (outcomes []outcome, declared []byte, err error) {
 	first := s.next
 	for _, message := range encoded {
@@ -135,7 +136,7 @@ func (s *session) transfer(link uint32, txn []byte, encoded ...[]byte) (outcomes
 
 func outcomeOf(state amqpcodec.DeliveryState) outcome {
 	if state.Type == amqpcodec.DescAccepted || state.Type == amqpcodec.DescDeclared {
-		return done
+		return committed
 	}
 	if rejection := state.Rejection(); rejection != nil {
 		value, _ := rejection.Info.Lookup("reason")
@@ -143,7 +144,7 @@ func outcomeOf(state amqpcodec.DeliveryState) outcome {
 			return unknown
 		}
 	}
-	return undone
+	return notCommitted
 }
 
 // sender is a producer's session, which it makes again after a failure.
@@ -178,25 +179,25 @@ func (s *sender) dropAfter(err error) {
 }
 
 // overAMQP sends again, with the same key, each message whose outcome it has not learnt.
-func (w *world) overAMQP(m *member, address string) send {
+func (h *harness) overAMQP(m *member, address string) send {
 	s := &sender{member: m, address: address}
-	return func(f *flow, first int, parcels []parcel) []outcome {
+	return func(f *flow, first int, contents []content) []outcome {
 		if s.open() != nil {
-			return all(undone, parcels)
+			return all(notCommitted, contents)
 		}
-		outcomes, mayBeFull := all(unknown, parcels), f.backlog() > maxDepth/2
+		outcomes, mayBeFull := all(unknown, contents), f.backlog() > maxDepth/2
 		for {
-			s.sendUnknown(parcels, outcomes)
+			s.sendUnknown(contents, outcomes)
 			if !slices.Contains(outcomes, unknown) {
 				return outcomes
 			}
-			w.verdict.count("AMQP batches sent again")
+			h.checker.count("AMQP batches sent again")
 			if mayBeFull {
 				f.mayCommitLate(first, outcomes)
 			}
-			for rest(w.verdict, 100*time.Millisecond) && s.open() != nil {
+			for wake.Sleep(h.checker, 100*time.Millisecond) && s.open() != nil {
 			}
-			if w.verdict.Err() != nil {
+			if h.checker.Err() != nil {
 				return outcomes
 			}
 		}
@@ -204,12 +205,12 @@ func (w *world) overAMQP(m *member, address string) send {
 }
 
 // sendUnknown sends the messages whose outcomes are unknown, and fills in those that it learns.
-func (s *sender) sendUnknown(parcels []parcel, outcomes []outcome) {
+func (s *sender) sendUnknown(contents []content, outcomes []outcome) {
 	var indexes []int
-	var batch []parcel
+	var batch []content
 	for i, o := range outcomes {
 		if o == unknown {
-			indexes, batch = append(indexes, i), append(batch, parcels[i])
+			indexes, batch = append(indexes, i), append(batch, contents[i])
 		}
 	}
 	learnt, _, err := s.transfer(workLink, nil, asAMQP(batch, true)...)
@@ -220,15 +221,15 @@ func (s *sender) sendUnknown(parcels []parcel, outcomes []outcome) {
 }
 
 // inAMQPTransactions cannot ask how a commit whose answer was lost has ended: AMQP has no such question.
-func (w *world) inAMQPTransactions(m *member, address string) send {
+func (h *harness) inAMQPTransactions(m *member, address string) send {
 	s := &sender{member: m, address: address}
-	return func(_ *flow, _ int, parcels []parcel) []outcome {
+	return func(_ *flow, _ int, contents []content) []outcome {
 		if s.open() != nil {
-			return all(undone, parcels)
+			return all(notCommitted, contents)
 		}
-		o, err := s.transact(asAMQP(parcels, false))
+		o, err := s.transact(asAMQP(contents, false))
 		s.dropAfter(err)
-		return all(o, parcels)
+		return all(o, contents)
 	}
 }
 
@@ -237,16 +238,16 @@ func (s *session) transact(batch [][]byte) (outcome, error) {
 	value := amqpcodec.AppendDescriptor(nil, amqpcodec.DescValue)
 	_, txn, err := s.transfer(coordinatorLink, nil, new(amqpcodec.Declare).Append(value))
 	if err != nil || txn == nil {
-		return undone, err
+		return notCommitted, err
 	}
 	outcomes, _, err := s.transfer(workLink, txn, batch...)
 	if err != nil {
-		return undone, err
+		return notCommitted, err
 	}
-	discharge := amqpcodec.Discharge{TxnID: txn, Fail: slices.Contains(outcomes, undone) || mathrand.IntN(20) == 0}
+	discharge := amqpcodec.Discharge{TxnID: txn, Fail: slices.Contains(outcomes, notCommitted) || mathrand.IntN(20) == 0}
 	outcomes, _, err = s.transfer(coordinatorLink, nil, discharge.Append(value))
 	if discharge.Fail {
-		return undone, err
+		return notCommitted, err
 	}
 	return outcomes[0], err
 }

@@ -10,12 +10,13 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/internal/transport/amqpcodec"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 const (
 	prefetch = 500
-	// meanStay is how long a consumer stays connected, if nothing happens to it.
-	meanStay = 10 * time.Second
+	// meanConnectionTime is how long a consumer stays connected, if nothing happens to it.
+	meanConnectionTime = 10 * time.Second
 )
 
 // receiver is one connection of a consumer over AMQP. It has the queue manager confirm each removal.
@@ -27,23 +28,23 @@ type receiver struct {
 	lastFlow          time.Time
 	latest            [priorities]int
 	unconfirmed       map[uint32]acceptance
-	held              []sighting // Prefetched, and not settled.
+	held              []messageRef // Prefetched, and not settled.
 }
 
 type acceptance struct {
-	sighting
+	messageRef
 	asked time.Time
 }
 
 var (
 	errKilled = errors.New("a poison message has killed the consumer")
-	// However it then closes, it cannot be told from a program that fails on its first message.
+	// However such a consumer closes, the queue manager cannot tell it from a program that fails on its first message.
 	errNothingSettled = errors.New("the consumer leaves before it has settled a message")
 )
 
 func (c *consumer) receiveOverAMQP() {
 	source := &amqpcodec.Source{Terminus: amqpcodec.Terminus{Address: c.queue}, Capabilities: []string{"exclusive"}}
-	for rest(c.consuming, 50*time.Millisecond) {
+	for wake.Sleep(c.consuming, 50*time.Millisecond) {
 		if c.absent.Load() {
 			continue
 		}
@@ -61,12 +62,12 @@ func (c *consumer) receiveOverAMQP() {
 		}
 		s.close()
 		for _, a := range r.unconfirmed {
-			a.told(unknown)
+			a.noteGet(unknown)
 		}
 	}
 }
 
-// noteLoss comes before the consumer goes without a word. That counts only against a message that it held alone.
+// noteLoss is called before the consumer drops its connection without a close. That counts only against a message that it held alone.
 func (r *receiver) noteLoss() {
 	switch len(r.held) {
 	case 0:
@@ -78,7 +79,7 @@ func (r *receiver) noteLoss() {
 
 // work takes messages until it is time to leave.
 func (r *receiver) work() error {
-	until := time.Now().Add(time.Duration(rand.ExpFloat64() * float64(meanStay)))
+	until := time.Now().Add(time.Duration(rand.ExpFloat64() * float64(meanConnectionTime)))
 	for r.consuming.Err() == nil && !r.absent.Load() && (!r.hasSettled || time.Now().Before(until) && !r.shortJobs.Load()) {
 		if r.granted-r.received < prefetch/2 || time.Since(r.lastFlow) > 10*time.Second {
 			r.grant()
@@ -99,7 +100,7 @@ func (r *receiver) grant() {
 }
 
 // take accepts a healthy message. A poison one kills the consumers of BACK and JOBS, and the others report their failure.
-func (r *receiver) take(id uint32, s sighting) error {
+func (r *receiver) take(id uint32, s messageRef) error {
 	disposition := amqpcodec.Disposition{Role: amqpcodec.RoleReceiver, First: id}
 	switch {
 	case !s.poison:
@@ -116,13 +117,13 @@ func (r *receiver) take(id uint32, s sighting) error {
 	return nil
 }
 
-func (r *receiver) hold(_ uint32, s sighting) error {
+func (r *receiver) hold(_ uint32, s messageRef) error {
 	r.held = append(r.held, s)
 	return nil
 }
 
 // next reads a frame, and passes a message in it on.
-func (r *receiver) next(handle func(id uint32, s sighting) error) error {
+func (r *receiver) next(handle func(id uint32, s messageRef) error) error {
 	var transfer amqpcodec.Transfer
 	var d amqpcodec.Disposition
 	switch kind, value, payload, err := r.read(); {
@@ -135,11 +136,11 @@ func (r *receiver) next(handle func(id uint32, s sighting) error) error {
 		if !ok {
 			return errors.New("garbled")
 		}
-		told := delivery{priority: got.priority, redelivered: count > 0, follows: r.latest[got.priority]}
+		info := delivery{priority: got.priority, redelivered: count > 0, follows: r.latest[got.priority]}
 		if count > 1 { // One may mean no more than that it was seen.
-			told.failures = count
+			info.failures = count
 		}
-		s.note(told)
+		s.note(info)
 		r.latest[got.priority] = max(r.latest[got.priority], s.number)
 		return handle(transfer.DeliveryID.Or(0), s)
 	case kind == amqpcodec.DescDisposition && d.Decode(value) == nil && d.Settled && d.State.Type == amqpcodec.DescAccepted:
@@ -152,7 +153,7 @@ func (r *receiver) confirm(first, last uint32) {
 	earliest, count := time.Now(), 0
 	for id := first; id <= last; id++ {
 		if a, found := r.unconfirmed[id]; found {
-			a.told(done)
+			a.noteGet(committed)
 			delete(r.unconfirmed, id)
 			if count == 0 {
 				earliest = a.asked
@@ -163,8 +164,8 @@ func (r *receiver) confirm(first, last uint32) {
 	r.noteRemoval(earliest, count)
 }
 
-// leave learns the outcome of all that it has accepted, while more is prefetched. Then it closes its link, or only its
-// connection, or vanishes.
+// leave waits for the outcome of all that it has accepted, while more is prefetched. Then it closes its link, or only its
+// connection, or resets the socket.
 func (r *receiver) leave() error {
 	began := time.Now()
 	for len(r.unconfirmed) > 0 && time.Since(began) < answerTimeout || len(r.held) < 2 && time.Since(began) < 100*time.Millisecond {
@@ -177,17 +178,17 @@ func (r *receiver) leave() error {
 	}
 	way := rand.IntN(3)
 	if way == 0 && (len(r.held) > 1 || len(r.held) == 1 && r.held[0].failures() == 0) {
-		r.verdict.count("consumers that vanished")
+		r.checker.count("consumers that vanished")
 		r.noteLoss()
 		return r.tcp.SetLinger(0)
 	}
 	if way == 1 {
-		r.verdict.count("consumers that closed their link")
+		r.checker.count("consumers that closed their link")
 		if err := r.end(&amqpcodec.Detach{Handle: workLink, Closed: true}); err != nil {
 			return err
 		}
 	} else {
-		r.verdict.count("consumers that closed their connection")
+		r.checker.count("consumers that closed their connection")
 	}
 	return r.end(new(amqpcodec.Close))
 }

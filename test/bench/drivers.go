@@ -20,11 +20,11 @@ const (
 	prefetch = 256
 )
 
-// shape is how many clients a run has. Each has a connection of its own.
-type shape struct{ producers, window, consumers int }
+// clientCounts is how many clients a run has. Each has a connection of its own.
+type clientCounts struct{ producers, window, consumers int }
 
 // driver makes one run, and fails unless every message arrived once.
-type driver func(b *bench, ctx context.Context, d *deployment, s shape, duration time.Duration) (sample, error)
+type driver func(b *bench, ctx context.Context, d *deployment, s clientCounts, duration time.Duration) (sample, error)
 
 // library is a broker's usual Go client.
 type library interface {
@@ -36,12 +36,12 @@ type library interface {
 
 type sender interface {
 	io.Closer
-	// send may use body until the receipt has returned.
-	send(ctx context.Context, body []byte) (receipt, error)
+	// send may use body until the confirmation has returned.
+	send(ctx context.Context, body []byte) (confirmation, error)
 }
 
-// receipt waits for a message to be confirmed.
-type receipt func(context.Context) error
+// confirmation waits for a message to be confirmed.
+type confirmation func(context.Context) error
 
 type receiver interface {
 	io.Closer
@@ -49,8 +49,8 @@ type receiver interface {
 	receive(context.Context) ([]byte, error)
 }
 
-// byLibrary drives a broker through its library.
-func (b *bench) byLibrary(ctx context.Context, d *deployment, s shape, duration time.Duration) (sample, error) {
+// driveWithLibrary drives a broker through its library.
+func (b *bench) driveWithLibrary(ctx context.Context, d *deployment, s clientCounts, duration time.Duration) (sample, error) {
 	ledger := loadgen.NewLedger(s.producers, bodySize)
 	result, err := runClients(ctx, d, s, duration, ledger)
 	if err != nil {
@@ -59,7 +59,7 @@ func (b *bench) byLibrary(ctx context.Context, d *deployment, s shape, duration 
 	return result, errors.Join(d.library.checkEmpty(ctx, ledger), ledger.Check())
 }
 
-func runClients(ctx context.Context, d *deployment, s shape, duration time.Duration, ledger *loadgen.Ledger) (sample, error) {
+func runClients(ctx context.Context, d *deployment, s clientCounts, duration time.Duration, ledger *loadgen.Ledger) (sample, error) {
 	var consuming, producing sync.WaitGroup
 	defer consuming.Wait()
 	ctx, fail := context.WithCancelCause(ctx)
@@ -87,7 +87,7 @@ func runClients(ctx context.Context, d *deployment, s shape, duration time.Durat
 	if err != nil {
 		return sample{}, err
 	}
-	defer time.AfterFunc(duration+patience, func() { fail(errors.Join(errors.New("the run does not end"), ledger.Check())) }).Stop()
+	defer time.AfterFunc(duration+waitLimit, func() { fail(errors.Join(errors.New("the run does not end"), ledger.Check())) }).Stop()
 	began := ledger.Now()
 	for i, sender := range senders {
 		producing.Go(func() {
@@ -107,21 +107,21 @@ func runClients(ctx context.Context, d *deployment, s shape, duration time.Durat
 
 // produce sends until the ledger's clock reaches end. With a full window it waits for the oldest message.
 func produce(ctx context.Context, s sender, ledger *loadgen.Ledger, number, window int, end time.Duration) (err error) {
-	bodies, receipts := make([][]byte, window), make([]receipt, window)
+	bodies, confirmations := make([][]byte, window), make([]confirmation, window)
 	for i := range bodies {
 		bodies[i] = ledger.NewBody()
 	}
 	for i, unconfirmed := 0, 0; ; i = (i + 1) % window {
-		if receipts[i] != nil {
-			if err := receipts[i](ctx); err != nil {
+		if confirmations[i] != nil {
+			if err := confirmations[i](ctx); err != nil {
 				return err
 			}
-			receipts[i] = nil
+			confirmations[i] = nil
 			unconfirmed--
 		}
 		if now := ledger.Now(); now < end {
 			ledger.Stamp(bodies[i], number, now)
-			if receipts[i], err = s.send(ctx, bodies[i]); err != nil {
+			if confirmations[i], err = s.send(ctx, bodies[i]); err != nil {
 				return err
 			}
 			unconfirmed++
@@ -143,21 +143,21 @@ func consume(ctx context.Context, r receiver, ledger *loadgen.Ledger) error {
 	}
 }
 
-// byFerryBench drives a broker with the command `ferry bench`.
-func (b *bench) byFerryBench(ctx context.Context, d *deployment, s shape, duration time.Duration) (sample, error) {
+// driveWithFerryBench drives a broker with the command `ferry bench`.
+func (b *bench) driveWithFerryBench(ctx context.Context, d *deployment, s clientCounts, duration time.Duration) (sample, error) {
 	cmd := exec.CommandContext(ctx, b.client, "bench", "--json", "--duration", duration.String(),
 		"--url", d.to.URL.String(), "--address", d.to.Address, "--from-url", d.from.URL.String(), "--from-address", d.from.Address,
 		"--producers", strconv.Itoa(s.producers), "--window", strconv.Itoa(s.window), "--consumers", strconv.Itoa(s.consumers),
-		"--prefetch", strconv.Itoa(prefetch), "--size", strconv.Itoa(bodySize), "--ca", d.authority)
-	var complaint strings.Builder
-	cmd.Stderr, cmd.SysProcAttr = &complaint, childAttributes()
+		"--prefetch", strconv.Itoa(prefetch), "--size", strconv.Itoa(bodySize), "--ca", d.caFile)
+	var stderr strings.Builder
+	cmd.Stderr, cmd.SysProcAttr = &stderr, childAttributes()
 	meter, err := startMeter(d)
 	if err != nil {
 		return sample{}, err
 	}
 	output, err := cmd.Output()
 	if err != nil {
-		return sample{}, fmt.Errorf("%w: %s", err, strings.TrimSpace(complaint.String()))
+		return sample{}, fmt.Errorf("%w: %s", err, strings.TrimSpace(stderr.String()))
 	}
 	var result loadgen.Result
 	if err := json.Unmarshal(output, &result); err != nil {
