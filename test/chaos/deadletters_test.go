@@ -12,10 +12,11 @@ import (
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/wake"
+	"github.com/ferrymq/ferry/test/ferrytest"
 )
 
 const (
-	deadLetters = "SYSTEM.DEAD.LETTER.QUEUE"
+	deadLetters = ferrytest.DeadLetterQueue
 	// The defaults of MAXDEPTH, and of MRRTY times MRTMR.
 	maxDepth      = 5000
 	fullQueueWait = 10 * time.Second

@@ -53,12 +53,7 @@ func TestMain(m *testing.M) {
 	}
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = ferrytest.Must
 
 func chosenSeed(t *testing.T) uint64 {
 	if *seed == 0 {

@@ -10,18 +10,9 @@ import (
 	"github.com/ferrymq/ferry/test/testwait"
 )
 
-func session(t *testing.T, node *ferrytest.Node) *amqp.Session {
-	conn, err := amqp.Dial(t.Context(), node.AMQPURL(), nil)
-	must(t, err)
-	t.Cleanup(func() { _ = conn.Close() })
-	s, err := conn.NewSession(t.Context(), nil)
-	must(t, err)
-	return s
-}
-
-// producer returns what sends the next numbers on one link, which is one handle.
+// producer returns a function that sends the next numbers on one AMQP link, which is one handle.
 func producer(t *testing.T, node *ferrytest.Node) func(count int) {
-	sender, err := session(t, node).NewSender(t.Context(), "Q", nil)
+	sender, err := node.AMQPSession().NewSender(t.Context(), "Q", nil)
 	must(t, err)
 	next := 0
 	return func(count int) {
@@ -32,14 +23,14 @@ func producer(t *testing.T, node *ferrytest.Node) func(count int) {
 }
 
 func TestADrainRebindsProducersAndHandsMessagesOverInOrder(t *testing.T) {
-	qm1, qm2, qm3 := trio(t, "")
+	qm1, qm2, qm3 := startThreeMembers(t, "")
 	send := producer(t, qm1)
 	send(50)
 	qm2.AwaitDepth("Q", 50)
 	qm3.Expect("", "drain QM2", 0, "50 moved, 0 left", "QM2 is safe to stop")
 	send(10)
 	qm3.AwaitDepth("Q", 60)
-	if got := qm3.MustRun("", "get", "Q"); got != numbered(0, 60) {
+	if got := qm3.MustRun("", "get", "Q"); got != ferrytest.Numbered(0, 60) {
 		t.Errorf("got %q", got)
 	}
 
@@ -48,12 +39,12 @@ func TestADrainRebindsProducersAndHandsMessagesOverInOrder(t *testing.T) {
 	qm1.Await("", []string{"route", "Q"}, "the member is draining")
 	qm1.MustRun("", "resume", "QM2")
 	qm1.Await("", []string{"route", "Q"}, "waits its turn")
-	qm1.MustRun(numbered(0, 10), "put", "Q")
+	qm1.MustRun(ferrytest.Numbered(0, 10), "put", "Q")
 	qm2.AwaitDepth("Q", 5)
 }
 
 func TestADrainSaysWhatItWaitsFor(t *testing.T) {
-	qm1, qm2, qm3 := trio(t, "")
+	qm1, qm2, qm3 := startThreeMembers(t, "")
 	qm3.MQSC("ALTER QL(Q) PUT(DISABLED)")
 	qm1.Await("", []string{"route", "Q"}, "puts to it are disabled")
 	producer(t, qm1)(3)
@@ -70,7 +61,7 @@ func TestADrainSaysWhatItWaitsFor(t *testing.T) {
 }
 
 func TestADrainWaitsForABatchInDoubt(t *testing.T) {
-	qm1, qm2, _ := trio(t, "")
+	qm1, qm2, _ := startThreeMembers(t, "")
 	qm2.MQSC("ALTER CHL(C.QM2) MRRTY(999999)\nDEF QL(OWN) MAXDEPTH(0)")
 	qm1.MustRun("doubtful", "put", "OWN", "--qmgr=QM2")
 	qm2.AwaitMQSC("DIS CHS(C.QM2)", "PAUSED")
@@ -82,9 +73,9 @@ func TestADrainWaitsForABatchInDoubt(t *testing.T) {
 }
 
 func TestADrainMovesEachMessageOnceThroughCrashes(t *testing.T) {
-	qm1, qm2, qm3 := trio(t, "DEFBIND(NOTFIXED)")
+	qm1, qm2, qm3 := startThreeMembers(t, "DEFBIND(NOTFIXED)")
 	const count = 20_000
-	qm2.MustRun(numbered(0, count), "put", "Q")
+	qm2.MustRun(ferrytest.Numbered(0, count), "put", "Q")
 	qm2.Run("", "drain", "--timeout=1ms")
 	for _, victim := range []*ferrytest.Node{qm2, qm3, qm2} {
 		before := qm3.Depth("Q")
@@ -105,46 +96,47 @@ func TestAFullRepositoryLeavesForGood(t *testing.T) {
 	t.Parallel()
 	nodes := ferrytest.StartCluster(t, 3, 2, "")
 	qm1, qm2, qm3 := nodes[0], nodes[1], nodes[2]
-	host(qm1, "QL(Q)", qm1, qm2)
-	qm2.MustRun(numbered(0, 10), "put", "Q")
+	defineClusterQueue(qm1, "QL(Q)", qm1, qm2)
+	qm2.MustRun(ferrytest.Numbered(0, 10), "put", "Q")
 	qm3.Expect("", "leave QM2", 0, "QM2 has left cluster C")
 	qm2.Stop()
 	wantOnce(t, 10, qm1)
 
-	host(qm1, "QL(LATER)", qm3)
+	defineClusterQueue(qm1, "QL(LATER)", qm3)
 	qm2.Start().Expect("", "drain", 1, "QM2 is in no cluster")
 	qm1.Expect("DIS CLUSQMGR(QM2)", "mqsc", 10)
 	qm1.Expect("", "leave", 1, "QM1 is the last full repository")
 }
 
 func TestADrainKeepsWhatNoOtherInstanceCanTake(t *testing.T) {
-	qm1, qm2, qm3 := trio(t, "")
+	qm1, qm2, qm3 := startThreeMembers(t, "")
 	qm3.MQSC("ALTER QL(Q) MAXMSGL(5)")
 	qm1.MQSC("DEFINE QREMOTE(Q) RNAME(Q) RQMNAME(QM2) CLUSTER(C)")
 	qm2.Await("", []string{"route", "Q"}, "QM1", "QM3")
 	qm2.MustRun("too long\nshort\n", "put", "Q")
 	qm2.Expect("", "drain --timeout 2s", 1, "1 moved, 1 left", "too long for every other instance's MAXMSGL")
 	qm3.AwaitDepth("Q", 1)
-	qm3.AwaitDepth("SYSTEM.DEAD.LETTER.QUEUE", 0)
+	qm3.AwaitDepth(deadLetters, 0)
 }
 
 func TestHandedOverMessagesLeaveAnInstanceThatIsDeadOrFull(t *testing.T) {
-	for _, trouble := range []string{"dead", "full"} {
-		t.Run(trouble, func(t *testing.T) {
-			qm1, qm2, qm3 := trio(t, "")
-			host(qm1, "QL(Q)", qm1)
+	t.Parallel()
+	for _, fault := range []string{"dead", "full"} {
+		t.Run(fault, func(t *testing.T) {
+			qm1, qm2, qm3 := startThreeMembers(t, "")
+			defineClusterQueue(qm1, "QL(Q)", qm1)
 			qm3.MQSC("ALTER QL(Q) CLWLPRTY(9)\nALTER CHL(C.QM3) CHLTYPE(CLUSRCVR) MRRTY(1) MRTMR(100)")
 			qm2.MQSC("ALTER QL(Q) CLWLUSEQ(ANY)")
 			qm2.Await("", []string{"route", "Q"}, "another instance has a higher CLWLPRTY")
-			qm2.MustRun(numbered(0, 20), "put", "Q", "--qmgr", "QM2")
-			if trouble == "dead" {
+			qm2.MustRun(ferrytest.Numbered(0, 20), "put", "Q", "--qmgr", "QM2")
+			if fault == "dead" {
 				qm3.Kill()
 			} else {
 				qm3.MQSC("ALTER QL(Q) MAXDEPTH(0)")
 			}
 			qm2.MustRun("", "drain", "--ignore-unreachable")
 			qm1.AwaitDepth("Q", 20)
-			if got := qm1.MustRun("", "get", "Q"); got != numbered(0, 20) {
+			if got := qm1.MustRun("", "get", "Q"); got != ferrytest.Numbered(0, 20) {
 				t.Errorf("got %q", got)
 			}
 		})
@@ -152,7 +144,7 @@ func TestHandedOverMessagesLeaveAnInstanceThatIsDeadOrFull(t *testing.T) {
 }
 
 func TestTheLastFullRepositoryIsRefusedBeforeItDrains(t *testing.T) {
-	qm1, _, _ := trio(t, "")
+	qm1, _, _ := startThreeMembers(t, "")
 	qm1.Expect("", "leave", 1, "last full repository")
 	qm1.AwaitMQSC("DIS CLUSQMGR(QM1) SUSPEND", "SUSPEND(NO)")
 }

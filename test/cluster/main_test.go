@@ -1,4 +1,4 @@
-// Package cluster tests, through real processes, how a cluster looks after itself and explains itself.
+// Package cluster tests, through real processes, a cluster's routing, draining, repair and diagnosis.
 package cluster
 
 import (
@@ -14,18 +14,19 @@ import (
 
 func TestMain(m *testing.M) { ferrytest.Main(m) }
 
-const deadLetters = "SYSTEM.DEAD.LETTER.QUEUE"
+const deadLetters = ferrytest.DeadLetterQueue
 
-// trio starts a full repository QM1, and the members QM2 and QM3, which host Q with those attributes.
-func trio(t *testing.T, attributes string) (qm1, qm2, qm3 *ferrytest.Node) {
+// startThreeMembers marks the test as parallel. It starts a full repository QM1, and the members QM2 and QM3, which host Q
+// with those attributes.
+func startThreeMembers(t *testing.T, attributes string) (qm1, qm2, qm3 *ferrytest.Node) {
 	t.Parallel()
 	nodes := ferrytest.StartCluster(t, 3, 1, `repository { probe_interval = "300ms" }`)
-	host(nodes[0], "QL(Q) MAXDEPTH(99999) "+attributes, nodes[1:]...)
+	defineClusterQueue(nodes[0], "QL(Q) MAXDEPTH(99999) "+attributes, nodes[1:]...)
 	return nodes[0], nodes[1], nodes[2]
 }
 
-// host defines a cluster queue, and waits until the full repository has every instance.
-func host(full *ferrytest.Node, queue string, hosts ...*ferrytest.Node) {
+// defineClusterQueue defines the queue on each host, and waits until the full repository knows every queue instance.
+func defineClusterQueue(full *ferrytest.Node, queue string, hosts ...*ferrytest.Node) {
 	_, rest, _ := strings.Cut(queue, "(")
 	name, _, _ := strings.Cut(rest, ")")
 	for _, n := range hosts {
@@ -34,20 +35,7 @@ func host(full *ferrytest.Node, queue string, hosts ...*ferrytest.Node) {
 	}
 }
 
-func numbered(from, to int) string {
-	var lines strings.Builder
-	for i := from; i < to; i++ {
-		fmt.Fprintln(&lines, i)
-	}
-	return lines.String()
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = ferrytest.Must
 
 // wantOnce gets Q on the nodes until it has had the numbers below count, and fails if any comes twice.
 func wantOnce(t *testing.T, count int, nodes ...*ferrytest.Node) {
@@ -66,12 +54,12 @@ func wantOnce(t *testing.T, count int, nodes ...*ferrytest.Node) {
 		}
 		return nil
 	})
-	if want := strings.Fields(numbered(0, count)); !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
+	if want := strings.Fields(ferrytest.Numbered(0, count)); !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
 		t.Fatalf("got %d messages, and not each of the %d once", len(got), count)
 	}
 }
 
-// putOne returns the message's id.
+// putOne puts a message, and returns its id.
 func putOne(t *testing.T, node *ferrytest.Node, args ...string) string {
 	t.Helper()
 	var result struct {
@@ -81,8 +69,8 @@ func putOne(t *testing.T, node *ferrytest.Node, args ...string) string {
 	return result.ID
 }
 
-// outside starts QMX, which is in no cluster, and reaches it through the gateway by the alias ANY.
-func outside(t *testing.T, gateway *ferrytest.Node) *ferrytest.Node {
+// startOutside starts QMX, which is in no cluster, and reaches it through the gateway by the alias ANY.
+func startOutside(t *testing.T, gateway *ferrytest.Node) *ferrytest.Node {
 	x := ferrytest.NewNode(t, "QMX").Start()
 	const link = "DEF QL(%[2]s) USAGE(XMITQ)\nDEF CHL(%[2]s.%[1]s) CHLTYPE(RCVR)\n" +
 		"DEF CHL(%[1]s.%[2]s) CHLTYPE(SDR) XMITQ(%[2]s) CONNAME('%[3]s')\nSTA CHL(%[1]s.%[2]s)\n"

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -54,7 +55,7 @@ func TestAWithdrawalWithNoFullRepositoryUpIsPublishedAfterARestart(t *testing.T)
 	t.Parallel()
 	full, member := ferrytest.StartCluster(t, 1, 1, "")[0], ferrytest.NewNode(t, "QM2").Start()
 	member.MQSC("DEF CHL(C.QM2) CHLTYPE(CLUSRCVR) CLUSTER(C)\nDEF CHL(C.QM1) CHLTYPE(CLUSSDR) CLUSTER(C) CONNAME('" + full.ConnName() + "')")
-	host(full, "QL(Q)", member)
+	defineClusterQueue(full, "QL(Q)", member)
 	full.Stop()
 	member.MQSC("DELETE QL(Q)\nSTOP CHL(C.QM1)\nDELETE CHL(C.QM1)\nDELETE CHL(C.QM2)")
 	member.Stop()
@@ -67,7 +68,7 @@ func TestAClockThatJumpsRemovesNoMemberAndEmptiesNoCache(t *testing.T) {
 	t.Parallel()
 	nodes := ferrytest.StartCluster(t, 3, 1, "")
 	full, down, sender := nodes[0], nodes[1], nodes[2]
-	host(full, "QL(Q)", down)
+	defineClusterQueue(full, "QL(Q)", down)
 	down.Stop()
 	sender.MustRun("0", "put", "Q")
 	sender.Stop()
@@ -80,7 +81,7 @@ func TestAClockThatJumpsRemovesNoMemberAndEmptiesNoCache(t *testing.T) {
 
 	sender.Start().MustRun("1", "put", "Q")
 	full.Start()
-	host(full, "QL(LATER)", sender)
+	defineClusterQueue(full, "QL(LATER)", sender)
 	full.MustRun("2", "put", "Q")
 	wantOnce(t, 3, down.Start())
 }
@@ -123,4 +124,41 @@ func backdateDirectory(t *testing.T, n *ferrytest.Node, by time.Duration) {
 	node, err = raftfsm.Found(config, node.Status().Group, raftfsm.Command{Merge: &raftfsm.Merge{Owners: owners}})
 	must(t, err)
 	must(t, node.Close())
+}
+
+func TestAFlippedBitInAVotersEpochIsDamageAndNoNewGroup(t *testing.T) {
+	t.Parallel()
+	nodes := ferrytest.StartCluster(t, 3, 3, "")
+	nodes[0].Stop()
+	path := clusterFile(t, nodes[0], "raft/voter.json")
+	content, err := os.ReadFile(path)
+	must(t, err)
+	must(t, os.WriteFile(path, bytes.Replace(content, []byte(`"epoch":1`), []byte(`"epoch":3`), 1), 0o600))
+	nodes[0].Start().AwaitLog("fails its checksum")
+	nodes[1].MQSC("DEF QL(NEW) CLUSTER(C)")
+	nodes[0].AwaitMQSC("DIS QCLUSTER(NEW)", "QUEUE(NEW)")
+}
+
+func copyData(t *testing.T, from *ferrytest.Node) string {
+	dir := filepath.Join(t.TempDir(), "copy")
+	must(t, os.CopyFS(dir, os.DirFS(from.Dir)))
+	return dir
+}
+
+func TestARunningCloneIsRefusedAndARestoredMemberRepublishes(t *testing.T) {
+	qm1, qm2, _ := startThreeMembers(t, "")
+	qm2.Stop()
+	backup := copyData(t, qm2)
+	qm2.Start().MQSC("DELETE QL(Q)")
+	defineClusterQueue(qm1, "QL(NEWER)", qm2)
+
+	qm1.Expect("", "serve --name QM2 --listen 127.0.0.1:0 --http 127.0.0.1:0 --data "+backup, 1,
+		"this queue manager is running already", "has run at "+qm2.Address(), "this process, at 127.0.0.1:")
+	qm2.Expect("", "doctor --local", 10, "a copy of QM2's data directory was started")
+
+	qm2.Stop()
+	qm2.Dir = backup
+	qm2.Start()
+	qm1.AwaitMQSC("DIS QC(Q) CLUSQMGR", "CLUSQMGR(QM2)")
+	qm1.Expect("DIS QC(NEWER)", "mqsc", 10)
 }

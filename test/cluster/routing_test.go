@@ -8,10 +8,10 @@ import (
 )
 
 func TestEachRuleSteersMessagesAndRouteNamesIt(t *testing.T) {
-	qm1, qm2, qm3 := trio(t, "DEFBIND(NOTFIXED)")
+	qm1, qm2, qm3 := startThreeMembers(t, "DEFBIND(NOTFIXED)")
 	shares := func(second, third int) {
 		t.Helper()
-		qm1.MustRun(numbered(0, second+third), "put", "Q")
+		qm1.MustRun(ferrytest.Numbered(0, second+third), "put", "Q")
 		qm2.AwaitDepth("Q", second)
 		qm3.AwaitDepth("Q", third)
 		qm2.MQSC("CLEAR QL(Q)")
@@ -42,8 +42,8 @@ func TestEachRuleSteersMessagesAndRouteNamesIt(t *testing.T) {
 }
 
 func TestAlternatingPutsSpreadEvenly(t *testing.T) {
-	qm1, qm2, qm3 := trio(t, "")
-	host(qm1, "QL(R)", qm2, qm3)
+	qm1, qm2, qm3 := startThreeMembers(t, "")
+	defineClusterQueue(qm1, "QL(R)", qm2, qm3)
 	for range 4 {
 		qm1.MustRun("m", "put", "Q")
 		qm1.MustRun("m", "put", "R")
@@ -55,18 +55,18 @@ func TestAlternatingPutsSpreadEvenly(t *testing.T) {
 }
 
 func TestClusteredAliasesAndRepliesThroughTheGateway(t *testing.T) {
-	qm1, qm2, qm3 := trio(t, "")
-	x := outside(t, qm1)
-	host(qm1, "QA(ALIAS) TARGET(Q) ", qm3)
+	qm1, qm2, qm3 := startThreeMembers(t, "")
+	x := startOutside(t, qm1)
+	defineClusterQueue(qm1, "QA(ALIAS) TARGET(Q) ", qm3)
 	qm3.MQSC("ALTER QL(Q) CLWLUSEQ(ANY)")
-	qm1.MustRun(numbered(0, 4), "put", "ALIAS")
+	qm1.MustRun(ferrytest.Numbered(0, 4), "put", "ALIAS")
 	qm3.AwaitDepth("Q", 4)
 
 	// The alias has the name of the transmission queue's queue manager, so that queue gets another.
 	qm1.MQSC("DEF QL(OUT) USAGE(XMITQ)\nSTOP CHL(QM1.QMX)\nALTER CHL(QM1.QMX) XMITQ(OUT)\nDELETE QL(QMX)\nSTART CHL(QM1.QMX)")
-	host(qm1, "QR(QMX) RNAME(' ') RQMNAME(QMX) XMITQ(OUT)", qm1)
-	host(qm1, "QR(HOME) RNAME(REPLIES) RQMNAME(QMX) XMITQ(OUT)", qm1)
-	x.MustRun(numbered(0, 2), "put", "FAR", "--report=coa", "--reply-to=REPLIES")
+	defineClusterQueue(qm1, "QR(QMX) RNAME(' ') RQMNAME(QMX) XMITQ(OUT)", qm1)
+	defineClusterQueue(qm1, "QR(HOME) RNAME(REPLIES) RQMNAME(QMX) XMITQ(OUT)", qm1)
+	x.MustRun(ferrytest.Numbered(0, 2), "put", "FAR", "--report=coa", "--reply-to=REPLIES")
 	qm2.MustRun("by the remote definition", "put", "HOME")
 	x.AwaitDepth("REPLIES", 3)
 	qm2.Expect("", "route REPLIES --qmgr QMX", 0, "QMX is a queue-manager alias in cluster C", "On QM1", "On QMX", "it arrives on QLOCAL(REPLIES)")

@@ -13,14 +13,14 @@ func TestAMessageThatWaitsForAnAnswerHoldsBackNoOther(t *testing.T) {
 	t.Parallel()
 	nodes := ferrytest.StartCluster(t, 2, 1, "")
 	full, gateway := nodes[0], nodes[1]
-	host(full, "QL(Q)", full)
-	x := outside(t, gateway)
+	defineClusterQueue(full, "QL(Q)", full)
+	x := startOutside(t, gateway)
 	x.MQSC("DEF QR(TYPO) RNAME(NOPE) RQMNAME(ANY) XMITQ(QM2)\nDEF QR(NEAR) RNAME(LOCAL) RQMNAME(QM2)")
 	gateway.MQSC("DEF QL(LOCAL)")
 	full.Stop()
 
 	x.MustRun("mistyped", "put", "TYPO")
-	x.MustRun(numbered(0, 300), "put", "FAR")
+	x.MustRun(ferrytest.Numbered(0, 300), "put", "FAR")
 	x.MustRun("passes", "put", "NEAR")
 	gateway.AwaitDepth("LOCAL", 1)
 	x.AwaitDepth("QM2", 0)
@@ -34,11 +34,11 @@ func TestAMessageThatWaitsForAnAnswerHoldsBackNoOther(t *testing.T) {
 		t.Fatalf("there are %d dead letters, and nobody has said that a name is unknown", depth)
 	}
 
-	x.MustRun(numbered(300, 400), "put", "FAR")
+	x.MustRun(ferrytest.Numbered(300, 400), "put", "FAR")
 	full.Start()
-	x.MustRun(numbered(400, 500), "put", "FAR")
+	x.MustRun(ferrytest.Numbered(400, 500), "put", "FAR")
 	full.AwaitDepth("Q", 500)
-	if got := full.MustRun("", "get", "Q"); got != numbered(0, 500) {
+	if got := full.MustRun("", "get", "Q"); got != ferrytest.Numbered(0, 500) {
 		t.Fatalf("the messages are out of order: %q", got)
 	}
 	gateway.AwaitDepth(deadLetters, 1)
@@ -64,16 +64,16 @@ func waitingQueues(n *ferrytest.Node) (names []string) {
 func TestTheWaitForAnUnknownNameHoldsBackNoOtherMessage(t *testing.T) {
 	t.Parallel()
 	gateway := ferrytest.StartCluster(t, 1, 1, "")[0]
-	x := outside(t, gateway)
+	x := startOutside(t, gateway)
 	gateway.MQSC("DEF QL(LOCAL)")
 	x.MQSC("DEF QR(NEAR) RNAME(LOCAL) RQMNAME(QM1)\nSTOP CHL(QMX.QM1)")
-	x.MustRun(numbered(0, 3), "put", "FAR")
+	x.MustRun(ferrytest.Numbered(0, 3), "put", "FAR")
 	x.MustRun("passes", "put", "NEAR")
 	x.MQSC("START CHL(QMX.QM1)")
 	gateway.AwaitDepth("LOCAL", 1)
 	gateway.MQSC("DEF QL(Q) CLUSTER(C)")
 	gateway.AwaitDepth("Q", 3)
-	if got := gateway.MustRun("", "get", "Q"); got != numbered(0, 3) {
+	if got := gateway.MustRun("", "get", "Q"); got != ferrytest.Numbered(0, 3) {
 		t.Fatalf("the messages are out of order: %q", got)
 	}
 }
@@ -81,7 +81,7 @@ func TestTheWaitForAnUnknownNameHoldsBackNoOtherMessage(t *testing.T) {
 func TestADrainIsNotSafeWhileAMessageWaitsOnTheMember(t *testing.T) {
 	t.Parallel()
 	gateway := ferrytest.StartCluster(t, 2, 1, "")[1]
-	x := outside(t, gateway)
+	x := startOutside(t, gateway)
 	gateway.MQSC("ALTER CHL(QMX.QM2) CHLTYPE(RCVR) USEDLQ(NO)") // So the message stays beyond its 5 s.
 	x.MustRun("m", "put", "FAR")
 	gateway.AwaitMQSC("DIS QL(SYSTEM.WAITING.*) CURDEPTH", "CURDEPTH(1)")

@@ -19,12 +19,10 @@ func TestMain(m *testing.M) { ferrytest.Main(m) }
 
 const configs = "../../configs/"
 
-func address(port int) string { return fmt.Sprintf("127.0.0.1:%d", port) }
-
 func nodeFrom(t *testing.T, name, file string) *ferrytest.Node {
 	n := ferrytest.NewNode(t, name)
 	n.Args = []string{"--config", configs + file}
-	n.Env = []string{"FERRY_DATA=" + n.Dir, "FERRY_LISTEN=" + address(n.Port), "FERRY_HTTP=" + address(n.HTTPPort), "FERRY_AMQP=" + address(n.AMQPPort)}
+	n.Env = []string{"FERRY_DATA=" + n.Dir, "FERRY_LISTEN=" + n.Address(), "FERRY_HTTP=" + ferrytest.Loopback(n.HTTPPort), "FERRY_AMQP=" + ferrytest.Loopback(n.AMQPPort)}
 	return n
 }
 
@@ -32,7 +30,7 @@ func nodeFrom(t *testing.T, name, file string) *ferrytest.Node {
 func awaitCluster(t *testing.T, members int, hosts ...*ferrytest.Node) {
 	t.Helper()
 	for _, n := range hosts {
-		testwait.Until(t, func() error {
+		testwait.UntilSlowly(t, func() error {
 			shown, _ := n.Run("DISPLAY QCLUSTER(ORDERS)\nDISPLAY CLUSQMGR(*) LIVENESS", "mqsc")
 			if strings.Count(shown, "QUEUE(ORDERS)") != len(hosts) || strings.Count(shown, "LIVENESS(UP)") != members {
 				return fmt.Errorf("%s shows %s", n.Name, shown)
@@ -97,7 +95,7 @@ func TestGatewayCluster(t *testing.T) {
 	var addresses []string
 	for _, name := range []string{"QM1", "QM2", "QM3", "QM4"} {
 		n := nodeFrom(t, name, "gateway/"+strings.ToLower(name)+".hcl")
-		nodes, addresses = append(nodes, n), append(addresses, name+"_ADDRESS="+address(n.Port))
+		nodes, addresses = append(nodes, n), append(addresses, name+"_ADDRESS="+n.Address())
 	}
 	// Each starts before those that it needs.
 	for _, n := range slices.Backward(nodes) {
@@ -116,14 +114,14 @@ func TestThreeHosts(t *testing.T) {
 	var seeds []string
 	for i := range 3 {
 		n := nodeFrom(t, fmt.Sprint("A.LONG.QUEUE.MANAGER.NAME.", i), "three-hosts/node.hcl")
-		nodes, seeds = append(nodes, n), append(seeds, address(n.Port))
+		nodes, seeds = append(nodes, n), append(seeds, n.Address())
 	}
 	realm := ferrytest.NewRealm(t)
 	token, hash := broker.NewToken()
 	for _, n := range nodes {
 		realm.ThreeHosts(n)
 		n.Env = append(n.Env, "FERRY_ORDERS_HASH="+hash)
-		n.Args = append(n.Args, "--listen", address(n.Port), "--http", address(n.HTTPPort), "--amqp", address(n.AMQPPort))
+		n.Args = append(n.Args, "--listen", n.Address(), "--http", ferrytest.Loopback(n.HTTPPort), "--amqp", ferrytest.Loopback(n.AMQPPort))
 		n.Env = append(n.Env, "FERRY_NAME="+n.Name, "FERRY_HOST=127.0.0.1", fmt.Sprint("FERRY_PORT=", n.Port), "FERRY_SEEDS="+strings.Join(seeds, ","))
 		n.Start()
 	}
@@ -138,7 +136,7 @@ func TestStockPrices(t *testing.T) {
 	t.Parallel()
 	exchange, branch := nodeFrom(t, "EXCHANGE", "stock-prices/exchange.hcl"), nodeFrom(t, "BRANCH", "stock-prices/branch.hcl")
 	for _, n := range []*ferrytest.Node{branch, exchange} {
-		n.Env = append(n.Env, "EXCHANGE_ADDRESS="+address(exchange.Port), "BRANCH_ADDRESS="+address(branch.Port))
+		n.Env = append(n.Env, "EXCHANGE_ADDRESS="+exchange.Address(), "BRANCH_ADDRESS="+branch.Address())
 		n.Start()
 	}
 	exchange.MustRun("142.50", "pub", "stocks/NewYork/InformationTechnology/IBM", "--retain")
@@ -154,7 +152,7 @@ func TestReplicated(t *testing.T) {
 	for i, n := range g.Nodes {
 		n.IsInstance, n.Args = true, []string{"--config", configs + "replicated/node.hcl"}
 		n.Env = strings.Fields(fmt.Sprintf("FERRY_INSTANCE=%s FERRY_DATA=%s FERRY_PORT=%d FERRY_HTTP_PORT=%d FERRY_AMQP_PORT=%d FERRY_A=%s FERRY_B=%s FERRY_C=%s",
-			ferrytest.InstanceName(i), n.Dir, n.Port, n.HTTPPort, n.AMQPPort, address(g.Nodes[0].Port), address(g.Nodes[1].Port), address(g.Nodes[2].Port)))
+			ferrytest.InstanceName(i), n.Dir, n.Port, n.HTTPPort, n.AMQPPort, g.Nodes[0].Address(), g.Nodes[1].Address(), g.Nodes[2].Address()))
 	}
 	a := g.Start().Nodes[0]
 	a.MustRun("hello", "put", "ORDERS", "--url", g.URLs())

@@ -40,7 +40,7 @@ func anchorsOf(page string) (anchors []string) {
 	return anchors
 }
 
-// The page runs as it is written, but for its ports.
+// The page runs as it is written, except for its ports.
 func TestGettingStarted(t *testing.T) {
 	t.Parallel()
 	text, err := os.ReadFile("../../docs/getting-started.md")
@@ -50,7 +50,7 @@ func TestGettingStarted(t *testing.T) {
 	page, first, dir := string(text), ferrytest.NewNode(t, "QM1"), t.TempDir()
 	nodes := []*ferrytest.Node{first, ferrytest.NewNode(t, "EAST"), ferrytest.NewNode(t, "WEST")}
 	for i, n := range nodes {
-		page = strings.NewReplacer(address(1414+i), address(n.Port), address(9080+i), address(n.HTTPPort)).Replace(page)
+		page = strings.NewReplacer(ferrytest.Loopback(1414+i), n.Address(), ferrytest.Loopback(9080+i), ferrytest.Loopback(n.HTTPPort)).Replace(page)
 	}
 	var output []byte
 	_, noCurl := exec.LookPath("curl")
@@ -73,10 +73,10 @@ func TestGettingStarted(t *testing.T) {
 		default:
 			shell := exec.Command("sh", "-ec", block[2])
 			shell.Dir, shell.Env = dir, append(os.Environ(), "FERRY_URL="+first.URL(), "PATH="+filepath.Dir(ferrytest.Binary())+":"+os.Getenv("PATH"))
-			said, err := shell.CombinedOutput()
-			output = append(output, said...)
+			printed, err := shell.CombinedOutput()
+			output = append(output, printed...)
 			if err != nil {
-				t.Fatalf("%s gave %v:\n%s", block[2], err, said)
+				t.Fatalf("%s gave %v:\n%s", block[2], err, printed)
 			}
 		}
 	}

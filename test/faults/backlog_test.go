@@ -26,7 +26,7 @@ func inBatches(t *testing.T, count int, m client.Message, put func(...client.Mes
 	batch := slices.Repeat([]client.Message{m}, client.MaxBatch)
 	for range count / len(batch) {
 		_, err := put(batch...)
-		noError(t, err)
+		must(t, err)
 	}
 }
 
@@ -40,7 +40,7 @@ func putBacklog(t *testing.T, c *client.Client, count int, m client.Message) {
 func journalSize(t *testing.T, n *ferrytest.Node) (total int64) {
 	t.Helper()
 	files, err := os.ReadDir(filepath.Join(n.Dir, "journal"))
-	noError(t, err)
+	must(t, err)
 	for _, file := range files {
 		if info, err := file.Info(); err == nil { // It may have gone since.
 			total += info.Size()
@@ -73,7 +73,7 @@ func TestTwoMillionMessagesGoInBoundedMemoryAndTheirDiskIsGivenBack(t *testing.T
 	original.Stop()
 	copyOf := func(t *testing.T) *ferrytest.Node {
 		n := ferrytest.NewNode(t, "QM1")
-		noError(t, os.CopyFS(n.Dir, os.DirFS(original.Dir)))
+		must(t, os.CopyFS(n.Dir, os.DirFS(original.Dir)))
 		return n.Start()
 	}
 
@@ -90,7 +90,7 @@ func TestTwoMillionMessagesGoInBoundedMemoryAndTheirDiskIsGivenBack(t *testing.T
 	t.Run("DELETE over HTTP", func(t *testing.T) {
 		t.Parallel()
 		n := copyOf(t)
-		wantBounded(t, n, func() { noError(t, n.Client().DeleteQueue(t.Context(), "Q", true)) })
+		wantBounded(t, n, func() { must(t, n.Client().DeleteQueue(t.Context(), "Q", true)) })
 		awaitJournalSize(t, idleJournal, n)
 	})
 }
@@ -106,7 +106,7 @@ func TestABacklogsDiskIsGivenBackHoweverItGoes(t *testing.T) {
 			return func() {
 				for left := depth; left > 0; {
 					got, err := c.Get(t.Context(), "Q", client.GetOptions{Max: client.MaxBatch})
-					noError(t, err)
+					must(t, err)
 					left -= len(got)
 				}
 			}
@@ -120,12 +120,12 @@ func TestABacklogsDiskIsGivenBackHoweverItGoes(t *testing.T) {
 		"with its subscription": func(t *testing.T, n *ferrytest.Node) func() {
 			c := n.Client()
 			s, _, err := c.Subscribe(t.Context(), client.Pattern{Topic: "news"}, client.SubscribeOptions{Name: "S", Durable: true})
-			noError(t, err)
+			must(t, err)
 			n.MQSC(fmt.Sprintf("ALTER QLOCAL('%s') MAXDEPTH(%d)", s.Queue, depth))
 			inBatches(t, depth, m, func(batch ...client.Message) (client.PutResult, error) {
 				return c.Publish(t.Context(), "news", client.PublishOptions{}, batch...)
 			})
-			return func() { noError(t, c.Unsubscribe(t.Context(), "S")) }
+			return func() { must(t, c.Unsubscribe(t.Context(), "S")) }
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -144,14 +144,14 @@ func TestStandbysGiveAClearedQueuesDiskBack(t *testing.T) {
 	g.Nodes[g.AwaitWhole()].MQSC(deepQueue)
 	c := g.Client()
 	putBacklog(t, c, 400_000, client.Message{Body: make([]byte, 300)})
-	noError(t, c.ClearQueue(t.Context(), "Q"))
+	must(t, c.ClearQueue(t.Context(), "Q"))
 	_, err := c.Put(t.Context(), "Q", client.PutOptions{}, client.Message{})
-	noError(t, err)
+	must(t, err)
 	// The segment that has the last record stays too.
 	awaitJournalSize(t, idleJournal+32*mib, g.Nodes...)
 
 	_, err = c.SwitchOver(t.Context(), "")
-	noError(t, err)
+	must(t, err)
 	if depth := g.Nodes[g.AwaitWhole()].Depth("Q"); depth != 1 {
 		t.Fatalf("a standby had %d messages", depth)
 	}

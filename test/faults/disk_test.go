@@ -71,7 +71,7 @@ func (d *disk) available() int64 {
 	return int64(stat.Bavail) * stat.Bsize
 }
 
-// fill leaves about so many bytes available, until free. Called again, it takes what has come free since.
+// fill leaves about that many bytes available, until free is called. Called again, it takes what has come free since.
 func (d *disk) fill(leave int64) {
 	d.tb.Helper()
 	ballast, err := os.OpenFile(d.ballast(), os.O_CREATE|os.O_WRONLY, 0o600)
@@ -95,8 +95,8 @@ func (d *disk) free() {
 	d.run("sync", "--file-system", d.dir)
 }
 
-// freeze makes every write wait until thaw. A process that waits so cannot be killed, so the disk is thawed before
-// the test's nodes are: make them first.
+// freeze makes every write wait until thaw. A process that waits for the disk cannot be killed, so the clean-up must thaw
+// the disk before it kills the nodes. Create the nodes before calling freeze.
 func (d *disk) freeze() {
 	d.tb.Helper()
 	d.run("fsfreeze", "--freeze", d.dir)

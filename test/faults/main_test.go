@@ -10,3 +10,5 @@ import (
 )
 
 func TestMain(m *testing.M) { ferrytest.Main(m) }
+
+var must = ferrytest.Must

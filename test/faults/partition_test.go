@@ -80,7 +80,7 @@ func TestChannelsShowASilentPartitionAndResumeWhenItHeals(t *testing.T) {
 
 	heal, began := p.partition(), time.Now()
 	p.qm1.MustRun("BUSY", "put", "BUSY")
-	time.Sleep(time.Until(began.Add(15 * time.Second))) // The length of the fault is the subject.
+	time.Sleep(time.Until(began.Add(15 * time.Second))) // The length of the fault is what is tested.
 	for _, channel := range []string{"C.QM2", "PLAIN", "LATE", "BUSY"} {
 		p.wantRunning(p.qm1, channel, false)
 		p.wantRunning(p.qm2, channel, false)

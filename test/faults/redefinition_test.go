@@ -30,7 +30,7 @@ func TestASubscriptionsCopiesWaitForAHostThatWithdrew(t *testing.T) {
 			host.MQSC(deleteReceiver)
 			subscriber.Await("", []string{"route", "Q"}, "2085")
 			sent := sendNumbers(publisher, "TO.NEWS", 100)
-			outlastRepair(t, subscriber)
+			waitOutRepair(t, subscriber)
 			subscriber.Await("", []string{"doctor", "--age", "1s"}, "a member has withdrawn from the cluster: bring it back")
 			host.MQSC(defineReceiver)
 			wantNumbers(t, host, "Q", sent)
@@ -47,7 +47,7 @@ func TestPublicationsOnTheirWayReachAQueueThatLeavesTheCluster(t *testing.T) {
 	host.MQSC("ALTER QL(Q) CLUSTER(' ')")
 	subscriber.Await("", []string{"route", "Q"}, "2085")
 	publisher.MQSC("START CHL(C.QM3)")
-	outlastRepair(t, subscriber, host)
+	waitOutRepair(t, subscriber, host)
 	wantNumbers(t, host, "Q", sent)
 }
 
@@ -57,7 +57,7 @@ func TestMessagesWaitAtAGatewayWhoseOwnChannelsAreDefinedAgain(t *testing.T) {
 	gateway.MQSC("STOP CHL(C.QM3)\nDELETE CHL(C.QM3)")
 	gateway.Await("", []string{"route", "Q"}, "2085")
 	sent := sendNumbers(outside, "TO.Q", 100)
-	outlastRepair(t, gateway)
+	waitOutRepair(t, gateway)
 	gateway.MQSC("DEF CHL(C.QM3) CHLTYPE(CLUSRCVR) CLUSTER(C)")
 	wantNumbers(t, host, "Q", sent)
 }
@@ -71,7 +71,7 @@ func TestAGatewayWaitsForAQueueThatFollowsItsHostBack(t *testing.T) {
 	gateway.AwaitMQSC("DIS CHS(QM4.QM3) ALL", "a member has withdrawn")
 	host.MQSC(defineReceiver + " REPLACE")
 	gateway.Await("", []string{"route", "Q", "--qmgr", "QM2"}, "C.QM2")
-	outlastRepair(t, gateway)
+	waitOutRepair(t, gateway)
 	host.MQSC("ALTER QL(Q) CLUSTER(C)")
 	wantNumbers(t, host, "Q", sent)
 }
@@ -91,7 +91,7 @@ func TestAMemberThatHasLeftKeepsNoNoticesAndBlamesNoOther(t *testing.T) {
 		t.Fatal(shown)
 	}
 	leaver.AwaitDepth(backlog, 0)
-	leaver.AwaitDepth("SYSTEM.DEAD.LETTER.QUEUE", 0)
+	leaver.AwaitDepth(ferrytest.DeadLetterQueue, 0)
 }
 
 func TestEachAbsenceOfASubscribersQueueGetsItsOwnWait(t *testing.T) {
@@ -108,7 +108,7 @@ func TestEachAbsenceOfASubscribersQueueGetsItsOwnWait(t *testing.T) {
 		subscriber.MQSC("DELETE QL(Q)")
 		subscriber.Await("", doctor, "2085")
 		subscriber.MQSC(define)
-		outlastRepair(t, subscriber)
+		waitOutRepair(t, subscriber)
 	}
 	subscriber.MQSC("ALTER QL(Q) PUT(ENABLED)")
 	wantNumbers(t, subscriber, "Q", sent)

@@ -30,12 +30,9 @@ func prepareToPublish(publisher *ferrytest.Node, topics ...string) {
 
 // sendNumbers puts count numbered messages, and returns them as a get prints them.
 func sendNumbers(from *ferrytest.Node, queue string, count int) string {
-	var lines strings.Builder
-	for i := range count {
-		fmt.Fprintln(&lines, i)
-	}
-	from.MustRun(lines.String(), "put", queue)
-	return lines.String()
+	lines := ferrytest.Numbered(0, count)
+	from.MustRun(lines, "put", queue)
+	return lines
 }
 
 func wantNumbers(t *testing.T, host *ferrytest.Node, queue, want string) {
@@ -46,12 +43,12 @@ func wantNumbers(t *testing.T, host *ferrytest.Node, queue, want string) {
 	}
 }
 
-// outlastRepair fails as soon as any of the nodes has a dead letter.
-func outlastRepair(t *testing.T, nodes ...*ferrytest.Node) {
+// waitOutRepair waits for repairTime, and fails as soon as any of the nodes has a dead letter.
+func waitOutRepair(t *testing.T, nodes ...*ferrytest.Node) {
 	t.Helper()
 	for end := time.Now().Add(repairTime); time.Now().Before(end); time.Sleep(250 * time.Millisecond) {
 		for _, n := range nodes {
-			if n.Depth("SYSTEM.DEAD.LETTER.QUEUE") > 0 {
+			if n.Depth(ferrytest.DeadLetterQueue) > 0 {
 				t.Fatalf("%s has dead letters:\n%.600s", n.Name, n.MustRun("", "dlq"))
 			}
 		}
@@ -87,7 +84,7 @@ func TestMessagesForAStoppedMemberOutlastTheLossOfTheOnlyFullRepository(t *testi
 
 			lose(t, full)
 			full.Start()
-			outlastRepair(t, full, sender)
+			waitOutRepair(t, full, sender)
 			bound += sendNumbers(sender, "BOUND", 1)
 			sender.Await("m", []string{"put", "MISTYPED"}, "2189")
 			full.Await("", []string{"status"}, "has not heard from QM2")
@@ -117,7 +114,7 @@ func TestMessagesOnTheirWayOutlastAWithdrawal(t *testing.T) {
 				sent := sendNumbers(sender, "Q", 200)
 
 				host.MQSC(script.withdraw)
-				outlastRepair(t, nodes...)
+				waitOutRepair(t, nodes...)
 				host.MQSC(script.restore + "\nSTART CHL(C.QM2)")
 				sender.Run("START CHL(C.QM2)", "mqsc") // It ends the wait for a retry, and fails if the channel runs already.
 				wantNumbers(t, host, "Q", sent)
@@ -149,7 +146,7 @@ func TestAGatewayWaitsForAHostThatWithdrewButNotForADeletedQueue(t *testing.T) {
 	host.MQSC(deleteReceiver)
 	gateway.Await("", []string{"route", "Q"}, "2085")
 	sent := sendNumbers(outside, "TO.Q", 100)
-	outlastRepair(t, gateway)
+	waitOutRepair(t, gateway)
 	host.MQSC(defineReceiver)
 	wantNumbers(t, host, "Q", sent)
 
@@ -167,7 +164,7 @@ func TestAQueueDefinedWithoutAQuorumIsReachedThroughTheGateway(t *testing.T) {
 	qm2.Stop()
 	qm1.MQSC("DEF QL(NEW) CLUSTER(C)")
 	sent, late := sendNumbers(outside, "TO.NEW", 100), sendNumbers(outside, "TO.LATE", 100)
-	outlastRepair(t, gateway, qm1)
+	waitOutRepair(t, gateway, qm1)
 	wantNumbers(t, qm1, "NEW", sent)
 
 	qm1.MQSC("DEF QL(LATE) CLUSTER(C)")
@@ -185,7 +182,7 @@ func TestMessagesForAMemberThatHasLeftWaitUntilItIsRemoved(t *testing.T) {
 	sender.MQSC("DEF QL(ELSEWHERE) USAGE(XMITQ)\nALTER QMGR DEFXMITQ(ELSEWHERE)")
 	sendNumbers(sender, "Q", 3)
 	host.MQSC("DELETE CHL(C.QM2)")
-	outlastRepair(t, sender)
+	waitOutRepair(t, sender)
 	sender.AwaitDepth("SYSTEM.CLUSTER.TRANSMIT.C.QM2", 3)
 	sender.AwaitMQSC("DIS CHS(C.QM2) ALL", "FORCEREMOVE")
 
@@ -212,7 +209,7 @@ func TestPublicationsOutlastTheLossOfEveryFullRepository(t *testing.T) {
 	fulls[0].Start()
 	sent := sendNumbers(publisher, "TO.NEWS", 50)
 	fulls[1].Start()
-	outlastRepair(t, publisher)
+	waitOutRepair(t, publisher)
 	sent += sendNumbers(publisher, "TO.NEWS", 50)
 	host.Start()
 	sent += sendNumbers(publisher, "TO.NEWS", 50)
@@ -232,7 +229,7 @@ func TestPublicationsWaitForASubscribersMemberThatWithdrew(t *testing.T) {
 	host.MQSC(deleteReceiver)
 	publisher.Await("", []string{"route", "Q", "--qmgr", "QM2"}, "2087")
 	sent := sendNumbers(publisher, "TO.NEWS", 100)
-	outlastRepair(t, nodes...)
+	waitOutRepair(t, nodes...)
 	host.MQSC(defineReceiver)
 	sent += sendNumbers(publisher, "TO.NEWS", 100)
 	wantNumbers(t, host, "Q", sent)

@@ -63,8 +63,8 @@ func (m *stallMeter) take(t *testing.T) (longest time.Duration) {
 	return longest
 }
 
-// sendByTurns sends one message a call, and goes to the next instance after a failure, as a failover: URL does.
-func sendByTurns(g *ferrytest.Group, queue string) func(context.Context) error {
+// sendWithFailover sends one message a call, and goes to the next instance after a failure, as a failover: URL does.
+func sendWithFailover(g *ferrytest.Group, queue string) func(context.Context) error {
 	var connection *amqp.Conn
 	var sender *amqp.Sender
 	turn := 0
@@ -108,7 +108,7 @@ func TestStoppingTheActiveInstanceStallsNobodyForLong(t *testing.T) {
 		"HTTP": meterStalls(t, func(ctx context.Context) error {
 			return errorOf(c.Put(ctx, "Q", client.PutOptions{}, client.Text("x")))
 		}),
-		"AMQP": meterStalls(t, sendByTurns(g, "Q")),
+		"AMQP": meterStalls(t, sendWithFailover(g, "Q")),
 		"a channel": meterStalls(t, func(ctx context.Context) error {
 			if q, err := far.Queue(ctx, "QM1"); err != nil || q.Status.Depth > 0 {
 				return errors.Join(err, errors.New("the last message is still on its way"))
@@ -146,9 +146,7 @@ func TestStoppingTheActiveInstanceStallsNobodyForLong(t *testing.T) {
 func breakPort(t *testing.T, n *ferrytest.Node, port int) {
 	t.Helper()
 	process, err := unix.PidfdOpen(n.PID(), 0)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	defer unix.Close(process)
 	entries, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", n.PID()))
 	for _, entry := range entries {

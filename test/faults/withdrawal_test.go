@@ -39,7 +39,7 @@ func TestMessagesOnTheirWayToAGatewayReachAQueueThatLeavesTheCluster(t *testing.
 			host.MQSC("ALTER QL(Q) CLUSTER(' ')")
 			gateway.Await("", []string{"route", "Q"}, "2085")
 			outside.MQSC("START CHL(QM4.QM3)")
-			outlastRepair(t, gateway, host)
+			waitOutRepair(t, gateway, host)
 			wantNumbers(t, host, "Q", sent)
 
 			sendNumbers(outside, queue, 1)
@@ -60,7 +60,7 @@ func TestAGatewayWaitsForAHostThatWithdrewThoughItHasNeverUsedItAndRestarts(t *t
 			outside.AwaitDepth("QM3", 0)
 			gateway.Stop()
 			gateway.Start()
-			outlastRepair(t, gateway)
+			waitOutRepair(t, gateway)
 			host.MQSC(defineReceiver)
 			wantNumbers(t, host, "Q", sent)
 		})
@@ -87,7 +87,7 @@ func TestPublicationsOutlastALongWithdrawalOfTheirTopicsHostAndARestart(t *testi
 	publisher.Start()
 	// That is longer than it takes to forget the subscriptions of a removed member.
 	for end := time.Now().Add(62 * time.Second); time.Now().Before(end); {
-		outlastRepair(t, publisher)
+		waitOutRepair(t, publisher)
 		sent += sendNumbers(publisher, "TO.NEWS", 10)
 	}
 	host.MQSC(defineReceiver)

@@ -1,4 +1,4 @@
-// Package gateway tests the main job with real processes: messages put on an outside queue manager cross a
+// Package gateway tests the main use of a cluster, with real processes: messages put on an outside queue manager cross a
 // gateway, and land on the two hosts of a cluster queue.
 package gateway
 
@@ -14,13 +14,15 @@ import (
 )
 
 const (
-	entrance   = "TO.CLUSTER.QUEUE"
-	target     = "CLUSTER.QUEUE.IN"
-	deadLetter = "SYSTEM.DEAD.LETTER.QUEUE"
+	remoteQueue = "TO.CLUSTER.QUEUE"
+	target      = "CLUSTER.QUEUE.IN"
+	deadLetter  = ferrytest.DeadLetterQueue
 )
 
 func TestMain(m *testing.M) { ferrytest.Main(m) }
 
+// gateway is four queue managers. QM1 and QM2 are full repositories and host the target queue. QM3 is the gateway, and
+// QM4 is outside the cluster.
 type gateway struct {
 	t                  *testing.T
 	nodes              [4]*ferrytest.Node
@@ -66,12 +68,7 @@ func (g *gateway) awaitInstances(on *ferrytest.Node, want ...string) {
 
 func (g *gateway) awaitChannel(on *ferrytest.Node, name, state string) {
 	g.t.Helper()
-	testwait.Until(g.t, func() error {
-		if output, _ := on.Run("DISPLAY CHSTATUS("+name+") ALL", "mqsc"); !strings.Contains(output, "STATUS("+state+")") {
-			return fmt.Errorf("channel %s on %s is not %s:\n%s", name, on.Name, state, output)
-		}
-		return nil
-	})
+	on.AwaitMQSC("DISPLAY CHSTATUS("+name+") ALL", "STATUS("+state+")")
 }
 
 func (g *gateway) put(count int) []string {
@@ -81,7 +78,7 @@ func (g *gateway) put(count int) []string {
 		g.sent++
 		lines = append(lines, fmt.Sprintf("message %04d", g.sent))
 	}
-	g.qm4.MustRun(strings.Join(lines, "\n"), "put", entrance)
+	g.qm4.MustRun(strings.Join(lines, "\n"), "put", remoteQueue)
 	return lines
 }
 
@@ -178,12 +175,7 @@ func TestMessagesWaitWhileEveryHostIsDown(t *testing.T) {
 	g.qm3.Stop()
 	g.qm3.Start()
 	sent := g.put(40)
-	testwait.Until(t, func() error {
-		if depth := g.qm4.Depth("QM3"); depth > 0 {
-			return fmt.Errorf("the gateway has not taken %d messages", depth)
-		}
-		return nil
-	})
+	g.qm4.AwaitDepth("QM3", 0)
 	g.qm1.Start()
 	testwait.Until(t, func() error {
 		if depth := g.qm1.Depth(target); depth < len(sent) {
@@ -210,6 +202,7 @@ func TestAForceRemovedMemberIsGoneFromEveryView(t *testing.T) {
 }
 
 func TestScriptsRunInAnyOrderAndInterleaved(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(3) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			g := newGateway(t)

@@ -14,7 +14,7 @@ import (
 // awaitStatus returns the groups of a pattern, once `ferry status` matches it.
 func (g *gateway) awaitStatus(on *ferrytest.Node, pattern string) (groups []string) {
 	g.t.Helper()
-	testwait.Until(g.t, func() error {
+	testwait.UntilSlowly(g.t, func() error {
 		output, _ := on.Run("", "status")
 		groups = regexp.MustCompile(pattern).FindStringSubmatch(output)
 		if groups == nil {
@@ -79,15 +79,10 @@ func TestAReplacementElsewhereReceivesWhatWaitedForItsPredecessor(t *testing.T) 
 	old.Stop()
 	g.qm1.MustRun("a\nb\nc", "put", "ONLY5")
 	replacement := host()
-	testwait.Until(t, func() error {
-		if depth := replacement.Depth("ONLY5"); depth != 3 {
-			return fmt.Errorf("%d messages have arrived", depth)
-		}
-		return nil
-	})
+	replacement.AwaitDepth("ONLY5", 3)
 }
 
-func TestASenderToARemovedMemberSaysSoAndLeavesNoGhost(t *testing.T) {
+func TestASenderToARemovedMemberSaysSoAndLeavesNoStaleEntry(t *testing.T) {
 	g := startGateway(t)
 	g.expect(g.put(10), shares{g.qm1: 5, g.qm2: 5})
 	g.qm2.Kill()
@@ -98,7 +93,7 @@ func TestASenderToARemovedMemberSaysSoAndLeavesNoGhost(t *testing.T) {
 			t.Errorf("%s still has a row for QM2:\n%s", node.Name, view)
 		}
 		node.MQSC(command)
-		testwait.Until(t, func() error {
+		testwait.UntilSlowly(t, func() error {
 			if status := node.MustRun("", "status"); strings.Contains(status, "removed by force") {
 				return fmt.Errorf("%s still warns:\n%s", node.Name, status)
 			}

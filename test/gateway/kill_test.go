@@ -34,7 +34,7 @@ func startLoad(t *testing.T, to *client.Client) *load {
 					messages[i] = client.Text(fmt.Sprintf("%s/%d", key, i))
 					messages[i].Priority = &priority
 				}
-				if _, err := to.Put(context.Background(), entrance, client.PutOptions{IdempotencyKey: key}, messages...); err != nil {
+				if _, err := to.Put(context.Background(), remoteQueue, client.PutOptions{IdempotencyKey: key}, messages...); err != nil {
 					t.Errorf("put %s: %v", key, err)
 					return
 				}

@@ -9,7 +9,7 @@ import (
 
 const clusterName = "MK_CLUSTER"
 
-// scripts gives each queue manager its definitions, on whatever ports the nodes have.
+// scripts marks the test as parallel, and returns each queue manager's definitions, on whatever ports the nodes have.
 func scripts(t *testing.T, g *gateway) [4]string {
 	t.Parallel()
 	channel := func(kind string, to int) string {
@@ -24,6 +24,6 @@ func scripts(t *testing.T, g *gateway) [4]string {
 		host(2, 1),
 		channel("CLUSSDR", 1) + channel("CLUSSDR", 2) + channel("CLUSRCVR", 3) + "DEF QR(ANY.CLUSTER)\nDEF CHL(QM4.QM3) CHLTYPE(RCVR)\n",
 		fmt.Sprintf("DEF QR(%s) RNAME(%s) RQMNAME(ANY.CLUSTER) XMITQ(QM3)\nDEF QL(QM3) USAGE(XMITQ)\n"+
-			"DEF CHL(QM4.QM3) CHLTYPE(SDR) XMITQ(QM3) CONNAME('localhost(%d)')\nSTA CHL(QM4.QM3)\n", entrance, target, g.nodes[2].Port),
+			"DEF CHL(QM4.QM3) CHLTYPE(SDR) XMITQ(QM3) CONNAME('localhost(%d)')\nSTA CHL(QM4.QM3)\n", remoteQueue, target, g.nodes[2].Port),
 	}
 }

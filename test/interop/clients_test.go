@@ -14,6 +14,7 @@ import (
 	"github.com/Azure/go-amqp"
 
 	"github.com/ferrymq/ferry/test/ferrytest"
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
 // installed finds what ./install has installed.
@@ -27,11 +28,11 @@ func installed(t *testing.T, name string) string {
 }
 
 func python(t *testing.T, args ...string) *exec.Cmd {
-	return exec.CommandContext(patient(t), installed(t, "python/bin/python"), append([]string{"-B"}, args...)...)
+	return exec.CommandContext(testwait.Context(t), installed(t, "python/bin/python"), append([]string{"-B"}, args...)...)
 }
 
 func javascript(t *testing.T, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(patient(t), "node", args...)
+	cmd := exec.CommandContext(testwait.Context(t), "node", args...)
 	cmd.Env = append(cmd.Environ(), "NODE_PATH="+installed(t, "node_modules"))
 	return cmd
 }
@@ -58,15 +59,15 @@ func TestTheNodeExample(t *testing.T) {
 
 func TestProton(t *testing.T) {
 	t.Parallel()
-	run(t, python(t, "clients/proton_test.py", "--verbose"), start(t, "QM1"))
+	run(t, python(t, "clients/proton_test.py", "--verbose"), startNode(t, "QM1"))
 }
 
 func TestRhea(t *testing.T) {
 	t.Parallel()
-	run(t, javascript(t, "clients/rhea_test.js"), start(t, "QM1"))
+	run(t, javascript(t, "clients/rhea_test.js"), startNode(t, "QM1"))
 }
 
-// goValues are the values of proton_types.py and rhea_types.js, but for the char and decimals, which go-amqp lacks.
+// goValues are the values of proton_types.py and rhea_types.js, except for the char and decimals, which go-amqp lacks.
 var goValues = map[string]any{
 	"boolean": true, "ubyte": uint8(255), "ushort": uint16(65535), "uint": uint32(4294967295), "ulong": uint64(1 << 40),
 	"byte": int8(-128), "short": int16(-32768), "int": int32(-2147483648), "long": int64(-1 << 40),
@@ -86,7 +87,7 @@ func TestEveryTypeBetweenClients(t *testing.T) {
 	for name, value := range goValues {
 		m := durable(value)
 		m.Properties = &amqp.MessageProperties{Subject: &name}
-		must(t, sender.Send(patient(t), m, nil))
+		must(t, sender.Send(testwait.Context(t), m, nil))
 	}
 	const others = "'char', 'decimal32', 'decimal64', 'decimal128', 'described'"
 	total := 3*len(goValues) + 2*5
@@ -98,7 +99,7 @@ func TestEveryTypeBetweenClients(t *testing.T) {
 		Credit: 100, Filters: []amqp.LinkFilter{amqp.NewSelectorFilter("JMSType NOT IN (" + others + ")")},
 	})
 	for range 3 * len(goValues) {
-		m, err := receiver.Receive(patient(t), nil)
+		m, err := receiver.Receive(testwait.Context(t), nil)
 		must(t, err)
 		got, want := m.Value, goValues[*m.Properties.Subject]
 		if when, ok := got.(time.Time); ok {

@@ -29,7 +29,7 @@ func TestAcrossACluster(t *testing.T) {
 		before := []int{qm1.Depth(queue), qm3.Depth(queue)}
 		sender := newSender(t, qm2, queue)
 		for i := range 20 {
-			must(t, sender.Send(patient(t), durable(i), nil))
+			must(t, sender.Send(testwait.Context(t), durable(i), nil))
 		}
 		awaitDepth(t, queue, before[0]+before[1]+20, qm1, qm3)
 		return []int{qm1.Depth(queue) - before[0], qm3.Depth(queue) - before[1]}

@@ -7,5 +7,5 @@ import "testing"
 func TestJMSCorrelatesWithIBMsRESTCalls(t *testing.T) {
 	t.Parallel()
 	java := compileJava(t, "jakarta", "jms")
-	run(t, java(t, "org.junit.runner.JUnitCore", "CorrelationTest"), start(t, "QM1"))
+	run(t, java(t, "org.junit.runner.JUnitCore", "CorrelationTest"), startNode(t, "QM1"))
 }

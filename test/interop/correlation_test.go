@@ -12,6 +12,7 @@ import (
 
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/test/ferrytest"
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
 const ibmCorrelation = "ibm-mq-md-correlationId"
@@ -20,7 +21,7 @@ const ibmCorrelation = "ibm-mq-md-correlationId"
 func callIBM(t *testing.T, node *ferrytest.Node, version int, method, queue, query, correlation string) http.Header {
 	t.Helper()
 	address := fmt.Sprintf("%s/ibmmq/rest/v%d/messaging/qmgr/%s/queue/%s/message?%s", node.URL(), version, node.Name, queue, query)
-	r, err := http.NewRequestWithContext(patient(t), method, address, nil)
+	r, err := http.NewRequestWithContext(testwait.Context(t), method, address, nil)
 	must(t, err)
 	r.Header = http.Header{"Ferry-Csrf": {"1"}, "Content-Type": {"text/plain"}, "Ibm-Mq-Md-Persistence": {"persistent"}}
 	if correlation != "" {
@@ -35,18 +36,18 @@ func callIBM(t *testing.T, node *ferrytest.Node, version int, method, queue, que
 	return response.Header
 }
 
-// takeRequest gets from REQUESTS through IBM's calls, or version 0 through /v1. It returns what echoes the correlation id to REPLIES.
+// takeRequest gets from REQUESTS through IBM's calls, or version 0 through /v1. It returns a function that echoes the correlation id to REPLIES.
 func takeRequest(t *testing.T, node *ferrytest.Node, version int) (reply func()) {
 	if version > 0 {
 		id := callIBM(t, node, version, http.MethodDelete, "REQUESTS", "", "").Get(ibmCorrelation)
 		return func() { callIBM(t, node, version, http.MethodPost, "REPLIES", "", id) }
 	}
-	got, err := node.Client().Get(patient(t), "REQUESTS", client.GetOptions{})
+	got, err := node.Client().Get(testwait.Context(t), "REQUESTS", client.GetOptions{})
 	must(t, err)
 	answer := client.Text("answer")
 	answer.CorrelationID = got[0].CorrelationID
 	return func() {
-		_, err := node.Client().Put(patient(t), "REPLIES", client.PutOptions{}, answer)
+		_, err := node.Client().Put(testwait.Context(t), "REPLIES", client.PutOptions{}, answer)
 		must(t, err)
 	}
 }
@@ -58,12 +59,12 @@ func receiveWhere(t *testing.T, node *ferrytest.Node, queue, selector string) *a
 		options.Filters = []amqp.LinkFilter{amqp.NewSelectorFilter(selector)}
 	}
 	receiver := newReceiver(t, node, queue, options)
-	got, err := receiver.Receive(patient(t), nil)
+	got, err := receiver.Receive(testwait.Context(t), nil)
 	if err != nil {
 		t.Fatalf("nothing came for %q: %v", selector, err)
 	}
-	must(t, receiver.AcceptMessage(patient(t), got))
-	must(t, receiver.Close(patient(t)))
+	must(t, receiver.AcceptMessage(testwait.Context(t), got))
+	must(t, receiver.Close(testwait.Context(t)))
 	return got
 }
 
@@ -74,12 +75,12 @@ var correlationIDs = []string{
 func sendRequest(t *testing.T, sender *amqp.Sender, id any) {
 	request := durable("question")
 	request.Properties = &amqp.MessageProperties{CorrelationID: id}
-	must(t, sender.Send(patient(t), request, nil))
+	must(t, sender.Send(testwait.Context(t), request, nil))
 }
 
 func TestAnEchoedCorrelationIDComesBackAsItWasSent(t *testing.T) {
 	t.Parallel()
-	node := start(t, "QM1", "REQUESTS", "REPLIES")
+	node := startNode(t, "QM1", "REQUESTS", "REPLIES")
 	sender := newSender(t, node, "REQUESTS")
 	ids := []any{uint64(17), amqp.UUID{1}, []byte("short"), []byte(strings.Repeat("\xab", 24))}
 	for _, id := range correlationIDs {
@@ -98,7 +99,7 @@ func TestAnEchoedCorrelationIDComesBackAsItWasSent(t *testing.T) {
 
 func TestARequesterSelectsItsReplyAfterARestart(t *testing.T) {
 	t.Parallel()
-	node := start(t, "QM1", "REQUESTS", "REPLIES")
+	node := startNode(t, "QM1", "REQUESTS", "REPLIES")
 	sender := newSender(t, node, "REQUESTS")
 	ids := append([]string{strings.Repeat("long ", 100)}, correlationIDs...)
 	var replies []func()
@@ -124,7 +125,7 @@ func TestARequesterSelectsItsReplyAfterARestart(t *testing.T) {
 
 func TestAnHTTPRequesterSelectsItsReply(t *testing.T) {
 	t.Parallel()
-	node := start(t, "QM1", "REQUESTS", "REPLIES")
+	node := startNode(t, "QM1", "REQUESTS", "REPLIES")
 	sender := newSender(t, node, "REPLIES")
 	for _, id := range correlationIDs[:4] {
 		sent := callIBM(t, node, 3, http.MethodPost, "REQUESTS", "", id).Get("ibm-mq-md-messageId")

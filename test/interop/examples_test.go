@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
 const examples = "../../docs/examples"
@@ -30,16 +32,16 @@ func TestTheManualShowsEachExampleAsItRuns(t *testing.T) {
 
 func TestTheGoExample(t *testing.T) {
 	t.Parallel()
-	runExample(t, exec.CommandContext(patient(t), "go", "run", examples+"/go"))
+	runExample(t, exec.CommandContext(testwait.Context(t), "go", "run", examples+"/go"))
 }
 
 // runExample checks that an example prints its order, and leaves nothing behind.
 func runExample(t *testing.T, example *exec.Cmd) {
-	node := start(t, "QM1", "ORDERS")
-	var complaints bytes.Buffer
-	example.Env, example.Stderr = append(example.Environ(), "AMQP_URL="+node.AMQPURL()), &complaints
+	node := startNode(t, "QM1", "ORDERS")
+	var stderr bytes.Buffer
+	example.Env, example.Stderr = append(example.Environ(), "AMQP_URL="+node.AMQPURL()), &stderr
 	if output, err := example.Output(); err != nil || strings.TrimSpace(string(output)) != "two anchors" {
-		t.Fatalf("the example printed %q and ended with %v:\n%s", output, err, &complaints)
+		t.Fatalf("the example printed %q and ended with %v:\n%s", output, err, &stderr)
 	}
 	awaitDepth(t, "ORDERS", 0, node)
 }

@@ -3,7 +3,6 @@
 package interop
 
 import (
-	"context"
 	"fmt"
 	"testing"
 
@@ -15,20 +14,9 @@ import (
 
 func TestMain(m *testing.M) { ferrytest.Main(m) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = ferrytest.Must
 
-func patient(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), testwait.Patience)
-	t.Cleanup(cancel)
-	return ctx
-}
-
-func start(t *testing.T, name string, queues ...string) *ferrytest.Node {
+func startNode(t *testing.T, name string, queues ...string) *ferrytest.Node {
 	node := ferrytest.NewNode(t, name).Start()
 	for _, queue := range queues {
 		node.MQSC("DEFINE QLOCAL(" + queue + ") MAXDEPTH(999999)")
@@ -39,7 +27,7 @@ func start(t *testing.T, name string, queues ...string) *ferrytest.Node {
 // startPair joins A and B with a sender and a receiver channel each way. B hosts SERVICE, and A has a remote
 // definition of it.
 func startPair(t *testing.T) (a, b *ferrytest.Node) {
-	a, b = start(t, "A"), start(t, "B", "SERVICE")
+	a, b = startNode(t, "A"), startNode(t, "B", "SERVICE")
 	for from, to := range map[*ferrytest.Node]*ferrytest.Node{a: b, b: a} {
 		to.MQSC(fmt.Sprintf("DEFINE CHANNEL(TO.%s) CHLTYPE(RCVR)", to.Name))
 		from.MQSC(fmt.Sprintf(`DEFINE QLOCAL(%[1]s) USAGE(XMITQ)
@@ -53,7 +41,7 @@ func startPair(t *testing.T) (a, b *ferrytest.Node) {
 // startCluster makes a cluster of QM1, its full repository, QM2 and QM3. QM3 hosts SERVICE, and both it and QM1
 // host BOUND and SPREAD. QM2 has used none of them yet.
 func startCluster(t *testing.T) (qm1, qm2, qm3 *ferrytest.Node) {
-	qm1, qm2, qm3 = start(t, "QM1"), start(t, "QM2"), start(t, "QM3")
+	qm1, qm2, qm3 = startNode(t, "QM1"), startNode(t, "QM2"), startNode(t, "QM3")
 	channel := func(kind string, to *ferrytest.Node) string {
 		return fmt.Sprintf("DEFINE CHANNEL(TO.%s) CHLTYPE(%s) CONNAME('127.0.0.1(%d)') CLUSTER(C)\n", to.Name, kind, to.Port)
 	}
@@ -89,26 +77,16 @@ func awaitDepth(t *testing.T, queue string, want int, hosts ...*ferrytest.Node) 
 	})
 }
 
-func dial(t *testing.T, node *ferrytest.Node) *amqp.Session {
-	t.Helper()
-	conn, err := amqp.Dial(patient(t), node.AMQPURL(), nil)
-	must(t, err)
-	t.Cleanup(func() { _ = conn.Close() })
-	session, err := conn.NewSession(patient(t), nil)
-	must(t, err)
-	return session
-}
-
 func newSender(t *testing.T, node *ferrytest.Node, address string) *amqp.Sender {
 	t.Helper()
-	sender, err := dial(t, node).NewSender(patient(t), address, nil)
+	sender, err := node.AMQPSession().NewSender(testwait.Context(t), address, nil)
 	must(t, err)
 	return sender
 }
 
 func newReceiver(t *testing.T, node *ferrytest.Node, address string, options amqp.ReceiverOptions) *amqp.Receiver {
 	t.Helper()
-	receiver, err := dial(t, node).NewReceiver(patient(t), address, &options)
+	receiver, err := node.AMQPSession().NewReceiver(testwait.Context(t), address, &options)
 	must(t, err)
 	return receiver
 }

@@ -13,10 +13,11 @@ import (
 	"testing"
 
 	"github.com/ferrymq/ferry/test/ferrytest"
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
-// compileJava builds sources for Qpid's jakarta or javax line, and returns what runs them. The sources stay as
-// they are, but for the name of the JMS package.
+// compileJava builds sources for Qpid's jakarta or javax line, and returns a function that runs them. The sources stay as
+// they are, except for the name of the JMS package.
 func compileJava(t *testing.T, line, sources string) func(t *testing.T, args ...string) *exec.Cmd {
 	dir, jars := t.TempDir(), filepath.Join(installed(t, line), "*")
 	files, err := filepath.Glob(sources + "/*.java")
@@ -31,13 +32,13 @@ func compileJava(t *testing.T, line, sources string) func(t *testing.T, args ...
 		must(t, os.WriteFile(files[i], bytes.ReplaceAll(code, []byte("jakarta.jms"), []byte(line+".jms")), 0o600))
 	}
 	const quickStart = "-XX:TieredStopAtLevel=1"
-	javac := exec.CommandContext(patient(t), "javac", append([]string{"-J" + quickStart, "-encoding", "UTF-8", "-cp", jars, "-d", dir}, files...)...)
+	javac := exec.CommandContext(testwait.Context(t), "javac", append([]string{"-J" + quickStart, "-encoding", "UTF-8", "-cp", jars, "-d", dir}, files...)...)
 	if output, err := javac.CombinedOutput(); err != nil {
 		t.Fatalf("javac: %v\n%s", err, output)
 	}
 	classPath := strings.Join([]string{dir, examples + "/jms", jars}, string(os.PathListSeparator))
 	return func(t *testing.T, args ...string) *exec.Cmd {
-		return exec.CommandContext(patient(t), "java", append([]string{quickStart, "-XX:+UseSerialGC", "-cp", classPath}, args...)...)
+		return exec.CommandContext(testwait.Context(t), "java", append([]string{quickStart, "-XX:+UseSerialGC", "-cp", classPath}, args...)...)
 	}
 }
 
@@ -54,11 +55,11 @@ func TestJMS(t *testing.T) {
 	java := compileJava(t, "jakarta", "jms")
 	t.Run("one queue manager", func(t *testing.T) {
 		t.Parallel()
-		run(t, java(t, junit, "SessionTest", "MessageTest", "RefusalTest", "HttpTest"), start(t, "QM1"))
+		run(t, java(t, junit, "SessionTest", "MessageTest", "RefusalTest", "HttpTest"), startNode(t, "QM1"))
 	})
 	t.Run("topics", func(t *testing.T) {
 		t.Parallel()
-		run(t, java(t, junit, "TopicTest"), start(t, "QM1"))
+		run(t, java(t, junit, "TopicTest"), startNode(t, "QM1"))
 	})
 	t.Run("request and reply", func(t *testing.T) {
 		t.Parallel()
@@ -76,7 +77,7 @@ func TestJMS(t *testing.T) {
 		}
 		drained := nodes[1]
 		hosts := fmt.Sprintf("-Dhosts=%s %s", drained.AMQPURL(), nodes[2].AMQPURL())
-		converse(t, java(t, hosts, junit, "DrainTest"), nodes[0], map[string]func(){
+		runInteractive(t, java(t, hosts, junit, "DrainTest"), nodes[0], map[string]func(){
 			"DRAIN":   func() { nodes[0].Expect("", "drain QM2", 0, "safe to stop") },
 			"RESTART": func() { drained.Stop(); drained.Start() },
 			"RESUME": func() {
@@ -89,50 +90,50 @@ func TestJMS(t *testing.T) {
 		t.Parallel()
 		g := ferrytest.NewGroup(t, "QM1", 3).Configure("").Start()
 		first := g.Nodes[g.AwaitWhole()]
-		converse(t, java(t, junit, "ReplicationTest"), first, map[string]func(){
+		runInteractive(t, java(t, junit, "ReplicationTest"), first, map[string]func(){
 			"KILL":   func() { first.Kill(); first.Start(); g.AwaitWhole() },
 			"SWITCH": func() { first.MustRun("", "replication", "switchover") },
 		})
 	})
-	t.Run("ordinary days", func(t *testing.T) {
+	t.Run("redelivery", func(t *testing.T) {
 		t.Parallel()
-		node := start(t, "QM1")
-		ordinaryDays(t, java(t, junit, "OrdinaryDaysTest"), []*ferrytest.Node{node}, func() *ferrytest.Node { return node }, func() { node.Stop(); node.Start() })
+		node := startNode(t, "QM1")
+		runRedeliveryTest(t, java(t, junit, "RedeliveryTest"), []*ferrytest.Node{node}, func() *ferrytest.Node { return node }, func() { node.Stop(); node.Start() })
 	})
-	t.Run("ordinary days, replicated", func(t *testing.T) {
+	t.Run("redelivery, replicated", func(t *testing.T) {
 		t.Parallel()
 		g := ferrytest.NewGroup(t, "QM1", 3).Configure("").Start()
 		active := func() *ferrytest.Node { return g.Nodes[g.AwaitWhole()] }
-		ordinaryDays(t, java(t, junit, "OrdinaryDaysTest"), g.Nodes, active, func() { active().MustRun("", "replication", "switchover") })
+		runRedeliveryTest(t, java(t, junit, "RedeliveryTest"), g.Nodes, active, func() { active().MustRun("", "replication", "switchover") })
 	})
 	t.Run("failover", func(t *testing.T) {
 		t.Parallel()
-		node := start(t, "QM1")
-		converse(t, java(t, junit, "FailoverTest"), node, map[string]func(){
+		node := startNode(t, "QM1")
+		runInteractive(t, java(t, junit, "FailoverTest"), node, map[string]func(){
 			"KILL": func() { node.Kill(); node.Start() },
 			"TERM": func() { node.Stop(); node.Start() },
 		})
 	})
 }
 
-// ordinaryDays gives the program a relay to the active node, at which answers can be lost.
-func ordinaryDays(t *testing.T, cmd *exec.Cmd, nodes []*ferrytest.Node, active func() *ferrytest.Node, handOver func()) {
-	relay := newRelay(t, nodes...)
-	cmd.Env = append(cmd.Environ(), "RELAY="+relay.url)
+// runRedeliveryTest gives the program a proxy to the active node, which can drop answers.
+func runRedeliveryTest(t *testing.T, cmd *exec.Cmd, nodes []*ferrytest.Node, active func() *ferrytest.Node, handOver func()) {
+	proxy := newProxy(t, nodes...)
+	cmd.Env = append(cmd.Environ(), "PROXY_URL="+proxy.url)
 	kill := func() {
 		node := active()
 		node.Kill()
 		node.Start()
 		active()
 	}
-	converse(t, cmd, active(), map[string]func(){
-		"KILL": kill, "HAND OVER": func() { handOver(); active() }, "MUTE": relay.mute, "CUT": relay.cut,
-		"KILL AND CUT": func() { kill(); relay.cut() },
+	runInteractive(t, cmd, active(), map[string]func(){
+		"KILL": kill, "HAND OVER": func() { handOver(); active() }, "MUTE": proxy.mute, "CUT": proxy.cut,
+		"KILL AND CUT": func() { kill(); proxy.cut() },
 	})
 }
 
-// converse does what the program asks for by printing a word, and answers with a line.
-func converse(t *testing.T, cmd *exec.Cmd, node *ferrytest.Node, actions map[string]func()) {
+// runInteractive runs a program that asks for an action by printing its name. It answers with a line once that is done.
+func runInteractive(t *testing.T, cmd *exec.Cmd, node *ferrytest.Node, actions map[string]func()) {
 	cmd.Env = append(cmd.Environ(), "AMQP_URL="+node.AMQPURL(), "FERRY_URL="+node.URL())
 	answers, err := cmd.StdinPipe()
 	must(t, err)

@@ -16,8 +16,8 @@ import (
 	"github.com/ferrymq/ferry/test/testwait"
 )
 
-// ledger records what clients were told, to be compared with what a queue holds in the end.
-type ledger struct {
+// tracker records what clients were told, to be compared with what a queue holds in the end.
+type tracker struct {
 	mu        sync.Mutex
 	next      atomic.Int64
 	confirmed []int64
@@ -25,55 +25,55 @@ type ledger struct {
 	removed   map[int64]bool // The queue manager settled the consumer's acceptance.
 }
 
-func (l *ledger) produce(ctx context.Context, sender *amqp.Sender) error {
+func (tr *tracker) produce(ctx context.Context, sender *amqp.Sender) error {
 	for {
-		n := l.next.Add(1)
+		n := tr.next.Add(1)
 		if err := sender.Send(ctx, durable(n), nil); err != nil {
 			return err
 		}
-		l.mu.Lock()
-		l.confirmed = append(l.confirmed, n)
-		l.mu.Unlock()
+		tr.mu.Lock()
+		tr.confirmed = append(tr.confirmed, n)
+		tr.mu.Unlock()
 	}
 }
 
-func (l *ledger) consume(t *testing.T, receiver *amqp.Receiver) error {
-	for ctx := patient(t); ; {
+func (tr *tracker) consume(t *testing.T, receiver *amqp.Receiver) error {
+	for ctx := testwait.Context(t); ; {
 		m, err := receiver.Receive(ctx, nil)
 		if err != nil {
 			return err
 		}
 		n := m.Value.(int64)
-		l.mu.Lock()
-		if l.removed[n] || l.seen[n] && m.Header.DeliveryCount == 0 {
-			t.Errorf("message %d came again with %+v; it was removed: %v", n, m.Header, l.removed[n])
+		tr.mu.Lock()
+		if tr.removed[n] || tr.seen[n] && m.Header.DeliveryCount == 0 {
+			t.Errorf("message %d came again with %+v; it was removed: %v", n, m.Header, tr.removed[n])
 		}
-		l.seen[n] = true
-		l.mu.Unlock()
+		tr.seen[n] = true
+		tr.mu.Unlock()
 		if err := receiver.AcceptMessage(ctx, m); err != nil {
 			return err
 		}
-		l.mu.Lock()
-		l.removed[n] = true
-		l.mu.Unlock()
+		tr.mu.Lock()
+		tr.removed[n] = true
+		tr.mu.Unlock()
 	}
 }
 
 // load runs clients until they have done some work, ends the node, and returns their errors.
-func (l *ledger) load(t *testing.T, node *ferrytest.Node, end func()) []error {
+func (tr *tracker) load(t *testing.T, node *ferrytest.Node, end func()) []error {
 	const producers, window = 3, 8
 	ended := make(chan error)
-	before := l.next.Load()
+	before := tr.next.Load()
 	for range producers {
 		sender := newSender(t, node, "Q")
 		for range window {
-			go func() { ended <- l.produce(patient(t), sender) }()
+			go func() { ended <- tr.produce(testwait.Context(t), sender) }()
 		}
 	}
 	receiver := newReceiver(t, node, "Q", amqp.ReceiverOptions{Credit: 20, SettlementMode: amqp.ReceiverSettleModeSecond.Ptr()})
-	go func() { ended <- l.consume(t, receiver) }()
+	go func() { ended <- tr.consume(t, receiver) }()
 	testwait.Until(t, func() error {
-		if sent := l.next.Load() - before; sent < 400 {
+		if sent := tr.next.Load() - before; sent < 400 {
 			return fmt.Errorf("%d messages are sent", sent)
 		}
 		return nil
@@ -86,52 +86,54 @@ func (l *ledger) load(t *testing.T, node *ferrytest.Node, end func()) []error {
 	return errs
 }
 
-func (l *ledger) audit(t *testing.T, node *ferrytest.Node) {
+func (tr *tracker) audit(t *testing.T, node *ferrytest.Node) {
 	left := make(map[int64]bool)
 	receiver := newReceiver(t, node, "Q", amqp.ReceiverOptions{Credit: 100})
-	ctx := patient(t)
+	ctx := testwait.Context(t)
 	for range node.Depth("Q") {
 		m, err := receiver.Receive(ctx, nil)
 		must(t, err)
 		must(t, receiver.AcceptMessage(ctx, m))
 		n := m.Value.(int64)
-		if left[n] || l.removed[n] || l.seen[n] && m.Header.DeliveryCount == 0 {
+		if left[n] || tr.removed[n] || tr.seen[n] && m.Header.DeliveryCount == 0 {
 			t.Errorf("message %d is doubled, with %+v", n, m.Header)
 		}
 		left[n] = true
 	}
-	for _, n := range l.confirmed {
-		if !left[n] && !l.seen[n] {
+	for _, n := range tr.confirmed {
+		if !left[n] && !tr.seen[n] {
 			t.Errorf("message %d was confirmed, and is lost", n)
 		}
 	}
-	t.Logf("%d confirmed, %d removed, %d left", len(l.confirmed), len(l.removed), len(left))
+	t.Logf("%d confirmed, %d removed, %d left", len(tr.confirmed), len(tr.removed), len(left))
 }
 
-func newLedger() *ledger { return &ledger{seen: make(map[int64]bool), removed: make(map[int64]bool)} }
+func newTracker() *tracker {
+	return &tracker{seen: make(map[int64]bool), removed: make(map[int64]bool)}
+}
 
 func TestKillingUnderLoadLosesAndDoublesNothing(t *testing.T) {
 	t.Parallel()
-	node, l := start(t, "QM1", "Q"), newLedger()
+	node, tr := startNode(t, "QM1", "Q"), newTracker()
 	for range 5 {
-		l.load(t, node, node.Kill)
+		tr.load(t, node, node.Kill)
 		node.Start()
 	}
-	l.audit(t, node)
+	tr.audit(t, node)
 }
 
 func TestSIGTERMTellsClientsAndKeepsTheirWork(t *testing.T) {
 	t.Parallel()
-	node, l := start(t, "QM1", "Q", "QUIET"), newLedger()
+	node, tr := startNode(t, "QM1", "Q", "QUIET"), newTracker()
 	idle := newReceiver(t, node, "QUIET", amqp.ReceiverOptions{})
-	errs := l.load(t, node, node.Stop)
-	_, err := idle.Receive(patient(t), nil)
+	errs := tr.load(t, node, node.Stop)
+	_, err := idle.Receive(testwait.Context(t), nil)
 	for _, err := range append(errs, err) {
 		if closed, ok := errors.AsType[*amqp.ConnError](err); !ok || closed.RemoteErr == nil || closed.RemoteErr.Condition != amqp.ErrCondConnectionForced {
 			t.Errorf("a client ended with %v, want amqp:connection:forced", err)
 		}
 	}
-	l.audit(t, node.Start())
+	tr.audit(t, node.Start())
 }
 
 type arrival struct {
@@ -140,9 +142,9 @@ type arrival struct {
 	message  *amqp.Message
 }
 
-// attachConsumers returns what arrives at any of them, unsettled.
+// attachConsumers returns a function that accepts the next message to arrive at any of the consumers.
 func attachConsumers(t *testing.T, node *ferrytest.Node, count int, credit int32) func() arrival {
-	arrivals, ctx := make(chan arrival, count*int(credit)), patient(t)
+	arrivals, ctx := make(chan arrival, count*int(credit)), testwait.Context(t)
 	for i := range count {
 		receiver := newReceiver(t, node, "Q", amqp.ReceiverOptions{Credit: credit})
 		go func() {
@@ -173,7 +175,7 @@ func TestConsumersShareAQueue(t *testing.T) {
 		}
 	}
 	t.Run("a backlog", func(t *testing.T) {
-		node := start(t, "QM1", "Q")
+		node := startNode(t, "QM1", "Q")
 		const total = 3 * client.MaxBatch
 		for range 3 {
 			_, err := node.Client().Put(t.Context(), "Q", client.PutOptions{}, slices.Repeat([]client.Message{client.Text("x")}, client.MaxBatch)...)
@@ -187,12 +189,12 @@ func TestConsumersShareAQueue(t *testing.T) {
 		wantFair(t, shares, total)
 	})
 	t.Run("a trickle", func(t *testing.T) {
-		node := start(t, "QM1", "Q")
+		node := startNode(t, "QM1", "Q")
 		next, sender := attachConsumers(t, node, consumers, 1000), newSender(t, node, "Q")
 		const total = 90
 		var shares [consumers]int
 		for i := range total {
-			must(t, sender.Send(patient(t), durable(i), nil))
+			must(t, sender.Send(testwait.Context(t), durable(i), nil))
 			shares[next().consumer]++
 		}
 		wantFair(t, shares, total)

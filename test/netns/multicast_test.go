@@ -16,8 +16,8 @@ import (
 
 const groupPort = 21500
 
-// multicasting starts a cluster with a multicast topic. All but the first member subscribe to it.
-func multicasting(t *testing.T, history int, keys ...string) ([]*ferrytest.Node, []netlab.Host) {
+// startMulticast starts a cluster with a multicast topic. All but the first member subscribe to it.
+func startMulticast(t *testing.T, history int, keys ...string) ([]*ferrytest.Node, []netlab.Host) {
 	t.Parallel()
 	hosts := netlab.New(t).Bridge(len(keys))
 	var nodes []*ferrytest.Node
@@ -76,7 +76,7 @@ func wantTicks(t *testing.T, n *ferrytest.Node, total int) {
 }
 
 func TestAPublicationIsMulticastOnceAndGapsAreRepaired(t *testing.T) {
-	nodes, hosts := multicasting(t, 4096, "a", "a", "a", "a")
+	nodes, hosts := startMulticast(t, 4096, "a", "a", "a", "a")
 	sender, idle := nodes[0], nodes[3]
 	idle.MQSC("DELETE SUB(S)")
 	nodes[1].MQSC("DEFINE SUB(ALONE) TOPICSTR('ticks/one') DEST(S)")
@@ -107,7 +107,7 @@ func TestAPublicationIsMulticastOnceAndGapsAreRepaired(t *testing.T) {
 }
 
 func TestAGapPastRepairIsReported(t *testing.T) {
-	nodes, hosts := multicasting(t, 0, "a", "a", "a")
+	nodes, hosts := startMulticast(t, 0, "a", "a", "a")
 	for _, h := range hosts {
 		loseDatagrams(h)
 	}
@@ -123,7 +123,7 @@ func TestAGapPastRepairIsReported(t *testing.T) {
 }
 
 func TestDatagramsWithAnotherKeyAreRejected(t *testing.T) {
-	nodes, _ := multicasting(t, 100, "a", "a", "b")
+	nodes, _ := startMulticast(t, 100, "a", "a", "b")
 	nodes[0].MustRun(ticks(10), "pub", "ticks/all", "--non-persistent")
 	wantTicks(t, nodes[1], 10)
 	nodes[2].AwaitLog("datagrams are rejected")

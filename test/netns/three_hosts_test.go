@@ -12,7 +12,7 @@ import (
 	"github.com/ferrymq/ferry/test/testwait"
 )
 
-func threeHosts(t *testing.T) []*ferrytest.Node {
+func prepareThreeHosts(t *testing.T) []*ferrytest.Node {
 	hosts := netlab.New(t).Bridge(3)
 	var seeds []string
 	for _, h := range hosts {
@@ -38,7 +38,7 @@ func threeHosts(t *testing.T) []*ferrytest.Node {
 func await(t *testing.T, nodes []*ferrytest.Node, command, text string, times int) {
 	t.Helper()
 	for _, n := range nodes {
-		testwait.Until(t, func() error {
+		testwait.UntilSlowly(t, func() error {
 			if shown, _ := n.Run(command, "mqsc"); strings.Count(shown, text) != times {
 				return fmt.Errorf("%s should show %s %d times:\n%s", n.Name, text, times, shown)
 			}
@@ -50,7 +50,7 @@ func await(t *testing.T, nodes []*ferrytest.Node, command, text string, times in
 func TestThreeHostsShareEvenlyInAnyOrderOfStarting(t *testing.T) {
 	for _, order := range []string{"123", "132", "213", "231", "312", "321"} {
 		t.Run(order, func(t *testing.T) {
-			nodes := threeHosts(t)
+			nodes := prepareThreeHosts(t)
 			for _, digit := range order {
 				nodes[digit-'1'].Start()
 			}

@@ -19,12 +19,7 @@ import (
 
 func TestMain(m *testing.M) { ferrytest.Main(m) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = ferrytest.Must
 
 func request(t *testing.T, n *ferrytest.Node, method, path string, headers ...string) (http.Header, string) {
 	t.Helper()
@@ -81,11 +76,7 @@ func TestTraceContextCrossesEveryHop(t *testing.T) {
 	for _, span := range []string{parent, parent[:36] + "1111111111111111-01"} { // A repeat comes from another span.
 		request(t, nodes[1], "POST", "/v1/queues/PUB/messages/raw", "traceparent: "+span, "tracestate: "+state, "Idempotency-Key: k")
 	}
-	conn, err := amqp.Dial(t.Context(), nodes[0].AMQPURL(), nil)
-	must(t, err)
-	defer conn.Close()
-	session, err := conn.NewSession(t.Context(), nil)
-	must(t, err)
+	session := nodes[0].AMQPSession()
 	receiver, err := session.NewReceiver(t.Context(), "COPY", nil)
 	must(t, err)
 	m, err := receiver.Receive(t.Context(), nil)

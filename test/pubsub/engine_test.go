@@ -13,7 +13,7 @@ import (
 )
 
 func TestBothWildcardSchemes(t *testing.T) {
-	n := single(t, "DEF TOPIC(SECRET) TOPICSTR('Tokyo') WILDCARD(BLOCK)")
+	n := startNode(t, "DEF TOPIC(SECRET) TOPICSTR('Tokyo') WILDCARD(BLOCK)")
 	const ibm, citi, hsbc = "NewYork/InformationTechnology/IBM", "NewYork/Banks/Citi", "London/Banks/HSBC"
 	const all = ibm + " " + citi + " " + hsbc + " ABC*D ABCxD"
 	cases := [][3]string{
@@ -26,12 +26,12 @@ func TestBothWildcardSchemes(t *testing.T) {
 	}
 	publish(t, n, all+" Tokyo/Banks/MUFG")
 	for i, c := range cases {
-		want(t, n, fmt.Sprint("S", i), c[2])
+		wantMessages(t, n, fmt.Sprint("S", i), c[2])
 	}
 }
 
 func TestTopicsInheritAndAliasesPublish(t *testing.T) {
-	n := single(t, `DEF TOPIC(PRICES) TOPICSTR('prices') DEFPRTY(7) DEFPSIST(YES) DURSUB(NO)
+	n := startNode(t, `DEF TOPIC(PRICES) TOPICSTR('prices') DEFPRTY(7) DEFPSIST(YES) DURSUB(NO)
 DEF TOPIC(FRUIT) TOPICSTR('prices/fruit') DURSUB(YES)
 DEF TOPIC(CLOSED) TOPICSTR('prices/closed') PUB(DISABLED) SUB(DISABLED)
 DEF QA(TO.FRUIT) TARGTYPE(TOPIC) TARGET(FRUIT)
@@ -56,7 +56,7 @@ DEF SUB(S) TOPICOBJ(FRUIT) TOPICSTR('#') DEST(Q) DESTCORL(ABCD)`)
 }
 
 func TestAllDurableSubscribersOrNone(t *testing.T) {
-	n := single(t, "DEF TOPIC(T) TOPICSTR('t')")
+	n := startNode(t, "DEF TOPIC(T) TOPICSTR('t')")
 	subscribe(n, "ROOMY", "t")
 	subscribe(n, "SMALL", "t")
 	n.MQSC("ALTER QL(SMALL) MAXDEPTH(1)")
@@ -64,14 +64,14 @@ func TestAllDurableSubscribersOrNone(t *testing.T) {
 	n.MustRun("3", "pub", "t", "--non-persistent")
 	n.MQSC("ALTER TOPIC(T) PMSGDLV(ALLAVAIL) USEDLQ(NO)")
 	n.MustRun("4", "pub", "t")
-	want(t, n, "ROOMY", "1 3 4")
-	want(t, n, "SMALL", "1")
-	want(t, n, deadLetters, "3")
+	wantMessages(t, n, "ROOMY", "1 3 4")
+	wantMessages(t, n, "SMALL", "1")
+	wantMessages(t, n, deadLetters, "3")
 	n.AwaitMQSC("DIS PUBSUB", "MISSED(1)")
 }
 
 func TestPublishingJoinsAUnitOfWork(t *testing.T) {
-	n := single(t, "ALTER QMGR MAXUMSGS(2)")
+	n := startNode(t, "ALTER QMGR MAXUMSGS(2)")
 	for _, name := range []string{"A", "B", "C"} {
 		subscribe(n, name, "t")
 	}
@@ -80,7 +80,7 @@ func TestPublishingJoinsAUnitOfWork(t *testing.T) {
 		must(t, err)
 		_, err = unit.Publish(t.Context(), "t", client.PublishOptions{Retain: true}, client.Text("first"), client.Text(outcome))
 		must(t, err)
-		want(t, n, "A", "")
+		wantMessages(t, n, "A", "")
 		awaitRetained(t, n, 0)
 		if outcome == "done" {
 			must(t, unit.Commit(t.Context()))
@@ -88,22 +88,22 @@ func TestPublishingJoinsAUnitOfWork(t *testing.T) {
 			must(t, unit.Backout(t.Context()))
 		}
 	}
-	want(t, n, "C", "first done")
+	wantMessages(t, n, "C", "first done")
 }
 
 func TestASubscriptionMadeBeforeTheCommitGetsTheRetainedPublication(t *testing.T) {
-	n := single(t, "")
+	n := startNode(t, "")
 	unit, err := n.Client().Begin(t.Context(), 0)
 	must(t, err)
 	_, err = unit.Publish(t.Context(), "t", client.PublishOptions{Retain: true}, client.Text("late"))
 	must(t, err)
 	subscribe(n, "S", "t")
 	must(t, unit.Commit(t.Context()))
-	want(t, n, "S", "late")
+	wantMessages(t, n, "S", "late")
 }
 
 func TestDurableSubscriptionsAndRetainedPublicationsSurviveACrash(t *testing.T) {
-	n := single(t, "")
+	n := startNode(t, "")
 	n.MustRun("", "sub", "p/+", "--durable", "my audit", "--wait", "0s", "--selector", "kind = 'a'")
 	n.MustRun("old\nnew\n", "pub", "p/x", "--retain", "-p", "kind=a")
 	n.MustRun("other", "pub", "p/y", "--retain", "--non-persistent")
@@ -129,13 +129,13 @@ func TestDurableSubscriptionsAndRetainedPublicationsSurviveACrash(t *testing.T) 
 }
 
 func TestASubscriptionExpires(t *testing.T) {
-	n := single(t, "DEF SUB(BRIEF) TOPICSTR('t') DESTCLAS(MANAGED) EXPIRY(2)")
+	n := startNode(t, "DEF SUB(BRIEF) TOPICSTR('t') DESTCLAS(MANAGED) EXPIRY(2)")
 	n.AwaitLog("deleted an expired subscription")
 	n.Expect("DIS SUB(BRIEF)", "mqsc", 10)
 }
 
 func TestSharedSubscribersDivideThePublications(t *testing.T) {
-	n := single(t, "")
+	n := startNode(t, "")
 	c, options := n.Client(), client.SubscribeOptions{Name: "pool", Shared: true}
 	first, firstLease, err := c.Subscribe(t.Context(), client.Pattern{Topic: "t"}, options)
 	must(t, err)
@@ -149,8 +149,8 @@ func TestSharedSubscribersDivideThePublications(t *testing.T) {
 	if pool, err := c.Subscription(t.Context(), "pool"); err != nil || pool.Queue != first.Queue || pool.Consumers != 1 || pool.Depth != 1 {
 		t.Errorf("it is described as %+v, %v", pool, err)
 	}
-	want(t, n, second.Queue, "t")
-	want(t, n, first.Queue, "")
+	wantMessages(t, n, second.Queue, "t")
+	wantMessages(t, n, first.Queue, "")
 	must(t, secondLease.Release(t.Context()))
 	wantReason(t, c.Unsubscribe(t.Context(), "pool"), 2428)
 	_, err = c.Subscription(t.Context(), "pool")
@@ -158,13 +158,13 @@ func TestSharedSubscribersDivideThePublications(t *testing.T) {
 }
 
 func TestASubscriptionFeedsARemoteQueue(t *testing.T) {
-	a, b := single(t, ""), ferrytest.NewNode(t, "QM2").Start()
+	a, b := startNode(t, ""), ferrytest.NewNode(t, "QM2").Start()
 	connect(a, b)
 	b.MQSC("DEF QL(FAR)")
 	a.MQSC("DEF SUB(S) TOPICSTR('t/#') DEST(FAR) DESTQMGR(QM2)")
 	publish(t, a, "t/1 t/2")
 	b.Await("", []string{"browse", "FAR", "--json"}, `"topic":"t/2"`)
-	want(t, b, "FAR", "t/1 t/2")
+	wantMessages(t, b, "FAR", "t/1 t/2")
 }
 
 func bytesOnDisk(t *testing.T, n *ferrytest.Node, marker string) (count int) {
@@ -179,7 +179,7 @@ func bytesOnDisk(t *testing.T, n *ferrytest.Node, marker string) (count int) {
 }
 
 func TestTheBodyIsWrittenOnceAndLastsUntilTheLastSubscriberHasIt(t *testing.T) {
-	n := single(t, "")
+	n := startNode(t, "")
 	for i := range 5 {
 		subscribe(n, fmt.Sprint("S", i), "t")
 	}
@@ -190,7 +190,7 @@ func TestTheBodyIsWrittenOnceAndLastsUntilTheLastSubscriberHasIt(t *testing.T) {
 	}
 	for i, end := range []func(){n.Kill, n.Stop, n.Kill, n.Stop, n.Kill} {
 		end()
-		want(t, n.Start(), fmt.Sprint("S", i), "a-body-to-look-for")
+		wantMessages(t, n.Start(), fmt.Sprint("S", i), "a-body-to-look-for")
 	}
 }
 
@@ -208,7 +208,7 @@ func TestAFileDefinesTopicsAndKeepsASubscriptionThatHoldsMessages(t *testing.T) 
 }
 
 func TestSubscriptionsThatCannotWorkAsAskedSaySo(t *testing.T) {
-	n := single(t, "DEF QL(SMALL) MAXDEPTH(1)")
+	n := startNode(t, "DEF QL(SMALL) MAXDEPTH(1)")
 	n.Expect("", "sub a --durable SYSTEM.DEFAULT.SUB", 1, "holds the defaults of subscriptions")
 	n.MustRun("1", "pub", "r/1", "--retain")
 	n.MustRun("2", "pub", "r/2", "--retain")

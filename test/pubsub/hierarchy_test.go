@@ -12,18 +12,19 @@ import (
 	"github.com/ferrymq/ferry/test/testwait"
 )
 
-func threeLevels(t *testing.T) (root, middle, leaf *ferrytest.Node) {
+// startHierarchy marks the test as parallel, and starts three queue managers, each the parent of the next.
+func startHierarchy(t *testing.T) (root, middle, leaf *ferrytest.Node) {
 	t.Parallel()
 	root, middle, leaf = ferrytest.NewNode(t, "ROOT").Start(), ferrytest.NewNode(t, "MIDDLE").Start(), ferrytest.NewNode(t, "LEAF").Start()
 	connect(root, middle)
 	connect(middle, leaf)
-	adopt(middle, leaf)
-	adopt(root, middle)
+	setParent(middle, leaf)
+	setParent(root, middle)
 	return root, middle, leaf
 }
 
 func TestKillingTheMiddleBrokerUnderLoadLosesAndDoublesNothing(t *testing.T) {
-	root, middle, leaf := threeLevels(t)
+	root, middle, leaf := startHierarchy(t)
 	all := []*ferrytest.Node{root, middle, leaf}
 	for _, n := range all {
 		subscribe(n, "DOWN", "down")
@@ -64,13 +65,13 @@ func TestKillingTheMiddleBrokerUnderLoadLosesAndDoublesNothing(t *testing.T) {
 	close(stop)
 	publishing.Wait()
 	for _, n := range all {
-		want(t, n, "DOWN", numbered(0, sent[0]))
-		want(t, n, "UP", numbered(0, sent[1]))
+		wantMessages(t, n, "DOWN", ferrytest.Numbered(0, sent[0]))
+		wantMessages(t, n, "UP", ferrytest.Numbered(0, sent[1]))
 	}
 }
 
 func TestScopeRetentionAndLeaving(t *testing.T) {
-	root, middle, leaf := threeLevels(t)
+	root, middle, leaf := startHierarchy(t)
 	if shown := middle.MQSC("DIS PUBSUB TYPE(ALL)"); !strings.Contains(shown, "TYPE(PARENT)") || !strings.Contains(shown, "QMNAME(LEAF)") {
 		t.Error(shown)
 	}
@@ -78,17 +79,17 @@ func TestScopeRetentionAndLeaving(t *testing.T) {
 	root.MustRun("kept", "pub", "t/kept", "--retain")
 	subscribe(leaf, "S", "t/#")
 	subscribe(middle, "LOCAL", "t/#", "SUBSCOPE(QMGR)")
-	want(t, leaf, "S", "kept")
+	wantMessages(t, leaf, "S", "kept")
 	publish(t, root, "t/home t/away")
-	want(t, leaf, "S", "t/away")
-	want(t, middle, "LOCAL", "")
+	wantMessages(t, leaf, "S", "t/away")
+	wantMessages(t, middle, "LOCAL", "")
 	leaf.Expect("", "pub t/kept --clear", 0)
 	awaitRetained(t, root, 0)
 
 	leaf.MQSC("ALTER QMGR PARENT(' ')")
 	awaitProxies(t, root, "")
 	middle.Expect("DIS PUBSUB TYPE(CHILD)", "mqsc", 10)
-	adopt(middle, leaf)
+	setParent(middle, leaf)
 	awaitProxies(t, root, "MIDDLE:t/#")
 	root.MQSC("RESET QMGR TYPE(PUBSUB) CHILD(MIDDLE)")
 	middle.AwaitMQSC("DIS PUBSUB TYPE(PARENT)", "STATUS(REFUSED)")
@@ -98,7 +99,7 @@ func TestScopeRetentionAndLeaving(t *testing.T) {
 }
 
 func TestACycleIsRefused(t *testing.T) {
-	root, _, leaf := threeLevels(t)
+	root, _, leaf := startHierarchy(t)
 	root.Expect("ALTER QMGR PARENT(ROOT)", "mqsc", 10, "its own PARENT")
 	leaf.AwaitLog("joined a hierarchy")
 	root.MQSC("ALTER QMGR PARENT(LEAF)")
@@ -109,14 +110,14 @@ func TestACycleIsRefused(t *testing.T) {
 	subscribe(leaf, "S", "t")
 	awaitProxies(t, root, "MIDDLE:t")
 	publish(t, root, "t")
-	want(t, leaf, "S", "t")
+	wantMessages(t, leaf, "S", "t")
 }
 
 func TestAParentThatHasLostItsDataLearnsOfItsChildAgain(t *testing.T) {
 	t.Parallel()
 	parent, child := ferrytest.NewNode(t, "PARENT").Start(), ferrytest.NewNode(t, "CHILD").Start()
 	connect(parent, child)
-	adopt(parent, child)
+	setParent(parent, child)
 	subscribe(child, "S", "a")
 	awaitProxies(t, parent, "CHILD:a")
 	dump := parent.MustRun("", "dump", "--brief")
@@ -131,7 +132,7 @@ func TestALoopOfSubscriptionsEndsInADeadLetter(t *testing.T) {
 	t.Parallel()
 	x, y := ferrytest.NewNode(t, "X").Start(), ferrytest.NewNode(t, "Y").Start()
 	connect(x, y)
-	adopt(x, y)
+	setParent(x, y)
 	y.MQSC("DEFINE TOPIC(T) TOPICSTR('t')\nDEFINE QALIAS(AL) TARGTYPE(TOPIC) TARGET(T)")
 	x.MQSC("DEFINE SUB(LOOP) TOPICSTR('t') DEST(AL) DESTQMGR(Y)")
 	awaitProxies(t, y, "X:t")

@@ -26,27 +26,27 @@ func post(t *testing.T, n *ferrytest.Node, path, body string, status int) io.Rea
 }
 
 func TestIBMsRESTPublishes(t *testing.T) {
-	n := single(t, "")
+	n := startNode(t, "")
 	subscribe(n, "INNER", "a/message/b")
 	subscribe(n, "OUTER", "/a/")
 	const base = "/ibmmq/rest/v3/messaging/qmgr/QM1/topic/"
 	post(t, n, base+"a/message/b/message", "one", http.StatusCreated)
 	post(t, n, base+"%2Fa%2F/message", "two", http.StatusCreated)
 	post(t, n, base+"a", "none", http.StatusNotFound)
-	want(t, n, "INNER", "one")
-	want(t, n, "OUTER", "two")
+	wantMessages(t, n, "INNER", "one")
+	wantMessages(t, n, "OUTER", "two")
 }
 
-type line struct {
+type streamLine struct {
 	Messages []client.Message
 	Hold     string
 	Error    client.Error
 }
 
-func stream(t *testing.T, n *ferrytest.Node, query string) (next func() line, hangUp func() error) {
+func stream(t *testing.T, n *ferrytest.Node, query string) (next func() streamLine, disconnect func() error) {
 	body := post(t, n, "/v1/subscribe?"+query, "", http.StatusOK)
 	decoder := json.NewDecoder(body)
-	next = func() (l line) {
+	next = func() (l streamLine) {
 		must(t, decoder.Decode(&l))
 		return l
 	}
@@ -55,14 +55,14 @@ func stream(t *testing.T, n *ferrytest.Node, query string) (next func() line, ha
 }
 
 func TestAStreamEndsItsSubscriptionAndSaysWhyItStops(t *testing.T) {
-	n := single(t, "")
+	n := startNode(t, "")
 	post(t, n, "/v1/subscribe?topic=a/+", "", http.StatusBadRequest)
-	next, hangUp := stream(t, n, "topic=a/%2B")
+	next, disconnect := stream(t, n, "topic=a/%2B")
 	post(t, n, "/v1/publish/raw?topic=a/b", "hello", http.StatusCreated)
 	if l := next(); len(l.Messages) != 1 || string(l.Messages[0].Body) != "hello" || l.Messages[0].Topic != "a/b" || l.Hold != "" {
 		t.Errorf("%+v", l)
 	}
-	must(t, hangUp())
+	must(t, disconnect())
 	n.AwaitMQSC("DIS PUBSUB", "SUBCOUNT(0)")
 	next, _ = stream(t, n, "topic=a")
 	n.Stop()
@@ -72,16 +72,16 @@ func TestAStreamEndsItsSubscriptionAndSaysWhyItStops(t *testing.T) {
 }
 
 func TestADurableStreamLosesNothingUnacknowledged(t *testing.T) {
-	n := single(t, "")
-	next, hangUp := stream(t, n, "topic=t&name=D&durable=true&max=1")
+	n := startNode(t, "")
+	next, disconnect := stream(t, n, "topic=t&name=D&durable=true&max=1")
 	n.MustRun("1\n2\n3\n", "pub", "t")
 	post(t, n, "/v1/holds/"+next().Hold+"/ack", "", http.StatusOK)
 	if l := next(); string(l.Messages[0].Body) != "2" {
 		t.Errorf("%+v", l)
 	}
-	must(t, hangUp())
+	must(t, disconnect())
 	n.AwaitMQSC("DIS SBSTATUS(D)", "HANDLES(0)")
 	all, err := n.Client().Subscriptions(t.Context(), "")
 	must(t, err)
-	want(t, n, all[0].Queue, "2 3")
+	wantMessages(t, n, all[0].Queue, "2 3")
 }

@@ -12,16 +12,11 @@ import (
 	"github.com/ferrymq/ferry/test/testwait"
 )
 
-const deadLetters = "SYSTEM.DEAD.LETTER.QUEUE"
+const deadLetters = ferrytest.DeadLetterQueue
 
 func TestMain(m *testing.M) { ferrytest.Main(m) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = ferrytest.Must
 
 func wantReason(t *testing.T, err error, want int) {
 	t.Helper()
@@ -30,14 +25,15 @@ func wantReason(t *testing.T, err error, want int) {
 	}
 }
 
-func single(t *testing.T, script string) *ferrytest.Node {
+// startNode marks the test as parallel, starts QM1 and runs the script on it.
+func startNode(t *testing.T, script string) *ferrytest.Node {
 	t.Parallel()
 	n := ferrytest.NewNode(t, "QM1").Start()
 	n.MQSC("PING QMGR\n" + script)
 	return n
 }
 
-// subscribe gives a queue, and a subscription of the same name, to a pattern.
+// subscribe defines a queue, and a subscription of the same name that feeds it from a pattern.
 func subscribe(n *ferrytest.Node, name, pattern string, attributes ...string) {
 	n.MQSC(fmt.Sprintf("DEF QL(%s) MAXDEPTH(999999)\nDEF SUB(%[1]s) DEST(%[1]s) TOPICSTR('%s') %s", name, pattern, strings.Join(attributes, " ")))
 }
@@ -51,8 +47,8 @@ func publish(t *testing.T, n *ferrytest.Node, topics string) {
 	}
 }
 
-// want gets a queue's messages until it has had as many as the words, and compares them.
-func want(t *testing.T, n *ferrytest.Node, queue, words string) {
+// wantMessages empties a queue, waiting for as many messages as there are words, and compares their bodies with the words.
+func wantMessages(t *testing.T, n *ferrytest.Node, queue, words string) {
 	t.Helper()
 	var got []string
 	testwait.Until(t, func() error {
@@ -97,14 +93,6 @@ func awaitRetained(t *testing.T, n *ferrytest.Node, count int) {
 	})
 }
 
-func numbered(from, to int) string {
-	var lines strings.Builder
-	for i := from; i < to; i++ {
-		fmt.Fprintln(&lines, i)
-	}
-	return lines.String()
-}
-
 // connect runs channels both ways between two queue managers.
 func connect(a, b *ferrytest.Node) {
 	const script = "DEF QL(%[2]s) USAGE(XMITQ) MAXDEPTH(999999)\nDEF CHL(%[2]s.%[1]s) CHLTYPE(RCVR)\n" +
@@ -114,7 +102,7 @@ func connect(a, b *ferrytest.Node) {
 	a.MQSC(fmt.Sprintf("STA CHL(%s.%s)", a.Name, b.Name))
 }
 
-func adopt(parent, child *ferrytest.Node) {
+func setParent(parent, child *ferrytest.Node) {
 	child.MQSC("ALTER QMGR PARENT(" + parent.Name + ")")
 	child.AwaitMQSC("DIS PUBSUB TYPE(PARENT)", "STATUS(ACTIVE)")
 }

@@ -19,45 +19,45 @@ func wantNoDeadLetters(t *testing.T, nodes ...*ferrytest.Node) {
 }
 
 func TestPublicationsWaitForAFullSubscriberOnAnotherMember(t *testing.T) {
-	nodes := clustered(t, 2, "DIRECT")
+	nodes := startCluster(t, 2, "DIRECT")
 	qm1, qm2 := nodes[0], nodes[1]
 	qm2.MQSC("DEF QL(FULL)\nDEF SUB(FULL) DEST(FULL) TOPICSTR('news')")
 	subscribe(qm2, "ROOMY", "news")
 	awaitProxies(t, qm1, "QM2:news")
-	qm1.MustRun(numbered(0, 7000), "pub", "news")
+	qm1.MustRun(ferrytest.Numbered(0, 7000), "pub", "news")
 	qm2.AwaitDepth("ROOMY", 7000)
 	wantNoDeadLetters(t, qm2)
 	qm2.Kill()
 	qm2.Start().AwaitMQSC(showWaiting, "For subscription FULL", "CURDEPTH(2000)")
-	qm1.MustRun(numbered(7000, 7100), "pub", "news")
-	want(t, qm2, "FULL", numbered(0, 7100))
+	qm1.MustRun(ferrytest.Numbered(7000, 7100), "pub", "news")
+	wantMessages(t, qm2, "FULL", ferrytest.Numbered(0, 7100))
 	wantNoDeadLetters(t, qm2)
 }
 
 func TestASubscriptionThatIsDefinedAgainKeepsItsQueueInOrder(t *testing.T) {
 	const define = "DEF SUB(FULL) DEST(FULL) TOPICSTR('news')"
-	nodes := clustered(t, 2, "DIRECT")
+	nodes := startCluster(t, 2, "DIRECT")
 	qm1, qm2 := nodes[0], nodes[1]
 	qm2.MQSC("DEF QL(FULL) MAXDEPTH(0)\n" + define)
 	subscribe(qm2, "ROOMY", "news")
 	awaitProxies(t, qm1, "QM2:news")
-	qm1.MustRun(numbered(0, 500), "pub", "news")
+	qm1.MustRun(ferrytest.Numbered(0, 500), "pub", "news")
 	qm2.AwaitDepth("ROOMY", 500)
 	qm2.MQSC("DELETE SUB(FULL)\n" + define)
-	qm1.MustRun(numbered(500, 1000), "pub", "news")
+	qm1.MustRun(ferrytest.Numbered(500, 1000), "pub", "news")
 	qm2.AwaitDepth("ROOMY", 1000)
 	qm2.MQSC("ALTER QL(FULL) MAXDEPTH(1000)")
-	want(t, qm2, "FULL", numbered(0, 1000))
+	wantMessages(t, qm2, "FULL", ferrytest.Numbered(0, 1000))
 }
 
 func TestCopiesThatWaitGoWithTheirManagedSubscription(t *testing.T) {
-	nodes := clustered(t, 2, "DIRECT")
+	nodes := startCluster(t, 2, "DIRECT")
 	qm1, qm2 := nodes[0], nodes[1]
 	const define = "DEF SUB(S) DESTCLAS(MANAGED) TOPICSTR('news')"
 	qm2.MQSC("ALTER QMODEL(SYSTEM.DURABLE.MODEL.QUEUE) MAXDEPTH(1)\n" + define)
 	subscribe(qm2, "OTHER", "news")
 	awaitProxies(t, qm1, "QM2:news")
-	qm1.MustRun(numbered(0, 4), "pub", "news")
+	qm1.MustRun(ferrytest.Numbered(0, 4), "pub", "news")
 	qm2.AwaitMQSC(showWaiting, "CURDEPTH(3)")
 	qm2.MQSC("DELETE SUB(S)\n" + define)
 	qm2.AwaitMQSC(showWaiting, "no queue of type QLOCAL matches")
@@ -66,27 +66,27 @@ func TestCopiesThatWaitGoWithTheirManagedSubscription(t *testing.T) {
 }
 
 func TestPublicationsWaitForAFullTransmissionQueueOnTheirWay(t *testing.T) {
-	top := single(t, "")
+	top := startNode(t, "")
 	middle, leaf := ferrytest.NewNode(t, "MIDDLE").Start(), ferrytest.NewNode(t, "LEAF").Start()
 	connect(top, middle)
 	connect(middle, leaf)
-	adopt(top, middle)
-	adopt(middle, leaf)
+	setParent(top, middle)
+	setParent(middle, leaf)
 	subscribe(leaf, "S", "news")
 	awaitProxies(t, top, "MIDDLE:news")
 	subscribe(middle, "S", "news")
 	middle.MQSC("STOP CHL(MIDDLE.LEAF)\nALTER QL(LEAF) MAXDEPTH(5)")
-	top.MustRun(numbered(0, 50), "pub", "news")
-	want(t, middle, "S", numbered(0, 50))
+	top.MustRun(ferrytest.Numbered(0, 50), "pub", "news")
+	wantMessages(t, middle, "S", ferrytest.Numbered(0, 50))
 	wantNoDeadLetters(t, middle)
 	middle.MQSC("START CHL(MIDDLE.LEAF)")
-	want(t, leaf, "S", numbered(0, 50))
+	wantMessages(t, leaf, "S", ferrytest.Numbered(0, 50))
 }
 
 func TestAQueuedPublicationThatAsksForNoResponseWaitsForAFullSubscriber(t *testing.T) {
-	b := newBroker(t)
-	b.ask("RegSub Topic t QName A", "")
-	b.ask("RegSub Topic t QName B", "")
+	b := startQueuedClient(t)
+	b.request("RegSub Topic t QName A", "")
+	b.request("RegSub Topic t QName B", "")
 	b.MQSC("ALTER QMGR PSRTYCNT(5)\nALTER QL(B) MAXDEPTH(0)")
 	for _, text := range []string{"Publish Topic t: 1", "Publish Topic t: 2"} {
 		quiet := b.command(text)
@@ -102,7 +102,7 @@ func TestAQueuedPublicationThatAsksForNoResponseWaitsForAFullSubscriber(t *testi
 }
 
 func TestWhatTheSystemQueuesPassOverLeavesOnceTheDeadLetterQueueHasRoom(t *testing.T) {
-	n := single(t, "ALTER QL("+deadLetters+") MAXDEPTH(0)")
+	n := startNode(t, "ALTER QL("+deadLetters+") MAXDEPTH(0)")
 	n.MustRun("stray", "put", "SYSTEM.INTER.QMGR.PUBS")
 	n.MustRun("stray", "put", client.DefaultStream)
 	n.AwaitLog("a message stays on")
@@ -114,7 +114,7 @@ func TestWhatTheSystemQueuesPassOverLeavesOnceTheDeadLetterQueueHasRoom(t *testi
 }
 
 func TestNoticesForARemovedMemberBecomeNoDeadLetters(t *testing.T) {
-	nodes := clustered(t, 2, "DIRECT")
+	nodes := startCluster(t, 2, "DIRECT")
 	qm1, qm2 := nodes[0], nodes[1]
 	const backlog = "SYSTEM.CLUSTER.TRANSMIT.C.QM2"
 	subscribe(qm1, "FIRST", "news/1")
@@ -129,5 +129,5 @@ func TestNoticesForARemovedMemberBecomeNoDeadLetters(t *testing.T) {
 	publish(t, qm1, "news/2")
 	qm1.MQSC("RESET CLUSTER(C) ACTION(FORCEREMOVE) QMNAME(QM2)")
 	qm1.AwaitDepth(backlog, 0)
-	want(t, qm1, deadLetters, "news/2")
+	wantMessages(t, qm1, deadLetters, "news/2")
 }

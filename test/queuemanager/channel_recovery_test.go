@@ -15,22 +15,22 @@ import (
 
 // With SHORTRTY(0) the first wait is LONGTMR, 20 minutes, which the default schedule reaches after a quarter of an hour.
 func TestAChannelResumesSoonAfterItsMessageCanGoSomewhere(t *testing.T) {
-	const dlq = "SYSTEM.DEAD.LETTER.QUEUE"
-	const full, roomy = "\nALTER QL(" + dlq + ") MAXDEPTH(0)", "ALTER QL(" + dlq + ") MAXDEPTH(9)"
-	for name, c := range map[string]struct{ onA, onB, cause, cureA, cureB string }{
-		"the receiver's dead-letter queue gets room": {onB: full, cause: "2053", cureB: roomy},
-		"the sender's dead-letter queue gets room":   {onA: "MAXMSGL(10)" + full, cause: "2053", cureA: roomy},
-		"the receiver gets a dead-letter queue":      {onB: "\nALTER QMGR DEADQ(' ')", cause: "no dead-letter queue", cureB: "ALTER QMGR DEADQ(" + dlq + ")"},
-		"the target is defined":                      {onB: "USEDLQ(NO)", cause: "USEDLQ(NO)", cureB: "DEF QL(NOPE)"},
+	t.Parallel()
+	const full, roomy = "\nALTER QL(" + deadLetters + ") MAXDEPTH(0)", "ALTER QL(" + deadLetters + ") MAXDEPTH(9)"
+	for name, c := range map[string]struct{ onA, onB, cause, fixA, fixB string }{
+		"the receiver's dead-letter queue gets room": {onB: full, cause: "2053", fixB: roomy},
+		"the sender's dead-letter queue gets room":   {onA: "MAXMSGL(10)" + full, cause: "2053", fixA: roomy},
+		"the receiver gets a dead-letter queue":      {onB: "\nALTER QMGR DEADQ(' ')", cause: "no dead-letter queue", fixB: "ALTER QMGR DEADQ(" + deadLetters + ")"},
+		"the target is defined":                      {onB: "USEDLQ(NO)", cause: "USEDLQ(NO)", fixB: "DEF QL(NOPE)"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			a, b := pair(t, senderC+"SHORTRTY(0) "+c.onA, receiverC+c.onB)
+			a, b := startPair(t, senderC+"SHORTRTY(0) "+c.onA, receiverC+c.onB)
 			a.MustRun("it cannot be delivered", "put", "NOPE", "--qmgr=B")
 			a.MustRun("1\n2", "put", "FAR")
 			a.MQSC(startC)
 			a.AwaitMQSC(statusC, "STATUS(RETRYING)", c.cause)
-			a.MQSC("PING QMGR\n" + c.cureA)
-			b.MQSC("PING QMGR\n" + c.cureB)
+			a.MQSC("PING QMGR\n" + c.fixA)
+			b.MQSC("PING QMGR\n" + c.fixB)
 			b.AwaitDepth("Q", 2)
 			a.AwaitDepth("B", 0)
 		})
@@ -38,7 +38,7 @@ func TestAChannelResumesSoonAfterItsMessageCanGoSomewhere(t *testing.T) {
 }
 
 func TestASenderFindsAPartnerThatIsBackLongBeforeItsRetryIsDue(t *testing.T) {
-	a, b := pair(t, senderC+"SHORTRTY(0)", receiverC)
+	a, b := startPair(t, senderC+"SHORTRTY(0)", receiverC)
 	b.Stop()
 	a.MustRun("1", "put", "FAR")
 	a.MQSC(startC)
@@ -71,9 +71,7 @@ func TestDeletedChannelsLeaveNoGoroutines(t *testing.T) {
 func goroutines(t *testing.T, n *ferrytest.Node) int {
 	t.Helper()
 	response, err := http.Get(n.URL() + "/metrics")
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
 	found := regexp.MustCompile(`(?m)^go_goroutines (\d+)$`).FindSubmatch(text)
@@ -85,7 +83,7 @@ func goroutines(t *testing.T, n *ferrytest.Node) int {
 }
 
 func TestAMessageForATopicWaitsForAFullSubscriber(t *testing.T) {
-	a, b := pair(t, senderC+startC, receiverC+"\nALTER QL(Q) MAXDEPTH(0)\nDEF TOPIC(T) TOPICSTR('t')\nDEF QA(NEWS) TARGTYPE(TOPIC) TARGET(T)\nDEF SUB(S) TOPICOBJ(T) DEST(Q)")
+	a, b := startPair(t, senderC+startC, receiverC+"\nALTER QL(Q) MAXDEPTH(0)\nDEF TOPIC(T) TOPICSTR('t')\nDEF QA(NEWS) TARGTYPE(TOPIC) TARGET(T)\nDEF SUB(S) TOPICOBJ(T) DEST(Q)")
 	a.MustRun("1\n2", "put", "NEWS", "--qmgr=B")
 	b.AwaitMQSC(statusC, "STATUS(PAUSED)", "2502")
 	b.MQSC("ALTER QL(Q) MAXDEPTH(9)")

@@ -12,11 +12,11 @@ import (
 	"github.com/ferrymq/ferry/test/ferrytest"
 )
 
-const deadLetters = "SYSTEM.DEAD.LETTER.QUEUE"
+const deadLetters = ferrytest.DeadLetterQueue
 
-// withDeadLetters leaves on B the letters "lost", for the missing queue NOPE, and "late", for Q, which is full.
-func withDeadLetters(t *testing.T) (a, b *ferrytest.Node) {
-	a, b = pair(t, senderC+startC, receiverC+"MRRTY(0)\nALTER QL(Q) MAXDEPTH(0)\nDEF QL(PARKED)")
+// startWithDeadLetters leaves on B the letters "lost", for the missing queue NOPE, and "late", for Q, which is full.
+func startWithDeadLetters(t *testing.T) (a, b *ferrytest.Node) {
+	a, b = startPair(t, senderC+startC, receiverC+"MRRTY(0)\nALTER QL(Q) MAXDEPTH(0)\nDEF QL(PARKED)")
 	a.MustRun("lost", "put", "NOPE", "--qmgr=B")
 	a.MustRun("late", "put", "FAR")
 	b.AwaitDepth(deadLetters, 2)
@@ -32,7 +32,7 @@ func writeRules(t *testing.T, dir, rules string) string {
 }
 
 func TestDeadLettersAreListedAndMovedBySelection(t *testing.T) {
-	_, b := withDeadLetters(t)
+	_, b := startWithDeadLetters(t)
 	b.Expect("", "dlq", 0, "for NOPE on B: no object has that name (2085", "for Q on B: the queue holds MAXDEPTH", "given up by channel C", "Found 2")
 	b.Expect("", "dlq list --reason MQRC_Q_FULL", 0, "Found 1")
 	b.Expect("", "dlq discard", 1, "--all")
@@ -54,7 +54,7 @@ func TestDeadLettersAreListedAndMovedBySelection(t *testing.T) {
 }
 
 func TestRulesRunOnceFromTheTop(t *testing.T) {
-	_, b := withDeadLetters(t)
+	_, b := startWithDeadLetters(t)
 	b.MustRun("no header", "put", deadLetters)
 	b.Expect("ACTION(DISCARD)\nACTON(RETRY)", "dlq run - --once", 1, "line 2", "did you mean ACTION")
 	const rules = "retryint(0)\r\n* Full queues get three tries.\r\nreason(mqrc_q_full) +\r\n\taction(retry) retry(3)\r\n" +
@@ -66,7 +66,7 @@ func TestRulesRunOnceFromTheTop(t *testing.T) {
 }
 
 func TestTheNodesHandlerMovesEachLetterOnceThroughCrashes(t *testing.T) {
-	a, b := withDeadLetters(t)
+	a, b := startWithDeadLetters(t)
 	b.Stop()
 	writeRules(t, b.Configure(`dead_letter_handler { rules = "dlq.rules" }`), "DESTQ(MANY) ACTION(FWD) FWDQ(PARKED) HEADER(NO)")
 	all := numbered(3000)
@@ -81,12 +81,12 @@ func TestTheNodesHandlerMovesEachLetterOnceThroughCrashes(t *testing.T) {
 	}
 }
 
-func TestATwinIsNotDiscardedForItsSiblingsTriesOnANewDeadLetterQueue(t *testing.T) {
-	a, b := pair(t, senderC+startC, receiverC+"\nDEF QL(NEW)")
+func TestRetriesOfOneLetterDoNotCountAgainstAnotherWithTheSameID(t *testing.T) {
+	a, b := startPair(t, senderC+startC, receiverC+"\nDEF QL(NEW)")
 	b.Background("dlq", "run", writeRules(t, t.TempDir(), "RETRYINT(0)\nACTION(FWD) FWDQ(Q)\nACTION(DISCARD)"))
 	send := func(correlation byte) {
-		twin := client.Message{Descriptor: client.Descriptor{MessageID: client.ID{1}, CorrelationID: client.ID{correlation}, PutTime: time.Unix(1e9, 0)}}
-		if _, err := a.Client().Put(t.Context(), "NOPE", client.PutOptions{QMgr: "B"}, twin); err != nil {
+		duplicate := client.Message{Descriptor: client.Descriptor{MessageID: client.ID{1}, CorrelationID: client.ID{correlation}, PutTime: time.Unix(1e9, 0)}}
+		if _, err := a.Client().Put(t.Context(), "NOPE", client.PutOptions{QMgr: "B"}, duplicate); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -101,7 +101,7 @@ func TestATwinIsNotDiscardedForItsSiblingsTriesOnANewDeadLetterQueue(t *testing.
 }
 
 func TestALetterThatKeepsComingBackUsesUpItsTries(t *testing.T) {
-	a, b := pair(t, senderC+startC+"\nDEF CHL(BACK) CHLTYPE(RCVR)\nDEF QR(AWAY) RNAME(AWAY) RQMNAME(B)",
+	a, b := startPair(t, senderC+startC+"\nDEF CHL(BACK) CHLTYPE(RCVR)\nDEF QR(AWAY) RNAME(AWAY) RQMNAME(B)",
 		receiverC+"\nDEF QL(A) USAGE(XMITQ)\nDEF CHL(BACK) CHLTYPE(SDR) XMITQ(A) CONNAME('@A')\nSTA CHL(BACK)\nDEF QR(AWAY) RNAME(AWAY) RQMNAME(A)")
 	a.Background("dlq", "run", writeRules(t, t.TempDir(), "RETRYINT(0)\nACTION(RETRY) RETRY(99)"))
 	interrupt := b.Background("dlq", "run", writeRules(t, t.TempDir(), "RETRYINT(0)\nACTION(RETRY) RETRY(3)\nACTION(FWD) FWDQ(Q)"))

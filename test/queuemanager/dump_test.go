@@ -30,8 +30,8 @@ var awkwardTexts = []string{"é", "日本", "'", "''", " ", "\t", ",", "(", ")",
 
 func (s scrambler) pick(choices []string) string { return choices[s.random.IntN(len(choices))] }
 
-// guess returns something that the attribute may well take.
-func (s scrambler) guess(a *object.Attribute) []string {
+// randomValue returns a value that the attribute is likely to accept.
+func (s scrambler) randomValue(a *object.Attribute) []string {
 	limits := strings.Fields(strings.ReplaceAll(a.Range(), ",", ""))
 	one := func() string {
 		switch {
@@ -60,7 +60,7 @@ func commandType(def object.Definition) string {
 	return objectType
 }
 
-// scramble defines or replaces an object. It leaves alone what would make the node call a stranger or join a cluster,
+// scramble defines or replaces an object. It leaves alone what would make the node call an unknown address or join a cluster,
 // and what needs TLS.
 func (s scrambler) scramble(def object.Definition) {
 	s.t.Helper()
@@ -70,7 +70,7 @@ func (s scrambler) scramble(def object.Definition) {
 		request["command"], request["name"], parameters["REPLACE"] = "DEFINE", def.Name(), []string{"YES"}
 	}
 	for a, v := range def.All() {
-		switch texts := s.guess(a); {
+		switch texts := s.randomValue(a); {
 		case a.Keyword == "CHLTYPE":
 			parameters[a.Keyword] = v.Items()
 		case a.Keyword == "CONNAME":
@@ -114,7 +114,7 @@ func (s scrambler) scrambleAll() {
 	}
 }
 
-// displayed returns every object as DISPLAY shows it, without what tells queue managers and moments apart.
+// displayed returns every object as DISPLAY shows it, without the ids, dates and times.
 func displayed(t *testing.T, node *ferrytest.Node) map[string]any {
 	t.Helper()
 	all := map[string]any{}
@@ -175,7 +175,7 @@ func TestDumpOfRandomDefinitionsLoadsBack(t *testing.T) {
 	expectDisplayed(t, "after the full dump over later changes", source, want)
 }
 
-func TestDumpKeepsOrdersAndLeavesOutWhatIsIncidental(t *testing.T) {
+func TestDumpKeepsStartsAndStopsAndLeavesOutSecretsAndTemporaryQueues(t *testing.T) {
 	t.Parallel()
 	source, fresh := ferrytest.NewNode(t, "QM1").Start(), ferrytest.NewNode(t, "QM1").Start()
 	if brief := source.MustRun("", "dump", "--brief"); strings.Count(brief, "\n") != 1 {
@@ -194,8 +194,8 @@ SUSPEND QMGR CLUSTER(C) MODE(FORCE)`, source.Port))
 	temporary := openTemporaryQueue(t, source)
 
 	dump := source.MustRun("", "dump")
-	orders := "STOP CHANNEL('IN') IGNSTATE(YES)\nSUSPEND QMGR CLUSTER('C') MODE(FORCE)\nSTART CHANNEL('out') IGNSTATE(YES)\n"
-	if !strings.HasSuffix(dump, orders) || !strings.Contains(dump, "* PASSWORD is secret") ||
+	commands := "STOP CHANNEL('IN') IGNSTATE(YES)\nSUSPEND QMGR CLUSTER('C') MODE(FORCE)\nSTART CHANNEL('out') IGNSTATE(YES)\n"
+	if !strings.HasSuffix(dump, commands) || !strings.Contains(dump, "* PASSWORD is secret") ||
 		strings.Contains(dump, "hunter2") || strings.Contains(dump, temporary) {
 		t.Errorf("with the temporary queue %s, the dump is\n%s", temporary, dump)
 	}
@@ -207,7 +207,7 @@ SUSPEND QMGR CLUSTER(C) MODE(FORCE)`, source.Port))
 		t.Errorf("loading the dump left %d messages", depth)
 	}
 	fresh.MQSC(dump)
-	if again := fresh.MustRun("", "dump"); again != source.MustRun("", "dump") || !strings.HasSuffix(again, orders) {
+	if again := fresh.MustRun("", "dump"); again != source.MustRun("", "dump") || !strings.HasSuffix(again, commands) {
 		t.Errorf("the copy's dump is\n%s", again)
 	}
 }
@@ -232,19 +232,8 @@ func TestDumpLeavesOutBacklogs(t *testing.T) {
 
 func openTemporaryQueue(t *testing.T, node *ferrytest.Node) string {
 	t.Helper()
-	conn, err := amqp.Dial(t.Context(), node.AMQPURL(), nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = conn.Close() })
-	session, err := conn.NewSession(t.Context(), nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	receiver, err := session.NewReceiver(t.Context(), "", &amqp.ReceiverOptions{DynamicAddress: true})
-	if err != nil {
-		t.Fatal(err)
-	}
+	receiver, err := node.AMQPSession().NewReceiver(t.Context(), "", &amqp.ReceiverOptions{DynamicAddress: true})
+	must(t, err)
 	name, _, _ := strings.Cut(receiver.Address(), "@")
 	node.MQSC("DISPLAY QLOCAL('" + name + "')")
 	return name

@@ -51,10 +51,10 @@ func TestLeasesStandInForHandlesOverHTTP(t *testing.T) {
 	node, api := c.first, c.first.Client()
 	node.MQSC("DEF QM(TEMP)\nDEF QM(PERM) DEFTYPE(PERMDYN) MAXDEPTH(7)")
 	node.Expect("", "dynamic PERM --name KEPT", 0, "KEPT")
-	mqscShows(t, node, "DIS QL(KEPT)", "MAXDEPTH(7)", "DEFTYPE(PERMDYN)")
+	wantMQSCOutput(t, node, "DIS QL(KEPT)", "MAXDEPTH(7)", "DEFTYPE(PERMDYN)")
 
 	name, _, err := api.CreateDynamic(ctx, "TEMP", "REPLY.*", 50*time.Millisecond)
-	c.succeed(err)
+	must(t, err)
 	testwait.Until(t, func() error {
 		if _, err := api.Queue(ctx, name); err == nil {
 			return errors.New("the temporary queue outlives its lease")
@@ -63,13 +63,13 @@ func TestLeasesStandInForHandlesOverHTTP(t *testing.T) {
 	})
 
 	lease, err := api.OpenExclusive(ctx, "Q", time.Hour)
-	c.succeed(err)
+	must(t, err)
 	c.send("Q", client.Descriptor{}, "mine")
 	node.Expect("", "get Q", 1, "2042")
 	if got, err := api.Get(ctx, "Q", client.GetOptions{Lease: lease}); len(got) != 1 {
 		t.Fatal(got, err)
 	}
-	c.succeed(lease.Release(ctx))
+	must(t, lease.Release(ctx))
 	node.Expect("", "get Q", 0)
 }
 

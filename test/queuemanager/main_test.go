@@ -18,3 +18,5 @@ func TestMain(m *testing.M) {
 	}
 	ferrytest.Main(m)
 }
+
+var must = ferrytest.Must

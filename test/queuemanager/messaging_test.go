@@ -22,6 +22,7 @@ type chain struct {
 	first, last *ferrytest.Node
 }
 
+// startChain marks the test as parallel, and starts a chain.
 func startChain(t *testing.T, length int) *chain {
 	t.Parallel()
 	c := &chain{t: t}
@@ -42,13 +43,6 @@ func startChain(t *testing.T, length int) *chain {
 	return c
 }
 
-func (c *chain) succeed(err error) {
-	c.t.Helper()
-	if err != nil {
-		c.t.Fatal(err)
-	}
-}
-
 // send puts on the first queue manager, to QUEUE or QUEUE@QMGR.
 func (c *chain) send(to string, d client.Descriptor, bodies ...string) []client.ID {
 	c.t.Helper()
@@ -59,7 +53,7 @@ func (c *chain) send(to string, d client.Descriptor, bodies ...string) []client.
 		messages = append(messages, client.Message{Descriptor: d, Body: []byte(body)})
 	}
 	result, err := c.first.Client().Put(c.t.Context(), queue, client.PutOptions{QMgr: qmgr}, messages...)
-	c.succeed(err)
+	must(c.t, err)
 	return result.MessageIDs
 }
 
@@ -77,14 +71,6 @@ func (c *chain) wantReport(feedback int32, about client.ID, body string) {
 	if got := c.next(c.first, "R"); got.Type != 4 || got.Feedback != feedback || got.CorrelationID != about || string(got.Body) != body {
 		c.t.Fatalf("got %+v, want feedback %d about %s with %q", got, feedback, about, body)
 	}
-}
-
-func numbered(count int) []string {
-	bodies := make([]string, count)
-	for i := range bodies {
-		bodies[i] = fmt.Sprint(i)
-	}
-	return bodies
 }
 
 func (c *chain) wantAll(bodies []string) {
@@ -129,7 +115,7 @@ func TestAssuredServiceDeliversOnceThroughCrashes(t *testing.T) {
 	c.wantAll(all)
 }
 
-func TestReportsAndRepliesComeHomeAcrossHops(t *testing.T) {
+func TestReportsAndRepliesReturnAcrossHops(t *testing.T) {
 	c := startChain(t, 3)
 	c.first.MQSC("DEF QR(FAR) RNAME(Q) RQMNAME(QM3)\nDEF QA(WORK) TARGET(FAR)\nDEF QR(ANSWERS) RNAME(R) RQMNAME(QM1)")
 	id := c.send("WORK", client.Descriptor{Report: 0x100 | 0x3800, ReplyToQueue: "ANSWERS"}, "request")[0]
@@ -141,7 +127,7 @@ func TestReportsAndRepliesComeHomeAcrossHops(t *testing.T) {
 
 	c.wantReport(2085, c.send("NOPE@QM3", client.Descriptor{Report: 0x1000000 | 0x8000000, ReplyToQueue: "R"}, "dropped")[0], "")
 	c.wantReport(2085, c.send("NOPE@QM3", client.Descriptor{Report: 0x3000000, ReplyToQueue: "R"}, "kept")[0], "kept")
-	if dead := c.next(c.last, "SYSTEM.DEAD.LETTER.QUEUE"); string(dead.Body) != "kept" {
+	if dead := c.next(c.last, deadLetters); string(dead.Body) != "kept" {
 		t.Fatalf("the first dead letter is %+v", dead)
 	}
 }
@@ -149,7 +135,7 @@ func TestReportsAndRepliesComeHomeAcrossHops(t *testing.T) {
 func TestARoutingLoopEndsAsADeadLetterAndAFailureNamesItsStep(t *testing.T) {
 	c := startChain(t, 2)
 	c.send("Q@NOWHERE", client.Descriptor{}, "lost")
-	if dead := c.next(c.last, "SYSTEM.DEAD.LETTER.QUEUE"); !strings.Contains(dead.DeadLetter.Cause, "loop") {
+	if dead := c.next(c.last, deadLetters); !strings.Contains(dead.DeadLetter.Cause, "loop") {
 		t.Fatalf("got %+v", dead.DeadLetter)
 	}
 	c.first.MQSC("DEF QA(A) TARGET(FAR)\nDEF QR(FAR) RNAME(Q) RQMNAME(QM9) XMITQ(R)")
@@ -160,10 +146,10 @@ func TestARoutingLoopEndsAsADeadLetterAndAFailureNamesItsStep(t *testing.T) {
 
 func (c *chain) session() *amqp.Session {
 	conn, err := amqp.Dial(c.t.Context(), c.first.AMQPURL(), &amqp.ConnOptions{ContainerID: "billing"})
-	c.succeed(err)
+	must(c.t, err)
 	c.t.Cleanup(func() { _ = conn.Close() })
 	session, err := conn.NewSession(c.t.Context(), nil)
-	c.succeed(err)
+	must(c.t, err)
 	return session
 }
 
@@ -172,15 +158,15 @@ func TestAnAMQPApplicationMeetsModelsReportsExclusiveInputAndTheBackoutThreshold
 	c.first.MQSC("DEF QMODEL(REPLIES)\nALTER QL(Q) BOTHRESH(2) BOQNAME(R) STREAMQ(AUDIT)\nDEF QL(AUDIT)")
 	session := c.session()
 	replies, err := session.NewReceiver(ctx, "REPLIES", nil)
-	c.succeed(err)
+	must(t, err)
 	sender, err := session.NewSender(ctx, "Q", nil)
-	c.succeed(err)
+	must(t, err)
 	names, err := c.first.Client().Queues(ctx, "AMQ.*")
 	if len(names) != 1 {
 		t.Fatalf("the dynamic queues are %v: %v", names, err)
 	}
 	const id = "ID:an-id-that-is-longer-than-24-bytes:1:1"
-	c.succeed(sender.Send(ctx, &amqp.Message{
+	must(t, sender.Send(ctx, &amqp.Message{
 		Value: "poison", Properties: &amqp.MessageProperties{MessageID: id, ReplyTo: &names[0].Name},
 		ApplicationProperties: map[string]any{"JMS_IBM_Report_COA": int32(256)},
 	}, nil))
@@ -189,13 +175,13 @@ func TestAnAMQPApplicationMeetsModelsReportsExclusiveInputAndTheBackoutThreshold
 	}
 
 	in, err := session.NewReceiver(ctx, "Q", &amqp.ReceiverOptions{SourceCapabilities: []string{"exclusive"}})
-	c.succeed(err)
+	must(t, err)
 	if _, err := c.first.Client().Get(ctx, "Q", client.GetOptions{}); !strings.Contains(fmt.Sprint(err), "2042") {
 		t.Fatalf("a second reader got %v", err)
 	}
 	for range 2 {
 		m, err := in.Receive(ctx, nil)
-		c.succeed(errors.Join(err, in.ModifyMessage(ctx, m, &amqp.ModifyMessageOptions{DeliveryFailed: true})))
+		must(t, errors.Join(err, in.ModifyMessage(ctx, m, &amqp.ModifyMessageOptions{DeliveryFailed: true})))
 	}
 	if aside, copied := c.next(c.first, "R"), c.next(c.first, "AUDIT"); string(aside.Body) != "poison" || copied.MessageID != aside.MessageID {
 		t.Fatalf("got %+v and %+v", aside, copied)

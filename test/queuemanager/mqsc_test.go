@@ -7,22 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/Azure/go-amqp"
-
 	"github.com/ferrymq/ferry/test/ferrytest"
 	"github.com/ferrymq/ferry/test/testwait"
 )
-
-func mqscShows(t *testing.T, node *ferrytest.Node, script string, wanted ...string) string {
-	t.Helper()
-	output, _ := node.Run(script, "mqsc")
-	for _, want := range wanted {
-		if !strings.Contains(output, want) {
-			t.Errorf("%s is missing from:\n%s", want, output)
-		}
-	}
-	return output
-}
 
 func TestAnAdministratorsSession(t *testing.T) {
 	t.Parallel()
@@ -42,14 +29,14 @@ this is never read`, port))
 	node.Kill()
 	node.Start()
 
-	mqscShows(t, node, "DIS QMGR DESCR\nDIS LSSTATUS(*)\nDIS PRO(B*) WHERE(APPLICID EQ 'bill')\nDIS CLUSQMGR(QM1) SUSPEND QMTYPE\nDELETE LSTR(EXTRA)",
+	wantMQSCOutput(t, node, "DIS QMGR DESCR\nDIS LSSTATUS(*)\nDIS PRO(B*) WHERE(APPLICID EQ 'bill')\nDIS CLUSQMGR(QM1) SUSPEND QMTYPE\nDELETE LSTR(EXTRA)",
 		"DESCR(kept)", fmt.Sprintf("PORT(%d)", port), "PROCESS(BILL)", "CHANNEL(TO.QM1)", "CLUSTER(EAST)", "CLUSTER(WEST)", "SUSPEND(YES)", "QMTYPE(REPOS)",
 		"One valid MQSC command could not be processed.")
 	node.MQSC("STOP LISTENER(EXTRA)\nDELETE LISTENER(EXTRA)")
 	if conn, err := net.Dial("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil {
 		t.Error("the stopped listener's port is open", conn.Close())
 	}
-	mqscShows(t, node, "DEF SERVICE(S) STARTCMD('/bin/true')\nSTART SERVICE(S)", "AMQ8625I", "AMQ8135E")
+	wantMQSCOutput(t, node, "DEF SERVICE(S) STARTCMD('/bin/true')\nSTART SERVICE(S)", "AMQ8625I", "AMQ8135E")
 }
 
 func TestStopConnGivesBackWhatTheApplicationHeld(t *testing.T) {
@@ -57,24 +44,13 @@ func TestStopConnGivesBackWhatTheApplicationHeld(t *testing.T) {
 	node := ferrytest.NewNode(t, "QM1").Start()
 	node.MQSC("DEF QL(ORDERS)")
 	node.MustRun("one\n", "put", "ORDERS")
-	conn, err := amqp.Dial(t.Context(), node.AMQPURL(), nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer conn.Close()
-	session, err := conn.NewSession(t.Context(), nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	receiver, err := session.NewReceiver(t.Context(), "ORDERS", nil)
+	receiver, err := node.AMQPSession().NewReceiver(t.Context(), "ORDERS", nil)
 	if err == nil {
 		_, err = receiver.Receive(t.Context(), nil)
 	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 
-	output := mqscShows(t, node, "DIS QS(ORDERS) TYPE(HANDLE) ALL\nDIS CONN(*) WHERE(OBJNAME EQ ORDERS)", "INPUT(YES)", "OBJNAME(ORDERS)")
+	output := wantMQSCOutput(t, node, "DIS QS(ORDERS) TYPE(HANDLE) ALL\nDIS CONN(*) WHERE(OBJNAME EQ ORDERS)", "INPUT(YES)", "OBJNAME(ORDERS)")
 	node.MQSC("STOP " + regexp.MustCompile(`CONN\([0-9A-F]+\)`).FindString(output))
 	testwait.Until(t, func() error {
 		if output, code := node.Run("DIS CONN(*)", "mqsc"); code == 0 {

@@ -13,10 +13,6 @@ import (
 	"github.com/ferrymq/ferry/test/testwait"
 )
 
-func clusterBlock(role string, seed *ferrytest.Node) string {
-	return fmt.Sprintf("cluster \"C\" {\n role = %q\n seeds = \"127.0.0.1:%d\"\n}\n", role, seed.Port)
-}
-
 func awaitVoters(t *testing.T, c *client.Client, want string) {
 	t.Helper()
 	testwait.Until(t, func() error {
@@ -42,17 +38,17 @@ func TestAFullRepositoryIsReplicatedAndEachInstanceVotes(t *testing.T) {
 	t.Parallel()
 	g, partial := ferrytest.NewGroup(t, "QM1", 3), ferrytest.NewNode(t, "QM2")
 	a := g.Nodes[0]
-	a.Configure(clusterBlock("full", a))
+	a.Configure(ferrytest.ClusterBlock("full", a))
 	a.Start().MQSC("DEF QL(Q) CLUSTER(C)")
-	partial.Configure(clusterBlock("partial", a))
+	partial.Configure(ferrytest.ClusterBlock("partial", a))
 	partial.Start().Await("before", []string{"put", "Q"}, "Put 1")
 	a.Stop()
-	g.Configure(clusterBlock("full", a)).Start()
+	g.Configure(ferrytest.ClusterBlock("full", a)).Start()
 
 	for round := range 2 {
 		awaitVoters(t, g.Client(), "QM1a QM1b QM1c")
-		place := g.AwaitWhole()
-		old, other := g.Nodes[place], g.Nodes[(place+1)%3]
+		index := g.AwaitWhole()
+		old, other := g.Nodes[index], g.Nodes[(index+1)%3]
 		heal := func() { old.Start() }
 		if round == 0 {
 			old.Kill()
@@ -82,8 +78,8 @@ func TestAReplicatedPartialRepositoryIsPromotedAndDemoted(t *testing.T) {
 		DEF CHL(C.QM1) CHLTYPE(CLUSSDR) CLUSTER(C) CONNAME('%s')
 		DEF QL(HERE) CLUSTER(C)`, full.ConnName()))
 	full.Await("first", []string{"put", "HERE"}, "Put 1")
-	place := g.AwaitWhole()
-	old, other := g.Nodes[place], g.Nodes[(place+1)%3]
+	index := g.AwaitWhole()
+	old, other := g.Nodes[index], g.Nodes[(index+1)%3]
 	old.Kill()
 	full.MustRun("second", "put", "HERE")
 	other.MustRun("back", "put", "THERE", "--url", g.URLs())

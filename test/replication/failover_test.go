@@ -19,7 +19,7 @@ var faults = flag.Int("faults", 6, "how often the active instance is killed, pau
 func TestNothingIsLostOrDoubledWhenTheActiveInstanceFails(t *testing.T) {
 	t.Parallel()
 	g, neighbour := ferrytest.NewGroup(t, "QM1", 3), ferrytest.NewNode(t, "QM2").Start()
-	network := layWires(t, g)
+	network := newNetwork(t, g)
 	g.Configure("").Start()
 	link := `DEF QL(%[1]s) USAGE(XMITQ) MAXDEPTH(9999999)
 		DEF QR(%[2]s) RNAME(%[3]s) RQMNAME(%[1]s)
@@ -54,7 +54,7 @@ func TestNothingIsLostOrDoubledWhenTheActiveInstanceFails(t *testing.T) {
 	neighbour.AwaitDepth("QM1", 0)
 	n.AwaitDepth("QM2", 0)
 	l.verify(map[string]*client.Client{"IN": g.Client(), "ARRIVED": neighbour.Client()})
-	if n.Depth("SYSTEM.DEAD.LETTER.QUEUE")+neighbour.Depth("SYSTEM.DEAD.LETTER.QUEUE") > 0 {
+	if n.Depth(ferrytest.DeadLetterQueue)+neighbour.Depth(ferrytest.DeadLetterQueue) > 0 {
 		t.Error("there are dead letters")
 	}
 }
@@ -62,14 +62,14 @@ func TestNothingIsLostOrDoubledWhenTheActiveInstanceFails(t *testing.T) {
 func TestAnInstanceThatIsCutOffConfirmsAndHandsOutNothing(t *testing.T) {
 	t.Parallel()
 	g := ferrytest.NewGroup(t, "QM1", 3)
-	network := layWires(t, g)
+	network := newNetwork(t, g)
 	active := g.Configure("").Start().AwaitWhole()
 	old, other := g.Nodes[active], g.Nodes[(active+1)%3]
 	old.MQSC("DEF QL(Q)")
 	old.MustRun("first", "put", "Q")
-	impatient, err := client.New(old.ClientConfig())
+	noRetries, err := client.New(old.ClientConfig())
 	must(t, err)
-	held, err := impatient.Hold(t.Context(), "Q", testwait.Patience, client.GetOptions{})
+	held, err := noRetries.Hold(t.Context(), "Q", testwait.Patience, client.GetOptions{})
 	must(t, err)
 	old.MustRun("second", "put", "Q")
 
@@ -161,8 +161,8 @@ func TestTwoOfFiveDoNotServeAGroupThatIsBeingFounded(t *testing.T) {
 func TestAPausedInstanceGivesNoStaleCheckpoint(t *testing.T) {
 	t.Parallel()
 	g, sender := ferrytest.NewGroup(t, "QM1", 3).Configure("").Start(), ferrytest.NewNode(t, "QM2").Start()
-	place := g.AwaitWhole()
-	old, other := g.Nodes[place], g.Nodes[(place+1)%3]
+	index := g.AwaitWhole()
+	old, other := g.Nodes[index], g.Nodes[(index+1)%3]
 	old.MQSC("DEF QL(Q)\nDEF CHL(C) CHLTYPE(RCVR)")
 	sender.MQSC("DEF QL(QM1) USAGE(XMITQ)\nDEF CHL(C) CHLTYPE(SDR) XMITQ(QM1) CONNAME('" + g.ConnName() + "')")
 	resume := old.Pause()

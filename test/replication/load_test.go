@@ -1,4 +1,3 @@
-// Package replication runs replicated queue managers as real processes.
 package replication
 
 import (
@@ -14,15 +13,6 @@ import (
 	"github.com/ferrymq/ferry/test/ferrytest"
 	"github.com/ferrymq/ferry/test/testwait"
 )
-
-func TestMain(m *testing.M) { ferrytest.Main(m) }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 const loadQueues = "DEF QL(IN) MAXDEPTH(9999999)\nDEF QL(OUT) MAXDEPTH(9999999)\n"
 
@@ -124,7 +114,7 @@ func (l *load) end() {
 }
 
 // verify finds each acknowledged message once, on one of the queues, and no other.
-func (l *load) verify(places map[string]*client.Client) {
+func (l *load) verify(queues map[string]*client.Client) {
 	l.t.Helper()
 	l.end()
 	seen, want := map[string]int{}, 0
@@ -132,7 +122,7 @@ func (l *load) verify(places map[string]*client.Client) {
 		want += int(count.Load())
 	}
 	take := func() (total int) {
-		for queue, c := range places {
+		for queue, c := range queues {
 			for {
 				got, err := c.Get(l.t.Context(), queue, client.GetOptions{Max: client.MaxBatch})
 				must(l.t, err)

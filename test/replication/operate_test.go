@@ -16,9 +16,9 @@ import (
 	"github.com/ferrymq/ferry/test/testwait"
 )
 
-func switchTo(g *ferrytest.Group, place int) {
-	name := ferrytest.InstanceName(place)
-	g.Nodes[place].Await("", []string{"replication", "switchover", "--to", name, "--json"}, `"active":"`+name+`"`)
+func switchTo(g *ferrytest.Group, index int) {
+	name := ferrytest.InstanceName(index)
+	g.Nodes[index].Await("", []string{"replication", "switchover", "--to", name, "--json"}, `"active":"`+name+`"`)
 }
 
 func TestAnExistingQueueManagerIsReplicatedOnlyByInit(t *testing.T) {
@@ -52,8 +52,8 @@ func TestAnExistingQueueManagerIsReplicatedOnlyByInit(t *testing.T) {
 func TestAStandbySendsClientsToTheActiveInstance(t *testing.T) {
 	t.Parallel()
 	g := ferrytest.NewGroup(t, "QM1", 3).Configure("").Start()
-	place := g.AwaitWhole()
-	active, standby := g.Nodes[place], g.Nodes[(place+1)%3]
+	index := g.AwaitWhole()
+	active, standby := g.Nodes[index], g.Nodes[(index+1)%3]
 	for _, want := range []struct {
 		n            *ferrytest.Node
 		path         string
@@ -123,28 +123,28 @@ func TestSwitchingOverAndRestartingInTurnUnderLoad(t *testing.T) {
 func TestAnInstanceThatIsWipedRestoredOrDamagedIsRebuilt(t *testing.T) {
 	t.Parallel()
 	g := ferrytest.NewGroup(t, "QM1", 3).Configure("").Start()
-	n, precious := g.Nodes[1], strings.Repeat("precious ", 100)
+	n, kept := g.Nodes[1], strings.Repeat("precious ", 100)
 	n.MQSC(loadQueues + "DEF QL(KEPT)")
-	n.MustRun(precious, "put", "KEPT")
+	n.MustRun(kept, "put", "KEPT")
 	backup, image := filepath.Join(t.TempDir(), "backup"), filepath.Join(t.TempDir(), "image")
 	n.MustRun("", "backup", backup)
 	l := startLoad(t, g)
-	for _, harm := range []func(){
+	for _, damage := range []func(){
 		func() { must(t, os.RemoveAll(n.Dir)) },
 		func() {
 			must(t, os.RemoveAll(n.Dir))
 			n.MustRun("", "restore", backup, n.Dir)
 		},
-		func() { must(t, errors.Join(os.CopyFS(image, os.DirFS(n.Dir)), flipBitIn(n.Dir, precious))) },
+		func() { must(t, errors.Join(os.CopyFS(image, os.DirFS(n.Dir)), flipBitIn(n.Dir, kept))) },
 		func() { must(t, errors.Join(os.RemoveAll(n.Dir), os.Rename(image, n.Dir))) },
 	} {
 		l.awaitProgress()
 		n.Kill()
-		harm()
+		damage()
 		n.Start()
 		g.AwaitWhole()
 		switchTo(g, 1)
-		n.Expect("", "browse KEPT --json", 0, precious)
+		n.Expect("", "browse KEPT --json", 0, kept)
 	}
 	l.verifyIn(g)
 }
@@ -163,16 +163,16 @@ func flipBitIn(dataDir, text string) error {
 func TestAnInstanceThatHasMissedReclaimedRecordsTakesACopy(t *testing.T) {
 	t.Parallel()
 	g := ferrytest.NewGroup(t, "QM1", 3).Configure("").Start()
-	place := g.AwaitWhole()
-	active, late := g.Nodes[place], g.Nodes[(place+1)%3]
+	index := g.AwaitWhole()
+	active, late := g.Nodes[index], g.Nodes[(index+1)%3]
 	late.Kill()
 	active.MQSC("DEF QL(Q)")
 	active.MustRun("missed", "put", "Q")
-	active.Stop() // It forgets what the other has wanted kept.
-	g.Nodes[(place+2)%3].Stop()
+	active.Stop() // A restart forgets which records the late instance still needs.
+	g.Nodes[(index+2)%3].Stop()
 	active.Start()
-	g.Nodes[(place+2)%3].Start()
-	switchTo(g, place)
+	g.Nodes[(index+2)%3].Start()
+	switchTo(g, index)
 	logs, _ := filepath.Glob(filepath.Join(active.Dir, "journal", "*.log"))
 	active.Churn(func() bool {
 		_, err := os.Stat(logs[0])
@@ -181,7 +181,7 @@ func TestAnInstanceThatHasMissedReclaimedRecordsTakesACopy(t *testing.T) {
 	late.Start()
 	late.AwaitLog("the copy is sound")
 	g.AwaitWhole()
-	switchTo(g, (place+1)%3)
+	switchTo(g, (index+1)%3)
 	late.Expect("", "get Q", 0, "missed")
 }
 
@@ -226,8 +226,8 @@ func TestAnInstanceMovesWithoutALossOfTheMajority(t *testing.T) {
 func TestTheLastActiveInstanceRunsAloneAndIsThenNotReplaced(t *testing.T) {
 	t.Parallel()
 	g := ferrytest.NewGroup(t, "QM1", 3).Configure("").Start()
-	place := g.AwaitWhole()
-	last, others := g.Nodes[place], []*ferrytest.Node{g.Nodes[(place+1)%3], g.Nodes[(place+2)%3]}
+	index := g.AwaitWhole()
+	last, others := g.Nodes[index], []*ferrytest.Node{g.Nodes[(index+1)%3], g.Nodes[(index+2)%3]}
 	last.MQSC("DEF QL(Q)")
 	last.MustRun("together", "put", "Q")
 	for _, n := range append(others, last) {

@@ -26,15 +26,15 @@ func olderGroup(t *testing.T, script string) *ferrytest.Group {
 	return g
 }
 
-func upgrade(g *ferrytest.Group, place int) {
-	n := g.Nodes[place]
+func upgrade(g *ferrytest.Group, index int) {
+	n := g.Nodes[index]
 	n.Stop()
 	n.Binary = ferrytest.Binary()
 	n.Start()
 	g.AwaitWhole()
 }
 
-func moveLead(t *testing.T, g *ferrytest.Group, to int) {
+func makeActive(t *testing.T, g *ferrytest.Group, to int) {
 	t.Helper()
 	testwait.Until(t, func() error {
 		if g.AwaitWhole() == to {
@@ -58,7 +58,7 @@ func putTexts(t *testing.T, g *ferrytest.Group, queue, key string, count int, wi
 	})
 }
 
-// prefetch takes so many messages from the active instance, and settles none.
+// prefetch takes count messages from the active instance, and settles none.
 func prefetch(t *testing.T, g *ferrytest.Group, queue string, count int) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), testwait.Patience)
@@ -80,7 +80,7 @@ func TestDuringAnUpgradeEitherReleaseCanLead(t *testing.T) {
 	g := olderGroup(t, loadQueues+"DEF QL(KEYED)\nDEF QL(CLEARED)\nDEF QL(ASKING)\nDEF QL(REPORTS)")
 	l, rounds := startLoad(t, g), 0
 	round := func(leader int) {
-		moveLead(t, g, leader)
+		makeActive(t, g, leader)
 		n := g.Nodes[leader]
 		if rounds > 0 {
 			n.AwaitDepth("CLEARED", 3)
@@ -102,10 +102,10 @@ func TestDuringAnUpgradeEitherReleaseCanLead(t *testing.T) {
 		l.awaitProgress()
 	}
 	round(0)
-	for place := range g.Nodes {
-		upgrade(g, place)
-		round(place)
-		round((place + 1) % 3)
+	for index := range g.Nodes {
+		upgrade(g, index)
+		round(index)
+		round((index + 1) % 3)
 	}
 	l.verifyIn(g)
 }
@@ -123,7 +123,7 @@ func TestAnUpgradeOfTheStandbysFirstBacksOutNoPrefetchedMessage(t *testing.T) {
 	for range 4 {
 		prefetch(t, g, "Q", count)
 		active = (g.AwaitWhole() + 1) % 3
-		moveLead(t, g, active)
+		makeActive(t, g, active)
 	}
 	got, err := g.Client().Get(t.Context(), "Q", client.GetOptions{Max: count})
 	must(t, err)
@@ -142,10 +142,10 @@ func TestNoWaitingQueueIsMadeBeforeEveryInstanceIsUpgraded(t *testing.T) {
 			File: "broker/internal/replication/status.go", Text: "journal.NewestLevel, l.Level()", Replacement: "journal.Level1, journal.Level1",
 		})
 	}
-	full.Configure(clusterBlock("full", full))
+	full.Configure(ferrytest.ClusterBlock("full", full))
 	full.Start().MQSC("DEF QL(FAR) CLUSTER(C)\nDEF QL(KNOWN) CLUSTER(C)")
-	gateway := g.Configure(clusterBlock("partial", full)).Start().Nodes[0]
-	moveLead(t, g, 0)
+	gateway := g.Configure(ferrytest.ClusterBlock("partial", full)).Start().Nodes[0]
+	makeActive(t, g, 0)
 	gateway.MQSC("DEF CHL(IN) CHLTYPE(RCVR)\nDEF QR(ANY) RNAME(' ') RQMNAME(' ')")
 	gateway.Await("", []string{"route", "KNOWN"}, "QM2")
 	full.Stop()

@@ -37,10 +37,10 @@ func TestARollingUpgradeUnderLoad(t *testing.T) {
 	for _, n := range all {
 		n.Binary = cmp.Or(*older, ferrytest.Binary())
 	}
-	full.Configure(clusterBlock("full", full))
-	partial.Configure(clusterBlock("partial", full))
+	full.Configure(ferrytest.ClusterBlock("full", full))
+	partial.Configure(ferrytest.ClusterBlock("partial", full))
 	full.Start().MQSC("DEF QL(OUT) CLUSTER(C) MAXDEPTH(9999999)")
-	g.Configure(clusterBlock("full", full)).Start().Nodes[0].MQSC("DEF QL(IN) CLUSTER(C) MAXDEPTH(9999999)")
+	g.Configure(ferrytest.ClusterBlock("full", full)).Start().Nodes[0].MQSC("DEF QL(IN) CLUSTER(C) MAXDEPTH(9999999)")
 	partial.Start().Await("", []string{"route", "IN"}, "QM1")
 	l := startLoad(t, g)
 	l.produce(partial.Client(), "IN")

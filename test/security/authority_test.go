@@ -18,8 +18,8 @@ import (
 
 const refused = "MQRC_NOT_AUTHORIZED"
 
-func TestEveryAMQPOperationAdmitsOnlyWhomItShould(t *testing.T) {
-	n, _ := secured(t, user("reader", `role = "reader"`)+user("stranger", `role = "application"`)+user("app", `role = "application"`)+`
+func TestEveryAMQPOperationChecksAuthority(t *testing.T) {
+	n, _ := startSecured(t, user("reader", `role = "reader"`)+user("other", `role = "application"`)+user("app", `role = "application"`)+`
 		grant {
 			users  = ["app"]
 			queues = ["Q", "MODEL"]
@@ -29,22 +29,22 @@ func TestEveryAMQPOperationAdmitsOnlyWhomItShould(t *testing.T) {
 	type operation func(*amqp.Session) error
 	send := func(address string, properties amqp.MessageProperties) operation {
 		return func(s *amqp.Session) error {
-			sender, err := s.NewSender(patient(t), address, nil)
+			sender, err := s.NewSender(testwait.Context(t), address, nil)
 			if err != nil {
 				return err
 			}
-			return sender.Send(patient(t), &amqp.Message{Value: "x", Properties: &properties}, nil)
+			return sender.Send(testwait.Context(t), &amqp.Message{Value: "x", Properties: &properties}, nil)
 		}
 	}
 	receive := func(address string, options amqp.ReceiverOptions) operation {
 		return func(s *amqp.Session) error {
-			_, err := s.NewReceiver(patient(t), address, &options)
+			_, err := s.NewReceiver(testwait.Context(t), address, &options)
 			return err
 		}
 	}
 	for name, c := range map[string]struct {
-		do   operation
-		whom string
+		do       operation
+		admitted string
 	}{
 		"put":             {send("Q", amqp.MessageProperties{}), "app admin"},
 		"put by to":       {send("", amqp.MessageProperties{To: new("Q")}), "app admin"},
@@ -55,16 +55,16 @@ func TestEveryAMQPOperationAdmitsOnlyWhomItShould(t *testing.T) {
 		"get":             {receive("Q", amqp.ReceiverOptions{}), "app admin"},
 		"get elsewhere":   {receive("SECRET", amqp.ReceiverOptions{}), "admin"},
 		"model":           {receive("MODEL", amqp.ReceiverOptions{}), "app admin"},
-		"temporary queue": {receive("", amqp.ReceiverOptions{DynamicAddress: true}), "stranger app admin"},
+		"temporary queue": {receive("", amqp.ReceiverOptions{DynamicAddress: true}), "other app admin"},
 		"subscribe":       {receive("topic://t/+", amqp.ReceiverOptions{SourceDurability: amqp.DurabilityUnsettledState}), "app admin"},
 		"subscribe above": {receive("topic://#", amqp.ReceiverOptions{}), "admin"},
 	} {
-		for who, view := range map[string]*ferrytest.Node{"reader": as(n, "reader"), "stranger": as(n, "stranger"), "app": as(n, "app"), "admin": n} {
+		for who, view := range map[string]*ferrytest.Node{"reader": as(n, "reader"), "other": as(n, "other"), "app": as(n, "app"), "admin": n} {
 			s, err := session(t, view)
 			must(t, err)
 			err = c.do(s)
 			refusal, _ := errors.AsType[*amqp.Error](err)
-			if allowed := strings.Contains(c.whom, who); allowed && err != nil || !allowed && (refusal == nil || refusal.Condition != amqp.ErrCondUnauthorizedAccess) {
+			if allowed := strings.Contains(c.admitted, who); allowed && err != nil || !allowed && (refusal == nil || refusal.Condition != amqp.ErrCondUnauthorizedAccess) {
 				t.Errorf("%s as %s: %v", name, who, err)
 			}
 		}
@@ -73,12 +73,12 @@ func TestEveryAMQPOperationAdmitsOnlyWhomItShould(t *testing.T) {
 }
 
 func TestTheCommandInARefusalGrantsWhatWasRefused(t *testing.T) {
-	n, _ := secured(t, user("ann", `groups = ["sales"]`), "DEF QL(APP.IN)\nDEF TOPIC(T) TOPICSTR('t')\nDEF QL(QM2) USAGE(XMITQ)")
+	n, _ := startSecured(t, user("ann", `groups = ["sales"]`), "DEF QL(APP.IN)\nDEF TOPIC(T) TOPICSTR('t')\nDEF QL(QM2) USAGE(XMITQ)")
 	ann := as(n, "ann")
 	for _, command := range []string{"put APP.IN", "put APP.IN", "get APP.IN", "browse APP.IN", "pub t/a/b", "sub t/a/# --wait 0s", "put X --qmgr QM2", "pub no/object"} {
-		cure := regexp.MustCompile(`(DEFINE TOPIC.*)?SET AUTHREC .*AUTHADD\(\w+\)`).FindString(ann.Expect("x", command, 1, refused))
-		n.AwaitLog(cure)
-		n.MQSC(strings.ReplaceAll(cure, ", and ", "\n"))
+		fix := regexp.MustCompile(`(DEFINE TOPIC.*)?SET AUTHREC .*AUTHADD\(\w+\)`).FindString(ann.Expect("x", command, 1, refused))
+		n.AwaitLog(fix)
+		n.MQSC(strings.ReplaceAll(fix, ", and ", "\n"))
 	}
 	ann.Expect("x", "put X --qmgr QM2", 0)
 	ann.Expect("", "get APP.IN", 0)
@@ -90,7 +90,7 @@ func TestTheCommandInARefusalGrantsWhatWasRefused(t *testing.T) {
 }
 
 func TestTheMostSpecificProfileOfEachGroupCounts(t *testing.T) {
-	n, _ := secured(t, user("ann", `groups = ["SALES"]`)+user("rob", `role = "reader"`), `DEF QL(APP.IN)
+	n, _ := startSecured(t, user("ann", `groups = ["SALES"]`)+user("rob", `role = "reader"`), `DEF QL(APP.IN)
 		DEF QL(APP.SECRET)
 		SET AUTHREC OBJTYPE(QMGR) GROUP('nobody') AUTHADD(CONNECT)
 		SET AUTHREC PROFILE('APP.**') OBJTYPE(QUEUE) GROUP(SALES) PRINCIPAL('rob') AUTHADD(ALLMQI, DSP)
@@ -110,15 +110,15 @@ func TestTheMostSpecificProfileOfEachGroupCounts(t *testing.T) {
 	n.MQSC("DELETE AUTHREC PROFILE(APP.SECRET) OBJTYPE(QUEUE) GROUP(SALES)")
 	ann.Expect("x", "put APP.SECRET", 0)
 
-	twin := ferrytest.NewNode(t, "QM1").Start()
-	twin.MQSC(dump)
-	if twin.MustRun("", "dump") != dump {
+	restored := ferrytest.NewNode(t, "QM1").Start()
+	restored.MQSC(dump)
+	if restored.MustRun("", "dump") != dump {
 		t.Error("the dump does not restore itself")
 	}
 }
 
 func TestNoIndirectWayLeadsWhereAUserCannotGo(t *testing.T) {
-	n, _ := secured(t, user("ann", "")+user("bob", ""), `DEF QL(SECRET)
+	n, _ := startSecured(t, user("ann", "")+user("bob", ""), `DEF QL(SECRET)
 		DEF QL(APP.IN)
 		DEF QM(APP.MODEL) DEFTYPE(PERMDYN)
 		DEF QA(APP.DOOR) TARGET(SECRET)
@@ -167,7 +167,7 @@ func TestNoIndirectWayLeadsWhereAUserCannotGo(t *testing.T) {
 }
 
 func TestWhatAUserMayChangeAndLearn(t *testing.T) {
-	n, _ := secured(t, user("ann", "")+user("app", `role = "application"`), `DEF QL(SECRET)
+	n, _ := startSecured(t, user("ann", "")+user("app", `role = "application"`), `DEF QL(SECRET)
 		DEF QL(APP.IN)
 		DEF QM(APP.MODEL) DEFTYPE(PERMDYN)
 		DEF SUB(HR) TOPICSTR('hr') DEST(SECRET)
@@ -192,10 +192,10 @@ func TestWhatAUserMayChangeAndLearn(t *testing.T) {
 	app.Expect("x", "pub SYSTEM.TEMPORARY/x --retain", 1, "retains nothing")
 }
 
-func TestWhatIsTakenAwayEndsAtOnce(t *testing.T) {
+func TestRevokedAccessEndsAtOnce(t *testing.T) {
 	const grant = "grant {\nusers = [\"app\"]\ntopics = [\"t\"]\nallow = [\"sub\"]\n}\n"
 	app := user("app", `role = "application"`)
-	n, realm := secured(t, app+grant, "")
+	n, realm := startSecured(t, app+grant, "")
 	as(n, "app").Expect("", "sub t --durable D --wait 0s", 0)
 	queue := regexp.MustCompile(`SYSTEM.MANAGED.DURABLE.\w+`).FindString(n.MQSC("DIS SUB(D) DEST"))
 	as(n, "app").Expect("", "get "+queue, 0)
@@ -225,7 +225,7 @@ func TestWhatIsTakenAwayEndsAtOnce(t *testing.T) {
 }
 
 func TestEachDoorFollowsItsChannelAndNoScriptLoosensTheFile(t *testing.T) {
-	n, realm := secured(t, "amqp_channel = \"APP.AMQP\"\n"+user("ann", `role = "application"`), `DEF QL(Q)
+	n, realm := startSecured(t, "amqp_channel = \"APP.AMQP\"\n"+user("ann", `role = "application"`), `DEF QL(Q)
 		SET CHLAUTH('*') TYPE(ADDRESSMAP) ADDRESS('*') USERSRC(NOACCESS)
 		SET CHLAUTH('APP.*') TYPE(USERMAP) CLNTUSER('ann') ADDRESS('127.*') USERSRC(CHANNEL)`)
 	ann := as(n, "ann")

@@ -18,7 +18,7 @@ import (
 )
 
 func TestEachWayOfLoggingInAtEachDoor(t *testing.T) {
-	n, realm := secured(t, user("ann", `role = "reader"`), "")
+	n, realm := startSecured(t, user("ann", `role = "reader"`), "")
 	certificate := func(r *ferrytest.Realm, request certs.Request) ferrytest.Login {
 		files := r.Issue(request)
 		return ferrytest.Login{Certificate: files.Certificate, Key: files.Key}
@@ -55,14 +55,14 @@ func TestEachWayOfLoggingInAtEachDoor(t *testing.T) {
 }
 
 func TestErrorsSayHowToConnect(t *testing.T) {
-	n, _ := secured(t, "", "")
+	n, _ := startSecured(t, "", "")
 	n.As(ferrytest.Login{}).Expect("", "status", 1, "log in", "FERRY_TOKEN")
 	n.Expect("", "status --url "+strings.Replace(n.URL(), "https", "http", 1), 1, "uses TLS", "https://")
 	n.Expect("", "status --ca "+ferrytest.NewRealm(t).Dir+"/ca.pem", 1, "--ca")
 }
 
 func TestCookiesLastUntilLogoutOrANewPassword(t *testing.T) {
-	n, realm := secured(t, user("ann", `role = "reader"`), "")
+	n, realm := startSecured(t, user("ann", `role = "reader"`), "")
 	for _, base := range []string{"/v1", "/ibmmq/rest/v2"} {
 		jar, _ := cookiejar.New(nil)
 		browser := &http.Client{Jar: jar, Transport: &http.Transport{TLSClientConfig: n.ClientConfig().TLS}}
@@ -100,7 +100,7 @@ func TestCookiesLastUntilLogoutOrANewPassword(t *testing.T) {
 }
 
 func TestGuessesAreSlowedAndHoldUpNoToken(t *testing.T) {
-	n, _ := secured(t, user("ann", `role = "reader"`), "")
+	n, _ := startSecured(t, user("ann", `role = "reader"`), "")
 	as(n, "ann").MustRun("", "status")
 	guesser := n.As(ferrytest.Login{User: "ann", Password: "guess"}).Client()
 	var guessing sync.WaitGroup
@@ -123,7 +123,7 @@ func TestGuessesAreSlowedAndHoldUpNoToken(t *testing.T) {
 
 func TestChangesAreAuditedAndNoSecretIsShown(t *testing.T) {
 	const secret = "hunter2"
-	n, _ := secured(t, user("ann", `role = "admin"`), "")
+	n, _ := startSecured(t, user("ann", `role = "admin"`), "")
 	as(n, "ann").MQSC("DEF QL(Q) MAXDEPTH(7)\nALTER QL(Q) MAXDEPTH(8)\nSET AUTHREC PROFILE(Q) OBJTYPE(QUEUE) GROUP('g') AUTHADD(PUT,GET)\n" +
 		"DEF CHL(C) CHLTYPE(SDR) CONNAME('127.0.0.1(1)') XMITQ(Q) PASSWORD('" + secret + "')\nDEF AUTHINFO(I) LDAPPWD('" + secret + "')")
 	n.MustRun("", "backup", filepath.Join(t.TempDir(), "b"))

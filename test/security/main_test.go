@@ -2,7 +2,6 @@
 package security
 
 import (
-	"context"
 	"fmt"
 	"sync"
 	"testing"
@@ -16,45 +15,36 @@ import (
 
 const (
 	password    = "correct horse"
-	deadLetters = "SYSTEM.DEAD.LETTER.QUEUE"
+	deadLetters = ferrytest.DeadLetterQueue
 )
 
 func TestMain(m *testing.M) { ferrytest.Main(m) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = ferrytest.Must
 
 var passwordHash = sync.OnceValue(func() string {
 	hash, _ := broker.HashPassword(password)
 	return hash
 })
 
-// user writes a block whose password is password.
+// user returns the HCL for a user who logs in with the constant password.
 func user(name, settings string) string {
 	return fmt.Sprintf("user %q {\n password = %q\n %s\n}\n", name, passwordHash(), settings)
 }
 
+// as returns a view of the node whose clients log in as that user.
 func as(n *ferrytest.Node, name string) *ferrytest.Node {
 	return n.As(ferrytest.Login{User: name, Password: password})
 }
 
-func secured(t *testing.T, hcl, script string) (*ferrytest.Node, *ferrytest.Realm) {
+// startSecured marks the test as parallel, and starts QM1 with TLS, an administrator, the HCL and the script.
+func startSecured(t *testing.T, hcl, script string) (*ferrytest.Node, *ferrytest.Realm) {
 	t.Parallel()
 	realm := ferrytest.NewRealm(t)
 	n := realm.Admit(ferrytest.NewNode(t, "QM1"), false)
 	n.Configure(realm.HCL + hcl)
 	n.Start().MQSC("PING QMGR\n" + script)
 	return n, realm
-}
-
-func patient(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), testwait.Patience)
-	t.Cleanup(cancel)
-	return ctx
 }
 
 func dial(t *testing.T, n *ferrytest.Node) (*amqp.Conn, error) {
@@ -64,24 +54,24 @@ func dial(t *testing.T, n *ferrytest.Node) (*amqp.Conn, error) {
 	} else if n.Login.User+n.Login.Token == "" {
 		options.SASLType = nil
 	}
-	conn, err := amqp.Dial(patient(t), n.AMQPURL(), options)
+	conn, err := amqp.Dial(testwait.Context(t), n.AMQPURL(), options)
 	if err == nil {
 		t.Cleanup(func() { _ = conn.Close() })
 	}
 	return conn, err
 }
 
-// session opens one, which shows whether the connection was admitted.
+// session opens an AMQP session, which shows whether the connection was admitted.
 func session(t *testing.T, n *ferrytest.Node) (*amqp.Session, error) {
 	conn, err := dial(t, n)
 	if err != nil {
 		return nil, err
 	}
-	return conn.NewSession(patient(t), nil)
+	return conn.NewSession(testwait.Context(t), nil)
 }
 
-// link defines a channel from one node to another, and starts it.
-func link(from, to *ferrytest.Node, sender, receiver string) (channel string) {
+// startChannel defines a channel from one node to another, and starts it.
+func startChannel(from, to *ferrytest.Node, sender, receiver string) (channel string) {
 	channel = from.Name + "." + to.Name
 	to.MQSC(fmt.Sprintf("DEF CHL(%s) CHLTYPE(RCVR) REPLACE %s", channel, receiver))
 	from.MQSC(fmt.Sprintf("DEF QL(%s) USAGE(XMITQ)\nDEF CHL(%s) CHLTYPE(SDR) XMITQ(%[1]s) CONNAME('%[3]s') SHORTTMR(1) SHORTRTY(999) %[4]s\nSTA CHL(%[2]s)",

@@ -16,10 +16,6 @@ import (
 	"github.com/ferrymq/ferry/test/testwait"
 )
 
-func seed(n *ferrytest.Node, role string) string {
-	return fmt.Sprintf("cluster \"C\" {\n role = %q\n seeds = \"127.0.0.1:%d\"\n}\n", role, n.Port)
-}
-
 func TestAnOutsiderCannotJoinLookUpOrPut(t *testing.T) {
 	t.Parallel()
 	realm, other := ferrytest.NewRealm(t), ferrytest.NewRealm(t)
@@ -29,10 +25,10 @@ func TestAnOutsiderCannotJoinLookUpOrPut(t *testing.T) {
 	own, _ := os.ReadFile(foreign.Login.CA)
 	trusted, _ := os.ReadFile(inside.Login.CA)
 	must(t, os.WriteFile(foreign.Login.CA, append(own, trusted...), 0o600))
-	plain.Configure(seed(inside, "partial"))
-	foreign.Configure(other.HCL + seed(inside, "partial"))
+	plain.Configure(ferrytest.ClusterBlock("partial", inside))
+	foreign.Configure(other.HCL + ferrytest.ClusterBlock("partial", inside))
 	for _, n := range []*ferrytest.Node{plain, foreign} {
-		channel := link(n.Start(), inside, "", "")
+		channel := startChannel(n.Start(), inside, "", "")
 		n.MustRun("x", "put", "Q", "--qmgr", "QM1")
 		n.AwaitMQSC("DIS CHS("+channel+") ALL", "RETRYING", "tls block")
 		n.Await("", []string{"status"}, "tls block")
@@ -56,7 +52,7 @@ func TestAMemberCannotSpeakForAnother(t *testing.T) {
 	mux, err := portmux.ListenTLS("127.0.0.1:0", store, nil)
 	must(t, err)
 	defer mux.Close()
-	address, own := fmt.Sprint("127.0.0.1:", nodes[0].Port), "QM"+strings.TrimPrefix(victim.QMID, "QM2")
+	address, own := nodes[0].Address(), "QM"+strings.TrimPrefix(victim.QMID, "QM2")
 	for _, request := range []string{
 		`{"from": "VICTIM", "publish": {"qmid": "VICTIM", "name": "QM2", "digest": "x"}}`,
 		`{"from": "VICTIM", "forwarded": true, "publish": {"qmid": "VICTIM", "name": "QM2", "digest": "x"}}`,
@@ -64,7 +60,7 @@ func TestAMemberCannotSpeakForAnother(t *testing.T) {
 		`{"from": "OWN", "publish": {"qmid": "OWN", "name": "QM", "full": true, "digest": "x"}}`,
 		`{"from": "OWN", "remove": {"qmid": "VICTIM"}}`,
 	} {
-		conn, err := mux.Dial(patient(t), address, portmux.Preamble{Protocol: portmux.Lookup, Cluster: "C"})
+		conn, err := mux.Dial(testwait.Context(t), address, portmux.Preamble{Protocol: portmux.Lookup, Cluster: "C"})
 		must(t, err)
 		_, err = io.WriteString(conn, strings.NewReplacer("VICTIM", victim.QMID, "OWN", own).Replace(request))
 		must(t, err)
@@ -74,10 +70,10 @@ func TestAMemberCannotSpeakForAnother(t *testing.T) {
 		}
 		conn.Close()
 	}
-	if _, err := mux.Dial(patient(t), address, portmux.Preamble{Protocol: portmux.Raft, Cluster: "C"}); err == nil || !strings.Contains(err.Error(), "a full repository") {
+	if _, err := mux.Dial(testwait.Context(t), address, portmux.Preamble{Protocol: portmux.Raft, Cluster: "C"}); err == nil || !strings.Contains(err.Error(), "a full repository") {
 		t.Errorf("Raft: %v", err)
 	}
-	conn, err := mux.Dial(patient(t), address, portmux.Preamble{Protocol: portmux.Channel})
+	conn, err := mux.Dial(testwait.Context(t), address, portmux.Preamble{Protocol: portmux.Channel})
 	must(t, err)
 	defer conn.Close()
 	hello := fmt.Sprintf(`{"channel": "C.QM1", "cluster": "C", "xmitq": "X", "qmgr": "QM2", "qmid": %q}`, victim.QMID)
@@ -86,26 +82,26 @@ func TestAMemberCannotSpeakForAnother(t *testing.T) {
 	nodes[0].AwaitLog("does not allow it to be QM2, with QMID")
 
 	nodes[1].Expect("ALTER QMGR REPOS(C)", "mqsc", 10, "--full")
-	nodes[1].Configure(realm.HCL + seed(nodes[0], "full"))
+	nodes[1].Configure(realm.HCL + ferrytest.ClusterBlock("full", nodes[0]))
 	nodes[1].Expect("", "validate --name QM2 "+filepath.Join(nodes[1].Dir, "..", "node.hcl"), 1, "ferry tls node QM2 --full")
 }
 
 func TestAChannelPutsAsItsUser(t *testing.T) {
-	to, realm := secured(t, "", "DEF QL(OPEN)\nDEF QL(SECRET)\nSET AUTHREC PROFILE(OPEN) OBJTYPE(QUEUE) PRINCIPAL('partner') AUTHADD(PUT)\n"+
+	to, realm := startSecured(t, "", "DEF QL(OPEN)\nDEF QL(SECRET)\nSET AUTHREC PROFILE(OPEN) OBJTYPE(QUEUE) PRINCIPAL('partner') AUTHADD(PUT)\n"+
 		"SET CHLAUTH('*') TYPE(ADDRESSMAP) ADDRESS('*') USERSRC(NOACCESS)")
 	from := realm.Admit(ferrytest.NewNode(t, "SHOP"), false)
 	from.Configure(realm.HCL)
-	channel := link(from.Start(), to, "SSLCIPH(ANY) SSLPEER('CN=OTHER')", "SSLCIPH(ANY) SSLPEER('CN=OTHER')")
+	channel := startChannel(from.Start(), to, "SSLCIPH(ANY) SSLPEER('CN=OTHER')", "SSLCIPH(ANY) SSLPEER('CN=OTHER')")
 	for _, step := range []struct {
-		node        *ferrytest.Node
-		cause, cure string
+		node       *ferrytest.Node
+		cause, fix string
 	}{
 		{from, "on SHOP, channel", "ALTER CHL(SHOP.QM1) SSLPEER('CN=QM1')"},
 		{to, "SSLPEER", "ALTER CHL(SHOP.QM1) SSLPEER('CN=SH*')"},
 		{to, "ADDRESSMAP", "SET CHLAUTH('SHOP.*') TYPE(QMGRMAP) QMNAME(SHOP) MCAUSER('partner')"},
 	} {
 		from.AwaitMQSC("DIS CHS("+channel+") LASTERR", step.cause)
-		step.node.MQSC(step.cure)
+		step.node.MQSC(step.fix)
 	}
 	from.MustRun("a", "put", "SECRET", "--qmgr", "QM1")
 	from.MustRun("b", "put", "OPEN", "--qmgr", "QM1", "--report", "coa-data,exception-data", "--reply-to", "SECRET", "--reply-to-qmgr", "QM1")
@@ -118,12 +114,12 @@ func TestAChannelPutsAsItsUser(t *testing.T) {
 
 func TestAMessageThatHasWaitedIsAuthorisedForWhereItsAddressLeadsNow(t *testing.T) {
 	// No full repository answers, so the message waits. Its user may put to other queue managers only.
-	to, realm := secured(t, "", "DEF QL(SECRET)\nDEF CHL(C.QM1) CHLTYPE(CLUSRCVR) CLUSTER(C)\n"+
+	to, realm := startSecured(t, "", "DEF QL(SECRET)\nDEF CHL(C.QM1) CHLTYPE(CLUSRCVR) CLUSTER(C)\n"+
 		"SET AUTHREC PROFILE(FAR) OBJTYPE(RQMNAME) PRINCIPAL('partner') AUTHADD(PUT)")
 	from := realm.Admit(ferrytest.NewNode(t, "SHOP"), false)
 	from.Configure(realm.HCL)
 	from.Start().MQSC("DEF QR(FAR) RQMNAME(FAR) XMITQ(QM1)")
-	link(from, to, "", "MCAUSER('partner')")
+	startChannel(from, to, "", "MCAUSER('partner')")
 	from.MustRun("a", "put", "SECRET", "--qmgr", "FAR")
 	to.AwaitMQSC("DIS QL(SYSTEM.WAITING.*) CURDEPTH", "CURDEPTH(1)")
 	to.MQSC("DEF QR(FAR) RQMNAME(QM1)")
@@ -139,7 +135,7 @@ func TestRelayedAdministrationNeedsTheUserAtBothEnds(t *testing.T) {
 	as(nodes[0], "rob").Expect("", "status --member QM2", 0)
 	as(nodes[0], "rob").Expect("", "suspend QM2", 1, refused)
 	as(nodes[0], "rob").Expect("", "doctor", 10, "Examined QM1, QM2,", "1 trouble")
-	nodes[1].Configure(realm.HCL + user("ann", `role = "reader"`) + seed(nodes[0], "partial"))
+	nodes[1].Configure(realm.HCL + user("ann", `role = "reader"`) + ferrytest.ClusterBlock("partial", nodes[0]))
 	nodes[1].MustRun("", "reload")
 	as(nodes[0], "ann").Expect("DEF QL(B)", "mqsc --member QM2", 10, "AMQ8135E")
 	as(nodes[0], "rob").Expect("", "status --member QM2", 1, "QM2 has no user")
@@ -175,7 +171,7 @@ func TestCertificatesAndGossipKeysChangeWhileTheClusterRuns(t *testing.T) {
 	}
 
 	stale := ferrytest.NewRealm(t).Dir + "/gossip.keys"
-	nodes[1].Configure(strings.Replace(realm.HCL, "tls {", fmt.Sprintf("tls {\n gossip_keys = %q", stale), 1) + seed(nodes[0], "partial"))
+	nodes[1].Configure(strings.Replace(realm.HCL, "tls {", fmt.Sprintf("tls {\n gossip_keys = %q", stale), 1) + ferrytest.ClusterBlock("partial", nodes[0]))
 	nodes[1].MustRun("", "reload")
 	nodes[0].AwaitLog("no key opens")
 }

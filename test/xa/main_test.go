@@ -20,9 +20,4 @@ func TestMain(m *testing.M) {
 	ferrytest.Main(m)
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = ferrytest.Must

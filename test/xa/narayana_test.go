@@ -16,16 +16,16 @@ import (
 
 // shop runs narayana/Application.java, whose transaction log outlives each run.
 type shop struct {
-	t               *testing.T
-	node            *ferrytest.Node
-	postgres        *server
-	ferryTap, dbTap *tap
-	dir             string
+	t                   *testing.T
+	node                *ferrytest.Node
+	postgres            *server
+	ferryProxy, dbProxy *proxy
+	dir                 string
 }
 
 func openShop(t *testing.T) *shop {
 	s := &shop{t: t, node: startNode(t), postgres: startPostgres(t, 10), dir: t.TempDir()}
-	s.ferryTap, s.dbTap = newTap(t, s.node.HTTPPort), newTap(t, s.postgres.port)
+	s.ferryProxy, s.dbProxy = newProxy(t, s.node.HTTPPort), newProxy(t, s.postgres.port)
 	s.postgres.exec("CREATE TABLE orders (text text)")
 	s.node.MQSC("DEF QL(EMPTY)\nDEF QL('a/b%')")
 	return s
@@ -34,9 +34,9 @@ func openShop(t *testing.T) *shop {
 func (s *shop) command(actions string) *exec.Cmd {
 	jars, err := filepath.Abs("../../.tools/xa")
 	must(s.t, err)
-	urls := fmt.Sprintf("http://127.0.0.1:%d,%s", ferrytest.FreePort(s.t), s.ferryTap.url())
+	urls := fmt.Sprintf("http://127.0.0.1:%d,%s", ferrytest.FreePort(s.t), s.ferryProxy.url())
 	cmd := exec.CommandContext(s.t.Context(), "java", append([]string{"-XX:TieredStopAtLevel=1", "-Dfile.encoding=UTF-8", "-cp", jars + ":" + jars + "/*", "Application",
-		urls, fmt.Sprintf("jdbc:postgresql://127.0.0.1:%d/postgres?user=app&sslmode=disable", s.dbTap.port)}, strings.Fields(actions)...)...)
+		urls, fmt.Sprintf("jdbc:postgresql://127.0.0.1:%d/postgres?user=app&sslmode=disable", s.dbProxy.port)}, strings.Fields(actions)...)...)
 	cmd.Dir = s.dir
 	return cmd
 }
@@ -55,14 +55,14 @@ func TestNarayanaCommitsAndRollsBack(t *testing.T) {
 	t.Parallel()
 	s := openShop(t)
 	s.node.MustRun("tea", "put", "IN")
-	s.ferryTap.arm("/get?", true).verdict <- false
+	s.ferryProxy.breakAt("/get?", true).proceed <- false
 	s.run("careless rollback commit read-only joined time-out outside", "unknown: true", "careless: jakarta.transaction.RollbackException",
 		"rollback: done", "commit: done", "read-only: done", "joined: done", "[2, OUT@QM1, é, -]", "[6, -, -, 0.5]", "rolled back", "is in no transaction")
 	s.postgres.await("SELECT text FROM orders ORDER BY text", "found false tea")
 	s.node.Expect("", "browse OUT --json", 0, `"tea after 2"`, `"n":7`, `"AP8="`, "日本")
 	s.node.AwaitDepth("OUT", 3)
 	s.node.MustRun("cake", "put", "IN")
-	s.ferryTap.arm("/end", true).verdict <- false
+	s.ferryProxy.breakAt("/end", true).proceed <- false
 	s.run("commit", "commit: jakarta.transaction.RollbackException")
 	s.node.Expect("", "tx", 0, "Nothing is in doubt.")
 }
@@ -71,26 +71,26 @@ func TestNarayanaRecoversAfterACrashBetweenThePhases(t *testing.T) {
 	t.Parallel()
 	s := openShop(t)
 	for _, c := range []struct {
-		tap      *tap
+		proxy    *proxy
 		marker   string
 		atAnswer bool
 		commits  bool
 	}{
-		{s.ferryTap, "/prepare", true, false},
-		{s.dbTap, "COMMIT PREPARED", false, true},
-		{s.ferryTap, "/commit", false, true},
+		{s.ferryProxy, "/prepare", true, false},
+		{s.dbProxy, "COMMIT PREPARED", false, true},
+		{s.ferryProxy, "/commit", false, true},
 	} {
 		s.node.MustRun("tea", "put", "IN")
-		armed, app := c.tap.arm(c.marker, c.atAnswer), s.command("commit")
+		point, app := c.proxy.breakAt(c.marker, c.atAnswer), s.command("commit")
 		must(t, app.Start())
 		select {
-		case <-armed.sprung:
+		case <-point.reached:
 		case <-time.After(testwait.Patience):
 			t.Fatalf("nobody sends %q", c.marker)
 		}
 		must(t, app.Process.Kill())
 		_ = app.Wait()
-		armed.verdict <- false
+		point.proceed <- false
 		s.node.Kill()
 		s.node.Start().Expect("", "tx", 0, "prepared")
 		expectQueues(t, s.node, "", "")

@@ -21,13 +21,13 @@ var codeNames = map[client.XACode]string{
 
 func xid(name string) client.XID { return client.XID{Format: 7, Global: name, Branch: "\x00\xff"} }
 
-// play takes steps such as "start put end prepare=RDONLY", and checks each one's code. A put goes to OUT, and a get is from IN.
-func play(t *testing.T, n *ferrytest.Node, name, script string) {
+// runSteps runs steps such as "start put end prepare=RDONLY", and checks each one's code. A put goes to OUT, and a get is from IN.
+func runSteps(t *testing.T, n *ferrytest.Node, name, script string) {
 	t.Helper()
 	for i, word := range strings.Fields(script) {
 		step, want, _ := strings.Cut(word, "=")
 		step, flag, _ := strings.Cut(step, ":")
-		got, err := take(t, n, name, step, flag)
+		got, err := runStep(t, n, name, step, flag)
 		if refusal, ok := errors.AsType[*client.Error](err); ok {
 			got = cmp.Or(codeNames[refusal.XACode], refusal.ReasonName)
 		} else {
@@ -39,7 +39,7 @@ func play(t *testing.T, n *ferrytest.Node, name, script string) {
 	}
 }
 
-func take(t *testing.T, n *ferrytest.Node, name, step, flag string) (result string, err error) {
+func runStep(t *testing.T, n *ferrytest.Node, name, step, flag string) (result string, err error) {
 	ctx, b := t.Context(), n.Client().Branch(xid(name))
 	switch step {
 	case "start":
@@ -124,7 +124,7 @@ func TestABranchFollowsTheStateRulesOfXA(t *testing.T) {
 	} {
 		name := fmt.Sprint("case", i)
 		n.MustRun("order", "put", "IN")
-		play(t, n, name, c.script)
+		runSteps(t, n, name, c.script)
 		if c.commits {
 			expectQueues(t, n, "", name)
 		} else {
@@ -138,8 +138,8 @@ func TestAPreparedBranchOutlivesCrashesCompactionAndBackups(t *testing.T) {
 	t.Parallel()
 	n := startNode(t)
 	n.MustRun("first\nsecond\nthird", "put", "IN")
-	play(t, n, "kept", "start get put put end prepare")
-	play(t, n, "undone", "start get put end prepare crash")
+	runSteps(t, n, "kept", "start get put put end prepare")
+	runSteps(t, n, "undone", "start get put end prepare crash")
 	segments, _ := filepath.Glob(filepath.Join(n.Dir, "journal", "*.log"))
 	n.Churn(func() bool {
 		_, err := os.Stat(segments[0])
@@ -160,8 +160,8 @@ func TestAPreparedBranchOutlivesCrashesCompactionAndBackups(t *testing.T) {
 		if found, err := n.Client().Recover(t.Context()); err != nil || len(found) != 2 || found[0].XID != xid("kept") || found[0].Messages != 3 {
 			t.Fatalf("recover gave %+v, %v", found, err)
 		}
-		play(t, n, "kept", "commit")
-		play(t, n, "undone", "rollback crash")
+		runSteps(t, n, "kept", "commit")
+		runSteps(t, n, "undone", "rollback crash")
 		expectQueues(t, n, "second", "kept kept")
 	}
 }
@@ -171,20 +171,20 @@ func TestOnlyABranchThatIsNotPreparedTimesOut(t *testing.T) {
 	n := startNode(t)
 	n.MustRun("first\nsecond", "put", "IN")
 	must(t, n.Client().Branch(xid("prepared")).Start(t.Context(), "", 2*time.Second))
-	play(t, n, "prepared", "get put end prepare")
+	runSteps(t, n, "prepared", "get put end prepare")
 	must(t, n.Client().Branch(xid("left")).Start(t.Context(), "", 2*time.Second))
-	play(t, n, "left", "get put")
+	runSteps(t, n, "left", "get put")
 	n.Await("", []string{"tx"}, "rollback_only")
-	play(t, n, "left", "end=RBTIMEOUT prepare=RBTIMEOUT")
+	runSteps(t, n, "left", "end=RBTIMEOUT prepare=RBTIMEOUT")
 	expectQueues(t, n, "second", "")
-	play(t, n, "prepared", "commit")
+	runSteps(t, n, "prepared", "commit")
 	expectQueues(t, n, "", "prepared")
 }
 
 func TestAnOperatorDecidesAndTheTransactionManagerIsTold(t *testing.T) {
 	t.Parallel()
 	n := startNode(t)
-	play(t, n, "a", "start put end prepare")
+	runSteps(t, n, "a", "start put end prepare")
 	id := xid("a").String()
 	n.Expect("", "tx forget "+id, 1, "only what an operator has decided")
 	n.Expect("", "tx commit 7.6", 1, "is no XID")
@@ -193,7 +193,7 @@ func TestAnOperatorDecidesAndTheTransactionManagerIsTold(t *testing.T) {
 	if found, err := n.Client().Recover(t.Context()); err != nil || len(found) != 1 || found[0].State != client.BranchHeuristicCommit {
 		t.Fatalf("recover gave %+v, %v", found, err)
 	}
-	play(t, n, "a", "rollback=HEURCOM")
+	runSteps(t, n, "a", "rollback=HEURCOM")
 	n.Expect("", "tx forget "+id, 0, "forgotten")
 	n.Expect("", "tx", 0, "Nothing is in doubt.")
 }
@@ -202,11 +202,11 @@ func TestAPreparedPublicationReachesSubscribersAndIsRetainedAtItsCommit(t *testi
 	t.Parallel()
 	n := startNode(t)
 	n.MQSC("DEF SUB(A) TOPICSTR('t') DEST(IN)\nDEF SUB(B) TOPICSTR('t') DEST(OUT)")
-	play(t, n, "p", "start")
+	runSteps(t, n, "p", "start")
 	_, err := n.Client().Branch(xid("p")).Publish(t.Context(), "t", client.PublishOptions{Retain: true}, client.Text("news"))
 	must(t, err)
 	for want, script := range []string{"end prepare crash", "commit"} {
-		play(t, n, "p", script)
+		runSteps(t, n, "p", script)
 		if page, err := n.Client().Retained(t.Context(), client.Pattern{Topic: "t"}, ""); err != nil || len(page.Messages) != want {
 			t.Fatalf("after %q, retained are %+v, %v", script, page, err)
 		}
@@ -225,12 +225,12 @@ func TestUsersCannotTouchEachOthersBranches(t *testing.T) {
 	n.Configure(users + "queue \"OUT\" {}\ngrant {\nusers = [\"ann\", \"bob\"]\nqueues = [\"OUT\"]\nallow = [\"put\"]\n}")
 	n.Start()
 	ann, bob := n.As(ferrytest.Login{User: "ann", Password: "a long password"}), n.As(ferrytest.Login{User: "bob", Password: "a long password"})
-	play(t, ann, "a", "start put get=MQRC_NOT_AUTHORIZED")
-	play(t, bob, "a", "put=NOTA start:join=NOTA end:fail=NOTA")
-	play(t, ann, "a", "end prepare")
-	play(t, bob, "a", "commit=NOTA rollback=NOTA decide:rollback=MQRC_NOT_AUTHORIZED")
+	runSteps(t, ann, "a", "start put get=MQRC_NOT_AUTHORIZED")
+	runSteps(t, bob, "a", "put=NOTA start:join=NOTA end:fail=NOTA")
+	runSteps(t, ann, "a", "end prepare")
+	runSteps(t, bob, "a", "commit=NOTA rollback=NOTA decide:rollback=MQRC_NOT_AUTHORIZED")
 	if found, err := bob.Client().Recover(t.Context()); err != nil || len(found) != 0 {
 		t.Fatalf("recover gave %+v, %v", found, err)
 	}
-	play(t, ann, "a", "commit")
+	runSteps(t, ann, "a", "commit")
 }

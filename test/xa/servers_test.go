@@ -45,7 +45,7 @@ func newServer(t *testing.T, kind string) *server {
 		s.owner = &syscall.Credential{Uid: uint32(id), Gid: uint32(id)}
 		must(t, os.Chown(dir, id, id))
 	}
-	s.pool, err = sql.Open(drivers[kind], source(kind, s.port))
+	s.pool, err = sql.Open(drivers[kind], dataSource(kind, s.port))
 	must(t, err)
 	s.pool.SetMaxIdleConns(0)
 	t.Cleanup(func() {
@@ -57,16 +57,16 @@ func newServer(t *testing.T, kind string) *server {
 
 var drivers = map[string]string{"postgres": "pgx", "mariadb": "mysql"}
 
-func source(kind string, port int) string {
+func dataSource(kind string, port int) string {
 	if kind == "postgres" {
 		return fmt.Sprintf("postgres://app@127.0.0.1:%d/postgres?sslmode=disable", port)
 	}
 	return fmt.Sprintf("root@tcp(127.0.0.1:%d)/test", port)
 }
 
-// block declares the server under the name of its kind.
-func block(kind string, port int) string {
-	return fmt.Sprintf("database %q {\ntype = %q\nconnection = %q\n}\n", kind, kind, source(kind, port))
+// databaseBlock declares the server under the name of its kind.
+func databaseBlock(kind string, port int) string {
+	return fmt.Sprintf("database %q {\ntype = %q\nconnection = %q\n}\n", kind, kind, dataSource(kind, port))
 }
 
 func (s *server) prepare(command ...string) *exec.Cmd {

@@ -28,12 +28,12 @@ const accounts = 8
 
 type victim struct{ kill, start func() }
 
-// bank is a queue manager, two databases and an application, with a tap on each of the five ways between them.
+// bank is a queue manager, two databases and an application, with a proxy on each of the five connections between them.
 type bank struct {
 	t       *testing.T
 	node    *ferrytest.Node
 	servers []*server
-	taps    map[string]*tap
+	proxies map[string]*proxy
 	victims map[string]victim
 	random  *rand.Rand
 	sent    []string
@@ -42,30 +42,30 @@ type bank struct {
 
 func openBank(t *testing.T, threads int) *bank {
 	b := &bank{t: t, node: ferrytest.NewNode(t, "QM1"), servers: []*server{startPostgres(t, 100), startMariaDB(t)}, random: rand.New(rand.NewPCG(*seed, 0))}
-	b.taps, b.victims = map[string]*tap{"ferry": newTap(t, b.node.HTTPPort)}, map[string]victim{"ferry": {b.node.Kill, func() { b.node.Start() }}}
+	b.proxies, b.victims = map[string]*proxy{"ferry": newProxy(t, b.node.HTTPPort)}, map[string]victim{"ferry": {b.node.Kill, func() { b.node.Start() }}}
 	hcl := "queue \"IN\" { maxdepth = 999999 }\nqueue \"OUT\" { maxdepth = 999999 }\n"
 	for _, s := range b.servers {
 		s.exec("CREATE TABLE applied (id int)", "CREATE TABLE accounts (id int PRIMARY KEY, balance int)", "CREATE TABLE others (id int)")
 		for id := range accounts {
 			s.exec(fmt.Sprintf("INSERT INTO accounts VALUES (%d, 0)", id))
 		}
-		b.taps[s.kind], b.taps["own "+s.kind], b.victims[s.kind] = newTap(t, s.port), newTap(t, s.port), victim{s.Kill, s.Start}
-		hcl += block(s.kind, b.taps["own "+s.kind].port)
+		b.proxies[s.kind], b.proxies["own "+s.kind], b.victims[s.kind] = newProxy(t, s.port), newProxy(t, s.port), victim{s.Kill, s.Start}
+		hcl += databaseBlock(s.kind, b.proxies["own "+s.kind].port)
 	}
-	b.servers[0].exec("BEGIN", "INSERT INTO others VALUES (1)", "PREPARE TRANSACTION '"+strangers["postgres"]+"'")
+	b.servers[0].exec("BEGIN", "INSERT INTO others VALUES (1)", "PREPARE TRANSACTION '"+foreignBranches["postgres"]+"'")
 	id := "'ferry.0123456789abcdef.unit','mariadb',1179800153"
 	b.servers[1].exec("XA START "+id, "INSERT INTO others VALUES (1)", "XA END "+id, "XA PREPARE "+id)
 	b.node.Configure(hcl)
 	b.node.Start()
-	app := &worker{t: t, env: []string{fmt.Sprint(workerVariable, "=", threads, " ", b.taps["ferry"].url(), " ", b.taps["postgres"].port, b.taps["mariadb"].port)}}
+	app := &worker{t: t, env: []string{fmt.Sprint(workerVariable, "=", threads, " ", b.proxies["ferry"].url(), " ", b.proxies["postgres"].port, b.proxies["mariadb"].port)}}
 	b.victims["application"] = victim{app.Kill, app.Start}
 	t.Cleanup(app.Kill)
 	app.Start()
 	return b
 }
 
-// strangers are branches of another queue manager's.
-var strangers = map[string]string{"postgres": "ferry.0123456789abcdef.unit:postgres", "mariadb": "ferry.0123456789abcdef.unitmariadb"}
+// foreignBranches are branches that belong to another queue manager.
+var foreignBranches = map[string]string{"postgres": "ferry.0123456789abcdef.unit:postgres", "mariadb": "ferry.0123456789abcdef.unitmariadb"}
 
 func (b *bank) order(count int) {
 	var messages []client.Message
@@ -78,12 +78,12 @@ func (b *bank) order(count int) {
 	must(b.t, err)
 }
 
-func (b *bank) await(armed *trap) {
+func (b *bank) await(point *breakpoint) {
 	b.t.Helper()
 	select {
-	case <-armed.sprung:
+	case <-point.reached:
 	case <-time.After(testwait.Patience):
-		b.t.Fatalf("nobody sends %q", armed.marker)
+		b.t.Fatalf("nobody sends %q", point.marker)
 	}
 }
 
@@ -105,7 +105,7 @@ func (b *bank) audit() {
 			balances = append(balances, strconv.Itoa(amount*(2*i-1)))
 		}
 		s.await("SELECT balance FROM accounts ORDER BY id", strings.Join(balances, " "))
-		s.await(listPrepared[s.kind], strangers[s.kind])
+		s.await(listPrepared[s.kind], foreignBranches[s.kind])
 	}
 	b.node.AwaitDepth("IN", 0)
 	if receipts := strings.Fields(drain(b.node, "OUT")); !slices.Equal(slices.Sorted(slices.Values(receipts)), slices.Sorted(slices.Values(b.sent))) {
@@ -126,11 +126,11 @@ func TestTransfersSurviveACrashOfEachPartyAtEachStep(t *testing.T) {
 		for _, atAnswer := range []bool{false, true} {
 			for _, name := range slices.Sorted(maps.Keys(b.victims)) {
 				t.Log(step, atAnswer, name)
-				armed := b.taps[step[0]].arm(step[1], atAnswer)
+				point := b.proxies[step[0]].breakAt(step[1], atAnswer)
 				b.order(1)
-				b.await(armed)
+				b.await(point)
 				b.victims[name].kill()
-				armed.verdict <- name != step[0]
+				point.proceed <- name != step[0]
 				b.victims[name].start()
 				b.settle()
 			}
@@ -147,14 +147,14 @@ func TestTransfersSurviveACrashWhileTheQueueManagerFinishesThem(t *testing.T) {
 			for _, name := range []string{"ferry", step[0]} {
 				t.Log(step, atAnswer, name)
 				decided := strings.Contains(step[1], "COMMIT")
-				left, armed := b.taps["ferry"].arm("/commit", decided), b.taps["own "+step[0]].arm(step[1], atAnswer)
+				left, point := b.proxies["ferry"].breakAt("/commit", decided), b.proxies["own "+step[0]].breakAt(step[1], atAnswer)
 				b.order(1)
 				b.await(left)
 				b.victims["application"].kill()
-				left.verdict <- false
-				b.await(armed)
+				left.proceed <- false
+				b.await(point)
 				b.victims[name].kill()
-				armed.verdict <- name == "ferry"
+				point.proceed <- name == "ferry"
 				b.victims[name].start()
 				b.victims["application"].start()
 				b.settle()
@@ -167,15 +167,15 @@ func TestTransfersSurviveACrashWhileTheQueueManagerFinishesThem(t *testing.T) {
 func TestAPrepareThatArrivesAfterItsUnitHasEndedIsRolledBack(t *testing.T) {
 	t.Parallel()
 	b := openBank(t, 1)
-	late := b.taps["postgres"].arm("PREPARE TRANSACTION", false)
+	late := b.proxies["postgres"].breakAt("PREPARE TRANSACTION", false)
 	b.order(1)
 	b.await(late)
 	b.victims["application"].kill()
-	b.servers[1].await(listPrepared["mariadb"], strangers["mariadb"])
-	rollback := b.taps["own postgres"].arm("ROLLBACK PREPARED", true)
-	late.verdict <- true
+	b.servers[1].await(listPrepared["mariadb"], foreignBranches["mariadb"])
+	rollback := b.proxies["own postgres"].breakAt("ROLLBACK PREPARED", true)
+	late.proceed <- true
 	b.await(rollback)
-	rollback.verdict <- true
+	rollback.proceed <- true
 	b.victims["application"].start()
 	b.audit()
 }
@@ -208,7 +208,7 @@ func TestTransfersSurviveRandomCrashes(t *testing.T) {
 func TestADatabaseThatCannotTakePartSaysWhy(t *testing.T) {
 	t.Parallel()
 	postgres, n := startPostgres(t, 0), ferrytest.NewNode(t, "QM1")
-	n.Configure(block("postgres", postgres.port) + block("mariadb", ferrytest.FreePort(t)))
+	n.Configure(databaseBlock("postgres", postgres.port) + databaseBlock("mariadb", ferrytest.FreePort(t)))
 	n.Start()
 	for name, want := range map[string]string{"postgres": "max_prepared_transactions", "mariadb": "mariadb cannot be reached", "postgre": "no database block"} {
 		if _, err := n.Client().BeginGlobal(t.Context(), 0, client.Databases{name: postgres.pool}); err == nil || !strings.Contains(err.Error(), want) {
@@ -218,11 +218,11 @@ func TestADatabaseThatCannotTakePartSaysWhy(t *testing.T) {
 	n.Await("", []string{"tx"}, "turned off", "cannot be reached")
 }
 
-// PostgreSQL has then rolled its part back, and would take the prepare in silence.
+// PostgreSQL has then rolled its part back, and would accept the prepare without an error.
 func TestAUnitWhoseStatementFailedDoesNotCommit(t *testing.T) {
 	t.Parallel()
 	postgres, n := startPostgres(t, 5), ferrytest.NewNode(t, "QM1")
-	n.Configure(block("postgres", postgres.port) + `queue "OUT" {}`)
+	n.Configure(databaseBlock("postgres", postgres.port) + `queue "OUT" {}`)
 	unit, err := n.Start().Client().BeginGlobal(t.Context(), 0, client.Databases{"postgres": postgres.pool})
 	must(t, err)
 	_, err = unit.Put(t.Context(), "OUT", client.PutOptions{}, client.Text("done"))
@@ -237,33 +237,33 @@ func TestACommitThatADatabaseHidesForAWhileIsNotLost(t *testing.T) {
 	t.Parallel()
 	right, wrong, n := startPostgres(t, 5), startPostgres(t, 5), ferrytest.NewNode(t, "QM1")
 	right.exec("CREATE TABLE applied (id int)")
-	way := newTap(t, right.port)
-	pool, err := sql.Open("pgx", source("postgres", way.port))
+	way := newProxy(t, right.port)
+	pool, err := sql.Open("pgx", dataSource("postgres", way.port))
 	must(t, err)
 	restart := func(hcl string) {
 		n.Kill()
 		n.Configure(hcl)
 		n.Start()
 	}
-	restart(block("postgres", right.port))
+	restart(databaseBlock("postgres", right.port))
 	for id := range 2 {
 		unit, err := n.Client().BeginGlobal(t.Context(), 0, client.Databases{"postgres": pool})
 		must(t, err)
 		rows, err := unit.SQL("postgres").QueryContext(t.Context(), fmt.Sprintf("INSERT INTO applied VALUES (%d) RETURNING id", id))
 		must(t, err)
 		defer rows.Close()
-		armed := way.arm("COMMIT PREPARED", false)
+		point := way.breakAt("COMMIT PREPARED", false)
 		go func() {
-			<-armed.sprung
+			<-point.reached
 			n.Kill()
-			armed.verdict <- false
+			point.proceed <- false
 		}()
 		must(t, unit.Commit(t.Context()))
 		restart("log_level = \"info\"")
 		all, err := n.Client().Transactions(t.Context())
 		must(t, err)
 		if id == 0 {
-			restart(block("postgres", wrong.port))
+			restart(databaseBlock("postgres", wrong.port))
 			n.Await("", []string{"tx"}, "watched")
 			n.Await("", []string{"tx"}, "answers.\nNothing is in doubt.")
 		} else {
@@ -271,7 +271,7 @@ func TestACommitThatADatabaseHidesForAWhileIsNotLost(t *testing.T) {
 			n.MustRun("", "tx", "forget", all.Decisions[0].Unit)
 			n.Expect("", "tx", 0, "Nothing is in doubt.")
 		}
-		restart(block("postgres", right.port))
+		restart(databaseBlock("postgres", right.port))
 		right.await("SELECT count(*) FROM applied", fmt.Sprint(id+1))
 	}
 }

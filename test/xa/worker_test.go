@@ -49,8 +49,8 @@ func init() {
 			log.Fatal(err)
 		}
 		databases := client.Databases{}
-		databases["postgres"], _ = sql.Open("pgx", source("postgres", postgresPort))
-		databases["mariadb"], _ = sql.Open("mysql", source("mariadb", mariaPort))
+		databases["postgres"], _ = sql.Open("pgx", dataSource("postgres", postgresPort))
+		databases["mariadb"], _ = sql.Open("mysql", dataSource("mariadb", mariaPort))
 		for range threads {
 			go func() {
 				for pace := time.Tick(20 * time.Millisecond); ; {

@@ -103,7 +103,7 @@ public abstract class Fixture {
         return message;
     }
 
-    /** Words all that a consumer can get now. */
+    /** Gets all that a consumer can get now, and returns the texts with blanks between them. */
     static String drain(MessageConsumer from) throws JMSException {
         StringJoiner words = new StringJoiner(" ");
         for (Message message; (message = from.receiveNoWait()) != null; ) words.add(word(message));

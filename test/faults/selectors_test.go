@@ -17,29 +17,19 @@ import (
 	"github.com/ferrymq/ferry/test/testwait"
 )
 
-func amqpSession(t *testing.T, n *ferrytest.Node) *amqp.Session {
-	t.Helper()
-	connection, err := amqp.Dial(t.Context(), n.AMQPURL(), nil)
-	noError(t, err)
-	t.Cleanup(func() { connection.Close() })
-	session, err := connection.NewSession(t.Context(), nil)
-	noError(t, err)
-	return session
-}
-
 func TestSearchesAmongLargeMessagesTakeLittleMemory(t *testing.T) {
 	t.Parallel()
 	const searchers = 16
 	n := ferrytest.NewNode(t, "QM1").Start()
 	n.MQSC("ALTER QMGR MAXMSGL(104857600)\nDEFINE QLOCAL(Q) MAXMSGL(104857600)")
-	sender, err := amqpSession(t, n).NewSender(t.Context(), "Q", nil)
-	noError(t, err)
+	sender, err := n.AMQPSession().NewSender(t.Context(), "Q", nil)
+	must(t, err)
 	large := &amqp.Message{
 		Header: &amqp.MessageHeader{Durable: true}, Data: [][]byte{make([]byte, 99*mib)},
 		Properties: &amqp.MessageProperties{GroupID: new("incomplete"), GroupSequence: new(uint32(2))}, ApplicationProperties: map[string]any{"size": "large"},
 	}
 	for range 4 {
-		noError(t, sender.Send(t.Context(), large, nil))
+		must(t, sender.Send(t.Context(), large, nil))
 	}
 	// A new process has read nothing yet, and has no memory to spare.
 	restart := func() {
@@ -82,21 +72,21 @@ func TestSearchesAmongLargeMessagesTakeLittleMemory(t *testing.T) {
 		// Each has passed the large messages once it has a small one.
 		for range searchers {
 			_, err := c.Put(t.Context(), "Q", client.PutOptions{}, client.Message{})
-			noError(t, err)
+			must(t, err)
 		}
 		wantBounded(t, n, func() {
 			receivers := make([]*amqp.Receiver, searchers)
 			for i := range receivers {
 				options := &amqp.ReceiverOptions{Credit: -1, Filters: []amqp.LinkFilter{amqp.NewSelectorFilter("size IS NULL")}}
-				receivers[i], err = amqpSession(t, n).NewReceiver(t.Context(), "Q", options)
-				noError(t, err)
-				noError(t, receivers[i].IssueCredit(1))
+				receivers[i], err = n.AMQPSession().NewReceiver(t.Context(), "Q", options)
+				must(t, err)
+				must(t, receivers[i].IssueCredit(1))
 			}
 			ctx, cancel := context.WithTimeout(t.Context(), testwait.Patience)
 			defer cancel()
 			for _, receiver := range receivers {
 				_, err := receiver.Receive(ctx, nil)
-				noError(t, err)
+				must(t, err)
 			}
 		})
 	})

@@ -36,7 +36,7 @@ func newDiskGroup(t *testing.T, size int64) *diskGroup {
 	return g
 }
 
-// start returns the places of the active instance and of the standbys.
+// start returns the indexes of the active instance and of the standbys.
 func (g *diskGroup) start(hcl string) (active, second, third int) {
 	g.Configure(hcl).Start().Nodes[0].MQSC("DEF QL(Q) DEFPSIST(YES) MAXDEPTH(999999)")
 	active = g.AwaitWhole()
@@ -92,7 +92,7 @@ func (g *diskGroup) activations() (total int) {
 	return total
 }
 
-// awaitOtherReady waits until an instance other than the one at a place passes /readyz.
+// awaitOtherReady waits until an instance other than the one at that index passes /readyz.
 func (g *diskGroup) awaitOtherReady(old int) (active int) {
 	g.t.Helper()
 	testwait.Until(g.t, func() error {
@@ -107,7 +107,7 @@ func (g *diskGroup) awaitOtherReady(old int) (active int) {
 	return active
 }
 
-// fetchPage gives a status of zero if there is no answer in five seconds.
+// fetchPage returns a status of zero if there is no answer in five seconds.
 func fetchPage(url string) (status int, body string) {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()

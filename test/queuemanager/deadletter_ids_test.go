@@ -52,15 +52,15 @@ func TestAStoredIDNeverNamesALaterMessage(t *testing.T) {
 	t.Parallel()
 	n := ferrytest.NewNode(t, "QM1").Start()
 	n.MQSC("DEF QL(Q)")
-	putTwin := func(persistence client.Persistence) string {
-		twin := client.Message{Descriptor: client.Descriptor{MessageID: client.ID{1}, PutTime: time.Unix(1e9, 0), Persistence: persistence}}
-		twin.DeadLetter = &client.DeadLetter{Reason: 2053, Queue: "FULL"}
-		if _, err := n.Client().Put(t.Context(), "Q", client.PutOptions{}, twin); err != nil {
+	putDuplicate := func(persistence client.Persistence) string {
+		duplicate := client.Message{Descriptor: client.Descriptor{MessageID: client.ID{1}, PutTime: time.Unix(1e9, 0), Persistence: persistence}}
+		duplicate.DeadLetter = &client.DeadLetter{Reason: 2053, Queue: "FULL"}
+		if _, err := n.Client().Put(t.Context(), "Q", client.PutOptions{}, duplicate); err != nil {
 			t.Fatal(err)
 		}
 		return storedIDs(t, n, 1, "--queue=Q")[0]
 	}
-	earlier := []string{putTwin(client.NonPersistent)}
+	earlier := []string{putDuplicate(client.NonPersistent)}
 	for _, step := range []struct {
 		empty func()
 		next  client.Persistence
@@ -70,14 +70,14 @@ func TestAStoredIDNeverNamesALaterMessage(t *testing.T) {
 		{func() { n.MQSC("DELETE QL(Q) PURGE\nDEF QL(Q)") }, client.Persistent},
 	} {
 		step.empty()
-		id := putTwin(step.next)
+		id := putDuplicate(step.next)
 		n.Expect("", "dlq discard --queue=Q --stored-id "+strings.Join(earlier, ","), 1, "No message was found")
 		earlier = append(earlier, id)
 	}
 }
 
 func TestARuleThatCanMatchNothingDiscardsNothing(t *testing.T) {
-	_, b := withDeadLetters(t)
+	_, b := startWithDeadLetters(t)
 	for pattern, cause := range map[string]string{"DESTQ('NOPE\u00a0')": `'\u00a0'`, "DESTQ('NOPE,Q')": "not a list"} {
 		rules := pattern + " ACTION(IGNORE)\nACTION(DISCARD)"
 		b.Expect(rules, "dlq check -", 1, "line 1", cause)

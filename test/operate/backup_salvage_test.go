@@ -18,7 +18,7 @@ import (
 	"github.com/ferrymq/ferry/test/testwait"
 )
 
-// Each unit of work moves a message between two queues, so any moment has each once.
+// Each unit of work moves a message between two queues, so at any moment each message is on exactly one.
 func TestABackupUnderLoadIsOfOneMoment(t *testing.T) {
 	t.Parallel()
 	const messages = 100
@@ -89,8 +89,9 @@ func move(t *testing.T, c *client.Client, from, to string) error {
 
 func body(i int) string { return fmt.Sprintf("message-%03d-%s", i, strings.Repeat("x", 100)) }
 
-// stocked returns a stopped node with 60 messages on Q: 30 from before a checkpoint and 30 from after, in batches of ten.
-func stocked(t *testing.T) *ferrytest.Node {
+// stoppedWithMessages marks the test as parallel, and returns a stopped node with 60 messages on Q. They were put in batches
+// of ten, 30 before a checkpoint and 30 after it.
+func stoppedWithMessages(t *testing.T) *ferrytest.Node {
 	t.Parallel()
 	n := ferrytest.NewNode(t, "QM1").Start()
 	n.MQSC("DEF QL(Q)")
@@ -114,7 +115,7 @@ func stocked(t *testing.T) *ferrytest.Node {
 	return n
 }
 
-// damage changes the first place in the journal that holds the text, and returns how to undo that.
+// damage flips a bit in the journal, shift bytes from the first occurrence of the text.
 func damage(t *testing.T, dir, pattern, text string, shift int) (undo func()) {
 	files, _ := filepath.Glob(filepath.Join(dir, "journal", pattern))
 	for _, path := range files {
@@ -138,7 +139,7 @@ func damage(t *testing.T, dir, pattern, text string, shift int) (undo func()) {
 }
 
 func TestSalvageLosesOnlyWhatIsDamaged(t *testing.T) {
-	n := stocked(t)
+	n := stoppedWithMessages(t)
 	n.Expect("", "journal verify "+n.Dir, 0, "60 messages", "is sound")
 	damage(t, n.Dir, "*.log", body(45), 20)
 	n.Expect("", "serve --listen 127.0.0.1:0 --http 127.0.0.1:0 --data "+n.Dir, 1, "ferry journal salvage")
@@ -159,8 +160,8 @@ func TestSalvageLosesOnlyWhatIsDamaged(t *testing.T) {
 	}
 }
 
-func TestWhateverIsFlippedTheLossIsReportedAndTheRestStarts(t *testing.T) {
-	n, random := stocked(t), rand.New(rand.NewPCG(1, 2))
+func TestSalvageReportsTheLossFromAnyFlippedBitAndTheResultStarts(t *testing.T) {
+	n, random := stoppedWithMessages(t), rand.New(rand.NewPCG(1, 2))
 	info, err := os.Stat(filepath.Join(n.Dir, "journal", "checkpoint"))
 	must(t, err)
 	for round := range 24 {

@@ -12,9 +12,9 @@ import (
 	"github.com/ferrymq/ferry/test/ferrytest"
 )
 
-// relay stands between clients and the AMQP port of whichever node is ready, and loses answers or connections when it
+// proxy stands between clients and the AMQP port of whichever node is ready, and loses answers or connections when it
 // is told to.
-type relay struct {
+type proxy struct {
 	url   string
 	nodes []*ferrytest.Node
 
@@ -23,17 +23,17 @@ type relay struct {
 	clients []net.Conn
 }
 
-func newRelay(t *testing.T, nodes ...*ferrytest.Node) *relay {
+func newProxy(t *testing.T, nodes ...*ferrytest.Node) *proxy {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
-	r := &relay{url: "amqp://" + listener.Addr().String(), nodes: nodes}
-	t.Cleanup(func() { _ = listener.Close(); r.cut() })
+	p := &proxy{url: "amqp://" + listener.Addr().String(), nodes: nodes}
+	t.Cleanup(func() { _ = listener.Close(); p.cut() })
 	go func() {
 		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
-			go r.serve(client)
+			go p.serve(client)
 		}
 	}()
-	return r
+	return p
 }
 
 func ready(node *ferrytest.Node) bool {
@@ -41,47 +41,47 @@ func ready(node *ferrytest.Node) bool {
 	return err == nil && answer.Body.Close() == nil && answer.StatusCode == http.StatusOK
 }
 
-func (r *relay) serve(client net.Conn) {
+func (p *proxy) serve(client net.Conn) {
 	defer client.Close()
-	active := slices.IndexFunc(r.nodes, ready)
+	active := slices.IndexFunc(p.nodes, ready)
 	if active < 0 {
 		return
 	}
-	server, err := net.Dial("tcp", fmt.Sprintf("127.0.0.1:%d", r.nodes[active].AMQPPort))
+	server, err := net.Dial("tcp", fmt.Sprintf("127.0.0.1:%d", p.nodes[active].AMQPPort))
 	if err != nil {
 		return
 	}
-	r.mu.Lock()
-	r.clients = append(r.clients, client)
-	r.mu.Unlock()
+	p.mu.Lock()
+	p.clients = append(p.clients, client)
+	p.mu.Unlock()
 	go func() {
 		_, _ = io.Copy(server, client)
 		_ = server.Close()
 	}()
 	buffer := make([]byte, 32<<10)
 	for n, err := server.Read(buffer); err == nil; n, err = server.Read(buffer) {
-		r.mu.Lock()
-		muted := r.muted
-		r.mu.Unlock()
+		p.mu.Lock()
+		muted := p.muted
+		p.mu.Unlock()
 		if !muted {
 			_, _ = client.Write(buffer[:n])
 		}
 	}
 }
 
-// mute drops all that the node says, until the next cut.
-func (r *relay) mute() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.muted = true
+// mute drops all that the node sends, until the next cut.
+func (p *proxy) mute() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.muted = true
 }
 
 // cut ends every connection, with no AMQP close.
-func (r *relay) cut() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, client := range r.clients {
+func (p *proxy) cut() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, client := range p.clients {
 		_ = client.Close()
 	}
-	r.clients, r.muted = nil, false
+	p.clients, p.muted = nil, false
 }

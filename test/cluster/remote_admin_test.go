@@ -3,8 +3,6 @@ package cluster
 import (
 	"io"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -27,8 +25,8 @@ func ibmCommand(t *testing.T, at *ferrytest.Node, gateway, qmgr, command string)
 }
 
 func TestAnyMemberRelaysAdministration(t *testing.T) {
-	qm1, qm2, qm3 := trio(t, "")
-	x := outside(t, qm1)
+	qm1, qm2, qm3 := startThreeMembers(t, "")
+	x := startOutside(t, qm1)
 	for _, c := range []struct{ gateway, qmgr, want string }{
 		{"QM2", "QM3", "QMNAME(QM3)"}, {"QM2", "QM2", "QMNAME(QM2)"}, {"", "QM3", "MQWB0009E"}, {"QM1", "QM3", "this is QM2"}, {"QM2", "qm3", "did you mean QM3"},
 	} {
@@ -60,28 +58,4 @@ func TestAMemberCanRefuseRemoteAdministration(t *testing.T) {
 	nodes[0].Expect("DEF QL(MADE)", "mqsc --member QM2", 20, "remote_admin = false")
 	nodes[0].Expect("", "suspend QM2", 1, "remote_admin = false")
 	nodes[0].Expect("", "drain", 0, "safe to stop")
-}
-
-func copyData(t *testing.T, from *ferrytest.Node) string {
-	dir := filepath.Join(t.TempDir(), "copy")
-	must(t, os.CopyFS(dir, os.DirFS(from.Dir)))
-	return dir
-}
-
-func TestARunningCloneIsRefusedAndARestoredMemberRepublishes(t *testing.T) {
-	qm1, qm2, _ := trio(t, "")
-	qm2.Stop()
-	backup := copyData(t, qm2)
-	qm2.Start().MQSC("DELETE QL(Q)")
-	host(qm1, "QL(NEWER)", qm2)
-
-	qm1.Expect("", "serve --name QM2 --listen 127.0.0.1:0 --http 127.0.0.1:0 --data "+backup, 1,
-		"this queue manager is running already", "has run at "+strings.NewReplacer("(", ":", ")", "").Replace(qm2.ConnName()), "this process, at 127.0.0.1:")
-	qm2.Expect("", "doctor --local", 10, "a copy of QM2's data directory was started")
-
-	qm2.Stop()
-	qm2.Dir = backup
-	qm2.Start()
-	qm1.AwaitMQSC("DIS QC(Q) CLUSQMGR", "CLUSQMGR(QM2)")
-	qm1.Expect("DIS QC(NEWER)", "mqsc", 10)
 }

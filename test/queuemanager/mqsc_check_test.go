@@ -44,7 +44,7 @@ func linesOf(findings []mqsc.Finding) string {
 	return strings.Join(all, " ")
 }
 
-func TestCheckForeseesWhatTheQueueManagerDoes(t *testing.T) {
+func TestCheckPredictsWhatTheQueueManagerDoes(t *testing.T) {
 	t.Parallel()
 	node := ferrytest.NewNode(t, "QM1")
 	output, code := node.Run(migratedScript, "mqsc", "--check", "--json")
@@ -63,13 +63,13 @@ func TestCheckForeseesWhatTheQueueManagerDoes(t *testing.T) {
 		}
 	}
 
-	// But for the commands that start something or need something beforehand, the check gives the very same results.
+	// Except for the commands that start something or need something beforehand, the check gives the very same results.
 	script := regexp.MustCompile(`(?m)^(STOP|START|.*ELSEWHERE|.*AUTOCL).*\n`).ReplaceAllString(migratedScript, "")
 	outcomes := regexp.MustCompile(`(?m)^ +\d+ :|^AMQ8(405|425|147|150|151|152)|^FRY\d+`)
-	foreseen, _ := node.Run(script, "mqsc", "--check", "--verbose")
+	predicted, _ := node.Run(script, "mqsc", "--check", "--verbose")
 	actual, _ := node.Start().Run(script, "mqsc")
-	if !slices.Equal(outcomes.FindAllString(foreseen, -1), outcomes.FindAllString(actual, -1)) {
-		t.Errorf("the check says\n%s\nand the queue manager\n%s", foreseen, actual)
+	if !slices.Equal(outcomes.FindAllString(predicted, -1), outcomes.FindAllString(actual, -1)) {
+		t.Errorf("the check says\n%s\nand the queue manager\n%s", predicted, actual)
 	}
 }
 

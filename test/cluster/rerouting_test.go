@@ -7,15 +7,17 @@ import (
 	"testing"
 
 	"github.com/Azure/go-amqp"
+
+	"github.com/ferrymq/ferry/test/ferrytest"
 )
 
 const backlogToQM2 = "SYSTEM.CLUSTER.TRANSMIT.C.QM2"
 
 func TestWaitingMessagesLeaveASuspendedMemberWhoseChannelRuns(t *testing.T) {
-	qm1, qm2, qm3 := trio(t, "DEFBIND(NOTFIXED)")
+	qm1, qm2, qm3 := startThreeMembers(t, "DEFBIND(NOTFIXED)")
 	qm2.MQSC("ALTER CHL(C.QM2) BATCHSZ(1) MRRTY(999999)\nALTER QL(Q) MAXDEPTH(1)")
 	qm1.AwaitMQSC("DIS CLUSQMGR(QM2) BATCHSZ", "BATCHSZ(1)")
-	qm1.MustRun(numbered(0, 100), "put", "Q")
+	qm1.MustRun(ferrytest.Numbered(0, 100), "put", "Q")
 	qm1.AwaitDepth(backlogToQM2, 49)
 	qm1.Expect("", "browse "+backlogToQM2+" --json --count 1", 0, `"qmgr":"QM2"`)
 
@@ -25,12 +27,12 @@ func TestWaitingMessagesLeaveASuspendedMemberWhoseChannelRuns(t *testing.T) {
 }
 
 func TestWaitingMessagesLeaveAMemberThatFallsSilent(t *testing.T) {
-	qm1, qm2, qm3 := trio(t, "DEFBIND(NOTFIXED)")
+	qm1, qm2, qm3 := startThreeMembers(t, "DEFBIND(NOTFIXED)")
 	// QM2's queue takes one message, so the backlog forms while QM2 still runs. A put after the pause would race with
 	// gossip: once QM1 sees QM2 as down, it rightly routes nothing there.
 	qm2.MQSC("ALTER CHL(C.QM2) BATCHSZ(1) MRRTY(999999)\nALTER QL(Q) MAXDEPTH(1)")
 	qm1.AwaitMQSC("DIS CLUSQMGR(QM2) BATCHSZ", "BATCHSZ(1)")
-	qm1.MustRun(numbered(0, 100), "put", "Q")
+	qm1.MustRun(ferrytest.Numbered(0, 100), "put", "Q")
 	qm1.AwaitDepth(backlogToQM2, 49)
 	resume := qm2.Pause()
 
@@ -43,7 +45,7 @@ func TestWaitingMessagesLeaveAMemberThatFallsSilent(t *testing.T) {
 }
 
 func TestARemovedMembersMessagesMoveOrBecomeDeadLettersOrStayInDoubt(t *testing.T) {
-	qm1, qm2, qm3 := trio(t, "DEFBIND(NOTFIXED)")
+	qm1, qm2, qm3 := startThreeMembers(t, "DEFBIND(NOTFIXED)")
 	qm2.MQSC("ALTER CHL(C.QM2) MRRTY(999999)\nDEF QL(OWN) MAXDEPTH(0)")
 	qm1.AwaitMQSC("DIS CLUSQMGR(QM2)", "QM2")
 	qm1.MustRun("doubtful", "put", "OWN", "--qmgr=QM2")
@@ -71,17 +73,17 @@ func TestARemovedMembersMessagesMoveOrBecomeDeadLettersOrStayInDoubt(t *testing.
 }
 
 func TestMessagesFollowTheConsumers(t *testing.T) {
-	qm1, qm2, qm3 := trio(t, "DEFBIND(NOTFIXED) CLWLCONS(YES)")
-	qm1.MustRun(numbered(0, 20), "put", "Q", "--report=coa", "--reply-to=SYSTEM.DEFAULT.LOCAL.QUEUE")
+	qm1, qm2, qm3 := startThreeMembers(t, "DEFBIND(NOTFIXED) CLWLCONS(YES)")
+	qm1.MustRun(ferrytest.Numbered(0, 20), "put", "Q", "--report=coa", "--reply-to=SYSTEM.DEFAULT.LOCAL.QUEUE")
 	qm2.AwaitDepth("Q", 10)
 	qm3.AwaitDepth("Q", 10)
 	qm1.Expect("", "doctor", 10, "On QM2, QM3:", "start one on any instance")
 
-	_, err := session(t, qm3).NewReceiver(t.Context(), "Q", &amqp.ReceiverOptions{Credit: -1})
+	_, err := qm3.AMQPSession().NewReceiver(t.Context(), "Q", &amqp.ReceiverOptions{Credit: -1})
 	must(t, err)
 	qm3.AwaitDepth("Q", 20)
 	qm2.Await("", []string{"route", "Q"}, "it has no consumer", "On QM3")
-	qm1.MustRun(numbered(20, 30), "put", "Q")
+	qm1.MustRun(ferrytest.Numbered(20, 30), "put", "Q")
 	qm3.AwaitDepth("Q", 30)
 	qm1.AwaitDepth("SYSTEM.DEFAULT.LOCAL.QUEUE", 20)
 	if queue, err := qm2.Client().Queue(t.Context(), "Q"); err != nil || queue.Status.Puts != 10 {

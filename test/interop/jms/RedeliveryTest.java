@@ -12,8 +12,8 @@ import org.springframework.jms.listener.DefaultMessageListenerContainer;
 import org.springframework.jms.listener.SessionAwareMessageListener;
 
 /** Restarts, short jobs and lost answers, with the client's default settings. */
-public class OrdinaryDaysTest extends Fixture {
-    static final String RELAY = "failover:(" + System.getenv("RELAY") + ")?failover.maxReconnectDelay=100&failover.amqpOpenServerListAction=IGNORE";
+public class RedeliveryTest extends Fixture {
+    static final String RELAY = "failover:(" + System.getenv("PROXY_URL") + ")?failover.maxReconnectDelay=100&failover.amqpOpenServerListAction=IGNORE";
     static final int MESSAGES = 500;
     Queue aside;
 
@@ -132,7 +132,7 @@ public class OrdinaryDaysTest extends Fixture {
         Set<String> done = new HashSet<>();
         for (int run = 0; done.size() < MESSAGES - 1; run++) {
             assertTrue(run < 8);
-            Session unit = super.connect(System.getenv("RELAY")).createSession(Session.SESSION_TRANSACTED);
+            Session unit = super.connect(System.getenv("PROXY_URL")).createSession(Session.SESSION_TRANSACTED);
             MessageConsumer consumer = unit.createConsumer(queue);
             for (String body; done.size() < MESSAGES - 1 && !(body = receive(consumer).getBody(String.class)).equals("7"); done.add(body)) unit.commit();
             ask("CUT");

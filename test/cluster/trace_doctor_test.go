@@ -11,18 +11,18 @@ import (
 )
 
 func TestTraceFollowsAMessageAcrossMembersAndChannels(t *testing.T) {
-	qm1, qm2, qm3 := trio(t, "")
-	x := outside(t, qm1)
+	qm1, qm2, qm3 := startThreeMembers(t, "")
+	x := startOutside(t, qm1)
 	id := putOne(t, x, "FAR")
 	qm2.AwaitDepth("Q", 1)
 	qm2.MustRun("", "drain")
 	qm3.Expect("", "trace "+id, 0, "Now at QM3, on Q")
 	qm3.MustRun("", "get", "Q")
-	story := x.Expect("", "trace "+id, 0, "It is on no queue of QM1, QM2, QM3, QMX")
+	trace := x.Expect("", "trace "+id, 0, "It is on no queue of QM1, QM2, QM3, QMX")
 	inOrder := regexp.MustCompile(`(?s)QMX +put on QM1, bound for Q@ANY.*QM1 +put on SYSTEM.CLUSTER.TRANSMIT.C.QM2 by channel QMX.QM1 from QMX.*` +
 		`QM2 +put on Q by.*QM2 +taken off Q by the drain.*QM3 +put on Q by channel C.QM3 from QM2.*QM3 +got from Q by an application`)
-	if !inOrder.MatchString(story) {
-		t.Errorf("the story is:\n%s", story)
+	if !inOrder.MatchString(trace) {
+		t.Errorf("the trace is:\n%s", trace)
 	}
 
 	qm3.Await("", []string{"trace", putOne(t, qm1, "NOPE", "--qmgr=QM3")}, "Now at QM3, on "+deadLetters+", as a dead letter")
@@ -36,27 +36,27 @@ func TestTheHistoryIsBoundedAndTakesJMSIds(t *testing.T) {
 	t.Parallel()
 	node := ferrytest.NewNode(t, "QM1")
 	node.Configure("trace_history = 1024\nqueue \"Q\" {}")
-	sender, err := session(t, node.Start()).NewSender(t.Context(), "Q", nil)
+	sender, err := node.Start().AMQPSession().NewSender(t.Context(), "Q", nil)
 	must(t, err)
 	const id = "ID:0b9c1c2e-7d1f-4a58-9d3b-2f6a8e1c4d70:1:1:1-1"
 	must(t, sender.Send(t.Context(), &amqp.Message{Value: "m", Properties: &amqp.MessageProperties{MessageID: id}}, nil))
 	node.Expect("", "trace "+id, 0, "put on Q", "Now at QM1")
-	node.MustRun(numbered(0, 1024), "put", "Q")
+	node.MustRun(ferrytest.Numbered(0, 1024), "put", "Q")
 	node.Expect("", "trace "+id, 0, "No history mentions it", "Now at QM1")
 }
 
-func TestDoctorFindsEachTroubleWithItsCure(t *testing.T) {
+func TestDoctorReportsEachProblemAndItsFix(t *testing.T) {
 	t.Parallel()
 	nodes := ferrytest.StartCluster(t, 4, 3, "")
 	qm1, qm2, qm3, qm4 := nodes[0], nodes[1], nodes[2], nodes[3]
 	doctor := []string{"doctor"}
 	qm4.Await("", doctor, "Examined QM1, QM2, QM3, QM4, and found 0 troubles")
 
-	stranger := ferrytest.NewNode(t, "QMX").Start()
-	stranger.MQSC("DEF CHL(TO.QMX) CHLTYPE(CLUSRCVR) CLUSTER(OTHER)")
+	otherCluster := ferrytest.NewNode(t, "QMX").Start()
+	otherCluster.MQSC("DEF CHL(TO.QMX) CHLTYPE(CLUSRCVR) CLUSTER(OTHER)")
 	qm1.MQSC(fmt.Sprintf("DEF CHL(TO.QMX) CHLTYPE(CLUSSDR) CLUSTER(C) CONNAME('%s')\nDEF CHL(TO.NOBODY) CHLTYPE(CLUSSDR) CLUSTER(C) CONNAME('127.0.0.1(%d)')\n"+
-		"DEF QL(IDLE) USAGE(XMITQ)", stranger.ConnName(), ferrytest.FreePort(t)))
-	host(qm1, "QL(Q)", qm2)
+		"DEF QL(IDLE) USAGE(XMITQ)", otherCluster.ConnName(), ferrytest.FreePort(t)))
+	defineClusterQueue(qm1, "QL(Q)", qm2)
 	qm3.MQSC("ALTER QMGR REPOS(' ')")
 	qm1.MustRun("m", "put", "Q")
 	qm1.MustRun("m", "put", "NOPE", "--qmgr=QM2")

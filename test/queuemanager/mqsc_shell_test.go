@@ -38,9 +38,7 @@ func openTerminal(t *testing.T, node *ferrytest.Node, history string, args ...st
 	cmd := exec.CommandContext(t.Context(), ferrytest.Binary(), append([]string{"mqsc"}, args...)...)
 	cmd.Env = append(os.Environ(), "TERM=xterm", "FERRY_URL="+node.URL(), "FERRY_HISTORY="+history, "GORACE=atexit_sleep_ms=0")
 	keyboard, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 40, Cols: 120})
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	term := &terminal{t: t, keyboard: keyboard, exit: make(chan int, 1)}
 	go func() {
 		defer keyboard.Close()

@@ -12,7 +12,7 @@ import (
 	"github.com/ferrymq/ferry/test/ferrytest"
 )
 
-const bulky = 256 << 10
+const largeMessage = 256 << 10
 
 func isDiskFull(err error) bool {
 	refusal, ok := errors.AsType[*client.Error](err)
@@ -24,7 +24,7 @@ func (g *diskGroup) putUntilFull(lasting time.Duration) {
 	g.t.Helper()
 	c := g.Client()
 	for since := time.Now(); time.Since(since) < lasting; {
-		if err := g.tryPut(c, bulky); err == nil {
+		if err := g.tryPut(c, largeMessage); err == nil {
 			since = time.Now()
 		} else if !isDiskFull(err) {
 			g.t.Fatalf("a put ends with %v", err)
@@ -44,7 +44,7 @@ func TestAnInstanceWhoseDiskAloneIsFullHandsOverAndLaterCatchesUp(t *testing.T) 
 			before, name := g.activations(), ferrytest.InstanceName(old)
 			g.put(3, 0)
 			g.disks[old].fill(leave)
-			g.put(100, bulky) // More than the full instance can store, even as a standby.
+			g.put(100, largeMessage) // More than the full instance can store, even as a standby.
 
 			active := g.awaitOtherReady(old)
 			g.Nodes[old].Await("", []string{"replication"}, "the disk of instance "+name+" is full")
@@ -98,7 +98,7 @@ func TestPutsAreRefusedAndGetsGoOnWhenMostDisksAreFull(t *testing.T) {
 			}
 			g.Nodes[active].Expect("", "doctor", 10, "is full")
 			g.expectAll()
-			g.put(3, bulky)
+			g.put(3, largeMessage)
 			g.expectAll()
 		})
 	}

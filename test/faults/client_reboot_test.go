@@ -24,9 +24,7 @@ func vanish(t *testing.T, conn *net.TCPConn) {
 	if err == nil {
 		_ = raw.Control(func(fd uintptr) { err = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_REPAIR, 1) })
 	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	_ = conn.Close()
 }
 
@@ -49,9 +47,7 @@ func TestAConsumerCountsAgainstAMessageOnlyIfItsMachineWasThereToTakeIt(t *testi
 			request(conn, "units?timeout=1s")
 			var unit struct{ ID string }
 			answer, err := http.ReadResponse(bufio.NewReader(conn), nil)
-			if err != nil {
-				t.Fatal(err)
-			}
+			must(t, err)
 			defer answer.Body.Close()
 			if err := json.NewDecoder(answer.Body).Decode(&unit); err != nil {
 				t.Fatal(err)
@@ -60,16 +56,12 @@ func TestAConsumerCountsAgainstAMessageOnlyIfItsMachineWasThereToTakeIt(t *testi
 		}, false},
 		"AMQP": {amqpPort, func(t *testing.T, conn *net.TCPConn) {
 			client, err := amqp.NewConn(t.Context(), conn, nil)
-			if err != nil {
-				t.Fatal(err)
-			}
+			must(t, err)
 			session, err := client.NewSession(t.Context(), nil)
 			if err == nil {
 				_, err = session.NewReceiver(t.Context(), "Q", nil)
 			}
-			if err != nil {
-				t.Fatal(err)
-			}
+			must(t, err)
 		}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -85,7 +77,7 @@ func TestAConsumerCountsAgainstAMessageOnlyIfItsMachineWasThereToTakeIt(t *testi
 					conns = append(conns, conn)
 				}
 				n.AwaitMQSC("DIS QS(Q) IPPROCS", fmt.Sprintf("IPPROCS(%d)", count))
-				time.Sleep(500 * time.Millisecond) // The length of the silence is the subject.
+				time.Sleep(500 * time.Millisecond) // The length of the silence is what is tested.
 				return conns
 			}
 

@@ -28,10 +28,6 @@ func logTo(n *ferrytest.Node, d *disk) {
 	n.Wrapper = []string{"sh", "-c", `[ "$2" != serve ] || exec 2>>"$0"; exec "$@"`, filepath.Join(d.dir, "log")}
 }
 
-func fullRepository(seed *ferrytest.Node) string {
-	return fmt.Sprintf("cluster \"C\" {\n role = \"full\"\n seeds = \"127.0.0.1:%d\"\n}\n", seed.Port)
-}
-
 func (g *diskGroup) expectFailover(old int, since time.Time) (active int) {
 	g.t.Helper()
 	active = g.awaitOtherReady(old)
@@ -70,7 +66,7 @@ func TestAStandbyTakesOverFromAnIdleInstanceWhoseDiskAndLogHang(t *testing.T) {
 func TestClientsAndChannelsLeaveAnInstanceWhoseDiskHangsInTheirCommits(t *testing.T) {
 	t.Parallel()
 	g, neighbour := newDiskGroup(t, 64<<20), ferrytest.NewNode(t, "QM2").Start()
-	old, _, _ := g.start(fullRepository(g.Nodes[0]))
+	old, _, _ := g.start(ferrytest.ClusterBlock("full", g.Nodes[0]))
 	g.Nodes[old].MQSC("DEF QL(IN)\nDEF QL(SENT)\nDEF CHL(C) CHLTYPE(RCVR)")
 	neighbour.MQSC("DEF QL(QM1) USAGE(XMITQ)\nDEF QR(IN) RNAME(IN) RQMNAME(QM1) DEFPSIST(YES)\n" +
 		"DEF CHL(C) CHLTYPE(SDR) XMITQ(QM1) CONNAME('" + g.ConnName() + "')\nSTART CHL(C)")
@@ -112,19 +108,8 @@ func TestClientsAndChannelsLeaveAnInstanceWhoseDiskHangsInTheirCommits(t *testin
 
 func openSender(t *testing.T, n *ferrytest.Node, queue string) *amqp.Sender {
 	t.Helper()
-	connection, err := amqp.Dial(t.Context(), n.AMQPURL(), nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = connection.Close() })
-	session, err := connection.NewSession(t.Context(), nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	sender, err := session.NewSender(t.Context(), queue, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
+	sender, err := n.AMQPSession().NewSender(t.Context(), queue, nil)
+	must(t, err)
 	return sender
 }
 
@@ -176,7 +161,7 @@ func TestANodeWhoseDiskHangsIsNotReadyAndSaysWhy(t *testing.T) {
 	n, d := ferrytest.NewNode(t, "QM1"), newDisk(t, 64<<20)
 	n.Dir = d.dataDir()
 	logTo(n, d)
-	n.Configure(fullRepository(n) + `queue "FILED" {}`)
+	n.Configure(ferrytest.ClusterBlock("full", n) + `queue "FILED" {}`)
 	n.Start().MQSC("DEF QL(Q) DEFPSIST(YES)\nDEF QL(X) USAGE(XMITQ)\nDEF CHL(C) CHLTYPE(RCVR)")
 	n.MustRun("before", "put", "Q")
 
@@ -228,7 +213,7 @@ func TestTheFullRepositoriesReplaceALeaderWhoseDiskHangs(t *testing.T) {
 		n := ferrytest.NewNode(t, fmt.Sprint("QM", i))
 		disks[n.Name] = newDisk(t, 64<<20)
 		n.Dir, nodes = disks[n.Name].dataDir(), append(nodes, n)
-		n.Configure(fullRepository(nodes[0]))
+		n.Configure(ferrytest.ClusterBlock("full", nodes[0]))
 		n.Start()
 	}
 	var leader string

@@ -2,35 +2,12 @@ package queuemanager
 
 import (
 	"encoding/json"
-	"io"
-	"net/http"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/ferrymq/ferry/test/ferrytest"
 )
-
-// ask sends "METHOD /path" to the node, and returns the answer with its body.
-func ask(t *testing.T, n *ferrytest.Node, request, body string) (status int, header http.Header, answer string) {
-	t.Helper()
-	method, path, _ := strings.Cut(request, " ")
-	r, err := http.NewRequestWithContext(t.Context(), method, n.URL()+path, strings.NewReader(body))
-	if err != nil {
-		t.Fatal(err)
-	}
-	r.Header.Set("Ferry-CSRF", "1")
-	response, err := http.DefaultClient.Do(r)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer response.Body.Close()
-	data, err := io.ReadAll(response.Body)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return response.StatusCode, response.Header, string(data)
-}
 
 func TestTheServerSplitsAScriptAsTheCommandLineDoes(t *testing.T) {
 	t.Parallel()
@@ -60,7 +37,7 @@ func TestTheServerSplitsAScriptAsTheCommandLineDoes(t *testing.T) {
 			Commands   []command
 			Unreadable string
 		}
-		_, _, answer := ask(t, n, "POST /v1/mqsc/split", script)
+		_, _, answer := httpRequest(t, n, "POST /v1/mqsc/split", script)
 		if err := json.Unmarshal([]byte(answer), &got); err != nil || len(want) == 0 || !slices.Equal(got.Commands, want) || (got.Unreadable != "") != (code == 20) {
 			t.Errorf("%.80q is split into %.300s, want %v; %v", script, answer, want, err)
 		}

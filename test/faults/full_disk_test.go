@@ -26,12 +26,12 @@ var waysToGet = map[string]func(t *testing.T, n *ferrytest.Node, queue string) e
 	},
 	"HOLD": func(t *testing.T, n *ferrytest.Node, queue string) error {
 		hold, err := n.Client().Hold(t.Context(), queue, time.Minute, client.GetOptions{})
-		noError(t, err)
+		must(t, err)
 		return hold.Ack(t.Context())
 	},
 	"UNIT": func(t *testing.T, n *ferrytest.Node, queue string) error {
 		unit, err := n.Client().Begin(t.Context(), time.Minute)
-		noError(t, err)
+		must(t, err)
 		_, err = unit.Get(t.Context(), queue, client.GetOptions{})
 		return errors.Join(err, unit.Commit(t.Context()))
 	},
@@ -44,10 +44,10 @@ var waysToGet = map[string]func(t *testing.T, n *ferrytest.Node, queue string) e
 	},
 	"IBM": func(t *testing.T, n *ferrytest.Node, queue string) error {
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodDelete, n.URL()+"/ibmmq/rest/v2/messaging/qmgr/QM1/queue/"+queue+"/message", nil)
-		noError(t, err)
+		must(t, err)
 		request.Header.Set("ibm-mq-rest-csrf-token", "any")
 		response, err := http.DefaultClient.Do(request)
-		noError(t, err)
+		must(t, err)
 		defer response.Body.Close()
 		body, err := io.ReadAll(response.Body)
 		if response.StatusCode != http.StatusOK {
@@ -56,15 +56,15 @@ var waysToGet = map[string]func(t *testing.T, n *ferrytest.Node, queue string) e
 		return err
 	},
 	"AMQP": func(t *testing.T, n *ferrytest.Node, queue string) error {
-		receiver, err := amqpSession(t, n).NewReceiver(t.Context(), queue, &amqp.ReceiverOptions{SettlementMode: amqp.ReceiverSettleModeSecond.Ptr()})
-		noError(t, err)
+		receiver, err := n.AMQPSession().NewReceiver(t.Context(), queue, &amqp.ReceiverOptions{SettlementMode: amqp.ReceiverSettleModeSecond.Ptr()})
+		must(t, err)
 		m, err := receiver.Receive(t.Context(), nil)
-		noError(t, err)
+		must(t, err)
 		return receiver.AcceptMessage(t.Context(), m)
 	},
 	"SETTLED": func(t *testing.T, n *ferrytest.Node, queue string) error {
-		receiver, err := amqpSession(t, n).NewReceiver(t.Context(), queue, &amqp.ReceiverOptions{RequestedSenderSettleMode: amqp.SenderSettleModeSettled.Ptr()})
-		noError(t, err)
+		receiver, err := n.AMQPSession().NewReceiver(t.Context(), queue, &amqp.ReceiverOptions{RequestedSenderSettleMode: amqp.SenderSettleModeSettled.Ptr()})
+		must(t, err)
 		_, err = receiver.Receive(t.Context(), nil)
 		return err
 	},
@@ -73,9 +73,9 @@ var waysToGet = map[string]func(t *testing.T, n *ferrytest.Node, queue string) e
 func getInBranch(t *testing.T, n *ferrytest.Node, queue string) *client.Branch {
 	t.Helper()
 	branch := n.Client().Branch(client.XID{Format: 1, Global: queue, Branch: "b"})
-	noError(t, branch.Start(t.Context(), "", time.Minute))
+	must(t, branch.Start(t.Context(), "", time.Minute))
 	_, err := branch.Get(t.Context(), queue, client.GetOptions{})
-	noError(t, errors.Join(err, branch.End(t.Context(), "")))
+	must(t, errors.Join(err, branch.End(t.Context(), "")))
 	return branch
 }
 
@@ -88,7 +88,7 @@ func putUntilRefused(t *testing.T, n *ferrytest.Node) {
 		if refusal, ok := errors.AsType[*client.Error](err); ok && refusal.Status == http.StatusInsufficientStorage {
 			size /= 4
 		} else {
-			noError(t, err)
+			must(t, err)
 		}
 	}
 }
@@ -106,9 +106,9 @@ func TestGetsAndExpiryGoOnOnAFullDiskAndNoReportIsLost(t *testing.T) {
 				m := client.Message{Body: []byte(queue), Descriptor: client.Descriptor{Format: client.FormatText, ReplyToQueue: "REPORTS"}}
 				var err error
 				m.Report, err = client.ParseReport(report)
-				noError(t, err)
+				must(t, err)
 				_, err = c.Put(t.Context(), queue, client.PutOptions{Expiry: expiry}, m)
-				noError(t, err)
+				must(t, err)
 				want[queue] = feedback
 			}
 			for queue := range waysToGet {
@@ -116,7 +116,7 @@ func TestGetsAndExpiryGoOnOnAFullDiskAndNoReportIsLost(t *testing.T) {
 				put(queue, "cod-full-data", 260, 0)
 			}
 			_, err := c.Put(t.Context(), "EXPIRING", client.PutOptions{}, client.Message{Body: []byte("poison")})
-			noError(t, err)
+			must(t, err)
 			branch := getInBranch(t, n, "EXPIRING")
 			put("EXPIRING", "expiry-full-data", 258, 10*time.Second)
 
@@ -125,7 +125,7 @@ func TestGetsAndExpiryGoOnOnAFullDiskAndNoReportIsLost(t *testing.T) {
 				n.Await("", []string{"doctor"}, "disk")
 			}
 			putUntilRefused(t, n)
-			noError(t, branch.Rollback(t.Context()))
+			must(t, branch.Rollback(t.Context()))
 			testwait.Until(t, func() error {
 				if depth := n.Depth("EXPIRING") + n.Depth("ASIDE"); depth != 1 {
 					return fmt.Errorf("%d messages are left, and only the backed-out one should be", depth)
@@ -147,7 +147,7 @@ func TestGetsAndExpiryGoOnOnAFullDiskAndNoReportIsLost(t *testing.T) {
 			n.AwaitDepth("ASIDE", 1)
 			n.AwaitDepth("REPORTS", len(want))
 			reports, err := c.Get(t.Context(), "REPORTS", client.GetOptions{Max: 100})
-			noError(t, err)
+			must(t, err)
 			got := map[string]int32{}
 			for _, report := range reports {
 				got[string(report.Body)] = report.Feedback
@@ -167,16 +167,16 @@ func TestGetsMakeRoomAfterAnotherProgramHasTakenAllOfTheDisk(t *testing.T) {
 	n.Dir = d.dataDir()
 	n.Start().MQSC("DEF QL(Q)")
 	c, err := client.New(n.ClientConfig())
-	noError(t, err)
+	must(t, err)
 	for range depth {
 		_, err := c.Put(t.Context(), "Q", client.PutOptions{}, client.Message{Body: make([]byte, 3*mib)})
-		noError(t, err)
+		must(t, err)
 	}
 	d.fill(0)
 	for range depth {
 		hold, err := c.Hold(t.Context(), "Q", time.Minute, client.GetOptions{})
-		noError(t, err)
-		noError(t, hold.Ack(t.Context()))
+		must(t, err)
+		must(t, hold.Ack(t.Context()))
 	}
 	testwait.Until(t, func() error {
 		_, err := c.Put(t.Context(), "Q", client.PutOptions{}, client.Message{})

@@ -16,21 +16,14 @@ import (
 
 const mib = 1 << 20
 
-func noError(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // procNumber reads a line of one of the node's files in /proc.
 func procNumber(t *testing.T, n *ferrytest.Node, file, name string) (value int64) {
 	t.Helper()
 	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", n.PID(), file))
-	noError(t, err)
+	must(t, err)
 	_, rest, _ := strings.Cut(string(text), name+":")
 	_, err = fmt.Sscan(rest, &value)
-	noError(t, err)
+	must(t, err)
 	return value
 }
 
@@ -41,7 +34,7 @@ func wantBounded(t *testing.T, n *ferrytest.Node, work func()) {
 	const growthLimit, pauseLimit = 64 * mib, 3 * time.Second
 	n.MQSC("DEFINE QLOCAL(BYSTANDER) MAXDEPTH(999999) REPLACE")
 	const resetPeak = "5"
-	noError(t, os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", n.PID()), []byte(resetPeak), 0))
+	must(t, os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", n.PID()), []byte(resetPeak), 0))
 	before, c := procNumber(t, n, "status", "VmRSS")<<10, n.Client()
 
 	var longest time.Duration

@@ -44,9 +44,7 @@ func program(args []string) error {
 
 func programPath(t *testing.T) string {
 	path, err := os.Executable()
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	return path
 }
 
@@ -59,8 +57,8 @@ func nextRun(t *testing.T, node *ferrytest.Node) (args []string) {
 	return args
 }
 
-// triggered starts a node whose queue Q triggers the program.
-func triggered(t *testing.T, hcl, arguments, environment, attributes string) *ferrytest.Node {
+// startTriggered marks the test as parallel, and starts a node whose queue Q triggers the program.
+func startTriggered(t *testing.T, hcl, arguments, environment, attributes string) *ferrytest.Node {
 	t.Parallel()
 	node := ferrytest.NewNode(t, "QM1")
 	node.Configure("log_level = \"info\"\n" + hcl)
@@ -69,14 +67,14 @@ func triggered(t *testing.T, hcl, arguments, environment, attributes string) *fe
 	return node
 }
 
-func allowing(t *testing.T, arguments string) string {
+func allowProgramBlock(t *testing.T, arguments string) string {
 	return fmt.Sprintf("allow_program { command = [%q, %q, %s] }\n", programPath(t), asProgram, arguments)
 }
 
 const monitorBlock = "trigger_monitor {}\n"
 
 func TestTheMonitorPassesTriggerDataAsOneArgumentAndUsesNoShell(t *testing.T) {
-	node := triggered(t, "", `drain "two words" $(id);`, "|tail", "TRIGDATA('`id` $HOME')")
+	node := startTriggered(t, "", `drain "two words" $(id);`, "|tail", "TRIGDATA('`id` $HOME')")
 	interrupt := node.Background("trigger-monitor")
 	node.MustRun("one", "put", "Q")
 	args := nextRun(t, node)
@@ -99,14 +97,14 @@ func TestTheMonitorPassesTriggerDataAsOneArgumentAndUsesNoShell(t *testing.T) {
 }
 
 func TestAFirstTriggerFiresAgainWhileMessagesSit(t *testing.T) {
-	node := triggered(t, monitorBlock+allowing(t, `"idle"`), "idle", "", "")
+	node := startTriggered(t, monitorBlock+allowProgramBlock(t, `"idle"`), "idle", "", "")
 	node.MustRun("one", "put", "Q")
 	nextRun(t, node)
 	nextRun(t, node)
 }
 
 func TestEveryStartsProgramsSideBySideWithAnAmpersand(t *testing.T) {
-	node := triggered(t, monitorBlock+allowing(t, `"stay"`), "stay", "&", "TRIGTYPE(EVERY) TRIGMPRI(5)")
+	node := startTriggered(t, monitorBlock+allowProgramBlock(t, `"stay"`), "stay", "&", "TRIGTYPE(EVERY) TRIGMPRI(5)")
 	node.MustRun("too low", "put", "Q", "--priority=4")
 	for range 3 {
 		node.MustRun("high", "put", "Q", "--priority=5")
@@ -121,20 +119,21 @@ func TestEveryStartsProgramsSideBySideWithAnAmpersand(t *testing.T) {
 }
 
 func TestDepthFiresOnceAndTurnsItselfOff(t *testing.T) {
-	node := triggered(t, monitorBlock+allowing(t, `"..."`), "idle", "", "TRIGTYPE(DEPTH) TRIGDPTH(3)")
+	node := startTriggered(t, monitorBlock+allowProgramBlock(t, `"..."`), "idle", "", "TRIGTYPE(DEPTH) TRIGDPTH(3)")
 	node.MustRun("1\n2", "put", "Q")
-	mqscShows(t, node, "DIS QL(Q) TRIGGER", " TRIGGER\n")
+	wantMQSCOutput(t, node, "DIS QL(Q) TRIGGER", " TRIGGER\n")
 	node.MustRun("3", "put", "Q")
 	nextRun(t, node)
-	mqscShows(t, node, "DIS QL(Q) TRIGGER", "NOTRIGGER")
+	wantMQSCOutput(t, node, "DIS QL(Q) TRIGGER", "NOTRIGGER")
 	node.MQSC("ALTER QL(Q) TRIGGER")
 	nextRun(t, node)
 }
 
 func TestAQueueIsTriggeredAgainOnceItsProgramCanStart(t *testing.T) {
+	t.Parallel()
 	for _, kind := range []string{"EVERY", "DEPTH"} {
 		t.Run(kind, func(t *testing.T) {
-			node := triggered(t, monitorBlock+allowing(t, `"drain"`), "forbidden", "", "TRIGTYPE("+kind+")")
+			node := startTriggered(t, monitorBlock+allowProgramBlock(t, `"drain"`), "forbidden", "", "TRIGTYPE("+kind+")")
 			node.MustRun("one", "put", "Q")
 			node.AwaitLog("cannot start a program")
 			node.MQSC(fmt.Sprintf(`ALTER PROCESS(P) APPLICID('"%s" program drain')`, programPath(t)))
@@ -144,12 +143,12 @@ func TestAQueueIsTriggeredAgainOnceItsProgramCanStart(t *testing.T) {
 }
 
 func TestTheNodeStartsOnlyWhatItsFileAllows(t *testing.T) {
-	node := triggered(t, monitorBlock+allowing(t, `"idle"`), "drain", "", "")
+	node := startTriggered(t, monitorBlock+allowProgramBlock(t, `"idle"`), "drain", "", "")
 	node.MustRun("one", "put", "Q")
-	node.AwaitLog(strings.TrimSpace(allowing(t, `"drain"`)))
+	node.AwaitLog(strings.TrimSpace(allowProgramBlock(t, `"drain"`)))
 	define := fmt.Sprintf("DEF SERVICE(S) REPLACE STARTCMD('%s') ", programPath(t))
-	mqscShows(t, node, define+"STARTARG('program drain')\nSTART SERVICE(S)", "AMQ8135E", "allow_program")
-	mqscShows(t, node, define+"STARTARG('program idle') STDOUT('../journal/x')\nSTART SERVICE(S)", "AMQ8135E", "allow_output")
+	wantMQSCOutput(t, node, define+"STARTARG('program drain')\nSTART SERVICE(S)", "AMQ8135E", "allow_program")
+	wantMQSCOutput(t, node, define+"STARTARG('program idle') STDOUT('../journal/x')\nSTART SERVICE(S)", "AMQ8135E", "allow_output")
 	if ran, left := node.Depth("RAN"), node.Depth("Q"); ran != 0 || left != 1 {
 		t.Errorf("%d programs ran, and left %d messages", ran, left)
 	}
@@ -158,13 +157,13 @@ func TestTheNodeStartsOnlyWhatItsFileAllows(t *testing.T) {
 func TestAServiceRunsWithItsQueueManager(t *testing.T) {
 	t.Parallel()
 	node := ferrytest.NewNode(t, "QM1")
-	node.Configure(allowing(t, `"stay", "+QMNAME+"`))
+	node.Configure(allowProgramBlock(t, `"stay", "+QMNAME+"`))
 	node.Start().MQSC(fmt.Sprintf("DEF QL(RAN)\nDEF SERVICE(S) SERVTYPE(SERVER) CONTROL(QMGR) STARTCMD('%s') STARTARG('program stay +QMNAME+') "+
 		"STDOUT('+MQ_Q_MGR_DATA_PATH+errors/s.log') STOPCMD('/not/allowed')\nSTART SERVICE(S)", programPath(t)))
 	if args := nextRun(t, node); !slices.Equal(args, []string{"stay", "QM1"}) {
 		t.Fatalf("the arguments are %q", args)
 	}
-	mqscShows(t, node, "DIS SVSTATUS(S)\nSTART SERVICE(S)\nDELETE SERVICE(S)", "STATUS(RUNNING)", "running already", "stop it first")
+	wantMQSCOutput(t, node, "DIS SVSTATUS(S)\nSTART SERVICE(S)\nDELETE SERVICE(S)", "STATUS(RUNNING)", "running already", "stop it first")
 	node.Stop()
 
 	nextRun(t, node.Start())
