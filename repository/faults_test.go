@@ -177,7 +177,7 @@ func TestLostRaftStoresAreRebuilt(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			c := newCluster(t, shortTimeouts)
+			c := newCluster(t, shortProbes)
 			fulls := c.fulls("QM1", "QM2")
 			old := fulls[0].Status().Raft.Voters[1].ID
 			fulls[1].stop()
@@ -194,7 +194,7 @@ func TestLostRaftStoresAreRebuilt(t *testing.T) {
 }
 
 func TestRestoredOwnerReplacesItsRecords(t *testing.T) {
-	c := newCluster(t, shortTimeouts)
+	c := newCluster(t, shortProbes)
 	fulls := c.fulls("QM1", "QM2")
 	owner := fulls[1]
 	owner.stop()

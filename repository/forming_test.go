@@ -221,7 +221,7 @@ func TestALeaderThatDiesWhileGivingUpItsVoteLeavesAGroupThatCanElect(t *testing.
 	t.Parallel()
 	for name, fullAgain := range map[string]bool{"still demoted": false, "promoted again": true} {
 		t.Run(name, func(t *testing.T) {
-			c := newCluster(t, shortTimeouts)
+			c := newCluster(t, shortProbes)
 			nodes := c.fulls("QM1", "QM2")
 			leader := c.waitGroup(nodes...)
 			for {

@@ -34,6 +34,8 @@ func TestMain(m *testing.M) {
 var (
 	// shortTimeouts notice failures soon. A busy machine may also cause false ones, so these tests wait for outcomes.
 	shortTimeouts = repository.Settings{ElectionTimeout: 250 * time.Millisecond, ProbeInterval: 250 * time.Millisecond, RetryInterval: 200 * time.Millisecond}
+	// shortProbes are for tests in which a group that has lost its voters is replaced, which takes 20 probe intervals.
+	shortProbes = repository.Settings{ElectionTimeout: 250 * time.Millisecond, ProbeInterval: 100 * time.Millisecond, RetryInterval: 200 * time.Millisecond}
 	// longTimeouts cause no false failure, so that a test can check what holds the moment a call returns.
 	longTimeouts = repository.Settings{ElectionTimeout: 5 * time.Second, ProbeInterval: 5 * time.Second, RetryInterval: 200 * time.Millisecond, RequestTimeout: time.Minute}
 )
