@@ -91,10 +91,10 @@ func getRequest(queue string, options GetOptions) request {
 	q := query{
 		"max":              options.Max,
 		"wait":             options.Wait,
-		"message_id":       options.MessageID,
-		"correlation_id":   options.CorrelationID,
+		"message_id":       options.MessageID.option(),
+		"correlation_id":   options.CorrelationID.option(),
 		"correlation_text": options.CorrelationText,
-		"group_id":         options.GroupID,
+		"group_id":         options.GroupID.option(),
 		"whole_group":      options.WholeGroup,
 	}
 	if options.Lease != nil {
@@ -127,12 +127,20 @@ func (c *Client) Browse(ctx context.Context, queue string, options BrowseOptions
 	q := query{
 		"max":              options.Max,
 		"cursor":           options.Cursor,
-		"message_id":       options.MessageID,
-		"correlation_id":   options.CorrelationID,
+		"message_id":       options.MessageID.option(),
+		"correlation_id":   options.CorrelationID.option(),
 		"correlation_text": options.CorrelationText,
-		"group_id":         options.GroupID,
+		"group_id":         options.GroupID.option(),
 	}
 	return call[Page](ctx, c, request{method: http.MethodGet, path: queuePath(queue) + "/messages", query: q})
 }
 
 func queuePath(name string) string { return "/v1/queues/" + segment(name) }
+
+// option returns the id as a value of a query. Unlike the id itself, it costs no allocation when it is unset.
+func (id ID) option() any {
+	if id == (ID{}) {
+		return ""
+	}
+	return id
+}

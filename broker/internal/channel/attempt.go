@@ -3,6 +3,9 @@ package channel
 import (
 	"context"
 	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
 )
 
 // requests holds what commands and other goroutines have asked of a channel's next attempt.
@@ -22,8 +25,8 @@ func (r *requests) acknowledge() {
 	}
 }
 
-// attempt is one pass of a channel's goroutine: a wait, or one connection. Others end it in three degrees: wake ends a wait,
-// quiesce also stops sending, and abort also closes the connection.
+// attempt is one pass of a channel's goroutine: a wait, or one connection. Other goroutines can interrupt it: wake ends a
+// wait, quiesce also stops sending, and abort also closes the connection.
 type attempt struct {
 	waiting, sending, connected context.Context
 	wake, quiesce, abort        context.CancelFunc
@@ -31,6 +34,18 @@ type attempt struct {
 
 // attemptLoop runs the attempts of a sender or a requester, and takes requests from other goroutines.
 type attemptLoop struct {
+	manager *Manager
+	name    string
+	logger  hclog.Logger
+	status  liveStatus
+
+	// Only the loop's own goroutine uses these.
+	exit    context.CancelFunc // Ends the loop.
+	retries retrySchedule
+	nextTry time.Time
+	failure error // Why the channel is retrying or has given up.
+	idle    bool  // It does not connect until it is started or, if it sends, has a message.
+
 	mu      sync.Mutex
 	current *attempt
 	pending requests
@@ -38,6 +53,8 @@ type attemptLoop struct {
 
 // loop calls take for one attempt after another until ctx ends. It first calls showIdle if the channel was asked to go idle.
 func (al *attemptLoop) loop(ctx context.Context, showIdle func(), take func(*attempt, requests)) {
+	ctx, al.exit = context.WithCancel(ctx)
+	defer al.exit()
 	for ctx.Err() == nil {
 		a := new(attempt)
 		a.connected, a.abort = context.WithCancel(context.Background())
@@ -54,6 +71,7 @@ func (al *attemptLoop) loop(ctx context.Context, showIdle func(), take func(*att
 			showIdle()
 		}
 		asked.acknowledge()
+		al.idle = asked.idle || al.idle && !asked.restart
 		take(a, asked)
 		detach()
 		a.abort()

@@ -16,7 +16,6 @@ import (
 // Compression is a value of COMPMSG or COMPHDR.
 type Compression string
 
-// The ways to compress.
 const (
 	Uncompressed  Compression = "NONE"
 	runLength     Compression = "RLE"

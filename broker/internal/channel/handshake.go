@@ -28,44 +28,40 @@ type parameters struct {
 const replicatedHeartbeatSeconds = 2
 
 func (m *Manager) parametersOf(def object.Definition) parameters {
-	t := parameters{
+	return parameters{
 		Replicated:       m.config.Replicated,
 		KeepAlive:        true,
 		BatchSize:        object.BatchSize.Of(def),
-		MaxMessageLength: object.MaxMsgLength.Of(def),
+		MaxMessageLength: cmp.Or(object.MaxMsgLength.Of(def), object.MaxMsgLength.Of(m.qm.QMgrDefinition())),
 		HeartbeatSeconds: object.HeartbeatInterval.Of(def),
 		SequenceWrap:     object.SequenceWrap.Of(def),
 		Fast:             object.NonPersistentSpeed.Of(def) == object.SpeedFast,
 	}
-	if t.MaxMessageLength == 0 {
-		t.MaxMessageLength = object.MaxMsgLength.Of(m.qm.QMgrDefinition())
-	}
-	return t
 }
 
-func (t parameters) negotiate(other parameters) parameters {
+func (p parameters) negotiate(other parameters) parameters {
 	agreed := parameters{
-		BatchSize:        max(min(t.BatchSize, other.BatchSize), 1),
-		MaxMessageLength: max(min(t.MaxMessageLength, other.MaxMessageLength), 0),
-		SequenceWrap:     min(t.SequenceWrap, other.SequenceWrap),
-		Fast:             t.Fast && other.Fast,
+		BatchSize:        max(min(p.BatchSize, other.BatchSize), 1),
+		MaxMessageLength: max(min(p.MaxMessageLength, other.MaxMessageLength), 0),
+		SequenceWrap:     min(p.SequenceWrap, other.SequenceWrap),
+		Fast:             p.Fast && other.Fast,
 	}
-	if t.HeartbeatSeconds > 0 && other.HeartbeatSeconds > 0 {
-		agreed.HeartbeatSeconds = min(max(t.HeartbeatSeconds, other.HeartbeatSeconds), 999_999)
+	if p.HeartbeatSeconds > 0 && other.HeartbeatSeconds > 0 {
+		agreed.HeartbeatSeconds = min(max(p.HeartbeatSeconds, other.HeartbeatSeconds), 999_999)
 	}
-	agreed.Replicated = t.Replicated || other.Replicated
+	agreed.Replicated = p.Replicated || other.Replicated
 	if agreed.Replicated {
 		agreed.HeartbeatSeconds = replicatedHeartbeatSeconds
 	}
-	agreed.KeepAlive = t.KeepAlive && other.KeepAlive && agreed.silenceLimit() > keepAliveSilence
+	agreed.KeepAlive = p.KeepAlive && other.KeepAlive && agreed.silenceLimit() > keepAliveSilence
 	return agreed
 }
 
-func (t parameters) heartbeat() time.Duration { return time.Duration(t.HeartbeatSeconds) * time.Second }
+func (p parameters) heartbeat() time.Duration { return time.Duration(p.HeartbeatSeconds) * time.Second }
 
 // silenceLimit is how long HBINT lets a partner send nothing. Zero means no limit.
-func (t parameters) silenceLimit() time.Duration {
-	return t.heartbeat() + min(t.heartbeat(), time.Minute)
+func (p parameters) silenceLimit() time.Duration {
+	return p.heartbeat() + min(p.heartbeat(), time.Minute)
 }
 
 func (m *Manager) helloOf(p *plan) hello {

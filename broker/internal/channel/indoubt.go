@@ -51,6 +51,7 @@ func (b *batch) checkpoint(count int) checkpoint { return checkpoint{b.id, b.Aft
 type stream struct {
 	id    streamID
 	store *streamStore
+	owned bool // It is guarded by store.mu.
 
 	mu          sync.Mutex // A connection sends on one goroutine and confirms on another.
 	confirmed   checkpoint

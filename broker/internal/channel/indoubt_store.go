@@ -16,9 +16,8 @@ type streamStore struct {
 	received   table.Table[checkpoint] // By stream, at the receiver.
 	numberings table.Table[numbering]  // By stream, at the sender.
 
-	mu    sync.Mutex
-	byID  map[streamID]*stream
-	owned map[*stream]bool
+	mu   sync.Mutex
+	byID map[streamID]*stream
 }
 
 // openStreamStore takes a hold on every message that is in doubt. It must run before anything else can get one.
@@ -30,7 +29,6 @@ func openStreamStore(qm *qmgr.Manager) (*streamStore, error) {
 		received:   table.Open[checkpoint](qm.Tables(), table.ChannelReceived),
 		numberings: table.Open[numbering](qm.Tables(), table.ChannelNumberings),
 		byID:       make(map[streamID]*stream),
-		owned:      make(map[*stream]bool),
 	}
 	records, err := ss.batches.All()
 	if err != nil {
@@ -63,10 +61,10 @@ func (ss *streamStore) acquire(id streamID) (*stream, error) {
 	ss.mu.Lock()
 	defer ss.mu.Unlock()
 	s, err := ss.stream(id)
-	if err != nil || ss.owned[s] {
+	if err != nil || s.owned {
 		return nil, err
 	}
-	ss.owned[s] = true
+	s.owned = true
 	return s, nil
 }
 
@@ -76,8 +74,8 @@ func (ss *streamStore) acquireInDoubt(channel string) []*stream {
 	defer ss.mu.Unlock()
 	var found []*stream
 	for id, s := range ss.byID {
-		if id.Channel == channel && !ss.owned[s] && s.messagesInDoubt() > 0 {
-			ss.owned[s] = true
+		if id.Channel == channel && !s.owned && s.messagesInDoubt() > 0 {
+			s.owned = true
 			found = append(found, s)
 		}
 	}
@@ -87,7 +85,7 @@ func (ss *streamStore) acquireInDoubt(channel string) []*stream {
 func (ss *streamStore) release(s *stream) {
 	ss.mu.Lock()
 	defer ss.mu.Unlock()
-	delete(ss.owned, s)
+	s.owned = false
 }
 
 // inDoubt counts a channel's messages that wait for a handshake or for RESOLVE. It does not count those in flight.
@@ -96,7 +94,7 @@ func (ss *streamStore) inDoubt(channel string) int {
 	defer ss.mu.Unlock()
 	count := 0
 	for id, s := range ss.byID {
-		if id.Channel == channel && !ss.owned[s] {
+		if id.Channel == channel && !s.owned {
 			count += s.messagesInDoubt()
 		}
 	}

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
-
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/wake"
 )
@@ -22,18 +20,7 @@ const (
 // connection or on one that the partner makes.
 type requester struct {
 	attemptLoop
-	manager *Manager
-	name    string
-	logger  hclog.Logger
-	status  liveStatus
-
-	// Only the requester's own goroutine uses these.
-	exit     context.CancelFunc
-	admitted bool // Its last call got as far as a receiver.
-	retries  retrySchedule
-	nextTry  time.Time
-	failure  error
-	idle     bool // Its partner has disconnected on purpose, or makes the calls itself.
+	admitted bool // Its last call got as far as a receiver. Only the requester's own goroutine uses it.
 }
 
 // requester returns a channel's requester, and starts it if need be. It runs until the channel is deleted, or until Close.
@@ -42,11 +29,11 @@ func (m *Manager) requester(name string) *requester {
 	defer m.mu.Unlock()
 	q := m.requesters[name]
 	if q == nil {
-		q = &requester{manager: m, name: name, logger: m.logger.With("channel", name)}
+		q = &requester{attemptLoop: attemptLoop{manager: m, name: name, logger: m.logger.With("channel", name)}}
 		q.status.current = Status{Name: name, Type: object.Requester, State: Inactive}
 		m.requesters[name] = q
 		if m.ctx.Err() == nil {
-			m.running.Go(func() { q.run(m.ctx) })
+			m.running.Go(func() { q.loop(m.ctx, q.showIdle, q.runAttempt) })
 		}
 	}
 	return q
@@ -63,17 +50,12 @@ func (m *Manager) dropRequester(name string) bool {
 	return true
 }
 
-func (q *requester) run(ctx context.Context) {
-	ctx, q.exit = context.WithCancel(ctx)
-	defer q.exit()
-	q.loop(ctx, func() { q.status.setState(Inactive, nil) }, q.runAttempt)
-}
+func (q *requester) showIdle() { q.status.setState(Inactive, nil) }
 
 func (q *requester) runAttempt(a *attempt, asked requests) {
 	if asked.restart || asked.idle || asked.retry {
 		q.retries, q.nextTry, q.failure = retrySchedule{}, time.Time{}, nil
 	}
-	q.idle = asked.idle || q.idle && !asked.restart
 	if !q.manager.awaitReady(a.waiting) {
 		return
 	}
@@ -91,7 +73,7 @@ func (q *requester) runAttempt(a *attempt, asked requests) {
 			q.exit()
 		}
 	case !control.Started || control.Stopped || q.idle:
-		q.status.setState(Inactive, nil)
+		q.showIdle()
 		<-a.waiting.Done()
 	case time.Now().Before(q.nextTry):
 		q.status.setState(Retrying, q.failure)
@@ -173,7 +155,7 @@ func (q *requester) scheduleNext(a *attempt, err error) {
 	q.idle = last.Idle
 	if q.idle || err == nil || a.sending.Err() != nil {
 		q.failure = nil
-		q.status.setState(Inactive, nil)
+		q.showIdle()
 		return
 	}
 	now := time.Now()

@@ -62,7 +62,7 @@ func (r *rerouter) notePlan(p *plan) {
 // seekPartner looks for a missing partner, and reports whether it was removed by force.
 func (r *rerouter) seekPartner() (removed bool) {
 	manager := r.sender.manager
-	last, _, _ := manager.partners.Get(r.sender.name)
+	last, _ := manager.LastPartner(r.sender.name)
 	if name := cmp.Or(last.Name, r.addressee); name != "" && !r.sender.isDrained(route.BacklogName(r.sender.name)) {
 		manager.clusters.Seek(name)
 	}

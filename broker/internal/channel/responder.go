@@ -77,10 +77,7 @@ func (rs *responder) answer(socket *portmux.Conn) {
 
 // authorize must come before any answer that would tell a caller which channels exist.
 func (rs *responder) authorize(greeting hello, conn *frameConn) (err error) {
-	if err := cmp.Or(greeting.checkCaller(), conn.checkIdentity(greeting.QMgr, greeting.QMID)); err != nil {
-		return err
-	}
-	if err := object.ValidateName(object.Channel, greeting.Channel); err != nil {
+	if err := cmp.Or(greeting.checkCaller(), conn.checkIdentity(greeting.QMgr, greeting.QMID), object.ValidateName(object.Channel, greeting.Channel)); err != nil {
 		return err
 	}
 	def, _ := rs.manager.qm.Definition(object.Channels, greeting.Channel)
@@ -169,7 +166,7 @@ func (m *Manager) checkInbound(def object.Definition) error {
 	return nil
 }
 
-// barredBySuspension reports whether all of a channel's clusters are suspended by force: one that is not still needs it.
+// barredBySuspension reports whether all of a channel's clusters are suspended by force. Until then one of them needs it.
 func (m *Manager) barredBySuspension(def object.Definition) bool {
 	clusters := def.Clusters(m.qm)
 	return len(clusters) > 0 && !slices.ContainsFunc(clusters, func(cluster string) bool { return !m.clusters.InboundStopped(cluster) })

@@ -7,8 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
-
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
@@ -19,20 +17,11 @@ import (
 // and then either waits or runs one connection.
 type sender struct {
 	attemptLoop
-	manager *Manager
-	name    string
-	logger  hclog.Logger
-	status  liveStatus
-	health  atomic.Int32  // A route.Health.
-	ended   chan struct{} // Closed once the goroutine has returned.
+	health atomic.Int32  // A route.Health.
+	ended  chan struct{} // Closed once the goroutine has returned.
 
 	// Only the sender's own goroutine uses these.
-	exit     context.CancelFunc
-	retries  retrySchedule
-	nextTry  time.Time
-	failure  error // Why it is retrying or has given up.
 	gaveUp   bool
-	idle     bool // It need not connect until it has a message.
 	settled  bool // Its last connection left nothing in doubt, so any message still in doubt waits for RESOLVE.
 	stuck    bool // Its last connection failed on a message, and delivered none.
 	rerouter rerouter
@@ -41,7 +30,7 @@ type sender struct {
 }
 
 func newSender(m *Manager, name string) *sender {
-	s := &sender{manager: m, name: name, logger: m.logger.With("channel", name), ended: make(chan struct{})}
+	s := &sender{attemptLoop: attemptLoop{manager: m, name: name, logger: m.logger.With("channel", name)}, ended: make(chan struct{})}
 	s.status.current = Status{Name: name, State: Inactive}
 	s.rerouter.sender = s
 	s.health.Store(int32(route.Ready))
@@ -54,8 +43,6 @@ func newSender(m *Manager, name string) *sender {
 func (s *sender) run(ctx context.Context) {
 	defer close(s.ended)
 	defer s.rerouter.stop()
-	ctx, s.exit = context.WithCancel(ctx)
-	defer s.exit()
 	s.loop(ctx, s.showIdle, func(a *attempt, asked requests) {
 		s.applyRequests(asked)
 		if asked.requesterCall != nil {
@@ -72,7 +59,6 @@ func (s *sender) applyRequests(asked requests) {
 	if asked.restart || asked.idle || asked.retry && !gap {
 		s.clearFailure()
 	}
-	s.idle = asked.idle || s.idle && !asked.restart
 }
 
 func (s *sender) clearFailure() {

@@ -12,7 +12,6 @@ import (
 // State is a channel's state, spelt as DISPLAY CHSTATUS shows it.
 type State string
 
-// The states of a channel.
 const (
 	Inactive   State = "INACTIVE" // Not started, or waiting for a message before it connects.
 	Binding    State = "BINDING"

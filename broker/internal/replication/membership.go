@@ -86,13 +86,8 @@ func (l *localReplica) enrol(p *peer) {
 
 // canSpare reports whether the voters in reach are a quorum without the one with that id.
 func (l *localReplica) canSpare(id voterID) bool {
-	voters, present := l.voters(), 1
-	for _, p := range l.node.peers {
-		if r := p.lastReport(); r.Role == replstatus.InstanceStandby && r.Voter != id && l.votes(r.Voter) {
-			present++
-		}
-	}
-	return present > len(voters)/2
+	standbys := slices.DeleteFunc(l.otherVoters(), func(r report) bool { return r.Role != replstatus.InstanceStandby || r.Voter == id })
+	return 1+len(standbys) > len(l.voters())/2
 }
 
 // removeUnlisted removes the instances that the block no longer names, once all those that it does name are voting.

@@ -43,7 +43,7 @@ var _ raft.WithPreVote = (*transport)(nil)
 type follower struct {
 	term        uint64
 	match       uint64
-	asked       time.Duration // When the last call that it has answered was made.
+	calledAt    time.Duration // When the last call that it has answered was made.
 	lostRecords bool          // It has lost records that it had confirmed, as after a restore of its disk.
 }
 
@@ -143,10 +143,10 @@ func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, r
 		return raft.ErrNotLeader
 	}
 	call := func() error {
-		confirmed, asked := t.follower(voterID(id), request.Term).match, time.Since(t.origin)
+		confirmed, calledAt := t.follower(voterID(id), request.Term).match, time.Since(t.origin)
 		err := t.NetworkTransport.AppendEntries(id, target, request, response)
 		if err == nil && response.Term == request.Term {
-			t.recordAnswer(voterID(id), request, response, confirmed, asked)
+			t.recordAnswer(voterID(id), request, response, confirmed, calledAt)
 		}
 		return err
 	}
@@ -170,13 +170,13 @@ func (t *transport) followerIn(id voterID, term uint64) follower {
 }
 
 // recordAnswer updates a follower's progress, and extends the lease as far as a majority has answered.
-func (t *transport) recordAnswer(id voterID, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse, confirmed uint64, asked time.Duration) {
+func (t *transport) recordAnswer(id voterID, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse, confirmed uint64, calledAt time.Duration) {
 	voters := t.replica.voters()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	f := t.followerIn(id, request.Term)
 	if response.Success {
-		f.match, f.asked = max(f.match, request.PrevLogEntry+uint64(len(request.Entries))), max(f.asked, asked)
+		f.match, f.calledAt = max(f.match, request.PrevLogEntry+uint64(len(request.Entries))), max(f.calledAt, calledAt)
 	} else if response.LastLog < confirmed {
 		f.lostRecords = true
 	}
@@ -184,7 +184,7 @@ func (t *transport) recordAnswer(id voterID, request *raft.AppendEntriesRequest,
 	// A follower votes for nobody else within an election time-out of a call. This instance's own entry stays zero.
 	times := make([]time.Duration, len(voters))
 	for i, s := range voters {
-		times[i] = t.followerIn(voterID(s.ID), request.Term).asked
+		times[i] = t.followerIn(voterID(s.ID), request.Term).calledAt
 	}
 	slices.Sort(times)
 	if needed := len(voters) / 2; needed > 0 && times[len(times)-needed] > 0 {

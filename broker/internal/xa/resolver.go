@@ -46,7 +46,7 @@ func (c *Coordinator) runResolver(ctx context.Context, d *database) {
 		}
 		last := *cmp.Or(d.lastError.Swap(&failure), new(""))
 		if failure != "" && last == "" {
-			c.logger.Warn("cannot attend to a database, and will keep trying", "error", err)
+			c.logger.Warn("cannot finish the branches in a database, and will keep trying", "error", err)
 		} else if failure == "" && last != "" {
 			c.logger.Info("a database answers again", "database", d.Name)
 		}
@@ -61,16 +61,16 @@ func (c *Coordinator) runResolver(ctx context.Context, d *database) {
 
 // resolve finishes the branches that their applications have left, and drops the decisions that are no longer needed.
 func (c *Coordinator) resolve(ctx context.Context, d *database) error {
-	asked := time.Now()
+	listedAt := time.Now()
 	prepared, err := d.prepared(ctx)
 	if err != nil {
 		return err
 	}
-	commits, undecided, finished := c.classify(d, prepared, asked)
+	commits, undecided, finished := c.classify(d, prepared, listedAt)
 	commits, rollbacks, doubt := c.lookUpOutcomes(d, commits, undecided)
 	// A write that succeeds after the listing proves that the journal is sound, and that no other process has taken it over.
 	if len(rollbacks) > 0 {
-		if err := table.Open[time.Time](c.qm.Tables(), table.XARollbacks).Save(d.Name, asked); err != nil {
+		if err := table.Open[time.Time](c.qm.Tables(), table.XARollbacks).Save(d.Name, listedAt); err != nil {
 			return err
 		}
 	}
@@ -118,8 +118,8 @@ func (c *Coordinator) drop(finished []*decision) error {
 	return unit.Commit()
 }
 
-// classify compares the decisions with a listing of prepared branches that began at the time asked.
-func (c *Coordinator) classify(d *database, prepared map[string]bool, asked time.Time) (commits, undecided []string, finished []*decision) {
+// classify compares the decisions with a listing of prepared branches that began at listedAt.
+func (c *Coordinator) classify(d *database, prepared map[string]bool, listedAt time.Time) (commits, undecided []string, finished []*decision) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for unit := range prepared {
@@ -129,16 +129,16 @@ func (c *Coordinator) classify(d *database, prepared map[string]bool, asked time
 	}
 	for unit, decided := range c.decisions {
 		switch since := decided.absent[d.Name]; {
-		case !slices.Contains(decided.Awaited, d.Name) || asked.Before(decided.known):
+		case !slices.Contains(decided.Awaited, d.Name) || listedAt.Before(decided.known):
 		case prepared[unit]:
 			delete(decided.absent, d.Name)
 			delete(decided.settled, d.Name)
-			if asked.Sub(decided.known) > minPollGap { // Until then its application is probably committing it.
+			if listedAt.Sub(decided.known) > minPollGap { // Until then its application is probably committing it.
 				commits = append(commits, unit)
 			}
 		case since.IsZero():
-			decided.absent[d.Name] = asked
-		case asked.Sub(since) >= settleTime:
+			decided.absent[d.Name] = listedAt
+		case listedAt.Sub(since) >= settleTime:
 			decided.settled[d.Name] = true
 			if len(decided.settled) == len(decided.Awaited) {
 				finished = append(finished, decided)
