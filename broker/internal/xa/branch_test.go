@@ -15,6 +15,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/internal/mq/txn"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 // fixture is a resource manager, and a queue Q that holds the message "old".
@@ -233,22 +234,24 @@ func TestABranchBelongsToItsUserAndToAdministrators(t *testing.T) {
 	}
 }
 
+// This runs on real time, because a call that waits for the branch's lock would stop the fake clock.
 func TestFailingABranchEndsAGetThatWaitsInIt(t *testing.T) {
+	t.Parallel()
 	for _, call := range []string{"fail", "force-rollback"} {
-		test(t, call, func(t *testing.T, f *fixture) {
-			f.run("start")
-			ended := make(chan error, 1)
-			go func() {
-				ended <- f.resource.Work(f.ctx, xid, 0, func(ctx context.Context, _ *qmgr.Unit) error {
-					<-ctx.Done()
-					return ctx.Err()
-				})
-			}()
-			synctest.Wait()
-			f.run(call)
-			if code := codeOf(<-ended); code != "RBROLLBACK" {
-				t.Errorf("the get ended with %s", code)
-			}
-		})
+		f := open(qmgrtest.New(t, "QM"))
+		f.run("start")
+		waits := make(chan error)
+		go func() {
+			waits <- f.resource.Work(f.ctx, xid, 0, func(ctx context.Context, _ *qmgr.Unit) error {
+				waits <- nil
+				wake.Sleep(ctx, 10*time.Second)
+				return ctx.Err()
+			})
+		}()
+		<-waits
+		f.run(call)
+		if code := codeOf(<-waits); code != "RBROLLBACK" {
+			t.Errorf("after %s the get ended with %s", call, code)
+		}
 	}
 }
