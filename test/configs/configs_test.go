@@ -116,10 +116,10 @@ func TestThreeHosts(t *testing.T) {
 		n := nodeFrom(t, fmt.Sprint("A.LONG.QUEUE.MANAGER.NAME.", i), "three-hosts/node.hcl")
 		nodes, seeds = append(nodes, n), append(seeds, n.Address())
 	}
-	realm := ferrytest.NewRealm(t)
+	ca := ferrytest.NewRealm(t)
 	token, hash := broker.NewToken()
 	for _, n := range nodes {
-		realm.ThreeHosts(n)
+		ca.ThreeHosts(n)
 		n.Env = append(n.Env, "FERRY_ORDERS_HASH="+hash)
 		n.Args = append(n.Args, "--listen", n.Address(), "--http", ferrytest.Loopback(n.HTTPPort), "--amqp", ferrytest.Loopback(n.AMQPPort))
 		n.Env = append(n.Env, "FERRY_NAME="+n.Name, "FERRY_HOST=127.0.0.1", fmt.Sprint("FERRY_PORT=", n.Port), "FERRY_SEEDS="+strings.Join(seeds, ","))

@@ -13,7 +13,7 @@ import (
 	"github.com/ferrymq/ferry/internal/transport/certs"
 )
 
-// Realm is a certificate authority, and an administrator's token.
+// Realm is a certificate authority for a test, with an administrator's token.
 type Realm struct {
 	Dir string
 	// HCL has the tls block, and the user admin.
@@ -28,10 +28,10 @@ func NewRealm(tb testing.TB) *Realm {
 	tb.Helper()
 	made := regexp.MustCompile(`(?s)FERRY_TOKEN=(\S+).*"(.+)"`).FindStringSubmatch(runOffline(tb, "", "token"))
 	token, hash := made[1], made[2]
-	r := &Realm{Dir: filepath.Join(tb.TempDir(), "tls"), tb: tb, token: token}
-	r.HCL = fmt.Sprintf("tls {\n directory = %q\n}\nuser \"admin\" {\n role = \"admin\"\n tokens = [%q]\n}\n", r.Dir, hash)
-	Must(tb, certs.Init(r.Dir))
-	return r
+	ca := &Realm{Dir: filepath.Join(tb.TempDir(), "tls"), tb: tb, token: token}
+	ca.HCL = fmt.Sprintf("tls {\n directory = %q\n}\nuser \"admin\" {\n role = \"admin\"\n tokens = [%q]\n}\n", ca.Dir, hash)
+	Must(tb, certs.Init(ca.Dir))
+	return ca
 }
 
 // runOffline runs a command that needs no queue manager.
@@ -41,34 +41,34 @@ func runOffline(tb testing.TB, input, command string) string {
 }
 
 // Issue makes a certificate that lasts a day.
-func (r *Realm) Issue(request certs.Request) certs.Files {
-	r.tb.Helper()
+func (ca *Realm) Issue(request certs.Request) certs.Files {
+	ca.tb.Helper()
 	request.Lifetime = 24 * time.Hour
-	files, err := certs.Issue(r.Dir, request)
-	Must(r.tb, err)
+	files, err := certs.Issue(ca.Dir, request)
+	Must(ca.tb, err)
 	return files
 }
 
 // Admit gives a node a certificate, and has its clients log in as the administrator. The node's configuration must
-// include r.HCL.
-func (r *Realm) Admit(n *Node, full bool) *Node {
-	r.tb.Helper()
-	n.Login = Login{CA: r.Issue(certs.Request{Name: n.Name, QMgr: true, Full: full}).CA, Token: r.token}
+// include ca.HCL.
+func (ca *Realm) Admit(n *Node, full bool) *Node {
+	ca.tb.Helper()
+	n.Login = Login{CA: ca.Issue(certs.Request{Name: n.Name, QMgr: true, Full: full}).CA, Token: ca.token}
 	return n
 }
 
 // ThreeHosts prepares a node for configs/three-hosts/node.hcl, whose administrator has a password.
-func (r *Realm) ThreeHosts(n *Node) {
-	r.tb.Helper()
-	hash := strings.TrimSpace(runOffline(r.tb, "secret\r\n", "password"))
-	n.Login = Login{CA: r.Admit(n, true).Login.CA, User: "admin", Password: "secret"}
-	n.Env = append(n.Env, "FERRY_TLS="+r.Dir, "FERRY_ADMIN_HASH="+hash)
+func (ca *Realm) ThreeHosts(n *Node) {
+	ca.tb.Helper()
+	hash := strings.TrimSpace(runOffline(ca.tb, "secret\r\n", "password"))
+	n.Login = Login{CA: ca.Admit(n, true).Login.CA, User: "admin", Password: "secret"}
+	n.Env = append(n.Env, "FERRY_TLS="+ca.Dir, "FERRY_ADMIN_HASH="+hash)
 }
 
 // StartCluster is like the function StartCluster, with TLS and users.
-func (r *Realm) StartCluster(members, fulls int, hcl string) []*Node {
-	r.tb.Helper()
-	return startCluster(r.tb, members, fulls, r.HCL+hcl, func(n *Node, full bool) { r.Admit(n, full) })
+func (ca *Realm) StartCluster(members, fulls int, hcl string) []*Node {
+	ca.tb.Helper()
+	return startCluster(ca.tb, members, fulls, ca.HCL+hcl, func(n *Node, full bool) { ca.Admit(n, full) })
 }
 
 // Login is the credentials of a node's clients. With a CA, they use TLS.

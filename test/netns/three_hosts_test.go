@@ -19,7 +19,7 @@ func prepareThreeHosts(t *testing.T) []*ferrytest.Node {
 		seeds = append(seeds, fmt.Sprint(h.Address, ":", netlab.Port))
 	}
 	var nodes []*ferrytest.Node
-	realm := ferrytest.NewRealm(t)
+	ca := ferrytest.NewRealm(t)
 	for i, h := range hosts {
 		n := ferrytest.NewNode(t, fmt.Sprint("QM", i+1))
 		n.Wrapper, n.HTTPPort = h.Wrapper(), netlab.HTTPPort
@@ -28,7 +28,7 @@ func prepareThreeHosts(t *testing.T) []*ferrytest.Node {
 			"FERRY_NAME=" + n.Name, "FERRY_DATA=" + n.Dir, "FERRY_HOST=" + h.Address, "FERRY_SEEDS=" + strings.Join(seeds, ","),
 			fmt.Sprint("FERRY_PORT=", netlab.Port), fmt.Sprint("FERRY_HTTP_PORT=", netlab.HTTPPort),
 		}
-		realm.ThreeHosts(n)
+		ca.ThreeHosts(n)
 		nodes = append(nodes, n)
 	}
 	return nodes

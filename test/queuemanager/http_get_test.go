@@ -60,9 +60,9 @@ func TestAPlainGetThatIsResetLosesNothing(t *testing.T) {
 
 func TestAPlainGetOverTLSIsRemovedOnlyIfItIsRead(t *testing.T) {
 	t.Parallel()
-	realm := ferrytest.NewRealm(t)
-	n := realm.Admit(ferrytest.NewNode(t, "QM1"), false)
-	n.Configure(realm.HCL)
+	ca := ferrytest.NewRealm(t)
+	n := ca.Admit(ferrytest.NewNode(t, "QM1"), false)
+	n.Configure(ca.HCL)
 	n.Start().MQSC("DEF QL(Q)")
 	big := client.Text(strings.Repeat("x", 1_000_000))
 	putToQ(t, n, big, big, big)

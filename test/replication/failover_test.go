@@ -104,11 +104,11 @@ func TestFiveInstancesOutliveTwo(t *testing.T) {
 
 func TestUnitsSubscriptionsAndPreparedBranchesFailOverTogether(t *testing.T) {
 	t.Parallel()
-	g, realm := ferrytest.NewGroup(t, "QM1", 3), ferrytest.NewRealm(t)
+	g, ca := ferrytest.NewGroup(t, "QM1", 3), ferrytest.NewRealm(t)
 	for _, n := range g.Nodes {
-		realm.Admit(n, false)
+		ca.Admit(n, false)
 	}
-	active := g.Configure(realm.HCL).Start().AwaitWhole()
+	active := g.Configure(ca.HCL).Start().AwaitWhole()
 	old, other, c := g.Nodes[active], g.Nodes[(active+1)%3], g.Client()
 	other.As(ferrytest.Login{Token: "wrong"}).Expect("", "replication init --force", 1, "token is wrong")
 	other.MQSC("DEF QL(Q)\nDEF QL(NEWS)\nDEF SUB(S) TOPICSTR('news') DEST(NEWS)")

@@ -22,7 +22,7 @@ func nextBuild(t *testing.T) string {
 	return ferrytest.Variant(t,
 		ferrytest.Edit{File: "internal/transport/portmux/mux.go", Text: "versions(s.MinVersion, s.MaxVersion)", Replacement: "1, 2"},
 		ferrytest.Edit{File: "internal/transport/portmux/dial.go", Text: "versions(p.MinVersion, p.MaxVersion)", Replacement: "1, 2"},
-		ferrytest.Edit{File: "internal/transport/portmux/mux.go", Text: "go service.Serve(conn)", Replacement: agree + "go service.Serve(conn)"},
+		ferrytest.Edit{File: "internal/transport/portmux/accept.go", Text: "go service.Serve(conn)", Replacement: agree + "go service.Serve(conn)"},
 		ferrytest.Edit{File: "internal/transport/portmux/dial.go", Text: "\treturn conn, nil\n}\n\nfunc propose", Replacement: agree + `return conn, nil }
 			type inverted struct{ net.Conn }
 			func invert(data []byte) []byte { for i := range data { data[i] ^= 0xff }; return data }

@@ -195,11 +195,11 @@ func TestWhatAUserMayChangeAndLearn(t *testing.T) {
 func TestRevokedAccessEndsAtOnce(t *testing.T) {
 	const grant = "grant {\nusers = [\"app\"]\ntopics = [\"t\"]\nallow = [\"sub\"]\n}\n"
 	app := user("app", `role = "application"`)
-	n, realm := startSecured(t, app+grant, "")
+	n, ca := startSecured(t, app+grant, "")
 	as(n, "app").Expect("", "sub t --durable D --wait 0s", 0)
 	queue := regexp.MustCompile(`SYSTEM.MANAGED.DURABLE.\w+`).FindString(n.MQSC("DIS SUB(D) DEST"))
 	as(n, "app").Expect("", "get "+queue, 0)
-	n.Configure(realm.HCL + app)
+	n.Configure(ca.HCL + app)
 	n.MustRun("", "reload")
 	as(n, "app").Expect("", "get "+queue, 1, refused)
 
@@ -210,7 +210,7 @@ func TestRevokedAccessEndsAtOnce(t *testing.T) {
 		ended <- err
 	}()
 	n.AwaitMQSC("DIS QSTATUS(Q)", "IPPROCS(1)")
-	n.Configure(realm.HCL)
+	n.Configure(ca.HCL)
 	n.MustRun("", "reload")
 	if err := <-ended; err == nil || !strings.Contains(err.Error(), "log in again") {
 		t.Errorf("got %v", err)
@@ -225,7 +225,7 @@ func TestRevokedAccessEndsAtOnce(t *testing.T) {
 }
 
 func TestEachDoorFollowsItsChannelAndNoScriptLoosensTheFile(t *testing.T) {
-	n, realm := startSecured(t, "amqp_channel = \"APP.AMQP\"\n"+user("ann", `role = "application"`), `DEF QL(Q)
+	n, ca := startSecured(t, "amqp_channel = \"APP.AMQP\"\n"+user("ann", `role = "application"`), `DEF QL(Q)
 		SET CHLAUTH('*') TYPE(ADDRESSMAP) ADDRESS('*') USERSRC(NOACCESS)
 		SET CHLAUTH('APP.*') TYPE(USERMAP) CLNTUSER('ann') ADDRESS('127.*') USERSRC(CHANNEL)`)
 	ann := as(n, "ann")
@@ -238,7 +238,7 @@ func TestEachDoorFollowsItsChannelAndNoScriptLoosensTheFile(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 
-	files := realm.Issue(certs.Request{Name: "ann"})
+	files := ca.Issue(certs.Request{Name: "ann"})
 	certified := n.As(ferrytest.Login{Certificate: files.Certificate, Key: files.Key})
 	n.MQSC(`SET CHLAUTH(SYSTEM.DEF.SVRCONN) TYPE(SSLPEERMAP) SSLPEER('CN=a*') MCAUSER('putter')
 		SET AUTHREC PROFILE(Q) OBJTYPE(QUEUE) PRINCIPAL('putter') AUTHADD(PUT)`)

@@ -18,7 +18,7 @@ import (
 )
 
 func TestEachWayOfLoggingInAtEachDoor(t *testing.T) {
-	n, realm := startSecured(t, user("ann", `role = "reader"`), "")
+	n, ca := startSecured(t, user("ann", `role = "reader"`), "")
 	certificate := func(r *ferrytest.Realm, request certs.Request) ferrytest.Login {
 		files := r.Issue(request)
 		return ferrytest.Login{Certificate: files.Certificate, Key: files.Key}
@@ -29,13 +29,13 @@ func TestEachWayOfLoggingInAtEachDoor(t *testing.T) {
 	}{
 		"password":                      {ferrytest.Login{User: "ann", Password: password}, "ann"},
 		"token":                         {n.Login, "admin"},
-		"certificate":                   {certificate(realm, certs.Request{Name: "ann"}), "ann"},
+		"certificate":                   {certificate(ca, certs.Request{Name: "ann"}), "ann"},
 		"nothing":                       {},
 		"wrong password":                {login: ferrytest.Login{User: "ann", Password: "wrong"}},
 		"unknown user":                  {login: ferrytest.Login{User: "bob", Password: password}},
 		"another's token":               {login: ferrytest.Login{User: "ann", Password: n.Login.Token}},
-		"certificate of no user":        {login: certificate(realm, certs.Request{Name: "bob"})},
-		"queue manager's certificate":   {login: certificate(realm, certs.Request{Name: "admin", QMgr: true})},
+		"certificate of no user":        {login: certificate(ca, certs.Request{Name: "bob"})},
+		"queue manager's certificate":   {login: certificate(ca, certs.Request{Name: "admin", QMgr: true})},
 		"another authority's signature": {login: certificate(ferrytest.NewRealm(t), certs.Request{Name: "admin"})},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -62,7 +62,7 @@ func TestErrorsSayHowToConnect(t *testing.T) {
 }
 
 func TestCookiesLastUntilLogoutOrANewPassword(t *testing.T) {
-	n, realm := startSecured(t, user("ann", `role = "reader"`), "")
+	n, ca := startSecured(t, user("ann", `role = "reader"`), "")
 	for _, base := range []string{"/v1", "/ibmmq/rest/v2"} {
 		jar, _ := cookiejar.New(nil)
 		browser := &http.Client{Jar: jar, Transport: &http.Transport{TLSClientConfig: n.ClientConfig().TLS}}
@@ -91,10 +91,10 @@ func TestCookiesLastUntilLogoutOrANewPassword(t *testing.T) {
 		jar.SetCookies(home.URL, cookies)
 		expect("GET", "", 401)
 		expect("POST", login, 204)
-		n.Configure(realm.HCL + `user "ann" { role = "reader" }`)
+		n.Configure(ca.HCL + `user "ann" { role = "reader" }`)
 		n.MustRun("", "reload")
 		expect("GET", "", 401)
-		n.Configure(realm.HCL + user("ann", `role = "reader"`))
+		n.Configure(ca.HCL + user("ann", `role = "reader"`))
 		n.MustRun("", "reload")
 	}
 }

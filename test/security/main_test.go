@@ -40,11 +40,11 @@ func as(n *ferrytest.Node, name string) *ferrytest.Node {
 // startSecured marks the test as parallel, and starts QM1 with TLS, an administrator, the HCL and the script.
 func startSecured(t *testing.T, hcl, script string) (*ferrytest.Node, *ferrytest.Realm) {
 	t.Parallel()
-	realm := ferrytest.NewRealm(t)
-	n := realm.Admit(ferrytest.NewNode(t, "QM1"), false)
-	n.Configure(realm.HCL + hcl)
+	ca := ferrytest.NewRealm(t)
+	n := ca.Admit(ferrytest.NewNode(t, "QM1"), false)
+	n.Configure(ca.HCL + hcl)
 	n.Start().MQSC("PING QMGR\n" + script)
-	return n, realm
+	return n, ca
 }
 
 func dial(t *testing.T, n *ferrytest.Node) (*amqp.Conn, error) {

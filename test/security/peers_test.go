@@ -18,8 +18,8 @@ import (
 
 func TestAnOutsiderCannotJoinLookUpOrPut(t *testing.T) {
 	t.Parallel()
-	realm, other := ferrytest.NewRealm(t), ferrytest.NewRealm(t)
-	inside := realm.StartCluster(1, 1, `queue "Q" { cluster = "C" }`)[0]
+	ca, other := ferrytest.NewRealm(t), ferrytest.NewRealm(t)
+	inside := ca.StartCluster(1, 1, `queue "Q" { cluster = "C" }`)[0]
 	plain, foreign := ferrytest.NewNode(t, "PLAIN"), other.Admit(ferrytest.NewNode(t, "FOREIGN"), true)
 	// It trusts the cluster's authority, so that the refusal is the cluster's.
 	own, _ := os.ReadFile(foreign.Login.CA)
@@ -42,12 +42,12 @@ func TestAnOutsiderCannotJoinLookUpOrPut(t *testing.T) {
 
 func TestAMemberCannotSpeakForAnother(t *testing.T) {
 	t.Parallel()
-	realm := ferrytest.NewRealm(t)
-	nodes := realm.StartCluster(2, 1, `queue "Q" { cluster = "C" }`)
+	ca := ferrytest.NewRealm(t)
+	nodes := ca.StartCluster(2, 1, `queue "Q" { cluster = "C" }`)
 	victim, err := nodes[1].Client().QMgr(t.Context())
 	must(t, err)
-	realm.Issue(certs.Request{Name: "QM", QMgr: true})
-	store, err := certs.Open(certs.Files{Directory: realm.Dir}, "QM")
+	ca.Issue(certs.Request{Name: "QM", QMgr: true})
+	store, err := certs.Open(certs.Files{Directory: ca.Dir}, "QM")
 	must(t, err)
 	mux, err := portmux.ListenTLS("127.0.0.1:0", store, nil)
 	must(t, err)
@@ -82,15 +82,15 @@ func TestAMemberCannotSpeakForAnother(t *testing.T) {
 	nodes[0].AwaitLog("does not allow it to be QM2, with QMID")
 
 	nodes[1].Expect("ALTER QMGR REPOS(C)", "mqsc", 10, "--full")
-	nodes[1].Configure(realm.HCL + ferrytest.ClusterBlock("full", nodes[0]))
+	nodes[1].Configure(ca.HCL + ferrytest.ClusterBlock("full", nodes[0]))
 	nodes[1].Expect("", "validate --name QM2 "+filepath.Join(nodes[1].Dir, "..", "node.hcl"), 1, "ferry tls node QM2 --full")
 }
 
 func TestAChannelPutsAsItsUser(t *testing.T) {
-	to, realm := startSecured(t, "", "DEF QL(OPEN)\nDEF QL(SECRET)\nSET AUTHREC PROFILE(OPEN) OBJTYPE(QUEUE) PRINCIPAL('partner') AUTHADD(PUT)\n"+
+	to, ca := startSecured(t, "", "DEF QL(OPEN)\nDEF QL(SECRET)\nSET AUTHREC PROFILE(OPEN) OBJTYPE(QUEUE) PRINCIPAL('partner') AUTHADD(PUT)\n"+
 		"SET CHLAUTH('*') TYPE(ADDRESSMAP) ADDRESS('*') USERSRC(NOACCESS)")
-	from := realm.Admit(ferrytest.NewNode(t, "SHOP"), false)
-	from.Configure(realm.HCL)
+	from := ca.Admit(ferrytest.NewNode(t, "SHOP"), false)
+	from.Configure(ca.HCL)
 	channel := startChannel(from.Start(), to, "SSLCIPH(ANY) SSLPEER('CN=OTHER')", "SSLCIPH(ANY) SSLPEER('CN=OTHER')")
 	for _, step := range []struct {
 		node       *ferrytest.Node
@@ -114,10 +114,10 @@ func TestAChannelPutsAsItsUser(t *testing.T) {
 
 func TestAMessageThatHasWaitedIsAuthorisedForWhereItsAddressLeadsNow(t *testing.T) {
 	// No full repository answers, so the message waits. Its user may put to other queue managers only.
-	to, realm := startSecured(t, "", "DEF QL(SECRET)\nDEF CHL(C.QM1) CHLTYPE(CLUSRCVR) CLUSTER(C)\n"+
+	to, ca := startSecured(t, "", "DEF QL(SECRET)\nDEF CHL(C.QM1) CHLTYPE(CLUSRCVR) CLUSTER(C)\n"+
 		"SET AUTHREC PROFILE(FAR) OBJTYPE(RQMNAME) PRINCIPAL('partner') AUTHADD(PUT)")
-	from := realm.Admit(ferrytest.NewNode(t, "SHOP"), false)
-	from.Configure(realm.HCL)
+	from := ca.Admit(ferrytest.NewNode(t, "SHOP"), false)
+	from.Configure(ca.HCL)
 	from.Start().MQSC("DEF QR(FAR) RQMNAME(FAR) XMITQ(QM1)")
 	startChannel(from, to, "", "MCAUSER('partner')")
 	from.MustRun("a", "put", "SECRET", "--qmgr", "FAR")
@@ -129,13 +129,13 @@ func TestAMessageThatHasWaitedIsAuthorisedForWhereItsAddressLeadsNow(t *testing.
 
 func TestRelayedAdministrationNeedsTheUserAtBothEnds(t *testing.T) {
 	t.Parallel()
-	realm := ferrytest.NewRealm(t)
-	nodes := realm.StartCluster(2, 1, user("ann", `role = "admin"`)+user("rob", `role = "reader"`))
+	ca := ferrytest.NewRealm(t)
+	nodes := ca.StartCluster(2, 1, user("ann", `role = "admin"`)+user("rob", `role = "reader"`))
 	as(nodes[0], "ann").Expect("DEF QL(A)", "mqsc --member QM2", 0)
 	as(nodes[0], "rob").Expect("", "status --member QM2", 0)
 	as(nodes[0], "rob").Expect("", "suspend QM2", 1, refused)
 	as(nodes[0], "rob").Expect("", "doctor", 10, "Examined QM1, QM2,", "1 trouble")
-	nodes[1].Configure(realm.HCL + user("ann", `role = "reader"`) + ferrytest.ClusterBlock("partial", nodes[0]))
+	nodes[1].Configure(ca.HCL + user("ann", `role = "reader"`) + ferrytest.ClusterBlock("partial", nodes[0]))
 	nodes[1].MustRun("", "reload")
 	as(nodes[0], "ann").Expect("DEF QL(B)", "mqsc --member QM2", 10, "AMQ8135E")
 	as(nodes[0], "rob").Expect("", "status --member QM2", 1, "QM2 has no user")
@@ -143,15 +143,15 @@ func TestRelayedAdministrationNeedsTheUserAtBothEnds(t *testing.T) {
 
 func TestCertificatesAndGossipKeysChangeWhileTheClusterRuns(t *testing.T) {
 	t.Parallel()
-	realm := ferrytest.NewRealm(t)
-	nodes := realm.StartCluster(2, 1, "repository {\n probe_interval = \"200ms\"\n}\n")
+	ca := ferrytest.NewRealm(t)
+	nodes := ca.StartCluster(2, 1, "repository {\n probe_interval = \"200ms\"\n}\n")
 	for _, step := range []string{"add", "switch", "retire"} {
-		nodes[0].MustRun("", "tls", "gossip-key", step, "--dir", realm.Dir)
+		nodes[0].MustRun("", "tls", "gossip-key", step, "--dir", ca.Dir)
 		for _, n := range nodes {
 			n.MQSC("REFRESH SECURITY TYPE(SSL)")
 		}
 	}
-	nodes[0].MustRun("", "tls", "node", "QM1", "--full", "--host", "renewed.example", "--dir", realm.Dir)
+	nodes[0].MustRun("", "tls", "node", "QM1", "--full", "--host", "renewed.example", "--dir", ca.Dir)
 	testwait.Until(t, func() error {
 		config := nodes[0].ClientConfig()
 		config.TLS.ServerName = "renewed.example"
@@ -161,7 +161,7 @@ func TestCertificatesAndGossipKeysChangeWhileTheClusterRuns(t *testing.T) {
 		}
 		return err
 	})
-	must(t, os.WriteFile(filepath.Join(realm.Dir, "QM1.key"), []byte("half a key"), 0o600))
+	must(t, os.WriteFile(filepath.Join(ca.Dir, "QM1.key"), []byte("half a key"), 0o600))
 	nodes[0].Expect("REFRESH SECURITY TYPE(SSL)", "mqsc", 10, "old certificates stay")
 	nodes[0].MQSC("DEF QL(Q) CLUSTER(C)")
 	nodes[1].MustRun("x", "put", "Q")
@@ -171,7 +171,7 @@ func TestCertificatesAndGossipKeysChangeWhileTheClusterRuns(t *testing.T) {
 	}
 
 	stale := ferrytest.NewRealm(t).Dir + "/gossip.keys"
-	nodes[1].Configure(strings.Replace(realm.HCL, "tls {", fmt.Sprintf("tls {\n gossip_keys = %q", stale), 1) + ferrytest.ClusterBlock("partial", nodes[0]))
+	nodes[1].Configure(strings.Replace(ca.HCL, "tls {", fmt.Sprintf("tls {\n gossip_keys = %q", stale), 1) + ferrytest.ClusterBlock("partial", nodes[0]))
 	nodes[1].MustRun("", "reload")
 	nodes[0].AwaitLog("no key opens")
 }

@@ -10,7 +10,7 @@ import (
 // Patience is how long a test waits for something that should happen. It is generous because it only bounds a failure.
 const Patience = 60 * time.Second
 
-// Until polls check until it returns nil. After Patience, it fails the test with the last error.
+// Until polls check until it returns nil. After Timeout, it fails the test with the last error.
 func Until(tb testing.TB, check func() error) {
 	tb.Helper()
 	poll(tb, check, func(elapsed time.Duration) time.Duration {
@@ -43,7 +43,7 @@ func poll(tb testing.TB, check func() error, pause func(elapsed time.Duration) t
 	}
 }
 
-// Receive returns the channel's next value, and fails the test if none comes within Patience.
+// Receive returns the channel's next value, and fails the test if none comes within Timeout.
 func Receive[T any](tb testing.TB, from <-chan T) (value T) {
 	tb.Helper()
 	select {
@@ -54,7 +54,7 @@ func Receive[T any](tb testing.TB, from <-chan T) (value T) {
 	return value
 }
 
-// Context returns a context that ends after Patience, or with the test.
+// Context returns a context that ends after Timeout, or with the test.
 func Context(tb testing.TB) context.Context {
 	ctx, cancel := context.WithTimeout(tb.Context(), Patience)
 	tb.Cleanup(cancel)
