@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"cmp"
 	"errors"
 	"path/filepath"
 	"sync"
@@ -12,11 +11,11 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/channel"
 	"github.com/ferrymq/ferry/broker/internal/channel/listener"
 	"github.com/ferrymq/ferry/broker/internal/cluster"
-	"github.com/ferrymq/ferry/broker/internal/frontdoor/httpapi"
 	"github.com/ferrymq/ferry/broker/internal/pubsub"
 	"github.com/ferrymq/ferry/broker/internal/pubsub/federation"
 	"github.com/ferrymq/ferry/broker/internal/pubsub/rfhcommands"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/session"
 	"github.com/ferrymq/ferry/broker/internal/trigger"
 	"github.com/ferrymq/ferry/broker/internal/trigger/service"
 	"github.com/ferrymq/ferry/broker/internal/xa"
@@ -38,6 +37,8 @@ type activeQMgr struct {
 	triggers    *trigger.Engine
 	resource    *xa.Resource
 	coordinator *xa.Coordinator
+	connections session.Connections
+	sessions    *session.Manager
 
 	applied atomic.Pointer[appliedFile] // Nil without a file, or with an outdated one.
 	closers closers
@@ -53,8 +54,7 @@ func (b *Broker) activate(qm *qmgr.Manager) (*activeQMgr, error) {
 	}
 	b.active.Store(a)
 	a.closers.add(func() { b.active.Store(nil) })
-	b.settings.Logger.Info("queue manager is running", "name", qm.Name(), "listen", b.Addr(), "http", b.scheme("http")+b.HTTPAddr(),
-		"amqp", cmp.Or(b.AMQPAddr(), off), "data", b.settings.DataDir)
+	b.settings.Logger.Info("queue manager is running", b.logFields((*boundDoor).loggedAddress, "name", qm.Name())...)
 	return a, nil
 }
 
@@ -127,7 +127,7 @@ func (a *activeQMgr) openParts(b *Broker, launcher *launch.Launcher, fileApplied
 
 	a.admin = admin.New(admin.Config{
 		QMgr: a.qm, Channels: a.channels, Clusters: a.clusters, Topics: a.federation, Listeners: a.listeners, Services: a.services,
-		Auth: a.auth, Logger: b.logger("admin"),
+		Auth: a.auth, Connections: &a.connections, Logger: b.logger("admin"),
 	})
 	return nil
 }
@@ -145,12 +145,16 @@ func (a *activeQMgr) startWork(b *Broker, launcher *launch.Launcher) (err error)
 		return err
 	}
 	a.closers.add(a.resource.Close)
-	if a.coordinator, err = xa.OpenCoordinator(a.qm, b.settings.databases, httpapi.UnitOutcomes(a.qm), b.logger("xa")); err != nil {
+	if a.coordinator, err = xa.OpenCoordinator(a.qm, b.settings.databases, session.UnitOutcomes(a.qm), b.logger("xa")); err != nil {
 		return err
 	}
 	a.closers.add(a.coordinator.Close)
 
-	if err := b.doors.serve(b, a); err != nil {
+	a.sessions = session.NewManager(session.Config{
+		QMgr: a.qm, Topics: a.topics, Resource: a.resource, Coordinator: a.coordinator, Connections: &a.connections, Logger: b.logger("session"),
+	})
+	a.closers.add(a.sessions.Close)
+	if err := b.doors.serve(a); err != nil {
 		return err
 	}
 

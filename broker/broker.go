@@ -34,7 +34,7 @@ type Broker struct {
 
 	certs *certs.Store // Nil without TLS.
 	mux   *portmux.Mux
-	doors *doors
+	doors doors
 	disk  *diskwatch.Watch
 	audit hclog.Logger
 
@@ -78,7 +78,7 @@ func (b *Broker) start(config Config) (err error) {
 	b.closers.addErr(b.mux.Close)
 	b.closers.run(b.watchMux)
 	b.settings = config.settings(b.mux.Addr())
-	if b.doors, err = bindDoors(b); err != nil {
+	if err := b.bindDoors(); err != nil {
 		return err
 	}
 
@@ -145,15 +145,10 @@ func (b *Broker) logger(part string) hclog.Logger { return b.settings.Logger.Nam
 func (b *Broker) Addr() string { return b.mux.Addr().String() }
 
 // HTTPAddr returns the address of its HTTP API.
-func (b *Broker) HTTPAddr() string { return b.doors.http.Addr().String() }
+func (b *Broker) HTTPAddr() string { return b.doors.find("http").addr }
 
 // AMQPAddr returns the address for AMQP clients, or "" if it serves none.
-func (b *Broker) AMQPAddr() string {
-	if b.doors.amqp == nil {
-		return ""
-	}
-	return b.doors.amqp.Addr().String()
-}
+func (b *Broker) AMQPAddr() string { return b.doors.find("amqp").addr }
 
 // Failed is closed when the disk has failed, after which nothing is acknowledged, when one of its ports can accept no
 // more connections, or when this process turns out to be a copy of a running member. Call Close, which returns the cause.

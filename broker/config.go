@@ -6,7 +6,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -60,7 +59,6 @@ func (c Config) withDefaults() Config {
 	c.Name = cmp.Or(c.Name, DefaultName)
 	c.DataDir = cmp.Or(c.DataDir, filepath.Join("ferry-data", c.Name))
 	c.Listen = cmp.Or(c.Listen, DefaultListen)
-	c.HTTP = cmp.Or(c.HTTP, DefaultHTTP)
 	if c.Logger == nil {
 		c.Logger = hclog.New(&hclog.LoggerOptions{Level: cmp.Or(c.LogLevel, hclog.Off)})
 	}
@@ -73,11 +71,9 @@ func (c Config) Check() error {
 	if err := object.ValidateName(object.QMgr, c.Name); err != nil {
 		return c.locate("name", c.Name, err)
 	}
-	if c.Advertise != "" {
-		if !isDialable(c.Advertise) {
-			return c.locate("advertise", c.Advertise,
-				fmt.Errorf("advertise address %q must be the HOST:PORT that other queue managers dial", c.Advertise))
-		}
+	if c.Advertise != "" && !isDialable(c.Advertise) {
+		return c.locate("advertise", c.Advertise,
+			fmt.Errorf("advertise address %q must be the HOST:PORT that other queue managers dial", c.Advertise))
 	}
 	if err := c.checkListeners(); err != nil {
 		return err
@@ -89,12 +85,14 @@ func (c Config) Check() error {
 	return cmp.Or(c.file.CheckFor(c.Name), err)
 }
 
-const off = "off"
-
+// checkListeners checks the address for other queue managers and that of each door, and that no two share a port.
 func (c Config) checkListeners() error {
-	listeners := []struct{ setting, address string }{{"listen", c.Listen}, {"http", c.HTTP}, {"amqp", c.amqpAddress()}}
-	if c.AMQP == off {
-		listeners = listeners[:2]
+	type listener struct{ setting, address string }
+	listeners := []listener{{"listen", c.Listen}}
+	for _, d := range frontDoors() {
+		if address, on := d.address(c); on {
+			listeners = append(listeners, listener{d.setting, address})
+		}
 	}
 	for i, l := range listeners {
 		if err := c.checkListener(l.setting, l.address); err != nil {
@@ -130,13 +128,6 @@ func sharePort(a, b string) bool {
 	return portA != 0 && portA == portB && (hostA == hostB || everywhereA || everywhereB)
 }
 
-func (c Config) amqpAddress() string {
-	if c.AMQP == "" && strings.HasSuffix(c.Listen, ":0") {
-		return "127.0.0.1:0"
-	}
-	return cmp.Or(c.AMQP, DefaultAMQP)
-}
-
 func isDialable(address string) bool {
 	host, _, err := net.SplitHostPort(address)
 	if err != nil || host == "" || net.ParseIP(host).IsUnspecified() {
@@ -154,7 +145,10 @@ func (c Config) checkListener(setting, address string) error {
 	if err != nil {
 		return fmt.Errorf("%s address %q must be HOST:PORT, such as 127.0.0.1:1414: %w", setting, address, err)
 	}
-	if !c.Insecure && !c.isSecured() && (setting != "listen" || c.fileOrEmpty().TLS == nil) && host != "localhost" && !net.ParseIP(host).IsLoopback() {
+	// Queue managers prove their names by TLS alone. Applications need users too.
+	protected := c.isSecured() || setting == "listen" && c.fileOrEmpty().TLS != nil
+	onLoopback := host == "localhost" || net.ParseIP(host).IsLoopback()
+	if !c.Insecure && !protected && !onLoopback {
 		return fmt.Errorf("%s address %q is beyond loopback, where anybody who can connect may do anything: "+
 			"bind 127.0.0.1, give the file a tls block and a user, or accept that with insecure = true", setting, address)
 	}
@@ -175,11 +169,12 @@ func (c Config) advertised(bound *net.TCPAddr) string {
 	return net.JoinHostPort(host, fmt.Sprint(bound.Port))
 }
 
+// allowedHosts lists the host names by which HTTP clients may come. See Config.HTTPHosts.
 func (c Config) allowedHosts() []string {
 	hosts := append([]string(nil), c.HTTPHosts...)
 	if c.Insecure || c.isSecured() {
 		machine, _ := os.Hostname()
-		bound, _, _ := net.SplitHostPort(c.HTTP)
+		bound, _, _ := net.SplitHostPort(cmp.Or(c.HTTP, DefaultHTTP))
 		known, _, _ := net.SplitHostPort(c.Advertise)
 		hosts = append(hosts, machine, bound, known)
 	}

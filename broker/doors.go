@@ -1,168 +1,161 @@
 package broker
 
 import (
-	"context"
-	"errors"
+	"cmp"
 	"fmt"
 	"net"
-	"net/http"
+	"slices"
 	"strconv"
-	"sync"
-	"time"
+	"strings"
 
-	"github.com/hashicorp/go-hclog"
-
-	"github.com/ferrymq/ferry/broker/internal/frontdoor/amqp"
-	"github.com/ferrymq/ferry/broker/internal/frontdoor/httpapi"
-	"github.com/ferrymq/ferry/broker/internal/ops/remote"
-	"github.com/ferrymq/ferry/broker/internal/replication"
+	"github.com/ferrymq/ferry/broker/internal/config"
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
 )
 
-// Limits of HTTP. Further connections wait to be accepted.
-const (
-	maxHTTPConnections = 20_000
-	maxHeaderBytes     = 256 << 10
-)
+// door describes a front door: a protocol by which applications connect.
+type door struct {
+	name string // In messages.
+	// setting is the door's key in the file and in the log, its flag after "--", and the scheme of its URLs without TLS.
+	setting        string
+	defaultAddress string
+	// inConfig points to the door's field of a Config, and inFile reads the same setting from a file.
+	inConfig func(*Config) *string
+	inFile   func(*config.File) string
+	// An optional door can be set to "off". Unless it is given an address, it follows the rules of Config.AMQP.
+	optional bool
+	logsURL  bool // The log line of a start shows its URL, and not only its address.
 
-// httpPatience is how long the requests under way may hold up a stop.
-const httpPatience = 3 * time.Second
-
-// doors are the ports for clients.
-type doors struct {
-	http net.Listener
-	amqp net.Listener // Nil if it serves none.
-
-	standbyHTTP *httpapi.Standby
-	standbyAMQP *amqp.Server
+	// wrap, if set, wraps its listener below any TLS.
+	wrap func(net.Listener) net.Listener
+	// serve serves an active queue manager on the listener, and adds what stops that to the queue manager's closers.
+	serve func(*Broker, *activeQMgr, net.Listener) error
+	// standBy takes the place of serve on a replicated instance. It answers on the listener for as long as the process
+	// lasts, and returns the function to call each time that the queue manager becomes active here.
+	standBy func(*Broker, net.Listener) (activate func(*activeQMgr) error)
 }
 
-func bindDoors(b *Broker) (d *doors, err error) {
-	d = new(doors)
-	s := b.settings
-	if d.http, err = b.listen("HTTP", "--http", s.HTTP); err != nil || s.AMQP == off {
-		return d, err
-	}
-	d.amqp, err = b.listen("AMQP", "--amqp", s.amqpAddress())
-	if err != nil && s.AMQP == "" && s.Listen != DefaultListen {
-		s.Logger.Warn("this queue manager takes no AMQP clients", "error", err)
-		return d, nil
-	}
-	return d, err
+// frontDoors lists every door. They bind and close in this order, and start in the reverse, so that a client that
+// finds the HTTP API ready finds the other doors ready too.
+func frontDoors() []door {
+	return []door{{
+		name: "HTTP", setting: "http", defaultAddress: DefaultHTTP, logsURL: true,
+		inConfig: func(c *Config) *string { return &c.HTTP }, inFile: func(f *config.File) string { return f.HTTP },
+		wrap: func(l net.Listener) net.Listener { return web.Listen(l, web.MaxConnections) }, serve: serveHTTP, standBy: standByHTTP,
+	}, {
+		name: "AMQP", setting: "amqp", defaultAddress: DefaultAMQP, optional: true,
+		inConfig: func(c *Config) *string { return &c.AMQP }, inFile: func(f *config.File) string { return f.AMQP },
+		serve: serveAMQP, standBy: standByAMQP,
+	}}
 }
 
-func (b *Broker) listen(protocol, flag, address string) (net.Listener, error) {
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return nil, fmt.Errorf("cannot serve %s: %w; stop what is using the port, or choose another address with %s", protocol, err, flag)
+const off = "off"
+
+// address returns what the door is to bind, or false if it is off.
+func (d door) address(c Config) (address string, on bool) {
+	given := *d.inConfig(&c)
+	if d.optional && given == "" && strings.HasSuffix(c.Listen, ":0") {
+		return "127.0.0.1:0", true
 	}
-	listener = &port{Listener: listener, broker: b, protocol: protocol}
-	b.closers = append(b.closers, func() error {
-		_ = listener.Close() // Its server may have closed it.
-		return nil
-	})
-	if protocol == "HTTP" {
-		listener = httpapi.Listen(listener, maxHTTPConnections)
-	}
-	if b.certs != nil {
-		return b.certs.Door(listener), nil
-	}
-	return listener, nil
+	return cmp.Or(given, d.defaultAddress), !d.optional || given != off
 }
 
-// standBy answers clients on an instance that is not the active one.
-func (d *doors) standBy(b *Broker) {
-	node := b.standby.replication
-	if d.amqp != nil {
-		d.standbyAMQP = amqp.Serve(d.amqp, amqp.Config{Replica: node, Auth: b.standby.auth, Logger: b.logger("amqp"), Version: Version()})
-		b.closers.addErr(d.standbyAMQP.Close)
-	}
-	d.standbyHTTP = httpapi.NewStandby(httpapi.Config{
-		Replica: node, Auth: b.standby.auth, Reload: b.Reload, Logger: b.logger("http"), Version: Version(), AllowedHosts: b.settings.allowedHosts,
-	})
-	b.closers.addErr(b.runHTTPServer(d.http, d.standbyHTTP, b.logger("http")))
+// boundDoor is a door with its port. If it is off, it has no listener and its addresses are blank.
+type boundDoor struct {
+	door
+	listener net.Listener
+	addr     string // As it was bound.
+	url      string // Of addr.
+	// publicURL is where the other instances send clients, and localURL where programs on this machine connect.
+	publicURL, localURL string
+	activate            func(*activeQMgr) error // Calls serve, or is what standBy returned.
 }
 
-// serve lets clients reach the active queue manager.
-func (d *doors) serve(b *Broker, a *activeQMgr) error {
-	var node *replication.Node
-	if b.standby != nil {
-		node = b.standby.replication
-	}
-	config := amqp.Config{QMgr: a.qm, Topics: a.topics, Auth: a.auth, Replica: node, Logger: b.logger("amqp"), Version: Version()}
-	if d.standbyAMQP != nil {
-		server := amqp.Serve(nil, config)
-		a.closers.addErr(server.Close)
-		a.closers.add(d.standbyAMQP.Yield(server))
-	} else if d.amqp != nil {
-		a.closers.addErr(amqp.Serve(d.amqp, config).Close)
-	}
+type doors []*boundDoor
 
-	logger := b.logger("http")
-	api := httpapi.New(httpapi.Config{
-		QMgr: a.qm, Admin: a.admin, Channels: a.channels, Clusters: a.clusters, Topics: a.federation, Auth: a.auth, Logger: logger, Version: Version(),
-		Relay: &remote.Relay{QMgr: a.qm, Channels: a.channels, Clusters: a.clusters, Mux: b.mux}, NoRemoteAdmin: b.settings.NoRemoteAdmin,
-		AllowedHosts: b.settings.allowedHosts, Drift: func() []string { return b.drift(a) }, Reload: b.Reload, Replica: node,
-		Resource: a.resource, Coordinator: a.coordinator, AMQP: b.amqpURL(), Trigger: a.triggers.Again,
-	})
-	relayed, err := remote.Listen(b.mux)
-	if err != nil {
-		return err
+func (b *Broker) bindDoors() error {
+	for _, d := range frontDoors() {
+		bound := &boundDoor{door: d}
+		b.doors = append(b.doors, bound)
+		address, on := d.address(b.settings.Config)
+		if !on {
+			continue
+		}
+		err := bound.bind(b, address)
+		// Several queue managers on one machine, each with its own Listen, need not all be given a port for this door.
+		if err != nil && d.optional && *d.inConfig(&b.settings.Config) == "" && b.settings.Listen != DefaultListen {
+			b.settings.Logger.Warn("this queue manager takes no "+d.name+" clients", "error", err)
+		} else if err != nil {
+			return err
+		}
 	}
-	a.closers.addErr(b.runHTTPServer(relayed, api.Relayed(), logger))
-	if d.standbyHTTP != nil {
-		a.closers.add(d.standbyHTTP.Yield(api, httpPatience))
-		return nil
-	}
-	a.closers.addErr(b.runHTTPServer(d.http, api, logger))
-	a.closers.add(api.Close)
 	return nil
 }
 
-func (b *Broker) runHTTPServer(listener net.Listener, handler http.Handler, logger hclog.Logger) (stop func() error) {
-	server := &http.Server{
-		Handler:           handler,
-		ConnContext:       httpapi.ConnContext,
-		MaxHeaderBytes:    maxHeaderBytes,
-		ReadHeaderTimeout: 30 * time.Second,
-		IdleTimeout:       5 * time.Minute,
-		ErrorLog:          logger.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
+func (d *boundDoor) bind(b *Broker, address string) error {
+	tcp, err := net.Listen("tcp", address)
+	if err != nil {
+		return fmt.Errorf("cannot serve %s: %w; stop what is using the port, or choose another address with --%s", d.name, err, d.setting)
 	}
-	var serving sync.WaitGroup
-	serving.Go(func() {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			b.failPort("HTTP", listener.Addr(), err)
+	d.listener = &port{Listener: tcp, broker: b, protocol: d.name}
+	if d.wrap != nil {
+		d.listener = d.wrap(d.listener)
+	}
+	if b.certs != nil {
+		d.listener = b.certs.Door(d.listener)
+	}
+	b.closers.add(func() { _ = d.listener.Close() }) // Its server may have closed it already.
+	d.activate = func(a *activeQMgr) error { return d.serve(b, a, d.listener) }
+
+	bound, scheme := tcp.Addr().(*net.TCPAddr), b.scheme(d.setting)
+	d.addr = bound.String()
+	d.url, d.localURL = scheme+d.addr, scheme+d.addr
+	host, _, _ := net.SplitHostPort(address)
+	if bound.IP.IsUnspecified() {
+		host, _, _ = net.SplitHostPort(b.settings.Advertise)
+		d.localURL = scheme + "127.0.0.1:" + strconv.Itoa(bound.Port)
+	}
+	d.publicURL = scheme + net.JoinHostPort(host, strconv.Itoa(bound.Port))
+	return nil
+}
+
+func (all doors) find(setting string) *boundDoor {
+	return all[slices.IndexFunc(all, func(d *boundDoor) bool { return d.setting == setting })]
+}
+
+// standBy starts answering clients on an instance of a replicated queue manager.
+func (all doors) standBy(b *Broker) {
+	for _, d := range slices.Backward(all) {
+		if d.listener != nil {
+			d.activate = d.standBy(b, d.listener)
 		}
-	})
-	return func() error {
-		defer serving.Wait()
-		ctx, cancel := context.WithTimeout(context.Background(), httpPatience)
-		defer cancel()
-		if server.Shutdown(ctx) != nil {
-			return server.Close()
-		}
-		return nil
 	}
 }
 
-func (b *Broker) amqpURL() string {
-	if b.AMQPAddr() == "" {
-		return ""
+// serve lets clients reach the active queue manager.
+func (all doors) serve(a *activeQMgr) error {
+	for _, d := range slices.Backward(all) {
+		if d.listener == nil {
+			continue
+		}
+		if err := d.activate(a); err != nil {
+			return err
+		}
 	}
-	return b.scheme("amqp") + b.AMQPAddr()
+	return nil
 }
 
-// publicURLs are where the other instances send clients. A door that is open on every interface goes by the instance's host.
-func (d *doors) publicURLs(b *Broker) (httpURL, amqpURL string) {
-	url := func(scheme, configured string, door net.Listener) string {
-		if door == nil {
-			return ""
-		}
-		host, _, _ := net.SplitHostPort(configured)
-		bound := door.Addr().(*net.TCPAddr)
-		if bound.IP.IsUnspecified() {
-			host, _, _ = net.SplitHostPort(b.settings.Advertise)
-		}
-		return b.scheme(scheme) + net.JoinHostPort(host, strconv.Itoa(bound.Port))
+// logFields adds each door's place, and then the data directory, to the fields of a start's log line.
+func (b *Broker) logFields(place func(*boundDoor) string, fields ...any) []any {
+	fields = append(fields, "listen", b.Addr())
+	for _, d := range b.doors {
+		fields = append(fields, d.setting, cmp.Or(place(d), off))
 	}
-	return url("http", b.settings.HTTP, d.http), url("amqp", b.settings.amqpAddress(), d.amqp)
+	return append(fields, "data", b.settings.DataDir)
+}
+
+func (d *boundDoor) loggedAddress() string {
+	if d.logsURL {
+		return d.url
+	}
+	return d.addr
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/ferrymq/ferry/internal/transport/portmux"
 )
 
-// port is a listener for clients. Its Accept fails only when no connection can come any more, and unless that is
-// because it was closed, the broker then fails too: one that seemed to run but took no clients would never be restarted.
+// port is a door's listener. Its Accept retries until it has a connection, or none can come any more. Unless the port
+// was closed, the broker then fails too, since one that seemed to run but took no clients would never be restarted.
 type port struct {
 	net.Listener
 	broker   *Broker
@@ -43,7 +43,7 @@ func (p *port) Close() error {
 	return p.Listener.Close()
 }
 
-// watchMux does the same for the port between queue managers.
+// watchMux fails the broker if the port between queue managers can accept no more connections.
 func (b *Broker) watchMux(ctx context.Context) {
 	select {
 	case err := <-b.mux.Failed():

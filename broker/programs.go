@@ -2,9 +2,7 @@ package broker
 
 import (
 	"context"
-	"net"
 	"path/filepath"
-	"strconv"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -19,10 +17,7 @@ import (
 
 // newLauncher returns what starts services and triggered programs, and tells them how to reach the HTTP API.
 func (b *Broker) newLauncher() *launch.Launcher {
-	launcher := &launch.Launcher{Dir: b.settings.allowedPrograms.Dir, URL: b.scheme("http") + b.HTTPAddr()}
-	if bound := b.doors.http.Addr().(*net.TCPAddr); bound.IP.IsUnspecified() {
-		launcher.URL = b.scheme("http") + "127.0.0.1:" + strconv.Itoa(bound.Port)
-	}
+	launcher := &launch.Launcher{Dir: b.settings.allowedPrograms.Dir, URL: b.doors.find("http").localURL}
 	if b.certs != nil {
 		launcher.CA, _ = filepath.Abs(b.certs.Files().CA) // It fails only if the data directory's does, which ends the start.
 	}

@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
@@ -20,9 +19,9 @@ type standby struct {
 
 func (b *Broker) startStandby() error {
 	s := b.settings
-	httpURL, amqpURL := b.doors.publicURLs(b)
 	node, err := replication.Open(replication.Config{
-		Settings: *s.replication, QMgr: b.qmgrConfig(), Mux: b.mux, Disk: b.disk, HTTP: httpURL, AMQP: amqpURL,
+		Settings: *s.replication, QMgr: b.qmgrConfig(), Mux: b.mux, Disk: b.disk,
+		HTTP: b.doors.find("http").publicURL, AMQP: b.doors.find("amqp").publicURL,
 		Activate: b.takeOver, Fail: b.fail,
 	})
 	if err != nil {
@@ -37,10 +36,18 @@ func (b *Broker) startStandby() error {
 	b.closers.add(b.standby.clusters.Close)
 	b.doors.standBy(b)
 	b.closers.addErr(node.Close)
-	s.Logger.Info("instance is running", "name", s.Name, "instance", s.replication.Instance, "listen", b.Addr(), "http", httpURL,
-		"amqp", cmp.Or(amqpURL, off), "data", s.DataDir)
+	publicURL := func(d *boundDoor) string { return d.publicURL }
+	s.Logger.Info("instance is running", b.logFields(publicURL, "name", s.Name, "instance", s.replication.Instance)...)
 	node.Start()
 	return nil
+}
+
+// replica returns nil unless the queue manager is replicated.
+func (b *Broker) replica() *replication.Node {
+	if b.standby == nil {
+		return nil
+	}
+	return b.standby.replication
 }
 
 // takeOver makes this instance the active one, until stepDown is called.

@@ -16,6 +16,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/cluster"
 	"github.com/ferrymq/ferry/broker/internal/pubsub/pubsubtest"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/qmgrtest"
+	"github.com/ferrymq/ferry/broker/internal/session"
 	"github.com/ferrymq/ferry/broker/internal/trigger/service"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/reason"
@@ -98,7 +99,7 @@ func securedService(t *testing.T, log, audit *bytes.Buffer) (*Service, *auth.Aut
 	})
 	qmgrtest.Must(t, err)
 	return New(Config{
-		QMgr: qm, Channels: idleChannels{new(recorder)}, Clusters: idleClusters{clusters}, Topics: topics, Auth: authority,
+		QMgr: qm, Channels: idleChannels{new(recorder)}, Clusters: idleClusters{clusters}, Topics: topics, Auth: authority, Connections: new(session.Connections),
 		Listeners: idleRunner[listener.Status]{}, Services: idleRunner[service.Status]{}, Logger: hclog.New(&hclog.LoggerOptions{Output: log, DisableTime: true}),
 	}), authority
 }

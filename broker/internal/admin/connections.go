@@ -7,13 +7,18 @@ import (
 	"unicode"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/session"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
 // connectionCommands shows and stops applications' connections.
-type connectionCommands struct{ qmgr *qmgr.Manager }
+type connectionCommands struct {
+	qmgr        *qmgr.Manager
+	connections *session.Connections
+}
 
+// handleKeywords are the attributes that make a DISPLAY CONN one about handles.
 var handleKeywords = []string{"OBJNAME", "OBJTYPE", "OPENOPTS"}
 
 var (
@@ -31,10 +36,10 @@ var (
 	}
 )
 
-var openOptions = map[qmgr.HandleMode]string{qmgr.ForInput: "MQOO_INPUT_AS_Q_DEF", qmgr.ForOutput: "MQOO_OUTPUT", qmgr.ForBrowse: "MQOO_BROWSE"}
+var openOptions = map[session.HandleMode]string{session.ForInput: "MQOO_INPUT_AS_Q_DEF", session.ForOutput: "MQOO_OUTPUT", session.ForBrowse: "MQOO_BROWSE"}
 
 func (s connectionCommands) stop(_ context.Context, cmd call) (mqsc.Result, error) {
-	return done("AMQ8457I", "Ferry connection stopped."), cmd.NameAt.Wrap(s.qmgr.StopConnection(strings.ToUpper(cmd.Name)))
+	return done("AMQ8457I", "Ferry connection stopped."), cmd.NameAt.Wrap(s.connections.Stop(strings.ToUpper(cmd.Name)))
 }
 
 // display gives a row for each handle if the command is about handles, and otherwise for each connection.
@@ -44,7 +49,7 @@ func (s connectionCommands) display(_ context.Context, cmd call) (mqsc.Result, e
 		return slices.Contains(cmd.Show, keyword) || cmd.Where != nil && cmd.Where.Keyword == keyword
 	})
 	var rows [][]mqsc.Field
-	for _, c := range s.qmgr.Connections() {
+	for _, c := range s.connections.List() {
 		if !mqsc.Match(strings.ToUpper(cmd.Name), c.ID) {
 			continue
 		}
@@ -64,23 +69,23 @@ func (s connectionCommands) display(_ context.Context, cmd call) (mqsc.Result, e
 }
 
 func (s connectionCommands) displayQueueHandles(cmd call) (mqsc.Result, error) {
-	wanted := qmgr.HandleMode(cmd.Option("OPENTYPE"))
+	wanted := session.HandleMode(cmd.Option("OPENTYPE"))
 	var rows [][]mqsc.Field
-	for _, c := range s.qmgr.Connections() {
+	for _, c := range s.connections.List() {
 		for _, h := range c.Handles {
 			if h.QMgr != "" && h.QMgr != s.qmgr.Name() || !mqsc.Match(cmd.Name, h.Queue) || wanted != "" && wanted != "ALL" && wanted != h.Mode {
 				continue
 			}
 			rows = append(rows, slices.Concat(applicationFields(c), extensions(text("CONN", c.ID)), []mqsc.Field{
 				text("QUEUE", h.Queue), word("TYPE", "HANDLE"),
-				yesNo("INPUT", h.Mode == qmgr.ForInput), yesNo("OUTPUT", h.Mode == qmgr.ForOutput), yesNo("BROWSE", h.Mode == qmgr.ForBrowse),
+				yesNo("INPUT", h.Mode == session.ForInput), yesNo("OUTPUT", h.Mode == session.ForOutput), yesNo("BROWSE", h.Mode == session.ForBrowse),
 			}))
 		}
 	}
 	return queueHandleView.display(cmd, rows)
 }
 
-func applicationFields(c qmgr.Connection) []mqsc.Field {
+func applicationFields(c session.ConnectionStatus) []mqsc.Field {
 	return []mqsc.Field{
 		text("APPLTAG", printable(c.Application)), word("APPLTYPE", "USER"),
 		text("CONNAME", object.FormatConnName(c.Address)), text("USERID", printable(c.User)),

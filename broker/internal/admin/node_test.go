@@ -15,6 +15,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/cluster"
 	"github.com/ferrymq/ferry/broker/internal/pubsub/pubsubtest"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/session"
 	"github.com/ferrymq/ferry/broker/internal/trigger/service"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/object"
@@ -30,6 +31,8 @@ type node struct {
 	dir  string
 	mux  *portmux.Mux
 	stop func()
+
+	connections session.Connections
 }
 
 func newNode(t *testing.T, name string) *node {
@@ -64,7 +67,7 @@ func (n *node) start() {
 	n.must(err)
 	n.qmgr = manager
 	n.Service = New(Config{
-		QMgr: manager, Channels: channels, Clusters: clusters, Topics: topics, Listeners: listeners,
+		QMgr: manager, Channels: channels, Clusters: clusters, Topics: topics, Listeners: listeners, Connections: &n.connections,
 		Services: service.New(service.Config{QMgr: manager}), Auth: pubsubtest.Authority(n.t, topics), Logger: hclog.NewNullLogger(),
 	})
 	n.stop = func() {

@@ -4,11 +4,15 @@ import (
 	"context"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/session"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 )
 
 // qmgrCommands shows the queue manager itself.
-type qmgrCommands struct{ qmgr *qmgr.Manager }
+type qmgrCommands struct {
+	qmgr        *qmgr.Manager
+	connections *session.Connections
+}
 
 var (
 	qmgrView = view{
@@ -41,6 +45,6 @@ func (q qmgrCommands) displayStatus(_ context.Context, cmd call) (mqsc.Result, e
 		status = "QUIESCING"
 	}
 	fields := append(dateAndTime("STARTDA", "STARTTI", q.qmgr.Started()), text("QMNAME", q.qmgr.Name()), word("STATUS", status),
-		word("CHINIT", status), word("CMDSERV", status), number("CONNS", len(q.qmgr.Connections())))
+		word("CHINIT", status), word("CMDSERV", status), number("CONNS", q.connections.Count()))
 	return qmgrStatusView.display(cmd, [][]mqsc.Field{fields})
 }

@@ -17,20 +17,22 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/pubsub/federation"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/session"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
 // Config is what the commands act on.
 type Config struct {
-	QMgr      *qmgr.Manager
-	Channels  Channels
-	Clusters  Clusters
-	Topics    *federation.Mesh
-	Listeners Listeners
-	Services  Services
-	Auth      *auth.Authority
-	Logger    hclog.Logger // It gets a line for each change.
+	QMgr        *qmgr.Manager
+	Channels    Channels
+	Clusters    Clusters
+	Topics      *federation.Mesh
+	Listeners   Listeners
+	Services    Services
+	Auth        *auth.Authority
+	Connections *session.Connections
+	Logger      hclog.Logger // It gets a line for each change.
 }
 
 // Service runs commands on one queue manager. It is safe for concurrent use.
@@ -61,11 +63,11 @@ type subjects struct {
 func New(c Config) *Service {
 	qm, engine := c.QMgr, c.Topics.Engine
 	edit := editor{qm, engine, c.Topics, c.Channels, c.Listeners, c.Services}
-	connections := connectionCommands{qm}
+	connections := connectionCommands{qm, c.Connections}
 	s := &subjects{
 		editor:        edit,
 		definitions:   definitionCommands{qm, edit},
-		manager:       qmgrCommands{qm},
+		manager:       qmgrCommands{qm, c.Connections},
 		queues:        queueCommands{qm, c.Clusters, connections},
 		channels:      channelCommands{qm, c.Channels},
 		clusters:      clusterCommands{qm, c.Clusters, c.Topics},

@@ -11,8 +11,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
+	"github.com/ferrymq/ferry/broker/internal/session"
 	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/object"
@@ -114,19 +118,22 @@ func (n *node) directive(words []string) {
 		n.must(err)
 		n.t.Cleanup(input.Close)
 	case "connect":
-		c := &application{handles: []qmgr.Handle{{Queue: words[2], Mode: qmgr.ForInput}, {Queue: words[3], Mode: qmgr.ForOutput}}}
-		n.qmgr.Connect(qmgr.Connection{Protocol: "AMQP", Address: "192.0.2.1:5000", Application: words[1], User: "a\nb"}, c)
+		n.connect(words[1], words[2], words[3])
 	default:
 		n.t.Fatalf("unknown directive %q", words)
 	}
 }
 
-type application struct {
-	qmgr.Connected
-	handles []qmgr.Handle
+// connect lists an application that has one queue open for input, and one for output.
+func (n *node) connect(application, input, output string) {
+	login := session.NewLogin(n.t.Context())
+	n.must(login.Authenticate(auth.ForStandby(auth.Config{Logger: hclog.NewNullLogger()}), auth.Caller{}))
+	sessions := session.NewManager(session.Config{QMgr: n.qmgr, Connections: &n.connections})
+	s := sessions.Connect(login, session.Client{Protocol: "AMQP", Address: "192.0.2.1:5000", Application: application, User: "a\nb"})
+	_, inputErr := s.OpenInput(input, qmgr.InputOptions{})
+	_, outputErr := s.OpenOutput(route.Address{Queue: output})
+	n.must(errors.Join(inputErr, outputErr))
 }
-
-func (a *application) Handles() []qmgr.Handle { return a.handles }
 
 func (n *node) definitions() []object.Definition {
 	var all []object.Definition

@@ -57,7 +57,6 @@ type Manager struct {
 	resolver    *route.Resolver
 	ids         *message.IDSource
 	reports     *reportRetrier
-	connections connections
 	recovered   map[string]*Unit // The units that were prepared before the start.
 	publisher   atomic.Pointer[Publisher]
 

@@ -16,6 +16,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/config"
 	"github.com/ferrymq/ferry/broker/internal/pubsub/pubsubtest"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/qmgrtest"
+	"github.com/ferrymq/ferry/broker/internal/session"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/storage/journal/vfs/fakefs"
 	"github.com/ferrymq/ferry/internal/transport/portmux"
@@ -73,7 +74,7 @@ func (n *node) open(hcl string, script ...string) Config {
 	})
 	n.t.Cleanup(n.stop)
 	topics := pubsubtest.Open(n.t, clusters)
-	n.admin = admin.New(admin.Config{QMgr: rig.Manager, Channels: channels, Clusters: clusters, Topics: topics, Auth: pubsubtest.Authority(n.t, topics), Logger: logger})
+	n.admin = admin.New(admin.Config{QMgr: rig.Manager, Channels: channels, Clusters: clusters, Topics: topics, Connections: new(session.Connections), Auth: pubsubtest.Authority(n.t, topics), Logger: logger})
 	return Config{File: file, QMgr: rig.Manager, Channels: channels, Clusters: clusters, Topics: topics.Engine, Logger: logger}
 }
 

@@ -1,159 +1,157 @@
 package amqp
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
-	"io"
-	"net"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
-
 	"github.com/ferrymq/ferry/broker/internal/auth"
-	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/amqpmap"
+	"github.com/ferrymq/ferry/broker/internal/session"
 	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/transport/amqpcodec"
 	"github.com/ferrymq/ferry/internal/transport/tcpinfo"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
-// connection is one peer's socket. Its run goroutine reads, and alone uses the fields above the lock.
+// connection is an open AMQP connection. Only its reader, the goroutine in run, uses the fields above the lock.
 type connection struct {
-	server *Server
-	logger hclog.Logger
-	socket net.Conn
-	in     *intake
+	*transport
+	server  *Server
+	session *session.Session
 
-	// user is set by the login, and acting is the server's context with it.
-	user      *auth.Principal
-	admission auth.Login
-	acting    context.Context
-	refusal   error            // Why a user who has logged in may not connect, which only the open can tell.
-	elsewhere *amqpcodec.Error // A standby's answer to the open.
-
-	container      string
+	container      string              // The peer's container id, which JMS calls the client id.
 	publication    message.Publication // What each of its publications starts with.
-	origin         amqpmap.Origin
-	peerFrameSize  uint32 // Fixed once the connection is open.
+	origin         amqpmap.Origin      // Fixed once the connection is open. See qpid.go for origin.JMS.
 	peerChannelMax uint16
-	qpidJMS        bool   // Fixed likewise.
-	token          []byte // Tells its send ids from another connection's.
-	sessions       map[uint16]*session
+	sendIDToken    []byte // Tells its send ids from another connection's.
+	amqpSessions   map[uint16]*amqpSession
 	links          int
 	assembling     int           // Bytes of messages that have not arrived whole.
-	lastHeard      tcpinfo.Heard // Set once the connection has ended.
+	lastInput      tcpinfo.Heard // When the peer's machine last sent anything. It is set once the connection has ended.
 	transactions   transactions
-	work           pipeline
+	pipeline       pipeline
 
 	mu       sync.Mutex
-	out      []byte        // Frames that the writer has not taken yet.
-	writing  bool          // The writer will look at out again without being woken.
-	writable chan struct{} // Wakes it.
-	opened   map[*link]qmgr.Handle
-	stalled  []*session // Those whose transfers wait for out to shrink.
-	relieved sync.Cond  // Broadcast when out is taken, and when a commit ends.
+	out      []byte         // Frames that the writer has not taken yet.
+	writing  bool           // The writer will look at out again without being woken.
+	writable wake.Signal    // Wakes the writer. Closing it ends the writer.
+	stalled  []*amqpSession // Those whose transfers wait for out to shrink.
+	progress sync.Cond      // Broadcast when the writer takes out, and when a commit ends.
 
-	holding          int        // Messages that its links hold.
-	repeatedSuspects int        // Those of them with which two consumers were lost.
-	heldBack         []*sending // Links whose next message waits for others to be settled.
+	holding          int             // Messages that its links hold.
+	repeatedSuspects int             // Those of them with which two consumers were lost.
+	heldBack         []*consumerLink // Links whose next message waits for others to be settled.
 }
 
+// Causes of a connection's end.
 var (
 	errPeerClosed = errors.New("the peer closed the connection")
 	errPeerFailed = errors.New("the peer closed the connection with an error")
-	errSilent     = errorf(amqpcodec.CondResourceLimitExceeded, "the idle time-out passed with no frame: send empty frames to keep a connection")
-	errDeaf       = errorf(amqpcodec.CondResourceLimitExceeded, "the idle time-out passed with nothing read: read the connection")
+	errIdle       = errorf(amqpcodec.CondResourceLimitExceeded, "the idle time-out passed with no frame: send empty frames to keep a connection")
+	errNotReading = errorf(amqpcodec.CondResourceLimitExceeded, "the idle time-out passed with nothing read: read the connection")
+	errStopping   = errorf(amqpcodec.CondConnectionForced, "the queue manager is stopping")
+	errStopped    = errorf(amqpcodec.CondConnectionForced, "an administrator stopped the connection")
 )
 
-func newConnection(s *Server, socket net.Conn) *connection {
-	c := &connection{
-		server: s, logger: s.Logger.With("client", socket.RemoteAddr().String()), socket: socket, in: newIntake(socket),
-		origin:        amqpmap.Origin{QMgr: s.QMgr},
-		peerFrameSize: amqpcodec.MinMaxFrameSize,
-		sessions:      make(map[uint16]*session),
-		opened:        make(map[*link]qmgr.Handle),
-		writable:      make(chan struct{}, 1),
+// admit checks the peer's open frame, and gives the connection its session.
+func (s *Server) admit(h *handshake, peer *amqpcodec.Open) (*connection, error) {
+	if peer.MaxFrameSize < amqpcodec.MinMaxFrameSize {
+		return nil, errorf(amqpcodec.CondInvalidField, "max-frame-size must be at least %d", amqpcodec.MinMaxFrameSize)
 	}
-	c.relieved.L = &c.mu
-	c.work.connection, c.transactions.connection = c, c
-	return c
+	if idle := idleTimeoutOf(peer); idle > 0 && idle < minPeerIdle {
+		return nil, errorf(amqpcodec.CondInvalidField, "idle-time-out must be at least %v", minPeerIdle)
+	}
+	h.peerFrameSize = min(peer.MaxFrameSize, 1<<20)
+	id, user := cmp.Or(peer.ContainerID, rand.Text()), h.login.Principal()
+	if !s.registry.addConnection(clientID{user.User(), id}, slices.Contains(peer.DesiredCapabilities, soleConnection)) {
+		refusal := errorf(amqpcodec.CondInvalidField, "client id %.100q is connected already: close that connection, or use another id", id)
+		refusal.Info = symbolMap(symbolPair{"invalid-field", amqpcodec.AppendSymbol(nil, "container-id")})
+		return nil, refusal
+	}
+
+	origin := amqpmap.Origin{
+		QMgr: s.qm, User: h.saslUser, JMS: isQpidJMS(peer),
+		Application: strings.ToValidUTF8(peer.ContainerID[:min(len(peer.ContainerID), 256)], ""),
+	}
+	if user != auth.System {
+		origin.User, origin.TakesClaims = user.User(), true
+	}
+	client := session.Client{Protocol: "AMQP", Address: h.socket.RemoteAddr().String(), User: origin.User, Application: origin.Application}
+	c := &connection{
+		transport: h.transport, server: s, session: s.sessions.Connect(h.login, client),
+		container: id, publication: message.Publication{Publisher: id}, origin: origin, peerChannelMax: peer.ChannelMax,
+		amqpSessions: make(map[uint16]*amqpSession), writable: wake.NewSignal(),
+	}
+	c.progress.L = &c.mu
+	c.pipeline.connection, c.transactions.connection = c, c
+	return c, nil
 }
 
-func (c *connection) run() {
-	defer c.hangUp()
-	defer context.AfterFunc(c.server.ctx, func() { c.abort(errStopping) })()
-	if err := c.greet(); err != nil {
-		c.report(err)
-		return
-	}
-	keepAlive, err := c.open()
-	if err == nil { // Before the peer hears that it is connected.
-		defer c.list()()
-		defer c.admission.AfterEnd(func() { c.abort(toAMQP(auth.ErrEnded)) })()
-	}
+func idleTimeoutOf(peer *amqpcodec.Open) time.Duration {
+	return time.Duration(peer.IdleTimeout) * time.Millisecond
+}
+
+func (c *connection) clientID() clientID { return clientID{c.session.Principal().User(), c.container} }
+
+// run answers the peer's open frame, and serves the connection until it ends.
+func (c *connection) run(peer *amqpcodec.Open) {
+	defer c.session.Close()
+	defer context.AfterFunc(c.session.Context(), func() { c.abort(cmp.Or(c.loginError(), error(errStopping))) })()
+	c.mu.Lock()
+	c.send(0, c.server.openFrame(c.server.failoverList()...))
+	c.mu.Unlock()
+	c.in.setIdleTimeout(c.server.IdleTimeout)
+
 	var writer sync.WaitGroup
-	writer.Go(func() { c.write(keepAlive) })
-	if err == nil {
-		err = c.serve()
-	}
+	// The writer may be silent for two keep-alive periods, which is then half of the peer's time-out.
+	writer.Go(func() { c.write(idleTimeoutOf(peer) / 4) })
+	err := c.serve()
 	c.abort(err)
-	c.report(err)
+	c.logEnd(err)
 	c.finish(err)
 	close(c.writable)
 	writer.Wait()
 }
 
-// abort ends the reading, and gives the writing a little longer. Any goroutine may call it.
-func (c *connection) abort(cause error) {
-	c.in.interrupt(cause)
-	_ = c.socket.SetWriteDeadline(time.Now().Add(parting))
-}
-
-func (c *connection) report(err error) {
-	_, stranger := errors.AsType[strangerError](err)
-	_, fault := errors.AsType[*amqpcodec.Error](err)
-	if stranger || fault && c.elsewhere == nil && !errors.Is(err, errStopping) {
-		c.logger.Warn("connection ended", "error", err)
-	} else {
-		c.logger.Debug("connection ended", "cause", err)
+// loginError is nil while the login holds. After a reload or STOP CONN has ended it, it is the error for the close frame.
+func (c *connection) loginError() error {
+	switch err := c.session.Err(); {
+	case err == nil:
+		return nil
+	case errors.Is(err, session.ErrStopped):
+		return errStopped
+	default:
+		return toAMQP(err)
 	}
 }
 
-// finish lets what was received whole take effect, gives back the rest, and says why the connection ends.
+// finish commits what was received whole, releases the rest, and tells the peer why the connection ends.
 func (c *connection) finish(cause error) {
-	c.lastHeard = tcpinfo.LastHeard(c.socket)
+	c.lastInput = tcpinfo.LastHeard(c.socket)
 	var links []*link
-	for _, s := range c.sessions {
-		links = s.silence(links)
+	for _, s := range c.amqpSessions {
+		links = s.stopTraffic(links)
 	}
-	c.closeLinks(links, c.departureFor(cause))
-	if c.container != "" {
-		c.server.registry.leave(c.scoped(c.container))
-	}
-	fault, _ := errors.AsType[*amqpcodec.Error](cause)
-	_ = c.socket.SetWriteDeadline(time.Now().Add(parting))
+	c.closeLinks(links, c.linkEndFor(cause))
+	c.server.registry.removeConnection(c.clientID())
+	_ = c.socket.SetWriteDeadline(time.Now().Add(closeTimeout))
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.send(0, &amqpcodec.Close{Error: fitted(fault, c.peerFrameSize)})
-}
-
-// hangUp reads on until the peer has gone: closing with unread input would reset the connection, and could
-// destroy the last frames.
-func (c *connection) hangUp() {
-	if tcp, ok := c.socket.(interface{ CloseWrite() error }); ok && tcp.CloseWrite() == nil {
-		_ = c.socket.SetReadDeadline(time.Now().Add(parting))
-		_, _ = io.Copy(io.Discard, c.socket)
-	}
-	_ = c.socket.Close()
+	c.send(0, c.closeFrame(cause))
 }
 
 // serve handles frames, and commits what they ask for whenever it would have to wait for more.
 func (c *connection) serve() error {
 	for {
-		if !c.in.Ready() || c.work.full() {
-			c.work.submit()
-			c.awaitRoom()
+		if !c.in.Ready() || c.pipeline.full() {
+			c.pipeline.submit()
+			c.awaitBackpressure()
 		}
 		frame, err := c.in.next()
 		if err != nil {
@@ -168,17 +166,18 @@ func (c *connection) serve() error {
 	}
 }
 
-// awaitRoom holds back a peer whose messages outrun the disk, or which does not read its answers.
-func (c *connection) awaitRoom() {
+// awaitBackpressure stops reading from a peer whose messages come faster than the disk takes them, or which does not
+// read its answers.
+func (c *connection) awaitBackpressure() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for c.work.committingBytes > maxCommittingBytes {
-		c.relieved.Wait()
+	for c.pipeline.committingBytes > maxCommittingBytes {
+		c.progress.Wait()
 	}
 	if len(c.out) > answerBacklog {
-		defer time.AfterFunc(c.server.IdleTimeout, func() { c.abort(errDeaf) }).Stop()
+		defer time.AfterFunc(c.server.IdleTimeout, func() { c.abort(errNotReading) }).Stop()
 		for len(c.out) > answerBacklog {
-			c.relieved.Wait()
+			c.progress.Wait()
 		}
 	}
 }
@@ -195,7 +194,7 @@ func (c *connection) handle(frame amqpcodec.Frame) error {
 	case kind == amqpcodec.DescBegin:
 		return c.begin(frame.Channel, value)
 	}
-	s := c.sessions[frame.Channel]
+	s := c.amqpSessions[frame.Channel]
 	if s == nil {
 		return errorf(amqpcodec.CondIllegalState, "%s came on channel %d, which has no session", kind, frame.Channel)
 	}
@@ -203,13 +202,13 @@ func (c *connection) handle(frame amqpcodec.Frame) error {
 		return s.endedByPeer(value)
 	}
 	if s.ended {
-		s.doomIgnored(kind, value)
+		s.failTransactionOf(kind, value)
 		return nil
 	}
 	if err = s.handle(kind, value, payload); err != nil {
-		if fault, ok := errors.AsType[sessionError](err); ok {
+		if sessionErr, ok := errors.AsType[amqpSessionError](err); ok {
 			c.logger.Warn("session ended", "error", err)
-			s.end(fault.cause, endedByFerry)
+			s.end(sessionErr.cause, endedByFerry)
 			return nil
 		}
 	}
@@ -232,11 +231,11 @@ func (c *connection) begin(channel uint16, value amqpcodec.Value) error {
 		return err
 	case channel > min(maxChannel, c.peerChannelMax):
 		return errorf(amqpcodec.CondFramingError, "channel %d is over channel-max, %d", channel, min(maxChannel, c.peerChannelMax))
-	case c.sessions[channel] != nil:
+	case c.amqpSessions[channel] != nil:
 		return errorf(amqpcodec.CondIllegalState, "channel %d has a session already", channel)
 	case begin.RemoteChannel.Set:
 		return errorf(amqpcodec.CondIllegalState, "this begin answers one that was never sent")
 	}
-	c.sessions[channel] = newSession(c, channel, &begin)
+	c.amqpSessions[channel] = newAMQPSession(c, channel, &begin)
 	return nil
 }

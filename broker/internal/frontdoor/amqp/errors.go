@@ -12,10 +12,10 @@ func errorf(condition amqpcodec.Condition, format string, args ...any) *amqpcode
 	return &amqpcodec.Error{Condition: condition, Description: fmt.Sprintf(format, args...)}
 }
 
-// sessionError ends one session. Any other error from a frame's handler ends the connection.
-type sessionError struct{ cause *amqpcodec.Error }
+// amqpSessionError ends one AMQP session. Any other error from a frame's handler ends the connection.
+type amqpSessionError struct{ cause *amqpcodec.Error }
 
-func (e sessionError) Error() string { return e.cause.Error() }
+func (e amqpSessionError) Error() string { return e.cause.Error() }
 
 var conditions = map[reason.Code]amqpcodec.Condition{
 	reason.UnknownObjectName:       amqpcodec.CondNotFound,
@@ -43,7 +43,7 @@ var conditions = map[reason.Code]amqpcodec.Condition{
 	reason.Unexpected:              amqpcodec.CondInternalError,
 }
 
-// toAMQP words a refusal for the peer. The info map has the reason code under "reason" and its name under "reason-name".
+// toAMQP turns an error into one for the peer. The info map has the reason code under "reason" and its name under "reason-name".
 func toAMQP(err error) *amqpcodec.Error {
 	code, coded := errors.AsType[reason.Code](err)
 	if own, ok := errors.AsType[*amqpcodec.Error](err); ok && !coded {
@@ -62,8 +62,8 @@ func toAMQP(err error) *amqpcodec.Error {
 	)}
 }
 
-// fitted shortens an error so that its frame stays within the peer's limit.
-func fitted(err *amqpcodec.Error, frameSize uint32) *amqpcodec.Error {
+// truncated shortens an error so that its frame stays within the peer's limit.
+func truncated(err *amqpcodec.Error, frameSize uint32) *amqpcodec.Error {
 	const otherFields = 256
 	room := int(min(frameSize, 4096)) - otherFields
 	if err == nil || len(err.Description) <= room {

@@ -1,14 +1,15 @@
 package amqp
 
 import (
-	"crypto/rand"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
 	"fmt"
-	"slices"
+	"net"
 	"strings"
-	"time"
 
-	"github.com/ferrymq/ferry/broker/internal/auth"
-	"github.com/ferrymq/ferry/internal/mq/message"
+	"github.com/ferrymq/ferry/broker/internal/session"
 	"github.com/ferrymq/ferry/internal/transport/amqpcodec"
 	"github.com/ferrymq/ferry/internal/transport/portmux"
 )
@@ -17,47 +18,90 @@ const soleConnection = "sole-connection-for-container"
 
 var offeredCapabilities = []string{"ANONYMOUS-RELAY", "DELAYED_DELIVERY", sharedSubs, soleConnection}
 
-// greet exchanges protocol headers, with SASL between them if the peer asks for it.
-func (c *connection) greet() error {
-	if err := c.secure(); err != nil {
+// handshake takes a socket through TLS, the protocol headers and SASL, up to the peer's open frame.
+type handshake struct {
+	*transport
+	login      *session.Login
+	triedLogin bool
+	saslUser   string
+	// refusal is why a user whose credentials were right may not connect. SASL cannot say that, so the open frame does.
+	refusal error
+}
+
+// handshake calls opened with the open frame of a peer that has logged in. That either serves the connection to its
+// end, or returns the error with which to refuse it. The socket is closed afterwards.
+func (a *acceptor) handshake(socket net.Conn, opened func(*handshake, *amqpcodec.Open) (refusal error)) {
+	h := &handshake{login: session.NewLogin(a.ctx), transport: &transport{
+		acceptor: a, socket: socket, in: newFrameReader(socket), peerFrameSize: amqpcodec.MinMaxFrameSize,
+		logger: a.Logger.With("client", socket.RemoteAddr().String()),
+	}}
+	defer h.hangUp()
+	defer h.login.Close()
+	defer context.AfterFunc(a.ctx, func() { h.abort(errStopping) })()
+	if err := h.exchangeHeaders(); err != nil {
+		h.logEnd(err)
+		return
+	}
+	peer, err := h.readOpen()
+	if err == nil {
+		err = opened(h, peer)
+	}
+	if err != nil {
+		h.refuse(err)
+	}
+}
+
+// exchangeHeaders runs SASL between two pairs of protocol headers, if the peer asks for it.
+func (h *handshake) exchangeHeaders() error {
+	if err := h.finishTLS(); err != nil {
 		return err
 	}
-	header, err := c.in.ReadProtocolHeader()
+	header, err := h.in.ReadProtocolHeader()
 	if err == nil && header == amqpcodec.ProtocolSASL {
-		if err = c.authenticate(); err == nil {
-			header, err = c.in.ReadProtocolHeader()
+		if err = h.runSASL(); err == nil {
+			header, err = h.in.ReadProtocolHeader()
 		}
 	}
 	if err != nil {
 		return err
 	}
-	c.writeToSocket([]byte(amqpcodec.ProtocolAMQP))
+	h.writeToSocket([]byte(amqpcodec.ProtocolAMQP))
 	switch {
 	case header == amqpcodec.ProtocolAMQP:
 		return nil
 	case strings.HasPrefix(string(header), "AMQP") && header != amqpcodec.ProtocolTLS:
-		return strangerError("the client speaks another version of AMQP, such as RabbitMQ's 0-9-1: use an AMQP 1.0 client")
+		return handshakeError("the client speaks another version of AMQP, such as RabbitMQ's 0-9-1: use an AMQP 1.0 client")
 	}
 	what, cure := portmux.Identify([]byte(header))
-	return strangerError(fmt.Sprintf("the client speaks %s: %s", what, cure))
+	return handshakeError(fmt.Sprintf("the client speaks %s: %s", what, cure))
 }
 
-// strangerError ends a connection that never got as far as AMQP frames.
-type strangerError string
+// handshakeError ends a connection that never got as far as AMQP frames.
+type handshakeError string
 
-func (e strangerError) Error() string { return string(e) }
+func (e handshakeError) Error() string { return string(e) }
 
-func (c *connection) sendSASL(prefix amqpcodec.ProtocolHeader, body performative) {
-	out, frame := amqpcodec.BeginFrame([]byte(prefix), amqpcodec.FrameSASL, 0)
-	c.writeToSocket(frame.End(body.Append(out)))
+// finishTLS completes any TLS handshake before the first read, so that its failure can be told from a peer that left.
+func (h *handshake) finishTLS() error {
+	socket, isTLS := h.socket.(*tls.Conn)
+	if !isTLS {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(h.acceptor.ctx, handshakeTimeout)
+	defer cancel()
+	err := socket.HandshakeContext(ctx)
+	if _, plain := errors.AsType[tls.RecordHeaderError](err); plain {
+		return handshakeError("the client does not use TLS: connect to amqps://")
+	}
+	return err
 }
 
 type decoder interface{ Decode(amqpcodec.Value) error }
 
 // expect reads the next frame that is not empty, which must be of the given kind.
-func (c *connection) expect(frameType amqpcodec.FrameType, want amqpcodec.Descriptor, into decoder) error {
+func (h *handshake) expect(frameType amqpcodec.FrameType, want amqpcodec.Descriptor, into decoder) error {
 	for {
-		frame, err := c.in.next()
+		frame, err := h.in.next()
 		if err != nil {
 			return err
 		}
@@ -75,70 +119,40 @@ func (c *connection) expect(frameType amqpcodec.FrameType, want amqpcodec.Descri
 	}
 }
 
-// open answers the peer's open, even one that it then refuses, and returns how often the peer must hear something.
-func (c *connection) open() (keepAlive time.Duration, err error) {
-	var peer amqpcodec.Open
-	if err = c.expect(amqpcodec.FrameAMQP, amqpcodec.DescOpen, &peer); err == nil {
-		err = c.admit(&peer)
+// readOpen fails unless the peer has a login that holds.
+func (h *handshake) readOpen() (*amqpcodec.Open, error) {
+	peer := new(amqpcodec.Open)
+	if err := h.expect(amqpcodec.FrameAMQP, amqpcodec.DescOpen, peer); err != nil {
+		return nil, err
 	}
-	properties := []symbolPair{
-		{"product", amqpcodec.AppendString(nil, "Ferry")},
-		{"version", amqpcodec.AppendString(nil, c.server.Version)},
+	if !h.triedLogin { // The peer has skipped SASL.
+		h.logIn("", "")
 	}
-	if err != nil {
-		properties = append(properties, symbolPair{"amqp:connection-establishment-failed", amqpcodec.AppendBool(nil, true)})
-	} else {
-		properties = append(properties, c.server.failoverList()...)
+	if err := cmp.Or(h.refusal, h.login.Err()); err != nil {
+		return nil, toAMQP(err)
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.send(0, &amqpcodec.Open{
-		ContainerID:         c.server.name(),
-		MaxFrameSize:        maxFrameSize,
-		ChannelMax:          maxChannel,
-		IdleTimeout:         uint32(c.server.IdleTimeout.Milliseconds() / 2),
-		OfferedCapabilities: offeredCapabilities,
-		Properties:          symbolMap(properties...),
-	})
-	if err != nil {
-		return 0, err
-	}
-	c.in.allowSilence(c.server.IdleTimeout)
-	// The writer may let two of these pass in silence.
-	return time.Duration(peer.IdleTimeout) * time.Millisecond / 4, nil
+	return peer, nil
 }
 
-func (c *connection) admit(peer *amqpcodec.Open) error {
-	if c.acting == nil { // It has skipped SASL.
-		c.refusal = c.login("", "")
+// refuse answers with an open frame and then a close frame, since AMQP has no other way to refuse a connection.
+func (h *handshake) refuse(cause error) {
+	h.abort(cause)
+	h.logEnd(cause)
+	open := h.acceptor.openFrame(symbolPair{"amqp:connection-establishment-failed", amqpcodec.AppendBool(nil, true)})
+	h.writeToSocket(h.appendFrame(h.appendFrame(nil, 0, open), 0, h.closeFrame(cause)))
+}
+
+func (a *acceptor) openFrame(extra ...symbolPair) *amqpcodec.Open {
+	properties := []symbolPair{
+		{"product", amqpcodec.AppendString(nil, "Ferry")},
+		{"version", amqpcodec.AppendString(nil, a.Version)},
 	}
-	switch {
-	case c.refusal != nil:
-		return toAMQP(c.refusal)
-	case c.admission.Ended():
-		return toAMQP(auth.ErrEnded)
-	case c.elsewhere != nil:
-		return c.elsewhere
+	return &amqpcodec.Open{
+		ContainerID:         a.qmgrName,
+		MaxFrameSize:        maxFrameSize,
+		ChannelMax:          maxChannel,
+		IdleTimeout:         uint32(a.IdleTimeout.Milliseconds() / 2),
+		OfferedCapabilities: offeredCapabilities,
+		Properties:          symbolMap(append(properties, extra...)...),
 	}
-	if peer.MaxFrameSize < amqpcodec.MinMaxFrameSize {
-		return errorf(amqpcodec.CondInvalidField, "max-frame-size must be at least %d", amqpcodec.MinMaxFrameSize)
-	}
-	if idle := time.Duration(peer.IdleTimeout) * time.Millisecond; idle > 0 && idle < minPeerIdle {
-		return errorf(amqpcodec.CondInvalidField, "idle-time-out must be at least %v", minPeerIdle)
-	}
-	c.peerFrameSize, c.peerChannelMax = min(peer.MaxFrameSize, 1<<20), peer.ChannelMax
-	c.qpidJMS = isQpidJMS(peer)
-	c.origin.JMS = c.qpidJMS
-	c.origin.Application = strings.ToValidUTF8(peer.ContainerID[:min(len(peer.ContainerID), 256)], "")
-	id := peer.ContainerID
-	if id == "" {
-		id = rand.Text()
-	}
-	if !c.server.registry.enter(c.scoped(id), slices.Contains(peer.DesiredCapabilities, soleConnection)) {
-		refusal := errorf(amqpcodec.CondInvalidField, "client id %.100q is connected already: close that connection, or use another id", id)
-		refusal.Info = symbolMap(symbolPair{"invalid-field", amqpcodec.AppendSymbol(nil, "container-id")})
-		return refusal
-	}
-	c.container, c.publication = id, message.Publication{Publisher: id}
-	return nil
 }

@@ -13,8 +13,10 @@ import (
 	azure "github.com/Azure/go-amqp"
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/pubsub"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/qmgrtest"
+	"github.com/ferrymq/ferry/broker/internal/session"
 	codec "github.com/ferrymq/ferry/internal/transport/amqpcodec"
 	"github.com/ferrymq/ferry/test/testwait"
 )
@@ -27,9 +29,10 @@ var (
 // rig is a queue manager with the queue Q, behind a listener.
 type rig struct {
 	*qmgrtest.Rig
-	t      *testing.T
-	ctx    context.Context
-	server *Server
+	t           *testing.T
+	ctx         context.Context
+	server      *Server
+	connections *session.Connections
 }
 
 func newRig(t *testing.T, definitions ...string) *rig {
@@ -41,11 +44,21 @@ func serve(t *testing.T, config Config, definitions ...string) *rig {
 	qm := qmgrtest.New(t, "QM1", append([]string{"QLOCAL Q MAXDEPTH=999999"}, definitions...)...)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
-	config.QMgr = qm.Manager
-	config.Topics, err = pubsub.Open(qm.Manager, hclog.NewNullLogger())
+	logger := hclog.NewNullLogger()
+	topics, err := pubsub.Open(qm.Manager, logger)
 	must(t, err)
+	if config.Logger == nil {
+		config.Logger = logger
+	}
+	if config.Auth == nil {
+		config.Auth, err = auth.Open(auth.Config{QMgr: qm.Manager, Topics: topics, Logger: logger})
+		must(t, err)
+	}
+	connections := new(session.Connections)
+	sessions := session.NewManager(session.Config{QMgr: qm.Manager, Topics: topics, Connections: connections, Logger: logger})
 	ctx, cancel := context.WithTimeout(context.Background(), testwait.Patience)
-	r := &rig{qm, t, ctx, Serve(listener, config)}
+	r := &rig{qm, t, ctx, NewServer(qm.Manager, sessions, config), connections}
+	r.server.Accept(listener)
 	t.Cleanup(func() { cancel(); _ = r.server.Close() })
 	return r
 }

@@ -3,28 +3,29 @@ package amqp
 import (
 	"slices"
 
-	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/session"
 	"github.com/ferrymq/ferry/internal/transport/amqpcodec"
 )
 
-// link is what both kinds of link share. Ferry answers with the handle that the peer chose.
+// link is what producer links and consumer links share. Ferry answers with the handle that the peer chose.
 type link struct {
-	session *session
-	name    linkName
-	handle  uint32
+	conn        *connection
+	amqpSession *amqpSession
+	name        linkName
+	handle      uint32
 	// One of these is set, unless the attach was refused.
-	receiving *receiving
-	sending   *sending
-	opens     qmgr.Handle // Zero if it has no queue of its own.
-	temporary string      // The queue that was made for this link, and goes with it.
+	producer *producerLink
+	consumer *consumerLink
+	listed   session.Handle       // Its queue's entry in DISPLAY CONN, if it has one.
+	dynamic  session.DynamicQueue // The queue that was made for this link. A temporary one is deleted with it.
 
 	// The connection's lock guards these.
 	attached bool // The answer to the attach has been sent.
-	failed   bool // Ferry detached it, and does not wait for the peer before it gives messages back.
+	failed   bool // Ferry detached it, and does not wait for the peer before it releases messages.
 	detached bool // Nothing more is sent or taken.
 }
 
-func (s *session) attach(a *amqpcodec.Attach) error {
+func (s *amqpSession) attach(a *amqpcodec.Attach) error {
 	switch {
 	case a.Handle > s.handleMax:
 		return errorf(amqpcodec.CondFramingError, "handle %d is over handle-max, %d", a.Handle, s.handleMax)
@@ -34,11 +35,11 @@ func (s *session) attach(a *amqpcodec.Attach) error {
 		return errorf(amqpcodec.CondResourceLimitExceeded, "a connection may have %d links: close some", maxLinks)
 	}
 	// Opening may wait on the cluster, and earlier messages should not wait with it.
-	s.work.submit()
-	l := &link{session: s, name: linkName{s.scoped(s.container), a.Name, a.Role}, handle: a.Handle}
+	s.pipeline.submit()
+	l := &link{conn: s.connection, amqpSession: s, name: linkName{s.clientID(), a.Name, a.Role}, handle: a.Handle}
 	s.handles[a.Handle] = l
 	s.links++
-	if before := s.server.registry.claim(l); before != nil {
+	if before := s.server.registry.addLink(l); before != nil {
 		before.steal()
 	}
 	answer := amqpcodec.Attach{
@@ -52,82 +53,80 @@ func (s *session) attach(a *amqpcodec.Attach) error {
 	}
 	var err error
 	if a.Role == amqpcodec.RoleSender {
-		if l.receiving, err = l.openTarget(a, &answer); err != nil {
+		if l.producer, err = l.openTarget(a, &answer); err != nil {
 			answer.Target, answer.Coordinator = nil, nil
 		}
-	} else if l.sending, err = l.openSource(a, &answer); err != nil {
+	} else if l.consumer, err = l.openSource(a, &answer); err != nil {
 		answer.Source = nil
 	}
 	l.start(&answer, err)
 	return nil
 }
 
+// start answers the attach. A link that is refused is attached and then detached at once, as the specification requires.
 func (l *link) start(answer *amqpcodec.Attach, refusal error) {
-	s := l.session
+	s := l.amqpSession
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.sendFrame(answer)
 	l.attached = true
-	if refusal == nil && l.opens.Queue != "" {
-		s.opened[l] = l.opens
-	}
 	switch {
 	case refusal != nil:
 		s.logger.Debug("link refused", "error", refusal)
 		l.fail(toAMQP(refusal))
-	case l.receiving != nil:
-		l.receiving.grant()
+	case l.producer != nil:
+		l.producer.grantCredit()
 	default:
-		go l.sending.run()
+		go l.consumer.run()
 	}
 }
 
-// steal detaches a link, which may be another connection's, and waits until it has let go of its queue.
+// steal detaches a link, which may be another connection's, and waits until it has closed its queue.
 func (l *link) steal() {
-	l.session.mu.Lock()
+	l.conn.mu.Lock()
 	attached := l.attached
 	if attached {
 		l.fail(errorf(amqpcodec.CondLinkStolen, "the link was attached again, by the same container and name: give each link a name of its own"))
 	}
-	l.session.mu.Unlock()
-	if attached && l.sending != nil {
-		<-l.sending.closed
+	l.conn.mu.Unlock()
+	if attached && l.consumer != nil {
+		<-l.consumer.closed
 	}
 }
 
 // fail detaches the link from this end. The caller holds the lock. The peer's detach then closes it.
 func (l *link) fail(cause *amqpcodec.Error) {
 	if !l.detached {
-		l.silence()
-		l.session.sendFrame(&amqpcodec.Detach{Handle: l.handle, Closed: true, Error: fitted(cause, l.session.peerFrameSize)})
+		l.stopTraffic()
+		l.amqpSession.sendFrame(&amqpcodec.Detach{Handle: l.handle, Closed: true, Error: truncated(cause, l.conn.peerFrameSize)})
 		l.failed = true
-		if l.sending != nil {
-			l.sending.releaseAll()
+		if l.consumer != nil {
+			l.consumer.releaseAll()
 		}
 	}
 }
 
-// silence stops all traffic on the link. The caller holds the lock.
-func (l *link) silence() {
-	delete(l.session.opened, l)
+// stopTraffic ends all sending and taking on the link. The caller holds the lock.
+func (l *link) stopTraffic() {
+	l.listed.Unlist()
 	l.detached = true
-	if l.sending != nil {
-		l.sending.stopWaiting()
-		l.sending.wake()
+	if l.consumer != nil {
+		l.consumer.stopWaiting()
+		l.consumer.wake()
 	}
 }
 
-// detach answers once what the link has received and settled is on disk.
-func (s *session) detach(d *amqpcodec.Detach) error {
+// detach answers once the puts and outcomes that came on the link are on disk.
+func (s *amqpSession) detach(d *amqpcodec.Detach) error {
 	l, err := s.link(d.Handle)
 	if err != nil {
 		return err
 	}
 	s.mu.Lock()
 	answered := l.detached
-	l.silence()
+	l.stopTraffic()
 	s.mu.Unlock()
-	s.closeLinks([]*link{l}, closing(d.Error))
+	s.closeLinks([]*link{l}, linkEndByPeer(d.Error))
 	if !answered {
 		answer := amqpcodec.Detach{Handle: l.handle, Closed: d.Closed}
 		if d.Closed && d.Error == nil {
@@ -140,49 +139,48 @@ func (s *session) detach(d *amqpcodec.Detach) error {
 	return nil
 }
 
-// closeLinks lets what has been received take effect, and frees all that the links have. They are all silenced,
-// or what one gives back would go out on the next; and it all goes back at once, so that it keeps its order.
-// Only the reader calls it.
-func (c *connection) closeLinks(links []*link, how departure) {
-	c.work.settle()
+// closeLinks commits what the links have received, and frees all that they hold. Their traffic must all have been
+// stopped, or a message that one releases would go out on the next. All messages are released together, so that they
+// keep their order. Only the reader calls it.
+func (c *connection) closeLinks(links []*link, how linkEnd) {
+	c.pipeline.wait()
 	for _, l := range links {
-		l.surrender()
-		if l.receiving != nil && how == linkClosed {
-			l.receiving.forgetSendIDs()
+		l.collectMessages()
+		if l.producer != nil && how == linkClosed {
+			l.producer.forgetSendIDs()
 		}
 	}
 	c.mu.Lock()
-	c.work.returned, c.work.abandoned = returnAbandoned(c.work.returned, c.work.abandoned, how), nil
+	c.pipeline.returned, c.pipeline.abandoned = returnAbandoned(c.pipeline.returned, c.pipeline.abandoned, how), nil
 	c.mu.Unlock()
-	c.work.release()
+	c.pipeline.release()
 	for _, l := range links {
 		l.close()
 	}
 }
 
-// surrender lists the link's messages for release, and ends what would let others take them out of turn.
-func (l *link) surrender() {
-	s := l.session
-	if l.sending != nil {
-		<-l.sending.stopped
+// collectMessages lists the link's messages for release. It also rolls back the link's transactions and deletes its
+// temporary queue, before the release lets other consumers take anything.
+func (l *link) collectMessages() {
+	s := l.amqpSession
+	if l.consumer != nil {
+		<-l.consumer.stopped
 		s.mu.Lock()
-		s.work.returned, s.work.abandoned = l.sending.surrender(s.work.returned, s.work.abandoned)
+		s.pipeline.returned, s.pipeline.abandoned = l.consumer.collectMessages(s.pipeline.returned, s.pipeline.abandoned)
 		s.mu.Unlock()
 	}
-	if l.receiving != nil {
-		l.receiving.close()
+	if l.producer != nil {
+		l.producer.close()
 	}
-	if l.temporary != "" {
-		s.server.QMgr.DeleteTemporary(l.temporary)
-	}
+	l.dynamic.Close()
 }
 
 func (l *link) close() {
-	s := l.session
-	if l.sending != nil && !l.failed {
-		l.sending.closeHandles()
+	s := l.amqpSession
+	if l.consumer != nil && !l.failed {
+		l.consumer.closeHandles()
 	}
-	s.server.registry.drop(l)
+	s.server.registry.removeLink(l)
 	delete(s.handles, l.handle)
 	s.links--
 }

@@ -1,11 +1,13 @@
 package amqp
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
+	"github.com/ferrymq/ferry/broker/internal/session"
 	codec "github.com/ferrymq/ferry/internal/transport/amqpcodec"
 )
 
@@ -38,4 +40,21 @@ func TestALoginEndsHoweverFarItsConnectionHasCome(t *testing.T) {
 		authority.Use(with("new"))
 		p.wantClose(codec.CondUnauthorizedAccess, "log in again")
 	}
+}
+
+func TestStopConnEndsTheConnectionAndReturnsItsMessages(t *testing.T) {
+	r := newRig(t)
+	r.fill("a")
+	conn, amqpSession := r.dial(nil)
+	receiver, err := amqpSession.NewReceiver(r.ctx, "Q", nil)
+	must(t, err)
+	r.receive(receiver, "a", 0)
+	listed := r.connections.List()
+	if len(listed) != 1 || !slices.Equal(listed[0].Handles, []session.HandleStatus{{Queue: "Q", Mode: session.ForInput}}) {
+		t.Fatalf("the list is %+v", listed)
+	}
+	must(t, r.connections.Stop(listed[0].ID))
+	<-conn.Done()
+	wantCondition(t, conn.Err(), "amqp:connection:forced", "an administrator stopped")
+	r.eventuallyHolds("Q", "a")
 }

@@ -16,7 +16,7 @@ const (
 	// A batch is submitted at these sizes, even if more frames are there to read.
 	maxBatchBytes    = 256 << 10
 	maxBatchMessages = 512
-	// maxCommittingBytes is how much of one connection's may wait for the disk before it is no longer read.
+	// maxCommittingBytes is how much of one connection's puts may wait for the disk before Ferry stops reading from it.
 	maxCommittingBytes = 4 << 20
 )
 
@@ -26,31 +26,31 @@ type pipeline struct {
 	connection *connection
 	message    message.Message // Scratch space.
 	puts       *batch
-	removals   *batch // Apart from the puts, since a full disk refuses only those.
-	returned   []queue.Hold
-	abandoned  []abandonment // By the links that are closing.
-	verdicts   []verdict     // Scratch space.
+	removals   *batch             // These are kept apart from the puts, since a full disk refuses only puts.
+	returned   []queue.Hold       // To be released together.
+	abandoned  []abandonedMessage // Left by the links that are closing.
+	outcomes   []outcome          // Scratch space.
 
 	// The connection's lock guards these.
 	committing      int
 	committingBytes int
 }
 
-// batch is one unit of work, and who waits to hear of it.
+// batch is one unit of work, and the deliveries to answer when it has committed.
 type batch struct {
-	connection *connection
-	unit       *qmgr.Unit
-	manager    *qmgr.Manager
-	arena      []byte // Holds the payloads until the journal has copied them.
-	size       int
-	receipts   []receipt
-	echoes     []echo
-	done       func(error)
+	connection    *connection
+	unit          *qmgr.Unit
+	manager       *qmgr.Manager
+	arena         []byte // Holds the payloads until the journal has copied them.
+	size          int
+	answers       []pendingAnswer
+	confirmations []confirmation
+	done          func(error)
 }
 
-// echo settles deliveries that the peer gave an outcome and left unsettled.
-type echo struct {
-	session     *session
+// confirmation settles deliveries that the peer gave an outcome and left unsettled.
+type confirmation struct {
+	amqpSession *amqpSession
 	disposition amqpcodec.Disposition
 }
 
@@ -58,7 +58,7 @@ var batches sync.Pool
 
 func (p *pipeline) newBatch() *batch {
 	b, _ := batches.Get().(*batch)
-	if qm := p.connection.server.QMgr; b == nil || b.manager != qm {
+	if qm := p.connection.server.qm; b == nil || b.manager != qm {
 		b = &batch{unit: qm.BeginUnlimited(), manager: qm}
 		b.done = b.finish
 	}
@@ -66,26 +66,26 @@ func (p *pipeline) newBatch() *batch {
 	return b
 }
 
-func (p *pipeline) putting() *qmgr.Unit {
+func (p *pipeline) putUnit() *qmgr.Unit {
 	if p.puts == nil {
 		p.puts = p.newBatch()
 	}
 	return p.puts.unit
 }
 
-func (p *pipeline) removing() *batch {
+func (p *pipeline) removalBatch() *batch {
 	if p.removals == nil {
 		p.removals = p.newBatch()
 	}
 	return p.removals
 }
 
-// keep copies a payload out of the read buffer: for as long as the batch lasts, or for good.
-func (p *pipeline) keep(payload []byte, forGood bool) []byte {
-	if forGood {
+// copyPayload copies a payload out of the read buffer. Unless it must outlast the batch, it goes into the batch's arena.
+func (p *pipeline) copyPayload(payload []byte, outlastsBatch bool) []byte {
+	if outlastsBatch {
 		return bytes.Clone(payload)
 	}
-	p.putting()
+	p.putUnit()
 	b := p.puts
 	if len(b.arena)+len(payload) > cap(b.arena) {
 		b.arena = make([]byte, 0, max(2*cap(b.arena), len(payload)))
@@ -94,17 +94,17 @@ func (p *pipeline) keep(payload []byte, forGood bool) []byte {
 	return b.arena[len(b.arena)-len(payload):]
 }
 
-// await answers a put once its batch is on disk.
-func (p *pipeline) await(r receipt, size int) {
-	p.puts.receipts = append(p.puts.receipts, r)
+// answerAfterCommit answers a put once its batch is on disk.
+func (p *pipeline) answerAfterCommit(r pendingAnswer, size int) {
+	p.puts.answers = append(p.puts.answers, r)
 	p.puts.size += size
 }
 
 func (p *pipeline) full() bool {
-	return p.puts != nil && (max(p.puts.size, len(p.puts.arena)) >= maxBatchBytes || len(p.puts.receipts) >= maxBatchMessages)
+	return p.puts != nil && (max(p.puts.size, len(p.puts.arena)) >= maxBatchBytes || len(p.puts.answers) >= maxBatchMessages)
 }
 
-// release returns together the messages that the peer has given back, so that they keep their order.
+// release returns to their queues, all together, the messages that the peer has released, so that they keep their order.
 func (p *pipeline) release() {
 	queue.ReleaseAll(p.returned)
 	p.returned = nil
@@ -116,8 +116,8 @@ func (p *pipeline) submit() {
 	if b := p.removals; b != nil {
 		p.removals = nil
 		// If nobody waits for them they can share a later sync. A crash before it only brings them again.
-		b.unit.Entry().Unhurried = len(b.echoes) == 0
-		p.commit(b.unit, 0, len(b.echoes) > 0, b.done)
+		b.unit.Entry().Unhurried = len(b.confirmations) == 0
+		p.commit(b.unit, 0, len(b.confirmations) > 0, b.done)
 	}
 	if b := p.puts; b != nil {
 		p.puts = nil
@@ -126,8 +126,8 @@ func (p *pipeline) submit() {
 	}
 }
 
-// commit submits a unit that puts size bytes. If last, it ends after all that are under way.
-// Done must call ended.
+// commit submits a unit that puts size bytes. If last is set, it completes after all that are under way.
+// The function done must call commitEnded.
 func (p *pipeline) commit(unit *qmgr.Unit, size int, last bool, done func(error)) {
 	p.connection.mu.Lock()
 	follows := size > 0 && p.committingBytes > 0 || last && p.committing > 0
@@ -139,11 +139,12 @@ func (p *pipeline) commit(unit *qmgr.Unit, size int, last bool, done func(error)
 	}
 }
 
-// ended reports whether the outcome can be told. If it cannot, the connection ends instead. The caller holds the lock.
-func (p *pipeline) ended(size int, err error) bool {
+// commitEnded reports whether the outcome is known. If it is not, the connection ends without an answer.
+// The caller holds the lock.
+func (p *pipeline) commitEnded(size int, err error) bool {
 	p.committing--
 	p.committingBytes -= size
-	p.connection.relieved.Broadcast()
+	p.connection.progress.Broadcast()
 	if errors.Is(err, reason.OutcomePending) {
 		p.connection.abort(errorf(amqpcodec.CondInternalError, "%v", err))
 		return false
@@ -151,35 +152,37 @@ func (p *pipeline) ended(size int, err error) bool {
 	return true
 }
 
+// finish answers the batch's deliveries after its commit, and returns the batch to the pool.
 func (b *batch) finish(err error) {
 	c := b.connection
 	c.mu.Lock()
-	switch known := c.work.ended(b.size, err); {
+	switch known := c.pipeline.commitEnded(b.size, err); {
 	case !known:
 	case err != nil:
-		answerAll(b.receipts, amqpcodec.Rejected(fitted(toAMQP(err), c.peerFrameSize)))
-		if len(b.echoes) > 0 {
+		answerAll(b.answers, amqpcodec.Rejected(truncated(toAMQP(err), c.peerFrameSize)))
+		if len(b.confirmations) > 0 {
 			c.abort(toAMQP(err))
 		}
 	default:
-		answerAll(b.receipts, amqpcodec.DeliveryState{Type: amqpcodec.DescAccepted})
-		for i := range b.echoes {
-			b.echoes[i].session.sendFrame(&b.echoes[i].disposition)
+		answerAll(b.answers, amqpcodec.DeliveryState{Type: amqpcodec.DescAccepted})
+		for i := range b.confirmations {
+			b.confirmations[i].amqpSession.sendFrame(&b.confirmations[i].disposition)
 		}
 	}
 	c.mu.Unlock()
-	clear(b.receipts)
-	b.connection, b.size, b.arena, b.receipts, b.echoes = nil, 0, b.arena[:0], b.receipts[:0], nil
+	clear(b.answers)
+	b.arena, b.answers = b.arena[:0], b.answers[:0]
+	b.connection, b.size, b.confirmations = nil, 0, nil
 	batches.Put(b)
 }
 
-// settle returns when all that has been asked for is on disk and answered.
-func (p *pipeline) settle() {
+// wait returns when all that has been asked for is on disk and answered.
+func (p *pipeline) wait() {
 	p.submit()
 	c := p.connection
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for p.committing > 0 {
-		c.relieved.Wait()
+		c.progress.Wait()
 	}
 }

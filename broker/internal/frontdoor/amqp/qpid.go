@@ -2,8 +2,16 @@ package amqp
 
 import "github.com/ferrymq/ferry/internal/transport/amqpcodec"
 
-// Qpid JMS would mislead its applications in a few places if it were served to the letter of the specification.
-
+// isQpidJMS sets a connection's origin.JMS. Qpid JMS would mislead its applications if it were served exactly as the
+// specification says, so such a connection differs in these ways:
+//
+//   - A message's header is complete even where it leaves out the defaults (amqpmap).
+//   - After a failover, and unknown to its application, it repeats the sends that had no answer, so those are
+//     recognised (put.go). It gives every send a new id, even of a message that it forwards.
+//   - Before it closes a link or a session in good order, it gives an outcome to all that its application has seen, so
+//     what it leaves was only prefetched (link_end.go). That is not so of a connection, which it also closes after its
+//     own failures.
+//   - A rollback has another condition (below).
 func isQpidJMS(peer *amqpcodec.Open) bool {
 	product, _ := peer.Properties.Lookup("product")
 	name, _ := product.Text()
@@ -13,17 +21,8 @@ func isQpidJMS(peer *amqpcodec.Open) bool {
 // rollbackCondition is the condition of a commit that was rolled back. Qpid JMS reports the standard one as a
 // transaction in doubt, and any other as a rollback.
 func (c *connection) rollbackCondition(cause amqpcodec.Condition) amqpcodec.Condition {
-	if c.qpidJMS {
+	if c.origin.JMS {
 		return cause
 	}
 	return amqpcodec.CondTransactionRollback
 }
-
-// settlesWhatItSaw reports whether a peer that closes in good order first gives an outcome to all that its application
-// has had. What it leaves was only prefetched. That holds for a link or a session; Qpid JMS closes a connection after
-// its own failures too.
-func (c *connection) settlesWhatItSaw() bool { return c.qpidJMS }
-
-// sendsAgain reports whether the peer, after a failover and unknown to its application, repeats the sends that had no
-// answer. Qpid JMS gives every send a new id, also of a message that it forwards.
-func (c *connection) sendsAgain() bool { return c.qpidJMS }

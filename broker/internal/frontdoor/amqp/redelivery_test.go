@@ -264,7 +264,7 @@ func TestAnExclusiveConsumerKeepsItsQueueUntilItsMessagesAreBack(t *testing.T) {
 	p.settleFirst(accepted)
 	must(t, p.socket.Close())
 	testwait.Until(t, func() error {
-		for _, connection := range r.Connections() {
+		for _, connection := range r.connections.List() {
 			if len(connection.Handles) > 0 {
 				return errors.New("the link is still attached")
 			}

@@ -6,32 +6,35 @@ import (
 	"github.com/ferrymq/ferry/internal/transport/amqpcodec"
 )
 
+// clientID is a container id together with its user, so that one user cannot take over another's id or links.
+type clientID struct{ user, container string }
+
 // linkName is unique among attached links: attaching it again steals the link.
 type linkName struct {
-	container string
-	name      string
-	role      amqpcodec.Role // The peer's.
+	client clientID
+	name   string
+	role   amqpcodec.Role // The peer's.
 }
 
 // container counts the connections of one container id.
 type container struct {
 	connections int
-	sole        bool
+	sole        bool // Its connection has asked to be the only one.
 }
 
-// registry knows what must be unique across connections.
+// registry holds the client ids and link names, which must be unique across connections.
 type registry struct {
-	mu         *sync.Mutex
-	containers map[string]container
+	mu         sync.Mutex
+	containers map[clientID]container
 	links      map[linkName]*link
 }
 
-func newRegistry() registry {
-	return registry{new(sync.Mutex), make(map[string]container), make(map[linkName]*link)}
+func newRegistry() *registry {
+	return &registry{containers: make(map[clientID]container), links: make(map[linkName]*link)}
 }
 
-// enter refuses a second connection of a container if either asked to be the only one.
-func (r registry) enter(id string, sole bool) bool {
+// addConnection refuses a second connection of a container if either asked to be the only one.
+func (r *registry) addConnection(id clientID, sole bool) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	known := r.containers[id]
@@ -42,7 +45,7 @@ func (r registry) enter(id string, sole bool) bool {
 	return true
 }
 
-func (r registry) leave(id string) {
+func (r *registry) removeConnection(id clientID) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if known := r.containers[id]; known.connections > 1 {
@@ -52,8 +55,8 @@ func (r registry) leave(id string) {
 	}
 }
 
-// claim gives a link its name, and returns the one that had it.
-func (r registry) claim(l *link) *link {
+// addLink registers a link under its name, and returns the link that had that name before, if any.
+func (r *registry) addLink(l *link) *link {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	before := r.links[l.name]
@@ -61,7 +64,7 @@ func (r registry) claim(l *link) *link {
 	return before
 }
 
-func (r registry) drop(l *link) {
+func (r *registry) removeLink(l *link) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.links[l.name] == l {

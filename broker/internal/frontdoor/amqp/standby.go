@@ -4,65 +4,86 @@ import (
 	"net"
 	"net/url"
 	"strconv"
+	"sync"
 
 	"github.com/ferrymq/ferry/internal/transport/amqpcodec"
 )
 
-// Yield has active, which was started without a listener, serve the new connections until resume.
-func (s *Server) Yield(active *Server) (resume func()) {
-	s.handing.Lock()
-	defer s.handing.Unlock()
-	s.active = active
-	return func() {
-		s.handing.Lock()
-		defer s.handing.Unlock()
-		s.active = nil
-	}
+// Standby accepts the AMQP connections of a replicated queue manager's instance, in every role. While the queue manager
+// is active here, it passes them to that Server. Otherwise it redirects them to the active instance.
+type Standby struct {
+	*acceptor
+	mu     sync.Mutex
+	active *Server
 }
 
-// pass reports whether the queue manager is active here, and has served the connection to its end.
-func (s *Server) pass(socket net.Conn) bool {
-	s.handing.Lock()
+// NewStandby starts accepting connections, and owns the listener. It needs config.Replica.
+func NewStandby(listener net.Listener, config Config) *Standby {
+	s := &Standby{acceptor: newAcceptor(config.Replica.QMgr.Name, config)}
+	s.isStandby = true
+	s.start(listener, s.serve)
+	return s
+}
+
+// Yield passes new connections to a server until resume is called.
+func (s *Standby) Yield(active *Server) (resume func()) {
+	s.setActive(active)
+	return func() { s.setActive(nil) }
+}
+
+func (s *Standby) setActive(active *Server) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.active = active
+}
+
+// passToActive reports whether the queue manager is active here, and has served the connection to its end.
+func (s *Standby) passToActive(socket net.Conn) bool {
+	s.mu.Lock()
 	active := s.active
 	if active == nil || !s.Replica.Leased() {
-		s.handing.Unlock()
+		s.mu.Unlock()
 		return false
 	}
 	active.running.Add(1)
-	s.handing.Unlock()
+	s.mu.Unlock()
 	defer active.running.Done()
-	newConnection(active, socket).run()
+	active.serve(socket)
 	return true
 }
 
-// standBy sits out any election, and then serves a connection or tells it where to go.
-func (s *Server) standBy(socket net.Conn) {
-	for !s.pass(socket) {
+// serve waits for any election to end, and then passes the connection on or tells it where to go.
+func (s *Standby) serve(socket net.Conn) {
+	for !s.passToActive(socket) {
 		name, urls, err := s.Replica.AwaitActive(s.ctx)
-		if name == s.Replica.Instance {
-			continue
+		if name != s.Replica.Instance {
+			s.handshake(socket, func(*handshake, *amqpcodec.Open) error { return redirectTo(name, urls.AMQP, err) })
+			return
 		}
-		c := newConnection(s, socket)
-		if place := placeOf(urls.AMQP); err != nil {
-			c.elsewhere = errorf(amqpcodec.CondConnectionForced, "%v", err)
-		} else if place == nil {
-			c.elsewhere = errorf(amqpcodec.CondConnectionForced, "the active instance, %s, takes no AMQP clients", name)
-		} else {
-			c.elsewhere = errorf(amqpcodec.CondConnectionRedirect, "this instance is a standby: connect to %s", urls.AMQP)
-			c.elsewhere.Info = symbolMap(place...)
-		}
-		c.run()
-		return
 	}
 }
 
-// placeOf describes a URL as a redirection does, and as each item of a failover-server-list.
-func placeOf(address string) []symbolPair {
+// redirectTo returns the error that sends a peer to the active instance, or that says why there is none for it.
+func redirectTo(instance, address string, noActive error) error {
+	fields := redirectFields(address)
+	switch {
+	case noActive != nil:
+		return errorf(amqpcodec.CondConnectionForced, "%v", noActive)
+	case fields == nil:
+		return errorf(amqpcodec.CondConnectionForced, "the active instance, %s, takes no AMQP clients", instance)
+	}
+	redirect := errorf(amqpcodec.CondConnectionRedirect, "this instance is a standby: connect to %s", address)
+	redirect.Info = symbolMap(fields...)
+	return redirect
+}
+
+// redirectFields describes a URL in the form of a redirect, which is also that of an item in a failover-server-list.
+func redirectFields(address string) []symbolPair {
 	parsed, err := url.Parse(address)
 	if err != nil || address == "" {
 		return nil
 	}
-	port, _ := strconv.ParseUint(parsed.Port(), 10, 16) // It is that of a bound socket.
+	port, _ := strconv.ParseUint(parsed.Port(), 10, 16) // The port is that of a bound socket, so it is valid.
 	host := amqpcodec.AppendString(nil, parsed.Hostname())
 	return []symbolPair{
 		{"network-host", host}, {"hostname", host}, {"port", amqpcodec.AppendInt(nil, int32(port))},
@@ -70,7 +91,8 @@ func placeOf(address string) []symbolPair {
 	}
 }
 
-// failoverList is given only once every instance has been heard from, since Qpid JMS replaces its own list by it.
+// failoverList names the other instances. It is empty until all their addresses are known, since Qpid JMS replaces
+// its own list with it.
 func (s *Server) failoverList() []symbolPair {
 	if s.Replica == nil {
 		return nil
@@ -81,8 +103,8 @@ func (s *Server) failoverList() []symbolPair {
 	}
 	list, builder := amqpcodec.BeginList(nil)
 	for _, other := range others {
-		if place := placeOf(other.AMQP); place != nil {
-			list = append(list, symbolMap(place...).Raw()...)
+		if fields := redirectFields(other.AMQP); fields != nil {
+			list = append(list, symbolMap(fields...).Raw()...)
 		}
 	}
 	return []symbolPair{{"failover-server-list", builder.End(list)}}

@@ -10,103 +10,103 @@ import (
 // A suspect is a message with which a consumer was lost. It is sent alone, whatever the credit, so that another loss
 // is evidence against it. All of this file runs under the connection's lock.
 
-// isolation is what a link knows in order to send suspects alone.
-type isolation struct {
-	holding  int // Messages that are sent and have no outcome yet, or one in an open transaction.
-	suspects int // Those of them that are suspects.
-	losses   int // Of the last suspect that was sent.
-	window   int // How many it may hold while one is a suspect. It doubles when its patience ends.
-	patience *time.Timer
+// suspectState is what a link knows in order to send suspects alone.
+type suspectState struct {
+	holding  int         // Messages that are sent and have no outcome yet, or one in an open transaction.
+	suspects int         // Those of them that are suspects.
+	losses   int         // Of the last suspect that was sent.
+	window   int         // How many it may hold while one is a suspect. It doubles each time that the delay ends.
+	delay    *time.Timer // Runs while the link is held back.
 	// waitingSince outlasts the timer, which each drain stops. It is zero again when anything is sent or settled.
 	waitingSince time.Time
 }
 
-// repeated says whether two consumers were lost with a message. Such messages take turns across the whole connection,
-// since one process that dies takes all its links with it.
-func repeated(losses int) bool { return losses > 1 }
+// isRepeatedSuspect says whether two consumers were lost with a message. A whole connection is sent only
+// one such message at a time, since a process that dies takes all its links with it.
+func isRepeatedSuspect(losses int) bool { return losses > 1 }
 
 // heldBack reports whether the first ready message must wait for the consumer to settle others.
-func (s *sending) heldBack() bool {
+func (s *consumerLink) heldBack() bool {
 	if len(s.ready) == 0 || s.partial != nil || !s.holds() {
 		return false
 	}
 	losses := s.ready[0].Losses()
-	return (losses > 0 || s.suspects > 0) && s.holding >= s.window || repeated(losses) && s.session.repeatedSuspects >= s.window
+	return (losses > 0 || s.suspects > 0) && s.holding >= s.window || isRepeatedSuspect(losses) && s.conn.repeatedSuspects >= s.window
 }
 
 // waitingLosses is the most losses among the messages that hold each other back.
-func (s *sending) waitingLosses() int {
+func (s *consumerLink) waitingLosses() int {
 	if s.suspects > 0 {
 		return max(s.ready[0].Losses(), s.losses)
 	}
 	return s.ready[0].Losses()
 }
 
-// patienceLeft starts the wait, if need be. The link is held back.
-func (s *sending) patienceLeft() time.Duration {
+// delayLeft returns how much longer a link that is held back must wait. The first call starts the delay.
+func (s *consumerLink) delayLeft() time.Duration {
 	if s.waitingSince.IsZero() {
 		s.waitingSince = time.Now()
 	}
 	return queue.Patience(s.waitingLosses()) - time.Since(s.waitingSince)
 }
 
-// holdBack has the link looked at again when something is settled, or when its patience ends.
-func (s *sending) holdBack() {
-	if s.patience != nil {
+// holdBack makes the link try again when something is settled, or when its delay ends.
+func (s *consumerLink) holdBack() {
+	if s.delay != nil {
 		return
 	}
-	c := s.session.connection
+	c := s.conn
 	c.heldBack = append(c.heldBack, s)
 	var timer *time.Timer
-	timer = time.AfterFunc(s.patienceLeft(), func() {
+	timer = time.AfterFunc(s.delayLeft(), func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if s.patience == timer {
-			s.widen()
+		if s.delay == timer {
+			s.widenWindow()
 		}
 	})
-	s.patience = timer
+	s.delay = timer
 }
 
-func (s *sending) widen() {
+func (s *consumerLink) widenWindow() {
 	if s.heldBack() {
 		s.window = 2 * max(s.holding, s.window)
 	}
 	s.retry()
 }
 
-func (s *sending) stopWaiting() {
-	if s.patience != nil {
-		s.patience.Stop()
-		s.patience = nil
-		c := s.session.connection
-		c.heldBack = slices.DeleteFunc(c.heldBack, func(other *sending) bool { return other == s })
+func (s *consumerLink) stopWaiting() {
+	if s.delay != nil {
+		s.delay.Stop()
+		s.delay = nil
+		c := s.conn
+		c.heldBack = slices.DeleteFunc(c.heldBack, func(other *consumerLink) bool { return other == s })
 	}
 }
 
-func (s *sending) retry() {
+func (s *consumerLink) retry() {
 	s.stopWaiting()
 	s.waitingSince = time.Time{}
-	s.claimTurn()
-	s.session.transmit()
+	s.queueForSending()
+	s.amqpSession.transmit()
 }
 
-// answerDrain keeps a drain from waiting for a message that is held back. A consumer that asks for more is alive, and
-// gets more, unless it was lost like that before: told that there is nothing, it commits what it has. If it asks on
-// instead, it gets more when its patience ends.
-func (s *sending) answerDrain() {
-	if s.draining && s.heldBack() && s.deliveryCount == s.countAtFlow && (!repeated(s.waitingLosses()) || s.patienceLeft() <= 0) {
-		s.widen()
+// answerDrain keeps a drain from waiting for a message that is held back. A consumer that asks for more is alive, so it
+// gets more at once, unless the message is a repeated suspect. Then it is told that there is nothing, so that it commits
+// what it has. If it keeps asking instead, it gets more when the delay ends.
+func (s *consumerLink) answerDrain() {
+	if s.draining && s.heldBack() && s.deliveryCount == s.countAtFlow && (!isRepeatedSuspect(s.waitingLosses()) || s.delayLeft() <= 0) {
+		s.widenWindow()
 	}
 	if s.draining && s.heldBack() {
-		s.deliveryCount, s.credit = s.deliveryCount+s.credit, 0
-		s.trim()
+		s.useUpCredit()
+		s.releaseBeyondCredit()
 	}
 }
 
 // count adds a sent message to what its link and connection hold, or with -1 takes it off.
-func (d *sent) count(by int) {
-	s, c := d.link, d.link.session.connection
+func (d *sentMessage) count(by int) {
+	s, c := d.link, d.link.conn
 	s.waitingSince = time.Time{}
 	s.holding += by
 	c.holding += by
@@ -115,26 +115,26 @@ func (d *sent) count(by int) {
 		if by > 0 {
 			s.losses = losses
 		}
-		if repeated(losses) {
+		if isRepeatedSuspect(losses) {
 			c.repeatedSuspects += by
 		}
 	}
 }
 
-// decided takes a message that has had its outcome off the counts, and sends what waited for that.
-func (d *sent) decided() {
+// uncount takes a message that has had its outcome off the counts, and sends what waited for that.
+func (d *sentMessage) uncount() {
 	d.count(-1)
-	if repeated(d.hold.Losses()) {
-		for _, waiting := range slices.Clone(d.link.session.heldBack) {
+	if isRepeatedSuspect(d.hold.Losses()) {
+		for _, waiting := range slices.Clone(d.link.conn.heldBack) {
 			waiting.retry()
 		}
-	} else if d.link.patience != nil {
+	} else if d.link.delay != nil {
 		d.link.retry()
 	}
 }
 
 // heldAlone reports whether the loss of its consumer is evidence against the message.
-func (d *sent) heldAlone() bool {
-	c := d.link.session.connection
-	return d.link.holding == 1 && (c.holding == 1 || repeated(d.hold.Losses()) && c.repeatedSuspects == 1)
+func (d *sentMessage) heldAlone() bool {
+	c := d.link.conn
+	return d.link.holding == 1 && (c.holding == 1 || isRepeatedSuspect(d.hold.Losses()) && c.repeatedSuspects == 1)
 }

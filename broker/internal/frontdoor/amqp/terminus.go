@@ -3,19 +3,17 @@ package amqp
 import (
 	"slices"
 
-	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/amqpmap"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
-	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/mq/topic"
 	"github.com/ferrymq/ferry/internal/transport/amqpcodec"
 )
 
 // openTarget opens where the peer's messages go, and describes that in the answer.
-func (l *link) openTarget(a, answer *amqpcodec.Attach) (*receiving, error) {
-	r := &receiving{link: l, deliveryCount: a.InitialDeliveryCount, limit: a.InitialDeliveryCount, settleSecond: a.ReceiverSettleMode == amqpcodec.ReceiverSecond}
+func (l *link) openTarget(a, answer *amqpcodec.Attach) (*producerLink, error) {
+	r := &producerLink{link: l, deliveryCount: a.InitialDeliveryCount, limit: a.InitialDeliveryCount, settleSecond: a.ReceiverSettleMode == amqpcodec.ReceiverSecond}
 	if a.Coordinator != nil {
 		r.coordinator = true
 		answer.Coordinator = &amqpcodec.Coordinator{Capabilities: []string{
@@ -34,28 +32,26 @@ func (l *link) openTarget(a, answer *amqpcodec.Attach) (*receiving, error) {
 	} else {
 		to, err = l.openTerminus(&a.Target.Terminus, &answer.Target.Terminus)
 	}
-	r.publishes = to.Topic != ""
 	if err == nil && to != (route.Address{}) {
-		l.opens = qmgr.Handle{Queue: to.Queue, QMgr: to.QMgr, Mode: qmgr.ForOutput}
-		if r.to, err = to, l.session.user.CheckAddress(to); err == nil {
-			r.output, err = l.session.server.QMgr.OpenOutput(l.session.server.ctx, to)
-		}
+		r.output, err = l.conn.session.OpenOutput(to)
 	}
 	if err != nil {
 		return nil, err
+	}
+	if r.output != nil {
+		l.listed = r.output.Handle
 	}
 	return r, nil
 }
 
 // openSource opens the queue that the peer takes from or browses, and describes that in the answer.
-func (l *link) openSource(a, answer *amqpcodec.Attach) (*sending, error) {
+func (l *link) openSource(a, answer *amqpcodec.Attach) (*consumerLink, error) {
 	if a.Source == nil {
 		return l.resume(a, answer)
 	}
 	if a.Source.Address == "" && !a.Source.Dynamic {
 		return nil, errorf(amqpcodec.CondNotFound, "the link has no source: name a queue")
 	}
-	qm := l.session.server.QMgr
 	answer.Source = newSource(a.Source.DefaultOutcome, a.Source.Capabilities)
 	if text, isTopic := topicOf(&a.Source.Terminus, &answer.Source.Terminus, a.Source.Capabilities); isTopic {
 		return l.subscribe(a, answer, text)
@@ -64,49 +60,42 @@ func (l *link) openSource(a, answer *amqpcodec.Attach) (*sending, error) {
 	if err != nil {
 		return nil, err
 	}
-	if from.QMgr != "" && from.QMgr != qm.Name() {
-		return nil, reason.Errorf(reason.OptionNotValidForType, "messages are got where their queue is: connect to %s, not %s", from.QMgr, qm.Name())
+	if !l.conn.session.IsLocal(from) {
+		return nil, reason.Errorf(reason.OptionNotValidForType, "messages are got where their queue is: connect to %s, not %s", from.QMgr, l.conn.server.qmgrName)
 	}
 	options := qmgr.InputOptions{Prefetch: a.SenderSettleMode != amqpcodec.SenderSettled, Exclusive: slices.Contains(a.Source.Capabilities, exclusive)}
 	if answer.Source.Filter, err = applyFilters(a.Source.Filter, &options); err != nil {
 		return nil, err
 	}
-	needs := auth.Get
+	s := newConsumerLink(l, a, answer.Source.DefaultOutcome)
 	if a.Source.DistributionMode == amqpcodec.DistributeCopy {
-		needs = auth.Browse
-	}
-	if err := l.session.user.Check(needs, auth.Queue, from.Queue); err != nil {
-		return nil, err
-	}
-	s := newSending(l, a, answer.Source.DefaultOutcome)
-	l.opens = qmgr.Handle{Queue: from.Queue, Mode: qmgr.ForInput}
-	if needs == auth.Browse {
-		l.opens.Mode = qmgr.ForBrowse
 		answer.Source.DistributionMode = amqpcodec.DistributeCopy
-		s.browser, err = qm.OpenBrowser(from.Queue, 0, options.Match, options.Selector)
-	} else {
-		s.input, err = qm.OpenInput(from.Queue, options)
+		if s.browser, err = l.conn.session.OpenBrowser(from.Queue, 0, options.Match, options.Selector); err != nil {
+			return nil, err
+		}
+		l.listed = s.browser.Handle
+		return s, nil
 	}
-	if err != nil {
+	if s.input, err = l.conn.session.OpenInput(from.Queue, options); err != nil {
 		return nil, err
 	}
-	s.from = route.Address{Queue: from.Queue, QMgr: qm.Name()}
+	l.listed = s.input.Handle
 	return s, nil
 }
 
 func newSource(outcome amqpcodec.DeliveryState, capabilities []string) *amqpcodec.Source {
 	return &amqpcodec.Source{
-		DistributionMode: amqpcodec.DistributeMove, DefaultOutcome: defaultOutcome(outcome), Outcomes: outcomes, Capabilities: knownCapabilities(capabilities),
+		DistributionMode: amqpcodec.DistributeMove, DefaultOutcome: defaultOutcome(outcome), Outcomes: supportedOutcomes, Capabilities: knownCapabilities(capabilities),
 	}
 }
 
-var outcomes = []string{
+var supportedOutcomes = []string{
 	amqpcodec.DescAccepted.String(), amqpcodec.DescRejected.String(), amqpcodec.DescReleased.String(), amqpcodec.DescModified.String(),
 }
 
-// defaultOutcome never removes a message, whatever the peer asks: what a consumer has not settled comes again.
-func defaultOutcome(asked amqpcodec.DeliveryState) amqpcodec.DeliveryState {
-	if asked.Type == amqpcodec.DescReleased {
+// defaultOutcome never removes a message, whatever the peer asks for, so what a consumer has not settled is delivered again.
+func defaultOutcome(requested amqpcodec.DeliveryState) amqpcodec.DeliveryState {
+	if requested.Type == amqpcodec.DescReleased {
 		return amqpcodec.DeliveryState{Type: amqpcodec.DescReleased}
 	}
 	return amqpcodec.DeliveryState{Type: amqpcodec.DescModified, DeliveryFailed: true}
@@ -120,48 +109,26 @@ func knownCapabilities(asked []string) []string {
 	return slices.DeleteFunc(slices.Clone(asked), func(c string) bool { return !slices.Contains(known, c) })
 }
 
-// openTerminus returns the zero address for a terminus without one.
+// openTerminus returns the address of a terminus, or the zero address if it has none. If the terminus is dynamic, or
+// names a model queue, it makes a queue and names that in the answer.
 func (l *link) openTerminus(asked, answer *amqpcodec.Terminus) (to route.Address, err error) {
 	switch {
 	case asked.Dynamic:
-		qm := l.session.server.QMgr
-		if err := l.session.user.CheckTemporary(); err != nil {
-			return to, err
-		}
-		name, err := qm.CreateTemporary(l.session.user.Owner())
-		if err != nil {
-			return to, err
-		}
-		l.temporary, to = name, route.Address{Queue: name, QMgr: qm.Name()}
+		l.dynamic, err = l.conn.session.CreateTemporary()
 		policy, empty := amqpcodec.BeginList(amqpcodec.AppendDescriptor(nil, amqpcodec.DescDeleteOnClose))
-		answer.Address, answer.DynamicNodeProperties = to.String(), symbolMap(symbolPair{"lifetime-policy", empty.End(policy)})
-		return to, nil
+		answer.DynamicNodeProperties = symbolMap(symbolPair{"lifetime-policy", empty.End(policy)})
 	case asked.Address == "":
 		return to, nil
+	default:
+		if to, err = amqpmap.ParseAddress(asked.Address); err != nil || !l.conn.session.IsModel(to) {
+			return to, err
+		}
+		l.dynamic, err = l.conn.session.CreateDynamic(to.Queue, "")
 	}
-	if to, err = amqpmap.ParseAddress(asked.Address); err != nil {
-		return to, err
-	}
-	return l.instantiate(to, answer)
-}
-
-// instantiate makes a dynamic queue if the address is a model's, and names it in the answer.
-func (l *link) instantiate(to route.Address, answer *amqpcodec.Terminus) (route.Address, error) {
-	qm := l.session.server.QMgr
-	if def, _ := qm.Definition(object.Queues, to.Queue); def.Type() != object.QModel || to.QMgr != "" && to.QMgr != qm.Name() {
-		return to, nil
-	}
-	if err := l.session.user.CheckDynamic(to.Queue, ""); err != nil {
-		return to, err
-	}
-	def, err := qm.CreateDynamic(to.Queue, "", l.session.user.Owner())
 	if err != nil {
 		return to, err
 	}
-	if object.DefType.Of(def) == object.TemporaryDynamic {
-		l.temporary = def.Name()
-	}
-	to = route.Address{Queue: def.Name(), QMgr: qm.Name()}
+	to = route.Address{Queue: l.dynamic.Name, QMgr: l.conn.server.qmgrName}
 	answer.Address = to.String()
 	return to, nil
 }
@@ -186,10 +153,4 @@ func applyFilters(asked amqpcodec.Value, options *qmgr.InputOptions) (inForce am
 		inForce = symbolMap(symbolPair{string(key), filter.Raw()})
 	}
 	return inForce, nil
-}
-
-// maxPayload is the most that a message within the queue manager's MAXMSGL takes on the wire.
-func maxPayload(qm *qmgr.Manager) int {
-	const sections = 128 << 10
-	return object.MaxMsgLength.Of(qm.QMgrDefinition()) + sections
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/pubsub"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/amqpmap"
+	"github.com/ferrymq/ferry/broker/internal/session"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/topic"
 	"github.com/ferrymq/ferry/internal/transport/amqpcodec"
@@ -23,7 +24,7 @@ const (
 )
 
 // topicOf returns the topic that a terminus names, if it names one, and says so in the answer.
-// A temporary topic is only a name that nobody else has.
+// A temporary topic is only a random name.
 func topicOf(asked, answer *amqpcodec.Terminus, capabilities []string) (text string, is bool) {
 	wanted := slices.Contains(capabilities, topicNode) || slices.Contains(capabilities, temporaryTopic)
 	*answer = amqpcodec.Terminus{Address: asked.Address, Dynamic: asked.Dynamic, ExpiryPolicy: amqpcodec.ExpireOnLinkDetach}
@@ -33,9 +34,10 @@ func topicOf(asked, answer *amqpcodec.Terminus, capabilities []string) (text str
 	return amqpmap.ParseTopic(answer.Address, wanted && answer.Address != "")
 }
 
-// subscriptionName follows Qpid JMS, whose links to one shared subscription differ after a bar.
+// subscriptionName derives a name from the client id and the link name. It follows Qpid JMS, whose links to one
+// shared subscription have names that differ only after a "|".
 func (l *link) subscriptionName(durable, isShared, isGlobal bool) string {
-	kind, client, name := "JMS", l.session.container, l.name.name
+	kind, client, name := "JMS", l.conn.container, l.name.name
 	if isShared {
 		name, _, _ = strings.Cut(name, "|")
 	}
@@ -48,7 +50,7 @@ func (l *link) subscriptionName(durable, isShared, isGlobal bool) string {
 	return kind + ":" + strings.NewReplacer(":", "%3A", "%", "%25").Replace(client) + ":" + name
 }
 
-func (l *link) subscribe(a, answer *amqpcodec.Attach, text string) (*sending, error) {
+func (l *link) subscribe(a, answer *amqpcodec.Attach, text string) (*consumerLink, error) {
 	capabilities := a.Source.Capabilities
 	r := pubsub.Request{
 		Pattern: topic.Pattern{Text: text}, Replace: true,
@@ -68,7 +70,7 @@ func (l *link) subscribe(a, answer *amqpcodec.Attach, text string) (*sending, er
 			}
 			r.Selector = string(text)
 		case amqpcodec.DescNoLocalFilter:
-			r.NoLocal = l.session.container
+			r.NoLocal = l.conn.container
 		default:
 			continue
 		}
@@ -77,55 +79,54 @@ func (l *link) subscribe(a, answer *amqpcodec.Attach, text string) (*sending, er
 	if inForce != nil {
 		answer.Source.Filter = symbolMap(inForce...)
 	}
-	handle, err := l.session.server.Topics.Subscribe(l.session.acting, r)
+	sub, err := l.conn.session.Subscribe(r)
 	if err != nil {
 		return nil, err
 	}
-	return l.consume(a, answer, handle)
+	return l.consume(a, answer, sub)
 }
 
 // resume serves an attach without a source, which is how a client finds a durable subscription to delete it.
-func (l *link) resume(a, answer *amqpcodec.Attach) (*sending, error) {
+func (l *link) resume(a, answer *amqpcodec.Attach) (*consumerLink, error) {
 	isGlobal := slices.Contains(a.DesiredCapabilities, global)
-	handle, err := l.session.server.Topics.Resume(l.session.acting, l.subscriptionName(true, isGlobal || slices.Contains(a.DesiredCapabilities, shared), isGlobal))
+	sub, err := l.conn.session.Resume(l.subscriptionName(true, isGlobal || slices.Contains(a.DesiredCapabilities, shared), isGlobal))
 	if err != nil {
 		return nil, err
 	}
 	answer.Source = newSource(amqpcodec.DeliveryState{}, []string{topicNode})
-	answer.Source.Address = handle.Pattern.Text
-	if handle.Shared {
+	answer.Source.Address = sub.Pattern.Text
+	if sub.Shared {
 		answer.Source.Capabilities = append(answer.Source.Capabilities, shared)
 	}
-	if selector := object.Selector.Of(handle.Definition); selector != "" {
+	if selector := object.Selector.Of(sub.Definition); selector != "" {
 		filter := amqpcodec.AppendString(amqpcodec.AppendDescriptor(nil, amqpcodec.DescSelectorFilter), selector)
 		answer.Source.Filter = symbolMap(symbolPair{"jms-selector", filter})
 	}
-	return l.consume(a, answer, handle)
+	return l.consume(a, answer, sub)
 }
 
-func (l *link) consume(a, answer *amqpcodec.Attach, handle *pubsub.Handle) (_ *sending, err error) {
-	qm := l.session.server.QMgr
-	s := newSending(l, a, answer.Source.DefaultOutcome)
-	s.from = handle.Destination()
-	if s.input, err = qm.OpenInput(s.from.Queue, qmgr.InputOptions{Prefetch: !s.presettled}); err != nil {
-		handle.Close()
+// consume opens a subscription's queue for the link. After an error the subscription is closed.
+func (l *link) consume(a, answer *amqpcodec.Attach, sub *session.Subscription) (_ *consumerLink, err error) {
+	s := newConsumerLink(l, a, answer.Source.DefaultOutcome)
+	if s.input, err = sub.OpenInput(qmgr.InputOptions{Prefetch: !s.presettled}); err != nil {
+		sub.Close()
 		return nil, err
 	}
-	s.from.QMgr, s.subscription, l.opens = qm.Name(), handle, qmgr.Handle{Queue: s.from.Queue, Mode: qmgr.ForInput}
+	s.subscription, l.listed = sub, s.input.Handle
 	answer.Source.DistributionMode = amqpcodec.DistributeCopy
-	if handle.Durable {
+	if sub.Durable {
 		answer.Source.Durable, answer.Source.ExpiryPolicy = amqpcodec.DurableUnsettledState, amqpcodec.ExpireNever
 	}
 	return s, nil
 }
 
-// unsubscribe acts on a detach that closes a durable subscription's link.
+// unsubscribe deletes a durable subscription whose link the peer has closed, and not merely detached.
 func (l *link) unsubscribe() *amqpcodec.Error {
-	if l.sending == nil || l.sending.subscription == nil || !l.sending.subscription.Durable {
+	if l.consumer == nil || l.consumer.subscription == nil || !l.consumer.subscription.Durable {
 		return nil
 	}
-	if err := l.session.server.Topics.Delete(l.session.acting, l.sending.subscription.Name()); err != nil {
-		return fitted(toAMQP(err), l.session.peerFrameSize)
+	if err := l.conn.session.Unsubscribe(l.consumer.subscription.Name()); err != nil {
+		return truncated(toAMQP(err), l.conn.peerFrameSize)
 	}
 	return nil
 }

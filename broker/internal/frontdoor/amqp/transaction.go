@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/ferrymq/ferry/broker/internal/qmgr"
-	"github.com/ferrymq/ferry/internal/mq/object"
-	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/broker/internal/session"
 	"github.com/ferrymq/ferry/internal/transport/amqpcodec"
 )
 
@@ -15,17 +13,16 @@ var errUnknownTransaction = errorf(amqpcodec.CondUnknownTransaction, "the transa
 
 // transaction is a local transaction: a unit of work with its puts, and the outcomes that wait for its commit.
 type transaction struct {
-	owner      *receiving // The coordinator link that declared it, with which it ends.
-	unit       *qmgr.Unit
-	verdicts   []verdict
-	size       int   // Of the messages sent in it.
-	unfinished int   // Those of them that have not arrived whole.
-	doomed     error // Why it can only roll back.
+	session.Transaction
+	owner         *producerLink // The coordinator link that declared it, with which it ends.
+	outcomes      []outcome
+	unfinished    int   // Messages that were sent in it and have not arrived whole.
+	rollbackCause error // Why it can only roll back.
 }
 
-func (t *transaction) doom(cause error) {
-	if t.doomed == nil {
-		t.doomed = cause
+func (t *transaction) markRollbackOnly(cause error) {
+	if t.rollbackCause == nil {
+		t.rollbackCause = cause
 	}
 }
 
@@ -34,7 +31,6 @@ type transactions struct {
 	connection *connection
 	open       map[uint64]*transaction
 	declared   uint64
-	size       int // Of all that are open.
 }
 
 func (ts *transactions) find(id []byte) *transaction {
@@ -44,22 +40,13 @@ func (ts *transactions) find(id []byte) *transaction {
 	return ts.open[binary.BigEndian.Uint64(id)]
 }
 
-// reserve bounds the memory that a connection's open transactions hold between them.
-func (ts *transactions) reserve(t *transaction, size int) error {
-	if ts.size+size > qmgr.MaxUnitBytes {
-		return reason.Errorf(reason.SyncpointLimitReached, "the connection's open transactions would hold over %d MiB: commit", qmgr.MaxUnitBytes>>20)
-	}
-	t.size, ts.size = t.size+size, ts.size+size
-	return nil
-}
-
 func (ts *transactions) remove(id uint64) {
-	ts.size -= ts.open[id].size
+	ts.open[id].End()
 	delete(ts.open, id)
 }
 
 // control serves a message to the coordinator.
-func (ts *transactions) control(r receipt, payload []byte) error {
+func (ts *transactions) control(r pendingAnswer, payload []byte) error {
 	sections, err := amqpcodec.ParseMessage(payload)
 	if err != nil {
 		return err
@@ -84,22 +71,27 @@ func (ts *transactions) control(r receipt, payload []byte) error {
 	return nil
 }
 
-func (ts *transactions) declare(owner *receiving, declare *amqpcodec.Declare) amqpcodec.DeliveryState {
+func (ts *transactions) declare(owner *producerLink, declare *amqpcodec.Declare) amqpcodec.DeliveryState {
 	if !declare.GlobalID.IsNull() {
 		return amqpcodec.Rejected(errorf(amqpcodec.CondNotImplemented, "only local transactions are supported: leave global-id out"))
 	}
-	if len(ts.open) >= maxTransactions {
-		return amqpcodec.Rejected(errorf(amqpcodec.CondResourceLimitExceeded, "a connection may have %d transactions open: end some", maxTransactions))
+	begun, err := ts.connection.session.BeginTransaction()
+	if errors.Is(err, session.ErrTooManyTransactions) {
+		err = errorf(amqpcodec.CondResourceLimitExceeded, "%v", err)
+	}
+	if err != nil {
+		return amqpcodec.Rejected(toAMQP(err))
 	}
 	if ts.open == nil {
 		ts.open = make(map[uint64]*transaction)
 	}
 	ts.declared++
-	ts.open[ts.declared] = &transaction{owner: owner, unit: ts.connection.server.QMgr.Begin()}
+	ts.open[ts.declared] = &transaction{Transaction: begun, owner: owner}
 	return amqpcodec.DeliveryState{Type: amqpcodec.DescDeclared, DeclaredID: binary.BigEndian.AppendUint64(nil, ts.declared)}
 }
 
-func (ts *transactions) discharge(r receipt, discharge *amqpcodec.Discharge) {
+// discharge commits a transaction, or rolls it back.
+func (ts *transactions) discharge(r pendingAnswer, discharge *amqpcodec.Discharge) {
 	c := ts.connection
 	t := ts.find(discharge.TxnID)
 	if t == nil {
@@ -108,12 +100,12 @@ func (ts *transactions) discharge(r receipt, discharge *amqpcodec.Discharge) {
 	}
 	ts.remove(binary.BigEndian.Uint64(discharge.TxnID))
 	if t.unfinished > 0 {
-		t.doom(errorf(amqpcodec.CondIllegalState, "one of its messages had not arrived whole"))
+		t.markRollbackOnly(errorf(amqpcodec.CondIllegalState, "one of its messages had not arrived whole"))
 	}
-	if limit := object.MaxUncommitted.Of(c.server.QMgr.QMgrDefinition()); t.unit.Len()+len(t.verdicts) > limit {
-		t.doom(reason.Errorf(reason.SyncpointLimitReached, "it holds over MAXUMSGS(%d) messages: commit more often, or raise the limit", limit))
+	if err := t.CheckCommit(len(t.outcomes)); err != nil {
+		t.markRollbackOnly(err)
 	}
-	if !discharge.Fail && t.doomed == nil {
+	if !discharge.Fail && t.rollbackCause == nil {
 		ts.commit(t, r)
 		return
 	}
@@ -121,89 +113,91 @@ func (ts *transactions) discharge(r receipt, discharge *amqpcodec.Discharge) {
 	c.mu.Lock()
 	// A commit that came too late for one of its messages says nothing against the others.
 	how := linkClosed
-	if !discharge.Fail && errors.Is(t.doomed, errReturned) {
+	if !discharge.Fail && errors.Is(t.rollbackCause, errReturned) {
 		how = endedByFerry
 	}
-	for _, v := range t.verdicts {
-		if v.listed && discharge.Fail {
-			v.hold = v.hold.Failed() // Should the consumer leave without another outcome.
+	for _, v := range t.outcomes {
+		if v.isUnsettled && discharge.Fail {
+			v.hold = v.hold.Failed() // This counts if the consumer leaves without giving another outcome.
 		}
 	}
-	c.work.returned = returnAbandoned(c.work.returned, left, how)
+	c.pipeline.returned = returnAbandoned(c.pipeline.returned, left, how)
 	c.mu.Unlock()
-	c.work.release()
+	c.pipeline.release()
 	if discharge.Fail {
 		c.answer(r, amqpcodec.DeliveryState{Type: amqpcodec.DescAccepted})
 	} else {
-		c.answer(r, c.rolledBack(t.doomed))
+		c.answer(r, c.rolledBack(t.rollbackCause))
 	}
 }
 
 func (c *connection) rolledBack(cause error) amqpcodec.DeliveryState {
 	refusal := *toAMQP(fmt.Errorf("the transaction was rolled back: %w", cause))
 	refusal.Condition = c.rollbackCondition(refusal.Condition)
-	return amqpcodec.Rejected(fitted(&refusal, c.peerFrameSize))
+	return amqpcodec.Rejected(truncated(&refusal, c.peerFrameSize))
 }
 
-func (ts *transactions) commit(t *transaction, r receipt) {
+// commit applies the outcomes, submits the unit, and answers the discharge when that is on disk.
+func (ts *transactions) commit(t *transaction, r pendingAnswer) {
 	c := ts.connection
-	c.work.submit()
-	var echoes []echo
+	c.pipeline.submit()
+	var confirmations []confirmation
 	c.mu.Lock()
-	for _, v := range t.verdicts {
-		v.decided()
-		if s := v.link.session; v.listed {
-			s.forget(v.id, v.sent)
-			echoes = append(echoes, echo{s, amqpcodec.Disposition{Role: amqpcodec.RoleSender, First: v.id, Settled: true, State: amqpcodec.DeliveryState{Type: v.outcome}}})
+	for _, v := range t.outcomes {
+		v.uncount()
+		if s := v.link.amqpSession; v.isUnsettled {
+			s.removeUnsettled(v.id, v.sentMessage)
+			confirmations = append(confirmations, confirmation{s, amqpcodec.Disposition{Role: amqpcodec.RoleSender, First: v.id, Settled: true, State: amqpcodec.DeliveryState{Type: v.kind}}})
 		}
 	}
 	c.mu.Unlock()
-	size := t.unit.Size()
-	for i := range t.verdicts {
-		c.work.carryOut(&t.verdicts[i], t.unit)
+	size := t.Unit.Size()
+	for i := range t.outcomes {
+		c.pipeline.apply(&t.outcomes[i], t.Unit)
 	}
-	c.work.release()
-	c.work.commit(t.unit, size, false, func(err error) {
+	c.pipeline.release()
+	c.pipeline.commit(t.Unit, size, false, func(err error) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if !c.work.ended(size, err) {
+		if !c.pipeline.commitEnded(size, err) {
 			return
 		}
 		state := amqpcodec.DeliveryState{Type: amqpcodec.DescAccepted}
 		if err != nil {
 			state = c.rolledBack(err)
 		}
-		for i := range echoes {
+		for i := range confirmations {
 			if err != nil {
-				echoes[i].disposition.State = amqpcodec.DeliveryState{Type: amqpcodec.DescModified, DeliveryFailed: true}
+				confirmations[i].disposition.State = amqpcodec.DeliveryState{Type: amqpcodec.DescModified, DeliveryFailed: true}
 			}
-			echoes[i].session.sendFrame(&echoes[i].disposition)
+			confirmations[i].amqpSession.sendFrame(&confirmations[i].disposition)
 		}
-		answerAll([]receipt{r}, state)
+		answerAll([]pendingAnswer{r}, state)
 	})
 }
 
 // rollBack leaves with the peer the messages that it has not settled, as the specification asks, and appends
 // the others to left.
-func (ts *transactions) rollBack(t *transaction, left []abandonment) []abandonment {
-	t.unit.Backout()
+func (ts *transactions) rollBack(t *transaction, left []abandonedMessage) []abandonedMessage {
+	t.Unit.Backout()
 	c := ts.connection
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, v := range t.verdicts {
+	for _, v := range t.outcomes {
 		v.txn = nil
-		if !v.listed {
-			left = append(left, abandonment{sent: v.sent, inTransaction: true})
+		if !v.isUnsettled {
+			left = append(left, abandonedMessage{sentMessage: v.sentMessage, inTransaction: true})
 		}
 	}
 	return left
 }
 
-func (ts *transactions) abandon(owner *receiving) {
+// abandon rolls back the transactions of a coordinator link that is closing.
+func (ts *transactions) abandon(owner *producerLink) {
 	for id, t := range ts.open {
 		if t.owner == owner {
 			ts.remove(id)
-			ts.connection.work.abandoned = ts.rollBack(t, ts.connection.work.abandoned)
+			ts.connection.pipeline.abandoned = ts.rollBack(t, ts.connection.pipeline.abandoned)
 		}
 	}
 }

@@ -17,8 +17,8 @@ type outgoing struct {
 	head, rest []byte
 }
 
-// sendable also starts the wait of a message that is held back.
-func (s *sending) sendable() bool {
+// sendable reports whether the link can send a frame now. It also starts the delay of a message that is held back.
+func (s *consumerLink) sendable() bool {
 	if s.detached || len(s.ready) == 0 || s.credit == 0 && s.partial == nil {
 		return false
 	}
@@ -29,52 +29,54 @@ func (s *sending) sendable() bool {
 	return true
 }
 
-func (s *sending) claimTurn() {
-	if !s.hasTurn && s.sendable() {
-		s.hasTurn = true
-		s.session.turns = append(s.session.turns, s)
+func (s *consumerLink) queueForSending() {
+	if !s.queued && s.sendable() {
+		s.queued = true
+		s.amqpSession.sendQueue = append(s.amqpSession.sendQueue, s)
 	}
 }
 
-// maxTurns is how many links of a session may have messages ready before the others stop taking more.
-const maxTurns = 8
+// maxSendQueue is how many links of a session may have messages ready before the others stop taking more.
+const maxSendQueue = 8
 
-func (s *session) keepingUp() bool { return s.peerWindow > 0 && len(s.turns) < maxTurns }
+func (s *amqpSession) keepingUp() bool { return s.peerWindow > 0 && len(s.sendQueue) < maxSendQueue }
 
-// admits reports whether a link may take messages. If not, it is woken when it may.
-func (s *session) admits(l *sending) bool {
-	if !s.keepingUp() && !l.idle {
-		l.idle, s.idlers = true, append(s.idlers, l)
+// mayTake reports whether a link may take messages. If not, it is woken when it may.
+func (s *amqpSession) mayTake(l *consumerLink) bool {
+	if !s.keepingUp() && !l.isPaused {
+		l.isPaused = true
+		s.paused = append(s.paused, l)
 	}
 	return s.keepingUp()
 }
 
-func (s *session) wakeIdlers() {
+func (s *amqpSession) wakePaused() {
 	if s.keepingUp() {
-		for _, l := range s.idlers {
-			l.idle = false
+		for _, l := range s.paused {
+			l.isPaused = false
 			l.wake()
 		}
-		s.idlers = nil
+		s.paused = nil
 	}
 }
 
 // transmit queues transfers for as long as the peer's window and the writer keep up.
-func (s *session) transmit() {
-	defer s.wakeIdlers()
+func (s *amqpSession) transmit() {
+	defer s.wakePaused()
 	var now time.Time
-	for len(s.turns) > 0 {
-		l := s.turns[0]
+	for len(s.sendQueue) > 0 {
+		l := s.sendQueue[0]
 		switch {
 		case !l.sendable():
-			l.hasTurn = false
-			s.turns = append(s.turns[:0], s.turns[1:]...)
+			l.queued = false
+			s.sendQueue = append(s.sendQueue[:0], s.sendQueue[1:]...)
 			l.wake()
 		case s.peerWindow == 0:
 			return
 		case len(s.out) >= transferBacklog:
 			if !s.isStalled {
-				s.isStalled, s.stalled = true, append(s.stalled, s)
+				s.isStalled = true
+				s.stalled = append(s.stalled, s)
 			}
 			return
 		default:
@@ -90,29 +92,30 @@ func (s *session) transmit() {
 func (c *connection) resumeTransfers() {
 	for len(c.stalled) > 0 && len(c.out) < transferBacklog {
 		s := c.stalled[0]
-		c.stalled, s.isStalled = c.stalled[1:], false
+		c.stalled = c.stalled[1:]
+		s.isStalled = false
 		s.transmit()
 	}
 }
 
 // sendTransfer queues one frame of the first ready message.
-func (s *sending) sendTransfer(now time.Time) {
-	session := s.session
+func (s *consumerLink) sendTransfer(now time.Time) {
+	parent := s.amqpSession
 	transfer := amqpcodec.Transfer{Handle: s.handle, Settled: s.presettled}
 	var tag [4]byte
 	var left outgoing
 	if s.partial != nil {
 		left = *s.partial
 	} else {
-		left.head, left.rest = amqpmap.Outbound(session.scratch[:0], s.ready[0].Message, now)
-		session.scratch = left.head
-		// A message that was removed already is sent even so: only its header can be what is over.
+		left.head, left.rest = amqpmap.Outbound(parent.scratch[:0], s.ready[0].Message, now)
+		parent.scratch = left.head
+		// A message that was removed already is sent even so. Its content was checked, so only its header is over the limit.
 		if err := s.checkSize(len(left.head) + len(left.rest)); err != nil && (s.holds() || s.browser != nil) {
 			s.fail(toAMQP(err))
 			return
 		}
-		left.id = session.nextDeliveryID
-		session.nextDeliveryID++
+		left.id = parent.nextDeliveryID
+		parent.nextDeliveryID++
 		s.deliveryCount++
 		s.credit--
 		s.lastSent = now
@@ -120,17 +123,17 @@ func (s *sending) sendTransfer(now time.Time) {
 		transfer.DeliveryTag, transfer.MessageFormat = tag[:], amqpcodec.Some(uint32(0))
 	}
 	transfer.DeliveryID = amqpcodec.Some(left.id)
-	session.appendTransfer(&transfer, &left)
+	parent.appendTransfer(&transfer, &left)
 	if transfer.More {
 		if s.partial == nil {
-			session.scratch = nil
+			parent.scratch = nil
 		}
 		s.partial = &outgoing{left.id, left.head, left.rest}
 		return
 	}
 	if s.holds() {
-		d := &sent{link: s, hold: s.ready[0].Hold, listed: true}
-		session.unsettled[left.id] = d
+		d := &sentMessage{link: s, hold: s.ready[0].Hold, isUnsettled: true}
+		parent.unsettled[left.id] = d
 		d.count(+1)
 		s.unsettled++
 	}
@@ -139,7 +142,7 @@ func (s *sending) sendTransfer(now time.Time) {
 }
 
 // appendTransfer takes from left what fits in one frame, and sets More if anything remains.
-func (s *session) appendTransfer(transfer *amqpcodec.Transfer, left *outgoing) {
+func (s *amqpSession) appendTransfer(transfer *amqpcodec.Transfer, left *outgoing) {
 	out, frame := amqpcodec.BeginFrame(s.out, amqpcodec.FrameAMQP, s.channel)
 	start := len(out)
 	out = transfer.Append(out)
@@ -150,7 +153,9 @@ func (s *session) appendTransfer(transfer *amqpcodec.Transfer, left *outgoing) {
 	}
 	for _, piece := range [...]*[]byte{&left.head, &left.rest} {
 		n := min(room, len(*piece))
-		out, *piece, room = append(out, (*piece)[:n]...), (*piece)[n:], room-n
+		out = append(out, (*piece)[:n]...)
+		*piece = (*piece)[n:]
+		room -= n
 	}
 	s.out = frame.End(out)
 	s.nextOutgoingID++

@@ -10,29 +10,30 @@ import (
 	"testing"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
 // callers are by their letters in the tables: nobody, a reader, an application without and with grants, and an administrator.
-var callers = map[byte]string{'n': "", 'r': "reader", 'x': "stranger", 'p': "app", 'a': "admin"}
+var callers = map[byte]string{'n': "", 'r': "reader", 'x': "ungranted", 'p': "app", 'a': "admin"}
 
 func withUsers(t *testing.T) *node {
 	n := withQueue(t, "DEFINE QMODEL(MODEL)", "DEFINE CHANNEL(CH) CHLTYPE(RCVR)")
 	policy := auth.Policy{Grants: []auth.Grant{
 		{Users: []string{"app"}, Queues: []string{"Q", "MODEL"}, Topics: []string{"t"}, Rights: auth.Put | auth.Get | auth.Browse | auth.Inquire | auth.Publish | auth.Subscribe},
 	}}
-	for name, role := range map[string]auth.Role{"reader": auth.Reader, "stranger": auth.Application, "app": auth.Application, "admin": auth.Admin} {
+	for name, role := range map[string]auth.Role{"reader": auth.Reader, "ungranted": auth.Application, "app": auth.Application, "admin": auth.Admin} {
 		policy.Users = append(policy.Users, auth.User{Name: name, Role: role, Tokens: []string{auth.HashToken(name)}})
 	}
-	n.api.Load().config.Auth.Use(policy)
+	n.config.Auth.Use(policy)
 	return n
 }
 
 func (n *node) callAs(user, method, target, body string) *httptest.ResponseRecorder {
 	r, answer := httptest.NewRequestWithContext(n.t.Context(), method, "http://localhost"+target, strings.NewReader(body)), httptest.NewRecorder()
-	r.Header.Set(csrfHeader, "1")
+	r.Header.Set(web.CSRFHeader, "1")
 	r.Header.Set("Content-Type", "text/plain")
 	if user != "" {
 		r.Header.Set("Authorization", "Bearer "+user)
@@ -73,24 +74,24 @@ a     POST /v1/clusters/{cluster}/members/{member}/leave, POST /v1/clusters/{clu
 -     POST /v1/login, POST /ibmmq/rest/v3/login`
 
 // sample gives a request that would succeed, or fail for a cause other than its caller.
-func sample(e endpoint) (target, body string) {
-	queue := map[bool]string{true: "MODEL", false: "Q"}[strings.HasSuffix(e.path, "dynamic")]
-	target = strings.NewReplacer("{queue}", queue, "{qmgr}", "QM1", "{member}", "QM1", "{channel}", "CH", "{cluster}", "C", "{id}", "1", "{xid}", "1.01.", "{name}", "S", "{topic...}", "t/message").Replace(e.path)
+func sample(e web.Route) (target, body string) {
+	queue := map[bool]string{true: "MODEL", false: "Q"}[strings.HasSuffix(e.Path, "dynamic")]
+	target = strings.NewReplacer("{queue}", queue, "{qmgr}", "QM1", "{member}", "QM1", "{channel}", "CH", "{cluster}", "C", "{id}", "1", "{xid}", "1.01.", "{name}", "S", "{topic...}", "t/message").Replace(e.Path)
 	switch {
-	case e.path == "/v1/subscribe":
+	case e.Path == "/v1/subscribe":
 		target += "?name=REMOTE" // Its stream ends at once.
-	case strings.HasSuffix(e.path, "/exclusive"):
+	case strings.HasSuffix(e.Path, "/exclusive"):
 		target += "?timeout=10ms"
-	case strings.Contains(e.parameters, "topic"):
+	case slices.Contains(e.Parameters, "topic"):
 		target += "?topic=t"
 	}
 	switch {
-	case e.traits&hasBody == 0:
-	case strings.HasSuffix(e.path, "login"):
+	case !e.Has(web.HasBody):
+	case strings.HasSuffix(e.Path, "login"):
 		body = `{"username": "admin", "password": "wrong"}`
-	case e.method == put && strings.Contains(e.path, "subscriptions"):
+	case e.Method == http.MethodPut && strings.Contains(e.Path, "subscriptions"):
 		body = `{"userdata": "changed"}`
-	case e.method == put:
+	case e.Method == http.MethodPut:
 		body = `{}`
 	default:
 		body = `{"text": "x"}`
@@ -98,7 +99,7 @@ func sample(e endpoint) (target, body string) {
 	return target, body
 }
 
-func TestEveryRouteAdmitsOnlyWhomItShould(t *testing.T) {
+func TestEveryRouteAdmitsOnlyTheRightCallers(t *testing.T) {
 	n, wanted := withUsers(t), map[string]string{}
 	for line := range strings.Lines(strings.TrimSpace(admitted)) {
 		letters, routes, _ := strings.Cut(strings.TrimSpace(line), " ")
@@ -106,9 +107,9 @@ func TestEveryRouteAdmitsOnlyWhomItShould(t *testing.T) {
 			wanted[route] = letters
 		}
 	}
-	s, version := n.api.Load(), regexp.MustCompile(`/rest/v\d`)
-	for _, e := range slices.Concat(s.endpoints(), s.ibmEndpoints()) {
-		route := e.method + " " + version.ReplaceAllString(e.path, "/rest/v3")
+	version := regexp.MustCompile(`/rest/v\d`)
+	for _, e := range routes(n.config) {
+		route := e.Method + " " + version.ReplaceAllString(e.Path, "/rest/v3")
 		if wanted[route] == "" {
 			t.Errorf("the table lacks %s", route)
 		}
@@ -121,9 +122,9 @@ func TestEveryRouteAdmitsOnlyWhomItShould(t *testing.T) {
 				"DEFINE QLOCAL(Q) REPLACE", "DEFINE CHANNEL(CH) CHLTYPE(RCVR) REPLACE", "DEFINE SUB(S) TOPICSTR('t') DEST(Q) SUBUSER('app') REPLACE",
 				"DEFINE SUB(REMOTE) TOPICSTR('t/never') DEST(Q) DESTQMGR(ELSEWHERE) SUBUSER('app') REPLACE",
 			} {
-				n.callAs("admin", post, "/v1/mqsc", command)
+				n.callAs("admin", http.MethodPost, "/v1/mqsc", command)
 			}
-			answer, refusal := n.callAs(callers[letter], e.method, target, body), http.StatusForbidden
+			answer, refusal := n.callAs(callers[letter], e.Method, target, body), http.StatusForbidden
 			if letter == 'n' {
 				refusal = http.StatusUnauthorized
 			}
@@ -135,7 +136,7 @@ func TestEveryRouteAdmitsOnlyWhomItShould(t *testing.T) {
 	}
 }
 
-func TestEveryCommandAdmitsOnlyWhomItShould(t *testing.T) {
+func TestEveryCommandAdmitsOnlyTheRightCallers(t *testing.T) {
 	n := withUsers(t)
 	endings := []string{
 		"(X)", "", "(X) CHLTYPE(RCVR)", "(X) ACTION(COMMIT)", " CLUSTER(X)", "(X) ACTION(FORCEREMOVE) QMNAME(X)", " TYPE(PROXYSUB)", " TYPE(PUBSUB) CHILD(X)",
@@ -154,11 +155,11 @@ func TestEveryCommandAdmitsOnlyWhomItShould(t *testing.T) {
 			wanted = "ra"
 		case kind == "SUB":
 			text = map[string]string{"DEFINE": "DEFINE SUB(X) TOPICSTR('u') DEST(Q) REPLACE", "ALTER": "ALTER SUB(X) USERDATA(Y)", "DELETE": "DELETE SUB(X)"}[verb]
-			n.callAs("admin", post, "/v1/mqsc", "DEFINE SUB(X) TOPICSTR('u') DEST(Q) USERDATA(Z) REPLACE")
+			n.callAs("admin", http.MethodPost, "/v1/mqsc", "DEFINE SUB(X) TOPICSTR('u') DEST(Q) USERDATA(Z) REPLACE")
 		}
 		for _, letter := range []byte("rxpa") {
 			var result client.MQSCResult
-			n.must(json.Unmarshal(n.callAs(callers[letter], post, "/v1/mqsc", text).Body.Bytes(), &result))
+			n.must(json.Unmarshal(n.callAs(callers[letter], http.MethodPost, "/v1/mqsc", text).Body.Bytes(), &result))
 			if allowed := strings.IndexByte(wanted, letter) >= 0; allowed == (result.Reason == int(reason.NotAuthorized)) {
 				t.Errorf("%s as %s: %v", text, callers[letter], result.Text)
 			}

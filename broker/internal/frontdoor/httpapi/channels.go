@@ -1,16 +1,25 @@
 package httpapi
 
 import (
-	"net/http"
-
 	"github.com/ferrymq/ferry/broker/internal/admin"
+	"github.com/ferrymq/ferry/broker/internal/channel"
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/rest"
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
-func (s *Server) channelStatuses() []client.ChannelStatus {
+// channelHandlers serve the definitions and status of channels.
+type channelHandlers struct {
+	qm       *qmgr.Manager
+	channels *channel.Manager
+	admin    *admin.Service
+}
+
+func (h channelHandlers) statuses() []client.ChannelStatus {
 	all := []client.ChannelStatus{}
-	for _, c := range s.config.Channels.Statuses() {
+	for _, c := range h.channels.Statuses() {
 		all = append(all, client.ChannelStatus{
 			Name: c.Name, Type: string(c.Type), State: string(c.State), Cluster: c.Cluster, ConnName: c.ConnName, Partner: c.Partner,
 			TransmissionQueue: c.XmitQ, Waiting: c.XmitQDepth, InDoubt: c.InDoubt,
@@ -21,62 +30,55 @@ func (s *Server) channelStatuses() []client.ChannelStatus {
 	return all
 }
 
-func (s *Server) describeChannels(defs ...object.Definition) []client.Channel {
-	statuses := map[string][]client.ChannelStatus{}
-	for _, status := range s.channelStatuses() {
-		statuses[status.Name] = append(statuses[status.Name], status)
+func (h channelHandlers) describe(defs ...object.Definition) []client.Channel {
+	byName := map[string][]client.ChannelStatus{}
+	for _, status := range h.statuses() {
+		byName[status.Name] = append(byName[status.Name], status)
 	}
 	channels := make([]client.Channel, len(defs))
 	for i, def := range defs {
 		channels[i] = client.Channel{
-			Name: def.Name(), Type: string(object.ChannelType.Of(def)), Attributes: attributesOf(def), Status: orEmpty(statuses[def.Name()]),
+			Name: def.Name(), Type: string(object.ChannelType.Of(def)), Attributes: attributesOf(def), Status: orEmpty(byName[def.Name()]),
 		}
 	}
 	return channels
 }
 
-func (s *Server) listChannels(x *exchange) error {
-	channels := s.describeChannels(s.definitions(object.Channels, x.query.text("name"))...)
-	return x.reply(http.StatusOK, map[string][]client.Channel{"channels": channels})
+func (h channelHandlers) list(x *web.Exchange) error {
+	channels := h.describe(rest.Definitions(h.qm, object.Channels, x.Query.Text("name"))...)
+	return x.ReplyOK(map[string][]client.Channel{"channels": channels})
 }
 
-func (s *Server) showChannel(x *exchange) error {
-	def, err := s.definition(object.Channels, x.r.PathValue("channel"))
+func (h channelHandlers) show(x *web.Exchange) error {
+	def, err := rest.Definition(h.qm, object.Channels, x.Path("channel"))
 	if err != nil {
 		return err
 	}
-	return x.reply(http.StatusOK, s.describeChannels(def)[0])
+	return x.ReplyOK(h.describe(def)[0])
 }
 
-func (s *Server) setChannel(x *exchange) error {
-	spec := admin.Spec{Type: object.Channel, Name: x.r.PathValue("channel")}
-	if err := x.decode(&spec.Attributes); err != nil {
-		return err
-	}
-	change, err := s.config.Admin.Ensure(x.ctx, spec)
+func (h channelHandlers) set(x *web.Exchange) error {
+	change, err := ensureObject(x, h.admin, object.Channel, x.Path("channel"))
 	if err != nil {
 		return err
 	}
-	described := s.describeChannels(change.After)[0]
+	described := h.describe(change.After)[0]
 	described.Warnings = change.Warnings
-	return x.reply(statusOfChange(change), described)
+	return x.Reply(statusOfChange(change), described)
 }
 
-func (s *Server) deleteChannel(x *exchange) error {
-	if err := s.config.Admin.Delete(x.ctx, object.Channels, x.r.PathValue("channel"), false); err != nil {
-		return err
-	}
-	return x.replyEmpty(http.StatusNoContent)
+func (h channelHandlers) delete(x *web.Exchange) error {
+	return x.ReplyDone(h.admin.Delete(x.Context(), object.Channels, x.Path("channel"), false))
 }
 
-func (s *Server) startChannel(x *exchange) error {
-	return s.act(x, "START", "CHANNEL", x.r.PathValue("channel"), map[string]string{"IGNSTATE": "YES"})
+func (h channelHandlers) start(x *web.Exchange) error {
+	return runAction(x, h.admin, "START", "CHANNEL", x.Path("channel"), map[string]string{"IGNSTATE": "YES"})
 }
 
-func (s *Server) stopChannel(x *exchange) error {
-	return s.act(x, "STOP", "CHANNEL", x.r.PathValue("channel"), map[string]string{"IGNSTATE": "YES", "MODE": modeOf(x)})
+func (h channelHandlers) stop(x *web.Exchange) error {
+	return runAction(x, h.admin, "STOP", "CHANNEL", x.Path("channel"), map[string]string{"IGNSTATE": "YES", "MODE": modeOf(x)})
 }
 
-func modeOf(x *exchange) string {
-	return x.query.word("mode", string(client.Quiesce), string(client.Force))
+func modeOf(x *web.Exchange) string {
+	return x.Query.Word("mode", string(client.Quiesce), string(client.Force))
 }

@@ -1,28 +1,33 @@
 package httpapi
 
 import (
-	"net/http"
-
 	"github.com/ferrymq/ferry/broker/internal/cluster"
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/repository"
 )
 
-func (s *Server) describeClusters() []client.Cluster {
+// clusterHandlers show what this queue manager knows of its clusters.
+type clusterHandlers struct {
+	clusters *cluster.Manager
+	qmgrName string
+}
+
+func (h clusterHandlers) describeAll() []client.Cluster {
 	clusters := []client.Cluster{}
-	for _, status := range s.config.Clusters.Statuses() {
-		clusters = append(clusters, s.describeCluster(status))
+	for _, status := range h.clusters.Statuses() {
+		clusters = append(clusters, h.describe(status))
 	}
 	return clusters
 }
 
-func (s *Server) describeCluster(status repository.Status) client.Cluster {
+func (h clusterHandlers) describe(status repository.Status) client.Cluster {
 	described := client.Cluster{
 		Name: status.Cluster, Role: string(status.Role), Address: status.Address, Suspended: status.Suspended, Draining: status.Draining,
 		Group: status.Group, Epoch: status.Epoch, Index: status.Index, Unpublished: status.Unpublished,
-		Members: s.members(status.Cluster), Warnings: orEmpty(status.Warnings),
+		Members: h.members(status.Cluster), Warnings: orEmpty(status.Warnings),
 	}
 	if raft := status.Raft; raft != nil {
 		described.Raft = &client.Raft{
@@ -38,9 +43,9 @@ func (s *Server) describeCluster(status repository.Status) client.Cluster {
 }
 
 // members folds the cluster manager's rows, one for each cluster receiver, into one for each queue manager.
-func (s *Server) members(clusterName string) []client.Member {
+func (h clusterHandlers) members(clusterName string) []client.Member {
 	members, byQMID := []client.Member{}, map[string]int{}
-	for _, m := range s.config.Clusters.Members() {
+	for _, m := range h.clusters.Members() {
 		if m.Cluster != clusterName || m.DefType == cluster.ManualSender {
 			continue
 		}
@@ -50,7 +55,8 @@ func (s *Server) members(clusterName string) []client.Member {
 			if m.Full {
 				role = repository.Full
 			}
-			i, byQMID[m.QMID] = len(members), len(members)
+			i = len(members)
+			byQMID[m.QMID] = i
 			members = append(members, client.Member{
 				Name: m.Name, QMID: m.QMID, Self: m.Self, Role: string(role), Suspended: m.Suspended, Draining: m.Draining,
 				Liveness: string(m.Liveness), Updated: m.Updated.UTC(),
@@ -62,34 +68,34 @@ func (s *Server) members(clusterName string) []client.Member {
 	return members
 }
 
-func (s *Server) listClusters(x *exchange) error {
-	return x.reply(http.StatusOK, map[string][]client.Cluster{"clusters": s.describeClusters()})
+func (h clusterHandlers) list(x *web.Exchange) error {
+	return x.ReplyOK(map[string][]client.Cluster{"clusters": h.describeAll()})
 }
 
-// inCluster serves a request about one cluster.
-func (s *Server) inCluster(serve func(*exchange, repository.Status) error) handler {
-	return func(x *exchange) error {
-		name := x.r.PathValue("cluster")
-		for _, status := range s.config.Clusters.Statuses() {
+// named wraps a handler, and gives it the status of the cluster that the path names.
+func (h clusterHandlers) named(serve func(*web.Exchange, repository.Status) error) web.Handler {
+	return func(x *web.Exchange) error {
+		name := x.Path("cluster")
+		for _, status := range h.clusters.Statuses() {
 			if status.Cluster == name {
 				return serve(x, status)
 			}
 		}
-		return reason.Errorf(reason.UnknownObjectName, "queue manager %s is not in cluster %s", s.config.QMgr.Name(), object.Quote(name))
+		return reason.Errorf(reason.UnknownObjectName, "queue manager %s is not in cluster %s", h.qmgrName, object.Quote(name))
 	}
 }
 
-func (s *Server) showCluster(x *exchange, status repository.Status) error {
-	return x.reply(http.StatusOK, s.describeCluster(status))
+func (h clusterHandlers) show(x *web.Exchange, status repository.Status) error {
+	return x.ReplyOK(h.describe(status))
 }
 
-func (s *Server) listMembers(x *exchange, status repository.Status) error {
-	return x.reply(http.StatusOK, map[string][]client.Member{"members": s.members(status.Cluster)})
+func (h clusterHandlers) listMembers(x *web.Exchange, status repository.Status) error {
+	return x.ReplyOK(map[string][]client.Member{"members": h.members(status.Cluster)})
 }
 
-func (s *Server) listClusterQueues(x *exchange, status repository.Status) error {
+func (h clusterHandlers) listQueues(x *web.Exchange, status repository.Status) error {
 	queues := []client.ClusterQueue{}
-	for _, q := range s.config.Clusters.Queues() {
+	for _, q := range h.clusters.Queues() {
 		if q.Cluster == status.Cluster {
 			queues = append(queues, client.ClusterQueue{
 				Name: q.Name, Type: string(q.Kind), QMgr: q.Member.Name, QMID: q.Member.QMID, Description: q.Description,
@@ -97,15 +103,15 @@ func (s *Server) listClusterQueues(x *exchange, status repository.Status) error 
 			})
 		}
 	}
-	return x.reply(http.StatusOK, map[string][]client.ClusterQueue{"queues": queues})
+	return x.ReplyOK(map[string][]client.ClusterQueue{"queues": queues})
 }
 
-func listCache(x *exchange, status repository.Status) error {
+func listCache(x *web.Exchange, status repository.Status) error {
 	cache := []client.CacheEntry{}
 	for _, e := range status.Cache {
 		cache = append(cache, client.CacheEntry{
 			Name: e.Name, Instances: e.Instances, Members: e.Members, AgeSeconds: int64(e.Age.Seconds()), Overdue: e.Overdue,
 		})
 	}
-	return x.reply(http.StatusOK, map[string][]client.CacheEntry{"cache": cache})
+	return x.ReplyOK(map[string][]client.CacheEntry{"cache": cache})
 }

@@ -9,30 +9,34 @@ import (
 	"net/http"
 
 	"github.com/ferrymq/ferry/broker/internal/admin"
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
+	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-func (s *Server) runMQSC(x *exchange) error {
-	line := x.query.number("line", 1, 1, math.MaxInt32)
-	text, err := x.adminBody()
-	if err = cmp.Or(x.query.err, err); err != nil {
-		return err
+func runMQSC(commands *admin.Service) web.Handler {
+	return func(x *web.Exchange) error {
+		line := x.Query.Number("line", 1, 1, math.MaxInt32)
+		text, err := x.AdminBody()
+		if err = cmp.Or(x.Query.Err, err); err != nil {
+			return err
+		}
+		result := commands.RunText(x.Context(), string(text), line)
+		return x.ReplyOK(struct {
+			client.MQSCResult
+			Objects []mqsc.Row `json:"objects,omitempty"`
+		}{
+			client.MQSCResult{Reason: int(result.Reason), ReasonName: result.Reason.Name(), Text: orEmpty(result.Lines())},
+			result.Rows,
+		})
 	}
-	result := s.config.Admin.RunText(x.ctx, string(text), line)
-	return x.reply(http.StatusOK, struct {
-		client.MQSCResult
-		Objects []mqsc.Row `json:"objects,omitempty"`
-	}{
-		client.MQSCResult{Reason: int(result.Reason), ReasonName: result.Reason.Name(), Text: orEmpty(result.Lines())},
-		result.Rows,
-	})
 }
 
-// splitMQSC reads a script for a client that has no parser of its own, such as the console.
-func splitMQSC(x *exchange) error {
-	script, err := x.adminBody()
+// splitMQSC splits a script into commands for a client that has no parser of its own, such as the console.
+func splitMQSC(x *web.Exchange) error {
+	script, err := x.AdminBody()
 	if err != nil {
 		return err
 	}
@@ -52,13 +56,13 @@ func splitMQSC(x *exchange) error {
 	if !errors.Is(err, io.EOF) {
 		answer.Unreadable = err.Error()
 	}
-	return x.reply(http.StatusOK, answer)
+	return x.ReplyOK(answer)
 }
 
-// act serves a resource's action by the MQSC command that has the same effect. Empty options are left out.
-func (s *Server) act(x *exchange, verb, objectType, name string, options map[string]string) error {
-	if x.query.err != nil {
-		return x.query.err
+// runAction serves an action on a resource by running the MQSC command that has the same effect. Empty options are left out.
+func runAction(x *web.Exchange, commands *admin.Service, verb, objectType, name string, options map[string]string) error {
+	if x.Query.Err != nil {
+		return x.Query.Err
 	}
 	request := admin.Request{Verb: verb, Type: objectType, Name: name, Parameters: admin.Attributes{}}
 	for keyword, value := range options {
@@ -66,16 +70,32 @@ func (s *Server) act(x *exchange, verb, objectType, name string, options map[str
 			request.Parameters[keyword] = admin.Texts{value}
 		}
 	}
-	if result := s.config.Admin.RunRequest(x.ctx, request); result.Failed() {
+	if result := commands.RunRequest(x.Context(), request); result.Failed() {
 		return &reason.Error{Code: result.Reason, Cause: result.Cause}
 	}
-	return x.replyEmpty(http.StatusNoContent)
+	return x.ReplyEmpty(http.StatusNoContent)
 }
 
-// orEmpty makes a list that JSON writes as [], not null.
-func orEmpty[T any](items []T) []T {
-	if items == nil {
-		return []T{}
+// ensureObject defines or alters an object, with the attributes in the request's body.
+func ensureObject(x *web.Exchange, commands *admin.Service, objectType object.Type, name string) (admin.Change, error) {
+	spec := admin.Spec{Type: objectType, Name: name}
+	if err := x.Decode(&spec.Attributes); err != nil {
+		return admin.Change{}, err
 	}
-	return items
+	return commands.Ensure(x.Context(), spec)
+}
+
+func attributesOf(def object.Definition) client.Attributes {
+	attributes := client.Attributes{}
+	for attribute, value := range def.All() {
+		attributes[attribute.Name] = attribute.Show(value)
+	}
+	return attributes
+}
+
+func statusOfChange(change admin.Change) int {
+	if change.Created() {
+		return http.StatusCreated
+	}
+	return http.StatusOK
 }

@@ -1,147 +1,23 @@
 package httpapi
 
 import (
-	"context"
-	"fmt"
+	"cmp"
 	"net/http"
-	"time"
+	"strconv"
 
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/rest"
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
+	"github.com/ferrymq/ferry/broker/internal/session"
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/message"
 )
 
-// maxAnswerBytes ends a get or a browse: no message is added once the contents have reached it.
-const maxAnswerBytes = 4 << 20
-
-// taking is a get, whichever API asked for it.
-type taking struct {
-	queue      string
-	want       queue.Want
-	wholeGroup bool
-	input      *qmgr.Input // A lease's handle. Without one, the queue is opened for this one get.
-	unit       *qmgr.Unit  // The unit of work that will consume the messages, if any.
-	room       *share
-	// check, if set, refuses the one message of an answer that cannot carry every message.
-	check func(*message.Message) error
-}
-
-// take returns messages for which the answer has room.
-func take(ctx context.Context, manager *qmgr.Manager, t taking) (_ []qmgr.Delivery, err error) {
-	if t.input == nil {
-		if t.input, err = manager.OpenInput(t.queue, qmgr.InputOptions{}); err != nil {
-			return nil, err
-		}
-		defer t.input.Close()
-	}
-	options := qmgr.TakeOptions{Want: t.want, WholeGroup: t.wholeGroup, For: t.unit}
-	for until := time.Now().Add(t.want.Wait); ; {
-		deliveries, err := t.input.Take(ctx, options)
-		if err != nil {
-			return nil, err
-		}
-		size := 0
-		for _, delivery := range deliveries {
-			size += len(delivery.Message.Content)
-		}
-		switch fits := t.room.resize(size); {
-		case ctx.Err() != nil:
-			qmgr.ReleaseUnseen(deliveries)
-			return nil, ctx.Err()
-		case !fits:
-			// Only a read tells the size. The messages wait for room on their queue, not in memory.
-			qmgr.ReleaseUnseen(deliveries)
-			if err := t.room.await(ctx, size); err != nil {
-				return nil, err
-			}
-			options.Wait = 0 // A wait for messages must not keep that room from others.
-		case len(deliveries) == 0 && time.Now().Before(until):
-			options.Wait = time.Until(until)
-		default:
-			return t.sendable(manager, deliveries)
-		}
-	}
-}
-
-// sendable counts a failure against a message that the answer cannot carry. BOTHRESH then moves it out of the way of
-// those behind it.
-func (t taking) sendable(manager *qmgr.Manager, deliveries []qmgr.Delivery) ([]qmgr.Delivery, error) {
-	if t.check == nil || len(deliveries) == 0 {
-		return deliveries, nil
-	}
-	err := t.check(deliveries[0].Message)
-	if err == nil {
-		return deliveries, nil
-	}
-	queue.ReleaseFailed(holdsOf(deliveries))
-	manager.SaveFailures()
-	return nil, fmt.Errorf("%w. It stays on the queue with a higher backout count, until BOTHRESH moves it aside", err)
-}
-
-func sizeOf(q *query, defaultMax int) queue.Want {
-	return queue.Want{Max: q.number("max", defaultMax, 1, client.MaxBatch), MaxBytes: maxAnswerBytes}
-}
-
-func wantOf(q *query, defaultMax int) queue.Want {
-	want := sizeOf(q, defaultMax)
-	want.Match = queue.Match{MessageID: q.id("message_id"), CorrelationID: q.correlationID(), GroupID: q.id("group_id")}
-	want.Wait = q.duration("wait", 0, client.MaxWait)
-	return want
-}
-
-// get serves both forms of /v1's get. Reply is given the hold's id, if there is one.
-func (s *Server) get(x *exchange, check func(*message.Message) error, reply func(deliveries []qmgr.Delivery, hold string) error) (err error) {
-	var deliveries []qmgr.Delivery
-	var hold string
-	var unit *qmgr.Unit
-	q := x.query
-	t := taking{queue: x.r.PathValue("queue"), want: wantOf(q, 1), wholeGroup: q.flag("whole_group"), room: &x.answerRoom, check: check}
-	holdFor := q.duration("hold", minTimeout, maxTimeout)
-	get := func(ctx context.Context, t taking) (err error) {
-		switch {
-		case inWork(q):
-			deliveries, unit, err = s.getInWork(ctx, q, t)
-		case holdFor > 0:
-			deliveries, hold, err = s.sessions.hold(ctx, t, holdFor)
-		default:
-			deliveries, err = take(ctx, s.config.QMgr, t)
-		}
-		return err
-	}
-	switch {
-	case q.err != nil:
-		return q.err
-	case inWork(q) && holdFor > 0:
-		return badRequest("give hold or unit, not both: a unit of work holds its gets until it ends")
-	case t.wholeGroup && (q.values.Has("max") || q.values.Has("message_id")):
-		return badRequest("whole_group takes all of one group: leave out max and message_id")
-	case q.values.Has("lease"):
-		err = s.sessions.underLease(x.ctx, q.text("lease"), t, get)
-	default:
-		err = get(x.ctx, t)
-	}
-	if err != nil {
-		return err
-	}
-	for _, delivery := range deliveries {
-		s.requests.remember(delivery.Message)
-	}
-	send := func() error { return reply(deliveries, hold) }
-	if !inWork(q) && holdFor == 0 {
-		return s.handOver(x, deliveries, send)
-	}
-	if held := s.sessions.lookUp(hold); held != nil {
-		unit = held.unit
-	}
-	if unit == nil || len(deliveries) == 0 {
-		return send()
-	}
-	heard, err := s.expectReceipt(x).sendHeld(x.w, unit, send)
-	if !heard && hold != "" {
-		_ = s.sessions.backout(holdKind, hold, ending{}) // It may have timed out.
-	}
-	return err
+// getHandlers serve gets and browses.
+type getHandlers struct {
+	qm      *qmgr.Manager
+	idTexts *rest.IDTexts
 }
 
 type messagesJSON struct {
@@ -150,27 +26,126 @@ type messagesJSON struct {
 	Cursor   string        `json:"cursor,omitempty"`
 }
 
-func (s *Server) getJSON(x *exchange) error {
-	return s.get(x, nil, func(deliveries []qmgr.Delivery, hold string) error {
-		answer := messagesJSON{Messages: make([]messageJSON, len(deliveries)), Hold: hold}
-		for i, delivery := range deliveries {
-			answer.Messages[i] = toJSON(delivery.Message)
+func takenToJSON(taken session.Taken) messagesJSON {
+	answer := messagesJSON{Messages: make([]messageJSON, len(taken.Deliveries)), Hold: taken.Hold.ID()}
+	for i, delivery := range taken.Deliveries {
+		answer.Messages[i] = toJSON(delivery.Message)
+	}
+	return answer
+}
+
+// pageSizeOf reads how many messages a request asks for.
+func pageSizeOf(q *web.Query, defaultMax int) queue.Want {
+	return queue.Want{Max: q.Number("max", defaultMax, 1, client.MaxBatch), MaxBytes: rest.MaxAnswerBytes}
+}
+
+// wantOf also reads which messages it asks for, and how long it will wait.
+func wantOf(q *web.Query, defaultMax int) queue.Want {
+	want := pageSizeOf(q, defaultMax)
+	messageID := q.ID("message_id")
+	correlationID, err := rest.CorrelationIDOf(client.Descriptor{CorrelationID: client.ID(q.ID("correlation_id")), CorrelationText: q.Text("correlation_text")})
+	q.Err = cmp.Or(q.Err, err)
+	want.Match = queue.Match{MessageID: messageID, CorrelationID: correlationID, GroupID: q.ID("group_id")}
+	want.Wait = q.Duration("wait", 0, client.MaxWait)
+	return want
+}
+
+func readGet(x *web.Exchange) (g session.Get, err error) {
+	q := x.Query
+	g = session.Get{
+		Queue: x.Path("queue"), Want: wantOf(q, 1), WholeGroup: q.Flag("whole_group"), Lease: q.Text("lease"),
+		HoldFor: q.Duration("hold", session.MinTimeout, session.MaxTimeout), Memory: &x.AnswerMemory,
+	}
+	g.In, err = unitOf(q)
+	switch {
+	case q.Err != nil:
+		return g, q.Err
+	case !g.In.IsZero() && g.HoldFor > 0:
+		return g, web.BadRequest("give hold or unit, not both: a unit of work holds its gets until it ends")
+	case g.WholeGroup && (q.Has("max") || q.Has("message_id")):
+		return g, web.BadRequest("whole_group takes all of one group: leave out max and message_id")
+	}
+	return g, err
+}
+
+// get serves both forms of a get, which differ in how they reply.
+func (h getHandlers) get(x *web.Exchange, checkSendable func(*message.Message) error, reply func(session.Taken) error) error {
+	g, err := readGet(x)
+	if err != nil {
+		return err
+	}
+	g.CheckSendable = checkSendable
+	taken, err := x.Session.Get(g)
+	if err != nil {
+		return err
+	}
+	for _, delivery := range taken.Deliveries {
+		h.idTexts.Remember(delivery.Message)
+	}
+	send := func() error { return reply(taken) }
+	switch {
+	case g.In.IsZero() && g.HoldFor == 0:
+		return rest.SendPlain(x, taken.Deliveries, send)
+	case len(taken.Deliveries) == 0:
+		return send()
+	}
+	clientAlive, err := rest.SendHeld(x, taken.Unit, send)
+	if !clientAlive {
+		taken.Hold.Release(session.Backout{})
+	}
+	return err
+}
+
+func (h getHandlers) getJSON(x *web.Exchange) error {
+	return h.get(x, nil, func(taken session.Taken) error { return x.ReplyOK(takenToJSON(taken)) })
+}
+
+// getRaw answers with one message's body, and has its descriptor in headers.
+func (h getHandlers) getRaw(x *web.Exchange) error {
+	var header http.Header
+	makeHeader := func(m *message.Message) error {
+		header = rawHeaders(m)
+		return rest.CheckHeaders(m, header)
+	}
+	return h.get(x, makeHeader, func(taken session.Taken) error {
+		if len(taken.Deliveries) == 0 {
+			return x.ReplyEmpty(http.StatusNoContent)
 		}
-		return x.reply(http.StatusOK, answer)
+		rest.SetHeader(header, "Ferry-Hold", taken.Hold.ID())
+		return rest.ReplyWithBody(x, taken.Deliveries[0].Message, header)
 	})
 }
 
-func (s *Server) getRaw(x *exchange) error {
-	var header http.Header
-	check := func(m *message.Message) error {
-		header = rawHeaders(m)
-		return checkHeaders(m, header)
+func (h getHandlers) browse(x *web.Exchange) error {
+	want, after := wantOf(x.Query, 100), cursorOf(x.Query)
+	if x.Query.Err != nil {
+		return x.Query.Err
 	}
-	return s.get(x, check, func(deliveries []qmgr.Delivery, hold string) error {
-		if len(deliveries) == 0 {
-			return x.replyEmpty(http.StatusNoContent)
-		}
-		setHeader(header, "Ferry-Hold", hold)
-		return x.replyBody(deliveries[0].Message, header)
-	})
+	found, err := rest.Browse(x, x.Path("queue"), after, want, nil)
+	if err != nil {
+		return err
+	}
+	return h.replyPage(x, after, found)
+}
+
+// cursorOf reads the key after which a browse goes on.
+func cursorOf(q *web.Query) queue.Key {
+	after, err := strconv.ParseUint(cmp.Or(q.Text("cursor"), "0"), 16, 64)
+	if err != nil {
+		q.Reject("cursor", "the cursor of an earlier answer")
+	}
+	return queue.Key(after)
+}
+
+// replyPage leaves the cursor where it was if nothing was found.
+func (h getHandlers) replyPage(x *web.Exchange, cursor queue.Key, found []queue.Browsed) error {
+	answer := messagesJSON{Messages: make([]messageJSON, len(found))}
+	for i, browsed := range found {
+		h.idTexts.Remember(browsed.Message)
+		answer.Messages[i] = toJSON(browsed.Message)
+		answer.Messages[i].StoredID = h.qm.StoredID(browsed).String()
+		cursor = browsed.Key
+	}
+	answer.Cursor = strconv.FormatUint(uint64(cursor), 16)
+	return x.ReplyOK(answer)
 }

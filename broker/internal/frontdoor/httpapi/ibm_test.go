@@ -1,11 +1,12 @@
 package httpapi
 
 import (
-	"maps"
 	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/rest"
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/message"
 )
@@ -14,6 +15,14 @@ const (
 	ibmV2   = " /ibmmq/rest/v2/messaging/qmgr/QM1/queue/Q/message"
 	ibmV3   = " /ibmmq/rest/v3/messaging/qmgr/QM1/queue/Q/message"
 	ibmText = "Content-Type: text/plain;charset=UTF-8"
+
+	ibmMessageID     = "ibm-mq-md-messageId"
+	ibmCorrelationID = "ibm-mq-md-correlationId"
+	ibmExpiry        = "ibm-mq-md-expiry"
+	ibmPersistence   = "ibm-mq-md-persistence"
+	ibmReplyTo       = "ibm-mq-md-replyTo"
+	ibmPriority      = "ibm-mq-md-priority"
+	ibmProperties    = "ibm-mq-usr"
 )
 
 func TestIBMPutBrowseAndGet(t *testing.T) {
@@ -21,7 +30,7 @@ func TestIBMPutBrowseAndGet(t *testing.T) {
 	for _, version := range []string{"v1", "v2"} {
 		url := strings.Replace(ibmV2, "v2", version, 1)
 		correlation := strings.Repeat("0A", 24)
-		n.curl("POST"+url, "first", ibmText, "-"+csrfHeader, ibmCSRFHeader+": ", "Authorization: Basic YXBwOnBhc3M=").is(201)
+		n.curl("POST"+url, "first", ibmText, "-"+web.CSRFHeader, web.IBMCSRFHeader+": ", "Authorization: Basic YXBwOnBhc3M=").is(201)
 		id := n.curl("POST"+url, "é", ibmText, ibmCorrelationID+": "+correlation, ibmPersistence+": persistent",
 			ibmReplyTo+": R@QM2", ibmExpiry+": 600000").is(201).header.Get(ibmMessageID)
 		if m := n.browse("Q")[1]; m.MessageID.String() != id || *m.Priority != 4 {
@@ -30,7 +39,7 @@ func TestIBMPutBrowseAndGet(t *testing.T) {
 		n.curl("GET"+url+"list", "").is(200, `{"messageId":"`+id+`","correlationId":"`+strings.ToLower(correlation)+`","format":"MQSTR"}`)
 		n.curl("GET"+url+"?messageId="+id, "").is(200, "é")
 		got := n.curl("DELETE"+url+"?correlationId="+correlation, "").is(200, "é").
-			has(ibmMessageID, id).has(ibmPersistence, "persistent").has(ibmReplyTo, "R@QM2").has("Content-Type", plainText)
+			has(ibmMessageID, id).has(ibmPersistence, "persistent").has(ibmReplyTo, "R@QM2").has("Content-Type", rest.PlainText)
 		if left, _ := strconv.Atoi(got.header.Get(ibmExpiry)); left <= 0 || left > 600000 {
 			t.Errorf("the expiry is %q", got.header.Get(ibmExpiry))
 		}
@@ -110,43 +119,11 @@ func TestIBMAdministration(t *testing.T) {
 	run(`{"type": "run"}`).is(400, "runCommandJSON")
 	run(`{"type": "runCommand", "command": "PING QMGR"}`).is(400, "takes only")
 
-	n.curl("GET /ibmmq/rest/v3/admin/qmgr", "", "-"+csrfHeader).is(200, `{"qmgr":[{"name":"QM1","state":"running"}]}`)
+	n.curl("GET /ibmmq/rest/v3/admin/qmgr", "", "-"+web.CSRFHeader).is(200, `{"qmgr":[{"name":"QM1","state":"running"}]}`)
 	n.curl("GET /ibmmq/rest/v1/admin/qmgr/QM1?status=*", "").is(200, `"started"`)
 	n.curl("GET /ibmmq/rest/v2/admin/qmgr?state=ended", "").is(200, `{"qmgr":[]}`)
 	n.curl("GET /ibmmq/rest/v2/admin/qmgr/QM2", "").is(404, "MQWB0009E")
 	n.curl("GET /ibmmq/rest/v1/admin/qmgr/QM1/queue?type=local&status=status.currentDepth", "").
 		is(200, `{"name":"Q","type":"local","status":{"currentDepth":1,`)
 	n.curl("GET /ibmmq/rest/v1/admin/qmgr/QM1/queue/NONE", "").is(404, "2085")
-}
-
-func FuzzIBMProperties(f *testing.F) {
-	f.Add(`s;"a;b,\"c\\";string, n; 5; integer,bare;text`)
-	read := func(header string) ([]message.Property, error) {
-		properties, err := parseIBMProperties([]string{header})
-		if err != nil {
-			return nil, err
-		}
-		m, err := newMessage(client.Descriptor{Properties: properties}, message.Body{})
-		if err != nil {
-			return nil, err
-		}
-		return m.Content.Properties(), nil
-	}
-	values := func(properties []message.Property) map[string]string {
-		byName := map[string]string{}
-		for _, p := range properties {
-			byName[p.Name] = p.Value.String()
-		}
-		return byName
-	}
-	f.Fuzz(func(t *testing.T, header string) {
-		first, err := read(header)
-		if err != nil {
-			return
-		}
-		written := formatIBMProperties(first)
-		if again, err := read(written); err != nil || !maps.Equal(values(first), values(again)) {
-			t.Errorf("%q is written as %q, which reads as %v, %v", header, written, again, err)
-		}
-	})
 }

@@ -1,78 +1,78 @@
 package httpapi
 
 import (
-	"net/http"
 	"slices"
 
+	"github.com/ferrymq/ferry/broker/internal/admin"
+	"github.com/ferrymq/ferry/broker/internal/cluster"
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
 	"github.com/ferrymq/ferry/broker/internal/ops/drain"
 	"github.com/ferrymq/ferry/broker/internal/ops/remote"
-	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/repository"
 )
 
-// These act on one member. All but ties and forceRemove have been relayed to it by now.
-
-func (s *Server) judge() drain.Judge {
-	return drain.Judge{Relay: s.config.Relay, Connections: func() int { return len(s.config.QMgr.Connections()) }}
+// memberHandlers act on one member of a cluster. Except for showTies and forceRemove, they run on that member: the
+// request has been relayed there.
+type memberHandlers struct {
+	clusters *cluster.Manager
+	admin    *admin.Service
+	judge    drain.Judge
+	relay    *remote.Relay
 }
 
-func (s *Server) suspend(x *exchange) error {
-	return s.act(x, "SUSPEND", "QMGR", "", map[string]string{"CLUSTER": x.r.PathValue("cluster"), "MODE": modeOf(x)})
+func (h memberHandlers) suspend(x *web.Exchange) error {
+	return runAction(x, h.admin, "SUSPEND", "QMGR", "", map[string]string{"CLUSTER": x.Path("cluster"), "MODE": modeOf(x)})
 }
 
-func (s *Server) resume(x *exchange) error {
-	return s.act(x, "RESUME", "QMGR", "", map[string]string{"CLUSTER": x.r.PathValue("cluster")})
+func (h memberHandlers) resume(x *web.Exchange) error {
+	return runAction(x, h.admin, "RESUME", "QMGR", "", map[string]string{"CLUSTER": x.Path("cluster")})
 }
 
-func (s *Server) startDrain(x *exchange) error {
-	if err := s.config.Clusters.Drain(x.ctx, x.r.PathValue("cluster")); err != nil {
+func (h memberHandlers) startDrain(x *web.Exchange) error {
+	if err := h.clusters.Drain(x.Context(), x.Path("cluster")); err != nil {
 		return err
 	}
-	return s.showDrain(x)
+	return h.showDrain(x)
 }
 
-func (s *Server) showDrain(x *exchange) error {
-	status, err := s.judge().Status(x.ctx, x.r.PathValue("cluster"))
+func (h memberHandlers) showDrain(x *web.Exchange) error {
+	status, err := h.judge.Status(x.Context(), x.Path("cluster"))
 	if err != nil {
 		return err
 	}
-	return x.reply(http.StatusOK, status)
+	return x.ReplyOK(status)
 }
 
-func (s *Server) showTies(x *exchange) error {
-	ties, err := s.judge().Ties(x.ctx, x.r.PathValue("cluster"), x.r.PathValue("member"))
+func (h memberHandlers) showTies(x *web.Exchange) error {
+	ties, err := h.judge.Ties(x.Context(), x.Path("cluster"), x.Path("member"))
 	if err != nil {
 		return err
 	}
-	return x.reply(http.StatusOK, ties)
+	return x.ReplyOK(ties)
 }
 
-func (s *Server) leave(x *exchange) error {
-	ignore := x.query.flag("ignore_unreachable")
-	if x.query.err != nil {
-		return x.query.err
+func (h memberHandlers) leave(x *web.Exchange) error {
+	ignore := x.Query.Flag("ignore_unreachable")
+	if x.Query.Err != nil {
+		return x.Query.Err
 	}
-	if err := s.judge().Leave(x.ctx, x.r.PathValue("cluster"), ignore); err != nil {
-		return err
-	}
-	return x.replyEmpty(http.StatusNoContent)
+	return x.ReplyDone(h.judge.Leave(x.Context(), x.Path("cluster"), ignore))
 }
 
-// forceRemove is work for a full repository other than the one to be removed.
-func (s *Server) forceRemove(x *exchange) error {
-	name, member, keyword := x.r.PathValue("cluster"), x.r.PathValue("member"), "QMNAME"
-	roster, err := s.config.Clusters.Roster(x.ctx, name)
+// forceRemove must run on a full repository other than the one to be removed, so it is relayed to one if need be.
+func (h memberHandlers) forceRemove(x *web.Exchange) error {
+	name, member := x.Path("cluster"), x.Path("member")
+	remover, elsewhere, err := h.relay.RemoverOf(x.Context(), name, member)
 	if err != nil {
 		return err
 	}
-	able := slices.DeleteFunc(roster, func(p repository.Peer) bool {
-		return !p.Full || p.Liveness != repository.Up || p.Name == member || p.QMID == member
-	})
-	if len(able) > 0 && !x.wasRelayed() && !slices.ContainsFunc(able, func(p repository.Peer) bool { return s.config.Relay.IsSelf(p.QMID) }) {
-		return s.relayTo(x, remote.Member(able[0]))
+	if elsewhere && !x.WasRelayed() {
+		return relayTo(x, h.relay, remover)
 	}
-	if slices.ContainsFunc(s.members(name), func(m client.Member) bool { return m.QMID == member }) {
+	keyword := "QMNAME"
+	if slices.ContainsFunc(h.clusters.Members(), func(m cluster.Member) bool {
+		return m.Cluster == name && m.DefType != cluster.ManualSender && m.QMID == member
+	}) {
 		keyword = "QMID"
 	}
-	return s.act(x, "RESET", "CLUSTER", name, map[string]string{"ACTION": "FORCEREMOVE", keyword: member})
+	return runAction(x, h.admin, "RESET", "CLUSTER", name, map[string]string{"ACTION": "FORCEREMOVE", keyword: member})
 }

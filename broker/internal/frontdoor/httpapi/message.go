@@ -2,33 +2,34 @@ package httpapi
 
 import (
 	"cmp"
-	"maps"
-	"slices"
+	"net/http"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/rest"
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/mqwords"
-	"github.com/ferrymq/ferry/internal/mq/object"
-	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
 const ccsidUTF8 = 1208
 
-// messageJSON is client.Message's wire form. That type's own decoder must let unknown fields pass; this one must not.
+// messageJSON is the JSON form of client.Message. It is a type of its own because the server must refuse unknown
+// fields, which the client's decoder must ignore.
 type messageJSON struct {
 	Text   *string `json:"text,omitempty"`
 	Base64 *[]byte `json:"base64,omitempty"`
 	client.Descriptor
 }
 
+// toMessage builds the message that a put describes.
 func (j *messageJSON) toMessage() (*message.Message, error) {
 	var body message.Body
 	switch {
 	case (j.Text == nil) == (j.Base64 == nil):
-		return nil, badRequest(`give the body as either "text" or "base64"`)
+		return nil, web.BadRequest(`give the body as either "text" or "base64"`)
 	case j.Text != nil && j.AMQPBody:
-		return nil, badRequest(`give an AMQP body as "base64"`)
+		return nil, web.BadRequest(`give an AMQP body as "base64"`)
 	case j.Text != nil:
 		body = message.TextBody(*j.Text)
 	case j.AMQPBody:
@@ -38,99 +39,7 @@ func (j *messageJSON) toMessage() (*message.Message, error) {
 	default:
 		body = message.BinaryBody(*j.Base64)
 	}
-	return newMessage(j.Descriptor, body)
-}
-
-func newMessage(d client.Descriptor, body message.Body) (*message.Message, error) {
-	if d.Transmission != nil {
-		return nil, reason.Errorf(reason.TransmissionHeaderError,
-			`only the queue manager sets "transmission": leave it out, and name the destination with ?qmgr=`)
-	}
-	descriptor, err := toDescriptor(d)
-	if err != nil {
-		return nil, err
-	}
-	parts := message.Parts{Body: body, ContentType: d.ContentType, CorrelationText: d.CorrelationText}
-	for _, name := range slices.Sorted(maps.Keys(d.Properties)) {
-		property, err := message.ParseProperty(name, d.Properties[name].Type, d.Properties[name].Value)
-		if err != nil {
-			return nil, err
-		}
-		parts.Properties = append(parts.Properties, property)
-	}
-	content, err := parts.Encode()
-	if err != nil {
-		return nil, err
-	}
-	if descriptor.Format == "" && content.Body().Kind == message.BodyText {
-		descriptor.Format = message.FormatString
-	}
-	m := &message.Message{Descriptor: descriptor, Content: content}
-	if h := d.DeadLetter; h != nil {
-		m.DeadLetter = &message.DeadLetter{
-			Reason: reason.Code(h.Reason), Cause: h.Cause, Queue: h.Queue, QMgr: h.QMgr, PutApplName: h.PutApplName, PutTime: h.PutTime,
-		}
-		if len(h.Cause)+len(h.Queue)+len(h.QMgr)+len(h.PutApplName) > maxHeaderText {
-			return nil, reason.Errorf(reason.DescriptorError, `"dead_letter" holds more than %d bytes of text: shorten it`, maxHeaderText)
-		}
-	}
-	return m, m.Check()
-}
-
-const (
-	maxHeaderText      = 4096
-	maxCorrelationText = 256
-)
-
-var persistences = map[client.Persistence]message.Persistence{
-	client.Persistent:         message.Persistent,
-	client.NonPersistent:      message.NotPersistent,
-	client.PersistenceAsQueue: message.PersistenceAsQueue,
-}
-
-func toDescriptor(d client.Descriptor) (message.Descriptor, error) {
-	persistence, known := persistences[cmp.Or(d.Persistence, client.Persistent)]
-	if !known {
-		return message.Descriptor{}, reason.Errorf(reason.DescriptorError,
-			"the persistence is persistent, non_persistent or as_queue, not %s", object.Quote(string(d.Persistence)))
-	}
-	priority := message.PriorityAsQueue
-	if d.Priority != nil {
-		if *d.Priority < 0 || *d.Priority > int(message.MaxPriority) {
-			return message.Descriptor{}, reason.Errorf(reason.PriorityError, "priority %d is not between 0 and %d", *d.Priority, message.MaxPriority)
-		}
-		priority = message.Priority(*d.Priority)
-	}
-	correlationID, err := correlationIDOf(d)
-	if err != nil {
-		return message.Descriptor{}, err
-	}
-	return message.Descriptor{
-		Type: message.Type(d.Type), Report: message.Report(d.Report), Feedback: d.Feedback,
-		Expires: d.ExpiresAt, DeliverAt: d.DeliverAt,
-		Encoding: d.Encoding, CCSID: d.CCSID, Format: d.Format,
-		Priority: priority, Persistence: persistence,
-		MessageID:     message.ID(d.MessageID),
-		CorrelationID: correlationID,
-		ReplyToQueue:  d.ReplyToQueue, ReplyToQMgr: d.ReplyToQMgr,
-		UserID: d.UserID, AccountingToken: d.AccountingToken, ApplIdentityData: d.ApplIdentityData,
-		PutApplType: d.PutApplType, PutApplName: d.PutApplName, PutTime: d.PutTime, ApplOriginData: d.ApplOriginData,
-		GroupID: message.ID(d.GroupID), SequenceNumber: d.SequenceNumber, Offset: d.Offset,
-		Flags: message.Flags(d.Flags), OriginalLength: d.OriginalLength,
-	}, nil
-}
-
-// correlationIDOf refuses two forms that disagree, since a get by the one would miss what shows the other.
-func correlationIDOf(d client.Descriptor) (message.ID, error) {
-	given, derived := message.ID(d.CorrelationID), message.IDOfText([]byte(d.CorrelationText))
-	switch {
-	case len(d.CorrelationText) > maxCorrelationText:
-		return given, reason.Errorf(reason.DescriptorError,
-			"the correlation text has %d bytes: shorten it to %d", len(d.CorrelationText), maxCorrelationText)
-	case !given.IsZero() && !derived.IsZero() && given != derived:
-		return given, reason.Errorf(reason.DescriptorError, "the correlation text stands for the id %s, not %s: leave one out", derived, given)
-	}
-	return cmp.Or(given, derived), nil
+	return rest.NewMessage(j.Descriptor, body)
 }
 
 func toJSON(m *message.Message) messageJSON {
@@ -185,7 +94,7 @@ func persistenceOf(m *message.Message) client.Persistence {
 	return client.NonPersistent
 }
 
-// jsonTime keeps a time within the years that JSON can write: one that failed to encode would fail its whole get.
+// jsonTime keeps a time within the years that JSON can write. Otherwise one such message would fail a whole get.
 func jsonTime(t time.Time) time.Time {
 	t = t.UTC()
 	switch {
@@ -195,4 +104,24 @@ func jsonTime(t time.Time) time.Time {
 		return time.Time{}
 	}
 	return t
+}
+
+// rawHeaders describes a message whose body is the whole body of the answer.
+func rawHeaders(m *message.Message) http.Header {
+	header, contentType := http.Header{}, "application/octet-stream"
+	if m.Content.Body().Kind == message.BodyText {
+		contentType = rest.PlainText
+	}
+	rest.SetHeader(header, "Content-Type", cmp.Or(m.Content.ContentType(), contentType))
+	rest.SetHeader(header, "Ferry-Message-Id", m.MessageID.String())
+	if !m.CorrelationID.IsZero() {
+		rest.SetHeader(header, "Ferry-Correlation-Id", m.CorrelationID.String())
+	}
+	if m.Publication != nil {
+		rest.SetHeader(header, "Ferry-Topic", m.Publication.Topic)
+	}
+	rest.SetHeader(header, "Ferry-Reply-To-Queue", m.ReplyToQueue)
+	rest.SetHeader(header, "Ferry-Reply-To-Qmgr", m.ReplyToQMgr)
+	rest.SetDeliveryHeaders(header, m)
+	return header
 }

@@ -4,11 +4,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"reflect"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/rest"
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
@@ -79,7 +82,7 @@ func TestRawBodies(t *testing.T) {
 	got := n.curl("POST /v1/queues/Q/get/raw?hold=1m", "").is(200, "\x00\xff").
 		has("Content-Type", "image/png").has("Ferry-Correlation-Id", id).has("Ferry-Reply-To-Qmgr", "QM1")
 	n.curl("POST /v1/holds/"+got.header.Get("Ferry-Hold")+"/ack", "").is(200, "acknowledged")
-	n.curl("POST /v1/queues/Q/get/raw", "").is(200, "a=b").has("Content-Type", plainText)
+	n.curl("POST /v1/queues/Q/get/raw", "").is(200, "a=b").has("Content-Type", rest.PlainText)
 	n.curl("POST /v1/queues/Q/get/raw", "").is(204)
 }
 
@@ -222,7 +225,7 @@ func TestBadRequestsNameTheCauseAndChangeNothing(t *testing.T) {
 		{"PUT /v1/queues/bad-name", `{}`, 400, "2152"},
 		{"DELETE /v1/queues/Q", "", 409, "2055"},
 		{"DELETE /v1/queues/Q?purge=yes", "", 400, "true or false"},
-		{"POST /v1/mqsc", strings.Repeat(" ", maxAdminBody+1), 413, "limit"},
+		{"POST /v1/mqsc", strings.Repeat(" ", 256<<10+1), 413, "limit"},
 	} {
 		n.curl(c.request, c.body).is(c.status, c.cause)
 	}
@@ -236,23 +239,22 @@ func TestBadRequestsNameTheCauseAndChangeNothing(t *testing.T) {
 func TestAWebPageCannotDriveIt(t *testing.T) {
 	n := withQueue(t)
 	n.put("kept")
-	api := n.api.Load()
 	fill := strings.NewReplacer("{queue}", "Q", "{qmgr}", "QM1", "{", "", "}", "")
-	for _, e := range append(api.endpoints(), api.ibmEndpoints()...) {
-		if e.path == "/healthz" || e.path == "/readyz" {
-			n.curl("GET "+e.path, "", "Host: balancer.example").is(200)
+	for _, e := range routes(n.config) {
+		if e.Path == "/healthz" || e.Path == "/readyz" {
+			n.curl("GET "+e.Path, "", "Host: balancer.example").is(200)
 			continue
 		}
-		request := e.method + " " + fill.Replace(e.path)
+		request := e.Method + " " + fill.Replace(e.Path)
 		n.curl(request, "", "Host: rebound.example:9080").is(403, "host name")
 		n.curl(request, "", "Origin: http://page.example").is(403, "origin")
-		if e.method == post && strings.HasSuffix(e.path, "/login") {
+		if e.Method == http.MethodPost && strings.HasSuffix(e.Path, "/login") {
 			continue // IBM's clients send no CSRF header here.
 		}
-		if ibm := strings.HasPrefix(e.path, "/ibmmq/"); ibm && (e.method != get || strings.Contains(e.path, "/messaging/")) {
-			n.curl(request, "", "-"+csrfHeader).is(400, "MQWB0100E")
-		} else if e.method != get {
-			n.curl(request, "", "-"+csrfHeader).is(403, csrfHeader)
+		if ibm := strings.HasPrefix(e.Path, "/ibmmq/"); ibm && (e.Method != http.MethodGet || strings.Contains(e.Path, "/messaging/")) {
+			n.curl(request, "", "-"+web.CSRFHeader).is(400, "MQWB0100E")
+		} else if e.Method != http.MethodGet {
+			n.curl(request, "", "-"+web.CSRFHeader).is(403, web.CSRFHeader)
 		}
 	}
 	for _, origin := range []string{"null", "http://127.0.0.1:1"} {
@@ -261,7 +263,7 @@ func TestAWebPageCannotDriveIt(t *testing.T) {
 	n.curl("OPTIONS /v1/queues/Q/get", "", "Origin: http://page.example").is(405).has("Access-Control-Allow-Origin", "")
 	n.holds("kept")
 	for _, host := range []string{"localhost:9080", "[::1]:9080", "10.1.2.3", "MQ.example.:80"} {
-		n.curl("GET /v1/status", "", "Host: "+host, fmt.Sprint("Origin: http://", host), "-"+csrfHeader).is(200)
+		n.curl("GET /v1/status", "", "Host: "+host, fmt.Sprint("Origin: http://", host), "-"+web.CSRFHeader).is(200)
 	}
 }
 
@@ -270,7 +272,7 @@ func FuzzPutBody(f *testing.F) {
 	f.Add([]byte(`{"messages": [{"base64": "AFN3RQ==", "amqp_body": true, "put_time": "2020-01-01T00:00:00Z"}]}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var body putBody
-		if decodeStrictly(data, &body) != nil {
+		if web.DecodeJSON(data, &body) != nil {
 			return
 		}
 		messages, err := body.messages()

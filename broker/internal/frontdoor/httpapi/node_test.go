@@ -18,9 +18,11 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/channel"
 	"github.com/ferrymq/ferry/broker/internal/channel/listener"
 	"github.com/ferrymq/ferry/broker/internal/cluster"
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
 	"github.com/ferrymq/ferry/broker/internal/ops/remote"
 	"github.com/ferrymq/ferry/broker/internal/pubsub/pubsubtest"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/session"
 	"github.com/ferrymq/ferry/broker/internal/trigger/service"
 	"github.com/ferrymq/ferry/broker/internal/xa"
 	"github.com/ferrymq/ferry/client"
@@ -30,13 +32,14 @@ import (
 	"github.com/ferrymq/ferry/test/testwait"
 )
 
-// node is a whole queue manager on a real disk, with a client. Every answer is held against the OpenAPI description.
+// node is a whole queue manager on a real disk, with a client. Every answer is checked against the OpenAPI description.
 type node struct {
 	*client.Client
 	t         *testing.T
 	name, dir string
 	mux       *portmux.Mux
 	api       atomic.Pointer[Server]
+	config    Config
 	stop      func()
 	// loseAnswers is how many of the next requests are carried out and then cut off.
 	loseAnswers atomic.Int32
@@ -46,13 +49,13 @@ func newNode(t *testing.T, name string, commands ...string) *node {
 	n := &node{t: t, name: name, dir: t.TempDir()}
 	n.mux = ok(portmux.Listen("127.0.0.1:0", hclog.NewNullLogger()))(t)
 	n.start()
-	web := httptest.NewServer(n)
+	server := httptest.NewServer(n)
 	t.Cleanup(func() {
 		n.stop()
-		web.Close()
+		server.Close()
 		n.must(n.mux.Close())
 	})
-	n.Client = ok(client.New(client.Config{URL: web.URL}))(t)
+	n.Client = ok(client.New(client.Config{URL: server.URL}))(t)
 	n.run(commands...)
 	return n
 }
@@ -69,17 +72,27 @@ func (n *node) start() {
 	clusters := ok(cluster.Open(cluster.Config{QMgr: manager, Channels: channels, Site: cluster.Site{Mux: n.mux, Dir: n.dir}}))(n.t)
 	topics := pubsubtest.Open(n.t, clusters)
 	authority := pubsubtest.Authority(n.t, topics)
+	connections, logger := new(session.Connections), hclog.NewNullLogger()
 	commands := admin.New(admin.Config{
-		QMgr: manager, Channels: channels, Clusters: clusters, Topics: topics, Auth: authority, Logger: hclog.NewNullLogger(),
+		QMgr: manager, Channels: channels, Clusters: clusters, Topics: topics, Auth: authority, Connections: connections, Logger: logger,
 		Listeners: ok(listener.Open(listener.Config{QMgr: manager, Mux: n.mux}))(n.t), Services: service.New(service.Config{QMgr: manager}),
 	})
-	api := New(Config{
-		QMgr: manager, Admin: commands, Auth: authority, Resource: ok(xa.OpenResource(manager))(n.t), Coordinator: ok(xa.OpenCoordinator(manager, nil, UnitOutcomes(manager), hclog.NewNullLogger()))(n.t),
+	resource := ok(xa.OpenResource(manager))(n.t)
+	coordinator := ok(xa.OpenCoordinator(manager, nil, session.UnitOutcomes(manager), logger))(n.t)
+	n.config = Config{
+		ProcessConfig: ProcessConfig{
+			Auth: authority, Logger: logger, Version: "test", AllowedHosts: []string{"mq.example"},
+			Reload: func() (client.Reloaded, error) { return client.Reloaded{}, nil },
+		},
+		Sessions: session.NewManager(session.Config{
+			QMgr: manager, Topics: topics.Engine, Resource: resource, Coordinator: coordinator, Connections: connections, Logger: logger,
+		}),
+		QMgr: manager, Connections: connections, Admin: commands, Resource: resource, Coordinator: coordinator,
 		Channels: channels, Clusters: clusters, Topics: topics,
-		Relay:  &remote.Relay{QMgr: manager, Channels: channels, Clusters: clusters, Mux: n.mux},
-		Reload: func() (client.Reloaded, error) { return client.Reloaded{}, nil }, Trigger: func(string) error { return nil },
-		Version: "test", AllowedHosts: []string{"mq.example"}, Drift: func() []string { return []string{"a drift"} },
-	})
+		Relay:   &remote.Relay{QMgr: manager, Channels: channels, Clusters: clusters, Mux: n.mux},
+		Trigger: func(string) error { return nil }, Drift: func() []string { return []string{"a drift"} },
+	}
+	api := New(n.config)
 	n.api.Store(api)
 	n.stop = func() {
 		api.Close()
@@ -223,7 +236,7 @@ func (n *node) curl(request, body string, headers ...string) answer {
 	n.t.Helper()
 	method, path, _ := strings.Cut(request, " ")
 	r := ok(http.NewRequestWithContext(n.t.Context(), method, n.URL()+path, strings.NewReader(body)))(n.t)
-	r.Header.Set(csrfHeader, "1")
+	r.Header.Set(web.CSRFHeader, "1")
 	for _, header := range headers {
 		switch name, value, _ := strings.Cut(header, ": "); {
 		case name == "Host":

@@ -16,6 +16,8 @@ import (
 	"github.com/getkin/kin-openapi/openapi3filter"
 	"github.com/getkin/kin-openapi/routers"
 
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/ibmrest"
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
 	"github.com/ferrymq/ferry/client"
 )
 
@@ -70,8 +72,11 @@ func TestOpenAPIHasEveryRouteAndNoOther(t *testing.T) {
 			described[method+" "+path] = facts{sorted(names), operation.RequestBody != nil, operation.Security == nil}
 		}
 	}
-	for _, e := range new(Server).endpoints() {
-		served[e.method+" "+e.path] = facts{sorted(strings.Fields(e.parameters)), e.traits&hasBody != 0, e.method != http.MethodGet}
+	for _, e := range routes(withQueue(t).config) {
+		if strings.HasPrefix(e.Path, ibmrest.Dialect.Prefix) {
+			continue
+		}
+		served[e.Method+" "+e.Path] = facts{sorted(e.Parameters), e.Has(web.HasBody), e.Method != http.MethodGet}
 	}
 	for _, route := range slices.Concat(slices.Collect(maps.Keys(served)), slices.Collect(maps.Keys(described))) {
 		got, isDescribed := described[route]
@@ -83,7 +88,7 @@ func TestOpenAPIHasEveryRouteAndNoOther(t *testing.T) {
 
 func TestOpenAPIHasEveryField(t *testing.T) {
 	schemas := ok(description())(t).Components.Schemas
-	types := map[string]reflect.Type{"Message": reflect.TypeFor[messageJSON](), "State": reflect.TypeFor[sessionJSON]()}
+	types := map[string]reflect.Type{"Message": reflect.TypeFor[messageJSON](), "State": reflect.TypeFor[workJSON]()}
 	for _, value := range []any{
 		client.Error{}, client.Transmission{}, client.DeadLetter{}, client.PutResult{}, client.Page{}, client.MQSCResult{},
 		client.QMgr{}, client.Queue{}, client.QueueStatus{}, client.Channel{}, client.ChannelStatus{}, client.Status{},

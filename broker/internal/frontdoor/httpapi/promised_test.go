@@ -1,8 +1,6 @@
 package httpapi
 
 import (
-	"slices"
-	"strings"
 	"testing"
 
 	"github.com/ferrymq/ferry/test/promised"
@@ -10,10 +8,10 @@ import (
 
 func TestPromisedRoutesRemain(t *testing.T) {
 	var names []string
-	for _, e := range slices.Concat(new(Server).endpoints(), new(Server).ibmEndpoints()) {
-		names = append(names, e.method+" "+e.path)
-		for parameter := range strings.FieldsSeq(e.parameters) {
-			names = append(names, e.method+" "+e.path+"?"+parameter)
+	for _, e := range routes(withQueue(t).config) {
+		names = append(names, e.Method+" "+e.Path)
+		for _, parameter := range e.Parameters {
+			names = append(names, e.Method+" "+e.Path+"?"+parameter)
 		}
 	}
 	promised.Check(t, "routes", names)

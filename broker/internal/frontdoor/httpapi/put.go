@@ -6,24 +6,37 @@ import (
 	"net/http"
 	"reflect"
 	"slices"
-	"strings"
 	"time"
 	"unicode/utf8"
 
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/rest"
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/message"
-	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-const (
-	// A JSON put may have batchAllowance bytes and twice the queue manager's MAXMSGL, which covers base64.
-	batchAllowance = 16 << 20
-	// maxExpiry is IBM MQ's.
-	maxExpiry = 99_999_999_900 * time.Millisecond
-)
+// batchAllowance is what a JSON put may have besides twice the queue manager's MAXMSGL, which covers base64.
+const batchAllowance = 16 << 20
+
+// putHandlers serve puts to queues, and publications.
+type putHandlers struct{ idTexts *rest.IDTexts }
+
+// producers admits those who may put to the request's address. The session checks that too, but only after the body is read.
+func producers(x *web.Exchange) error {
+	to := addressOf(x)
+	if to.Queue == "" && to.Topic == "" {
+		return checkTopic(x.Query)
+	}
+	return x.Principal().CheckAddress(to)
+}
+
+// addressOf returns where a put goes: to the queue in its path, or to the topic in its query.
+func addressOf(x *web.Exchange) route.Address {
+	return route.Address{Queue: x.Path("queue"), QMgr: x.Query.Text("qmgr"), Topic: x.Query.Text("topic")}
+}
 
 // putBody is one message, or a batch.
 type putBody struct {
@@ -43,11 +56,11 @@ func (b *putBody) messages() ([]*message.Message, error) {
 	}
 	switch {
 	case !reflect.ValueOf(b.messageJSON).IsZero():
-		return nil, badRequest(`a batch has no field but "messages": move the others into each message`)
+		return nil, web.BadRequest(`a batch has no field but "messages": move the others into each message`)
 	case len(given) > client.MaxBatch:
-		return nil, refuse(http.StatusRequestEntityTooLarge, "a batch holds at most %d messages: split it", client.MaxBatch)
+		return nil, web.Refuse(http.StatusRequestEntityTooLarge, "a batch holds at most %d messages: split it", client.MaxBatch)
 	case len(given) == 0 || slices.Contains(given, nil):
-		return nil, badRequest(`"messages" must list one message or more, and no null`)
+		return nil, web.BadRequest(`"messages" must list one message or more, and no null`)
 	}
 	messages := make([]*message.Message, len(given))
 	for i, j := range given {
@@ -61,93 +74,72 @@ func (b *putBody) messages() ([]*message.Message, error) {
 	return messages, nil
 }
 
-func (s *Server) maxMessageLength() int {
-	return object.MaxMsgLength.Of(s.config.QMgr.QMgrDefinition())
-}
-
-func (s *Server) putJSON(x *exchange) error {
-	limit := batchAllowance + 2*s.maxMessageLength()
-	data, err := x.body(limit, reason.Errorf(reason.MessageTooBigForQMgr,
+func (h putHandlers) putJSON(x *web.Exchange) error {
+	limit := batchAllowance + 2*x.Session.MaxMessageLength()
+	data, err := x.Body(limit, reason.Errorf(reason.MessageTooBigForQMgr,
 		"the request is longer than %d bytes: send fewer messages at once, or raise MAXMSGL on the queue manager and the queue", limit))
 	if err != nil {
 		return err
 	}
 	var body putBody
-	if err := decodeStrictly(data, &body); err != nil {
+	if err := web.DecodeJSON(data, &body); err != nil {
 		return err
 	}
 	messages, err := body.messages()
 	if err != nil {
 		return err
 	}
-	return s.put(x, messages)
+	return h.put(x, messages)
 }
 
-// rawBody reads a body that is one message's.
-func (s *Server) rawBody(x *exchange) ([]byte, error) {
-	limit := s.maxMessageLength()
-	return x.body(limit, reason.Errorf(reason.MessageTooBigForQMgr,
-		"the message is longer than %d bytes: raise MAXMSGL on the queue manager and the queue", limit))
-}
-
-func (s *Server) putRaw(x *exchange) error {
-	q := x.query
+// putRaw takes the request's body as the body of one message, and its descriptor from the query.
+func (h putHandlers) putRaw(x *web.Exchange) error {
+	q := x.Query
 	d := client.Descriptor{
-		ContentType:     x.r.Header.Get("Content-Type"),
-		Persistence:     client.Persistence(q.text("persistence")),
-		CorrelationID:   client.ID(q.id("correlation_id")),
-		CorrelationText: q.text("correlation_text"),
-		ReplyToQueue:    q.text("reply_to_queue"),
-		ReplyToQMgr:     q.text("reply_to_qmgr"),
+		ContentType:     x.Request.Header.Get("Content-Type"),
+		Persistence:     client.Persistence(q.Text("persistence")),
+		CorrelationID:   client.ID(q.ID("correlation_id")),
+		CorrelationText: q.Text("correlation_text"),
+		ReplyToQueue:    q.Text("reply_to_queue"),
+		ReplyToQMgr:     q.Text("reply_to_qmgr"),
 	}
-	if priority := q.number("priority", -1, 0, int(message.MaxPriority)); priority >= 0 {
+	if priority := q.Number("priority", -1, 0, int(message.MaxPriority)); priority >= 0 {
 		d.Priority = &priority
 	}
-	data, err := s.rawBody(x)
-	if err = cmp.Or(q.err, err); err != nil {
+	data, err := rest.ReadMessageBody(x)
+	if err = cmp.Or(q.Err, err); err != nil {
 		return err
 	}
-	if d.ContentType == "application/x-www-form-urlencoded" { // What curl says when it was told nothing.
+	if d.ContentType == "application/x-www-form-urlencoded" { // This is curl's default, not the sender's choice.
 		d.ContentType = ""
 	}
 	body := message.BinaryBody(data)
 	if d.ContentType == "" && utf8.Valid(data) {
 		body.Kind = message.BodyText
 	}
-	m, err := newMessage(d, body)
+	m, err := rest.NewMessage(d, body)
 	if err != nil {
 		return err
 	}
-	return s.put(x, []*message.Message{m})
+	return h.put(x, []*message.Message{m})
 }
 
-func (s *Server) put(x *exchange, messages []*message.Message) error {
-	q := x.query
-	to, err := addressOf(x, messages)
-	batch, refusal := batchOf(x, to, messages)
-	batch.Bind = q.flag("bind")
-	expiry := q.duration("expiry", time.Millisecond, maxExpiry)
-	if err = cmp.Or(q.err, err, refusal); err != nil {
+func (h putHandlers) put(x *web.Exchange, messages []*message.Message) error {
+	batch, err := h.readBatch(x, messages)
+	if err != nil {
 		return err
 	}
-	for _, m := range messages {
-		s.requests.correlate(m)
-		if expiry > 0 && m.Expires.IsZero() {
-			m.Expires = time.Now().Add(expiry)
-		}
-	}
-
-	s.awaitRoom(x.ctx, batch)
 	var result client.PutResult
-	switch key := x.r.Header.Get("Idempotency-Key"); {
-	case key == "" && x.r.Header.Values("Idempotency-Key") != nil:
-		err = badRequest("the header Idempotency-Key is empty: give it a value, or leave it out")
-	case !inWork(q):
-		result.Repeated, err = s.config.QMgr.PutOnce(x.ctx, key, batch)
+	unit, err := unitOf(x.Query)
+	switch key := x.Request.Header.Get("Idempotency-Key"); {
+	case key == "" && x.Request.Header.Values("Idempotency-Key") != nil:
+		err = web.BadRequest("the header Idempotency-Key is empty: give it a value, or leave it out")
+	case unit.IsZero():
+		result.Repeated, err = x.Session.PutBatch(batch, key)
 	case key != "":
-		err = badRequest("a put in a unit of work takes no Idempotency-Key: if its answer is lost, back the unit out")
-	default:
-		err = s.putInWork(x, batch)
+		err = web.BadRequest("a put in a unit of work takes no Idempotency-Key: if its answer is lost, back the unit out")
+	case err == nil:
+		err = x.Session.PutBatchIn(unit, batch)
 	}
 	if err != nil {
 		return err
@@ -156,28 +148,30 @@ func (s *Server) put(x *exchange, messages []*message.Message) error {
 		result.MessageIDs = append(result.MessageIDs, client.ID(m.MessageID))
 	}
 	if result.Repeated {
-		return x.reply(http.StatusOK, result)
+		return x.ReplyOK(result)
 	}
-	return x.reply(http.StatusCreated, result)
+	return x.Reply(http.StatusCreated, result)
 }
 
-// batchOf gives the messages their user, and the request's trace context.
-func batchOf(x *exchange, to route.Address, messages []*message.Message) (qmgr.Batch, error) {
-	batch := qmgr.Batch{To: to, Messages: messages, Sender: x.user.User(), Trace: message.TraceContext(x.r.Header.Get(message.TraceParent), strings.Join(x.r.Header.Values(message.TraceState), ","))}
+// readBatch applies the query's options to the messages.
+func (h putHandlers) readBatch(x *web.Exchange, messages []*message.Message) (batch qmgr.Batch, err error) {
+	q := x.Query
+	batch = rest.NewBatch(x, addressOf(x), messages)
+	var publication *message.Publication
+	if batch.To.Queue == "" {
+		publication = &message.Publication{Retain: q.Flag("retain"), Local: q.Flag("local")}
+		err = checkTopic(q)
+	}
+	batch.Bind = q.Flag("bind")
+	expiry := q.Duration("expiry", time.Millisecond, rest.MaxExpiry)
 	for _, m := range messages {
-		if err := x.user.Stamp(to, m); err != nil {
-			return batch, err
+		m.Publication = publication
+		h.idTexts.Correlate(m)
+		if expiry > 0 && m.Expires.IsZero() {
+			m.Expires = time.Now().Add(expiry)
 		}
 	}
-	return batch, nil
+	return batch, cmp.Or(q.Err, err)
 }
 
-// resolve opens a queue as a put would, and puts nothing.
-func (s *Server) resolve(x *exchange) error {
-	out, err := s.config.QMgr.OpenOutput(x.ctx, route.Address{Queue: x.r.PathValue("queue"), QMgr: x.query.text("qmgr")})
-	if err != nil {
-		return err
-	}
-	out.Close()
-	return x.replyEmpty(http.StatusNoContent)
-}
+func resolve(x *web.Exchange) error { return x.ReplyDone(x.Session.Resolve(addressOf(x))) }

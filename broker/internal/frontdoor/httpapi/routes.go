@@ -2,183 +2,171 @@ package httpapi
 
 import (
 	_ "embed"
-	"fmt"
 	"net/http"
+	"slices"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/ibmrest"
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/rest"
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
+	"github.com/ferrymq/ferry/broker/internal/ops/diagnose"
+	"github.com/ferrymq/ferry/broker/internal/ops/drain"
+	"github.com/ferrymq/ferry/broker/internal/ops/export"
+	"github.com/ferrymq/ferry/broker/internal/ops/metrics"
+	"github.com/ferrymq/ferry/broker/internal/session"
+	"github.com/ferrymq/ferry/broker/internal/xa"
 	"github.com/ferrymq/ferry/internal/mq/dlqrules"
 )
 
-// handler answers a request, or returns the error to answer with.
-type handler func(*exchange) error
-
-type endpoint struct {
-	method, path string
-	parameters   string // Of the query, separated by blanks. Any other is refused.
-	traits       traits
-	permit       access
-	serve        handler
+// standbyRoutes returns the routes that a standby answers itself. An active queue manager has them too.
+func (c ProcessConfig) standbyRoutes(health web.Handler, metricsHandler http.Handler, qmgrName string) []web.Route {
+	instances := replicationHandlers{c.Replica, qmgrName}
+	return []web.Route{
+		web.Get("/healthz", "", web.Probe, nil, health),
+		web.Get("/metrics", "", 0, web.Readers, serveWith(metricsHandler)),
+		web.Post("/v1/reload", "", web.Relayed|web.Audited, web.Admins, reload(c.Reload)),
+		web.Get("/v1/replication", "", web.Relayed, web.Readers, instances.ifReplicated(instances.show)),
+		web.Post("/v1/replication/init", "force", web.Audited, web.Admins, instances.ifReplicated(instances.initialize)),
+	}
 }
 
-type traits uint8
-
-const (
-	hasBody     traits = 1 << iota
-	guardedRead        // A GET that needs the CSRF header, as every other method does.
-	probe              // It tells a stranger nothing, and load balancers come by any name: no guard or login applies.
-	relayed            // Another queue manager may be asked to answer it.
-	atMember           // The member in its path answers it.
-	question           // It is relayed even with remote_admin = false, since draining and explaining need every member.
-	audited            // It changes something other than through an MQSC command, which has its own record.
-)
-
-// isInspection tells browsing and administration from puts, gets and their commits.
-func (e endpoint) isInspection() bool {
-	return e.method == get || e.traits&(relayed|atMember|audited) != 0
-}
-
-const (
-	get    = http.MethodGet
-	post   = http.MethodPost
-	put    = http.MethodPut
-	remove = http.MethodDelete
-)
-
-// endpoints are Ferry's own. A test holds openapi.yaml against them.
-func (s *Server) endpoints() []endpoint {
+// routes returns all of an active queue manager's routes. A test compares Ferry's own with openapi.yaml.
+func routes(c Config) []web.Route {
 	const getOptions = "wait message_id correlation_id correlation_text group_id hold unit xid lease"
 	const rawOptions = "persistence priority correlation_id correlation_text reply_to_queue reply_to_qmgr"
 	const subscribing = "topic by_char name durable shared selector new_only expiry"
 	const selection = "queue " + deadLetterCriteria
-	return []endpoint{
-		{get, "/healthz", "", probe, nil, s.health},
-		{get, "/readyz", "", probe, nil, s.readiness},
-		{get, "/metrics", "", 0, readers, s.serveMetrics},
-		{get, "/v1/openapi.yaml", "", 0, users, serveOpenAPI},
-		{post, "/v1/login", "", probe | hasBody, nil, s.login},
-		{get, "/v1/login", "", relayed, users, s.whoAmI},
-		{remove, "/v1/login", "", 0, users, s.logout},
-		{get, "/v1/status", "", relayed, readers, s.status},
-		{get, "/v1/qmgr", "", relayed, readers, s.showQMgr},
-		{put, "/v1/qmgr", "", relayed | hasBody, users, s.setQMgr},
-		{post, "/v1/mqsc", "line", relayed | hasBody, users, s.runMQSC},
-		{post, "/v1/mqsc/split", "", hasBody, users, splitMQSC},
-		{get, "/v1/dump", "brief definitions_only", relayed, readers, s.dump},
-		{post, "/v1/reload", "", relayed | audited, admins, s.reload},
-		{post, "/v1/backup", "", audited, admins, s.backUp},
-		{get, "/v1/replication", "", relayed, readers, s.replicated(s.showReplication)},
-		{post, "/v1/replication/init", "force", audited, admins, s.replicated(s.initReplication)},
-		{post, "/v1/replication/switchover", "to", relayed | audited, admins, s.replicated(s.switchOver)},
-		{get, "/v1/doctor", "local age", question, readers, s.doctor},
-		{get, "/v1/trace/{id}", "via covered", question, readers, s.trace},
+	var (
+		idTexts  = rest.NewIDTexts()
+		hint     = rest.QueueHints(c.QMgr)
+		exporter = export.Exporter{QMgr: c.QMgr, Topics: c.Topics.Engine, Auth: c.Auth, Channels: c.Channels, Clusters: c.Clusters}
+		judge    = drain.Judge{Relay: c.Relay, Connections: c.Connections.Count}
 
-		{get, "/v1/queues/{queue}/route", "qmgr via from_cluster", question, readers, s.explainRoute},
-		{get, "/v1/queues", "name type search system order max", relayed, users, s.listQueues},
-		{get, "/v1/queues/{queue}", "", relayed, onQueue(auth.Reading), s.hinting(s.showQueue)},
-		{put, "/v1/queues/{queue}", "", relayed | hasBody, users, s.setQueue},
-		{remove, "/v1/queues/{queue}", "purge", relayed, users, s.deleteQueue},
-		{post, "/v1/queues/{queue}/clear", "", relayed, users, s.clearQueue},
-		{post, "/v1/queues/{queue}/trigger", "", relayed | audited, onQueue(auth.Set), s.triggerQueue},
+		probes        = probeHandlers{c.QMgr, c.Replica != nil}
+		manager       = qmgrHandlers{c.QMgr, c.Admin, c.Logger}
+		instances     = replicationHandlers{c.Replica, c.QMgr.Name()}
+		queues        = queueHandlers{c.QMgr, c.Admin, c.Trigger}
+		puts          = putHandlers{idTexts}
+		gets          = getHandlers{c.QMgr, idTexts}
+		subscriptions = subscriptionHandlers{c.QMgr, c.Topics.Engine, c.Admin}
+		deadLetters   = deadLetterHandlers{c.QMgr, gets, c.Logger.Named("dead-letters")}
+		transactions  = transactionHandlers{c.Resource, c.Coordinator}
+		channels      = channelHandlers{c.QMgr, c.Channels, c.Admin}
+		clusters      = clusterHandlers{c.Clusters, c.QMgr.Name()}
+		members       = memberHandlers{c.Clusters, c.Admin, judge, c.Relay}
+		diagnosis     = diagnosisHandlers{diagnose.Explainer{Relay: c.Relay, Topics: c.Topics, Transactions: transactions.describe}, c.Replica}
+		status        = statusHandler{c.QMgr, channels, clusters, diagnosis, c.Replica, c.Version, c.AMQP, c.Drift}
+	)
+	metricsHandler := metrics.Handler(metrics.Sources{
+		QMgr: c.QMgr, Channels: c.Channels, Clusters: c.Clusters, Topics: c.Topics, Sessions: c.Sessions, Connections: c.Connections,
+		Resource: c.Resource, Coordinator: c.Coordinator, Auth: c.Auth, Replica: c.Replica, Version: c.Version,
+	})
+	own := []web.Route{
+		web.Get("/readyz", "", web.Probe, nil, probes.ready),
+		web.Get("/v1/openapi.yaml", "", 0, web.Users, serveOpenAPI),
+		web.Post("/v1/login", "", web.HasBody, nil, web.LogIn(true)),
+		web.Get("/v1/login", "", web.Relayed, web.Users, manager.showLogin),
+		web.Delete("/v1/login", "", 0, web.Users, web.LogOut),
+		web.Get("/v1/status", "", web.Relayed, web.Readers, status.show),
+		web.Get("/v1/qmgr", "", web.Relayed, web.Readers, manager.show),
+		web.Put("/v1/qmgr", "", web.Relayed|web.HasBody, web.Users, manager.set),
+		web.Post("/v1/mqsc", "line", web.Relayed|web.HasBody, web.Users, runMQSC(c.Admin)),
+		web.Post("/v1/mqsc/split", "", web.HasBody, web.Users, splitMQSC),
+		web.Get("/v1/dump", "brief definitions_only", web.Relayed, web.Readers, dump(exporter)),
+		web.Post("/v1/backup", "", web.Audited, web.Admins, manager.backUp),
+		web.Post("/v1/replication/switchover", "to", web.Relayed|web.Audited, web.Admins, instances.ifReplicated(instances.switchOver)),
+		web.Get("/v1/doctor", "local age", web.Question, web.Readers, diagnosis.doctor),
+		web.Get("/v1/trace/{id}", "via covered", web.Question, web.Readers, diagnosis.trace),
 
-		{get, "/v1/queues/{queue}/messages", "max cursor message_id correlation_id correlation_text group_id", 0, onQueue(auth.Browse), s.hinting(s.browse)},
-		{post, "/v1/queues/{queue}/messages", "qmgr bind expiry unit xid", hasBody, producers, s.hinting(s.putJSON)},
-		{post, "/v1/queues/{queue}/messages/raw", "qmgr expiry unit xid " + rawOptions, hasBody, producers, s.hinting(s.putRaw)},
-		{post, "/v1/queues/{queue}/resolve", "qmgr", 0, producers, s.hinting(s.resolve)},
-		{post, "/v1/queues/{queue}/get", "max whole_group " + getOptions, 0, onQueue(auth.Get), s.hinting(s.getJSON)},
-		{post, "/v1/queues/{queue}/get/raw", getOptions, 0, onQueue(auth.Get), s.hinting(s.getRaw)},
-		{post, "/v1/queues/{queue}/dynamic", "name timeout", 0, users, s.hinting(s.createDynamic)},
-		{post, "/v1/queues/{queue}/exclusive", "timeout", 0, onQueue(auth.Get), s.hinting(s.openExclusive)},
+		web.Get("/v1/queues/{queue}/route", "qmgr via from_cluster", web.Question, web.Readers, diagnosis.explainRoute),
+		web.Get("/v1/queues", "name type search system order max", web.Relayed, web.Users, queues.list),
+		web.Get("/v1/queues/{queue}", "", web.Relayed, web.OnQueue(auth.Reading), hint(queues.show)),
+		web.Put("/v1/queues/{queue}", "", web.Relayed|web.HasBody, web.Users, queues.set),
+		web.Delete("/v1/queues/{queue}", "purge", web.Relayed, web.Users, queues.delete),
+		web.Post("/v1/queues/{queue}/clear", "", web.Relayed, web.Users, queues.clear),
+		web.Post("/v1/queues/{queue}/trigger", "", web.Relayed|web.Audited, web.OnQueue(auth.Set), queues.triggerAgain),
 
-		{post, "/v1/publish", "topic retain local expiry unit xid", hasBody, producers, s.putJSON},
-		{post, "/v1/publish/raw", "topic retain local expiry unit xid " + rawOptions, hasBody, producers, s.putRaw},
-		{post, "/v1/subscribe", "max hold " + subscribing, 0, users, s.stream},
-		{get, "/v1/subscriptions", "name", relayed, readers, s.listSubscriptions},
-		{post, "/v1/subscriptions", "timeout " + subscribing, 0, users, s.subscribe},
-		{get, "/v1/subscriptions/{name}", "", relayed, readers, s.showSubscription},
-		{put, "/v1/subscriptions/{name}", "", relayed | hasBody, users, s.setSubscription},
-		{remove, "/v1/subscriptions/{name}", "", relayed | audited, users, s.unsubscribe},
-		{get, "/v1/topics", "topic by_char", relayed, readers, s.listTopics},
-		{get, "/v1/retained", "topic by_char max cursor", 0, onTopic(auth.Subscribe), s.listRetained},
-		{remove, "/v1/retained", "topic by_char local", relayed | audited, users, s.deleteRetained},
+		web.Get("/v1/queues/{queue}/messages", "max cursor message_id correlation_id correlation_text group_id", 0, web.OnQueue(auth.Browse), hint(gets.browse)),
+		web.Post("/v1/queues/{queue}/messages", "qmgr bind expiry unit xid", web.HasBody, producers, hint(puts.putJSON)),
+		web.Post("/v1/queues/{queue}/messages/raw", "qmgr expiry unit xid "+rawOptions, web.HasBody, producers, hint(puts.putRaw)),
+		web.Post("/v1/queues/{queue}/resolve", "qmgr", 0, producers, hint(resolve)),
+		web.Post("/v1/queues/{queue}/get", "max whole_group "+getOptions, 0, web.OnQueue(auth.Get), hint(gets.getJSON)),
+		web.Post("/v1/queues/{queue}/get/raw", getOptions, 0, web.OnQueue(auth.Get), hint(gets.getRaw)),
+		web.Post("/v1/queues/{queue}/dynamic", "name timeout", 0, web.Users, hint(createDynamic)),
+		web.Post("/v1/queues/{queue}/exclusive", "timeout", 0, web.OnQueue(auth.Get), hint(openExclusive)),
 
-		{get, "/v1/dead-letters", "max cursor " + selection, relayed, users, s.listDeadLetters},
-		{post, "/v1/dead-letters/retry", "all " + selection, relayed | audited, admins, s.moveDeadLetters(dlqrules.Retry)},
-		{post, "/v1/dead-letters/forward", "to to_qmgr strip_header all " + selection, relayed | audited, admins, s.moveDeadLetters(dlqrules.Forward)},
-		{post, "/v1/dead-letters/discard", "all " + selection, relayed | audited, admins, s.moveDeadLetters(dlqrules.Discard)},
-		{post, "/v1/dead-letters/run", "queue once", hasBody | audited, admins, s.runDeadLetterRules},
+		web.Post("/v1/publish", "topic retain local expiry unit xid", web.HasBody, producers, puts.putJSON),
+		web.Post("/v1/publish/raw", "topic retain local expiry unit xid "+rawOptions, web.HasBody, producers, puts.putRaw),
+		web.Post("/v1/subscribe", "max hold "+subscribing, 0, web.Users, streamPublications),
+		web.Get("/v1/subscriptions", "name", web.Relayed, web.Readers, subscriptions.list),
+		web.Post("/v1/subscriptions", "timeout "+subscribing, 0, web.Users, subscriptions.subscribe),
+		web.Get("/v1/subscriptions/{name}", "", web.Relayed, web.Readers, subscriptions.show),
+		web.Put("/v1/subscriptions/{name}", "", web.Relayed|web.HasBody, web.Users, subscriptions.set),
+		web.Delete("/v1/subscriptions/{name}", "", web.Relayed|web.Audited, web.Users, unsubscribe),
+		web.Get("/v1/topics", "topic by_char", web.Relayed, web.Readers, listTopics(c.Topics.Engine)),
+		web.Get("/v1/retained", "topic by_char max cursor", 0, web.Users, listRetained),
+		web.Delete("/v1/retained", "topic by_char local", web.Relayed|web.Audited, web.Users, deleteRetained),
 
-		{post, "/v1/leases/{id}/release", "", 0, users, s.backout(leaseKind)},
-		{post, "/v1/leases/{id}/extend", "", 0, users, s.extend(leaseKind)},
-		{post, "/v1/holds/{id}/ack", "count failed seen", 0, users, s.commit(holdKind)},
-		{post, "/v1/holds/{id}/release", "failed seen", 0, users, s.backout(holdKind)},
-		{post, "/v1/holds/{id}/extend", "", 0, users, s.extend(holdKind)},
-		{post, "/v1/units", "timeout databases", 0, users, s.beginUnit},
-		{post, "/v1/units/{id}/commit", "", 0, users, s.commit(unitKind)},
-		{post, "/v1/units/{id}/backout", "", 0, users, s.backout(unitKind)},
-		{post, "/v1/units/{id}/extend", "", 0, users, s.extend(unitKind)},
+		web.Get("/v1/dead-letters", "max cursor "+selection, web.Relayed, web.Users, deadLetters.list),
+		web.Post("/v1/dead-letters/retry", "all "+selection, web.Relayed|web.Audited, web.Admins, deadLetters.move(dlqrules.Retry)),
+		web.Post("/v1/dead-letters/forward", "to to_qmgr strip_header all "+selection, web.Relayed|web.Audited, web.Admins, deadLetters.move(dlqrules.Forward)),
+		web.Post("/v1/dead-letters/discard", "all "+selection, web.Relayed|web.Audited, web.Admins, deadLetters.move(dlqrules.Discard)),
+		web.Post("/v1/dead-letters/run", "queue once", web.HasBody|web.Audited, web.Admins, deadLetters.runRules),
 
-		{get, "/v1/transactions", "", relayed, readers, s.listTransactions},
-		{remove, "/v1/transactions/{unit}", "", relayed | audited, admins, s.forgetDecision},
-		{get, "/v1/xa", "", 0, users, s.xaRecover},
-		{post, "/v1/xa/{xid}/start", "flag timeout", 0, users, xaStep(s.xaStart)},
-		{post, "/v1/xa/{xid}/end", "flag", 0, users, xaStep(s.xaEnd)},
-		{post, "/v1/xa/{xid}/prepare", "", 0, users, xaStep(s.xaPrepare)},
-		{post, "/v1/xa/{xid}/commit", "one_phase", 0, users, xaStep(s.xaCommit)},
-		{post, "/v1/xa/{xid}/rollback", "", 0, users, xaStep(s.xaRollback)},
-		{post, "/v1/xa/{xid}/forget", "", relayed | audited, users, xaStep(s.xaForget)},
-		{post, "/v1/xa/{xid}/decide", "outcome", relayed | audited, admins, xaStep(s.xaDecide)},
+		web.Post("/v1/leases/{id}/release", "", 0, web.Users, backout(session.Lease)),
+		web.Post("/v1/leases/{id}/extend", "", 0, web.Users, extend(session.Lease)),
+		web.Post("/v1/holds/{id}/ack", "count failed seen", 0, web.Users, commit(session.Hold)),
+		web.Post("/v1/holds/{id}/release", "failed seen", 0, web.Users, backout(session.Hold)),
+		web.Post("/v1/holds/{id}/extend", "", 0, web.Users, extend(session.Hold)),
+		web.Post("/v1/units", "timeout databases", 0, web.Users, beginUnit),
+		web.Post("/v1/units/{id}/commit", "", 0, web.Users, commit(session.Unit)),
+		web.Post("/v1/units/{id}/backout", "", 0, web.Users, backout(session.Unit)),
+		web.Post("/v1/units/{id}/extend", "", 0, web.Users, extend(session.Unit)),
 
-		{get, "/v1/channels", "name", relayed, readers, s.listChannels},
-		{get, "/v1/channels/{channel}", "", relayed, readers, s.showChannel},
-		{put, "/v1/channels/{channel}", "", relayed | hasBody, users, s.setChannel},
-		{remove, "/v1/channels/{channel}", "", relayed, users, s.deleteChannel},
-		{post, "/v1/channels/{channel}/start", "", relayed, users, s.startChannel},
-		{post, "/v1/channels/{channel}/stop", "mode", relayed, users, s.stopChannel},
+		web.Get("/v1/transactions", "", web.Relayed, web.Readers, transactions.list),
+		web.Delete("/v1/transactions/{unit}", "", web.Relayed|web.Audited, web.Admins, transactions.forgetDecision),
+		web.Get("/v1/xa", "", 0, web.Users, xaRecover),
+		web.Post("/v1/xa/{xid}/start", "flag timeout", 0, web.Users, xaStart),
+		web.Post("/v1/xa/{xid}/end", "flag", 0, web.Users, xaEnd),
+		web.Post("/v1/xa/{xid}/prepare", "", 0, web.Users, xaStep((*xa.Resource).Prepare)),
+		web.Post("/v1/xa/{xid}/commit", "one_phase", 0, web.Users, xaCommit),
+		web.Post("/v1/xa/{xid}/rollback", "", 0, web.Users, xaStep((*xa.Resource).Rollback)),
+		web.Post("/v1/xa/{xid}/forget", "", web.Relayed|web.Audited, web.Users, xaStep((*xa.Resource).Forget)),
+		web.Post("/v1/xa/{xid}/decide", "outcome", web.Relayed|web.Audited, web.Admins, xaDecide),
 
-		{get, "/v1/clusters", "", relayed, readers, s.listClusters},
-		{get, "/v1/clusters/{cluster}", "", relayed, readers, s.inCluster(s.showCluster)},
-		{get, "/v1/clusters/{cluster}/queues", "", relayed, readers, s.inCluster(s.listClusterQueues)},
-		{get, "/v1/clusters/{cluster}/cache", "", relayed, readers, s.inCluster(listCache)},
-		{get, "/v1/clusters/{cluster}/members", "", relayed, readers, s.inCluster(s.listMembers)},
-		{post, "/v1/clusters/{cluster}/members/{member}/suspend", "mode", atMember, admins, s.suspend},
-		{post, "/v1/clusters/{cluster}/members/{member}/resume", "", atMember, admins, s.resume},
-		{post, "/v1/clusters/{cluster}/members/{member}/drain", "", atMember | audited, admins, s.startDrain},
-		{get, "/v1/clusters/{cluster}/members/{member}/drain", "", atMember, readers, s.showDrain},
-		{get, "/v1/clusters/{cluster}/members/{member}/ties", "", question, readers, s.showTies},
-		{post, "/v1/clusters/{cluster}/members/{member}/leave", "ignore_unreachable", atMember | audited, admins, s.leave},
-		{post, "/v1/clusters/{cluster}/members/{member}/force-remove", "", relayed, admins, s.forceRemove},
+		web.Get("/v1/channels", "name", web.Relayed, web.Readers, channels.list),
+		web.Get("/v1/channels/{channel}", "", web.Relayed, web.Readers, channels.show),
+		web.Put("/v1/channels/{channel}", "", web.Relayed|web.HasBody, web.Users, channels.set),
+		web.Delete("/v1/channels/{channel}", "", web.Relayed, web.Users, channels.delete),
+		web.Post("/v1/channels/{channel}/start", "", web.Relayed, web.Users, channels.start),
+		web.Post("/v1/channels/{channel}/stop", "mode", web.Relayed, web.Users, channels.stop),
+
+		web.Get("/v1/clusters", "", web.Relayed, web.Readers, clusters.list),
+		web.Get("/v1/clusters/{cluster}", "", web.Relayed, web.Readers, clusters.named(clusters.show)),
+		web.Get("/v1/clusters/{cluster}/queues", "", web.Relayed, web.Readers, clusters.named(clusters.listQueues)),
+		web.Get("/v1/clusters/{cluster}/cache", "", web.Relayed, web.Readers, clusters.named(listCache)),
+		web.Get("/v1/clusters/{cluster}/members", "", web.Relayed, web.Readers, clusters.named(clusters.listMembers)),
+		web.Post("/v1/clusters/{cluster}/members/{member}/suspend", "mode", web.AtMember, web.Admins, members.suspend),
+		web.Post("/v1/clusters/{cluster}/members/{member}/resume", "", web.AtMember, web.Admins, members.resume),
+		web.Post("/v1/clusters/{cluster}/members/{member}/drain", "", web.AtMember|web.Audited, web.Admins, members.startDrain),
+		web.Get("/v1/clusters/{cluster}/members/{member}/drain", "", web.AtMember, web.Readers, members.showDrain),
+		web.Get("/v1/clusters/{cluster}/members/{member}/ties", "", web.Question, web.Readers, members.showTies),
+		web.Post("/v1/clusters/{cluster}/members/{member}/leave", "ignore_unreachable", web.AtMember|web.Audited, web.Admins, members.leave),
+		web.Post("/v1/clusters/{cluster}/members/{member}/force-remove", "", web.Relayed, web.Admins, members.forceRemove),
 	}
+	return slices.Concat(c.standbyRoutes(probes.health, metricsHandler, c.QMgr.Name()), own, ibmrest.Routes(c.QMgr, c.Admin, idTexts))
 }
 
-func (s *Server) ibmEndpoints() []endpoint {
-	const ids = "messageId correlationId"
-	all := []endpoint{
-		{get, "/ibmmq/rest/v1/admin/qmgr/{qmgr}/queue", "name type status", relayed, readers, s.ibmHandler(1, s.ibmQueues)},
-		{get, "/ibmmq/rest/v1/admin/qmgr/{qmgr}/queue/{queue}", "type status", relayed, readers, s.ibmHandler(1, s.ibmQueues)},
+func serveWith(handler http.Handler) web.Handler {
+	return func(x *web.Exchange) error {
+		handler.ServeHTTP(x.Writer, x.Request)
+		return nil
 	}
-	for v := ibmVersion(1); v <= 3; v++ {
-		base := fmt.Sprintf("/ibmmq/rest/v%d", v)
-		queue := base + "/messaging/qmgr/{qmgr}/queue/{queue}"
-		all = append(all, []endpoint{
-			{post, queue + "/message", "", hasBody, users, s.hinting(s.ibmHandler(v, s.ibmPut))},
-			{remove, queue + "/message", ids + " wait", 0, onQueue(auth.Get), s.hinting(s.ibmHandler(v, s.ibmGet))},
-			{get, queue + "/message", ids, guardedRead, onQueue(auth.Browse), s.hinting(s.ibmHandler(v, s.ibmBrowse))},
-			{get, queue + "/messagelist", ids + " limit", guardedRead, onQueue(auth.Browse), s.hinting(s.ibmHandler(v, s.ibmList))},
-			{post, base + "/login", "", probe | hasBody, nil, s.login},
-			{get, base + "/login", "", 0, users, ibmUser},
-			{remove, base + "/login", "", 0, users, s.logout},
-			{post, base + "/admin/action/qmgr/{qmgr}/mqsc", "", relayed | hasBody, users, s.ibmHandler(v, s.ibmMQSC)},
-			{get, base + "/admin/qmgr", "attributes status state", relayed, readers, func(x *exchange) error { return s.ibmQMgr(x, v) }},
-			{get, base + "/admin/qmgr/{qmgr}", "attributes status state", relayed, readers, s.ibmHandler(v, s.ibmQMgr)},
-		}...)
-		if v >= 2 {
-			all = append(all, endpoint{post, base + "/messaging/qmgr/{qmgr}/topic/{topic...}", "", hasBody, users, s.ibmHandler(v, s.ibmPublish)})
-		}
-	}
-	return all
 }
 
 //go:embed openapi.yaml
 var openAPI []byte
 
-func serveOpenAPI(x *exchange) error { return x.replyBytes(http.StatusOK, "application/yaml", openAPI) }
+func serveOpenAPI(x *web.Exchange) error {
+	return x.ReplyBytes(http.StatusOK, "application/yaml", openAPI)
+}

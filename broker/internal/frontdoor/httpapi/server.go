@@ -1,13 +1,13 @@
-// Package httpapi is the HTTP front door: Ferry's own /v1, IBM MQ's REST calls, and health and metrics.
-// It translates, and holds no messaging rules. The JSON types of /v1 are those of the client package.
+// Package httpapi is the HTTP front door. It serves Ferry's own API, /v1, and on the same port IBM's REST API, the
+// console, health probes and metrics. It only translates: messaging goes through a session, and administration through
+// the admin service. The JSON types of /v1 are those of the client package, and openapi.yaml describes them.
+//
+// routes.go has the table of routes. Each other file has the handlers of one resource, except for relay.go, which
+// passes requests to other members, and standby.go, which answers while this instance is not the active one.
 package httpapi
 
 import (
-	"context"
-	"maps"
 	"net/http"
-	"slices"
-	"strings"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -16,18 +16,23 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/channel"
 	"github.com/ferrymq/ferry/broker/internal/cluster"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/console"
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/ibmrest"
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
 	"github.com/ferrymq/ferry/broker/internal/ops/remote"
 	"github.com/ferrymq/ferry/broker/internal/pubsub/federation"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/replication"
+	"github.com/ferrymq/ferry/broker/internal/session"
 	"github.com/ferrymq/ferry/broker/internal/xa"
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
 // Config names the parts that the API serves.
 type Config struct {
+	ProcessConfig
 	QMgr        *qmgr.Manager
+	Sessions    *session.Manager
+	Connections *session.Connections
 	Admin       *admin.Service
 	Channels    *channel.Manager
 	Clusters    *cluster.Manager
@@ -35,158 +40,98 @@ type Config struct {
 	Relay       *remote.Relay
 	Resource    *xa.Resource
 	Coordinator *xa.Coordinator
-	Auth        *auth.Authority
-	Replica     *replication.Node // Nil unless it is replicated.
-	Logger      hclog.Logger      // May be nil.
-	Version     string
 	AMQP        string // The URL for AMQP clients, if any.
-	// AllowedHosts are the host names, without ports, by which clients may come. IP addresses and localhost always may.
-	AllowedHosts []string
-	// NoRemoteAdmin refuses what other queue managers relay here, but for their questions.
+	// NoRemoteAdmin refuses what other queue managers relay here, except for their questions.
 	NoRemoteAdmin bool
 	// Trigger triggers a queue again.
 	Trigger func(queue string) error
-	// Reload reads the configuration file again.
-	Reload func() (client.Reloaded, error)
-	// Drift says where the running definitions differ from the configuration file. It may be nil.
+	// Drift says where the running definitions differ from the configuration file.
 	Drift func() []string
 }
 
-// Server is the API's http.Handler. It bounds the time that bodies take; the http.Server around it should set
-// ReadHeaderTimeout and IdleTimeout, and no ReadTimeout or WriteTimeout, which would cut gets that wait.
+// ProcessConfig is the part of Config that a standby has too.
+type ProcessConfig struct {
+	Auth    *auth.Authority
+	Replica *replication.Node // Nil unless the queue manager is replicated.
+	Logger  hclog.Logger
+	Version string
+	// AllowedHosts are the host names, without ports, by which clients may come. IP addresses and localhost always may.
+	AllowedHosts []string
+	// Reload reads the configuration file again.
+	Reload func() (client.Reloaded, error)
+}
+
+// Server is the http.Handler of an active queue manager.
 type Server struct {
-	config   Config
-	mux      *http.ServeMux
-	sessions *sessions
-	requests requests
-	metrics  http.Handler
-
-	bodies, answers *budget
-	// The plain gets whose answers are on their way, and those whose removals are.
-	sending, removing underWay
-
-	running context.Context
-	stop    context.CancelFunc
+	router   *web.Router
+	sessions *session.Manager
+	relay    relaying
 }
 
 // New returns a server, which must be closed before the queue manager is.
 func New(config Config) *Server {
-	s := newServer(config)
-	s.sessions = newSessions(config.QMgr)
-	s.route(slices.Concat(s.endpoints(), s.ibmEndpoints()))
-	console.Register(s.mux)
-	return s
-}
-
-func newServer(config Config) *Server {
-	if config.Logger == nil {
-		config.Logger = hclog.NewNullLogger()
-	}
-	s := &Server{config: config, mux: http.NewServeMux(), requests: newRequests()}
-	s.running, s.stop = context.WithCancel(context.Background())
-	s.bodies, s.answers = newBudget(), newBudget()
-	s.metrics = newMetrics(s)
-	return s
-}
-
-func (s *Server) route(endpoints []endpoint) {
-	byPath := map[string]map[string]endpoint{"/": {}}
-	for _, e := range endpoints {
-		if byPath[e.path] == nil {
-			byPath[e.path] = map[string]endpoint{}
+	s := &Server{sessions: config.Sessions, relay: relaying{config.Relay, config.NoRemoteAdmin}}
+	all := routes(config)
+	for i, route := range all {
+		if isInspection(route) {
+			all[i].Serve = s.afterPlainGets(route.Serve)
 		}
-		byPath[e.path][e.method] = e
 	}
-	for path, byMethod := range byPath {
-		s.mux.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) { s.serve(w, r, byMethod) })
+	// The cookie's name differs between queue managers, since a browser shares cookies among a host's ports.
+	s.router = config.newRouter(all, s.afterLogin, "ferry_"+config.Sessions.Origin(), ibmrest.LoginCookie)
+	console.Register(s.router.Mux)
+	return s
+}
+
+func (c ProcessConfig) newRouter(routes []web.Route, afterLogin func(*web.Exchange, web.Route) (bool, error), cookies ...string) *web.Router {
+	own := web.Dialect{Cookies: cookies, ErrorBody: func(_ error, described client.Error) (int, any) {
+		return described.Status, errorJSON{described}
+	}}
+	return web.NewRouter(web.Config{
+		Routes: routes, Dialects: []web.Dialect{ibmrest.Dialect, own}, AfterLogin: afterLogin,
+		Auth: c.Auth, Logger: c.Logger, AllowedHosts: c.AllowedHosts,
+	})
+}
+
+type errorJSON struct {
+	Error client.Error `json:"error"`
+}
+
+// afterLogin relays a request that is for another member, and gives any other its session.
+func (s *Server) afterLogin(x *web.Exchange, route web.Route) (answered bool, err error) {
+	other, err := s.relay.addressee(x, route)
+	if other != "" {
+		return true, s.relay.sendToNamed(x, other)
+	}
+	x.Session = s.sessions.ForRequest(x.Login)
+	return false, err
+}
+
+// isInspection tells browsing and administration from puts, gets, their commits and probes.
+func isInspection(route web.Route) bool {
+	return route.Method == http.MethodGet && !route.Has(web.Probe) || route.Has(web.Relayed|web.AtMember|web.Audited)
+}
+
+func (s *Server) afterPlainGets(serve web.Handler) web.Handler {
+	return func(x *web.Exchange) error {
+		s.sessions.AwaitPlainGets(x.Context())
+		return serve(x)
 	}
 }
 
-// isStandby reports that there is no queue manager behind the server.
-func (s *Server) isStandby() bool { return s.config.QMgr == nil }
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.router.ServeHTTP(w, r) }
 
-func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	protect(w.Header())
-	s.mux.ServeHTTP(w, r)
-}
-
-// Close refuses further requests, ends the gets that wait, and backs out open units of work and holds.
-// Call it before http.Server.Shutdown, which would otherwise wait for those gets.
+// Close refuses further requests and ends the gets that wait. It then closes the session manager, since no request can
+// come any more to end a unit of work or a hold. Call it before stopping the HTTP server, which would wait for those gets.
 func (s *Server) Close() {
-	s.stop()
-	s.sessions.close()
+	s.router.Stop()
+	s.sessions.Close()
 }
 
-func (s *Server) serve(w http.ResponseWriter, r *http.Request, byMethod map[string]endpoint) {
-	ctx, cancel := context.WithCancelCause(r.Context())
-	defer cancel(nil)
-	defer context.AfterFunc(s.running, func() { cancel(nil) })()
-	x := &exchange{w: w, r: r, ctx: ctx, cancel: cancel, bodyRoom: share{budget: s.bodies}, answerRoom: share{budget: s.answers}}
-	x.socket = socketOf(r)
-	x.followsPlainGet = x.socket != nil && x.socket.afterPlainGet.Swap(false)
-	defer x.bodyRoom.resize(0)
-	defer x.answerRoom.resize(0)
-	e, err := choose(x, byMethod)
-	if err == nil {
-		err = s.dispatch(x, e)
+// orEmpty makes a list that JSON writes as [], not null.
+func orEmpty[T any](items []T) []T {
+	if items == nil {
+		return []T{}
 	}
-	if err != nil {
-		s.fail(x, x.cause(err))
-	}
-}
-
-func choose(x *exchange, byMethod map[string]endpoint) (endpoint, error) {
-	method := x.r.Method
-	if method == http.MethodHead {
-		method = http.MethodGet
-	}
-	if e, found := byMethod[method]; found {
-		return e, nil
-	}
-	if len(byMethod) == 0 {
-		return endpoint{}, refuse(http.StatusNotFound,
-			"there is nothing at %s: /v1/openapi.yaml lists the paths, and a / in a name is written %%2F", object.Quote(x.r.URL.Path))
-	}
-	allowed := slices.Sorted(maps.Keys(byMethod))
-	x.w.Header().Set("Allow", strings.Join(allowed, ", "))
-	return endpoint{}, refuse(http.StatusMethodNotAllowed, "this path takes %s, not %s", object.OneOf(allowed), object.Quote(method))
-}
-
-func (s *Server) dispatch(x *exchange, e endpoint) error {
-	if e.traits&probe != 0 {
-		return e.serve(x)
-	}
-	if err := s.guard(x.r, e.method != http.MethodGet || e.traits&guardedRead != 0); err != nil {
-		return err
-	}
-	if s.running.Err() != nil {
-		return errStopping
-	}
-	login, err := s.identify(x, e)
-	if err != nil {
-		return err
-	}
-	defer login.AfterEnd(func() { x.cancel(auth.ErrEnded) })()
-	other, err := s.addressee(x, e)
-	if err != nil {
-		return err
-	} else if other != "" {
-		return s.relayToName(x, other)
-	}
-	if x.query, err = parseQuery(x.r.URL.RawQuery, strings.Fields(e.parameters)); err == nil && e.traits&hasBody == 0 {
-		err = x.expectNoBody()
-	}
-	if err == nil {
-		err = e.permit(x)
-	}
-	if err == nil && e.isInspection() {
-		s.awaitPlainGets(x.ctx)
-	}
-	if err == nil {
-		err = e.serve(x)
-	}
-	if err == nil && e.traits&audited != 0 {
-		s.config.Auth.Audit(x.ctx, x.r.Method+" "+x.r.URL.RequestURI())
-	}
-	return err
+	return items
 }

@@ -3,95 +3,98 @@ package httpapi
 import (
 	"context"
 	"net/http"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/ibmrest"
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
+	"github.com/ferrymq/ferry/broker/internal/ops/metrics"
+	"github.com/ferrymq/ferry/broker/internal/replication"
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/storage/diskwatch"
 )
 
-// Standby is the handler of a replicated queue manager's instance, in every role. It answers for the instance itself,
-// passes the rest to the queue manager while that is active here, and otherwise redirects.
+// Standby is the http.Handler of a replicated queue manager's instance, in every role. While the queue manager is active
+// here, it passes every request to that Server. Otherwise it answers for the instance itself, and redirects the rest.
 type Standby struct {
-	own    *Server
-	active atomic.Pointer[guest]
+	replica *replication.Node
+	router  *web.Router
+	active  atomic.Pointer[activeServer]
 }
 
-// guest is a queue manager's server, and its requests under way.
-type guest struct {
-	api  *Server
-	busy sync.RWMutex
+type activeServer struct {
+	*Server
+	requests sync.RWMutex // Each request under way holds a read lock.
 }
 
-// NewStandby needs Replica, Auth and Reload, and none of the queue manager's parts.
-func NewStandby(config Config) *Standby {
-	own := newServer(config)
-	local := []string{"/healthz", "/metrics", "/v1/reload", "/v1/replication", "/v1/replication/init"}
-	own.route(slices.DeleteFunc(own.endpoints(), func(e endpoint) bool { return !slices.Contains(local, e.path) }))
-	return &Standby{own: own}
+// NewStandby needs config.Replica.
+func NewStandby(config ProcessConfig) *Standby {
+	own := config.standbyRoutes(replyHealthy, metrics.StandbyHandler(config.Replica, config.Version), config.Replica.QMgr.Name)
+	return &Standby{replica: config.Replica, router: config.newRouter(own, nil, ibmrest.LoginCookie)}
 }
 
-// Yield passes requests to api until resume, which closes api and gives those under way the time to finish.
-func (s *Standby) Yield(api *Server, patience time.Duration) (resume func()) {
-	g := &guest{api: api}
-	s.active.Store(g)
+// Yield passes requests to a server until resume is called. That closes the server, and waits a short while for the
+// requests under way.
+func (s *Standby) Yield(server *Server) (resume func()) {
+	active := &activeServer{Server: server}
+	s.active.Store(active)
 	return func() {
-		s.active.CompareAndSwap(g, nil)
-		api.Close()
-		idle, done := context.WithTimeout(context.Background(), patience)
+		s.active.CompareAndSwap(active, nil)
+		server.Close()
+		idle, done := context.WithTimeout(context.Background(), web.ShutdownTimeout)
 		go func() {
-			g.busy.Lock()
+			active.requests.Lock()
 			done()
 		}()
 		<-idle.Done()
 	}
 }
 
-func (s *Standby) pass(w http.ResponseWriter, r *http.Request) bool {
-	g := s.active.Load()
-	if g == nil || !s.own.config.Replica.Leased() || !g.busy.TryRLock() {
+// passToActive reports whether the queue manager is active here, and has answered the request.
+func (s *Standby) passToActive(w http.ResponseWriter, r *http.Request) bool {
+	active := s.active.Load()
+	if active == nil || !s.replica.Leased() || !active.requests.TryRLock() {
 		return false
 	}
-	defer g.busy.RUnlock()
-	g.api.ServeHTTP(w, r)
+	defer active.requests.RUnlock()
+	active.ServeHTTP(w, r)
 	return true
 }
 
 func (s *Standby) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	node := s.own.config.Replica
-	w.Header().Set(client.InstanceHeader, node.Instance)
-	if s.pass(w, r) {
+	w.Header().Set(client.InstanceHeader, s.replica.Instance)
+	if s.passToActive(w, r) {
 		return
 	}
-	if _, pattern := s.own.mux.Handler(r); pattern != "/" && r.Header.Get(memberHeader) == "" {
-		s.own.ServeHTTP(w, r)
+	if s.router.HasPath(r) && r.Header.Get(memberHeader) == "" {
+		s.router.ServeHTTP(w, r)
 		return
 	}
-	protect(w.Header())
+	web.SetSecurityHeaders(w.Header())
 	if err := s.redirect(w, r); err != nil {
-		s.own.fail(&exchange{w: w, r: r}, err)
+		s.router.Fail(w, r, err)
 	}
 }
 
+// redirect waits for any election to end, and sends the client to the active instance, which may then be this one.
 func (s *Standby) redirect(w http.ResponseWriter, r *http.Request) error {
-	node := s.own.config.Replica
 	if r.URL.Path == "/readyz" {
-		return notActive(node.Disk.HungFor())
-	} else if err := s.own.guard(r, false); err != nil {
+		return notActive(s.replica.Disk.HungFor())
+	}
+	if err := s.router.Guard(r, false); err != nil {
 		return err
 	}
 	for {
-		switch active, urls, err := node.AwaitActive(r.Context()); {
+		switch active, urls, err := s.replica.AwaitActive(r.Context()); {
 		case err != nil:
 			return err
-		case active != node.Instance:
+		case active != s.replica.Instance:
 			w.Header().Set("Location", urls.HTTP+r.URL.RequestURI())
 			w.WriteHeader(http.StatusTemporaryRedirect)
 			return nil
-		case s.pass(w, r):
+		case s.passToActive(w, r):
 			return nil
 		}
 	}

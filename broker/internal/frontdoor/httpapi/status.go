@@ -2,51 +2,40 @@ package httpapi
 
 import (
 	"cmp"
-	"net/http"
 	"slices"
 
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/replication"
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/object"
-	"github.com/ferrymq/ferry/internal/mq/reason"
-	"github.com/ferrymq/ferry/internal/storage/diskwatch"
 )
 
+// deepestListed is how many queues the status names.
 const deepestListed = 20
 
-func (s *Server) health(x *exchange) error {
-	if s.config.Replica == nil && s.config.QMgr.Err() != nil { // An instance that cannot go on ends.
-		// The cause names files, and this answer goes to anyone.
-		return reason.Errorf(reason.QMgrNotAvailable, "the queue manager's journal has failed: see its log")
-	}
-	return x.replyBytes(http.StatusOK, plainText, []byte("ok\n"))
+// statusHandler serves the summary that ferry status and the console show.
+type statusHandler struct {
+	qm               *qmgr.Manager
+	channels         channelHandlers
+	clusters         clusterHandlers
+	diagnosis        diagnosisHandlers
+	replica          *replication.Node // Nil unless it is replicated.
+	version, amqpURL string
+	drift            func() []string
 }
 
-func (s *Server) readiness(x *exchange) error {
-	if s.running.Err() != nil {
-		return errStopping
-	}
-	if hungFor := s.config.QMgr.JournalStats().HungFor; hungFor > 0 {
-		// It has no reason code, since 2059 tells a client to look for another instance.
-		return refuse(http.StatusServiceUnavailable, "the queue manager's disk %s", diskwatch.Describe(hungFor))
-	}
-	return s.health(x)
-}
-
-func (s *Server) status(x *exchange) error {
-	m := s.config.QMgr
+func (h statusHandler) show(x *web.Exchange) error {
 	status := client.Status{
-		Name: m.Name(), QMID: m.QMID(), Version: s.config.Version, Started: m.Started().UTC(), AMQP: s.config.AMQP,
-		Deepest: []client.QueueDepth{}, Channels: s.channelStatuses(), Clusters: s.describeClusters(),
-		Drift: []string{}, Warnings: s.explainer().Warnings(),
+		Name: h.qm.Name(), QMID: h.qm.QMID(), Version: h.version, Started: h.qm.Started().UTC(), AMQP: h.amqpURL,
+		Deepest: []client.QueueDepth{}, Channels: h.channels.statuses(), Clusters: h.clusters.describeAll(),
+		Drift: orEmpty(h.drift()), Warnings: h.diagnosis.explainer().Warnings(),
 	}
-	if s.config.Replica != nil {
-		status.Replication = new(s.config.Replica.Status())
+	if h.replica != nil {
+		status.Replication = new(h.replica.Status())
 	}
-	if s.config.Drift != nil {
-		status.Drift = orEmpty(s.config.Drift())
-	}
-	for _, def := range m.Definitions(object.Queues) {
-		q, isLocal := m.QueueStatus(def.Name())
+	for _, def := range h.qm.Definitions(object.Queues) {
+		q, isLocal := h.qm.QueueStatus(def.Name())
 		if !isLocal {
 			continue
 		}
@@ -61,5 +50,5 @@ func (s *Server) status(x *exchange) error {
 	}
 	slices.SortStableFunc(status.Deepest, func(a, b client.QueueDepth) int { return cmp.Compare(b.Depth, a.Depth) })
 	status.Deepest = status.Deepest[:min(len(status.Deepest), deepestListed)]
-	return x.reply(http.StatusOK, status)
+	return x.ReplyOK(status)
 }

@@ -1,68 +1,129 @@
 package httpapi
 
 import (
-	"context"
+	"cmp"
+	"math"
+	"net/http"
+	"strings"
+	"time"
 
-	"github.com/ferrymq/ferry/broker/internal/qmgr"
-	"github.com/ferrymq/ferry/internal/mq/object"
-	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
+	"github.com/ferrymq/ferry/broker/internal/session"
+	"github.com/ferrymq/ferry/client"
 )
 
-// inWork reports whether a put or get names a unit of work or a branch.
-func inWork(q *query) bool { return q.values.Has("unit") || q.values.Has("xid") }
+// These handlers serve units of work, holds and leases, and need nothing but the request's session.
 
-// work runs puts or gets of about size bytes in the one that the query names. If do gives BackedOut, that is undone.
-func (s *Server) work(ctx context.Context, q *query, size int64, do func(context.Context, *qmgr.Unit) error) error {
-	if !q.values.Has("xid") {
-		return s.sessions.work(ctx, q.text("unit"), size, do)
+// workJSON is the state of a unit of work, a hold or a lease.
+type workJSON struct {
+	ID    string `json:"id"`
+	State string `json:"state"`
+	// Messages counts the puts and gets that were committed, or the messages that were acknowledged.
+	Messages int                     `json:"messages,omitempty"`
+	Branches []client.DatabaseBranch `json:"branches,omitempty"`
+}
+
+func timeoutOf(q *web.Query) time.Duration {
+	return cmp.Or(q.Duration("timeout", session.MinTimeout, session.MaxTimeout), session.DefaultTimeout)
+}
+
+// backoutOf reads how a request returns messages. Unless it says otherwise, the application has failed on them all.
+func backoutOf(q *web.Query) session.Backout {
+	return session.Backout{
+		Failed:     q.Word("failed", "true", "false") != "false",
+		PartlySeen: q.Has("seen"), Seen: q.Number("seen", 0, 0, math.MaxInt32),
 	}
-	xid, err := parseXID(q.text("xid"))
+}
+
+// unitOf reads the unit of work or the XA branch that a put or get names, if any.
+func unitOf(q *web.Query) (session.UnitRef, error) {
+	if !q.Has("xid") {
+		return session.UnitRef{ID: q.Text("unit")}, nil
+	}
+	xid, err := parseXID(q.Text("xid"))
+	if err == nil && q.Has("unit") {
+		err = web.BadRequest("give unit or xid, not both")
+	}
+	return session.UnitRef{XID: &xid}, err
+}
+
+func beginUnit(x *web.Exchange) error {
+	timeout := timeoutOf(x.Query)
+	if x.Query.Err != nil {
+		return x.Query.Err
+	}
+	var databases []string
+	if x.Query.Has("databases") {
+		databases = strings.Split(x.Query.Text("databases"), ",")
+	}
+	id, branches, err := x.Session.Begin(timeout, databases)
 	if err != nil {
 		return err
-	} else if q.values.Has("unit") {
-		return badRequest("give unit or xid, not both")
 	}
-	return s.config.Resource.Work(ctx, xid, size, do)
+	return x.Reply(http.StatusCreated, workJSON{ID: id, State: "open", Branches: branches})
 }
 
-func (s *Server) putInWork(x *exchange, batch qmgr.Batch) error {
-	var size int64
-	for _, m := range batch.Messages {
-		size += int64(len(m.Content))
-	}
-	return s.work(x.ctx, x.query, size, func(ctx context.Context, unit *qmgr.Unit) error {
-		before := unit.Len()
-		err := unit.PutBatch(ctx, batch)
-		if joined := unit.Len() - before; err != nil && joined > 0 {
-			return reason.Errorf(reason.BackedOut, "the unit of work was backed out, because only %d of the batch could join it: %v", joined, err)
+func commit(k session.Kind) web.Handler {
+	return func(x *web.Exchange) error {
+		count, others := x.Query.Number("count", 0, 1, client.MaxBatch), backoutOf(x.Query)
+		if x.Query.Err != nil {
+			return x.Query.Err
 		}
-		return err
-	})
-}
-
-func (s *Server) getInWork(ctx context.Context, q *query, what taking) (deliveries []qmgr.Delivery, in *qmgr.Unit, err error) {
-	manager := s.config.QMgr
-	err = s.work(ctx, q, 0, func(ctx context.Context, unit *qmgr.Unit) error {
-		what.unit = unit
-		if deliveries, err = take(ctx, manager, what); err != nil {
+		messages, err := x.Session.Commit(k, x.Path("id"), count, others)
+		if err != nil {
 			return err
 		}
-		if limit := object.MaxUncommitted.Of(manager.QMgrDefinition()); what.wholeGroup && unit.Len()+len(deliveries) > limit {
-			qmgr.ReleaseUnseen(deliveries)
-			deliveries = nil
-			return reason.Errorf(reason.SyncpointLimitReached, "the group would take the unit of work past MAXUMSGS(%d): get it with a hold, or raise the limit", limit)
+		return x.ReplyOK(workJSON{ID: x.Path("id"), State: k.Committed, Messages: messages})
+	}
+}
+
+func backout(k session.Kind) web.Handler {
+	return func(x *web.Exchange) error {
+		how := backoutOf(x.Query)
+		if x.Query.Err != nil {
+			return x.Query.Err
 		}
-		for i, delivery := range deliveries {
-			if full := unit.Consume(delivery); full != nil {
-				qmgr.ReleaseUnseen(deliveries[i:])
-				deliveries = deliveries[:i]
-				if i == 0 {
-					return full
-				}
-				break
-			}
+		if err := x.Session.Backout(k, x.Path("id"), how); err != nil {
+			return err
 		}
-		return nil
-	})
-	return deliveries, what.unit, err
+		return x.ReplyOK(workJSON{ID: x.Path("id"), State: strings.ReplaceAll(k.BackedOut, " ", "_")})
+	}
+}
+
+func extend(k session.Kind) web.Handler {
+	return func(x *web.Exchange) error {
+		if err := x.Session.Extend(k, x.Path("id")); err != nil {
+			return err
+		}
+		return x.ReplyOK(workJSON{ID: x.Path("id"), State: "open"})
+	}
+}
+
+// createDynamic leases the queue if it is temporary.
+func createDynamic(x *web.Exchange) error {
+	timeout := timeoutOf(x.Query)
+	if x.Query.Err != nil {
+		return x.Query.Err
+	}
+	var lease string
+	made, err := x.Session.CreateDynamic(x.Path("queue"), x.Query.Text("name"))
+	if made.Temporary {
+		lease, err = x.Session.LeaseTemporary(made, timeout)
+	}
+	if err != nil {
+		return err
+	}
+	return x.Reply(http.StatusCreated, client.OpenQueue{Name: made.Name, Lease: lease})
+}
+
+func openExclusive(x *web.Exchange) error {
+	timeout := timeoutOf(x.Query)
+	if x.Query.Err != nil {
+		return x.Query.Err
+	}
+	lease, err := x.Session.LeaseExclusive(x.Path("queue"), timeout)
+	if err != nil {
+		return err
+	}
+	return x.Reply(http.StatusCreated, client.OpenQueue{Name: x.Path("queue"), Lease: lease})
 }

@@ -1,0 +1,61 @@
+package broker
+
+import (
+	"net"
+	"net/http"
+
+	"github.com/ferrymq/ferry/broker/internal/auth"
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/httpapi"
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
+	"github.com/ferrymq/ferry/broker/internal/ops/remote"
+)
+
+func (b *Broker) httpConfig(authority *auth.Authority) httpapi.ProcessConfig {
+	return httpapi.ProcessConfig{
+		Auth: authority, Replica: b.replica(), Logger: b.logger("http"), Version: Version(), AllowedHosts: b.settings.allowedHosts, Reload: b.Reload,
+	}
+}
+
+func serveHTTP(b *Broker, a *activeQMgr, listener net.Listener) error {
+	api, err := startHTTPAPI(b, a)
+	if err != nil {
+		return err
+	}
+	a.closers.addErr(b.runHTTPServer(listener, api))
+	a.closers.add(api.Close)
+	return nil
+}
+
+func standByHTTP(b *Broker, listener net.Listener) (activate func(*activeQMgr) error) {
+	standby := httpapi.NewStandby(b.httpConfig(b.standby.auth))
+	b.closers.addErr(b.runHTTPServer(listener, standby))
+	return func(a *activeQMgr) error {
+		api, err := startHTTPAPI(b, a)
+		if err != nil {
+			return err
+		}
+		a.closers.add(standby.Yield(api))
+		return nil
+	}
+}
+
+// startHTTPAPI builds the API, and serves the requests that other queue managers relay on the port between them.
+func startHTTPAPI(b *Broker, a *activeQMgr) (*httpapi.Server, error) {
+	api := httpapi.New(httpapi.Config{
+		ProcessConfig: b.httpConfig(a.auth),
+		QMgr:          a.qm, Sessions: a.sessions, Connections: &a.connections, Admin: a.admin,
+		Channels: a.channels, Clusters: a.clusters, Topics: a.federation, Resource: a.resource, Coordinator: a.coordinator,
+		Relay: &remote.Relay{QMgr: a.qm, Channels: a.channels, Clusters: a.clusters, Mux: b.mux}, NoRemoteAdmin: b.settings.NoRemoteAdmin,
+		AMQP: b.doors.find("amqp").url, Trigger: a.triggers.Again, Drift: func() []string { return b.drift(a) },
+	})
+	relayed, err := remote.Listen(b.mux)
+	if err != nil {
+		return nil, err
+	}
+	a.closers.addErr(b.runHTTPServer(relayed, web.MarkRelayed(api)))
+	return api, nil
+}
+
+func (b *Broker) runHTTPServer(listener net.Listener, handler http.Handler) (stop func() error) {
+	return web.Serve(listener, handler, b.logger("http"), func(err error) { b.failPort("HTTP", listener.Addr(), err) })
+}

@@ -1,0 +1,59 @@
+package httpapi
+
+import (
+	"strings"
+	"time"
+
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
+	"github.com/ferrymq/ferry/broker/internal/ops/diagnose"
+	"github.com/ferrymq/ferry/broker/internal/replication"
+	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/mq/message"
+)
+
+// diagnosisHandlers serve ferry route, ferry trace and ferry doctor.
+type diagnosisHandlers struct {
+	base    diagnose.Explainer
+	replica *replication.Node // Nil unless it is replicated.
+}
+
+// explainer adds the current warnings about replication.
+func (h diagnosisHandlers) explainer() diagnose.Explainer {
+	e := h.base
+	if h.replica != nil {
+		e.Replication = h.replica.Status().Warnings
+	}
+	return e
+}
+
+func (h diagnosisHandlers) explainRoute(x *web.Exchange) error {
+	options := client.RouteOptions{QMgr: x.Query.Text("qmgr"), Via: x.Query.List("via"), FromCluster: x.Query.Flag("from_cluster")}
+	if x.Query.Err != nil {
+		return x.Query.Err
+	}
+	return x.ReplyOK(h.explainer().Route(x.Context(), x.Path("queue"), options))
+}
+
+// trace takes a message id as 48 hexadecimal digits, or as text. About that many digits are taken for a mistyped id.
+func (h diagnosisHandlers) trace(x *web.Exchange) error {
+	text := x.Path("id")
+	id, err := message.ParseID(text)
+	if digits := len(text); err != nil && digits > 40 && digits < 56 && strings.Trim(text, "0123456789abcdefABCDEF") == "" {
+		return web.BadRequest("the message id has %d hexadecimal digits: give all 48", digits)
+	} else if err != nil {
+		id = message.IDOfText([]byte(text))
+	}
+	trace, err := h.explainer().Trace(x.Context(), id, client.TraceOptions{Via: x.Query.List("via"), Covered: x.Query.List("covered")})
+	if err != nil {
+		return err
+	}
+	return x.ReplyOK(trace)
+}
+
+func (h diagnosisHandlers) doctor(x *web.Exchange) error {
+	options := client.DoctorOptions{Local: x.Query.Flag("local"), Age: x.Query.Duration("age", time.Second, 1000*time.Hour)}
+	if x.Query.Err != nil {
+		return x.Query.Err
+	}
+	return x.ReplyOK(h.explainer().Doctor(x.Context(), options))
+}

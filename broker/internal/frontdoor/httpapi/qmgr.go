@@ -1,0 +1,89 @@
+package httpapi
+
+import (
+	"net/http"
+	"strconv"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/ferrymq/ferry/broker/internal/admin"
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
+	"github.com/ferrymq/ferry/broker/internal/ops/export"
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/storage/backup"
+)
+
+// qmgrHandlers serve the queue manager as a whole.
+type qmgrHandlers struct {
+	qm     *qmgr.Manager
+	admin  *admin.Service
+	logger hclog.Logger
+}
+
+func (h qmgrHandlers) describe(warnings []string) client.QMgr {
+	return client.QMgr{Name: h.qm.Name(), QMID: h.qm.QMID(), Attributes: attributesOf(h.qm.QMgrDefinition()), Warnings: warnings}
+}
+
+func (h qmgrHandlers) show(x *web.Exchange) error { return x.ReplyOK(h.describe(nil)) }
+
+func (h qmgrHandlers) set(x *web.Exchange) error {
+	change, err := ensureObject(x, h.admin, object.QMgr, "")
+	if err != nil {
+		return err
+	}
+	return x.ReplyOK(h.describe(change.Warnings))
+}
+
+func (h qmgrHandlers) showLogin(x *web.Exchange) error {
+	role, _ := x.Principal().Role()
+	return x.ReplyOK(client.Login{User: x.Principal().User(), Role: string(role), QMgr: h.qm.Name()})
+}
+
+func reload(readFileAgain func() (client.Reloaded, error)) web.Handler {
+	return func(x *web.Exchange) error {
+		outcome, err := readFileAgain()
+		if err != nil {
+			return err
+		}
+		outcome.NeedsRestart, outcome.Warnings = orEmpty(outcome.NeedsRestart), orEmpty(outcome.Warnings)
+		return x.ReplyOK(outcome)
+	}
+}
+
+func dump(exporter export.Exporter) web.Handler {
+	return func(x *web.Exchange) error {
+		brief, definitionsOnly := x.Query.Flag("brief"), x.Query.Flag("definitions_only")
+		if x.Query.Err != nil {
+			return x.Query.Err
+		}
+		return x.ReplyBytes(http.StatusOK, "text/plain; charset=utf-8", []byte(exporter.Script(brief, definitionsOnly)))
+	}
+}
+
+func (h qmgrHandlers) backUp(x *web.Exchange) error {
+	snapshot, err := h.qm.Snapshot()
+	if err != nil {
+		return err
+	}
+	defer snapshot.Close()
+	x.Writer.Header().Set("Content-Type", "application/gzip")
+	x.Writer.Header().Set("Ferry-Size", strconv.FormatInt(snapshot.Size(), 10))
+	if err := backup.Write(deadlineWriter{x}, snapshot.Files); err != nil {
+		h.logger.Warn("a backup has not been finished", "error", err)
+		panic(http.ErrAbortHandler) // This breaks the connection, so that the client cannot take a part for the whole.
+	}
+	return nil
+}
+
+// deadlineWriter gives each write its own deadline, since a whole backup may take any time.
+type deadlineWriter struct{ x *web.Exchange }
+
+func (w deadlineWriter) Write(data []byte) (int, error) {
+	if err := w.x.Context().Err(); err != nil {
+		return 0, err
+	}
+	w.x.ExtendWriteDeadline()
+	return w.x.Writer.Write(data)
+}

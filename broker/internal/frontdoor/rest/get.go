@@ -1,0 +1,92 @@
+// Package rest has what Ferry's /v1 and IBM's REST API have in common above HTTP itself: building a message from a
+// request (put.go), sending or browsing messages in an answer (get.go, headers.go), the texts of message ids
+// (id_texts.go) and looking up objects (objects.go).
+package rest
+
+import (
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
+	"github.com/ferrymq/ferry/broker/internal/session"
+)
+
+// MaxAnswerBytes ends a get or a browse: no message is added once the contents have reached it.
+const MaxAnswerBytes = 4 << 20
+
+// SendPlain answers a plain get by calling reply. It removes the messages if the answer arrives, and otherwise releases them.
+func SendPlain(x *web.Exchange, deliveries []qmgr.Delivery, reply func() error) error {
+	if len(deliveries) == 0 {
+		x.Session.AwaitRemovals()
+		return reply()
+	}
+	defer x.Session.StartSending()()
+	arrival := x.WatchArrival()
+	if err := reply(); err != nil {
+		qmgr.ReleaseUnseen(deliveries)
+		return err
+	}
+	for i := range deliveries {
+		deliveries[i].Message = nil // The wait for a slow client must not keep the contents in memory.
+	}
+	x.AnswerMemory.Resize(0)
+	if arrival.Await() {
+		x.Session.RemoveSent(deliveries, x.FollowsPlainGet)
+	} else {
+		ReleaseUnsent(x, deliveries, arrival)
+	}
+	x.NotePlainGet()
+	return nil
+}
+
+// ReleaseUnsent does not count it against the messages if the queue manager ended the connection by stopping, or if
+// the connection was dead already.
+func ReleaseUnsent(x *web.Exchange, deliveries []qmgr.Delivery, arrival web.Arrival) {
+	session.ReleaseUnsent(deliveries, !x.Stopping() && !arrival.ClientSilent())
+}
+
+// SendHeld answers a get whose messages stay with a unit of work or a hold. Until the client shows that it is alive,
+// its loss does not count against them. clientAlive is false if it was gone before the answer.
+func SendHeld(x *web.Exchange, unit *qmgr.Unit, reply func() error) (clientAlive bool, err error) {
+	arrival := x.WatchArrival()
+	if !arrival.ClientSilent() {
+		return true, reply()
+	}
+	confirmAlive := unit.ExpectSign()
+	if err = reply(); err == nil {
+		arrival.AwaitClient()
+	}
+	if arrival.ClientSilent() {
+		return false, err
+	}
+	confirmAlive()
+	return true, err
+}
+
+// Browse reads a page of messages, and does not wait for any. It reserves memory before it reads, since any number of
+// browsers may read the same large message; but it first finds a message, so that a long search holds no memory.
+func Browse(x *web.Exchange, name string, after queue.Key, want queue.Want, selector queue.Selector) ([]queue.Browsed, error) {
+	browser, err := x.Session.OpenBrowser(name, after, want.Match, selector)
+	if err != nil {
+		return nil, err
+	}
+	defer browser.Close()
+	if more, err := browser.HasNext(x.Context()); !more {
+		return nil, err
+	}
+	if err := ReservePage(x, want); err != nil {
+		return nil, err
+	}
+	want.Wait = 0
+	found, err := browser.Next(x.Context(), want)
+	size := 0
+	for _, browsed := range found {
+		size += len(browsed.Message.Content)
+	}
+	x.AnswerMemory.Resize(size)
+	return found, err
+}
+
+// ReservePage waits for the most memory that a page can take. Its last message may go over want.MaxBytes.
+func ReservePage(x *web.Exchange, want queue.Want) error {
+	return x.AnswerMemory.Await(x.Context(), want.MaxBytes+x.Session.MaxMessageLength())
+}

@@ -1,0 +1,56 @@
+package session
+
+import (
+	"cmp"
+
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
+	"github.com/ferrymq/ferry/internal/mq/object"
+)
+
+// DynamicQueue is a queue that a session has made from a model, and that its user owns.
+type DynamicQueue struct {
+	Name      string
+	Temporary bool
+	qm        *qmgr.Manager
+}
+
+// CreateDynamic makes a queue from a model. A pattern that is blank, or ends in *, gets a unique ending.
+func (s *Session) CreateDynamic(model, pattern string) (DynamicQueue, error) {
+	if err := cmp.Or(s.Err(), s.Principal().CheckDynamic(model, pattern)); err != nil {
+		return DynamicQueue{}, err
+	}
+	def, err := s.qm.CreateDynamic(model, pattern, s.Principal().Owner())
+	if err != nil {
+		return DynamicQueue{}, err
+	}
+	return DynamicQueue{def.Name(), object.DefType.Of(def) == object.TemporaryDynamic, s.qm}, nil
+}
+
+// CreateTemporary makes a temporary queue from the default model.
+func (s *Session) CreateTemporary() (DynamicQueue, error) {
+	if err := cmp.Or(s.Err(), s.Principal().CheckTemporary()); err != nil {
+		return DynamicQueue{}, err
+	}
+	name, err := s.qm.CreateTemporary(s.Principal().Owner())
+	if err != nil {
+		return DynamicQueue{}, err
+	}
+	return DynamicQueue{name, true, s.qm}, nil
+}
+
+// IsModel reports whether an address names a model queue of this queue manager.
+func (s *Session) IsModel(to route.Address) bool {
+	def, _ := s.qm.Definition(object.Queues, to.Queue)
+	return def.Type() == object.QModel && s.IsLocal(to)
+}
+
+// IsLocal reports whether an address names this queue manager, or none.
+func (s *Session) IsLocal(to route.Address) bool { return to.QMgr == "" || to.QMgr == s.qm.Name() }
+
+// Close deletes the queue if it is temporary.
+func (q DynamicQueue) Close() {
+	if q.Temporary {
+		q.qm.DeleteTemporary(q.Name)
+	}
+}

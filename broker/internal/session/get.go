@@ -1,0 +1,124 @@
+package session
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/ferrymq/ferry/broker/internal/auth"
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
+	"github.com/ferrymq/ferry/internal/mq/message"
+)
+
+// Get describes a get in one call. With neither In nor HoldFor it is a plain get.
+type Get struct {
+	Queue      string
+	Want       queue.Want
+	WholeGroup bool
+	Lease      string        // If set, the get runs under that lease.
+	In         UnitRef       // If set, that unit of work consumes the messages.
+	HoldFor    time.Duration // If set, the messages go into a hold with that time-out.
+	Memory     Memory
+	// CheckSendable, if set, refuses a first message that the door's answer cannot carry.
+	CheckSendable func(*message.Message) error
+}
+
+// Memory is a request's share of the memory that a door allows for answers.
+type Memory interface {
+	// Resize reports whether the share could be changed to that size without waiting.
+	Resize(bytes int) bool
+	// Await waits until the share has that size.
+	Await(ctx context.Context, bytes int) error
+}
+
+// Taken is the result of a get.
+type Taken struct {
+	Deliveries []qmgr.Delivery
+	// Unit is the unit of work or hold that has the messages. If it is nil, the door must pass them to RemoveSent or
+	// ReleaseUnsent.
+	Unit *qmgr.Unit
+	Hold OpenHold
+}
+
+// Get opens a queue, takes messages from it, and closes it.
+func (s *Session) Get(g Get) (Taken, error) {
+	if err := s.checkQueue(auth.Get, g.Queue); err != nil {
+		return Taken{}, err
+	}
+	if g.Lease != "" {
+		return s.getUnderLease(g)
+	}
+	return s.get(s.ctx, g, nil)
+}
+
+// Get is Session.Get on a queue that is open. It ignores Queue and Lease.
+func (in *Input) Get(g Get) (Taken, error) {
+	if err := in.session.Err(); err != nil {
+		return Taken{}, err
+	}
+	return in.session.get(in.session.ctx, g, in.opened)
+}
+
+func (s *Session) get(ctx context.Context, g Get, input *qmgr.Input) (Taken, error) {
+	if !g.In.IsZero() {
+		return s.getInUnit(ctx, g, input)
+	}
+	deliveries, err := s.take(ctx, g, input, nil)
+	if g.HoldFor > 0 && len(deliveries) > 0 {
+		return s.hold(deliveries, g.HoldFor)
+	}
+	return Taken{Deliveries: deliveries}, err
+}
+
+// take returns messages for which the answer has memory. If input is nil, it opens the queue for this one call.
+func (s *Session) take(ctx context.Context, g Get, input *qmgr.Input, unit *qmgr.Unit) (_ []qmgr.Delivery, err error) {
+	if input == nil {
+		if input, err = s.qm.OpenInput(g.Queue, qmgr.InputOptions{}); err != nil {
+			return nil, err
+		}
+		defer input.Close()
+	}
+	options := qmgr.TakeOptions{Want: g.Want, WholeGroup: g.WholeGroup, For: unit}
+	for until := time.Now().Add(g.Want.Wait); ; {
+		deliveries, err := input.Take(ctx, options)
+		if err != nil {
+			return nil, err
+		}
+		size := 0
+		for _, delivery := range deliveries {
+			size += len(delivery.Message.Content)
+		}
+		switch fits := g.Memory.Resize(size); {
+		case ctx.Err() != nil:
+			qmgr.ReleaseUnseen(deliveries)
+			return nil, ctx.Err()
+		case !fits:
+			// Only reading the messages tells their size. They wait on their queue until there is memory for them.
+			qmgr.ReleaseUnseen(deliveries)
+			if err := g.Memory.Await(ctx, size); err != nil {
+				return nil, err
+			}
+			options.Wait = 0 // A wait for messages must not keep that memory from other requests.
+		case len(deliveries) == 0 && time.Now().Before(until):
+			options.Wait = time.Until(until)
+		default:
+			return s.checkSendable(g, deliveries)
+		}
+	}
+}
+
+// checkSendable counts a failure against a message that the answer cannot carry. BOTHRESH then moves it out of the
+// way of those behind it.
+func (s *Session) checkSendable(g Get, deliveries []qmgr.Delivery) ([]qmgr.Delivery, error) {
+	if g.CheckSendable == nil || len(deliveries) == 0 {
+		return deliveries, nil
+	}
+	err := g.CheckSendable(deliveries[0].Message)
+	if err == nil {
+		return deliveries, nil
+	}
+	queue.ReleaseFailed(holdsOf(deliveries))
+	s.qm.SaveFailures()
+	return nil, fmt.Errorf("%w. It stays on the queue with a higher backout count, until BOTHRESH moves it aside", err)
+}

@@ -1,0 +1,51 @@
+package session
+
+import (
+	"time"
+
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
+)
+
+// OpenHold is the messages of one get, which stay hidden on their queue until they are acknowledged or released.
+type OpenHold struct {
+	table *workTable
+	work  *work
+}
+
+// hold releases the messages if it cannot open a hold for them.
+func (s *Session) hold(deliveries []qmgr.Delivery, timeout time.Duration) (Taken, error) {
+	t := s.manager.work
+	w := &work{id: t.outcomes.newID(Hold), unit: s.qm.BeginUnlimited(), held: holdsOf(deliveries), timeout: timeout}
+	if err := t.add(w); err != nil {
+		qmgr.ReleaseUnseen(deliveries)
+		return Taken{}, err
+	}
+	return Taken{Deliveries: deliveries, Unit: w.unit, Hold: OpenHold{t, w}}, nil
+}
+
+// ID returns the name by which a later request ends the hold, or "" if there is no hold.
+func (h OpenHold) ID() string {
+	if h.work == nil {
+		return ""
+	}
+	return h.work.id
+}
+
+// Ending is closed when the hold begins to end.
+func (h OpenHold) Ending() <-chan struct{} { return h.work.ctx.Done() }
+
+// Release is for a door that has lost its client. It waits for an end that is under way, and does nothing after one.
+func (h OpenHold) Release(how Backout) {
+	if h.work != nil {
+		h.table.lockAndEnd(h.work, how)
+	}
+}
+
+func holdsOf(deliveries []qmgr.Delivery) []queue.Hold {
+	holds := make([]queue.Hold, len(deliveries))
+	for i, delivery := range deliveries {
+		holds[i] = delivery.Hold
+	}
+	return holds
+}

@@ -1,0 +1,89 @@
+package session
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/ferrymq/ferry/broker/internal/auth"
+	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/transport/certs"
+)
+
+var (
+	errNobody = reason.Errorf(reason.NotAuthorized, "nobody has logged in: log in first")
+	// ErrStopped is the cause with which STOP CONN ends a login.
+	ErrStopped = reason.Errorf(reason.ConnectionBroken, "an administrator stopped the connection")
+)
+
+// Login is who an application has proved to be. It needs no queue manager, so a standby can use it too.
+// It is nobody's until Authenticate or AuthenticateRelayed succeeds.
+type Login struct {
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+
+	admission    auth.Login
+	stopWatching func() bool // Stops the watch for the admission's end. It is nil while there is no admission.
+	stopped      atomic.Bool // By STOP CONN.
+}
+
+// NewLogin returns a login whose context is derived from ctx. Close it after use.
+func NewLogin(ctx context.Context) *Login {
+	l := new(Login)
+	l.ctx, l.cancel = context.WithCancelCause(ctx)
+	return l
+}
+
+// Authenticate checks a caller's credentials, and its right to connect.
+func (l *Login) Authenticate(authority *auth.Authority, caller auth.Caller) error {
+	return l.admit(authority.Login(l.ctx, caller))
+}
+
+// AuthenticateRelayed admits the user for whom another queue manager, the partner, relays administration.
+func (l *Login) AuthenticateRelayed(authority *auth.Authority, partner *certs.Identity, user string, isQuestion bool) error {
+	return l.admit(authority.Relayed(partner, user, isQuestion))
+}
+
+func (l *Login) admit(admission auth.Login, refusal error) error {
+	if refusal != nil {
+		return refusal
+	}
+	l.admission, l.ctx = admission, auth.With(l.ctx, admission.Principal)
+	l.stopWatching = admission.AfterEnd(func() { l.cancel(auth.ErrEnded) })
+	return nil
+}
+
+// Principal returns who has logged in, or nil for nobody.
+func (l *Login) Principal() *auth.Principal { return l.admission.Principal }
+
+// Context carries the principal. It ends with the cause auth.ErrEnded when a reload ends the login, and with
+// ErrStopped on STOP CONN.
+func (l *Login) Context() context.Context { return l.ctx }
+
+// Err says why the login does not hold, or is nil if it does. It takes no lock.
+func (l *Login) Err() error {
+	switch {
+	case l.admission.Principal == nil:
+		return errNobody
+	case l.admission.Ended():
+		return auth.ErrEnded
+	case l.stopped.Load():
+		return ErrStopped
+	}
+	return nil
+}
+
+// Interrupt ends the context, and with it the calls that are waiting. Any goroutine may call it.
+func (l *Login) Interrupt() { l.cancel(nil) }
+
+func (l *Login) stop() {
+	l.stopped.Store(true)
+	l.cancel(ErrStopped)
+}
+
+// Close ends the context, and stops watching for the end of the login.
+func (l *Login) Close() {
+	if l.stopWatching != nil {
+		l.stopWatching()
+	}
+	l.Interrupt()
+}

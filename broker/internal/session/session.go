@@ -1,0 +1,110 @@
+// Package session is the one way in for every front door. A Session is an application that has logged in. Its methods
+// check the application's authority and limits, so those hold whichever protocol a door translates.
+//
+//   - login.go: who the application is, and when its login ends.
+//   - connections.go: the list behind DISPLAY CONN and STOP CONN.
+//   - output.go, input.go, dynamic.go and topics.go: opening queues and topics, and putting.
+//   - transaction.go: units of work that end with their connection.
+//
+// A protocol without lasting connections, such as HTTP, has a session for each request, and needs more:
+//
+//   - work.go: the table of units of work, holds and leases, which outlast a request and are named by ids.
+//     unit.go, hold.go and lease.go open the three kinds, and commit.go ends them.
+//   - outcomes.go: the stored record of which of them committed. The XA coordinator depends on it too.
+//   - get.go: a get in one call. plain_get.go removes its messages once the door has sent them.
+package session
+
+import (
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/ferrymq/ferry/broker/internal/auth"
+	"github.com/ferrymq/ferry/broker/internal/pubsub"
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/xa"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
+)
+
+// Config names the parts that sessions use.
+type Config struct {
+	QMgr        *qmgr.Manager
+	Topics      *pubsub.Engine
+	Resource    *xa.Resource
+	Coordinator *xa.Coordinator
+	Connections *Connections
+	Logger      hclog.Logger
+}
+
+// Manager opens the sessions of one queue manager, and holds what they share.
+type Manager struct {
+	config    Config
+	work      *workTable
+	plainGets plainGets
+}
+
+// NewManager returns a manager, which must be closed before the queue manager is.
+func NewManager(config Config) *Manager {
+	return &Manager{config: config, work: newWorkTable(config.QMgr)}
+}
+
+// Close backs out the open units of work, holds and leases, and refuses new ones. It waits for the calls that are
+// using them, so end those calls first. Connections are left to their doors.
+func (m *Manager) Close() { m.work.close() }
+
+// OpenWork counts the open units of work, holds and leases.
+func (m *Manager) OpenWork() int { return m.work.count() }
+
+// Origin is a short digest of the QMID. It tells this queue manager's ids from another's.
+func (m *Manager) Origin() string { return m.work.outcomes.origin }
+
+// Session is an application's access to the queue manager. Every operation is refused until its login has
+// succeeded, and after the login has ended.
+type Session struct {
+	*Login
+	manager *Manager
+	qm      *qmgr.Manager
+
+	connection   *connection // Nil if the session is for one request.
+	transactions transactionTotals
+}
+
+// ForRequest returns the session of one request. DISPLAY CONN does not list it.
+func (m *Manager) ForRequest(login *Login) *Session {
+	return &Session{Login: login, manager: m, qm: m.config.QMgr}
+}
+
+// Connect returns the session of a lasting connection, which DISPLAY CONN lists until the session is closed.
+// The door must end the connection when the session's context ends.
+func (m *Manager) Connect(login *Login, client Client) *Session {
+	s := m.ForRequest(login)
+	s.connection = m.config.Connections.add(client, login)
+	return s
+}
+
+// Close ends the login, and takes the session off the list. The door closes what it has opened first, since only it
+// knows which messages must be back on their queues by then.
+func (s *Session) Close() {
+	if s.connection != nil {
+		s.manager.config.Connections.remove(s.connection)
+	}
+	s.Login.Close()
+}
+
+// MaxMessageLength is the queue manager's MAXMSGL.
+func (s *Session) MaxMessageLength() int { return object.MaxMsgLength.Of(s.qm.QMgrDefinition()) }
+
+// checkQueue refuses unless the login holds, and has one of the rights to the queue.
+func (s *Session) checkQueue(wanted auth.Rights, name string) error {
+	if err := s.Err(); err != nil {
+		return err
+	}
+	return s.Principal().Check(wanted, auth.Queue, name)
+}
+
+// InvalidError is a mistake in a request for which IBM MQ has no reason code.
+type InvalidError string
+
+func (e InvalidError) Error() string { return string(e) }
+
+// ErrStopping refuses work while the queue manager stops.
+var ErrStopping = reason.Errorf(reason.QMgrQuiescing, "the queue manager is stopping")

@@ -1,0 +1,73 @@
+package session
+
+import (
+	"cmp"
+
+	"github.com/ferrymq/ferry/broker/internal/auth"
+	"github.com/ferrymq/ferry/broker/internal/pubsub"
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/internal/mq/topic"
+)
+
+// To publish, put to an address that has a topic. The pubsub engine checks the authority for a subscription itself,
+// by the principal in the session's context, since MQSC commands make subscriptions too.
+
+// Subscription is a subscription that a session has open.
+type Subscription struct {
+	*pubsub.Handle
+	session *Session
+}
+
+// Subscribe makes a subscription, or opens the one that has the request's name.
+func (s *Session) Subscribe(r pubsub.Request) (*Subscription, error) {
+	if err := s.Err(); err != nil {
+		return nil, err
+	}
+	return s.subscriptionOf(s.manager.config.Topics.Subscribe(s.ctx, r))
+}
+
+// Resume opens a subscription that exists.
+func (s *Session) Resume(name string) (*Subscription, error) {
+	if err := s.Err(); err != nil {
+		return nil, err
+	}
+	return s.subscriptionOf(s.manager.config.Topics.Resume(s.ctx, name))
+}
+
+func (s *Session) subscriptionOf(handle *pubsub.Handle, err error) (*Subscription, error) {
+	if err != nil {
+		return nil, err
+	}
+	return &Subscription{handle, s}, nil
+}
+
+// OpenInput opens the subscription's queue. The right to open the subscription covers that.
+func (sub *Subscription) OpenInput(options qmgr.InputOptions) (*Input, error) {
+	return sub.session.openInput(sub.Destination().Queue, options)
+}
+
+// Unsubscribe deletes a subscription.
+func (s *Session) Unsubscribe(name string) error {
+	if err := s.Err(); err != nil {
+		return err
+	}
+	return s.manager.config.Topics.Delete(s.ctx, name)
+}
+
+// Retained returns the retained publications that match a pattern, in the order of their topics.
+func (s *Session) Retained(pattern topic.Pattern) ([]*pubsub.Retained, error) {
+	root, _ := pattern.Fixed()
+	if err := cmp.Or(s.Err(), s.Principal().CheckTopic(auth.Subscribe, root)); err != nil {
+		return nil, err
+	}
+	return s.manager.config.Topics.Retained(pattern), nil
+}
+
+// ClearRetained deletes the retained publications that match a pattern: on this queue manager only, if local is set.
+func (s *Session) ClearRetained(pattern topic.Pattern, local bool) error {
+	if err := s.Err(); err != nil {
+		return err
+	}
+	_, err := s.manager.config.Topics.Clear(s.ctx, pattern, local)
+	return err
+}
