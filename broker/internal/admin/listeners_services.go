@@ -22,7 +22,7 @@ type Runner[Status any] interface {
 	Statuses() []Status
 }
 
-// What commands need of *listener.Manager and *service.Manager.
+// Listeners and Services are what commands need of *listener.Manager and *service.Manager.
 type (
 	Listeners = Runner[listener.Status]
 	Services  = Runner[service.Status]
@@ -32,12 +32,6 @@ type (
 type listenerCommands struct {
 	qmgr      *qmgr.Manager
 	listeners Listeners
-}
-
-// serviceCommands starts and stops services, and shows those that run.
-type serviceCommands struct {
-	qmgr     *qmgr.Manager
-	services Services
 }
 
 var (
@@ -80,25 +74,6 @@ func (s listenerCommands) stop(_ context.Context, cmd call) (mqsc.Result, error)
 	return done("AMQ8706I", "Request to stop Ferry listener accepted."), ignoreState(cmd, err, reason.ListenerStopped)
 }
 
-func (s serviceCommands) start(_ context.Context, cmd call) (mqsc.Result, error) {
-	err := cmd.scope.locked(func() error { return ifDefined(s.qmgr, object.Services, cmd.Name, s.services.Start) })
-	return done("AMQ8733I", "Request to start service accepted."), ignoreState(cmd, err, reason.ServiceRunning)
-}
-
-// stop may wait for a program to end, so it does not take the lock.
-func (s serviceCommands) stop(_ context.Context, cmd call) (mqsc.Result, error) {
-	err := ifDefined(s.qmgr, object.Services, cmd.Name, s.services.Stop)
-	return done("AMQ8732I", "Request to stop service accepted."), ignoreState(cmd, err, reason.ServiceStopped)
-}
-
-// ifDefined acts on an object, or fails with an error that suggests a similar name.
-func ifDefined(qm *qmgr.Manager, ns object.Namespace, name string, act func(name string) error) error {
-	if _, err := find(qm, ns, name); err != nil {
-		return err
-	}
-	return act(name)
-}
-
 func (s listenerCommands) displayStatus(_ context.Context, cmd call) (mqsc.Result, error) {
 	var rows [][]mqsc.Field
 	for _, status := range s.listeners.Statuses() {
@@ -111,6 +86,23 @@ func (s listenerCommands) displayStatus(_ context.Context, cmd call) (mqsc.Resul
 	return listenerStatusView.display(cmd, rows)
 }
 
+// serviceCommands starts and stops services, and shows those that run.
+type serviceCommands struct {
+	qmgr     *qmgr.Manager
+	services Services
+}
+
+func (s serviceCommands) start(_ context.Context, cmd call) (mqsc.Result, error) {
+	err := cmd.scope.locked(func() error { return ifDefined(s.qmgr, object.Services, cmd.Name, s.services.Start) })
+	return done("AMQ8733I", "Request to start service accepted."), ignoreState(cmd, err, reason.ServiceRunning)
+}
+
+// stop may wait for a program to end, so it does not take the lock.
+func (s serviceCommands) stop(_ context.Context, cmd call) (mqsc.Result, error) {
+	err := ifDefined(s.qmgr, object.Services, cmd.Name, s.services.Stop)
+	return done("AMQ8732I", "Request to stop service accepted."), ignoreState(cmd, err, reason.ServiceStopped)
+}
+
 func (s serviceCommands) displayStatus(_ context.Context, cmd call) (mqsc.Result, error) {
 	var rows [][]mqsc.Field
 	for _, status := range s.services.Statuses() {
@@ -119,6 +111,14 @@ func (s serviceCommands) displayStatus(_ context.Context, cmd call) (mqsc.Result
 		}
 	}
 	return serviceStatusView.display(cmd, rows)
+}
+
+// ifDefined acts on an object, or fails with an error that suggests a similar name.
+func ifDefined(qm *qmgr.Manager, ns object.Namespace, name string, act func(name string) error) error {
+	if _, err := find(qm, ns, name); err != nil {
+		return err
+	}
+	return act(name)
 }
 
 func runningFields(def object.Definition, pid int, since time.Time) []mqsc.Field {

@@ -11,6 +11,8 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
+// A form is a definition with the built-in defaults. It stands for a type of object and, for a channel, its CHLTYPE.
+
 // existing returns the object that has form's name in its namespace, whatever its type.
 func existing(qm *qmgr.Manager, form object.Definition) (object.Definition, bool) {
 	return qm.Definition(form.Type().Namespace(), form.Name())

@@ -58,7 +58,9 @@ func dialLoopback(ctx context.Context, network, address string) (net.Conn, error
 func (n *node) start() {
 	manager, err := qmgr.Open(qmgr.Config{Name: n.name, Dir: n.dir})
 	n.must(err)
-	channels, err := channel.Open(channel.Config{QMgr: manager, Mux: n.mux})
+	admitAll, err := auth.Open(auth.Config{QMgr: manager, Logger: hclog.NewNullLogger()})
+	n.must(err)
+	channels, err := channel.Open(channel.Config{QMgr: manager, Mux: n.mux, Auth: admitAll})
 	n.must(err)
 	clusters, err := cluster.Open(cluster.Config{QMgr: manager, Channels: channels, Site: cluster.Site{Mux: n.mux, Dir: n.dir}})
 	n.must(err)

@@ -160,6 +160,7 @@ func TestExclusivelyKeepsOutOtherChangesAndUsesItsOwnLogger(t *testing.T) {
 	var log bytes.Buffer
 	n.must(n.Exclusively(hclog.New(&hclog.LoggerOptions{Output: &log}), func(series *Service) error {
 		if n.scope.changing.TryLock() {
+			n.scope.changing.Unlock()
 			t.Error("another command could change a definition")
 		}
 		n.run("DISPLAY QMGR")

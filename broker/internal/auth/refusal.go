@@ -53,10 +53,10 @@ func (p *Principal) refusal(action, rule, cure string) error {
 }
 
 func (a *Authority) refuseConnection(attempt Knock, rule, cure string) error {
-	who := cmp.Or(attempt.QMgr, attempt.User)
-	a.logRefusal("connection blocked", attempt.Channel+who+attempt.Address.String()+rule, "channel", attempt.Channel, "caller", who, "from", attempt.Address.String(), "rule", rule, "cure", cure)
+	who, from := cmp.Or(attempt.QMgr, attempt.User), attempt.Address.String()
+	a.logRefusal("connection blocked", attempt.Channel+who+from+rule, "channel", attempt.Channel, "caller", who, "from", from, "rule", rule, "cure", cure)
 	return reason.Errorf(reason.NotAuthorized, "on %s, channel %s is blocked for %s at %s, by %s; to allow it, %s",
-		a.qm.Name(), attempt.Channel, object.Quote(who), attempt.Address, rule, cure)
+		a.qm.Name(), attempt.Channel, object.Quote(who), from, rule, cure)
 }
 
 // maxLogged bounds the different refusals that are logged in a minute, so that a client cannot fill the disk.

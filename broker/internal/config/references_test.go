@@ -5,7 +5,7 @@ import (
 	"testing"
 )
 
-func TestNamesThatLeadNowhereAreWarnedOf(t *testing.T) {
+func TestReferencesToUndefinedObjectsGiveWarnings(t *testing.T) {
 	t.Chdir(t.TempDir())
 	file, err := read(t, `mqsc = ["s.mqsc"]
 cluster "SALES" { role = "full" }

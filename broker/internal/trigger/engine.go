@@ -113,7 +113,7 @@ func (e *Engine) redefine(before, after object.Definition) {
 	}
 }
 
-// Again repeats a trigger whose program did not do its work. It turns a DEPTH trigger back on, as that program would have.
+// Retrigger repeats a trigger whose program did not do its work. It turns a DEPTH trigger back on, as that program would have.
 func (e *Engine) Again(name string) error {
 	if found, ok := e.triggered.Load(name); ok {
 		tq := found.(*triggeredQueue)
@@ -153,6 +153,7 @@ func (e *Engine) observe(event qmgr.QueueEvent) {
 	}
 }
 
+// noteEvent records the last reader's close, or a put that can cause a trigger.
 func (e *Engine) noteEvent(tq *triggeredQueue, event qmgr.QueueEvent) {
 	counts := event.Kind == queue.Arrived && event.Priority >= tq.priority
 	every := tq.kind == object.TriggerOnEvery
@@ -181,7 +182,8 @@ func (e *Engine) meetsCondition(tq *triggeredQueue, put qmgr.QueueEvent) bool {
 // schedule is called with mu held.
 func (e *Engine) schedule(tq *triggeredQueue) {
 	if !tq.isPending {
-		tq.isPending, e.pending = true, append(e.pending, tq)
+		tq.isPending = true
+		e.pending = append(e.pending, tq)
 		e.wake.Notify()
 	}
 }
@@ -211,7 +213,10 @@ func (e *Engine) run(ctx context.Context) {
 func (e *Engine) examine(ctx context.Context, tq *triggeredQueue) time.Duration {
 	// The events are taken before the status, so that the status is never the older of the two.
 	var recent events
-	e.locked(func() { recent, tq.events, tq.isPending = tq.events, events{}, false })
+	e.locked(func() {
+		recent, tq.events = tq.events, events{}
+		tq.isPending = false
+	})
 	status, exists := e.QMgr.QueueStatus(tq.queue)
 	if current, _ := e.triggered.Load(tq.queue); current != tq || !exists {
 		return 0

@@ -80,6 +80,7 @@ func (r *rig) polls(period time.Duration, want int, why string) {
 }
 
 func TestFirst(t *testing.T) {
+	t.Parallel()
 	scenario(t, "TRIGMPRI=4", func(r *rig) {
 		r.put(3)
 		r.polls(time.Minute, 0, "below TRIGMPRI")
@@ -97,6 +98,7 @@ func TestFirst(t *testing.T) {
 }
 
 func TestAReaderOverHTTPIsNotTakenForGone(t *testing.T) {
+	t.Parallel()
 	scenario(t, "", func(r *rig) {
 		r.put(slices.Repeat([]message.Priority{0}, 20)...)
 		r.polls(0, 1, "the monitor has come")
@@ -118,6 +120,7 @@ func TestAReaderOverHTTPIsNotTakenForGone(t *testing.T) {
 }
 
 func TestAReaderThatOnlyBacksOutMakesNoStorm(t *testing.T) {
+	t.Parallel()
 	scenario(t, "", func(r *rig) {
 		r.put(0)
 		starts := 0
@@ -135,6 +138,7 @@ func TestAReaderThatOnlyBacksOutMakesNoStorm(t *testing.T) {
 }
 
 func TestTriggersDoNotPileUp(t *testing.T) {
+	t.Parallel()
 	scenario(t, "", func(r *rig) {
 		r.Set("QMGR QM TRIGINT=0")
 		r.Input("I")
@@ -149,6 +153,7 @@ func TestTriggersDoNotPileUp(t *testing.T) {
 }
 
 func TestTriggerInterval(t *testing.T) {
+	t.Parallel()
 	scenario(t, "", func(r *rig) {
 		r.Set("QMGR QM TRIGINT=500")
 		r.put(0)
@@ -161,6 +166,7 @@ func TestTriggerInterval(t *testing.T) {
 }
 
 func TestEvery(t *testing.T) {
+	t.Parallel()
 	scenario(t, "TRIGTYPE=EVERY TRIGMPRI=1", func(r *rig) {
 		r.put(1, 1, 1)
 		r.polls(time.Minute, 1, "a monitor comes after the puts")
@@ -181,6 +187,7 @@ func TestEvery(t *testing.T) {
 }
 
 func TestDepth(t *testing.T) {
+	t.Parallel()
 	scenario(t, "TRIGTYPE=DEPTH TRIGDPTH=3 TRIGMPRI=1", func(r *rig) {
 		r.put(1, 0, 1)
 		r.polls(time.Minute, 0, "two that count")
@@ -197,6 +204,7 @@ func TestDepth(t *testing.T) {
 }
 
 func TestATriggerWaitsForWhatItNeeds(t *testing.T) {
+	t.Parallel()
 	for fault, cure := range map[string]string{
 		"QLOCAL Q TRIGGER=false":        "QLOCAL Q TRIGGER=true",
 		"QLOCAL Q TRIGTYPE=NONE":        "QLOCAL Q TRIGTYPE=FIRST",
@@ -218,6 +226,7 @@ func TestATriggerWaitsForWhatItNeeds(t *testing.T) {
 }
 
 func TestTheTriggerMessage(t *testing.T) {
+	t.Parallel()
 	scenario(t, "TRIGDATA=data", func(r *rig) {
 		r.Set("PROCESS P ENVRDATA=env USERDATA=café")
 		r.put(0)
@@ -231,6 +240,7 @@ func TestTheTriggerMessage(t *testing.T) {
 }
 
 func TestTheChannelIsNamedByTriggerDataOrTheProcess(t *testing.T) {
+	t.Parallel()
 	for attributes, want := range map[string]string{"TRIGDATA=A": "A/Q", "TRIGTYPE=DEPTH": "B/Q", "PROCESS=": "/Q"} {
 		scenario(t, "USAGE=XMITQ INITQ=SYSTEM.CHANNEL.INITQ "+attributes, func(r *rig) {
 			r.Set("PROCESS P USERDATA=B")

@@ -16,6 +16,7 @@ func sender(more string) string {
 }
 
 func TestOnlyWhatChangedInTheFileIsApplied(t *testing.T) {
+	t.Parallel()
 	n := newNode(t, fakefs.New())
 	const file = "queue \"Q\" {\nmax_depth = %d\ndescription = \"file\"\n}"
 	n.start(fmt.Sprintf(file, 10))
@@ -31,6 +32,7 @@ func TestOnlyWhatChangedInTheFileIsApplied(t *testing.T) {
 }
 
 func TestARemovedAttributeGoesBackToItsDefaultUnlessAltered(t *testing.T) {
+	t.Parallel()
 	n := newNode(t, fakefs.New())
 	const template = "\nqueue \"SYSTEM.DEFAULT.LOCAL.QUEUE\" { max_depth = 77 }"
 	n.start("queue_manager { deadq = \"DLQ\" }\nqueue \"Q\" {\nmax_depth = 10\ndescription = \"file\"\ndefprty = 1\nshare = false\n}\nqueue \"R\" {}" + template)
@@ -41,7 +43,8 @@ func TestARemovedAttributeGoesBackToItsDefaultUnlessAltered(t *testing.T) {
 	n.drifts()
 }
 
-func TestDeleteStopAndSuspendStand(t *testing.T) {
+func TestAnOperatorsDeleteStopAndSuspendAreKept(t *testing.T) {
+	t.Parallel()
 	n := newNode(t, fakefs.New())
 	rest := sender("") + "cluster \"C\" { role = \"full\" }\n"
 	n.start(rest + `queue "Q" {}`)
@@ -56,6 +59,7 @@ func TestDeleteStopAndSuspendStand(t *testing.T) {
 }
 
 func TestStartFollowsTheFile(t *testing.T) {
+	t.Parallel()
 	n := newNode(t, fakefs.New())
 	n.start(sender("start = false"))
 	n.has(senderState)
@@ -70,6 +74,7 @@ func TestStartFollowsTheFile(t *testing.T) {
 }
 
 func TestAnOperatorsChannelIsAdoptedAsItIs(t *testing.T) {
+	t.Parallel()
 	n := newNode(t, fakefs.New())
 	n.start("")
 	n.operator("DEFINE CHANNEL(S) CHLTYPE(SDR) CONNAME('localhost') XMITQ(X) BATCHSZ(7)", "STOP CHANNEL(S)")
@@ -81,6 +86,7 @@ func TestAnOperatorsChannelIsAdoptedAsItIs(t *testing.T) {
 }
 
 func TestARemovedObjectGoesOnlyIfNothingIsLost(t *testing.T) {
+	t.Parallel()
 	n := newNode(t, fakefs.New())
 	n.start(sender("") + "queue \"ALTERED\" {}\nqueue \"EMPTY\" { max_depth = 3 }\nqueue \"FULL\" {}")
 	n.Put("FULL", qmgrtest.Text("precious"))
@@ -96,6 +102,7 @@ func TestARemovedObjectGoesOnlyIfNothingIsLost(t *testing.T) {
 }
 
 func TestARefusedChangeWaitsForTheNextStart(t *testing.T) {
+	t.Parallel()
 	n := newNode(t, fakefs.New())
 	n.start(`queue "Q" {}`)
 	n.Put("Q", qmgrtest.Text("precious"))
@@ -112,6 +119,7 @@ func TestARefusedChangeWaitsForTheNextStart(t *testing.T) {
 }
 
 func TestAScriptsCommandRunsOnce(t *testing.T) {
+	t.Parallel()
 	n := newNode(t, fakefs.New())
 	script := []string{"DEFINE QLOCAL(A) REPLACE", "DEFINE QLOCAL(B)", "DEFINE CHANNEL(S) CHLTYPE(SDR) CONNAME('127.0.0.1(9)') XMITQ(X)", "START CHANNEL(S)"}
 	n.start("", script...)
@@ -124,6 +132,7 @@ func TestAScriptsCommandRunsOnce(t *testing.T) {
 }
 
 func TestAnEditedDefinitionIsFollowedByItsAlterations(t *testing.T) {
+	t.Parallel()
 	n := newNode(t, fakefs.New())
 	for _, depth := range []int{1, 2, 1} {
 		n.start("", fmt.Sprintf("DEFINE QLOCAL(A) MAXDEPTH(%d) REPLACE", depth), "ALTER QLOCAL(A) DEFPRTY(4)")
@@ -132,6 +141,7 @@ func TestAnEditedDefinitionIsFollowedByItsAlterations(t *testing.T) {
 }
 
 func TestAFailedCommandIsReportedAndNotRepeated(t *testing.T) {
+	t.Parallel()
 	n := newNode(t, fakefs.New())
 	script := []string{"ALTER QLOCAL(LATER) MAXDEPTH(1)", "DEFINE QLOCAL(LATER)"}
 	for range 2 {
@@ -144,6 +154,7 @@ func TestAFailedCommandIsReportedAndNotRepeated(t *testing.T) {
 }
 
 func TestTheNextStartFinishesAfterAPowerLossAtAnyStep(t *testing.T) {
+	t.Parallel()
 	const before = "queue \"ALTERS\" {\nmax_depth = 1\ndefprty = 1\n}\nqueue \"GOES\" {}\nqueue \"TURNS\" {}"
 	after := sender("") + "queue \"ALTERS\" { max_depth = 2 }\nqueue \"NEW\" { put = false }\nqueue \"TURNS\" { type = \"alias\" }"
 	script := []string{"DEFINE QLOCAL(S1)", "DEFINE QLOCAL(S2)", "DELETE QLOCAL(S1)", "ALTER QLOCAL(S2) DEFPRTY(2)"}

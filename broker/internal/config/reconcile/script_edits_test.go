@@ -8,6 +8,7 @@ import (
 )
 
 func TestAnEditedScriptSetsOnlyWhatTheEditChanged(t *testing.T) {
+	t.Parallel()
 	const define, alter = "DEFINE QL(Q) REPLACE ", "ALTER QL(Q) "
 	const channel = "DEFINE CHANNEL(S) CHLTYPE(SDR) CONNAME('127.0.0.1(9)') XMITQ(X) REPLACE "
 	const sources = "DEFINE QL(A) DEFPRTY(1) MAXDEPTH(1)\nDEFINE QL(B) DEFPRTY(2) MAXDEPTH(2)\n"
@@ -37,6 +38,7 @@ func TestAnEditedScriptSetsOnlyWhatTheEditChanged(t *testing.T) {
 }
 
 func TestAnAlterationOutlastsAFailedEditAndShowsAsDrift(t *testing.T) {
+	t.Parallel()
 	n := newNode(t, fakefs.New())
 	n.start("", "DEFINE QL(Q) MAXDEPTH(10)")
 	n.drifts()

@@ -35,14 +35,16 @@ func (c Judge) Ties(ctx context.Context, clusterName, member string) (ties clien
 		if m.Cluster != clusterName || m.Self || m.QMID != member && m.Name != member {
 			continue
 		}
-		channels, ties.Unaware = append(channels, m.Channel.Name()), !m.Draining
+		channels = append(channels, m.Channel.Name())
+		ties.Unaware = !m.Draining
 		for address, count := range c.QMgr.BoundTo(ctx, m.Name) {
 			ties.Handles[address.String()] = count
 		}
 	}
 	for _, status := range c.Channels.Statuses() {
 		if status.Type == object.ClusterSender && (status.PartnerQMID == member || slices.Contains(channels, status.Name)) {
-			channels, ties.InDoubt = append(channels, status.Name), ties.InDoubt+status.InDoubt
+			channels = append(channels, status.Name)
+			ties.InDoubt += status.InDoubt
 		}
 	}
 	slices.Sort(channels)
@@ -88,7 +90,8 @@ func (c Judge) askOthers(ctx context.Context, r *report, roster []repository.Pee
 			others = append(others, remote.Member(p))
 		}
 	}
-	for _, a := range remote.AskAll(c.Relay, others, func(member *client.Client) (client.Ties, error) { return member.Ties(ctx, r.Cluster, c.QMgr.QMID()) }) {
+	ask := func(member *client.Client) (client.Ties, error) { return member.Ties(ctx, r.Cluster, c.QMgr.QMID()) }
+	for _, a := range remote.AskAll(c.Relay, others, ask) {
 		ties := a.Value
 		if a.Err != nil {
 			r.block(client.BlockerUnreachable, "%s cannot say whether it has messages for %s (%v): start it, or remove it by force", a.Name, r.Member, a.Err)
@@ -172,12 +175,10 @@ func (c Judge) checkBacklogs(r *report) {
 			problems[status.Name] = "; if this lasts, a queue there is full: see DISPLAY CHSTATUS on that member"
 		}
 	}
-	for _, def := range c.QMgr.Definitions(object.Queues) {
-		channel, isBacklog := route.BacklogChannel(def)
-		if status, _ := c.QMgr.QueueStatus(def.Name()); isBacklog && status.Depth > 0 {
-			r.Remaining += status.Depth
-			r.block("backlog", "%s has %s for channel %s%s", r.Member, mqwords.Count(status.Depth, "message"), channel, problems[channel])
-		}
+	backlogs := c.Clusters.Backlogs()
+	for _, channel := range slices.Sorted(maps.Keys(backlogs)) {
+		r.Remaining += backlogs[channel]
+		r.block("backlog", "%s has %s for channel %s%s", r.Member, mqwords.Count(backlogs[channel], "message"), channel, problems[channel])
 	}
 }
 
