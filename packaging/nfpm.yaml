@@ -1,4 +1,4 @@
-# `make deb` builds from this.
+# `make deb` builds the Debian package from this file.
 name: ferry
 arch: ${GOARCH}
 version: ${VERSION}

@@ -1,4 +1,4 @@
-# A full repository, with one of the two instances of ORDERS. See qm4.hcl for the whole picture.
+# A full repository, with one of the two instances of ORDERS. qm4.hcl describes the whole example.
 
 name   = "QM2"
 listen = env("QM2_ADDRESS", "127.0.0.1:1415")

@@ -1,4 +1,4 @@
-# The gateway: a partial repository that takes QM4's messages into the cluster. See qm4.hcl for the whole picture.
+# The gateway: a partial repository that takes QM4's messages into the cluster. qm4.hcl describes the whole example.
 
 name   = "QM3"
 listen = env("QM3_ADDRESS", "127.0.0.1:1416")
@@ -11,7 +11,7 @@ cluster "SALES" {
   seeds = [env("QM1_ADDRESS", "127.0.0.1:1414"), env("QM2_ADDRESS", "127.0.0.1:1415")]
 }
 
-# An alias for no queue manager in particular: the cluster chooses one for each message addressed to it.
+# A blank queue-manager alias: the cluster chooses a member for each message that is addressed to it.
 queue "ANYWHERE" {
   type = "remote"
 }

@@ -1,4 +1,4 @@
-# A queue manager outside the cluster. What is put to NEW.ORDERS here lands on QM1 and QM2 in turn.
+# A queue manager outside the cluster. Messages put to NEW.ORDERS here go to QM1 and QM2 in turn.
 #
 #                  +--> QM1
 #   QM4 --> QM3 ---+

@@ -54,7 +54,7 @@ groups:
         expr: ferry_replication_role{role!~"active|standby"} == 1
         for: 5m
         labels: {severity: critical}
-        annotations: {summary: "Instance {{ $labels.replica }} is {{ $labels.role }}, so its queue manager can spare one less."}
+        annotations: {summary: "Instance {{ $labels.replica }} is {{ $labels.role }}, so its queue manager can survive one failure fewer."}
       - alert: FerryCacheOverdue
         expr: ferry_cache_overdue_entries > 0
         for: 1h
@@ -68,4 +68,4 @@ groups:
         expr: rate(ferry_refusals_total[5m]) > 1
         for: 10m
         labels: {severity: warning}
-        annotations: {summary: "{{ $labels.instance }} keeps refusing somebody. Its log says whom, and why."}
+        annotations: {summary: "{{ $labels.instance }} keeps refusing access. Its log says to whom, and why."}

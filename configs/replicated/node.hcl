@@ -1,4 +1,4 @@
-# One queue manager as three instances, here on one machine. Start each, and then the group:
+# One queue manager as three instances, here on one machine. Start each instance, and then initialise the group:
 #
 #   FERRY_INSTANCE=a FERRY_PORT=1414 FERRY_HTTP_PORT=9080 FERRY_AMQP_PORT=5672 ferry serve --config node.hcl &
 #   FERRY_INSTANCE=b FERRY_PORT=1415 FERRY_HTTP_PORT=9081 FERRY_AMQP_PORT=5673 ferry serve --config node.hcl &

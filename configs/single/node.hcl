@@ -5,7 +5,7 @@
 #   ferry get ORDERS
 
 name      = "QM1"
-data      = env("FERRY_DATA", null) # Unset, it is ferry-data/QM1 in the working directory.
+data      = env("FERRY_DATA", null) # The default is ferry-data/QM1 in the working directory.
 listen    = env("FERRY_LISTEN", "127.0.0.1:1414")
 http      = env("FERRY_HTTP", "127.0.0.1:9080")
 amqp      = env("FERRY_AMQP", "127.0.0.1:5672")

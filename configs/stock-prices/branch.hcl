@@ -1,4 +1,4 @@
-# The child in the hierarchy. See exchange.hcl for the whole picture.
+# The child in the hierarchy. exchange.hcl describes the whole example.
 
 name   = "BRANCH"
 listen = env("BRANCH_ADDRESS", "127.0.0.1:1415")
@@ -10,7 +10,7 @@ queue_manager {
   parent = "EXCHANGE"
 }
 
-# An application that knows only queues gets the London prices here.
+# An application can get the London prices from this queue, without subscribing.
 queue "LONDON" {}
 
 subscription "london" {

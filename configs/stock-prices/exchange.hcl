@@ -1,9 +1,9 @@
-# Stock prices down a hierarchy: the exchange is the root, and the branch its child. Start both, then:
+# Stock prices in a publish/subscribe hierarchy: EXCHANGE is the parent, and BRANCH its child. Start both, then:
 #
 #   echo 142.50 | ferry pub stocks/NewYork/InformationTechnology/IBM --retain
 #   ferry sub 'stocks/*/*/IBM' --by-char --topics --url 127.0.0.1:9081
 #
-# The subscriber gets the retained price at once, and each later one as it comes.
+# The subscriber gets the retained price at once, and each later price as it is published.
 
 name   = "EXCHANGE"
 listen = env("EXCHANGE_ADDRESS", "127.0.0.1:1414")
@@ -16,7 +16,7 @@ topic "STOCKS" {
   default_persistent = "YES"
 }
 
-# Collects every price, on a queue of its own: ferry sub --durable audit
+# This subscription collects every price on a managed queue. Read it with: ferry sub --durable audit
 subscription "audit" {
   topic        = "STOCKS"
   topic_string = "#"

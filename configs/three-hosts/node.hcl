@@ -1,14 +1,14 @@
-# Three hosts, each a full repository with an instance of ORDERS. A put on any of them is shared among all three,
-# and the cluster's directory can still change with one of them down. Everything is encrypted, and everybody logs in.
+# Three hosts, each a full repository with an instance of ORDERS. Puts on any host are spread over all three,
+# and the cluster's directory can still change with one host down. All traffic is encrypted, and every user logs in.
 #
-# Once, on a machine of your own:
+# Run this once, on your own machine:
 #
 #   ferry tls init
 #   for n in 1 2 3; do ferry tls node QM$n --full --host mq$n; done
 #   ferry password    # for FERRY_ADMIN_HASH
 #   ferry token       # its hash is FERRY_ORDERS_HASH
 #
-# Every host runs this same file, with the files that `ferry tls node` has named, and they start in any order:
+# Every host runs this same file, with the TLS files that `ferry tls node` listed for it. Start them in any order:
 #
 #   FERRY_NAME=QM1 FERRY_HOST=mq1 FERRY_SEEDS=mq1:1414,mq2:1414,mq3:1414 ferry serve --config node.hcl
 

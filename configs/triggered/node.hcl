@@ -1,4 +1,4 @@
-# A queue manager that starts a program when orders come, and looks after its dead letters.
+# A queue manager that starts a program when orders arrive, and runs a dead-letter handler.
 #
 #   ferry serve --config configs/triggered/node.hcl
 #   echo "two anchors" | ferry put ORDERS
@@ -26,7 +26,7 @@ process "INVOICE" {
 
 trigger_monitor {}
 
-# The node starts nothing else, whatever an administrator defines.
+# The node starts no other program, whatever an administrator defines.
 allow_program {
   command = ["./invoice.sh"]
 }
