@@ -52,7 +52,7 @@ func (l *localReplica) enrol(p *peer) {
 	const longestPause = 30 * time.Second
 	tick := l.node.tick()
 	var stuck standstill
-	for pause, earlier := tick, uint64(math.MaxUint64); wake.Sleep(l.ctx, pause); {
+	for pause, appliedLastTick := tick, uint64(math.MaxUint64); wake.Sleep(l.ctx, pause); {
 		r, term := p.lastReport(), l.raft.CurrentTerm()
 		if !l.leads() || r.Role == replstatus.InstanceDown || r.Role == replstatus.InstanceCopying || r.Group != "" && r.Group != l.voter.Group {
 			pause = tick
@@ -75,12 +75,12 @@ func (l *localReplica) enrol(p *peer) {
 			}
 		case !slices.ContainsFunc(l.servers(), func(s raft.Server) bool { return s.ID == id }):
 			l.awaitChange("an instance is catching up", r.Voter, l.raft.AddNonvoter(id, raft.ServerAddress(id), 0, raftnet.RPCTimeout))
-		case !l.votes(r.Voter) && f.match >= earlier:
+		case !l.votes(r.Voter) && f.match >= appliedLastTick: // It has caught up.
 			if l.removeServers(func(other voterID) bool { return other != r.Voter && other.instance() == p.name }) {
 				l.awaitChange("an instance has caught up, and votes", r.Voter, l.raft.AddVoter(id, raft.ServerAddress(id), 0, raftnet.RPCTimeout))
 			}
 		}
-		pause, earlier = tick, l.journal.Progress().Applied.Index
+		pause, appliedLastTick = tick, l.journal.Progress().Applied.Index
 	}
 }
 
