@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/channel"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
@@ -24,15 +23,9 @@ const (
 
 // Member is one member of a cluster, as reached by one of its cluster receivers.
 type Member struct {
-	Cluster   string
-	Name      string // With DefType ManualSender, SYSTEM.TEMPQMGR. and the CONNAME.
-	QMID      string
-	Self      bool
-	Full      bool
-	Suspended bool
-	Draining  bool
-	Liveness  repository.Liveness
-	Updated   time.Time
+	Cluster string
+	// With DefType ManualSender, the name is SYSTEM.TEMPQMGR. and the CONNAME.
+	repository.Member
 
 	// Channel is this queue manager's sender to the member, or its own receiver.
 	Channel object.Definition
@@ -106,7 +99,7 @@ func (m *Manager) Members() []Member {
 		}
 		for _, cluster := range def.Clusters(m.QMgr) {
 			all = append(all, Member{
-				Cluster: cluster, Name: "SYSTEM.TEMPQMGR." + object.ConnName.Of(def), Liveness: repository.Unheard,
+				Cluster: cluster, Member: repository.Member{Name: "SYSTEM.TEMPQMGR." + object.ConnName.Of(def), Liveness: repository.Unheard},
 				Channel: def, DefType: ManualSender, State: cmp.Or(states[def.Name()], channel.Inactive), XmitQ: route.BacklogName(def.Name()),
 			})
 		}
@@ -117,8 +110,7 @@ func (m *Manager) Members() []Member {
 
 func (m *Manager) describeMember(cluster string, member *repository.Member, r repository.Receiver, state channel.State) Member {
 	described := Member{
-		Cluster: cluster, Name: member.Name, QMID: member.QMID, Self: member.Self, Full: member.Full, Suspended: member.Suspended,
-		Draining: member.Draining, Liveness: member.Liveness, Updated: member.Updated,
+		Cluster: cluster, Member: *member,
 		Channel: senderFrom(cluster, r), DefType: AutomaticSender, State: state, XmitQ: route.BacklogName(r.Channel),
 	}
 	switch local, defined := m.QMgr.Definition(object.Channels, r.Channel); {

@@ -115,7 +115,7 @@ func (c clusterDemand) ofMember(member, self string) map[interest]bool {
 			}
 		}
 		for i, members := range h.relayed {
-			if len(members) > 1 || members[0] != member { // A new host still publishes through an old one.
+			if len(members) > 1 || members[0] != member { // Other hosts are asked too: a new one still publishes through an old one.
 				all[i] = true
 			}
 		}

@@ -89,11 +89,11 @@ func (f *Mesh) Start() {
 	}
 	inbox := &inbox{
 		qm: f.QMgr, engine: f.Engine, logger: f.Logger, proxies: f.ProxyTable, hierarchy: f.Hierarchy, forwarder: f.forwarder, tasks: f.tasks,
-		unit: f.QMgr.BeginFor(unitOwner), retaining: make(map[string]int64), late: qmgr.NewDeadLetterRetrier(f.QMgr, object.BrokerQueue),
+		unit: f.QMgr.BeginFor(unitOwner), retaining: make(map[string]int64), retrier: qmgr.NewDeadLetterRetrier(f.QMgr, object.BrokerQueue),
 	}
 	f.running.Go(func() { announcer.run(ctx) })
 	f.running.Go(func() { inbox.run(ctx) })
-	f.running.Go(func() { inbox.late.Run(ctx) })
+	f.running.Go(func() { inbox.retrier.Run(ctx) })
 	f.running.Go(func() { f.forwarder.waiting.Serve(ctx, f.forwarder.deliverer) })
 	f.running.Go(func() { f.Engine.Waiting.Run(ctx, f.Clusters) })
 }

@@ -27,7 +27,7 @@ type inbox struct {
 
 	unit      *qmgr.Unit
 	retaining map[string]int64 // The topics whose retained publication the unit changes, with the latest stamp.
-	late      *qmgr.LateLetters
+	retrier   *qmgr.LateLetters
 }
 
 func (in *inbox) run(ctx context.Context) {
@@ -90,7 +90,7 @@ func (in *inbox) reject(ctx context.Context, input *qmgr.Input, d qmgr.Delivery)
 	letter := qmgr.Letter{Message: d.Message, To: link{QMgr: in.qm.Name()}.address(), Cause: cause, By: unitOwner}
 	if err := in.unit.DeadLetter(ctx, letter); err != nil {
 		in.logger.Warn("a message stays on "+object.BrokerQueue+" until the dead-letter queue takes it", "error", err)
-		in.late.Add(input, d, letter)
+		in.retrier.Add(input, d, letter)
 		return ctx.Err()
 	}
 	in.unit.Discard(d.Hold)

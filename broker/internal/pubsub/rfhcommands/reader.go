@@ -27,15 +27,13 @@ const unitOwner = "queued publish/subscribe"
 
 // Start reads the queues for as long as PSMODE is ENABLED, and until stop is called.
 func Start(qm *qmgr.Manager, engine *pubsub.Engine, authority *auth.Authority, logger hclog.Logger) (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
 	changed := wake.NewSignal()
 	qm.Watch(func(before, after object.Definition) {
 		if after.Type() == object.QMgr || before.Name() == object.StreamList || after.Name() == object.StreamList {
 			changed.Notify()
 		}
 	})
-	var running sync.WaitGroup
-	running.Go(func() {
+	return runAll(context.Background(), func(ctx context.Context) {
 		for readers := make(map[string]func()); ; {
 			names := queuesToRead(qm, engine)
 			for name, stop := range readers {
@@ -58,6 +56,15 @@ func Start(qm *qmgr.Manager, engine *pubsub.Engine, authority *auth.Authority, l
 			}
 		}
 	})
+}
+
+// runAll runs each loop in a goroutine. Stop cancels them, and waits for them to return.
+func runAll(ctx context.Context, loops ...func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	for _, loop := range loops {
+		running.Go(func() { loop(ctx) })
+	}
 	return func() {
 		cancel()
 		running.Wait()
@@ -78,30 +85,21 @@ func queuesToRead(qm *qmgr.Manager, engine *pubsub.Engine) []string {
 // reader carries out one queue's commands in order. A publication leaves the queue in the unit of work that has its
 // copies. A registration is stored just before its command leaves, so a crash can repeat it, which does no harm.
 type reader struct {
-	qm     *qmgr.Manager
-	engine *pubsub.Engine
-	logger hclog.Logger
-	auth   *auth.Authority
-	queue  string
-	unit   *qmgr.Unit
-	late   *qmgr.LateLetters
+	qm      *qmgr.Manager
+	engine  *pubsub.Engine
+	logger  hclog.Logger
+	auth    *auth.Authority
+	queue   string
+	unit    *qmgr.Unit
+	retrier *qmgr.LateLetters
 }
 
 func (r *reader) start(ctx context.Context) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	r.unit, r.late = r.qm.BeginFor(unitOwner), qmgr.NewDeadLetterRetrier(r.qm, r.queue)
-	running.Go(func() { r.late.Run(ctx) })
-	running.Go(func() {
-		qmgr.Worker{
-			Queue: r.queue, Commit: r.unit.Commit, Handle: r.handle,
-			Warn: func(err error) { r.logger.Warn("cannot read commands, and will keep trying", "error", err) },
-		}.Run(ctx, r.qm)
-	})
-	return func() {
-		cancel()
-		running.Wait()
-	}
+	r.unit, r.retrier = r.qm.BeginFor(unitOwner), qmgr.NewDeadLetterRetrier(r.qm, r.queue)
+	worker := qmgr.Worker{Queue: r.queue, Commit: r.unit.Commit, Handle: r.handle, Warn: func(err error) {
+		r.logger.Warn("cannot read commands, and will keep trying", "error", err)
+	}}
+	return runAll(ctx, r.retrier.Run, func(ctx context.Context) { worker.Run(ctx, r.qm) })
 }
 
 // handle takes the delivery over, unless it fails. After an error the command can be repeated without doubling anything.
@@ -142,7 +140,7 @@ func (r *reader) handle(ctx context.Context, input *qmgr.Input, d qmgr.Delivery)
 			if answered {
 				r.respond(ctx, c, failure)
 			}
-			r.late.Add(input, d, letter)
+			r.retrier.Add(input, d, letter)
 			return true, nil
 		}
 	}

@@ -18,7 +18,7 @@ func (r *resolution) clusterQueue(name string) error {
 	if err != nil {
 		return err
 	}
-	// A local candidate here is of a queue that is being deleted.
+	// The directory can still list a local queue that is being deleted.
 	candidates = withoutLocal(candidates)
 	if len(candidates) == 0 {
 		return r.unknownQueue(name)
@@ -26,7 +26,7 @@ func (r *resolution) clusterQueue(name string) error {
 	r.step(func() string { return describeInstances(name, candidates) })
 	chosen, err := r.choose(balancerKey{name: name}, candidates)
 	if err == nil {
-		r.viaBacklog(chosen, Address{Queue: name, QMgr: chosen.QMgr}, !chosen.BindOnOpen && !r.bindsGroup(chosen))
+		r.viaBacklog(chosen, Address{Queue: name, QMgr: chosen.QMgr}, r.staysUnbound(chosen))
 	}
 	return err
 }
@@ -40,6 +40,7 @@ func (r *resolution) hostedClusterQueue(def object.Definition) error {
 	preferLocal := use == object.UseQueueLocal || r.request.FromCluster
 	r.route.Clustered = true
 	var candidates []Candidate
+	// A put that is likely to stay here does not wait for the cluster to answer.
 	if preferLocal && object.Put.Of(def) && !r.request.Move.leavesInstance() && r.request.Explain == nil {
 		candidates = r.clusters().KnownInstances(name)
 	} else {
@@ -67,7 +68,7 @@ func (r *resolution) hostedClusterQueue(def object.Definition) error {
 	case chosen.Local:
 		return r.localQueue(def)
 	}
-	r.viaBacklog(chosen, Address{Queue: name, QMgr: chosen.QMgr}, !chosen.BindOnOpen && !r.bindsGroup(chosen))
+	r.viaBacklog(chosen, Address{Queue: name, QMgr: chosen.QMgr}, r.staysUnbound(chosen))
 	return nil
 }
 
@@ -173,7 +174,7 @@ func (r *resolution) stableChoice(name string, usable []Candidate) *Candidate {
 	return new(slices.MaxFunc(usable, func(a, b Candidate) int { return cmp.Compare(score(a), score(b)) }))
 }
 
-// improvedBy reports whether any of the eligible candidates is better than where the message is.
+// improvedBy reports whether there are eligible candidates, and each is better than where the message is.
 func (m Move) improvedBy(eligible []Candidate) bool {
 	return len(eligible) > 0 && !slices.ContainsFunc(eligible, func(c Candidate) bool {
 		return c.Health != Ready || c.Channel == m.FromChannel || m.leavesInstance() && (c.Local || c.Draining) || m.FromUnserved && !isServing(c)
@@ -197,6 +198,8 @@ func (r *resolution) boundTo(candidates, usable []Candidate) *Candidate {
 func (r *resolution) bindsGroup(c *Candidate) bool {
 	return r.request.Grouped && (c.BindOnGroup || r.request.Move.leavesInstance())
 }
+
+func (r *resolution) staysUnbound(c *Candidate) bool { return !c.BindOnOpen && !r.bindsGroup(c) }
 
 // viaBacklog ends the route on the backlog of the chosen channel. An unbound message may be moved to another member.
 func (r *resolution) viaBacklog(chosen *Candidate, to Address, unbound bool) {
