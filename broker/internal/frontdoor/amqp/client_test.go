@@ -61,7 +61,7 @@ func TestARefusalGivesTheReasonAndKeepsTheLink(t *testing.T) {
 	presettled := r.sender("Q", &azure.SenderOptions{SettlementMode: azure.SenderSettleModeSettled.Ptr()})
 	testwait.Until(t, func() error {
 		if err = presettled.Send(r.ctx, durable("c"), nil); err == nil {
-			return errors.New("a sender that wants no answers has not heard of the refusal")
+			return errors.New("a sender that wants no answers has not been told of the refusal")
 		}
 		return nil
 	})

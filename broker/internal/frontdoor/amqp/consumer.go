@@ -120,8 +120,8 @@ func (s *consumerLink) run() {
 	}
 }
 
-// closeHandles must be called after the link's messages are back on their queue, or the next exclusive consumer would get later
-// ones first.
+// closeHandles must be called after the link's messages are back on their queue, or the next exclusive consumer
+// would get later ones first.
 func (s *consumerLink) closeHandles() {
 	if s.input != nil {
 		s.input.Close()

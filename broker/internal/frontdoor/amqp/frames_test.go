@@ -18,12 +18,12 @@ import (
 	"github.com/ferrymq/ferry/test/testwait"
 )
 
-func (p *peer) wantClose(condition codec.Condition, words string) {
+func (p *peer) wantClose(condition codec.Condition, wanted string) {
 	p.t.Helper()
 	var closing codec.Close
 	p.expect(&closing)
-	if closing.Error == nil || closing.Error.Condition != condition || !strings.Contains(closing.Error.Description, words) {
-		p.t.Fatalf("the connection closed with %v, want %s and %q", closing.Error, condition, words)
+	if closing.Error == nil || closing.Error.Condition != condition || !strings.Contains(closing.Error.Description, wanted) {
+		p.t.Fatalf("the connection closed with %v, want %s and %q", closing.Error, condition, wanted)
 	}
 }
 
@@ -268,12 +268,12 @@ func TestAnotherProtocolLeavesALogLineWithTheCure(t *testing.T) {
 	t.Parallel()
 	log := new(safeBuffer)
 	r := serve(t, Config{Logger: hclog.New(&hclog.LoggerOptions{Output: &log.Buffer, Mutex: log})})
-	for first, cure := range map[string]string{"TSH \x00\x00\x01\x0c": "over AMQP 1.0", "AMQP\x00\x00\x09\x01": "use an AMQP 1.0 client", "GET / HTTP/1.1": "--http"} {
+	for first, advice := range map[string]string{"TSH \x00\x00\x01\x0c": "over AMQP 1.0", "AMQP\x00\x00\x09\x01": "use an AMQP 1.0 client", "GET / HTTP/1.1": "--http"} {
 		p := r.connect()
 		p.write([]byte(first))
 		answer, _ := io.ReadAll(p.socket)
 		log.Lock()
-		if string(answer) != string(codec.ProtocolAMQP) || !strings.Contains(log.String(), cure) {
+		if string(answer) != string(codec.ProtocolAMQP) || !strings.Contains(log.String(), advice) {
 			t.Errorf("%q got %q, and the log is %s", first, answer, log.String())
 		}
 		log.Unlock()

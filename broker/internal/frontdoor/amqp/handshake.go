@@ -72,8 +72,8 @@ func (h *handshake) exchangeHeaders() error {
 	case strings.HasPrefix(string(header), "AMQP") && header != amqpcodec.ProtocolTLS:
 		return handshakeError("the client speaks another version of AMQP, such as RabbitMQ's 0-9-1: use an AMQP 1.0 client")
 	}
-	what, cure := portmux.Identify([]byte(header))
-	return handshakeError(fmt.Sprintf("the client speaks %s: %s", what, cure))
+	what, advice := portmux.Identify([]byte(header))
+	return handshakeError(fmt.Sprintf("the client speaks %s: %s", what, advice))
 }
 
 // handshakeError ends a connection that never got as far as AMQP frames.

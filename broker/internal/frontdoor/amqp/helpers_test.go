@@ -119,7 +119,7 @@ func durable(body string) *azure.Message {
 	return &azure.Message{Header: &azure.MessageHeader{Durable: true, Priority: 4}, Value: body}
 }
 
-func wantCondition(t *testing.T, err error, condition azure.ErrCond, words string) {
+func wantCondition(t *testing.T, err error, condition azure.ErrCond, wanted string) {
 	t.Helper()
 	got, ok := errors.AsType[*azure.Error](err)
 	if link, isLink := errors.AsType[*azure.LinkError](err); isLink {
@@ -127,8 +127,8 @@ func wantCondition(t *testing.T, err error, condition azure.ErrCond, words strin
 	} else if conn, isConn := errors.AsType[*azure.ConnError](err); isConn {
 		got, ok = conn.RemoteErr, conn.RemoteErr != nil
 	}
-	if !ok || got.Condition != condition || !strings.Contains(got.Description, words) {
-		t.Fatalf("got %v, want %s with %q", err, condition, words)
+	if !ok || got.Condition != condition || !strings.Contains(got.Description, wanted) {
+		t.Fatalf("got %v, want %s with %q", err, condition, wanted)
 	}
 }
 

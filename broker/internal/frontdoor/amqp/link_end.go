@@ -75,8 +75,7 @@ type abandonedMessage struct {
 }
 
 // returnAbandoned appends the holds to release. It marks them all before it takes any off the counts, which
-// the marks depend on.
-// The caller holds the lock.
+// the marks depend on. The caller holds the lock.
 func returnAbandoned(returned []queue.Hold, left []abandonedMessage, how linkEnd) []queue.Hold {
 	for _, a := range left {
 		returned = append(returned, a.holdToRelease(how))

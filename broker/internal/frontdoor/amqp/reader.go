@@ -77,10 +77,10 @@ func (in *frameReader) renewDeadline() error {
 	return in.cause
 }
 
-func (in *frameReader) setIdleTimeout(silence time.Duration) {
+func (in *frameReader) setIdleTimeout(timeout time.Duration) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.idleTimeout = silence
+	in.idleTimeout = timeout
 }
 
 // interrupt makes reading fail with the first cause that it is given. Any goroutine may call it.

@@ -17,23 +17,23 @@ func (p *peer) settleFirst(state codec.DeliveryState) {
 	p.send(&codec.Disposition{Role: codec.RoleReceiver, Settled: true, State: state})
 }
 
-// gets expects a transfer for each word.
-func (p *peer) gets(words string) {
+// gets expects a transfer for each body.
+func (p *peer) gets(bodies string) {
 	p.t.Helper()
-	for word := range strings.FieldsSeq(words) {
-		if payload := p.expect(new(codec.Transfer)); !strings.HasSuffix(string(payload), word) {
-			p.t.Fatalf("got %q, want %s", payload, word)
+	for body := range strings.FieldsSeq(bodies) {
+		if payload := p.expect(new(codec.Transfer)); !strings.HasSuffix(string(payload), body) {
+			p.t.Fatalf("got %q, want %s", payload, body)
 		}
 	}
 }
 
 // prefetch connects a consumer with much credit.
-func (r *rig) prefetch(product, words string) *peer {
+func (r *rig) prefetch(product, bodies string) *peer {
 	r.t.Helper()
 	p := r.peerOf(product)
 	p.consume(0)
 	p.credit(0, 50)
-	p.gets(words)
+	p.gets(bodies)
 	return p
 }
 
@@ -96,11 +96,11 @@ func TestHowAConsumerLeavesDecidesWhatCounts(t *testing.T) {
 	}
 }
 
-// repeatedSuspects leaves "a b" on Q with two losses each, so that a link's patience is longer than a test's.
+// repeatedSuspects leaves "a b" on Q with two losses each, so that a link's delay is longer than a test's.
 func repeatedSuspects(r *rig) {
 	r.fill("a b")
 	r.lose(r.prefetch("other", "a b"), "a b", "0r 0r")
-	r.lose(r.prefetch("other", "a b"), "a b", "0r 0r") // The second comes when the link's patience ends.
+	r.lose(r.prefetch("other", "a b"), "a b", "0r 0r") // The second comes when the link's delay ends.
 }
 
 func TestSuspectsComeOneAtATime(t *testing.T) {
@@ -144,10 +144,10 @@ func TestOneOfAProcesssConsumersIsNotBlamedForAnother(t *testing.T) {
 	r := newRig(t)
 	r.fill("a b")
 	p := r.peerOf("other")
-	for handle, word := range []string{"a", "b"} {
+	for handle, body := range []string{"a", "b"} {
 		p.consume(uint32(handle))
 		p.credit(uint32(handle), 1)
-		p.gets(word)
+		p.gets(body)
 	}
 	r.lose(p, "a b", "0r 0r")
 }
@@ -161,9 +161,9 @@ func TestADrainGetsAnotherSuspectUntilThatHasLostAConsumerToo(t *testing.T) {
 	r.lose(r.prefetch("other", "a b"), "a b", "0r 0r")
 	p := r.peerOf("other")
 	p.consume(0)
-	for _, word := range []string{"a", "b"} {
+	for _, body := range []string{"a", "b"} {
 		drain(p)
-		p.gets(word)
+		p.gets(body)
 	}
 	r.lose(p, "a b", "0r 0r")
 

@@ -149,7 +149,7 @@ func (h deadLetterHandlers) move(action dlqrules.Action) web.Handler {
 				return err
 			}
 		}
-		return h.run(x, deadletter.Config{Rules: deadletter.Rules{Rules: []dlqrules.Rule{rule}}, Once: true, Selection: selection})
+		return h.run(x, deadletter.Config{Rules: dlqrules.Table{Rules: []dlqrules.Rule{rule}}, Once: true, Selection: selection})
 	}
 }
 
@@ -159,7 +159,7 @@ func (h deadLetterHandlers) runRules(x *web.Exchange) error {
 	if err = cmp.Or(x.Query.Err, err); err != nil {
 		return err
 	}
-	rules, err := deadletter.ParseRules(text)
+	rules, err := dlqrules.Parse(text)
 	if err != nil {
 		return err
 	}

@@ -8,9 +8,9 @@ info:
     Options go in the query, and a body holds only data. Unknown parameters and fields are refused; answers may gain
     fields. Every request but a GET needs the header Ferry-CSRF, with any value. A / or % in a name is percent-encoded.
 
-    If the queue manager has users, every request but the probes and the login also needs one: Basic with a password,
-    Bearer with a token, the cookie of a login, or a client certificate. 401 says that this is missing or wrong, 429 that
-    too many have failed, and 403 that the user may not do this. A put's traceparent and tracestate become properties.
+    If the queue manager has users, every request but the probes and the login also needs credentials: Basic with a password,
+    Bearer with a token, the cookie of a login, or a client certificate. 401 says that they are missing or wrong, 429 that
+    too many logins have failed, and 403 that the user may not do this. A put's traceparent and tracestate become properties.
 security:
   - csrf: []
 paths:
@@ -56,23 +56,23 @@ paths:
         default: {$ref: "#/components/responses/Error"}
     get:
       operationId: whoAmI
-      summary: Whom the queue manager takes the caller for
+      summary: The caller's user name and role
       security: []
       responses:
         "200": {description: The user., content: {application/json: {schema: {$ref: "#/components/schemas/Login"}}}}
         default: {$ref: "#/components/responses/Error"}
     delete:
       operationId: logout
-      summary: End the cookie's session
+      summary: Log out, so that the cookie is no longer valid
       responses:
-        "204": {description: It has ended.}
+        "204": {description: The caller is logged out.}
         default: {$ref: "#/components/responses/Error"}
   /v1/reload:
     post:
       operationId: reload
       summary: Read the configuration file again
       responses:
-        "200": {description: It is applied., content: {application/json: {schema: {$ref: "#/components/schemas/Reloaded"}}}}
+        "200": {description: The file is applied., content: {application/json: {schema: {$ref: "#/components/schemas/Reloaded"}}}}
         default: {$ref: "#/components/responses/Error"}
   /v1/backup:
     post:
@@ -90,16 +90,16 @@ paths:
         active instance with 307, or answers 503 with reason 2059 if there is none.
       security: []
       responses:
-        "200": {description: As this instance sees them., content: {application/json: {schema: {$ref: "#/components/schemas/Replication"}}}}
+        "200": {description: The instances as this one sees them., content: {application/json: {schema: {$ref: "#/components/schemas/Replication"}}}}
         default: {$ref: "#/components/responses/Error"}
   /v1/replication/init:
     post:
       operationId: initReplication
       summary: Start the group from this instance's data
       parameters:
-        - {name: force, in: query, description: "Go on although an instance does not answer, or leave a group whose majority is lost for good.", schema: {type: boolean}}
+        - {name: force, in: query, description: "Go on even if an instance does not answer, or leave a group that has permanently lost its majority.", schema: {type: boolean}}
       responses:
-        "200": {description: The others now take copies., content: {application/json: {schema: {$ref: "#/components/schemas/Replication"}}}}
+        "200": {description: The group has started. The other instances copy this one's data., content: {application/json: {schema: {$ref: "#/components/schemas/Replication"}}}}
         default: {$ref: "#/components/responses/Error"}
   /v1/replication/switchover:
     post:
@@ -108,7 +108,7 @@ paths:
       parameters:
         - {name: to, in: query, description: The instance. The default is the one that is most up to date., schema: {type: string}}
       responses:
-        "202": {description: It has begun., content: {application/json: {schema: {type: object, properties: {to: {type: string}}}}}}
+        "202": {description: The switchover has begun., content: {application/json: {schema: {type: object, properties: {to: {type: string}}}}}}
         default: {$ref: "#/components/responses/Error"}
   /v1/status:
     get:
@@ -169,7 +169,7 @@ paths:
       summary: The definitions as an MQSC script that restores them
       security: []
       parameters:
-        - {name: brief, in: query, description: Leave out what is as on a new queue manager., schema: {type: boolean}}
+        - {name: brief, in: query, description: Leave out whatever is the same as on a new queue manager., schema: {type: boolean}}
         - {name: definitions_only, in: query, description: "Leave out START, STOP and SUSPEND.", schema: {type: boolean}}
       responses:
         "200": {$ref: "#/components/responses/Text"}
@@ -186,7 +186,7 @@ paths:
         - {name: search, in: query, description: "Part of the name, in any letter case.", schema: {type: string}}
         - {name: system, in: query, description: Whether SYSTEM queues are listed even if they are empty., schema: {type: boolean, default: true}}
         - {name: order, in: query, schema: {type: string, enum: [name, depth]}}
-        - {name: max, in: query, description: The most to list. The answer's total counts all that match., schema: {type: integer, minimum: 1}}
+        - {name: max, in: query, description: The most queues to list. The answer's total counts all that match., schema: {type: integer, minimum: 1}}
       responses:
         "200":
           description: The queues, by name.
@@ -230,7 +230,7 @@ paths:
     parameters: [$ref: "#/components/parameters/queue"]
     post:
       operationId: triggerQueue
-      summary: Trigger a queue again if it holds enough, turning a DEPTH trigger back on
+      summary: Trigger a queue again if it holds enough messages, and turn a DEPTH trigger back on
       responses:
         "204": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
@@ -250,12 +250,12 @@ paths:
         - $ref: "#/components/parameters/group_id"
       responses:
         "200":
-          description: A page. One without messages is the end of the queue, for now.
+          description: A page. An empty page means that the browse has reached the end of the queue.
           content: {application/json: {schema: {$ref: "#/components/schemas/Page"}}}
         default: {$ref: "#/components/responses/Error"}
     post:
       operationId: put
-      summary: Put one message, or all or none of a batch
+      summary: Put one message, or a batch that is put whole or not at all
       parameters:
         - $ref: "#/components/parameters/qmgr"
         - {name: bind, in: query, description: "Open the queue once for the batch, not once for each message.", schema: {type: boolean}}
@@ -316,10 +316,10 @@ paths:
     post:
       operationId: get
       summary: Get messages
-      description: Without hold or unit they are removed once the client has received the answer.
+      description: Without hold or unit the messages are removed once the client has received the answer.
       parameters:
         - {name: max, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 1}}
-        - {name: whole_group, in: query, description: "In place of max: the first group that is all there, in sequence order.", schema: {type: boolean}}
+        - {name: whole_group, in: query, description: "In place of max: get the first complete group, in sequence order.", schema: {type: boolean}}
         - $ref: "#/components/parameters/wait"
         - $ref: "#/components/parameters/message_id"
         - $ref: "#/components/parameters/correlation_id"
@@ -339,7 +339,7 @@ paths:
                 required: [messages]
                 properties:
                   messages: {type: array, items: {$ref: "#/components/schemas/Message"}}
-                  hold: {type: string, description: The id to acknowledge them by.}
+                  hold: {type: string, description: The id with which to acknowledge the messages.}
         default: {$ref: "#/components/responses/Error"}
   /v1/queues/{queue}/get/raw:
     parameters: [$ref: "#/components/parameters/queue"]
@@ -385,7 +385,7 @@ paths:
     parameters: [$ref: "#/components/parameters/queue"]
     post:
       operationId: openExclusive
-      summary: Keep the queue from all gets but those that name the lease
+      summary: Open a queue for exclusive input; only gets that name the lease are served
       parameters:
         - $ref: "#/components/parameters/lease_timeout"
       responses:
@@ -395,7 +395,7 @@ paths:
   /v1/publish:
     post:
       operationId: publish
-      summary: Publish one message, or all or none of a batch
+      summary: Publish one message, or a batch that is published whole or not at all
       parameters:
         - $ref: "#/components/parameters/topic"
         - $ref: "#/components/parameters/retain"
@@ -447,7 +447,7 @@ paths:
       operationId: stream
       summary: Subscribe, and stream the publications
       description: >
-        Each line is a JSON object with "messages". It is empty at first, and after 15 s of silence. A line with a "hold"
+        Each line is a JSON object with "messages". That list is empty in the first line, and after 15 s of silence. A line with a "hold"
         must be acknowledged before the next comes. A last line with "error" says why the stream has ended.
       parameters:
         - $ref: "#/components/parameters/topic"
@@ -459,7 +459,7 @@ paths:
         - $ref: "#/components/parameters/new_only"
         - $ref: "#/components/parameters/subscription_expiry"
         - {name: max, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
-        - {name: hold, in: query, description: "Hold each batch for this long. A durable subscription always does, by default for 30s.", schema: {type: string}}
+        - {name: hold, in: query, description: "Hold each batch for this long. A durable subscription's batches are always held, by default for 30s.", schema: {type: string}}
       responses:
         "200": {description: The stream., content: {application/x-ndjson: {}}}
         default: {$ref: "#/components/responses/Error"}
@@ -510,10 +510,10 @@ paths:
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Attributes"}}}}
       responses:
         "200":
-          description: It was altered.
+          description: The subscription was altered.
           content: {application/json: {schema: {$ref: "#/components/schemas/Subscription"}}}
         "201":
-          description: It was made.
+          description: The subscription was created.
           content: {application/json: {schema: {$ref: "#/components/schemas/Subscription"}}}
         default: {$ref: "#/components/responses/Error"}
     delete:
@@ -525,7 +525,7 @@ paths:
   /v1/topics:
     get:
       operationId: listTopics
-      summary: List the topics that something is defined, retained or subscribed at
+      summary: List the topics that have a topic object, a retained publication or a subscription
       security: []
       parameters:
         - $ref: "#/components/parameters/topic"
@@ -581,7 +581,7 @@ paths:
   /v1/dead-letters/retry:
     post:
       operationId: retryDeadLetters
-      summary: Put a selection to where each message was going
+      summary: Put each selected dead letter to its original destination
       parameters:
         - $ref: "#/components/parameters/dead_queue"
         - $ref: "#/components/parameters/stored_ids"
@@ -596,11 +596,11 @@ paths:
   /v1/dead-letters/forward:
     post:
       operationId: forwardDeadLetters
-      summary: Move a selection to another queue
+      summary: Move the selected dead letters to another queue
       parameters:
         - {name: to, in: query, required: true, schema: {type: string}}
         - {name: to_qmgr, in: query, schema: {type: string}}
-        - {name: strip_header, in: query, description: Leave the dead-letter header off., schema: {type: boolean}}
+        - {name: strip_header, in: query, description: Remove the dead-letter header., schema: {type: boolean}}
         - $ref: "#/components/parameters/dead_queue"
         - $ref: "#/components/parameters/stored_ids"
         - $ref: "#/components/parameters/message_ids"
@@ -614,7 +614,7 @@ paths:
   /v1/dead-letters/discard:
     post:
       operationId: discardDeadLetters
-      summary: Remove a selection for good
+      summary: Delete the selected dead letters
       parameters:
         - $ref: "#/components/parameters/dead_queue"
         - $ref: "#/components/parameters/stored_ids"
@@ -650,7 +650,7 @@ paths:
     parameters: [$ref: "#/components/parameters/id"]
     post:
       operationId: extendLease
-      summary: Start the lease's time-out anew
+      summary: Restart the lease's time-out
       responses:
         "200": {$ref: "#/components/responses/State"}
         default: {$ref: "#/components/responses/Error"}
@@ -660,7 +660,7 @@ paths:
       operationId: ackHold
       summary: Remove the held messages; safe to repeat
       parameters:
-        - {name: count, in: query, description: "Remove only the first so many, and release the rest.", schema: {type: integer, minimum: 1}}
+        - {name: count, in: query, description: "Remove only this many messages, from the first, and release the rest.", schema: {type: integer, minimum: 1}}
         - $ref: "#/components/parameters/failed"
         - $ref: "#/components/parameters/seen"
       responses:
@@ -681,7 +681,7 @@ paths:
     parameters: [$ref: "#/components/parameters/id"]
     post:
       operationId: extendHold
-      summary: Start the hold's time-out anew
+      summary: Restart the hold's time-out
       responses:
         "200": {$ref: "#/components/responses/State"}
         default: {$ref: "#/components/responses/Error"}
@@ -715,7 +715,7 @@ paths:
     parameters: [$ref: "#/components/parameters/id"]
     post:
       operationId: extendUnit
-      summary: Start the unit's time-out anew
+      summary: Restart the unit's time-out
       responses:
         "200": {$ref: "#/components/responses/State"}
         default: {$ref: "#/components/responses/Error"}
@@ -732,9 +732,9 @@ paths:
     parameters: [{name: unit, in: path, required: true, schema: {type: string}}]
     delete:
       operationId: forgetDecision
-      summary: Drop a decision that waits for a database that is gone for good
+      summary: Drop a decision that waits for a database that will never return
       responses:
-        "200": {description: What is left., content: {application/json: {schema: {$ref: "#/components/schemas/Transactions"}}}}
+        "200": {description: The transactions that remain., content: {application/json: {schema: {$ref: "#/components/schemas/Transactions"}}}}
         default: {$ref: "#/components/responses/Error"}
   /v1/xa:
     get:
@@ -771,7 +771,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/xidInPath"}]
     post:
       operationId: xaPrepare
-      summary: Vote, as prepared or read_only
+      summary: Prepare a branch; its state becomes prepared or read_only
       responses:
         "200": {description: The branch., content: {application/json: {schema: {$ref: "#/components/schemas/BranchStatus"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -805,7 +805,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/xidInPath"}]
     post:
       operationId: xaDecide
-      summary: Decide in place of the transaction manager
+      summary: Commit or roll back a branch in place of its transaction manager
       parameters:
         - {name: outcome, in: query, required: true, schema: {type: string, enum: [commit, rollback]}}
       responses:
@@ -899,7 +899,7 @@ paths:
     parameters: [$ref: "#/components/parameters/cluster"]
     get:
       operationId: listCache
-      summary: The names that a partial repository remembers
+      summary: The names in a partial repository's cache
       security: []
       responses:
         "200":
@@ -946,7 +946,7 @@ paths:
     parameters: [$ref: "#/components/parameters/cluster", $ref: "#/components/parameters/member"]
     post:
       operationId: startDrain
-      summary: Suspend a member, and hand its messages to other instances until it is resumed
+      summary: Suspend a member, and hand its messages to other queue instances until it is resumed
       responses:
         "200": {description: The answer., content: {application/json: {schema: {$ref: "#/components/schemas/Drain"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -961,7 +961,7 @@ paths:
     parameters: [$ref: "#/components/parameters/cluster", $ref: "#/components/parameters/member"]
     get:
       operationId: showTies
-      summary: What this queue manager still has for a member
+      summary: The messages and open handles that this queue manager still has for a member
       security: []
       responses:
         "200": {description: The answer., content: {application/json: {schema: {$ref: "#/components/schemas/Ties"}}}}
@@ -970,7 +970,7 @@ paths:
     parameters: [$ref: "#/components/parameters/cluster", $ref: "#/components/parameters/member"]
     post:
       operationId: leaveCluster
-      summary: Take a drained member out of the cluster for good
+      summary: Take a drained member out of the cluster permanently
       parameters:
         - {name: ignore_unreachable, in: query, description: "Do not wait for members that cannot be asked.", schema: {type: boolean}}
       responses:
@@ -985,7 +985,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/qmgr"
         - {name: via, in: query, description: "Set by a queue manager that passes the question on.", schema: {type: string}}
-        - {name: from_cluster, in: query, description: "Likewise.", schema: {type: boolean}}
+        - {name: from_cluster, in: query, description: "Set by a queue manager that passes the question on.", schema: {type: boolean}}
       responses:
         "200": {description: The answer., content: {application/json: {schema: {$ref: "#/components/schemas/Route"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -997,14 +997,14 @@ paths:
       security: []
       parameters:
         - {name: via, in: query, description: "Set by a queue manager that passes the question on.", schema: {type: string}}
-        - {name: covered, in: query, description: "Likewise.", schema: {type: string}}
+        - {name: covered, in: query, description: "Set by a queue manager that passes the question on.", schema: {type: string}}
       responses:
         "200": {description: The answer., content: {application/json: {schema: {$ref: "#/components/schemas/Trace"}}}}
         default: {$ref: "#/components/responses/Error"}
   /v1/doctor:
     get:
       operationId: doctor
-      summary: The troubles of this queue manager and the members of its clusters
+      summary: The problems of this queue manager and of the members of its clusters
       security: []
       parameters:
         - {name: local, in: query, description: "Leave the other members out.", schema: {type: boolean}}
@@ -1015,7 +1015,7 @@ paths:
 
 components:
   securitySchemes:
-    csrf: {type: apiKey, in: header, name: Ferry-CSRF, description: Any value. It is no secret; a web page cannot send it.}
+    csrf: {type: apiKey, in: header, name: Ferry-CSRF, description: Any value. It is not a secret; it works because another site's page cannot send it.}
 
   parameters:
     xid: {name: xid, in: query, description: An active XA branch to work in., schema: {type: string}}
@@ -1025,7 +1025,7 @@ components:
     retain: {name: retain, in: query, description: "Keep the last message for later subscribers.", schema: {type: boolean}}
     local: {name: local, in: query, description: "Involve no other queue manager.", schema: {type: boolean}}
     subscription: {name: name, in: query, description: "Without a topic, it names a subscription that exists.", schema: {type: string}}
-    durable: {name: durable, in: query, description: "It lasts until it is deleted.", schema: {type: boolean}}
+    durable: {name: durable, in: query, description: "The subscription lasts until it is deleted.", schema: {type: boolean}}
     shared: {name: shared, in: query, description: "Several subscribers divide its publications.", schema: {type: boolean}}
     selector: {name: selector, in: query, description: "A JMS selector.", schema: {type: string}}
     new_only: {name: new_only, in: query, description: "Leave out the retained publications.", schema: {type: boolean}}
@@ -1043,7 +1043,7 @@ components:
     key: {name: Idempotency-Key, in: header, description: Makes a repeat of this put harmless., schema: {type: string, maxLength: 128}}
     wait: {name: wait, in: query, description: "How long to wait for the first message, 10m at most.", schema: {$ref: "#/components/schemas/Duration"}}
     failed: {name: failed, in: query, description: Whether the release raises the backout count., schema: {type: boolean, default: true}}
-    seen: {name: seen, in: query, description: "The application has looked at only so many of the hold's messages, from the first. The others return unchanged.", schema: {type: integer, minimum: 0}}
+    seen: {name: seen, in: query, description: "The application has looked at only this many of the hold's messages, from the first. The others return unchanged.", schema: {type: integer, minimum: 0}}
     hold: {name: hold, in: query, description: "Hold the messages for an acknowledgement for this long, 1h at most.", schema: {$ref: "#/components/schemas/Duration"}}
     message_id: {name: message_id, in: query, schema: {$ref: "#/components/schemas/ID"}}
     correlation_text: {name: correlation_text, in: query, description: The correlation id in free text., schema: {type: string, maxLength: 256}}
@@ -1053,11 +1053,11 @@ components:
     lease_timeout: {name: timeout, in: query, description: "End the lease if it goes unused for this long: 30s unless given, and 1h at most.", schema: {$ref: "#/components/schemas/Duration"}}
     dead_queue: {name: queue, in: query, description: The queue manager's DEADQ unless given., schema: {type: string}}
     stored_ids: {name: stored_id, in: query, description: Each names one dead letter., explode: false, schema: {type: array, maxItems: 1000, items: {type: string}}}
-    message_ids: {name: message_id, in: query, description: Every dead letter that has one of them., explode: false, schema: {type: array, maxItems: 1000, items: {$ref: "#/components/schemas/ID"}}}
+    message_ids: {name: message_id, in: query, description: Selects every dead letter that has one of these message ids., explode: false, schema: {type: array, maxItems: 1000, items: {$ref: "#/components/schemas/ID"}}}
     reason: {name: reason, in: query, description: "A number, or a name such as MQRC_Q_FULL.", schema: {type: string}}
     destination: {name: destination, in: query, description: "The queue that a message was going to. ? and * are wildcards.", schema: {type: string}}
-    destination_qmgr: {name: destination_qmgr, in: query, description: Its queue manager., schema: {type: string}}
-    all: {name: all, in: query, description: Needed in place of any criterion., schema: {type: boolean}}
+    destination_qmgr: {name: destination_qmgr, in: query, description: The queue manager that a message was going to., schema: {type: string}}
+    all: {name: all, in: query, description: Selects every dead letter. It is required if nothing else selects., schema: {type: boolean}}
 
   requestBodies:
     Attributes: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Attributes"}}}}
@@ -1147,7 +1147,7 @@ components:
       required: [message]
       properties:
         xa_code: {type: integer, description: "XA's return code, for a step of a branch."}
-        message: {type: string, description: The cause and the cure.}
+        message: {type: string, description: The cause and how to correct it.}
         reason: {type: integer, description: "IBM MQ's reason code, unless the fault lies in the HTTP request itself."}
         reason_name: {type: string}
     Message:
@@ -1265,8 +1265,8 @@ components:
         retried: {type: integer}
         forwarded: {type: integer}
         discarded: {type: integer}
-        ignored: {type: integer, description: They stay because no rule asks for more.}
-        failed: {type: integer, description: They stay because no try succeeded.}
+        ignored: {type: integer, description: Dead letters that stay because no rule moves them.}
+        failed: {type: integer, description: Dead letters that stay because every attempt failed.}
         causes: {$ref: "#/components/schemas/Lines"}
         error: {$ref: "#/components/schemas/Error"}
     OpenQueue:
@@ -1384,7 +1384,7 @@ components:
       type: object
       required: [instance, instances, warnings]
       properties:
-        instance: {type: string, description: The one that answers.}
+        instance: {type: string, description: The instance that answers.}
         active: {type: string}
         instances: {type: array, items: {$ref: "#/components/schemas/Instance"}}
         warnings: {$ref: "#/components/schemas/Lines"}

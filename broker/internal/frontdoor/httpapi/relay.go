@@ -49,6 +49,7 @@ func (h relaying) addressee(x *web.Exchange, route web.Route) (string, error) {
 	return "", nil
 }
 
+// sendToNamed relays a request to the queue manager with that name or QMID.
 func (h relaying) sendToNamed(x *web.Exchange, name string) error {
 	// The role is checked here too, since a member without users would do anything for anybody.
 	check := web.Admins

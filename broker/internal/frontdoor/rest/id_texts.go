@@ -8,12 +8,14 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/message"
 )
 
+// maxIDTexts is the size of each cache.
 const maxIDTexts = 1 << 16
 
 // IDTexts remembers the text forms of the ids of the messages that were handed out last. A JMS requester waits for a
-// reply with its id as text. An HTTP responder may copy only the id's 24 bytes into the reply, and the text is then restored from here.
+// reply with its id as text. An HTTP responder may copy only the id's 24 bytes into the reply. The text is then
+// restored from here.
 type IDTexts struct {
-	// A message without a reply-to queue may be answered too. Those are kept apart, so that they push out no request.
+	// A message without a reply-to queue may be answered too. Those are kept apart, so that they evict no request.
 	messageIDs, correlationIDs, others *lru.Cache[message.ID, string]
 }
 
