@@ -37,58 +37,30 @@ type Config struct {
 
 // Service runs commands on one queue manager. It is safe for concurrent use.
 type Service struct {
-	*subjects
-	scope *scope
-}
-
-// subjects has the handlers, grouped by what they act on. They hold no lock and no logger: a call's scope has those.
-type subjects struct {
-	editor        editor
-	definitions   definitionCommands
-	manager       qmgrCommands
-	queues        queueCommands
-	channels      channelCommands
-	clusters      clusterCommands
-	topics        topicCommands
-	subscriptions subscriptionCommands
-	listeners     listenerCommands
-	services      serviceCommands
-	connections   connectionCommands
-	security      securityCommands
-
-	byName map[string]command
+	commands map[string]command // By name.
+	editor   editor
+	clusters clusterCommands
+	scope    *scope
 }
 
 // New returns the service of a queue manager.
 func New(c Config) *Service {
-	qm, engine := c.QMgr, c.Topics.Engine
-	edit := editor{qm, engine, c.Topics, c.Channels, c.Listeners, c.Services}
-	connections := connectionCommands{qm, c.Connections}
-	s := &subjects{
-		editor:        edit,
-		definitions:   definitionCommands{qm, edit},
-		manager:       qmgrCommands{qm, c.Connections},
-		queues:        queueCommands{qm, c.Clusters, connections},
-		channels:      channelCommands{qm, c.Channels},
-		clusters:      clusterCommands{qm, c.Clusters, c.Topics},
-		topics:        topicCommands{qm, engine, c.Topics},
-		subscriptions: subscriptionCommands{qm, engine, c.Topics},
-		listeners:     listenerCommands{qm, c.Listeners},
-		services:      serviceCommands{qm, c.Services},
-		connections:   connections,
-		security:      securityCommands{qm, c.Auth},
-		byName:        make(map[string]command),
+	s := &Service{
+		commands: make(map[string]command),
+		editor:   editor{c.QMgr, c.Topics.Engine, c.Topics, c.Channels, c.Listeners, c.Services},
+		clusters: clusterCommands{c.QMgr, c.Clusters, c.Topics},
+		scope:    &scope{logger: c.Logger, auth: c.Auth, clusters: c.Clusters},
 	}
-	for _, row := range s.commands() {
-		s.byName[row.name] = row
+	for _, row := range commandTable(c, s.editor, s.clusters) {
+		s.commands[row.name] = row
 	}
-	return &Service{s, &scope{logger: c.Logger, auth: c.Auth, clusters: c.Clusters}}
+	return s
 }
 
 // Exclusively runs a series of commands while no other command changes a definition. Those commands go through the
 // service that do is given. It logs to logger, and does not wait after each change for other members to learn of it.
 func (s *Service) Exclusively(logger hclog.Logger, do func(*Service) error) error {
-	series := &Service{s.subjects, &scope{logger: logger, auth: s.scope.auth}}
+	series := &Service{s.commands, s.editor, s.clusters, &scope{logger: logger, auth: s.scope.auth}}
 	return s.scope.locked(func() error { return do(series) })
 }
 
@@ -98,7 +70,7 @@ func (s *Service) Run(ctx context.Context, cmd mqsc.Command) mqsc.Result {
 	if err != nil {
 		return mqsc.Failure(err)
 	}
-	row := s.byName[cmd.Verb+" "+cmd.Type]
+	row := s.commands[cmd.Verb+" "+cmd.Type]
 	if err := row.right.require(ctx, cmd); err != nil {
 		return mqsc.Failure(err)
 	}
