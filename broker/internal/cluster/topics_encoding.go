@@ -55,17 +55,18 @@ func (e encodedTopics) addTo(d *repository.Declaration) {
 	}
 }
 
-// lookUpTopics returns the topics by member. The answer is incomplete if, for one, no full repository can be asked.
+// lookUpTopics returns the topics by member. The answer may be incomplete, as when no full repository can be asked.
 func lookUpTopics(ctx context.Context, r *repository.Repository) (found map[string]encodedTopics, complete bool, err error) {
 	if _, err := r.Lookup(ctx, topicsObjectName); err != nil {
 		return nil, false, err
 	}
 	answer, complete := r.Complete(topicsObjectName)
 	if !complete {
-		var cached bool
-		if answer, cached = r.Cached(topicsObjectName); !cached {
+		cached, known := r.Cached(topicsObjectName)
+		if !known {
 			return nil, false, repository.ErrNoRepository
 		}
+		answer = cached
 	}
 	found = make(map[string]encodedTopics)
 	for _, instance := range answer.Instances {
