@@ -15,6 +15,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrymq/ferry/broker/internal/admin"
+	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/channel"
 	"github.com/ferrymq/ferry/broker/internal/channel/listener"
 	"github.com/ferrymq/ferry/broker/internal/cluster"
@@ -68,7 +69,8 @@ func withQueue(t *testing.T, commands ...string) *node {
 
 func (n *node) start() {
 	manager := ok(qmgr.Open(qmgr.Config{Name: n.name, Dir: n.dir}))(n.t)
-	channels := ok(channel.Open(channel.Config{QMgr: manager, Mux: n.mux}))(n.t)
+	admitAll := ok(auth.Open(auth.Config{QMgr: manager, Logger: hclog.NewNullLogger()}))(n.t)
+	channels := ok(channel.Open(channel.Config{QMgr: manager, Mux: n.mux, Auth: admitAll}))(n.t)
 	clusters := ok(cluster.Open(cluster.Config{QMgr: manager, Channels: channels, Site: cluster.Site{Mux: n.mux, Dir: n.dir}}))(n.t)
 	topics := pubsubtest.Open(n.t, clusters)
 	authority := pubsubtest.Authority(n.t, topics)
