@@ -289,11 +289,11 @@ func TestAFailedSyncIsNeitherAcceptedNorRejected(t *testing.T) {
 }
 
 func TestBothSidesKeepAnIdleConnectionAlive(t *testing.T) {
-	t.Parallel()
-	r := serve(t, Config{IdleTimeout: 2 * time.Second})
-	_, session := r.dial(&azure.ConnOptions{IdleTimeout: time.Second})
-	silent := r.peer(512, 1)
-	silent.wantClose("amqp:resource-limit-exceeded", "idle time-out")
-	_, err := session.NewSender(r.ctx, "Q", nil)
-	must(t, err)
+	inFakeTime(t, Config{IdleTimeout: 2 * time.Second}, func(t *testing.T, r *rig) {
+		_, session := r.dial(&azure.ConnOptions{IdleTimeout: time.Second})
+		silent := r.peer(512, 1)
+		silent.wantClose("amqp:resource-limit-exceeded", "idle time-out")
+		_, err := session.NewSender(r.ctx, "Q", nil)
+		must(t, err)
+	})
 }

@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	azure "github.com/Azure/go-amqp"
@@ -26,7 +28,7 @@ var (
 	text = qmgrtest.Text
 )
 
-// rig is a queue manager with the queue Q, behind a listener.
+// rig is a queue manager with the queue Q, behind a server.
 type rig struct {
 	*qmgrtest.Rig
 	t           *testing.T
@@ -41,9 +43,41 @@ func newRig(t *testing.T, definitions ...string) *rig {
 }
 
 func serve(t *testing.T, config Config, definitions ...string) *rig {
-	qm := qmgrtest.New(t, "QM1", append([]string{"QLOCAL Q MAXDEPTH=999999"}, definitions...)...)
+	r := newServer(t, config, definitions...)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
+	r.server.Accept(listener)
+	return r
+}
+
+// inFakeTime runs a test that waits for the server's timers. Its peers connect through memory.
+func inFakeTime(t *testing.T, config Config, test func(*testing.T, *rig)) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) { test(t, newServer(t, config)) })
+}
+
+// newSocket connects to the server, through memory if it has no listener.
+func (r *rig) newSocket() net.Conn {
+	if r.server.listener != nil {
+		socket, err := net.Dial("tcp", r.server.listener.Addr().String())
+		must(r.t, err)
+		return socket
+	}
+	// Copying between two pipes gives each direction a buffer, as TCP has.
+	client, near := net.Pipe()
+	far, server := net.Pipe()
+	forward := func(to, from net.Conn) {
+		_, _ = io.Copy(to, from)
+		_ = to.Close()
+	}
+	go forward(far, near)
+	go forward(near, far)
+	r.server.running.Go(func() { r.server.serve(server) })
+	return client
+}
+
+func newServer(t *testing.T, config Config, definitions ...string) *rig {
+	qm := qmgrtest.New(t, "QM1", append([]string{"QLOCAL Q MAXDEPTH=999999"}, definitions...)...)
 	logger := hclog.NewNullLogger()
 	topics, err := pubsub.Open(qm.Manager, logger)
 	must(t, err)
@@ -58,8 +92,7 @@ func serve(t *testing.T, config Config, definitions ...string) *rig {
 	sessions := session.NewManager(session.Config{QMgr: qm.Manager, Topics: topics, Connections: connections, Logger: logger})
 	ctx, cancel := context.WithTimeout(context.Background(), testwait.Patience)
 	r := &rig{qm, t, ctx, NewServer(qm.Manager, sessions, config), connections}
-	r.server.Accept(listener)
-	t.Cleanup(func() { cancel(); _ = r.server.Close() })
+	t.Cleanup(func() { cancel(); _ = r.server.Close(); topics.Close() })
 	return r
 }
 
@@ -81,7 +114,7 @@ func (r *rig) eventuallyHolds(queue, want string) {
 
 func (r *rig) dial(options *azure.ConnOptions) (*azure.Conn, *azure.Session) {
 	r.t.Helper()
-	conn, err := azure.Dial(r.ctx, "amqp://"+r.server.listener.Addr().String(), options)
+	conn, err := azure.NewConn(r.ctx, r.newSocket(), options)
 	must(r.t, err)
 	r.t.Cleanup(func() { _ = conn.Close() })
 	session, err := conn.NewSession(r.ctx, nil)
@@ -143,8 +176,7 @@ type peer struct {
 }
 
 func (r *rig) connect() *peer {
-	socket, err := net.Dial("tcp", r.server.listener.Addr().String())
-	must(r.t, err)
+	socket := r.newSocket()
 	r.t.Cleanup(func() { _ = socket.Close() })
 	must(r.t, socket.SetDeadline(time.Now().Add(testwait.Patience)))
 	return &peer{t: r.t, socket: socket, frames: codec.NewFrameReader(bufio.NewReader(socket), 1<<20)}

@@ -104,40 +104,43 @@ func repeatedSuspects(r *rig) {
 }
 
 func TestSuspectsComeOneAtATime(t *testing.T) {
-	r := newRig(t)
-	repeatedSuspects(r)
-	r.fill("c d")
-	p := r.prefetch("other", "a")
-	p.quiet()
-	p.settleFirst(accepted)
-	p.gets("b")
-	r.lose(p, "b c d", "1r 0 0")
-	p = r.prefetch("other", "b")
-	p.settleFirst(accepted)
-	p.gets("c d")
+	inFakeTime(t, Config{}, func(t *testing.T, r *rig) {
+		repeatedSuspects(r)
+		r.fill("c d")
+		p := r.prefetch("other", "a")
+		p.quiet()
+		p.settleFirst(accepted)
+		p.gets("b")
+		r.lose(p, "b c d", "1r 0 0")
+		p = r.prefetch("other", "b")
+		p.settleFirst(accepted)
+		p.gets("c d")
+	})
 }
 
 func TestASuspectStaysAloneUntilItsTransactionEnds(t *testing.T) {
-	r := newRig(t)
-	repeatedSuspects(r)
-	p := r.prefetch("QpidJMS", "a")
-	p.attach(codec.Attach{Handle: 1, Role: codec.RoleSender, Coordinator: &codec.Coordinator{}})
-	p.settleFirst(codec.DeliveryState{Type: codec.DescAccepted, TxnID: p.request(1, nil, value(&codec.Declare{})).DeclaredID})
-	r.lose(p, "a b", "1r 0r")
+	inFakeTime(t, Config{}, func(t *testing.T, r *rig) {
+		repeatedSuspects(r)
+		p := r.prefetch("QpidJMS", "a")
+		p.attach(codec.Attach{Handle: 1, Role: codec.RoleSender, Coordinator: &codec.Coordinator{}})
+		p.settleFirst(codec.DeliveryState{Type: codec.DescAccepted, TxnID: p.request(1, nil, value(&codec.Declare{})).DeclaredID})
+		r.lose(p, "a b", "1r 0r")
+	})
 }
 
 func TestRepeatedSuspectsTakeTurnsAcrossAConnection(t *testing.T) {
-	r := newRig(t)
-	repeatedSuspects(r)
-	p := r.peerOf("other")
-	p.consume(0)
-	p.consume(1)
-	p.credit(0, 1)
-	p.gets("a")
-	p.credit(1, 1)
-	p.quiet()
-	p.settleFirst(accepted)
-	p.gets("b")
+	inFakeTime(t, Config{}, func(t *testing.T, r *rig) {
+		repeatedSuspects(r)
+		p := r.peerOf("other")
+		p.consume(0)
+		p.consume(1)
+		p.credit(0, 1)
+		p.gets("a")
+		p.credit(1, 1)
+		p.quiet()
+		p.settleFirst(accepted)
+		p.gets("b")
+	})
 }
 
 func TestOneOfAProcesssConsumersIsNotBlamedForAnother(t *testing.T) {
@@ -179,21 +182,22 @@ func TestADrainGetsAnotherSuspectUntilThatHasLostAConsumerToo(t *testing.T) {
 
 // A JMS receive with a time-out drains its link each time that it finds nothing.
 func TestAConsumerThatPollsGetsItsNextSuspectInTheEnd(t *testing.T) {
-	r := newRig(t)
-	repeatedSuspects(r)
-	p := r.prefetch("QpidJMS", "a")
-	answer := codec.Flow{DeliveryCount: codec.Some(uint32(1))}
-	testwait.Until(t, func() error {
-		p.send(p.flow(codec.Flow{Handle: codec.Some(uint32(0)), DeliveryCount: answer.DeliveryCount, LinkCredit: codec.Some(uint32(1)), Drain: true}))
-		frame, err := p.frames.Read()
-		must(t, err)
-		kind, value, payload, err := frame.Performative()
-		must(t, err)
-		if kind == codec.DescTransfer && strings.HasSuffix(string(payload), "b") {
-			return nil
-		}
-		must(t, answer.Decode(value.Clone()))
-		return errors.New("each drain finds nothing")
+	inFakeTime(t, Config{}, func(t *testing.T, r *rig) {
+		repeatedSuspects(r)
+		p := r.prefetch("QpidJMS", "a")
+		answer := codec.Flow{DeliveryCount: codec.Some(uint32(1))}
+		testwait.Until(t, func() error {
+			p.send(p.flow(codec.Flow{Handle: codec.Some(uint32(0)), DeliveryCount: answer.DeliveryCount, LinkCredit: codec.Some(uint32(1)), Drain: true}))
+			frame, err := p.frames.Read()
+			must(t, err)
+			kind, value, payload, err := frame.Performative()
+			must(t, err)
+			if kind == codec.DescTransfer && strings.HasSuffix(string(payload), "b") {
+				return nil
+			}
+			must(t, answer.Decode(value.Clone()))
+			return errors.New("each drain finds nothing")
+		})
 	})
 }
 
