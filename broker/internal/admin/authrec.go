@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
-	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/catalog"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
@@ -13,8 +13,8 @@ import (
 
 // securityCommands sets and shows authority records (here) and channel authentication records (chlauth.go).
 type securityCommands struct {
-	qmgr *qmgr.Manager
-	auth *auth.Authority
+	catalog *catalog.Catalog
+	auth    *auth.Authority
 }
 
 func entitiesOf(cmd call) (entities []auth.Entity) {

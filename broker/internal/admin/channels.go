@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/channel"
-	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/catalog"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
@@ -26,7 +26,7 @@ type Channels interface {
 
 // channelCommands controls channels, and shows their definitions and status.
 type channelCommands struct {
-	qmgr     *qmgr.Manager
+	catalog  *catalog.Catalog
 	channels Channels
 }
 
@@ -65,7 +65,7 @@ func (c channelCommands) warnIfInert(cmd call, result mqsc.Result, err error) (m
 	if !errors.Is(err, reason.ObjectTypeError) {
 		return result, err
 	}
-	def, _ := c.qmgr.Definition(object.Channels, cmd.Name)
+	def, _ := c.catalog.Definition(object.Channels, cmd.Name)
 	if def.Inert() == "" {
 		return result, err
 	}
@@ -96,11 +96,11 @@ func (c channelCommands) resolve(_ context.Context, cmd call) (mqsc.Result, erro
 
 func (c channelCommands) display(_ context.Context, cmd call) (mqsc.Result, error) {
 	var rows [][]mqsc.Field
-	for _, def := range append(matching(c.qmgr, object.Channels, cmd.Name), matching(c.qmgr, object.ClientChannels, cmd.Name)...) {
+	for _, def := range append(matching(c.catalog, object.Channels, cmd.Name), matching(c.catalog, object.ClientChannels, cmd.Name)...) {
 		rows = append(rows, attributeFields(def, text("CHANNEL", def.Name())))
 	}
 	if rows == nil {
-		if err := checkExists(c.qmgr, object.Channels, cmd); err != nil {
+		if err := checkExists(c.catalog, object.Channels, cmd); err != nil {
 			return mqsc.Result{}, err
 		}
 	}

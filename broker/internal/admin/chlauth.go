@@ -46,7 +46,7 @@ func (s securityCommands) setRule(ctx context.Context, cmd call) (mqsc.Result, e
 		cmd.scope.logDifference(ctx, cmd.Command, difference)
 	}
 	result := done("AMQ8877I", "Ferry channel authentication record set.")
-	if !object.ChannelAuth.Of(s.qmgr.QMgrDefinition()) {
+	if !object.ChannelAuth.Of(s.catalog.QMgrDefinition()) {
 		result.Warnings = []string{"no record applies until ALTER QMGR CHLAUTH(ENABLED)"}
 	}
 	return result, err

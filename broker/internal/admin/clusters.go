@@ -66,7 +66,7 @@ func (c clusterCommands) inEachCluster(cmd call, act func(cluster string) error)
 }
 
 func (c clusterCommands) listedClusters(namelist string) ([]string, error) {
-	list, err := find(c.qmgr, object.Namelists, namelist)
+	list, err := find(c.qmgr.Catalog, object.Namelists, namelist)
 	if err != nil {
 		return nil, err
 	}

@@ -38,12 +38,12 @@ func commandTable(c Config, edit editor, clusters clusterCommands) []command {
 	manager := qmgrCommands{c.QMgr, c.Connections}
 	connections := connectionCommands{c.QMgr, c.Connections}
 	queues := queueCommands{c.QMgr, c.Clusters, connections}
-	channels := channelCommands{c.QMgr, c.Channels}
+	channels := channelCommands{c.QMgr.Catalog, c.Channels}
 	topics := topicCommands{c.QMgr, c.Topics.Engine, c.Topics}
 	subscriptions := subscriptionCommands{c.QMgr, c.Topics.Engine, c.Topics}
-	listeners := listenerCommands{c.QMgr, c.Listeners}
-	services := serviceCommands{c.QMgr, c.Services}
-	security := securityCommands{c.QMgr, c.Auth}
+	listeners := listenerCommands{c.QMgr.Catalog, c.Listeners}
+	services := serviceCommands{c.QMgr.Catalog, c.Services}
+	security := securityCommands{c.QMgr.Catalog, c.Auth}
 	return []command{
 		{"ALTER QMGR", definitions.alter, onQMgr(auth.Change), auditChange},
 		{"PING QMGR", manager.ping, anyUser, notAudited},

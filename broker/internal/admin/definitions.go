@@ -49,7 +49,7 @@ func (d definitionCommands) planDefine(cmd call) (Change, error) {
 	if err != nil {
 		return Change{}, err
 	}
-	before, exists := existing(d.qmgr, base)
+	before, exists := existing(d.qmgr.Catalog, base)
 	if base.Type() == object.QLocal {
 		// DEFTYPE and OWNER tell how this queue was made, so they are not copied from another.
 		base = object.Owner.With(object.DefType.With(base, cmp.Or(object.DefType.Of(before), object.Predefined)), object.Owner.Of(before))
@@ -72,7 +72,7 @@ func (d definitionCommands) planDefine(cmd call) (Change, error) {
 func (d definitionCommands) baseOf(cmd call) (object.Definition, error) {
 	like := cmd.Option("LIKE")
 	if like == "" {
-		return fromTemplate(d.qmgr, cmd.Forms()[0].Renamed(cmd.Name)), nil
+		return fromTemplate(d.qmgr.Catalog, cmd.Forms()[0].Renamed(cmd.Name)), nil
 	}
 	source, err := d.findFor(cmd, like)
 	if errors.Is(err, reason.DefinitionWrongType) {
@@ -94,11 +94,11 @@ func (d definitionCommands) findFor(cmd call, name string) (object.Definition, e
 		return object.Definition{}, reason.Errorf(reason.ParameterSyntaxError, "CHLTABLE(CLNTTBL) holds the channels of CHLTYPE(CLNTCONN), and no others")
 	}
 	for _, form := range forms {
-		if def, ok := existing(d.qmgr, form.Renamed(name)); ok && def.Form() == form.Form() {
+		if def, ok := existing(d.qmgr.Catalog, form.Renamed(name)); ok && def.Form() == form.Form() {
 			return def, nil
 		}
 	}
-	def, err := find(d.qmgr, forms[0].Type().Namespace(), name)
+	def, err := find(d.qmgr.Catalog, forms[0].Type().Namespace(), name)
 	if err != nil {
 		return def, err
 	}
@@ -129,11 +129,11 @@ func (d definitionCommands) delete(ctx context.Context, cmd call) (mqsc.Result, 
 
 func (d definitionCommands) display(_ context.Context, cmd call) (mqsc.Result, error) {
 	ns, m := object.Type(cmd.Type).Namespace(), messagesByType[cmd.Type]
-	if err := checkExists(d.qmgr, ns, cmd); err != nil {
+	if err := checkExists(d.qmgr.Catalog, ns, cmd); err != nil {
 		return mqsc.Result{}, err
 	}
 	var rows [][]mqsc.Field
-	for _, def := range matching(d.qmgr, ns, cmd.Name) {
+	for _, def := range matching(d.qmgr.Catalog, ns, cmd.Name) {
 		fields := attributeFields(def, text(cmd.Type, def.Name()))
 		if def.Type() == object.Namelist {
 			fields = append(fields, number("NAMCOUNT", len(object.Names.Of(def))))

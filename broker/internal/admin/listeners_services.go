@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/channel/listener"
-	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/catalog"
 	"github.com/ferrymq/ferry/broker/internal/trigger/service"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/object"
@@ -30,7 +30,7 @@ type (
 
 // listenerCommands starts and stops listeners, and shows those that run.
 type listenerCommands struct {
-	qmgr      *qmgr.Manager
+	catalog   *catalog.Catalog
 	listeners Listeners
 }
 
@@ -52,7 +52,7 @@ var (
 func (s listenerCommands) start(_ context.Context, cmd call) (mqsc.Result, error) {
 	result := done("AMQ8021I", "Request to start Ferry listener accepted.")
 	err := cmd.scope.locked(func() error {
-		def, err := find(s.qmgr, object.Listeners, cmd.Name)
+		def, err := find(s.catalog, object.Listeners, cmd.Name)
 		if err != nil {
 			return err
 		}
@@ -70,14 +70,14 @@ func (s listenerCommands) start(_ context.Context, cmd call) (mqsc.Result, error
 }
 
 func (s listenerCommands) stop(_ context.Context, cmd call) (mqsc.Result, error) {
-	err := ifDefined(s.qmgr, object.Listeners, cmd.Name, s.listeners.Stop)
+	err := ifDefined(s.catalog, object.Listeners, cmd.Name, s.listeners.Stop)
 	return done("AMQ8706I", "Request to stop Ferry listener accepted."), ignoreState(cmd, err, reason.ListenerStopped)
 }
 
 func (s listenerCommands) displayStatus(_ context.Context, cmd call) (mqsc.Result, error) {
 	var rows [][]mqsc.Field
 	for _, status := range s.listeners.Statuses() {
-		if def, ok := s.qmgr.Definition(object.Listeners, status.Name); ok && mqsc.Match(cmd.Name, status.Name) {
+		if def, ok := s.catalog.Definition(object.Listeners, status.Name); ok && mqsc.Match(cmd.Name, status.Name) {
 			// The address in use can differ from the definition, which may leave it blank or may have been altered.
 			def = object.IPAddress.With(object.Port.With(def, status.Port), status.Address)
 			rows = append(rows, runningFields(def, os.Getpid(), status.Since))
@@ -88,25 +88,25 @@ func (s listenerCommands) displayStatus(_ context.Context, cmd call) (mqsc.Resul
 
 // serviceCommands starts and stops services, and shows those that run.
 type serviceCommands struct {
-	qmgr     *qmgr.Manager
+	catalog  *catalog.Catalog
 	services Services
 }
 
 func (s serviceCommands) start(_ context.Context, cmd call) (mqsc.Result, error) {
-	err := cmd.scope.locked(func() error { return ifDefined(s.qmgr, object.Services, cmd.Name, s.services.Start) })
+	err := cmd.scope.locked(func() error { return ifDefined(s.catalog, object.Services, cmd.Name, s.services.Start) })
 	return done("AMQ8733I", "Request to start service accepted."), ignoreState(cmd, err, reason.ServiceRunning)
 }
 
 // stop may wait for a program to end, so it does not take the lock.
 func (s serviceCommands) stop(_ context.Context, cmd call) (mqsc.Result, error) {
-	err := ifDefined(s.qmgr, object.Services, cmd.Name, s.services.Stop)
+	err := ifDefined(s.catalog, object.Services, cmd.Name, s.services.Stop)
 	return done("AMQ8732I", "Request to stop service accepted."), ignoreState(cmd, err, reason.ServiceStopped)
 }
 
 func (s serviceCommands) displayStatus(_ context.Context, cmd call) (mqsc.Result, error) {
 	var rows [][]mqsc.Field
 	for _, status := range s.services.Statuses() {
-		if def, ok := s.qmgr.Definition(object.Services, status.Name); ok && mqsc.Match(cmd.Name, status.Name) {
+		if def, ok := s.catalog.Definition(object.Services, status.Name); ok && mqsc.Match(cmd.Name, status.Name) {
 			rows = append(rows, runningFields(def, status.PID, status.Since))
 		}
 	}
@@ -114,8 +114,8 @@ func (s serviceCommands) displayStatus(_ context.Context, cmd call) (mqsc.Result
 }
 
 // ifDefined acts on an object, or fails with an error that suggests a similar name.
-func ifDefined(qm *qmgr.Manager, ns object.Namespace, name string, act func(name string) error) error {
-	if _, err := find(qm, ns, name); err != nil {
+func ifDefined(defs *catalog.Catalog, ns object.Namespace, name string, act func(name string) error) error {
+	if _, err := find(defs, ns, name); err != nil {
 		return err
 	}
 	return act(name)

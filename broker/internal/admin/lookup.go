@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/catalog"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
@@ -14,26 +14,26 @@ import (
 // A form is a definition with the built-in defaults. It stands for a type of object and, for a channel, its CHLTYPE.
 
 // existing returns the object that has form's name in its namespace, whatever its type.
-func existing(qm *qmgr.Manager, form object.Definition) (object.Definition, bool) {
-	return qm.Definition(form.Type().Namespace(), form.Name())
+func existing(defs *catalog.Catalog, form object.Definition) (object.Definition, bool) {
+	return defs.Definition(form.Type().Namespace(), form.Name())
 }
 
 // fromTemplate returns what a new object starts as. If its SYSTEM default object is gone, that is the built-in form.
-func fromTemplate(qm *qmgr.Manager, form object.Definition) object.Definition {
-	if template, ok := existing(qm, form.Renamed(form.Template())); ok && template.Form() == form.Form() {
+func fromTemplate(defs *catalog.Catalog, form object.Definition) object.Definition {
+	if template, ok := existing(defs, form.Renamed(form.Template())); ok && template.Form() == form.Form() {
 		return template.Renamed(form.Name())
 	}
 	return form
 }
 
 // find returns a definition, or an error that suggests a similar name.
-func find(qm *qmgr.Manager, ns object.Namespace, name string) (object.Definition, error) {
-	if def, ok := qm.Definition(ns, name); ok {
+func find(defs *catalog.Catalog, ns object.Namespace, name string) (object.Definition, error) {
+	if def, ok := defs.Definition(ns, name); ok {
 		return def, nil
 	}
 	var names []string
 	hint := ""
-	for _, def := range qm.Definitions(ns) {
+	for _, def := range defs.Definitions(ns) {
 		names = append(names, def.Name())
 		if strings.EqualFold(def.Name(), name) {
 			hint = "; there is '" + def.Name() + "', and MQSC keeps lower case only inside quotes"
@@ -54,21 +54,21 @@ func checkSameForm(existing, wanted object.Definition) error {
 func isGeneric(name string) bool { return strings.HasSuffix(name, "*") }
 
 // matching returns the definitions in a namespace that fit a name or a generic name.
-func matching(qm *qmgr.Manager, ns object.Namespace, pattern string) []object.Definition {
+func matching(defs *catalog.Catalog, ns object.Namespace, pattern string) []object.Definition {
 	if isGeneric(pattern) {
-		return slices.DeleteFunc(qm.Definitions(ns), func(def object.Definition) bool { return !mqsc.Match(pattern, def.Name()) })
+		return slices.DeleteFunc(defs.Definitions(ns), func(def object.Definition) bool { return !mqsc.Match(pattern, def.Name()) })
 	}
-	if def, ok := qm.Definition(ns, pattern); ok {
+	if def, ok := defs.Definition(ns, pattern); ok {
 		return []object.Definition{def}
 	}
 	return nil
 }
 
 // checkExists fails if a DISPLAY gives a name that is not generic, and no object has it.
-func checkExists(qm *qmgr.Manager, ns object.Namespace, cmd call) error {
+func checkExists(defs *catalog.Catalog, ns object.Namespace, cmd call) error {
 	if isGeneric(cmd.Name) {
 		return nil
 	}
-	_, err := find(qm, ns, cmd.Name)
+	_, err := find(defs, ns, cmd.Name)
 	return cmd.NameAt.Wrap(err)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/channel"
 	"github.com/ferrymq/ferry/broker/internal/pubsub/federation"
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/repository"
 )
 
@@ -66,7 +67,7 @@ func TestOptionsReachChannelsAndClusters(t *testing.T) {
 	} {
 		calls := new(recorder)
 		logger := hclog.NewNullLogger()
-		s := New(Config{Channels: calls, Clusters: calls, Topics: new(federation.Mesh), Auth: auth.ForStandby(auth.Config{Logger: logger}), Logger: logger})
+		s := New(Config{QMgr: new(qmgr.Manager), Channels: calls, Clusters: calls, Topics: new(federation.Mesh), Auth: auth.ForStandby(auth.Config{Logger: logger}), Logger: logger})
 		if result := s.RunText(asSystem(t), command, 1); result.Failed() || calls.last != want {
 			t.Errorf("%s: %v, %q", command, result.Err(), calls.last)
 		}

@@ -35,7 +35,7 @@ var (
 
 func (q queueCommands) clear(ctx context.Context, cmd call) (mqsc.Result, error) {
 	err := cmd.scope.locked(func() error {
-		if _, err := find(q.qmgr, object.Queues, cmd.Name); err != nil {
+		if _, err := find(q.qmgr.Catalog, object.Queues, cmd.Name); err != nil {
 			return err
 		}
 		count, err := q.qmgr.Clear(cmd.Name)
@@ -51,14 +51,14 @@ func (q queueCommands) display(_ context.Context, cmd call) (mqsc.Result, error)
 	wanted := cmp.Or(cmd.Option("TYPE"), cmd.Type)
 	anyType := wanted == "QUEUE" || wanted == "ALL"
 	var rows [][]mqsc.Field
-	for _, def := range matching(q.qmgr, object.Queues, cmd.Name) {
+	for _, def := range matching(q.qmgr.Catalog, object.Queues, cmd.Name) {
 		if anyType || wanted == string(def.Type()) {
 			rows = append(rows, q.queueFields(def))
 		}
 	}
 	if wanted == "QCLUSTER" || cmd.Flag("CLUSINFO") {
 		rows = append(rows, q.clusterQueueRows(cmd.Name)...)
-	} else if err := checkExists(q.qmgr, object.Queues, cmd); err != nil {
+	} else if err := checkExists(q.qmgr.Catalog, object.Queues, cmd); err != nil {
 		return mqsc.Result{}, err
 	}
 	v := queueView
@@ -78,14 +78,14 @@ func (q queueCommands) queueFields(def object.Definition) []mqsc.Field {
 }
 
 func (q queueCommands) displayStatus(_ context.Context, cmd call) (mqsc.Result, error) {
-	if err := checkExists(q.qmgr, object.Queues, cmd); err != nil {
+	if err := checkExists(q.qmgr.Catalog, object.Queues, cmd); err != nil {
 		return mqsc.Result{}, err
 	}
 	if cmd.Option("TYPE") == "HANDLE" {
 		return q.connections.displayQueueHandles(cmd)
 	}
 	var rows [][]mqsc.Field
-	for _, def := range matching(q.qmgr, object.Queues, cmd.Name) {
+	for _, def := range matching(q.qmgr.Catalog, object.Queues, cmd.Name) {
 		status, ok := q.qmgr.QueueStatus(def.Name())
 		if !ok {
 			continue

@@ -120,5 +120,5 @@ func (s *Service) Delete(ctx context.Context, ns object.Namespace, name string, 
 	if err := auth.From(ctx).Check(auth.Delete, auth.Kind(strings.ToUpper(string(ns))), name); err != nil {
 		return err
 	}
-	return s.editor.remove(ctx, s.scope, purge, func() (object.Definition, error) { return find(s.editor.qmgr, ns, name) })
+	return s.editor.remove(ctx, s.scope, purge, func() (object.Definition, error) { return find(s.editor.qmgr.Catalog, ns, name) })
 }

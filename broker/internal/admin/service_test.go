@@ -15,6 +15,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrymq/ferry/broker/internal/pubsub/federation"
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
@@ -22,7 +23,7 @@ import (
 
 func TestEveryCommandOfTheGrammarHasOneCompleteRow(t *testing.T) {
 	var handled []string
-	for _, row := range commandTable(Config{Topics: new(federation.Mesh)}, editor{}, clusterCommands{}) {
+	for _, row := range commandTable(Config{QMgr: new(qmgr.Manager), Topics: new(federation.Mesh)}, editor{}, clusterCommands{}) {
 		handled = append(handled, row.name)
 		if row.run == nil || row.right.check == nil || row.audit == 0 {
 			t.Errorf("%s lacks a handler, a right or an audit class", row.name)

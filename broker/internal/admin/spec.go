@@ -23,10 +23,10 @@ func (spec Spec) plan(qm *qmgr.Manager) (Change, error) {
 	if err != nil {
 		return Change{}, err
 	}
-	before, exists := existing(qm, form)
+	before, exists := existing(qm.Catalog, form)
 	base := before
 	if !exists {
-		base = fromTemplate(qm, form)
+		base = fromTemplate(qm.Catalog, form)
 	} else if err := checkSameForm(before, form); err != nil {
 		return Change{}, err
 	}

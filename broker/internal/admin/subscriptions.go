@@ -85,7 +85,7 @@ func (s subscriptionCommands) display(_ context.Context, cmd call) (mqsc.Result,
 			rows = append(rows, append(subscriptionStatus(sub), text("SUB", sub.Name()), text("TOPICSTR", sub.Pattern.Text), extension(number("CURDEPTH", status.Depth))))
 		}
 	}
-	for _, def := range matching(s.qmgr, object.Subs, cmd.Name) {
+	for _, def := range matching(s.qmgr.Catalog, object.Subs, cmd.Name) {
 		if def.IsTemplate() && cmd.Type == "SUB" && ofType("ADMIN") {
 			rows = append(rows, attributeFields(def, text("SUB", def.Name()), word("SUBTYPE", "ADMIN"), yesNo("DURABLE", true)))
 		}

@@ -38,12 +38,12 @@ var (
 func (t topicCommands) display(ctx context.Context, cmd call) (mqsc.Result, error) {
 	var rows [][]mqsc.Field
 	if cmd.Type == "TOPIC" {
-		for _, def := range matching(t.qmgr, object.Topics, cmd.Name) {
+		for _, def := range matching(t.qmgr.Catalog, object.Topics, cmd.Name) {
 			rows = append(rows, attributeFields(def, text("TOPIC", def.Name()), word("TYPE", "LOCAL")))
 		}
 	}
 	if cmd.Type == "TOPIC" && cmd.Option("TYPE") != "CLUSTER" && !cmd.Flag("CLUSINFO") {
-		if err := checkExists(t.qmgr, object.Topics, cmd); err != nil {
+		if err := checkExists(t.qmgr.Catalog, object.Topics, cmd); err != nil {
 			return mqsc.Result{}, err
 		}
 		return topicView.display(cmd, rows)
