@@ -42,9 +42,6 @@ func (l Login) Ended() bool { return l.validity != nil && l.validity.Err() != ni
 // A channel's rules do not apply to an administrator on loopback, so that a back-stop rule cannot lock out the user
 // who could remove it. If there are no users, every caller on loopback is an administrator.
 func (a *Authority) Login(ctx context.Context, c Caller) (l Login, err error) {
-	if a == nil {
-		return Login{Principal: System}, nil
-	}
 	file, bySecret := a.policy.Load(), false
 	p := &Principal{authority: a, From: c.Address.String(), role: Admin}
 	if len(file.Users) > 0 {
@@ -121,9 +118,6 @@ func (a *Authority) failureDelay() time.Duration {
 // Relayed admits a request that another queue manager relays for a user, which is trusted only over TLS. A question
 // is the partner's own, and gets a reader's rights.
 func (a *Authority) Relayed(partner *certs.Identity, user string, isQuestion bool) (Login, error) {
-	if a == nil {
-		return Login{Principal: System}, nil
-	}
 	file := a.policy.Load()
 	switch {
 	case len(file.Users) == 0:
@@ -144,8 +138,6 @@ func (a *Authority) Relayed(partner *certs.Identity, user string, isQuestion boo
 func (a *Authority) AdmitChannel(def object.Definition, attempt Knock) (*Principal, error) {
 	if err := a.CheckPartner(def, attempt); err != nil {
 		return nil, err
-	} else if a == nil {
-		return System, nil
 	}
 	rule, err := a.mappingRule(attempt)
 	if err != nil {
@@ -158,7 +150,7 @@ func (a *Authority) AdmitChannel(def object.Definition, attempt Knock) (*Princip
 func (a *Authority) CheckPartner(def object.Definition, attempt Knock) error {
 	cipher, peer := object.TLSCipher.Of(def), object.TLSPeer.Of(def)
 	switch {
-	case a == nil || cipher+peer == "":
+	case cipher+peer == "":
 	case a.certs == nil:
 		return a.refuseConnection(attempt, "SSLCIPH or SSLPEER", "give "+a.qm.Name()+" a tls block")
 	case attempt.Certificate == nil && (peer != "" || object.TLSClientAuth.Of(def) == "REQUIRED"):

@@ -15,7 +15,7 @@ func NewAuditLog(to io.Writer) hclog.Logger {
 
 // Audit records an administrative change, with the user who made it. The details must hold no secret.
 func (a *Authority) Audit(ctx context.Context, command string, details ...any) {
-	if a == nil || a.audit == nil {
+	if a.audit == nil {
 		return
 	}
 	p, from := From(ctx), Origin(ctx)

@@ -86,7 +86,7 @@ type Topics interface {
 }
 
 // HasUsers reports whether clients must log in.
-func (a *Authority) HasUsers() bool { return a != nil && len(a.policy.Load().Users) > 0 }
+func (a *Authority) HasUsers() bool { return len(a.policy.Load().Users) > 0 }
 
 // HasUser reports whether the configuration file has that user.
 func (a *Authority) HasUser(name string) bool { return a.policy.Load().byName[name] != nil }

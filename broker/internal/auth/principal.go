@@ -47,7 +47,7 @@ func From(ctx context.Context) *Principal {
 
 // Acting returns the principal for a name that a channel or a message gives. It is System for a blank name.
 func (a *Authority) Acting(name, from string) *Principal {
-	if a == nil || name == "" {
+	if name == "" {
 		return System
 	}
 	p := &Principal{authority: a, Name: name, From: from}
