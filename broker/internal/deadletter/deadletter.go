@@ -20,16 +20,10 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// Rules is a runmqdlq rules table.
-type Rules = dlqrules.Table
-
-// ParseRules reads a rules table. Its error gives the line and column of each fault.
-func ParseRules(text []byte) (Rules, error) { return dlqrules.Parse(text) }
-
 // Config describes one run of the handler.
 type Config struct {
 	QMgr  *qmgr.Manager
-	Rules Rules
+	Rules dlqrules.Table // A runmqdlq rules table.
 	// Queue, if blank, is the rules' INPUTQ, or else the queue manager's DEADQ.
 	Queue string
 	// Once handles only the messages that are there at the start, as WAIT(NO) does.
