@@ -19,7 +19,7 @@ func isDiskFull(err error) bool {
 	return ok && refusal.Status == http.StatusInsufficientStorage
 }
 
-// putUntilFull returns once puts have been refused, for lack of room, for so long.
+// putUntilFull returns once puts have been refused, for lack of room, for that long.
 func (g *diskGroup) putUntilFull(lasting time.Duration) {
 	g.t.Helper()
 	c := g.Client()

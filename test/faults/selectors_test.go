@@ -31,7 +31,7 @@ func TestSearchesAmongLargeMessagesTakeLittleMemory(t *testing.T) {
 	for range 4 {
 		must(t, sender.Send(t.Context(), large, nil))
 	}
-	// A new process has read nothing yet, and has no memory to spare.
+	// A new process has read nothing yet, and holds no freed memory that could hide growth.
 	restart := func() {
 		n.Stop()
 		n.Start()
@@ -69,7 +69,7 @@ func TestSearchesAmongLargeMessagesTakeLittleMemory(t *testing.T) {
 	}
 	restart()
 	t.Run("selector", func(t *testing.T) {
-		// Each has passed the large messages once it has a small one.
+		// A receiver that gets a small message has searched past the large ones.
 		for range searchers {
 			_, err := c.Put(t.Context(), "Q", client.PutOptions{}, client.Message{})
 			must(t, err)
@@ -113,7 +113,7 @@ func TestASearchEndsWhenItsClientGoes(t *testing.T) {
 			return err
 		},
 	} {
-		ctx, leave := context.WithCancel(t.Context())
+		ctx, cancel := context.WithCancel(t.Context())
 		var all sync.WaitGroup
 		before := reads()
 		for range searchers {
@@ -125,7 +125,7 @@ func TestASearchEndsWhenItsClientGoes(t *testing.T) {
 			}
 			return nil
 		})
-		leave()
+		cancel()
 		all.Wait()
 		last, since := reads(), time.Now()
 		testwait.Until(t, func() error {

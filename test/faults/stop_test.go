@@ -67,10 +67,10 @@ func (m *stallMeter) take(t *testing.T) (longest time.Duration) {
 func sendWithFailover(g *ferrytest.Group, queue string) func(context.Context) error {
 	var connection *amqp.Conn
 	var sender *amqp.Sender
-	turn := 0
+	index := 0
 	send := func(ctx context.Context) (err error) {
 		if connection == nil {
-			if connection, err = amqp.Dial(ctx, g.Nodes[turn%len(g.Nodes)].AMQPURL(), nil); err != nil {
+			if connection, err = amqp.Dial(ctx, g.Nodes[index%len(g.Nodes)].AMQPURL(), nil); err != nil {
 				return err
 			}
 			session, err := connection.NewSession(ctx, nil)
@@ -89,7 +89,7 @@ func sendWithFailover(g *ferrytest.Group, queue string) func(context.Context) er
 			if connection != nil {
 				_ = connection.Close()
 			}
-			connection, turn = nil, turn+1
+			connection, index = nil, index+1
 		}
 		return err
 	}

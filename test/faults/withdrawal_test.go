@@ -12,7 +12,7 @@ import (
 	"github.com/ferrymq/ferry/test/ferrytest"
 )
 
-// startGateway starts a host of Q, a gateway and QM4. That reaches Q as TO.Q through a queue-manager alias, and as
+// startGateway starts a host of Q, a gateway and QM4. QM4 reaches Q as TO.Q through a queue-manager alias, and as
 // VIA.ALIAS through an alias queue.
 func startGateway(t *testing.T) (host, gateway, outside *ferrytest.Node) {
 	nodes := ferrytest.StartCluster(t, 3, 1, "")

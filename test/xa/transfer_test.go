@@ -87,8 +87,8 @@ func (b *bank) await(point *breakpoint) {
 	}
 }
 
-// settle waits until every order has been applied, once.
-func (b *bank) settle() {
+// awaitApplied waits until every order has been applied, once.
+func (b *bank) awaitApplied() {
 	b.t.Helper()
 	for _, s := range b.servers {
 		s.await("SELECT id FROM applied ORDER BY id", strings.Join(b.sent, " "))
@@ -97,7 +97,7 @@ func (b *bank) settle() {
 
 func (b *bank) audit() {
 	b.t.Helper()
-	b.settle()
+	b.awaitApplied()
 	b.victims["application"].kill()
 	for i, s := range b.servers {
 		var balances []string
@@ -108,8 +108,8 @@ func (b *bank) audit() {
 		s.await(listPrepared[s.kind], foreignBranches[s.kind])
 	}
 	b.node.AwaitDepth("IN", 0)
-	if receipts := strings.Fields(drain(b.node, "OUT")); !slices.Equal(slices.Sorted(slices.Values(receipts)), slices.Sorted(slices.Values(b.sent))) {
-		b.t.Errorf("%d orders gave the receipts %v", len(b.sent), receipts)
+	if replies := strings.Fields(drain(b.node, "OUT")); !slices.Equal(slices.Sorted(slices.Values(replies)), slices.Sorted(slices.Values(b.sent))) {
+		b.t.Errorf("%d orders gave the replies %v", len(b.sent), replies)
 	}
 	b.node.Await("", []string{"tx"}, "Nothing is in doubt.")
 }
@@ -132,7 +132,7 @@ func TestTransfersSurviveACrashOfEachPartyAtEachStep(t *testing.T) {
 				b.victims[name].kill()
 				point.proceed <- name != step[0]
 				b.victims[name].start()
-				b.settle()
+				b.awaitApplied()
 			}
 		}
 	}
@@ -147,17 +147,17 @@ func TestTransfersSurviveACrashWhileTheQueueManagerFinishesThem(t *testing.T) {
 			for _, name := range []string{"ferry", step[0]} {
 				t.Log(step, atAnswer, name)
 				decided := strings.Contains(step[1], "COMMIT")
-				left, point := b.proxies["ferry"].breakAt("/commit", decided), b.proxies["own "+step[0]].breakAt(step[1], atAnswer)
+				commit, point := b.proxies["ferry"].breakAt("/commit", decided), b.proxies["own "+step[0]].breakAt(step[1], atAnswer)
 				b.order(1)
-				b.await(left)
+				b.await(commit)
 				b.victims["application"].kill()
-				left.proceed <- false
+				commit.proceed <- false
 				b.await(point)
 				b.victims[name].kill()
 				point.proceed <- name == "ferry"
 				b.victims[name].start()
 				b.victims["application"].start()
-				b.settle()
+				b.awaitApplied()
 			}
 		}
 	}
@@ -237,8 +237,8 @@ func TestACommitThatADatabaseHidesForAWhileIsNotLost(t *testing.T) {
 	t.Parallel()
 	right, wrong, n := startPostgres(t, 5), startPostgres(t, 5), ferrytest.NewNode(t, "QM1")
 	right.exec("CREATE TABLE applied (id int)")
-	way := newProxy(t, right.port)
-	pool, err := sql.Open("pgx", dataSource("postgres", way.port))
+	dbProxy := newProxy(t, right.port)
+	pool, err := sql.Open("pgx", dataSource("postgres", dbProxy.port))
 	must(t, err)
 	restart := func(hcl string) {
 		n.Kill()
@@ -252,7 +252,7 @@ func TestACommitThatADatabaseHidesForAWhileIsNotLost(t *testing.T) {
 		rows, err := unit.SQL("postgres").QueryContext(t.Context(), fmt.Sprintf("INSERT INTO applied VALUES (%d) RETURNING id", id))
 		must(t, err)
 		defer rows.Close()
-		point := way.breakAt("COMMIT PREPARED", false)
+		point := dbProxy.breakAt("COMMIT PREPARED", false)
 		go func() {
 			<-point.reached
 			n.Kill()
