@@ -14,13 +14,17 @@ func ReadConfig(path string) (_ Config, warnings []string, err error) {
 	if err != nil {
 		return Config{}, nil, err
 	}
-	return Config{
+	c := Config{
 		Name: file.Name, DataDir: file.DataDir,
-		Listen: file.Listen, Advertise: file.Advertise, HTTP: file.HTTP, AMQP: file.AMQP, HTTPHosts: file.HTTPHosts,
+		Listen: file.Listen, Advertise: file.Advertise, HTTPHosts: file.HTTPHosts,
 		Insecure: file.Insecure, Cluster: file.Repository, LogLevel: file.LogLevel,
 		NoRemoteAdmin: file.NoRemoteAdmin, TraceHistory: file.TraceHistory,
 		file: file,
-	}, file.Warnings, nil
+	}
+	for _, d := range frontDoors() {
+		*d.inConfig(&c) = d.inFile(file)
+	}
+	return c, file.Warnings, nil
 }
 
 // locate adds to err the place of a setting in the file, unless its value came from elsewhere.

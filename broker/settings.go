@@ -48,12 +48,16 @@ func (s settings) hungLimit() time.Duration {
 
 // fixedSettings gives, by their names in the file, the settings that only a start reads. The values are only compared.
 func fixedSettings(f *config.File) map[string]any {
-	return map[string]any{
-		"name": f.Name, "data": f.DataDir, "listen": f.Listen, "advertise": f.Advertise, "http": f.HTTP, "amqp": f.AMQP, "http_hosts": f.HTTPHosts,
+	fixed := map[string]any{
+		"name": f.Name, "data": f.DataDir, "listen": f.Listen, "advertise": f.Advertise, "http_hosts": f.HTTPHosts,
 		"insecure": f.Insecure, "remote_admin": f.NoRemoteAdmin, "trace_history": f.TraceHistory, "repository": f.Repository, "tls": f.TLS != nil,
 		"a cluster's seeds": seedsOf(f), "a cluster's key": clusterKeysOf(f), "allow_program": f.Allowed.Commands, "allow_output": f.Allowed.Outputs,
 		"database": f.Databases, "trigger_monitor": f.TriggerMonitors, "dead_letter_handler": f.DeadLetterHandlers, "replication": f.Replication,
 	}
+	for _, d := range frontDoors() {
+		fixed[d.setting] = d.inFile(f)
+	}
+	return fixed
 }
 
 func seedsOf(file *config.File) map[string][]string {

@@ -19,13 +19,10 @@ const unsubscribeTimeout = 5 * time.Second
 // Unsubscribe queues the notices that tell a cluster's members to send no more publications here, until resume is called.
 type Unsubscribe func(ctx context.Context, cluster string) (resume func())
 
-// BeforeLeave sets the function that Leave calls.
-func (m *Manager) BeforeLeave(unsubscribe Unsubscribe) { m.unsubscribe = unsubscribe }
-
 // Leave takes the cluster's name out of every definition, and waits until the other members know. It first calls
 // unsubscribe, while the channels still work. The cluster receivers stay defined, in no cluster, so that a late batch
 // can still be settled. A Leave that fails can be repeated.
-func (m *Manager) Leave(ctx context.Context, cluster string) error {
+func (m *Manager) Leave(ctx context.Context, cluster string, unsubscribe Unsubscribe) error {
 	ms := m.clusters.find(cluster)
 	if ms == nil || ms.repository == nil {
 		_, err := m.membershipIn(cluster)
@@ -37,7 +34,7 @@ func (m *Manager) Leave(ctx context.Context, cluster string) error {
 			return reason.Errorf(reason.CommandFailed, "%s cannot leave while the cluster takes no changes: %v", m.QMgr.Name(), err)
 		}
 		sending, cancel := context.WithTimeout(ctx, unsubscribeTimeout)
-		resume := m.unsubscribe(sending, cluster)
+		resume := unsubscribe(sending, cluster)
 		defer resume()
 		for len(m.Backlogs()) > 0 && wake.Sleep(sending, 20*time.Millisecond) {
 		}

@@ -61,12 +61,11 @@ type Manager struct {
 	ownTopics   table.Table[encodedTopics]
 	knownTopics table.Table[map[string]encodedTopics] // Each member's, as last known.
 
-	clusters    memberships
-	directory   directory
-	mover       mover
-	unsubscribe Unsubscribe
-	stop        context.CancelFunc
-	running     sync.WaitGroup
+	clusters  memberships
+	directory directory
+	mover     mover
+	stop      context.CancelFunc
+	running   sync.WaitGroup
 
 	batch     sync.Mutex // It is held for a whole Batch, and is taken before the catalog's lock and declaring.
 	declaring sync.Mutex

@@ -117,7 +117,7 @@ func TestALeaveDoesNotDeclareHalfOfAnotherBatch(t *testing.T) {
 		r.Set("QLOCAL B CLUSTER=FIRST")
 		go func() {
 			defer close(left)
-			leaveErr = r.manager.Leave(t.Context(), "OLD")
+			leaveErr = r.manager.Leave(t.Context(), "OLD", nil)
 		}()
 		// Nothing signals that the leave is waiting for this batch, so it gets the time to do otherwise.
 		select {
@@ -137,15 +137,15 @@ func TestLeaveTakesTheClusterOutOfEveryDefinition(t *testing.T) {
 	r := newRig(t, "QLOCAL A CLUSTER=C", "TOPIC T TOPICSTR=t CLUSTER=C", "NAMELIST L NAMES=C", "QLOCAL B CLUSNL=L", "QLOCAL KEPT CLUSTER=D",
 		"CLUSRCVR TO.QM CLUSTER=C", "CLUSSDR TO.X CLUSTER=C CONNAME=127.0.0.1(1)")
 	qmgrtest.Must(t, r.manager.Drain(canceled(t), "C"))
-	qmgrtest.Must(t, r.manager.Leave(canceled(t), "C"))
+	qmgrtest.Must(t, r.manager.Leave(canceled(t), "C", nil))
 	r.wantClusters("D")
 	_, receiverStays := r.Definition(object.Channels, "TO.QM")
 	_, senderStays := r.Definition(object.Channels, "TO.X")
 	if !receiverStays || senderStays || r.manager.Draining("C") || !r.manager.HasLeft("C") {
 		t.Errorf("receiver stays: %t, sender stays: %t, draining: %t, has left: %t", receiverStays, senderStays, r.manager.Draining("C"), r.manager.HasLeft("C"))
 	}
-	qmgrtest.Must(t, r.manager.Leave(canceled(t), "C"))
-	if err := r.manager.Leave(canceled(t), "UNKNOWN"); !errors.Is(err, reason.UnknownObjectName) {
+	qmgrtest.Must(t, r.manager.Leave(canceled(t), "C", nil))
+	if err := r.manager.Leave(canceled(t), "UNKNOWN", nil); !errors.Is(err, reason.UnknownObjectName) {
 		t.Errorf("leaving an unknown cluster gives %v", err)
 	}
 }

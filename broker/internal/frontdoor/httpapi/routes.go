@@ -40,7 +40,7 @@ func routes(c Config) []web.Route {
 		idTexts  = rest.NewIDTexts()
 		hint     = rest.QueueHints(c.QMgr)
 		exporter = export.Exporter{QMgr: c.QMgr, Topics: c.Topics.Engine, Auth: c.Auth, Channels: c.Channels, Clusters: c.Clusters}
-		judge    = drain.Judge{Relay: c.Relay, Connections: c.Connections.Count}
+		judge    = drain.Judge{Relay: c.Relay, Connections: c.Connections.Count, Unsubscribe: c.Topics.Unsubscribe}
 
 		probes        = probeHandlers{c.QMgr, c.Replica != nil}
 		manager       = qmgrHandlers{c.QMgr, c.Admin, c.Logger}

@@ -25,6 +25,7 @@ import (
 type Judge struct {
 	*remote.Relay
 	Connections func() int // It counts the applications that are connected.
+	Unsubscribe cluster.Unsubscribe
 }
 
 // Ties counts what here still depends on another member: waiting and in-doubt messages, bound handles and open groups.
@@ -202,5 +203,5 @@ func (c Judge) Leave(ctx context.Context, clusterName string, ignoreUnreachable 
 			return reason.Errorf(reason.ObjectInUse, "%s can leave once it is drained: %s", status.Member, strings.Join(obstacles, "; "))
 		}
 	}
-	return c.Clusters.Leave(ctx, clusterName)
+	return c.Clusters.Leave(ctx, clusterName, c.Unsubscribe)
 }

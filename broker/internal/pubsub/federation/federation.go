@@ -70,12 +70,10 @@ func Open(config Config) (*Mesh, error) {
 		proxies: proxies, hierarchy: hierarchy, views: views, groups: groups, tasks: tasks,
 	}
 	config.Engine.UseRemote(forwarder)
-	f := &Mesh{
+	return &Mesh{
 		Config: config, Hierarchy: hierarchy, ClusterViews: views, ProxyTable: proxies, MulticastGroups: groups,
 		forwarder: forwarder, tasks: tasks, stop: func() {},
-	}
-	config.Clusters.BeforeLeave(f.Unsubscribe)
-	return f, nil
+	}, nil
 }
 
 // Start begins to exchange messages with the partners.
