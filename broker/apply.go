@@ -66,7 +66,7 @@ func (b *Broker) applyFile(a *activeQMgr, commands *admin.Service) error {
 
 // startListeners starts those that the file has just defined or changed, so that a first start ends as later ones do.
 func (a *activeQMgr) startListeners(logger hclog.Logger) {
-	for _, def := range a.qm.Definitions(object.Listeners) {
+	for _, def := range a.qm.Catalog.Definitions(object.Listeners) {
 		if object.Control.Of(def) == object.ControlManual || def.IsTemplate() {
 			continue
 		}

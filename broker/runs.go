@@ -46,7 +46,7 @@ func recordRun(qm *qmgr.Manager, replicated bool, logger hclog.Logger) (endRun f
 
 // countMessages also counts the queues that have any.
 func countMessages(qm *qmgr.Manager) (messages, queues int) {
-	for _, def := range qm.Definitions(object.Queues) {
+	for _, def := range qm.Catalog.Definitions(object.Queues) {
 		if status, _ := qm.QueueStatus(def.Name()); status.Depth > 0 {
 			messages += status.Depth
 			queues++

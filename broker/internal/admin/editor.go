@@ -64,16 +64,16 @@ func (e editor) change(ctx context.Context, in *scope, verb string, force bool, 
 
 func (e editor) store(ctx context.Context, def object.Definition) error {
 	if def.Type() == object.Sub {
-		return e.engine.Define(ctx, def)
+		return e.engine.SubscriptionManager.Define(ctx, def)
 	}
-	return e.qmgr.Define(def)
+	return e.qmgr.Catalog.Define(def)
 }
 
 func (e editor) erase(ctx context.Context, def object.Definition, purge bool) error {
 	if def.Type() == object.Sub && !def.IsTemplate() {
-		return e.engine.Delete(ctx, def.Name())
+		return e.engine.SubscriptionManager.Delete(ctx, def.Name())
 	}
-	return e.qmgr.Delete(def.Type().Namespace(), def.Name(), purge)
+	return e.qmgr.Catalog.Delete(def.Type().Namespace(), def.Name(), purge)
 }
 
 // remove deletes the object that find returns. find runs under the scope's lock.
@@ -104,7 +104,7 @@ func (e editor) remove(ctx context.Context, in *scope, purge bool, find func() (
 func (e editor) checkDelete(def object.Definition) error {
 	switch def.Type() {
 	case object.QLocal:
-		if owner := e.engine.Owner(def.Name()); owner != nil {
+		if owner := e.engine.SubscriptionIndex.Owner(def.Name()); owner != nil {
 			return reason.Errorf(reason.ObjectInUse, "%s belongs to the subscription %s: delete that", def.Name(), object.Quote(owner.Name()))
 		}
 	case object.Channel:
@@ -121,11 +121,11 @@ func (e editor) checkDelete(def object.Definition) error {
 func (e editor) propagate(ctx context.Context, in *scope, before, after object.Definition) {
 	touches := before.Clustered() || after.Clustered() || before.Type() == object.Namelist || after.Type() == object.Namelist
 	if after.Type() == object.QMgr {
-		touches = !slices.Equal(before.Clusters(e.qmgr), after.Clusters(e.qmgr))
+		touches = !slices.Equal(before.Clusters(e.qmgr.Catalog), after.Clusters(e.qmgr.Catalog))
 	}
 	if touches {
 		if before.Type() == object.Topic || after.Type() == object.Topic {
-			_ = e.mesh.Advertise() // The mesh retries by itself.
+			_ = e.mesh.ClusterViews.Advertise() // The mesh retries by itself.
 		}
 		in.awaitOtherMembers(ctx)
 	}
@@ -149,7 +149,7 @@ func (e editor) checkNotInUse(c Change) error {
 // subscriptionWarnings reports what is wrong with a subscription's destination. It is not an error, since a script may
 // define the queue later.
 func (e editor) subscriptionWarnings(def object.Definition) []string {
-	sub := e.engine.Subscription(def.Name())
+	sub := e.engine.SubscriptionIndex.Subscription(def.Name())
 	if def.Type() != object.Sub || sub == nil {
 		return nil
 	}

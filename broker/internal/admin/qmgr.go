@@ -34,7 +34,7 @@ func (q qmgrCommands) ping(context.Context, call) (mqsc.Result, error) {
 }
 
 func (q qmgrCommands) display(_ context.Context, cmd call) (mqsc.Result, error) {
-	fields := attributeFields(q.qmgr.QMgrDefinition(),
+	fields := attributeFields(q.qmgr.Catalog.QMgrDefinition(),
 		text("QMNAME", q.qmgr.Name()), text("QMID", q.qmgr.QMID()), number("MAXPRTY", highestPriority), word("SYNCPT", "AVAILABLE"))
 	return qmgrView.display(cmd, [][]mqsc.Field{fields})
 }

@@ -38,7 +38,7 @@ func (q queueCommands) clear(ctx context.Context, cmd call) (mqsc.Result, error)
 		if _, err := find(q.qmgr.Catalog, object.Queues, cmd.Name); err != nil {
 			return err
 		}
-		count, err := q.qmgr.Clear(cmd.Name)
+		count, err := q.qmgr.Catalog.Clear(cmd.Name)
 		if err == nil {
 			cmd.scope.logCommand(ctx, cmd.String(), "messages", count)
 		}

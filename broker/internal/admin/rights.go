@@ -92,12 +92,12 @@ func (r right) filter(ctx context.Context, cmd mqsc.Command, result mqsc.Result)
 // checkDefineRight checks the right to create an object or, if it exists, to change it.
 func (e editor) checkDefineRight(ctx context.Context, t object.Type, name string) error {
 	p := auth.From(ctx)
-	def, exists := e.qmgr.Definition(t.Namespace(), name)
+	def, exists := e.qmgr.Catalog.Definition(t.Namespace(), name)
 	switch {
 	case t == object.Sub && def.IsTemplate():
 		return p.CheckRole(auth.Admin, "change the defaults of subscriptions")
 	case t == object.Sub:
-		if sub := e.engine.Subscription(name); sub != nil {
+		if sub := e.engine.SubscriptionIndex.Subscription(name); sub != nil {
 			return sub.Permit(ctx, auth.Control)
 		}
 		return nil // The engine checks a new subscription.

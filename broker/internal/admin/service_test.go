@@ -94,7 +94,7 @@ func TestEnsureCreatesAndThenAltersOnlyWhatItIsGiven(t *testing.T) {
 	}
 	second, err := n.Ensure(asSystem(t), Spec{object.QLocal, "q", Attributes{"put": {"false"}}})
 	n.must(err)
-	if stored, _ := n.qmgr.Definition(object.Queues, "q"); second.Created() || !stored.Equal(object.Put.With(first.After, false)) {
+	if stored, _ := n.qmgr.Catalog.Definition(object.Queues, "q"); second.Created() || !stored.Equal(object.Put.With(first.After, false)) {
 		t.Errorf("altered: %+v", second)
 	}
 	n.must(n.Delete(asSystem(t), object.Queues, "q", false))
@@ -123,7 +123,7 @@ func TestEnsureChannelsAndQueueManager(t *testing.T) {
 			t.Errorf("%v: got %v, want %q", c.spec, err, c.says)
 		}
 	}
-	if def, _ := n.qmgr.Definition(object.Channels, "C"); object.BatchSize.Of(def) != 5 || object.Description.Of(n.qmgr.QMgrDefinition()) != "mine" {
+	if def, _ := n.qmgr.Catalog.Definition(object.Channels, "C"); object.BatchSize.Of(def) != 5 || object.Description.Of(n.qmgr.Catalog.QMgrDefinition()) != "mine" {
 		t.Error("the accepted changes are not the ones stored")
 	}
 }

@@ -57,7 +57,7 @@ func (spec Spec) form(qm *qmgr.Manager) (object.Definition, error) {
 	}
 	text, given := spec.channelKind()
 	if !given {
-		if def, ok := qm.Definition(object.Channels, spec.Name); ok {
+		if def, ok := qm.Catalog.Definition(object.Channels, spec.Name); ok {
 			return def, nil
 		}
 		return object.Definition{}, reason.Errorf(reason.AttributeValueError, "the new channel %s needs a type, such as SDR, RCVR, CLUSSDR or CLUSRCVR", object.Quote(spec.Name))

@@ -48,8 +48,8 @@ func (t topicCommands) display(ctx context.Context, cmd call) (mqsc.Result, erro
 		}
 		return topicView.display(cmd, rows)
 	}
-	t.mesh.Look(ctx)
-	for _, clustered := range t.mesh.ClusterTopics() {
+	t.mesh.ClusterViews.Look(ctx)
+	for _, clustered := range t.mesh.ClusterViews.ClusterTopics() {
 		for _, host := range clustered.Hosts {
 			if name := clustered.Definition.Name(); mqsc.Match(cmd.Name, name) {
 				rows = append(rows, attributeFields(clustered.Definition, text("TOPIC", name), word("TYPE", "CLUSTER"), text("CLUSQMGR", host), word("CLSTATE", "ACTIVE")))
@@ -107,7 +107,7 @@ func resolvedFields(status pubsub.TopicStatus) []mqsc.Field {
 
 func (t topicCommands) displayPubSub(_ context.Context, cmd call) (mqsc.Result, error) {
 	rows := [][]mqsc.Field{t.localPubSubFields()}
-	for _, r := range t.mesh.Relations() {
+	for _, r := range t.mesh.Hierarchy.Relations() {
 		kind := "CHILD"
 		if r.IsParent {
 			kind = "PARENT"
@@ -118,7 +118,7 @@ func (t topicCommands) displayPubSub(_ context.Context, cmd call) (mqsc.Result, 
 		}
 		rows = append(rows, row)
 	}
-	for _, g := range t.mesh.Groups() {
+	for _, g := range t.mesh.MulticastGroups.Groups() {
 		if cmd.Option("TYPE") == "MULTICAST" {
 			rows = append(rows, t.groupFields(g))
 		}
@@ -127,13 +127,13 @@ func (t topicCommands) displayPubSub(_ context.Context, cmd call) (mqsc.Result, 
 }
 
 func (t topicCommands) localPubSubFields() []mqsc.Field {
-	status := map[string]string{"ENABLED": "ACTIVE", "COMPAT": "COMPAT", "DISABLED": "INACTIVE"}[object.PubSubMode.Of(t.qmgr.QMgrDefinition())]
+	status := map[string]string{"ENABLED": "ACTIVE", "COMPAT": "COMPAT", "DISABLED": "INACTIVE"}[object.PubSubMode.Of(t.qmgr.Catalog.QMgrDefinition())]
 	totals := t.engine.Totals()
 	fields := []mqsc.Field{
-		text("QMNAME", t.qmgr.Name()), word("TYPE", "LOCAL"), word("STATUS", status), number("SUBCOUNT", totals.Subscriptions+len(t.mesh.Proxies())),
+		text("QMNAME", t.qmgr.Name()), word("TYPE", "LOCAL"), word("STATUS", status), number("SUBCOUNT", totals.Subscriptions+len(t.mesh.ProxyTable.Proxies())),
 		number("TPCOUNT", t.engine.CountTopics()), extension(number("MISSED", totals.Missed)),
 	}
-	if bridges := t.mesh.Bridges(); bridges != nil {
+	if bridges := t.mesh.ClusterViews.Bridges(); bridges != nil {
 		fields = append(fields, extension(list("BRIDGE", bridges)))
 	}
 	return fields
@@ -154,7 +154,7 @@ func (t topicCommands) clear(ctx context.Context, cmd call) (mqsc.Result, error)
 	if prefix, generic := strings.CutSuffix(cmd.Name, "*"); generic {
 		pattern = topic.StartingWith(prefix)
 	}
-	_, err := t.engine.Clear(ctx, pattern, cmd.Option("SCOPE") != "GLOBAL")
+	_, err := t.engine.RetainedStore.Clear(ctx, pattern, cmd.Option("SCOPE") != "GLOBAL")
 	return done("AMQ8757I", "Ferry topic string cleared."), cmd.NameAt.Wrap(err)
 }
 
@@ -165,7 +165,7 @@ func (t topicCommands) refreshProxies(context.Context, call) (mqsc.Result, error
 
 func (t topicCommands) resetRelation(_ context.Context, cmd call) (mqsc.Result, error) {
 	err := cmd.scope.locked(func() error {
-		return t.mesh.Disown(cmp.Or(cmd.Option("PARENT"), cmd.Option("CHILD")), cmd.Option("PARENT") != "")
+		return t.mesh.Hierarchy.Disown(cmp.Or(cmd.Option("PARENT"), cmd.Option("CHILD")), cmd.Option("PARENT") != "")
 	})
 	return done("AMQ8649I", "Reset Ferry queue manager accepted."), err
 }

@@ -138,7 +138,7 @@ func (n *node) connect(application, input, output string) {
 func (n *node) definitions() []object.Definition {
 	var all []object.Definition
 	for _, ns := range object.Namespaces() {
-		all = append(all, n.qmgr.Definitions(ns)...)
+		all = append(all, n.qmgr.Catalog.Definitions(ns)...)
 	}
 	return all
 }

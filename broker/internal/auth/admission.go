@@ -71,7 +71,7 @@ func (a *Authority) applyChannelRules(p *Principal, c Caller, bySecret bool) err
 	if c.Door == AMQP {
 		name = cmp.Or(file.AMQPChannel, "SYSTEM.DEF.AMQP")
 	}
-	def, _ := a.qm.Definition(object.Channels, name)
+	def, _ := a.qm.Catalog.Definition(object.Channels, name)
 	attempt := Knock{Channel: name, Address: c.Address, Certificate: c.Certificate, User: cmp.Or(p.login, c.User)}
 	if err := a.CheckPartner(def, attempt); err != nil {
 		return err
@@ -99,8 +99,8 @@ func (a *Authority) applyChannelRules(p *Principal, c Caller, bySecret bool) err
 
 // authInfo returns the object that CONNAUTH names. If it is missing, or of a type that Ferry lacks, passwords are required.
 func (a *Authority) authInfo() object.Definition {
-	name := object.ConnectionAuth.Of(a.qm.QMgrDefinition())
-	def, _ := a.qm.Definition(object.AuthInfos, name)
+	name := object.ConnectionAuth.Of(a.qm.Catalog.QMgrDefinition())
+	def, _ := a.qm.Catalog.Definition(object.AuthInfos, name)
 	if name != "" && object.AuthType.Of(def) != "IDPWOS" {
 		return object.CheckClient.With(object.New(object.AuthInfo, name), "REQUIRED")
 	}
@@ -204,7 +204,7 @@ func (a *Authority) block(attempt Knock, r Rule, cure string) error {
 func (a *Authority) checkBlockedUser(attempt Knock, name string, isAdmin bool) error {
 	rules := a.Rules()
 	at := slices.IndexFunc(rules, func(r Rule) bool { return r.Type == BlockUser && r.Covers(attempt.Channel) })
-	if at < 0 || !object.ChannelAuth.Of(a.qm.QMgrDefinition()) {
+	if at < 0 || !object.ChannelAuth.Of(a.qm.Catalog.QMgrDefinition()) {
 		return nil
 	}
 	for _, blocked := range rules[at].Blocked {

@@ -71,7 +71,7 @@ func Open(config Config) (*Authority, error) {
 	a.qm, a.topics = config.QMgr, config.Topics
 	a.recordTable = table.Open[Record](a.qm.Tables(), table.AuthorityRecords)
 	a.ruleTable = table.Open[Rule](a.qm.Tables(), table.ChannelAuthRecords)
-	a.qm.Guard(a.checkDefinition)
+	a.qm.Catalog.Guard(a.checkDefinition)
 	return a, errors.Join(a.loadRecords(), a.loadRules())
 }
 

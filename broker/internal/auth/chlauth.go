@@ -235,7 +235,7 @@ func (r Rule) matches(attempt Knock) bool {
 // RulesFor returns the rules that apply to an attempt: any that only warn, and then the one that decides, if there is
 // one. BLOCKADDR rules come before all others.
 func (a *Authority) RulesFor(attempt Knock) (met []Rule) {
-	if !object.ChannelAuth.Of(a.qm.QMgrDefinition()) {
+	if !object.ChannelAuth.Of(a.qm.Catalog.QMgrDefinition()) {
 		return nil
 	}
 	for _, blocks := range []bool{true, false} {

@@ -35,7 +35,7 @@ func (p *Principal) checkAddress(wanted Rights, to route.Address) error {
 	if err := p.Check(wanted, Queue, to.Queue); err != nil {
 		return err
 	}
-	if def, _ := p.authority.qm.Definition(object.Queues, to.Queue); object.TargetType.Of(def) == string(object.Topic) && wanted == Put {
+	if def, _ := p.authority.qm.Catalog.Definition(object.Queues, to.Queue); object.TargetType.Of(def) == string(object.Topic) && wanted == Put {
 		if text, found := p.authority.topics.TopicString(object.Target.Of(def)); found {
 			return p.CheckTopic(Publish, text)
 		}
@@ -51,7 +51,7 @@ func (a *Authority) isLocal(qmgr string) bool {
 		if qmgr == "" || qmgr == a.qm.Name() {
 			return true
 		}
-		def, _ := a.qm.Definition(object.Queues, qmgr)
+		def, _ := a.qm.Catalog.Definition(object.Queues, qmgr)
 		if def.Type() != object.QRemote || object.RemoteName.Of(def) != "" || object.RemoteQMgr.Of(def) == qmgr {
 			break
 		}
@@ -62,7 +62,7 @@ func (a *Authority) isLocal(qmgr string) bool {
 
 // isRemoteRoute reports whether a name is a remote queue definition or a transmission queue.
 func (a *Authority) isRemoteRoute(name string) bool {
-	def, _ := a.qm.Definition(object.Queues, name)
+	def, _ := a.qm.Catalog.Definition(object.Queues, name)
 	return def.Type() == object.QRemote || object.Usage.Of(def) == object.UsageXmitQ
 }
 

@@ -131,7 +131,7 @@ func (p *Principal) ownersRights(queue string) Rights {
 	if !exists || role.ceiling()&Get == 0 {
 		return 0
 	}
-	if def, _ := p.authority.qm.Definition(object.Queues, queue); object.Owner.Of(def) != p.Name {
+	if def, _ := p.authority.qm.Catalog.Definition(object.Queues, queue); object.Owner.Of(def) != p.Name {
 		return 0
 	}
 	rights := everything &^ (Create | Change | contextRights)

@@ -151,7 +151,7 @@ func TestOwnersRights(t *testing.T) {
 		{"app", "app", "MANAGED", "app TOPIC NEWS SUB", Get, true},
 	} {
 		f := newFixture(t)
-		qmgrtest.Must(t, f.rig.Define(object.Owner.With(object.New(object.QLocal, c.queue), c.owner)))
+		qmgrtest.Must(t, f.rig.Catalog.Define(object.Owner.With(object.New(object.QLocal, c.queue), c.owner)))
 		if c.record != "" {
 			f.record(c.record)
 		}

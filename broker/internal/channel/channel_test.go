@@ -287,8 +287,8 @@ func TestAnInactiveChannelStillSettlesItsDoubt(t *testing.T) {
 	onFakeTime(t, func(t *testing.T, n *network) {
 		a, b := n.pair(t, "", "")
 		leaveInDoubt(a, b, "x")
-		sender, _ := a.Definition(object.Channels, "A.B")
-		if err := a.Define(object.XmitQ.With(sender, "OTHER")); !errors.Is(err, reason.ChannelInDoubt) {
+		sender, _ := a.Catalog.Definition(object.Channels, "A.B")
+		if err := a.Catalog.Define(object.XmitQ.With(sender, "OTHER")); !errors.Is(err, reason.ChannelInDoubt) {
 			t.Fatalf("got %v", err)
 		}
 		must(t, a.channels.Stop(t.Context(), "A.B", StopOptions{Force: true, Inactive: true}))

@@ -51,7 +51,7 @@ func (t *controlTable) startUnlessStopped(name string) error {
 
 // find returns a channel's sender, or nil for a receiving channel. A cluster sender needs no definition.
 func (m *Manager) find(name string) (*sender, error) {
-	def, defined := m.qm.Definition(object.Channels, name)
+	def, defined := m.qm.Catalog.Definition(object.Channels, name)
 	switch {
 	case defined && receives(def):
 		return nil, nil
@@ -61,7 +61,7 @@ func (m *Manager) find(name string) (*sender, error) {
 		return m.sender(name), nil
 	}
 	if _, err := m.clusters.Partner(name); err == nil {
-		if err := m.qm.EnsureBacklog(name); err != nil {
+		if err := m.qm.Catalog.EnsureBacklog(name); err != nil {
 			return nil, err
 		}
 		return m.sender(name), nil
@@ -93,7 +93,7 @@ func (m *Manager) Start(name string) error {
 
 // findRequester returns nil for a channel of another kind.
 func (m *Manager) findRequester(name string) *requester {
-	if def, _ := m.qm.Definition(object.Channels, name); isRequester(def) {
+	if def, _ := m.qm.Catalog.Definition(object.Channels, name); isRequester(def) {
 		return m.requester(name)
 	}
 	return nil
@@ -180,7 +180,7 @@ func (m *Manager) checkChange(before, after object.Definition) error {
 // CheckDelete refuses the deletion of a channel that is active or in doubt.
 // A cluster sender's definition can always go: the sender runs without one.
 func (m *Manager) CheckDelete(name string) error {
-	def, _ := m.qm.Definition(object.Channels, name)
+	def, _ := m.qm.Catalog.Definition(object.Channels, name)
 	active := len(m.receivers.of(name)) > 0
 	if ownsXmitQ(def) {
 		if count := m.streams.inDoubt(name); count > 0 {

@@ -32,7 +32,7 @@ func (m *Manager) parametersOf(def object.Definition) parameters {
 		Replicated:       m.config.Replicated,
 		KeepAlive:        true,
 		BatchSize:        object.BatchSize.Of(def),
-		MaxMessageLength: cmp.Or(object.MaxMsgLength.Of(def), object.MaxMsgLength.Of(m.qm.QMgrDefinition())),
+		MaxMessageLength: cmp.Or(object.MaxMsgLength.Of(def), object.MaxMsgLength.Of(m.qm.Catalog.QMgrDefinition())),
 		HeartbeatSeconds: object.HeartbeatInterval.Of(def),
 		SequenceWrap:     object.SequenceWrap.Of(def),
 		Fast:             object.NonPersistentSpeed.Of(def) == object.SpeedFast,

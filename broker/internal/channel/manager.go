@@ -148,9 +148,9 @@ func (m *Manager) Run(clusters Clusters) error {
 			m.waiting.Serve(m.ctx, m.deliverWaiting)
 		}
 	})
-	m.qm.Guard(m.checkChange)
-	m.qm.Watch(m.definitionChanged)
-	for _, def := range slices.Concat(m.qm.Definitions(object.Channels), m.qm.Definitions(object.Queues)) {
+	m.qm.Catalog.Guard(m.checkChange)
+	m.qm.Catalog.Watch(m.definitionChanged)
+	for _, def := range slices.Concat(m.qm.Catalog.Definitions(object.Channels), m.qm.Catalog.Definitions(object.Queues)) {
 		if name, ok := senderOf(def); ok {
 			m.sender(name)
 		} else if isRequester(def) {
@@ -215,7 +215,7 @@ func (m *Manager) definitionChanged(before, after object.Definition) {
 
 // forgetIfGone erases a deleted channel's control state, so that a later channel of the same name does not inherit it.
 func (m *Manager) forgetIfGone(name string) {
-	if _, defined := m.qm.Definition(object.Channels, name); defined || m.hasBacklog(name) {
+	if _, defined := m.qm.Catalog.Definition(object.Channels, name); defined || m.hasBacklog(name) {
 		return
 	}
 	if err := m.controls.change(name, func(c *controlState) { *c = controlState{} }); err != nil {
@@ -246,7 +246,7 @@ func (m *Manager) sender(name string) *sender {
 func (m *Manager) dropSender(name string) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if def, _ := m.qm.Definition(object.Channels, name); sends(def) || m.hasBacklog(name) {
+	if def, _ := m.qm.Catalog.Definition(object.Channels, name); sends(def) || m.hasBacklog(name) {
 		return false
 	}
 	delete(m.senders, name)

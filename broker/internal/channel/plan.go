@@ -31,7 +31,7 @@ func (p *plan) calls(control controlState) bool {
 }
 
 func (m *Manager) plan(name string) plan {
-	def, defined := m.qm.Definition(object.Channels, name)
+	def, defined := m.qm.Catalog.Definition(object.Channels, name)
 	defined = defined && sends(def)
 	if ownsXmitQ(def) {
 		return plan{def: def, xmitq: object.XmitQ.Of(def), eager: true}
@@ -87,7 +87,7 @@ func ownsXmitQ(def object.Definition) bool { return runsAs(def, object.Sender, o
 func sends(def object.Definition) bool { return ownsXmitQ(def) || runsAs(def, object.ClusterSender) }
 
 func (m *Manager) hasBacklog(channel string) bool {
-	def, found := m.qm.Definition(object.Queues, route.BacklogName(channel))
+	def, found := m.qm.Catalog.Definition(object.Queues, route.BacklogName(channel))
 	_, isBacklog := route.BacklogChannel(def)
 	return found && isBacklog
 }

@@ -43,7 +43,7 @@ func (m *Manager) requester(name string) *requester {
 func (m *Manager) dropRequester(name string) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if def, _ := m.qm.Definition(object.Channels, name); isRequester(def) {
+	if def, _ := m.qm.Catalog.Definition(object.Channels, name); isRequester(def) {
 		return false
 	}
 	delete(m.requesters, name)
@@ -59,7 +59,7 @@ func (q *requester) runAttempt(a *attempt, asked requests) {
 	if !q.manager.awaitReady(a.waiting) {
 		return
 	}
-	def, _ := q.manager.qm.Definition(object.Channels, q.name)
+	def, _ := q.manager.qm.Catalog.Definition(object.Channels, q.name)
 	control := q.manager.controls.of(q.name)
 	q.status.update(func(s *Status) {
 		if !isRequester(def) {

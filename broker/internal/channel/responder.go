@@ -80,7 +80,7 @@ func (rs *responder) authorize(greeting hello, conn *frameConn) (err error) {
 	if err := cmp.Or(greeting.checkCaller(), conn.checkIdentity(greeting.QMgr, greeting.QMID), object.ValidateName(object.Channel, greeting.Channel)); err != nil {
 		return err
 	}
-	def, _ := rs.manager.qm.Definition(object.Channels, greeting.Channel)
+	def, _ := rs.manager.qm.Catalog.Definition(object.Channels, greeting.Channel)
 	conn.user, err = rs.manager.auth.AdmitChannel(def, conn.callerInfo(greeting.Channel, greeting.QMgr))
 	return err
 }
@@ -124,14 +124,14 @@ func (m *Manager) calledChannel(greeting hello) (object.Definition, error) {
 	if err := object.ValidateName(object.QLocal, greeting.XmitQ); err != nil {
 		return object.Definition{}, fmt.Errorf("protocol error: %w", err)
 	}
-	def, found := m.qm.Definition(object.Channels, greeting.Channel)
+	def, found := m.qm.Catalog.Definition(object.Channels, greeting.Channel)
 	wanted := object.Receiver
 	if greeting.Cluster != "" {
 		wanted = object.ClusterReceiver
 	} else if isRequester(def) {
 		wanted = object.Requester
 	}
-	switch clusters := def.Clusters(m.qm); {
+	switch clusters := def.Clusters(m.qm.Catalog); {
 	case greeting.To != "" && greeting.To != self:
 		return def, fmt.Errorf("this is %s, not %s: correct the CONNAME of that member's CLUSRCVR", self, object.Quote(greeting.To))
 	case !found:
@@ -148,7 +148,7 @@ func (m *Manager) calledChannel(greeting hello) (object.Definition, error) {
 
 func (m *Manager) channelNames(wanted func(object.Definition) bool) []string {
 	var names []string
-	for _, def := range m.qm.Definitions(object.Channels) {
+	for _, def := range m.qm.Catalog.Definitions(object.Channels) {
 		if wanted(def) {
 			names = append(names, def.Name())
 		}
@@ -161,14 +161,14 @@ func (m *Manager) checkInbound(def object.Definition) error {
 		return fmt.Errorf("channel %[1]s is stopped on %[2]s: START CHANNEL('%[1]s') there", def.Name(), m.qm.Name())
 	}
 	if m.barredBySuspension(def) {
-		return fmt.Errorf("%s is suspended by force: RESUME QMGR CLUSTER('%s') there", m.qm.Name(), def.Clusters(m.qm)[0])
+		return fmt.Errorf("%s is suspended by force: RESUME QMGR CLUSTER('%s') there", m.qm.Name(), def.Clusters(m.qm.Catalog)[0])
 	}
 	return nil
 }
 
 // barredBySuspension reports whether all of a channel's clusters are suspended by force. Until then one of them needs it.
 func (m *Manager) barredBySuspension(def object.Definition) bool {
-	clusters := def.Clusters(m.qm)
+	clusters := def.Clusters(m.qm.Catalog)
 	return len(clusters) > 0 && !slices.ContainsFunc(clusters, func(cluster string) bool { return !m.clusters.InboundStopped(cluster) })
 }
 

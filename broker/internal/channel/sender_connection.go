@@ -74,11 +74,11 @@ func (c *senderConnection) run(a *attempt) error {
 func (c *senderConnection) openXmitQ() (err error) {
 	qm := c.manager.qm
 	if c.plan.clustered() {
-		if err := errors.Join(qm.EnsureBacklog(c.name), c.manager.partners.remember(c.name, c.plan.partner)); err != nil {
+		if err := errors.Join(qm.Catalog.EnsureBacklog(c.name), c.manager.partners.remember(c.name, c.plan.partner)); err != nil {
 			return err
 		}
 	}
-	def, found := qm.Definition(object.Queues, c.plan.xmitq)
+	def, found := qm.Catalog.Definition(object.Queues, c.plan.xmitq)
 	if !found {
 		return reason.Errorf(reason.UnknownXmitQueue, "its transmission queue does not exist: DEFINE QLOCAL('%s') USAGE(XMITQ)", c.plan.xmitq)
 	}

@@ -37,7 +37,7 @@ func (m *Manager) ResetTo(name string, sequence int) error {
 	if err != nil {
 		return err
 	}
-	def, _ := m.qm.Definition(object.Channels, name)
+	def, _ := m.qm.Catalog.Definition(object.Channels, name)
 	running := slices.ContainsFunc(m.receivers.of(name), func(r *receiver) bool { return r.status.read().State != Binding })
 	if s != nil {
 		def, running = m.plan(name).def, s.status.read().State == Running

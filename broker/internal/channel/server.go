@@ -23,7 +23,7 @@ var errCallBack = errors.New("the sender will call back")
 func (rs *responder) answerRequest(greeting hello, conn *frameConn) error {
 	m := rs.manager
 	name, self := greeting.Channel, m.qm.Name()
-	def, found := m.qm.Definition(object.Channels, name)
+	def, found := m.qm.Catalog.Definition(object.Channels, name)
 	switch {
 	case !found:
 		return reason.Errorf(reason.UnknownChannelName, "%s has no channel %s: define a SVR or SDR of that name there, or correct the name or the CONNAME%s",

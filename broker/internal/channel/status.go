@@ -134,7 +134,7 @@ func (m *Manager) Statuses() []Status {
 	for _, r := range m.receivers.all() {
 		all = append(all, r.statusWithWaiting(waits[r.id.Channel]))
 	}
-	for _, def := range m.qm.Definitions(object.Channels) {
+	for _, def := range m.qm.Catalog.Definitions(object.Channels) {
 		listed := func(s Status) bool { return s.Name == def.Name() }
 		if receives(def) && !slices.ContainsFunc(all, listed) {
 			status := m.disconnectedStatus(def)

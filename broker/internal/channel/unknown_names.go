@@ -24,10 +24,10 @@ func (d *deliverer) mayBecomeKnown(m *message.Message, cause error) bool {
 // target returns a message's address or, if that is a local alias or remote queue, the address that it stands for.
 func (d *deliverer) target(m *message.Message) route.Address {
 	to := addressOf(m)
-	if _, isAlias := d.manager.qm.Definition(object.Queues, to.QMgr); !isAlias && to.QMgr != "" && to.QMgr != d.manager.qm.Name() {
+	if _, isAlias := d.manager.qm.Catalog.Definition(object.Queues, to.QMgr); !isAlias && to.QMgr != "" && to.QMgr != d.manager.qm.Name() {
 		return to
 	}
-	switch def, _ := d.manager.qm.Definition(object.Queues, to.Queue); def.Type() {
+	switch def, _ := d.manager.qm.Catalog.Definition(object.Queues, to.Queue); def.Type() {
 	case object.QAlias:
 		return route.Address{Queue: object.Target.Of(def)}
 	case object.QRemote:

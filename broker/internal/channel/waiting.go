@@ -97,7 +97,7 @@ func (r *receiver) setAside(unit *qmgr.Unit, m *message.Message) error {
 func (m *Manager) deliverWaiting(key waiting.Key) waiting.Deliver {
 	d := deliverer{manager: m, def: object.NewChannel(object.Receiver, key.Source), logger: m.logger.With("channel", key.Source)}
 	return func(ctx context.Context, unit *qmgr.Unit, msg *message.Message, refused *waiting.Refusal) error {
-		if def, _ := m.qm.Definition(object.Channels, key.Source); receives(def) {
+		if def, _ := m.qm.Catalog.Definition(object.Channels, key.Source); receives(def) {
 			d.def = def
 		}
 		if msg.Transmission == nil {

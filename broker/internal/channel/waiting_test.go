@@ -47,7 +47,7 @@ func (n *node) awaitWaiting(want int) {
 // unanswered is a pair in which A sends all to B, and B cannot learn where other queue managers are.
 func unanswered(t *testing.T, n *network, receiverAttributes string) (a, b *node) {
 	a, b = n.pair(t, "", receiverAttributes)
-	must(t, a.Define(object.DefXmitQ.With(a.QMgrDefinition(), "B")))
+	must(t, a.Catalog.Define(object.DefXmitQ.With(a.Catalog.QMgrDefinition(), "B")))
 	b.UseDirectory(silentDirectory{})
 	return a, b
 }
@@ -75,7 +75,7 @@ func TestAFullWaitingQueuePausesTheChannel(t *testing.T) {
 		a, b := unanswered(t, n, "MRRTY=0")
 		a.Put("Q@FAR", text("1"))
 		b.awaitWaiting(1)
-		must(t, b.Amend(object.Queues, b.channels.waiting.Statuses()[0].Queue, func(def object.Definition) object.Definition { return object.MaxDepth.With(def, 1) }))
+		must(t, b.Catalog.Amend(object.Queues, b.channels.waiting.Statuses()[0].Queue, func(def object.Definition) object.Definition { return object.MaxDepth.With(def, 1) }))
 		a.Put("Q@FAR", text("2"), text("3"))
 		b.awaitError("no waiting queue takes the message")
 		b.Set(farAlias)
@@ -132,7 +132,7 @@ func TestWaitingMessagesArriveOnceAndInOrderWhateverCrashes(t *testing.T) {
 			b.restartFrom(testwait.Receive(t, crashed))
 			n.heal()
 			b.awaitDepth("Q", len(want))
-			must(t, b.Delete(object.Queues, "FAR", false))
+			must(t, b.Catalog.Delete(object.Queues, "FAR", false))
 		}
 		b.Holds("Q", strings.Join(want, " "))
 	})

@@ -11,7 +11,7 @@ import (
 
 // clusteredDefinitions returns the definitions that name a cluster, or a namelist of clusters.
 func (m *Manager) clusteredDefinitions() []object.Definition {
-	all := slices.Concat(m.QMgr.Definitions(object.QMgrs), m.QMgr.Definitions(object.Channels), m.QMgr.Definitions(object.Queues), m.QMgr.Definitions(object.Topics))
+	all := slices.Concat(m.QMgr.Catalog.Definitions(object.QMgrs), m.QMgr.Catalog.Definitions(object.Channels), m.QMgr.Catalog.Definitions(object.Queues), m.QMgr.Catalog.Definitions(object.Topics))
 	return slices.DeleteFunc(all, func(def object.Definition) bool { return !def.Clustered() })
 }
 
@@ -55,7 +55,7 @@ func (m *Manager) assign(subject, current object.Definition) (affected []*member
 			affected = append(affected, ms)
 		}
 	}
-	for _, cluster := range current.Clusters(m.QMgr) {
+	for _, cluster := range current.Clusters(m.QMgr.Catalog) {
 		ms := m.join(cluster)
 		if isQueue {
 			ms.queues[key.name] = advertisedQueue(current)

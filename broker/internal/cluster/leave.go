@@ -60,7 +60,7 @@ func (m *Manager) otherMembers(ctx context.Context, ms *membership) []repository
 // CheckLeave refuses to let the last full repository leave a cluster that has other members.
 func (m *Manager) CheckLeave(ctx context.Context, cluster string) error {
 	ms := m.clusters.find(cluster)
-	if ms == nil || ms.repository == nil || !slices.Contains(m.QMgr.QMgrDefinition().Clusters(m.QMgr), cluster) {
+	if ms == nil || ms.repository == nil || !slices.Contains(m.QMgr.Catalog.QMgrDefinition().Clusters(m.QMgr.Catalog), cluster) {
 		return nil
 	}
 	if others := m.otherMembers(ctx, ms); len(others) > 0 && !slices.ContainsFunc(others, func(p repository.Peer) bool { return p.Full }) {
@@ -87,21 +87,21 @@ func awaitWithdrawal(ctx context.Context, r *repository.Repository) error {
 // removeFromDefinitions deletes the cluster senders, and alters every other definition that names the cluster.
 func (m *Manager) removeFromDefinitions(cluster string) error {
 	for _, def := range m.clusteredDefinitions() {
-		if !slices.Contains(def.Clusters(m.QMgr), cluster) {
+		if !slices.Contains(def.Clusters(m.QMgr.Catalog), cluster) {
 			continue
 		}
 		var err error
 		switch namespace := def.Type().Namespace(); {
 		case def.ClusterList() != "":
-			err = m.QMgr.Amend(object.Namelists, def.ClusterList(), func(list object.Definition) object.Definition {
+			err = m.QMgr.Catalog.Amend(object.Namelists, def.ClusterList(), func(list object.Definition) object.Definition {
 				return object.Names.With(list, slices.DeleteFunc(object.Names.Of(list), func(name string) bool { return name == cluster }))
 			})
 		case object.ChannelType.Of(def) == object.ClusterSender:
-			err = m.QMgr.Delete(namespace, def.Name(), false)
+			err = m.QMgr.Catalog.Delete(namespace, def.Name(), false)
 		case def.Type() == object.QMgr:
-			err = m.QMgr.Amend(namespace, def.Name(), func(def object.Definition) object.Definition { return object.Repos.With(def, "") })
+			err = m.QMgr.Catalog.Amend(namespace, def.Name(), func(def object.Definition) object.Definition { return object.Repos.With(def, "") })
 		default:
-			err = m.QMgr.Amend(namespace, def.Name(), func(def object.Definition) object.Definition { return object.Cluster.With(def, "") })
+			err = m.QMgr.Catalog.Amend(namespace, def.Name(), func(def object.Definition) object.Definition { return object.Cluster.With(def, "") })
 		}
 		if err != nil {
 			return err

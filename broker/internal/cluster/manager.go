@@ -99,7 +99,7 @@ func Open(config Config) (*Manager, error) {
 		return nil, errors.Join(err, m.Close())
 	}
 	m.QMgr.UseDirectory(&m.directory)
-	m.QMgr.Watch(m.definitionChanged)
+	m.QMgr.Catalog.Watch(m.definitionChanged)
 	if err := m.Channels.Run(m); err != nil {
 		return nil, errors.Join(err, m.Close())
 	}

@@ -139,8 +139,8 @@ func TestLeaveTakesTheClusterOutOfEveryDefinition(t *testing.T) {
 	qmgrtest.Must(t, r.manager.Drain(canceled(t), "C"))
 	qmgrtest.Must(t, r.manager.Leave(canceled(t), "C", nil))
 	r.wantClusters("D")
-	_, receiverStays := r.Definition(object.Channels, "TO.QM")
-	_, senderStays := r.Definition(object.Channels, "TO.X")
+	_, receiverStays := r.Catalog.Definition(object.Channels, "TO.QM")
+	_, senderStays := r.Catalog.Definition(object.Channels, "TO.X")
 	if !receiverStays || senderStays || r.manager.Draining("C") || !r.manager.HasLeft("C") {
 		t.Errorf("receiver stays: %t, sender stays: %t, draining: %t, has left: %t", receiverStays, senderStays, r.manager.Draining("C"), r.manager.HasLeft("C"))
 	}

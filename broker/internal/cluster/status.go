@@ -61,7 +61,7 @@ func (m *Manager) Connected() (names []string) {
 // Backlogs returns the depth of each cluster sender's backlog that is not empty, by channel.
 func (m *Manager) Backlogs() map[string]int {
 	depths := make(map[string]int)
-	for _, def := range m.QMgr.Definitions(object.Queues) {
+	for _, def := range m.QMgr.Catalog.Definitions(object.Queues) {
 		sender, isBacklog := route.BacklogChannel(def)
 		if status, _ := m.QMgr.QueueStatus(def.Name()); isBacklog && status.Depth > 0 {
 			depths[sender] = status.Depth
@@ -93,11 +93,11 @@ func (m *Manager) Members() []Member {
 			listed[seed.Channel] = listed[seed.Channel] || seed.Removed
 		}
 	}
-	for _, def := range m.QMgr.Definitions(object.Channels) {
+	for _, def := range m.QMgr.Catalog.Definitions(object.Channels) {
 		if object.ChannelType.Of(def) != object.ClusterSender || listed[def.Name()] {
 			continue
 		}
-		for _, cluster := range def.Clusters(m.QMgr) {
+		for _, cluster := range def.Clusters(m.QMgr.Catalog) {
 			all = append(all, Member{
 				Cluster: cluster, Member: repository.Member{Name: "SYSTEM.TEMPQMGR." + object.ConnName.Of(def), Liveness: repository.Unheard},
 				Channel: def, DefType: ManualSender, State: cmp.Or(states[def.Name()], channel.Inactive), XmitQ: route.BacklogName(def.Name()),
@@ -113,7 +113,7 @@ func (m *Manager) describeMember(cluster string, member *repository.Member, r re
 		Cluster: cluster, Member: *member,
 		Channel: senderFrom(cluster, r), DefType: AutomaticSender, State: state, XmitQ: route.BacklogName(r.Channel),
 	}
-	switch local, defined := m.QMgr.Definition(object.Channels, r.Channel); {
+	switch local, defined := m.QMgr.Catalog.Definition(object.Channels, r.Channel); {
 	case member.Self && defined && object.ChannelType.Of(local) == object.ClusterReceiver:
 		described.Channel, described.DefType, described.XmitQ = object.ConnName.With(local, r.ConnName), OwnReceiver, ""
 	case object.ChannelType.Of(local) == object.ClusterSender:

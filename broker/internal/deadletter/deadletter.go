@@ -72,7 +72,7 @@ const maxCauses = 10
 
 // QueueName returns name, or if that is blank the queue manager's DEADQ.
 func QueueName(qm *qmgr.Manager, name string) (string, error) {
-	name = cmp.Or(name, object.DeadQ.Of(qm.QMgrDefinition()))
+	name = cmp.Or(name, object.DeadQ.Of(qm.Catalog.QMgrDefinition()))
 	if name == "" {
 		return "", reason.Errorf(reason.ObjectNameError, "%s has no dead-letter queue: name a queue, or ALTER QMGR DEADQ(%s)", qm.Name(), object.DeadLetterQueue)
 	}

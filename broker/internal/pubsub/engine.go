@@ -27,13 +27,13 @@ import (
 
 // Engine and its parts are safe for concurrent use.
 type Engine struct {
-	*TopicTree
-	*SubscriptionIndex
-	*SubscriptionManager
-	*RetainedStore
-	Dispatcher *Dispatcher
-	Waiting    *WaitingCopies
-	Publishers *PublisherRegistry
+	TopicTree           *TopicTree
+	SubscriptionIndex   *SubscriptionIndex
+	SubscriptionManager *SubscriptionManager
+	RetainedStore       *RetainedStore
+	Dispatcher          *Dispatcher
+	Waiting             *WaitingCopies
+	Publishers          *PublisherRegistry
 
 	// Changes is notified when Interests, or a definition that concerns other queue managers, may have changed.
 	Changes wake.Broadcast
@@ -70,8 +70,8 @@ func Open(qm *qmgr.Manager, logger hclog.Logger) (*Engine, error) {
 	if err := errors.Join(err, e.RetainedStore.load(), e.Publishers.load(), e.SubscriptionManager.load()); err != nil {
 		return nil, err
 	}
-	qm.Guard(tree.checkDefinition)
-	qm.Watch(func(before, after object.Definition) {
+	qm.Catalog.Guard(tree.checkDefinition)
+	qm.Catalog.Watch(func(before, after object.Definition) {
 		if tree.update(before, after) || after.Type() == object.QMgr || after.Type() == object.CommInfo || before.Type() == object.CommInfo {
 			e.Changes.Notify()
 		}

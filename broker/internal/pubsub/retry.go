@@ -18,11 +18,11 @@ var defaultRetries = object.PubSubRetries.Of(object.New(object.QMgr, ""))
 // RetriesLimited reports whether an administrator has changed PSRTYCNT. If not, a copy on a waiting queue waits for
 // room for as long as it takes, since it holds back no other subscriber.
 func RetriesLimited(qm *qmgr.Manager) bool {
-	return object.PubSubRetries.Of(qm.QMgrDefinition()) != defaultRetries
+	return object.PubSubRetries.Of(qm.Catalog.QMgrDefinition()) != defaultRetries
 }
 
 func retryTime(qm *qmgr.Manager) time.Duration {
-	return time.Duration(object.PubSubRetries.Of(qm.QMgrDefinition())) * time.Second
+	return time.Duration(object.PubSubRetries.Of(qm.Catalog.QMgrDefinition())) * time.Second
 }
 
 // BlockedSince records when a recipient began to refuse publications. All the publications for it count their retry

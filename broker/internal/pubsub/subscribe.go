@@ -174,7 +174,7 @@ func (m *SubscriptionManager) open(ctx context.Context, s *Subscription) (*Handl
 // Define creates or alters a durable subscription for an administrator. A managed one keeps its queue.
 func (m *SubscriptionManager) Define(ctx context.Context, def object.Definition) (err error) {
 	if def.IsTemplate() {
-		return m.qm.Define(def)
+		return m.qm.Catalog.Define(def)
 	}
 	m.changing.Lock()
 	defer m.changing.Unlock()

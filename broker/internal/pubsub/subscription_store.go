@@ -28,7 +28,7 @@ func (m *SubscriptionManager) install(ctx context.Context, old, s *Subscription)
 	if s.Durable {
 		if err := m.store(old, s); err != nil {
 			if old == nil && s.Managed() {
-				m.qm.DeleteManaged(s.Destination().Queue)
+				m.qm.Catalog.DeleteManaged(s.Destination().Queue)
 			}
 			return err
 		}
@@ -48,10 +48,10 @@ func (m *SubscriptionManager) store(old, s *Subscription) error {
 	var entry journal.Entry
 	m.table.Set(&entry, s.Name(), s.Options)
 	if old == nil || old.Name() == s.Name() {
-		return m.qm.DefineWith(s.Definition, &entry)
+		return m.qm.Catalog.DefineWith(s.Definition, &entry)
 	}
 	m.table.Delete(&entry, old.Name())
-	return m.qm.RenameWith(old.Definition, s.Definition, &entry)
+	return m.qm.Catalog.RenameWith(old.Definition, s.Definition, &entry)
 }
 
 // activate puts s in the index in place of old. If asked, it returns what is retained for s at that same moment.
@@ -82,7 +82,7 @@ func (m *SubscriptionManager) modelQueue(s *Subscription) (object.Definition, er
 		key = object.TopicNonDurableModel
 	}
 	modelName := key.Of(m.tree.Settings(s.prefix).Definition)
-	model, _ := m.qm.Definition(object.Queues, modelName)
+	model, _ := m.qm.Catalog.Definition(object.Queues, modelName)
 	if model.Type() != object.QModel {
 		return model, reason.Errorf(reason.UnknownObjectName, "the %s of the topic, %s, is no model queue: DEFINE QMODEL('%[2]s')", key.Keyword(), modelName)
 	}
@@ -98,7 +98,7 @@ func (m *SubscriptionManager) createQueue(s *Subscription) error {
 	if !s.Durable {
 		name, lifetime = nonDurablePrefix+"*", object.TemporaryDynamic
 	}
-	s.target.Address.Queue, err = m.qm.CreateShared(model, name, lifetime, object.SubUser.Of(s.Definition))
+	s.target.Address.Queue, err = m.qm.Catalog.CreateShared(model, name, lifetime, object.SubUser.Of(s.Definition))
 	return err
 }
 
@@ -123,7 +123,7 @@ func (m *SubscriptionManager) remove(s *Subscription) error {
 	if s.Durable {
 		var entry journal.Entry
 		m.table.Delete(&entry, s.Name())
-		if err := m.qm.DeleteWith(object.Subs, s.Name(), &entry); err != nil {
+		if err := m.qm.Catalog.DeleteWith(object.Subs, s.Name(), &entry); err != nil {
 			return err
 		}
 	}
@@ -133,7 +133,7 @@ func (m *SubscriptionManager) remove(s *Subscription) error {
 	m.index.remove(s)
 	m.index.mu.Unlock()
 	if s.Managed() {
-		m.qm.DeleteManaged(s.Destination().Queue)
+		m.qm.Catalog.DeleteManaged(s.Destination().Queue)
 	}
 	m.changes.Notify()
 	return nil
@@ -149,7 +149,7 @@ func (m *SubscriptionManager) load() error {
 	}
 	inUse := make(map[string]bool)
 	for name, options := range all {
-		def, _ := m.qm.Definition(object.Subs, name)
+		def, _ := m.qm.Catalog.Definition(object.Subs, name)
 		s, err := newSubscription(def, options, true)
 		if err != nil {
 			return err
@@ -157,9 +157,9 @@ func (m *SubscriptionManager) load() error {
 		m.activate(nil, s, false)
 		inUse[s.Destination().Queue] = true
 	}
-	for _, def := range m.qm.Definitions(object.Queues) {
+	for _, def := range m.qm.Catalog.Definitions(object.Queues) {
 		if strings.HasPrefix(def.Name(), durablePrefix) && object.DefType.Of(def) == object.PermanentDynamic && !inUse[def.Name()] {
-			m.qm.DeleteManaged(def.Name())
+			m.qm.Catalog.DeleteManaged(def.Name())
 		}
 	}
 	return nil

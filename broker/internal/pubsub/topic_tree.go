@@ -25,9 +25,9 @@ type TopicTree struct {
 
 func loadTopicTree(qm *qmgr.Manager) *TopicTree {
 	t := &TopicTree{qm: qm, local: make(map[string]object.Definition)}
-	streamList, _ := qm.Definition(object.Namelists, object.StreamList)
+	streamList, _ := qm.Catalog.Definition(object.Namelists, object.StreamList)
 	t.update(object.Definition{}, streamList)
-	for _, def := range qm.Definitions(object.Topics) {
+	for _, def := range qm.Catalog.Definitions(object.Topics) {
 		t.update(object.Definition{}, def)
 	}
 	return t
@@ -118,7 +118,7 @@ func (t *TopicTree) Publishing(text string) (route.Defaults, time.Duration, erro
 }
 
 func (t *TopicTree) checkEnabled() error {
-	if object.PubSubMode.Of(t.qm.QMgrDefinition()) == "DISABLED" {
+	if object.PubSubMode.Of(t.qm.Catalog.QMgrDefinition()) == "DISABLED" {
 		return reason.Errorf(reason.PubSubInhibited, "publish/subscribe is disabled on %s: ALTER QMGR PSMODE(ENABLED)", t.qm.Name())
 	}
 	return nil

@@ -43,9 +43,9 @@ type Config struct {
 
 // Manager is a running queue manager. It is safe for concurrent use.
 type Manager struct {
-	*catalog.Catalog
-	*Bindings
-	*Duplicates
+	Catalog    *catalog.Catalog
+	Bindings   *Bindings
+	Duplicates *Duplicates
 
 	identity    identity
 	started     time.Time

@@ -20,7 +20,7 @@ func (s *Session) CreateDynamic(model, pattern string) (DynamicQueue, error) {
 	if err := cmp.Or(s.Err(), s.Principal().CheckDynamic(model, pattern)); err != nil {
 		return DynamicQueue{}, err
 	}
-	def, err := s.qm.CreateDynamic(model, pattern, s.Principal().Owner())
+	def, err := s.qm.Catalog.CreateDynamic(model, pattern, s.Principal().Owner())
 	if err != nil {
 		return DynamicQueue{}, err
 	}
@@ -32,7 +32,7 @@ func (s *Session) CreateTemporary() (DynamicQueue, error) {
 	if err := cmp.Or(s.Err(), s.Principal().CheckTemporary()); err != nil {
 		return DynamicQueue{}, err
 	}
-	name, err := s.qm.CreateTemporary(s.Principal().Owner())
+	name, err := s.qm.Catalog.CreateTemporary(s.Principal().Owner())
 	if err != nil {
 		return DynamicQueue{}, err
 	}
@@ -41,7 +41,7 @@ func (s *Session) CreateTemporary() (DynamicQueue, error) {
 
 // IsModel reports whether an address names a model queue of this queue manager.
 func (s *Session) IsModel(to route.Address) bool {
-	def, _ := s.qm.Definition(object.Queues, to.Queue)
+	def, _ := s.qm.Catalog.Definition(object.Queues, to.Queue)
 	return def.Type() == object.QModel && s.IsLocal(to)
 }
 
@@ -51,6 +51,6 @@ func (s *Session) IsLocal(to route.Address) bool { return to.QMgr == "" || to.QM
 // Close deletes the queue if it is temporary.
 func (q DynamicQueue) Close() {
 	if q.Temporary {
-		q.qm.DeleteTemporary(q.Name)
+		q.qm.Catalog.DeleteTemporary(q.Name)
 	}
 }

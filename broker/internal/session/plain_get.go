@@ -71,9 +71,9 @@ func (m *Manager) awaitSpaceFor(ctx context.Context, batch qmgr.Batch) {
 		return
 	}
 	qm := m.config.QMgr
-	def, found := qm.Definition(object.Queues, batch.To.Queue)
+	def, found := qm.Catalog.Definition(object.Queues, batch.To.Queue)
 	if found && def.Type() == object.QAlias {
-		def, found = qm.Definition(object.Queues, object.Target.Of(def))
+		def, found = qm.Catalog.Definition(object.Queues, object.Target.Of(def))
 	}
 	if !found || def.Type() != object.QLocal {
 		return

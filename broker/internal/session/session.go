@@ -91,7 +91,9 @@ func (s *Session) Close() {
 }
 
 // MaxMessageLength is the queue manager's MAXMSGL.
-func (s *Session) MaxMessageLength() int { return object.MaxMsgLength.Of(s.qm.QMgrDefinition()) }
+func (s *Session) MaxMessageLength() int {
+	return object.MaxMsgLength.Of(s.qm.Catalog.QMgrDefinition())
+}
 
 // checkQueue refuses unless the login holds, and has one of the rights to the queue.
 func (s *Session) checkQueue(wanted auth.Rights, name string) error {

@@ -176,7 +176,7 @@ func TestASessionEndsWithoutItsDoorsHelp(t *testing.T) {
 				"Input.Get":      errorOf(in.Get(Get{Memory: unlimited{}})),
 				"Browser.Next":   errorOf(browser.Next(t.Context(), queue.Want{})),
 				"Output.Put":     out.Put(r.Begin(), qmgrtest.Text("late")),
-				"Output.PutOnce": errorOf(out.PutOnce(r.Begin(), qmgrtest.Text("late"), r.SendID("id", nil, "group"))),
+				"Output.PutOnce": errorOf(out.PutOnce(r.Begin(), qmgrtest.Text("late"), r.Duplicates.SendID("id", nil, "group"))),
 			}
 			for name, operation := range operations {
 				results[name] = operation.call(s)

@@ -49,7 +49,7 @@ func (t *Transaction) Reserve(bytes int) error {
 
 // CheckCommit refuses a commit that would be over MAXUMSGS with the gets that have yet to join the unit.
 func (t *Transaction) CheckCommit(gets int) error {
-	if limit := object.MaxUncommitted.Of(t.session.qm.QMgrDefinition()); t.Unit.Len()+gets > limit {
+	if limit := object.MaxUncommitted.Of(t.session.qm.Catalog.QMgrDefinition()); t.Unit.Len()+gets > limit {
 		return reason.Errorf(reason.SyncpointLimitReached, "it holds over MAXUMSGS(%d) messages: commit more often, or raise the limit", limit)
 	}
 	return nil

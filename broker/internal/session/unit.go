@@ -89,7 +89,7 @@ func (s *Session) getInUnit(ctx context.Context, g Get, input *qmgr.Input) (take
 		if err != nil {
 			return err
 		}
-		if limit := object.MaxUncommitted.Of(s.qm.QMgrDefinition()); g.WholeGroup && unit.Len()+len(deliveries) > limit {
+		if limit := object.MaxUncommitted.Of(s.qm.Catalog.QMgrDefinition()); g.WholeGroup && unit.Len()+len(deliveries) > limit {
 			qmgr.ReleaseUnseen(deliveries)
 			return reason.Errorf(reason.SyncpointLimitReached, "the group would take the unit of work past MAXUMSGS(%d): get it with a hold, or raise the limit", limit)
 		}

@@ -72,8 +72,8 @@ func Start(config Config) *Engine {
 	ctx, stop := context.WithCancel(context.Background())
 	e := &Engine{Config: config, wake: wake.NewSignal(), stop: stop, done: make(chan struct{})}
 	e.QMgr.Observe(e.observe)
-	e.QMgr.Watch(e.redefine)
-	for _, def := range append(e.QMgr.Definitions(object.Queues), e.QMgr.QMgrDefinition()) {
+	e.QMgr.Catalog.Watch(e.redefine)
+	for _, def := range append(e.QMgr.Catalog.Definitions(object.Queues), e.QMgr.Catalog.QMgrDefinition()) {
 		e.redefine(object.Definition{}, def)
 	}
 	go e.run(ctx)
@@ -123,10 +123,10 @@ func (e *Engine) Again(name string) error {
 		})
 		return nil
 	}
-	if def, _ := e.QMgr.Definition(object.Queues, name); def.Type() != object.QLocal || object.TriggerType.Of(def) != object.TriggerOnDepth {
+	if def, _ := e.QMgr.Catalog.Definition(object.Queues, name); def.Type() != object.QLocal || object.TriggerType.Of(def) != object.TriggerOnDepth {
 		return reason.Errorf(reason.OptionNotValidForType, "%s is not a triggered queue: give it TRIGGER and GET(ENABLED)", object.Quote(name))
 	}
-	return e.QMgr.Amend(object.Queues, name, func(def object.Definition) object.Definition {
+	return e.QMgr.Catalog.Amend(object.Queues, name, func(def object.Definition) object.Definition {
 		if def.Type() != object.QLocal {
 			return def
 		}

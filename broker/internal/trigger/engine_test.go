@@ -193,7 +193,7 @@ func TestDepth(t *testing.T) {
 		r.polls(time.Minute, 0, "two that count")
 		r.put(1, 1)
 		r.polls(time.Minute, 1, "the third")
-		if def, _ := r.Definition(object.Queues, "Q"); object.Trigger.Of(def) {
+		if def, _ := r.Catalog.Definition(object.Queues, "Q"); object.Trigger.Of(def) {
 			r.t.Fatal("the queue still has TRIGGER")
 		}
 		r.Set("QLOCAL Q TRIGGER=true TRIGDPTH=5")
@@ -246,7 +246,7 @@ func TestTheChannelIsNamedByTriggerDataOrTheProcess(t *testing.T) {
 			r.Set("PROCESS P USERDATA=B")
 			r.Put("THERE@Q", qmgrtest.Text("m"))
 			synctest.Wait()
-			if def, _ := r.Definition(object.Queues, "Q"); !slices.Equal(r.channels, []string{want}) || !object.Trigger.Of(def) {
+			if def, _ := r.Catalog.Definition(object.Queues, "Q"); !slices.Equal(r.channels, []string{want}) || !object.Trigger.Of(def) {
 				r.t.Errorf("with %s, started %q, and TRIGGER is %v", attributes, r.channels, object.Trigger.Of(def))
 			}
 		})

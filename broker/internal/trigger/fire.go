@@ -32,7 +32,7 @@ func (e *Engine) buildTrigger(r rule) (mqtm.Trigger, error) {
 	if err := e.checkInitQ(r); err != nil || r.xmitQ && r.process == "" {
 		return trigger, err
 	}
-	process, found := e.QMgr.Definition(object.Processes, r.process)
+	process, found := e.QMgr.Catalog.Definition(object.Processes, r.process)
 	switch {
 	case r.process == "":
 		return trigger, errors.New("it names no PROCESS")
@@ -49,7 +49,7 @@ func (e *Engine) buildTrigger(r rule) (mqtm.Trigger, error) {
 }
 
 func (e *Engine) checkInitQ(r rule) error {
-	def, _ := e.QMgr.Definition(object.Queues, r.initQ)
+	def, _ := e.QMgr.Catalog.Definition(object.Queues, r.initQ)
 	switch {
 	case r.initQ == "":
 		return errors.New("it names no INITQ")
@@ -115,7 +115,7 @@ func (e *Engine) write(ctx context.Context, tq *triggeredQueue, content message.
 	}
 	// NOTRIGGER is set after the put has been accepted, and before a program can see the message and set TRIGGER again.
 	if tq.kind == object.TriggerOnDepth {
-		err := e.QMgr.Amend(object.Queues, tq.queue, func(def object.Definition) object.Definition {
+		err := e.QMgr.Catalog.Amend(object.Queues, tq.queue, func(def object.Definition) object.Definition {
 			if ruleOf(def) != tq.rule {
 				return def
 			}

@@ -57,7 +57,7 @@ func Open(config Config) (*Manager, error) {
 		config: config, own: endpoint{canonicalHost(own.IP.String()), own.Port},
 		running: make(map[string]Status), ports: make(map[endpoint]*portmux.ExtraPort),
 	}
-	for _, def := range config.QMgr.Definitions(object.Listeners) {
+	for _, def := range config.QMgr.Catalog.Definitions(object.Listeners) {
 		if object.Control.Of(def) == object.ControlManual {
 			continue
 		}
@@ -69,7 +69,7 @@ func Open(config Config) (*Manager, error) {
 }
 
 func (m *Manager) find(name string) (object.Definition, error) {
-	def, found := m.config.QMgr.Definition(object.Listeners, name)
+	def, found := m.config.QMgr.Catalog.Definition(object.Listeners, name)
 	if !found {
 		return def, reason.Errorf(reason.UnknownObjectName, "queue manager %s has no listener %s: define it", m.config.QMgr.Name(), object.Quote(name))
 	}

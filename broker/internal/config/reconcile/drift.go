@@ -71,7 +71,7 @@ func (r *Applied) clusterDrift() []string {
 		}
 	}
 	for _, c := range r.File.Clusters {
-		if !c.Full && object.Repos.Of(r.QMgr.QMgrDefinition()) == c.Name {
+		if !c.Full && object.Repos.Of(r.QMgr.Catalog.QMgrDefinition()) == c.Name {
 			drift = append(drift, fmt.Sprintf("the queue manager is a full repository of cluster %s; the file says partial", c.Name))
 		}
 	}

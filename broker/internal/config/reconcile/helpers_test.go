@@ -90,7 +90,7 @@ func (n *node) operator(commands ...string) {
 func (n *node) state() []string {
 	var lines []string
 	for _, ns := range object.Namespaces() {
-		for _, def := range n.Definitions(ns) {
+		for _, def := range n.Catalog.Definitions(ns) {
 			words := []string{def.String()}
 			for row, v := range def.All() {
 				if v != row.Default {

@@ -88,7 +88,7 @@ func (r objectRecord) equal(other objectRecord) bool {
 }
 
 func (r *Applied) current(def object.Definition) (object.Definition, bool) {
-	return r.QMgr.Definition(def.Type().Namespace(), def.Name())
+	return r.QMgr.Catalog.Definition(def.Type().Namespace(), def.Name())
 }
 
 // defaults returns what the object would be if it were defined now with no attributes.

@@ -53,7 +53,7 @@ func (r *Applied) deleteIfSafe(ctx context.Context, last objectRecord, current o
 		return errors.New("it differs from what the file made")
 	}
 	queue, hasQueue := current.Name(), current.Type() == object.QLocal
-	if s := r.Topics.Subscription(current.Name()); current.Type() == object.Sub && s != nil && s.Managed() {
+	if s := r.Topics.SubscriptionIndex.Subscription(current.Name()); current.Type() == object.Sub && s != nil && s.Managed() {
 		queue, hasQueue = s.Destination().Queue, true
 	}
 	if status, _ := r.QMgr.QueueStatus(queue); hasQueue && status.Depth > 0 {

@@ -195,7 +195,7 @@ func TestATemporaryQueueGoesWithItsLink(t *testing.T) {
 	reply := r.sender(in.Address(), nil)
 	must(t, errors.Join(reply.Send(r.ctx, durable("a"), nil), reply.Send(r.ctx, durable("b"), nil)))
 	r.receive(in, "a", 0)
-	if _, found := r.AfterPowerLoss().Definition(object.Queues, name); found {
+	if _, found := r.AfterPowerLoss().Catalog.Definition(object.Queues, name); found {
 		t.Fatal("the queue outlived a restart")
 	}
 	other := r.receiver(name, nil)

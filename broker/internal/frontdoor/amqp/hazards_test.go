@@ -96,7 +96,7 @@ func TestALostConnectionDoesNotPassMessagesAmongItsSessions(t *testing.T) {
 		r.awaitConsumers(9)
 		must(t, p.socket.Close())
 		r.eventuallyHolds("Q", "a")
-		if count, err := r.Clear("Q"); count != 1 {
+		if count, err := r.Catalog.Clear("Q"); count != 1 {
 			t.Fatalf("round %d: %d messages, %v", round, count, err)
 		}
 	}

@@ -66,7 +66,7 @@ func (r *producerLink) tryPut(unit *qmgr.Unit, a *incomingDelivery, payload []by
 	var key qmgr.PutKey
 	switch {
 	case sent.Key != nil:
-		if key, err = c.server.qm.IdempotencyKey(c.session.Principal().User(), string(sent.Key), digest(out.To, sent.Bare)); err != nil {
+		if key, err = c.server.qm.Duplicates.IdempotencyKey(c.session.Principal().User(), string(sent.Key), digest(out.To, sent.Bare)); err != nil {
 			return nil, err
 		}
 		key.InTransaction = a.txn != nil
@@ -116,12 +116,12 @@ func (r *producerLink) sendID(to route.Address, m *message.Message, payload []by
 	var buffer [256]byte
 	fields := appendAddress(wire.AppendBytes(wire.AppendBytes(buffer[:0], c.session.Principal().User()), c.container), to)
 	fingerprint := sha256.Sum256(binary.LittleEndian.AppendUint64(append(fields, m.MessageID[:]...), xxhash.Sum64(payload)))
-	return c.server.qm.SendID(string(fingerprint[:16]), c.sendIDToken, r.sendIDGroup)
+	return c.server.qm.Duplicates.SendID(string(fingerprint[:16]), c.sendIDToken, r.sendIDGroup)
 }
 
 // forgetSendIDs is for a link that its sender has closed, and so will send nothing again.
 func (r *producerLink) forgetSendIDs() {
 	if r.sendIDGroup != "" {
-		r.conn.server.qm.ForgetSendIDs(r.sendIDGroup)
+		r.conn.server.qm.Duplicates.ForgetSendIDs(r.sendIDGroup)
 	}
 }

@@ -23,7 +23,7 @@ type qmgrHandlers struct {
 }
 
 func (h qmgrHandlers) describe(warnings []string) client.QMgr {
-	return client.QMgr{Name: h.qm.Name(), QMID: h.qm.QMID(), Attributes: attributesOf(h.qm.QMgrDefinition()), Warnings: warnings}
+	return client.QMgr{Name: h.qm.Name(), QMID: h.qm.QMID(), Attributes: attributesOf(h.qm.Catalog.QMgrDefinition()), Warnings: warnings}
 }
 
 func (h qmgrHandlers) show(x *web.Exchange) error { return x.ReplyOK(h.describe(nil)) }

@@ -95,7 +95,7 @@ func (h queueHandlers) set(x *web.Exchange) error {
 			return reason.Errorf(reason.AttributeValueError, "a queue's type is %s, not %s", object.OneOf(rest.QueueTypeWords), object.Quote(word))
 		}
 		delete(spec.Attributes, "type")
-	} else if existing, ok := h.qm.Definition(object.Queues, spec.Name); ok {
+	} else if existing, ok := h.qm.Catalog.Definition(object.Queues, spec.Name); ok {
 		spec.Type = existing.Type()
 	}
 	change, err := h.admin.Ensure(x.Context(), spec)

@@ -34,7 +34,7 @@ func (h statusHandler) show(x *web.Exchange) error {
 	if h.replica != nil {
 		status.Replication = new(h.replica.Status())
 	}
-	for _, def := range h.qm.Definitions(object.Queues) {
+	for _, def := range h.qm.Catalog.Definitions(object.Queues) {
 		q, isLocal := h.qm.QueueStatus(def.Name())
 		if !isLocal {
 			continue

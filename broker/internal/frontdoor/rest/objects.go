@@ -28,7 +28,7 @@ func QueueTypeWord(def object.Definition) string {
 
 // Definition returns an object's definition, or an error that names what is missing.
 func Definition(qm *qmgr.Manager, ns object.Namespace, name string) (object.Definition, error) {
-	def, found := qm.Definition(ns, name)
+	def, found := qm.Catalog.Definition(ns, name)
 	if !found {
 		return def, reason.Errorf(reason.UnknownObjectName, "queue manager %s has no %s %s; names are case-sensitive", qm.Name(), ns, object.Quote(name))
 	}
@@ -37,7 +37,7 @@ func Definition(qm *qmgr.Manager, ns object.Namespace, name string) (object.Defi
 
 // Definitions returns those whose names match a generic name, or all if that is blank.
 func Definitions(qm *qmgr.Manager, ns object.Namespace, pattern string) []object.Definition {
-	return slices.DeleteFunc(qm.Definitions(ns), func(def object.Definition) bool {
+	return slices.DeleteFunc(qm.Catalog.Definitions(ns), func(def object.Definition) bool {
 		return !mqsc.Match(cmp.Or(pattern, "*"), def.Name())
 	})
 }
@@ -53,7 +53,7 @@ func QueueHints(qm *qmgr.Manager) func(web.Handler) web.Handler {
 				return err
 			}
 			var names []string
-			for _, def := range qm.Definitions(object.Queues) {
+			for _, def := range qm.Catalog.Definitions(object.Queues) {
 				names = append(names, def.Name())
 			}
 			return &reason.Error{Code: reason.UnknownObjectName, Cause: web.Describe(err).Message + web.Hint(x.Path("queue"), names)}

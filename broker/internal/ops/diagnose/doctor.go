@@ -91,7 +91,7 @@ func (d Explainer) examineLocal(age time.Duration) *examination {
 			x.report("doubt", status.Name, "%s", describeInDoubt(status))
 		}
 	}
-	for _, def := range d.QMgr.Definitions(object.Queues) {
+	for _, def := range d.QMgr.Catalog.Definitions(object.Queues) {
 		if status, _ := d.QMgr.QueueStatus(def.Name()); status.Depth > 0 {
 			x.checkQueue(def, status)
 		}
@@ -137,7 +137,7 @@ func (x *examination) checkQueue(def object.Definition, status qmgr.QueueStatus)
 		x.report("queue", name, "queue %s is full: get its messages, or raise MAXDEPTH", name)
 	}
 	switch {
-	case name == object.DeadQ.Of(x.QMgr.QMgrDefinition()):
+	case name == object.DeadQ.Of(x.QMgr.Catalog.QMgrDefinition()):
 		x.report("dead_letters", name, "there are dead letters: 'ferry dlq' says why")
 	case waiting.IsQueue(def):
 		x.report("backlog", name, "%s must wait on %s (%s), the oldest for %v: %s", held, name, object.Description.Of(def), status.OldestAge, x.whyWaiting(name))

@@ -84,7 +84,7 @@ func (d Explainer) describeChannelOf(xmitq string) string {
 			return describeChannel(status)
 		}
 	}
-	def, _ := d.QMgr.Definition(object.Queues, xmitq)
+	def, _ := d.QMgr.Catalog.Definition(object.Queues, xmitq)
 	_, isBacklog := route.BacklogChannel(def)
 	if name := d.Channels.Serving(xmitq); name != "" && !isBacklog {
 		return fmt.Sprintf("channel %[1]s has not been started: START CHANNEL('%[1]s')", name)

@@ -8,12 +8,12 @@ import (
 
 // checkTopics reports broken links in the hierarchy, multicast problems, and durable subscriptions whose queue is full.
 func (x *examination) checkTopics() {
-	for _, r := range x.Topics.Relations() {
+	for _, r := range x.Topics.Hierarchy.Relations() {
 		if r.State != federation.Active {
 			x.report("topics", r.QMgr, "the link in the hierarchy to %s is %s: %s", r.QMgr, r.State, r.Why)
 		}
 	}
-	for _, g := range x.Topics.Groups() {
+	for _, g := range x.Topics.MulticastGroups.Groups() {
 		switch {
 		case g.Why != "":
 			x.report("topics", g.CommInfo, "COMMINFO(%s) cannot multicast, so its publications go by channel: %s", g.CommInfo, g.Why)
@@ -24,9 +24,9 @@ func (x *examination) checkTopics() {
 				mqwords.Count(int(g.Lost), "datagram"), g.Address, g.CommInfo)
 		}
 	}
-	for _, s := range x.Topics.Engine.Subscriptions() {
+	for _, s := range x.Topics.Engine.SubscriptionIndex.Subscriptions() {
 		to := s.Destination()
-		def, _ := x.QMgr.Definition(object.Queues, to.Queue)
+		def, _ := x.QMgr.Catalog.Definition(object.Queues, to.Queue)
 		if status, isLocal := x.QMgr.QueueStatus(to.Queue); isLocal && s.Durable && to.QMgr == "" && status.Depth >= object.MaxDepth.Of(def) {
 			x.report("topics", s.Name(), "the queue of subscription %s, %s, is full, which stops persistent publications on its topics: get its messages, or delete the subscription",
 				object.Quote(s.Name()), to.Queue)

@@ -38,7 +38,7 @@ func (c Judge) Ties(ctx context.Context, clusterName, member string) (ties clien
 		}
 		channels = append(channels, m.Channel.Name())
 		ties.Unaware = !m.Draining
-		for address, count := range c.QMgr.BoundTo(ctx, m.Name) {
+		for address, count := range c.QMgr.Bindings.BoundTo(ctx, m.Name) {
 			ties.Handles[address.String()] = count
 		}
 	}
@@ -53,7 +53,7 @@ func (c Judge) Ties(ctx context.Context, clusterName, member string) (ties clien
 		backlog, _ := c.QMgr.QueueStatus(route.BacklogName(channel))
 		ties.Waiting += backlog.Depth
 	}
-	ties.Groups, err = c.QMgr.GroupsOn(channels)
+	ties.Groups, err = c.QMgr.Bindings.GroupsOn(channels)
 	return ties, err
 }
 
@@ -118,7 +118,7 @@ func (c Judge) askOthers(ctx context.Context, r *report, roster []repository.Pee
 
 func (c Judge) checkQueues(ctx context.Context, r *report) {
 	handovers, staying := c.Clusters.Handovers(), 0
-	for _, def := range c.QMgr.Definitions(object.Queues) {
+	for _, def := range c.QMgr.Catalog.Definitions(object.Queues) {
 		status, isLocal := c.QMgr.QueueStatus(def.Name())
 		if _, isBacklog := route.BacklogChannel(def); !isLocal || isBacklog {
 			continue
@@ -128,7 +128,7 @@ func (c Judge) checkQueues(ctx context.Context, r *report) {
 			r.block("backlog", "%s holds %s that cannot be delivered yet: see ferry doctor", def.Name(), mqwords.Count(status.Depth, "message"))
 			continue
 		}
-		if !slices.Contains(def.Clusters(c.QMgr), r.Cluster) {
+		if !slices.Contains(def.Clusters(c.QMgr.Catalog), r.Cluster) {
 			staying += status.Depth
 			continue
 		}

@@ -28,7 +28,7 @@ type Exporter struct {
 func (e Exporter) Script(brief, definitionsOnly bool) string {
 	dump := mqsc.Dump{QMgr: e.QMgr.Name(), Brief: brief}
 	for _, ns := range object.Namespaces() {
-		dump.Definitions = append(dump.Definitions, slices.DeleteFunc(e.QMgr.Definitions(ns), e.isIncidental)...)
+		dump.Definitions = append(dump.Definitions, slices.DeleteFunc(e.QMgr.Catalog.Definitions(ns), e.isIncidental)...)
 	}
 	for _, record := range e.Auth.Records() {
 		dump.Records = append(dump.Records, record.Command())
@@ -46,7 +46,7 @@ func (e Exporter) Script(brief, definitionsOnly bool) string {
 // manager makes when it needs it (such as a backlog), or a subscription that an application made.
 func (e Exporter) isIncidental(def object.Definition) bool {
 	if def.Type() == object.Sub {
-		sub := e.Topics.Subscription(def.Name())
+		sub := e.Topics.SubscriptionIndex.Subscription(def.Name())
 		return sub != nil && sub.API
 	}
 	if def.Type() != object.QLocal {

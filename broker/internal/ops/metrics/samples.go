@@ -56,7 +56,7 @@ func (out samples) replication(status replstatus.Replication) {
 }
 
 func (out samples) queues(qm *qmgr.Manager) {
-	for _, def := range qm.Definitions(object.Queues) {
+	for _, def := range qm.Catalog.Definitions(object.Queues) {
 		if q, isLocal := qm.QueueStatus(def.Name()); isLocal {
 			out.gauge(depthMetric, float64(q.Depth), def.Name())
 			out.gauge(maxDepthMetric, float64(object.MaxDepth.Of(def)), def.Name())
@@ -94,7 +94,7 @@ func (out samples) topics(topics *federation.Mesh) {
 	out.counter(missedMetric, totals.Missed)
 	out.gauge(subsMetric, float64(totals.Subscriptions))
 	out.gauge(retainedMetric, float64(totals.Retained))
-	for _, group := range topics.Groups() {
+	for _, group := range topics.MulticastGroups.Groups() {
 		out.counter(gapsMetric, group.Lost, group.Cluster, group.CommInfo)
 	}
 }

@@ -101,7 +101,7 @@ func isUp(p repository.Peer) bool { return p.Liveness == repository.Up }
 
 // PartnerOf returns the partner of the channel that serves a transmission queue, other than a cluster backlog.
 func (r *Relay) PartnerOf(xmitq string) (Target, bool) {
-	def, _ := r.QMgr.Definition(object.Channels, r.Channels.Serving(xmitq))
+	def, _ := r.QMgr.Catalog.Definition(object.Channels, r.Channels.Serving(xmitq))
 	addresses, _ := object.ParseConnName(object.ConnName.Of(def))
 	return Target{Name: "the partner of channel " + def.Name(), Addresses: addresses}, len(addresses) > 0 && object.XmitQ.Of(def) == xmitq
 }

@@ -121,13 +121,13 @@ func (c *ClusterViews) Bridges() (bridges []string) {
 }
 
 // enabled applies PSCLUS.
-func (c *ClusterViews) enabled() bool { return object.PubSubCluster.Of(c.qm.QMgrDefinition()) }
+func (c *ClusterViews) enabled() bool { return object.PubSubCluster.Of(c.qm.Catalog.QMgrDefinition()) }
 
 // Advertise publishes this member's cluster topics, and the hierarchy that it is in.
 func (c *ClusterViews) Advertise() (err error) {
 	c.changing.Lock()
 	defer c.changing.Unlock()
-	definitions, root := c.qm.Definitions(object.Topics), c.hierarchy.position.Load().root(c.qm.Name())
+	definitions, root := c.qm.Catalog.Definitions(object.Topics), c.hierarchy.position.Load().root(c.qm.Name())
 	for _, name := range c.clusters.Connected() {
 		var own cluster.MemberTopics
 		if c.enabled() {

@@ -39,10 +39,10 @@ type Config struct {
 // Federation joins the parts, and runs their loops. It is safe for concurrent use.
 type Mesh struct {
 	Config
-	*Hierarchy
-	*ClusterViews
-	*ProxyTable
-	*MulticastGroups
+	Hierarchy       *Hierarchy
+	ClusterViews    *ClusterViews
+	ProxyTable      *ProxyTable
+	MulticastGroups *MulticastGroups
 
 	forwarder *forwarder
 	tasks     *taskList

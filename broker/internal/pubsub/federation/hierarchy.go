@@ -119,7 +119,7 @@ func openHierarchy(qm *qmgr.Manager, logger hclog.Logger, proxies *ProxyTable, t
 	h := &Hierarchy{qm: qm, logger: logger, table: table.Open[position](qm.Tables(), table.Hierarchy), proxies: proxies, tasks: tasks}
 	stored, _, err := h.table.Get("")
 	h.position.Store(&stored)
-	qm.Guard(func(_, after object.Definition) error {
+	qm.Catalog.Guard(func(_, after object.Definition) error {
 		if object.Parent.Of(after) == qm.Name() {
 			return reason.Errorf(reason.AttributeValueError, "%s cannot be its own PARENT", qm.Name())
 		}
@@ -167,7 +167,7 @@ func (h *Hierarchy) change(unit *qmgr.Unit, edit func(*position, *tasks)) error 
 
 // followParent acts on ALTER QMGR PARENT. With retryRefused, it also starts a refused link again.
 func (h *Hierarchy) followParent(retryRefused bool) error {
-	parent, now := object.Parent.Of(h.qm.QMgrDefinition()), h.position.Load()
+	parent, now := object.Parent.Of(h.qm.Catalog.QMgrDefinition()), h.position.Load()
 	if now.Parent == parent && (!retryRefused || now.State != Refused) {
 		return nil
 	}
@@ -190,7 +190,7 @@ func (h *Hierarchy) Disown(name string, isParent bool) error {
 		return reason.Errorf(reason.UnknownObjectName, "%s has no such relation named %s: see DISPLAY PUBSUB TYPE(ALL)", h.qm.Name(), object.Quote(name))
 	}
 	if isParent {
-		return h.qm.Amend(object.QMgrs, h.qm.Name(), func(def object.Definition) object.Definition { return object.Parent.With(def, "") })
+		return h.qm.Catalog.Amend(object.QMgrs, h.qm.Name(), func(def object.Definition) object.Definition { return object.Parent.With(def, "") })
 	}
 	return h.change(h.qm.BeginUnlimited(), func(p *position, due *tasks) {
 		p.Children = without(p.Children, name)
@@ -208,7 +208,7 @@ type Relation struct {
 
 // Relations lists the parent, if there is one, and then the children.
 func (h *Hierarchy) Relations() (all []Relation) {
-	parent, now := object.Parent.Of(h.qm.QMgrDefinition()), h.position.Load()
+	parent, now := object.Parent.Of(h.qm.Catalog.QMgrDefinition()), h.position.Load()
 	if parent != "" && parent != now.Parent {
 		all = append(all, Relation{parent, true, Starting, ""})
 	} else if parent != "" {

@@ -36,7 +36,7 @@ func (g *MulticastGroups) settings(key groupKey) (multicast.Settings, error) {
 	if g.config.Secured && g.config.Keys[key.cluster] == nil {
 		return multicast.Settings{}, fmt.Errorf("multicast is not encrypted, so with TLS it needs a key in the block of cluster %s", key.cluster)
 	}
-	def, found := g.config.QMgr.Definition(object.CommInfos, key.comminfo)
+	def, found := g.config.QMgr.Catalog.Definition(object.CommInfos, key.comminfo)
 	if !found {
 		return multicast.Settings{}, fmt.Errorf("there is no COMMINFO(%s) here: define it as on the other members", key.comminfo)
 	}

@@ -28,7 +28,7 @@ const unitOwner = "queued publish/subscribe"
 // Start reads the queues for as long as PSMODE is ENABLED, and until stop is called.
 func Start(qm *qmgr.Manager, engine *pubsub.Engine, authority *auth.Authority, logger hclog.Logger) (stop func()) {
 	changed := wake.NewSignal()
-	qm.Watch(func(before, after object.Definition) {
+	qm.Catalog.Watch(func(before, after object.Definition) {
 		if after.Type() == object.QMgr || before.Name() == object.StreamList || after.Name() == object.StreamList {
 			changed.Notify()
 		}
@@ -72,7 +72,7 @@ func runAll(ctx context.Context, loops ...func(context.Context)) (stop func()) {
 }
 
 func queuesToRead(qm *qmgr.Manager, engine *pubsub.Engine) []string {
-	if object.PubSubMode.Of(qm.QMgrDefinition()) != "ENABLED" {
+	if object.PubSubMode.Of(qm.Catalog.QMgrDefinition()) != "ENABLED" {
 		return nil
 	}
 	names := []string{object.ControlQueue}

@@ -62,7 +62,7 @@ func (r *reader) checkDestination(ctx context.Context, c *command) (temporary bo
 	case resolved.Topic != "" || resolved.Queue == object.BrokerQueue || slices.Contains(queuesToRead(r.qm, r.engine), resolved.Queue):
 		return false, c.fault("QName", reason.CommandQueueNameError, "%s leads back to publish/subscribe: give the subscriber a queue of its own", c.address())
 	}
-	def, _ := r.qm.Definition(object.Queues, resolved.Queue)
+	def, _ := r.qm.Catalog.Definition(object.Queues, resolved.Queue)
 	return object.DefType.Of(def) == object.TemporaryDynamic, nil
 }
 

@@ -62,7 +62,7 @@ func (m *Manager) lastRun(name string) run {
 func (r run) isRunningServer() bool { return r.server && r.child.Running() }
 
 func (m *Manager) find(name string) (object.Definition, error) {
-	def, found := m.config.QMgr.Definition(object.Services, name)
+	def, found := m.config.QMgr.Catalog.Definition(object.Services, name)
 	if !found {
 		return def, reason.Errorf(reason.UnknownObjectName, "queue manager %s has no service %s: define it", m.config.QMgr.Name(), object.Quote(name))
 	}
@@ -146,7 +146,7 @@ func (m *Manager) Statuses() []Status {
 
 // StartWithQMgr starts the services with CONTROL(QMGR) or CONTROL(STARTONLY), unless a script has just done so.
 func (m *Manager) StartWithQMgr() {
-	for _, def := range m.config.QMgr.Definitions(object.Services) {
+	for _, def := range m.config.QMgr.Catalog.Definitions(object.Services) {
 		if object.Control.Of(def) != object.ControlManual && !def.IsTemplate() && m.lastRun(def.Name()).child == nil {
 			m.logError(m.Start(def.Name()))
 		}
@@ -156,7 +156,7 @@ func (m *Manager) StartWithQMgr() {
 // StopWithQMgr runs the STOPCMD of the services with CONTROL(QMGR) that were started. The launcher ends the rest.
 func (m *Manager) StopWithQMgr() {
 	var stopping sync.WaitGroup
-	for _, def := range m.config.QMgr.Definitions(object.Services) {
+	for _, def := range m.config.QMgr.Catalog.Definitions(object.Services) {
 		if object.Control.Of(def) == object.ControlQMgr && hasStopCommand(def) && m.lastRun(def.Name()).child != nil {
 			stopping.Go(func() { m.logError(m.Stop(def.Name())) })
 		}
