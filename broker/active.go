@@ -30,12 +30,12 @@ type activeQMgr struct {
 	auth        *auth.Authority
 	channels    *channel.Manager
 	clusters    *cluster.Manager
-	federation  *federation.Mesh
+	federation  *federation.Federation
 	listeners   *listener.Manager
 	services    *service.Manager
 	admin       *admin.Service
 	triggers    *trigger.Engine
-	resource    *xa.Resource
+	resource    *xa.ResourceManager
 	coordinator *xa.Coordinator
 	connections session.Connections
 	sessions    *session.Manager
@@ -141,7 +141,7 @@ func (a *activeQMgr) startWork(b *Broker, launcher *launch.Launcher) (err error)
 	a.triggers = trigger.Start(trigger.Config{QMgr: a.qm, Channels: a.channels, Logger: b.logger("trigger")})
 	a.closers.add(a.triggers.Close)
 
-	if a.resource, err = xa.OpenResource(a.qm); err != nil {
+	if a.resource, err = xa.OpenResourceManager(a.qm); err != nil {
 		return err
 	}
 	a.closers.add(a.resource.Close)

@@ -17,7 +17,7 @@ import (
 
 // appliedFile is the result of applying the configuration file.
 type appliedFile struct {
-	*reconcile.Applied
+	*reconcile.Reconciler
 	needsRestart []string
 }
 

@@ -22,7 +22,7 @@ import (
 	"github.com/ferrymq/ferry/internal/storage/diskwatch"
 	"github.com/ferrymq/ferry/internal/storage/journal"
 	"github.com/ferrymq/ferry/internal/storage/journal/vfs"
-	"github.com/ferrymq/ferry/internal/storage/rotate"
+	"github.com/ferrymq/ferry/internal/storage/logrotate"
 	"github.com/ferrymq/ferry/internal/transport/certs"
 	"github.com/ferrymq/ferry/internal/transport/portmux"
 )
@@ -84,7 +84,7 @@ func (b *Broker) start(config Config) (err error) {
 
 	b.disk = diskwatch.Start(vfs.OS{}, config.DataDir, b.settings.hungLimit(), config.Logger.Named("disk"))
 	b.closers.add(b.disk.Close)
-	auditFile := &rotate.File{Path: filepath.Join(config.DataDir, "audit.log"), MaxSize: 32 << 20, Keep: 10}
+	auditFile := &logrotate.File{Path: filepath.Join(config.DataDir, "audit.log"), MaxSize: 32 << 20, Keep: 10}
 	b.closers.addErr(auditFile.Close)
 	b.audit = auth.NewAuditLog(auditFile)
 
@@ -95,7 +95,7 @@ func (b *Broker) start(config Config) (err error) {
 }
 
 func (b *Broker) startUnreplicated() error {
-	if err := replication.RunAlone(b.settings.DataDir); err != nil {
+	if err := replication.PrepareToRunAlone(b.settings.DataDir); err != nil {
 		return err
 	}
 	qm, err := qmgr.Open(b.qmgrConfig())

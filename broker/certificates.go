@@ -27,7 +27,7 @@ func (c Config) openCertificates() (*certs.Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: the tls block: %w", file.Path, err)
 	}
-	if def := file.Objects(c.Name); !store.Own().Full && slices.ContainsFunc(def, func(o config.Object) bool { return object.Repos.Of(o.Definition) != "" }) {
+	if def := file.Objects(c.Name); !store.Identity().Full && slices.ContainsFunc(def, func(o config.Object) bool { return object.Repos.Of(o.Definition) != "" }) {
 		return nil, fmt.Errorf("%s makes %s a full repository, and its certificate does not allow that: make another with `ferry tls node %[2]s --full`", file.Path, c.Name)
 	}
 	return store, nil
@@ -48,7 +48,7 @@ func watchCertificates(ctx context.Context, store *certs.Store, logger hclog.Log
 		case err == nil:
 			lastError = ""
 			if changed {
-				logger.Info("reloaded the certificates and gossip keys", "expires", store.Own().Expires.Format(time.DateOnly), "gossip_keys", len(store.GossipKeys()))
+				logger.Info("reloaded the certificates and gossip keys", "expires", store.Identity().Expires.Format(time.DateOnly), "gossip_keys", len(store.GossipKeys()))
 			}
 		case err.Error() != lastError:
 			lastError, times = err.Error(), 1

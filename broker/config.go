@@ -82,7 +82,7 @@ func (c Config) Check() error {
 		return nil
 	}
 	_, err := c.openCertificates()
-	return cmp.Or(c.file.CheckFor(c.Name), err)
+	return cmp.Or(c.file.CheckDuplicates(c.Name), err)
 }
 
 // checkListeners checks the address for other queue managers and that of each door, and that no two share a port.

@@ -39,7 +39,7 @@ func (c Config) placeOf(setting, value string) (config.Place, bool) {
 	if c.file == nil {
 		return config.Place{}, false
 	}
-	return c.file.Locate(setting, value)
+	return c.file.PlaceOf(setting, value)
 }
 
 // fileOrEmpty replaces a missing file with one that allows nothing and runs nothing.

@@ -46,7 +46,7 @@ func startHTTPAPI(b *Broker, a *activeQMgr) (*httpapi.Server, error) {
 		QMgr:          a.qm, Sessions: a.sessions, Connections: &a.connections, Admin: a.admin,
 		Channels: a.channels, Clusters: a.clusters, Topics: a.federation, Resource: a.resource, Coordinator: a.coordinator,
 		Relay: &remote.Relay{QMgr: a.qm, Channels: a.channels, Clusters: a.clusters, Mux: b.mux}, NoRemoteAdmin: b.settings.NoRemoteAdmin,
-		AMQP: b.doors.find("amqp").url, Trigger: a.triggers.Again, Drift: func() []string { return b.drift(a) },
+		AMQP: b.doors.find("amqp").url, Trigger: a.triggers.Retrigger, Drift: func() []string { return b.drift(a) },
 	})
 	relayed, err := remote.Listen(b.mux)
 	if err != nil {

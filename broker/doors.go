@@ -101,7 +101,7 @@ func (d *boundDoor) bind(b *Broker, address string) error {
 		d.listener = d.wrap(d.listener)
 	}
 	if b.certs != nil {
-		d.listener = b.certs.Door(d.listener)
+		d.listener = b.certs.FrontDoor(d.listener)
 	}
 	b.closers.add(func() { _ = d.listener.Close() }) // Its server may have closed it already.
 	d.activate = func(a *activeQMgr) error { return d.serve(b, a, d.listener) }

@@ -72,7 +72,7 @@ func (s *secureSite) start(name string, port int, hcl string) (*broker.Broker, *
 	s.check(err)
 	transport := &http.Transport{TLSClientConfig: must(client.LoadTLS(s.ca, "", ""))}
 	s.brokers, s.clients = append(s.brokers, b), append(s.clients, transport)
-	return b, must(client.New(client.Config{URL: "https://" + b.HTTPAddr(), Token: s.token, HTTPClient: &http.Client{Transport: transport}, RetryFor: testwait.Patience}))
+	return b, must(client.New(client.Config{URL: "https://" + b.HTTPAddr(), Token: s.token, HTTPClient: &http.Client{Transport: transport}, RetryFor: testwait.Timeout}))
 }
 
 // closeOne wants all that a broker has started to end, although its partners and clients keep their connections.
@@ -120,7 +120,7 @@ func TestClosedBrokersLeaveNoGoroutine(t *testing.T) {
 			_, err := c.Put(ctx, "FAR", client.PutOptions{}, client.Text("x"))
 			return err
 		})
-		if got := must(plainClient.Get(ctx, "FAR", client.GetOptions{Wait: testwait.Patience})); len(got) == 0 {
+		if got := must(plainClient.Get(ctx, "FAR", client.GetOptions{Wait: testwait.Timeout})); len(got) == 0 {
 			t.Fatal("no message has come")
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/trigger"
 	"github.com/ferrymq/ferry/internal/program/launch"
-	"github.com/ferrymq/ferry/internal/program/monitor"
+	"github.com/ferrymq/ferry/internal/program/triggermonitor"
 	"github.com/ferrymq/ferry/internal/wake"
 )
 
@@ -29,7 +29,7 @@ func (a *activeQMgr) builtInPrograms(s settings, launcher *launch.Launcher) (pro
 	for _, initQ := range s.triggerMonitors {
 		logger := s.Logger.Named("trigger-monitor").With("initq", initQ)
 		source := &trigger.Source{Engine: a.triggers}
-		m := &monitor.Monitor{Source: source, QMgr: a.qm.Name(), Launcher: launcher, Allowed: &s.allowedPrograms, Logger: logger}
+		m := &triggermonitor.Monitor{Source: source, QMgr: a.qm.Name(), Launcher: launcher, Allowed: &s.allowedPrograms, Logger: logger}
 		programs = append(programs, retrying(logger, func(ctx context.Context) (err error) {
 			if source.Input, err = a.qm.OpenInput(initQ, qmgr.InputOptions{}); err != nil {
 				return err

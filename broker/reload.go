@@ -63,7 +63,7 @@ func (f *configFile) readAgain(qmgrName string) (*config.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := file.CheckFor(qmgrName); err != nil {
+	if err := file.CheckDuplicates(qmgrName); err != nil {
 		return nil, err
 	}
 	if len(f.current.Policy.Users) > 0 && len(file.Policy.Users) == 0 {
@@ -118,7 +118,7 @@ func (b *Broker) reload() (outcome client.Reloaded, err error) {
 		return outcome, nil
 	}
 	err = a.admin.Exclusively(b.logger("config"), func(commands *admin.Service) error {
-		a.auth.Use(file.Policy)
+		a.auth.SetPolicy(file.Policy)
 		if err := b.applyFile(a, commands); err != nil {
 			return err
 		}

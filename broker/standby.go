@@ -27,11 +27,11 @@ func (b *Broker) startStandby() error {
 	if err != nil {
 		return err
 	}
-	node.UseFile(b.file.current.Digest(s.Name))
+	node.SetFileDigest(b.file.current.Digest(s.Name))
 	b.standby = &standby{
 		replication: node,
 		auth:        auth.ForStandby(b.authConfig()),
-		clusters:    cluster.StandBy(b.clusterSite(), s.Name, node.Storage),
+		clusters:    cluster.StartStandby(b.clusterSite(), s.Name, node.Storage),
 	}
 	b.closers.add(b.standby.clusters.Close)
 	b.doors.standBy(b)
@@ -70,9 +70,9 @@ func (b *Broker) takeOver(storage *qmgr.Storage) (stepDown func() error, err err
 
 // useFile takes what a standby needs from a reloaded file.
 func (s *standby) useFile(file *config.File, name string) {
-	s.auth.Use(file.Policy)
-	s.replication.UseFile(file.Digest(name))
+	s.auth.SetPolicy(file.Policy)
+	s.replication.SetFileDigest(file.Digest(name))
 	if file.Replication != nil {
-		s.replication.Readdress(file.Replication.Instances)
+		s.replication.SetAddresses(file.Replication.Instances)
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/ferrymq/ferry/internal/mq/message"
-	"github.com/ferrymq/ferry/internal/mq/mqwords"
+	"github.com/ferrymq/ferry/internal/mq/mqtext"
 )
 
 // FormatText is the Format of a message whose body is UTF-8 text.
@@ -199,7 +199,7 @@ const (
 // expiry or exception, each perhaps with -data or -full-data; pan, nan, pass-message-id, pass-correlation-id,
 // pass-discard-and-expiry and discard.
 func ParseReport(options ...string) (uint32, error) {
-	bits, err := mqwords.ParseReport(options)
+	bits, err := mqtext.ParseReport(options)
 	return uint32(bits), err
 }
 

@@ -34,7 +34,7 @@ func start(t *testing.T, name string, probe time.Duration, datagrams bool) *memb
 	m := &member{mux: mux, address: mux.Addr().String()}
 	m.Pool, err = gossip.Start(gossip.Config[string, int]{
 		Cluster: t.Name(), Member: name, Address: m.address, Mux: mux, Logger: hclog.NewNullLogger(),
-		State: "new", ProbeInterval: probe, Timeout: testwait.Patience,
+		State: "new", ProbeInterval: probe, Timeout: testwait.Timeout,
 		OnChange: func() {}, OnNotice: func(_ context.Context, n int) { m.notice.Store(int64(n)) },
 	})
 	if err != nil {

@@ -66,7 +66,7 @@ func (p *Pool[S, N]) receivePush(conn *portmux.Conn) {
 		return
 	}
 	if !conn.Owns(message.Meta.Member) {
-		p.config.Logger.Warn("ignored a notice", "error", conn.Impostor(message.Meta.Member))
+		p.config.Logger.Warn("ignored a notice", "error", conn.NotAllowedError(message.Meta.Member))
 		return
 	}
 	// A sender that was declared dead needs two exchanges: one to learn of that, and one to refute it.

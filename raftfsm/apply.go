@@ -72,7 +72,7 @@ func (e *edit) publish(p *Publish) Refusal {
 		next.NamedSince, next.Channels = e.claimDates(old, p)
 		next.Member, next.Objects = e.member(old, p), e.objects(old.Objects, p)
 	}
-	next.Version, next.Digest, next.Heard = p.Version, p.Digest, e.at
+	next.Version, next.Digest, next.LastPublished = p.Version, p.Digest, e.at
 	e.Owners[p.QMID] = &next
 	delete(e.Bans, p.QMID)
 	return ""
@@ -130,14 +130,14 @@ func (e *edit) ban(qmid string, ban Ban) {
 		delete(e.Owners, qmid)
 		e.membersChanged = true
 	case old.Member != nil:
-		e.Owners[qmid] = &Owner{Version: old.Version, Name: old.Name, Objects: old.Objects, Heard: old.Heard}
+		e.Owners[qmid] = &Owner{Version: old.Version, Name: old.Name, Objects: old.Objects, LastPublished: old.LastPublished}
 		e.membersChanged = true
 	}
 }
 
 func (e *edit) expire(x *Expire) {
 	for _, qmid := range x.QMIDs {
-		if old := e.Owners[qmid]; old != nil && old.Heard.Before(x.Before) {
+		if old := e.Owners[qmid]; old != nil && old.LastPublished.Before(x.Before) {
 			delete(e.Owners, qmid)
 			e.membersChanged = true
 		}

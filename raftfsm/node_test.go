@@ -21,7 +21,7 @@ func TestStoresAndTheirIdentity(t *testing.T) {
 		ElectionTimeout: time.Second, SnapshotEntries: 100, Resolve: func(VoterID) string { return "" }, OnChange: func() {},
 	}
 	group := NewGroup(1)
-	node, err := Found(config, group, publish("A", 1, 1, "", "Q"))
+	node, err := Bootstrap(config, group, publish("A", 1, 1, "", "Q"))
 	mustDo(t, err)
 	voter := node.Status().ID
 	mustDo(t, node.Close())

@@ -71,7 +71,7 @@ func Open(config Config) (*Node, error) {
 
 // Bootstrap replaces any stores in config.Dir, in one step, by those of a new group. The node is its only voter, and the
 // directory starts with the commands applied.
-func Found(config Config, group Group, commands ...Command) (*Node, error) {
+func Bootstrap(config Config, group Group, commands ...Command) (*Node, error) {
 	id := identity{Format: format, Voter: newVoterID(config.QMID, config.Instance), Group: group, CaughtUp: true}
 	return create(config, id, func(s *stores) error { return s.bootstrap(raftConfig(config, id.Voter), commands) })
 }

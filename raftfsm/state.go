@@ -49,7 +49,7 @@ type Owner struct {
 	NamedSince time.Time            `json:"named,omitzero"`
 	Channels   map[string]time.Time `json:"channels,omitempty"`
 	// LastPublished is when the owner last published.
-	Heard time.Time `json:"heard"`
+	LastPublished time.Time `json:"heard"`
 }
 
 // Ban keeps an owner out until it takes a higher incarnation.

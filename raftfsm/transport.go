@@ -36,7 +36,7 @@ func listen(config Config, id identity) (*raftnet.Layer, error) {
 		}
 		if qmid := VoterID(target).QMID(); !conn.Owns(qmid) || !conn.MayBeFull() {
 			conn.Close()
-			return nil, conn.Impostor("the full repository " + qmid)
+			return nil, conn.NotAllowedError("the full repository " + qmid)
 		}
 		return conn, nil
 	}
@@ -66,7 +66,7 @@ func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, r
 	if t.diskHung != nil && t.diskHung() {
 		return errors.New("this voter's disk does not answer")
 	}
-	return t.layer.Persist(t.pause,
+	return t.layer.Retry(t.pause,
 		func() error { return t.NetworkTransport.AppendEntries(id, target, request, response) },
 		func() bool { return !raftnet.IsHeartbeat(request) && t.replicating(request.Term, id) })
 }

@@ -55,7 +55,7 @@ func TestALostDirectoryDeniesNoNameUntilEachMemberIsBackOrRemoved(t *testing.T) 
 	c.now("Q", "AWAY(down) QM1", asker)
 	c.now("UNCACHED", nobody, full, asker)
 	for _, n := range []*node{full, asker} {
-		if _, complete := n.Complete("Q"); complete {
+		if _, complete := n.CachedComplete("Q"); complete {
 			t.Errorf("%s takes its instances of Q for all that there are", n.name)
 		}
 	}

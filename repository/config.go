@@ -43,17 +43,17 @@ type Config struct {
 	QMID string
 	Name string
 	// Instances has the "host:port" of each instance of a replicated queue manager, by name. Instance names this one.
-	Instance  string
-	Instances map[string]string
-	Mux       *portmux.Mux
-	Logger    hclog.Logger // may be nil
-	Ledger    StateStore
-	Settings  Settings
+	Instance   string
+	Instances  map[string]string
+	Mux        *portmux.Mux
+	Logger     hclog.Logger // may be nil
+	StateStore StateStore
+	Settings   Settings
 	// OnChange, if set, is called after anything that routing can see has changed. Calls are coalesced.
 	// OnChange and OnMemberUp run one at a time on a goroutine of the repository, with no lock held; Close waits for them.
 	OnChange func()
 	// OnMemberUp, if set, is called when gossip sees a member come up, come back or restart.
-	OnReturn func(qmid string)
+	OnMemberUp func(qmid string)
 	// OnCopy, if set, is called once, with an error that wraps [ErrCopy], on finding that an older process is this
 	// same member. The queue manager must then stop. The call must not wait for Close.
 	OnCopy func(error)

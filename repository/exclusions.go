@@ -81,7 +81,7 @@ func exclusionsOf(state *raftfsm.State) exclusions {
 	x.Removed = x.Removed[:min(len(x.Removed), maxRemoved)]
 	for qmid, owner := range state.Owners {
 		if _, banned := state.Bans[qmid]; owner.Member == nil && !banned && !isPlaceholder(owner) && names[owner.Name] == nil {
-			x.Withdrawn = append(x.Withdrawn, withdrawal{owner.Name, owner.Heard})
+			x.Withdrawn = append(x.Withdrawn, withdrawal{owner.Name, owner.LastPublished})
 		}
 	}
 	slices.SortFunc(x.Withdrawn, func(a, b withdrawal) int { return cmp.Or(b.At.Compare(a.At), cmp.Compare(a.Name, b.Name)) })

@@ -391,8 +391,8 @@ func TestOpenRefusesNewerDataAndBadSettings(t *testing.T) {
 		must(t, os.WriteFile(path, good, 0o600))
 	}
 	config := n.config()
-	config.Ledger = &memoryStore{}
-	must(t, config.Ledger.Store(newer))
+	config.StateStore = &memoryStore{}
+	must(t, config.StateStore.Store(newer))
 	refused(config, "newer Ferry")
 	config = n.config()
 	config.Settings.MemberExpiry = time.Hour

@@ -23,7 +23,7 @@ func isPlaceholder(owner *raftfsm.Owner) bool { return owner.Version == raftfsm.
 func placeholdersFor(members memberNames) *raftfsm.Merge {
 	merge := &raftfsm.Merge{Owners: map[string]*raftfsm.Owner{}}
 	for qmid, name := range members {
-		merge.Owners[qmid] = &raftfsm.Owner{Name: name, Heard: time.Now().UTC()}
+		merge.Owners[qmid] = &raftfsm.Owner{Name: name, LastPublished: time.Now().UTC()}
 	}
 	return merge
 }

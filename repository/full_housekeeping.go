@@ -59,7 +59,7 @@ func (h *housekeeper) findExpired(snap *snapshot) []string {
 func (h *housekeeper) expire(snap *snapshot, qmid string) error {
 	ctx, cancel := context.WithTimeout(h.tasks.ctx, h.settings.RequestTimeout)
 	defer cancel()
-	expire := &raftfsm.Expire{QMIDs: []string{qmid}, Before: snap.replica.Owners[qmid].Heard.Add(time.Nanosecond)}
+	expire := &raftfsm.Expire{QMIDs: []string{qmid}, Before: snap.replica.Owners[qmid].LastPublished.Add(time.Nanosecond)}
 	outcome, err := snap.node.Apply(ctx, raftfsm.Command{Expire: expire})
 	if change := noticeOf(snap.raft.Group, outcome); change != nil {
 		h.log.Info("removed a member that has been silent too long", "qmid", qmid)
@@ -91,8 +91,8 @@ func (t *silenceTable) observe(state *raftfsm.State, isUp func(qmid string) bool
 			continue
 		}
 		known, found := t.owners[qmid]
-		if !found || !known.LastPublished.Equal(owner.Heard) {
-			known = silence{owner.Heard, now}
+		if !found || !known.LastPublished.Equal(owner.LastPublished) {
+			known = silence{owner.LastPublished, now}
 		}
 		owners[qmid] = known
 		if now.Sub(known.Since) > limit {

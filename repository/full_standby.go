@@ -15,7 +15,7 @@ func NeedsStandbys(stored []byte) bool {
 // OpenStandby is Open for an instance that is not active. It votes and answers look-ups, and publishes nothing.
 // It needs no StateStore and no Declare: it goes by the bytes that the active instance has stored, and then by Follow.
 func OpenStandby(config Config, stored []byte) (*Repository, error) {
-	config.Ledger, config.standby = readOnlyStore(stored), true
+	config.StateStore, config.standby = readOnlyStore(stored), true
 	r, err := Open(config)
 	if err == nil {
 		r.declareAsStored()

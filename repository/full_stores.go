@@ -116,7 +116,9 @@ func (s *raftStores) startGroup(*snapshot) error {
 	if state.Published != "" {
 		s.startRejoinPeriod()
 	}
-	return s.replace(func(config raftfsm.Config) (*raftfsm.Node, error) { return raftfsm.Found(config, group, commands...) })
+	return s.replace(func(config raftfsm.Config) (*raftfsm.Node, error) {
+		return raftfsm.Bootstrap(config, group, commands...)
+	})
 }
 
 // startNextEpoch starts, from this replica and the commands, a group that outranks the present one. Other survivors
@@ -127,7 +129,7 @@ func (s *raftStores) startNextEpoch(snap *snapshot, commands ...raftfsm.Command)
 	return s.replace(func(config raftfsm.Config) (*raftfsm.Node, error) {
 		state := snap.node.State()
 		first := raftfsm.Command{Merge: &raftfsm.Merge{Owners: state.Owners, Bans: state.Bans}}
-		return raftfsm.Found(config, group, append([]raftfsm.Command{first}, commands...)...)
+		return raftfsm.Bootstrap(config, group, append([]raftfsm.Command{first}, commands...)...)
 	})
 }
 

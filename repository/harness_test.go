@@ -243,11 +243,11 @@ func (n *node) asSeed() repository.Seed {
 
 func (n *node) config() repository.Config {
 	return repository.Config{
-		Cluster: n.c.name, Dir: n.dir, QMID: n.qmid, Name: n.name, Mux: n.mux, Ledger: &n.state, Settings: n.c.settings,
-		Logger:   hclog.New(&hclog.LoggerOptions{Name: n.name, Output: &n.c.log, Level: hclog.Info}),
-		OnChange: func() { n.changes.Add(1) },
-		OnCopy:   func(err error) { fmt.Fprintln(&n.copied, err) },
-		OnReturn: func(qmid string) { fmt.Fprintln(&n.cameUp, qmid) },
+		Cluster: n.c.name, Dir: n.dir, QMID: n.qmid, Name: n.name, Mux: n.mux, StateStore: &n.state, Settings: n.c.settings,
+		Logger:     hclog.New(&hclog.LoggerOptions{Name: n.name, Output: &n.c.log, Level: hclog.Info}),
+		OnChange:   func() { n.changes.Add(1) },
+		OnCopy:     func(err error) { fmt.Fprintln(&n.copied, err) },
+		OnMemberUp: func(qmid string) { fmt.Fprintln(&n.cameUp, qmid) },
 	}
 }
 
@@ -299,7 +299,7 @@ func (n *node) suspend(suspended bool) {
 }
 
 func (n *node) flushOnce() error {
-	ctx, cancel := context.WithTimeout(context.Background(), testwait.Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), testwait.Timeout)
 	defer cancel()
 	return n.Flush(ctx)
 }

@@ -18,7 +18,7 @@ func (r *Repository) Cached(name string) (Answer, bool) { return r.view.answer(n
 
 // CachedComplete is Cached for an answer that a full repository was sure of. Any other may lack the instances of
 // members whose records were lost.
-func (r *Repository) Complete(name string) (Answer, bool) { return r.view.completeAnswer(name) }
+func (r *Repository) CachedComplete(name string) (Answer, bool) { return r.view.completeAnswer(name) }
 
 // Lookup returns what the cluster has under a name. An empty answer means that there is no such name; where nobody
 // can say so, the error wraps [ErrNoRepository]. With nobody to ask, this member's own instance is still returned.

@@ -30,7 +30,7 @@ type env struct {
 }
 
 func newEnv(config Config) (*env, error) {
-	if config.Dir == "" || config.Mux == nil || config.Ledger == nil {
+	if config.Dir == "" || config.Mux == nil || config.StateStore == nil {
 		return nil, errors.New("the configuration needs Dir, Mux and StateStore")
 	}
 	for _, name := range []string{config.Cluster, config.QMID, config.Name} {

@@ -32,7 +32,7 @@ func assemble(config Config) (*Repository, error) {
 		return nil, err
 	}
 	r := &Repository{env: env}
-	if r.ownState, err = loadOwnState(config.Ledger); err != nil {
+	if r.ownState, err = loadOwnState(config.StateStore); err != nil {
 		return nil, err
 	}
 	if err := os.MkdirAll(config.Dir, 0o700); err != nil {

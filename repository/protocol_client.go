@@ -49,10 +49,10 @@ func (c *client) call(ctx context.Context, address string, req request) (reply, 
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 	if req.Owned != nil && !conn.Owns(req.Owned.QMID) {
-		return reply{}, conn.Impostor(req.Owned.QMID)
+		return reply{}, conn.NotAllowedError(req.Owned.QMID)
 	}
 	if !req.Hello && req.Owned == nil && !conn.MayBeFull() {
-		return reply{}, conn.Impostor("a full repository")
+		return reply{}, conn.NotAllowedError("a full repository")
 	}
 	var answer reply
 	if err = json.NewEncoder(conn).Encode(req); err == nil {
@@ -68,7 +68,7 @@ func (c *client) call(ctx context.Context, address string, req request) (reply, 
 	case answer.Error != "":
 		return reply{}, errors.New(answer.Error)
 	case req.Hello && (!conn.Owns(answer.Hello.QMID) || !conn.IsNamed(answer.Hello.Name)):
-		return reply{}, conn.Impostor(answer.Hello.QMID)
+		return reply{}, conn.NotAllowedError(answer.Hello.QMID)
 	}
 	return answer, nil
 }

@@ -61,7 +61,7 @@ func (s *server) checkSender(conn *portmux.Conn, req request) error {
 	default:
 		return nil
 	}
-	err := conn.Impostor(claim)
+	err := conn.NotAllowedError(claim)
 	s.log.Warn("refused a request", "from", conn.RemoteAddr().String(), "error", err)
 	return refusedError(err.Error())
 }

@@ -107,9 +107,9 @@ type Liveness string
 
 // Only Down is a reason to avoid a member.
 const (
-	Unheard Liveness = "unknown" // not seen in gossip since this queue manager started
-	Up      Liveness = "up"
-	Down    Liveness = "down"
+	LivenessUnknown Liveness = "unknown" // not seen in gossip since this queue manager started
+	Up              Liveness = "up"
+	Down            Liveness = "down"
 )
 
 // Member is a queue manager in the cluster. It is shared between answers, and must not be modified.

@@ -28,7 +28,7 @@ func TestSilenceIsMeasuredHereAndNotFromALeadersDate(t *testing.T) {
 		{184, farAhead, false, false},
 		{275, farAhead, false, true},
 	} {
-		state := &raftfsm.State{Owners: map[string]*raftfsm.Owner{"A": {Heard: step.heard}}}
+		state := &raftfsm.State{Owners: map[string]*raftfsm.Owner{"A": {LastPublished: step.heard}}}
 		overdue := s.observe(state, func(string) bool { return step.up }, start.Add(step.day*day), 90*day)
 		if slices.Contains(overdue, "A") != step.overdue {
 			t.Errorf("on day %d, overdue are %q", step.day, overdue)

@@ -178,5 +178,5 @@ func (s *snapshot) liveness(qmid string) Liveness {
 	case seen:
 		return Down
 	}
-	return Unheard
+	return LivenessUnknown
 }

@@ -184,10 +184,10 @@ func (c *callbacks) step(*snapshot) time.Duration {
 	if changed && c.config.OnChange != nil {
 		c.config.OnChange()
 	}
-	if c.config.OnReturn != nil {
+	if c.config.OnMemberUp != nil {
 		slices.Sort(cameUp)
 		for _, qmid := range slices.Compact(cameUp) {
-			c.config.OnReturn(qmid)
+			c.config.OnMemberUp(qmid)
 		}
 	}
 	return idle

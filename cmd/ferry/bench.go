@@ -66,7 +66,7 @@ that it did not send, it leaves that on the queue and stops. An interrupt ends t
 	set.DurationVar(&f.Duration, "duration", 10*time.Second, "how long to send")
 	set.IntVar(&f.Rate, "rate", 0, "total messages a second; latency then counts from when each was due to be sent (default unlimited)")
 	set.BoolVar(&f.nonPersistent, "non-persistent", false, "send messages that a restart may discard")
-	set.DurationVar(&f.Patience, "timeout", 30*time.Second, "give up when the broker makes no progress for this long")
+	set.DurationVar(&f.Timeout, "timeout", 30*time.Second, "give up when the broker makes no progress for this long")
 	set.BoolVar(&f.json, "json", false, "print JSON")
 	return command
 }
@@ -85,7 +85,7 @@ func (f *benchFlags) resolve(command *cobra.Command) (err error) {
 		return errors.New("give --count or --duration, not both")
 	case given("count") && f.Count < 1:
 		return errors.New("--count must be 1 or more")
-	case f.Duration <= 0 || f.Patience <= 0:
+	case f.Duration <= 0 || f.Timeout <= 0:
 		return errors.New("--duration and --timeout must be more than zero, as in 10s")
 	case f.Consumers == 0 && (given("from-url") || given("from-address")):
 		return errors.New("--from-url and --from-address need consumers, but --consumers is 0")
@@ -106,7 +106,7 @@ func (f *benchFlags) resolve(command *cobra.Command) (err error) {
 		f.From.TLS = f.To.TLS
 	}
 	f.From.Address, f.Persistent = cmp.Or(f.From.Address, f.To.Address), !f.nonPersistent
-	f.Ledger = loadgen.NewLedger(f.Producers, f.size)
+	f.Tracker = loadgen.NewTracker(f.Producers, f.size)
 	return nil
 }
 

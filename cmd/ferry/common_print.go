@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/ferrymq/ferry/internal/mq/mqwords"
+	"github.com/ferrymq/ferry/internal/mq/mqtext"
 )
 
 // printJSON writes a value on one line.
@@ -52,7 +52,7 @@ func isTerminal(stream any) bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-func messageCount(n int) string { return mqwords.Count(n, "message") }
+func messageCount(n int) string { return mqtext.Count(n, "message") }
 
 // shortList lists the first few names, and counts the rest.
 func shortList(names []string) string {

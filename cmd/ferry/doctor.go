@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/mq/mqwords"
+	"github.com/ferrymq/ferry/internal/mq/mqtext"
 )
 
 // exitProblems is the exit code if the doctor finds problems. Code 1 means that it could not look.
@@ -41,5 +41,5 @@ func printDiagnosis(w io.Writer, diagnosis client.Diagnosis) {
 	for _, finding := range diagnosis.Findings {
 		fmt.Fprintf(w, "On %s:\n  %s\n\n", shortList(finding.QMgrs), finding.Text)
 	}
-	fmt.Fprintf(w, "Examined %s, and found %s.\n", shortList(diagnosis.Examined), mqwords.Count(len(diagnosis.Findings), "trouble"))
+	fmt.Fprintf(w, "Examined %s, and found %s.\n", shortList(diagnosis.Examined), mqtext.Count(len(diagnosis.Findings), "problem"))
 }

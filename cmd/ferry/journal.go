@@ -37,9 +37,9 @@ func newJournalCommand() *cobra.Command {
 			case err != nil:
 				return err
 			case found.Damage == nil:
-				return report(command, found, "The journal is sound.")
+				return report(command, found, "The journal is intact.")
 			case found.Rebuildable == len(found.Damage):
-				return report(command, found, "The journal is sound, and no message is lost. Check the disk. Then start as usual: the damaged cluster files are rebuilt.")
+				return report(command, found, "The journal is intact, and no message is lost. Check the disk. Then start as usual: the damaged cluster files are rebuilt.")
 			}
 			return report(command, found, "Check the disk. Then restore a backup, or run: ferry journal salvage "+args[0]+" NEW-DIRECTORY")
 		},

@@ -14,7 +14,7 @@ import (
 
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/message"
-	"github.com/ferrymq/ferry/internal/mq/mqwords"
+	"github.com/ferrymq/ferry/internal/mq/mqtext"
 )
 
 type putFlags struct {
@@ -138,7 +138,7 @@ func (f *putFlags) run(command *cobra.Command, to destination) error {
 }
 
 func parseMessageType(word string) (int32, error) {
-	for number, name := range mqwords.Types {
+	for number, name := range mqtext.Types {
 		if strings.EqualFold(word, name) {
 			return int32(number), nil
 		}

@@ -13,7 +13,7 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/program/launch"
-	"github.com/ferrymq/ferry/internal/program/monitor"
+	"github.com/ferrymq/ferry/internal/program/triggermonitor"
 	"github.com/ferrymq/ferry/internal/wake"
 )
 
@@ -57,7 +57,7 @@ func monitorTriggers(command *cobra.Command, flags *clientFlags, initQ string) e
 	launcher := &launch.Launcher{URL: c.URL(), CA: flags.ca}
 	defer launcher.Close()
 	logger.Info("waiting for trigger messages", "qmgr", qmgr.QMgr, "queue", initQ)
-	m := &monitor.Monitor{Source: triggerSource{c, initQ, logger}, QMgr: qmgr.QMgr, Launcher: launcher, Logger: logger}
+	m := &triggermonitor.Monitor{Source: triggerSource{c, initQ, logger}, QMgr: qmgr.QMgr, Launcher: launcher, Logger: logger}
 	return m.Run(command.Context())
 }
 
@@ -69,7 +69,7 @@ type triggerSource struct {
 }
 
 // Next keeps trying through a restart of the queue manager, however long that takes.
-func (s triggerSource) Next(ctx context.Context) (monitor.Message, error) {
+func (s triggerSource) Next(ctx context.Context) (triggermonitor.Message, error) {
 	for warned := false; ctx.Err() == nil; {
 		// With a hold, a message is delivered again if the response is lost.
 		hold, err := s.Hold(ctx, s.initQ, 0, client.GetOptions{Wait: 30 * time.Second})
@@ -79,19 +79,19 @@ func (s triggerSource) Next(ctx context.Context) (monitor.Message, error) {
 				s.logger.Warn("a trigger message may come twice", "error", err)
 			}
 			_, tentative := hold.Messages[0].Properties[mqtm.TentativeProperty]
-			return monitor.Message{Body: hold.Messages[0].Body, Tentative: tentative}, ctx.Err()
+			return triggermonitor.Message{Body: hold.Messages[0].Body, Tentative: tentative}, ctx.Err()
 		case err == nil || ctx.Err() != nil:
 			warned = false
 			continue
 		case !isTemporary(err):
-			return monitor.Message{}, err
+			return triggermonitor.Message{}, err
 		case !warned:
 			warned = true
 			s.logger.Warn("cannot read the initiation queue, and will keep trying", "error", err)
 		}
 		wake.Sleep(ctx, time.Second)
 	}
-	return monitor.Message{}, ctx.Err()
+	return triggermonitor.Message{}, ctx.Err()
 }
 
 func isTemporary(err error) bool {

@@ -93,14 +93,14 @@ func (d *deployment) withLogs(err error) error {
 }
 
 // collect takes the ledger's outstanding messages off the queue, and fails unless each has then arrived once.
-func (d *deployment) collect(ctx context.Context, ledger *loadgen.Ledger, consumers int) error {
-	_, err := generate(ctx, loadgen.Config{From: d.from, Consumers: consumers, Prefetch: prefetch, Ledger: ledger})
+func (d *deployment) collect(ctx context.Context, ledger *loadgen.Tracker, consumers int) error {
+	_, err := generate(ctx, loadgen.Config{From: d.from, Consumers: consumers, Prefetch: prefetch, Tracker: ledger})
 	return err
 }
 
 // generate runs the engine of `ferry bench` in this process.
 func generate(ctx context.Context, config loadgen.Config) (loadgen.Result, error) {
-	config.Persistent, config.Patience = true, waitLimit
+	config.Persistent, config.Timeout = true, waitLimit
 	load, err := loadgen.Connect(ctx, config)
 	if err != nil {
 		return loadgen.Result{}, err

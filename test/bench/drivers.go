@@ -31,7 +31,7 @@ type library interface {
 	newSender(context.Context) (sender, error)
 	newReceiver(context.Context) (receiver, error)
 	// checkEmpty fails if the queue still holds a message once the clients have gone.
-	checkEmpty(context.Context, *loadgen.Ledger) error
+	checkEmpty(context.Context, *loadgen.Tracker) error
 }
 
 type sender interface {
@@ -51,7 +51,7 @@ type receiver interface {
 
 // driveWithLibrary drives a broker through its library.
 func (b *bench) driveWithLibrary(ctx context.Context, d *deployment, s clientCounts, duration time.Duration) (sample, error) {
-	ledger := loadgen.NewLedger(s.producers, bodySize)
+	ledger := loadgen.NewTracker(s.producers, bodySize)
 	result, err := runClients(ctx, d, s, duration, ledger)
 	if err != nil {
 		return sample{}, err
@@ -59,7 +59,7 @@ func (b *bench) driveWithLibrary(ctx context.Context, d *deployment, s clientCou
 	return result, errors.Join(d.library.checkEmpty(ctx, ledger), ledger.Check())
 }
 
-func runClients(ctx context.Context, d *deployment, s clientCounts, duration time.Duration, ledger *loadgen.Ledger) (sample, error) {
+func runClients(ctx context.Context, d *deployment, s clientCounts, duration time.Duration, ledger *loadgen.Tracker) (sample, error) {
 	var consuming, producing sync.WaitGroup
 	defer consuming.Wait()
 	ctx, fail := context.WithCancelCause(ctx)
@@ -106,7 +106,7 @@ func runClients(ctx context.Context, d *deployment, s clientCounts, duration tim
 }
 
 // produce sends until the ledger's clock reaches end. With a full window it waits for the oldest message.
-func produce(ctx context.Context, s sender, ledger *loadgen.Ledger, number, window int, end time.Duration) (err error) {
+func produce(ctx context.Context, s sender, ledger *loadgen.Tracker, number, window int, end time.Duration) (err error) {
 	bodies, confirmations := make([][]byte, window), make([]confirmation, window)
 	for i := range bodies {
 		bodies[i] = ledger.NewBody()
@@ -131,7 +131,7 @@ func produce(ctx context.Context, s sender, ledger *loadgen.Ledger, number, wind
 	}
 }
 
-func consume(ctx context.Context, r receiver, ledger *loadgen.Ledger) error {
+func consume(ctx context.Context, r receiver, ledger *loadgen.Tracker) error {
 	for {
 		body, err := r.receive(ctx)
 		if err == nil {

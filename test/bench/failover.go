@@ -68,11 +68,11 @@ func (b *bench) measureFailover(ctx context.Context, w workload) error {
 		return err
 	}
 	defer d.stop()
-	ledger := loadgen.NewLedger(w.clients.producers, bodySize)
+	ledger := loadgen.NewTracker(w.clients.producers, bodySize)
 	err = d.mqsc(ctx, "DEFINE QLOCAL(PROBE)")
 	for _, backlog := range []int64{0, b.backlog} {
 		if err == nil && backlog > 0 {
-			_, err = generate(ctx, loadgen.Config{To: d.to, Producers: w.clients.producers, Window: w.clients.window, Count: backlog, Ledger: ledger})
+			_, err = generate(ctx, loadgen.Config{To: d.to, Producers: w.clients.producers, Window: w.clients.window, Count: backlog, Tracker: ledger})
 		}
 		row := failoverRow{backlog: backlog}
 		for round := 0; round < 2*b.rounds && err == nil; round++ {

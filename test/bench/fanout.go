@@ -73,16 +73,16 @@ func (b *bench) driveFanOut(ctx context.Context, d *deployment, s clientCounts, 
 
 // driveFanOutWithFerryBench uses the consumers of `ferry bench`, which must know the publications beforehand: 600 for each second.
 func (b *bench) driveFanOutWithFerryBench(ctx context.Context, d *deployment, s clientCounts, duration time.Duration) (sample, error) {
-	sent, bodies := loadgen.NewLedger(1, bodySize), make([][]byte, int(600*duration.Seconds()), int(600*duration.Seconds())+1)
+	sent, bodies := loadgen.NewTracker(1, bodySize), make([][]byte, int(600*duration.Seconds()), int(600*duration.Seconds())+1)
 	for i := range bodies {
 		bodies[i] = sent.NewBody()
 		sent.Stamp(bodies[i], 0, 0)
 	}
-	ledgers, failures := make([]*loadgen.Ledger, s.consumers), make([]error, s.consumers)
+	ledgers, failures := make([]*loadgen.Tracker, s.consumers), make([]error, s.consumers)
 	var consuming sync.WaitGroup
 	for i := range ledgers {
 		ledgers[i] = sent.Twin()
-		config := loadgen.Config{From: d.from, Consumers: 1, Prefetch: prefetch, Patience: waitLimit, Ledger: ledgers[i]}
+		config := loadgen.Config{From: d.from, Consumers: 1, Prefetch: prefetch, Timeout: waitLimit, Tracker: ledgers[i]}
 		config.From.Address = subscriber(d.name, i)
 		load, err := loadgen.Connect(ctx, config)
 		if err != nil {

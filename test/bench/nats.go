@@ -137,7 +137,7 @@ func (r natsReceiver) receive(context.Context) ([]byte, error) {
 }
 
 // checkEmpty waits, because NATS does not answer an acknowledgement, and may still be working through them.
-func (n natsGo) checkEmpty(ctx context.Context, _ *loadgen.Ledger) error {
+func (n natsGo) checkEmpty(ctx context.Context, _ *loadgen.Tracker) error {
 	c, err := n.connect()
 	if err != nil {
 		return err

@@ -126,7 +126,7 @@ func (b *bench) startRabbitMQNode(ctx context.Context, d *deployment, env []stri
 		return err
 	}
 	return node.await(ctx, func() error {
-		_, err := generate(ctx, loadgen.Config{From: d.to, Consumers: 1, Prefetch: 1, Ledger: loadgen.NewLedger(0, bodySize)})
+		_, err := generate(ctx, loadgen.Config{From: d.to, Consumers: 1, Prefetch: 1, Tracker: loadgen.NewTracker(0, bodySize)})
 		return err
 	})
 }

@@ -126,8 +126,8 @@ func (b *bench) compareBacklogs(ctx context.Context, w workload) error {
 }
 
 func (b *bench) measureBacklog(ctx context.Context, w workload, d *deployment) error {
-	ledger := loadgen.NewLedger(w.clients.producers, bodySize)
-	fill, err := generate(ctx, loadgen.Config{To: d.to, Producers: w.clients.producers, Window: w.clients.window, Count: b.backlog, Ledger: ledger})
+	ledger := loadgen.NewTracker(w.clients.producers, bodySize)
+	fill, err := generate(ctx, loadgen.Config{To: d.to, Producers: w.clients.producers, Window: w.clients.window, Count: b.backlog, Tracker: ledger})
 	if err != nil {
 		return err
 	}

@@ -38,7 +38,7 @@ func TestDamageToARepositoryIsFoundAndStopsNoMessage(t *testing.T) {
 		n.Await("", []string{"status", "--json"}, `"leader"`)
 		n.Kill()
 		must(t, os.Truncate(clusterFile(t, n, "raft/*/raft.db"), size))
-		n.Expect("", "journal verify "+n.Dir, 10, "raft.db", "The journal is sound")
+		n.Expect("", "journal verify "+n.Dir, 10, "raft.db", "The journal is intact")
 		n.Start().Expect("", "browse Q", 0, "kept")
 		if info, err := os.Stat(clusterFile(t, n, "raft.damaged/*/raft.db")); err != nil || info.Size() != size {
 			t.Fatalf("the store of %d bytes was not set aside: %v", size, err)
@@ -119,9 +119,9 @@ func backdateDirectory(t *testing.T, n *ferrytest.Node, by time.Duration) {
 	must(t, node.Close())
 	owners := node.State().Owners
 	for _, owner := range owners {
-		owner.Heard = owner.Heard.Add(-by)
+		owner.LastPublished = owner.LastPublished.Add(-by)
 	}
-	node, err = raftfsm.Found(config, node.Status().Group, raftfsm.Command{Merge: &raftfsm.Merge{Owners: owners}})
+	node, err = raftfsm.Bootstrap(config, node.Status().Group, raftfsm.Command{Merge: &raftfsm.Merge{Owners: owners}})
 	must(t, err)
 	must(t, node.Close())
 }

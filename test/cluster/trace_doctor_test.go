@@ -50,7 +50,7 @@ func TestDoctorReportsEachProblemAndItsFix(t *testing.T) {
 	nodes := ferrytest.StartCluster(t, 4, 3, "")
 	qm1, qm2, qm3, qm4 := nodes[0], nodes[1], nodes[2], nodes[3]
 	doctor := []string{"doctor"}
-	qm4.Await("", doctor, "Examined QM1, QM2, QM3, QM4, and found 0 troubles")
+	qm4.Await("", doctor, "Examined QM1, QM2, QM3, QM4, and found 0 problems")
 
 	otherCluster := ferrytest.NewNode(t, "QMX").Start()
 	otherCluster.MQSC("DEF CHL(TO.QMX) CHLTYPE(CLUSRCVR) CLUSTER(OTHER)")

@@ -175,7 +175,7 @@ func findEverything(t *testing.T, e estate) {
 	for _, instance := range e.group.Nodes {
 		instance.Start()
 	}
-	active := e.group.Nodes[e.group.AwaitWhole()]
+	active := e.group.Nodes[e.group.AwaitHealthy()]
 	n.MQSC(fmt.Sprintf("ALTER CHL(LINK) CHLTYPE(SDR) CONNAME('%s')\nSTART CHL(LINK)", e.group.ConnName()))
 	n.AwaitDepth("QM2", 0)
 	gets(active, "ARRIVED", "arrived\nin doubt\n")

@@ -43,7 +43,7 @@ func TestABadFileChangesNothing(t *testing.T) {
 
 // demo returns the command, in a directory outside the checkout that must be empty again when the test ends.
 func demo(t *testing.T, args ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(t.Context(), testwait.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), testwait.Timeout)
 	cmd := exec.CommandContext(ctx, ferrytest.Binary(), append([]string{"demo"}, args...)...)
 	cmd.Dir, cmd.Stderr = t.TempDir(), t.Output()
 	cmd.Env = append(os.Environ(), "TMPDIR="+cmd.Dir, "TMP="+cmd.Dir)

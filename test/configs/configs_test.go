@@ -116,7 +116,7 @@ func TestThreeHosts(t *testing.T) {
 		n := nodeFrom(t, fmt.Sprint("A.LONG.QUEUE.MANAGER.NAME.", i), "three-hosts/node.hcl")
 		nodes, seeds = append(nodes, n), append(seeds, n.Address())
 	}
-	ca := ferrytest.NewRealm(t)
+	ca := ferrytest.NewCertAuthority(t)
 	token, hash := broker.NewToken()
 	for _, n := range nodes {
 		ca.ThreeHosts(n)

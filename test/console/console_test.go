@@ -203,8 +203,8 @@ func TestTheMapShowsWhatIsWrongAndMembersAreManaged(t *testing.T) {
 
 func TestQueuesAmongTenThousandBehindALogin(t *testing.T) {
 	const markup = `<img src=x onerror="throw 1"></pre><script>throw 2</script>`
-	realm := ferrytest.NewRealm(t)
-	n := realm.Admit(ferrytest.NewNode(t, "QM1"), false)
+	realm := ferrytest.NewCertAuthority(t)
+	n := realm.Enroll(ferrytest.NewNode(t, "QM1"), false)
 	hash, err := broker.HashPassword("secret")
 	if err != nil {
 		t.Fatal(err)
@@ -280,7 +280,7 @@ func TestQueuesAmongTenThousandBehindALogin(t *testing.T) {
 
 func TestInstancesAreShownWithTheirRoles(t *testing.T) {
 	g := ferrytest.NewGroup(t, "QM1", 3).Configure("").Start()
-	active := g.AwaitWhole()
+	active := g.AwaitHealthy()
 	b := open(t, g.Nodes[active])
 	b.see("Instances", "standby", "Lag")
 	g.Nodes[(active+1)%3].Kill()

@@ -141,7 +141,7 @@ func TestABacklogsDiskIsGivenBackHoweverItGoes(t *testing.T) {
 func TestStandbysGiveAClearedQueuesDiskBack(t *testing.T) {
 	t.Parallel()
 	g := ferrytest.NewGroup(t, "QM1", 3).Configure("").Start()
-	g.Nodes[g.AwaitWhole()].MQSC(deepQueue)
+	g.Nodes[g.AwaitHealthy()].MQSC(deepQueue)
 	c := g.Client()
 	putBacklog(t, c, 400_000, client.Message{Body: make([]byte, 300)})
 	must(t, c.ClearQueue(t.Context(), "Q"))
@@ -152,7 +152,7 @@ func TestStandbysGiveAClearedQueuesDiskBack(t *testing.T) {
 
 	_, err = c.SwitchOver(t.Context(), "")
 	must(t, err)
-	if depth := g.Nodes[g.AwaitWhole()].Depth("Q"); depth != 1 {
+	if depth := g.Nodes[g.AwaitHealthy()].Depth("Q"); depth != 1 {
 		t.Fatalf("a standby had %d messages", depth)
 	}
 }

@@ -39,7 +39,7 @@ func newDiskGroup(t *testing.T, size int64) *diskGroup {
 // start returns the indexes of the active instance and of the standbys.
 func (g *diskGroup) start(hcl string) (active, second, third int) {
 	g.Configure(hcl).Start().Nodes[0].MQSC("DEF QL(Q) DEFPSIST(YES) MAXDEPTH(999999)")
-	active = g.AwaitWhole()
+	active = g.AwaitHealthy()
 	return active, (active + 1) % 3, (active + 2) % 3
 }
 

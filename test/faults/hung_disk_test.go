@@ -58,7 +58,7 @@ func TestAStandbyTakesOverFromAnIdleInstanceWhoseDiskAndLogHang(t *testing.T) {
 	g.put(10, 0)
 
 	g.disks[old].thaw()
-	g.AwaitWhole()
+	g.AwaitHealthy()
 	g.Nodes[active].MustRun("", "replication", "switchover", "--to", ferrytest.InstanceName(old))
 	g.expectAll()
 }
@@ -98,7 +98,7 @@ func TestClientsAndChannelsLeaveAnInstanceWhoseDiskHangsInTheirCommits(t *testin
 	t.Logf("the clients were told, and the channel has moved, after %v", time.Since(frozen))
 
 	g.disks[old].thaw()
-	g.AwaitWhole()
+	g.AwaitHealthy()
 	g.Nodes[active].MustRun("", "replication", "switchover", "--to", ferrytest.InstanceName(old))
 	g.expectAll()
 	if output := g.Nodes[old].MustRun("", "get", "IN"); output != "first\nsecond\n" {
@@ -124,7 +124,7 @@ func TestAStandbyWhoseDiskHangsIsReportedAndNotHandedTo(t *testing.T) {
 	g.Nodes[active].Expect("", "replication switchover --to "+name, 1, "is not a standby")
 	g.put(50, 0)
 	g.disks[hung].thaw()
-	g.AwaitWhole()
+	g.AwaitHealthy()
 	if g.activations() != before {
 		t.Error("there was a failover")
 	}

@@ -53,7 +53,7 @@ func TestAnInstanceWhoseDiskAloneIsFullHandsOverAndLaterCatchesUp(t *testing.T) 
 				t.Errorf("the lead has moved %d times", switches)
 			}
 			g.disks[old].free()
-			g.AwaitWhole()
+			g.AwaitHealthy()
 			g.Nodes[active].Await("", []string{"replication", "switchover", "--to", name, "--json"}, `"active":"`+name+`"`)
 			g.expectAll()
 		})

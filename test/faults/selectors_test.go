@@ -82,7 +82,7 @@ func TestSearchesAmongLargeMessagesTakeLittleMemory(t *testing.T) {
 				must(t, err)
 				must(t, receivers[i].IssueCredit(1))
 			}
-			ctx, cancel := context.WithTimeout(t.Context(), testwait.Patience)
+			ctx, cancel := context.WithTimeout(t.Context(), testwait.Timeout)
 			defer cancel()
 			for _, receiver := range receivers {
 				_, err := receiver.Receive(ctx, nil)

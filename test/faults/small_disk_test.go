@@ -20,9 +20,9 @@ func TestAnInstanceWithASmallDiskCatchesUpOnceTheBacklogHasGone(t *testing.T) {
 	g.Nodes[0].Await("", []string{"replication"}, "the disk of instance a is full")
 	g.expectAll()
 	g.put(3, 100)
-	g.AwaitWhole()
+	g.AwaitHealthy()
 	g.Nodes[0].Await("", []string{"replication", "switchover", "--to", "a"}, "active")
-	if active := g.AwaitWhole(); active != 0 {
+	if active := g.AwaitHealthy(); active != 0 {
 		t.Fatalf("instance %s is active", ferrytest.InstanceName(active))
 	}
 	g.expectAll()

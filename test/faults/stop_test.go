@@ -128,9 +128,9 @@ func TestStoppingTheActiveInstanceStallsNobodyForLong(t *testing.T) {
 		}
 	}
 	for range tries {
-		active := g.Nodes[g.AwaitWhole()]
+		active := g.Nodes[g.AwaitHealthy()]
 		measure(switched, func() { active.MustRun("", "replication", "switchover") })
-		active = g.Nodes[g.AwaitWhole()]
+		active = g.Nodes[g.AwaitHealthy()]
 		measure(stopped, active.Stop)
 		active.Start()
 	}

@@ -17,7 +17,7 @@ import (
 func (n *Node) Client() *client.Client {
 	n.tb.Helper()
 	config := n.ClientConfig()
-	config.RetryFor = testwait.Patience
+	config.RetryFor = testwait.Timeout
 	c, err := client.New(config)
 	Must(n.tb, err)
 	return c
@@ -26,7 +26,7 @@ func (n *Node) Client() *client.Client {
 // Run runs a client command against the node, and returns its output, standard error included, and its exit code.
 func (n *Node) Run(input string, args ...string) (string, int) {
 	n.tb.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), testwait.Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), testwait.Timeout)
 	defer cancel()
 	cmd := n.command(ctx, args)
 	var output bytes.Buffer

@@ -54,7 +54,7 @@ func (g *Group) Start() *Group {
 		n.Start()
 	}
 	g.Nodes[0].MustRun("", "replication", "init")
-	g.AwaitWhole()
+	g.AwaitHealthy()
 	return g
 }
 
@@ -82,8 +82,8 @@ func (g *Group) Client() *client.Client {
 	return c
 }
 
-// AwaitWhole waits until one instance is active and all the others are standbys, and returns the active one's index.
-func (g *Group) AwaitWhole() (active int) {
+// AwaitHealthy waits until one instance is active and all the others are standbys, and returns the active one's index.
+func (g *Group) AwaitHealthy() (active int) {
 	g.tb.Helper()
 	testwait.Until(g.tb, func() error {
 		var agreed string

@@ -163,7 +163,7 @@ func (n *Node) Stop() {
 		if err != nil {
 			n.tb.Fatalf("%s did not end cleanly: %v", n.Name, err)
 		}
-	case <-time.After(testwait.Patience):
+	case <-time.After(testwait.Timeout):
 		_ = n.process.Signal(syscall.SIGQUIT)
 		n.tb.Fatalf("%s does not end on SIGTERM", n.Name)
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/ferrymq/ferry/internal/transport/certs"
 )
 
-// Realm is a certificate authority for a test, with an administrator's token.
-type Realm struct {
+// CertAuthority is a certificate authority for a test, with an administrator's token.
+type CertAuthority struct {
 	Dir string
 	// HCL has the tls block, and the user admin.
 	HCL string
@@ -23,12 +23,12 @@ type Realm struct {
 	token string
 }
 
-// NewRealm creates a certificate authority in a temporary directory.
-func NewRealm(tb testing.TB) *Realm {
+// NewCertAuthority creates a certificate authority in a temporary directory.
+func NewCertAuthority(tb testing.TB) *CertAuthority {
 	tb.Helper()
 	made := regexp.MustCompile(`(?s)FERRY_TOKEN=(\S+).*"(.+)"`).FindStringSubmatch(runOffline(tb, "", "token"))
 	token, hash := made[1], made[2]
-	ca := &Realm{Dir: filepath.Join(tb.TempDir(), "tls"), tb: tb, token: token}
+	ca := &CertAuthority{Dir: filepath.Join(tb.TempDir(), "tls"), tb: tb, token: token}
 	ca.HCL = fmt.Sprintf("tls {\n directory = %q\n}\nuser \"admin\" {\n role = \"admin\"\n tokens = [%q]\n}\n", ca.Dir, hash)
 	Must(tb, certs.Init(ca.Dir))
 	return ca
@@ -41,7 +41,7 @@ func runOffline(tb testing.TB, input, command string) string {
 }
 
 // Issue makes a certificate that lasts a day.
-func (ca *Realm) Issue(request certs.Request) certs.Files {
+func (ca *CertAuthority) Issue(request certs.Request) certs.Files {
 	ca.tb.Helper()
 	request.Lifetime = 24 * time.Hour
 	files, err := certs.Issue(ca.Dir, request)
@@ -49,26 +49,26 @@ func (ca *Realm) Issue(request certs.Request) certs.Files {
 	return files
 }
 
-// Admit gives a node a certificate, and has its clients log in as the administrator. The node's configuration must
+// Enroll gives a node a certificate, and has its clients log in as the administrator. The node's configuration must
 // include ca.HCL.
-func (ca *Realm) Admit(n *Node, full bool) *Node {
+func (ca *CertAuthority) Enroll(n *Node, full bool) *Node {
 	ca.tb.Helper()
 	n.Login = Login{CA: ca.Issue(certs.Request{Name: n.Name, QMgr: true, Full: full}).CA, Token: ca.token}
 	return n
 }
 
 // ThreeHosts prepares a node for configs/three-hosts/node.hcl, whose administrator has a password.
-func (ca *Realm) ThreeHosts(n *Node) {
+func (ca *CertAuthority) ThreeHosts(n *Node) {
 	ca.tb.Helper()
 	hash := strings.TrimSpace(runOffline(ca.tb, "secret\r\n", "password"))
-	n.Login = Login{CA: ca.Admit(n, true).Login.CA, User: "admin", Password: "secret"}
+	n.Login = Login{CA: ca.Enroll(n, true).Login.CA, User: "admin", Password: "secret"}
 	n.Env = append(n.Env, "FERRY_TLS="+ca.Dir, "FERRY_ADMIN_HASH="+hash)
 }
 
 // StartCluster is like the function StartCluster, with TLS and users.
-func (ca *Realm) StartCluster(members, fulls int, hcl string) []*Node {
+func (ca *CertAuthority) StartCluster(members, fulls int, hcl string) []*Node {
 	ca.tb.Helper()
-	return startCluster(ca.tb, members, fulls, ca.HCL+hcl, func(n *Node, full bool) { ca.Admit(n, full) })
+	return startCluster(ca.tb, members, fulls, ca.HCL+hcl, func(n *Node, full bool) { ca.Enroll(n, full) })
 }
 
 // Login is the credentials of a node's clients. With a CA, they use TLS.

@@ -95,7 +95,7 @@ func attachRaw(t *testing.T, node *ferrytest.Node, attach codec.Attach) *rawLink
 	socket, err := net.Dial("tcp", strings.TrimPrefix(node.AMQPURL(), "amqp://"))
 	must(t, err)
 	t.Cleanup(func() { _ = socket.Close() })
-	must(t, socket.SetDeadline(time.Now().Add(testwait.Patience)))
+	must(t, socket.SetDeadline(time.Now().Add(testwait.Timeout)))
 	_, err = socket.Write([]byte(codec.ProtocolAMQP))
 	must(t, err)
 	l := &rawLink{t, socket, codec.NewFrameReader(bufio.NewReader(socket), 4096)}

@@ -17,7 +17,7 @@ func TestACommitCannotAcceptAMessageThatHasGoneBack(t *testing.T) {
 	socket, err := net.Dial("tcp", strings.TrimPrefix(node.AMQPURL(), "amqp://"))
 	must(t, err)
 	defer socket.Close()
-	must(t, socket.SetDeadline(time.Now().Add(testwait.Patience)))
+	must(t, socket.SetDeadline(time.Now().Add(testwait.Timeout)))
 	frames := codec.NewFrameReader(bufio.NewReader(socket), 1<<20)
 	type body interface{ Append([]byte) []byte }
 	send := func(performative body, payload ...byte) {

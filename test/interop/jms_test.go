@@ -89,9 +89,9 @@ func TestJMS(t *testing.T) {
 	t.Run("replication", func(t *testing.T) {
 		t.Parallel()
 		g := ferrytest.NewGroup(t, "QM1", 3).Configure("").Start()
-		first := g.Nodes[g.AwaitWhole()]
+		first := g.Nodes[g.AwaitHealthy()]
 		runInteractive(t, java(t, junit, "ReplicationTest"), first, map[string]func(){
-			"KILL":   func() { first.Kill(); first.Start(); g.AwaitWhole() },
+			"KILL":   func() { first.Kill(); first.Start(); g.AwaitHealthy() },
 			"SWITCH": func() { first.MustRun("", "replication", "switchover") },
 		})
 	})
@@ -103,7 +103,7 @@ func TestJMS(t *testing.T) {
 	t.Run("redelivery, replicated", func(t *testing.T) {
 		t.Parallel()
 		g := ferrytest.NewGroup(t, "QM1", 3).Configure("").Start()
-		active := func() *ferrytest.Node { return g.Nodes[g.AwaitWhole()] }
+		active := func() *ferrytest.Node { return g.Nodes[g.AwaitHealthy()] }
 		runRedeliveryTest(t, java(t, junit, "RedeliveryTest"), g.Nodes, active, func() { active().MustRun("", "replication", "switchover") })
 	})
 	t.Run("failover", func(t *testing.T) {

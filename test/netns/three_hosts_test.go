@@ -19,7 +19,7 @@ func prepareThreeHosts(t *testing.T) []*ferrytest.Node {
 		seeds = append(seeds, fmt.Sprint(h.Address, ":", netlab.Port))
 	}
 	var nodes []*ferrytest.Node
-	ca := ferrytest.NewRealm(t)
+	ca := ferrytest.NewCertAuthority(t)
 	for i, h := range hosts {
 		n := ferrytest.NewNode(t, fmt.Sprint("QM", i+1))
 		n.Wrapper, n.HTTPPort = h.Wrapper(), netlab.HTTPPort

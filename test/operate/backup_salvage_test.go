@@ -73,7 +73,7 @@ func TestABackupUnderLoadIsOfOneMoment(t *testing.T) {
 }
 
 func move(t *testing.T, c *client.Client, from, to string) error {
-	unit, err := c.Begin(t.Context(), testwait.Patience)
+	unit, err := c.Begin(t.Context(), testwait.Timeout)
 	if err != nil {
 		return err
 	}

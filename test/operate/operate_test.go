@@ -99,7 +99,7 @@ func TestTraceContextCrossesEveryHop(t *testing.T) {
 
 func TestTheAlertsNameMetricsThatExist(t *testing.T) {
 	t.Parallel()
-	nodes := ferrytest.NewRealm(t).StartCluster(2, 1, "")
+	nodes := ferrytest.NewCertAuthority(t).StartCluster(2, 1, "")
 	nodes[1].MQSC("DEF QL(Q) CLUSTER(C)")
 	nodes[0].MustRun("x", "put", "Q")
 	nodes[1].AwaitDepth("Q", 1)

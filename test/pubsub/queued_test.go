@@ -46,7 +46,7 @@ func (b queuedClient) put(queue string, m client.Message) client.ID {
 
 func (b queuedClient) next(queue string) (client.Message, client.RFH) {
 	b.t.Helper()
-	got, err := b.Client().Get(b.t.Context(), queue, client.GetOptions{Wait: testwait.Patience})
+	got, err := b.Client().Get(b.t.Context(), queue, client.GetOptions{Wait: testwait.Timeout})
 	if err != nil || len(got) == 0 {
 		b.t.Fatalf("nothing came to %s: %v", queue, err)
 	}

@@ -60,8 +60,8 @@ func TestAPlainGetThatIsResetLosesNothing(t *testing.T) {
 
 func TestAPlainGetOverTLSIsRemovedOnlyIfItIsRead(t *testing.T) {
 	t.Parallel()
-	ca := ferrytest.NewRealm(t)
-	n := ca.Admit(ferrytest.NewNode(t, "QM1"), false)
+	ca := ferrytest.NewCertAuthority(t)
+	n := ca.Enroll(ferrytest.NewNode(t, "QM1"), false)
 	n.Configure(ca.HCL)
 	n.Start().MQSC("DEF QL(Q)")
 	big := client.Text(strings.Repeat("x", 1_000_000))
@@ -94,7 +94,7 @@ func TestASharedStreamThatIsResetLeavesItsBatchToTheOthers(t *testing.T) {
 	_, err = io.ReadFull(conn, make([]byte, 1000))
 	must(t, err)
 	must(t, conn.Close())
-	got, err := n.Client().Get(t.Context(), other.Queue, client.GetOptions{Wait: testwait.Patience})
+	got, err := n.Client().Get(t.Context(), other.Queue, client.GetOptions{Wait: testwait.Timeout})
 	if err != nil || len(got) != 1 || !got[0].Redelivered {
 		t.Errorf("got %d messages; %v", len(got), err)
 	}

@@ -39,7 +39,7 @@ func TestRestartsCountNothingAgainstHoldsAndUnits(t *testing.T) {
 func TestASwitchoverCountsNothingAgainstHoldsAndUnits(t *testing.T) {
 	t.Parallel()
 	g := ferrytest.NewGroup(t, "QM1", 3).Configure("").Start()
-	n := g.Nodes[g.AwaitWhole()]
+	n := g.Nodes[g.AwaitHealthy()]
 	n.MQSC("DEF QL(Q) BOTHRESH(1)")
 	n.MustRun("got\na\nb\nc", "put", "Q")
 	if _, _, got := httpRequest(t, n, getRaw, ""); got != "got" {
@@ -48,7 +48,7 @@ func TestASwitchoverCountsNothingAgainstHoldsAndUnits(t *testing.T) {
 	holdFromQ(t, n, 1, time.Hour)
 	unitFromQ(t, n, 1, time.Hour)
 	n.MustRun("", "replication", "switchover")
-	awaitBackoutCounts(t, g.Nodes[g.AwaitWhole()], "0r 0r 0")
+	awaitBackoutCounts(t, g.Nodes[g.AwaitHealthy()], "0r 0r 0")
 }
 
 func TestOnlyWhatAnApplicationFailsOnIsCounted(t *testing.T) {

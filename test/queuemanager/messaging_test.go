@@ -59,7 +59,7 @@ func (c *chain) send(to string, d client.Descriptor, bodies ...string) []client.
 
 func (c *chain) next(on *ferrytest.Node, queue string) client.Message {
 	c.t.Helper()
-	got, err := on.Client().Get(c.t.Context(), queue, client.GetOptions{Wait: testwait.Patience})
+	got, err := on.Client().Get(c.t.Context(), queue, client.GetOptions{Wait: testwait.Timeout})
 	if len(got) == 0 {
 		c.t.Fatalf("nothing came to %s on %s: %v", queue, on.Name, err)
 	}

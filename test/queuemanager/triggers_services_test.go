@@ -50,7 +50,7 @@ func programPath(t *testing.T) string {
 
 func nextRun(t *testing.T, node *ferrytest.Node) (args []string) {
 	t.Helper()
-	got, err := node.Client().Get(t.Context(), "RAN", client.GetOptions{Wait: testwait.Patience})
+	got, err := node.Client().Get(t.Context(), "RAN", client.GetOptions{Wait: testwait.Timeout})
 	if len(got) == 0 || json.Unmarshal(got[0].Body, &args) != nil {
 		t.Fatalf("no program ran: %v", err)
 	}

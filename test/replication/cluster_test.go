@@ -47,7 +47,7 @@ func TestAFullRepositoryIsReplicatedAndEachInstanceVotes(t *testing.T) {
 
 	for round := range 2 {
 		awaitVoters(t, g.Client(), "QM1a QM1b QM1c")
-		index := g.AwaitWhole()
+		index := g.AwaitHealthy()
 		old, other := g.Nodes[index], g.Nodes[(index+1)%3]
 		heal := func() { old.Start() }
 		if round == 0 {
@@ -78,7 +78,7 @@ func TestAReplicatedPartialRepositoryIsPromotedAndDemoted(t *testing.T) {
 		DEF CHL(C.QM1) CHLTYPE(CLUSSDR) CLUSTER(C) CONNAME('%s')
 		DEF QL(HERE) CLUSTER(C)`, full.ConnName()))
 	full.Await("first", []string{"put", "HERE"}, "Put 1")
-	index := g.AwaitWhole()
+	index := g.AwaitHealthy()
 	old, other := g.Nodes[index], g.Nodes[(index+1)%3]
 	old.Kill()
 	full.MustRun("second", "put", "HERE")

@@ -33,7 +33,7 @@ func TestNothingIsLostOrDoubledWhenTheActiveInstanceFails(t *testing.T) {
 	l.produce(neighbour.Client(), "OVER")
 
 	for round := range *faults {
-		active := g.AwaitWhole()
+		active := g.AwaitHealthy()
 		l.awaitProgress()
 		var heal func()
 		switch n := g.Nodes[active]; round % 3 {
@@ -50,7 +50,7 @@ func TestNothingIsLostOrDoubledWhenTheActiveInstanceFails(t *testing.T) {
 		heal()
 	}
 	l.end()
-	n := g.Nodes[g.AwaitWhole()]
+	n := g.Nodes[g.AwaitHealthy()]
 	neighbour.AwaitDepth("QM1", 0)
 	n.AwaitDepth("QM2", 0)
 	l.verify(map[string]*client.Client{"IN": g.Client(), "ARRIVED": neighbour.Client()})
@@ -63,13 +63,13 @@ func TestAnInstanceThatIsCutOffConfirmsAndHandsOutNothing(t *testing.T) {
 	t.Parallel()
 	g := ferrytest.NewGroup(t, "QM1", 3)
 	network := newNetwork(t, g)
-	active := g.Configure("").Start().AwaitWhole()
+	active := g.Configure("").Start().AwaitHealthy()
 	old, other := g.Nodes[active], g.Nodes[(active+1)%3]
 	old.MQSC("DEF QL(Q)")
 	old.MustRun("first", "put", "Q")
 	noRetries, err := client.New(old.ClientConfig())
 	must(t, err)
-	held, err := noRetries.Hold(t.Context(), "Q", testwait.Patience, client.GetOptions{})
+	held, err := noRetries.Hold(t.Context(), "Q", testwait.Timeout, client.GetOptions{})
 	must(t, err)
 	old.MustRun("second", "put", "Q")
 
@@ -92,7 +92,7 @@ func TestAnInstanceThatIsCutOffConfirmsAndHandsOutNothing(t *testing.T) {
 func TestFiveInstancesOutliveTwo(t *testing.T) {
 	t.Parallel()
 	g := ferrytest.NewGroup(t, "QM1", 5).Configure("").Start()
-	active := g.AwaitWhole()
+	active := g.AwaitHealthy()
 	g.Nodes[0].MQSC(loadQueues)
 	l := startLoad(t, g)
 	l.awaitProgress()
@@ -104,11 +104,11 @@ func TestFiveInstancesOutliveTwo(t *testing.T) {
 
 func TestUnitsSubscriptionsAndPreparedBranchesFailOverTogether(t *testing.T) {
 	t.Parallel()
-	g, ca := ferrytest.NewGroup(t, "QM1", 3), ferrytest.NewRealm(t)
+	g, ca := ferrytest.NewGroup(t, "QM1", 3), ferrytest.NewCertAuthority(t)
 	for _, n := range g.Nodes {
-		ca.Admit(n, false)
+		ca.Enroll(n, false)
 	}
-	active := g.Configure(ca.HCL).Start().AwaitWhole()
+	active := g.Configure(ca.HCL).Start().AwaitHealthy()
 	old, other, c := g.Nodes[active], g.Nodes[(active+1)%3], g.Client()
 	other.As(ferrytest.Login{Token: "wrong"}).Expect("", "replication init --force", 1, "token is wrong")
 	other.MQSC("DEF QL(Q)\nDEF QL(NEWS)\nDEF SUB(S) TOPICSTR('news') DEST(NEWS)")
@@ -161,7 +161,7 @@ func TestTwoOfFiveDoNotServeAGroupThatIsBeingFounded(t *testing.T) {
 func TestAPausedInstanceGivesNoStaleCheckpoint(t *testing.T) {
 	t.Parallel()
 	g, sender := ferrytest.NewGroup(t, "QM1", 3).Configure("").Start(), ferrytest.NewNode(t, "QM2").Start()
-	index := g.AwaitWhole()
+	index := g.AwaitHealthy()
 	old, other := g.Nodes[index], g.Nodes[(index+1)%3]
 	old.MQSC("DEF QL(Q)\nDEF CHL(C) CHLTYPE(RCVR)")
 	sender.MQSC("DEF QL(QM1) USAGE(XMITQ)\nDEF CHL(C) CHLTYPE(SDR) XMITQ(QM1) CONNAME('" + g.ConnName() + "')")

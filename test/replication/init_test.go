@@ -21,7 +21,7 @@ func TestInitIsRefusedWhileAnInstanceThatMayHaveTheDataIsDown(t *testing.T) {
 	b.Expect("new", "put Q", 1, "in no group", "2059")
 
 	a.Start().MustRun("", "replication", "init")
-	g.Nodes[g.AwaitWhole()].Expect("", "get Q", 0, "old")
+	g.Nodes[g.AwaitHealthy()].Expect("", "get Q", 0, "old")
 }
 
 func TestANewGroupUsesTheNewestJournalOperations(t *testing.T) {

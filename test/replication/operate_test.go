@@ -40,7 +40,7 @@ func TestAnExistingQueueManagerIsReplicatedOnlyByInit(t *testing.T) {
 	b.Expect("", "replication init", 1, "instance a has data that b lacks")
 	a.Expect("", "replication init --url "+g.URLs(), 1, "only the instance")
 	a.Expect("", "replication init", 0, "active", "standby")
-	g.AwaitWhole()
+	g.AwaitHealthy()
 	c.Expect("", "replication init", 1, "replicated already")
 	a.Kill()
 	b.Expect("", "get Q --url "+g.URLs(), 0, "old")
@@ -52,7 +52,7 @@ func TestAnExistingQueueManagerIsReplicatedOnlyByInit(t *testing.T) {
 func TestAStandbySendsClientsToTheActiveInstance(t *testing.T) {
 	t.Parallel()
 	g := ferrytest.NewGroup(t, "QM1", 3).Configure("").Start()
-	index := g.AwaitWhole()
+	index := g.AwaitHealthy()
 	active, standby := g.Nodes[index], g.Nodes[(index+1)%3]
 	for _, want := range []struct {
 		n            *ferrytest.Node
@@ -115,7 +115,7 @@ func TestSwitchingOverAndRestartingInTurnUnderLoad(t *testing.T) {
 		n.Stop()
 		l.awaitProgress()
 		n.Start()
-		g.AwaitWhole()
+		g.AwaitHealthy()
 	}
 	l.verifyIn(g)
 }
@@ -142,7 +142,7 @@ func TestAnInstanceThatIsWipedRestoredOrDamagedIsRebuilt(t *testing.T) {
 		n.Kill()
 		damage()
 		n.Start()
-		g.AwaitWhole()
+		g.AwaitHealthy()
 		switchTo(g, 1)
 		n.Expect("", "browse KEPT --json", 0, kept)
 	}
@@ -163,7 +163,7 @@ func flipBitIn(dataDir, text string) error {
 func TestAnInstanceThatHasMissedReclaimedRecordsTakesACopy(t *testing.T) {
 	t.Parallel()
 	g := ferrytest.NewGroup(t, "QM1", 3).Configure("").Start()
-	index := g.AwaitWhole()
+	index := g.AwaitHealthy()
 	active, late := g.Nodes[index], g.Nodes[(index+1)%3]
 	late.Kill()
 	active.MQSC("DEF QL(Q)")
@@ -180,7 +180,7 @@ func TestAnInstanceThatHasMissedReclaimedRecordsTakesACopy(t *testing.T) {
 	})
 	late.Start()
 	late.AwaitLog("the copy is sound")
-	g.AwaitWhole()
+	g.AwaitHealthy()
 	switchTo(g, (index+1)%3)
 	late.Expect("", "get Q", 0, "missed")
 }
@@ -188,7 +188,7 @@ func TestAnInstanceThatHasMissedReclaimedRecordsTakesACopy(t *testing.T) {
 func TestTheSurvivorOfALostMajorityFoundsAGroupOnlyByForce(t *testing.T) {
 	t.Parallel()
 	g := ferrytest.NewGroup(t, "QM1", 3).Configure("").Start()
-	survivor := g.Nodes[g.AwaitWhole()]
+	survivor := g.Nodes[g.AwaitHealthy()]
 	survivor.MQSC("DEF QL(Q)")
 	survivor.MustRun("kept", "put", "Q")
 	for _, n := range g.Nodes {
@@ -207,7 +207,7 @@ func TestTheSurvivorOfALostMajorityFoundsAGroupOnlyByForce(t *testing.T) {
 	survivor.Await("", []string{"replication"}, "init --force")
 	survivor.Expect("", "replication init", 1, "add --force")
 	survivor.MustRun("", "replication", "init", "--force")
-	g.Nodes[g.AwaitWhole()].Expect("", "get Q", 0, "kept")
+	g.Nodes[g.AwaitHealthy()].Expect("", "get Q", 0, "kept")
 }
 
 func TestAnInstanceMovesWithoutALossOfTheMajority(t *testing.T) {
@@ -220,13 +220,13 @@ func TestAnInstanceMovesWithoutALossOfTheMajority(t *testing.T) {
 		n.MustRun("", "reload")
 	}
 	moved.Start()
-	g.AwaitWhole()
+	g.AwaitHealthy()
 }
 
 func TestTheLastActiveInstanceRunsAloneAndIsThenNotReplaced(t *testing.T) {
 	t.Parallel()
 	g := ferrytest.NewGroup(t, "QM1", 3).Configure("").Start()
-	index := g.AwaitWhole()
+	index := g.AwaitHealthy()
 	last, others := g.Nodes[index], []*ferrytest.Node{g.Nodes[(index+1)%3], g.Nodes[(index+2)%3]}
 	last.MQSC("DEF QL(Q)")
 	last.MustRun("together", "put", "Q")
@@ -250,5 +250,5 @@ func TestTheLastActiveInstanceRunsAloneAndIsThenNotReplaced(t *testing.T) {
 		n.Start()
 	}
 	last.MustRun("", "replication", "init")
-	g.Nodes[g.AwaitWhole()].Expect("", "get Q", 0, "together\nalone\n")
+	g.Nodes[g.AwaitHealthy()].Expect("", "get Q", 0, "together\nalone\n")
 }

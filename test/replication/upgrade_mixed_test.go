@@ -31,13 +31,13 @@ func upgrade(g *ferrytest.Group, index int) {
 	n.Stop()
 	n.Binary = ferrytest.Binary()
 	n.Start()
-	g.AwaitWhole()
+	g.AwaitHealthy()
 }
 
 func makeActive(t *testing.T, g *ferrytest.Group, to int) {
 	t.Helper()
 	testwait.Until(t, func() error {
-		if g.AwaitWhole() == to {
+		if g.AwaitHealthy() == to {
 			return nil
 		}
 		output, _ := g.Nodes[to].Run("", "replication", "switchover", "--to", ferrytest.InstanceName(to))
@@ -61,9 +61,9 @@ func putTexts(t *testing.T, g *ferrytest.Group, queue, key string, count int, wi
 // prefetch takes count messages from the active instance, and settles none.
 func prefetch(t *testing.T, g *ferrytest.Group, queue string, count int) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), testwait.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), testwait.Timeout)
 	defer cancel()
-	connection, err := amqp.Dial(ctx, g.Nodes[g.AwaitWhole()].AMQPURL(), nil)
+	connection, err := amqp.Dial(ctx, g.Nodes[g.AwaitHealthy()].AMQPURL(), nil)
 	must(t, err)
 	t.Cleanup(func() { _ = connection.Close() })
 	session, err := connection.NewSession(ctx, nil)
@@ -116,13 +116,13 @@ func TestAnUpgradeOfTheStandbysFirstBacksOutNoPrefetchedMessage(t *testing.T) {
 	g := olderGroup(t, "DEF QL(Q) BOTHRESH(3) BOQNAME(ASIDE)\nDEF QL(ASIDE)")
 	putTexts(t, g, "Q", "all", count, client.Descriptor{})
 	prefetch(t, g, "Q", count)
-	active := g.AwaitWhole()
+	active := g.AwaitHealthy()
 	for step := range g.Nodes {
 		upgrade(g, (active+1+step)%3)
 	}
 	for range 4 {
 		prefetch(t, g, "Q", count)
-		active = (g.AwaitWhole() + 1) % 3
+		active = (g.AwaitHealthy() + 1) % 3
 		makeActive(t, g, active)
 	}
 	got, err := g.Client().Get(t.Context(), "Q", client.GetOptions{Max: count})

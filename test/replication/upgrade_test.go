@@ -54,7 +54,7 @@ func TestARollingUpgradeUnderLoad(t *testing.T) {
 		n.Stop()
 		n.Binary = next
 		n.Start()
-		g.AwaitWhole()
+		g.AwaitHealthy()
 		partial.MQSC(fmt.Sprintf("DEF QL(STEP%d) CLUSTER(C)", i))
 		g.Nodes[0].Await("x", []string{"put", fmt.Sprint("STEP", i)}, "Put 1")
 		partial.AwaitDepth(fmt.Sprint("STEP", i), 1)

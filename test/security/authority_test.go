@@ -206,7 +206,7 @@ func TestRevokedAccessEndsAtOnce(t *testing.T) {
 	n.MQSC("DEF QL(Q)\nSET AUTHREC PROFILE(Q) OBJTYPE(QUEUE) PRINCIPAL('app') AUTHADD(GET)")
 	ended := make(chan error)
 	go func() {
-		_, err := as(n, "app").Client().Get(t.Context(), "Q", client.GetOptions{Wait: testwait.Patience})
+		_, err := as(n, "app").Client().Get(t.Context(), "Q", client.GetOptions{Wait: testwait.Timeout})
 		ended <- err
 	}()
 	n.AwaitMQSC("DIS QSTATUS(Q)", "IPPROCS(1)")

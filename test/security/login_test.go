@@ -19,7 +19,7 @@ import (
 
 func TestEachWayOfLoggingInAtEachDoor(t *testing.T) {
 	n, ca := startSecured(t, user("ann", `role = "reader"`), "")
-	certificate := func(r *ferrytest.Realm, request certs.Request) ferrytest.Login {
+	certificate := func(r *ferrytest.CertAuthority, request certs.Request) ferrytest.Login {
 		files := r.Issue(request)
 		return ferrytest.Login{Certificate: files.Certificate, Key: files.Key}
 	}
@@ -36,7 +36,7 @@ func TestEachWayOfLoggingInAtEachDoor(t *testing.T) {
 		"another's token":               {login: ferrytest.Login{User: "ann", Password: n.Login.Token}},
 		"certificate of no user":        {login: certificate(ca, certs.Request{Name: "bob"})},
 		"queue manager's certificate":   {login: certificate(ca, certs.Request{Name: "admin", QMgr: true})},
-		"another authority's signature": {login: certificate(ferrytest.NewRealm(t), certs.Request{Name: "admin"})},
+		"another authority's signature": {login: certificate(ferrytest.NewCertAuthority(t), certs.Request{Name: "admin"})},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -58,7 +58,7 @@ func TestErrorsSayHowToConnect(t *testing.T) {
 	n, _ := startSecured(t, "", "")
 	n.As(ferrytest.Login{}).Expect("", "status", 1, "log in", "FERRY_TOKEN")
 	n.Expect("", "status --url "+strings.Replace(n.URL(), "https", "http", 1), 1, "uses TLS", "https://")
-	n.Expect("", "status --ca "+ferrytest.NewRealm(t).Dir+"/ca.pem", 1, "--ca")
+	n.Expect("", "status --ca "+ferrytest.NewCertAuthority(t).Dir+"/ca.pem", 1, "--ca")
 }
 
 func TestCookiesLastUntilLogoutOrANewPassword(t *testing.T) {

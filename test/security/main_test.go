@@ -38,10 +38,10 @@ func as(n *ferrytest.Node, name string) *ferrytest.Node {
 }
 
 // startSecured marks the test as parallel, and starts QM1 with TLS, an administrator, the HCL and the script.
-func startSecured(t *testing.T, hcl, script string) (*ferrytest.Node, *ferrytest.Realm) {
+func startSecured(t *testing.T, hcl, script string) (*ferrytest.Node, *ferrytest.CertAuthority) {
 	t.Parallel()
-	ca := ferrytest.NewRealm(t)
-	n := ca.Admit(ferrytest.NewNode(t, "QM1"), false)
+	ca := ferrytest.NewCertAuthority(t)
+	n := ca.Enroll(ferrytest.NewNode(t, "QM1"), false)
 	n.Configure(ca.HCL + hcl)
 	n.Start().MQSC("PING QMGR\n" + script)
 	return n, ca

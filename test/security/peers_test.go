@@ -18,9 +18,9 @@ import (
 
 func TestAnOutsiderCannotJoinLookUpOrPut(t *testing.T) {
 	t.Parallel()
-	ca, other := ferrytest.NewRealm(t), ferrytest.NewRealm(t)
+	ca, other := ferrytest.NewCertAuthority(t), ferrytest.NewCertAuthority(t)
 	inside := ca.StartCluster(1, 1, `queue "Q" { cluster = "C" }`)[0]
-	plain, foreign := ferrytest.NewNode(t, "PLAIN"), other.Admit(ferrytest.NewNode(t, "FOREIGN"), true)
+	plain, foreign := ferrytest.NewNode(t, "PLAIN"), other.Enroll(ferrytest.NewNode(t, "FOREIGN"), true)
 	// It trusts the cluster's authority, so that the refusal is the cluster's.
 	own, _ := os.ReadFile(foreign.Login.CA)
 	trusted, _ := os.ReadFile(inside.Login.CA)
@@ -42,7 +42,7 @@ func TestAnOutsiderCannotJoinLookUpOrPut(t *testing.T) {
 
 func TestAMemberCannotSpeakForAnother(t *testing.T) {
 	t.Parallel()
-	ca := ferrytest.NewRealm(t)
+	ca := ferrytest.NewCertAuthority(t)
 	nodes := ca.StartCluster(2, 1, `queue "Q" { cluster = "C" }`)
 	victim, err := nodes[1].Client().QMgr(t.Context())
 	must(t, err)
@@ -89,7 +89,7 @@ func TestAMemberCannotSpeakForAnother(t *testing.T) {
 func TestAChannelPutsAsItsUser(t *testing.T) {
 	to, ca := startSecured(t, "", "DEF QL(OPEN)\nDEF QL(SECRET)\nSET AUTHREC PROFILE(OPEN) OBJTYPE(QUEUE) PRINCIPAL('partner') AUTHADD(PUT)\n"+
 		"SET CHLAUTH('*') TYPE(ADDRESSMAP) ADDRESS('*') USERSRC(NOACCESS)")
-	from := ca.Admit(ferrytest.NewNode(t, "SHOP"), false)
+	from := ca.Enroll(ferrytest.NewNode(t, "SHOP"), false)
 	from.Configure(ca.HCL)
 	channel := startChannel(from.Start(), to, "SSLCIPH(ANY) SSLPEER('CN=OTHER')", "SSLCIPH(ANY) SSLPEER('CN=OTHER')")
 	for _, step := range []struct {
@@ -116,7 +116,7 @@ func TestAMessageThatHasWaitedIsAuthorisedForWhereItsAddressLeadsNow(t *testing.
 	// No full repository answers, so the message waits. Its user may put to other queue managers only.
 	to, ca := startSecured(t, "", "DEF QL(SECRET)\nDEF CHL(C.QM1) CHLTYPE(CLUSRCVR) CLUSTER(C)\n"+
 		"SET AUTHREC PROFILE(FAR) OBJTYPE(RQMNAME) PRINCIPAL('partner') AUTHADD(PUT)")
-	from := ca.Admit(ferrytest.NewNode(t, "SHOP"), false)
+	from := ca.Enroll(ferrytest.NewNode(t, "SHOP"), false)
 	from.Configure(ca.HCL)
 	from.Start().MQSC("DEF QR(FAR) RQMNAME(FAR) XMITQ(QM1)")
 	startChannel(from, to, "", "MCAUSER('partner')")
@@ -129,12 +129,12 @@ func TestAMessageThatHasWaitedIsAuthorisedForWhereItsAddressLeadsNow(t *testing.
 
 func TestRelayedAdministrationNeedsTheUserAtBothEnds(t *testing.T) {
 	t.Parallel()
-	ca := ferrytest.NewRealm(t)
+	ca := ferrytest.NewCertAuthority(t)
 	nodes := ca.StartCluster(2, 1, user("ann", `role = "admin"`)+user("rob", `role = "reader"`))
 	as(nodes[0], "ann").Expect("DEF QL(A)", "mqsc --member QM2", 0)
 	as(nodes[0], "rob").Expect("", "status --member QM2", 0)
 	as(nodes[0], "rob").Expect("", "suspend QM2", 1, refused)
-	as(nodes[0], "rob").Expect("", "doctor", 10, "Examined QM1, QM2,", "1 trouble")
+	as(nodes[0], "rob").Expect("", "doctor", 10, "Examined QM1, QM2,", "1 problem")
 	nodes[1].Configure(ca.HCL + user("ann", `role = "reader"`) + ferrytest.ClusterBlock("partial", nodes[0]))
 	nodes[1].MustRun("", "reload")
 	as(nodes[0], "ann").Expect("DEF QL(B)", "mqsc --member QM2", 10, "AMQ8135E")
@@ -143,7 +143,7 @@ func TestRelayedAdministrationNeedsTheUserAtBothEnds(t *testing.T) {
 
 func TestCertificatesAndGossipKeysChangeWhileTheClusterRuns(t *testing.T) {
 	t.Parallel()
-	ca := ferrytest.NewRealm(t)
+	ca := ferrytest.NewCertAuthority(t)
 	nodes := ca.StartCluster(2, 1, "repository {\n probe_interval = \"200ms\"\n}\n")
 	for _, step := range []string{"add", "switch", "retire"} {
 		nodes[0].MustRun("", "tls", "gossip-key", step, "--dir", ca.Dir)
@@ -170,7 +170,7 @@ func TestCertificatesAndGossipKeysChangeWhileTheClusterRuns(t *testing.T) {
 		t.Error(log)
 	}
 
-	stale := ferrytest.NewRealm(t).Dir + "/gossip.keys"
+	stale := ferrytest.NewCertAuthority(t).Dir + "/gossip.keys"
 	nodes[1].Configure(strings.Replace(ca.HCL, "tls {", fmt.Sprintf("tls {\n gossip_keys = %q", stale), 1) + ferrytest.ClusterBlock("partial", nodes[0]))
 	nodes[1].MustRun("", "reload")
 	nodes[0].AwaitLog("no key opens")

@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// Patience is how long a test waits for something that should happen. It is generous because it only bounds a failure.
-const Patience = 60 * time.Second
+// Timeout is how long a test waits for something that should happen. It is generous because it only bounds a failure.
+const Timeout = 60 * time.Second
 
 // Until polls check until it returns nil. After Timeout, it fails the test with the last error.
 func Until(tb testing.TB, check func() error) {
@@ -36,8 +36,8 @@ func poll(tb testing.TB, check func() error, pause func(elapsed time.Duration) t
 			return
 		}
 		elapsed := time.Since(began)
-		if elapsed > Patience {
-			tb.Fatalf("still after %v: %v", Patience, err)
+		if elapsed > Timeout {
+			tb.Fatalf("still after %v: %v", Timeout, err)
 		}
 		time.Sleep(pause(elapsed))
 	}
@@ -48,15 +48,15 @@ func Receive[T any](tb testing.TB, from <-chan T) (value T) {
 	tb.Helper()
 	select {
 	case value = <-from:
-	case <-time.After(Patience):
-		tb.Fatalf("nothing has come in %v", Patience)
+	case <-time.After(Timeout):
+		tb.Fatalf("nothing has come in %v", Timeout)
 	}
 	return value
 }
 
 // Context returns a context that ends after Timeout, or with the test.
 func Context(tb testing.TB) context.Context {
-	ctx, cancel := context.WithTimeout(tb.Context(), Patience)
+	ctx, cancel := context.WithTimeout(tb.Context(), Timeout)
 	tb.Cleanup(cancel)
 	return ctx
 }

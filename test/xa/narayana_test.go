@@ -85,7 +85,7 @@ func TestNarayanaRecoversAfterACrashBetweenThePhases(t *testing.T) {
 		must(t, app.Start())
 		select {
 		case <-point.reached:
-		case <-time.After(testwait.Patience):
+		case <-time.After(testwait.Timeout):
 			t.Fatalf("nobody sends %q", c.marker)
 		}
 		must(t, app.Process.Kill())

@@ -82,7 +82,7 @@ func (b *bank) await(point *breakpoint) {
 	b.t.Helper()
 	select {
 	case <-point.reached:
-	case <-time.After(testwait.Patience):
+	case <-time.After(testwait.Timeout):
 		b.t.Fatalf("nobody sends %q", point.marker)
 	}
 }

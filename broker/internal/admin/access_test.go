@@ -120,7 +120,7 @@ func TestAccessAndAuditOfEveryCommand(t *testing.T) {
 		}
 		lines = append(lines, text)
 		for _, user := range []string{"guest", "reader", "admin"} {
-			result := s.RunText(auth.With(t.Context(), authority.Acting(user, "")), text, 1)
+			result := s.RunText(auth.With(t.Context(), authority.PrincipalFor(user, "")), text, 1)
 			if refusal, _, _ := strings.Cut(result.Cause, ", by "); result.Reason == reason.NotAuthorized {
 				lines = append(lines, "  "+refusal)
 			}

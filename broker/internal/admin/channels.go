@@ -18,7 +18,7 @@ type Channels interface {
 	Start(name string) error
 	Stop(ctx context.Context, name string, options channel.StopOptions) error
 	Ping(ctx context.Context, name string, dataLength int) error
-	ResetTo(name string, sequence int) error
+	Reset(name string, sequence int) error
 	Resolve(name string, commit bool) error
 	CheckDelete(name string) error
 	Statuses() []channel.Status
@@ -85,7 +85,7 @@ func (c channelCommands) startInitiator(context.Context, call) (mqsc.Result, err
 }
 
 func (c channelCommands) reset(_ context.Context, cmd call) (mqsc.Result, error) {
-	err := cmd.scope.locked(func() error { return c.channels.ResetTo(cmd.Name, cmd.Number("SEQNUM", 1)) })
+	err := cmd.scope.locked(func() error { return c.channels.Reset(cmd.Name, cmd.Number("SEQNUM", 1)) })
 	return done("AMQ8023I", "Ferry channel reset."), cmd.NameAt.Wrap(err)
 }
 

@@ -92,9 +92,9 @@ func (s securityCommands) displayRules(_ context.Context, cmd call) (mqsc.Result
 }
 
 // attemptOf returns the connection attempt that MATCH(RUNCHECK) asks about.
-func attemptOf(cmd call) (auth.Knock, error) {
+func attemptOf(cmd call) (auth.Attempt, error) {
 	address, err := netip.ParseAddr(cmd.Option("ADDRESS"))
-	attempt := auth.Knock{Channel: cmd.Name, Address: address, QMgr: cmd.Option("QMNAME"), User: cmd.Option("CLNTUSER")}
+	attempt := auth.Attempt{Channel: cmd.Name, Address: address, QMgr: cmd.Option("QMNAME"), User: cmd.Option("CLNTUSER")}
 	if err != nil || (attempt.QMgr == "") == (attempt.User == "") {
 		return attempt, reason.Errorf(reason.ParameterSyntaxError, "MATCH(RUNCHECK) needs one IP address as ADDRESS, and either CLNTUSER or QMNAME")
 	}

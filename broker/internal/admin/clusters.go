@@ -24,7 +24,7 @@ type Clusters interface {
 	Resume(ctx context.Context, cluster string) error
 	ForceRemove(ctx context.Context, cluster string, removal repository.Removal) error
 	Refresh(cluster string) error
-	Settle(ctx context.Context)
+	AwaitPublished(ctx context.Context)
 }
 
 // clusterCommands controls and shows the membership of clusters. These commands wait on other members and change no
@@ -32,7 +32,7 @@ type Clusters interface {
 type clusterCommands struct {
 	qmgr     *qmgr.Manager
 	clusters Clusters
-	mesh     *federation.Mesh
+	mesh     *federation.Federation
 }
 
 var memberView = view{

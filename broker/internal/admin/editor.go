@@ -20,7 +20,7 @@ import (
 type editor struct {
 	qmgr      *qmgr.Manager
 	engine    *pubsub.Engine
-	mesh      *federation.Mesh
+	mesh      *federation.Federation
 	channels  Channels
 	listeners Listeners
 	services  Services
@@ -64,14 +64,14 @@ func (e editor) change(ctx context.Context, in *scope, verb string, force bool, 
 
 func (e editor) store(ctx context.Context, def object.Definition) error {
 	if def.Type() == object.Sub {
-		return e.engine.SubscriptionManager.Define(ctx, def)
+		return e.engine.Subscriptions.Define(ctx, def)
 	}
 	return e.qmgr.Catalog.Define(def)
 }
 
 func (e editor) erase(ctx context.Context, def object.Definition, purge bool) error {
 	if def.Type() == object.Sub && !def.IsTemplate() {
-		return e.engine.SubscriptionManager.Delete(ctx, def.Name())
+		return e.engine.Subscriptions.Delete(ctx, def.Name())
 	}
 	return e.qmgr.Catalog.Delete(def.Type().Namespace(), def.Name(), purge)
 }
@@ -104,7 +104,7 @@ func (e editor) remove(ctx context.Context, in *scope, purge bool, find func() (
 func (e editor) checkDelete(def object.Definition) error {
 	switch def.Type() {
 	case object.QLocal:
-		if owner := e.engine.SubscriptionIndex.Owner(def.Name()); owner != nil {
+		if owner := e.engine.Index.ByManagedQueue(def.Name()); owner != nil {
 			return reason.Errorf(reason.ObjectInUse, "%s belongs to the subscription %s: delete that", def.Name(), object.Quote(owner.Name()))
 		}
 	case object.Channel:
@@ -125,7 +125,7 @@ func (e editor) propagate(ctx context.Context, in *scope, before, after object.D
 	}
 	if touches {
 		if before.Type() == object.Topic || after.Type() == object.Topic {
-			_ = e.mesh.ClusterViews.Advertise() // The mesh retries by itself.
+			_ = e.mesh.Views.Advertise() // The mesh retries by itself.
 		}
 		in.awaitOtherMembers(ctx)
 	}
@@ -149,21 +149,21 @@ func (e editor) checkNotInUse(c Change) error {
 // subscriptionWarnings reports what is wrong with a subscription's destination. It is not an error, since a script may
 // define the queue later.
 func (e editor) subscriptionWarnings(def object.Definition) []string {
-	sub := e.engine.SubscriptionIndex.Subscription(def.Name())
+	sub := e.engine.Index.ByName(def.Name())
 	if def.Type() != object.Sub || sub == nil {
 		return nil
 	}
 	// With a cancelled context, Resolve uses only what is known here, and does not wait for a repository.
 	noWait, cancel := context.WithCancel(context.Background())
 	cancel()
-	resolved, err := e.qmgr.Resolve(noWait, route.Request{Address: sub.Destination(), Trial: true})
+	resolved, err := e.qmgr.Resolve(noWait, route.Request{Address: sub.Destination(), DryRun: true})
 	switch {
 	case resolved.Topic != "":
 		err = errors.New("it is an alias of a topic")
 	case sub.Managed() && object.Destination.Of(def) != "":
 		return []string{"DESTCLAS(MANAGED) makes a queue of its own, and ignores DEST: to use that, delete the subscription and define it with DESTCLAS(PROVIDED)"}
-	case err == nil && sub.Shortfall() != nil:
-		return []string{"it has missed retained publications, which a subscription defined afresh would get: " + mqsc.Failure(sub.Shortfall()).Cause}
+	case err == nil && sub.RetainedError() != nil:
+		return []string{"it has missed retained publications, which a subscription defined afresh would get: " + mqsc.Failure(sub.RetainedError()).Cause}
 	case err == nil || errors.Is(err, reason.ClusterResolutionError):
 		return nil
 	}

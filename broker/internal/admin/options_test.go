@@ -38,7 +38,7 @@ func (r *recorder) Ping(_ context.Context, name string, length int) error {
 	return r.note("ping %s %d", name, length)
 }
 
-func (r *recorder) ResetTo(name string, sequence int) error {
+func (r *recorder) Reset(name string, sequence int) error {
 	return r.note("reset %s %d", name, sequence)
 }
 
@@ -67,7 +67,7 @@ func TestOptionsReachChannelsAndClusters(t *testing.T) {
 	} {
 		calls := new(recorder)
 		logger := hclog.NewNullLogger()
-		s := New(Config{QMgr: new(qmgr.Manager), Channels: calls, Clusters: calls, Topics: new(federation.Mesh), Auth: auth.ForStandby(auth.Config{Logger: logger}), Logger: logger})
+		s := New(Config{QMgr: new(qmgr.Manager), Channels: calls, Clusters: calls, Topics: new(federation.Federation), Auth: auth.ForStandby(auth.Config{Logger: logger}), Logger: logger})
 		if result := s.RunText(asSystem(t), command, 1); result.Failed() || calls.last != want {
 			t.Errorf("%s: %v, %q", command, result.Err(), calls.last)
 		}

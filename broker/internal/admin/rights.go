@@ -77,7 +77,7 @@ func (r right) require(ctx context.Context, cmd mqsc.Command) error {
 // filter removes the rows that the caller may not display, and the names that a "not found" error suggests.
 func (r right) filter(ctx context.Context, cmd mqsc.Command, result mqsc.Result) mqsc.Result {
 	p, found := auth.From(ctx), len(result.Rows)
-	if p.Surveys() || r.kind == "" {
+	if p.CanDisplayAll() || r.kind == "" {
 		return result
 	}
 	if r.kind != subscriptionKind {
@@ -97,8 +97,8 @@ func (e editor) checkDefineRight(ctx context.Context, t object.Type, name string
 	case t == object.Sub && def.IsTemplate():
 		return p.CheckRole(auth.Admin, "change the defaults of subscriptions")
 	case t == object.Sub:
-		if sub := e.engine.SubscriptionIndex.Subscription(name); sub != nil {
-			return sub.Permit(ctx, auth.Control)
+		if sub := e.engine.Index.ByName(name); sub != nil {
+			return sub.Authorize(ctx, auth.Control)
 		}
 		return nil // The engine checks a new subscription.
 	case exists && t.Namespace() == object.Queues:

@@ -27,7 +27,7 @@ type Config struct {
 	QMgr        *qmgr.Manager
 	Channels    Channels
 	Clusters    Clusters
-	Topics      *federation.Mesh
+	Topics      *federation.Federation
 	Listeners   Listeners
 	Services    Services
 	Auth        *auth.Authority

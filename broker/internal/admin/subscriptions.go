@@ -15,7 +15,7 @@ import (
 type subscriptionCommands struct {
 	qmgr   *qmgr.Manager
 	engine *pubsub.Engine
-	mesh   *federation.Mesh
+	mesh   *federation.Federation
 }
 
 var (
@@ -75,7 +75,7 @@ func (s subscriptionCommands) display(_ context.Context, cmd call) (mqsc.Result,
 		v = subscriptionStatusView
 	}
 	var rows [][]mqsc.Field
-	for _, sub := range s.engine.SubscriptionIndex.Subscriptions() {
+	for _, sub := range s.engine.Index.All() {
 		switch {
 		case !mqsc.Match(cmd.Name, sub.Name()) || !ofType(subscriptionType(sub)):
 		case cmd.Type == "SUB":
@@ -90,7 +90,7 @@ func (s subscriptionCommands) display(_ context.Context, cmd call) (mqsc.Result,
 			rows = append(rows, attributeFields(def, text("SUB", def.Name()), word("SUBTYPE", "ADMIN"), yesNo("DURABLE", true)))
 		}
 	}
-	for _, p := range s.mesh.ProxyTable.Proxies() {
+	for _, p := range s.mesh.Proxies.All() {
 		if ofType("PROXY") && mqsc.Match(cmd.Name, proxyName(p)) {
 			rows = append(rows, []mqsc.Field{text("SUB", proxyName(p)), word("SUBTYPE", "PROXY"), yesNo("DURABLE", true),
 				text("TOPICSTR", p.Pattern.Text), text("DEST", object.BrokerQueue), text("DESTQMGR", p.QMgr)})

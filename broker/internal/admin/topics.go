@@ -18,7 +18,7 @@ import (
 type topicCommands struct {
 	qmgr   *qmgr.Manager
 	engine *pubsub.Engine
-	mesh   *federation.Mesh
+	mesh   *federation.Federation
 }
 
 var (
@@ -48,8 +48,8 @@ func (t topicCommands) display(ctx context.Context, cmd call) (mqsc.Result, erro
 		}
 		return topicView.display(cmd, rows)
 	}
-	t.mesh.ClusterViews.Look(ctx)
-	for _, clustered := range t.mesh.ClusterViews.ClusterTopics() {
+	t.mesh.Views.Update(ctx)
+	for _, clustered := range t.mesh.Views.ClusterTopics() {
 		for _, host := range clustered.Hosts {
 			if name := clustered.Definition.Name(); mqsc.Match(cmd.Name, name) {
 				rows = append(rows, attributeFields(clustered.Definition, text("TOPIC", name), word("TYPE", "CLUSTER"), text("CLUSQMGR", host), word("CLSTATE", "ACTIVE")))
@@ -118,7 +118,7 @@ func (t topicCommands) displayPubSub(_ context.Context, cmd call) (mqsc.Result, 
 		}
 		rows = append(rows, row)
 	}
-	for _, g := range t.mesh.MulticastGroups.Groups() {
+	for _, g := range t.mesh.Multicast.Groups() {
 		if cmd.Option("TYPE") == "MULTICAST" {
 			rows = append(rows, t.groupFields(g))
 		}
@@ -130,10 +130,10 @@ func (t topicCommands) localPubSubFields() []mqsc.Field {
 	status := map[string]string{"ENABLED": "ACTIVE", "COMPAT": "COMPAT", "DISABLED": "INACTIVE"}[object.PubSubMode.Of(t.qmgr.Catalog.QMgrDefinition())]
 	totals := t.engine.Totals()
 	fields := []mqsc.Field{
-		text("QMNAME", t.qmgr.Name()), word("TYPE", "LOCAL"), word("STATUS", status), number("SUBCOUNT", totals.Subscriptions+len(t.mesh.ProxyTable.Proxies())),
+		text("QMNAME", t.qmgr.Name()), word("TYPE", "LOCAL"), word("STATUS", status), number("SUBCOUNT", totals.Subscriptions+len(t.mesh.Proxies.All())),
 		number("TPCOUNT", t.engine.CountTopics()), extension(number("MISSED", totals.Missed)),
 	}
-	if bridges := t.mesh.ClusterViews.Bridges(); bridges != nil {
+	if bridges := t.mesh.Views.Bridges(); bridges != nil {
 		fields = append(fields, extension(list("BRIDGE", bridges)))
 	}
 	return fields
@@ -154,7 +154,7 @@ func (t topicCommands) clear(ctx context.Context, cmd call) (mqsc.Result, error)
 	if prefix, generic := strings.CutSuffix(cmd.Name, "*"); generic {
 		pattern = topic.StartingWith(prefix)
 	}
-	_, err := t.engine.RetainedStore.Clear(ctx, pattern, cmd.Option("SCOPE") != "GLOBAL")
+	_, err := t.engine.Retained.Clear(ctx, pattern, cmd.Option("SCOPE") != "GLOBAL")
 	return done("AMQ8757I", "Ferry topic string cleared."), cmd.NameAt.Wrap(err)
 }
 
@@ -165,7 +165,7 @@ func (t topicCommands) refreshProxies(context.Context, call) (mqsc.Result, error
 
 func (t topicCommands) resetRelation(_ context.Context, cmd call) (mqsc.Result, error) {
 	err := cmd.scope.locked(func() error {
-		return t.mesh.Hierarchy.Disown(cmp.Or(cmd.Option("PARENT"), cmd.Option("CHILD")), cmd.Option("PARENT") != "")
+		return t.mesh.Hierarchy.ResetLink(cmp.Or(cmd.Option("PARENT"), cmd.Option("CHILD")), cmd.Option("PARENT") != "")
 	})
 	return done("AMQ8649I", "Reset Ferry queue manager accepted."), err
 }

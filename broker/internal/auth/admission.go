@@ -72,7 +72,7 @@ func (a *Authority) applyChannelRules(p *Principal, c Caller, bySecret bool) err
 		name = cmp.Or(file.AMQPChannel, "SYSTEM.DEF.AMQP")
 	}
 	def, _ := a.qm.Catalog.Definition(object.Channels, name)
-	attempt := Knock{Channel: name, Address: c.Address, Certificate: c.Certificate, User: cmp.Or(p.login, c.User)}
+	attempt := Attempt{Channel: name, Address: c.Address, Certificate: c.Certificate, User: cmp.Or(p.login, c.User)}
 	if err := a.CheckPartner(def, attempt); err != nil {
 		return err
 	}
@@ -115,9 +115,9 @@ func (a *Authority) failureDelay() time.Duration {
 	return max(time.Duration(object.FailureDelay.Of(a.authInfo()))*time.Second, least)
 }
 
-// Relayed admits a request that another queue manager relays for a user, which is trusted only over TLS. A question
+// AdmitRelayed admits a request that another queue manager relays for a user, which is trusted only over TLS. A question
 // is the partner's own, and gets a reader's rights.
-func (a *Authority) Relayed(partner *certs.Identity, user string, isQuestion bool) (Login, error) {
+func (a *Authority) AdmitRelayed(partner *certs.Identity, user string, isQuestion bool) (Login, error) {
 	file := a.policy.Load()
 	switch {
 	case len(file.Users) == 0:
@@ -130,12 +130,12 @@ func (a *Authority) Relayed(partner *certs.Identity, user string, isQuestion boo
 		a.logRefusal("not authorized", partner.Name+user, "user", user, "from", "queue manager "+partner.Name, "cure", "add a user block to the configuration file")
 		return Login{}, reason.Errorf(reason.NotAuthorized, "%s has no user %s: add one to its configuration file", a.qm.Name(), object.Quote(user))
 	}
-	p := a.Acting(user, "queue manager "+partner.Name)
+	p := a.PrincipalFor(user, "queue manager "+partner.Name)
 	return Login{Principal: p, validity: file.validities[user].Context}, p.Check(Connect, QMgr, "")
 }
 
 // AdmitChannel admits another queue manager to a channel, and returns the user that the channel puts as.
-func (a *Authority) AdmitChannel(def object.Definition, attempt Knock) (*Principal, error) {
+func (a *Authority) AdmitChannel(def object.Definition, attempt Attempt) (*Principal, error) {
 	if err := a.CheckPartner(def, attempt); err != nil {
 		return nil, err
 	}
@@ -143,11 +143,11 @@ func (a *Authority) AdmitChannel(def object.Definition, attempt Knock) (*Princip
 	if err != nil {
 		return nil, err
 	}
-	return a.Acting(cmp.Or(rule.MCAUser, object.MCAUser.Of(def)), "channel "+def.Name()), nil
+	return a.PrincipalFor(cmp.Or(rule.MCAUser, object.MCAUser.Of(def)), "channel "+def.Name()), nil
 }
 
 // CheckPartner checks the other end of a connection against a channel's SSLCIPH, SSLCAUTH and SSLPEER.
-func (a *Authority) CheckPartner(def object.Definition, attempt Knock) error {
+func (a *Authority) CheckPartner(def object.Definition, attempt Attempt) error {
 	cipher, peer := object.TLSCipher.Of(def), object.TLSPeer.Of(def)
 	switch {
 	case cipher+peer == "":
@@ -168,14 +168,14 @@ func (a *Authority) checkDefinition(before, after object.Definition) error {
 	switch {
 	case a.certs == nil && asks(after) != "" && asks(after) != asks(before) && after.Type() != object.ClientChannel:
 		return reason.Errorf(reason.NotSupported, "SSLCIPH and SSLPEER are refused while TLS is off, since messages would travel in the clear: give the configuration file a tls block")
-	case a.certs != nil && !a.certs.Own().Full && repository(after) != "" && repository(after) != repository(before):
+	case a.certs != nil && !a.certs.Identity().Full && repository(after) != "" && repository(after) != repository(before):
 		return reason.Errorf(reason.NotAuthorized, "the certificate of %[1]s does not let it be a full repository: make another with `ferry tls node %[1]s --full`", a.qm.Name())
 	}
 	return nil
 }
 
 // mappingRule returns the rule that maps a connection, or the zero Rule if none does. It fails if a rule blocks it.
-func (a *Authority) mappingRule(attempt Knock) (Rule, error) {
+func (a *Authority) mappingRule(attempt Attempt) (Rule, error) {
 	for _, r := range a.RulesFor(attempt) {
 		if r.Type != BlockAddress && r.Source != "NOACCESS" {
 			return r, nil
@@ -192,7 +192,7 @@ func (a *Authority) mappingRule(attempt Knock) (Rule, error) {
 }
 
 // block refuses a connection or, if the rule has WARN(YES), only logs it.
-func (a *Authority) block(attempt Knock, r Rule, cure string) error {
+func (a *Authority) block(attempt Attempt, r Rule, cure string) error {
 	if r.Warn {
 		a.logRefusal("connection would be blocked without WARN(YES)", attempt.Channel+attempt.Address.String(), "channel", attempt.Channel, "from", attempt.Address.String(), "rule", r.String())
 		return nil
@@ -201,7 +201,7 @@ func (a *Authority) block(attempt Knock, r Rule, cure string) error {
 }
 
 // checkBlockedUser applies the most specific BLOCKUSER to the name that a client ends up with.
-func (a *Authority) checkBlockedUser(attempt Knock, name string, isAdmin bool) error {
+func (a *Authority) checkBlockedUser(attempt Attempt, name string, isAdmin bool) error {
 	rules := a.Rules()
 	at := slices.IndexFunc(rules, func(r Rule) bool { return r.Type == BlockUser && r.Covers(attempt.Channel) })
 	if at < 0 || !object.ChannelAuth.Of(a.qm.Catalog.QMgrDefinition()) {

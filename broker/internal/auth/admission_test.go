@@ -42,7 +42,7 @@ func (f fixture) addRules(rules []Rule) {
 func TestPrecedenceOfChannelRules(t *testing.T) {
 	subject, err := object.ParseDN("CN=QM2,O=Example")
 	qmgrtest.Must(t, err)
-	attempt := Knock{Channel: "TO.QM", Address: netip.MustParseAddr("192.0.2.6"), QMgr: "QM2", Certificate: &certs.Identity{Subject: subject}}
+	attempt := Attempt{Channel: "TO.QM", Address: netip.MustParseAddr("192.0.2.6"), QMgr: "QM2", Certificate: &certs.Identity{Subject: subject}}
 	def := object.MCAUser.With(object.NewChannel(object.Receiver, "TO.QM"), "own")
 	backStop, blockAddress := addressRule("*", "*", "NOACCESS"), Rule{Profile: "*", Type: BlockAddress, Blocked: []string{"192.0.2.*"}}
 	for name, c := range map[string]struct {

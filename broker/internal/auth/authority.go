@@ -81,8 +81,8 @@ type Topics interface {
 	ObjectsAbove(text string) []string
 	// TopicString returns the topic string of a topic object.
 	TopicString(object string) (text string, found bool)
-	// Feeding finds the subscription whose managed queue has that name, and returns its topic up to any wildcard.
-	Feeding(queue string) (text string, found bool)
+	// ManagedQueueTopic finds the subscription whose managed queue has that name, and returns its topic up to any wildcard.
+	ManagedQueueTopic(queue string) (text string, found bool)
 }
 
 // HasUsers reports whether clients must log in.

@@ -50,7 +50,7 @@ type Rule struct {
 }
 
 // Attempt is an attempt to connect to a channel, as the rules see it.
-type Knock struct {
+type Attempt struct {
 	Channel     string
 	Address     netip.Addr
 	Certificate *certs.Identity
@@ -217,7 +217,7 @@ const maxRules = 10_000
 // Covers reports whether the rule's profile matches a channel's name.
 func (r Rule) Covers(channel string) bool { return glob(r.Profile, channel) }
 
-func (r Rule) matches(attempt Knock) bool {
+func (r Rule) matches(attempt Attempt) bool {
 	if !r.Covers(attempt.Channel) || !slices.ContainsFunc(r.addresses, func(p ippattern.Pattern) bool { return p.Contains(attempt.Address) }) {
 		return false
 	}
@@ -234,7 +234,7 @@ func (r Rule) matches(attempt Knock) bool {
 
 // RulesFor returns the rules that apply to an attempt: any that only warn, and then the one that decides, if there is
 // one. BLOCKADDR rules come before all others.
-func (a *Authority) RulesFor(attempt Knock) (met []Rule) {
+func (a *Authority) RulesFor(attempt Attempt) (met []Rule) {
 	if !object.ChannelAuth.Of(a.qm.Catalog.QMgrDefinition()) {
 		return nil
 	}

@@ -21,8 +21,8 @@ func (fakeTopics) ObjectsAbove(text string) []string {
 	return nil
 }
 
-func (fakeTopics) TopicString(name string) (string, bool) { return "news", name == "NEWS" }
-func (fakeTopics) Feeding(queue string) (string, bool)    { return "news", queue == "MANAGED" }
+func (fakeTopics) TopicString(name string) (string, bool)        { return "news", name == "NEWS" }
+func (fakeTopics) ManagedQueueTopic(queue string) (string, bool) { return "news", queue == "MANAGED" }
 
 // testUsers has a user for each role. Each user's token is its name.
 func testUsers() []User {
@@ -58,7 +58,7 @@ func (f fixture) record(records ...string) {
 	}
 }
 
-func (f fixture) user(name string) *Principal { return f.Acting(name, "a test") }
+func (f fixture) user(name string) *Principal { return f.PrincipalFor(name, "a test") }
 
 // allowed reports whether a check passed. Any error but a refusal fails the test.
 func allowed(t *testing.T, err error) bool {

@@ -97,9 +97,9 @@ func (u *User) keepsSecretsOf(was *User) bool {
 	return was != nil && (was.Password == "" || was.Password == u.Password) && !slices.ContainsFunc(was.Tokens, func(hash string) bool { return !slices.Contains(u.Tokens, hash) })
 }
 
-// Use replaces the policy for every later check, and audits the differences. It ends the logins of users who have
+// SetPolicy replaces the policy for every later check, and audits the differences. It ends the logins of users who have
 // been removed, or have lost a password or token.
-func (a *Authority) Use(given Policy) {
+func (a *Authority) SetPolicy(given Policy) {
 	var ended []string
 	old := a.policy.Load()
 	p := newPolicy(given, old)

@@ -45,8 +45,8 @@ func From(ctx context.Context) *Principal {
 	return p
 }
 
-// Acting returns the principal for a name that a channel or a message gives. It is System for a blank name.
-func (a *Authority) Acting(name, from string) *Principal {
+// PrincipalFor returns the principal for a name that a channel or a message gives. It is System for a blank name.
+func (a *Authority) PrincipalFor(name, from string) *Principal {
 	if name == "" {
 		return System
 	}
@@ -99,8 +99,8 @@ func (p *Principal) IsAdmin() bool {
 	return role == Admin
 }
 
-// Surveys reports whether p may see every definition and status.
-func (p *Principal) Surveys() bool {
+// CanDisplayAll reports whether p may see every definition and status.
+func (p *Principal) CanDisplayAll() bool {
 	role, _ := p.Role()
 	return role == Admin || role == Reader
 }
@@ -135,7 +135,7 @@ func (p *Principal) ownersRights(queue string) Rights {
 		return 0
 	}
 	rights := everything &^ (Create | Change | contextRights)
-	if text, managed := p.authority.topics.Feeding(queue); managed && !p.hasTopic(Subscribe|Resume, text) {
+	if text, managed := p.authority.topics.ManagedQueueTopic(queue); managed && !p.hasTopic(Subscribe|Resume, text) {
 		rights &^= Get | Browse
 	}
 	return rights

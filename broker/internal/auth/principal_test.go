@@ -32,7 +32,7 @@ func TestEveryCheckRefusesNobodyAndAllowsSystem(t *testing.T) {
 		}
 	}
 	var p *Principal
-	if _, exists := p.Role(); exists || p.IsAdmin() || p.Surveys() || p.Has(everything, Queue, "Q") || p.User()+p.Owner() != "" {
+	if _, exists := p.Role(); exists || p.IsAdmin() || p.CanDisplayAll() || p.Has(everything, Queue, "Q") || p.User()+p.Owner() != "" {
 		t.Error("nobody has a role, a right or a name")
 	}
 }
@@ -95,7 +95,7 @@ func TestTheClassProfileAllowsCreatingAnyObjectOfItsKind(t *testing.T) {
 func TestGrants(t *testing.T) {
 	f := newFixture(t)
 	f.record("app QUEUE A.B NONE", "plain TOPIC NEWS SUB")
-	f.Use(Policy{Users: testUsers(), Grants: []Grant{
+	f.SetPolicy(Policy{Users: testUsers(), Grants: []Grant{
 		{Groups: []string{"staff"}, Queues: []string{"A.*"}, QMgrs: []string{"FAR"}, Rights: Put},
 		{Users: []string{"app", "reader"}, Queues: []string{"G"}, Topics: []string{"sport"}, Rights: Get | Publish},
 	}})
@@ -129,7 +129,7 @@ func TestARemovedUserLosesEveryRight(t *testing.T) {
 	f := newFixture(t)
 	f.record("+nobody QUEUE ** ALL")
 	p := f.user("app")
-	f.Use(Policy{Users: testUsers()[:1]})
+	f.SetPolicy(Policy{Users: testUsers()[:1]})
 	if allowed(t, p.Check(Put, Queue, "Q")) || allowed(t, p.CheckTemporary()) || allowed(t, p.CheckTopic(Publish, topic.TemporaryRoot+"/x")) {
 		t.Error("a right has outlived its user")
 	}

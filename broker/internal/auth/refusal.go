@@ -52,7 +52,7 @@ func (p *Principal) refusal(action, rule, cure string) error {
 	return reason.Errorf(reason.NotAuthorized, "user %s may not %s, by %s; to allow it, %s", who, action, rule, cure)
 }
 
-func (a *Authority) refuseConnection(attempt Knock, rule, cure string) error {
+func (a *Authority) refuseConnection(attempt Attempt, rule, cure string) error {
 	who, from := cmp.Or(attempt.QMgr, attempt.User), attempt.Address.String()
 	a.logRefusal("connection blocked", attempt.Channel+who+from+rule, "channel", attempt.Channel, "caller", who, "from", from, "rule", rule, "cure", cure)
 	return reason.Errorf(reason.NotAuthorized, "on %s, channel %s is blocked for %s at %s, by %s; to allow it, %s",

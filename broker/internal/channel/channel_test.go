@@ -92,7 +92,7 @@ func TestABatchLargerThanItsQueueFlowsAsTheQueueDrains(t *testing.T) {
 				a.restartFrom(a.FS.AfterPowerLoss(0))
 				a.network.heal()
 			}
-			got := b.Take(in, queue.Want{Wait: testwait.Patience})
+			got := b.Take(in, queue.Want{Wait: testwait.Timeout})
 			if len(got) == 0 || qmgrtest.Body(got[0].Message) != fmt.Sprint(i) {
 				t.Fatalf("message %d is %+v", i, got)
 			}
@@ -179,7 +179,7 @@ func TestARestoredEndStopsTheChannelUntilItIsReset(t *testing.T) {
 			if status := a.await(Stopped); !strings.Contains(status.LastError, gap) {
 				t.Fatalf("got %+v", status)
 			}
-			must(t, a.channels.ResetTo("A.B", 1))
+			must(t, a.channels.Reset("A.B", 1))
 			a.awaitDepth("B", 0)
 			b.Holds("Q", map[string]string{"A": "1 2 3 new", "B": "1 new"}[restored])
 		})

@@ -99,8 +99,8 @@ func (m *Manager) findRequester(name string) *requester {
 	return nil
 }
 
-// Orders reports whether a channel has ever been started, and whether STOP CHANNEL is in force for it.
-func (m *Manager) Orders(name string) (started, stopped bool) {
+// ControlState reports whether a channel has ever been started, and whether STOP CHANNEL is in force for it.
+func (m *Manager) ControlState(name string) (started, stopped bool) {
 	control := m.controls.of(name)
 	return control.Started, control.Stopped
 }
@@ -201,7 +201,7 @@ func (m *Manager) CheckDelete(name string) error {
 // channel that sends from xmitq.
 func (m *Manager) Trigger(channel, xmitq string) error {
 	if channel == "" {
-		channel = m.Serving(xmitq)
+		channel = m.SenderFor(xmitq)
 		if channel == "" {
 			return reason.Errorf(reason.ChannelNotFound, "no channel can call a partner for transmission queue %s: define a SDR with that XMITQ", object.Quote(xmitq))
 		}
@@ -220,9 +220,9 @@ func (m *Manager) Trigger(channel, xmitq string) error {
 	return nil
 }
 
-// Serving names the channel that can dial for a transmission queue, if any. It prefers a channel that is started to one that
+// SenderFor names the channel that can dial for a transmission queue, if any. It prefers a channel that is started to one that
 // is not, and that to a stopped one.
-func (m *Manager) Serving(xmitq string) string {
+func (m *Manager) SenderFor(xmitq string) string {
 	best, bestRank := "", 0
 	for _, s := range m.allSenders() {
 		if p := m.plan(s.name); p.xmitq != xmitq || !p.canCall() {

@@ -74,7 +74,7 @@ func TestStopAlwaysEnds(t *testing.T) {
 				}
 				a.Put("Q@B", text("x"))
 				c.problem(a, b, caller)
-				ctx, cancel := context.WithTimeout(t.Context(), testwait.Patience)
+				ctx, cancel := context.WithTimeout(t.Context(), testwait.Timeout)
 				defer cancel()
 				must(t, stopped.channels.Stop(ctx, "A.B", options))
 				if status := stopped.status(); (status.State == Stopped) == options.Inactive {
@@ -139,7 +139,7 @@ func TestATriggerStartsAChannelUnlessItIsStopped(t *testing.T) {
 	a.Put("Q@B", text("x"))
 	must(t, a.channels.Stop(t.Context(), "A.B", StopOptions{}))
 	must(t, a.channels.Trigger("A.B", "B"))
-	if started, stopped := a.channels.Orders("A.B"); started || !stopped {
+	if started, stopped := a.channels.ControlState("A.B"); started || !stopped {
 		t.Fatal("a trigger overruled STOP")
 	}
 	must(t, a.channels.Stop(t.Context(), "A.B", StopOptions{Inactive: true}))
@@ -168,7 +168,7 @@ func TestResetAtEitherEndRenumbersBothAndSettlesDoubtAsEver(t *testing.T) {
 			next, then int
 		}{{a, 99, 1}, {b, 1, 3}, {b, 50, 52}} {
 			leaveInDoubt(a, b, "d")
-			must(t, c.end.channels.ResetTo("A.B", c.next))
+			must(t, c.end.channels.Reset("A.B", c.next))
 			a.Put("Q@B", text("1"), text("2"), text("3"))
 			a.network.heal()
 			_ = a.channels.Start("A.B")
@@ -177,7 +177,7 @@ func TestResetAtEitherEndRenumbersBothAndSettlesDoubtAsEver(t *testing.T) {
 		a.restartFrom(a.FS.AfterKill())
 		wantNumber(52)
 		b.Holds("Q", "d 1 2 3 d 1 2 3 d 1 2 3")
-		wantRefusal(t, a.channels.ResetTo("A.B", 101), reason.AttributeValueError, "SEQWRAP")
+		wantRefusal(t, a.channels.Reset("A.B", 101), reason.AttributeValueError, "SEQWRAP")
 	})
 }
 
@@ -190,7 +190,7 @@ func TestResetAtAReceiverAcceptsAGapOnlyIfNothingCanArriveTwice(t *testing.T) {
 		leaveInDoubt(a, b, "doubtful")
 		b.restartFrom(backup)
 		a.Put("Q@B", text("new"))
-		must(t, b.channels.ResetTo("A.B", 1))
+		must(t, b.channels.Reset("A.B", 1))
 		a.network.heal()
 		a.await(Stopped)
 		must(t, a.channels.Resolve("A.B", true))
@@ -210,7 +210,7 @@ func TestResetAtAReceiverAcceptsAGapOnlyIfNothingCanArriveTwice(t *testing.T) {
 		a.awaitDepth("B", 0)
 		a.restartFrom(backup)
 		b.await(Inactive)
-		must(t, b.channels.ResetTo("A.B", 1))
+		must(t, b.channels.Reset("A.B", 1))
 		must(t, a.channels.Start("A.B"))
 		a.awaitError("checkpoints disagree")
 		b.Holds("Q", "1")

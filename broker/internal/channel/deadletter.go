@@ -16,7 +16,7 @@ import (
 
 // deadLetter adds a message that a channel cannot deliver to the dead-letter queue. If the message cannot go there, a fast
 // non-persistent one is dropped, and any other gives an error that ends the channel.
-func (m *Manager) deadLetter(ctx context.Context, unit *qmgr.Unit, def object.Definition, agreed parameters, letter qmgr.Letter) error {
+func (m *Manager) deadLetter(ctx context.Context, unit *qmgr.Unit, def object.Definition, agreed parameters, letter qmgr.Undeliverable) error {
 	if errors.Is(letter.Cause, reason.UnknownRemoteQMgr) && m.isDiscardable(letter.Message) {
 		m.logger.Debug("a notice for a queue manager that is gone is discarded", "channel", def.Name(), "to", letter.To.String())
 		return nil
@@ -62,7 +62,7 @@ func (d *deliverer) retryOrDeadLetter(ctx context.Context, unit *qmgr.Unit, m *m
 	case reason.Unexpected, reason.QMgrQuiescing, reason.QMgrNotAvailable:
 		return 0, cause
 	}
-	return 0, d.manager.deadLetter(ctx, unit, d.def, d.params, qmgr.Letter{Message: m, To: addressOf(m), Cause: cause})
+	return 0, d.manager.deadLetter(ctx, unit, d.def, d.params, qmgr.Undeliverable{Message: m, To: addressOf(m), Cause: cause})
 }
 
 // shouldRetry applies MRRTY and MRTMR, and the grace periods of unknown names.
@@ -90,7 +90,7 @@ func (c *senderConnection) withoutUnsendable(ctx context.Context, taken []qmgr.D
 			continue
 		}
 		unit := c.manager.qm.BeginFor("channel " + c.name)
-		letter := qmgr.Letter{Message: delivery.Message, To: route.Address{Queue: c.plan.xmitq, QMgr: c.manager.qm.Name()}, Cause: cause}
+		letter := qmgr.Undeliverable{Message: delivery.Message, To: route.Address{Queue: c.plan.xmitq, QMgr: c.manager.qm.Name()}, Cause: cause}
 		if delivery.Message.Transmission != nil {
 			letter.To = addressOf(delivery.Message)
 		}

@@ -88,7 +88,7 @@ func (d *deliverer) check(user *auth.Principal, m *message.Message) error {
 	if err := user.CheckArrival(to, m); err != nil || object.PutAuthority.Of(d.def) != "CTX" {
 		return err
 	}
-	return d.manager.auth.Acting(cmp.Or(m.UserID, "nobody"), "channel "+d.def.Name()).CheckArrival(to, m)
+	return d.manager.auth.PrincipalFor(cmp.Or(m.UserID, "nobody"), "channel "+d.def.Name()).CheckArrival(to, m)
 }
 
 func addressOf(m *message.Message) route.Address {

@@ -204,8 +204,8 @@ func (conn *frameConn) sayGoodbye(last goodbye) {
 	}
 }
 
-func (conn *frameConn) callerInfo(channel, partner string) auth.Knock {
-	return auth.Knock{Channel: channel, QMgr: partner, Address: auth.AddressOf(conn.socket.RemoteAddr().String()), Certificate: conn.socket.Peer}
+func (conn *frameConn) callerInfo(channel, partner string) auth.Attempt {
+	return auth.Attempt{Channel: channel, QMgr: partner, Address: auth.AddressOf(conn.socket.RemoteAddr().String()), Certificate: conn.socket.Peer}
 }
 
 // HBINT is too long for detecting a partition. TCP also takes minutes, and backs off for minutes after the network has healed.

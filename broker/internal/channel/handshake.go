@@ -155,7 +155,7 @@ func (c *senderConnection) resynchronize(answer welcome) (err error) {
 // checkIdentity checks the name and QMID that the partner claims against its certificate.
 func (conn *frameConn) checkIdentity(name, qmid string) error {
 	if !conn.socket.IsNamed(name) || !conn.socket.Owns(qmid) {
-		return conn.socket.Impostor(name + ", with QMID " + qmid)
+		return conn.socket.NotAllowedError(name + ", with QMID " + qmid)
 	}
 	return nil
 }

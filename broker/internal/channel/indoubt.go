@@ -143,7 +143,7 @@ func (s *stream) confirm(r batchAck) (complete bool, err error) {
 	s.mu.Unlock()
 
 	unit := s.store.qm.BeginFor("channel " + s.id.Channel)
-	unit.Entry().Unhurried = true
+	unit.Entry().Deferrable = true
 	b.divide(b.Count, unit, nil)
 	if b.recorded {
 		s.store.batches.Delete(unit.Entry(), b.id)

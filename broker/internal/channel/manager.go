@@ -28,8 +28,8 @@ type Clusters interface {
 	Partner(channel string) (Partner, error)
 	// InboundStopped reports whether this queue manager is suspended from the cluster by force.
 	InboundStopped(cluster string) bool
-	// Seek looks a member up in the background, since a partial repository knows only those that it has asked for.
-	Seek(name string)
+	// Prefetch looks a member up in the background, since a partial repository knows only those that it has asked for.
+	Prefetch(name string)
 	// WasRemoved reports whether an operator has removed by force the member with that QMID or, if that is blank, that channel.
 	WasRemoved(qmid, channel string) bool
 	// HasLeft reports that no channel of this queue manager is in the cluster or, if that is blank, in any.

@@ -106,7 +106,7 @@ func (q *requester) request(a *attempt, def object.Definition) error {
 		case greeting.Channel != q.name || greeting.Purpose != toSend:
 			return errors.New("protocol error: the partner answered for another channel")
 		}
-		conn.user = m.auth.Acting(object.MCAUser.Of(def), "channel "+q.name)
+		conn.user = m.auth.PrincipalFor(object.MCAUser.Of(def), "channel "+q.name)
 		return conn.checkIdentity(greeting.QMgr, greeting.QMID)
 	})
 	if err != nil {

@@ -64,7 +64,7 @@ func (r *rerouter) seekPartner() (removed bool) {
 	manager := r.sender.manager
 	last, _ := manager.LastPartner(r.sender.name)
 	if name := cmp.Or(last.Name, r.addressee); name != "" && !r.sender.isDrained(route.BacklogName(r.sender.name)) {
-		manager.clusters.Seek(name)
+		manager.clusters.Prefetch(name)
 	}
 	return manager.clusters.WasRemoved(last.QMID, r.sender.name)
 }
@@ -127,7 +127,7 @@ func (r *rerouter) prepare(ctx context.Context, p *plan) (err error) {
 	}
 	for to := range r.stuck {
 		request := r.request(to)
-		request.Trial = true
+		request.DryRun = true
 		_, err := manager.qm.Resolve(ctx, request)
 		if err == nil || now == partnerGone && route.IsUnknownName(err) {
 			r.stop()
@@ -183,7 +183,7 @@ func (r *rerouter) move(ctx context.Context, unit *qmgr.Unit, m *message.Message
 	err := unit.Forward(ctx, request, m)
 	if r.scope == partnerGone && route.IsUnknownName(err) {
 		cause := reason.Errorf(reason.Of(err), "%s is no longer in the cluster, and no other member can take the message", m.Transmission.QMgr)
-		err = manager.deadLetter(ctx, unit, object.NewChannel(object.ClusterSender, r.sender.name), parameters{}, qmgr.Letter{Message: m, To: addressOf(m), Cause: cause})
+		err = manager.deadLetter(ctx, unit, object.NewChannel(object.ClusterSender, r.sender.name), parameters{}, qmgr.Undeliverable{Message: m, To: addressOf(m), Cause: cause})
 	}
 	return err == nil
 }

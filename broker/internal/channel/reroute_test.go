@@ -26,10 +26,10 @@ type pairCluster struct {
 
 func (noClusters) HostWithdrew(route.Address) bool   { return false }
 func (noClusters) LastHost(string, time.Time) string { return "" }
-func (noClusters) Seek(string)                       {}
+func (noClusters) Prefetch(string)                   {}
 func (noClusters) WasRemoved(string, string) bool    { return false }
 
-func (c *pairCluster) Seek(name string) {
+func (c *pairCluster) Prefetch(name string) {
 	if name == "B" {
 		c.searches.Add(1)
 	}

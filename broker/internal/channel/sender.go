@@ -229,7 +229,7 @@ func (s *sender) scheduleRetry(p *plan, err error, wantExtra bool) {
 			s.logger.Error("channel stopped", "error", err)
 		}
 	case !more:
-		s.gaveUp, s.failure = true, fmt.Errorf("no retries are left, so START CHANNEL('%s') once this is mended: %w", s.name, err)
+		s.gaveUp, s.failure = true, fmt.Errorf("no retries are left, so START CHANNEL('%s') once this is fixed: %w", s.name, err)
 		s.logger.Error("channel stopped", "error", s.failure)
 	default:
 		s.nextTry = next

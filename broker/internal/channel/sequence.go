@@ -29,10 +29,10 @@ type pendingReset struct {
 	AcceptGap bool `json:"bridge,omitempty"`
 }
 
-// ResetTo is RESET CHANNEL: the first message of the next connection gets that sequence number, at both ends; zero means 1.
+// Reset is RESET CHANNEL: the first message of the next connection gets that sequence number, at both ends; zero means 1.
 // If the channel is not running, that connection also accepts checkpoints that disagree: always if the command is given at
 // the sender, and at a receiver only if no message could then arrive twice.
-func (m *Manager) ResetTo(name string, sequence int) error {
+func (m *Manager) Reset(name string, sequence int) error {
 	s, err := m.find(name)
 	if err != nil {
 		return err

@@ -11,7 +11,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/waiting"
 	"github.com/ferrymq/ferry/internal/mq/message"
-	"github.com/ferrymq/ferry/internal/mq/mqwords"
+	"github.com/ferrymq/ferry/internal/mq/mqtext"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
@@ -41,7 +41,7 @@ type nameLookup struct {
 
 // check returns a ClusterResolutionError unless a put could resolve the address, or fail to, without waiting.
 func (n *nameLookup) check(ctx context.Context, request route.Request) error {
-	request.Trial = true
+	request.DryRun = true
 	_, err := n.qm.Resolve(endedContext, request)
 	if !errors.Is(err, reason.ClusterResolutionError) {
 		return nil
@@ -104,7 +104,7 @@ func (m *Manager) deliverWaiting(key waiting.Key) waiting.Deliver {
 			return errors.New("the first message has no destination: get it from the queue")
 		}
 		// The address may now resolve to another queue than when the message arrived, so authority is checked again.
-		err := d.check(m.auth.Acting(key.User, "channel "+key.Source), msg)
+		err := d.check(m.auth.PrincipalFor(key.User, "channel "+key.Source), msg)
 		if err == nil {
 			err = d.put(ctx, unit, msg)
 		}
@@ -123,10 +123,10 @@ func describeWaiting(set *waiting.Set) map[string]string {
 			others[w.Source]++
 			continue
 		}
-		texts[w.Source] = fmt.Sprintf("%s holds %s for %s: %v", w.Queue, mqwords.Count(w.Depth, "message"), w.Target, w.Cause)
+		texts[w.Source] = fmt.Sprintf("%s holds %s for %s: %v", w.Queue, mqtext.Count(w.Depth, "message"), w.Target, w.Cause)
 	}
 	for channel, count := range others {
-		texts[channel] += fmt.Sprintf("; messages also wait for %s: see DISPLAY QLOCAL(SYSTEM.WAITING.*) CURDEPTH DESCR", mqwords.Count(count, "other target"))
+		texts[channel] += fmt.Sprintf("; messages also wait for %s: see DISPLAY QLOCAL(SYSTEM.WAITING.*) CURDEPTH DESCR", mqtext.Count(count, "other target"))
 	}
 	return texts
 }

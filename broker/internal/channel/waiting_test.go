@@ -75,7 +75,7 @@ func TestAFullWaitingQueuePausesTheChannel(t *testing.T) {
 		a, b := unanswered(t, n, "MRRTY=0")
 		a.Put("Q@FAR", text("1"))
 		b.awaitWaiting(1)
-		must(t, b.Catalog.Amend(object.Queues, b.channels.waiting.Statuses()[0].Queue, func(def object.Definition) object.Definition { return object.MaxDepth.With(def, 1) }))
+		must(t, b.Catalog.Alter(object.Queues, b.channels.waiting.Statuses()[0].Queue, func(def object.Definition) object.Definition { return object.MaxDepth.With(def, 1) }))
 		a.Put("Q@FAR", text("2"), text("3"))
 		b.awaitError("no waiting queue takes the message")
 		b.Set(farAlias)

@@ -35,7 +35,7 @@ func (m *Manager) Suspend(ctx context.Context, cluster string, force bool) error
 			return err
 		}
 	}
-	m.Settle(ctx)
+	m.AwaitPublished(ctx)
 	return nil
 }
 
@@ -46,7 +46,7 @@ func (m *Manager) Drain(ctx context.Context, cluster string) error {
 		return err
 	}
 	m.Logger.Info("draining", "cluster", cluster)
-	m.Settle(ctx)
+	m.AwaitPublished(ctx)
 	return nil
 }
 
@@ -58,7 +58,7 @@ func (m *Manager) Resume(ctx context.Context, cluster string) error {
 	if err := m.setSuspension(cluster, func(s *suspension) { *s = suspension{} }); err != nil {
 		return err
 	}
-	m.Settle(ctx)
+	m.AwaitPublished(ctx)
 	return nil
 }
 
@@ -115,7 +115,7 @@ func (m *Manager) Refresh(cluster string) error {
 
 // AwaitPublished waits briefly until the other members know of this one's changes, so that the next put anywhere sees
 // them. If that takes longer, they are published in the background.
-func (m *Manager) Settle(ctx context.Context) {
+func (m *Manager) AwaitPublished(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, publishTimeout)
 	defer cancel()
 	for _, ms := range m.clusters.all() {

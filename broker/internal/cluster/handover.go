@@ -34,7 +34,7 @@ type mover struct {
 }
 
 type handover struct {
-	*qmgr.Handover
+	*qmgr.Mover
 	move route.Move
 }
 
@@ -118,7 +118,7 @@ func (v *mover) moveBatches(ctx context.Context, moves map[string]route.Move) ti
 			v.handovers[name], before = &handover{qmgr.NewMover(v.qm, name, move), move}, 0
 		}
 		moved, more, err := v.handovers[name].Step(ctx)
-		progress[name] = Progress{before + moved, v.handovers[name].Staying(), err}
+		progress[name] = Progress{before + moved, v.handovers[name].Unmovable(), err}
 		if more {
 			pause = 0
 		} else if errors.Is(err, qmgr.ErrBacklogged) {

@@ -93,15 +93,15 @@ func (m *Manager) removeFromDefinitions(cluster string) error {
 		var err error
 		switch namespace := def.Type().Namespace(); {
 		case def.ClusterList() != "":
-			err = m.QMgr.Catalog.Amend(object.Namelists, def.ClusterList(), func(list object.Definition) object.Definition {
+			err = m.QMgr.Catalog.Alter(object.Namelists, def.ClusterList(), func(list object.Definition) object.Definition {
 				return object.Names.With(list, slices.DeleteFunc(object.Names.Of(list), func(name string) bool { return name == cluster }))
 			})
 		case object.ChannelType.Of(def) == object.ClusterSender:
 			err = m.QMgr.Catalog.Delete(namespace, def.Name(), false)
 		case def.Type() == object.QMgr:
-			err = m.QMgr.Catalog.Amend(namespace, def.Name(), func(def object.Definition) object.Definition { return object.Repos.With(def, "") })
+			err = m.QMgr.Catalog.Alter(namespace, def.Name(), func(def object.Definition) object.Definition { return object.Repos.With(def, "") })
 		default:
-			err = m.QMgr.Catalog.Amend(namespace, def.Name(), func(def object.Definition) object.Definition { return object.Cluster.With(def, "") })
+			err = m.QMgr.Catalog.Alter(namespace, def.Name(), func(def object.Definition) object.Definition { return object.Cluster.With(def, "") })
 		}
 		if err != nil {
 			return err

@@ -98,7 +98,7 @@ func (m *Manager) join(cluster string) *membership {
 	}
 	ms := &membership{name: cluster, queues: make(map[string]repository.Object), others: make(map[definitionKey]object.Definition)}
 	config := m.repositoryConfig(cluster, m.QMgr.QMID(), m.QMgr.Name())
-	config.Ledger, config.OnReturn = ownState{m.ownStates, cluster}, m.Channels.MemberReturned
+	config.StateStore, config.OnMemberUp = ownState{m.ownStates, cluster}, m.Channels.MemberReturned
 	config.OnChange = func() {
 		m.directory.recordDepartures(cluster)
 		m.Channels.ClustersChanged()

@@ -75,7 +75,7 @@ func (m *Manager) removalCommand(sender string) string {
 }
 
 // Prefetch looks a member up in the background. The channels are told if it becomes known.
-func (m *Manager) Seek(name string) {
+func (m *Manager) Prefetch(name string) {
 	for _, ms := range m.clusters.connected() {
 		m.directory.cachedAnswer(ms, name)
 	}

@@ -26,7 +26,7 @@ type Standby struct {
 }
 
 // StartStandby follows the replicated journal, which storage returns once there is one, and nil until then.
-func StandBy(site Site, name string, storage func() *qmgr.Storage) *Standby {
+func StartStandby(site Site, name string, storage func() *qmgr.Storage) *Standby {
 	ctx, stop := context.WithCancel(context.Background())
 	s := &Standby{site: site, name: name, storage: storage, stop: stop, repositories: map[string]*repository.Repository{}, lastError: map[string]string{}}
 	s.running.Go(func() {

@@ -99,7 +99,7 @@ func (m *Manager) Members() []Member {
 		}
 		for _, cluster := range def.Clusters(m.QMgr.Catalog) {
 			all = append(all, Member{
-				Cluster: cluster, Member: repository.Member{Name: "SYSTEM.TEMPQMGR." + object.ConnName.Of(def), Liveness: repository.Unheard},
+				Cluster: cluster, Member: repository.Member{Name: "SYSTEM.TEMPQMGR." + object.ConnName.Of(def), Liveness: repository.LivenessUnknown},
 				Channel: def, DefType: ManualSender, State: cmp.Or(states[def.Name()], channel.Inactive), XmitQ: route.BacklogName(def.Name()),
 			})
 		}

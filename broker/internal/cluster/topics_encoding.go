@@ -60,7 +60,7 @@ func lookUpTopics(ctx context.Context, r *repository.Repository) (found map[stri
 	if _, err := r.Lookup(ctx, topicsObjectName); err != nil {
 		return nil, false, err
 	}
-	answer, complete := r.Complete(topicsObjectName)
+	answer, complete := r.CachedComplete(topicsObjectName)
 	if !complete {
 		cached, known := r.Cached(topicsObjectName)
 		if !known {

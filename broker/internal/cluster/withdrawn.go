@@ -21,7 +21,7 @@ func (m *Manager) LacksMember(ctx context.Context, cluster, member string) bool 
 	if answer, err := ms.repository.Lookup(ctx, member); err != nil || len(answer.Members) > 0 {
 		return false
 	}
-	answer, complete := ms.repository.Complete(member)
+	answer, complete := ms.repository.CachedComplete(member)
 	return complete && len(answer.Members) == 0
 }
 

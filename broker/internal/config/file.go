@@ -101,8 +101,8 @@ type Place struct {
 
 func (p Place) String() string { return fmt.Sprintf("%s:%d:%d", p.Path, p.Line, p.Column) }
 
-// Locate returns where the file gives a top-level setting that value.
-func (f *File) Locate(setting, value string) (Place, bool) {
+// PlaceOf returns where the file gives a top-level setting that value.
+func (f *File) PlaceOf(setting, value string) (Place, bool) {
 	at, found := f.places[givenSetting{setting, value}]
 	return at, found
 }
@@ -146,8 +146,8 @@ func (f *File) Digest(qmgr string) string {
 	return hex.EncodeToString(sum.Sum(nil)[:12])
 }
 
-// CheckFor finds the only fault that can depend on the queue manager's name: two objects with the same name.
-func (f *File) CheckFor(qmgr string) error {
+// CheckDuplicates finds the only fault that can depend on the queue manager's name: two objects with the same name.
+func (f *File) CheckDuplicates(qmgr string) error {
 	first := make(map[string]Place)
 	for _, o := range f.Objects(qmgr) {
 		key := Key(o.Definition)

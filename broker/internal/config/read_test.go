@@ -26,7 +26,7 @@ func read(t *testing.T, text, script string) (*File, error) {
 	}
 	file, err := Read("n.hcl")
 	if err == nil {
-		err = file.CheckFor("QM")
+		err = file.CheckDuplicates("QM")
 	}
 	return file, err
 }

@@ -102,7 +102,7 @@ func handleQueue(ctx context.Context, config Config, before Tally) (Tally, error
 		return Tally{}, err
 	}
 	defer input.Close()
-	survey := input.Survey()
+	survey := input.NewScanner()
 	defer survey.Close()
 	config.Logger = cmp.Or(config.Logger, hclog.NewNullLogger()).With("queue", survey.Name())
 	config.Once = config.Once || config.Rules.Wait == 0

@@ -34,9 +34,9 @@ var (
 // handler reads each message once, and again only to retry it. It holds no message while it waits.
 type handler struct {
 	Config
-	survey  *queue.Survey
+	survey  *queue.Scanner
 	opened  string // The name by which the queue was opened, which may be an alias.
-	began   queue.Mark
+	began   queue.ArrivalMark
 	history history
 
 	known   map[queue.Key]bool // Messages that stay or wait for a retry, which the survey shows again after each release.
@@ -199,7 +199,7 @@ func (h *handler) act(ctx context.Context, rule *dlqrules.Rule, m *message.Messa
 	if to.Queue, to.QMgr, err = rule.Destination(m); err != nil {
 		return err
 	}
-	if resolved, err := h.QMgr.Resolve(ctx, route.Request{Address: to, Trial: true}); err != nil {
+	if resolved, err := h.QMgr.Resolve(ctx, route.Request{Address: to, DryRun: true}); err != nil {
 		return err
 	} else if resolved.Queue == h.survey.Name() && !resolved.Clustered {
 		return reason.Errorf(reason.OptionsError, "%s leads back to %s: choose another queue", to, h.survey.Name())

@@ -32,7 +32,7 @@ func identityOf(m *message.Message) identity {
 
 // departure records when a message was sent on, and the attempts that it had used by then.
 type departure struct {
-	at   queue.Mark
+	at   queue.ArrivalMark
 	used tries
 }
 
@@ -46,7 +46,7 @@ func newHistory() history {
 	return history{sent}
 }
 
-func (h history) record(m *message.Message, at queue.Mark, used tries) {
+func (h history) record(m *message.Message, at queue.ArrivalMark, used tries) {
 	id := identityOf(m)
 	if first, known := h.sent.Peek(id); known {
 		at = first.at // Otherwise identical messages that come back alternately would each look new.

@@ -9,12 +9,12 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/topic"
 )
 
-// TopicString, ObjectsAbove and Feeding make the engine an auth.Topics.
-func (e *Engine) TopicString(name string) (string, bool) { return e.TopicTree.TopicString(name) }
+// TopicString, ObjectsAbove and ManagedQueueTopic make the engine an auth.Topics.
+func (e *Engine) TopicString(name string) (string, bool) { return e.Tree.TopicString(name) }
 
 // ObjectsAbove names the topic objects at and above a topic string, nearest first.
 func (e *Engine) ObjectsAbove(text string) (names []string) {
-	for t := e.TopicTree.current(); ; text = topic.Parent(text) {
+	for t := e.Tree.current(); ; text = topic.Parent(text) {
 		s := t.settings(text)
 		text = s.Root
 		if text == "" {
@@ -26,9 +26,9 @@ func (e *Engine) ObjectsAbove(text string) (names []string) {
 	}
 }
 
-// Feeding returns the topic string, up to any wildcard, of the subscription that has this managed queue.
-func (e *Engine) Feeding(queue string) (text string, found bool) {
-	if s := e.SubscriptionIndex.Owner(queue); s != nil {
+// ManagedQueueTopic returns the topic string, up to any wildcard, of the subscription that has this managed queue.
+func (e *Engine) ManagedQueueTopic(queue string) (text string, found bool) {
+	if s := e.Index.ByManagedQueue(queue); s != nil {
 		return s.prefix, true
 	}
 	return "", false
@@ -52,7 +52,7 @@ func (s *Subscription) authorizeCreate(ctx context.Context) error {
 }
 
 // Authorize requires that the caller owns the subscription, or has one of the given rights to its topic.
-func (s *Subscription) Permit(ctx context.Context, rights auth.Rights) error {
+func (s *Subscription) Authorize(ctx context.Context, rights auth.Rights) error {
 	p := auth.From(ctx)
 	if p.IsAdmin() || p != nil && object.SubUser.Of(s.Definition) == p.Name {
 		return nil
@@ -66,7 +66,7 @@ func (s *Subscription) authorizeOpen(ctx context.Context) error {
 	if s.Shared {
 		unlessOwner = auth.Subscribe
 	}
-	if err := cmp.Or(s.Permit(ctx, unlessOwner), p.CheckTopic(auth.Subscribe|auth.Resume, s.prefix)); err != nil || s.Managed() {
+	if err := cmp.Or(s.Authorize(ctx, unlessOwner), p.CheckTopic(auth.Subscribe|auth.Resume, s.prefix)); err != nil || s.Managed() {
 		return err
 	}
 	return p.Check(auth.Get, auth.Queue, s.Destination().Queue)

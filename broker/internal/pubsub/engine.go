@@ -27,13 +27,13 @@ import (
 
 // Engine and its parts are safe for concurrent use.
 type Engine struct {
-	TopicTree           *TopicTree
-	SubscriptionIndex   *SubscriptionIndex
-	SubscriptionManager *SubscriptionManager
-	RetainedStore       *RetainedStore
-	Dispatcher          *Dispatcher
-	Waiting             *WaitingCopies
-	Publishers          *PublisherRegistry
+	Tree          *TopicTree
+	Index         *SubscriptionIndex
+	Subscriptions *SubscriptionManager
+	Retained      *RetainedStore
+	Dispatcher    *Dispatcher
+	Waiting       *WaitingCopies
+	Publishers    *PublisherRegistry
 
 	// Changes is notified when Interests, or a definition that concerns other queue managers, may have changed.
 	Changes wake.Broadcast
@@ -43,7 +43,7 @@ type Engine struct {
 // Remote carries publications to other queue managers.
 type Remote interface {
 	// Forward adds a copy for each queue manager that wants the publication.
-	Forward(ctx context.Context, spread *qmgr.Spread, p *Publication) (afterCommit func(), err error)
+	Forward(ctx context.Context, spread *qmgr.Fanout, p *Publication) (afterCommit func(), err error)
 	// Retract tells the other queue managers to delete a topic's retained publication.
 	Retract(ctx context.Context, unit *qmgr.Unit, topic string) error
 }
@@ -53,21 +53,21 @@ func Open(qm *qmgr.Manager, logger hclog.Logger) (*Engine, error) {
 	tree, counts := loadTopicTree(qm), new(counters)
 	index := &SubscriptionIndex{qmgrName: qm.Name(), byName: make(map[string]*Subscription), byQueue: make(map[string]*Subscription)}
 	queues, err := waiting.Open(waiting.Config{QMgr: qm, Logger: logger, Name: "subscriptions", Table: table.WaitingOfSubscriptions})
-	e := &Engine{TopicTree: tree, SubscriptionIndex: index, Waiting: &WaitingCopies{qm: qm, index: index, Queues: queues}}
+	e := &Engine{Tree: tree, Index: index, Waiting: &WaitingCopies{qm: qm, index: index, Queues: queues}}
 	e.Publishers = &PublisherRegistry{table: table.Open[Publisher](qm.Tables(), table.Publishers)}
-	e.RetainedStore = &RetainedStore{
+	e.Retained = &RetainedStore{
 		qm: qm, logger: logger, tree: tree, index: index, remote: &e.remote, counts: counts, mu: &index.mu,
 		table: table.Open[storedRetained](qm.Tables(), table.RetainedPublications),
 	}
-	e.SubscriptionManager = &SubscriptionManager{
-		qm: qm, logger: logger, tree: tree, index: index, retained: e.RetainedStore, changes: &e.Changes,
+	e.Subscriptions = &SubscriptionManager{
+		qm: qm, logger: logger, tree: tree, index: index, retained: e.Retained, changes: &e.Changes,
 		table: table.Open[Options](qm.Tables(), table.Subscriptions),
 	}
 	e.Dispatcher = &Dispatcher{
-		self: qm.Name(), tree: tree, index: index, retained: e.RetainedStore, waiting: queues, remote: &e.remote, counts: counts,
-		expire: e.SubscriptionManager.expire,
+		self: qm.Name(), tree: tree, index: index, retained: e.Retained, waiting: queues, remote: &e.remote, counts: counts,
+		expire: e.Subscriptions.expire,
 	}
-	if err := errors.Join(err, e.RetainedStore.load(), e.Publishers.load(), e.SubscriptionManager.load()); err != nil {
+	if err := errors.Join(err, e.Retained.load(), e.Publishers.load(), e.Subscriptions.load()); err != nil {
 		return nil, err
 	}
 	qm.Catalog.Guard(tree.checkDefinition)
@@ -80,7 +80,7 @@ func Open(qm *qmgr.Manager, logger hclog.Logger) (*Engine, error) {
 		*TopicTree
 		*Dispatcher
 		*RetainedStore
-	}{tree, e.Dispatcher, e.RetainedStore})
+	}{tree, e.Dispatcher, e.Retained})
 	return e, nil
 }
 
@@ -89,16 +89,16 @@ func Open(qm *qmgr.Manager, logger hclog.Logger) (*Engine, error) {
 func (e *Engine) UseRemote(remote Remote) { e.remote.Store(&remote) }
 
 // Close stops the expiry of subscriptions.
-func (e *Engine) Close() { e.SubscriptionManager.close() }
+func (e *Engine) Close() { e.Subscriptions.close() }
 
 // Interests returns the patterns for which other queue managers should send publications here.
 func (e *Engine) Interests() map[topic.Pattern]bool {
 	wanted := make(map[topic.Pattern]bool)
-	for _, forced := range e.TopicTree.current().forced {
+	for _, forced := range e.Tree.current().forced {
 		wanted[forced] = true
 	}
-	for _, s := range e.SubscriptionIndex.all() {
-		if !s.hasLocalScope(e.TopicTree) {
+	for _, s := range e.Index.all() {
+		if !s.hasLocalScope(e.Tree) {
 			wanted[s.Pattern] = true
 		}
 	}

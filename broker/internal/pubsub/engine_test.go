@@ -41,7 +41,7 @@ func (r rig) restart() rig { return openOn(r.AfterPowerLoss()) }
 
 func (r rig) subscribe(request Request) *Handle {
 	r.TB.Helper()
-	handle, err := r.engine.SubscriptionManager.Subscribe(r.ctx, request)
+	handle, err := r.engine.Subscriptions.Subscribe(r.ctx, request)
 	qmgrtest.Must(r.TB, err)
 	return handle
 }
@@ -73,7 +73,7 @@ func (r rig) receive(text, body string, stamp int64, catchUp bool) {
 	r.TB.Helper()
 	m, unit := qmgrtest.Text(body), r.BeginUnlimited()
 	m.Publication = &message.Publication{Topic: text, Retain: true}
-	r.Complete(&m.Descriptor)
+	r.FillDescriptor(&m.Descriptor)
 	qmgrtest.Must(r.TB, r.engine.Dispatcher.Dispatch(r.ctx, unit, &Publication{Message: m, Source: Source{"OTHER", stamp}, CatchUp: catchUp}))
 	qmgrtest.Must(r.TB, unit.Commit())
 }
@@ -115,7 +115,7 @@ func TestTopicAttributesAreInherited(t *testing.T) {
 		qmgrtest.Must(t, err)
 		return ClusterTopic{Definition: def}
 	}
-	r.engine.TopicTree.ReplaceClusterTopics([]ClusterTopic{inCluster("c"), inCluster("c/d")})
+	r.engine.Tree.ReplaceClusterTopics([]ClusterTopic{inCluster("c"), inCluster("c/d")})
 	for text, want := range map[string]string{
 		"other":        "root= priority=0 publishes=true clustered=false",
 		"ab":           "root= priority=0 publishes=true clustered=false",
@@ -124,13 +124,13 @@ func TestTopicAttributesAreInherited(t *testing.T) {
 		"c/x":          "root=c priority=7 publishes=true clustered=true",
 		"c/d/x":        "root=c/d priority=5 publishes=true clustered=true",
 	} {
-		s := r.engine.TopicTree.Settings(text)
+		s := r.engine.Tree.Settings(text)
 		if got := fmt.Sprintf("root=%s priority=%d publishes=%t clustered=%t", s.Root, s.defaults.Priority, s.publishes, s.Clustered != nil); got != want {
 			t.Errorf("%s has %s, want %s", text, got, want)
 		}
 	}
 	r.Set("TOPIC A DEFPRTY=4")
-	if got := r.engine.TopicTree.Settings("a/b").defaults.Priority; got != 4 {
+	if got := r.engine.Tree.Settings("a/b").defaults.Priority; got != 4 {
 		t.Errorf("after its parent was altered, a/b has priority %d", got)
 	}
 }
@@ -148,7 +148,7 @@ func TestSubscriptionsThatAreRefused(t *testing.T) {
 		{durable("OPEN", "a"), reason.SubscriptionInUse},
 		{durable("IDLE", "b"), reason.SubAlreadyExists},
 	} {
-		if _, err := r.engine.SubscriptionManager.Subscribe(r.ctx, c.request); !errors.Is(err, c.want) {
+		if _, err := r.engine.Subscriptions.Subscribe(r.ctx, c.request); !errors.Is(err, c.want) {
 			t.Errorf("%+v: got %v, want %v", c.request, err, c.want)
 		}
 	}
@@ -161,7 +161,7 @@ func TestANewSubscriptionGetsWhatIsRetained(t *testing.T) {
 	r.publish("a/1", "one", retained)
 	r.publish("a/1", "plain")
 	r.publish("a/3", "cleared", retained)
-	_, err := r.engine.RetainedStore.Clear(r.ctx, topic.Pattern{Text: "a/3"}, true)
+	_, err := r.engine.Retained.Clear(r.ctx, topic.Pattern{Text: "a/3"}, true)
 	qmgrtest.Must(t, err)
 	for _, r := range []rig{r, r.restart()} {
 		r.wantBodies(r.subscribe(on("a/#")), "one two")
@@ -191,7 +191,7 @@ func TestARetainedPublicationFromElsewhereIsNeverReplacedByAnOlderOne(t *testing
 	r.wantBodies(live, "second first")
 	r.wantBodies(r.subscribe(on("a")), "second")
 
-	_, err := r.engine.RetainedStore.Clear(r.ctx, topic.Pattern{Text: "a"}, true)
+	_, err := r.engine.Retained.Clear(r.ctx, topic.Pattern{Text: "a"}, true)
 	qmgrtest.Must(t, err)
 	r = r.restart()
 	r.receive("a", "again", 2, true)
@@ -207,12 +207,12 @@ func TestOnlyDurableSubscriptionsSurviveARestart(t *testing.T) {
 	deleted := r.subscribe(durable("DELETED", "a"))
 	deleted.Close()
 	r.publish("a", "before", qmgrtest.Priority(5))
-	qmgrtest.Must(t, r.engine.SubscriptionManager.Delete(r.ctx, "DELETED"))
+	qmgrtest.Must(t, r.engine.Subscriptions.Delete(r.ctx, "DELETED"))
 
 	r = r.restart()
 	r.publish("a", "unselected", qmgrtest.Priority(1))
 	r.publish("a", "after", qmgrtest.Priority(5))
-	handle, err := r.engine.SubscriptionManager.Resume(r.ctx, "KEPT")
+	handle, err := r.engine.Subscriptions.Resume(r.ctx, "KEPT")
 	qmgrtest.Must(t, err)
 	r.wantBodies(handle, "before after")
 	if _, queueStays := r.QueueStatus(deleted.Destination().Queue); queueStays || r.engine.Totals().Subscriptions != 1 {

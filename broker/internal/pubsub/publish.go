@@ -55,7 +55,7 @@ func (p *Publication) mustReach(s *Subscription) bool {
 // plainCopy returns the message as subscribers see it, unless their subscriptions change it.
 func (p *Publication) plainCopy(retained bool) *message.Message {
 	m := *p.Message
-	m.Publication = &message.Publication{Topic: p.Topic(), Retained: retained, Rounds: p.Message.Publication.Rounds}
+	m.Publication = &message.Publication{Topic: p.Topic(), Retained: retained, Republished: p.Message.Publication.Republished}
 	return &m
 }
 
@@ -122,9 +122,9 @@ func (d *Dispatcher) Publish(ctx context.Context, unit *qmgr.Unit, text string, 
 	header := message.Publication{Topic: text}
 	if asked := m.Publication; asked != nil {
 		header.Retain, header.Local, header.Publisher = asked.Retain, asked.Local, asked.Publisher
-		header.Rounds = asked.NextRound()
+		header.Republished = asked.NextRepublished()
 	}
-	if header.Rounds > maxRounds {
+	if header.Republished > maxRounds {
 		return reason.Errorf(reason.OptionNotValidForType,
 			"the publication has been published again %d times, so subscriptions form a loop: find one whose queue is an alias of a topic or a stream", maxRounds)
 	}
@@ -158,7 +158,7 @@ func (d *Dispatcher) Dispatch(ctx context.Context, unit *qmgr.Unit, p *Publicati
 	var buffer [8]*Subscription
 	subscribers, serial := d.index.match(buffer[:0], p.Topic())
 	var afterCommit func()
-	err := unit.Spread(func(spread *qmgr.Spread) (err error) {
+	err := unit.Fanout(func(spread *qmgr.Fanout) (err error) {
 		if err = d.putCopies(ctx, spread, p, subscribers); err != nil {
 			return err
 		}
@@ -181,7 +181,7 @@ func (d *Dispatcher) Dispatch(ctx context.Context, unit *qmgr.Unit, p *Publicati
 }
 
 // putCopies puts the plain copies first, because equal copies in a row share one stored body.
-func (d *Dispatcher) putCopies(ctx context.Context, spread *qmgr.Spread, p *Publication, subscribers []*Subscription) error {
+func (d *Dispatcher) putCopies(ctx context.Context, spread *qmgr.Fanout, p *Publication, subscribers []*Subscription) error {
 	if len(subscribers) == 0 {
 		return nil
 	}
@@ -212,7 +212,7 @@ func (d *Dispatcher) putCopies(ctx context.Context, spread *qmgr.Spread, p *Publ
 }
 
 // putCopy adds one subscriber's copy to its queue or to its waiting queue, and reports whether it has done either.
-func (d *Dispatcher) putCopy(ctx context.Context, spread *qmgr.Spread, s *Subscription, p *Publication, m *message.Message) (bool, error) {
+func (d *Dispatcher) putCopy(ctx context.Context, spread *qmgr.Fanout, s *Subscription, p *Publication, m *message.Message) (bool, error) {
 	keepsOrder := p.MayWait && !d.waiting.Empty() && (p.Message.Persistence == message.Persistent || p.mustReach(s))
 	if !keepsOrder || !d.waiting.Holds(s.waitingKey()) {
 		err := spread.Put(ctx, &s.target, m)
@@ -229,7 +229,7 @@ func (d *Dispatcher) putCopy(ctx context.Context, spread *qmgr.Spread, s *Subscr
 }
 
 // handleRefusal drops or dead-letters a copy that a subscriber could not take, or else fails the whole publication.
-func (d *Dispatcher) handleRefusal(ctx context.Context, spread *qmgr.Spread, s *Subscription, p *Publication, m *message.Message, cause error) error {
+func (d *Dispatcher) handleRefusal(ctx context.Context, spread *qmgr.Fanout, s *Subscription, p *Publication, m *message.Message, cause error) error {
 	persistent, required := p.Message.Persistence == message.Persistent, p.mustReach(s)
 	switch {
 	case s.ended.Load():
@@ -242,7 +242,7 @@ func (d *Dispatcher) handleRefusal(ctx context.Context, spread *qmgr.Spread, s *
 	case required:
 		return s.blocked.Errorf("subscription %s must get the publication and cannot, so no subscriber gets it: %v", object.Quote(s.Name()), cause)
 	case (persistent || s.Durable) && object.TopicUseDLQ.Of(p.Settings.Definition) == "YES":
-		if spread.Unit().DeadLetter(ctx, qmgr.Letter{Message: m, To: s.Destination(), Cause: cause, By: "a subscription"}) == nil {
+		if spread.Unit().DeadLetter(ctx, qmgr.Undeliverable{Message: m, To: s.Destination(), Cause: cause, By: "a subscription"}) == nil {
 			return nil
 		}
 	}

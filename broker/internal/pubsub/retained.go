@@ -135,8 +135,8 @@ func (st *RetainedStore) RereadRetained() {
 	}
 }
 
-// Retained lists the unexpired publications that a pattern matches, in order of topic.
-func (st *RetainedStore) Retained(pattern topic.Pattern) []*Retained {
+// Matching lists the unexpired publications that a pattern matches, in order of topic.
+func (st *RetainedStore) Matching(pattern topic.Pattern) []*Retained {
 	st.mu.RLock()
 	defer st.mu.RUnlock()
 	return st.set.matching(pattern)
@@ -268,7 +268,7 @@ func (st *RetainedStore) putCopies(ctx context.Context, unit *qmgr.Unit, s *Subs
 // SendTo adds copies of the publications that both the subscription and the pattern match, and counts them.
 func (st *RetainedStore) SendTo(ctx context.Context, unit *qmgr.Unit, s *Subscription, pattern topic.Pattern) (int, error) {
 	matches := s.Pattern.Matcher()
-	return st.putCopies(ctx, unit, s, slices.DeleteFunc(st.Retained(pattern), func(r *Retained) bool { return !matches(r.Topic()) }))
+	return st.putCopies(ctx, unit, s, slices.DeleteFunc(st.Matching(pattern), func(r *Retained) bool { return !matches(r.Topic()) }))
 }
 
 // RetractHere adds the deletion of a topic's publication on this queue manager. Another's leaves a tombstone.
@@ -305,7 +305,7 @@ func (st *RetainedStore) Retract(ctx context.Context, unit *qmgr.Unit, text stri
 // TopicsToRetract returns the topics that a deletion by this pattern applies to, and how many of them have a
 // publication here. A wildcard reaches only those, but an exact topic may be retained on other queue managers alone.
 func (st *RetainedStore) TopicsToRetract(pattern topic.Pattern) (texts []string, retainedHere int) {
-	for _, r := range st.Retained(pattern) {
+	for _, r := range st.Matching(pattern) {
 		texts = append(texts, r.Topic())
 	}
 	if only, exact := pattern.Fixed(); exact {

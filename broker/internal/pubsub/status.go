@@ -18,7 +18,7 @@ type Totals struct {
 }
 
 func (e *Engine) Totals() Totals {
-	index, counts, retained := e.SubscriptionIndex, e.Dispatcher.counts, &e.RetainedStore.set
+	index, counts, retained := e.Index, e.Dispatcher.counts, &e.Retained.set
 	index.mu.RLock()
 	defer index.mu.RUnlock()
 	return Totals{counts.published.Load(), counts.delivered.Load(), counts.missed.Load(), len(index.byName), len(retained.byTopic) - retained.cleared}
@@ -43,13 +43,13 @@ func (e *Engine) knownTopics() map[string]bool {
 			known[text] = true
 		}
 	}
-	for _, text := range e.TopicTree.current().byName {
+	for _, text := range e.Tree.current().byName {
 		add(text)
 	}
-	for _, r := range e.RetainedStore.All() {
+	for _, r := range e.Retained.All() {
 		add(r.Topic())
 	}
-	for _, s := range e.SubscriptionIndex.all() {
+	for _, s := range e.Index.all() {
 		add(s.prefix)
 	}
 	for _, p := range e.Publishers.All() {
@@ -75,8 +75,8 @@ func (e *Engine) Topics(pattern topic.Pattern) []TopicStatus {
 	}
 	found := make([]TopicStatus, len(texts))
 	for i, text := range texts {
-		r, settings := e.RetainedStore.OnTopic(text), e.TopicTree.Settings(text)
-		subscribers, _ := e.SubscriptionIndex.match(nil, text)
+		r, settings := e.Retained.OnTopic(text), e.Tree.Settings(text)
+		subscribers, _ := e.Index.match(nil, text)
 		subscribers = slices.DeleteFunc(subscribers, settings.blocks)
 		found[i] = TopicStatus{Topic: text, Settings: settings, Retained: r != nil && !r.expired(), Subscribers: subscribers, Publishers: publishers[text]}
 		if settings.Root == text {

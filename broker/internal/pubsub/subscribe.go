@@ -110,11 +110,11 @@ func (m *SubscriptionManager) Subscribe(ctx context.Context, r Request) (*Handle
 	}
 	m.changing.Lock()
 	defer m.changing.Unlock()
-	switch old := m.index.Subscription(def.Name()); {
+	switch old := m.index.ByName(def.Name()); {
 	case old == nil:
 	case old.satisfies(wanted):
 		return m.open(ctx, old)
-	case old.Permit(ctx, auth.Control) != nil:
+	case old.Authorize(ctx, auth.Control) != nil:
 		return nil, reason.Errorf(reason.SubAlreadyExists, "another user has a subscription named %s: use another name", object.Quote(old.Name()))
 	case old.Handles() > 0 || old.Shared != wanted.Shared && r.Replace:
 		return nil, reason.Errorf(reason.SubscriptionInUse,
@@ -178,7 +178,7 @@ func (m *SubscriptionManager) Define(ctx context.Context, def object.Definition)
 	}
 	m.changing.Lock()
 	defer m.changing.Unlock()
-	old, options := m.index.Subscription(def.Name()), Options{Created: time.Now()}
+	old, options := m.index.ByName(def.Name()), Options{Created: time.Now()}
 	if old != nil {
 		options = old.Options
 	}
@@ -215,14 +215,14 @@ func (m *SubscriptionManager) Register(ctx context.Context, def object.Definitio
 		return err
 	}
 	options.API = true
-	return m.defineDurable(ctx, cmp.Or(m.index.Subscription(def.Name()), m.index.Subscription(oldName)), def, options)
+	return m.defineDurable(ctx, cmp.Or(m.index.ByName(def.Name()), m.index.ByName(oldName)), def, options)
 }
 
 // defineDurable installs a durable subscription in place of old, which may be nil.
 func (m *SubscriptionManager) defineDurable(ctx context.Context, old *Subscription, def object.Definition, options Options) error {
 	s, err := newAuthorized(ctx, def, options, true)
 	if err == nil && old != nil {
-		err = old.Permit(ctx, auth.Control)
+		err = old.Authorize(ctx, auth.Control)
 	}
 	switch {
 	case err != nil:
@@ -246,7 +246,7 @@ func (m *SubscriptionManager) Delete(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	if err := s.Permit(ctx, auth.Control); err != nil {
+	if err := s.Authorize(ctx, auth.Control); err != nil {
 		return err
 	}
 	if s.Handles() > 0 {

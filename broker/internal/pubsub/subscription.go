@@ -46,7 +46,7 @@ type Subscription struct {
 	Durable bool
 	*activity
 
-	target       qmgr.Target
+	target       qmgr.FanoutTarget
 	prefix       string // The pattern's topic string, up to any wildcard.
 	selector     queue.Selector
 	correlID     message.ID
@@ -124,8 +124,8 @@ func (s *Subscription) Messages() (count uint64, last time.Time) {
 	return count, last
 }
 
-// Shortfall returns why the subscription's queue did not take all its retained publications, or nil.
-func (s *Subscription) Shortfall() error {
+// RetainedError returns why the subscription's queue did not take all its retained publications, or nil.
+func (s *Subscription) RetainedError() error {
 	if cause := s.retainedErr.Load(); cause != nil {
 		return *cause
 	}
@@ -192,8 +192,8 @@ func (x *SubscriptionIndex) match(found []*Subscription, text string) (_ []*Subs
 	return found, x.serial
 }
 
-// Subscription returns the subscription with that name, or nil.
-func (x *SubscriptionIndex) Subscription(name string) *Subscription {
+// ByName returns the subscription with that name, or nil.
+func (x *SubscriptionIndex) ByName(name string) *Subscription {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 	return x.byName[name]
@@ -201,14 +201,14 @@ func (x *SubscriptionIndex) Subscription(name string) *Subscription {
 
 // Find returns the subscription with that name, or an error for the user.
 func (x *SubscriptionIndex) Find(name string) (*Subscription, error) {
-	if s := x.Subscription(name); s != nil {
+	if s := x.ByName(name); s != nil {
 		return s, nil
 	}
 	return nil, reason.Errorf(reason.NoSubscription, "queue manager %s has no subscription %s; names are case-sensitive", x.qmgrName, object.Quote(name))
 }
 
-// Owner returns the subscription whose managed queue has that name, or nil.
-func (x *SubscriptionIndex) Owner(name string) *Subscription {
+// ByManagedQueue returns the subscription whose managed queue has that name, or nil.
+func (x *SubscriptionIndex) ByManagedQueue(name string) *Subscription {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 	return x.byQueue[name]
@@ -227,7 +227,7 @@ func (x *SubscriptionIndex) all() []*Subscription {
 	return slices.Collect(maps.Values(x.byName))
 }
 
-// Subscriptions lists all subscriptions, in order of name.
-func (x *SubscriptionIndex) Subscriptions() []*Subscription {
+// All lists all subscriptions, in order of name.
+func (x *SubscriptionIndex) All() []*Subscription {
 	return slices.SortedFunc(slices.Values(x.all()), func(a, b *Subscription) int { return strings.Compare(a.Name(), b.Name()) })
 }

@@ -106,7 +106,7 @@ func (m *SubscriptionManager) createQueue(s *Subscription) error {
 func (m *SubscriptionManager) expire(s *Subscription) {
 	m.changing.Lock()
 	defer m.changing.Unlock()
-	if m.closed || m.index.Subscription(s.Name()) != s {
+	if m.closed || m.index.ByName(s.Name()) != s {
 		return
 	}
 	if err := m.remove(s); err != nil {

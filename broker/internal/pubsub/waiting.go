@@ -38,8 +38,8 @@ func isManaged(to route.Address) bool {
 }
 
 // PutOne adds one copy to the unit. After an error the unit is as it was.
-func PutOne(ctx context.Context, unit *qmgr.Unit, target *qmgr.Target, m *message.Message) error {
-	return unit.Spread(func(spread *qmgr.Spread) error { return spread.Put(ctx, target, m) })
+func PutOne(ctx context.Context, unit *qmgr.Unit, target *qmgr.FanoutTarget, m *message.Message) error {
+	return unit.Fanout(func(spread *qmgr.Fanout) error { return spread.Put(ctx, target, m) })
 }
 
 // Run delivers the copies as their subscribers make room, until ctx ends.
@@ -49,18 +49,18 @@ func (w *WaitingCopies) Run(ctx context.Context, clusters waiting.Withdrawals) {
 
 func (w *WaitingCopies) deliverer(key waiting.Key, clusters waiting.Withdrawals) waiting.Deliver {
 	name, retries := strings.TrimPrefix(key.Target, subscriptionTarget), Retries{QMgr: w.qm}
-	var formerQueue *qmgr.Target // It gets the copies of a subscription that has been deleted or altered.
-	var hostWithdrawn time.Time  // When the host of the subscriber's queue was last known to have withdrawn.
+	var formerQueue *qmgr.FanoutTarget // It gets the copies of a subscription that has been deleted or altered.
+	var hostWithdrawn time.Time        // When the host of the subscriber's queue was last known to have withdrawn.
 	return func(ctx context.Context, unit *qmgr.Unit, m *message.Message, refused *waiting.Refusal) error {
 		if m.Transmission == nil {
 			return errors.New("the first message has no destination: get it from the queue")
 		}
 		to := route.Address{Queue: m.Transmission.Queue, QMgr: m.Transmission.QMgr}
 		if formerQueue == nil || formerQueue.Address != to {
-			formerQueue = &qmgr.Target{Address: to}
+			formerQueue = &qmgr.FanoutTarget{Address: to}
 		}
 		target := formerQueue
-		if s := w.index.Subscription(name); s != nil && s.waitingKey() == key {
+		if s := w.index.ByName(name); s != nil && s.waitingKey() == key {
 			target = &s.target
 		} else if isManaged(to) {
 			return nil // The messages for a managed queue are deleted with their subscription.
@@ -82,10 +82,10 @@ func (w *WaitingCopies) deliverer(key waiting.Key, clusters waiting.Withdrawals)
 		// A copy that was published before its queue left the cluster goes where it would have gone then.
 		if unknown && to.QMgr == "" {
 			to.QMgr = clusters.LastHost(to.Queue, m.PutTime)
-			if to.QMgr != "" && PutOne(ctx, unit, &qmgr.Target{Address: to}, m) == nil {
+			if to.QMgr != "" && PutOne(ctx, unit, &qmgr.FanoutTarget{Address: to}, m) == nil {
 				return nil
 			}
 		}
-		return unit.DeadLetter(ctx, qmgr.Letter{Message: m, To: target.Address, Cause: err, By: "a subscription"})
+		return unit.DeadLetter(ctx, qmgr.Undeliverable{Message: m, To: target.Address, Cause: err, By: "a subscription"})
 	}
 }

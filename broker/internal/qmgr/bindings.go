@@ -69,7 +69,7 @@ func (b *Bindings) moveHandle(before, after route.Request) {
 
 // HandlesBoundTo counts, by the address that they opened, the bound handles whose next put would go to the given
 // member. A handle that would choose a new binding is not counted.
-func (b *Bindings) BoundTo(ctx context.Context, member string) map[route.Address]int {
+func (b *Bindings) HandlesBoundTo(ctx context.Context, member string) map[route.Address]int {
 	b.mu.Lock()
 	handles := maps.Clone(b.handles)
 	b.mu.Unlock()
@@ -84,7 +84,7 @@ func (b *Bindings) BoundTo(ctx context.Context, member string) map[route.Address
 }
 
 // GroupsBoundTo counts the persistent groups that are bound to one of the channels, and still lack their last message.
-func (b *Bindings) GroupsOn(channels []string) (count int, err error) {
+func (b *Bindings) GroupsBoundTo(channels []string) (count int, err error) {
 	bindings, err := b.storedGroups.All()
 	for _, channel := range bindings {
 		if slices.Contains(channels, channel) {

@@ -21,7 +21,7 @@ const (
 // Mover moves the messages of the local instance of a cluster queue to other queue instances. Each batch leaves the queue and
 // enters the backlogs in one unit of work, and the channels do the rest, so each message moves exactly once. One goroutine uses
 // it at a time.
-type Handover struct {
+type Mover struct {
 	manager *Manager
 	request route.Request // Its Binding keeps the messages of a DEFBIND(OPEN) queue together, and so in order.
 
@@ -32,13 +32,13 @@ type Handover struct {
 }
 
 // NewMover returns a mover for the named queue. move says why its messages have to leave.
-func NewMover(qm *Manager, name string, move route.Move) *Handover {
-	return &Handover{manager: qm, request: route.Request{Address: route.Address{Queue: name}, Move: move}}
+func NewMover(qm *Manager, name string, move route.Move) *Mover {
+	return &Mover{manager: qm, request: route.Request{Address: route.Address{Queue: name}, Move: move}}
 }
 
 // Step moves one batch, and reports whether more can be moved at once. The error is route.ErrNoBetter if no other queue
 // instance can take the messages at present.
-func (h *Handover) Step(ctx context.Context) (moved int, more bool, err error) {
+func (h *Mover) Step(ctx context.Context) (moved int, more bool, err error) {
 	local, err := h.manager.Catalog.LocalQueue(h.request.Queue)
 	if err != nil {
 		return 0, false, err
@@ -51,7 +51,7 @@ func (h *Handover) Step(ctx context.Context) (moved int, more bool, err error) {
 		h.puts, h.skipped = status.Puts, 0
 	}
 	trial := h.request
-	trial.Trial = true
+	trial.DryRun = true
 	if _, err := h.manager.Resolve(ctx, trial); err != nil {
 		return 0, false, err
 	}
@@ -64,12 +64,12 @@ func (h *Handover) Step(ctx context.Context) (moved int, more bool, err error) {
 }
 
 // Unmovable counts the messages that the last pass could not move, because they have moved too often or are too long.
-func (h *Handover) Staying() int { return h.unmovable }
+func (h *Mover) Unmovable() int { return h.unmovable }
 
 // ErrBacklogged pauses a move until a channel has caught up.
 var ErrBacklogged = errors.New("the channel to the other instance is behind")
 
-func (h *Handover) moveBatch(ctx context.Context, holds []queue.Hold) (moved int, more bool, err error) {
+func (h *Mover) moveBatch(ctx context.Context, holds []queue.Hold) (moved int, more bool, err error) {
 	part := "the drain"
 	if h.request.Move.FromUnserved {
 		part = "a move to an instance with a consumer"
@@ -99,7 +99,7 @@ func (h *Handover) moveBatch(ctx context.Context, holds []queue.Hold) (moved int
 	return moved, err == nil, err
 }
 
-func (h *Handover) move(ctx context.Context, unit *Unit, hold queue.Hold) (skip bool, err error) {
+func (h *Mover) move(ctx context.Context, unit *Unit, hold queue.Hold) (skip bool, err error) {
 	m, err := hold.Load()
 	if err != nil {
 		return false, err
@@ -122,6 +122,6 @@ func (h *Handover) move(ctx context.Context, unit *Unit, hold queue.Hold) (skip 
 	}
 	h.request.Binding = to.Binding
 	m.Moves++
-	past := message.Past{Backouts: m.BackoutCount, Redelivered: m.Redelivered}
+	past := message.History{Backouts: m.BackoutCount, Redelivered: m.Redelivered}
 	return false, unit.deliverTo(ctx, &to, m, request.Length, transit{past: past})
 }

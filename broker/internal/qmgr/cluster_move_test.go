@@ -49,7 +49,7 @@ func inCluster(r *qmgrtest.Rig, members ...string) *hosts {
 func drains(c *route.Candidate) { c.Draining, c.Suspended = true, true }
 func binds(c *route.Candidate)  { c.BindOnOpen = true }
 
-func moveAll(t *testing.T, h *qmgr.Handover) (total int, err error) {
+func moveAll(t *testing.T, h *qmgr.Mover) (total int, err error) {
 	t.Helper()
 	for more := true; more; {
 		var moved int
@@ -91,7 +91,7 @@ func TestAMoveMovesEverythingOnceAndKeepsGroupsTogether(t *testing.T) {
 	}
 	seen := r.Messages(route.BacklogName("B"))[1]
 	qmgrtest.Must(t, errors.Join(unit.Forward(t.Context(), route.Request{Address: route.Address{Queue: "Q"}}, seen), unit.Commit()))
-	b.AfterPowerLoss().HasPast("Q", "1r 0r")
+	b.AfterPowerLoss().HasBackoutCounts("Q", "1r 0r")
 }
 
 func TestAMoveKeepsOrderAndStaysJustAheadOfTheChannel(t *testing.T) {
@@ -145,7 +145,7 @@ func TestABoundHandleLeavesADrainingMemberButNotASuspendedOne(t *testing.T) {
 		t.Helper()
 		unit := r.Begin()
 		qmgrtest.Must(t, errors.Join(unit.Put(t.Context(), out, qmgrtest.Text(body)), unit.Commit()))
-		if got := r.Bindings.BoundTo(t.Context(), boundTo); got[route.Address{Queue: "Q"}] != 1 {
+		if got := r.Bindings.HandlesBoundTo(t.Context(), boundTo); got[route.Address{Queue: "Q"}] != 1 {
 			t.Fatalf("after %s, bound to %s: %v", body, boundTo, got)
 		}
 	}
@@ -153,14 +153,14 @@ func TestABoundHandleLeavesADrainingMemberButNotASuspendedOne(t *testing.T) {
 	cluster.edit("B", func(c *route.Candidate) { c.Suspended = true })
 	put("2", "B")
 	cluster.edit("B", drains)
-	if got := r.Bindings.BoundTo(t.Context(), "B"); len(got) != 0 {
+	if got := r.Bindings.HandlesBoundTo(t.Context(), "B"); len(got) != 0 {
 		t.Errorf("an idle handle that would bind anew counts as bound: %v", got)
 	}
 	put("3", "C")
 	cluster.edit("C", drains)
 	put("4", "C")
 	out.Close()
-	if got := r.Bindings.BoundTo(t.Context(), "C"); len(got) != 0 {
+	if got := r.Bindings.HandlesBoundTo(t.Context(), "C"); len(got) != 0 {
 		t.Errorf("a closed handle counts as bound: %v", got)
 	}
 	r.Holds(route.BacklogName("B"), "1 2")

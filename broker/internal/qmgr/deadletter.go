@@ -16,7 +16,7 @@ import (
 )
 
 // Undeliverable is a message that could not be delivered, with the cause.
-type Letter struct {
+type Undeliverable struct {
 	Message *message.Message
 	To      route.Address
 	Cause   error
@@ -24,7 +24,7 @@ type Letter struct {
 }
 
 // DeadLetter adds the message, with a dead-letter header, to the dead-letter queue. If that fails, the error gives both causes.
-func (u *Unit) DeadLetter(ctx context.Context, letter Letter) error {
+func (u *Unit) DeadLetter(ctx context.Context, letter Undeliverable) error {
 	qm := u.manager
 	deadQueue := object.DeadQ.Of(qm.Catalog.QMgrDefinition())
 	if deadQueue == "" {
@@ -32,7 +32,7 @@ func (u *Unit) DeadLetter(ctx context.Context, letter Letter) error {
 	}
 	// = route: The DEADQ must be local: a dead letter that had to cross a channel could fail there for the same cause,
 	// endlessly.
-	to := route.Request{Address: route.Address{Queue: deadQueue, QMgr: qm.Name()}, Trial: true}
+	to := route.Request{Address: route.Address{Queue: deadQueue, QMgr: qm.Name()}, DryRun: true}
 	if found, err := qm.Resolve(ctx, to); err == nil && (found.Onward != nil || found.Clustered || found.Topic != "") {
 		return fmt.Errorf("%w; and the DEADQ of %s, %s, is not a local queue: ALTER QMGR DEADQ", letter.Cause, qm.Name(), deadQueue)
 	}
@@ -56,7 +56,7 @@ func (u *Unit) DeadLetter(ctx context.Context, letter Letter) error {
 
 // DeadLetterRetrier moves messages of one queue that the dead-letter queue has refused, as soon as it accepts them. They are
 // not held meanwhile, so an administrator can get them. It is safe for concurrent use.
-type LateLetters struct {
+type DeadLetterRetrier struct {
 	manager *Manager
 	queue   string
 
@@ -65,18 +65,18 @@ type LateLetters struct {
 }
 
 type refusedLetter struct {
-	Letter // Its Message is nil.
-	key    queue.Key
+	Undeliverable // Its Message is nil.
+	key           queue.Key
 }
 
 // NewDeadLetterRetrier returns a retrier for the named queue, which does nothing before Run.
-func NewDeadLetterRetrier(qm *Manager, queue string) *LateLetters {
-	return &LateLetters{manager: qm, queue: queue}
+func NewDeadLetterRetrier(qm *Manager, queue string) *DeadLetterRetrier {
+	return &DeadLetterRetrier{manager: qm, queue: queue}
 }
 
 // Add releases a delivery for a later try. The input does not see it again.
-func (l *LateLetters) Add(input *Input, d Delivery, letter Letter) {
-	input.Shun(d.Hold)
+func (l *DeadLetterRetrier) Add(input *Input, d Delivery, letter Undeliverable) {
+	input.Exclude(d.Hold)
 	d.Release()
 	letter.Message = nil
 	l.mu.Lock()
@@ -85,7 +85,7 @@ func (l *LateLetters) Add(input *Input, d Delivery, letter Letter) {
 }
 
 // Run tries each second, until ctx ends.
-func (l *LateLetters) Run(ctx context.Context) {
+func (l *DeadLetterRetrier) Run(ctx context.Context) {
 	for wake.Sleep(ctx, time.Second) {
 		for ctx.Err() == nil && l.moveFirst(ctx) {
 		}
@@ -93,7 +93,7 @@ func (l *LateLetters) Run(ctx context.Context) {
 }
 
 // moveFirst reports whether to go on. A message that is refused again goes to the end, since the others may be accepted.
-func (l *LateLetters) moveFirst(ctx context.Context) bool {
+func (l *DeadLetterRetrier) moveFirst(ctx context.Context) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(l.letters) == 0 {
@@ -108,7 +108,7 @@ func (l *LateLetters) moveFirst(ctx context.Context) bool {
 	return true
 }
 
-func (l *LateLetters) move(ctx context.Context, refused refusedLetter) (err error) {
+func (l *DeadLetterRetrier) move(ctx context.Context, refused refusedLetter) (err error) {
 	hold, found := l.manager.Claim(l.queue, refused.key)
 	if !found {
 		return nil
@@ -116,7 +116,7 @@ func (l *LateLetters) move(ctx context.Context, refused refusedLetter) (err erro
 	unit := l.manager.BeginFor(refused.By)
 	refused.Message, err = hold.Load()
 	if err == nil {
-		err = unit.DeadLetter(ctx, refused.Letter)
+		err = unit.DeadLetter(ctx, refused.Undeliverable)
 	}
 	if err != nil {
 		hold.Release()

@@ -58,7 +58,7 @@ func (d *Duplicates) SendID(fingerprint string, connection []byte, link string) 
 func (d *Duplicates) ForgetSendIDs(link string) { d.sendIDs.dropLink(link) }
 
 // DedupResult says why Deduplicate did not put. It is zero if it did.
-type OnceOutcome struct {
+type DedupResult struct {
 	Repeat bool
 	// Busy is set if another unit of work has the key, and closes when that unit ends. Try again then.
 	Busy <-chan struct{}
@@ -67,16 +67,16 @@ type OnceOutcome struct {
 }
 
 // Deduplicate calls put and records the key with the unit's commit, unless the put is a repeat.
-func (u *Unit) Once(key PutKey, put func() error) (OnceOutcome, error) {
+func (u *Unit) Deduplicate(key PutKey, put func() error) (DedupResult, error) {
 	claim := &keyClaim{keys: key.keys, key: key.name, unit: u, inTransaction: key.InTransaction, record: key.record}
 	switch other := key.keys.claim(claim); {
 	case other == nil:
 	case other.unit == u:
 		return key.compareWith(other.record, put)
 	case other.inTransaction:
-		return OnceOutcome{}, reason.Errorf(reason.ObjectInUse, "a transaction that has not ended has this idempotency key: send again when it has")
+		return DedupResult{}, reason.Errorf(reason.ObjectInUse, "a transaction that has not ended has this idempotency key: send again when it has")
 	default:
-		return OnceOutcome{Busy: other.ended}, nil
+		return DedupResult{Busy: other.ended}, nil
 	}
 	earlier, found, err := key.keys.table.Get(key.name)
 	if found && err == nil {
@@ -88,22 +88,22 @@ func (u *Unit) Once(key PutKey, put func() error) (OnceOutcome, error) {
 	}
 	if err != nil {
 		claim.end()
-		return OnceOutcome{}, err
+		return DedupResult{}, err
 	}
 	claim.record.Time = time.Now().UnixMilli()
 	claim.store()
 	u.claims = append(u.claims, claim)
-	return OnceOutcome{}, nil
+	return DedupResult{}, nil
 }
 
 // compareWith decides about a put whose key an earlier put has used: it is a repeat, a new put, or an error.
-func (k *PutKey) compareWith(earlier keyRecord, put func() error) (OnceOutcome, error) {
+func (k *PutKey) compareWith(earlier keyRecord, put func() error) (DedupResult, error) {
 	same, isSendID := bytes.Equal(earlier.Digest, k.record.Digest), k.record.Link != ""
 	switch {
 	case isSendID && same:
-		return OnceOutcome{}, put()
+		return DedupResult{}, put()
 	case !isSendID && !same:
-		return OnceOutcome{}, reason.Errorf(reason.OptionsError, "this idempotency key was used for other messages or another queue: use a new key for each put")
+		return DedupResult{}, reason.Errorf(reason.OptionsError, "this idempotency key was used for other messages or another queue: use a new key for each put")
 	}
-	return OnceOutcome{Repeat: true, firstID: earlier.FirstID}, nil
+	return DedupResult{Repeat: true, firstID: earlier.FirstID}, nil
 }

@@ -54,7 +54,7 @@ func TestALinksLatestSendIDsAreKeptAndNoMore(t *testing.T) {
 	repeats := func(connection, link string, from, to int) (count int) {
 		unit := r.BeginUnlimited()
 		for n := from; n < to; n++ {
-			outcome, err := unit.Once(r.Duplicates.SendID(fmt.Sprint(n), []byte(connection), link), func() error {
+			outcome, err := unit.Deduplicate(r.Duplicates.SendID(fmt.Sprint(n), []byte(connection), link), func() error {
 				return unit.PutTo(t.Context(), route.Address{Queue: "Q"}, text("x"))
 			})
 			must(t, err)

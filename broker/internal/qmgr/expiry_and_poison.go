@@ -78,7 +78,7 @@ func (u *Unit) requeuePoison(name string, hold queue.Hold) error {
 	if poison.DeadLetter != nil {
 		return cause
 	}
-	letter := Letter{Message: poison, To: route.Address{Queue: name, QMgr: m.Name()}, Cause: cause, By: m.Name()}
+	letter := Undeliverable{Message: poison, To: route.Address{Queue: name, QMgr: m.Name()}, Cause: cause, By: m.Name()}
 	if poison.Report&message.ReportDiscard == 0 {
 		if err := u.DeadLetter(ctx, letter); err != nil {
 			return err

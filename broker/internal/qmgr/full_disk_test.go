@@ -128,7 +128,7 @@ func TestAPreparedGetKeepsItsDeferredReport(t *testing.T) {
 					must(t, unit.Commit())
 					left, reports = reports, left
 				} else {
-					must(t, unit.Revoke("branch", new(journal.Entry)))
+					must(t, unit.BackoutPrepared("branch", new(journal.Entry)))
 				}
 				giveRoom(r)
 				for _, r := range []*qmgrtest.Rig{r, r.AfterPowerLoss()} {

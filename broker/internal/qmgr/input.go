@@ -84,10 +84,10 @@ func checkAlias(c *catalog.Catalog, name string) error {
 func (in *Input) Close() { in.consumer.Close() }
 
 // Exclude keeps a held message from this handle after its release. Any goroutine may call it.
-func (in *Input) Shun(hold queue.Hold) { in.consumer.Exclude(hold) }
+func (in *Input) Exclude(hold queue.Hold) { in.consumer.Exclude(hold) }
 
 // NewScanner starts a scan of the handle's queue. The caller closes the scanner as well as the handle.
-func (in *Input) Survey() *queue.Survey { return in.queue.NewScanner() }
+func (in *Input) NewScanner() *queue.Scanner { return in.queue.NewScanner() }
 
 // Take returns the first messages that match, or none if the wait runs out.
 func (in *Input) Take(ctx context.Context, options TakeOptions) ([]Delivery, error) {

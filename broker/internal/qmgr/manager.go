@@ -162,4 +162,4 @@ func (m *Manager) Err() error { return m.journal.Err() }
 func (m *Manager) Snapshot() (*journal.Snapshot, error) { return m.journal.Snapshot() }
 
 // SupportsWaitingQueues is false while an instance that could take over may run a release that ignores waiting queues.
-func (m *Manager) SupportsWaitingQueues() bool { return m.journal.Knows(journal.Level2) }
+func (m *Manager) SupportsWaitingQueues() bool { return m.journal.Supports(journal.Level2) }

@@ -26,7 +26,7 @@ func (m *Manager) OpenOutput(ctx context.Context, to route.Address) (*Output, er
 	if err := CheckAddress(to); err != nil {
 		return nil, err
 	}
-	trial, err := m.resolver.Resolve(ctx, route.Request{Address: to, Trial: true})
+	trial, err := m.resolver.Resolve(ctx, route.Request{Address: to, DryRun: true})
 	if err != nil {
 		return nil, err
 	}

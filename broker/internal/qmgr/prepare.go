@@ -40,7 +40,7 @@ func (u *Unit) markPrepared(name string) {
 }
 
 // BackoutPrepared backs a prepared unit out, in the same commit as the given entry.
-func (u *Unit) Revoke(name string, with *journal.Entry) error {
+func (u *Unit) BackoutPrepared(name string, with *journal.Entry) error {
 	u.changes.DropBodyQueue(with)
 	preparedTable(u.manager.tables).Delete(with, name)
 	if err := commit(u.manager.journal, with); err != nil {

@@ -33,7 +33,7 @@ var errRepublished = reason.Errorf(reason.OptionNotValidForType, "a copy of a pu
 
 // FanoutTarget is an address that gets copies of many publications. It caches its route, and stays bound to one channel, which
 // keeps the copies in order. It is safe for concurrent use.
-type Target struct {
+type FanoutTarget struct {
 	Address route.Address
 	last    atomic.Pointer[cachedRoute]
 }
@@ -43,7 +43,7 @@ type cachedRoute struct {
 	generation uint64
 }
 
-func (t *Target) resolve(ctx context.Context, u *Unit, m *message.Message) (*destination, error) {
+func (t *FanoutTarget) resolve(ctx context.Context, u *Unit, m *message.Message) (*destination, error) {
 	generation, request := u.manager.Catalog.Generation(), route.Request{Address: t.Address}
 	if last := t.last.Load(); last != nil {
 		if last.generation == generation && !last.Clustered && last.Onward == nil {
@@ -64,20 +64,20 @@ func (t *Target) resolve(ctx context.Context, u *Unit, m *message.Message) (*des
 const copyCost = 192
 
 // Fanout adds the copies of one message to a unit.
-type Spread struct {
+type Fanout struct {
 	unit    *Unit
 	content message.Content // The content of the last copy, and its length.
 	length  int
 }
 
 // Fanout calls add, whose puts count as one message. If add fails, they are undone, but changes to the unit's Entry stay.
-func (u *Unit) Spread(add func(*Spread) error) error {
+func (u *Unit) Fanout(add func(*Fanout) error) error {
 	if err := u.checkRoom(0); err != nil {
 		return err
 	}
 	puts, size, limited := u.changes.Puts(), u.size, u.limited
 	u.limited, u.inFanout = false, true
-	err := add(&Spread{unit: u})
+	err := add(&Fanout{unit: u})
 	u.limited, u.inFanout = limited, false
 	if err == nil {
 		u.extraCopies += u.changes.Puts() - puts - 1
@@ -89,7 +89,7 @@ func (u *Unit) Spread(add func(*Spread) error) error {
 }
 
 // Put adds one copy, and fills in the queue's defaults. Consecutive copies that are identical are stored once.
-func (s *Spread) Put(ctx context.Context, target *Target, m *message.Message) error {
+func (s *Fanout) Put(ctx context.Context, target *FanoutTarget, m *message.Message) error {
 	u := s.unit
 	to, err := target.resolve(ctx, u, m)
 	if err != nil {
@@ -114,4 +114,4 @@ func (s *Spread) Put(ctx context.Context, target *Target, m *message.Message) er
 	return nil
 }
 
-func (s *Spread) Unit() *Unit { return s.unit }
+func (s *Fanout) Unit() *Unit { return s.unit }

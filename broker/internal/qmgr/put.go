@@ -53,7 +53,7 @@ func (u *Unit) Forward(ctx context.Context, request route.Request, m *message.Me
 	}
 	var carried transit
 	if m.Transmission != nil {
-		carried = transit{hops: m.Transmission.Hops, past: m.Transmission.Past}
+		carried = transit{hops: m.Transmission.Hops, past: m.Transmission.History}
 	}
 	return u.deliverTo(ctx, &to, m, m.Content.Length(), carried)
 }
@@ -66,13 +66,13 @@ func (u *Unit) PutWaiting(ctx context.Context, queue string, m *message.Message,
 		return err
 	}
 	to := destination{route.Route{Queue: queue, Onward: &onward}, local}
-	return u.store(ctx, &to, m, m.Content.Length(), transit{hops: onward.Hops, past: onward.Past})
+	return u.store(ctx, &to, m, m.Content.Length(), transit{hops: onward.Hops, past: onward.History})
 }
 
 // transit is what a message carries from one transmission queue to the next.
 type transit struct {
 	hops int
-	past message.Past
+	past message.History
 }
 
 // deliverTo stores a message, with the STREAMQ copy and the report that its arrival calls for. A message that was moved from
@@ -128,8 +128,8 @@ func (u *Unit) store(ctx context.Context, to *destination, m *message.Message, l
 	to.capExpiry(m)
 	m.Transmission = to.Onward
 	if to.Onward != nil {
-		to.Onward.Hops, to.Onward.Past = carried.hops, carried.past
-		carried.past = message.Past{}
+		to.Onward.Hops, to.Onward.History = carried.hops, carried.past
+		carried.past = message.History{}
 	}
 	final := m.Transmission == nil && m.DeadLetter == nil
 	err := u.changes.Put(to.local.Queue, m, priority, final, carried.past)
@@ -150,7 +150,7 @@ func (d *destination) capExpiry(m *message.Message) {
 }
 
 // FillDescriptor gives a message that the queue manager has made its id, time and type.
-func (m *Manager) Complete(d *message.Descriptor) { m.complete(d, route.Defaults{}) }
+func (m *Manager) FillDescriptor(d *message.Descriptor) { m.complete(d, route.Defaults{}) }
 
 // complete fills in what the application left to the queue manager.
 func (m *Manager) complete(d *message.Descriptor, defaults route.Defaults) {

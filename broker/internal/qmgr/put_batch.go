@@ -58,7 +58,7 @@ func (m *Manager) PutOnce(ctx context.Context, key string, batch Batch) (repeat 
 	first := m.ids.Reserve(len(batch.Messages))
 	putKey.record.FirstID = first[:]
 	for {
-		outcome, err := unit.Once(putKey, func() error {
+		outcome, err := unit.Deduplicate(putKey, func() error {
 			batch.assignIDs(first)
 			return unit.PutBatch(ctx, batch)
 		})

@@ -107,7 +107,7 @@ func TestAUnitOfWorkIsInvisibleUntilItCommits(t *testing.T) {
 	for undone, past := range map[*qmgrtest.Rig]string{r: "1r 0", crashed: "0r 0"} {
 		undone.Holds("IN", "a b")
 		undone.Holds("OUT", "")
-		undone.HasPast("IN", past)
+		undone.HasBackoutCounts("IN", past)
 	}
 	work()
 	must(t, unit.Commit())
@@ -276,7 +276,7 @@ func TestTraceTellsWhatHappenedWithinABoundedHistory(t *testing.T) {
 	}
 	unit := r.Begin()
 	qmgrtest.Must(t, errors.Join(unit.Consume(taken[0]), unit.Commit()))
-	if trace, _ := r.Trace(m.MessageID); len(trace.Now) != 0 || len(trace.Past) != 2 || trace.Past[1].Fate != queue.Got || !trace.Since.Equal(r.Started()) {
+	if trace, _ := r.Trace(m.MessageID); len(trace.Now) != 0 || len(trace.Past) != 2 || trace.Past[1].Action != queue.Got || !trace.Since.Equal(r.Started()) {
 		t.Fatalf("once got: %+v", trace)
 	}
 	for range 1024 {

@@ -51,12 +51,12 @@ func TestAConsumerThatGetsInBatchesIsLeftWithTheMessageThatEndsIt(t *testing.T) 
 			}
 			get(3, "a poison c")
 			lose(unit)
-			r.HasPast("Q", "0r 0r 0r 0")
+			r.HasBackoutCounts("Q", "0r 0r 0r 0")
 
 			get(9, "a")
 			get(9, "poison")
 			lose(unit)
-			r.HasPast("Q", "0r 0r 0r 0")
+			r.HasBackoutCounts("Q", "0r 0r 0r 0")
 
 			get(9, "a")
 			get(9, "")
@@ -64,7 +64,7 @@ func TestAConsumerThatGetsInBatchesIsLeftWithTheMessageThatEndsIt(t *testing.T) 
 			get(9, "poison")
 			get(9, "")
 			lose(unit)
-			r.HasPast("Q", "1r 0r 0")
+			r.HasBackoutCounts("Q", "1r 0r 0")
 		})
 	}
 }
@@ -95,7 +95,7 @@ func TestAWholeGroupSharesTheBlameForALostConsumer(t *testing.T) {
 	unit := r.Begin()
 	getInto(t, unit, r.Input("Q"), qmgr.TakeOptions{WholeGroup: true})
 	lose(unit)
-	r.HasPast("Q", "1r 1r")
+	r.HasBackoutCounts("Q", "1r 1r")
 }
 
 func TestAPoisonMessageIsRequeuedOrAtLeastNotDelivered(t *testing.T) {

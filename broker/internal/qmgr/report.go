@@ -18,7 +18,7 @@ const pendingReportQueue = "SYSTEM.PENDING.REPORT.QUEUE"
 const applTypeQMgr = 7 // MQAT_QMGR
 
 // ReportException adds the exception report for a message that cannot be delivered, if the message asks for one.
-func (u *Unit) ReportException(ctx context.Context, letter Letter) {
+func (u *Unit) ReportException(ctx context.Context, letter Undeliverable) {
 	u.addReport(ctx, letter.Message, message.ReportException, int32(reason.Of(letter.Cause)))
 }
 
@@ -80,5 +80,5 @@ func (u *Unit) sendReport(ctx context.Context, to route.Address, report *message
 	case report.Report&message.ReportDiscard != 0:
 		return nil
 	}
-	return u.DeadLetter(ctx, Letter{Message: report, To: to, Cause: err, By: u.manager.Name()})
+	return u.DeadLetter(ctx, Undeliverable{Message: report, To: to, Cause: err, By: u.manager.Name()})
 }

@@ -32,8 +32,8 @@ func Examine(dataDir, salvageTo string) (found Examination, err error) {
 	}
 	defer inspection.Close()
 	queues.EndRecovery()
-	if inspection.Strays != nil {
-		queues.AddOrphans(inspection.Strays)
+	if inspection.Unclaimed != nil {
+		queues.AddOrphans(inspection.Unclaimed)
 	}
 	store := func(*journal.Entry) error { return nil }
 	if salvageTo != "" {

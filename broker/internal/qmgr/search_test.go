@@ -26,7 +26,7 @@ func TestASelectorSeesPropertiesOfAnyLengthAndAMatchComesWhole(t *testing.T) {
 			if seen == 10 && len(m.Content) > 100 {
 				t.Errorf("the search has read %d bytes of a message", len(m.Content))
 			}
-			m.Answers = "noted"
+			m.FullCorrelationID = "noted"
 			return seen == length
 		}
 		browsed, err := r.Browse("Q", 0, queue.Want{Max: 2}, selector)
@@ -37,7 +37,7 @@ func TestASelectorSeesPropertiesOfAnyLengthAndAMatchComesWhole(t *testing.T) {
 		if len(browsed) != 1 || len(taken) != 1 || bodyOf(browsed[0].Message) != body || bodyOf(taken[0].Message) != body {
 			t.Fatalf("%d were browsed and %d taken, or one lacks its body", len(browsed), len(taken))
 		}
-		if note := taken[0].Message.Answers; note != "noted" {
+		if note := taken[0].Message.FullCorrelationID; note != "noted" {
 			t.Fatalf("the selector's note has become %q", note)
 		}
 	}

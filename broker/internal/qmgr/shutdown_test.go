@@ -22,7 +22,7 @@ func TestAShutdownDuringARemovalLeavesAJournalThatOpens(t *testing.T) {
 		taken, err := in.Take(t.Context(), qmgr.TakeOptions{Unseen: true})
 		must(t, err)
 		unit := r.Begin()
-		unit.Entry().Unhurried = true
+		unit.Entry().Deferrable = true
 		must(t, errors.Join(unit.Consume(taken[0]), unit.Submit(false, func(error) {}), r.Close()))
 		r.AfterPowerLoss().Holds("Q", "staying")
 	})

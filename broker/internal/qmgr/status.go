@@ -33,8 +33,8 @@ const maxTraced = 100
 
 // Trace is what one queue manager knows of the messages with one id.
 type Trace struct {
-	Past []queue.Happening // The latest events, oldest first.
-	Now  []queue.Sighting
+	Past []queue.HistoryEvent // The latest events, oldest first.
+	Now  []queue.Location
 	// Since is when the history begins. Earlier events are not in Past.
 	Since time.Time
 }

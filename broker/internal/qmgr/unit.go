@@ -157,20 +157,20 @@ func (u *Unit) MarkFailed() { u.changes.MarkFailed() }
 // MarkLost makes the next Backout treat the gets as those of an application that has vanished. It does nothing while the
 // application may not have received them.
 func (u *Unit) MarkLost() {
-	if !u.Unheard() {
+	if !u.AwaitingAck() {
 		u.changes.MarkLost()
 	}
 }
 
 // ExpectAck records that messages are being sent to an application that may be gone already. Until acknowledged is called, the
 // loss of the application is no evidence against them. Any goroutine may call either function.
-func (u *Unit) ExpectSign() (acknowledged func()) {
+func (u *Unit) ExpectAck() (acknowledged func()) {
 	u.unacknowledged.Add(1)
 	return func() { u.unacknowledged.Add(-1) }
 }
 
 // AwaitingAck reports whether an ExpectAck is still unacknowledged.
-func (u *Unit) Unheard() bool { return u.unacknowledged.Load() > 0 }
+func (u *Unit) AwaitingAck() bool { return u.unacknowledged.Load() > 0 }
 
 // suspectDelay returns how much longer a taken message must be withheld from the unit. A message with which two consumers were
 // lost does not share a unit with others from its queue. An application that gets in batches commits when it is offered nothing
@@ -185,7 +185,7 @@ func (u *Unit) suspectDelay(from *queue.Queue, hold queue.Hold) time.Duration {
 	if u.suspectSince.IsZero() {
 		u.suspectSince = time.Now()
 	}
-	return queue.Patience(losses) - time.Since(u.suspectSince)
+	return queue.SuspectWait(losses) - time.Since(u.suspectSince)
 }
 
 func (u *Unit) reset() {

@@ -33,8 +33,8 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// RunAlone must be called before a queue manager runs without a replication block. It refuses the data directory of a voter.
-func RunAlone(dir string) error {
+// PrepareToRunAlone must be called before a queue manager runs without a replication block. It refuses the data directory of a voter.
+func PrepareToRunAlone(dir string) error {
 	f := dataDir{dir}
 	if voter := filepath.Join(f.journal(), voterName); exists(voter) {
 		return fmt.Errorf("%s belongs to a replicated queue manager: put the replication block back or, to run it alone, "+

@@ -35,7 +35,7 @@ func (l *localReplica) maintain() {
 				wanted = min(wanted, index)
 			}
 		}
-		l.journal.Want(wanted)
+		l.journal.KeepRecordsFrom(wanted)
 		if !l.leads() {
 			continue
 		}

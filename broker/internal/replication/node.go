@@ -105,7 +105,7 @@ func Open(config Config) (n *Node, err error) {
 			n.peers[name] = &peer{node: n, name: name, conns: make(map[net.Conn]bool)}
 		}
 	}
-	n.Readdress(config.Instances)
+	n.SetAddresses(config.Instances)
 	if n.lock, err = n.dir.lock(); err != nil {
 		return nil, err
 	}
@@ -121,8 +121,8 @@ func Open(config Config) (n *Node, err error) {
 	return n, nil
 }
 
-// Readdress changes the addresses at which the other instances are called. It ignores names that it does not know.
-func (n *Node) Readdress(instances map[string]string) {
+// SetAddresses changes the addresses at which the other instances are called. It ignores names that it does not know.
+func (n *Node) SetAddresses(instances map[string]string) {
 	for name, address := range instances {
 		if p := n.peers[name]; p != nil {
 			p.address.Store(&address)
@@ -130,8 +130,8 @@ func (n *Node) Readdress(instances map[string]string) {
 	}
 }
 
-// UseFile sets the digest of what the configuration file defines, which the instances compare.
-func (n *Node) UseFile(digest string) { n.fileDigest.Store(&digest) }
+// SetFileDigest sets the digest of what the configuration file defines, which the instances compare.
+func (n *Node) SetFileDigest(digest string) { n.fileDigest.Store(&digest) }
 
 // Start begins to poll the other instances, and lets this one become active.
 func (n *Node) Start() {

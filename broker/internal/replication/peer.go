@@ -105,7 +105,7 @@ func (p *peer) dial(ctx context.Context, preamble portmux.Preamble) (net.Conn, e
 	} else if err != nil {
 		return nil, err
 	} else if !p.node.trusts(conn) {
-		return nil, errors.Join(conn.Impostor("an instance of "+p.node.QMgr.Name), conn.Close())
+		return nil, errors.Join(conn.NotAllowedError("an instance of "+p.node.QMgr.Name), conn.Close())
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -226,7 +226,7 @@ func (n *Node) serve(conn *portmux.Conn) {
 	defer conn.Close()
 	defer context.AfterFunc(n.ctx, func() { conn.Close() })()
 	if !n.trusts(conn) {
-		n.logger.Warn("refused a connection", "error", conn.Impostor("an instance of "+n.QMgr.Name))
+		n.logger.Warn("refused a connection", "error", conn.NotAllowedError("an instance of "+n.QMgr.Name))
 		return
 	}
 	for answer := (*report)(nil); ; answer = new(n.report()) {

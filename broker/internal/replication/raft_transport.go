@@ -150,7 +150,7 @@ func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, r
 		}
 		return err
 	}
-	return t.layer.Persist(t.replica.node.ElectionTimeout/8, call, func() bool {
+	return t.layer.Retry(t.replica.node.ElectionTimeout/8, call, func() bool {
 		return !raftnet.IsHeartbeat(request) && t.replica.leadsIn(request.Term) &&
 			slices.ContainsFunc(t.replica.servers(), func(s raft.Server) bool { return s.ID == id })
 	})
@@ -202,7 +202,7 @@ func (t *transport) InstallSnapshot(id raft.ServerID, _ raft.ServerAddress, requ
 	}
 	<-t.started
 	var result copyResult
-	err := t.layer.Persist(t.replica.node.ElectionTimeout, func() (err error) {
+	err := t.layer.Retry(t.replica.node.ElectionTimeout, func() (err error) {
 		result, err = t.replica.sendCopy(p, offer{Term: request.Term, Voter: voterID(id)})
 		return err
 	}, func() bool { return t.replica.leadsIn(request.Term) && p.lastReport().Error != "" })

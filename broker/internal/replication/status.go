@@ -107,8 +107,8 @@ func (n *Node) AwaitActive(ctx context.Context) (string, URLs, error) {
 	}
 }
 
-// Others returns the URLs of the other instances that have ever answered.
-func (n *Node) Others() (all []URLs) {
+// OtherURLs returns the URLs of the other instances that have ever answered.
+func (n *Node) OtherURLs() (all []URLs) {
 	for _, name := range slices.Sorted(maps.Keys(n.peers)) {
 		if r := n.peers[name].lastReport(); r.hasAnswered() {
 			all = append(all, URLs{r.HTTP, r.AMQP})

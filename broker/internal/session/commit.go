@@ -103,7 +103,7 @@ func (w *work) returnMessages(how Backout) {
 	case how.Failed:
 		w.unit.MarkFailed()
 		release = queue.ReleaseFailed
-	case how.Lost && !w.unit.Unheard():
+	case how.Lost && !w.unit.AwaitingAck():
 		w.unit.MarkLost()
 		release = queue.ReleaseLost
 	}

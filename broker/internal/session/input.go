@@ -44,7 +44,7 @@ func (in *Input) Take(ctx context.Context, options qmgr.TakeOptions) ([]qmgr.Del
 }
 
 // Exclude keeps a message from being given to this handle again.
-func (in *Input) Exclude(hold queue.Hold) { in.opened.Shun(hold) }
+func (in *Input) Exclude(hold queue.Hold) { in.opened.Exclude(hold) }
 
 // DeadLetter moves a message that the application has rejected to the dead-letter queue, when the unit commits.
 // After an error the caller still holds the message.
@@ -57,7 +57,7 @@ func (in *Input) DeadLetter(ctx context.Context, unit *qmgr.Unit, hold queue.Hol
 		return fmt.Errorf("message %s is a dead letter already", m.MessageID)
 	}
 	from := route.Address{Queue: in.queue, QMgr: in.session.qm.Name()}
-	err = unit.DeadLetter(ctx, qmgr.Letter{Message: m, To: from, Cause: reason.Errorf(reason.BackedOut, "%s", cause), By: application})
+	err = unit.DeadLetter(ctx, qmgr.Undeliverable{Message: m, To: from, Cause: reason.Errorf(reason.BackedOut, "%s", cause), By: application})
 	if err == nil {
 		unit.Discard(hold)
 	}

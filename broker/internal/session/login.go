@@ -40,7 +40,7 @@ func (l *Login) Authenticate(authority *auth.Authority, caller auth.Caller) erro
 
 // AuthenticateRelayed admits the user for whom another queue manager, the partner, relays administration.
 func (l *Login) AuthenticateRelayed(authority *auth.Authority, partner *certs.Identity, user string, isQuestion bool) error {
-	return l.admit(authority.Relayed(partner, user, isQuestion))
+	return l.admit(authority.AdmitRelayed(partner, user, isQuestion))
 }
 
 func (l *Login) admit(admission auth.Login, refusal error) error {

@@ -120,7 +120,7 @@ func (o *outcomes) find(k Kind, id string) (record commitRecord, committed bool,
 }
 
 // UnitOutcomes tells the XA coordinator which units of work have committed.
-func UnitOutcomes(qm *qmgr.Manager) xa.Outcomes {
+func UnitOutcomes(qm *qmgr.Manager) xa.UnitOutcome {
 	o := newOutcomes(qm)
 	return func(unit string) (bool, error) {
 		_, committed, err := o.find(Unit, unit)

@@ -66,7 +66,7 @@ func (o *Output) PutOnce(unit *qmgr.Unit, m *message.Message, key qmgr.PutKey) (
 	if err := o.stamp(m); err != nil {
 		return nil, err
 	}
-	outcome, err := unit.Once(key, func() error { return o.add(unit, m) })
+	outcome, err := unit.Deduplicate(key, func() error { return o.add(unit, m) })
 	return outcome.Busy, err
 }
 

@@ -32,7 +32,7 @@ func (s *Session) RemoveSent(deliveries []qmgr.Delivery, getExpected bool) {
 	for _, delivery := range deliveries {
 		unit.Deliver(delivery.Hold)
 	}
-	unit.Entry().Unhurried = getExpected
+	unit.Entry().Deferrable = getExpected
 	removed := s.manager.plainGets.removing.add()
 	done := func(err error) {
 		if err != nil {

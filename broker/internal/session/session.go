@@ -29,7 +29,7 @@ import (
 type Config struct {
 	QMgr        *qmgr.Manager
 	Topics      *pubsub.Engine
-	Resource    *xa.Resource
+	Resource    *xa.ResourceManager
 	Coordinator *xa.Coordinator
 	Connections *Connections
 	Logger      hclog.Logger

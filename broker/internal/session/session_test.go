@@ -157,7 +157,7 @@ func TestASessionEndsWithoutItsDoorsHelp(t *testing.T) {
 		cause error
 	}{
 		"STOP CONN":        {func(r *rig) { must(r.t, r.connections.Stop(r.connections.List()[0].ID)) }, ErrStopped},
-		"the user is gone": {func(r *rig) { r.authority.Use(policyWith("other")) }, auth.ErrEnded},
+		"the user is gone": {func(r *rig) { r.authority.SetPolicy(policyWith("other")) }, auth.ErrEnded},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)

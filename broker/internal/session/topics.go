@@ -23,7 +23,7 @@ func (s *Session) Subscribe(r pubsub.Request) (*Subscription, error) {
 	if err := s.Err(); err != nil {
 		return nil, err
 	}
-	return s.subscriptionOf(s.manager.config.Topics.SubscriptionManager.Subscribe(s.ctx, r))
+	return s.subscriptionOf(s.manager.config.Topics.Subscriptions.Subscribe(s.ctx, r))
 }
 
 // Resume opens a subscription that exists.
@@ -31,7 +31,7 @@ func (s *Session) Resume(name string) (*Subscription, error) {
 	if err := s.Err(); err != nil {
 		return nil, err
 	}
-	return s.subscriptionOf(s.manager.config.Topics.SubscriptionManager.Resume(s.ctx, name))
+	return s.subscriptionOf(s.manager.config.Topics.Subscriptions.Resume(s.ctx, name))
 }
 
 func (s *Session) subscriptionOf(handle *pubsub.Handle, err error) (*Subscription, error) {
@@ -51,7 +51,7 @@ func (s *Session) Unsubscribe(name string) error {
 	if err := s.Err(); err != nil {
 		return err
 	}
-	return s.manager.config.Topics.SubscriptionManager.Delete(s.ctx, name)
+	return s.manager.config.Topics.Subscriptions.Delete(s.ctx, name)
 }
 
 // Retained returns the retained publications that match a pattern, in the order of their topics.
@@ -60,7 +60,7 @@ func (s *Session) Retained(pattern topic.Pattern) ([]*pubsub.Retained, error) {
 	if err := cmp.Or(s.Err(), s.Principal().CheckTopic(auth.Subscribe, root)); err != nil {
 		return nil, err
 	}
-	return s.manager.config.Topics.RetainedStore.Retained(pattern), nil
+	return s.manager.config.Topics.Retained.Matching(pattern), nil
 }
 
 // ClearRetained deletes the retained publications that match a pattern: on this queue manager only, if local is set.
@@ -68,6 +68,6 @@ func (s *Session) ClearRetained(pattern topic.Pattern, local bool) error {
 	if err := s.Err(); err != nil {
 		return err
 	}
-	_, err := s.manager.config.Topics.RetainedStore.Clear(s.ctx, pattern, local)
+	_, err := s.manager.config.Topics.Retained.Clear(s.ctx, pattern, local)
 	return err
 }

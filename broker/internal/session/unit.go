@@ -47,7 +47,7 @@ func (s *Session) Begin(timeout time.Duration, databases []string) (id string, b
 
 // XA returns the resource that runs an outside transaction manager's branches. Pass it the session's context, by
 // which it keeps users from each other's branches.
-func (s *Session) XA() (*xa.Resource, error) {
+func (s *Session) XA() (*xa.ResourceManager, error) {
 	if err := s.Err(); err != nil {
 		return nil, err
 	}

@@ -59,9 +59,9 @@ type work struct {
 	mu           sync.Mutex
 	lease        *lease // Set in a lease, which has no unit.
 	unit         *qmgr.Unit
-	global       *xa.Global   // Set if the unit includes databases.
-	held         []queue.Hold // A hold's messages, which join the unit when they are acknowledged.
-	acknowledged int          // How many have left held in that way.
+	global       *xa.GlobalUnit // Set if the unit includes databases.
+	held         []queue.Hold   // A hold's messages, which join the unit when they are acknowledged.
+	acknowledged int            // How many have left held in that way.
 	bytes        int64
 	deadline     time.Time
 	timer        *time.Timer

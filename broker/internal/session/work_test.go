@@ -35,7 +35,7 @@ func TestHowAHoldEndsDecidesWhatCounts(t *testing.T) {
 			taken, err := s.Get(Get{Queue: "Q", Want: queue.Want{Max: 2}, HoldFor: time.Hour, Memory: unlimited{}})
 			must(t, err)
 			must(t, s.Backout(Hold, taken.Hold.ID(), c.how))
-			r.HasPast("Q", c.past)
+			r.HasBackoutCounts("Q", c.past)
 		})
 	}
 }

@@ -114,7 +114,7 @@ func (e *Engine) redefine(before, after object.Definition) {
 }
 
 // Retrigger repeats a trigger whose program did not do its work. It turns a DEPTH trigger back on, as that program would have.
-func (e *Engine) Again(name string) error {
+func (e *Engine) Retrigger(name string) error {
 	if found, ok := e.triggered.Load(name); ok {
 		tq := found.(*triggeredQueue)
 		e.locked(func() {
@@ -126,7 +126,7 @@ func (e *Engine) Again(name string) error {
 	if def, _ := e.QMgr.Catalog.Definition(object.Queues, name); def.Type() != object.QLocal || object.TriggerType.Of(def) != object.TriggerOnDepth {
 		return reason.Errorf(reason.OptionNotValidForType, "%s is not a triggered queue: give it TRIGGER and GET(ENABLED)", object.Quote(name))
 	}
-	return e.QMgr.Catalog.Amend(object.Queues, name, func(def object.Definition) object.Definition {
+	return e.QMgr.Catalog.Alter(object.Queues, name, func(def object.Definition) object.Definition {
 		if def.Type() != object.QLocal {
 			return def
 		}

@@ -115,7 +115,7 @@ func (e *Engine) write(ctx context.Context, tq *triggeredQueue, content message.
 	}
 	// NOTRIGGER is set after the put has been accepted, and before a program can see the message and set TRIGGER again.
 	if tq.kind == object.TriggerOnDepth {
-		err := e.QMgr.Catalog.Amend(object.Queues, tq.queue, func(def object.Definition) object.Definition {
+		err := e.QMgr.Catalog.Alter(object.Queues, tq.queue, func(def object.Definition) object.Definition {
 			if ruleOf(def) != tq.rule {
 				return def
 			}

@@ -6,7 +6,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/internal/mq/mqtm"
-	"github.com/ferrymq/ferry/internal/program/monitor"
+	"github.com/ferrymq/ferry/internal/program/triggermonitor"
 )
 
 // Source feeds a monitor that runs inside the queue manager.
@@ -15,12 +15,12 @@ type Source struct {
 	Input *qmgr.Input // The initiation queue.
 }
 
-// Next implements monitor.Source.
-func (s *Source) Next(ctx context.Context) (monitor.Message, error) {
+// Next implements triggermonitor.Source.
+func (s *Source) Next(ctx context.Context) (triggermonitor.Message, error) {
 	for {
 		taken, err := s.Input.Take(ctx, qmgr.TakeOptions{Want: queue.Want{Wait: queue.Forever}, Unseen: true})
 		if err != nil {
-			return monitor.Message{}, err
+			return triggermonitor.Message{}, err
 		}
 		if len(taken) == 0 {
 			continue
@@ -29,14 +29,14 @@ func (s *Source) Next(ctx context.Context) (monitor.Message, error) {
 		unit.Deliver(taken[0].Hold)
 		content := taken[0].Message.Content
 		_, tentative := content.Property(mqtm.TentativeProperty)
-		return monitor.Message{Body: content.Body().Bytes, Tentative: tentative}, unit.Commit()
+		return triggermonitor.Message{Body: content.Body().Bytes, Tentative: tentative}, unit.Commit()
 	}
 }
 
-// TriggerAgain implements monitor.Source.
-func (s *Source) TriggerAgain(_ context.Context, name string) error { return s.Again(name) }
+// TriggerAgain implements triggermonitor.Source.
+func (s *Source) TriggerAgain(_ context.Context, name string) error { return s.Retrigger(name) }
 
-// IsEmpty implements monitor.Source.
+// IsEmpty implements triggermonitor.Source.
 func (s *Source) IsEmpty(_ context.Context, name string) bool {
 	status, found := s.QMgr.QueueStatus(name)
 	return found && status.Depth == 0

@@ -16,7 +16,7 @@ import (
 // branch is XA's state machine for one branch. XA associates a branch with threads; HTTP has none, so a branch only counts
 // its active and suspended associations.
 type branch struct {
-	resource  *Resource
+	resource  *ResourceManager
 	published atomic.Pointer[txn.BranchStatus] // A copy of the status, for readers that cannot wait for mu.
 	// interrupt ends a get that waits in the branch.
 	interrupted context.Context
@@ -35,7 +35,7 @@ type branch struct {
 	journalErr        error // Set if a journal write has failed, after which only a restart can tell its state.
 }
 
-func (r *Resource) newBranch(status txn.BranchStatus) *branch {
+func (r *ResourceManager) newBranch(status txn.BranchStatus) *branch {
 	b := &branch{resource: r, BranchStatus: status}
 	b.interrupted, b.interrupt = context.WithCancel(context.Background())
 	b.publish()
@@ -295,7 +295,7 @@ func (b *branch) complete(outcome txn.BranchState) error {
 	}
 	finish := b.unit.Commit
 	if !commits {
-		finish = func() error { return b.unit.Revoke(name, entry) }
+		finish = func() error { return b.unit.BackoutPrepared(name, entry) }
 	}
 	if err := b.checkStored(finish()); err != nil {
 		return err

@@ -21,7 +21,7 @@ import (
 // fixture is a resource manager, and a queue Q that holds the message "old".
 type fixture struct {
 	*qmgrtest.Rig
-	resource *Resource
+	resource *ResourceManager
 	ctx      context.Context
 }
 
@@ -34,7 +34,7 @@ func as(user string) context.Context {
 }
 
 func open(rig *qmgrtest.Rig) *fixture {
-	resource, err := OpenResource(rig.Manager)
+	resource, err := OpenResourceManager(rig.Manager)
 	qmgrtest.Must(rig.TB, err)
 	rig.TB.Cleanup(resource.Close)
 	return &fixture{rig, resource, as("ann")}

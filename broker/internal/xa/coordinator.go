@@ -31,7 +31,7 @@ type Coordinator struct {
 	table     table.Table[txn.Decision]
 	dropped   table.Table[string] // By database, the greatest unit id whose decision has been dropped.
 	dropping  sync.Mutex
-	committed Outcomes
+	committed UnitOutcome
 	stop      context.CancelFunc
 	running   sync.WaitGroup
 
@@ -40,11 +40,11 @@ type Coordinator struct {
 	decisions map[string]*decision
 }
 
-// Outcomes reports whether a unit of work that has ended was committed. It fails for one that is no longer on record.
-type Outcomes func(unit string) (committed bool, err error)
+// UnitOutcome reports whether a unit of work that has ended was committed. It fails for one that is no longer on record.
+type UnitOutcome func(unit string) (committed bool, err error)
 
 // OpenCoordinator recovers the stored decisions, and starts a resolver for each database.
-func OpenCoordinator(qm *qmgr.Manager, databases []Database, committed Outcomes, logger hclog.Logger) (*Coordinator, error) {
+func OpenCoordinator(qm *qmgr.Manager, databases []Database, committed UnitOutcome, logger hclog.Logger) (*Coordinator, error) {
 	c := &Coordinator{
 		qm: qm, logger: logger, table: table.Open[txn.Decision](qm.Tables(), table.XADecisions),
 		dropped: table.Open[string](qm.Tables(), table.XADroppedDecisions), committed: committed,
@@ -84,16 +84,16 @@ func (c *Coordinator) Close() {
 	}
 }
 
-// Global is the databases' side of one unit of work.
-type Global struct {
+// GlobalUnit is the databases' side of one unit of work.
+type GlobalUnit struct {
 	coordinator *Coordinator
 	unit        string
 	databases   []*database
 }
 
 // Begin enlists databases in a unit of work. The unit's id must sort after the ids of all earlier ones.
-func (c *Coordinator) Begin(ctx context.Context, unit string, names []string) (*Global, error) {
-	g := &Global{coordinator: c, unit: unit}
+func (c *Coordinator) Begin(ctx context.Context, unit string, names []string) (*GlobalUnit, error) {
+	g := &GlobalUnit{coordinator: c, unit: unit}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		d := c.databases[name]
 		if d == nil {
@@ -114,7 +114,7 @@ func (c *Coordinator) Begin(ctx context.Context, unit string, names []string) (*
 }
 
 // Branches returns the names that the application must give its database branches.
-func (g *Global) Branches() (all []txn.DatabaseBranch) {
+func (g *GlobalUnit) Branches() (all []txn.DatabaseBranch) {
 	for _, d := range g.databases {
 		all = append(all, txn.DatabaseBranch{Database: d.Name, Dialect: string(d.Dialect), Global: d.branch(g.unit).Global})
 	}
@@ -123,7 +123,7 @@ func (g *Global) Branches() (all []txn.DatabaseBranch) {
 
 // Decide adds the decision to commit to the unit. The queue manager must first see every branch prepared, on its own
 // connections, since it could not finish a branch that it cannot see.
-func (g *Global) Decide(ctx context.Context, unit *qmgr.Unit) error {
+func (g *GlobalUnit) Decide(ctx context.Context, unit *qmgr.Unit) error {
 	c := g.coordinator
 	record := txn.Decision{Unit: g.unit, Since: time.Now().UTC()}
 	for _, d := range g.databases {
@@ -146,7 +146,7 @@ func (g *Global) Decide(ctx context.Context, unit *qmgr.Unit) error {
 }
 
 // End is called once the unit has committed, or never will. Without a decision, the resolvers roll its branches back.
-func (g *Global) End() {
+func (g *GlobalUnit) End() {
 	c := g.coordinator
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -130,7 +130,7 @@ func (d *database) abandoned(ctx context.Context, units []string) (left []string
 	d.detachedSince = make(map[string]time.Time)
 	for _, unit := range units {
 		var free bool
-		if err := d.pool.QueryRowContext(ctx, d.branch(unit).AskIfLeft()).Scan(&free); err != nil {
+		if err := d.pool.QueryRowContext(ctx, d.branch(unit).DisconnectedQuery()).Scan(&free); err != nil {
 			return left, d.unreachable(err)
 		} else if free {
 			d.detachedSince[unit] = cmp.Or(before[unit], time.Now())

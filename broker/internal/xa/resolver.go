@@ -68,7 +68,7 @@ func (c *Coordinator) resolve(ctx context.Context, d *database) error {
 	}
 	commits, undecided, finished := c.classify(d, prepared, listedAt)
 	commits, rollbacks, doubt := c.lookUpOutcomes(d, commits, undecided)
-	// A write that succeeds after the listing proves that the journal is sound, and that no other process has taken it over.
+	// A write that succeeds after the listing proves that the journal is intact, and that no other process has taken it over.
 	if len(rollbacks) > 0 {
 		if err := table.Open[time.Time](c.qm.Tables(), table.XARollbacks).Save(d.Name, listedAt); err != nil {
 			return err

@@ -41,8 +41,8 @@ type Error struct {
 
 func (e Error) Unwrap() error { return e.error }
 
-// Coded attaches an XA return code to an error.
-func Coded(err error, code txn.XACode) error { return Error{err, code} }
+// WithCode attaches an XA return code to an error.
+func WithCode(err error, code txn.XACode) error { return Error{err, code} }
 
 var reasons = map[txn.XACode]reason.Code{
 	txn.XARolledBack: reason.BackedOut, txn.XATimedOut: reason.BackedOut, txn.XAUnknown: reason.UnknownObjectName,
@@ -53,8 +53,8 @@ func refuse(code txn.XACode, xid txn.XID, format string, args ...any) error {
 	return Error{reason.Errorf(cmp.Or(reasons[code], reason.ObjectInUse), "branch %s %s", xid, fmt.Sprintf(format, args...)), code}
 }
 
-// Resource is the queue manager as an XA resource manager. It is safe for concurrent use.
-type Resource struct {
+// ResourceManager is the queue manager as an XA resource manager. It is safe for concurrent use.
+type ResourceManager struct {
 	qm       *qmgr.Manager
 	inDoubt  table.Table[txn.BranchStatus]
 	outcomes *outcomeLog
@@ -64,9 +64,9 @@ type Resource struct {
 	branches map[txn.XID]*branch
 }
 
-// OpenResource recovers the branches that are prepared, or that an operator has decided.
-func OpenResource(qm *qmgr.Manager) (r *Resource, err error) {
-	r = &Resource{qm: qm, inDoubt: table.Open[txn.BranchStatus](qm.Tables(), table.XABranches), branches: make(map[txn.XID]*branch)}
+// OpenResourceManager recovers the branches that are prepared, or that an operator has decided.
+func OpenResourceManager(qm *qmgr.Manager) (r *ResourceManager, err error) {
+	r = &ResourceManager{qm: qm, inDoubt: table.Open[txn.BranchStatus](qm.Tables(), table.XABranches), branches: make(map[txn.XID]*branch)}
 	if r.outcomes, err = openOutcomeLog(qm); err != nil {
 		return nil, err
 	}
@@ -84,7 +84,7 @@ func OpenResource(qm *qmgr.Manager) (r *Resource, err error) {
 }
 
 // Close rolls back the branches that are not prepared.
-func (r *Resource) Close() {
+func (r *ResourceManager) Close() {
 	for _, b := range r.all() {
 		b.interrupt()
 		b.mu.Lock()
@@ -96,14 +96,14 @@ func (r *Resource) Close() {
 	}
 }
 
-func (r *Resource) all() []*branch {
+func (r *ResourceManager) all() []*branch {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.Collect(maps.Values(r.branches))
 }
 
 // Branches lists the branches that have not ended, oldest first.
-func (r *Resource) Branches() []txn.BranchStatus {
+func (r *ResourceManager) Branches() []txn.BranchStatus {
 	all := []txn.BranchStatus{}
 	for _, b := range r.all() {
 		all = append(all, *b.published.Load())
@@ -115,7 +115,7 @@ func (r *Resource) Branches() []txn.BranchStatus {
 }
 
 // Recover lists the caller's branches that await a commit, a rollback or a forget.
-func (r *Resource) Recover(ctx context.Context) []txn.BranchStatus {
+func (r *ResourceManager) Recover(ctx context.Context) []txn.BranchStatus {
 	return slices.DeleteFunc(r.Branches(), func(s txn.BranchStatus) bool { return !IsInDoubt(s.State) || !owns(ctx, s) })
 }
 
@@ -130,7 +130,7 @@ func owns(ctx context.Context, s txn.BranchStatus) bool {
 	return p.IsAdmin() || p != nil && p.User() == s.User
 }
 
-func (r *Resource) find(ctx context.Context, xid txn.XID) *branch {
+func (r *ResourceManager) find(ctx context.Context, xid txn.XID) *branch {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if b := r.branches[xid]; b != nil && owns(ctx, *b.published.Load()) {
@@ -141,7 +141,7 @@ func (r *Resource) find(ctx context.Context, xid txn.XID) *branch {
 
 // step runs do on a branch, under its lock. If the branch has ended, the call succeeds only if it ended in one of the
 // harmless states, which makes it safe to repeat a call whose answer was lost.
-func (r *Resource) step(ctx context.Context, xid txn.XID, do func(*branch) error, harmless ...txn.BranchState) (txn.BranchStatus, error) {
+func (r *ResourceManager) step(ctx context.Context, xid txn.XID, do func(*branch) error, harmless ...txn.BranchState) (txn.BranchStatus, error) {
 	if b := r.find(ctx, xid); b != nil {
 		b.mu.Lock()
 		defer b.mu.Unlock()
@@ -168,7 +168,7 @@ func (r *Resource) step(ctx context.Context, xid txn.XID, do func(*branch) error
 }
 
 // Start is xa_start.
-func (r *Resource) Start(ctx context.Context, xid txn.XID, flag txn.XAFlag, timeout time.Duration) (txn.BranchStatus, error) {
+func (r *ResourceManager) Start(ctx context.Context, xid txn.XID, flag txn.XAFlag, timeout time.Duration) (txn.BranchStatus, error) {
 	if flag != "" {
 		return r.step(ctx, xid, func(b *branch) error { return b.associate(flag) })
 	}
@@ -188,7 +188,7 @@ func (r *Resource) Start(ctx context.Context, xid txn.XID, flag txn.XAFlag, time
 	return b.BranchStatus, nil
 }
 
-func (r *Resource) add(b *branch) error {
+func (r *ResourceManager) add(b *branch) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch {
@@ -202,13 +202,13 @@ func (r *Resource) add(b *branch) error {
 }
 
 // Work runs puts or gets of about size bytes in an active branch. If do returns BackedOut, the branch can only roll back.
-func (r *Resource) Work(ctx context.Context, xid txn.XID, size int64, do func(context.Context, *qmgr.Unit) error) error {
+func (r *ResourceManager) Work(ctx context.Context, xid txn.XID, size int64, do func(context.Context, *qmgr.Unit) error) error {
 	_, err := r.step(ctx, xid, func(b *branch) error { return b.work(ctx, size, do) })
 	return err
 }
 
 // End is xa_end.
-func (r *Resource) End(ctx context.Context, xid txn.XID, flag txn.XAFlag) (txn.BranchStatus, error) {
+func (r *ResourceManager) End(ctx context.Context, xid txn.XID, flag txn.XAFlag) (txn.BranchStatus, error) {
 	if b := r.find(ctx, xid); b != nil && flag == txn.XAFail && b.published.Load().State == txn.BranchActive {
 		b.interrupt()
 	}
@@ -216,31 +216,31 @@ func (r *Resource) End(ctx context.Context, xid txn.XID, flag txn.XAFlag) (txn.B
 }
 
 // Prepare is xa_prepare.
-func (r *Resource) Prepare(ctx context.Context, xid txn.XID) (txn.BranchStatus, error) {
+func (r *ResourceManager) Prepare(ctx context.Context, xid txn.XID) (txn.BranchStatus, error) {
 	return r.step(ctx, xid, (*branch).prepare, txn.BranchReadOnly)
 }
 
 // Commit is xa_commit.
-func (r *Resource) Commit(ctx context.Context, xid txn.XID, onePhase bool) (txn.BranchStatus, error) {
+func (r *ResourceManager) Commit(ctx context.Context, xid txn.XID, onePhase bool) (txn.BranchStatus, error) {
 	status, err := r.step(ctx, xid, func(b *branch) error { return b.commit(onePhase) }, txn.BranchCommitted)
 	if !onePhase && status.State == txn.BranchRolledBack {
-		err = Coded(err, txn.XAError) // XA allows the XA_RB* codes only for a commit in one phase.
+		err = WithCode(err, txn.XAError) // XA allows the XA_RB* codes only for a commit in one phase.
 	}
 	return status, err
 }
 
 // Rollback is xa_rollback.
-func (r *Resource) Rollback(ctx context.Context, xid txn.XID) (txn.BranchStatus, error) {
+func (r *ResourceManager) Rollback(ctx context.Context, xid txn.XID) (txn.BranchStatus, error) {
 	return r.step(ctx, xid, (*branch).rollback, txn.BranchRolledBack)
 }
 
 // Forget is xa_forget.
-func (r *Resource) Forget(ctx context.Context, xid txn.XID) (txn.BranchStatus, error) {
+func (r *ResourceManager) Forget(ctx context.Context, xid txn.XID) (txn.BranchStatus, error) {
 	return r.step(ctx, xid, (*branch).forget)
 }
 
 // Decide is an operator's heuristic decision to commit or roll back a branch.
-func (r *Resource) Decide(ctx context.Context, xid txn.XID, commit bool) (txn.BranchStatus, error) {
+func (r *ResourceManager) Decide(ctx context.Context, xid txn.XID, commit bool) (txn.BranchStatus, error) {
 	if b := r.find(ctx, xid); b != nil && !commit {
 		b.interrupt()
 	}

@@ -41,8 +41,8 @@ type Config struct {
 	// Rate is in messages a second over all producers. Zero is as fast as the broker confirms.
 	Rate int
 	// Timeout is how long the broker may make no progress.
-	Patience time.Duration
-	Ledger   *Ledger
+	Timeout time.Duration
+	Tracker *Tracker
 }
 
 var defaultPorts = map[string]string{"amqp": "5672", "amqps": "5671"}

@@ -79,7 +79,7 @@ func (c *consumer) receive(transfer *amqpcodec.Transfer, payload []byte, now tim
 }
 
 func (c *consumer) take(message []byte, now time.Duration) {
-	latency, err := c.load.config.Ledger.Arrive(dataOf(message), now)
+	latency, err := c.load.config.Tracker.Arrive(dataOf(message), now)
 	if err != nil {
 		c.foreign = append(c.foreign, c.id)
 		err = c.describe(fmt.Errorf("found %w, and gave it back", err))

@@ -102,7 +102,7 @@ func (l *link) readFlow(v amqpcodec.Value) (flow amqpcodec.Flow, err error) {
 }
 
 // listen passes frames to the link's owner until the link ends.
-func (l *link) listen(owner handler, clock *Ledger) error {
+func (l *link) listen(owner handler, clock *Tracker) error {
 	defer close(l.ended)
 	if l.idleTimeout > 0 {
 		go l.keepAlive()

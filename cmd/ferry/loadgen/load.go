@@ -50,7 +50,7 @@ func Connect(ctx context.Context, config Config) (*Load, error) {
 	l.running, l.stopRunning = context.WithCancel(context.Background())
 	l.sending, l.stopSending = context.WithCancel(l.running)
 	l.message = (&amqpcodec.Header{Durable: config.Persistent, NotDurable: !config.Persistent}).Append(nil)
-	l.message = amqpcodec.AppendBinary(amqpcodec.AppendDescriptor(l.message, amqpcodec.DescData), config.Ledger.template)
+	l.message = amqpcodec.AppendBinary(amqpcodec.AppendDescriptor(l.message, amqpcodec.DescData), config.Tracker.template)
 	if err := l.attach(ctx); err != nil {
 		l.close()
 		return nil, err
@@ -60,13 +60,13 @@ func Connect(ctx context.Context, config Config) (*Load, error) {
 
 func (l *Load) attach(ctx context.Context) error {
 	for number := range l.config.Consumers {
-		link, err := dial(ctx, l.config.From, amqpcodec.RoleReceiver, l.config.Patience)
+		link, err := dial(ctx, l.config.From, amqpcodec.RoleReceiver, l.config.Timeout)
 		if err != nil {
 			return err
 		}
 		c := newConsumer(l, link)
 		l.consumers = append(l.consumers, c)
-		go func() { l.abort(link.listen(c, l.config.Ledger)) }()
+		go func() { l.abort(link.listen(c, l.config.Tracker)) }()
 		if number == 0 && l.config.Producers > 0 {
 			c.drain()
 		}
@@ -75,13 +75,13 @@ func (l *Load) attach(ctx context.Context) error {
 		}
 	}
 	for number := range l.config.Producers {
-		link, err := dial(ctx, l.config.To, amqpcodec.RoleSender, l.config.Patience)
+		link, err := dial(ctx, l.config.To, amqpcodec.RoleSender, l.config.Timeout)
 		if err != nil {
 			return err
 		}
 		p := newProducer(l, link, number)
 		l.producers = append(l.producers, p)
-		go func() { l.abort(link.listen(p, l.config.Ledger)) }()
+		go func() { l.abort(link.listen(p, l.config.Tracker)) }()
 	}
 	return l.err()
 }
@@ -93,7 +93,7 @@ func (l *Load) Run(ctx context.Context) (Result, error) {
 	for _, c := range l.consumers {
 		c.open()
 	}
-	l.began = l.config.Ledger.Now()
+	l.began = l.config.Tracker.Now()
 	if l.config.Duration > 0 {
 		defer time.AfterFunc(l.config.Duration, l.stopSending).Stop()
 	}
@@ -108,7 +108,7 @@ func (l *Load) Run(ctx context.Context) (Result, error) {
 	l.close()
 	<-sent
 	if len(l.consumers) > 0 && err == nil {
-		err = l.config.Ledger.Check()
+		err = l.config.Tracker.Check()
 	}
 	return l.result(), err
 }
@@ -118,13 +118,13 @@ func (l *Load) Done() int64 {
 	if l.config.Consumers == 0 {
 		return l.confirmed.Load()
 	}
-	return l.config.Ledger.Received()
+	return l.config.Tracker.Received()
 }
 
 // watch waits until everything is sent and has arrived, or until there is no more progress.
 func (l *Load) watch(sent <-chan struct{}) {
-	tracker := l.config.Ledger
-	timeout := l.config.Patience
+	tracker := l.config.Tracker
+	timeout := l.config.Timeout
 	if l.config.Rate > 0 {
 		timeout += time.Second / time.Duration(l.config.Rate)
 	}
@@ -152,9 +152,9 @@ func (l *Load) watch(sent <-chan struct{}) {
 
 func (l *Load) stallError(allSent bool) error {
 	if allSent {
-		return fmt.Errorf("nothing has come from %s for %v, and %w", l.config.From.Address, l.config.Patience, l.config.Ledger.Check())
+		return fmt.Errorf("nothing has come from %s for %v, and %w", l.config.From.Address, l.config.Timeout, l.config.Tracker.Check())
 	}
-	return fmt.Errorf("the broker has confirmed nothing for %v: %d sent, %d confirmed", l.config.Patience, l.config.Ledger.Sent(), l.confirmed.Load())
+	return fmt.Errorf("the broker has confirmed nothing for %v: %d sent, %d confirmed", l.config.Timeout, l.config.Tracker.Sent(), l.confirmed.Load())
 }
 
 // failAndDrain fails the run, but lets it take its own messages off the queue.
@@ -182,7 +182,7 @@ func (l *Load) close() {
 }
 
 func (l *Load) result() Result {
-	tracker := l.config.Ledger
+	tracker := l.config.Tracker
 	confirms, arrivals := newHistogram(), newHistogram()
 	for _, p := range l.producers {
 		confirms.counts.Merge(p.latency.counts)

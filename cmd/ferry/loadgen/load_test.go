@@ -41,7 +41,7 @@ func newRig(t *testing.T) *rig {
 	t.Cleanup(func() { _ = node.Close() })
 	in := Endpoint{URL: must(ParseURL(node.AMQPAddr())), Address: "IN"}
 	r := &rig{t: t, node: node, admin: must(client.New(client.Config{URL: node.HTTPAddr()})), size: 100, Config: Config{
-		To: in, From: in, Producers: 3, Window: 16, Consumers: 2, Prefetch: 8, Persistent: true, Count: 500, Patience: testwait.Patience,
+		To: in, From: in, Producers: 3, Window: 16, Consumers: 2, Prefetch: 8, Persistent: true, Count: 500, Timeout: testwait.Timeout,
 	}}
 	r.mqsc("DEFINE QLOCAL(IN) MAXDEPTH(999999999)")
 	r.mqsc("DEFINE QLOCAL(OUT)")
@@ -56,7 +56,7 @@ func (r *rig) mqsc(command string) {
 }
 
 func (r *rig) connect() (*Load, error) {
-	r.Ledger = NewLedger(r.Producers, r.size)
+	r.Tracker = NewTracker(r.Producers, r.size)
 	return Connect(r.t.Context(), r.Config)
 }
 
@@ -86,7 +86,7 @@ func (r *rig) put(body string) {
 }
 
 func (r *rig) get() *amqp.Message {
-	ctx, cancel := context.WithTimeout(r.t.Context(), testwait.Patience)
+	ctx, cancel := context.WithTimeout(r.t.Context(), testwait.Timeout)
 	defer cancel()
 	return must(must(r.session().NewReceiver(ctx, "IN", nil)).Receive(ctx, nil))
 }
@@ -127,13 +127,13 @@ func TestBacklogIsFilledThenCollected(t *testing.T) {
 		t.Fatalf("got %+v, %v", result, err)
 	}
 	r.wantDepth(int(r.Count))
-	filled := r.Ledger
+	filled := r.Tracker
 
 	r.Consumers = 2
 	if _, err := r.connect(); !errors.Is(err, ErrOtherRun) {
 		t.Errorf("another run got %v", err)
 	}
-	r.Producers, r.Ledger = 0, filled
+	r.Producers, r.Tracker = 0, filled
 	if result, err := must(Connect(t.Context(), r.Config)).Run(t.Context()); err != nil || result.Received != r.Count {
 		t.Errorf("got %+v, %v", result, err)
 	}
@@ -179,7 +179,7 @@ func TestFaultsOnTheWayFailTheRun(t *testing.T) {
 			}
 			r.Producers, r.Consumers, r.From.Address = 0, 2, "OUT"
 			load := must(Connect(ctx, r.Config))
-			load.config.Patience = time.Second // All that will arrive is on the queue already.
+			load.config.Timeout = time.Second // All that will arrive is on the queue already.
 			_, err := load.Run(ctx)
 			wantError(t, err, want)
 		})
@@ -276,9 +276,9 @@ func TestWrongListeners(t *testing.T) {
 				_, _ = io.Copy(io.Discard, conn)
 			}
 		}()
-		r.From.URL, r.Patience = must(ParseURL(listener.Addr().String())), testwait.Patience
+		r.From.URL, r.Timeout = must(ParseURL(listener.Addr().String())), testwait.Timeout
 		if greeting == "" {
-			r.Patience = 300 * time.Millisecond
+			r.Timeout = 300 * time.Millisecond
 		}
 		_, err := r.connect()
 		wantError(t, err, want)
@@ -301,8 +301,8 @@ func TestParseURL(t *testing.T) {
 }
 
 func TestAMessageAllocatesNothing(t *testing.T) {
-	load := &Load{config: Config{Producers: 1, Window: 1, Prefetch: 1, Ledger: NewLedger(1, 1024)}}
-	load.message = amqpcodec.AppendBinary(amqpcodec.AppendDescriptor(nil, amqpcodec.DescData), load.config.Ledger.template)
+	load := &Load{config: Config{Producers: 1, Window: 1, Prefetch: 1, Tracker: NewTracker(1, 1024)}}
+	load.message = amqpcodec.AppendBinary(amqpcodec.AppendDescriptor(nil, amqpcodec.DescData), load.config.Tracker.template)
 	p := newProducer(load, &link{maxFrameSize: maxFrameSize, outgoingLimit: sessionWindow, creditLimit: sessionWindow}, 0)
 	c := newConsumer(load, new(link))
 	c.flowing = true

@@ -49,7 +49,7 @@ func newProducer(load *Load, l *link, number int) *producer {
 		}
 	}
 	p.pending = make([]delivery, 1<<bits.Len(uint(config.Window)))
-	p.filler = config.Ledger.template[MinSize:]
+	p.filler = config.Tracker.template[MinSize:]
 	p.head = append([]byte(nil), load.message[:len(load.message)-len(p.filler)]...)
 	return p
 }
@@ -65,7 +65,7 @@ func (p *producer) send() {
 			p.quota, stopping = p.started, nil
 		}
 		var early time.Duration
-		out, early = p.fill(out[:0], p.load.config.Ledger.Now())
+		out, early = p.fill(out[:0], p.load.config.Tracker.Now())
 		done := p.started == p.quota && p.unconfirmed == 0
 		p.mu.Unlock()
 		if done {
@@ -136,7 +136,7 @@ func (p *producer) start(due time.Duration) amqpcodec.Transfer {
 	p.started++
 	p.unconfirmed++
 	*p.slot(id) = delivery{id: id, waiting: true, due: due}
-	p.load.config.Ledger.Stamp(p.head[len(p.head)-MinSize:], p.number, due)
+	p.load.config.Tracker.Stamp(p.head[len(p.head)-MinSize:], p.number, due)
 	p.rest = [2][]byte{p.head, p.filler}
 	binary.BigEndian.PutUint32(p.tag[:], id)
 	return amqpcodec.Transfer{DeliveryID: amqpcodec.Some(id), DeliveryTag: p.tag[:], MessageFormat: amqpcodec.Some[uint32](0)}

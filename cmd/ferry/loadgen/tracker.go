@@ -29,7 +29,7 @@ var (
 )
 
 // Tracker stamps messages and records their arrival, using one bit for each. It is safe for concurrent use.
-type Ledger struct {
+type Tracker struct {
 	epoch     time.Time
 	template  []byte
 	producers []producerRecord
@@ -44,17 +44,17 @@ type producerRecord struct {
 	seen []uint64
 }
 
-// NewLedger begins a run whose bodies have size bytes, which is at least MinSize.
-func NewLedger(producers, size int) *Ledger {
+// NewTracker begins a run whose bodies have size bytes, which is at least MinSize.
+func NewTracker(producers, size int) *Tracker {
 	template := make([]byte, size)
 	_, _ = rand.Read(template) // It never fails.
 	copy(template, magic)
-	return &Ledger{epoch: time.Now(), template: template, producers: make([]producerRecord, producers)}
+	return &Tracker{epoch: time.Now(), template: template, producers: make([]producerRecord, producers)}
 }
 
 // Twin returns a tracker that expects the messages sent so far, for another subscriber to them.
-func (l *Ledger) Twin() *Ledger {
-	twin := &Ledger{epoch: l.epoch, template: l.template, producers: make([]producerRecord, len(l.producers))}
+func (l *Tracker) Twin() *Tracker {
+	twin := &Tracker{epoch: l.epoch, template: l.template, producers: make([]producerRecord, len(l.producers))}
 	for i := range l.producers {
 		twin.producers[i].sent.Store(l.producers[i].sent.Load())
 	}
@@ -62,13 +62,13 @@ func (l *Ledger) Twin() *Ledger {
 }
 
 // Now reads the monotonic clock on which stamps and arrivals are timed.
-func (l *Ledger) Now() time.Duration { return time.Since(l.epoch) }
+func (l *Tracker) Now() time.Duration { return time.Since(l.epoch) }
 
 // NewBody returns a body for Stamp. It can be reused.
-func (l *Ledger) NewBody() []byte { return bytes.Clone(l.template) }
+func (l *Tracker) NewBody() []byte { return bytes.Clone(l.template) }
 
 // Stamp makes body the producer's next message, and counts it as sent. It writes only the first MinSize bytes.
-func (l *Ledger) Stamp(body []byte, producer int, due time.Duration) {
+func (l *Tracker) Stamp(body []byte, producer int, due time.Duration) {
 	copy(body, l.template[:runEnd])
 	binary.BigEndian.PutUint32(body[12:], uint32(producer))
 	binary.BigEndian.PutUint64(body[16:], l.producers[producer].sent.Add(1)-1)
@@ -77,7 +77,7 @@ func (l *Ledger) Stamp(body []byte, producer int, due time.Duration) {
 
 // Arrive records a body's arrival, and returns its latency from when it was due to be sent. It fails only for a body
 // that is not from this run.
-func (l *Ledger) Arrive(body []byte, now time.Duration) (time.Duration, error) {
+func (l *Tracker) Arrive(body []byte, now time.Duration) (time.Duration, error) {
 	switch {
 	case len(body) < MinSize || string(body[:len(magic)]) != magic:
 		return 0, ErrForeign
@@ -121,7 +121,7 @@ func storeMax(highest *atomic.Int64, n int64) {
 }
 
 // Sent counts the messages that were stamped.
-func (l *Ledger) Sent() (n int64) {
+func (l *Tracker) Sent() (n int64) {
 	for i := range l.producers {
 		n += int64(l.producers[i].sent.Load())
 	}
@@ -129,15 +129,15 @@ func (l *Ledger) Sent() (n int64) {
 }
 
 // Received counts the distinct messages that have arrived.
-func (l *Ledger) Received() int64 { return l.received.Load() }
+func (l *Tracker) Received() int64 { return l.received.Load() }
 
 // Arrivals returns when the first and the last message arrived.
-func (l *Ledger) Arrivals() (first, last time.Duration) {
+func (l *Tracker) Arrivals() (first, last time.Duration) {
 	return time.Duration(l.first.Load()), time.Duration(l.last.Load())
 }
 
 // Check fails unless every message that was sent has arrived once, unchanged.
-func (l *Ledger) Check() error {
+func (l *Tracker) Check() error {
 	sent, doubled, damaged := l.Sent(), l.doubled.Load(), l.damaged.Load()
 	if missing := sent - l.Received(); missing != 0 || doubled != 0 || damaged != 0 {
 		return fmt.Errorf("not every message arrived once: %d sent, %d missing, %d doubled, %d damaged", sent, missing, doubled, damaged)

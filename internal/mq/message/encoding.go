@@ -71,7 +71,7 @@ func (m *Message) AppendHeader(dst []byte) []byte {
 	w := fieldWriter(append(dst, encodingVersion))
 	w.descriptor(&m.Descriptor)
 	w.flag(tagVerbatim, m.Verbatim)
-	w.text(tagFullCorrelationID, m.Answers)
+	w.text(tagFullCorrelationID, m.FullCorrelationID)
 	w.number(tagMoves, int64(m.Moves))
 	if t := m.Transmission; t != nil {
 		w.text(tagToQueue, t.Queue)
@@ -86,8 +86,8 @@ func (m *Message) AppendHeader(dst []byte) []byte {
 		w.flag(tagRetain, p.Retain)
 		w.flag(tagRetained, p.Retained)
 		w.flag(tagLocal, p.Local)
-		w.text(tagForwarding, p.Passage)
-		w.number(tagRepublished, int64(p.Rounds))
+		w.text(tagForwarding, p.Forwarding)
+		w.number(tagRepublished, int64(p.Republished))
 	}
 	if d := m.DeadLetter; d != nil {
 		w.number(tagDeadReason, int64(d.Reason))
@@ -225,7 +225,7 @@ func (m *Message) setNumber(tag byte, value int64) {
 	case tagLocal:
 		ensure(&m.Publication).Local = value != 0
 	case tagRepublished:
-		ensure(&m.Publication).Rounds = int(value)
+		ensure(&m.Publication).Republished = int(value)
 	case tagMoves:
 		m.Moves = int(value)
 	case tagBackouts:
@@ -269,11 +269,11 @@ func (m *Message) setBytes(tag byte, value []byte) {
 	case tagGroupID:
 		copy(m.GroupID[:], value)
 	case tagFullCorrelationID:
-		m.Answers = string(value)
+		m.FullCorrelationID = string(value)
 	case tagTopic:
 		ensure(&m.Publication).Topic = string(value)
 	case tagForwarding:
-		ensure(&m.Publication).Passage = string(value)
+		ensure(&m.Publication).Forwarding = string(value)
 	case tagToQueue:
 		ensure(&m.Transmission).Queue = string(value)
 	case tagToQMgr:

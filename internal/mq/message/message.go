@@ -20,7 +20,7 @@ type Message struct {
 	// FullCorrelationID is the text of the AMQP id that CorrelationID stands for. It is set if the application gave
 	// only the 24 bytes and Ferry knew the full id. It is kept out of the content, because the content is compared to
 	// recognise a repeated put.
-	Answers string
+	FullCorrelationID string
 	// Moves counts how often one queue instance of a cluster queue has handed the message to another.
 	Moves int
 	// Publication is set on a subscriber's copy, and may be on a message that is put to a topic.
@@ -127,21 +127,21 @@ type Publication struct {
 	// Publisher identifies who published it, so that a subscriber can skip its own. It is not stored.
 	Publisher string
 	// Forwarding is what the queue manager that forwards the publication tells the next one about it.
-	Passage string
+	Forwarding string
 	// Republished counts how often a subscriber's copy has been published again.
-	Rounds int
+	Republished int
 }
 
 // NextRepublished returns the Republished count for a publication that is made from a message with this header, which
 // may be nil.
-func (p *Publication) NextRound() int {
+func (p *Publication) NextRepublished() int {
 	switch {
 	case p == nil:
 		return 0
 	case p.Topic == "":
-		return p.Rounds
+		return p.Republished
 	}
-	return p.Rounds + 1
+	return p.Republished + 1
 }
 
 // Transmission says where a message in transit is going.
@@ -151,11 +151,11 @@ type Transmission struct {
 	// Unbound is set if the workload algorithm chose QMgr for this message alone, and so may choose again.
 	Unbound bool
 	Hops    int
-	Past
+	History
 }
 
 // History is the backout count and the redelivered flag that a message had on the queue instance that handed it over.
-type Past struct {
+type History struct {
 	Backouts    int
 	Redelivered bool
 }

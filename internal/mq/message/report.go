@@ -31,7 +31,7 @@ const reportDataLength = 100
 
 // NewReport makes the report of one kind that m asks for. The put gives it an id, unless m passes its own on.
 func (m *Message) NewReport(kind Report, feedback int32) *Message {
-	report := &Message{Answers: m.Content.MessageIDText(), Descriptor: Descriptor{
+	report := &Message{FullCorrelationID: m.Content.MessageIDText(), Descriptor: Descriptor{
 		Type: TypeReport, Feedback: feedback, Priority: m.Priority, Persistence: m.Persistence,
 		CorrelationID: m.MessageID, UserID: m.UserID, AccountingToken: m.AccountingToken, ApplIdentityData: m.ApplIdentityData,
 		GroupID: m.GroupID, SequenceNumber: m.SequenceNumber, Flags: m.Flags,
@@ -40,9 +40,9 @@ func (m *Message) NewReport(kind Report, feedback int32) *Message {
 		report.MessageID = m.MessageID
 	}
 	if m.Report&ReportPassCorrelationID != 0 {
-		report.CorrelationID, report.Answers = m.CorrelationID, m.Content.CorrelationText()
-		if report.Answers == "" {
-			report.Answers = m.Answers
+		report.CorrelationID, report.FullCorrelationID = m.CorrelationID, m.Content.CorrelationText()
+		if report.FullCorrelationID == "" {
+			report.FullCorrelationID = m.FullCorrelationID
 		}
 	}
 	if m.Report&ReportPassDiscardAndExpiry != 0 {

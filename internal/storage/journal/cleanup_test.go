@@ -108,7 +108,7 @@ func TestStandbyGivesSpaceBackThoughAnotherInstanceIsDown(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		fs := fakefs.New()
 		s := mustOpen(t, Options{Dir: testDir, FS: fs, SegmentSize: cleanupSegment, Replicator: standby{}})
-		s.Want(1)
+		s.KeepRecordsFrom(1)
 		index := uint64(0)
 		for _, changeOf := range []func(uint32) change{func(key uint32) change { return set(key, bodyOf(key, 1000)) }, del} {
 			for key := range uint32(300) {

@@ -30,7 +30,7 @@ func (h *history) submit(s *store, changes []change, deferrable bool) error {
 	n := len(h.states) - 1
 	h.mu.Unlock()
 	e := entryOf(changes...)
-	e.Unhurried = deferrable
+	e.Deferrable = deferrable
 	return s.Submit(e, func(err error) {
 		h.mu.Lock()
 		defer h.mu.Unlock()

@@ -9,7 +9,7 @@ const MaxEntrySize = 1 << 30
 // changed between Submit and the call of done.
 type Entry struct {
 	// Deferrable lets the entry wait a moment, to share the sync of a later entry.
-	Unhurried bool
+	Deferrable bool
 	// Replacing means that the entry releases other bodies as it adds its own. It may use one segment of the reserve,
 	// because otherwise a full disk could not be emptied.
 	Replacing bool

@@ -95,7 +95,7 @@ func (in *inbox) add(s submission) error {
 	in.pending = append(in.pending, s)
 	switch {
 	case in.due:
-	case !s.entry.Unhurried || in.bytes >= in.groupLimit():
+	case !s.entry.Deferrable || in.bytes >= in.groupLimit():
 		in.due = true
 		in.wakeWriter.Notify()
 	case len(in.pending) == 1:

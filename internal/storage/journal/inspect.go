@@ -14,8 +14,8 @@ type Inspection struct {
 	// Damage has a line for each place that cannot be read, and for each consequence of that.
 	Damage []string
 	// Unclaimed are bodies that a damaged checkpoint lists, and that no part has retained.
-	Strays []BodyRef
-	Close  func()
+	Unclaimed []BodyRef
+	Close     func()
 }
 
 // inspector is like recovery, but writes nothing and continues past damage.
@@ -85,7 +85,7 @@ func (in *inspector) load() error {
 	if err != nil {
 		for ref, held := range from.held {
 			if held && in.table.references(BodyRef(ref)) == 1 {
-				in.Strays = append(in.Strays, BodyRef(ref))
+				in.Unclaimed = append(in.Unclaimed, BodyRef(ref))
 			}
 		}
 	}

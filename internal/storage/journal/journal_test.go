@@ -121,7 +121,7 @@ func TestOnlyDeferrableEntriesWait(t *testing.T) {
 			}
 		}
 		deferrable := entryOf(del(1))
-		deferrable.Unhurried = true
+		deferrable.Deferrable = true
 		step("a lone entry", 0, 1, func() error { return s.do(del(1)) })
 		step("a barrier", 0, 0, func() error { return s.Commit(new(Entry)) })
 		step("a deferrable entry", linger, 1, func() error { return s.Commit(deferrable) })
@@ -162,7 +162,7 @@ func TestCloseFinishesWhatWasSubmitted(t *testing.T) {
 	must(t, s.Open())
 	changes := []change{set(1, bodyOf(1, 50))}
 	e, result := entryOf(changes...), errors.New("not done")
-	e.Unhurried = true
+	e.Deferrable = true
 	must(t, s.Submit(e, func(err error) { result = err }))
 	must(t, s.Close())
 	must(t, result)

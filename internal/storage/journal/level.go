@@ -17,6 +17,6 @@ const (
 //
 // Apply and Restore must not call it. Checkpoint must write data of a level only if an operation of that level was
 // applied, because checkpoints are copied to other instances.
-func (j *Journal) Knows(level Level) bool {
+func (j *Journal) Supports(level Level) bool {
 	return j.options.Replicator == nil || j.options.Replicator.Level() >= level
 }

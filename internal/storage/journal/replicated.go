@@ -123,7 +123,7 @@ func (j *Journal) Progress() Progress {
 
 // KeepRecordsFrom keeps the records from index on, for a standby that is behind. They are kept only while they take
 // less room than a copy of the journal, and the disk has that room.
-func (j *Journal) Want(index uint64) {
+func (j *Journal) KeepRecordsFrom(index uint64) {
 	j.records.mu.Lock()
 	defer j.records.mu.Unlock()
 	j.records.wanted = index

@@ -122,7 +122,7 @@ func TestRecordsThatAreWantedOutlastCheckpoints(t *testing.T) {
 	for _, wanted := range []bool{false, true} {
 		s := mustOpen(t, following(fakefs.New()))
 		if wanted {
-			s.Want(1)
+			s.KeepRecordsFrom(1)
 		}
 		for index := uint64(1); index <= 16; index++ {
 			data := encodeChanges([]submission{{entry: entryOf(set(1, bodyOf(1, tinySegment/4)))}})

@@ -54,7 +54,7 @@ func (b Branch) Start() []string {
 func (b Branch) lock() string { return fmt.Sprintf("'ferry.%.24x'", sha256.Sum256([]byte(b.ID()))) }
 
 // DisconnectedQuery returns the MySQL query that reports whether the branch's connection has gone.
-func (b Branch) AskIfLeft() string { return "SELECT IS_FREE_LOCK(" + b.lock() + ")" }
+func (b Branch) DisconnectedQuery() string { return "SELECT IS_FREE_LOCK(" + b.lock() + ")" }
 
 // Leave returns the statements that free a connection for other work, once its branch has ended.
 func (b Branch) Leave() []string { return b.pick(nil, []string{"DO RELEASE_LOCK(" + b.lock() + ")"}) }

@@ -143,7 +143,7 @@ func verifyQMgr(chain []*x509.Certificate, roots *x509.CertPool, usage x509.ExtK
 	return nil
 }
 
-func (s *Store) Own() *Identity { return s.current.Load().identity }
+func (s *Store) Identity() *Identity { return s.current.Load().identity }
 
 // GossipKeys returns the keys that are accepted. The first is the one to send with.
 func (s *Store) GossipKeys() []GossipKey { return s.current.Load().keys }
@@ -155,7 +155,7 @@ func (s *Store) Server(conn net.Conn) *tls.Conn { return tls.Server(conn, s.curr
 func (s *Store) Client(conn net.Conn) *tls.Conn { return tls.Client(conn, s.current.Load().client) }
 
 // FrontDoor wraps a listener for applications, which may present a certificate.
-func (s *Store) Door(listener net.Listener) net.Listener { return tlsListener{listener, s} }
+func (s *Store) FrontDoor(listener net.Listener) net.Listener { return tlsListener{listener, s} }
 
 type tlsListener struct {
 	net.Listener

@@ -108,7 +108,7 @@ func (m *Mux) chooseService(p Preamble, conn *Conn) (*Service, reply) {
 			service.MinVersion, service.MaxVersion, p.Protocol, lowest, highest)}
 	}
 	if p.Protocol == Raft && !conn.MayBeFull() {
-		return nil, reply{Cause: NotAdmitted, Detail: "says that " + conn.Impostor("a full repository").Error()}
+		return nil, reply{Cause: NotAdmitted, Detail: "says that " + conn.NotAllowedError("a full repository").Error()}
 	}
 	if service.Admit != nil {
 		if err := service.Admit(p); err != nil {

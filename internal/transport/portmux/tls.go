@@ -26,7 +26,7 @@ func NameIn(qmid string) string { return qmid[:max(len(qmid)-qmidSuffix, 0)] }
 func (c *Conn) MayBeFull() bool { return c.Peer == nil || c.Peer.Full }
 
 // NotAllowedError returns the error for a claim that the other end's certificate does not support.
-func (c *Conn) Impostor(claim string) error {
+func (c *Conn) NotAllowedError(claim string) error {
 	return fmt.Errorf("the certificate of %.64q does not allow it to be %.96s", c.Peer.Name, claim)
 }
 

@@ -98,7 +98,7 @@ func (l *Layer) Dial(target raft.ServerAddress, timeout time.Duration) (net.Conn
 // Retry repeats a call to an unreachable follower until it succeeds or wanted returns false. If Raft saw each failure,
 // it would back off to ten seconds, and leave the follower stale for that long after it came back. This way Raft sees
 // only a slow network.
-func (l *Layer) Persist(pause time.Duration, call func() error, wanted func() bool) error {
+func (l *Layer) Retry(pause time.Duration, call func() error, wanted func() bool) error {
 	for {
 		err := call()
 		if err == nil || !wanted() || !wake.Sleep(l.ctx, pause) {

@@ -16,20 +16,20 @@ const margin = 100 * time.Millisecond
 
 // Activity is when a peer's TCP last sent data or an acknowledgement. A reset does not count. The zero value means
 // unknown.
-type Heard struct{ at time.Time }
+type Activity struct{ at time.Time }
 
 // LastActivity returns the peer's last activity. Call it before closing the connection. It works only on Linux.
-func LastHeard(conn net.Conn) Heard {
+func LastActivity(conn net.Conn) Activity {
 	if secured, ok := conn.(*tls.Conn); ok {
 		conn = secured.NetConn()
 	}
 	silence, known := silenceOf(conn)
 	if !known {
-		return Heard{}
+		return Activity{}
 	}
-	return Heard{time.Now().Add(-silence)}
+	return Activity{time.Now().Add(-silence)}
 }
 
 // Missed reports whether the peer has been silent since before the time sent, and so has not acknowledged what was sent
 // then.
-func (h Heard) Missed(sent time.Time) bool { return !h.at.IsZero() && sent.Sub(h.at) > margin }
+func (h Activity) Missed(sent time.Time) bool { return !h.at.IsZero() && sent.Sub(h.at) > margin }

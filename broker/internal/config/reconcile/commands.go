@@ -36,7 +36,7 @@ func commandKeys(commands []config.Command) []string {
 }
 
 // runCommands runs the scripts' commands that have not run before.
-func (r *Applied) runCommands(ctx context.Context) error {
+func (r *Reconciler) runCommands(ctx context.Context) error {
 	keys := commandKeys(r.File.Commands)
 	if err := r.forgetCommands(keys); err != nil {
 		return err
@@ -64,7 +64,7 @@ func (r *Applied) runCommands(ctx context.Context) error {
 
 // forgetCommands drops the records of commands that have left the scripts, and of those that must run again because
 // a new command before them deletes or replaces the object that they define.
-func (r *Applied) forgetCommands(keys []string) error {
+func (r *Reconciler) forgetCommands(keys []string) error {
 	stale, err := r.commandRecords.All()
 	if err != nil {
 		return err
@@ -90,7 +90,7 @@ func (r *Applied) forgetCommands(keys []string) error {
 }
 
 // runCommand runs one command. begun is set if a crash interrupted an earlier attempt, which may have succeeded.
-func (r *Applied) runCommand(ctx context.Context, key string, command config.Command, begun bool) (commandRecord, error) {
+func (r *Reconciler) runCommand(ctx context.Context, key string, command config.Command, begun bool) (commandRecord, error) {
 	if err := r.commandRecords.Save(key, commandRecord{}); err != nil {
 		return commandRecord{}, err
 	}

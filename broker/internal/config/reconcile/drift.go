@@ -10,7 +10,7 @@ import (
 
 // Drift returns a sentence for each way in which the queue manager differs from the file as it was applied.
 // An object that the file has never named does not count.
-func (r *Applied) Drift() []string {
+func (r *Reconciler) Drift() []string {
 	var drift []string
 	for _, wanted := range r.objects {
 		drift = append(drift, r.objectDrift(wanted)...)
@@ -23,7 +23,7 @@ func (r *Applied) Drift() []string {
 	return slices.Concat(drift, r.scriptDrift(), r.clusterDrift(), r.failures)
 }
 
-func (r *Applied) objectDrift(wanted config.Object) []string {
+func (r *Reconciler) objectDrift(wanted config.Object) []string {
 	def := wanted.Definition
 	current, exists := r.current(def)
 	var drift []string
@@ -46,12 +46,12 @@ func (r *Applied) objectDrift(wanted config.Object) []string {
 	return drift
 }
 
-func (r *Applied) channelDrift(wanted config.Object) []string {
+func (r *Reconciler) channelDrift(wanted config.Object) []string {
 	def := wanted.Definition
 	if def.Type() != object.Channel {
 		return nil
 	}
-	started, stopped := r.Channels.Orders(def.Name())
+	started, stopped := r.Channels.ControlState(def.Name())
 	switch toRun := wanted.Start || object.ChannelType.Of(def) != object.Sender; {
 	case toRun && stopped:
 		return []string{fmt.Sprintf("%s has been stopped; the file has it running", def)}
@@ -63,7 +63,7 @@ func (r *Applied) channelDrift(wanted config.Object) []string {
 	return nil
 }
 
-func (r *Applied) clusterDrift() []string {
+func (r *Reconciler) clusterDrift() []string {
 	var drift []string
 	for _, status := range r.Clusters.Statuses() {
 		if status.Suspended {

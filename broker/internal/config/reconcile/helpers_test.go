@@ -29,7 +29,7 @@ type node struct {
 	fs      *fakefs.FS
 	dir     string
 	admin   *admin.Service
-	applied *Applied
+	applied *Reconciler
 	stop    func()
 }
 
@@ -97,7 +97,7 @@ func (n *node) state() []string {
 					words = append(words, row.Format(v))
 				}
 			}
-			if started, stopped := n.applied.Channels.Orders(def.Name()); ns == object.Channels && stopped {
+			if started, stopped := n.applied.Channels.ControlState(def.Name()); ns == object.Channels && stopped {
 				words = append(words, "stopped")
 			} else if ns == object.Channels && started {
 				words = append(words, "started")

@@ -21,7 +21,7 @@ type objectRecord struct {
 	Pending bool `json:"pending,omitempty"`
 }
 
-func (r *Applied) applyObjects(ctx context.Context) error {
+func (r *Reconciler) applyObjects(ctx context.Context) error {
 	for _, wanted := range r.objects {
 		key := config.Key(wanted.Definition)
 		last, _, err := r.objectRecords.Get(key)
@@ -41,7 +41,7 @@ func (r *Applied) applyObjects(ctx context.Context) error {
 }
 
 // applyObject creates or alters one object. last is the zero record if the object is new to the file.
-func (r *Applied) applyObject(ctx context.Context, wanted config.Object, last objectRecord) error {
+func (r *Reconciler) applyObject(ctx context.Context, wanted config.Object, last objectRecord) error {
 	def, key := wanted.Definition, config.Key(wanted.Definition)
 	current, exists := r.current(def)
 	known := last.Definition.Form() == def.Form()
@@ -87,12 +87,12 @@ func (r objectRecord) equal(other objectRecord) bool {
 	return r.Definition.Equal(other.Definition) && slices.Equal(r.Given, other.Given) && r.Start == other.Start && r.Pending == other.Pending
 }
 
-func (r *Applied) current(def object.Definition) (object.Definition, bool) {
+func (r *Reconciler) current(def object.Definition) (object.Definition, bool) {
 	return r.QMgr.Catalog.Definition(def.Type().Namespace(), def.Name())
 }
 
 // defaults returns what the object would be if it were defined now with no attributes.
-func (r *Applied) defaults(def object.Definition) object.Definition {
+func (r *Reconciler) defaults(def object.Definition) object.Definition {
 	if template, found := r.current(def.Renamed(def.Template())); found && template.Form() == def.Form() && !def.IsTemplate() {
 		return template
 	}
@@ -106,7 +106,7 @@ func valueOf(def object.Definition, keyword string) object.Value {
 }
 
 // changes returns the attributes that are new or changed in the file, and the defaults of those that have left it.
-func (r *Applied) changes(wanted config.Object, last objectRecord, current object.Definition) admin.Attributes {
+func (r *Reconciler) changes(wanted config.Object, last objectRecord, current object.Definition) admin.Attributes {
 	changes := make(admin.Attributes)
 	for _, keyword := range wanted.Given {
 		if v := valueOf(wanted.Definition, keyword); !slices.Contains(last.Given, keyword) || v != valueOf(last.Definition, keyword) {
@@ -122,21 +122,21 @@ func (r *Applied) changes(wanted config.Object, last objectRecord, current objec
 }
 
 // stopListener stops a listener that runs with its old definition. The broker starts the new one after Run.
-func (r *Applied) stopListener(def object.Definition) {
+func (r *Reconciler) stopListener(def object.Definition) {
 	if def.Type() == object.Listener {
 		_ = r.Listeners.Stop(def.Name()) // It fails only if the listener does not run.
 	}
 }
 
 // applyStart starts or stops a sender channel if its block's start setting has changed.
-func (r *Applied) applyStart(ctx context.Context, wanted config.Object, last objectRecord) error {
+func (r *Reconciler) applyStart(ctx context.Context, wanted config.Object, last objectRecord) error {
 	if wanted.Start == last.Start {
 		return nil
 	}
 	request := admin.Request{Verb: "STOP", Type: "CHANNEL", Name: wanted.Definition.Name(), Parameters: admin.Attributes{"IGNSTATE": {"YES"}}}
 	if wanted.Start {
 		// A channel that is new to the file may have been stopped by the operator who defined it.
-		if _, stopped := r.Channels.Orders(request.Name); stopped && last.Pending {
+		if _, stopped := r.Channels.ControlState(request.Name); stopped && last.Pending {
 			return nil
 		}
 		request.Verb = "START"

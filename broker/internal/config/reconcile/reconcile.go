@@ -40,7 +40,7 @@ type Config struct {
 }
 
 // Reconciler applies one file, and then reports the drift from it. It does not change once Run has returned.
-type Applied struct {
+type Reconciler struct {
 	Config
 	objects []config.Object
 
@@ -58,8 +58,8 @@ type Applied struct {
 //
 // It fails only if the journal does. A change that the queue manager refuses is logged and shows in Drift, and the
 // rest go ahead: an operator can fix the cause only on a queue manager that runs.
-func Run(c Config) (*Applied, error) {
-	r := &Applied{
+func Run(c Config) (*Reconciler, error) {
+	r := &Reconciler{
 		Config:         c,
 		objects:        c.File.Objects(c.QMgr.Name()),
 		objectRecords:  table.Open[objectRecord](c.QMgr.Tables(), table.AppliedObjects),
@@ -82,7 +82,7 @@ func Run(c Config) (*Applied, error) {
 }
 
 // refusal returns the cause if the queue manager refused a change, and the error itself if the journal failed.
-func (r *Applied) refusal(err error) (string, error) {
+func (r *Reconciler) refusal(err error) (string, error) {
 	if err == nil || r.QMgr.Err() != nil || errors.Is(err, reason.SpaceNotAvailable) {
 		return "", err
 	}

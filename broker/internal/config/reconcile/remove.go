@@ -18,7 +18,7 @@ type keptObject struct {
 
 // removeObjects deletes the objects that have left the file. It tries each only once: one that is kept belongs to the
 // operator from then on, and will not vanish at some later start when it happens to be empty.
-func (r *Applied) removeObjects(ctx context.Context) error {
+func (r *Reconciler) removeObjects(ctx context.Context) error {
 	gone, err := r.objectRecords.All()
 	if err != nil {
 		return err
@@ -45,7 +45,7 @@ func (r *Applied) removeObjects(ctx context.Context) error {
 }
 
 // deleteIfSafe deletes an object if that loses no message and no operator's work. Its error completes "because ...".
-func (r *Applied) deleteIfSafe(ctx context.Context, last objectRecord, current object.Definition) error {
+func (r *Reconciler) deleteIfSafe(ctx context.Context, last objectRecord, current object.Definition) error {
 	switch {
 	case !last.Created || last.Definition.Form() != current.Form():
 		return errors.New("the file did not create it")
@@ -53,7 +53,7 @@ func (r *Applied) deleteIfSafe(ctx context.Context, last objectRecord, current o
 		return errors.New("it differs from what the file made")
 	}
 	queue, hasQueue := current.Name(), current.Type() == object.QLocal
-	if s := r.Topics.SubscriptionIndex.Subscription(current.Name()); current.Type() == object.Sub && s != nil && s.Managed() {
+	if s := r.Topics.Index.ByName(current.Name()); current.Type() == object.Sub && s != nil && s.Managed() {
 		queue, hasQueue = s.Destination().Queue, true
 	}
 	if status, _ := r.QMgr.QueueStatus(queue); hasQueue && status.Depth > 0 {
@@ -64,7 +64,7 @@ func (r *Applied) deleteIfSafe(ctx context.Context, last objectRecord, current o
 }
 
 // isAltered reports whether any attribute differs from what the file gave it, or from the default if it gave nothing.
-func (r *Applied) isAltered(last objectRecord, current object.Definition) bool {
+func (r *Reconciler) isAltered(last objectRecord, current object.Definition) bool {
 	defaults := r.defaults(current)
 	for row, v := range current.All() {
 		made := defaults

@@ -48,7 +48,7 @@ func (r *scriptRecord) add(command mqsc.Command) {
 }
 
 // target returns the object that a command defines, alters or deletes, with no attributes.
-func (r *Applied) target(command mqsc.Command) (object.Definition, bool) {
+func (r *Reconciler) target(command mqsc.Command) (object.Definition, bool) {
 	if verb := command.Verb; verb != "DEFINE" && verb != "ALTER" && verb != "DELETE" || len(command.Forms()) == 0 {
 		return object.Definition{}, false
 	}
@@ -60,7 +60,7 @@ func (r *Applied) target(command mqsc.Command) (object.Definition, bool) {
 }
 
 // summariseScripts works out a.scripted from the commands that are not known to have failed.
-func (r *Applied) summariseScripts(keys []string) error {
+func (r *Reconciler) summariseScripts(keys []string) error {
 	outcomes, err := r.commandRecords.All()
 	if err != nil {
 		return err
@@ -87,7 +87,7 @@ func (r *Applied) summariseScripts(keys []string) error {
 
 // saveScriptRecords saves the script records. It runs after the last command, so that a start after a crash sees
 // the same edit.
-func (r *Applied) saveScriptRecords() error {
+func (r *Reconciler) saveScriptRecords() error {
 	stored, err := r.scriptRecords.All()
 	if err != nil {
 		return err
@@ -117,7 +117,7 @@ func (r *Applied) saveScriptRecords() error {
 
 // keepOperatorChanges rewrites a DEFINE or ALTER so that it sets only what the edit has changed. Putting the operator's
 // values back afterwards would lose them to a crash in between.
-func (r *Applied) keepOperatorChanges(command mqsc.Command) (mqsc.Command, error) {
+func (r *Reconciler) keepOperatorChanges(command mqsc.Command) (mqsc.Command, error) {
 	def, defines := r.target(command)
 	if !defines || command.Verb == "DELETE" {
 		return command, nil
@@ -148,7 +148,7 @@ func (r *Applied) keepOperatorChanges(command mqsc.Command) (mqsc.Command, error
 
 // keepsValue reports whether an attribute keeps its current value. As with a block, it does unless the edit has changed the
 // attribute, or has removed one that the operator has not altered.
-func (r *Applied) keepsValue(current object.Definition, keyword string, last, now scriptRecord) bool {
+func (r *Reconciler) keepsValue(current object.Definition, keyword string, last, now scriptRecord) bool {
 	was, wasGiven := last.value(current, keyword)
 	if _, given := now.Values[keyword]; given {
 		v, valid := now.value(current, keyword)
@@ -170,7 +170,7 @@ func (r *Applied) keepsValue(current object.Definition, keyword string, last, no
 	return valueOf(current, keyword) != was
 }
 
-func (r *Applied) scriptDrift() []string {
+func (r *Reconciler) scriptDrift() []string {
 	var drift []string
 	for _, key := range slices.Sorted(maps.Keys(r.scripted)) {
 		record := r.scripted[key]

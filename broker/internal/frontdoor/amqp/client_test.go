@@ -154,9 +154,9 @@ func TestADeliveryIsMarkedAfterACrashAndOnlyThen(t *testing.T) {
 	r.fill("seen waiting")
 	must(t, in.IssueCredit(1))
 	r.receive(in, "seen", 0)
-	r.AfterPowerLoss().HasPast("Q", "0r 0r") // The second was marked ahead.
+	r.AfterPowerLoss().HasBackoutCounts("Q", "0r 0r") // The second was marked ahead.
 	must(t, errors.Join(r.server.Close(), r.Close()))
-	r.AfterPowerLoss().HasPast("Q", "0r 0")
+	r.AfterPowerLoss().HasBackoutCounts("Q", "0r 0")
 }
 
 func TestADrainEndsTheCredit(t *testing.T) {

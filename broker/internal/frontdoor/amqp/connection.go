@@ -32,8 +32,8 @@ type connection struct {
 	sendIDToken    []byte // Tells its send ids from another connection's.
 	amqpSessions   map[uint16]*amqpSession
 	links          int
-	assembling     int           // Bytes of messages that have not arrived whole.
-	lastInput      tcpinfo.Heard // When the peer's machine last sent anything. It is set once the connection has ended.
+	assembling     int              // Bytes of messages that have not arrived whole.
+	lastInput      tcpinfo.Activity // When the peer's machine last sent anything. It is set once the connection has ended.
 	transactions   transactions
 	pipeline       pipeline
 
@@ -80,7 +80,7 @@ func (s *Server) admit(h *handshake, peer *amqpcodec.Open) (*connection, error) 
 		Application: strings.ToValidUTF8(peer.ContainerID[:min(len(peer.ContainerID), 256)], ""),
 	}
 	if user != auth.System {
-		origin.User, origin.TakesClaims = user.User(), true
+		origin.User, origin.UseMessageUserID = user.User(), true
 	}
 	client := session.Client{Protocol: "AMQP", Address: h.socket.RemoteAddr().String(), User: origin.User, Application: origin.Application}
 	c := &connection{
@@ -133,7 +133,7 @@ func (c *connection) loginError() error {
 
 // finish commits what was received whole, releases the rest, and tells the peer why the connection ends.
 func (c *connection) finish(cause error) {
-	c.lastInput = tcpinfo.LastHeard(c.socket)
+	c.lastInput = tcpinfo.LastActivity(c.socket)
 	var links []*link
 	for _, s := range c.amqpSessions {
 		links = s.stopTraffic(links)

@@ -90,7 +90,7 @@ func newServer(t *testing.T, config Config, definitions ...string) *rig {
 	}
 	connections := new(session.Connections)
 	sessions := session.NewManager(session.Config{QMgr: qm.Manager, Topics: topics, Connections: connections, Logger: logger})
-	ctx, cancel := context.WithTimeout(context.Background(), testwait.Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), testwait.Timeout)
 	r := &rig{qm, t, ctx, NewServer(qm.Manager, sessions, config), connections}
 	t.Cleanup(func() { cancel(); _ = r.server.Close(); topics.Close() })
 	return r
@@ -178,7 +178,7 @@ type peer struct {
 func (r *rig) connect() *peer {
 	socket := r.newSocket()
 	r.t.Cleanup(func() { _ = socket.Close() })
-	must(r.t, socket.SetDeadline(time.Now().Add(testwait.Patience)))
+	must(r.t, socket.SetDeadline(time.Now().Add(testwait.Timeout)))
 	return &peer{t: r.t, socket: socket, frames: codec.NewFrameReader(bufio.NewReader(socket), 1<<20)}
 }
 

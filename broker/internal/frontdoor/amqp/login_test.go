@@ -30,14 +30,14 @@ func TestALoginEndsHoweverFarItsConnectionHasCome(t *testing.T) {
 			t.Fatalf("the login gives %v", outcome.Code)
 		}
 		if !opened {
-			authority.Use(with("new"))
+			authority.SetPolicy(with("new"))
 		}
 		p.write([]byte(codec.ProtocolAMQP))
 		p.send(&codec.Open{MaxFrameSize: 4096})
 		_, err = p.frames.ReadProtocolHeader()
 		must(t, err)
 		p.expect(new(codec.Open))
-		authority.Use(with("new"))
+		authority.SetPolicy(with("new"))
 		p.wantClose(codec.CondUnauthorizedAccess, "log in again")
 	}
 }

@@ -116,7 +116,7 @@ func (p *pipeline) submit() {
 	if b := p.removals; b != nil {
 		p.removals = nil
 		// If nobody waits for them they can share a later sync. A crash before it only brings them again.
-		b.unit.Entry().Unhurried = len(b.confirmations) == 0
+		b.unit.Entry().Deferrable = len(b.confirmations) == 0
 		p.commit(b.unit, 0, len(b.confirmations) > 0, b.done)
 	}
 	if b := p.puts; b != nil {

@@ -42,7 +42,7 @@ func (r *rig) lose(p *peer, left, past string) {
 	p.quiet()
 	must(r.t, p.socket.Close())
 	r.eventuallyHolds("Q", left)
-	r.HasPast("Q", past)
+	r.HasBackoutCounts("Q", past)
 }
 
 func TestHowAConsumerLeavesDecidesWhatCounts(t *testing.T) {
@@ -76,14 +76,14 @@ func TestHowAConsumerLeavesDecidesWhatCounts(t *testing.T) {
 			p.quiet()
 			c.leave(r, p)
 			r.eventuallyHolds("Q", "held")
-			r.HasPast("Q", c.later)
+			r.HasBackoutCounts("Q", c.later)
 		})
 		t.Run(name+" at once", func(t *testing.T) {
 			r := newRig(t)
 			r.fill("held")
 			c.leave(r, r.prefetch(c.product, "held"))
 			r.eventuallyHolds("Q", "held")
-			r.HasPast("Q", c.first)
+			r.HasBackoutCounts("Q", c.first)
 		})
 		t.Run(name+" with several", func(t *testing.T) {
 			r := newRig(t)
@@ -91,7 +91,7 @@ func TestHowAConsumerLeavesDecidesWhatCounts(t *testing.T) {
 			c.leave(r, r.prefetch(c.product, "a b"))
 			r.eventuallyHolds("Q", "a b")
 			uncounted := strings.ReplaceAll(c.first, "1", "0")
-			r.HasPast("Q", uncounted+" "+uncounted)
+			r.HasBackoutCounts("Q", uncounted+" "+uncounted)
 		})
 	}
 }
@@ -221,7 +221,7 @@ func TestAMessageThatWasSentInPartCountsOnlyIfItsConsumerIsLost(t *testing.T) {
 			}
 			leave(p)
 			r.eventuallyHolds("Q", large)
-			r.HasPast("Q", past)
+			r.HasBackoutCounts("Q", past)
 		})
 	}
 }

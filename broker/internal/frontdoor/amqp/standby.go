@@ -97,7 +97,7 @@ func (s *Server) failoverList() []symbolPair {
 	if s.Replica == nil {
 		return nil
 	}
-	others := s.Replica.Others()
+	others := s.Replica.OtherURLs()
 	if len(others) < len(s.Replica.Instances)-1 {
 		return nil
 	}

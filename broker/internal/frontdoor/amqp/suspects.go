@@ -47,7 +47,7 @@ func (s *consumerLink) delayLeft() time.Duration {
 	if s.waitingSince.IsZero() {
 		s.waitingSince = time.Now()
 	}
-	return queue.Patience(s.waitingLosses()) - time.Since(s.waitingSince)
+	return queue.SuspectWait(s.waitingLosses()) - time.Since(s.waitingSince)
 }
 
 // holdBack makes the link try again when something is settled, or when its delay ends.

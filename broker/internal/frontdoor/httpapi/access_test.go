@@ -27,7 +27,7 @@ func withUsers(t *testing.T) *node {
 	for name, role := range map[string]auth.Role{"reader": auth.Reader, "ungranted": auth.Application, "app": auth.Application, "admin": auth.Admin} {
 		policy.Users = append(policy.Users, auth.User{Name: name, Role: role, Tokens: []string{auth.HashToken(name)}})
 	}
-	n.config.Auth.Use(policy)
+	n.config.Auth.SetPolicy(policy)
 	return n
 }
 

@@ -13,12 +13,12 @@ import (
 
 // diagnosisHandlers serve ferry route, ferry trace and ferry doctor.
 type diagnosisHandlers struct {
-	base    diagnose.Explainer
+	base    diagnose.Diagnoser
 	replica *replication.Node // Nil unless it is replicated.
 }
 
 // explainer adds the current warnings about replication.
-func (h diagnosisHandlers) explainer() diagnose.Explainer {
+func (h diagnosisHandlers) explainer() diagnose.Diagnoser {
 	e := h.base
 	if h.replica != nil {
 		e.Replication = h.replica.Status().Warnings

@@ -15,7 +15,7 @@ import (
 type memberHandlers struct {
 	clusters *cluster.Manager
 	admin    *admin.Service
-	judge    drain.Judge
+	judge    drain.Checker
 	relay    *remote.Relay
 }
 

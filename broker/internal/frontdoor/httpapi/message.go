@@ -9,7 +9,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/message"
-	"github.com/ferrymq/ferry/internal/mq/mqwords"
+	"github.com/ferrymq/ferry/internal/mq/mqtext"
 )
 
 const ccsidUTF8 = 1208
@@ -45,7 +45,7 @@ func (j *messageJSON) toMessage() (*message.Message, error) {
 func toJSON(m *message.Message) messageJSON {
 	j := messageJSON{Descriptor: client.Descriptor{
 		MessageID: client.ID(m.MessageID), MessageIDText: m.Content.MessageIDText(),
-		CorrelationID: client.ID(m.CorrelationID), CorrelationText: cmp.Or(m.Content.CorrelationText(), m.Answers),
+		CorrelationID: client.ID(m.CorrelationID), CorrelationText: cmp.Or(m.Content.CorrelationText(), m.FullCorrelationID),
 		Format: m.Format, ContentType: m.Content.ContentType(),
 		Persistence: persistenceOf(m), Priority: new(int(m.Priority)), Type: int32(m.Type),
 		ExpiresAt: jsonTime(m.Expires), DeliverAt: jsonTime(m.DeliverAt),
@@ -55,9 +55,9 @@ func toJSON(m *message.Message) messageJSON {
 		PutApplType: m.PutApplType, PutApplName: m.PutApplName, PutTime: jsonTime(m.PutTime), ApplOriginData: m.ApplOriginData,
 		GroupID: client.ID(m.GroupID), SequenceNumber: m.SequenceNumber, Offset: m.Offset,
 		Flags: uint32(m.Flags), OriginalLength: m.OriginalLength,
-		TypeName: mqwords.Types[m.Type], ReportOptions: mqwords.Report(m.Report),
+		TypeName: mqtext.Types[m.Type], ReportOptions: mqtext.Report(m.Report),
 	}}
-	j.FeedbackName, j.FeedbackMeaning = mqwords.Feedback(m.Feedback)
+	j.FeedbackName, j.FeedbackMeaning = mqtext.Feedback(m.Feedback)
 	if body := m.Content.Body(); body.Kind == message.BodyText {
 		j.Text = new(string(body.Bytes))
 	} else {

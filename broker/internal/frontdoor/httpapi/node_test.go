@@ -79,7 +79,7 @@ func (n *node) start() {
 		QMgr: manager, Channels: channels, Clusters: clusters, Topics: topics, Auth: authority, Connections: connections, Logger: logger,
 		Listeners: ok(listener.Open(listener.Config{QMgr: manager, Mux: n.mux}))(n.t), Services: service.New(service.Config{QMgr: manager}),
 	})
-	resource := ok(xa.OpenResource(manager))(n.t)
+	resource := ok(xa.OpenResourceManager(manager))(n.t)
 	coordinator := ok(xa.OpenCoordinator(manager, nil, session.UnitOutcomes(manager), logger))(n.t)
 	n.config = Config{
 		ProcessConfig: ProcessConfig{
@@ -125,7 +125,7 @@ func (n *node) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (n *node) retrying() *client.Client {
-	return ok(client.New(client.Config{URL: n.URL(), RetryFor: testwait.Patience}))(n.t)
+	return ok(client.New(client.Config{URL: n.URL(), RetryFor: testwait.Timeout}))(n.t)
 }
 
 func (n *node) conname() string { return object.FormatConnName(n.mux.Addr().String()) }

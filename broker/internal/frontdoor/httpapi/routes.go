@@ -40,7 +40,7 @@ func routes(c Config) []web.Route {
 		idTexts  = rest.NewIDTexts()
 		hint     = rest.QueueHints(c.QMgr)
 		exporter = export.Exporter{QMgr: c.QMgr, Topics: c.Topics.Engine, Auth: c.Auth, Channels: c.Channels, Clusters: c.Clusters}
-		judge    = drain.Judge{Relay: c.Relay, Connections: c.Connections.Count, Unsubscribe: c.Topics.Unsubscribe}
+		judge    = drain.Checker{Relay: c.Relay, Connections: c.Connections.Count, Unsubscribe: c.Topics.Unsubscribe}
 
 		probes        = probeHandlers{c.QMgr, c.Replica != nil}
 		manager       = qmgrHandlers{c.QMgr, c.Admin, c.Logger}
@@ -54,7 +54,7 @@ func routes(c Config) []web.Route {
 		channels      = channelHandlers{c.QMgr, c.Channels, c.Admin}
 		clusters      = clusterHandlers{c.Clusters, c.QMgr.Name()}
 		members       = memberHandlers{c.Clusters, c.Admin, judge, c.Relay}
-		diagnosis     = diagnosisHandlers{diagnose.Explainer{Relay: c.Relay, Topics: c.Topics, Transactions: transactions.describe}, c.Replica}
+		diagnosis     = diagnosisHandlers{diagnose.Diagnoser{Relay: c.Relay, Topics: c.Topics, Transactions: transactions.describe}, c.Replica}
 		status        = statusHandler{c.QMgr, channels, clusters, diagnosis, c.Replica, c.Version, c.AMQP, c.Drift}
 	)
 	metricsHandler := metrics.Handler(metrics.Sources{
@@ -128,10 +128,10 @@ func routes(c Config) []web.Route {
 		web.Get("/v1/xa", "", 0, web.Users, xaRecover),
 		web.Post("/v1/xa/{xid}/start", "flag timeout", 0, web.Users, xaStart),
 		web.Post("/v1/xa/{xid}/end", "flag", 0, web.Users, xaEnd),
-		web.Post("/v1/xa/{xid}/prepare", "", 0, web.Users, xaStep((*xa.Resource).Prepare)),
+		web.Post("/v1/xa/{xid}/prepare", "", 0, web.Users, xaStep((*xa.ResourceManager).Prepare)),
 		web.Post("/v1/xa/{xid}/commit", "one_phase", 0, web.Users, xaCommit),
-		web.Post("/v1/xa/{xid}/rollback", "", 0, web.Users, xaStep((*xa.Resource).Rollback)),
-		web.Post("/v1/xa/{xid}/forget", "", web.Relayed|web.Audited, web.Users, xaStep((*xa.Resource).Forget)),
+		web.Post("/v1/xa/{xid}/rollback", "", 0, web.Users, xaStep((*xa.ResourceManager).Rollback)),
+		web.Post("/v1/xa/{xid}/forget", "", web.Relayed|web.Audited, web.Users, xaStep((*xa.ResourceManager).Forget)),
 		web.Post("/v1/xa/{xid}/decide", "outcome", web.Relayed|web.Audited, web.Admins, xaDecide),
 
 		web.Get("/v1/channels", "name", web.Relayed, web.Readers, channels.list),

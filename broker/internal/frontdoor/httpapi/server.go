@@ -36,9 +36,9 @@ type Config struct {
 	Admin       *admin.Service
 	Channels    *channel.Manager
 	Clusters    *cluster.Manager
-	Topics      *federation.Mesh
+	Topics      *federation.Federation
 	Relay       *remote.Relay
-	Resource    *xa.Resource
+	Resource    *xa.ResourceManager
 	Coordinator *xa.Coordinator
 	AMQP        string // The URL for AMQP clients, if any.
 	// NoRemoteAdmin refuses what other queue managers relay here, except for their questions.

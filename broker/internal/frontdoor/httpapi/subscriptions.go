@@ -38,7 +38,7 @@ func (h subscriptionHandlers) describe(sub *pubsub.Subscription) client.Subscrip
 
 func (h subscriptionHandlers) list(x *web.Exchange) error {
 	all := []client.Subscription{}
-	for _, sub := range h.engine.SubscriptionIndex.Subscriptions() {
+	for _, sub := range h.engine.Index.All() {
 		if mqsc.Match(cmp.Or(x.Query.Text("name"), "*"), sub.Name()) {
 			all = append(all, h.describe(sub))
 		}
@@ -47,7 +47,7 @@ func (h subscriptionHandlers) list(x *web.Exchange) error {
 }
 
 func (h subscriptionHandlers) show(x *web.Exchange) error {
-	sub, err := h.engine.SubscriptionIndex.Find(x.Path("name"))
+	sub, err := h.engine.Index.Find(x.Path("name"))
 	if err != nil {
 		return err
 	}
@@ -100,7 +100,7 @@ func (h subscriptionHandlers) set(x *web.Exchange) error {
 		return err
 	}
 	described := client.Subscription{Name: name}
-	if sub := h.engine.SubscriptionIndex.Subscription(name); sub != nil {
+	if sub := h.engine.Index.ByName(name); sub != nil {
 		described = h.describe(sub)
 	}
 	described.Warnings = change.Warnings

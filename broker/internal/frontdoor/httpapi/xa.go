@@ -20,7 +20,7 @@ func parseXID(text string) (xid client.XID, err error) {
 }
 
 // branchStep is one of XA's calls on a branch.
-type branchStep func(r *xa.Resource, ctx context.Context, xid client.XID) (client.BranchStatus, error)
+type branchStep func(r *xa.ResourceManager, ctx context.Context, xid client.XID) (client.BranchStatus, error)
 
 // xaStep serves a step that has no options.
 func xaStep(step branchStep) web.Handler {
@@ -31,7 +31,7 @@ func xaStep(step branchStep) web.Handler {
 func runXAStep(x *web.Exchange, step branchStep) error {
 	xid, err := parseXID(x.Path("xid"))
 	if err = cmp.Or(err, x.Query.Err); err != nil {
-		return xa.Coded(err, client.XAInvalid)
+		return xa.WithCode(err, client.XAInvalid)
 	}
 	var status client.BranchStatus
 	resource, err := x.Session.XA()
@@ -44,27 +44,27 @@ func runXAStep(x *web.Exchange, step branchStep) error {
 	if _, coded := errors.AsType[xa.Error](err); coded {
 		return err
 	}
-	return xa.Coded(err, client.XAUnavailable)
+	return xa.WithCode(err, client.XAUnavailable)
 }
 
 func xaStart(x *web.Exchange) error {
 	flag := client.XAFlag(x.Query.Word("flag", string(client.XAJoin), string(client.XAResume)))
 	timeout := cmp.Or(x.Query.Duration("timeout", session.MinTimeout, 24*time.Hour), xa.DefaultTimeout)
-	return runXAStep(x, func(r *xa.Resource, ctx context.Context, xid client.XID) (client.BranchStatus, error) {
+	return runXAStep(x, func(r *xa.ResourceManager, ctx context.Context, xid client.XID) (client.BranchStatus, error) {
 		return r.Start(ctx, xid, flag, timeout)
 	})
 }
 
 func xaEnd(x *web.Exchange) error {
 	flag := client.XAFlag(x.Query.Word("flag", string(client.XASuspend), string(client.XAFail)))
-	return runXAStep(x, func(r *xa.Resource, ctx context.Context, xid client.XID) (client.BranchStatus, error) {
+	return runXAStep(x, func(r *xa.ResourceManager, ctx context.Context, xid client.XID) (client.BranchStatus, error) {
 		return r.End(ctx, xid, flag)
 	})
 }
 
 func xaCommit(x *web.Exchange) error {
 	onePhase := x.Query.Flag("one_phase")
-	return runXAStep(x, func(r *xa.Resource, ctx context.Context, xid client.XID) (client.BranchStatus, error) {
+	return runXAStep(x, func(r *xa.ResourceManager, ctx context.Context, xid client.XID) (client.BranchStatus, error) {
 		return r.Commit(ctx, xid, onePhase)
 	})
 }
@@ -74,7 +74,7 @@ func xaDecide(x *web.Exchange) error {
 	if outcome == "" {
 		x.Query.Reject("outcome", "commit or rollback")
 	}
-	return runXAStep(x, func(r *xa.Resource, ctx context.Context, xid client.XID) (client.BranchStatus, error) {
+	return runXAStep(x, func(r *xa.ResourceManager, ctx context.Context, xid client.XID) (client.BranchStatus, error) {
 		return r.Decide(ctx, xid, outcome == "commit")
 	})
 }
@@ -89,7 +89,7 @@ func xaRecover(x *web.Exchange) error {
 
 // transactionHandlers show an administrator every branch, and every decision that a database has yet to confirm.
 type transactionHandlers struct {
-	resource    *xa.Resource
+	resource    *xa.ResourceManager
 	coordinator *xa.Coordinator
 }
 

@@ -147,7 +147,7 @@ func showUser(x *web.Exchange) error {
 	caller, roles := x.Principal(), []string{"MQWebUser"}
 	if caller.IsAdmin() {
 		roles = []string{"MQWebAdmin", "MQWebUser"}
-	} else if caller.Surveys() {
+	} else if caller.CanDisplayAll() {
 		roles = []string{"MQWebAdminRO"}
 	}
 	return x.ReplyOK(map[string][]user{"user": {{cmp.Or(caller.User(), "anonymous"), roles}}})

@@ -51,7 +51,7 @@ func SendHeld(x *web.Exchange, unit *qmgr.Unit, reply func() error) (clientAlive
 	if !arrival.ClientSilent() {
 		return true, reply()
 	}
-	confirmAlive := unit.ExpectSign()
+	confirmAlive := unit.ExpectAck()
 	if err = reply(); err == nil {
 		arrival.AwaitClient()
 	}

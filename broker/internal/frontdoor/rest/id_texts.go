@@ -68,7 +68,7 @@ func (t *IDTexts) Correlate(m *message.Message) {
 	}
 	for _, cache := range t.all() {
 		if text, ok := cache.Get(m.CorrelationID); ok && m.Content.CorrelationText() == "" {
-			m.Answers = text
+			m.FullCorrelationID = text
 			return
 		}
 	}
@@ -79,5 +79,5 @@ func CorrelationText(m *message.Message) string {
 	if m.CorrelationID.IsZero() {
 		return ""
 	}
-	return cmp.Or(m.Content.CorrelationText(), m.Answers)
+	return cmp.Or(m.Content.CorrelationText(), m.FullCorrelationID)
 }

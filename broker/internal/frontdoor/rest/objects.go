@@ -49,7 +49,7 @@ func QueueHints(qm *qmgr.Manager) func(web.Handler) web.Handler {
 		return func(x *web.Exchange) error {
 			err := serve(x)
 			_, aboutBranch := errors.AsType[xa.Error](err)
-			if aboutBranch || !errors.Is(err, reason.UnknownObjectName) || !x.Principal().Surveys() {
+			if aboutBranch || !errors.Is(err, reason.UnknownObjectName) || !x.Principal().CanDisplayAll() {
 				return err
 			}
 			var names []string

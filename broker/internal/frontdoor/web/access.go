@@ -10,7 +10,7 @@ func Admins(x *Exchange) error { return x.Principal().CheckRole(auth.Admin, x.ac
 
 // Readers admits those who may see every definition and status, which includes no message.
 func Readers(x *Exchange) error {
-	if x.Principal().Surveys() {
+	if x.Principal().CanDisplayAll() {
 		return nil
 	}
 	return x.Principal().CheckRole(auth.Reader, x.action())

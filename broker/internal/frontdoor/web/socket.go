@@ -59,7 +59,7 @@ type socket struct {
 	reads         atomic.Int64 // Counts the reads that returned data.
 	closed, reset atomic.Bool  // How the client has ended the connection.
 
-	inputAtClose atomic.Pointer[tcpinfo.Heard]
+	inputAtClose atomic.Pointer[tcpinfo.Activity]
 
 	afterPlainGet atomic.Bool // The latest request has removed messages by a plain get.
 }
@@ -80,13 +80,13 @@ func (s *socket) Read(into []byte) (int, error) {
 
 func (s *socket) Close() error {
 	defer s.freeSlot()
-	s.inputAtClose.CompareAndSwap(nil, new(tcpinfo.LastHeard(s.Conn)))
+	s.inputAtClose.CompareAndSwap(nil, new(tcpinfo.LastActivity(s.Conn)))
 	return s.Conn.Close()
 }
 
 // lastInput tells when the client's machine last sent anything, even after the socket is closed.
-func (s *socket) lastInput() tcpinfo.Heard {
-	current := tcpinfo.LastHeard(s.Conn)
+func (s *socket) lastInput() tcpinfo.Activity {
+	current := tcpinfo.LastActivity(s.Conn)
 	return *cmp.Or(s.inputAtClose.Load(), &current)
 }
 

@@ -13,7 +13,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/waiting"
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/mq/mqwords"
+	"github.com/ferrymq/ferry/internal/mq/mqtext"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/storage/diskwatch"
 	"github.com/ferrymq/ferry/internal/storage/journal"
@@ -24,7 +24,7 @@ const defaultAge = time.Minute
 
 // examination gathers one queue manager's findings.
 type examination struct {
-	Explainer
+	Diagnoser
 	age      time.Duration
 	channels []channel.Status
 	findings []client.Finding
@@ -35,7 +35,7 @@ func (x *examination) report(kind, subject, format string, args ...any) {
 }
 
 // Warnings describes the problems of this queue manager's disk, transactions and queues.
-func (d Explainer) Warnings() []string {
+func (d Diagnoser) Warnings() []string {
 	warnings := []string{}
 	for _, finding := range d.examineLocal(defaultAge).findings {
 		warnings = append(warnings, finding.Text)
@@ -44,7 +44,7 @@ func (d Explainer) Warnings() []string {
 }
 
 // Doctor examines this queue manager and, unless options.Local is set, the other members of its clusters.
-func (d Explainer) Doctor(ctx context.Context, options client.DoctorOptions) client.Diagnosis {
+func (d Diagnoser) Doctor(ctx context.Context, options client.DoctorOptions) client.Diagnosis {
 	x := d.examineLocal(cmp.Or(options.Age, defaultAge))
 	x.checkChannelsAndClusters()
 	x.checkTopics()
@@ -74,8 +74,8 @@ func (d Explainer) Doctor(ctx context.Context, options client.DoctorOptions) cli
 	return diagnosis
 }
 
-func (d Explainer) examineLocal(age time.Duration) *examination {
-	x := &examination{Explainer: d, age: age, channels: d.Channels.Statuses()}
+func (d Diagnoser) examineLocal(age time.Duration) *examination {
+	x := &examination{Diagnoser: d, age: age, channels: d.Channels.Statuses()}
 	if err := d.QMgr.Err(); err != nil {
 		x.report("disk", "", "the journal has failed: %v", err)
 	}
@@ -119,7 +119,7 @@ func describeInDoubt(c channel.Status) string {
 	}
 	return fmt.Sprintf("channel %[1]s has %[2]s in doubt with %[3]s, which their next handshake settles; "+
 		"only if that queue manager is gone for good, run RESOLVE CHANNEL('%[1]s') with ACTION(BACKOUT) to send again, "+
-		"which may double, or ACTION(COMMIT) to discard, which may lose", c.Name, mqwords.Count(c.InDoubt, "message"), partner)
+		"which may double, or ACTION(COMMIT) to discard, which may lose", c.Name, mqtext.Count(c.InDoubt, "message"), partner)
 }
 
 func (x *examination) whyWaiting(queue string) string {
@@ -132,7 +132,7 @@ func (x *examination) whyWaiting(queue string) string {
 }
 
 func (x *examination) checkQueue(def object.Definition, status qmgr.QueueStatus) {
-	name, held := def.Name(), mqwords.Count(status.Depth, "message")
+	name, held := def.Name(), mqtext.Count(status.Depth, "message")
 	if status.Depth >= object.MaxDepth.Of(def) {
 		x.report("queue", name, "queue %s is full: get its messages, or raise MAXDEPTH", name)
 	}
@@ -159,7 +159,7 @@ func (x *examination) checkBacklog(name string, status qmgr.QueueStatus) {
 		return c.XmitQ == name && (c.State == channel.Retrying || c.State == channel.Stopped)
 	})
 	if stalled || status.OldestAge >= x.age {
-		x.report("backlog", name, "%s holds %s, the oldest for %v; %s", name, mqwords.Count(status.Depth, "message"), status.OldestAge, x.backlogAdvice(name, stalled))
+		x.report("backlog", name, "%s holds %s, the oldest for %v; %s", name, mqtext.Count(status.Depth, "message"), status.OldestAge, x.backlogAdvice(name, stalled))
 	}
 }
 

@@ -19,15 +19,15 @@ import (
 const maxVia = 32
 
 // Diagnoser answers the questions on one queue manager, and asks the others through its relay.
-type Explainer struct {
+type Diagnoser struct {
 	*remote.Relay
-	Topics       *federation.Mesh
+	Topics       *federation.Federation
 	Transactions func() client.Transactions // May be nil.
 	Replication  []string                   // The warnings about a replicated queue manager's instances.
 }
 
 // Route resolves an address here, and asks the next queue manager to continue from there.
-func (d Explainer) Route(ctx context.Context, queue string, options client.RouteOptions) client.Route {
+func (d Diagnoser) Route(ctx context.Context, queue string, options client.RouteOptions) client.Route {
 	request := route.Request{Address: route.Address{Queue: queue, QMgr: options.QMgr}, FromCluster: options.FromCluster, Explain: new(route.Explanation)}
 	hop := client.Hop{QMgr: d.QMgr.Name(), Address: request.String(), Steps: []string{}}
 	stop := func(cause string) client.Route {
@@ -78,7 +78,7 @@ func candidatesOf(explanation *route.Explanation) (candidates []client.Candidate
 }
 
 // describeChannelOf gives the state of the channel that serves a transmission queue, or blank if there is nothing to say.
-func (d Explainer) describeChannelOf(xmitq string) string {
+func (d Diagnoser) describeChannelOf(xmitq string) string {
 	for _, status := range d.Channels.Statuses() {
 		if status.XmitQ == xmitq {
 			return describeChannel(status)
@@ -86,7 +86,7 @@ func (d Explainer) describeChannelOf(xmitq string) string {
 	}
 	def, _ := d.QMgr.Catalog.Definition(object.Queues, xmitq)
 	_, isBacklog := route.BacklogChannel(def)
-	if name := d.Channels.Serving(xmitq); name != "" && !isBacklog {
+	if name := d.Channels.SenderFor(xmitq); name != "" && !isBacklog {
 		return fmt.Sprintf("channel %[1]s has not been started: START CHANNEL('%[1]s')", name)
 	}
 	return ""

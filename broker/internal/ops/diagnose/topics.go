@@ -2,7 +2,7 @@ package diagnose
 
 import (
 	"github.com/ferrymq/ferry/broker/internal/pubsub/federation"
-	"github.com/ferrymq/ferry/internal/mq/mqwords"
+	"github.com/ferrymq/ferry/internal/mq/mqtext"
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
@@ -13,7 +13,7 @@ func (x *examination) checkTopics() {
 			x.report("topics", r.QMgr, "the link in the hierarchy to %s is %s: %s", r.QMgr, r.State, r.Why)
 		}
 	}
-	for _, g := range x.Topics.MulticastGroups.Groups() {
+	for _, g := range x.Topics.Multicast.Groups() {
 		switch {
 		case g.Why != "":
 			x.report("topics", g.CommInfo, "COMMINFO(%s) cannot multicast, so its publications go by channel: %s", g.CommInfo, g.Why)
@@ -21,10 +21,10 @@ func (x *examination) checkTopics() {
 			x.report("topics", g.CommInfo, "datagrams on %s are rejected: give every member of cluster %s the same key", g.Address, g.Cluster)
 		case g.Lost > 0:
 			x.report("topics", g.CommInfo, "%s on %s could not be repaired: raise MSGHIST in the senders' COMMINFO(%s), or fix the network",
-				mqwords.Count(int(g.Lost), "datagram"), g.Address, g.CommInfo)
+				mqtext.Count(int(g.Lost), "datagram"), g.Address, g.CommInfo)
 		}
 	}
-	for _, s := range x.Topics.Engine.SubscriptionIndex.Subscriptions() {
+	for _, s := range x.Topics.Engine.Index.All() {
 		to := s.Destination()
 		def, _ := x.QMgr.Catalog.Definition(object.Queues, to.Queue)
 		if status, isLocal := x.QMgr.QueueStatus(to.Queue); isLocal && s.Durable && to.QMgr == "" && status.Depth >= object.MaxDepth.Of(def) {

@@ -16,7 +16,7 @@ import (
 
 // Trace gathers what is known of a message. The first queue manager asks all members of its clusters. Each one that
 // has seen the message also asks its other clusters, and the partner of each transmission queue that held the message.
-func (d Explainer) Trace(ctx context.Context, id message.ID, options client.TraceOptions) (client.Trace, error) {
+func (d Diagnoser) Trace(ctx context.Context, id message.ID, options client.TraceOptions) (client.Trace, error) {
 	trace, err := d.traceHere(id)
 	seen := slices.Concat(trace.Events, trace.Now)
 	if err != nil || len(options.Via) > 0 && len(seen) == 0 || slices.Contains(options.Via, d.QMgr.Name()) || len(options.Via) > maxVia {
@@ -46,7 +46,7 @@ func (d Explainer) Trace(ctx context.Context, id message.ID, options client.Trac
 }
 
 // membersOf lists the other members of the clusters, each once.
-func (d Explainer) membersOf(ctx context.Context, clusters []string) (targets []remote.Target) {
+func (d Diagnoser) membersOf(ctx context.Context, clusters []string) (targets []remote.Target) {
 	listed := map[string]bool{d.QMgr.QMID(): true}
 	for _, name := range clusters {
 		roster, _ := d.Clusters.Roster(ctx, name) // Doctor reports a repository that did not open.
@@ -73,7 +73,7 @@ func merge(into *client.Trace, from client.Trace) {
 	}
 }
 
-func (d Explainer) traceHere(id message.ID) (client.Trace, error) {
+func (d Diagnoser) traceHere(id message.ID) (client.Trace, error) {
 	found, err := d.QMgr.Trace(id)
 	self := d.QMgr.Name()
 	trace := client.Trace{
@@ -90,9 +90,9 @@ func (d Explainer) traceHere(id message.ID) (client.Trace, error) {
 	return trace, err
 }
 
-func describePastEvent(h queue.Happening) client.TraceEvent {
+func describePastEvent(h queue.HistoryEvent) client.TraceEvent {
 	event := client.TraceEvent{Time: h.Time.UTC(), Queue: h.Queue, Reason: int(h.Reason)}
-	switch h.Fate {
+	switch h.Action {
 	case queue.Put:
 		event.Action, event.Text = "put", fmt.Sprintf("put on %s by %s", h.Queue, cmp.Or(h.By, "an application or the queue manager"))
 		if h.By == "" && h.Reason == 0 {
@@ -115,7 +115,7 @@ func describePastEvent(h queue.Happening) client.TraceEvent {
 	return event
 }
 
-func (d Explainer) describeLocation(s queue.Sighting) client.TraceEvent {
+func (d Diagnoser) describeLocation(s queue.Location) client.TraceEvent {
 	event := client.TraceEvent{Time: s.Since.UTC(), QMgr: d.QMgr.Name(), Queue: s.Queue, Action: "waiting"}
 	words := []string{"on " + s.Queue}
 	onward, dead := s.Message.Transmission, s.Message.DeadLetter

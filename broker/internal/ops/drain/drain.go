@@ -15,21 +15,21 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/waiting"
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/mq/mqwords"
+	"github.com/ferrymq/ferry/internal/mq/mqtext"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/repository"
 )
 
 // Checker reports on one queue manager's drain, and asks the other members through its relay.
-type Judge struct {
+type Checker struct {
 	*remote.Relay
 	Connections func() int // It counts the applications that are connected.
 	Unsubscribe cluster.Unsubscribe
 }
 
 // Ties counts what here still depends on another member: waiting and in-doubt messages, bound handles and open groups.
-func (c Judge) Ties(ctx context.Context, clusterName, member string) (ties client.Ties, err error) {
+func (c Checker) Ties(ctx context.Context, clusterName, member string) (ties client.Ties, err error) {
 	ties.Handles = make(map[string]int)
 	var channels []string
 	for _, m := range c.Clusters.Members() {
@@ -38,7 +38,7 @@ func (c Judge) Ties(ctx context.Context, clusterName, member string) (ties clien
 		}
 		channels = append(channels, m.Channel.Name())
 		ties.Unaware = !m.Draining
-		for address, count := range c.QMgr.Bindings.BoundTo(ctx, m.Name) {
+		for address, count := range c.QMgr.Bindings.HandlesBoundTo(ctx, m.Name) {
 			ties.Handles[address.String()] = count
 		}
 	}
@@ -53,7 +53,7 @@ func (c Judge) Ties(ctx context.Context, clusterName, member string) (ties clien
 		backlog, _ := c.QMgr.QueueStatus(route.BacklogName(channel))
 		ties.Waiting += backlog.Depth
 	}
-	ties.Groups, err = c.QMgr.Bindings.GroupsOn(channels)
+	ties.Groups, err = c.QMgr.Bindings.GroupsBoundTo(channels)
 	return ties, err
 }
 
@@ -66,7 +66,7 @@ func (r *report) block(kind, format string, args ...any) {
 
 // Status checks in the order in which messages move: the other members, the local queues, and then the outgoing
 // backlogs. So a message that moves meanwhile is seen twice rather than not at all.
-func (c Judge) Status(ctx context.Context, clusterName string) (client.Drain, error) {
+func (c Checker) Status(ctx context.Context, clusterName string) (client.Drain, error) {
 	roster, err := c.Clusters.Roster(ctx, clusterName)
 	if err != nil {
 		return client.Drain{}, err
@@ -78,13 +78,13 @@ func (c Judge) Status(ctx context.Context, clusterName string) (client.Drain, er
 	c.checkQueues(ctx, &r)
 	c.checkBacklogs(&r)
 	if count := c.Connections(); count > 0 {
-		r.Notes = append(r.Notes, fmt.Sprintf("a stop will end %s: see DISPLAY CONN(*)", mqwords.Count(count, "AMQP connection")))
+		r.Notes = append(r.Notes, fmt.Sprintf("a stop will end %s: see DISPLAY CONN(*)", mqtext.Count(count, "AMQP connection")))
 	}
 	r.Safe = r.Draining && len(r.Blockers) == 0
 	return r.Drain, nil
 }
 
-func (c Judge) askOthers(ctx context.Context, r *report, roster []repository.Peer) {
+func (c Checker) askOthers(ctx context.Context, r *report, roster []repository.Peer) {
 	var others []remote.Target
 	for _, p := range roster {
 		if p.QMID != c.QMgr.QMID() {
@@ -101,22 +101,22 @@ func (c Judge) askOthers(ctx context.Context, r *report, roster []repository.Pee
 			r.block("unaware", "%s has not heard of the drain yet", a.Name)
 		}
 		if ties.InDoubt > 0 {
-			r.block("doubt", "%s has %s in doubt with %s, which the channel's next connection settles", a.Name, mqwords.Count(ties.InDoubt, "message"), r.Member)
+			r.block("doubt", "%s has %s in doubt with %s, which the channel's next connection settles", a.Name, mqtext.Count(ties.InDoubt, "message"), r.Member)
 		} else if ties.Waiting > 0 {
-			r.block("backlog", "%s has %s on the way to %s", a.Name, mqwords.Count(ties.Waiting, "message"), r.Member)
+			r.block("backlog", "%s has %s on the way to %s", a.Name, mqtext.Count(ties.Waiting, "message"), r.Member)
 		}
 		for _, address := range slices.Sorted(maps.Keys(ties.Handles)) {
 			r.block("handles", "%s has %s to %s that only %s can serve: provide another instance, or end the application",
-				a.Name, mqwords.Count(ties.Handles[address], "bound handle"), address, r.Member)
+				a.Name, mqtext.Count(ties.Handles[address], "bound handle"), address, r.Member)
 		}
 		if ties.Groups > 0 {
 			// Many applications never end a group, so waiting for that could last for ever.
-			r.Notes = append(r.Notes, fmt.Sprintf("%s has begun %s for %s, whose further messages will wait while that is stopped", a.Name, mqwords.Count(ties.Groups, "group"), r.Member))
+			r.Notes = append(r.Notes, fmt.Sprintf("%s has begun %s for %s, whose further messages will wait while that is stopped", a.Name, mqtext.Count(ties.Groups, "group"), r.Member))
 		}
 	}
 }
 
-func (c Judge) checkQueues(ctx context.Context, r *report) {
+func (c Checker) checkQueues(ctx context.Context, r *report) {
 	handovers, staying := c.Clusters.Handovers(), 0
 	for _, def := range c.QMgr.Catalog.Definitions(object.Queues) {
 		status, isLocal := c.QMgr.QueueStatus(def.Name())
@@ -125,7 +125,7 @@ func (c Judge) checkQueues(ctx context.Context, r *report) {
 		}
 		if waiting.IsQueue(def) && status.Depth > 0 {
 			r.Remaining += status.Depth
-			r.block("backlog", "%s holds %s that cannot be delivered yet: see ferry doctor", def.Name(), mqwords.Count(status.Depth, "message"))
+			r.block("backlog", "%s holds %s that cannot be delivered yet: see ferry doctor", def.Name(), mqtext.Count(status.Depth, "message"))
 			continue
 		}
 		if !slices.Contains(def.Clusters(c.QMgr.Catalog), r.Cluster) {
@@ -135,18 +135,18 @@ func (c Judge) checkQueues(ctx context.Context, r *report) {
 		progress := handovers[def.Name()]
 		r.Moved, r.Remaining = r.Moved+progress.Moved, r.Remaining+status.Depth
 		if status.Depth > 0 {
-			r.block("messages", "%s holds %s%s", def.Name(), mqwords.Count(status.Depth, "message"), whyStaying(status, progress))
+			r.block("messages", "%s holds %s%s", def.Name(), mqtext.Count(status.Depth, "message"), whyStaying(status, progress))
 		} else if r.Draining && !c.hasAlternative(ctx, def.Name()) {
 			r.Notes = append(r.Notes, fmt.Sprintf("no other instance of %s can take messages now, so new ones will wait at their senders, or be refused if this member leaves", def.Name()))
 		}
 	}
 	if staying > 0 {
-		r.Notes = append(r.Notes, fmt.Sprintf("queues that are not in the cluster keep their %s", mqwords.Count(staying, "message")))
+		r.Notes = append(r.Notes, fmt.Sprintf("queues that are not in the cluster keep their %s", mqtext.Count(staying, "message")))
 	}
 }
 
-func (c Judge) hasAlternative(ctx context.Context, queue string) bool {
-	_, err := c.QMgr.Resolve(ctx, route.Request{Address: route.Address{Queue: queue}, Move: route.Move{FromDraining: true}, Trial: true})
+func (c Checker) hasAlternative(ctx context.Context, queue string) bool {
+	_, err := c.QMgr.Resolve(ctx, route.Request{Address: route.Address{Queue: queue}, Move: route.Move{FromDraining: true}, DryRun: true})
 	return err == nil
 }
 
@@ -164,11 +164,11 @@ func whyStaying(status qmgr.QueueStatus, progress cluster.Progress) string {
 	return ""
 }
 
-func (c Judge) checkBacklogs(r *report) {
+func (c Checker) checkBacklogs(r *report) {
 	problems := make(map[string]string)
 	for _, status := range c.Channels.Statuses() {
 		if status.InDoubt > 0 {
-			r.block("doubt", "channel %s has %s in doubt", status.Name, mqwords.Count(status.InDoubt, "message"))
+			r.block("doubt", "channel %s has %s in doubt", status.Name, mqtext.Count(status.InDoubt, "message"))
 		}
 		if status.LastError != "" {
 			problems[status.Name] = fmt.Sprintf(", which is %s: %s", status.State, status.LastError)
@@ -179,12 +179,12 @@ func (c Judge) checkBacklogs(r *report) {
 	backlogs := c.Clusters.Backlogs()
 	for _, channel := range slices.Sorted(maps.Keys(backlogs)) {
 		r.Remaining += backlogs[channel]
-		r.block("backlog", "%s has %s for channel %s%s", r.Member, mqwords.Count(backlogs[channel], "message"), channel, problems[channel])
+		r.block("backlog", "%s has %s for channel %s%s", r.Member, mqtext.Count(backlogs[channel], "message"), channel, problems[channel])
 	}
 }
 
 // Leave takes this queue manager out of a cluster, if its drain is safe.
-func (c Judge) Leave(ctx context.Context, clusterName string, ignoreUnreachable bool) error {
+func (c Checker) Leave(ctx context.Context, clusterName string, ignoreUnreachable bool) error {
 	if err := c.Clusters.CheckLeave(ctx, clusterName); err != nil {
 		return err
 	}

@@ -46,7 +46,7 @@ func (e Exporter) Script(brief, definitionsOnly bool) string {
 // manager makes when it needs it (such as a backlog), or a subscription that an application made.
 func (e Exporter) isIncidental(def object.Definition) bool {
 	if def.Type() == object.Sub {
-		sub := e.Topics.SubscriptionIndex.Subscription(def.Name())
+		sub := e.Topics.Index.ByName(def.Name())
 		return sub != nil && sub.API
 	}
 	if def.Type() != object.QLocal {
@@ -61,7 +61,7 @@ func (e Exporter) addRunState(dump *mqsc.Dump) {
 		if def.Type() != object.Channel {
 			continue
 		}
-		if started, stopped := e.Channels.Orders(def.Name()); stopped {
+		if started, stopped := e.Channels.ControlState(def.Name()); stopped {
 			dump.Stopped = append(dump.Stopped, def.Name())
 		} else if started {
 			dump.Started = append(dump.Started, def.Name())

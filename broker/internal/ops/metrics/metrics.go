@@ -26,10 +26,10 @@ type Sources struct {
 	QMgr        *qmgr.Manager
 	Channels    *channel.Manager
 	Clusters    *cluster.Manager
-	Topics      *federation.Mesh
+	Topics      *federation.Federation
 	Sessions    *session.Manager
 	Connections *session.Connections
-	Resource    *xa.Resource
+	Resource    *xa.ResourceManager
 	Coordinator *xa.Coordinator
 	Auth        *auth.Authority
 	Replica     *replication.Node // Nil unless it is replicated.
@@ -58,7 +58,7 @@ func (s Sources) collect(out samples) {
 	out.gauge(decisionsMetric, float64(len(s.Coordinator.Decisions())))
 	out.counter(refusalsMetric, s.Auth.Refusals())
 	if store := s.Auth.Certs(); store != nil {
-		out.gauge(expiryMetric, float64(store.Own().Expires.Unix()))
+		out.gauge(expiryMetric, float64(store.Identity().Expires.Unix()))
 	}
 }
 

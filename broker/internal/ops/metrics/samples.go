@@ -87,14 +87,14 @@ func (out samples) channels(statuses []channel.Status) {
 	}
 }
 
-func (out samples) topics(topics *federation.Mesh) {
+func (out samples) topics(topics *federation.Federation) {
 	totals := topics.Engine.Totals()
 	out.counter(publishedMetric, totals.Published)
 	out.counter(copiesMetric, totals.Delivered)
 	out.counter(missedMetric, totals.Missed)
 	out.gauge(subsMetric, float64(totals.Subscriptions))
 	out.gauge(retainedMetric, float64(totals.Retained))
-	for _, group := range topics.MulticastGroups.Groups() {
+	for _, group := range topics.Multicast.Groups() {
 		out.counter(gapsMetric, group.Lost, group.Cluster, group.CommInfo)
 	}
 }

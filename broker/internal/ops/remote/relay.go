@@ -101,7 +101,7 @@ func isUp(p repository.Peer) bool { return p.Liveness == repository.Up }
 
 // PartnerOf returns the partner of the channel that serves a transmission queue, other than a cluster backlog.
 func (r *Relay) PartnerOf(xmitq string) (Target, bool) {
-	def, _ := r.QMgr.Catalog.Definition(object.Channels, r.Channels.Serving(xmitq))
+	def, _ := r.QMgr.Catalog.Definition(object.Channels, r.Channels.SenderFor(xmitq))
 	addresses, _ := object.ParseConnName(object.ConnName.Of(def))
 	return Target{Name: "the partner of channel " + def.Name(), Addresses: addresses}, len(addresses) > 0 && object.XmitQ.Of(def) == xmitq
 }
@@ -128,7 +128,7 @@ func (r *Relay) dial(ctx context.Context, address, identity string) (net.Conn, e
 	}
 	if identity != "" && !conn.IsNamed(identity) && !conn.Owns(identity) {
 		_ = conn.Close()
-		return nil, reason.Errorf(reason.HostNotAvailable, "%v", conn.Impostor(identity))
+		return nil, reason.Errorf(reason.HostNotAvailable, "%v", conn.NotAllowedError(identity))
 	}
 	return conn, nil
 }

@@ -92,7 +92,7 @@ func (a *announcer) run(ctx context.Context) {
 // round reports whether it has left nothing undone.
 func (a *announcer) round(ctx context.Context, due tasks, recheck bool) bool {
 	done := errors.Join(a.hierarchy.followParent(due.refresh || !a.parentAsked), a.views.Advertise()) == nil
-	done = a.views.Look(ctx) && done
+	done = a.views.Update(ctx) && done
 	a.groups.update()
 	a.sendReplies(ctx, due.replies)
 	maps.DeleteFunc(a.announced, func(l link, _ *announcement) bool { return due.refresh || due.resync[l] })
@@ -103,7 +103,7 @@ func (a *announcer) round(ctx context.Context, due tasks, recheck bool) bool {
 	done = a.announceToHierarchy(ctx, d, due) && done
 	done = a.announceToClusters(ctx, d, due) && done
 	a.dropAbsent(ctx, d)
-	retained := a.engine.RetainedStore
+	retained := a.engine.Retained
 	if d.shrank || recheck {
 		_ = retained.Purge(d.unwanted(retained.All())) // The next recheck tries again.
 	}

@@ -140,7 +140,7 @@ func (c *ClusterViews) Advertise() (err error) {
 }
 
 // Update brings the views up to date, and reports whether every cluster answered.
-func (c *ClusterViews) Look(ctx context.Context) (complete bool) {
+func (c *ClusterViews) Update(ctx context.Context) (complete bool) {
 	var names []string
 	if c.enabled() {
 		names = c.clusters.Connected()

@@ -37,12 +37,12 @@ type Config struct {
 }
 
 // Federation joins the parts, and runs their loops. It is safe for concurrent use.
-type Mesh struct {
+type Federation struct {
 	Config
-	Hierarchy       *Hierarchy
-	ClusterViews    *ClusterViews
-	ProxyTable      *ProxyTable
-	MulticastGroups *MulticastGroups
+	Hierarchy *Hierarchy
+	Views     *ClusterViews
+	Proxies   *ProxyTable
+	Multicast *MulticastGroups
 
 	forwarder *forwarder
 	tasks     *taskList
@@ -51,7 +51,7 @@ type Mesh struct {
 }
 
 // Open recovers what the partners want, and has the engine forward publications to them.
-func Open(config Config) (*Mesh, error) {
+func Open(config Config) (*Federation, error) {
 	qm, tasks := config.QMgr, newTaskList()
 	waitingCopies, err := waiting.Open(waiting.Config{QMgr: qm, Logger: config.Logger, Name: "partners", Table: table.WaitingOfPartners})
 	if err != nil {
@@ -59,7 +59,7 @@ func Open(config Config) (*Mesh, error) {
 	}
 	proxies, proxiesErr := openProxyTable(qm, waitingCopies)
 	hierarchy, hierarchyErr := openHierarchy(qm, config.Logger, proxies, tasks)
-	views, viewsErr := openClusterViews(qm, config.Clusters, config.Engine.TopicTree, hierarchy, tasks)
+	views, viewsErr := openClusterViews(qm, config.Clusters, config.Engine.Tree, hierarchy, tasks)
 	if err := errors.Join(proxiesErr, hierarchyErr, viewsErr); err != nil {
 		return nil, err
 	}
@@ -70,23 +70,23 @@ func Open(config Config) (*Mesh, error) {
 		proxies: proxies, hierarchy: hierarchy, views: views, groups: groups, tasks: tasks,
 	}
 	config.Engine.UseRemote(forwarder)
-	return &Mesh{
-		Config: config, Hierarchy: hierarchy, ClusterViews: views, ProxyTable: proxies, MulticastGroups: groups,
+	return &Federation{
+		Config: config, Hierarchy: hierarchy, Views: views, Proxies: proxies, Multicast: groups,
 		forwarder: forwarder, tasks: tasks, stop: func() {},
 	}, nil
 }
 
 // Start begins to exchange messages with the partners.
-func (f *Mesh) Start() {
+func (f *Federation) Start() {
 	var ctx context.Context
 	ctx, f.stop = context.WithCancel(context.Background())
 	announcer := &announcer{
 		qm: f.QMgr, engine: f.Engine, clusters: f.Clusters, logger: f.Logger,
-		proxies: f.ProxyTable, hierarchy: f.Hierarchy, views: f.ClusterViews, groups: f.MulticastGroups, forwarder: f.forwarder, tasks: f.tasks,
+		proxies: f.Proxies, hierarchy: f.Hierarchy, views: f.Views, groups: f.Multicast, forwarder: f.forwarder, tasks: f.tasks,
 		announced: make(map[link]*announcement), absentSince: make(map[link]time.Time), rosters: make(map[string][]repository.Peer),
 	}
 	inbox := &inbox{
-		qm: f.QMgr, engine: f.Engine, logger: f.Logger, proxies: f.ProxyTable, hierarchy: f.Hierarchy, forwarder: f.forwarder, tasks: f.tasks,
+		qm: f.QMgr, engine: f.Engine, logger: f.Logger, proxies: f.Proxies, hierarchy: f.Hierarchy, forwarder: f.forwarder, tasks: f.tasks,
 		unit: f.QMgr.BeginFor(unitOwner), retaining: make(map[string]int64), retrier: qmgr.NewDeadLetterRetrier(f.QMgr, object.BrokerQueue),
 	}
 	f.running.Go(func() { announcer.run(ctx) })
@@ -97,26 +97,28 @@ func (f *Mesh) Start() {
 }
 
 // Close returns once every loop has ended.
-func (f *Mesh) Close() {
+func (f *Federation) Close() {
 	f.stop()
 	f.running.Wait()
-	for _, group := range f.MulticastGroups.state.Load().joined {
+	for _, group := range f.Multicast.state.Load().joined {
 		group.Close()
 	}
 }
 
 // Waiting lists the waiting queues of partners and of subscriptions.
-func (f *Mesh) Waiting() []waiting.Status {
+func (f *Federation) Waiting() []waiting.Status {
 	return append(f.forwarder.waiting.Statuses(), f.Engine.Waiting.Queues.Statuses()...)
 }
 
 // Refresh carries out REFRESH QMGR TYPE(PROXYSUB): it tells every partner all that is wanted here, and asks the same
 // of each. It also asks a parent that has refused the link again.
-func (f *Mesh) Refresh() { f.tasks.add(func(t *tasks) { t.refresh, t.rereadRosters = true, true }) }
+func (f *Federation) Refresh() {
+	f.tasks.add(func(t *tasks) { t.refresh, t.rereadRosters = true, true })
+}
 
 // Unsubscribe tells a cluster's members that nothing is wanted of them, until resume is called. They keep publications
 // for a member that merely disappears, so one that leaves for good must say so while its channels work.
-func (f *Mesh) Unsubscribe(ctx context.Context, cluster string) (resume func()) {
+func (f *Federation) Unsubscribe(ctx context.Context, cluster string) (resume func()) {
 	announced := make(chan struct{})
 	f.tasks.add(func(t *tasks) {
 		f.tasks.leaving[cluster] = true

@@ -104,7 +104,7 @@ func (f *forwarder) recipients(p *pubsub.Publication) (partners []*partner, hops
 }
 
 // Forward adds a copy for each partner that wants the publication, except those that a multicast reaches after the commit.
-func (f *forwarder) Forward(ctx context.Context, spread *qmgr.Spread, p *pubsub.Publication) (afterCommit func(), err error) {
+func (f *forwarder) Forward(ctx context.Context, spread *qmgr.Fanout, p *pubsub.Publication) (afterCommit func(), err error) {
 	f.proxies.mu.RLock()
 	partners, hops := f.recipients(p)
 	version := f.proxies.version
@@ -123,7 +123,7 @@ func (f *forwarder) Forward(ctx context.Context, spread *qmgr.Spread, p *pubsub.
 	return afterCommit, f.putCopies(ctx, spread, p, partners, hops)
 }
 
-func (f *forwarder) putCopies(ctx context.Context, spread *qmgr.Spread, p *pubsub.Publication, partners []*partner, hops nextHops) error {
+func (f *forwarder) putCopies(ctx context.Context, spread *qmgr.Fanout, p *pubsub.Publication, partners []*partner, hops nextHops) error {
 	kind := kindPublication
 	if p.CatchUp {
 		kind = kindCatchUp
@@ -132,8 +132,8 @@ func (f *forwarder) putCopies(ctx context.Context, spread *qmgr.Spread, p *pubsu
 	for _, to := range partners {
 		if byCluster[to.Cluster] == nil {
 			byCluster[to.Cluster] = &message.Publication{
-				Topic: p.Topic(), Retain: p.Message.Publication.Retain, Rounds: p.Message.Publication.Rounds,
-				Passage: hops.header(f.qm.Name(), kind, p.Source, to.Cluster).encode(),
+				Topic: p.Topic(), Retain: p.Message.Publication.Retain, Republished: p.Message.Publication.Republished,
+				Forwarding: hops.header(f.qm.Name(), kind, p.Source, to.Cluster).encode(),
 			}
 		}
 		out := *p.Message
@@ -148,7 +148,7 @@ func (f *forwarder) putCopies(ctx context.Context, spread *qmgr.Spread, p *pubsu
 // catchUp adds retained publications for one partner or, if only is nil, for all. A partner drops those that it has.
 func (f *forwarder) catchUp(ctx context.Context, unit *qmgr.Unit, all []*pubsub.Retained, only *link) error {
 	for _, r := range all {
-		p := pubsub.Publication{Message: r.Message, Source: r.Source, CatchUp: true, MayWait: true, Settings: f.engine.TopicTree.Settings(r.Topic())}
+		p := pubsub.Publication{Message: r.Message, Source: r.Source, CatchUp: true, MayWait: true, Settings: f.engine.Tree.Settings(r.Topic())}
 		f.proxies.mu.RLock()
 		partners, hops := f.recipients(&p)
 		f.proxies.mu.RUnlock()
@@ -156,7 +156,7 @@ func (f *forwarder) catchUp(ctx context.Context, unit *qmgr.Unit, all []*pubsub.
 		if len(partners) == 0 || !p.IsGlobal() {
 			continue
 		}
-		if err := unit.Spread(func(spread *qmgr.Spread) error { return f.putCopies(ctx, spread, &p, partners, hops) }); err != nil {
+		if err := unit.Fanout(func(spread *qmgr.Fanout) error { return f.putCopies(ctx, spread, &p, partners, hops) }); err != nil {
 			return err
 		}
 	}
@@ -166,7 +166,7 @@ func (f *forwarder) catchUp(ctx context.Context, unit *qmgr.Unit, all []*pubsub.
 // Retract tells every partner that could have a topic's retained publication to delete it.
 func (f *forwarder) Retract(ctx context.Context, unit *qmgr.Unit, text string) error {
 	source := pubsub.Source{QMgr: f.qm.Name(), Stamp: time.Now().UnixNano()}
-	if r := f.engine.RetainedStore.OnTopic(text); r != nil {
+	if r := f.engine.Retained.OnTopic(text); r != nil {
 		source.Stamp = max(source.Stamp, r.Source.Stamp) // Its publisher's clock may be ahead.
 	}
 	return f.forwardRetraction(ctx, unit, text, header{Source: source}, false)
@@ -175,7 +175,7 @@ func (f *forwarder) Retract(ctx context.Context, unit *qmgr.Unit, text string) e
 // forwardRetraction follows the routing rules but ignores interests, since the queue manager that made the publication
 // has it without wanting the topic.
 func (f *forwarder) forwardRetraction(ctx context.Context, unit *qmgr.Unit, text string, in header, mayWait bool) error {
-	hops := f.views.current().nextHops(f.qm.Name(), in, f.engine.TopicTree.Settings(text).Clustered)
+	hops := f.views.current().nextHops(f.qm.Name(), in, f.engine.Tree.Settings(text).Clustered)
 	links := f.hierarchy.position.Load().neighbours()
 	if hops.cluster != "" {
 		roster, _ := f.clusters.Roster(ctx, hops.cluster) // It fails only for a cluster that has been left.
@@ -189,7 +189,7 @@ func (f *forwarder) forwardRetraction(ctx context.Context, unit *qmgr.Unit, text
 		}
 		// At the lowest priority, a retraction overtakes no publication that it is meant to delete.
 		out := newMessage(f.qm, 0, text, hops.header(f.qm.Name(), kindRetraction, in.Source, to.Cluster), nil)
-		if err := unit.Spread(func(spread *qmgr.Spread) error {
+		if err := unit.Fanout(func(spread *qmgr.Fanout) error {
 			return f.put(ctx, spread, f.proxies.partner(to), out, mayWait || to.hasCopiesIn(f.waiting))
 		}); err != nil {
 			return err

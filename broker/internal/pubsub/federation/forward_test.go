@@ -73,7 +73,7 @@ func TestTheHeaderOnTheWire(t *testing.T) {
 	}
 }
 
-func openUnstarted(qm *qmgrtest.Rig) *Mesh {
+func openUnstarted(qm *qmgrtest.Rig) *Federation {
 	engine, err := pubsub.Open(qm.Manager, hclog.NewNullLogger())
 	qmgrtest.Must(qm.TB, err)
 	f, err := Open(Config{QMgr: qm.Manager, Engine: engine, Clusters: new(cluster.Manager), Logger: hclog.NewNullLogger()})
@@ -90,7 +90,7 @@ func interests(patterns ...string) (all []interest) {
 
 func TestAPartnerGetsOneCopyOfWhatItWantsAfterARestartToo(t *testing.T) {
 	qm := qmgrtest.New(t, "SELF", "QLOCAL A USAGE=XMITQ", "QLOCAL B USAGE=XMITQ", "TOPIC LOCAL TOPICSTR=a/local PUBSCOPE=QMGR")
-	proxies, unit := openUnstarted(qm).ProxyTable, qm.BeginUnlimited()
+	proxies, unit := openUnstarted(qm).Proxies, qm.BeginUnlimited()
 	proxies.apply(unit, link{QMgr: "A"}, notice{Generation: "1", Add: interests("a/#", "a/1", "b")})
 	proxies.apply(unit, link{QMgr: "A"}, notice{Generation: "1", Remove: interests("b")})
 	proxies.apply(unit, link{QMgr: "B"}, notice{Generation: "1", Add: interests("a/1")})

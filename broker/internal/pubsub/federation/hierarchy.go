@@ -184,13 +184,13 @@ func (h *Hierarchy) followParent(retryRefused bool) error {
 }
 
 // ResetLink carries out RESET QMGR TYPE(PUBSUB): it ends a link without waiting for the other side.
-func (h *Hierarchy) Disown(name string, isParent bool) error {
+func (h *Hierarchy) ResetLink(name string, isParent bool) error {
 	now := h.position.Load()
 	if isParent && now.Parent != name || !isParent && !slices.Contains(now.Children, name) {
 		return reason.Errorf(reason.UnknownObjectName, "%s has no such relation named %s: see DISPLAY PUBSUB TYPE(ALL)", h.qm.Name(), object.Quote(name))
 	}
 	if isParent {
-		return h.qm.Catalog.Amend(object.QMgrs, h.qm.Name(), func(def object.Definition) object.Definition { return object.Parent.With(def, "") })
+		return h.qm.Catalog.Alter(object.QMgrs, h.qm.Name(), func(def object.Definition) object.Definition { return object.Parent.With(def, "") })
 	}
 	return h.change(h.qm.BeginUnlimited(), func(p *position, due *tasks) {
 		p.Children = without(p.Children, name)

@@ -27,7 +27,7 @@ type inbox struct {
 
 	unit      *qmgr.Unit
 	retaining map[string]int64 // The topics whose retained publication the unit changes, with the latest stamp.
-	retrier   *qmgr.LateLetters
+	retrier   *qmgr.DeadLetterRetrier
 }
 
 func (in *inbox) run(ctx context.Context) {
@@ -87,7 +87,7 @@ func (in *inbox) handle(ctx context.Context, input *qmgr.Input, d qmgr.Delivery)
 // reject dead-letters an invalid message. If that cannot be done yet, the message is passed over until it can.
 func (in *inbox) reject(ctx context.Context, input *qmgr.Input, d qmgr.Delivery) error {
 	cause := reason.Errorf(reason.FormatError, "%s takes only what queue managers send about topics: publish on a topic instead", object.BrokerQueue)
-	letter := qmgr.Letter{Message: d.Message, To: link{QMgr: in.qm.Name()}.address(), Cause: cause, By: unitOwner}
+	letter := qmgr.Undeliverable{Message: d.Message, To: link{QMgr: in.qm.Name()}.address(), Cause: cause, By: unitOwner}
 	if err := in.unit.DeadLetter(ctx, letter); err != nil {
 		in.logger.Warn("a message stays on "+object.BrokerQueue+" until the dead-letter queue takes it", "error", err)
 		in.retrier.Add(input, d, letter)
@@ -118,8 +118,8 @@ func (in *inbox) retract(ctx context.Context, text string, h header) error {
 		in.unit.Backout()
 		return err
 	}
-	if r := in.engine.RetainedStore.OnTopic(text); r != nil && r.Source.Stamp <= h.Source.Stamp {
-		in.engine.RetainedStore.RetractHere(in.unit, text)
+	if r := in.engine.Retained.OnTopic(text); r != nil && r.Source.Stamp <= h.Source.Stamp {
+		in.engine.Retained.RetractHere(in.unit, text)
 		in.retaining[text] = h.Source.Stamp
 	}
 	return nil
@@ -151,7 +151,7 @@ func (in *inbox) applyInterests(ctx context.Context, from link, n notice) error 
 	}
 	seen := make(map[string]bool)
 	for _, pattern := range in.proxies.apply(in.unit, from, n) {
-		fresh := slices.DeleteFunc(in.engine.RetainedStore.Retained(pattern), func(r *pubsub.Retained) bool {
+		fresh := slices.DeleteFunc(in.engine.Retained.Matching(pattern), func(r *pubsub.Retained) bool {
 			again := seen[r.Topic()]
 			seen[r.Topic()] = true
 			return again

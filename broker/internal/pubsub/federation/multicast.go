@@ -51,7 +51,7 @@ func (g *MulticastGroups) settings(key groupKey) (multicast.Settings, error) {
 func (g *MulticastGroups) update() {
 	old, next := g.state.Load(), &groupState{make(map[groupKey]*multicast.Group), make(map[groupKey]string)}
 	for _, t := range g.views.ClusterTopics() {
-		topicSettings := g.config.Engine.TopicTree.Settings(t.Root())
+		topicSettings := g.config.Engine.Tree.Settings(t.Root())
 		key := groupKey{t.Cluster(), object.CommInfoName.Of(topicSettings.Definition)}
 		if !topicSettings.Multicast || next.joined[key] != nil || next.failed[key] != "" {
 			continue
@@ -123,7 +123,7 @@ func (g *MulticastGroups) split(p *pubsub.Publication, partners []*partner, hops
 		return partners, nil
 	}
 	out := *m
-	out.Transmission, out.Publication = nil, &message.Publication{Topic: p.Topic(), Passage: h.encode()}
+	out.Transmission, out.Publication = nil, &message.Publication{Topic: p.Topic(), Forwarding: h.encode()}
 	payload := append(out.AppendHeader(nil), out.Content...)
 	return byChannel, func() { group.Send(payload) }
 }
@@ -139,7 +139,7 @@ func (g *MulticastGroups) receive(cluster string, payload []byte) {
 		return
 	}
 	self, engine := g.config.QMgr.Name(), g.config.Engine
-	clustered := engine.TopicTree.Settings(m.Publication.Topic).Clustered
+	clustered := engine.Tree.Settings(m.Publication.Topic).Clustered
 	if clustered == nil || clustered.Cluster() != cluster || h.From.Cluster != cluster || h.ToHost ||
 		g.views.current()[cluster].Bridge != "" || slices.Contains(h.Except, self) || slices.Contains(h.Via, self) {
 		return

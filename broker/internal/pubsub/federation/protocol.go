@@ -54,10 +54,10 @@ func (h header) encode() string {
 
 // headerOf returns the zero header for a publication that was made here.
 func headerOf(m *message.Message) (h header, ok bool) {
-	if m.Publication == nil || m.Publication.Passage == "" {
+	if m.Publication == nil || m.Publication.Forwarding == "" {
 		return h, false
 	}
-	ok = json.Unmarshal([]byte(m.Publication.Passage), &h) == nil
+	ok = json.Unmarshal([]byte(m.Publication.Forwarding), &h) == nil
 	return h, ok
 }
 
@@ -103,8 +103,8 @@ const (
 )
 
 func newMessage(qm *qmgr.Manager, priority message.Priority, text string, h header, body []byte) *message.Message {
-	out := &message.Message{Content: message.BinaryContent(body), Publication: &message.Publication{Topic: text, Passage: h.encode()}}
+	out := &message.Message{Content: message.BinaryContent(body), Publication: &message.Publication{Topic: text, Forwarding: h.encode()}}
 	out.Priority, out.Persistence, out.PutApplName = priority, message.Persistent, qm.Name()
-	qm.Complete(&out.Descriptor)
+	qm.FillDescriptor(&out.Descriptor)
 	return out
 }

@@ -28,7 +28,7 @@ type ProxyTable struct {
 
 type partner struct {
 	link
-	target    *qmgr.Target
+	target    *qmgr.FanoutTarget
 	interests map[interest]string // The generation of each.
 	groups    []string            // The multicast groups that it listens to.
 	blocked   pubsub.BlockedSince
@@ -37,7 +37,7 @@ type partner struct {
 }
 
 func newPartner(l link) *partner {
-	return &partner{link: l, target: &qmgr.Target{Address: l.address()}, interests: make(map[interest]string)}
+	return &partner{link: l, target: &qmgr.FanoutTarget{Address: l.address()}, interests: make(map[interest]string)}
 }
 
 type indexEntry struct {
@@ -145,8 +145,8 @@ type Proxy struct {
 	Pattern       topic.Pattern
 }
 
-// Proxies lists the proxy subscriptions, in order.
-func (t *ProxyTable) Proxies() (all []Proxy) {
+// All lists the proxy subscriptions, in order.
+func (t *ProxyTable) All() (all []Proxy) {
 	for l, interests := range t.snapshot() {
 		for _, i := range interests {
 			all = append(all, Proxy{l.QMgr, l.Cluster, i.Pattern})

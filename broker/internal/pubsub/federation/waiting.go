@@ -34,7 +34,7 @@ func (f *forwarder) withdrew(l link, err error) bool {
 
 // put adds one copy for a partner. If that cannot be done, a non-persistent copy is dropped. A persistent one waits
 // if mayWait is set or the partner has withdrawn, and otherwise fails the whole publication.
-func (f *forwarder) put(ctx context.Context, spread *qmgr.Spread, to *partner, out *message.Message, mayWait bool) error {
+func (f *forwarder) put(ctx context.Context, spread *qmgr.Fanout, to *partner, out *message.Message, mayWait bool) error {
 	wait := func() error {
 		return f.waiting.Add(ctx, spread.Unit(), to.waitingKey(), out, message.Transmission{Queue: to.address().Queue, QMgr: to.QMgr})
 	}
@@ -81,6 +81,6 @@ func (f *forwarder) deliverer(key waiting.Key) waiting.Deliver {
 		if to.isGone(err) && IsNotice(out) {
 			return nil
 		}
-		return unit.DeadLetter(ctx, qmgr.Letter{Message: out, To: to.address(), Cause: err, By: unitOwner})
+		return unit.DeadLetter(ctx, qmgr.Undeliverable{Message: out, To: to.address(), Cause: err, By: unitOwner})
 	}
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // Open returns a federation that has not been started, and so tells no other queue manager anything.
-func Open(t testing.TB, clusters *cluster.Manager) *federation.Mesh {
+func Open(t testing.TB, clusters *cluster.Manager) *federation.Federation {
 	engine, err := pubsub.Open(clusters.QMgr, hclog.NewNullLogger())
 	qmgrtest.Must(t, err)
 	t.Cleanup(engine.Close)
@@ -24,7 +24,7 @@ func Open(t testing.TB, clusters *cluster.Manager) *federation.Mesh {
 }
 
 // Authority returns an authority without users for the federation's queue manager.
-func Authority(t testing.TB, f *federation.Mesh) *auth.Authority {
+func Authority(t testing.TB, f *federation.Federation) *auth.Authority {
 	a, err := auth.Open(auth.Config{QMgr: f.QMgr, Topics: f.Engine, Logger: hclog.NewNullLogger()})
 	qmgrtest.Must(t, err)
 	return a

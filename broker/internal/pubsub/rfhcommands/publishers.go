@@ -18,7 +18,7 @@ import (
 // exactTopic returns the full topic string of a topic without wildcards, which must not lie within another stream.
 func (r *reader) exactTopic(c *command, text string) (string, error) {
 	full, _ := c.pattern(text).Fixed()
-	if other := r.engine.TopicTree.Settings(full).Stream.Name; other != c.stream.Name {
+	if other := r.engine.Tree.Settings(full).Stream.Name; other != c.stream.Name {
 		return "", c.fault("Topic", reason.IncorrectStream, "the topic %s lies in stream %s", object.Quote(text), other)
 	}
 	return full, nil
@@ -126,7 +126,7 @@ func (r *reader) publishAll(ctx context.Context, c *command, m *message.Message)
 		}
 		registered, known := r.engine.Publishers.Find(c.publisher(topic))
 		m.Publication = &message.Publication{Retain: c.has("RetainPub"), Local: c.has("Local") || slices.Contains(registered.Options, "Local")}
-		m.Publication.Rounds = c.message.Publication.NextRound()
+		m.Publication.Republished = c.message.Publication.NextRepublished()
 		if c.has("OtherSubsOnly") {
 			m.Publication.Publisher = c.identity()
 		}
@@ -143,12 +143,12 @@ func (r *reader) publishAll(ctx context.Context, c *command, m *message.Message)
 // deletePublication lets a wildcard reach only the command's own stream.
 func (r *reader) deletePublication(ctx context.Context, c *command) error {
 	for _, text := range c.topics {
-		topics, _ := r.engine.RetainedStore.TopicsToRetract(c.pattern(text))
+		topics, _ := r.engine.Retained.TopicsToRetract(c.pattern(text))
 		for _, topic := range topics {
-			if r.engine.TopicTree.Settings(topic).Stream.Name != c.stream.Name {
+			if r.engine.Tree.Settings(topic).Stream.Name != c.stream.Name {
 				continue
 			}
-			if err := r.engine.RetainedStore.Retract(ctx, r.unit, topic, c.has("Local")); err != nil {
+			if err := r.engine.Retained.Retract(ctx, r.unit, topic, c.has("Local")); err != nil {
 				return err
 			}
 		}

@@ -76,7 +76,7 @@ func queuesToRead(qm *qmgr.Manager, engine *pubsub.Engine) []string {
 		return nil
 	}
 	names := []string{object.ControlQueue}
-	for _, stream := range engine.TopicTree.Streams() {
+	for _, stream := range engine.Tree.Streams() {
 		names = append(names, stream.Name)
 	}
 	return names
@@ -91,7 +91,7 @@ type reader struct {
 	auth    *auth.Authority
 	queue   string
 	unit    *qmgr.Unit
-	retrier *qmgr.LateLetters
+	retrier *qmgr.DeadLetterRetrier
 }
 
 func (r *reader) start(ctx context.Context) (stop func()) {
@@ -104,10 +104,10 @@ func (r *reader) start(ctx context.Context) (stop func()) {
 
 // handle takes the delivery over, unless it fails. After an error the command can be repeated without doubling anything.
 func (r *reader) handle(ctx context.Context, input *qmgr.Input, d qmgr.Delivery) (consumed bool, err error) {
-	c, failure := parse(d.Message, r.queue, r.qm.Name(), r.engine.TopicTree.Streams())
+	c, failure := parse(d.Message, r.queue, r.qm.Name(), r.engine.Tree.Streams())
 	user := auth.System
 	if r.auth.HasUsers() { // The front door that took the message has checked its UserID.
-		user = r.auth.Acting(c.message.UserID, "queue "+r.queue)
+		user = r.auth.PrincipalFor(c.message.UserID, "queue "+r.queue)
 	}
 	ctx = auth.With(ctx, user)
 	if failure == nil {
@@ -134,7 +134,7 @@ func (r *reader) handle(ctx context.Context, input *qmgr.Input, d qmgr.Delivery)
 	answered := wantsResponse(m, failure, c.warning) && user.CheckAddress(route.Address{Queue: m.ReplyToQueue, QMgr: m.ReplyToQMgr}) == nil
 	// A failed publication has data that its publisher may not have kept, so a response alone is not enough.
 	if failure != nil && m.Report&message.ReportDiscard == 0 && (!answered || len(c.data) > 0 || errors.Is(failure, reason.RFHError)) {
-		letter := qmgr.Letter{Message: m, To: route.Address{Queue: r.queue, QMgr: r.qm.Name()}, Cause: failure, By: unitOwner}
+		letter := qmgr.Undeliverable{Message: m, To: route.Address{Queue: r.queue, QMgr: r.qm.Name()}, Cause: failure, By: unitOwner}
 		if err := r.unit.DeadLetter(ctx, letter); err != nil && m.Persistence == message.Persistent {
 			r.logger.Warn("a failed command stays on its queue, and is passed over until the dead-letter queue takes it", "error", err)
 			if answered {

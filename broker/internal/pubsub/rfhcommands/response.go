@@ -94,10 +94,10 @@ func (c *command) response(failure error) *message.Message {
 
 func (r *reader) respond(ctx context.Context, c *command, failure error) {
 	reply, to := c.response(failure), route.Address{Queue: c.message.ReplyToQueue, QMgr: c.message.ReplyToQMgr}
-	r.qm.Complete(&reply.Descriptor)
+	r.qm.FillDescriptor(&reply.Descriptor)
 	err := r.unit.Forward(ctx, route.Request{Address: to}, reply)
 	if err != nil {
-		err = r.unit.DeadLetter(ctx, qmgr.Letter{Message: reply, To: to, Cause: err, By: unitOwner})
+		err = r.unit.DeadLetter(ctx, qmgr.Undeliverable{Message: reply, To: to, Cause: err, By: unitOwner})
 	}
 	if err != nil {
 		r.logger.Warn("a response is lost", "to", to.String(), "error", err)

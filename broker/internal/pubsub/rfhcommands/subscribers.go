@@ -26,7 +26,7 @@ func (c *command) owns(s *pubsub.Subscription) bool {
 // find returns the subscription that the command means for one topic, by name or else by identity, or nil.
 func (r *reader) find(c *command, text string) (*pubsub.Subscription, error) {
 	if name := c.value("SubName"); name != "" {
-		s := r.engine.SubscriptionIndex.Subscription(name)
+		s := r.engine.Index.ByName(name)
 		switch {
 		case object.ValidateName(object.Sub, name) != nil:
 			return nil, c.fault("SubName", reason.CommandSubNameError, "%s cannot be the name of a subscription", object.Quote(name))
@@ -48,12 +48,12 @@ func (r *reader) find(c *command, text string) (*pubsub.Subscription, error) {
 
 // ownSubscriptions lists the sender's subscriptions to that topic.
 func (r *reader) ownSubscriptions(c *command, text string) []*pubsub.Subscription {
-	return slices.DeleteFunc(r.engine.SubscriptionIndex.WithPattern(c.pattern(text)), func(s *pubsub.Subscription) bool { return !c.owns(s) })
+	return slices.DeleteFunc(r.engine.Index.WithPattern(c.pattern(text)), func(s *pubsub.Subscription) bool { return !c.owns(s) })
 }
 
 // checkDestination checks the subscriber's queue, and reports whether it is temporary.
 func (r *reader) checkDestination(ctx context.Context, c *command) (temporary bool, err error) {
-	resolved, err := r.qm.Resolve(ctx, route.Request{Address: c.address(), Trial: true})
+	resolved, err := r.qm.Resolve(ctx, route.Request{Address: c.address(), DryRun: true})
 	switch {
 	case errors.Is(err, reason.UnknownRemoteQMgr):
 		return false, c.fault("QMgrName", reason.CommandQMgrNameError, "%v", err)
@@ -123,17 +123,17 @@ func (r *reader) subscribe(ctx context.Context, c *command, text string, tempora
 		def, options = old.Definition.Renamed(name), old.Options
 		options.RFH = withIdentities(old, registration.Identities, registration.Exclusive)
 	}
-	if err := r.engine.SubscriptionManager.Register(ctx, def, options, oldName); err != nil {
+	if err := r.engine.Subscriptions.Register(ctx, def, options, oldName); err != nil {
 		return err
 	}
-	s := r.engine.SubscriptionIndex.Subscription(name)
+	s := r.engine.Index.ByName(name)
 	if s == nil { // It has expired already.
 		return nil
 	}
 	c.addDetails(s)
 	// The engine sends a new subscription the retained publications. One that registers again asks for them too.
 	if oldName == name && !c.has("NoAlter") && !c.has("NewPubsOnly") && !c.has("PubOnReqOnly") {
-		_, err := r.engine.RetainedStore.SendTo(ctx, r.unit, s, s.Pattern)
+		_, err := r.engine.Retained.SendTo(ctx, r.unit, s, s.Pattern)
 		c.warning = cmp.Or(c.warning, err)
 	}
 	return nil
@@ -188,7 +188,7 @@ func (c *command) definition(name, text string) (object.Definition, error) {
 // subscriptions lists the subscriptions that a DeregSub command applies to.
 func (r *reader) subscriptions(c *command) (all []*pubsub.Subscription, err error) {
 	if c.has("DeregAll") && c.value("SubName") == "" {
-		all = slices.DeleteFunc(r.engine.SubscriptionIndex.Subscriptions(), func(s *pubsub.Subscription) bool { return !c.owns(s) })
+		all = slices.DeleteFunc(r.engine.Index.All(), func(s *pubsub.Subscription) bool { return !c.owns(s) })
 	} else if c.topics == nil {
 		c.topics = []string{""}
 	}
@@ -225,9 +225,9 @@ func (r *reader) deregisterSubscriber(ctx context.Context, c *command) error {
 			err = reason.Errorf(reason.CommandSubInUse, "identities have joined the subscription: each must leave it, with MQPSSubIdentity")
 		case len(staying) > 0 || c.has("LeaveOnly"):
 			options.RFH = withIdentities(s, staying, s.RFH.Exclusive)
-			err = r.engine.SubscriptionManager.Register(ctx, s.Definition, options, s.Name())
+			err = r.engine.Subscriptions.Register(ctx, s.Definition, options, s.Name())
 		default:
-			err = r.engine.SubscriptionManager.Delete(ctx, s.Name())
+			err = r.engine.Subscriptions.Delete(ctx, s.Name())
 		}
 		if err != nil {
 			return err
@@ -244,7 +244,7 @@ func (r *reader) requestUpdate(ctx context.Context, c *command) error {
 		candidates = r.ownSubscriptions(c, c.topics[0])
 		if len(candidates) == 0 {
 			root, _ := c.pattern(c.topics[0]).Fixed()
-			candidates = slices.DeleteFunc(r.engine.SubscriptionIndex.Subscriptions(), func(s *pubsub.Subscription) bool { return !c.owns(s) || !s.Pattern.Reaches(root) })
+			candidates = slices.DeleteFunc(r.engine.Index.All(), func(s *pubsub.Subscription) bool { return !c.owns(s) || !s.Pattern.Reaches(root) })
 		}
 	} else if s, err := r.find(c, ""); err != nil {
 		return err
@@ -259,10 +259,10 @@ func (r *reader) requestUpdate(ctx context.Context, c *command) error {
 		if c.topics != nil {
 			pattern = c.pattern(c.topics[0])
 		}
-		if err := s.Permit(ctx, auth.Resume); err != nil {
+		if err := s.Authorize(ctx, auth.Resume); err != nil {
 			return err
 		}
-		if count, err := r.engine.RetainedStore.SendTo(ctx, r.unit, s, pattern); count > 0 || err != nil {
+		if count, err := r.engine.Retained.SendTo(ctx, r.unit, s, pattern); count > 0 || err != nil {
 			return err
 		}
 	}

@@ -25,7 +25,7 @@ type Origin struct {
 	QMgr              *qmgr.Manager
 	User, Application string
 	// UseMessageUserID lets a message's own user-id replace User, so that the caller can check the authority to use it.
-	TakesClaims bool
+	UseMessageUserID bool
 	// JMS says that the client is a JMS library.
 	JMS bool
 }
@@ -58,7 +58,7 @@ func (o *Origin) Inbound(ctx context.Context, payload []byte, m *message.Message
 	if sections.Properties != nil {
 		_ = properties.Decode(sections.Properties) // ParseMessage has checked it.
 		readProperties(&properties, &m.Descriptor)
-		if o.TakesClaims && len(properties.UserID) > 0 && string(properties.UserID) != o.User {
+		if o.UseMessageUserID && len(properties.UserID) > 0 && string(properties.UserID) != o.User {
 			m.UserID = string(properties.UserID)
 		}
 	}

@@ -61,8 +61,8 @@ func completeProperties(section amqpcodec.Section, m *message.Message, buffer []
 		buffer = amqpcodec.AppendBinary(buffer[len(buffer):], d.MessageID[:])
 		p.MessageID = amqpcodec.ValueOf(buffer)
 	}
-	if p.CorrelationID.IsNull() && m.Answers != "" {
-		p.CorrelationID = message.AMQPID([]byte(validText(m.Answers)))
+	if p.CorrelationID.IsNull() && m.FullCorrelationID != "" {
+		p.CorrelationID = message.AMQPID([]byte(validText(m.FullCorrelationID)))
 	}
 	if p.CorrelationID.IsNull() && !d.CorrelationID.IsZero() {
 		buffer = amqpcodec.AppendBinary(buffer[len(buffer):], d.CorrelationID[:])

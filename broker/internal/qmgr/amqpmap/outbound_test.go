@@ -103,7 +103,7 @@ func TestAReplyCarriesTheSendersOwnID(t *testing.T) {
 		text := request.Content.MessageIDText()
 		byText, err := message.Parts{CorrelationText: text}.Encode()
 		qmgrtest.Must(t, err)
-		for _, reply := range []*message.Message{{Content: byText}, {Answers: text}} {
+		for _, reply := range []*message.Message{{Content: byText}, {FullCorrelationID: text}} {
 			reply.CorrelationID = request.MessageID
 			same(t, decode(t, stored(t, reply), time.Now()).Properties.CorrelationID, own)
 		}

@@ -44,7 +44,7 @@ func (o *Origin) locateReplyQueue(ctx context.Context, queue string) (reply rout
 	ended, cancel := context.WithCancel(ctx)
 	cancel()
 	reply = route.Address{Queue: queue}
-	found, err := o.QMgr.Resolve(ended, route.Request{Address: reply, Trial: true})
+	found, err := o.QMgr.Resolve(ended, route.Request{Address: reply, DryRun: true})
 	if errors.Is(err, reason.UnknownObjectName) {
 		return o.QMgr.Catalog.ReplyAddress(queue), true
 	}

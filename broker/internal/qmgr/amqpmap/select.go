@@ -36,7 +36,7 @@ func compile(text string, ownCopies bool) (queue.Selector, queue.Match, error) {
 		view.m, view.messageIDs, view.correlationIDs = m, messageIDs, correlationIDs
 		matches := compiled.Matches(view)
 		if matches && ownCopies && view.matchedCorrelationID != nil {
-			m.Answers = string(view.matchedCorrelationID)
+			m.FullCorrelationID = string(view.matchedCorrelationID)
 		}
 		view.m, view.split, view.decoded, view.matchedCorrelationID = nil, false, false, nil
 		view.sections, view.properties = amqpcodec.Sections{}, amqpcodec.Properties{}

@@ -125,10 +125,10 @@ func TestAnIDOfOnlyBytesEqualsEachTextThatStandsForThem(t *testing.T) {
 	}
 	selects(t, with(uint64(42)), "JMSCorrelationID <> '42'", "JMSCorrelationID = '"+spelt+"'")
 	selects(t, bare, "JMSMessageID = '"+spelt+"'")
-	same(t, bare.Answers, "")
+	same(t, bare.FullCorrelationID, "")
 
 	accepts, _, err := SelectForConsumer("JMSCorrelationID = '42'")
 	qmgrtest.Must(t, err)
 	same(t, accepts(bare), true)
-	same(t, bare.Answers, "42")
+	same(t, bare.FullCorrelationID, "42")
 }

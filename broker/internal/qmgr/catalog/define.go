@@ -48,7 +48,7 @@ func (c *Catalog) RenameWith(old, def object.Definition, entry *journal.Entry) e
 }
 
 // Alter changes a definition, with no other change in between. It does nothing if there is no such object.
-func (c *Catalog) Amend(ns object.Namespace, name string, change func(object.Definition) object.Definition) error {
+func (c *Catalog) Alter(ns object.Namespace, name string, change func(object.Definition) object.Definition) error {
 	c.changing.Lock()
 	defer c.changing.Unlock()
 	if def, found := c.Definition(ns, name); found {

@@ -86,7 +86,7 @@ func (c *Catalog) forceDelete(name string, applies func(object.Definition) bool)
 	old.Queue.ForceDelete(func() {
 		c.changing.Lock()
 		defer c.changing.Unlock()
-		entry := journal.Entry{Unhurried: true}
+		entry := journal.Entry{Deferrable: true}
 		c.queues.Drop(&entry, old.Queue)
 		if c.Find(object.Queues, name) == nil {
 			c.table.Delete(&entry, keyOf(old.Definition).String())

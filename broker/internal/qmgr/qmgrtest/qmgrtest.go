@@ -181,7 +181,7 @@ func (r *Rig) backoutCounts(name string) string {
 }
 
 // HasBackoutCounts fails the test unless backoutCounts returns want, such as "1r 0".
-func (r *Rig) HasPast(name, want string) {
+func (r *Rig) HasBackoutCounts(name, want string) {
 	r.TB.Helper()
 	if got := r.backoutCounts(name); got != want {
 		r.TB.Fatalf("the messages on %s have the backout counts %q, want %q", name, got, want)

@@ -65,42 +65,42 @@ func (b *Browser) Next(ctx context.Context, want Want) ([]Browsed, error) {
 
 // Scanner returns each message of a queue once, whatever its priority and whenever it arrives, and again after each release. A
 // Browser, in contrast, never goes back. One goroutine uses it at a time.
-type Survey struct {
+type Scanner struct {
 	queue   *Queue
 	watcher *watcher
 	Close   func()
 }
 
 // ArrivalMark is a moment in the order of arrival.
-type Mark uint64
+type ArrivalMark uint64
 
 // Precedes reports whether the message with that key arrived after the mark.
-func (m Mark) Precedes(key Key) bool { return key.serial() > uint64(m) }
+func (m ArrivalMark) Precedes(key Key) bool { return key.serial() > uint64(m) }
 
 // NewScanner starts at the head of the queue.
-func (q *Queue) NewScanner() *Survey {
+func (q *Queue) NewScanner() *Scanner {
 	w := newWatcher(hashedID{})
-	return &Survey{q, w, q.watch(w)}
+	return &Scanner{q, w, q.watch(w)}
 }
 
-func (s *Survey) Name() string { return s.queue.name() }
+func (s *Scanner) Name() string { return s.queue.name() }
 
-func (s *Survey) Now() Mark { return Mark(s.queue.store.serial.Load()) }
+func (s *Scanner) Now() ArrivalMark { return ArrivalMark(s.queue.store.serial.Load()) }
 
 // NextWhere returns the next message that the selector picks, and reads no other's body. It does not wait: a nil message means
 // that there are no more.
-func (s *Survey) NextWhere(ctx context.Context, selector Selector) (Browsed, error) {
+func (s *Scanner) NextWhere(ctx context.Context, selector Selector) (Browsed, error) {
 	return s.queue.browseNext(ctx, s.watcher, &Match{}, selector)
 }
 
 // Changed signals that NextWhere may have more.
-func (s *Survey) Changed() <-chan struct{} { return s.watcher.wake }
+func (s *Scanner) Changed() <-chan struct{} { return s.watcher.wake }
 
 // Claim holds a message, if it is still there and nobody holds it.
-func (s *Survey) Claim(key Key) (Hold, bool) { return s.queue.Claim(key) }
+func (s *Scanner) Claim(key Key) (Hold, bool) { return s.queue.Claim(key) }
 
 // Has reports whether a message is still there, held or not.
-func (s *Survey) Has(key Key) (present bool) {
+func (s *Scanner) Has(key Key) (present bool) {
 	s.queue.locked(func() { _, present = s.queue.index.find(key) })
 	return present
 }

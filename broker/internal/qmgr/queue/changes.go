@@ -49,7 +49,7 @@ func (c *Changes) Len() int { return len(c.puts) + len(c.removals) }
 // Put reserves room for m, which will be queued with the given priority. The caller leaves m's content unchanged. final is
 // false for a message in transit or a dead letter, which is neither delayed nor reported as delivered. past is the backout
 // count and redelivered flag that m brings from another queue instance.
-func (c *Changes) Put(q *Queue, m *message.Message, priority message.Priority, final bool, past message.Past) error {
+func (c *Changes) Put(q *Queue, m *message.Message, priority message.Priority, final bool, past message.History) error {
 	markAhead, persistAll, err := q.reserve()
 	if err != nil {
 		return err
@@ -109,7 +109,7 @@ func (c *Changes) DropPuts(from, to int) {
 func (c *Changes) Removes() bool { return len(c.removals) > 0 }
 
 // Remove becomes the owner of a hold, and removes its message at the commit.
-func (c *Changes) Remove(h Hold, action Fate) {
+func (c *Changes) Remove(h Hold, action Action) {
 	h.action = action
 	c.removals = append(c.removals, h)
 }

@@ -104,7 +104,7 @@ func (f *fixture) reservePuts(messages ...*message.Message) *Changes {
 	f.t.Helper()
 	changes := f.store.NewChanges()
 	for _, m := range messages {
-		must(f.t, changes.Put(f.Queue, m, m.Priority, true, message.Past{}))
+		must(f.t, changes.Put(f.Queue, m, m.Priority, true, message.History{}))
 	}
 	return &changes
 }

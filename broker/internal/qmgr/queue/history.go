@@ -12,21 +12,21 @@ import (
 const DefaultHistory = 1 << 17
 
 // Action says what a commit did with a message.
-type Fate uint8
+type Action uint8
 
 const (
-	Put     Fate = iota
-	Got          // An application got it.
-	Expired      // It was removed because it had expired.
-	Removed      // The queue manager removed it for any other cause.
+	Put     Action = iota
+	Got            // An application got it.
+	Expired        // It was removed because it had expired.
+	Removed        // The queue manager removed it for any other cause.
 )
 
 // HistoryEvent is one put or removal of a message.
-type Happening struct {
-	Time  time.Time
-	Fate  Fate
-	Queue string
-	By    string // It is blank for an application.
+type HistoryEvent struct {
+	Time   time.Time
+	Action Action
+	Queue  string
+	By     string // It is blank for an application.
 	// For a put to a transmission queue, these say where the message is going. For a dead letter, Reason says why it is one.
 	ToQueue, ToQMgr string
 	Reason          reason.Code
@@ -42,7 +42,7 @@ type record struct {
 	by     *string
 	hash   uint32
 	reason uint16
-	action Fate
+	action Action
 }
 
 const historyBlock = 1024
@@ -98,7 +98,7 @@ func (h *history) addRemovals(q *Queue, entries []entry, by *string, micro int64
 
 // History returns, oldest first, what the store remembers of the messages with an id. since is the time of the oldest record of
 // any message, or zero if nothing has been forgotten since the start.
-func (s *Store) History(id message.ID) (events []Happening, since time.Time) {
+func (s *Store) History(id message.ID) (events []HistoryEvent, since time.Time) {
 	records, since := s.history.withHash(hashID(&id))
 	hasOtherID := make(map[Key]bool)
 	for _, r := range records {
@@ -108,7 +108,7 @@ func (s *Store) History(id message.ID) (events []Happening, since time.Time) {
 		if hasOtherID[r.key] {
 			continue
 		}
-		h := Happening{Time: time.UnixMicro(r.micro), Fate: r.action, Queue: r.queue.name(), Reason: reason.Code(r.reason)}
+		h := HistoryEvent{Time: time.UnixMicro(r.micro), Action: r.action, Queue: r.queue.name(), Reason: reason.Code(r.reason)}
 		if r.by != nil {
 			h.By = *r.by
 		}

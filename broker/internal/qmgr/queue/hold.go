@@ -20,7 +20,7 @@ type Hold struct {
 	state  state
 	body   body
 	hash   uint32 // The hash of the message id.
-	action Fate   // What the history records if the message is removed.
+	action Action // What the history records if the message is removed.
 
 	cause      releaseCause
 	losses     uint8

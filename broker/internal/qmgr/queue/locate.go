@@ -10,7 +10,7 @@ import (
 )
 
 // Location is a message, and the queue that it is on.
-type Sighting struct {
+type Location struct {
 	Queue   string
 	Message *message.Message // Its Content is nil.
 	Since   time.Time
@@ -20,8 +20,8 @@ type Sighting struct {
 
 // Locate finds up to limit messages with an id on all queues, whatever their state. It reads every entry, so that no queue is
 // left with the cost of an index by id.
-func (s *Store) Locate(id message.ID, limit int) ([]Sighting, error) {
-	var found []Sighting
+func (s *Store) Locate(id message.ID, limit int) ([]Location, error) {
+	var found []Location
 	for _, q := range s.all() {
 		var failure error
 		for _, c := range q.pinWithHash(hashID(&id), limit-len(found)) {
@@ -31,14 +31,14 @@ func (s *Store) Locate(id message.ID, limit int) ([]Sighting, error) {
 			if err == nil && c.message.MessageID == id {
 				m, e := c.message, &c.entry
 				m.Content, m.AccountingToken = nil, slices.Clone(m.AccountingToken) // Both would keep all that was read in memory.
-				found = append(found, Sighting{q.name(), m, time.Unix(int64(e.putSecond), 0), e.state.has(held), e.state.has(delayed)})
+				found = append(found, Location{q.name(), m, time.Unix(int64(e.putSecond), 0), e.state.has(held), e.state.has(delayed)})
 			}
 		}
 		if failure != nil {
 			return nil, failure
 		}
 	}
-	slices.SortStableFunc(found, func(a, b Sighting) int { return cmp.Compare(a.Queue, b.Queue) })
+	slices.SortStableFunc(found, func(a, b Location) int { return cmp.Compare(a.Queue, b.Queue) })
 	return found, nil
 }
 

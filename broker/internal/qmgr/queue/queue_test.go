@@ -26,7 +26,7 @@ func TestTheGivenPriorityDecidesAndNotTheMessagesOwn(t *testing.T) {
 	run(t, func(t *testing.T, f *fixture) {
 		changes := f.store.NewChanges()
 		for _, m := range []*message.Message{text("a"), text("b", priority(9))} {
-			must(t, changes.Put(f.Queue, m, 4, true, message.Past{}))
+			must(t, changes.Put(f.Queue, m, 4, true, message.History{}))
 		}
 		f.commit(&changes)
 		f.shows("a b")
@@ -70,7 +70,7 @@ func TestDepthCountsUncommittedPutsAndGets(t *testing.T) {
 		held := f.take(Want{})[0].Hold
 		uncommitted := f.reservePuts(text("b"), text("c"))
 		check(3, 2, 1)
-		equal(t, "a put beyond MAXDEPTH", reason.Of(uncommitted.Put(f.Queue, text("d"), 0, true, message.Past{})), reason.QueueFull)
+		equal(t, "a put beyond MAXDEPTH", reason.Of(uncommitted.Put(f.Queue, text("d"), 0, true, message.History{})), reason.QueueFull)
 		uncommitted.DropPuts(0, 1)
 		check(2, 1, 1)
 		abandoned := f.reservePuts(text("e"))

@@ -63,7 +63,7 @@ func (h Hold) Losses() int { return int(h.losses) }
 
 // SuspectWait is how long a consumer is left alone with a suspect that has this many losses. After that it gets more messages,
 // since it may need several before it settles any. Each further loss makes the wait four times as long.
-func Patience(losses int) time.Duration { return time.Second << (2 * (min(losses, 8) - 1)) }
+func SuspectWait(losses int) time.Duration { return time.Second << (2 * (min(losses, 8) - 1)) }
 
 // ReleaseFailed releases messages that an application has backed out.
 func ReleaseFailed(holds []Hold) {

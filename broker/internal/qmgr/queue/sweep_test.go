@@ -52,7 +52,7 @@ func TestADelayEndsOnTimeUnlessTheMessageIsInTransit(t *testing.T) {
 	run(t, func(t *testing.T, f *fixture) {
 		f.startSweep()
 		changes, began := f.reservePuts(text("later", delayedBy(3*time.Second)), text("sooner", delayedBy(time.Second))), time.Now()
-		must(t, changes.Put(f.Queue, text("in-transit", delayedBy(time.Hour)), 0, false, message.Past{}))
+		must(t, changes.Put(f.Queue, text("in-transit", delayedBy(time.Hour)), 0, false, message.History{}))
 		f.commit(changes)
 		equal(t, "the messages that count for a trigger", f.Status().AtLeast[0], 1)
 		for _, c := range []struct {

@@ -41,7 +41,7 @@ func (r *Resolver) UseTopics(topics Topics) { r.topics.Store(&topics) }
 
 // Resolve finds the route for one put.
 func (r *Resolver) Resolve(ctx context.Context, request Request) (Route, error) {
-	request.Trial = request.Trial || request.Explain != nil
+	request.DryRun = request.DryRun || request.Explain != nil
 	walk := resolution{Resolver: r, ctx: ctx, request: request}
 	err := walk.address(request.Address)
 	return walk.route, err
@@ -127,7 +127,7 @@ func (r *resolution) passThrough(def object.Definition) error {
 }
 
 // ignoresInhibits reports whether the request asks only if a route exists, and not if a put would be allowed now.
-func (r *resolution) ignoresInhibits() bool { return r.request.Trial && r.request.Explain == nil }
+func (r *resolution) ignoresInhibits() bool { return r.request.DryRun && r.request.Explain == nil }
 
 func (r *resolution) limitLifetime(limit time.Duration) {
 	if limit > 0 && (r.route.Lifetime == 0 || limit < r.route.Lifetime) {

@@ -148,7 +148,7 @@ func (r *resolution) choose(key balancerKey, candidates []Candidate) (*Candidate
 		return nil, reason.Errorf(reason.PutInhibited,
 			"puts to %s on %s, to which this handle or group is bound, are disabled: open the queue again, or start another group", key.name, chosen.QMgr)
 	case chosen != nil:
-	case r.request.Trial:
+	case r.request.DryRun:
 		chosen = r.explainChoice(balancer, candidates)
 	case (move.leavesInstance() || move.Handed) && usable[0].BindOnOpen:
 		chosen = r.stableChoice(key.name, usable)

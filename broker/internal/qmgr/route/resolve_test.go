@@ -155,7 +155,7 @@ func TestBindingsAndMoves(t *testing.T) {
 
 func TestOnlyAPutAdvancesTheRoundRobin(t *testing.T) {
 	resolver, got := newTestResolver(t, testDirectory{"Q": {member("A"), member("B"), member("C")}}), ""
-	for _, request := range []Request{{}, {Explain: new(Explanation)}, {Trial: true}, {}, {}} {
+	for _, request := range []Request{{}, {Explain: new(Explanation)}, {DryRun: true}, {}, {}} {
 		request.Queue = "Q"
 		resolved, _ := resolver.Resolve(t.Context(), request)
 		got += resolved.Member

@@ -69,8 +69,8 @@ type Request struct {
 	// Grouped says that the message is in a group, and GroupBinding where that has gone so far.
 	Grouped      bool
 	GroupBinding string
-	// Trial asks only whether there is a route, and does not advance the round robin.
-	Trial bool
+	// DryRun asks only whether there is a route, and does not advance the round robin.
+	DryRun bool
 	// Explain, unless nil, is filled in. The request is then a trial that goes as the next put would.
 	Explain *Explanation
 	// FromCluster says that another member has chosen this one, which therefore prefers its own queue instance.

@@ -100,7 +100,7 @@ func TestWhatWaitsIsBounded(t *testing.T) {
 		r := start(t, qmgrtest.New(t, "QM"))
 		r.set.maxQueues = 1
 		must(t, r.add("Q", qmgrtest.Text("1")))
-		must(t, r.Catalog.Amend(object.Queues, r.awaitWaiting(1)[0].Queue, func(def object.Definition) object.Definition { return object.MaxDepth.With(def, 1) }))
+		must(t, r.Catalog.Alter(object.Queues, r.awaitWaiting(1)[0].Queue, func(def object.Definition) object.Definition { return object.MaxDepth.With(def, 1) }))
 		for _, target := range []string{"Q", "OTHER"} {
 			if err := r.add(target, qmgrtest.Text("2")); !errors.Is(err, ErrCannotWait) {
 				t.Errorf("for %s: got %v", target, err)

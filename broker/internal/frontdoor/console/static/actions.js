@@ -1,6 +1,6 @@
 import { h } from "./dom.js";
 
-const errorBanner = /** @type {HTMLElement} */ (document.getElementById("trouble"));
+const errorBanner = /** @type {HTMLElement} */ (document.getElementById("errors"));
 const toast = /** @type {HTMLElement} */ (document.getElementById("toast"));
 let toastTimer = 0;
 

@@ -1,6 +1,6 @@
-// Package rotate appends to a log file, and renames it and starts another when it grows too large. It starts no
+// Package logrotate appends to a log file, and renames it and starts another when it grows too large. It starts no
 // goroutine.
-package rotate
+package logrotate
 
 import (
 	"errors"

@@ -1,5 +1,5 @@
-// Package monitor is the trigger monitor: it reads an initiation queue, and starts the program that each message names.
-package monitor
+// Package triggermonitor is the trigger monitor: it reads an initiation queue, and starts the program that each message names.
+package triggermonitor
 
 import (
 	"context"

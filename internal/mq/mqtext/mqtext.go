@@ -1,6 +1,6 @@
 // Package mqtext converts between the numbers in a message descriptor and their names: message types, report options
 // and feedback codes.
-package mqwords
+package mqtext
 
 import (
 	"fmt"
