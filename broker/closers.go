@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/ferrymq/ferry/internal/background"
 )
 
 // closers has a function that closes each part, in the order in which the parts were started.
@@ -21,17 +23,7 @@ func (c *closers) add(closePart func()) {
 func (c *closers) addErr(closePart func() error) { *c = append(*c, closePart) }
 
 // run starts a goroutine for each task. Closing cancels them together, and waits for them.
-func (c *closers) run(tasks ...func(context.Context)) {
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	for _, task := range tasks {
-		running.Go(func() { task(ctx) })
-	}
-	c.add(func() {
-		cancel()
-		running.Wait()
-	})
-}
+func (c *closers) run(tasks ...func(context.Context)) { c.add(background.Start(tasks...).Stop) }
 
 func (c *closers) closeAll() (failures error) {
 	for _, closePart := range slices.Backward(*c) {

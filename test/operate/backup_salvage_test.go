@@ -140,7 +140,7 @@ func damage(t *testing.T, dir, pattern, text string, shift int) (undo func()) {
 
 func TestSalvageLosesOnlyWhatIsDamaged(t *testing.T) {
 	n := stoppedWithMessages(t)
-	n.Expect("", "journal verify "+n.Dir, 0, "60 messages", "is sound")
+	n.Expect("", "journal verify "+n.Dir, 0, "60 messages", "is intact")
 	damage(t, n.Dir, "*.log", body(45), 20)
 	n.Expect("", "serve --listen 127.0.0.1:0 --http 127.0.0.1:0 --data "+n.Dir, 1, "ferry journal salvage")
 	n.Expect("", "journal verify "+n.Dir, 10, "59 messages", "message 46 of queue Q")
