@@ -38,11 +38,13 @@ func (rt *Router) Guard(r *http.Request, needsCSRF bool) error {
 
 var crossOrigin http.CrossOriginProtection
 
-// isCrossOrigin is stricter than the standard check, which passes every GET. A GET that names an origin comes from
-// a page's script, so it is checked as a POST. One that names none, such as a link that a user follows, passes.
+// isCrossOrigin is stricter than the standard check, which passes every GET, and ignores Origin where there is
+// Sec-Fetch-Site. A GET that names no origin, such as a link that a user follows, passes.
 func isCrossOrigin(r *http.Request) bool {
-	if r.Header.Get("Origin") != "" {
-		r = &http.Request{Method: http.MethodPost, URL: r.URL, Host: r.Host, Header: r.Header}
+	if origin := r.Header.Get("Origin"); origin != "" {
+		if page, err := url.Parse(origin); err != nil || page.Host == "" || !strings.EqualFold(page.Host, r.Host) {
+			return true
+		}
 	}
 	return crossOrigin.Check(r) != nil
 }

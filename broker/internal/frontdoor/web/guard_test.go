@@ -20,6 +20,10 @@ func TestWhichRequestsAreCrossOrigin(t *testing.T) {
 		{"POST", "http://localhost:9081", "same-site", true},
 		{"POST", "null", "", true},
 		{"POST", "", "cross-site", true},
+		{"POST", "http://page.example", "same-origin", true},
+		{"POST", "http://page.example", "none", true},
+		{"POST", "null", "same-origin", true},
+		{"GET", "http://page.example", "same-origin", true},
 		{"GET", "http://page.example", "", true},
 		{"GET", "http://page.example", "cross-site", true},
 		{"GET", "", "cross-site", false}, // A link that a user follows.
@@ -30,6 +34,18 @@ func TestWhichRequestsAreCrossOrigin(t *testing.T) {
 		if err := NewRouter(Config{}).Guard(r, false); (err != nil) != c.refused {
 			t.Errorf("%+v: got %v", c, err)
 		}
+	}
+}
+
+func TestAPageWhoseNameResolvesHereIsRefused(t *testing.T) {
+	r := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "http://page.example:9080/", nil)
+	r.Header.Set("Origin", "http://page.example:9080")
+	r.Header.Set("Sec-Fetch-Site", "same-origin")
+	if NewRouter(Config{}).Guard(r, false) == nil {
+		t.Error("a host name that is not configured was admitted")
+	}
+	if err := NewRouter(Config{AllowedHosts: []string{"page.example"}}).Guard(r, false); err != nil {
+		t.Error(err)
 	}
 }
 
