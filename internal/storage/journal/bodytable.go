@@ -43,6 +43,8 @@ type bodyTable struct {
 	files     map[uint32]*storedFile
 	bodies    int64
 	refs      int64
+	bodyBytes int64 // of the live bodies, without their checksums
+	peakBytes int64 // the highest bodyBytes since takePeak was last called
 	freed     int64 // bytes released since the reclaimer was last woken
 	wakeAfter int64
 }
@@ -79,6 +81,8 @@ func (t *bodyTable) occupy(ref BodyRef, e extent) {
 	t.files[e.file].live += int64(e.size)
 	t.bodies++
 	t.refs++
+	t.bodyBytes += int64(e.size) - checksumSize
+	t.peakBytes = max(t.peakBytes, t.bodyBytes)
 }
 
 func (t *bodyTable) vacate(ref BodyRef) {
@@ -145,6 +149,7 @@ func (t *bodyTable) release(ref BodyRef) {
 	}
 	t.files[s.file].live -= int64(s.size)
 	t.bodies--
+	t.bodyBytes -= int64(s.size) - checksumSize
 	t.freed += int64(s.size)
 	if t.freed >= t.wakeAfter {
 		t.freed = 0
@@ -254,14 +259,22 @@ func (t *bodyTable) listFiles() []fileUse {
 	return files
 }
 
+// takePeak returns the bytes of the live bodies, and the most that there were since the last call. A backlog can come
+// and go between two of the reclaimer's rounds, so the reclaimer cannot find the peak by sampling.
+func (t *bodyTable) takePeak() (live, peak int64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	peak, t.peakBytes = t.peakBytes, t.bodyBytes
+	return t.bodyBytes, peak
+}
+
 type totals struct{ bodies, refs, bodyBytes, files, diskBytes int64 }
 
 func (t *bodyTable) totals() totals {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	sum := totals{bodies: t.bodies, refs: t.refs, bodyBytes: -checksumSize * t.bodies, files: int64(len(t.files))}
+	sum := totals{bodies: t.bodies, refs: t.refs, bodyBytes: t.bodyBytes, files: int64(len(t.files))}
 	for _, f := range t.files {
-		sum.bodyBytes += f.live
 		sum.diskBytes += f.size
 	}
 	return sum

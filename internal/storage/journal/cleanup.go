@@ -24,10 +24,10 @@ type cleanup struct {
 	shrunk bool // a quarter of the live bytes have gone
 }
 
-// observe records the bytes that are live now and the total written to the log. At the end of each period it decides
-// whether a cleanup is due.
-func (c *cleanup) observe(now time.Time, u *usage, live, written int64) {
-	c.peak, c.highest = max(c.peak, live), max(c.highest, live)
+// observe records the bytes that are live now, the most that were live since the last call, and the total written to
+// the log. At the end of each period it decides whether a cleanup is due.
+func (c *cleanup) observe(now time.Time, u *usage, live, peak, written int64) {
+	c.peak, c.highest = max(c.peak, peak), max(c.highest, peak)
 	if now.Sub(c.began) < cleanupPeriod {
 		return
 	}

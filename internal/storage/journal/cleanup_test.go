@@ -75,10 +75,23 @@ func TestSpaceIsGivenBackWithinAMinuteOfABacklogsEnd(t *testing.T) {
 
 func TestCleanupCompactsWhatIsLeftAndThenRests(t *testing.T) {
 	t.Parallel()
+	testCleanupCompacts(t, false)
+}
+
+func TestCleanupCompactsThoughTheReclaimerMissedThePeak(t *testing.T) {
+	t.Parallel()
+	testCleanupCompacts(t, true)
+}
+
+// testCleanupCompacts stores a backlog and removes a third of it. If delayed is set, the reclaimer runs only afterwards.
+func testCleanupCompacts(t *testing.T, delayed bool) {
 	synctest.Test(t, func(t *testing.T) {
 		fs := fakefs.New()
 		o := Options{Dir: testDir, FS: fs, SegmentSize: cleanupSegment}
 		s := mustOpen(t, o)
+		if delayed {
+			s.pins.reclaiming.Lock()
+		}
 		var want state
 		for key := range uint32(900) {
 			must(t, s.do(set(key, bodyOf(key, 1000))))
@@ -88,6 +101,9 @@ func TestCleanupCompactsWhatIsLeftAndThenRests(t *testing.T) {
 		for key := uint32(0); key < 900; key += 3 {
 			must(t, s.do(del(key)))
 			want = want.after([]change{del(key)})
+		}
+		if delayed {
+			s.pins.reclaiming.Unlock()
 		}
 		time.Sleep(time.Minute)
 		if used := fs.Used(); used > full*3/4 {

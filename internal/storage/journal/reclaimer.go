@@ -24,6 +24,7 @@ type reclaimer struct {
 func newReclaimer(j *Journal, spares *spares) *reclaimer {
 	// The live bytes before the start are unknown, but cannot have exceeded the files' size.
 	c := cleanup{began: time.Now(), peak: j.table.totals().diskBytes}
+	j.table.takePeak() // What was live during the replay is not part of the first period.
 	return &reclaimer{j: j, spares: spares, requests: make(chan chan error), cleanup: c}
 }
 
@@ -80,7 +81,8 @@ func (r *reclaimer) round(forced bool) error {
 		return err
 	}
 	r.logShortage()
-	r.cleanup.observe(time.Now(), &u, r.j.table.totals().bodyBytes+u.liveCheckpointSize(), r.j.counters.written.Load())
+	live, peak := r.j.table.takePeak()
+	r.cleanup.observe(time.Now(), &u, live+u.liveCheckpointSize(), peak+u.liveCheckpointSize(), r.j.counters.written.Load())
 	outOfRoom := r.j.inbox.takeOutOfRoom()
 	if (outOfRoom || u.lowOnRoom()) && r.spares.count() > u.sparesKept() {
 		if err := r.spares.trim(u.sparesKept()); err != nil {
