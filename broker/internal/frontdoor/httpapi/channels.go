@@ -1,25 +1,18 @@
 package httpapi
 
 import (
-	"github.com/ferrymq/ferry/broker/internal/admin"
-	"github.com/ferrymq/ferry/broker/internal/channel"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/rest"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
-	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
 // channelHandlers serve the definitions and status of channels.
-type channelHandlers struct {
-	qm       *qmgr.Manager
-	channels *channel.Manager
-	admin    *admin.Service
-}
+type channelHandlers struct{ *Config }
 
 func (h channelHandlers) statuses() []client.ChannelStatus {
 	all := []client.ChannelStatus{}
-	for _, c := range h.channels.Statuses() {
+	for _, c := range h.Channels.Statuses() {
 		all = append(all, client.ChannelStatus{
 			Name: c.Name, Type: string(c.Type), State: string(c.State), Cluster: c.Cluster, ConnName: c.ConnName, Partner: c.Partner,
 			TransmissionQueue: c.XmitQ, Waiting: c.XmitQDepth, InDoubt: c.InDoubt,
@@ -45,12 +38,12 @@ func (h channelHandlers) describe(defs ...object.Definition) []client.Channel {
 }
 
 func (h channelHandlers) list(x *web.Exchange) error {
-	channels := h.describe(rest.Definitions(h.qm, object.Channels, x.Query.Text("name"))...)
+	channels := h.describe(rest.Definitions(h.QMgr, object.Channels, x.Query.Text("name"))...)
 	return x.ReplyOK(map[string][]client.Channel{"channels": channels})
 }
 
 func (h channelHandlers) show(x *web.Exchange) error {
-	def, err := rest.Definition(h.qm, object.Channels, x.Path("channel"))
+	def, err := rest.Definition(h.QMgr, object.Channels, x.Path("channel"))
 	if err != nil {
 		return err
 	}
@@ -58,7 +51,7 @@ func (h channelHandlers) show(x *web.Exchange) error {
 }
 
 func (h channelHandlers) set(x *web.Exchange) error {
-	change, err := ensureObject(x, h.admin, object.Channel, x.Path("channel"))
+	change, err := h.ensureObject(x, object.Channel, x.Path("channel"))
 	if err != nil {
 		return err
 	}
@@ -68,15 +61,15 @@ func (h channelHandlers) set(x *web.Exchange) error {
 }
 
 func (h channelHandlers) delete(x *web.Exchange) error {
-	return x.ReplyDone(h.admin.Delete(x.Context(), object.Channels, x.Path("channel"), false))
+	return x.ReplyDone(h.Admin.Delete(x.Context(), object.Channels, x.Path("channel"), false))
 }
 
 func (h channelHandlers) start(x *web.Exchange) error {
-	return runAction(x, h.admin, "START", "CHANNEL", x.Path("channel"), map[string]string{"IGNSTATE": "YES"})
+	return h.runAction(x, "START", "CHANNEL", x.Path("channel"), map[string]string{"IGNSTATE": "YES"})
 }
 
 func (h channelHandlers) stop(x *web.Exchange) error {
-	return runAction(x, h.admin, "STOP", "CHANNEL", x.Path("channel"), map[string]string{"IGNSTATE": "YES", "MODE": modeOf(x)})
+	return h.runAction(x, "STOP", "CHANNEL", x.Path("channel"), map[string]string{"IGNSTATE": "YES", "MODE": modeOf(x)})
 }
 
 func modeOf(x *web.Exchange) string {

@@ -10,14 +10,11 @@ import (
 )
 
 // clusterHandlers show what this queue manager knows of its clusters.
-type clusterHandlers struct {
-	clusters *cluster.Manager
-	qmgrName string
-}
+type clusterHandlers struct{ *Config }
 
 func (h clusterHandlers) describeAll() []client.Cluster {
 	clusters := []client.Cluster{}
-	for _, status := range h.clusters.Statuses() {
+	for _, status := range h.Clusters.Statuses() {
 		clusters = append(clusters, h.describe(status))
 	}
 	return clusters
@@ -45,7 +42,7 @@ func (h clusterHandlers) describe(status repository.Status) client.Cluster {
 // members folds the cluster manager's rows, one for each cluster receiver, into one for each queue manager.
 func (h clusterHandlers) members(clusterName string) []client.Member {
 	members, byQMID := []client.Member{}, map[string]int{}
-	for _, m := range h.clusters.Members() {
+	for _, m := range h.Clusters.Members() {
 		if m.Cluster != clusterName || m.DefType == cluster.ManualSender {
 			continue
 		}
@@ -76,12 +73,12 @@ func (h clusterHandlers) list(x *web.Exchange) error {
 func (h clusterHandlers) named(serve func(*web.Exchange, repository.Status) error) web.Handler {
 	return func(x *web.Exchange) error {
 		name := x.Path("cluster")
-		for _, status := range h.clusters.Statuses() {
+		for _, status := range h.Clusters.Statuses() {
 			if status.Cluster == name {
 				return serve(x, status)
 			}
 		}
-		return reason.Errorf(reason.UnknownObjectName, "queue manager %s is not in cluster %s", h.qmgrName, object.Quote(name))
+		return reason.Errorf(reason.UnknownObjectName, "queue manager %s is not in cluster %s", h.QMgr.Name(), object.Quote(name))
 	}
 }
 
@@ -95,7 +92,7 @@ func (h clusterHandlers) listMembers(x *web.Exchange, status repository.Status) 
 
 func (h clusterHandlers) listQueues(x *web.Exchange, status repository.Status) error {
 	queues := []client.ClusterQueue{}
-	for _, q := range h.clusters.Queues() {
+	for _, q := range h.Clusters.Queues() {
 		if q.Cluster == status.Cluster {
 			queues = append(queues, client.ClusterQueue{
 				Name: q.Name, Type: string(q.Kind), QMgr: q.Member.Name, QMID: q.Member.QMID, Description: q.Description,

@@ -16,22 +16,20 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-func runMQSC(commands *admin.Service) web.Handler {
-	return func(x *web.Exchange) error {
-		line := x.Query.Number("line", 1, 1, math.MaxInt32)
-		text, err := x.AdminBody()
-		if err = cmp.Or(x.Query.Err, err); err != nil {
-			return err
-		}
-		result := commands.RunText(x.Context(), string(text), line)
-		return x.ReplyOK(struct {
-			client.MQSCResult
-			Objects []mqsc.Row `json:"objects,omitempty"`
-		}{
-			client.MQSCResult{Reason: int(result.Reason), ReasonName: result.Reason.Name(), Text: orEmpty(result.Lines())},
-			result.Rows,
-		})
+func (h qmgrHandlers) runMQSC(x *web.Exchange) error {
+	line := x.Query.Number("line", 1, 1, math.MaxInt32)
+	text, err := x.AdminBody()
+	if err = cmp.Or(x.Query.Err, err); err != nil {
+		return err
 	}
+	result := h.Admin.RunText(x.Context(), string(text), line)
+	return x.ReplyOK(struct {
+		client.MQSCResult
+		Objects []mqsc.Row `json:"objects,omitempty"`
+	}{
+		client.MQSCResult{Reason: int(result.Reason), ReasonName: result.Reason.Name(), Text: orEmpty(result.Lines())},
+		result.Rows,
+	})
 }
 
 // splitMQSC splits a script into commands for a client that has no parser of its own, such as the console.
@@ -60,7 +58,7 @@ func splitMQSC(x *web.Exchange) error {
 }
 
 // runAction serves an action on a resource by running the MQSC command that has the same effect. Empty options are left out.
-func runAction(x *web.Exchange, commands *admin.Service, verb, objectType, name string, options map[string]string) error {
+func (c *Config) runAction(x *web.Exchange, verb, objectType, name string, options map[string]string) error {
 	if x.Query.Err != nil {
 		return x.Query.Err
 	}
@@ -70,19 +68,19 @@ func runAction(x *web.Exchange, commands *admin.Service, verb, objectType, name 
 			request.Parameters[keyword] = admin.Texts{value}
 		}
 	}
-	if result := commands.RunRequest(x.Context(), request); result.Failed() {
+	if result := c.Admin.RunRequest(x.Context(), request); result.Failed() {
 		return &reason.Error{Code: result.Reason, Cause: result.Cause}
 	}
 	return x.ReplyEmpty(http.StatusNoContent)
 }
 
 // ensureObject defines or alters an object, with the attributes in the request's body.
-func ensureObject(x *web.Exchange, commands *admin.Service, objectType object.Type, name string) (admin.Change, error) {
+func (c *Config) ensureObject(x *web.Exchange, objectType object.Type, name string) (admin.Change, error) {
 	spec := admin.Spec{Type: objectType, Name: name}
 	if err := x.Decode(&spec.Attributes); err != nil {
 		return admin.Change{}, err
 	}
-	return commands.Ensure(x.Context(), spec)
+	return c.Admin.Ensure(x.Context(), spec)
 }
 
 func attributesOf(def object.Definition) client.Attributes {

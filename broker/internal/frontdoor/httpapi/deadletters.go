@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/go-hclog"
-
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/deadletter"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/rest"
@@ -23,11 +21,7 @@ import (
 )
 
 // deadLetterHandlers list dead letters, and run the dead-letter handler on them.
-type deadLetterHandlers struct {
-	qm     *qmgr.Manager
-	gets   getHandlers
-	logger hclog.Logger
-}
+type deadLetterHandlers struct{ getHandlers }
 
 // deadLetterCriteria are the query parameters that select dead letters.
 const deadLetterCriteria = "stored_id message_id reason destination destination_qmgr"
@@ -84,7 +78,7 @@ func wildcardOf(q *web.Query, name string) func(string) bool {
 }
 
 func (h deadLetterHandlers) list(x *web.Exchange) error {
-	name, err := deadletter.QueueName(h.qm, x.Query.Text("queue"))
+	name, err := deadletter.QueueName(h.QMgr, x.Query.Text("queue"))
 	if err == nil {
 		err = x.Principal().Check(auth.Browse, auth.Queue, name)
 	}
@@ -104,7 +98,7 @@ func (h deadLetterHandlers) list(x *web.Exchange) error {
 	if err != nil {
 		return err
 	}
-	return h.gets.replyPage(x, after, found)
+	return h.replyPage(x, after, found)
 }
 
 // browseStored is rest.Browse for a selection by stored ids. Each id has its message's key, so nothing is searched.
@@ -118,11 +112,11 @@ func (h deadLetterHandlers) browseStored(x *web.Exchange, name string, after que
 		if id.Key <= after || len(page) == want.Max || size >= want.MaxBytes {
 			continue
 		}
-		found, err := h.qm.Browse(name, id.Key-1, queue.Want{}, nil)
+		found, err := h.QMgr.Browse(name, id.Key-1, queue.Want{}, nil)
 		if err != nil {
 			return nil, err
 		}
-		if len(found) > 0 && h.qm.StoredID(found[0]) == id && selection.Has(found[0].Message) {
+		if len(found) > 0 && h.QMgr.StoredID(found[0]) == id && selection.Has(found[0].Message) {
 			page = append(page, found[0])
 			size += len(found[0].Message.Content)
 		}
@@ -168,7 +162,7 @@ func (h deadLetterHandlers) runRules(x *web.Exchange) error {
 
 // run answers with an error only if nothing was done. Otherwise the counts include the error that ended the work.
 func (h deadLetterHandlers) run(x *web.Exchange, config deadletter.Config) error {
-	config.QMgr, config.Queue, config.Logger = h.qm, x.Query.Text("queue"), h.logger
+	config.QMgr, config.Queue, config.Logger = h.QMgr, x.Query.Text("queue"), h.Logger.Named("dead-letters")
 	done, err := deadletter.Handle(x.Context(), config)
 	tally := client.DeadLetterTally{
 		Retried: done.Retried, Forwarded: done.Forwarded, Discarded: done.Discarded, Ignored: done.Ignored, Failed: done.Failed, Causes: done.Causes,

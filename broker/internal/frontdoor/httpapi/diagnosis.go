@@ -1,29 +1,21 @@
 package httpapi
 
 import (
+	"net/http"
 	"strings"
 	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
 	"github.com/ferrymq/ferry/broker/internal/ops/diagnose"
-	"github.com/ferrymq/ferry/broker/internal/replication"
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/message"
 )
 
 // diagnosisHandlers serve ferry route, ferry trace and ferry doctor.
-type diagnosisHandlers struct {
-	base    diagnose.Diagnoser
-	replica *replication.Node // Nil unless it is replicated.
-}
+type diagnosisHandlers struct{ *Config }
 
-// explainer adds the current warnings about replication.
-func (h diagnosisHandlers) explainer() diagnose.Diagnoser {
-	e := h.base
-	if h.replica != nil {
-		e.Replication = h.replica.Status().Warnings
-	}
-	return e
+func (c *Config) diagnoser() diagnose.Diagnoser {
+	return diagnose.Diagnoser{Relay: c.Relay, Topics: c.Topics, Replica: c.Replica, Transactions: transactionHandlers{c}.describe}
 }
 
 func (h diagnosisHandlers) explainRoute(x *web.Exchange) error {
@@ -31,7 +23,7 @@ func (h diagnosisHandlers) explainRoute(x *web.Exchange) error {
 	if x.Query.Err != nil {
 		return x.Query.Err
 	}
-	return x.ReplyOK(h.explainer().Route(x.Context(), x.Path("queue"), options))
+	return x.ReplyOK(h.diagnoser().Route(x.Context(), x.Path("queue"), options))
 }
 
 // trace takes a message id as 48 hexadecimal digits, or as text. About that many digits are taken for a mistyped id.
@@ -43,11 +35,8 @@ func (h diagnosisHandlers) trace(x *web.Exchange) error {
 	} else if err != nil {
 		id = message.IDOfText([]byte(text))
 	}
-	trace, err := h.explainer().Trace(x.Context(), id, client.TraceOptions{Via: x.Query.List("via"), Covered: x.Query.List("covered")})
-	if err != nil {
-		return err
-	}
-	return x.ReplyOK(trace)
+	trace, err := h.diagnoser().Trace(x.Context(), id, client.TraceOptions{Via: x.Query.List("via"), Covered: x.Query.List("covered")})
+	return x.ReplyResult(http.StatusOK, trace, err)
 }
 
 func (h diagnosisHandlers) doctor(x *web.Exchange) error {
@@ -55,5 +44,5 @@ func (h diagnosisHandlers) doctor(x *web.Exchange) error {
 	if x.Query.Err != nil {
 		return x.Query.Err
 	}
-	return x.ReplyOK(h.explainer().Doctor(x.Context(), options))
+	return x.ReplyOK(h.diagnoser().Doctor(x.Context(), options))
 }

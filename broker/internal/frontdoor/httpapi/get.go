@@ -7,16 +7,14 @@ import (
 
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/rest"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
-	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/broker/internal/session"
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/message"
 )
 
-// getHandlers serve gets and browses.
 type getHandlers struct {
-	qm      *qmgr.Manager
+	*Config
 	idTexts *rest.IDTexts
 }
 
@@ -143,7 +141,7 @@ func (h getHandlers) replyPage(x *web.Exchange, cursor queue.Key, found []queue.
 	for i, browsed := range found {
 		h.idTexts.Remember(browsed.Message)
 		answer.Messages[i] = toJSON(browsed.Message)
-		answer.Messages[i].StoredID = h.qm.StoredID(browsed).String()
+		answer.Messages[i].StoredID = h.QMgr.StoredID(browsed).String()
 		cursor = browsed.Key
 	}
 	answer.Cursor = strconv.FormatUint(uint64(cursor), 16)

@@ -1,53 +1,45 @@
 package httpapi
 
 import (
+	"net/http"
 	"slices"
 
-	"github.com/ferrymq/ferry/broker/internal/admin"
-	"github.com/ferrymq/ferry/broker/internal/cluster"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
 	"github.com/ferrymq/ferry/broker/internal/ops/drain"
-	"github.com/ferrymq/ferry/broker/internal/ops/remote"
+	"github.com/ferrymq/ferry/client"
 )
 
 // memberHandlers act on one member of a cluster. Except for showTies and forceRemove, they run on that member: the
 // request has been relayed there.
-type memberHandlers struct {
-	clusters *cluster.Manager
-	admin    *admin.Service
-	judge    drain.Checker
-	relay    *remote.Relay
+type memberHandlers struct{ *Config }
+
+func (h memberHandlers) checker() drain.Checker {
+	return drain.Checker{Relay: h.Relay, Connections: h.Connections.Count, Unsubscribe: h.Topics.Unsubscribe}
 }
 
 func (h memberHandlers) suspend(x *web.Exchange) error {
-	return runAction(x, h.admin, "SUSPEND", "QMGR", "", map[string]string{"CLUSTER": x.Path("cluster"), "MODE": modeOf(x)})
+	return h.runAction(x, "SUSPEND", "QMGR", "", map[string]string{"CLUSTER": x.Path("cluster"), "MODE": modeOf(x)})
 }
 
 func (h memberHandlers) resume(x *web.Exchange) error {
-	return runAction(x, h.admin, "RESUME", "QMGR", "", map[string]string{"CLUSTER": x.Path("cluster")})
+	return h.runAction(x, "RESUME", "QMGR", "", map[string]string{"CLUSTER": x.Path("cluster")})
 }
 
 func (h memberHandlers) startDrain(x *web.Exchange) error {
-	if err := h.clusters.Drain(x.Context(), x.Path("cluster")); err != nil {
+	if err := h.Clusters.Drain(x.Context(), x.Path("cluster")); err != nil {
 		return err
 	}
 	return h.showDrain(x)
 }
 
 func (h memberHandlers) showDrain(x *web.Exchange) error {
-	status, err := h.judge.Status(x.Context(), x.Path("cluster"))
-	if err != nil {
-		return err
-	}
-	return x.ReplyOK(status)
+	status, err := h.checker().Status(x.Context(), x.Path("cluster"))
+	return x.ReplyResult(http.StatusOK, status, err)
 }
 
 func (h memberHandlers) showTies(x *web.Exchange) error {
-	ties, err := h.judge.Ties(x.Context(), x.Path("cluster"), x.Path("member"))
-	if err != nil {
-		return err
-	}
-	return x.ReplyOK(ties)
+	ties, err := h.checker().Ties(x.Context(), x.Path("cluster"), x.Path("member"))
+	return x.ReplyResult(http.StatusOK, ties, err)
 }
 
 func (h memberHandlers) leave(x *web.Exchange) error {
@@ -55,24 +47,22 @@ func (h memberHandlers) leave(x *web.Exchange) error {
 	if x.Query.Err != nil {
 		return x.Query.Err
 	}
-	return x.ReplyDone(h.judge.Leave(x.Context(), x.Path("cluster"), ignore))
+	return x.ReplyDone(h.checker().Leave(x.Context(), x.Path("cluster"), ignore))
 }
 
 // forceRemove must run on a full repository other than the one to be removed, so it is relayed to one if need be.
 func (h memberHandlers) forceRemove(x *web.Exchange) error {
 	name, member := x.Path("cluster"), x.Path("member")
-	remover, elsewhere, err := h.relay.RemoverOf(x.Context(), name, member)
+	remover, elsewhere, err := h.Relay.RemoverOf(x.Context(), name, member)
 	if err != nil {
 		return err
 	}
-	if elsewhere && !x.WasRelayed() {
-		return relayTo(x, h.relay, remover)
+	if elsewhere && !x.WasRelayed {
+		return h.relayTo(x, remover)
 	}
 	keyword := "QMNAME"
-	if slices.ContainsFunc(h.clusters.Members(), func(m cluster.Member) bool {
-		return m.Cluster == name && m.DefType != cluster.ManualSender && m.QMID == member
-	}) {
+	if slices.ContainsFunc(clusterHandlers(h).members(name), func(m client.Member) bool { return m.QMID == member }) {
 		keyword = "QMID"
 	}
-	return runAction(x, h.admin, "RESET", "CLUSTER", name, map[string]string{"ACTION": "FORCEREMOVE", keyword: member})
+	return h.runAction(x, "RESET", "CLUSTER", name, map[string]string{"ACTION": "FORCEREMOVE", keyword: member})
 }

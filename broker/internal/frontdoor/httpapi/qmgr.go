@@ -4,32 +4,24 @@ import (
 	"net/http"
 	"strconv"
 
-	"github.com/hashicorp/go-hclog"
-
-	"github.com/ferrymq/ferry/broker/internal/admin"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
 	"github.com/ferrymq/ferry/broker/internal/ops/export"
-	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/storage/backup"
 )
 
 // qmgrHandlers serve the queue manager as a whole.
-type qmgrHandlers struct {
-	qm     *qmgr.Manager
-	admin  *admin.Service
-	logger hclog.Logger
-}
+type qmgrHandlers struct{ *Config }
 
 func (h qmgrHandlers) describe(warnings []string) client.QMgr {
-	return client.QMgr{Name: h.qm.Name(), QMID: h.qm.QMID(), Attributes: attributesOf(h.qm.Catalog.QMgrDefinition()), Warnings: warnings}
+	return client.QMgr{Name: h.QMgr.Name(), QMID: h.QMgr.QMID(), Attributes: attributesOf(h.QMgr.Catalog.QMgrDefinition()), Warnings: warnings}
 }
 
 func (h qmgrHandlers) show(x *web.Exchange) error { return x.ReplyOK(h.describe(nil)) }
 
 func (h qmgrHandlers) set(x *web.Exchange) error {
-	change, err := ensureObject(x, h.admin, object.QMgr, "")
+	change, err := h.ensureObject(x, object.QMgr, "")
 	if err != nil {
 		return err
 	}
@@ -38,32 +30,26 @@ func (h qmgrHandlers) set(x *web.Exchange) error {
 
 func (h qmgrHandlers) showLogin(x *web.Exchange) error {
 	role, _ := x.Principal().Role()
-	return x.ReplyOK(client.Login{User: x.Principal().User(), Role: string(role), QMgr: h.qm.Name()})
+	return x.ReplyOK(client.Login{User: x.Principal().User(), Role: string(role), QMgr: h.QMgr.Name()})
 }
 
-func reload(readFileAgain func() (client.Reloaded, error)) web.Handler {
-	return func(x *web.Exchange) error {
-		outcome, err := readFileAgain()
-		if err != nil {
-			return err
-		}
-		outcome.NeedsRestart, outcome.Warnings = orEmpty(outcome.NeedsRestart), orEmpty(outcome.Warnings)
-		return x.ReplyOK(outcome)
-	}
+func (c ProcessConfig) reload(x *web.Exchange) error {
+	outcome, err := c.Reload()
+	outcome.NeedsRestart, outcome.Warnings = orEmpty(outcome.NeedsRestart), orEmpty(outcome.Warnings)
+	return x.ReplyResult(http.StatusOK, outcome, err)
 }
 
-func dump(exporter export.Exporter) web.Handler {
-	return func(x *web.Exchange) error {
-		brief, definitionsOnly := x.Query.Flag("brief"), x.Query.Flag("definitions_only")
-		if x.Query.Err != nil {
-			return x.Query.Err
-		}
-		return x.ReplyBytes(http.StatusOK, "text/plain; charset=utf-8", []byte(exporter.Script(brief, definitionsOnly)))
+func (h qmgrHandlers) dump(x *web.Exchange) error {
+	brief, definitionsOnly := x.Query.Flag("brief"), x.Query.Flag("definitions_only")
+	if x.Query.Err != nil {
+		return x.Query.Err
 	}
+	exporter := export.Exporter{QMgr: h.QMgr, Topics: h.Topics.Engine, Auth: h.Auth, Channels: h.Channels, Clusters: h.Clusters}
+	return x.ReplyBytes(http.StatusOK, "text/plain; charset=utf-8", []byte(exporter.Script(brief, definitionsOnly)))
 }
 
 func (h qmgrHandlers) backUp(x *web.Exchange) error {
-	snapshot, err := h.qm.Snapshot()
+	snapshot, err := h.QMgr.Snapshot()
 	if err != nil {
 		return err
 	}
@@ -71,7 +57,7 @@ func (h qmgrHandlers) backUp(x *web.Exchange) error {
 	x.Writer.Header().Set("Content-Type", "application/gzip")
 	x.Writer.Header().Set("Ferry-Size", strconv.FormatInt(snapshot.Size(), 10))
 	if err := backup.Write(deadlineWriter{x}, snapshot.Files); err != nil {
-		h.logger.Warn("a backup has not been finished", "error", err)
+		h.Logger.Warn("a backup has not been finished", "error", err)
 		panic(http.ErrAbortHandler) // This breaks the connection, so that the client cannot take a part for the whole.
 	}
 	return nil

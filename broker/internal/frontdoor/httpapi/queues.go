@@ -10,22 +10,17 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/rest"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
-	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
 // queueHandlers serve the definitions and status of queues.
-type queueHandlers struct {
-	qm      *qmgr.Manager
-	admin   *admin.Service
-	trigger func(queue string) error
-}
+type queueHandlers struct{ *Config }
 
 // status returns nil unless the queue is local.
 func (h queueHandlers) status(name string) *client.QueueStatus {
-	status, isLocal := h.qm.QueueStatus(name)
+	status, isLocal := h.QMgr.QueueStatus(name)
 	if !isLocal {
 		return nil
 	}
@@ -52,13 +47,13 @@ func (h queueHandlers) list(x *web.Exchange) error {
 		return q.Err
 	}
 	depths := make(map[string]int)
-	defs := slices.DeleteFunc(rest.Definitions(h.qm, object.Queues, q.Text("name")), func(def object.Definition) bool {
+	defs := slices.DeleteFunc(rest.Definitions(h.QMgr, object.Queues, q.Text("name")), func(def object.Definition) bool {
 		name := def.Name()
 		matches := (wantedType == "" || def.Type() == rest.QueueTypes[wantedType]) && strings.Contains(strings.ToUpper(name), search)
 		if !matches || !x.Principal().Has(auth.Reading, auth.Queue, name) {
 			return true
 		}
-		status, _ := h.qm.QueueStatus(name)
+		status, _ := h.QMgr.QueueStatus(name)
 		depths[name] = status.Depth
 		return !withSystem && status.Depth == 0 && strings.HasPrefix(name, "SYSTEM.")
 	})
@@ -76,7 +71,7 @@ func (h queueHandlers) list(x *web.Exchange) error {
 }
 
 func (h queueHandlers) show(x *web.Exchange) error {
-	def, err := rest.Definition(h.qm, object.Queues, x.Path("queue"))
+	def, err := rest.Definition(h.QMgr, object.Queues, x.Path("queue"))
 	if err != nil {
 		return err
 	}
@@ -95,10 +90,10 @@ func (h queueHandlers) set(x *web.Exchange) error {
 			return reason.Errorf(reason.AttributeValueError, "a queue's type is %s, not %s", object.OneOf(rest.QueueTypeWords), object.Quote(word))
 		}
 		delete(spec.Attributes, "type")
-	} else if existing, ok := h.qm.Catalog.Definition(object.Queues, spec.Name); ok {
+	} else if existing, ok := h.QMgr.Catalog.Definition(object.Queues, spec.Name); ok {
 		spec.Type = existing.Type()
 	}
-	change, err := h.admin.Ensure(x.Context(), spec)
+	change, err := h.Admin.Ensure(x.Context(), spec)
 	if err != nil {
 		return err
 	}
@@ -112,13 +107,13 @@ func (h queueHandlers) delete(x *web.Exchange) error {
 	if x.Query.Err != nil {
 		return x.Query.Err
 	}
-	return x.ReplyDone(h.admin.Delete(x.Context(), object.Queues, x.Path("queue"), purge))
+	return x.ReplyDone(h.Admin.Delete(x.Context(), object.Queues, x.Path("queue"), purge))
 }
 
 func (h queueHandlers) clear(x *web.Exchange) error {
-	return runAction(x, h.admin, "CLEAR", "QLOCAL", x.Path("queue"), nil)
+	return h.runAction(x, "CLEAR", "QLOCAL", x.Path("queue"), nil)
 }
 
 func (h queueHandlers) triggerAgain(x *web.Exchange) error {
-	return x.ReplyDone(h.trigger(x.Path("queue")))
+	return x.ReplyDone(h.Trigger(x.Path("queue")))
 }

@@ -16,15 +16,9 @@ import (
 // memberHeader names the queue manager that is to answer.
 const memberHeader = "Ferry-Member"
 
-// relaying passes administration to the member that it is for, and admits what other members pass here.
-type relaying struct {
-	relay         *remote.Relay
-	noRemoteAdmin bool
-}
-
 // addressee returns the other queue manager that a request is for, or "" if this one is to answer.
-func (h relaying) addressee(x *web.Exchange, route web.Route) (string, error) {
-	self, name := h.relay.QMgr.Name(), x.Request.Header.Get(memberHeader)
+func (c *Config) addressee(x *web.Exchange, route web.Route) (string, error) {
+	self, name := c.QMgr.Name(), x.Request.Header.Get(memberHeader)
 	switch gateway := x.Request.Header.Get(ibmrest.GatewayHeader); {
 	case gateway != "" && gateway != self:
 		return "", reason.Errorf(reason.QMgrNameError, "%s names %s, and this is %s", ibmrest.GatewayHeader, object.Quote(gateway), self)
@@ -33,24 +27,24 @@ func (h relaying) addressee(x *web.Exchange, route web.Route) (string, error) {
 	case route.Has(web.AtMember):
 		name = x.Path("member")
 	}
-	here := name == "" || h.relay.IsSelf(name)
+	here := name == "" || c.Relay.IsSelf(name)
 	switch {
-	case here && !x.WasRelayed():
+	case here && !x.WasRelayed:
 		return "", nil
 	case !route.Has(web.Relayed | web.AtMember | web.Question):
 		return "", web.BadRequest("only administration is relayed: send this to the queue manager's own HTTP address, or name it in a put")
-	case !x.WasRelayed():
+	case !x.WasRelayed:
 		return name, nil
 	case !here:
 		return "", reason.Errorf(reason.QMgrNameError, "%s has the address at which %s was expected", self, object.Quote(name))
-	case h.noRemoteAdmin && !route.Has(web.Question):
+	case c.NoRemoteAdmin && !route.Has(web.Question):
 		return "", reason.Errorf(reason.NotAuthorized, "%s has remote_admin = false: send this to its own HTTP address", self)
 	}
 	return "", nil
 }
 
 // sendToNamed relays a request to the queue manager with that name or QMID.
-func (h relaying) sendToNamed(x *web.Exchange, name string) error {
+func (c *Config) sendToNamed(x *web.Exchange, name string) error {
 	// The role is checked here too, since a member without users would do anything for anybody.
 	check := web.Admins
 	if x.Request.Method == http.MethodGet {
@@ -59,15 +53,15 @@ func (h relaying) sendToNamed(x *web.Exchange, name string) error {
 	if err := check(x); err != nil {
 		return err
 	}
-	target, err := h.relay.Find(x.Context(), name)
+	target, err := c.Relay.Find(x.Context(), name)
 	if err != nil {
 		return err
 	}
-	return relayTo(x, h.relay, target)
+	return c.relayTo(x, target)
 }
 
 // relayTo answers with what another queue manager says to the same request.
-func relayTo(x *web.Exchange, relay *remote.Relay, target remote.Target) error {
+func (c *Config) relayTo(x *web.Exchange, target remote.Target) error {
 	body, err := x.AdminBody()
 	if err != nil {
 		return err
@@ -79,11 +73,11 @@ func relayTo(x *web.Exchange, relay *remote.Relay, target remote.Target) error {
 	request.Header.Set(web.CSRFHeader, "1")
 	request.Header.Set(web.UserHeader, x.Principal().User())
 	request.Header.Set(memberHeader, target.Identity)
-	response, err := relay.Transport(target).RoundTrip(request)
+	response, err := c.Relay.Transport(target).RoundTrip(request)
 	switch {
 	case err == nil:
 	case errors.Is(err, reason.HostNotAvailable) || x.Request.Method == http.MethodGet:
-		return reason.Errorf(reason.HostNotAvailable, "%s must be running to do this, and %s gets no answer from it: %v", target.Name, relay.QMgr.Name(), remote.Cause(err))
+		return reason.Errorf(reason.HostNotAvailable, "%s must be running to do this, and %s gets no answer from it: %v", target.Name, c.QMgr.Name(), remote.Cause(err))
 	default:
 		return reason.Errorf(reason.OutcomePending, "%s got the request, and its answer was lost: %v", target.Name, err)
 	}

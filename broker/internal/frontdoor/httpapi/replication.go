@@ -39,8 +39,5 @@ func (h replicationHandlers) initialize(x *web.Exchange) error {
 
 func (h replicationHandlers) switchOver(x *web.Exchange) error {
 	to, err := h.replica.SwitchOver(x.Query.Text("to"))
-	if err != nil {
-		return err
-	}
-	return x.Reply(http.StatusAccepted, map[string]string{"to": to})
+	return x.ReplyResult(http.StatusAccepted, map[string]string{"to": to}, err)
 }

@@ -9,9 +9,6 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/ibmrest"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/rest"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
-	"github.com/ferrymq/ferry/broker/internal/ops/diagnose"
-	"github.com/ferrymq/ferry/broker/internal/ops/drain"
-	"github.com/ferrymq/ferry/broker/internal/ops/export"
 	"github.com/ferrymq/ferry/broker/internal/ops/metrics"
 	"github.com/ferrymq/ferry/broker/internal/session"
 	"github.com/ferrymq/ferry/broker/internal/xa"
@@ -24,7 +21,7 @@ func (c ProcessConfig) standbyRoutes(health web.Handler, metricsHandler http.Han
 	return []web.Route{
 		web.Get("/healthz", "", web.Probe, nil, health),
 		web.Get("/metrics", "", 0, web.Readers, serveWith(metricsHandler)),
-		web.Post("/v1/reload", "", web.Relayed|web.Audited, web.Admins, reload(c.Reload)),
+		web.Post("/v1/reload", "", web.Relayed|web.Audited, web.Admins, c.reload),
 		web.Get("/v1/replication", "", web.Relayed, web.Readers, instances.ifReplicated(instances.show)),
 		web.Post("/v1/replication/init", "force", web.Audited, web.Admins, instances.ifReplicated(instances.initialize)),
 	}
@@ -36,26 +33,21 @@ func routes(c Config) []web.Route {
 	const rawOptions = "persistence priority correlation_id correlation_text reply_to_queue reply_to_qmgr"
 	const subscribing = "topic by_char name durable shared selector new_only expiry"
 	const selection = "queue " + deadLetterCriteria
+	idTexts, hint := rest.NewIDTexts(), rest.QueueHints(c.QMgr)
 	var (
-		idTexts  = rest.NewIDTexts()
-		hint     = rest.QueueHints(c.QMgr)
-		exporter = export.Exporter{QMgr: c.QMgr, Topics: c.Topics.Engine, Auth: c.Auth, Channels: c.Channels, Clusters: c.Clusters}
-		judge    = drain.Checker{Relay: c.Relay, Connections: c.Connections.Count, Unsubscribe: c.Topics.Unsubscribe}
-
-		probes        = probeHandlers{c.QMgr, c.Replica != nil}
-		manager       = qmgrHandlers{c.QMgr, c.Admin, c.Logger}
+		probes        = probeHandlers{&c}
+		manager       = qmgrHandlers{&c}
 		instances     = replicationHandlers{c.Replica, c.QMgr.Name()}
-		queues        = queueHandlers{c.QMgr, c.Admin, c.Trigger}
+		queues        = queueHandlers{&c}
 		puts          = putHandlers{idTexts}
-		gets          = getHandlers{c.QMgr, idTexts}
-		subscriptions = subscriptionHandlers{c.QMgr, c.Topics.Engine, c.Admin}
-		deadLetters   = deadLetterHandlers{c.QMgr, gets, c.Logger.Named("dead-letters")}
-		transactions  = transactionHandlers{c.Resource, c.Coordinator}
-		channels      = channelHandlers{c.QMgr, c.Channels, c.Admin}
-		clusters      = clusterHandlers{c.Clusters, c.QMgr.Name()}
-		members       = memberHandlers{c.Clusters, c.Admin, judge, c.Relay}
-		diagnosis     = diagnosisHandlers{diagnose.Diagnoser{Relay: c.Relay, Topics: c.Topics, Transactions: transactions.describe}, c.Replica}
-		status        = statusHandler{c.QMgr, channels, clusters, diagnosis, c.Replica, c.Version, c.AMQP, c.Drift}
+		gets          = getHandlers{&c, idTexts}
+		subscriptions = subscriptionHandlers{&c}
+		deadLetters   = deadLetterHandlers{gets}
+		transactions  = transactionHandlers{&c}
+		channels      = channelHandlers{&c}
+		clusters      = clusterHandlers{&c}
+		members       = memberHandlers{&c}
+		diagnosis     = diagnosisHandlers{&c}
 	)
 	metricsHandler := metrics.Handler(metrics.Sources{
 		QMgr: c.QMgr, Channels: c.Channels, Clusters: c.Clusters, Topics: c.Topics, Sessions: c.Sessions, Connections: c.Connections,
@@ -67,12 +59,12 @@ func routes(c Config) []web.Route {
 		web.Post("/v1/login", "", web.HasBody, nil, web.LogIn(true)),
 		web.Get("/v1/login", "", web.Relayed, web.Users, manager.showLogin),
 		web.Delete("/v1/login", "", 0, web.Users, web.LogOut),
-		web.Get("/v1/status", "", web.Relayed, web.Readers, status.show),
+		web.Get("/v1/status", "", web.Relayed, web.Readers, manager.showStatus),
 		web.Get("/v1/qmgr", "", web.Relayed, web.Readers, manager.show),
 		web.Put("/v1/qmgr", "", web.Relayed|web.HasBody, web.Users, manager.set),
-		web.Post("/v1/mqsc", "line", web.Relayed|web.HasBody, web.Users, runMQSC(c.Admin)),
+		web.Post("/v1/mqsc", "line", web.Relayed|web.HasBody, web.Users, manager.runMQSC),
 		web.Post("/v1/mqsc/split", "", web.HasBody, web.Users, splitMQSC),
-		web.Get("/v1/dump", "brief definitions_only", web.Relayed, web.Readers, dump(exporter)),
+		web.Get("/v1/dump", "brief definitions_only", web.Relayed, web.Readers, manager.dump),
 		web.Post("/v1/backup", "", web.Audited, web.Admins, manager.backUp),
 		web.Post("/v1/replication/switchover", "to", web.Relayed|web.Audited, web.Admins, instances.ifReplicated(instances.switchOver)),
 		web.Get("/v1/doctor", "local age", web.Question, web.Readers, diagnosis.doctor),
@@ -103,7 +95,7 @@ func routes(c Config) []web.Route {
 		web.Get("/v1/subscriptions/{name}", "", web.Relayed, web.Readers, subscriptions.show),
 		web.Put("/v1/subscriptions/{name}", "", web.Relayed|web.HasBody, web.Users, subscriptions.set),
 		web.Delete("/v1/subscriptions/{name}", "", web.Relayed|web.Audited, web.Users, unsubscribe),
-		web.Get("/v1/topics", "topic by_char", web.Relayed, web.Readers, listTopics(c.Topics.Engine)),
+		web.Get("/v1/topics", "topic by_char", web.Relayed, web.Readers, subscriptions.listTopics),
 		web.Get("/v1/retained", "topic by_char max cursor", 0, web.Users, listRetained),
 		web.Delete("/v1/retained", "topic by_char local", web.Relayed|web.Audited, web.Users, deleteRetained),
 

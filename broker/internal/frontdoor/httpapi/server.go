@@ -27,7 +27,7 @@ import (
 	"github.com/ferrymq/ferry/client"
 )
 
-// Config names the parts that the API serves.
+// Config names the parts that the API serves. The types that group the handlers embed it.
 type Config struct {
 	ProcessConfig
 	QMgr        *qmgr.Manager
@@ -65,22 +65,14 @@ type ProcessConfig struct {
 type Server struct {
 	router   *web.Router
 	sessions *session.Manager
-	relay    relaying
 }
 
 // New returns a server, which must be closed before the queue manager is.
 func New(config Config) *Server {
-	s := &Server{sessions: config.Sessions, relay: relaying{config.Relay, config.NoRemoteAdmin}}
-	all := routes(config)
-	for i, route := range all {
-		if isInspection(route) {
-			all[i].Serve = s.afterPlainGets(route.Serve)
-		}
-	}
 	// The cookie's name differs between queue managers, since a browser shares cookies among a host's ports.
-	s.router = config.newRouter(all, s.afterLogin, "ferry_"+config.Sessions.Origin(), ibmrest.LoginCookie)
-	console.Register(s.router.Mux)
-	return s
+	router := config.newRouter(routes(config), config.afterLogin, "ferry_"+config.Sessions.Origin(), ibmrest.LoginCookie)
+	console.Register(router.Mux)
+	return &Server{router, config.Sessions}
 }
 
 func (c ProcessConfig) newRouter(routes []web.Route, afterLogin func(*web.Exchange, web.Route) (bool, error), cookies ...string) *web.Router {
@@ -98,25 +90,20 @@ type errorJSON struct {
 }
 
 // afterLogin relays a request that is for another member, and gives any other its session.
-func (s *Server) afterLogin(x *web.Exchange, route web.Route) (answered bool, err error) {
-	other, err := s.relay.addressee(x, route)
+func (c *Config) afterLogin(x *web.Exchange, route web.Route) (answered bool, err error) {
+	other, err := c.addressee(x, route)
+	if err != nil {
+		return false, err
+	}
 	if other != "" {
-		return true, s.relay.sendToNamed(x, other)
+		return true, c.sendToNamed(x, other)
 	}
-	x.Session = s.sessions.ForRequest(x.Login)
-	return false, err
-}
-
-// isInspection tells browsing and administration from puts, gets, their commits and probes.
-func isInspection(route web.Route) bool {
-	return route.Method == http.MethodGet && !route.Has(web.Probe) || route.Has(web.Relayed|web.AtMember|web.Audited)
-}
-
-func (s *Server) afterPlainGets(serve web.Handler) web.Handler {
-	return func(x *web.Exchange) error {
-		s.sessions.AwaitPlainGets(x.Context())
-		return serve(x)
+	// Browsing and administration see the effect of earlier plain gets. Puts, gets and their commits do not wait for that.
+	if route.Method == http.MethodGet || route.Has(web.Relayed|web.AtMember|web.Audited) {
+		c.Sessions.AwaitPlainGets(x.Context())
 	}
+	x.Session = c.Sessions.ForRequest(x.Login)
+	return false, nil
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.router.ServeHTTP(w, r) }

@@ -4,23 +4,17 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/ferrymq/ferry/broker/internal/admin"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/rest"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
 	"github.com/ferrymq/ferry/broker/internal/pubsub"
-	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/session"
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
-// subscriptionHandlers make, show and delete subscriptions.
-type subscriptionHandlers struct {
-	qm     *qmgr.Manager
-	engine *pubsub.Engine
-	admin  *admin.Service
-}
+// subscriptionHandlers make, show and delete subscriptions, and list their topics.
+type subscriptionHandlers struct{ *Config }
 
 func (h subscriptionHandlers) describe(sub *pubsub.Subscription) client.Subscription {
 	count, _ := sub.Messages()
@@ -29,8 +23,8 @@ func (h subscriptionHandlers) describe(sub *pubsub.Subscription) client.Subscrip
 		Durable: sub.Durable, Shared: sub.Shared, Queue: sub.Destination().Queue, QMgr: sub.Destination().QMgr,
 		Consumers: sub.Handles(), Messages: count, ExpiresAt: sub.Expires().UTC(),
 	}
-	if described.QMgr == "" || described.QMgr == h.qm.Name() {
-		status, _ := h.qm.QueueStatus(described.Queue)
+	if described.QMgr == "" || described.QMgr == h.QMgr.Name() {
+		status, _ := h.QMgr.QueueStatus(described.Queue)
 		described.Depth = status.Depth
 	}
 	return described
@@ -38,7 +32,7 @@ func (h subscriptionHandlers) describe(sub *pubsub.Subscription) client.Subscrip
 
 func (h subscriptionHandlers) list(x *web.Exchange) error {
 	all := []client.Subscription{}
-	for _, sub := range h.engine.Index.All() {
+	for _, sub := range h.Topics.Engine.Index.All() {
 		if mqsc.Match(cmp.Or(x.Query.Text("name"), "*"), sub.Name()) {
 			all = append(all, h.describe(sub))
 		}
@@ -47,7 +41,7 @@ func (h subscriptionHandlers) list(x *web.Exchange) error {
 }
 
 func (h subscriptionHandlers) show(x *web.Exchange) error {
-	sub, err := h.engine.Index.Find(x.Path("name"))
+	sub, err := h.Topics.Engine.Index.Find(x.Path("name"))
 	if err != nil {
 		return err
 	}
@@ -95,12 +89,12 @@ func (h subscriptionHandlers) subscribe(x *web.Exchange) error {
 
 func (h subscriptionHandlers) set(x *web.Exchange) error {
 	name := x.Path("name")
-	change, err := ensureObject(x, h.admin, object.Sub, name)
+	change, err := h.ensureObject(x, object.Sub, name)
 	if err != nil {
 		return err
 	}
 	described := client.Subscription{Name: name}
-	if sub := h.engine.Index.ByName(name); sub != nil {
+	if sub := h.Topics.Engine.Index.ByName(name); sub != nil {
 		described = h.describe(sub)
 	}
 	described.Warnings = change.Warnings

@@ -7,7 +7,6 @@ import (
 
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/rest"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
-	"github.com/ferrymq/ferry/broker/internal/pubsub"
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/topic"
 )
@@ -37,24 +36,22 @@ func patternOrAll(q *web.Query) (topic.Pattern, error) {
 	return patternOf(q)
 }
 
-func listTopics(engine *pubsub.Engine) web.Handler {
-	return func(x *web.Exchange) error {
-		pattern, err := patternOrAll(x.Query)
-		if err != nil {
-			return err
-		}
-		topics := []client.Topic{}
-		for _, status := range engine.Topics(pattern) {
-			t := client.Topic{Topic: status.Topic, Object: status.Object, Retained: status.Retained, Subscriptions: len(status.Subscribers), Publishers: len(status.Publishers)}
-			if c := status.Settings.Clustered; c != nil {
-				t.Cluster = c.Cluster()
-			}
-			if t.Topic != "" {
-				topics = append(topics, t)
-			}
-		}
-		return x.ReplyOK(map[string][]client.Topic{"topics": topics})
+func (h subscriptionHandlers) listTopics(x *web.Exchange) error {
+	pattern, err := patternOrAll(x.Query)
+	if err != nil {
+		return err
 	}
+	topics := []client.Topic{}
+	for _, status := range h.Topics.Engine.Topics(pattern) {
+		t := client.Topic{Topic: status.Topic, Object: status.Object, Retained: status.Retained, Subscriptions: len(status.Subscribers), Publishers: len(status.Publishers)}
+		if c := status.Settings.Clustered; c != nil {
+			t.Cluster = c.Cluster()
+		}
+		if t.Topic != "" {
+			topics = append(topics, t)
+		}
+	}
+	return x.ReplyOK(map[string][]client.Topic{"topics": topics})
 }
 
 // listRetained pages in the order of topics, and its cursor is the last topic of a page.

@@ -57,10 +57,7 @@ func beginUnit(x *web.Exchange) error {
 		databases = strings.Split(x.Query.Text("databases"), ",")
 	}
 	id, branches, err := x.Session.Begin(timeout, databases)
-	if err != nil {
-		return err
-	}
-	return x.Reply(http.StatusCreated, workJSON{ID: id, State: "open", Branches: branches})
+	return x.ReplyResult(http.StatusCreated, workJSON{ID: id, State: "open", Branches: branches}, err)
 }
 
 func commit(k session.Kind) web.Handler {
@@ -70,10 +67,7 @@ func commit(k session.Kind) web.Handler {
 			return x.Query.Err
 		}
 		messages, err := x.Session.Commit(k, x.Path("id"), count, others)
-		if err != nil {
-			return err
-		}
-		return x.ReplyOK(workJSON{ID: x.Path("id"), State: k.Committed, Messages: messages})
+		return x.ReplyResult(http.StatusOK, workJSON{ID: x.Path("id"), State: k.Committed, Messages: messages}, err)
 	}
 }
 
@@ -83,19 +77,15 @@ func backout(k session.Kind) web.Handler {
 		if x.Query.Err != nil {
 			return x.Query.Err
 		}
-		if err := x.Session.Backout(k, x.Path("id"), how); err != nil {
-			return err
-		}
-		return x.ReplyOK(workJSON{ID: x.Path("id"), State: strings.ReplaceAll(k.BackedOut, " ", "_")})
+		err := x.Session.Backout(k, x.Path("id"), how)
+		return x.ReplyResult(http.StatusOK, workJSON{ID: x.Path("id"), State: strings.ReplaceAll(k.BackedOut, " ", "_")}, err)
 	}
 }
 
 func extend(k session.Kind) web.Handler {
 	return func(x *web.Exchange) error {
-		if err := x.Session.Extend(k, x.Path("id")); err != nil {
-			return err
-		}
-		return x.ReplyOK(workJSON{ID: x.Path("id"), State: "open"})
+		err := x.Session.Extend(k, x.Path("id"))
+		return x.ReplyResult(http.StatusOK, workJSON{ID: x.Path("id"), State: "open"}, err)
 	}
 }
 
@@ -110,10 +100,7 @@ func createDynamic(x *web.Exchange) error {
 	if made.Temporary {
 		lease, err = x.Session.LeaseTemporary(made, timeout)
 	}
-	if err != nil {
-		return err
-	}
-	return x.Reply(http.StatusCreated, client.OpenQueue{Name: made.Name, Lease: lease})
+	return x.ReplyResult(http.StatusCreated, client.OpenQueue{Name: made.Name, Lease: lease}, err)
 }
 
 func openExclusive(x *web.Exchange) error {
@@ -122,8 +109,5 @@ func openExclusive(x *web.Exchange) error {
 		return x.Query.Err
 	}
 	lease, err := x.Session.LeaseExclusive(x.Path("queue"), timeout)
-	if err != nil {
-		return err
-	}
-	return x.Reply(http.StatusCreated, client.OpenQueue{Name: x.Path("queue"), Lease: lease})
+	return x.ReplyResult(http.StatusCreated, client.OpenQueue{Name: x.Path("queue"), Lease: lease}, err)
 }

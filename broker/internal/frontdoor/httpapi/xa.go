@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http"
 	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
@@ -38,13 +39,10 @@ func runXAStep(x *web.Exchange, step branchStep) error {
 	if err == nil {
 		status, err = step(resource, x.Context(), xid)
 	}
-	if err == nil {
-		return x.ReplyOK(status)
+	if _, coded := errors.AsType[xa.Error](err); err != nil && !coded {
+		return xa.WithCode(err, client.XAUnavailable)
 	}
-	if _, coded := errors.AsType[xa.Error](err); coded {
-		return err
-	}
-	return xa.WithCode(err, client.XAUnavailable)
+	return x.ReplyResult(http.StatusOK, status, err)
 }
 
 func xaStart(x *web.Exchange) error {
@@ -88,21 +86,18 @@ func xaRecover(x *web.Exchange) error {
 }
 
 // transactionHandlers show an administrator every branch, and every decision that a database has yet to confirm.
-type transactionHandlers struct {
-	resource    *xa.ResourceManager
-	coordinator *xa.Coordinator
-}
+type transactionHandlers struct{ *Config }
 
 func (h transactionHandlers) describe() client.Transactions {
 	return client.Transactions{
-		Branches: h.resource.Branches(), Decisions: orEmpty(h.coordinator.Decisions()), Databases: orEmpty(h.coordinator.Databases()),
+		Branches: h.Resource.Branches(), Decisions: orEmpty(h.Coordinator.Decisions()), Databases: orEmpty(h.Coordinator.Databases()),
 	}
 }
 
 func (h transactionHandlers) list(x *web.Exchange) error { return x.ReplyOK(h.describe()) }
 
 func (h transactionHandlers) forgetDecision(x *web.Exchange) error {
-	if err := h.coordinator.Forget(x.Path("unit")); err != nil {
+	if err := h.Coordinator.Forget(x.Path("unit")); err != nil {
 		return err
 	}
 	return h.list(x)

@@ -29,18 +29,6 @@ func (v version) formatCorrelation(m *message.Message) string {
 	return v.formatID(m.CorrelationID)
 }
 
-// parseID takes the forms of all versions, since none can be mistaken for another.
-func parseID(name, text string) (message.ID, error) {
-	if text == "" {
-		return message.ID{}, nil
-	}
-	id, err := message.ParseID(strings.TrimPrefix(text, "ID:"))
-	if err != nil {
-		return id, web.BadRequest("%s: %v", name, err)
-	}
-	return id, nil
-}
-
 // isJMSID reports whether text is an id such as Qpid JMS makes. "ID:" followed by nothing but hexadecimal digits
 // is not one: it stands for 24 bytes.
 func isJMSID(text string) bool {
@@ -48,11 +36,19 @@ func isJMSID(text string) bool {
 	return marked && strings.Trim(digits, "0123456789abcdefABCDEF") != ""
 }
 
-func (v version) parseMessageID(name, given string) (message.ID, error) {
+// parseID takes the hexadecimal forms of all versions, since none can be mistaken for another.
+func (v version) parseID(name, given string) (message.ID, error) {
+	if given == "" {
+		return message.ID{}, nil
+	}
 	if v >= 3 && isJMSID(given) {
 		return message.IDOfText([]byte(given)), nil
 	}
-	return parseID(name, given)
+	id, err := message.ParseID(strings.TrimPrefix(given, "ID:"))
+	if err != nil {
+		return id, web.BadRequest("%s: %v", name, err)
+	}
+	return id, nil
 }
 
 // parseCorrelation also returns the text, if the id was given as text. name is the header or parameter, for errors.
@@ -60,6 +56,6 @@ func (v version) parseCorrelation(name, given string) (id message.ID, text strin
 	if v >= 3 && (isJMSID(given) || !strings.HasPrefix(given, "ID:")) {
 		return message.IDOfText([]byte(given)), given, nil
 	}
-	id, err = parseID(name, given)
+	id, err = v.parseID(name, given)
 	return id, "", err
 }

@@ -79,7 +79,7 @@ func checkMediaType(contentType string) error {
 // readWant reads which messages a get or a browse asks for.
 func (h messaging) readWant(q *web.Query) (queue.Want, error) {
 	wait := time.Duration(q.Number("wait", 0, 0, int(client.MaxWait.Milliseconds()))) * time.Millisecond
-	messageID, messageErr := h.parseMessageID("messageId", q.Text("messageId"))
+	messageID, messageErr := h.parseID("messageId", q.Text("messageId"))
 	correlationID, _, correlationErr := h.parseCorrelation("correlationId", q.Text("correlationId"))
 	want := queue.Want{Wait: wait, Match: queue.Match{MessageID: messageID, CorrelationID: correlationID}}
 	return want, cmp.Or(q.Err, messageErr, correlationErr)

@@ -33,7 +33,8 @@ type version int
 // Routes returns the routes of every version.
 func Routes(qm *qmgr.Manager, commands *admin.Service, idTexts *rest.IDTexts) []web.Route {
 	const ids, qmgrOptions = "messageId correlationId", "attributes status state"
-	objects, own, hint := administration{qm, commands}, forOwnQMgr(qm.Name()), rest.QueueHints(qm)
+	objects := administration{qm, commands}
+	own, hint := objects.ifOwnQMgr, rest.QueueHints(qm)
 	all := []web.Route{
 		web.Get("/ibmmq/rest/v1/admin/qmgr/{qmgr}/queue", "name type status", web.Relayed, web.Readers, own(objects.listQueues)),
 		web.Get("/ibmmq/rest/v1/admin/qmgr/{qmgr}/queue/{queue}", "type status", web.Relayed, web.Readers, own(objects.listQueues)),
@@ -60,14 +61,12 @@ func Routes(qm *qmgr.Manager, commands *admin.Service, idTexts *rest.IDTexts) []
 	return all
 }
 
-// forOwnQMgr returns a wrapper for handlers, which refuses a path that names another queue manager.
-func forOwnQMgr(own string) func(web.Handler) web.Handler {
-	return func(serve web.Handler) web.Handler {
-		return func(x *web.Exchange) error {
-			if name := x.Path("qmgr"); name != own {
-				return reason.Errorf(reason.QMgrNameError, "this is queue manager %s, not %s; names are case-sensitive", own, object.Quote(name))
-			}
-			return serve(x)
+// ifOwnQMgr wraps a handler, and refuses a path that names another queue manager.
+func (h administration) ifOwnQMgr(serve web.Handler) web.Handler {
+	return func(x *web.Exchange) error {
+		if name := x.Path("qmgr"); name != h.qm.Name() {
+			return reason.Errorf(reason.QMgrNameError, "this is queue manager %s, not %s; names are case-sensitive", h.qm.Name(), object.Quote(name))
 		}
+		return serve(x)
 	}
 }

@@ -33,6 +33,7 @@ type Exchange struct {
 	Request      *http.Request
 	Query        *Query
 	AnswerMemory Memory
+	WasRelayed   bool // Another queue manager has passed the request on.
 	// FollowsPlainGet says that the connection's previous request was a plain get that found messages.
 	FollowsPlainGet bool
 
@@ -45,7 +46,7 @@ type Exchange struct {
 func (rt *Router) newExchange(w http.ResponseWriter, r *http.Request) *Exchange {
 	x := &Exchange{
 		Login: session.NewLogin(auth.WithOrigin(r.Context(), originOf(r))), Writer: w, Request: r, router: rt, socket: socketOf(r),
-		bodyMemory: Memory{budget: rt.bodies}, AnswerMemory: Memory{budget: rt.answers},
+		bodyMemory: Memory{budget: rt.bodies}, AnswerMemory: Memory{budget: rt.answers}, WasRelayed: wasRelayed(r),
 	}
 	x.FollowsPlainGet = x.socket != nil && x.socket.afterPlainGet.Swap(false)
 	return x
@@ -66,9 +67,6 @@ func (x *Exchange) NotePlainGet() {
 
 // Path returns the value of a wildcard in the route's path.
 func (x *Exchange) Path(name string) string { return x.Request.PathValue(name) }
-
-// WasRelayed reports whether another queue manager has passed the request on.
-func (x *Exchange) WasRelayed() bool { return wasRelayed(x.Request) }
 
 // Stopping reports whether the router has been stopped.
 func (x *Exchange) Stopping() bool { return x.router.running.Err() != nil }
@@ -153,6 +151,14 @@ func (x *Exchange) Reply(status int, value any) error {
 		return err
 	}
 	return x.ReplyBytes(status, "application/json", body.Bytes())
+}
+
+// ReplyResult is Reply, unless the work that made the value has failed with err.
+func (x *Exchange) ReplyResult(status int, value any, err error) error {
+	if err != nil {
+		return err
+	}
+	return x.Reply(status, value)
 }
 
 // WriteLine sends a value at once, as a line of JSON in a stream.

@@ -15,7 +15,7 @@ const UserHeader = "Ferry-User"
 
 // authenticate completes the exchange's login.
 func (rt *Router) authenticate(x *Exchange, route Route) error {
-	if x.WasRelayed() {
+	if x.WasRelayed {
 		return x.AuthenticateRelayed(rt.config.Auth, partnerOf(x.Request), x.Request.Header.Get(UserHeader), route.Has(Question))
 	}
 	return x.Authenticate(rt.config.Auth, x.caller())
@@ -75,7 +75,7 @@ func LogIn(tokenAlone bool) Handler {
 		if err := x.Decode(&given); err != nil {
 			return err
 		}
-		if x.WasRelayed() || given.Username == "" && (!tokenAlone || given.Password == "") {
+		if x.WasRelayed || given.Username == "" && (!tokenAlone || given.Password == "") {
 			return BadRequest(`a login needs "username" and "password"`)
 		}
 		authority, caller := x.router.config.Auth, x.caller()

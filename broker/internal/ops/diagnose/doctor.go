@@ -82,8 +82,10 @@ func (d Diagnoser) examineLocal(age time.Duration) *examination {
 	if problem := describeDisk(d.QMgr.JournalStats()); problem != "" {
 		x.report("disk", "", "%s", problem)
 	}
-	for _, warning := range d.Replication {
-		x.report("replication", "", "%s", warning)
+	if d.Replica != nil {
+		for _, warning := range d.Replica.Status().Warnings {
+			x.report("replication", "", "%s", warning)
+		}
 	}
 	x.checkTransactions()
 	for _, status := range x.channels {

@@ -11,6 +11,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/ops/remote"
 	"github.com/ferrymq/ferry/broker/internal/pubsub/federation"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
+	"github.com/ferrymq/ferry/broker/internal/replication"
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
@@ -22,8 +23,8 @@ const maxVia = 32
 type Diagnoser struct {
 	*remote.Relay
 	Topics       *federation.Federation
-	Transactions func() client.Transactions // May be nil.
-	Replication  []string                   // The warnings about a replicated queue manager's instances.
+	Transactions func() client.Transactions
+	Replica      *replication.Node // Nil unless it is replicated.
 }
 
 // Route resolves an address here, and asks the next queue manager to continue from there.

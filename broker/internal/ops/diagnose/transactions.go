@@ -9,9 +9,6 @@ import (
 
 // checkTransactions reports XA branches and units of work that have waited too long, and databases that fail.
 func (x *examination) checkTransactions() {
-	if x.Transactions == nil {
-		return
-	}
 	all := x.Transactions()
 	for _, b := range all.Branches {
 		switch age := time.Since(b.Since).Truncate(time.Second); {

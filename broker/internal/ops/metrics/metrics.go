@@ -1,5 +1,5 @@
 // Package metrics serves Prometheus metrics. It reads the queue manager at each scrape, so they cost a put nothing.
-// descriptions.go names every metric, and samples.go turns each part's status into values.
+// metrics.go chooses the parts to read, and samples.go turns each part's status into named values.
 package metrics
 
 import (
@@ -40,7 +40,7 @@ type Sources struct {
 func Handler(sources Sources) http.Handler { return newHandler(sources.collect) }
 
 func (s Sources) collect(out samples) {
-	out.gauge(infoMetric, 1, s.QMgr.Name(), s.Version)
+	out.info(s.QMgr.Name(), s.Version)
 	out.journal(s.QMgr.JournalStats())
 	out.queues(s.QMgr)
 	out.channels(s.Channels.Statuses())
@@ -51,21 +51,21 @@ func (s Sources) collect(out samples) {
 	if s.Replica != nil {
 		out.replication(s.Replica.Status())
 	}
-	out.gauge(openUnitsMetric, float64(s.Sessions.OpenWork()))
-	out.gauge(connectionsMetric, float64(s.Connections.Count()))
+	out.gauge("http_open_units", float64(s.Sessions.OpenWork()), "Units of work and held gets that HTTP clients have open.")
+	out.gauge("amqp_connections", float64(s.Connections.Count()), "AMQP clients that are connected.")
 	inDoubt := slices.DeleteFunc(s.Resource.Branches(), func(b txn.BranchStatus) bool { return !xa.IsInDoubt(b.State) })
-	out.gauge(preparedMetric, float64(len(inDoubt)))
-	out.gauge(decisionsMetric, float64(len(s.Coordinator.Decisions())))
-	out.counter(refusalsMetric, s.Auth.Refusals())
+	out.gauge("prepared_branches", float64(len(inDoubt)), "Branches that wait for their transaction manager.")
+	out.gauge("unconfirmed_decisions", float64(len(s.Coordinator.Decisions())), "Commits that some database has not confirmed yet.")
+	out.counter("refusals_total", s.Auth.Refusals(), "Failed logins, blocked connections and operations that were not authorized.")
 	if store := s.Auth.Certs(); store != nil {
-		out.gauge(expiryMetric, float64(store.Identity().Expires.Unix()))
+		out.gauge("certificate_expiry_timestamp_seconds", float64(store.Identity().Expires.Unix()), "When the node's certificate expires.")
 	}
 }
 
 // StandbyHandler serves the metrics of an instance that is not the active one.
 func StandbyHandler(replica *replication.Node, version string) http.Handler {
 	return newHandler(func(out samples) {
-		out.gauge(infoMetric, 1, replica.QMgr.Name, version)
+		out.info(replica.QMgr.Name, version)
 		out.replication(replica.Status())
 		if storage := replica.Storage(); storage != nil {
 			out.journal(storage.Journal().Stats())
@@ -85,4 +85,6 @@ type collector func(out samples)
 // Describe sends nothing, which the registry takes to mean that the metrics vary.
 func (collector) Describe(chan<- *prometheus.Desc) {}
 
-func (collect collector) Collect(out chan<- prometheus.Metric) { collect(out) }
+func (collect collector) Collect(out chan<- prometheus.Metric) {
+	collect(samples{to: out, described: map[string]*prometheus.Desc{}})
+}
