@@ -47,7 +47,7 @@ func toJSON(m *message.Message) messageJSON {
 		MessageID: client.ID(m.MessageID), MessageIDText: m.Content.MessageIDText(),
 		CorrelationID: client.ID(m.CorrelationID), CorrelationText: cmp.Or(m.Content.CorrelationText(), m.FullCorrelationID),
 		Format: m.Format, ContentType: m.Content.ContentType(),
-		Persistence: persistenceOf(m), Priority: new(int(m.Priority)), Type: int32(m.Type),
+		Persistence: client.NonPersistent, Priority: new(int(m.Priority)), Type: int32(m.Type),
 		ExpiresAt: jsonTime(m.Expires), DeliverAt: jsonTime(m.DeliverAt),
 		ReplyToQueue: m.ReplyToQueue, ReplyToQMgr: m.ReplyToQMgr, BackoutCount: m.BackoutCount, Redelivered: m.Redelivered,
 		Report: uint32(m.Report), Feedback: m.Feedback, Encoding: m.Encoding, CCSID: m.CCSID,
@@ -57,6 +57,9 @@ func toJSON(m *message.Message) messageJSON {
 		Flags: uint32(m.Flags), OriginalLength: m.OriginalLength,
 		TypeName: mqtext.Types[m.Type], ReportOptions: mqtext.Report(m.Report),
 	}}
+	if m.Persistence == message.Persistent {
+		j.Persistence = client.Persistent
+	}
 	j.FeedbackName, j.FeedbackMeaning = mqtext.Feedback(m.Feedback)
 	if body := m.Content.Body(); body.Kind == message.BodyText {
 		j.Text = new(string(body.Bytes))
@@ -85,13 +88,6 @@ func toJSON(m *message.Message) messageJSON {
 		}
 	}
 	return j
-}
-
-func persistenceOf(m *message.Message) client.Persistence {
-	if m.Persistence == message.Persistent {
-		return client.Persistent
-	}
-	return client.NonPersistent
 }
 
 // jsonTime keeps a time within the years that JSON can write. Otherwise one such message would fail a whole get.

@@ -18,9 +18,13 @@ import (
 // standbyRoutes returns the routes that a standby answers itself. An active queue manager has them too.
 func (c ProcessConfig) standbyRoutes(health web.Handler, metricsHandler http.Handler, qmgrName string) []web.Route {
 	instances := replicationHandlers{c.Replica, qmgrName}
+	serveMetrics := func(x *web.Exchange) error {
+		metricsHandler.ServeHTTP(x.Writer, x.Request)
+		return nil
+	}
 	return []web.Route{
 		web.Get("/healthz", "", web.Probe, nil, health),
-		web.Get("/metrics", "", 0, web.Readers, serveWith(metricsHandler)),
+		web.Get("/metrics", "", 0, web.Readers, serveMetrics),
 		web.Post("/v1/reload", "", web.Relayed|web.Audited, web.Admins, c.reload),
 		web.Get("/v1/replication", "", web.Relayed, web.Readers, instances.ifReplicated(instances.show)),
 		web.Post("/v1/replication/init", "force", web.Audited, web.Admins, instances.ifReplicated(instances.initialize)),
@@ -147,13 +151,6 @@ func routes(c Config) []web.Route {
 		web.Post("/v1/clusters/{cluster}/members/{member}/force-remove", "", web.Relayed, web.Admins, members.forceRemove),
 	}
 	return slices.Concat(c.standbyRoutes(probes.health, metricsHandler, c.QMgr.Name()), own, ibmrest.Routes(c.QMgr, c.Admin, idTexts))
-}
-
-func serveWith(handler http.Handler) web.Handler {
-	return func(x *web.Exchange) error {
-		handler.ServeHTTP(x.Writer, x.Request)
-		return nil
-	}
 }
 
 //go:embed openapi.yaml

@@ -63,7 +63,7 @@ type ProcessConfig struct {
 
 // Server is the http.Handler of an active queue manager.
 type Server struct {
-	router   *web.Router
+	*web.Router
 	sessions *session.Manager
 }
 
@@ -106,12 +106,10 @@ func (c *Config) afterLogin(x *web.Exchange, route web.Route) (answered bool, er
 	return false, nil
 }
 
-func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.router.ServeHTTP(w, r) }
-
 // Close refuses further requests and ends the gets that wait. It then closes the session manager, since no request can
 // come any more to end a unit of work or a hold. Call it before stopping the HTTP server, which would wait for those gets.
 func (s *Server) Close() {
-	s.router.Stop()
+	s.Stop()
 	s.sessions.Close()
 }
 

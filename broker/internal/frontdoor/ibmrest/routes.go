@@ -2,7 +2,7 @@
 // The HTTP front door adds its routes to Ferry's own.
 //
 // routes.go has the table, and errors.go the form of errors. messaging.go serves puts, gets and browses, with
-// descriptor.go, ids.go and properties.go for their headers. admin.go serves MQSC and the status of objects.
+// descriptor.go and properties.go for their headers. admin.go serves MQSC and the status of objects.
 package ibmrest
 
 import (
@@ -30,7 +30,6 @@ var Dialect = web.Dialect{Prefix: "/ibmmq/", Cookies: []string{LoginCookie}, Err
 // version is a version of the API. The third writes ids as JMS does, and adds priority and properties.
 type version int
 
-// Routes returns the routes of every version.
 func Routes(qm *qmgr.Manager, commands *admin.Service, idTexts *rest.IDTexts) []web.Route {
 	const ids, qmgrOptions = "messageId correlationId", "attributes status state"
 	objects := administration{qm, commands}

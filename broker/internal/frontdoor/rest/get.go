@@ -1,13 +1,20 @@
 // Package rest has what Ferry's /v1 and IBM's REST API have in common above HTTP itself: building a message from a
-// request (put.go), sending or browsing messages in an answer (get.go, headers.go), the texts of message ids
+// request (put.go), sending or browsing messages in an answer (get.go), the texts of message ids
 // (id_texts.go) and looking up objects (objects.go).
 package rest
 
 import (
+	"maps"
+	"net/http"
+	"strconv"
+	"strings"
+	"unicode"
+
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/broker/internal/session"
+	"github.com/ferrymq/ferry/internal/mq/message"
 )
 
 // MaxAnswerBytes ends a get or a browse: no message is added once the contents have reached it.
@@ -89,4 +96,53 @@ func Browse(x *web.Exchange, name string, after queue.Key, want queue.Want, sele
 // ReservePage waits for the most memory that a page can take. Its last message may go over want.MaxBytes.
 func ReservePage(x *web.Exchange, want queue.Want) error {
 	return x.AnswerMemory.Await(x.Context(), want.MaxBytes+x.Session.MaxMessageLength())
+}
+
+// maxAnswerHeaders bounds the headers that describe a message. Python's HTTP client takes no line beyond 64 KiB.
+const maxAnswerHeaders = 64 << 10
+
+// PlainText is the Content-Type of a text message.
+const PlainText = "text/plain;charset=utf-8"
+
+// CheckHeaders refuses a message whose answer a client would reject, and so lose.
+func CheckHeaders(m *message.Message, header http.Header) error {
+	if size := web.HeaderSize(header); size > maxAnswerHeaders {
+		return web.Refuse(http.StatusNotImplemented,
+			"the properties and descriptor of message %s need %d bytes of HTTP headers, and the limit is %d: get it as JSON through /v1",
+			m.MessageID, size, maxAnswerHeaders)
+	}
+	return nil
+}
+
+// ReplyWithBody answers with a message's body, and with headers that include its Content-Type.
+func ReplyWithBody(x *web.Exchange, m *message.Message, header http.Header) error {
+	maps.Copy(x.Writer.Header(), header)
+	return x.ReplyBytes(http.StatusOK, header.Get("Content-Type"), m.Content.Body().Bytes)
+}
+
+// SetDeliveryHeaders adds the backout count, the redelivered flag and the trace context. IBM's API has no headers
+// of its own for these, so it uses Ferry's.
+func SetDeliveryHeaders(header http.Header, m *message.Message) {
+	SetHeader(header, "Ferry-Backout-Count", strconv.Itoa(m.BackoutCount))
+	SetHeader(header, "Ferry-Redelivered", strconv.FormatBool(m.Redelivered))
+	for _, p := range m.Content.Trace() {
+		SetHeader(header, http.CanonicalHeaderKey(p.Name), p.Value.String())
+	}
+}
+
+// SetHeader keeps the name's spelling, and leaves out an empty value.
+func SetHeader(header http.Header, name, value string) {
+	if value != "" {
+		header[name] = []string{HeaderText(value)}
+	}
+}
+
+// HeaderText blanks control characters. A client would reject the whole answer for one, and lose its message.
+func HeaderText(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, text)
 }

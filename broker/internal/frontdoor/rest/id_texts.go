@@ -19,7 +19,6 @@ type IDTexts struct {
 	messageIDs, correlationIDs, others *lru.Cache[message.ID, string]
 }
 
-// NewIDTexts returns an empty cache.
 func NewIDTexts() *IDTexts {
 	newCache := func() *lru.Cache[message.ID, string] {
 		cache, _ := lru.New[message.ID, string](maxIDTexts) // It fails only for a size below one.

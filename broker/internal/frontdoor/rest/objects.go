@@ -26,7 +26,6 @@ func QueueTypeWord(def object.Definition) string {
 	return strings.ToLower(strings.TrimPrefix(string(def.Type()), "Q"))
 }
 
-// Definition returns an object's definition, or an error that names what is missing.
 func Definition(qm *qmgr.Manager, ns object.Namespace, name string) (object.Definition, error) {
 	def, found := qm.Catalog.Definition(ns, name)
 	if !found {

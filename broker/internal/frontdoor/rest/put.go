@@ -18,8 +18,7 @@ import (
 
 const (
 	// MaxExpiry is IBM MQ's limit.
-	MaxExpiry = 99_999_999_900 * time.Millisecond
-	// MaxCorrelationText bounds a correlation id that is given as text.
+	MaxExpiry          = 99_999_999_900 * time.Millisecond
 	MaxCorrelationText = 256
 	maxDeadLetterText  = 4096
 )

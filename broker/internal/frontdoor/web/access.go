@@ -5,7 +5,6 @@ import "github.com/ferrymq/ferry/broker/internal/auth"
 // Access refuses a caller who has logged in, but may not use a route.
 type Access func(*Exchange) error
 
-// Admins admits only administrators.
 func Admins(x *Exchange) error { return x.Principal().CheckRole(auth.Admin, x.action()) }
 
 // Readers admits those who may see every definition and status, which includes no message.

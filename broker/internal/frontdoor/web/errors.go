@@ -28,7 +28,6 @@ func Refuse(status int, format string, args ...any) error {
 	return &statusError{status, fmt.Sprintf(format, args...)}
 }
 
-// BadRequest is Refuse with the status 400.
 func BadRequest(format string, args ...any) error {
 	return Refuse(http.StatusBadRequest, format, args...)
 }

@@ -65,11 +65,9 @@ func (x *Exchange) NotePlainGet() {
 	}
 }
 
-// Path returns the value of a wildcard in the route's path.
 func (x *Exchange) Path(name string) string { return x.Request.PathValue(name) }
 
-// Stopping reports whether the router has been stopped.
-func (x *Exchange) Stopping() bool { return x.router.running.Err() != nil }
+func (x *Exchange) Stopping() bool { return x.router.running.Context().Err() != nil }
 
 // Cause replaces the error of a call that was cancelled with the reason for that, such as the end of the login.
 func (x *Exchange) Cause(err error) error {
@@ -141,10 +139,8 @@ func (x *Exchange) expectNoBody() error {
 	return err
 }
 
-// ReplyOK answers with the status 200 and a value in JSON.
 func (x *Exchange) ReplyOK(value any) error { return x.Reply(http.StatusOK, value) }
 
-// Reply answers with a value in JSON.
 func (x *Exchange) Reply(status int, value any) error {
 	var body bytes.Buffer
 	if err := encodeJSON(&body, value); err != nil {
@@ -184,7 +180,6 @@ func (x *Exchange) ReplyBytes(status int, contentType string, body []byte) error
 	return nil
 }
 
-// ReplyEmpty answers without a body, and returns nil.
 func (x *Exchange) ReplyEmpty(status int) error {
 	x.Writer.WriteHeader(status)
 	return nil

@@ -16,7 +16,6 @@ const (
 	IBMCSRFHeader = "ibm-mq-rest-csrf-token"
 )
 
-// ErrNoCSRFHeader refuses a request that has neither header.
 var ErrNoCSRFHeader = Refuse(http.StatusForbidden, "the header %[1]s is missing: send it with any value, as in curl -H %[1]s:1", CSRFHeader)
 
 // Guard keeps the web pages that a user visits from driving the queue manager.

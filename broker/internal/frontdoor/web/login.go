@@ -13,7 +13,6 @@ import (
 // UserHeader, in a relayed request, names the user who logged in at the queue manager that relays it.
 const UserHeader = "Ferry-User"
 
-// authenticate completes the exchange's login.
 func (rt *Router) authenticate(x *Exchange, route Route) error {
 	if x.WasRelayed {
 		return x.AuthenticateRelayed(rt.config.Auth, partnerOf(x.Request), x.Request.Header.Get(UserHeader), route.Has(Question))

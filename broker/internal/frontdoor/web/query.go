@@ -12,6 +12,7 @@ import (
 )
 
 // Query reads a request's options. It remembers the first mistake, so a handler reads them all and checks Err once.
+// A parameter that is absent reads as the zero value, or as the unset value that is given.
 type Query struct {
 	values url.Values
 	Err    error
@@ -41,7 +42,6 @@ func parseQuery(raw string, known []string) (*Query, error) {
 // Has reports whether a parameter is given. One that is given is never empty.
 func (q *Query) Has(name string) bool { return q.values.Has(name) }
 
-// Text returns "" if the parameter is absent.
 func (q *Query) Text(name string) string { return q.values.Get(name) }
 
 // List splits a value at its commas.
@@ -56,7 +56,6 @@ func (q *Query) Reject(name, takes string) {
 	}
 }
 
-// Number returns unset if the parameter is absent.
 func (q *Query) Number(name string, unset, least, most int) int {
 	if q.Text(name) == "" {
 		return unset
@@ -68,7 +67,6 @@ func (q *Query) Number(name string, unset, least, most int) int {
 	return n
 }
 
-// Duration returns zero if the parameter is absent.
 func (q *Query) Duration(name string, least, most time.Duration) time.Duration {
 	if q.Text(name) == "" {
 		return 0
@@ -80,7 +78,6 @@ func (q *Query) Duration(name string, least, most time.Duration) time.Duration {
 	return d
 }
 
-// Word returns one of the choices, or "" if the parameter is absent.
 func (q *Query) Word(name string, choices ...string) string {
 	word := q.Text(name)
 	if word != "" && !slices.Contains(choices, word) {
@@ -89,10 +86,8 @@ func (q *Query) Word(name string, choices ...string) string {
 	return word
 }
 
-// Flag returns false if the parameter is absent.
 func (q *Query) Flag(name string) bool { return q.Word(name, "true", "false") == "true" }
 
-// ID returns the zero id if the parameter is absent.
 func (q *Query) ID(name string) message.ID {
 	if q.Text(name) == "" {
 		return message.ID{}

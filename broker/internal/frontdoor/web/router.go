@@ -19,6 +19,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/session"
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/background"
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
@@ -37,7 +38,6 @@ type Route struct {
 // Traits say how a route differs from the usual.
 type Traits uint8
 
-// The traits.
 const (
 	HasBody     Traits = 1 << iota
 	GuardedRead        // It is a GET that needs the CSRF header, as every other method does.
@@ -75,7 +75,6 @@ type Dialect struct {
 	ErrorBody func(err error, described client.Error) (status int, body any)
 }
 
-// Config is what a Router is built on.
 type Config struct {
 	Routes []Route
 	// Dialects are tried in order. The last must have an empty prefix.
@@ -94,17 +93,14 @@ type Router struct {
 
 	config          Config
 	bodies, answers *semaphore.Weighted
-	running         context.Context
-	stop            context.CancelFunc
+	running         *background.Group
 }
 
-// NewRouter returns a router that serves until Stop.
 func NewRouter(config Config) *Router {
 	rt := &Router{
-		Mux: http.NewServeMux(), config: config,
+		Mux: http.NewServeMux(), config: config, running: background.Start(),
 		bodies: semaphore.NewWeighted(memoryBudget), answers: semaphore.NewWeighted(memoryBudget),
 	}
-	rt.running, rt.stop = context.WithCancel(context.Background())
 	byPath := map[string]map[string]Route{"/": {}}
 	for _, route := range config.Routes {
 		if byPath[route.Path] == nil {
@@ -119,9 +115,8 @@ func NewRouter(config Config) *Router {
 }
 
 // Stop refuses further requests that need a login, and ends the context of those under way.
-func (rt *Router) Stop() { rt.stop() }
+func (rt *Router) Stop() { rt.running.Cancel() }
 
-// HasPath reports whether a route has the request's path.
 func (rt *Router) HasPath(r *http.Request) bool {
 	_, pattern := rt.Mux.Handler(r)
 	return pattern != "/"
@@ -140,7 +135,7 @@ func (rt *Router) dialectOf(r *http.Request) Dialect {
 func (rt *Router) serve(w http.ResponseWriter, r *http.Request, byMethod map[string]Route) {
 	x := rt.newExchange(w, r)
 	defer x.close()
-	defer context.AfterFunc(rt.running, x.Interrupt)()
+	defer context.AfterFunc(rt.running.Context(), x.Interrupt)()
 	route, err := chooseRoute(x, byMethod)
 	if err == nil {
 		err = rt.dispatch(x, route)

@@ -2,7 +2,6 @@ package web
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"io"
 	"net"
@@ -13,6 +12,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/ferrymq/ferry/internal/background"
 	"github.com/ferrymq/ferry/internal/transport/tcpinfo"
 	"github.com/ferrymq/ferry/internal/wake"
 )
@@ -20,20 +20,17 @@ import (
 // Listen wraps a TCP listener, below any TLS, so that a get can tell whether its client has received the answer.
 // Connections beyond the limit wait to be accepted.
 func Listen(tcp net.Listener, limit int) net.Listener {
-	l := &limitedListener{Listener: tcp, free: semaphore.NewWeighted(int64(limit))}
-	l.open, l.stop = context.WithCancel(context.Background())
-	return l
+	return &limitedListener{Listener: tcp, free: semaphore.NewWeighted(int64(limit)), open: background.Start()}
 }
 
 type limitedListener struct {
 	net.Listener
 	free *semaphore.Weighted
-	open context.Context
-	stop context.CancelFunc
+	open *background.Group
 }
 
 func (l *limitedListener) Accept() (net.Conn, error) {
-	if l.free.Acquire(l.open, 1) != nil {
+	if l.free.Acquire(l.open.Context(), 1) != nil {
 		return nil, net.ErrClosed
 	}
 	conn, err := l.Listener.Accept()
@@ -45,7 +42,7 @@ func (l *limitedListener) Accept() (net.Conn, error) {
 }
 
 func (l *limitedListener) Close() error {
-	l.stop()
+	l.open.Cancel()
 	return l.Listener.Close()
 }
 

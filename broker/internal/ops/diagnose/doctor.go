@@ -10,6 +10,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/channel"
 	"github.com/ferrymq/ferry/broker/internal/cluster"
 	"github.com/ferrymq/ferry/broker/internal/ops/remote"
+	"github.com/ferrymq/ferry/broker/internal/pubsub/federation"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/waiting"
 	"github.com/ferrymq/ferry/client"
@@ -188,6 +189,56 @@ func (x *examination) checkChannelsAndClusters() {
 		}
 		if status.Suspended {
 			x.report("member", x.QMgr.Name(), "%s is suspended from cluster %s: once that has served its purpose, run 'ferry resume %[1]s'", x.QMgr.Name(), status.Cluster)
+		}
+	}
+}
+
+// checkTransactions reports XA branches and units of work that have waited too long, and databases that fail.
+func (x *examination) checkTransactions() {
+	all := x.Transactions()
+	for _, b := range all.Branches {
+		switch age := time.Since(b.Since).Truncate(time.Second); {
+		case b.State == client.BranchPrepared && age >= x.age:
+			x.report("transaction", b.XID.String(), "branch %s has been prepared for %v, and holds %s: start its transaction manager; only if that is gone for good, decide with 'ferry tx'",
+				b.XID, age, mqtext.Count(b.Messages, "message"))
+		case b.State == client.BranchHeuristicCommit || b.State == client.BranchHeuristicRollback:
+			x.report("transaction", b.XID.String(), "branch %s was decided by an operator, and its transaction manager has not heard yet: if it never will, run: ferry tx forget %[1]s", b.XID)
+		}
+	}
+	for _, d := range all.Databases {
+		if d.Error != "" {
+			x.report("database", d.Name, "%s", d.Error)
+		}
+	}
+	if len(all.Decisions) > 0 && time.Since(all.Decisions[0].Since) >= x.age { // The oldest comes first.
+		x.report("transaction", all.Decisions[0].Unit, "%s committed here, and not yet in every database: see 'ferry tx'", mqtext.Count(len(all.Decisions), "unit"))
+	}
+}
+
+// checkTopics reports broken links in the hierarchy, multicast problems, and durable subscriptions whose queue is full.
+func (x *examination) checkTopics() {
+	for _, r := range x.Topics.Hierarchy.Relations() {
+		if r.State != federation.Active {
+			x.report("topics", r.QMgr, "the link in the hierarchy to %s is %s: %s", r.QMgr, r.State, r.Why)
+		}
+	}
+	for _, g := range x.Topics.Multicast.Groups() {
+		switch {
+		case g.Why != "":
+			x.report("topics", g.CommInfo, "COMMINFO(%s) cannot multicast, so its publications go by channel: %s", g.CommInfo, g.Why)
+		case g.Rejected > 0:
+			x.report("topics", g.CommInfo, "datagrams on %s are rejected: give every member of cluster %s the same key", g.Address, g.Cluster)
+		case g.Lost > 0:
+			x.report("topics", g.CommInfo, "%s on %s could not be repaired: raise MSGHIST in the senders' COMMINFO(%s), or fix the network",
+				mqtext.Count(int(g.Lost), "datagram"), g.Address, g.CommInfo)
+		}
+	}
+	for _, s := range x.Topics.Engine.Index.All() {
+		to := s.Destination()
+		def, _ := x.QMgr.Catalog.Definition(object.Queues, to.Queue)
+		if status, isLocal := x.QMgr.QueueStatus(to.Queue); isLocal && s.Durable && to.QMgr == "" && status.Depth >= object.MaxDepth.Of(def) {
+			x.report("topics", s.Name(), "the queue of subscription %s, %s, is full, which stops persistent publications on its topics: get its messages, or delete the subscription",
+				object.Quote(s.Name()), to.Queue)
 		}
 	}
 }

@@ -1,5 +1,5 @@
 // Package diagnose answers an operator's questions, across queue managers: where a put would go (route.go), where a
-// message went (trace.go), and what is wrong (doctor.go, with topics.go and transactions.go). It changes nothing.
+// message went (trace.go), and what is wrong (doctor.go). It changes nothing.
 package diagnose
 
 import (

@@ -36,7 +36,6 @@ type Sources struct {
 	Version     string
 }
 
-// Handler serves the metrics of an active queue manager.
 func Handler(sources Sources) http.Handler { return newHandler(sources.collect) }
 
 func (s Sources) collect(out samples) {

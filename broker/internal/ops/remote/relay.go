@@ -48,7 +48,6 @@ type Target struct {
 	Addresses []string
 }
 
-// Member returns the target for a member of a cluster.
 func Member(p repository.Peer) Target {
 	return Target{Name: p.Name, Identity: p.QMID, Addresses: []string{p.Address}}
 }
@@ -139,7 +138,6 @@ func (r *Relay) Client(to Target) *client.Client {
 	return c // The URL is valid.
 }
 
-// Answer is one target's reply, or the error in asking it.
 type Answer[T any] struct {
 	Target
 	Value T
