@@ -16,6 +16,7 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
+// runMQSC answers 200 even to a command that failed: the result has its reason code.
 func (h qmgrHandlers) runMQSC(x *web.Exchange) error {
 	line := x.Query.Number("line", 1, 1, math.MaxInt32)
 	text, err := x.AdminBody()

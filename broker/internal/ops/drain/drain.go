@@ -116,7 +116,7 @@ func (c Checker) askOthers(ctx context.Context, r *report, roster []repository.P
 }
 
 func (c Checker) checkQueues(ctx context.Context, r *report) {
-	moves, staying := c.Clusters.Handovers(), 0
+	handovers, staying := c.Clusters.Handovers(), 0
 	for _, def := range c.QMgr.Catalog.Definitions(object.Queues) {
 		status, isLocal := c.QMgr.QueueStatus(def.Name())
 		if _, isBacklog := route.BacklogChannel(def); !isLocal || isBacklog {
@@ -131,7 +131,7 @@ func (c Checker) checkQueues(ctx context.Context, r *report) {
 			staying += status.Depth
 			continue
 		}
-		progress := moves[def.Name()]
+		progress := handovers[def.Name()]
 		r.Moved, r.Remaining = r.Moved+progress.Moved, r.Remaining+status.Depth
 		if status.Depth > 0 {
 			r.block("messages", "%s holds %s%s", def.Name(), mqtext.Count(status.Depth, "message"), whyStaying(status, progress))
