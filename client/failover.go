@@ -34,17 +34,17 @@ type endpoints struct {
 }
 
 func newEndpoints(config Config) (*endpoints, error) {
-	r := new(endpoints)
+	e := new(endpoints)
 	for address := range strings.SplitSeq(cmp.Or(strings.Trim(config.URL, ", \t\r\n"), strings.TrimPrefix(DefaultURL, "http://")), ",") {
 		base, err := baseURL(strings.TrimSpace(address), config.TLS != nil)
 		if err != nil {
 			return nil, err
-		} else if !slices.Contains(r.urls, base) {
-			r.urls = append(r.urls, base)
+		} else if !slices.Contains(e.urls, base) {
+			e.urls = append(e.urls, base)
 		}
 	}
-	r.best.Store(&r.urls[0])
-	return r, nil
+	e.best.Store(&e.urls[0])
+	return e, nil
 }
 
 func baseURL(address string, secure bool) (string, error) {
@@ -91,29 +91,29 @@ func isNoneActive(err error) bool {
 }
 
 // each tries one instance after another, following the standbys' redirections, until a request may have been carried out.
-func (r *endpoints) each(try func(base string) error) error {
+func (e *endpoints) each(try func(base string) error) error {
 	var tried, redirects []string
 	var explanation error
-	for base := *r.best.Load(); ; {
+	for base := *e.best.Load(); ; {
 		err := try(base)
 		tried = append(tried, base)
 		standby, redirected := errors.AsType[*standbyError](err)
 		switch {
-		case redirected && slices.Contains(r.urls, standby.active):
+		case redirected && slices.Contains(e.urls, standby.active):
 			redirects = slices.Insert(redirects, 0, standby.active)
-		case redirected && len(tried) <= 2*len(r.urls):
-			redirects = slices.Concat(redirects, r.urls, []string{standby.active}) // The configured URLs come first, since one may be another name for it.
+		case redirected && len(tried) <= 2*len(e.urls):
+			redirects = slices.Concat(redirects, e.urls, []string{standby.active}) // The configured URLs come first, since one may be another name for it.
 		case isNoneActive(err), errors.Is(err, ErrUnreachable):
 		case errors.Is(err, ErrOutcomeUnknown):
 			return err
 		default:
-			r.best.Store(&base)
+			e.best.Store(&base)
 			return err
 		}
 		if redirected || isNoneActive(err) && !isFailingOver(explanation) {
 			explanation = err
 		}
-		left := slices.DeleteFunc(slices.Concat([]string{*r.best.Load()}, redirects, r.urls), func(u string) bool { return slices.Contains(tried, u) })
+		left := slices.DeleteFunc(slices.Concat([]string{*e.best.Load()}, redirects, e.urls), func(u string) bool { return slices.Contains(tried, u) })
 		if len(left) == 0 {
 			return cmp.Or(explanation, err)
 		}

@@ -55,10 +55,10 @@ type progressWriter struct {
 	report      func(done, total int64)
 }
 
-func (c *progressWriter) Write(p []byte) (int, error) {
-	c.done += int64(len(p))
-	if c.report != nil {
-		c.report(c.done, c.total)
+func (w *progressWriter) Write(p []byte) (int, error) {
+	w.done += int64(len(p))
+	if w.report != nil {
+		w.report(w.done, w.total)
 	}
 	return len(p), nil
 }

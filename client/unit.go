@@ -23,10 +23,9 @@ type work struct {
 
 // Begin starts a unit of work, which is backed out if it goes unused for timeout; zero means 30 seconds.
 func (c *Client) Begin(ctx context.Context, timeout time.Duration) (*Unit, error) {
-	q := query{"timeout": timeout}
 	result, err := call[struct {
 		ID string `json:"id"`
-	}](ctx, c, request{method: http.MethodPost, path: "/v1/units", query: q})
+	}](ctx, c, request{method: http.MethodPost, path: "/v1/units", query: query{"timeout": timeout}})
 	if err != nil {
 		return nil, err
 	}

@@ -33,11 +33,15 @@ func newBackupCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			result := struct {
-				File  string `json:"file"`
-				Bytes int64  `json:"bytes"`
-			}{args[0], size}
-			return flags.print(command, result, fmt.Sprintf("Wrote %s, of %d bytes. Bring it back with: ferry restore %[1]s DIRECTORY\n", args[0], size))
+			if flags.json {
+				return printJSON(command.OutOrStdout(), struct {
+					File  string `json:"file"`
+					Bytes int64  `json:"bytes"`
+				}{args[0], size})
+			}
+			// The backup is complete, so a failure to say so must not change the exit code.
+			fmt.Fprintf(command.OutOrStdout(), "Wrote %s, of %d bytes. Bring it back with: ferry restore %[1]s DIRECTORY\n", args[0], size)
+			return nil
 		}),
 	}
 	flags.register(command)

@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
 
 	"github.com/ferrymq/ferry/cmd/ferry/loadgen"
+	"github.com/ferrymq/ferry/internal/background"
 	"github.com/ferrymq/ferry/internal/wake"
 )
 
@@ -22,10 +22,8 @@ func showBenchProgress(w io.Writer, load *loadgen.Load, config *loadgen.Config) 
 	const steps = 1000
 	bar := progressbar.NewOptions(steps, progressbar.OptionSetWriter(w), progressbar.OptionSetWidth(25),
 		progressbar.OptionShowDescriptionAtLineEnd())
-	ctx, stop := context.WithCancel(context.Background())
 	began := time.Now()
-	var drawing sync.WaitGroup
-	drawing.Go(func() {
+	drawing := background.Start(func(ctx context.Context) {
 		for wake.Sleep(ctx, 200*time.Millisecond) {
 			done, elapsed := load.Done(), time.Since(began).Seconds()
 			share := elapsed / config.Duration.Seconds()
@@ -37,10 +35,7 @@ func showBenchProgress(w io.Writer, load *loadgen.Load, config *loadgen.Config) 
 		}
 		_ = bar.Clear()
 	})
-	return func() {
-		stop()
-		drawing.Wait()
-	}
+	return drawing.Stop
 }
 
 func printBenchJSON(w io.Writer, result loadgen.Result, failure error) error {

@@ -16,24 +16,22 @@ func usageError(command *cobra.Command, err error) error {
 	return fmt.Errorf("%w; see '%s --help'", err, command.CommandPath())
 }
 
-// noArguments refuses any argument, with the given advice.
-func noArguments(advice string) cobra.PositionalArgs {
+// checkArguments refuses, with the given advice, the arguments that valid does not accept.
+func checkArguments(advice string, valid func(args []string) bool) cobra.PositionalArgs {
 	return func(command *cobra.Command, args []string) error {
-		if len(args) > 0 {
+		if !valid(args) {
 			return usageError(command, errors.New(advice))
 		}
 		return nil
 	}
 }
 
-// oneArgument refuses anything but one non-empty argument, with the given advice.
+func noArguments(advice string) cobra.PositionalArgs {
+	return checkArguments(advice, func(args []string) bool { return len(args) == 0 })
+}
+
 func oneArgument(advice string) cobra.PositionalArgs {
-	return func(command *cobra.Command, args []string) error {
-		if len(args) != 1 || args[0] == "" {
-			return usageError(command, errors.New(advice))
-		}
-		return nil
-	}
+	return checkArguments(advice, func(args []string) bool { return len(args) == 1 && args[0] != "" })
 }
 
 var oneQueue = oneArgument("name one queue")
@@ -59,7 +57,6 @@ func openFileOrStdin(stdin io.Reader, name string) (io.ReadCloser, error) {
 	return os.Open(name)
 }
 
-// idFlag is a flag that holds a message, correlation or group identifier.
 type idFlag struct{ id *client.ID }
 
 func (f idFlag) Set(text string) error { return f.id.UnmarshalText([]byte(text)) }

@@ -13,6 +13,7 @@ import (
 )
 
 func newDynamicCommand() *cobra.Command {
+	const temporaryLease = 30 * time.Second
 	var flags clientFlags
 	var pattern string
 	command := &cobra.Command{
@@ -46,5 +47,3 @@ If the model has DEFTYPE(TEMPDYN), the command keeps running, and the queue is d
 	command.Flags().StringVar(&pattern, "name", "", "the queue's `name`, in which a final * stands for a unique suffix (default AMQ.*)")
 	return command
 }
-
-const temporaryLease = 30 * time.Second

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os/signal"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -61,7 +63,7 @@ func (f *getFlags) newGetter(command *cobra.Command) (*getter, error) {
 	if err != nil {
 		return nil, err
 	}
-	reportBrokenPipe()
+	signal.Ignore(syscall.SIGPIPE) // A closed pipe must be an error from write, and not end the process.
 	c, err := f.connectWithRetry(command)
 	return &getter{client: c, flags: f, output: output}, err
 }

@@ -3,12 +3,13 @@ package main
 import (
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
-	"os/signal"
 	"path/filepath"
-	"syscall"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -78,9 +79,6 @@ func (f *readFlags) openOutput(command *cobra.Command) (*messageOutput, error) {
 	}
 	return &messageOutput{flags: f, stdout: command.OutOrStdout(), stderr: command.ErrOrStderr()}, nil
 }
-
-// reportBrokenPipe makes a closed pipe an error from write, where it would otherwise end the process.
-func reportBrokenPipe() { signal.Ignore(syscall.SIGPIPE) }
 
 // awaitReader makes each write to a pipe wait until it is read. With one message in the pipe at a time, a reader that
 // stops early, such as head, has buffered no others.
@@ -155,4 +153,38 @@ func writeNewFile(path string, data []byte) error {
 		return errors.Join(err, os.Remove(file.Name()))
 	}
 	return nil
+}
+
+// explain describes a report or a dead letter, for --explain. It is empty for other messages.
+func explain(m client.Message) string {
+	var lines string
+	if m.Type == client.TypeReport {
+		feedback := fmt.Sprint("feedback ", m.Feedback)
+		if m.FeedbackName != "" {
+			feedback = fmt.Sprintf("%s (%d %s)", m.FeedbackMeaning, m.Feedback, m.FeedbackName)
+		}
+		lines = fmt.Sprintf("Report on %s: %s\n", m.CorrelationID, feedback)
+	}
+	if m.DeadLetter != nil {
+		lines += "Dead letter " + explainDeadLetter(m.DeadLetter, "; ") + "\n"
+	}
+	return lines
+}
+
+func explainDeadLetter(h *client.DeadLetter, separator string) string {
+	if h == nil {
+		return "no dead-letter header: take it with 'ferry get'"
+	}
+	to := h.Queue
+	if h.QMgr != "" {
+		to += " on " + h.QMgr
+	}
+	parts := []string{fmt.Sprintf("for %s: %s (%d %s)", printable(to), h.Meaning, h.Reason, h.ReasonName)}
+	if h.Cause != "" {
+		parts = append(parts, printable(h.Cause))
+	}
+	if h.PutApplName != "" && !h.PutTime.IsZero() {
+		parts = append(parts, fmt.Sprintf("given up by %s at %s", printable(h.PutApplName), h.PutTime.Local().Format(time.DateTime)))
+	}
+	return strings.Join(parts, separator)
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/ferrymq/ferry/broker"
 )
 
-// exitDamage is the exit code if the check finds damage.
 const exitDamage = 10
 
 func newJournalCommand() *cobra.Command {

@@ -10,9 +10,12 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/ferrymq/ferry/broker"
 )
 
 func main() { os.Exit(run()) }
@@ -74,10 +77,22 @@ func (e *exitError) Error() string {
 
 func (e *exitError) Unwrap() error { return e.cause }
 
-// exitIf returns an exitError with that code if the condition holds, and otherwise nil.
 func exitIf(condition bool, code int) error {
 	if condition {
 		return &exitError{code: code}
 	}
 	return nil
+}
+
+func versionLine() string {
+	return fmt.Sprintf("%s (%s, %s/%s)", broker.Version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+}
+
+func newVersionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "version", Short: "Print this program's version", Args: cobra.NoArgs,
+		Run: func(command *cobra.Command, _ []string) {
+			fmt.Fprintln(command.OutOrStdout(), "ferry version", versionLine())
+		},
+	}
 }

@@ -36,11 +36,11 @@ and what would be refused and why. The exit code is 10 if a command would fail.`
   echo 'DISPLAY QLOCAL(*) CURDEPTH' | ferry mqsc
   ferry mqsc --check queues.mqsc`,
 		RunE: func(command *cobra.Command, args []string) error {
-			code, err := flags.run(command, args)
-			if code == mqsc.ExitOK {
-				return nil
+			tally, err := flags.run(command, args)
+			if err != nil {
+				return &exitError{code: mqsc.ExitNotRun, cause: advise(err)}
 			}
-			return &exitError{code: code, cause: advise(err)}
+			return exitIf(tally.ExitCode() != mqsc.ExitOK, tally.ExitCode())
 		},
 	}
 	command.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
@@ -52,25 +52,25 @@ and what would be refused and why. The exit code is 10 if a command would fail.`
 	return command
 }
 
-func (f *mqscFlags) run(command *cobra.Command, args []string) (exitCode int, err error) {
+func (f *mqscFlags) run(command *cobra.Command, args []string) (*mqsc.Tally, error) {
 	if len(args) > 1 {
-		return mqsc.ExitNotRun, usageError(command, errors.New("name one file at most"))
+		return nil, usageError(command, errors.New("name one file at most"))
 	}
 	if f.verbose && (!f.check || f.json) {
-		return mqsc.ExitNotRun, usageError(command, errors.New("--verbose goes with --check, and without --json"))
+		return nil, usageError(command, errors.New("--verbose goes with --check, and without --json"))
 	}
 	input := command.InOrStdin()
 	if len(args) == 1 && args[0] != "-" {
 		file, err := os.Open(args[0])
 		if err != nil {
-			return mqsc.ExitNotRun, fmt.Errorf("%w; the argument is a script, and --url chooses the queue manager", err)
+			return nil, fmt.Errorf("%w; the argument is a script, and --url chooses the queue manager", err)
 		}
 		defer file.Close()
 		input = file
 	}
 	session, err := f.openSession(command)
 	if err != nil {
-		return mqsc.ExitNotRun, err
+		return nil, err
 	}
 	if isTerminal(input) && isTerminal(session.out) {
 		err = session.runShell(command.Context())
@@ -78,12 +78,9 @@ func (f *mqscFlags) run(command *cobra.Command, args []string) (exitCode int, er
 		err = session.runAll(command.Context(), mqsc.NewReader(interruptible(command.Context(), input)))
 	}
 	if err != nil {
-		return mqsc.ExitNotRun, err
+		return nil, err
 	}
-	if err := session.printSummary(); err != nil {
-		return mqsc.ExitNotRun, err
-	}
-	return session.tally.ExitCode(), nil
+	return &session.tally, session.printSummary()
 }
 
 // mqscSession runs statements, and prints and counts their results.

@@ -173,6 +173,16 @@ func TestGetLosesNothingToAClosedPipeOrAFullDisk(t *testing.T) {
 	}
 }
 
+func TestABackupThatIsCompleteSucceedsWithoutItsClosingText(t *testing.T) {
+	r := newStreamRig(t, nil)
+	readOnly, err := os.Open(os.DevNull)
+	r.must(err)
+	defer readOnly.Close()
+	backup := r.ferry("backup", filepath.Join(t.TempDir(), "qm1.tar.gz"))
+	backup.Stdout = readOnly
+	r.ended(backup, backup.Run(), true, "")
+}
+
 func TestGetHoldsForASlowReaderAndAcknowledgesWhatItRead(t *testing.T) {
 	var extensions atomic.Int32
 	r := newStreamRig(t, func(path string) bool {

@@ -4,7 +4,7 @@
 // acknowledge in batches, and allocate nothing for a message.
 //
 // load.go runs the producers (producer.go) and consumers (consumer.go). dial.go and link.go speak AMQP for both.
-// tracker.go stamps and counts the messages, and latency.go measures them.
+// tracker.go stamps and counts the messages, and measures their latency.
 package loadgen
 
 import (

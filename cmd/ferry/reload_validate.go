@@ -2,11 +2,42 @@ package main
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ferrymq/ferry/broker"
+	"github.com/ferrymq/ferry/client"
 )
+
+func newReloadCommand() *cobra.Command {
+	var flags clientFlags
+	command := &cobra.Command{
+		Use:   "reload",
+		Short: "Make a queue manager read its configuration file again, as SIGHUP does",
+		Args:  cobra.NoArgs,
+		RunE: flags.withClient(func(command *cobra.Command, c *client.Client, _ []string) error {
+			outcome, err := c.Reload(command.Context())
+			if err != nil {
+				return err
+			}
+			out := command.OutOrStdout()
+			if flags.json {
+				return printJSON(out, outcome)
+			}
+			for _, warning := range outcome.Warnings {
+				fmt.Fprintln(out, "warning:", warning)
+			}
+			fmt.Fprintln(out, "Reloaded.")
+			if len(outcome.NeedsRestart) > 0 {
+				fmt.Fprintln(out, "These take effect only at a restart:", strings.Join(outcome.NeedsRestart, ", "))
+			}
+			return nil // The reload is done, even if that could not be written.
+		}),
+	}
+	flags.registerWithMember(command)
+	return command
+}
 
 func newValidateCommand() *cobra.Command {
 	command := &cobra.Command{
