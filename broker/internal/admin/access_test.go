@@ -19,6 +19,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/session"
 	"github.com/ferrymq/ferry/broker/internal/trigger/service"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
+	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/storage/journal/vfs/fakefs"
 	"github.com/ferrymq/ferry/internal/transport/portmux"
@@ -63,9 +64,9 @@ func examples() (texts []string) {
 
 // idleChannels, idleClusters and idleRunner accept every request, and do nothing.
 type (
-	idleChannels      struct{ *recorder }
-	idleClusters      struct{ *cluster.Manager }
-	idleRunner[S any] struct{}
+	idleChannels              struct{ *recorder }
+	idleClusters              struct{ *cluster.Manager }
+	idleRunner[Target, S any] struct{}
 )
 
 func (idleChannels) Start(string) error                          { return nil }
@@ -74,10 +75,10 @@ func (idleChannels) Statuses() []channel.Status                  { return nil }
 func (idleClusters) Suspend(context.Context, string, bool) error { return nil }
 func (idleClusters) Resume(context.Context, string) error        { return nil }
 func (idleClusters) Refresh(string) error                        { return nil }
-func (idleRunner[S]) Start(string) error                         { return nil }
-func (idleRunner[S]) Stop(string) error                          { return nil }
-func (idleRunner[S]) CheckDelete(string) error                   { return nil }
-func (idleRunner[S]) Statuses() []S                              { return nil }
+func (idleRunner[Target, S]) Start(Target) error                 { return nil }
+func (idleRunner[Target, S]) Stop(Target) error                  { return nil }
+func (idleRunner[Target, S]) CheckDelete(string) error           { return nil }
+func (idleRunner[Target, S]) Statuses() []S                      { return nil }
 
 // securedService has a reader, an administrator, and a user without a role who is named after each right.
 func securedService(t *testing.T, log, audit *bytes.Buffer) (*Service, *auth.Authority) {
@@ -100,7 +101,7 @@ func securedService(t *testing.T, log, audit *bytes.Buffer) (*Service, *auth.Aut
 	qmgrtest.Must(t, err)
 	return New(Config{
 		QMgr: qm, Channels: idleChannels{new(recorder)}, Clusters: idleClusters{clusters}, Topics: topics, Auth: authority, Connections: new(session.Connections),
-		Listeners: idleRunner[listener.Status]{}, Services: idleRunner[service.Status]{}, Logger: hclog.New(&hclog.LoggerOptions{Output: log, DisableTime: true}),
+		Listeners: idleRunner[string, listener.Status]{}, Services: idleRunner[object.Definition, service.Status]{}, Logger: hclog.New(&hclog.LoggerOptions{Output: log, DisableTime: true}),
 	}), authority
 }
 

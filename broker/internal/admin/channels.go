@@ -24,7 +24,6 @@ type Channels interface {
 	Statuses() []channel.Status
 }
 
-// channelCommands controls channels, and shows their definitions and status.
 type channelCommands struct {
 	catalog  *catalog.Catalog
 	channels Channels
@@ -99,10 +98,8 @@ func (c channelCommands) display(_ context.Context, cmd call) (mqsc.Result, erro
 	for _, def := range append(matching(c.catalog, object.Channels, cmd.Name), matching(c.catalog, object.ClientChannels, cmd.Name)...) {
 		rows = append(rows, attributeFields(def, text("CHANNEL", def.Name())))
 	}
-	if rows == nil {
-		if err := checkExists(c.catalog, object.Channels, cmd); err != nil {
-			return mqsc.Result{}, err
-		}
+	if err := checkExists(c.catalog, object.Channels, cmd); err != nil && rows == nil {
+		return mqsc.Result{}, err
 	}
 	return channelView.display(cmd, rows)
 }

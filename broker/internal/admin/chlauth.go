@@ -43,7 +43,7 @@ func (s securityCommands) setRule(ctx context.Context, cmd call) (mqsc.Result, e
 	}
 	difference, err := s.auth.SetRule(r, cmp.Or(cmd.Option("ACTION"), "ADD"))
 	if err == nil {
-		cmd.scope.logDifference(ctx, cmd.Command, difference)
+		cmd.scope.logAndAudit(ctx, cmd.String()+" "+cmd.Options(), difference.Details()...)
 	}
 	result := done("AMQ8877I", "Ferry channel authentication record set.")
 	if !object.ChannelAuth.Of(s.catalog.QMgrDefinition()) {

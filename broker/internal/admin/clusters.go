@@ -28,11 +28,11 @@ type Clusters interface {
 }
 
 // clusterCommands controls and shows the membership of clusters. These commands wait on other members and change no
-// definition, so they do not take the scope's lock: Clusters orders them.
+// definition, so they do not take the scope's lock: the cluster manager orders them.
 type clusterCommands struct {
 	qmgr     *qmgr.Manager
 	clusters Clusters
-	mesh     *federation.Federation
+	topics   *federation.Federation
 }
 
 var memberView = view{
@@ -104,7 +104,7 @@ func (c clusterCommands) forceRemove(ctx context.Context, cmd call) (mqsc.Result
 }
 
 func (c clusterCommands) refresh(ctx context.Context, cmd call) (mqsc.Result, error) {
-	defer c.mesh.Refresh() // The other members have dropped the proxy subscriptions of a member that was removed.
+	defer c.topics.Refresh() // The other members have dropped the proxy subscriptions of a member that was removed.
 	if err := c.clusters.Refresh(cmd.Name); err != nil {
 		return mqsc.Result{}, cmd.NameAt.Wrap(err)
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// command is one row of the table of commands.
 type command struct {
 	name  string // The verb and the type, as the grammar spells them.
 	run   handler
@@ -34,13 +33,13 @@ const (
 //
 // The handlers belong to one small type for each subject. Those hold no lock and no logger: a call's scope has them.
 func commandTable(c Config, edit editor, clusters clusterCommands) []command {
-	definitions := definitionCommands{c.QMgr, edit}
+	definitions := definitionCommands{edit}
 	manager := qmgrCommands{c.QMgr, c.Connections}
 	connections := connectionCommands{c.QMgr, c.Connections}
 	queues := queueCommands{c.QMgr, c.Clusters, connections}
 	channels := channelCommands{c.QMgr.Catalog, c.Channels}
-	topics := topicCommands{c.QMgr, c.Topics.Engine, c.Topics}
-	subscriptions := subscriptionCommands{c.QMgr, c.Topics.Engine, c.Topics}
+	topics := topicCommands{c.QMgr, c.Topics}
+	subscriptions := subscriptionCommands{c.QMgr, c.Topics}
 	listeners := listenerCommands{c.QMgr.Catalog, c.Listeners}
 	services := serviceCommands{c.QMgr.Catalog, c.Services}
 	security := securityCommands{c.QMgr.Catalog, c.Auth}

@@ -12,7 +12,6 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
-// connectionCommands shows and stops applications' connections.
 type connectionCommands struct {
 	qmgr        *qmgr.Manager
 	connections *session.Connections
@@ -38,29 +37,29 @@ var (
 
 var openOptions = map[session.HandleMode]string{session.ForInput: "MQOO_INPUT_AS_Q_DEF", session.ForOutput: "MQOO_OUTPUT", session.ForBrowse: "MQOO_BROWSE"}
 
-func (s connectionCommands) stop(_ context.Context, cmd call) (mqsc.Result, error) {
-	return done("AMQ8457I", "Ferry connection stopped."), cmd.NameAt.Wrap(s.connections.Stop(strings.ToUpper(cmd.Name)))
+func (c connectionCommands) stop(_ context.Context, cmd call) (mqsc.Result, error) {
+	return done("AMQ8457I", "Ferry connection stopped."), cmd.NameAt.Wrap(c.connections.Stop(strings.ToUpper(cmd.Name)))
 }
 
 // display gives a row for each handle if the command is about handles, and otherwise for each connection.
-func (s connectionCommands) display(_ context.Context, cmd call) (mqsc.Result, error) {
+func (c connectionCommands) display(_ context.Context, cmd call) (mqsc.Result, error) {
 	kind := cmd.Option("TYPE")
 	aboutHandles := kind != "" && kind != "CONN" || slices.ContainsFunc(handleKeywords, func(keyword string) bool {
 		return slices.Contains(cmd.Show, keyword) || cmd.Where != nil && cmd.Where.Keyword == keyword
 	})
 	var rows [][]mqsc.Field
-	for _, c := range s.connections.List() {
-		if !mqsc.Match(strings.ToUpper(cmd.Name), c.ID) {
+	for _, conn := range c.connections.List() {
+		if !mqsc.Match(strings.ToUpper(cmd.Name), conn.ID) {
 			continue
 		}
-		fields := slices.Concat(applicationFields(c), extensions(text("PROTOCOL", c.Protocol)), extensions(dateAndTime("STARTDA", "STARTTI", c.Since)...))
-		if !aboutHandles || len(c.Handles) == 0 && kind != "HANDLE" {
-			rows = append(rows, append(fields, text("CONN", c.ID), word("TYPE", "CONN")))
+		fields := slices.Concat(applicationFields(conn), extensions(text("PROTOCOL", conn.Protocol)), extensions(dateAndTime("STARTDA", "STARTTI", conn.Since)...))
+		if !aboutHandles || len(conn.Handles) == 0 && kind != "HANDLE" {
+			rows = append(rows, append(fields, text("CONN", conn.ID), word("TYPE", "CONN")))
 			continue
 		}
-		for _, h := range c.Handles {
+		for _, h := range conn.Handles {
 			rows = append(rows, slices.Concat(fields, []mqsc.Field{
-				text("CONN", c.ID), word("TYPE", "HANDLE"), text("OBJNAME", h.Queue), word("OBJTYPE", "QUEUE"),
+				text("CONN", conn.ID), word("TYPE", "HANDLE"), text("OBJNAME", h.Queue), word("OBJTYPE", "QUEUE"),
 				list("OPENOPTS", []string{openOptions[h.Mode]}),
 			}))
 		}
@@ -68,15 +67,15 @@ func (s connectionCommands) display(_ context.Context, cmd call) (mqsc.Result, e
 	return connectionView.display(cmd, rows)
 }
 
-func (s connectionCommands) displayQueueHandles(cmd call) (mqsc.Result, error) {
+func (c connectionCommands) displayQueueHandles(cmd call) (mqsc.Result, error) {
 	wanted := session.HandleMode(cmd.Option("OPENTYPE"))
 	var rows [][]mqsc.Field
-	for _, c := range s.connections.List() {
-		for _, h := range c.Handles {
-			if h.QMgr != "" && h.QMgr != s.qmgr.Name() || !mqsc.Match(cmd.Name, h.Queue) || wanted != "" && wanted != "ALL" && wanted != h.Mode {
+	for _, conn := range c.connections.List() {
+		for _, h := range conn.Handles {
+			if h.QMgr != "" && h.QMgr != c.qmgr.Name() || !mqsc.Match(cmd.Name, h.Queue) || wanted != "" && wanted != "ALL" && wanted != h.Mode {
 				continue
 			}
-			rows = append(rows, slices.Concat(applicationFields(c), extensions(text("CONN", c.ID)), []mqsc.Field{
+			rows = append(rows, slices.Concat(applicationFields(conn), extensions(text("CONN", conn.ID)), []mqsc.Field{
 				text("QUEUE", h.Queue), word("TYPE", "HANDLE"),
 				yesNo("INPUT", h.Mode == session.ForInput), yesNo("OUTPUT", h.Mode == session.ForOutput), yesNo("BROWSE", h.Mode == session.ForBrowse),
 			}))

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
@@ -14,10 +13,7 @@ import (
 
 // definitionCommands runs DEFINE, ALTER and DELETE for every type of object, and DISPLAY for the types that have
 // nothing to show but their attributes.
-type definitionCommands struct {
-	qmgr   *qmgr.Manager
-	editor editor
-}
+type definitionCommands struct{ editor }
 
 // typeMessages has what messages call a type of object, and the ids of IBM MQ's messages about it.
 type typeMessages struct{ noun, created, changed, deleted, displayed string }
@@ -39,7 +35,7 @@ var messagesByType = map[string]typeMessages{
 }
 
 func (d definitionCommands) define(ctx context.Context, cmd call) (mqsc.Result, error) {
-	c, err := d.editor.change(ctx, cmd.scope, cmd.Verb, false, func() (Change, error) { return d.planDefine(cmd) })
+	c, err := d.change(ctx, cmd.scope, cmd.Verb, false, func() (Change, error) { return d.planDefine(cmd) })
 	m := messagesByType[cmd.Type]
 	return done(m.created, "Ferry "+m.noun+" created.", c.Warnings...), err
 }
@@ -106,7 +102,7 @@ func (d definitionCommands) findFor(cmd call, name string) (object.Definition, e
 }
 
 func (d definitionCommands) alter(ctx context.Context, cmd call) (mqsc.Result, error) {
-	c, err := d.editor.change(ctx, cmd.scope, cmd.Verb, cmd.Flag("FORCE"), func() (Change, error) {
+	c, err := d.change(ctx, cmd.scope, cmd.Verb, cmd.Flag("FORCE"), func() (Change, error) {
 		before, err := d.findFor(cmd, cmp.Or(cmd.Name, d.qmgr.Name())) // ALTER QMGR gives no name.
 		if err != nil {
 			return Change{}, cmd.NameAt.Wrap(err)
@@ -122,7 +118,7 @@ func (d definitionCommands) alter(ctx context.Context, cmd call) (mqsc.Result, e
 }
 
 func (d definitionCommands) delete(ctx context.Context, cmd call) (mqsc.Result, error) {
-	err := d.editor.remove(ctx, cmd.scope, cmd.Flag("PURGE"), func() (object.Definition, error) { return d.findFor(cmd, cmd.Name) })
+	err := d.remove(ctx, cmd.scope, cmd.Flag("PURGE"), func() (object.Definition, error) { return d.findFor(cmd, cmd.Name) })
 	m := messagesByType[cmd.Type]
 	return done(m.deleted, "Ferry "+m.noun+" deleted."), ignoreState(cmd, err, reason.UnknownObjectName)
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
-	"github.com/ferrymq/ferry/broker/internal/pubsub"
 	"github.com/ferrymq/ferry/broker/internal/pubsub/federation"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
@@ -19,8 +18,7 @@ import (
 // editor creates, alters and deletes definitions, for commands and for Service.Ensure and Service.Delete alike.
 type editor struct {
 	qmgr      *qmgr.Manager
-	engine    *pubsub.Engine
-	mesh      *federation.Federation
+	topics    *federation.Federation
 	channels  Channels
 	listeners Listeners
 	services  Services
@@ -32,7 +30,6 @@ type Change struct {
 	Warnings      []string
 }
 
-// Created reports whether the object is new.
 func (c Change) Created() bool { return c.Before.Type() == "" }
 
 // change checks, stores and logs the change that plan returns. plan runs under the scope's lock, and only reads.
@@ -64,14 +61,14 @@ func (e editor) change(ctx context.Context, in *scope, verb string, force bool, 
 
 func (e editor) store(ctx context.Context, def object.Definition) error {
 	if def.Type() == object.Sub {
-		return e.engine.Subscriptions.Define(ctx, def)
+		return e.topics.Engine.Subscriptions.Define(ctx, def)
 	}
 	return e.qmgr.Catalog.Define(def)
 }
 
 func (e editor) erase(ctx context.Context, def object.Definition, purge bool) error {
 	if def.Type() == object.Sub && !def.IsTemplate() {
-		return e.engine.Subscriptions.Delete(ctx, def.Name())
+		return e.topics.Engine.Subscriptions.Delete(ctx, def.Name())
 	}
 	return e.qmgr.Catalog.Delete(def.Type().Namespace(), def.Name(), purge)
 }
@@ -104,7 +101,7 @@ func (e editor) remove(ctx context.Context, in *scope, purge bool, find func() (
 func (e editor) checkDelete(def object.Definition) error {
 	switch def.Type() {
 	case object.QLocal:
-		if owner := e.engine.Index.ByManagedQueue(def.Name()); owner != nil {
+		if owner := e.topics.Engine.Index.ByManagedQueue(def.Name()); owner != nil {
 			return reason.Errorf(reason.ObjectInUse, "%s belongs to the subscription %s: delete that", def.Name(), object.Quote(owner.Name()))
 		}
 	case object.Channel:
@@ -125,7 +122,7 @@ func (e editor) propagate(ctx context.Context, in *scope, before, after object.D
 	}
 	if touches {
 		if before.Type() == object.Topic || after.Type() == object.Topic {
-			_ = e.mesh.Views.Advertise() // The mesh retries by itself.
+			_ = e.topics.Views.Advertise() // The federation retries by itself.
 		}
 		in.awaitOtherMembers(ctx)
 	}
@@ -149,7 +146,7 @@ func (e editor) checkNotInUse(c Change) error {
 // subscriptionWarnings reports what is wrong with a subscription's destination. It is not an error, since a script may
 // define the queue later.
 func (e editor) subscriptionWarnings(def object.Definition) []string {
-	sub := e.engine.Index.ByName(def.Name())
+	sub := e.topics.Engine.Index.ByName(def.Name())
 	if def.Type() != object.Sub || sub == nil {
 		return nil
 	}

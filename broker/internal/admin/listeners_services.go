@@ -14,21 +14,22 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// Runner starts and stops the objects of one type.
-type Runner[Status any] interface {
+// Listeners is what commands need of *listener.Manager.
+type Listeners interface {
 	Start(name string) error
 	Stop(name string) error
 	CheckDelete(name string) error
-	Statuses() []Status
+	Statuses() []listener.Status
 }
 
-// Listeners and Services are what commands need of *listener.Manager and *service.Manager.
-type (
-	Listeners = Runner[listener.Status]
-	Services  = Runner[service.Status]
-)
+// Services is what commands need of *service.Manager.
+type Services interface {
+	Start(def object.Definition) error
+	Stop(def object.Definition) error
+	CheckDelete(name string) error
+	Statuses() []service.Status
+}
 
-// listenerCommands starts and stops listeners, and shows those that run.
 type listenerCommands struct {
 	catalog   *catalog.Catalog
 	listeners Listeners
@@ -51,16 +52,13 @@ var (
 
 func (s listenerCommands) start(_ context.Context, cmd call) (mqsc.Result, error) {
 	result := done("AMQ8021I", "Request to start Ferry listener accepted.")
-	err := cmd.scope.locked(func() error {
-		def, err := find(s.catalog, object.Listeners, cmd.Name)
-		if err != nil {
-			return err
-		}
+	start := func(def object.Definition) error {
 		if inert := def.Inert(); inert != "" {
 			return reason.Errorf(reason.NotSupported, "%s", inert)
 		}
 		return s.listeners.Start(cmd.Name)
-	})
+	}
+	err := cmd.scope.locked(func() error { return ifDefined(s.catalog, object.Listeners, cmd.Name, start) })
 	for _, status := range s.listeners.Statuses() {
 		if status.Name == cmd.Name && status.Note != "" {
 			result.Warnings = append(result.Warnings, status.Note)
@@ -70,7 +68,7 @@ func (s listenerCommands) start(_ context.Context, cmd call) (mqsc.Result, error
 }
 
 func (s listenerCommands) stop(_ context.Context, cmd call) (mqsc.Result, error) {
-	err := ifDefined(s.catalog, object.Listeners, cmd.Name, s.listeners.Stop)
+	err := ifDefined(s.catalog, object.Listeners, cmd.Name, func(object.Definition) error { return s.listeners.Stop(cmd.Name) })
 	return done("AMQ8706I", "Request to stop Ferry listener accepted."), ignoreState(cmd, err, reason.ListenerStopped)
 }
 
@@ -86,7 +84,6 @@ func (s listenerCommands) displayStatus(_ context.Context, cmd call) (mqsc.Resul
 	return listenerStatusView.display(cmd, rows)
 }
 
-// serviceCommands starts and stops services, and shows those that run.
 type serviceCommands struct {
 	catalog  *catalog.Catalog
 	services Services
@@ -114,11 +111,12 @@ func (s serviceCommands) displayStatus(_ context.Context, cmd call) (mqsc.Result
 }
 
 // ifDefined acts on an object, or fails with an error that suggests a similar name.
-func ifDefined(defs *catalog.Catalog, ns object.Namespace, name string, act func(name string) error) error {
-	if _, err := find(defs, ns, name); err != nil {
+func ifDefined(defs *catalog.Catalog, ns object.Namespace, name string, act func(object.Definition) error) error {
+	def, err := find(defs, ns, name)
+	if err != nil {
 		return err
 	}
-	return act(name)
+	return act(def)
 }
 
 func runningFields(def object.Definition, pid int, since time.Time) []mqsc.Field {

@@ -5,10 +5,10 @@ import (
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/session"
+	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 )
 
-// qmgrCommands shows the queue manager itself.
 type qmgrCommands struct {
 	qmgr        *qmgr.Manager
 	connections *session.Connections
@@ -27,15 +27,13 @@ var (
 	}
 )
 
-const highestPriority = 9
-
 func (q qmgrCommands) ping(context.Context, call) (mqsc.Result, error) {
 	return done("AMQ8415I", "Ping Ferry queue manager command complete."), q.qmgr.Err()
 }
 
 func (q qmgrCommands) display(_ context.Context, cmd call) (mqsc.Result, error) {
 	fields := attributeFields(q.qmgr.Catalog.QMgrDefinition(),
-		text("QMNAME", q.qmgr.Name()), text("QMID", q.qmgr.QMID()), number("MAXPRTY", highestPriority), word("SYNCPT", "AVAILABLE"))
+		text("QMNAME", q.qmgr.Name()), text("QMID", q.qmgr.QMID()), number("MAXPRTY", int(message.MaxPriority)), word("SYNCPT", "AVAILABLE"))
 	return qmgrView.display(cmd, [][]mqsc.Field{fields})
 }
 

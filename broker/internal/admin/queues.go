@@ -11,7 +11,6 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
-// queueCommands shows and clears queues.
 type queueCommands struct {
 	qmgr        *qmgr.Manager
 	clusters    Clusters
@@ -21,6 +20,7 @@ type queueCommands struct {
 var (
 	queueView = view{
 		message:   mqsc.Message{ID: "AMQ8409I", Text: "Display Queue details."},
+		noun:      "queue",
 		identity:  []string{"QUEUE", "TYPE"},
 		usual:     []string{"CLUSQMGR"},
 		selectors: []string{"CLUSTER", "CLUSNL", "TARGTYPE"},
@@ -62,7 +62,6 @@ func (q queueCommands) display(_ context.Context, cmd call) (mqsc.Result, error)
 		return mqsc.Result{}, err
 	}
 	v := queueView
-	v.noun = "queue"
 	if !anyType {
 		v.noun = "queue of type " + wanted
 	}

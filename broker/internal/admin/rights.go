@@ -97,7 +97,7 @@ func (e editor) checkDefineRight(ctx context.Context, t object.Type, name string
 	case t == object.Sub && def.IsTemplate():
 		return p.CheckRole(auth.Admin, "change the defaults of subscriptions")
 	case t == object.Sub:
-		if sub := e.engine.Index.ByName(name); sub != nil {
+		if sub := e.topics.Engine.Index.ByName(name); sub != nil {
 			return sub.Authorize(ctx, auth.Control)
 		}
 		return nil // The engine checks a new subscription.

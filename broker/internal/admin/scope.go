@@ -48,9 +48,6 @@ func (s *scope) logCommand(ctx context.Context, command string, details ...any) 
 
 // logChange records a new or altered definition. Only the audit log gets the values, and it gets no secrets.
 func (s *scope) logChange(ctx context.Context, verb string, c Change) {
-	if c.Created() {
-		verb = "DEFINE"
-	}
 	var changed, before, after []string
 	for a, v := range c.After.All() {
 		was := a.Default
@@ -62,19 +59,17 @@ func (s *scope) logChange(ctx context.Context, verb string, c Change) {
 			before, after = append(before, a.Format(was)), append(after, a.Format(v))
 		}
 	}
-	command := verb + " " + c.After.String()
 	if c.Created() {
-		s.logger.Info("ran", "command", command)
-		s.auth.Audit(ctx, command, "set", strings.Join(after, " "))
+		s.logAndAudit(ctx, "DEFINE "+c.After.String(), "set", strings.Join(after, " "))
 		return
 	}
+	command := verb + " " + c.After.String()
 	s.logger.Info("ran", "command", command, "changed", strings.Join(changed, ","))
 	s.auth.Audit(ctx, command, "set", strings.Join(after, " "), "was", strings.Join(before, " "))
 }
 
-// logDifference records a change to authority records or to channel authentication records.
-func (s *scope) logDifference(ctx context.Context, cmd mqsc.Command, d auth.Difference) {
-	command := cmd.String() + " " + cmd.Options()
+// logAndAudit is logCommand for details that only the audit log gets.
+func (s *scope) logAndAudit(ctx context.Context, command string, details ...any) {
 	s.logger.Info("ran", "command", command)
-	s.auth.Audit(ctx, command, d.Details()...)
+	s.auth.Audit(ctx, command, details...)
 }

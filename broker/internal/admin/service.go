@@ -43,11 +43,10 @@ type Service struct {
 	scope    *scope
 }
 
-// New returns the service of a queue manager.
 func New(c Config) *Service {
 	s := &Service{
 		commands: make(map[string]command),
-		editor:   editor{c.QMgr, c.Topics.Engine, c.Topics, c.Channels, c.Listeners, c.Services},
+		editor:   editor{c.QMgr, c.Topics, c.Channels, c.Listeners, c.Services},
 		clusters: clusterCommands{c.QMgr, c.Clusters, c.Topics},
 		scope:    &scope{logger: c.Logger, auth: c.Auth, clusters: c.Clusters},
 	}
@@ -95,7 +94,6 @@ func (s *Service) RunText(ctx context.Context, text string, firstLine int) mqsc.
 	return s.Run(ctx, cmd)
 }
 
-// RunRequest runs a command that is given by its parts.
 func (s *Service) RunRequest(ctx context.Context, request Request) mqsc.Result {
 	cmd, err := request.command()
 	if err != nil {

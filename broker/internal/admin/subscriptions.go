@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/ferrymq/ferry/broker/internal/pubsub"
@@ -14,8 +15,7 @@ import (
 // subscriptionCommands shows subscriptions, including the proxy subscriptions of other queue managers.
 type subscriptionCommands struct {
 	qmgr   *qmgr.Manager
-	engine *pubsub.Engine
-	mesh   *federation.Federation
+	topics *federation.Federation
 }
 
 var (
@@ -36,20 +36,19 @@ func subscriptionType(s *pubsub.Subscription) string {
 	return "ADMIN"
 }
 
-func subscriptionID(s *pubsub.Subscription) mqsc.Field {
-	return text("SUBID", strings.ToUpper(s.ID().String()))
+func subscriptionIdentity(s *pubsub.Subscription) []mqsc.Field {
+	return []mqsc.Field{text("SUBID", strings.ToUpper(s.ID().String())), word("SUBTYPE", subscriptionType(s)), yesNo("DURABLE", s.Durable)}
 }
 
 func subscriptionStatus(s *pubsub.Subscription) []mqsc.Field {
 	count, last := s.Messages()
-	return append(dateAndTime("LMSGDATE", "LMSGTIME", last), subscriptionID(s), word("SUBTYPE", subscriptionType(s)), yesNo("DURABLE", s.Durable),
-		number("NUMMSGS", count), extension(number("HANDLES", s.Handles())))
+	fields := append(subscriptionIdentity(s), dateAndTime("LMSGDATE", "LMSGTIME", last)...)
+	return append(fields, number("NUMMSGS", count), extension(number("HANDLES", s.Handles())))
 }
 
 // subscriptionFields shows the topic string and the queue as they were resolved, as IBM MQ does.
 func subscriptionFields(s *pubsub.Subscription) []mqsc.Field {
-	fields := attributeFields(s.Definition, append(dateAndTime("CRDATE", "CRTIME", s.Created),
-		text("SUB", s.Name()), subscriptionID(s), word("SUBTYPE", subscriptionType(s)), yesNo("DURABLE", s.Durable))...)
+	fields := slices.Concat(subscriptionIdentity(s), dateAndTime("CRDATE", "CRTIME", s.Created), attributeFields(s.Definition, text("SUB", s.Name())))
 	for i, f := range fields {
 		switch f.Keyword {
 		case object.TopicString.Keyword():
@@ -75,7 +74,7 @@ func (s subscriptionCommands) display(_ context.Context, cmd call) (mqsc.Result,
 		v = subscriptionStatusView
 	}
 	var rows [][]mqsc.Field
-	for _, sub := range s.engine.Index.All() {
+	for _, sub := range s.topics.Engine.Index.All() {
 		switch {
 		case !mqsc.Match(cmd.Name, sub.Name()) || !ofType(subscriptionType(sub)):
 		case cmd.Type == "SUB":
@@ -90,7 +89,7 @@ func (s subscriptionCommands) display(_ context.Context, cmd call) (mqsc.Result,
 			rows = append(rows, attributeFields(def, text("SUB", def.Name()), word("SUBTYPE", "ADMIN"), yesNo("DURABLE", true)))
 		}
 	}
-	for _, p := range s.mesh.Proxies.All() {
+	for _, p := range s.topics.Proxies.All() {
 		if ofType("PROXY") && mqsc.Match(cmd.Name, proxyName(p)) {
 			rows = append(rows, []mqsc.Field{text("SUB", proxyName(p)), word("SUBTYPE", "PROXY"), yesNo("DURABLE", true),
 				text("TOPICSTR", p.Pattern.Text), text("DEST", object.BrokerQueue), text("DESTQMGR", p.QMgr)})

@@ -17,8 +17,7 @@ import (
 // topicCommands shows topics and the state of publish/subscribe, and clears retained publications.
 type topicCommands struct {
 	qmgr   *qmgr.Manager
-	engine *pubsub.Engine
-	mesh   *federation.Federation
+	topics *federation.Federation
 }
 
 var (
@@ -48,8 +47,8 @@ func (t topicCommands) display(ctx context.Context, cmd call) (mqsc.Result, erro
 		}
 		return topicView.display(cmd, rows)
 	}
-	t.mesh.Views.Update(ctx)
-	for _, clustered := range t.mesh.Views.ClusterTopics() {
+	t.topics.Views.Update(ctx)
+	for _, clustered := range t.topics.Views.ClusterTopics() {
 		for _, host := range clustered.Hosts {
 			if name := clustered.Definition.Name(); mqsc.Match(cmd.Name, name) {
 				rows = append(rows, attributeFields(clustered.Definition, text("TOPIC", name), word("TYPE", "CLUSTER"), text("CLUSQMGR", host), word("CLSTATE", "ACTIVE")))
@@ -67,7 +66,7 @@ func (t topicCommands) displayStatus(_ context.Context, cmd call) (mqsc.Result, 
 		}
 	}
 	var rows [][]mqsc.Field
-	for _, status := range t.engine.Topics(pattern) {
+	for _, status := range t.topics.Engine.Topics(pattern) {
 		name := text("TOPICSTR", status.Topic)
 		switch cmd.Option("TYPE") {
 		case "SUB":
@@ -107,7 +106,7 @@ func resolvedFields(status pubsub.TopicStatus) []mqsc.Field {
 
 func (t topicCommands) displayPubSub(_ context.Context, cmd call) (mqsc.Result, error) {
 	rows := [][]mqsc.Field{t.localPubSubFields()}
-	for _, r := range t.mesh.Hierarchy.Relations() {
+	for _, r := range t.topics.Hierarchy.Relations() {
 		kind := "CHILD"
 		if r.IsParent {
 			kind = "PARENT"
@@ -118,7 +117,7 @@ func (t topicCommands) displayPubSub(_ context.Context, cmd call) (mqsc.Result, 
 		}
 		rows = append(rows, row)
 	}
-	for _, g := range t.mesh.Multicast.Groups() {
+	for _, g := range t.topics.Multicast.Groups() {
 		if cmd.Option("TYPE") == "MULTICAST" {
 			rows = append(rows, t.groupFields(g))
 		}
@@ -128,12 +127,12 @@ func (t topicCommands) displayPubSub(_ context.Context, cmd call) (mqsc.Result, 
 
 func (t topicCommands) localPubSubFields() []mqsc.Field {
 	status := map[string]string{"ENABLED": "ACTIVE", "COMPAT": "COMPAT", "DISABLED": "INACTIVE"}[object.PubSubMode.Of(t.qmgr.Catalog.QMgrDefinition())]
-	totals := t.engine.Totals()
+	totals := t.topics.Engine.Totals()
 	fields := []mqsc.Field{
-		text("QMNAME", t.qmgr.Name()), word("TYPE", "LOCAL"), word("STATUS", status), number("SUBCOUNT", totals.Subscriptions+len(t.mesh.Proxies.All())),
-		number("TPCOUNT", t.engine.CountTopics()), extension(number("MISSED", totals.Missed)),
+		text("QMNAME", t.qmgr.Name()), word("TYPE", "LOCAL"), word("STATUS", status), number("SUBCOUNT", totals.Subscriptions+len(t.topics.Proxies.All())),
+		number("TPCOUNT", t.topics.Engine.CountTopics()), extension(number("MISSED", totals.Missed)),
 	}
-	if bridges := t.mesh.Views.Bridges(); bridges != nil {
+	if bridges := t.topics.Views.Bridges(); bridges != nil {
 		fields = append(fields, extension(list("BRIDGE", bridges)))
 	}
 	return fields
@@ -154,18 +153,18 @@ func (t topicCommands) clear(ctx context.Context, cmd call) (mqsc.Result, error)
 	if prefix, generic := strings.CutSuffix(cmd.Name, "*"); generic {
 		pattern = topic.StartingWith(prefix)
 	}
-	_, err := t.engine.Retained.Clear(ctx, pattern, cmd.Option("SCOPE") != "GLOBAL")
+	_, err := t.topics.Engine.Retained.Clear(ctx, pattern, cmd.Option("SCOPE") != "GLOBAL")
 	return done("AMQ8757I", "Ferry topic string cleared."), cmd.NameAt.Wrap(err)
 }
 
 func (t topicCommands) refreshProxies(context.Context, call) (mqsc.Result, error) {
-	t.mesh.Refresh()
+	t.topics.Refresh()
 	return done("AMQ8681I", "Ferry subscriptions are being sent again."), nil
 }
 
 func (t topicCommands) resetRelation(_ context.Context, cmd call) (mqsc.Result, error) {
 	err := cmd.scope.locked(func() error {
-		return t.mesh.Hierarchy.ResetLink(cmp.Or(cmd.Option("PARENT"), cmd.Option("CHILD")), cmd.Option("PARENT") != "")
+		return t.topics.Hierarchy.ResetLink(cmp.Or(cmd.Option("PARENT"), cmd.Option("CHILD")), cmd.Option("PARENT") != "")
 	})
 	return done("AMQ8649I", "Reset Ferry queue manager accepted."), err
 }

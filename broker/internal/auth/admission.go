@@ -34,7 +34,6 @@ func (l Login) AfterEnd(f func()) (stop func() bool) {
 	return context.AfterFunc(cmp.Or(l.validity, context.Background()), f)
 }
 
-// Ended reports whether a reload has ended the login.
 func (l Login) Ended() bool { return l.validity != nil && l.validity.Err() != nil }
 
 // Login admits an application.

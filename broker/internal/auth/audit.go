@@ -18,8 +18,8 @@ func (a *Authority) Audit(ctx context.Context, command string, details ...any) {
 	if a.audit == nil {
 		return
 	}
-	p, from := From(ctx), Origin(ctx)
-	a.audit.Info(command, append([]any{"user", p.User(), "from", cmp.Or(from, "the node")}, details...)...)
+	from, _ := ctx.Value(originKey{}).(string)
+	a.audit.Info(command, append([]any{"user", From(ctx).User(), "from", cmp.Or(from, "the node")}, details...)...)
 }
 
 type originKey struct{}
@@ -27,10 +27,4 @@ type originKey struct{}
 // WithOrigin returns a context whose changes the audit log attributes to from, such as an address or a file.
 func WithOrigin(ctx context.Context, from string) context.Context {
 	return context.WithValue(ctx, originKey{}, from)
-}
-
-// Origin returns what WithOrigin was given.
-func Origin(ctx context.Context) string {
-	from, _ := ctx.Value(originKey{}).(string)
-	return from
 }

@@ -34,7 +34,6 @@ const (
 	maxThrottled                  = 1 << 16
 )
 
-// Caller is a client that asks to log in.
 type Caller struct {
 	Door        Door
 	Address     netip.Addr
@@ -47,7 +46,6 @@ type Caller struct {
 // Door is a front door: a protocol by which applications connect.
 type Door string
 
-// The doors.
 const (
 	HTTP Door = "HTTP"
 	AMQP Door = "AMQP"
@@ -106,7 +104,6 @@ func HashPassword(password string) (string, error) {
 	return string(hash), err
 }
 
-// IsPasswordHash reports whether text is a bcrypt hash.
 func IsPasswordHash(text string) bool {
 	_, err := bcrypt.Cost([]byte(text))
 	return err == nil && len(text) == 60
@@ -240,5 +237,4 @@ func (a *Authority) StartSession(l Login) string {
 	return id
 }
 
-// EndSession logs out.
 func (a *Authority) EndSession(id string) { a.sessions.Remove(id) }

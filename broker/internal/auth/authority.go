@@ -22,7 +22,6 @@ import (
 	"github.com/ferrymq/ferry/internal/transport/certs"
 )
 
-// Config is what an Authority is built on.
 type Config struct {
 	QMgr   *qmgr.Manager
 	Topics Topics
@@ -88,10 +87,8 @@ type Topics interface {
 // HasUsers reports whether clients must log in.
 func (a *Authority) HasUsers() bool { return len(a.policy.Load().Users) > 0 }
 
-// HasUser reports whether the configuration file has that user.
 func (a *Authority) HasUser(name string) bool { return a.policy.Load().byName[name] != nil }
 
-// GroupsOf lists the groups that a user is in.
 func (a *Authority) GroupsOf(user string) []Entity {
 	groups := []Entity{{everybody, true}}
 	for _, name := range a.policy.Load().groupsOf(user) {

@@ -15,12 +15,10 @@ const (
 	// selfProfile is the queue manager's profile, and classProfile holds the right to create any object of a kind.
 	selfProfile, classProfile = "self", "@class"
 	// everybody is the group that every user is in, under IBM MQ's name for it.
-	everybody = "nobody"
-	// maxRecords bounds the authority records.
+	everybody  = "nobody"
 	maxRecords = 100_000
 )
 
-// Entity is a user or a group.
 type Entity struct {
 	Name  string `json:"name"`
 	Group bool   `json:"group,omitempty"`
@@ -57,11 +55,11 @@ func (r Record) Command() string {
 }
 
 // StoredProfile returns a profile as it is stored. The queue manager has only one, whatever a script calls it.
-func (attempt Kind) StoredProfile(profile string) string {
+func (k Kind) StoredProfile(profile string) string {
 	switch {
 	case strings.EqualFold(profile, classProfile):
 		return classProfile
-	case attempt == QMgr:
+	case k == QMgr:
 		return selfProfile
 	}
 	return profile
@@ -119,7 +117,6 @@ func (a *Authority) SetRecords(kind Kind, profile string, entities []Entity, rem
 	})
 }
 
-// DeleteRecords deletes the entities' records for a profile.
 func (a *Authority) DeleteRecords(kind Kind, profile string, entities []Entity) (Difference, error) {
 	return a.changeRecords(kind, kind.StoredProfile(profile), entities, func(r *Record, found bool) (bool, error) {
 		if !found {
@@ -163,7 +160,6 @@ func (a *Authority) changeRecords(kind Kind, profile string, entities []Entity, 
 // MaxNameLength bounds the names of users and groups, in bytes.
 const MaxNameLength = 255
 
-// CheckName checks the name of a user or a group.
 func CheckName(name string) error {
 	if strings.TrimSpace(name) != name || name == "" || len(name) > MaxNameLength || strings.ContainsFunc(name, func(r rune) bool { return r < ' ' || r == ':' }) {
 		return reason.Errorf(reason.AttributeValueError, "the name %s must have 1 to %d bytes, with no colon or control character, and no blank at either end", object.Quote(name), MaxNameLength)
@@ -184,7 +180,6 @@ func (a *Authority) Records() (all []Record) {
 	return all
 }
 
-// Covers reports whether the record's profile matches a name.
 func (r Record) Covers(name string) bool { return covers(r.Profile, name) }
 
 // recordFor returns the one record that decides an entity's rights to a name: the most specific that matches.

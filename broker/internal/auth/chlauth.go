@@ -18,7 +18,6 @@ import (
 // RuleType is a CHLAUTH's TYPE.
 type RuleType string
 
-// The types of rule.
 const (
 	BlockAddress RuleType = "BLOCKADDR"
 	BlockUser    RuleType = "BLOCKUSER"
@@ -214,7 +213,6 @@ func (a *Authority) SetRule(r Rule, action string) (d Difference, _ error) {
 // maxRules bounds the channel authentication records, since a connection may be checked against all of them.
 const maxRules = 10_000
 
-// Covers reports whether the rule's profile matches a channel's name.
 func (r Rule) Covers(channel string) bool { return glob(r.Profile, channel) }
 
 func (r Rule) matches(attempt Attempt) bool {
@@ -234,7 +232,7 @@ func (r Rule) matches(attempt Attempt) bool {
 
 // RulesFor returns the rules that apply to an attempt: any that only warn, and then the one that decides, if there is
 // one. BLOCKADDR rules come before all others.
-func (a *Authority) RulesFor(attempt Attempt) (met []Rule) {
+func (a *Authority) RulesFor(attempt Attempt) (applying []Rule) {
 	if !object.ChannelAuth.Of(a.qm.Catalog.QMgrDefinition()) {
 		return nil
 	}
@@ -243,11 +241,11 @@ func (a *Authority) RulesFor(attempt Attempt) (met []Rule) {
 			if r.Type == BlockUser || (r.Type == BlockAddress) != blocks || !r.matches(attempt) {
 				continue
 			}
-			met = append(met, r)
+			applying = append(applying, r)
 			if !r.Warn || r.Source != "NOACCESS" && !blocks {
-				return met
+				return applying
 			}
 		}
 	}
-	return met
+	return applying
 }

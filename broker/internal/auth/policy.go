@@ -73,11 +73,11 @@ type validity struct {
 func newPolicy(given Policy, old *policy) *policy {
 	p := &policy{given, make(map[string]*User), make(map[string]*User), make(map[string]validity)}
 	begin := func(name string, keep bool) {
-		t, found := old.validities[name]
+		v, found := old.validities[name]
 		if !found || !keep {
-			t.Context, t.end = context.WithCancel(context.Background())
+			v.Context, v.end = context.WithCancel(context.Background())
 		}
-		p.validities[name] = t
+		p.validities[name] = v
 	}
 	for _, u := range given.Users {
 		p.byName[u.Name] = &u
@@ -104,9 +104,9 @@ func (a *Authority) SetPolicy(given Policy) {
 	old := a.policy.Load()
 	p := newPolicy(given, old)
 	a.policy.Store(p)
-	for name, t := range old.validities {
-		if p.validities[name].Context != t.Context {
-			t.end()
+	for name, v := range old.validities {
+		if p.validities[name].Context != v.Context {
+			v.end()
 			ended = append(ended, name)
 		}
 	}

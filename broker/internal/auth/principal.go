@@ -34,7 +34,6 @@ var System = &Principal{role: Admin}
 
 type principalKey struct{}
 
-// With returns a context that carries p.
 func With(ctx context.Context, p *Principal) context.Context {
 	return context.WithValue(ctx, principalKey{}, p)
 }
@@ -93,7 +92,6 @@ func (p *Principal) Role() (role Role, exists bool) {
 	return u.Role, true
 }
 
-// IsAdmin reports whether p may do everything.
 func (p *Principal) IsAdmin() bool {
 	role, _ := p.Role()
 	return role == Admin

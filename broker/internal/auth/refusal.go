@@ -3,10 +3,8 @@ package auth
 import (
 	"cmp"
 	"fmt"
-	"strings"
 	"time"
 
-	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
@@ -38,8 +36,7 @@ func (p *Principal) refuseRights(wanted Rights, kind Kind, profile, subject, pre
 	if own := p.authority.recordFor(user, kind, profile); own.Profile != profile {
 		kept |= own.Rights
 	}
-	return p.refusal(action, rule, prelude+fmt.Sprintf("SET AUTHREC PROFILE(%s) OBJTYPE(%s) %s AUTHADD(%s)",
-		mqsc.Quoted(profile), kind, user, strings.Join(kept.Words(), ",")))
+	return p.refusal(action, rule, prelude+Record{kind, profile, user, kept}.Command())
 }
 
 // refusal logs a refusal, and returns it. rule is what forbids the action, and cure is how to allow it.

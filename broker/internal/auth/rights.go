@@ -73,7 +73,6 @@ func (r Rights) Words() (words []string) {
 // MarshalText keeps the stored form independent of the bits.
 func (r Rights) MarshalText() ([]byte, error) { return []byte(strings.Join(r.Words(), ",")), nil }
 
-// UnmarshalText reads MarshalText's form.
 func (r *Rights) UnmarshalText(text []byte) error {
 	*r = ParseRights(strings.Split(string(text), ","))
 	return nil
@@ -90,7 +89,6 @@ const (
 	RemoteQMgr Kind = "RQMNAME"
 )
 
-// KindOf gives the kind of a type of object.
 func KindOf(t object.Type) Kind {
 	if t.Namespace() == object.Queues {
 		return Queue
@@ -99,9 +97,9 @@ func KindOf(t object.Type) Kind {
 }
 
 // applicable gives the rights that mean something for the kind.
-func (attempt Kind) applicable() Rights {
+func (k Kind) applicable() Rights {
 	const common = Change | Create | Delete | Display
-	switch attempt {
+	switch k {
 	case QMgr:
 		return common | AltUser | Connect | Inquire | Set | SetAll | SetID | SystemOperations | Control
 	case Queue:

@@ -77,10 +77,7 @@ func (c *Cluster) settings() map[string]setter {
 			c.Full = role == "full"
 			return err
 		},
-		"seeds": func(v value) (err error) {
-			c.Seeds, err = parseSeeds(v.texts)
-			return err
-		},
+		"seeds": store(&c.Seeds, parseSeeds),
 		"key": func(v value) error {
 			text, err := v.text()
 			c.Key = []byte(strings.TrimSpace(text))
@@ -98,9 +95,9 @@ func (c *Cluster) settings() map[string]setter {
 }
 
 // parseSeeds also splits at commas, so that one environment variable can hold the list.
-func parseSeeds(texts []string) ([]string, error) {
+func parseSeeds(v value) ([]string, error) {
 	var seeds []string
-	for text := range strings.SplitSeq(strings.Join(texts, ","), ",") {
+	for text := range strings.SplitSeq(strings.Join(v.texts, ","), ",") {
 		text = strings.TrimSpace(text)
 		if text == "" {
 			continue
@@ -133,5 +130,30 @@ func (r *reader) applyRoles() {
 		case !c.Full && repos == c.Name:
 			r.failf(at, `the queue_manager block makes this a full repository of %s: add role = "full" here`, c.Name)
 		}
+	}
+}
+
+// settingNames turns the field names in an error from repository.Settings into the file's names.
+var settingNames = strings.NewReplacer(
+	"CacheRefresh", "cache_refresh", "CacheExpiry", "cache_expiry", "Republish", "republish", "MemberExpiry", "member_expiry",
+	"ElectionTimeout", "election_timeout", "ProbeInterval", "probe_interval", "RetryInterval", "retry_interval", "RequestTimeout", "request_timeout",
+)
+
+// readRepository checks the settings here, where a fault can be given its line, and before anything has been changed.
+func (r *reader) readRepository(block *hclsyntax.Block) {
+	s, faults := &r.file.Repository, len(r.faults)
+	r.readSettings("the repository block", block.Body, map[string]setter{
+		"cache_refresh":    store(&s.CacheRefresh, value.duration),
+		"cache_expiry":     store(&s.CacheExpiry, value.duration),
+		"republish":        store(&s.Republish, value.duration),
+		"member_expiry":    store(&s.MemberExpiry, value.duration),
+		"election_timeout": store(&s.ElectionTimeout, value.duration),
+		"probe_interval":   store(&s.ProbeInterval, value.duration),
+		"retry_interval":   store(&s.RetryInterval, value.duration),
+		"request_timeout":  store(&s.RequestTimeout, value.duration),
+		"snapshot_entries": store(&s.SnapshotEntries, value.count),
+	}, nil)
+	if err := s.Check(); err != nil && len(r.faults) == faults {
+		r.failf(placeOf(block.TypeRange), "%s", settingNames.Replace(err.Error()))
 	}
 }

@@ -23,7 +23,7 @@ func (r *reader) readDatabase(block *hclsyntax.Block) {
 			}
 			return err
 		},
-		"connection": textSetter(&d.Source),
+		"connection": store(&d.Source, value.text),
 	})
 	switch {
 	case len(r.faults) > faults:

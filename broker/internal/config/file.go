@@ -1,8 +1,8 @@
 // Package config reads the HCL file that describes a node, and the MQSC scripts that it names.
 // It checks all that can be known without a queue manager, and changes nothing.
 //
-// syntax.go and value.go turn the text into values, and read.go hands each setting to a setter (setters.go) and each
-// block to its reader, in a file named for the block. references.go then checks the names that objects refer to.
+// syntax.go parses the text, and value.go evaluates and stores values. read.go hands each setting to a setter, and each
+// block to its reader, in a file named for its subject. references.go then checks the names that objects refer to.
 // The reconcile package applies the result.
 //
 // A new setting is a row in reader.settings, and a new kind of block a row in blockKinds.
@@ -86,7 +86,6 @@ func imply[T ~string](o *Object, key object.Key[T], value T) {
 	o.Given = append(o.Given, key.Keyword())
 }
 
-// Command is one command of a script.
 type Command struct {
 	mqsc.Command
 	Text string

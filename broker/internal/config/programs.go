@@ -71,14 +71,12 @@ func (r *reader) readRules(path string, namedAt Place) (rules dlqrules.Table) {
 		return rules
 	}
 	rules, err = dlqrules.Parse(text)
-	faults := []error{err}
 	if joined, ok := err.(interface{ Unwrap() []error }); ok {
-		faults = joined.Unwrap()
-	}
-	for _, fault := range faults {
-		if fault != nil {
+		for _, fault := range joined.Unwrap() {
 			r.failCommand(Place{path, 1, 1}, mqsc.Failure(fault))
 		}
+	} else if err != nil {
+		r.failCommand(Place{path, 1, 1}, mqsc.Failure(err))
 	}
 	for _, warning := range rules.Warnings {
 		r.file.Warnings = append(r.file.Warnings, path+": "+warning)

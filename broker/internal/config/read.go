@@ -17,7 +17,6 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// maxFaults is how many faults are reported at once.
 const maxFaults = 20
 
 // reader fills a File. It continues after a fault, so that one run reports them all.
@@ -97,7 +96,6 @@ func (r *reader) warn(at Place, text string) {
 	}
 }
 
-// settings lists the top-level settings.
 func (r *reader) settings() map[string]setter {
 	f := r.file
 	return map[string]setter{
@@ -109,10 +107,7 @@ func (r *reader) settings() map[string]setter {
 		"http_channel": nameSetter(object.Channel, &f.Policy.HTTPChannel),
 		"amqp_channel": nameSetter(object.Channel, &f.Policy.AMQPChannel),
 		"http_hosts":   listSetter(&f.HTTPHosts, func(string) error { return nil }),
-		"insecure": func(v value) (err error) {
-			f.Insecure, err = v.boolean()
-			return err
-		},
+		"insecure":     store(&f.Insecure, value.boolean),
 		"remote_admin": func(v value) error {
 			allowed, err := v.boolean()
 			f.NoRemoteAdmin = !allowed
@@ -187,7 +182,6 @@ func hintOrList(word string, valid []string) string {
 	return cmp.Or(object.Hint(word, valid), "; use "+object.OneOf(valid))
 }
 
-// blockKind is one kind of top-level block.
 type blockKind struct {
 	form blockForm
 	read func(*reader, *hclsyntax.Block)

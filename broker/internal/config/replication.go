@@ -29,7 +29,7 @@ func (r *reader) readReplication(block *hclsyntax.Block) {
 	}
 	r.readRequiring(block, "instance", `"a"`, map[string]setter{
 		"instances":        nil, // It has been read above, and is listed only for hints.
-		"election_timeout": durationSetter(&s.ElectionTimeout),
+		"election_timeout": store(&s.ElectionTimeout, value.duration),
 		"instance": func(v value) (err error) {
 			s.Instance, err = v.text()
 			at = v.at

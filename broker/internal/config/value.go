@@ -1,10 +1,14 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -46,6 +50,33 @@ func (v value) word(valid ...string) (string, error) {
 func (v value) boolean() (bool, error) {
 	word, err := v.word("true", "false")
 	return word == "true", err
+}
+
+// duration adds whole days to Go's units.
+func (v value) duration() (time.Duration, error) {
+	text, err := v.text()
+	if err != nil {
+		return 0, err
+	}
+	d, err := time.ParseDuration(text)
+	if digits, inDays := strings.CutSuffix(text, "d"); inDays {
+		var days uint64
+		days, err = strconv.ParseUint(digits, 10, 16)
+		d = time.Duration(days) * 24 * time.Hour
+	}
+	if err != nil || d <= 0 {
+		return d, fmt.Errorf(`%s takes a time above zero with its unit, such as "500ms", "2s" or "30d", not %s`, v.name, object.Quote(text))
+	}
+	return d, nil
+}
+
+func (v value) count() (int, error) {
+	text, err := v.text()
+	count, malformed := strconv.Atoi(text)
+	if err == nil && (malformed != nil || count < 1) {
+		err = fmt.Errorf("%s takes a whole number from 1 up, not %s", v.name, object.Quote(text))
+	}
+	return count, err
 }
 
 var evalContext = &hcl.EvalContext{Functions: map[string]function.Function{
@@ -138,4 +169,60 @@ func isText(expression hclsyntax.Expression) bool {
 		return isText(e.Expression)
 	}
 	return true
+}
+
+// setter stores a setting's value. Its error is reported at the value's place.
+type setter func(value) error
+
+// store returns the setter that stores what parse makes of the value, such as value.text or value.duration.
+func store[T any](field *T, parse func(value) (T, error)) setter {
+	return func(v value) (err error) {
+		*field, err = parse(v)
+		return err
+	}
+}
+
+// nameSetter takes the name of an object of type t.
+func nameSetter(t object.Type, field *string) setter {
+	return func(v value) (err error) {
+		*field, err = v.text()
+		return cmp.Or(err, object.ValidateName(t, *field))
+	}
+}
+
+// locatedSetter takes a text that a flag can override, and that is therefore checked later. It records the place for PlaceOf.
+func (r *reader) locatedSetter(field *string) setter {
+	return func(v value) (err error) {
+		*field, err = v.text()
+		r.file.places[givenSetting{v.name, *field}] = v.at
+		return err
+	}
+}
+
+// resolve makes a relative path relative to the file's directory.
+func (r *reader) resolve(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(r.file.Path), path)
+}
+
+func (r *reader) pathSetter(path *string) setter {
+	return func(v value) error {
+		text, err := v.text()
+		*path = r.resolve(text)
+		return err
+	}
+}
+
+func listSetter(list *[]string, check func(string) error) setter {
+	return func(v value) error {
+		*list = v.texts
+		for _, text := range v.texts {
+			if err := check(text); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
 }

@@ -20,7 +20,6 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// Config describes one run of the handler.
 type Config struct {
 	QMgr  *qmgr.Manager
 	Rules dlqrules.Table // A runmqdlq rules table.
@@ -39,11 +38,6 @@ type Selection struct {
 	MessageIDs  []message.ID
 	Reason      reason.Code
 	Queue, QMgr func(name string) bool // They test the dead letter's destination.
-}
-
-// selects reports whether a message on the queue fits all the fields.
-func (s Selection) selects(qm *qmgr.Manager, found queue.Browsed) bool {
-	return s.Has(found.Message) && (s.StoredIDs == nil || s.StoredIDs[qm.StoredID(found)])
 }
 
 // Has reports whether the message fits all fields but StoredIDs.
@@ -102,12 +96,12 @@ func handleQueue(ctx context.Context, config Config, before Tally) (Tally, error
 		return Tally{}, err
 	}
 	defer input.Close()
-	survey := input.NewScanner()
-	defer survey.Close()
-	config.Logger = cmp.Or(config.Logger, hclog.NewNullLogger()).With("queue", survey.Name())
+	scanner := input.NewScanner()
+	defer scanner.Close()
+	config.Logger = cmp.Or(config.Logger, hclog.NewNullLogger()).With("queue", scanner.Name())
 	config.Once = config.Once || config.Rules.Wait == 0
 	h := &handler{
-		Config: config, survey: survey, opened: name, began: survey.Now(), history: newHistory(),
+		Config: config, scanner: scanner, opened: name, began: scanner.Now(), history: newHistory(),
 		known: make(map[queue.Key]bool), unit: qm.BeginFor("the dead-letter handler"), tally: before,
 	}
 	defer h.unit.Backout()

@@ -34,12 +34,12 @@ var (
 // handler reads each message once, and again only to retry it. It holds no message while it waits.
 type handler struct {
 	Config
-	survey  *queue.Scanner
+	scanner *queue.Scanner
 	opened  string // The name by which the queue was opened, which may be an alias.
 	began   queue.ArrivalMark
 	history history
 
-	known   map[queue.Key]bool // Messages that stay or wait for a retry, which the survey shows again after each release.
+	known   map[queue.Key]bool // Messages that stay or wait for a retry, which the scanner shows again after each release.
 	pruneAt int
 	waiting []progress // In order of due time, since the interval is the same for all.
 
@@ -77,7 +77,7 @@ func (h *handler) run(ctx context.Context) error {
 		}
 		select {
 		case <-ctx.Done():
-		case <-h.survey.Changed():
+		case <-h.scanner.Changed():
 		case <-time.After(min(pause, followInterval)):
 		}
 	}
@@ -95,7 +95,7 @@ func (h *handler) batch(ctx context.Context) (busy bool, err error) {
 				return true, err
 			}
 		}
-		found, err := h.survey.NextWhere(ctx, h.Selection.Has)
+		found, err := h.scanner.NextWhere(ctx, h.Selection.Has)
 		if ctx.Err() != nil {
 			return busy, nil
 		}
@@ -110,9 +110,10 @@ func (h *handler) batch(ctx context.Context) (busy bool, err error) {
 	return busy, nil
 }
 
-// handleNew applies the rules to a message that the survey shows, unless it is known already or not selected.
+// handleNew applies the rules to a message that fits Selection.Has, unless it is known already or not among the StoredIDs.
 func (h *handler) handleNew(ctx context.Context, found queue.Browsed) {
-	if h.known[found.Key] || h.Once && h.began.Precedes(found.Key) || !h.Selection.selects(h.QMgr, found) {
+	ids := h.Selection.StoredIDs
+	if h.known[found.Key] || h.Once && h.began.Precedes(found.Key) || ids != nil && !ids[h.QMgr.StoredID(found)] {
 		return
 	}
 	p, m := progress{key: found.Key, used: tries{}}, found.Message
@@ -128,9 +129,9 @@ func (h *handler) handleNew(ctx context.Context, found queue.Browsed) {
 }
 
 func (h *handler) tryAgain(ctx context.Context, p progress) error {
-	hold, free := h.survey.Claim(p.key)
+	hold, free := h.scanner.Claim(p.key)
 	if !free {
-		if h.survey.Has(p.key) {
+		if h.scanner.Has(p.key) {
 			h.postpone(p)
 		}
 		return nil
@@ -155,9 +156,9 @@ func (h *handler) apply(ctx context.Context, p progress, m *message.Message) {
 		if rule.Action == dlqrules.Ignore || rule.Action == dlqrules.Discard && p.returned {
 			break
 		}
-		hold, free := h.survey.Claim(p.key)
+		hold, free := h.scanner.Claim(p.key)
 		if !free {
-			delete(h.known, p.key) // The survey shows it again if its holder releases it.
+			delete(h.known, p.key) // The scanner shows it again if its holder releases it.
 			return
 		}
 		p.failure = h.act(ctx, rule, m)
@@ -166,7 +167,7 @@ func (h *handler) apply(ctx context.Context, p progress, m *message.Message) {
 			delete(h.known, p.key)
 			p.used[i]++
 			if rule.Action != dlqrules.Discard && !h.Once {
-				h.history.record(m, h.survey.Now(), p.used)
+				h.history.record(m, h.scanner.Now(), p.used)
 			}
 			return
 		}
@@ -201,8 +202,8 @@ func (h *handler) act(ctx context.Context, rule *dlqrules.Rule, m *message.Messa
 	}
 	if resolved, err := h.QMgr.Resolve(ctx, route.Request{Address: to, DryRun: true}); err != nil {
 		return err
-	} else if resolved.Queue == h.survey.Name() && !resolved.Clustered {
-		return reason.Errorf(reason.OptionsError, "%s leads back to %s: choose another queue", to, h.survey.Name())
+	} else if resolved.Queue == h.scanner.Name() && !resolved.Clustered {
+		return reason.Errorf(reason.OptionsError, "%s leads back to %s: choose another queue", to, h.scanner.Name())
 	}
 	sent, counter := *m, &h.staged.Forwarded
 	if rule.Action == dlqrules.Retry {
@@ -243,7 +244,7 @@ func (h *handler) leaveOnQueue(p progress, m *message.Message) {
 func (h *handler) remember(key queue.Key) {
 	h.known[key] = true
 	if len(h.known) > h.pruneAt {
-		maps.DeleteFunc(h.known, func(key queue.Key, _ bool) bool { return !h.survey.Has(key) })
+		maps.DeleteFunc(h.known, func(key queue.Key, _ bool) bool { return !h.scanner.Has(key) })
 		h.pruneAt = 2*len(h.known) + batchSteps
 	}
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
+	"github.com/ferrymq/ferry/internal/background"
 	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
@@ -28,7 +29,6 @@ type Channels interface {
 	Trigger(channel, xmitq string) error
 }
 
-// Config names the parts that triggering works with.
 type Config struct {
 	QMgr     *qmgr.Manager
 	Channels Channels
@@ -46,8 +46,7 @@ type Engine struct {
 	pending []*triggeredQueue
 	wake    wake.Signal
 
-	stop context.CancelFunc
-	done chan struct{}
+	running *background.Group
 }
 
 // triggeredQueue is the state of one queue that has TRIGGER. A change to its rule replaces it.
@@ -69,22 +68,18 @@ type triggeredQueue struct {
 
 // Start also triggers the queues that hold messages already. No operator may change a definition meanwhile.
 func Start(config Config) *Engine {
-	ctx, stop := context.WithCancel(context.Background())
-	e := &Engine{Config: config, wake: wake.NewSignal(), stop: stop, done: make(chan struct{})}
+	e := &Engine{Config: config, wake: wake.NewSignal()}
 	e.QMgr.Observe(e.observe)
 	e.QMgr.Catalog.Watch(e.redefine)
 	for _, def := range append(e.QMgr.Catalog.Definitions(object.Queues), e.QMgr.Catalog.QMgrDefinition()) {
 		e.redefine(object.Definition{}, def)
 	}
-	go e.run(ctx)
+	e.running = background.Start(e.run)
 	return e
 }
 
 // Close returns when no more triggers will fire.
-func (e *Engine) Close() {
-	e.stop()
-	<-e.done
-}
+func (e *Engine) Close() { e.running.Stop() }
 
 // redefine follows a change to a queue's rule, or to TRIGINT.
 func (e *Engine) redefine(before, after object.Definition) {
@@ -189,7 +184,6 @@ func (e *Engine) schedule(tq *triggeredQueue) {
 }
 
 func (e *Engine) run(ctx context.Context) {
-	defer close(e.done)
 	for {
 		select {
 		case <-ctx.Done():

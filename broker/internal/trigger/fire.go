@@ -102,7 +102,6 @@ func (e *Engine) fire(ctx context.Context, tq *triggeredQueue, trigger mqtm.Trig
 	return nil
 }
 
-// write puts one trigger message on the initiation queue.
 func (e *Engine) write(ctx context.Context, tq *triggeredQueue, content message.Content) error {
 	m := &message.Message{Content: content, Descriptor: message.Descriptor{
 		Format: mqtm.Format, Encoding: mqtm.Encoding, CCSID: ccsidUTF8, Priority: message.PriorityAsQueue,

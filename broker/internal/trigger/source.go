@@ -9,13 +9,12 @@ import (
 	"github.com/ferrymq/ferry/internal/program/triggermonitor"
 )
 
-// Source feeds a monitor that runs inside the queue manager.
+// Source is the triggermonitor.Source of a monitor that runs inside the queue manager.
 type Source struct {
 	*Engine
 	Input *qmgr.Input // The initiation queue.
 }
 
-// Next implements triggermonitor.Source.
 func (s *Source) Next(ctx context.Context) (triggermonitor.Message, error) {
 	for {
 		taken, err := s.Input.Take(ctx, qmgr.TakeOptions{Want: queue.Want{Wait: queue.Forever}, Unseen: true})
@@ -33,10 +32,8 @@ func (s *Source) Next(ctx context.Context) (triggermonitor.Message, error) {
 	}
 }
 
-// TriggerAgain implements triggermonitor.Source.
 func (s *Source) TriggerAgain(_ context.Context, name string) error { return s.Retrigger(name) }
 
-// IsEmpty implements triggermonitor.Source.
 func (s *Source) IsEmpty(_ context.Context, name string) bool {
 	status, found := s.QMgr.QueueStatus(name)
 	return found && status.Depth == 0

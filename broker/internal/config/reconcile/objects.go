@@ -76,15 +76,10 @@ func (r *Reconciler) applyObject(ctx context.Context, wanted config.Object, last
 	if err := r.applyStart(ctx, wanted, last); err != nil {
 		return err
 	}
-	now := objectRecord{Definition: def, Given: wanted.Given, Start: wanted.Start, Created: last.Created}
-	if now.equal(last) {
+	if !last.Pending && def.Equal(last.Definition) && slices.Equal(wanted.Given, last.Given) && wanted.Start == last.Start {
 		return nil
 	}
-	return r.objectRecords.Save(key, now)
-}
-
-func (r objectRecord) equal(other objectRecord) bool {
-	return r.Definition.Equal(other.Definition) && slices.Equal(r.Given, other.Given) && r.Start == other.Start && r.Pending == other.Pending
+	return r.objectRecords.Save(key, objectRecord{Definition: def, Given: wanted.Given, Start: wanted.Start, Created: last.Created})
 }
 
 func (r *Reconciler) current(def object.Definition) (object.Definition, bool) {

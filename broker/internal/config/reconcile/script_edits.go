@@ -59,7 +59,7 @@ func (r *Reconciler) target(command mqsc.Command) (object.Definition, bool) {
 	return form.Renamed(command.Name), true
 }
 
-// summariseScripts works out a.scripted from the commands that are not known to have failed.
+// summariseScripts works out r.scripted from the commands that are not known to have failed.
 func (r *Reconciler) summariseScripts(keys []string) error {
 	outcomes, err := r.commandRecords.All()
 	if err != nil {
@@ -85,8 +85,7 @@ func (r *Reconciler) summariseScripts(keys []string) error {
 	return nil
 }
 
-// saveScriptRecords saves the script records. It runs after the last command, so that a start after a crash sees
-// the same edit.
+// saveScriptRecords runs after the last command, so that a start after a crash sees the same edit.
 func (r *Reconciler) saveScriptRecords() error {
 	stored, err := r.scriptRecords.All()
 	if err != nil {

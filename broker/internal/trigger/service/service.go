@@ -18,7 +18,6 @@ import (
 	"github.com/ferrymq/ferry/internal/program/launch"
 )
 
-// Config names what services run with.
 type Config struct {
 	QMgr     *qmgr.Manager
 	DataDir  string // It is an absolute path.
@@ -50,7 +49,6 @@ type run struct {
 	server bool
 }
 
-// New returns a manager that has not started any service.
 func New(config Config) *Manager { return &Manager{config: config, latest: make(map[string]run)} }
 
 func (m *Manager) lastRun(name string) run {
@@ -61,23 +59,11 @@ func (m *Manager) lastRun(name string) run {
 
 func (r run) isRunningServer() bool { return r.server && r.child.Running() }
 
-func (m *Manager) find(name string) (object.Definition, error) {
-	def, found := m.config.QMgr.Catalog.Definition(object.Services, name)
-	if !found {
-		return def, reason.Errorf(reason.UnknownObjectName, "queue manager %s has no service %s: define it", m.config.QMgr.Name(), object.Quote(name))
-	}
-	return def, nil
-}
-
 // Start runs a service's STARTCMD, and does not wait for it.
-func (m *Manager) Start(name string) error {
-	def, err := m.find(name)
-	if err != nil {
-		return err
-	}
+func (m *Manager) Start(def object.Definition) error {
 	m.starting.Lock()
 	defer m.starting.Unlock()
-	if last := m.lastRun(name); last.isRunningServer() {
+	if last := m.lastRun(def.Name()); last.isRunningServer() {
 		return reason.Errorf(reason.ServiceRunning, "%s is running already, as process %d", def, last.child.PID())
 	}
 	child, err := m.launch(def, object.StartCommand, object.StartArguments, 0)
@@ -86,17 +72,13 @@ func (m *Manager) Start(name string) error {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.latest[name] = run{child, time.Now(), object.ServiceType.Of(def) == object.ServiceServer}
+	m.latest[def.Name()] = run{child, time.Now(), object.ServiceType.Of(def) == object.ServiceServer}
 	return nil
 }
 
 // Stop runs a service's STOPCMD. A server has ended by the time Stop returns: if STOPCMD does not end it, signals do.
-func (m *Manager) Stop(name string) error {
-	def, err := m.find(name)
-	if err != nil {
-		return err
-	}
-	last := m.lastRun(name)
+func (m *Manager) Stop(def object.Definition) error {
+	last := m.lastRun(def.Name())
 	switch {
 	case last.isRunningServer():
 		m.stopServer(def, last.child)
@@ -148,7 +130,7 @@ func (m *Manager) Statuses() []Status {
 func (m *Manager) StartWithQMgr() {
 	for _, def := range m.config.QMgr.Catalog.Definitions(object.Services) {
 		if object.Control.Of(def) != object.ControlManual && !def.IsTemplate() && m.lastRun(def.Name()).child == nil {
-			m.logError(m.Start(def.Name()))
+			m.logError(m.Start(def))
 		}
 	}
 }
@@ -158,7 +140,7 @@ func (m *Manager) StopWithQMgr() {
 	var stopping sync.WaitGroup
 	for _, def := range m.config.QMgr.Catalog.Definitions(object.Services) {
 		if object.Control.Of(def) == object.ControlQMgr && hasStopCommand(def) && m.lastRun(def.Name()).child != nil {
-			stopping.Go(func() { m.logError(m.Stop(def.Name())) })
+			stopping.Go(func() { m.logError(m.Stop(def)) })
 		}
 	}
 	stopping.Wait()
