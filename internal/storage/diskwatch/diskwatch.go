@@ -19,6 +19,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/ferrymq/ferry/internal/background"
 	"github.com/ferrymq/ferry/internal/storage/journal/vfs"
 	"github.com/ferrymq/ferry/internal/wake"
 )
@@ -50,24 +51,20 @@ type Watch struct {
 	mu   sync.Mutex
 	hung chan struct{}
 
-	stop    context.CancelFunc
-	running sync.WaitGroup
+	tasks *background.Group
 }
 
 // Start watches the disk that holds dir, which need not exist yet.
 func Start(disk vfs.FS, dir string, limit time.Duration, logger hclog.Logger) *Watch {
 	w := &Watch{FS: disk, probePath: filepath.Join(dir, probeName), limit: limit, hung: make(chan struct{})}
-	ctx, stop := context.WithCancel(context.Background())
-	w.stop = stop
-	w.running.Go(func() { w.run(ctx) })
-	w.running.Go(func() { w.report(ctx, logger) })
+	w.tasks = background.Start(func(ctx context.Context) { w.report(ctx, logger) })
+	w.tasks.Go(w.run)
 	return w
 }
 
 // Close stops the watch. It waits for a probe that is under way.
 func (w *Watch) Close() {
-	w.stop()
-	w.running.Wait()
+	w.tasks.Stop()
 	_ = w.FS.Remove(w.probePath) // There is none unless the disk has been idle.
 }
 
@@ -107,7 +104,7 @@ func (w *Watch) run(ctx context.Context) {
 		}
 		if idle >= probeAfter {
 			idle = 0
-			w.running.Go(w.probe)
+			w.tasks.Go(w.probe)
 		}
 		if stalled >= w.limit+time.Duration(w.syncing.Load()/slowestRate)*time.Second {
 			w.declareHung(stalled, ended)
@@ -165,7 +162,7 @@ func (w *Watch) end() {
 }
 
 // probe writes and syncs one byte. It ignores errors, because a disk that refuses a write has responded.
-func (w *Watch) probe() {
+func (w *Watch) probe(context.Context) {
 	w.begin()
 	defer w.end()
 	f, err := w.FS.Open(w.probePath)

@@ -95,7 +95,7 @@ func BenchmarkLoneCommit(b *testing.B) {
 	bare, err := vfs.OS{}.Create(filepath.Join(dir, "bare"))
 	must(b, err)
 	defer bare.Close()
-	must(b, writeZeros(bare, size, nil))
+	must(b, writeZeros(b.Context(), bare, size))
 
 	var e Entry
 	put(&e)

@@ -179,10 +179,10 @@ func (t *bodyTable) pin(number uint32) *storedFile {
 	return f
 }
 
-func (t *bodyTable) header(number uint32) fileHeader {
+func (t *bodyTable) file(number uint32) fileUse {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.files[number].fileHeader
+	return t.files[number].fileUse
 }
 
 // each yields the live bodies in rising order. It holds the lock only to copy a slab, so
@@ -225,12 +225,6 @@ func (t *bodyTable) addFile(h fileHeader) {
 	if t.files[h.number] == nil {
 		t.files[h.number] = &storedFile{fileUse: fileUse{fileHeader: h}}
 	}
-}
-
-func (t *bodyTable) liveIn(number uint32) int64 {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.files[number].live
 }
 
 func (t *bodyTable) markDamaged(number uint32) {

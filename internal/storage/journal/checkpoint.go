@@ -29,7 +29,7 @@ func writeCheckpoint(dir *directory, at position, firstNeeded uint32, t *bodyTab
 	if err != nil {
 		return newCheckpoint{}, abandoned(err)
 	}
-	d := newCheckpoint{temp: file}
+	cp := newCheckpoint{temp: file}
 	w := newChunkWriter(file)
 
 	w.begin(positionSection)
@@ -44,7 +44,7 @@ func writeCheckpoint(dir *directory, at position, firstNeeded uint32, t *bodyTab
 		if f.live > 0 || f.kind == logFile && f.number >= firstNeeded {
 			w.add(f.encode())
 		} else {
-			d.obsolete = append(d.obsolete, f.fileHeader)
+			cp.obsolete = append(cp.obsolete, f.fileHeader)
 		}
 	}
 
@@ -58,8 +58,8 @@ func writeCheckpoint(dir *directory, at position, firstNeeded uint32, t *bodyTab
 		file.abandon()
 		return newCheckpoint{}, err
 	}
-	d.size = w.offset
-	return d, nil
+	cp.size = w.offset
+	return cp, nil
 }
 
 func writeParts(w *chunkWriter, p *parts) error {

@@ -68,7 +68,7 @@ func (r *reclaimer) leaveSegment() error {
 	w := r.j.writer
 	return w.call(func() error {
 		segment := w.log.segment
-		garbage := w.log.offset - r.j.table.liveIn(segment.number)
+		garbage := w.log.offset - r.j.table.file(segment.number).live
 		worthwhile := max(segment.size, w.usage.segmentSize) / 2
 		if w.room() < 0 {
 			worthwhile /= 2

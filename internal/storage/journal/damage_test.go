@@ -15,6 +15,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrymq/ferry/internal/storage/journal/vfs/fakefs"
+	"github.com/ferrymq/ferry/internal/transport/wire"
 )
 
 // sample is a closed journal with a checkpoint, a side file, a segment that only the
@@ -264,8 +265,8 @@ func FuzzRecovery(f *testing.F) {
 
 // FuzzFrameContents reaches behind the checksums, which FuzzRecovery cannot forge.
 func FuzzFrameContents(f *testing.F) {
-	f.Add(uint8(entriesFrame), appendSized(nil, entryOf(del(1), share(2, 1)).ops))
-	f.Add(uint8(entriesFrame), appendSized(nil, entryOf(set(1, []byte("no such body"))).ops))
+	f.Add(uint8(entriesFrame), wire.AppendBytes(nil, entryOf(del(1), share(2, 1)).ops))
+	f.Add(uint8(entriesFrame), wire.AppendBytes(nil, entryOf(set(1, []byte("no such body"))).ops))
 	f.Add(uint8(linkFrame), fileHeader{kind: logFile, number: 2, salt: 1, size: tinySegment}.encode())
 	f.Add(uint8(9), []byte{})
 	f.Fuzz(func(t *testing.T, kind uint8, ops []byte) {

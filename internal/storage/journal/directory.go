@@ -78,7 +78,6 @@ func (d *directory) wrapError(err error, name string, offset int64) error {
 	return fmt.Errorf("%s at offset %d: %w", d.path(name), offset, err)
 }
 
-// open opens a file and reads its header.
 func (d *directory) open(name string) (vfs.File, fileHeader, error) {
 	f, err := d.fs.Open(d.path(name))
 	if err != nil {
@@ -131,15 +130,20 @@ func (d *directory) createTemp() (temp, error) {
 	return temp{f, d, name}, err
 }
 
-func (d *directory) allocateTemp(size int64) (temp, error) {
+// writeTemp creates a temporary file and passes it to write. If that fails, it deletes the file.
+func (d *directory) writeTemp(write func(temp) error) (temp, error) {
 	t, err := d.createTemp()
 	if err != nil {
 		return t, err
 	}
-	if err = t.Allocate(size); err != nil {
+	if err = write(t); err != nil {
 		t.abandon()
 	}
 	return t, err
+}
+
+func (d *directory) allocateTemp(size int64) (temp, error) {
+	return d.writeTemp(func(t temp) error { return t.Allocate(size) })
 }
 
 func (t temp) abandon() {

@@ -26,11 +26,11 @@
 //
 // The files, by job:
 //
-//   - API: journal, entry, parts, errors, stats, level
+//   - API: journal, entry, parts, errors, stats
 //   - Format: format, chunks, directory, highwater
 //   - Writing: inbox, writer, appender, spares
-//   - Reading: bodytable, reader, readstart, cache
+//   - Reading: bodytable, reader, readstart
 //   - Opening: recovery, scanner, inspect
-//   - Freeing space: reclaimer, checkpoint, move, usage, cleanup, reserve, shortage
-//   - Replication and backup: replicated, record, recordlog, room, snapshot
+//   - Freeing space: reclaimer, checkpoint, move, usage, cleanup, reserve, room
+//   - Replication and backup: replicated, record, recordlog, snapshot
 package journal

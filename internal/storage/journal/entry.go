@@ -1,6 +1,10 @@
 package journal
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"github.com/ferrymq/ferry/internal/transport/wire"
+)
 
 // MaxEntrySize is the most that one entry may hold, operations and bodies together.
 const MaxEntrySize = 1 << 30
@@ -41,7 +45,7 @@ func (e *Entry) add(tag Tag, data []byte, stored int64) {
 	e.tags.add(tag)
 	e.ops = append(e.ops, byte(tag))
 	e.ops = binary.AppendUvarint(e.ops, uint64(stored))
-	e.ops = appendSized(e.ops, data)
+	e.ops = wire.AppendBytes(e.ops, data)
 }
 
 // Operations returns a copy of the encoded operations, for AddOperations. The entry must have no bodies.
@@ -91,10 +95,7 @@ func cutOp(entry []byte) (op storedOp, rest []byte, ok bool) {
 	return storedOp{Tag(entry[0]), data, stored}, rest, ok
 }
 
-func appendSized(b, field []byte) []byte {
-	return append(binary.AppendUvarint(b, uint64(len(field))), field...)
-}
-
+// cutSized cuts off what wire.AppendBytes wrote.
 func cutSized(b []byte) (field, rest []byte, ok bool) {
 	size, n := binary.Uvarint(b)
 	if n <= 0 || size > uint64(len(b)-n) {

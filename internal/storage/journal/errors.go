@@ -7,13 +7,10 @@ import (
 
 var (
 	// ErrNoSpace refuses an entry with bodies while the disk is nearly full.
-	ErrNoSpace = errors.New("the journal's disk is nearly full: get some messages or free some space")
-	// ErrTooLarge refuses an entry of more than MaxEntrySize.
+	ErrNoSpace  = errors.New("the journal's disk is nearly full: get some messages or free some space")
 	ErrTooLarge = errors.New("the unit of work is larger than 1 GiB: commit in smaller parts")
-	// ErrClosed means that the journal is not open.
-	ErrClosed = errors.New("the journal is closed")
-	// ErrLocked means that another process has the directory open.
-	ErrLocked = errors.New("in use by another process: stop it, or choose another data directory")
+	ErrClosed   = errors.New("the journal is closed")
+	ErrLocked   = errors.New("in use by another process: stop it, or choose another data directory")
 	// ErrNewer means that the directory holds something that this version does not know.
 	ErrNewer = errors.New("written by a newer Ferry: run that version or a later one")
 )

@@ -132,7 +132,6 @@ func (in *inbox) take(group []submission) (_ []submission, shut bool) {
 	return group, shut
 }
 
-// releaseRoom gives back the room that was set aside for a group that is done.
 func (in *inbox) releaseRoom(group []submission) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
@@ -141,7 +140,6 @@ func (in *inbox) releaseRoom(group []submission) {
 	}
 }
 
-// setRoom records the room that is left on the disk.
 func (in *inbox) setRoom(room int64) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
@@ -164,10 +162,4 @@ func (in *inbox) waiting() (entries int, bytes int64) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	return len(in.pending), in.bytes
-}
-
-func (in *inbox) load() (pendingBytes, room int64) {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	return in.bytes, max(0, in.room-in.setAside)
 }

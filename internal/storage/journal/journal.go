@@ -2,6 +2,7 @@ package journal
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/ferrymq/ferry/internal/background"
 	"github.com/ferrymq/ferry/internal/storage/journal/vfs"
 	"github.com/ferrymq/ferry/internal/wake"
 )
@@ -45,14 +47,14 @@ type Journal struct {
 	counters counters
 	failure  failure
 	pins     pins
+	// background runs the reclaimer and the filler. Close stops it first.
+	background *background.Group
 
 	// Set by Open.
-	lock       io.Closer
-	writer     *writer
-	reclaimer  *reclaimer
-	stop       chan struct{} // ends the reclaimer and the filler
-	background sync.WaitGroup
-	closeOnce  sync.Once
+	lock      io.Closer
+	writer    *writer
+	reclaimer *reclaimer
+	closeOnce sync.Once
 }
 
 // New returns a journal that has not yet touched the disk.
@@ -72,7 +74,7 @@ func New(o Options) *Journal {
 	j.reader = newReader(j.dir, j.table, cmp.Or(o.CacheSize, defaultCacheSize))
 	j.inbox = newInbox(wakeReclaimer, &j.counters.written)
 	j.failure.happened = make(chan struct{})
-	j.stop = make(chan struct{})
+	j.background = background.Start()
 	return j
 }
 
@@ -126,7 +128,7 @@ func (j *Journal) start() error {
 	j.inbox.open(r.usage.segmentSize, j.writer.room())
 	go j.writer.run()
 	j.background.Go(j.reclaimer.run)
-	j.background.Go(func() { j.fail(spares.run(j.stop)) })
+	j.background.Go(func(ctx context.Context) { j.fail(spares.run(ctx)) })
 	return nil
 }
 
@@ -188,8 +190,7 @@ func (j *Journal) Close() error {
 		return nil
 	}
 	j.closeOnce.Do(func() {
-		close(j.stop)
-		j.background.Wait()
+		j.background.Stop()
 		j.pins.reclaiming.Lock() // A snapshot that is being taken needs the writer.
 		defer j.pins.reclaiming.Unlock()
 		j.inbox.shut(ErrClosed)
@@ -200,7 +201,6 @@ func (j *Journal) Close() error {
 	return j.Err()
 }
 
-// failure is the first error that stopped the journal.
 type failure struct {
 	once     sync.Once
 	err      error
@@ -211,7 +211,6 @@ type failure struct {
 // more entries.
 func (j *Journal) Failed() <-chan struct{} { return j.failure.happened }
 
-// Err returns why the journal failed, or nil.
 func (j *Journal) Err() error {
 	select {
 	case <-j.failure.happened:
@@ -238,11 +237,4 @@ func (j *Journal) fail(err error) {
 	})
 }
 
-func stopped(stop <-chan struct{}) bool {
-	select {
-	case <-stop:
-		return true
-	default:
-		return false
-	}
-}
+func (j *Journal) closing() bool { return j.background.Context().Err() != nil }

@@ -3,6 +3,7 @@ package journal
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"maps"
@@ -341,11 +342,11 @@ func TestNewerDataIsRefusedAndUntouched(t *testing.T) {
 func TestReadsRaceWithCommitsAndReclamation(t *testing.T) {
 	t.Parallel()
 	s := mustOpen(t, tiny(fakefs.New()))
-	stop := make(chan struct{})
+	reading, stop := context.WithCancel(t.Context())
 	var readers, writers sync.WaitGroup
 	for range 2 {
 		readers.Go(func() {
-			for key := uint32(0); !stopped(stop); key = (key + 1) % 64 {
+			for key := uint32(0); reading.Err() == nil; key = (key + 1) % 64 {
 				if body, err := s.get(key); err != nil || !bytes.Equal(body, bodyOf(key, len(body))) {
 					t.Errorf("key %d has a wrong body: %v", key, err)
 					return
@@ -369,6 +370,6 @@ func TestReadsRaceWithCommitsAndReclamation(t *testing.T) {
 		})
 	}
 	writers.Wait()
-	close(stop)
+	stop()
 	readers.Wait()
 }

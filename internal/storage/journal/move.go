@@ -24,13 +24,12 @@ func (r *reclaimer) move(sources []fileUse) error {
 	if len(moves) == 0 {
 		return nil
 	}
-	t, err := r.j.dir.createTemp()
+	var side fileHeader
+	t, err := r.j.dir.writeTemp(func(t temp) (err error) {
+		side, err = r.copyBodies(t, files, moves)
+		return err
+	})
 	if err != nil {
-		return abandoned(err)
-	}
-	side, err := r.copyBodies(t, files, moves)
-	if err != nil {
-		t.abandon()
 		return abandoned(err)
 	}
 	if err := t.install(side.name()); err != nil {
@@ -68,7 +67,7 @@ func (r *reclaimer) copyBodies(t temp, files map[uint32]fileHeader, moves []relo
 	out := bufio.NewWriterSize(io.NewOffsetWriter(t, fileHeaderSize), 64<<10)
 	var buf []byte
 	for i, m := range moves {
-		if stopped(r.j.stop) {
+		if r.j.closing() {
 			return side, ErrClosed
 		}
 		buf = slices.Grow(buf[:0], int(m.from.size))[:m.from.size]

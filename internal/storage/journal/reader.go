@@ -1,9 +1,11 @@
 package journal
 
 import (
+	"sort"
 	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/ferrymq/ferry/internal/storage/journal/vfs"
 )
@@ -11,7 +13,6 @@ import (
 // maxHandles bounds the files kept open for reading, beyond those being read just now.
 const maxHandles = 32
 
-// reader fetches bodies from the cache or the disk.
 type reader struct {
 	dir   *directory
 	table *bodyTable
@@ -20,25 +21,24 @@ type reader struct {
 	starts *lru.Cache[extent, *checkedStart]
 
 	mu         sync.Mutex
-	handles    map[uint32]*handle
-	open       map[uint32]int // handles not yet closed, in the map or not
+	handles    *simplelru.LRU[uint32, *handle]
+	open       map[uint32]int // handles not yet closed, in handles or not
 	fileClosed sync.Cond      // signalled when a file's last handle is closed
-	clock      uint64
 	closed     bool
 }
 
-// handle is an open file. The map counts as one of its users, and the last one closes it.
+// handle is an open file. reader.handles counts as one of its users, and the last one closes it.
 type handle struct {
 	vfs.File
-	number  uint32
-	users   int
-	lastUse uint64
+	number uint32
+	users  int
 }
 
 func newReader(dir *directory, t *bodyTable, cacheSize int64) *reader {
-	r := &reader{dir: dir, table: t, cache: cache{limit: cacheSize}, handles: map[uint32]*handle{}, open: map[uint32]int{}}
+	r := &reader{dir: dir, table: t, cache: cache{limit: cacheSize}, open: map[uint32]int{}}
 	r.fileClosed.L = &r.mu
-	r.starts, _ = lru.New[extent, *checkedStart](maxCheckedStarts) // It fails only on a size below one.
+	r.handles, _ = simplelru.NewLRU[uint32, *handle](maxHandles, nil)
+	r.starts, _ = lru.New[extent, *checkedStart](maxCheckedStarts) // These fail only on a size below one.
 	return r
 }
 
@@ -112,15 +112,15 @@ func (r *reader) loadFrame(segment fileHeader, offset int64) (f frame, bytes []b
 
 func (r *reader) acquire(file fileHeader) (*handle, error) {
 	r.mu.Lock()
-	h, closed := r.handles[file.number], r.closed
-	if h != nil {
-		r.clock++
-		h.users, h.lastUse = h.users+1, r.clock
+	closed := r.closed
+	h, found := r.handles.Get(file.number)
+	if found {
+		h.users++
 	}
 	r.mu.Unlock()
 	if closed {
 		return nil, ErrClosed
-	} else if h != nil {
+	} else if found {
 		return h, nil
 	}
 	f, err := r.dir.fs.Open(r.dir.path(file.name()))
@@ -132,25 +132,19 @@ func (r *reader) acquire(file fileHeader) (*handle, error) {
 	return h, nil
 }
 
-// keep puts h in the map, and returns the handle that it evicted, if any.
+// keep puts h in handles, and returns the handle that it evicted, if any.
 func (r *reader) keep(h *handle) (evicted *handle) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.open[h.number]++
-	if r.closed || r.handles[h.number] != nil {
+	if r.closed || r.handles.Contains(h.number) {
 		return nil
 	}
-	if len(r.handles) >= maxHandles {
-		for _, other := range r.handles {
-			if evicted == nil || other.lastUse < evicted.lastUse {
-				evicted = other
-			}
-		}
-		delete(r.handles, evicted.number)
+	if r.handles.Len() >= maxHandles {
+		_, evicted, _ = r.handles.RemoveOldest()
 	}
-	r.clock++
-	h.users, h.lastUse = h.users+1, r.clock
-	r.handles[h.number] = h
+	h.users++
+	r.handles.Add(h.number, h)
 	return evicted
 }
 
@@ -179,8 +173,8 @@ func (r *reader) release(h *handle) {
 // in case a reader of another file is just evicting the handle.
 func (r *reader) forget(number uint32) {
 	r.mu.Lock()
-	h := r.handles[number]
-	delete(r.handles, number)
+	h, _ := r.handles.Peek(number)
+	r.handles.Remove(number)
 	r.mu.Unlock()
 	r.release(h)
 
@@ -193,10 +187,63 @@ func (r *reader) forget(number uint32) {
 
 func (r *reader) close() {
 	r.mu.Lock()
-	handles := r.handles
-	r.handles, r.closed = nil, true
+	handles := r.handles.Values()
+	r.handles.Purge()
+	r.closed = true
 	r.mu.Unlock()
 	for _, h := range handles {
 		r.release(h)
 	}
+}
+
+// cache keeps the most recently written frames. Their buffers are never reused, so a body
+// is handed out without a copy.
+type cache struct {
+	limit int64
+
+	mu     sync.Mutex
+	frames []cachedFrame // oldest first, which is also the order of place
+	size   int64
+}
+
+type cachedFrame struct {
+	place uint64
+	bytes []byte
+}
+
+func placeOf(file, offset uint32) uint64 { return uint64(file)<<32 | uint64(offset) }
+
+func (f cachedFrame) weight() int64 {
+	const overhead = 64
+	return int64(len(f.bytes)) + overhead
+}
+
+func (c *cache) add(file, offset uint32, bytes []byte) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	f := cachedFrame{placeOf(file, offset), bytes}
+	c.frames = append(c.frames, f)
+	c.size += f.weight()
+	for c.size > c.limit && len(c.frames) > 0 {
+		c.size -= c.frames[0].weight()
+		c.frames[0] = cachedFrame{}
+		c.frames = c.frames[1:]
+	}
+}
+
+func (c *cache) get(e extent) ([]byte, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	place := placeOf(e.file, e.offset)
+	i := sort.Search(len(c.frames), func(i int) bool { return c.frames[i].place > place })
+	if i == 0 {
+		return nil, false
+	}
+	f := c.frames[i-1]
+	start := place - f.place
+	if start >= uint64(len(f.bytes)) {
+		return nil, false
+	}
+	end := start + uint64(e.size) - checksumSize
+	return f.bytes[start:end:end], true
 }

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"slices"
 	"time"
@@ -28,14 +29,14 @@ func newReclaimer(j *Journal, spares *spares) *reclaimer {
 	return &reclaimer{j: j, spares: spares, requests: make(chan chan error), cleanup: c}
 }
 
-func (r *reclaimer) run() {
+func (r *reclaimer) run(ctx context.Context) {
 	ticker := time.NewTicker(measureInterval)
 	defer ticker.Stop()
 	wakeReclaimer := r.j.table.wakeReclaimer
 	for {
 		var reply chan error
 		select {
-		case <-r.j.stop:
+		case <-ctx.Done():
 			return
 		case <-r.j.Failed():
 			return
@@ -66,7 +67,7 @@ func (r *reclaimer) force() error {
 	select {
 	case r.requests <- reply:
 		return <-reply
-	case <-r.j.stop:
+	case <-r.j.background.Context().Done():
 		return ErrClosed
 	case <-r.j.Failed():
 		return r.j.Err()
@@ -170,10 +171,10 @@ func (r *reclaimer) measure() (u usage, active uint32, err error) {
 // is streamed to the page cache.
 func (r *reclaimer) checkpoint() error {
 	j, w := r.j, r.j.writer
-	var d newCheckpoint
+	var cp newCheckpoint
 	var covered usage
 	err := w.call(func() (err error) {
-		d, err = writeCheckpoint(j.dir, j.records.resume(w.log.position, j.table), j.records.firstNeeded(w.log.segment.number), j.table, &j.parts)
+		cp, err = writeCheckpoint(j.dir, j.records.resume(w.log.position, j.table), j.records.firstNeeded(w.log.segment.number), j.table, &j.parts)
 		covered = w.usage
 		covered.refs = j.table.totals().refs
 		return err
@@ -181,11 +182,11 @@ func (r *reclaimer) checkpoint() error {
 	if err != nil {
 		return err
 	}
-	if err := d.install(checkpointName); err != nil {
+	if err := cp.install(checkpointName); err != nil {
 		return err
 	}
 	j.counters.checkpoints.Add(1)
-	for _, h := range d.obsolete {
+	for _, h := range cp.obsolete {
 		j.table.dropFile(h.number)
 		j.reader.forget(h.number)
 		if err := r.spares.recycle(h); err != nil {
@@ -193,7 +194,7 @@ func (r *reclaimer) checkpoint() error {
 		}
 	}
 	return w.call(func() error {
-		w.usage.checkpointSize, w.usage.checkpointRefs = d.size, covered.refs
+		w.usage.checkpointSize, w.usage.checkpointRefs = cp.size, covered.refs
 		w.usage.logSince -= covered.logSince
 		w.usage.opsSince -= covered.opsSince
 		return w.measure()

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -88,12 +89,8 @@ func isSideFile(name string) bool {
 }
 
 func (r *recovery) create(size int64) error {
-	t, err := r.dir.createTemp()
+	t, err := r.dir.writeTemp(func(t temp) error { return writeZeros(context.Background(), t, size) })
 	if err != nil {
-		return err
-	}
-	if err := writeZeros(t, size, nil); err != nil {
-		t.abandon()
 		return err
 	}
 	segment, err := installSegment(t, size)
@@ -101,11 +98,11 @@ func (r *recovery) create(size int64) error {
 		return err
 	}
 	r.table.addFile(segment)
-	d, err := writeCheckpoint(r.dir, position{segment: segment, offset: fileHeaderSize}, segment.number, r.table, &parts{})
+	cp, err := writeCheckpoint(r.dir, position{segment: segment, offset: fileHeaderSize}, segment.number, r.table, &parts{})
 	if err != nil {
 		return err
 	}
-	return d.install(checkpointName)
+	return cp.install(checkpointName)
 }
 
 // restore loads the checkpoint, and checks that every file it needs is there and whole.

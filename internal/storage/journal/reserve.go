@@ -66,7 +66,7 @@ func (f *reserveFile) resize(size int64) error {
 // keepReserveFile resizes the file as the backlog grows and shrinks. It leaves enough slack that a short queue causes
 // no I/O here.
 func (r *reclaimer) keepReserveFile(u *usage, active uint32) (err error) {
-	f, need := r.spares.reserve, u.reserveFileSize(r.j.table.header(active).size)
+	f, need := r.spares.reserve, u.reserveFileSize(r.j.table.file(active).size)
 	size, ample := f.size(), need+need/4
 	excessive := size > 2*ample && (r.cleanup.due || size > 2*ample+2*u.segmentSize)
 	switch {

@@ -36,7 +36,7 @@ type pins struct {
 func (j *Journal) Snapshot() (*Snapshot, error) {
 	j.pins.reclaiming.Lock()
 	defer j.pins.reclaiming.Unlock()
-	if stopped(j.stop) {
+	if j.closing() {
 		return nil, ErrClosed
 	}
 	checkpoint, err := j.dir.fs.Open(j.dir.path(checkpointName))
@@ -93,7 +93,7 @@ func (s *Snapshot) copy(to io.Writer, name string, size, used int64) error {
 	}
 	if s.revoked.Load() {
 		return ErrSnapshotRevoked
-	} else if stopped(s.j.stop) {
+	} else if s.j.closing() {
 		return ErrClosed
 	}
 	return err

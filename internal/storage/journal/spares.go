@@ -2,6 +2,7 @@ package journal
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"slices"
 	"sync"
@@ -43,29 +44,25 @@ func (s *spares) order(size int64) {
 }
 
 // run is the filler's goroutine.
-func (s *spares) run(stop <-chan struct{}) error {
+func (s *spares) run(ctx context.Context) error {
 	for {
 		select {
-		case <-stop:
+		case <-ctx.Done():
 			return nil
 		case size := <-s.orders:
 			if s.count() > 0 {
 				continue
 			}
-			if err := s.fill(size, stop); err != nil && !vfs.IsFull(err) && !errors.Is(err, ErrClosed) {
+			if err := s.fill(ctx, size); err != nil && !vfs.IsFull(err) && !errors.Is(err, ErrClosed) {
 				return err
 			}
 		}
 	}
 }
 
-func (s *spares) fill(size int64, stop <-chan struct{}) error {
-	t, err := s.dir.createTemp()
+func (s *spares) fill(ctx context.Context, size int64) error {
+	t, err := s.dir.writeTemp(func(t temp) error { return writeZeros(ctx, t, size) })
 	if err != nil {
-		return err
-	}
-	if err := writeZeros(t, size, stop); err != nil {
-		t.abandon()
 		return err
 	}
 	if err := t.Close(); err != nil {
@@ -76,11 +73,11 @@ func (s *spares) fill(size int64, stop <-chan struct{}) error {
 }
 
 // writeZeros fills a file. It syncs as it goes, so that no commit waits behind one long flush.
-func writeZeros(f vfs.File, size int64, stop <-chan struct{}) error {
+func writeZeros(ctx context.Context, f vfs.File, size int64) error {
 	const piece, syncEvery = 64 << 10, 1 << 20
 	zeros := make([]byte, min(piece, size))
 	for at := int64(0); at < size; {
-		if stopped(stop) {
+		if ctx.Err() != nil {
 			return ErrClosed
 		}
 		n, err := f.WriteAt(zeros[:min(piece, size-at)], at)
@@ -130,7 +127,6 @@ func (s *spares) recycle(h fileHeader) error {
 	return nil
 }
 
-// trim deletes the spares beyond keep.
 func (s *spares) trim(keep int) error {
 	for s.count() > keep {
 		if sp, ok := s.take(0); ok {

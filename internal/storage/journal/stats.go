@@ -7,17 +7,15 @@ import (
 	"github.com/ferrymq/ferry/internal/storage/diskwatch"
 )
 
-// Stats describes a journal at one moment.
 type Stats struct {
-	LastIndex    uint64 // of the last entry applied
-	PendingBytes int64  // submitted and not yet being written
-	Bodies       int64  // to which a reference is held
-	BodyBytes    int64
-	Files        int64 // segments and side files, without spares
-	DiskBytes    int64 // the size of those files
-	Room         int64 // bytes left before entries with bodies are refused
-	LowOnRoom    bool  // Room will soon run out, or has
-	Refusing     bool  // entries with bodies are being refused for lack of Room
+	LastIndex uint64 // of the last entry applied
+	Bodies    int64  // to which a reference is held
+	BodyBytes int64
+	Files     int64 // segments and side files, without spares
+	DiskBytes int64 // the size of those files
+	Room      int64 // bytes left before entries with bodies are refused
+	LowOnRoom bool  // Room will soon run out, or has
+	Refusing  bool  // entries with bodies are being refused for lack of Room
 	// HungFor is how long the disk has been hung. It is zero unless FS is a diskwatch.Watch.
 	HungFor time.Duration
 
@@ -55,21 +53,9 @@ func (c *counters) synced(bytes int64, took time.Duration) {
 // Stats returns the current figures. It does no I/O.
 func (j *Journal) Stats() Stats {
 	t, c := j.table.totals(), &j.counters
-	pending, room := j.inbox.load()
-	refusing, low := j.inbox.pressure(t.diskBytes)
-	var byTime [syncBuckets]int64
-	for i := range byTime {
-		byTime[i] = c.byTime[i].Load()
-	}
-	var hungFor time.Duration
-	if watch, ok := j.options.FS.(*diskwatch.Watch); ok {
-		hungFor = watch.HungFor()
-	}
-	return Stats{
-		HungFor:      hungFor,
-		SyncsByTime:  byTime,
+	room, refusing, low := j.inbox.pressure(t.diskBytes)
+	s := Stats{
 		LastIndex:    c.index.Load(),
-		PendingBytes: pending,
 		Bodies:       t.bodies,
 		BodyBytes:    t.bodyBytes,
 		Files:        t.files,
@@ -83,4 +69,11 @@ func (j *Journal) Stats() Stats {
 		MovedBytes:   c.moved.Load(),
 		Checkpoints:  c.checkpoints.Load(),
 	}
+	for i := range s.SyncsByTime {
+		s.SyncsByTime[i] = c.byTime[i].Load()
+	}
+	if watch, ok := j.options.FS.(*diskwatch.Watch); ok {
+		s.HungFor = watch.HungFor()
+	}
+	return s
 }

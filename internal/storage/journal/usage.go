@@ -83,7 +83,6 @@ func (u *usage) nextSegmentSize(current int64) int64 {
 	return min(2*current, u.segmentSize, max(u.free-u.presentCheckpointSize(), u.free/16)/4)
 }
 
-// fileUse says how many bytes of a file are still live.
 type fileUse struct {
 	fileHeader
 	live    int64

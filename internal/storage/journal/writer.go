@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/ferrymq/ferry/internal/transport/wire"
 )
 
 // idleTime is the least time without a write after which the log is sealed.
@@ -203,7 +205,7 @@ func (w *writer) store(h frameHeader, group []submission) (frame, error) {
 	ops := w.ops[:0]
 	for _, s := range group {
 		if !s.entry.Empty() {
-			ops = appendSized(ops, s.entry.ops)
+			ops = wire.AppendBytes(ops, s.entry.ops)
 			h.bodiesSize += s.entry.bodyBytes
 		}
 	}
@@ -260,7 +262,6 @@ func (w *writer) roll(frameSize int64) error {
 	return w.measure()
 }
 
-// measure asks the file system for its free space.
 func (w *writer) measure() error {
 	free, err := w.j.dir.fs.Free(w.j.dir.root)
 	if err != nil {

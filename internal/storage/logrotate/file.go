@@ -102,7 +102,6 @@ func (f *File) closeFile() error {
 	return file.Close()
 }
 
-// Close refuses further writes.
 func (f *File) Close() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -8,7 +8,6 @@ import (
 	"regexp"
 )
 
-// Dialect is a family of databases.
 type Dialect string
 
 const (

@@ -7,7 +7,6 @@ import (
 	"io"
 )
 
-// ErrLocked means that someone else holds a lock.
 var ErrLocked = errors.New("locked by another process")
 
 // FS is a file system. Changes to names are durable only after SyncDir.
