@@ -2,15 +2,18 @@
 // Nothing here needs a queue manager, so the server and the offline check share it.
 //
 // scan.go splits the text into KEYWORD(value) settings, and parse.go builds a Table from them. patterns.go compiles the
-// patterns, patterncheck.go refuses those that cannot match, and constants.go has IBM MQ's symbols. rules.go applies a
-// rule, and format.go prints a table.
+// patterns and refuses those that cannot match, and constants.go has IBM MQ's symbols. rules.go applies a rule, and
+// prints a table.
 package dlqrules
 
 import (
+	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/ferrymq/ferry/internal/mq/message"
+	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
@@ -27,7 +30,6 @@ type Table struct {
 	Warnings      []string
 }
 
-// Action is what a rule does with a message.
 type Action string
 
 const (
@@ -77,4 +79,38 @@ func (r *Rule) Destination(m *message.Message) (queue, qmgr string, err error) {
 		err = object.ValidateName(object.QMgr, qmgr)
 	}
 	return queue, qmgr, err
+}
+
+// String writes the table as it was understood: an entry on each line, with its defaults filled in.
+func (t Table) String() string {
+	wait := fmt.Sprint(int(t.Wait / time.Second))
+	switch t.Wait {
+	case Forever:
+		wait = "YES"
+	case 0:
+		wait = "NO"
+	}
+	var text strings.Builder
+	fmt.Fprintf(&text, "INPUTQ(%s) INPUTQM(%s) RETRYINT(%d) WAIT(%s)\n", quote(t.Queue), quote(t.QMgr), t.RetryInterval/time.Second, wait)
+	for _, r := range t.Rules {
+		for _, s := range r.criteria {
+			fmt.Fprintf(&text, "%s(%s) ", s.keyword, quote(s.value))
+		}
+		fmt.Fprintf(&text, "ACTION(%s)", r.Action)
+		if r.Action == Forward {
+			fmt.Fprintf(&text, " FWDQ(%s) FWDQM(%s) HEADER(%s)", quote(r.Queue), quote(r.QMgr), map[bool]string{true: "YES", false: "NO"}[r.KeepHeader])
+		}
+		fmt.Fprintf(&text, " RETRY(%d)\n", r.Tries)
+	}
+	return text.String()
+}
+
+func quote(value string) string {
+	if value == "" {
+		return "' '"
+	}
+	if strings.Trim(value, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._/%&*?") == "" {
+		return value
+	}
+	return mqsc.Quoted(value)
 }

@@ -14,7 +14,6 @@ import (
 // It is never changed once made, so readers may return views of it. Empty content is an empty binary body.
 type Content []byte
 
-// BodyKind says how to read a body's bytes.
 type BodyKind uint8
 
 const (
@@ -25,7 +24,6 @@ const (
 
 func (k BodyKind) String() string { return [...]string{"binary", "text", "other"}[k] }
 
-// Body is a message's payload.
 type Body struct {
 	Kind  BodyKind
 	Bytes []byte
@@ -199,9 +197,11 @@ func isTextual(media string) bool {
 }
 
 // ContentType returns the body's media type, or "".
-func (c Content) ContentType() string {
+func (c Content) ContentType() string { return string(c.amqpProperties().ContentType) }
+
+func (c Content) amqpProperties() amqpcodec.Properties {
 	sections, _ := amqpcodec.SplitMessage(c)
-	return string(decodeProperties(sections.Properties).ContentType)
+	return decodeProperties(sections.Properties)
 }
 
 func decodeProperties(section amqpcodec.Section) (properties amqpcodec.Properties) {

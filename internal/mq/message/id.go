@@ -20,7 +20,6 @@ func ParseID(text string) (ID, error) {
 	return ID(raw), nil
 }
 
-// IsZero reports whether the identifier is unset.
 func (id ID) IsZero() bool { return id == ID{} }
 
 func (id ID) String() string { return hex.EncodeToString(id[:]) }
@@ -31,7 +30,6 @@ type IDSource struct {
 	count  atomic.Uint64
 }
 
-// NewIDSource starts a new series.
 func NewIDSource() *IDSource {
 	source := new(IDSource)
 	_, _ = rand.Read(source.prefix[:]) // Documented never to fail.

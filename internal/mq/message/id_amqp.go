@@ -162,13 +162,7 @@ func idText(id amqpcodec.Value) string {
 
 // MessageIDText returns the sender's own message id, in the form that Parts.CorrelationText takes.
 // It is "" if there is none, or if the descriptor's 24 bytes are the whole of it.
-func (c Content) MessageIDText() string {
-	sections, _ := amqpcodec.SplitMessage(c)
-	return idText(decodeProperties(sections.Properties).MessageID)
-}
+func (c Content) MessageIDText() string { return idText(c.amqpProperties().MessageID) }
 
 // CorrelationText is MessageIDText for the correlation id.
-func (c Content) CorrelationText() string {
-	sections, _ := amqpcodec.SplitMessage(c)
-	return idText(decodeProperties(sections.Properties).CorrelationID)
-}
+func (c Content) CorrelationText() string { return idText(c.amqpProperties().CorrelationID) }

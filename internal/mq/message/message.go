@@ -1,12 +1,13 @@
 // Package message defines a message, and the form in which it is stored and sent between queue managers.
 //
-// message.go has the descriptor and headers, check.go validates them, and encoding.go and head.go store them.
+// message.go has the descriptor and headers, and encoding.go stores them.
 // content.go is the application's part, in AMQP's encoding, and the property files are its properties. id.go and
 // id_amqp.go handle identifiers, report.go builds report messages, and trace.go carries trace context.
 package message
 
 import (
 	"time"
+	"unicode/utf8"
 
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
@@ -83,7 +84,6 @@ type Report uint32
 // Flags holds IBM MQ's MQMF_ bits.
 type Flags uint32
 
-// The flags of a message in a group.
 const (
 	FlagInGroup     Flags = 0x8
 	FlagLastInGroup Flags = 0x10
@@ -101,7 +101,6 @@ const (
 	MaxPriority             Priority = 9
 )
 
-// Persistence says whether a message survives a restart.
 type Persistence uint8
 
 // The put replaces PersistenceAsQueue by the queue's DEFPSIST.
@@ -176,4 +175,42 @@ type DeadLetter struct {
 	QMgr        string
 	PutApplName string
 	PutTime     time.Time
+}
+
+// ReportsWanted masks the report options that ask for a message back: PAN, NAN, COA, COD, expiry and exception.
+const ReportsWanted Report = 0x1 | 0x2 | 0x100 | 0x800 | 0x200000 | 0x1000000
+
+// MaxApplNameLength is the most bytes that PutApplName may have.
+const MaxApplNameLength = 256
+
+// Check returns an error for a descriptor that is invalid for every queue.
+func (d *Descriptor) Check() error {
+	if d.Priority < PriorityAsQueueOrNormal || d.Priority > MaxPriority {
+		return reason.Errorf(reason.PriorityError, "priority %d is not between 0 and %d", d.Priority, MaxPriority)
+	}
+	if d.Persistence > NotPersistent {
+		return reason.Errorf(reason.DescriptorError, "persistence %d is not known", d.Persistence)
+	}
+	if d.ReplyToQueue == "" && (d.Type == TypeRequest || d.Report&ReportsWanted != 0) {
+		return reason.Errorf(reason.MissingReplyToQueue, "a request, or a message that asks for reports, must name a reply-to queue")
+	}
+	// The limits are the widths of IBM's fields, except for the user id and the application name, which may be longer.
+	for _, field := range [...]struct {
+		name          string
+		length, limit int
+	}{
+		{"format", utf8.RuneCountInString(d.Format), 8},
+		{"reply-to queue", len(d.ReplyToQueue), 48},
+		{"reply-to queue manager", len(d.ReplyToQMgr), 48},
+		{"user id", len(d.UserID), 1024},
+		{"accounting token", len(d.AccountingToken), 32},
+		{"application identity data", utf8.RuneCountInString(d.ApplIdentityData), 32},
+		{"application name", len(d.PutApplName), MaxApplNameLength},
+		{"application origin data", utf8.RuneCountInString(d.ApplOriginData), 4},
+	} {
+		if field.length > field.limit {
+			return reason.Errorf(reason.DescriptorError, "the %s is %d long; shorten it to %d", field.name, field.length, field.limit)
+		}
+	}
+	return nil
 }

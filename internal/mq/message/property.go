@@ -1,6 +1,7 @@
 package message
 
 import (
+	"math"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -12,7 +13,6 @@ import (
 // MaxPropertyNameLength is the most bytes that a put may give a property's name.
 const MaxPropertyNameLength = 4095
 
-// Property is one of the application's named values.
 type Property struct {
 	Name  string
 	Value PropertyValue
@@ -97,4 +97,65 @@ func appendProperties(dst []byte, properties []Property) []byte {
 		dst = property.Value.append(amqpcodec.AppendString(dst, property.Name))
 	}
 	return pairs.End(dst)
+}
+
+// PropertyValue is a value of one of AMQP's simple types. The zero value is null, and == compares type and value.
+// ParseProperty makes a value of any type.
+type PropertyValue struct {
+	kind amqpcodec.Kind
+	bits uint64 // A boolean, integer, char or timestamp, or a float or double as a float64's bits.
+	data string // A string, symbol, bytes, uuid or decimal.
+}
+
+func BoolValue(b bool) PropertyValue {
+	if b {
+		return PropertyValue{kind: amqpcodec.KindBool, bits: 1}
+	}
+	return PropertyValue{kind: amqpcodec.KindBool}
+}
+
+func IntValue(n int32) PropertyValue { return PropertyValue{kind: amqpcodec.KindInt, bits: uint64(n)} }
+
+// floatingValue maps all NaNs to one value, as their text form does.
+func floatingValue(kind amqpcodec.Kind, f float64) PropertyValue {
+	if math.IsNaN(f) {
+		f = math.NaN()
+	}
+	return PropertyValue{kind: kind, bits: math.Float64bits(f)}
+}
+
+func StringValue(s string) PropertyValue { return PropertyValue{kind: amqpcodec.KindString, data: s} }
+
+// propertyValueOf converts an AMQP value, ignoring any descriptor. A list, map or array, which valid content never has
+// as a property, becomes null.
+func propertyValueOf(value amqpcodec.Value) PropertyValue {
+	value = value.Underlying()
+	kind := value.Kind()
+	if data, ok := value.Bytes(); ok {
+		return PropertyValue{kind: kind, data: string(data)}
+	} else if n, ok := value.Int(); ok {
+		return PropertyValue{kind: kind, bits: uint64(n)}
+	} else if n, ok := value.Uint(); ok {
+		return PropertyValue{kind: kind, bits: n}
+	} else if b, ok := value.Bool(); ok {
+		return BoolValue(b)
+	} else if f, ok := value.Float(); ok {
+		return floatingValue(kind, f)
+	} else if t, ok := value.Timestamp(); ok {
+		return PropertyValue{kind: kind, bits: uint64(t)}
+	} else if r, ok := value.Char(); ok {
+		return PropertyValue{kind: kind, bits: uint64(r)}
+	} else if id, ok := value.UUID(); ok {
+		return PropertyValue{kind: kind, data: string(id[:])}
+	} else if decimal, ok := value.Decimal(); ok {
+		return PropertyValue{kind: kind, data: string(decimal)}
+	}
+	return PropertyValue{}
+}
+
+func (v PropertyValue) append(dst []byte) []byte {
+	if v.kind == amqpcodec.KindFloat {
+		v.bits = uint64(math.Float32bits(float32(math.Float64frombits(v.bits))))
+	}
+	return amqpcodec.AppendSimple(dst, v.kind, v.bits, v.data)
 }

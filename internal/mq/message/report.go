@@ -1,6 +1,7 @@
 package message
 
 import (
+	"cmp"
 	"time"
 	"unicode/utf8"
 )
@@ -40,10 +41,8 @@ func (m *Message) NewReport(kind Report, feedback int32) *Message {
 		report.MessageID = m.MessageID
 	}
 	if m.Report&ReportPassCorrelationID != 0 {
-		report.CorrelationID, report.FullCorrelationID = m.CorrelationID, m.Content.CorrelationText()
-		if report.FullCorrelationID == "" {
-			report.FullCorrelationID = m.FullCorrelationID
-		}
+		report.CorrelationID = m.CorrelationID
+		report.FullCorrelationID = cmp.Or(m.Content.CorrelationText(), m.FullCorrelationID)
 	}
 	if m.Report&ReportPassDiscardAndExpiry != 0 {
 		report.Report, report.Expires = m.Report&ReportDiscard, m.Expires

@@ -39,7 +39,6 @@ func TraceContext(parent, state string) (properties []Property) {
 	return properties
 }
 
-// Trace returns the content's trace context, if it has one.
 func (c Content) Trace() []Property {
 	parent, found := c.Property(TraceParent)
 	if !found {

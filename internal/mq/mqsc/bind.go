@@ -37,7 +37,6 @@ func bindParams(params []Param) (Command, error) {
 	return b.Command, nil
 }
 
-// binder builds one Command, a parameter at a time.
 type binder struct {
 	Command
 	forms []object.Definition

@@ -143,7 +143,8 @@ func splitVerdict(text string) (subject, why string) {
 	return subject, cmp.Or(why, "Ferry does not have these commands")
 }
 
-func (f *findings) report() Report {
+func (c *Checker) Report() Report {
+	f := &c.findings
 	return Report{
 		f.verdicts, f.honoured.sorted(), f.attributes.sorted(), f.kept.sorted(), f.refused.sorted(),
 		append([]Mistake{}, f.mistakes...), f.needed.sorted(),

@@ -53,7 +53,6 @@ func NewCommand(verb, objectType, name string, params []Param, show ...string) (
 	return bind(all)
 }
 
-// String gives the verb, the type and the name.
 func (c Command) String() string {
 	if c.Name == "" {
 		return c.Verb + " " + c.Type
@@ -86,7 +85,6 @@ func (c Command) Number(keyword string, otherwise int) int {
 	return otherwise
 }
 
-// OptionAt returns the position of an option's value.
 func (c Command) OptionAt(keyword string) Position { return c.options[keyword].ValueAt }
 
 // Flag reports whether an option such as REPLACE or IGNSTATE(YES) is on.
@@ -96,13 +94,9 @@ func (c Command) Flag(keyword string) bool { return c.Option(keyword) == "YES" }
 // DEFINE and ALTER that is one, unless it is about a channel and lacks CHLTYPE.
 func (c Command) Forms() []object.Definition {
 	kind := object.ChannelKind(c.Option("CHLTYPE"))
-	var forms []object.Definition
-	for _, form := range c.rule.forms() {
-		if kind == "" || kind == "ALL" || kind == object.ChannelType.Of(form) {
-			forms = append(forms, form)
-		}
-	}
-	return forms
+	return slices.DeleteFunc(c.rule.forms(), func(form object.Definition) bool {
+		return kind != "" && kind != "ALL" && kind != object.ChannelType.Of(form)
+	})
 }
 
 // Apply sets the command's attributes on def. It also returns a warning for each that is kept without effect.

@@ -29,7 +29,6 @@ type Suspension struct {
 	Force   bool
 }
 
-// objectKey identifies an object within a queue manager.
 type objectKey struct {
 	namespace object.Namespace
 	name      string
@@ -75,8 +74,8 @@ func (d Dump) Script() string {
 	if d.Records != nil {
 		fmt.Fprintf(&b, "\n%s\n", strings.Join(d.Records, "\n"))
 	}
-	if orders := d.stateCommands(); orders != nil {
-		fmt.Fprintf(&b, "\n* What operators have ordered.\n%s\n", strings.Join(orders, "\n"))
+	if commands := d.stateCommands(); commands != nil {
+		fmt.Fprintf(&b, "\n* What operators have ordered.\n%s\n", strings.Join(commands, "\n"))
 	}
 	return b.String()
 }

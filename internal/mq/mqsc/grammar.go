@@ -38,15 +38,10 @@ var commandTypes = map[string][]string{
 	"SET":     {"CHLAUTH", "AUTHREC", "POLICY", "LOG"},
 }
 
-// whyUnsupported returns the end of the sentence that says that a command is not supported.
-func whyUnsupported(objectType string) string {
-	switch objectType {
-	case "AUTHSERV":
-		return ", which has one authorization service: see DISPLAY AUTHREC"
-	case "POLICY":
-		return ", which neither signs nor encrypts messages"
-	}
-	return ""
+// whyUnsupported has, by type of object, the end of the sentence that says that a command is not supported.
+var whyUnsupported = map[string]string{
+	"AUTHSERV": ", which has one authorization service: see DISPLAY AUTHREC",
+	"POLICY":   ", which neither signs nor encrypts messages",
 }
 
 var rules = slices.Concat(queueRules(), channelRules, qmgrRules, clusterRules, otherObjectRules(), runningRules, topicRules(), securityRules())

@@ -51,6 +51,11 @@ func (o option) list() option {
 	return o
 }
 
+func (o option) alias(keyword string) option {
+	o.synonym = keyword
+	return o
+}
+
 const maxListItems = 256
 
 // readAll gives the one value of an option, or the items of a list.
@@ -65,17 +70,12 @@ func (o *option) readAll(p Param, negated bool) (values []string, err error) {
 	for _, item := range p.Values {
 		p.Values = []string{item}
 		value, err := o.read(p, negated)
-		values = append(values, value)
 		if err != nil {
 			return nil, err
 		}
+		values = append(values, value)
 	}
 	return values, nil
-}
-
-func (o option) alias(keyword string) option {
-	o.synonym = keyword
-	return o
 }
 
 func (o *option) read(p Param, negated bool) (string, error) {

@@ -24,12 +24,9 @@ const (
 // Echo returns the statement's lines as runmqsc repeats them for the script's nth command.
 func (s Statement) Echo(n int) []string {
 	lines := strings.Split(s.Text, "\n")
+	margin := fmt.Sprintf("%6d : ", n)
 	for i, line := range lines {
-		if i == 0 {
-			lines[i] = fmt.Sprintf("%6d : %s", n, line)
-		} else {
-			lines[i] = "       : " + line
-		}
+		lines[i], margin = margin+line, "       : "
 	}
 	return lines
 }
@@ -80,7 +77,6 @@ type Tally struct {
 	Failed       int `json:"failed"` // valid commands that could not be processed
 }
 
-// Add counts a command by its reason code.
 func (t *Tally) Add(code reason.Code) {
 	t.Read++
 	switch code {
@@ -101,7 +97,6 @@ func (t Tally) Lines() []string {
 	}
 }
 
-// ExitCode returns ExitOK or ExitFailed.
 func (t Tally) ExitCode() int {
 	if t.SyntaxErrors+t.Failed > 0 {
 		return ExitFailed

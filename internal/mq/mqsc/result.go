@@ -17,7 +17,6 @@ type Message struct {
 
 func (m Message) String() string { return m.ID + ": " + m.Text }
 
-// Result is the answer to one command.
 type Result struct {
 	Reason   reason.Code // None on success
 	Message  Message     // empty for DISPLAY, whose rows have their own, and for a check that passed
@@ -41,7 +40,6 @@ type Field struct {
 	Extension bool
 }
 
-// Value returns the value of a keyword, and whether the row has it.
 func (r Row) Value(keyword string) (object.Value, bool) {
 	for _, f := range r.Fields {
 		if f.Keyword == keyword {
@@ -109,7 +107,6 @@ const (
 	warningID      = "FRY0003W"
 )
 
-// Failure turns an error into the result of a failed command.
 func Failure(err error) Result {
 	r := Result{Reason: reason.Of(err), Cause: causeOf(err)}
 	if placed, ok := errors.AsType[*Error](err); ok {

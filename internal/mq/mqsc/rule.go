@@ -1,6 +1,7 @@
 package mqsc
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -85,12 +86,7 @@ func (r *rule) describe(keywords []string) string {
 	return object.OneOf(parts)
 }
 
-func canonical(synonyms map[string]string, word string) string {
-	if full, ok := synonyms[word]; ok {
-		return full
-	}
-	return word
-}
+func canonical(synonyms map[string]string, word string) string { return cmp.Or(synonyms[word], word) }
 
 // findRule returns the rule for a verb and type. Its error distinguishes a command that only IBM MQ has from a mistake.
 func findRule(verbParam, typeParam Param) (*rule, error) {
@@ -111,7 +107,7 @@ func findRule(verbParam, typeParam Param) (*rule, error) {
 		return rules[i], nil
 	}
 	if slices.Contains(valid, objectType) {
-		return nil, unsupported(verbParam.At, "%s %s is not supported by Ferry%s", verb, objectType, whyUnsupported(objectType))
+		return nil, unsupported(verbParam.At, "%s %s is not supported by Ferry%s", verb, objectType, whyUnsupported[objectType])
 	}
 	hint := object.Hint(objectType, valid)
 	if hint == "" {

@@ -57,18 +57,15 @@ func ParseReport(words []string) (bits message.Report, err error) {
 	for _, word := range words {
 		i := slices.IndexFunc(reportOptions, func(o reportOption) bool { return strings.EqualFold(o.word, strings.TrimSpace(word)) })
 		if i < 0 {
-			return 0, fmt.Errorf("there is no report option %q: use %s", word, strings.Join(reportNames(), ", "))
+			var known []string
+			for _, option := range reportOptions {
+				known = append(known, option.word)
+			}
+			return 0, fmt.Errorf("there is no report option %q: use %s", word, strings.Join(known, ", "))
 		}
 		bits |= reportOptions[i].bits
 	}
 	return bits, nil
-}
-
-func reportNames() (words []string) {
-	for _, option := range reportOptions {
-		words = append(words, option.word)
-	}
-	return words
 }
 
 var feedbacks = map[int32]struct{ name, meaning string }{

@@ -12,7 +12,6 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// Support says what Ferry does with an attribute.
 type Support uint8
 
 // The support levels. Every attribute accepts its default without a warning.
@@ -132,7 +131,7 @@ func (a *Attribute) parse(texts []string) (Value, error) {
 		return a.parseInteger(strings.TrimSpace(text))
 	case Choice:
 		word, err := a.parseWord(text)
-		return Value{kind: Choice, text: word}, err
+		return WordValue(word), err
 	case Toggle, Flag:
 		return a.parseSwitch(text)
 	default:
@@ -166,11 +165,8 @@ func (a *Attribute) parseWord(text string) (string, error) {
 
 // parseSwitch also takes true and false, which is how HCL and JSON say it.
 func (a *Attribute) parseSwitch(text string) (Value, error) {
-	switch strings.ToLower(text) {
-	case "true":
-		return switchValue(a.Kind, a.words, true), nil
-	case "false":
-		return switchValue(a.Kind, a.words, false), nil
+	if lower := strings.ToLower(text); lower == "true" || lower == "false" {
+		return switchValue(a.Kind, a.words, lower == "true"), nil
 	}
 	word, err := a.parseWord(text)
 	return switchValue(a.Kind, a.words, word == a.words[0]), err

@@ -13,7 +13,6 @@ func (d Definition) Clustered() bool {
 	return Cluster.Of(d) != "" || Repos.Of(d) != "" || d.ClusterList() != ""
 }
 
-// Catalog finds a queue manager's definitions.
 type Catalog interface {
 	Definition(ns Namespace, name string) (Definition, bool)
 }

@@ -58,17 +58,13 @@ func parseConnEntry(entry string) (string, error) {
 		}
 		port = int(number)
 	}
-	if bare := strings.TrimSuffix(strings.TrimPrefix(host, "["), "]"); isIP(bare) {
+	bare := strings.TrimSuffix(strings.TrimPrefix(host, "["), "]")
+	if _, err := netip.ParseAddr(bare); err == nil {
 		host = bare
 	} else if err := checkHostName(host); err != nil {
 		return "", err
 	}
 	return net.JoinHostPort(host, strconv.Itoa(port)), nil
-}
-
-func isIP(host string) bool {
-	_, err := netip.ParseAddr(host)
-	return err == nil
 }
 
 func checkHostName(host string) error {

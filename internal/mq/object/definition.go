@@ -1,6 +1,7 @@
 package object
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"slices"
@@ -36,12 +37,12 @@ func newDefinition(t Type, kind ChannelKind, name string) Definition {
 	return Definition{s, name, s.defaults}
 }
 
-func (d Definition) Type() Type {
-	if d.schema == nil {
-		return ""
-	}
-	return d.schema.typ
-}
+// noSchema is the schema of the zero Definition.
+var noSchema schema
+
+func (d Definition) schemaOrNone() *schema { return cmp.Or(d.schema, &noSchema) }
+
+func (d Definition) Type() Type { return d.schemaOrNone().typ }
 
 func (d Definition) Name() string { return d.name }
 
@@ -54,19 +55,12 @@ func (d Definition) String() string {
 }
 
 // Form names the type, or for a channel its kind: QLOCAL, or CHLTYPE(SDR). Definitions of one form have the same attributes.
-func (d Definition) Form() string {
-	if d.schema == nil {
-		return ""
-	}
-	return d.schema.label()
-}
+func (d Definition) Form() string { return d.schemaOrNone().label() }
 
-// Equal reports whether type, name and all attributes are the same.
 func (d Definition) Equal(other Definition) bool {
 	return d.schema == other.schema && d.name == other.name && slices.Equal(d.values, other.values)
 }
 
-// Renamed returns a copy with another name.
 func (d Definition) Renamed(name string) Definition {
 	d.name = name
 	return d
@@ -97,10 +91,7 @@ func (d Definition) All() iter.Seq2[*Attribute, Value] {
 
 // Lookup finds an attribute by its MQSC keyword or its readable name, in any letter case.
 func (d Definition) Lookup(name string) (*Attribute, Value, bool) {
-	if d.schema == nil {
-		return nil, Value{}, false
-	}
-	slot, ok := d.schema.slots[strings.ToUpper(name)]
+	slot, ok := d.schemaOrNone().slots[strings.ToUpper(name)]
 	if !ok {
 		return nil, Value{}, false
 	}
@@ -169,11 +160,8 @@ func (d Definition) Warning(name string) string {
 
 // Inert returns the warning that the whole object is kept without effect. It is empty for an object that works.
 func (d Definition) Inert() string {
-	switch {
-	case d.schema == nil:
-		return ""
-	case d.schema.inert != "":
-		return fmt.Sprintf("a channel of %s is kept but has no effect: %s", d.Form(), d.schema.inert)
+	if why := d.schemaOrNone().inert; why != "" {
+		return fmt.Sprintf("a channel of %s is kept but has no effect: %s", d.Form(), why)
 	}
 	if why := d.whyUnused(); why != "" {
 		return fmt.Sprintf("%s is kept but has no effect: %s", d, why)

@@ -35,7 +35,6 @@ func parseDN(pattern string) (map[string][]string, error) {
 	return wanted, nil
 }
 
-// CheckDN checks a pattern of a distinguished name.
 func CheckDN(pattern string) error {
 	_, err := parseDN(pattern)
 	return err

@@ -1,7 +1,6 @@
 package object
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
 
@@ -60,21 +59,4 @@ func OneOf(words []string) string {
 		return strings.Join(words, "")
 	}
 	return strings.Join(words[:len(words)-1], ", ") + " or " + words[len(words)-1]
-}
-
-// nameProblem says what is wrong with a name, or returns "".
-func nameProblem(name string, limit int) string {
-	for _, r := range name {
-		if !isAlphanumeric(r) && !strings.ContainsRune("./_%", r) {
-			return fmt.Sprintf("contains %q; a name may hold only A-Z a-z 0-9 . / _ %%", r)
-		}
-	}
-	if len(name) > limit {
-		return fmt.Sprintf("has %d characters; the limit is %d", len(name), limit)
-	}
-	return ""
-}
-
-func isAlphanumeric(r rune) bool {
-	return 'A' <= r && r <= 'Z' || 'a' <= r && r <= 'z' || '0' <= r && r <= '9'
 }

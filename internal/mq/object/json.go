@@ -36,7 +36,6 @@ func (d Definition) MarshalJSON() ([]byte, error) {
 	return json.Marshal(s)
 }
 
-// UnmarshalJSON reads the stored form.
 func (d *Definition) UnmarshalJSON(data []byte) error {
 	var s *stored
 	if err := json.Unmarshal(data, &s); err != nil || s == nil {

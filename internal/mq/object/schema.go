@@ -103,11 +103,10 @@ func (s *schema) add(a Attribute) {
 
 // findSchema returns nil if there is none. kind is empty for all but channels.
 func findSchema(t Type, kind ChannelKind) *schema {
-	i := slices.IndexFunc(schemas, func(s *schema) bool { return s.typ == t && s.kind == kind })
-	if i < 0 {
-		return nil
+	if i := slices.IndexFunc(schemas, func(s *schema) bool { return s.typ == t && s.kind == kind }); i >= 0 {
+		return schemas[i]
 	}
-	return schemas[i]
+	return nil
 }
 
 // label names the schema as MQSC does: QLOCAL, or CHLTYPE(SDR).

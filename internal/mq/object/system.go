@@ -38,9 +38,8 @@ var unusedQueues = map[string]string{
 
 // SystemObjects returns the objects that a new queue manager has, in order of name.
 func SystemObjects() []Definition {
-	deadLetters := Description.With(New(QLocal, DeadLetterQueue), "Messages that could not be delivered")
 	objects := []Definition{
-		MaxMsgLength.With(MaxDepth.With(deadLetters, unlimited), LargestMessage),
+		Description.With(withoutLimits(New(QLocal, DeadLetterQueue)), "Messages that could not be delivered"),
 		New(QLocal, DefaultInitQ),
 		New(QLocal, ChannelInitQ),
 		New(QModel, "SYSTEM.JMS.TEMPQ.MODEL"),
@@ -60,13 +59,17 @@ func SystemObjects() []Definition {
 	return objects
 }
 
+func withoutLimits(queue Definition) Definition {
+	return MaxMsgLength.With(MaxDepth.With(queue, unlimited), LargestMessage)
+}
+
 // whyUnused says why one of IBM MQ's SYSTEM objects does nothing in Ferry. It is empty for any other object.
 func (d Definition) whyUnused() string {
+	transport, isDefault := strings.CutPrefix(d.name, defaultListenerPrefix)
 	switch {
 	case d.Type() == QLocal:
 		return unusedQueues[d.name]
-	case d.Type() == Listener && slices.Contains([]string{"LU62", "NETBIOS", "SPX"}, strings.TrimPrefix(d.name, defaultListenerPrefix)) &&
-		strings.HasPrefix(d.name, defaultListenerPrefix):
+	case d.Type() == Listener && isDefault && slices.Contains([]string{"LU62", "NETBIOS", "SPX"}, transport):
 		return onlyTCP
 	}
 	return ""
@@ -89,12 +92,7 @@ func Forms() []Definition {
 }
 
 // Template names the SYSTEM object from which DEFINE takes the attributes that it is not given.
-func (d Definition) Template() string {
-	if d.schema == nil {
-		return ""
-	}
-	return d.schema.template
-}
+func (d Definition) Template() string { return d.schemaOrNone().template }
 
 // IsTemplate reports whether d is a SYSTEM default object, from which others inherit. A template channel never runs.
 func (d Definition) IsTemplate() bool {

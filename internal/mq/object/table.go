@@ -53,7 +53,7 @@ func number(keyword, name string, lowest, highest, initial int, description stri
 // choice takes its words separated by blanks, the default first.
 func choice(keyword, name, words, description string) Attribute {
 	list := strings.Fields(words)
-	return Attribute{Keyword: keyword, Name: name, Kind: Choice, words: list, Default: Value{kind: Choice, text: list[0]}, Description: description}
+	return Attribute{Keyword: keyword, Name: name, Kind: Choice, words: list, Default: WordValue(list[0]), Description: description}
 }
 
 func toggle(keyword, name string, words []string, initial bool, description string) Attribute {

@@ -90,9 +90,6 @@ func RootTopic() Definition {
 }
 
 func pubSubObjects() []Definition {
-	withoutLimits := func(def Definition) Definition {
-		return MaxMsgLength.With(MaxDepth.With(def, unlimited), LargestMessage)
-	}
 	inbox := func(name, description string) Definition {
 		return Description.With(DeliverySequence.With(withoutLimits(New(QLocal, name)), SequenceFIFO), description)
 	}

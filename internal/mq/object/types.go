@@ -1,6 +1,7 @@
 package object
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/ferrymq/ferry/internal/mq/reason"
@@ -120,4 +121,21 @@ func validateName(noun, name string, limit int) error {
 		return reason.Errorf(reason.ObjectNameError, "the %s name %s %s", noun, Quote(name), problem)
 	}
 	return nil
+}
+
+// nameProblem says what is wrong with a name, or returns "".
+func nameProblem(name string, limit int) string {
+	for _, r := range name {
+		if !isAlphanumeric(r) && !strings.ContainsRune("./_%", r) {
+			return fmt.Sprintf("contains %q; a name may hold only A-Z a-z 0-9 . / _ %%", r)
+		}
+	}
+	if len(name) > limit {
+		return fmt.Sprintf("has %d characters; the limit is %d", len(name), limit)
+	}
+	return ""
+}
+
+func isAlphanumeric(r rune) bool {
+	return 'A' <= r && r <= 'Z' || 'a' <= r && r <= 'z' || '0' <= r && r <= '9'
 }

@@ -6,7 +6,6 @@ import (
 	"strings"
 )
 
-// Kind is the type of an attribute's values.
 type Kind uint8
 
 const (
@@ -40,7 +39,6 @@ func CountValue(n int, none string) Value {
 	return IntValue(n)
 }
 
-// WordValue makes a value of kind Choice.
 func WordValue(word string) Value { return Value{kind: Choice, text: word} }
 
 // BoolValue makes a value of kind Toggle that reads YES or NO.

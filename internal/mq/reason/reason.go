@@ -19,7 +19,6 @@ func (c Code) Name() string {
 	return fmt.Sprintf("MQRC_%d", int32(c))
 }
 
-// Meaning says in a few words what the code stands for.
 func (c Code) Meaning() string {
 	if entry, ok := table[c]; ok {
 		return entry.meaning

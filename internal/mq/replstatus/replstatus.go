@@ -2,7 +2,6 @@
 // exports and explains each type under the same name.
 package replstatus
 
-// InstanceRole is an instance's role in its group.
 type InstanceRole string
 
 // The roles. Instances also send them to each other.
@@ -15,7 +14,6 @@ const (
 	InstanceDown    InstanceRole = "down"
 )
 
-// Instance is the status of one instance.
 type Instance struct {
 	Name    string       `json:"name"`
 	Address string       `json:"address"`

@@ -59,7 +59,6 @@ func (h *Header) Value(name string) string {
 	return ""
 }
 
-// Add appends a pair for each value.
 func (h *Header) Add(name string, values ...string) {
 	for _, value := range values {
 		h.Pairs = append(h.Pairs, Pair{name, value})
@@ -99,7 +98,6 @@ func Parse(body []byte) (h Header, data []byte, err error) {
 	return h, body[length:], err
 }
 
-// StringError is an error in the NameValueString.
 type StringError struct {
 	At    int // Bytes from the start of the string.
 	Cause string

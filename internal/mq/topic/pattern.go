@@ -107,7 +107,6 @@ func (p Pattern) Reaches(root string) bool {
 	return len(tree.walk(nil, root, p.ByChar)) > 0
 }
 
-// Matcher returns a function that reports whether the pattern matches a topic.
 func (p Pattern) Matcher() func(topic string) bool {
 	var tree Tree[struct{}]
 	tree.Add(p, struct{}{})

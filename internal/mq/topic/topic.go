@@ -13,7 +13,6 @@ import (
 // MaxLength is the most bytes in a topic string or a pattern.
 const MaxLength = 10240
 
-// Check returns an error if the text is not a valid topic string or pattern.
 func Check(topic string) error {
 	switch {
 	case topic == "":

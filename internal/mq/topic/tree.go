@@ -125,7 +125,6 @@ func (t *Tree[V]) link(n *node[V], s step, child *node[V]) {
 	}
 }
 
-// Add puts a value under a pattern.
 func (t *Tree[V]) Add(p Pattern, value V) {
 	n := t.root(p.ByChar)
 	for _, s := range p.steps() {

@@ -20,10 +20,8 @@ type XID struct {
 // String writes FORMAT.GLOBAL.BRANCH, with the last two in hexadecimal.
 func (x XID) String() string { return fmt.Sprintf("%d.%x.%x", x.Format, x.Global, x.Branch) }
 
-// MarshalText is String.
 func (x XID) MarshalText() ([]byte, error) { return []byte(x.String()), nil }
 
-// UnmarshalText reads what String writes.
 func (x *XID) UnmarshalText(text []byte) error {
 	const maxPart, null = 64, -1
 	parts := append(strings.SplitN(string(text), ".", 3), "?", "?")
@@ -40,7 +38,6 @@ func (x *XID) UnmarshalText(text []byte) error {
 // XACode is one of the XA specification's return codes.
 type XACode int
 
-// The codes that Ferry returns.
 const (
 	XAHeuristicRollback XACode = 6
 	XAHeuristicCommit   XACode = 7
@@ -57,7 +54,6 @@ const (
 // XAFlag modifies xa_start or xa_end.
 type XAFlag string
 
-// The flags.
 const (
 	XAJoin    XAFlag = "join"
 	XAResume  XAFlag = "resume"
@@ -65,10 +61,8 @@ const (
 	XAFail    XAFlag = "fail"
 )
 
-// BranchState is the state of a branch.
 type BranchState string
 
-// The states.
 const (
 	BranchActive            BranchState = "active"
 	BranchIdle              BranchState = "idle"

@@ -38,7 +38,6 @@ type Launcher struct {
 	closed   bool
 }
 
-// Child is a program that was started.
 type Child struct {
 	process *os.Process
 	done    chan struct{}
@@ -128,7 +127,6 @@ func (c *Child) Wait() error {
 	return c.err
 }
 
-// EndsWithin waits for the program to end, and reports whether it did.
 func (c *Child) EndsWithin(limit time.Duration) bool {
 	select {
 	case <-c.done:

@@ -23,7 +23,6 @@ const maxRunning = 64
 // retryPause is the wait before a queue whose program could not start is triggered again.
 const retryPause = 3 * time.Second
 
-// Message is a message from an initiation queue.
 type Message struct {
 	Body      []byte
 	Tentative bool // It has mqtm.TentativeProperty: the queue may not need a program.
@@ -52,7 +51,6 @@ type Monitor struct {
 	retrying sync.Map                  // The queues that are due to be triggered again.
 }
 
-// queuePrograms counts the programs that are running for one queue.
 type queuePrograms struct {
 	running int
 	again   *mqtm.Trigger // A tentative trigger that arrived while they ran.
@@ -118,13 +116,13 @@ func (m *Monitor) handle(ctx context.Context, message Message, done func()) <-ch
 func (m *Monitor) begin(trigger mqtm.Trigger, tentative bool) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	w := m.serving[trigger.Queue]
+	programs := m.serving[trigger.Queue]
 	switch {
-	case w != nil && tentative:
-		w.again = &trigger
+	case programs != nil && tentative:
+		programs.again = &trigger
 		return false
-	case w != nil:
-		w.running++
+	case programs != nil:
+		programs.running++
 	case m.serving == nil:
 		m.serving = map[string]*queuePrograms{trigger.Queue: {running: 1}}
 	default:
@@ -137,13 +135,13 @@ func (m *Monitor) begin(trigger mqtm.Trigger, tentative bool) bool {
 func (m *Monitor) end(queue string) *mqtm.Trigger {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	w := m.serving[queue]
-	w.running--
-	if w.running > 0 {
+	programs := m.serving[queue]
+	programs.running--
+	if programs.running > 0 {
 		return nil
 	}
 	delete(m.serving, queue)
-	return w.again
+	return programs.again
 }
 
 // start returns nil if the program could not be started.

@@ -92,7 +92,6 @@ func (v Value) Items() iter.Seq[Value] {
 	}
 }
 
-// Pairs walks a map.
 func (v Value) Pairs() iter.Seq2[Value, Value] {
 	return func(yield func(key, value Value) bool) {
 		if v.Kind() != KindMap {

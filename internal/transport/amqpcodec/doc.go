@@ -12,7 +12,7 @@
 //
 // The files follow the parts of the specification:
 //
-//   - Types: kind, value, compound, descriptor, append, builder, fields
+//   - Types: kind, value, compound, descriptor, append, fields
 //   - Transport: frame, connection, link, transfer, error
 //   - Messaging: sections, properties, terminus, state
 //   - Transactions and security: transaction, sasl

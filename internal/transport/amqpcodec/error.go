@@ -5,7 +5,6 @@ import (
 	"strings"
 )
 
-// Condition says what kind of error an Error is.
 type Condition string
 
 // The conditions of the specification that Ferry uses.
@@ -36,7 +35,6 @@ const (
 	CondTransactionRollback   Condition = "amqp:transaction:rollback"
 )
 
-// Error is AMQP's error type.
 type Error struct {
 	Condition   Condition
 	Description string

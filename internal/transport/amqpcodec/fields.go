@@ -6,10 +6,8 @@ type Optional[T comparable] struct {
 	Set   bool
 }
 
-// Some returns a field that is set.
 func Some[T comparable](value T) Optional[T] { return Optional[T]{value, true} }
 
-// Or returns the field's value, or fallback if it is not set.
 func (o Optional[T]) Or(fallback T) T {
 	if o.Set {
 		return o.Value
@@ -17,7 +15,6 @@ func (o Optional[T]) Or(fallback T) T {
 	return fallback
 }
 
-// omitDefault returns a field that is unset if value equals the field's default.
 func omitDefault[T comparable](value, fallback T) Optional[T] {
 	return Optional[T]{value, value != fallback}
 }

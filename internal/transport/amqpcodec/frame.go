@@ -19,7 +19,6 @@ const (
 	ProtocolSASL ProtocolHeader = "AMQP\x03\x01\x00\x00"
 )
 
-// FrameType says which layer a frame belongs to.
 type FrameType uint8
 
 const (
@@ -78,10 +77,8 @@ func BeginFrame(dst []byte, frameType FrameType, channel uint16) ([]byte, FrameB
 	return append(dst, 0, 0, 0, 0, FrameHeaderLen/4, byte(frameType), byte(channel>>8), byte(channel)), FrameBuilder{len(dst)}
 }
 
-// Len returns the frame's size so far.
 func (b FrameBuilder) Len(dst []byte) int { return len(dst) - b.start }
 
-// End fills in the frame's size.
 func (b FrameBuilder) End(dst []byte) []byte {
 	binary.BigEndian.PutUint32(dst[b.start:], size32(b.Len(dst)))
 	return dst

@@ -1,6 +1,5 @@
 package amqpcodec
 
-// Role says which end of a link a peer is.
 type Role bool
 
 const (

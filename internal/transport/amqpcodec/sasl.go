@@ -55,7 +55,6 @@ func (s *SASLResponse) Decode(v Value) error {
 	return r.err
 }
 
-// SASLCode is the result of a SASL exchange.
 type SASLCode uint8
 
 const (

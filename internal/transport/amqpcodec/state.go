@@ -20,7 +20,6 @@ type DeliveryState struct {
 	DeclaredID []byte // Of declared: the new transaction's id.
 }
 
-// Rejected returns the outcome that refuses a message for the given cause.
 func Rejected(cause *Error) DeliveryState {
 	state := DeliveryState{Type: DescRejected}
 	if cause != nil {

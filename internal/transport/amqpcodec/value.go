@@ -169,7 +169,6 @@ func (v Value) Int() (int64, bool) {
 	return int64(bigEndian(v.data)) << unused >> unused, true
 }
 
-// Float reads a float or a double.
 func (v Value) Float() (float64, bool) {
 	switch v.code() {
 	case codeFloat:
@@ -225,7 +224,6 @@ func (v Value) Text() ([]byte, bool) {
 	return v.Bytes()
 }
 
-// Described splits a described type into its descriptor and its value.
 func (v Value) Described() (descriptor, value Value, ok bool) {
 	if v.code() != codeDescribed {
 		return Value{}, Value{}, false
@@ -245,5 +243,4 @@ func (v Value) Underlying() Value {
 // Timestamp counts milliseconds since the Unix epoch.
 type Timestamp int64
 
-// Time returns the instant in UTC.
 func (t Timestamp) Time() time.Time { return time.UnixMilli(int64(t)).UTC() }

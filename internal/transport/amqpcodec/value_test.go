@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"testing"
 
@@ -93,17 +94,17 @@ var valueVectors = []struct {
 	{"53 ff", "ulong:255", AppendUlong(nil, 255)},
 	{"80 0000000000000100", "ulong:256", AppendUlong(nil, 256)},
 	{"51 ff", "byte:-1", AppendByte(nil, -1)},
-	{"61 fffe", "short:-2", AppendShort(nil, -2)},
+	{"61 fffe", "short:-2", AppendSimple(nil, KindShort, 0xfffe, "")},
 	{"54 80", "int:-128", AppendInt(nil, -128)},
 	{"71 00000080", "int:128", AppendInt(nil, 128)},
 	{"55 7f", "long:127", AppendLong(nil, 127)},
 	{"81 ffffffffffffff7f", "long:-129", AppendLong(nil, -129)},
-	{"72 3fc00000", "float:1.5", AppendFloat(nil, 1.5)},
-	{"82 c004000000000000", "double:-2.5", AppendDouble(nil, -2.5)},
-	{"74 32800001", "decimal32:[50 128 0 1]", AppendDecimal32(nil, [4]byte{50, 128, 0, 1})},
-	{"84 0000000000000001", "decimal64:[0 0 0 0 0 0 0 1]", AppendDecimal64(nil, [8]byte{7: 1})},
-	{"94 01000000000000000000000000000000", "decimal128:[1 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0]", AppendDecimal128(nil, [16]byte{1})},
-	{"73 0001f6a2", "char:128674", AppendChar(nil, '🚢')},
+	{"72 3fc00000", "float:1.5", AppendSimple(nil, KindFloat, uint64(math.Float32bits(1.5)), "")},
+	{"82 c004000000000000", "double:-2.5", AppendSimple(nil, KindDouble, math.Float64bits(-2.5), "")},
+	{"74 32800001", "decimal32:[50 128 0 1]", AppendSimple(nil, KindDecimal32, 0, "\x32\x80\x00\x01")},
+	{"84 0000000000000001", "decimal64:[0 0 0 0 0 0 0 1]", AppendSimple(nil, KindDecimal64, 0, string([]byte{7: 1}))},
+	{"94 01000000000000000000000000000000", "decimal128:[1 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0]", AppendSimple(nil, KindDecimal128, 0, string([]byte{0: 1, 15: 0}))},
+	{"73 0001f6a2", "char:128674", AppendSimple(nil, KindChar, '🚢', "")},
 	{"83 0000013167adb8a1", "timestamp:1311704463521", AppendTimestamp(nil, 1311704463521)},
 	{"98 02000000000000000000000000000000", "uuid:[2 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0]", AppendUUID(nil, [16]byte{2})},
 	{"a0 02 'hi'", "binary:hi", AppendBinary(nil, "hi")},
@@ -234,14 +235,16 @@ var scalars = rapid.OneOf(
 	scalar(KindUint, rapid.Uint32(), AppendUint),
 	scalar(KindUlong, rapid.Uint64(), AppendUlong),
 	scalar(KindByte, rapid.Int8(), AppendByte),
-	scalar(KindShort, rapid.Int16(), AppendShort),
+	scalar(KindShort, rapid.Int16(), func(dst []byte, n int16) []byte { return AppendSimple(dst, KindShort, uint64(n), "") }),
 	scalar(KindInt, rapid.Int32(), AppendInt),
 	scalar(KindLong, rapid.Int64(), AppendLong),
 	scalar(KindFloat, rapid.Map(rapid.Float32(), func(f float32) float64 { return float64(f) }),
-		func(dst []byte, f float64) []byte { return AppendFloat(dst, float32(f)) }),
-	scalar(KindDouble, rapid.Float64(), AppendDouble),
-	scalar(KindDecimal64, rapid.Make[[8]byte](), AppendDecimal64),
-	scalar(KindChar, rapid.Rune(), AppendChar),
+		func(dst []byte, f float64) []byte {
+			return AppendSimple(dst, KindFloat, uint64(math.Float32bits(float32(f))), "")
+		}),
+	scalar(KindDouble, rapid.Float64(), func(dst []byte, f float64) []byte { return AppendSimple(dst, KindDouble, math.Float64bits(f), "") }),
+	scalar(KindDecimal64, rapid.Make[[8]byte](), func(dst []byte, d [8]byte) []byte { return AppendSimple(dst, KindDecimal64, 0, string(d[:])) }),
+	scalar(KindChar, rapid.Rune(), func(dst []byte, r rune) []byte { return AppendSimple(dst, KindChar, uint64(r), "") }),
 	scalar(KindTimestamp, rapid.Make[Timestamp](), AppendTimestamp),
 	scalar(KindUUID, rapid.Make[[16]byte](), AppendUUID),
 	scalar(KindBinary, texts, AppendBinary[string]),

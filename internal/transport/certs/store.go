@@ -52,7 +52,6 @@ type loaded struct {
 	keys                 []GossipKey
 }
 
-// Open loads the files of the queue manager of that name.
 func Open(files Files, name string) (*Store, error) {
 	s := &Store{name: name}
 	if _, err := s.Use(files); err != nil {
@@ -64,62 +63,61 @@ func Open(files Files, name string) (*Store, error) {
 // Reload reads the files again. After an error, what was loaded before stays in use.
 func (s *Store) Reload() (changed bool, err error) { return s.Use(s.Files()) }
 
-// Files returns the paths of the files in use.
 func (s *Store) Files() Files { return s.current.Load().files }
 
 // Use is like Reload, but reads other files.
 func (s *Store) Use(files Files) (changed bool, err error) {
 	s.loading.Lock()
 	defer s.loading.Unlock()
-	m := &loaded{files: files.For(s.name)}
-	for _, path := range []string{m.files.CA, m.files.Certificate, m.files.Key, m.files.GossipKeys} {
+	l := &loaded{files: files.For(s.name)}
+	for _, path := range []string{l.files.CA, l.files.Certificate, l.files.Key, l.files.GossipKeys} {
 		source, err := os.ReadFile(path)
 		if err != nil {
 			return false, fmt.Errorf("%w; make the files with `ferry tls init` and `ferry tls node %s`", err, s.name)
 		}
-		m.sources = append(m.sources, source)
+		l.sources = append(l.sources, source)
 	}
-	if old := s.current.Load(); old != nil && old.files == m.files && slices.EqualFunc(old.sources, m.sources, bytes.Equal) {
+	if old := s.current.Load(); old != nil && old.files == l.files && slices.EqualFunc(old.sources, l.sources, bytes.Equal) {
 		return false, nil
 	}
-	if err := m.parse(s.name); err != nil {
+	if err := l.parse(s.name); err != nil {
 		return false, err
 	}
-	s.current.Store(m)
+	s.current.Store(l)
 	return true, nil
 }
 
-func (m *loaded) parse(name string) error {
+func (l *loaded) parse(name string) error {
 	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(m.sources[0]) {
-		return fmt.Errorf("%s holds no certificate in PEM form", m.files.CA)
+	if !roots.AppendCertsFromPEM(l.sources[0]) {
+		return fmt.Errorf("%s holds no certificate in PEM form", l.files.CA)
 	}
-	pair, err := tls.X509KeyPair(m.sources[1], m.sources[2])
+	pair, err := tls.X509KeyPair(l.sources[1], l.sources[2])
 	if err != nil {
-		return fmt.Errorf("%s and %s are not a matching certificate and key: %w", m.files.Certificate, m.files.Key, err)
+		return fmt.Errorf("%s and %s are not a matching certificate and key: %w", l.files.Certificate, l.files.Key, err)
 	}
 	chain, err := x509.ParseCertificates(slices.Concat(pair.Certificate...))
 	if err == nil {
 		err = cmp.Or(verifyQMgr(chain, roots, x509.ExtKeyUsageServerAuth), verifyQMgr(chain, roots, x509.ExtKeyUsageClientAuth))
 	}
-	m.identity = identityOf(pair.Leaf)
-	if err == nil && m.identity.Name != name {
-		err = fmt.Errorf("it is for %q", m.identity.Name)
+	l.identity = identityOf(pair.Leaf)
+	if err == nil && l.identity.Name != name {
+		err = fmt.Errorf("it is for %q", l.identity.Name)
 	}
 	if err != nil {
-		return fmt.Errorf("%s cannot be used: %w; make another with `ferry tls node %s`", m.files.Certificate, err, name)
+		return fmt.Errorf("%s cannot be used: %w; make another with `ferry tls node %s`", l.files.Certificate, err, name)
 	}
-	if m.keys, err = parseGossipKeys(m.sources[3]); err != nil {
-		return fmt.Errorf("%s: %w", m.files.GossipKeys, err)
+	if l.keys, err = parseGossipKeys(l.sources[3]); err != nil {
+		return fmt.Errorf("%s: %w", l.files.GossipKeys, err)
 	}
 	own := []tls.Certificate{pair}
 	verify := func(usage x509.ExtKeyUsage) func(tls.ConnectionState) error {
 		return func(state tls.ConnectionState) error { return verifyQMgr(state.PeerCertificates, roots, usage) }
 	}
-	m.door = &tls.Config{MinVersion: tls.VersionTLS12, Certificates: own, ClientCAs: roots, ClientAuth: tls.VerifyClientCertIfGiven}
-	m.server = &tls.Config{MinVersion: tls.VersionTLS13, Certificates: own, ClientAuth: tls.RequireAnyClientCert, VerifyConnection: verify(x509.ExtKeyUsageClientAuth)}
+	l.door = &tls.Config{MinVersion: tls.VersionTLS12, Certificates: own, ClientCAs: roots, ClientAuth: tls.VerifyClientCertIfGiven}
+	l.server = &tls.Config{MinVersion: tls.VersionTLS13, Certificates: own, ClientAuth: tls.RequireAnyClientCert, VerifyConnection: verify(x509.ExtKeyUsageClientAuth)}
 	// A queue manager is identified by its own name, which each protocol checks, and not by its host name.
-	m.client = &tls.Config{
+	l.client = &tls.Config{
 		MinVersion: tls.VersionTLS13, Certificates: own, ClientSessionCache: tls.NewLRUClientSessionCache(1024),
 		InsecureSkipVerify: true, VerifyConnection: verify(x509.ExtKeyUsageServerAuth), //nolint:gosec // VerifyConnection verifies.
 	}
@@ -162,10 +160,10 @@ type tlsListener struct {
 	store *Store
 }
 
-func (d tlsListener) Accept() (net.Conn, error) {
-	conn, err := d.Listener.Accept()
+func (l tlsListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
 	if err != nil {
 		return nil, err
 	}
-	return tls.Server(conn, d.store.current.Load().door), nil
+	return tls.Server(conn, l.store.current.Load().door), nil
 }

@@ -16,15 +16,15 @@ type throttledLog struct {
 	last   map[string]time.Time
 }
 
-func (q *throttledLog) warn(message string, args ...any) {
-	q.mu.Lock()
-	last, seen := q.last[message]
+func (l *throttledLog) warn(message string, args ...any) {
+	l.mu.Lock()
+	last, seen := l.last[message]
 	due := !seen || time.Since(last) >= quietPeriod
 	if due {
-		q.last[message] = time.Now()
+		l.last[message] = time.Now()
 	}
-	q.mu.Unlock()
+	l.mu.Unlock()
 	if due {
-		q.logger.Warn(message, args...)
+		l.logger.Warn(message, args...)
 	}
 }

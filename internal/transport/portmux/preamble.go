@@ -16,7 +16,6 @@ const (
 	maxCluster  = 255
 )
 
-// Protocol names what a stream carries.
 type Protocol string
 
 const (
@@ -31,7 +30,6 @@ const (
 	Instance    Protocol = "instance"    // reports, and copies of the journal
 )
 
-// Preamble says what the caller wants.
 type Preamble struct {
 	Protocol Protocol `json:"protocol"`
 	// MinVersion and MaxVersion bound the versions of Protocol that the caller speaks. Zero means 1.
@@ -43,7 +41,6 @@ type Preamble struct {
 	Voter string `json:"voter,omitempty"`
 }
 
-// Cause classifies a refusal.
 type Cause string
 
 const (

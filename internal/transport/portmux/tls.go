@@ -34,7 +34,7 @@ func (c *Conn) NotAllowedError(claim string) error {
 // seconds. The alert is not needed, because every protocol here marks the ends of its messages itself.
 type quickClose struct{ *tls.Conn }
 
-func (a quickClose) Close() error { return a.NetConn().Close() }
+func (c quickClose) Close() error { return c.NetConn().Close() }
 
 // secure does the TLS handshake, if the port has certificates.
 func (m *Mux) secure(ctx context.Context, socket net.Conn, wrap func(*certs.Store, net.Conn) *tls.Conn) (*Conn, error) {

@@ -118,7 +118,6 @@ func (l *Layer) Close() error {
 	return nil
 }
 
-// Addr returns the id.
 func (l *Layer) Addr() net.Addr { return address(l.id) }
 
 type address string

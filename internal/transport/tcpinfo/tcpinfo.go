@@ -32,4 +32,4 @@ func LastActivity(conn net.Conn) Activity {
 
 // Missed reports whether the peer has been silent since before the time sent, and so has not acknowledged what was sent
 // then.
-func (h Activity) Missed(sent time.Time) bool { return !h.at.IsZero() && sent.Sub(h.at) > margin }
+func (a Activity) Missed(sent time.Time) bool { return !a.at.IsZero() && sent.Sub(a.at) > margin }

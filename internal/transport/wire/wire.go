@@ -2,8 +2,12 @@
 package wire
 
 import (
+	"bufio"
+	"bytes"
 	"encoding/binary"
 	"errors"
+	"io"
+	"math"
 )
 
 // ErrMalformed reports a field that runs past the end of its record, or an overlong varint.
@@ -16,28 +20,19 @@ func AppendBytes[T ~string | ~[]byte](dst []byte, value T) []byte {
 
 // Reader consumes the fields of one record. After a failure every read gives zero, and Err reports it.
 type Reader struct {
-	rest   []byte
-	failed bool
+	rest []byte
+	err  error
 }
 
 // NewReader reads from record. Slices that the reader returns alias it.
 func NewReader(record []byte) Reader { return Reader{rest: record} }
 
-// Err reports whether any read so far has failed.
-func (r *Reader) Err() error {
-	if r.failed {
-		return ErrMalformed
-	}
-	return nil
-}
+func (r *Reader) Err() error { return r.err }
 
-// More reports whether bytes remain.
 func (r *Reader) More() bool { return len(r.rest) > 0 }
 
-// Rest consumes all that remains.
 func (r *Reader) Rest() []byte { return r.Fixed(len(r.rest)) }
 
-// Fixed consumes n bytes.
 func (r *Reader) Fixed(n int) []byte {
 	if n < 0 || n > len(r.rest) {
 		r.fail()
@@ -96,4 +91,28 @@ func (r *Reader) Bytes() []byte {
 // Text consumes what AppendBytes wrote, as a string.
 func (r *Reader) Text() string { return string(r.Bytes()) }
 
-func (r *Reader) fail() { r.rest, r.failed = nil, true }
+func (r *Reader) fail() { r.rest, r.err = nil, ErrMalformed }
+
+// EachRecord reads a stream of what AppendBytes wrote, to its end. A record is valid only during the call.
+func EachRecord(r *bufio.Reader, use func(record []byte) error) error {
+	var record bytes.Buffer
+	for {
+		size, err := binary.ReadUvarint(r)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		// The buffer grows with the bytes that arrive, not with the length that is claimed.
+		record.Reset()
+		if _, err := io.CopyN(&record, r, int64(min(size, math.MaxInt64))); errors.Is(err, io.EOF) {
+			return ErrMalformed
+		} else if err != nil {
+			return err
+		}
+		if err := use(record.Bytes()); err != nil {
+			return err
+		}
+	}
+}
