@@ -22,7 +22,9 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/memberlist"
 
+	"github.com/ferrymq/ferry/internal/background"
 	"github.com/ferrymq/ferry/internal/transport/portmux"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 // Config describes one member's place in a pool. S is a member's state and N a notice; both travel as JSON.
@@ -56,9 +58,7 @@ type Pool[S comparable, N any] struct {
 	transport *transport
 	list      *memberlist.Memberlist
 	unhandle  func()
-	ctx       context.Context
-	stop      context.CancelFunc
-	watcher   sync.WaitGroup
+	tasks     *background.Group
 	closing   sync.Once
 
 	// updating serialises memberlist's UpdateNode and Leave.
@@ -72,7 +72,7 @@ func Start[S comparable, N any](config Config[S, N]) (*Pool[S, N], error) {
 	if err := own.checkSize(); err != nil {
 		return nil, err
 	}
-	p.table = newTable(p.name, own)
+	p.table = &table[S]{self: p.name, own: own, nodes: map[string]*node[S]{}, changed: wake.NewSignal()}
 	var err error
 	if p.transport, err = newTransport(config.Mux, config.Cluster); err != nil {
 		return nil, err
@@ -81,14 +81,14 @@ func Start[S comparable, N any](config Config[S, N]) (*Pool[S, N], error) {
 		_ = p.transport.Shutdown() // It never fails.
 		return nil, fmt.Errorf("start gossip: %w", err)
 	}
-	p.ctx, p.stop = context.WithCancel(context.Background())
+	p.tasks = background.Start()
 	p.unhandle, err = config.Mux.Handle(portmux.Service{Protocol: portmux.Notice, Cluster: config.Cluster, Serve: p.receivePush})
 	if err != nil {
-		p.stop()
+		p.tasks.Stop()
 		_ = p.list.Shutdown() // It never fails.
 		return nil, err
 	}
-	p.watcher.Go(p.watch)
+	p.tasks.Go(p.watch)
 	return p, nil
 }
 
@@ -109,12 +109,12 @@ func (p *Pool[S, N]) memberlistConfig() *memberlist.Config {
 }
 
 // watch hands memberlist's events, which arrive under its lock, to OnChange.
-func (p *Pool[S, N]) watch() {
+func (p *Pool[S, N]) watch(ctx context.Context) {
 	ticker := time.NewTicker(5 * p.config.ProbeInterval)
 	defer ticker.Stop()
 	for {
 		select {
-		case <-p.ctx.Done():
+		case <-ctx.Done():
 			return
 		case <-p.table.changed:
 			p.config.OnChange()
@@ -149,7 +149,7 @@ func (p *Pool[S, N]) Set(state S) error {
 func (p *Pool[S, N]) updateMemberlist() {
 	p.updating.Lock()
 	defer p.updating.Unlock()
-	if p.ctx.Err() == nil && p.table.needsUpdate() {
+	if p.tasks.Context().Err() == nil && p.table.needsUpdate() {
 		_ = p.list.UpdateNode(time.Nanosecond) // Its only error is that the broadcast is still queued.
 	}
 }
@@ -173,12 +173,11 @@ func (p *Pool[S, N]) close(announce bool) {
 	p.unhandle()
 	if announce {
 		p.table.leave()
-		ctx, cancel := context.WithTimeout(p.ctx, p.config.Timeout/3)
+		ctx, cancel := context.WithTimeout(p.tasks.Context(), p.config.Timeout/3)
 		p.Push(ctx, nil)
 		cancel()
 	}
-	p.stop()
-	p.watcher.Wait()
+	p.tasks.Stop()
 	p.updating.Lock()
 	defer p.updating.Unlock()
 	if announce {

@@ -57,7 +57,7 @@ func (p *Pool[S, N]) pushTo(ctx context.Context, address string, message pushMes
 // receivePush serves one notice stream.
 func (p *Pool[S, N]) receivePush(conn *portmux.Conn) {
 	defer conn.Close()
-	ctx, cancel := context.WithTimeout(p.ctx, p.config.Timeout)
+	ctx, cancel := context.WithTimeout(p.tasks.Context(), p.config.Timeout)
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 	var message pushMessage[S, N]

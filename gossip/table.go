@@ -53,10 +53,6 @@ type table[S comparable] struct {
 	answered time.Time
 }
 
-func newTable[S comparable](self string, own meta[S]) *table[S] {
-	return &table[S]{self: self, own: own, nodes: map[string]*node[S]{}, changed: wake.NewSignal()}
-}
-
 func addressOf(name string) string {
 	_, address, _ := strings.Cut(name, "@")
 	return address

@@ -12,6 +12,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/ferrymq/ferry/internal/background"
 	"github.com/ferrymq/ferry/internal/transport/raftnet"
 )
 
@@ -26,9 +27,8 @@ type Node struct {
 	// recorded is the value under keyApplied. Only Raft's FSM goroutine uses it.
 	recorded uint64
 
-	watcher sync.WaitGroup
+	tasks   *background.Group
 	closing sync.Once
-	closed  chan struct{}
 }
 
 // Server is a member of the group's configuration.
@@ -97,12 +97,12 @@ func (n *Node) onApplied() {
 }
 
 // watch calls OnChange at the start, and when the leader or this node's Raft state changes.
-func (n *Node) watch(events <-chan raft.Observation) {
+func (n *Node) watch(ctx context.Context, events <-chan raft.Observation) {
 	for {
 		n.config.OnChange()
 		select {
 		case <-events:
-		case <-n.closed:
+		case <-ctx.Done():
 			return
 		}
 	}
@@ -172,7 +172,7 @@ func (n *Node) wait(ctx context.Context, begin func() raft.Future) error {
 		return err
 	case <-ctx.Done():
 		return fmt.Errorf("waiting for the other voters: %w", ctx.Err())
-	case <-n.closed:
+	case <-n.tasks.Context().Done():
 		return raft.ErrRaftShutdown
 	}
 }
@@ -180,11 +180,11 @@ func (n *Node) wait(ctx context.Context, begin func() raft.Future) error {
 // Close stops the node. It stays a voter of its group.
 func (n *Node) Close() (err error) {
 	n.closing.Do(func() {
-		close(n.closed)
+		n.tasks.Cancel()
 		stopped := n.raft.Shutdown()
 		// Raft's shutdown waits for its calls, so their connections are closed first.
 		err = errors.Join(n.layer.Close(), stopped.Error(), n.stores.Close())
-		n.watcher.Wait()
+		n.tasks.Stop()
 	})
 	return err
 }

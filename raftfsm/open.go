@@ -1,6 +1,7 @@
 package raftfsm
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
+	"github.com/ferrymq/ferry/internal/background"
 	"github.com/ferrymq/ferry/internal/storage/atomicfile"
 	"github.com/ferrymq/ferry/internal/transport/portmux"
 	"github.com/ferrymq/ferry/internal/transport/raftnet"
@@ -51,7 +53,7 @@ func Open(config Config) (*Node, error) {
 	if err := checkStores(path); err != nil {
 		return nil, err
 	}
-	n := &Node{config: config, fsm: newFSM(), closed: make(chan struct{})}
+	n := &Node{config: config, fsm: newFSM(), tasks: background.Start()}
 	n.identity.Store(&id)
 	if n.stores, err = openStores(path, config.Logger); err != nil {
 		return nil, err
@@ -148,7 +150,7 @@ func (n *Node) start() error {
 		}
 		return false
 	}))
-	n.watcher.Go(func() { n.watch(events) })
+	n.tasks.Go(func(ctx context.Context) { n.watch(ctx, events) })
 	if len(n.Status().Servers) == 1 {
 		// Shortening the time-out makes Raft check it at once, so that a lone voter does not wait to hear from itself.
 		settings := n.raft.ReloadableConfig()

@@ -83,14 +83,14 @@ type OwnerStatus struct {
 
 // OwnerStatus returns the zero value for an owner that is unknown.
 func (s *State) OwnerStatus(qmid string) OwnerStatus {
-	var standing OwnerStatus
+	var status OwnerStatus
 	if owner := s.Owners[qmid]; owner != nil {
-		standing.Version, standing.Digest = owner.Version, owner.Digest
+		status.Version, status.Digest = owner.Version, owner.Digest
 	}
 	if ban, ok := s.Bans[qmid]; ok {
-		standing.Ban = &ban
+		status.Ban = &ban
 	}
-	return standing
+	return status
 }
 
 // IsBanned reports whether a ban keeps out that incarnation of an owner.

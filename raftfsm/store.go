@@ -59,10 +59,7 @@ func readIdentity(dir string) (identity, error) {
 }
 
 func (id identity) write(dir string) error {
-	data, err := json.Marshal(id)
-	if err != nil {
-		return err
-	}
+	data, _ := json.Marshal(id) // It holds nothing that can fail.
 	return atomicfile.WriteChecked(filepath.Join(dir, identityFile), data)
 }
 

@@ -26,15 +26,6 @@ var (
 	ErrAmbiguousMember = errors.New("several members have that name")
 )
 
-// StateStore keeps a few hundred bytes for the repository, and on a full one some more for each member, as
-// durably as the definitions that it publishes.
-type StateStore interface {
-	// Load returns what was last stored, or nothing.
-	Load() []byte
-	// Store returns once the bytes are durable. It is never called from Declare, nor twice at once.
-	Store([]byte) error
-}
-
 // Config describes one queue manager's place in one cluster.
 type Config struct {
 	Cluster string
@@ -43,12 +34,16 @@ type Config struct {
 	QMID string
 	Name string
 	// Instances has the "host:port" of each instance of a replicated queue manager, by name. Instance names this one.
-	Instance   string
-	Instances  map[string]string
-	Mux        *portmux.Mux
-	Logger     hclog.Logger // may be nil
-	StateStore StateStore
-	Settings   Settings
+	Instance  string
+	Instances map[string]string
+	Mux       *portmux.Mux
+	Logger    hclog.Logger // may be nil
+	Settings  Settings
+	// StoredState is what StoreState was last given, or nothing. It is a few hundred bytes, and on a full repository
+	// some more for each member.
+	StoredState []byte
+	// StoreState returns once the bytes are as durable as the definitions. It is never called from Declare, nor twice at once.
+	StoreState func([]byte) error
 	// OnChange, if set, is called after anything that routing can see has changed. Calls are coalesced.
 	// OnChange and OnMemberUp run one at a time on a goroutine of the repository, with no lock held; Close waits for them.
 	OnChange func()

@@ -130,15 +130,11 @@ type warningLog struct {
 	removals []forcedRemoval
 }
 
-func newWarningLog(env *env, view *view) *warningLog {
-	return &warningLog{env: env, view: view, removals: slices.Clone(view.exclusions().Removed)}
-}
-
 func (l *warningLog) step(snap *snapshot) time.Duration {
 	advice := newAdvisor(snap, l.view)
 	warnings := advice.warnings()
 	for _, warning := range warnings {
-		if !slices.Contains(l.warnings, warning) && l.tasks.ctx.Err() == nil {
+		if !slices.Contains(l.warnings, warning) && l.tasks.Context().Err() == nil {
 			l.log.Warn(warning)
 		}
 	}

@@ -391,8 +391,7 @@ func TestOpenRefusesNewerDataAndBadSettings(t *testing.T) {
 		must(t, os.WriteFile(path, good, 0o600))
 	}
 	config := n.config()
-	config.StateStore = &memoryStore{}
-	must(t, config.StateStore.Store(newer))
+	config.StoredState = newer
 	refused(config, "newer Ferry")
 	config = n.config()
 	config.Settings.MemberExpiry = time.Hour

@@ -74,10 +74,10 @@ type memberList struct {
 // which is the only writer of the stored state.
 type memberRecorder struct {
 	*env
-	ownState  *ownStateStore
-	submitter *submitter
-	recorded  position // whose members the stored list has
-	backoff   backoff
+	ownState *ownStateStore
+	client   *client
+	recorded position // whose members the stored list has
+	backoff  backoff
 }
 
 func (m *memberRecorder) step(snap *snapshot) time.Duration {
@@ -102,7 +102,7 @@ func (m *memberRecorder) record(snap *snapshot) error {
 	default:
 		if state.Listed != nil && state.Listed.Group != snap.raft.Group {
 			if unknown := state.Listed.Members.unknownTo(snap.replica); len(unknown) > 0 {
-				_, err := m.submitter.submit(m.tasks.ctx, snap, request{Merge: placeholdersFor(unknown)})
+				_, err := m.client.submit(m.tasks.Context(), snap, request{Merge: placeholdersFor(unknown)})
 				return err
 			}
 		}

@@ -30,7 +30,7 @@ func (h *housekeeper) plan(snap *snapshot, expired []string) action {
 
 // removeObsoleteServer removes the first such server that the group can do without.
 func (h *housekeeper) removeObsoleteServer(snap *snapshot) error {
-	ctx, cancel := context.WithTimeout(h.tasks.ctx, h.settings.RequestTimeout)
+	ctx, cancel := context.WithTimeout(h.tasks.Context(), h.settings.RequestTimeout)
 	defer cancel()
 	snap, err := afterBarrier(ctx, snap)
 	if err != nil {
@@ -57,13 +57,13 @@ func (h *housekeeper) findExpired(snap *snapshot) []string {
 
 // expire forgets an owner, unless it publishes first.
 func (h *housekeeper) expire(snap *snapshot, qmid string) error {
-	ctx, cancel := context.WithTimeout(h.tasks.ctx, h.settings.RequestTimeout)
+	ctx, cancel := context.WithTimeout(h.tasks.Context(), h.settings.RequestTimeout)
 	defer cancel()
 	expire := &raftfsm.Expire{QMIDs: []string{qmid}, Before: snap.replica.Owners[qmid].LastPublished.Add(time.Nanosecond)}
 	outcome, err := snap.node.Apply(ctx, raftfsm.Command{Expire: expire})
 	if change := noticeOf(snap.raft.Group, outcome); change != nil {
 		h.log.Info("removed a member that has been silent too long", "qmid", qmid)
-		h.tasks.start(func() { h.notifier.broadcast(change) })
+		h.tasks.Go(func(context.Context) { h.notifier.broadcast(change) })
 	}
 	return err
 }

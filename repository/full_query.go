@@ -13,26 +13,19 @@ import (
 	"github.com/ferrymq/ferry/raftfsm"
 )
 
-// queryHandler answers the other members' queries from the replica, with or without a leader.
-type queryHandler struct {
-	*env
-	tracker   *tracker
-	client    *client
-	submitter *submitter
-}
-
-func (h *queryHandler) answer(ctx context.Context, req request) (queryResult, error) {
+// answerQuery answers another member from the replica, with or without a leader.
+func (s *server) answerQuery(ctx context.Context, req request) (queryResult, error) {
 	q := req.Query
 	if size := max(len(q.Names), len(q.Inherited)); size > maxNames {
 		return queryResult{}, refusedError(fmt.Sprintf("a query of %d names is over the limit of %d", size, maxNames))
 	}
-	h.detectStaleStores(q.Seen)
-	h.tracker.waitAtMost(ctx, h.settings.ElectionTimeout, func(snap *snapshot) bool {
+	s.detectStaleStores(q.Seen)
+	s.tracker.waitAtMost(ctx, s.settings.ElectionTimeout, func(snap *snapshot) bool {
 		return snap.raft.Leader == "" || snap.self.At.Group != q.Seen.Group || snap.self.At.covers(q.Seen)
 	})
-	snap := h.tracker.current()
+	snap := s.tracker.current()
 	if snap.replica == nil {
-		return queryResult{}, fmt.Errorf("%s has no replica at present", h.config.Name)
+		return queryResult{}, fmt.Errorf("%s has no replica at present", s.config.Name)
 	}
 	result := queryResult{
 		At: snap.self.At, Sure: snap.sure(), Fulls: fullsOf(snap.replica), Exclusions: snap.exclusions, Entries: map[string]entry{},
@@ -45,13 +38,13 @@ func (h *queryHandler) answer(ctx context.Context, req request) (queryResult, er
 	if unknown := q.Inherited.unknownTo(snap.replica); len(unknown) > 0 {
 		if snap.raft.Leader != "" {
 			// After a failure, the asker names them again in its next query.
-			_, _ = h.submitter.submit(ctx, snap, request{Merge: placeholdersFor(unknown)})
+			_, _ = s.client.submit(ctx, snap, request{Merge: placeholdersFor(unknown)})
 		}
 		maps.Copy(unknown, snap.awaited)
 		result.Sure, result.Awaited = false, unknown
 	}
 	if !result.Sure {
-		result.Unsure = h.config.Name + " " + snap.whyUnsure()
+		result.Unsure = s.config.Name + " " + snap.whyUnsure()
 	}
 	committed := make(map[string][]listing, len(q.Names))
 	var missing []string
@@ -61,7 +54,7 @@ func (h *queryHandler) answer(ctx context.Context, req request) (queryResult, er
 			missing = append(missing, name)
 		}
 	}
-	uncommitted := h.client.askOwners(ctx, snap, missing)
+	uncommitted := s.client.askOwners(ctx, snap, missing)
 	for name, cachedDigest := range q.Names {
 		listings := slices.Concat(committed[name], uncommitted[name])
 		sum := sha256.Sum256(encode(listings))
@@ -73,14 +66,14 @@ func (h *queryHandler) answer(ctx context.Context, req request) (queryResult, er
 }
 
 // detectStaleStores marks a lone voter's stores as an old copy if a member has seen more of the log than they hold.
-func (h *queryHandler) detectStaleStores(seen position) {
-	snap := h.tracker.current()
+func (s *server) detectStaleStores(seen position) {
+	snap := s.tracker.current()
 	if len(snap.raft.Servers) != 1 || !snap.raft.Leading() || seen.Group != snap.raft.Group || snap.self.At.covers(seen) {
 		return
 	}
 	if _, last, _ := snap.node.Progress(); seen.Index > last {
-		h.tracker.inputs.staleNode.Store(snap.node)
-		h.tracker.refresh()
+		s.tracker.inputs.staleNode.Store(snap.node)
+		s.tracker.refresh()
 	}
 }
 

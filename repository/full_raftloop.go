@@ -1,6 +1,7 @@
 package repository
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -28,7 +29,7 @@ type raftLoop struct {
 	stores      *raftStores
 	housekeeper *housekeeper
 	publisher   *publisher
-	submitter   *submitter
+	client      *client
 	notifier    *notifier
 	lastError   lastError
 
@@ -37,10 +38,6 @@ type raftLoop struct {
 	stranded stopwatch // there is no leader, and most voters are gone for good
 	unlisted stopwatch // there is no leader, and this voter's own configuration omits it
 	stalled  stopwatch // the replica is behind, and applies nothing
-}
-
-func newRaftLoop(env *env, tracker *tracker, stores *raftStores, housekeeper *housekeeper, publisher *publisher, submitter *submitter, notifier *notifier) *raftLoop {
-	return &raftLoop{env: env, tracker: tracker, stores: stores, housekeeper: housekeeper, publisher: publisher, submitter: submitter, notifier: notifier}
 }
 
 // action is one thing for the raftLoop to do. The zero value is nothing.
@@ -95,7 +92,7 @@ func (l *raftLoop) step(*snapshot) time.Duration {
 		return wait
 	}
 	err := next.do(snap)
-	if l.tasks.ctx.Err() == nil {
+	if l.tasks.Context().Err() == nil {
 		l.lastError.set(l.log, "cannot "+next.what+" yet", err)
 	}
 	return l.backoff.attempted(l.settings.RetryInterval)
@@ -180,7 +177,7 @@ func (l *raftLoop) leave(snap *snapshot) error {
 	otherVoters := snap.majority(snap.raft.ID, func(raftfsm.VoterID) bool { return true })
 	successor := slices.ContainsFunc(fullsOf(snap.replica), func(full listing) bool { return snap.peers[full.QMID].Up })
 	if otherVoters || successor {
-		if _, err := l.submitter.submit(l.tasks.ctx, snap, request{Leave: snap.raft.ID}); err != nil {
+		if _, err := l.client.submit(l.tasks.Context(), snap, request{Leave: snap.raft.ID}); err != nil {
 			return err
 		}
 	}
@@ -189,7 +186,7 @@ func (l *raftLoop) leave(snap *snapshot) error {
 
 // join enters the group without a vote, catches up, and then asks for a vote.
 func (l *raftLoop) join(snap *snapshot) error {
-	outcome, err := l.submitter.submit(l.tasks.ctx, snap, request{Join: &joinRequest{Voter: snap.raft.ID}})
+	outcome, err := l.client.submit(l.tasks.Context(), snap, request{Join: &joinRequest{Voter: snap.raft.ID}})
 	if isRefusal(err) {
 		l.publisher.recheck()
 	}
@@ -197,7 +194,7 @@ func (l *raftLoop) join(snap *snapshot) error {
 		return err
 	}
 	caughtUp := func(now *snapshot) bool { return now.raft.Leader != "" && snap.node.State().Index >= outcome.Index }
-	if !l.tracker.waitAtMost(l.tasks.ctx, l.settings.RequestTimeout, caughtUp) {
+	if !l.tracker.waitAtMost(l.tasks.Context(), l.settings.RequestTimeout, caughtUp) {
 		return fmt.Errorf("the replica has not caught up; check that the leader can reach %s", snap.address)
 	}
 	if !snap.raft.CaughtUp {
@@ -205,7 +202,7 @@ func (l *raftLoop) join(snap *snapshot) error {
 			return err
 		}
 	}
-	_, err = l.submitter.submit(l.tasks.ctx, snap, request{Join: &joinRequest{Voter: snap.raft.ID, Voting: true}})
+	_, err = l.client.submit(l.tasks.Context(), snap, request{Join: &joinRequest{Voter: snap.raft.ID, Voting: true}})
 	return err
 }
 
@@ -214,7 +211,7 @@ func (l *raftLoop) replaceMisnamed(snap *snapshot) error {
 	if len(snap.raft.Servers) == 1 {
 		return l.stores.startNextEpoch(snap)
 	}
-	if _, err := l.submitter.submit(l.tasks.ctx, snap, request{Leave: snap.raft.ID}); err != nil {
+	if _, err := l.client.submit(l.tasks.Context(), snap, request{Leave: snap.raft.ID}); err != nil {
 		return err
 	}
 	return l.stores.erase("they bear the name of another instance")
@@ -224,13 +221,13 @@ func (l *raftLoop) replaceMisnamed(snap *snapshot) error {
 // all. That group refuses the records of a member that it has banned.
 func (l *raftLoop) mergeIntoNewest(snap *snapshot) error {
 	for _, part := range splitForMerge(snap.node.State()) {
-		outcome, err := l.submitter.submit(l.tasks.ctx, snap, request{Merge: part})
+		outcome, err := l.client.submit(l.tasks.Context(), snap, request{Merge: part})
 		if isRefusal(err) {
 			return l.stores.erase(err.Error())
 		} else if err != nil {
 			return err
 		}
-		l.tasks.start(func() { l.notifier.broadcast(noticeOf(snap.newest.Group, outcome)) })
+		l.tasks.Go(func(context.Context) { l.notifier.broadcast(noticeOf(snap.newest.Group, outcome)) })
 	}
 	return l.stores.erase("group " + snap.newest.Group.String() + " outranks theirs, and has their records")
 }

@@ -24,7 +24,7 @@ func (r *Repository) ForceRemove(ctx context.Context, removal Removal) error {
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return ctx.Err()
 	}
-	ctx = r.tasks.ctx
+	ctx = r.tasks.Context()
 	r.tracker.waitAtMost(ctx, r.settings.RequestTimeout, func(snap *snapshot) bool { return !snap.shouldVote() || snap.replica != nil })
 	snap := r.tracker.current()
 	if !snap.shouldVote() || snap.replica == nil {
@@ -34,7 +34,7 @@ func (r *Repository) ForceRemove(ctx context.Context, removal Removal) error {
 	if parts := wholeQMID.FindStringSubmatch(removal.QMID); errors.Is(err, ErrUnknownMember) && parts != nil && !snap.isBanned(removal.QMID) {
 		// The member has expired, or was lost with a directory. Messages may still wait for it, so it is banned.
 		bans := map[string]raftfsm.Ban{removal.QMID: {Incarnation: 1, By: r.config.Name, At: time.Now().UTC(), Name: parts[1]}}
-		outcome, err := r.submitter.submit(ctx, snap, request{Merge: &raftfsm.Merge{Bans: bans}})
+		outcome, err := r.client.submit(ctx, snap, request{Merge: &raftfsm.Merge{Bans: bans}})
 		r.notifier.broadcast(noticeOf(snap.newest.Group, outcome))
 		return err
 	} else if err != nil {
@@ -42,7 +42,7 @@ func (r *Repository) ForceRemove(ctx context.Context, removal Removal) error {
 	}
 	incarnation := max(1, snap.replica.Owners[qmid].Version.Incarnation) // A placeholder has none.
 	remove := &raftfsm.Remove{QMID: qmid, Incarnation: incarnation, By: r.config.Name, KeepObjects: removal.KeepObjects}
-	outcome, err := r.submitter.submit(ctx, snap, request{Remove: remove})
+	outcome, err := r.client.submit(ctx, snap, request{Remove: remove})
 	change := noticeOf(snap.newest.Group, outcome)
 	if errors.Is(err, ErrNoQuorum) && ctx.Err() == nil {
 		if !slices.ContainsFunc(snap.raft.Servers, func(s raftfsm.Server) bool { return s.Voting && s.ID.QMID() == qmid }) {

@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// NeedsStandbys reports whether a StateStore's bytes are those of a replicated queue manager that is a full repository.
+// NeedsStandbys reports whether a stored state is that of a replicated queue manager that is a full repository.
 // Each instance of such a queue manager is a voter.
 func NeedsStandbys(stored []byte) bool {
 	state, err := parseOwnState(stored)
@@ -13,9 +13,10 @@ func NeedsStandbys(stored []byte) bool {
 }
 
 // OpenStandby is Open for an instance that is not active. It votes and answers look-ups, and publishes nothing.
-// It needs no StateStore and no Declare: it goes by the bytes that the active instance has stored, and then by Follow.
+// It needs no StoreState and no Declare: it goes by the state that the active instance has stored, and then by Follow.
 func OpenStandby(config Config, stored []byte) (*Repository, error) {
-	config.StateStore, config.standby = readOnlyStore(stored), true
+	config.StoredState, config.standby = stored, true
+	config.StoreState = func([]byte) error { return errors.New("only the active instance publishes") }
 	r, err := Open(config)
 	if err == nil {
 		r.declareAsStored()
@@ -38,8 +39,3 @@ func (r *Repository) declareAsStored() {
 	state := r.ownState.read()
 	r.Declare(Declaration{Full: state.Full, Receivers: decode[memberRecord]([]byte(state.Record)).Receivers})
 }
-
-type readOnlyStore []byte
-
-func (s readOnlyStore) Load() []byte     { return s }
-func (readOnlyStore) Store([]byte) error { return errors.New("only the active instance publishes") }

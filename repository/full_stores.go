@@ -1,6 +1,7 @@
 package repository
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"maps"
@@ -71,7 +72,7 @@ func (s *raftStores) close() error {
 
 // replace closes the node and puts another, or none, in its place. The old replica answers until then.
 func (s *raftStores) replace(build func(raftfsm.Config) (*raftfsm.Node, error)) error {
-	if s.tasks.ctx.Err() != nil {
+	if s.tasks.Context().Err() != nil {
 		return errClosed
 	}
 	if err := s.close(); err != nil {
@@ -144,8 +145,8 @@ func (s *raftStores) replaceStale(snap *snapshot) error {
 // time to find it. Its list of them may be old.
 func (s *raftStores) startRejoinPeriod() {
 	s.tracker.inputs.rejoinPeriods.Add(1)
-	s.tasks.start(func() {
-		if wake.Sleep(s.tasks.ctx, rejoinRetries*s.settings.RetryInterval) {
+	s.tasks.Go(func(ctx context.Context) {
+		if wake.Sleep(ctx, rejoinRetries*s.settings.RetryInterval) {
 			s.tracker.inputs.rejoinPeriods.Add(-1)
 			s.tracker.refresh()
 		}

@@ -243,7 +243,8 @@ func (n *node) asSeed() repository.Seed {
 
 func (n *node) config() repository.Config {
 	return repository.Config{
-		Cluster: n.c.name, Dir: n.dir, QMID: n.qmid, Name: n.name, Mux: n.mux, StateStore: &n.state, Settings: n.c.settings,
+		Cluster: n.c.name, Dir: n.dir, QMID: n.qmid, Name: n.name, Mux: n.mux, Settings: n.c.settings,
+		StoredState: n.state.Load(), StoreState: n.state.Store,
 		Logger:     hclog.New(&hclog.LoggerOptions{Name: n.name, Output: &n.c.log, Level: hclog.Info}),
 		OnChange:   func() { n.changes.Add(1) },
 		OnCopy:     func(err error) { fmt.Fprintln(&n.copied, err) },

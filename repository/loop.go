@@ -6,11 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
+
+	"github.com/ferrymq/ferry/internal/background"
 )
 
 const (
@@ -26,12 +27,12 @@ type env struct {
 	config   Config
 	settings Settings // with the defaults filled in
 	log      hclog.Logger
-	tasks    *tasks
+	tasks    *background.Group // the goroutines that Close cancels and waits for
 }
 
 func newEnv(config Config) (*env, error) {
-	if config.Dir == "" || config.Mux == nil || config.StateStore == nil {
-		return nil, errors.New("the configuration needs Dir, Mux and StateStore")
+	if config.Dir == "" || config.Mux == nil || config.StoreState == nil {
+		return nil, errors.New("the configuration needs Dir, Mux and StoreState")
 	}
 	for _, name := range []string{config.Cluster, config.QMID, config.Name} {
 		if name == "" || len(name) > maxIdentifier {
@@ -46,34 +47,7 @@ func newEnv(config Config) (*env, error) {
 		config.DiskHung = func() bool { return false }
 	}
 	log := cmp.Or(config.Logger, hclog.NewNullLogger()).With("cluster", config.Cluster)
-	ctx, cancel := context.WithCancel(context.Background())
-	return &env{config: config, settings: settings, log: log, tasks: &tasks{ctx: ctx, cancel: cancel}}, nil
-}
-
-// tasks are the goroutines that Close cancels and waits for.
-type tasks struct {
-	ctx     context.Context
-	cancel  context.CancelFunc
-	mu      sync.Mutex
-	running sync.WaitGroup
-}
-
-// start runs task in a goroutine. Once the repository is closing, it does not, and reports false.
-func (t *tasks) start(task func()) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.ctx.Err() != nil {
-		return false
-	}
-	t.running.Go(task)
-	return true
-}
-
-func (t *tasks) stop() {
-	t.mu.Lock()
-	t.cancel()
-	t.mu.Unlock()
-	t.running.Wait()
+	return &env{config: config, settings: settings, log: log, tasks: background.Start()}, nil
 }
 
 // backoff spaces out attempts that are made in the same conditions. When those change, one is allowed at once.

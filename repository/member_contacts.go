@@ -2,6 +2,7 @@ package repository
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -31,10 +32,6 @@ type contactLoop struct {
 	addressOK    *pool     // the pool for which it did
 }
 
-func newContactLoop(env *env, tracker *tracker, seeds *seedTable, view *view, client *client, guard *duplicateGuard) *contactLoop {
-	return &contactLoop{env: env, tracker: tracker, seeds: seeds, view: view, client: client, guard: guard}
-}
-
 func (l *contactLoop) step(snap *snapshot) time.Duration {
 	if snap.own == nil {
 		return idle
@@ -45,7 +42,7 @@ func (l *contactLoop) step(snap *snapshot) time.Duration {
 		return wait
 	}
 	// However often a round is requested, there is a pause between two.
-	if !wake.Sleep(l.tasks.ctx, time.Until(lastEnded.Add(firstRetry))) {
+	if !wake.Sleep(l.tasks.Context(), time.Until(lastEnded.Add(firstRetry))) {
 		return idle
 	}
 	l.contactAll(snap)
@@ -77,7 +74,7 @@ func (l *contactLoop) contactAll(snap *snapshot) {
 	// Without a push, members that this one has learnt of through another would learn of it only by datagram.
 	for _, p := range l.tracker.current().processes {
 		if p.Up && !slices.ContainsFunc(snap.processes, func(before peer) bool { return before.Up && before.Run == p.Run }) {
-			l.tasks.start(func() { snap.pool.Push(l.tasks.ctx, nil) })
+			l.tasks.Go(func(ctx context.Context) { snap.pool.Push(ctx, nil) })
 			break
 		}
 	}
@@ -136,7 +133,7 @@ func (l *contactLoop) trySeed(snap *snapshot, seed Seed) {
 		failures = append(failures, result.err.Error())
 		result.err = errors.New(strings.Join(failures, "; "))
 	}
-	if l.tasks.ctx.Err() != nil {
+	if l.tasks.Context().Err() != nil {
 		return
 	}
 	before := l.seeds.swapResult(seed, result)
@@ -149,7 +146,7 @@ func (l *contactLoop) trySeed(snap *snapshot, seed Seed) {
 
 // joinSeed checks that the right member is at address, and joins its gossip.
 func (l *contactLoop) joinSeed(snap *snapshot, channel, address string) (helloReply, error) {
-	hello, err := l.client.hello(l.tasks.ctx, address)
+	hello, err := l.client.hello(l.tasks.Context(), address)
 	switch {
 	case err != nil:
 		return helloReply{}, err
@@ -170,7 +167,7 @@ func (l *contactLoop) joinSeed(snap *snapshot, channel, address string) (helloRe
 
 // checkAddress calls this member at the address that it gives to the others.
 func (l *contactLoop) checkAddress(snap *snapshot) {
-	hello, err := l.client.hello(l.tasks.ctx, snap.address)
+	hello, err := l.client.hello(l.tasks.Context(), snap.address)
 	if l.guard.isDuplicate(hello) {
 		l.guard.yieldTo(hello, snap.address)
 		return

@@ -23,10 +23,6 @@ type duplicateGuard struct {
 	lastCopy atomic.Pointer[process] // the last copy of this member that has called it
 }
 
-func newDuplicateGuard(env *env, client *client) *duplicateGuard {
-	return &duplicateGuard{env: env, client: client, self: client.process}
-}
-
 // isOtherInstance reports that both processes are instances of a replicated queue manager, and not the same one.
 func (p process) isOtherInstance(other process) bool {
 	return p.Instance != other.Instance && p.Instance != "" && other.Instance != ""
@@ -54,7 +50,7 @@ func (g *duplicateGuard) checkAtStart(lastAddress string, members map[string]lis
 			addresses = append(addresses, l.address())
 		}
 	}
-	ctx, cancel := context.WithTimeout(g.tasks.ctx, g.settings.RequestTimeout/3)
+	ctx, cancel := context.WithTimeout(g.tasks.Context(), g.settings.RequestTimeout/3)
 	defer cancel()
 	calls, ctx := errgroup.WithContext(ctx)
 	for _, address := range addresses {
@@ -84,7 +80,7 @@ func (g *duplicateGuard) step(snap *snapshot) time.Duration {
 		return wait
 	}
 	for _, address := range suspects {
-		hello, _ := g.client.hello(g.tasks.ctx, address)
+		hello, _ := g.client.hello(g.tasks.Context(), address)
 		if g.isDuplicate(hello) && hello.Process.Started.Before(g.self.Started) {
 			g.yieldTo(hello, address)
 		}

@@ -45,10 +45,6 @@ type gossipLoop struct {
 	address string     // of the running pool
 }
 
-func newGossipLoop(env *env, tracker *tracker, ownState *ownStateStore, notifier *notifier, published func() progress) *gossipLoop {
-	return &gossipLoop{env: env, tracker: tracker, ownState: ownState, notifier: notifier, published: published}
-}
-
 func (l *gossipLoop) step(snap *snapshot) time.Duration {
 	if snap.own == nil {
 		return idle
@@ -63,7 +59,7 @@ func (l *gossipLoop) step(snap *snapshot) time.Duration {
 	urgent := snap.self
 	urgent.At.Index = 0
 	if snap.pool != nil && urgent != l.pushed {
-		snap.pool.Push(l.tasks.ctx, nil)
+		snap.pool.Push(l.tasks.Context(), nil)
 		l.pushed = urgent
 	}
 	if l.announced.Swap(snap.own.generation) != snap.own.generation {
@@ -88,7 +84,7 @@ func (l *gossipLoop) updatePool(snap *snapshot) (replaced bool, err error) {
 			address = l.address
 		}
 	}
-	if address == l.address || l.tasks.ctx.Err() != nil {
+	if address == l.address || l.tasks.Context().Err() != nil {
 		return false, nil
 	}
 	replaced = l.stopPool()
@@ -156,9 +152,9 @@ func (n *notifier) broadcast(change *notice) {
 	}
 	var others sync.WaitGroup
 	if pool := n.tracker.inputs.pool.Load(); pool != nil {
-		others.Go(func() { pool.Push(n.tasks.ctx, change) })
+		others.Go(func() { pool.Push(n.tasks.Context(), change) })
 	}
-	n.receive(n.tasks.ctx, *change)
+	n.receive(n.tasks.Context(), *change)
 	others.Wait()
 }
 

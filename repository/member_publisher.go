@@ -1,6 +1,7 @@
 package repository
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"sync/atomic"
@@ -12,12 +13,12 @@ import (
 // publisher is the loop that keeps the newest group's copy of this member's records equal to the declaration.
 type publisher struct {
 	*env
-	tracker   *tracker
-	ownState  *ownStateStore
-	view      *view
-	submitter *submitter
-	notifier  *notifier
-	members   *memberRecorder
+	tracker  *tracker
+	ownState *ownStateStore
+	view     *view
+	client   *client
+	notifier *notifier
+	members  *memberRecorder
 
 	// Other goroutines use these.
 	last     atomic.Pointer[publication] // nil until a group has answered
@@ -32,9 +33,9 @@ type publisher struct {
 	reportEnded chan struct{}
 }
 
-func newPublisher(env *env, tracker *tracker, ownState *ownStateStore, view *view, submitter *submitter, notifier *notifier) *publisher {
-	p := &publisher{env: env, tracker: tracker, ownState: ownState, view: view, submitter: submitter, notifier: notifier}
-	p.members = &memberRecorder{env: env, ownState: ownState, submitter: submitter}
+func newPublisher(env *env, tracker *tracker, ownState *ownStateStore, view *view, client *client, notifier *notifier) *publisher {
+	p := &publisher{env: env, tracker: tracker, ownState: ownState, view: view, client: client, notifier: notifier}
+	p.members = &memberRecorder{env: env, ownState: ownState, client: client}
 	p.done.Store(&progress{})
 	return p
 }
@@ -171,12 +172,12 @@ func (p *publisher) report(snap *snapshot, change *notice, err error) {
 	}
 	previous, ended := p.reportEnded, make(chan struct{})
 	p.reported, p.reportEnded = next, ended
-	p.tasks.start(func() {
+	p.tasks.Go(func(ctx context.Context) {
 		defer close(ended)
 		if change != nil {
 			p.notifier.broadcast(change)
 		} else if p.tracker.inputs.pending.Load() && snap.pool != nil {
-			snap.pool.Push(p.tasks.ctx, nil)
+			snap.pool.Push(ctx, nil)
 		}
 		if previous != nil {
 			<-previous
@@ -277,5 +278,5 @@ func (p *publisher) send(snap *snapshot, base *ownRecords) (raftfsm.Outcome, err
 	}
 	change := snap.own.changeFrom(base)
 	change.QMID, change.Name, change.Version = p.config.QMID, p.config.Name, state.Version
-	return p.submitter.submit(p.tasks.ctx, snap, request{Publish: change})
+	return p.client.submit(p.tasks.Context(), snap, request{Publish: change})
 }

@@ -11,7 +11,7 @@ import (
 
 const ownStateFormat = 1
 
-// ownState is what a member keeps in its StateStore, as JSON.
+// ownState is what a member keeps with Config.StoreState, as JSON.
 type ownState struct {
 	Format int `json:"format"`
 	// Version is stored, with the Digest of its set of records, before it is first sent.
@@ -42,7 +42,7 @@ func parseOwnState(data []byte) (ownState, error) {
 	return state, nil
 }
 
-// IsListed reports whether a StateStore's bytes are those of a queue manager that the cluster may still list. Its
+// IsListed reports whether a stored state is that of a queue manager that the cluster may still list. Its
 // repository must be opened even if it has no definitions left, so that it withdraws.
 func IsListed(stored []byte) bool {
 	state, err := parseOwnState(stored)
@@ -51,15 +51,14 @@ func IsListed(stored []byte) bool {
 
 // ownStateStore keeps the ownState in memory, and writes it through. Only the publisher's goroutine writes.
 type ownStateStore struct {
-	store   StateStore
+	store   func([]byte) error
 	current atomic.Pointer[ownState]
 }
 
-func loadOwnState(store StateStore) (*ownStateStore, error) {
-	state, err := parseOwnState(store.Load())
-	s := &ownStateStore{store: store}
+func (s *ownStateStore) load(stored []byte) error {
+	state, err := parseOwnState(stored)
 	s.current.Store(&state)
-	return s, err
+	return err
 }
 
 func (s *ownStateStore) read() ownState { return *s.current.Load() }
@@ -68,7 +67,7 @@ func (s *ownStateStore) write(state ownState) error {
 	if reflect.DeepEqual(state, s.read()) {
 		return nil
 	}
-	if err := s.store.Store(encode(state)); err != nil {
+	if err := s.store(encode(state)); err != nil {
 		return fmt.Errorf("record the version of this member's records: %w", err)
 	}
 	s.current.Store(&state)

@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"time"
 
 	"github.com/ferrymq/ferry/internal/transport/portmux"
 	"github.com/ferrymq/ferry/raftfsm"
@@ -31,8 +33,8 @@ func assemble(config Config) (*Repository, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Repository{env: env}
-	if r.ownState, err = loadOwnState(config.StateStore); err != nil {
+	r := &Repository{env: env, ownState: &ownStateStore{store: config.StoreState}}
+	if err := r.ownState.load(config.StoredState); err != nil {
 		return nil, err
 	}
 	if err := os.MkdirAll(config.Dir, 0o700); err != nil {
@@ -52,27 +54,25 @@ func assemble(config Config) (*Repository, error) {
 	r.tracker = newTracker(env, r.ownState, r.seeds, r.view)
 
 	// The ways to the other members.
-	r.client = newClient(env, r.ownState)
-	r.submitter = &submitter{env: env, tracker: r.tracker, client: r.client}
+	r.client = newClient(env, r.tracker, r.ownState)
 	r.notifier = &notifier{env: env, tracker: r.tracker, view: r.view}
 
 	// What every member does.
-	r.guard = newDuplicateGuard(env, r.client)
-	r.contacts = newContactLoop(env, r.tracker, r.seeds, r.view, r.client, r.guard)
-	r.publisher = newPublisher(env, r.tracker, r.ownState, r.view, r.submitter, r.notifier)
-	r.gossip = newGossipLoop(env, r.tracker, r.ownState, r.notifier, r.publisher.progress)
+	r.guard = &duplicateGuard{env: env, client: r.client, self: r.client.process}
+	r.contacts = &contactLoop{env: env, tracker: r.tracker, seeds: r.seeds, view: r.view, client: r.client, guard: r.guard}
+	r.publisher = newPublisher(env, r.tracker, r.ownState, r.view, r.client, r.notifier)
+	r.gossip = &gossipLoop{env: env, tracker: r.tracker, ownState: r.ownState, notifier: r.notifier, published: r.publisher.progress}
 
 	// What a full repository does.
 	stores := &raftStores{env: env, tracker: r.tracker, ownState: r.ownState, view: r.view}
 	housekeeper := &housekeeper{env: env, silences: silences, clock: r.view.clock, notifier: r.notifier}
-	r.raft = newRaftLoop(env, r.tracker, stores, housekeeper, r.publisher, r.submitter, r.notifier)
-	queries := &queryHandler{env: env, tracker: r.tracker, client: r.client, submitter: r.submitter}
+	r.raft = &raftLoop{
+		env: env, tracker: r.tracker, stores: stores, housekeeper: housekeeper, publisher: r.publisher, client: r.client, notifier: r.notifier,
+	}
 
 	// What a partial repository does.
 	r.fetcher = &fetcher{env: env, tracker: r.tracker, seeds: r.seeds, view: r.view, client: r.client}
-	r.cacheWriter = newCacheWriter(env, r.view, r.seeds, silences)
-
-	r.server = &server{env: env, tracker: r.tracker, guard: r.guard, queries: queries, submitter: r.submitter}
+	r.cacheWriter = &cacheWriter{env: env, view: r.view, seeds: r.seeds, silences: silences, reached: r.seeds.reachedSeeds(), saved: time.Now()}
 	return r, nil
 }
 
@@ -81,26 +81,28 @@ func (r *Repository) start() (err error) {
 	if err := r.guard.checkAtStart(r.ownState.read().Address, r.view.knownMembers()); err != nil {
 		return err
 	}
-	r.stopServing, err = r.config.Mux.Handle(portmux.Service{Protocol: portmux.Lookup, Cluster: r.config.Cluster, Serve: r.server.serve})
+	server := &server{env: r.env, tracker: r.tracker, guard: r.guard, client: r.client}
+	r.stopServing, err = r.config.Mux.Handle(portmux.Service{Protocol: portmux.Lookup, Cluster: r.config.Cluster, Serve: server.serve})
 	if err != nil {
 		return err
 	}
 	if err := r.raft.stores.open(); err != nil {
 		r.stopServing()
-		r.tasks.stop()
+		r.tasks.Stop()
 		return err
 	}
-	r.tracker.run(newWarningLog(r.env, r.view).step)
+	warnings := &warningLog{env: r.env, view: r.view, removals: slices.Clone(r.view.exclusions().Removed)}
+	r.tracker.run(warnings.step)
 	r.tracker.run(r.gossip.step)
 	r.tracker.run(r.contacts.step)
 	if !r.config.standby {
 		r.tracker.run(r.publisher.step)
 	}
 	r.tracker.run(r.raft.step)
-	r.tracker.run(newRevalidator(r.env, r.tracker, r.view, r.fetcher).step)
+	r.tracker.run((&revalidator{fetcher: r.fetcher}).step)
 	r.tracker.run(r.cacheWriter.step)
 	r.tracker.run(r.guard.step)
-	r.tracker.run(r.tracker.callbacks.step)
+	r.tracker.run(r.tracker.runCallbacks)
 	return nil
 }
 

@@ -67,10 +67,6 @@ type cacheWriter struct {
 	saved   time.Time
 }
 
-func newCacheWriter(env *env, view *view, seeds *seedTable, silences *silenceTable) *cacheWriter {
-	return &cacheWriter{env: env, view: view, seeds: seeds, silences: silences, reached: seeds.reachedSeeds(), saved: time.Now()}
-}
-
 func (w *cacheWriter) step(*snapshot) time.Duration {
 	edits, reached := w.view.cacheEdits(), w.seeds.reachedSeeds()
 	// A confirmation changes only an entry's age, which need be no more exact than this.
@@ -84,7 +80,7 @@ func (w *cacheWriter) step(*snapshot) time.Duration {
 	if err == nil {
 		w.edits, w.reached, w.saved, pause = edits, reached, time.Now(), savePause
 	}
-	wake.Sleep(w.tasks.ctx, pause) // A returned pause would end at the next snapshot.
+	wake.Sleep(w.tasks.Context(), pause) // A returned pause would end at the next snapshot.
 	return 0
 }
 

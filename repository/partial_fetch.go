@@ -29,7 +29,7 @@ func (f *fetcher) fetch(name string) (Answer, error) {
 	}
 	ticket := f.seeds.requestRound()
 	f.tracker.changed.Notify()
-	f.tracker.waitAtMost(f.tasks.ctx, 2*f.settings.ElectionTimeout, func(now *snapshot) bool {
+	f.tracker.waitAtMost(f.tasks.Context(), 2*f.settings.ElectionTimeout, func(now *snapshot) bool {
 		_, known := f.view.answer(name)
 		return known || f.seeds.roundEnded(ticket) && !now.forming()
 	})
@@ -59,7 +59,7 @@ func (f *fetcher) attempt(snap *snapshot, name string) (Answer, error) {
 		}
 		var uncommitted []listing
 		if snap.replica != nil {
-			uncommitted = f.client.askOwners(f.tasks.ctx, snap, []string{name})[name]
+			uncommitted = f.client.askOwners(f.tasks.Context(), snap, []string{name})[name]
 		}
 		if len(uncommitted) > 0 {
 			f.view.putUncommitted(name, uncommitted, snap.self.At)
@@ -73,7 +73,7 @@ func (f *fetcher) attempt(snap *snapshot, name string) (Answer, error) {
 // ask puts a query to one source after another, until a result is both sure and as new as q.Seen.
 // The cache takes in every result, since an old one is better than none.
 func (f *fetcher) ask(snap *snapshot, q *query) error {
-	ctx, cancel := context.WithTimeout(f.tasks.ctx, f.settings.RequestTimeout)
+	ctx, cancel := context.WithTimeout(f.tasks.Context(), f.settings.RequestTimeout)
 	defer cancel()
 	// One silent source must leave time for another.
 	perSource := f.settings.RequestTimeout / time.Duration(min(2, max(1, len(snap.sources))))
@@ -101,17 +101,10 @@ func (f *fetcher) ask(snap *snapshot, q *query) error {
 
 // revalidator is the loop that keeps the cache up to date with the directory, and expires its entries.
 type revalidator struct {
-	*env
-	tracker *tracker
-	view    *view
-	fetcher *fetcher
+	*fetcher
 	backoff backoff
 	overdue lastError
 	loneRun string // the run of the only source, when that was last asked
-}
-
-func newRevalidator(env *env, tracker *tracker, view *view, fetcher *fetcher) *revalidator {
-	return &revalidator{env: env, tracker: tracker, view: view, fetcher: fetcher}
 }
 
 func (r *revalidator) step(snap *snapshot) time.Duration {
@@ -135,7 +128,7 @@ func (r *revalidator) step(snap *snapshot) time.Duration {
 	if wait := r.backoff.remaining(q.Seen, len(snap.sources), snap.anySourceSure()); wait > 0 {
 		return wait
 	}
-	if err := r.fetcher.ask(snap, q); err != nil {
+	if err := r.ask(snap, q); err != nil {
 		r.log.Debug("cannot revalidate the cache", "error", err)
 	} else if restarted {
 		r.loneRun = snap.sources[0].Run

@@ -10,20 +10,23 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/internal/transport/portmux"
+	"github.com/ferrymq/ferry/internal/wake"
+	"github.com/ferrymq/ferry/raftfsm"
 )
 
-// client makes requests of other members, and checks their certificates.
+// client makes requests of other members, whose certificates it checks, and takes changes to the Raft leader.
 type client struct {
 	*env
+	tracker  *tracker
 	ownState *ownStateStore
 	process  process // this one
 }
 
-func newClient(env *env, ownState *ownStateStore) *client {
+func newClient(env *env, tracker *tracker, ownState *ownStateStore) *client {
 	host, _ := os.Hostname()
 	where := fmt.Sprintf("%s on host %s", env.config.Mux.Addr(), host)
 	self := process{ID: rand.Text(), Started: time.Now().UTC(), Where: where, Instance: env.config.Instance}
-	return &client{env: env, ownState: ownState, process: self}
+	return &client{env: env, tracker: tracker, ownState: ownState, process: self}
 }
 
 // fromSelf names this member as the sender of a request.
@@ -71,4 +74,55 @@ func (c *client) call(ctx context.Context, address string, req request) (reply, 
 		return reply{}, conn.NotAllowedError(answer.Hello.QMID)
 	}
 	return answer, nil
+}
+
+// submit takes a change of this member's to the newest group, through any of its replicas. full_leader.go has what the
+// leader does with it.
+func (c *client) submit(ctx context.Context, snap *snapshot, req request) (outcome raftfsm.Outcome, err error) {
+	req = c.fromSelf(req)
+	req.Group = snap.newest.Group
+	if snap.noDirectory() {
+		return outcome, c.noRepositoryError(snap)
+	}
+	if snap.replica != nil && (snap.raft.Leader != "" || len(snap.sources) == 0) {
+		ctx, cancel := context.WithTimeout(ctx, c.settings.RequestTimeout)
+		defer cancel()
+		if outcome, err = c.toLeader(ctx, req); err == nil || isRefusal(err) {
+			return outcome, err
+		}
+	}
+	for _, source := range snap.sources {
+		var answer reply
+		if answer, err = c.call(ctx, source.Address, req); err == nil || isRefusal(err) {
+			return answer.Outcome, err
+		}
+	}
+	return raftfsm.Outcome{}, fmt.Errorf("cluster %s: %w: %w", c.config.Cluster, ErrNoQuorum, err)
+}
+
+// toLeader runs on a full repository. It applies a change if this node leads, and otherwise forwards it, once.
+// It waits for an election only if enough voters are running to hold one.
+func (c *client) toLeader(ctx context.Context, req request) (raftfsm.Outcome, error) {
+	deadline := time.Now().Add(4 * c.settings.ElectionTimeout)
+	for {
+		snap := c.tracker.current()
+		var answer reply
+		err := fmt.Errorf("%s knows of no leader", c.config.Name)
+		switch {
+		case snap.node == nil || snap.raft.Group != req.Group:
+			return raftfsm.Outcome{}, fmt.Errorf("%s is not in Raft group %s", c.config.Name, req.Group)
+		case c.config.DiskHung():
+			return raftfsm.Outcome{}, fmt.Errorf("the disk of %s does not answer", c.config.Name)
+		case snap.raft.Leading():
+			answer.Outcome, err = applyAsLeader(ctx, snap, req)
+		case snap.raft.Leader != "" && !req.Forwarded:
+			forwarded := req
+			forwarded.Forwarded = true
+			answer, err = c.call(ctx, snap.addressOf(snap.raft.Leader), forwarded)
+		}
+		final := err == nil || isRefusal(err) || req.Forwarded || !snap.majority("", snap.isRunning) || time.Now().After(deadline)
+		if final || !wake.Sleep(ctx, c.settings.ElectionTimeout/20) {
+			return answer.Outcome, err
+		}
+	}
 }

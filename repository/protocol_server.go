@@ -11,17 +11,16 @@ import (
 // server answers the other members' requests.
 type server struct {
 	*env
-	tracker   *tracker
-	guard     *duplicateGuard
-	queries   *queryHandler
-	submitter *submitter
+	tracker *tracker
+	guard   *duplicateGuard
+	client  *client
 }
 
 // serve answers one look-up stream.
 func (s *server) serve(conn *portmux.Conn) {
-	started := s.tasks.start(func() {
+	started := s.tasks.Go(func(ctx context.Context) {
 		defer conn.Close()
-		ctx, cancel := context.WithTimeout(s.tasks.ctx, s.settings.RequestTimeout)
+		ctx, cancel := context.WithTimeout(ctx, s.settings.RequestTimeout)
 		defer cancel()
 		defer context.AfterFunc(ctx, func() { conn.Close() })()
 		req, err := readMessage[request](conn)
@@ -70,7 +69,7 @@ func (s *server) handle(ctx context.Context, req request) (answer reply, err err
 	snap := s.tracker.current()
 	switch {
 	case req.Hello:
-		answer.Hello = helloReply{QMID: s.config.QMID, Name: s.config.Name, Receivers: snap.own.channels(), Process: s.guard.self}
+		answer.Hello = helloReply{QMID: s.config.QMID, Name: s.config.Name, Receivers: snap.own.channels(), Process: s.client.process}
 		if p := snap.peers[req.From]; p.Up {
 			answer.Hello.CallerAt = p.Address
 		}
@@ -86,9 +85,9 @@ func (s *server) handle(ctx context.Context, req request) (answer reply, err err
 	case req.Owned != nil:
 		answer.Owned = snap.own.objectRecords(req.Owned.Names)
 	case req.Query != nil:
-		answer.Result, err = s.queries.answer(ctx, req)
+		answer.Result, err = s.answerQuery(ctx, req)
 	default:
-		answer.Outcome, err = s.submitter.toLeader(ctx, req)
+		answer.Outcome, err = s.client.toLeader(ctx, req)
 	}
 	return answer, err
 }

@@ -15,11 +15,9 @@ type Repository struct {
 	seeds    *seedTable
 	tracker  *tracker
 
-	client    *client
-	server    *server
-	submitter *submitter
-	notifier  *notifier
-	fetcher   *fetcher
+	client   *client
+	notifier *notifier
+	fetcher  *fetcher
 
 	guard       *duplicateGuard
 	contacts    *contactLoop
@@ -38,9 +36,9 @@ type Repository struct {
 func (r *Repository) Close() (err error) {
 	r.closing.Do(func() {
 		r.stopServing()
-		r.tasks.cancel()
+		r.tasks.Cancel()
 		r.gossip.close()
-		r.tasks.stop()
+		r.tasks.Stop()
 		err = errors.Join(r.raft.close(), r.cacheWriter.write())
 	})
 	return err

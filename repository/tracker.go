@@ -22,27 +22,35 @@ type inputs struct {
 	node    atomic.Pointer[raftfsm.Node] // from raftStores
 	// rejoinPeriods, from raftStores, is positive while the running members get time to find a replacement group.
 	rejoinPeriods atomic.Int32
-	// staleNode, from the queryHandler, is a node whose stores have proved to be an old copy.
+	// staleNode, from the server, is a node whose stores have proved to be an old copy.
 	staleNode atomic.Pointer[raftfsm.Node]
 }
 
 // tracker makes the snapshots, and wakes whoever waits for one.
 type tracker struct {
 	*env
-	ownState  *ownStateStore
-	seeds     *seedTable
-	view      *view
-	callbacks *callbacks
+	ownState *ownStateStore
+	seeds    *seedTable
+	view     *view
 
 	inputs     inputs
 	refreshing sync.Mutex
 	latest     atomic.Pointer[snapshot]
 	// changed is notified for each snapshot, and by any part that changes something else that a waiter reads.
 	changed wake.Broadcast
+
+	eventsMu sync.Mutex
+	events   events
+}
+
+// events are what the queue manager has yet to be told.
+type events struct {
+	answersChanged bool
+	cameUp         []string // QMIDs
 }
 
 func newTracker(env *env, ownState *ownStateStore, seeds *seedTable, view *view) *tracker {
-	t := &tracker{env: env, ownState: ownState, seeds: seeds, view: view, callbacks: &callbacks{env: env}}
+	t := &tracker{env: env, ownState: ownState, seeds: seeds, view: view}
 	t.latest.Store(&snapshot{})
 	t.refresh()
 	return t
@@ -69,11 +77,9 @@ func (t *tracker) refresh() {
 
 // notify wakes the loops, with events for the queue manager.
 func (t *tracker) notify(answersChanged bool, cameUp ...string) {
-	c := t.callbacks
-	c.mu.Lock()
-	c.changed = c.changed || answersChanged
-	c.cameUp = append(c.cameUp, cameUp...)
-	c.mu.Unlock()
+	t.eventsMu.Lock()
+	t.events = events{t.events.answersChanged || answersChanged, append(t.events.cameUp, cameUp...)}
+	t.eventsMu.Unlock()
 	t.changed.Notify()
 }
 
@@ -122,7 +128,7 @@ func (t *tracker) logEvents(old, snap *snapshot) (cameUp []string) {
 	if leader := snap.raft.Leader; leader != old.raft.Leader && snap.node == old.node {
 		if leader != "" {
 			t.log.Info("the full repositories have a leader", "qmid", leader.QMID())
-		} else if t.tasks.ctx.Err() == nil {
+		} else if t.tasks.Context().Err() == nil {
 			t.log.Warn("the full repositories have no leader; look-ups go on, and changes wait")
 		}
 	}
@@ -131,12 +137,12 @@ func (t *tracker) logEvents(old, snap *snapshot) (cameUp []string) {
 
 // run starts a loop. It calls step after every change, and after the pause that step last returned.
 func (t *tracker) run(step func(*snapshot) time.Duration) {
-	t.tasks.start(func() {
-		for t.tasks.ctx.Err() == nil {
+	t.tasks.Go(func(ctx context.Context) {
+		for ctx.Err() == nil {
 			changed := t.changed.Next()
 			pause := step(t.current())
 			select {
-			case <-t.tasks.ctx.Done():
+			case <-ctx.Done():
 			case <-changed:
 			case <-time.After(pause):
 			}
@@ -155,7 +161,7 @@ func (t *tracker) wait(ctx context.Context, done func(*snapshot) bool) error {
 		case <-changed:
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-t.tasks.ctx.Done():
+		case <-t.tasks.Context().Done():
 			return errClosed
 		}
 	}
@@ -168,26 +174,19 @@ func (t *tracker) waitAtMost(ctx context.Context, limit time.Duration, done func
 	return t.wait(ctx, done) == nil
 }
 
-// callbacks is the loop that calls the queue manager with the events that tracker.notify has left since its last step.
-type callbacks struct {
-	*env
-	mu      sync.Mutex
-	changed bool
-	cameUp  []string // QMIDs
-}
-
-func (c *callbacks) step(*snapshot) time.Duration {
-	c.mu.Lock()
-	changed, cameUp := c.changed, c.cameUp
-	c.changed, c.cameUp = false, nil
-	c.mu.Unlock()
-	if changed && c.config.OnChange != nil {
-		c.config.OnChange()
+// runCallbacks is the step of the loop that calls the queue manager with the events that notify has left.
+func (t *tracker) runCallbacks(*snapshot) time.Duration {
+	t.eventsMu.Lock()
+	due := t.events
+	t.events = events{}
+	t.eventsMu.Unlock()
+	if due.answersChanged && t.config.OnChange != nil {
+		t.config.OnChange()
 	}
-	if c.config.OnMemberUp != nil {
-		slices.Sort(cameUp)
-		for _, qmid := range slices.Compact(cameUp) {
-			c.config.OnMemberUp(qmid)
+	if t.config.OnMemberUp != nil {
+		slices.Sort(due.cameUp)
+		for _, qmid := range slices.Compact(due.cameUp) {
+			t.config.OnMemberUp(qmid)
 		}
 	}
 	return idle

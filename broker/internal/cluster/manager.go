@@ -17,6 +17,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/channel"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
+	"github.com/ferrymq/ferry/internal/background"
 	"github.com/ferrymq/ferry/internal/transport/portmux"
 	"github.com/ferrymq/ferry/internal/wake"
 	"github.com/ferrymq/ferry/repository"
@@ -64,8 +65,7 @@ type Manager struct {
 	clusters  memberships
 	directory directory
 	mover     mover
-	stop      context.CancelFunc
-	running   sync.WaitGroup
+	tasks     *background.Group
 
 	batch     sync.Mutex // It is held for a whole Batch, and is taken before the catalog's lock and declaring.
 	declaring sync.Mutex
@@ -83,9 +83,8 @@ func Open(config Config) (*Manager, error) {
 		config.Advertise = config.Mux.Addr().String()
 	}
 	tables := config.QMgr.Tables()
-	ctx, stop := context.WithCancel(context.Background())
 	m := &Manager{
-		Config: config, stop: stop,
+		Config:      config,
 		ownStates:   table.Open[[]byte](tables, table.ClusterOwnState),
 		suspensions: table.Open[suspension](tables, table.ClusterSuspensions),
 		ownTopics:   table.Open[encodedTopics](tables, table.ClusterNotes),
@@ -94,7 +93,7 @@ func Open(config Config) (*Manager, error) {
 	}
 	m.clusters.list.Store(new([]*membership))
 	m.directory = directory{clusters: &m.clusters, channels: config.Channels, prefetches: make(chan prefetch, 16)}
-	m.running.Go(func() { m.directory.runPrefetches(ctx) })
+	m.tasks = background.Start(m.directory.runPrefetches)
 	if err := m.joinAll(); err != nil {
 		return nil, errors.Join(err, m.Close())
 	}
@@ -103,7 +102,7 @@ func Open(config Config) (*Manager, error) {
 	if err := m.Channels.Run(m); err != nil {
 		return nil, errors.Join(err, m.Close())
 	}
-	m.running.Go(func() { m.mover.run(ctx, m.dueMoves) })
+	m.tasks.Go(func(ctx context.Context) { m.mover.run(ctx, m.dueMoves) })
 	return m, nil
 }
 
@@ -112,8 +111,7 @@ func (m *Manager) Close() error {
 	m.declaring.Lock()
 	m.closed = true
 	m.declaring.Unlock()
-	m.stop()
-	m.running.Wait()
+	m.tasks.Stop()
 	// The repositories close in parallel, so that one whose disk hangs keeps no other in gossip.
 	all := m.clusters.all()
 	failures := make([]error, len(all))

@@ -14,7 +14,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/repository"
@@ -98,7 +97,10 @@ func (m *Manager) join(cluster string) *membership {
 	}
 	ms := &membership{name: cluster, queues: make(map[string]repository.Object), others: make(map[definitionKey]object.Definition)}
 	config := m.repositoryConfig(cluster, m.QMgr.QMID(), m.QMgr.Name())
-	config.StateStore, config.OnMemberUp = ownState{m.ownStates, cluster}, m.Channels.MemberReturned
+	// With a state that cannot be read, the repository acts as after a restore, and publishes afresh.
+	config.StoredState, _, _ = m.ownStates.Get(cluster)
+	config.StoreState = func(state []byte) error { return m.ownStates.Save(cluster, state) }
+	config.OnMemberUp = m.Channels.MemberReturned
 	config.OnChange = func() {
 		m.directory.recordDepartures(cluster)
 		m.Channels.ClustersChanged()
@@ -123,20 +125,6 @@ func (s Site) repositoryConfig(cluster, qmid, name string) repository.Config {
 		Mux: s.Mux, Logger: s.Logger, Settings: s.Settings, OnCopy: s.OnCopy, DiskHung: s.DiskHung,
 	}
 }
-
-// ownState keeps a repository's own state in the journal, beside the definitions that it publishes.
-type ownState struct {
-	table   table.Table[[]byte]
-	cluster string
-}
-
-// Load treats an unreadable record as none. The repository then acts as after a restore, and publishes afresh.
-func (s ownState) Load() []byte {
-	state, _, _ := s.table.Get(s.cluster)
-	return state
-}
-
-func (s ownState) Store(state []byte) error { return s.table.Save(s.cluster, state) }
 
 // Verify reads every cluster's files in a stopped node's Site.Dir, and returns a line for each that is damaged.
 func Verify(dir string) (damage []string, err error) {

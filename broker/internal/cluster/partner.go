@@ -60,18 +60,15 @@ func (m *Manager) whyNoPartner(name string) error {
 			}
 		}
 	}
-	if last, _ := m.Channels.LastPartner(name); m.HasLeft(object.Cluster.Of(last.Sender)) {
+	last, found := m.Channels.LastPartner(name)
+	cluster, command := object.Cluster.Of(last.Sender), "RESET CLUSTER ACTION(FORCEREMOVE)"
+	if m.HasLeft(cluster) {
 		return fmt.Errorf("%s has left the cluster of channel %s, so its messages wait: join again, or take them from %s", m.QMgr.Name(), name, route.BacklogName(name))
 	}
-	return fmt.Errorf("no known member of a cluster has the cluster receiver %s, so its messages wait: bring that member back or, if it is gone for good, remove it with %s", name, m.removalCommand(name))
-}
-
-// removalCommand returns the command that ends a cluster sender's wait. It uses the QMID, since the member is not listed.
-func (m *Manager) removalCommand(sender string) string {
-	if last, found := m.Channels.LastPartner(sender); found {
-		return fmt.Sprintf("RESET CLUSTER(%s) ACTION(FORCEREMOVE) QMID(%s) on a full repository", mqsc.Quoted(object.Cluster.Of(last.Sender)), mqsc.Quoted(last.QMID))
+	if found { // The command uses the QMID, since the member is not listed.
+		command = fmt.Sprintf("RESET CLUSTER(%s) ACTION(FORCEREMOVE) QMID(%s) on a full repository", mqsc.Quoted(cluster), mqsc.Quoted(last.QMID))
 	}
-	return "RESET CLUSTER ACTION(FORCEREMOVE)"
+	return fmt.Errorf("no known member of a cluster has the cluster receiver %s, so its messages wait: bring that member back or, if it is gone for good, remove it with %s", name, command)
 }
 
 // Prefetch looks a member up in the background. The channels are told if it becomes known.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
+	"github.com/ferrymq/ferry/internal/background"
 	"github.com/ferrymq/ferry/internal/wake"
 	"github.com/ferrymq/ferry/repository"
 )
@@ -16,8 +17,7 @@ type Standby struct {
 	site    Site
 	name    string
 	storage func() *qmgr.Storage
-	stop    context.CancelFunc
-	running sync.WaitGroup
+	tasks   *background.Group
 
 	mu           sync.Mutex
 	yielded      bool
@@ -27,9 +27,8 @@ type Standby struct {
 
 // StartStandby follows the replicated journal, which storage returns once there is one, and nil until then.
 func StartStandby(site Site, name string, storage func() *qmgr.Storage) *Standby {
-	ctx, stop := context.WithCancel(context.Background())
-	s := &Standby{site: site, name: name, storage: storage, stop: stop, repositories: map[string]*repository.Repository{}, lastError: map[string]string{}}
-	s.running.Go(func() {
+	s := &Standby{site: site, name: name, storage: storage, repositories: map[string]*repository.Repository{}, lastError: map[string]string{}}
+	s.tasks = background.Start(func(ctx context.Context) {
 		for wake.Sleep(ctx, 200*time.Millisecond) {
 			s.follow()
 		}
@@ -81,7 +80,6 @@ func (s *Standby) Yield() (resume func()) {
 }
 
 func (s *Standby) Close() {
-	s.stop()
-	s.running.Wait()
+	s.tasks.Stop()
 	s.Yield()
 }

@@ -37,36 +37,41 @@ type Engine struct {
 
 	// Changes is notified when Interests, or a definition that concerns other queue managers, may have changed.
 	Changes wake.Broadcast
-	remote  atomic.Pointer[Remote]
+	shared  *shared
+}
+
+// shared is what the parts that handle subscriptions and publications have in common.
+type shared struct {
+	qm     *qmgr.Manager
+	logger hclog.Logger
+	tree   *TopicTree
+	index  *SubscriptionIndex
+	remote atomic.Pointer[Remote]
+
+	published, delivered, missed atomic.Uint64 // See Totals.
 }
 
 // Remote carries publications to other queue managers.
 type Remote interface {
 	// Forward adds a copy for each queue manager that wants the publication.
-	Forward(ctx context.Context, spread *qmgr.Fanout, p *Publication) (afterCommit func(), err error)
+	Forward(ctx context.Context, fanout *qmgr.Fanout, p *Publication) (afterCommit func(), err error)
 	// Retract tells the other queue managers to delete a topic's retained publication.
 	Retract(ctx context.Context, unit *qmgr.Unit, topic string) error
 }
 
 // Open recovers the subscriptions and retained publications, and connects the queue manager's routing to the engine.
 func Open(qm *qmgr.Manager, logger hclog.Logger) (*Engine, error) {
-	tree, counts := loadTopicTree(qm), new(counters)
+	tree := loadTopicTree(qm)
 	index := &SubscriptionIndex{qmgrName: qm.Name(), byName: make(map[string]*Subscription), byQueue: make(map[string]*Subscription)}
 	queues, err := waiting.Open(waiting.Config{QMgr: qm, Logger: logger, Name: "subscriptions", Table: table.WaitingOfSubscriptions})
-	e := &Engine{Tree: tree, Index: index, Waiting: &WaitingCopies{qm: qm, index: index, Queues: queues}}
+	common := &shared{qm: qm, logger: logger, tree: tree, index: index}
+	e := &Engine{Tree: tree, Index: index, Waiting: &WaitingCopies{shared: common, Queues: queues}, shared: common}
 	e.Publishers = &PublisherRegistry{table: table.Open[Publisher](qm.Tables(), table.Publishers)}
-	e.Retained = &RetainedStore{
-		qm: qm, logger: logger, tree: tree, index: index, remote: &e.remote, counts: counts, mu: &index.mu,
-		table: table.Open[storedRetained](qm.Tables(), table.RetainedPublications),
-	}
+	e.Retained = &RetainedStore{shared: common, mu: &index.mu, table: table.Open[storedRetained](qm.Tables(), table.RetainedPublications)}
 	e.Subscriptions = &SubscriptionManager{
-		qm: qm, logger: logger, tree: tree, index: index, retained: e.Retained, changes: &e.Changes,
-		table: table.Open[Options](qm.Tables(), table.Subscriptions),
+		shared: common, retained: e.Retained, changes: &e.Changes, table: table.Open[Options](qm.Tables(), table.Subscriptions),
 	}
-	e.Dispatcher = &Dispatcher{
-		self: qm.Name(), tree: tree, index: index, retained: e.Retained, waiting: queues, remote: &e.remote, counts: counts,
-		expire: e.Subscriptions.expire,
-	}
+	e.Dispatcher = &Dispatcher{shared: common, retained: e.Retained, waiting: queues, expire: e.Subscriptions.expire}
 	if err := errors.Join(err, e.Retained.load(), e.Publishers.load(), e.Subscriptions.load()); err != nil {
 		return nil, err
 	}
@@ -86,7 +91,7 @@ func Open(qm *qmgr.Manager, logger hclog.Logger) (*Engine, error) {
 
 // UseRemote connects the engine to other queue managers. It is a setter because of a cycle: the engine forwards
 // publications through remote, which hands the publications that it receives to the engine.
-func (e *Engine) UseRemote(remote Remote) { e.remote.Store(&remote) }
+func (e *Engine) UseRemote(remote Remote) { e.shared.remote.Store(&remote) }
 
 // Close stops the expiry of subscriptions.
 func (e *Engine) Close() { e.Subscriptions.close() }

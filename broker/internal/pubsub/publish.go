@@ -3,7 +3,6 @@ package pubsub
 import (
 	"context"
 	"errors"
-	"sync/atomic"
 	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
@@ -100,13 +99,9 @@ func (s *Subscription) isGone(cause error) bool {
 
 // Dispatcher copies publications to the subscribers here and to other queue managers.
 type Dispatcher struct {
-	self     string
-	tree     *TopicTree
-	index    *SubscriptionIndex
+	*shared
 	retained *RetainedStore
 	waiting  *waiting.Set
-	remote   *atomic.Pointer[Remote]
-	counts   *counters
 	expire   func(*Subscription)
 }
 
@@ -133,7 +128,7 @@ func (d *Dispatcher) Publish(ctx context.Context, unit *qmgr.Unit, text string, 
 	}
 	m.Publication = &header
 	m.Report &^= message.ReportsWanted | message.ReportData // One publication must not call for a report from each subscriber.
-	p := Publication{Message: m, Source: Source{QMgr: d.self}, MayWait: ctx.Value(mayWaitKey{}) != nil}
+	p := Publication{Message: m, Source: Source{QMgr: d.qm.Name()}, MayWait: ctx.Value(mayWaitKey{}) != nil}
 	if header.Retain {
 		p.Source.Stamp = max(time.Now().UnixNano(), d.retained.latestStamp(text)+1) // Another queue manager's clock may be ahead.
 	}
@@ -144,7 +139,7 @@ func (d *Dispatcher) Publish(ctx context.Context, unit *qmgr.Unit, text string, 
 func (d *Dispatcher) Dispatch(ctx context.Context, unit *qmgr.Unit, p *Publication) error {
 	p.Settings = d.tree.Settings(p.Topic())
 	retains := p.Message.Publication.Retain
-	if retains && p.Source.QMgr != d.self {
+	if retains && p.Source.QMgr != d.qm.Name() {
 		// A newer publication can arrive first, if it has a higher priority.
 		retains = d.retained.latestStamp(p.Topic()) < p.Source.Stamp && d.retained.checkRoom(p) == nil
 	} else if retains {
@@ -158,19 +153,19 @@ func (d *Dispatcher) Dispatch(ctx context.Context, unit *qmgr.Unit, p *Publicati
 	var buffer [8]*Subscription
 	subscribers, serial := d.index.match(buffer[:0], p.Topic())
 	var afterCommit func()
-	err := unit.Fanout(func(spread *qmgr.Fanout) (err error) {
-		if err = d.putCopies(ctx, spread, p, subscribers); err != nil {
+	err := unit.Fanout(func(fanout *qmgr.Fanout) (err error) {
+		if err = d.putCopies(ctx, fanout, p, subscribers); err != nil {
 			return err
 		}
 		if remote := d.remote.Load(); remote != nil && p.IsGlobal() {
-			afterCommit, err = (*remote).Forward(ctx, spread, p)
+			afterCommit, err = (*remote).Forward(ctx, fanout, p)
 		}
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	d.counts.published.Add(1)
+	d.published.Add(1)
 	if retains {
 		d.retained.retain(unit, p, serial)
 	}
@@ -181,7 +176,7 @@ func (d *Dispatcher) Dispatch(ctx context.Context, unit *qmgr.Unit, p *Publicati
 }
 
 // putCopies puts the plain copies first, because equal copies in a row share one stored body.
-func (d *Dispatcher) putCopies(ctx context.Context, spread *qmgr.Fanout, p *Publication, subscribers []*Subscription) error {
+func (d *Dispatcher) putCopies(ctx context.Context, fanout *qmgr.Fanout, p *Publication, subscribers []*Subscription) error {
 	if len(subscribers) == 0 {
 		return nil
 	}
@@ -192,8 +187,8 @@ func (d *Dispatcher) putCopies(ctx context.Context, spread *qmgr.Fanout, p *Publ
 			if s.takesPlainCopy() != plainPass || !s.accepts(p, d.tree) || p.CatchUp && s.NewOnly {
 				continue
 			}
-			s.awaitStart()
-			added, err := d.putCopy(ctx, spread, s, p, s.adapt(plain, p.Settings.Stream))
+			s.starting.Wait()
+			added, err := d.putCopy(ctx, fanout, s, p, s.adapt(plain, p.Settings.Stream))
 			if err != nil {
 				return err
 			}
@@ -202,7 +197,7 @@ func (d *Dispatcher) putCopies(ctx context.Context, spread *qmgr.Fanout, p *Publ
 			}
 		}
 	}
-	d.counts.delivered.Add(uint64(len(served)))
+	d.delivered.Add(uint64(len(served)))
 	for _, s := range served {
 		s.blocked.Reset()
 		s.lastPut.Store(now)
@@ -212,24 +207,24 @@ func (d *Dispatcher) putCopies(ctx context.Context, spread *qmgr.Fanout, p *Publ
 }
 
 // putCopy adds one subscriber's copy to its queue or to its waiting queue, and reports whether it has done either.
-func (d *Dispatcher) putCopy(ctx context.Context, spread *qmgr.Fanout, s *Subscription, p *Publication, m *message.Message) (bool, error) {
+func (d *Dispatcher) putCopy(ctx context.Context, fanout *qmgr.Fanout, s *Subscription, p *Publication, m *message.Message) (bool, error) {
 	keepsOrder := p.MayWait && !d.waiting.Empty() && (p.Message.Persistence == message.Persistent || p.mustReach(s))
 	if !keepsOrder || !d.waiting.Holds(s.waitingKey()) {
-		err := spread.Put(ctx, &s.target, m)
+		err := fanout.Put(ctx, &s.target, m)
 		if err == nil {
 			return true, nil
 		}
 		if !p.MayWait || !p.mustReach(s) || s.isGone(err) || ctx.Err() != nil {
-			return false, d.handleRefusal(ctx, spread, s, p, m, err)
+			return false, d.handleRefusal(ctx, fanout, s, p, m, err)
 		}
 	}
 	to := s.Destination()
-	err := d.waiting.Add(ctx, spread.Unit(), s.waitingKey(), m, message.Transmission{Queue: to.Queue, QMgr: to.QMgr})
+	err := d.waiting.Add(ctx, fanout.Unit(), s.waitingKey(), m, message.Transmission{Queue: to.Queue, QMgr: to.QMgr})
 	return err == nil, err
 }
 
 // handleRefusal drops or dead-letters a copy that a subscriber could not take, or else fails the whole publication.
-func (d *Dispatcher) handleRefusal(ctx context.Context, spread *qmgr.Fanout, s *Subscription, p *Publication, m *message.Message, cause error) error {
+func (d *Dispatcher) handleRefusal(ctx context.Context, fanout *qmgr.Fanout, s *Subscription, p *Publication, m *message.Message, cause error) error {
 	persistent, required := p.Message.Persistence == message.Persistent, p.mustReach(s)
 	switch {
 	case s.ended.Load():
@@ -242,7 +237,7 @@ func (d *Dispatcher) handleRefusal(ctx context.Context, spread *qmgr.Fanout, s *
 	case required:
 		return s.blocked.Errorf("subscription %s must get the publication and cannot, so no subscriber gets it: %v", object.Quote(s.Name()), cause)
 	case (persistent || s.Durable) && object.TopicUseDLQ.Of(p.Settings.Definition) == "YES":
-		if spread.Unit().DeadLetter(ctx, qmgr.Undeliverable{Message: m, To: s.Destination(), Cause: cause, By: "a subscription"}) == nil {
+		if fanout.Unit().DeadLetter(ctx, qmgr.Undeliverable{Message: m, To: s.Destination(), Cause: cause, By: "a subscription"}) == nil {
 			return nil
 		}
 	}
@@ -251,4 +246,4 @@ func (d *Dispatcher) handleRefusal(ctx context.Context, spread *qmgr.Fanout, s *
 }
 
 // CountMissed counts a copy that was dropped.
-func (d *Dispatcher) CountMissed() { d.counts.missed.Add(1) }
+func (d *Dispatcher) CountMissed() { d.missed.Add(1) }

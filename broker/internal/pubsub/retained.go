@@ -7,10 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
-
-	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
@@ -101,13 +98,8 @@ func (s *retainedSet) matching(pattern topic.Pattern) (found []*Retained) {
 
 // RetainedStore keeps each topic's retained publication, and gives it to new subscriptions.
 type RetainedStore struct {
-	qm     *qmgr.Manager
-	logger hclog.Logger
-	tree   *TopicTree
-	index  *SubscriptionIndex
-	remote *atomic.Pointer[Remote]
-	counts *counters
-	table  table.Table[storedRetained]
+	*shared
+	table table.Table[storedRetained]
 
 	mu  *sync.RWMutex // It is the index's lock: see there.
 	set retainedSet
@@ -229,7 +221,7 @@ func (st *RetainedStore) retain(unit *qmgr.Unit, p *Publication, serial uint64) 
 		st.index.byPattern.Match(r.Topic(), func(s *Subscription) {
 			if s.serial > serial {
 				go func() {
-					s.awaitStart()
+					s.starting.Wait()
 					st.deliver(context.Background(), s, []*Retained{r})
 				}()
 			}
@@ -242,7 +234,7 @@ func (st *RetainedStore) deliver(ctx context.Context, s *Subscription, all []*Re
 	unit := st.qm.BeginFor("a retained publication")
 	_, err := st.putCopies(ctx, unit, s, all)
 	if err = cmp.Or(unit.Commit(), err); err != nil && !s.ended.Load() {
-		st.counts.missed.Add(1)
+		st.missed.Add(1)
 		s.retainedErr.Store(&err)
 		st.logger.Warn("a subscription misses retained publications", "subscription", s.Name(), "error", err)
 	}

@@ -1,6 +1,7 @@
 package pubsub
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync/atomic"
@@ -76,21 +77,18 @@ type Retries struct {
 
 // Again must be given the outcome of every attempt. It reports whether a refused copy is to be tried again.
 func (r *Retries) Again(outcome error, refused *waiting.Refusal) bool {
+	since := r.unusableSince
+	r.unusableSince = time.Time{}
 	if outcome == nil {
-		r.unusableSince = time.Time{}
 		return false
 	}
 	waited := refused.Note(outcome)
 	switch reason.Of(outcome) {
 	case reason.ClusterResolutionError, reason.Unexpected, reason.QMgrQuiescing, reason.QMgrNotAvailable:
-		r.unusableSince = time.Time{}
 		return true
 	case reason.QueueFull, reason.PutInhibited, reason.ClusterPutInhibited:
-		r.unusableSince = time.Time{}
 		return !RetriesLimited(r.QMgr) || waited < retryTime(r.QMgr)
 	}
-	if r.unusableSince.IsZero() {
-		r.unusableSince = time.Now()
-	}
+	r.unusableSince = cmp.Or(since, time.Now())
 	return time.Since(r.unusableSince) < retryTime(r.QMgr)
 }

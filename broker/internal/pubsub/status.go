@@ -3,12 +3,9 @@ package pubsub
 import (
 	"maps"
 	"slices"
-	"sync/atomic"
 
 	"github.com/ferrymq/ferry/internal/mq/topic"
 )
-
-type counters struct{ published, delivered, missed atomic.Uint64 }
 
 // Totals has counts of publications since the start, committed or not, and of what exists now.
 type Totals struct {
@@ -18,7 +15,7 @@ type Totals struct {
 }
 
 func (e *Engine) Totals() Totals {
-	index, counts, retained := e.Index, e.Dispatcher.counts, &e.Retained.set
+	index, counts, retained := e.Index, e.shared, &e.Retained.set
 	index.mu.RLock()
 	defer index.mu.RUnlock()
 	return Totals{counts.published.Load(), counts.delivered.Load(), counts.missed.Load(), len(index.byName), len(retained.byTopic) - retained.cleared}

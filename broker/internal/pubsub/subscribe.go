@@ -9,10 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
-
 	"github.com/ferrymq/ferry/broker/internal/auth"
-	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
@@ -22,10 +19,7 @@ import (
 
 // SubscriptionManager creates, opens, alters and deletes subscriptions.
 type SubscriptionManager struct {
-	qm       *qmgr.Manager
-	logger   hclog.Logger
-	tree     *TopicTree
-	index    *SubscriptionIndex
+	*shared
 	retained *RetainedStore
 	changes  *wake.Broadcast
 	table    table.Table[Options]

@@ -55,8 +55,8 @@ type Subscription struct {
 	onRequest    bool
 	serial       uint64 // See SubscriptionIndex.serial.
 	expiry       *time.Timer
-	// starting is set while the subscription gets its retained publications, and is closed afterwards.
-	starting    atomic.Pointer[chan struct{}]
+	// starting keeps later publications from overtaking the retained ones that a new subscription gets.
+	starting    sync.WaitGroup
 	retainedErr atomic.Pointer[error]
 }
 
@@ -130,13 +130,6 @@ func (s *Subscription) RetainedError() error {
 		return *cause
 	}
 	return nil
-}
-
-// awaitStart keeps a later publication from overtaking the retained ones.
-func (s *Subscription) awaitStart() {
-	if starting := s.starting.Load(); starting != nil {
-		<-*starting
-	}
 }
 
 func (s *Subscription) stopExpiry() {

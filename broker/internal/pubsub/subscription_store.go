@@ -33,12 +33,10 @@ func (m *SubscriptionManager) install(ctx context.Context, old, s *Subscription)
 			return err
 		}
 	}
-	started := make(chan struct{})
-	s.starting.Store(&started)
+	s.starting.Add(1)
 	retained := m.activate(old, s, newTopic && !s.NewOnly && !s.onRequest)
 	m.retained.deliver(ctx, s, retained)
-	s.starting.Store(nil)
-	close(started)
+	s.starting.Done()
 	m.changes.Notify()
 	return nil
 }

@@ -16,9 +16,8 @@ import (
 // WaitingCopies holds the copies that a subscriber must get and cannot take yet, when there is no publisher to refuse.
 // Each subscription has its own waiting queue, so the other subscribers get their copies meanwhile.
 type WaitingCopies struct {
+	*shared
 	Queues *waiting.Set
-	qm     *qmgr.Manager
-	index  *SubscriptionIndex
 }
 
 const subscriptionTarget = "subscription "
@@ -39,7 +38,7 @@ func isManaged(to route.Address) bool {
 
 // PutOne adds one copy to the unit. After an error the unit is as it was.
 func PutOne(ctx context.Context, unit *qmgr.Unit, target *qmgr.FanoutTarget, m *message.Message) error {
-	return unit.Fanout(func(spread *qmgr.Fanout) error { return spread.Put(ctx, target, m) })
+	return unit.Fanout(func(fanout *qmgr.Fanout) error { return fanout.Put(ctx, target, m) })
 }
 
 // Run delivers the copies as their subscribers make room, until ctx ends.

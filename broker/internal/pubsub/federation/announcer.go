@@ -10,9 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
-
-	"github.com/ferrymq/ferry/broker/internal/cluster"
 	"github.com/ferrymq/ferry/broker/internal/pubsub"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/internal/mq/message"
@@ -31,16 +28,8 @@ const (
 // announcer is the loop that tells each partner what is wanted of it. It remembers what it has announced only in
 // memory, so after a start it first tells each partner everything.
 type announcer struct {
-	qm        *qmgr.Manager
-	engine    *pubsub.Engine
-	clusters  *cluster.Manager
-	logger    hclog.Logger
-	proxies   *ProxyTable
-	hierarchy *Hierarchy
-	views     *ClusterViews
-	groups    *MulticastGroups
+	stores
 	forwarder *forwarder
-	tasks     *taskList
 
 	announced   map[link]*announcement
 	rosters     map[string][]repository.Peer // A cache, by cluster.
@@ -60,9 +49,9 @@ type announcement struct {
 func (a *announcer) run(ctx context.Context) {
 	var clustersChanged <-chan struct{}
 	for rechecked := time.Now(); ctx.Err() == nil; {
-		began, due, engineChanged := time.Now(), a.tasks.take(), a.engine.Changes.Next()
+		began, due, engineChanged := time.Now(), a.tasks.take(), a.Engine.Changes.Next()
 		previous := clustersChanged
-		clustersChanged = a.clusters.Changes.Next() // It is a new channel if there has been a change.
+		clustersChanged = a.Clusters.Changes.Next() // It is a new channel if there has been a change.
 		recheck := began.Sub(rechecked) >= recheckInterval
 		if recheck {
 			rechecked = began
@@ -91,23 +80,23 @@ func (a *announcer) run(ctx context.Context) {
 
 // round reports whether it has left nothing undone.
 func (a *announcer) round(ctx context.Context, due tasks, recheck bool) bool {
-	done := errors.Join(a.hierarchy.followParent(due.refresh || !a.parentAsked), a.views.Advertise()) == nil
-	done = a.views.Update(ctx) && done
-	a.groups.update()
+	done := errors.Join(a.Hierarchy.followParent(due.refresh || !a.parentAsked), a.Views.Advertise()) == nil
+	done = a.Views.Update(ctx) && done
+	a.Multicast.update()
 	a.sendReplies(ctx, due.replies)
 	maps.DeleteFunc(a.announced, func(l link, _ *announcement) bool { return due.refresh || due.resync[l] })
 	a.tasks.mu.RLock()
-	d := &demand{self: a.qm.Name(), position: a.hierarchy.position.Load(), views: a.views.current(), leaving: maps.Clone(a.tasks.leaving)}
+	d := &demand{self: a.QMgr.Name(), position: a.Hierarchy.position.Load(), views: a.Views.current(), leaving: maps.Clone(a.tasks.leaving)}
 	a.tasks.mu.RUnlock()
-	d.own, d.partners = sync.OnceValue(a.engine.Interests), a.proxies.snapshot()
+	d.own, d.partners = sync.OnceValue(a.Engine.Interests), a.Proxies.snapshot()
 	done = a.announceToHierarchy(ctx, d, due) && done
 	done = a.announceToClusters(ctx, d, due) && done
 	a.dropAbsent(ctx, d)
-	retained := a.engine.Retained
+	retained := a.Engine.Retained
 	if d.shrank || recheck {
 		_ = retained.Purge(d.unwanted(retained.All())) // The next recheck tries again.
 	}
-	unit := a.qm.BeginFor(unitOwner)
+	unit := a.QMgr.BeginFor(unitOwner)
 	for _, text := range due.lateRetained {
 		if r := retained.OnTopic(text); r != nil {
 			_ = a.forwarder.catchUp(ctx, unit, []*pubsub.Retained{r}, nil) // Only a full disk or waiting queue fails it.
@@ -118,10 +107,10 @@ func (a *announcer) round(ctx context.Context, due tasks, recheck bool) bool {
 
 // sendReplies tries each reply once. If one is lost, the other side's next notice causes another.
 func (a *announcer) sendReplies(ctx context.Context, replies map[string]notice) {
-	unit := a.qm.BeginFor(unitOwner)
+	unit := a.QMgr.BeginFor(unitOwner)
 	for name, n := range replies {
 		if err := a.putNotice(ctx, unit, link{QMgr: name}, n); err != nil {
-			a.logger.Warn("cannot answer a queue manager about the hierarchy", "qmgr", name, "answer", string(n.Kind), "why", n.Why, "error", err)
+			a.Logger.Warn("cannot answer a queue manager about the hierarchy", "qmgr", name, "answer", string(n.Kind), "why", n.Why, "error", err)
 		}
 	}
 	_ = unit.Commit()
@@ -150,17 +139,17 @@ func (a *announcer) announceToHierarchy(ctx context.Context, d *demand, due task
 
 func (a *announcer) announceToClusters(ctx context.Context, d *demand, due tasks) bool {
 	done, present := true, make(map[link]bool)
-	for _, name := range a.clusters.Connected() {
+	for _, name := range a.Clusters.Connected() {
 		a.tasks.mu.RLock()
 		partners := maps.Clone(a.tasks.partners)
 		a.tasks.mu.RUnlock()
 		maps.DeleteFunc(partners, func(l link, _ bool) bool { return l.Cluster != name })
-		wanted, groups := d.ofCluster(name), a.groups.addressesIn(name)
+		wanted, groups := d.ofCluster(name), a.Multicast.addressesIn(name)
 		if wanted.empty() && !due.refresh && len(partners) == 0 {
 			continue
 		}
 		if a.rosters[name] == nil {
-			a.rosters[name], _ = a.clusters.Roster(ctx, name) // It fails only for a cluster that has been left.
+			a.rosters[name], _ = a.Clusters.Roster(ctx, name) // It fails only for a cluster that has been left.
 		}
 		for _, member := range a.rosters[name] {
 			l := link{name, member.Name}
@@ -244,7 +233,7 @@ func differences(before, now map[interest]bool) (notices []notice) {
 
 // send commits notices for one partner in one unit, and reports whether it could.
 func (a *announcer) send(ctx context.Context, to link, notices ...notice) bool {
-	unit := a.qm.BeginFor(unitOwner)
+	unit := a.QMgr.BeginFor(unitOwner)
 	defer unit.Backout()
 	var err error
 	for i := 0; i < len(notices) && err == nil; i++ {
@@ -255,7 +244,7 @@ func (a *announcer) send(ctx context.Context, to link, notices ...notice) bool {
 	}
 	// A member that gossip knows may not be in the directory yet, which is not worth a warning.
 	if newError := a.tasks.recordSend(to, err); newError && !errors.Is(err, context.Canceled) && !to.isGone(err) {
-		a.logger.Warn("cannot tell a queue manager about subscriptions, and will try again", "qmgr", to.QMgr, "error", err)
+		a.Logger.Warn("cannot tell a queue manager about subscriptions, and will try again", "qmgr", to.QMgr, "error", err)
 	}
 	return err == nil
 }
@@ -263,22 +252,22 @@ func (a *announcer) send(ctx context.Context, to link, notices ...notice) bool {
 // putNotice gives all notices one priority, which keeps them in order.
 func (a *announcer) putNotice(ctx context.Context, unit *qmgr.Unit, to link, n notice) error {
 	body, _ := json.Marshal(n) // It holds nothing that can fail.
-	out := newMessage(a.qm, message.MaxPriority, "", header{Kind: kindNotice, From: link{to.Cluster, a.qm.Name()}}, body)
-	return pubsub.PutOne(ctx, unit, a.proxies.partner(to).target, out)
+	out := newMessage(a.QMgr, message.MaxPriority, "", header{Kind: kindNotice, From: link{to.Cluster, a.QMgr.Name()}}, body)
+	return pubsub.PutOne(ctx, unit, a.Proxies.partner(to).target, out)
 }
 
 // dropAbsent removes the proxy subscriptions of members that have been missing, or whose cluster this one has left, for
 // a whole recheckInterval. For a member that has withdrawn, the interval begins once it has had the time to return.
 func (a *announcer) dropAbsent(ctx context.Context, d *demand) {
-	unit, connected := a.qm.BeginUnlimited(), a.clusters.Connected()
+	unit, connected := a.QMgr.BeginUnlimited(), a.Clusters.Connected()
 	for l := range d.partners {
 		switch since, known := a.absentSince[l]; {
-		case l.Cluster == "" || slices.Contains(connected, l.Cluster) && !a.clusters.LacksMember(ctx, l.Cluster, l.QMgr):
+		case l.Cluster == "" || slices.Contains(connected, l.Cluster) && !a.Clusters.LacksMember(ctx, l.Cluster, l.QMgr):
 			delete(a.absentSince, l)
-		case !known || a.clusters.JustWithdrew(l.Cluster, l.QMgr):
+		case !known || a.Clusters.JustWithdrew(l.Cluster, l.QMgr):
 			a.absentSince[l] = time.Now()
 		case time.Since(since) >= recheckInterval:
-			a.proxies.removeAll(unit, l)
+			a.Proxies.removeAll(unit, l)
 			delete(a.absentSince, l)
 			a.tasks.wake.Notify()
 		}

@@ -12,7 +12,6 @@ package federation
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -22,6 +21,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/waiting"
+	"github.com/ferrymq/ferry/internal/background"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/repository"
 )
@@ -36,70 +36,64 @@ type Config struct {
 	Logger   hclog.Logger
 }
 
-// Federation joins the parts, and runs their loops. It is safe for concurrent use.
-type Federation struct {
+// stores is the state that the forwarder, the announcer and the inbox all work on. Each store has its own lock.
+type stores struct {
 	Config
 	Hierarchy *Hierarchy
 	Views     *ClusterViews
 	Proxies   *ProxyTable
 	Multicast *MulticastGroups
-
-	forwarder *forwarder
 	tasks     *taskList
-	stop      context.CancelFunc
-	running   sync.WaitGroup
+}
+
+// Federation joins the parts, and runs their loops. It is safe for concurrent use.
+type Federation struct {
+	stores
+	forwarder *forwarder
+	loops     *background.Group
 }
 
 // Open recovers what the partners want, and has the engine forward publications to them.
 func Open(config Config) (*Federation, error) {
-	qm, tasks := config.QMgr, newTaskList()
-	waitingCopies, err := waiting.Open(waiting.Config{QMgr: qm, Logger: config.Logger, Name: "partners", Table: table.WaitingOfPartners})
+	waitingCopies, err := waiting.Open(waiting.Config{QMgr: config.QMgr, Logger: config.Logger, Name: "partners", Table: table.WaitingOfPartners})
 	if err != nil {
 		return nil, err
 	}
-	proxies, proxiesErr := openProxyTable(qm, waitingCopies)
-	hierarchy, hierarchyErr := openHierarchy(qm, config.Logger, proxies, tasks)
-	views, viewsErr := openClusterViews(qm, config.Clusters, config.Engine.Tree, hierarchy, tasks)
+	tasks := newTaskList()
+	proxies, proxiesErr := openProxyTable(config.QMgr, waitingCopies)
+	hierarchy, hierarchyErr := openHierarchy(config.QMgr, config.Logger, proxies, tasks)
+	views, viewsErr := openClusterViews(config.QMgr, config.Clusters, config.Engine.Tree, hierarchy, tasks)
 	if err := errors.Join(proxiesErr, hierarchyErr, viewsErr); err != nil {
 		return nil, err
 	}
 	groups := &MulticastGroups{config: config, views: views}
 	groups.state.Store(new(groupState))
-	forwarder := &forwarder{
-		qm: qm, engine: config.Engine, clusters: config.Clusters, waiting: waitingCopies,
-		proxies: proxies, hierarchy: hierarchy, views: views, groups: groups, tasks: tasks,
-	}
-	config.Engine.UseRemote(forwarder)
-	return &Federation{
-		Config: config, Hierarchy: hierarchy, Views: views, Proxies: proxies, Multicast: groups,
-		forwarder: forwarder, tasks: tasks, stop: func() {},
-	}, nil
+	all := stores{Config: config, Hierarchy: hierarchy, Views: views, Proxies: proxies, Multicast: groups, tasks: tasks}
+	f := &Federation{stores: all, forwarder: &forwarder{all, waitingCopies}, loops: background.Start()}
+	config.Engine.UseRemote(f.forwarder)
+	return f, nil
 }
 
 // Start begins to exchange messages with the partners.
 func (f *Federation) Start() {
-	var ctx context.Context
-	ctx, f.stop = context.WithCancel(context.Background())
 	announcer := &announcer{
-		qm: f.QMgr, engine: f.Engine, clusters: f.Clusters, logger: f.Logger,
-		proxies: f.Proxies, hierarchy: f.Hierarchy, views: f.Views, groups: f.Multicast, forwarder: f.forwarder, tasks: f.tasks,
+		stores: f.stores, forwarder: f.forwarder,
 		announced: make(map[link]*announcement), absentSince: make(map[link]time.Time), rosters: make(map[string][]repository.Peer),
 	}
 	inbox := &inbox{
-		qm: f.QMgr, engine: f.Engine, logger: f.Logger, proxies: f.Proxies, hierarchy: f.Hierarchy, forwarder: f.forwarder, tasks: f.tasks,
+		stores: f.stores, forwarder: f.forwarder,
 		unit: f.QMgr.BeginFor(unitOwner), retaining: make(map[string]int64), retrier: qmgr.NewDeadLetterRetrier(f.QMgr, object.BrokerQueue),
 	}
-	f.running.Go(func() { announcer.run(ctx) })
-	f.running.Go(func() { inbox.run(ctx) })
-	f.running.Go(func() { inbox.retrier.Run(ctx) })
-	f.running.Go(func() { f.forwarder.waiting.Serve(ctx, f.forwarder.deliverer) })
-	f.running.Go(func() { f.Engine.Waiting.Run(ctx, f.Clusters) })
+	f.loops.Go(announcer.run)
+	f.loops.Go(inbox.run)
+	f.loops.Go(inbox.retrier.Run)
+	f.loops.Go(func(ctx context.Context) { f.forwarder.waiting.Serve(ctx, f.forwarder.deliverer) })
+	f.loops.Go(func(ctx context.Context) { f.Engine.Waiting.Run(ctx, f.Clusters) })
 }
 
 // Close returns once every loop has ended.
 func (f *Federation) Close() {
-	f.stop()
-	f.running.Wait()
+	f.loops.Stop()
 	for _, group := range f.Multicast.state.Load().joined {
 		group.Close()
 	}

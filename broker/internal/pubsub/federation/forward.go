@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ferrymq/ferry/broker/internal/cluster"
 	"github.com/ferrymq/ferry/broker/internal/pubsub"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/waiting"
@@ -69,29 +68,22 @@ func (n nextHops) header(self string, kind messageKind, source pubsub.Source, cl
 
 // forwarder sends publications and retractions to the partners. It implements pubsub.Remote.
 type forwarder struct {
-	qm        *qmgr.Manager
-	engine    *pubsub.Engine
-	clusters  *cluster.Manager
-	waiting   *waiting.Set
-	proxies   *ProxyTable
-	hierarchy *Hierarchy
-	views     *ClusterViews
-	groups    *MulticastGroups
-	tasks     *taskList
+	stores
+	waiting *waiting.Set
 }
 
 // recipients lists, once each, the partners that a publication goes to. The caller holds the proxy table's lock.
 func (f *forwarder) recipients(p *pubsub.Publication) (partners []*partner, hops nextHops) {
 	var matches []indexEntry
-	f.proxies.index.Match(p.Topic(), func(e indexEntry) { matches = append(matches, e) })
+	f.Proxies.index.Match(p.Topic(), func(e indexEntry) { matches = append(matches, e) })
 	if len(matches) == 0 && !p.ToHost {
 		return nil, hops
 	}
 	in, _ := headerOf(p.Message)
-	hops = f.views.current().nextHops(f.qm.Name(), in, p.Settings.Clustered)
+	hops = f.Views.current().nextHops(f.QMgr.Name(), in, p.Settings.Clustered)
 	if in.ToHost && hops.host != "" { // A former host may not have been told yet what its successor wants.
 		successor := link{hops.cluster, hops.host}
-		matches = append(matches, indexEntry{partner: cmp.Or(f.proxies.partners[successor], newPartner(successor))})
+		matches = append(matches, indexEntry{partner: cmp.Or(f.Proxies.partners[successor], newPartner(successor))})
 	}
 	listed := make(map[*partner]bool)
 	for _, e := range matches {
@@ -104,26 +96,26 @@ func (f *forwarder) recipients(p *pubsub.Publication) (partners []*partner, hops
 }
 
 // Forward adds a copy for each partner that wants the publication, except those that a multicast reaches after the commit.
-func (f *forwarder) Forward(ctx context.Context, spread *qmgr.Fanout, p *pubsub.Publication) (afterCommit func(), err error) {
-	f.proxies.mu.RLock()
+func (f *forwarder) Forward(ctx context.Context, fanout *qmgr.Fanout, p *pubsub.Publication) (afterCommit func(), err error) {
+	f.Proxies.mu.RLock()
 	partners, hops := f.recipients(p)
-	version := f.proxies.version
-	partners, afterCommit = f.groups.split(p, partners, hops)
-	f.proxies.mu.RUnlock()
+	version := f.Proxies.version
+	partners, afterCommit = f.Multicast.split(p, partners, hops)
+	f.Proxies.mu.RUnlock()
 	if text := p.Topic(); p.Message.Publication.Retain {
 		afterCommit = func() { // An interest that came between the put and its commit has missed the publication.
-			f.proxies.mu.RLock()
-			changed := f.proxies.version != version
-			f.proxies.mu.RUnlock()
+			f.Proxies.mu.RLock()
+			changed := f.Proxies.version != version
+			f.Proxies.mu.RUnlock()
 			if changed {
 				f.tasks.add(func(t *tasks) { t.lateRetained = append(t.lateRetained, text) })
 			}
 		}
 	}
-	return afterCommit, f.putCopies(ctx, spread, p, partners, hops)
+	return afterCommit, f.putCopies(ctx, fanout, p, partners, hops)
 }
 
-func (f *forwarder) putCopies(ctx context.Context, spread *qmgr.Fanout, p *pubsub.Publication, partners []*partner, hops nextHops) error {
+func (f *forwarder) putCopies(ctx context.Context, fanout *qmgr.Fanout, p *pubsub.Publication, partners []*partner, hops nextHops) error {
 	kind := kindPublication
 	if p.CatchUp {
 		kind = kindCatchUp
@@ -133,12 +125,12 @@ func (f *forwarder) putCopies(ctx context.Context, spread *qmgr.Fanout, p *pubsu
 		if byCluster[to.Cluster] == nil {
 			byCluster[to.Cluster] = &message.Publication{
 				Topic: p.Topic(), Retain: p.Message.Publication.Retain, Republished: p.Message.Publication.Republished,
-				Forwarding: hops.header(f.qm.Name(), kind, p.Source, to.Cluster).encode(),
+				Forwarding: hops.header(f.QMgr.Name(), kind, p.Source, to.Cluster).encode(),
 			}
 		}
 		out := *p.Message
 		out.Publication = byCluster[to.Cluster]
-		if err := f.put(ctx, spread, to, &out, p.MayWait); err != nil {
+		if err := f.put(ctx, fanout, to, &out, p.MayWait); err != nil {
 			return err
 		}
 	}
@@ -148,15 +140,15 @@ func (f *forwarder) putCopies(ctx context.Context, spread *qmgr.Fanout, p *pubsu
 // catchUp adds retained publications for one partner or, if only is nil, for all. A partner drops those that it has.
 func (f *forwarder) catchUp(ctx context.Context, unit *qmgr.Unit, all []*pubsub.Retained, only *link) error {
 	for _, r := range all {
-		p := pubsub.Publication{Message: r.Message, Source: r.Source, CatchUp: true, MayWait: true, Settings: f.engine.Tree.Settings(r.Topic())}
-		f.proxies.mu.RLock()
+		p := pubsub.Publication{Message: r.Message, Source: r.Source, CatchUp: true, MayWait: true, Settings: f.Engine.Tree.Settings(r.Topic())}
+		f.Proxies.mu.RLock()
 		partners, hops := f.recipients(&p)
-		f.proxies.mu.RUnlock()
+		f.Proxies.mu.RUnlock()
 		partners = slices.DeleteFunc(partners, func(to *partner) bool { return only != nil && to.link != *only })
 		if len(partners) == 0 || !p.IsGlobal() {
 			continue
 		}
-		if err := unit.Fanout(func(spread *qmgr.Fanout) error { return f.putCopies(ctx, spread, &p, partners, hops) }); err != nil {
+		if err := unit.Fanout(func(fanout *qmgr.Fanout) error { return f.putCopies(ctx, fanout, &p, partners, hops) }); err != nil {
 			return err
 		}
 	}
@@ -165,8 +157,8 @@ func (f *forwarder) catchUp(ctx context.Context, unit *qmgr.Unit, all []*pubsub.
 
 // Retract tells every partner that could have a topic's retained publication to delete it.
 func (f *forwarder) Retract(ctx context.Context, unit *qmgr.Unit, text string) error {
-	source := pubsub.Source{QMgr: f.qm.Name(), Stamp: time.Now().UnixNano()}
-	if r := f.engine.Retained.OnTopic(text); r != nil {
+	source := pubsub.Source{QMgr: f.QMgr.Name(), Stamp: time.Now().UnixNano()}
+	if r := f.Engine.Retained.OnTopic(text); r != nil {
 		source.Stamp = max(source.Stamp, r.Source.Stamp) // Its publisher's clock may be ahead.
 	}
 	return f.forwardRetraction(ctx, unit, text, header{Source: source}, false)
@@ -175,10 +167,10 @@ func (f *forwarder) Retract(ctx context.Context, unit *qmgr.Unit, text string) e
 // forwardRetraction follows the routing rules but ignores interests, since the queue manager that made the publication
 // has it without wanting the topic.
 func (f *forwarder) forwardRetraction(ctx context.Context, unit *qmgr.Unit, text string, in header, mayWait bool) error {
-	hops := f.views.current().nextHops(f.qm.Name(), in, f.engine.Tree.Settings(text).Clustered)
-	links := f.hierarchy.position.Load().neighbours()
+	hops := f.Views.current().nextHops(f.QMgr.Name(), in, f.Engine.Tree.Settings(text).Clustered)
+	links := f.Hierarchy.position.Load().neighbours()
 	if hops.cluster != "" {
-		roster, _ := f.clusters.Roster(ctx, hops.cluster) // It fails only for a cluster that has been left.
+		roster, _ := f.Clusters.Roster(ctx, hops.cluster) // It fails only for a cluster that has been left.
 		for _, member := range roster {
 			links = append(links, link{hops.cluster, member.Name})
 		}
@@ -188,9 +180,9 @@ func (f *forwarder) forwardRetraction(ctx context.Context, unit *qmgr.Unit, text
 			continue
 		}
 		// At the lowest priority, a retraction overtakes no publication that it is meant to delete.
-		out := newMessage(f.qm, 0, text, hops.header(f.qm.Name(), kindRetraction, in.Source, to.Cluster), nil)
-		if err := unit.Fanout(func(spread *qmgr.Fanout) error {
-			return f.put(ctx, spread, f.proxies.partner(to), out, mayWait || to.hasCopiesIn(f.waiting))
+		out := newMessage(f.QMgr, 0, text, hops.header(f.QMgr.Name(), kindRetraction, in.Source, to.Cluster), nil)
+		if err := unit.Fanout(func(fanout *qmgr.Fanout) error {
+			return f.put(ctx, fanout, f.Proxies.partner(to), out, mayWait || to.hasCopiesIn(f.waiting))
 		}); err != nil {
 			return err
 		}

@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/hashicorp/go-hclog"
-
 	"github.com/ferrymq/ferry/broker/internal/pubsub"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/internal/mq/message"
@@ -17,13 +15,8 @@ import (
 
 // inbox acts on what the partners send, in order. A message leaves the queue in the unit of work that has its effects.
 type inbox struct {
-	qm        *qmgr.Manager
-	engine    *pubsub.Engine
-	logger    hclog.Logger
-	proxies   *ProxyTable
-	hierarchy *Hierarchy
+	stores
 	forwarder *forwarder
-	tasks     *taskList
 
 	unit      *qmgr.Unit
 	retaining map[string]int64 // The topics whose retained publication the unit changes, with the latest stamp.
@@ -32,8 +25,8 @@ type inbox struct {
 
 func (in *inbox) run(ctx context.Context) {
 	qmgr.Worker{Queue: object.BrokerQueue, Handle: in.handle, Commit: in.commit, Warn: func(err error) {
-		in.logger.Warn("cannot process messages from other queue managers, and will try again", "queue", object.BrokerQueue, "error", err)
-	}}.Run(ctx, in.qm)
+		in.Logger.Warn("cannot process messages from other queue managers, and will try again", "queue", object.BrokerQueue, "error", err)
+	}}.Run(ctx, in.QMgr)
 }
 
 func (in *inbox) commit() error {
@@ -87,10 +80,10 @@ func (in *inbox) handle(ctx context.Context, input *qmgr.Input, d qmgr.Delivery)
 // reject dead-letters an invalid message. If that cannot be done yet, the message is passed over until it can.
 func (in *inbox) reject(ctx context.Context, input *qmgr.Input, d qmgr.Delivery) error {
 	cause := reason.Errorf(reason.FormatError, "%s takes only what queue managers send about topics: publish on a topic instead", object.BrokerQueue)
-	letter := qmgr.Undeliverable{Message: d.Message, To: link{QMgr: in.qm.Name()}.address(), Cause: cause, By: unitOwner}
-	if err := in.unit.DeadLetter(ctx, letter); err != nil {
-		in.logger.Warn("a message stays on "+object.BrokerQueue+" until the dead-letter queue takes it", "error", err)
-		in.retrier.Add(input, d, letter)
+	dead := qmgr.Undeliverable{Message: d.Message, To: link{QMgr: in.QMgr.Name()}.address(), Cause: cause, By: unitOwner}
+	if err := in.unit.DeadLetter(ctx, dead); err != nil {
+		in.Logger.Warn("a message stays on "+object.BrokerQueue+" until the dead-letter queue takes it", "error", err)
+		in.retrier.Add(input, d, dead)
 		return ctx.Err()
 	}
 	in.unit.Discard(d.Hold)
@@ -106,7 +99,7 @@ func (in *inbox) publish(ctx context.Context, m *message.Message, h header) erro
 		in.tasks.add(func(t *tasks) { t.rereadRosters, in.tasks.partners[h.From] = true, true })
 	}
 	p := &pubsub.Publication{Message: m, Source: h.Source, CatchUp: h.Kind == kindCatchUp, ToHost: h.ToHost, MayWait: true}
-	err := in.engine.Dispatcher.Dispatch(ctx, in.unit, p)
+	err := in.Engine.Dispatcher.Dispatch(ctx, in.unit, p)
 	if err == nil && m.Publication.Retain {
 		in.retaining[p.Topic()] = p.Source.Stamp
 	}
@@ -118,8 +111,8 @@ func (in *inbox) retract(ctx context.Context, text string, h header) error {
 		in.unit.Backout()
 		return err
 	}
-	if r := in.engine.Retained.OnTopic(text); r != nil && r.Source.Stamp <= h.Source.Stamp {
-		in.engine.Retained.RetractHere(in.unit, text)
+	if r := in.Engine.Retained.OnTopic(text); r != nil && r.Source.Stamp <= h.Source.Stamp {
+		in.Engine.Retained.RetractHere(in.unit, text)
 		in.retaining[text] = h.Source.Stamp
 	}
 	return nil
@@ -131,7 +124,7 @@ func (in *inbox) applyNotice(ctx context.Context, from link, n notice) error {
 	case noticeInterests:
 		return in.applyInterests(ctx, from, n)
 	case noticeJoin, noticeWelcome, noticePath, noticeRefuse, noticeLeave, noticeUnrelated:
-		return in.hierarchy.change(in.unit, func(p *position, due *tasks) { p.apply(in.qm.Name(), from.QMgr, n, due) })
+		return in.Hierarchy.change(in.unit, func(p *position, due *tasks) { p.apply(in.QMgr.Name(), from.QMgr, n, due) })
 	}
 	return in.commit() // The notice is from a newer version, and this one can do without it.
 }
@@ -139,9 +132,9 @@ func (in *inbox) applyNotice(ctx context.Context, from link, n notice) error {
 // applyInterests records a partner's interests, and sends it the retained publications that the new ones match.
 func (in *inbox) applyInterests(ctx context.Context, from link, n notice) error {
 	// Without this lock, the hierarchy could drop the partner between the check and the commit.
-	in.hierarchy.changing.Lock()
-	defer in.hierarchy.changing.Unlock()
-	if from.Cluster == "" && !in.hierarchy.position.Load().isRelated(from.QMgr) {
+	in.Hierarchy.changing.Lock()
+	defer in.Hierarchy.changing.Unlock()
+	if from.Cluster == "" && !in.Hierarchy.position.Load().isRelated(from.QMgr) {
 		in.tasks.add(func(t *tasks) {
 			if _, pending := t.replies[from.QMgr]; !pending {
 				t.replies[from.QMgr] = notice{Kind: noticeUnrelated}
@@ -150,14 +143,14 @@ func (in *inbox) applyInterests(ctx context.Context, from link, n notice) error 
 		return in.commit()
 	}
 	seen := make(map[string]bool)
-	for _, pattern := range in.proxies.apply(in.unit, from, n) {
-		fresh := slices.DeleteFunc(in.engine.Retained.Matching(pattern), func(r *pubsub.Retained) bool {
+	for _, pattern := range in.Proxies.apply(in.unit, from, n) {
+		fresh := slices.DeleteFunc(in.Engine.Retained.Matching(pattern), func(r *pubsub.Retained) bool {
 			again := seen[r.Topic()]
 			seen[r.Topic()] = true
 			return again
 		})
 		if err := in.forwarder.catchUp(ctx, in.unit, fresh, &from); err != nil {
-			in.logger.Warn("a queue manager misses retained publications", "qmgr", from.QMgr, "error", err)
+			in.Logger.Warn("a queue manager misses retained publications", "qmgr", from.QMgr, "error", err)
 		}
 	}
 	in.tasks.add(func(t *tasks) { // The announcer is woken in any case, since other partners may have to be told.

@@ -29,20 +29,20 @@ func (l link) isGone(err error) bool {
 
 // withdrew reports that the partner is gone but was not removed by force, so it may be back in a moment.
 func (f *forwarder) withdrew(l link, err error) bool {
-	return l.isGone(err) && f.clusters.MayReturn(l.Cluster, l.QMgr)
+	return l.isGone(err) && f.Clusters.MayReturn(l.Cluster, l.QMgr)
 }
 
 // put adds one copy for a partner. If that cannot be done, a non-persistent copy is dropped. A persistent one waits
 // if mayWait is set or the partner has withdrawn, and otherwise fails the whole publication.
-func (f *forwarder) put(ctx context.Context, spread *qmgr.Fanout, to *partner, out *message.Message, mayWait bool) error {
+func (f *forwarder) put(ctx context.Context, fanout *qmgr.Fanout, to *partner, out *message.Message, mayWait bool) error {
 	wait := func() error {
-		return f.waiting.Add(ctx, spread.Unit(), to.waitingKey(), out, message.Transmission{Queue: to.address().Queue, QMgr: to.QMgr})
+		return f.waiting.Add(ctx, fanout.Unit(), to.waitingKey(), out, message.Transmission{Queue: to.address().Queue, QMgr: to.QMgr})
 	}
 	persistent := out.Persistence == message.Persistent
 	if (mayWait || to.wasMissing.Load()) && persistent && to.hasCopiesIn(f.waiting) {
 		return wait()
 	}
-	err := spread.Put(ctx, to.target, out)
+	err := fanout.Put(ctx, to.target, out)
 	switch {
 	case persistent && f.withdrew(to.link, err):
 		to.wasMissing.Store(true)
@@ -53,7 +53,7 @@ func (f *forwarder) put(ctx context.Context, spread *qmgr.Fanout, to *partner, o
 	case ctx.Err() != nil || errors.Is(err, reason.SyncpointLimitReached):
 		return err
 	case !persistent:
-		f.engine.Dispatcher.CountMissed()
+		f.Engine.Dispatcher.CountMissed()
 		return nil
 	case mayWait:
 		return wait()
@@ -65,8 +65,8 @@ func (f *forwarder) put(ctx context.Context, spread *qmgr.Fanout, to *partner, o
 
 // deliverer returns the function that sends on the copies of one waiting queue.
 func (f *forwarder) deliverer(key waiting.Key) waiting.Deliver {
-	to := f.proxies.partner(link{key.Source, strings.TrimPrefix(key.Target, partnerTarget)})
-	retries := pubsub.Retries{QMgr: f.qm}
+	to := f.Proxies.partner(link{key.Source, strings.TrimPrefix(key.Target, partnerTarget)})
+	retries := pubsub.Retries{QMgr: f.QMgr}
 	return func(ctx context.Context, unit *qmgr.Unit, out *message.Message, refused *waiting.Refusal) error {
 		err := pubsub.PutOne(ctx, unit, to.target, out)
 		// Like a backlog, copies wait for a member that has withdrawn until it returns or is removed.

@@ -19,6 +19,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"golang.org/x/net/ipv4"
 
+	"github.com/ferrymq/ferry/internal/background"
 	"github.com/ferrymq/ferry/internal/wake"
 )
 
@@ -57,8 +58,7 @@ type Group struct {
 	// The group's datagrams arrive on listening. All others use own, so that members on one machine each get their repairs.
 	listening, own *net.UDPConn
 	queued, gaps   wake.Signal // There is something to send, or to ask for again.
-	stop           context.CancelFunc
-	running        sync.WaitGroup
+	tasks          *background.Group
 
 	sending sync.Mutex
 	sender  sender
@@ -91,14 +91,13 @@ func Join(config Config) (*Group, error) {
 		g.received.Add(1)
 		g.Deliver(payload)
 	}}
-	var ctx context.Context
-	ctx, g.stop = context.WithCancel(context.Background())
+	g.tasks = background.Start()
 	for _, conn := range []*net.UDPConn{g.listening, g.own} {
 		_ = conn.SetReadBuffer(4 << 20) // The system may allow less, which only means more repairs.
-		g.running.Go(func() { g.read(conn) })
+		g.tasks.Go(func(context.Context) { g.read(conn) })
 	}
-	g.running.Go(func() { repeat(ctx, g.queued, g.transmit) })
-	g.running.Go(func() { repeat(ctx, g.gaps, g.requestRepairs) })
+	g.tasks.Go(func(ctx context.Context) { repeat(ctx, g.queued, g.transmit) })
+	g.tasks.Go(func(ctx context.Context) { repeat(ctx, g.gaps, g.requestRepairs) })
 	return g, nil
 }
 
@@ -119,9 +118,8 @@ func interfaceOf(hostPort string) (*net.Interface, net.IP, error) {
 
 // Close returns once nothing is delivered any more. It may be repeated.
 func (g *Group) Close() {
-	g.stop()
 	_, _ = g.listening.Close(), g.own.Close()
-	g.running.Wait()
+	g.tasks.Stop()
 }
 
 // Send never blocks. The caller must not change the payload afterwards.

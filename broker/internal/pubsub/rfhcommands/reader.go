@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/waiting"
+	"github.com/ferrymq/ferry/internal/background"
 	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
@@ -33,21 +33,19 @@ func Start(qm *qmgr.Manager, engine *pubsub.Engine, authority *auth.Authority, l
 			changed.Notify()
 		}
 	})
-	return runAll(context.Background(), func(ctx context.Context) {
-		for readers := make(map[string]func()); ; {
+	return background.Start(func(ctx context.Context) {
+		readers := make(map[string]*background.Group)
+		for ctx.Err() == nil {
 			names := queuesToRead(qm, engine)
-			for name, stop := range readers {
-				if ctx.Err() != nil || !slices.Contains(names, name) {
-					stop()
+			for name, running := range readers {
+				if !slices.Contains(names, name) {
+					running.Stop()
 					delete(readers, name)
 				}
 			}
-			if ctx.Err() != nil {
-				return
-			}
 			for _, name := range names {
 				if readers[name] == nil {
-					readers[name] = (&reader{qm: qm, engine: engine, auth: authority, logger: logger.With("queue", name), queue: name}).start(ctx)
+					readers[name] = (&reader{qm: qm, engine: engine, auth: authority, logger: logger.With("queue", name), queue: name}).start()
 				}
 			}
 			select {
@@ -55,20 +53,11 @@ func Start(qm *qmgr.Manager, engine *pubsub.Engine, authority *auth.Authority, l
 			case <-changed:
 			}
 		}
-	})
-}
-
-// runAll runs each loop in a goroutine. Stop cancels them, and waits for them to return.
-func runAll(ctx context.Context, loops ...func(context.Context)) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	for _, loop := range loops {
-		running.Go(func() { loop(ctx) })
-	}
-	return func() {
-		cancel()
-		running.Wait()
-	}
+		for _, running := range readers {
+			running.Cancel()
+			defer running.Stop() // All are cancelled before any is waited for.
+		}
+	}).Stop
 }
 
 func queuesToRead(qm *qmgr.Manager, engine *pubsub.Engine) []string {
@@ -94,12 +83,12 @@ type reader struct {
 	retrier *qmgr.DeadLetterRetrier
 }
 
-func (r *reader) start(ctx context.Context) (stop func()) {
+func (r *reader) start() *background.Group {
 	r.unit, r.retrier = r.qm.BeginFor(unitOwner), qmgr.NewDeadLetterRetrier(r.qm, r.queue)
 	worker := qmgr.Worker{Queue: r.queue, Commit: r.unit.Commit, Handle: r.handle, Warn: func(err error) {
 		r.logger.Warn("cannot read commands, and will keep trying", "error", err)
 	}}
-	return runAll(ctx, r.retrier.Run, func(ctx context.Context) { worker.Run(ctx, r.qm) })
+	return background.Start(r.retrier.Run, func(ctx context.Context) { worker.Run(ctx, r.qm) })
 }
 
 // handle takes the delivery over, unless it fails. After an error the command can be repeated without doubling anything.
@@ -134,13 +123,13 @@ func (r *reader) handle(ctx context.Context, input *qmgr.Input, d qmgr.Delivery)
 	answered := wantsResponse(m, failure, c.warning) && user.CheckAddress(route.Address{Queue: m.ReplyToQueue, QMgr: m.ReplyToQMgr}) == nil
 	// A failed publication has data that its publisher may not have kept, so a response alone is not enough.
 	if failure != nil && m.Report&message.ReportDiscard == 0 && (!answered || len(c.data) > 0 || errors.Is(failure, reason.RFHError)) {
-		letter := qmgr.Undeliverable{Message: m, To: route.Address{Queue: r.queue, QMgr: r.qm.Name()}, Cause: failure, By: unitOwner}
-		if err := r.unit.DeadLetter(ctx, letter); err != nil && m.Persistence == message.Persistent {
+		dead := qmgr.Undeliverable{Message: m, To: route.Address{Queue: r.queue, QMgr: r.qm.Name()}, Cause: failure, By: unitOwner}
+		if err := r.unit.DeadLetter(ctx, dead); err != nil && m.Persistence == message.Persistent {
 			r.logger.Warn("a failed command stays on its queue, and is passed over until the dead-letter queue takes it", "error", err)
 			if answered {
 				r.respond(ctx, c, failure)
 			}
-			r.retrier.Add(input, d, letter)
+			r.retrier.Add(input, d, dead)
 			return true, nil
 		}
 	}
