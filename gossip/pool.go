@@ -42,8 +42,7 @@ type Config[S comparable, N any] struct {
 	State S
 	// ProbeInterval is how often one member is checked on. The other timings scale with it.
 	ProbeInterval time.Duration
-	// Timeout bounds one exchange over TCP.
-	Timeout time.Duration
+	Timeout       time.Duration
 	// OnChange is called, with no lock held and perhaps concurrently, after Peers may have changed.
 	OnChange func()
 	// OnNotice is called for a notice from Push, whose sender waits until it returns.
@@ -61,7 +60,6 @@ type Pool[S comparable, N any] struct {
 	tasks     *background.Group
 	closing   sync.Once
 
-	// updating serialises memberlist's UpdateNode and Leave.
 	updating sync.Mutex
 }
 

@@ -54,7 +54,6 @@ func (p *Pool[S, N]) pushTo(ctx context.Context, address string, message pushMes
 	return err
 }
 
-// receivePush serves one notice stream.
 func (p *Pool[S, N]) receivePush(conn *portmux.Conn) {
 	defer conn.Close()
 	ctx, cancel := context.WithTimeout(p.tasks.Context(), p.config.Timeout)

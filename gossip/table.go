@@ -112,7 +112,6 @@ func (t *table[S]) merge(name string, m meta[S]) *node[S] {
 	return n
 }
 
-// recordEvent records what memberlist says of a node.
 func (t *table[S]) recordEvent(from *memberlist.Node, alive bool) {
 	var m meta[S]
 	if json.Unmarshal(from.Meta, &m) != nil {
@@ -210,7 +209,6 @@ func (t *table[S]) prune(grace time.Duration) {
 	}
 }
 
-// unansweredFor returns how long members have been up without any of them answering a datagram.
 func (t *table[S]) unansweredFor() time.Duration {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -15,7 +15,6 @@ import (
 )
 
 const (
-	// resolveEvery is how long datagrams use the result of resolving a host name.
 	resolveEvery = 10 * time.Second
 	maxRoutes    = 4096
 	packetQueue  = 256
@@ -26,22 +25,19 @@ var placeholder = netip.AddrPortFrom(netip.IPv4Unspecified(), 1)
 
 var errUnnamed = errors.New("gossip is addressed by node name")
 
-// transport carries memberlist over the shared port.
 type transport struct {
-	mux     *portmux.Mux
-	cluster string
-	packets chan *memberlist.Packet
-	streams chan net.Conn
-	ctx     context.Context
-	stop    context.CancelFunc
-	// These take the transport off the shared port.
+	mux                            *portmux.Mux
+	cluster                        string
+	packets                        chan *memberlist.Packet
+	streams                        chan net.Conn
+	ctx                            context.Context
+	stop                           context.CancelFunc
 	removeStreams, removeDatagrams func()
 
 	mu     sync.Mutex
 	routes map[string]route
 }
 
-// route is where datagrams for one "host:port" go.
 type route struct {
 	to    netip.AddrPort
 	asked time.Time

@@ -13,13 +13,11 @@ const maxNames = 128
 // edit builds the successor of a state, sharing the owners that do not change.
 type edit struct {
 	State
-	at time.Time
-	// names lists the objects that changed.
+	at             time.Time
 	names          []string
 	membersChanged bool
 }
 
-// apply returns the state after the command at a log index.
 func (s *State) apply(index uint64, c Command) (*State, Outcome) {
 	e := edit{State: State{Applied: index, Index: s.Index, Owners: copyOf(s.Owners), Bans: copyOf(s.Bans)}, at: c.At}
 	var outcome Outcome
@@ -78,7 +76,6 @@ func (e *edit) publish(p *Publish) Refusal {
 	return ""
 }
 
-// member returns the member record after a publication.
 func (e *edit) member(old *Owner, p *Publish) *Record {
 	if old.Member != nil && old.Name == p.Name && old.Full == p.Full && bytes.Equal(old.Member.Data, p.Member) {
 		return old.Member
@@ -90,7 +87,6 @@ func (e *edit) member(old *Owner, p *Publish) *Record {
 	return &Record{Data: p.Member, Updated: e.at}
 }
 
-// objects returns the object records after a publication.
 func (e *edit) objects(old map[string]Record, p *Publish) map[string]Record {
 	objects, deleted := copyOf(old), p.Delete
 	if p.Base == "" {

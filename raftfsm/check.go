@@ -40,7 +40,6 @@ func asDamage(path string, err error) error {
 	return fmt.Errorf("%w: %s: %s", ErrDamaged, path, err.Error())
 }
 
-// checkStores checks one voter's files.
 func checkStores(path string) error {
 	snapshot, err := checkSnapshots(path)
 	if err != nil {
@@ -167,7 +166,6 @@ func (c *contentCheck) finish(transaction uint64) error {
 // CRC-32C of the whole file, which show damage even in pages that are not in use.
 const closedFile = "closed"
 
-// fileSum gives a file's size and CRC-32C.
 func fileSum(path string) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {

@@ -62,11 +62,9 @@ const (
 	WrongBase Refusal = "base"   // the directory does not hold the set that Base names
 )
 
-// Outcome is the result of a command.
 type Outcome struct {
-	Refusal Refusal `json:"refusal,omitempty"`
-	// Owner is the status of the publishing owner after the command.
-	Owner OwnerStatus `json:"standing"`
+	Refusal Refusal     `json:"refusal,omitempty"`
+	Owner   OwnerStatus `json:"standing"`
 	// From and Index are the directory's index before and after. They are equal if readers see no change.
 	From  uint64 `json:"from"`
 	Index uint64 `json:"index"`

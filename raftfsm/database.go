@@ -48,7 +48,6 @@ func decodeEntry(value []byte, entry *raft.Log) error {
 	return codec.NewDecoder(bytes.NewReader(value), &codec.MsgpackHandle{}).Decode(entry)
 }
 
-// database is Raft's log store and stable store.
 type database struct{ bolt *bbolt.DB }
 
 // openDatabase opens a file that is new, or has passed its check.

@@ -13,9 +13,7 @@ import (
 )
 
 var (
-	// ErrDamaged means that the Raft stores cannot be trusted.
-	ErrDamaged = errors.New("the Raft stores are damaged")
-	// ErrNewerFormat means that a newer Ferry wrote them.
+	ErrDamaged     = errors.New("the Raft stores are damaged")
 	ErrNewerFormat = errors.New("the Raft stores were written by a newer Ferry; run that version or a later one")
 )
 

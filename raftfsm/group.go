@@ -21,7 +21,6 @@ func NewGroup(epoch uint64) Group {
 	return Group{Epoch: epoch, ID: fmt.Sprintf("%012x%s", math.MaxInt64>>16-time.Now().UnixMilli(), rand.Text()[:10])}
 }
 
-// Outranks reports whether g wins when the two groups meet.
 func (g Group) Outranks(other Group) bool {
 	return cmp.Or(cmp.Compare(g.Epoch, other.Epoch), cmp.Compare(g.ID, other.ID)) > 0
 }
@@ -44,5 +43,4 @@ func (v VoterID) Instance() string {
 // QMID returns the queue manager that keeps the stores.
 func (v VoterID) QMID() string { return string(v[:max(0, strings.LastIndexByte(string(v), '/'))]) }
 
-// Suffix returns what follows the QMID.
 func (v VoterID) Suffix() string { return string(v[strings.LastIndexByte(string(v), '/')+1:]) }

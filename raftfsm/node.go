@@ -31,13 +31,11 @@ type Node struct {
 	closing sync.Once
 }
 
-// Server is a member of the group's configuration.
 type Server struct {
 	ID     VoterID
 	Voting bool
 }
 
-// Status is a node's view of its group.
 type Status struct {
 	ID    VoterID
 	Group Group
@@ -51,10 +49,8 @@ type Status struct {
 	Failure error
 }
 
-// Leading reports that the node is the leader.
 func (s Status) Leading() bool { return s.Leader != "" && s.Leader == s.ID }
 
-// Server finds a server in the configuration.
 func (s Status) Server(id VoterID) (Server, bool) {
 	if i := slices.IndexFunc(s.Servers, func(server Server) bool { return server.ID == id }); i >= 0 {
 		return s.Servers[i], true
@@ -62,7 +58,6 @@ func (s Status) Server(id VoterID) (Server, bool) {
 	return Server{}, false
 }
 
-// State returns the replica as it is now.
 func (n *Node) State() *State { return n.fsm.state.Load() }
 
 // Status never waits for Raft.
@@ -108,7 +103,6 @@ func (n *Node) watch(ctx context.Context, events <-chan raft.Observation) {
 	}
 }
 
-// MarkCaughtUp durably records that the replica has caught up.
 func (n *Node) MarkCaughtUp() error {
 	id := *n.identity.Load()
 	id.CaughtUp = true
@@ -158,7 +152,6 @@ func (n *Node) Add(ctx context.Context, server Server) error {
 	})
 }
 
-// Remove takes a server out of the group, on the leader.
 func (n *Node) Remove(ctx context.Context, id VoterID) error {
 	return n.wait(ctx, func() raft.Future { return n.raft.RemoveServer(raft.ServerID(id), 0, rpcTimeout) })
 }

@@ -21,21 +21,17 @@ import (
 type Config struct {
 	Cluster string
 	// Dir is the node's alone.
-	Dir  string
-	QMID string
-	// Instance is blank unless the queue manager is replicated.
-	Instance string
-	Mux      *portmux.Mux
-	Logger   hclog.Logger
-	// ElectionTimeout is how long a follower waits for a silent leader.
+	Dir             string
+	QMID            string
+	Instance        string
+	Mux             *portmux.Mux
+	Logger          hclog.Logger
 	ElectionTimeout time.Duration
-	// SnapshotEntries is how many log entries lead to a snapshot, and how many are kept behind one.
 	SnapshotEntries uint64
 	// Resolve returns the present "host:port" of a voter, or "".
 	Resolve func(VoterID) string
 	// OnChange is called after State or Status may have changed. It may call those two, and must not wait for Raft.
 	OnChange func()
-	// DiskHung reports that the disk has stopped answering.
 	DiskHung func() bool
 }
 

@@ -17,7 +17,6 @@ import (
 	"time"
 )
 
-// Version orders the sets of one owner.
 type Version struct {
 	Incarnation uint64 `json:"incarnation"`
 	Counter     uint64 `json:"counter"`
@@ -29,9 +28,8 @@ func (v Version) compare(other Version) int {
 
 // Record is the description of a member, or of one of its objects.
 type Record struct {
-	Data json.RawMessage `json:"data"`
-	// Updated is when Data last changed.
-	Updated time.Time `json:"updated"`
+	Data    json.RawMessage `json:"data"`
+	Updated time.Time       `json:"updated"`
 }
 
 // Owner is one queue manager's set of records.
@@ -46,10 +44,9 @@ type Owner struct {
 	Objects map[string]Record `json:"objects,omitempty"`
 	// NamedSince is since when the member has had its name, and Channels says the same for each of its channel names.
 	// Of two members that share either, the one with the earlier date had it first.
-	NamedSince time.Time            `json:"named,omitzero"`
-	Channels   map[string]time.Time `json:"channels,omitempty"`
-	// LastPublished is when the owner last published.
-	LastPublished time.Time `json:"heard"`
+	NamedSince    time.Time            `json:"named,omitzero"`
+	Channels      map[string]time.Time `json:"channels,omitempty"`
+	LastPublished time.Time            `json:"heard"`
 }
 
 // Ban keeps an owner out until it takes a higher incarnation.
@@ -74,7 +71,6 @@ type State struct {
 	Bans   map[string]Ban    `json:"bans"`
 }
 
-// OwnerStatus is the version, digest and ban that the directory has for one owner.
 type OwnerStatus struct {
 	Version Version `json:"version"`
 	Digest  string  `json:"digest,omitempty"`
@@ -93,7 +89,6 @@ func (s *State) OwnerStatus(qmid string) OwnerStatus {
 	return status
 }
 
-// IsBanned reports whether a ban keeps out that incarnation of an owner.
 func (s *State) IsBanned(qmid string, incarnation uint64) bool {
 	ban, ok := s.Bans[qmid]
 	return ok && incarnation <= ban.Incarnation

@@ -31,7 +31,6 @@ const (
 // voter that restarts with no quorum could answer only from its last snapshot.
 var keyApplied = []byte("FerryApplied")
 
-// identity is the content of identityFile.
 type identity struct {
 	Format   int     `json:"format"`
 	Voter    VoterID `json:"voter"`
@@ -77,7 +76,6 @@ func Erase(dir string) error {
 	return os.RemoveAll(dir)
 }
 
-// removeOldStores removes the stores of earlier voters.
 func removeOldStores(dir string, id identity) error {
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
@@ -88,7 +86,6 @@ func removeOldStores(dir string, id identity) error {
 	return err
 }
 
-// stores are one voter's files.
 type stores struct {
 	*database
 	path      string

@@ -47,9 +47,8 @@ func listen(config Config, id identity) (*raftnet.Layer, error) {
 // transport is Raft's own, with two methods changed. Embedding the concrete type keeps pre-vote available.
 type transport struct {
 	*raft.NetworkTransport
-	layer *raftnet.Layer
-	pause time.Duration
-	// diskHung may be nil.
+	layer    *raftnet.Layer
+	pause    time.Duration
 	diskHung func() bool
 	// replicating reports whether this node still leads in a term, with that server in its group.
 	replicating func(term uint64, to raft.ServerID) bool

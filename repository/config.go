@@ -11,17 +11,14 @@ import (
 	"github.com/ferrymq/ferry/internal/transport/portmux"
 )
 
-// Errors that callers tell apart with errors.Is.
 var (
 	// ErrNoRepository means that no full repository can say whether a name exists.
 	ErrNoRepository = errors.New("no full repository can answer")
 	// ErrNoQuorum means that a change must wait, because the full repositories cannot agree on it now.
 	ErrNoQuorum = errors.New("the full repositories have no quorum")
-	// ErrNotFull is returned for work that only a full repository can do.
-	ErrNotFull = errors.New("this queue manager is not a working full repository")
+	ErrNotFull  = errors.New("this queue manager is not a working full repository")
 	// ErrCopy means that this process was started from a copy of the data of a member that is running.
-	ErrCopy = errors.New("this queue manager is running already")
-	// ErrUnknownMember and ErrAmbiguousMember mean that a Removal matches no member, or several.
+	ErrCopy            = errors.New("this queue manager is running already")
 	ErrUnknownMember   = errors.New("no such member")
 	ErrAmbiguousMember = errors.New("several members have that name")
 )
@@ -89,7 +86,6 @@ func (s Settings) Check() error {
 	return err
 }
 
-// inDays formats a duration, as "30d" if it is a whole number of days.
 func inDays(d time.Duration) string {
 	if d%day == 0 {
 		return fmt.Sprintf("%dd", d/day)
@@ -97,7 +93,6 @@ func inDays(d time.Duration) string {
 	return d.String()
 }
 
-// withDefaults fills in the defaults and checks the result.
 func (s Settings) withDefaults() (Settings, error) {
 	for _, field := range []struct {
 		name     string

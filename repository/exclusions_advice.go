@@ -54,12 +54,10 @@ func (a advisor) unlistedReplacements() (found []clash) {
 	return found
 }
 
-// replaced reports that a member has been re-created under another QMID.
 func (a advisor) replaced(qmid string) bool {
 	return slices.ContainsFunc(a.Clashes, func(c clash) bool { return c.First.QMID == qmid && a.snap.isReplacement(c) })
 }
 
-// voterReplaced reports that a full repository has been re-created.
 func (a advisor) voterReplaced() bool {
 	return slices.ContainsFunc(a.Clashes, func(c clash) bool { return a.known[c.First.QMID].Full && a.snap.isReplacement(c) })
 }
@@ -124,8 +122,7 @@ func quoteForMQSC(name string) string {
 // warningLog is the loop that logs each clash and each removal once, when this member learns of it.
 type warningLog struct {
 	*env
-	view *view
-	// These have been logged already.
+	view     *view
 	warnings []string
 	removals []forcedRemoval
 }

@@ -55,7 +55,6 @@ func (h *housekeeper) findExpired(snap *snapshot) []string {
 	return h.silences.observe(snap.replica, isUp, h.clock.now(), h.settings.MemberExpiry)
 }
 
-// expire forgets an owner, unless it publishes first.
 func (h *housekeeper) expire(snap *snapshot, qmid string) error {
 	ctx, cancel := context.WithTimeout(h.tasks.Context(), h.settings.RequestTimeout)
 	defer cancel()

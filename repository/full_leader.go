@@ -8,7 +8,6 @@ import (
 	"github.com/ferrymq/ferry/raftfsm"
 )
 
-// applyAsLeader checks a requested change, and commits it.
 func applyAsLeader(ctx context.Context, snap *snapshot, req request) (raftfsm.Outcome, error) {
 	if req.Publish != nil {
 		if req.Publish.QMID != req.From || req.Publish.Digest == "" {

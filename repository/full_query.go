@@ -13,7 +13,6 @@ import (
 	"github.com/ferrymq/ferry/raftfsm"
 )
 
-// answerQuery answers another member from the replica, with or without a leader.
 func (s *server) answerQuery(ctx context.Context, req request) (queryResult, error) {
 	q := req.Query
 	if size := max(len(q.Names), len(q.Inherited)); size > maxNames {

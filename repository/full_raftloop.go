@@ -46,7 +46,6 @@ type action struct {
 	do   func(*snapshot) error
 }
 
-// stopwatch measures how long a condition has held.
 type stopwatch struct {
 	start time.Time // zero while the condition does not hold
 	value uint64
@@ -98,7 +97,6 @@ func (l *raftLoop) step(*snapshot) time.Duration {
 	return l.backoff.attempted(l.settings.RetryInterval)
 }
 
-// plan picks the one thing to do next, if any.
 func (l *raftLoop) plan(snap *snapshot) action {
 	raft, election := snap.raft, l.settings.ElectionTimeout
 	server, listed := raft.Server(raft.ID)

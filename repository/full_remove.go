@@ -90,7 +90,6 @@ func (removal Removal) findIn(state *raftfsm.State, config Config) (string, erro
 	return found[0], nil
 }
 
-// removeWithoutQuorum starts the next epoch with a removal applied.
 func (l *raftLoop) removeWithoutQuorum(remove *raftfsm.Remove) (*notice, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

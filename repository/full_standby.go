@@ -34,7 +34,6 @@ func (r *Repository) Follow(stored []byte) error {
 	return err
 }
 
-// declareAsStored declares the role and the receivers that the active instance has published.
 func (r *Repository) declareAsStored() {
 	state := r.ownState.read()
 	r.Declare(Declaration{Full: state.Full, Receivers: decode[memberRecord]([]byte(state.Record)).Receivers})

@@ -92,7 +92,6 @@ func (s *raftStores) erase(why string) error {
 	return s.replace(func(config raftfsm.Config) (*raftfsm.Node, error) { return nil, raftfsm.Erase(config.Dir) })
 }
 
-// createEmpty makes the stores with which to join the newest group.
 func (s *raftStores) createEmpty(snap *snapshot) error {
 	return s.replace(func(config raftfsm.Config) (*raftfsm.Node, error) {
 		return raftfsm.CreateEmpty(config, snap.newest.Group)

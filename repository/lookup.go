@@ -75,7 +75,6 @@ func (r *Repository) Roster(ctx context.Context) []Peer {
 	return peers
 }
 
-// listedPeers returns the members in the directory, from the own replica, another's, or the cache.
 func (r *Repository) listedPeers(ctx context.Context, snap *snapshot) (peers []Peer) {
 	if snap.replica == nil {
 		for _, source := range snap.sources {
@@ -94,7 +93,6 @@ func (l listing) peer() Peer {
 	return Peer{QMID: l.QMID, Name: l.Name, Address: l.address(), Full: l.Full}
 }
 
-// noRepositoryError explains why no full repository can be asked.
 func (e *env) noRepositoryError(snap *snapshot) error {
 	switch {
 	case snap.ban != nil:

@@ -31,9 +31,6 @@ type env struct {
 }
 
 func newEnv(config Config) (*env, error) {
-	if config.Dir == "" || config.Mux == nil || config.StoreState == nil {
-		return nil, errors.New("the configuration needs Dir, Mux and StoreState")
-	}
 	for _, name := range []string{config.Cluster, config.QMID, config.Name} {
 		if name == "" || len(name) > maxIdentifier {
 			return nil, fmt.Errorf("the cluster name, QMID and name must each have 1 to %d bytes, unlike %q", maxIdentifier, name)
@@ -42,9 +39,6 @@ func newEnv(config Config) (*env, error) {
 	settings, err := config.Settings.withDefaults()
 	if err != nil {
 		return nil, err
-	}
-	if config.DiskHung == nil {
-		config.DiskHung = func() bool { return false }
 	}
 	log := cmp.Or(config.Logger, hclog.NewNullLogger()).With("cluster", config.Cluster)
 	return &env{config: config, settings: settings, log: log, tasks: background.Start()}, nil
@@ -65,7 +59,6 @@ func (b *backoff) remaining(conditions ...any) time.Duration {
 	return time.Until(b.next)
 }
 
-// attempted records an attempt, and returns the pause before the next.
 func (b *backoff) attempted(longest time.Duration) time.Duration {
 	b.pause = min(max(2*b.pause, firstRetry), longest)
 	b.next = time.Now().Add(b.pause)

@@ -52,7 +52,6 @@ func (l *contactLoop) step(snap *snapshot) time.Duration {
 	return l.backoff.attempted(l.settings.RetryInterval)
 }
 
-// contactAll is one round.
 func (l *contactLoop) contactAll(snap *snapshot) {
 	var calls sync.WaitGroup
 	for _, seed := range snap.own.seeds {
@@ -121,7 +120,6 @@ func absentAddresses(snap *snapshot, members map[string]listing) []string {
 	return append(fulls, partials[:min(len(partials), partialsPerRound)]...)
 }
 
-// trySeed tries a seed's addresses in order, and records the result.
 func (l *contactLoop) trySeed(snap *snapshot, seed Seed) {
 	result := seedResult{pool: snap.pool, err: errors.New("it has no address; set CONNAME")}
 	var failures []string

@@ -138,7 +138,6 @@ func noticeOf(group raftfsm.Group, outcome raftfsm.Outcome) *notice {
 	return &notice{At: position{group, outcome.Index}, From: outcome.From, Names: outcome.Names}
 }
 
-// notifier sends and receives notices through gossip.
 type notifier struct {
 	*env
 	tracker *tracker

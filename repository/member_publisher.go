@@ -56,7 +56,6 @@ type progress struct {
 
 func (p *publisher) progress() progress { return *p.done.Load() }
 
-// recheck makes the publisher check that the group still has the records that it once accepted.
 func (p *publisher) recheck() {
 	p.rechecks.Add(1)
 	p.tracker.changed.Notify()

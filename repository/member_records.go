@@ -24,7 +24,6 @@ type memberRecord struct {
 	Instances map[string]string `json:"instances,omitempty"` // the addresses of a replicated queue manager's instances
 }
 
-// address returns the address that the member advertises, or "".
 func (m memberRecord) address() string {
 	for _, receiver := range m.Receivers {
 		if len(receiver.Addresses) > 0 {

@@ -21,7 +21,6 @@ type seedTable struct {
 	reached map[string]raftfsm.Group
 }
 
-// key identifies a seed, in the cache file too.
 func (s Seed) key() string { return fmt.Sprintf("%s %s", s.Channel, s.Addresses) }
 
 // round has the conditions in which a round of contacts began.
@@ -31,7 +30,6 @@ type round struct {
 	requests uint64
 }
 
-// seedResult is the outcome of the last attempt on a seed.
 type seedResult struct {
 	helloReply
 	err  error
@@ -46,7 +44,6 @@ func (r seedResult) connected(snap *snapshot) bool {
 // requestRound asks for a round without delay. The caller wakes the loops.
 func (t *seedTable) requestRound() (ticket uint64) { return t.requests.Add(1) }
 
-// roundEnded reports that a round that began after a call of requestRound has ended.
 func (t *seedTable) roundEnded(ticket uint64) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -175,7 +175,6 @@ func (c *cache) applySummary(result queryResult) (changed bool) {
 	return c.edits != edits
 }
 
-// filter returns the listings that are of these members.
 func (members memberNames) filter(listings []listing) []listing {
 	return slices.DeleteFunc(slices.Clone(listings), func(l listing) bool { return members[l.QMID] == "" })
 }

@@ -53,7 +53,6 @@ func readCacheFile(dir string) (file cacheFile, err error) {
 	return file, nil
 }
 
-// cacheWriter is the loop that saves the cache file soon after its content changes.
 type cacheWriter struct {
 	*env
 	view      *view
@@ -94,7 +93,6 @@ func (w *cacheWriter) write() error {
 // so that neither a wall clock that jumps nor a long stop makes anything old. The cache file carries it over a restart.
 type runClock struct{ base, started time.Time }
 
-// resumeClock goes on from the latest time in the file.
 func resumeClock(file cacheFile) runClock {
 	c := runClock{base: file.Clock, started: time.Now()}
 	for _, e := range file.Entries {

@@ -26,7 +26,6 @@ func (v *view) outdated() (q *query, due, overdue bool) {
 	return q, v.snap.ban == nil && (len(q.Names) > 0 || v.snap.replica == nil && summaryDue), overdue
 }
 
-// queryFor returns a query for one name.
 func (v *view) queryFor(name string) *query {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
@@ -130,7 +129,6 @@ func (v *view) exportCache() cacheFile {
 	return file
 }
 
-// describeCache returns the entries for Status, in order of name.
 func (v *view) describeCache() (entries []CacheEntry) {
 	v.mu.RLock()
 	defer v.mu.RUnlock()

@@ -19,7 +19,6 @@ const (
 
 // request sets exactly one of the fields after Forwarded.
 type request struct {
-	// From and Incarnation identify the member that asks.
 	From        string        `json:"from"`
 	Incarnation uint64        `json:"incarnation"`
 	Process     process       `json:"process,omitzero"`    // comes with Hello
@@ -70,7 +69,6 @@ type reply struct {
 	Owned   map[string]raftfsm.Record `json:"owned,omitempty"` // by object name
 }
 
-// helloReply says who answers at an address.
 type helloReply struct {
 	QMID      string   `json:"qmid"`
 	Name      string   `json:"name"`
@@ -105,7 +103,6 @@ type queryResult struct {
 	Asker      raftfsm.OwnerStatus `json:"standing"`
 }
 
-// entry is all that the directory has under one name.
 type entry struct {
 	Digest   string    `json:"digest"`
 	Listings []listing `json:"listings,omitempty"`
@@ -136,7 +133,6 @@ func (p position) covers(other position) bool {
 // after reports that p is in the same group as other, and newer.
 func (p position) after(other position) bool { return p.Group == other.Group && p.Index > other.Index }
 
-// refusedError is a reply's Refusal.
 type refusedError string
 
 func (e refusedError) Error() string { return string(e) }

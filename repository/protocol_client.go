@@ -29,19 +29,16 @@ func newClient(env *env, tracker *tracker, ownState *ownStateStore) *client {
 	return &client{env: env, tracker: tracker, ownState: ownState, process: self}
 }
 
-// fromSelf names this member as the sender of a request.
 func (c *client) fromSelf(req request) request {
 	req.From, req.Incarnation = c.config.QMID, c.ownState.read().Version.Incarnation
 	return req
 }
 
-// hello asks who is at address.
 func (c *client) hello(ctx context.Context, address string) (helloReply, error) {
 	answer, err := c.call(ctx, address, c.fromSelf(request{Hello: true, Process: c.process}))
 	return answer.Hello, err
 }
 
-// call makes one request of the member at address.
 func (c *client) call(ctx context.Context, address string, req request) (reply, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.settings.RequestTimeout)
 	defer cancel()
@@ -111,7 +108,7 @@ func (c *client) toLeader(ctx context.Context, req request) (raftfsm.Outcome, er
 		switch {
 		case snap.node == nil || snap.raft.Group != req.Group:
 			return raftfsm.Outcome{}, fmt.Errorf("%s is not in Raft group %s", c.config.Name, req.Group)
-		case c.config.DiskHung():
+		case c.config.DiskHung != nil && c.config.DiskHung():
 			return raftfsm.Outcome{}, fmt.Errorf("the disk of %s does not answer", c.config.Name)
 		case snap.raft.Leading():
 			answer.Outcome, err = applyAsLeader(ctx, snap, req)

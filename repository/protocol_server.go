@@ -8,7 +8,6 @@ import (
 	"github.com/ferrymq/ferry/internal/transport/portmux"
 )
 
-// server answers the other members' requests.
 type server struct {
 	*env
 	tracker *tracker
@@ -16,7 +15,6 @@ type server struct {
 	client  *client
 }
 
-// serve answers one look-up stream.
 func (s *server) serve(conn *portmux.Conn) {
 	started := s.tasks.Go(func(ctx context.Context) {
 		defer conn.Close()

@@ -4,7 +4,6 @@ import "time"
 
 // Declaration is everything that a queue manager has to say about itself in one cluster. Any part may be missing.
 type Declaration struct {
-	// Full makes the queue manager a full repository.
 	Full      bool
 	Suspended bool
 	// Draining says that a suspended member is also handing its messages over.
@@ -67,7 +66,6 @@ const (
 	MemberNote Kind = "NOTE"
 )
 
-// Bind says when a producer's destination is chosen.
 type Bind string
 
 // The bindings are spelt as DEFBIND shows them.
@@ -139,14 +137,11 @@ type Instance struct {
 // The asker's own part of it is as last declared, published or not.
 type Answer struct {
 	Instances []Instance
-	// Members are the queue managers that bear the name.
-	Members []*Member
+	Members   []*Member
 }
 
-// Empty reports that nothing in the cluster has the name.
 func (a Answer) Empty() bool { return len(a.Instances) == 0 && len(a.Members) == 0 }
 
-// Peer is a member with the address at which to call it.
 type Peer struct {
 	QMID     string   `json:"qmid"`
 	Name     string   `json:"name"`

@@ -58,7 +58,6 @@ func (s *snapshot) readGossip() {
 	}
 }
 
-// readRaft fills in what the own Raft node knows.
 func (s *snapshot) readRaft() {
 	if s.node == nil {
 		return
@@ -119,7 +118,6 @@ func (s *snapshot) isBanned(qmid string) bool {
 	return s.replica != nil && s.replica.OwnerStatus(qmid).Ban != nil
 }
 
-// sameAnswers reports that look-ups give the same answers under both snapshots.
 func (s *snapshot) sameAnswers(other *snapshot) bool {
 	sameRecords := s.own == other.own || s.own != nil && other.own != nil && s.own.digest == other.own.digest
 	return sameRecords && s.ban == other.ban && s.self == other.self && s.seedsTriedOnce == other.seedsTriedOnce &&

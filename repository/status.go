@@ -6,7 +6,6 @@ import (
 	"time"
 )
 
-// Role is a queue manager's part in a cluster.
 type Role string
 
 const (
@@ -15,11 +14,9 @@ const (
 	Full      Role = "full"
 )
 
-// Status describes a repository to an operator.
 type Status struct {
-	Cluster string
-	Role    Role
-	// Address is the advertised one.
+	Cluster   string
+	Role      Role
 	Address   string
 	Suspended bool
 	Draining  bool
@@ -40,15 +37,13 @@ type Status struct {
 	Warnings []string
 }
 
-// RaftStatus is a full repository's view of its group.
 type RaftStatus struct {
 	// State is "leader", "follower" or "candidate".
 	State string
 	// Leader is the name of the leading queue manager, if there is one.
-	Leader string
-	Voters []Voter
-	Term   uint64
-	// LastIndex and SnapshotIndex are positions in the Raft log.
+	Leader        string
+	Voters        []Voter
+	Term          uint64
 	LastIndex     uint64
 	SnapshotIndex uint64
 	// Quorum reports that the group has a leader, and so can take changes.
@@ -57,12 +52,10 @@ type RaftStatus struct {
 	CaughtUp bool
 }
 
-// Voter is one server of the Raft group.
 type Voter struct {
-	ID   string
-	QMID string
-	Name string
-	// Instance is blank unless the queue manager is replicated.
+	ID       string
+	QMID     string
+	Name     string
 	Instance string
 	// Voting is false while the server catches up.
 	Voting   bool
@@ -73,10 +66,9 @@ type Voter struct {
 type SeedStatus struct {
 	Channel   string
 	Addresses []string
-	// QMID and Name identify the member that was reached.
-	QMID  string
-	Name  string
-	Error string
+	QMID      string
+	Name      string
+	Error     string
 	// Removed reports that the seed's member was removed by force. Error then says what to do.
 	Removed bool
 }

@@ -8,12 +8,10 @@ import (
 	"strings"
 )
 
-// warnings collects the lines of Status.Warnings.
 type warnings []string
 
 func (w *warnings) add(format string, args ...any) { *w = append(*w, fmt.Sprintf(format, args...)) }
 
-// warnings lists every problem that a status shows, and the loops' last errors.
 func (r *Repository) warnings(snap *snapshot, s Status, advice advisor) []string {
 	w := slices.Concat(warnings(advice.warnings()), r.memberWarnings(snap, s, advice))
 	if snap.joined() {
@@ -26,7 +24,6 @@ func (r *Repository) warnings(snap *snapshot, s Status, advice advisor) []string
 	return slices.DeleteFunc(w, func(line string) bool { return line == "" })
 }
 
-// memberWarnings are about this member: its ban, address, seeds, unpublished changes and cache.
 func (r *Repository) memberWarnings(snap *snapshot, s Status, advice advisor) warnings {
 	w := warnings{s.Banned}
 	switch {
@@ -62,7 +59,6 @@ func (r *Repository) memberWarnings(snap *snapshot, s Status, advice advisor) wa
 	return w
 }
 
-// addGroup warns of a directory that is out of reach, split or incomplete.
 func (w *warnings) addGroup(snap *snapshot, s Status) {
 	switch {
 	// The winning group delays nobody while it has a leader, and the other may be a dead member that still seems up.
@@ -79,7 +75,6 @@ func (w *warnings) addGroup(snap *snapshot, s Status) {
 	}
 }
 
-// addVoters warns of a lost quorum, and of voters that are down or too few.
 func (w *warnings) addVoters(s Status, advice advisor) {
 	var voters int
 	var away, replaced []string

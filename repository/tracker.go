@@ -75,7 +75,6 @@ func (t *tracker) refresh() {
 	t.notify(answersChanged, t.logEvents(old, snap)...)
 }
 
-// notify wakes the loops, with events for the queue manager.
 func (t *tracker) notify(answersChanged bool, cameUp ...string) {
 	t.eventsMu.Lock()
 	t.events = events{t.events.answersChanged || answersChanged, append(t.events.cameUp, cameUp...)}
@@ -83,7 +82,6 @@ func (t *tracker) notify(answersChanged bool, cameUp ...string) {
 	t.changed.Notify()
 }
 
-// collect makes the snapshot that follows old.
 func (t *tracker) collect(old *snapshot) *snapshot {
 	in := &t.inputs
 	snap := &snapshot{qmid: t.config.QMID, own: in.own.Load(), ban: t.ownState.read().Ban, pool: in.pool.Load(), node: in.node.Load()}
@@ -167,7 +165,6 @@ func (t *tracker) wait(ctx context.Context, done func(*snapshot) bool) error {
 	}
 }
 
-// waitAtMost is wait with a time limit. It reports whether done became true.
 func (t *tracker) waitAtMost(ctx context.Context, limit time.Duration, done func(*snapshot) bool) bool {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()

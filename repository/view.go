@@ -24,7 +24,6 @@ type view struct {
 	members map[memberKey]*Member
 }
 
-// memberKey identifies one version of a member's record.
 type memberKey struct {
 	qmid    string
 	updated int64
@@ -88,7 +87,6 @@ func (v *view) completeAnswer(name string) (Answer, bool) {
 	return v.resolve(name)
 }
 
-// ownAnswer returns this member's own part of an answer.
 func (v *view) ownAnswer(name string) Answer {
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -292,7 +290,6 @@ func (v *view) listObjects() (instances []Instance) {
 	return instances
 }
 
-// ownStatus returns what the directory had of this member, and at which position.
 func (v *view) ownStatus() (raftfsm.OwnerStatus, position) {
 	v.mu.RLock()
 	defer v.mu.RUnlock()

@@ -50,10 +50,8 @@ func (m *Manager) Drain(ctx context.Context, cluster string) error {
 	return nil
 }
 
-// Draining reports whether Drain is in force.
 func (m *Manager) Draining(cluster string) bool { return m.suspensionIn(cluster).Draining }
 
-// Resume undoes Suspend and Drain.
 func (m *Manager) Resume(ctx context.Context, cluster string) error {
 	if err := m.setSuspension(cluster, func(s *suspension) { *s = suspension{} }); err != nil {
 		return err

@@ -9,7 +9,6 @@ import (
 	"github.com/ferrymq/ferry/repository"
 )
 
-// clusteredDefinitions returns the definitions that name a cluster, or a namelist of clusters.
 func (m *Manager) clusteredDefinitions() []object.Definition {
 	all := slices.Concat(m.QMgr.Catalog.Definitions(object.QMgrs), m.QMgr.Catalog.Definitions(object.Channels), m.QMgr.Catalog.Definitions(object.Queues), m.QMgr.Catalog.Definitions(object.Topics))
 	return slices.DeleteFunc(all, func(def object.Definition) bool { return !def.Clustered() })

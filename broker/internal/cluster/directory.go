@@ -38,7 +38,6 @@ func (c *candidateCache) get(name string) *cachedCandidates {
 	return entry
 }
 
-// cachedCandidates holds candidates with the inputs that they were made from.
 type cachedCandidates struct {
 	answers       []clusterAnswer
 	healthChanges uint64

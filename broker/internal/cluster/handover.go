@@ -38,7 +38,6 @@ type handover struct {
 	move route.Move
 }
 
-// Progress describes the handover of one queue.
 type Progress struct {
 	Moved   int
 	Staying int   // Messages that have moved too often, or are too long for every other queue instance.
@@ -52,7 +51,6 @@ func (m *Manager) Handovers() map[string]Progress {
 	return maps.Clone(m.mover.progress)
 }
 
-// HasConsumer reports whether a queue counts as served.
 func HasConsumer(status qmgr.QueueStatus) bool {
 	return status.Inputs > 0 || time.Since(status.LastInputClosed) < consumerLinger
 }

@@ -23,7 +23,6 @@ import (
 	"github.com/ferrymq/ferry/repository"
 )
 
-// Config is what a Manager is built on.
 type Config struct {
 	QMgr     *qmgr.Manager
 	Channels *channel.Manager
@@ -46,8 +45,7 @@ type Site struct {
 	Settings repository.Settings
 	Logger   hclog.Logger // May be nil.
 	// OnCopy is called if this process turns out to be a copy of a running member, and so must stop. It may be nil.
-	OnCopy func(error)
-	// DiskHung reports that the disk has stopped answering. It may be nil.
+	OnCopy   func(error)
 	DiskHung func() bool
 }
 

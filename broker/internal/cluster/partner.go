@@ -39,7 +39,6 @@ func isBetterPartner(a, b *repository.Member) bool {
 	return a.Updated.Before(b.Updated)
 }
 
-// whyNoPartner explains to an operator why a cluster sender has no partner.
 func (m *Manager) whyNoPartner(name string) error {
 	for _, ms := range m.clusters.connected() {
 		status := ms.repository.Status()

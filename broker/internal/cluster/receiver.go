@@ -69,7 +69,6 @@ func (s Site) advertisedReceiver(def object.Definition) repository.Receiver {
 	return r
 }
 
-// completeConnName completes a CONNAME that is blank, or only a port.
 func (s Site) completeConnName(conname string) (string, []string) {
 	addresses, _ := object.ParseConnName(conname) // Checked when it was defined.
 	switch {

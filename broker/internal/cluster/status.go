@@ -144,7 +144,6 @@ func (m *Manager) Roster(ctx context.Context, cluster string) ([]repository.Peer
 	return ms.repository.Roster(ctx), nil
 }
 
-// Statuses describes each cluster's repository.
 func (m *Manager) Statuses() (all []repository.Status) {
 	for _, ms := range m.clusters.all() {
 		switch {

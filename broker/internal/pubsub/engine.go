@@ -6,8 +6,8 @@
 //   - [SubscriptionManager] checks requests for subscriptions (subscribe.go) and stores them (subscription_store.go);
 //   - [Dispatcher] (publish.go) copies a publication to its subscribers;
 //   - [RetainedStore] (retained.go) keeps retained publications;
-//   - [WaitingCopies] (waiting.go) keeps the copies that a subscriber cannot take yet, for as long as retry.go says;
-//   - [PublisherRegistry] (publishers.go) and rfh_subscriber.go serve the queued interface, in package rfhcommands.
+//   - [WaitingCopies] (waiting.go) keeps the copies that a subscriber cannot take yet, and retries them;
+//   - [PublisherRegistry] and [RFHRegistration] (rfh_registrations.go) serve the queued interface, in package rfhcommands.
 package pubsub
 
 import (
@@ -51,11 +51,9 @@ type shared struct {
 	published, delivered, missed atomic.Uint64 // See Totals.
 }
 
-// Remote carries publications to other queue managers.
 type Remote interface {
 	// Forward adds a copy for each queue manager that wants the publication.
 	Forward(ctx context.Context, fanout *qmgr.Fanout, p *Publication) (afterCommit func(), err error)
-	// Retract tells the other queue managers to delete a topic's retained publication.
 	Retract(ctx context.Context, unit *qmgr.Unit, topic string) error
 }
 
@@ -72,7 +70,9 @@ func Open(qm *qmgr.Manager, logger hclog.Logger) (*Engine, error) {
 		shared: common, retained: e.Retained, changes: &e.Changes, table: table.Open[Options](qm.Tables(), table.Subscriptions),
 	}
 	e.Dispatcher = &Dispatcher{shared: common, retained: e.Retained, waiting: queues, expire: e.Subscriptions.expire}
-	if err := errors.Join(err, e.Retained.load(), e.Publishers.load(), e.Subscriptions.load()); err != nil {
+	var publishersErr error
+	e.Publishers.byKey, publishersErr = e.Publishers.table.All()
+	if err := errors.Join(err, publishersErr, e.Retained.load(), e.Subscriptions.load()); err != nil {
 		return nil, err
 	}
 	qm.Catalog.Guard(tree.checkDefinition)

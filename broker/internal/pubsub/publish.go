@@ -24,7 +24,6 @@ type Source struct {
 	Stamp int64  `json:"stamp,omitempty"` // Unix nanoseconds. Only a retained publication has one.
 }
 
-// Publication is a message on its way through the engine.
 type Publication struct {
 	Message  *message.Message // Its Publication field is set.
 	Source   Source
@@ -97,7 +96,6 @@ func (s *Subscription) isGone(cause error) bool {
 	return s.ended.Load() || s.RFH != nil && s.RFH.Temporary && (errors.Is(cause, reason.UnknownObjectName) || errors.Is(cause, reason.QueueDeleted))
 }
 
-// Dispatcher copies publications to the subscribers here and to other queue managers.
 type Dispatcher struct {
 	*shared
 	retained *RetainedStore
@@ -245,5 +243,4 @@ func (d *Dispatcher) handleRefusal(ctx context.Context, fanout *qmgr.Fanout, s *
 	return nil
 }
 
-// CountMissed counts a copy that was dropped.
 func (d *Dispatcher) CountMissed() { d.missed.Add(1) }

@@ -17,7 +17,6 @@ import (
 	"github.com/ferrymq/ferry/internal/wake"
 )
 
-// SubscriptionManager creates, opens, alters and deletes subscriptions.
 type SubscriptionManager struct {
 	*shared
 	retained *RetainedStore
@@ -137,7 +136,6 @@ func (s *Subscription) satisfies(wanted *Subscription) bool {
 		s.Durable == wanted.Durable && s.Managed() && (!s.API || s.Shared == wanted.Shared && s.NoLocal == wanted.NoLocal)
 }
 
-// Resume opens a subscription that exists.
 func (m *SubscriptionManager) Resume(ctx context.Context, name string) (*Handle, error) {
 	m.changing.Lock()
 	defer m.changing.Unlock()

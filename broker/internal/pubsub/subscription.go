@@ -22,7 +22,6 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/topic"
 )
 
-// The names of managed queues begin with these.
 const (
 	durablePrefix    = "SYSTEM.MANAGED.DURABLE."
 	nonDurablePrefix = "SYSTEM.MANAGED.NDURABLE."
@@ -96,12 +95,10 @@ func (s *Subscription) ID() message.ID {
 	return message.ID(digest[:len(message.ID{})])
 }
 
-// Managed reports whether the subscription's queue is created and deleted with it.
 func (s *Subscription) Managed() bool {
 	return object.DestinationClass.Of(s.Definition) == object.Managed
 }
 
-// Destination returns the queue that gets the publications.
 func (s *Subscription) Destination() route.Address { return s.target.Address }
 
 // Expires returns the zero time for a subscription that never expires.
@@ -112,7 +109,6 @@ func (s *Subscription) Expires() time.Time {
 	return s.Created.Add(time.Duration(object.Expiry.Of(s.Definition)) * (time.Second / 10))
 }
 
-// Handles counts the applications that have the subscription open.
 func (s *Subscription) Handles() int { return int(s.handles.Load()) }
 
 // Messages counts the copies put since the queue manager started, and returns the time of the last.
@@ -143,7 +139,6 @@ func (s *Subscription) hasLocalScope(tree *TopicTree) bool {
 	return object.SubscribeScope.Of(s.Definition) == "QMGR" || object.SubscribeScope.Of(tree.Settings(s.prefix).Definition) == "QMGR"
 }
 
-// SubscriptionIndex finds subscriptions by name, by managed queue and by topic.
 type SubscriptionIndex struct {
 	qmgrName string
 
@@ -185,14 +180,12 @@ func (x *SubscriptionIndex) match(found []*Subscription, text string) (_ []*Subs
 	return found, x.serial
 }
 
-// ByName returns the subscription with that name, or nil.
 func (x *SubscriptionIndex) ByName(name string) *Subscription {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 	return x.byName[name]
 }
 
-// Find returns the subscription with that name, or an error for the user.
 func (x *SubscriptionIndex) Find(name string) (*Subscription, error) {
 	if s := x.ByName(name); s != nil {
 		return s, nil
@@ -200,14 +193,12 @@ func (x *SubscriptionIndex) Find(name string) (*Subscription, error) {
 	return nil, reason.Errorf(reason.NoSubscription, "queue manager %s has no subscription %s; names are case-sensitive", x.qmgrName, object.Quote(name))
 }
 
-// ByManagedQueue returns the subscription whose managed queue has that name, or nil.
 func (x *SubscriptionIndex) ByManagedQueue(name string) *Subscription {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 	return x.byQueue[name]
 }
 
-// WithPattern lists the subscriptions that have exactly that pattern.
 func (x *SubscriptionIndex) WithPattern(pattern topic.Pattern) []*Subscription {
 	x.mu.RLock()
 	defer x.mu.RUnlock()

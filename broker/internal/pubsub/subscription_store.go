@@ -73,7 +73,6 @@ func (m *SubscriptionManager) activate(old, s *Subscription, withRetained bool) 
 	return m.retained.set.matching(s.Pattern)
 }
 
-// modelQueue returns the model from which the subscription's managed queue is made.
 func (m *SubscriptionManager) modelQueue(s *Subscription) (object.Definition, error) {
 	key := object.TopicDurableModel
 	if !s.Durable {

@@ -28,10 +28,8 @@ type ClusterTopic struct {
 
 func (c *ClusterTopic) Cluster() string { return object.Cluster.Of(c.Definition) }
 
-// Root returns the topic string.
 func (c *ClusterTopic) Root() string { return object.TopicString.Of(c.Definition) }
 
-// ViaHost reports whether the topic has CLROUTE(TOPICHOST).
 func (c *ClusterTopic) ViaHost() bool { return object.ClusterRoute.Of(c.Definition) == "TOPICHOST" }
 
 // Stream is a queue of the queued interface, and the topic string under which its topics lie.
@@ -66,7 +64,6 @@ type resolvedTree struct {
 	longest  int             // The length of the longest key in byString.
 }
 
-// topicNode is all that is defined at one topic string.
 type topicNode struct {
 	local     object.Definition
 	clustered *ClusterTopic

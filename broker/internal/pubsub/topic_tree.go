@@ -57,7 +57,6 @@ func (t *TopicTree) update(before, after object.Definition) bool {
 	return true
 }
 
-// checkDefinition refuses a DEFINE or ALTER of a topic object that the tree cannot take.
 func (t *TopicTree) checkDefinition(before, after object.Definition) error {
 	if !isTopic(after) {
 		return nil
@@ -76,7 +75,6 @@ func (t *TopicTree) checkDefinition(before, after object.Definition) error {
 	return nil
 }
 
-// ReplaceClusterTopics replaces all that is known of the clusters' topics.
 func (t *TopicTree) ReplaceClusterTopics(all []ClusterTopic) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -101,7 +99,6 @@ func (t *TopicTree) Settings(text string) *Settings { return t.current().setting
 // Streams lists the streams of the queued interface, in order of name.
 func (t *TopicTree) Streams() []Stream { return t.current().streams }
 
-// TopicString returns the topic string of a topic object that is defined here or in a cluster.
 func (t *TopicTree) TopicString(name string) (text string, found bool) {
 	text, found = t.current().byName[name]
 	return text, found
@@ -124,7 +121,6 @@ func (t *TopicTree) checkEnabled() error {
 	return nil
 }
 
-// checkSubscribable refuses a new subscription that the settings of its topic forbid.
 func (t *TopicTree) checkSubscribable(s *Subscription) error {
 	switch def := t.Settings(s.prefix).Definition; {
 	case object.TopicSubscribe.Of(def) == "DISABLED":

@@ -34,7 +34,6 @@ func (v view) equal(other view) bool {
 	})
 }
 
-// find returns the topic with that topic string, or nil.
 func (v view) find(root string) *pubsub.ClusterTopic {
 	if i := slices.IndexFunc(v.Topics, func(t pubsub.ClusterTopic) bool { return t.Root() == root }); i >= 0 {
 		return &v.Topics[i]
@@ -120,7 +119,6 @@ func (c *ClusterViews) Bridges() (bridges []string) {
 	return slices.Compact(bridges)
 }
 
-// enabled applies PSCLUS.
 func (c *ClusterViews) enabled() bool { return object.PubSubCluster.Of(c.qm.Catalog.QMgrDefinition()) }
 
 // Advertise publishes this member's cluster topics, and the hierarchy that it is in.

@@ -2,8 +2,8 @@
 //
 // Everything is a message to the partner's SYSTEM.INTER.QMGR.PUBS (protocol.go). It is put and got in one unit of work
 // with its cause or its effects, so channels make it arrive exactly once. Each queue manager works out which patterns
-// it wants (demand.go) and tells its partners (announcer.go, tasks.go). They record those as proxy subscriptions
-// (inbox.go, proxies.go), and send it only the publications that match (forward.go, waiting.go, multicast.go).
+// it wants (demand.go) and tells its partners (announcer.go). They record those as proxy subscriptions
+// (inbox.go, proxies.go), and send it only the publications that match (forward.go, multicast.go).
 //
 // The partners form a tree, which prevents duplicates (hierarchy.go, cluster_topics.go). Where several queue managers
 // of one hierarchy are in a cluster, only the first by name, the bridge, exchanges publications with that cluster.
@@ -26,7 +26,6 @@ import (
 	"github.com/ferrymq/ferry/repository"
 )
 
-// Config is what a Federation is built on.
 type Config struct {
 	QMgr     *qmgr.Manager
 	Engine   *pubsub.Engine
@@ -74,7 +73,6 @@ func Open(config Config) (*Federation, error) {
 	return f, nil
 }
 
-// Start begins to exchange messages with the partners.
 func (f *Federation) Start() {
 	announcer := &announcer{
 		stores: f.stores, forwarder: f.forwarder,
@@ -91,7 +89,6 @@ func (f *Federation) Start() {
 	f.loops.Go(func(ctx context.Context) { f.Engine.Waiting.Run(ctx, f.Clusters) })
 }
 
-// Close returns once every loop has ended.
 func (f *Federation) Close() {
 	f.loops.Stop()
 	for _, group := range f.Multicast.state.Load().joined {
@@ -99,7 +96,6 @@ func (f *Federation) Close() {
 	}
 }
 
-// Waiting lists the waiting queues of partners and of subscriptions.
 func (f *Federation) Waiting() []waiting.Status {
 	return append(f.forwarder.waiting.Statuses(), f.Engine.Waiting.Queues.Statuses()...)
 }

@@ -103,7 +103,6 @@ func describeCycle(path []string, name string) string {
 	return fmt.Sprintf("it would form a cycle, %s > %s: ALTER QMGR PARENT on one of them", strings.Join(path[slices.Index(path, name):], " > "), name)
 }
 
-// Hierarchy keeps this queue manager's links to its parent and children.
 type Hierarchy struct {
 	qm      *qmgr.Manager
 	logger  hclog.Logger
@@ -198,7 +197,6 @@ func (h *Hierarchy) ResetLink(name string, isParent bool) error {
 	})
 }
 
-// Relation describes the link to the parent or to a child.
 type Relation struct {
 	QMgr     string
 	IsParent bool

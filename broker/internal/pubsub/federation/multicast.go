@@ -151,14 +151,12 @@ func (g *MulticastGroups) receive(cluster string, payload []byte) {
 	}
 }
 
-// GroupStatus describes one multicast group.
 type GroupStatus struct {
 	Cluster, CommInfo, Address string
 	Why                        string // Why the group could not be joined, if it could not.
 	multicast.Counts
 }
 
-// Groups lists the groups that the cluster topics call for, in order.
 func (g *MulticastGroups) Groups() (all []GroupStatus) {
 	state := g.state.Load()
 	for key, group := range state.joined {

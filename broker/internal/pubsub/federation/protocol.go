@@ -44,7 +44,6 @@ const (
 	kindNotice      messageKind = "notice"     // The body is a notice.
 )
 
-// viaCluster returns a cluster's entry in header.Via.
 func viaCluster(cluster string) string { return "cluster " + cluster }
 
 func (h header) encode() string {
@@ -74,7 +73,6 @@ type interest struct {
 	Relayed bool `json:"relayed,omitempty"` // A topic host wants it on behalf of other members.
 }
 
-// notice tells a partner of a change in interests or in the hierarchy.
 type notice struct {
 	Kind noticeKind `json:"kind"`
 

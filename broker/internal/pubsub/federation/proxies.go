@@ -145,7 +145,6 @@ type Proxy struct {
 	Pattern       topic.Pattern
 }
 
-// All lists the proxy subscriptions, in order.
 func (t *ProxyTable) All() (all []Proxy) {
 	for l, interests := range t.snapshot() {
 		for _, i := range interests {

@@ -47,7 +47,6 @@ type datagram struct {
 	payload  []byte
 }
 
-// codec reads and writes the datagrams of one cluster's group.
 type codec struct {
 	prefix string
 	signed byte

@@ -23,10 +23,8 @@ import (
 	"github.com/ferrymq/ferry/internal/wake"
 )
 
-// MaxPayload is the most bytes that Send takes.
 const MaxPayload = 2 << 20
 
-// Settings say which group is joined, and how.
 type Settings struct {
 	Group     netip.AddrPort
 	Cluster   string
@@ -35,7 +33,6 @@ type Settings struct {
 	Heartbeat time.Duration
 }
 
-// Config describes one member's use of a group.
 type Config struct {
 	Settings
 	Name    string

@@ -11,8 +11,7 @@ import (
 const (
 	requestInterval = 10 * time.Millisecond
 	maxRequested    = 128
-	// gapTimeout is how long a gap may stay unrepaired, as when its sender has died.
-	gapTimeout = 5 * time.Second
+	gapTimeout      = 5 * time.Second
 	// Bounds on what senders can make a receiver keep.
 	maxSessions = 1024
 	maxBuffered = 64 << 20

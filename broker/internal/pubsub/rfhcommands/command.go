@@ -67,7 +67,6 @@ func (c *command) has(option string) bool { return slices.Contains(c.options, op
 
 func (c *command) value(parameter string) string { return c.header.Value(prefix + parameter) }
 
-// fault returns an error, and records the parameter that the response blames.
 func (c *command) fault(parameter string, code reason.Code, format string, args ...any) error {
 	c.faulty = prefix + parameter
 	return reason.Errorf(code, format, args...)
@@ -196,7 +195,6 @@ func (c *command) pattern(text string) topic.Pattern {
 	return topic.Pattern{Text: text, ByChar: true}.Under(c.stream.Root)
 }
 
-// address returns the publisher's or subscriber's queue.
 func (c *command) address() route.Address {
 	return route.Address{Queue: cmp.Or(c.value("QName"), c.message.ReplyToQueue), QMgr: cmp.Or(c.value("QMgrName"), c.message.ReplyToQMgr)}
 }
@@ -234,7 +232,6 @@ func (c *command) authorize(ctx context.Context) error {
 	return nil
 }
 
-// publisher returns the sender's registration for a topic.
 func (c *command) publisher(topic string) pubsub.Publisher {
 	to := c.address()
 	p := pubsub.Publisher{Topic: topic, Stream: c.stream.Name, Queue: to.Queue, QMgr: to.QMgr}

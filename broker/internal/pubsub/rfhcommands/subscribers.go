@@ -14,7 +14,6 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// maxIdentities bounds the MQPSSubIdentity values that share one subscription.
 const maxIdentities = 256
 
 // owns reports whether the command's sender made the subscription. That identity is kept as the subscription's
@@ -46,7 +45,6 @@ func (r *reader) find(c *command, text string) (*pubsub.Subscription, error) {
 	return nil, reason.Errorf(reason.DuplicateSubscription, "%s has several subscriptions to %s: give MQPSSubName", c.address(), object.Quote(text))
 }
 
-// ownSubscriptions lists the sender's subscriptions to that topic.
 func (r *reader) ownSubscriptions(c *command, text string) []*pubsub.Subscription {
 	return slices.DeleteFunc(r.engine.Index.WithPattern(c.pattern(text)), func(s *pubsub.Subscription) bool { return !c.owns(s) })
 }
