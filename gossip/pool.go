@@ -60,6 +60,7 @@ type Pool[S comparable, N any] struct {
 	tasks     *background.Group
 	closing   sync.Once
 
+	// updating serialises memberlist's UpdateNode and Leave.
 	updating sync.Mutex
 }
 

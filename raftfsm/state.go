@@ -7,7 +7,7 @@
 // Applying a command reads no clock, depends on no map order, and is idempotent.
 //
 // The directory is in state.go, the commands in command.go and their rules in apply.go; fsm.go gives them to Raft.
-// A [Node] is in node.go, open.go, group.go and transport.go. Its files are kept by store.go, database.go and
+// A [Node] is in node.go, open.go and transport.go. Its files are kept by store.go, database.go and
 // snapshots.go, and checked for damage by check.go and boltfile.go.
 package raftfsm
 

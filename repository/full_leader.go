@@ -15,7 +15,7 @@ func applyAsLeader(ctx context.Context, snap *snapshot, req request) (raftfsm.Ou
 		}
 		return snap.node.Apply(ctx, raftfsm.Command{Publish: req.Publish})
 	}
-	snap, err := afterBarrier(ctx, snap) // The other requests are judged by what the directory holds.
+	snap, err := afterBarrier(ctx, snap) // The other requests depend on what the directory holds.
 	if err != nil {
 		return raftfsm.Outcome{}, err
 	}

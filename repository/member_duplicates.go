@@ -17,7 +17,6 @@ import (
 type duplicateGuard struct {
 	*env
 	client   *client
-	self     process
 	backoff  backoff
 	yielding sync.Once
 	lastCopy atomic.Pointer[process] // the last copy of this member that has called it
@@ -29,13 +28,13 @@ func (p process) isOtherInstance(other process) bool {
 }
 
 func (g *duplicateGuard) isDuplicate(hello helloReply) bool {
-	return hello.QMID == g.config.QMID && hello.Process.ID != g.self.ID && !g.self.isOtherInstance(hello.Process)
+	return hello.QMID == g.config.QMID && hello.Process.ID != g.client.self.ID && !g.client.self.isOtherInstance(hello.Process)
 }
 
 func (g *duplicateGuard) copyError(original helloReply, address string) error {
 	return fmt.Errorf("%w: %s (QMID %s) has run at %s since %s, and this process, at %s, has a copy of its data directory. "+
 		"Stop one of them, or give this one an empty directory and a name of its own",
-		ErrCopy, original.Name, original.QMID, address, original.Process.Started.Format(time.RFC3339), g.self.Where)
+		ErrCopy, original.Name, original.QMID, address, original.Process.Started.Format(time.RFC3339), g.client.self.Where)
 }
 
 // checkAtStart calls the address at which this member last ran, and any at which a full repository sees it.
@@ -81,7 +80,7 @@ func (g *duplicateGuard) step(snap *snapshot) time.Duration {
 	}
 	for _, address := range suspects {
 		hello, _ := g.client.hello(g.tasks.Context(), address)
-		if g.isDuplicate(hello) && hello.Process.Started.Before(g.self.Started) {
+		if g.isDuplicate(hello) && hello.Process.Started.Before(g.client.self.Started) {
 			g.yieldTo(hello, address)
 		}
 	}
@@ -101,7 +100,7 @@ func (g *duplicateGuard) yieldTo(original helloReply, address string) {
 
 // noteCaller logs a warning, once for each, if a Hello comes from a younger copy of this member.
 func (g *duplicateGuard) noteCaller(req request) {
-	if caller := req.Process; req.From == g.config.QMID && caller.Started.After(g.self.Started) && !g.self.isOtherInstance(caller) {
+	if caller := req.Process; req.From == g.config.QMID && caller.Started.After(g.client.self.Started) && !g.client.self.isOtherInstance(caller) {
 		if last := g.lastCopy.Swap(&caller); last == nil || last.ID != caller.ID {
 			g.log.Warn(g.warning())
 		}
@@ -115,5 +114,5 @@ func (g *duplicateGuard) warning() string {
 		return ""
 	}
 	return fmt.Sprintf("a copy of %s's data directory was started at %.200s (%s) while this one runs at %s, and was told to stop; delete the copy",
-		g.config.Name, last.Where, last.Started.Format(time.RFC3339), g.self.Where)
+		g.config.Name, last.Where, last.Started.Format(time.RFC3339), g.client.self.Where)
 }

@@ -58,7 +58,7 @@ func assemble(config Config) (*Repository, error) {
 	r.notifier = &notifier{env: env, tracker: r.tracker, view: r.view}
 
 	// What every member does.
-	r.guard = &duplicateGuard{env: env, client: r.client, self: r.client.process}
+	r.guard = &duplicateGuard{env: env, client: r.client}
 	r.contacts = &contactLoop{env: env, tracker: r.tracker, seeds: r.seeds, view: r.view, client: r.client, guard: r.guard}
 	r.publisher = newPublisher(env, r.tracker, r.ownState, r.view, r.client, r.notifier)
 	r.gossip = &gossipLoop{env: env, tracker: r.tracker, ownState: r.ownState, notifier: r.notifier, published: r.publisher.progress}
@@ -99,7 +99,8 @@ func (r *Repository) start() (err error) {
 		r.tracker.run(r.publisher.step)
 	}
 	r.tracker.run(r.raft.step)
-	r.tracker.run((&revalidator{fetcher: r.fetcher}).step)
+	revalidator := &revalidator{fetcher: r.fetcher}
+	r.tracker.run(revalidator.step)
 	r.tracker.run(r.cacheWriter.step)
 	r.tracker.run(r.guard.step)
 	r.tracker.run(r.tracker.runCallbacks)

@@ -19,14 +19,14 @@ type client struct {
 	*env
 	tracker  *tracker
 	ownState *ownStateStore
-	process  process // this one
+	self     process
 }
 
 func newClient(env *env, tracker *tracker, ownState *ownStateStore) *client {
 	host, _ := os.Hostname()
 	where := fmt.Sprintf("%s on host %s", env.config.Mux.Addr(), host)
 	self := process{ID: rand.Text(), Started: time.Now().UTC(), Where: where, Instance: env.config.Instance}
-	return &client{env: env, tracker: tracker, ownState: ownState, process: self}
+	return &client{env: env, tracker: tracker, ownState: ownState, self: self}
 }
 
 func (c *client) fromSelf(req request) request {
@@ -35,7 +35,7 @@ func (c *client) fromSelf(req request) request {
 }
 
 func (c *client) hello(ctx context.Context, address string) (helloReply, error) {
-	answer, err := c.call(ctx, address, c.fromSelf(request{Hello: true, Process: c.process}))
+	answer, err := c.call(ctx, address, c.fromSelf(request{Hello: true, Process: c.self}))
 	return answer.Hello, err
 }
 

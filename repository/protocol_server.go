@@ -67,7 +67,7 @@ func (s *server) handle(ctx context.Context, req request) (answer reply, err err
 	snap := s.tracker.current()
 	switch {
 	case req.Hello:
-		answer.Hello = helloReply{QMID: s.config.QMID, Name: s.config.Name, Receivers: snap.own.channels(), Process: s.client.process}
+		answer.Hello = helloReply{QMID: s.config.QMID, Name: s.config.Name, Receivers: snap.own.channels(), Process: s.client.self}
 		if p := snap.peers[req.From]; p.Up {
 			answer.Hello.CallerAt = p.Address
 		}

@@ -65,7 +65,7 @@ func Open(qm *qmgr.Manager, logger hclog.Logger) (*Engine, error) {
 	common := &shared{qm: qm, logger: logger, tree: tree, index: index}
 	e := &Engine{Tree: tree, Index: index, Waiting: &WaitingCopies{shared: common, Queues: queues}, shared: common}
 	e.Publishers = &PublisherRegistry{table: table.Open[Publisher](qm.Tables(), table.Publishers)}
-	e.Retained = &RetainedStore{shared: common, mu: &index.mu, table: table.Open[storedRetained](qm.Tables(), table.RetainedPublications)}
+	e.Retained = &RetainedStore{shared: common, table: table.Open[storedRetained](qm.Tables(), table.RetainedPublications)}
 	e.Subscriptions = &SubscriptionManager{
 		shared: common, retained: e.Retained, changes: &e.Changes, table: table.Open[Options](qm.Tables(), table.Subscriptions),
 	}

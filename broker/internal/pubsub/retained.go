@@ -6,7 +6,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
@@ -53,41 +52,45 @@ func (s storedRetained) decode() (*Retained, error) {
 	return &Retained{m, s}, err
 }
 
-// retainedSet is the table's content in memory. It changes in the order of commits.
-type retainedSet struct {
+// RetainedStore keeps each topic's retained publication, and gives it to new subscriptions.
+type RetainedStore struct {
+	*shared
+	table table.Table[storedRetained]
+
+	// These are the table's content in memory, and change in the order of commits. The index's lock guards them.
 	byTopic map[string]*Retained
 	bytes   int
 	cleared int       // The number of tombstones.
 	purged  time.Time // When the deletion of expired publications last began.
 }
 
-// put deletes the topic's entry if r is nil.
-func (s *retainedSet) put(text string, r *Retained) {
-	if old := s.byTopic[text]; old != nil {
-		s.bytes -= len(old.Encoded)
+// put deletes the topic's entry if r is nil. Like matching, it is called with the lock held.
+func (st *RetainedStore) put(text string, r *Retained) {
+	if old := st.byTopic[text]; old != nil {
+		st.bytes -= len(old.Encoded)
 		if old.Cleared {
-			s.cleared--
+			st.cleared--
 		}
-		delete(s.byTopic, text)
+		delete(st.byTopic, text)
 	}
 	if r != nil {
-		s.bytes += len(r.Encoded)
+		st.bytes += len(r.Encoded)
 		if r.Cleared {
-			s.cleared++
+			st.cleared++
 		}
-		s.byTopic[text] = r
+		st.byTopic[text] = r
 	}
 }
 
-func (s *retainedSet) matching(pattern topic.Pattern) (found []*Retained) {
+func (st *RetainedStore) matching(pattern topic.Pattern) (found []*Retained) {
 	if only, exact := pattern.Fixed(); exact {
-		if r := s.byTopic[only]; r != nil && !r.expired() {
+		if r := st.byTopic[only]; r != nil && !r.expired() {
 			found = append(found, r)
 		}
 		return found
 	}
 	matches := pattern.Matcher()
-	for text, r := range s.byTopic {
+	for text, r := range st.byTopic {
 		if matches(text) && !r.expired() {
 			found = append(found, r)
 		}
@@ -96,26 +99,17 @@ func (s *retainedSet) matching(pattern topic.Pattern) (found []*Retained) {
 	return found
 }
 
-// RetainedStore keeps each topic's retained publication, and gives it to new subscriptions.
-type RetainedStore struct {
-	*shared
-	table table.Table[storedRetained]
-
-	mu  *sync.RWMutex // It is the index's lock: see there.
-	set retainedSet
-}
-
 func (st *RetainedStore) load() error {
-	st.mu.Lock()
-	defer st.mu.Unlock()
-	st.set = retainedSet{byTopic: make(map[string]*Retained)}
+	st.index.mu.Lock()
+	defer st.index.mu.Unlock()
+	st.byTopic, st.bytes, st.cleared, st.purged = make(map[string]*Retained), 0, 0, time.Time{}
 	all, err := st.table.All()
 	for text, stored := range all {
 		r, err := stored.decode()
 		if err != nil {
 			return err
 		}
-		st.set.put(text, r)
+		st.put(text, r)
 	}
 	return err
 }
@@ -129,23 +123,23 @@ func (st *RetainedStore) RereadRetained() {
 
 // Matching lists the unexpired publications that a pattern matches, in order of topic.
 func (st *RetainedStore) Matching(pattern topic.Pattern) []*Retained {
-	st.mu.RLock()
-	defer st.mu.RUnlock()
-	return st.set.matching(pattern)
+	st.index.mu.RLock()
+	defer st.index.mu.RUnlock()
+	return st.matching(pattern)
 }
 
 // All lists the publications in no order, and includes expired ones and tombstones.
 func (st *RetainedStore) All() []*Retained {
-	st.mu.RLock()
-	defer st.mu.RUnlock()
-	return slices.Collect(maps.Values(st.set.byTopic))
+	st.index.mu.RLock()
+	defer st.index.mu.RUnlock()
+	return slices.Collect(maps.Values(st.byTopic))
 }
 
 // OnTopic returns one topic's publication, even if it has expired, or nil.
 func (st *RetainedStore) OnTopic(text string) *Retained {
-	st.mu.RLock()
-	defer st.mu.RUnlock()
-	if r := st.set.byTopic[text]; r != nil && !r.Cleared {
+	st.index.mu.RLock()
+	defer st.index.mu.RUnlock()
+	if r := st.byTopic[text]; r != nil && !r.Cleared {
 		return r
 	}
 	return nil
@@ -153,9 +147,9 @@ func (st *RetainedStore) OnTopic(text string) *Retained {
 
 // latestStamp returns the stamp of the topic's publication or tombstone, or zero.
 func (st *RetainedStore) latestStamp(text string) int64 {
-	st.mu.RLock()
-	defer st.mu.RUnlock()
-	if r := st.set.byTopic[text]; r != nil {
+	st.index.mu.RLock()
+	defer st.index.mu.RUnlock()
+	if r := st.byTopic[text]; r != nil {
 		return r.Source.Stamp
 	}
 	return 0
@@ -166,15 +160,15 @@ func (st *RetainedStore) checkRoom(p *Publication) error {
 	if topic.Within(p.Topic(), topic.TemporaryRoot) {
 		return reason.Errorf(reason.PutNotRetained, "a temporary topic retains nothing: use another topic")
 	}
-	st.mu.Lock()
-	defer st.mu.Unlock()
-	count, size := len(st.set.byTopic)+1, st.set.bytes+len(p.Message.Content)
-	if old := st.set.byTopic[p.Topic()]; old != nil {
+	st.index.mu.Lock()
+	defer st.index.mu.Unlock()
+	count, size := len(st.byTopic)+1, st.bytes+len(p.Message.Content)
+	if old := st.byTopic[p.Topic()]; old != nil {
 		count, size = count-1, size-len(old.Encoded)
 	}
 	full := count > maxRetained || size > maxRetainedBytes
-	if since := time.Since(st.set.purged); since > time.Minute || full && since > time.Second {
-		st.set.purged = time.Now()
+	if since := time.Since(st.purged); since > time.Minute || full && since > time.Second {
+		st.purged = time.Now()
 		go st.purgeExpired()
 	}
 	if full {
@@ -193,10 +187,10 @@ func (st *RetainedStore) Purge(stale []*Retained) error {
 	for _, r := range stale {
 		st.table.DeleteIf(unit.Entry(), r.Topic(), r.storedRetained)
 		unit.AfterCommit(func() {
-			st.mu.Lock()
-			defer st.mu.Unlock()
-			if now := st.set.byTopic[r.Topic()]; now != nil && now.Source == r.Source && bytes.Equal(now.Encoded, r.Encoded) {
-				st.set.put(r.Topic(), nil)
+			st.index.mu.Lock()
+			defer st.index.mu.Unlock()
+			if now := st.byTopic[r.Topic()]; now != nil && now.Source == r.Source && bytes.Equal(now.Encoded, r.Encoded) {
+				st.put(r.Topic(), nil)
 			}
 		})
 	}
@@ -212,9 +206,9 @@ func (st *RetainedStore) retain(unit *qmgr.Unit, p *Publication, serial uint64) 
 	r, _ := stored.decode() // It has just been encoded.
 	st.table.Set(unit.Entry(), r.Topic(), stored)
 	unit.AfterCommit(func() {
-		st.mu.Lock()
-		defer st.mu.Unlock()
-		st.set.put(r.Topic(), r)
+		st.index.mu.Lock()
+		defer st.index.mu.Unlock()
+		st.put(r.Topic(), r)
 		if st.index.serial == serial {
 			return
 		}
@@ -277,9 +271,9 @@ func (st *RetainedStore) RetractHere(unit *qmgr.Unit, text string) {
 		st.table.Delete(unit.Entry(), text)
 	}
 	unit.AfterCommit(func() {
-		st.mu.Lock()
-		defer st.mu.Unlock()
-		st.set.put(text, tombstone)
+		st.index.mu.Lock()
+		defer st.index.mu.Unlock()
+		st.put(text, tombstone)
 	})
 }
 

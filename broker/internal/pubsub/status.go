@@ -15,7 +15,7 @@ type Totals struct {
 }
 
 func (e *Engine) Totals() Totals {
-	index, counts, retained := e.Index, e.shared, &e.Retained.set
+	index, counts, retained := e.Index, e.shared, e.Retained
 	index.mu.RLock()
 	defer index.mu.RUnlock()
 	return Totals{counts.published.Load(), counts.delivered.Load(), counts.missed.Load(), len(index.byName), len(retained.byTopic) - retained.cleared}

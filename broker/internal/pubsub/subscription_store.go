@@ -70,7 +70,7 @@ func (m *SubscriptionManager) activate(old, s *Subscription, withRetained bool) 
 	}
 	m.index.serial++
 	s.serial = m.index.serial
-	return m.retained.set.matching(s.Pattern)
+	return m.retained.matching(s.Pattern)
 }
 
 func (m *SubscriptionManager) modelQueue(s *Subscription) (object.Definition, error) {

@@ -1,6 +1,7 @@
 package multicast
 
 import (
+	"bytes"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/binary"
@@ -48,17 +49,17 @@ type datagram struct {
 }
 
 type codec struct {
-	prefix string
+	prefix []byte
 	signed byte
 	key    []byte
 }
 
 func newCodec(s Settings, key []byte) codec {
-	signed := byte(0)
+	c := codec{prefix: wire.AppendBytes([]byte(magic), s.Cluster+" "+s.Group.String()), key: key}
 	if key != nil {
-		signed = 1
+		c.signed = 1
 	}
-	return codec{string(wire.AppendBytes([]byte(magic), s.Cluster+" "+s.Group.String())), signed, key}
+	return c
 }
 
 func (c codec) sign(packet []byte) []byte {
@@ -80,9 +81,7 @@ func (c codec) encode(d datagram) []byte {
 }
 
 // ours reports whether a packet is for this group, and not for another that shares its port.
-func (c codec) ours(packet []byte) bool {
-	return len(packet) >= len(c.prefix) && string(packet[:len(c.prefix)]) == c.prefix
-}
+func (c codec) ours(packet []byte) bool { return bytes.HasPrefix(packet, c.prefix) }
 
 // decode takes a packet that ours has accepted. The payload shares the packet's memory.
 func (c codec) decode(packet []byte) (d datagram, ok bool) {
