@@ -15,7 +15,6 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// appliedFile is the result of applying the configuration file.
 type appliedFile struct {
 	*reconcile.Reconciler
 	needsRestart []string
@@ -26,12 +25,12 @@ const outdatedFile = "this instance's file is one that another has since replace
 
 // applyFileAtStart is called with the file's lock held. It skips a file that another instance has since replaced.
 func (b *Broker) applyFileAtStart(a *activeQMgr) error {
-	if b.file.current == nil {
+	if b.file.current.Path == "" {
 		return nil
 	}
 	logger := b.logger("config")
 	if b.standby != nil {
-		outdated, err := fileHistoryOf(a.qm).isOutdated(b.file.current.Digest(b.settings.Name))
+		outdated, err := isOutdated(a.qm, b.file.current.Digest(b.settings.Name))
 		if err != nil {
 			return err
 		}
@@ -56,7 +55,7 @@ func (b *Broker) applyFile(a *activeQMgr, commands *admin.Service) error {
 	}
 	a.applied.Store(&appliedFile{applied, b.file.needsRestart()})
 	if b.standby != nil {
-		if err := fileHistoryOf(a.qm).add(file.Digest(b.settings.Name)); err != nil {
+		if err := addToFileHistory(a.qm, file.Digest(b.settings.Name)); err != nil {
 			return err
 		}
 	}
@@ -94,24 +93,22 @@ func (b *Broker) drift(a *activeQMgr) []string {
 
 // fileHistory has the digests of the latest files that a replicated queue manager has applied, the newest last. It
 // keeps a standby whose file was not updated from undoing a change, and deleting its objects, when it takes over.
-type fileHistory struct{ table table.Table[[]string] }
-
-func fileHistoryOf(qm *qmgr.Manager) fileHistory {
-	return fileHistory{table.Open[[]string](qm.Tables(), table.AppliedFiles)}
+func fileHistory(qm *qmgr.Manager) table.Table[[]string] {
+	return table.Open[[]string](qm.Tables(), table.AppliedFiles)
 }
 
-func (h fileHistory) isOutdated(digest string) (bool, error) {
-	digests, _, err := h.table.Get("")
+func isOutdated(qm *qmgr.Manager, digest string) (bool, error) {
+	digests, _, err := fileHistory(qm).Get("")
 	at := slices.Index(digests, digest)
 	return at >= 0 && at < len(digests)-1, err
 }
 
-func (h fileHistory) add(digest string) error {
+func addToFileHistory(qm *qmgr.Manager, digest string) error {
 	const kept = 100
-	digests, _, err := h.table.Get("")
+	digests, _, err := fileHistory(qm).Get("")
 	if err != nil || len(digests) > 0 && digests[len(digests)-1] == digest {
 		return err
 	}
 	digests = append(slices.DeleteFunc(digests, func(other string) bool { return other == digest }), digest)
-	return h.table.Save("", digests[max(len(digests)-kept, 0):])
+	return fileHistory(qm).Save("", digests[max(len(digests)-kept, 0):])
 }

@@ -54,10 +54,11 @@ func Start(config Config) (*Broker, error) {
 	if err := config.Check(); err != nil {
 		return nil, err
 	}
-	b := &Broker{file: newConfigFile(config.file)}
+	config = config.withDefaults()
+	b := &Broker{file: configFile{current: config.file, atStart: fixedSettings(config.file)}}
 	b.failed, b.fail = context.WithCancelCause(context.Background())
 	b.close = sync.OnceValue(b.closeParts)
-	if err := b.start(config.withDefaults()); err != nil {
+	if err := b.start(config); err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
 	return b, nil
@@ -124,7 +125,7 @@ func (b *Broker) qmgrConfig() qmgr.Config {
 
 // authConfig is called with the file's lock held, or before a reload can come.
 func (b *Broker) authConfig() auth.Config {
-	return auth.Config{Policy: b.file.policy(), Certs: b.certs, Logger: b.logger("security"), Audit: b.audit}
+	return auth.Config{Policy: b.file.current.Policy, Certs: b.certs, Logger: b.logger("security"), Audit: b.audit}
 }
 
 func (b *Broker) clusterSite() cluster.Site {

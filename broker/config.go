@@ -52,13 +52,14 @@ type Config struct {
 	Logger   hclog.Logger
 	LogLevel hclog.Level
 
-	file *config.File // Set by ReadConfig.
+	file *config.File // Set by ReadConfig. Its default is an empty one, without a path, which allows and runs nothing.
 }
 
 func (c Config) withDefaults() Config {
 	c.Name = cmp.Or(c.Name, DefaultName)
 	c.DataDir = cmp.Or(c.DataDir, filepath.Join("ferry-data", c.Name))
 	c.Listen = cmp.Or(c.Listen, DefaultListen)
+	c.file = cmp.Or(c.file, new(config.File))
 	if c.Logger == nil {
 		c.Logger = hclog.New(&hclog.LoggerOptions{Level: cmp.Or(c.LogLevel, hclog.Off)})
 	}
@@ -77,9 +78,6 @@ func (c Config) Check() error {
 	}
 	if err := c.checkListeners(); err != nil {
 		return err
-	}
-	if c.file == nil {
-		return nil
 	}
 	_, err := c.openCertificates()
 	return cmp.Or(c.file.CheckDuplicates(c.Name), err)
@@ -104,7 +102,7 @@ func (c Config) checkListeners() error {
 			}
 			err := fmt.Errorf("the %s address %s and the %s address %s are the same port: give one of them another",
 				earlier.setting, earlier.address, l.setting, l.address)
-			if at, found := c.placeOf(l.setting, l.address); found {
+			if at, found := c.file.PlaceOf(l.setting, l.address); found {
 				return fmt.Errorf("%s: %w", at, err)
 			}
 			return c.locate(earlier.setting, earlier.address, err)
@@ -146,7 +144,7 @@ func (c Config) checkListener(setting, address string) error {
 		return fmt.Errorf("%s address %q must be HOST:PORT, such as 127.0.0.1:1414: %w", setting, address, err)
 	}
 	// Queue managers prove their names by TLS alone. Applications need users too.
-	protected := c.isSecured() || setting == "listen" && c.fileOrEmpty().TLS != nil
+	protected := c.isSecured() || setting == "listen" && c.file.TLS != nil
 	onLoopback := host == "localhost" || net.ParseIP(host).IsLoopback()
 	if !c.Insecure && !protected && !onLoopback {
 		return fmt.Errorf("%s address %q is beyond loopback, where anybody who can connect may do anything: "+
@@ -159,7 +157,7 @@ func (c Config) checkListener(setting, address string) error {
 func (c Config) advertised(bound *net.TCPAddr) string {
 	if c.Advertise != "" {
 		return c.Advertise
-	} else if settings := c.fileOrEmpty().Replication; settings != nil {
+	} else if settings := c.file.Replication; settings != nil {
 		return settings.Instances[settings.Instance]
 	}
 	host, _, _ := net.SplitHostPort(c.Listen)
@@ -179,4 +177,33 @@ func (c Config) allowedHosts() []string {
 		hosts = append(hosts, machine, bound, known)
 	}
 	return hosts
+}
+
+// ReadConfig reads an HCL file and the MQSC scripts that it names, and changes nothing. The caller may override the
+// result's fields; Start then also applies the file's objects and scripts. The warnings name what has no effect, or leads nowhere.
+// The error has a line for each fault, which begins "file:line:column: ".
+func ReadConfig(path string) (_ Config, warnings []string, err error) {
+	file, err := config.Read(path)
+	if err != nil {
+		return Config{}, nil, err
+	}
+	c := Config{
+		Name: file.Name, DataDir: file.DataDir,
+		Listen: file.Listen, Advertise: file.Advertise, HTTPHosts: file.HTTPHosts,
+		Insecure: file.Insecure, Cluster: file.Repository, LogLevel: file.LogLevel,
+		NoRemoteAdmin: file.NoRemoteAdmin, TraceHistory: file.TraceHistory,
+		file: file,
+	}
+	for _, d := range frontDoors() {
+		*d.inConfig(&c) = d.inFile(file)
+	}
+	return c, file.Warnings, nil
+}
+
+// locate adds to err the place of a setting in the file, unless its value came from elsewhere.
+func (c Config) locate(setting, value string, err error) error {
+	if at, found := c.file.PlaceOf(setting, value); found {
+		return fmt.Errorf("%s: %w", at, err)
+	}
+	return err
 }

@@ -100,13 +100,14 @@ func (d *boundDoor) bind(b *Broker, address string) error {
 	if d.wrap != nil {
 		d.listener = d.wrap(d.listener)
 	}
+	scheme := d.setting + "://"
 	if b.certs != nil {
-		d.listener = b.certs.FrontDoor(d.listener)
+		d.listener, scheme = b.certs.FrontDoor(d.listener), d.setting+"s://"
 	}
 	b.closers.add(func() { _ = d.listener.Close() }) // Its server may have closed it already.
 	d.activate = func(a *activeQMgr) error { return d.serve(b, a, d.listener) }
 
-	bound, scheme := tcp.Addr().(*net.TCPAddr), b.scheme(d.setting)
+	bound := tcp.Addr().(*net.TCPAddr)
 	d.addr = bound.String()
 	d.url, d.localURL = scheme+d.addr, scheme+d.addr
 	host, _, _ := net.SplitHostPort(address)
@@ -122,16 +123,6 @@ func (all doors) find(setting string) *boundDoor {
 	return all[slices.IndexFunc(all, func(d *boundDoor) bool { return d.setting == setting })]
 }
 
-// standBy starts answering clients on an instance of a replicated queue manager.
-func (all doors) standBy(b *Broker) {
-	for _, d := range slices.Backward(all) {
-		if d.listener != nil {
-			d.activate = d.standBy(b, d.listener)
-		}
-	}
-}
-
-// serve lets clients reach the active queue manager.
 func (all doors) serve(a *activeQMgr) error {
 	for _, d := range slices.Backward(all) {
 		if d.listener == nil {

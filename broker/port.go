@@ -2,9 +2,9 @@ package broker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
-	"sync/atomic"
 	"time"
 
 	"github.com/ferrymq/ferry/internal/transport/portmux"
@@ -16,7 +16,6 @@ type port struct {
 	net.Listener
 	broker   *Broker
 	protocol string
-	closed   atomic.Bool
 }
 
 func (p *port) Accept() (net.Conn, error) {
@@ -26,7 +25,7 @@ func (p *port) Accept() (net.Conn, error) {
 		switch {
 		case err == nil:
 			return conn, nil
-		case p.closed.Load():
+		case errors.Is(err, net.ErrClosed):
 			return nil, net.ErrClosed
 		case portmux.Broken(err):
 			p.broker.failPort(p.protocol, p.Addr(), err)
@@ -36,11 +35,6 @@ func (p *port) Accept() (net.Conn, error) {
 		}
 		time.Sleep(pause)
 	}
-}
-
-func (p *port) Close() error {
-	p.closed.Store(true)
-	return p.Listener.Close()
 }
 
 // watchMux fails the broker if the port between queue managers can accept no more connections.

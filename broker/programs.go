@@ -24,7 +24,6 @@ func (b *Broker) newLauncher() *launch.Launcher {
 	return launcher
 }
 
-// builtInPrograms returns the file's trigger monitors and dead-letter handlers.
 func (a *activeQMgr) builtInPrograms(s settings, launcher *launch.Launcher) (programs []func(context.Context)) {
 	for _, initQ := range s.triggerMonitors {
 		logger := s.Logger.Named("trigger-monitor").With("initq", initQ)

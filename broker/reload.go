@@ -12,7 +12,6 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrymq/ferry/broker/internal/admin"
-	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/config"
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/reason"
@@ -25,27 +24,14 @@ import (
 //  1. configFile.mu, for the whole reload or activation;
 //  2. the admin service's, which keeps other commands out;
 //  3. the cluster manager's batch lock, while the file's objects change;
-//  4. the catalog's, for one change of a definition;
-//  5. those of the parts that watch definitions: clusters, channels, topics and triggers;
-//  6. the repository's and the journal's, which call nothing above while they hold them.
+//  4. the subscription manager's, for one change of a subscription;
+//  5. the catalog's, for one change of a definition;
+//  6. those that the catalog's guards and watchers take, over the state of clusters, channels, topics and triggers;
+//  7. the repository's and the journal's, which call nothing above while they hold them.
 type configFile struct {
 	mu      sync.Mutex
-	current *config.File   // Nil without one.
+	current *config.File   // Its Path is blank if there is none.
 	atStart map[string]any // Its fixedSettings when the process started.
-}
-
-func newConfigFile(file *config.File) configFile {
-	if file == nil {
-		return configFile{}
-	}
-	return configFile{current: file, atStart: fixedSettings(file)}
-}
-
-func (f *configFile) policy() auth.Policy {
-	if f.current == nil {
-		return auth.Policy{}
-	}
-	return f.current.Policy
 }
 
 // needsRestart names the fixed settings that have changed since the start.
@@ -56,7 +42,7 @@ func (f *configFile) needsRestart() []string {
 
 // readAgain returns the file as it is on disk, if it may replace the current one.
 func (f *configFile) readAgain(qmgrName string) (*config.File, error) {
-	if f.current == nil {
+	if f.current.Path == "" {
 		return nil, errors.New("the queue manager was started without --config")
 	}
 	file, err := config.Read(f.current.Path)

@@ -44,7 +44,6 @@ func recordRun(qm *qmgr.Manager, replicated bool, logger hclog.Logger) (endRun f
 	return endRun, runs.Save(key, runRecord{Started: qm.Started()})
 }
 
-// countMessages also counts the queues that have any.
 func countMessages(qm *qmgr.Manager) (messages, queues int) {
 	for _, def := range qm.Catalog.Definitions(object.Queues) {
 		if status, _ := qm.QueueStatus(def.Name()); status.Depth > 0 {

@@ -28,12 +28,13 @@ type settings struct {
 
 // settings takes the address that was bound for other queue managers.
 func (c Config) settings(bound *net.TCPAddr) settings {
-	file := c.fileOrEmpty()
+	file := c.file
 	c.Advertise = c.advertised(bound)
 	s := settings{
-		Config: c, allowedHosts: c.allowedHosts(), replication: file.Replication, seeds: seedsOf(file), clusterKeys: clusterKeysOf(file),
+		Config: c, allowedHosts: c.allowedHosts(), replication: file.Replication,
 		allowedPrograms: file.Allowed, databases: file.Databases, triggerMonitors: file.TriggerMonitors, deadLetterHandlers: file.DeadLetterHandlers,
 	}
+	s.seeds, s.clusterKeys = seedsAndKeysOf(file)
 	s.file = nil
 	return s
 }
@@ -48,10 +49,11 @@ func (s settings) hungLimit() time.Duration {
 
 // fixedSettings gives, by their names in the file, the settings that only a start reads. The values are only compared.
 func fixedSettings(f *config.File) map[string]any {
+	seeds, keys := seedsAndKeysOf(f)
 	fixed := map[string]any{
 		"name": f.Name, "data": f.DataDir, "listen": f.Listen, "advertise": f.Advertise, "http_hosts": f.HTTPHosts,
 		"insecure": f.Insecure, "remote_admin": f.NoRemoteAdmin, "trace_history": f.TraceHistory, "repository": f.Repository, "tls": f.TLS != nil,
-		"a cluster's seeds": seedsOf(f), "a cluster's key": clusterKeysOf(f), "allow_program": f.Allowed.Commands, "allow_output": f.Allowed.Outputs,
+		"a cluster's seeds": seeds, "a cluster's key": keys, "allow_program": f.Allowed.Commands, "allow_output": f.Allowed.Outputs,
 		"database": f.Databases, "trigger_monitor": f.TriggerMonitors, "dead_letter_handler": f.DeadLetterHandlers, "replication": f.Replication,
 	}
 	for _, d := range frontDoors() {
@@ -60,22 +62,15 @@ func fixedSettings(f *config.File) map[string]any {
 	return fixed
 }
 
-func seedsOf(file *config.File) map[string][]string {
-	seeds := make(map[string][]string)
+func seedsAndKeysOf(file *config.File) (seeds map[string][]string, keys map[string][]byte) {
+	seeds, keys = make(map[string][]string), make(map[string][]byte)
 	for _, cluster := range file.Clusters {
 		if cluster.Seeds != nil {
 			seeds[cluster.Name] = cluster.Seeds
 		}
-	}
-	return seeds
-}
-
-func clusterKeysOf(file *config.File) map[string][]byte {
-	keys := make(map[string][]byte)
-	for _, cluster := range file.Clusters {
 		if cluster.Key != nil {
 			keys[cluster.Name] = cluster.Key
 		}
 	}
-	return keys
+	return seeds, keys
 }

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"slices"
 	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
@@ -34,7 +35,11 @@ func (b *Broker) startStandby() error {
 		clusters:    cluster.StartStandby(b.clusterSite(), s.Name, node.Storage),
 	}
 	b.closers.add(b.standby.clusters.Close)
-	b.doors.standBy(b)
+	for _, d := range slices.Backward(b.doors) {
+		if d.listener != nil {
+			d.activate = d.standBy(b, d.listener)
+		}
+	}
 	b.closers.addErr(node.Close)
 	publicURL := func(d *boundDoor) string { return d.publicURL }
 	s.Logger.Info("instance is running", b.logFields(publicURL, "name", s.Name, "instance", s.replication.Instance)...)
@@ -68,7 +73,6 @@ func (b *Broker) takeOver(storage *qmgr.Storage) (stepDown func() error, err err
 	}, nil
 }
 
-// useFile takes what a standby needs from a reloaded file.
 func (s *standby) useFile(file *config.File, name string) {
 	s.auth.SetPolicy(file.Policy)
 	s.replication.SetFileDigest(file.Digest(name))

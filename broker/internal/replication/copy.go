@@ -44,14 +44,14 @@ type copyResult struct {
 // stallLimitedConn limits the time of each read and write, and not of the whole copy.
 type stallLimitedConn struct{ net.Conn }
 
-func (p stallLimitedConn) Read(data []byte) (int, error) {
-	_ = p.SetDeadline(time.Now().Add(copyStall))
-	return p.Conn.Read(data)
+func (c stallLimitedConn) Read(data []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(copyStall))
+	return c.Conn.Read(data)
 }
 
-func (p stallLimitedConn) Write(data []byte) (int, error) {
-	_ = p.SetDeadline(time.Now().Add(copyStall))
-	return p.Conn.Write(data)
+func (c stallLimitedConn) Write(data []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(copyStall))
+	return c.Conn.Write(data)
 }
 
 // sendCopy goes on if the lead is lost meanwhile, which happens when the quorum needs the receiver.
@@ -193,5 +193,5 @@ func (n *Node) verifyCopy(dir string) (journal.Mark, error) {
 		return journal.Mark{}, err
 	}
 	j := storage.Journal()
-	return j.Progress().Last, cmp.Or(j.Verify(n.working), j.Close())
+	return j.Progress().Last, cmp.Or(j.Verify(n.worker.Context()), j.Close())
 }

@@ -158,5 +158,5 @@ func (n *Node) awaitRoom(cause error) {
 	if !n.outOfRoom.Swap(true) {
 		n.logger.Error("this instance cannot take part until its disk has room; free some space", "error", cause)
 	}
-	wake.Sleep(n.working, fullRetryPause)
+	wake.Sleep(n.worker.Context(), fullRetryPause)
 }

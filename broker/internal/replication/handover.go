@@ -37,7 +37,7 @@ func (n *Node) SwitchOver(to string) (string, error) {
 		return "", refuse("the disk of instance %s is full: free some space there first", next.name)
 	}
 	go func() {
-		_ = n.submit(n.ctx, func() error { // The caller sees whether another has become active.
+		_ = n.submit(n.watchers.Context(), func() error { // The caller sees whether another has become active.
 			if n.replica.Load() != l {
 				return nil
 			}
@@ -130,7 +130,7 @@ func (n *Node) stepDown() error {
 	next := l.successor()
 	err := n.handOver(l, next)
 	if next != nil {
-		ctx, cancel := context.WithTimeout(n.ctx, elections*n.ElectionTimeout)
+		ctx, cancel := context.WithTimeout(n.watchers.Context(), elections*n.ElectionTimeout)
 		defer cancel()
 		_, _, _ = n.AwaitActive(ctx) // Clients that are left waiting try the other instances.
 	}

@@ -49,7 +49,6 @@ func commonLevel(group string, members []string, reports map[string]report) jour
 	return min(max(all, agreed), journal.NewestLevel)
 }
 
-// storeLevel records the level, if it has risen.
 func (l *localReplica) storeLevel() {
 	if level := uint64(l.Level()); level > max(l.voter.number(levelKey), uint64(journal.Level1)) {
 		_ = l.voter.change(func() { l.voter.Numbers[levelKey] = level }) // The next vote stores it too.

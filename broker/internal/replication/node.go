@@ -19,7 +19,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -27,6 +26,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/internal/background"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/storage/diskwatch"
 	"github.com/ferrymq/ferry/internal/storage/journal"
@@ -51,7 +51,6 @@ func (s Settings) HungLimit() time.Duration {
 	return max(diskwatch.DefaultLimit, elections*s.ElectionTimeout)
 }
 
-// Config describes an instance.
 type Config struct {
 	Settings
 	QMgr qmgr.Config
@@ -83,15 +82,10 @@ type Node struct {
 	tasks      chan func()    // Work for run.
 	retiring   sync.WaitGroup // Queue managers that have lost the lead, and are still stopping.
 
-	// Close ends working first. The peers are polled until ctx ends, so that clients can be sent to the successor.
-	working       context.Context
-	stopWorking   context.CancelFunc
-	worker        sync.WaitGroup
-	ctx           context.Context
-	stop          context.CancelFunc
-	running       sync.WaitGroup
-	stopListening func()
-	stepDownErr   error
+	// Close stops the worker first. The watchers go on polling the peers, so that clients can be sent to the successor.
+	worker, watchers *background.Group
+	stopListening    func()
+	stepDownErr      error
 }
 
 // Open recovers the journal, unless it is damaged. Nothing is activated before Start.
@@ -99,23 +93,21 @@ func Open(config Config) (n *Node, err error) {
 	n = &Node{
 		Config: config, logger: config.QMgr.Logger.Named("replication"), dir: dataDir{config.QMgr.Dir},
 		peers: make(map[string]*peer), changed: wake.NewSignal(), tasks: make(chan func()),
+		worker: background.Start(), watchers: background.Start(),
 	}
 	for name := range config.Instances {
 		if name != config.Instance {
-			n.peers[name] = &peer{node: n, name: name, conns: make(map[net.Conn]bool)}
+			n.peers[name] = &peer{node: n, name: name}
 		}
 	}
 	n.SetAddresses(config.Instances)
 	if n.lock, err = n.dir.lock(); err != nil {
 		return nil, err
 	}
-	n.ctx, n.stop = context.WithCancel(context.Background())
-	n.working, n.stopWorking = context.WithCancel(n.ctx)
 	if err = n.openReplica(); err == nil {
 		n.stopListening, err = config.Mux.Handle(portmux.Service{Protocol: portmux.Instance, Admit: n.admit, Serve: n.serve})
 	}
 	if err != nil {
-		n.stop()
 		return nil, errors.Join(err, n.closeReplica(), n.lock.Close())
 	}
 	return n, nil
@@ -136,19 +128,17 @@ func (n *Node) SetFileDigest(digest string) { n.fileDigest.Store(&digest) }
 // Start begins to poll the other instances, and lets this one become active.
 func (n *Node) Start() {
 	for _, p := range n.peers {
-		n.running.Go(p.watch)
+		n.watchers.Go(p.watch)
 	}
 	n.worker.Go(n.run)
-	n.running.Go(n.scrub)
+	n.watchers.Go(n.scrub)
 }
 
 // Close stops the queue manager if it is active here, hands the lead over, and sends waiting clients to the successor.
 func (n *Node) Close() error {
-	n.stopWorking()
-	n.worker.Wait()
+	n.worker.Stop()
 	n.stopListening()
-	n.stop()
-	n.running.Wait()
+	n.watchers.Stop()
 	err := errors.Join(n.stepDownErr, unlessFull(n.closeReplica()))
 	n.retiring.Wait()
 	return errors.Join(err, n.lock.Close())
@@ -178,16 +168,16 @@ func (n *Node) submit(ctx context.Context, work func() error) error {
 		return <-done
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-n.working.Done():
+	case <-n.worker.Context().Done():
 		return reason.Errorf(reason.QMgrQuiescing, "the instance is stopping")
 	}
 }
 
 // run is the one goroutine that opens, activates and closes replicas.
-func (n *Node) run() {
+func (n *Node) run(ctx context.Context) {
 	for {
 		select {
-		case <-n.working.Done():
+		case <-ctx.Done():
 			n.stepDownErr = n.stepDown()
 			return
 		case work := <-n.tasks:
@@ -208,7 +198,7 @@ func (n *Node) run() {
 func (n *Node) step() error {
 	l := n.replica.Load()
 	switch {
-	case n.working.Err() != nil:
+	case n.worker.Context().Err() != nil:
 	case l.ctx.Err() != nil:
 		if l.stopServing != nil {
 			n.logger.Warn("this instance is no longer active: it has lost the lead, or touch with the others")
@@ -266,9 +256,9 @@ func (n *Node) closeReplica() error {
 }
 
 // scrub verifies the journal daily, to find damage in message bodies that nobody reads.
-func (n *Node) scrub() {
+func (n *Node) scrub(ctx context.Context) {
 	const interval = 24 * time.Hour
-	for wait := time.Duration(0); wake.Sleep(n.ctx, wait); {
+	for wait := time.Duration(0); wake.Sleep(ctx, wait); {
 		if l := n.replica.Load(); l.raft != nil && l.journal.Verify(l.ctx) != nil && n.damage.Load() == nil {
 			wait = time.Minute // The replica was closed before the check had finished.
 		} else {

@@ -73,9 +73,7 @@ type peer struct {
 	keepAfter atomic.Uint64 // The last record that it is known to have. Later ones are kept for it; zero keeps none.
 	copying   sync.Mutex
 	copyError atomic.Pointer[string] // Why the last copy to it failed, if it did.
-
-	mu    sync.Mutex
-	conns map[net.Conn]bool
+	conns     sync.Map               // Its keys are the open net.Conns to it.
 }
 
 func (p *peer) lastReport() report {
@@ -107,9 +105,7 @@ func (p *peer) dial(ctx context.Context, preamble portmux.Preamble) (net.Conn, e
 	} else if !p.node.trusts(conn) {
 		return nil, errors.Join(conn.NotAllowedError("an instance of "+p.node.QMgr.Name), conn.Close())
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.conns[conn] = true
+	p.conns.Store(conn, nil)
 	return trackedConn{conn, p}, nil
 }
 
@@ -119,19 +115,15 @@ type trackedConn struct {
 	peer *peer
 }
 
-func (l trackedConn) Close() error {
-	l.peer.mu.Lock()
-	defer l.peer.mu.Unlock()
-	delete(l.peer.conns, l.Conn)
-	return l.Conn.Close()
+func (c trackedConn) Close() error {
+	c.peer.conns.Delete(c.Conn)
+	return c.Conn.Close()
 }
 
 // cutOff ends the calls to an instance that has stopped answering, which TCP would take minutes to notice.
 func (p *peer) cutOff() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for conn := range p.conns {
-		_ = conn.Close()
+	for conn := range p.conns.Range {
+		_ = conn.(net.Conn).Close()
 	}
 }
 
@@ -159,7 +151,6 @@ func writeJSON[T peerMessage](conn net.Conn, value T) error {
 	return err
 }
 
-// pollOnce gets one fresh report.
 func (p *peer) pollOnce(ctx context.Context) (report, error) {
 	conn, err := p.call(ctx)
 	if err != nil {
@@ -170,11 +161,11 @@ func (p *peer) pollOnce(ctx context.Context) (report, error) {
 }
 
 // watch keeps the peer's report fresh, and marks the peer as down while it does not answer.
-func (p *peer) watch() {
+func (p *peer) watch(ctx context.Context) {
 	n := p.node
 	for {
-		err := p.pollUntilError()
-		if n.ctx.Err() != nil {
+		err := p.pollUntilError(ctx)
+		if ctx.Err() != nil {
 			return
 		}
 		r := p.lastReport()
@@ -183,19 +174,18 @@ func (p *peer) watch() {
 		}
 		r.Role, r.Error = replstatus.InstanceDown, err.Error()
 		p.last.Store(&r)
-		wake.Sleep(n.ctx, n.ElectionTimeout/4)
+		wake.Sleep(ctx, n.ElectionTimeout/4)
 	}
 }
 
-// pollUntilError polls on one connection until that fails.
-func (p *peer) pollUntilError() error {
+func (p *peer) pollUntilError(ctx context.Context) error {
 	n := p.node
-	conn, err := p.call(n.ctx)
+	conn, err := p.call(ctx)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	defer context.AfterFunc(n.ctx, func() { conn.Close() })()
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
 	for {
 		written := n.replica.Load().written()
 		r, err := exchange[report](conn, max(peerTimeout, 4*n.ElectionTimeout), &poll{})
@@ -217,14 +207,14 @@ func (p *peer) pollUntilError() error {
 		if active, _ := n.Active(); active == "" {
 			pause /= 8
 		}
-		wake.Sleep(n.ctx, pause)
+		wake.Sleep(ctx, pause)
 	}
 }
 
 // serve answers another instance's polls.
 func (n *Node) serve(conn *portmux.Conn) {
 	defer conn.Close()
-	defer context.AfterFunc(n.ctx, func() { conn.Close() })()
+	defer context.AfterFunc(n.watchers.Context(), func() { conn.Close() })()
 	if !n.trusts(conn) {
 		n.logger.Warn("refused a connection", "error", conn.NotAllowedError("an instance of "+n.QMgr.Name))
 		return
@@ -234,8 +224,8 @@ func (n *Node) serve(conn *portmux.Conn) {
 		if err != nil {
 			return
 		} else if q.Offer != nil {
-			defer context.AfterFunc(n.working, func() { conn.Close() })()
-			_ = n.submit(n.ctx, func() error { return writeJSON(conn, n.receiveCopy(conn, *q.Offer)) }) // The sender tries again.
+			defer context.AfterFunc(n.worker.Context(), func() { conn.Close() })()
+			_ = n.submit(n.watchers.Context(), func() error { return writeJSON(conn, n.receiveCopy(conn, *q.Offer)) }) // The sender tries again.
 			return
 		}
 	}

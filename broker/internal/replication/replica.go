@@ -215,13 +215,12 @@ func (l *localReplica) claim() bool {
 
 // await waits for a future with a time limit, since a future may never end after a shutdown.
 func (l *localReplica) await(future raft.Future, limit time.Duration) error {
-	done, timer := make(chan error, 1), time.NewTimer(limit)
-	defer timer.Stop()
+	done := make(chan error, 1)
 	go func() { done <- future.Error() }()
 	select {
 	case err := <-done:
 		return err
-	case <-timer.C:
+	case <-time.After(limit):
 		return errors.New("it has taken too long")
 	case <-l.ctx.Done():
 		return raft.ErrRaftShutdown

@@ -41,7 +41,6 @@ func (n *Node) report() report {
 
 func valueOf(text *atomic.Pointer[string]) string { return *cmp.Or(text.Load(), new("")) }
 
-// condition is what decides an instance's role.
 type condition struct{ diskFails, receiving, serving, votes, inGroup bool }
 
 func (c condition) role() replstatus.InstanceRole {
@@ -98,7 +97,7 @@ func (n *Node) AwaitActive(ctx context.Context) (string, URLs, error) {
 		if name, urls := n.Active(); name != "" {
 			return name, urls, nil
 		}
-		if n.ctx.Err() != nil { // Its reports are no longer fresh.
+		if n.watchers.Context().Err() != nil { // Its reports are no longer fresh.
 			return "", URLs{}, reason.Errorf(reason.QMgrNotAvailable, "instance %s is stopping: use another", n.Instance)
 		}
 		if why, soon := n.view().whyNoActive(); !soon || time.Now().After(deadline) || !wake.Sleep(ctx, n.ElectionTimeout/40) {
@@ -131,7 +130,6 @@ func (n *Node) view() groupView {
 	return groupView{n.QMgr.Name, n.Instance, active, slices.Sorted(maps.Keys(reports)), reports, !l.leads() && len(l.voters()) > 1}
 }
 
-// whyNoActive explains why no instance is active, and reports whether one may be soon.
 func (v groupView) whyNoActive() (why string, soon bool) {
 	var away, stuck, blank []string
 	grouped, groups := 0, make(map[string]bool)

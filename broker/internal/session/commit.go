@@ -16,23 +16,22 @@ func (s *Session) Commit(k Kind, id string, count int, rest Backout) (messages i
 	if err := s.Err(); err != nil {
 		return 0, err
 	}
-	t := s.manager.work
 	var record commitRecord
-	wasOpen, err := t.ifOpen(k, id, func(w *work) (err error) {
+	wasOpen, err := s.work.ifOpen(k, id, func(w *work) (err error) {
 		if count > len(w.held) {
 			return InvalidError(fmt.Sprintf("count is %d, but the hold has only %d", count, len(w.held)))
 		}
-		record, err = t.commit(k, w, count)
+		record, err = s.work.commit(k, w, count)
 		if record.Released == 0 {
 			rest = Backout{} // A commit that the queue manager could not make is no failure of the messages.
 		}
-		t.end(w, rest)
+		s.work.end(w, rest)
 		return err
 	})
 	if wasOpen || err != nil {
 		return record.Messages, err
 	}
-	record, committed, err := t.outcomes.find(k, id)
+	record, committed, err := s.work.outcomes.find(k, id)
 	switch {
 	case err != nil:
 	case !committed:
@@ -82,12 +81,11 @@ func (s *Session) Backout(k Kind, id string, how Backout) error {
 	if err := s.Err(); err != nil {
 		return err
 	}
-	t := s.manager.work
-	if w := t.find(id); w != nil && t.outcomes.checkID(k, id) == nil {
+	if w := s.work.find(id); w != nil && s.work.outcomes.checkID(k, id) == nil {
 		w.cancel()
 	}
-	err := t.use(k, id, func(w *work) error {
-		t.end(w, how)
+	err := s.work.use(k, id, func(w *work) error {
+		s.work.end(w, how)
 		return nil
 	})
 	if errors.Is(err, reason.BackedOut) || errors.Is(err, errLeaseEnded) {
@@ -96,7 +94,6 @@ func (s *Session) Backout(k Kind, id string, how Backout) error {
 	return err
 }
 
-// returnMessages undoes the gets of a unit of work or a hold.
 func (w *work) returnMessages(how Backout) {
 	release := queue.ReleaseAll
 	switch {

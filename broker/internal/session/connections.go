@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/rand"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -19,7 +18,6 @@ type Client struct{ Protocol, Address, User, Application string }
 // HandleMode says what a connection has a queue open for.
 type HandleMode string
 
-// The modes of a handle.
 const (
 	ForInput  HandleMode = "INPUT"
 	ForOutput HandleMode = "OUTPUT"
@@ -42,54 +40,37 @@ type ConnectionStatus struct {
 
 // Connections lists the sessions that have a lasting connection. Its zero value is an empty list.
 type Connections struct {
-	mu   sync.Mutex
-	byID map[string]*connection
+	byID sync.Map // Of *connection.
 }
 
 type connection struct {
-	status ConnectionStatus // Without the handles.
-	login  *Login
-
-	mu      sync.Mutex
-	handles map[*HandleStatus]struct{}
+	status  ConnectionStatus // Without the handles.
+	login   *Login
+	handles sync.Map // Its keys are *HandleStatus.
 }
 
-func (all *Connections) add(client Client, login *Login) *connection {
+// Connect returns the session of a lasting connection, which DISPLAY CONN lists until the session is closed.
+// The door must end the connection when the session's context ends.
+func (m *Manager) Connect(login *Login, client Client) *Session {
 	var id [8]byte
 	_, _ = rand.Read(id[:]) // It is documented never to fail.
-	c := &connection{
-		status: ConnectionStatus{Client: client, ID: fmt.Sprintf("%X", id), Since: time.Now()},
-		login:  login, handles: make(map[*HandleStatus]struct{}),
-	}
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	if all.byID == nil {
-		all.byID = make(map[string]*connection)
-	}
-	all.byID[c.status.ID] = c
-	return c
+	s := m.ForRequest(login)
+	s.connection = &connection{status: ConnectionStatus{Client: client, ID: fmt.Sprintf("%X", id), Since: time.Now()}, login: login}
+	m.config.Connections.byID.Store(s.connection.status.ID, s.connection)
+	return s
 }
 
-func (all *Connections) remove(c *connection) {
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	delete(all.byID, c.status.ID)
-}
-
-// Count returns the number of connections.
-func (all *Connections) Count() int {
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	return len(all.byID)
+func (all *Connections) Count() (count int) {
+	for range all.byID.Range {
+		count++
+	}
+	return count
 }
 
 // List describes the connections, oldest first.
 func (all *Connections) List() (statuses []ConnectionStatus) {
-	all.mu.Lock()
-	connections := slices.Collect(maps.Values(all.byID))
-	all.mu.Unlock()
-	for _, c := range connections {
-		statuses = append(statuses, c.describe())
+	for _, c := range all.byID.Range {
+		statuses = append(statuses, c.(*connection).describe())
 	}
 	slices.SortFunc(statuses, func(a, b ConnectionStatus) int { return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.ID, b.ID)) })
 	return statuses
@@ -97,11 +78,9 @@ func (all *Connections) List() (statuses []ConnectionStatus) {
 
 func (c *connection) describe() ConnectionStatus {
 	status := c.status
-	c.mu.Lock()
-	for h := range c.handles {
-		status.Handles = append(status.Handles, *h)
+	for h := range c.handles.Range {
+		status.Handles = append(status.Handles, *h.(*HandleStatus))
 	}
-	c.mu.Unlock()
 	slices.SortFunc(status.Handles, func(a, b HandleStatus) int { return cmp.Or(cmp.Compare(a.Queue, b.Queue), cmp.Compare(a.Mode, b.Mode)) })
 	return status
 }
@@ -109,13 +88,11 @@ func (c *connection) describe() ConnectionStatus {
 // Stop ends a connection's login. Its session refuses every operation from then on, and its door backs out what it
 // has not committed.
 func (all *Connections) Stop(id string) error {
-	all.mu.Lock()
-	c := all.byID[id]
-	all.mu.Unlock()
-	if c == nil {
+	c, found := all.byID.Load(id)
+	if !found {
 		return reason.Errorf(reason.UnknownObjectName, "no connection has the id %s: see DISPLAY CONN(*)", object.Quote(id))
 	}
-	c.login.stop()
+	c.(*connection).login.stop()
 	return nil
 }
 
@@ -127,11 +104,9 @@ type Handle struct {
 
 func (s *Session) newHandle(status HandleStatus) Handle {
 	h := Handle{session: s}
-	if c := s.connection; c != nil && status.Queue != "" {
+	if s.connection != nil && status.Queue != "" {
 		h.listed = new(status)
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.handles[h.listed] = struct{}{}
+		s.connection.handles.Store(h.listed, nil)
 	}
 	return h
 }
@@ -139,9 +114,6 @@ func (s *Session) newHandle(status HandleStatus) Handle {
 // Unlist takes the handle out of DISPLAY CONN before it is closed. On the zero Handle it does nothing.
 func (h Handle) Unlist() {
 	if h.listed != nil {
-		c := h.session.connection
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		delete(c.handles, h.listed)
+		h.session.connection.handles.Delete(h.listed)
 	}
 }

@@ -48,7 +48,6 @@ func (s *Session) IsModel(to route.Address) bool {
 // IsLocal reports whether an address names this queue manager, or none.
 func (s *Session) IsLocal(to route.Address) bool { return to.QMgr == "" || to.QMgr == s.qm.Name() }
 
-// Close deletes the queue if it is temporary.
 func (q DynamicQueue) Close() {
 	if q.Temporary {
 		q.qm.Catalog.DeleteTemporary(q.Name)

@@ -32,7 +32,6 @@ type Memory interface {
 	Await(ctx context.Context, bytes int) error
 }
 
-// Taken is the result of a get.
 type Taken struct {
 	Deliveries []qmgr.Delivery
 	// Unit is the unit of work or hold that has the messages. If it is nil, the door must pass them to RemoveSent or

@@ -15,13 +15,12 @@ type OpenHold struct {
 
 // hold releases the messages if it cannot open a hold for them.
 func (s *Session) hold(deliveries []qmgr.Delivery, timeout time.Duration) (Taken, error) {
-	t := s.manager.work
-	w := &work{id: t.outcomes.newID(Hold), unit: s.qm.BeginUnlimited(), held: holdsOf(deliveries), timeout: timeout}
-	if err := t.add(w); err != nil {
+	w := &work{id: s.work.outcomes.newID(Hold), unit: s.qm.BeginUnlimited(), held: holdsOf(deliveries), timeout: timeout}
+	if err := s.work.add(w); err != nil {
 		qmgr.ReleaseUnseen(deliveries)
 		return Taken{}, err
 	}
-	return Taken{Deliveries: deliveries, Unit: w.unit, Hold: OpenHold{t, w}}, nil
+	return Taken{Deliveries: deliveries, Unit: w.unit, Hold: OpenHold{s.work, w}}, nil
 }
 
 // ID returns the name by which a later request ends the hold, or "" if there is no hold.

@@ -11,10 +11,9 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// Input is a queue that is open for gets.
 type Input struct {
 	Handle
-	queue  string
+	Queue  string // The name that was opened.
 	opened *qmgr.Input
 }
 
@@ -56,16 +55,13 @@ func (in *Input) DeadLetter(ctx context.Context, unit *qmgr.Unit, hold queue.Hol
 	if m.DeadLetter != nil {
 		return fmt.Errorf("message %s is a dead letter already", m.MessageID)
 	}
-	from := route.Address{Queue: in.queue, QMgr: in.session.qm.Name()}
+	from := route.Address{Queue: in.Queue, QMgr: in.session.qm.Name()}
 	err = unit.DeadLetter(ctx, qmgr.Undeliverable{Message: m, To: from, Cause: reason.Errorf(reason.BackedOut, "%s", cause), By: application})
 	if err == nil {
 		unit.Discard(hold)
 	}
 	return err
 }
-
-// Queue returns the name that was opened.
-func (in *Input) Queue() string { return in.queue }
 
 // Close does not release the messages that were taken.
 func (in *Input) Close() {
@@ -94,7 +90,6 @@ func (s *Session) OpenBrowser(name string, after queue.Key, match queue.Match, s
 // HasNext reports whether Next would find a message now. It keeps none in memory.
 func (b *Browser) HasNext(ctx context.Context) (bool, error) { return b.opened.HasNext(ctx) }
 
-// Next returns copies of the next messages.
 func (b *Browser) Next(ctx context.Context, want queue.Want) ([]queue.Browsed, error) {
 	if err := b.session.Err(); err != nil {
 		return nil, err
@@ -102,5 +97,4 @@ func (b *Browser) Next(ctx context.Context, want queue.Want) ([]queue.Browsed, e
 	return b.opened.Next(ctx, want)
 }
 
-// Close takes the browser out of DISPLAY CONN.
 func (b *Browser) Close() { b.Unlist() }

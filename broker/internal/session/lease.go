@@ -1,6 +1,7 @@
 package session
 
 import (
+	"context"
 	"fmt"
 	"time"
 
@@ -19,7 +20,6 @@ type lease struct {
 
 var errLeaseEnded = reason.Errorf(reason.ConnectionBroken, "the lease has ended, on request, by its time-out or by a restart: take a new one")
 
-// LeaseExclusive opens a queue for exclusive input, until the lease ends.
 func (s *Session) LeaseExclusive(name string, timeout time.Duration) (id string, err error) {
 	in, err := s.OpenInput(name, qmgr.InputOptions{Exclusive: true})
 	if err != nil {
@@ -39,10 +39,9 @@ func (sub *Subscription) Lease(timeout time.Duration) (id string, err error) {
 }
 
 func (s *Session) addLease(l *lease, timeout time.Duration) (id string, err error) {
-	t := s.manager.work
-	w := &work{id: t.outcomes.newID(Lease), lease: l, timeout: timeout}
+	w := &work{id: s.work.outcomes.newID(Lease), lease: l, timeout: timeout}
 	if err = s.Err(); err == nil {
-		err = t.add(w)
+		err = s.work.add(w)
 	}
 	if err != nil {
 		l.close()
@@ -53,12 +52,13 @@ func (s *Session) addLease(l *lease, timeout time.Duration) (id string, err erro
 
 // getUnderLease runs a get during which the lease cannot time out. Releasing the lease ends the get's wait.
 func (s *Session) getUnderLease(g Get) (taken Taken, err error) {
-	err = s.manager.work.use(Lease, g.Lease, func(w *work) (err error) {
+	err = s.work.use(Lease, g.Lease, func(w *work) (err error) {
 		if w.lease.queue != g.Queue {
 			return InvalidError(fmt.Sprintf("the lease is for the queue %s, not %s", w.lease.queue, object.Quote(g.Queue)))
 		}
-		ctx, done := w.interruptible(s.ctx)
-		defer done()
+		ctx, cancel := context.WithCancel(s.ctx)
+		defer cancel()
+		defer context.AfterFunc(w.ctx, cancel)()
 		taken, err = s.get(ctx, g, w.lease.input)
 		if err != nil && w.ctx.Err() != nil {
 			return errLeaseEnded

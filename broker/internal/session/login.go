@@ -80,7 +80,6 @@ func (l *Login) stop() {
 	l.cancel(ErrStopped)
 }
 
-// Close ends the context, and stops watching for the end of the login.
 func (l *Login) Close() {
 	if l.stopWatching != nil {
 		l.stopWatching()

@@ -3,7 +3,6 @@ package session
 import (
 	"context"
 	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -86,27 +85,22 @@ func (m *Manager) awaitSpaceFor(ctx context.Context, batch qmgr.Batch) {
 // pendingSteps is a set of steps under way, which other requests can wait for.
 type pendingSteps struct {
 	mu    sync.Mutex
-	steps map[*step]struct{}
-}
-
-type step struct {
-	began time.Time
-	done  chan struct{}
+	steps map[chan struct{}]time.Time // When each began, by the channel that its end closes.
 }
 
 func (p *pendingSteps) add() (done func()) {
-	s := &step{time.Now(), make(chan struct{})}
+	ended := make(chan struct{})
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.steps == nil {
-		p.steps = map[*step]struct{}{}
+		p.steps = map[chan struct{}]time.Time{}
 	}
-	p.steps[s] = struct{}{}
+	p.steps[ended] = time.Now()
 	return func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		delete(p.steps, s)
-		close(s.done)
+		delete(p.steps, ended)
+		close(ended)
 	}
 }
 
@@ -119,13 +113,13 @@ func (p *pendingSteps) isEmpty() bool {
 // await waits for the steps that have begun, but for none beyond maxPlainGetDelay from its beginning.
 func (p *pendingSteps) await(ctx context.Context) {
 	p.mu.Lock()
-	steps := slices.Collect(maps.Keys(p.steps))
+	steps := maps.Clone(p.steps)
 	p.mu.Unlock()
-	for _, s := range steps {
+	for ended, began := range steps {
 		select {
-		case <-s.done:
+		case <-ended:
 		case <-ctx.Done():
-		case <-time.After(maxPlainGetDelay - time.Since(s.began)):
+		case <-time.After(maxPlainGetDelay - time.Since(began)):
 		}
 	}
 }

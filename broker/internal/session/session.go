@@ -25,7 +25,6 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// Config names the parts that sessions use.
 type Config struct {
 	QMgr        *qmgr.Manager
 	Topics      *pubsub.Engine
@@ -44,15 +43,8 @@ type Manager struct {
 
 // NewManager returns a manager, which must be closed before the queue manager is.
 func NewManager(config Config) *Manager {
-	return &Manager{config: config, work: newWorkTable(config.QMgr)}
+	return &Manager{config: config, work: &workTable{outcomes: newOutcomes(config.QMgr), open: map[string]*work{}}}
 }
-
-// Close backs out the open units of work, holds and leases, and refuses new ones. It waits for the calls that are
-// using them, so end those calls first. Connections are left to their doors.
-func (m *Manager) Close() { m.work.close() }
-
-// OpenWork counts the open units of work, holds and leases.
-func (m *Manager) OpenWork() int { return m.work.count() }
 
 // Origin is a short digest of the QMID. It tells this queue manager's ids from another's.
 func (m *Manager) Origin() string { return m.work.outcomes.origin }
@@ -63,34 +55,26 @@ type Session struct {
 	*Login
 	manager *Manager
 	qm      *qmgr.Manager
+	work    *workTable
 
-	connection   *connection // Nil if the session is for one request.
-	transactions transactionTotals
+	connection                     *connection // Nil if the session is for one request.
+	transactions, transactionBytes int         // Of those that are open. Only one goroutine at a time may use them.
 }
 
 // ForRequest returns the session of one request. DISPLAY CONN does not list it.
 func (m *Manager) ForRequest(login *Login) *Session {
-	return &Session{Login: login, manager: m, qm: m.config.QMgr}
-}
-
-// Connect returns the session of a lasting connection, which DISPLAY CONN lists until the session is closed.
-// The door must end the connection when the session's context ends.
-func (m *Manager) Connect(login *Login, client Client) *Session {
-	s := m.ForRequest(login)
-	s.connection = m.config.Connections.add(client, login)
-	return s
+	return &Session{Login: login, manager: m, qm: m.config.QMgr, work: m.work}
 }
 
 // Close ends the login, and takes the session off the list. The door closes what it has opened first, since only it
 // knows which messages must be back on their queues by then.
 func (s *Session) Close() {
 	if s.connection != nil {
-		s.manager.config.Connections.remove(s.connection)
+		s.manager.config.Connections.byID.Delete(s.connection.status.ID)
 	}
 	s.Login.Close()
 }
 
-// MaxMessageLength is the queue manager's MAXMSGL.
 func (s *Session) MaxMessageLength() int {
 	return object.MaxMsgLength.Of(s.qm.Catalog.QMgrDefinition())
 }

@@ -12,7 +12,6 @@ import (
 // To publish, put to an address that has a topic. The pubsub engine checks the authority for a subscription itself,
 // by the principal in the session's context, since MQSC commands make subscriptions too.
 
-// Subscription is a subscription that a session has open.
 type Subscription struct {
 	*pubsub.Handle
 	session *Session
@@ -46,7 +45,6 @@ func (sub *Subscription) OpenInput(options qmgr.InputOptions) (*Input, error) {
 	return sub.session.openInput(sub.Destination().Queue, options)
 }
 
-// Unsubscribe deletes a subscription.
 func (s *Session) Unsubscribe(name string) error {
 	if err := s.Err(); err != nil {
 		return err

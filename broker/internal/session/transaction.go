@@ -8,14 +8,10 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// maxTransactions is how many one connection may have open.
 const maxTransactions = 4096
 
 // ErrTooManyTransactions refuses a transaction over the limit. IBM MQ has no reason code for it.
 var ErrTooManyTransactions = fmt.Errorf("a connection may have %d transactions open: end some", maxTransactions)
-
-// transactionTotals counts a session's open transactions. Only one goroutine at a time may use those.
-type transactionTotals struct{ open, bytes int }
 
 // Transaction is a unit of work that belongs to a connection, and counts against that connection's limits.
 type Transaction struct {
@@ -29,21 +25,20 @@ func (s *Session) BeginTransaction() (Transaction, error) {
 	if err := s.Err(); err != nil {
 		return Transaction{}, err
 	}
-	if s.transactions.open >= maxTransactions {
+	if s.transactions >= maxTransactions {
 		return Transaction{}, ErrTooManyTransactions
 	}
-	s.transactions.open++
+	s.transactions++
 	return Transaction{Unit: s.qm.Begin(), session: s}, nil
 }
 
 // Reserve comes before each put. It bounds the memory that the connection's open transactions hold together.
 func (t *Transaction) Reserve(bytes int) error {
-	totals := &t.session.transactions
-	if totals.bytes+bytes > qmgr.MaxUnitBytes {
+	if t.session.transactionBytes+bytes > qmgr.MaxUnitBytes {
 		return reason.Errorf(reason.SyncpointLimitReached, "the connection's open transactions would hold over %d MiB: commit", qmgr.MaxUnitBytes>>20)
 	}
 	t.bytes += bytes
-	totals.bytes += bytes
+	t.session.transactionBytes += bytes
 	return nil
 }
 
@@ -57,6 +52,6 @@ func (t *Transaction) CheckCommit(gets int) error {
 
 // End takes the transaction off its connection's totals.
 func (t *Transaction) End() {
-	t.session.transactions.open--
-	t.session.transactions.bytes -= t.bytes
+	t.session.transactions--
+	t.session.transactionBytes -= t.bytes
 }

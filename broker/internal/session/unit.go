@@ -19,7 +19,6 @@ type UnitRef struct {
 	XID *txn.XID
 }
 
-// IsZero reports that it names no unit of work.
 func (r UnitRef) IsZero() bool { return r == UnitRef{} }
 
 // Begin opens a unit of work that outlasts the request. If databases are named, the queue manager coordinates them
@@ -28,15 +27,14 @@ func (s *Session) Begin(timeout time.Duration, databases []string) (id string, b
 	if err := s.Err(); err != nil {
 		return "", nil, err
 	}
-	t := s.manager.work
-	w := &work{id: t.outcomes.newID(Unit), unit: s.qm.Begin(), timeout: timeout}
+	w := &work{id: s.work.outcomes.newID(Unit), unit: s.qm.Begin(), timeout: timeout}
 	if len(databases) > 0 {
 		if w.global, err = s.manager.config.Coordinator.Begin(s.ctx, w.id, databases); err != nil {
 			return "", nil, err
 		}
 		branches = w.global.Branches()
 	}
-	if err := t.add(w); err != nil {
+	if err := s.work.add(w); err != nil {
 		if w.global != nil {
 			w.global.End()
 		}
@@ -47,34 +45,29 @@ func (s *Session) Begin(timeout time.Duration, databases []string) (id string, b
 
 // XA returns the resource that runs an outside transaction manager's branches. Pass it the session's context, by
 // which it keeps users from each other's branches.
-func (s *Session) XA() (*xa.ResourceManager, error) {
-	if err := s.Err(); err != nil {
-		return nil, err
-	}
-	return s.manager.config.Resource, nil
-}
+func (s *Session) XA() (*xa.ResourceManager, error) { return s.manager.config.Resource, s.Err() }
 
 // inUnit runs puts or gets of about size bytes in a unit of work. If do fails with BackedOut, the unit is backed out.
 func (s *Session) inUnit(ctx context.Context, in UnitRef, size int64, do func(context.Context, *qmgr.Unit) error) error {
 	if in.XID != nil {
 		return s.manager.config.Resource.Work(ctx, *in.XID, size, do)
 	}
-	t := s.manager.work
-	return t.use(Unit, in.ID, func(w *work) error {
-		if t.bytes.Add(size) > maxOpenBytes {
-			t.bytes.Add(-size)
+	return s.work.use(Unit, in.ID, func(w *work) error {
+		if s.work.bytes.Add(size) > maxOpenBytes {
+			s.work.bytes.Add(-size)
 			return reason.Errorf(reason.ResourceProblem, "the open units of work would hold over %d MiB: commit some", maxOpenBytes>>20)
 		}
-		ctx, done := w.interruptible(ctx)
-		defer done()
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(w.ctx, cancel)()
 		err := do(ctx, w.unit)
 		if err == nil {
 			w.bytes += size
 			return nil
 		}
-		t.bytes.Add(-size)
+		s.work.bytes.Add(-size)
 		if errors.Is(err, reason.BackedOut) {
-			t.end(w, Backout{Failed: true})
+			s.work.end(w, Backout{Failed: true})
 		} else if w.ctx.Err() != nil {
 			return Unit.endedError(false)
 		}

@@ -31,14 +31,12 @@ type Kind struct {
 	Committed, BackedOut string
 }
 
-// The kinds of work.
 var (
 	Unit  = Kind{"u", "unit of work", "committed", "backed out"}
 	Hold  = Kind{"h", "hold", "acknowledged", "released"}
 	Lease = Kind{"l", "lease", "", "released"}
 )
 
-// endedError refuses further use of work that has ended.
 func (k Kind) endedError(committed bool) error {
 	if committed {
 		return reason.Errorf(reason.ObjectInUse, "the %s was already %s", k.noun, k.Committed)
@@ -69,29 +67,13 @@ type work struct {
 	doubt        error // Set if the disk failed during the commit.
 }
 
-// interruptible returns a context that also ends when a backout is asked for.
-func (w *work) interruptible(parent context.Context) (_ context.Context, done func()) {
-	ctx, cancel := context.WithCancel(parent)
-	stop := context.AfterFunc(w.ctx, cancel)
-	return ctx, func() {
-		stop()
-		cancel()
-	}
-}
-
-// workTable holds the open work by id.
 type workTable struct {
-	qm       *qmgr.Manager
 	outcomes *outcomes
 	bytes    atomic.Int64
 
 	mu     sync.Mutex
 	open   map[string]*work
 	closed bool
-}
-
-func newWorkTable(qm *qmgr.Manager) *workTable {
-	return &workTable{qm: qm, outcomes: newOutcomes(qm), open: map[string]*work{}}
 }
 
 // add starts the work's time-out.
@@ -135,7 +117,7 @@ func (t *workTable) end(w *work, how Backout) {
 		hadMessages := len(w.held)+w.unit.Len() > 0
 		w.returnMessages(how)
 		if how.Failed && hadMessages {
-			t.qm.SaveFailures()
+			t.outcomes.qm.SaveFailures()
 		}
 	}
 	t.bytes.Add(-w.bytes)
@@ -200,20 +182,22 @@ func (t *workTable) use(k Kind, id string, do func(*work) error) error {
 	return k.endedError(committed)
 }
 
-func (t *workTable) count() int {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return len(t.open)
+// OpenWork counts the open units of work, holds and leases.
+func (m *Manager) OpenWork() int {
+	m.work.mu.Lock()
+	defer m.work.mu.Unlock()
+	return len(m.work.open)
 }
 
-// close backs out all open work, and counts no failure against its messages.
-func (t *workTable) close() {
-	t.mu.Lock()
-	t.closed = true
-	open := slices.Collect(maps.Values(t.open))
-	t.mu.Unlock()
+// Close backs out the open work, counts no failure against its messages, and refuses new work. It waits for the calls
+// that are using it, so end those calls first. Connections are left to their doors.
+func (m *Manager) Close() {
+	m.work.mu.Lock()
+	m.work.closed = true
+	open := slices.Collect(maps.Values(m.work.open))
+	m.work.mu.Unlock()
 	for _, w := range open {
-		t.lockAndEnd(w, Backout{})
+		m.work.lockAndEnd(w, Backout{})
 	}
 }
 
@@ -222,5 +206,5 @@ func (s *Session) Extend(k Kind, id string) error {
 	if err := s.Err(); err != nil {
 		return err
 	}
-	return s.manager.work.use(k, id, func(*work) error { return nil })
+	return s.work.use(k, id, func(*work) error { return nil })
 }

@@ -26,7 +26,7 @@ type branch struct {
 	txn.BranchStatus
 	unit              *qmgr.Unit
 	active, suspended int
-	bytes             int64 // Its share of Resource.bytes.
+	bytes             int64 // Its share of ResourceManager.bytes.
 	timeout           time.Duration
 	deadline          time.Time
 	timer             *time.Timer
@@ -97,13 +97,12 @@ func (b *branch) end(as txn.BranchState) {
 	}
 	b.releaseBytes()
 	b.interrupt()
-	b.resource.outcomes.note(b.BranchStatus)
+	b.resource.outcomes.recent.Add(b.XID, b.BranchStatus)
 	b.resource.mu.Lock()
 	defer b.resource.mu.Unlock()
 	delete(b.resource.branches, b.XID)
 }
 
-// stateError explains why the branch's state does not allow a step.
 func (b *branch) stateError(step string) error {
 	switch {
 	case b.State == txn.BranchRollbackOnly && b.cause == txn.XATimedOut:
@@ -232,9 +231,9 @@ func (b *branch) heuristicError() error {
 }
 
 func (b *branch) commit(onePhase bool) error {
-	switch {
-	case b.heuristicError() != nil:
-		return b.heuristicError()
+	switch heuristic := b.heuristicError(); {
+	case heuristic != nil:
+		return heuristic
 	case onePhase:
 		if err := b.checkReady("commit in one phase"); err != nil {
 			return err
@@ -246,9 +245,9 @@ func (b *branch) commit(onePhase bool) error {
 }
 
 func (b *branch) rollback() error {
-	switch {
-	case b.heuristicError() != nil:
-		return b.heuristicError()
+	switch heuristic := b.heuristicError(); {
+	case heuristic != nil:
+		return heuristic
 	case b.State == txn.BranchPrepared:
 		b.unit.MarkFailed()
 		return b.complete(txn.BranchRolledBack)

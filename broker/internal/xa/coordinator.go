@@ -14,6 +14,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
+	"github.com/ferrymq/ferry/internal/background"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/mq/txn"
@@ -32,8 +33,7 @@ type Coordinator struct {
 	dropped   table.Table[string] // By database, the greatest unit id whose decision has been dropped.
 	dropping  sync.Mutex
 	committed UnitOutcome
-	stop      context.CancelFunc
-	running   sync.WaitGroup
+	resolvers *background.Group
 
 	mu        sync.Mutex
 	open      map[string]bool // The units that have begun and not ended.
@@ -67,18 +67,16 @@ func OpenCoordinator(qm *qmgr.Manager, databases []Database, committed UnitOutco
 		pool.SetMaxIdleConns(maxConnections)
 		c.databases[d.Name] = &database{Database: d, pool: pool, prefix: fmt.Sprintf("ferry.%x.", digest[:8]), wake: wake.NewSignal()}
 	}
-	var ctx context.Context
-	ctx, c.stop = context.WithCancel(context.Background())
+	c.resolvers = background.Start()
 	for _, d := range c.databases {
-		c.running.Go(func() { c.runResolver(ctx, d) })
+		c.resolvers.Go(func(ctx context.Context) { c.runResolver(ctx, d) })
 	}
 	return c, nil
 }
 
 // Close stops the resolvers. The next start finishes what they have not.
 func (c *Coordinator) Close() {
-	c.stop()
-	c.running.Wait()
+	c.resolvers.Stop()
 	for _, d := range c.databases {
 		_ = d.pool.Close()
 	}

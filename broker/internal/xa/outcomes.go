@@ -33,8 +33,6 @@ func openOutcomeLog(qm *qmgr.Manager) (*outcomeLog, error) {
 	return o, err
 }
 
-func (o *outcomeLog) note(status txn.BranchStatus) { o.recent.Add(status.XID, status) }
-
 // store adds an outcome to a journal entry. At the limit it also drops the oldest, unless its XID has been used again.
 func (o *outcomeLog) store(to *journal.Entry, status txn.BranchStatus) {
 	o.mu.Lock()

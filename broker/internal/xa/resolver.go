@@ -33,7 +33,6 @@ func newDecision(record txn.Decision) *decision {
 	return &decision{record, time.Now(), make(map[string]time.Time), make(map[string]bool)}
 }
 
-// runResolver resolves one database's branches until ctx ends.
 func (c *Coordinator) runResolver(ctx context.Context, d *database) {
 	for {
 		err := c.resolve(ctx, d)

@@ -41,7 +41,6 @@ type Error struct {
 
 func (e Error) Unwrap() error { return e.error }
 
-// WithCode attaches an XA return code to an error.
 func WithCode(err error, code txn.XACode) error { return Error{err, code} }
 
 var reasons = map[txn.XACode]reason.Code{
@@ -53,7 +52,8 @@ func refuse(code txn.XACode, xid txn.XID, format string, args ...any) error {
 	return Error{reason.Errorf(cmp.Or(reasons[code], reason.ObjectInUse), "branch %s %s", xid, fmt.Sprintf(format, args...)), code}
 }
 
-// ResourceManager is the queue manager as an XA resource manager. It is safe for concurrent use.
+// ResourceManager is the queue manager as an XA resource manager: its Start is xa_start, its End xa_end, and so on.
+// It is safe for concurrent use.
 type ResourceManager struct {
 	qm       *qmgr.Manager
 	inDoubt  table.Table[txn.BranchStatus]
@@ -167,7 +167,6 @@ func (r *ResourceManager) step(ctx context.Context, xid txn.XID, do func(*branch
 	return status, refuse(txn.XAUnknown, xid, "has ended as %s", status.State)
 }
 
-// Start is xa_start.
 func (r *ResourceManager) Start(ctx context.Context, xid txn.XID, flag txn.XAFlag, timeout time.Duration) (txn.BranchStatus, error) {
 	if flag != "" {
 		return r.step(ctx, xid, func(b *branch) error { return b.associate(flag) })
@@ -207,7 +206,6 @@ func (r *ResourceManager) Work(ctx context.Context, xid txn.XID, size int64, do 
 	return err
 }
 
-// End is xa_end.
 func (r *ResourceManager) End(ctx context.Context, xid txn.XID, flag txn.XAFlag) (txn.BranchStatus, error) {
 	if b := r.find(ctx, xid); b != nil && flag == txn.XAFail && b.published.Load().State == txn.BranchActive {
 		b.interrupt()
@@ -215,12 +213,10 @@ func (r *ResourceManager) End(ctx context.Context, xid txn.XID, flag txn.XAFlag)
 	return r.step(ctx, xid, func(b *branch) error { return b.dissociate(flag) })
 }
 
-// Prepare is xa_prepare.
 func (r *ResourceManager) Prepare(ctx context.Context, xid txn.XID) (txn.BranchStatus, error) {
 	return r.step(ctx, xid, (*branch).prepare, txn.BranchReadOnly)
 }
 
-// Commit is xa_commit.
 func (r *ResourceManager) Commit(ctx context.Context, xid txn.XID, onePhase bool) (txn.BranchStatus, error) {
 	status, err := r.step(ctx, xid, func(b *branch) error { return b.commit(onePhase) }, txn.BranchCommitted)
 	if !onePhase && status.State == txn.BranchRolledBack {
@@ -229,12 +225,10 @@ func (r *ResourceManager) Commit(ctx context.Context, xid txn.XID, onePhase bool
 	return status, err
 }
 
-// Rollback is xa_rollback.
 func (r *ResourceManager) Rollback(ctx context.Context, xid txn.XID) (txn.BranchStatus, error) {
 	return r.step(ctx, xid, (*branch).rollback, txn.BranchRolledBack)
 }
 
-// Forget is xa_forget.
 func (r *ResourceManager) Forget(ctx context.Context, xid txn.XID) (txn.BranchStatus, error) {
 	return r.step(ctx, xid, (*branch).forget)
 }

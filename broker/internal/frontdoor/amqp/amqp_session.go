@@ -34,19 +34,29 @@ type amqpSession struct {
 	scratch        []byte
 }
 
-func newAMQPSession(c *connection, channel uint16, begin *amqpcodec.Begin) *amqpSession {
-	s := &amqpSession{
+// begin answers on the channel that the peer chose.
+func (c *connection) begin(channel uint16, value amqpcodec.Value) error {
+	var begin amqpcodec.Begin
+	switch err := begin.Decode(value); {
+	case err != nil:
+		return err
+	case channel > min(maxChannel, c.peerChannelMax):
+		return errorf(amqpcodec.CondFramingError, "channel %d is over channel-max, %d", channel, min(maxChannel, c.peerChannelMax))
+	case c.amqpSessions[channel] != nil:
+		return errorf(amqpcodec.CondIllegalState, "channel %d has a session already", channel)
+	case begin.RemoteChannel.Set:
+		return errorf(amqpcodec.CondIllegalState, "this begin answers one that was never sent")
+	}
+	c.amqpSessions[channel] = &amqpSession{
 		connection: c, channel: channel,
 		handleMax: min(begin.HandleMax, maxLinks), handles: make(map[uint32]*link),
 		nextIncomingID: begin.NextOutgoingID, announcedAt: begin.NextOutgoingID, peerWindow: begin.IncomingWindow,
 		unsettled: make(map[uint32]*sentMessage),
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	s.sendFrame(&amqpcodec.Begin{
+	c.lockAndSend(channel, &amqpcodec.Begin{
 		RemoteChannel: amqpcodec.Some(channel), IncomingWindow: sessionWindow, OutgoingWindow: sessionWindow, HandleMax: maxLinks,
 	})
-	return s
+	return nil
 }
 
 func (s *amqpSession) sendFrame(body performative) { s.send(s.channel, body) }
@@ -185,12 +195,9 @@ func (s *amqpSession) end(cause *amqpcodec.Error, how linkEnd) {
 		return
 	}
 	s.closeLinks(s.stopTraffic(nil), how)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.sendFrame(&amqpcodec.End{Error: truncated(cause, s.peerFrameSize)})
+	s.lockAndSend(s.channel, &amqpcodec.End{Error: truncated(cause, s.peerFrameSize)})
 }
 
-// stopTraffic ends the session's traffic, and appends its links.
 func (s *amqpSession) stopTraffic(links []*link) []*link {
 	s.ended = true
 	s.mu.Lock()

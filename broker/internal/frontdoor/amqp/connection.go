@@ -25,11 +25,12 @@ type connection struct {
 	server  *Server
 	session *session.Session
 
-	container      string              // The peer's container id, which JMS calls the client id.
+	client         clientID
 	publication    message.Publication // What each of its publications starts with.
 	origin         amqpmap.Origin      // Fixed once the connection is open. See qpid.go for origin.JMS.
 	peerChannelMax uint16
-	sendIDToken    []byte // Tells its send ids from another connection's.
+	peerIdle       time.Duration // The peer's idle time-out.
+	sendIDToken    []byte        // Tells its send ids from another connection's.
 	amqpSessions   map[uint16]*amqpSession
 	links          int
 	assembling     int              // Bytes of messages that have not arrived whole.
@@ -64,7 +65,8 @@ func (s *Server) admit(h *handshake, peer *amqpcodec.Open) (*connection, error) 
 	if peer.MaxFrameSize < amqpcodec.MinMaxFrameSize {
 		return nil, errorf(amqpcodec.CondInvalidField, "max-frame-size must be at least %d", amqpcodec.MinMaxFrameSize)
 	}
-	if idle := idleTimeoutOf(peer); idle > 0 && idle < minPeerIdle {
+	peerIdle := time.Duration(peer.IdleTimeout) * time.Millisecond
+	if peerIdle > 0 && peerIdle < minPeerIdle {
 		return nil, errorf(amqpcodec.CondInvalidField, "idle-time-out must be at least %v", minPeerIdle)
 	}
 	h.peerFrameSize = min(peer.MaxFrameSize, 1<<20)
@@ -85,32 +87,24 @@ func (s *Server) admit(h *handshake, peer *amqpcodec.Open) (*connection, error) 
 	client := session.Client{Protocol: "AMQP", Address: h.socket.RemoteAddr().String(), User: origin.User, Application: origin.Application}
 	c := &connection{
 		transport: h.transport, server: s, session: s.sessions.Connect(h.login, client),
-		container: id, publication: message.Publication{Publisher: id}, origin: origin, peerChannelMax: peer.ChannelMax,
-		amqpSessions: make(map[uint16]*amqpSession), writable: wake.NewSignal(),
+		client: clientID{user.User(), id}, publication: message.Publication{Publisher: id}, origin: origin,
+		peerChannelMax: peer.ChannelMax, peerIdle: peerIdle, amqpSessions: make(map[uint16]*amqpSession), writable: wake.NewSignal(),
 	}
 	c.progress.L = &c.mu
-	c.pipeline.connection, c.transactions.connection = c, c
+	c.pipeline.connection, c.transactions = c, transactions{connection: c, open: make(map[uint64]*transaction)}
 	return c, nil
 }
 
-func idleTimeoutOf(peer *amqpcodec.Open) time.Duration {
-	return time.Duration(peer.IdleTimeout) * time.Millisecond
-}
-
-func (c *connection) clientID() clientID { return clientID{c.session.Principal().User(), c.container} }
-
 // run answers the peer's open frame, and serves the connection until it ends.
-func (c *connection) run(peer *amqpcodec.Open) {
+func (c *connection) run() {
 	defer c.session.Close()
 	defer context.AfterFunc(c.session.Context(), func() { c.abort(cmp.Or(c.loginError(), error(errStopping))) })()
-	c.mu.Lock()
-	c.send(0, c.server.openFrame(c.server.failoverList()...))
-	c.mu.Unlock()
-	c.in.setIdleTimeout(c.server.IdleTimeout)
+	c.lockAndSend(0, c.server.openFrame(c.server.failoverList()...))
+	c.in.idleTimeout = c.server.IdleTimeout
 
 	var writer sync.WaitGroup
 	// The writer may be silent for two keep-alive periods, which is then half of the peer's time-out.
-	writer.Go(func() { c.write(idleTimeoutOf(peer) / 4) })
+	writer.Go(func() { c.write(c.peerIdle / 4) })
 	err := c.serve()
 	c.abort(err)
 	c.logEnd(err)
@@ -139,11 +133,9 @@ func (c *connection) finish(cause error) {
 		links = s.stopTraffic(links)
 	}
 	c.closeLinks(links, c.linkEndFor(cause))
-	c.server.registry.removeConnection(c.clientID())
+	c.server.registry.removeConnection(c.client)
 	_ = c.socket.SetWriteDeadline(time.Now().Add(closeTimeout))
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.send(0, c.closeFrame(cause))
+	c.lockAndSend(0, c.closeFrame(cause))
 }
 
 // serve handles frames, and commits what they ask for whenever it would have to wait for more.
@@ -221,21 +213,4 @@ func closeCause(value amqpcodec.Value) error {
 		return errPeerFailed
 	}
 	return errPeerClosed
-}
-
-// begin answers on the channel that the peer chose.
-func (c *connection) begin(channel uint16, value amqpcodec.Value) error {
-	var begin amqpcodec.Begin
-	switch err := begin.Decode(value); {
-	case err != nil:
-		return err
-	case channel > min(maxChannel, c.peerChannelMax):
-		return errorf(amqpcodec.CondFramingError, "channel %d is over channel-max, %d", channel, min(maxChannel, c.peerChannelMax))
-	case c.amqpSessions[channel] != nil:
-		return errorf(amqpcodec.CondIllegalState, "channel %d has a session already", channel)
-	case begin.RemoteChannel.Set:
-		return errorf(amqpcodec.CondIllegalState, "this begin answers one that was never sent")
-	}
-	c.amqpSessions[channel] = newAMQPSession(c, channel, &begin)
-	return nil
 }

@@ -72,7 +72,6 @@ func truncated(err *amqpcodec.Error, frameSize uint32) *amqpcodec.Error {
 	return &amqpcodec.Error{Condition: err.Condition, Description: err.Description[:room-3] + "...", Info: err.Info}
 }
 
-// symbolMap encodes pairs of a symbol and a value.
 func symbolMap(pairs ...symbolPair) amqpcodec.Value {
 	encoded, builder := amqpcodec.BeginMap(nil)
 	for _, pair := range pairs {

@@ -8,9 +8,12 @@ import (
 	"fmt"
 	"net"
 	"strings"
+	"unicode/utf8"
 
+	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/session"
 	"github.com/ferrymq/ferry/internal/transport/amqpcodec"
+	"github.com/ferrymq/ferry/internal/transport/certs"
 	"github.com/ferrymq/ferry/internal/transport/portmux"
 )
 
@@ -21,9 +24,8 @@ var offeredCapabilities = []string{"ANONYMOUS-RELAY", "DELAYED_DELIVERY", shared
 // handshake takes a socket through TLS, the protocol headers and SASL, up to the peer's open frame.
 type handshake struct {
 	*transport
-	login      *session.Login
-	triedLogin bool
-	saslUser   string
+	login    *session.Login
+	saslUser string
 	// refusal is why a user whose credentials were right may not connect. SASL cannot say that, so the open frame does.
 	refusal error
 }
@@ -31,13 +33,13 @@ type handshake struct {
 // handshake calls opened with the open frame of a peer that has logged in. That either serves the connection to its
 // end, or returns the error with which to refuse it. The socket is closed afterwards.
 func (a *acceptor) handshake(socket net.Conn, opened func(*handshake, *amqpcodec.Open) (refusal error)) {
-	h := &handshake{login: session.NewLogin(a.ctx), transport: &transport{
+	h := &handshake{login: session.NewLogin(a.running.Context()), transport: &transport{
 		acceptor: a, socket: socket, in: newFrameReader(socket), peerFrameSize: amqpcodec.MinMaxFrameSize,
 		logger: a.Logger.With("client", socket.RemoteAddr().String()),
 	}}
 	defer h.hangUp()
 	defer h.login.Close()
-	defer context.AfterFunc(a.ctx, func() { h.abort(errStopping) })()
+	defer context.AfterFunc(a.running.Context(), func() { h.abort(errStopping) })()
 	if err := h.exchangeHeaders(); err != nil {
 		h.logEnd(err)
 		return
@@ -87,7 +89,7 @@ func (h *handshake) finishTLS() error {
 	if !isTLS {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(h.acceptor.ctx, handshakeTimeout)
+	ctx, cancel := context.WithTimeout(h.acceptor.running.Context(), handshakeTimeout)
 	defer cancel()
 	err := socket.HandshakeContext(ctx)
 	if _, plain := errors.AsType[tls.RecordHeaderError](err); plain {
@@ -125,7 +127,7 @@ func (h *handshake) readOpen() (*amqpcodec.Open, error) {
 	if err := h.expect(amqpcodec.FrameAMQP, amqpcodec.DescOpen, peer); err != nil {
 		return nil, err
 	}
-	if !h.triedLogin { // The peer has skipped SASL.
+	if h.refusal == nil && h.login.Principal() == nil { // The peer has skipped SASL.
 		h.logIn("", "")
 	}
 	if err := cmp.Or(h.refusal, h.login.Err()); err != nil {
@@ -155,4 +157,68 @@ func (a *acceptor) openFrame(extra ...symbolPair) *amqpcodec.Open {
 		OfferedCapabilities: offeredCapabilities,
 		Properties:          symbolMap(append(properties, extra...)...),
 	}
+}
+
+func (h *handshake) certificate() *certs.Identity {
+	if socket, isTLS := h.socket.(*tls.Conn); isTLS {
+		return certs.Peer(new(socket.ConnectionState()))
+	}
+	return nil
+}
+
+func (h *handshake) mechanisms() []string {
+	switch {
+	case !h.acceptor.Auth.HasUsers():
+		return []string{"PLAIN", "ANONYMOUS"}
+	case h.certificate() != nil:
+		return []string{"EXTERNAL", "PLAIN"}
+	}
+	return []string{"PLAIN"}
+}
+
+// runSASL logs the peer in. Without users no password is checked, and a name only labels the connection's messages.
+func (h *handshake) runSASL() error {
+	h.sendSASL(amqpcodec.ProtocolSASL, &amqpcodec.SASLMechanisms{Mechanisms: h.mechanisms()})
+	var choice amqpcodec.SASLInit
+	if err := h.expect(amqpcodec.FrameSASL, amqpcodec.DescSASLInit, &choice); err != nil {
+		return err
+	}
+	if choice.Mechanism == "PLAIN" && choice.InitialResponse == nil {
+		h.sendSASL("", &amqpcodec.SASLChallenge{Challenge: []byte{}})
+		var answer amqpcodec.SASLResponse
+		if err := h.expect(amqpcodec.FrameSASL, amqpcodec.DescSASLResponse, &answer); err != nil {
+			return err
+		}
+		choice.InitialResponse = answer.Response
+	}
+	var err error
+	switch fields := strings.SplitN(string(choice.InitialResponse), "\x00", 4); {
+	case choice.Mechanism == "ANONYMOUS" || choice.Mechanism == "EXTERNAL" && h.certificate() != nil:
+		h.logIn("", "")
+	case choice.Mechanism == "PLAIN" && len(fields) == 3 && len(fields[1]) <= auth.MaxNameLength && utf8.ValidString(fields[1]):
+		h.logIn(fields[1], fields[2])
+	default:
+		err = handshakeError(fmt.Sprintf("SASL %.40q is not offered, or its response is malformed: use %s", choice.Mechanism, strings.Join(h.mechanisms(), " or ")))
+	}
+	if _, failed := errors.AsType[auth.LoginError](h.refusal); failed {
+		err = h.refusal
+	}
+	if err != nil {
+		h.sendSASL("", &amqpcodec.SASLOutcome{Code: amqpcodec.SASLBadCredentials})
+		return err
+	}
+	h.sendSASL("", &amqpcodec.SASLOutcome{Code: amqpcodec.SASLOK})
+	return nil
+}
+
+func (h *handshake) sendSASL(prefix amqpcodec.ProtocolHeader, body performative) {
+	out, frame := amqpcodec.BeginFrame([]byte(prefix), amqpcodec.FrameSASL, 0)
+	h.writeToSocket(frame.End(body.Append(out)))
+}
+
+func (h *handshake) logIn(user, secret string) {
+	h.saslUser = user
+	h.refusal = h.login.Authenticate(h.acceptor.Auth, auth.Caller{
+		Door: auth.AMQP, Address: auth.AddressOf(h.socket.RemoteAddr().String()), Certificate: h.certificate(), User: user, Secret: secret,
+	})
 }

@@ -72,7 +72,7 @@ func (r *rig) newSocket() net.Conn {
 	}
 	go forward(far, near)
 	go forward(near, far)
-	r.server.running.Go(func() { r.server.serve(server) })
+	r.server.running.Go(func(context.Context) { r.server.serve(server) })
 	return client
 }
 

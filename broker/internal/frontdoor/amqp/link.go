@@ -36,11 +36,11 @@ func (s *amqpSession) attach(a *amqpcodec.Attach) error {
 	}
 	// Opening may wait on the cluster, and earlier messages should not wait with it.
 	s.pipeline.submit()
-	l := &link{conn: s.connection, amqpSession: s, name: linkName{s.clientID(), a.Name, a.Role}, handle: a.Handle}
+	l := &link{conn: s.connection, amqpSession: s, name: linkName{s.client, a.Name, a.Role}, handle: a.Handle}
 	s.handles[a.Handle] = l
 	s.links++
-	if before := s.server.registry.addLink(l); before != nil {
-		before.steal()
+	if before, taken := s.server.registry.links.Swap(l.name, l); taken {
+		before.(*link).steal()
 	}
 	answer := amqpcodec.Attach{
 		Name: a.Name, Handle: a.Handle, Role: !a.Role, Source: a.Source, Target: a.Target,
@@ -132,9 +132,7 @@ func (s *amqpSession) detach(d *amqpcodec.Detach) error {
 		if d.Closed && d.Error == nil {
 			answer.Error = l.unsubscribe()
 		}
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.sendFrame(&answer)
+		s.lockAndSend(s.channel, &answer)
 	}
 	return nil
 }
@@ -180,7 +178,7 @@ func (l *link) close() {
 	if l.consumer != nil && !l.failed {
 		l.consumer.closeHandles()
 	}
-	s.server.registry.removeLink(l)
+	s.server.registry.links.CompareAndDelete(l.name, l)
 	delete(s.handles, l.handle)
 	s.links--
 }

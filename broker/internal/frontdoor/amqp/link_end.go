@@ -17,7 +17,6 @@ const (
 	peerLost                 // The peer has vanished, or closed with an error.
 )
 
-// linkEndByPeer classifies a detach frame or an end frame by its error.
 func linkEndByPeer(peerErr *amqpcodec.Error) linkEnd {
 	if peerErr != nil {
 		return peerLost
@@ -29,7 +28,7 @@ func linkEndByPeer(peerErr *amqpcodec.Error) linkEnd {
 func (c *connection) linkEndFor(cause error) linkEnd {
 	own, byFerry := errors.AsType[*amqpcodec.Error](cause)
 	switch {
-	case c.server.ctx.Err() != nil:
+	case c.server.running.Context().Err() != nil:
 		return endedByFerry
 	case errors.Is(cause, errPeerClosed):
 		return connectionClosed

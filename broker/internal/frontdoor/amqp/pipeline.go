@@ -94,7 +94,6 @@ func (p *pipeline) copyPayload(payload []byte, outlastsBatch bool) []byte {
 	return b.arena[len(b.arena)-len(payload):]
 }
 
-// answerAfterCommit answers a put once its batch is on disk.
 func (p *pipeline) answerAfterCommit(r pendingAnswer, size int) {
 	p.puts.answers = append(p.puts.answers, r)
 	p.puts.size += size

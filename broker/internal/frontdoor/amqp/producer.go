@@ -206,7 +206,6 @@ func (r *producerLink) close() {
 	}
 }
 
-// pendingAnswer identifies a delivery that has yet to be answered.
 type pendingAnswer struct {
 	link         *producerLink
 	id           uint32

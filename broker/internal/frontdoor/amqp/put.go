@@ -50,7 +50,7 @@ func (r *producerLink) tryPut(unit *qmgr.Unit, a *incomingDelivery, payload []by
 		return nil, errorf(amqpcodec.CondNotImplemented, "message-format %d is not known: send standard messages", a.format)
 	}
 	m := &c.pipeline.message
-	sent, err := c.origin.Inbound(c.server.ctx, payload, m)
+	sent, err := c.origin.Inbound(c.server.running.Context(), payload, m)
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +66,7 @@ func (r *producerLink) tryPut(unit *qmgr.Unit, a *incomingDelivery, payload []by
 	var key qmgr.PutKey
 	switch {
 	case sent.Key != nil:
-		if key, err = c.server.qm.Duplicates.IdempotencyKey(c.session.Principal().User(), string(sent.Key), digest(out.To, sent.Bare)); err != nil {
+		if key, err = c.server.qm.Duplicates.IdempotencyKey(c.client.user, string(sent.Key), digest(out.To, sent.Bare)); err != nil {
 			return nil, err
 		}
 		key.InTransaction = a.txn != nil
@@ -114,7 +114,7 @@ func (r *producerLink) sendID(to route.Address, m *message.Message, payload []by
 		r.sendIDGroup = rand.Text()[:12]
 	}
 	var buffer [256]byte
-	fields := appendAddress(wire.AppendBytes(wire.AppendBytes(buffer[:0], c.session.Principal().User()), c.container), to)
+	fields := appendAddress(wire.AppendBytes(wire.AppendBytes(buffer[:0], c.client.user), c.client.container), to)
 	fingerprint := sha256.Sum256(binary.LittleEndian.AppendUint64(append(fields, m.MessageID[:]...), xxhash.Sum64(payload)))
 	return c.server.qm.Duplicates.SendID(string(fingerprint[:16]), c.sendIDToken, r.sendIDGroup)
 }

@@ -11,18 +11,10 @@ import "github.com/ferrymq/ferry/internal/transport/amqpcodec"
 //   - Before it closes a link or a session in good order, it gives an outcome to all that its application has seen, so
 //     what it leaves was only prefetched (link_end.go). That is not so of a connection, which it also closes after its
 //     own failures.
-//   - A rollback has another condition (below).
+//   - It reports the standard condition of a rollback as a transaction in doubt, and any other as a rollback, so it
+//     gets the condition of the rollback's cause (transaction.go).
 func isQpidJMS(peer *amqpcodec.Open) bool {
 	product, _ := peer.Properties.Lookup("product")
 	name, _ := product.Text()
 	return string(name) == "QpidJMS"
-}
-
-// rollbackCondition is the condition of a commit that was rolled back. Qpid JMS reports the standard one as a
-// transaction in doubt, and any other as a rollback.
-func (c *connection) rollbackCondition(cause amqpcodec.Condition) amqpcodec.Condition {
-	if c.origin.JMS {
-		return cause
-	}
-	return amqpcodec.CondTransactionRollback
 }

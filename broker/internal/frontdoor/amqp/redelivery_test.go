@@ -66,7 +66,7 @@ func TestHowAConsumerLeavesDecidesWhatCounts(t *testing.T) {
 		"another ends":                {"other", sends(&codec.End{}), "0r", "1r"},
 		"another closes":              {"other", sends(&codec.Close{}), "0r", "1r"},
 		"another vanishes":            {"other", cut, "1r", "1r"},
-		"Ferry stops":                 {"other", func(r *rig, _ *peer) { r.server.stop() }, "0r", "0r"},
+		"Ferry stops":                 {"other", func(r *rig, _ *peer) { r.server.running.Cancel() }, "0r", "0r"},
 	} {
 		t.Run(name+" later", func(t *testing.T) {
 			r := newRig(t)

@@ -6,7 +6,7 @@ import (
 	"github.com/ferrymq/ferry/internal/transport/amqpcodec"
 )
 
-// clientID is a container id together with its user, so that one user cannot take over another's id or links.
+// clientID is a container id (JMS's client id) together with its user, so that one user cannot take over another's id or links.
 type clientID struct{ user, container string }
 
 // linkName is unique among attached links: attaching it again steals the link.
@@ -24,13 +24,10 @@ type container struct {
 
 // registry holds the client ids and link names, which must be unique across connections.
 type registry struct {
+	links sync.Map // The attached *link of each linkName.
+
 	mu         sync.Mutex
 	containers map[clientID]container
-	links      map[linkName]*link
-}
-
-func newRegistry() *registry {
-	return &registry{containers: make(map[clientID]container), links: make(map[linkName]*link)}
 }
 
 // addConnection refuses a second connection of a container if either asked to be the only one.
@@ -52,22 +49,5 @@ func (r *registry) removeConnection(id clientID) {
 		r.containers[id] = container{connections: known.connections - 1}
 	} else {
 		delete(r.containers, id)
-	}
-}
-
-// addLink registers a link under its name, and returns the link that had that name before, if any.
-func (r *registry) addLink(l *link) *link {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	before := r.links[l.name]
-	r.links[l.name] = l
-	return before
-}
-
-func (r *registry) removeLink(l *link) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.links[l.name] == l {
-		delete(r.links, l.name)
 	}
 }

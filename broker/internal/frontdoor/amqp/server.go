@@ -4,8 +4,8 @@
 //
 // The files go from the socket inwards:
 //
-//   - server.go and standby.go accept sockets (transport.go). handshake.go and sasl.go take one as far as the open frame.
-//   - connection.go, reader.go and writer.go run a connection. amqp_session.go and link.go handle its frames.
+//   - server.go and standby.go accept sockets, which transport.go reads. handshake.go takes one through SASL to the open frame.
+//   - connection.go and writer.go run a connection. amqp_session.go and link.go handle its frames.
 //   - terminus.go and topics.go open what a link names. registry.go keeps client ids and link names unique.
 //   - producer.go and put.go take a peer's messages, and pipeline.go and transaction.go commit them.
 //   - consumer.go and transmit.go send messages, and settlement.go applies the peer's outcomes.
@@ -19,9 +19,7 @@ package amqp
 import (
 	"cmp"
 	"context"
-	"errors"
 	"net"
-	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -30,8 +28,8 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/replication"
 	"github.com/ferrymq/ferry/broker/internal/session"
+	"github.com/ferrymq/ferry/internal/background"
 	"github.com/ferrymq/ferry/internal/transport/amqpcodec"
-	"github.com/ferrymq/ferry/internal/wake"
 )
 
 // Limits. docs/reference/amqp.md states them.
@@ -48,7 +46,6 @@ const (
 	closeTimeout = 2 * time.Second
 )
 
-// Config is what both a Server and a Standby need.
 type Config struct {
 	Auth    *auth.Authority
 	Replica *replication.Node // Nil unless the queue manager is replicated.
@@ -63,23 +60,23 @@ type Server struct {
 	*acceptor
 	qm       *qmgr.Manager
 	sessions *session.Manager
-	registry *registry
+	registry registry
 }
 
 // NewServer returns a server that has no connections until Accept is called, or a standby yields to it.
 func NewServer(qm *qmgr.Manager, sessions *session.Manager, config Config) *Server {
-	return &Server{acceptor: newAcceptor(qm.Name(), config), qm: qm, sessions: sessions, registry: newRegistry()}
+	return &Server{acceptor: newAcceptor(qm.Name(), config), qm: qm, sessions: sessions, registry: registry{containers: map[clientID]container{}}}
 }
 
-// Accept starts accepting connections. The server owns the listener from then on.
-func (s *Server) Accept(listener net.Listener) { s.start(listener, s.serve) }
+// Accept starts accepting connections, and owns the listener. That must itself retry an Accept that fails for a while.
+func (s *Server) Accept(listener net.Listener) { s.accept(listener, s.serve) }
 
 // serve returns when the connection has ended.
 func (s *Server) serve(socket net.Conn) {
 	s.handshake(socket, func(h *handshake, peer *amqpcodec.Open) error {
 		c, refusal := s.admit(h, peer)
 		if refusal == nil {
-			c.run(peer)
+			c.run()
 		}
 		return refusal
 	})
@@ -91,41 +88,35 @@ type acceptor struct {
 	qmgrName  string
 	isStandby bool // A standby refuses every connection, so its refusals are not logged as warnings.
 	listener  net.Listener
-	ctx       context.Context
-	stop      context.CancelFunc
-	running   sync.WaitGroup
+	running   *background.Group // It has a goroutine for each connection, and its context ends when Close begins.
 }
 
 func newAcceptor(qmgrName string, config Config) *acceptor {
 	config.IdleTimeout = cmp.Or(config.IdleTimeout, defaultIdleTimeout)
-	a := &acceptor{Config: config, qmgrName: qmgrName}
-	a.ctx, a.stop = context.WithCancel(context.Background())
-	return a
+	return &acceptor{Config: config, qmgrName: qmgrName, running: background.Start()}
 }
 
-func (a *acceptor) start(listener net.Listener, serve func(net.Conn)) {
+func (a *acceptor) accept(listener net.Listener, serve func(net.Conn)) {
 	a.listener = listener
-	a.running.Go(func() { a.acceptLoop(serve) })
+	a.running.Go(func(context.Context) { a.acceptLoop(serve) })
 }
 
 func (a *acceptor) acceptLoop(serve func(net.Conn)) {
 	slots := make(chan struct{}, maxConnections)
 	for {
 		socket, err := a.listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		}
 		if err != nil {
-			a.Logger.Warn("cannot accept a connection", "error", err)
-			wake.Sleep(a.ctx, time.Second)
-			continue
+			return
 		}
 		select {
 		case slots <- struct{}{}:
-			a.running.Go(func() {
+			started := a.running.Go(func(context.Context) {
 				serve(socket)
 				<-slots
 			})
+			if !started {
+				_ = socket.Close()
+			}
 		default:
 			a.Logger.Warn("connection refused: there are too many", "limit", maxConnections, "from", socket.RemoteAddr())
 			_ = socket.Close()
@@ -134,11 +125,11 @@ func (a *acceptor) acceptLoop(serve func(net.Conn)) {
 }
 
 // Close ends every connection. The commits under way finish and their outcomes are sent; the rest is backed out.
-func (a *acceptor) Close() (err error) {
-	a.stop()
-	if a.listener != nil {
-		err = a.listener.Close()
+func (a *acceptor) Close() error {
+	a.running.Cancel()
+	defer a.running.Stop()
+	if a.listener == nil {
+		return nil
 	}
-	a.running.Wait()
-	return err
+	return a.listener.Close()
 }

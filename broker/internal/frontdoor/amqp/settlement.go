@@ -35,14 +35,6 @@ func (s *amqpSession) removeUnsettled(id uint32, d *sentMessage) {
 	d.link.unsettled--
 }
 
-// holdToRelease marks the hold by the peer's outcome. Only a failed delivery raises the backout count.
-func (d *sentMessage) holdToRelease(failed bool) queue.Hold {
-	if failed {
-		return d.hold.Failed()
-	}
-	return d.hold.Unseen()
-}
-
 func (s *amqpSession) noteReturned(id uint32) {
 	if !s.returnedUpTo.Set || int32(id-s.returnedUpTo.Value) > 0 {
 		s.returnedUpTo = amqpcodec.Some(id)
@@ -174,7 +166,7 @@ func (p *pipeline) applyAlone(v *outcome) {
 	})
 }
 
-// apply adds a removal to the unit, or lists the message for release.
+// apply adds a removal to the unit, or lists the message for release. Only a failed delivery raises the backout count.
 func (p *pipeline) apply(v *outcome, unit *qmgr.Unit) {
 	rejected := v.kind == amqpcodec.DescRejected
 	if v.undeliverableHere || rejected {
@@ -184,8 +176,10 @@ func (p *pipeline) apply(v *outcome, unit *qmgr.Unit) {
 	case v.kind == amqpcodec.DescAccepted:
 		unit.Deliver(v.hold)
 	case rejected && p.deadLetter(v, unit):
+	case v.failed || rejected:
+		p.returned = append(p.returned, v.hold.Failed())
 	default:
-		p.returned = append(p.returned, v.holdToRelease(v.failed || rejected))
+		p.returned = append(p.returned, v.hold.Unseen())
 	}
 }
 
@@ -197,9 +191,9 @@ func (p *pipeline) deadLetter(v *outcome, unit *qmgr.Unit) bool {
 	if v.rejection != nil {
 		cause = fmt.Sprintf("%s: %.500q", cause, v.rejection.Error())
 	}
-	err := input.DeadLetter(c.server.ctx, unit, v.hold, cause, c.origin.Application)
+	err := input.DeadLetter(c.server.running.Context(), unit, v.hold, cause, c.origin.Application)
 	if err != nil {
-		c.logger.Warn("a rejected message stays on its queue", "queue", input.Queue(), "error", err)
+		c.logger.Warn("a rejected message stays on its queue", "queue", input.Queue, "error", err)
 	}
 	return err == nil
 }

@@ -1,10 +1,11 @@
 package amqp
 
 import (
+	"context"
 	"net"
 	"net/url"
 	"strconv"
-	"sync"
+	"sync/atomic"
 
 	"github.com/ferrymq/ferry/internal/transport/amqpcodec"
 )
@@ -13,49 +14,40 @@ import (
 // is active here, it passes them to that Server. Otherwise it redirects them to the active instance.
 type Standby struct {
 	*acceptor
-	mu     sync.Mutex
-	active *Server
+	active atomic.Pointer[Server]
 }
 
 // NewStandby starts accepting connections, and owns the listener. It needs config.Replica.
 func NewStandby(listener net.Listener, config Config) *Standby {
 	s := &Standby{acceptor: newAcceptor(config.Replica.QMgr.Name, config)}
 	s.isStandby = true
-	s.start(listener, s.serve)
+	s.accept(listener, s.serve)
 	return s
 }
 
 // Yield passes new connections to a server until resume is called.
 func (s *Standby) Yield(active *Server) (resume func()) {
-	s.setActive(active)
-	return func() { s.setActive(nil) }
-}
-
-func (s *Standby) setActive(active *Server) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.active = active
+	s.active.Store(active)
+	return func() { s.active.Store(nil) }
 }
 
 // passToActive reports whether the queue manager is active here, and has served the connection to its end.
 func (s *Standby) passToActive(socket net.Conn) bool {
-	s.mu.Lock()
-	active := s.active
-	if active == nil || !s.Replica.Leased() {
-		s.mu.Unlock()
-		return false
+	active, served := s.active.Load(), make(chan struct{})
+	passed := active != nil && s.Replica.Leased() && active.running.Go(func(context.Context) {
+		defer close(served)
+		active.serve(socket)
+	})
+	if passed {
+		<-served
 	}
-	active.running.Add(1)
-	s.mu.Unlock()
-	defer active.running.Done()
-	active.serve(socket)
-	return true
+	return passed
 }
 
 // serve waits for any election to end, and then passes the connection on or tells it where to go.
 func (s *Standby) serve(socket net.Conn) {
 	for !s.passToActive(socket) {
-		name, urls, err := s.Replica.AwaitActive(s.ctx)
+		name, urls, err := s.Replica.AwaitActive(s.running.Context())
 		if name != s.Replica.Instance {
 			s.handshake(socket, func(*handshake, *amqpcodec.Open) error { return redirectTo(name, urls.AMQP, err) })
 			return

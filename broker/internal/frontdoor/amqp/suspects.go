@@ -10,7 +10,6 @@ import (
 // A suspect is a message with which a consumer was lost. It is sent alone, whatever the credit, so that another loss
 // is evidence against it. All of this file runs under the connection's lock.
 
-// suspectState is what a link knows in order to send suspects alone.
 type suspectState struct {
 	holding  int         // Messages that are sent and have no outcome yet, or one in an open transaction.
 	suspects int         // Those of them that are suspects.

@@ -37,7 +37,7 @@ func topicOf(asked, answer *amqpcodec.Terminus, capabilities []string) (text str
 // subscriptionName derives a name from the client id and the link name. It follows Qpid JMS, whose links to one
 // shared subscription have names that differ only after a "|".
 func (l *link) subscriptionName(durable, isShared, isGlobal bool) string {
-	kind, client, name := "JMS", l.conn.container, l.name.name
+	kind, client, name := "JMS", l.conn.client.container, l.name.name
 	if isShared {
 		name, _, _ = strings.Cut(name, "|")
 	}
@@ -70,7 +70,7 @@ func (l *link) subscribe(a, answer *amqpcodec.Attach, text string) (*consumerLin
 			}
 			r.Selector = string(text)
 		case amqpcodec.DescNoLocalFilter:
-			r.NoLocal = l.conn.container
+			r.NoLocal = l.conn.client.container
 		default:
 			continue
 		}

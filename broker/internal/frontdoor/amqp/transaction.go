@@ -1,6 +1,7 @@
 package amqp
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -20,11 +21,8 @@ type transaction struct {
 	rollbackCause error // Why it can only roll back.
 }
 
-func (t *transaction) markRollbackOnly(cause error) {
-	if t.rollbackCause == nil {
-		t.rollbackCause = cause
-	}
-}
+// markRollbackOnly keeps the first cause that is not nil.
+func (t *transaction) markRollbackOnly(cause error) { t.rollbackCause = cmp.Or(t.rollbackCause, cause) }
 
 // transactions are those open on a connection. Only its reader uses them.
 type transactions struct {
@@ -82,9 +80,6 @@ func (ts *transactions) declare(owner *producerLink, declare *amqpcodec.Declare)
 	if err != nil {
 		return amqpcodec.Rejected(toAMQP(err))
 	}
-	if ts.open == nil {
-		ts.open = make(map[uint64]*transaction)
-	}
 	ts.declared++
 	ts.open[ts.declared] = &transaction{Transaction: begun, owner: owner}
 	return amqpcodec.DeliveryState{Type: amqpcodec.DescDeclared, DeclaredID: binary.BigEndian.AppendUint64(nil, ts.declared)}
@@ -102,9 +97,7 @@ func (ts *transactions) discharge(r pendingAnswer, discharge *amqpcodec.Discharg
 	if t.unfinished > 0 {
 		t.markRollbackOnly(errorf(amqpcodec.CondIllegalState, "one of its messages had not arrived whole"))
 	}
-	if err := t.CheckCommit(len(t.outcomes)); err != nil {
-		t.markRollbackOnly(err)
-	}
+	t.markRollbackOnly(t.CheckCommit(len(t.outcomes)))
 	if !discharge.Fail && t.rollbackCause == nil {
 		ts.commit(t, r)
 		return
@@ -133,7 +126,9 @@ func (ts *transactions) discharge(r pendingAnswer, discharge *amqpcodec.Discharg
 
 func (c *connection) rolledBack(cause error) amqpcodec.DeliveryState {
 	refusal := *toAMQP(fmt.Errorf("the transaction was rolled back: %w", cause))
-	refusal.Condition = c.rollbackCondition(refusal.Condition)
+	if !c.origin.JMS { // See qpid.go.
+		refusal.Condition = amqpcodec.CondTransactionRollback
+	}
 	return amqpcodec.Rejected(truncated(&refusal, c.peerFrameSize))
 }
 

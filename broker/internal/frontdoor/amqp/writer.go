@@ -20,6 +20,12 @@ func (c *connection) send(channel uint16, body performative) {
 	c.wakeWriter()
 }
 
+func (c *connection) lockAndSend(channel uint16, body performative) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.send(channel, body)
+}
+
 func (c *connection) wakeWriter() {
 	if !c.writing {
 		c.writing = true
@@ -32,12 +38,7 @@ var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // write runs until writable is closed. It sends an empty frame when nothing else was sent for a keep-alive period.
 func (c *connection) write(keepAlive time.Duration) {
-	var ticks <-chan time.Time
-	if keepAlive > 0 {
-		ticker := time.NewTicker(keepAlive)
-		defer ticker.Stop()
-		ticks = ticker.C
-	}
+	ticks := time.Tick(keepAlive) // Nil if the peer has no idle time-out.
 	for wrote := false; ; {
 		select {
 		case _, open := <-c.writable:
@@ -56,7 +57,6 @@ func (c *connection) write(keepAlive time.Duration) {
 	}
 }
 
-// flush writes until no frame is left.
 func (c *connection) flush() {
 	spare := buffers.Get().(*[]byte)
 	c.mu.Lock()

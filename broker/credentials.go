@@ -8,36 +8,33 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/config"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/transport/certs"
 	"github.com/ferrymq/ferry/internal/wake"
 )
 
-// certificatePoll is how often the files of TLS are read again.
 const certificatePoll = 2 * time.Second
 
 // openCertificates returns nil without a tls block.
 func (c Config) openCertificates() (*certs.Store, error) {
-	file := c.fileOrEmpty()
-	if file.TLS == nil {
+	if c.file.TLS == nil {
 		return nil, nil
 	}
-	store, err := certs.Open(*file.TLS, c.Name)
+	store, err := certs.Open(*c.file.TLS, c.Name)
 	if err != nil {
-		return nil, fmt.Errorf("%s: the tls block: %w", file.Path, err)
+		return nil, fmt.Errorf("%s: the tls block: %w", c.file.Path, err)
 	}
-	if def := file.Objects(c.Name); !store.Identity().Full && slices.ContainsFunc(def, func(o config.Object) bool { return object.Repos.Of(o.Definition) != "" }) {
-		return nil, fmt.Errorf("%s makes %s a full repository, and its certificate does not allow that: make another with `ferry tls node %[2]s --full`", file.Path, c.Name)
+	isFull := slices.ContainsFunc(c.file.Objects(c.Name), func(o config.Object) bool { return object.Repos.Of(o.Definition) != "" })
+	if isFull && !store.Identity().Full {
+		return nil, fmt.Errorf("%s makes %s a full repository, and its certificate does not allow that: make another with `ferry tls node %[2]s --full`", c.file.Path, c.Name)
 	}
 	return store, nil
 }
 
 // isSecured reports whether every client must log in over TLS, and so whether it may listen beyond loopback.
-func (c Config) isSecured() bool {
-	file := c.fileOrEmpty()
-	return file.TLS != nil && len(file.Policy.Users) > 0
-}
+func (c Config) isSecured() bool { return c.file.TLS != nil && len(c.file.Policy.Users) > 0 }
 
 // watchCertificates reloads them when their files change. It logs an error only when it has met it twice in a row,
 // since a certificate and its key are not replaced at one moment.
@@ -61,10 +58,11 @@ func watchCertificates(ctx context.Context, store *certs.Store, logger hclog.Log
 	}
 }
 
-// scheme adds the s of a URL's scheme if there is TLS.
-func (b *Broker) scheme(plain string) string {
-	if b.certs != nil {
-		return plain + "s://"
-	}
-	return plain + "://"
+// HashPassword returns what a user block holds for a password, which may have up to 72 bytes.
+func HashPassword(password string) (string, error) { return auth.HashPassword(password) }
+
+// NewToken returns a token for a client, and the hash that a user block holds for it.
+func NewToken() (token, hash string) {
+	token = auth.NewToken()
+	return token, auth.HashToken(token)
 }
