@@ -38,7 +38,8 @@ type Broker struct {
 	disk  *diskwatch.Watch
 	audit hclog.Logger
 
-	standby *standby                   // Nil unless it is replicated.
+	replica *replication.Node          // Nil unless it is replicated.
+	standby *standby                   // Nil in the same case.
 	active  atomic.Pointer[activeQMgr] // Nil while it stands by.
 
 	failed context.Context
@@ -83,7 +84,11 @@ func (b *Broker) start(config Config) (err error) {
 		return err
 	}
 
-	b.disk = diskwatch.Start(vfs.OS{}, config.DataDir, b.settings.hungLimit(), config.Logger.Named("disk"))
+	hungLimit := diskwatch.DefaultLimit
+	if b.settings.replication != nil {
+		hungLimit = b.settings.replication.HungLimit()
+	}
+	b.disk = diskwatch.Start(vfs.OS{}, config.DataDir, hungLimit, config.Logger.Named("disk"))
 	b.closers.add(b.disk.Close)
 	auditFile := &logrotate.File{Path: filepath.Join(config.DataDir, "audit.log"), MaxSize: 32 << 20, Keep: 10}
 	b.closers.addErr(auditFile.Close)

@@ -8,7 +8,7 @@ import (
 )
 
 func (b *Broker) amqpConfig(authority *auth.Authority) amqp.Config {
-	return amqp.Config{Auth: authority, Replica: b.replica(), Logger: b.logger("amqp"), Version: Version()}
+	return amqp.Config{Auth: authority, Replica: b.replica, Logger: b.logger("amqp"), Version: Version()}
 }
 
 func newAMQPServer(b *Broker, a *activeQMgr) *amqp.Server {

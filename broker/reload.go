@@ -95,7 +95,11 @@ func (b *Broker) reload() (outcome client.Reloaded, err error) {
 	}
 	b.file.current = file
 	if b.standby != nil {
-		b.standby.useFile(file, b.settings.Name)
+		b.standby.auth.SetPolicy(file.Policy)
+		b.replica.SetFileDigest(file.Digest(b.settings.Name))
+		if file.Replication != nil {
+			b.replica.SetAddresses(file.Replication.Instances)
+		}
 	}
 
 	outcome = client.Reloaded{NeedsRestart: b.file.needsRestart(), Warnings: file.Warnings}

@@ -2,13 +2,11 @@ package broker
 
 import (
 	"net"
-	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/config"
 	"github.com/ferrymq/ferry/broker/internal/replication"
 	"github.com/ferrymq/ferry/broker/internal/xa"
 	"github.com/ferrymq/ferry/internal/program/launch"
-	"github.com/ferrymq/ferry/internal/storage/diskwatch"
 )
 
 // settings are fixed for the life of the process: the Config with its defaults, and the parts of the file that only a
@@ -37,14 +35,6 @@ func (c Config) settings(bound *net.TCPAddr) settings {
 	s.seeds, s.clusterKeys = seedsAndKeysOf(file)
 	s.file = nil
 	return s
-}
-
-// hungLimit is how long a write may wait before the disk counts as hung.
-func (s settings) hungLimit() time.Duration {
-	if s.replication != nil {
-		return s.replication.HungLimit()
-	}
-	return diskwatch.DefaultLimit
 }
 
 // fixedSettings gives, by their names in the file, the settings that only a start reads. The values are only compared.

@@ -6,16 +6,14 @@ import (
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/cluster"
-	"github.com/ferrymq/ferry/broker/internal/config"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/replication"
 )
 
-// standby is what an instance of a replicated queue manager runs whether or not it is the active one.
+// standby is what an instance of a replicated queue manager runs beside its replica, whether or not it is the active one.
 type standby struct {
-	replication *replication.Node
-	auth        *auth.Authority
-	clusters    *cluster.Standby
+	auth     *auth.Authority
+	clusters *cluster.Standby
 }
 
 func (b *Broker) startStandby() error {
@@ -29,10 +27,10 @@ func (b *Broker) startStandby() error {
 		return err
 	}
 	node.SetFileDigest(b.file.current.Digest(s.Name))
+	b.replica = node
 	b.standby = &standby{
-		replication: node,
-		auth:        auth.ForStandby(b.authConfig()),
-		clusters:    cluster.StartStandby(b.clusterSite(), s.Name, node.Storage),
+		auth:     auth.ForStandby(b.authConfig()),
+		clusters: cluster.StartStandby(b.clusterSite(), s.Name, node.Storage),
 	}
 	b.closers.add(b.standby.clusters.Close)
 	for _, d := range slices.Backward(b.doors) {
@@ -45,14 +43,6 @@ func (b *Broker) startStandby() error {
 	s.Logger.Info("instance is running", b.logFields(publicURL, "name", s.Name, "instance", s.replication.Instance)...)
 	node.Start()
 	return nil
-}
-
-// replica returns nil unless the queue manager is replicated.
-func (b *Broker) replica() *replication.Node {
-	if b.standby == nil {
-		return nil
-	}
-	return b.standby.replication
 }
 
 // takeOver makes this instance the active one, until stepDown is called.
@@ -71,12 +61,4 @@ func (b *Broker) takeOver(storage *qmgr.Storage) (stepDown func() error, err err
 		defer resumeStandby()
 		return active.closers.closeAllDespite(b.disk.Hung, time.Second)
 	}, nil
-}
-
-func (s *standby) useFile(file *config.File, name string) {
-	s.auth.SetPolicy(file.Policy)
-	s.replication.SetFileDigest(file.Digest(name))
-	if file.Replication != nil {
-		s.replication.SetAddresses(file.Replication.Instances)
-	}
 }
