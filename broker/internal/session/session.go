@@ -57,8 +57,9 @@ type Session struct {
 	qm      *qmgr.Manager
 	work    *workTable
 
-	connection                     *connection // Nil if the session is for one request.
-	transactions, transactionBytes int         // Of those that are open. Only one goroutine at a time may use them.
+	connection *connection // Nil if the session is for one request.
+	// These count its open transactions, which only one goroutine at a time may use.
+	transactions, transactionBytes int
 }
 
 // ForRequest returns the session of one request. DISPLAY CONN does not list it.

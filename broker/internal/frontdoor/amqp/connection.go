@@ -91,7 +91,8 @@ func (s *Server) admit(h *handshake, peer *amqpcodec.Open) (*connection, error) 
 		peerChannelMax: peer.ChannelMax, peerIdle: peerIdle, amqpSessions: make(map[uint16]*amqpSession), writable: wake.NewSignal(),
 	}
 	c.progress.L = &c.mu
-	c.pipeline.connection, c.transactions = c, transactions{connection: c, open: make(map[uint64]*transaction)}
+	c.pipeline.connection = c
+	c.transactions = transactions{connection: c, open: make(map[uint64]*transaction)}
 	return c, nil
 }
 

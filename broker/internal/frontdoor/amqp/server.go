@@ -68,7 +68,8 @@ func NewServer(qm *qmgr.Manager, sessions *session.Manager, config Config) *Serv
 	return &Server{acceptor: newAcceptor(qm.Name(), config), qm: qm, sessions: sessions, registry: registry{containers: map[clientID]container{}}}
 }
 
-// Accept starts accepting connections, and owns the listener. That must itself retry an Accept that fails for a while.
+// Accept starts accepting connections, and owns the listener. Any error from the listener ends the accepting, so the
+// listener must retry after a passing failure.
 func (s *Server) Accept(listener net.Listener) { s.accept(listener, s.serve) }
 
 // serve returns when the connection has ended.
