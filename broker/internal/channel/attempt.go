@@ -2,6 +2,7 @@ package channel
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -44,6 +45,7 @@ type attemptLoop struct {
 	retries retrySchedule
 	nextTry time.Time
 	failure error // Why the channel is retrying or has given up.
+	gaveUp  bool  // No retries are left, or the checkpoints disagree. A requester never gives up.
 	idle    bool  // It does not connect until it is started or, if it sends, has a message.
 
 	mu      sync.Mutex
@@ -52,7 +54,7 @@ type attemptLoop struct {
 }
 
 // loop calls take for one attempt after another until ctx ends. It first calls showIdle if the channel was asked to go idle.
-func (al *attemptLoop) loop(ctx context.Context, showIdle func(), take func(*attempt, requests)) {
+func (al *attemptLoop) loop(ctx context.Context, showIdle func(), take func(*attempt, *requesterCall)) {
 	ctx, al.exit = context.WithCancel(ctx)
 	defer al.exit()
 	for ctx.Err() == nil {
@@ -72,7 +74,11 @@ func (al *attemptLoop) loop(ctx context.Context, showIdle func(), take func(*att
 		}
 		asked.acknowledge()
 		al.idle = asked.idle || al.idle && !asked.restart
-		take(a, asked)
+		// A plain retry does not restart a channel whose checkpoints disagree.
+		if _, gap := errors.AsType[*gapError](al.failure); asked.restart || asked.idle || asked.retry && !gap {
+			al.clearFailure()
+		}
+		take(a, asked.requesterCall)
 		detach()
 		a.abort()
 	}
@@ -101,6 +107,10 @@ func (al *attemptLoop) satisfyRequests(a *attempt) {
 	if a.sending.Err() == nil {
 		al.pending.retry, al.pending.restart = false, false
 	}
+}
+
+func (al *attemptLoop) clearFailure() {
+	al.retries, al.nextTry, al.failure, al.gaveUp = retrySchedule{}, time.Time{}, nil, false
 }
 
 func (al *attemptLoop) retryNow() { al.ask(func(r *requests) { r.retry = true }) }

@@ -13,7 +13,7 @@ func TestAStopReturnsOnlyOnceTheStatusShowsIt(t *testing.T) {
 		go ts.loop(t.Context(), func() {
 			time.Sleep(time.Second) // By the fake clock: the goroutine is slow to go on.
 			shown = true
-		}, func(current *attempt, _ requests) { <-current.waiting.Done() })
+		}, func(current *attempt, _ *requesterCall) { <-current.waiting.Done() })
 		synctest.Wait()
 		must(t, ts.endAttempt(t.Context(), false))
 		if !shown {

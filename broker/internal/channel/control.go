@@ -18,7 +18,6 @@ type controlState struct {
 	Reset   pendingReset `json:"pendingReset,omitzero"`
 }
 
-// controlTable stores each channel's controlState.
 type controlTable struct {
 	table    table.Table[controlState]
 	changing sync.Mutex
@@ -105,7 +104,6 @@ func (m *Manager) ControlState(name string) (started, stopped bool) {
 	return control.Started, control.Stopped
 }
 
-// StopOptions say how a channel stops.
 type StopOptions struct {
 	// Force does not wait for the acks of the batches in flight, and so may leave them in doubt.
 	Force bool

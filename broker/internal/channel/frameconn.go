@@ -89,12 +89,6 @@ func (conn *frameConn) armDeadline() error {
 	return conn.socket.SetReadDeadline(time.Now().Add(conn.silenceLimit))
 }
 
-func (conn *frameConn) setSilenceLimit(silence time.Duration) {
-	conn.mu.Lock()
-	defer conn.mu.Unlock()
-	conn.silenceLimit = silence
-}
-
 // goodbyeTimeout is how long a connection that is ending waits for the partner to read its last frames.
 const goodbyeTimeout = 2 * time.Second
 
@@ -187,10 +181,7 @@ func (conn *frameConn) flush() error {
 }
 
 func sendJSON[T hello | welcome | numbering | goodbye](conn *frameConn, kind frameKind, value T) error {
-	payload, err := json.Marshal(value)
-	if err != nil {
-		return err
-	}
+	payload, _ := json.Marshal(value) // It cannot fail for these types.
 	conn.write(kind, payload)
 	return conn.flush()
 }
@@ -218,12 +209,13 @@ const (
 
 // startHeartbeats applies the negotiated limit on silence, and starts the timed heartbeats if both ends want them.
 func (conn *frameConn) startHeartbeats(agreed parameters) {
-	if !agreed.KeepAlive {
-		conn.setSilenceLimit(agreed.silenceLimit())
-		return
+	conn.mu.Lock()
+	defer conn.mu.Unlock()
+	conn.silenceLimit = agreed.silenceLimit()
+	if agreed.KeepAlive {
+		conn.silenceLimit = keepAliveSilence
+		conn.keepAlive(agreed.silenceLimit())
 	}
-	conn.setSilenceLimit(keepAliveSilence)
-	conn.keepAlive(agreed.silenceLimit())
 }
 
 // keepAlive sends heartbeats until a goodbye, or until the connection is closed. It stops once the channel itself has

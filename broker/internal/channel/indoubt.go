@@ -2,6 +2,7 @@ package channel
 
 import (
 	"cmp"
+	"crypto/rand"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -85,7 +86,7 @@ func (s *stream) begin(holds []queue.Hold, fast bool) (batchHeader, error) {
 	follows := s.tip()
 	b := &batch{
 		batchRecord: batchRecord{Stream: s.id, After: follows.Sequence, Count: len(holds)},
-		id:          newBatchID(),
+		id:          rand.Text(),
 		recorded:    !fast || slices.ContainsFunc(holds, queue.Hold.Persistent),
 		holds:       make([]heldMessage, len(holds)),
 	}
@@ -124,14 +125,14 @@ func (s *stream) reclaim(id string, record batchRecord) {
 
 // confirm applies an ack, and reports whether its batch is complete. It does not wait for the messages' removal to be
 // synced: if a crash loses that, the next handshake repeats it.
-func (s *stream) confirm(r batchAck) (complete bool, err error) {
+func (s *stream) confirm(ack batchAck) (complete bool, err error) {
 	s.mu.Lock()
-	if len(s.unconfirmed) == 0 || s.unconfirmed[0].id != r.batch || r.count > s.unconfirmed[0].Count || r.count < s.unconfirmed[0].committed {
+	if len(s.unconfirmed) == 0 || s.unconfirmed[0].id != ack.batch || ack.count > s.unconfirmed[0].Count || ack.count < s.unconfirmed[0].committed {
 		s.mu.Unlock()
 		return false, errors.New("protocol error: an ack for messages that are not next")
 	}
 	b := s.unconfirmed[0]
-	b.committed = r.count
+	b.committed = ack.count
 	if b.committed < b.Count {
 		s.mu.Unlock()
 		return false, nil

@@ -17,6 +17,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/waiting"
+	"github.com/ferrymq/ferry/internal/background"
 	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/transport/portmux"
@@ -57,7 +58,6 @@ type Mux interface {
 	Handle(portmux.Service) (remove func(), err error)
 }
 
-// Config is what the channels are built on.
 type Config struct {
 	QMgr   *qmgr.Manager
 	Mux    Mux
@@ -87,14 +87,12 @@ type Manager struct {
 	waiting   *waiting.Set
 	streams   *streamStore
 	controls  controlTable
-	partners  partnerTable
+	partners  table.Table[Partner] // Each cluster sender's last, to settle batches in doubt after that member's removal.
 
 	healthChanges atomic.Uint64
 
-	ctx         context.Context
-	cancel      context.CancelFunc
+	tasks       *background.Group
 	stopServing func()
-	running     sync.WaitGroup
 
 	mu         sync.RWMutex
 	senders    map[string]*sender
@@ -110,7 +108,8 @@ func Open(config Config) (*Manager, error) {
 		lookups:     nameLookup{qm: config.QMgr},
 		receivers:   receiverSet{byStream: make(map[streamID]*receiver)},
 		controls:    controlTable{table: table.Open[controlState](config.QMgr.Tables(), table.ChannelRequests)},
-		partners:    partnerTable{table.Open[Partner](config.QMgr.Tables(), table.ChannelPartners)},
+		partners:    table.Open[Partner](config.QMgr.Tables(), table.ChannelPartners),
+		tasks:       background.Start(),
 		stopServing: func() {},
 		senders:     make(map[string]*sender),
 		requesters:  make(map[string]*requester),
@@ -129,7 +128,6 @@ func Open(config Config) (*Manager, error) {
 	if m.waiting, err = waiting.Open(waiting.Config{QMgr: m.qm, Logger: m.logger, Name: "channels", Table: table.WaitingOfChannels}); err != nil {
 		return nil, err
 	}
-	m.ctx, m.cancel = context.WithCancel(context.Background())
 	return m, nil
 }
 
@@ -138,14 +136,14 @@ func Open(config Config) (*Manager, error) {
 func (m *Manager) Run(clusters Clusters) error {
 	m.clusters = clusters
 	refusals, _ := lru.New[string, struct{}](64)
-	unserve, err := m.config.Mux.Handle(portmux.Service{Protocol: portmux.Channel, Serve: (&responder{m, refusals}).answer})
+	stopServing, err := m.config.Mux.Handle(portmux.Service{Protocol: portmux.Channel, Serve: (&responder{m, refusals}).accept})
 	if err != nil {
 		return err
 	}
-	m.stopServing = unserve
-	m.running.Go(func() {
-		if m.awaitReady(m.ctx) {
-			m.waiting.Serve(m.ctx, m.deliverWaiting)
+	m.stopServing = stopServing
+	m.tasks.Go(func(ctx context.Context) {
+		if m.awaitReady(ctx) {
+			m.waiting.Serve(ctx, m.deliverWaiting)
 		}
 	})
 	m.qm.Catalog.Guard(m.checkChange)
@@ -176,10 +174,7 @@ func (m *Manager) awaitReady(ctx context.Context) bool {
 // Close lets the batches in flight finish, briefly, and ends every channel.
 func (m *Manager) Close() {
 	m.stopServing()
-	m.mu.Lock()
-	m.cancel()
-	m.mu.Unlock()
-	m.running.Wait()
+	m.tasks.Stop()
 }
 
 // senderOf names the sender that a definition needs, if it is a sending channel or a cluster sender's backlog.
@@ -199,10 +194,8 @@ func (m *Manager) definitionChanged(before, after object.Definition) {
 	} else if receives(before) {
 		m.forgetIfGone(before.Name())
 	}
-	if isRequester(after) {
-		m.requester(after.Name()).retryNow()
-	} else if isRequester(before) {
-		m.requester(before.Name()).retryNow()
+	if isRequester(before) || isRequester(after) {
+		m.requester(cmp.Or(after.Name(), before.Name())).retryNow()
 	}
 	if object.Usage.Of(before) == object.UsageXmitQ || object.Usage.Of(after) == object.UsageXmitQ {
 		for _, s := range m.allSenders() {
@@ -231,9 +224,7 @@ func (m *Manager) sender(name string) *sender {
 	if s == nil {
 		s = newSender(m, name)
 		m.senders[name] = s
-		if m.ctx.Err() == nil {
-			m.running.Go(func() { s.run(m.ctx) })
-		} else {
+		if !m.tasks.Go(s.run) {
 			close(s.ended)
 		}
 	}
@@ -286,15 +277,4 @@ func (m *Manager) MemberReturned(qmid string) {
 			s.retryNow()
 		}
 	}
-}
-
-// track registers a goroutine for Close to wait for. It reports false if Close has begun.
-func (m *Manager) track() bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.ctx.Err() != nil {
-		return false
-	}
-	m.running.Add(1)
-	return true
 }

@@ -36,7 +36,7 @@ func (m *Manager) Ping(ctx context.Context, name string, dataLength int) error {
 	p := m.plan(name)
 	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
 	defer cancel()
-	defer context.AfterFunc(m.ctx, cancel)()
+	defer context.AfterFunc(m.tasks.Context(), cancel)()
 	greeting := m.helloOf(&p)
 	greeting.Purpose = toPing
 	conn, err := m.dialer.dial(ctx, p.def, func(conn *frameConn) error { return ping(conn, greeting, dataLength) })

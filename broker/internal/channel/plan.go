@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
-	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
@@ -59,16 +58,13 @@ func (m *Manager) LastPartner(name string) (Partner, bool) {
 	return last, found
 }
 
-// partnerTable stores each cluster sender's last partner, so that batches in doubt can be settled after the member's removal.
-type partnerTable struct{ table.Table[Partner] }
-
-// remember must be called before a batch is sent to the partner.
-func (t partnerTable) remember(name string, partner Partner) error {
+// rememberPartner must be called before a batch is sent to the partner.
+func (m *Manager) rememberPartner(name string, partner Partner) error {
 	partner.Suspended, partner.Down = false, false
-	if last, _, _ := t.Get(name); last.equal(partner) {
+	if last, _ := m.LastPartner(name); last.equal(partner) {
 		return nil
 	}
-	return t.Save(name, partner)
+	return m.partners.Save(name, partner)
 }
 
 // runsAs reports whether a definition is a channel of one of those kinds, and not a template.

@@ -1,7 +1,6 @@
 package channel
 
 import (
-	"crypto/rand"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -46,7 +45,6 @@ type checkpoint struct {
 	Sequence uint64 `json:"sequence,omitempty"`
 }
 
-// purpose is why a hello is sent.
 type purpose string
 
 const (
@@ -102,8 +100,8 @@ type goodbye struct {
 type remoteCloseError struct{ goodbye }
 
 // Error limits the partner's text to one printable line.
-func (f remoteCloseError) Error() string {
-	words := strings.FieldsFunc(f.Cause, func(r rune) bool { return !unicode.IsPrint(r) })
+func (e remoteCloseError) Error() string {
+	words := strings.FieldsFunc(e.Cause, func(r rune) bool { return !unicode.IsPrint(r) })
 	return fmt.Sprintf("the partner says: %.1000s", strings.Join(words, " "))
 }
 
@@ -114,8 +112,6 @@ type batchHeader struct {
 	recorded bool       // Otherwise the batch is outside the sequence, and follows nothing.
 	follows  checkpoint // What the receiver's checkpoint must be.
 }
-
-func newBatchID() string { return rand.Text() }
 
 func (h batchHeader) append(dst []byte) []byte {
 	dst = binary.AppendUvarint(wire.AppendBytes(dst, h.id), uint64(h.count))
@@ -140,8 +136,8 @@ type batchAck struct {
 	count int
 }
 
-func (r batchAck) append(dst []byte) []byte {
-	return binary.AppendUvarint(wire.AppendBytes(dst, r.batch), uint64(r.count))
+func (a batchAck) append(dst []byte) []byte {
+	return binary.AppendUvarint(wire.AppendBytes(dst, a.batch), uint64(a.count))
 }
 
 func parseAck(payload []byte) (batchAck, error) {

@@ -77,7 +77,7 @@ func newReceiver(m *Manager, def object.Definition, greeting hello, conn *frameC
 // serve runs a receiver that was admitted, and returns the goodbye to send.
 func (r *receiver) serve(greeting hello) goodbye {
 	defer r.manager.receivers.remove(r)
-	defer context.AfterFunc(r.manager.ctx, func() { r.end(errClosing) })()
+	defer context.AfterFunc(r.manager.tasks.Context(), func() { r.end(errClosing) })()
 	interrupted := make(chan struct{})
 	context.AfterFunc(r.ctx, func() { r.conn.interrupt(); close(interrupted) })
 

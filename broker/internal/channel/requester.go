@@ -32,9 +32,7 @@ func (m *Manager) requester(name string) *requester {
 		q = &requester{attemptLoop: attemptLoop{manager: m, name: name, logger: m.logger.With("channel", name)}}
 		q.status.current = Status{Name: name, Type: object.Requester, State: Inactive}
 		m.requesters[name] = q
-		if m.ctx.Err() == nil {
-			m.running.Go(func() { q.loop(m.ctx, q.showIdle, q.runAttempt) })
-		}
+		m.tasks.Go(func(ctx context.Context) { q.loop(ctx, q.showIdle, q.runAttempt) })
 	}
 	return q
 }
@@ -52,10 +50,7 @@ func (m *Manager) dropRequester(name string) bool {
 
 func (q *requester) showIdle() { q.status.setState(Inactive, nil) }
 
-func (q *requester) runAttempt(a *attempt, asked requests) {
-	if asked.restart || asked.idle || asked.retry {
-		q.retries, q.nextTry, q.failure = retrySchedule{}, time.Time{}, nil
-	}
+func (q *requester) runAttempt(a *attempt, _ *requesterCall) {
 	if !q.manager.awaitReady(a.waiting) {
 		return
 	}
@@ -131,7 +126,7 @@ func (q *requester) receive(a *attempt, greeting hello, conn *frameConn) error {
 		return err
 	}
 	defer context.AfterFunc(a.sending, func() {
-		if q.manager.ctx.Err() == nil {
+		if q.manager.tasks.Context().Err() == nil {
 			r.end(errStopped)
 		}
 	})()

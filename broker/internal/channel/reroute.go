@@ -53,7 +53,7 @@ func (r *rerouter) notePlan(p *plan) {
 	// A stopped channel never connects, so its partner is also recorded here: it must know which member its messages wait for.
 	manager, name := r.sender.manager, r.sender.name
 	if p.clustered() && p.unknown == nil && manager.hasBacklog(name) && manager.streams.inDoubt(name) == 0 {
-		if err := manager.partners.remember(name, p.partner); err != nil {
+		if err := manager.rememberPartner(name, p.partner); err != nil {
 			r.sender.logger.Debug("cannot record the partner", "error", err)
 		}
 	}
@@ -77,18 +77,6 @@ func (r *rerouter) hasLeftCluster() bool {
 // request asks for a route to that address that avoids this channel.
 func (r *rerouter) request(to route.Address) route.Request {
 	return route.Request{Address: to, Move: route.Move{FromChannel: r.sender.name, MemberRemoved: r.scope == partnerGone}}
-}
-
-// watch makes passes until ctx ends.
-func (r *rerouter) watch(ctx context.Context, p *plan) {
-	for ticks := time.Tick(rerouteInterval); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticks:
-			r.pass(ctx, p)
-		}
-	}
 }
 
 // pass moves every message that can be moved now.

@@ -29,16 +29,24 @@ type responder struct {
 	refusals *lru.Cache[string, struct{}] // The causes of refusal that have been logged since a call was last admitted.
 }
 
-// answer serves one call, from its hello to its goodbye.
-func (rs *responder) answer(socket *portmux.Conn) {
-	m := rs.manager
+// accept serves one call, unless the manager is closing. Close waits for the goodbye, but not for the socket to close.
+func (rs *responder) accept(socket *portmux.Conn) {
 	defer socket.Close()
-	if !m.awaitReady(m.ctx) || !m.track() {
-		return
+	m, done := rs.manager, make(chan struct{})
+	serve := func(ctx context.Context) {
+		defer close(done)
+		rs.answer(ctx, socket)
 	}
-	defer m.running.Done()
+	if m.awaitReady(m.tasks.Context()) && m.tasks.Go(serve) {
+		<-done
+	}
+}
+
+// answer serves one call, from its hello to its goodbye.
+func (rs *responder) answer(ctx context.Context, socket *portmux.Conn) {
+	m := rs.manager
 	conn := newFrameConn(socket)
-	detach := context.AfterFunc(m.ctx, conn.interrupt)
+	detach := context.AfterFunc(ctx, conn.interrupt)
 	defer detach()
 	from := socket.RemoteAddr().String()
 	greeting, err := readJSON[hello](conn, frameHello)

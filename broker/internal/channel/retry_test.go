@@ -55,7 +55,7 @@ func TestTimedHeartbeatsStandInForAPartnerOnlyAsLongAsHBINTAllows(t *testing.T) 
 		reader, stuck := newFrameConn(&portmux.Conn{Conn: near}), newFrameConn(&portmux.Conn{Conn: far})
 		must(t, stuck.flush())
 		stuck.startHeartbeats(agreed)
-		reader.setSilenceLimit(keepAliveSilence)
+		reader.silenceLimit = keepAliveSilence
 		began := time.Now()
 		_, err := reader.read(frameBatch, maxControlFrame)
 		if took := time.Since(began); !isNetworkError(err) || took != agreed.silenceLimit()+keepAliveSilence {

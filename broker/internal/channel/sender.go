@@ -11,6 +11,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 // sender decides when one sending channel connects. Its goroutine runs one attempt after another. Each attempt makes a plan,
@@ -21,7 +22,6 @@ type sender struct {
 	ended  chan struct{} // Closed once the goroutine has returned.
 
 	// Only the sender's own goroutine uses these.
-	gaveUp   bool
 	settled  bool // Its last connection left nothing in doubt, so any message still in doubt waits for RESOLVE.
 	stuck    bool // Its last connection failed on a message, and delivered none.
 	rerouter rerouter
@@ -43,26 +43,13 @@ func newSender(m *Manager, name string) *sender {
 func (s *sender) run(ctx context.Context) {
 	defer close(s.ended)
 	defer s.rerouter.stop()
-	s.loop(ctx, s.showIdle, func(a *attempt, asked requests) {
-		s.applyRequests(asked)
-		if asked.requesterCall != nil {
-			asked.requesterCall.done <- s.serveRequester(a, asked.requesterCall)
+	s.loop(ctx, s.showIdle, func(a *attempt, call *requesterCall) {
+		if call != nil {
+			call.done <- s.serveRequester(a, call)
 		} else if s.manager.awaitReady(a.waiting) {
 			s.runAttempt(a)
 		}
 	})
-}
-
-// applyRequests updates the retry state. A plain retry does not restart a channel whose checkpoints disagree.
-func (s *sender) applyRequests(asked requests) {
-	_, gap := errors.AsType[*gapError](s.failure)
-	if asked.restart || asked.idle || asked.retry && !gap {
-		s.clearFailure()
-	}
-}
-
-func (s *sender) clearFailure() {
-	s.retries, s.nextTry, s.failure, s.gaveUp = retrySchedule{}, time.Time{}, nil, false
 }
 
 func (s *sender) runAttempt(a *attempt) {
@@ -178,8 +165,8 @@ func (s *sender) waitAndReroute(ctx context.Context, p *plan, until time.Time) {
 		ctx, cancel = context.WithDeadline(ctx, until)
 		defer cancel()
 	}
-	if p.clustered() {
-		s.rerouter.watch(ctx, p)
+	for p.clustered() && wake.Sleep(ctx, rerouteInterval) {
+		s.rerouter.pass(ctx, p)
 	}
 	<-ctx.Done()
 }
@@ -239,7 +226,6 @@ func (s *sender) scheduleRetry(p *plan, err error, wantExtra bool) {
 	}
 }
 
-// stop ends the current attempt. The caller has already stored the control state that the next one reads.
 func (s *sender) stop(ctx context.Context, force bool) error {
 	if s.manager.controls.of(s.name).Stopped {
 		s.setHealth(route.Stopped)

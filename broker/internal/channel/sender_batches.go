@@ -125,11 +125,7 @@ func (c *senderConnection) batchInterval() time.Duration {
 }
 
 func (c *senderConnection) sendBatch(taken []qmgr.Delivery) error {
-	holds := make([]queue.Hold, len(taken))
-	for i, delivery := range taken {
-		holds[i] = delivery.Hold
-	}
-	header, err := c.stream.begin(holds, c.params.Fast)
+	header, err := c.stream.begin(qmgr.HoldsOf(taken), c.params.Fast)
 	if err != nil {
 		return err
 	}

@@ -74,7 +74,7 @@ func (c *senderConnection) run(a *attempt) error {
 func (c *senderConnection) openXmitQ() (err error) {
 	qm := c.manager.qm
 	if c.plan.clustered() {
-		if err := errors.Join(qm.Catalog.EnsureBacklog(c.name), c.manager.partners.remember(c.name, c.plan.partner)); err != nil {
+		if err := errors.Join(qm.Catalog.EnsureBacklog(c.name), c.manager.rememberPartner(c.name, c.plan.partner)); err != nil {
 			return err
 		}
 	}
@@ -121,7 +121,7 @@ func (c *senderConnection) transfer(a *attempt) error {
 	cause := c.send(sending)
 	ownCause := sending.Err() == nil
 	stopSending()
-	if errors.Is(cause, errInterrupted) && c.manager.ctx.Err() != nil {
+	if errors.Is(cause, errInterrupted) && c.manager.tasks.Context().Err() != nil {
 		cause = errClosing
 	}
 	idle := errors.Is(cause, errIdle) || c.idleRequested() && !c.manager.controls.of(c.name).Stopped
@@ -140,11 +140,11 @@ func (c *senderConnection) readAcks() error {
 		if err != nil {
 			return err
 		}
-		r, err := parseAck(payload)
+		ack, err := parseAck(payload)
 		if err != nil {
 			return fmt.Errorf("protocol error: an ack: %w", err)
 		}
-		complete, err := c.stream.confirm(r)
+		complete, err := c.stream.confirm(ack)
 		if err != nil {
 			return err
 		}
@@ -152,7 +152,7 @@ func (c *senderConnection) readAcks() error {
 			if !c.confirmed.Swap(true) {
 				close(c.firstAck)
 			}
-			c.status.countBatch(r.count, c.lastNumber())
+			c.status.countBatch(ack.count, c.lastNumber())
 			<-c.inFlight
 		}
 	}

@@ -165,7 +165,6 @@ func (r *receiver) statusWithWaiting(waits string) Status {
 	return status
 }
 
-// disconnectedStatus describes a receiving channel that has no connection.
 func (m *Manager) disconnectedStatus(def object.Definition) Status {
 	status := Status{Name: def.Name(), Type: object.ChannelType.Of(def), Cluster: object.Cluster.Of(def), State: Inactive}
 	if isRequester(def) {

@@ -38,50 +38,50 @@ func NewMover(qm *Manager, name string, move route.Move) *Mover {
 
 // Step moves one batch, and reports whether more can be moved at once. The error is route.ErrNoBetter if no other queue
 // instance can take the messages at present.
-func (h *Mover) Step(ctx context.Context) (moved int, more bool, err error) {
-	local, err := h.manager.Catalog.LocalQueue(h.request.Queue)
+func (mv *Mover) Step(ctx context.Context) (moved int, more bool, err error) {
+	local, err := mv.manager.Catalog.LocalQueue(mv.request.Queue)
 	if err != nil {
 		return 0, false, err
 	}
-	if h.after == 0 {
+	if mv.after == 0 {
 		status := local.Queue.Status()
-		if status.Depth == 0 || status.Puts == h.puts && status.Depth <= h.unmovable {
+		if status.Depth == 0 || status.Puts == mv.puts && status.Depth <= mv.unmovable {
 			return 0, false, nil
 		}
-		h.puts, h.skipped = status.Puts, 0
+		mv.puts, mv.skipped = status.Puts, 0
 	}
-	trial := h.request
-	trial.DryRun = true
-	if _, err := h.manager.Resolve(ctx, trial); err != nil {
+	dryRun := mv.request
+	dryRun.DryRun = true
+	if _, err := mv.manager.Resolve(ctx, dryRun); err != nil {
 		return 0, false, err
 	}
-	holds := local.Queue.ClaimAfter(h.after, moveBatchSize)
+	holds := local.Queue.ClaimAfter(mv.after, moveBatchSize)
 	if len(holds) == 0 {
-		h.after, h.unmovable = 0, h.skipped
+		mv.after, mv.unmovable = 0, mv.skipped
 		return 0, false, nil
 	}
-	return h.moveBatch(ctx, holds)
+	return mv.moveBatch(ctx, holds)
 }
 
 // Unmovable counts the messages that the last pass could not move, because they have moved too often or are too long.
-func (h *Mover) Unmovable() int { return h.unmovable }
+func (mv *Mover) Unmovable() int { return mv.unmovable }
 
 // ErrBacklogged pauses a move until a channel has caught up.
 var ErrBacklogged = errors.New("the channel to the other instance is behind")
 
-func (h *Mover) moveBatch(ctx context.Context, holds []queue.Hold) (moved int, more bool, err error) {
+func (mv *Mover) moveBatch(ctx context.Context, holds []queue.Hold) (moved int, more bool, err error) {
 	part := "the drain"
-	if h.request.Move.FromUnserved {
+	if mv.request.Move.FromUnserved {
 		part = "a move to an instance with a consumer"
 	}
-	unit := h.manager.BeginFor(part)
+	unit := mv.manager.BeginFor(part)
 	var skipped []queue.Hold
 	for len(holds) > 0 && unit.size < moveBatchBytes {
 		var skip bool
-		if skip, err = h.move(ctx, unit, holds[0]); err != nil {
+		if skip, err = mv.move(ctx, unit, holds[0]); err != nil {
 			break
 		}
-		h.after = holds[0].Key()
+		mv.after = holds[0].Key()
 		if skip {
 			skipped = append(skipped, holds[0])
 		} else {
@@ -90,24 +90,24 @@ func (h *Mover) moveBatch(ctx context.Context, holds []queue.Hold) (moved int, m
 		}
 		holds = holds[1:]
 	}
-	h.skipped += len(skipped)
+	mv.skipped += len(skipped)
 	queue.ReleaseAll(append(skipped, holds...))
 	if failure := unit.Commit(); failure != nil {
-		h.after = 0
+		mv.after = 0
 		return 0, false, failure
 	}
 	return moved, err == nil, err
 }
 
-func (h *Mover) move(ctx context.Context, unit *Unit, hold queue.Hold) (skip bool, err error) {
+func (mv *Mover) move(ctx context.Context, unit *Unit, hold queue.Hold) (skip bool, err error) {
 	m, err := hold.Load()
 	if err != nil {
 		return false, err
 	}
-	if m.Moves >= MaxDrains || h.request.Move.FromUnserved && m.Moves >= MaxMoves {
+	if m.Moves >= MaxDrains || mv.request.Move.FromUnserved && m.Moves >= MaxMoves {
 		return true, nil
 	}
-	request := h.request
+	request := mv.request
 	request.Length = m.Content.Length()
 	to, err := unit.resolve(ctx, request, m)
 	switch {
@@ -120,7 +120,7 @@ func (h *Mover) move(ctx context.Context, unit *Unit, hold queue.Hold) (skip boo
 	case to.local.Queue.Status().Depth >= maxBacklogDepth:
 		return false, ErrBacklogged
 	}
-	h.request.Binding = to.Binding
+	mv.request.Binding = to.Binding
 	m.Moves++
 	past := message.History{Backouts: m.BackoutCount, Redelivered: m.Redelivered}
 	return false, unit.deliverTo(ctx, &to, m, request.Length, transit{past: past})

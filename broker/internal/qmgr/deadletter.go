@@ -15,7 +15,6 @@ import (
 	"github.com/ferrymq/ferry/internal/wake"
 )
 
-// Undeliverable is a message that could not be delivered, with the cause.
 type Undeliverable struct {
 	Message *message.Message
 	To      route.Address
@@ -30,8 +29,7 @@ func (u *Unit) DeadLetter(ctx context.Context, letter Undeliverable) error {
 	if deadQueue == "" {
 		return fmt.Errorf("%w; and %s has no dead-letter queue: ALTER QMGR DEADQ(%s)", letter.Cause, qm.Name(), object.DeadLetterQueue)
 	}
-	// = route: The DEADQ must be local: a dead letter that had to cross a channel could fail there for the same cause,
-	// endlessly.
+	// The DEADQ must be local: a dead letter that had to cross a channel could fail there for the same cause, endlessly.
 	to := route.Request{Address: route.Address{Queue: deadQueue, QMgr: qm.Name()}, DryRun: true}
 	if found, err := qm.Resolve(ctx, to); err == nil && (found.Onward != nil || found.Clustered || found.Topic != "") {
 		return fmt.Errorf("%w; and the DEADQ of %s, %s, is not a local queue: ALTER QMGR DEADQ", letter.Cause, qm.Name(), deadQueue)
@@ -75,45 +73,45 @@ func NewDeadLetterRetrier(qm *Manager, queue string) *DeadLetterRetrier {
 }
 
 // Add releases a delivery for a later try. The input does not see it again.
-func (l *DeadLetterRetrier) Add(input *Input, d Delivery, letter Undeliverable) {
+func (r *DeadLetterRetrier) Add(input *Input, d Delivery, letter Undeliverable) {
 	input.Exclude(d.Hold)
 	d.Release()
 	letter.Message = nil
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.letters = append(l.letters, refusedLetter{letter, d.Key()})
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.letters = append(r.letters, refusedLetter{letter, d.Key()})
 }
 
 // Run tries each second, until ctx ends.
-func (l *DeadLetterRetrier) Run(ctx context.Context) {
+func (r *DeadLetterRetrier) Run(ctx context.Context) {
 	for wake.Sleep(ctx, time.Second) {
-		for ctx.Err() == nil && l.moveFirst(ctx) {
+		for ctx.Err() == nil && r.moveFirst(ctx) {
 		}
 	}
 }
 
 // moveFirst reports whether to go on. A message that is refused again goes to the end, since the others may be accepted.
-func (l *DeadLetterRetrier) moveFirst(ctx context.Context) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if len(l.letters) == 0 {
+func (r *DeadLetterRetrier) moveFirst(ctx context.Context) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.letters) == 0 {
 		return false
 	}
-	first := l.letters[0]
-	l.letters = l.letters[1:]
-	if err := l.move(ctx, first); err != nil {
-		l.letters = append(l.letters, first)
+	first := r.letters[0]
+	r.letters = r.letters[1:]
+	if err := r.move(ctx, first); err != nil {
+		r.letters = append(r.letters, first)
 		return false
 	}
 	return true
 }
 
-func (l *DeadLetterRetrier) move(ctx context.Context, refused refusedLetter) (err error) {
-	hold, found := l.manager.Claim(l.queue, refused.key)
+func (r *DeadLetterRetrier) move(ctx context.Context, refused refusedLetter) (err error) {
+	hold, found := r.manager.Claim(r.queue, refused.key)
 	if !found {
 		return nil
 	}
-	unit := l.manager.BeginFor(refused.By)
+	unit := r.manager.BeginFor(refused.By)
 	refused.Message, err = hold.Load()
 	if err == nil {
 		err = unit.DeadLetter(ctx, refused.Undeliverable)

@@ -37,14 +37,11 @@ type datedKey struct {
 
 // keyClaim reserves a key for the unit of work that is putting it, until that unit ends.
 type keyClaim struct {
-	keys          *keyStore
-	key           string
-	unit          *Unit
-	inTransaction bool
-	ended         chan struct{} // It is made only if another unit waits for the key.
-	record        keyRecord
-	deleting      []string // The stale keys that the unit deletes.
-	committed     bool
+	PutKey
+	unit      *Unit
+	ended     chan struct{} // It is made only if another unit waits for the key.
+	deleting  []string      // The stale keys that the unit deletes.
+	committed bool
 }
 
 func loadKeyStore(tables *table.Store, name table.Name) (*keyStore, error) {
@@ -61,9 +58,9 @@ func loadKeyStore(tables *table.Store, name table.Name) (*keyStore, error) {
 func (s *keyStore) claim(mine *keyClaim) (other *keyClaim) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	other = s.claims[mine.key]
+	other = s.claims[mine.name]
 	if other == nil {
-		s.claims[mine.key] = mine
+		s.claims[mine.name] = mine
 	} else if other.ended == nil {
 		other.ended = make(chan struct{})
 	}
@@ -81,7 +78,7 @@ func (c *keyClaim) store() {
 	for _, key := range c.deleting {
 		s.table.Delete(c.unit.Entry(), key)
 	}
-	s.table.Set(c.unit.Entry(), c.key, c.record)
+	s.table.Set(c.unit.Entry(), c.name, c.record)
 }
 
 func (c *keyClaim) end() {
@@ -89,11 +86,11 @@ func (c *keyClaim) end() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if c.committed {
-		s.add(datedKey{c.key, c.record.Link, c.record.Time})
+		s.add(datedKey{c.name, c.record.Link, c.record.Time})
 	} else {
 		s.stale = append(s.stale, c.deleting...)
 	}
-	delete(s.claims, c.key)
+	delete(s.claims, c.name)
 	if c.ended != nil {
 		close(c.ended)
 	}

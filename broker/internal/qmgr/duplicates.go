@@ -2,10 +2,8 @@ package qmgr
 
 import (
 	"bytes"
-	"errors"
 	"time"
 
-	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
@@ -20,12 +18,6 @@ const (
 
 // Duplicates detects the repeat of a put, by its idempotency key or its send id. See Unit.Deduplicate.
 type Duplicates struct{ idempotencyKeys, sendIDs *keyStore }
-
-func loadDuplicates(tables *table.Store) (*Duplicates, error) {
-	idempotencyKeys, keysErr := loadKeyStore(tables, table.IdempotencyKeys)
-	sendIDs, idsErr := loadKeyStore(tables, table.SendIDs)
-	return &Duplicates{idempotencyKeys, sendIDs}, errors.Join(keysErr, idsErr)
-}
 
 // PutKey distinguishes the repeat of a put from a new one.
 type PutKey struct {
@@ -68,12 +60,12 @@ type DedupResult struct {
 
 // Deduplicate calls put and records the key with the unit's commit, unless the put is a repeat.
 func (u *Unit) Deduplicate(key PutKey, put func() error) (DedupResult, error) {
-	claim := &keyClaim{keys: key.keys, key: key.name, unit: u, inTransaction: key.InTransaction, record: key.record}
+	claim := &keyClaim{PutKey: key, unit: u}
 	switch other := key.keys.claim(claim); {
 	case other == nil:
 	case other.unit == u:
 		return key.compareWith(other.record, put)
-	case other.inTransaction:
+	case other.InTransaction:
 		return DedupResult{}, reason.Errorf(reason.ObjectInUse, "a transaction that has not ended has this idempotency key: send again when it has")
 	default:
 		return DedupResult{Busy: other.ended}, nil

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
-
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/internal/mq/message"
@@ -17,17 +15,11 @@ import (
 // retryInterval is the time until the next try of a poison message or a deferred report that could not be moved.
 const retryInterval = 10 * time.Second
 
-// expiryAndPoison removes the messages that no consumer may get: those that have expired, and poison messages, whose
-// backout count has reached BOTHRESH. The sweep of package queue finds them.
-type expiryAndPoison struct {
-	logger hclog.Logger
-	begin  func(part string) *Unit
-}
-
-// remove discards the expired messages of the named queue, and requeues its poison messages. The two commit separately, since a
-// full disk may refuse only the second.
-func (e expiryAndPoison) remove(name string, holds []queue.Hold) {
-	unit := e.begin("the queue manager")
+// removeExpiredAndPoison removes the messages that the sweep of package queue has found on the named queue, and that no consumer
+// may get. It discards those that have expired, and requeues poison messages, whose backout count has reached BOTHRESH. The two
+// commit separately, since a full disk may refuse only the second.
+func (m *Manager) removeExpiredAndPoison(name string, holds []queue.Hold) {
+	unit := m.BeginFor("the queue manager")
 	var poison []queue.Hold
 	var failure error
 	for _, hold := range holds {
@@ -47,14 +39,14 @@ func (e expiryAndPoison) remove(name string, holds []queue.Hold) {
 	stuck, err := unit.replaceEach(poison, func(hold queue.Hold) error { return unit.requeuePoison(name, hold) })
 	failure = errors.Join(failure, err)
 	if failure != nil {
-		e.logger.Warn("expired or backed-out messages stay on their queue, where no consumer gets them", "queue", name, "error", failure)
+		m.logger.Warn("expired or backed-out messages stay on their queue, where no consumer gets them", "queue", name, "error", failure)
 	}
 	queue.Postpone(stuck, retryInterval)
 }
 
 // requeuePoison puts a poison message to the queue's BOQNAME or, failing that, to the dead-letter queue.
 func (u *Unit) requeuePoison(name string, hold queue.Hold) error {
-	m, ctx := u.manager, u.manager.running
+	m, ctx := u.manager, u.manager.tasks.Context()
 	poison, err := hold.Load()
 	if err != nil {
 		return err

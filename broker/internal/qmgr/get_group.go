@@ -25,28 +25,28 @@ type groupProgress struct {
 func sequenceOf(m *message.Message) int32 { return max(m.SequenceNumber, 1) }
 
 // add records m's sequence number, and reports whether it is new.
-func (t *groupProgress) add(m *message.Message) bool {
+func (p *groupProgress) add(m *message.Message) bool {
 	n := sequenceOf(m)
-	if n <= t.contiguous || t.beyond[n] || t.last > 0 && n > t.last {
+	if n <= p.contiguous || p.beyond[n] || p.last > 0 && n > p.last {
 		return false
 	}
 	if m.Flags&message.FlagLastInGroup != 0 {
-		t.last = n
+		p.last = n
 	}
-	if n > t.contiguous+1 {
-		if t.beyond == nil {
-			t.beyond = make(map[int32]bool)
+	if n > p.contiguous+1 {
+		if p.beyond == nil {
+			p.beyond = make(map[int32]bool)
 		}
-		t.beyond[n] = true
+		p.beyond[n] = true
 		return true
 	}
-	for t.contiguous = n; t.beyond[t.contiguous+1]; t.contiguous++ {
-		delete(t.beyond, t.contiguous+1)
+	for p.contiguous = n; p.beyond[p.contiguous+1]; p.contiguous++ {
+		delete(p.beyond, p.contiguous+1)
 	}
 	return true
 }
 
-func (t *groupProgress) complete() bool { return t.last > 0 && t.contiguous >= t.last }
+func (p *groupProgress) complete() bool { return p.last > 0 && p.contiguous >= p.last }
 
 // maxTrackedGroups bounds the incomplete groups that one get keeps in memory.
 const maxTrackedGroups = 1 << 17
@@ -78,10 +78,10 @@ func (s *groupScan) completes(m *message.Message) bool {
 	if !s.covers(m.GroupID) {
 		return false
 	}
-	t := s.groups[m.GroupID]
-	t.add(m)
-	s.groups[m.GroupID] = t
-	return t.complete()
+	p := s.groups[m.GroupID]
+	p.add(m)
+	s.groups[m.GroupID] = p
+	return p.complete()
 }
 
 // takeGroup returns the first complete group, in sequence order.

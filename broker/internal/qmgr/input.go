@@ -1,6 +1,7 @@
 package qmgr
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr/catalog"
@@ -129,7 +130,7 @@ func (in *Input) markForDelivery(deliveries []Delivery, unseen bool) error {
 	m := in.manager
 	var entry journal.Entry
 	if !unseen {
-		m.queues.MarkForDelivery(&entry, holdsOf(deliveries))
+		m.queues.MarkForDelivery(&entry, HoldsOf(deliveries))
 	}
 	if entry.Empty() && m.journal.Leased() {
 		return nil
@@ -141,18 +142,18 @@ func (in *Input) markForDelivery(deliveries []Delivery, unseen bool) error {
 }
 
 // Release returns deliveries to their places, together. It counts no failure.
-func Release(deliveries []Delivery) { queue.ReleaseAll(holdsOf(deliveries)) }
+func Release(deliveries []Delivery) { queue.ReleaseAll(HoldsOf(deliveries)) }
 
 // ReleaseUnseen is like Release, for deliveries that never reached an application. They will not show as redelivered.
 func ReleaseUnseen(deliveries []Delivery) {
-	holds := holdsOf(deliveries)
+	holds := HoldsOf(deliveries)
 	for i := range holds {
 		holds[i] = holds[i].Unseen()
 	}
 	queue.ReleaseAll(holds)
 }
 
-func holdsOf(deliveries []Delivery) []queue.Hold {
+func HoldsOf(deliveries []Delivery) []queue.Hold {
 	holds := make([]queue.Hold, len(deliveries))
 	for i := range deliveries {
 		holds[i] = deliveries[i].Hold
@@ -166,10 +167,7 @@ func (m *Manager) SaveFailures() { m.queues.SaveFailures() }
 // OpenBrowser reads a local queue, or an alias of one, from after the given key.
 func (m *Manager) OpenBrowser(name string, after queue.Key, match queue.Match, selector queue.Selector) (*queue.Browser, error) {
 	local, err := readableQueue(m.Catalog, name)
-	if err != nil {
-		return nil, err
-	}
-	if err := checkAlias(m.Catalog, name); err != nil {
+	if err := cmp.Or(err, checkAlias(m.Catalog, name)); err != nil {
 		return nil, err
 	}
 	return local.Queue.NewBrowser(after, match, selector), nil

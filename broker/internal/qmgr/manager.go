@@ -13,7 +13,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -23,10 +22,12 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
+	"github.com/ferrymq/ferry/internal/background"
 	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/storage/journal"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 type Config struct {
@@ -56,13 +57,10 @@ type Manager struct {
 	queues      *queue.Store
 	resolver    *route.Resolver
 	ids         *message.IDSource
-	reports     *reportRetrier
+	reports     reportRetrier
 	recovered   map[string]*Unit // The units that were prepared before the start.
 	publisher   atomic.Pointer[Publisher]
-
-	running    context.Context // It ends at Close.
-	stop       context.CancelFunc
-	background sync.WaitGroup
+	tasks       *background.Group
 }
 
 // Open recovers the queue manager in config.Dir, or makes a new one there.
@@ -85,11 +83,12 @@ func (s *Storage) Activate() (*Manager, error) {
 	if err := m.load(s.config.Name); err != nil {
 		return nil, err
 	}
-	m.reports = newReportRetrier(m.Catalog, m.journal, m.logger, m.BeginFor, m.OpenInput)
-	m.running, m.stop = context.WithCancel(context.Background())
-	m.background.Go(func() { m.queues.Sweep(m.running, expiryAndPoison{m.logger, m.BeginFor}.remove) })
-	m.background.Go(func() { m.queues.KeepFailuresSaved(m.running) })
-	m.background.Go(func() { m.reports.run(m.running) })
+	m.reports = reportRetrier{m, wake.NewSignal()}
+	m.reports.due.Notify() // The last run may have left some.
+	m.tasks = background.Start()
+	m.tasks.Go(func(ctx context.Context) { m.queues.Sweep(ctx, m.removeExpiredAndPoison) })
+	m.tasks.Go(m.queues.KeepFailuresSaved)
+	m.tasks.Go(m.reports.run)
 	return m, nil
 }
 
@@ -111,17 +110,16 @@ func (m *Manager) load(name string) (err error) {
 	if slices.ContainsFunc(m.Catalog.Definitions(object.Channels), inCluster) {
 		m.UseDirectory(route.NoClusters{Err: reason.Errorf(reason.ClusterResolutionError, "the queue manager has not joined its clusters yet")})
 	}
-	if m.Duplicates, err = loadDuplicates(m.tables); err != nil {
-		return err
-	}
+	idempotencyKeys, keysErr := loadKeyStore(m.tables, table.IdempotencyKeys)
+	sendIDs, idsErr := loadKeyStore(m.tables, table.SendIDs)
+	m.Duplicates = &Duplicates{idempotencyKeys, sendIDs}
 	m.Bindings, err = loadBindings(m.tables, m.resolver)
-	return err
+	return errors.Join(keysErr, idsErr, err)
 }
 
 // Close finishes the commits under way and releases the data directory. Stop the manager's users first.
 func (m *Manager) Close() error {
-	m.stop()
-	m.background.Wait()
+	m.tasks.Stop()
 	m.queues.SaveFailures()
 	var unmarking journal.Entry
 	m.queues.UnmarkUnseen(&unmarking)

@@ -17,8 +17,7 @@ type Output struct {
 	counted *queue.Queue // The local queue whose output count includes this handle, if any.
 
 	// A route that involves no cluster and no topic is cached until a definition changes.
-	cached     destination
-	generation uint64
+	cached cachedRoute
 }
 
 // OpenOutput opens an address for puts. It fails if there is no route there.
@@ -26,15 +25,15 @@ func (m *Manager) OpenOutput(ctx context.Context, to route.Address) (*Output, er
 	if err := CheckAddress(to); err != nil {
 		return nil, err
 	}
-	trial, err := m.resolver.Resolve(ctx, route.Request{Address: to, DryRun: true})
+	found, err := m.resolver.Resolve(ctx, route.Request{Address: to, DryRun: true})
 	if err != nil {
 		return nil, err
 	}
 	out := &Output{manager: m, request: route.Request{Address: to}, opened: true}
-	if trial.Backlog || trial.Topic != "" {
+	if found.Backlog || found.Topic != "" {
 		return out, nil
 	}
-	local, err := m.Catalog.LocalQueue(trial.Queue)
+	local, err := m.Catalog.LocalQueue(found.Queue)
 	if err != nil {
 		return nil, err
 	}
@@ -57,16 +56,16 @@ func (o *Output) Close() {
 // next returns the destination of the next put, which stays valid until the following call.
 func (o *Output) next(ctx context.Context, unit *Unit, m *message.Message) (*destination, error) {
 	generation := o.manager.Catalog.Generation()
-	if generation == o.generation && !o.cached.Clustered && o.cached.Topic == "" {
-		return &o.cached, nil
+	if generation == o.cached.generation && !o.cached.Clustered && o.cached.Topic == "" {
+		return &o.cached.destination, nil
 	}
 	resolved, err := unit.resolve(ctx, o.request, m)
 	if err != nil {
 		return nil, err
 	}
-	o.cached, o.generation = resolved, generation
+	o.cached = cachedRoute{resolved, generation}
 	o.rebind(resolved.Binding)
-	return &o.cached, nil
+	return &o.cached.destination, nil
 }
 
 func (o *Output) rebind(binding string) {

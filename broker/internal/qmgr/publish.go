@@ -89,8 +89,8 @@ func (u *Unit) Fanout(add func(*Fanout) error) error {
 }
 
 // Put adds one copy, and fills in the queue's defaults. Consecutive copies that are identical are stored once.
-func (s *Fanout) Put(ctx context.Context, target *FanoutTarget, m *message.Message) error {
-	u := s.unit
+func (f *Fanout) Put(ctx context.Context, target *FanoutTarget, m *message.Message) error {
+	u := f.unit
 	to, err := target.resolve(ctx, u, m)
 	if err != nil {
 		return err
@@ -98,20 +98,20 @@ func (s *Fanout) Put(ctx context.Context, target *FanoutTarget, m *message.Messa
 	if m.Priority == message.PriorityAsQueue || m.Persistence == message.PersistenceAsQueue {
 		u.manager.complete(&m.Descriptor, to.Defaults)
 	}
-	shared := queue.SameContent(s.content, m.Content)
+	shared := queue.SameContent(f.content, m.Content)
 	if !shared {
-		s.length = m.Content.Length()
+		f.length = m.Content.Length()
 	}
 	size := u.size
-	if err := u.deliverTo(ctx, to, m, s.length, transit{}); err != nil {
-		s.content = nil
+	if err := u.deliverTo(ctx, to, m, f.length, transit{}); err != nil {
+		f.content = nil
 		return err
 	}
-	s.content = m.Content
+	f.content = m.Content
 	if shared {
 		u.size = size + copyCost
 	}
 	return nil
 }
 
-func (s *Fanout) Unit() *Unit { return s.unit }
+func (f *Fanout) Unit() *Unit { return f.unit }

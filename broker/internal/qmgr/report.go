@@ -38,7 +38,7 @@ func (u *Unit) reportRemoval(hold queue.Hold, kind message.Report, feedback int3
 		return
 	}
 	puts, callbacks := u.changes.Puts(), len(u.afterCommit)
-	u.addReport(u.manager.running, m, kind, feedback)
+	u.addReport(u.manager.tasks.Context(), m, kind, feedback)
 	if u.changes.Puts() > puts {
 		added := removalReport{hold, kind == message.ReportExpiry, span{puts, u.changes.Puts()}, span{callbacks, len(u.afterCommit)}}
 		u.reports = append(u.reports, added)

@@ -5,33 +5,18 @@ import (
 	"errors"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
-
-	"github.com/ferrymq/ferry/broker/internal/qmgr/catalog"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/reason"
-	"github.com/ferrymq/ferry/internal/storage/journal"
 	"github.com/ferrymq/ferry/internal/wake"
 )
 
 // reportRetrier sends the reports that could not be sent with their events: pending reports, which had no route, and
 // deferred reports, which had no room on the disk.
 type reportRetrier struct {
-	catalog   *catalog.Catalog
-	journal   *journal.Journal
-	logger    hclog.Logger
-	begin     func(part string) *Unit
-	openInput func(name string, options InputOptions) (*Input, error)
-	due       wake.Signal // It is notified when a report is added to either queue.
-}
-
-func newReportRetrier(c *catalog.Catalog, j *journal.Journal, logger hclog.Logger,
-	begin func(string) *Unit, openInput func(string, InputOptions) (*Input, error)) *reportRetrier {
-	r := &reportRetrier{c, j, logger, begin, openInput, wake.NewSignal()}
-	r.due.Notify() // The last run may have left some.
-	return r
+	manager *Manager
+	due     wake.Signal // It is notified when a report is added to either queue.
 }
 
 // run tries each second while there are reports, until ctx ends.
@@ -51,8 +36,8 @@ func (r *reportRetrier) run(ctx context.Context) {
 }
 
 func (r *reportRetrier) hasMessages(name string) bool {
-	local, err := r.catalog.LocalQueue(name)
-	return err == nil && local.Queue.Status().Depth > 0
+	status, _ := r.manager.QueueStatus(name)
+	return status.Depth > 0
 }
 
 // sendPending tries each pending report. After one fails, it skips the rest for that address, to keep them in order.
@@ -61,14 +46,14 @@ func (r *reportRetrier) sendPending(ctx context.Context) {
 	addressOf := func(report *message.Message) route.Address {
 		return route.Address{Queue: report.Transmission.Queue, QMgr: report.Transmission.QMgr}
 	}
-	in, err := r.openInput(pendingReportQueue, InputOptions{Uncounted: true, Selector: func(report *message.Message) bool {
+	in, err := r.manager.OpenInput(pendingReportQueue, InputOptions{Uncounted: true, Selector: func(report *message.Message) bool {
 		return report.Transmission != nil && !stuck[addressOf(report)]
 	}})
 	if err != nil {
 		return
 	}
 	defer in.Close()
-	for unit := r.begin("a retry of pending reports"); ; {
+	for unit := r.manager.BeginFor("a retry of pending reports"); ; {
 		taken, _ := in.Take(ctx, TakeOptions{Want: queue.Want{Max: 256, MaxBytes: WorkerBatchBytes}, Unseen: true})
 		for _, delivery := range taken {
 			if to := addressOf(delivery.Message); stuck[to] || unit.sendReport(ctx, to, delivery.Message) != nil {
@@ -95,16 +80,16 @@ type deferredPass struct {
 // makeDeferred replaces messages with their reports, as far as there is room.
 func (r *reportRetrier) makeDeferred(ctx context.Context, lastFailed *deferredPass) {
 	const leastRoom, batch = 4 << 10, 1024
-	local, err := r.catalog.LocalQueue(deferredReportQueue)
+	local, err := r.manager.Catalog.LocalQueue(deferredReportQueue)
 	if err != nil {
 		return
 	}
-	now := deferredPass{r.journal.ReplacingRoom(), local.Queue.Status().Puts, time.Now()}
+	now := deferredPass{r.manager.journal.ReplacingRoom(), local.Queue.Status().Puts, time.Now()}
 	if now.puts == lastFailed.puts && now.room <= lastFailed.room && time.Since(lastFailed.began) < retryInterval {
 		return
 	}
-	unit, progress := r.begin("a deferred report"), false
-	for after := queue.Key(0); ctx.Err() == nil && r.journal.ReplacingRoom() >= leastRoom; {
+	unit, progress := r.manager.BeginFor("a deferred report"), false
+	for after := queue.Key(0); ctx.Err() == nil && r.manager.journal.ReplacingRoom() >= leastRoom; {
 		holds := local.Queue.ClaimAfter(after, batch)
 		if len(holds) == 0 {
 			break
@@ -114,7 +99,7 @@ func (r *reportRetrier) makeDeferred(ctx context.Context, lastFailed *deferredPa
 		queue.ReleaseAll(left)
 		progress = progress || len(left) < len(holds)
 		if err != nil && !errors.Is(err, reason.SpaceNotAvailable) {
-			r.logger.Warn("a deferred report cannot be made", "queue", deferredReportQueue, "error", err)
+			r.manager.logger.Warn("a deferred report cannot be made", "queue", deferredReportQueue, "error", err)
 		}
 	}
 	*lastFailed = now
@@ -130,9 +115,9 @@ func (u *Unit) addDeferredReport(hold queue.Hold) error {
 	case err != nil:
 		return err
 	case hold.ReportsDelivery():
-		u.addReport(u.manager.running, m, message.ReportDelivery, message.FeedbackDelivery)
+		u.addReport(u.manager.tasks.Context(), m, message.ReportDelivery, message.FeedbackDelivery)
 	case hold.ReportsExpiry():
-		u.addReport(u.manager.running, m, message.ReportExpiry, message.FeedbackExpiry)
+		u.addReport(u.manager.tasks.Context(), m, message.ReportExpiry, message.FeedbackExpiry)
 	default:
 		return errors.New("the message asks for no report")
 	}

@@ -27,7 +27,6 @@ func CheckAddress(to route.Address) error {
 	return object.ValidateName(object.QMgr, to.QMgr)
 }
 
-// Resolve returns the route that a put would take.
 func (m *Manager) Resolve(ctx context.Context, request route.Request) (route.Route, error) {
 	return m.resolver.Resolve(ctx, request)
 }

@@ -11,8 +11,8 @@ import (
 
 func (m *Manager) JournalStats() journal.Stats { return m.journal.Stats() }
 
-// QueueStatus is a local queue's state at one moment.
 type QueueStatus = queue.Status
+type QueueEvent = queue.Event
 
 // QueueStatus reports false unless the name is that of a local queue.
 func (m *Manager) QueueStatus(name string) (QueueStatus, bool) {
@@ -22,16 +22,12 @@ func (m *Manager) QueueStatus(name string) (QueueStatus, bool) {
 	return QueueStatus{}, false
 }
 
-// QueueEvent is something that happened to a local queue.
-type QueueEvent = queue.Event
-
 // Observe has observer called for every later event. It runs under the queue's lock, so it may only record the event.
 func (m *Manager) Observe(observer func(QueueEvent)) { m.queues.Observe(observer) }
 
 // maxTraced bounds each list of a Trace, since an application may give many messages one id.
 const maxTraced = 100
 
-// Trace is what one queue manager knows of the messages with one id.
 type Trace struct {
 	Past []queue.HistoryEvent // The latest events, oldest first.
 	Now  []queue.Location

@@ -35,7 +35,6 @@ func (m *Manager) StoredID(found queue.Browsed) StoredID {
 	return StoredID{found.Key, [8]byte(digest[:])}
 }
 
-// String gives 32 hexadecimal digits.
 func (id StoredID) String() string { return fmt.Sprintf("%016x%x", uint64(id.Key), id.digest) }
 
 func ParseStoredID(text string) (id StoredID, ok bool) {

@@ -53,7 +53,6 @@ func (m *Manager) BeginFor(part string) *Unit {
 // Len counts the unit's puts and gets.
 func (u *Unit) Len() int { return u.changes.Len() - u.extraCopies }
 
-// Size counts the bytes of content that the unit puts.
 func (u *Unit) Size() int { return u.size }
 
 // Entry is where the caller adds durable changes of its own, which then commit with the unit.
@@ -169,7 +168,6 @@ func (u *Unit) ExpectAck() (acknowledged func()) {
 	return func() { u.unacknowledged.Add(-1) }
 }
 
-// AwaitingAck reports whether an ExpectAck is still unacknowledged.
 func (u *Unit) AwaitingAck() bool { return u.unacknowledged.Load() > 0 }
 
 // suspectDelay returns how much longer a taken message must be withheld from the unit. A message with which two consumers were

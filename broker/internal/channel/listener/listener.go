@@ -17,7 +17,6 @@ import (
 	"github.com/ferrymq/ferry/internal/transport/portmux"
 )
 
-// Config is what the listeners are built on.
 type Config struct {
 	QMgr *qmgr.Manager
 	Mux  *portmux.Mux
@@ -26,7 +25,6 @@ type Config struct {
 	Logger   hclog.Logger // May be nil.
 }
 
-// Status describes a running listener.
 type Status struct {
 	Name    string
 	Address string // The host that is bound.

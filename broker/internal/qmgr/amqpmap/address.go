@@ -1,8 +1,8 @@
 // Package amqpmap translates between AMQP 1.0 messages and Ferry's, by the conventions of Qpid JMS and IBM MQ. It holds no
 // protocol state.
 //
-// inbound.go and outbound.go translate whole messages, with the help of annotations.go, ibm_properties.go and reply_to.go.
-// address.go parses addresses. select.go shows a message to a JMS selector, and select_ids.go compares its ids.
+// inbound.go and outbound.go translate whole messages, with the help of annotations.go and ibm_properties.go.
+// address.go parses addresses. select.go shows a message to a JMS selector.
 package amqpmap
 
 import (

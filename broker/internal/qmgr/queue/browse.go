@@ -77,7 +77,6 @@ type ArrivalMark uint64
 // Precedes reports whether the message with that key arrived after the mark.
 func (m ArrivalMark) Precedes(key Key) bool { return key.serial() > uint64(m) }
 
-// NewScanner starts at the head of the queue.
 func (q *Queue) NewScanner() *Scanner {
 	w := newWatcher(hashedID{})
 	return &Scanner{q, w, q.watch(w)}
@@ -96,7 +95,6 @@ func (s *Scanner) NextWhere(ctx context.Context, selector Selector) (Browsed, er
 // Changed signals that NextWhere may have more.
 func (s *Scanner) Changed() <-chan struct{} { return s.watcher.wake }
 
-// Claim holds a message, if it is still there and nobody holds it.
 func (s *Scanner) Claim(key Key) (Hold, bool) { return s.queue.Claim(key) }
 
 // Has reports whether a message is still there, held or not.

@@ -228,9 +228,7 @@ func (q *Queue) removeNonPersistent(holds []Hold, now int64) {
 
 // Abandon gives up the reserved room, and returns the held messages to their places.
 func (c *Changes) Abandon() {
-	for i := range c.puts {
-		c.puts[i].queue.unreserve()
-	}
+	c.DropPuts(0, len(c.puts))
 	for _, d := range c.deferred {
 		d.to.unreserve()
 	}

@@ -63,11 +63,7 @@ func (s journalPart) Restore(r *bufio.Reader) error {
 
 func (s journalPart) restoreBlock(block []byte) error {
 	r := wire.NewReader(block)
-	id := ID(r.Uvarint())
-	q := s.Queue(id)
-	if q == nil {
-		q = s.create(id)
-	}
+	q := s.ensure(ID(r.Uvarint()))
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for r.More() {

@@ -4,9 +4,7 @@ import (
 	"encoding/binary"
 	"time"
 
-	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/storage/journal"
-	"github.com/ferrymq/ferry/internal/transport/wire"
 )
 
 // deferredReport is a removed message that moves to another queue until there is room for its report. The move writes no body,
@@ -53,9 +51,7 @@ func (c *Changes) prepareDeferred(to *journal.Entry, prepared *Prepared) {
 	for i := range c.deferred {
 		if d := &c.deferred[i]; d.from.Persistent() {
 			c.addCopy(to, d.from, prepared.BodyQueue, &entry{key: d.entry.key, state: persistent})
-			var none message.ID
-			prepared.Puts = append(binary.AppendUvarint(prepared.Puts, uint64(d.to.id)), 0)
-			prepared.Puts = appendEntry(wire.AppendBytes(prepared.Puts, none[:]), &d.entry, 0)
+			prepared.addPut(&put{queue: d.to, entry: d.entry})
 		}
 	}
 }

@@ -22,9 +22,9 @@ func makeKey(priority message.Priority, serial uint64) Key {
 }
 
 // level numbers the priorities from the highest, which is level 0.
-func (d Key) level() int { return int(d >> serialBits) }
+func (k Key) level() int { return int(k >> serialBits) }
 
-func (d Key) serial() uint64 { return uint64(d) & (1<<serialBits - 1) }
+func (k Key) serial() uint64 { return uint64(k) & (1<<serialBits - 1) }
 
 // entry is all that memory holds for a message: 32 bytes, and no pointer for the collector to follow.
 type entry struct {
@@ -63,41 +63,41 @@ const (
 // never stands for no deadline.
 const never = math.MaxInt64
 
-func (m state) has(flags state) bool { return m&flags != 0 }
+func (s state) has(flags state) bool { return s&flags != 0 }
 
-func (m state) available() bool { return !m.has(held | delayed) }
+func (s state) available() bool { return !s.has(held | delayed) }
 
-func (m state) count() int { return int(m >> countShift & maxCount) }
+func (s state) count() int { return int(s >> countShift & maxCount) }
 
-func (m state) backouts() int {
-	if m.has(marked) {
-		return max(m.count()-1, 0)
+func (s state) backouts() int {
+	if s.has(marked) {
+		return max(s.count()-1, 0)
 	}
-	return m.count()
+	return s.count()
 }
 
 // setCounts copies the backout count and the redelivered flag, which are not in the stored body, to a loaded message.
-func (m state) setCounts(loaded *message.Message) {
-	loaded.BackoutCount, loaded.Redelivered = m.backouts(), m.has(seen) || m.backouts() > 0
+func (s state) setCounts(loaded *message.Message) {
+	loaded.BackoutCount, loaded.Redelivered = s.backouts(), s.has(seen) || s.backouts() > 0
 }
 
-func (m state) addCount(delta int) state {
-	count := min(max(m.count()+delta, 0), maxCount)
-	return m&^(maxCount<<countShift) | state(count)<<countShift
+func (s state) addCount(delta int) state {
+	count := min(max(s.count()+delta, 0), maxCount)
+	return s&^(maxCount<<countShift) | state(count)<<countShift
 }
 
-func (m state) mark() state {
-	if m.has(marked) {
-		return m
+func (s state) mark() state {
+	if s.has(marked) {
+		return s
 	}
-	return m.addCount(+1) | marked
+	return s.addCount(+1) | marked
 }
 
-func (m state) expiry() int64 {
-	if m>>expiryShift == 0 {
+func (s state) expiry() int64 {
+	if s>>expiryShift == 0 {
 		return never
 	}
-	return int64(m >> expiryShift)
+	return int64(s >> expiryShift)
 }
 
 func expiryState(expires time.Time) state {

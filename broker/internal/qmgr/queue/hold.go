@@ -48,7 +48,6 @@ func (h Hold) ReportsExpiry() bool { return h.state.has(reportsExpiry) }
 
 func (h Hold) Load() (*message.Message, error) { return h.queue.store.load(h.body, h.state) }
 
-// Release returns the message to its place in the queue.
 func (h Hold) Release() { ReleaseAll([]Hold{h}) }
 
 // ReleaseAll returns messages to their places. Those of one queue reappear together, and so keep their order.
@@ -150,14 +149,14 @@ func (q *Queue) ClaimAfter(after Key, limit int) []Hold {
 		if q.deleted || q.clearing != nil || len(holds) == limit {
 			break
 		}
-		if m := q.index.at(p).state; !m.has(held) && m.expiry() > now && !q.poisoned(m) {
+		if s := q.index.at(p).state; !s.has(held) && s.expiry() > now && !q.poisoned(s) {
 			holds = append(holds, q.hold(p))
 		}
 	}
 	return holds
 }
 
-func (s *Store) load(b body, m state) (*message.Message, error) {
+func (s *Store) load(b body, st state) (*message.Message, error) {
 	encoded := b.memory
 	if encoded == nil {
 		var err error
@@ -169,7 +168,7 @@ func (s *Store) load(b body, m state) (*message.Message, error) {
 	if err != nil {
 		return nil, unreadable(err)
 	}
-	m.setCounts(loaded)
+	st.setCounts(loaded)
 	return loaded, nil
 }
 

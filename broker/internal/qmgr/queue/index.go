@@ -124,16 +124,16 @@ func (x *index) dropChunk(i int) {
 	x.chunks = slices.Delete(x.chunks, i, i+1)
 }
 
-func (x *index) setState(p position, m state) {
+func (x *index) setState(p position, s state) {
 	c := x.chunks[p.chunk]
 	e := &c.entries[p.offset]
 	if e.state.available() {
 		c.available--
 	}
-	if m.available() {
+	if s.available() {
 		c.available++
 	}
-	e.state = m
+	e.state = s
 }
 
 // from yields the positions of the entries from key on, within the chunks that wanted accepts. The loop may change an entry's

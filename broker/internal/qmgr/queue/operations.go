@@ -29,7 +29,7 @@ func appendOp(dst []byte, kind byte, id ID) []byte {
 	return binary.AppendUvarint(append(dst, kind), uint64(id))
 }
 
-// appendEntry writes key, marks, two 4-byte hashes, the 4-byte put time and, if the message is delayed, until when.
+// appendEntry writes key, state, two 4-byte hashes, the 4-byte put time and, if the message is delayed, until when.
 func appendEntry(dst []byte, e *entry, notBefore int64) []byte {
 	dst = binary.AppendUvarint(dst, uint64(e.key))
 	dst = binary.AppendUvarint(dst, uint64(e.state&^volatileFlags))
@@ -67,7 +67,7 @@ func (s journalPart) Apply(op journal.Op) error {
 	r := wire.NewReader(op.Data)
 	kind, id := r.Byte(), ID(r.Uvarint())
 	if kind == opCreate {
-		s.create(id)
+		s.ensure(id)
 		return r.Err()
 	}
 	q := s.queueOfOp(id)
@@ -111,7 +111,7 @@ func (s journalPart) queueOfOp(id ID) *Queue {
 	if q := s.Queue(id); q != nil || !s.salvaging {
 		return q
 	}
-	return s.create(id)
+	return s.ensure(id)
 }
 
 func (s journalPart) applyPuts(q *Queue, r *wire.Reader, stored journal.BodyRef) error {

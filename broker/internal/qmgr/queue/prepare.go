@@ -20,6 +20,11 @@ type Prepared struct {
 	Gets []byte `json:"gets,omitempty"`
 }
 
+func (prepared *Prepared) addPut(p *put) {
+	prepared.Puts = append(binary.AppendUvarint(prepared.Puts, uint64(p.queue.id)), byte(p.priority))
+	prepared.Puts = appendEntry(wire.AppendBytes(prepared.Puts, p.id[:]), &p.entry, p.notBefore)
+}
+
 // Prepare adds a body queue with the puts' bodies to an entry. Once that is committed, call SetPrepared.
 func (c *Changes) Prepare(to *journal.Entry) Prepared {
 	prepared := Prepared{BodyQueue: c.store.Create(to)}
@@ -31,8 +36,7 @@ func (c *Changes) Prepare(to *journal.Entry) Prepared {
 			to.AddWithBody(c.store.tag, appendEntry(appendOp(nil, opPut, prepared.BodyQueue), &stored, 0), p.header, p.content)
 		}
 		p.bodyKey, p.entry.key = stored.key, stored.key
-		prepared.Puts = append(binary.AppendUvarint(prepared.Puts, uint64(p.queue.id)), byte(p.priority))
-		prepared.Puts = appendEntry(wire.AppendBytes(prepared.Puts, p.id[:]), &p.entry, p.notBefore)
+		prepared.addPut(p)
 	}
 	c.prepareDeferred(to, &prepared)
 	for _, h := range c.removals {

@@ -7,9 +7,9 @@
 //   - State: store.go, queue.go, entry.go, index.go, id_index.go.
 //   - Commits: changes.go, prepare.go, deferred_reports.go, clear.go.
 //   - Disk format and recovery: operations.go, checkpoint.go, salvage_damaged.go.
-//   - Gets: consumer.go, waiters.go, hold.go, search.go, cursor.go, browse.go.
+//   - Gets: consumer.go, waiters.go, hold.go, search.go, browse.go.
 //   - Backouts, expiry and delays: redelivery.go, backout_counts.go, sweep.go.
-//   - Observation: status_and_events.go, history.go, locate.go.
+//   - Observation: status_and_events.go, and trace.go for where a message is and has been.
 package queue
 
 import (
@@ -33,7 +33,6 @@ type Settings struct {
 	PersistAll   bool // Non-persistent messages are stored as persistent ones are.
 }
 
-// Queue is one local queue.
 type Queue struct {
 	id    ID
 	store *Store
@@ -112,11 +111,7 @@ func (q *Queue) OpenOutput() error {
 	return nil
 }
 
-func (q *Queue) CloseOutput() {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.outputs--
-}
+func (q *Queue) CloseOutput() { q.locked(func() { q.outputs-- }) }
 
 // MarkDeleted refuses all further use, ahead of Store.Drop. It fails if the queue is in use or, without purge, not empty.
 func (q *Queue) MarkDeleted(purge bool) error {

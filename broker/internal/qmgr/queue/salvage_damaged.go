@@ -22,7 +22,7 @@ type LostMessage struct {
 
 // AddOrphans puts stored bodies whose queue is not known on a new queue.
 func (s *Store) AddOrphans(orphans []journal.BodyRef) {
-	q := s.create(ID(s.serial.Add(1)))
+	q := s.ensure(ID(s.serial.Add(1)))
 	for _, ref := range orphans {
 		e := entry{key: makeKey(0, s.serial.Add(1)), state: persistent, body: uint32(ref), putSecond: uint32(time.Now().Unix())}
 		if m, _, err := s.readStored(&e); err == nil {
@@ -45,9 +45,7 @@ func (s *Store) readStored(e *entry) (*message.Message, []byte, error) {
 // entries that make those messages again, with the same queue ids and keys. The required queues are made even if lost.
 func (s *Store) Salvage(required []ID, commit func(*journal.Entry) error) (depths map[ID]int, lost []LostMessage, err error) {
 	for _, id := range required {
-		if s.Queue(id) == nil {
-			s.create(id)
-		}
+		s.ensure(id)
 	}
 	var out journal.Entry
 	last := s.Create(&out) // Creating and dropping a queue records the last serial number.

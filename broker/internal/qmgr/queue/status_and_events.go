@@ -6,7 +6,6 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/message"
 )
 
-// Status is a queue's state at one moment.
 type Status struct {
 	Depth           int // It includes uncommitted puts, and messages that are held.
 	UncommittedPuts int

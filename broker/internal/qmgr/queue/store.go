@@ -82,10 +82,10 @@ func (s *Store) all() []*Queue {
 	return slices.Collect(maps.Values(s.queues))
 }
 
-// create applies opCreate. After a clear, the queue exists already.
-func (s *Store) create(id ID) *Queue {
-	if cleared := s.Queue(id); cleared != nil {
-		return cleared
+// ensure returns the queue with that id, and makes it if need be. It exists already for the opCreate of a clear.
+func (s *Store) ensure(id ID) *Queue {
+	if q := s.Queue(id); q != nil {
+		return q
 	}
 	q := &Queue{id: id, store: s}
 	q.due.Store(never)

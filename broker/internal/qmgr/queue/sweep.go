@@ -91,12 +91,12 @@ func (q *Queue) dueTime(e *entry) int64 {
 	return e.state.expiry()
 }
 
-func (q *Queue) poisoned(m state) bool {
-	return q.settings.BackoutLimit > 0 && m.backouts() >= q.settings.BackoutLimit
+func (q *Queue) poisoned(s state) bool {
+	return q.settings.BackoutLimit > 0 && s.backouts() >= q.settings.BackoutLimit
 }
 
-func (q *Queue) deliverable(m state, now int64) bool {
-	return m.available() && m.expiry() > now && !q.poisoned(m)
+func (q *Queue) deliverable(s state, now int64) bool {
+	return s.available() && s.expiry() > now && !q.poisoned(s)
 }
 
 // Postpone releases poison messages that could not be moved, and makes the sweep skip them for a while.

@@ -115,9 +115,8 @@ func eligible(candidates []Candidate, p policy, lastUses map[string]uint64, remo
 	return s.left
 }
 
-// shortlist holds the candidates that no rule has removed yet.
 type shortlist struct {
-	left    []Candidate
+	left    []Candidate // The candidates that no rule has removed yet.
 	removed func(Candidate, Rule)
 }
 

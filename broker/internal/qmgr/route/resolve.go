@@ -39,7 +39,6 @@ func (r *Resolver) UseDirectory(directory Directory) { r.directory.Store(&direct
 // UseTopics is a setter because the topic tree, too, is built on the queue manager.
 func (r *Resolver) UseTopics(topics Topics) { r.topics.Store(&topics) }
 
-// Resolve finds the route for one put.
 func (r *Resolver) Resolve(ctx context.Context, request Request) (Route, error) {
 	request.DryRun = request.DryRun || request.Explain != nil
 	walk := resolution{Resolver: r, ctx: ctx, request: request}

@@ -61,7 +61,6 @@ type Defaults struct {
 	Persistent bool
 }
 
-// Request is one question to the Resolver.
 type Request struct {
 	Address
 	// Binding keeps a handle on the queue instance that it has used, for as long as that exists.
@@ -71,7 +70,7 @@ type Request struct {
 	GroupBinding string
 	// DryRun asks only whether there is a route, and does not advance the round robin.
 	DryRun bool
-	// Explain, unless nil, is filled in. The request is then a trial that goes as the next put would.
+	// Explain, unless nil, is filled in. The request is then a dry run that goes as the next put would.
 	Explain *Explanation
 	// FromCluster says that another member has chosen this one, which therefore prefers its own queue instance.
 	FromCluster bool
@@ -97,13 +96,11 @@ var ErrNoBetter = errors.New("no other instance can take it now")
 // ErrTooLong answers a Move of a message that is longer than every other queue instance takes.
 var ErrTooLong = errors.New("no other instance has the MAXMSGL for it")
 
-// Catalog gives the local definitions.
 type Catalog interface {
 	QMgrDefinition() object.Definition
 	Definition(ns object.Namespace, name string) (object.Definition, bool)
 }
 
-// Topics is the topic tree.
 type Topics interface {
 	// TopicString finds a topic object, here or in a cluster.
 	TopicString(name string) (topic string, found bool)

@@ -1,8 +1,8 @@
 // Package selector compiles and evaluates JMS message selectors (Jakarta Messaging, section 3.8.1). It knows no message format:
 // it reads the values of identifiers through Fields.
 //
-// lexer.go, number.go and parser.go turn text into a tree. evaluate.go, value.go and like.go evaluate the tree, and analyze.go
-// tells which texts it compares a field with.
+// lexer.go and parser.go turn text into a tree, and evaluate.go, value.go and like.go evaluate it. selector.go is the interface,
+// which also tells which texts a selector compares a field with.
 package selector
 
 import (
@@ -50,9 +50,8 @@ func Compile(text string) (*Selector, error) {
 	return &Selector{root}, nil
 }
 
-// syntaxError is a syntax error at a byte offset.
 type syntaxError struct {
-	at    int
+	at    int // A byte offset.
 	cause string
 }
 
@@ -62,3 +61,61 @@ func errorAt(at int, format string, args ...any) *syntaxError {
 
 // Matches reports whether the selector is true of a message, rather than false or unknown. It allocates nothing.
 func (s *Selector) Matches(fields Fields) bool { return s.root.eval(fields).is(true) }
+
+// Requires returns the text that the named field equals in every matching message, if the selector has such a condition outside
+// any OR or NOT.
+func (s *Selector) Requires(name string) (text string, ok bool) { return required(s.root, field(name)) }
+
+func required(n node, name field) (string, bool) {
+	switch n := n.(type) {
+	case *junction:
+		if n.decisive {
+			return "", false
+		}
+		for _, term := range n.terms {
+			if text, ok := required(term, name); ok {
+				return text, true
+			}
+		}
+	case *comparison:
+		if n.op == "=" {
+			return n.textComparedWith(name)
+		}
+	}
+	return "", false
+}
+
+// ComparedWith returns the texts with which the selector compares the named field, by =, <> or IN.
+func (s *Selector) ComparedWith(name string) []string {
+	return appendCompared(nil, s.root, field(name))
+}
+
+func appendCompared(texts []string, n node, name field) []string {
+	switch n := n.(type) {
+	case *junction:
+		for _, term := range n.terms {
+			texts = appendCompared(texts, term, name)
+		}
+	case *negation:
+		return appendCompared(texts, n.operand, name)
+	case *comparison:
+		if text, ok := n.textComparedWith(name); ok {
+			return append(texts, text)
+		}
+	case *textTest:
+		if n.operand == name {
+			return append(texts, n.members...)
+		}
+	}
+	return texts
+}
+
+// textComparedWith returns the string literal, if any, that the named field is compared with.
+func (n *comparison) textComparedWith(name field) (string, bool) {
+	for _, sides := range [...][2]node{{n.left, n.right}, {n.right, n.left}} {
+		if constant, ok := sides[1].(*literal); ok && sides[0] == name && constant.kind == kindText {
+			return string(constant.text), true
+		}
+	}
+	return "", false
+}

@@ -66,7 +66,6 @@ func (t Table[V]) Get(key string) (value V, found bool, err error) {
 	return value, found, err
 }
 
-// All returns every record by its key.
 func (t Table[V]) All() (map[string]V, error) {
 	t.store.mu.RLock()
 	records := maps.Clone(t.store.tables[t.name])

@@ -5,8 +5,7 @@
 // uncommitted puts and gets, and a message enters and leaves in the unit of work that moves it. So there is no other
 // state to keep in step with restarts, expiry or an administrator's CLEAR.
 //
-// waiting.go makes and deletes the queues, worker.go delivers from one, and withdrawn.go is for targets whose member has
-// withdrawn from its cluster.
+// waiting.go makes and deletes the queues, and worker.go delivers from one.
 package waiting
 
 import (
@@ -20,10 +19,12 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
 	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/object"
@@ -211,7 +212,6 @@ func (s *Set) remove(w *worker) bool {
 	return true
 }
 
-// Status describes a queue on which messages wait.
 type Status struct {
 	Key
 	Queue string
@@ -231,4 +231,18 @@ func (s *Set) Statuses() []Status {
 	}
 	slices.SortFunc(all, func(a, b Status) int { return cmp.Or(cmp.Compare(a.Target, b.Target), cmp.Compare(a.Source, b.Source)) })
 	return all
+}
+
+// WithdrawnGrace gives an administrator the time to define a deleted cluster receiver again.
+const WithdrawnGrace = 5 * time.Minute
+
+// Withdrawals explains why a cluster no longer has a name, so that a caller can decide whether messages for that name should
+// wait. No method blocks.
+type Withdrawals interface {
+	// HostWithdrew reports that an unknown address may be that of a member that has withdrawn and was not removed, or
+	// that this queue manager has just withdrawn itself.
+	HostWithdrew(to route.Address) bool
+	// LastHost returns the member, if any, that had the only queue instance of a queue that has left the cluster since a
+	// message was put.
+	LastHost(queue string, put time.Time) string
 }
