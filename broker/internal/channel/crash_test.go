@@ -55,16 +55,7 @@ func TestMessagesArriveOnceAndInOrderWhateverCrashes(t *testing.T) {
 
 					victim := []*node{a, b}[random.IntN(2)]
 					disk, fate := victim.FS, random.Uint64()
-					var countdown atomic.Int32
-					countdown.Store(1 + random.Int32N(4))
-					crashed := make(chan *fakefs.FS, 1)
-					disk.SetHook(func(kind fakefs.Kind, _ string) error {
-						if (kind == fakefs.Write || kind == fakefs.Sync) && countdown.Add(-1) == 0 {
-							n.cut()
-							crashed <- []*fakefs.FS{nil, disk.AfterKill(), disk.AfterPowerLoss(fate), disk.AfterPowerLoss(0)}[fate%4]
-						}
-						return nil
-					})
+					crashed := crashAt(disk, n, 1+random.Int32N(4), fate)
 					n.heal()
 					_ = caller.channels.Start("A.B")
 					after := <-crashed
@@ -84,4 +75,20 @@ func TestMessagesArriveOnceAndInOrderWhateverCrashes(t *testing.T) {
 			})
 		})
 	}
+}
+
+// crashAt cuts the network at the disk's nth write or sync, and then gives what the crash leaves of the disk. It
+// gives nil if fate says that the node only reconnects.
+func crashAt(disk *fakefs.FS, n *network, nth int32, fate uint64) <-chan *fakefs.FS {
+	var countdown atomic.Int32
+	countdown.Store(nth)
+	crashed := make(chan *fakefs.FS, 1)
+	disk.SetHook(func(kind fakefs.Kind, _ string) error {
+		if (kind == fakefs.Write || kind == fakefs.Sync) && countdown.Add(-1) == 0 {
+			n.cut()
+			crashed <- []*fakefs.FS{nil, disk.AfterKill(), disk.AfterPowerLoss(fate), disk.AfterPowerLoss(0)}[fate%4]
+		}
+		return nil
+	})
+	return crashed
 }

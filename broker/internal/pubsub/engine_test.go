@@ -68,11 +68,11 @@ func (r rig) publish(text, body string, edits ...func(*message.Message)) {
 	qmgrtest.Must(r.TB, r.tryPublish(r.ctx, text, body, edits...))
 }
 
-// receive dispatches a retained publication from another queue manager.
-func (r rig) receive(text, body string, stamp int64, catchUp bool) {
+// receive dispatches a retained publication on the topic "a" from another queue manager.
+func (r rig) receive(body string, stamp int64, catchUp bool) {
 	r.TB.Helper()
 	m, unit := qmgrtest.Text(body), r.BeginUnlimited()
-	m.Publication = &message.Publication{Topic: text, Retain: true}
+	m.Publication = &message.Publication{Topic: "a", Retain: true}
 	r.FillDescriptor(&m.Descriptor)
 	qmgrtest.Must(r.TB, r.engine.Dispatcher.Dispatch(r.ctx, unit, &Publication{Message: m, Source: Source{"OTHER", stamp}, CatchUp: catchUp}))
 	qmgrtest.Must(r.TB, unit.Commit())
@@ -185,16 +185,16 @@ func TestASubscriptionMadeBeforeTheCommitGetsTheRetainedPublicationOnce(t *testi
 func TestARetainedPublicationFromElsewhereIsNeverReplacedByAnOlderOne(t *testing.T) {
 	r := newRig(t)
 	live := r.subscribe(on("a"))
-	r.receive("a", "second", 2, false)
-	r.receive("a", "first", 1, false)
-	r.receive("a", "again", 2, true)
+	r.receive("second", 2, false)
+	r.receive("first", 1, false)
+	r.receive("again", 2, true)
 	r.wantBodies(live, "second first")
 	r.wantBodies(r.subscribe(on("a")), "second")
 
 	_, err := r.engine.Retained.Clear(r.ctx, topic.Pattern{Text: "a"}, true)
 	qmgrtest.Must(t, err)
 	r = r.restart()
-	r.receive("a", "again", 2, true)
+	r.receive("again", 2, true)
 	r.wantBodies(r.subscribe(on("a")), "")
 }
 

@@ -160,13 +160,14 @@ func (in *inspector) replaySegment() (linked bool, err error) {
 			next, found, _ := findFrame(file, segment, at+1, at)
 			var opsIntact bool
 			f, opsIntact = recoverFrame(file, segment, at)
-			if !found && !opsIntact {
+			switch {
+			case !found && !opsIntact:
 				return false, nil
-			} else if !opsIntact {
+			case !opsIntact:
 				_ = in.note(in.dir.damage(name, at, fmt.Sprintf("%d bytes of the log are unreadable", next-at)))
 				s.reset(file, segment, next)
 				continue
-			} else if !found && !in.logContinues() {
+			case !found && !in.logContinues():
 				return false, nil // This is a torn write, which was never acknowledged.
 			}
 			_ = in.note(in.dir.damage(name, at, "message bodies in this frame fail their checksums"))

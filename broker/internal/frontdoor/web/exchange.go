@@ -55,7 +55,7 @@ func (rt *Router) newExchange(w http.ResponseWriter, r *http.Request) *Exchange 
 func (x *Exchange) close() {
 	x.AnswerMemory.Resize(0)
 	x.bodyMemory.Resize(0)
-	x.Login.Close()
+	x.Close()
 }
 
 // NotePlainGet sets FollowsPlainGet in the connection's next request.

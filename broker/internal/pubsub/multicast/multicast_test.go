@@ -96,7 +96,7 @@ func FuzzDatagram(f *testing.F) {
 		s.due(now)
 		r := receiver{joined: now, streams: map[uint64]*stream{}, deliver: func([]byte) {}, report: func(string, uint64) {}}
 		for _, tail := range [][]byte{first, second} {
-			if d, ok := c.decode(append([]byte(c.prefix), tail...)); ok {
+			if d, ok := c.decode(slices.Concat(c.prefix, tail)); ok {
 				s.repair(d.payload, now)
 				r.receive(d, netip.AddrPort{}, now)
 			}
