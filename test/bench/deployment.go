@@ -92,9 +92,9 @@ func (d *deployment) withLogs(err error) error {
 	return fmt.Errorf("%s: %w%s", d.name, err, logs)
 }
 
-// collect takes the ledger's outstanding messages off the queue, and fails unless each has then arrived once.
-func (d *deployment) collect(ctx context.Context, ledger *loadgen.Tracker, consumers int) error {
-	_, err := generate(ctx, loadgen.Config{From: d.from, Consumers: consumers, Prefetch: prefetch, Tracker: ledger})
+// collect takes the tracker's outstanding messages off the queue, and fails unless each has then arrived once.
+func (d *deployment) collect(ctx context.Context, tracker *loadgen.Tracker, consumers int) error {
+	_, err := generate(ctx, loadgen.Config{From: d.from, Consumers: consumers, Prefetch: prefetch, Tracker: tracker})
 	return err
 }
 

@@ -51,15 +51,15 @@ type receiver interface {
 
 // driveWithLibrary drives a broker through its library.
 func (b *bench) driveWithLibrary(ctx context.Context, d *deployment, s clientCounts, duration time.Duration) (sample, error) {
-	ledger := loadgen.NewTracker(s.producers, bodySize)
-	result, err := runClients(ctx, d, s, duration, ledger)
+	tracker := loadgen.NewTracker(s.producers, bodySize)
+	result, err := runClients(ctx, d, s, duration, tracker)
 	if err != nil {
 		return sample{}, err
 	}
-	return result, errors.Join(d.library.checkEmpty(ctx, ledger), ledger.Check())
+	return result, errors.Join(d.library.checkEmpty(ctx, tracker), tracker.Check())
 }
 
-func runClients(ctx context.Context, d *deployment, s clientCounts, duration time.Duration, ledger *loadgen.Tracker) (sample, error) {
+func runClients(ctx context.Context, d *deployment, s clientCounts, duration time.Duration, tracker *loadgen.Tracker) (sample, error) {
 	var consuming, producing sync.WaitGroup
 	defer consuming.Wait()
 	ctx, fail := context.WithCancelCause(ctx)
@@ -71,7 +71,7 @@ func runClients(ctx context.Context, d *deployment, s clientCounts, duration tim
 		}
 		consuming.Go(func() {
 			defer r.Close()
-			fail(consume(ctx, r, ledger))
+			fail(consume(ctx, r, tracker))
 		})
 	}
 	senders := make([]sender, s.producers)
@@ -87,29 +87,29 @@ func runClients(ctx context.Context, d *deployment, s clientCounts, duration tim
 	if err != nil {
 		return sample{}, err
 	}
-	defer time.AfterFunc(duration+waitLimit, func() { fail(errors.Join(errors.New("the run does not end"), ledger.Check())) }).Stop()
-	began := ledger.Now()
+	defer time.AfterFunc(duration+waitLimit, func() { fail(errors.Join(errors.New("the run does not end"), tracker.Check())) }).Stop()
+	began := tracker.Now()
 	for i, sender := range senders {
 		producing.Go(func() {
-			if err := produce(ctx, sender, ledger, i, s.window, began+duration); err != nil {
+			if err := produce(ctx, sender, tracker, i, s.window, began+duration); err != nil {
 				fail(err)
 			}
 		})
 	}
 	producing.Wait()
-	for ledger.Received() < ledger.Sent() && ctx.Err() == nil {
+	for tracker.Received() < tracker.Sent() && ctx.Err() == nil {
 		time.Sleep(10 * time.Millisecond)
 	}
-	_, ended := ledger.Arrivals()
-	result, err := meter.stop(ledger.Received(), (ended - began).Seconds())
+	_, ended := tracker.Arrivals()
+	result, err := meter.stop(tracker.Received(), (ended - began).Seconds())
 	return result, errors.Join(context.Cause(ctx), err)
 }
 
-// produce sends until the ledger's clock reaches end. With a full window it waits for the oldest message.
-func produce(ctx context.Context, s sender, ledger *loadgen.Tracker, number, window int, end time.Duration) (err error) {
+// produce sends until the tracker's clock reaches end. With a full window it waits for the oldest message.
+func produce(ctx context.Context, s sender, tracker *loadgen.Tracker, number, window int, end time.Duration) (err error) {
 	bodies, confirmations := make([][]byte, window), make([]confirmation, window)
 	for i := range bodies {
-		bodies[i] = ledger.NewBody()
+		bodies[i] = tracker.NewBody()
 	}
 	for i, unconfirmed := 0, 0; ; i = (i + 1) % window {
 		if confirmations[i] != nil {
@@ -119,8 +119,8 @@ func produce(ctx context.Context, s sender, ledger *loadgen.Tracker, number, win
 			confirmations[i] = nil
 			unconfirmed--
 		}
-		if now := ledger.Now(); now < end {
-			ledger.Stamp(bodies[i], number, now)
+		if now := tracker.Now(); now < end {
+			tracker.Stamp(bodies[i], number, now)
 			if confirmations[i], err = s.send(ctx, bodies[i]); err != nil {
 				return err
 			}
@@ -131,11 +131,11 @@ func produce(ctx context.Context, s sender, ledger *loadgen.Tracker, number, win
 	}
 }
 
-func consume(ctx context.Context, r receiver, ledger *loadgen.Tracker) error {
+func consume(ctx context.Context, r receiver, tracker *loadgen.Tracker) error {
 	for {
 		body, err := r.receive(ctx)
 		if err == nil {
-			_, err = ledger.Arrive(body, ledger.Now())
+			_, err = tracker.Arrive(body, tracker.Now())
 		}
 		if err != nil {
 			return err

@@ -68,11 +68,11 @@ func (b *bench) measureFailover(ctx context.Context, w workload) error {
 		return err
 	}
 	defer d.stop()
-	ledger := loadgen.NewTracker(w.clients.producers, bodySize)
+	tracker := loadgen.NewTracker(w.clients.producers, bodySize)
 	err = d.mqsc(ctx, "DEFINE QLOCAL(PROBE)")
 	for _, backlog := range []int64{0, b.backlog} {
 		if err == nil && backlog > 0 {
-			_, err = generate(ctx, loadgen.Config{To: d.to, Producers: w.clients.producers, Window: w.clients.window, Count: backlog, Tracker: ledger})
+			_, err = generate(ctx, loadgen.Config{To: d.to, Producers: w.clients.producers, Window: w.clients.window, Count: backlog, Tracker: tracker})
 		}
 		row := failoverRow{backlog: backlog}
 		for round := 0; round < 2*b.rounds && err == nil; round++ {
@@ -87,7 +87,7 @@ func (b *bench) measureFailover(ctx context.Context, w workload) error {
 		slices.Sort(row.seconds)
 		b.report.failovers = append(b.report.failovers, row)
 	}
-	if err := d.collect(ctx, ledger, w.clients.consumers); err != nil {
+	if err := d.collect(ctx, tracker, w.clients.consumers); err != nil {
 		return d.withLogs(err)
 	}
 	return nil

@@ -78,11 +78,11 @@ func (b *bench) driveFanOutWithFerryBench(ctx context.Context, d *deployment, s 
 		bodies[i] = sent.NewBody()
 		sent.Stamp(bodies[i], 0, 0)
 	}
-	ledgers, failures := make([]*loadgen.Tracker, s.consumers), make([]error, s.consumers)
+	trackers, failures := make([]*loadgen.Tracker, s.consumers), make([]error, s.consumers)
 	var consuming sync.WaitGroup
-	for i := range ledgers {
-		ledgers[i] = sent.Twin()
-		config := loadgen.Config{From: d.from, Consumers: 1, Prefetch: prefetch, Timeout: waitLimit, Tracker: ledgers[i]}
+	for i := range trackers {
+		trackers[i] = sent.Twin()
+		config := loadgen.Config{From: d.from, Consumers: 1, Prefetch: prefetch, Timeout: waitLimit, Tracker: trackers[i]}
 		config.From.Address = subscriber(d.name, i)
 		load, err := loadgen.Connect(ctx, config)
 		if err != nil {
@@ -91,8 +91,8 @@ func (b *bench) driveFanOutWithFerryBench(ctx context.Context, d *deployment, s 
 		consuming.Go(func() { _, failures[i] = load.Run(ctx) })
 	}
 	delivered := func() (count int64) {
-		for _, ledger := range ledgers {
-			count += ledger.Received()
+		for _, tracker := range trackers {
+			count += tracker.Received()
 		}
 		return count
 	}

@@ -93,6 +93,6 @@ func (r amqpReceiver) receive(ctx context.Context) ([]byte, error) {
 	return message.GetData(), r.link.AcceptMessage(ctx, message)
 }
 
-func (g goAMQP) checkEmpty(ctx context.Context, ledger *loadgen.Tracker) error {
-	return g.d.collect(ctx, ledger, 1)
+func (g goAMQP) checkEmpty(ctx context.Context, tracker *loadgen.Tracker) error {
+	return g.d.collect(ctx, tracker, 1)
 }

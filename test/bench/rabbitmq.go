@@ -61,9 +61,10 @@ func (b *bench) startRabbitMQ(ctx context.Context, d *deployment, nodes layout) 
 		return err
 	}
 	d.from = d.to
-	if nodes == twoNodes {
+	switch nodes {
+	case twoNodes:
 		return b.startRabbitMQNode(ctx, d, env, fmt.Sprintf(rabbitMQShovel, d.from.URL), "")
-	} else if nodes == replicated {
+	case replicated:
 		return b.growRabbitMQ(ctx, d, env)
 	}
 	return nil

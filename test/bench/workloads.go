@@ -126,8 +126,8 @@ func (b *bench) compareBacklogs(ctx context.Context, w workload) error {
 }
 
 func (b *bench) measureBacklog(ctx context.Context, w workload, d *deployment) error {
-	ledger := loadgen.NewTracker(w.clients.producers, bodySize)
-	fill, err := generate(ctx, loadgen.Config{To: d.to, Producers: w.clients.producers, Window: w.clients.window, Count: b.backlog, Tracker: ledger})
+	tracker := loadgen.NewTracker(w.clients.producers, bodySize)
+	fill, err := generate(ctx, loadgen.Config{To: d.to, Producers: w.clients.producers, Window: w.clients.window, Count: b.backlog, Tracker: tracker})
 	if err != nil {
 		return err
 	}
@@ -137,15 +137,15 @@ func (b *bench) measureBacklog(ctx context.Context, w workload, d *deployment) e
 	}
 	log.Printf("%s, %s: filled at %.0f/s; %.0f MiB", w.name, d.name, fill.Rate, full.resident)
 
-	node, killed := d.last(), ledger.Now()
+	node, killed := d.last(), tracker.Now()
 	node.end(os.Kill)
 	if err := node.start(); err != nil {
 		return err
 	}
 	var collected error
 	err = node.await(ctx, func() error {
-		collected = d.collect(ctx, ledger, w.clients.consumers)
-		if ledger.Received() == 0 {
+		collected = d.collect(ctx, tracker, w.clients.consumers)
+		if tracker.Received() == 0 {
 			return collected // It is not up yet.
 		}
 		return nil
@@ -153,7 +153,7 @@ func (b *bench) measureBacklog(ctx context.Context, w workload, d *deployment) e
 	if err != nil || collected != nil {
 		return cmp.Or(err, collected)
 	}
-	first, last := ledger.Arrivals()
+	first, last := tracker.Arrivals()
 	log.Printf("%s, %s: first message %.2f s after the kill; all in %.1f s more", w.name, d.name, (first - killed).Seconds(), (last - first).Seconds())
 	b.report.backlogs = append(b.report.backlogs, backlogRow{d.name, full.resident, (first - killed).Seconds()})
 	return nil
