@@ -12,8 +12,8 @@ import (
 // maxRemoved bounds the removals, and the withdrawals, that travel with each reply. The latest are kept.
 const maxRemoved = 64
 
-// exclusions are the reasons for which queue managers are kept out of routing. They are derived from the directory
-// alone, so they hold however the records came into it, and they end with their cause.
+// exclusions list the queue managers that are kept out of routing: for a name clash, a forced removal or a withdrawal.
+// They are computed from the directory alone, so each ends as soon as its cause has gone.
 type exclusions struct {
 	Clashes []clash         `json:"clashes,omitempty"`
 	Removed []forcedRemoval `json:"removed,omitempty"`
@@ -72,21 +72,23 @@ func exclusionsOf(state *raftfsm.State) exclusions {
 			channels[channel] = append(channels[channel], claim{qmid, since})
 		}
 	}
-	x := exclusions{Clashes: clashesOf(state, names, channels)}
+	excluded := exclusions{Clashes: clashesOf(state, names, channels)}
 	for qmid, ban := range state.Bans {
 		vacant := slices.DeleteFunc(slices.Clone(ban.Channels), func(channel string) bool { return channels[channel] != nil })
-		x.Removed = append(x.Removed, forcedRemoval{QMID: qmid, Name: cmp.Or(ban.Name, qmid), By: ban.By, At: ban.At, Channels: vacant})
+		excluded.Removed = append(excluded.Removed, forcedRemoval{QMID: qmid, Name: cmp.Or(ban.Name, qmid), By: ban.By, At: ban.At, Channels: vacant})
 	}
-	slices.SortFunc(x.Removed, func(a, b forcedRemoval) int { return cmp.Or(b.At.Compare(a.At), cmp.Compare(a.QMID, b.QMID)) })
-	x.Removed = x.Removed[:min(len(x.Removed), maxRemoved)]
+	slices.SortFunc(excluded.Removed, func(a, b forcedRemoval) int { return cmp.Or(b.At.Compare(a.At), cmp.Compare(a.QMID, b.QMID)) })
+	excluded.Removed = excluded.Removed[:min(len(excluded.Removed), maxRemoved)]
 	for qmid, owner := range state.Owners {
-		if _, banned := state.Bans[qmid]; owner.Member == nil && !banned && !isPlaceholder(owner) && names[owner.Name] == nil {
-			x.Withdrawn = append(x.Withdrawn, withdrawal{owner.Name, owner.LastPublished})
+		_, banned := state.Bans[qmid]
+		withdrew := owner.Member == nil && !banned && !isPlaceholder(owner)
+		if withdrew && names[owner.Name] == nil {
+			excluded.Withdrawn = append(excluded.Withdrawn, withdrawal{owner.Name, owner.LastPublished})
 		}
 	}
-	slices.SortFunc(x.Withdrawn, func(a, b withdrawal) int { return cmp.Or(b.At.Compare(a.At), cmp.Compare(a.Name, b.Name)) })
-	x.Withdrawn = x.Withdrawn[:min(len(x.Withdrawn), maxRemoved)]
-	return x
+	slices.SortFunc(excluded.Withdrawn, func(a, b withdrawal) int { return cmp.Or(b.At.Compare(a.At), cmp.Compare(a.Name, b.Name)) })
+	excluded.Withdrawn = excluded.Withdrawn[:min(len(excluded.Withdrawn), maxRemoved)]
+	return excluded
 }
 
 // clashesOf pairs the first claimant of each name with each later one.
@@ -125,10 +127,11 @@ func (s *snapshot) isReplacement(c clash) bool {
 
 // usableReceivers returns the receivers by which a member may be reached. A replacement keeps the channels that it
 // shares with its predecessor, so that what waits for them is delivered.
-func (x exclusions) usableReceivers(snap *snapshot, qmid string, receivers []Receiver) []Receiver {
-	for _, c := range x.Clashes {
+func (excluded exclusions) usableReceivers(snap *snapshot, qmid string, receivers []Receiver) []Receiver {
+	for _, c := range excluded.Clashes {
 		switch {
-		case c.Second.QMID != qmid, snap.isReplacement(c) && len(c.Channels) > 0:
+		case c.Second.QMID != qmid: // Only the later claimant loses anything.
+		case snap.isReplacement(c) && len(c.Channels) > 0:
 		case c.SameName:
 			return nil
 		default:
@@ -138,27 +141,28 @@ func (x exclusions) usableReceivers(snap *snapshot, qmid string, receivers []Rec
 	return receivers
 }
 
-func (x exclusions) wasRemoved(qmid string) bool {
-	return slices.ContainsFunc(x.Removed, func(gone forcedRemoval) bool { return gone.QMID == qmid })
+func (excluded exclusions) wasRemoved(qmid string) bool {
+	return slices.ContainsFunc(excluded.Removed, func(removal forcedRemoval) bool { return removal.QMID == qmid })
 }
 
 // WasRemoved reports that an operator has removed by force the member with that QMID or, if the QMID is blank, one
 // whose cluster receiver of that name no member has now. A member that is merely not listed was not removed.
 func (r *Repository) WasRemoved(qmid, channel string) bool {
-	return slices.ContainsFunc(r.view.exclusions().Removed, func(gone forcedRemoval) bool {
-		return gone.QMID == qmid || qmid == "" && slices.Contains(gone.Channels, channel)
+	return slices.ContainsFunc(r.view.exclusions().Removed, func(removal forcedRemoval) bool {
+		hadChannel := qmid == "" && slices.Contains(removal.Channels, channel)
+		return removal.QMID == qmid || hadChannel
 	})
 }
 
-// NameWasRemoved reports that the last member to bear a name, which none bears now, was removed by force.
+// NameWasRemoved reports that no member has the name, and that the last one to have it was removed by force.
 func (r *Repository) NameWasRemoved(name string) bool {
-	x := r.view.exclusions()
-	i := slices.IndexFunc(x.Removed, func(gone forcedRemoval) bool { return gone.Name == name })
-	return i >= 0 && !slices.ContainsFunc(x.Withdrawn, func(left withdrawal) bool { return left.Name == name && left.At.After(x.Removed[i].At) })
+	excluded := r.view.exclusions()
+	i := slices.IndexFunc(excluded.Removed, func(removal forcedRemoval) bool { return removal.Name == name })
+	return i >= 0 && !slices.ContainsFunc(excluded.Withdrawn, func(left withdrawal) bool { return left.Name == name && left.At.After(excluded.Removed[i].At) })
 }
 
-// WithdrewWithin reports that the member of that name, or any if the name is blank, has lately taken itself out of the
-// cluster, and is not back. It compares a leader's clock with this one, so use it only as a reason to wait.
+// WithdrewWithin reports that the member of that name, or any if the name is blank, has left the cluster within the
+// period, and is not back. It compares a leader's clock with this one, so use it only as a reason to wait.
 func (r *Repository) WithdrewWithin(name string, period time.Duration) bool {
 	return slices.ContainsFunc(r.view.exclusions().Withdrawn, func(left withdrawal) bool {
 		return (name == "" || left.Name == name) && time.Since(left.At).Abs() < period

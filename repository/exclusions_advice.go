@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// advisor explains the exclusions of one snapshot to an operator, with their cures.
+// advisor writes the warnings about name clashes and removed members for ferry status and the log, each with its remedy.
 type advisor struct {
 	exclusions
 	snap    *snapshot
@@ -27,22 +27,22 @@ func newAdvisor(snap *snapshot, view *view) advisor {
 	}
 	a.Clashes = slices.Concat(a.Clashes, a.unlistedReplacements())
 	slices.SortStableFunc(a.Clashes, compareClashes)
-	a.Clashes = slices.CompactFunc(a.Clashes, func(x, y clash) bool { return compareClashes(x, y) == 0 })
+	a.Clashes = slices.CompactFunc(a.Clashes, func(excluded, y clash) bool { return compareClashes(excluded, y) == 0 })
 	return a
 }
 
 // unlistedReplacements finds re-created members in gossip, since the loss of a voter may keep them out of the directory.
 func (a advisor) unlistedReplacements() (found []clash) {
 	snap := a.snap
-	running := map[string][]claimant{snap.self.Name: {{snap.qmid, snap.self.Name, snap.own.address()}}}
+	running := map[string][]claimant{snap.self.Name: {{snap.qmid, snap.self.Name, snap.declared.address()}}}
 	for qmid, p := range snap.peers {
 		if p.Up && !a.wasRemoved(qmid) {
 			running[p.State.Name] = append(running[p.State.Name], claimant{qmid, p.State.Name, p.Address})
 		}
 	}
 	for qmid, l := range a.known {
-		if snap.liveness(qmid) == Up || a.wasRemoved(qmid) ||
-			slices.ContainsFunc(a.Clashes, func(c clash) bool { return c.SameName && c.Second.QMID == qmid }) {
+		tookNameLater := slices.ContainsFunc(a.Clashes, func(c clash) bool { return c.SameName && c.Second.QMID == qmid })
+		if snap.liveness(qmid) == Up || a.wasRemoved(qmid) || tookNameLater {
 			continue
 		}
 		for _, newcomer := range running[l.Name] {
@@ -101,11 +101,11 @@ func (a advisor) whereToRemove(c clash) string {
 
 // annotate sets Removed and Error if a seed leads to a member that was removed by force.
 func (a advisor) annotate(seed *SeedStatus) {
-	for _, gone := range a.Removed {
-		if slices.Contains(gone.Channels, seed.Channel) && (seed.QMID == "" || seed.QMID == gone.QMID) {
+	for _, removal := range a.Removed {
+		if slices.Contains(removal.Channels, seed.Channel) && (seed.QMID == "" || seed.QMID == removal.QMID) {
 			seed.Removed = true
 			seed.Error = fmt.Sprintf("%s was removed by force: DELETE CHANNEL(%s) here, or run REFRESH CLUSTER(%s) there",
-				gone.Name, quoteForMQSC(seed.Channel), quoteForMQSC(a.cluster))
+				removal.Name, quoteForMQSC(seed.Channel), quoteForMQSC(a.cluster))
 			return
 		}
 	}
@@ -136,10 +136,10 @@ func (l *warningLog) step(snap *snapshot) time.Duration {
 		}
 	}
 	l.warnings = warnings
-	for _, gone := range advice.Removed {
-		if !slices.ContainsFunc(l.removals, func(logged forcedRemoval) bool { return logged.QMID == gone.QMID && logged.At.Equal(gone.At) }) {
-			l.log.Warn("a member was removed by force", "name", gone.Name, "qmid", gone.QMID, "by", gone.By, "at", gone.At)
-			l.removals = append(l.removals, gone)
+	for _, removal := range advice.Removed {
+		if !slices.ContainsFunc(l.removals, func(logged forcedRemoval) bool { return logged.QMID == removal.QMID && logged.At.Equal(removal.At) }) {
+			l.log.Warn("a member was removed by force", "name", removal.Name, "qmid", removal.QMID, "by", removal.By, "at", removal.At)
+			l.removals = append(l.removals, removal)
 		}
 	}
 	return idle

@@ -8,12 +8,15 @@ import (
 	"github.com/ferrymq/ferry/raftfsm"
 )
 
+// This file has what only the Raft leader does: it applies the members' changes, and adds and removes voters.
+
+// applyAsLeader checks a request that changes the directory or the voters, and commits it.
 func applyAsLeader(ctx context.Context, snap *snapshot, req request) (raftfsm.Outcome, error) {
 	if req.Publish != nil {
 		if req.Publish.QMID != req.From || req.Publish.Digest == "" {
 			return raftfsm.Outcome{}, refusedError("a member publishes only its own records, with their digest")
 		}
-		return snap.node.Apply(ctx, raftfsm.Command{Publish: req.Publish})
+		return snap.raftNode.Apply(ctx, raftfsm.Command{Publish: req.Publish})
 	}
 	snap, err := afterBarrier(ctx, snap) // The other requests depend on what the directory holds.
 	if err != nil {
@@ -28,27 +31,27 @@ func applyAsLeader(ctx context.Context, snap *snapshot, req request) (raftfsm.Ou
 	case req.Join != nil:
 		return unchanged, addServer(ctx, snap, *req.Join)
 	case req.Remove != nil:
-		return snap.node.Apply(ctx, raftfsm.Command{Remove: req.Remove})
+		return snap.raftNode.Apply(ctx, raftfsm.Command{Remove: req.Remove})
 	case req.Merge != nil:
-		// Another group's bans against this group's servers are void.
+		// A group that merges into this one may have banned this group's voters. Those bans are dropped.
 		merge := raftfsm.Merge{Owners: req.Merge.Owners, Bans: maps.Clone(req.Merge.Bans)}
 		for _, server := range snap.raft.Servers {
 			delete(merge.Bans, server.ID.QMID())
 		}
-		return snap.node.Apply(ctx, raftfsm.Command{Merge: &merge})
+		return snap.raftNode.Apply(ctx, raftfsm.Command{Merge: &merge})
 	}
 	return unchanged, refusedError(snap.self.Name + " does not know that request; upgrade it")
 }
 
 // afterBarrier returns a copy of snap with all that is committed, since a new leader's replica may be behind its log.
 func afterBarrier(ctx context.Context, snap *snapshot) (*snapshot, error) {
-	if err := snap.node.Barrier(ctx); err != nil {
+	if err := snap.raftNode.Barrier(ctx); err != nil {
 		return nil, err
 	}
 	// The servers are read first. One is added only after its record, so the replica then has the record of each.
 	fresh := *snap
-	fresh.raft = snap.node.Status()
-	fresh.replica = snap.node.State()
+	fresh.raft = snap.raftNode.Status()
+	fresh.replica = snap.raftNode.State()
 	return &fresh, nil
 }
 
@@ -69,12 +72,12 @@ func addServer(ctx context.Context, snap *snapshot, join joinRequest) error {
 	}
 	for _, server := range snap.raft.Servers {
 		if replaces(server.ID) {
-			if err := snap.node.Remove(ctx, server.ID); err != nil {
+			if err := snap.raftNode.Remove(ctx, server.ID); err != nil {
 				return err
 			}
 		}
 	}
-	return snap.node.Add(ctx, raftfsm.Server{ID: join.Voter, Voting: join.Voting})
+	return snap.raftNode.Add(ctx, raftfsm.Server{ID: join.Voter, Voting: join.Voting})
 }
 
 // removeServer takes a server out of the group, unless that would cost the group its quorum.
@@ -82,8 +85,35 @@ func removeServer(ctx context.Context, snap *snapshot, id raftfsm.VoterID) error
 	if _, listed := snap.raft.Server(id); !listed {
 		return nil
 	}
-	if !snap.majority(id, snap.isRunning) {
+	if !snap.majorityWithout(id, snap.isRunning) {
 		return errors.New("the other full repositories would have no quorum without this voter")
 	}
-	return snap.node.Remove(ctx, id)
+	return snap.raftNode.Remove(ctx, id)
+}
+
+// plan picks the leader's next action, if there is one. expired comes from findExpired.
+func (h *housekeeper) plan(snap *snapshot, expired []string) action {
+	switch {
+	case len(snap.obsoleteServers()) > 0:
+		return action{"remove a former full repository from the group", h.removeObsoleteServer}
+	case len(expired) > 0:
+		return action{"remove a silent member", func(snap *snapshot) error { return h.expire(snap, expired[0]) }}
+	}
+	return action{}
+}
+
+// removeObsoleteServer removes the first former full repository that the group can do without.
+func (h *housekeeper) removeObsoleteServer(snap *snapshot) error {
+	ctx, cancel := context.WithTimeout(h.tasks.Context(), h.settings.RequestTimeout)
+	defer cancel()
+	snap, err := afterBarrier(ctx, snap)
+	if err != nil {
+		return err
+	}
+	for _, id := range snap.obsoleteServers() {
+		if err = removeServer(ctx, snap, id); err == nil {
+			break
+		}
+	}
+	return err
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/ferrymq/ferry/raftfsm"
 )
 
+// This file is how a full repository answers another member's look-up from its replica.
+
 func (s *server) answerQuery(ctx context.Context, req request) (queryResult, error) {
 	q := req.Query
 	if size := max(len(q.Names), len(q.Inherited)); size > maxNames {
@@ -20,14 +22,14 @@ func (s *server) answerQuery(ctx context.Context, req request) (queryResult, err
 	}
 	s.detectStaleStores(q.Seen)
 	s.tracker.waitAtMost(ctx, s.settings.ElectionTimeout, func(snap *snapshot) bool {
-		return snap.raft.Leader == "" || snap.self.At.Group != q.Seen.Group || snap.self.At.covers(q.Seen)
+		return snap.raft.Leader == "" || snap.self.ReplicaAt.Group != q.Seen.Group || snap.self.ReplicaAt.covers(q.Seen)
 	})
 	snap := s.tracker.current()
 	if snap.replica == nil {
 		return queryResult{}, fmt.Errorf("%s has no replica at present", s.config.Name)
 	}
 	result := queryResult{
-		At: snap.self.At, Sure: snap.sure(), Fulls: fullsOf(snap.replica), Exclusions: snap.exclusions, Entries: map[string]entry{},
+		At: snap.self.ReplicaAt, Authoritative: snap.authoritative(), Fulls: fullsOf(snap.replica), Exclusions: snap.exclusions, Entries: map[string]entry{},
 		Asker: snap.replica.OwnerStatus(req.From), Withheld: snap.replica.IsBanned(req.From, req.Incarnation),
 	}
 	if result.Withheld {
@@ -40,10 +42,10 @@ func (s *server) answerQuery(ctx context.Context, req request) (queryResult, err
 			_, _ = s.client.submit(ctx, snap, request{Merge: placeholdersFor(unknown)})
 		}
 		maps.Copy(unknown, snap.awaited)
-		result.Sure, result.Awaited = false, unknown
+		result.Authoritative, result.Awaited = false, unknown
 	}
-	if !result.Sure {
-		result.Unsure = s.config.Name + " " + snap.whyUnsure()
+	if !result.Authoritative {
+		result.WhyNotAuthoritative = s.config.Name + " " + snap.whyNotAuthoritative()
 	}
 	committed := make(map[string][]listing, len(q.Names))
 	var missing []string
@@ -67,17 +69,19 @@ func (s *server) answerQuery(ctx context.Context, req request) (queryResult, err
 // detectStaleStores marks a lone voter's stores as an old copy if a member has seen more of the log than they hold.
 func (s *server) detectStaleStores(seen position) {
 	snap := s.tracker.current()
-	if len(snap.raft.Servers) != 1 || !snap.raft.Leading() || seen.Group != snap.raft.Group || snap.self.At.covers(seen) {
+	leadsAlone := len(snap.raft.Servers) == 1 && snap.raft.Leading()
+	askerIsAhead := seen.Group == snap.raft.Group && !snap.self.ReplicaAt.covers(seen)
+	if !leadsAlone || !askerIsAhead {
 		return
 	}
-	if _, last, _ := snap.node.Progress(); seen.Index > last {
-		s.tracker.inputs.staleNode.Store(snap.node)
+	if _, last, _ := snap.raftNode.Progress(); seen.Index > last {
+		s.tracker.inputs.staleNode.Store(snap.raftNode)
 		s.tracker.refresh()
 	}
 }
 
-// askOwners looks for names that the replica lacks among the changes that wait at their owners, since an owner's
-// journal is the truth. Only members that the replica lists are asked, so bans and clashes still apply.
+// askOwners looks for names that the replica lacks by asking the members whose changes are not committed yet, as
+// when there is no quorum. Only members that the replica lists are asked, so bans and clashes still apply.
 func (c *client) askOwners(ctx context.Context, snap *snapshot, names []string) map[string][]listing {
 	if len(names) == 0 || len(snap.pendingOwners) == 0 {
 		return nil
@@ -90,7 +94,7 @@ func (c *client) askOwners(ctx context.Context, snap *snapshot, names []string) 
 		switch owner := snap.replica.Owners[qmid]; {
 		case owner == nil || owner.Member == nil:
 		case qmid == snap.qmid:
-			records[i] = snap.own.objectRecords(names)
+			records[i] = snap.declared.objectRecords(names)
 		default:
 			calls.Go(func() {
 				// Without an answer the name stays in doubt.
@@ -134,7 +138,7 @@ func fullsOf(state *raftfsm.State) []listing {
 	return membersWhere(state, func(owner *raftfsm.Owner) bool { return owner.Full })
 }
 
-// listingsOf lists the members that have an object of that name, each with its object, and those that bear the name.
+// listingsOf lists the members that have an object of that name, each with its object, and those that have the name themselves.
 func listingsOf(state *raftfsm.State, name string) []listing {
 	listings := membersWhere(state, func(owner *raftfsm.Owner) bool {
 		_, has := owner.Objects[name]

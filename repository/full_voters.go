@@ -6,7 +6,8 @@ import (
 	"github.com/ferrymq/ferry/raftfsm"
 )
 
-// This file has what a snapshot can tell about the voters of its Raft group, by joining Raft's list to gossip.
+// This file has what a snapshot can tell about the voters of its Raft group, by comparing Raft's list of
+// servers with the processes in gossip. A voter id names a queue manager, one of its instances, and one set of Raft stores.
 
 // processOf returns the process in gossip that has a voter's stores or, failing that, runs as the voter's instance.
 func (s *snapshot) processOf(id raftfsm.VoterID) (process peer, found bool) {
@@ -20,7 +21,7 @@ func (s *snapshot) processOf(id raftfsm.VoterID) (process peer, found bool) {
 	return process, found
 }
 
-// isRunning reports that a live process has the very stores that a voter id names.
+// isRunning reports that a live process has exactly the Raft stores that a voter id names.
 func (s *snapshot) isRunning(id raftfsm.VoterID) bool {
 	p, _ := s.processOf(id)
 	return id == s.raft.ID || p.Up && p.State.Voter == id.Suffix()
@@ -36,12 +37,15 @@ func (s *snapshot) mayReturn(id raftfsm.VoterID) bool {
 	return !s.isBanned(id.QMID())
 }
 
-// majority reports whether the voters for which counts is true outnumber the rest. The voter without is left out.
-func (s *snapshot) majority(without raftfsm.VoterID, counts func(raftfsm.VoterID) bool) bool {
+// quorumRunning reports that enough voters are running to elect a leader.
+func (s *snapshot) quorumRunning() bool { return s.majorityWithout("", s.isRunning) }
+
+// majorityWithout reports whether counts is true of most voters, leaving one voter out unless leftOut is "".
+func (s *snapshot) majorityWithout(leftOut raftfsm.VoterID, counts func(raftfsm.VoterID) bool) bool {
 	margin := 0
 	for _, server := range s.raft.Servers {
 		switch {
-		case !server.Voting || server.ID == without:
+		case !server.Voting || server.ID == leftOut:
 		case counts(server.ID):
 			margin++
 		default:
@@ -57,16 +61,16 @@ func (s *snapshot) addressOf(id raftfsm.VoterID) string {
 		return p.Address
 	}
 	record, _ := s.storedRecord(id.QMID())
-	if id.QMID() == s.qmid && s.own != nil {
-		record = s.own.memberRecord
+	if id.QMID() == s.qmid && s.declared != nil {
+		record = s.declared.memberRecord
 	}
 	return cmp.Or(record.Instances[id.Instance()], record.address())
 }
 
 // storedRecord returns a member's record from the own Raft stores, whether or not they count as a replica.
 func (s *snapshot) storedRecord(qmid string) (record memberRecord, found bool) {
-	if s.node != nil {
-		if owner := s.node.State().Owners[qmid]; owner != nil && owner.Member != nil {
+	if s.raftNode != nil {
+		if owner := s.raftNode.State().Owners[qmid]; owner != nil && owner.Member != nil {
 			return decode[memberRecord](owner.Member.Data), true
 		}
 	}
@@ -77,14 +81,15 @@ func (s *snapshot) storedRecord(qmid string) (record memberRecord, found bool) {
 // was replicated is an orphan only once it has stopped, since it gives up its own vote.
 func (s *snapshot) isOrphan(id raftfsm.VoterID) bool {
 	record, found := s.storedRecord(id.QMID())
-	if id.QMID() == s.qmid && s.own.isMember() {
-		record, found = s.own.memberRecord, true
+	if id.QMID() == s.qmid && s.declared.isMember() {
+		record, found = s.declared.memberRecord, true
 	}
 	_, named := record.Instances[id.Instance()]
-	return found && !named && (id.Instance() != "" || len(record.Instances) > 0) && !s.isRunning(id)
+	neverReplicated := id.Instance() == "" && len(record.Instances) == 0
+	return found && !named && !neverReplicated && !s.isRunning(id)
 }
 
-// obsoleteServers returns the other servers that are orphans, or whose queue managers are no full repositories.
+// obsoleteServers returns the other servers that are orphans, or whose queue managers are not full repositories.
 func (s *snapshot) obsoleteServers() (ids []raftfsm.VoterID) {
 	for _, server := range s.raft.Servers {
 		if server.ID != s.raft.ID && (!isFull(s.replica, server.ID.QMID()) || s.isOrphan(server.ID)) {

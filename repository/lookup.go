@@ -16,7 +16,7 @@ const maxNameLength = 1024
 // Cached answers from the replica or the cache, with no network or disk. It reports false where Lookup would have to ask.
 func (r *Repository) Cached(name string) (Answer, bool) { return r.view.answer(name) }
 
-// CachedComplete is Cached for an answer that a full repository was sure of. Any other may lack the instances of
+// CachedComplete is Cached for an answer from an authoritative replica. Any other may lack the queue instances of
 // members whose records were lost.
 func (r *Repository) CachedComplete(name string) (Answer, bool) { return r.view.completeAnswer(name) }
 
@@ -31,7 +31,7 @@ func (r *Repository) Lookup(ctx context.Context, name string) (Answer, error) {
 	}
 	select {
 	case <-ctx.Done():
-		return Answer{}, ctx.Err()
+		return Answer{}, fmt.Errorf("cluster %s: %w", r.config.Cluster, ctx.Err())
 	case result := <-r.fetcher.inFlight.DoChan(name, func() (any, error) { return r.fetcher.fetch(name) }):
 		if result.Err == nil {
 			return result.Val.(Answer), nil
@@ -65,8 +65,8 @@ func (r *Repository) Roster(ctx context.Context) []Peer {
 			all[qmid] = Peer{QMID: qmid, Name: p.State.Name, Address: p.Address, Full: all[qmid].Full}
 		}
 	}
-	if snap.own.isMember() {
-		all[snap.qmid] = Peer{QMID: snap.qmid, Name: r.config.Name, Address: snap.address, Full: snap.own.full}
+	if snap.declared.isMember() {
+		all[snap.qmid] = Peer{QMID: snap.qmid, Name: r.config.Name, Address: snap.address, Full: snap.declared.full}
 	}
 	peers := slices.SortedFunc(maps.Values(all), func(a, b Peer) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.QMID, b.QMID)) })
 	for i := range peers {
@@ -77,8 +77,8 @@ func (r *Repository) Roster(ctx context.Context) []Peer {
 
 func (r *Repository) listedPeers(ctx context.Context, snap *snapshot) (peers []Peer) {
 	if snap.replica == nil {
-		for _, source := range snap.sources {
-			if answer, err := r.client.call(ctx, source.Address, r.client.fromSelf(request{Roster: true})); err == nil {
+		for _, full := range snap.replicaPeers {
+			if answer, err := r.client.call(ctx, full.Address, r.client.fromSelf(request{Roster: true})); err == nil {
 				return answer.Roster
 			}
 		}
@@ -93,22 +93,30 @@ func (l listing) peer() Peer {
 	return Peer{QMID: l.QMID, Name: l.Name, Address: l.address(), Full: l.Full}
 }
 
+// noRepositoryError returns an ErrNoRepository that says why this member has nobody to ask.
 func (e *env) noRepositoryError(snap *snapshot) error {
 	switch {
 	case snap.ban != nil:
 		return fmt.Errorf("%w: %w", ErrNoRepository, e.banError(snap.ban))
-	case !snap.own.isMember():
-		return e.cannotAnswer("this queue manager has no CLUSRCVR channel in the cluster; define one")
+	case !snap.declared.isMember():
+		return e.cannotAnswerError("this queue manager has no CLUSRCVR channel in the cluster; define one")
 	case snap.replica != nil:
-		return e.cannotAnswer("this full repository " + snap.whyUnsure() + "; `ferry status` shows more")
-	case len(snap.own.seeds) == 0 && len(snap.peers) == 0:
-		return e.cannotAnswer("this queue manager has no CLUSSDR channel in the cluster; define one that leads to a full repository")
+		return e.cannotAnswerError("this full repository " + snap.whyNotAuthoritative())
+	case len(snap.declared.seeds) == 0 && len(snap.peers) == 0:
+		return e.cannotAnswerError("this queue manager has no CLUSSDR channel in the cluster; define one that leads to a full repository")
 	}
-	return e.cannotAnswer("none is in reach; `ferry status` shows why")
+	return unreachableError{e.config.Cluster}
 }
 
-func (e *env) cannotAnswer(why string) error {
-	return fmt.Errorf("cluster %s: %w: %s", e.config.Cluster, ErrNoRepository, why)
+type unreachableError struct{ cluster string }
+
+func (e unreachableError) Error() string {
+	return "no full repository of " + e.cluster + " is reachable"
+}
+func (unreachableError) Unwrap() error { return ErrNoRepository }
+
+func (e *env) cannotAnswerError(why string) error {
+	return fmt.Errorf("%w for cluster %s: %s", ErrNoRepository, e.config.Cluster, why)
 }
 
 func (e *env) banError(ban *raftfsm.Ban) error {

@@ -14,6 +14,8 @@ import (
 	"github.com/ferrymq/ferry/internal/background"
 )
 
+// This file has what all the background loops share: their environment, their retry back-off and their last error.
+
 const (
 	// idle is the pause of a loop that has nothing to do until the next snapshot.
 	idle       = time.Hour
@@ -22,7 +24,7 @@ const (
 	maxIdentifier = 96
 )
 
-// env is what every part is given. It never changes, and it leads to no other part.
+// env holds the configuration, logger and goroutines that all parts share. It never changes.
 type env struct {
 	config   Config
 	settings Settings // with the defaults filled in
@@ -44,14 +46,15 @@ func newEnv(config Config) (*env, error) {
 	return &env{config: config, settings: settings, log: log, tasks: background.Start()}, nil
 }
 
-// backoff spaces out attempts that are made in the same conditions. When those change, one is allowed at once.
+// backoff doubles the pause between attempts. It starts over, with no pause, when the values passed to remaining change.
 type backoff struct {
 	conditions []any
 	pause      time.Duration
 	next       time.Time
 }
 
-// remaining returns how long to wait before an attempt, or a value that is not positive. conditions must be comparable.
+// remaining returns how long to wait before an attempt; zero or less means now. conditions are the comparable values
+// that the attempt's outcome depends on.
 func (b *backoff) remaining(conditions ...any) time.Duration {
 	if !slices.Equal(conditions, b.conditions) {
 		*b = backoff{conditions: conditions}

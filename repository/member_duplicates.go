@@ -69,13 +69,15 @@ func (g *duplicateGuard) checkAtStart(lastAddress string, members map[string]lis
 }
 
 func (g *duplicateGuard) step(snap *snapshot) time.Duration {
-	if snap.pool == nil {
+	if snap.gossipPool == nil {
 		return idle
 	}
-	suspects := slices.DeleteFunc(snap.pool.Duplicates(), func(address string) bool { return address == snap.address })
-	if wait := g.backoff.remaining(len(suspects)); len(suspects) == 0 {
+	suspects := slices.DeleteFunc(snap.gossipPool.Duplicates(), func(address string) bool { return address == snap.address })
+	wait := g.backoff.remaining(len(suspects))
+	if len(suspects) == 0 {
 		return idle
-	} else if wait > 0 {
+	}
+	if wait > 0 {
 		return wait
 	}
 	for _, address := range suspects {
@@ -100,7 +102,9 @@ func (g *duplicateGuard) yieldTo(original helloReply, address string) {
 
 // noteCaller logs a warning, once for each, if a Hello comes from a younger copy of this member.
 func (g *duplicateGuard) noteCaller(req request) {
-	if caller := req.Process; req.From == g.config.QMID && caller.Started.After(g.client.self.Started) && !g.client.self.isOtherInstance(caller) {
+	caller, self := req.Process, g.client.self
+	isCopy := req.From == g.config.QMID && !self.isOtherInstance(caller)
+	if isCopy && caller.Started.After(self.Started) {
 		if last := g.lastCopy.Swap(&caller); last == nil || last.ID != caller.ID {
 			g.log.Warn(g.warning())
 		}

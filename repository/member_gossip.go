@@ -11,9 +11,12 @@ import (
 	"github.com/ferrymq/ferry/raftfsm"
 )
 
+// Gossip tells the members which of them are up, and carries notices that the directory has changed. This file runs this
+// member's gossip pool, and sends and receives those notices.
+
 type (
-	pool = gossip.Pool[gossipState, notice]
-	peer = gossip.Peer[gossipState]
+	gossipPool = gossip.Pool[gossipState, notice]
+	peer       = gossip.Peer[gossipState]
 )
 
 // gossipState is what each process says of itself in gossip.
@@ -22,11 +25,11 @@ type gossipState struct {
 	Suspended bool   `json:"suspended,omitempty"`
 	Draining  bool   `json:"draining,omitempty"`
 	Standby   bool   `json:"standby,omitempty"`
-	Pending   bool   `json:"held,omitempty"`  // the member has changes that no group can take
+	Pending   bool   `json:"held,omitempty"`  // the member has changes that no Raft group can commit yet
 	Voter     string `json:"voter,omitempty"` // the suffix of its voter id, while it has Raft stores
-	// At is set while its replica answers look-ups, and Sure while it may also say that a name does not exist.
-	At   position `json:"at,omitzero"`
-	Sure bool     `json:"sure,omitempty"`
+	// ReplicaAt is set while its replica answers look-ups, and Authoritative while it may also say that a name does not exist.
+	ReplicaAt     position `json:"at,omitzero"`
+	Authoritative bool     `json:"sure,omitempty"`
 }
 
 // gossipLoop keeps this member in gossip at its advertised address, and pushes urgent changes of its gossipState.
@@ -35,7 +38,7 @@ type gossipLoop struct {
 	tracker   *tracker
 	ownState  *ownStateStore
 	notifier  *notifier
-	published func() progress
+	published func() publishProgress
 	// announced is the generation of the last declaration whose suspension the live members have been told of.
 	announced atomic.Uint64
 	lastError lastError
@@ -46,7 +49,7 @@ type gossipLoop struct {
 }
 
 func (l *gossipLoop) step(snap *snapshot) time.Duration {
-	if snap.own == nil {
+	if snap.declared == nil {
 		return idle
 	}
 	replaced, err := l.updatePool(snap)
@@ -57,12 +60,12 @@ func (l *gossipLoop) step(snap *snapshot) time.Duration {
 	}
 	// A new index is not urgent, because whoever caused it sends a notice.
 	urgent := snap.self
-	urgent.At.Index = 0
-	if snap.pool != nil && urgent != l.pushed {
-		snap.pool.Push(l.tasks.Context(), nil)
+	urgent.ReplicaAt.Index = 0
+	if snap.gossipPool != nil && urgent != l.pushed {
+		snap.gossipPool.Push(l.tasks.Context(), nil)
 		l.pushed = urgent
 	}
-	if l.announced.Swap(snap.own.generation) != snap.own.generation {
+	if l.announced.Swap(snap.declared.generation) != snap.declared.generation {
 		l.tracker.changed.Notify()
 	}
 	if err != nil {
@@ -80,7 +83,7 @@ func (l *gossipLoop) updatePool(snap *snapshot) (replaced bool, err error) {
 		// A member that withdraws stays in gossip until the others have been told.
 		if stored := l.ownState.read().Address; stored != "" {
 			address = cmp.Or(l.config.Instances[l.config.Instance], stored)
-		} else if l.published().generation < snap.own.generation {
+		} else if l.published().generation < snap.declared.generation {
 			address = l.address
 		}
 	}
@@ -100,20 +103,20 @@ func (l *gossipLoop) updatePool(snap *snapshot) (replaced bool, err error) {
 		return replaced, err
 	}
 	l.address = address
-	l.tracker.inputs.pool.Store(started)
+	l.tracker.inputs.gossipPool.Store(started)
 	return true, nil
 }
 
 // stopPool reports whether there was a pool to stop.
 func (l *gossipLoop) stopPool() bool {
 	l.address = ""
-	old := l.tracker.inputs.pool.Load()
+	old := l.tracker.inputs.gossipPool.Load()
 	if old != nil && l.config.standby {
 		old.Abandon() // Nothing is routed to a standby, and a failover may be waiting.
 	} else if old != nil {
 		old.Close()
 	}
-	l.tracker.inputs.pool.Store(nil)
+	l.tracker.inputs.gossipPool.Store(nil)
 	return old != nil
 }
 
@@ -138,6 +141,7 @@ func noticeOf(group raftfsm.Group, outcome raftfsm.Outcome) *notice {
 	return &notice{At: position{group, outcome.Index}, From: outcome.From, Names: outcome.Names}
 }
 
+// notifier spreads notices, so that replicas and caches reflect a change before the command that made it returns.
 type notifier struct {
 	*env
 	tracker *tracker
@@ -150,14 +154,14 @@ func (n *notifier) broadcast(change *notice) {
 		return
 	}
 	var others sync.WaitGroup
-	if pool := n.tracker.inputs.pool.Load(); pool != nil {
+	if pool := n.tracker.inputs.gossipPool.Load(); pool != nil {
 		others.Go(func() { pool.Push(n.tasks.Context(), change) })
 	}
 	n.receive(n.tasks.Context(), *change)
 	others.Wait()
 }
 
-// receive returns when this member's answers reflect a notice, or plainly cannot yet.
+// receive returns when this member's answers reflect a notice, or when it is clear that they cannot yet.
 func (n *notifier) receive(ctx context.Context, change notice) {
 	n.view.applyNotice(change)
 	n.tracker.changed.Notify()
@@ -166,7 +170,7 @@ func (n *notifier) receive(ctx context.Context, change notice) {
 		case snap.ban != nil || snap.newest.Group != change.At.Group:
 			return true
 		case snap.replica != nil:
-			return snap.self.At.covers(change.At) || snap.raft.Leader == ""
+			return snap.self.ReplicaAt.covers(change.At) || snap.raft.Leader == ""
 		}
 		return n.view.allCheckedAt(change.At)
 	})

@@ -10,7 +10,8 @@ import (
 	"github.com/ferrymq/ferry/raftfsm"
 )
 
-// publisher is the loop that keeps the newest group's copy of this member's records equal to the declaration.
+// publisher is the loop that sends this member's records (its cluster receivers and cluster objects, as last declared)
+// to the full repositories. It sends them again when they change, when the newest Raft group lacks them, and every Republish.
 type publisher struct {
 	*env
 	tracker  *tracker
@@ -21,22 +22,22 @@ type publisher struct {
 	members  *memberRecorder
 
 	// Other goroutines use these.
-	last     atomic.Pointer[publication] // nil until a group has answered
-	done     atomic.Pointer[progress]    // what Flush waits for
-	rechecks atomic.Uint64               // counts the calls of recheck
-	restored atomic.Bool                 // the group has proved to be ahead of the stored state
+	lastPublication atomic.Pointer[publication]     // nil until a group has answered
+	done            atomic.Pointer[publishProgress] // what Flush waits for
+	rechecks        atomic.Uint64                   // counts the calls of recheck
+	restored        atomic.Bool                     // the group has proved to be ahead of the stored state
 
 	backoff   backoff
 	refreshes uint64 // the calls of Refresh that have been acted on
 	// reported is the progress last passed to report, and reportEnded is closed once that is in done.
-	reported    progress
+	reported    publishProgress
 	reportEnded chan struct{}
 }
 
 func newPublisher(env *env, tracker *tracker, ownState *ownStateStore, view *view, client *client, notifier *notifier) *publisher {
 	p := &publisher{env: env, tracker: tracker, ownState: ownState, view: view, client: client, notifier: notifier}
 	p.members = &memberRecorder{env: env, ownState: ownState, client: client}
-	p.done.Store(&progress{})
+	p.done.Store(&publishProgress{})
 	return p
 }
 
@@ -48,14 +49,15 @@ type publication struct {
 	rechecks uint64
 }
 
-// progress is how the last attempt to publish a generation of the declaration ended.
-type progress struct {
+// publishProgress is how the last attempt to publish a generation of the declaration ended.
+type publishProgress struct {
 	generation uint64
 	err        error
 }
 
-func (p *publisher) progress() progress { return *p.done.Load() }
+func (p *publisher) progress() publishProgress { return *p.done.Load() }
 
+// recheck makes the publisher ask the group again whether it has this member's records.
 func (p *publisher) recheck() {
 	p.rechecks.Add(1)
 	p.tracker.changed.Notify()
@@ -63,28 +65,32 @@ func (p *publisher) recheck() {
 
 // accepted reports that the newest group has the present declaration.
 func (p *publisher) accepted(snap *snapshot) bool {
-	last := p.last.Load()
-	return p.config.standby || last != nil && snap.ban == nil && last.at.Group == snap.newest.Group && last.records.digest == snap.own.digest
+	if p.config.standby {
+		return true // The active instance publishes for it.
+	}
+	last := p.lastPublication.Load()
+	inNewestGroup := last != nil && last.at.Group == snap.newest.Group
+	return inNewestGroup && snap.ban == nil && last.records.digest == snap.declared.digest
 }
 
 // unpublished counts the records that the group is not known to have.
 func (p *publisher) unpublished(snap *snapshot) int {
-	if snap.own == nil || p.unlisted(snap) || p.ownState.read().Published == snap.own.digest {
+	if snap.declared == nil || p.nothingToPublish(snap) || p.ownState.read().Published == snap.declared.digest {
 		return 0
 	}
-	if last := p.last.Load(); last != nil && snap.ban == nil {
-		return snap.own.countChanges(last.records)
+	if last := p.lastPublication.Load(); last != nil && snap.ban == nil {
+		return snap.declared.countChanges(last.records)
 	}
-	return snap.own.countChanges(nil)
+	return snap.declared.countChanges(nil)
 }
 
-// unlisted reports that the queue manager is no member, and has no withdrawal to publish.
-func (p *publisher) unlisted(snap *snapshot) bool {
-	return !snap.own.isMember() && p.ownState.read().Address == ""
+// nothingToPublish reports that the queue manager is no member, and has no withdrawal to publish.
+func (p *publisher) nothingToPublish(snap *snapshot) bool {
+	return !snap.declared.isMember() && p.ownState.read().Address == ""
 }
 
 func (p *publisher) step(snap *snapshot) time.Duration {
-	if snap.own == nil {
+	if snap.declared == nil {
 		return idle
 	}
 	pause := p.publishIfDue(snap)
@@ -92,15 +98,15 @@ func (p *publisher) step(snap *snapshot) time.Duration {
 }
 
 func (p *publisher) publishIfDue(snap *snapshot) time.Duration {
-	if !p.due(snap) {
+	if !p.isDue(snap) {
 		p.setPending(snap, nil)
-		p.report(snap, nil, p.settle(snap))
+		p.report(snap, nil, p.finishWithdrawal(snap))
 		return min(idle, p.settings.Republish/20)
 	}
 	if snap.noDirectory() && snap.forming() {
 		return idle
 	}
-	if wait := p.backoff.remaining(snap.own.generation, snap.newest.Group, snap.raft.Leader, len(snap.sources)); wait > 0 {
+	if wait := p.backoff.remaining(snap.declared.generation, snap.newest.Group, snap.raft.Leader, len(snap.replicaPeers)); wait > 0 {
 		return wait
 	}
 	change, err := p.publish(snap)
@@ -119,13 +125,13 @@ func (p *publisher) publishIfDue(snap *snapshot) time.Duration {
 	return 0
 }
 
-// due reports that the group may lack the present declaration, or that it is time to renew it.
-func (p *publisher) due(snap *snapshot) bool {
-	last, digest := p.last.Load(), snap.own.digest
+// isDue reports that the group may lack the present declaration, or that it is time to renew it.
+func (p *publisher) isDue(snap *snapshot) bool {
+	last, digest := p.lastPublication.Load(), snap.declared.digest
 	switch {
-	case snap.own.refreshes != p.refreshes:
+	case snap.declared.refreshes != p.refreshes:
 		return true
-	case p.unlisted(snap):
+	case p.nothingToPublish(snap):
 		return false
 	case last == nil || last.records.digest != digest || last.rechecks != p.rechecks.Load(),
 		p.ownState.read().Digest != digest, // Another set was sent since, and may have been applied.
@@ -134,25 +140,27 @@ func (p *publisher) due(snap *snapshot) bool {
 		return true
 	}
 	status, at := p.view.ownStatus()
-	return snap.ban == nil && at.covers(last.at) && status.Digest != digest
+	changedInDirectory := at.covers(last.at) && status.Digest != digest
+	return changedInDirectory && snap.ban == nil
 }
 
 // setPending tells the full repositories, through gossip, whether an attempt has left them without this member's changes.
 func (p *publisher) setPending(snap *snapshot, err error) {
 	noGroup := errors.Is(err, ErrNoQuorum) || errors.Is(err, ErrNoRepository)
-	pending := noGroup && snap.ban == nil && p.ownState.read().Published != snap.own.digest
+	pending := noGroup && snap.ban == nil && p.ownState.read().Published != snap.declared.digest
 	if p.tracker.inputs.pending.Swap(pending) != pending {
 		p.tracker.refresh()
 	}
 }
 
-// settle runs when nothing is due, and returns what Flush should. It completes a withdrawal once the Raft stores are
+// finishWithdrawal runs when nothing is due, and returns the error for Flush. It completes a withdrawal once the Raft stores are
 // gone, by forgetting the address at which the member gossips.
-func (p *publisher) settle(snap *snapshot) error {
-	if snap.own.isMember() && snap.ban != nil {
+func (p *publisher) finishWithdrawal(snap *snapshot) error {
+	if snap.declared.isMember() && snap.ban != nil {
 		return p.banError(snap.ban)
 	}
-	if state := p.ownState.read(); !snap.own.isMember() && state.Address != "" && snap.node == nil {
+	withdrawn := !snap.declared.isMember() && snap.raftNode == nil
+	if state := p.ownState.read(); withdrawn && state.Address != "" {
 		state.Address = ""
 		if err := p.ownState.write(state); err != nil {
 			return err
@@ -165,7 +173,7 @@ func (p *publisher) settle(snap *snapshot) error {
 // report tells the live members of a change, and then lets Flush return. It works in the background, so that a silent
 // member does not delay the next publication. Reports end in the order in which they began.
 func (p *publisher) report(snap *snapshot, change *notice, err error) {
-	next := progress{snap.own.generation, err}
+	next := publishProgress{snap.declared.generation, err}
 	if change == nil && next.generation == p.reported.generation && fmt.Sprint(err) == fmt.Sprint(p.reported.err) {
 		return
 	}
@@ -175,8 +183,8 @@ func (p *publisher) report(snap *snapshot, change *notice, err error) {
 		defer close(ended)
 		if change != nil {
 			p.notifier.broadcast(change)
-		} else if p.tracker.inputs.pending.Load() && snap.pool != nil {
-			snap.pool.Push(ctx, nil)
+		} else if p.tracker.inputs.pending.Load() && snap.gossipPool != nil {
+			snap.gossipPool.Push(ctx, nil)
 		}
 		if previous != nil {
 			<-previous
@@ -186,10 +194,10 @@ func (p *publisher) report(snap *snapshot, change *notice, err error) {
 	})
 }
 
-// publish has the group accept or refuse the declaration, and returns a notice if the directory changed.
+// publish sends the declaration to the Raft group, and returns a notice if the directory changed.
 func (p *publisher) publish(snap *snapshot) (*notice, error) {
-	own, rechecks := snap.own, p.rechecks.Load()
-	if err := p.applyRefresh(own); err != nil || p.unlisted(snap) {
+	own, rechecks := snap.declared, p.rechecks.Load()
+	if err := p.applyRefresh(own); err != nil || p.nothingToPublish(snap) {
 		return nil, err
 	}
 	if own.size > maxOwnBytes {
@@ -200,10 +208,11 @@ func (p *publisher) publish(snap *snapshot) (*notice, error) {
 	}
 	// After a restart the group most likely has this very set, and an empty change finds out.
 	base := own
-	if last := p.last.Load(); last != nil {
+	if last := p.lastPublication.Load(); last != nil {
 		base = last.records
 	}
-	// Each refusal should come once at most: the whole set cures a wrong base, and a new incarnation a later version.
+	// Three attempts are enough. After WrongBase the whole set is sent, and after Behind a new incarnation is used, so
+	// neither refusal should come twice.
 	for range 3 {
 		outcome, err := p.send(snap, base)
 		if err != nil {
@@ -238,7 +247,7 @@ func (p *publisher) publish(snap *snapshot) (*notice, error) {
 		if err := p.ownState.write(state); err != nil {
 			return nil, err
 		}
-		p.last.Store(&publication{records: own, at: at, when: time.Now(), rechecks: rechecks})
+		p.lastPublication.Store(&publication{records: own, at: at, when: time.Now(), rechecks: rechecks})
 		return change, nil
 	}
 	return nil, errors.New("another queue manager is publishing under this one's QMID; stop the copy")
@@ -258,24 +267,24 @@ func (p *publisher) applyRefresh(own *ownRecords) error {
 		return err
 	}
 	p.refreshes = own.refreshes
-	p.last.Store(nil)
+	p.lastPublication.Store(nil)
 	return nil
 }
 
 // send stores the version of the declaration, and then submits the change from base under that version.
 func (p *publisher) send(snap *snapshot, base *ownRecords) (raftfsm.Outcome, error) {
 	state := p.ownState.read()
-	if state.Digest != snap.own.digest {
+	if state.Digest != snap.declared.digest {
 		state.Version.Counter++
-		state.Digest = snap.own.digest
+		state.Digest = snap.declared.digest
 	}
-	if snap.own.isMember() {
-		state.Address = snap.own.address()
+	if snap.declared.isMember() {
+		state.Address = snap.declared.address()
 	}
 	if err := p.ownState.write(state); err != nil {
 		return raftfsm.Outcome{}, err
 	}
-	change := snap.own.changeFrom(base)
+	change := snap.declared.changeFrom(base)
 	change.QMID, change.Name, change.Version = p.config.QMID, p.config.Name, state.Version
 	return p.client.submit(p.tasks.Context(), snap, request{Publish: change})
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/ferrymq/ferry/raftfsm"
 )
 
+// This file encodes what the queue manager declares into the records that it publishes, and computes what has changed.
+
 // maxOwnBytes bounds one member's records, which travel as one Raft command when published whole.
 const maxOwnBytes = 8 << 20
 
@@ -60,80 +62,80 @@ type ownObject struct {
 func newOwnRecords(config Config, d Declaration, previous *ownRecords) *ownRecords {
 	previous = cmp.Or(previous, &ownRecords{})
 	now := time.Now().UTC()
-	o := &ownRecords{generation: previous.generation + 1, refreshes: previous.refreshes, full: d.Full, updated: now}
-	o.Suspended, o.Draining, o.Instances = d.Suspended, d.Draining, config.Instances
+	records := &ownRecords{generation: previous.generation + 1, refreshes: previous.refreshes, full: d.Full, updated: now}
+	records.Suspended, records.Draining, records.Instances = d.Suspended, d.Draining, config.Instances
 	for _, receiver := range d.Receivers {
 		receiver.Addresses = slices.Clone(receiver.Addresses)
-		o.Receivers = append(o.Receivers, receiver)
+		records.Receivers = append(records.Receivers, receiver)
 	}
-	slices.SortFunc(o.Receivers, func(a, b Receiver) int { return cmp.Compare(a.Channel, b.Channel) })
+	slices.SortFunc(records.Receivers, func(a, b Receiver) int { return cmp.Compare(a.Channel, b.Channel) })
 	for _, seed := range d.Seeds {
-		o.seeds = append(o.seeds, Seed{Channel: seed.Channel, Addresses: slices.Clone(seed.Addresses)})
+		records.seeds = append(records.seeds, Seed{Channel: seed.Channel, Addresses: slices.Clone(seed.Addresses)})
 	}
-	slices.SortFunc(o.seeds, func(a, b Seed) int { return cmp.Compare(a.key(), b.key()) })
-	o.seedsKey = string(encode(o.seeds))
-	if o.address() == "" {
-		o.digest = "withdrawn"
-		return o
+	slices.SortFunc(records.seeds, func(a, b Seed) int { return cmp.Compare(a.key(), b.key()) })
+	records.seedsKey = string(encode(records.seeds))
+	if records.address() == "" {
+		records.digest = "withdrawn"
+		return records
 	}
-	o.record = encode(o.memberRecord)
-	if o.full == previous.full && slices.Equal(o.record, previous.record) {
-		o.updated = previous.updated
+	records.record = encode(records.memberRecord)
+	if records.full == previous.full && slices.Equal(records.record, previous.record) {
+		records.updated = previous.updated
 	}
-	o.objects = make(map[string]ownObject, len(d.Objects))
+	records.objects = make(map[string]ownObject, len(d.Objects))
 	for _, object := range d.Objects {
 		known, ok := previous.objects[object.Name]
 		if !ok || known.Object != object {
 			known = ownObject{Object: object, data: encode(object), updated: now}
 			known.sum = sha256.Sum256(known.data)
 		}
-		o.objects[object.Name] = known
+		records.objects[object.Name] = known
 	}
 	// XOR makes the digest independent of the objects' order.
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %t %s", config.Name, o.full, o.record))
-	o.size = len(o.record)
-	for _, object := range o.objects {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %t %s", config.Name, records.full, records.record))
+	records.size = len(records.record)
+	for _, object := range records.objects {
 		subtle.XORBytes(sum[:], sum[:], object.sum[:])
-		o.size += len(object.data)
+		records.size += len(object.data)
 	}
-	o.digest = hex.EncodeToString(sum[:16])
-	return o
+	records.digest = hex.EncodeToString(sum[:16])
+	return records
 }
 
-// isMember reports that the queue manager has a cluster receiver with an address. o may be nil.
-func (o *ownRecords) isMember() bool { return o != nil && o.record != nil }
+// isMember reports that the queue manager has a cluster receiver with an address. records may be nil.
+func (records *ownRecords) isMember() bool { return records != nil && records.record != nil }
 
-// channels returns the names of the cluster receivers. o may be nil.
-func (o *ownRecords) channels() (names []string) {
-	for _, receiver := range cmp.Or(o, &ownRecords{}).Receivers {
+// channels returns the names of the cluster receivers. records may be nil.
+func (records *ownRecords) channels() (names []string) {
+	for _, receiver := range cmp.Or(records, &ownRecords{}).Receivers {
 		names = append(names, receiver.Channel)
 	}
 	return names
 }
 
-// objectRecords returns the records of the objects that have one of the names. o may be nil.
-func (o *ownRecords) objectRecords(names []string) map[string]raftfsm.Record {
-	records := map[string]raftfsm.Record{}
+// objectRecords returns the records of the objects that have one of the names. records may be nil.
+func (records *ownRecords) objectRecords(names []string) map[string]raftfsm.Record {
+	found := map[string]raftfsm.Record{}
 	for _, name := range names {
-		if object, has := cmp.Or(o, &ownRecords{}).objects[name]; has {
-			records[name] = raftfsm.Record{Data: object.data, Updated: object.updated}
+		if object, has := cmp.Or(records, &ownRecords{}).objects[name]; has {
+			found[name] = raftfsm.Record{Data: object.data, Updated: object.updated}
 		}
 	}
-	return records
+	return found
 }
 
-// changeFrom returns the change from base to o, without identity or version. A nil base gives the whole set.
-func (o *ownRecords) changeFrom(base *ownRecords) *raftfsm.Publish {
+// changeFrom returns the change from base to records, without identity or version. A nil base gives the whole set.
+func (records *ownRecords) changeFrom(base *ownRecords) *raftfsm.Publish {
 	base = cmp.Or(base, &ownRecords{})
-	p := &raftfsm.Publish{Digest: o.digest, Base: base.digest, Full: o.full && o.isMember(), Channels: o.channels(), Member: o.record}
+	p := &raftfsm.Publish{Digest: records.digest, Base: base.digest, Full: records.full && records.isMember(), Channels: records.channels(), Member: records.record}
 	p.Put = map[string]json.RawMessage{}
-	for name, object := range o.objects {
+	for name, object := range records.objects {
 		if base.objects[name].sum != object.sum {
 			p.Put[name] = object.data
 		}
 	}
 	for name := range base.objects {
-		if _, stays := o.objects[name]; !stays {
+		if _, stays := records.objects[name]; !stays {
 			p.Delete = append(p.Delete, name)
 		}
 	}
@@ -141,10 +143,10 @@ func (o *ownRecords) changeFrom(base *ownRecords) *raftfsm.Publish {
 }
 
 // countChanges counts the records that differ from those of base, which may be nil.
-func (o *ownRecords) countChanges(base *ownRecords) int {
-	change := o.changeFrom(base)
+func (records *ownRecords) countChanges(base *ownRecords) int {
+	change := records.changeFrom(base)
 	count := len(change.Put) + len(change.Delete)
-	if base == nil || base.full != o.full || !slices.Equal(base.record, o.record) {
+	if base == nil || base.full != records.full || !slices.Equal(base.record, records.record) {
 		count++
 	}
 	return count

@@ -49,7 +49,7 @@ func assemble(config Config) (*Repository, error) {
 
 	// What is known.
 	r.view = newView(env, saved)
-	r.seeds = &seedTable{results: map[string]seedResult{}, reached: saved.Reached}
+	r.seeds = &seedTable{results: map[string]seedResult{}, reachedInGroup: saved.Reached}
 	silences := &silenceTable{owners: saved.Silences}
 	r.tracker = newTracker(env, r.ownState, r.seeds, r.view)
 

@@ -15,12 +15,13 @@ type cachedEntry struct {
 	entry
 	Origin    raftfsm.Group `json:"origin"`    // the group that the listings came from
 	Confirmed time.Time     `json:"confirmed"` // when, by the runClock, a full repository last confirmed them
-	// at is where the directory was when the entry was last checked. It is not saved: a restart checks everything.
-	at          position
-	provisional bool // that check was made by a replica that was not sure
+	// checkedAt is where the directory was when the entry was last checked. It is not saved: a restart checks everything.
+	checkedAt   position
+	provisional bool // that check was made by a replica that was not authoritative
 }
 
 // cache is what a partial repository remembers of the directory. It does no I/O, and the view does its locking.
+// partial_cache_expiry.go refreshes and expires its entries.
 type cache struct {
 	entries map[string]*cachedEntry
 	absent  int // counts the entries without listings
@@ -29,13 +30,13 @@ type cache struct {
 	fulls              []listing
 	exclusions         exclusions
 	summaryAt          position
-	summaryProvisional bool // it last came from a replica that was not sure
+	summaryProvisional bool // it last came from a replica that was not authoritative
 	// ownStatus is what the directory had of this member, by the last reply.
 	ownStatus   raftfsm.OwnerStatus
 	ownStatusAt position
 
-	noticed position // the newest position in any notice
-	edits   uint64   // counts the changes that are worth saving
+	newestNotice position // the newest position in any notice
+	edits        uint64   // counts the changes that are worth saving
 }
 
 func (c *cache) put(name string, e *cachedEntry) {
@@ -75,14 +76,14 @@ func (c *cache) dropIf(unwanted func(*cachedEntry) bool) (dropped bool) {
 
 // dropSuperseded drops what a ban or the own replica makes obsolete, and reports whether that included any entry.
 func (c *cache) dropSuperseded(snap *snapshot) (dropped bool) {
-	if snap.sure() && c.fulls != nil {
+	if snap.authoritative() && c.fulls != nil {
 		c.fulls, c.exclusions, c.summaryAt = nil, exclusions{}, position{}
 		c.edits++
 	}
 	switch {
-	case snap.sure() || snap.ban != nil:
+	case snap.authoritative() || snap.ban != nil:
 		return c.dropIf(func(*cachedEntry) bool { return true })
-	case snap.upToDate() && snap.self.At.covers(snap.newest):
+	case snap.upToDate() && snap.self.ReplicaAt.covers(snap.newest):
 		// The replica is right about all but the members that it awaits.
 		return c.dropIf(func(e *cachedEntry) bool { return len(e.Listings) > 0 && len(snap.awaited.filter(e.Listings)) == 0 })
 	}
@@ -92,7 +93,7 @@ func (c *cache) dropSuperseded(snap *snapshot) (dropped bool) {
 // target returns the newest position that is known of the newest group. Entries should have been checked at it.
 func (c *cache) target(snap *snapshot) position {
 	target := snap.newest
-	for _, known := range []position{c.noticed, c.summaryAt} {
+	for _, known := range []position{c.newestNotice, c.summaryAt} {
 		if known.covers(target) {
 			target = known
 		}
@@ -102,16 +103,16 @@ func (c *cache) target(snap *snapshot) position {
 
 // applyNotice advances, with no request, whatever the notice shows to be unchanged.
 func (c *cache) applyNotice(n notice) {
-	if !c.noticed.covers(n.At) {
-		c.noticed = n.At
+	if !c.newestNotice.covers(n.At) {
+		c.newestNotice = n.At
 	}
 	if len(n.Names) == 0 {
 		return
 	}
 	before := position{n.At.Group, n.From}
 	for name, e := range c.entries {
-		if e.at == before && !slices.Contains(n.Names, name) {
-			e.at = n.At
+		if e.checkedAt == before && !slices.Contains(n.Names, name) {
+			e.checkedAt = n.At
 		}
 	}
 	if c.summaryAt == before {
@@ -135,21 +136,22 @@ func (c *cache) applyResult(q *query, result queryResult, now time.Time) (change
 			awaited = result.Awaited.filter(old.Listings)
 		}
 		switch {
-		case old != nil && old.at.after(result.At): // The result is older than the entry.
+		case old != nil && old.checkedAt.after(result.At): // The result is older than the entry.
 		case differs && len(awaited) > 0:
 			// With its old origin and no digest, the entry is asked for in full until those members have published.
 			merged := entry{Listings: slices.Concat(fresh.Listings, awaited)}
-			c.put(name, &cachedEntry{entry: merged, Origin: old.Origin, Confirmed: now, at: result.At, provisional: true})
+			c.put(name, &cachedEntry{entry: merged, Origin: old.Origin, Confirmed: now, checkedAt: result.At, provisional: true})
 			changed = true
 		case !differs && (old == nil || old.Digest != askedDigest): // The entry has changed since the query; it is asked for again.
 		case !differs:
-			old.at, old.provisional, old.Origin, old.Confirmed = result.At, !result.Sure, result.At.Group, now
-		case len(fresh.Listings) > 0 || result.Sure:
-			c.put(name, &cachedEntry{entry: fresh, Origin: result.At.Group, Confirmed: now, at: result.At, provisional: !result.Sure})
-			changed = changed || old != nil || slices.ContainsFunc(fresh.Listings, func(l listing) bool { return l.Name == name })
+			old.checkedAt, old.provisional, old.Origin, old.Confirmed = result.At, !result.Authoritative, result.At.Group, now
+		case len(fresh.Listings) > 0 || result.Authoritative:
+			c.put(name, &cachedEntry{entry: fresh, Origin: result.At.Group, Confirmed: now, checkedAt: result.At, provisional: !result.Authoritative})
+			namesMember := slices.ContainsFunc(fresh.Listings, func(l listing) bool { return l.Name == name })
+			changed = changed || old != nil || namesMember
 		case old != nil && old.Origin != result.At.Group && !result.Established:
-			// That a newcomer's own replica lacks the name is no reason to forget what another group said.
-			old.at, old.provisional = result.At, true
+			// The replica is that of a new full repository that has not met the others, so the entry from another group stays.
+			old.checkedAt, old.provisional = result.At, true
 		case old != nil:
 			c.drop(name)
 			changed = true
@@ -164,17 +166,18 @@ func (c *cache) applySummary(result queryResult) (changed bool) {
 	if !slices.Equal(encode(c.fulls), encode(fulls)) {
 		c.edits++
 	}
-	// An unsure replica may be a newcomer's own. That it knows of no exclusion does not show that there is none.
-	credible := result.Sure || result.Established || len(result.Exclusions.Clashes)+len(result.Exclusions.Removed) > 0
+	// A replica that is not authoritative may be that of a new full repository, which has yet to learn of the exclusions.
+	credible := result.Authoritative || result.Established || len(result.Exclusions.Clashes)+len(result.Exclusions.Removed) > 0
 	if credible && !slices.Equal(encode(c.exclusions), encode(result.Exclusions)) {
 		c.exclusions = result.Exclusions
 		c.edits++
 	}
-	c.fulls, c.summaryAt, c.summaryProvisional = fulls, result.At, !result.Sure
+	c.fulls, c.summaryAt, c.summaryProvisional = fulls, result.At, !result.Authoritative
 	c.ownStatus, c.ownStatusAt = result.Asker, result.At
 	return c.edits != edits
 }
 
+// filter returns the listings that belong to these members.
 func (members memberNames) filter(listings []listing) []listing {
 	return slices.DeleteFunc(slices.Clone(listings), func(l listing) bool { return members[l.QMID] == "" })
 }

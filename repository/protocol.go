@@ -88,10 +88,10 @@ type process struct {
 
 type queryResult struct {
 	At position `json:"at"`
-	// Sure reports that a name without listings does not exist. Otherwise Unsure says why it might.
-	Sure   bool   `json:"sure,omitempty"`
-	Unsure string `json:"unsure,omitempty"`
-	// Established reports that the replica is the cluster's, and not a newcomer's own.
+	// Authoritative reports that a name without listings does not exist. If it is false, WhyNotAuthoritative says why.
+	Authoritative       bool   `json:"sure,omitempty"`
+	WhyNotAuthoritative string `json:"unsure,omitempty"`
+	// Established reports that the replica is the cluster's, and not that of a new full repository that stands alone.
 	Established bool `json:"informed,omitempty"`
 	// Awaited are the members whose records the replica lacks. The asker keeps what it has of them.
 	Awaited memberNames `json:"awaited,omitempty"`
@@ -103,6 +103,7 @@ type queryResult struct {
 	Asker      raftfsm.OwnerStatus `json:"standing"`
 }
 
+// entry is all that the directory has under one name.
 type entry struct {
 	Digest   string    `json:"digest"`
 	Listings []listing `json:"listings,omitempty"`
@@ -119,7 +120,7 @@ type listing struct {
 
 func (l listing) address() string { return decode[memberRecord](l.Member.Data).address() }
 
-// position is a point in one group's directory.
+// position is a version of the directory: a Raft group, and an index in that group's log.
 type position struct {
 	Group raftfsm.Group `json:"group"`
 	Index uint64        `json:"index"`
@@ -133,6 +134,7 @@ func (p position) covers(other position) bool {
 // after reports that p is in the same group as other, and newer.
 func (p position) after(other position) bool { return p.Group == other.Group && p.Index > other.Index }
 
+// refusedError is a final refusal: asking again, or asking another full repository, would not help.
 type refusedError string
 
 func (e refusedError) Error() string { return string(e) }

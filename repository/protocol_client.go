@@ -81,16 +81,16 @@ func (c *client) submit(ctx context.Context, snap *snapshot, req request) (outco
 	if snap.noDirectory() {
 		return outcome, c.noRepositoryError(snap)
 	}
-	if snap.replica != nil && (snap.raft.Leader != "" || len(snap.sources) == 0) {
+	if snap.replica != nil && (snap.raft.Leader != "" || len(snap.replicaPeers) == 0) {
 		ctx, cancel := context.WithTimeout(ctx, c.settings.RequestTimeout)
 		defer cancel()
 		if outcome, err = c.toLeader(ctx, req); err == nil || isRefusal(err) {
 			return outcome, err
 		}
 	}
-	for _, source := range snap.sources {
+	for _, full := range snap.replicaPeers {
 		var answer reply
-		if answer, err = c.call(ctx, source.Address, req); err == nil || isRefusal(err) {
+		if answer, err = c.call(ctx, full.Address, req); err == nil || isRefusal(err) {
 			return answer.Outcome, err
 		}
 	}
@@ -106,7 +106,7 @@ func (c *client) toLeader(ctx context.Context, req request) (raftfsm.Outcome, er
 		var answer reply
 		err := fmt.Errorf("%s knows of no leader", c.config.Name)
 		switch {
-		case snap.node == nil || snap.raft.Group != req.Group:
+		case snap.raftNode == nil || snap.raft.Group != req.Group:
 			return raftfsm.Outcome{}, fmt.Errorf("%s is not in Raft group %s", c.config.Name, req.Group)
 		case c.config.DiskHung != nil && c.config.DiskHung():
 			return raftfsm.Outcome{}, fmt.Errorf("the disk of %s does not answer", c.config.Name)
@@ -117,8 +117,9 @@ func (c *client) toLeader(ctx context.Context, req request) (raftfsm.Outcome, er
 			forwarded.Forwarded = true
 			answer, err = c.call(ctx, snap.addressOf(snap.raft.Leader), forwarded)
 		}
-		final := err == nil || isRefusal(err) || req.Forwarded || !snap.majority("", snap.isRunning) || time.Now().After(deadline)
-		if final || !wake.Sleep(ctx, c.settings.ElectionTimeout/20) {
+		answered := err == nil || isRefusal(err)
+		mayRetry := !req.Forwarded && snap.quorumRunning() && !time.Now().After(deadline)
+		if answered || !mayRetry || !wake.Sleep(ctx, c.settings.ElectionTimeout/20) {
 			return answer.Outcome, err
 		}
 	}

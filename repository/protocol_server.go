@@ -8,6 +8,7 @@ import (
 	"github.com/ferrymq/ferry/internal/transport/portmux"
 )
 
+// server answers the other members' requests, one on each connection.
 type server struct {
 	*env
 	tracker *tracker
@@ -43,8 +44,9 @@ func (s *server) serve(conn *portmux.Conn) {
 
 // checkSender refuses a request that claims more than its sender's certificate proves.
 func (s *server) checkSender(conn *portmux.Conn, req request) error {
-	needsFull := req.Forwarded || req.Publish != nil && req.Publish.Full || req.Owned != nil ||
-		req.Remove != nil || req.Merge != nil || req.Join != nil || req.Leave != ""
+	publishesAsFull := req.Publish != nil && req.Publish.Full
+	changesGroup := req.Remove != nil || req.Merge != nil || req.Join != nil || req.Leave != ""
+	needsFull := req.Forwarded || req.Owned != nil || publishesAsFull || changesGroup
 	var claim string
 	switch {
 	case req.Forwarded && conn.MayBeFull(): // The full repository that forwards a request has checked it.
@@ -67,7 +69,7 @@ func (s *server) handle(ctx context.Context, req request) (answer reply, err err
 	snap := s.tracker.current()
 	switch {
 	case req.Hello:
-		answer.Hello = helloReply{QMID: s.config.QMID, Name: s.config.Name, Receivers: snap.own.channels(), Process: s.client.self}
+		answer.Hello = helloReply{QMID: s.config.QMID, Name: s.config.Name, Receivers: snap.declared.channels(), Process: s.client.self}
 		if p := snap.peers[req.From]; p.Up {
 			answer.Hello.CallerAt = p.Address
 		}
@@ -81,7 +83,7 @@ func (s *server) handle(ctx context.Context, req request) (answer reply, err err
 	case req.Owned != nil && req.Owned.QMID != s.config.QMID:
 		err = refusedError("this is " + s.config.QMID + ", not " + req.Owned.QMID)
 	case req.Owned != nil:
-		answer.Owned = snap.own.objectRecords(req.Owned.Names)
+		answer.Owned = snap.declared.objectRecords(req.Owned.Names)
 	case req.Query != nil:
 		answer.Result, err = s.answerQuery(ctx, req)
 	default:

@@ -47,7 +47,7 @@ func (r *Repository) Close() (err error) {
 // Declare replaces all that this queue manager says about itself. Its own look-ups reflect that on return; the
 // difference is published in the background until the group has it. Declare keeps no reference to d's slices.
 func (r *Repository) Declare(d Declaration) {
-	own := &r.tracker.inputs.own
+	own := &r.tracker.inputs.declared
 	r.declaring.Lock()
 	own.Store(newOwnRecords(r.config, d, own.Load()))
 	r.declaring.Unlock()
@@ -59,11 +59,11 @@ func (r *Repository) Declare(d Declaration) {
 // When that cannot happen now it says why without waiting, after telling the live members of a suspension all the
 // same. The declaration is published later either way.
 func (r *Repository) Flush(ctx context.Context) error {
-	own := r.tracker.inputs.own.Load()
+	own := r.tracker.inputs.declared.Load()
 	if own == nil {
 		return nil
 	}
-	var done progress
+	var done publishProgress
 	if err := r.tracker.wait(ctx, func(*snapshot) bool {
 		done = r.publisher.progress()
 		return done.generation >= own.generation && r.gossip.announced.Load() >= own.generation
@@ -77,11 +77,11 @@ func (r *Repository) Flush(ctx context.Context) error {
 // cached name again. Cached names stay in use meanwhile. Flush waits for the publication.
 func (r *Repository) Refresh() {
 	r.declaring.Lock()
-	if own := r.tracker.inputs.own.Load(); own != nil {
+	if own := r.tracker.inputs.declared.Load(); own != nil {
 		renewed := *own
 		renewed.generation++
 		renewed.refreshes++
-		r.tracker.inputs.own.Store(&renewed)
+		r.tracker.inputs.declared.Store(&renewed)
 	}
 	r.declaring.Unlock()
 	r.view.markUnchecked()

@@ -62,18 +62,18 @@ func TestWhatAQueryResultDoesToACachedName(t *testing.T) {
 		result queryResult
 		want   string
 	}{
-		{"the same digest confirms it", queryResult{At: later, Sure: true}, "[A] at 6"},
+		{"the same digest confirms it", queryResult{At: later, Authoritative: true}, "[A] at 6"},
 		{"an unsure replica confirms it provisionally", queryResult{At: later}, "[A] at 6, provisional"},
-		{"new listings replace it", queryResult{At: later, Sure: true, Entries: hosts("B")}, "[B] at 6"},
-		{"an older result changes nothing", queryResult{At: position{group, 4}, Sure: true, Entries: hosts("B")}, "[A] at 5"},
-		{"nor does a withheld one", queryResult{At: later, Sure: true, Withheld: true}, "[A] at 5"},
-		{"a sure replica makes it absent", queryResult{At: later, Sure: true, Entries: hosts()}, "[] at 6"},
+		{"new listings replace it", queryResult{At: later, Authoritative: true, Entries: hosts("B")}, "[B] at 6"},
+		{"an older result changes nothing", queryResult{At: position{group, 4}, Authoritative: true, Entries: hosts("B")}, "[A] at 5"},
+		{"nor does a withheld one", queryResult{At: later, Authoritative: true, Withheld: true}, "[A] at 5"},
+		{"a sure replica makes it absent", queryResult{At: later, Authoritative: true, Entries: hosts()}, "[] at 6"},
 		{"an unsure replica of its group drops it", queryResult{At: later, Entries: hosts()}, "dropped"},
 		{"so does the established replica of another", queryResult{At: elsewhere, Established: true, Entries: hosts()}, "dropped"},
 		{"a newcomer's replica does not", queryResult{At: elsewhere, Entries: hosts()}, "[A] at 1, provisional"},
 		{"an awaited member stays", queryResult{At: elsewhere, Awaited: memberNames{"A": "QM"}, Entries: hosts("B")}, "[B A] at 1, provisional"},
 	} {
-		old := &cachedEntry{entry: entry{"old", []listing{{QMID: "A"}}}, Origin: group, at: position{group, 5}}
+		old := &cachedEntry{entry: entry{"old", []listing{{QMID: "A"}}}, Origin: group, checkedAt: position{group, 5}}
 		c := cache{entries: map[string]*cachedEntry{"Q": old}}
 		c.applyResult(&query{Names: map[string]string{"Q": "old"}}, test.result, time.Now())
 		got := "dropped"
@@ -82,7 +82,7 @@ func TestWhatAQueryResultDoesToACachedName(t *testing.T) {
 			for _, l := range e.Listings {
 				qmids = append(qmids, l.QMID)
 			}
-			got = fmt.Sprint(qmids, " at ", e.at.Index)
+			got = fmt.Sprint(qmids, " at ", e.checkedAt.Index)
 			if e.provisional {
 				got += ", provisional"
 			}
@@ -96,17 +96,17 @@ func TestWhatAQueryResultDoesToACachedName(t *testing.T) {
 func TestSourcesAreTheNewestGroupsLiveReplicasBestFirst(t *testing.T) {
 	t.Parallel()
 	loser, winner := raftfsm.Group{Epoch: 1, ID: "G"}, raftfsm.Group{Epoch: 2, ID: "G"}
-	snap := snapshot{self: gossipState{At: position{loser, 9}}, replica: &raftfsm.State{}, processes: []peer{
-		{Member: "behind", Up: true, State: gossipState{At: position{winner, 2}, Sure: true}},
-		{Member: "unsure", Up: true, State: gossipState{At: position{winner, 3}}},
-		{Member: "best", Up: true, State: gossipState{At: position{winner, 3}, Sure: true}},
-		{Member: "down", State: gossipState{At: position{winner, 4}}},
-		{Member: "loser", Up: true, State: gossipState{At: position{loser, 9}}},
+	snap := snapshot{self: gossipState{ReplicaAt: position{loser, 9}}, replica: &raftfsm.State{}, processes: []peer{
+		{Member: "behind", Up: true, State: gossipState{ReplicaAt: position{winner, 2}, Authoritative: true}},
+		{Member: "unsure", Up: true, State: gossipState{ReplicaAt: position{winner, 3}}},
+		{Member: "best", Up: true, State: gossipState{ReplicaAt: position{winner, 3}, Authoritative: true}},
+		{Member: "down", State: gossipState{ReplicaAt: position{winner, 4}}},
+		{Member: "loser", Up: true, State: gossipState{ReplicaAt: position{loser, 9}}},
 		{Member: "partial", Up: true},
 	}}
 	snap.rankGroups()
 	var sources []string
-	for _, p := range snap.sources {
+	for _, p := range snap.replicaPeers {
 		sources = append(sources, p.Member)
 	}
 	if !slices.Equal(sources, []string{"best", "unsure", "behind"}) || snap.newest != (position{winner, 3}) || snap.replica != nil || !snap.merging {

@@ -33,7 +33,7 @@ type Status struct {
 	Banned     string
 	UDPBlocked bool
 	Cache      []CacheEntry
-	// Warnings describe every problem, those above included, each with its cure.
+	// Warnings describe every problem, those above included, each with its remedy.
 	Warnings []string
 }
 
@@ -92,25 +92,25 @@ func (r *Repository) Status() Status {
 	s := Status{
 		Cluster: r.config.Cluster, Role: NotMember, Group: at.Group.ID, Epoch: at.Group.Epoch, Index: at.Index,
 		Unpublished: r.publisher.unpublished(snap), Cache: r.view.describeCache(),
-		UDPBlocked: snap.pool != nil && snap.pool.UDPBlocked(),
+		UDPBlocked: snap.gossipPool != nil && snap.gossipPool.UDPBlocked(),
 	}
-	if snap.own.isMember() {
-		s.Role, s.Address, s.Suspended, s.Draining = Partial, snap.address, snap.own.Suspended, snap.own.Draining
-		if snap.own.full {
+	if snap.declared.isMember() {
+		s.Role, s.Address, s.Suspended, s.Draining = Partial, snap.address, snap.declared.Suspended, snap.declared.Draining
+		if snap.declared.full {
 			s.Role = Full
 		}
 	}
 	if snap.ban != nil {
 		s.Banned = r.banError(snap.ban).Error()
 	}
-	if snap.node != nil {
+	if snap.raftNode != nil {
 		s.Raft = snap.raftStatus()
 	}
-	if snap.own == nil {
+	if snap.declared == nil {
 		return s
 	}
 	advice := newAdvisor(snap, r.view)
-	for _, seed := range snap.own.seeds {
+	for _, seed := range snap.declared.seeds {
 		result := r.seeds.result(seed)
 		status := SeedStatus{Channel: seed.Channel, Addresses: slices.Clone(seed.Addresses), QMID: result.QMID, Name: result.Name}
 		if result.err != nil {
@@ -124,7 +124,7 @@ func (r *Repository) Status() Status {
 }
 
 func (s *snapshot) raftStatus() *RaftStatus {
-	raft, state := s.node.Status(), s.node.State()
+	raft, state := s.raftNode.Status(), s.raftNode.State()
 	nameOf := func(qmid string) string {
 		if owner := state.Owners[qmid]; owner != nil {
 			return owner.Name
@@ -140,7 +140,7 @@ func (s *snapshot) raftStatus() *RaftStatus {
 	} else if raft.Candidate {
 		status.State = "candidate"
 	}
-	status.Term, status.LastIndex, status.SnapshotIndex = s.node.Progress()
+	status.Term, status.LastIndex, status.SnapshotIndex = s.raftNode.Progress()
 	for _, server := range raft.Servers {
 		qmid := server.ID.QMID()
 		v := Voter{ID: string(server.ID), QMID: qmid, Name: nameOf(qmid), Instance: server.ID.Instance(), Voting: server.Voting, Liveness: s.liveness(qmid)}

@@ -8,6 +8,7 @@ import (
 	"strings"
 )
 
+// warnings are the lines that ferry status shows for one cluster. Each names a problem and its remedy.
 type warnings []string
 
 func (w *warnings) add(format string, args ...any) { *w = append(*w, fmt.Sprintf(format, args...)) }
@@ -27,10 +28,10 @@ func (r *Repository) warnings(snap *snapshot, s Status, advice advisor) []string
 func (r *Repository) memberWarnings(snap *snapshot, s Status, advice advisor) warnings {
 	w := warnings{s.Banned}
 	switch {
-	case snap.own.isMember():
+	case snap.declared.isMember():
 		w = append(w, r.contacts.addressError.String())
-	case len(snap.own.Receivers) > 0:
-		w.add("CLUSRCVR %s has no address; set its CONNAME to where the others reach this queue manager", snap.own.Receivers[0].Channel)
+	case len(snap.declared.Receivers) > 0:
+		w.add("CLUSRCVR %s has no address; set its CONNAME to where the others reach this queue manager", snap.declared.Receivers[0].Channel)
 	default:
 		w.add("this queue manager is not a member of cluster %s until it has a CLUSRCVR channel there; define one", s.Cluster)
 	}
@@ -60,12 +61,14 @@ func (r *Repository) memberWarnings(snap *snapshot, s Status, advice advisor) wa
 }
 
 func (w *warnings) addGroup(snap *snapshot, s Status) {
-	switch {
 	// The winning group delays nobody while it has a leader, and the other may be a dead member that still seems up.
-	case snap.merging && snap.replica != nil && snap.raft.Leader == "", snap.raft.CaughtUp && snap.raft.Group != snap.newest.Group:
+	winsWithoutLeader := snap.merging && snap.replica != nil && snap.raft.Leader == ""
+	outranked := snap.raft.CaughtUp && snap.raft.Group != snap.newest.Group
+	switch {
+	case winsWithoutLeader || outranked:
 		w.add("two groups of full repositories have met, and merge as soon as group %s has a quorum", snap.newest.Group)
 	case snap.noDirectory():
-		w.add("no full repository is in reach: cached names still route, and others give reason 2189; start one, or correct the CLUSSDR channels")
+		w.add("no full repository is reachable: cached names still route, and others give reason 2189; start one, or correct the CLUSSDR channels")
 	case snap.replica != nil && !snap.established && snap.seedsTriedOnce:
 		w.add("this full repository stands alone and has never reached some of its seeds, so unknown names give reason 2189; start those queue managers, or delete their CLUSSDR channels")
 	}

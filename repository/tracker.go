@@ -16,17 +16,18 @@ var errClosed = errors.New("the repository is closed")
 
 // inputs are the facts that other parts contribute to a snapshot. Each has one writer, which then calls refresh.
 type inputs struct {
-	own     atomic.Pointer[ownRecords]   // from Declare and Refresh
-	pool    atomic.Pointer[pool]         // from the gossipLoop
-	pending atomic.Bool                  // from the publisher: this member has changes that no group can take
-	node    atomic.Pointer[raftfsm.Node] // from raftStores
+	declared   atomic.Pointer[ownRecords]   // from Declare and Refresh
+	gossipPool atomic.Pointer[gossipPool]   // from the gossipLoop
+	pending    atomic.Bool                  // from the publisher: this member has changes that no group can take
+	raftNode   atomic.Pointer[raftfsm.Node] // from raftStores
 	// rejoinPeriods, from raftStores, is positive while the running members get time to find a replacement group.
 	rejoinPeriods atomic.Int32
 	// staleNode, from the server, is a node whose stores have proved to be an old copy.
 	staleNode atomic.Pointer[raftfsm.Node]
 }
 
-// tracker makes the snapshots, and wakes whoever waits for one.
+// tracker collects the declaration, gossip and Raft into a new snapshot whenever one of them changes. It also runs the
+// loops, which it wakes for each snapshot, and calls the queue manager's callbacks.
 type tracker struct {
 	*env
 	ownState *ownStateStore
@@ -65,8 +66,8 @@ func (t *tracker) refresh() {
 	old := t.current()
 	snap := t.collect(old)
 	// The pool and the view are updated first, because whoever sees the new snapshot may rely on both.
-	if snap.pool != nil {
-		if err := snap.pool.Set(snap.self); err != nil {
+	if snap.gossipPool != nil {
+		if err := snap.gossipPool.Set(snap.self); err != nil {
 			t.log.Error("cannot gossip this member's state", "error", err)
 		}
 	}
@@ -84,15 +85,15 @@ func (t *tracker) notify(answersChanged bool, cameUp ...string) {
 
 func (t *tracker) collect(old *snapshot) *snapshot {
 	in := &t.inputs
-	snap := &snapshot{qmid: t.config.QMID, own: in.own.Load(), ban: t.ownState.read().Ban, pool: in.pool.Load(), node: in.node.Load()}
+	snap := &snapshot{qmid: t.config.QMID, declared: in.declared.Load(), ban: t.ownState.read().Ban, gossipPool: in.gossipPool.Load(), raftNode: in.raftNode.Load()}
 	snap.seedsTried = t.seeds.allTried(snap)
 	snap.seedsTriedOnce = snap.seedsTried || old.seedsTriedOnce
 	snap.self = gossipState{Name: t.config.Name, Standby: t.config.standby, Pending: in.pending.Load()}
-	if snap.own != nil {
-		snap.self.Suspended, snap.self.Draining = snap.own.Suspended, snap.own.Draining
-		snap.address = snap.own.address()
+	if snap.declared != nil {
+		snap.self.Suspended, snap.self.Draining = snap.declared.Suspended, snap.declared.Draining
+		snap.address = snap.declared.address()
 	}
-	if snap.own.isMember() && t.config.Instance != "" {
+	if snap.declared.isMember() && t.config.Instance != "" {
 		snap.address = t.config.Instances[t.config.Instance]
 	}
 	snap.readGossip()
@@ -103,12 +104,13 @@ func (t *tracker) collect(old *snapshot) *snapshot {
 	} else if snap.replica != nil {
 		snap.exclusions, snap.awaited = exclusionsOf(snap.replica), awaitedIn(snap.replica)
 	}
-	// A group that has only ever had one server may be a newcomer's own, with the real group behind a seed.
+	// A group that has only ever had one server may have been started by a new full repository, whose seeds lead to the real one.
 	realGroup := len(snap.raft.Servers) > 1 || snap.raft.Group.Epoch > 1 || t.seeds.recordReached(snap)
 	// A replica that has not tried its seeds since it started cannot know how much it missed.
 	snap.established = snap.replica != nil && !snap.merging && realGroup && snap.seedsTriedOnce
 	snap.pendingOwners = snap.findPendingOwners()
-	snap.self.Sure = snap.upToDate() && len(snap.awaited) == 0 && in.rejoinPeriods.Load() == 0 && in.staleNode.Load() != snap.node
+	recovering := len(snap.awaited) > 0 || in.rejoinPeriods.Load() != 0 || in.staleNode.Load() == snap.raftNode
+	snap.self.Authoritative = snap.upToDate() && !recovering
 	return snap
 }
 
@@ -123,7 +125,7 @@ func (t *tracker) logEvents(old, snap *snapshot) (cameUp []string) {
 			t.log.Info("member is down", "qmid", qmid, "left", p.Left)
 		}
 	}
-	if leader := snap.raft.Leader; leader != old.raft.Leader && snap.node == old.node {
+	if leader := snap.raft.Leader; leader != old.raft.Leader && snap.raftNode == old.raftNode {
 		if leader != "" {
 			t.log.Info("the full repositories have a leader", "qmid", leader.QMID())
 		} else if t.tasks.Context().Err() == nil {

@@ -11,7 +11,8 @@ import (
 // maxAnswers bounds the ready-made answers, which can all be made again.
 const maxAnswers = 100_000
 
-// view makes answers from a snapshot and the cache, in either role. Its lock is never held across I/O.
+// view answers look-ups from memory: from a full repository's replica or a partial repository's cache, together with this
+// member's own declaration and gossip. Its lock is never held across I/O.
 type view struct {
 	*env
 	clock runClock
@@ -36,7 +37,7 @@ func newView(env *env, file cacheFile) *view {
 		v.cache.put(name, &e)
 	}
 	v.dropAnswers()
-	v.expire()
+	v.expireCache()
 	return v
 }
 
@@ -66,7 +67,7 @@ func (v *view) answer(name string) (Answer, bool) {
 	defer v.mu.Unlock()
 	answer, ok = v.resolve(name)
 	// A cached "no such name" holds only until a newer position is known, so it is checked each time.
-	if ok && (!answer.Empty() || v.snap.sure()) {
+	if ok && (!answer.Empty() || v.snap.authoritative()) {
 		if len(v.answers) >= maxAnswers {
 			v.dropAnswers()
 		}
@@ -75,13 +76,13 @@ func (v *view) answer(name string) (Answer, bool) {
 	return answer, ok
 }
 
-// completeAnswer reports false unless a replica that was sure, here or elsewhere, is the source of the answer.
+// completeAnswer reports false unless an authoritative replica, here or elsewhere, is the source of the answer.
 func (v *view) completeAnswer(name string) (Answer, bool) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	e := v.cache.entries[name]
-	confirmed := v.snap.replica == nil && e != nil && !e.provisional && e.at != position{}
-	if !confirmed && !v.snap.sure() {
+	confirmed := v.snap.replica == nil && e != nil && !e.provisional && e.checkedAt != position{}
+	if !confirmed && !v.snap.authoritative() {
 		return Answer{}, false
 	}
 	return v.resolve(name)
@@ -101,7 +102,9 @@ func (v *view) resolve(name string) (Answer, bool) {
 	}
 	if snap.replica != nil {
 		listings := listingsOf(snap.replica, name)
-		if answer := v.compose(name, listings); snap.sure() || len(listings) > 0 && !answer.Empty() {
+		answer := v.compose(name, listings)
+		found := len(listings) > 0 && !answer.Empty()
+		if found || snap.authoritative() {
 			return answer, true
 		}
 	}
@@ -110,7 +113,11 @@ func (v *view) resolve(name string) (Answer, bool) {
 		return Answer{}, false
 	}
 	answer := v.compose(name, e.Listings)
-	return answer, !answer.Empty() || !e.provisional && snap.anySourceSure() && e.at.covers(v.cache.target(snap))
+	if !answer.Empty() {
+		return answer, true
+	}
+	absenceConfirmed := !e.provisional && snap.anyPeerAuthoritative() && e.checkedAt.covers(v.cache.target(snap))
+	return answer, absenceConfirmed
 }
 
 // compose joins the other members' listings to this one's declaration.
@@ -130,7 +137,7 @@ func (v *view) compose(name string, listings []listing) (answer Answer) {
 			answer.Members = append(answer.Members, member)
 		}
 	}
-	if own := v.snap.own; own.isMember() {
+	if own := v.snap.declared; own.isMember() {
 		if object, ok := own.objects[name]; ok {
 			answer.Instances = append(answer.Instances, Instance{Object: object.Object, Member: v.self(), Updated: object.updated})
 		}
@@ -173,7 +180,7 @@ func (v *view) member(l listing) *Member {
 }
 
 func (v *view) self() *Member {
-	own, key := v.snap.own, memberKey{qmid: v.snap.qmid}
+	own, key := v.snap.declared, memberKey{qmid: v.snap.qmid}
 	if v.members[key] == nil {
 		v.members[key] = &Member{
 			QMID: key.qmid, Name: v.config.Name, Self: true, Full: own.full, Suspended: own.Suspended, Draining: own.Draining,
@@ -201,7 +208,9 @@ func (v *view) knownMembersLocked() map[string]listing {
 	addCached := func(listings []listing) {
 		for _, l := range listings {
 			known, ok := latest[l.QMID]
-			if (!snap.established || snap.awaited[l.QMID] != "") && (!ok || l.Member.Updated.After(known.Member.Updated)) {
+			cacheCounts := !snap.established || snap.awaited[l.QMID] != ""
+			newer := !ok || l.Member.Updated.After(known.Member.Updated)
+			if cacheCounts && newer {
 				latest[l.QMID] = l
 			}
 		}
@@ -235,7 +244,7 @@ func (v *view) exclusionsLocked() exclusions {
 func (v *view) listMembers() (members []*Member) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if v.snap.own.isMember() {
+	if v.snap.declared.isMember() {
 		members = append(members, v.self())
 	}
 	if v.snap.ban == nil {
@@ -255,8 +264,8 @@ func (v *view) listObjects() (instances []Instance) {
 	var encoded []hosted
 	v.mu.Lock()
 	snap := v.snap
-	if snap.own.isMember() {
-		for _, object := range snap.own.objects {
+	if snap.declared.isMember() {
+		for _, object := range snap.declared.objects {
 			instances = append(instances, Instance{Object: object.Object, Member: v.self(), Updated: object.updated})
 		}
 	}
@@ -294,7 +303,7 @@ func (v *view) ownStatus() (raftfsm.OwnerStatus, position) {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	if v.snap.replica != nil {
-		return v.snap.replica.OwnerStatus(v.snap.qmid), v.snap.self.At
+		return v.snap.replica.OwnerStatus(v.snap.qmid), v.snap.self.ReplicaAt
 	}
 	return v.cache.ownStatus, v.cache.ownStatusAt
 }
@@ -304,7 +313,7 @@ func (v *view) position() position {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	if v.snap.replica != nil {
-		return v.snap.self.At
+		return v.snap.self.ReplicaAt
 	}
 	return v.cache.summaryAt
 }

@@ -26,8 +26,8 @@ func (h *harness) wantFinding(pattern string) {
 
 func TestTheCheckerCatchesWhatIsDisabled(t *testing.T) {
 	for _, m := range []struct{ name, file, text, replacement, finding string }{
-		{"the receiver's checkpoint", "broker/internal/channel/receiver.go", "r.manager.streams.received.Set(unit.Entry(), r.id.key(), at)", "", "doubled|disagree"},
-		{"the in-doubt rule", "broker/internal/channel/indoubt_store.go", "s.reclaim(id, record)", "s.reclaim(id, batchRecord{Stream: record.Stream, After: record.After, Count: record.Count})", "doubled"},
+		{"the receiver's checkpoint", "broker/internal/channel/receiver.go", "r.manager.sequences.received.Set(unit.Entry(), r.id.key(), at)", "", "doubled|disagree"},
+		{"the in-doubt rule", "broker/internal/channel/indoubt_store.go", "s.reclaim(id, record)", "s.reclaim(id, batchRecord{SequenceID: record.SequenceID, After: record.After, Count: record.Count})", "doubled"},
 	} {
 		t.Run(m.name, func(t *testing.T) {
 			h := newHarness(t, ferrytest.Variant(t, ferrytest.Edit{File: m.file, Text: m.text, Replacement: m.replacement}))

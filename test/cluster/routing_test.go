@@ -70,7 +70,7 @@ func TestClusteredAliasesAndRepliesThroughTheGateway(t *testing.T) {
 	qm2.MustRun("by the remote definition", "put", "HOME")
 	x.AwaitDepth("REPLIES", 3)
 	qm2.Expect("", "route REPLIES --qmgr QMX", 0, "QMX is a queue-manager alias in cluster C", "On QM1", "On QMX", "it arrives on QLOCAL(REPLIES)")
-	x.Expect("", "route FAR", 0, "QREMOTE(FAR) stands for Q@ANY", "channel QMX.QM1 is RUNNING", "blanks the name", "chosen")
+	x.Expect("", "route FAR", 0, "QREMOTE(FAR) stands for Q@ANY", "channel QMX.QM1 is RUNNING", "with a blank RQMNAME", "chosen")
 
 	x.MQSC("ALTER QMGR DEFXMITQ(QM1)")
 	qm1.MQSC("ALTER QMGR DEFXMITQ(OUT)")

@@ -180,7 +180,7 @@ func findEverything(t *testing.T, e estate) {
 	n.AwaitDepth("QM2", 0)
 	gets(active, "ARRIVED", "arrived\nin doubt\n")
 	for _, node := range append(e.group.Nodes, n) {
-		if log := node.Log(); strings.Contains(log, "[ERROR]") || strings.Contains(log, "receiving a copy") || strings.Contains(log, "starting a group") {
+		if log := node.Log(); strings.Contains(log, "[ERROR]") || strings.Contains(log, "receiving a copy") || strings.Contains(log, "starts a new cluster directory") {
 			t.Errorf("something was made anew:\n%s", log)
 		}
 	}

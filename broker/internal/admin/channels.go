@@ -65,10 +65,10 @@ func (c channelCommands) warnIfInert(cmd call, result mqsc.Result, err error) (m
 		return result, err
 	}
 	def, _ := c.catalog.Definition(object.Channels, cmd.Name)
-	if def.Inert() == "" {
+	if def.NoEffectWarning() == "" {
 		return result, err
 	}
-	result.Warnings = []string{def.Inert()}
+	result.Warnings = []string{def.NoEffectWarning()}
 	return result, nil
 }
 

@@ -53,8 +53,8 @@ var (
 func (s listenerCommands) start(_ context.Context, cmd call) (mqsc.Result, error) {
 	result := done("AMQ8021I", "Request to start Ferry listener accepted.")
 	start := func(def object.Definition) error {
-		if inert := def.Inert(); inert != "" {
-			return reason.Errorf(reason.NotSupported, "%s", inert)
+		if noEffect := def.NoEffectWarning(); noEffect != "" {
+			return reason.Errorf(reason.NotSupported, "%s", noEffect)
 		}
 		return s.listeners.Start(cmd.Name)
 	}

@@ -72,8 +72,8 @@ func (spec Spec) form(qm *qmgr.Manager) (object.Definition, error) {
 // apply sets the spec's attributes on def. It also returns a warning for each that is kept without effect.
 func (spec Spec) apply(def object.Definition) (object.Definition, []string, error) {
 	var warnings []string
-	if inert := def.Inert(); inert != "" {
-		warnings = append(warnings, inert)
+	if noEffect := def.NoEffectWarning(); noEffect != "" {
+		warnings = append(warnings, noEffect)
 	}
 	givenAs := make(map[*object.Attribute]string)
 	for _, name := range spec.Attributes.names() {

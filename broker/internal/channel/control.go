@@ -154,11 +154,11 @@ func (m *Manager) Resolve(name string, commit bool) error {
 	if s == nil {
 		return reason.Errorf(reason.ObjectTypeError, "channel %s receives, so it is never in doubt: resolve it at the sending end", name)
 	}
-	for _, stream := range m.streams.acquireInDoubt(name) {
+	for _, state := range m.sequences.acquireInDoubt(name) {
 		if err == nil {
-			err = stream.resolve(commit)
+			err = state.resolve(commit)
 		}
-		m.streams.release(stream)
+		m.sequences.release(state)
 	}
 	s.replan()
 	return err
@@ -167,7 +167,7 @@ func (m *Manager) Resolve(name string, commit bool) error {
 // checkChange refuses to change a sender's XMITQ while it has messages in doubt.
 func (m *Manager) checkChange(before, after object.Definition) error {
 	if sends(before) && object.XmitQ.Of(before) != object.XmitQ.Of(after) {
-		if count := m.streams.inDoubt(before.Name()); count > 0 {
+		if count := m.sequences.inDoubt(before.Name()); count > 0 {
 			return reason.Errorf(reason.ChannelInDoubt,
 				"channel %s has %d messages in doubt, so its XMITQ cannot change: let it connect, or RESOLVE it", before.Name(), count)
 		}
@@ -181,7 +181,7 @@ func (m *Manager) CheckDelete(name string) error {
 	def, _ := m.qm.Catalog.Definition(object.Channels, name)
 	active := len(m.receivers.of(name)) > 0
 	if ownsXmitQ(def) {
-		if count := m.streams.inDoubt(name); count > 0 {
+		if count := m.sequences.inDoubt(name); count > 0 {
 			return reason.Errorf(reason.ChannelInDoubt, "channel %s has %d messages in doubt: let it connect, or RESOLVE it", name, count)
 		}
 		state := m.sender(name).status.read().State

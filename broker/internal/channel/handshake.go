@@ -116,15 +116,19 @@ func (c *senderConnection) resynchronize(answer welcome) (err error) {
 	if err := answer.Compression.check(); err != nil {
 		return err
 	}
-	c.stream, err = c.manager.streams.acquire(streamID{c.name, c.plan.xmitq, answer.QMID})
-	if c.stream == nil {
+	c.sequenceState, err = c.manager.sequences.acquire(sequenceID{c.name, c.plan.xmitq, answer.QMID})
+	if c.sequenceState == nil {
 		return errors.Join(err, errors.New("the channel is being resolved"))
 	}
 	reset := c.manager.controls.of(c.name).Reset
-	if err := c.stream.settleAt(answer.Checkpoint, reset.AcceptGap || answer.Reset.AcceptGap && c.canAcceptGap(answer.Checkpoint)); err != nil {
+	acceptGap := reset.AcceptGap
+	if !acceptGap && answer.Reset.AcceptGap {
+		acceptGap = c.canAcceptGap(answer.Checkpoint)
+	}
+	if err := c.sequenceState.settleAt(answer.Checkpoint, acceptGap); err != nil {
 		return err
 	}
-	if c.numbering, err = c.stream.renumber(cmp.Or(reset.Next, answer.Reset.Next)); err != nil {
+	if c.numbering, err = c.sequenceState.renumber(cmp.Or(reset.Next, answer.Reset.Next)); err != nil {
 		return err
 	}
 	if err := c.manager.controls.finishReset(c.name, reset); err != nil {
@@ -146,7 +150,7 @@ func (c *senderConnection) resynchronize(answer welcome) (err error) {
 	if !c.stuck {
 		c.logger.Info("channel is running", "partner", answer.QMgr)
 	}
-	if count := c.manager.streams.inDoubt(c.name); count > 0 {
+	if count := c.manager.sequences.inDoubt(c.name); count > 0 {
 		c.logger.Warn("messages are in doubt with an earlier partner: settle them with RESOLVE CHANNEL", "messages", count)
 	}
 	return nil
@@ -163,12 +167,12 @@ func (conn *frameConn) checkIdentity(name, qmid string) error {
 // handshake answers the sender's hello with the checkpoint, and waits for its begin frame.
 func (r *receiver) handshake(greeting hello) (err error) {
 	m := r.manager
-	if r.checkpoint, _, err = m.streams.received.Get(r.id.key()); err != nil {
+	if r.checkpoint, _, err = m.sequences.received.Get(r.id.key()); err != nil {
 		return err
 	}
 	// The sender will act on the checkpoint. Only a commit proves that no other instance has moved it since.
 	if m.config.Replicated {
-		err = m.streams.received.Save(r.id.key(), r.checkpoint)
+		err = m.sequences.received.Save(r.id.key(), r.checkpoint)
 	}
 	if err := cmp.Or(err, context.Cause(r.ctx)); err != nil {
 		return err

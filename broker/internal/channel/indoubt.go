@@ -14,20 +14,21 @@ import (
 	"github.com/ferrymq/ferry/internal/transport/wire"
 )
 
-// streamID names one sequence of batches. Partner is the QMID of the other end.
-type streamID struct {
+// sequenceID names the sequence of batches that one channel carries from one transmission queue to one queue manager.
+// Partner is the QMID of the other end.
+type sequenceID struct {
 	Channel string `json:"channel"`
 	XmitQ   string `json:"xmitq"`
 	Partner string `json:"partner"`
 }
 
-func (id streamID) key() string { return id.Channel + " " + id.XmitQ + " " + id.Partner }
+func (id sequenceID) key() string { return id.Channel + " " + id.XmitQ + " " + id.Partner }
 
 // batchRecord is what the sender stores, under the batch's id, before it sends a batch.
 type batchRecord struct {
-	Stream streamID `json:"stream"`
-	After  uint64   `json:"after"` // The sequence number before its first message.
-	Count  int      `json:"count"`
+	SequenceID sequenceID `json:"stream"`
+	After      uint64     `json:"after"` // The sequence number before its first message.
+	Count      int        `json:"count"`
 	// Keys has each message's key as a varint, or zero if it is not persistent. It is empty once RESOLVE has settled the batch.
 	Keys []byte `json:"keys,omitempty"`
 }
@@ -48,10 +49,11 @@ type heldMessage struct {
 
 func (b *batch) checkpoint(count int) checkpoint { return checkpoint{b.id, b.After + uint64(count)} }
 
-// stream is the sending end of a sequence of batches. It has one owner at a time: a connection, or RESOLVE CHANNEL.
-type stream struct {
-	id    streamID
-	store *streamStore
+// sequenceState is what the sender knows of a sequence of batches: the last confirmed checkpoint, and the batches in doubt.
+// It has one owner at a time: a connection, or RESOLVE CHANNEL.
+type sequenceState struct {
+	id    sequenceID
+	store *sequenceStore
 	owned bool // It is guarded by store.mu.
 
 	mu          sync.Mutex // A connection sends on one goroutine and confirms on another.
@@ -60,7 +62,7 @@ type stream struct {
 }
 
 // tip returns the checkpoint that the next batch follows.
-func (s *stream) tip() checkpoint {
+func (s *sequenceState) tip() checkpoint {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, b := range slices.Backward(s.unconfirmed) {
@@ -71,7 +73,7 @@ func (s *stream) tip() checkpoint {
 	return s.confirmed
 }
 
-func (s *stream) messagesInDoubt() int {
+func (s *sequenceState) messagesInDoubt() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	count := 0
@@ -82,10 +84,10 @@ func (s *stream) messagesInDoubt() int {
 }
 
 // begin takes over the holds as a new batch. The batch is on disk on return, unless it is fast and has no persistent message.
-func (s *stream) begin(holds []queue.Hold, fast bool) (batchHeader, error) {
+func (s *sequenceState) begin(holds []queue.Hold, fast bool) (batchHeader, error) {
 	follows := s.tip()
 	b := &batch{
-		batchRecord: batchRecord{Stream: s.id, After: follows.Sequence, Count: len(holds)},
+		batchRecord: batchRecord{SequenceID: s.id, After: follows.Sequence, Count: len(holds)},
 		id:          rand.Text(),
 		recorded:    !fast || slices.ContainsFunc(holds, queue.Hold.Persistent),
 		holds:       make([]heldMessage, len(holds)),
@@ -111,7 +113,7 @@ func (s *stream) begin(holds []queue.Hold, fast bool) (batchHeader, error) {
 }
 
 // reclaim holds a recorded batch's messages again after a restart.
-func (s *stream) reclaim(id string, record batchRecord) {
+func (s *sequenceState) reclaim(id string, record batchRecord) {
 	b := &batch{batchRecord: record, id: id, recorded: true}
 	keys := wire.NewReader(record.Keys)
 	for position := 0; keys.More(); position++ {
@@ -125,7 +127,7 @@ func (s *stream) reclaim(id string, record batchRecord) {
 
 // confirm applies an ack, and reports whether its batch is complete. It does not wait for the messages' removal to be
 // synced: if a crash loses that, the next handshake repeats it.
-func (s *stream) confirm(ack batchAck) (complete bool, err error) {
+func (s *sequenceState) confirm(ack batchAck) (complete bool, err error) {
 	s.mu.Lock()
 	if len(s.unconfirmed) == 0 || s.unconfirmed[0].id != ack.batch || ack.count > s.unconfirmed[0].Count || ack.count < s.unconfirmed[0].committed {
 		s.mu.Unlock()
@@ -178,7 +180,7 @@ func (e *gapError) Error() string {
 
 // settleAt settles every batch in doubt by the receiver's checkpoint. One that fits no batch is a gapError, unless acceptGap
 // is set.
-func (s *stream) settleAt(theirs checkpoint, acceptGap bool) error {
+func (s *sequenceState) settleAt(theirs checkpoint, acceptGap bool) error {
 	last := slices.IndexFunc(s.unconfirmed, func(b *batch) bool {
 		return b.id == theirs.Batch && b.After < theirs.Sequence && theirs.Sequence <= b.After+uint64(b.Count)
 	})
@@ -199,7 +201,7 @@ func (s *stream) settleAt(theirs checkpoint, acceptGap bool) error {
 }
 
 // settleByAcks settles every batch in flight, once the receiver has said that its acks are final.
-func (s *stream) settleByAcks() error {
+func (s *sequenceState) settleByAcks() error {
 	if len(s.unconfirmed) > 0 && s.unconfirmed[0].recorded && s.unconfirmed[0].committed > 0 {
 		return s.settle(s.unconfirmed[0].checkpoint(s.unconfirmed[0].committed))
 	}
@@ -207,7 +209,7 @@ func (s *stream) settleByAcks() error {
 }
 
 // settle removes the messages that the receiver has, and returns the others to the transmission queue.
-func (s *stream) settle(at checkpoint) error {
+func (s *sequenceState) settle(at checkpoint) error {
 	if len(s.unconfirmed) == 0 && at == s.confirmed {
 		return nil
 	}
@@ -248,7 +250,7 @@ func commitThenRelease(unit *qmgr.Unit, unsent []queue.Hold) error {
 }
 
 // abandonUnrecorded drops the fast, non-persistent batches of a broken connection: they may be lost, never doubled.
-func (s *stream) abandonUnrecorded() (dropped int, err error) {
+func (s *sequenceState) abandonUnrecorded() (dropped int, err error) {
 	unit := s.store.qm.BeginFor("channel " + s.id.Channel)
 	s.mu.Lock()
 	s.unconfirmed = slices.DeleteFunc(s.unconfirmed, func(b *batch) bool {
@@ -264,7 +266,7 @@ func (s *stream) abandonUnrecorded() (dropped int, err error) {
 
 // resolve applies RESOLVE CHANNEL to the messages in doubt. The batches stay recorded, without their messages, so that the
 // partner's checkpoint still fits one if it comes back.
-func (s *stream) resolve(delivered bool) error {
+func (s *sequenceState) resolve(delivered bool) error {
 	unit := s.store.qm.BeginFor("channel " + s.id.Channel)
 	var unsent []queue.Hold
 	s.mu.Lock()

@@ -83,9 +83,9 @@ type Manager struct {
 	dialer    dialer
 	lookups   nameLookup
 	receivers receiverSet
-	stuck     *lru.Cache[streamID, string] // For each stream that keeps failing on one message, the error that was logged.
+	stuck     *lru.Cache[sequenceID, string] // For each sequence that keeps failing on one message, the error that was logged.
 	waiting   *waiting.Set
-	streams   *streamStore
+	sequences *sequenceStore
 	controls  controlTable
 	partners  table.Table[Partner] // Each cluster sender's last, to settle batches in doubt after that member's removal.
 
@@ -106,7 +106,7 @@ func Open(config Config) (*Manager, error) {
 		grace: 5 * time.Second, quiesce: 5 * time.Second,
 		dialer:      dialer{config.Mux, config.Auth},
 		lookups:     nameLookup{qm: config.QMgr},
-		receivers:   receiverSet{byStream: make(map[streamID]*receiver)},
+		receivers:   receiverSet{bySequence: make(map[sequenceID]*receiver)},
 		controls:    controlTable{table: table.Open[controlState](config.QMgr.Tables(), table.ChannelRequests)},
 		partners:    table.Open[Partner](config.QMgr.Tables(), table.ChannelPartners),
 		tasks:       background.Start(),
@@ -114,7 +114,7 @@ func Open(config Config) (*Manager, error) {
 		senders:     make(map[string]*sender),
 		requesters:  make(map[string]*requester),
 	}
-	m.stuck, _ = lru.New[streamID, string](1024) // It fails only on a size below one.
+	m.stuck, _ = lru.New[sequenceID, string](1024) // It fails only on a size below one.
 	control, err := m.controls.table.All()
 	if err != nil {
 		return nil, err
@@ -122,7 +122,7 @@ func Open(config Config) (*Manager, error) {
 	for name := range control {
 		m.forgetIfGone(name)
 	}
-	if m.streams, err = openStreamStore(m.qm); err != nil {
+	if m.sequences, err = openSequenceStore(m.qm); err != nil {
 		return nil, err
 	}
 	if m.waiting, err = waiting.Open(waiting.Config{QMgr: m.qm, Logger: m.logger, Name: "channels", Table: table.WaitingOfChannels}); err != nil {

@@ -44,7 +44,7 @@ func (m *Manager) plan(name string) plan {
 		p.def = p.partner.Sender
 		return p
 	}
-	if last, found := m.LastPartner(name); found && m.streams.inDoubt(name) > 0 {
+	if last, found := m.LastPartner(name); found && m.sequences.inDoubt(name) > 0 {
 		p.partner, p.def = last, last.Sender
 	} else if !defined {
 		p.def = object.NewChannel(object.ClusterSender, name)

@@ -39,7 +39,7 @@ const (
 	maxHops = 32
 )
 
-// checkpoint identifies the last message that a receiver committed. The zero value is the start of a stream.
+// checkpoint identifies the last message that a receiver committed. The zero value is the start of a sequence.
 type checkpoint struct {
 	Batch    string `json:"batch,omitempty"`
 	Sequence uint64 `json:"sequence,omitempty"`

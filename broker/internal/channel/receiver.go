@@ -19,7 +19,7 @@ import (
 // receiver is one connection of a receiving channel. It puts messages on one goroutine, and sends acks on another.
 type receiver struct {
 	deliverer
-	id          streamID
+	id          sequenceID
 	partner     string
 	compression compression
 	packer      *packer
@@ -36,7 +36,7 @@ type receiver struct {
 	probes     wake.Signal  // Asks for a heartbeat at once.
 	unfinished atomic.Int32 // Counts the pending commits.
 	lastWaits  atomic.Bool  // The last message went to a waiting queue.
-	// stuckOn is the error of the message that ended the stream's last connection. The first commit clears it.
+	// stuckOn is the error of the message that ended the sequence's last connection. The first commit clears it.
 	stuckOn string
 }
 
@@ -54,7 +54,7 @@ func newReceiver(m *Manager, def object.Definition, greeting hello, conn *frameC
 			manager: m, def: def, params: m.parametersOf(def).negotiate(greeting.Params),
 			logger: m.logger.With("channel", def.Name(), "partner", greeting.QMgr),
 		},
-		id:          streamID{def.Name(), greeting.XmitQ, greeting.QMID},
+		id:          sequenceID{def.Name(), greeting.XmitQ, greeting.QMID},
 		partner:     greeting.QMgr,
 		compression: greeting.Offer.negotiate(offerOf(def)),
 		probes:      wake.NewSignal(),
@@ -230,7 +230,7 @@ func (r *receiver) submit(unit *qmgr.Unit, header batchHeader, count int) error 
 	at := r.checkpoint
 	if header.recorded {
 		at = checkpoint{header.id, header.follows.Sequence + uint64(count)}
-		r.manager.streams.received.Set(unit.Entry(), r.id.key(), at)
+		r.manager.sequences.received.Set(unit.Entry(), r.id.key(), at)
 	}
 	c := pendingCommit{batchAck{header.id, count}, count == header.count, r.lastNumber(at), make(chan error, 1)}
 	follows := r.unfinished.Add(1) > 1

@@ -52,7 +52,7 @@ func (r *rerouter) notePlan(p *plan) {
 	}
 	// A stopped channel never connects, so its partner is also recorded here: it must know which member its messages wait for.
 	manager, name := r.sender.manager, r.sender.name
-	if p.clustered() && p.unknown == nil && manager.hasBacklog(name) && manager.streams.inDoubt(name) == 0 {
+	if p.clustered() && p.unknown == nil && manager.hasBacklog(name) && manager.sequences.inDoubt(name) == 0 {
 		if err := manager.rememberPartner(name, p.partner); err != nil {
 			r.sender.logger.Debug("cannot record the partner", "error", err)
 		}
@@ -110,7 +110,7 @@ func (r *rerouter) prepare(ctx context.Context, p *plan) (err error) {
 		now = partnerGone
 	case unknown && time.Since(r.unknownSince) > manager.grace && r.hasLeftCluster():
 		now = clusterLeft
-	case unknown || manager.streams.inDoubt(r.sender.name) == 0:
+	case unknown || manager.sequences.inDoubt(r.sender.name) == 0:
 		now = everything
 	}
 	for to := range r.stuck {
@@ -167,7 +167,7 @@ func (r *rerouter) move(ctx context.Context, unit *qmgr.Unit, m *message.Message
 		return true
 	}
 	request := r.request(newAddress(m))
-	request.Move.Handed = m.Moves > 0
+	request.Move.InTransit = m.Moves > 0
 	err := unit.Forward(ctx, request, m)
 	if r.scope == partnerGone && route.IsUnknownName(err) {
 		cause := reason.Errorf(reason.Of(err), "%s is no longer in the cluster, and no other member can take the message", m.Transmission.QMgr)

@@ -108,7 +108,7 @@ func (rs *responder) answerSender(greeting hello, conn *frameConn) error {
 	return nil
 }
 
-// admit makes a receiver for the caller. Any older receiver of the same stream has ended, with all its commits, on return.
+// admit makes a receiver for the caller. Any older receiver of the same sequence has ended, with all its commits, on return.
 func (m *Manager) admit(greeting hello, conn *frameConn) (*receiver, error) {
 	def, err := m.calledChannel(greeting)
 	if err != nil {
@@ -180,18 +180,18 @@ func (m *Manager) barredBySuspension(def object.Definition) bool {
 	return len(clusters) > 0 && !slices.ContainsFunc(clusters, func(cluster string) bool { return !m.clusters.InboundStopped(cluster) })
 }
 
-// receiverSet lists the receivers that are connected. A stream has at most one.
+// receiverSet lists the receivers that are connected. A sequence has at most one.
 type receiverSet struct {
-	mu       sync.RWMutex
-	byStream map[streamID]*receiver
+	mu         sync.RWMutex
+	bySequence map[sequenceID]*receiver
 }
 
-// replace lists r, after ending any older receiver of its stream and waiting for that one's commits.
+// replace lists r, after ending any older receiver of its sequence and waiting for that one's commits.
 func (set *receiverSet) replace(r *receiver) {
 	for {
 		set.mu.Lock()
-		older := set.byStream[r.id]
-		set.byStream[r.id] = cmp.Or(older, r)
+		older := set.bySequence[r.id]
+		set.bySequence[r.id] = cmp.Or(older, r)
 		set.mu.Unlock()
 		if older == nil {
 			return
@@ -203,7 +203,7 @@ func (set *receiverSet) replace(r *receiver) {
 
 func (set *receiverSet) remove(r *receiver) {
 	set.mu.Lock()
-	delete(set.byStream, r.id)
+	delete(set.bySequence, r.id)
 	set.mu.Unlock()
 	close(r.done)
 }
@@ -211,7 +211,7 @@ func (set *receiverSet) remove(r *receiver) {
 func (set *receiverSet) all() []*receiver {
 	set.mu.RLock()
 	defer set.mu.RUnlock()
-	return slices.Collect(maps.Values(set.byStream))
+	return slices.Collect(maps.Values(set.bySequence))
 }
 
 func (set *receiverSet) of(channel string) []*receiver {

@@ -129,7 +129,7 @@ func (s *sender) setHealth(health route.Health) (changed bool) {
 // mayIdle reports whether the sender may wait for a message before it connects. One that has failed keeps trying instead, so
 // that routing learns of the recovery.
 func (s *sender) mayIdle(p *plan, control controlState) bool {
-	if s.manager.streams.inDoubt(s.name) > 0 && !s.settled {
+	if s.manager.sequences.inDoubt(s.name) > 0 && !s.settled {
 		return false
 	}
 	return (s.idle || !p.eager && !control.Started) && s.failure == nil || p.unknown != nil && !p.eager && s.isDrained(p.xmitq)
@@ -184,7 +184,7 @@ func (s *sender) connect(a *attempt, p *plan, call *requesterCall) {
 		s.retries = retrySchedule{}
 	}
 	s.idle = errors.Is(err, errIdle)
-	s.settled = c.stream != nil && c.stream.messagesInDoubt() == 0
+	s.settled = c.sequenceState != nil && c.sequenceState.messagesInDoubt() == 0
 	s.stuck = c.established() && !c.worked() && !isNetworkError(err)
 	if s.idle || a.sending.Err() != nil {
 		s.failure, s.stuck = nil, false

@@ -125,7 +125,7 @@ func (c *senderConnection) batchInterval() time.Duration {
 }
 
 func (c *senderConnection) sendBatch(taken []qmgr.Delivery) error {
-	header, err := c.stream.begin(qmgr.HoldsOf(taken), c.params.Fast)
+	header, err := c.sequenceState.begin(qmgr.HoldsOf(taken), c.params.Fast)
 	if err != nil {
 		return err
 	}

@@ -24,7 +24,7 @@ type senderConnection struct {
 	input         *qmgr.Input
 	conn          *frameConn
 	params        parameters
-	stream        *stream
+	sequenceState *sequenceState
 	numbering     numbering
 	packer        *packer
 
@@ -51,8 +51,8 @@ func (c *senderConnection) run(a *attempt) error {
 	}
 	defer c.input.Close()
 	defer func() {
-		if c.stream != nil {
-			c.manager.streams.release(c.stream)
+		if c.sequenceState != nil {
+			c.manager.sequences.release(c.sequenceState)
 		}
 	}()
 	if err := c.handshake(a.sending); err != nil {
@@ -90,7 +90,7 @@ func (c *senderConnection) openXmitQ() (err error) {
 }
 
 func (c *senderConnection) lastNumber() uint64 {
-	return c.numbering.of(c.stream.confirmed.Sequence, c.params.SequenceWrap)
+	return c.numbering.of(c.sequenceState.confirmed.Sequence, c.params.SequenceWrap)
 }
 
 // transfer sends batches on this goroutine and reads acks on another, until either ends.
@@ -144,7 +144,7 @@ func (c *senderConnection) readAcks() error {
 		if err != nil {
 			return fmt.Errorf("protocol error: an ack: %w", err)
 		}
-		complete, err := c.stream.confirm(ack)
+		complete, err := c.sequenceState.confirm(ack)
 		if err != nil {
 			return err
 		}
@@ -161,9 +161,9 @@ func (c *senderConnection) readAcks() error {
 // settleAtEnd settles the batches in flight if the receiver's acks are final. Otherwise the recorded ones stay in doubt.
 func (c *senderConnection) settleAtEnd(ending error) error {
 	if last, ok := errors.AsType[remoteCloseError](ending); ok && last.Final {
-		return c.stream.settleByAcks()
+		return c.sequenceState.settleByAcks()
 	}
-	dropped, err := c.stream.abandonUnrecorded()
+	dropped, err := c.sequenceState.abandonUnrecorded()
 	if dropped > 0 {
 		c.logger.Warn("non-persistent messages in flight may be lost; NPMSPEED(NORMAL) prevents that", "messages", dropped)
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// numbering gives messages the sequence numbers that operators see. They are only labels: checkpoints count from a stream's
+// numbering gives messages the sequence numbers that operators see. They are only labels: checkpoints count from a sequence's
 // first message, and neither wrap nor are reset, so no sequence number can make a message look delivered.
 type numbering struct {
 	At   uint64 `json:"at,omitempty"`   // The checkpoint's count at the last RESET.
@@ -72,11 +72,11 @@ func (t *controlTable) finishReset(name string, done pendingReset) error {
 // canAcceptGap reports whether adopting the receiver's checkpoint cannot repeat a message: none is in doubt, and none is
 // queued that a receiver which is ahead could have already.
 func (c *senderConnection) canAcceptGap(theirs checkpoint) bool {
-	return c.stream.messagesInDoubt() == 0 && (theirs.Sequence < c.stream.confirmed.Sequence || c.isDrained(c.plan.xmitq))
+	return c.sequenceState.messagesInDoubt() == 0 && (theirs.Sequence < c.sequenceState.confirmed.Sequence || c.isDrained(c.plan.xmitq))
 }
 
-// renumber returns a settled stream's numbering. If next is positive, it first stores that as the next message's number.
-func (s *stream) renumber(next int) (numbering, error) {
+// renumber returns a settled sequence's numbering. If next is positive, it first stores that as the next message's number.
+func (s *sequenceState) renumber(next int) (numbering, error) {
 	if next <= 0 {
 		kept, _, err := s.store.numberings.Get(s.id.key())
 		return kept, err

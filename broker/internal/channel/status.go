@@ -122,7 +122,7 @@ func (m *Manager) Statuses() []Status {
 	var all []Status
 	for _, s := range m.allSenders() {
 		status := s.status.read()
-		status.InDoubt = m.streams.inDoubt(s.name)
+		status.InDoubt = m.sequences.inDoubt(s.name)
 		if status.Type == "" || status.State == Inactive && status.Started.IsZero() && status.InDoubt == 0 && status.LastError == "" {
 			continue
 		}

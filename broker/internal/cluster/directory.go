@@ -124,7 +124,7 @@ func (d *directory) lookUp(ctx context.Context, name string, cache *candidateCac
 		answer, err := ms.repository.Lookup(ctx, name)
 		if err != nil {
 			unanswered = reason.Errorf(reason.ClusterResolutionError,
-				"%s is not defined here, and cluster %s cannot be asked for it (%v): see ferry status", object.Quote(name), ms.name, err)
+				"%s is not defined here, and cannot be looked up: %v; see ferry status", object.Quote(name), err)
 		}
 		answers = append(answers, clusterAnswer{ms.name, answer})
 	}

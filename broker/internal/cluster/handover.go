@@ -93,7 +93,7 @@ func (m *Manager) dueMoves() (moves map[string]route.Move, poll bool) {
 			if draining {
 				moves[name] = route.Move{FromDraining: true}
 			} else if !served[name] && pastStart && !moves[name].FromDraining {
-				moves[name] = route.Move{FromUnserved: true}
+				moves[name] = route.Move{FromNoConsumer: true}
 			}
 		}
 	}

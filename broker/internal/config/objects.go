@@ -58,7 +58,7 @@ func (r *reader) readChannel(block *hclsyntax.Block) {
 		r.failf(startAt, "only a channel of type SDR takes start; a %s needs no starting", kind)
 	default:
 		def := object.NewChannel(kind, block.Labels[0])
-		r.warn(at, def.Inert())
+		r.warn(at, def.NoEffectWarning())
 		r.addObject(Object{Definition: def, Start: start && kind == object.Sender && !def.IsTemplate(), At: at}, rest, own)
 	}
 }
@@ -132,7 +132,7 @@ func connName(texts []string) []string {
 
 // failUnknown reports an unknown attribute, with the types that have it or with a similar name.
 func (r *reader) failUnknown(at Place, def object.Definition, name string, own map[string]setter) {
-	if owners := def.Owners(name); owners != nil {
+	if owners := def.TypesWithAttribute(name); owners != nil {
 		r.failf(at, "%s is an attribute of %s, not of %s: remove it, or change the type", name, object.OneOf(owners), def.Form())
 		return
 	}

@@ -71,7 +71,7 @@ var ErrBacklogged = errors.New("the channel to the other instance is behind")
 
 func (mv *Mover) moveBatch(ctx context.Context, holds []queue.Hold) (moved int, more bool, err error) {
 	part := "the drain"
-	if mv.request.Move.FromUnserved {
+	if mv.request.Move.FromNoConsumer {
 		part = "a move to an instance with a consumer"
 	}
 	unit := mv.manager.BeginFor(part)
@@ -104,7 +104,7 @@ func (mv *Mover) move(ctx context.Context, unit *Unit, hold queue.Hold) (skip bo
 	if err != nil {
 		return false, err
 	}
-	if m.Moves >= MaxDrains || mv.request.Move.FromUnserved && m.Moves >= MaxMoves {
+	if m.Moves >= MaxDrains || mv.request.Move.FromNoConsumer && m.Moves >= MaxMoves {
 		return true, nil
 	}
 	request := mv.request

@@ -123,7 +123,7 @@ func TestAMessageFollowsConsumersOnlySoOften(t *testing.T) {
 	cluster := inCluster(r, "A", "B", "C")
 	r.Put("Q", qmgrtest.Text("moved-often", func(m *message.Message) { m.Moves = qmgr.MaxMoves }), qmgrtest.Text("1"), qmgrtest.Text("2"))
 	cluster.edit("A", func(c *route.Candidate) { c.Consumers = route.ConsumersAbsent })
-	h := qmgr.NewMover(r.Manager, "Q", route.Move{FromUnserved: true})
+	h := qmgr.NewMover(r.Manager, "Q", route.Move{FromNoConsumer: true})
 	if _, err := moveAll(t, h); !errors.Is(err, route.ErrNoBetter) {
 		t.Fatalf("with no consumer known anywhere: %v", err)
 	}

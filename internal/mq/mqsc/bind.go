@@ -158,7 +158,7 @@ func (b *binder) setting(p Param) error {
 		b.Warnings = append(b.Warnings, fmt.Sprintf("%s is passed over: only the queue manager sets it", p.Keyword))
 		return b.once(p.Keyword, p.At)
 	case a == nil:
-		if owners := b.forms[0].Owners(p.Keyword); owners != nil {
+		if owners := b.forms[0].TypesWithAttribute(p.Keyword); owners != nil {
 			return syntaxError(p.At, "%s is an attribute of %s, not of %s", p.Keyword, object.OneOf(owners), b.Type)
 		}
 		return b.unknown(p, append(b.attributeKeywords(), b.rule.optionKeywords()...))

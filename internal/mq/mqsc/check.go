@@ -122,8 +122,8 @@ func (c *Checker) run(cmd Command, line int) outcome {
 	switch {
 	case err != nil:
 		return outcome{errs: []error{cmd.NameAt.Wrap(err)}}
-	case known && cmd.Verb == "START" && def.Inert() != "":
-		_, why := splitVerdict(def.Inert())
+	case known && cmd.Verb == "START" && def.NoEffectWarning() != "":
+		_, why := splitVerdict(def.NoEffectWarning())
 		return outcome{errs: []error{unsupported(cmd.NameAt, "START %s is refused: %s", cmd.Type, why)}}
 	case known && cmd.Verb == "DELETE":
 		delete(c.objects, keyOf(def))
@@ -207,9 +207,9 @@ func (c *Checker) commit(cmd Command, o outcome) outcome {
 // known, so the result must have every attribute that it needs.
 func try(cmd Command, base object.Definition, complete bool) outcome {
 	o := outcome{def: base}
-	inert := base.Inert()
-	if inert != "" {
-		o.warnings = []string{inert}
+	noEffect := base.NoEffectWarning()
+	if noEffect != "" {
+		o.warnings = []string{noEffect}
 	}
 	single := cmd
 	for _, p := range cmd.Settings {
@@ -220,9 +220,9 @@ func try(cmd Command, base object.Definition, complete bool) outcome {
 			continue
 		}
 		o.def = def
-		warnings = slices.DeleteFunc(warnings, func(warning string) bool { return warning == inert })
+		warnings = slices.DeleteFunc(warnings, func(warning string) bool { return warning == noEffect })
 		o.warnings = append(o.warnings, warnings...)
-		if a, v, ok := def.Lookup(p.Keyword); ok && inert == "" && len(warnings) == 0 && v != a.Default {
+		if a, v, ok := def.Lookup(p.Keyword); ok && noEffect == "" && len(warnings) == 0 && v != a.Default {
 			o.honoured = append(o.honoured, a.Keyword)
 		}
 	}

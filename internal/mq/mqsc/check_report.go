@@ -113,7 +113,7 @@ func (f *findings) add(line int, cmd Command, o outcome) {
 	default:
 		f.verdicts.Honoured++
 	}
-	if o.def.Inert() == "" && (len(o.warnings) == 0 || cmd.Verb == "DEFINE" || o.honoured != nil) {
+	if o.def.NoEffectWarning() == "" && (len(o.warnings) == 0 || cmd.Verb == "DEFINE" || o.honoured != nil) {
 		f.honoured.add(cmd.Verb+" "+cmd.Type, "", line)
 	}
 	for _, keyword := range o.honoured {

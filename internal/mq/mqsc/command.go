@@ -102,8 +102,8 @@ func (c Command) Forms() []object.Definition {
 // Apply sets the command's attributes on def. It also returns a warning for each that is kept without effect.
 func (c Command) Apply(def object.Definition) (object.Definition, []string, error) {
 	var warnings []string
-	if inert := def.Inert(); inert != "" {
-		warnings = append(warnings, inert)
+	if noEffect := def.NoEffectWarning(); noEffect != "" {
+		warnings = append(warnings, noEffect)
 	}
 	for _, p := range c.Settings {
 		at := p.ValueAt

@@ -54,7 +54,8 @@ func (d Definition) String() string {
 	return fmt.Sprintf("%s(%s)", d.Type(), d.name)
 }
 
-// Form names the type, or for a channel its kind: QLOCAL, or CHLTYPE(SDR). Definitions of one form have the same attributes.
+// Form returns the label of the type, or for a channel of its channel type: QLOCAL, or CHLTYPE(SDR). Definitions with the
+// same label have the same attributes.
 func (d Definition) Form() string { return d.schemaOrNone().label() }
 
 func (d Definition) Equal(other Definition) bool {
@@ -127,29 +128,32 @@ func (d Definition) with(slot int, v Value) Definition {
 	return d
 }
 
-// Owners lists the forms of queue, or of channel if d is one, that have the named attribute.
-func (d Definition) Owners(name string) []string {
-	var owners []string
+// TypesWithAttribute returns the labels of the types that have the named attribute, among those that share d's attribute
+// table: the queue types for a queue, or the channel types for a channel.
+func (d Definition) TypesWithAttribute(name string) []string {
+	var types []string
 	for _, s := range schemas {
-		if _, ok := s.slots[strings.ToUpper(name)]; ok && &s.table[0] == &d.schema.table[0] {
-			owners = append(owners, s.label())
+		if _, has := s.slots[strings.ToUpper(name)]; has && s.sharesTable(d.schema) {
+			types = append(types, s.label())
 		}
 	}
-	return owners
+	return types
 }
 
+func (s *schema) sharesTable(other *schema) bool { return &s.table[0] == &other.table[0] }
+
 func (d Definition) unknownAttribute(name string) error {
-	if owners := d.Owners(name); owners != nil {
-		return reason.Errorf(reason.ParameterSyntaxError, "%s is an attribute of %s, not of %s", name, OneOf(owners), d.Form())
+	if types := d.TypesWithAttribute(name); types != nil {
+		return reason.Errorf(reason.ParameterSyntaxError, "%s is an attribute of %s, not of %s", name, OneOf(types), d.Form())
 	}
 	return reason.Errorf(reason.ParameterSyntaxError, "%s has no attribute %s%s", d.Form(), Quote(name), Hint(name, d.schema.spellings(name)))
 }
 
 // Warning returns the warning that the named attribute is kept without effect. It is empty if the attribute is honoured
-// or has its default, or if Inert covers the whole object.
+// or has its default, or if NoEffectWarning covers the whole object.
 func (d Definition) Warning(name string) string {
 	a, v, ok := d.Lookup(name)
-	if !ok || v == a.Default || d.schema.inert != "" {
+	if !ok || v == a.Default || d.schema.whyNoEffect != "" {
 		return ""
 	}
 	if support, why := a.SupportFor(v); support == Kept {
@@ -158,9 +162,9 @@ func (d Definition) Warning(name string) string {
 	return ""
 }
 
-// Inert returns the warning that the whole object is kept without effect. It is empty for an object that works.
-func (d Definition) Inert() string {
-	if why := d.schemaOrNone().inert; why != "" {
+// NoEffectWarning returns the warning that the whole object is kept without effect. It is empty for an object that works.
+func (d Definition) NoEffectWarning() string {
+	if why := d.schemaOrNone().whyNoEffect; why != "" {
 		return fmt.Sprintf("a channel of %s is kept but has no effect: %s", d.Form(), why)
 	}
 	if why := d.whyUnused(); why != "" {

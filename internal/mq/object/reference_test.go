@@ -70,8 +70,8 @@ func writeSection(page *strings.Builder, title string, table []Attribute) {
 		page.WriteString("| Type | Default object | Support |\n|---|---|---|\n")
 		for _, s := range members {
 			support := "honoured"
-			if s.inert != "" {
-				support = "kept, with all its attributes that are not refused: " + s.inert
+			if s.whyNoEffect != "" {
+				support = "kept, with all its attributes that are not refused: " + s.whyNoEffect
 			}
 			fmt.Fprintf(page, "| %s | %s | %s |\n", shortLabel(s), s.template, support)
 		}

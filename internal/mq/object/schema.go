@@ -35,12 +35,12 @@ const (
 
 // schema is the attributes of one type of object, or of one kind of channel.
 type schema struct {
-	typ      Type
-	kind     ChannelKind
-	form     form
-	template string      // the SYSTEM object from which DEFINE takes omitted attributes
-	table    []Attribute // the rows with no forms, or with this form, apply
-	inert    string      // if not empty, why such an object does nothing
+	typ         Type
+	kind        ChannelKind
+	form        form
+	template    string      // the SYSTEM object from which DEFINE takes omitted attributes
+	table       []Attribute // the rows with no forms, or with this form, apply
+	whyNoEffect string      // if not empty, why such an object does nothing
 
 	attributes []*Attribute
 	defaults   []Value
@@ -59,9 +59,9 @@ var schemas = compile([]*schema{
 	{typ: Channel, kind: ClusterReceiver, form: clusterReceiver, table: channelTable, template: "SYSTEM.DEF.CLUSRCVR"},
 	{typ: Channel, kind: Server, form: server, table: channelTable, template: "SYSTEM.DEF.SERVER"},
 	{typ: Channel, kind: Requester, form: requester, table: channelTable, template: "SYSTEM.DEF.REQUESTER"},
-	{typ: Channel, kind: ServerConn, form: serverConn, table: channelTable, template: "SYSTEM.DEF.SVRCONN", inert: noClients + securityOnly("http_channel")},
-	{typ: ClientChannel, kind: ClientConn, form: clientConn, table: channelTable, template: "SYSTEM.DEF.CLNTCONN", inert: noClients},
-	{typ: Channel, kind: AMQP, form: amqpChannel, table: channelTable, template: "SYSTEM.DEF.AMQP", inert: noAMQPChannel + securityOnly("amqp_channel")},
+	{typ: Channel, kind: ServerConn, form: serverConn, table: channelTable, template: "SYSTEM.DEF.SVRCONN", whyNoEffect: noClients + securityOnly("http_channel")},
+	{typ: ClientChannel, kind: ClientConn, form: clientConn, table: channelTable, template: "SYSTEM.DEF.CLNTCONN", whyNoEffect: noClients},
+	{typ: Channel, kind: AMQP, form: amqpChannel, table: channelTable, template: "SYSTEM.DEF.AMQP", whyNoEffect: noAMQPChannel + securityOnly("amqp_channel")},
 	{typ: Process, form: process, table: processTable, template: "SYSTEM.DEFAULT.PROCESS"},
 	{typ: Namelist, form: namelist, table: namelistTable, template: "SYSTEM.DEFAULT.NAMELIST"},
 	{typ: Listener, form: listener, table: listenerTable, template: "SYSTEM.DEFAULT.LISTENER.TCP"},

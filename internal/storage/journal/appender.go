@@ -30,7 +30,7 @@ func (a *appender) append(h frameHeader, ops []byte, group []submission) (frame,
 	if h.kind != recordsFrame {
 		h.index, h.term = a.index+1, a.term
 	}
-	w := frameWriter{file: a.file, segment: a.segment, start: a.offset, at: a.offset, sum: a.segment.seed(a.offset)}
+	w := frameWriter{file: a.file, segment: a.segment, start: a.offset, at: a.offset, sum: a.segment.checksumSeed(a.offset)}
 	size := h.size() + frameHeaderSize
 	keep := h.bodiesSize > 0 && size <= maxBuffer
 	if keep {
@@ -112,13 +112,13 @@ func (w *frameWriter) write(p []byte) {
 func (w *frameWriter) writeBodies(e *Entry) {
 	first := 0
 	for _, end := range e.bodyEnds {
-		sum := w.segment.seed(w.at + int64(len(w.buf)))
+		sum := w.segment.checksumSeed(w.at + int64(len(w.buf)))
 		for _, piece := range e.pieces[first:end] {
 			sum = checksum(sum, piece)
 			w.write(piece)
 		}
 		var trailer [checksumSize]byte
-		le.PutUint32(trailer[:], sum)
+		littleEndian.PutUint32(trailer[:], sum)
 		w.write(trailer[:])
 		first = end
 	}

@@ -43,7 +43,7 @@ func (q *fifo) AfterApply() {}
 func (q *fifo) Checkpoint(w io.Writer) error {
 	record := make([]byte, len(benchData))
 	for _, ref := range q.refs {
-		le.PutUint32(record, uint32(ref))
+		littleEndian.PutUint32(record, uint32(ref))
 		if _, err := w.Write(record); err != nil {
 			return err
 		}
@@ -53,7 +53,7 @@ func (q *fifo) Checkpoint(w io.Writer) error {
 
 func (q *fifo) Restore(r *bufio.Reader) error {
 	return eachRecord(r, len(benchData), func(record []byte) error {
-		return q.Apply(Op{Body: BodyRef(le.Uint32(record))})
+		return q.Apply(Op{Body: BodyRef(littleEndian.Uint32(record))})
 	})
 }
 

@@ -33,9 +33,9 @@ func writeCheckpoint(dir *directory, at position, firstNeeded uint32, t *bodyTab
 	w := newChunkWriter(file)
 
 	w.begin(positionSection)
-	b := le.AppendUint32(at.segment.encode(), uint32(at.offset))
-	b = le.AppendUint32(b, dir.last.Load())
-	w.add(le.AppendUint64(le.AppendUint64(b, at.index), at.term))
+	b := littleEndian.AppendUint32(at.segment.encode(), uint32(at.offset))
+	b = littleEndian.AppendUint32(b, dir.last.Load())
+	w.add(littleEndian.AppendUint64(littleEndian.AppendUint64(b, at.index), at.term))
 
 	w.begin(filesSection)
 	files := t.listFiles()
@@ -50,8 +50,8 @@ func writeCheckpoint(dir *directory, at position, firstNeeded uint32, t *bodyTab
 
 	w.begin(bodiesSection)
 	for body := range t.each {
-		b = le.AppendUint32(le.AppendUint32(b[:0], uint32(body.ref)), body.file)
-		w.add(le.AppendUint32(le.AppendUint32(b, body.offset), body.size))
+		b = littleEndian.AppendUint32(littleEndian.AppendUint32(b[:0], uint32(body.ref)), body.file)
+		w.add(littleEndian.AppendUint32(littleEndian.AppendUint32(b, body.offset), body.size))
 	}
 
 	if err := writeParts(w, p); err != nil {
@@ -139,8 +139,8 @@ func (r *restorer) section(s section, in *bufio.Reader) error {
 func (r *restorer) position(b []byte) error {
 	segment, err := decodeFileHeader(b[:fileHeaderSize])
 	b = b[fileHeaderSize:]
-	r.at = position{segment: segment, offset: int64(le.Uint32(b)), index: le.Uint64(b[8:]), term: le.Uint64(b[16:])}
-	r.dir.last.Store(max(r.dir.last.Load(), le.Uint32(b[4:])))
+	r.at = position{segment: segment, offset: int64(littleEndian.Uint32(b)), index: littleEndian.Uint64(b[8:]), term: littleEndian.Uint64(b[16:])}
+	r.dir.last.Store(max(r.dir.last.Load(), littleEndian.Uint32(b[4:])))
 	return err
 }
 
@@ -153,7 +153,7 @@ func (r *restorer) file(b []byte) error {
 }
 
 func (r *restorer) body(b []byte) error {
-	p := placedBody{BodyRef(le.Uint32(b)), extent{le.Uint32(b[4:]), le.Uint32(b[8:]), le.Uint32(b[12:])}}
+	p := placedBody{BodyRef(littleEndian.Uint32(b)), extent{littleEndian.Uint32(b[4:]), littleEndian.Uint32(b[8:]), littleEndian.Uint32(b[12:])}}
 	if err := r.table.restore(p); err != nil {
 		return err
 	}

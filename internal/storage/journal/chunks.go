@@ -71,10 +71,10 @@ func (w *chunkWriter) end() error {
 }
 
 func (w *chunkWriter) flush() {
-	le.PutUint32(w.buf, uint32(w.section))
-	le.PutUint32(w.buf[4:], uint32(len(w.buf)-chunkHeaderSize))
+	littleEndian.PutUint32(w.buf, uint32(w.section))
+	littleEndian.PutUint32(w.buf[4:], uint32(len(w.buf)-chunkHeaderSize))
 	w.sum = checksum(w.sum, w.buf)
-	w.emit(le.AppendUint32(w.buf, w.sum))
+	w.emit(littleEndian.AppendUint32(w.buf, w.sum))
 	w.buf = w.buf[:chunkHeaderSize]
 }
 
@@ -139,7 +139,7 @@ func (r *chunkReader) load() error {
 	if err := readAt(r.file, r.buf[:chunkHeaderSize], r.start); err != nil {
 		return r.dir.wrapError(err, checkpointName, r.start)
 	}
-	size := le.Uint32(r.buf[4:])
+	size := littleEndian.Uint32(r.buf[4:])
 	if size > maxChunkData {
 		return r.dir.wrapError(errMalformed, checkpointName, r.start)
 	}
@@ -150,8 +150,8 @@ func (r *chunkReader) load() error {
 	if !endsWithChecksum(r.sum, chunk) {
 		return r.dir.damage(checkpointName, r.start, "a chunk fails its checksum")
 	}
-	r.loaded, r.unread = section(le.Uint32(chunk)), chunk[chunkHeaderSize:][:size]
-	r.sum = le.Uint32(chunk[chunkHeaderSize+size:])
+	r.loaded, r.unread = section(littleEndian.Uint32(chunk)), chunk[chunkHeaderSize:][:size]
+	r.sum = littleEndian.Uint32(chunk[chunkHeaderSize+size:])
 	r.next += int64(len(chunk))
 	return nil
 }

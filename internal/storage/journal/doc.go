@@ -29,7 +29,7 @@
 //   - API: journal, entry, parts, errors, stats
 //   - Format: format, chunks, directory, highwater
 //   - Writing: inbox, writer, appender, spares
-//   - Reading: bodytable, reader, readstart
+//   - Reading: bodytable, reader, readprefix
 //   - Opening: recovery, scanner, inspect
 //   - Freeing space: reclaimer, checkpoint, move, usage, cleanup, reserve, room
 //   - Replication and backup: replicated, record, recordlog, snapshot

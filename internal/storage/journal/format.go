@@ -20,8 +20,8 @@ const (
 )
 
 var (
-	le         = binary.LittleEndian
-	castagnoli = crc32.MakeTable(crc32.Castagnoli)
+	littleEndian = binary.LittleEndian
+	castagnoli   = crc32.MakeTable(crc32.Castagnoli)
 
 	// endMark follows the last frame, so that a clean end differs from a torn one.
 	endMark [frameHeaderSize]byte
@@ -32,20 +32,20 @@ func checksum(seed uint32, b []byte) uint32 { return crc32.Update(seed, castagno
 // endsWithChecksum reports whether b ends with the checksum of the rest of it.
 func endsWithChecksum(seed uint32, b []byte) bool {
 	n := len(b) - checksumSize
-	return checksum(seed, b[:n]) == le.Uint32(b[n:])
+	return checksum(seed, b[:n]) == littleEndian.Uint32(b[n:])
 }
 
 // preamble returns the start of every file, in this and every later version: magic, version, checksum.
 func preamble(version uint32) []byte {
-	b := le.AppendUint32([]byte(magic), version)
-	return le.AppendUint32(b, checksum(0, b))
+	b := littleEndian.AppendUint32([]byte(magic), version)
+	return littleEndian.AppendUint32(b, checksum(0, b))
 }
 
 func checkPreamble(b []byte) error {
 	if string(b[:len(magic)]) != magic || !endsWithChecksum(0, b[:preambleSize]) {
 		return errMalformed
 	}
-	if v := le.Uint32(b[len(magic):]); v > formatVersion {
+	if v := littleEndian.Uint32(b[len(magic):]); v > formatVersion {
 		return fmt.Errorf("format version %d, where this one reads %d, was %w", v, formatVersion, ErrNewer)
 	}
 	return nil
@@ -66,18 +66,18 @@ type fileHeader struct {
 	size   int64
 }
 
-// seed returns the initial checksum for the data at offset, so that the data is valid only in that place.
-func (h fileHeader) seed(offset int64) uint32 {
+// checksumSeed returns the initial checksum for the data at offset, so that the data is valid only in that place.
+func (h fileHeader) checksumSeed(offset int64) uint32 {
 	return (h.number ^ uint32(h.salt)) + uint32(offset)
 }
 
 func (h fileHeader) encode() []byte {
 	b := preamble(formatVersion)
-	b = le.AppendUint32(b, uint32(h.kind))
-	b = le.AppendUint32(b, h.number)
-	b = le.AppendUint64(b, h.salt)
-	b = le.AppendUint32(b, uint32(h.size))
-	return le.AppendUint32(b, checksum(0, b[preambleSize:]))
+	b = littleEndian.AppendUint32(b, uint32(h.kind))
+	b = littleEndian.AppendUint32(b, h.number)
+	b = littleEndian.AppendUint64(b, h.salt)
+	b = littleEndian.AppendUint32(b, uint32(h.size))
+	return littleEndian.AppendUint32(b, checksum(0, b[preambleSize:]))
 }
 
 func decodeFileHeader(b []byte) (fileHeader, error) {
@@ -92,10 +92,10 @@ func decodeFileHeader(b []byte) (fileHeader, error) {
 		return fileHeader{}, errMalformed
 	}
 	return fileHeader{
-		kind:   fileKind(le.Uint32(b)),
-		number: le.Uint32(b[4:]),
-		salt:   le.Uint64(b[8:]),
-		size:   int64(le.Uint32(b[16:])),
+		kind:   fileKind(littleEndian.Uint32(b)),
+		number: littleEndian.Uint32(b[4:]),
+		salt:   littleEndian.Uint64(b[8:]),
+		size:   int64(littleEndian.Uint32(b[16:])),
 	}, nil
 }
 
@@ -121,29 +121,29 @@ type frameHeader struct {
 func (h frameHeader) size() int64 { return frameHeaderSize + h.opsSize + h.bodiesSize }
 
 func (h frameHeader) put(b []byte, segment fileHeader, offset int64) {
-	le.PutUint64(b, segment.salt)
-	le.PutUint32(b[8:], uint32(h.kind))
-	le.PutUint32(b[12:], uint32(h.synced))
-	le.PutUint64(b[16:], h.index)
-	le.PutUint64(b[24:], h.term)
-	le.PutUint32(b[32:], uint32(h.opsSize))
-	le.PutUint32(b[36:], uint32(h.bodiesSize))
-	le.PutUint32(b[40:], h.sum)
-	le.PutUint32(b[44:], checksum(segment.seed(offset), b[:44]))
+	littleEndian.PutUint64(b, segment.salt)
+	littleEndian.PutUint32(b[8:], uint32(h.kind))
+	littleEndian.PutUint32(b[12:], uint32(h.synced))
+	littleEndian.PutUint64(b[16:], h.index)
+	littleEndian.PutUint64(b[24:], h.term)
+	littleEndian.PutUint32(b[32:], uint32(h.opsSize))
+	littleEndian.PutUint32(b[36:], uint32(h.bodiesSize))
+	littleEndian.PutUint32(b[40:], h.sum)
+	littleEndian.PutUint32(b[44:], checksum(segment.checksumSeed(offset), b[:44]))
 }
 
 func decodeFrameHeader(b []byte, segment fileHeader, offset int64) (frameHeader, bool) {
-	if le.Uint64(b) != segment.salt || !endsWithChecksum(segment.seed(offset), b[:frameHeaderSize]) {
+	if littleEndian.Uint64(b) != segment.salt || !endsWithChecksum(segment.checksumSeed(offset), b[:frameHeaderSize]) {
 		return frameHeader{}, false
 	}
 	h := frameHeader{
-		kind:       frameKind(le.Uint32(b[8:])),
-		synced:     int64(le.Uint32(b[12:])),
-		index:      le.Uint64(b[16:]),
-		term:       le.Uint64(b[24:]),
-		opsSize:    int64(le.Uint32(b[32:])),
-		bodiesSize: int64(le.Uint32(b[36:])),
-		sum:        le.Uint32(b[40:]),
+		kind:       frameKind(littleEndian.Uint32(b[8:])),
+		synced:     int64(littleEndian.Uint32(b[12:])),
+		index:      littleEndian.Uint64(b[16:]),
+		term:       littleEndian.Uint64(b[24:]),
+		opsSize:    int64(littleEndian.Uint32(b[32:])),
+		bodiesSize: int64(littleEndian.Uint32(b[36:])),
+		sum:        littleEndian.Uint32(b[40:]),
 	}
 	return h, offset+h.size()+frameHeaderSize <= segment.size
 }

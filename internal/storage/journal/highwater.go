@@ -19,8 +19,8 @@ const (
 // stale or torn, but is never ahead.
 
 func encodeHighWater(index uint64) []byte {
-	b := le.AppendUint64(preamble(formatVersion), index)
-	return le.AppendUint32(b, checksum(0, b[preambleSize:]))
+	b := littleEndian.AppendUint64(preamble(formatVersion), index)
+	return littleEndian.AppendUint32(b, checksum(0, b[preambleSize:]))
 }
 
 // readHighWater returns 0 if the file is missing or invalid.
@@ -34,7 +34,7 @@ func (d *directory) readHighWater() uint64 {
 	if readAt(file, b, 0) != nil || checkPreamble(b) != nil || !endsWithChecksum(0, b[preambleSize:]) {
 		return 0
 	}
-	return le.Uint64(b[preambleSize:])
+	return littleEndian.Uint64(b[preambleSize:])
 }
 
 // writeHighWater ignores a full disk, because the journal works without the file.

@@ -214,7 +214,7 @@ func recoverFrame(file vfs.File, segment fileHeader, offset int64) (f frame, ops
 	if readAt(file, f.ops, offset+frameHeaderSize) != nil {
 		return f, false
 	}
-	sum, at := checksum(segment.seed(offset), f.ops), offset+frameHeaderSize+h.opsSize
+	sum, at := checksum(segment.checksumSeed(offset), f.ops), offset+frameHeaderSize+h.opsSize
 	for rest := f.ops; len(rest) > 0 && ok; {
 		var entry []byte
 		for entry, rest, ok = cutSized(rest); len(entry) > 0 && ok; {
@@ -224,7 +224,7 @@ func recoverFrame(file vfs.File, segment fileHeader, offset int64) (f frame, ops
 				return f, false
 			} else if op.stored > 0 {
 				body := make([]byte, op.stored-checksumSize, op.stored)
-				sum, at = checksum(sum, le.AppendUint32(body, checksum(segment.seed(at), body))), at+int64(op.stored)
+				sum, at = checksum(sum, littleEndian.AppendUint32(body, checksum(segment.checksumSeed(at), body))), at+int64(op.stored)
 			}
 		}
 	}

@@ -36,7 +36,7 @@ func del(key uint32) change              { return change{verb: 'd', key: key} }
 func entryOf(changes ...change) *Entry {
 	e := new(Entry)
 	for _, c := range changes {
-		data := le.AppendUint32(le.AppendUint32([]byte{c.verb}, c.key), c.other)
+		data := littleEndian.AppendUint32(littleEndian.AppendUint32([]byte{c.verb}, c.key), c.other)
 		if c.verb == 's' {
 			e.AddWithBody(storeTag, data, c.body[:len(c.body)/3], c.body[len(c.body)/3:])
 		} else {
@@ -208,11 +208,11 @@ func (s storePart) Apply(op Op) error {
 	if len(op.Data) != 9 {
 		return errUnknownVerb
 	}
-	key, ref := le.Uint32(op.Data[1:]), op.Body
+	key, ref := littleEndian.Uint32(op.Data[1:]), op.Body
 	switch op.Data[0] {
 	case 's', 'd':
 	case 'l':
-		ref = s.refs[le.Uint32(op.Data[5:])]
+		ref = s.refs[littleEndian.Uint32(op.Data[5:])]
 	default:
 		return errUnknownVerb
 	}
@@ -231,9 +231,9 @@ func (s storePart) AfterApply() { s.groups++ }
 func (s storePart) Checkpoint(w io.Writer) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	b := le.AppendUint32(nil, s.ops)
+	b := littleEndian.AppendUint32(nil, s.ops)
 	for _, key := range slices.Sorted(maps.Keys(s.refs)) {
-		b = le.AppendUint32(le.AppendUint32(b, key), uint32(s.refs[key]))
+		b = littleEndian.AppendUint32(littleEndian.AppendUint32(b, key), uint32(s.refs[key]))
 	}
 	_, err := w.Write(b)
 	return err
@@ -244,11 +244,11 @@ func (s storePart) Restore(r *bufio.Reader) error {
 	if err != nil {
 		return err
 	}
-	s.ops = le.Uint32(b)
+	s.ops = littleEndian.Uint32(b)
 	for pair := range slices.Chunk(b[4:], 8) {
-		ref := BodyRef(le.Uint32(pair[4:]))
+		ref := BodyRef(littleEndian.Uint32(pair[4:]))
 		s.Retain(ref)
-		s.refs[le.Uint32(pair)] = ref
+		s.refs[littleEndian.Uint32(pair)] = ref
 	}
 	return nil
 }

@@ -78,7 +78,7 @@ func (r *reclaimer) copyBodies(t temp, files map[uint32]fileHeader, moves []relo
 			r.j.table.markDamaged(m.from.file)
 			continue
 		}
-		if _, err := out.Write(le.AppendUint32(body, checksum(side.seed(side.size), body))); err != nil {
+		if _, err := out.Write(littleEndian.AppendUint32(body, checksum(side.checksumSeed(side.size), body))); err != nil {
 			return side, err
 		}
 		moves[i].to = uint32(side.size)

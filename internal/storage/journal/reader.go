@@ -17,8 +17,8 @@ type reader struct {
 	dir   *directory
 	table *bodyTable
 	cache cache
-	// starts has an entry for each large body that ReadStart has read recently.
-	starts *lru.Cache[extent, *checkedStart]
+	// prefixes has an entry for each large body that ReadPrefix has read recently.
+	prefixes *lru.Cache[extent, *checkedPrefix]
 
 	mu         sync.Mutex
 	handles    *simplelru.LRU[uint32, *handle]
@@ -38,7 +38,7 @@ func newReader(dir *directory, t *bodyTable, cacheSize int64) *reader {
 	r := &reader{dir: dir, table: t, cache: cache{limit: cacheSize}, open: map[uint32]int{}}
 	r.fileClosed.L = &r.mu
 	r.handles, _ = simplelru.NewLRU[uint32, *handle](maxHandles, nil)
-	r.starts, _ = lru.New[extent, *checkedStart](maxCheckedStarts) // These fail only on a size below one.
+	r.prefixes, _ = lru.New[extent, *checkedPrefix](maxCheckedPrefixes) // These fail only on a size below one.
 	return r
 }
 
@@ -46,37 +46,37 @@ func (r *reader) read(ref BodyRef) ([]byte, error) {
 	if ref == 0 {
 		return nil, nil
 	}
-	e, file := r.table.locate(ref)
+	location, file := r.table.locate(ref)
 	defer file.readers.Done()
-	if body, ok := r.cache.get(e); ok {
+	if body, ok := r.cache.get(location); ok {
 		return body, nil
 	}
-	return r.load(file.fileHeader, e, make([]byte, e.size))
+	return r.load(file.fileHeader, location, make([]byte, location.size))
 }
 
 const badBody = "a message body fails its checksum"
 
 // load reads a body into buf, which has the extent's size, and verifies it.
-func (r *reader) load(file fileHeader, e extent, buf []byte) ([]byte, error) {
-	offset := int64(e.offset)
-	if err := r.readPiece(file, e, buf, offset); err != nil {
+func (r *reader) load(file fileHeader, location extent, buf []byte) ([]byte, error) {
+	offset := int64(location.offset)
+	if err := r.readPiece(file, location, buf, offset); err != nil {
 		return nil, err
 	}
-	if !endsWithChecksum(file.seed(offset), buf) {
+	if !endsWithChecksum(file.checksumSeed(offset), buf) {
 		return nil, r.dir.damage(file.name(), offset, badBody)
 	}
 	return buf[:len(buf)-checksumSize], nil
 }
 
 // readPiece fills buf from an offset in the file that lies within the body.
-func (r *reader) readPiece(file fileHeader, e extent, buf []byte, offset int64) error {
+func (r *reader) readPiece(file fileHeader, location extent, buf []byte, offset int64) error {
 	h, err := r.acquire(file)
 	if err == nil {
 		err = readAt(h, buf, offset)
 		r.release(h)
 	}
 	if err != nil {
-		return r.dir.wrapError(err, file.name(), int64(e.offset))
+		return r.dir.wrapError(err, file.name(), int64(location.offset))
 	}
 	return nil
 }
@@ -104,7 +104,7 @@ func (r *reader) loadFrame(segment fileHeader, offset int64) (f frame, bytes []b
 	bytes = make([]byte, h.size())
 	if err := readAt(file, bytes, offset); err != nil {
 		return f, nil, err
-	} else if checksum(segment.seed(offset), bytes[frameHeaderSize:]) != h.sum {
+	} else if checksum(segment.checksumSeed(offset), bytes[frameHeaderSize:]) != h.sum {
 		return f, nil, errMalformed
 	}
 	return frame{h, segment.number, offset, bytes[frameHeaderSize:][:h.opsSize]}, bytes, nil
@@ -231,10 +231,10 @@ func (c *cache) add(file, offset uint32, bytes []byte) {
 	}
 }
 
-func (c *cache) get(e extent) ([]byte, bool) {
+func (c *cache) get(location extent) ([]byte, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	place := placeOf(e.file, e.offset)
+	place := placeOf(location.file, location.offset)
 	i := sort.Search(len(c.frames), func(i int) bool { return c.frames[i].place > place })
 	if i == 0 {
 		return nil, false
@@ -244,6 +244,6 @@ func (c *cache) get(e extent) ([]byte, bool) {
 	if start >= uint64(len(f.bytes)) {
 		return nil, false
 	}
-	end := start + uint64(e.size) - checksumSize
+	end := start + uint64(location.size) - checksumSize
 	return f.bytes[start:end:end], true
 }

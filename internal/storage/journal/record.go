@@ -55,7 +55,7 @@ func encodeChanges(group []submission) []byte {
 			data = append(data, piece...)
 		}
 	}
-	return le.AppendUint32(data, checksum(0, data))
+	return littleEndian.AppendUint32(data, checksum(0, data))
 }
 
 // entry converts the record to the form in which it is stored.

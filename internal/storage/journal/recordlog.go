@@ -162,14 +162,14 @@ func (membersPart) AfterApply()    {}
 
 func (p membersPart) Checkpoint(w io.Writer) (err error) {
 	if m := p.members; m.Index > 0 {
-		_, err = w.Write(append(le.AppendUint64(le.AppendUint64(nil, m.Index), m.Term), m.Data...))
+		_, err = w.Write(append(littleEndian.AppendUint64(littleEndian.AppendUint64(nil, m.Index), m.Term), m.Data...))
 	}
 	return err
 }
 
 func (p membersPart) Restore(r *bufio.Reader) (err error) {
 	p.members.Kind = Members
-	if err = binary.Read(r, le, &p.members.Mark); err == nil {
+	if err = binary.Read(r, littleEndian, &p.members.Mark); err == nil {
 		p.members.Data, err = io.ReadAll(r)
 	}
 	return err

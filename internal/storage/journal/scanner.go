@@ -51,7 +51,7 @@ func (s *scanner) next() (frame, error) {
 	if _, err := io.ReadFull(s.in, s.ops); err != nil {
 		return frame{}, err
 	}
-	sum := checksum(s.segment.seed(s.offset), s.ops)
+	sum := checksum(s.segment.checksumSeed(s.offset), s.ops)
 	for left := int(h.bodiesSize); left > 0; {
 		n := min(left, max(s.in.Buffered(), 1))
 		piece, err := s.in.Peek(n)
@@ -79,7 +79,7 @@ func wasSynced(file vfs.File, segment fileHeader, offset int64) (bool, error) {
 
 // findFrame returns the first frame header from offset on that says that the byte at synced had been synced.
 func findFrame(file vfs.File, segment fileHeader, offset, synced int64) (_ int64, found bool, err error) {
-	salt := le.AppendUint64(nil, segment.salt)
+	salt := littleEndian.AppendUint64(nil, segment.salt)
 	buf := make([]byte, min(scanBuffer, segment.size))
 	// Windows overlap, so that each possible header lies whole in one of them.
 	for at := offset; at+frameHeaderSize <= segment.size; at += int64(len(buf)) - frameHeaderSize + 1 {

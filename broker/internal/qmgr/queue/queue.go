@@ -5,8 +5,8 @@
 // count changes ahead of the journal, and a checkpoint leaves that change out until it is applied.
 //
 //   - State: store.go, queue.go, entry.go, index.go, id_index.go.
-//   - Commits: changes.go, prepare.go, deferred_reports.go, clear.go.
-//   - Disk format and recovery: operations.go, checkpoint.go, salvage_damaged.go.
+//   - Commits: changes.go, maxdepth.go, prepare.go, deferred_reports.go, clear.go.
+//   - Disk format and recovery: journal_format.go, checkpoint.go, salvage_damaged.go.
 //   - Gets: consumer.go, waiters.go, hold.go, search.go, browse.go.
 //   - Backouts, expiry and delays: redelivery.go, backout_counts.go, sweep.go.
 //   - Observation: status_and_events.go, and trace.go for where a message is and has been.
@@ -161,32 +161,6 @@ func (q *Queue) checkReadable() error {
 		return reason.Errorf(reason.GetInhibited, "gets from queue %[1]s are disabled: ALTER QLOCAL('%[1]s') GET(ENABLED)", q.settings.Name)
 	}
 	return nil
-}
-
-// markAheadDepth is how far from the head a new message can be, and still count as about to be prefetched.
-const markAheadDepth = 2048
-
-// reserve counts an uncommitted put against MAXDEPTH. markAhead says that the message will probably be delivered at once.
-func (q *Queue) reserve() (markAhead, persistAll bool, err error) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.deleted {
-		return false, false, q.deletedError()
-	}
-	if q.index.length+q.reserved >= q.settings.MaxDepth {
-		return false, false, reason.Errorf(reason.QueueFull, "queue %s is full at MAXDEPTH(%d): get messages, or raise MAXDEPTH",
-			q.settings.Name, q.settings.MaxDepth)
-	}
-	q.reserved++
-	markAhead = q.prefetchers > 0 && q.settings.BackoutLimit == 0 && q.index.length-q.held < markAheadDepth
-	return markAhead, q.settings.PersistAll, nil
-}
-
-func (q *Queue) unreserve() {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.reserved--
-	q.checkIdle()
 }
 
 // insert adds a committed message. The caller holds mu, and wakes the waiters when its batch is in.

@@ -137,16 +137,16 @@ func (s *Store) loadHead(ctx context.Context, c *candidate) error {
 	if c.body.memory != nil {
 		return s.loadWhole(c)
 	}
-	start, whole, err := s.journal.ReadStart(ctx, c.body.stored)
+	prefix, whole, err := s.journal.ReadPrefix(ctx, c.body.stored)
 	if err != nil {
 		return cmp.Or(ctx.Err(), unreadable(err))
 	}
 	if whole {
-		c.message, err = s.load(body{memory: start}, c.entry.state)
+		c.message, err = s.load(body{memory: prefix}, c.entry.state)
 		c.whole = true
 		return err
 	}
-	c.message = message.DecodeHead(start)
+	c.message = message.DecodeHead(prefix)
 	if c.message != nil {
 		c.entry.state.setCounts(c.message)
 		return nil

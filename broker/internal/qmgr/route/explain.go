@@ -8,14 +8,15 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
-// Explanation records one resolution, up to its end or its error.
+// Explanation is what ferry route prints: the steps by which an address was resolved, up to the end or the first error.
 type Explanation struct {
 	Steps []string
 	// Verdicts are those of the workload algorithm, if it took part.
 	Verdicts []Verdict
 }
 
-// Verdict is what became of one candidate. One that is neither removed nor chosen is chosen by a later put.
+// Verdict says whether the workload algorithm removed a candidate, or chose it. A candidate with neither mark is
+// eligible, but it is not its turn in the round robin.
 type Verdict struct {
 	Candidate
 	RemovedBy Rule
@@ -46,7 +47,7 @@ func describeRemote(def object.Definition, to Address) string {
 		return fmt.Sprintf("%s stands for %s", def, to)
 	}
 	if to.QMgr == "" {
-		return fmt.Sprintf("%s is a queue-manager alias that blanks the name, which leaves %s", def, to)
+		return fmt.Sprintf("%s is a queue-manager alias with a blank RQMNAME, so %s is resolved without a queue manager name", def, to)
 	}
 	return fmt.Sprintf("%s is an alias for queue manager %s", def, to.QMgr)
 }

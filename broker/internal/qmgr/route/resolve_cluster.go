@@ -1,13 +1,10 @@
 package route
 
 import (
-	"cmp"
-	"hash/crc32"
 	"slices"
 
 	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/object"
-	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
 func (r *resolution) clusters() Directory { return *r.directory.Load() }
@@ -41,16 +38,17 @@ func (r *resolution) hostedClusterQueue(def object.Definition) error {
 	r.route.Clustered = true
 	var candidates []Candidate
 	// A put that is likely to stay here does not wait for the cluster to answer.
-	if preferLocal && object.Put.Of(def) && !r.request.Move.leavesInstance() && r.request.Explain == nil {
+	likelyLocal := preferLocal && object.Put.Of(def) && !r.request.Move.leavesInstance()
+	if likelyLocal && r.request.Explain == nil {
 		candidates = r.clusters().KnownInstances(name)
 	} else {
 		candidates, _ = r.clusters().Instances(r.ctx, name)
 	}
 	key := balancerKey{name: name, policy: policy{preferLocal: preferLocal}}
 	if r.request.Move.leavesInstance() && slices.ContainsFunc(candidates, r.unfitForMove) {
-		direct := slices.ContainsFunc(withoutLocal(candidates), func(c Candidate) bool { return !c.Indirect })
-		candidates, key.subset = slices.DeleteFunc(slices.Clone(candidates), r.unfitForMove), "those fit for a move"
-		if direct && len(candidates) < 2 {
+		anyDirect := slices.ContainsFunc(withoutLocal(candidates), func(c Candidate) bool { return !c.Indirect })
+		candidates, key.fitForMove = slices.DeleteFunc(slices.Clone(candidates), r.unfitForMove), true
+		if anyDirect && len(candidates) < 2 {
 			return ErrTooLong
 		}
 	}
@@ -72,9 +70,10 @@ func (r *resolution) hostedClusterQueue(def object.Definition) error {
 	return nil
 }
 
-// unfitForMove reports a queue instance that might send a moved message back, or is too small for it.
+// unfitForMove reports a queue instance that might send a moved message back, or whose MAXMSGL is too small for it.
 func (r *resolution) unfitForMove(c Candidate) bool {
-	return !c.Local && (c.Indirect || c.MaxLength > 0 && r.request.Length > c.MaxLength)
+	tooLong := c.MaxLength > 0 && r.request.Length > c.MaxLength
+	return !c.Local && (c.Indirect || tooLong)
 }
 
 // clusterQMgr routes to a member, or to a clustered alias, by name.
@@ -93,8 +92,8 @@ func (r *resolution) clusterQMgr(to Address) (found bool, err error) {
 	key := balancerKey{name: to.QMgr, ofQMgr: true}
 	// A message that is bound to one host of an alias can change only its channel.
 	if from := onChannel(candidates, r.request.Move.FromChannel); from != nil && from.BindOnOpen {
-		key.subset = from.QMgr
-		candidates = slices.DeleteFunc(slices.Clone(candidates), func(c Candidate) bool { return c.QMgr != key.subset })
+		key.onlyQMgr = from.QMgr
+		candidates = slices.DeleteFunc(slices.Clone(candidates), func(c Candidate) bool { return c.QMgr != key.onlyQMgr })
 	}
 	chosen, err := r.choose(key, candidates)
 	if err == nil {
@@ -124,82 +123,6 @@ func onChannel(candidates []Candidate, channel string) *Candidate {
 	}
 	return nil
 }
-
-// choose picks the candidate that the message is bound to or, failing that, the one that the workload algorithm gives.
-func (r *resolution) choose(key balancerKey, candidates []Candidate) (*Candidate, error) {
-	r.route.Clustered = true
-	move := r.request.Move
-	if r.ignoresInhibits() && move == (Move{}) {
-		return &candidates[0], nil
-	}
-	key.policy.mostRecent = object.ClusterMaxChannels.Of(r.catalog.QMgrDefinition())
-	key.policy.onlyServing, key.policy.leaveLocal = move.FromUnserved, move.FromDraining
-	balancer := r.balancer(key)
-	usable := candidates
-	if move != (Move{}) {
-		usable = balancer.eligible(candidates)
-		if !move.improvedBy(usable) {
-			return nil, ErrNoBetter
-		}
-	}
-	chosen := r.boundTo(candidates, usable)
-	switch {
-	case chosen != nil && chosen.PutInhibited:
-		return nil, reason.Errorf(reason.PutInhibited,
-			"puts to %s on %s, to which this handle or group is bound, are disabled: open the queue again, or start another group", key.name, chosen.QMgr)
-	case chosen != nil:
-	case r.request.DryRun:
-		chosen = r.explainChoice(balancer, candidates)
-	case (move.leavesInstance() || move.Handed) && usable[0].BindOnOpen:
-		chosen = r.stableChoice(key.name, usable)
-	default:
-		chosen = balancer.next(candidates)
-	}
-	if chosen == nil {
-		return nil, reason.Errorf(reason.ClusterPutInhibited,
-			"puts are disabled on every instance of %s that its rank allows: ALTER one with PUT(ENABLED)", key.name)
-	}
-	if chosen.BindOnOpen {
-		r.route.Binding = chosen.Channel
-	}
-	if r.bindsGroup(chosen) {
-		r.route.GroupBinding = chosen.Channel
-	}
-	return chosen, nil
-}
-
-// stableChoice picks the same candidate each time, after a restart too, so that messages that were bound together move together.
-func (r *resolution) stableChoice(name string, usable []Candidate) *Candidate {
-	score := func(c Candidate) uint32 { return crc32.ChecksumIEEE([]byte(c.Channel + " " + r.self + " " + name)) }
-	return new(slices.MaxFunc(usable, func(a, b Candidate) int { return cmp.Compare(score(a), score(b)) }))
-}
-
-// improvedBy reports whether there are eligible candidates, and each is better than where the message is.
-func (m Move) improvedBy(eligible []Candidate) bool {
-	return len(eligible) > 0 && !slices.ContainsFunc(eligible, func(c Candidate) bool {
-		return c.Health != Ready || c.Channel == m.FromChannel || m.leavesInstance() && (c.Local || c.Draining) || m.FromUnserved && !isServing(c)
-	})
-}
-
-// boundTo returns the candidate that an earlier message has chosen for this one. A group stays together wherever it
-// went, unless it is being moved from there. A handle leaves a member that drains.
-func (r *resolution) boundTo(candidates, usable []Candidate) *Candidate {
-	move := r.request.Move
-	if c := onChannel(candidates, r.request.GroupBinding); c != nil && c.Channel != move.FromChannel && (!c.Local || !move.leavesInstance()) {
-		return c
-	}
-	c := onChannel(usable, r.request.Binding)
-	if c != nil && c.Draining && slices.ContainsFunc(usable, canReplaceDraining) {
-		return nil
-	}
-	return c
-}
-
-func (r *resolution) bindsGroup(c *Candidate) bool {
-	return r.request.Grouped && (c.BindOnGroup || r.request.Move.leavesInstance())
-}
-
-func (r *resolution) staysUnbound(c *Candidate) bool { return !c.BindOnOpen && !r.bindsGroup(c) }
 
 // viaBacklog ends the route on the backlog of the chosen channel. An unbound message may be moved to another member.
 func (r *resolution) viaBacklog(chosen *Candidate, to Address, unbound bool) {

@@ -1,6 +1,6 @@
 // Package route decides where a put goes. resolve.go follows the local definitions, and resolve_cluster.go goes on into
-// the clusters. There the workload algorithm (algorithm.go) narrows down the queue instances, and a round robin
-// (balancer.go) chooses among the rest. explain.go records all that for ferry route.
+// the clusters. There workload_balancer.go chooses among a cluster queue's instances, with the rules of IBM's workload
+// algorithm in workload_algorithm.go. explain.go records all that for ferry route.
 package route
 
 import (
@@ -81,14 +81,14 @@ type Request struct {
 
 // Move says where a message is that is being routed again. It is zero for an ordinary put.
 type Move struct {
-	FromChannel   string // In this cluster sender's backlog.
-	MemberRemoved bool   // That sender's member was removed by force.
-	FromDraining  bool   // On the local queue instance while this member drains, or refused by it for being full.
-	FromUnserved  bool   // On the local queue instance, which has no consumer.
-	Handed        bool   // A queue instance has handed it over, and it has yet to reach another.
+	FromChannel    string // It is in this cluster sender's backlog.
+	MemberRemoved  bool   // That sender's member was removed by force.
+	FromDraining   bool   // It is on the local queue instance while this member drains, or found that instance full.
+	FromNoConsumer bool   // It is on the local queue instance, which has no consumer.
+	InTransit      bool   // It has been moved off one queue instance, and has yet to reach another.
 }
 
-func (m Move) leavesInstance() bool { return m.FromDraining || m.FromUnserved }
+func (m Move) leavesInstance() bool { return m.FromDraining || m.FromNoConsumer }
 
 // ErrNoBetter answers a Move for which the workload algorithm finds no other candidate that is ready.
 var ErrNoBetter = errors.New("no other instance can take it now")

@@ -11,7 +11,7 @@ import (
 
 const ownStateFormat = 1
 
-// ownState is what a member keeps with Config.StoreState, as JSON.
+// ownState is what a member must remember over a restart about its own publications. Config.StoreState keeps it, as JSON.
 type ownState struct {
 	Format int `json:"format"`
 	// Version is stored, with the Digest of its set of records, before it is first sent.
@@ -21,12 +21,12 @@ type ownState struct {
 	Published string `json:"published,omitempty"`
 	// Address is the one last advertised. It outlives the last receiver until the withdrawal has been published.
 	Address string       `json:"address,omitempty"`
-	Ban     *raftfsm.Ban `json:"ban,omitempty"`
+	Ban     *raftfsm.Ban `json:"ban,omitempty"` // set while this member is removed by force
 	// Full and Record are the published role and memberRecord. Only a replicated queue manager has them, for its standbys.
 	Full   bool   `json:"full,omitempty"`
 	Record string `json:"record,omitempty"`
-	// Listed is set on a full repository. It is replaced, never modified.
-	Listed *memberList `json:"listed,omitempty"`
+	// KnownMembers is a full repository's list of the members, for use if the directory is lost. It is replaced, never modified.
+	KnownMembers *memberList `json:"listed,omitempty"`
 }
 
 func parseOwnState(data []byte) (ownState, error) {

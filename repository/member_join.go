@@ -18,7 +18,8 @@ import (
 // partialsPerRound is how many absent partial repositories are tried in a round. Any one leads to all that it knows.
 const partialsPerRound = 2
 
-// contactLoop works in rounds to join this member's gossip to that of its seeds, and of members that it has lost.
+// contactLoop is how a member joins the cluster, and rejoins it after a network failure. In each round it calls its
+// seeds and the members that it has lost, and joins their gossip pool.
 type contactLoop struct {
 	*env
 	tracker *tracker
@@ -28,17 +29,17 @@ type contactLoop struct {
 	guard   *duplicateGuard
 
 	backoff      backoff
-	addressError lastError // set while the advertised address does not lead here
-	addressOK    *pool     // the pool for which it did
+	addressError lastError   // set while the advertised address does not lead here
+	checkedPool  *gossipPool // the gossip pool whose address has passed that check
 }
 
 func (l *contactLoop) step(snap *snapshot) time.Duration {
-	if snap.own == nil {
+	if snap.declared == nil {
 		return idle
 	}
-	this := round{snap.pool, snap.own.seedsKey, l.seeds.requests.Load()}
+	thisRound := round{snap.gossipPool, snap.declared.seedsKey, l.seeds.requests.Load()}
 	lastEnded := l.backoff.next.Add(-l.backoff.pause)
-	if wait := l.backoff.remaining(this); wait > 0 {
+	if wait := l.backoff.remaining(thisRound); wait > 0 {
 		return wait
 	}
 	// However often a round is requested, there is a pause between two.
@@ -46,7 +47,7 @@ func (l *contactLoop) step(snap *snapshot) time.Duration {
 		return idle
 	}
 	l.contactAll(snap)
-	if l.seeds.endRound(this, snap.own.seeds) {
+	if l.seeds.endRound(thisRound, snap.declared.seeds) {
 		l.tracker.refresh()
 	}
 	return l.backoff.attempted(l.settings.RetryInterval)
@@ -54,26 +55,27 @@ func (l *contactLoop) step(snap *snapshot) time.Duration {
 
 func (l *contactLoop) contactAll(snap *snapshot) {
 	var calls sync.WaitGroup
-	for _, seed := range snap.own.seeds {
+	for _, seed := range snap.declared.seeds {
 		if !l.seeds.result(seed).connected(snap) {
 			calls.Go(func() { l.trySeed(snap, seed) })
 		}
 	}
-	if snap.pool == nil {
+	if snap.gossipPool == nil {
 		calls.Wait()
 		return
 	}
-	if l.addressOK != snap.pool && snap.own.isMember() {
+	if l.checkedPool != snap.gossipPool && snap.declared.isMember() {
 		calls.Go(func() { l.checkAddress(snap) })
 	}
 	for _, address := range absentAddresses(snap, l.view.knownMembers()) {
-		calls.Go(func() { _ = snap.pool.Join(address) }) // An absent member is expected not to answer.
+		calls.Go(func() { _ = snap.gossipPool.Join(address) }) // An absent member is expected not to answer.
 	}
 	calls.Wait()
 	// Without a push, members that this one has learnt of through another would learn of it only by datagram.
 	for _, p := range l.tracker.current().processes {
-		if p.Up && !slices.ContainsFunc(snap.processes, func(before peer) bool { return before.Up && before.Run == p.Run }) {
-			l.tasks.Go(func(ctx context.Context) { snap.pool.Push(ctx, nil) })
+		wasUp := slices.ContainsFunc(snap.processes, func(before peer) bool { return before.Up && before.Run == p.Run })
+		if p.Up && !wasUp {
+			l.tasks.Go(func(ctx context.Context) { snap.gossipPool.Push(ctx, nil) })
 			break
 		}
 	}
@@ -83,8 +85,8 @@ func (l *contactLoop) contactAll(snap *snapshot) {
 func absentAddresses(snap *snapshot, members map[string]listing) []string {
 	addresses := map[string]string{} // of the absent members, by QMID
 	var fulls, partials []string
-	if snap.own.full {
-		fulls = slices.Collect(maps.Values(snap.own.Instances))
+	if snap.declared.full {
+		fulls = slices.Collect(maps.Values(snap.declared.Instances))
 	}
 	for qmid, l := range members {
 		if snap.liveness(qmid) != Up {
@@ -121,7 +123,7 @@ func absentAddresses(snap *snapshot, members map[string]listing) []string {
 }
 
 func (l *contactLoop) trySeed(snap *snapshot, seed Seed) {
-	result := seedResult{pool: snap.pool, err: errors.New("it has no address; set CONNAME")}
+	result := seedResult{gossipPool: snap.gossipPool, err: errors.New("it has no address; set CONNAME")}
 	var failures []string
 	for _, address := range seed.Addresses {
 		result.helloReply, result.err = l.joinSeed(snap, seed.Channel, address)
@@ -154,8 +156,8 @@ func (l *contactLoop) joinSeed(snap *snapshot, channel, address string) (helloRe
 	case channel != "" && !slices.Contains(hello.Receivers, channel):
 		return helloReply{}, fmt.Errorf("%s at %s has no CLUSRCVR channel named %s; it has %s. A CLUSSDR must bear the name of its partner's CLUSRCVR",
 			hello.Name, address, channel, strings.Join(hello.Receivers, ", "))
-	case hello.QMID != snap.qmid && snap.pool != nil:
-		if err := snap.pool.Join(address); err != nil {
+	case hello.QMID != snap.qmid && snap.gossipPool != nil:
+		if err := snap.gossipPool.Join(address); err != nil {
 			l.log.Debug("cannot join a seed's gossip", "error", err) // memberlist's message runs to several lines.
 			return helloReply{}, fmt.Errorf("%s at %s answers, but does not gossip yet", hello.Name, address)
 		}
@@ -176,6 +178,6 @@ func (l *contactLoop) checkAddress(snap *snapshot) {
 	message := fmt.Sprintf("this queue manager listens on %s and cannot reach itself at the CONNAME of its CLUSRCVR, so others may not either", l.config.Mux.Addr())
 	l.addressError.set(l.log, message, err)
 	if err == nil {
-		l.addressOK = snap.pool
+		l.checkedPool = snap.gossipPool
 	}
 }

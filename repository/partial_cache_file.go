@@ -53,6 +53,7 @@ func readCacheFile(dir string) (file cacheFile, err error) {
 	return file, nil
 }
 
+// cacheWriter is the loop that saves the cache file when its content has changed.
 type cacheWriter struct {
 	*env
 	view      *view
@@ -88,22 +89,3 @@ func (w *cacheWriter) write() error {
 	file.Format, file.Reached, file.Silences = cacheFormat, w.seeds.reachedSeeds(), w.silences.all()
 	return atomicfile.WriteChecked(filepath.Join(w.config.Dir, cacheFileName), encode(file))
 }
-
-// runClock advances only while the repository is open, and by the monotonic clock. Whatever expires is timed by it,
-// so that neither a wall clock that jumps nor a long stop makes anything old. The cache file carries it over a restart.
-type runClock struct{ base, started time.Time }
-
-func resumeClock(file cacheFile) runClock {
-	c := runClock{base: file.Clock, started: time.Now()}
-	for _, e := range file.Entries {
-		if e.Confirmed.After(c.base) {
-			c.base = e.Confirmed
-		}
-	}
-	if c.base.IsZero() {
-		c.base = c.started.UTC()
-	}
-	return c
-}
-
-func (c runClock) now() time.Time { return c.base.Add(time.Since(c.started)) }

@@ -5,26 +5,7 @@ import (
 	"slices"
 )
 
-// This file has the view's methods for keeping the cache, each under the view's lock.
-
-// outdated returns a query for the entries that need checking, whether one should be sent, and whether any entry is
-// past CacheRefresh.
-func (v *view) outdated() (q *query, due, overdue bool) {
-	v.mu.RLock()
-	defer v.mu.RUnlock()
-	q = &query{Seen: v.cache.target(v.snap), Names: map[string]string{}, Inherited: memberNames{}}
-	sure, cutoff := v.snap.anySourceSure(), v.clock.now().Add(-v.settings.CacheRefresh)
-	for name, e := range v.cache.entries {
-		old := e.Confirmed.Before(cutoff)
-		overdue = overdue || old && len(e.Listings) > 0
-		if (old || !e.at.covers(q.Seen) || e.provisional && sure) && len(q.Names) < maxNames {
-			q.Names[name] = e.Digest
-			q.addInherited(e)
-		}
-	}
-	summaryDue := !v.cache.summaryAt.covers(q.Seen) || v.cache.summaryProvisional && sure
-	return q, v.snap.ban == nil && (len(q.Names) > 0 || v.snap.replica == nil && summaryDue), overdue
-}
+// The cache has no lock of its own. The other parts read and update it through these methods, which take the view's lock.
 
 func (v *view) queryFor(name string) *query {
 	v.mu.RLock()
@@ -66,7 +47,7 @@ func (v *view) applyNotice(n notice) {
 func (v *view) putUncommitted(name string, listings []listing, at position) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.cache.put(name, &cachedEntry{entry: entry{Listings: listings}, Origin: at.Group, Confirmed: v.clock.now(), at: at, provisional: true})
+	v.cache.put(name, &cachedEntry{entry: entry{Listings: listings}, Origin: at.Group, Confirmed: v.clock.now(), checkedAt: at, provisional: true})
 }
 
 // checkedAt reports that nothing older than a position is cached under a name.
@@ -74,7 +55,7 @@ func (v *view) checkedAt(name string, at position) bool {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	e := v.cache.entries[name]
-	return e == nil || e.at.covers(at)
+	return e == nil || e.checkedAt.covers(at)
 }
 
 // allCheckedAt reports that all of the cache has been checked at a position or later.
@@ -82,7 +63,7 @@ func (v *view) allCheckedAt(at position) bool {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	for _, e := range v.cache.entries {
-		if !e.at.covers(at) {
+		if !e.checkedAt.covers(at) {
 			return false
 		}
 	}
@@ -94,20 +75,9 @@ func (v *view) markUnchecked() {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	for _, e := range v.cache.entries {
-		e.at, e.Digest = position{}, ""
+		e.checkedAt, e.Digest = position{}, ""
 	}
 	v.cache.summaryAt = position{}
-}
-
-// expire drops the entries past CacheExpiry, and reports whether any of them listed something.
-func (v *view) expire() bool {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	edits, cutoff := v.cache.edits, v.clock.now().Add(-v.settings.CacheExpiry)
-	if v.cache.dropIf(func(e *cachedEntry) bool { return e.Confirmed.Before(cutoff) }) {
-		v.dropAnswers()
-	}
-	return v.cache.edits != edits
 }
 
 func (v *view) cacheEdits() uint64 {

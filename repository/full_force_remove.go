@@ -15,7 +15,8 @@ import (
 // wholeQMID matches a QMID as queue managers make them, and captures the name in it.
 var wholeQMID = regexp.MustCompile(`^(.{1,48})_\d{4}-\d\d-\d\d_\d\d\.\d\d\.\d\d_[A-Z2-7]{8}$`)
 
-// ForceRemove takes a member and its instances out of every replica and cache, and bans it until it is refreshed.
+// ForceRemove is RESET CLUSTER ACTION(FORCEREMOVE). It takes a member and its queue instances out of every replica and
+// cache, and bans it until REFRESH CLUSTER is run there.
 // It returns once the live members have been told. If the group has no quorum and the member is one of its voters,
 // this full repository starts a group of the next epoch without it; finding that out can take twice RequestTimeout.
 // Once begun it runs to its end, or to Close, whatever becomes of ctx: each step has a limit of its own, and a
@@ -31,7 +32,8 @@ func (r *Repository) ForceRemove(ctx context.Context, removal Removal) error {
 		return fmt.Errorf("%w of cluster %s; run the command on one", ErrNotFull, r.config.Cluster)
 	}
 	qmid, err := removal.findIn(snap.replica, r.config)
-	if parts := wholeQMID.FindStringSubmatch(removal.QMID); errors.Is(err, ErrUnknownMember) && parts != nil && !snap.isBanned(removal.QMID) {
+	parts := wholeQMID.FindStringSubmatch(removal.QMID)
+	if errors.Is(err, ErrUnknownMember) && parts != nil && !snap.isBanned(removal.QMID) {
 		// The member has expired, or was lost with a directory. Messages may still wait for it, so it is banned.
 		bans := map[string]raftfsm.Ban{removal.QMID: {Incarnation: 1, By: r.config.Name, At: time.Now().UTC(), Name: parts[1]}}
 		outcome, err := r.client.submit(ctx, snap, request{Merge: &raftfsm.Merge{Bans: bans}})
@@ -64,7 +66,8 @@ func (removal Removal) findIn(state *raftfsm.State, config Config) (string, erro
 	}
 	var found, former, allNames []string
 	for qmid, owner := range state.Owners {
-		matches := qmid == removal.QMID || removal.Name != "" && owner.Name == removal.Name
+		hasName := removal.Name != "" && owner.Name == removal.Name
+		matches := qmid == removal.QMID || hasName
 		if owner.Member != nil {
 			allNames = append(allNames, owner.Name)
 		}
@@ -90,6 +93,7 @@ func (removal Removal) findIn(state *raftfsm.State, config Config) (string, erro
 	return found[0], nil
 }
 
+// removeWithoutQuorum removes a lost voter by starting a Raft group of the next epoch without it.
 func (l *raftLoop) removeWithoutQuorum(remove *raftfsm.Remove) (*notice, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -100,5 +104,5 @@ func (l *raftLoop) removeWithoutQuorum(remove *raftfsm.Remove) (*notice, error) 
 	if err := l.stores.startNextEpoch(snap, raftfsm.Command{At: time.Now().UTC(), Remove: remove}); err != nil {
 		return nil, err
 	}
-	return &notice{At: l.tracker.current().self.At}, nil
+	return &notice{At: l.tracker.current().self.ReplicaAt}, nil
 }

@@ -8,9 +8,10 @@ import (
 	"github.com/ferrymq/ferry/raftfsm"
 )
 
-// A group that replaces a lost one has only the records of the members that have published since. So it keeps a
-// placeholder for each other member that it learns of: from a full repository's stored state, which is in every
-// backup, or from a member's cache. A member with a placeholder is "awaited", and meanwhile the group denies no name.
+// This file handles recovery after the directory was lost or restored. The new Raft group has only the records of the
+// members that have published since. So it keeps a placeholder for each other member that it learns of: from a full
+// repository's stored state, which is in every backup, or from a member's cache. A member with a placeholder is
+// "awaited". While any member is awaited, the group never answers that a name does not exist.
 //
 // A placeholder is an owner with a name and the zero version. Every version of the state machine therefore merges it,
 // replaces it at the first publication, and removes it by force or by expiry.
@@ -42,7 +43,8 @@ func awaitedIn(state *raftfsm.State) memberNames {
 func (members memberNames) unknownTo(state *raftfsm.State) memberNames {
 	unknown := memberNames{}
 	for qmid, name := range members {
-		if state.Owners[qmid] == nil && !state.IsBanned(qmid, 0) && len(qmid) <= maxIdentifier && len(name) <= maxIdentifier {
+		known := state.Owners[qmid] != nil || state.IsBanned(qmid, 0)
+		if !known && max(len(qmid), len(name)) <= maxIdentifier {
 			unknown[qmid] = name
 		}
 	}
@@ -76,12 +78,12 @@ type memberRecorder struct {
 	*env
 	ownState *ownStateStore
 	client   *client
-	recorded position // whose members the stored list has
+	recorded position // the replica's position when the list was last stored
 	backoff  backoff
 }
 
 func (m *memberRecorder) step(snap *snapshot) time.Duration {
-	if wait := m.backoff.remaining(snap.self.At); wait > 0 {
+	if wait := m.backoff.remaining(snap.self.ReplicaAt); wait > 0 {
 		return wait
 	}
 	if err := m.record(snap); err != nil {
@@ -91,30 +93,30 @@ func (m *memberRecorder) step(snap *snapshot) time.Duration {
 	return idle
 }
 
-// record stores the list. Before it replaces the list of another group, it has this group await the members on it.
+// record stores the list. If the stored list is from another group, it first adds placeholders for the members on it.
 func (m *memberRecorder) record(snap *snapshot) error {
 	state := m.ownState.read()
 	switch {
-	case snap.node == nil && !snap.shouldVote() && snap.anySourceSure():
-		state.Listed = nil
-	case snap.replica == nil || snap.self.At == m.recorded:
+	case snap.raftNode == nil && !snap.shouldVote() && snap.anyPeerAuthoritative(): // Only a full repository needs the list.
+		state.KnownMembers = nil
+	case snap.replica == nil || snap.self.ReplicaAt == m.recorded:
 		return nil
 	default:
-		if state.Listed != nil && state.Listed.Group != snap.raft.Group {
-			if unknown := state.Listed.Members.unknownTo(snap.replica); len(unknown) > 0 {
+		if state.KnownMembers != nil && state.KnownMembers.Group != snap.raft.Group {
+			if unknown := state.KnownMembers.Members.unknownTo(snap.replica); len(unknown) > 0 {
 				_, err := m.client.submit(m.tasks.Context(), snap, request{Merge: placeholdersFor(unknown)})
 				return err
 			}
 		}
-		state.Listed = &memberList{snap.raft.Group, memberNames{}}
-		maps.Copy(state.Listed.Members, snap.awaited)
+		state.KnownMembers = &memberList{snap.raft.Group, memberNames{}}
+		maps.Copy(state.KnownMembers.Members, snap.awaited)
 		for _, member := range membersOf(snap.replica) {
-			state.Listed.Members[member.QMID] = member.Name
+			state.KnownMembers.Members[member.QMID] = member.Name
 		}
 	}
 	if err := m.ownState.write(state); err != nil {
 		return err
 	}
-	m.recorded = snap.self.At
+	m.recorded = snap.self.ReplicaAt
 	return nil
 }

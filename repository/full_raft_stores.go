@@ -58,13 +58,13 @@ func (s *raftStores) open() error {
 		err = nil
 	}
 	s.foundOnDisk = node
-	s.tracker.inputs.node.Store(node)
+	s.tracker.inputs.raftNode.Store(node)
 	s.tracker.refresh()
 	return err
 }
 
 func (s *raftStores) close() error {
-	if node := s.tracker.inputs.node.Load(); node != nil {
+	if node := s.tracker.inputs.raftNode.Load(); node != nil {
 		return node.Close()
 	}
 	return nil
@@ -82,7 +82,7 @@ func (s *raftStores) replace(build func(raftfsm.Config) (*raftfsm.Node, error)) 
 	if err != nil {
 		return errors.Join(err, s.open())
 	}
-	s.tracker.inputs.node.Store(node)
+	s.tracker.inputs.raftNode.Store(node)
 	s.tracker.refresh()
 	return nil
 }
@@ -98,17 +98,18 @@ func (s *raftStores) createEmpty(snap *snapshot) error {
 	})
 }
 
-// startGroup starts a group of the first epoch, which awaits the members that this one knows of from before.
+// startGroup starts a Raft group of the first epoch, with a placeholder for each member that this one remembers.
 func (s *raftStores) startGroup(*snapshot) error {
 	group, state := raftfsm.NewGroup(1), s.ownState.read()
 	members := memberNames{}
-	if state.Listed != nil {
-		maps.Copy(members, state.Listed.Members)
+	if state.KnownMembers != nil {
+		maps.Copy(members, state.KnownMembers.Members)
 	}
 	for qmid, l := range s.view.knownMembers() {
 		members[qmid] = l.Name
 	}
-	s.log.Info("no other full repository is in reach; starting a group", "group", group.String(), "awaiting", len(members))
+	s.log.Info("no other full repository is reachable, so this one starts a new cluster directory, and awaits any members that it remembers",
+		"group", group.String(), "awaiting", len(members))
 	var commands []raftfsm.Command
 	if len(members) > 0 {
 		commands = append(commands, raftfsm.Command{Merge: placeholdersFor(members)})
@@ -125,9 +126,10 @@ func (s *raftStores) startGroup(*snapshot) error {
 // then merge into it, and owners publish again whatever the replica lacked.
 func (s *raftStores) startNextEpoch(snap *snapshot, commands ...raftfsm.Command) error {
 	group := raftfsm.NewGroup(snap.raft.Group.Epoch + 1)
-	s.log.Warn("the group cannot go on, as after the loss of its quorum for good; starting the next epoch", "group", group.String())
+	s.log.Warn("the Raft group of full repositories cannot continue, as when its quorum is lost for good; starting the next epoch from this replica",
+		"group", group.String())
 	return s.replace(func(config raftfsm.Config) (*raftfsm.Node, error) {
-		state := snap.node.State()
+		state := snap.raftNode.State()
 		first := raftfsm.Command{Merge: &raftfsm.Merge{Owners: state.Owners, Bans: state.Bans}}
 		return raftfsm.Bootstrap(config, group, append([]raftfsm.Command{first}, commands...)...)
 	})
@@ -140,8 +142,8 @@ func (s *raftStores) replaceStale(snap *snapshot) error {
 	return s.startNextEpoch(snap)
 }
 
-// startRejoinPeriod keeps a group that replaces a lost one from denying names, until the running members have had
-// time to find it. Its list of them may be old.
+// startRejoinPeriod keeps a group that replaces a lost one from being authoritative until the running members have
+// had time to find it, because its list of members may be out of date.
 func (s *raftStores) startRejoinPeriod() {
 	s.tracker.inputs.rejoinPeriods.Add(1)
 	s.tasks.Go(func(ctx context.Context) {

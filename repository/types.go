@@ -142,6 +142,7 @@ type Answer struct {
 
 func (a Answer) Empty() bool { return len(a.Instances) == 0 && len(a.Members) == 0 }
 
+// Peer is a member as Roster lists it.
 type Peer struct {
 	QMID     string   `json:"qmid"`
 	Name     string   `json:"name"`

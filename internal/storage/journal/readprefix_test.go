@@ -16,8 +16,8 @@ func TestStartOfALargeBodyIsVerifiedOnce(t *testing.T) {
 	fs, body := fakefs.New(), bodyOf(1, 1<<20+3)
 	s := mustOpen(t, Options{Dir: testDir, FS: fs, CacheSize: 1})
 	must(t, s.do(set(1, body), set(2, bodyOf(2, 100))))
-	if start, whole, err := s.ReadStart(t.Context(), s.refs[2]); err != nil || !whole || !bytes.Equal(start, bodyOf(2, 100)) {
-		t.Fatalf("a small body gave %d bytes, and %v", len(start), err)
+	if prefix, whole, err := s.ReadPrefix(t.Context(), s.refs[2]); err != nil || !whole || !bytes.Equal(prefix, bodyOf(2, 100)) {
+		t.Fatalf("a small body gave %d bytes, and %v", len(prefix), err)
 	}
 
 	var reads atomic.Int64
@@ -28,14 +28,14 @@ func TestStartOfALargeBodyIsVerifiedOnce(t *testing.T) {
 		}
 		return nil
 	})
-	if _, _, err := s.ReadStart(ctx, s.refs[1]); !errors.Is(err, context.Canceled) || reads.Load() != 3 {
+	if _, _, err := s.ReadPrefix(ctx, s.refs[1]); !errors.Is(err, context.Canceled) || reads.Load() != 3 {
 		t.Fatalf("a read that was cancelled gave %v after %d pieces", err, reads.Load())
 	}
 	for _, want := range []int64{18, 1} {
 		before := reads.Load()
-		start, whole, err := s.ReadStart(t.Context(), s.refs[1])
-		if got := reads.Load() - before; err != nil || whole || !bytes.Equal(start, body[:startSize]) || got != want {
-			t.Fatalf("got %d bytes in %d reads, want %d reads: %v", len(start), got, want, err)
+		prefix, whole, err := s.ReadPrefix(t.Context(), s.refs[1])
+		if got := reads.Load() - before; err != nil || whole || !bytes.Equal(prefix, body[:prefixSize]) || got != want {
+			t.Fatalf("got %d bytes in %d reads, want %d reads: %v", len(prefix), got, want, err)
 		}
 	}
 }
@@ -45,13 +45,13 @@ func TestStartOfADamagedBodyIsRefused(t *testing.T) {
 	for name, c := range map[string]struct {
 		at         int64
 		readBefore bool
-	}{"in the start": {10, false}, "in the rest": {900 << 10, false}, "in a start that was verified": {10, true}} {
+	}{"in the prefix": {10, false}, "in the rest": {900 << 10, false}, "in a prefix that was verified": {10, true}} {
 		t.Run(name, func(t *testing.T) {
 			fs := fakefs.New()
 			s := mustOpen(t, Options{Dir: testDir, FS: fs, CacheSize: 1})
 			must(t, s.do(set(1, make([]byte, 1<<20))))
 			if c.readBefore {
-				_, _, err := s.ReadStart(t.Context(), s.refs[1])
+				_, _, err := s.ReadPrefix(t.Context(), s.refs[1])
 				must(t, err)
 			}
 			e, stored := s.table.locate(s.refs[1])
@@ -60,7 +60,7 @@ func TestStartOfADamagedBodyIsRefused(t *testing.T) {
 			must(t, err)
 			_, err = file.WriteAt([]byte{1}, int64(e.offset)+c.at)
 			must(t, errors.Join(err, file.Close()))
-			if _, _, err := s.ReadStart(t.Context(), s.refs[1]); !errors.As(err, new(*DamageError)) {
+			if _, _, err := s.ReadPrefix(t.Context(), s.refs[1]); !errors.As(err, new(*DamageError)) {
 				t.Fatalf("got %v", err)
 			}
 		})

@@ -9,39 +9,13 @@ import (
 	"github.com/ferrymq/ferry/raftfsm"
 )
 
-// housekeeper removes former full repositories from the Raft group, and expires silent members, when this node leads.
+// housekeeper expires the members that have been silent for MemberExpiry, when this node leads. It also takes former
+// full repositories out of the Raft group; full_leader.go has that part.
 type housekeeper struct {
 	*env
 	silences *silenceTable
 	clock    runClock
 	notifier *notifier
-}
-
-// plan picks the leader's next action, if there is one. expired comes from findExpired.
-func (h *housekeeper) plan(snap *snapshot, expired []string) action {
-	switch {
-	case len(snap.obsoleteServers()) > 0:
-		return action{"remove a former full repository from the group", h.removeObsoleteServer}
-	case len(expired) > 0:
-		return action{"remove a silent member", func(snap *snapshot) error { return h.expire(snap, expired[0]) }}
-	}
-	return action{}
-}
-
-// removeObsoleteServer removes the first such server that the group can do without.
-func (h *housekeeper) removeObsoleteServer(snap *snapshot) error {
-	ctx, cancel := context.WithTimeout(h.tasks.Context(), h.settings.RequestTimeout)
-	defer cancel()
-	snap, err := afterBarrier(ctx, snap)
-	if err != nil {
-		return err
-	}
-	for _, id := range snap.obsoleteServers() {
-		if err = removeServer(ctx, snap, id); err == nil {
-			break
-		}
-	}
-	return err
 }
 
 // findExpired returns the owners that have been silent for longer than MemberExpiry. Every full repository calls it,
@@ -59,7 +33,7 @@ func (h *housekeeper) expire(snap *snapshot, qmid string) error {
 	ctx, cancel := context.WithTimeout(h.tasks.Context(), h.settings.RequestTimeout)
 	defer cancel()
 	expire := &raftfsm.Expire{QMIDs: []string{qmid}, Before: snap.replica.Owners[qmid].LastPublished.Add(time.Nanosecond)}
-	outcome, err := snap.node.Apply(ctx, raftfsm.Command{Expire: expire})
+	outcome, err := snap.raftNode.Apply(ctx, raftfsm.Command{Expire: expire})
 	if change := noticeOf(snap.raft.Group, outcome); change != nil {
 		h.log.Info("removed a member that has been silent too long", "qmid", qmid)
 		h.tasks.Go(func(context.Context) { h.notifier.broadcast(change) })

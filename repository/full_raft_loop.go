@@ -22,7 +22,8 @@ const (
 	stalledElections = 60
 )
 
-// raftLoop keeps this member's Raft node in line with its role, and with the newest group.
+// raftLoop starts, joins, merges, repairs and leaves the Raft group of full repositories, as this member's role and the
+// other groups require. In each step, plan picks at most one action.
 type raftLoop struct {
 	*env
 	tracker     *tracker
@@ -33,11 +34,11 @@ type raftLoop struct {
 	notifier    *notifier
 	lastError   lastError
 
-	mu       sync.Mutex // held for a whole step, or change of epoch
-	backoff  backoff
-	stranded stopwatch // there is no leader, and most voters are gone for good
-	unlisted stopwatch // there is no leader, and this voter's own configuration omits it
-	stalled  stopwatch // the replica is behind, and applies nothing
+	mu          sync.Mutex // held for a whole step, or change of epoch
+	backoff     backoff
+	stranded    stopwatch // there is no leader, and most voters are gone for good
+	selfRemoved stopwatch // there is no leader, and this voter's own configuration omits it
+	stalled     stopwatch // the replica is behind, and applies nothing
 }
 
 // action is one thing for the raftLoop to do. The zero value is nothing.
@@ -46,6 +47,7 @@ type action struct {
 	do   func(*snapshot) error
 }
 
+// stopwatch measures for how long a condition has held.
 type stopwatch struct {
 	start time.Time // zero while the condition does not hold
 	value uint64
@@ -74,19 +76,19 @@ func (l *raftLoop) step(*snapshot) time.Duration {
 	defer l.mu.Unlock()
 	// A change of epoch may have held the lock, so the snapshot is read under it.
 	snap := l.tracker.current()
-	if snap.own == nil {
+	if snap.declared == nil {
 		return idle
 	}
 	next := l.plan(snap)
 	if next.do == nil {
 		l.lastError.set(l.log, "", nil)
 		l.backoff = backoff{}
-		if !l.stranded.start.IsZero() || !l.unlisted.start.IsZero() || !l.stalled.start.IsZero() {
+		if !l.stranded.start.IsZero() || !l.selfRemoved.start.IsZero() || !l.stalled.start.IsZero() {
 			return l.settings.ElectionTimeout
 		}
 		return min(idle, l.settings.MemberExpiry/20)
 	}
-	wait := l.backoff.remaining(snap.node, snap.newest.Group, snap.raft.Leader, snap.shouldVote(), l.publisher.accepted(snap), len(snap.sources))
+	wait := l.backoff.remaining(snap.raftNode, snap.newest.Group, snap.raft.Leader, snap.shouldVote(), l.publisher.accepted(snap), len(snap.replicaPeers))
 	if wait > 0 {
 		return wait
 	}
@@ -101,13 +103,13 @@ func (l *raftLoop) plan(snap *snapshot) action {
 	raft, election := snap.raft, l.settings.ElectionTimeout
 	server, listed := raft.Server(raft.ID)
 	leaderless := snap.replica != nil && raft.Leader == ""
-	stranded := l.stranded.observe(leaderless && snap.ban == nil && !snap.majority("", snap.mayReturn), 0)
+	stranded := l.stranded.observe(leaderless && snap.ban == nil && !snap.majorityWithout("", snap.mayReturn), 0)
 	// A leader that fails while removing itself may alone hold that entry. It then neither stands for election nor
 	// votes for a shorter log, and the others may need its vote. Once its stores are gone they count as stranded.
-	unlisted := l.unlisted.observe(leaderless && !listed && snap.majority("", snap.isRunning), 0)
+	unlisted := l.selfRemoved.observe(leaderless && !listed && snap.quorumRunning(), 0)
 	state := &raftfsm.State{}
-	if snap.node != nil {
-		state = snap.node.State()
+	if snap.raftNode != nil {
+		state = snap.raftNode.State()
 	}
 	behind := snap.newest.after(position{raft.Group, state.Index})
 	stalled := l.stalled.observe(behind && raft.Leader != "" && raft.Failure == nil, state.Applied)
@@ -115,16 +117,18 @@ func (l *raftLoop) plan(snap *snapshot) action {
 	erase := func(why string) action {
 		return action{"erase the Raft stores", func(*snapshot) error { return l.stores.erase(why) }}
 	}
+	groupSuperseded := snap.seedsTried && raft.Group != snap.newest.Group
+	restoredFromBackup := snap.raftNode == l.stores.foundOnDisk && l.publisher.restored.Load()
 	switch {
-	case snap.node == nil:
+	case snap.raftNode == nil:
 		return l.planWithoutStores(snap)
 	case errors.Is(raft.Failure, raftfsm.ErrNewerFormat):
 		return action{"follow the group", func(*snapshot) error { return raft.Failure }}
 	case raft.Failure != nil:
 		return erase(raft.Failure.Error())
-	case !raft.CaughtUp && (!snap.shouldVote() || snap.seedsTried && raft.Group != snap.newest.Group):
+	case !raft.CaughtUp && (!snap.shouldVote() || groupSuperseded):
 		return erase("the group that they were joining is no longer the one to join")
-	case raft.CaughtUp && snap.replica == nil:
+	case raft.CaughtUp && snap.replica == nil: // Another group outranks this one.
 		return action{"merge with the other group of full repositories", l.mergeIntoNewest}
 	case stranded > max(strandedElections*election, strandedProbes*l.settings.ProbeInterval):
 		return action{"replace a group that has lost its voters", func(snap *snapshot) error { return l.stores.startNextEpoch(snap) }}
@@ -136,13 +140,13 @@ func (l *raftLoop) plan(snap *snapshot) action {
 		return action{"take this instance's own place among the full repositories", l.replaceMisnamed}
 	case stalled > stalledElections*election:
 		return erase("the replica has stopped making progress")
-	case snap.node == l.stores.foundOnDisk && len(snap.sources) > 0 && l.publisher.restored.Load():
+	case restoredFromBackup && len(snap.replicaPeers) > 0:
 		return erase("they were restored from a backup, and may have forgotten votes")
-	case snap.node == l.tracker.inputs.staleNode.Load():
+	case snap.raftNode == l.tracker.inputs.staleNode.Load():
 		return action{"replace a group that was restored from an old copy", l.stores.replaceStale}
 	case raft.Leading():
 		return l.housekeeper.plan(snap, expired)
-	case len(snap.sources) > 0 && (!server.Voting || raft.Leader == ""):
+	case len(snap.replicaPeers) > 0 && (!server.Voting || raft.Leader == ""):
 		return action{"join the group of full repositories", l.join}
 	}
 	return action{}
@@ -151,8 +155,8 @@ func (l *raftLoop) plan(snap *snapshot) action {
 func (l *raftLoop) planWithoutStores(snap *snapshot) action {
 	switch {
 	case !snap.shouldVote() || !snap.seedsTried:
-	case len(snap.sources) == 0 && l.config.standby:
-	case len(snap.sources) == 0:
+	case len(snap.replicaPeers) == 0 && l.config.standby: // Only the active instance starts a group.
+	case len(snap.replicaPeers) == 0:
 		return action{"start a group of full repositories", l.stores.startGroup}
 	case l.publisher.accepted(snap): // The leader adds only those that the directory lists as full.
 		return action{"create Raft stores", l.stores.createEmpty}
@@ -163,16 +167,18 @@ func (l *raftLoop) planWithoutStores(snap *snapshot) action {
 // planLeave waits until a demotion or withdrawal has been published. A banned member or a standby publishes nothing.
 func (l *raftLoop) planLeave(snap *snapshot) action {
 	done := l.publisher.progress()
-	if snap.ban == nil && !l.config.standby && (done.generation < snap.own.generation || done.err != nil) {
+	mustPublish := snap.ban == nil && !l.config.standby
+	published := done.generation >= snap.declared.generation && done.err == nil
+	if mustPublish && !published {
 		return action{}
 	}
 	return action{"leave the group of full repositories", l.leave}
 }
 
 // leave gives up the vote of a member that was demoted, has withdrawn or is banned. The member keeps voting until the
-// group has removed it, since the others may need it for the very quorum that does so.
+// group has removed it, since the others may need its vote to commit that removal.
 func (l *raftLoop) leave(snap *snapshot) error {
-	otherVoters := snap.majority(snap.raft.ID, func(raftfsm.VoterID) bool { return true })
+	otherVoters := snap.majorityWithout(snap.raft.ID, func(raftfsm.VoterID) bool { return true })
 	successor := slices.ContainsFunc(fullsOf(snap.replica), func(full listing) bool { return snap.peers[full.QMID].Up })
 	if otherVoters || successor {
 		if _, err := l.client.submit(l.tasks.Context(), snap, request{Leave: snap.raft.ID}); err != nil {
@@ -191,12 +197,12 @@ func (l *raftLoop) join(snap *snapshot) error {
 	if err != nil {
 		return err
 	}
-	caughtUp := func(now *snapshot) bool { return now.raft.Leader != "" && snap.node.State().Index >= outcome.Index }
+	caughtUp := func(now *snapshot) bool { return now.raft.Leader != "" && snap.raftNode.State().Index >= outcome.Index }
 	if !l.tracker.waitAtMost(l.tasks.Context(), l.settings.RequestTimeout, caughtUp) {
 		return fmt.Errorf("the replica has not caught up; check that the leader can reach %s", snap.address)
 	}
 	if !snap.raft.CaughtUp {
-		if err := snap.node.MarkCaughtUp(); err != nil {
+		if err := snap.raftNode.MarkCaughtUp(); err != nil {
 			return err
 		}
 	}
@@ -212,13 +218,13 @@ func (l *raftLoop) replaceMisnamed(snap *snapshot) error {
 	if _, err := l.client.submit(l.tasks.Context(), snap, request{Leave: snap.raft.ID}); err != nil {
 		return err
 	}
-	return l.stores.erase("they bear the name of another instance")
+	return l.stores.erase("they were made under another instance's name")
 }
 
 // mergeIntoNewest gives this replica to the group that outranks it, and erases it once that group has committed it
 // all. That group refuses the records of a member that it has banned.
 func (l *raftLoop) mergeIntoNewest(snap *snapshot) error {
-	for _, part := range splitForMerge(snap.node.State()) {
+	for _, part := range splitForMerge(snap.raftNode.State()) {
 		outcome, err := l.client.submit(l.tasks.Context(), snap, request{Merge: part})
 		if isRefusal(err) {
 			return l.stores.erase(err.Error())

@@ -53,8 +53,8 @@ type Candidate struct {
 
 func isLocal(c Candidate) bool { return c.Local }
 
-// isServing reports whether a message sent to the candidate would reach a consumer now.
-func isServing(c Candidate) bool {
+// reachesConsumer reports whether a message sent to the candidate would reach a consumer now.
+func reachesConsumer(c Candidate) bool {
 	return c.Consumers == ConsumersPresent && c.Health == Ready && !c.Suspended
 }
 
@@ -62,10 +62,10 @@ func canReplaceDraining(c Candidate) bool { return !c.Draining && !c.PutInhibite
 
 // policy holds the settings of the workload algorithm that belong to the sender.
 type policy struct {
-	preferLocal bool // CLWLUSEQ(LOCAL).
-	mostRecent  int  // CLWLMRUC.
-	onlyServing bool // Queue instances that do not report their consumers count as having none.
-	leaveLocal  bool // The local queue instance counts as draining.
+	preferLocal      bool // CLWLUSEQ(LOCAL).
+	mostRecent       int  // CLWLMRUC.
+	requireConsumers bool // Queue instances that do not report their consumers count as having none.
+	localDraining    bool // The local queue instance counts as draining.
 }
 
 // Rule is a step of the workload algorithm. Its text says why that step removes a candidate.
@@ -93,14 +93,15 @@ const (
 func eligible(candidates []Candidate, p policy, lastUses map[string]uint64, removed func(Candidate, Rule)) []Candidate {
 	s := shortlist{slices.Clone(candidates), removed}
 	if slices.ContainsFunc(s.left, canReplaceDraining) {
-		s.remove(ByDraining, func(c Candidate) bool { return c.Draining || c.Local && p.leaveLocal })
+		s.remove(ByDraining, func(c Candidate) bool { return c.Draining || c.Local && p.localDraining })
 	}
 	s.keepHighest(ByChannelRank, func(c Candidate) int { return c.ChannelRank })
 	s.keepHighest(ByQueueRank, func(c Candidate) int { return c.Rank })
 	s.remove(ByPutInhibited, func(c Candidate) bool { return c.PutInhibited })
-	if slices.ContainsFunc(s.left, isServing) {
+	if slices.ContainsFunc(s.left, reachesConsumer) {
 		s.remove(ByConsumers, func(c Candidate) bool {
-			return c.Consumers == ConsumersAbsent || p.onlyServing && c.Consumers == ConsumersUnknown
+			unproven := p.requireConsumers && c.Consumers == ConsumersUnknown
+			return c.Consumers == ConsumersAbsent || unproven
 		})
 	}
 	if p.preferLocal {

@@ -1,0 +1,30 @@
+package queue
+
+import "github.com/ferrymq/ferry/internal/mq/reason"
+
+// markAheadDepth is how far from the head a new message can be, and still count as about to be prefetched.
+const markAheadDepth = 2048
+
+// reserve counts an uncommitted put against MAXDEPTH, or refuses it if the queue is full.
+// markAhead says that the message will probably be delivered at once.
+func (q *Queue) reserve() (markAhead, persistAll bool, err error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.deleted {
+		return false, false, q.deletedError()
+	}
+	if q.index.length+q.reserved >= q.settings.MaxDepth {
+		return false, false, reason.Errorf(reason.QueueFull, "queue %s is full at MAXDEPTH(%d): get messages, or raise MAXDEPTH",
+			q.settings.Name, q.settings.MaxDepth)
+	}
+	q.reserved++
+	markAhead = q.prefetchers > 0 && q.settings.BackoutLimit == 0 && q.index.length-q.held < markAheadDepth
+	return markAhead, q.settings.PersistAll, nil
+}
+
+func (q *Queue) unreserve() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.reserved--
+	q.checkIdle()
+}
