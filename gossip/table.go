@@ -145,12 +145,19 @@ func (t *table[S]) latest() map[identity]string {
 	names := make(map[identity]string, len(newest))
 	for _, name := range newest {
 		id := t.nodes[name].identity()
-		other, ok := names[id]
-		if up := t.nodes[name].up(); !ok || up && !t.nodes[other].up() || up == t.nodes[other].up() && t.isNewer(name, other) {
+		if other, ok := names[id]; !ok || t.isPreferred(name, other) {
 			names[id] = name
 		}
 	}
 	return names
+}
+
+// isPreferred chooses between two nodes of one identity: the one that is up or, if both or neither is, the newer.
+func (t *table[S]) isPreferred(name, other string) bool {
+	if up := t.nodes[name].up(); up != t.nodes[other].up() {
+		return up
+	}
+	return t.isNewer(name, other)
 }
 
 func (t *table[S]) isNewer(name, other string) bool {

@@ -155,7 +155,9 @@ func (c *contentCheck) finish(transaction uint64) error {
 		return c.newer
 	case len(c.record) == len(checksumRecord(0, 0)):
 		written, sum := binary.BigEndian.Uint64(c.record), binary.BigEndian.Uint64(c.record[8:])
-		if bytes.Equal(c.record, checksumRecord(written, sum)) && (written < transaction || written == transaction && sum == c.sum) {
+		intact := bytes.Equal(c.record, checksumRecord(written, sum))
+		matchesContent := written == transaction && sum == c.sum
+		if intact && (written < transaction || matchesContent) {
 			return c.newer
 		}
 	}

@@ -158,7 +158,8 @@ func (r *Repository) WasRemoved(qmid, channel string) bool {
 func (r *Repository) NameWasRemoved(name string) bool {
 	excluded := r.view.exclusions()
 	i := slices.IndexFunc(excluded.Removed, func(removal forcedRemoval) bool { return removal.Name == name })
-	return i >= 0 && !slices.ContainsFunc(excluded.Withdrawn, func(left withdrawal) bool { return left.Name == name && left.At.After(excluded.Removed[i].At) })
+	withdrewLater := func(left withdrawal) bool { return left.Name == name && left.At.After(excluded.Removed[i].At) }
+	return i >= 0 && !slices.ContainsFunc(excluded.Withdrawn, withdrewLater)
 }
 
 // WithdrewWithin reports that the member of that name, or any if the name is blank, has left the cluster within the

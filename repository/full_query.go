@@ -29,8 +29,8 @@ func (s *server) answerQuery(ctx context.Context, req request) (queryResult, err
 		return queryResult{}, fmt.Errorf("%s has no replica at present", s.config.Name)
 	}
 	result := queryResult{
-		At: snap.self.ReplicaAt, Authoritative: snap.authoritative(), Fulls: fullsOf(snap.replica), Exclusions: snap.exclusions, Entries: map[string]entry{},
-		Asker: snap.replica.OwnerStatus(req.From), Withheld: snap.replica.IsBanned(req.From, req.Incarnation),
+		At: snap.self.ReplicaAt, Authoritative: snap.authoritative(), Fulls: fullsOf(snap.replica), Exclusions: snap.exclusions,
+		Entries: map[string]entry{}, Asker: snap.replica.OwnerStatus(req.From), Withheld: snap.replica.IsBanned(req.From, req.Incarnation),
 	}
 	if result.Withheld {
 		return result, nil

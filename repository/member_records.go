@@ -127,7 +127,8 @@ func (records *ownRecords) objectRecords(names []string) map[string]raftfsm.Reco
 // changeFrom returns the change from base to records, without identity or version. A nil base gives the whole set.
 func (records *ownRecords) changeFrom(base *ownRecords) *raftfsm.Publish {
 	base = cmp.Or(base, &ownRecords{})
-	p := &raftfsm.Publish{Digest: records.digest, Base: base.digest, Full: records.full && records.isMember(), Channels: records.channels(), Member: records.record}
+	p := &raftfsm.Publish{Digest: records.digest, Base: base.digest, Channels: records.channels(), Member: records.record}
+	p.Full = records.full && records.isMember()
 	p.Put = map[string]json.RawMessage{}
 	for name, object := range records.objects {
 		if base.objects[name].sum != object.sum {

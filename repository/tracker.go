@@ -85,7 +85,8 @@ func (t *tracker) notify(answersChanged bool, cameUp ...string) {
 
 func (t *tracker) collect(old *snapshot) *snapshot {
 	in := &t.inputs
-	snap := &snapshot{qmid: t.config.QMID, declared: in.declared.Load(), ban: t.ownState.read().Ban, gossipPool: in.gossipPool.Load(), raftNode: in.raftNode.Load()}
+	snap := &snapshot{qmid: t.config.QMID, declared: in.declared.Load(), ban: t.ownState.read().Ban}
+	snap.gossipPool, snap.raftNode = in.gossipPool.Load(), in.raftNode.Load()
 	snap.seedsTried = t.seeds.allTried(snap)
 	snap.seedsTriedOnce = snap.seedsTried || old.seedsTriedOnce
 	snap.self = gossipState{Name: t.config.Name, Standby: t.config.standby, Pending: in.pending.Load()}

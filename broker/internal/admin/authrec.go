@@ -90,7 +90,9 @@ func (s securityCommands) displayRecords(_ context.Context, cmd call) (mqsc.Resu
 	}
 	var rows [][]mqsc.Field
 	for _, r := range s.auth.Records() {
-		fits := profile == "" || profile == r.Profile || kind != "" && kind.StoredProfile(profile) == r.Profile || cmd.Option("MATCH") != "EXACT" && r.Covers(profile)
+		sameAsStored := kind != "" && kind.StoredProfile(profile) == r.Profile
+		covers := cmd.Option("MATCH") != "EXACT" && r.Covers(profile)
+		fits := profile == "" || profile == r.Profile || sameAsStored || covers
 		if fits && (kind == "" || kind == r.Kind) && (entities == nil || slices.Contains(entities, r.Entity)) {
 			rows = append(rows, recordFields("PROFILE", r))
 		}

@@ -80,7 +80,9 @@ func (s securityCommands) displayRules(_ context.Context, cmd call) (mqsc.Result
 	}
 	var rows [][]mqsc.Field
 	for _, r := range rules {
-		if r.Profile == cmd.Name || match == "RUNCHECK" || match == "ALL" && r.Covers(cmd.Name) || match != "EXACT" && mqsc.Match(cmd.Name, r.Profile) {
+		coversName := match == "ALL" && r.Covers(cmd.Name)
+		matchesPattern := match != "EXACT" && mqsc.Match(cmd.Name, r.Profile)
+		if r.Profile == cmd.Name || match == "RUNCHECK" || coversName || matchesPattern {
 			rows = append(rows, ruleFields(r))
 		}
 	}

@@ -72,7 +72,9 @@ func (c connectionCommands) displayQueueHandles(cmd call) (mqsc.Result, error) {
 	var rows [][]mqsc.Field
 	for _, conn := range c.connections.List() {
 		for _, h := range conn.Handles {
-			if h.QMgr != "" && h.QMgr != c.qmgr.Name() || !mqsc.Match(cmd.Name, h.Queue) || wanted != "" && wanted != "ALL" && wanted != h.Mode {
+			remote := h.QMgr != "" && h.QMgr != c.qmgr.Name()
+			otherMode := wanted != "" && wanted != "ALL" && wanted != h.Mode
+			if remote || otherMode || !mqsc.Match(cmd.Name, h.Queue) {
 				continue
 			}
 			rows = append(rows, slices.Concat(applicationFields(conn), extensions(text("CONN", conn.ID)), []mqsc.Field{

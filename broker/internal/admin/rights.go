@@ -83,7 +83,8 @@ func (r right) filter(ctx context.Context, cmd mqsc.Command, result mqsc.Result)
 	if r.kind != subscriptionKind {
 		result.Rows = slices.DeleteFunc(result.Rows, func(row mqsc.Row) bool { return !p.Has(auth.Display, r.kind, row.Fields[0].Value.String()) })
 	}
-	if found > 0 && len(result.Rows) == 0 || result.Reason == reason.UnknownObjectName || result.Reason == reason.ChannelNotFound {
+	allHidden := found > 0 && len(result.Rows) == 0
+	if allHidden || result.Reason == reason.UnknownObjectName || result.Reason == reason.ChannelNotFound {
 		return mqsc.Failure(reason.Errorf(reason.UnknownObjectName, "user %s can see no object that %s names", object.Quote(p.Owner()), cmd))
 	}
 	return result

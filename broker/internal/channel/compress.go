@@ -82,7 +82,9 @@ func expandAny(list []string, all []Compression) []Compression {
 }
 
 func (c compression) check() error {
-	if c.Messages != Uncompressed && !slices.Contains(messageMethods, c.Messages) || c.Headers != Uncompressed && !slices.Contains(headerMethods, c.Headers) {
+	messagesOK := c.Messages == Uncompressed || slices.Contains(messageMethods, c.Messages)
+	headersOK := c.Headers == Uncompressed || slices.Contains(headerMethods, c.Headers)
+	if !messagesOK || !headersOK {
 		return fmt.Errorf("protocol error: the partner chose compression %.20q and %.20q", c.Messages, c.Headers)
 	}
 	return nil

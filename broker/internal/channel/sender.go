@@ -132,7 +132,11 @@ func (s *sender) mayIdle(p *plan, control controlState) bool {
 	if s.manager.sequences.inDoubt(s.name) > 0 && !s.settled {
 		return false
 	}
-	return (s.idle || !p.eager && !control.Started) && s.failure == nil || p.unknown != nil && !p.eager && s.isDrained(p.xmitq)
+	onDemand := !p.eager && !control.Started
+	if (s.idle || onDemand) && s.failure == nil {
+		return true
+	}
+	return p.unknown != nil && !p.eager && s.isDrained(p.xmitq)
 }
 
 func (s *sender) isDrained(xmitq string) bool {
@@ -252,12 +256,13 @@ func (s *sender) checkPartner() {
 	before, a := s.partner, s.current
 	s.partner.Suspended, s.partner.Down = now.Suspended, now.Down
 	s.mu.Unlock()
+	hadPartner := before.QMID != "" && a != nil
+	wentDown, wasSuspended := now.Down && !before.Down, now.Suspended && !before.Suspended
 	switch {
-	case before.QMID != "" && now.QMID != before.QMID && a != nil:
+	case hadPartner && now.QMID != before.QMID:
 		s.retryNow()
 		a.quiesce()
-	case before.QMID != "" && a != nil && (now.Down && !before.Down || now.Suspended && !before.Suspended) &&
-		!s.isDrained(route.BacklogName(s.name)):
+	case hadPartner && (wentDown || wasSuspended) && !s.isDrained(route.BacklogName(s.name)):
 		s.retryNow()
 		a.quiesce()
 		if now.Down {

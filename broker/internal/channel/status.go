@@ -123,7 +123,8 @@ func (m *Manager) Statuses() []Status {
 	for _, s := range m.allSenders() {
 		status := s.status.read()
 		status.InDoubt = m.sequences.inDoubt(s.name)
-		if status.Type == "" || status.State == Inactive && status.Started.IsZero() && status.InDoubt == 0 && status.LastError == "" {
+		neverRan := status.State == Inactive && status.Started.IsZero() && status.InDoubt == 0 && status.LastError == ""
+		if status.Type == "" || neverRan {
 			continue
 		}
 		xmitq, _ := m.qm.QueueStatus(status.XmitQ)

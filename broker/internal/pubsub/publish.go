@@ -93,7 +93,11 @@ func (s *Subscription) adapt(plain *message.Message, stream Stream) *message.Mes
 
 // isGone reports whether a put failed because the subscription has ended, or its temporary queue has been deleted.
 func (s *Subscription) isGone(cause error) bool {
-	return s.ended.Load() || s.RFH != nil && s.RFH.Temporary && (errors.Is(cause, reason.UnknownObjectName) || errors.Is(cause, reason.QueueDeleted))
+	if s.ended.Load() {
+		return true
+	}
+	temporary := s.RFH != nil && s.RFH.Temporary
+	return temporary && (errors.Is(cause, reason.UnknownObjectName) || errors.Is(cause, reason.QueueDeleted))
 }
 
 type Dispatcher struct {

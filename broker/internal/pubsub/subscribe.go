@@ -132,8 +132,9 @@ func (m *SubscriptionManager) Subscribe(ctx context.Context, r Request) (*Handle
 
 // satisfies reports whether an application that asks for wanted can be given s.
 func (s *Subscription) satisfies(wanted *Subscription) bool {
+	sameOptions := s.Shared == wanted.Shared && s.NoLocal == wanted.NoLocal
 	return s.Pattern == wanted.Pattern && object.Selector.Of(s.Definition) == object.Selector.Of(wanted.Definition) &&
-		s.Durable == wanted.Durable && s.Managed() && (!s.API || s.Shared == wanted.Shared && s.NoLocal == wanted.NoLocal)
+		s.Durable == wanted.Durable && s.Managed() && (!s.API || sameOptions)
 }
 
 func (m *SubscriptionManager) Resume(ctx context.Context, name string) (*Handle, error) {

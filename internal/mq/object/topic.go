@@ -110,7 +110,10 @@ var inherited = strings.Fields("MDURMDL MNDURMDL COMMINFO")
 func (d Definition) Inheriting(parent Definition) Definition {
 	d.values = slices.Clone(d.values)
 	for slot, v := range d.values {
-		if a := d.schema.attributes[slot]; v.text == AsParent && a.Kind != Text || v.text == "" && slices.Contains(inherited, a.Keyword) {
+		a := d.schema.attributes[slot]
+		asParent := v.text == AsParent && a.Kind != Text
+		blankInherits := v.text == "" && slices.Contains(inherited, a.Keyword)
+		if asParent || blankInherits {
 			d.values[slot] = parent.values[slot]
 		}
 	}

@@ -100,7 +100,9 @@ func (r *Reconciler) runCommand(ctx context.Context, key string, command config.
 	}
 	outcome := r.Admin.Run(ctx, edited).Err()
 	// A listener with CONTROL(QMGR) has been started before any script runs.
-	if begun && isRepetition(command, outcome) || command.Verb == "START" && errors.Is(outcome, reason.ListenerRunning) {
+	alreadyStarted := command.Verb == "START" && errors.Is(outcome, reason.ListenerRunning)
+	alreadyDone := begun && isRepetition(command, outcome)
+	if alreadyStarted || alreadyDone {
 		outcome = nil
 	}
 	cause, err := r.refusal(outcome)

@@ -58,7 +58,8 @@ func (r *receiver) receive(d datagram, from netip.AddrPort, now time.Time) {
 		s.highest = max(s.highest, d.sequence)
 	case data:
 		s.highest = max(s.highest, d.sequence)
-		if _, has := s.early[d.sequence]; !has && (d.sequence == s.next || d.sequence > s.next && r.buffered < maxBuffered) {
+		mayBuffer := d.sequence > s.next && r.buffered < maxBuffered
+		if _, has := s.early[d.sequence]; !has && (d.sequence == s.next || mayBuffer) {
 			f := fragment{flags: d.flags, payload: d.payload}
 			s.early[d.sequence], r.buffered = f, r.buffered+f.cost()
 			r.advance(s, now)

@@ -73,7 +73,9 @@ func (c *command) publication() (*message.Message, error) {
 		ccsid = c.message.CCSID
 	}
 	ascii := !slices.ContainsFunc(c.data, func(b byte) bool { return b >= utf8.RuneSelf })
-	if c.header.Format == message.FormatString && ((ccsid == 0 || ccsid == 1208) && utf8.Valid(c.data) || ascii && slices.Contains([]int32{367, 437, 819, 850, 1252}, ccsid)) {
+	validUTF8 := (ccsid == 0 || ccsid == 1208) && utf8.Valid(c.data)
+	validASCII := ascii && slices.Contains([]int32{367, 437, 819, 850, 1252}, ccsid)
+	if c.header.Format == message.FormatString && (validUTF8 || validASCII) {
 		body.Kind = message.BodyText
 	}
 	properties, seen := c.message.Content.Properties(), make(map[string]bool)
