@@ -48,7 +48,7 @@ var channelStatusView = view{
 
 func (c channelCommands) start(_ context.Context, cmd call) (mqsc.Result, error) {
 	err := cmd.scope.locked(func() error { return c.channels.Start(cmd.Name) })
-	return c.warnIfInert(cmd, done("AMQ8018I", "Start Ferry channel accepted."), ignoreState(cmd, err, reason.ChannelInUse))
+	return c.warnIfNeverRuns(cmd, done("AMQ8018I", "Start Ferry channel accepted."), ignoreState(cmd, err, reason.ChannelInUse))
 }
 
 // stop waits for the partner, so it does not take the lock: a STOP with MODE(FORCE) must be able to overtake it.
@@ -56,11 +56,11 @@ func (c channelCommands) stop(ctx context.Context, cmd call) (mqsc.Result, error
 	mode := cmd.Option("MODE")
 	options := channel.StopOptions{Force: mode == "FORCE" || mode == "TERMINATE", Inactive: cmd.Option("STATUS") == "INACTIVE"}
 	err := c.channels.Stop(ctx, cmd.Name, options)
-	return c.warnIfInert(cmd, done("AMQ8019I", "Stop Ferry channel accepted."), ignoreState(cmd, err, reason.ChannelNotActive))
+	return c.warnIfNeverRuns(cmd, done("AMQ8019I", "Stop Ferry channel accepted."), ignoreState(cmd, err, reason.ChannelNotActive))
 }
 
-// warnIfInert turns the failure to start or stop a channel whose type never runs, such as a SVRCONN, into a warning.
-func (c channelCommands) warnIfInert(cmd call, result mqsc.Result, err error) (mqsc.Result, error) {
+// warnIfNeverRuns turns the failure to start or stop a channel whose type never runs, such as a SVRCONN, into a warning.
+func (c channelCommands) warnIfNeverRuns(cmd call, result mqsc.Result, err error) (mqsc.Result, error) {
 	if !errors.Is(err, reason.ObjectTypeError) {
 		return result, err
 	}
