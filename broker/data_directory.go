@@ -18,7 +18,7 @@ import (
 // Examination is what a data directory holds.
 type Examination struct {
 	Name   string         `json:"name"`   // The queue manager's; blank if that is lost.
-	Queues map[string]int `json:"queues"` // The sound messages of each queue that has any.
+	Queues map[string]int `json:"queues"` // The intact messages of each queue that has any.
 	// Damage has a line for each place that cannot be read, and for each message that is lost.
 	Damage []string `json:"damage"`
 	// Rebuildable counts the last lines of Damage, which are about the clusters' Raft stores and caches. The node
@@ -42,7 +42,7 @@ func Verify(dataDir string) (Examination, error) {
 	return found, err
 }
 
-// Salvage makes a new data directory with all that is sound in a damaged one, which it leaves as it is.
+// Salvage makes a new data directory with all that is intact in a damaged one, which it leaves as it is.
 func Salvage(damaged, dataDir string) (Examination, error) {
 	return makeDataDir(dataDir, func(draft string) (Examination, error) { return examine(damaged, draft) })
 }

@@ -12,7 +12,7 @@ func (b *Broker) amqpConfig(authority *auth.Authority) amqp.Config {
 }
 
 func newAMQPServer(b *Broker, a *activeQMgr) *amqp.Server {
-	server := amqp.NewServer(a.qm, a.sessions, b.amqpConfig(a.auth))
+	server := amqp.NewServer(a.sessions, b.amqpConfig(a.auth))
 	a.closers.addErr(server.Close)
 	return server
 }

@@ -122,7 +122,7 @@ func TestAccessAndAuditOfEveryCommand(t *testing.T) {
 		lines = append(lines, text)
 		for _, user := range []string{"guest", "reader", "admin"} {
 			result := s.RunText(auth.With(t.Context(), authority.PrincipalFor(user, "")), text, 1)
-			if refusal, _, _ := strings.Cut(result.Cause, ", by "); result.Reason == reason.NotAuthorized {
+			if refusal, _, _ := strings.Cut(result.Cause, ", because of "); result.Reason == reason.NotAuthorized {
 				lines = append(lines, "  "+refusal)
 			}
 		}

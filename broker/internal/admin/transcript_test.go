@@ -127,9 +127,9 @@ func (n *node) directive(words []string) {
 // connect lists an application that has one queue open for input, and one for output.
 func (n *node) connect(application, input, output string) {
 	login := session.NewLogin(n.t.Context())
-	n.must(login.Authenticate(auth.ForStandby(auth.Config{Logger: hclog.NewNullLogger()}), auth.Caller{}))
+	n.must(login.Authenticate(auth.ForStandby(auth.Config{Logger: hclog.NewNullLogger()}), auth.Caller{Door: auth.Door{Channel: "SYSTEM.DEF.AMQP"}}))
 	sessions := session.NewManager(session.Config{QMgr: n.qmgr, Connections: &n.connections})
-	s := sessions.Connect(login, session.Client{Protocol: "AMQP", Address: "192.0.2.1:5000", Application: application, User: "a\nb"})
+	s := sessions.Connect(login, session.Client{Protocol: "AMQP", Address: "192.0.2.1:5000", Application: application, User: "a\nb"}, nil)
 	_, inputErr := s.OpenInput(input, qmgr.InputOptions{})
 	_, outputErr := s.OpenOutput(route.Address{Queue: output})
 	n.must(errors.Join(inputErr, outputErr))

@@ -22,53 +22,57 @@ func AddressOf(remote string) netip.Addr {
 	return address.Unmap().WithZone("")
 }
 
-// Login is an admitted application. It refers to the policy that admitted it, so any later reload can end it.
-type Login struct {
+// Admission is an admitted application. It refers to the policy that admitted it, so any later reload can end it.
+type Admission struct {
 	Principal *Principal // System if nothing restricts it.
 	user      *User
 	validity  context.Context
 }
 
 // AfterEnd calls f once a reload has ended the login. stop is that of context.AfterFunc.
-func (l Login) AfterEnd(f func()) (stop func() bool) {
-	return context.AfterFunc(cmp.Or(l.validity, context.Background()), f)
+func (a Admission) AfterEnd(f func()) (stop func() bool) {
+	return context.AfterFunc(cmp.Or(a.validity, context.Background()), f)
 }
 
-func (l Login) Ended() bool { return l.validity != nil && l.validity.Err() != nil }
+func (a Admission) Ended() bool {
+	return a.validity != nil && a.validity.Err() != nil
+}
 
-// Login admits an application.
+// Admit checks an application's credentials, the rules of its door's channel, and its right to connect.
 //
 // A channel's rules do not apply to an administrator on loopback, so that a back-stop rule cannot lock out the user
 // who could remove it. If there are no users, every caller on loopback is an administrator.
-func (a *Authority) Login(ctx context.Context, c Caller) (l Login, err error) {
+func (a *Authority) Admit(ctx context.Context, c Caller) (admission Admission, err error) {
+	if c.Door.Channel == "" {
+		return Admission{}, reason.Errorf(reason.NotAuthorized, "the door %q names no channel to govern its callers: set Channel in its auth.Door", c.Door.Name)
+	}
 	file, bySecret := a.policy.Load(), false
 	p := &Principal{authority: a, From: c.Address.String(), role: Admin}
 	if len(file.Users) > 0 {
-		if l.user, bySecret, err = a.authenticate(ctx, file, c); err != nil {
-			return Login{}, err
+		if admission.user, bySecret, err = a.authenticate(ctx, file, c); err != nil {
+			return Admission{}, err
 		}
-		p.login, p.Name = l.user.Name, l.user.Name
+		p.login, p.Name = admission.user.Name, admission.user.Name
 	}
-	l.Principal, l.validity = p, file.validities[p.login].Context
+	admission.Principal, admission.validity = p, file.validities[p.login].Context
 	if a.qm == nil { // A standby has no records.
-		return l, nil
+		return admission, nil
 	} else if !p.IsAdmin() || !c.Address.IsLoopback() {
 		if err := a.applyChannelRules(p, c, bySecret); err != nil {
-			return Login{}, err
+			return Admission{}, err
 		}
 	}
 	if p.Name == "" {
-		return Login{Principal: System, validity: l.validity}, nil
+		return Admission{Principal: System, validity: admission.validity}, nil
 	}
-	return l, p.Check(Connect, QMgr, "")
+	return admission, p.Check(Connect, QMgr, "")
 }
 
 // applyChannelRules applies the rules of the door's channel, which may map p to another user.
 func (a *Authority) applyChannelRules(p *Principal, c Caller, bySecret bool) error {
-	file := a.policy.Load()
-	name := cmp.Or(file.HTTPChannel, "SYSTEM.DEF.SVRCONN")
-	if c.Door == AMQP {
-		name = cmp.Or(file.AMQPChannel, "SYSTEM.DEF.AMQP")
+	name := c.Door.Channel
+	if c.Door.ConfiguredChannel != nil {
+		name = cmp.Or(c.Door.ConfiguredChannel(a.policy.Load().Policy), name)
 	}
 	def, _ := a.qm.Catalog.Definition(object.Channels, name)
 	attempt := Attempt{Channel: name, Address: c.Address, Certificate: c.Certificate, User: cmp.Or(p.login, c.User)}
@@ -116,21 +120,21 @@ func (a *Authority) failureDelay() time.Duration {
 
 // AdmitRelayed admits a request that another queue manager relays for a user, which is trusted only over TLS. A question
 // is the partner's own, and gets a reader's rights.
-func (a *Authority) AdmitRelayed(partner *certs.Identity, user string, isQuestion bool) (Login, error) {
+func (a *Authority) AdmitRelayed(partner *certs.Identity, user string, isQuestion bool) (Admission, error) {
 	file := a.policy.Load()
 	switch {
 	case len(file.Users) == 0:
-		return Login{Principal: System, validity: file.validities[""].Context}, nil
+		return Admission{Principal: System, validity: file.validities[""].Context}, nil
 	case partner == nil:
-		return Login{}, reason.Errorf(reason.NotAuthorized, "%s has users and no tls block, so it cannot trust what is relayed: give the members tls blocks, or use its own HTTP address", a.qm.Name())
+		return Admission{}, reason.Errorf(reason.NotAuthorized, "%s has users and no tls block, so it cannot trust what is relayed: give the members tls blocks, or use its own HTTP address", a.qm.Name())
 	case isQuestion:
-		return Login{Principal: &Principal{authority: a, Name: partner.Name, From: "queue manager " + partner.Name, role: Reader}}, nil
+		return Admission{Principal: &Principal{authority: a, Name: partner.Name, From: "queue manager " + partner.Name, role: Reader}}, nil
 	case file.byName[user] == nil:
 		a.logRefusal("not authorized", partner.Name+user, "user", user, "from", "queue manager "+partner.Name, "cure", "add a user block to the configuration file")
-		return Login{}, reason.Errorf(reason.NotAuthorized, "%s has no user %s: add one to its configuration file", a.qm.Name(), object.Quote(user))
+		return Admission{}, reason.Errorf(reason.NotAuthorized, "%s has no user %s: add one to its configuration file", a.qm.Name(), object.Quote(user))
 	}
 	p := a.PrincipalFor(user, "queue manager "+partner.Name)
-	return Login{Principal: p, validity: file.validities[user].Context}, p.Check(Connect, QMgr, "")
+	return Admission{Principal: p, validity: file.validities[user].Context}, p.Check(Connect, QMgr, "")
 }
 
 // AdmitChannel admits another queue manager to a channel, and returns the user that the channel puts as.

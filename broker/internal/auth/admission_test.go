@@ -113,7 +113,7 @@ func TestChannelRulesMapAndBlockLogins(t *testing.T) {
 		f.record("svc QMGR self CONNECT")
 		f.addRules(c.rules)
 		got, isAdmin := refused, false
-		if l, err := f.Login(t.Context(), Caller{Door: HTTP, Address: netip.MustParseAddr(c.from), Secret: c.user}); allowed(t, err) {
+		if l, err := f.Admit(t.Context(), Caller{Door: Door{Channel: "SYSTEM.DEF.SVRCONN"}, Address: netip.MustParseAddr(c.from), Secret: c.user}); allowed(t, err) {
 			got, isAdmin = l.Principal.Name, l.Principal.IsAdmin()
 		}
 		if got != c.want || isAdmin != c.isAdmin {

@@ -26,9 +26,9 @@ import (
 
 // Limits on logins. docs/reference/limits.md states them.
 const (
-	// SessionLifetime is how long a login cookie lasts.
-	SessionLifetime = 8 * time.Hour
-	maxSessions     = 10_000
+	// CookieLifetime is how long a login cookie lasts.
+	CookieLifetime = 8 * time.Hour
+	maxCookies     = 10_000
 	// An address may fail this many logins in a burst, for one user and for all users. After that it gets one a second.
 	userFailures, addressFailures = 5, 50
 	maxThrottled                  = 1 << 16
@@ -40,16 +40,18 @@ type Caller struct {
 	Certificate *certs.Identity
 	// User and Secret are what it has sent. The secret is a password or a token; a token needs no user.
 	User, Secret string
-	Session      string
+	Cookie       string // The secret of a login cookie, from NewCookie.
 }
 
-// Door is a front door: a protocol by which applications connect.
-type Door string
-
-const (
-	HTTP Door = "HTTP"
-	AMQP Door = "AMQP"
-)
+// Door describes a front door: a protocol by which applications connect. Each door declares its own.
+type Door struct {
+	Name string // In the log.
+	// Channel names the channel whose CHLAUTH rules, MCAUSER and SSLPEER govern the door's callers. If it is blank, they
+	// are all refused.
+	Channel string
+	// ConfiguredChannel, if set, reads the setting by which the configuration file may name another channel.
+	ConfiguredChannel func(Policy) string
+}
 
 // LoginError says that a caller has not proved to be a user. Its reason is NotAuthorized.
 type LoginError struct {
@@ -63,7 +65,7 @@ func (e LoginError) Unwrap() error { return e.error }
 var (
 	errNoLogin = LoginError{error: reason.Errorf(reason.NotAuthorized, "log in, with a password, a token or a client certificate")}
 	errLogin   = LoginError{error: reason.Errorf(reason.NotAuthorized, "the user, password or token is wrong")}
-	// ErrEnded refuses a session, or a call that is under way, whose login is no longer valid.
+	// ErrEnded refuses a cookie, or a call that is under way, whose login is no longer valid.
 	ErrEnded     = LoginError{error: reason.Errorf(reason.NotAuthorized, "the session has ended: log in again")}
 	errThrottled = LoginError{reason.Errorf(reason.NotAuthorized, "too many logins have failed from this address: wait a few seconds"), true}
 )
@@ -74,7 +76,7 @@ type failureKey struct {
 	user string
 }
 
-type session struct {
+type loginCookie struct {
 	user, secrets string
 	ends          time.Time
 }
@@ -142,14 +144,14 @@ func (a *Authority) authenticate(ctx context.Context, file *policy, c Caller) (_
 		if u != nil {
 			who = u.Name
 		}
-		a.logRefusal("a login has failed", c.Address.String()+who, "user", who, "from", c.Address.String(), "door", string(c.Door))
+		a.logRefusal("a login has failed", c.Address.String()+who, "user", who, "from", c.Address.String(), "door", c.Door.Name)
 		if !errors.Is(err, errThrottled) {
 			wake.Sleep(ctx, time.Until(began.Add(a.failureDelay())))
 		}
 		return nil, false, err
-	case c.Session != "":
-		s, open := a.sessions.Get(c.Session)
-		if u := file.byName[s.user]; open && time.Now().Before(s.ends) && u != nil && u.secrets() == s.secrets {
+	case c.Cookie != "":
+		cookie, open := a.cookies.Get(c.Cookie)
+		if u := file.byName[cookie.user]; open && time.Now().Before(cookie.ends) && u != nil && u.secrets() == cookie.secrets {
 			return u, true, nil
 		}
 		err = ErrEnded
@@ -160,7 +162,7 @@ func (a *Authority) authenticate(ctx context.Context, file *policy, c Caller) (_
 		if u := file.byName[id.Name]; u != nil {
 			return u, false, nil
 		}
-		a.logRefusal("a login has failed", id.Name, "certificate", id.Subject.String(), "from", c.Address.String(), "door", string(c.Door))
+		a.logRefusal("a login has failed", id.Name, "certificate", id.Subject.String(), "from", c.Address.String(), "door", c.Door.Name)
 		return nil, false, LoginError{error: reason.Errorf(reason.NotAuthorized, "the certificate is for %s, who has no user block in the configuration file", object.Quote(id.Name))}
 	}
 	return nil, false, err
@@ -228,13 +230,13 @@ func (pc *passwordChecker) decide(c Caller, hash string, digest []byte, fits *bo
 	return true, errLogin
 }
 
-// StartSession returns the secret for a login cookie. The session ends when its user's password or tokens change.
-func (a *Authority) StartSession(l Login) string {
+// NewCookie returns the secret for a login cookie. The cookie ends when its user's password or tokens change.
+func (a *Authority) NewCookie(admission Admission) string {
 	id := rand.Text()
-	if u := l.user; u != nil {
-		a.sessions.Add(id, session{u.Name, u.secrets(), time.Now().Add(SessionLifetime)})
+	if u := admission.user; u != nil {
+		a.cookies.Add(id, loginCookie{u.Name, u.secrets(), time.Now().Add(CookieLifetime)})
 	}
 	return id
 }
 
-func (a *Authority) EndSession(id string) { a.sessions.Remove(id) }
+func (a *Authority) RevokeCookie(id string) { a.cookies.Remove(id) }

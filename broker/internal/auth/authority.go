@@ -49,7 +49,7 @@ type Authority struct {
 	rules       []Rule // In order of precedence. It is replaced, never changed.
 
 	passwords *passwordChecker
-	sessions  *lru.Cache[string, session] // By the secret of the login cookie.
+	cookies   *lru.Cache[string, loginCookie] // By their secrets.
 	refusals  atomic.Uint64
 	logged    *lru.Cache[string, time.Time] // When each refusal was last logged.
 }
@@ -58,7 +58,7 @@ type Authority struct {
 // roles. It needs neither QMgr nor Topics.
 func ForStandby(config Config) *Authority {
 	a := &Authority{certs: config.Certs, logger: config.Logger, audit: config.Audit, passwords: newPasswordChecker()}
-	a.sessions, _ = lru.New[string, session](maxSessions) // It fails only for a size below one.
+	a.cookies, _ = lru.New[string, loginCookie](maxCookies) // It fails only for a size below one.
 	a.logged, _ = lru.New[string, time.Time](maxLogged)
 	a.policy.Store(newPolicy(config.Policy, new(policy)))
 	return a

@@ -217,9 +217,9 @@ func TestARefusalSuggestsARecordThatKeepsTheUsersOtherRights(t *testing.T) {
 	f := newFixture(t)
 	f.record("app QUEUE A.** GET", "+staff QUEUE B.** GET")
 	for queue, want := range map[string]string{
-		"A.B": "by AUTHREC PROFILE('A.**') OBJTYPE(QUEUE) PRINCIPAL('app'); to allow it, SET AUTHREC PROFILE('A.B') OBJTYPE(QUEUE) PRINCIPAL('app') AUTHADD(GET,PUT)",
-		"B.B": "by AUTHREC PROFILE('B.**') OBJTYPE(QUEUE) GROUP('staff'); to allow it, SET AUTHREC PROFILE('B.B') OBJTYPE(QUEUE) PRINCIPAL('app') AUTHADD(PUT)",
-		"C":   "by the lack of an authority record",
+		"A.B": "because of AUTHREC PROFILE('A.**') OBJTYPE(QUEUE) PRINCIPAL('app'); to allow it, SET AUTHREC PROFILE('A.B') OBJTYPE(QUEUE) PRINCIPAL('app') AUTHADD(GET,PUT)",
+		"B.B": "because of AUTHREC PROFILE('B.**') OBJTYPE(QUEUE) GROUP('staff'); to allow it, SET AUTHREC PROFILE('B.B') OBJTYPE(QUEUE) PRINCIPAL('app') AUTHADD(PUT)",
+		"C":   "because of a missing authority record",
 	} {
 		if err := f.user("app").Check(Put, Queue, queue); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v", queue, err)

@@ -23,7 +23,7 @@ func (p *Principal) refuseRights(wanted Rights, kind Kind, profile, subject, pre
 	} else if wanted&role.ceiling() == 0 {
 		return p.refusal(action, fmt.Sprintf("role = %q in the configuration file", role), "change the role")
 	}
-	rule := "the lack of an authority record"
+	rule := "a missing authority record"
 	user, groups := Entity{Name: p.Name}, p.authority.GroupsOf(p.Name)[1:] // The first group is everybody.
 	for _, entity := range append([]Entity{user}, groups...) {
 		if r := p.authority.recordFor(entity, kind, profile); r.Kind != "" {
@@ -46,13 +46,13 @@ func (p *Principal) refusal(action, rule, cure string) error {
 		who = object.Quote(p.User()) + ", mapped to " + who + ","
 	}
 	p.authority.logRefusal("not authorized", who+action, "user", p.Name, "from", p.From, "to", action, "rule", rule, "cure", cure)
-	return reason.Errorf(reason.NotAuthorized, "user %s may not %s, by %s; to allow it, %s", who, action, rule, cure)
+	return reason.Errorf(reason.NotAuthorized, "user %s may not %s, because of %s; to allow it, %s", who, action, rule, cure)
 }
 
 func (a *Authority) refuseConnection(attempt Attempt, rule, cure string) error {
 	who, from := cmp.Or(attempt.QMgr, attempt.User), attempt.Address.String()
 	a.logRefusal("connection blocked", attempt.Channel+who+from+rule, "channel", attempt.Channel, "caller", who, "from", from, "rule", rule, "cure", cure)
-	return reason.Errorf(reason.NotAuthorized, "on %s, channel %s is blocked for %s at %s, by %s; to allow it, %s",
+	return reason.Errorf(reason.NotAuthorized, "on %s, channel %s is blocked for %s at %s, because of %s; to allow it, %s",
 		a.qm.Name(), attempt.Channel, object.Quote(who), from, rule, cure)
 }
 

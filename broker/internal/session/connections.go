@@ -2,6 +2,7 @@ package session
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"fmt"
 	"slices"
@@ -12,7 +13,8 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// Client describes the application at the other end of a connection.
+// Client describes the application at the other end of a connection. User is only the name that it claims, which
+// is shown if nobody had to log in.
 type Client struct{ Protocol, Address, User, Application string }
 
 // HandleMode says what a connection has a queue open for.
@@ -44,18 +46,28 @@ type Connections struct {
 }
 
 type connection struct {
-	status  ConnectionStatus // Without the handles.
-	login   *Login
-	handles sync.Map // Its keys are *HandleStatus.
+	status     ConnectionStatus // Without the handles.
+	login      *Login
+	handles    sync.Map // Its keys are *HandleStatus.
+	resources  sync.Map // Its keys are the *resource that are open.
+	cancelDrop func() bool
 }
 
 // Connect returns the session of a lasting connection, which DISPLAY CONN lists until the session is closed.
-// The door must end the connection when the session's context ends.
-func (m *Manager) Connect(login *Login, client Client) *Session {
+//
+// If the login's context ends first, as by STOP CONN or a reload, drop is called with the cause, on a goroutine of its
+// own. It must end the door's reads and writes, as closing the socket does, so that the door goes on to call Close.
+func (m *Manager) Connect(login *Login, client Client, drop func(cause error)) *Session {
+	client.User = cmp.Or(login.Principal().User(), client.User)
 	var id [8]byte
 	_, _ = rand.Read(id[:]) // It is documented never to fail.
 	s := m.ForRequest(login)
 	s.connection = &connection{status: ConnectionStatus{Client: client, ID: fmt.Sprintf("%X", id), Since: time.Now()}, login: login}
+	s.connection.cancelDrop = context.AfterFunc(login.ctx, func() {
+		if drop != nil {
+			drop(cmp.Or(login.Err(), error(ErrStopping)))
+		}
+	})
 	m.config.Connections.byID.Store(s.connection.status.ID, s.connection)
 	return s
 }
@@ -85,14 +97,13 @@ func (c *connection) describe() ConnectionStatus {
 	return status
 }
 
-// Stop ends a connection's login. Its session refuses every operation from then on, and its door backs out what it
-// has not committed.
+// Stop ends a connection's login. Its session refuses every operation from then on, and drops the connection.
 func (all *Connections) Stop(id string) error {
 	c, found := all.byID.Load(id)
 	if !found {
 		return reason.Errorf(reason.UnknownObjectName, "no connection has the id %s: see DISPLAY CONN(*)", object.Quote(id))
 	}
-	c.(*connection).login.stop()
+	c.(*connection).login.stop(ErrStopped)
 	return nil
 }
 

@@ -3,7 +3,6 @@ package session
 import (
 	"cmp"
 
-	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
@@ -12,7 +11,7 @@ import (
 type DynamicQueue struct {
 	Name      string
 	Temporary bool
-	qm        *qmgr.Manager
+	resource  *resource // Nil unless it is temporary.
 }
 
 // CreateDynamic makes a queue from a model. A pattern that is blank, or ends in *, gets a unique ending.
@@ -24,7 +23,10 @@ func (s *Session) CreateDynamic(model, pattern string) (DynamicQueue, error) {
 	if err != nil {
 		return DynamicQueue{}, err
 	}
-	return DynamicQueue{def.Name(), object.DefType.Of(def) == object.TemporaryDynamic, s.qm}, nil
+	if object.DefType.Of(def) == object.TemporaryDynamic {
+		return s.temporaryQueue(def.Name()), nil
+	}
+	return DynamicQueue{Name: def.Name()}, nil
 }
 
 // CreateTemporary makes a temporary queue from the default model.
@@ -36,7 +38,11 @@ func (s *Session) CreateTemporary() (DynamicQueue, error) {
 	if err != nil {
 		return DynamicQueue{}, err
 	}
-	return DynamicQueue{name, true, s.qm}, nil
+	return s.temporaryQueue(name), nil
+}
+
+func (s *Session) temporaryQueue(name string) DynamicQueue {
+	return DynamicQueue{name, true, s.newResource(func() { s.qm.Catalog.DeleteTemporary(name) })}
 }
 
 // IsModel reports whether an address names a model queue of this queue manager.
@@ -48,8 +54,5 @@ func (s *Session) IsModel(to route.Address) bool {
 // IsLocal reports whether an address names this queue manager, or none.
 func (s *Session) IsLocal(to route.Address) bool { return to.QMgr == "" || to.QMgr == s.qm.Name() }
 
-func (q DynamicQueue) Close() {
-	if q.Temporary {
-		q.qm.Catalog.DeleteTemporary(q.Name)
-	}
-}
+// Close deletes the queue if it is temporary.
+func (q DynamicQueue) Close() { q.resource.Close() }

@@ -19,7 +19,7 @@ type Get struct {
 	Lease      string        // If set, the get runs under that lease.
 	In         UnitRef       // If set, that unit of work consumes the messages.
 	HoldFor    time.Duration // If set, the messages go into a hold with that time-out.
-	Memory     Memory
+	Memory     Memory        // If set, it bounds the size of the answer.
 	// CheckSendable, if set, refuses a first message that the door's answer cannot carry.
 	CheckSendable func(*message.Message) error
 }
@@ -88,7 +88,7 @@ func (s *Session) take(ctx context.Context, g Get, input *qmgr.Input, unit *qmgr
 		for _, delivery := range deliveries {
 			size += len(delivery.Message.Content)
 		}
-		switch fits := g.Memory.Resize(size); {
+		switch fits := g.Memory == nil || g.Memory.Resize(size); {
 		case ctx.Err() != nil:
 			qmgr.ReleaseUnseen(deliveries)
 			return nil, ctx.Err()

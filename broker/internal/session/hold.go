@@ -31,8 +31,15 @@ func (h OpenHold) ID() string {
 	return h.work.id
 }
 
-// Ending is closed when the hold begins to end.
-func (h OpenHold) Ending() <-chan struct{} { return h.work.ctx.Done() }
+// Ending is closed when the hold begins to end, or at once if there is no hold.
+func (h OpenHold) Ending() <-chan struct{} {
+	if h.work == nil {
+		ended := make(chan struct{})
+		close(ended)
+		return ended
+	}
+	return h.work.ctx.Done()
+}
 
 // Release is for a door that has lost its client. It waits for an end that is under way, and does nothing after one.
 func (h OpenHold) Release(how Backout) {

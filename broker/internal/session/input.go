@@ -13,8 +13,9 @@ import (
 
 type Input struct {
 	Handle
-	Queue  string // The name that was opened.
-	opened *qmgr.Input
+	Queue    string // The name that was opened.
+	opened   *qmgr.Input
+	resource *resource
 }
 
 // OpenInput opens a local queue, or an alias of one, for gets.
@@ -31,7 +32,7 @@ func (s *Session) openInput(name string, options qmgr.InputOptions) (*Input, err
 	if err != nil {
 		return nil, err
 	}
-	return &Input{s.newHandle(HandleStatus{Queue: name, Mode: ForInput}), name, opened}, nil
+	return &Input{s.newHandle(HandleStatus{Queue: name, Mode: ForInput}), name, opened, s.newResource(opened.Close)}, nil
 }
 
 // Take holds the next messages. Each stays on the queue until the caller releases it, or commits its removal.
@@ -66,7 +67,7 @@ func (in *Input) DeadLetter(ctx context.Context, unit *qmgr.Unit, hold queue.Hol
 // Close does not release the messages that were taken.
 func (in *Input) Close() {
 	in.Unlist()
-	in.opened.Close()
+	in.resource.Close()
 }
 
 // Browser reads a queue's messages in order, and leaves them there.

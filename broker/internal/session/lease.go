@@ -25,16 +25,19 @@ func (s *Session) LeaseExclusive(name string, timeout time.Duration) (id string,
 	if err != nil {
 		return "", err
 	}
+	in.resource.disown()
 	return s.addLease(&lease{name, in.opened, in.Close}, timeout)
 }
 
 // LeaseTemporary keeps a temporary queue until the lease ends. After an error the queue is deleted.
 func (s *Session) LeaseTemporary(q DynamicQueue, timeout time.Duration) (id string, err error) {
+	q.resource.disown()
 	return s.addLease(&lease{queue: q.Name, close: q.Close}, timeout)
 }
 
 // Lease keeps the subscription open until the lease ends. After an error it is closed.
 func (sub *Subscription) Lease(timeout time.Duration) (id string, err error) {
+	sub.resource.disown()
 	return sub.session.addLease(&lease{queue: sub.Destination().Queue, close: sub.Close}, timeout)
 }
 

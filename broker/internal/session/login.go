@@ -11,6 +11,7 @@ import (
 
 var (
 	errNobody = reason.Errorf(reason.NotAuthorized, "nobody has logged in: log in first")
+	errClosed = reason.Errorf(reason.ConnectionBroken, "the connection is closed")
 	// ErrStopped is the cause with which STOP CONN ends a login.
 	ErrStopped = reason.Errorf(reason.ConnectionBroken, "an administrator stopped the connection")
 )
@@ -21,9 +22,9 @@ type Login struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 
-	admission    auth.Login
-	stopWatching func() bool // Stops the watch for the admission's end. It is nil while there is no admission.
-	stopped      atomic.Bool // By STOP CONN.
+	admission    auth.Admission
+	stopWatching func() bool           // Stops the watch for the admission's end. It is nil while there is no admission.
+	stopped      atomic.Pointer[error] // Set by STOP CONN, and when its session is closed.
 }
 
 // NewLogin returns a login whose context is derived from ctx. Close it after use.
@@ -35,7 +36,7 @@ func NewLogin(ctx context.Context) *Login {
 
 // Authenticate checks a caller's credentials, and its right to connect.
 func (l *Login) Authenticate(authority *auth.Authority, caller auth.Caller) error {
-	return l.admit(authority.Login(l.ctx, caller))
+	return l.admit(authority.Admit(l.ctx, caller))
 }
 
 // AuthenticateRelayed admits the user for whom another queue manager, the partner, relays administration.
@@ -43,7 +44,7 @@ func (l *Login) AuthenticateRelayed(authority *auth.Authority, partner *certs.Id
 	return l.admit(authority.AdmitRelayed(partner, user, isQuestion))
 }
 
-func (l *Login) admit(admission auth.Login, refusal error) error {
+func (l *Login) admit(admission auth.Admission, refusal error) error {
 	if refusal != nil {
 		return refusal
 	}
@@ -66,8 +67,8 @@ func (l *Login) Err() error {
 		return errNobody
 	case l.admission.Ended():
 		return auth.ErrEnded
-	case l.stopped.Load():
-		return ErrStopped
+	case l.stopped.Load() != nil:
+		return *l.stopped.Load()
 	}
 	return nil
 }
@@ -75,9 +76,9 @@ func (l *Login) Err() error {
 // Interrupt ends the context, and with it the calls that are waiting. Any goroutine may call it.
 func (l *Login) Interrupt() { l.cancel(nil) }
 
-func (l *Login) stop() {
-	l.stopped.Store(true)
-	l.cancel(ErrStopped)
+func (l *Login) stop(cause error) {
+	l.stopped.CompareAndSwap(nil, &cause)
+	l.cancel(cause)
 }
 
 func (l *Login) Close() {

@@ -12,8 +12,9 @@ import (
 // Output is a queue or a topic to which the session may put.
 type Output struct {
 	Handle
-	To     route.Address
-	opened *qmgr.Output // Nil if each put resolves the address again.
+	To       route.Address
+	opened   *qmgr.Output // Nil if each put resolves the address again.
+	resource *resource
 }
 
 // OutputTo checks the right to put to an address, and opens nothing. The result needs no Close.
@@ -34,6 +35,7 @@ func (s *Session) OpenOutput(to route.Address) (*Output, error) {
 		return nil, err
 	}
 	out.Handle = s.newHandle(HandleStatus{Queue: to.Queue, QMgr: to.QMgr, Mode: ForOutput})
+	out.resource = s.newResource(out.opened.Close)
 	return &out, nil
 }
 
@@ -46,13 +48,16 @@ func (s *Session) Resolve(to route.Address) error {
 	return err
 }
 
-// Close closes what OpenOutput returned.
 func (o *Output) Close() {
 	o.Unlist()
-	o.opened.Close()
+	o.resource.Close()
 }
 
-// Put stamps a message with its user, and adds it to the unit.
+// NewBatchUnit returns a unit in which a door collects puts and removals that belong to no transaction, and which it
+// commits without being asked to. MAXUMSGS does not apply. Any session of the same Manager may use it again afterwards.
+func (s *Session) NewBatchUnit() *qmgr.Unit { return s.qm.BeginUnlimited() }
+
+// Put stamps a message with its user, and adds it to a unit from NewBatchUnit.
 func (o *Output) Put(unit *qmgr.Unit, m *message.Message) error {
 	if err := o.stamp(m); err != nil {
 		return err
@@ -69,6 +74,18 @@ func (o *Output) PutOnce(unit *qmgr.Unit, m *message.Message, key qmgr.PutKey) (
 	outcome, err := unit.Deduplicate(key, func() error { return o.add(unit, m) })
 	return outcome.Busy, err
 }
+
+// IdempotencyKey returns the key for PutOnce of a message that its sender has named. Each user has keys of its own.
+func (s *Session) IdempotencyKey(key string, digest []byte) (qmgr.PutKey, error) {
+	return s.qm.Duplicates.IdempotencyKey(s.Principal().User(), key, digest)
+}
+
+// SendID returns the key for PutOnce of a message that a client may send again after it reconnects. See qmgr.Duplicates.
+func (s *Session) SendID(fingerprint string, connection []byte, link string) qmgr.PutKey {
+	return s.qm.Duplicates.SendID(fingerprint, connection, link)
+}
+
+func (s *Session) ForgetSendIDs(link string) { s.qm.Duplicates.ForgetSendIDs(link) }
 
 // stamp also checks what the message asks for besides its put, such as reports.
 func (o *Output) stamp(m *message.Message) error {

@@ -2,9 +2,10 @@
 // check the application's authority and limits, so those hold whichever protocol a door translates.
 //
 //   - login.go: who the application is, and when its login ends.
-//   - connections.go: the list behind DISPLAY CONN and STOP CONN.
+//   - connections.go: the list behind DISPLAY CONN and STOP CONN. close.go frees what a connection leaves open.
 //   - output.go, input.go, dynamic.go and topics.go: opening queues and topics, and putting.
 //   - transaction.go: units of work that end with their connection.
+//   - example_door_test.go: a whole door, to copy from.
 //
 // A protocol without lasting connections, such as HTTP, has a session for each request, and needs more:
 //
@@ -15,16 +16,20 @@
 package session
 
 import (
+	"cmp"
+
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/pubsub"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/amqpmap"
 	"github.com/ferrymq/ferry/broker/internal/xa"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
+// Config has the parts on which sessions work. Only Connections and Logger may be left out.
 type Config struct {
 	QMgr        *qmgr.Manager
 	Topics      *pubsub.Engine
@@ -43,11 +48,18 @@ type Manager struct {
 
 // NewManager returns a manager, which must be closed before the queue manager is.
 func NewManager(config Config) *Manager {
+	config.Connections = cmp.Or(config.Connections, new(Connections))
+	config.Logger = cmp.Or(config.Logger, hclog.NewNullLogger())
 	return &Manager{config: config, work: &workTable{outcomes: newOutcomes(config.QMgr), open: map[string]*work{}}}
 }
 
 // Origin is a short digest of the QMID. It tells this queue manager's ids from another's.
 func (m *Manager) Origin() string { return m.work.outcomes.origin }
+
+func (m *Manager) QMgrName() string { return m.config.QMgr.Name() }
+
+// NewAMQPOrigin returns what converts a connection's AMQP messages. It looks their reply-to queues up here.
+func (m *Manager) NewAMQPOrigin() amqpmap.Origin { return amqpmap.Origin{QMgr: m.config.QMgr} }
 
 // Session is an application's access to the queue manager. Every operation is refused until its login has
 // succeeded, and after the login has ended.
@@ -58,22 +70,14 @@ type Session struct {
 	work    *workTable
 
 	connection *connection // Nil if the session is for one request.
-	// These count its open transactions, which only one goroutine at a time may use.
-	transactions, transactionBytes int
+	// These are the units of its open transactions, and the size of their puts. One goroutine at a time may use them.
+	transactions     map[*qmgr.Unit]struct{}
+	transactionBytes int
 }
 
 // ForRequest returns the session of one request. DISPLAY CONN does not list it.
 func (m *Manager) ForRequest(login *Login) *Session {
 	return &Session{Login: login, manager: m, qm: m.config.QMgr, work: m.work}
-}
-
-// Close ends the login, and takes the session off the list. The door closes what it has opened first, since only it
-// knows which messages must be back on their queues by then.
-func (s *Session) Close() {
-	if s.connection != nil {
-		s.manager.config.Connections.byID.Delete(s.connection.status.ID)
-	}
-	s.Login.Close()
 }
 
 func (s *Session) MaxMessageLength() int {

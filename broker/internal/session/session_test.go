@@ -35,7 +35,7 @@ type rig struct {
 
 func policyWith(users ...string) auth.Policy {
 	policy := auth.Policy{Grants: []auth.Grant{{
-		Users: []string{"app"}, Queues: []string{"Q", "MODEL"}, Topics: []string{"t"},
+		Users: []string{"app"}, Queues: []string{"Q", "MODEL", "REPLIES"}, Topics: []string{"t"},
 		Rights: auth.Put | auth.Get | auth.Browse | auth.Publish | auth.Subscribe,
 	}}}
 	for _, name := range users {
@@ -57,21 +57,24 @@ func newRig(t *testing.T) *rig {
 	return r
 }
 
+// NewTestManager gives a rig to the tests outside the package.
+func NewTestManager(t *testing.T) (*auth.Authority, *Manager, *Connections) {
+	r := newRig(t)
+	return r.authority, r.sessions, r.connections
+}
+
+var testDoor = auth.Door{Name: "MADE-UP", Channel: "SYSTEM.DEF.SVRCONN"}
+
 // connect is all that a door has to do to get a session. A blank user does not log in.
 func (r *rig) connect(user string) *Session {
 	login := NewLogin(r.t.Context())
 	if user != "" {
-		must(r.t, login.Authenticate(r.authority, auth.Caller{Address: auth.AddressOf("127.0.0.1:1"), Secret: user}))
+		must(r.t, login.Authenticate(r.authority, auth.Caller{Door: testDoor, Address: auth.AddressOf("127.0.0.1:1"), Secret: user}))
 	}
-	s := r.sessions.Connect(login, Client{Protocol: "MADE-UP", User: user})
+	s := r.sessions.Connect(login, Client{Protocol: "MADE-UP"}, nil)
 	r.t.Cleanup(s.Close)
 	return s
 }
-
-type unlimited struct{}
-
-func (unlimited) Resize(int) bool                  { return true }
-func (unlimited) Await(context.Context, int) error { return nil }
 
 var toQ = route.Address{Queue: "Q"}
 
@@ -93,7 +96,7 @@ var operations = map[string]struct {
 	"PutBatchIn":    {true, func(s *Session) error { return s.PutBatchIn(UnitRef{ID: "none"}, batchOf(toQ)) }},
 	"OpenInput":     {true, func(s *Session) error { return errorOf(s.OpenInput("Q", qmgr.InputOptions{})) }},
 	"OpenBrowser":   {true, func(s *Session) error { return errorOf(s.OpenBrowser("Q", 0, queue.Match{}, nil)) }},
-	"Get":           {true, func(s *Session) error { return errorOf(s.Get(Get{Queue: "Q", Memory: unlimited{}})) }},
+	"Get":           {true, func(s *Session) error { return errorOf(s.Get(Get{Queue: "Q"})) }},
 	"CreateDynamic": {true, func(s *Session) error { return errorOf(s.CreateDynamic("MODEL", "")) }},
 	"Subscribe": {true, func(s *Session) error {
 		return errorOf(s.Subscribe(pubsub.Request{Pattern: topic.Pattern{Text: "t"}}))
@@ -118,7 +121,10 @@ var operations = map[string]struct {
 
 func TestTheTableHasEveryOperation(t *testing.T) {
 	// These change nothing, or finish a get that has been authorised.
-	others := []string{"Close", "IsLocal", "IsModel", "MaxMessageLength", "AwaitRemovals", "StartSending", "RemoveSent"}
+	others := []string{
+		"Close", "IsLocal", "IsModel", "MaxMessageLength", "AwaitRemovals", "StartSending", "RemoveSent",
+		"NewBatchUnit", "IdempotencyKey", "SendID", "ForgetSendIDs", // These serve Output.Put and Output.PutOnce, which check.
+	}
 	for method := range reflect.TypeFor[*Session]().Methods() {
 		_, ofLogin := reflect.TypeFor[*Login]().MethodByName(method.Name)
 		if _, listed := operations[method.Name]; !listed && !ofLogin && !slices.Contains(others, method.Name) {
@@ -146,7 +152,7 @@ func TestEveryOperationChecksItsCaller(t *testing.T) {
 func TestAFailedLoginIsNobodys(t *testing.T) {
 	login := NewLogin(t.Context())
 	defer login.Close()
-	if login.Authenticate(newRig(t).authority, auth.Caller{}) == nil || login.Principal() != nil || auth.From(login.Context()) != nil || login.Err() == nil {
+	if login.Authenticate(newRig(t).authority, auth.Caller{Door: testDoor}) == nil || login.Principal() != nil || auth.From(login.Context()) != nil || login.Err() == nil {
 		t.Error("a caller without credentials has logged in")
 	}
 }
@@ -173,7 +179,7 @@ func TestASessionEndsWithoutItsDoorsHelp(t *testing.T) {
 			results := map[string]error{
 				"the context":    context.Cause(s.Context()),
 				"Input.Take":     errorOf(in.Take(t.Context(), qmgr.TakeOptions{})),
-				"Input.Get":      errorOf(in.Get(Get{Memory: unlimited{}})),
+				"Input.Get":      errorOf(in.Get(Get{})),
 				"Browser.Next":   errorOf(browser.Next(t.Context(), queue.Want{})),
 				"Output.Put":     out.Put(r.Begin(), qmgrtest.Text("late")),
 				"Output.PutOnce": errorOf(out.PutOnce(r.Begin(), qmgrtest.Text("late"), r.Duplicates.SendID("id", nil, "group"))),
@@ -246,6 +252,35 @@ func TestAConnectionsTransactionsShareItsLimits(t *testing.T) {
 	if err := open[1].Reserve(1); !errors.Is(err, reason.SyncpointLimitReached) {
 		t.Errorf("one byte too many got %v", err)
 	}
-	open[0].End()
+	open[0].Backout()
 	must(t, errors.Join(open[1].Reserve(1), errorOf(s.BeginTransaction())))
+}
+
+func TestATransactionKeepsItsLimitsWithoutItsDoorsHelp(t *testing.T) {
+	r := newRig(t)
+	s := r.connect("app")
+	full, fullErr := s.BeginTransaction()
+	txn, txnErr := s.BeginTransaction()
+	out, outErr := s.OpenOutput(toQ)
+	key, keyErr := s.IdempotencyKey("key", nil)
+	m := qmgrtest.Text("a")
+	must(t, errors.Join(fullErr, txnErr, outErr, keyErr, full.Reserve(qmgr.MaxUnitBytes-len(m.Content)), txn.Put(out, m)))
+	for name, err := range map[string]error{
+		"Put":          txn.Put(out, qmgrtest.Text("b")),
+		"PutOnce":      errorOf(txn.PutOnce(out, qmgrtest.Text("b"), key)),
+		"EndForCommit": errorOf(txn.EndForCommit(r.Catalog.Settings().MaxUncommitted)),
+	} {
+		if !errors.Is(err, reason.SyncpointLimitReached) {
+			t.Errorf("%s over the limit got %v", name, err)
+		}
+	}
+	full.Backout()
+	unit, err := txn.EndForCommit(0)
+	must(t, err)
+	txn.Backout()
+	must(t, unit.Commit())
+	if err := txn.Put(out, qmgrtest.Text("late")); err == nil || len(s.transactions) != 0 || s.transactionBytes != 0 {
+		t.Errorf("a late put got %v, and %d transactions with %d bytes still count", err, len(s.transactions), s.transactionBytes)
+	}
+	r.Holds("Q", "a")
 }

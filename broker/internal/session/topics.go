@@ -14,8 +14,11 @@ import (
 
 type Subscription struct {
 	*pubsub.Handle
-	session *Session
+	session  *Session
+	resource *resource
 }
+
+func (sub *Subscription) Close() { sub.resource.Close() }
 
 // Subscribe makes a subscription, or opens the one that has the request's name.
 func (s *Session) Subscribe(r pubsub.Request) (*Subscription, error) {
@@ -37,7 +40,7 @@ func (s *Session) subscriptionOf(handle *pubsub.Handle, err error) (*Subscriptio
 	if err != nil {
 		return nil, err
 	}
-	return &Subscription{handle, s}, nil
+	return &Subscription{handle, s, s.newResource(handle.Close)}, nil
 }
 
 // OpenInput opens the subscription's queue. The right to open the subscription covers that.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
@@ -13,45 +14,115 @@ const maxTransactions = 4096
 // ErrTooManyTransactions refuses a transaction over the limit. IBM MQ has no reason code for it.
 var ErrTooManyTransactions = fmt.Errorf("a connection may have %d transactions open: end some", maxTransactions)
 
-// Transaction is a unit of work that belongs to a connection, and counts against that connection's limits.
+var errTransactionEnded = reason.Errorf(reason.BackedOut, "the transaction has ended: begin another")
+
+// Transaction is a unit of work that belongs to one connection, counts against that connection's limits, and ends with
+// it. The unit of work that Begin opens differs in having an id and a time-out, and no connection. Each wraps a
+// qmgr.Unit, which is only the set of changes that commit together.
 type Transaction struct {
-	Unit    *qmgr.Unit
-	session *Session
-	bytes   int // Of the messages that were put in it.
+	session  *Session
+	unit     *qmgr.Unit // Nil once it has ended.
+	putBytes int        // Of its messages' contents.
+	reserved int        // Its share of the connection's transactionBytes, which is at least putBytes.
 }
 
-// BeginTransaction returns a transaction. The caller calls End, and then commits or backs out its unit.
 func (s *Session) BeginTransaction() (Transaction, error) {
 	if err := s.Err(); err != nil {
 		return Transaction{}, err
 	}
-	if s.transactions >= maxTransactions {
+	if len(s.transactions) >= maxTransactions {
 		return Transaction{}, ErrTooManyTransactions
 	}
-	s.transactions++
-	return Transaction{Unit: s.qm.Begin(), session: s}, nil
+	if s.transactions == nil {
+		s.transactions = map[*qmgr.Unit]struct{}{}
+	}
+	unit := s.qm.Begin()
+	s.transactions[unit] = struct{}{}
+	return Transaction{session: s, unit: unit}, nil
 }
 
-// Reserve comes before each put. It bounds the memory that the connection's open transactions hold together.
+// Reserve bounds the memory that the connection's open transactions hold together. A put reserves what it lacks, so a
+// door calls this only to refuse a message before it decodes it.
 func (t *Transaction) Reserve(bytes int) error {
+	if t.unit == nil {
+		return errTransactionEnded
+	}
 	if t.session.transactionBytes+bytes > qmgr.MaxUnitBytes {
 		return reason.Errorf(reason.SyncpointLimitReached, "the connection's open transactions would hold over %d MiB: commit", qmgr.MaxUnitBytes>>20)
 	}
-	t.bytes += bytes
+	t.reserved += bytes
 	t.session.transactionBytes += bytes
 	return nil
 }
 
-// CheckCommit refuses a commit that would be over MAXUMSGS with the gets that have yet to join the unit.
-func (t *Transaction) CheckCommit(gets int) error {
-	if limit := object.MaxUncommitted.Of(t.session.qm.Catalog.QMgrDefinition()); t.Unit.Len()+gets > limit {
-		return reason.Errorf(reason.SyncpointLimitReached, "it holds over MAXUMSGS(%d) messages: commit more often, or raise the limit", limit)
+// Put is Output.Put in the transaction.
+func (t *Transaction) Put(out *Output, m *message.Message) error {
+	if err := t.countPut(m); err != nil {
+		return err
 	}
-	return nil
+	return out.Put(t.unit, m)
 }
 
-// End takes the transaction off its connection's totals.
-func (t *Transaction) End() {
-	t.session.transactions--
-	t.session.transactionBytes -= t.bytes
+// PutOnce is Output.PutOnce in the transaction.
+func (t *Transaction) PutOnce(out *Output, m *message.Message, key qmgr.PutKey) (busy <-chan struct{}, err error) {
+	if err := t.countPut(m); err != nil {
+		return nil, err
+	}
+	key.InTransaction = true
+	busy, err = out.PutOnce(t.unit, m, key)
+	if busy != nil {
+		t.putBytes -= len(m.Content) // The next try counts it again.
+	}
+	return busy, err
+}
+
+func (t *Transaction) countPut(m *message.Message) error {
+	err := t.Reserve(max(t.putBytes+len(m.Content)-t.reserved, 0))
+	if err == nil {
+		t.putBytes += len(m.Content)
+	}
+	return err
+}
+
+// Consume gives the transaction a taken message to remove. After an error the caller still holds it.
+func (t *Transaction) Consume(delivery qmgr.Delivery) error {
+	if !t.isOpen() {
+		return errTransactionEnded
+	}
+	return t.unit.Consume(delivery)
+}
+
+// EndForCommit ends the transaction, and returns its unit. The caller adds the given number of gets to that, and commits
+// it. If they would take it over MAXUMSGS, the transaction stays open for Backout.
+func (t *Transaction) EndForCommit(gets int) (*qmgr.Unit, error) {
+	if !t.isOpen() {
+		return nil, errTransactionEnded
+	}
+	if limit := object.MaxUncommitted.Of(t.session.qm.Catalog.QMgrDefinition()); t.unit.Len()+gets > limit {
+		return nil, reason.Errorf(reason.SyncpointLimitReached, "it holds over MAXUMSGS(%d) messages: commit more often, or raise the limit", limit)
+	}
+	return t.end(), nil
+}
+
+// Backout counts nothing against the consumed messages. It does nothing after the transaction's end, so it can be deferred.
+func (t *Transaction) Backout() {
+	if t.isOpen() {
+		t.end().Backout()
+	}
+}
+
+func (t *Transaction) isOpen() bool {
+	if t.unit == nil {
+		return false
+	}
+	_, open := t.session.transactions[t.unit] // Session.Close may have ended it.
+	return open
+}
+
+func (t *Transaction) end() *qmgr.Unit {
+	unit := t.unit
+	t.unit = nil
+	delete(t.session.transactions, unit)
+	t.session.transactionBytes -= t.reserved
+	return unit
 }

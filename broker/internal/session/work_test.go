@@ -32,7 +32,7 @@ func TestHowAHoldEndsDecidesWhatCounts(t *testing.T) {
 			r := newRig(t)
 			r.Put("Q", qmgrtest.Text("a"), qmgrtest.Text("b"))
 			s := r.connect("app")
-			taken, err := s.Get(Get{Queue: "Q", Want: queue.Want{Max: 2}, HoldFor: time.Hour, Memory: unlimited{}})
+			taken, err := s.Get(Get{Queue: "Q", Want: queue.Want{Max: 2}, HoldFor: time.Hour})
 			must(t, err)
 			must(t, s.Backout(Hold, taken.Hold.ID(), c.how))
 			r.HasBackoutCounts("Q", c.past)

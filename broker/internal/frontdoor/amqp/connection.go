@@ -2,7 +2,6 @@ package amqp
 
 import (
 	"cmp"
-	"context"
 	"crypto/rand"
 	"errors"
 	"slices"
@@ -77,16 +76,16 @@ func (s *Server) admit(h *handshake, peer *amqpcodec.Open) (*connection, error) 
 		return nil, refusal
 	}
 
-	origin := amqpmap.Origin{
-		QMgr: s.qm, User: h.saslUser, JMS: isQpidJMS(peer),
-		Application: strings.ToValidUTF8(peer.ContainerID[:min(len(peer.ContainerID), 256)], ""),
-	}
+	origin := s.sessions.NewAMQPOrigin()
+	origin.User, origin.JMS = h.saslUser, isQpidJMS(peer)
+	origin.Application = strings.ToValidUTF8(peer.ContainerID[:min(len(peer.ContainerID), 256)], "")
 	if user != auth.System {
 		origin.User, origin.UseMessageUserID = user.User(), true
 	}
-	client := session.Client{Protocol: "AMQP", Address: h.socket.RemoteAddr().String(), User: origin.User, Application: origin.Application}
+	client := session.Client{Protocol: "AMQP", Address: h.socket.RemoteAddr().String(), User: h.saslUser, Application: origin.Application}
+	drop := func(cause error) { h.abort(closeErrorFor(cause)) }
 	c := &connection{
-		transport: h.transport, server: s, session: s.sessions.Connect(h.login, client),
+		transport: h.transport, server: s, session: s.sessions.Connect(h.login, client, drop),
 		client: clientID{user.User(), id}, publication: message.Publication{Publisher: id}, origin: origin,
 		peerChannelMax: peer.ChannelMax, peerIdle: peerIdle, amqpSessions: make(map[uint16]*amqpSession), writable: wake.NewSignal(),
 	}
@@ -99,7 +98,6 @@ func (s *Server) admit(h *handshake, peer *amqpcodec.Open) (*connection, error) 
 // run answers the peer's open frame, and serves the connection until it ends.
 func (c *connection) run() {
 	defer c.session.Close()
-	defer context.AfterFunc(c.session.Context(), func() { c.abort(cmp.Or(c.loginError(), error(errStopping))) })()
 	c.lockAndSend(0, c.server.openFrame(c.server.failoverList()...))
 	c.in.idleTimeout = c.server.IdleTimeout
 
@@ -114,16 +112,15 @@ func (c *connection) run() {
 	writer.Wait()
 }
 
-// loginError is nil while the login holds. After a reload or STOP CONN has ended it, it is the error for the close frame.
-func (c *connection) loginError() error {
-	switch err := c.session.Err(); {
-	case err == nil:
-		return nil
-	case errors.Is(err, session.ErrStopped):
+// closeErrorFor returns the error for the close frame of a connection whose session has ended.
+func closeErrorFor(cause error) error {
+	switch {
+	case errors.Is(cause, session.ErrStopped):
 		return errStopped
-	default:
-		return toAMQP(err)
+	case errors.Is(cause, session.ErrStopping):
+		return errStopping
 	}
+	return toAMQP(cause)
 }
 
 // finish commits what was received whole, releases the rest, and tells the peer why the connection ends.

@@ -57,170 +57,171 @@ func newConsumerLink(l *link, a *amqpcodec.Attach, defaultOutcome amqpcodec.Deli
 	}
 }
 
-// holds reports whether the link's ready messages are still on their queue, and held for it.
-func (s *consumerLink) holds() bool { return s.input != nil && !s.presettled }
+// holdsUntilSettled reports whether the link's messages stay held on their queue until the peer settles them. A browser
+// sends copies, and a presettled link removes its messages first.
+func (l *consumerLink) holdsUntilSettled() bool { return l.input != nil && !l.presettled }
 
 // wake makes the goroutine look at the link again. The caller holds the lock.
-func (s *consumerLink) wake() {
-	if s.detached || s.draining || s.credit == 0 {
-		s.interrupt()
+func (l *consumerLink) wake() {
+	if l.detached || l.draining || l.credit == 0 {
+		l.interrupt()
 	}
-	s.wakeUp.Notify()
+	l.wakeUp.Notify()
 }
 
 // flow applies the peer's credit and drain request. The caller holds the lock.
-func (s *consumerLink) flow(f *amqpcodec.Flow) {
+func (l *consumerLink) flow(f *amqpcodec.Flow) {
 	if _, acquires := f.Properties.Lookup("txn-id"); acquires {
-		s.fail(errorf(amqpcodec.CondNotImplemented, "transactional acquisition is not supported: accept the messages in the transaction instead"))
+		l.fail(errorf(amqpcodec.CondNotImplemented, "transactional acquisition is not supported: accept the messages in the transaction instead"))
 		return
 	}
 	if f.LinkCredit.Set {
-		inFlight := s.deliveryCount - f.DeliveryCount.Or(0)
-		s.credit = f.LinkCredit.Value - min(inFlight, f.LinkCredit.Value)
+		inFlight := l.deliveryCount - f.DeliveryCount.Or(0)
+		l.credit = f.LinkCredit.Value - min(inFlight, f.LinkCredit.Value)
 	}
-	s.draining, s.countAtFlow = f.Drain, s.deliveryCount
-	s.flows++
-	s.releaseBeyondCredit()
-	s.queueForSending()
-	s.wake()
+	l.draining, l.countAtFlow = f.Drain, l.deliveryCount
+	l.flows++
+	l.releaseBeyondCredit()
+	l.queueForSending()
+	l.wake()
 	if f.Echo {
-		s.sendFlow()
+		l.sendFlow()
 	}
 }
 
-func (s *consumerLink) sendFlow() {
-	s.amqpSession.sendFlow(amqpcodec.Flow{
-		Handle: amqpcodec.Some(s.handle), DeliveryCount: amqpcodec.Some(s.deliveryCount), LinkCredit: amqpcodec.Some(s.credit), Drain: s.draining,
+func (l *consumerLink) sendFlow() {
+	l.amqpSession.sendFlow(amqpcodec.Flow{
+		Handle: amqpcodec.Some(l.handle), DeliveryCount: amqpcodec.Some(l.deliveryCount), LinkCredit: amqpcodec.Some(l.credit), Drain: l.draining,
 	})
 }
 
 // releaseBeyondCredit releases what was taken on credit that has since been withdrawn. The caller holds the lock.
-func (s *consumerLink) releaseBeyondCredit() {
-	keep := int(min(s.credit, math.MaxInt32-1))
-	if s.partial != nil {
+func (l *consumerLink) releaseBeyondCredit() {
+	keep := int(min(l.credit, math.MaxInt32-1))
+	if l.partial != nil {
 		keep++
 	}
-	if s.holds() && len(s.ready) > keep {
-		qmgr.ReleaseUnseen(s.ready[keep:])
-		s.ready = s.ready[:keep]
-		s.stopWaiting()
+	if l.holdsUntilSettled() && len(l.ready) > keep {
+		qmgr.ReleaseUnseen(l.ready[keep:])
+		l.ready = l.ready[:keep]
+		l.stopWaiting()
 	}
 }
 
 // useUpCredit ends a drain, by counting the remaining credit as delivered.
-func (s *consumerLink) useUpCredit() {
-	s.deliveryCount += s.credit
-	s.credit = 0
+func (l *consumerLink) useUpCredit() {
+	l.deliveryCount += l.credit
+	l.credit = 0
 }
 
-func (s *consumerLink) run() {
-	defer close(s.stopped)
-	if failed := s.takeUntilDetached(); failed {
-		s.closeHandles()
+func (l *consumerLink) run() {
+	defer close(l.stopped)
+	if failed := l.takeUntilDetached(); failed {
+		l.closeHandles()
 	}
 }
 
 // closeHandles must be called after the link's messages are back on their queue, or the next exclusive consumer
 // would get later ones first.
-func (s *consumerLink) closeHandles() {
-	if s.input != nil {
-		s.input.Close()
+func (l *consumerLink) closeHandles() {
+	if l.input != nil {
+		l.input.Close()
 	}
-	if s.browser != nil {
-		s.browser.Close()
+	if l.browser != nil {
+		l.browser.Close()
 	}
-	if s.subscription != nil {
-		s.subscription.Close()
+	if l.subscription != nil {
+		l.subscription.Close()
 	}
-	close(s.closed)
+	close(l.closed)
 }
 
 // takeUntilDetached takes messages whenever the link has credit and none ready. It reports whether Ferry detached the link.
-func (s *consumerLink) takeUntilDetached() (failed bool) {
-	c := s.conn
+func (l *consumerLink) takeUntilDetached() (failed bool) {
+	c := l.conn
 	ctx, cancel := context.WithCancel(context.Background())
 	defer func() { cancel() }()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for !s.detached {
-		s.answerDrain()
-		if s.draining && s.credit == 0 && s.partial == nil {
-			s.sendFlow()
-			s.draining = false
+	for !l.detached {
+		l.answerDrain()
+		if l.draining && l.credit == 0 && l.partial == nil {
+			l.sendFlow()
+			l.draining = false
 		}
-		if len(s.ready) > 0 || s.credit == 0 || !s.amqpSession.mayTake(s) {
+		if len(l.ready) > 0 || l.credit == 0 || !l.amqpSession.mayTake(l) {
 			c.mu.Unlock()
-			<-s.wakeUp
+			<-l.wakeUp
 			c.mu.Lock()
 			continue
 		}
 		if ctx.Err() != nil {
 			ctx, cancel = context.WithCancel(context.Background())
 		}
-		s.interrupt = cancel
-		want, flows := queue.Want{Max: int(min(s.credit, maxTakeMessages)), MaxBytes: maxTakeBytes, Wait: queue.Forever}, s.flows
-		if s.draining {
+		l.interrupt = cancel
+		want, flows := queue.Want{Max: int(min(l.credit, maxTakeMessages)), MaxBytes: maxTakeBytes, Wait: queue.Forever}, l.flows
+		if l.draining {
 			want.Wait = 0
 		}
 		c.mu.Unlock()
-		taken, err := s.take(ctx, want)
+		taken, err := l.take(ctx, want)
 		c.mu.Lock()
-		s.addReady(taken, err)
-		if len(taken) == 0 && err == nil && want.Wait == 0 && s.amqpSession.peerWindow > 0 && flows == s.flows && !s.detached {
-			s.useUpCredit() // The drain has found the queue empty.
+		l.addReady(taken, err)
+		if len(taken) == 0 && err == nil && want.Wait == 0 && l.amqpSession.peerWindow > 0 && flows == l.flows && !l.detached {
+			l.useUpCredit() // The drain has found the queue empty.
 		}
 	}
-	return s.failed
+	return l.failed
 }
 
 // addReady handles the result of a take. The caller holds the lock.
-func (s *consumerLink) addReady(taken []qmgr.Delivery, err error) {
-	s.ready = taken
+func (l *consumerLink) addReady(taken []qmgr.Delivery, err error) {
+	l.ready = taken
 	switch {
-	case s.failed:
-		s.releaseAll()
-	case s.detached:
-	case err != nil && s.conn.session.Err() != nil:
-		s.stopTraffic() // The connection is about to end, and its close frame says why.
+	case l.failed:
+		l.releaseAll()
+	case l.detached:
+	case err != nil && l.conn.session.Err() != nil:
+		l.stopTraffic() // The connection is about to end, and its close frame says why.
 	case err != nil && !errors.Is(err, context.Canceled):
-		s.fail(toAMQP(err))
+		l.fail(toAMQP(err))
 	default:
-		s.releaseBeyondCredit()
-		s.queueForSending()
-		s.amqpSession.transmit()
+		l.releaseBeyondCredit()
+		l.queueForSending()
+		l.amqpSession.transmit()
 	}
 }
 
-func (s *consumerLink) take(ctx context.Context, want queue.Want) ([]qmgr.Delivery, error) {
-	if s.browser != nil {
-		found, err := s.browser.Next(ctx, want)
+func (l *consumerLink) take(ctx context.Context, want queue.Want) ([]qmgr.Delivery, error) {
+	if l.browser != nil {
+		found, err := l.browser.Next(ctx, want)
 		copies := make([]qmgr.Delivery, len(found))
 		for i := range found {
 			copies[i].Message = found[i].Message
 		}
 		return copies, err
 	}
-	taken, err := s.input.Take(ctx, qmgr.TakeOptions{Want: want, Unseen: s.presettled})
-	if !s.presettled || len(taken) == 0 {
+	taken, err := l.input.Take(ctx, qmgr.TakeOptions{Want: want, Unseen: l.presettled})
+	if !l.presettled || len(taken) == 0 {
 		return taken, err
 	}
-	return s.removeBeforeSending(taken)
+	return l.removeBeforeSending(taken)
 }
 
 // removeBeforeSending serves a link that wants each message at most once: its removal is on disk before it leaves.
-func (s *consumerLink) removeBeforeSending(taken []qmgr.Delivery) (_ []qmgr.Delivery, err error) {
+func (l *consumerLink) removeBeforeSending(taken []qmgr.Delivery) (_ []qmgr.Delivery, err error) {
 	// The credit may have been withdrawn while the take waited.
-	s.conn.mu.Lock()
-	wanted := min(len(taken), int(min(s.credit, s.amqpSession.peerWindow, maxTakeMessages)))
-	if s.detached {
+	l.conn.mu.Lock()
+	wanted := min(len(taken), int(min(l.credit, l.amqpSession.peerWindow, maxTakeMessages)))
+	if l.detached {
 		wanted = 0
 	}
-	s.conn.mu.Unlock()
+	l.conn.mu.Unlock()
 	qmgr.Release(taken[wanted:])
 	taken = taken[:wanted]
-	unit := s.conn.server.qm.BeginUnlimited()
+	unit := l.conn.session.NewBatchUnit()
 	for i, delivery := range taken {
-		if err = s.checkSize(len(delivery.Message.Content)); err != nil {
+		if err = l.checkSize(len(delivery.Message.Content)); err != nil {
 			qmgr.Release(taken[i:])
 			taken = taken[:i]
 			if i > 0 {
@@ -236,46 +237,46 @@ func (s *consumerLink) removeBeforeSending(taken []qmgr.Delivery) (_ []qmgr.Deli
 	return taken, nil
 }
 
-func (s *consumerLink) checkSize(size int) error {
-	if s.maxMessageSize > 0 && uint64(size) > s.maxMessageSize {
-		return errorf(amqpcodec.CondMessageSizeExceeded, "the next message has %d bytes, and the link takes at most %d", size, s.maxMessageSize)
+func (l *consumerLink) checkSize(size int) error {
+	if l.maxMessageSize > 0 && uint64(size) > l.maxMessageSize {
+		return errorf(amqpcodec.CondMessageSizeExceeded, "the next message has %d bytes, and the link takes at most %d", size, l.maxMessageSize)
 	}
 	return nil
 }
 
 // collectMessages takes the messages off a detached link, except for those that a transaction has. It appends the ones that
-// were never sent to returned, and the others to left. The caller holds the lock.
-func (s *consumerLink) collectMessages(returned []queue.Hold, left []abandonedMessage) ([]queue.Hold, []abandonedMessage) {
-	if s.holds() && s.partial != nil {
-		d := &sentMessage{link: s, hold: s.ready[0].Hold}
+// were never sent to toRelease, and the others to abandoned. The caller holds the lock.
+func (l *consumerLink) collectMessages(toRelease []queue.Hold, abandoned []abandonedMessage) ([]queue.Hold, []abandonedMessage) {
+	if l.holdsUntilSettled() && l.partial != nil {
+		d := &sentMessage{link: l, hold: l.ready[0].Hold}
 		d.count(+1)
-		left = append(left, abandonedMessage{sentMessage: d, inPart: true})
-		s.ready = s.ready[1:]
+		abandoned = append(abandoned, abandonedMessage{sentMessage: d, inPart: true})
+		l.ready = l.ready[1:]
 	}
-	for _, delivery := range s.ready {
-		if s.holds() {
-			returned = append(returned, delivery.Unseen())
+	for _, delivery := range l.ready {
+		if l.holdsUntilSettled() {
+			toRelease = append(toRelease, delivery.Unseen())
 		}
 	}
-	s.ready, s.partial = nil, nil
-	for id, d := range s.amqpSession.unsettled {
-		if s.unsettled == 0 {
+	l.ready, l.partial = nil, nil
+	for id, d := range l.amqpSession.unsettled {
+		if l.unsettled == 0 {
 			break
 		}
-		if d.link != s {
+		if d.link != l {
 			continue
 		}
-		s.amqpSession.removeUnsettled(id, d)
+		l.amqpSession.removeUnsettled(id, d)
 		if d.txn == nil {
-			s.amqpSession.noteReturned(id)
-			left = append(left, abandonedMessage{sentMessage: d})
+			l.amqpSession.noteReturned(id)
+			abandoned = append(abandoned, abandonedMessage{sentMessage: d})
 		}
 	}
-	return returned, left
+	return toRelease, abandoned
 }
 
 // releaseAll releases at once the messages of a link that Ferry has detached. The caller holds the lock.
-func (s *consumerLink) releaseAll() {
-	returned, left := s.collectMessages(nil, nil)
-	queue.ReleaseAll(returnAbandoned(returned, left, endedByFerry))
+func (l *consumerLink) releaseAll() {
+	toRelease, abandoned := l.collectMessages(nil, nil)
+	queue.ReleaseAll(appendAbandoned(toRelease, abandoned, endedByFerry))
 }

@@ -216,9 +216,11 @@ func (h *handshake) sendSASL(prefix amqpcodec.ProtocolHeader, body performative)
 	h.writeToSocket(frame.End(body.Append(out)))
 }
 
+var door = auth.Door{Name: "AMQP", Channel: "SYSTEM.DEF.AMQP", ConfiguredChannel: func(p auth.Policy) string { return p.AMQPChannel }}
+
 func (h *handshake) logIn(user, secret string) {
 	h.saslUser = user
 	h.refusal = h.login.Authenticate(h.acceptor.Auth, auth.Caller{
-		Door: auth.AMQP, Address: auth.AddressOf(h.socket.RemoteAddr().String()), Certificate: h.certificate(), User: user, Secret: secret,
+		Door: door, Address: auth.AddressOf(h.socket.RemoteAddr().String()), Certificate: h.certificate(), User: user, Secret: secret,
 	})
 }

@@ -149,7 +149,7 @@ func (c *connection) closeLinks(links []*link, how linkEnd) {
 		}
 	}
 	c.mu.Lock()
-	c.pipeline.returned, c.pipeline.abandoned = returnAbandoned(c.pipeline.returned, c.pipeline.abandoned, how), nil
+	c.pipeline.toRelease, c.pipeline.abandoned = appendAbandoned(c.pipeline.toRelease, c.pipeline.abandoned, how), nil
 	c.mu.Unlock()
 	c.pipeline.release()
 	for _, l := range links {
@@ -164,7 +164,7 @@ func (l *link) collectMessages() {
 	if l.consumer != nil {
 		<-l.consumer.stopped
 		s.mu.Lock()
-		s.pipeline.returned, s.pipeline.abandoned = l.consumer.collectMessages(s.pipeline.returned, s.pipeline.abandoned)
+		s.pipeline.toRelease, s.pipeline.abandoned = l.consumer.collectMessages(s.pipeline.toRelease, s.pipeline.abandoned)
 		s.mu.Unlock()
 	}
 	if l.producer != nil {

@@ -41,15 +41,15 @@ func (c *connection) linkEndFor(cause error) linkEnd {
 // holdToRelease marks the hold of a message whose link or transaction has ended: as unseen, as possibly seen (no mark),
 // as lost with its consumer, or as failed. The caller holds the lock.
 func (d abandonedMessage) holdToRelease(how linkEnd) queue.Hold {
-	s := d.link
-	neverFails := !s.defaultOutcome.DeliveryFailed // The link's default outcome is released.
-	settlesWhatItSaw := s.conn.origin.JMS
+	l := d.link
+	neverFails := !l.defaultOutcome.DeliveryFailed // The link's default outcome is released.
+	settlesWhatItSaw := l.conn.origin.JMS
 	switch {
 	case d.inPart && (how != peerLost || neverFails):
 		return d.hold.Unseen()
 	case how == endedByFerry:
 		return d.hold
-	case how == peerLost && s.holding == 1 && !d.inTransaction && s.conn.lastInput.Missed(s.lastSent):
+	case how == peerLost && l.holding == 1 && !d.inTransaction && l.conn.lastInput.Missed(l.lastSent):
 		return d.hold // The consumer was gone before the message was sent.
 	case how == peerLost && (d.inTransaction || !neverFails):
 		return d.hold.Lost(d.heldAlone())
@@ -59,7 +59,7 @@ func (d abandonedMessage) holdToRelease(how linkEnd) queue.Hold {
 		return d.hold.Failed()
 	case neverFails || how == linkClosed && settlesWhatItSaw:
 		return d.hold.Unseen()
-	case settlesWhatItSaw || s.hasSettled:
+	case settlesWhatItSaw || l.hasSettled:
 		return d.hold
 	}
 	// A program that fails on its first message closes in good order too, on its way out.
@@ -73,14 +73,14 @@ type abandonedMessage struct {
 	inPart        bool // Only its first frames were sent. Its size alone may crash a consumer.
 }
 
-// returnAbandoned appends the holds to release. It marks them all before it takes any off the counts, which
+// appendAbandoned appends the holds to release. It marks them all before it takes any off the counts, which
 // the marks depend on. The caller holds the lock.
-func returnAbandoned(returned []queue.Hold, left []abandonedMessage, how linkEnd) []queue.Hold {
-	for _, a := range left {
-		returned = append(returned, a.holdToRelease(how))
+func appendAbandoned(toRelease []queue.Hold, abandoned []abandonedMessage, how linkEnd) []queue.Hold {
+	for _, a := range abandoned {
+		toRelease = append(toRelease, a.holdToRelease(how))
 	}
-	for _, a := range left {
+	for _, a := range abandoned {
 		a.uncount()
 	}
-	return returned
+	return toRelease
 }

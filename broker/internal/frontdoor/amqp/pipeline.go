@@ -27,7 +27,7 @@ type pipeline struct {
 	message    message.Message // Scratch space.
 	puts       *batch
 	removals   *batch             // These are kept apart from the puts, since a full disk refuses only puts.
-	returned   []queue.Hold       // To be released together.
+	toRelease  []queue.Hold       // These go back to their queues together.
 	abandoned  []abandonedMessage // Left by the links that are closing.
 	outcomes   []outcome          // Scratch space.
 
@@ -40,8 +40,8 @@ type pipeline struct {
 type batch struct {
 	connection    *connection
 	unit          *qmgr.Unit
-	manager       *qmgr.Manager
-	arena         []byte // Holds the payloads until the journal has copied them.
+	server        *Server // The pool is shared, and the unit works only on this server's queue manager.
+	arena         []byte  // Holds the payloads until the journal has copied them.
 	size          int
 	answers       []pendingAnswer
 	confirmations []confirmation
@@ -58,8 +58,8 @@ var batches sync.Pool
 
 func (p *pipeline) newBatch() *batch {
 	b, _ := batches.Get().(*batch)
-	if qm := p.connection.server.qm; b == nil || b.manager != qm {
-		b = &batch{unit: qm.BeginUnlimited(), manager: qm}
+	if c := p.connection; b == nil || b.server != c.server {
+		b = &batch{unit: c.session.NewBatchUnit(), server: c.server}
 		b.done = b.finish
 	}
 	b.connection = p.connection
@@ -105,8 +105,8 @@ func (p *pipeline) full() bool {
 
 // release returns to their queues, all together, the messages that the peer has released, so that they keep their order.
 func (p *pipeline) release() {
-	queue.ReleaseAll(p.returned)
-	p.returned = nil
+	queue.ReleaseAll(p.toRelease)
+	p.toRelease = nil
 }
 
 // submit starts committing all that has been asked for so far.

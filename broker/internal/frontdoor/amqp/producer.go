@@ -184,8 +184,8 @@ func (r *producerLink) deliver(a *incomingDelivery, payload []byte) error {
 // If the login has ended, the delivery gets no answer, as if the connection had been lost before it.
 func (r *producerLink) refuse(a *incomingDelivery, cause error) error {
 	c := r.conn
-	if ended := c.loginError(); ended != nil {
-		return ended
+	if ended := c.session.Err(); ended != nil {
+		return closeErrorFor(ended)
 	}
 	state := amqpcodec.Rejected(truncated(toAMQP(cause), c.peerFrameSize))
 	state.TxnID = a.txnID

@@ -22,13 +22,7 @@ import (
 func (r *producerLink) put(a *incomingDelivery, payload []byte) error {
 	pipeline := &r.conn.pipeline
 	for {
-		var unit *qmgr.Unit
-		if a.txn != nil {
-			unit = a.txn.Unit
-		} else {
-			unit = pipeline.putUnit()
-		}
-		busy, err := r.tryPut(unit, a, payload)
+		busy, err := r.tryPut(a, payload)
 		if busy == nil {
 			return err
 		}
@@ -41,7 +35,7 @@ func (r *producerLink) put(a *incomingDelivery, payload []byte) error {
 }
 
 // tryPut does nothing if the message is a repeat. If its original is still being committed, busy closes when that is over.
-func (r *producerLink) tryPut(unit *qmgr.Unit, a *incomingDelivery, payload []byte) (busy <-chan struct{}, err error) {
+func (r *producerLink) tryPut(a *incomingDelivery, payload []byte) (busy <-chan struct{}, err error) {
 	c := r.conn
 	if len(payload) < a.size {
 		return nil, reason.Errorf(reason.MessageTooBigForQMgr, "the message has %d bytes, which is over the queue manager's MAXMSGL: raise it with ALTER QMGR", a.size)
@@ -66,16 +60,20 @@ func (r *producerLink) tryPut(unit *qmgr.Unit, a *incomingDelivery, payload []by
 	var key qmgr.PutKey
 	switch {
 	case sent.Key != nil:
-		if key, err = c.server.qm.Duplicates.IdempotencyKey(c.client.user, string(sent.Key), digest(out.To, sent.Bare)); err != nil {
+		if key, err = c.session.IdempotencyKey(string(sent.Key), digest(out.To, sent.Bare)); err != nil {
 			return nil, err
 		}
-		key.InTransaction = a.txn != nil
 	case c.origin.JMS && sent.HasID && a.txn == nil && !a.answer.settled && m.Persistence == message.Persistent:
 		key = r.sendID(out.To, m, payload) // Qpid JMS may repeat such a send after a failover.
+	case a.txn != nil:
+		return nil, a.txn.Put(&out, m)
 	default:
-		return nil, out.Put(unit, m)
+		return nil, out.Put(c.pipeline.putUnit(), m)
 	}
-	return out.PutOnce(unit, m, key)
+	if a.txn != nil {
+		return a.txn.PutOnce(&out, m, key)
+	}
+	return out.PutOnce(c.pipeline.putUnit(), m, key)
 }
 
 // relayOutput finds where a message on an anonymous relay goes, by its own address.
@@ -116,12 +114,12 @@ func (r *producerLink) sendID(to route.Address, m *message.Message, payload []by
 	var buffer [256]byte
 	fields := appendAddress(wire.AppendBytes(wire.AppendBytes(buffer[:0], c.client.user), c.client.container), to)
 	fingerprint := sha256.Sum256(binary.LittleEndian.AppendUint64(append(fields, m.MessageID[:]...), xxhash.Sum64(payload)))
-	return c.server.qm.Duplicates.SendID(string(fingerprint[:16]), c.sendIDToken, r.sendIDGroup)
+	return c.session.SendID(string(fingerprint[:16]), c.sendIDToken, r.sendIDGroup)
 }
 
 // forgetSendIDs is for a link that its sender has closed, and so will send nothing again.
 func (r *producerLink) forgetSendIDs() {
 	if r.sendIDGroup != "" {
-		r.conn.server.qm.Duplicates.ForgetSendIDs(r.sendIDGroup)
+		r.conn.session.ForgetSendIDs(r.sendIDGroup)
 	}
 }

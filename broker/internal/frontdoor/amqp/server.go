@@ -25,7 +25,6 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
-	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/replication"
 	"github.com/ferrymq/ferry/broker/internal/session"
 	"github.com/ferrymq/ferry/internal/background"
@@ -58,14 +57,13 @@ type Config struct {
 // Server serves the AMQP connections of an active queue manager. It must be closed before that is.
 type Server struct {
 	*acceptor
-	qm       *qmgr.Manager
 	sessions *session.Manager
 	registry registry
 }
 
 // NewServer returns a server that has no connections until Accept is called, or a standby yields to it.
-func NewServer(qm *qmgr.Manager, sessions *session.Manager, config Config) *Server {
-	return &Server{acceptor: newAcceptor(qm.Name(), config), qm: qm, sessions: sessions, registry: registry{containers: map[clientID]container{}}}
+func NewServer(sessions *session.Manager, config Config) *Server {
+	return &Server{acceptor: newAcceptor(sessions.QMgrName(), config), sessions: sessions, registry: registry{containers: map[clientID]container{}}}
 }
 
 // Accept starts accepting connections, and owns the listener. Any error from the listener ends the accepting, so the

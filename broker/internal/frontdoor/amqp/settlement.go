@@ -155,7 +155,7 @@ func (s *amqpSession) eachUnsettled(first, last uint32, visit func(uint32, *sent
 // the removals of other messages.
 func (p *pipeline) applyAlone(v *outcome) {
 	c := p.connection
-	unit := c.server.qm.BeginUnlimited()
+	unit := c.session.NewBatchUnit()
 	p.apply(v, unit)
 	p.commit(unit, 0, false, func(err error) {
 		c.mu.Lock()
@@ -177,9 +177,9 @@ func (p *pipeline) apply(v *outcome, unit *qmgr.Unit) {
 		unit.Deliver(v.hold)
 	case rejected && p.deadLetter(v, unit):
 	case v.failed || rejected:
-		p.returned = append(p.returned, v.hold.Failed())
+		p.toRelease = append(p.toRelease, v.hold.Failed())
 	default:
-		p.returned = append(p.returned, v.hold.Unseen())
+		p.toRelease = append(p.toRelease, v.hold.Unseen())
 	}
 }
 

@@ -25,94 +25,94 @@ type suspectState struct {
 func isRepeatedSuspect(losses int) bool { return losses > 1 }
 
 // heldBack reports whether the first ready message must wait for the consumer to settle others.
-func (s *consumerLink) heldBack() bool {
-	if len(s.ready) == 0 || s.partial != nil || !s.holds() {
+func (l *consumerLink) heldBack() bool {
+	if len(l.ready) == 0 || l.partial != nil || !l.holdsUntilSettled() {
 		return false
 	}
-	losses := s.ready[0].Losses()
-	return (losses > 0 || s.suspects > 0) && s.holding >= s.window || isRepeatedSuspect(losses) && s.conn.repeatedSuspects >= s.window
+	losses := l.ready[0].Losses()
+	return (losses > 0 || l.suspects > 0) && l.holding >= l.window || isRepeatedSuspect(losses) && l.conn.repeatedSuspects >= l.window
 }
 
 // waitingLosses is the most losses among the messages that hold each other back.
-func (s *consumerLink) waitingLosses() int {
-	if s.suspects > 0 {
-		return max(s.ready[0].Losses(), s.losses)
+func (l *consumerLink) waitingLosses() int {
+	if l.suspects > 0 {
+		return max(l.ready[0].Losses(), l.losses)
 	}
-	return s.ready[0].Losses()
+	return l.ready[0].Losses()
 }
 
 // delayLeft returns how much longer a link that is held back must wait. The first call starts the delay.
-func (s *consumerLink) delayLeft() time.Duration {
-	if s.waitingSince.IsZero() {
-		s.waitingSince = time.Now()
+func (l *consumerLink) delayLeft() time.Duration {
+	if l.waitingSince.IsZero() {
+		l.waitingSince = time.Now()
 	}
-	return queue.SuspectWait(s.waitingLosses()) - time.Since(s.waitingSince)
+	return queue.SuspectWait(l.waitingLosses()) - time.Since(l.waitingSince)
 }
 
 // holdBack makes the link try again when something is settled, or when its delay ends.
-func (s *consumerLink) holdBack() {
-	if s.delay != nil {
+func (l *consumerLink) holdBack() {
+	if l.delay != nil {
 		return
 	}
-	c := s.conn
-	c.heldBack = append(c.heldBack, s)
+	c := l.conn
+	c.heldBack = append(c.heldBack, l)
 	var timer *time.Timer
-	timer = time.AfterFunc(s.delayLeft(), func() {
+	timer = time.AfterFunc(l.delayLeft(), func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if s.delay == timer {
-			s.widenWindow()
+		if l.delay == timer {
+			l.widenWindow()
 		}
 	})
-	s.delay = timer
+	l.delay = timer
 }
 
-func (s *consumerLink) widenWindow() {
-	if s.heldBack() {
-		s.window = 2 * max(s.holding, s.window)
+func (l *consumerLink) widenWindow() {
+	if l.heldBack() {
+		l.window = 2 * max(l.holding, l.window)
 	}
-	s.retry()
+	l.retry()
 }
 
-func (s *consumerLink) stopWaiting() {
-	if s.delay != nil {
-		s.delay.Stop()
-		s.delay = nil
-		c := s.conn
-		c.heldBack = slices.DeleteFunc(c.heldBack, func(other *consumerLink) bool { return other == s })
+func (l *consumerLink) stopWaiting() {
+	if l.delay != nil {
+		l.delay.Stop()
+		l.delay = nil
+		c := l.conn
+		c.heldBack = slices.DeleteFunc(c.heldBack, func(other *consumerLink) bool { return other == l })
 	}
 }
 
-func (s *consumerLink) retry() {
-	s.stopWaiting()
-	s.waitingSince = time.Time{}
-	s.queueForSending()
-	s.amqpSession.transmit()
+func (l *consumerLink) retry() {
+	l.stopWaiting()
+	l.waitingSince = time.Time{}
+	l.queueForSending()
+	l.amqpSession.transmit()
 }
 
 // answerDrain keeps a drain from waiting for a message that is held back. A consumer that asks for more is alive, so it
 // gets more at once, unless the message is a repeated suspect. Then it is told that there is nothing, so that it commits
 // what it has. If it keeps asking instead, it gets more when the delay ends.
-func (s *consumerLink) answerDrain() {
-	if s.draining && s.heldBack() && s.deliveryCount == s.countAtFlow && (!isRepeatedSuspect(s.waitingLosses()) || s.delayLeft() <= 0) {
-		s.widenWindow()
+func (l *consumerLink) answerDrain() {
+	if l.draining && l.heldBack() && l.deliveryCount == l.countAtFlow && (!isRepeatedSuspect(l.waitingLosses()) || l.delayLeft() <= 0) {
+		l.widenWindow()
 	}
-	if s.draining && s.heldBack() {
-		s.useUpCredit()
-		s.releaseBeyondCredit()
+	if l.draining && l.heldBack() {
+		l.useUpCredit()
+		l.releaseBeyondCredit()
 	}
 }
 
 // count adds a sent message to what its link and connection hold, or with -1 takes it off.
 func (d *sentMessage) count(by int) {
-	s, c := d.link, d.link.conn
-	s.waitingSince = time.Time{}
-	s.holding += by
+	l, c := d.link, d.link.conn
+	l.waitingSince = time.Time{}
+	l.holding += by
 	c.holding += by
 	if losses := d.hold.Losses(); losses > 0 {
-		s.suspects += by
+		l.suspects += by
 		if by > 0 {
-			s.losses = losses
+			l.losses = losses
 		}
 		if isRepeatedSuspect(losses) {
 			c.repeatedSuspects += by

@@ -67,20 +67,20 @@ func (l *link) openSource(a, answer *amqpcodec.Attach) (*consumerLink, error) {
 	if answer.Source.Filter, err = applyFilters(a.Source.Filter, &options); err != nil {
 		return nil, err
 	}
-	s := newConsumerLink(l, a, answer.Source.DefaultOutcome)
+	consumer := newConsumerLink(l, a, answer.Source.DefaultOutcome)
 	if a.Source.DistributionMode == amqpcodec.DistributeCopy {
 		answer.Source.DistributionMode = amqpcodec.DistributeCopy
-		if s.browser, err = l.conn.session.OpenBrowser(from.Queue, 0, options.Match, options.Selector); err != nil {
+		if consumer.browser, err = l.conn.session.OpenBrowser(from.Queue, 0, options.Match, options.Selector); err != nil {
 			return nil, err
 		}
-		l.listed = s.browser.Handle
-		return s, nil
+		l.listed = consumer.browser.Handle
+		return consumer, nil
 	}
-	if s.input, err = l.conn.session.OpenInput(from.Queue, options); err != nil {
+	if consumer.input, err = l.conn.session.OpenInput(from.Queue, options); err != nil {
 		return nil, err
 	}
-	l.listed = s.input.Handle
-	return s, nil
+	l.listed = consumer.input.Handle
+	return consumer, nil
 }
 
 func newSource(outcome amqpcodec.DeliveryState, capabilities []string) *amqpcodec.Source {

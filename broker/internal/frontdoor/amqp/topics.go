@@ -107,17 +107,17 @@ func (l *link) resume(a, answer *amqpcodec.Attach) (*consumerLink, error) {
 
 // consume opens a subscription's queue for the link. After an error the subscription is closed.
 func (l *link) consume(a, answer *amqpcodec.Attach, sub *session.Subscription) (_ *consumerLink, err error) {
-	s := newConsumerLink(l, a, answer.Source.DefaultOutcome)
-	if s.input, err = sub.OpenInput(qmgr.InputOptions{Prefetch: !s.presettled}); err != nil {
+	consumer := newConsumerLink(l, a, answer.Source.DefaultOutcome)
+	if consumer.input, err = sub.OpenInput(qmgr.InputOptions{Prefetch: !consumer.presettled}); err != nil {
 		sub.Close()
 		return nil, err
 	}
-	s.subscription, l.listed = sub, s.input.Handle
+	consumer.subscription, l.listed = sub, consumer.input.Handle
 	answer.Source.DistributionMode = amqpcodec.DistributeCopy
 	if sub.Durable {
 		answer.Source.Durable, answer.Source.ExpiryPolicy = amqpcodec.DurableUnsettledState, amqpcodec.ExpireNever
 	}
-	return s, nil
+	return consumer, nil
 }
 
 // unsubscribe deletes a durable subscription whose link the peer has closed, and not merely detached.

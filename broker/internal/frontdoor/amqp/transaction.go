@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/session"
 	"github.com/ferrymq/ferry/internal/transport/amqpcodec"
 )
@@ -36,11 +37,6 @@ func (ts *transactions) find(id []byte) *transaction {
 		return nil
 	}
 	return ts.open[binary.BigEndian.Uint64(id)]
-}
-
-func (ts *transactions) remove(id uint64) {
-	ts.open[id].End()
-	delete(ts.open, id)
 }
 
 // control serves a message to the coordinator.
@@ -93,16 +89,19 @@ func (ts *transactions) discharge(r pendingAnswer, discharge *amqpcodec.Discharg
 		c.answer(r, amqpcodec.Rejected(errUnknownTransaction))
 		return
 	}
-	ts.remove(binary.BigEndian.Uint64(discharge.TxnID))
+	delete(ts.open, binary.BigEndian.Uint64(discharge.TxnID))
 	if t.unfinished > 0 {
 		t.markRollbackOnly(errorf(amqpcodec.CondIllegalState, "one of its messages had not arrived whole"))
 	}
-	t.markRollbackOnly(t.CheckCommit(len(t.outcomes)))
 	if !discharge.Fail && t.rollbackCause == nil {
-		ts.commit(t, r)
-		return
+		unit, err := t.EndForCommit(len(t.outcomes))
+		if err == nil {
+			ts.commit(t, unit, r)
+			return
+		}
+		t.markRollbackOnly(err)
 	}
-	left := ts.rollBack(t, nil)
+	abandoned := ts.rollBack(t, nil)
 	c.mu.Lock()
 	// A commit that came too late for one of its messages says nothing against the others.
 	how := linkClosed
@@ -114,7 +113,7 @@ func (ts *transactions) discharge(r pendingAnswer, discharge *amqpcodec.Discharg
 			v.hold = v.hold.Failed() // This counts if the consumer leaves without giving another outcome.
 		}
 	}
-	c.pipeline.returned = returnAbandoned(c.pipeline.returned, left, how)
+	c.pipeline.toRelease = appendAbandoned(c.pipeline.toRelease, abandoned, how)
 	c.mu.Unlock()
 	c.pipeline.release()
 	if discharge.Fail {
@@ -133,7 +132,7 @@ func (c *connection) rolledBack(cause error) amqpcodec.DeliveryState {
 }
 
 // commit applies the outcomes, submits the unit, and answers the discharge when that is on disk.
-func (ts *transactions) commit(t *transaction, r pendingAnswer) {
+func (ts *transactions) commit(t *transaction, unit *qmgr.Unit, r pendingAnswer) {
 	c := ts.connection
 	c.pipeline.submit()
 	var confirmations []confirmation
@@ -146,12 +145,12 @@ func (ts *transactions) commit(t *transaction, r pendingAnswer) {
 		}
 	}
 	c.mu.Unlock()
-	size := t.Unit.Size()
+	size := unit.Size()
 	for i := range t.outcomes {
-		c.pipeline.apply(&t.outcomes[i], t.Unit)
+		c.pipeline.apply(&t.outcomes[i], unit)
 	}
 	c.pipeline.release()
-	c.pipeline.commit(t.Unit, size, false, func(err error) {
+	c.pipeline.commit(unit, size, false, func(err error) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		if !c.pipeline.commitEnded(size, err) {
@@ -172,26 +171,26 @@ func (ts *transactions) commit(t *transaction, r pendingAnswer) {
 }
 
 // rollBack leaves with the peer the messages that it has not settled, as the specification asks, and appends
-// the others to left.
-func (ts *transactions) rollBack(t *transaction, left []abandonedMessage) []abandonedMessage {
-	t.Unit.Backout()
+// the others to abandoned.
+func (ts *transactions) rollBack(t *transaction, abandoned []abandonedMessage) []abandonedMessage {
+	t.Backout()
 	c := ts.connection
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, v := range t.outcomes {
 		v.txn = nil
 		if !v.isUnsettled {
-			left = append(left, abandonedMessage{sentMessage: v.sentMessage, inTransaction: true})
+			abandoned = append(abandoned, abandonedMessage{sentMessage: v.sentMessage, inTransaction: true})
 		}
 	}
-	return left
+	return abandoned
 }
 
 // abandon rolls back the transactions of a coordinator link that is closing.
 func (ts *transactions) abandon(owner *producerLink) {
 	for id, t := range ts.open {
 		if t.owner == owner {
-			ts.remove(id)
+			delete(ts.open, id)
 			ts.connection.pipeline.abandoned = ts.rollBack(t, ts.connection.pipeline.abandoned)
 		}
 	}

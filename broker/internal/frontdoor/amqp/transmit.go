@@ -18,21 +18,21 @@ type outgoing struct {
 }
 
 // sendable reports whether the link can send a frame now. It also starts the delay of a message that is held back.
-func (s *consumerLink) sendable() bool {
-	if s.detached || len(s.ready) == 0 || s.credit == 0 && s.partial == nil {
+func (l *consumerLink) sendable() bool {
+	if l.detached || len(l.ready) == 0 || l.credit == 0 && l.partial == nil {
 		return false
 	}
-	if s.heldBack() {
-		s.holdBack()
+	if l.heldBack() {
+		l.holdBack()
 		return false
 	}
 	return true
 }
 
-func (s *consumerLink) queueForSending() {
-	if !s.queued && s.sendable() {
-		s.queued = true
-		s.amqpSession.sendQueue = append(s.amqpSession.sendQueue, s)
+func (l *consumerLink) queueForSending() {
+	if !l.queued && l.sendable() {
+		l.queued = true
+		l.amqpSession.sendQueue = append(l.amqpSession.sendQueue, l)
 	}
 }
 
@@ -99,59 +99,59 @@ func (c *connection) resumeTransfers() {
 }
 
 // sendTransfer queues one frame of the first ready message.
-func (s *consumerLink) sendTransfer(now time.Time) {
-	parent := s.amqpSession
-	transfer := amqpcodec.Transfer{Handle: s.handle, Settled: s.presettled}
+func (l *consumerLink) sendTransfer(now time.Time) {
+	parent := l.amqpSession
+	transfer := amqpcodec.Transfer{Handle: l.handle, Settled: l.presettled}
 	var tag [4]byte
-	var left outgoing
-	if s.partial != nil {
-		left = *s.partial
+	var unsent outgoing
+	if l.partial != nil {
+		unsent = *l.partial
 	} else {
-		left.head, left.rest = amqpmap.Outbound(parent.scratch[:0], s.ready[0].Message, now)
-		parent.scratch = left.head
+		unsent.head, unsent.rest = amqpmap.Outbound(parent.scratch[:0], l.ready[0].Message, now)
+		parent.scratch = unsent.head
 		// A message that was removed already is sent even so. Its content was checked, so only its header is over the limit.
-		if err := s.checkSize(len(left.head) + len(left.rest)); err != nil && (s.holds() || s.browser != nil) {
-			s.fail(toAMQP(err))
+		if err := l.checkSize(len(unsent.head) + len(unsent.rest)); err != nil && (l.holdsUntilSettled() || l.browser != nil) {
+			l.fail(toAMQP(err))
 			return
 		}
-		left.id = parent.nextDeliveryID
+		unsent.id = parent.nextDeliveryID
 		parent.nextDeliveryID++
-		s.deliveryCount++
-		s.credit--
-		s.lastSent = now
-		binary.BigEndian.PutUint32(tag[:], s.deliveryCount)
+		l.deliveryCount++
+		l.credit--
+		l.lastSent = now
+		binary.BigEndian.PutUint32(tag[:], l.deliveryCount)
 		transfer.DeliveryTag, transfer.MessageFormat = tag[:], amqpcodec.Some(uint32(0))
 	}
-	transfer.DeliveryID = amqpcodec.Some(left.id)
-	parent.appendTransfer(&transfer, &left)
+	transfer.DeliveryID = amqpcodec.Some(unsent.id)
+	parent.appendTransfer(&transfer, &unsent)
 	if transfer.More {
-		if s.partial == nil {
+		if l.partial == nil {
 			parent.scratch = nil
 		}
-		s.partial = &outgoing{left.id, left.head, left.rest}
+		l.partial = &outgoing{unsent.id, unsent.head, unsent.rest}
 		return
 	}
-	if s.holds() {
-		d := &sentMessage{link: s, hold: s.ready[0].Hold, isUnsettled: true}
-		parent.unsettled[left.id] = d
+	if l.holdsUntilSettled() {
+		d := &sentMessage{link: l, hold: l.ready[0].Hold, isUnsettled: true}
+		parent.unsettled[unsent.id] = d
 		d.count(+1)
-		s.unsettled++
+		l.unsettled++
 	}
-	s.ready[0] = qmgr.Delivery{}
-	s.ready, s.partial = s.ready[1:], nil
+	l.ready[0] = qmgr.Delivery{}
+	l.ready, l.partial = l.ready[1:], nil
 }
 
-// appendTransfer takes from left what fits in one frame, and sets More if anything remains.
-func (s *amqpSession) appendTransfer(transfer *amqpcodec.Transfer, left *outgoing) {
+// appendTransfer takes from unsent what fits in one frame, and sets More if anything remains.
+func (s *amqpSession) appendTransfer(transfer *amqpcodec.Transfer, unsent *outgoing) {
 	out, frame := amqpcodec.BeginFrame(s.out, amqpcodec.FrameAMQP, s.channel)
 	start := len(out)
 	out = transfer.Append(out)
 	room := int(s.peerFrameSize) - frame.Len(out)
-	if len(left.head)+len(left.rest) > room {
+	if len(unsent.head)+len(unsent.rest) > room {
 		transfer.More = true
 		out = transfer.Append(out[:start])
 	}
-	for _, piece := range [...]*[]byte{&left.head, &left.rest} {
+	for _, piece := range [...]*[]byte{&unsent.head, &unsent.rest} {
 		n := min(room, len(*piece))
 		out = append(out, (*piece)[:n]...)
 		*piece = (*piece)[n:]

@@ -111,7 +111,7 @@ func TestEveryRouteAdmitsOnlyTheRightCallers(t *testing.T) {
 	for _, e := range routes(n.config) {
 		route := e.Method + " " + version.ReplaceAllString(e.Path, "/rest/v3")
 		if wanted[route] == "" {
-			t.Errorf("the table lacks %s", route)
+			t.Errorf("add %s to the table `admitted` in httpapi/access_test.go, on the line of the callers who may use it", route)
 		}
 		if wanted[route] == "-" { // test/security has the logins, whose failures are slow.
 			continue
@@ -145,7 +145,7 @@ func TestEveryCommandAdmitsOnlyTheRightCallers(t *testing.T) {
 	for _, command := range mqsc.Supported() {
 		at := slices.IndexFunc(endings, func(ending string) bool { _, err := mqsc.ParseAt(command+ending, 1); return err == nil })
 		if at < 0 {
-			t.Fatalf("no ending makes a command of %s", command)
+			t.Fatalf("no ending makes a command of %s: add what must follow those words to `endings` in httpapi/access_test.go", command)
 		}
 		text, wanted := command+endings[at], "a"
 		switch verb, kind, _ := strings.Cut(command, " "); {
@@ -161,7 +161,11 @@ func TestEveryCommandAdmitsOnlyTheRightCallers(t *testing.T) {
 			var result client.MQSCResult
 			n.must(json.Unmarshal(n.callAs(callers[letter], http.MethodPost, "/v1/mqsc", text).Body.Bytes(), &result))
 			if allowed := strings.IndexByte(wanted, letter) >= 0; allowed == (result.Reason == int(reason.NotAuthorized)) {
-				t.Errorf("%s as %s: %v", text, callers[letter], result.Text)
+				t.Errorf("%s as %s: %v\nThe test expects only the callers %q to be admitted. "+
+					"If the command's right in admin/commands.go is as you intend, add\n\tcase command == %q:\n\t\twanted = \"LETTERS\"\n"+
+					"at the top of the switch in %s, in httpapi/access_test.go. The letters are those of the callers who may run it: "+
+					"r (a reader), x (an application without grants), p (one with grants on Q) and a (an administrator).",
+					text, callers[letter], result.Text, wanted, command, t.Name())
 			}
 		}
 	}

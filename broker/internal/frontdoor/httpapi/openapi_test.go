@@ -80,8 +80,12 @@ func TestOpenAPIHasEveryRouteAndNoOther(t *testing.T) {
 	}
 	for _, route := range slices.Concat(slices.Collect(maps.Keys(served)), slices.Collect(maps.Keys(described))) {
 		got, isDescribed := described[route]
-		if want, isServed := served[route]; got != want || isDescribed != isServed {
-			t.Errorf("%s: described (%v) as %+v, served (%v) as %+v", route, isDescribed, got, isServed, want)
+		want, isServed := served[route]
+		if got != want || isDescribed != isServed {
+			t.Errorf("%s: described (%v) in openapi.yaml as %+v, served (%v) by routes.go as %+v", route, isDescribed, got, isServed, want)
+		}
+		if isServed && !want.guarded && (got.guarded || !isDescribed) {
+			t.Errorf("%s: give its operation `security: []` in openapi.yaml, since a GET needs no CSRF header", route)
 		}
 	}
 }

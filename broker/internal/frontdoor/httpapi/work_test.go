@@ -180,7 +180,7 @@ func TestOpenUnitsAreLimited(t *testing.T) {
 	n.put("a")
 	unit := n.begin()
 	login := session.NewLogin(t.Context())
-	n.must(login.Authenticate(n.config.Auth, auth.Caller{}))
+	n.must(login.Authenticate(n.config.Auth, auth.Caller{Door: auth.Door{Channel: "SYSTEM.DEF.SVRCONN"}}))
 	for err := error(nil); err == nil; {
 		_, _, err = n.config.Sessions.ForRequest(login).Begin(time.Hour, nil)
 	}

@@ -13,6 +13,8 @@ import (
 // UserHeader, in a relayed request, names the user who logged in at the queue manager that relays it.
 const UserHeader = "Ferry-User"
 
+var door = auth.Door{Name: "HTTP", Channel: "SYSTEM.DEF.SVRCONN", ConfiguredChannel: func(p auth.Policy) string { return p.HTTPChannel }}
+
 func (rt *Router) authenticate(x *Exchange, route Route) error {
 	if x.WasRelayed {
 		return x.AuthenticateRelayed(rt.config.Auth, partnerOf(x.Request), x.Request.Header.Get(UserHeader), route.Has(Question))
@@ -34,7 +36,7 @@ func originOf(r *http.Request) string {
 // caller reads the request's credentials.
 func (x *Exchange) caller() auth.Caller {
 	r := x.Request
-	c := auth.Caller{Door: auth.HTTP, Address: auth.AddressOf(r.RemoteAddr), Certificate: certs.Peer(r.TLS), Session: x.loginCookie()}
+	c := auth.Caller{Door: door, Address: auth.AddressOf(r.RemoteAddr), Certificate: certs.Peer(r.TLS), Cookie: x.loginCookie()}
 	c.User, c.Secret, _ = r.BasicAuth()
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		c.Secret = strings.TrimSpace(token)
@@ -78,22 +80,22 @@ func LogIn(tokenAlone bool) Handler {
 			return BadRequest(`a login needs "username" and "password"`)
 		}
 		authority, caller := x.router.config.Auth, x.caller()
-		caller.User, caller.Secret, caller.Session = given.Username, given.Password, ""
+		caller.User, caller.Secret, caller.Cookie = given.Username, given.Password, ""
 		if given.Password == "" { // A cookie counts as a password, so a certificate alone must not earn one.
 			caller.Certificate = nil
 		}
-		login, err := authority.Login(x.Context(), caller)
+		admission, err := authority.Admit(x.Context(), caller)
 		if err != nil {
 			return err
 		}
-		x.setLoginCookie(authority.StartSession(login), auth.SessionLifetime)
+		x.setLoginCookie(authority.NewCookie(admission), auth.CookieLifetime)
 		return x.ReplyEmpty(http.StatusNoContent)
 	}
 }
 
 // LogOut ends the login of the request's cookie.
 func LogOut(x *Exchange) error {
-	x.router.config.Auth.EndSession(x.loginCookie())
+	x.router.config.Auth.RevokeCookie(x.loginCookie())
 	x.setLoginCookie("", -time.Second)
 	return x.ReplyEmpty(http.StatusNoContent)
 }
