@@ -24,8 +24,8 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	// These tests wait far more than they compute.
-	if err := flag.Set("test.parallel", "16"); err != nil {
+	// These tests wait far more than they compute, but with more at once a busy machine cannot keep a Raft leader.
+	if err := flag.Set("test.parallel", "8"); err != nil {
 		panic(err)
 	}
 	os.Exit(m.Run())

@@ -13,7 +13,7 @@ func TestAttributeDefaultsRemain(t *testing.T) {
 	var defaults []string
 	for _, form := range object.Forms() {
 		for attribute, value := range form.All() {
-			defaults = append(defaults, fmt.Sprintf("%s %s %q", form.Form(), attribute.Keyword, value))
+			defaults = append(defaults, fmt.Sprintf("%s %s %q", form.TypeLabel(), attribute.Keyword, value))
 		}
 	}
 	promised.Check(t, "defaults", defaults)

@@ -54,7 +54,7 @@ func (d definitionCommands) planDefine(cmd call) (Change, error) {
 	switch {
 	case err != nil:
 		return Change{}, err
-	case exists && before.Form() != after.Form():
+	case exists && before.TypeLabel() != after.TypeLabel():
 		err = checkSameForm(before, after)
 	case exists && !cmd.Flag("REPLACE"):
 		err = reason.Errorf(reason.DefinitionExists, "%s exists already: add REPLACE to define it afresh, or use ALTER", before)
@@ -72,7 +72,7 @@ func (d definitionCommands) baseOf(cmd call) (object.Definition, error) {
 	}
 	source, err := d.findFor(cmd, like)
 	if errors.Is(err, reason.DefinitionWrongType) {
-		err = reason.Errorf(reason.LikeWrongType, "LIKE needs a %s, and %s is a %s", cmd.Forms()[0].Form(), like, source.Form())
+		err = reason.Errorf(reason.LikeWrongType, "LIKE needs a %s, and %s is a %s", cmd.Forms()[0].TypeLabel(), like, source.TypeLabel())
 	}
 	return source.Renamed(cmd.Name), cmd.OptionAt("LIKE").Wrap(err)
 }
@@ -90,7 +90,7 @@ func (d definitionCommands) findFor(cmd call, name string) (object.Definition, e
 		return object.Definition{}, reason.Errorf(reason.ParameterSyntaxError, "CHLTABLE(CLNTTBL) holds the channels of CHLTYPE(CLNTCONN), and no others")
 	}
 	for _, form := range forms {
-		if def, ok := existing(d.qmgr.Catalog, form.Renamed(name)); ok && def.Form() == form.Form() {
+		if def, ok := existing(d.qmgr.Catalog, form.Renamed(name)); ok && def.TypeLabel() == form.TypeLabel() {
 			return def, nil
 		}
 	}
@@ -98,7 +98,7 @@ func (d definitionCommands) findFor(cmd call, name string) (object.Definition, e
 	if err != nil {
 		return def, err
 	}
-	return def, reason.Errorf(reason.DefinitionWrongType, "the %s %s is a %s, not a %s", def.Type().Namespace(), name, def.Form(), forms[0].Form())
+	return def, reason.Errorf(reason.DefinitionWrongType, "the %s %s is a %s, not a %s", def.Type().Namespace(), name, def.TypeLabel(), forms[0].TypeLabel())
 }
 
 func (d definitionCommands) alter(ctx context.Context, cmd call) (mqsc.Result, error) {

@@ -20,7 +20,7 @@ func existing(defs *catalog.Catalog, form object.Definition) (object.Definition,
 
 // fromTemplate returns what a new object starts as. If its SYSTEM default object is gone, that is the built-in form.
 func fromTemplate(defs *catalog.Catalog, form object.Definition) object.Definition {
-	if template, ok := existing(defs, form.Renamed(form.Template())); ok && template.Form() == form.Form() {
+	if template, ok := existing(defs, form.Renamed(form.Template())); ok && template.TypeLabel() == form.TypeLabel() {
 		return template.Renamed(form.Name())
 	}
 	return form
@@ -44,11 +44,11 @@ func find(defs *catalog.Catalog, ns object.Namespace, name string) (object.Defin
 
 // checkSameForm refuses to turn an object into one of another type, or a channel into one of another CHLTYPE.
 func checkSameForm(existing, wanted object.Definition) error {
-	if existing.Form() == wanted.Form() {
+	if existing.TypeLabel() == wanted.TypeLabel() {
 		return nil
 	}
 	return reason.Errorf(reason.DefinitionWrongType, "the %s %s is a %s, not a %s; only deleting and defining it can change that",
-		existing.Type().Namespace(), existing.Name(), existing.Form(), wanted.Form())
+		existing.Type().Namespace(), existing.Name(), existing.TypeLabel(), wanted.TypeLabel())
 }
 
 func isGeneric(name string) bool { return strings.HasSuffix(name, "*") }

@@ -94,7 +94,9 @@ func relay(to, from net.Conn) {
 	go func() {
 		defer to.Close()
 		for chunk := range chunks {
-			_, _ = to.Write(chunk)
+			if _, err := to.Write(chunk); err != nil {
+				_ = from.Close() // As TCP resets a connection on which data comes for a closed socket.
+			}
 		}
 	}()
 }

@@ -133,7 +133,7 @@ func connName(texts []string) []string {
 // failUnknown reports an unknown attribute, with the types that have it or with a similar name.
 func (r *reader) failUnknown(at Place, def object.Definition, name string, own map[string]setter) {
 	if owners := def.TypesWithAttribute(name); owners != nil {
-		r.failf(at, "%s is an attribute of %s, not of %s: remove it, or change the type", name, object.OneOf(owners), def.Form())
+		r.failf(at, "%s is an attribute of %s, not of %s: remove it, or change the type", name, object.OneOf(owners), def.TypeLabel())
 		return
 	}
 	valid := slices.Sorted(maps.Keys(own))
@@ -142,5 +142,5 @@ func (r *reader) failUnknown(at Place, def object.Definition, name string, own m
 			valid = append(valid, row.Name)
 		}
 	}
-	r.failf(at, "%s has no attribute %s%s", def.Form(), object.Quote(name), object.Hint(name, valid))
+	r.failf(at, "%s has no attribute %s%s", def.TypeLabel(), object.Quote(name), object.Hint(name, valid))
 }

@@ -39,7 +39,7 @@ func TestPromisedKeysRemain(t *testing.T) {
 	}
 	for _, form := range object.Forms() {
 		for attribute := range form.All() {
-			names = append(names, fmt.Sprintf("%s %s %s", form.Form(), attribute.Keyword, attribute.Name))
+			names = append(names, fmt.Sprintf("%s %s %s", form.TypeLabel(), attribute.Keyword, attribute.Name))
 		}
 	}
 	promised.Check(t, "configuration", names)

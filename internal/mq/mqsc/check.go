@@ -136,13 +136,13 @@ func (c *Checker) run(cmd Command, line int) outcome {
 // find looks for an object of one of the forms. If the script has none, it returns the first form.
 func (c *Checker) find(forms []object.Definition, name string) (def object.Definition, known bool, err error) {
 	for _, form := range forms {
-		if def := c.objects[keyOf(form.Renamed(name))]; def.Form() == form.Form() {
+		if def := c.objects[keyOf(form.Renamed(name))]; def.TypeLabel() == form.TypeLabel() {
 			return def, true, nil
 		}
 	}
 	def = forms[0].Renamed(name)
 	if other, taken := c.objects[keyOf(def)]; taken {
-		err = reason.Errorf(reason.DefinitionWrongType, "the %s %s is a %s, not a %s", def.Type().Namespace(), name, other.Form(), def.Form())
+		err = reason.Errorf(reason.DefinitionWrongType, "the %s %s is a %s, not a %s", def.Type().Namespace(), name, other.TypeLabel(), def.TypeLabel())
 	}
 	return def, false, err
 }
@@ -171,7 +171,7 @@ func (c *Checker) derive(cmd Command, source string, line int) outcome {
 	base, known, err := c.find(cmd.Forms(), source)
 	switch {
 	case err != nil && cmd.Verb == "DEFINE":
-		err = reason.Errorf(reason.LikeWrongType, "LIKE needs a %s, and %s is a %s", base.Form(), source, c.objects[keyOf(base)].Form())
+		err = reason.Errorf(reason.LikeWrongType, "LIKE needs a %s, and %s is a %s", base.TypeLabel(), source, c.objects[keyOf(base)].TypeLabel())
 		return outcome{errs: []error{cmd.OptionAt("LIKE").Wrap(err)}}
 	case err != nil:
 		return outcome{errs: []error{cmd.NameAt.Wrap(err)}}

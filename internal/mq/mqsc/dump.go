@@ -48,11 +48,11 @@ func setOf(defs []object.Definition) objectSet {
 
 // templateFor returns what DEFINE starts from for an object of def's form and name.
 func (set objectSet) templateFor(def object.Definition) object.Definition {
-	if template := set[keyOf(def.Renamed(def.Template()))]; template.Form() == def.Form() {
+	if template := set[keyOf(def.Renamed(def.Template()))]; template.TypeLabel() == def.TypeLabel() {
 		return template.Renamed(def.Name())
 	}
 	forms := object.Forms()
-	return forms[slices.IndexFunc(forms, func(form object.Definition) bool { return form.Form() == def.Form() })].Renamed(def.Name())
+	return forms[slices.IndexFunc(forms, func(form object.Definition) bool { return form.TypeLabel() == def.TypeLabel() })].Renamed(def.Name())
 }
 
 // Script writes the dump. It holds no time, so equal configurations give equal scripts.
@@ -61,7 +61,7 @@ func (d Dump) Script() string {
 	fmt.Fprintf(&b, "* The definitions of queue manager %s. Load them with: ferry mqsc FILE\n", d.QMgr)
 	present := setOf(d.Definitions)
 	for _, def := range object.SystemObjects() {
-		if present[keyOf(def)].Form() != def.Form() {
+		if present[keyOf(def)].TypeLabel() != def.TypeLabel() {
 			fmt.Fprintf(&b, "\nDELETE %s IGNSTATE(YES)\n", subjectOf(def))
 		}
 	}

@@ -54,9 +54,9 @@ func (d Definition) String() string {
 	return fmt.Sprintf("%s(%s)", d.Type(), d.name)
 }
 
-// Form returns the label of the type, or for a channel of its channel type: QLOCAL, or CHLTYPE(SDR). Definitions with the
+// TypeLabel returns the label of the type, or for a channel of its channel type: QLOCAL, or CHLTYPE(SDR). Definitions with the
 // same label have the same attributes.
-func (d Definition) Form() string { return d.schemaOrNone().label() }
+func (d Definition) TypeLabel() string { return d.schemaOrNone().label() }
 
 func (d Definition) Equal(other Definition) bool {
 	return d.schema == other.schema && d.name == other.name && slices.Equal(d.values, other.values)
@@ -144,9 +144,9 @@ func (s *schema) sharesTable(other *schema) bool { return &s.table[0] == &other.
 
 func (d Definition) unknownAttribute(name string) error {
 	if types := d.TypesWithAttribute(name); types != nil {
-		return reason.Errorf(reason.ParameterSyntaxError, "%s is an attribute of %s, not of %s", name, OneOf(types), d.Form())
+		return reason.Errorf(reason.ParameterSyntaxError, "%s is an attribute of %s, not of %s", name, OneOf(types), d.TypeLabel())
 	}
-	return reason.Errorf(reason.ParameterSyntaxError, "%s has no attribute %s%s", d.Form(), Quote(name), Hint(name, d.schema.spellings(name)))
+	return reason.Errorf(reason.ParameterSyntaxError, "%s has no attribute %s%s", d.TypeLabel(), Quote(name), Hint(name, d.schema.spellings(name)))
 }
 
 // Warning returns the warning that the named attribute is kept without effect. It is empty if the attribute is honoured
@@ -165,7 +165,7 @@ func (d Definition) Warning(name string) string {
 // NoEffectWarning returns the warning that the whole object is kept without effect. It is empty for an object that works.
 func (d Definition) NoEffectWarning() string {
 	if why := d.schemaOrNone().whyNoEffect; why != "" {
-		return fmt.Sprintf("a channel of %s is kept but has no effect: %s", d.Form(), why)
+		return fmt.Sprintf("a channel of %s is kept but has no effect: %s", d.TypeLabel(), why)
 	}
 	if why := d.whyUnused(); why != "" {
 		return fmt.Sprintf("%s is kept but has no effect: %s", d, why)

@@ -79,7 +79,7 @@ func TestDefaultsGiveNoWarning(t *testing.T) {
 		for a, v := range form.All() {
 			got, err := form.Set(a.Keyword, v.String())
 			if err != nil || !got.Equal(form) || got.Warning(a.Keyword) != "" {
-				t.Errorf("%s %s: error %v, warning %q", form.Form(), a.Format(v), err, got.Warning(a.Keyword))
+				t.Errorf("%s %s: error %v, warning %q", form.TypeLabel(), a.Format(v), err, got.Warning(a.Keyword))
 			}
 		}
 	}
@@ -102,10 +102,10 @@ func TestTablesAreWellFormed(t *testing.T) {
 			byKeyword, _, _ := form.Lookup(a.Keyword)
 			byName, _, _ := form.Lookup(a.Name)
 			if byKeyword != a || byName != a {
-				t.Errorf("%s: %s or %s stands for two attributes", form.Form(), a.Keyword, a.Name)
+				t.Errorf("%s: %s or %s stands for two attributes", form.TypeLabel(), a.Keyword, a.Name)
 			}
 			if !snakeCase.MatchString(a.Name) || a.Description == "" || (a.Support == Honoured) != (a.Why == "") {
-				t.Errorf("%s: the row of %s is incomplete", form.Form(), a.Keyword)
+				t.Errorf("%s: the row of %s is incomplete", form.TypeLabel(), a.Keyword)
 			}
 		}
 	}

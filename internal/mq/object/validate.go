@@ -31,11 +31,11 @@ func (d Definition) Validate() error {
 			return err
 		}
 		if len(addresses) == 0 || slices.ContainsFunc(addresses, func(a string) bool { return strings.HasPrefix(a, ":") }) {
-			return reason.Errorf(reason.AttributeValueError, "a channel of %s needs the partner's address: add CONNAME('host(port)')", d.Form())
+			return reason.Errorf(reason.AttributeValueError, "a channel of %s needs the partner's address: add CONNAME('host(port)')", d.TypeLabel())
 		}
 	}
 	if (kind == Sender || kind == Server) && XmitQ.Of(d) == "" {
-		return reason.Errorf(reason.AttributeValueError, "a channel of %s needs the queue that it sends from: add XMITQ(name)", d.Form())
+		return reason.Errorf(reason.AttributeValueError, "a channel of %s needs the queue that it sends from: add XMITQ(name)", d.TypeLabel())
 	}
 	return nil
 }

@@ -30,8 +30,8 @@ func (r *Reconciler) objectDrift(wanted config.Object) []string {
 	switch {
 	case !exists:
 		drift = []string{fmt.Sprintf("%s is in the file, but has been deleted", def)}
-	case current.Form() != def.Form():
-		drift = []string{fmt.Sprintf("%s is a %s; the file says %s", def.Name(), current.Form(), def.Form())}
+	case current.TypeLabel() != def.TypeLabel():
+		drift = []string{fmt.Sprintf("%s is a %s; the file says %s", def.Name(), current.TypeLabel(), def.TypeLabel())}
 	default:
 		for _, keyword := range wanted.Given {
 			if row, v, _ := current.Lookup(keyword); v != valueOf(def, keyword) {

@@ -44,13 +44,13 @@ func (r *Reconciler) applyObjects(ctx context.Context) error {
 func (r *Reconciler) applyObject(ctx context.Context, wanted config.Object, last objectRecord) error {
 	def, key := wanted.Definition, config.Key(wanted.Definition)
 	current, exists := r.current(def)
-	known := last.Definition.Form() == def.Form()
+	known := last.Definition.TypeLabel() == def.TypeLabel()
 	switch {
-	case known && !last.Pending && current.Form() != def.Form():
+	case known && !last.Pending && current.TypeLabel() != def.TypeLabel():
 		return nil // An operator has deleted it.
-	case exists && current.Form() != def.Form():
+	case exists && current.TypeLabel() != def.TypeLabel():
 		if err := r.deleteIfSafe(ctx, last, current); err != nil {
-			return fmt.Errorf("it is a %s, which must be deleted first and was kept because %w", current.Form(), err)
+			return fmt.Errorf("it is a %s, which must be deleted first and was kept because %w", current.TypeLabel(), err)
 		}
 		exists = false
 	}
@@ -88,11 +88,11 @@ func (r *Reconciler) current(def object.Definition) (object.Definition, bool) {
 
 // defaults returns what the object would be if it were defined now with no attributes.
 func (r *Reconciler) defaults(def object.Definition) object.Definition {
-	if template, found := r.current(def.Renamed(def.Template())); found && template.Form() == def.Form() && !def.IsTemplate() {
+	if template, found := r.current(def.Renamed(def.Template())); found && template.TypeLabel() == def.TypeLabel() && !def.IsTemplate() {
 		return template
 	}
 	forms := object.Forms()
-	return forms[slices.IndexFunc(forms, func(form object.Definition) bool { return form.Form() == def.Form() })]
+	return forms[slices.IndexFunc(forms, func(form object.Definition) bool { return form.TypeLabel() == def.TypeLabel() })]
 }
 
 func valueOf(def object.Definition, keyword string) object.Value {

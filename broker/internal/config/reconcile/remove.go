@@ -47,7 +47,7 @@ func (r *Reconciler) removeObjects(ctx context.Context) error {
 // deleteIfSafe deletes an object if that loses no message and no operator's work. Its error completes "because ...".
 func (r *Reconciler) deleteIfSafe(ctx context.Context, last objectRecord, current object.Definition) error {
 	switch {
-	case !last.Created || last.Definition.Form() != current.Form():
+	case !last.Created || last.Definition.TypeLabel() != current.TypeLabel():
 		return errors.New("the file did not create it")
 	case !last.Pending && r.isAltered(last, current):
 		return errors.New("it differs from what the file made")

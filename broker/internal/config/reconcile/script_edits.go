@@ -129,7 +129,7 @@ func (r *Reconciler) keepOperatorChanges(command mqsc.Command) (mqsc.Command, er
 		return command, err
 	case !exists && known: // The object is created anew, so every command applies in full.
 		return command, r.scriptRecords.Erase(key)
-	case !exists || !slices.ContainsFunc(command.Forms(), func(form object.Definition) bool { return form.Form() == current.Form() }):
+	case !exists || !slices.ContainsFunc(command.Forms(), func(form object.Definition) bool { return form.TypeLabel() == current.TypeLabel() }):
 		return command, nil
 	}
 	command.Settings = slices.Clone(command.Settings)
