@@ -16,7 +16,7 @@ var add = flag.Bool("promise", false, "add the new names to the lists in test/co
 // Adding reports whether new names are to be promised, rather than fail the test.
 func Adding() bool { return *add }
 
-// Check fails if a line of the list is missing from names, or the other way round. Only the second can be mended by a flag.
+// Check fails if a line of the list is missing from names, or the other way round. Only the second can be fixed by a flag.
 func Check(t *testing.T, list string, names []string) {
 	t.Helper()
 	path := checkout.Path("test/compat/promised/" + list + ".txt")

@@ -17,11 +17,11 @@ import org.junit.rules.Timeout;
 /** Gives each test a queue and a connection. The provider is named only in the example's jndi.properties. */
 public abstract class Fixture {
     static final String URL = System.getenv("AMQP_URL");
-    static final long PATIENCE = 15_000;
+    static final long TIMEOUT_MS = 15_000;
     private static final AtomicInteger queues = new AtomicInteger();
     private static final HttpClient http = HttpClient.newBuilder().version(HttpClient.Version.HTTP_1_1).followRedirects(HttpClient.Redirect.NORMAL).build();
 
-    @Rule public final Timeout timeout = Timeout.millis(2 * PATIENCE);
+    @Rule public final Timeout timeout = Timeout.millis(2 * TIMEOUT_MS);
     private final List<Connection> connections = new ArrayList<>();
     Connection connection;
     Session session;
@@ -98,7 +98,7 @@ public abstract class Fixture {
     }
 
     static Message receive(MessageConsumer from) throws JMSException {
-        Message message = from.receive(PATIENCE);
+        Message message = from.receive(TIMEOUT_MS);
         assertNotNull("no message came", message);
         return message;
     }
