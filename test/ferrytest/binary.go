@@ -62,7 +62,7 @@ func prepareBinary(dir string) error {
 }
 
 func build(path string, flags ...string) error {
-	args := slices.Concat([]string{"build", "-o", path}, flags, []string{mainPackage})
+	args := slices.Concat([]string{"build", "-C", checkout.Path("."), "-o", path}, flags, []string{mainPackage})
 	if output, err := exec.Command("go", args...).CombinedOutput(); err != nil {
 		return fmt.Errorf("cannot build ferry: %w\n%s", err, output)
 	}
