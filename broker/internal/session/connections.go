@@ -65,7 +65,7 @@ func (m *Manager) Connect(login *Login, client Client, drop func(cause error)) *
 	s.connection = &connection{status: ConnectionStatus{Client: client, ID: fmt.Sprintf("%X", id), Since: time.Now()}, login: login}
 	s.connection.cancelDrop = context.AfterFunc(login.ctx, func() {
 		if drop != nil {
-			drop(cmp.Or(login.Err(), error(ErrStopping)))
+			drop(cmp.Or(login.Err(), ErrStopping))
 		}
 	})
 	m.config.Connections.byID.Store(s.connection.status.ID, s.connection)
