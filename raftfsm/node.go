@@ -32,6 +32,7 @@ type Node struct {
 	recorded uint64
 
 	tasks   *background.Group
+	futures *background.Group // The goroutines that wait for Raft.
 	closing sync.Once
 }
 
@@ -163,7 +164,7 @@ func (n *Node) Remove(ctx context.Context, id VoterID) error {
 // wait waits for a Raft future until ctx ends. A future has no time-out, and may never end after a shutdown.
 func (n *Node) wait(ctx context.Context, begin func() raft.Future) error {
 	done := make(chan error, 1)
-	go func() { done <- begin().Error() }()
+	n.futures.Go(func(context.Context) { done <- begin().Error() })
 	select {
 	case err := <-done:
 		return err
@@ -174,10 +175,25 @@ func (n *Node) wait(ctx context.Context, begin func() raft.Future) error {
 	}
 }
 
+// awaitFutures gives the calls under way a moment to end. Raft never answers one that is committed, but not yet
+// applied, when it shuts down, and that call's goroutine would stay. It does answer those that cannot commit.
+func (n *Node) awaitFutures() {
+	ended := make(chan struct{})
+	go func() {
+		n.futures.Stop()
+		close(ended)
+	}()
+	select {
+	case <-ended:
+	case <-time.After(250 * time.Millisecond):
+	}
+}
+
 // Close stops the node. It stays a voter of its group.
 func (n *Node) Close() (err error) {
 	n.closing.Do(func() {
 		n.tasks.Cancel()
+		n.awaitFutures()
 		stopped := n.raft.Shutdown()
 		// Raft's shutdown waits for its calls, so their connections are closed first.
 		err = errors.Join(n.layer.Close(), stopped.Error(), n.stores.Close())

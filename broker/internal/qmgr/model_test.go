@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"testing/synctest"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/qmgrtest"
@@ -139,28 +140,35 @@ func TestAQueueBehavesAsAPlainSliceThroughPowerLosses(t *testing.T) {
 	t.Parallel()
 	for seed := range uint64(6) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			s := &simulation{random: rand.New(rand.NewPCG(seed, 0))}
-			s.open(fakefs.New(), t)
-			checkpoints := int64(0)
-			for range 400 {
-				switch n := s.random.IntN(40); {
-				case n == 0:
-					checkpoints += s.JournalStats().Checkpoints
-					s.crash()
-				case n < 13:
-					s.putSome()
-				case n < 30:
-					s.takeSome()
-				default:
-					s.settleSome()
-				}
-				if s.Depth("Q") != len(s.messages) {
-					t.Fatalf("the depth is %d, want %d", s.Depth("Q"), len(s.messages))
-				}
-			}
-			if checkpoints == 0 {
-				t.Fatal("no crash came after a checkpoint, so restoring went untested")
-			}
+			synctest.Test(t, func(t *testing.T) { simulate(t, seed) })
 		})
+	}
+}
+
+func simulate(t *testing.T, seed uint64) {
+	s := &simulation{random: rand.New(rand.NewPCG(seed, 0))}
+	s.open(fakefs.New(), t)
+	checkpoints := int64(0)
+	for range 400 {
+		switch n := s.random.IntN(40); {
+		case n == 0:
+			if checkpoints == 0 {
+				synctest.Wait() // On a busy machine, the first checkpoint could otherwise be behind every crash.
+			}
+			checkpoints += s.JournalStats().Checkpoints
+			s.crash()
+		case n < 13:
+			s.putSome()
+		case n < 30:
+			s.takeSome()
+		default:
+			s.settleSome()
+		}
+		if s.Depth("Q") != len(s.messages) {
+			t.Fatalf("the depth is %d, want %d", s.Depth("Q"), len(s.messages))
+		}
+	}
+	if checkpoints == 0 {
+		t.Fatal("no crash came after a checkpoint, so restoring went untested")
 	}
 }
