@@ -62,7 +62,8 @@ func prepareBinary(dir string) error {
 }
 
 func build(path string, flags ...string) error {
-	args := slices.Concat([]string{"build", "-C", checkout.Path("."), "-o", path}, flags, []string{mainPackage})
+	// Without debug information and a version stamp, it is quicker to link, check and copy. Stack traces need neither.
+	args := slices.Concat([]string{"build", "-C", checkout.Path("."), "-ldflags=-s -w", "-buildvcs=false", "-o", path}, flags, []string{mainPackage})
 	if output, err := exec.Command("go", args...).CombinedOutput(); err != nil {
 		return fmt.Errorf("cannot build ferry: %w\n%s", err, output)
 	}

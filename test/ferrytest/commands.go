@@ -96,12 +96,12 @@ func (n *Node) AwaitLog(text string) {
 	})
 }
 
-// AwaitDepth waits until a local queue has exactly that depth.
+// AwaitDepth also waits until the puts have committed. The depth counts them earlier, when no get or browse sees them.
 func (n *Node) AwaitDepth(queue string, want int) {
 	n.tb.Helper()
 	testwait.Until(n.tb, func() error {
-		if depth := n.Depth(queue); depth != want {
-			return fmt.Errorf("%s on %s has %d messages, want %d", queue, n.Name, depth, want)
+		if s := n.queueStatus(queue); s.Depth != want || s.UncommittedPuts > 0 {
+			return fmt.Errorf("%s on %s has %d messages, %d of them uncommitted; want %d", queue, n.Name, s.Depth, s.UncommittedPuts, want)
 		}
 		return nil
 	})
@@ -127,9 +127,14 @@ func (n *Node) Background(args ...string) (interrupt func() (output string, code
 // Depth returns a local queue's depth.
 func (n *Node) Depth(queue string) int {
 	n.tb.Helper()
+	return n.queueStatus(queue).Depth
+}
+
+func (n *Node) queueStatus(queue string) *client.QueueStatus {
+	n.tb.Helper()
 	found, err := n.Client().Queue(context.Background(), queue)
 	if err != nil {
 		n.tb.Fatalf("the depth of %s on %s: %v", queue, n.Name, err)
 	}
-	return found.Status.Depth
+	return found.Status
 }
