@@ -17,7 +17,7 @@ func (p *Principal) CheckAddress(to route.Address) error { return p.checkAddress
 
 func (p *Principal) checkAddress(wanted Rights, to route.Address) error {
 	if p == nil {
-		return errNobody
+		return ErrNobody
 	} else if p.IsAdmin() {
 		return nil
 	}
@@ -71,7 +71,7 @@ func (a *Authority) isRemoteRoute(name string) bool {
 func (p *Principal) Stamp(to route.Address, m *message.Message) error {
 	switch p {
 	case nil:
-		return errNobody
+		return ErrNobody
 	case System:
 		return nil
 	}
@@ -98,7 +98,7 @@ func (p *Principal) checkReports(m *message.Message) error {
 // the user cannot put to, the message is refused and its requests for reports are cleared.
 func (p *Principal) CheckArrival(to route.Address, m *message.Message) error {
 	if p == nil {
-		return errNobody
+		return ErrNobody
 	} else if p.IsAdmin() {
 		return nil
 	}

@@ -142,7 +142,7 @@ func (p *Principal) ownersRights(queue string) Rights {
 // Check refuses, and logs, unless p has any of the wanted rights to an object.
 func (p *Principal) Check(wanted Rights, kind Kind, name string) error {
 	if p == nil {
-		return errNobody
+		return ErrNobody
 	} else if p.Has(wanted, kind, name) {
 		return nil
 	}
@@ -177,7 +177,7 @@ func (p *Principal) hasTopic(wanted Rights, text string) bool {
 // CheckTopic is Check for a topic string. For a pattern, give the part before its first wildcard.
 func (p *Principal) CheckTopic(wanted Rights, text string) error {
 	if p == nil {
-		return errNobody
+		return ErrNobody
 	} else if p.hasTopic(wanted, text) {
 		return nil
 	}
@@ -195,7 +195,7 @@ var notInName = regexp.MustCompile(`[^A-Z0-9]+`)
 // CheckRole refuses, and logs, unless p is an administrator or has the role. action completes "the user may not ...".
 func (p *Principal) CheckRole(wanted Role, action string) error {
 	if p == nil {
-		return errNobody
+		return ErrNobody
 	}
 	if role, _ := p.Role(); role == Admin || role == wanted {
 		return nil

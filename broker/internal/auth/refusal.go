@@ -9,7 +9,8 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-var errNobody = reason.Errorf(reason.NotAuthorized, "nobody has logged in: log in first")
+// ErrNobody refuses a nil principal.
+var ErrNobody = reason.Errorf(reason.NotAuthorized, "nobody has logged in: log in first")
 
 // refuseRights explains why p lacks all of the wanted rights. It suggests a command that grants the first one that p's role
 // allows. prelude is a step that must come before that command, or blank.

@@ -10,7 +10,6 @@ import (
 )
 
 var (
-	errNobody = reason.Errorf(reason.NotAuthorized, "nobody has logged in: log in first")
 	errClosed = reason.Errorf(reason.ConnectionBroken, "the connection is closed")
 	// ErrStopped is the cause with which STOP CONN ends a login.
 	ErrStopped = reason.Errorf(reason.ConnectionBroken, "an administrator stopped the connection")
@@ -64,7 +63,7 @@ func (l *Login) Context() context.Context { return l.ctx }
 func (l *Login) Err() error {
 	switch {
 	case l.admission.Principal == nil:
-		return errNobody
+		return auth.ErrNobody
 	case l.admission.Ended():
 		return auth.ErrEnded
 	case l.stopped.Load() != nil:
