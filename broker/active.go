@@ -106,7 +106,7 @@ func (a *activeQMgr) openParts(b *Broker, launcher *launch.Launcher, fileApplied
 	a.closers.addErr(a.closeChannelsAndClusters)
 
 	a.federation, err = federation.Open(federation.Config{
-		QMgr: a.qm, Engine: a.topics, Clusters: a.clusters, Keys: s.clusterKeys, Secured: b.certs != nil, Logger: b.logger("pubsub"),
+		QMgr: a.qm, Engine: a.topics, Clusters: a.clusters, Keys: s.ClusterKeys, Secured: b.certs != nil, Logger: b.logger("pubsub"),
 	})
 	if err != nil {
 		return err
@@ -123,7 +123,7 @@ func (a *activeQMgr) openParts(b *Broker, launcher *launch.Launcher, fileApplied
 		return err
 	}
 	a.closers.add(launcher.Close) // A script may start a service, and the start may then fail.
-	a.services = service.New(service.Config{QMgr: a.qm, DataDir: dataDir, Launcher: launcher, Allowed: s.allowedPrograms, Logger: b.logger("service")})
+	a.services = service.New(service.Config{QMgr: a.qm, DataDir: dataDir, Launcher: launcher, Allowed: s.Allowed, Logger: b.logger("service")})
 
 	a.admin = admin.New(admin.Config{
 		QMgr: a.qm, Channels: a.channels, Clusters: a.clusters, Topics: a.federation, Listeners: a.listeners, Services: a.services,
@@ -145,7 +145,7 @@ func (a *activeQMgr) startWork(b *Broker, launcher *launch.Launcher) (err error)
 		return err
 	}
 	a.closers.add(a.resource.Close)
-	if a.coordinator, err = xa.OpenCoordinator(a.qm, b.settings.databases, session.UnitOutcomes(a.qm), b.logger("xa")); err != nil {
+	if a.coordinator, err = xa.OpenCoordinator(a.qm, b.settings.Databases, session.UnitOutcomes(a.qm), b.logger("xa")); err != nil {
 		return err
 	}
 	a.closers.add(a.coordinator.Close)

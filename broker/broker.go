@@ -85,8 +85,8 @@ func (b *Broker) start(config Config) (err error) {
 	}
 
 	hungLimit := diskwatch.DefaultLimit
-	if b.settings.replication != nil {
-		hungLimit = b.settings.replication.HungLimit()
+	if b.settings.Replication != nil {
+		hungLimit = b.settings.Replication.HungLimit()
 	}
 	b.disk = diskwatch.Start(vfs.OS{}, config.DataDir, hungLimit, config.Logger.Named("disk"))
 	b.closers.add(b.disk.Close)
@@ -94,7 +94,7 @@ func (b *Broker) start(config Config) (err error) {
 	b.closers.addErr(auditFile.Close)
 	b.audit = auth.NewAuditLog(auditFile)
 
-	if b.settings.replication != nil {
+	if b.settings.Replication != nil {
 		return b.startStandby()
 	}
 	return b.startUnreplicated()
@@ -136,11 +136,11 @@ func (b *Broker) authConfig() auth.Config {
 func (b *Broker) clusterSite() cluster.Site {
 	s := b.settings
 	site := cluster.Site{
-		Mux: b.mux, Dir: filepath.Join(s.DataDir, "clusters"), Advertise: s.Advertise, Seeds: s.seeds, Settings: s.Cluster,
+		Mux: b.mux, Dir: filepath.Join(s.DataDir, "clusters"), Advertise: s.Advertise, Seeds: s.Seeds, Settings: s.Cluster,
 		Logger: b.logger("cluster"), OnCopy: b.fail, DiskHung: func() bool { return b.disk.HungFor() > 0 },
 	}
-	if s.replication != nil {
-		site.Instance, site.Instances = s.replication.Instance, s.replication.Instances
+	if s.Replication != nil {
+		site.Instance, site.Instances = s.Replication.Instance, s.Replication.Instances
 	}
 	return site
 }

@@ -72,7 +72,7 @@ func (c Config) Check() error {
 	if err := object.ValidateName(object.QMgr, c.Name); err != nil {
 		return c.locate("name", c.Name, err)
 	}
-	if c.Advertise != "" && !isDialable(c.Advertise) {
+	if c.Advertise != "" && !config.IsDialable(c.Advertise) {
 		return c.locate("advertise", c.Advertise,
 			fmt.Errorf("advertise address %q must be the HOST:PORT that other queue managers dial", c.Advertise))
 	}
@@ -126,15 +126,6 @@ func sharePort(a, b string) bool {
 	return portA != 0 && portA == portB && (hostA == hostB || everywhereA || everywhereB)
 }
 
-func isDialable(address string) bool {
-	host, _, err := net.SplitHostPort(address)
-	if err != nil || host == "" || net.ParseIP(host).IsUnspecified() {
-		return false
-	}
-	_, err = object.ParseConnName(object.FormatConnName(address))
-	return err == nil
-}
-
 func (c Config) checkListener(setting, address string) error {
 	host, port, err := net.SplitHostPort(address)
 	if err == nil {
@@ -151,6 +142,22 @@ func (c Config) checkListener(setting, address string) error {
 			"bind 127.0.0.1, give the file a tls block and a user, or accept that with insecure = true", setting, address)
 	}
 	return nil
+}
+
+// settings are fixed for the life of the process: the Config with its defaults, and the parts of the file that only a
+// start reads. The file itself, which a reload replaces, is held by configFile alone.
+type settings struct {
+	Config
+	config.StartOnly
+	allowedHosts []string
+}
+
+// settings takes the address that was bound for other queue managers.
+func (c Config) settings(bound *net.TCPAddr) settings {
+	c.Advertise = c.advertised(bound)
+	s := settings{Config: c, StartOnly: c.file.StartOnly, allowedHosts: c.allowedHosts()}
+	s.file = nil
+	return s
 }
 
 // advertised works out the address for others from the one that was bound.

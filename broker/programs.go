@@ -17,7 +17,7 @@ import (
 
 // newLauncher returns what starts services and triggered programs, and tells them how to reach the HTTP API.
 func (b *Broker) newLauncher() *launch.Launcher {
-	launcher := &launch.Launcher{Dir: b.settings.allowedPrograms.Dir, URL: b.doors.find("http").localURL}
+	launcher := &launch.Launcher{Dir: b.settings.Allowed.Dir, URL: b.doors.find("http").localURL}
 	if b.certs != nil {
 		launcher.CA, _ = filepath.Abs(b.certs.Files().CA) // It fails only if the data directory's does, which ends the start.
 	}
@@ -25,10 +25,10 @@ func (b *Broker) newLauncher() *launch.Launcher {
 }
 
 func (a *activeQMgr) builtInPrograms(s settings, launcher *launch.Launcher) (programs []func(context.Context)) {
-	for _, initQ := range s.triggerMonitors {
+	for _, initQ := range s.TriggerMonitors {
 		logger := s.Logger.Named("trigger-monitor").With("initq", initQ)
 		source := &trigger.Source{Engine: a.triggers}
-		m := &triggermonitor.Monitor{Source: source, QMgr: a.qm.Name(), Launcher: launcher, Allowed: &s.allowedPrograms, Logger: logger}
+		m := &triggermonitor.Monitor{Source: source, QMgr: a.qm.Name(), Launcher: launcher, Allowed: &s.Allowed, Logger: logger}
 		programs = append(programs, retrying(logger, func(ctx context.Context) (err error) {
 			if source.Input, err = a.qm.OpenInput(initQ, qmgr.InputOptions{}); err != nil {
 				return err
@@ -37,7 +37,7 @@ func (a *activeQMgr) builtInPrograms(s settings, launcher *launch.Launcher) (pro
 			return m.Run(ctx)
 		}))
 	}
-	for _, handler := range s.deadLetterHandlers {
+	for _, handler := range s.DeadLetterHandlers {
 		config := deadletter.Config{QMgr: a.qm, Rules: handler.Rules, Queue: handler.Queue, Logger: s.Logger.Named("dead-letters")}
 		programs = append(programs, retrying(config.Logger, func(ctx context.Context) error {
 			_, err := deadletter.Handle(ctx, config)

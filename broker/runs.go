@@ -34,12 +34,10 @@ func recordRun(qm *qmgr.Manager, replicated bool, logger hclog.Logger) (endRun f
 		logger.Info("messages are waiting from the last run", "messages", messages, "queues", queues)
 	}
 	endRun = func() error {
-		select {
-		case <-qm.Failed():
+		if qm.Err() != nil {
 			return nil // Closing the queue manager gives the cause.
-		default:
-			return runs.Erase(key)
 		}
+		return runs.Erase(key)
 	}
 	return endRun, runs.Save(key, runRecord{Started: qm.Started()})
 }

@@ -19,7 +19,7 @@ type standby struct {
 func (b *Broker) startStandby() error {
 	s := b.settings
 	node, err := replication.Open(replication.Config{
-		Settings: *s.replication, QMgr: b.qmgrConfig(), Mux: b.mux, Disk: b.disk,
+		Settings: *s.Replication, QMgr: b.qmgrConfig(), Mux: b.mux, Disk: b.disk,
 		HTTP: b.doors.find("http").publicURL, AMQP: b.doors.find("amqp").publicURL,
 		Activate: b.takeOver, Fail: b.fail,
 	})
@@ -40,7 +40,7 @@ func (b *Broker) startStandby() error {
 	}
 	b.closers.addErr(node.Close)
 	publicURL := func(d *boundDoor) string { return d.publicURL }
-	s.Logger.Info("instance is running", b.logFields(publicURL, "name", s.Name, "instance", s.replication.Instance)...)
+	s.Logger.Info("instance is running", b.logFields(publicURL, "name", s.Name, "instance", s.Replication.Instance)...)
 	node.Start()
 	return nil
 }

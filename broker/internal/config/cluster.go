@@ -19,10 +19,6 @@ const minKeyLength = 16
 type Cluster struct {
 	Name string
 	Full bool // It is set for a full repository.
-	// Seeds are addresses ("host:port") of members, perhaps with the node's own among them.
-	Seeds []string
-	// Key is a secret that all members share, or nil.
-	Key []byte
 
 	// receiver is the CLUSRCVR channel. It has no name unless the file gives one. Its blank CONNAME stands for the
 	// advertised address.
@@ -60,30 +56,37 @@ func (r *reader) readCluster(block *hclsyntax.Block) {
 		return
 	}
 	imply(&c.receiver, object.Cluster, c.Name)
-	own := c.settings()
+	own := r.clusterSettings(&c)
 	if r.setAttributes(&c.receiver, r.takeSettings(block.Body, own), own) {
 		r.check(at, c.receiver.Definition.Conflict())
 	}
-	if !c.Full && len(c.Seeds) == 0 {
+	if !c.Full && r.file.Seeds[c.Name] == nil {
 		r.warn(at, "a partial repository without seeds needs a CLUSSDR channel to find the cluster "+c.Name)
 	}
 	r.file.Clusters = append(r.file.Clusters, c)
 }
 
-func (c *Cluster) settings() map[string]setter {
+func (r *reader) clusterSettings(c *Cluster) map[string]setter {
 	return map[string]setter{
 		"role": func(v value) error {
 			role, err := v.word("full", "partial")
 			c.Full = role == "full"
 			return err
 		},
-		"seeds": store(&c.Seeds, parseSeeds),
+		"seeds": func(v value) error {
+			seeds, err := parseSeeds(v)
+			if seeds != nil {
+				r.file.Seeds[c.Name] = seeds
+			}
+			return err
+		},
 		"key": func(v value) error {
 			text, err := v.text()
-			c.Key = []byte(strings.TrimSpace(text))
-			if err == nil && len(c.Key) < minKeyLength {
+			key := []byte(strings.TrimSpace(text))
+			if err == nil && len(key) < minKeyLength {
 				return fmt.Errorf("the key must have at least %d characters: make one with `openssl rand -base64 32`", minKeyLength)
 			}
+			r.file.ClusterKeys[c.Name] = key
 			return err
 		},
 		"channel": func(v value) error {

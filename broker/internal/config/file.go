@@ -48,21 +48,30 @@ type File struct {
 	TLS    *certs.Files // Nil without a tls block.
 	Policy auth.Policy
 
-	Replication *replication.Settings // Nil without a replication block.
+	StartOnly
 
-	Databases []xa.Database
-	Clusters  []Cluster
+	Clusters []Cluster
 	// Commands are those of all the scripts, in order.
 	Commands []Command
-	// Allowed lists the programs that the node may start, and TriggerMonitors has the initiation queue of each monitor.
-	Allowed            launch.AllowList
-	TriggerMonitors    []string
-	DeadLetterHandlers []DeadLetterHandler
-	Warnings           []string
+	Warnings []string
 
 	qmgr    Object
 	objects []Object
 	places  map[givenSetting]Place
+}
+
+// StartOnly has the parts of a file that only a start reads, and that no flag overrides.
+type StartOnly struct {
+	Replication *replication.Settings // Nil without a replication block.
+	// Seeds has, by cluster, the addresses ("host:port") of members, perhaps with the node's own among them.
+	Seeds map[string][]string
+	// ClusterKeys has, by cluster, the secret that all members share, if there is one.
+	ClusterKeys map[string][]byte
+	Databases   []xa.Database
+	// Allowed lists the programs that the node may start, and TriggerMonitors has the initiation queue of each monitor.
+	Allowed            launch.AllowList
+	TriggerMonitors    []string
+	DeadLetterHandlers []DeadLetterHandler
 }
 
 type givenSetting struct{ name, value string }

@@ -45,10 +45,9 @@ func Read(path string) (*File, error) {
 }
 
 func newReader(path string) *reader {
-	return &reader{
-		file:    &File{Path: path, qmgr: Object{Definition: object.New(object.QMgr, "")}, places: make(map[givenSetting]Place)},
-		singles: make(map[string]Place), users: make(map[string]bool),
-	}
+	file := &File{Path: path, qmgr: Object{Definition: object.New(object.QMgr, "")}, places: make(map[givenSetting]Place)}
+	file.Seeds, file.ClusterKeys = make(map[string][]string), make(map[string][]byte)
+	return &reader{file: file, singles: make(map[string]Place), users: make(map[string]bool)}
 }
 
 func (r *reader) read(source []byte) {

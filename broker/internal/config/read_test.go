@@ -72,7 +72,7 @@ func TestAWholeFileHoweverItIsSaved(t *testing.T) {
 	}
 	if f.Name != "QM" || f.Listen != "0.0.0.0:2000" || f.Advertise != "" || !f.Insecure || f.LogLevel != hclog.Debug ||
 		f.Repository != (repository.Settings{ElectionTimeout: 300 * time.Millisecond, CacheRefresh: 240 * time.Hour}) ||
-		!slices.Equal(f.Clusters[0].Seeds, []string{"[::1]:4", "a:1", "b:2", "c:1414"}) ||
+		!slices.Equal(f.Seeds["C"], []string{"[::1]:4", "a:1", "b:2", "c:1414"}) ||
 		len(f.Commands) != 1 || len(f.Warnings) != 2 || !strings.HasPrefix(f.Warnings[0], "n.hcl:22:17: MONQ(HIGH) is kept") ||
 		!strings.Contains(f.Warnings[1], "needs the transmission queue X") {
 		t.Errorf("read %s with the warnings %q", f.Name, f.Warnings)

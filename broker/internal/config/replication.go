@@ -72,8 +72,6 @@ func (r *reader) readInstances(attribute *hclsyntax.Attribute) map[string]string
 func addInstance(to map[string]string, key, given value, hasAddress bool) error {
 	name, err := key.text()
 	address, blank := given.text()
-	host, _, _ := net.SplitHostPort(address)
-	_, malformed := object.ParseConnName(object.FormatConnName(address))
 	switch {
 	case err != nil:
 		return err
@@ -83,11 +81,18 @@ func addInstance(to map[string]string, key, given value, hasAddress bool) error 
 		return fmt.Errorf("the name %s must have 1 to 32 letters, digits, hyphens or underscores", object.Quote(name))
 	case to[name] != "":
 		return fmt.Errorf("two instances are named %s: rename one", name)
-	case host == "" || net.ParseIP(host).IsUnspecified() || malformed != nil:
+	case !IsDialable(address):
 		return fmt.Errorf("%s must be the HOST:PORT at which the others reach instance %s", object.Quote(address), name)
 	case slices.Contains(slices.Collect(maps.Values(to)), address):
 		return fmt.Errorf("two instances have the address %s: give each its own", address)
 	}
 	to[name] = address
 	return nil
+}
+
+// IsDialable reports whether an address is a HOST:PORT to which another queue manager could connect.
+func IsDialable(address string) bool {
+	host, _, _ := net.SplitHostPort(address)
+	_, err := object.ParseConnName(object.FormatConnName(address))
+	return err == nil && host != "" && !net.ParseIP(host).IsUnspecified()
 }
