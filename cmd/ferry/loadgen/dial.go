@@ -135,10 +135,8 @@ func (l *link) attach(role amqpcodec.Role) error {
 		return l.expect(amqpcodec.DescDetach, new(amqpcodec.Detach))
 	case receiving && attach.SenderSettleMode == amqpcodec.SenderSettled:
 		return errors.New("the broker would remove messages before they are acknowledged")
-	}
-	l.deliveryCount = attach.InitialDeliveryCount
-	if role == amqpcodec.RoleSender {
-		l.deliveryCount = 0
+	case receiving:
+		l.deliveryCount = attach.InitialDeliveryCount
 	}
 	return nil
 }

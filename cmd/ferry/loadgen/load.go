@@ -38,7 +38,8 @@ type Load struct {
 	// stops at once.
 	sending, running         context.Context
 	stopSending, stopRunning context.CancelFunc
-	failure                  atomic.Pointer[error] // The first.
+	failed                   context.Context // Its cause is the first failure.
+	fail                     context.CancelCauseFunc
 
 	confirmed, refused, lastConfirm atomic.Int64
 }
@@ -49,6 +50,7 @@ func Connect(ctx context.Context, config Config) (*Load, error) {
 	l := &Load{config: config}
 	l.running, l.stopRunning = context.WithCancel(context.Background())
 	l.sending, l.stopSending = context.WithCancel(l.running)
+	l.failed, l.fail = context.WithCancelCause(context.Background())
 	l.message = (&amqpcodec.Header{Durable: config.Persistent, NotDurable: !config.Persistent}).Append(nil)
 	l.message = amqpcodec.AppendBinary(amqpcodec.AppendDescriptor(l.message, amqpcodec.DescData), config.Tracker.template)
 	if err := l.attach(ctx); err != nil {
@@ -70,7 +72,7 @@ func (l *Load) attach(ctx context.Context) error {
 		if number == 0 && l.config.Producers > 0 {
 			c.drain()
 		}
-		if err := l.err(); err != nil {
+		if err := context.Cause(l.failed); err != nil {
 			return err
 		}
 	}
@@ -83,7 +85,7 @@ func (l *Load) attach(ctx context.Context) error {
 		l.producers = append(l.producers, p)
 		go func() { l.abort(link.listen(p, l.config.Tracker)) }()
 	}
-	return l.err()
+	return context.Cause(l.failed)
 }
 
 // Run sends, waits for the messages to arrive, and disconnects. When ctx ends the sending stops, but what was sent is
@@ -104,7 +106,7 @@ func (l *Load) Run(ctx context.Context) (Result, error) {
 	}()
 	l.watch(sent)
 	each(l.consumers, (*consumer).drain) // A duplicate may follow the last message.
-	err := l.err()
+	err := context.Cause(l.failed)
 	l.close()
 	<-sent
 	if len(l.consumers) > 0 && err == nil {
@@ -159,20 +161,13 @@ func (l *Load) stallError(allSent bool) error {
 
 // failAndDrain fails the run, but lets it take its own messages off the queue.
 func (l *Load) failAndDrain(err error) {
-	l.failure.CompareAndSwap(nil, &err)
+	l.fail(err)
 	l.stopSending()
 }
 
 func (l *Load) abort(err error) {
 	l.failAndDrain(err)
 	l.stopRunning()
-}
-
-func (l *Load) err() error {
-	if err := l.failure.Load(); err != nil {
-		return *err
-	}
-	return nil
 }
 
 func (l *Load) close() {

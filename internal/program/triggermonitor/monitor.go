@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-hclog"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/ferrymq/ferry/internal/mq/mqtm"
 	"github.com/ferrymq/ferry/internal/program/launch"
@@ -58,38 +59,29 @@ type queuePrograms struct {
 
 // Run serves until the source fails or ctx ends. It leaves running programs for the launcher to end.
 func (m *Monitor) Run(ctx context.Context) error {
-	running := make(chan struct{}, maxRunning)
+	running := semaphore.NewWeighted(maxRunning)
 	for {
-		select {
-		case running <- struct{}{}:
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := running.Acquire(ctx, 1); err != nil {
+			return err
 		}
 		message, err := m.Source.Next(ctx)
 		if err != nil {
 			return err
 		}
-		waited := m.handle(ctx, message, func() { <-running })
-		if waited != nil {
-			select {
-			case <-waited:
-			case <-ctx.Done():
-				return ctx.Err()
-			}
-		}
+		m.handle(ctx, message, func() { running.Release(1) })
 	}
 }
 
-// handle starts the program for a message, and calls done when that has ended. It returns a channel for Run to wait on,
-// or nil if no program runs in the foreground.
-func (m *Monitor) handle(ctx context.Context, message Message, done func()) <-chan struct{} {
+// handle starts the program for a message, and calls done when that has ended. It waits for a program that runs in the
+// foreground, unless ctx ends first.
+func (m *Monitor) handle(ctx context.Context, message Message, done func()) {
 	trigger, err := mqtm.Decode(message.Body)
 	if err != nil {
 		m.Logger.Error("discarded a message from the initiation queue", "error", err)
 	}
 	if err != nil || message.Tentative && m.Source.IsEmpty(ctx, trigger.Queue) || !m.begin(trigger, message.Tentative) {
 		done()
-		return nil
+		return
 	}
 	_, background := cutAmpersand(trigger.EnvironmentData)
 	child, over := m.start(trigger), make(chan struct{})
@@ -105,10 +97,12 @@ func (m *Monitor) handle(ctx context.Context, message Message, done func()) <-ch
 			trigger, child = *again, m.start(*again)
 		}
 	}()
-	if background {
-		return nil
+	if !background {
+		select {
+		case <-over:
+		case <-ctx.Done():
+		}
 	}
-	return over
 }
 
 // begin counts a program for the trigger's queue. If the trigger is tentative and a program is already running for that
