@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"time"
 
@@ -30,10 +31,7 @@ func replicationCommand(use, short string, act replicationAction) *cobra.Command
 		if err != nil {
 			return err
 		}
-		page := new(statusPage)
-		page.instances(status)
-		page.list("Warnings", status.Warnings)
-		return flags.print(command, status, printable(page.String()))
+		return flags.print(command, status, inColumns(printInstances, status)+listText("Warnings", status.Warnings))
 	})
 	flags.register(command)
 	return command
@@ -91,15 +89,14 @@ func awaitReplication(ctx context.Context, c *client.Client, wanted func(client.
 	}
 }
 
-func (p *statusPage) instances(status client.Replication) {
-	fmt.Fprintf(p, "Instances, as %s sees them\n", status.Instance)
-	var rows []string
+func printInstances(w io.Writer, status client.Replication) {
+	fmt.Fprintf(w, "Instances, as %s sees them\n", status.Instance)
+	fmt.Fprintln(w, "  INSTANCE\tROLE\tLAG\tADDRESS\tHTTP")
 	for _, i := range status.Instances {
 		lag := fmt.Sprint(i.Lag)
 		if i.Role == client.InstanceDown || status.Active == "" {
 			lag = "-"
 		}
-		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s\t%s", i.Name, i.Role, lag, i.Address, cmp.Or(i.URL, "-")))
+		fmt.Fprintf(w, "  %s\t%s\t%s\t%s\t%s\n", i.Name, i.Role, lag, i.Address, cmp.Or(i.URL, "-"))
 	}
-	p.table("INSTANCE\tROLE\tLAG\tADDRESS\tHTTP", rows)
 }

@@ -1,15 +1,14 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -50,95 +49,78 @@ func awaitStatus(ctx context.Context, c *client.Client, wait time.Duration) (cli
 	}
 }
 
-// statusPage collects the text of a status, and the warnings to print at its end.
-type statusPage struct {
-	bytes.Buffer
-	warnings []string
-}
-
 func statusText(status client.Status) string {
-	page := &statusPage{warnings: status.Warnings}
-	fmt.Fprintf(page, "Queue manager %s, Ferry %s, up %s\n", status.Name, status.Version, max(time.Since(status.Started), 0).Round(time.Second))
-	fmt.Fprintf(page, "QMID %s\n", status.QMID)
-	if status.AMQP != "" {
-		fmt.Fprintf(page, "AMQP clients connect to %s\n", status.AMQP)
-	}
-	if status.Replication != nil {
-		fmt.Fprintln(page)
-		page.instances(*status.Replication)
-	}
-	page.queues(status)
-	page.channels(status.Channels)
-	for _, cluster := range status.Clusters {
-		page.cluster(cluster)
-	}
-	page.list("Differences from the configuration file", status.Drift)
-	page.list("Warnings", page.warnings)
-	return printable(page.String())
-}
-
-func (p *statusPage) table(heading string, rows []string) {
-	if len(rows) == 0 {
-		return
-	}
-	columns := tabwriter.NewWriter(p, 0, 0, 2, ' ', 0)
-	for _, row := range append([]string{heading}, rows...) {
-		fmt.Fprintln(columns, "  "+row)
-	}
-	_ = columns.Flush() // Writing to a buffer cannot fail.
-}
-
-func (p *statusPage) list(heading string, items []string) {
-	if len(items) > 0 {
-		fmt.Fprintf(p, "\n%s\n  - %s\n", heading, strings.Join(items, "\n  - "))
-	}
-}
-
-func (p *statusPage) queues(status client.Status) {
-	fmt.Fprintf(p, "\n%s on %d local queues\n", messageCount(status.Messages), status.LocalQueues)
-	var rows []string
-	for _, q := range status.Deepest {
-		rows = append(rows, fmt.Sprintf("%s\t%d\t%d\t%s", q.Name, q.Depth, q.MaxDepth, time.Duration(q.OldestAgeSeconds)*time.Second))
-	}
-	p.table("QUEUE\tDEPTH\tMAXDEPTH\tOLDEST", rows)
-}
-
-func (p *statusPage) channels(channels []client.ChannelStatus) {
-	if len(channels) == 0 {
-		return
-	}
-	fmt.Fprintln(p, "\nChannels")
-	var rows []string
-	for _, c := range channels {
-		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s\t%d\t%d", c.Name, c.Type, c.State, cmp.Or(c.Partner, c.ConnName, "-"), c.Messages, c.Waiting))
+	warnings := status.Warnings
+	for _, c := range status.Channels {
 		if c.LastError != "" {
-			p.warnings = append(p.warnings, fmt.Sprintf("channel %s is %s: %s", c.Name, c.State, c.LastError))
+			warnings = append(warnings, fmt.Sprintf("channel %s is %s: %s", c.Name, c.State, c.LastError))
 		}
 	}
-	p.table("CHANNEL\tTYPE\tSTATE\tPARTNER\tMESSAGES\tWAITING", rows)
+	for _, cluster := range status.Clusters {
+		for _, warning := range cluster.Warnings {
+			warnings = append(warnings, fmt.Sprintf("cluster %s: %s", cluster.Name, warning))
+		}
+	}
+	return inColumns(printStatus, status) + listText("Differences from the configuration file", status.Drift) + listText("Warnings", warnings)
 }
 
-func (p *statusPage) cluster(cluster client.Cluster) {
+func listText(heading string, items []string) string {
+	if len(items) == 0 {
+		return ""
+	}
+	return printable(fmt.Sprintf("\n%s\n  - %s\n", heading, strings.Join(items, "\n  - ")))
+}
+
+func printStatus(w io.Writer, status client.Status) {
+	fmt.Fprintf(w, "Queue manager %s, Ferry %s, up %s\n", status.Name, status.Version, max(time.Since(status.Started), 0).Round(time.Second))
+	fmt.Fprintf(w, "QMID %s\n", status.QMID)
+	if status.AMQP != "" {
+		fmt.Fprintf(w, "AMQP clients connect to %s\n", status.AMQP)
+	}
+	if status.Replication != nil {
+		fmt.Fprintln(w)
+		printInstances(w, *status.Replication)
+	}
+
+	fmt.Fprintf(w, "\n%s on %d local queues\n", messageCount(status.Messages), status.LocalQueues)
+	if len(status.Deepest) > 0 {
+		fmt.Fprintln(w, "  QUEUE\tDEPTH\tMAXDEPTH\tOLDEST")
+	}
+	for _, q := range status.Deepest {
+		fmt.Fprintf(w, "  %s\t%d\t%d\t%s\n", q.Name, q.Depth, q.MaxDepth, time.Duration(q.OldestAgeSeconds)*time.Second)
+	}
+
+	if len(status.Channels) > 0 {
+		fmt.Fprintln(w, "\nChannels\n  CHANNEL\tTYPE\tSTATE\tPARTNER\tMESSAGES\tWAITING")
+	}
+	for _, c := range status.Channels {
+		fmt.Fprintf(w, "  %s\t%s\t%s\t%s\t%d\t%d\n", c.Name, c.Type, c.State, cmp.Or(c.Partner, c.ConnName, "-"), c.Messages, c.Waiting)
+	}
+
+	for _, cluster := range status.Clusters {
+		printCluster(w, cluster)
+	}
+}
+
+func printCluster(w io.Writer, cluster client.Cluster) {
 	role := cluster.Role + " repository"
 	if cluster.Role == "none" {
 		role = "not a member"
 	}
 	role += describeSuspension(cluster.Suspended, cluster.Draining)
-	fmt.Fprintf(p, "\nCluster %s: %s\n", cluster.Name, role)
+	fmt.Fprintf(w, "\nCluster %s: %s\n", cluster.Name, role)
 	if raft := cluster.Raft; raft != nil {
-		fmt.Fprintf(p, "  Raft %s; leader %s; voters %s\n", raft.State, cmp.Or(raft.Leader, "none"), voterNames(raft.Voters))
+		fmt.Fprintf(w, "  Raft %s; leader %s; voters %s\n", raft.State, cmp.Or(raft.Leader, "none"), voterNames(raft.Voters))
 	}
-	var rows []string
+	if len(cluster.Members) > 0 {
+		fmt.Fprintln(w, "  MEMBER\tREPOSITORY\tSTATE\tADDRESS")
+	}
 	for _, m := range cluster.Members {
 		state, address := m.Liveness+describeSuspension(m.Suspended, m.Draining), "-"
 		if len(m.Receivers) > 0 {
 			address = m.Receivers[0].ConnName
 		}
-		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s", m.Name, m.Role, state, address))
-	}
-	p.table("MEMBER\tREPOSITORY\tSTATE\tADDRESS", rows)
-	for _, warning := range cluster.Warnings {
-		p.warnings = append(p.warnings, fmt.Sprintf("cluster %s: %s", cluster.Name, warning))
+		fmt.Fprintf(w, "  %s\t%s\t%s\t%s\n", m.Name, m.Role, state, address)
 	}
 }
 
