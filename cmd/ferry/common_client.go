@@ -100,10 +100,7 @@ func (f *clientFlags) connectWithRetry(command *cobra.Command) (*client.Client, 
 	if err != nil {
 		return nil, err
 	}
-	if err := c.Ping(command.Context()); err != nil {
-		return nil, advise(err)
-	}
-	return c, nil
+	return c, c.Ping(command.Context())
 }
 
 // advise adds advice to an error in reaching or logging in to the queue manager.

@@ -10,12 +10,6 @@ import (
 	"github.com/ferrymq/ferry/client"
 )
 
-// memberFlags are those of the commands that act on one member of a cluster.
-type memberFlags struct {
-	clientFlags
-	cluster string
-}
-
 // membership is the member that a command is about, and the clusters in which to act.
 type membership struct {
 	*client.Client
@@ -24,16 +18,17 @@ type membership struct {
 	json     bool
 }
 
-func newMemberCommand(flags *memberFlags, use, short string, run func(*cobra.Command, membership) error) *cobra.Command {
+// newMemberCommand makes a command that acts on one member of a cluster.
+func newMemberCommand(flags *clientFlags, use, short string, run func(*cobra.Command, membership) error) *cobra.Command {
+	var cluster string
 	command := &cobra.Command{
 		Use: use, Short: short, Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			// An unset shell variable must not make the command act on another member, or on all clusters.
-			if len(args) == 1 && args[0] == "" || command.Flags().Changed("cluster") && flags.cluster == "" {
+			if len(args) == 1 && args[0] == "" || command.Flags().Changed("cluster") && cluster == "" {
 				return usageError(command, errors.New("a name is empty: give it, or leave it out"))
 			}
-			m, err := flags.find(command, append(args, "")[0])
-			m.json = flags.json
+			m, err := flags.findMembership(command, append(args, "")[0], cluster)
 			if err == nil {
 				err = run(command, m)
 			}
@@ -41,24 +36,25 @@ func newMemberCommand(flags *memberFlags, use, short string, run func(*cobra.Com
 		},
 	}
 	flags.register(command)
-	command.Flags().StringVar(&flags.cluster, "cluster", "", "the cluster's `name` (default all that the member is in)")
+	command.Flags().StringVar(&cluster, "cluster", "", "the cluster's `name` (default all that the member is in)")
 	return command
 }
 
-func (f *memberFlags) find(command *cobra.Command, member string) (m membership, err error) {
+// findMembership connects. A blank member is the queue manager at --url, and a blank cluster stands for all of the member's.
+func (f *clientFlags) findMembership(command *cobra.Command, member, cluster string) (m membership, err error) {
+	m.member, m.json = member, f.json
 	if m.Client, err = f.connectWithRetry(command); err != nil {
 		return m, err
 	}
-	m.member = member
 	if member == "" {
 		own, err := m.QMgr(command.Context())
-		m.member = own.Name
 		if err != nil {
 			return m, err
 		}
+		m.member = own.Name
 	}
-	if f.cluster != "" {
-		m.clusters = []string{f.cluster}
+	if cluster != "" {
+		m.clusters = []string{cluster}
 		return m, nil
 	}
 	// A member that is down or removed cannot answer. In that case use the clusters of the queue manager at --url.

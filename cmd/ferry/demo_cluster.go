@@ -105,14 +105,7 @@ func (c *demoCluster) form(ctx context.Context) error {
 			return err
 		}
 	}
-	return awaitDemo(ctx, "the cluster has not formed", func() (bool, error) {
-		for _, node := range c.hosts() {
-			if knows, err := node.knowsCluster(ctx); !knows {
-				return false, err
-			}
-		}
-		return true, nil
-	})
+	return awaitEach(ctx, c.hosts(), (*demoNode).knowsCluster, "the cluster has not formed")
 }
 
 // send puts the messages, and returns when none is in transit any more.
@@ -125,27 +118,30 @@ func (c *demoCluster) send(ctx context.Context, bodies []string) error {
 		return err
 	}
 	// A message leaves one queue only after it is on the next, so looking in the order of travel misses none.
-	return awaitDemo(ctx, "messages are still on their way", func() (bool, error) {
-		for _, node := range []*demoNode{&c.shop, &c.gateway} {
-			if status, err := node.client.Status(ctx); err != nil || status.Messages > 0 {
-				return false, err
-			}
-		}
-		return true, nil
-	})
+	return awaitEach(ctx, []*demoNode{&c.shop, &c.gateway}, (*demoNode).isEmpty, "messages are still on their way")
 }
 
-func awaitDemo(ctx context.Context, problem string, done func() (bool, error)) error {
-	for {
-		ok, err := done()
+// awaitEach waits for one node after another to be ready. problem says what is wrong if ctx ends first.
+func awaitEach(ctx context.Context, nodes []*demoNode, isReady func(*demoNode, context.Context) (bool, error), problem string) error {
+	for len(nodes) > 0 {
+		ready, err := isReady(nodes[0], ctx)
 		switch {
 		case ctx.Err() != nil:
 			return fmt.Errorf("%s: %w", problem, ctx.Err())
-		case ok || err != nil:
+		case err != nil:
 			return err
+		case ready:
+			nodes = nodes[1:]
+		default:
+			time.Sleep(10 * time.Millisecond)
 		}
-		time.Sleep(10 * time.Millisecond)
 	}
+	return nil
+}
+
+func (n *demoNode) isEmpty(ctx context.Context) (bool, error) {
+	status, err := n.client.Status(ctx)
+	return status.Messages == 0, err
 }
 
 func (n *demoNode) run(ctx context.Context, script string) error {

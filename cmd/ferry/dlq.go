@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -98,13 +97,9 @@ func (f *dlqFlags) list(command *cobra.Command) error {
 			return nil
 		}
 		for _, m := range page.Messages {
-			if f.json {
-				err = printJSON(command.OutOrStdout(), m)
-			} else {
-				_, err = fmt.Fprintf(command.OutOrStdout(), "%s  %d bytes  stored id %s\n    %s\n",
-					m.MessageID, len(m.Body), m.StoredID, explainDeadLetter(m.DeadLetter, "\n    "))
-			}
-			if err != nil {
+			text := fmt.Sprintf("%s  %d bytes  stored id %s\n    %s\n",
+				m.MessageID, len(m.Body), m.StoredID, explainDeadLetter(m.DeadLetter, "\n    "))
+			if err := f.print(command, m, text); err != nil {
 				return err
 			}
 		}
@@ -151,8 +146,6 @@ func (f *clientFlags) printTally(command *cobra.Command, tally client.DeadLetter
 		return fmt.Errorf("%w\nEach message has either moved or stayed: 'ferry dlq' shows those that stayed", err)
 	case err != nil && tally.Error == nil:
 		return advise(err)
-	case f.json:
-		return errors.Join(err, printJSON(command.OutOrStdout(), tally))
 	}
 	var counts []string
 	for i, n := range []int{tally.Retried, tally.Forwarded, tally.Discarded, tally.Ignored, tally.Failed} {
@@ -164,6 +157,5 @@ func (f *clientFlags) printTally(command *cobra.Command, tally client.DeadLetter
 	for _, cause := range tally.Causes {
 		lines += "  " + printable(cause) + "\n"
 	}
-	_, failed := io.WriteString(command.OutOrStdout(), lines)
-	return errors.Join(err, failed)
+	return errors.Join(err, f.print(command, tally, lines))
 }

@@ -61,7 +61,7 @@ func newDLQRunCommand() *cobra.Command {
 			}
 			c, err := flags.connectWithRetry(command)
 			if err != nil {
-				return err
+				return advise(err)
 			}
 			keepsRunning := !options.Once && table.Wait > 0
 			if keepsRunning {

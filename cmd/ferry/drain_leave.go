@@ -16,7 +16,7 @@ import (
 )
 
 type drainFlags struct {
-	memberFlags
+	clientFlags
 	timeout           time.Duration
 	ignoreUnreachable bool
 }
@@ -30,7 +30,7 @@ func (f *drainFlags) add(command *cobra.Command) *cobra.Command {
 
 func newDrainCommand() *cobra.Command {
 	var flags drainFlags
-	command := newMemberCommand(&flags.memberFlags, "drain [MEMBER]", "Move a member's messages away, and wait until it is safe to stop", func(command *cobra.Command, m membership) error {
+	command := newMemberCommand(&flags.clientFlags, "drain [MEMBER]", "Move a member's messages away, and wait until it is safe to stop", func(command *cobra.Command, m membership) error {
 		ignoredUnreachable, err := flags.drain(command, m)
 		switch {
 		case err != nil || flags.json:
@@ -49,7 +49,7 @@ remains. The drain lasts until 'ferry resume', across restarts, even if the comm
 
 func newLeaveCommand() *cobra.Command {
 	var flags drainFlags
-	command := newMemberCommand(&flags.memberFlags, "leave [MEMBER]", "Drain a member, and remove it from the cluster permanently", func(command *cobra.Command, m membership) error {
+	command := newMemberCommand(&flags.clientFlags, "leave [MEMBER]", "Drain a member, and remove it from the cluster permanently", func(command *cobra.Command, m membership) error {
 		return m.inEach(command, "has left", func(ctx context.Context, cluster, member string) error {
 			// Try first, so that a refusal that a drain would not fix comes before any drain.
 			if err := m.Leave(ctx, cluster, member, flags.ignoreUnreachable); !hasReason(err, reason.ObjectInUse) {

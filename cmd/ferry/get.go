@@ -14,17 +14,24 @@ import (
 	"github.com/ferrymq/ferry/client"
 )
 
-type getFlags struct {
-	readFlags
+// getter gets messages under a hold, writes them out, and only then acknowledges them.
+type getter struct {
+	messageReader
 	wait   time.Duration
 	follow bool
 	hold   time.Duration
 
 	wholeGroups, exclusive bool
+
+	client *client.Client
+	queue  string
+	lease  *client.Lease // Nil unless the input is exclusive, or a non-durable subscription's.
+	got    int
+	pace   int // How many messages a pipe's reader is expected to take within batchTime.
 }
 
 func newGetCommand() *cobra.Command {
-	var flags getFlags
+	var g getter
 	command := &cobra.Command{
 		Use:   "get QUEUE",
 		Short: "Get messages from a queue, and print a line for each",
@@ -36,62 +43,50 @@ ends early, or the disk is full, the other messages stay on the queue and the ex
   ferry get ORDERS --follow --json
   ferry get SCANS --dir inbox`,
 		Args: oneQueue,
-		RunE: func(command *cobra.Command, args []string) error { return flags.run(command, args[0]) },
+		RunE: func(command *cobra.Command, args []string) error { return advise(g.run(command, args[0])) },
 	}
-	flags.registerWaiting(command)
+	g.registerWaiting(command)
 	set := command.Flags()
-	set.BoolVar(&flags.follow, "follow", false, "keep waiting for messages until interrupted")
-	set.BoolVar(&flags.wholeGroups, "whole-groups", false, "get only complete message groups, each in sequence order")
-	set.BoolVar(&flags.exclusive, "exclusive", false, "open the queue for exclusive input")
+	set.BoolVar(&g.follow, "follow", false, "keep waiting for messages until interrupted")
+	set.BoolVar(&g.wholeGroups, "whole-groups", false, "get only complete message groups, each in sequence order")
+	set.BoolVar(&g.exclusive, "exclusive", false, "open the queue for exclusive input")
 	command.MarkFlagsMutuallyExclusive("whole-groups", "message-id")
 	command.MarkFlagsMutuallyExclusive("wait", "follow")
 	return command
 }
 
-func (f *getFlags) registerWaiting(command *cobra.Command) {
-	f.register(command)
-	f.registerRetry(command)
-	command.Flags().DurationVarP(&f.wait, "wait", "w", 0, "how long to wait for the next message")
-	command.Flags().DurationVar(&f.hold, "hold", 30*time.Second, "if this command dies, how soon the messages that it has not written return to the queue")
+func (g *getter) registerWaiting(command *cobra.Command) {
+	g.register(command)
+	g.registerRetry(command)
+	command.Flags().DurationVarP(&g.wait, "wait", "w", 0, "how long to wait for the next message")
+	command.Flags().DurationVar(&g.hold, "hold", 30*time.Second, "if this command dies, how soon the messages that it has not written return to the queue")
 }
 
-func (f *getFlags) newGetter(command *cobra.Command) (*getter, error) {
-	if f.wait < 0 || f.hold < time.Second {
-		return nil, usageError(command, errors.New("--wait must not be negative, and --hold must be 1s or more"))
+// prepare checks the flags, and connects.
+func (g *getter) prepare(command *cobra.Command) (err error) {
+	if g.wait < 0 || g.hold < time.Second {
+		return usageError(command, errors.New("--wait must not be negative, and --hold must be 1s or more"))
 	}
-	output, err := f.openOutput(command)
-	if err != nil {
-		return nil, err
+	if err := g.prepareOutput(command); err != nil {
+		return err
 	}
 	signal.Ignore(syscall.SIGPIPE) // A closed pipe must be an error from write, and not end the process.
-	c, err := f.connectWithRetry(command)
-	return &getter{client: c, flags: f, output: output}, err
+	g.client, err = g.connectWithRetry(command)
+	return err
 }
 
-func (f *getFlags) run(command *cobra.Command, queue string) error {
-	g, err := f.newGetter(command)
-	if err != nil {
+func (g *getter) run(command *cobra.Command, queue string) (err error) {
+	if err := g.prepare(command); err != nil {
 		return err
 	}
 	g.queue = queue
-	if f.exclusive {
-		if g.lease, err = g.client.OpenExclusive(command.Context(), queue, f.hold); err != nil {
-			return advise(err)
+	if g.exclusive {
+		if g.lease, err = g.client.OpenExclusive(command.Context(), queue, g.hold); err != nil {
+			return err
 		}
 		defer releaseLease(command.Context(), g.lease)
 	}
-	return advise(g.getAll(command.Context()))
-}
-
-// getter gets messages under a hold, writes them out, and only then acknowledges them.
-type getter struct {
-	client *client.Client
-	queue  string
-	flags  *getFlags
-	output *messageOutput
-	lease  *client.Lease // Nil unless the input is exclusive, or a non-durable subscription's.
-	got    int
-	pace   int // How many messages a pipe's reader is expected to take within batchTime.
+	return g.getAll(command.Context())
 }
 
 // batchTime limits how long a batch is written to a pipe before it is acknowledged. That limits how much a slow reader
@@ -99,9 +94,15 @@ type getter struct {
 const batchTime = 250 * time.Millisecond
 
 func (g *getter) getAll(ctx context.Context) error {
-	defer g.output.awaitReader()()
+	// With one message in a pipe at a time, a reader that stops early, such as head, has buffered no others.
+	if g.dir == "" {
+		g.pipe = stdoutPipe()
+	}
+	if g.pipe != nil {
+		defer g.pipe.restore()
+	}
 	g.pace = 1
-	for g.flags.batchSize(g.got) > 0 && ctx.Err() == nil {
+	for g.batchSize(g.got) > 0 && ctx.Err() == nil {
 		hold, err := g.next(ctx)
 		if err != nil && ctx.Err() != nil {
 			break
@@ -113,19 +114,19 @@ func (g *getter) getAll(ctx context.Context) error {
 			return err
 		}
 	}
-	if ctx.Err() != nil && !g.flags.follow {
+	if ctx.Err() != nil && !g.follow {
 		return fmt.Errorf("%w after %s", errInterrupted, messageCount(g.got))
 	}
 	return nil
 }
 
-func (g *getter) isPaced() bool { return g.output.pipe != nil && !g.flags.wholeGroups }
+func (g *getter) isPaced() bool { return g.pipe != nil && !g.wholeGroups }
 
 // next waits for messages for as long as the flags say, which may be longer than one request can.
 func (g *getter) next(ctx context.Context) (*client.Hold, error) {
 	options := client.GetOptions{
-		Max: g.flags.batchSize(g.got), MessageID: g.flags.messageID, CorrelationID: g.flags.correlationID,
-		CorrelationText: g.flags.correlationText, GroupID: g.flags.groupID, WholeGroup: g.flags.wholeGroups, Lease: g.lease,
+		Max: g.batchSize(g.got), MessageID: g.selection.MessageID, CorrelationID: g.selection.CorrelationID,
+		CorrelationText: g.selection.CorrelationText, GroupID: g.selection.GroupID, WholeGroup: g.wholeGroups, Lease: g.lease,
 	}
 	if g.isPaced() {
 		options.Max = min(options.Max, g.pace)
@@ -133,13 +134,13 @@ func (g *getter) next(ctx context.Context) (*client.Hold, error) {
 	if options.WholeGroup {
 		options.Max = 0
 	}
-	for left := g.flags.wait; ; left -= options.Wait {
+	for left := g.wait; ; left -= options.Wait {
 		options.Wait = min(left, time.Minute)
-		if g.flags.follow {
+		if g.follow {
 			options.Wait = time.Minute
 		}
-		hold, err := g.client.Hold(ctx, g.queue, g.flags.hold, options)
-		if err != nil || len(hold.Messages) > 0 || (!g.flags.follow && left == options.Wait) {
+		hold, err := g.client.Hold(ctx, g.queue, g.hold, options)
+		if err != nil || len(hold.Messages) > 0 || (!g.follow && left == options.Wait) {
 			return hold, err
 		}
 	}
@@ -154,10 +155,10 @@ func (g *getter) deliver(ctx context.Context, hold *client.Hold) error {
 	if time.Since(began) > batchTime {
 		g.pace = max(written/2, 1)
 	}
-	if err := g.output.sync(); err != nil {
+	if err := g.sync(); err != nil {
 		written, writeErr = 0, errors.Join(writeErr, err)
 	}
-	if g.flags.wholeGroups && written < len(hold.Messages) {
+	if g.wholeGroups && written < len(hold.Messages) {
 		written = 0 // The rest of the group would never be complete.
 	}
 	ctx, cancel := withGrace(ctx)
@@ -193,7 +194,7 @@ func (g *getter) writeWhileHolding(ctx context.Context, hold *client.Hold) (writ
 			if ctx.Err() != nil || g.isPaced() && time.Since(began) > batchTime {
 				break
 			}
-			if seen, err := g.output.write(m); err != nil {
+			if seen, err := g.write(m); err != nil {
 				partly = seen
 				done <- err
 				return
@@ -205,7 +206,7 @@ func (g *getter) writeWhileHolding(ctx context.Context, hold *client.Hold) (writ
 
 	grace, cancel := withGrace(ctx)
 	defer cancel()
-	renew := time.NewTicker(g.flags.hold / 3)
+	renew := time.NewTicker(g.hold / 3)
 	defer renew.Stop()
 	for err == nil && grace.Err() == nil {
 		select {

@@ -4,7 +4,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -17,125 +16,102 @@ import (
 	"github.com/ferrymq/ferry/internal/storage/atomicfile"
 )
 
-// readFlags are the flags that get and browse share.
-type readFlags struct {
+// messageReader is what get and browse share: the flags that select messages, and their output.
+type messageReader struct {
 	clientFlags
-	count           int
-	messageID       client.ID
-	correlationID   client.ID
-	correlationText string
-	groupID         client.ID
-	explain         bool
-	dir             string
-	raw             bool
-	topics          bool
+	count     int
+	selection client.BrowseOptions
+	explain   bool
+	dir       string
+	raw       bool
+	topics    bool
+
+	pipe pipe // Set while each write waits for the next program to read it.
 }
 
-func (f *readFlags) register(command *cobra.Command) {
-	f.clientFlags.register(command)
+func (r *messageReader) register(command *cobra.Command) {
+	r.clientFlags.register(command)
 	set := command.Flags()
-	set.IntVarP(&f.count, "count", "n", 0, "stop after this many messages (default all)")
-	set.Var(idFlag{&f.messageID}, "message-id", "select the message with this identifier")
-	set.Var(idFlag{&f.correlationID}, "correlation-id", "select messages with this correlation identifier")
-	set.StringVar(&f.correlationText, "correlation-text", "", "select messages with this correlation identifier, given as free `text` as in JMS")
-	set.Var(idFlag{&f.groupID}, "group-id", "select messages of the group with this identifier")
-	set.BoolVar(&f.explain, "explain", false, "describe reports and dead letters on standard error (default on a terminal)")
-	set.StringVar(&f.dir, "dir", "", "write each message to a file in this `directory`, named by its identifier")
-	set.BoolVar(&f.raw, "raw", false, "write bodies as they are, with no newline after them")
+	set.IntVarP(&r.count, "count", "n", 0, "stop after this many messages (default all)")
+	set.Var(idFlag{&r.selection.MessageID}, "message-id", "select the message with this identifier")
+	set.Var(idFlag{&r.selection.CorrelationID}, "correlation-id", "select messages with this correlation identifier")
+	set.StringVar(&r.selection.CorrelationText, "correlation-text", "", "select messages with this correlation identifier, given as free `text` as in JMS")
+	set.Var(idFlag{&r.selection.GroupID}, "group-id", "select messages of the group with this identifier")
+	set.BoolVar(&r.explain, "explain", false, "describe reports and dead letters on standard error (default on a terminal)")
+	set.StringVar(&r.dir, "dir", "", "write each message to a file in this `directory`, named by its identifier")
+	set.BoolVar(&r.raw, "raw", false, "write bodies as they are, with no newline after them")
 	command.MarkFlagsMutuallyExclusive("raw", "json")
 }
 
 // batchSize returns how many messages to ask for, once done messages have come. It returns zero when --count is
 // reached.
-func (f *readFlags) batchSize(done int) int {
+func (r *messageReader) batchSize(done int) int {
 	const most = 500
-	if f.count == 0 {
+	if r.count == 0 {
 		return most
 	}
-	return max(min(most, f.count-done), 0)
+	return max(min(most, r.count-done), 0)
 }
 
-// messageOutput is where get and browse write messages.
-type messageOutput struct {
-	flags          *readFlags
-	stdout, stderr io.Writer
-	pipe           pipe // Set while each write waits for the reader.
-}
-
-func (f *readFlags) openOutput(command *cobra.Command) (*messageOutput, error) {
-	if command.Flags().Changed("count") && f.count < 1 {
-		return nil, usageError(command, errors.New("--count must be 1 or more"))
+// prepareOutput checks the flags, and makes the directory for --dir.
+func (r *messageReader) prepareOutput(command *cobra.Command) error {
+	if command.Flags().Changed("count") && r.count < 1 {
+		return usageError(command, errors.New("--count must be 1 or more"))
 	}
 	if err := checkNotEmpty(command, "correlation-text"); err != nil {
-		return nil, usageError(command, err)
+		return usageError(command, err)
 	}
-	if f.dir != "" {
-		if err := os.MkdirAll(f.dir, 0o777); err != nil {
-			return nil, err
+	if r.dir != "" {
+		if err := os.MkdirAll(r.dir, 0o777); err != nil {
+			return err
 		}
 	}
 	if !command.Flags().Changed("explain") {
-		f.explain = !f.json && isTerminal(command.OutOrStdout())
+		r.explain = !r.json && isTerminal(os.Stdout)
 	}
-	return &messageOutput{flags: f, stdout: command.OutOrStdout(), stderr: command.ErrOrStderr()}, nil
-}
-
-// awaitReader makes each write to a pipe wait until it is read. With one message in the pipe at a time, a reader that
-// stops early, such as head, has buffered no others.
-func (o *messageOutput) awaitReader() (restore func()) {
-	if o.flags.dir == "" {
-		o.pipe = pipeOf(o.stdout)
-	}
-	if o.pipe == nil {
-		return func() {}
-	}
-	return o.pipe.restore
+	return nil
 }
 
 // write writes one message, unbuffered. After an error, seen says whether some of it may have been read.
-func (o *messageOutput) write(m client.Message) (seen bool, err error) {
-	if o.flags.explain {
-		_, _ = io.WriteString(o.stderr, explain(m))
+func (r *messageReader) write(m client.Message) (seen bool, err error) {
+	if r.explain {
+		fmt.Fprint(os.Stderr, explain(m))
 	}
 	data := m.Body
-	if o.flags.topics {
+	if r.topics {
 		data = append([]byte(m.Topic+"\t"), data...)
 	}
-	if o.flags.json {
+	if r.json {
 		if data, err = m.MarshalJSON(); err != nil {
 			return false, err
 		}
 	}
-	if o.flags.dir != "" {
-		return true, writeNewFile(filepath.Join(o.flags.dir, m.MessageID.String()), data)
+	if r.dir != "" {
+		return true, writeNewFile(filepath.Join(r.dir, m.MessageID.String()), data)
 	}
-	if !o.flags.raw {
+	if !r.raw {
 		data = append(data, '\n')
 	}
-	n, err := o.stdout.Write(data)
-	if o.pipe == nil {
+	n, err := os.Stdout.Write(data)
+	if r.pipe == nil {
 		return n > 0, err
 	}
 	if err == nil {
-		err = o.pipe.awaitRead()
+		err = r.pipe.awaitRead()
 	}
-	return err == nil || n > o.pipe.unread(), err
+	return err == nil || n > r.pipe.unread(), err
 }
 
 // sync flushes the output if it is a file or directory. Some file systems report a full disk only then.
-func (o *messageOutput) sync() error {
-	if o.flags.dir != "" {
-		return atomicfile.SyncDir(o.flags.dir)
+func (r *messageReader) sync() error {
+	if r.dir != "" {
+		return atomicfile.SyncDir(r.dir)
 	}
-	file, ok := o.stdout.(*os.File)
-	if !ok {
-		return nil
-	}
-	info, err := file.Stat()
+	info, err := os.Stdout.Stat()
 	if err != nil || !info.Mode().IsRegular() {
 		return err
 	}
-	return file.Sync()
+	return os.Stdout.Sync()
 }
 
 // writeNewFile never overwrites a file, because applications may give two messages the same identifier.

@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"io"
 	"os"
 )
 
@@ -18,15 +17,11 @@ type pipe interface {
 	restore()
 }
 
-// pipeOf returns nil for any other output, and where the operating system cannot tell what was read.
-func pipeOf(output io.Writer) pipe {
-	file, ok := output.(*os.File)
-	if !ok {
-		return nil
-	}
-	info, err := file.Stat()
+// stdoutPipe returns nil if standard output is no pipe, and where the operating system cannot tell what was read.
+func stdoutPipe() pipe {
+	info, err := os.Stdout.Stat()
 	if err != nil {
 		return nil
 	}
-	return watchPipe(file, info.Mode())
+	return watchPipe(os.Stdout, info.Mode())
 }

@@ -75,8 +75,6 @@ func (e *exitError) Error() string {
 	return e.cause.Error()
 }
 
-func (e *exitError) Unwrap() error { return e.cause }
-
 func exitIf(condition bool, code int) error {
 	if condition {
 		return &exitError{code: code}

@@ -15,13 +15,21 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-type mqscFlags struct {
+// mqscSession runs statements, and prints and counts their results.
+type mqscSession struct {
 	clientFlags
 	check, verbose bool
+
+	client  *client.Client // Nil with --check.
+	checker *mqsc.Checker  // Nil without --check.
+	qmgr    string
+	out     io.Writer
+	typed   bool // The user is typing the statements, so they need no echo and have no line numbers.
+	tally   mqsc.Tally
 }
 
 func newMQSCCommand() *cobra.Command {
-	var flags mqscFlags
+	var s mqscSession
 	command := &cobra.Command{
 		Use:   "mqsc [FILE]",
 		Short: "Run MQSC commands from a file, standard input or a shell",
@@ -36,81 +44,66 @@ and what would be refused and why. The exit code is 10 if a command would fail.`
   echo 'DISPLAY QLOCAL(*) CURDEPTH' | ferry mqsc
   ferry mqsc --check queues.mqsc`,
 		RunE: func(command *cobra.Command, args []string) error {
-			tally, err := flags.run(command, args)
+			err := s.run(command, args)
+			if err == nil {
+				err = s.printSummary()
+			}
 			if err != nil {
 				return &exitError{code: mqsc.ExitNotRun, cause: advise(err)}
 			}
-			return exitIf(tally.ExitCode() != mqsc.ExitOK, tally.ExitCode())
+			return exitIf(s.tally.ExitCode() != mqsc.ExitOK, s.tally.ExitCode())
 		},
 	}
 	command.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return &exitError{code: mqsc.ExitNotRun, cause: usageError(command, err)}
 	})
-	flags.registerWithMember(command)
-	command.Flags().BoolVar(&flags.check, "check", false, "report what the commands would do; this needs no queue manager")
-	command.Flags().BoolVar(&flags.verbose, "verbose", false, "with --check, show each command and its result before the report")
+	s.registerWithMember(command)
+	command.Flags().BoolVar(&s.check, "check", false, "report what the commands would do; this needs no queue manager")
+	command.Flags().BoolVar(&s.verbose, "verbose", false, "with --check, show each command and its result before the report")
 	return command
 }
 
-func (f *mqscFlags) run(command *cobra.Command, args []string) (*mqsc.Tally, error) {
+func (s *mqscSession) run(command *cobra.Command, args []string) error {
 	if len(args) > 1 {
-		return nil, usageError(command, errors.New("name one file at most"))
+		return usageError(command, errors.New("name one file at most"))
 	}
-	if f.verbose && (!f.check || f.json) {
-		return nil, usageError(command, errors.New("--verbose goes with --check, and without --json"))
+	if s.verbose && (!s.check || s.json) {
+		return usageError(command, errors.New("--verbose goes with --check, and without --json"))
 	}
 	input := command.InOrStdin()
 	if len(args) == 1 && args[0] != "-" {
 		file, err := os.Open(args[0])
 		if err != nil {
-			return nil, fmt.Errorf("%w; the argument is a script, and --url chooses the queue manager", err)
+			return fmt.Errorf("%w; the argument is a script, and --url chooses the queue manager", err)
 		}
 		defer file.Close()
 		input = file
 	}
-	session, err := f.openSession(command)
-	if err != nil {
-		return nil, err
+	if err := s.open(command); err != nil {
+		return err
 	}
-	if isTerminal(input) && isTerminal(session.out) {
-		err = session.runShell(command.Context())
-	} else {
-		err = session.runAll(command.Context(), mqsc.NewReader(interruptible(command.Context(), input)))
+	if isTerminal(input) && isTerminal(s.out) {
+		return s.runShell(command.Context())
 	}
-	if err != nil {
-		return nil, err
-	}
-	return &session.tally, session.printSummary()
+	return s.runAll(command.Context(), mqsc.NewReader(interruptible(command.Context(), input)))
 }
 
-// mqscSession runs statements, and prints and counts their results.
-type mqscSession struct {
-	client  *client.Client // Nil if the statements are only checked.
-	checker *mqsc.Checker
-	quiet   bool // Only the checker's report is printed.
-	qmgr    string
-	out     io.Writer
-	json    bool
-	typed   bool // The user is typing the statements, so they need no echo and have no line numbers.
-	tally   mqsc.Tally
-}
-
-func (f *mqscFlags) openSession(command *cobra.Command) (*mqscSession, error) {
-	s := &mqscSession{out: command.OutOrStdout(), json: f.json}
-	if f.check {
-		s.checker, s.quiet = mqsc.NewChecker(), !f.verbose
-		return s, nil
+// open connects, unless the statements are only checked.
+func (s *mqscSession) open(command *cobra.Command) (err error) {
+	s.out = command.OutOrStdout()
+	if s.check {
+		s.checker = mqsc.NewChecker()
+		return nil
 	}
-	var err error
-	if s.client, err = f.connect(); err != nil {
-		return nil, err
+	if s.client, err = s.connect(); err != nil {
+		return err
 	}
 	qmgr, err := s.client.WhoAmI(command.Context())
 	s.qmgr = qmgr.QMgr
-	if err != nil || f.json {
-		return s, err
+	if err != nil || s.json {
+		return err
 	}
-	return s, s.print([]string{"Starting MQSC for queue manager " + s.qmgr + ".", ""})
+	return s.printLines([]string{"Starting MQSC for queue manager " + s.qmgr + ".", ""})
 }
 
 func (s *mqscSession) runAll(ctx context.Context, statements *mqsc.Reader) error {
@@ -130,12 +123,12 @@ func (s *mqscSession) runAll(ctx context.Context, statements *mqsc.Reader) error
 }
 
 func (s *mqscSession) runOne(ctx context.Context, statement mqsc.Statement) error {
-	if s.quiet && !s.typed {
+	if s.check && !s.verbose && !s.typed { // Only the report is printed.
 		s.tally.Add(s.checker.Check(statement).Reason)
 		return nil
 	}
 	if !s.json && !s.typed {
-		if err := s.print(statement.Echo(s.tally.Read + 1)); err != nil {
+		if err := s.printLines(statement.Echo(s.tally.Read + 1)); err != nil {
 			return err
 		}
 	}
@@ -145,7 +138,7 @@ func (s *mqscSession) runOne(ctx context.Context, statement mqsc.Statement) erro
 	}
 	s.tally.Add(reason.Code(result.Reason))
 	if !s.json {
-		return s.print(result.Text)
+		return s.printLines(result.Text)
 	}
 	return printJSON(s.out, struct {
 		Line    int    `json:"line"`
@@ -155,7 +148,7 @@ func (s *mqscSession) runOne(ctx context.Context, statement mqsc.Statement) erro
 }
 
 func (s *mqscSession) resultOf(ctx context.Context, statement mqsc.Statement) (client.MQSCResult, error) {
-	if s.client == nil {
+	if s.check {
 		checked := s.checker.Check(statement)
 		return client.MQSCResult{
 			Reason: int(checked.Reason), ReasonName: checked.Reason.Name(), Text: append([]string{}, checked.Lines()...),
@@ -169,19 +162,19 @@ func (s *mqscSession) resultOf(ctx context.Context, statement mqsc.Statement) (c
 
 func (s *mqscSession) printSummary() error {
 	switch {
-	case s.checker != nil && s.json:
+	case s.check && s.json:
 		return printJSON(s.out, s.checker.Report())
-	case s.checker != nil && s.quiet:
-		return s.print(s.checker.Report().Lines())
-	case s.checker != nil:
-		return s.print(append([]string{""}, s.checker.Report().Lines()...))
+	case s.check && !s.verbose:
+		return s.printLines(s.checker.Report().Lines())
+	case s.check:
+		return s.printLines(append([]string{""}, s.checker.Report().Lines()...))
 	case s.json:
 		return nil
 	}
-	return s.print(s.tally.Lines())
+	return s.printLines(s.tally.Lines())
 }
 
-func (s *mqscSession) print(lines []string) error {
+func (s *mqscSession) printLines(lines []string) error {
 	if len(lines) == 0 {
 		return nil
 	}

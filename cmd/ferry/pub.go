@@ -10,7 +10,7 @@ import (
 )
 
 func newPubCommand() *cobra.Command {
-	var flags putFlags
+	var p putter
 	var options client.PublishOptions
 	var clearing bool
 	command := &cobra.Command{
@@ -25,19 +25,19 @@ messages, without creating duplicates. A publication that no subscription matche
 		Args: oneArgument("name one topic: bodies come from standard input or --file, as in 'echo hello | ferry pub news'"),
 		RunE: func(command *cobra.Command, args []string) error {
 			if clearing {
-				return flags.clear(command, args[0], options.Local)
+				return advise(p.clear(command, args[0], options.Local))
 			}
-			return flags.run(command, destination{
+			return p.run(command, destination{
 				name: args[0], verb: "Published", preposition: "on",
-				check: func(context.Context, *client.Client) error { return nil },
-				put: func(ctx context.Context, c *client.Client, put client.PutOptions, messages []client.Message) (client.PutResult, error) {
+				check: func(context.Context) error { return nil },
+				put: func(ctx context.Context, put client.PutOptions, messages []client.Message) (client.PutResult, error) {
 					options.Expiry, options.IdempotencyKey = put.Expiry, put.IdempotencyKey
-					return c.Publish(ctx, args[0], options, messages...)
+					return p.client.Publish(ctx, args[0], options, messages...)
 				},
 			})
 		},
 	}
-	flags.register(command)
+	p.register(command)
 	set := command.Flags()
 	set.BoolVar(&options.Retain, "retain", false, "keep the last message for later subscribers")
 	set.BoolVar(&options.Local, "local", false, "apply to this queue manager only")
@@ -47,13 +47,13 @@ messages, without creating duplicates. A publication that no subscription matche
 	return command
 }
 
-func (f *putFlags) clear(command *cobra.Command, topic string, local bool) error {
-	c, err := f.connect()
+func (p *putter) clear(command *cobra.Command, topic string, local bool) error {
+	c, err := p.connect()
 	if err == nil {
 		err = c.DeleteRetained(command.Context(), client.Pattern{Topic: topic}, local)
 	}
 	if err == nil {
 		fmt.Fprintf(command.ErrOrStderr(), "Nothing is retained on %s now.\n", printable(topic))
 	}
-	return advise(err)
+	return err
 }

@@ -17,7 +17,8 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/mqtext"
 )
 
-type putFlags struct {
+// putter is what put and pub share: it reads the input, and sends it to a destination in batches.
+type putter struct {
 	clientFlags
 	options       client.PutOptions
 	descriptor    client.Descriptor
@@ -30,10 +31,17 @@ type putFlags struct {
 	reports       []string
 	group         bool
 	groupID       client.ID
+
+	client *client.Client
+	to     destination
+	tally  putTally
 }
 
+var noBodyArgument = checkArguments("name only the queue: bodies come from standard input or --file, as in 'echo hello | ferry put QUEUE'",
+	func(args []string) bool { return len(args) <= 1 })
+
 func newPutCommand() *cobra.Command {
-	var flags putFlags
+	var p putter
 	command := &cobra.Command{
 		Use:   "put QUEUE",
 		Short: "Put a message for each line of input, or for each file",
@@ -43,57 +51,52 @@ Messages are persistent by default. If the connection fails, the put is retried 
 duplicates. If the command gives up, it says how many messages, from the start of the input, were put.`,
 		Example: `  echo hello | ferry put ORDERS
   ferry put ORDERS --file order.xml --priority 7 --property region=north`,
-		Args: func(command *cobra.Command, args []string) error {
-			if len(args) > 1 {
-				return usageError(command, errors.New("name only the queue: bodies come from standard input or --file, as in 'echo hello | ferry put QUEUE'"))
-			}
-			return oneQueue(command, args)
-		},
-		RunE: func(command *cobra.Command, args []string) error { return flags.run(command, flags.queue(args[0])) },
+		Args: cobra.MatchAll(noBodyArgument, oneQueue),
+		RunE: func(command *cobra.Command, args []string) error { return p.run(command, p.queue(args[0])) },
 	}
-	flags.register(command)
+	p.register(command)
 	set := command.Flags()
-	set.StringVar(&flags.options.QMgr, "qmgr", "", "the `name` of the queue manager that owns the queue")
-	set.StringSliceVar(&flags.reports, "report", nil,
+	set.StringVar(&p.options.QMgr, "qmgr", "", "the `name` of the queue manager that owns the queue")
+	set.StringSliceVar(&p.reports, "report", nil,
 		"report `options`: coa, cod, expiry or exception, each also with -data or -full-data; discard; pass-correlation-id; ...")
-	set.BoolVar(&flags.options.Bind, "bind", false,
+	set.BoolVar(&p.options.Bind, "bind", false,
 		fmt.Sprintf("read all input (up to %d messages), then put it as one batch to one destination", client.MaxBatch))
 	return command
 }
 
 // register adds the flags that put and pub share.
-func (f *putFlags) register(command *cobra.Command) {
-	f.clientFlags.register(command)
-	f.registerRetry(command)
+func (p *putter) register(command *cobra.Command) {
+	p.clientFlags.register(command)
+	p.registerRetry(command)
 	set := command.Flags()
-	set.StringArrayVarP(&f.files, "file", "f", nil, "put this whole `file` as one message; - is standard input (repeatable)")
-	set.BoolVar(&f.nonPersistent, "non-persistent", false, "make the messages non-persistent, so that a restart discards them")
-	set.IntVar(&f.priority, "priority", 0, "the priority, from 0 to 9 (default the queue's DEFPRTY)")
-	set.DurationVar(&f.options.Expiry, "expiry", 0, "discard the messages after this long")
-	set.Var(idFlag{&f.descriptor.CorrelationID}, "correlation-id", "the correlation identifier, as 48 hexadecimal digits")
-	set.StringVar(&f.descriptor.CorrelationText, "correlation-text", "", "the correlation identifier as free `text`, as in JMS")
-	set.StringVar(&f.descriptor.ReplyToQueue, "reply-to", "", "the `queue` for replies")
-	set.StringVar(&f.descriptor.ReplyToQMgr, "reply-to-qmgr", "", "the `name` of the reply queue's queue manager")
-	set.StringVar(&f.kind, "type", "datagram", "the `kind` of message: datagram, request, reply, report, or a number")
-	set.BoolVar(&f.group, "group", false, fmt.Sprintf("read all input (up to %d messages), then put it as one group", client.MaxBatch))
-	set.Var(idFlag{&f.groupID}, "group-id", "like --group, with this identifier")
-	set.StringArrayVarP(&f.properties, "property", "p", nil, "a string property as `name=value`, or a typed one such as amount:long=200 (repeatable)")
-	set.BoolVar(&f.binary, "binary", false, "mark the messages as bytes, even if they are UTF-8 text")
+	set.StringArrayVarP(&p.files, "file", "f", nil, "put this whole `file` as one message; - is standard input (repeatable)")
+	set.BoolVar(&p.nonPersistent, "non-persistent", false, "make the messages non-persistent, so that a restart discards them")
+	set.IntVar(&p.priority, "priority", 0, "the priority, from 0 to 9 (default the queue's DEFPRTY)")
+	set.DurationVar(&p.options.Expiry, "expiry", 0, "discard the messages after this long")
+	set.Var(idFlag{&p.descriptor.CorrelationID}, "correlation-id", "the correlation identifier, as 48 hexadecimal digits")
+	set.StringVar(&p.descriptor.CorrelationText, "correlation-text", "", "the correlation identifier as free `text`, as in JMS")
+	set.StringVar(&p.descriptor.ReplyToQueue, "reply-to", "", "the `queue` for replies")
+	set.StringVar(&p.descriptor.ReplyToQMgr, "reply-to-qmgr", "", "the `name` of the reply queue's queue manager")
+	set.StringVar(&p.kind, "type", "datagram", "the `kind` of message: datagram, request, reply, report, or a number")
+	set.BoolVar(&p.group, "group", false, fmt.Sprintf("read all input (up to %d messages), then put it as one group", client.MaxBatch))
+	set.Var(idFlag{&p.groupID}, "group-id", "like --group, with this identifier")
+	set.StringArrayVarP(&p.properties, "property", "p", nil, "a string property as `name=value`, or a typed one such as amount:long=200 (repeatable)")
+	set.BoolVar(&p.binary, "binary", false, "mark the messages as bytes, even if they are UTF-8 text")
 }
 
 // destination is a queue or a topic.
 type destination struct {
 	name, verb, preposition string
-	check                   func(context.Context, *client.Client) error
-	put                     func(context.Context, *client.Client, client.PutOptions, []client.Message) (client.PutResult, error)
+	check                   func(context.Context) error
+	put                     func(context.Context, client.PutOptions, []client.Message) (client.PutResult, error)
 }
 
-func (f *putFlags) queue(name string) destination {
+func (p *putter) queue(name string) destination {
 	return destination{
 		name: name, verb: "Put", preposition: "to",
-		check: func(ctx context.Context, c *client.Client) error { return c.Resolve(ctx, name, f.options.QMgr) },
-		put: func(ctx context.Context, c *client.Client, options client.PutOptions, messages []client.Message) (client.PutResult, error) {
-			return c.Put(ctx, name, options, messages...)
+		check: func(ctx context.Context) error { return p.client.Resolve(ctx, name, p.options.QMgr) },
+		put: func(ctx context.Context, options client.PutOptions, messages []client.Message) (client.PutResult, error) {
+			return p.client.Put(ctx, name, options, messages...)
 		},
 	}
 }
@@ -102,36 +105,35 @@ func (d destination) summary(count int) string {
 	return fmt.Sprintf("%s %s %s %s", d.verb, messageCount(count), d.preposition, printable(d.name))
 }
 
-func (f *putFlags) run(command *cobra.Command, to destination) error {
-	if err := f.completeDescriptor(command); err != nil {
+func (p *putter) run(command *cobra.Command, to destination) error {
+	if err := p.completeDescriptor(command); err != nil {
 		return usageError(command, err)
 	}
-	source, err := openInput(command.InOrStdin(), f.files)
+	source, err := openInput(command.InOrStdin(), p.files)
 	if err != nil {
 		return err
 	}
-	c, err := f.connectWithRetry(command)
-	if err != nil {
-		return err
+	if p.client, err = p.connectWithRetry(command); err != nil {
+		return advise(err)
 	}
-	if len(f.files) == 0 && isTerminal(command.InOrStdin()) {
-		if err := to.check(command.Context(), c); err != nil {
+	if len(p.files) == 0 && isTerminal(command.InOrStdin()) {
+		if err := to.check(command.Context()); err != nil {
 			return advise(err)
 		}
 		fmt.Fprintln(command.ErrOrStderr(), "Type a message on each line, and Ctrl-D to end.")
 	}
-	p := &putter{client: c, to: to, flags: f, tally: putTally{GroupID: f.groupID}}
+	p.to, p.tally.GroupID = to, p.groupID
 	err = p.putAll(command.Context(), source)
 	if err == nil && p.tally.Put == 0 { // No put has checked the name.
-		err = to.check(command.Context(), c)
+		err = to.check(command.Context())
 	}
-	if f.json {
+	if p.json {
 		err = errors.Join(err, printJSON(command.OutOrStdout(), p.tally))
 	}
 	if err != nil {
 		return fmt.Errorf("%w\n%s", advise(err), p.tally.afterFailure(to))
 	}
-	if !f.json {
+	if !p.json {
 		fmt.Fprintf(command.ErrOrStderr(), "%s.\n", to.summary(p.tally.Put))
 	}
 	return nil
@@ -150,27 +152,27 @@ func parseMessageType(word string) (int32, error) {
 	return int32(number), nil
 }
 
-func (f *putFlags) completeDescriptor(command *cobra.Command) (err error) {
-	if f.descriptor.Type, err = parseMessageType(f.kind); err != nil {
+func (p *putter) completeDescriptor(command *cobra.Command) (err error) {
+	if p.descriptor.Type, err = parseMessageType(p.kind); err != nil {
 		return err
 	}
-	if f.descriptor.Report, err = client.ParseReport(f.reports...); err != nil {
+	if p.descriptor.Report, err = client.ParseReport(p.reports...); err != nil {
 		return err
 	}
-	f.group = f.group || command.Flags().Changed("group-id")
-	if f.group && f.groupID == (client.ID{}) {
-		_, _ = rand.Read(f.groupID[:]) // Documented never to fail.
+	p.group = p.group || command.Flags().Changed("group-id")
+	if p.group && p.groupID == (client.ID{}) {
+		_, _ = rand.Read(p.groupID[:]) // Documented never to fail.
 	}
-	f.options.Bind = f.options.Bind || f.group // Otherwise the group could be spread over several queue instances.
-	f.descriptor.PutApplName = command.CommandPath()
-	if f.nonPersistent {
-		f.descriptor.Persistence = client.NonPersistent
+	p.options.Bind = p.options.Bind || p.group // Otherwise the group could be spread over several queue instances.
+	p.descriptor.PutApplName = command.CommandPath()
+	if p.nonPersistent {
+		p.descriptor.Persistence = client.NonPersistent
 	}
 	if command.Flags().Changed("priority") {
-		f.descriptor.Priority = &f.priority
+		p.descriptor.Priority = &p.priority
 	}
-	f.descriptor.Properties = client.Properties{}
-	for _, property := range f.properties {
+	p.descriptor.Properties = client.Properties{}
+	for _, property := range p.properties {
 		name, value, found := strings.Cut(property, "=")
 		if !found {
 			return fmt.Errorf("write the property %q as name=value", property)
@@ -182,7 +184,7 @@ func (f *putFlags) completeDescriptor(command *cobra.Command) (err error) {
 		if _, err := message.ParseProperty(name, typed.Type, value); err != nil {
 			return fmt.Errorf("%w; write name=value, or name:type=value", err)
 		}
-		f.descriptor.Properties[name] = typed
+		p.descriptor.Properties[name] = typed
 	}
 	return nil
 }
@@ -204,28 +206,18 @@ func (t putTally) afterFailure(to destination) string {
 	return to.summary(t.Put) + "; the rest were not put."
 }
 
-type putter struct {
-	client *client.Client
-	to     destination
-	flags  *putFlags
-	tally  putTally
-}
-
 func (p *putter) putAll(ctx context.Context, source inputSource) error {
 	batches := readAhead(ctx, source)
-	if p.flags.options.Bind {
-		batch, err := batches.whole(ctx)
-		if err != nil || len(batch) == 0 {
-			return err
-		}
-		return p.putBatch(ctx, batch)
+	next, put := batches.next, p.putUpToRefusal
+	if p.options.Bind {
+		next, put = batches.whole, p.putBatch
 	}
 	for {
-		batch, err := batches.next(ctx)
+		batch, err := next(ctx)
 		if err != nil || len(batch) == 0 {
 			return err
 		}
-		if err := p.putUpToRefusal(ctx, batch); err != nil {
+		if err := put(ctx, batch); err != nil {
 			return err
 		}
 	}
@@ -251,19 +243,19 @@ func (p *putter) putUpToRefusal(ctx context.Context, batch []inputItem) error {
 func (p *putter) putBatch(ctx context.Context, batch []inputItem) error {
 	messages := make([]client.Message, len(batch))
 	for i, item := range batch {
-		messages[i] = client.Message{Descriptor: p.flags.descriptor, Body: item.body}
-		if !p.flags.binary && utf8.Valid(item.body) {
+		messages[i] = client.Message{Descriptor: p.descriptor, Body: item.body}
+		if !p.binary && utf8.Valid(item.body) {
 			messages[i].Format = client.FormatText
 		}
 	}
-	if p.flags.group {
-		client.Group(p.flags.groupID, messages)
+	if p.group {
+		client.Group(p.groupID, messages)
 	}
-	options := p.flags.options
+	options := p.options
 	options.IdempotencyKey = rand.Text()
 	ctx, cancel := withGrace(ctx)
 	defer cancel()
-	result, err := p.to.put(ctx, p.client, options, messages)
+	result, err := p.to.put(ctx, options, messages)
 	if errors.Is(err, client.ErrOutcomeUnknown) {
 		p.tally.InDoubt = len(batch)
 	}

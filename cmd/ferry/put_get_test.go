@@ -155,6 +155,17 @@ func TestAnAbsentQueueManagerIsReportedAtOnce(t *testing.T) {
 	}
 }
 
+func TestAdviceIsGivenOnce(t *testing.T) {
+	r := newStreamRig(t, func(string) bool { return true })
+	for _, name := range []string{"put", "pub", "get", "sub", "suspend", "resume", "drain", "leave", "force-remove"} {
+		command := r.ferry(name, "NAME")
+		r.ended(command, command.Run(), false, "no queue manager answers")
+		if said := fmt.Sprint(command.Stderr); strings.Count(said, "Start one with 'ferry serve'") != 1 {
+			t.Errorf("%s said %q", name, said)
+		}
+	}
+}
+
 func TestGetLosesNothingToAClosedPipeOrAFullDisk(t *testing.T) {
 	r := newStreamRig(t, nil)
 	r.put("a\nb\n")

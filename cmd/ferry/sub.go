@@ -9,8 +9,8 @@ import (
 	"github.com/ferrymq/ferry/client"
 )
 
-type subFlags struct {
-	getFlags
+type subscriber struct {
+	getter
 	pattern         client.Pattern
 	options         client.SubscribeOptions
 	durable, shared string
@@ -18,7 +18,7 @@ type subFlags struct {
 }
 
 func newSubCommand() *cobra.Command {
-	var flags subFlags
+	var s subscriber
 	command := &cobra.Command{
 		Use:   "sub [TOPIC]",
 		Short: "Subscribe to a topic, and print the publications",
@@ -31,55 +31,54 @@ publications while nobody reads it, and each leaves it only once it has been wri
   ferry sub --durable audit --delete`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			flags.pattern.Topic = append(args, "")[0]
-			return advise(flags.subscribe(command))
+			s.pattern.Topic = append(args, "")[0]
+			return advise(s.subscribe(command))
 		},
 	}
-	flags.registerWaiting(command)
+	s.registerWaiting(command)
 	set := command.Flags()
-	set.StringVar(&flags.durable, "durable", "", "create or resume the durable subscription with this `name`")
-	set.StringVar(&flags.shared, "shared", "", "divide the publications among the subscribers that give this `name`")
-	set.StringVar(&flags.options.Selector, "selector", "", "receive only publications that match this JMS `selector`")
-	set.DurationVar(&flags.options.Expiry, "expiry", 0, "delete a new subscription after this long")
-	set.BoolVar(&flags.options.NewOnly, "new-only", false, "leave out the retained publications")
-	set.BoolVar(&flags.pattern.ByChar, "by-char", false, "take * and ? as the wildcards, with % to escape them")
-	set.BoolVar(&flags.topics, "topics", false, "write each publication's topic and a tab before it")
-	set.BoolVar(&flags.deleting, "delete", false, "delete the durable subscription, with the publications that wait on it")
+	set.StringVar(&s.durable, "durable", "", "create or resume the durable subscription with this `name`")
+	set.StringVar(&s.shared, "shared", "", "divide the publications among the subscribers that give this `name`")
+	set.StringVar(&s.options.Selector, "selector", "", "receive only publications that match this JMS `selector`")
+	set.DurationVar(&s.options.Expiry, "expiry", 0, "delete a new subscription after this long")
+	set.BoolVar(&s.options.NewOnly, "new-only", false, "leave out the retained publications")
+	set.BoolVar(&s.pattern.ByChar, "by-char", false, "take * and ? as the wildcards, with % to escape them")
+	set.BoolVar(&s.topics, "topics", false, "write each publication's topic and a tab before it")
+	set.BoolVar(&s.deleting, "delete", false, "delete the durable subscription, with the publications that wait on it")
 	set.Lookup("wait").Usage = "stop after this long without a publication (default never)"
 	command.MarkFlagsMutuallyExclusive("durable", "shared")
 	command.MarkFlagsMutuallyExclusive("topics", "json", "dir")
 	return command
 }
 
-func (f *subFlags) subscribe(command *cobra.Command) error {
-	switch named := f.durable != "" || f.shared != ""; {
+func (s *subscriber) subscribe(command *cobra.Command) error {
+	switch named := s.durable != "" || s.shared != ""; {
 	case !named && (command.Flags().Changed("durable") || command.Flags().Changed("shared")):
 		return usageError(command, errors.New("the subscription's name is empty"))
-	case f.deleting && f.durable == "":
+	case s.deleting && s.durable == "":
 		return usageError(command, errors.New("--delete needs --durable NAME"))
-	case !named && f.pattern.Topic == "":
+	case !named && s.pattern.Topic == "":
 		return usageError(command, errors.New("name a topic, in quotes if it has a # or *"))
 	}
-	f.follow = !command.Flags().Changed("wait")
-	g, err := f.newGetter(command)
-	if err != nil {
+	s.follow = !command.Flags().Changed("wait")
+	if err := s.prepare(command); err != nil {
 		return err
 	}
-	if f.deleting {
-		return g.client.Unsubscribe(command.Context(), f.durable)
+	if s.deleting {
+		return s.client.Unsubscribe(command.Context(), s.durable)
 	}
-	f.options.Name, f.options.Durable, f.options.Shared, f.options.Timeout = f.durable+f.shared, f.durable != "", f.shared != "", f.hold
-	subscription, lease, err := g.client.Subscribe(command.Context(), f.pattern, f.options)
+	s.options.Name, s.options.Durable, s.options.Shared, s.options.Timeout = s.durable+s.shared, s.durable != "", s.shared != "", s.hold
+	subscription, lease, err := s.client.Subscribe(command.Context(), s.pattern, s.options)
 	if err != nil {
 		return err
 	}
 	defer releaseLease(command.Context(), lease)
 	if subscription.QMgr != "" {
-		if own, err := g.client.WhoAmI(command.Context()); err != nil || own.QMgr != subscription.QMgr {
+		if own, err := s.client.WhoAmI(command.Context()); err != nil || own.QMgr != subscription.QMgr {
 			return errors.Join(err, fmt.Errorf("the publications go to %s on %s: get them there", subscription.Queue, subscription.QMgr))
 		}
 	}
 	fmt.Fprintf(command.ErrOrStderr(), "Subscribed to %s.\n", printable(subscription.Topic))
-	g.queue, g.lease = subscription.Queue, lease
-	return g.getAll(command.Context())
+	s.queue, s.lease = subscription.Queue, lease
+	return s.getAll(command.Context())
 }

@@ -10,9 +10,8 @@ import (
 )
 
 func newSuspendCommand() *cobra.Command {
-	var flags memberFlags
 	var force bool
-	command := newMemberCommand(&flags, "suspend [MEMBER]", "Suspend a member, so that the cluster avoids sending it messages", func(command *cobra.Command, m membership) error {
+	command := newMemberCommand(new(clientFlags), "suspend [MEMBER]", "Suspend a member, so that the cluster avoids sending it messages", func(command *cobra.Command, m membership) error {
 		mode := client.Quiesce
 		if force {
 			mode = client.Force
@@ -24,14 +23,13 @@ func newSuspendCommand() *cobra.Command {
 }
 
 func newResumeCommand() *cobra.Command {
-	return newMemberCommand(new(memberFlags), "resume [MEMBER]", "End a member's suspension or drain", func(command *cobra.Command, m membership) error {
+	return newMemberCommand(new(clientFlags), "resume [MEMBER]", "End a member's suspension or drain", func(command *cobra.Command, m membership) error {
 		return m.inEach(command, "takes messages again in", m.Resume)
 	})
 }
 
 func newForceRemoveCommand() *cobra.Command {
-	var flags memberFlags
-	command := newMemberCommand(&flags, "force-remove MEMBER", "Remove a permanently lost member from the cluster", func(command *cobra.Command, m membership) error {
+	command := newMemberCommand(new(clientFlags), "force-remove MEMBER", "Remove a permanently lost member from the cluster", func(command *cobra.Command, m membership) error {
 		if len(m.clusters) > 1 {
 			return usageError(command, fmt.Errorf("choose one of %s with --cluster", shortList(m.clusters)))
 		}
