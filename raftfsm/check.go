@@ -187,16 +187,6 @@ func markClosed(path string, transaction uint64) error {
 	return atomicfile.WriteChecked(filepath.Join(path, closedFile), fmt.Append(nil, transaction, " ", sum))
 }
 
-// markOpen is durable before the database is next written.
-func markOpen(path string) error {
-	if err := os.Remove(filepath.Join(path, closedFile)); errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	return atomicfile.SyncDir(path)
-}
-
 func checkClosed(path string, transaction uint64) error {
 	marker, file := filepath.Join(path, closedFile), filepath.Join(path, databaseFile)
 	recorded, err := atomicfile.ReadChecked(marker)

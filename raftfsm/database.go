@@ -28,8 +28,6 @@ var (
 	keyCurrentTerm = []byte("CurrentTerm")
 
 	ecma = crc64.MakeTable(crc64.ECMA)
-	// Raft recognises errNotFound by its text.
-	errNotFound = errors.New("not found")
 )
 
 func pairSum(key, value []byte) uint64 {
@@ -177,12 +175,10 @@ func (d *database) Set(key, value []byte) error {
 	return d.update(stableBucket, func(b *summedBucket) error { return b.put(key, value) })
 }
 
+// Get returns nil for a key that was never set, and GetUint64 returns 0.
 func (d *database) Get(key []byte) (value []byte, err error) {
 	err = d.bolt.View(func(tx *bbolt.Tx) error {
 		value = bytes.Clone(tx.Bucket(stableBucket).Get(key))
-		if value == nil {
-			return errNotFound
-		}
 		return nil
 	})
 	return value, err
@@ -192,7 +188,7 @@ func (d *database) SetUint64(key []byte, n uint64) error { return d.Set(key, big
 
 func (d *database) GetUint64(key []byte) (uint64, error) {
 	value, err := d.Get(key)
-	if err != nil {
+	if err != nil || value == nil {
 		return 0, err
 	}
 	if len(value) != 8 {

@@ -124,14 +124,7 @@ func (n *Node) start() error {
 	}
 	started := make(chan struct{})
 	defer close(started)
-	network := &transport{
-		NetworkTransport: n.layer.Transport(n.config.Logger, rpcTimeout), layer: n.layer, pause: n.config.ElectionTimeout / 2, diskHung: n.config.DiskHung,
-		replicating: func(term uint64, to raft.ServerID) bool {
-			<-started
-			_, member := n.Status().Server(VoterID(to))
-			return member && n.raft.State() == raft.Leader && n.raft.CurrentTerm() == term
-		},
-	}
+	network := &transport{NetworkTransport: n.layer.Transport(n.config.Logger, rpcTimeout), node: n, started: started}
 	n.recorded = n.State().Applied
 	n.fsm.changed = n.onApplied
 	n.raft, err = raft.NewRaft(raftConfig(n.config, id.Voter), n.fsm, n.stores, n.stores, n.stores.snapshots, network)

@@ -51,17 +51,13 @@ func (s snapshotSink) Close() error {
 	if err := s.SnapshotSink.Close(); err != nil {
 		return err
 	}
-	return addMetaSum(s.dir)
-}
-
-func addMetaSum(dir string) error {
-	sum, err := fileSum(filepath.Join(dir, metaFile))
+	sum, err := fileSum(filepath.Join(s.dir, metaFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil // Raft has removed it at once, since it has newer ones.
 	} else if err != nil {
 		return err
 	}
-	return atomicfile.Write(filepath.Join(dir, metaSumFile), []byte(sum))
+	return atomicfile.Write(filepath.Join(s.dir, metaSumFile), []byte(sum))
 }
 
 type snapshotName struct {

@@ -65,15 +65,20 @@ func (id identity) write(dir string) error {
 // Erase removes the stores in dir, which no open node may be using.
 func Erase(dir string) error {
 	// The identity goes first, so that a crash cannot leave a voter that has forgotten some of its log or votes.
-	switch err := os.Remove(filepath.Join(dir, identityFile)); {
-	case err == nil:
-		if err := atomicfile.SyncDir(dir); err != nil {
-			return err
-		}
-	case !errors.Is(err, fs.ErrNotExist):
+	if err := removeDurably(dir, identityFile); err != nil {
 		return err
 	}
 	return os.RemoveAll(dir)
+}
+
+// removeDurably removes a file, if there is one, so that no crash can bring it back.
+func removeDurably(dir, name string) error {
+	if err := os.Remove(filepath.Join(dir, name)); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return atomicfile.SyncDir(dir)
 }
 
 func removeOldStores(dir string, id identity) error {
@@ -99,7 +104,8 @@ func openStores(path string, logger hclog.Logger) (*stores, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := markOpen(path); err != nil {
+	// The checksum from the last stop must be gone before the database is next written.
+	if err := removeDurably(path, closedFile); err != nil {
 		return nil, err
 	}
 	db, err := openDatabase(filepath.Join(path, databaseFile))
@@ -158,7 +164,7 @@ func (s *stores) replay(f *fsm) error {
 		return err
 	}
 	applied, err := s.GetUint64(keyApplied)
-	if err != nil && !errors.Is(err, errNotFound) {
+	if err != nil {
 		return err
 	}
 	for index := from + 1; index <= applied; index++ {

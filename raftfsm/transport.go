@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -47,11 +46,8 @@ func listen(config Config, id identity) (*raftnet.Layer, error) {
 // transport is Raft's own, with two methods changed. Embedding the concrete type keeps pre-vote available.
 type transport struct {
 	*raft.NetworkTransport
-	layer    *raftnet.Layer
-	pause    time.Duration
-	diskHung func() bool
-	// replicating reports whether this node still leads in a term, with that server in its group.
-	replicating func(term uint64, to raft.ServerID) bool
+	node    *Node
+	started <-chan struct{} // closed once the node has its Raft
 }
 
 var _ raft.WithPreVote = (*transport)(nil)
@@ -62,10 +58,16 @@ func (*transport) SetHeartbeatHandler(func(raft.RPC)) {}
 
 // AppendEntries keeps trying a follower that is away. A leader whose disk hangs sends nothing, so that another is elected.
 func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
-	if t.diskHung != nil && t.diskHung() {
+	n := t.node
+	if n.config.DiskHung != nil && n.config.DiskHung() {
 		return errors.New("this voter's disk does not answer")
 	}
-	return t.layer.Retry(t.pause,
+	stillReplicating := func() bool {
+		<-t.started
+		_, member := n.Status().Server(VoterID(id))
+		return member && n.raft.State() == raft.Leader && n.raft.CurrentTerm() == request.Term
+	}
+	return n.layer.Retry(n.config.ElectionTimeout/2,
 		func() error { return t.NetworkTransport.AppendEntries(id, target, request, response) },
-		func() bool { return !raftnet.IsHeartbeat(request) && t.replicating(request.Term, id) })
+		func() bool { return !raftnet.IsHeartbeat(request) && stillReplicating() })
 }
