@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -127,8 +126,6 @@ func (ms *membership) declaration(site Site, state suspension, served map[string
 			d.Seeds = append(d.Seeds, repository.Seed{Channel: def.Name(), Addresses: addresses})
 		}
 	}
-	slices.SortFunc(d.Receivers, func(a, b repository.Receiver) int { return cmp.Compare(a.Channel, b.Channel) })
-	slices.SortFunc(d.Seeds, func(a, b repository.Seed) int { return cmp.Compare(a.Channel, b.Channel) })
 	// No command can delete a seed that is only a configured address, so it counts only while there is a receiver.
 	if len(d.Receivers) > 0 {
 		for _, address := range site.Seeds[ms.name] {

@@ -8,6 +8,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -74,12 +75,8 @@ type Manager struct {
 
 // Open joins the clusters, connects them to the queue manager's routing, and runs its channels.
 func Open(config Config) (*Manager, error) {
-	if config.Logger == nil {
-		config.Logger = hclog.NewNullLogger()
-	}
-	if config.Advertise == "" {
-		config.Advertise = config.Mux.Addr().String()
-	}
+	config.Logger = cmp.Or(config.Logger, hclog.NewNullLogger())
+	config.Advertise = cmp.Or(config.Advertise, config.Mux.Addr().String())
 	tables := config.QMgr.Tables()
 	m := &Manager{
 		Config:      config,

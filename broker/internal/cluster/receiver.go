@@ -13,7 +13,7 @@ import (
 )
 
 // A member advertises its cluster receivers, and each other member defines its senders from them. The tables
-// numberFields and durationFields serve both directions.
+// numberFields and secondsFields serve both directions.
 
 func numberFields(r *repository.Receiver) map[object.Key[int]]*int {
 	return map[object.Key[int]]*int{
@@ -27,19 +27,13 @@ func numberFields(r *repository.Receiver) map[object.Key[int]]*int {
 	}
 }
 
-type durationField struct {
-	key   object.Key[int]
-	unit  time.Duration
-	field *time.Duration
-}
-
-func durationFields(r *repository.Receiver) []durationField {
-	return []durationField{
-		{object.BatchInterval, time.Millisecond, &r.BatchInterval},
-		{object.HeartbeatInterval, time.Second, &r.Heartbeat},
-		{object.DisconnectInterval, time.Second, &r.DisconnectInterval},
-		{object.ShortRetryInterval, time.Second, &r.ShortTimer},
-		{object.LongRetryInterval, time.Second, &r.LongTimer},
+// secondsFields has the attributes that are defined in seconds, and advertised as durations.
+func secondsFields(r *repository.Receiver) map[object.Key[int]]*time.Duration {
+	return map[object.Key[int]]*time.Duration{
+		object.HeartbeatInterval:  &r.Heartbeat,
+		object.DisconnectInterval: &r.DisconnectInterval,
+		object.ShortRetryInterval: &r.ShortTimer,
+		object.LongRetryInterval:  &r.LongTimer,
 	}
 }
 
@@ -49,6 +43,7 @@ func (s Site) advertisedReceiver(def object.Definition) repository.Receiver {
 		Description:        object.Description.Of(def),
 		NetPriority:        object.NetworkPriority.Of(def),
 		BatchLimit:         object.BatchLimit.Of(def) << 10,
+		BatchInterval:      time.Duration(object.BatchInterval.Of(def)) * time.Millisecond,
 		FastNonPersistent:  object.NonPersistentSpeed.Of(def) == object.SpeedFast,
 		UseDeadLetterQueue: object.UseDLQ.Of(def),
 		MessageCompression: object.MessageCompression.Of(def),
@@ -63,8 +58,8 @@ func (s Site) advertisedReceiver(def object.Definition) repository.Receiver {
 	for key, field := range numberFields(&r) {
 		*field = key.Of(def)
 	}
-	for _, t := range durationFields(&r) {
-		*t.field = time.Duration(t.key.Of(def)) * t.unit
+	for key, field := range secondsFields(&r) {
+		*field = time.Duration(key.Of(def)) * time.Second
 	}
 	return r
 }
@@ -100,11 +95,12 @@ func senderFrom(cluster string, r repository.Receiver) object.Definition {
 	set(object.MessageCompression.Keyword(), r.MessageCompression...)
 	set(object.HeaderCompression.Keyword(), r.HeaderCompression...)
 	set(object.BatchLimit.Keyword(), strconv.Itoa(r.BatchLimit>>10))
+	set(object.BatchInterval.Keyword(), strconv.Itoa(int(r.BatchInterval/time.Millisecond)))
 	for key, field := range numberFields(&r) {
 		set(key.Keyword(), strconv.Itoa(*field))
 	}
-	for _, t := range durationFields(&r) {
-		set(t.key.Keyword(), strconv.Itoa(int(*t.field/t.unit)))
+	for key, field := range secondsFields(&r) {
+		set(key.Keyword(), strconv.Itoa(int(*field/time.Second)))
 	}
 	if !r.FastNonPersistent {
 		def = object.NonPersistentSpeed.With(def, object.SpeedNormal)
