@@ -58,7 +58,6 @@ type Pool[S comparable, N any] struct {
 	list      *memberlist.Memberlist
 	unhandle  func()
 	tasks     *background.Group
-	closing   sync.Once
 
 	// updating serialises memberlist's UpdateNode and Leave.
 	updating sync.Mutex
@@ -162,13 +161,9 @@ func (p *Pool[S, N]) Join(address string) error {
 	return nil
 }
 
-// Close tells the live members that this one is leaving, and stops.
-func (p *Pool[S, N]) Close() { p.closing.Do(func() { p.close(true) }) }
-
-// Abandon stops at once. The others find out by probing, or from the next run at this address.
-func (p *Pool[S, N]) Abandon() { p.closing.Do(func() { p.close(false) }) }
-
-func (p *Pool[S, N]) close(announce bool) {
+// Close stops the pool, and is called once. With announce, it first tells the live members that this one is leaving.
+// Otherwise they find out by probing, or from the next run at this address.
+func (p *Pool[S, N]) Close(announce bool) {
 	p.unhandle()
 	if announce {
 		p.table.leave()

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -21,6 +22,7 @@ type member struct {
 	mux     *portmux.Mux
 	address string
 	notice  atomic.Int64
+	leave   func()
 }
 
 func start(t *testing.T, name string, probe time.Duration, datagrams bool) *member {
@@ -40,7 +42,8 @@ func start(t *testing.T, name string, probe time.Duration, datagrams bool) *memb
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(m.Close)
+	m.leave = sync.OnceFunc(func() { m.Close(true) })
+	t.Cleanup(m.leave)
 	return m
 }
 
@@ -93,6 +96,6 @@ func TestPushAndLeaveNeedNoDatagrams(t *testing.T) {
 	if err := a.Set(strings.Repeat("x", 512)); err == nil {
 		t.Error("a state too large for memberlist was accepted")
 	}
-	a.Close()
+	a.leave()
 	must(t, b.sees("a:told:up=false"))
 }

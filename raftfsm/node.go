@@ -36,9 +36,10 @@ type Node struct {
 	closing sync.Once
 }
 
+// Server is one server of a group. It travels as JSON in a request to join.
 type Server struct {
-	ID     VoterID
-	Voting bool
+	ID     VoterID `json:"voter"`
+	Voting bool    `json:"voting,omitempty"`
 }
 
 type Status struct {

@@ -27,20 +27,15 @@ type withdrawal struct {
 }
 
 // clash says that Second uses the queue manager name, or channel names, that First had before it.
+// Of each, only the QMID, name and address are set.
 type clash struct {
-	First    claimant `json:"holder"`
-	Second   claimant `json:"newcomer"`
+	First    Peer     `json:"holder"`
+	Second   Peer     `json:"newcomer"`
 	SameName bool     `json:"sameName,omitempty"`
 	Channels []string `json:"channels,omitempty"`
 }
 
-type claimant struct {
-	QMID    string `json:"qmid"`
-	Name    string `json:"name"`
-	Address string `json:"address"`
-}
-
-func (l listing) claimant() claimant { return claimant{l.QMID, l.Name, l.address()} }
+func (l listing) claimant() Peer { return Peer{QMID: l.QMID, Name: l.Name, Address: l.address()} }
 
 // forcedRemoval is a member that was removed by force. Channels are those of its receivers that no member has now.
 type forcedRemoval struct {

@@ -27,17 +27,17 @@ func newAdvisor(snap *snapshot, view *view) advisor {
 	}
 	a.Clashes = slices.Concat(a.Clashes, a.unlistedReplacements())
 	slices.SortStableFunc(a.Clashes, compareClashes)
-	a.Clashes = slices.CompactFunc(a.Clashes, func(excluded, y clash) bool { return compareClashes(excluded, y) == 0 })
+	a.Clashes = slices.CompactFunc(a.Clashes, func(x, y clash) bool { return compareClashes(x, y) == 0 })
 	return a
 }
 
 // unlistedReplacements finds re-created members in gossip, since the loss of a voter may keep them out of the directory.
 func (a advisor) unlistedReplacements() (found []clash) {
 	snap := a.snap
-	running := map[string][]claimant{snap.self.Name: {{snap.qmid, snap.self.Name, snap.declared.address()}}}
+	running := map[string][]Peer{snap.self.Name: {{QMID: snap.qmid, Name: snap.self.Name, Address: snap.declared.address()}}}
 	for qmid, p := range snap.peers {
 		if p.Up && !a.wasRemoved(qmid) {
-			running[p.State.Name] = append(running[p.State.Name], claimant{qmid, p.State.Name, p.Address})
+			running[p.State.Name] = append(running[p.State.Name], Peer{QMID: qmid, Name: p.State.Name, Address: p.Address})
 		}
 	}
 	for qmid, l := range a.known {

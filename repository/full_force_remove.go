@@ -37,7 +37,7 @@ func (r *Repository) ForceRemove(ctx context.Context, removal Removal) error {
 		// The member has expired, or was lost with a directory. Messages may still wait for it, so it is banned.
 		bans := map[string]raftfsm.Ban{removal.QMID: {Incarnation: 1, By: r.config.Name, At: time.Now().UTC(), Name: parts[1]}}
 		outcome, err := r.client.submit(ctx, snap, request{Merge: &raftfsm.Merge{Bans: bans}})
-		r.notifier.broadcast(noticeOf(snap.newest.Group, outcome))
+		r.tracker.broadcast(noticeOf(snap.newest.Group, outcome))
 		return err
 	} else if err != nil {
 		return err
@@ -53,7 +53,7 @@ func (r *Repository) ForceRemove(ctx context.Context, removal Removal) error {
 		change, err = r.raft.removeWithoutQuorum(remove)
 	}
 	if err == nil {
-		r.notifier.broadcast(change)
+		r.tracker.broadcast(change)
 	}
 	return err
 }

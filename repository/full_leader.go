@@ -56,18 +56,18 @@ func afterBarrier(ctx context.Context, snap *snapshot) (*snapshot, error) {
 }
 
 // addServer adds a server to the group, in place of any earlier stores of the same queue manager and instance.
-func addServer(ctx context.Context, snap *snapshot, join joinRequest) error {
-	qmid := join.Voter.QMID()
+func addServer(ctx context.Context, snap *snapshot, join raftfsm.Server) error {
+	qmid := join.ID.QMID()
 	if !isFull(snap.replica, qmid) {
 		return refusedError(qmid + " is not a full repository in the directory")
 	}
 	replaces := func(id raftfsm.VoterID) bool {
-		return id != join.Voter && id.QMID() == qmid && id.Instance() == join.Voter.Instance()
+		return id != join.ID && id.QMID() == qmid && id.Instance() == join.ID.Instance()
 	}
 	if replaces(snap.raft.ID) {
 		return refusedError("another queue manager with QMID " + qmid + " leads the group; stop the copy")
 	}
-	if server, listed := snap.raft.Server(join.Voter); listed && (server.Voting || !join.Voting) {
+	if server, listed := snap.raft.Server(join.ID); listed && (server.Voting || !join.Voting) {
 		return nil
 	}
 	for _, server := range snap.raft.Servers {
@@ -77,7 +77,7 @@ func addServer(ctx context.Context, snap *snapshot, join joinRequest) error {
 			}
 		}
 	}
-	return snap.raftNode.Add(ctx, raftfsm.Server{ID: join.Voter, Voting: join.Voting})
+	return snap.raftNode.Add(ctx, join)
 }
 
 // removeServer takes a server out of the group, unless that would cost the group its quorum.
@@ -91,20 +91,20 @@ func removeServer(ctx context.Context, snap *snapshot, id raftfsm.VoterID) error
 	return snap.raftNode.Remove(ctx, id)
 }
 
-// plan picks the leader's next action, if there is one. expired comes from findExpired.
-func (h *housekeeper) plan(snap *snapshot, expired []string) action {
+// planAsLeader picks the leader's next action, if there is one. expired comes from findExpired.
+func (l *raftLoop) planAsLeader(snap *snapshot, expired []string) action {
 	switch {
 	case len(snap.obsoleteServers()) > 0:
-		return action{"remove a former full repository from the group", h.removeObsoleteServer}
+		return action{"remove a former full repository from the group", l.removeObsoleteServer}
 	case len(expired) > 0:
-		return action{"remove a silent member", func(snap *snapshot) error { return h.expire(snap, expired[0]) }}
+		return action{"remove a silent member", func(snap *snapshot) error { return l.expire(snap, expired[0]) }}
 	}
 	return action{}
 }
 
 // removeObsoleteServer removes the first former full repository that the group can do without.
-func (h *housekeeper) removeObsoleteServer(snap *snapshot) error {
-	ctx, cancel := context.WithTimeout(h.tasks.Context(), h.settings.RequestTimeout)
+func (l *raftLoop) removeObsoleteServer(snap *snapshot) error {
+	ctx, cancel := context.WithTimeout(l.tasks.Context(), l.settings.RequestTimeout)
 	defer cancel()
 	snap, err := afterBarrier(ctx, snap)
 	if err != nil {

@@ -9,34 +9,27 @@ import (
 	"github.com/ferrymq/ferry/raftfsm"
 )
 
-// housekeeper expires the members that have been silent for MemberExpiry, when this node leads. It also takes former
-// full repositories out of the Raft group; full_leader.go has that part.
-type housekeeper struct {
-	*env
-	silences *silenceTable
-	clock    runClock
-	notifier *notifier
-}
+// The Raft leader expires the members that have been silent for MemberExpiry. This file finds and removes them.
 
 // findExpired returns the owners that have been silent for longer than MemberExpiry. Every full repository calls it,
 // and so measures the silences, since any may come to lead.
-func (h *housekeeper) findExpired(snap *snapshot) []string {
+func (l *raftLoop) findExpired(snap *snapshot) []string {
 	// Waiting for the seeds gives the running members the chance to be seen.
 	if snap.replica == nil || !snap.seedsTried {
 		return nil
 	}
 	isUp := func(qmid string) bool { return snap.liveness(qmid) == Up }
-	return h.silences.observe(snap.replica, isUp, h.clock.now(), h.settings.MemberExpiry)
+	return l.silences.observe(snap.replica, isUp, l.clock.now(), l.settings.MemberExpiry)
 }
 
-func (h *housekeeper) expire(snap *snapshot, qmid string) error {
-	ctx, cancel := context.WithTimeout(h.tasks.Context(), h.settings.RequestTimeout)
+func (l *raftLoop) expire(snap *snapshot, qmid string) error {
+	ctx, cancel := context.WithTimeout(l.tasks.Context(), l.settings.RequestTimeout)
 	defer cancel()
 	expire := &raftfsm.Expire{QMIDs: []string{qmid}, Before: snap.replica.Owners[qmid].LastPublished.Add(time.Nanosecond)}
 	outcome, err := snap.raftNode.Apply(ctx, raftfsm.Command{Expire: expire})
 	if change := noticeOf(snap.raft.Group, outcome); change != nil {
-		h.log.Info("removed a member that has been silent too long", "qmid", qmid)
-		h.tasks.Go(func(context.Context) { h.notifier.broadcast(change) })
+		l.log.Info("removed a member that has been silent too long", "qmid", qmid)
+		l.tasks.Go(func(context.Context) { l.tracker.broadcast(change) })
 	}
 	return err
 }

@@ -26,13 +26,13 @@ const (
 // other groups require. In each step, plan picks at most one action.
 type raftLoop struct {
 	*env
-	tracker     *tracker
-	stores      *raftStores
-	housekeeper *housekeeper
-	publisher   *publisher
-	client      *client
-	notifier    *notifier
-	lastError   lastError
+	tracker   *tracker
+	stores    *raftStores
+	publisher *publisher
+	client    *client
+	silences  *silenceTable
+	clock     runClock
+	lastError lastError
 
 	mu          sync.Mutex // held for a whole step, or change of epoch
 	backoff     backoff
@@ -113,7 +113,7 @@ func (l *raftLoop) plan(snap *snapshot) action {
 	}
 	behind := snap.newest.after(position{raft.Group, state.Index})
 	stalled := l.stalled.observe(behind && raft.Leader != "" && raft.Failure == nil, state.Applied)
-	expired := l.housekeeper.findExpired(snap)
+	expired := l.findExpired(snap)
 	erase := func(why string) action {
 		return action{"erase the Raft stores", func(*snapshot) error { return l.stores.erase(why) }}
 	}
@@ -145,7 +145,7 @@ func (l *raftLoop) plan(snap *snapshot) action {
 	case snap.raftNode == l.tracker.inputs.staleNode.Load():
 		return action{"replace a group that was restored from an old copy", l.stores.replaceStale}
 	case raft.Leading():
-		return l.housekeeper.plan(snap, expired)
+		return l.planAsLeader(snap, expired)
 	case len(snap.replicaPeers) > 0 && (!server.Voting || raft.Leader == ""):
 		return action{"join the group of full repositories", l.join}
 	}
@@ -190,7 +190,7 @@ func (l *raftLoop) leave(snap *snapshot) error {
 
 // join enters the group without a vote, catches up, and then asks for a vote.
 func (l *raftLoop) join(snap *snapshot) error {
-	outcome, err := l.client.submit(l.tasks.Context(), snap, request{Join: &joinRequest{Voter: snap.raft.ID}})
+	outcome, err := l.client.submit(l.tasks.Context(), snap, request{Join: &raftfsm.Server{ID: snap.raft.ID}})
 	if isRefusal(err) {
 		l.publisher.recheck()
 	}
@@ -206,7 +206,7 @@ func (l *raftLoop) join(snap *snapshot) error {
 			return err
 		}
 	}
-	_, err = l.client.submit(l.tasks.Context(), snap, request{Join: &joinRequest{Voter: snap.raft.ID, Voting: true}})
+	_, err = l.client.submit(l.tasks.Context(), snap, request{Join: &raftfsm.Server{ID: snap.raft.ID, Voting: true}})
 	return err
 }
 
@@ -231,7 +231,7 @@ func (l *raftLoop) mergeIntoNewest(snap *snapshot) error {
 		} else if err != nil {
 			return err
 		}
-		l.tasks.Go(func(context.Context) { l.notifier.broadcast(noticeOf(snap.newest.Group, outcome)) })
+		l.tasks.Go(func(context.Context) { l.tracker.broadcast(noticeOf(snap.newest.Group, outcome)) })
 	}
 	return l.stores.erase("group " + snap.newest.Group.String() + " outranks theirs, and has their records")
 }

@@ -37,8 +37,7 @@ type gossipLoop struct {
 	*env
 	tracker   *tracker
 	ownState  *ownStateStore
-	notifier  *notifier
-	published func() publishProgress
+	publisher *publisher
 	// announced is the generation of the last declaration whose suspension the live members have been told of.
 	announced atomic.Uint64
 	lastError lastError
@@ -83,7 +82,7 @@ func (l *gossipLoop) updatePool(snap *snapshot) (replaced bool, err error) {
 		// A member that withdraws stays in gossip until the others have been told.
 		if stored := l.ownState.read().Address; stored != "" {
 			address = cmp.Or(l.config.Instances[l.config.Instance], stored)
-		} else if l.published().generation < snap.declared.generation {
+		} else if l.publisher.progress().generation < snap.declared.generation {
 			address = l.address
 		}
 	}
@@ -97,7 +96,7 @@ func (l *gossipLoop) updatePool(snap *snapshot) (replaced bool, err error) {
 	started, err := gossip.Start(gossip.Config[gossipState, notice]{
 		Cluster: l.config.Cluster, Member: l.config.QMID, Instance: l.config.Instance, Address: address, State: snap.self,
 		Mux: l.config.Mux, Logger: l.log.Named("gossip"), ProbeInterval: l.settings.ProbeInterval, Timeout: l.settings.RequestTimeout,
-		OnChange: l.tracker.refresh, OnNotice: l.notifier.receive,
+		OnChange: l.tracker.refresh, OnNotice: l.tracker.receiveNotice,
 	})
 	if err != nil {
 		return replaced, err
@@ -111,10 +110,9 @@ func (l *gossipLoop) updatePool(snap *snapshot) (replaced bool, err error) {
 func (l *gossipLoop) stopPool() bool {
 	l.address = ""
 	old := l.tracker.inputs.gossipPool.Load()
-	if old != nil && l.config.standby {
-		old.Abandon() // Nothing is routed to a standby, and a failover may be waiting.
-	} else if old != nil {
-		old.Close()
+	if old != nil {
+		announce := !l.config.standby // Nothing is routed to a standby, and a failover may be waiting.
+		old.Close(announce)
 	}
 	l.tracker.inputs.gossipPool.Store(nil)
 	return old != nil
@@ -141,37 +139,31 @@ func noticeOf(group raftfsm.Group, outcome raftfsm.Outcome) *notice {
 	return &notice{At: position{group, outcome.Index}, From: outcome.From, Names: outcome.Names}
 }
 
-// notifier spreads notices, so that replicas and caches reflect a change before the command that made it returns.
-type notifier struct {
-	*env
-	tracker *tracker
-	view    *view
-}
-
-// broadcast returns when this member and the live others have acted on a notice. A nil notice is not sent.
-func (n *notifier) broadcast(change *notice) {
+// broadcast returns when this member and the live others have acted on a notice, so that replicas and caches reflect
+// a change before the command that made it returns. A nil notice is not sent.
+func (t *tracker) broadcast(change *notice) {
 	if change == nil {
 		return
 	}
 	var others sync.WaitGroup
-	if pool := n.tracker.inputs.gossipPool.Load(); pool != nil {
-		others.Go(func() { pool.Push(n.tasks.Context(), change) })
+	if pool := t.inputs.gossipPool.Load(); pool != nil {
+		others.Go(func() { pool.Push(t.tasks.Context(), change) })
 	}
-	n.receive(n.tasks.Context(), *change)
+	t.receiveNotice(t.tasks.Context(), *change)
 	others.Wait()
 }
 
-// receive returns when this member's answers reflect a notice, or when it is clear that they cannot yet.
-func (n *notifier) receive(ctx context.Context, change notice) {
-	n.view.applyNotice(change)
-	n.tracker.changed.Notify()
-	n.tracker.waitAtMost(ctx, n.settings.RequestTimeout/2, func(snap *snapshot) bool {
+// receiveNotice returns when this member's answers reflect a notice, or when it is clear that they cannot yet.
+func (t *tracker) receiveNotice(ctx context.Context, change notice) {
+	t.view.applyNotice(change)
+	t.changed.Notify()
+	t.waitAtMost(ctx, t.settings.RequestTimeout/2, func(snap *snapshot) bool {
 		switch {
 		case snap.ban != nil || snap.newest.Group != change.At.Group:
 			return true
 		case snap.replica != nil:
 			return snap.self.ReplicaAt.covers(change.At) || snap.raft.Leader == ""
 		}
-		return n.view.allCheckedAt(change.At)
+		return t.view.allCheckedAt(change.At)
 	})
 }

@@ -1,6 +1,7 @@
 package repository
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,7 +19,6 @@ type publisher struct {
 	ownState *ownStateStore
 	view     *view
 	client   *client
-	notifier *notifier
 	members  *memberRecorder
 
 	// Other goroutines use these.
@@ -32,13 +32,6 @@ type publisher struct {
 	// reported is the progress last passed to report, and reportEnded is closed once that is in done.
 	reported    publishProgress
 	reportEnded chan struct{}
-}
-
-func newPublisher(env *env, tracker *tracker, ownState *ownStateStore, view *view, client *client, notifier *notifier) *publisher {
-	p := &publisher{env: env, tracker: tracker, ownState: ownState, view: view, client: client, notifier: notifier}
-	p.members = &memberRecorder{env: env, ownState: ownState, client: client}
-	p.done.Store(&publishProgress{})
-	return p
 }
 
 // publication is a set of records that a group has accepted, or has refused because of a ban.
@@ -55,7 +48,7 @@ type publishProgress struct {
 	err        error
 }
 
-func (p *publisher) progress() publishProgress { return *p.done.Load() }
+func (p *publisher) progress() publishProgress { return *cmp.Or(p.done.Load(), &publishProgress{}) }
 
 // recheck makes the publisher ask the group again whether it has this member's records.
 func (p *publisher) recheck() {
@@ -182,7 +175,7 @@ func (p *publisher) report(snap *snapshot, change *notice, err error) {
 	p.tasks.Go(func(ctx context.Context) {
 		defer close(ended)
 		if change != nil {
-			p.notifier.broadcast(change)
+			p.tracker.broadcast(change)
 		} else if p.tracker.inputs.pending.Load() && snap.gossipPool != nil {
 			snap.gossipPool.Push(ctx, nil)
 		}

@@ -64,15 +64,8 @@ func newOwnRecords(config Config, d Declaration, previous *ownRecords) *ownRecor
 	now := time.Now().UTC()
 	records := &ownRecords{generation: previous.generation + 1, refreshes: previous.refreshes, full: d.Full, updated: now}
 	records.Suspended, records.Draining, records.Instances = d.Suspended, d.Draining, config.Instances
-	for _, receiver := range d.Receivers {
-		receiver.Addresses = slices.Clone(receiver.Addresses)
-		records.Receivers = append(records.Receivers, receiver)
-	}
-	slices.SortFunc(records.Receivers, func(a, b Receiver) int { return cmp.Compare(a.Channel, b.Channel) })
-	for _, seed := range d.Seeds {
-		records.seeds = append(records.seeds, Seed{Channel: seed.Channel, Addresses: slices.Clone(seed.Addresses)})
-	}
-	slices.SortFunc(records.seeds, func(a, b Seed) int { return cmp.Compare(a.key(), b.key()) })
+	records.Receivers = slices.SortedFunc(slices.Values(d.Receivers), func(a, b Receiver) int { return cmp.Compare(a.Channel, b.Channel) })
+	records.seeds = slices.SortedFunc(slices.Values(d.Seeds), func(a, b Seed) int { return cmp.Compare(a.key(), b.key()) })
 	records.seedsKey = string(encode(records.seeds))
 	if records.address() == "" {
 		records.digest = "withdrawn"

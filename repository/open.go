@@ -53,22 +53,17 @@ func assemble(config Config) (*Repository, error) {
 	silences := &silenceTable{owners: saved.Silences}
 	r.tracker = newTracker(env, r.ownState, r.seeds, r.view)
 
-	// The ways to the other members.
-	r.client = newClient(env, r.tracker, r.ownState)
-	r.notifier = &notifier{env: env, tracker: r.tracker, view: r.view}
-
 	// What every member does.
+	r.client = &client{env: env, tracker: r.tracker, ownState: r.ownState, self: newProcess(config)}
 	r.guard = &duplicateGuard{env: env, client: r.client}
 	r.contacts = &contactLoop{env: env, tracker: r.tracker, seeds: r.seeds, view: r.view, client: r.client, guard: r.guard}
-	r.publisher = newPublisher(env, r.tracker, r.ownState, r.view, r.client, r.notifier)
-	r.gossip = &gossipLoop{env: env, tracker: r.tracker, ownState: r.ownState, notifier: r.notifier, published: r.publisher.progress}
+	members := &memberRecorder{env: env, ownState: r.ownState, client: r.client}
+	r.publisher = &publisher{env: env, tracker: r.tracker, ownState: r.ownState, view: r.view, client: r.client, members: members}
+	r.gossip = &gossipLoop{env: env, tracker: r.tracker, ownState: r.ownState, publisher: r.publisher}
 
 	// What a full repository does.
 	stores := &raftStores{env: env, tracker: r.tracker, ownState: r.ownState, view: r.view}
-	housekeeper := &housekeeper{env: env, silences: silences, clock: r.view.clock, notifier: r.notifier}
-	r.raft = &raftLoop{
-		env: env, tracker: r.tracker, stores: stores, housekeeper: housekeeper, publisher: r.publisher, client: r.client, notifier: r.notifier,
-	}
+	r.raft = &raftLoop{env: env, tracker: r.tracker, stores: stores, publisher: r.publisher, client: r.client, silences: silences, clock: r.view.clock}
 
 	// What a partial repository does.
 	r.fetcher = &fetcher{env: env, tracker: r.tracker, seeds: r.seeds, view: r.view, client: r.client}

@@ -32,13 +32,8 @@ type request struct {
 	Publish *raftfsm.Publish `json:"publish,omitempty"`
 	Remove  *raftfsm.Remove  `json:"remove,omitempty"`
 	Merge   *raftfsm.Merge   `json:"merge,omitempty"`
-	Join    *joinRequest     `json:"join,omitempty"`
+	Join    *raftfsm.Server  `json:"join,omitempty"`
 	Leave   raftfsm.VoterID  `json:"leave,omitempty"`
-}
-
-type joinRequest struct {
-	Voter  raftfsm.VoterID `json:"voter"`
-	Voting bool            `json:"voting,omitempty"`
 }
 
 // query asks a full repository what the directory has under some names.

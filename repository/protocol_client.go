@@ -22,11 +22,10 @@ type client struct {
 	self     process
 }
 
-func newClient(env *env, tracker *tracker, ownState *ownStateStore) *client {
+func newProcess(config Config) process {
 	host, _ := os.Hostname()
-	where := fmt.Sprintf("%s on host %s", env.config.Mux.Addr(), host)
-	self := process{ID: rand.Text(), Started: time.Now().UTC(), Where: where, Instance: env.config.Instance}
-	return &client{env: env, tracker: tracker, ownState: ownState, self: self}
+	where := fmt.Sprintf("%s on host %s", config.Mux.Addr(), host)
+	return process{ID: rand.Text(), Started: time.Now().UTC(), Where: where, Instance: config.Instance}
 }
 
 func (c *client) fromSelf(req request) request {

@@ -10,14 +10,13 @@ import (
 // Its methods hand the queue manager's calls to the parts, none of which refers back to it.
 type Repository struct {
 	*env
+	*view    // gives it Cached, CachedComplete, Members and Objects
 	ownState *ownStateStore
-	view     *view
 	seeds    *seedTable
 	tracker  *tracker
 
-	client   *client
-	notifier *notifier
-	fetcher  *fetcher
+	client  *client
+	fetcher *fetcher
 
 	guard       *duplicateGuard
 	contacts    *contactLoop
@@ -45,7 +44,8 @@ func (r *Repository) Close() (err error) {
 }
 
 // Declare replaces all that this queue manager says about itself. Its own look-ups reflect that on return; the
-// difference is published in the background until the group has it. Declare keeps no reference to d's slices.
+// difference is published in the background until the group has it. The lists within d's receivers and
+// seeds must not be modified afterwards.
 func (r *Repository) Declare(d Declaration) {
 	own := &r.tracker.inputs.declared
 	r.declaring.Lock()

@@ -64,11 +64,10 @@ type Voter struct {
 
 // SeedStatus is the outcome of the last attempt on a seed. Before the first, QMID and Error are both empty.
 type SeedStatus struct {
-	Channel   string
-	Addresses []string
-	QMID      string
-	Name      string
-	Error     string
+	Seed
+	QMID  string
+	Name  string
+	Error string
 	// Removed reports that the seed's member was removed by force. Error then says what to do.
 	Removed bool
 }
@@ -112,7 +111,7 @@ func (r *Repository) Status() Status {
 	advice := newAdvisor(snap, r.view)
 	for _, seed := range snap.declared.seeds {
 		result := r.seeds.result(seed)
-		status := SeedStatus{Channel: seed.Channel, Addresses: slices.Clone(seed.Addresses), QMID: result.QMID, Name: result.Name}
+		status := SeedStatus{Seed: seed, QMID: result.QMID, Name: result.Name}
 		if result.err != nil {
 			status.Error = result.err.Error()
 		}

@@ -40,12 +40,8 @@ type tracker struct {
 	// changed is notified for each snapshot, and by any part that changes something else that a waiter reads.
 	changed wake.Broadcast
 
-	eventsMu sync.Mutex
-	events   events
-}
-
-// events are what the queue manager has yet to be told.
-type events struct {
+	// These are the events that the queue manager has yet to be told of.
+	eventsMu       sync.Mutex
 	answersChanged bool
 	cameUp         []string // QMIDs
 }
@@ -78,7 +74,8 @@ func (t *tracker) refresh() {
 
 func (t *tracker) notify(answersChanged bool, cameUp ...string) {
 	t.eventsMu.Lock()
-	t.events = events{t.events.answersChanged || answersChanged, append(t.events.cameUp, cameUp...)}
+	t.answersChanged = t.answersChanged || answersChanged
+	t.cameUp = append(t.cameUp, cameUp...)
 	t.eventsMu.Unlock()
 	t.changed.Notify()
 }
@@ -177,15 +174,15 @@ func (t *tracker) waitAtMost(ctx context.Context, limit time.Duration, done func
 // runCallbacks is the step of the loop that calls the queue manager with the events that notify has left.
 func (t *tracker) runCallbacks(*snapshot) time.Duration {
 	t.eventsMu.Lock()
-	due := t.events
-	t.events = events{}
+	answersChanged, cameUp := t.answersChanged, t.cameUp
+	t.answersChanged, t.cameUp = false, nil
 	t.eventsMu.Unlock()
-	if due.answersChanged && t.config.OnChange != nil {
+	if answersChanged && t.config.OnChange != nil {
 		t.config.OnChange()
 	}
 	if t.config.OnMemberUp != nil {
-		slices.Sort(due.cameUp)
-		for _, qmid := range slices.Compact(due.cameUp) {
+		slices.Sort(cameUp)
+		for _, qmid := range slices.Compact(cameUp) {
 			t.config.OnMemberUp(qmid)
 		}
 	}

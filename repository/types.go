@@ -112,25 +112,25 @@ const (
 
 // Member is a queue manager in the cluster. It is shared between answers, and must not be modified.
 type Member struct {
-	QMID string `json:"qmid"`
-	Name string `json:"name"`
+	QMID string
+	Name string
 	// Self marks the queue manager that is asking.
-	Self      bool `json:"self"`
-	Full      bool `json:"full"`
-	Suspended bool `json:"suspended"`
-	Draining  bool `json:"draining"`
+	Self      bool
+	Full      bool
+	Suspended bool
+	Draining  bool
 	// Receivers are in order of channel name. They leave out any whose name another member had first, and all if
 	// another had the member's own name first. No look-up returns a member that has none.
-	Receivers []Receiver `json:"receivers"`
-	Updated   time.Time  `json:"updated"`
-	Liveness  Liveness   `json:"liveness"`
+	Receivers []Receiver
+	Updated   time.Time
+	Liveness  Liveness
 }
 
 // Instance is a queue instance, or another object, with the member that hosts it.
 type Instance struct {
 	Object
-	Member  *Member   `json:"member"`
-	Updated time.Time `json:"updated"`
+	Member  *Member
+	Updated time.Time
 }
 
 // Answer is what the cluster knows by one name, in order of member name and then QMID. It must not be modified.
