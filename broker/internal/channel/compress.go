@@ -13,24 +13,22 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
-// Compression is a value of COMPMSG or COMPHDR.
-type Compression string
-
+// The values of COMPMSG and COMPHDR.
 const (
-	Uncompressed  Compression = "NONE"
-	runLength     Compression = "RLE"
-	zlibFast      Compression = "ZLIBFAST"
-	zlibHigh      Compression = "ZLIBHIGH"
-	lz4Fast       Compression = "LZ4FAST"
-	lz4High       Compression = "LZ4HIGH"
-	anyMethod     Compression = "ANY"
-	systemHeaders Compression = "SYSTEM"
+	uncompressed  = "NONE"
+	runLength     = "RLE"
+	zlibFast      = "ZLIBFAST"
+	zlibHigh      = "ZLIBHIGH"
+	lz4Fast       = "LZ4FAST"
+	lz4High       = "LZ4HIGH"
+	anyMethod     = "ANY"
+	systemHeaders = "SYSTEM"
 )
 
 // The supported methods, in the order in which ANY prefers them.
 var (
-	messageMethods = []Compression{lz4Fast, zlibFast, lz4High, zlibHigh, runLength}
-	headerMethods  = []Compression{systemHeaders}
+	messageMethods = []string{lz4Fast, zlibFast, lz4High, zlibHigh, runLength}
+	headerMethods  = []string{systemHeaders}
 )
 
 // compressionOffer is one end's COMPMSG and COMPHDR.
@@ -45,8 +43,8 @@ func offerOf(def object.Definition) compressionOffer {
 
 // compression is the pair of methods that a connection uses.
 type compression struct {
-	Messages Compression `json:"messages"`
-	Headers  Compression `json:"headers"`
+	Messages string `json:"messages"`
+	Headers  string `json:"headers"`
 }
 
 // negotiate chooses the methods for this offer, which is the sender's, and the receiver's.
@@ -58,32 +56,27 @@ func (o compressionOffer) negotiate(receivers compressionOffer) compression {
 }
 
 // firstShared is the sender's first method that the receiver has too. Every receiver has NONE.
-func firstShared(senders, receivers []string, known []Compression) Compression {
+func firstShared(senders, receivers, known []string) string {
 	accepted := expandAny(receivers, known)
 	for _, method := range expandAny(senders, accepted) {
-		if method == Uncompressed || slices.Contains(accepted, method) && slices.Contains(known, method) {
+		if method == uncompressed || slices.Contains(accepted, method) && slices.Contains(known, method) {
 			return method
 		}
 	}
-	return Uncompressed
+	return uncompressed
 }
 
-// expandAny replaces the first ANY of a list by all; a later one could add nothing.
-func expandAny(list []string, all []Compression) []Compression {
-	var methods []Compression
-	for _, word := range list {
-		if method := Compression(word); method == anyMethod {
-			methods, all = append(methods, all...), nil
-		} else {
-			methods = append(methods, method)
-		}
+// expandAny replaces the first ANY of a list by all. A later one could add nothing, and matches no known method.
+func expandAny(list, all []string) []string {
+	if i := slices.Index(list, anyMethod); i >= 0 {
+		return slices.Concat(list[:i], all, list[i+1:])
 	}
-	return methods
+	return list
 }
 
 func (c compression) check() error {
-	messagesOK := c.Messages == Uncompressed || slices.Contains(messageMethods, c.Messages)
-	headersOK := c.Headers == Uncompressed || slices.Contains(headerMethods, c.Headers)
+	messagesOK := c.Messages == uncompressed || slices.Contains(messageMethods, c.Messages)
+	headersOK := c.Headers == uncompressed || slices.Contains(headerMethods, c.Headers)
 	if !messagesOK || !headersOK {
 		return fmt.Errorf("protocol error: the partner chose compression %.20q and %.20q", c.Messages, c.Headers)
 	}
@@ -92,14 +85,14 @@ func (c compression) check() error {
 
 // codec compresses blocks. It keeps tables and buffers, so it serves one goroutine.
 type codec interface {
-	// compress returns the compressed block, which is valid until the next call, or nil on failure.
+	// compress returns the compressed block, which is valid until the next call.
 	compress(block []byte) []byte
 	// decompress fills dst exactly, or fails. It never produces more.
 	decompress(dst, packed []byte) error
 }
 
 // newCodec returns nil for NONE.
-func newCodec(method Compression) codec {
+func newCodec(method string) codec {
 	switch method {
 	case zlibFast:
 		return &zlibCodec{level: zlib.BestSpeed}
@@ -130,9 +123,8 @@ func (z *zlibCodec) compress(block []byte) []byte {
 	}
 	z.out.Reset()
 	z.writer.Reset(&z.out)
-	if _, err := z.writer.Write(block); errors.Join(err, z.writer.Close()) != nil {
-		return nil
-	}
+	_, _ = z.writer.Write(block) // Neither call can fail on a buffer.
+	_ = z.writer.Close()
 	return z.out.Bytes()
 }
 
@@ -157,7 +149,6 @@ func (z *zlibCodec) decompress(dst, packed []byte) (err error) {
 
 type lz4Codec struct {
 	compressor interface {
-		CompressBlock(src, dst []byte) (int, error)
 		CompressBlockWithDict(src, dst, dict []byte) (int, error)
 	}
 	out []byte
@@ -169,16 +160,7 @@ type lz4Codec struct {
 func (l *lz4Codec) compress(block []byte) []byte {
 	bound := lz4.CompressBlockBound(len(block))
 	l.out = slices.Grow(l.out[:0], bound)[:bound]
-	var n int
-	var err error
-	if len(l.last) == 0 {
-		n, err = l.compressor.CompressBlock(block, l.out)
-	} else {
-		n, err = l.compressor.CompressBlockWithDict(block, l.out, l.last)
-	}
-	if err != nil {
-		return nil
-	}
+	n, _ := l.compressor.CompressBlockWithDict(block, l.out, l.last) // It cannot fail with that much room.
 	return l.out[:n]
 }
 

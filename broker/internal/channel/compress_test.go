@@ -14,15 +14,15 @@ import (
 )
 
 func TestTheEndsAgreeOnTheSendersFirstSharedMethod(t *testing.T) {
-	for lists, want := range map[string]Compression{
+	for lists, want := range map[string]string{
 		"ZLIBHIGH,RLE RLE,ZLIBHIGH": zlibHigh,
 		"ZLIBHIGH,RLE NONE,RLE":     runLength,
-		"ZLIBHIGH NONE":             Uncompressed,
-		"ZLIBHIGH LZ4HIGH":          Uncompressed,
-		"NONE,RLE ANY":              Uncompressed,
+		"ZLIBHIGH NONE":             uncompressed,
+		"ZLIBHIGH LZ4HIGH":          uncompressed,
+		"NONE,RLE ANY":              uncompressed,
 		"LZ4HIGH ANY":               lz4High,
 		"ANY ZLIBHIGH,RLE":          zlibHigh,
-		"ANY NONE":                  Uncompressed,
+		"ANY NONE":                  uncompressed,
 		"ANY ANY":                   lz4Fast,
 		"FUTURE,RLE ANY":            runLength,
 	} {
@@ -41,8 +41,8 @@ func TestCompressedMessagesArriveWholeInFewerBytes(t *testing.T) {
 	}
 	bodies := []string{"", "x", string(noise), strings.Repeat("order 42, ", blockSize/2)}
 	for _, method := range messageMethods {
-		t.Run(string(method), func(t *testing.T) {
-			a, b := pair(t, "COMPMSG="+string(method), "COMPMSG=ANY")
+		t.Run(method, func(t *testing.T) {
+			a, b := pair(t, "COMPMSG="+method, "COMPMSG=ANY")
 			for _, body := range bodies {
 				a.Put("Q@B", text(body))
 			}
@@ -62,7 +62,7 @@ func TestCompressedMessagesArriveWholeInFewerBytes(t *testing.T) {
 
 func TestHeaderCompressionShrinksSmallMessages(t *testing.T) {
 	t.Parallel()
-	sizes := make(map[Compression]uint64)
+	sizes := make(map[string]uint64)
 	for _, receivers := range []string{"NONE", "NONE,SYSTEM"} {
 		a, b := ends(t, 0, "SDR CONNAME=B COMPHDR=SYSTEM", "RCVR COMPHDR="+receivers)
 		for range 50 {
@@ -73,7 +73,7 @@ func TestHeaderCompressionShrinksSmallMessages(t *testing.T) {
 		sizes[b.status().HeaderCompression] = b.status().Bytes
 	}
 	t.Log(sizes)
-	if sizes[systemHeaders] == 0 || sizes[systemHeaders] >= sizes[Uncompressed] {
+	if sizes[systemHeaders] == 0 || sizes[systemHeaders] >= sizes[uncompressed] {
 		t.Fatal("the headers did not shrink")
 	}
 }
@@ -89,7 +89,7 @@ func frameOf(p *packer, header, content []byte) []byte {
 
 func TestAFrameCannotExpandBeyondItsClaimOrTheLimit(t *testing.T) {
 	for _, method := range messageMethods {
-		agreed := compression{method, Uncompressed}
+		agreed := compression{method, uncompressed}
 		packed := newCodec(method).compress(make([]byte, 5000))
 		for claim, fits := range map[uint64]bool{5000: true, 4999: false, 5001: false, 1 << 62: false} {
 			frame := wire.AppendBytes(binary.AppendUvarint([]byte{0}, claim), packed)

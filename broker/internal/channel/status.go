@@ -49,8 +49,8 @@ type Status struct {
 	BatchSize int    // As negotiated with the partner.
 	Heartbeat time.Duration
 	// These are also negotiated, and empty before the first connection.
-	MessageCompression Compression
-	HeaderCompression  Compression
+	MessageCompression string
+	HeaderCompression  string
 	NonPersistentSpeed object.Speed
 
 	ShortRetriesLeft int
