@@ -122,14 +122,13 @@ func (m *Manager) serve(def object.Definition) (endpoint, string, error) {
 
 // drop stops the listeners of a port that is broken. The caller holds mu.
 func (m *Manager) drop(at endpoint, cause error) {
-	m.ports[at].Close()
-	delete(m.ports, at)
 	for name, status := range m.running {
 		if status.endpoint() == at {
 			delete(m.running, name)
 			m.config.Logger.Error("listener stopped, since its port takes no more connections: START LISTENER opens it again", "listener", name, "error", cause)
 		}
 	}
+	m.closeUnusedPorts()
 }
 
 // Stop closes a listener's port, unless the queue manager or another listener also uses it. Channels that came through it
@@ -140,23 +139,24 @@ func (m *Manager) Stop(name string) error {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	status, runs := m.running[name]
-	if !runs {
+	if _, runs := m.running[name]; !runs {
 		return reason.Errorf(reason.ListenerStopped, "listener %s is not running", name)
 	}
 	delete(m.running, name)
 	m.config.Logger.Info("listener stopped", "listener", name)
-	at := status.endpoint()
-	for _, other := range m.running {
-		if other.endpoint() == at {
-			return nil
+	m.closeUnusedPorts()
+	return nil
+}
+
+// closeUnusedPorts is called with mu held, after a listener has stopped.
+func (m *Manager) closeUnusedPorts() {
+	running := slices.Collect(maps.Values(m.running))
+	for at, port := range m.ports {
+		if !slices.ContainsFunc(running, func(s Status) bool { return s.endpoint() == at }) {
+			port.Close()
+			delete(m.ports, at)
 		}
 	}
-	if port := m.ports[at]; port != nil {
-		port.Close()
-		delete(m.ports, at)
-	}
-	return nil
 }
 
 // CheckDelete refuses the deletion of a running listener.
@@ -181,10 +181,7 @@ func (m *Manager) Close() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.closed = true
-	for _, port := range m.ports {
-		port.Close()
-	}
-	clear(m.ports)
 	clear(m.running)
+	m.closeUnusedPorts()
 	return nil
 }
