@@ -6,8 +6,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
-
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
@@ -21,7 +19,6 @@ type deliverer struct {
 	manager                   *Manager
 	def                       object.Definition
 	params                    parameters
-	logger                    hclog.Logger
 	gracePeriods, withdrawals gracePeriods  // For unknown names, and for those whose host has withdrawn from the cluster.
 	resolved                  route.Address // The last address that was resolved without waiting.
 }

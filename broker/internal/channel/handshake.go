@@ -121,10 +121,7 @@ func (c *senderConnection) resynchronize(answer welcome) (err error) {
 		return errors.Join(err, errors.New("the channel is being resolved"))
 	}
 	reset := c.manager.controls.of(c.name).Reset
-	acceptGap := reset.AcceptGap
-	if !acceptGap && answer.Reset.AcceptGap {
-		acceptGap = c.canAcceptGap(answer.Checkpoint)
-	}
+	acceptGap := reset.AcceptGap || answer.Reset.AcceptGap && c.canAcceptGap(answer.Checkpoint)
 	if err := c.sequenceState.settleAt(answer.Checkpoint, acceptGap); err != nil {
 		return err
 	}
@@ -165,7 +162,7 @@ func (conn *frameConn) checkIdentity(name, qmid string) error {
 }
 
 // handshake answers the sender's hello with the checkpoint, and waits for its begin frame.
-func (r *receiver) handshake(greeting hello) (err error) {
+func (r *receiver) handshake() (err error) {
 	m := r.manager
 	if r.checkpoint, _, err = m.sequences.received.Get(r.id.key()); err != nil {
 		return err
@@ -186,7 +183,7 @@ func (r *receiver) handshake(greeting hello) (err error) {
 		return err
 	}
 	r.conn.startHeartbeats(r.params)
-	r.status.connected(greeting.QMgr, greeting.QMID, r.params, r.compression, r.lastNumber(r.checkpoint))
+	r.status.connected(r.greeting.QMgr, r.greeting.QMID, r.params, r.compression, r.lastNumber(r.checkpoint))
 	r.stuckOn, _ = m.stuck.Get(r.id)
 	if r.stuckOn == "" {
 		r.logger.Info("channel is running")

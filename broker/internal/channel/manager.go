@@ -231,17 +231,15 @@ func (m *Manager) sender(name string) *sender {
 	return s
 }
 
-// dropSender unlists the sender of a deleted channel, and reports false if the channel has been defined again. A definition
-// is in place before its watcher asks for the sender, so either this sees the definition, or the watcher starts a new
-// sender.
-func (m *Manager) dropSender(name string) bool {
+// dropSender unlists and ends the sender of a deleted channel, unless the channel has been defined again. A definition is in
+// place before its watcher asks for the sender, so either this sees the definition, or the watcher starts a new sender.
+func (m *Manager) dropSender(s *sender) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if def, _ := m.qm.Catalog.Definition(object.Channels, name); sends(def) || m.hasBacklog(name) {
-		return false
+	if def, _ := m.qm.Catalog.Definition(object.Channels, s.name); !sends(def) && !m.hasBacklog(s.name) {
+		delete(m.senders, s.name)
+		s.exit()
 	}
-	delete(m.senders, name)
-	return true
 }
 
 func (m *Manager) allSenders() []*sender {

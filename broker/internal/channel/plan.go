@@ -30,8 +30,8 @@ func (p *plan) calls(control controlState) bool {
 }
 
 func (m *Manager) plan(name string) plan {
-	def, defined := m.qm.Catalog.Definition(object.Channels, name)
-	defined = defined && sends(def)
+	def, _ := m.qm.Catalog.Definition(object.Channels, name)
+	defined := sends(def)
 	if ownsXmitQ(def) {
 		return plan{def: def, xmitq: object.XmitQ.Of(def), eager: true}
 	}

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
+
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/waiting"
@@ -20,7 +22,8 @@ import (
 type receiver struct {
 	deliverer
 	id          sequenceID
-	partner     string
+	greeting    hello
+	logger      hclog.Logger
 	compression compression
 	packer      *packer
 	conn        *frameConn
@@ -50,12 +53,10 @@ type pendingCommit struct {
 
 func newReceiver(m *Manager, def object.Definition, greeting hello, conn *frameConn) *receiver {
 	r := &receiver{
-		deliverer: deliverer{
-			manager: m, def: def, params: m.parametersOf(def).negotiate(greeting.Params),
-			logger: m.logger.With("channel", def.Name(), "partner", greeting.QMgr),
-		},
+		deliverer:   deliverer{manager: m, def: def, params: m.parametersOf(def).negotiate(greeting.Params)},
 		id:          sequenceID{def.Name(), greeting.XmitQ, greeting.QMID},
-		partner:     greeting.QMgr,
+		greeting:    greeting,
+		logger:      m.logger.With("channel", def.Name(), "partner", greeting.QMgr),
 		compression: greeting.Offer.negotiate(offerOf(def)),
 		probes:      wake.NewSignal(),
 		conn:        conn,
@@ -75,14 +76,14 @@ func newReceiver(m *Manager, def object.Definition, greeting hello, conn *frameC
 }
 
 // serve runs a receiver that was admitted, and returns the goodbye to send.
-func (r *receiver) serve(greeting hello) goodbye {
+func (r *receiver) serve() goodbye {
 	defer r.manager.receivers.remove(r)
 	defer context.AfterFunc(r.manager.tasks.Context(), func() { r.end(errClosing) })()
 	interrupted := make(chan struct{})
 	context.AfterFunc(r.ctx, func() { r.conn.interrupt(); close(interrupted) })
 
 	final := make(chan bool, 1)
-	err := r.handshake(greeting)
+	err := r.handshake()
 	go func() { final <- r.sendAcks() }()
 	for err == nil && r.ctx.Err() == nil {
 		err = r.receiveBatch()
@@ -191,7 +192,7 @@ func (r *receiver) receiveBatch() error {
 // which may themselves be what fills the queue.
 func (r *receiver) putBatch(header batchHeader, messages []*message.Message) error {
 	r.resolved = route.Address{}
-	part := "channel " + r.id.Channel + " from " + r.partner
+	part := "channel " + r.id.Channel + " from " + r.greeting.QMgr
 	unit, submitted := r.manager.qm.BeginFor(part), 0
 	submit := func(count int) error {
 		if count == submitted {

@@ -38,14 +38,13 @@ func (m *Manager) requester(name string) *requester {
 }
 
 // dropRequester is dropSender for a requester.
-func (m *Manager) dropRequester(name string) bool {
+func (m *Manager) dropRequester(q *requester) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if def, _ := m.qm.Catalog.Definition(object.Channels, name); isRequester(def) {
-		return false
+	if def, _ := m.qm.Catalog.Definition(object.Channels, q.name); !isRequester(def) {
+		delete(m.requesters, q.name)
+		q.exit()
 	}
-	delete(m.requesters, name)
-	return true
 }
 
 func (q *requester) showIdle() { q.status.setState(Inactive, nil) }
@@ -64,9 +63,7 @@ func (q *requester) runAttempt(a *attempt, _ *requesterCall) {
 	})
 	switch {
 	case !isRequester(def):
-		if q.manager.dropRequester(q.name) {
-			q.exit()
-		}
+		q.manager.dropRequester(q)
 	case !control.Started || control.Stopped || q.idle:
 		q.showIdle()
 		<-a.waiting.Done()
@@ -133,7 +130,7 @@ func (q *requester) receive(a *attempt, greeting hello, conn *frameConn) error {
 	q.satisfyRequests(a)
 	q.admitted = true
 	began := time.Now()
-	last := r.serve(greeting)
+	last := r.serve()
 	status := r.status.read()
 	if status.Batches > 0 || time.Since(began) > stableAfter {
 		q.retries, q.failure = retrySchedule{}, nil

@@ -59,19 +59,26 @@ func (r *rerouter) notePlan(p *plan) {
 	}
 }
 
-// seekPartner looks for a missing partner, and reports whether it was removed by force.
-func (r *rerouter) seekPartner() (removed bool) {
-	manager := r.sender.manager
-	last, _ := manager.LastPartner(r.sender.name)
-	if name := cmp.Or(last.Name, r.addressee); name != "" && !r.sender.isDrained(route.BacklogName(r.sender.name)) {
-		manager.clusters.Prefetch(name)
+// chooseScope also starts a look-up of a missing partner that messages wait for.
+func (r *rerouter) chooseScope() scope {
+	manager, name := r.sender.manager, r.sender.name
+	if r.unknownSince.IsZero() {
+		if manager.sequences.inDoubt(name) > 0 {
+			return unboundOnly
+		}
+		return everything
 	}
-	return manager.clusters.WasRemoved(last.QMID, r.sender.name)
-}
-
-func (r *rerouter) hasLeftCluster() bool {
-	last, _ := r.sender.manager.LastPartner(r.sender.name)
-	return r.sender.manager.clusters.HasLeft(object.Cluster.Of(last.Sender))
+	last, _ := manager.LastPartner(name)
+	if member := cmp.Or(last.Name, r.addressee); member != "" && !r.sender.isDrained(route.BacklogName(name)) {
+		manager.clusters.Prefetch(member)
+	}
+	switch graceOver := time.Since(r.unknownSince) > manager.grace; {
+	case graceOver && manager.clusters.WasRemoved(last.QMID, name):
+		return partnerGone
+	case graceOver && manager.clusters.HasLeft(object.Cluster.Of(last.Sender)):
+		return clusterLeft
+	}
+	return everything
 }
 
 // request asks for a route to that address that avoids this channel.
@@ -102,17 +109,7 @@ func (r *rerouter) pass(ctx context.Context, p *plan) {
 
 // prepare chooses the scope, and starts again from the head of the backlog if messages that had to stay may now move.
 func (r *rerouter) prepare(ctx context.Context, p *plan) (err error) {
-	manager, now := r.sender.manager, unboundOnly
-	unknown := !r.unknownSince.IsZero()
-	removed := unknown && r.seekPartner()
-	switch {
-	case removed && time.Since(r.unknownSince) > manager.grace:
-		now = partnerGone
-	case unknown && time.Since(r.unknownSince) > manager.grace && r.hasLeftCluster():
-		now = clusterLeft
-	case unknown || manager.sequences.inDoubt(r.sender.name) == 0:
-		now = everything
-	}
+	manager, now := r.sender.manager, r.chooseScope()
 	for to := range r.stuck {
 		request := r.request(to)
 		request.DryRun = true

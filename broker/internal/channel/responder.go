@@ -104,7 +104,7 @@ func (rs *responder) answerSender(greeting hello, conn *frameConn) error {
 		// A partner that can call does its own retrying, so the requester stops calling.
 		rs.manager.requester(r.def.Name()).ask(requestIdle)
 	}
-	conn.sayGoodbye(r.serve(greeting))
+	conn.sayGoodbye(r.serve())
 	return nil
 }
 

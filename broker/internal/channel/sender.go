@@ -63,9 +63,7 @@ func (s *sender) runAttempt(a *attempt) {
 		s.idle = false
 		s.status.update(func(status *Status) { *status = Status{Name: s.name, State: Inactive} })
 		s.setHealth(route.Ready)
-		if s.manager.dropSender(s.name) {
-			s.exit()
-		}
+		s.manager.dropSender(s)
 	case control.Stopped || s.gaveUp:
 		s.enter(Stopped, route.Stopped)
 		s.waitAndReroute(a.waiting, &p, time.Time{})

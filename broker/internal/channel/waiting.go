@@ -95,7 +95,7 @@ func (r *receiver) setAside(unit *qmgr.Unit, m *message.Message) error {
 // deliverWaiting returns the function that retries a waiting queue's messages, by the channel's definition at the time of
 // each try.
 func (m *Manager) deliverWaiting(key waiting.Key) waiting.Deliver {
-	d := deliverer{manager: m, def: object.NewChannel(object.Receiver, key.Source), logger: m.logger.With("channel", key.Source)}
+	d := deliverer{manager: m, def: object.NewChannel(object.Receiver, key.Source)}
 	return func(ctx context.Context, unit *qmgr.Unit, msg *message.Message, refused *waiting.Refusal) error {
 		if def, _ := m.qm.Catalog.Definition(object.Channels, key.Source); receives(def) {
 			d.def = def
