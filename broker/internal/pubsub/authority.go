@@ -34,21 +34,21 @@ func (e *Engine) ManagedQueueTopic(queue string) (text string, found bool) {
 	return "", false
 }
 
-// withOwner sets SUBUSER to the caller, unless the caller is an administrator, who may name any owner.
-func withOwner(ctx context.Context, def object.Definition) object.Definition {
-	if p := auth.From(ctx); !p.IsAdmin() {
-		return object.SubUser.With(def, p.Owner())
-	}
-	return def
-}
-
-// authorizeCreate requires the right to subscribe to the topic and, unless the queue is managed, to put to the queue.
-func (s *Subscription) authorizeCreate(ctx context.Context) error {
+// newAuthorized returns a subscription that is not installed yet. The caller needs the right to subscribe to the topic
+// and, unless the queue is managed, to put to the queue. It becomes the SUBUSER, but an administrator may name any owner.
+func newAuthorized(ctx context.Context, def object.Definition, options Options, durable bool) (*Subscription, error) {
 	p := auth.From(ctx)
-	if s.Managed() {
-		return p.CheckTopic(auth.Subscribe, s.prefix)
+	if !p.IsAdmin() {
+		def = object.SubUser.With(def, p.Owner())
 	}
-	return cmp.Or(p.CheckTopic(auth.Subscribe, s.prefix), p.CheckAddress(s.Destination()))
+	s, err := newSubscription(def, options, durable)
+	if err != nil {
+		return nil, err
+	}
+	if s.Managed() {
+		return s, p.CheckTopic(auth.Subscribe, s.prefix)
+	}
+	return s, cmp.Or(p.CheckTopic(auth.Subscribe, s.prefix), p.CheckAddress(s.Destination()))
 }
 
 // Authorize requires that the caller owns the subscription, or has one of the given rights to its topic.

@@ -81,15 +81,6 @@ func refuseTemplate(def object.Definition) error {
 	return nil
 }
 
-// newAuthorized returns a subscription that is not installed yet, if the caller may create it.
-func newAuthorized(ctx context.Context, def object.Definition, options Options, durable bool) (*Subscription, error) {
-	s, err := newSubscription(withOwner(ctx, def), options, durable)
-	if err != nil {
-		return nil, err
-	}
-	return s, s.authorizeCreate(ctx)
-}
-
 // Subscribe opens a subscription for an application, and first creates it unless it exists.
 func (m *SubscriptionManager) Subscribe(ctx context.Context, r Request) (*Handle, error) {
 	def, err := r.definition()

@@ -139,7 +139,7 @@ func AwaitRetry(ctx context.Context, qm *qmgr.Manager, unit *qmgr.Unit, failure 
 	if err := unit.Commit(); err != nil {
 		return err
 	}
-	if !wake.Sleep(ctx, min(max(waited/4, 2*time.Millisecond), 250*time.Millisecond)) {
+	if !wake.Sleep(ctx, waiting.Pause(waited)) {
 		return ctx.Err()
 	}
 	return nil

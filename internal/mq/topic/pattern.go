@@ -96,9 +96,7 @@ func (p Pattern) Reaches(root string) bool {
 	}
 	var tree Tree[struct{}]
 	tree.Add(p, struct{}{})
-	reached := false
-	tree.Match(root, func(struct{}) { reached = true })
-	if reached {
+	if tree.matches(root) {
 		return true
 	}
 	if p.ByChar {
@@ -111,12 +109,7 @@ func (p Pattern) Matcher() func(topic string) bool {
 	var tree Tree[struct{}]
 	tree.Add(p, struct{}{})
 	root, _ := p.Fixed()
-	return func(topic string) (matches bool) {
-		if Within(topic, root) {
-			tree.Match(topic, func(struct{}) { matches = true })
-		}
-		return matches
-	}
+	return func(topic string) bool { return Within(topic, root) && tree.matches(topic) }
 }
 
 var escaper = strings.NewReplacer("*", "%*", "?", "%?", "%", "%%")

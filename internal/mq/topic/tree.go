@@ -180,6 +180,11 @@ func (t *Tree[V]) Match(topic string, visit func(V)) {
 	}
 }
 
+func (t *Tree[V]) matches(topic string) (found bool) {
+	t.Match(topic, func(V) { found = true })
+	return found
+}
+
 // walk appends the nodes that the topic leads to. It follows all matching paths at once, a step at a time.
 func (t *Tree[V]) walk(ends []*node[V], topic string, byChar bool) []*node[V] {
 	if t.root(byChar).empty() {
