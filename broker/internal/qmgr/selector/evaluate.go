@@ -3,9 +3,8 @@ package selector
 // node is an expression. A chain of operators of one precedence is one node, so the tree is no deeper than the nesting.
 type node interface{ eval(Fields) Value }
 
-type literal Value
-
-func (n *literal) eval(Fields) Value { return Value(*n) }
+// A Value is the node of a literal.
+func (v Value) eval(Fields) Value { return v }
 
 type field string
 

@@ -239,13 +239,13 @@ func (p *parser) signed() expression {
 	}
 	// Multiplying by an int keeps the operand's type, and makes anything but a number unknown.
 	operand := p.requireClass(number, p.nested(p.signed), sign)
-	return expression{&calculation{operand, []step{{'*', (*literal)(&factor)}}}, number, at}
+	return expression{&calculation{operand, []step{{'*', factor}}}, number, at}
 }
 
 func (p *parser) number(sign string, at int) expression {
 	value, err := parseNumber(sign, p.take())
 	p.fail(err)
-	return constant(value, number, at)
+	return expression{value, number, at}
 }
 
 func (p *parser) primary() expression {
@@ -253,11 +253,11 @@ func (p *parser) primary() expression {
 	case t.kind == tokenNumber:
 		return p.number("", t.at)
 	case t.kind == tokenString:
-		return constant(Text([]byte(p.take().text)), text, t.at)
+		return expression{Text([]byte(p.take().text)), text, t.at}
 	case t.kind == tokenName:
 		return expression{field(p.take().text), anything, t.at}
 	case p.accept("TRUE", "FALSE") != "":
-		return constant(Bool(t.text == "TRUE"), condition, t.at)
+		return expression{Bool(t.text == "TRUE"), condition, t.at}
 	case p.accept("(") != "":
 		inner := p.nested(p.or)
 		p.expect(")")
@@ -268,5 +268,3 @@ func (p *parser) primary() expression {
 	p.expected("an identifier, a literal or a bracket")
 	return expression{class: anything}
 }
-
-func constant(value Value, c class, at int) expression { return expression{(*literal)(&value), c, at} }

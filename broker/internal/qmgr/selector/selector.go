@@ -113,7 +113,7 @@ func appendCompared(texts []string, n node, name field) []string {
 // textComparedWith returns the string literal, if any, that the named field is compared with.
 func (n *comparison) textComparedWith(name field) (string, bool) {
 	for _, sides := range [...][2]node{{n.left, n.right}, {n.right, n.left}} {
-		if constant, ok := sides[1].(*literal); ok && sides[0] == name && constant.kind == kindText {
+		if constant, ok := sides[1].(Value); ok && sides[0] == name && constant.kind == kindText {
 			return string(constant.text), true
 		}
 	}
