@@ -15,6 +15,7 @@ import (
 	"encoding/base32"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -72,27 +73,28 @@ type Set struct {
 	maxQueues int
 	keys      table.Table[Key] // The key of each queue, by the queue's name.
 	loadSlots chan struct{}    // A semaphore, with a slot for each worker that has messages in memory.
-	count     atomic.Int32     // The number of workers, which can be read without the lock.
 
 	// changing keeps a queue from being deleted between its creation and a put. It is held across commits.
 	changing sync.Mutex
 	start    func(*worker) // It is nil unless Serve is running.
-
-	mu      sync.RWMutex // A writer holds changing too.
-	workers map[Key]*worker
+	// current is replaced while changing is held, and never changed, so that a reader needs no lock.
+	current atomic.Pointer[map[Key]*worker]
 }
+
+func (s *Set) workers() map[Key]*worker { return *s.current.Load() }
 
 // Open finds the queues that were left at the last stop. Nothing leaves them before Serve.
 func Open(config Config) (*Set, error) {
 	s := &Set{
 		config: config, maxQueues: maxQueues, keys: table.Open[Key](config.QMgr.Tables(), config.Table),
-		loadSlots: make(chan struct{}, maxLoaded), workers: make(map[Key]*worker),
+		loadSlots: make(chan struct{}, maxLoaded),
 	}
 	keys, err := s.keys.All()
+	workers := make(map[Key]*worker)
 	for name, key := range keys {
-		s.workers[key] = newWorker(s, key, name)
+		workers[key] = newWorker(s, key, name)
 	}
-	s.count.Store(int32(len(s.workers)))
+	s.current.Store(&workers)
 	return s, err
 }
 
@@ -101,7 +103,7 @@ func (s *Set) Serve(ctx context.Context, deliverer func(Key) Deliver) {
 	var running sync.WaitGroup
 	s.changing.Lock()
 	s.start = func(w *worker) { running.Go(func() { w.run(ctx, deliverer(w.key)) }) }
-	for _, w := range s.workers {
+	for _, w := range s.workers() {
 		s.start(w)
 	}
 	s.changing.Unlock()
@@ -114,13 +116,11 @@ func (s *Set) Serve(ctx context.Context, deliverer func(Key) Deliver) {
 }
 
 // Empty is a quick way to know that Holds is false for every key.
-func (s *Set) Empty() bool { return s.count.Load() == 0 }
+func (s *Set) Empty() bool { return len(s.workers()) == 0 }
 
 // Holds reports whether messages with this key are waiting. A new one must then be added too, or it would overtake them.
 func (s *Set) Holds(key Key) bool {
-	s.mu.RLock()
-	w := s.workers[key]
-	s.mu.RUnlock()
+	w := s.workers()[key]
 	return w != nil && w.depth() > 0
 }
 
@@ -144,12 +144,12 @@ func (s *Set) Add(ctx context.Context, unit *qmgr.Unit, key Key, m *message.Mess
 
 // ensureQueue makes the key's queue if it is new, or if an administrator has deleted it. The caller holds s.changing.
 func (s *Set) ensureQueue(key Key) (*worker, error) {
-	w, known := s.workers[key]
+	w, known := s.workers()[key]
 	if !known {
 		if !s.config.QMgr.SupportsWaitingQueues() {
 			return nil, errors.New("an instance of this queue manager may run an older release: upgrade and start them all")
 		}
-		if len(s.workers) >= s.maxQueues {
+		if len(s.workers()) >= s.maxQueues {
 			return nil, reason.Errorf(reason.QueueFull, "messages wait for %d targets already: see DISPLAY QLOCAL(%s*) CURDEPTH DESCR", s.maxQueues, prefix)
 		}
 		digest := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", s.config.Name, key.Target, key.Source, key.User))
@@ -164,10 +164,9 @@ func (s *Set) ensureQueue(key Key) (*worker, error) {
 		}
 	}
 	if !known {
-		s.mu.Lock()
-		s.workers[key] = w
-		s.count.Add(1)
-		s.mu.Unlock()
+		workers := maps.Clone(s.workers())
+		workers[key] = w
+		s.current.Store(&workers)
 		if s.start != nil {
 			s.start(w)
 		}
@@ -205,10 +204,9 @@ func (s *Set) remove(w *worker) bool {
 	if err != nil {
 		return false
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.workers, w.key)
-	s.count.Add(-1)
+	workers := maps.Clone(s.workers())
+	delete(workers, w.key)
+	s.current.Store(&workers)
 	return true
 }
 
@@ -221,10 +219,8 @@ type Status struct {
 
 // Statuses lists the queues whose first message has been refused, in order of target.
 func (s *Set) Statuses() []Status {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
 	var all []Status
-	for key, w := range s.workers {
+	for key, w := range s.workers() {
 		if cause, depth := w.cause.Load(), w.depth(); cause != nil && depth > 0 {
 			all = append(all, Status{key, w.queue, depth, *cause})
 		}

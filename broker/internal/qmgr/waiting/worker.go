@@ -100,7 +100,7 @@ func (w *worker) pause(ctx context.Context, cause error, stalled time.Duration) 
 	if before == nil || reason.Of(*before) != reason.Of(cause) {
 		w.set.config.Logger.Warn("messages wait for their target", "target", w.key.Target, "queue", w.queue, "cause", cause)
 	}
-	wait := Pause(stalled) + pausePerQueue*time.Duration(w.set.count.Load()-1) + pausePerMiB*time.Duration(w.size>>20)
+	wait := Pause(stalled) + pausePerQueue*time.Duration(len(w.set.workers())-1) + pausePerMiB*time.Duration(w.size>>20)
 	wake.Sleep(ctx, wait)
 }
 
