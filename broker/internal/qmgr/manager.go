@@ -1,7 +1,7 @@
 // Package qmgr is a queue manager's core: open, put, get and the unit of work. Front doors, channels and administration are
 // built on it. The definitions are in package catalog, and the messages in package queue.
 //
-//   - Life cycle and status: manager.go, storage.go, status.go, salvage_damaged.go.
+//   - Life cycle and status: manager.go, storage.go, salvage_damaged.go.
 //   - Units of work: unit.go, and prepare.go for two-phase commit.
 //   - Puts: output.go, resolve.go, bindings.go, put.go, put_batch.go, publish.go, duplicates.go, duplicate_keys.go.
 //   - Gets: input.go, get_group.go, stored_id.go, and worker.go for the queue manager's own consumers.
@@ -98,8 +98,7 @@ func (m *Manager) load(name string) (err error) {
 	if m.identity, err = loadIdentity(m.tables, name, m.started); err != nil {
 		return err
 	}
-	commitEntry := func(entry *journal.Entry) error { return commit(m.journal, entry) }
-	if m.Catalog, err = catalog.Open(m.Name(), m.journal, commitEntry, m.tables, m.queues); err != nil {
+	if m.Catalog, err = catalog.Open(m.Name(), m.journal, m.commit, m.tables, m.queues); err != nil {
 		return err
 	}
 	if err := m.recoverPrepared(); err != nil {
@@ -150,6 +149,24 @@ func (m *Manager) UsePublisher(publisher Publisher) {
 	m.publisher.Store(&publisher)
 	m.resolver.UseTopics(publisher)
 }
+
+type QueueStatus = queue.Status
+
+// QueueStatus reports false unless the name is that of a local queue.
+func (m *Manager) QueueStatus(name string) (QueueStatus, bool) {
+	if found := m.Catalog.Find(object.Queues, name); found != nil && found.Queue != nil {
+		return found.Queue.Status(), true
+	}
+	return QueueStatus{}, false
+}
+
+// Observe has observer called for every later event. It runs under the queue's lock, so it may only record the event.
+func (m *Manager) Observe(observer func(queue.Event)) { m.queues.Observe(observer) }
+
+// Trace says where a message is on this queue manager, and what has happened to it here.
+func (m *Manager) Trace(id message.ID) (queue.Trace, error) { return m.queues.Trace(id, m.started) }
+
+func (m *Manager) JournalStats() journal.Stats { return m.journal.Stats() }
 
 // Failed is closed when the journal has failed. The queue manager must then be closed; Err says why.
 func (m *Manager) Failed() <-chan struct{} { return m.journal.Failed() }

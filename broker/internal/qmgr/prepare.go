@@ -24,7 +24,7 @@ func (u *Unit) Prepare(name string, with *journal.Entry) error {
 	if err := u.submitOrDeferReports(with, func() error {
 		stored = preparedUnit{u.changes.Prepare(with), u.entry.Operations()}
 		preparedTable(u.manager.tables).Set(with, name, stored)
-		return commit(u.manager.journal, with)
+		return u.manager.commit(with)
 	}); err != nil {
 		return err
 	}
@@ -43,7 +43,7 @@ func (u *Unit) markPrepared(name string) {
 func (u *Unit) BackoutPrepared(name string, with *journal.Entry) error {
 	u.changes.DropBodyQueue(with)
 	preparedTable(u.manager.tables).Delete(with, name)
-	if err := commit(u.manager.journal, with); err != nil {
+	if err := u.manager.commit(with); err != nil {
 		return err
 	}
 	u.Backout()

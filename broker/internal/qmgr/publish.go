@@ -38,11 +38,6 @@ type FanoutTarget struct {
 	last    atomic.Pointer[cachedRoute]
 }
 
-type cachedRoute struct {
-	destination
-	generation uint64
-}
-
 func (t *FanoutTarget) resolve(ctx context.Context, u *Unit, m *message.Message) (*destination, error) {
 	generation, request := u.manager.Catalog.Generation(), route.Request{Address: t.Address}
 	if last := t.last.Load(); last != nil {

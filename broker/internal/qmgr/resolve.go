@@ -16,6 +16,12 @@ type destination struct {
 	local *catalog.Object
 }
 
+// cachedRoute is a destination, with the generation of the catalog in which it was resolved.
+type cachedRoute struct {
+	destination
+	generation uint64
+}
+
 // CheckAddress checks the syntax of an address's names.
 func CheckAddress(to route.Address) error {
 	if to.Topic != "" {

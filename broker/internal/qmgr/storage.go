@@ -90,9 +90,9 @@ func (s *Storage) QMID() string {
 }
 
 // commit is like the journal's own Commit, and gives any failure a reason code.
-func commit(j *journal.Journal, entry *journal.Entry) error {
+func (m *Manager) commit(entry *journal.Entry) error {
 	done := make(chan error, 1)
-	if err := j.Submit(entry, func(err error) { done <- err }); err != nil {
+	if err := m.journal.Submit(entry, func(err error) { done <- err }); err != nil {
 		return journalRefusal(err)
 	}
 	if err := <-done; err != nil {

@@ -136,7 +136,7 @@ func (e *Engine) locked(do func()) {
 }
 
 // observe is called under the queue's lock.
-func (e *Engine) observe(event qmgr.QueueEvent) {
+func (e *Engine) observe(event queue.Event) {
 	if found, ok := e.triggered.Load(event.Queue); ok {
 		e.noteEvent(found.(*triggeredQueue), event)
 	}
@@ -149,7 +149,7 @@ func (e *Engine) observe(event qmgr.QueueEvent) {
 }
 
 // noteEvent records the last reader's close, or a put that can cause a trigger.
-func (e *Engine) noteEvent(tq *triggeredQueue, event qmgr.QueueEvent) {
+func (e *Engine) noteEvent(tq *triggeredQueue, event queue.Event) {
 	counts := event.Kind == queue.Arrived && event.Priority >= tq.priority
 	every := tq.kind == object.TriggerOnEvery
 	if event.Kind != queue.LastInputClosed && (!counts || !every && !e.meetsCondition(tq, event)) {
@@ -169,7 +169,7 @@ func (e *Engine) noteEvent(tq *triggeredQueue, event qmgr.QueueEvent) {
 }
 
 // meetsCondition reports whether a put meets the trigger condition of a FIRST or DEPTH queue.
-func (e *Engine) meetsCondition(tq *triggeredQueue, put qmgr.QueueEvent) bool {
+func (e *Engine) meetsCondition(tq *triggeredQueue, put queue.Event) bool {
 	return put.Inputs == 0 && (put.AtLeast[tq.priority] == tq.threshold ||
 		tq.kind == object.TriggerOnFirst && time.Since(time.UnixMilli(tq.lastFired.Load())) >= time.Duration(e.interval.Load()))
 }

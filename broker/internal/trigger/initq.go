@@ -3,7 +3,6 @@ package trigger
 import (
 	"time"
 
-	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 )
 
@@ -31,7 +30,7 @@ func (e *Engine) initQNamed(name string) *initQ {
 func (q *initQ) isMonitored(now time.Time) bool { return q.open || now.Sub(q.closed) < monitorLinger }
 
 // noteMonitor records that a monitor has opened or closed an initiation queue.
-func (e *Engine) noteMonitor(q *initQ, event qmgr.QueueEvent) {
+func (e *Engine) noteMonitor(q *initQ, event queue.Event) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	now := time.Now()

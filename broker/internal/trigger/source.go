@@ -16,20 +16,15 @@ type Source struct {
 }
 
 func (s *Source) Next(ctx context.Context) (triggermonitor.Message, error) {
-	for {
-		taken, err := s.Input.Take(ctx, qmgr.TakeOptions{Want: queue.Want{Wait: queue.Forever}, Unseen: true})
-		if err != nil {
-			return triggermonitor.Message{}, err
-		}
-		if len(taken) == 0 {
-			continue
-		}
-		unit := s.QMgr.BeginUnlimited()
-		unit.Deliver(taken[0].Hold)
-		content := taken[0].Message.Content
-		_, tentative := content.Property(mqtm.TentativeProperty)
-		return triggermonitor.Message{Body: content.Body().Bytes, Tentative: tentative}, unit.Commit()
+	taken, err := s.Input.Take(ctx, qmgr.TakeOptions{Want: queue.Want{Wait: queue.Forever}, Unseen: true})
+	if err != nil {
+		return triggermonitor.Message{}, err
 	}
+	unit := s.QMgr.BeginUnlimited()
+	unit.Deliver(taken[0].Hold)
+	content := taken[0].Message.Content
+	_, tentative := content.Property(mqtm.TentativeProperty)
+	return triggermonitor.Message{Body: content.Body().Bytes, Tentative: tentative}, unit.Commit()
 }
 
 func (s *Source) TriggerAgain(_ context.Context, name string) error { return s.Retrigger(name) }

@@ -9,16 +9,15 @@ import (
 // Browser reads a queue from head to tail, and holds nothing. One goroutine uses it at a time.
 type Browser struct {
 	queue    *Queue
-	match    Match
 	selector Selector
 	watcher  *watcher
 }
 
 // NewBrowser starts after the given key. It needs no closing.
 func (q *Queue) NewBrowser(after Key, match Match, selector Selector) *Browser {
-	w := newWatcher(match.hashed())
-	w.cursor.floor = max(after+1, after)
-	return &Browser{q, match, selector, w}
+	w := newWatcher(match)
+	w.cursor.floor = max(after+1, after) // The highest key must not wrap around to zero.
+	return &Browser{q, selector, w}
 }
 
 // HasNext searches for the next message without reading its body, so that the caller need reserve memory only if there is one.
@@ -28,7 +27,7 @@ func (b *Browser) HasNext(ctx context.Context) (bool, error) {
 	if selector == nil {
 		selector = func(*message.Message) bool { return true } // Without a selector, search would read the body.
 	}
-	c, err := b.queue.search(ctx, b.watcher, &b.match, selector)
+	c, err := b.queue.search(ctx, b.watcher, selector)
 	if c.message == nil {
 		return false, err
 	}
@@ -40,13 +39,12 @@ func (b *Browser) HasNext(ctx context.Context) (bool, error) {
 // Next returns the next available messages, or none if the wait runs out. It ignores want's Match.
 func (b *Browser) Next(ctx context.Context, want Want) ([]Browsed, error) {
 	wait := waitTimer{ctx: ctx, left: want.Wait}
-	defer wait.stop()
 	if want.Wait > 0 {
 		defer b.queue.watch(b.watcher)()
 	}
 	var found []Browsed
 	for size := 0; want.hasRoom(len(found), size); {
-		next, err := b.queue.browseNext(ctx, b.watcher, &b.match, b.selector)
+		next, err := b.queue.browseNext(ctx, b.watcher, b.selector)
 		switch {
 		case next.Message != nil:
 			found = append(found, next)
@@ -78,7 +76,7 @@ type ArrivalMark uint64
 func (m ArrivalMark) Precedes(key Key) bool { return key.serial() > uint64(m) }
 
 func (q *Queue) NewScanner() *Scanner {
-	w := newWatcher(hashedID{})
+	w := newWatcher(Match{})
 	return &Scanner{q, w, q.watch(w)}
 }
 
@@ -89,7 +87,7 @@ func (s *Scanner) Now() ArrivalMark { return ArrivalMark(s.queue.store.serial.Lo
 // NextWhere returns the next message that the selector picks, and reads no other's body. It does not wait: a nil message means
 // that there are no more.
 func (s *Scanner) NextWhere(ctx context.Context, selector Selector) (Browsed, error) {
-	return s.queue.browseNext(ctx, s.watcher, &Match{}, selector)
+	return s.queue.browseNext(ctx, s.watcher, selector)
 }
 
 // Changed signals that NextWhere may have more.

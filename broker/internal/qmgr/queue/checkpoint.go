@@ -36,20 +36,14 @@ func (q *Queue) appendBlock(block []byte, from Key) ([]byte, Key) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	block = binary.AppendUvarint(block, uint64(q.id))
-	count := 0
-	for p := range q.index.from(from, anyChunk) {
-		e := q.index.at(p)
-		count++
-		if count > blockEntries {
-			return block, e.key
-		}
+	next := q.index.walk(from, blockEntries, func(e *entry) {
 		if e.state.has(persistent) {
 			saved := *e
 			saved.state = e.state.addCount(-q.unsaved[e.key])
 			block = binary.AppendUvarint(appendEntry(block, &saved, q.notBefore[e.key]), uint64(e.body))
 		}
-	}
-	return block, 0
+	})
+	return block, next
 }
 
 func (s journalPart) Restore(r *bufio.Reader) error {

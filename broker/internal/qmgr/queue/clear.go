@@ -48,15 +48,15 @@ func (q *Queue) CancelClear() {
 // drop applies opDrop. A queue that is being cleared stays, with its handles, for the opCreate that follows.
 func (s *Store) drop(q *Queue) {
 	q.mu.Lock()
-	old := droppedMessages{queue: q, index: q.index, memory: q.memory, by: q.clearing}
-	if old.by != nil && q.index.length > 0 {
+	dropped, memory, by := q.index, q.memory, q.clearing
+	if by != nil && q.index.length > 0 {
 		q.gets, q.lastGet = q.gets+uint64(q.index.length), s.applyTime
 	}
 	q.index, q.ids, q.memory, q.perLevel = index{}, idIndexes{}, memoryBodies{}, [levels]int32{}
 	q.notBefore, q.postponed, q.losses, q.unsaved, q.clearing = nil, nil, nil, nil, nil
 	q.checkIdle()
 	q.mu.Unlock()
-	if old.by == nil {
+	if by == nil {
 		s.mu.Lock()
 		delete(s.queues, q.id)
 		s.mu.Unlock()
@@ -64,34 +64,27 @@ func (s *Store) drop(q *Queue) {
 	// All commits wait while an entry is applied, so a deep queue is released in the background. A checkpoint may then
 	// keep a body that no message has, which recovery frees.
 	const atOnce = 16 << 10
-	if old.index.length > atOnce && s.opened.Load() {
-		go old.release()
+	if dropped.length > atOnce && s.opened.Load() {
+		go q.releaseDropped(dropped, memory, by)
 	} else {
-		old.release()
+		q.releaseDropped(dropped, memory, by)
 	}
 }
 
-// droppedMessages are the messages of a dropped queue, whose bodies are still to be released.
-type droppedMessages struct {
-	queue  *Queue
-	index  index
-	memory memoryBodies
-	by     *string // If it is nil, the history does not record them.
-}
-
-func (d *droppedMessages) release() {
-	s, now := d.queue.store, time.Now().UnixMicro()
-	for i, c := range d.index.chunks {
-		if d.by != nil {
-			s.history.addRemovals(d.queue, c.entries, d.by, now)
+// releaseDropped releases the bodies of a dropped queue's messages. If by is nil, the history does not record them.
+func (q *Queue) releaseDropped(dropped index, memory memoryBodies, by *string) {
+	s, now := q.store, time.Now().UnixMicro()
+	for i, c := range dropped.chunks {
+		if by != nil {
+			s.history.addRemovals(q, c.entries, by, now)
 		}
 		for _, e := range c.entries {
 			if e.state.has(inMemory) {
-				s.memoryUsed.Add(-int64(len(d.memory.slots[e.body])))
+				s.memoryUsed.Add(-int64(len(memory.slots[e.body])))
 			} else {
 				s.journal.Release(journal.BodyRef(e.body))
 			}
 		}
-		d.index.chunks[i] = nil
+		dropped.chunks[i] = nil
 	}
 }

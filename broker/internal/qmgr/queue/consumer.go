@@ -68,7 +68,7 @@ func (q *Queue) OpenConsumer(options ConsumerOptions) (*Consumer, error) {
 	if !options.Uncounted && (q.exclusive || options.Exclusive && q.inputs > 0) {
 		return nil, reason.Errorf(reason.ObjectInUse, "queue %s is open for input elsewhere, and one of the two opens is exclusive", q.settings.Name)
 	}
-	c := &Consumer{queue: q, options: options, watcher: newWatcher(options.Match.hashed())}
+	c := &Consumer{queue: q, options: options, watcher: newWatcher(options.Match)}
 	if !options.Uncounted {
 		q.exclusive = options.Exclusive
 		q.inputs++
@@ -123,10 +123,7 @@ func (c *Consumer) Exclude(h Hold) {
 		return
 	}
 	if len(w.excluded) > 2*q.index.length {
-		maps.DeleteFunc(w.excluded, func(key Key, _ bool) bool {
-			_, present := q.index.find(key)
-			return !present
-		})
+		maps.DeleteFunc(w.excluded, func(key Key, _ bool) bool { return q.index.get(key) == nil })
 	}
 	setKey(&w.excluded, h.key, true)
 	if !c.filtered {
@@ -138,10 +135,9 @@ func (c *Consumer) Exclude(h Hold) {
 // consumer's own.
 func (c *Consumer) Take(ctx context.Context, want Want) ([]Taken, error) {
 	wait := waitTimer{ctx: ctx, left: want.Wait}
-	defer wait.stop()
 	w := c.watcher
 	if want.Match != (Match{}) {
-		w = newWatcher(want.hashed())
+		w = newWatcher(want.Match)
 		defer c.queue.watch(w)()
 	} else {
 		filtered, err := c.holdInOrder(&want, &wait)
@@ -151,7 +147,6 @@ func (c *Consumer) Take(ctx context.Context, want Want) ([]Taken, error) {
 		if !filtered {
 			return c.loadHeld(&want)
 		}
-		want.Match = c.options.Match
 	}
 	for {
 		taken, err := c.takeMatching(ctx, w, &want)
@@ -171,7 +166,7 @@ func (c *Consumer) Take(ctx context.Context, want Want) ([]Taken, error) {
 func (c *Consumer) takeMatching(ctx context.Context, w *watcher, want *Want) ([]Taken, error) {
 	var taken []Taken
 	for size := 0; want.hasRoom(len(taken), size); {
-		found, err := c.queue.takeNext(ctx, w, &want.Match, c.options.Selector)
+		found, err := c.queue.takeNext(ctx, w, c.options.Selector)
 		if found.Message == nil {
 			return taken, err
 		}
@@ -233,8 +228,7 @@ func (c *Consumer) holdFirst(want *Want) error {
 	if q.due.Load() != never {
 		now = time.Now().UnixMilli()
 	}
-	for p := range q.index.from(0, withAvailable) {
-		e := q.index.at(p)
+	for p, e := range q.index.from(0, withAvailable) {
 		if !q.deliverable(e.state, now) {
 			continue
 		}

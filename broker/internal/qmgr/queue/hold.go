@@ -90,7 +90,7 @@ func (q *Queue) release(key Key, cause releaseCause) {
 		panic(fmt.Sprintf("queue %s: message %#x released but not held", q.settings.Name, key))
 	}
 	e := q.index.at(p)
-	q.noteRelease(p, cause)
+	q.noteRelease(e, cause)
 	q.index.setState(p, e.state&^held)
 	q.held--
 	q.checkIdle()
@@ -145,11 +145,11 @@ func (q *Queue) ClaimAfter(after Key, limit int) []Hold {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	var holds []Hold
-	for p := range q.index.from(after+1, anyChunk) {
+	for p, e := range q.index.from(after+1, anyChunk) {
 		if q.deleted || q.clearing != nil || len(holds) == limit {
 			break
 		}
-		if s := q.index.at(p).state; !s.has(held) && s.expiry() > now && !q.poisoned(s) {
+		if !e.state.has(held) && e.state.expiry() > now && !q.poisoned(e.state) {
 			holds = append(holds, q.hold(p))
 		}
 	}

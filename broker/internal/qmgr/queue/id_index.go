@@ -72,6 +72,23 @@ func (x *idIndex) othersFrom(hash uint32, key Key) iter.Seq[Key] {
 	}
 }
 
+// firstWanted returns the lowest key, from the given one on, that has the hash and is wanted. It returns zero if there is none.
+func (x *idIndex) firstWanted(hash uint32, from Key, wanted func(Key) bool) Key {
+	first, present := x.first[hash]
+	if !present {
+		return 0
+	}
+	if first >= from && wanted(first) {
+		return first
+	}
+	for key := range x.othersFrom(hash, from) {
+		if wanted(key) {
+			return key
+		}
+	}
+	return 0
+}
+
 // idIndexes are each built by the first search that needs one, so that a queue read only in order pays nothing.
 type idIndexes [idFields]*idIndex
 
@@ -94,34 +111,18 @@ func (x *idIndexes) extend(field idField, all *index) bool {
 	if x[field] == nil {
 		x[field] = newIDIndex(min(all.length, 64*step))
 	}
-	one, count := x[field], 0
+	one := x[field]
 	if one.end == complete {
 		return true
 	}
-	for p := range all.from(one.end, anyChunk) {
-		count++
-		if count > step {
-			return false
-		}
-		e := all.at(p)
+	next := all.walk(one.end, step, func(e *entry) {
 		one.end = e.key + 1
 		one.add(e.hash(field), e.key)
+	})
+	if next == 0 {
+		one.end = complete
 	}
-	one.end = complete
-	return true
-}
-
-// from yields, in queue order from key on, the entries whose id has that hash. The index must be complete.
-func (x *idIndexes) from(key Key, id hashedID, all *index) iter.Seq[position] {
-	return func(yield func(position) bool) {
-		visit := func(found Key) bool {
-			p, _ := all.find(found)
-			return yield(p)
-		}
-		if first, present := x[id.field].first[id.hash]; present && (first < key || visit(first)) {
-			x[id.field].othersFrom(id.hash, key)(visit)
-		}
-	}
+	return next == 0
 }
 
 // hashedID narrows a search to one id. The zero value stands for all messages.

@@ -48,6 +48,14 @@ func (x *index) find(key Key) (position, bool) {
 	return p, p.offset < len(x.chunks[p.chunk].entries) && x.at(p).key == key
 }
 
+// get returns the entry with that key, or nil.
+func (x *index) get(key Key) *entry {
+	if p, found := x.find(key); found {
+		return x.at(p)
+	}
+	return nil
+}
+
 // insert adds an entry whose next deadline is due.
 func (x *index) insert(e entry, due int64) {
 	p := x.makeRoom(e.key)
@@ -136,22 +144,34 @@ func (x *index) setState(p position, s state) {
 	e.state = s
 }
 
-// from yields the positions of the entries from key on, within the chunks that wanted accepts. The loop may change an entry's
-// state, but not insert or remove.
-func (x *index) from(key Key, wanted func(*chunk) bool) iter.Seq[position] {
-	return func(yield func(position) bool) {
+// from yields the entries from key on, within the chunks that wanted accepts. The loop may change an entry's state, but not
+// insert or remove.
+func (x *index) from(key Key, wanted func(*chunk) bool) iter.Seq2[position, *entry] {
+	return func(yield func(position, *entry) bool) {
 		if x.length == 0 {
 			return
 		}
 		for p := x.seek(key); p.chunk < len(x.chunks); p = (position{chunk: p.chunk + 1}) {
 			c := x.chunks[p.chunk]
 			for ; p.offset < len(c.entries) && wanted(c); p.offset++ {
-				if !yield(p) {
+				if !yield(p, &c.entries[p.offset]) {
 					return
 				}
 			}
 		}
 	}
+}
+
+// walk calls do for up to limit entries from key on. It returns the key at which to go on, or zero after the last entry.
+func (x *index) walk(key Key, limit int, do func(*entry)) (next Key) {
+	for _, e := range x.from(key, anyChunk) {
+		if limit == 0 {
+			return e.key
+		}
+		limit--
+		do(e)
+	}
+	return 0
 }
 
 func anyChunk(*chunk) bool { return true }

@@ -132,8 +132,8 @@ func (s journalPart) applyPutStored(source *Queue, r *wire.Reader) error {
 	key, to := Key(r.Uvarint()), ID(r.Uvarint())
 	var stored journal.BodyRef
 	source.locked(func() {
-		if p, found := source.index.find(key); found {
-			stored = journal.BodyRef(source.index.at(p).body)
+		if e := source.index.get(key); e != nil {
+			stored = journal.BodyRef(e.body)
 		}
 	})
 	q := s.queueOfOp(to)

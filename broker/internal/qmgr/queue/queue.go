@@ -90,9 +90,9 @@ func (q *Queue) Configure(settings Settings) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if settings.BackoutLimit != q.settings.BackoutLimit && q.index.length > 0 {
-		for p := range q.index.from(0, anyChunk) {
+		for p, e := range q.index.from(0, anyChunk) {
 			q.index.chunks[p.chunk].due = 0
-			q.waiters.notifyFiltered(q.index.at(p))
+			q.waiters.notifyFiltered(e)
 		}
 		q.noteDue(0)
 	}

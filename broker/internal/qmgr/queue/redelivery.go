@@ -95,23 +95,22 @@ func markLost(holds []Hold) {
 	}
 }
 
-// noteRelease records what a release says about the message at p. The caller holds mu.
-func (q *Queue) noteRelease(p position, cause releaseCause) {
+// noteRelease records what a release says about a message. The caller holds mu.
+func (q *Queue) noteRelease(e *entry, cause releaseCause) {
 	if cause == notDelivered {
 		return
 	}
-	entry := q.index.at(p)
-	entry.state |= seen
+	e.state |= seen
 	if cause == lostAmongOthers || cause == lostAlone {
-		setKey(&q.losses, entry.key, min(q.losses[entry.key], math.MaxUint8-1)+1)
+		setKey(&q.losses, e.key, min(q.losses[e.key], math.MaxUint8-1)+1)
 	}
-	if cause != failed && cause != lostAlone || entry.state.count() >= maxCount-1 {
+	if cause != failed && cause != lostAlone || e.state.count() >= maxCount-1 {
 		return
 	}
 	// The message keeps its place in line, so the count changes at once and is saved afterwards.
-	entry.state = entry.state.addCount(+1)
-	if entry.state.has(persistent) {
-		setKey(&q.unsaved, entry.key, q.unsaved[entry.key]+1)
+	e.state = e.state.addCount(+1)
+	if e.state.has(persistent) {
+		setKey(&q.unsaved, e.key, q.unsaved[e.key]+1)
 		q.store.failures.note(q)
 	}
 }
@@ -136,8 +135,8 @@ func (s *Store) UnmarkUnseen(to *journal.Entry) {
 	for _, q := range s.all() {
 		var keys []byte
 		q.mu.Lock()
-		for p := range q.index.from(0, anyChunk) {
-			if e := q.index.at(p); e.state.has(marked) && e.state.has(persistent) && !e.state.has(held|seen) && !q.deleted {
+		for _, e := range q.index.from(0, anyChunk) {
+			if e.state.has(marked) && e.state.has(persistent) && !e.state.has(held|seen) && !q.deleted {
 				keys = binary.AppendUvarint(keys, uint64(e.key))
 			}
 		}

@@ -54,8 +54,7 @@ func (s *Store) Salvage(required []ID, commit func(*journal.Entry) error) (depth
 	for _, q := range slices.SortedFunc(slices.Values(s.all()), func(a, b *Queue) int { return cmp.Compare(a.id, b.id) }) {
 		out.Add(s.tag, appendOp(nil, opCreate, q.id))
 		number := 0
-		for p := range q.index.from(0, anyChunk) {
-			e := q.index.at(p)
+		for _, e := range q.index.from(0, anyChunk) {
 			number++
 			if _, stored, err := s.readStored(e); err != nil {
 				lost = append(lost, LostMessage{q.id, number, time.Unix(int64(e.putSecond), 0), err})

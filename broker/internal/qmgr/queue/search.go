@@ -52,20 +52,20 @@ type candidate struct {
 
 func (q *Queue) unpin(c *candidate) { q.store.journal.Release(c.body.stored) }
 
-// search finds the first available message that w has not looked at, and that match and selector accept. It holds nothing, so
-// another consumer may take that message first. The caller unpins the result, unless its message is nil.
-func (q *Queue) search(ctx context.Context, w *watcher, match *Match, selector Selector) (candidate, error) {
+// search finds the first available message that w has not looked at, and that its match and the selector accept. It holds
+// nothing, so another consumer may take that message first. The caller unpins the result, unless its message is nil.
+func (q *Queue) search(ctx context.Context, w *watcher, selector Selector) (candidate, error) {
 	for {
 		c, err := q.pinNext(ctx, w)
 		if err != nil || c.entry.key == 0 {
 			return candidate{}, err
 		}
-		if selector == nil && *match == (Match{}) {
+		if selector == nil && w.match == (Match{}) {
 			err = q.store.loadWhole(&c)
 		} else {
 			err = q.store.loadHead(ctx, &c)
 		}
-		if err == nil && match.accepts(c.message) && (selector == nil || selector(c.message)) {
+		if err == nil && w.match.accepts(c.message) && (selector == nil || selector(c.message)) {
 			return c, nil
 		}
 		q.unpin(&c)
@@ -77,8 +77,8 @@ func (q *Queue) search(ctx context.Context, w *watcher, match *Match, selector S
 }
 
 // browseNext returns the message that search finds, with its body.
-func (q *Queue) browseNext(ctx context.Context, w *watcher, match *Match, selector Selector) (Browsed, error) {
-	c, err := q.search(ctx, w, match, selector)
+func (q *Queue) browseNext(ctx context.Context, w *watcher, selector Selector) (Browsed, error) {
+	c, err := q.search(ctx, w, selector)
 	if c.message == nil {
 		return Browsed{}, err
 	}
@@ -91,9 +91,9 @@ func (q *Queue) browseNext(ctx context.Context, w *watcher, match *Match, select
 }
 
 // takeNext holds the message that search finds. If consumers race for a large one, only the winner reads its body.
-func (q *Queue) takeNext(ctx context.Context, w *watcher, match *Match, selector Selector) (Taken, error) {
+func (q *Queue) takeNext(ctx context.Context, w *watcher, selector Selector) (Taken, error) {
 	for {
-		c, err := q.search(ctx, w, match, selector)
+		c, err := q.search(ctx, w, selector)
 		if c.message == nil {
 			return Taken{}, err
 		}
@@ -179,36 +179,28 @@ func (q *Queue) pinNext(ctx context.Context, w *watcher) (candidate, error) {
 		return candidate{}, err
 	}
 	now := time.Now().UnixMilli()
-	wanted := func(p position) bool {
-		e := q.index.at(p)
-		return q.deliverable(e.state, now) && !w.excluded[e.key]
-	}
+	wanted := func(e *entry) bool { return e != nil && q.deliverable(e.state, now) && !w.excluded[e.key] }
+	wantedKey := func(key Key) bool { return wanted(q.index.get(key)) }
 	first := func(from Key) Key {
-		candidates := q.index.from(from, withAvailable)
 		if w.id.hash != 0 {
-			candidates = q.ids.from(from, w.id, &q.index)
+			return q.ids[w.id.field].firstWanted(w.id.hash, from, wantedKey)
 		}
-		for p := range candidates {
-			if wanted(p) {
-				return q.index.at(p).key
+		for _, e := range q.index.from(from, withAvailable) {
+			if wanted(e) {
+				return e.key
 			}
 		}
 		return 0
 	}
-	key := w.cursor.advance(first, func(key Key) bool {
-		p, present := q.index.find(key)
-		return present && wanted(p)
-	})
+	key := w.cursor.advance(first, wantedKey)
 	if key == 0 {
 		return candidate{}, nil
 	}
-	p, _ := q.index.find(key)
-	return q.pin(p), nil
+	return q.pin(q.index.get(key)), nil
 }
 
 // pin keeps a message's body readable, even if the message is removed, until unpin. The caller holds mu.
-func (q *Queue) pin(p position) candidate {
-	e := q.index.at(p)
+func (q *Queue) pin(e *entry) candidate {
 	b := q.bodyOf(e)
 	q.store.journal.Retain(b.stored)
 	return candidate{entry: *e, body: b}

@@ -51,8 +51,8 @@ func (q *Queue) oldestAge() time.Duration {
 	now := time.Now().Unix()
 	oldest := now
 	for level := range Key(message.MaxPriority + 1) {
-		for p := range q.index.from(level<<serialBits, anyChunk) {
-			oldest = min(oldest, int64(q.index.at(p).putSecond))
+		for _, e := range q.index.from(level<<serialBits, anyChunk) {
+			oldest = min(oldest, int64(e.putSecond))
 			break
 		}
 	}

@@ -60,8 +60,8 @@ func (s *Store) EndRecovery() {
 	s.live.Store(true)
 	for _, q := range s.all() {
 		q.locked(func() {
-			for p := range q.index.from(0, anyChunk) {
-				if e := q.index.at(p); e.state.has(marked) {
+			for _, e := range q.index.from(0, anyChunk) {
+				if e.state.has(marked) {
 					e.state |= seen
 				}
 			}

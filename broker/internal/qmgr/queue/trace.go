@@ -14,6 +14,26 @@ import (
 // DefaultHistory is how many puts and removals a store remembers, at 72 bytes each.
 const DefaultHistory = 1 << 17
 
+// maxTraced bounds each list of a Trace, since an application may give many messages one id.
+const maxTraced = 100
+
+// Trace says where the messages with one id are, and what has happened to them.
+type Trace struct {
+	Past []HistoryEvent // The latest events, oldest first.
+	Now  []Location
+	// Since is when the history begins. Earlier events are not in Past.
+	Since time.Time
+}
+
+// Trace searches the queues and the history. started is when the history began, unless it has forgotten something since.
+func (s *Store) Trace(id message.ID, started time.Time) (Trace, error) {
+	// In this order, a message that leaves meanwhile is in both lists rather than in neither.
+	now, err := s.locate(id)
+	records, since := s.history.withHash(hashID(&id))
+	past := eventsOf(id, records)
+	return Trace{Past: past[max(len(past)-maxTraced, 0):], Now: now, Since: cmp.Or(since, started)}, err
+}
+
 // Action says what a commit did with a message.
 type Action uint8
 
@@ -99,10 +119,8 @@ func (h *history) addRemovals(q *Queue, entries []entry, by *string, micro int64
 	}
 }
 
-// History returns, oldest first, what the store remembers of the messages with an id. since is the time of the oldest record of
-// any message, or zero if nothing has been forgotten since the start.
-func (s *Store) History(id message.ID) (events []HistoryEvent, since time.Time) {
-	records, since := s.history.withHash(hashID(&id))
+// eventsOf expands the records, and leaves out those of messages whose id only has the same hash.
+func eventsOf(id message.ID, records []record) (events []HistoryEvent) {
 	hasOtherID := make(map[Key]bool)
 	for _, r := range records {
 		if r.action == Put && r.id != id {
@@ -120,9 +138,11 @@ func (s *Store) History(id message.ID) (events []HistoryEvent, since time.Time) 
 		}
 		events = append(events, h)
 	}
-	return events, since
+	return events
 }
 
+// withHash returns records, oldest first. since is the time of the oldest record of any message, or zero if nothing has been
+// forgotten since the start.
 func (h *history) withHash(hash uint32) (found []record, since time.Time) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -149,13 +169,13 @@ type Location struct {
 	Delayed bool
 }
 
-// Locate finds up to limit messages with an id on all queues, whatever their state. It reads every entry, so that no queue is
-// left with the cost of an index by id.
-func (s *Store) Locate(id message.ID, limit int) ([]Location, error) {
+// locate finds up to maxTraced messages with an id on all queues, whatever their state. It reads every entry, so that no queue
+// is left with the cost of an index by id.
+func (s *Store) locate(id message.ID) ([]Location, error) {
 	var found []Location
 	for _, q := range s.all() {
 		var failure error
-		for _, c := range q.pinWithHash(hashID(&id), limit-len(found)) {
+		for _, c := range q.pinWithHash(hashID(&id), maxTraced-len(found)) {
 			err := s.loadHead(context.Background(), &c)
 			q.unpin(&c)
 			failure = cmp.Or(failure, err)
@@ -176,22 +196,14 @@ func (s *Store) Locate(id message.ID, limit int) ([]Location, error) {
 // pinWithHash releases the lock between steps, so that a deep queue does not stall the journal.
 func (q *Queue) pinWithHash(hash uint32, limit int) (pinned []candidate) {
 	const step = 1 << 16
-	for from, more := Key(0), true; more && len(pinned) < limit; {
-		more = false
-		q.locked(func() {
-			count := 0
-			for p := range q.index.from(from, anyChunk) {
-				e := q.index.at(p)
-				count++
-				if count > step {
-					from, more = e.key, true
-					return
-				}
-				if e.messageHash == hash && len(pinned) < limit {
-					pinned = append(pinned, q.pin(p))
-				}
+	for from, more := Key(0), true; more && len(pinned) < limit; more = from != 0 {
+		q.mu.Lock()
+		from = q.index.walk(from, step, func(e *entry) {
+			if e.messageHash == hash && len(pinned) < limit {
+				pinned = append(pinned, q.pin(e))
 			}
 		})
+		q.mu.Unlock()
 	}
 	return pinned
 }

@@ -11,12 +11,13 @@ import (
 // watcher is woken when a message that its consumer may want becomes available.
 type watcher struct {
 	wake     wake.Signal
-	id       hashedID
+	match    Match
+	id       hashedID // The part of match that an index can look up.
 	cursor   cursor
 	excluded map[Key]bool
 }
 
-func newWatcher(id hashedID) *watcher { return &watcher{wake: wake.NewSignal(), id: id} }
+func newWatcher(m Match) *watcher { return &watcher{wake: wake.NewSignal(), match: m, id: m.hashed()} }
 
 // waiters are the watchers of one queue. The queue's lock guards them.
 type waiters struct {
@@ -113,9 +114,9 @@ func without(watchers []*watcher, leaving *watcher) []*watcher {
 
 // waitTimer limits the total wait of one take. Its timer starts only if the take has to wait.
 type waitTimer struct {
-	ctx   context.Context
-	left  time.Duration
-	timer *time.Timer
+	ctx     context.Context
+	left    time.Duration
+	timeout <-chan time.Time
 }
 
 // untilWoken reports false if the time ran out or the context ended first.
@@ -123,25 +124,15 @@ func (w *waitTimer) untilWoken(watcher *watcher) bool {
 	if w.left <= 0 {
 		return false
 	}
-	var timeout <-chan time.Time
-	if w.left != Forever {
-		if w.timer == nil {
-			w.timer = time.NewTimer(w.left)
-		}
-		timeout = w.timer.C
+	if w.timeout == nil && w.left != Forever {
+		w.timeout = time.After(w.left)
 	}
 	select {
 	case <-watcher.wake:
 		return true
-	case <-timeout:
+	case <-w.timeout:
 		w.left = 0
 	case <-w.ctx.Done():
 	}
 	return false
-}
-
-func (w *waitTimer) stop() {
-	if w.timer != nil {
-		w.timer.Stop()
-	}
 }
