@@ -5,12 +5,11 @@ import (
 	"strings"
 )
 
-// form is a set of schemas, with a bit for each. A form is a type of object or a kind of channel.
+// form is a set of the schemas that share a table, with a bit for each type of queue and each kind of channel.
 type form uint32
 
 const (
-	queueManager form = 1 << iota
-	localQueue
+	localQueue form = 1 << iota
 	remoteQueue
 	aliasQueue
 	modelQueue
@@ -23,21 +22,13 @@ const (
 	serverConn
 	clientConn
 	amqpChannel
-	process
-	namelist
-	listener
-	service
-	topicNode
-	subscription
-	comminfo
-	authInfo
 )
 
 // schema is the attributes of one type of object, or of one kind of channel.
 type schema struct {
 	typ         Type
 	kind        ChannelKind
-	form        form
+	form        form        // zero if it has a table of its own
 	template    string      // the SYSTEM object from which DEFINE takes omitted attributes
 	table       []Attribute // the rows with no forms, or with this form, apply
 	whyNoEffect string      // if not empty, why such an object does nothing
@@ -48,7 +39,7 @@ type schema struct {
 }
 
 var schemas = compile([]*schema{
-	{typ: QMgr, form: queueManager, table: qmgrTable},
+	{typ: QMgr, table: qmgrTable},
 	{typ: QLocal, form: localQueue, table: queueTable, template: "SYSTEM.DEFAULT.LOCAL.QUEUE"},
 	{typ: QRemote, form: remoteQueue, table: queueTable, template: "SYSTEM.DEFAULT.REMOTE.QUEUE"},
 	{typ: QAlias, form: aliasQueue, table: queueTable, template: "SYSTEM.DEFAULT.ALIAS.QUEUE"},
@@ -62,14 +53,14 @@ var schemas = compile([]*schema{
 	{typ: Channel, kind: ServerConn, form: serverConn, table: channelTable, template: "SYSTEM.DEF.SVRCONN", whyNoEffect: noClients + securityOnly("http_channel")},
 	{typ: ClientChannel, kind: ClientConn, form: clientConn, table: channelTable, template: "SYSTEM.DEF.CLNTCONN", whyNoEffect: noClients},
 	{typ: Channel, kind: AMQP, form: amqpChannel, table: channelTable, template: "SYSTEM.DEF.AMQP", whyNoEffect: noAMQPChannel + securityOnly("amqp_channel")},
-	{typ: Process, form: process, table: processTable, template: "SYSTEM.DEFAULT.PROCESS"},
-	{typ: Namelist, form: namelist, table: namelistTable, template: "SYSTEM.DEFAULT.NAMELIST"},
-	{typ: Listener, form: listener, table: listenerTable, template: "SYSTEM.DEFAULT.LISTENER.TCP"},
-	{typ: Service, form: service, table: serviceTable, template: "SYSTEM.DEFAULT.SERVICE"},
-	{typ: Topic, form: topicNode, table: topicTable, template: "SYSTEM.DEFAULT.TOPIC"},
-	{typ: Sub, form: subscription, table: subTable, template: "SYSTEM.DEFAULT.SUB"},
-	{typ: CommInfo, form: comminfo, table: comminfoTable, template: "SYSTEM.DEFAULT.COMMINFO.MULTICAST"},
-	{typ: AuthInfo, form: authInfo, table: authInfoTable, template: defaultAuthInfoPrefix + "IDPWOS"},
+	{typ: Process, table: processTable, template: "SYSTEM.DEFAULT.PROCESS"},
+	{typ: Namelist, table: namelistTable, template: "SYSTEM.DEFAULT.NAMELIST"},
+	{typ: Listener, table: listenerTable, template: "SYSTEM.DEFAULT.LISTENER.TCP"},
+	{typ: Service, table: serviceTable, template: "SYSTEM.DEFAULT.SERVICE"},
+	{typ: Topic, table: topicTable, template: "SYSTEM.DEFAULT.TOPIC"},
+	{typ: Sub, table: subTable, template: "SYSTEM.DEFAULT.SUB"},
+	{typ: CommInfo, table: comminfoTable, template: "SYSTEM.DEFAULT.COMMINFO.MULTICAST"},
+	{typ: AuthInfo, table: authInfoTable, template: defaultAuthInfoPrefix + "IDPWOS"},
 })
 
 func securityOnly(setting string) string {
