@@ -6,6 +6,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
+	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
@@ -28,6 +29,12 @@ const (
 	auditChange                        // The handler records what it has changed, through the call's scope.
 )
 
+// definableTypes have DEFINE, ALTER and DELETE, under authority records. SUB has rows of its own, since it has owners.
+var definableTypes = []object.Type{
+	object.QLocal, object.QRemote, object.QAlias, object.QModel, object.Channel, object.Topic,
+	object.Listener, object.Service, object.Process, object.Namelist, object.CommInfo, object.AuthInfo,
+}
+
 // commandTable lists every command, and a test compares the list with the grammar. The rows have no field names, so
 // that a row without a right or an audit class does not compile.
 //
@@ -43,7 +50,7 @@ func commandTable(c Config, edit editor, clusters clusterCommands) []command {
 	listeners := listenerCommands{c.QMgr.Catalog, c.Listeners}
 	services := serviceCommands{c.QMgr.Catalog, c.Services}
 	security := securityCommands{c.QMgr.Catalog, c.Auth}
-	return []command{
+	table := []command{
 		{"ALTER QMGR", definitions.alter, onQMgr(auth.Change), auditChange},
 		{"PING QMGR", manager.ping, anyUser, notAudited},
 		{"DISPLAY QMGR", manager.display, onQMgr(auth.Display), notAudited},
@@ -51,21 +58,9 @@ func commandTable(c Config, edit editor, clusters clusterCommands) []command {
 		{"DISPLAY CONN", connections.display, onQMgr(auth.Display), notAudited},
 		{"STOP CONN", connections.stop, adminOnly, auditCommand},
 
-		{"DEFINE QLOCAL", definitions.define, edit.toDefine(auth.Queue), auditChange},
-		{"ALTER QLOCAL", definitions.alter, onObject(auth.Queue, auth.Change|auth.Set), auditChange},
-		{"DELETE QLOCAL", definitions.delete, onObject(auth.Queue, auth.Delete), auditChange},
 		{"DISPLAY QLOCAL", queues.display, toDisplay(auth.Queue), notAudited},
-		{"DEFINE QREMOTE", definitions.define, edit.toDefine(auth.Queue), auditChange},
-		{"ALTER QREMOTE", definitions.alter, onObject(auth.Queue, auth.Change|auth.Set), auditChange},
-		{"DELETE QREMOTE", definitions.delete, onObject(auth.Queue, auth.Delete), auditChange},
 		{"DISPLAY QREMOTE", queues.display, toDisplay(auth.Queue), notAudited},
-		{"DEFINE QALIAS", definitions.define, edit.toDefine(auth.Queue), auditChange},
-		{"ALTER QALIAS", definitions.alter, onObject(auth.Queue, auth.Change|auth.Set), auditChange},
-		{"DELETE QALIAS", definitions.delete, onObject(auth.Queue, auth.Delete), auditChange},
 		{"DISPLAY QALIAS", queues.display, toDisplay(auth.Queue), notAudited},
-		{"DEFINE QMODEL", definitions.define, edit.toDefine(auth.Queue), auditChange},
-		{"ALTER QMODEL", definitions.alter, onObject(auth.Queue, auth.Change|auth.Set), auditChange},
-		{"DELETE QMODEL", definitions.delete, onObject(auth.Queue, auth.Delete), auditChange},
 		{"DISPLAY QMODEL", queues.display, toDisplay(auth.Queue), notAudited},
 		{"CLEAR QLOCAL", queues.clear, onObject(auth.Queue, auth.Clear), auditChange},
 		{"DELETE QUEUE", definitions.delete, onObject(auth.Queue, auth.Delete), auditChange},
@@ -73,9 +68,6 @@ func commandTable(c Config, edit editor, clusters clusterCommands) []command {
 		{"DISPLAY QCLUSTER", queues.display, toDisplay(auth.Queue), notAudited},
 		{"DISPLAY QSTATUS", queues.displayStatus, toDisplay(auth.Queue), notAudited},
 
-		{"DEFINE CHANNEL", definitions.define, edit.toDefine("CHANNEL"), auditChange},
-		{"ALTER CHANNEL", definitions.alter, onObject("CHANNEL", auth.Change), auditChange},
-		{"DELETE CHANNEL", definitions.delete, onObject("CHANNEL", auth.Delete), auditChange},
 		{"DISPLAY CHANNEL", channels.display, toDisplay("CHANNEL"), notAudited},
 		{"DISPLAY CHSTATUS", channels.displayStatus, toDisplay("CHANNEL"), notAudited},
 		{"START CHANNEL", channels.start, onObject("CHANNEL", auth.Control), auditCommand},
@@ -91,9 +83,6 @@ func commandTable(c Config, edit editor, clusters clusterCommands) []command {
 		{"REFRESH CLUSTER", clusters.refresh, adminOnly, auditCommand},
 		{"DISPLAY CLUSQMGR", clusters.displayMembers, onQMgr(auth.Display), notAudited},
 
-		{"DEFINE TOPIC", definitions.define, edit.toDefine(auth.Topic), auditChange},
-		{"ALTER TOPIC", definitions.alter, onObject(auth.Topic, auth.Change), auditChange},
-		{"DELETE TOPIC", definitions.delete, onObject(auth.Topic, auth.Delete), auditChange},
 		{"DISPLAY TOPIC", topics.display, toDisplay(auth.Topic), notAudited},
 		{"DISPLAY TCLUSTER", topics.display, toDisplay(auth.Topic), notAudited},
 		{"DISPLAY TPSTATUS", topics.displayStatus, onQMgr(auth.Display), notAudited},
@@ -108,37 +97,19 @@ func commandTable(c Config, edit editor, clusters clusterCommands) []command {
 		{"DISPLAY SUB", subscriptions.display, toDisplaySubscriptions, notAudited},
 		{"DISPLAY SBSTATUS", subscriptions.display, onQMgr(auth.Display), notAudited},
 
-		{"DEFINE LISTENER", definitions.define, edit.toDefine("LISTENER"), auditChange},
-		{"ALTER LISTENER", definitions.alter, onObject("LISTENER", auth.Change), auditChange},
-		{"DELETE LISTENER", definitions.delete, onObject("LISTENER", auth.Delete), auditChange},
 		{"DISPLAY LISTENER", definitions.display, toDisplay("LISTENER"), notAudited},
 		{"DISPLAY LSSTATUS", listeners.displayStatus, toDisplay("LISTENER"), notAudited},
 		{"START LISTENER", listeners.start, onObject("LISTENER", auth.Control), auditCommand},
 		{"STOP LISTENER", listeners.stop, onObject("LISTENER", auth.Control), auditCommand},
 
-		{"DEFINE SERVICE", definitions.define, edit.toDefine("SERVICE"), auditChange},
-		{"ALTER SERVICE", definitions.alter, onObject("SERVICE", auth.Change), auditChange},
-		{"DELETE SERVICE", definitions.delete, onObject("SERVICE", auth.Delete), auditChange},
 		{"DISPLAY SERVICE", definitions.display, toDisplay("SERVICE"), notAudited},
 		{"DISPLAY SVSTATUS", services.displayStatus, toDisplay("SERVICE"), notAudited},
 		{"START SERVICE", services.start, onObject("SERVICE", auth.Control), auditCommand},
 		{"STOP SERVICE", services.stop, onObject("SERVICE", auth.Control), auditCommand},
 
-		{"DEFINE PROCESS", definitions.define, edit.toDefine("PROCESS"), auditChange},
-		{"ALTER PROCESS", definitions.alter, onObject("PROCESS", auth.Change), auditChange},
-		{"DELETE PROCESS", definitions.delete, onObject("PROCESS", auth.Delete), auditChange},
 		{"DISPLAY PROCESS", definitions.display, toDisplay("PROCESS"), notAudited},
-		{"DEFINE NAMELIST", definitions.define, edit.toDefine("NAMELIST"), auditChange},
-		{"ALTER NAMELIST", definitions.alter, onObject("NAMELIST", auth.Change), auditChange},
-		{"DELETE NAMELIST", definitions.delete, onObject("NAMELIST", auth.Delete), auditChange},
 		{"DISPLAY NAMELIST", definitions.display, toDisplay("NAMELIST"), notAudited},
-		{"DEFINE COMMINFO", definitions.define, edit.toDefine("COMMINFO"), auditChange},
-		{"ALTER COMMINFO", definitions.alter, onObject("COMMINFO", auth.Change), auditChange},
-		{"DELETE COMMINFO", definitions.delete, onObject("COMMINFO", auth.Delete), auditChange},
 		{"DISPLAY COMMINFO", definitions.display, toDisplay("COMMINFO"), notAudited},
-		{"DEFINE AUTHINFO", definitions.define, edit.toDefine("AUTHINFO"), auditChange},
-		{"ALTER AUTHINFO", definitions.alter, onObject("AUTHINFO", auth.Change), auditChange},
-		{"DELETE AUTHINFO", definitions.delete, onObject("AUTHINFO", auth.Delete), auditChange},
 		{"DISPLAY AUTHINFO", definitions.display, toDisplay("AUTHINFO"), notAudited},
 
 		{"SET AUTHREC", security.setRecords, adminOnly, auditChange},
@@ -149,6 +120,15 @@ func commandTable(c Config, edit editor, clusters clusterCommands) []command {
 		{"DISPLAY CHLAUTH", security.displayRules, onQMgr(auth.Display), notAudited},
 		{"REFRESH SECURITY", security.refresh, adminOnly, auditCommand},
 	}
+	for _, t := range definableTypes {
+		name, kind := string(t), auth.KindOf(t)
+		table = append(table,
+			command{"DEFINE " + name, definitions.define, edit.toDefine(kind), auditChange},
+			command{"ALTER " + name, definitions.alter, onObject(kind, rightsToAlter(kind)), auditChange},
+			command{"DELETE " + name, definitions.delete, onObject(kind, auth.Delete), auditChange},
+		)
+	}
+	return table
 }
 
 // done is the result of a command that shows no rows.

@@ -37,6 +37,14 @@ func onObject(kind auth.Kind, wanted auth.Rights) right {
 
 func onQMgr(wanted auth.Rights) right { return right{"", onObject(auth.QMgr, wanted).check} }
 
+// rightsToAlter gives the rights of which ALTER needs one. SET covers only some attributes: see checkAttributeRights.
+func rightsToAlter(kind auth.Kind) auth.Rights {
+	if kind == auth.Queue {
+		return auth.Change | auth.Set
+	}
+	return auth.Change
+}
+
 // toDisplay lets any user give a generic name, since filter then removes the rows that the user may not see.
 func toDisplay(kind auth.Kind) right {
 	return right{kind, func(ctx context.Context, cmd mqsc.Command) error {
@@ -102,10 +110,8 @@ func (e editor) checkDefineRight(ctx context.Context, t object.Type, name string
 			return sub.Authorize(ctx, auth.Control)
 		}
 		return nil // The engine checks a new subscription.
-	case exists && t.Namespace() == object.Queues:
-		return p.Check(auth.Change|auth.Set, auth.Queue, name)
 	case exists || t == object.QMgr:
-		return p.Check(auth.Change, auth.KindOf(t), name)
+		return p.Check(rightsToAlter(auth.KindOf(t)), auth.KindOf(t), name)
 	}
 	return p.Check(auth.Create, auth.KindOf(t), name)
 }
