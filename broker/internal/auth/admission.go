@@ -76,10 +76,7 @@ func (a *Authority) applyChannelRules(p *Principal, c Caller, bySecret bool) err
 	}
 	def, _ := a.qm.Catalog.Definition(object.Channels, name)
 	attempt := Attempt{Channel: name, Address: c.Address, Certificate: c.Certificate, User: cmp.Or(p.login, c.User)}
-	if err := a.CheckPartner(def, attempt); err != nil {
-		return err
-	}
-	rule, err := a.mappingRule(attempt)
+	rule, err := a.checkConnection(def, attempt)
 	if err != nil {
 		return err
 	}
@@ -139,10 +136,7 @@ func (a *Authority) AdmitRelayed(partner *certs.Identity, user string, isQuestio
 
 // AdmitChannel admits another queue manager to a channel, and returns the user that the channel puts as.
 func (a *Authority) AdmitChannel(def object.Definition, attempt Attempt) (*Principal, error) {
-	if err := a.CheckPartner(def, attempt); err != nil {
-		return nil, err
-	}
-	rule, err := a.mappingRule(attempt)
+	rule, err := a.checkConnection(def, attempt)
 	if err != nil {
 		return nil, err
 	}
@@ -177,8 +171,12 @@ func (a *Authority) checkDefinition(before, after object.Definition) error {
 	return nil
 }
 
-// mappingRule returns the rule that maps a connection, or the zero Rule if none does. It fails if a rule blocks it.
-func (a *Authority) mappingRule(attempt Attempt) (Rule, error) {
+// checkConnection fails if the channel's TLS attributes or a rule block a connection. Otherwise it returns the rule that
+// maps the connection, or the zero Rule if none does.
+func (a *Authority) checkConnection(def object.Definition, attempt Attempt) (Rule, error) {
+	if err := a.CheckPartner(def, attempt); err != nil {
+		return Rule{}, err
+	}
 	for _, r := range a.RulesFor(attempt) {
 		if r.Type != BlockAddress && r.Source != "NOACCESS" {
 			return r, nil
