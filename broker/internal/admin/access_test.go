@@ -113,7 +113,7 @@ func TestAccessAndAuditOfEveryCommand(t *testing.T) {
 	s, authority := securedService(t, new(bytes.Buffer), &audit)
 	var lines []string
 	for _, text := range examples() {
-		if _, err := mqsc.Parse(text); err != nil {
+		if _, err := mqsc.ParseAt(text, 1); err != nil {
 			t.Fatalf("%s needs an entry in operands: %v", text, err)
 		}
 		if result := s.RunText(t.Context(), text, 1); result.Reason != reason.NotAuthorized {

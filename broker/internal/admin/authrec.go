@@ -31,7 +31,7 @@ func entitiesOf(cmd call) (entities []auth.Entity) {
 func objectOf(cmd call, keyword string) (kind auth.Kind, name string, err error) {
 	kind, name = auth.Kind(cmd.Option("OBJTYPE")), cmd.Option(keyword)
 	if name == "" && kind != auth.QMgr {
-		err = cmd.NameAt.Wrap(reason.Errorf(reason.ParameterSyntaxError, "OBJTYPE(%s) needs %s(name)", kind, keyword))
+		err = mqsc.SyntaxError(cmd.NameAt, "OBJTYPE(%s) needs %s(name)", kind, keyword)
 	}
 	return kind, name, err
 }
@@ -62,7 +62,7 @@ func (s securityCommands) setRecords(ctx context.Context, cmd call) (mqsc.Result
 func (s securityCommands) deleteRecords(ctx context.Context, cmd call) (mqsc.Result, error) {
 	kind, profile, err := objectOf(cmd, "PROFILE")
 	if err != nil {
-		return mqsc.Result{}, cmd.NameAt.Wrap(err)
+		return mqsc.Result{}, err
 	}
 	difference, err := s.auth.DeleteRecords(kind, profile, entitiesOf(cmd))
 	if err == nil {
@@ -72,12 +72,9 @@ func (s securityCommands) deleteRecords(ctx context.Context, cmd call) (mqsc.Res
 }
 
 func recordFields(nameKeyword string, r auth.Record) []mqsc.Field {
-	entityType := "PRINCIPAL"
-	if r.Entity.Group {
-		entityType = "GROUP"
-	}
 	return []mqsc.Field{
-		text(nameKeyword, r.Profile), text("ENTITY", r.Entity.Name), word("ENTTYPE", entityType), word("OBJTYPE", r.Kind), list("AUTHLIST", r.Rights.Words()),
+		text(nameKeyword, r.Profile), text("ENTITY", r.Entity.Name), either("ENTTYPE", r.Entity.Group, "GROUP", "PRINCIPAL"),
+		word("OBJTYPE", r.Kind), list("AUTHLIST", r.Rights.Words()),
 	}
 }
 

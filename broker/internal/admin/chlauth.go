@@ -30,7 +30,7 @@ func ruleOf(cmd call) (auth.Rule, error) {
 	}
 	for _, keyword := range []string{"SSLPEER", "SSLCERTI", "CLNTUSER", "QMNAME", "USERLIST", "ADDRLIST", "ADDRESS", "USERSRC", "MCAUSER", "CHCKCLNT"} {
 		if cmd.Option(keyword) != "" && !slices.Contains(takes, keyword) {
-			return r, cmd.OptionAt(keyword).Wrap(reason.Errorf(reason.ParameterSyntaxError, "a rule of TYPE(%s) takes no %s", t, keyword))
+			return r, mqsc.SyntaxError(cmd.OptionAt(keyword), "a rule of TYPE(%s) takes no %s", t, keyword)
 		}
 	}
 	return r, nil

@@ -123,14 +123,10 @@ func (c clusterCommands) displayMembers(_ context.Context, cmd call) (mqsc.Resul
 }
 
 func memberFields(m cluster.Member) []mqsc.Field {
-	role := "NORMAL"
-	if m.Full {
-		role = "REPOS"
-	}
 	fields := append(dateAndTime("CLUSDATE", "CLUSTIME", m.Updated),
-		text("CLUSQMGR", m.Name), text("CLUSTER", m.Cluster), text("CHANNEL", m.Channel.Name()), text("QMID", m.QMID), word("QMTYPE", role),
+		text("CLUSQMGR", m.Name), text("CLUSTER", m.Cluster), text("CHANNEL", m.Channel.Name()), text("QMID", m.QMID),
 		word("DEFTYPE", m.DefType), word("STATUS", m.State), yesNo("SUSPEND", m.Suspended), text("XMITQ", m.XmitQ),
-		extension(word("LIVENESS", strings.ToUpper(string(m.Liveness)))),
+		either("QMTYPE", m.Full, "REPOS", "NORMAL"), extension(word("LIVENESS", strings.ToUpper(string(m.Liveness)))),
 	)
 	// Members publish only the attributes that have an effect, so any other would be a guess.
 	for a, v := range m.Channel.All() {

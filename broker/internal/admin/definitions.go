@@ -45,7 +45,7 @@ func (d definitionCommands) planDefine(cmd call) (Change, error) {
 	if err != nil {
 		return Change{}, err
 	}
-	before, exists := existing(d.qmgr.Catalog, base)
+	before, exists, wrongType := findExisting(d.qmgr.Catalog, base)
 	if base.Type() == object.QLocal {
 		// DEFTYPE and OWNER tell how this queue was made, so they are not copied from another.
 		base = object.Owner.With(object.DefType.With(base, cmp.Or(object.DefType.Of(before), object.Predefined)), object.Owner.Of(before))
@@ -54,8 +54,8 @@ func (d definitionCommands) planDefine(cmd call) (Change, error) {
 	switch {
 	case err != nil:
 		return Change{}, err
-	case exists && before.TypeLabel() != after.TypeLabel():
-		err = checkSameForm(before, after)
+	case wrongType != nil:
+		err = wrongType
 	case exists && !cmd.Flag("REPLACE"):
 		err = reason.Errorf(reason.DefinitionExists, "%s exists already: add REPLACE to define it afresh, or use ALTER", before)
 	default:
@@ -68,7 +68,7 @@ func (d definitionCommands) planDefine(cmd call) (Change, error) {
 func (d definitionCommands) baseOf(cmd call) (object.Definition, error) {
 	like := cmd.Option("LIKE")
 	if like == "" {
-		return fromTemplate(d.qmgr.Catalog, cmd.Forms()[0].Renamed(cmd.Name)), nil
+		return cmd.Forms()[0].Renamed(cmd.Name).FromTemplate(d.qmgr.Catalog), nil
 	}
 	source, err := d.findFor(cmd, like)
 	if errors.Is(err, reason.DefinitionWrongType) {
@@ -89,16 +89,11 @@ func (d definitionCommands) findFor(cmd call, name string) (object.Definition, e
 	if len(forms) == 0 {
 		return object.Definition{}, reason.Errorf(reason.ParameterSyntaxError, "CHLTABLE(CLNTTBL) holds the channels of CHLTYPE(CLNTCONN), and no others")
 	}
-	for _, form := range forms {
-		if def, ok := existing(d.qmgr.Catalog, form.Renamed(name)); ok && def.TypeLabel() == form.TypeLabel() {
-			return def, nil
-		}
+	def, found, err := object.Find(d.qmgr.Catalog, name, forms...)
+	if !found {
+		return object.Definition{}, notFound(d.qmgr.Catalog, def.Type().Namespace(), name)
 	}
-	def, err := find(d.qmgr.Catalog, forms[0].Type().Namespace(), name)
-	if err != nil {
-		return def, err
-	}
-	return def, reason.Errorf(reason.DefinitionWrongType, "the %s %s is a %s, not a %s", def.Type().Namespace(), name, def.TypeLabel(), forms[0].TypeLabel())
+	return def, err
 }
 
 func (d definitionCommands) alter(ctx context.Context, cmd call) (mqsc.Result, error) {

@@ -139,6 +139,14 @@ func yesNo(keyword string, value bool) mqsc.Field {
 	return mqsc.Field{Keyword: keyword, Value: object.BoolValue(value)}
 }
 
+// either is a word that depends on a condition.
+func either(keyword string, condition bool, ifTrue, ifFalse string) mqsc.Field {
+	if condition {
+		return word(keyword, ifTrue)
+	}
+	return word(keyword, ifFalse)
+}
+
 func list(keyword string, items []string) mqsc.Field {
 	return mqsc.Field{Keyword: keyword, Value: object.ListValue(items)}
 }

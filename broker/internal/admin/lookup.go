@@ -11,26 +11,15 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// A form is a definition with the built-in defaults. It stands for a type of object and, for a channel, its CHLTYPE.
-
-// existing returns the object that has form's name in its namespace, whatever its type.
-func existing(defs *catalog.Catalog, form object.Definition) (object.Definition, bool) {
-	return defs.Definition(form.Type().Namespace(), form.Name())
-}
-
-// fromTemplate returns what a new object starts as. If its SYSTEM default object is gone, that is the built-in form.
-func fromTemplate(defs *catalog.Catalog, form object.Definition) object.Definition {
-	if template, ok := existing(defs, form.Renamed(form.Template())); ok && template.TypeLabel() == form.TypeLabel() {
-		return template.Renamed(form.Name())
-	}
-	return form
-}
-
 // find returns a definition, or an error that suggests a similar name.
 func find(defs *catalog.Catalog, ns object.Namespace, name string) (object.Definition, error) {
 	if def, ok := defs.Definition(ns, name); ok {
 		return def, nil
 	}
+	return object.Definition{}, notFound(defs, ns, name)
+}
+
+func notFound(defs *catalog.Catalog, ns object.Namespace, name string) error {
 	var names []string
 	hint := ""
 	for _, def := range defs.Definitions(ns) {
@@ -39,16 +28,18 @@ func find(defs *catalog.Catalog, ns object.Namespace, name string) (object.Defin
 			hint = "; there is '" + def.Name() + "', and MQSC keeps lower case only inside quotes"
 		}
 	}
-	return object.Definition{}, reason.Errorf(reason.UnknownObjectName, "there is no %s %s%s", ns, object.Quote(name), cmp.Or(hint, object.Hint(name, names)))
+	return reason.Errorf(reason.UnknownObjectName, "there is no %s %s%s", ns, object.Quote(name), cmp.Or(hint, object.Hint(name, names)))
 }
 
-// checkSameForm refuses to turn an object into one of another type, or a channel into one of another CHLTYPE.
-func checkSameForm(existing, wanted object.Definition) error {
-	if existing.TypeLabel() == wanted.TypeLabel() {
-		return nil
+// findExisting returns the object that has form's name, or the zero Definition. It refuses to turn an object into one of
+// another type, or a channel into one of another CHLTYPE. A form is a definition that stands for those two.
+func findExisting(defs *catalog.Catalog, form object.Definition) (def object.Definition, exists bool, err error) {
+	def, exists = defs.Definition(form.Type().Namespace(), form.Name())
+	if exists && def.TypeLabel() != form.TypeLabel() {
+		err = reason.Errorf(reason.DefinitionWrongType, "the %s %s is a %s, not a %s; only deleting and defining it can change that",
+			def.Type().Namespace(), def.Name(), def.TypeLabel(), form.TypeLabel())
 	}
-	return reason.Errorf(reason.DefinitionWrongType, "the %s %s is a %s, not a %s; only deleting and defining it can change that",
-		existing.Type().Namespace(), existing.Name(), existing.TypeLabel(), wanted.TypeLabel())
+	return def, exists, err
 }
 
 func isGeneric(name string) bool { return strings.HasSuffix(name, "*") }

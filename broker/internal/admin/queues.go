@@ -109,15 +109,11 @@ func (q queueCommands) clusterQueueRows(pattern string) [][]mqsc.Field {
 		if !mqsc.Match(pattern, instance.Name) {
 			continue
 		}
-		put := "ENABLED"
-		if instance.PutInhibited {
-			put = "DISABLED"
-		}
 		rows = append(rows, append(dateAndTime("CLUSDATE", "CLUSTIME", instance.Updated),
 			text("QUEUE", instance.Name), word("TYPE", "QCLUSTER"), text("CLUSTER", instance.Cluster), word("CLUSQT", instance.Kind),
 			text("CLUSQMGR", instance.Member.Name), text("QMID", instance.Member.QMID), text("DESCR", instance.Description),
-			word("PUT", put), word("DEFBIND", instance.Bind), number("DEFPRTY", instance.DefaultPriority), yesNo("DEFPSIST", instance.DefaultPersistent),
-			number("CLWLRANK", instance.Rank), number("CLWLPRTY", instance.Priority),
+			word("DEFBIND", instance.Bind), number("DEFPRTY", instance.DefaultPriority), yesNo("DEFPSIST", instance.DefaultPersistent),
+			either("PUT", instance.PutInhibited, "DISABLED", "ENABLED"), number("CLWLRANK", instance.Rank), number("CLWLPRTY", instance.Priority),
 		))
 	}
 	return rows

@@ -23,12 +23,13 @@ func (spec Spec) plan(qm *qmgr.Manager) (Change, error) {
 	if err != nil {
 		return Change{}, err
 	}
-	before, exists := existing(qm.Catalog, form)
+	before, exists, err := findExisting(qm.Catalog, form)
+	if err != nil {
+		return Change{}, err
+	}
 	base := before
 	if !exists {
-		base = fromTemplate(qm.Catalog, form)
-	} else if err := checkSameForm(before, form); err != nil {
-		return Change{}, err
+		base = form.FromTemplate(qm.Catalog)
 	}
 	after, warnings, err := spec.apply(base)
 	return Change{before, after, warnings}, err

@@ -107,11 +107,7 @@ func resolvedFields(status pubsub.TopicStatus) []mqsc.Field {
 func (t topicCommands) displayPubSub(_ context.Context, cmd call) (mqsc.Result, error) {
 	rows := [][]mqsc.Field{t.localPubSubFields()}
 	for _, r := range t.topics.Hierarchy.Relations() {
-		kind := "CHILD"
-		if r.IsParent {
-			kind = "PARENT"
-		}
-		row := []mqsc.Field{text("QMNAME", r.QMgr), word("TYPE", kind), word("STATUS", r.State)}
+		row := []mqsc.Field{text("QMNAME", r.QMgr), either("TYPE", r.IsParent, "PARENT", "CHILD"), word("STATUS", r.State)}
 		if r.Why != "" {
 			row = append(row, extension(text("LASTERR", r.Why)))
 		}

@@ -145,7 +145,7 @@ func (n *node) definitions() []object.Definition {
 
 // checkKeywords makes sure that the grammar lets DISPLAY ask for each field that it shows.
 func (n *node) checkKeywords(text string, result mqsc.Result) {
-	cmd, _ := mqsc.Parse(text)
+	cmd, _ := mqsc.ParseAt(text, 1)
 	for _, row := range result.Rows {
 		for _, f := range row.Fields {
 			if asked, err := mqsc.NewCommand(cmd.Verb, cmd.Type, cmd.Name, nil, f.Keyword); err != nil || asked.Warnings != nil {

@@ -39,7 +39,7 @@ var (
 func Parse(text []byte) (Table, error) {
 	start := mqsc.Position{Line: 1, Column: 1}
 	if len(text) > MaxLength {
-		return Table{}, errorAt(start, "the rules are longer than the limit of %d KiB", MaxLength>>10)
+		return Table{}, mqsc.SyntaxError(start, "the rules are longer than the limit of %d KiB", MaxLength>>10)
 	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
 	if err != nil {
@@ -51,8 +51,8 @@ func Parse(text []byte) (Table, error) {
 	}
 	table := Table{RetryInterval: time.Minute, Wait: Forever}
 	var errs []error
-	for i, e := range entries {
-		if err := table.add(e, i == 0); err != nil {
+	for i, entry := range entries {
+		if err := table.add(entry, i == 0); err != nil {
 			errs = append(errs, err)
 			if len(errs) == maxErrors {
 				break
@@ -63,13 +63,13 @@ func Parse(text []byte) (Table, error) {
 		return Table{}, errors.Join(errs...)
 	}
 	if table.Rules == nil {
-		return Table{}, errorAt(start, "there is no rule; write at least one, such as ACTION(RETRY)")
+		return Table{}, mqsc.SyntaxError(start, "there is no rule; write at least one, such as ACTION(RETRY)")
 	}
 	return table, nil
 }
 
-func (t *Table) add(e entry, first bool) error {
-	settings, err := e.settings()
+func (t *Table) add(entry mqsc.Scanner, first bool) error {
+	settings, err := readSettings(entry)
 	if len(settings) == 0 {
 		return err
 	}
@@ -78,20 +78,20 @@ func (t *Table) add(e entry, first bool) error {
 	for i, s := range settings {
 		switch controls := slices.Contains(controlKeywords, s.keyword); {
 		case !slices.Contains(keywords, s.keyword):
-			return errorAt(s.at, "there is no keyword %s%s", object.Quote(s.keyword), object.Hint(s.keyword, keywords))
+			return mqsc.SyntaxError(s.at, "there is no keyword %s%s", object.Quote(s.keyword), object.Hint(s.keyword, keywords))
 		case slices.ContainsFunc(settings[:i], func(earlier setting) bool { return earlier.keyword == s.keyword }):
-			return errorAt(s.at, "%s is given twice", s.keyword)
+			return mqsc.SyntaxError(s.at, "%s is given twice", s.keyword)
 		case controls && (!first || !control):
-			return errorAt(s.at, "%s belongs in the control entry, which is one entry ahead of all rules; join its lines with +", s.keyword)
+			return mqsc.SyntaxError(s.at, "%s belongs in the control entry, which is one entry ahead of all rules; join its lines with +", s.keyword)
 		case control && !controls:
-			return errorAt(s.at, "%s belongs in a rule; start that on a line of its own", s.keyword)
+			return mqsc.SyntaxError(s.at, "%s belongs in a rule; start that on a line of its own", s.keyword)
 		case control:
 			err = t.set(s)
 		default:
 			err = rule.set(s)
 		}
 		if err != nil {
-			return errorAt(s.valueAt, "%s: %v", s.keyword, err)
+			return mqsc.SyntaxError(s.valueAt, "%s: %v", s.keyword, err)
 		}
 		if s.keyword == "PUTAUT" && s.value == "CTX" {
 			t.Warnings = append(t.Warnings, fmt.Sprintf("%s: PUTAUT(CTX) has no effect: the handler puts with the queue manager's own authority", s.at))
@@ -149,14 +149,14 @@ func (r *Rule) set(s setting) (err error) {
 
 func (r *Rule) check(settings []setting) error {
 	if r.Action == "" {
-		return errorAt(settings[0].at, "the rule has no ACTION; if it goes on in the next line, end this one with +")
+		return mqsc.SyntaxError(settings[0].at, "the rule has no ACTION; if it goes on in the next line, end this one with +")
 	}
 	if r.Action == Forward && r.Queue == "" {
-		return errorAt(settings[0].at, "ACTION(FWD) needs a queue in FWDQ; if the rule goes on in the next line, end this one with +")
+		return mqsc.SyntaxError(settings[0].at, "ACTION(FWD) needs a queue in FWDQ; if the rule goes on in the next line, end this one with +")
 	}
 	for _, s := range settings {
 		if r.Action != Forward && slices.Contains(forwardKeywords, s.keyword) {
-			return errorAt(s.at, "%s goes only with ACTION(FWD)", s.keyword)
+			return mqsc.SyntaxError(s.at, "%s goes only with ACTION(FWD)", s.keyword)
 		}
 	}
 	return nil

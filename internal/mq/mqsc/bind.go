@@ -46,7 +46,7 @@ type binder struct {
 func (b *binder) name(p Param) error {
 	if b.rule.name == noName {
 		if p.Values != nil {
-			return syntaxError(p.ValueAt, "%s takes no name", b.rule)
+			return SyntaxError(p.ValueAt, "%s takes no name", b.rule)
 		}
 		return nil
 	}
@@ -54,7 +54,7 @@ func (b *binder) name(p Param) error {
 		p.Values = []string{b.rule.defaultName}
 	}
 	if len(p.Values) != 1 || strings.TrimSpace(p.Values[0]) == "" && b.rule.name != topicString {
-		return syntaxError(p.ValueAt, "%s needs one name in parentheses, as in %s(NAME)", b.rule, b.rule)
+		return SyntaxError(p.ValueAt, "%s needs one name in parentheses, as in %s(NAME)", b.rule, b.rule)
 	}
 	b.Name = strings.TrimRight(p.Values[0], " ")
 	star := strings.Index(b.Name, "*")
@@ -63,9 +63,9 @@ func (b *binder) name(p Param) error {
 	}
 	switch {
 	case star >= 0 && b.rule.name != genericName:
-		return syntaxError(p.ValueAt, "%s takes the name of one object, without *", b.rule)
+		return SyntaxError(p.ValueAt, "%s takes the name of one object, without *", b.rule)
 	case star >= 0 && star != len(b.Name)-1:
-		return syntaxError(p.ValueAt, "* may stand only at the end of a name")
+		return SyntaxError(p.ValueAt, "* may stand only at the end of a name")
 	case b.Verb == "DEFINE":
 		return p.ValueAt.Wrap(object.ValidateName(b.forms[0].Type(), b.Name))
 	}
@@ -90,7 +90,7 @@ func (b *binder) param(p Param) error {
 
 func (b *binder) once(keyword string, at Position) error {
 	if b.seen[keyword] {
-		return syntaxError(at, "%s is given twice", keyword)
+		return SyntaxError(at, "%s is given twice", keyword)
 	}
 	b.seen[keyword] = true
 	return nil
@@ -98,13 +98,13 @@ func (b *binder) once(keyword string, at Position) error {
 
 func (b *binder) unknown(p Param, candidates []string) error {
 	if _, isVerb := commandTypes[canonical(verbSynonyms, p.Keyword)]; isVerb && p.Values == nil {
-		return syntaxError(p.At, "%s starts a new command, but the one before has not ended; start it on a new line, and remove any + before it", p.Keyword)
+		return SyntaxError(p.At, "%s starts a new command, but the one before has not ended; start it on a new line, and remove any + before it", p.Keyword)
 	}
 	hint := object.Hint(p.Keyword, candidates)
 	if hint == "" && len(candidates) > 0 && len(candidates) <= 6 {
 		hint = "; it takes " + object.OneOf(candidates)
 	}
-	return syntaxError(p.At, "%s has no keyword %s%s", b.rule, object.Quote(p.Keyword), hint)
+	return SyntaxError(p.At, "%s has no keyword %s%s", b.rule, object.Quote(p.Keyword), hint)
 }
 
 func (b *binder) option(o *option, p Param, negated bool) error {
@@ -159,7 +159,7 @@ func (b *binder) setting(p Param) error {
 		return b.once(p.Keyword, p.At)
 	case a == nil:
 		if owners := b.forms[0].TypesWithAttribute(p.Keyword); owners != nil {
-			return syntaxError(p.At, "%s is an attribute of %s, not of %s", p.Keyword, object.OneOf(owners), b.Type)
+			return SyntaxError(p.At, "%s is an attribute of %s, not of %s", p.Keyword, object.OneOf(owners), b.Type)
 		}
 		return b.unknown(p, append(b.attributeKeywords(), b.rule.optionKeywords()...))
 	case a.Kind == object.Flag:
@@ -169,7 +169,7 @@ func (b *binder) setting(p Param) error {
 		}
 		p.Values = []string{value}
 	case p.Values == nil:
-		return syntaxError(p.At, "%s needs a value in parentheses: %s", p.Keyword, a.Range())
+		return SyntaxError(p.At, "%s needs a value in parentheses: %s", p.Keyword, a.Range())
 	}
 	p.Keyword = a.Keyword
 	b.Settings = append(b.Settings, p)
@@ -225,11 +225,11 @@ func (b *binder) where(p Param) error {
 func (b *binder) checkRequired() error {
 	for _, group := range b.rule.needs {
 		if !slices.ContainsFunc(group, func(keyword string) bool { return b.Option(keyword) != "" }) {
-			return syntaxError(b.NameAt, "%s needs %s", b.rule, b.rule.describe(group))
+			return SyntaxError(b.NameAt, "%s needs %s", b.rule, b.rule.describe(group))
 		}
 	}
 	if both := b.rule.excludes; both != nil && b.seen[both[0]] && b.seen[both[1]] {
-		return syntaxError(b.options[both[1]].At, "give %s, not both", object.OneOf(both))
+		return SyntaxError(b.options[both[1]].At, "give %s, not both", object.OneOf(both))
 	}
 	return nil
 }

@@ -22,26 +22,16 @@ func (s Statement) Check() Result {
 	// about a value is more useful than one about a keyword of another kind.
 	var failure error
 	for _, form := range cmd.Forms() {
-		warnings, err := cmd.checkOn(form)
-		if err == nil {
-			return Result{Warnings: slices.Concat(cmd.Warnings, warnings)}
+		o := try(cmd, form.Renamed(cmd.Name), cmd.Verb == "DEFINE" && cmd.Option("LIKE") == "")
+		if o.errs == nil {
+			return Result{Warnings: slices.Concat(cmd.Warnings, o.warnings)}
 		}
+		err := o.errs[0]
 		if failure == nil || reason.Of(failure) == reason.ParameterSyntaxError && reason.Of(err) != reason.ParameterSyntaxError {
 			failure = err
 		}
 	}
 	return Failure(failure)
-}
-
-func (c Command) checkOn(form object.Definition) ([]string, error) {
-	def, warnings, err := c.Apply(form.Renamed(c.Name))
-	if err != nil {
-		return nil, err
-	}
-	if c.Verb == "DEFINE" && c.Option("LIKE") == "" {
-		return warnings, c.NameAt.Wrap(def.Validate())
-	}
-	return warnings, c.NameAt.Wrap(def.Conflict())
 }
 
 // Checker predicts what a script would do on a new queue manager. It tracks the definitions that the script makes, and
@@ -89,12 +79,7 @@ func (c *Checker) noteConditions(cmd Command, line int) {
 	if cmd.Verb == "START" && cmd.Type == string(object.Service) {
 		c.findings.needed.add(cmd.String(), "the configuration file must allow the programs of these", line)
 	}
-	inCluster := false
-	_, _ = cmd.Expand(func(insert Insert) (string, error) { // This only finds out which inserts are used.
-		inCluster = inCluster || insert == AutoCluster
-		return placeholders[insert], nil
-	})
-	if inCluster {
+	if slices.Contains(cmd.inserts, AutoCluster) {
 		c.findings.needed.add(string(AutoCluster), "the queue manager must be in exactly one cluster", line)
 	}
 }
@@ -118,7 +103,7 @@ func (c *Checker) run(cmd Command, line int) outcome {
 	if len(forms) == 0 {
 		return outcome{}
 	}
-	def, known, err := c.find(forms, cmd.Name)
+	def, known, err := object.Find(c.objects, cmd.Name, forms...)
 	switch {
 	case err != nil:
 		return outcome{errs: []error{cmd.NameAt.Wrap(err)}}
@@ -133,20 +118,6 @@ func (c *Checker) run(cmd Command, line int) outcome {
 	return outcome{}
 }
 
-// find looks for an object of one of the forms. If the script has none, it returns the first form.
-func (c *Checker) find(forms []object.Definition, name string) (def object.Definition, known bool, err error) {
-	for _, form := range forms {
-		if def := c.objects[keyOf(form.Renamed(name))]; def.TypeLabel() == form.TypeLabel() {
-			return def, true, nil
-		}
-	}
-	def = forms[0].Renamed(name)
-	if other, taken := c.objects[keyOf(def)]; taken {
-		err = reason.Errorf(reason.DefinitionWrongType, "the %s %s is a %s, not a %s", def.Type().Namespace(), name, other.TypeLabel(), def.TypeLabel())
-	}
-	return def, false, err
-}
-
 func (c *Checker) assume(def object.Definition, line int) {
 	why := "the script does not define these before it uses them"
 	if c.rejected[keyOf(def)] {
@@ -156,22 +127,23 @@ func (c *Checker) assume(def object.Definition, line int) {
 }
 
 func (c *Checker) define(cmd Command, line int) outcome {
+	form := cmd.Forms()[0].Renamed(cmd.Name)
 	var o outcome
 	if like := cmd.Option("LIKE"); like != "" {
 		o = c.derive(cmd, like, line)
 	} else {
-		o = c.commit(cmd, try(cmd, c.objects.templateFor(cmd.Forms()[0].Renamed(cmd.Name)), true))
+		o = c.commit(cmd, try(cmd, form.FromTemplate(c.objects), true))
 	}
-	c.rejected[keyOf(cmd.Forms()[0].Renamed(cmd.Name))] = o.errs != nil
+	c.rejected[keyOf(form)] = o.errs != nil
 	return o
 }
 
 // derive applies the command to an existing object, source: the one that ALTER changes, or that LIKE names.
 func (c *Checker) derive(cmd Command, source string, line int) outcome {
-	base, known, err := c.find(cmd.Forms(), source)
+	base, known, err := object.Find(c.objects, source, cmd.Forms()...)
 	switch {
 	case err != nil && cmd.Verb == "DEFINE":
-		err = reason.Errorf(reason.LikeWrongType, "LIKE needs a %s, and %s is a %s", base.TypeLabel(), source, c.objects[keyOf(base)].TypeLabel())
+		err = reason.Errorf(reason.LikeWrongType, "LIKE needs a %s, and %s is a %s", cmd.Forms()[0].TypeLabel(), source, base.TypeLabel())
 		return outcome{errs: []error{cmd.OptionAt("LIKE").Wrap(err)}}
 	case err != nil:
 		return outcome{errs: []error{cmd.NameAt.Wrap(err)}}
@@ -189,13 +161,12 @@ func (c *Checker) derive(cmd Command, source string, line int) outcome {
 
 // commit records the definition, unless the command fails.
 func (c *Checker) commit(cmd Command, o outcome) outcome {
-	if before, exists := c.objects[keyOf(o.def)]; exists && cmd.Verb == "DEFINE" {
-		if _, _, err := c.find([]object.Definition{o.def}, cmd.Name); err != nil {
-			o.errs = append(o.errs, cmd.NameAt.Wrap(err))
-		} else if !cmd.Flag("REPLACE") {
-			err := reason.Errorf(reason.DefinitionExists, "%s exists already: add REPLACE to define it afresh, or use ALTER", before)
-			o.errs = append(o.errs, cmd.NameAt.Wrap(err))
-		}
+	before, exists, err := object.Find(c.objects, cmd.Name, o.def)
+	if err == nil && exists && cmd.Verb == "DEFINE" && !cmd.Flag("REPLACE") {
+		err = reason.Errorf(reason.DefinitionExists, "%s exists already: add REPLACE to define it afresh, or use ALTER", before)
+	}
+	if err != nil {
+		o.errs = append(o.errs, cmd.NameAt.Wrap(err))
 	}
 	if o.errs == nil {
 		c.objects[keyOf(o.def)] = o.def
@@ -203,26 +174,13 @@ func (c *Checker) commit(cmd Command, o outcome) outcome {
 	return o
 }
 
-// try applies each setting separately, so that one error does not hide the next. If complete is true, all of base is
-// known, so the result must have every attribute that it needs.
-func try(cmd Command, base object.Definition, complete bool) outcome {
-	o := outcome{def: base}
-	noEffect := base.NoEffectWarning()
-	if noEffect != "" {
-		o.warnings = []string{noEffect}
-	}
-	single := cmd
+// try applies the command to base. If complete is true, all of base is known, so the result must have every attribute
+// that it needs.
+func try(cmd Command, base object.Definition, complete bool) (o outcome) {
+	o.def, o.warnings, o.errs = cmd.applyEach(base)
 	for _, p := range cmd.Settings {
-		single.Settings = []Param{p}
-		def, warnings, err := single.Apply(o.def)
-		if err != nil {
-			o.errs = append(o.errs, err)
-			continue
-		}
-		o.def = def
-		warnings = slices.DeleteFunc(warnings, func(warning string) bool { return warning == noEffect })
-		o.warnings = append(o.warnings, warnings...)
-		if a, v, ok := def.Lookup(p.Keyword); ok && noEffect == "" && len(warnings) == 0 && v != a.Default {
+		hasEffect := base.NoEffectWarning() == "" && o.def.Warning(p.Keyword) == ""
+		if a, v, ok := o.def.Lookup(p.Keyword); ok && hasEffect && v != a.Default {
 			o.honoured = append(o.honoured, a.Keyword)
 		}
 	}

@@ -76,7 +76,7 @@ func TestWhere(t *testing.T) {
 		{list, []string{"CT C", "EX A", "CTG A*", "EXG B*"}, []string{"CT A*", "EX AB", "EXG *"}},
 	} {
 		for i, condition := range append(c.holds, c.doesNot...) {
-			cmd, err := Parse("DIS Q(*) WHERE(DESCR " + condition + ")")
+			cmd, err := ParseAt("DIS Q(*) WHERE(DESCR "+condition+")", 1)
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -1,6 +1,7 @@
 package mqsc
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strconv"
@@ -22,7 +23,8 @@ type Command struct {
 
 	rule       *rule
 	options    map[string]Param
-	unexpanded []Param // if it has inserts
+	inserts    []Insert // those that it uses
+	unexpanded []Param  // its parameters as they were written
 }
 
 // NewCommand makes a command from its parts, as IBM's runCommandJSON gives them. Verb, type and
@@ -101,7 +103,12 @@ func (c Command) Forms() []object.Definition {
 
 // Apply sets the command's attributes on def. It also returns a warning for each that is kept without effect.
 func (c Command) Apply(def object.Definition) (object.Definition, []string, error) {
-	var warnings []string
+	def, warnings, errs := c.applyEach(def)
+	return def, warnings, cmp.Or(errs...)
+}
+
+// applyEach is Apply with an error for each setting that fails, so that one does not hide the next.
+func (c Command) applyEach(def object.Definition) (_ object.Definition, warnings []string, errs []error) {
 	if noEffect := def.NoEffectWarning(); noEffect != "" {
 		warnings = append(warnings, noEffect)
 	}
@@ -112,13 +119,12 @@ func (c Command) Apply(def object.Definition) (object.Definition, []string, erro
 		}
 		var err error
 		if def, err = def.Set(p.Keyword, p.Values...); err != nil {
-			return object.Definition{}, nil, at.Wrap(err)
-		}
-		if warning := def.Warning(p.Keyword); warning != "" {
+			errs = append(errs, at.Wrap(err))
+		} else if warning := def.Warning(p.Keyword); warning != "" {
 			warnings = append(warnings, warning)
 		}
 	}
-	return def, warnings, nil
+	return def, warnings, errs
 }
 
 // Match reports whether name fits pattern, which is a name or a prefix followed by *.

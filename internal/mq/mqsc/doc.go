@@ -4,7 +4,7 @@
 // A script becomes commands in these steps:
 //
 //   - reader.go splits it into statements.
-//   - lexer.go and parser.go turn a statement into parameters.
+//   - scanner.go, lexer.go and parser.go turn a statement into parameters.
 //   - bind.go checks those against the grammar files, and builds a Command (command.go). The grammar
 //     is written with rule.go and option.go. inserts.go expands +QMNAME+, and filter.go is WHERE.
 //

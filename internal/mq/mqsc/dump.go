@@ -36,6 +36,7 @@ type objectKey struct {
 
 func keyOf(def object.Definition) objectKey { return objectKey{def.Type().Namespace(), def.Name()} }
 
+// objectSet is an object.Catalog that needs no queue manager.
 type objectSet map[objectKey]object.Definition
 
 func setOf(defs []object.Definition) objectSet {
@@ -46,13 +47,9 @@ func setOf(defs []object.Definition) objectSet {
 	return set
 }
 
-// templateFor returns what DEFINE starts from for an object of def's form and name.
-func (set objectSet) templateFor(def object.Definition) object.Definition {
-	if template := set[keyOf(def.Renamed(def.Template()))]; template.TypeLabel() == def.TypeLabel() {
-		return template.Renamed(def.Name())
-	}
-	forms := object.Forms()
-	return forms[slices.IndexFunc(forms, func(form object.Definition) bool { return form.TypeLabel() == def.TypeLabel() })].Renamed(def.Name())
+func (set objectSet) Definition(ns object.Namespace, name string) (object.Definition, bool) {
+	def, found := set[objectKey{ns, name}]
+	return def, found
 }
 
 // Script writes the dump. It holds no time, so equal configurations give equal scripts.
@@ -68,7 +65,7 @@ func (d Dump) Script() string {
 	initial := setOf(append(object.SystemObjects(), object.New(object.QMgr, d.QMgr)))
 	for _, def := range slices.SortedFunc(slices.Values(d.Definitions), loadOrder) {
 		if !d.Brief || !def.Equal(initial[keyOf(def)]) {
-			d.writeDefinition(&b, def, present.templateFor(def))
+			d.writeDefinition(&b, def, def.FromTemplate(present))
 		}
 	}
 	if d.Records != nil {

@@ -34,7 +34,7 @@ func (e *Error) Error() string {
 // Unwrap lets callers treat the error as a *reason.Error.
 func (e *Error) Unwrap() error { return &reason.Error{Code: e.Code, Cause: e.Cause} }
 
-func syntaxError(at Position, format string, args ...any) error {
+func SyntaxError(at Position, format string, args ...any) error {
 	return &Error{at, reason.ParameterSyntaxError, fmt.Sprintf(format, args...)}
 }
 

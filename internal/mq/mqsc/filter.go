@@ -37,11 +37,11 @@ func parseFilter(p Param) (*Filter, error) {
 		}
 	}
 	if len(words) != 3 {
-		return nil, syntaxError(p.ValueAt, "WHERE takes a keyword, an operator and a value, as in WHERE(CURDEPTH GT 0)")
+		return nil, SyntaxError(p.ValueAt, "WHERE takes a keyword, an operator and a value, as in WHERE(CURDEPTH GT 0)")
 	}
 	f := &Filter{strings.ToUpper(words[0]), strings.ToUpper(words[1]), strings.TrimRight(words[2], " "), p.ValueAt}
 	if !slices.Contains(allOperators, f.operator) {
-		return nil, syntaxError(f.at, "the operator of WHERE is %s, not %s", object.OneOf(allOperators), object.Quote(f.operator))
+		return nil, SyntaxError(f.at, "the operator of WHERE is %s, not %s", object.OneOf(allOperators), object.Quote(f.operator))
 	}
 	return f, nil
 }
@@ -56,7 +56,7 @@ func (f *Filter) Accepts(v object.Value) (bool, error) {
 		operators = listOperators
 	}
 	if !slices.Contains(operators, f.operator) {
-		return false, syntaxError(f.at, "WHERE tests %s with %s, not with %s", f.Keyword, object.OneOf(operators), f.operator)
+		return false, SyntaxError(f.at, "WHERE tests %s with %s, not with %s", f.Keyword, object.OneOf(operators), f.operator)
 	}
 	switch v.Kind() {
 	case object.Integer:
@@ -94,7 +94,7 @@ func (f *Filter) acceptsNumber(v object.Value) (bool, error) {
 		return f.acceptsText(v.String(), strings.ToUpper(f.operand)), nil
 	}
 	if err != nil {
-		return false, syntaxError(f.at, "WHERE compares %s with a number, not with %s", f.Keyword, object.Quote(f.operand))
+		return false, SyntaxError(f.at, "WHERE compares %s with a number, not with %s", f.Keyword, object.Quote(f.operand))
 	}
 	return false, nil
 }
@@ -112,19 +112,9 @@ func (f *Filter) acceptsList(items []string) bool {
 	return found == strings.HasPrefix(f.operator, "CT")
 }
 
+// acceptedOrders gives, for each operator that compares, the results of cmp.Compare that satisfy it.
+var acceptedOrders = map[string][]int{"EQ": {0}, "NE": {-1, +1}, "LT": {-1}, "LE": {-1, 0}, "GT": {+1}, "GE": {0, +1}}
+
 func (f *Filter) acceptsOrder(order int) bool {
-	switch f.operator {
-	case "LT":
-		return order < 0
-	case "LE":
-		return order <= 0
-	case "GT":
-		return order > 0
-	case "GE":
-		return order >= 0
-	case "NE":
-		return order != 0
-	default:
-		return order == 0
-	}
+	return slices.Contains(acceptedOrders[f.operator], order)
 }

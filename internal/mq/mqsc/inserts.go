@@ -26,20 +26,18 @@ var insertPattern = regexp.MustCompile(`\+[A-Za-z_][A-Za-z0-9_]*\+`)
 
 // bind builds a Command from parameters. Until Expand is called, each insert has its placeholder.
 func bind(params []Param) (Command, error) {
-	inserted := false
+	var inserts []Insert
 	cmd, err := bindExpanded(params, func(insert Insert) (string, error) {
-		inserted = true
+		inserts = append(inserts, insert)
 		return placeholders[insert], nil
 	})
-	if inserted && err == nil {
-		cmd.unexpanded = params
-	}
+	cmd.inserts, cmd.unexpanded = inserts, params
 	return cmd, err
 }
 
 // Expand returns the command with each insert replaced by its value.
 func (c Command) Expand(value func(Insert) (string, error)) (Command, error) {
-	if c.unexpanded == nil {
+	if c.inserts == nil {
 		return c, nil
 	}
 	return bindExpanded(c.unexpanded, value)

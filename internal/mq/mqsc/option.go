@@ -65,7 +65,7 @@ func (o *option) readAll(p Param, negated bool) (values []string, err error) {
 		return []string{value}, err
 	}
 	if len(p.Values) > maxListItems {
-		return nil, syntaxError(p.ValueAt, "%s takes at most %d items", p.Keyword, maxListItems)
+		return nil, SyntaxError(p.ValueAt, "%s takes at most %d items", p.Keyword, maxListItems)
 	}
 	for _, item := range p.Values {
 		p.Values = []string{item}
@@ -86,11 +86,11 @@ func (o *option) read(p Param, negated bool) (string, error) {
 		return readFlag(p, negated)
 	}
 	if p.Values == nil || len(p.Values) > 1 {
-		return "", syntaxError(p.ValueAt, "%s takes one value in parentheses", p.Keyword)
+		return "", SyntaxError(p.ValueAt, "%s takes one value in parentheses", p.Keyword)
 	}
 	value := strings.TrimSpace(strings.Join(p.Values, ""))
 	if n, err := strconv.Atoi(value); o.max > 0 && (err != nil || n < o.min || n > o.max) {
-		return "", syntaxError(p.ValueAt, "%s takes a whole number from %d to %d, not %s", p.Keyword, o.min, o.max, object.Quote(value))
+		return "", SyntaxError(p.ValueAt, "%s takes a whole number from %d to %d, not %s", p.Keyword, o.min, o.max, object.Quote(value))
 	}
 	if _, err := ippattern.Parse(value); o.isAddress && err != nil {
 		return "", unsupported(p.ValueAt, "%v", err)
@@ -103,7 +103,7 @@ func (o *option) read(p Param, negated bool) (string, error) {
 		return "", unsupported(p.ValueAt, "%s(%s) is not supported: %s", o.keyword, word, o.refused)
 	}
 	if !slices.Contains(o.words, word) {
-		return "", syntaxError(p.ValueAt, "%s takes %s, not %s%s", p.Keyword, object.OneOf(o.words), object.Quote(value), object.Hint(word, o.words))
+		return "", SyntaxError(p.ValueAt, "%s takes %s, not %s%s", p.Keyword, object.OneOf(o.words), object.Quote(value), object.Hint(word, o.words))
 	}
 	return word, nil
 }
@@ -115,7 +115,7 @@ func readFlag(p Param, negated bool) (string, error) {
 	case value == "NO" || value == "FALSE":
 		on = false
 	case p.Values != nil && value != "YES" && value != "TRUE":
-		return "", syntaxError(p.ValueAt, "%s stands alone, or takes YES or NO", p.Keyword)
+		return "", SyntaxError(p.ValueAt, "%s stands alone, or takes YES or NO", p.Keyword)
 	}
 	if on != negated {
 		return "YES", nil

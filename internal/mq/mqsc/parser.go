@@ -38,19 +38,19 @@ func (p *parser) param() (Param, error) {
 	t := p.next()
 	switch t.kind {
 	case endToken:
-		return Param{}, syntaxError(t.at, "there is no command")
+		return Param{}, SyntaxError(t.at, "there is no command")
 	case quotedToken:
-		return Param{}, syntaxError(t.at, "the text %s needs a keyword and parentheses, as in DESCR('text')", object.Quote(t.text))
+		return Param{}, SyntaxError(t.at, "the text %s needs a keyword and parentheses, as in DESCR('text')", object.Quote(t.text))
 	case openToken:
-		return Param{}, syntaxError(t.at, "a keyword must come before (")
+		return Param{}, SyntaxError(t.at, "a keyword must come before (")
 	case closeToken:
-		return Param{}, syntaxError(t.at, "this ) closes nothing")
+		return Param{}, SyntaxError(t.at, "this ) closes nothing")
 	}
 	switch t.text[0] {
 	case '*', '#':
-		return Param{}, syntaxError(t.at, "a comment needs a line of its own, and a name needs parentheses")
+		return Param{}, SyntaxError(t.at, "a comment needs a line of its own, and a name needs parentheses")
 	case '+', '-':
-		return Param{}, syntaxError(t.at, "%c continues a command only as the last character of a line", t.text[0])
+		return Param{}, SyntaxError(t.at, "%c continues a command only as the last character of a line", t.text[0])
 	}
 	param := Param{Keyword: t.text, At: t.at, ValueAt: t.at}
 	if p.tokens[0].kind != openToken {
@@ -74,7 +74,7 @@ func (p *parser) values(open token) ([]string, error) {
 		case wordToken:
 			values = append(values, t.text+p.port())
 		default:
-			return nil, syntaxError(open.at, "this ( is never closed")
+			return nil, SyntaxError(open.at, "this ( is never closed")
 		}
 	}
 }

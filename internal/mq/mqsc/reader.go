@@ -83,7 +83,7 @@ func (r *Reader) Next() (Statement, error) {
 				return b.statement(), nil
 			}
 		case errors.Is(err, bufio.ErrTooLong) || b.source.Len()+len(line) > MaxCommandLength:
-			r.err = syntaxError(Position{r.line, 1}, "the command is longer than the limit of %d bytes", MaxCommandLength)
+			r.err = SyntaxError(Position{r.line, 1}, "the command is longer than the limit of %d bytes", MaxCommandLength)
 		case err != nil:
 			return Statement{}, err
 		case b.add(strings.TrimPrefix(line, byteOrderMark), r.line):
@@ -167,7 +167,7 @@ func (b *statementBuilder) trackNesting(text string) {
 func (b *statementBuilder) statement() Statement {
 	s := Statement{Text: b.source.String(), Line: b.pieces[0].at.Line, joined: b.joined.String(), pieces: b.pieces}
 	if b.mark != 0 {
-		s.cutShort = syntaxError(b.markAt, "the input ends after this continuation mark; finish the command, or remove the %c", b.mark)
+		s.cutShort = SyntaxError(b.markAt, "the input ends after this continuation mark; finish the command, or remove the %c", b.mark)
 	}
 	return s
 }
@@ -213,22 +213,19 @@ func (s Statement) Parse() (Command, error) {
 	return bind(params)
 }
 
-// Parse reads a text that holds one command.
-func Parse(text string) (Command, error) { return ParseAt(text, 1) }
-
-// ParseAt is Parse for a text that starts on the given line of a script.
+// ParseAt reads a text that holds one command, and starts on the given line of a script.
 func ParseAt(text string, line int) (Command, error) {
 	line = max(line, 1)
 	r := NewReader(strings.NewReader(text))
 	r.line = line - 1
 	first, err := r.Next()
 	if errors.Is(err, io.EOF) {
-		return Command{}, syntaxError(Position{line, 1}, "there is no command")
+		return Command{}, SyntaxError(Position{line, 1}, "there is no command")
 	} else if err != nil {
 		return Command{}, err
 	}
 	if second, err := r.Next(); err == nil {
-		return Command{}, syntaxError(Position{second.Line, 1}, "a second command starts here; send one at a time, or end the line before with +")
+		return Command{}, SyntaxError(Position{second.Line, 1}, "a second command starts here; send one at a time, or end the line before with +")
 	} else if !errors.Is(err, io.EOF) {
 		return Command{}, err
 	}

@@ -125,7 +125,7 @@ func TestParseWantsExactlyOneCommand(t *testing.T) {
 		"DEF QL(A) DESCR('caf\xe9')":  "line 1, column 21: this is not UTF-8",
 		"DEF QL(A) DESCR('a\x1b[2J')": "line 1, column 19: a command cannot hold the control character U+001B",
 	} {
-		if got := meaning(Parse(text)); !strings.HasPrefix(got, want) {
+		if got := meaning(ParseAt(text, 1)); !strings.HasPrefix(got, want) {
 			t.Errorf("%q: got %s", text, got)
 		}
 	}

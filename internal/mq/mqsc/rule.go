@@ -98,10 +98,10 @@ func findRule(verbParam, typeParam Param) (*rule, error) {
 		if verbParam.Values != nil || hint == "" {
 			hint = "; if it belongs to the command before, end the line before with +"
 		}
-		return nil, syntaxError(verbParam.At, "%s is not an MQSC command%s", object.Quote(verb), hint)
+		return nil, SyntaxError(verbParam.At, "%s is not an MQSC command%s", object.Quote(verb), hint)
 	}
 	if verbParam.Values != nil || objectType == "" {
-		return nil, syntaxError(verbParam.At, "%s needs a type of object after it, such as %s", verb, valid[0])
+		return nil, SyntaxError(verbParam.At, "%s needs a type of object after it, such as %s", verb, valid[0])
 	}
 	if i := slices.IndexFunc(rules, func(r *rule) bool { return r.verb == verb && r.objectType == objectType }); i >= 0 {
 		return rules[i], nil
@@ -113,7 +113,7 @@ func findRule(verbParam, typeParam Param) (*rule, error) {
 	if hint == "" {
 		hint = "; it takes " + object.OneOf(valid)
 	}
-	return nil, syntaxError(typeParam.At, "%s is not a type of object for %s%s", object.Quote(objectType), verb, hint)
+	return nil, SyntaxError(typeParam.At, "%s is not a type of object for %s%s", object.Quote(objectType), verb, hint)
 }
 
 // Supported lists the commands that Ferry supports, each as its verb and type.

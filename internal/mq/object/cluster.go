@@ -13,10 +13,6 @@ func (d Definition) Clustered() bool {
 	return Cluster.Of(d) != "" || Repos.Of(d) != "" || d.ClusterList() != ""
 }
 
-type Catalog interface {
-	Definition(ns Namespace, name string) (Definition, bool)
-}
-
 // Clusters lists, once each, the clusters that a queue or channel is in, or for which a queue manager is a full
 // repository. A template is in none, and a namelist that is not defined yet is empty.
 func (d Definition) Clusters(catalog Catalog) []string {

@@ -6,6 +6,7 @@
 //
 // A Definition (definition.go) is an object's attributes. Code reads it through the typed keys in
 // keys.go, and users' text goes in through Set. validate.go checks it as a whole, and json.go
-// stores it. system.go has the SYSTEM objects, and hints.go helps to write error messages. The
-// other files each interpret one group of attributes: cluster, conname, dn, expirycap and topic.
+// stores it. system.go has the SYSTEM objects, catalog.go looks objects up, and hints.go helps to
+// write error messages. The other files each interpret one group of attributes: cluster, conname,
+// dn, expirycap and topic.
 package object
