@@ -28,7 +28,7 @@ func (a *appender) left() int64 { return max(0, a.segment.size-a.offset-tailRoom
 func (a *appender) append(h frameHeader, ops []byte, group []submission) (frame, []byte, error) {
 	h.synced, h.opsSize = a.offset, int64(len(ops))
 	if h.kind != recordsFrame {
-		h.index, h.term = a.index+1, a.term
+		h.Index, h.Term = a.Index+1, a.Term
 	}
 	w := frameWriter{file: a.file, segment: a.segment, start: a.offset, at: a.offset, sum: a.segment.checksumSeed(a.offset)}
 	size := h.size() + frameHeaderSize

@@ -35,7 +35,7 @@ func writeCheckpoint(dir *directory, at position, firstNeeded uint32, t *bodyTab
 	w.begin(positionSection)
 	b := littleEndian.AppendUint32(at.segment.encode(), uint32(at.offset))
 	b = littleEndian.AppendUint32(b, dir.last.Load())
-	w.add(littleEndian.AppendUint64(littleEndian.AppendUint64(b, at.index), at.term))
+	w.add(littleEndian.AppendUint64(littleEndian.AppendUint64(b, at.Index), at.Term))
 
 	w.begin(filesSection)
 	files := t.listFiles()
@@ -72,58 +72,48 @@ func writeParts(w *chunkWriter, p *parts) error {
 	return abandoned(w.end())
 }
 
-// restorer loads a checkpoint into the table and the parts.
-type restorer struct {
-	dir   *directory
-	table *bodyTable
-	parts *parts
-	at    position
-	// held marks the bodies that the restorer holds until every part has retained its own.
-	held []bool
-}
-
-// run loads the checkpoint and returns its size.
-func (r *restorer) run() (int64, error) {
-	file, err := r.dir.fs.Open(r.dir.path(checkpointName))
+// loadCheckpoint loads the checkpoint into the table and the parts. Each body enters the table with one reference, which
+// is dropped once every part has retained its own.
+func (r *recovery) loadCheckpoint() error {
+	file, err := r.j.dir.fs.Open(r.j.dir.path(checkpointName))
 	if err != nil {
-		return 0, r.dir.wrapError(err, checkpointName, 0)
+		return r.j.dir.wrapError(err, checkpointName, 0)
 	}
 	defer file.Close()
-	chunks := newChunkReader(r.dir, file)
+	chunks := newChunkReader(r.j.dir, file)
 	in := bufio.NewReaderSize(chunks, maxChunkData)
 	for s, ok := chunks.advance(); ok; s, ok = chunks.advance() {
 		start := chunks.start
 		in.Reset(chunks)
-		if err := r.section(s, in); err != nil && chunks.err == nil {
-			return 0, r.dir.wrapError(err, checkpointName, start)
+		if err := r.restoreSection(s, in); err != nil && chunks.err == nil {
+			return r.j.dir.wrapError(err, checkpointName, start)
 		}
 	}
 	if chunks.err != nil {
-		return 0, chunks.err
+		return chunks.err
 	}
 	if r.at.offset < fileHeaderSize || r.at.offset+frameHeaderSize > r.at.segment.size {
-		return 0, r.dir.wrapError(errMalformed, checkpointName, preambleSize)
+		return r.j.dir.wrapError(errMalformed, checkpointName, preambleSize)
 	}
-	for ref, held := range r.held {
-		if held {
-			r.table.release(BodyRef(ref))
-		}
+	for body := range r.j.table.each {
+		r.j.table.release(body.ref)
 	}
-	return chunks.next, nil
+	r.usage.checkpointSize, r.usage.checkpointRefs = chunks.next, r.j.table.totals().refs
+	return nil
 }
 
-func (r *restorer) section(s section, in *bufio.Reader) error {
+func (r *recovery) restoreSection(s section, in *bufio.Reader) error {
 	switch {
 	case s == positionSection:
-		return eachRecord(in, positionSize, r.position)
+		return eachRecord(in, positionSize, r.restorePosition)
 	case s == filesSection:
-		return eachRecord(in, fileHeaderSize, r.file)
+		return eachRecord(in, fileHeaderSize, r.restoreFile)
 	case s == bodiesSection:
-		return eachRecord(in, bodyRecordSize, r.body)
+		return eachRecord(in, bodyRecordSize, r.restoreBody)
 	case s > endSection:
 		return fmt.Errorf("section %d was %w", s, ErrNewer)
 	}
-	part, err := r.parts.lookUp(Tag(s))
+	part, err := r.j.parts.lookUp(Tag(s))
 	if err != nil {
 		return err
 	}
@@ -136,30 +126,25 @@ func (r *restorer) section(s section, in *bufio.Reader) error {
 	return nil
 }
 
-func (r *restorer) position(b []byte) error {
+func (r *recovery) restorePosition(b []byte) error {
 	segment, err := decodeFileHeader(b[:fileHeaderSize])
 	b = b[fileHeaderSize:]
-	r.at = position{segment: segment, offset: int64(littleEndian.Uint32(b)), index: littleEndian.Uint64(b[8:]), term: littleEndian.Uint64(b[16:])}
-	r.dir.last.Store(max(r.dir.last.Load(), littleEndian.Uint32(b[4:])))
+	r.at = position{segment: segment, offset: int64(littleEndian.Uint32(b)), Mark: Mark{littleEndian.Uint64(b[8:]), littleEndian.Uint64(b[16:])}}
+	r.j.dir.last.Store(max(r.j.dir.last.Load(), littleEndian.Uint32(b[4:])))
 	return err
 }
 
-func (r *restorer) file(b []byte) error {
+func (r *recovery) restoreFile(b []byte) error {
 	h, err := decodeFileHeader(b)
 	if err == nil {
-		r.table.addFile(h)
+		r.j.table.addFile(h)
 	}
 	return err
 }
 
-func (r *restorer) body(b []byte) error {
+func (r *recovery) restoreBody(b []byte) error {
 	p := placedBody{BodyRef(littleEndian.Uint32(b)), extent{littleEndian.Uint32(b[4:]), littleEndian.Uint32(b[8:]), littleEndian.Uint32(b[12:])}}
-	if err := r.table.restore(p); err != nil {
-		return err
-	}
-	r.held = append(r.held, make([]bool, int(p.ref)+1-len(r.held))...)
-	r.held[p.ref] = true
-	return nil
+	return r.j.table.restore(p)
 }
 
 func eachRecord(in io.Reader, size int, use func([]byte) error) error {

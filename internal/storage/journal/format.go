@@ -110,12 +110,12 @@ const (
 
 // frameHeader precedes a frame's operations, which precede its bodies.
 type frameHeader struct {
-	kind        frameKind
-	synced      int64  // all of the segment before this offset was durable when the frame was written
-	index, term uint64 // of the first entry; the others follow on, in the same term
-	opsSize     int64
-	bodiesSize  int64
-	sum         uint32 // of the operations and bodies
+	kind       frameKind
+	synced     int64 // all of the segment before this offset was durable when the frame was written
+	Mark             // of the first entry; the others follow on, in the same term
+	opsSize    int64
+	bodiesSize int64
+	sum        uint32 // of the operations and bodies
 }
 
 func (h frameHeader) size() int64 { return frameHeaderSize + h.opsSize + h.bodiesSize }
@@ -124,8 +124,8 @@ func (h frameHeader) put(b []byte, segment fileHeader, offset int64) {
 	littleEndian.PutUint64(b, segment.salt)
 	littleEndian.PutUint32(b[8:], uint32(h.kind))
 	littleEndian.PutUint32(b[12:], uint32(h.synced))
-	littleEndian.PutUint64(b[16:], h.index)
-	littleEndian.PutUint64(b[24:], h.term)
+	littleEndian.PutUint64(b[16:], h.Index)
+	littleEndian.PutUint64(b[24:], h.Term)
 	littleEndian.PutUint32(b[32:], uint32(h.opsSize))
 	littleEndian.PutUint32(b[36:], uint32(h.bodiesSize))
 	littleEndian.PutUint32(b[40:], h.sum)
@@ -139,8 +139,7 @@ func decodeFrameHeader(b []byte, segment fileHeader, offset int64) (frameHeader,
 	h := frameHeader{
 		kind:       frameKind(littleEndian.Uint32(b[8:])),
 		synced:     int64(littleEndian.Uint32(b[12:])),
-		index:      littleEndian.Uint64(b[16:]),
-		term:       littleEndian.Uint64(b[24:]),
+		Mark:       Mark{littleEndian.Uint64(b[16:]), littleEndian.Uint64(b[24:])},
 		opsSize:    int64(littleEndian.Uint32(b[32:])),
 		bodiesSize: int64(littleEndian.Uint32(b[36:])),
 		sum:        littleEndian.Uint32(b[40:]),
@@ -150,12 +149,10 @@ func decodeFrameHeader(b []byte, segment fileHeader, offset int64) (frameHeader,
 
 // position is a place between two frames.
 type position struct {
-	segment     fileHeader
-	offset      int64
-	index, term uint64 // of the last entry before it
+	segment fileHeader
+	offset  int64
+	Mark    // of the last entry before it
 }
-
-func (p position) mark() Mark { return Mark{p.index, p.term} }
 
 // frame is a stored frame of entries, ready to be applied.
 type frame struct {

@@ -57,9 +57,9 @@ func (d *directory) writeHighWater(index uint64, durably bool) error {
 
 // checkHighWater returns a *DamageError if the log, which ends at position at, has been longer.
 func (d *directory) checkHighWater(at position) error {
-	if reached := d.readHighWater(); reached > at.index {
+	if reached := d.readHighWater(); reached > at.Index {
 		return d.damage(at.segment.name(), at.offset,
-			fmt.Sprintf("the log ends here, and its last %d commits are lost: what they put is missing, and what they got may be back", reached-at.index))
+			fmt.Sprintf("the log ends here, and its last %d commits are lost: what they put is missing, and what they got may be back", reached-at.Index))
 	}
 	return nil
 }

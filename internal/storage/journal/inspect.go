@@ -26,9 +26,9 @@ type inspector struct {
 }
 
 // Inspect opens the journal for reading only. It gives the parts all that can be read, after which Read works. It fails
-// if the directory holds no journal, is in use, or was written by a newer version.
+// if the directory holds no journal, is in use, or was written by a newer version. The journal must have no Replicator.
 func (j *Journal) Inspect() (Inspection, error) {
-	in := inspector{recovery: recovery{dir: j.dir, table: j.table, parts: &j.parts, records: j.records}}
+	in := inspector{recovery: recovery{j: j}}
 	names, err := j.dir.fs.List(j.dir.root)
 	in.names = slices.DeleteFunc(names, func(name string) bool { return !isJournalFile(name) })
 	if err != nil || len(in.names) == 0 {
@@ -49,7 +49,7 @@ func (j *Journal) Inspect() (Inspection, error) {
 		err = in.follow()
 	}
 	if err == nil {
-		err = cmp.Or(in.finishRecords(), in.note(in.dir.checkHighWater(in.at)))
+		err = cmp.Or(in.finishRecords(), in.note(in.j.dir.checkHighWater(in.at)))
 	}
 	if in.unapplied > 0 {
 		in.Damage = append(in.Damage, fmt.Sprintf("%d operations concern messages or queues that are not there", in.unapplied))
@@ -78,22 +78,20 @@ func (in *inspector) note(err error) error {
 }
 
 func (in *inspector) load() error {
-	from := restorer{dir: in.dir, table: in.table, parts: in.parts}
-	_, err := from.run()
-	in.at = from.at
-	in.records.startAfter(in.at.mark())
+	err := in.loadCheckpoint()
+	in.j.records.startAfter(in.at.Mark)
 	if err != nil {
-		for ref, held := range from.held {
-			if held && in.table.references(BodyRef(ref)) == 1 {
-				in.Unclaimed = append(in.Unclaimed, BodyRef(ref))
+		for body := range in.j.table.each {
+			if in.j.table.references(body.ref) == 1 { // Only loadCheckpoint holds it.
+				in.Unclaimed = append(in.Unclaimed, body.ref)
 			}
 		}
 	}
 	if err := in.note(err); err != nil {
 		return err
 	}
-	for _, f := range in.table.listFiles() {
-		file, err := in.dir.openExpected(f.fileHeader)
+	for _, f := range in.j.table.listFiles() {
+		file, err := in.j.dir.openExpected(f.fileHeader)
 		if err == nil {
 			file.Close()
 		} else if err := in.note(err); err != nil {
@@ -121,7 +119,7 @@ func (in *inspector) findSegment() bool {
 		if number, suffix, _ := parseFileName(name); number <= in.at.segment.number || suffix != logSuffix {
 			continue
 		}
-		file, segment, err := in.dir.open(name)
+		file, segment, err := in.j.dir.open(name)
 		if err != nil {
 			_ = in.note(err)
 			continue
@@ -130,7 +128,7 @@ func (in *inspector) findSegment() bool {
 		file.Close()
 		if used {
 			if in.at.offset != 0 {
-				_ = in.note(in.dir.damage(in.at.segment.name(), in.at.offset, "the log stops here, yet goes on in "+name))
+				_ = in.note(in.j.dir.damage(in.at.segment.name(), in.at.offset, "the log stops here, yet goes on in "+name))
 			}
 			in.at.segment, in.at.offset = segment, fileHeaderSize
 			return true
@@ -141,17 +139,17 @@ func (in *inspector) findSegment() bool {
 
 func (in *inspector) replaySegment() (linked bool, err error) {
 	segment, name := in.at.segment, in.at.segment.name()
-	if whole, err := in.dir.openExpected(segment); err == nil {
+	if whole, err := in.j.dir.openExpected(segment); err == nil {
 		whole.Close()
 	} else if err := in.note(err); err != nil {
 		return false, err
 	}
-	file, err := in.dir.fs.Open(in.dir.path(name)) // Frames have their own checksums, so a damaged file header does not matter.
+	file, err := in.j.dir.fs.Open(in.j.dir.path(name)) // Frames have their own checksums, so a damaged file header does not matter.
 	if err != nil {
 		return false, nil //nolint:nilerr // It is noted above.
 	}
 	defer file.Close()
-	in.table.addFile(segment)
+	in.j.table.addFile(segment)
 	var s scanner
 	for s.reset(file, segment, in.at.offset); ; {
 		at := s.offset
@@ -164,23 +162,22 @@ func (in *inspector) replaySegment() (linked bool, err error) {
 			case !found && !opsIntact:
 				return false, nil
 			case !opsIntact:
-				_ = in.note(in.dir.damage(name, at, fmt.Sprintf("%d bytes of the log are unreadable", next-at)))
+				_ = in.note(in.j.dir.damage(name, at, fmt.Sprintf("%d bytes of the log are unreadable", next-at)))
 				s.reset(file, segment, next)
 				continue
 			case !found && !in.logContinues():
 				return false, nil // This is a torn write, which was never acknowledged.
 			}
-			_ = in.note(in.dir.damage(name, at, "message bodies in this frame fail their checksums"))
+			_ = in.note(in.j.dir.damage(name, at, "message bodies in this frame fail their checksums"))
 			s.reset(file, segment, at+f.size())
 		}
-		if lost := f.index - in.at.index - 1; f.index > in.at.index+1 {
+		if lost := f.Index - in.at.Index - 1; f.Index > in.at.Index+1 {
 			in.Damage = append(in.Damage, fmt.Sprintf("%d commits before offset %d of %s are lost: what they put is missing, and what they got may be back", lost, f.offset, name))
-			in.at.index = f.index - 1
+			in.at.Index = f.Index - 1
 			if err := in.finishRecords(); err != nil {
 				return false, err
 			}
 		}
-		in.file = nopCloser{file}
 		if err := in.replayFrame(f); err != nil || f.kind == linkFrame {
 			return err == nil, err
 		}
@@ -191,10 +188,6 @@ func (in *inspector) logContinues() bool {
 	used, _ := in.firstUsedAfter(in.at.segment.number)
 	return used != ""
 }
-
-type nopCloser struct{ vfs.File }
-
-func (nopCloser) Close() error { return nil }
 
 // recoverFrame returns the frame at offset, and reports whether its only damage is in its bodies.
 //

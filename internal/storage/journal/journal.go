@@ -108,7 +108,7 @@ func (j *Journal) start() error {
 	if err != nil {
 		return err
 	}
-	r := recovery{dir: j.dir, table: j.table, parts: &j.parts, records: j.records, replicated: j.options.Replicator != nil, logger: j.logger, counters: &j.counters}
+	r := recovery{j: j}
 	log, err := r.run(min(firstSegmentSize, chooseSegmentSize(j.options.SegmentSize, free)))
 	if err != nil {
 		return err

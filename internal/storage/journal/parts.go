@@ -63,7 +63,7 @@ func (p *parts) lookUp(tag Tag) (Part, error) {
 
 // apply applies a frame's entries, and returns the index of the last.
 func (p *parts) apply(f frame) (uint64, error) {
-	index := f.index - 1
+	index := f.Index - 1
 	bodies := extent{f.file, uint32(f.offset + frameHeaderSize + f.opsSize), uint32(f.bodiesSize)}
 	for rest := f.ops; len(rest) > 0; {
 		entry, after, ok := cutSized(rest)

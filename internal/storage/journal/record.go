@@ -123,7 +123,7 @@ func (f frame) records() (all []storedRecord, err error) {
 		if n <= 0 || !eachBody(ops, end-at, checksumSize, func(_, end int64) { size = end + checksumSize }) {
 			return nil, errMalformed
 		}
-		record := Record{Mark{f.index + uint64(len(all)), f.term}, RecordKind(head.data[0]), head.data[1+n:]}
+		record := Record{Mark{f.Index + uint64(len(all)), f.Term}, RecordKind(head.data[0]), head.data[1+n:]}
 		all = append(all, storedRecord{record, applied, ops, extent{f.file, uint32(at), uint32(size)}})
 		at += size
 	}

@@ -129,7 +129,7 @@ func (l *recordLog) resume(end position, t *bodyTable) position {
 		return end
 	}
 	at := l.places[len(l.places)-len(l.pending())]
-	return position{segment: t.file(at.file).fileHeader, offset: int64(at.offset), index: l.applied.Index, term: l.applied.Term}
+	return position{segment: t.file(at.file).fileHeader, offset: int64(at.offset), Mark: l.applied}
 }
 
 // trim forgets the applied records in segments before usual. Records that another instance wants are kept back to

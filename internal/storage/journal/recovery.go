@@ -8,23 +8,13 @@ import (
 	"io"
 	"slices"
 
-	"github.com/hashicorp/go-hclog"
-
 	"github.com/ferrymq/ferry/internal/storage/journal/vfs"
 )
 
 // recovery restores the parts to the state that the directory holds. It writes nothing to an existing journal until it
 // has read all of it and found no damage.
 type recovery struct {
-	dir      *directory
-	table    *bodyTable
-	parts    *parts
-	logger   hclog.Logger
-	counters *counters
-	records  *recordLog
-	// replicated leaves unapplied the records that are not known to be committed.
-	replicated bool
-
+	j     *Journal
 	names []string // the numbered files that were there at the start
 	at    position
 	file  vfs.File // at.segment
@@ -51,22 +41,22 @@ func (r *recovery) run(firstSize int64) (_ *appender, err error) {
 			return nil, err
 		}
 	}
-	r.counters.index.Store(r.records.applied.Index)
+	r.j.counters.index.Store(r.j.records.applied.Index)
 	sealed := r.last.kind == 0 || r.last.kind == sealFrame
-	log := &appender{position: r.at, dir: r.dir, counters: r.counters, file: r.file, sealed: sealed}
+	log := &appender{position: r.at, dir: r.j.dir, counters: &r.j.counters, file: r.file, sealed: sealed}
 	return log, log.seal()
 }
 
 // list notes the files, and creates the journal if there is none.
 func (r *recovery) list(firstSize int64) error {
-	names, err := r.dir.fs.List(r.dir.root)
+	names, err := r.j.dir.fs.List(r.j.dir.root)
 	if err != nil {
 		return err
 	}
 	for _, name := range names {
 		if number, _, ok := parseFileName(name); ok {
 			r.names = append(r.names, name)
-			r.dir.last.Store(max(r.dir.last.Load(), number))
+			r.j.dir.last.Store(max(r.j.dir.last.Load(), number))
 		}
 	}
 	if slices.Contains(names, checkpointName) {
@@ -77,8 +67,8 @@ func (r *recovery) list(firstSize int64) error {
 	if err != nil {
 		return err
 	}
-	if used != "" || r.dir.readHighWater() > 0 || slices.ContainsFunc(r.names, isSideFile) {
-		return r.dir.damage(checkpointName, 0, "it is missing")
+	if used != "" || r.j.dir.readHighWater() > 0 || slices.ContainsFunc(r.names, isSideFile) {
+		return r.j.dir.damage(checkpointName, 0, "it is missing")
 	}
 	return r.create(firstSize)
 }
@@ -89,7 +79,7 @@ func isSideFile(name string) bool {
 }
 
 func (r *recovery) create(size int64) error {
-	t, err := r.dir.writeTemp(func(t temp) error { return writeZeros(context.Background(), t, size) })
+	t, err := r.j.dir.writeTemp(func(t temp) error { return writeZeros(context.Background(), t, size) })
 	if err != nil {
 		return err
 	}
@@ -97,8 +87,8 @@ func (r *recovery) create(size int64) error {
 	if err != nil {
 		return err
 	}
-	r.table.addFile(segment)
-	cp, err := writeCheckpoint(r.dir, position{segment: segment, offset: fileHeaderSize}, segment.number, r.table, &parts{})
+	r.j.table.addFile(segment)
+	cp, err := writeCheckpoint(r.j.dir, position{segment: segment, offset: fileHeaderSize}, segment.number, r.j.table, &parts{})
 	if err != nil {
 		return err
 	}
@@ -106,15 +96,13 @@ func (r *recovery) create(size int64) error {
 }
 
 // restore loads the checkpoint, and checks that every file it needs is there and whole.
-func (r *recovery) restore() (err error) {
-	from := restorer{dir: r.dir, table: r.table, parts: r.parts}
-	if r.usage.checkpointSize, err = from.run(); err != nil {
+func (r *recovery) restore() error {
+	if err := r.loadCheckpoint(); err != nil {
 		return err
 	}
-	r.at, r.usage.checkpointRefs = from.at, r.table.totals().refs
-	r.records.startAfter(r.at.mark())
-	for _, f := range r.table.listFiles() {
-		file, err := r.dir.openExpected(f.fileHeader)
+	r.j.records.startAfter(r.at.Mark)
+	for _, f := range r.j.table.listFiles() {
+		file, err := r.j.dir.openExpected(f.fileHeader)
 		if err != nil {
 			return err
 		}
@@ -128,12 +116,12 @@ func (r *recovery) replay() error {
 	var s scanner
 	for {
 		if r.file == nil {
-			file, err := r.dir.openExpected(r.at.segment)
+			file, err := r.j.dir.openExpected(r.at.segment)
 			if err != nil {
 				return err
 			}
 			r.file = file
-			r.table.addFile(r.at.segment)
+			r.j.table.addFile(r.at.segment)
 			s.reset(file, r.at.segment, r.at.offset)
 		}
 		at := r.at
@@ -146,28 +134,32 @@ func (r *recovery) replay() error {
 			err = r.replayFrame(f)
 		}
 		if err != nil {
-			return r.dir.wrapError(err, at.segment.name(), at.offset)
+			return r.j.dir.wrapError(err, at.segment.name(), at.offset)
+		}
+		if f.kind == linkFrame {
+			r.file.Close()
+			r.file = nil
 		}
 	}
 }
 
 func (r *recovery) replayFrame(f frame) (err error) {
-	if f.index > r.at.index+1 || f.index <= r.at.index && f.kind != recordsFrame {
+	if f.Index > r.at.Index+1 || f.Index <= r.at.Index && f.kind != recordsFrame {
 		return errMalformed
 	}
 	r.last, r.lastSegment = f, r.at.segment
 	r.usage.logged(f.frameHeader)
-	r.at.offset, r.at.term = f.offset+f.size(), f.term
+	r.at.offset, r.at.Term = f.offset+f.size(), f.Term
 	switch f.kind {
 	case entriesFrame:
-		if err = r.records.finish(); err == nil {
-			r.at.index, err = r.parts.apply(f)
-			r.records.startAfter(r.at.mark())
+		if err = r.j.records.finish(); err == nil {
+			r.at.Index, err = r.j.parts.apply(f)
+			r.j.records.startAfter(r.at.Mark)
 		}
 		return err
 	case recordsFrame:
-		err = r.records.replay(f)
-		r.at.index = r.records.last.Index
+		err = r.j.records.replay(f)
+		r.at.Index = r.j.records.last.Index
 		return err
 	case sealFrame:
 		return nil
@@ -179,17 +171,17 @@ func (r *recovery) replayFrame(f frame) (err error) {
 		if next.kind != logFile || next.number <= f.file {
 			return errMalformed
 		}
-		r.file.Close()
-		r.file, r.at.segment, r.at.offset = nil, next, fileHeaderSize
+		r.at.segment, r.at.offset = next, fileHeaderSize
 		return nil
 	}
 	return fmt.Errorf("a frame of kind %d was %w", f.kind, ErrNewer)
 }
 
+// finishRecords applies the records that are not known to be committed, unless a Replicator is there to decide.
 func (r *recovery) finishRecords() (err error) {
-	if !r.replicated {
-		err = r.records.finish()
-		r.records.startAfter(r.at.mark())
+	if r.j.options.Replicator == nil {
+		err = r.j.records.finish()
+		r.j.records.startAfter(r.at.Mark)
 	}
 	return err
 }
@@ -199,16 +191,16 @@ func (r *recovery) checkEnd() error {
 	name := r.at.segment.name()
 	synced, err := wasSynced(r.file, r.at.segment, r.at.offset)
 	if err != nil {
-		return r.dir.wrapError(err, name, r.at.offset)
+		return r.j.dir.wrapError(err, name, r.at.offset)
 	}
 	if synced {
-		return r.dir.damage(name, r.at.offset, "a frame that had been synced is unreadable")
+		return r.j.dir.damage(name, r.at.offset, "a frame that had been synced is unreadable")
 	}
 	used, err := r.firstUsedAfter(r.at.segment.number)
 	if used != "" {
-		return r.dir.damage(name, r.at.offset, "the log stops here, yet goes on in "+used)
+		return r.j.dir.damage(name, r.at.offset, "the log stops here, yet goes on in "+used)
 	}
-	return cmp.Or(err, r.dir.checkHighWater(r.at))
+	return cmp.Or(err, r.j.dir.checkHighWater(r.at))
 }
 
 // firstUsedAfter names a segment with a higher number that holds a frame, if there is one.
@@ -217,14 +209,14 @@ func (r *recovery) firstUsedAfter(after uint32) (string, error) {
 		if number, suffix, _ := parseFileName(name); number <= after || suffix != logSuffix {
 			continue
 		}
-		file, segment, err := r.dir.open(name)
+		file, segment, err := r.j.dir.open(name)
 		if err != nil {
 			return "", err
 		}
 		used, err := wasSynced(file, segment, 0)
 		file.Close()
 		if err != nil {
-			return "", r.dir.wrapError(err, name, 0)
+			return "", r.j.dir.wrapError(err, name, 0)
 		}
 		if used {
 			return name, nil
@@ -237,7 +229,7 @@ func (r *recovery) firstUsedAfter(after uint32) (string, error) {
 // the kernel still shows the data, but does not store it unless it is written again. Only the last frame can be in
 // either state.
 func (r *recovery) resync() error {
-	if err := r.dir.sync(); err != nil {
+	if err := r.j.dir.sync(); err != nil {
 		return err
 	}
 	if r.last.kind != 0 {
@@ -248,8 +240,8 @@ func (r *recovery) resync() error {
 	if !r.torn {
 		return nil
 	}
-	r.logger.Warn("cut a torn write from the end of the journal",
-		"file", r.dir.path(r.at.segment.name()), "offset", r.at.offset, "last_entry", r.at.index)
+	r.j.logger.Warn("cut a torn write from the end of the journal",
+		"file", r.j.dir.path(r.at.segment.name()), "offset", r.at.offset, "last_entry", r.at.Index)
 	if _, err := r.file.WriteAt(endMark[:], r.at.offset); err != nil {
 		return err
 	}
@@ -257,7 +249,7 @@ func (r *recovery) resync() error {
 }
 
 func (r *recovery) rewriteLast() error {
-	file, err := r.dir.openExpected(r.lastSegment)
+	file, err := r.j.dir.openExpected(r.lastSegment)
 	if err != nil {
 		return err
 	}
@@ -272,12 +264,12 @@ func (r *recovery) rewriteLast() error {
 // removeUnneeded deletes the files that neither the checkpoint nor the log refers to.
 func (r *recovery) removeUnneeded() error {
 	needed := map[string]bool{}
-	for _, f := range r.table.listFiles() {
+	for _, f := range r.j.table.listFiles() {
 		needed[f.name()] = true
 	}
 	for _, name := range r.names {
 		if !needed[name] {
-			if err := r.dir.remove(name); err != nil {
+			if err := r.j.dir.remove(name); err != nil {
 				return err
 			}
 		}

@@ -83,7 +83,7 @@ func (j *Journal) Store(records []Record) error {
 }
 
 func (w *writer) storeRecords(records []Record, group []submission) error {
-	f, err := w.store(frameHeader{kind: recordsFrame, index: records[0].Index, term: records[0].Term}, group)
+	f, err := w.store(frameHeader{kind: recordsFrame, Mark: records[0].Mark}, group)
 	if err != nil {
 		return err
 	}
@@ -92,7 +92,7 @@ func (w *writer) storeRecords(records []Record, group []submission) error {
 	for i, r := range stored {
 		r.Data = records[i].Data
 		w.j.records.add(r, framePlace{f.file, uint32(f.offset)})
-		w.log.index, w.log.term = r.Index, r.Term
+		w.log.Mark = r.Mark
 	}
 	return err
 }
@@ -145,10 +145,10 @@ func (j *Journal) Record(index uint64) (Record, error) {
 		return r, err
 	}
 	records, err := f.records()
-	if err != nil || index-f.index >= uint64(len(records)) {
+	if err != nil || index-f.Index >= uint64(len(records)) {
 		return r, j.dir.wrapError(errMalformed, file.name(), f.offset)
 	}
-	return records[index-f.index].load(bytes, f.offset), nil
+	return records[index-f.Index].load(bytes, f.offset), nil
 }
 
 // loadPending reads the data of the unapplied records, because replay skips their bodies.

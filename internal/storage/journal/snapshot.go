@@ -19,8 +19,7 @@ var ErrSnapshotRevoked = errors.New("the disk is nearly full, so the journal has
 // Snapshot is the journal's files as they were at one moment. A directory that holds them opens as after a crash.
 // No space is reclaimed until it is closed.
 type Snapshot struct {
-	Files   []backup.File
-	Applied uint64 // The index of its last entry that is known to be committed.
+	Files []backup.File
 
 	j       *Journal
 	revoked atomic.Bool
@@ -49,9 +48,10 @@ func (j *Journal) Snapshot() (*Snapshot, error) {
 		return nil, err
 	}
 	s := &Snapshot{j: j}
+	var applied uint64 // The last entry that is known to be committed.
 	if err := j.writer.call(func() error {
 		at := j.writer.log.position
-		s.Applied = j.counters.index.Load()
+		applied = j.counters.index.Load()
 		for _, f := range j.table.listFiles() {
 			if f.number == at.segment.number {
 				s.add(f.name(), f.size, at.offset)
@@ -64,7 +64,7 @@ func (j *Journal) Snapshot() (*Snapshot, error) {
 		return nil, err
 	}
 	s.Files = append(s.Files, backup.File{Name: highWaterName, Size: highWaterSize, Copy: func(to io.Writer) error {
-		_, err := to.Write(encodeHighWater(s.Applied))
+		_, err := to.Write(encodeHighWater(applied))
 		return err
 	}})
 	// The checkpoint comes last, so that a copy that was cut short is not mistaken for a journal.

@@ -143,14 +143,14 @@ func (w *writer) considerSeal() {
 // rather than once per frame.
 func (w *writer) sealIfIdle() error {
 	if w.idleTimerFired.Swap(false) {
-		idle := w.idleSince == w.log.index
+		idle := w.idleSince == w.log.Index
 		w.idleSince = 0
 		if idle && w.j.Err() == nil {
 			return w.log.seal()
 		}
 	}
 	if !w.log.sealed && w.idleSince == 0 {
-		w.idleSince = w.log.index
+		w.idleSince = w.log.Index
 		w.idleTimer.Reset(idleTime)
 	}
 	return nil
@@ -193,10 +193,10 @@ func (w *writer) storeAndApply(group []submission) error {
 	if err != nil || len(f.ops) == 0 {
 		return err
 	}
-	if w.log.index, err = w.j.parts.apply(f); err != nil {
+	if w.log.Index, err = w.j.parts.apply(f); err != nil {
 		return err
 	}
-	w.j.counters.index.Store(w.log.index)
+	w.j.counters.index.Store(w.log.Index)
 	return nil
 }
 
