@@ -84,16 +84,9 @@ func (w *Watch) Hung() <-chan struct{} {
 }
 
 func (w *Watch) run(ctx context.Context) {
-	ticker := time.NewTicker(tick)
-	defer ticker.Stop()
 	var ended uint64
 	var idle, stalled time.Duration
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
+	for wake.Sleep(ctx, tick) {
 		switch now := w.ended.Load(); {
 		case now != ended:
 			ended, idle, stalled = now, 0, 0

@@ -17,13 +17,8 @@ const (
 	maxGossipKeys = 8
 )
 
-// GossipKey encrypts datagrams with AES-256-GCM. It generates its own nonces.
-type GossipKey struct {
-	cipher.AEAD
-	Secret []byte
-}
-
-func parseGossipKeys(source []byte) (keys []GossipKey, err error) {
+// parseGossipKeys returns an AES-256-GCM cipher for each key. The ciphers generate their own nonces.
+func parseGossipKeys(source []byte) (keys []cipher.AEAD, err error) {
 	for i, word := range strings.Fields(strings.TrimPrefix(string(source), "\uFEFF")) {
 		secret, err := base64.StdEncoding.DecodeString(word)
 		if err != nil || len(secret) != gossipKeySize {
@@ -31,7 +26,7 @@ func parseGossipKeys(source []byte) (keys []GossipKey, err error) {
 		}
 		block, _ := aes.NewCipher(secret)              // It fails only for another size.
 		aead, _ := cipher.NewGCMWithRandomNonce(block) // It fails only for another cipher.
-		keys = append(keys, GossipKey{aead, secret})
+		keys = append(keys, aead)
 	}
 	if len(keys) == 0 || len(keys) > maxGossipKeys {
 		return nil, fmt.Errorf("it must hold 1 to %d keys, one to a line", maxGossipKeys)

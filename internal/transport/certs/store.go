@@ -3,6 +3,7 @@ package certs
 import (
 	"bytes"
 	"cmp"
+	"crypto/cipher"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -49,7 +50,7 @@ type loaded struct {
 	sources              [][]byte
 	identity             *Identity
 	door, server, client *tls.Config
-	keys                 []GossipKey
+	keys                 []cipher.AEAD
 }
 
 func Open(files Files, name string) (*Store, error) {
@@ -144,7 +145,7 @@ func verifyQMgr(chain []*x509.Certificate, roots *x509.CertPool, usage x509.ExtK
 func (s *Store) Identity() *Identity { return s.current.Load().identity }
 
 // GossipKeys returns the keys that are accepted. The first is the one to send with.
-func (s *Store) GossipKeys() []GossipKey { return s.current.Load().keys }
+func (s *Store) GossipKeys() []cipher.AEAD { return s.current.Load().keys }
 
 // Server wraps a connection from another queue manager.
 func (s *Store) Server(conn net.Conn) *tls.Conn { return tls.Server(conn, s.current.Load().server) }

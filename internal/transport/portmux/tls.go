@@ -17,10 +17,7 @@ const qmidSuffix = 29
 func (c *Conn) IsNamed(name string) bool { return c.Peer == nil || c.Peer.Name == name }
 
 // Owns reports whether the other end may use a QMID. Without TLS, anybody may.
-func (c *Conn) Owns(qmid string) bool { return c.IsNamed(NameIn(qmid)) }
-
-// NameIn returns the name of the queue manager that has a QMID.
-func NameIn(qmid string) string { return qmid[:max(len(qmid)-qmidSuffix, 0)] }
+func (c *Conn) Owns(qmid string) bool { return c.IsNamed(qmid[:max(len(qmid)-qmidSuffix, 0)]) }
 
 // MayBeFull reports whether the other end may act as a full repository. Without TLS, anybody may.
 func (c *Conn) MayBeFull() bool { return c.Peer == nil || c.Peer.Full }

@@ -5,11 +5,7 @@
 // them. If a program fails on what it has read, its kernel has acknowledged the data.
 package tcpinfo
 
-import (
-	"crypto/tls"
-	"net"
-	"time"
-)
+import "time"
 
 // margin covers the kernel's coarse clock.
 const margin = 100 * time.Millisecond
@@ -17,18 +13,6 @@ const margin = 100 * time.Millisecond
 // Activity is when a peer's TCP last sent data or an acknowledgement. A reset does not count. The zero value means
 // unknown.
 type Activity struct{ at time.Time }
-
-// LastActivity returns the peer's last activity. Call it before closing the connection. It works only on Linux.
-func LastActivity(conn net.Conn) Activity {
-	if secured, ok := conn.(*tls.Conn); ok {
-		conn = secured.NetConn()
-	}
-	silence, known := silenceOf(conn)
-	if !known {
-		return Activity{}
-	}
-	return Activity{time.Now().Add(-silence)}
-}
 
 // Missed reports whether the peer has been silent since before the time sent, and so has not acknowledged what was sent
 // then.
