@@ -17,9 +17,14 @@ const (
 	maxGossipKeys = 8
 )
 
+// splitKeys ignores the byte order mark that some editors write.
+func splitKeys(source []byte) []string {
+	return strings.Fields(strings.TrimPrefix(string(source), "\uFEFF"))
+}
+
 // parseGossipKeys returns an AES-256-GCM cipher for each key. The ciphers generate their own nonces.
 func parseGossipKeys(source []byte) (keys []cipher.AEAD, err error) {
-	for i, word := range strings.Fields(strings.TrimPrefix(string(source), "\uFEFF")) {
+	for i, word := range splitKeys(source) {
 		secret, err := base64.StdEncoding.DecodeString(word)
 		if err != nil || len(secret) != gossipKeySize {
 			return nil, fmt.Errorf("key %d is not %d bytes in base64", i+1, gossipKeySize)
@@ -61,7 +66,7 @@ func RotateGossipKey(directory string, step RotationStep) (path string, err erro
 	if err != nil {
 		return path, err
 	}
-	keys := strings.Fields(string(source))
+	keys := splitKeys(source)
 	switch {
 	case step == AddKey && len(keys) > 1:
 		return path, errors.New("a rotation is under way: finish it with switch and retire")
