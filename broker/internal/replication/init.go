@@ -117,5 +117,8 @@ func (n *Node) foundGroup(l *localReplica) error {
 		return err
 	}
 	n.logger.Info("founding a group", "group", v.Group, "voter", v.ID)
-	return cmp.Or(v.saveIn(n.dir.journal(), first.Term), n.dir.forgetRunningAlone())
+	if err := v.saveIn(n.dir.journal(), first.Term); err != nil {
+		return err
+	}
+	return n.dir.forgetRunningAlone()
 }

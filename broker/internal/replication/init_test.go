@@ -1,6 +1,14 @@
 package replication
 
-import "testing"
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/ferrymq/ferry/internal/storage/journal"
+)
 
 func TestInitNeverHidesMessages(t *testing.T) {
 	t.Parallel()
@@ -31,5 +39,29 @@ func TestInitNeverHidesMessages(t *testing.T) {
 				t.Errorf("%s, force %t: got %q, want %q", name, force, got, want)
 			}
 		}
+	}
+}
+
+func TestAnInitThatFailsRemembersThatTheInstanceRanAlone(t *testing.T) {
+	t.Parallel()
+	n := &Node{logger: hclog.NewNullLogger(), dir: dataDir{t.TempDir()}}
+	l := new(localReplica)
+	l.journal = journal.New(journal.Options{Dir: n.dir.journal(), Replicator: l})
+	if err := l.journal.Open(); err != nil {
+		t.Fatal(err)
+	}
+	defer l.journal.Close()
+	if err := os.WriteFile(n.dir.aloneMark(), nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	// A directory in its place keeps the voter's file from being written.
+	if err := os.Mkdir(filepath.Join(n.dir.journal(), voterName), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if err := n.foundGroup(l); err == nil {
+		t.Fatal("a group was founded without the voter's file")
+	}
+	if !exists(n.dir.aloneMark()) {
+		t.Error("the mark is gone, so a copy from the former group could replace the journal")
 	}
 }
