@@ -313,3 +313,25 @@ func TestSealIsFoundAtAnyDistance(t *testing.T) {
 		}
 	}
 }
+
+func TestInspectionKeepsTheBodiesOfAPartWhoseCheckpointIsDamaged(t *testing.T) {
+	t.Parallel()
+	sample, path := newSample(t), filepath.Join(testDir, checkpointName)
+	data := slices.Clone(sample.files[path])
+	const endChunk = chunkHeaderSize + checksumSize
+	data[len(data)-endChunk-1] ^= 1 // The part's chunk is the one before it.
+	s := newStore(tiny(sample.with(path, data)))
+	found, err := s.Inspect()
+	must(t, err)
+	defer found.Close()
+	var sizes []int
+	for _, ref := range found.Unclaimed {
+		body, err := s.Read(ref)
+		must(t, err)
+		sizes = append(sizes, len(body))
+	}
+	slices.Sort(sizes)
+	if !slices.Equal(sizes, []int{40, 1400, 1500}) {
+		t.Errorf("the unclaimed bodies have sizes %v", sizes)
+	}
+}
