@@ -40,6 +40,21 @@ type Conn struct {
 	Peer *certs.Identity
 }
 
+// CloseWith returns conn, which is also closed when ctx ends.
+func CloseWith(ctx context.Context, conn net.Conn) net.Conn {
+	return &ownedConn{Conn: conn, release: context.AfterFunc(ctx, func() { conn.Close() })}
+}
+
+type ownedConn struct {
+	net.Conn
+	release func() bool
+}
+
+func (c *ownedConn) Close() error {
+	c.release()
+	return c.Conn.Close()
+}
+
 // Service answers one protocol for one cluster.
 type Service struct {
 	Protocol Protocol

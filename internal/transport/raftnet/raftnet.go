@@ -41,7 +41,7 @@ func Listen(mux *portmux.Mux, service portmux.Service, id string, trusts func(*p
 			return
 		}
 		select {
-		case l.accepted <- l.closeWithLayer(conn):
+		case l.accepted <- portmux.CloseWith(l.ctx, conn):
 		case <-l.ctx.Done():
 		}
 	}
@@ -61,21 +61,6 @@ func (l *Layer) Transport(logger hclog.Logger, timeout time.Duration) *raft.Netw
 	})
 }
 
-// closeWithLayer closes conn when the layer closes, because Raft's transport leaves its connections open.
-func (l *Layer) closeWithLayer(conn net.Conn) net.Conn {
-	return &ownedConn{Conn: conn, release: context.AfterFunc(l.ctx, func() { conn.Close() })}
-}
-
-type ownedConn struct {
-	net.Conn
-	release func() bool
-}
-
-func (c *ownedConn) Close() error {
-	c.release()
-	return c.Conn.Close()
-}
-
 func (l *Layer) Accept() (net.Conn, error) {
 	select {
 	case conn := <-l.accepted:
@@ -92,7 +77,7 @@ func (l *Layer) Dial(target raft.ServerAddress, timeout time.Duration) (net.Conn
 	if err != nil {
 		return nil, err
 	}
-	return l.closeWithLayer(conn), nil
+	return portmux.CloseWith(l.ctx, conn), nil
 }
 
 // Retry repeats a call to an unreachable follower until it succeeds or wanted returns false. If Raft saw each failure,
@@ -111,7 +96,7 @@ func IsHeartbeat(r *raft.AppendEntriesRequest) bool {
 	return r.PrevLogEntry == 0 && len(r.Entries) == 0 && r.LeaderCommitIndex == 0
 }
 
-// Close closes every connection.
+// Close closes every connection, because Raft's transport leaves them open.
 func (l *Layer) Close() error {
 	l.unhandle()
 	l.stop()
