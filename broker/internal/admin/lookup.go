@@ -31,8 +31,8 @@ func notFound(defs *catalog.Catalog, ns object.Namespace, name string) error {
 	return reason.Errorf(reason.UnknownObjectName, "there is no %s %s%s", ns, object.Quote(name), cmp.Or(hint, object.Hint(name, names)))
 }
 
-// findExisting returns the object that has form's name, or the zero Definition. It refuses to turn an object into one of
-// another type, or a channel into one of another CHLTYPE. A form is a definition that stands for those two.
+// findExisting returns the object that has form's name in its namespace, if there is one. It fails if that object differs
+// from form in its type or, for a channel, in its CHLTYPE.
 func findExisting(defs *catalog.Catalog, form object.Definition) (def object.Definition, exists bool, err error) {
 	def, exists = defs.Definition(form.Type().Namespace(), form.Name())
 	if exists && def.TypeLabel() != form.TypeLabel() {
