@@ -132,18 +132,7 @@ func (t *transport) DialAddressTimeout(to memberlist.Address, timeout time.Durat
 		return nil, err
 	}
 	// Shutting down must not wait for a silent peer.
-	return &stream{Conn: conn, release: context.AfterFunc(t.ctx, func() { conn.Close() })}, nil
-}
-
-// stream is a connection that is also closed when the transport shuts down.
-type stream struct {
-	net.Conn
-	release func() bool
-}
-
-func (s *stream) Close() error {
-	s.release()
-	return s.Conn.Close()
+	return portmux.CloseWith(t.ctx, conn), nil
 }
 
 func (t *transport) FinalAdvertiseAddr(string, int) (net.IP, int, error) {
