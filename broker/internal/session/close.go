@@ -1,6 +1,9 @@
 package session
 
-import "sync"
+import (
+	"sync"
+	"sync/atomic"
+)
 
 // Close ends the login, backs out the open transactions, closes the handles, subscriptions and temporary queues that are
 // still open, and takes the session off the list. It may be repeated, but no other call may be under way.
@@ -20,38 +23,49 @@ func (s *Session) Close() {
 		unit.Backout()
 	}
 	clear(s.transactions)
-	for r := range c.resources.Range {
-		r.(*resource).Close()
+	for h := range c.handles.Range {
+		h.(*Handle).Close()
 	}
 	s.manager.config.Connections.byID.Delete(c.status.ID)
 }
 
-// resource is an open handle, subscription or temporary queue. The door or Session.Close closes it, whichever is first.
-// The methods of a nil resource do nothing.
-type resource struct {
-	owner *connection // Nil if the session is for one request.
-	once  sync.Once
-	close func()
+// Handle is what a session has open: a queue or topic, a subscription or a temporary queue. The door or Session.Close
+// closes it, whichever is first. The methods of a nil Handle do nothing.
+type Handle struct {
+	owner    *connection  // Nil if the session is for one request.
+	status   HandleStatus // DISPLAY CONN shows it if it names a queue.
+	unlisted atomic.Bool
+	once     sync.Once
+	close    func()
 }
 
-func (s *Session) newResource(closeIt func()) *resource {
-	r := &resource{owner: s.connection, close: closeIt}
-	if r.owner != nil {
-		r.owner.resources.Store(r, nil)
+func (s *Session) newHandle(status HandleStatus, closeIt func()) *Handle {
+	h := &Handle{owner: s.connection, status: status, close: closeIt}
+	if h.owner != nil {
+		h.owner.handles.Store(h, nil)
 	}
-	return r
+	return h
 }
 
-// disown lets the resource outlast its session.
-func (r *resource) disown() {
-	if r != nil && r.owner != nil {
-		r.owner.resources.Delete(r)
+// Unlist takes the handle out of DISPLAY CONN before it is closed.
+func (h *Handle) Unlist() {
+	if h != nil {
+		h.unlisted.Store(true)
 	}
 }
 
-func (r *resource) Close() {
-	if r != nil {
-		r.once.Do(r.close)
-		r.disown()
+// disown lets the handle outlast its session.
+func (h *Handle) disown() {
+	if h != nil && h.owner != nil {
+		h.owner.handles.Delete(h)
+	}
+}
+
+// Close may be repeated. It does not release the messages that were taken.
+func (h *Handle) Close() {
+	if h != nil {
+		h.Unlist()
+		h.once.Do(h.close)
+		h.disown()
 	}
 }

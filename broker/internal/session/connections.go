@@ -48,8 +48,7 @@ type Connections struct {
 type connection struct {
 	status     ConnectionStatus // Without the handles.
 	login      *Login
-	handles    sync.Map // Its keys are *HandleStatus.
-	resources  sync.Map // Its keys are the *resource that are open.
+	handles    sync.Map // Its keys are the *Handle that are open.
 	cancelDrop func() bool
 }
 
@@ -91,7 +90,9 @@ func (all *Connections) List() (statuses []ConnectionStatus) {
 func (c *connection) describe() ConnectionStatus {
 	status := c.status
 	for h := range c.handles.Range {
-		status.Handles = append(status.Handles, *h.(*HandleStatus))
+		if h := h.(*Handle); h.status.Queue != "" && !h.unlisted.Load() {
+			status.Handles = append(status.Handles, h.status)
+		}
 	}
 	slices.SortFunc(status.Handles, func(a, b HandleStatus) int { return cmp.Or(cmp.Compare(a.Queue, b.Queue), cmp.Compare(a.Mode, b.Mode)) })
 	return status
@@ -105,26 +106,4 @@ func (all *Connections) Stop(id string) error {
 	}
 	c.(*connection).login.stop(ErrStopped)
 	return nil
-}
-
-// Handle is what an Input, an Output and a Browser share: their session, and their entry in DISPLAY CONN.
-type Handle struct {
-	session *Session
-	listed  *HandleStatus // Nil for a topic, and if the session is not listed.
-}
-
-func (s *Session) newHandle(status HandleStatus) Handle {
-	h := Handle{session: s}
-	if s.connection != nil && status.Queue != "" {
-		h.listed = new(status)
-		s.connection.handles.Store(h.listed, nil)
-	}
-	return h
-}
-
-// Unlist takes the handle out of DISPLAY CONN before it is closed. On the zero Handle it does nothing.
-func (h Handle) Unlist() {
-	if h.listed != nil {
-		h.session.connection.handles.Delete(h.listed)
-	}
 }

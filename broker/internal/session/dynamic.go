@@ -11,7 +11,7 @@ import (
 type DynamicQueue struct {
 	Name      string
 	Temporary bool
-	resource  *resource // Nil unless it is temporary.
+	*Handle   // Nil unless it is temporary. Closing it deletes the queue.
 }
 
 // CreateDynamic makes a queue from a model. A pattern that is blank, or ends in *, gets a unique ending.
@@ -42,7 +42,7 @@ func (s *Session) CreateTemporary() (DynamicQueue, error) {
 }
 
 func (s *Session) temporaryQueue(name string) DynamicQueue {
-	return DynamicQueue{name, true, s.newResource(func() { s.qm.Catalog.DeleteTemporary(name) })}
+	return DynamicQueue{name, true, s.newHandle(HandleStatus{}, func() { s.qm.Catalog.DeleteTemporary(name) })}
 }
 
 // IsModel reports whether an address names a model queue of this queue manager.
@@ -53,6 +53,3 @@ func (s *Session) IsModel(to route.Address) bool {
 
 // IsLocal reports whether an address names this queue manager, or none.
 func (s *Session) IsLocal(to route.Address) bool { return to.QMgr == "" || to.QMgr == s.qm.Name() }
-
-// Close deletes the queue if it is temporary.
-func (q DynamicQueue) Close() { q.resource.Close() }

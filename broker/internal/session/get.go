@@ -117,7 +117,7 @@ func (s *Session) checkSendable(g Get, deliveries []qmgr.Delivery) ([]qmgr.Deliv
 	if err == nil {
 		return deliveries, nil
 	}
-	queue.ReleaseFailed(holdsOf(deliveries))
+	queue.ReleaseFailed(qmgr.HoldsOf(deliveries))
 	s.qm.SaveFailures()
 	return nil, fmt.Errorf("%w. It stays on the queue with a higher backout count, until BOTHRESH moves it aside", err)
 }

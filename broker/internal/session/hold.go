@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
-	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 )
 
 // OpenHold is the messages of one get, which stay hidden on their queue until they are acknowledged or released.
@@ -15,7 +14,7 @@ type OpenHold struct {
 
 // hold releases the messages if it cannot open a hold for them.
 func (s *Session) hold(deliveries []qmgr.Delivery, timeout time.Duration) (Taken, error) {
-	w := &work{id: s.work.outcomes.newID(Hold), unit: s.qm.BeginUnlimited(), held: holdsOf(deliveries), timeout: timeout}
+	w := &work{id: s.work.outcomes.newID(Hold), unit: s.qm.BeginUnlimited(), held: qmgr.HoldsOf(deliveries), timeout: timeout}
 	if err := s.work.add(w); err != nil {
 		qmgr.ReleaseUnseen(deliveries)
 		return Taken{}, err
@@ -46,12 +45,4 @@ func (h OpenHold) Release(how Backout) {
 	if h.work != nil {
 		h.table.lockAndEnd(h.work, how)
 	}
-}
-
-func holdsOf(deliveries []qmgr.Delivery) []queue.Hold {
-	holds := make([]queue.Hold, len(deliveries))
-	for i, delivery := range deliveries {
-		holds[i] = delivery.Hold
-	}
-	return holds
 }

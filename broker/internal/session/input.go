@@ -12,10 +12,10 @@ import (
 )
 
 type Input struct {
-	Handle
-	Queue    string // The name that was opened.
-	opened   *qmgr.Input
-	resource *resource
+	*Handle
+	Queue   string // The name that was opened.
+	session *Session
+	opened  *qmgr.Input
 }
 
 // OpenInput opens a local queue, or an alias of one, for gets.
@@ -32,7 +32,7 @@ func (s *Session) openInput(name string, options qmgr.InputOptions) (*Input, err
 	if err != nil {
 		return nil, err
 	}
-	return &Input{s.newHandle(HandleStatus{Queue: name, Mode: ForInput}), name, opened, s.newResource(opened.Close)}, nil
+	return &Input{s.newHandle(HandleStatus{Queue: name, Mode: ForInput}, opened.Close), name, s, opened}, nil
 }
 
 // Take holds the next messages. Each stays on the queue until the caller releases it, or commits its removal.
@@ -64,16 +64,11 @@ func (in *Input) DeadLetter(ctx context.Context, unit *qmgr.Unit, hold queue.Hol
 	return err
 }
 
-// Close does not release the messages that were taken.
-func (in *Input) Close() {
-	in.Unlist()
-	in.resource.Close()
-}
-
 // Browser reads a queue's messages in order, and leaves them there.
 type Browser struct {
-	Handle
-	opened *queue.Browser
+	*Handle
+	session *Session
+	opened  *queue.Browser
 }
 
 // OpenBrowser reads a local queue, or an alias of one, from after the given key. The selector may be nil.
@@ -85,7 +80,7 @@ func (s *Session) OpenBrowser(name string, after queue.Key, match queue.Match, s
 	if err != nil {
 		return nil, err
 	}
-	return &Browser{s.newHandle(HandleStatus{Queue: name, Mode: ForBrowse}), opened}, nil
+	return &Browser{s.newHandle(HandleStatus{Queue: name, Mode: ForBrowse}, func() {}), s, opened}, nil
 }
 
 // HasNext reports whether Next would find a message now. It keeps none in memory.
@@ -97,5 +92,3 @@ func (b *Browser) Next(ctx context.Context, want queue.Want) ([]queue.Browsed, e
 	}
 	return b.opened.Next(ctx, want)
 }
-
-func (b *Browser) Close() { b.Unlist() }

@@ -13,9 +13,9 @@ import (
 // lease keeps something open between requests, as a connection's handle would: a temporary queue, exclusive input
 // or a non-durable subscription.
 type lease struct {
-	queue string
-	input *qmgr.Input // Nil unless the lease is for exclusive input.
-	close func()
+	queue  string
+	input  *qmgr.Input // Nil unless the lease is for exclusive input.
+	handle *Handle
 }
 
 var errLeaseEnded = reason.Errorf(reason.ConnectionBroken, "the lease has ended, on request, by its time-out or by a restart: take a new one")
@@ -25,29 +25,27 @@ func (s *Session) LeaseExclusive(name string, timeout time.Duration) (id string,
 	if err != nil {
 		return "", err
 	}
-	in.resource.disown()
-	return s.addLease(&lease{name, in.opened, in.Close}, timeout)
+	return s.addLease(&lease{name, in.opened, in.Handle}, timeout)
 }
 
 // LeaseTemporary keeps a temporary queue until the lease ends. After an error the queue is deleted.
 func (s *Session) LeaseTemporary(q DynamicQueue, timeout time.Duration) (id string, err error) {
-	q.resource.disown()
-	return s.addLease(&lease{queue: q.Name, close: q.Close}, timeout)
+	return s.addLease(&lease{queue: q.Name, handle: q.Handle}, timeout)
 }
 
 // Lease keeps the subscription open until the lease ends. After an error it is closed.
 func (sub *Subscription) Lease(timeout time.Duration) (id string, err error) {
-	sub.resource.disown()
-	return sub.session.addLease(&lease{queue: sub.Destination().Queue, close: sub.Close}, timeout)
+	return sub.session.addLease(&lease{queue: sub.Destination().Queue, handle: sub.own}, timeout)
 }
 
 func (s *Session) addLease(l *lease, timeout time.Duration) (id string, err error) {
+	l.handle.disown()
 	w := &work{id: s.work.outcomes.newID(Lease), lease: l, timeout: timeout}
 	if err = s.Err(); err == nil {
 		err = s.work.add(w)
 	}
 	if err != nil {
-		l.close()
+		l.handle.Close()
 		return "", err
 	}
 	return w.id, nil

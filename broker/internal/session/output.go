@@ -11,10 +11,10 @@ import (
 
 // Output is a queue or a topic to which the session may put.
 type Output struct {
-	Handle
-	To       route.Address
-	opened   *qmgr.Output // Nil if each put resolves the address again.
-	resource *resource
+	*Handle // Nil unless it was opened.
+	To      route.Address
+	session *Session
+	opened  *qmgr.Output // Nil if each put resolves the address again.
 }
 
 // OutputTo checks the right to put to an address, and opens nothing. The result needs no Close.
@@ -22,7 +22,7 @@ func (s *Session) OutputTo(to route.Address) (Output, error) {
 	if err := s.Err(); err != nil {
 		return Output{}, err
 	}
-	return Output{Handle: Handle{session: s}, To: to}, s.Principal().CheckAddress(to)
+	return Output{To: to, session: s}, s.Principal().CheckAddress(to)
 }
 
 // OpenOutput opens an address for many puts. It fails if there is no route there.
@@ -34,8 +34,7 @@ func (s *Session) OpenOutput(to route.Address) (*Output, error) {
 	if out.opened, err = s.qm.OpenOutput(s.ctx, to); err != nil {
 		return nil, err
 	}
-	out.Handle = s.newHandle(HandleStatus{Queue: to.Queue, QMgr: to.QMgr, Mode: ForOutput})
-	out.resource = s.newResource(out.opened.Close)
+	out.Handle = s.newHandle(HandleStatus{Queue: to.Queue, QMgr: to.QMgr, Mode: ForOutput}, out.opened.Close)
 	return &out, nil
 }
 
@@ -46,11 +45,6 @@ func (s *Session) Resolve(to route.Address) error {
 		out.Close()
 	}
 	return err
-}
-
-func (o *Output) Close() {
-	o.Unlist()
-	o.resource.Close()
 }
 
 // NewBatchUnit returns a unit in which a door collects puts and removals that belong to no transaction, and which it

@@ -48,9 +48,9 @@ func (s *Session) RemoveSent(deliveries []qmgr.Delivery, getExpected bool) {
 // client vanished while it was receiving them, which counts against them.
 func ReleaseUnsent(deliveries []qmgr.Delivery, clientLost bool) {
 	if clientLost {
-		queue.ReleaseLost(holdsOf(deliveries))
+		queue.ReleaseLost(qmgr.HoldsOf(deliveries))
 	} else {
-		queue.ReleaseAll(holdsOf(deliveries))
+		queue.ReleaseAll(qmgr.HoldsOf(deliveries))
 	}
 }
 

@@ -2,7 +2,7 @@
 // check the application's authority and limits, so those hold whichever protocol a door translates.
 //
 //   - login.go: who the application is, and when its login ends.
-//   - connections.go: the list behind DISPLAY CONN and STOP CONN. close.go frees what a connection leaves open.
+//   - connections.go: the list behind DISPLAY CONN and STOP CONN. close.go has the Handle, and closes those left open.
 //   - output.go, input.go, dynamic.go and topics.go: opening queues and topics, and putting.
 //   - transaction.go: units of work that end with their connection.
 //   - example_door_test.go: a whole door, to copy from.

@@ -14,11 +14,11 @@ import (
 
 type Subscription struct {
 	*pubsub.Handle
-	session  *Session
-	resource *resource
+	session *Session
+	own     *Handle // The session's record of it, which closes the pubsub.Handle at most once.
 }
 
-func (sub *Subscription) Close() { sub.resource.Close() }
+func (sub *Subscription) Close() { sub.own.Close() }
 
 // Subscribe makes a subscription, or opens the one that has the request's name.
 func (s *Session) Subscribe(r pubsub.Request) (*Subscription, error) {
@@ -40,7 +40,7 @@ func (s *Session) subscriptionOf(handle *pubsub.Handle, err error) (*Subscriptio
 	if err != nil {
 		return nil, err
 	}
-	return &Subscription{handle, s, s.newResource(handle.Close)}, nil
+	return &Subscription{handle, s, s.newHandle(HandleStatus{}, handle.Close)}, nil
 }
 
 // OpenInput opens the subscription's queue. The right to open the subscription covers that.

@@ -112,7 +112,7 @@ func (t *workTable) end(w *work, how Backout) {
 	w.timer.Stop()
 	w.cancel()
 	if w.lease != nil {
-		w.lease.close()
+		w.lease.handle.Close()
 	} else {
 		hadMessages := len(w.held)+w.unit.Len() > 0
 		w.returnMessages(how)

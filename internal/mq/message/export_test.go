@@ -3,21 +3,18 @@ package message
 import (
 	"math"
 
-	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/transport/amqpcodec"
 )
 
 // What only the tests need of properties.
 
-// ParsePropertyValue reads what TypeName and String write. The type's name may be in any case, and "integer", as IBM's
-// REST API has it, means int.
+// ParsePropertyValue is ParseProperty without a name.
 func ParsePropertyValue(typeName, text string) (PropertyValue, error) {
-	value, err := parsePropertyValue(typeName, text)
-	if err != nil {
-		return PropertyValue{}, reason.Errorf(reason.PropertyTypeError, "%v", err)
-	}
-	return value, nil
+	property, err := ParseProperty("p", typeName, text)
+	return property.Value, err
 }
+
+func IntValue(n int32) PropertyValue { return PropertyValue{kind: amqpcodec.KindInt, bits: uint64(n)} }
 
 // ByteValue makes a byte.
 func ByteValue(n int8) PropertyValue { return PropertyValue{kind: amqpcodec.KindByte, bits: uint64(n)} }

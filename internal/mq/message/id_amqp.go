@@ -23,18 +23,14 @@ const (
 // it is longer. Truncating would not work, because one client's ids differ only near their end. A ulong counts as its
 // decimal digits. An id and each of its text forms give the same bytes.
 func IDOf(id amqpcodec.Value) ID {
-	switch data, _ := id.Bytes(); id.Kind() {
+	switch number, data := id.Simple(); id.Kind() {
 	case amqpcodec.KindString:
 		return IDOfText(data)
-	case amqpcodec.KindBinary:
+	case amqpcodec.KindBinary, amqpcodec.KindUUID:
 		return fitID(data)
-	case amqpcodec.KindUUID:
-		uuid, _ := id.UUID()
-		return fitID(uuid[:])
 	case amqpcodec.KindUlong:
-		n, _ := id.Uint()
 		var digits [20]byte
-		return fitID(strconv.AppendUint(digits[:0], n, 10))
+		return fitID(strconv.AppendUint(digits[:0], number, 10))
 	}
 	return ID{}
 }
@@ -117,7 +113,7 @@ func AMQPID(text []byte) amqpcodec.Value {
 
 // AppendIDText appends an AMQP id as Qpid JMS shows a JMSCorrelationID. Most strings are unchanged.
 func AppendIDText(dst []byte, id amqpcodec.Value) []byte {
-	switch data, _ := id.Bytes(); id.Kind() {
+	switch number, data := id.Simple(); id.Kind() {
 	case amqpcodec.KindString:
 		for _, prefix := range [...]string{prefixBinary, prefixUUID, prefixUlong, prefixString, prefixPlain} {
 			if bytes.HasPrefix(data, []byte(prefix)) {
@@ -132,14 +128,12 @@ func AppendIDText(dst []byte, id amqpcodec.Value) []byte {
 			dst = append(dst, digits[b>>4], digits[b&0xf])
 		}
 	case amqpcodec.KindUUID:
-		uuid, _ := id.UUID()
-		dst = hex.AppendEncode(append(dst, prefixUUID...), uuid[:4])
-		for _, group := range [...][]byte{uuid[4:6], uuid[6:8], uuid[8:10], uuid[10:]} {
+		dst = hex.AppendEncode(append(dst, prefixUUID...), data[:4])
+		for _, group := range [...][]byte{data[4:6], data[6:8], data[8:10], data[10:]} {
 			dst = hex.AppendEncode(append(dst, '-'), group)
 		}
 	case amqpcodec.KindUlong:
-		n, _ := id.Uint()
-		return strconv.AppendUint(append(dst, prefixUlong...), n, 10)
+		return strconv.AppendUint(append(dst, prefixUlong...), number, 10)
 	}
 	return dst
 }

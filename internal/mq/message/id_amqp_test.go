@@ -43,7 +43,7 @@ func FuzzIDText(f *testing.F) {
 		} {
 			id := amqpcodec.ValueOf(encoded)
 			for _, text := range [][]byte{AppendIDText(nil, id), AppendJMSMessageID(nil, id)} {
-				if back := AMQPID(text).Raw(); !bytes.Equal(back, encoded) || IDOfText(text) != IDOf(id) {
+				if back := AMQPID(text).Append(nil); !bytes.Equal(back, encoded) || IDOfText(text) != IDOf(id) {
 					t.Errorf("% x has the text %q, which gives % x and %v, not %v", encoded, text, back, IDOfText(text), IDOf(id))
 				}
 			}

@@ -18,19 +18,6 @@ type Property struct {
 	Value PropertyValue
 }
 
-// ParseProperty reads what TypeName and String write. The type's name may be in any case, and "integer", as IBM's REST API
-// has it, means int.
-func ParseProperty(name, typeName, text string) (Property, error) {
-	if err := checkPropertyName(name); err != nil {
-		return Property{}, err
-	}
-	value, err := parsePropertyValue(typeName, text)
-	if err != nil {
-		return Property{}, reason.Errorf(reason.PropertyTypeError, "property %.60q: %v", name, err)
-	}
-	return Property{name, value}, nil
-}
-
 // Properties returns the application properties in the sender's order. Of those with one name, only the first counts.
 func (c Content) Properties() []Property {
 	sections, _ := amqpcodec.SplitMessage(c)
@@ -114,8 +101,6 @@ func BoolValue(b bool) PropertyValue {
 	return PropertyValue{kind: amqpcodec.KindBool}
 }
 
-func IntValue(n int32) PropertyValue { return PropertyValue{kind: amqpcodec.KindInt, bits: uint64(n)} }
-
 // floatingValue maps all NaNs to one value, as their text form does.
 func floatingValue(kind amqpcodec.Kind, f float64) PropertyValue {
 	if math.IsNaN(f) {
@@ -131,26 +116,14 @@ func StringValue(s string) PropertyValue { return PropertyValue{kind: amqpcodec.
 func propertyValueOf(value amqpcodec.Value) PropertyValue {
 	value = value.Underlying()
 	kind := value.Kind()
-	if data, ok := value.Bytes(); ok {
-		return PropertyValue{kind: kind, data: string(data)}
-	} else if n, ok := value.Int(); ok {
-		return PropertyValue{kind: kind, bits: uint64(n)}
-	} else if n, ok := value.Uint(); ok {
-		return PropertyValue{kind: kind, bits: n}
-	} else if b, ok := value.Bool(); ok {
-		return BoolValue(b)
-	} else if f, ok := value.Float(); ok {
-		return floatingValue(kind, f)
-	} else if t, ok := value.Timestamp(); ok {
-		return PropertyValue{kind: kind, bits: uint64(t)}
-	} else if r, ok := value.Char(); ok {
-		return PropertyValue{kind: kind, bits: uint64(r)}
-	} else if id, ok := value.UUID(); ok {
-		return PropertyValue{kind: kind, data: string(id[:])}
-	} else if decimal, ok := value.Decimal(); ok {
-		return PropertyValue{kind: kind, data: string(decimal)}
+	if !kind.IsSimple() {
+		return PropertyValue{}
 	}
-	return PropertyValue{}
+	if f, ok := value.Float(); ok {
+		return floatingValue(kind, f)
+	}
+	bits, data := value.Simple()
+	return PropertyValue{kind: kind, bits: bits, data: string(data)}
 }
 
 func (v PropertyValue) append(dst []byte) []byte {

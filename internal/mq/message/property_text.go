@@ -10,6 +10,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/transport/amqpcodec"
 )
 
@@ -65,7 +66,7 @@ func (v PropertyValue) String() string {
 		}
 		return fmt.Sprintf("%U", v.bits)
 	case amqpcodec.KindTimestamp:
-		if text, err := amqpcodec.Timestamp(v.bits).Time().MarshalText(); err == nil {
+		if text, err := time.UnixMilli(int64(v.bits)).UTC().MarshalText(); err == nil {
 			return string(text)
 		}
 		return strconv.FormatInt(int64(v.bits), 10) // RFC 3339 has only four digits for the year.
@@ -76,7 +77,12 @@ func (v PropertyValue) String() string {
 	}
 }
 
-func parsePropertyValue(typeName, text string) (PropertyValue, error) {
+// ParseProperty reads what TypeName and String write. The type's name may be in any case, and "integer", as IBM's REST API
+// has it, means int.
+func ParseProperty(name, typeName, text string) (Property, error) {
+	if err := checkPropertyName(name); err != nil {
+		return Property{}, err
+	}
 	if strings.EqualFold(typeName, "integer") {
 		typeName = "int"
 	}
@@ -86,12 +92,13 @@ func parsePropertyValue(typeName, text string) (PropertyValue, error) {
 		}
 		value, ok := parseAs(amqpcodec.Kind(kind), text)
 		if !ok {
-			return PropertyValue{}, fmt.Errorf("%.60q is not of type %s: write %s", text, entry.name, entry.form)
+			return Property{}, reason.Errorf(reason.PropertyTypeError,
+				"property %.60q: %.60q is not of type %s: write %s", name, text, entry.name, entry.form)
 		}
-		return value, nil
+		return Property{name, value}, nil
 	}
-	return PropertyValue{}, fmt.Errorf(
-		"%.60q is not a property type: use string, boolean, byte, short, int, long, float, double, bytes or null", typeName)
+	return Property{}, reason.Errorf(reason.PropertyTypeError,
+		"property %.60q: %.60q is not a property type: use string, boolean, byte, short, int, long, float, double, bytes or null", name, typeName)
 }
 
 func parseAs(kind amqpcodec.Kind, text string) (PropertyValue, bool) {

@@ -3,6 +3,7 @@ package amqpcodec
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 )
 
 // Text is a string or a byte slice, so that either can be encoded without a conversion.
@@ -174,10 +175,8 @@ func (b Builder) end(dst []byte, count int) []byte {
 func AppendSymbols(dst []byte, symbols []string) []byte {
 	dst, array := begin(dst, codeArray32)
 	code := byte(codeSymbol8)
-	for _, symbol := range symbols {
-		if len(symbol) > math.MaxUint8 {
-			code = codeSymbol32
-		}
+	if slices.ContainsFunc(symbols, func(symbol string) bool { return len(symbol) > math.MaxUint8 }) {
+		code = codeSymbol32
 	}
 	dst = append(dst, code)
 	for _, symbol := range symbols {

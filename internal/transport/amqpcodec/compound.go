@@ -67,21 +67,8 @@ func (c *cursor) skipPlain() {
 	}
 }
 
-// Len returns the number of elements in a list or array, or of keys and values in a map. It can be far above the size
-// of the encoding, because some elements of an array, such as nulls, take no bytes. Check ElementKind before walking or
-// copying an array from a peer.
-func (v Value) Len() int {
-	c, _ := v.open()
-	return c.left
-}
-
-// ElementKind returns the kind of an array's elements. Even an empty array has one.
-func (v Value) ElementKind() (Kind, bool) {
-	c, _ := v.open()
-	return Value{ctor: c.shared}.Kind(), c.shared != nil
-}
-
 // Items walks a list or an array, or a map's keys and values in turn. It ends early only in a value that is not valid.
+// An array from a peer can have far more elements than bytes, because some elements, such as nulls, take none.
 func (v Value) Items() iter.Seq[Value] {
 	return func(yield func(Value) bool) {
 		for c, _ := v.open(); c.left > 0; {

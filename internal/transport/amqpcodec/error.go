@@ -43,9 +43,12 @@ type Error struct {
 
 func (e *Error) Error() string { return fmt.Sprintf("%s (%s)", e.Description, e.Condition) }
 
-func malformed(format string, args ...any) error {
-	return &Error{Condition: CondDecodeError, Description: fmt.Sprintf(format, args...)}
+// Errorf returns an error that has this condition.
+func (c Condition) Errorf(format string, args ...any) *Error {
+	return &Error{Condition: c, Description: fmt.Sprintf(format, args...)}
 }
+
+func malformed(format string, args ...any) error { return CondDecodeError.Errorf(format, args...) }
 
 func tooDeep() error { return malformed("values are nested more than %d deep", MaxDepth) }
 

@@ -46,7 +46,7 @@ func (r *fieldReader) check(err error) {
 }
 
 func (r *fieldReader) invalid(name, problem string) {
-	r.check(&Error{Condition: CondInvalidField, Description: "the field " + name + " of " + r.owner.String() + " " + problem})
+	r.check(CondInvalidField.Errorf("the field %s of %s %s", name, r.owner, problem))
 }
 
 // require refuses a null in the next field.
@@ -156,14 +156,16 @@ func (r *fieldReader) copyMap(name string) Value { return r.typed(name, KindMap)
 // symbols reads a field that is marked "multiple": one symbol, or an array of them.
 func (r *fieldReader) symbols(name string) (symbols []string) {
 	v := r.next()
-	switch element, isArray := v.ElementKind(); {
+	elements, _ := v.open()
+	isArray, elementKind := elements.shared != nil, Value{ctor: elements.shared}.Kind()
+	switch {
 	case v.Kind() == KindSymbol:
 		return []string{string(v.payload())}
-	case element == KindSymbol:
+	case elementKind == KindSymbol:
 		for item := range v.Items() {
 			symbols = append(symbols, string(item.payload()))
 		}
-	case v.IsNull(), isArray && v.Len() == 0:
+	case v.IsNull(), isArray && elements.left == 0: // An empty array may be of any kind.
 	default:
 		r.wrongType(name, "symbol or array of symbols", v)
 	}

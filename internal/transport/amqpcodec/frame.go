@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 )
@@ -124,11 +123,11 @@ func (r *FrameReader) Read() (Frame, error) {
 	frame := Frame{Type: FrameType(header[5]), Channel: binary.BigEndian.Uint16(header[6:])}
 	switch {
 	case size > r.MaxSize || int(size) < 0:
-		return Frame{}, framingError("a frame of %d bytes is over the maximum frame size, %d", size, r.MaxSize)
+		return Frame{}, CondFramingError.Errorf("a frame of %d bytes is over the maximum frame size, %d", size, r.MaxSize)
 	case offset < FrameHeaderLen || offset > size:
-		return Frame{}, framingError("a frame of %d bytes cannot have its body at offset %d", size, offset)
+		return Frame{}, CondFramingError.Errorf("a frame of %d bytes cannot have its body at offset %d", size, offset)
 	case frame.Type > FrameSASL:
-		return Frame{}, framingError("%d is not a type of frame", frame.Type)
+		return Frame{}, CondFramingError.Errorf("%d is not a type of frame", frame.Type)
 	case offset == size:
 		r.large = nil // An idle connection gives its memory back.
 	}
@@ -165,8 +164,4 @@ func midFrame(err error) error {
 		return io.ErrUnexpectedEOF
 	}
 	return err
-}
-
-func framingError(format string, args ...any) error {
-	return &Error{Condition: CondFramingError, Description: fmt.Sprintf(format, args...)}
 }

@@ -78,7 +78,7 @@ func (a *Attach) Decode(v Value) error {
 func (a *Attach) Append(dst []byte) []byte {
 	w := writeFields(dst, DescAttach)
 	w = w.put(AppendString(w.buf, a.Name)).uint(Some(a.Handle))
-	w = w.put(AppendBool(w.buf, bool(a.Role))).ubyte(Some(uint8(a.SenderSettleMode))).ubyte(Some(uint8(a.ReceiverSettleMode)))
+	w = w.boolean(Some(bool(a.Role))).ubyte(Some(uint8(a.SenderSettleMode))).ubyte(Some(uint8(a.ReceiverSettleMode)))
 	if a.Source != nil {
 		w = w.put(a.Source.Append(w.buf))
 	} else {

@@ -84,40 +84,30 @@ func (s *DeliveryState) decodeOutcome(v Value) error {
 	return r.err
 }
 
-// Append encodes the state, or null if there is none.
-func (s *DeliveryState) Append(dst []byte) []byte {
-	if s.TxnID == nil {
-		return s.appendBare(dst)
-	}
-	w := writeFields(dst, DescTransactionalState).bytes(KindBinary, s.TxnID)
-	if s.Type != 0 {
-		w = w.put(s.appendBare(w.buf))
-	}
-	return w.end()
-}
-
-func (s *DeliveryState) appendBare(dst []byte) []byte {
-	if s.Type == 0 {
-		return AppendNull(dst)
-	}
-	w := writeFields(dst, s.Type)
-	switch s.Type {
-	case DescReceived:
-		w = w.uint(Some(s.SectionNumber))
-		w = w.put(AppendUlong(w.buf, s.SectionOffset))
-	case DescRejected:
-		w = w.value(s.rejection)
-	case DescModified:
-		w = w.flag(s.DeliveryFailed).flag(s.UndeliverableHere).value(s.MessageAnnotations)
-	case DescDeclared:
-		w = w.put(AppendBinary(w.buf, s.DeclaredID))
-	}
-	return w.end()
-}
-
+// state writes a delivery's state: null if there is none.
 func (w fieldWriter) state(s *DeliveryState) fieldWriter {
-	if s.Type == 0 && s.TxnID == nil {
+	if s.TxnID == nil {
+		return w.bareState(s)
+	}
+	return w.put(writeFields(w.buf, DescTransactionalState).bytes(KindBinary, s.TxnID).bareState(s).end())
+}
+
+// bareState writes a state without the transaction around it.
+func (w fieldWriter) bareState(s *DeliveryState) fieldWriter {
+	if s.Type == 0 {
 		return w.null()
 	}
-	return w.put(s.Append(w.buf))
+	fields := writeFields(w.buf, s.Type)
+	switch s.Type {
+	case DescReceived:
+		fields = fields.uint(Some(s.SectionNumber))
+		fields = fields.put(AppendUlong(fields.buf, s.SectionOffset))
+	case DescRejected:
+		fields = fields.value(s.rejection)
+	case DescModified:
+		fields = fields.flag(s.DeliveryFailed).flag(s.UndeliverableHere).value(s.MessageAnnotations)
+	case DescDeclared:
+		fields = fields.put(AppendBinary(fields.buf, s.DeclaredID))
+	}
+	return w.put(fields.end())
 }

@@ -57,8 +57,7 @@ func (d *Discharge) Decode(v Value) error {
 // Append encodes the request, without the section around it. Fail has no default, so it is always stated.
 func (d *Discharge) Append(dst []byte) []byte {
 	w := writeFields(dst, DescDischarge)
-	w = w.put(AppendBinary(w.buf, d.TxnID))
-	return w.put(AppendBool(w.buf, d.Fail)).end()
+	return w.put(AppendBinary(w.buf, d.TxnID)).boolean(Some(d.Fail)).end()
 }
 
 func (r *fieldReader) txnID() []byte {

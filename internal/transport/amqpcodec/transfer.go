@@ -83,9 +83,9 @@ func (t *Transfer) Decode(v Value) error {
 // Append encodes the performative. Its length does not depend on More, so a sender can encode it once to learn how much
 // payload fits in the frame.
 func (t *Transfer) Append(dst []byte) []byte {
-	w := writeFields(dst, DescTransfer).
-		uint(Some(t.Handle)).uint(t.DeliveryID).bytes(KindBinary, t.DeliveryTag).uint(t.MessageFormat).flag(t.Settled)
-	return w.put(AppendBool(w.buf, t.More)).
+	return writeFields(dst, DescTransfer).
+		uint(Some(t.Handle)).uint(t.DeliveryID).bytes(KindBinary, t.DeliveryTag).uint(t.MessageFormat).flag(t.Settled).
+		boolean(Some(t.More)).
 		ubyte(Optional[uint8]{uint8(t.ReceiverSettleMode.Value), t.ReceiverSettleMode.Set}).
 		state(&t.State).flag(t.Resume).flag(t.Aborted).flag(t.Batchable).end()
 }
@@ -113,7 +113,6 @@ func (d *Disposition) Decode(v Value) error {
 }
 
 func (d *Disposition) Append(dst []byte) []byte {
-	w := writeFields(dst, DescDisposition)
-	return w.put(AppendBool(w.buf, bool(d.Role))).
+	return writeFields(dst, DescDisposition).boolean(Some(bool(d.Role))).
 		uint(Some(d.First)).uint(d.Last).flag(d.Settled).state(&d.State).flag(d.Batchable).end()
 }

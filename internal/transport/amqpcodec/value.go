@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
-	"time"
 )
 
 // MaxDepth limits how deeply lists, maps, arrays and described types may be nested.
@@ -13,8 +12,7 @@ const MaxDepth = 64
 // Value is a view of one encoded value. The zero Value is null.
 // An accessor for another kind returns zero and false.
 type Value struct {
-	// ctor is the constructor: any descriptors, then the format code. Its capacity covers data if data follows it
-	// directly, and ends with it in an array, whose elements share one constructor.
+	// ctor is the constructor: any descriptors, then the format code. The elements of an array share one.
 	ctor []byte
 	// data is what follows the constructor, any size field included.
 	data []byte
@@ -34,7 +32,7 @@ func Read(b []byte) (Value, []byte, error) {
 		return Value{}, nil, dataError(b[head-1])
 	}
 	end := head + size
-	return Value{b[:head:end], b[head:end:end]}, b[end:], nil
+	return Value{b[:head:head], b[head:end:end]}, b[end:], nil
 }
 
 // ValueOf returns a view of what this package's encoders wrote. It panics unless that is exactly one value.
@@ -106,14 +104,6 @@ func (v Value) Kind() Kind { return formats[v.code()].kind }
 // IsNull reports whether the value is null, which in a composite means "not set".
 func (v Value) IsNull() bool { return v.code() == codeNull }
 
-// Raw returns the value's encoding. It copies only for an array's element, which has no constructor of its own.
-func (v Value) Raw() []byte {
-	if len(v.ctor) > 0 && cap(v.ctor) == len(v.ctor)+len(v.data) {
-		return v.ctor[:cap(v.ctor)]
-	}
-	return v.Append(nil)
-}
-
 // Append appends the value as it was encoded.
 func (v Value) Append(dst []byte) []byte {
 	if len(v.ctor) == 0 {
@@ -179,33 +169,22 @@ func (v Value) Float() (float64, bool) {
 	return 0, false
 }
 
-// Decimal returns the 4, 8 or 16 bytes of an IEEE 754 decimal, in its binary integer encoding.
-func (v Value) Decimal() ([]byte, bool) {
-	if kind := v.Kind(); kind < KindDecimal32 || kind > KindDecimal128 {
-		return nil, false
+// Simple returns a value of any simple kind in the form that AppendSimple takes. data is a view of v.
+func (v Value) Simple() (bits uint64, data []byte) {
+	switch v.Kind() {
+	case KindBool:
+		if set, _ := v.Bool(); set {
+			return 1, nil
+		}
+	case KindByte, KindShort, KindInt, KindLong:
+		n, _ := v.Int()
+		return uint64(n), nil
+	case KindUbyte, KindUshort, KindUint, KindUlong, KindFloat, KindDouble, KindChar, KindTimestamp:
+		return bigEndian(v.data), nil
+	case KindDecimal32, KindDecimal64, KindDecimal128, KindUUID, KindBinary, KindString, KindSymbol:
+		return 0, v.payload()
 	}
-	return v.data, true
-}
-
-func (v Value) Char() (rune, bool) {
-	if v.code() != codeChar {
-		return 0, false
-	}
-	return rune(bigEndian(v.data)), true
-}
-
-func (v Value) Timestamp() (Timestamp, bool) {
-	if v.code() != codeTimestamp {
-		return 0, false
-	}
-	return Timestamp(bigEndian(v.data)), true
-}
-
-func (v Value) UUID() ([16]byte, bool) {
-	if v.code() != codeUUID {
-		return [16]byte{}, false
-	}
-	return [16]byte(v.data), true
+	return 0, nil
 }
 
 // Bytes returns the content of a binary, string or symbol. It is not nil, even if empty.
@@ -242,5 +221,3 @@ func (v Value) Underlying() Value {
 
 // Timestamp counts milliseconds since the Unix epoch.
 type Timestamp int64
-
-func (t Timestamp) Time() time.Time { return time.UnixMilli(int64(t)).UTC() }

@@ -42,14 +42,13 @@ func show(v Value) string {
 		content, _ = v.Int()
 	case KindFloat, KindDouble:
 		content, _ = v.Float()
-	case KindDecimal32, KindDecimal64, KindDecimal128:
-		content, _ = v.Decimal()
+	case KindDecimal32, KindDecimal64, KindDecimal128, KindUUID:
+		_, content = v.Simple()
 	case KindChar:
-		content, _ = v.Char()
+		content, _ = v.Simple()
 	case KindTimestamp:
-		content, _ = v.Timestamp()
-	case KindUUID:
-		content, _ = v.UUID()
+		bits, _ := v.Simple()
+		content = Timestamp(bits)
 	case KindBinary, KindString, KindSymbol:
 		b, _ := v.Bytes()
 		content = string(b)
@@ -113,10 +112,10 @@ var valueVectors = []struct {
 	{"b1 00000000", "string:", nil},
 	{"a3 01 'a'", "symbol:a", AppendSymbol(nil, "a")},
 	{"b3 00000001 'a'", "symbol:a", nil},
-	{"45", "list:[]", listOf().Raw()},
-	{"c0 03 02 41 40", "list:[boolean:true null]", listOf(AppendBool(nil, true), AppendNull(nil)).Raw()},
+	{"45", "list:[]", listOf().Append(nil)},
+	{"c0 03 02 41 40", "list:[boolean:true null]", listOf(AppendBool(nil, true), AppendNull(nil)).Append(nil)},
 	{"d0 00000005 00000001 43", "list:[uint:0]", nil},
-	{"c1 01 00", "map:[]", mapOf().Raw()},
+	{"c1 01 00", "map:[]", mapOf().Append(nil)},
 	{"d1 00000008 00000002 a301'k' 42", "map:[symbol:k boolean:false]", nil},
 	{"e0 06 02 a3 01'a' 01'b'", "array:[symbol:a symbol:b]", AppendSymbols(nil, []string{"a", "b"})},
 	{"f0 00000007 00000002 54 01 ff", "array:[int:1 int:-1]", nil},
@@ -142,7 +141,7 @@ func TestValueVectors(t *testing.T) {
 	for _, vector := range valueVectors {
 		input := unhex(vector.hex)
 		v, rest, err := Parse(append(unhex(vector.hex), 0xee))
-		if err != nil || len(rest) != 1 || show(v) != vector.want || !bytes.Equal(v.Raw(), input) {
+		if err != nil || len(rest) != 1 || show(v) != vector.want || !bytes.Equal(v.Append(nil), input) {
 			t.Errorf("%s: got %s with %d bytes left, %v; want %s", vector.hex, show(v), len(rest), err, vector.want)
 		}
 		if vector.encoded != nil && !bytes.Equal(vector.encoded, input) {
@@ -182,8 +181,8 @@ func TestMalformedValues(t *testing.T) {
 
 func TestNestingIsBounded(t *testing.T) {
 	for name, wrap := range map[string]func([]byte) []byte{
-		"list":       func(b []byte) []byte { return listOf(b).Raw() },
-		"map":        func(b []byte) []byte { return mapOf(AppendNull(nil), b).Raw() },
+		"list":       func(b []byte) []byte { return listOf(b).Append(nil) },
+		"map":        func(b []byte) []byte { return mapOf(AppendNull(nil), b).Append(nil) },
 		"array":      func(b []byte) []byte { return AppendArray(nil, Value{}, ValueOf(b).Kind(), []Value{ValueOf(b)}) },
 		"described":  func(b []byte) []byte { return append(AppendDescriptor(nil, 1), b...) },
 		"descriptor": func(b []byte) []byte { return AppendNull(append([]byte{0}, b...)) },
@@ -276,9 +275,9 @@ func drawValue(t *rapid.T, depth int) sample {
 	result := sample{shown: fmt.Sprintf("%s:%v", kind, shown)}
 	switch kind {
 	case KindList:
-		result.encoded = listOf(items...).Raw()
+		result.encoded = listOf(items...).Append(nil)
 	case KindMap:
-		result.encoded = mapOf(items...).Raw()
+		result.encoded = mapOf(items...).Append(nil)
 	default:
 		result.encoded = AppendArray(nil, Value{}, elementKind, elements)
 	}
@@ -297,7 +296,7 @@ func TestValuesRoundTrip(t *testing.T) {
 func TestListsWidenAtTheBoundary(t *testing.T) {
 	for count, head := range map[int]string{254: "c0 ff fe", 255: "d0 00000103 000000ff"} {
 		nulls := bytes.Repeat([]byte{codeNull}, count)
-		if got := listOf(nulls).Raw(); !bytes.Equal(got, append(unhex(head), nulls...)) {
+		if got := listOf(nulls).Append(nil); !bytes.Equal(got, append(unhex(head), nulls...)) {
 			t.Errorf("%d nulls begin % x, want %s", count, got[:9], head)
 		}
 	}
@@ -312,15 +311,15 @@ func FuzzValue(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if !bytes.Equal(v.Raw(), input[:len(input)-len(rest)]) {
-			t.Fatalf("Raw gives % x", v.Raw())
+		if !bytes.Equal(v.Append(nil), input[:len(input)-len(rest)]) {
+			t.Fatalf("Append gives % x", v.Append(nil))
 		}
 		shown := show(v) // No accessor may panic, even on a value that is not valid.
 		if v.Validate() != nil || v.Kind() == KindDescribed {
 			return
 		}
 		for element := range ValueOf(AppendArray(nil, Value{}, v.Kind(), []Value{v})).Items() {
-			if wide, _, err := Parse(element.Raw()); err != nil || show(wide) != shown {
+			if wide, _, err := Parse(element.Append(nil)); err != nil || show(wide) != shown {
 				t.Fatalf("%s became %s in its widest encoding: %v", shown, show(wide), err)
 			}
 		}

@@ -41,11 +41,11 @@ func (c *connection) begin(channel uint16, value amqpcodec.Value) error {
 	case err != nil:
 		return err
 	case channel > min(maxChannel, c.peerChannelMax):
-		return errorf(amqpcodec.CondFramingError, "channel %d is over channel-max, %d", channel, min(maxChannel, c.peerChannelMax))
+		return amqpcodec.CondFramingError.Errorf("channel %d is over channel-max, %d", channel, min(maxChannel, c.peerChannelMax))
 	case c.amqpSessions[channel] != nil:
-		return errorf(amqpcodec.CondIllegalState, "channel %d has a session already", channel)
+		return amqpcodec.CondIllegalState.Errorf("channel %d has a session already", channel)
 	case begin.RemoteChannel.Set:
-		return errorf(amqpcodec.CondIllegalState, "this begin answers one that was never sent")
+		return amqpcodec.CondIllegalState.Errorf("this begin answers one that was never sent")
 	}
 	c.amqpSessions[channel] = &amqpSession{
 		connection: c, channel: channel,
@@ -94,7 +94,7 @@ func (s *amqpSession) handle(kind amqpcodec.Descriptor, value amqpcodec.Value, p
 		}
 		return s.detach(&detach)
 	}
-	return errorf(amqpcodec.CondIllegalState, "%s does not belong on a session", kind)
+	return amqpcodec.CondIllegalState.Errorf("%s does not belong on a session", kind)
 }
 
 // failTransactionOf handles a frame that was on its way when Ferry ended the AMQP session. The frame is ignored, so
@@ -109,7 +109,7 @@ func (s *amqpSession) failTransactionOf(kind amqpcodec.Descriptor, value amqpcod
 		id = disposition.State.TxnID
 	}
 	if txn := s.transactions.find(id); txn != nil {
-		txn.markRollbackOnly(errorf(amqpcodec.CondIllegalState, "some of its work came on a session that had ended"))
+		txn.markRollbackOnly(amqpcodec.CondIllegalState.Errorf("some of its work came on a session that had ended"))
 	}
 }
 
@@ -117,7 +117,7 @@ func (s *amqpSession) link(handle uint32) (*link, error) {
 	if l := s.handles[handle]; l != nil {
 		return l, nil
 	}
-	return nil, amqpSessionError{errorf(amqpcodec.CondUnattachedHandle, "handle %d is not attached", handle)}
+	return nil, amqpSessionError{amqpcodec.CondUnattachedHandle.Errorf("handle %d is not attached", handle)}
 }
 
 func (s *amqpSession) transfer(t *amqpcodec.Transfer, payload []byte) error {
@@ -126,7 +126,7 @@ func (s *amqpSession) transfer(t *amqpcodec.Transfer, payload []byte) error {
 		return err
 	}
 	if l.name.role != amqpcodec.RoleSender {
-		return amqpSessionError{errorf(amqpcodec.CondErrantLink, "a transfer came on handle %d, where the peer is the receiver", t.Handle)}
+		return amqpSessionError{amqpcodec.CondErrantLink.Errorf("a transfer came on handle %d, where the peer is the receiver", t.Handle)}
 	}
 	s.mu.Lock()
 	s.nextIncomingID++
@@ -137,7 +137,7 @@ func (s *amqpSession) transfer(t *amqpcodec.Transfer, payload []byte) error {
 	s.mu.Unlock()
 	if !admitted {
 		if txn := s.transactions.find(t.State.TxnID); txn != nil {
-			txn.markRollbackOnly(errorf(amqpcodec.CondErrantLink, "one of its messages came on a link that had been detached"))
+			txn.markRollbackOnly(amqpcodec.CondErrantLink.Errorf("one of its messages came on a link that had been detached"))
 		}
 		return nil
 	}

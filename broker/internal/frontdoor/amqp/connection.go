@@ -53,25 +53,22 @@ type connection struct {
 var (
 	errPeerClosed = errors.New("the peer closed the connection")
 	errPeerFailed = errors.New("the peer closed the connection with an error")
-	errIdle       = errorf(amqpcodec.CondResourceLimitExceeded, "the idle time-out passed with no frame: send empty frames to keep a connection")
-	errNotReading = errorf(amqpcodec.CondResourceLimitExceeded, "the idle time-out passed with nothing read: read the connection")
-	errStopping   = errorf(amqpcodec.CondConnectionForced, "the queue manager is stopping")
-	errStopped    = errorf(amqpcodec.CondConnectionForced, "an administrator stopped the connection")
+	errIdle       = amqpcodec.CondResourceLimitExceeded.Errorf("the idle time-out passed with no frame: send empty frames to keep a connection")
+	errNotReading = amqpcodec.CondResourceLimitExceeded.Errorf("the idle time-out passed with nothing read: read the connection")
+	errStopping   = amqpcodec.CondConnectionForced.Errorf("the queue manager is stopping")
+	errStopped    = amqpcodec.CondConnectionForced.Errorf("an administrator stopped the connection")
 )
 
 // admit checks the peer's open frame, and gives the connection its session.
 func (s *Server) admit(h *handshake, peer *amqpcodec.Open) (*connection, error) {
-	if peer.MaxFrameSize < amqpcodec.MinMaxFrameSize {
-		return nil, errorf(amqpcodec.CondInvalidField, "max-frame-size must be at least %d", amqpcodec.MinMaxFrameSize)
-	}
 	peerIdle := time.Duration(peer.IdleTimeout) * time.Millisecond
 	if peerIdle > 0 && peerIdle < minPeerIdle {
-		return nil, errorf(amqpcodec.CondInvalidField, "idle-time-out must be at least %v", minPeerIdle)
+		return nil, amqpcodec.CondInvalidField.Errorf("idle-time-out must be at least %v", minPeerIdle)
 	}
 	h.peerFrameSize = min(peer.MaxFrameSize, 1<<20)
 	id, user := cmp.Or(peer.ContainerID, rand.Text()), h.login.Principal()
 	if !s.registry.addConnection(clientID{user.User(), id}, slices.Contains(peer.DesiredCapabilities, soleConnection)) {
-		refusal := errorf(amqpcodec.CondInvalidField, "client id %.100q is connected already: close that connection, or use another id", id)
+		refusal := amqpcodec.CondInvalidField.Errorf("client id %.100q is connected already: close that connection, or use another id", id)
 		refusal.Info = symbolMap(symbolPair{"invalid-field", amqpcodec.AppendSymbol(nil, "container-id")})
 		return nil, refusal
 	}
@@ -178,7 +175,7 @@ func (c *connection) handle(frame amqpcodec.Frame) error {
 	case err != nil:
 		return err
 	case frame.Type != amqpcodec.FrameAMQP || kind == amqpcodec.DescOpen:
-		return errorf(amqpcodec.CondIllegalState, "%s came on a connection that is open", kind)
+		return amqpcodec.CondIllegalState.Errorf("%s came on a connection that is open", kind)
 	case kind == amqpcodec.DescClose:
 		return closeCause(value)
 	case kind == amqpcodec.DescBegin:
@@ -186,7 +183,7 @@ func (c *connection) handle(frame amqpcodec.Frame) error {
 	}
 	s := c.amqpSessions[frame.Channel]
 	if s == nil {
-		return errorf(amqpcodec.CondIllegalState, "%s came on channel %d, which has no session", kind, frame.Channel)
+		return amqpcodec.CondIllegalState.Errorf("%s came on channel %d, which has no session", kind, frame.Channel)
 	}
 	if kind == amqpcodec.DescEnd {
 		return s.endedByPeer(value)
@@ -195,12 +192,11 @@ func (c *connection) handle(frame amqpcodec.Frame) error {
 		s.failTransactionOf(kind, value)
 		return nil
 	}
-	if err = s.handle(kind, value, payload); err != nil {
-		if sessionErr, ok := errors.AsType[amqpSessionError](err); ok {
-			c.logger.Warn("session ended", "error", err)
-			s.end(sessionErr.cause, endedByFerry)
-			return nil
-		}
+	err = s.handle(kind, value, payload)
+	if sessionErr, ok := errors.AsType[amqpSessionError](err); ok {
+		c.logger.Warn("session ended", "error", err)
+		s.end(sessionErr.cause, endedByFerry)
+		return nil
 	}
 	return err
 }

@@ -72,7 +72,7 @@ func (l *consumerLink) wake() {
 // flow applies the peer's credit and drain request. The caller holds the lock.
 func (l *consumerLink) flow(f *amqpcodec.Flow) {
 	if _, acquires := f.Properties.Lookup("txn-id"); acquires {
-		l.fail(errorf(amqpcodec.CondNotImplemented, "transactional acquisition is not supported: accept the messages in the transaction instead"))
+		l.fail(amqpcodec.CondNotImplemented.Errorf("transactional acquisition is not supported: accept the messages in the transaction instead"))
 		return
 	}
 	if f.LinkCredit.Set {
@@ -124,12 +124,7 @@ func (l *consumerLink) run() {
 // closeHandles must be called after the link's messages are back on their queue, or the next exclusive consumer
 // would get later ones first.
 func (l *consumerLink) closeHandles() {
-	if l.input != nil {
-		l.input.Close()
-	}
-	if l.browser != nil {
-		l.browser.Close()
-	}
+	l.opened.Close()
 	if l.subscription != nil {
 		l.subscription.Close()
 	}
@@ -239,7 +234,7 @@ func (l *consumerLink) removeBeforeSending(taken []qmgr.Delivery) (_ []qmgr.Deli
 
 func (l *consumerLink) checkSize(size int) error {
 	if l.maxMessageSize > 0 && uint64(size) > l.maxMessageSize {
-		return errorf(amqpcodec.CondMessageSizeExceeded, "the next message has %d bytes, and the link takes at most %d", size, l.maxMessageSize)
+		return amqpcodec.CondMessageSizeExceeded.Errorf("the next message has %d bytes, and the link takes at most %d", size, l.maxMessageSize)
 	}
 	return nil
 }

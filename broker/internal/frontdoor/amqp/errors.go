@@ -2,15 +2,10 @@ package amqp
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/transport/amqpcodec"
 )
-
-func errorf(condition amqpcodec.Condition, format string, args ...any) *amqpcodec.Error {
-	return &amqpcodec.Error{Condition: condition, Description: fmt.Sprintf(format, args...)}
-}
 
 // amqpSessionError ends one AMQP session. Any other error from a frame's handler ends the connection.
 type amqpSessionError struct{ cause *amqpcodec.Error }

@@ -115,7 +115,7 @@ func (h *handshake) expect(frameType amqpcodec.FrameType, want amqpcodec.Descrip
 			return err
 		}
 		if got != want || frame.Type != frameType {
-			return errorf(amqpcodec.CondIllegalState, "%s came where %s belongs", got, want)
+			return amqpcodec.CondIllegalState.Errorf("%s came where %s belongs", got, want)
 		}
 		return into.Decode(value)
 	}

@@ -16,7 +16,7 @@ type link struct {
 	// One of these is set, unless the attach was refused.
 	producer *producerLink
 	consumer *consumerLink
-	listed   session.Handle       // Its queue's entry in DISPLAY CONN, if it has one.
+	opened   *session.Handle      // Of its output, input or browser, if it has one.
 	dynamic  session.DynamicQueue // The queue that was made for this link. A temporary one is deleted with it.
 
 	// The connection's lock guards these.
@@ -28,11 +28,11 @@ type link struct {
 func (s *amqpSession) attach(a *amqpcodec.Attach) error {
 	switch {
 	case a.Handle > s.handleMax:
-		return errorf(amqpcodec.CondFramingError, "handle %d is over handle-max, %d", a.Handle, s.handleMax)
+		return amqpcodec.CondFramingError.Errorf("handle %d is over handle-max, %d", a.Handle, s.handleMax)
 	case s.handles[a.Handle] != nil:
-		return errorf(amqpcodec.CondHandleInUse, "handle %d is attached already", a.Handle)
+		return amqpcodec.CondHandleInUse.Errorf("handle %d is attached already", a.Handle)
 	case s.links >= maxLinks:
-		return errorf(amqpcodec.CondResourceLimitExceeded, "a connection may have %d links: close some", maxLinks)
+		return amqpcodec.CondResourceLimitExceeded.Errorf("a connection may have %d links: close some", maxLinks)
 	}
 	// Opening may wait on the cluster, and earlier messages should not wait with it.
 	s.pipeline.submit()
@@ -86,7 +86,7 @@ func (l *link) steal() {
 	l.conn.mu.Lock()
 	attached := l.attached
 	if attached {
-		l.fail(errorf(amqpcodec.CondLinkStolen, "the link was attached again, by the same container and name: give each link a name of its own"))
+		l.fail(amqpcodec.CondLinkStolen.Errorf("the link was attached again, by the same container and name: give each link a name of its own"))
 	}
 	l.conn.mu.Unlock()
 	if attached && l.consumer != nil {
@@ -108,7 +108,7 @@ func (l *link) fail(cause *amqpcodec.Error) {
 
 // stopTraffic ends all sending and taking on the link. The caller holds the lock.
 func (l *link) stopTraffic() {
-	l.listed.Unlist()
+	l.opened.Unlist()
 	l.detached = true
 	if l.consumer != nil {
 		l.consumer.stopWaiting()

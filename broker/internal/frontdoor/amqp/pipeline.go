@@ -145,7 +145,7 @@ func (p *pipeline) commitEnded(size int, err error) bool {
 	p.committingBytes -= size
 	p.connection.progress.Broadcast()
 	if errors.Is(err, reason.OutcomePending) {
-		p.connection.abort(errorf(amqpcodec.CondInternalError, "%v", err))
+		p.connection.abort(amqpcodec.CondInternalError.Errorf("%v", err))
 		return false
 	}
 	return true

@@ -54,7 +54,7 @@ func (r *producerLink) takeCredit() bool {
 		return true
 	}
 	if r.deliveryCount == r.limit {
-		r.fail(errorf(amqpcodec.CondTransferLimitExceeded, "a message came without credit"))
+		r.fail(amqpcodec.CondTransferLimitExceeded.Errorf("a message came without credit"))
 		return false
 	}
 	r.deliveryCount++
@@ -92,11 +92,11 @@ func (r *producerLink) transfer(t *amqpcodec.Transfer, payload []byte) error {
 	a, c := &r.arriving, r.conn
 	if !a.open {
 		if !t.DeliveryID.Set {
-			return errorf(amqpcodec.CondInvalidField, "the first transfer of a delivery must have a delivery-id")
+			return amqpcodec.CondInvalidField.Errorf("the first transfer of a delivery must have a delivery-id")
 		}
 		*a = incomingDelivery{open: true, format: t.MessageFormat.Value, answer: pendingAnswer{link: r, id: t.DeliveryID.Value, settleSecond: r.settleSecond}}
 	} else if t.DeliveryID.Or(a.answer.id) != a.answer.id {
-		return errorf(amqpcodec.CondInvalidField, "delivery %d began before delivery %d had ended", t.DeliveryID.Value, a.answer.id)
+		return amqpcodec.CondInvalidField.Errorf("delivery %d began before delivery %d had ended", t.DeliveryID.Value, a.answer.id)
 	}
 	a.answer.settled = a.answer.settled || t.Settled || t.Aborted || t.Resume
 	if t.ReceiverSettleMode.Or(amqpcodec.ReceiverSecond) == amqpcodec.ReceiverFirst {
@@ -113,7 +113,7 @@ func (r *producerLink) transfer(t *amqpcodec.Transfer, payload []byte) error {
 	if t.More || a.size > len(payload) {
 		payload = r.assemble(payload)
 		if c.assembling > maxAssembling {
-			return errorf(amqpcodec.CondResourceLimitExceeded, "over %d MiB of messages are unfinished: finish some before you begin more", maxAssembling>>20)
+			return amqpcodec.CondResourceLimitExceeded.Errorf("over %d MiB of messages are unfinished: finish some before you begin more", maxAssembling>>20)
 		}
 	} else {
 		payload = c.pipeline.copyPayload(payload, a.txnID != nil)
@@ -198,9 +198,7 @@ func (r *producerLink) refuse(a *incomingDelivery, cause error) error {
 
 func (r *producerLink) close() {
 	r.resetArriving()
-	if r.output != nil {
-		r.output.Close()
-	}
+	r.opened.Close()
 	if r.coordinator {
 		r.conn.transactions.abandon(r)
 	}

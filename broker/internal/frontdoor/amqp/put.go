@@ -41,7 +41,7 @@ func (r *producerLink) tryPut(a *incomingDelivery, payload []byte) (busy <-chan 
 		return nil, reason.Errorf(reason.MessageTooBigForQMgr, "the message has %d bytes, which is over the queue manager's MAXMSGL: raise it with ALTER QMGR", a.size)
 	}
 	if a.format != 0 {
-		return nil, errorf(amqpcodec.CondNotImplemented, "message-format %d is not known: send standard messages", a.format)
+		return nil, amqpcodec.CondNotImplemented.Errorf("message-format %d is not known: send standard messages", a.format)
 	}
 	m := &c.pipeline.message
 	sent, err := c.origin.Inbound(c.server.running.Context(), payload, m)

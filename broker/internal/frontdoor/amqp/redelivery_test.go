@@ -46,7 +46,7 @@ func (r *rig) lose(p *peer, left, past string) {
 }
 
 func TestHowAConsumerLeavesDecidesWhatCounts(t *testing.T) {
-	fault := errorf(codec.CondInternalError, "the client failed")
+	fault := codec.CondInternalError.Errorf("the client failed")
 	sends := func(last performative) func(*rig, *peer) { return func(_ *rig, p *peer) { p.send(last) } }
 	cut := func(_ *rig, p *peer) { _ = p.socket.Close() }
 	for name, c := range map[string]struct {

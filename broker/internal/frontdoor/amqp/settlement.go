@@ -41,7 +41,7 @@ func (s *amqpSession) noteReturned(id uint32) {
 	}
 }
 
-var errReturned = errorf(amqpcodec.CondIllegalState,
+var errReturned = amqpcodec.CondIllegalState.Errorf(
 	"it gave an outcome to a message whose link had ended, and which was back on its queue: keep a consumer open until its messages are settled")
 
 func isOutcome(kind amqpcodec.Descriptor) bool {

@@ -60,11 +60,11 @@ func redirectTo(instance, address string, noActive error) error {
 	fields := redirectFields(address)
 	switch {
 	case noActive != nil:
-		return errorf(amqpcodec.CondConnectionForced, "%v", noActive)
+		return amqpcodec.CondConnectionForced.Errorf("%v", noActive)
 	case fields == nil:
-		return errorf(amqpcodec.CondConnectionForced, "the active instance, %s, takes no AMQP clients", instance)
+		return amqpcodec.CondConnectionForced.Errorf("the active instance, %s, takes no AMQP clients", instance)
 	}
-	redirect := errorf(amqpcodec.CondConnectionRedirect, "this instance is a standby: connect to %s", address)
+	redirect := amqpcodec.CondConnectionRedirect.Errorf("this instance is a standby: connect to %s", address)
 	redirect.Info = symbolMap(fields...)
 	return redirect
 }
@@ -96,7 +96,7 @@ func (s *Server) failoverList() []symbolPair {
 	list, builder := amqpcodec.BeginList(nil)
 	for _, other := range others {
 		if fields := redirectFields(other.AMQP); fields != nil {
-			list = append(list, symbolMap(fields...).Raw()...)
+			list = symbolMap(fields...).Append(list)
 		}
 	}
 	return []symbolPair{{"failover-server-list", builder.End(list)}}

@@ -22,7 +22,7 @@ func (l *link) openTarget(a, answer *amqpcodec.Attach) (*producerLink, error) {
 		return r, nil
 	}
 	if a.Target == nil {
-		return nil, errorf(amqpcodec.CondNotFound, "the link has no target: name a queue, or leave the target's address out to route by `to`")
+		return nil, amqpcodec.CondNotFound.Errorf("the link has no target: name a queue, or leave the target's address out to route by `to`")
 	}
 	answer.Target = &amqpcodec.Target{Capabilities: knownCapabilities(a.Target.Capabilities)}
 	var to route.Address
@@ -32,14 +32,14 @@ func (l *link) openTarget(a, answer *amqpcodec.Attach) (*producerLink, error) {
 	} else {
 		to, err = l.openTerminus(&a.Target.Terminus, &answer.Target.Terminus)
 	}
-	if err == nil && to != (route.Address{}) {
-		r.output, err = l.conn.session.OpenOutput(to)
-	}
 	if err != nil {
 		return nil, err
 	}
-	if r.output != nil {
-		l.listed = r.output.Handle
+	if to != (route.Address{}) { // An anonymous relay has no address.
+		if r.output, err = l.conn.session.OpenOutput(to); err != nil {
+			return nil, err
+		}
+		l.opened = r.output.Handle
 	}
 	return r, nil
 }
@@ -50,7 +50,7 @@ func (l *link) openSource(a, answer *amqpcodec.Attach) (*consumerLink, error) {
 		return l.resume(a, answer)
 	}
 	if a.Source.Address == "" && !a.Source.Dynamic {
-		return nil, errorf(amqpcodec.CondNotFound, "the link has no source: name a queue")
+		return nil, amqpcodec.CondNotFound.Errorf("the link has no source: name a queue")
 	}
 	answer.Source = newSource(a.Source.DefaultOutcome, a.Source.Capabilities)
 	if text, isTopic := topicOf(&a.Source.Terminus, &answer.Source.Terminus, a.Source.Capabilities); isTopic {
@@ -73,13 +73,13 @@ func (l *link) openSource(a, answer *amqpcodec.Attach) (*consumerLink, error) {
 		if consumer.browser, err = l.conn.session.OpenBrowser(from.Queue, 0, options.Match, options.Selector); err != nil {
 			return nil, err
 		}
-		l.listed = consumer.browser.Handle
+		l.opened = consumer.browser.Handle
 		return consumer, nil
 	}
 	if consumer.input, err = l.conn.session.OpenInput(from.Queue, options); err != nil {
 		return nil, err
 	}
-	l.listed = consumer.input.Handle
+	l.opened = consumer.input.Handle
 	return consumer, nil
 }
 
@@ -150,7 +150,7 @@ func applyFilters(asked amqpcodec.Value, options *qmgr.InputOptions) (inForce am
 			return inForce, err
 		}
 		key, _ := name.Text()
-		inForce = symbolMap(symbolPair{string(key), filter.Raw()})
+		inForce = symbolMap(symbolPair{string(key), filter.Append(nil)})
 	}
 	return inForce, nil
 }

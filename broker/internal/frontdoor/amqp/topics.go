@@ -74,7 +74,7 @@ func (l *link) subscribe(a, answer *amqpcodec.Attach, text string) (*consumerLin
 		default:
 			continue
 		}
-		inForce = append(inForce, symbolPair{string(key), filter.Raw()})
+		inForce = append(inForce, symbolPair{string(key), filter.Append(nil)})
 	}
 	if inForce != nil {
 		answer.Source.Filter = symbolMap(inForce...)
@@ -112,7 +112,7 @@ func (l *link) consume(a, answer *amqpcodec.Attach, sub *session.Subscription) (
 		sub.Close()
 		return nil, err
 	}
-	consumer.subscription, l.listed = sub, consumer.input.Handle
+	consumer.subscription, l.opened = sub, consumer.input.Handle
 	answer.Source.DistributionMode = amqpcodec.DistributeCopy
 	if sub.Durable {
 		answer.Source.Durable, answer.Source.ExpiryPolicy = amqpcodec.DurableUnsettledState, amqpcodec.ExpireNever

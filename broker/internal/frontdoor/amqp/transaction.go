@@ -11,7 +11,7 @@ import (
 	"github.com/ferrymq/ferry/internal/transport/amqpcodec"
 )
 
-var errUnknownTransaction = errorf(amqpcodec.CondUnknownTransaction, "the transaction was never declared on this connection, or has ended")
+var errUnknownTransaction = amqpcodec.CondUnknownTransaction.Errorf("the transaction was never declared on this connection, or has ended")
 
 // transaction is a local transaction: a unit of work with its puts, and the outcomes that wait for its commit.
 type transaction struct {
@@ -60,18 +60,18 @@ func (ts *transactions) control(r pendingAnswer, payload []byte) error {
 		}
 		ts.discharge(r, &discharge)
 	default:
-		ts.connection.answer(r, amqpcodec.Rejected(errorf(amqpcodec.CondDecodeError, "the coordinator takes only declare and discharge")))
+		ts.connection.answer(r, amqpcodec.Rejected(amqpcodec.CondDecodeError.Errorf("the coordinator takes only declare and discharge")))
 	}
 	return nil
 }
 
 func (ts *transactions) declare(owner *producerLink, declare *amqpcodec.Declare) amqpcodec.DeliveryState {
 	if !declare.GlobalID.IsNull() {
-		return amqpcodec.Rejected(errorf(amqpcodec.CondNotImplemented, "only local transactions are supported: leave global-id out"))
+		return amqpcodec.Rejected(amqpcodec.CondNotImplemented.Errorf("only local transactions are supported: leave global-id out"))
 	}
 	begun, err := ts.connection.session.BeginTransaction()
 	if errors.Is(err, session.ErrTooManyTransactions) {
-		err = errorf(amqpcodec.CondResourceLimitExceeded, "%v", err)
+		err = amqpcodec.CondResourceLimitExceeded.Errorf("%v", err)
 	}
 	if err != nil {
 		return amqpcodec.Rejected(toAMQP(err))
@@ -91,7 +91,7 @@ func (ts *transactions) discharge(r pendingAnswer, discharge *amqpcodec.Discharg
 	}
 	delete(ts.open, binary.BigEndian.Uint64(discharge.TxnID))
 	if t.unfinished > 0 {
-		t.markRollbackOnly(errorf(amqpcodec.CondIllegalState, "one of its messages had not arrived whole"))
+		t.markRollbackOnly(amqpcodec.CondIllegalState.Errorf("one of its messages had not arrived whole"))
 	}
 	if !discharge.Fail && t.rollbackCause == nil {
 		unit, err := t.EndForCommit(len(t.outcomes))

@@ -32,7 +32,7 @@ func (t *transport) appendFrame(dst []byte, channel uint16, body performative) [
 	out, frame := amqpcodec.BeginFrame(dst, amqpcodec.FrameAMQP, channel)
 	out = body.Append(out)
 	if size := frame.Len(out); size > int(t.peerFrameSize) {
-		t.in.interrupt(errorf(amqpcodec.CondFrameSizeTooSmall, "an answer needs a frame of %d bytes: raise max-frame-size", size))
+		t.in.interrupt(amqpcodec.CondFrameSizeTooSmall.Errorf("an answer needs a frame of %d bytes: raise max-frame-size", size))
 		return out[:len(dst)]
 	}
 	return frame.End(out)

@@ -28,13 +28,10 @@ const (
 // options of IBM's JMS URIs, but refuses those that set persistence, priority or expiry.
 func ParseAddress(text string) (route.Address, error) {
 	address, err := splitAddress(strings.TrimSpace(text))
-	if err == nil {
-		err = qmgr.CheckAddress(address)
-	}
 	if err != nil {
 		return route.Address{}, err
 	}
-	return address, nil
+	return address, qmgr.CheckAddress(address)
 }
 
 func splitAddress(text string) (route.Address, error) {

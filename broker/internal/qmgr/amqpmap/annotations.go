@@ -84,7 +84,8 @@ func (a *annotations) deliverAt() (time.Time, error) {
 
 // milliseconds reads a timestamp or any number, and keeps it between zero and maxTime.
 func milliseconds(v amqpcodec.Value) (int64, bool) {
-	if t, ok := v.Timestamp(); ok {
+	if v.Kind() == amqpcodec.KindTimestamp {
+		t, _ := v.Simple()
 		return min(max(int64(t), 0), maxTime), true
 	}
 	if f, ok := v.Float(); ok && !math.IsNaN(f) {

@@ -85,12 +85,7 @@ func (o *Origin) Inbound(ctx context.Context, payload []byte, m *message.Message
 			return sent, err
 		}
 	}
-	if sections.ApplicationProperties != nil {
-		if err := readIBMProperties(sections.ApplicationProperties, &m.Descriptor); err != nil {
-			return sent, err
-		}
-	}
-	return sent, nil
+	return sent, readIBMProperties(sections.ApplicationProperties, &m.Descriptor)
 }
 
 // readHeader must come after readProperties: a ttl overrides an absolute time, since it does not need clocks to agree.

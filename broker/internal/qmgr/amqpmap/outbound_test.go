@@ -15,8 +15,9 @@ import (
 
 // described is a message that did not come by AMQP, with every field that Outbound shows.
 func described() *message.Message {
+	encoding, _ := message.ParseProperty("JMS_IBM_Encoding", "int", "273")
 	content, _ := message.NewContent(message.TextBody("héllo"), []message.Property{
-		{Name: "region", Value: message.StringValue("north")}, {Name: "JMS_IBM_Encoding", Value: message.IntValue(273)},
+		{Name: "region", Value: message.StringValue("north")}, encoding,
 	})
 	return &message.Message{
 		Content: content,

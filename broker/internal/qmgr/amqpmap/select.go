@@ -167,33 +167,26 @@ func textOrNull(text []byte) selector.Value {
 
 // selectorValue converts an unsigned type to the narrowest Java type that holds it, and a timestamp to milliseconds.
 func selectorValue(value amqpcodec.Value) selector.Value {
-	switch value.Kind() {
+	switch bits, data := value.Simple(); value.Kind() {
 	case amqpcodec.KindNull:
 		return selector.Value{}
 	case amqpcodec.KindString, amqpcodec.KindSymbol:
-		text, _ := value.Text()
-		return selector.Text(text)
+		return selector.Text(data)
 	case amqpcodec.KindBool:
-		b, _ := value.Bool()
-		return selector.Bool(b)
+		return selector.Bool(bits != 0)
 	case amqpcodec.KindByte, amqpcodec.KindShort, amqpcodec.KindInt, amqpcodec.KindUbyte, amqpcodec.KindUshort:
-		n, _ := integer(value)
-		return selector.Int(int32(n))
-	case amqpcodec.KindLong, amqpcodec.KindUint, amqpcodec.KindUlong:
-		if huge, _ := value.Uint(); huge > math.MaxInt64 {
-			return selector.Double(float64(huge))
+		return selector.Int(int32(bits))
+	case amqpcodec.KindLong, amqpcodec.KindUint, amqpcodec.KindTimestamp:
+		return selector.Long(int64(bits))
+	case amqpcodec.KindUlong:
+		if bits > math.MaxInt64 {
+			return selector.Double(float64(bits))
 		}
-		n, _ := integer(value)
-		return selector.Long(n)
-	case amqpcodec.KindTimestamp:
-		t, _ := value.Timestamp()
-		return selector.Long(int64(t))
+		return selector.Long(int64(bits))
 	case amqpcodec.KindFloat:
-		f, _ := value.Float()
-		return selector.Float(float32(f))
+		return selector.Float(math.Float32frombits(uint32(bits)))
 	case amqpcodec.KindDouble:
-		f, _ := value.Float()
-		return selector.Double(f)
+		return selector.Double(math.Float64frombits(bits))
 	}
 	return selector.Opaque()
 }
