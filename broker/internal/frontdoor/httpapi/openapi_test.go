@@ -124,3 +124,15 @@ func TestOpenAPIHasEveryField(t *testing.T) {
 		}
 	}
 }
+
+// The node checks the answer, and with it the finding's kind, against the description.
+func TestOpenAPIDescribesAFindingAboutATransaction(t *testing.T) {
+	n, ctx := withQueue(t), t.Context()
+	branch := n.Branch(client.XID{Format: 1, Global: "g"})
+	n.must(branch.Start(ctx, "", 0))
+	ok(branch.Put(ctx, "Q", client.PutOptions{}, client.Text("a")))(t)
+	n.must(branch.End(ctx, ""))
+	ok(branch.Prepare(ctx))(t)
+	ok(branch.Decide(ctx, true))(t)
+	n.curl("GET /v1/doctor", "").is(200, `"kind":"transaction"`)
+}
