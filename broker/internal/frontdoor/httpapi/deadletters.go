@@ -28,10 +28,11 @@ const deadLetterCriteria = "stored_id message_id reason destination destination_
 
 func selectionOf(q *web.Query) (selection deadletter.Selection) {
 	for text := range strings.SplitSeq(q.Text("message_id"), ",") {
-		if id, err := message.ParseID(text); err == nil && text != "" && len(selection.MessageIDs) < client.MaxBatch {
+		if id, err := message.ParseID(text); err == nil && len(selection.MessageIDs) < client.MaxBatch {
 			selection.MessageIDs = append(selection.MessageIDs, id)
-		} else if q.Text("message_id") != "" {
+		} else if q.Has("message_id") {
 			q.Reject("message_id", "up to 1,000 ids of 48 hexadecimal digits, with commas between")
+			break
 		}
 	}
 	selection.StoredIDs = storedIDsOf(q)
@@ -39,7 +40,7 @@ func selectionOf(q *web.Query) (selection deadletter.Selection) {
 		code, err := dlqrules.ParseReason(text)
 		selection.Reason = reason.Code(code)
 		if err != nil {
-			q.Err = cmp.Or(q.Err, web.BadRequest("the reason %v", err))
+			q.Note(web.BadRequest("the reason %v", err))
 		} else if code == 0 {
 			q.Reject("reason", "a code other than 0")
 		}
@@ -70,7 +71,7 @@ func wildcardOf(q *web.Query, name string) func(string) bool {
 	if len(q.Text(name)) > 2*object.MaxNameLength {
 		q.Reject(name, "a name, in which ? and * are wildcards")
 	} else if err := dlqrules.CheckNamePattern(q.Text(name)); err != nil {
-		q.Err = cmp.Or(q.Err, web.BadRequest("the query parameter %s: %v", name, err))
+		q.Note(web.BadRequest("the query parameter %s: %v", name, err))
 	} else if q.Text(name) != "" {
 		return dlqrules.Wildcard(q.Text(name))
 	}

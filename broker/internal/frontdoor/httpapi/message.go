@@ -103,7 +103,7 @@ func jsonTime(t time.Time) time.Time {
 }
 
 // rawHeaders describes a message whose body is the whole body of the answer.
-func rawHeaders(m *message.Message) http.Header {
+func rawHeaders(m *message.Message) (http.Header, error) {
 	header, contentType := http.Header{}, "application/octet-stream"
 	if m.Content.Body().Kind == message.BodyText {
 		contentType = rest.PlainText
@@ -118,6 +118,5 @@ func rawHeaders(m *message.Message) http.Header {
 	}
 	rest.SetHeader(header, "Ferry-Reply-To-Queue", m.ReplyToQueue)
 	rest.SetHeader(header, "Ferry-Reply-To-Qmgr", m.ReplyToQMgr)
-	rest.SetDeliveryHeaders(header, m)
-	return header
+	return header, rest.CompleteHeaders(m, header)
 }

@@ -6,11 +6,15 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/rest"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
 	"github.com/ferrymq/ferry/broker/internal/ops/export"
+	"github.com/ferrymq/ferry/broker/internal/session"
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/storage/backup"
+	"github.com/ferrymq/ferry/internal/storage/diskwatch"
 )
 
 // qmgrHandlers serve the queue manager as a whole.
@@ -33,6 +37,32 @@ func (h qmgrHandlers) set(x *web.Exchange) error {
 func (h qmgrHandlers) showLogin(x *web.Exchange) error {
 	role, _ := x.Principal().Role()
 	return x.ReplyOK(client.Login{User: x.Principal().User(), Role: string(role), QMgr: h.QMgr.Name()})
+}
+
+// health answers load balancers and supervisors, who need no login. It fails if only a restart can help. An instance
+// of a replicated queue manager ends by itself in that case.
+func (h qmgrHandlers) health(x *web.Exchange) error {
+	if h.Replica == nil && h.QMgr.Err() != nil {
+		// The cause is left out, since it names files and this answer goes to anyone.
+		return reason.Errorf(reason.QMgrNotAvailable, "the queue manager's journal has failed: see its log")
+	}
+	return replyHealthy(x)
+}
+
+func replyHealthy(x *web.Exchange) error {
+	return x.ReplyBytes(http.StatusOK, rest.PlainText, []byte("ok\n"))
+}
+
+// ready also fails while clients should be sent elsewhere.
+func (h qmgrHandlers) ready(x *web.Exchange) error {
+	if x.Stopping() {
+		return session.ErrStopping
+	}
+	if hungFor := h.QMgr.JournalStats().HungFor; hungFor > 0 {
+		// This error has no reason code, since 2059 tells a client to look for another instance.
+		return web.Refuse(http.StatusServiceUnavailable, "the queue manager's disk %s", diskwatch.Describe(hungFor))
+	}
+	return h.health(x)
 }
 
 func (c ProcessConfig) reload(x *web.Exchange) error {

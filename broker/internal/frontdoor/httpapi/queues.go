@@ -18,21 +18,16 @@ import (
 // queueHandlers serve the definitions and status of queues.
 type queueHandlers struct{ *Config }
 
-// status returns nil unless the queue is local.
-func (h queueHandlers) status(name string) *client.QueueStatus {
-	status, isLocal := h.QMgr.QueueStatus(name)
-	if !isLocal {
-		return nil
-	}
-	return &client.QueueStatus{
-		Depth: status.Depth, UncommittedPuts: status.UncommittedPuts, UncommittedGets: status.UncommittedGets,
-		Consumers: status.Inputs, Producers: status.Outputs, OldestAgeSeconds: int64(status.OldestAge.Seconds()),
-		Puts: status.Puts, Gets: status.Gets, LastPut: status.LastPut.UTC(), LastGet: status.LastGet.UTC(),
-	}
-}
-
 func (h queueHandlers) describe(def object.Definition) client.Queue {
-	return client.Queue{Name: def.Name(), Type: rest.QueueTypeWord(def), Attributes: attributesOf(def), Status: h.status(def.Name())}
+	described := client.Queue{Name: def.Name(), Type: rest.QueueTypeWord(def), Attributes: attributesOf(def)}
+	if status, isLocal := h.QMgr.QueueStatus(def.Name()); isLocal {
+		described.Status = &client.QueueStatus{
+			Depth: status.Depth, UncommittedPuts: status.UncommittedPuts, UncommittedGets: status.UncommittedGets,
+			Consumers: status.Inputs, Producers: status.Outputs, OldestAgeSeconds: int64(status.OldestAge.Seconds()),
+			Puts: status.Puts, Gets: status.Gets, LastPut: status.LastPut.UTC(), LastGet: status.LastGet.UTC(),
+		}
+	}
+	return described
 }
 
 // list shows only the queues that the caller may read. With system=false it leaves out the empty SYSTEM queues.

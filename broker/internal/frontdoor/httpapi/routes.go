@@ -39,7 +39,6 @@ func routes(c Config) []web.Route {
 	const selection = "queue " + deadLetterCriteria
 	idTexts, hint := rest.NewIDTexts(), rest.QueueHints(c.QMgr)
 	var (
-		probes        = probeHandlers{&c}
 		manager       = qmgrHandlers{&c}
 		instances     = replicationHandlers{c.Replica, c.QMgr.Name()}
 		queues        = queueHandlers{&c}
@@ -58,7 +57,7 @@ func routes(c Config) []web.Route {
 		Resource: c.Resource, Coordinator: c.Coordinator, Auth: c.Auth, Replica: c.Replica, Version: c.Version,
 	})
 	own := []web.Route{
-		web.Get("/readyz", "", web.Probe, nil, probes.ready),
+		web.Get("/readyz", "", web.Probe, nil, manager.ready),
 		web.Get("/v1/openapi.yaml", "", 0, web.Users, serveOpenAPI),
 		web.Post("/v1/login", "", web.HasBody, nil, web.LogIn(true)),
 		web.Get("/v1/login", "", web.Relayed, web.Users, manager.showLogin),
@@ -87,7 +86,7 @@ func routes(c Config) []web.Route {
 		web.Post("/v1/queues/{queue}/messages/raw", "qmgr expiry unit xid "+rawOptions, web.HasBody, producers, hint(puts.putRaw)),
 		web.Post("/v1/queues/{queue}/resolve", "qmgr", 0, producers, hint(resolve)),
 		web.Post("/v1/queues/{queue}/get", "max whole_group "+getOptions, 0, web.OnQueue(auth.Get), hint(gets.getJSON)),
-		web.Post("/v1/queues/{queue}/get/raw", getOptions, 0, web.OnQueue(auth.Get), hint(gets.getRaw)),
+		web.Post("/v1/queues/{queue}/get/raw", getOptions, 0, web.OnQueue(auth.Get), hint(rest.RawGet(idTexts, readGet, rawHeaders))),
 		web.Post("/v1/queues/{queue}/dynamic", "name timeout", 0, web.Users, hint(createDynamic)),
 		web.Post("/v1/queues/{queue}/exclusive", "timeout", 0, web.OnQueue(auth.Get), hint(openExclusive)),
 
@@ -150,7 +149,7 @@ func routes(c Config) []web.Route {
 		web.Post("/v1/clusters/{cluster}/members/{member}/leave", "ignore_unreachable", web.AtMember|web.Audited, web.Admins, members.leave),
 		web.Post("/v1/clusters/{cluster}/members/{member}/force-remove", "", web.Relayed, web.Admins, members.forceRemove),
 	}
-	return slices.Concat(c.standbyRoutes(probes.health, metricsHandler, c.QMgr.Name()), own, ibmrest.Routes(c.QMgr, c.Admin, idTexts))
+	return slices.Concat(c.standbyRoutes(manager.health, metricsHandler, c.QMgr.Name()), own, ibmrest.Routes(c.QMgr, c.Admin, idTexts))
 }
 
 //go:embed openapi.yaml

@@ -85,7 +85,6 @@ func (v version) headersOf(m *message.Message) (http.Header, error) {
 	rest.SetHeader(header, messageIDHeader, v.formatID(m.MessageID))
 	rest.SetHeader(header, correlationIDHeader, v.formatCorrelation(m))
 	rest.SetHeader(header, expiryHeader, expiry)
-	rest.SetDeliveryHeaders(header, m)
 	rest.SetHeader(header, persistenceHeader, persistence)
 	if m.ReplyToQueue != "" {
 		rest.SetHeader(header, replyToHeader, m.ReplyToQueue+"@"+m.ReplyToQMgr)
@@ -94,7 +93,7 @@ func (v version) headersOf(m *message.Message) (http.Header, error) {
 		rest.SetHeader(header, priorityHeader, strconv.Itoa(int(m.Priority)))
 		rest.SetHeader(header, propertiesHeader, formatProperties(m.Content.Properties()))
 	}
-	return header, rest.CheckHeaders(m, header)
+	return header, rest.CompleteHeaders(m, header)
 }
 
 func (v version) formatID(id message.ID) string {

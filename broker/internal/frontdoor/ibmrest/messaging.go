@@ -19,7 +19,7 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// messaging serves the puts, gets and browses of one version.
+// messaging serves the puts and browses of one version.
 type messaging struct {
 	version
 	idTexts *rest.IDTexts
@@ -77,43 +77,20 @@ func checkMediaType(contentType string) error {
 }
 
 // readWant reads which messages a get or a browse asks for.
-func (h messaging) readWant(q *web.Query) (queue.Want, error) {
+func (v version) readWant(q *web.Query) queue.Want {
 	wait := time.Duration(q.Number("wait", 0, 0, int(client.MaxWait.Milliseconds()))) * time.Millisecond
-	messageID, messageErr := h.parseID("messageId", q.Text("messageId"))
-	correlationID, _, correlationErr := h.parseCorrelation("correlationId", q.Text("correlationId"))
-	want := queue.Want{Wait: wait, Match: queue.Match{MessageID: messageID, CorrelationID: correlationID}}
-	return want, cmp.Or(q.Err, messageErr, correlationErr)
+	messageID, messageErr := v.parseID("messageId", q.Text("messageId"))
+	correlationID, _, correlationErr := v.parseCorrelation("correlationId", q.Text("correlationId"))
+	q.Note(cmp.Or(messageErr, correlationErr))
+	return queue.Want{Wait: wait, Match: queue.Match{MessageID: messageID, CorrelationID: correlationID}}
 }
 
-func (h messaging) get(x *web.Exchange) error {
-	want, err := h.readWant(x.Query)
-	if err != nil {
-		return err
-	}
-	var header http.Header
-	makeHeader := func(m *message.Message) (err error) {
-		header, err = h.headersOf(m)
-		return err
-	}
-	taken, err := x.Session.Get(session.Get{Queue: x.Path("queue"), Want: want, Memory: &x.AnswerMemory, CheckSendable: makeHeader})
-	if err != nil {
-		return err
-	}
-	return rest.SendPlain(x, taken.Deliveries, func() error {
-		if len(taken.Deliveries) == 0 {
-			return x.ReplyEmpty(http.StatusNoContent)
-		}
-		h.idTexts.Remember(taken.Deliveries[0].Message)
-		return rest.ReplyWithBody(x, taken.Deliveries[0].Message, header)
-	})
+func (v version) readGet(x *web.Exchange) session.Get {
+	return session.Get{Queue: x.Path("queue"), Want: v.readWant(x.Query)}
 }
 
 func (h messaging) browse(x *web.Exchange) error {
-	want, err := h.readWant(x.Query)
-	if err != nil {
-		return err
-	}
-	found, err := rest.Browse(x, x.Path("queue"), 0, want, nil)
+	found, err := rest.Browse(x, x.Path("queue"), 0, h.readWant(x.Query), nil)
 	if err != nil {
 		return err
 	}
@@ -137,9 +114,9 @@ type listedMessage struct {
 // list gives an empty list, not an error, for a queue whose gets are inhibited.
 func (h messaging) list(x *web.Exchange) error {
 	limit := x.Query.Number("limit", 10, 0, 10*client.MaxBatch)
-	want, err := h.readWant(x.Query)
-	if err != nil {
-		return err
+	want := h.readWant(x.Query)
+	if x.Query.Err != nil {
+		return x.Query.Err
 	}
 	listed := []listedMessage{}
 	for after := queue.Key(0); len(listed) < limit; {

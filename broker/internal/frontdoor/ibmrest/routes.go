@@ -43,7 +43,7 @@ func Routes(qm *qmgr.Manager, commands *admin.Service, idTexts *rest.IDTexts) []
 		queue := base + "/messaging/qmgr/{qmgr}/queue/{queue}"
 		all = append(all,
 			web.Post(queue+"/message", "", web.HasBody, web.Users, hint(own(messages.put))),
-			web.Delete(queue+"/message", ids+" wait", 0, web.OnQueue(auth.Get), hint(own(messages.get))),
+			web.Delete(queue+"/message", ids+" wait", 0, web.OnQueue(auth.Get), hint(own(rest.RawGet(idTexts, v.readGet, v.headersOf)))),
 			web.Get(queue+"/message", ids, web.GuardedRead, web.OnQueue(auth.Browse), hint(own(messages.browse))),
 			web.Get(queue+"/messagelist", ids+" limit", web.GuardedRead, web.OnQueue(auth.Browse), hint(own(messages.list))),
 			web.Post(base+"/login", "", web.NoCSRF|web.HasBody, nil, web.LogIn(false)),

@@ -20,8 +20,55 @@ import (
 // MaxAnswerBytes ends a get or a browse: no message is added once the contents have reached it.
 const MaxAnswerBytes = 4 << 20
 
-// SendPlain answers a plain get by calling reply. It removes the messages if the answer arrives, and otherwise releases them.
-func SendPlain(x *web.Exchange, deliveries []qmgr.Delivery, reply func() error) error {
+// Get takes messages, and answers by calling reply. It takes none if the query that g was read from has a mistake.
+func Get(x *web.Exchange, idTexts *IDTexts, g session.Get, reply func(session.Taken) error) error {
+	if x.Query.Err != nil {
+		return x.Query.Err
+	}
+	g.Memory = &x.AnswerMemory
+	taken, err := x.Session.Get(g)
+	if err != nil {
+		return err
+	}
+	for _, delivery := range taken.Deliveries {
+		idTexts.Remember(delivery.Message)
+	}
+	send := func() error { return reply(taken) }
+	switch {
+	case g.In.IsZero() && g.HoldFor == 0:
+		return sendPlain(x, taken.Deliveries, send)
+	case len(taken.Deliveries) == 0:
+		return send()
+	}
+	clientAlive, err := SendHeld(x, taken.Unit, send)
+	if !clientAlive {
+		taken.Hold.Release(session.Backout{})
+	}
+	return err
+}
+
+// RawGet returns the handler of a get that answers with one message's body, and has its descriptor in headers.
+// headersOf may refuse the message, which then stays on its queue.
+func RawGet(idTexts *IDTexts, read func(*web.Exchange) session.Get, headersOf func(*message.Message) (http.Header, error)) web.Handler {
+	return func(x *web.Exchange) error {
+		var header http.Header
+		g := read(x)
+		g.CheckSendable = func(m *message.Message) (err error) {
+			header, err = headersOf(m)
+			return err
+		}
+		return Get(x, idTexts, g, func(taken session.Taken) error {
+			if len(taken.Deliveries) == 0 {
+				return x.ReplyEmpty(http.StatusNoContent)
+			}
+			SetHeader(header, "Ferry-Hold", taken.Hold.ID())
+			return ReplyWithBody(x, taken.Deliveries[0].Message, header)
+		})
+	}
+}
+
+// sendPlain answers a plain get by calling reply. It removes the messages if the answer arrives, and otherwise releases them.
+func sendPlain(x *web.Exchange, deliveries []qmgr.Delivery, reply func() error) error {
 	if len(deliveries) == 0 {
 		x.Session.AwaitRemovals()
 		return reply()
@@ -71,7 +118,11 @@ func SendHeld(x *web.Exchange, unit *qmgr.Unit, reply func() error) (clientAlive
 
 // Browse reads a page of messages, and does not wait for any. It reserves memory before it reads, since any number of
 // browsers may read the same large message; but it first finds a message, so that a long search holds no memory.
+// Like Get, it refuses a query that has a mistake.
 func Browse(x *web.Exchange, name string, after queue.Key, want queue.Want, selector queue.Selector) ([]queue.Browsed, error) {
+	if x.Query.Err != nil {
+		return nil, x.Query.Err
+	}
 	browser, err := x.Session.OpenBrowser(name, after, want.Match, selector)
 	if err != nil {
 		return nil, err
@@ -104,8 +155,14 @@ const maxAnswerHeaders = 64 << 10
 // PlainText is the Content-Type of a text message.
 const PlainText = "text/plain;charset=utf-8"
 
-// CheckHeaders refuses a message whose answer a client would reject, and so lose.
-func CheckHeaders(m *message.Message, header http.Header) error {
+// CompleteHeaders adds the backout count, the redelivered flag and the trace context, for which IBM's API uses Ferry's
+// headers too. It then refuses a message whose answer a client would reject, and so lose.
+func CompleteHeaders(m *message.Message, header http.Header) error {
+	SetHeader(header, "Ferry-Backout-Count", strconv.Itoa(m.BackoutCount))
+	SetHeader(header, "Ferry-Redelivered", strconv.FormatBool(m.Redelivered))
+	for _, p := range m.Content.Trace() {
+		SetHeader(header, http.CanonicalHeaderKey(p.Name), p.Value.String())
+	}
 	if size := web.HeaderSize(header); size > maxAnswerHeaders {
 		return web.Refuse(http.StatusNotImplemented,
 			"the properties and descriptor of message %s need %d bytes of HTTP headers, and the limit is %d: get it as JSON through /v1",
@@ -118,16 +175,6 @@ func CheckHeaders(m *message.Message, header http.Header) error {
 func ReplyWithBody(x *web.Exchange, m *message.Message, header http.Header) error {
 	maps.Copy(x.Writer.Header(), header)
 	return x.ReplyBytes(http.StatusOK, header.Get("Content-Type"), m.Content.Body().Bytes)
-}
-
-// SetDeliveryHeaders adds the backout count, the redelivered flag and the trace context. IBM's API has no headers
-// of its own for these, so it uses Ferry's.
-func SetDeliveryHeaders(header http.Header, m *message.Message) {
-	SetHeader(header, "Ferry-Backout-Count", strconv.Itoa(m.BackoutCount))
-	SetHeader(header, "Ferry-Redelivered", strconv.FormatBool(m.Redelivered))
-	for _, p := range m.Content.Trace() {
-		SetHeader(header, http.CanonicalHeaderKey(p.Name), p.Value.String())
-	}
 }
 
 // SetHeader keeps the name's spelling, and leaves out an empty value.

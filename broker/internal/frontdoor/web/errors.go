@@ -15,17 +15,9 @@ import (
 	"github.com/ferrymq/ferry/internal/storage/journal"
 )
 
-// statusError is a mistake in the request itself, for which IBM MQ has no reason code.
-type statusError struct {
-	status int
-	text   string
-}
-
-func (e *statusError) Error() string { return e.text }
-
-// Refuse returns an error that is answered with that status, and without a reason code.
+// Refuse returns the error for a mistake in the request itself, which has a status but none of IBM MQ's reason codes.
 func Refuse(status int, format string, args ...any) error {
-	return &statusError{status, fmt.Sprintf(format, args...)}
+	return &client.Error{Status: status, Message: fmt.Sprintf(format, args...)}
 }
 
 func BadRequest(format string, args ...any) error {
@@ -64,8 +56,8 @@ func statusOf(code reason.Code) int {
 
 // Describe gives any error a status, a message and, if it has one, a reason code.
 func Describe(err error) client.Error {
-	if refusal, ok := errors.AsType[*statusError](err); ok {
-		return client.Error{Status: refusal.status, Message: err.Error()}
+	if refusal, ok := errors.AsType[*client.Error](err); ok {
+		return client.Error{Status: refusal.Status, Message: err.Error()}
 	}
 	if _, invalid := errors.AsType[session.InvalidError](err); invalid {
 		return client.Error{Status: http.StatusBadRequest, Message: err.Error()}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/session"
+	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
@@ -90,7 +91,7 @@ func (x *Exchange) Body(limit int, tooLong error) ([]byte, error) {
 	body, err := x.readWithinBudget(http.MaxBytesReader(x.Writer, x.Request.Body, int64(limit)), limit)
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return nil, tooLong
-	} else if _, refused := errors.AsType[*statusError](err); refused || errors.Is(err, context.Canceled) {
+	} else if _, refused := errors.AsType[*client.Error](err); refused || errors.Is(err, context.Canceled) {
 		return nil, err
 	} else if err != nil {
 		return nil, BadRequest("cannot read the request's body: %v", err)

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"net/url"
 	"slices"
 	"strconv"
@@ -49,11 +50,12 @@ func (q *Query) List(name string) []string {
 	return strings.FieldsFunc(q.Text(name), func(r rune) bool { return r == ',' })
 }
 
+// Note remembers a mistake, unless there is an earlier one. It ignores nil.
+func (q *Query) Note(mistake error) { q.Err = cmp.Or(q.Err, mistake) }
+
 // Reject notes that a parameter's value is wrong, and what it takes instead.
 func (q *Query) Reject(name, takes string) {
-	if q.Err == nil {
-		q.Err = BadRequest("the query parameter %s takes %s, not %s", name, takes, object.Quote(q.Text(name)))
-	}
+	q.Note(BadRequest("the query parameter %s takes %s, not %s", name, takes, object.Quote(q.Text(name))))
 }
 
 func (q *Query) Number(name string, unset, least, most int) int {
