@@ -53,7 +53,8 @@ func (d Diagnoser) Doctor(ctx context.Context, options client.DoctorOptions) cli
 	if !options.Local {
 		options.Local = true
 		ask := func(c *client.Client) (client.Diagnosis, error) { return c.Doctor(ctx, options) }
-		for _, a := range remote.AskAll(d.Relay, d.membersOf(ctx, d.Clusters.Names()), ask) {
+		others, _ := d.OtherMembers(ctx, d.Clusters.Names()...) // A repository that did not open is among the findings.
+		for _, a := range remote.AskAll(d.Relay, others, ask) {
 			if a.Err != nil {
 				x.report("member", a.Name, "member %s does not answer (%v): start it or, if it is lost for good, run: ferry force-remove %[1]s", a.Name, a.Err)
 			}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/ferrymq/ferry/broker/internal/ops/remote"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
@@ -23,7 +22,7 @@ func (d Diagnoser) Trace(ctx context.Context, id message.ID, options client.Trac
 		return trace, err
 	}
 	clusters := slices.DeleteFunc(d.Clusters.Names(), func(name string) bool { return slices.Contains(options.Covered, name) })
-	targets := d.membersOf(ctx, clusters)
+	targets, _ := d.OtherMembers(ctx, clusters...) // Doctor reports a repository that did not open.
 	followed := make(map[string]bool)
 	for _, event := range seen {
 		if event.To != "" && !followed[event.Queue] {
@@ -45,21 +44,6 @@ func (d Diagnoser) Trace(ctx context.Context, id message.ID, options client.Trac
 	return trace, nil
 }
 
-// membersOf lists the other members of the clusters, each once.
-func (d Diagnoser) membersOf(ctx context.Context, clusters []string) (targets []remote.Target) {
-	listed := map[string]bool{d.QMgr.QMID(): true}
-	for _, name := range clusters {
-		roster, _ := d.Clusters.Roster(ctx, name) // Doctor reports a repository that did not open.
-		for _, p := range roster {
-			if !listed[p.QMID] {
-				listed[p.QMID] = true
-				targets = append(targets, remote.Member(p))
-			}
-		}
-	}
-	return targets
-}
-
 // merge adds one answer to a trace, without the queue managers that have already answered by another path.
 func merge(into *client.Trace, from client.Trace) {
 	for _, searched := range from.Searched {
@@ -75,14 +59,12 @@ func merge(into *client.Trace, from client.Trace) {
 
 func (d Diagnoser) traceHere(id message.ID) (client.Trace, error) {
 	found, err := d.QMgr.Trace(id)
-	self := d.QMgr.Name()
 	trace := client.Trace{
-		MessageID: client.ID(id), Events: []client.TraceEvent{}, Now: []client.TraceEvent{}, Searched: []client.Searched{{QMgr: self, Since: found.Since.UTC()}},
+		MessageID: client.ID(id), Events: []client.TraceEvent{}, Now: []client.TraceEvent{},
+		Searched: []client.Searched{{QMgr: d.QMgr.Name(), Since: found.Since.UTC()}},
 	}
 	for _, h := range found.Past {
-		event := describePastEvent(h)
-		event.QMgr = self
-		trace.Events = append(trace.Events, event)
+		trace.Events = append(trace.Events, d.describePastEvent(h))
 	}
 	for _, s := range found.Now {
 		trace.Now = append(trace.Now, d.describeLocation(s))
@@ -90,8 +72,8 @@ func (d Diagnoser) traceHere(id message.ID) (client.Trace, error) {
 	return trace, err
 }
 
-func describePastEvent(h queue.HistoryEvent) client.TraceEvent {
-	event := client.TraceEvent{Time: h.Time.UTC(), Queue: h.Queue, Reason: int(h.Reason)}
+func (d Diagnoser) describePastEvent(h queue.HistoryEvent) client.TraceEvent {
+	event := client.TraceEvent{Time: h.Time.UTC(), QMgr: d.QMgr.Name(), Queue: h.Queue, Reason: int(h.Reason)}
 	switch h.Action {
 	case queue.Put:
 		event.Action, event.Text = "put", fmt.Sprintf("put on %s by %s", h.Queue, cmp.Or(h.By, "an application or the queue manager"))
@@ -117,26 +99,24 @@ func describePastEvent(h queue.HistoryEvent) client.TraceEvent {
 
 func (d Diagnoser) describeLocation(s queue.Location) client.TraceEvent {
 	event := client.TraceEvent{Time: s.Since.UTC(), QMgr: d.QMgr.Name(), Queue: s.Queue, Action: "waiting"}
-	words := []string{"on " + s.Queue}
+	details := ""
 	onward, dead := s.Message.Transmission, s.Message.DeadLetter
 	switch {
 	case s.Held && onward != nil:
-		event.Action, words = "held", append(words, "in flight or in doubt")
+		event.Action, details = "held", ", in flight or in doubt"
 	case s.Held:
-		event.Action, words = "held", append(words, "held by a consumer that has not committed")
+		event.Action, details = "held", ", held by a consumer that has not committed"
 	case s.Delayed:
-		event.Action, words = "delayed", append(words, "delayed until "+s.Message.DeliverAt.UTC().Format("2006-01-02 15:04:05 MST"))
+		event.Action, details = "delayed", ", delayed until "+s.Message.DeliverAt.UTC().Format("2006-01-02 15:04:05 MST")
 	}
 	if dead != nil {
-		event.Reason, words = int(dead.Reason), append(words, "as a dead letter: "+dead.Cause)
+		event.Reason = int(dead.Reason)
+		details += ", as a dead letter: " + dead.Cause
 	}
 	if onward != nil {
 		event.To = route.Address{Queue: onward.Queue, QMgr: onward.QMgr}.String()
-		words = append(words, "bound for "+event.To)
+		details += ", bound for " + event.To + "; " + cmp.Or(d.describeChannelOf(s.Queue), "no channel serves it now")
 	}
-	event.Text = strings.Join(words, ", ")
-	if onward != nil {
-		event.Text += "; " + cmp.Or(d.describeChannelOf(s.Queue), "no channel serves it now")
-	}
+	event.Text = "on " + s.Queue + details
 	return event
 }

@@ -18,7 +18,6 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/mqtext"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
-	"github.com/ferrymq/ferry/repository"
 )
 
 // Checker reports on one queue manager's drain, and asks the other members through its relay.
@@ -48,8 +47,7 @@ func (c Checker) Ties(ctx context.Context, clusterName, member string) (ties cli
 			ties.InDoubt += status.InDoubt
 		}
 	}
-	slices.Sort(channels)
-	for _, channel := range slices.Compact(slices.Clone(channels)) {
+	for _, channel := range slices.Compact(slices.Sorted(slices.Values(channels))) {
 		backlog, _ := c.QMgr.QueueStatus(route.BacklogName(channel))
 		ties.Waiting += backlog.Depth
 	}
@@ -66,14 +64,14 @@ func (r *report) block(kind, format string, args ...any) {
 // Status checks in the order in which messages move: the other members, the local queues, and then the outgoing
 // backlogs. So a message that moves meanwhile is seen twice rather than not at all.
 func (c Checker) Status(ctx context.Context, clusterName string) (client.Drain, error) {
-	roster, err := c.Clusters.Roster(ctx, clusterName)
+	others, err := c.OtherMembers(ctx, clusterName)
 	if err != nil {
 		return client.Drain{}, err
 	}
 	r := report{client.Drain{
 		Member: c.QMgr.Name(), Cluster: clusterName, Draining: c.Clusters.Draining(clusterName), Blockers: []client.Blocker{}, Notes: []string{},
 	}}
-	c.askOthers(ctx, &r, roster)
+	c.askOthers(ctx, &r, others)
 	c.checkQueues(ctx, &r)
 	c.checkBacklogs(&r)
 	if count := c.Connections(); count > 0 {
@@ -83,13 +81,7 @@ func (c Checker) Status(ctx context.Context, clusterName string) (client.Drain, 
 	return r.Drain, nil
 }
 
-func (c Checker) askOthers(ctx context.Context, r *report, roster []repository.Peer) {
-	var others []remote.Target
-	for _, p := range roster {
-		if p.QMID != c.QMgr.QMID() {
-			others = append(others, remote.Member(p))
-		}
-	}
+func (c Checker) askOthers(ctx context.Context, r *report, others []remote.Target) {
 	ask := func(member *client.Client) (client.Ties, error) { return member.Ties(ctx, r.Cluster, c.QMgr.QMID()) }
 	for _, a := range remote.AskAll(c.Relay, others, ask) {
 		ties := a.Value

@@ -4,6 +4,7 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -48,7 +49,7 @@ type Target struct {
 	Addresses []string
 }
 
-func Member(p repository.Peer) Target {
+func targetOf(p repository.Peer) Target {
 	return Target{Name: p.Name, Identity: p.QMID, Addresses: []string{p.Address}}
 }
 
@@ -68,7 +69,7 @@ func (r *Relay) Find(ctx context.Context, name string) (Target, error) {
 			}
 		}
 		if len(found) > 0 {
-			return Member(found[max(slices.IndexFunc(found, isUp), 0)]), nil
+			return targetOf(found[max(slices.IndexFunc(found, isUp), 0)]), nil
 		}
 	}
 	xmitq := name
@@ -85,6 +86,23 @@ func (r *Relay) Find(ctx context.Context, name string) (Target, error) {
 		r.QMgr.Name(), object.Quote(name), object.Hint(name, known))
 }
 
+// OtherMembers lists the other members of the clusters, each once. It skips a cluster whose members cannot be listed,
+// and returns the first such error too.
+func (r *Relay) OtherMembers(ctx context.Context, clusters ...string) (targets []Target, firstErr error) {
+	listed := map[string]bool{r.QMgr.QMID(): true}
+	for _, name := range clusters {
+		roster, err := r.Clusters.Roster(ctx, name)
+		firstErr = cmp.Or(firstErr, err)
+		for _, p := range roster {
+			if !listed[p.QMID] {
+				listed[p.QMID] = true
+				targets = append(targets, targetOf(p))
+			}
+		}
+	}
+	return targets, firstErr
+}
+
 // RemoverOf returns a running full repository that can remove a member by force, and is not that member.
 // It reports false if there is none, or if this queue manager is one.
 func (r *Relay) RemoverOf(ctx context.Context, cluster, member string) (_ Target, found bool, err error) {
@@ -93,7 +111,7 @@ func (r *Relay) RemoverOf(ctx context.Context, cluster, member string) (_ Target
 	if err != nil || len(able) == 0 || slices.ContainsFunc(able, func(p repository.Peer) bool { return r.IsSelf(p.QMID) }) {
 		return Target{}, false, err
 	}
-	return Member(able[0]), true, nil
+	return targetOf(able[0]), true, nil
 }
 
 func isUp(p repository.Peer) bool { return p.Liveness == repository.Up }
