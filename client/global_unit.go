@@ -31,9 +31,12 @@ type GlobalUnit struct {
 	branches []*enlisted
 }
 
+// enlisted is a database's branch, on a connection of its own. It implements SQL.
 type enlisted struct {
 	xasql.Branch
-	statements
+	conn *sql.Conn
+	// open closes each of the open results, since a [sql.Conn] can neither run a statement nor close while one is open.
+	open     []func()
 	prepared bool
 }
 
@@ -65,7 +68,7 @@ func (g *GlobalUnit) enlist(ctx context.Context, b DatabaseBranch, pool *sql.DB)
 	if err != nil {
 		return err
 	}
-	e := &enlisted{Branch: xasql.Branch{Dialect: xasql.Dialect(b.Dialect), Global: b.Global, Database: b.Database}, statements: statements{conn: conn}}
+	e := &enlisted{Branch: xasql.Branch(b), conn: conn}
 	g.branches = append(g.branches, e)
 	return e.run(ctx, e.Start()...)
 }
@@ -96,7 +99,7 @@ func (g *GlobalUnit) SQL(database string) SQL {
 	if at < 0 {
 		panic(fmt.Sprintf("client: the unit of work has ended, or has no database %q", database))
 	}
-	return &g.branches[at].statements
+	return g.branches[at]
 }
 
 // Commit commits the messages and every database, or none. A database that fails after the decision is brought up to date by
@@ -147,33 +150,27 @@ type SQL interface {
 	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
 }
 
-// statements remembers its open results, since a [sql.Conn] can neither run a statement nor close while one is open.
-type statements struct {
-	conn *sql.Conn
-	open []func()
+func (e *enlisted) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
+	return e.conn.ExecContext(ctx, query, args...)
 }
 
-func (s *statements) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
-	return s.conn.ExecContext(ctx, query, args...)
-}
-
-func (s *statements) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
-	rows, err := s.conn.QueryContext(ctx, query, args...)
+func (e *enlisted) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+	rows, err := e.conn.QueryContext(ctx, query, args...)
 	if err == nil {
-		s.open = append(s.open, func() { _ = rows.Close() })
+		e.open = append(e.open, func() { _ = rows.Close() })
 	}
 	return rows, err
 }
 
-func (s *statements) QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row {
-	row := s.conn.QueryRowContext(ctx, query, args...)
-	s.open = append(s.open, func() { _ = row.Scan() }) // Scanning is the only way to close it.
+func (e *enlisted) QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row {
+	row := e.conn.QueryRowContext(ctx, query, args...)
+	e.open = append(e.open, func() { _ = row.Scan() }) // Scanning is the only way to close it.
 	return row
 }
 
-func (s *statements) closeRows() {
-	for _, closeResult := range s.open {
+func (e *enlisted) closeRows() {
+	for _, closeResult := range e.open {
 		closeResult()
 	}
-	s.open = nil
+	e.open = nil
 }

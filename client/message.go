@@ -2,6 +2,7 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"time"
 	"unicode/utf8"
@@ -178,9 +179,7 @@ func (m *Message) UnmarshalJSON(data []byte) error {
 	switch {
 	case wire.Text != nil:
 		m.Body = []byte(*wire.Text)
-		if m.Format == "" {
-			m.Format = FormatText
-		}
+		m.Format = cmp.Or(m.Format, FormatText)
 	case wire.Base64 != nil:
 		m.Body = *wire.Base64
 	}

@@ -44,9 +44,7 @@ func (c *Client) InitReplication(ctx context.Context, force bool) (Replication, 
 
 // SwitchOver asks a standby, the one named if any, to take over, and returns its name. [Client.Replication] shows when it has.
 func (c *Client) SwitchOver(ctx context.Context, to string) (string, error) {
-	q := query{"to": to}
-	answer, err := call[struct {
-		To string `json:"to"`
-	}](ctx, c, request{method: http.MethodPost, path: "/v1/replication/switchover", query: q})
+	r := request{method: http.MethodPost, path: "/v1/replication/switchover", query: query{"to": to}}
+	answer, err := call[struct{ To string }](ctx, c, r)
 	return answer.To, err
 }

@@ -71,7 +71,7 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 func (c *Client) Ping(ctx context.Context) error {
 	err := c.do(ctx, request{method: http.MethodGet, path: "/readyz"})
 	if isNoneActive(err) { // A standby redirects this, once there is an active instance.
-		_, err = call[Login](ctx, c, request{method: http.MethodGet, path: "/v1/login"})
+		_, err = c.WhoAmI(ctx)
 	}
 	return err
 }

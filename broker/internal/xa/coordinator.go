@@ -114,7 +114,7 @@ func (c *Coordinator) Begin(ctx context.Context, unit string, names []string) (*
 // Branches returns the names that the application must give its database branches.
 func (g *GlobalUnit) Branches() (all []txn.DatabaseBranch) {
 	for _, d := range g.databases {
-		all = append(all, txn.DatabaseBranch{Database: d.Name, Dialect: string(d.Dialect), Global: d.branch(g.unit).Global})
+		all = append(all, txn.DatabaseBranch(d.branch(g.unit)))
 	}
 	return all
 }
@@ -182,7 +182,7 @@ func (c *Coordinator) Databases() []txn.DatabaseStatus {
 		}
 	}
 	for name, d := range c.databases {
-		all[name] = txn.DatabaseStatus{Name: name, Dialect: string(d.Dialect), Error: *cmp.Or(d.lastError.Load(), new("")), Settling: c.countSettling(name)}
+		all[name] = txn.DatabaseStatus{Name: name, Dialect: d.Dialect, Error: *cmp.Or(d.lastError.Load(), new("")), Settling: c.countSettling(name)}
 	}
 	return slices.SortedFunc(maps.Values(all), func(a, b txn.DatabaseStatus) int { return cmp.Compare(a.Name, b.Name) })
 }

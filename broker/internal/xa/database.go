@@ -27,7 +27,7 @@ const (
 // Database is a database block of the configuration file.
 type Database struct {
 	Name    string
-	Dialect xasql.Dialect
+	Dialect string // xasql.Postgres or xasql.MySQL.
 	Source  string // The driver's connection string, which holds a secret.
 }
 

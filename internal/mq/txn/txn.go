@@ -101,7 +101,7 @@ type DatabaseStatus struct {
 
 // DatabaseBranch names a database's branch of a unit of work.
 type DatabaseBranch struct {
-	Database string `json:"database"`
+	Database string `json:"database"` // The name by which the queue manager knows the database.
 	Dialect  string `json:"dialect"`
-	Global   string `json:"global"`
+	Global   string `json:"global"` // The id of the global unit of work.
 }

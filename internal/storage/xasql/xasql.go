@@ -6,24 +6,21 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"regexp"
+
+	"github.com/ferrymq/ferry/internal/mq/txn"
 )
 
-type Dialect string
-
+// The dialects.
 const (
-	Postgres Dialect = "postgres"
-	MySQL    Dialect = "mysql" // MariaDB too.
+	Postgres = "postgres"
+	MySQL    = "mysql" // MariaDB too.
 )
 
 // FormatID marks the XIDs of Ferry's own units of work. It spells FRRY.
 const FormatID = 0x46525259
 
-// Branch is one database's part in a unit of work.
-type Branch struct {
-	Dialect  Dialect
-	Global   string // The id of the global unit of work.
-	Database string // The name by which the queue manager knows the database.
-}
+// Branch is one database's part in a unit of work. Its methods write the SQL for it.
+type Branch txn.DatabaseBranch
 
 // IsName reports whether text is safe to use in a statement as a global id or a database's name.
 var IsName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,64}$`).MatchString
