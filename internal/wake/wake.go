@@ -21,6 +21,16 @@ func (s Signal) Notify() {
 	}
 }
 
+// Wait returns at the next notification. It reports false if ctx ended first.
+func (s Signal) Wait(ctx context.Context) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-s:
+		return true
+	}
+}
+
 // Broadcast wakes every goroutine that waits for a change. Its zero value is ready for use.
 type Broadcast struct {
 	mu   sync.Mutex

@@ -25,6 +25,18 @@ func TestNotificationsOfASignalCountAsOne(t *testing.T) {
 	}
 }
 
+func TestWaitTakesANotificationOrEndsWithItsContext(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		s := NewSignal()
+		time.AfterFunc(time.Second, s.Notify)
+		if first, second := s.Wait(ctx), s.Wait(ctx); !first || second {
+			t.Fatalf("woken: %v, then %v", first, second)
+		}
+	})
+}
+
 func TestABroadcastWakesOnlyThoseWhoAlreadyWait(t *testing.T) {
 	var b Broadcast
 	first, second := b.Next(), b.Next()
