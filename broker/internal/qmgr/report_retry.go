@@ -21,12 +21,7 @@ type reportRetrier struct {
 
 // run tries each second while there are reports, until ctx ends.
 func (r *reportRetrier) run(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-r.due:
-		}
+	for r.due.Wait(ctx) {
 		var lastFailed deferredPass
 		for (r.hasMessages(pendingReportQueue) || r.hasMessages(deferredReportQueue)) && wake.Sleep(ctx, time.Second) {
 			r.makeDeferred(ctx, &lastFailed)

@@ -184,12 +184,7 @@ func (e *Engine) schedule(tq *triggeredQueue) {
 }
 
 func (e *Engine) run(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-e.wake:
-		}
+	for e.wake.Wait(ctx) {
 		var batch []*triggeredQueue
 		e.locked(func() { batch, e.pending = e.pending, nil })
 		for _, tq := range batch {

@@ -27,13 +27,8 @@ func (f *unsavedFailures) note(q *Queue) {
 
 // KeepFailuresSaved calls SaveFailures after each failure, until ctx ends.
 func (s *Store) KeepFailuresSaved(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-s.failures.noted:
-			s.SaveFailures()
-		}
+	for s.failures.noted.Wait(ctx) {
+		s.SaveFailures()
 	}
 }
 
