@@ -107,6 +107,7 @@ func TestClosedBrokersLeaveNoGoroutine(t *testing.T) {
 	s := newSecureSite(t, "QM1", "QM2")
 	ports := []int{ferrytest.FreePort(t), ferrytest.FreePort(t), ferrytest.FreePort(t), ferrytest.FreePort(t)}
 	cluster := fmt.Sprintf("cluster \"C\" {\n role = \"full\"\n seeds = \"127.0.0.1:%d\"\n}\n", ports[3])
+	cluster += "repository { probe_interval = \"200ms\" }\n" // A probe of a closed member runs to its time-out.
 	plain, plainClient := s.start("QM2", ports[3], cluster+`queue "FAR" { cluster = "C" }`)
 	var c *client.Client
 	for i := range 3 {

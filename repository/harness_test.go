@@ -3,7 +3,6 @@ package repository_test
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"net"
 	"net/netip"
@@ -24,10 +23,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	// These tests wait far more than they compute, but with more at once a busy machine cannot keep a Raft leader.
-	if err := flag.Set("test.parallel", "8"); err != nil {
-		panic(err)
-	}
+	testwait.RaiseParallel()
 	os.Exit(m.Run())
 }
 

@@ -7,7 +7,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -15,6 +14,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/ferrymq/ferry/test/checkout"
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
 const (
@@ -42,7 +42,7 @@ func prepareBinary(dir string) error {
 	}
 	binary = filepath.Join(dir, executableName())
 	sharedDir, flags := checkout.Path(".tools/ferrytest/plain"), []string(nil)
-	if hasRaceDetector() {
+	if testwait.HasRaceDetector() {
 		sharedDir, flags = checkout.Path(".tools/ferrytest/race"), []string{"-race"}
 	}
 	lock := flock.New(filepath.Join(sharedDir, "lock"))
@@ -75,11 +75,6 @@ func executableName() string {
 		return "ferry.exe"
 	}
 	return "ferry"
-}
-
-func hasRaceDetector() bool {
-	info, ok := debug.ReadBuildInfo()
-	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
 // declareInputs keeps go test from reusing a result after the command has changed. Its cache cannot see what Main does

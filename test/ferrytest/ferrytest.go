@@ -8,13 +8,12 @@
 package ferrytest
 
 import (
-	"flag"
 	"fmt"
 	"os"
-	"runtime"
-	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
 // DeadLetterQueue is a new queue manager's DEADQ.
@@ -31,10 +30,7 @@ func Main(m *testing.M) {
 }
 
 func runTests(m *testing.M) (exitCode int, err error) {
-	// The command line is parsed later, so its -parallel replaces this default.
-	if err := flag.Set("test.parallel", strconv.Itoa(defaultParallel())); err != nil {
-		return 1, err
-	}
+	testwait.RaiseParallel()
 	dir, err := os.MkdirTemp("", "ferrytest")
 	if err != nil {
 		return 1, err
@@ -44,15 +40,6 @@ func runTests(m *testing.M) (exitCode int, err error) {
 		return 1, err
 	}
 	return m.Run(), nil
-}
-
-// defaultParallel is how many tests run at once. They wait far more than they compute, so one for each processor would
-// leave the processors idle. The race detector makes them compute several times as much.
-func defaultParallel() int {
-	if hasRaceDetector() {
-		return 2 * runtime.GOMAXPROCS(0)
-	}
-	return 8 * runtime.GOMAXPROCS(0)
 }
 
 // Must fails the test if there is an error.
