@@ -178,7 +178,9 @@ func (n *Node) takeCopy(conn net.Conn, old *localReplica, o offer) (journal.Mark
 	}
 	// A journal that was written under another voter id, or under none, may hold the only copy of some messages.
 	keepOld := v != old.voter && o.Lacking == 0 && (old.journal == nil || old.journal.Progress().Last.Index > 0)
-	if err := cmp.Or(n.dir.stage(keepOld), n.dir.forgetRunningAlone()); err != nil {
+	if err := n.dir.stage(keepOld); err != nil {
+		return last, err
+	} else if err := n.dir.forgetRunningAlone(); err != nil {
 		return last, err
 	}
 	n.damage.Store(nil)

@@ -40,7 +40,9 @@ func (n *Node) Init(ctx context.Context, force bool) error {
 		if err := view.checkInit(force); err != nil {
 			return err
 		}
-		if err := cmp.Or(n.closeReplica(), n.dir.forgetVoter()); err != nil {
+		if err := n.closeReplica(); err != nil {
+			return err
+		} else if err := n.dir.forgetVoter(); err != nil {
 			return err
 		} else if err := n.openReplica(); err != nil {
 			return err
