@@ -92,7 +92,7 @@ func (s subscriptionCommands) display(_ context.Context, cmd call) (mqsc.Result,
 	for _, p := range s.topics.Proxies.All() {
 		if ofType("PROXY") && mqsc.Match(cmd.Name, proxyName(p)) {
 			rows = append(rows, []mqsc.Field{text("SUB", proxyName(p)), word("SUBTYPE", "PROXY"), yesNo("DURABLE", true),
-				text("TOPICSTR", p.Pattern.Text), text("DEST", object.BrokerQueue), text("DESTQMGR", p.QMgr)})
+				text("TOPICSTR", p.Pattern.Text), text("DEST", object.InterQMgrQueue), text("DESTQMGR", p.QMgr)})
 		}
 	}
 	return v.display(cmd, rows)

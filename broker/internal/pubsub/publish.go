@@ -32,8 +32,8 @@ type Publication struct {
 	CatchUp bool
 	// MayWait sends a copy that a subscriber must get, and cannot, to a waiting queue. Otherwise the publication fails.
 	MayWait bool
-	// ToHost says that the sending member took this queue manager for a topic host.
-	ToHost bool
+	// ToTopicHost says that the sending member took this queue manager for a topic host.
+	ToTopicHost bool
 }
 
 func (p *Publication) Topic() string { return p.Message.Publication.Topic }

@@ -61,7 +61,7 @@ func (u *Unit) deferReports() error {
 		u.afterCommit = slices.Delete(u.afterCommit, r.callbacks.from, r.callbacks.to)
 	}
 	u.reports = nil
-	u.manager.reports.due.Notify()
+	u.manager.reports.added.Notify()
 	return nil
 }
 

@@ -84,7 +84,7 @@ func (s *Storage) Activate() (*Manager, error) {
 		return nil, err
 	}
 	m.reports = reportRetrier{m, wake.NewSignal()}
-	m.reports.due.Notify() // The last run may have left some.
+	m.reports.added.Notify() // The last run may have left some.
 	m.tasks = background.Start()
 	m.tasks.Go(func(ctx context.Context) { m.queues.Sweep(ctx, m.removeExpiredAndPoison) })
 	m.tasks.Go(m.queues.KeepFailuresSaved)

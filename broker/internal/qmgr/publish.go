@@ -70,10 +70,10 @@ func (u *Unit) Fanout(add func(*Fanout) error) error {
 	if err := u.checkRoom(0); err != nil {
 		return err
 	}
-	puts, size, limited := u.changes.Puts(), u.size, u.limited
-	u.limited, u.inFanout = false, true
+	puts, size, enforce := u.changes.Puts(), u.size, u.enforceMaxUMsgs
+	u.enforceMaxUMsgs, u.inFanout = false, true
 	err := add(&Fanout{unit: u})
-	u.limited, u.inFanout = limited, false
+	u.enforceMaxUMsgs, u.inFanout = enforce, false
 	if err == nil {
 		u.extraCopies += u.changes.Puts() - puts - 1
 		return nil
@@ -91,7 +91,7 @@ func (f *Fanout) Put(ctx context.Context, target *FanoutTarget, m *message.Messa
 		return err
 	}
 	if m.Priority == message.PriorityAsQueue || m.Persistence == message.PersistenceAsQueue {
-		u.manager.complete(&m.Descriptor, to.Defaults)
+		u.manager.fillDefaults(&m.Descriptor, to.Defaults)
 	}
 	shared := queue.SameContent(f.content, m.Content)
 	if !shared {

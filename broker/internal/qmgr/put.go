@@ -32,7 +32,7 @@ func (u *Unit) Put(ctx context.Context, out *Output, m *message.Message) error {
 		return reason.Errorf(reason.MessageTooBigForQMgr,
 			"the message has %d bytes, and queue manager %s takes at most %d: raise it with ALTER QMGR MAXMSGL", length, u.manager.Name(), limit)
 	}
-	u.manager.complete(&m.Descriptor, to.Defaults)
+	u.manager.fillDefaults(&m.Descriptor, to.Defaults)
 	return u.deliverTo(ctx, to, m, length, transit{})
 }
 
@@ -150,10 +150,10 @@ func (d *destination) capExpiry(m *message.Message) {
 }
 
 // FillDescriptor gives a message that the queue manager has made its id, time and type.
-func (m *Manager) FillDescriptor(d *message.Descriptor) { m.complete(d, route.Defaults{}) }
+func (m *Manager) FillDescriptor(d *message.Descriptor) { m.fillDefaults(d, route.Defaults{}) }
 
-// complete fills in what the application left to the queue manager.
-func (m *Manager) complete(d *message.Descriptor, defaults route.Defaults) {
+// fillDefaults fills in what the application left to the queue manager.
+func (m *Manager) fillDefaults(d *message.Descriptor, defaults route.Defaults) {
 	if d.Type == 0 {
 		d.Type = message.TypeDatagram
 	}

@@ -18,19 +18,11 @@ const pendingReportQueue = "SYSTEM.PENDING.REPORT.QUEUE"
 const applTypeQMgr = 7 // MQAT_QMGR
 
 // ReportException adds the exception report for a message that cannot be delivered, if the message asks for one.
-func (u *Unit) ReportException(ctx context.Context, letter Undeliverable) {
-	u.addReport(ctx, letter.Message, message.ReportException, int32(reason.Of(letter.Cause)))
+func (u *Unit) ReportException(ctx context.Context, failed Undeliverable) {
+	u.addReport(ctx, failed.Message, message.ReportException, int32(reason.Of(failed.Cause)))
 }
 
-// Deliver is like Discard, for a message that an application has got. It adds the delivery report, if one is asked for.
-func (u *Unit) Deliver(hold queue.Hold) {
-	if hold.ReportsDelivery() {
-		u.reportRemoval(hold, message.ReportDelivery, message.FeedbackDelivery)
-	}
-	u.changes.Remove(hold, queue.Got)
-}
-
-// reportRemoval adds a delivery or expiry report, and records what it added, so that a full disk can defer it.
+// reportRemoval adds a COD or expiry report. It records what it added, so that the report can be postponed if the disk is full.
 func (u *Unit) reportRemoval(hold queue.Hold, kind message.Report, feedback int32) {
 	m, err := hold.Load()
 	if err != nil {
@@ -40,8 +32,10 @@ func (u *Unit) reportRemoval(hold queue.Hold, kind message.Report, feedback int3
 	puts, callbacks := u.changes.Puts(), len(u.afterCommit)
 	u.addReport(u.manager.tasks.Context(), m, kind, feedback)
 	if u.changes.Puts() > puts {
-		added := removalReport{hold, kind == message.ReportExpiry, span{puts, u.changes.Puts()}, span{callbacks, len(u.afterCommit)}}
-		u.reports = append(u.reports, added)
+		u.reports = append(u.reports, removalReport{
+			hold: hold, expired: kind == message.ReportExpiry,
+			puts: span{puts, u.changes.Puts()}, callbacks: span{callbacks, len(u.afterCommit)},
+		})
 	}
 }
 
@@ -52,27 +46,27 @@ func (u *Unit) addReport(ctx context.Context, m *message.Message, kind message.R
 	}
 	report, to := m.NewReport(kind, feedback), route.Address{Queue: m.ReplyToQueue, QMgr: m.ReplyToQMgr}
 	report.PutApplType, report.PutApplName, report.ReplyToQMgr = applTypeQMgr, u.manager.Name(), u.manager.Name()
-	u.manager.complete(&report.Descriptor, route.Defaults{})
+	u.manager.fillDefaults(&report.Descriptor, route.Defaults{})
 	if u.sendReport(ctx, to, report) == nil {
 		return
 	}
-	local, err := u.manager.Catalog.SystemQueue(pendingReportQueue, "Reports that cannot be routed yet", catalog.AsXmitQ)
+	pendingQueue, err := u.manager.Catalog.SystemQueue(pendingReportQueue, "Reports that cannot be routed yet", catalog.AsXmitQ)
 	if err == nil {
-		pending := destination{route.Route{Queue: pendingReportQueue, Onward: &message.Transmission{Queue: to.Queue, QMgr: to.QMgr}}, local}
+		pending := destination{route.Route{Queue: pendingReportQueue, Onward: &message.Transmission{Queue: to.Queue, QMgr: to.QMgr}}, pendingQueue}
 		err = u.store(ctx, &pending, report, report.Content.Length(), transit{})
 	}
 	if err != nil {
 		u.manager.logger.Error("a report is lost", "to", to.String(), "error", err)
 		return
 	}
-	u.manager.reports.due.Notify()
+	u.manager.reports.added.Notify()
 }
 
 // sendReport puts, dead-letters or discards a report. It fails only if a later try may do better.
 func (u *Unit) sendReport(ctx context.Context, to route.Address, report *message.Message) error {
-	limited := u.limited
-	u.limited = false
-	defer func() { u.limited = limited }()
+	enforce := u.enforceMaxUMsgs
+	u.enforceMaxUMsgs = false
+	defer func() { u.enforceMaxUMsgs = enforce }()
 	err := u.Forward(ctx, route.Request{Address: to}, report)
 	switch {
 	case err == nil || errors.Is(err, reason.ClusterResolutionError) || ctx.Err() != nil:

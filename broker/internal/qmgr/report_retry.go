@@ -16,12 +16,12 @@ import (
 // deferred reports, which had no room on the disk.
 type reportRetrier struct {
 	manager *Manager
-	due     wake.Signal // It is notified when a report is added to either queue.
+	added   wake.Signal // It is notified when a report is added to either queue.
 }
 
 // run tries each second while there are reports, until ctx ends.
 func (r *reportRetrier) run(ctx context.Context) {
-	for r.due.Wait(ctx) {
+	for r.added.Wait(ctx) {
 		var lastFailed deferredPass
 		for (r.hasMessages(pendingReportQueue) || r.hasMessages(deferredReportQueue)) && wake.Sleep(ctx, time.Second) {
 			r.makeDeferred(ctx, &lastFailed)

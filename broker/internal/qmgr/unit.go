@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
+	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/storage/journal"
 )
@@ -15,18 +16,18 @@ const MaxUnitBytes = 512 << 20
 // Unit is a unit of work: its puts stay invisible and its gets can be undone until it commits. One goroutine uses
 // it at a time. When it has ended it is empty, and can be used again.
 type Unit struct {
-	manager        *Manager
-	changes        queue.Changes
-	entry          journal.Entry
-	size           int  // The bytes of content that it puts.
-	limited        bool // MAXUMSGS applies.
-	extraCopies    int  // Puts that Len leaves out, since a publication counts as one however many copies it has.
-	inFanout       bool
-	afterCommit    []func()
-	claims         []*keyClaim
-	outcome        chan error
-	suspectSince   time.Time    // When a message was first withheld from the unit because of a suspect. See suspectDelay.
-	unacknowledged atomic.Int32 // Responses that the application's machine has not yet acknowledged.
+	manager         *Manager
+	changes         queue.Changes
+	entry           journal.Entry
+	size            int // The bytes of content that it puts.
+	enforceMaxUMsgs bool
+	extraCopies     int // Puts that Len leaves out, since a publication counts as one however many copies it has.
+	inFanout        bool
+	afterCommit     []func()
+	claims          []*keyClaim
+	outcome         chan error
+	suspectSince    time.Time    // When a message was first withheld from the unit because of a suspect. See suspectDelay.
+	unacknowledged  atomic.Int32 // Responses that the application's machine has not yet acknowledged.
 
 	// These decide what happens on a full disk. See full_disk.go.
 	applicationPut bool
@@ -35,7 +36,7 @@ type Unit struct {
 
 // Begin starts an application's unit of work, which MAXUMSGS limits.
 func (m *Manager) Begin() *Unit {
-	return &Unit{manager: m, changes: m.queues.NewChanges(), limited: true}
+	return &Unit{manager: m, changes: m.queues.NewChanges(), enforceMaxUMsgs: true}
 }
 
 // BeginUnlimited starts a unit of work for the queue manager's own use, which bounds it by other means.
@@ -62,7 +63,7 @@ func (u *Unit) Entry() *journal.Entry { return &u.entry }
 func (u *Unit) AfterCommit(do func()) { u.afterCommit = append(u.afterCommit, do) }
 
 func (u *Unit) checkRoom(size int) error {
-	if limit := u.manager.Catalog.Settings().MaxUncommitted; u.limited && u.Len() >= limit {
+	if limit := u.manager.Catalog.Settings().MaxUncommitted; u.enforceMaxUMsgs && u.Len() >= limit {
 		return reason.Errorf(reason.SyncpointLimitReached, "the unit of work holds MAXUMSGS(%d) messages: commit it, or raise the limit", limit)
 	}
 	if u.size+size > MaxUnitBytes {
@@ -77,8 +78,16 @@ func (u *Unit) Consume(delivery Delivery) error {
 	if err := u.checkRoom(0); err != nil {
 		return err
 	}
-	u.Deliver(delivery.Hold)
+	u.RemoveDelivered(delivery.Hold)
 	return nil
+}
+
+// RemoveDelivered removes a held message that an application has got, and adds its COD report if it asks for one.
+func (u *Unit) RemoveDelivered(hold queue.Hold) {
+	if hold.ReportsDelivery() {
+		u.reportRemoval(hold, message.ReportDelivery, message.FeedbackDelivery)
+	}
+	u.changes.Remove(hold, queue.Got)
 }
 
 // Discard removes a held message for the queue manager's own purposes. MAXUMSGS does not limit it.

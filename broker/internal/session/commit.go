@@ -47,7 +47,7 @@ func (s *Session) Commit(k Kind, id string, count int, rest Backout) (messages i
 func (t *workTable) commit(k Kind, w *work, count int) (commitRecord, error) {
 	w.acknowledged = cmp.Or(count, len(w.held))
 	for _, hold := range w.held[:w.acknowledged] {
-		w.unit.Deliver(hold)
+		w.unit.RemoveDelivered(hold)
 	}
 	w.held = w.held[w.acknowledged:]
 	if w.global != nil {

@@ -29,7 +29,7 @@ func (s *Session) StartSending() (done func()) { return s.manager.plainGets.send
 func (s *Session) RemoveSent(deliveries []qmgr.Delivery, getExpected bool) {
 	unit := s.qm.BeginUnlimited()
 	for _, delivery := range deliveries {
-		unit.Deliver(delivery.Hold)
+		unit.RemoveDelivered(delivery.Hold)
 	}
 	unit.Entry().Deferrable = getExpected
 	removed := s.manager.plainGets.removing.add()

@@ -60,7 +60,7 @@ func (r *rig) get(name string, count int) []qmgr.Delivery {
 func (r *rig) remove(deliveries []qmgr.Delivery) int {
 	unit := r.Begin()
 	for _, delivery := range deliveries {
-		unit.Deliver(delivery.Hold)
+		unit.RemoveDelivered(delivery.Hold)
 	}
 	qmgrtest.Must(r.t, unit.Commit())
 	return len(deliveries)

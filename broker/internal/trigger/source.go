@@ -21,7 +21,7 @@ func (s *Source) Next(ctx context.Context) (triggermonitor.Message, error) {
 		return triggermonitor.Message{}, err
 	}
 	unit := s.QMgr.BeginUnlimited()
-	unit.Deliver(taken[0].Hold)
+	unit.RemoveDelivered(taken[0].Hold)
 	content := taken[0].Message.Content
 	_, tentative := content.Property(mqtm.TentativeProperty)
 	return triggermonitor.Message{Body: content.Body().Bytes, Tentative: tentative}, unit.Commit()

@@ -18,10 +18,10 @@ const (
 	BaseTopic       = "SYSTEM.BASE.TOPIC"
 	DurableModel    = "SYSTEM.DURABLE.MODEL.QUEUE"
 	NonDurableModel = "SYSTEM.NDURABLE.MODEL.QUEUE"
-	// BrokerQueue receives publications and subscriptions from other queue managers.
-	BrokerQueue   = "SYSTEM.INTER.QMGR.PUBS"
-	ControlQueue  = "SYSTEM.BROKER.CONTROL.QUEUE"
-	DefaultStream = "SYSTEM.BROKER.DEFAULT.STREAM"
+	// InterQMgrQueue receives publications and subscriptions from other queue managers.
+	InterQMgrQueue = "SYSTEM.INTER.QMGR.PUBS"
+	ControlQueue   = "SYSTEM.BROKER.CONTROL.QUEUE"
+	DefaultStream  = "SYSTEM.BROKER.DEFAULT.STREAM"
 	// StreamList names the stream queues of queued publish/subscribe.
 	StreamList = "SYSTEM.QPUBSUB.QUEUE.NAMELIST"
 )
@@ -97,7 +97,7 @@ func pubSubObjects() []Definition {
 		RootTopic(),
 		DefType.With(withoutLimits(New(QModel, DurableModel)), PermanentDynamic),
 		DefType.With(withoutLimits(New(QModel, NonDurableModel)), PermanentDynamic),
-		inbox(BrokerQueue, "Publications and subscriptions from other queue managers"),
+		inbox(InterQMgrQueue, "Publications and subscriptions from other queue managers"),
 		inbox(ControlQueue, "Commands of queued publish/subscribe"),
 		inbox(DefaultStream, "Publications of queued publish/subscribe"),
 		Names.With(New(Namelist, StreamList), []string{DefaultStream}),

@@ -237,9 +237,13 @@ func (r *recovery) resync() error {
 			return err
 		}
 	}
-	if !r.torn {
-		return nil
+	if r.torn {
+		return r.cutTornWrite()
 	}
+	return nil
+}
+
+func (r *recovery) cutTornWrite() error {
 	r.j.logger.Warn("cut a torn write from the end of the journal",
 		"file", r.j.dir.path(r.at.segment.name()), "offset", r.at.offset, "last_entry", r.at.Index)
 	if _, err := r.file.WriteAt(endMark[:], r.at.offset); err != nil {

@@ -11,11 +11,11 @@ import (
 )
 
 const (
-	loopback   = "127.0.0.1"
-	everywhere = "0.0.0.0" // Go binds IPv6 too for it.
+	loopback      = "127.0.0.1"
+	allInterfaces = "0.0.0.0" // Go also listens on IPv6 for this address.
 )
 
-// endpoint is the host and port on which a listener accepts calls.
+// endpoint is the host and port on which a listener accepts connections.
 type endpoint struct {
 	host string
 	port int
@@ -23,25 +23,25 @@ type endpoint struct {
 
 func (p endpoint) String() string { return net.JoinHostPort(p.host, strconv.Itoa(p.port)) }
 
-func (p endpoint) isEverywhere() bool { return net.ParseIP(p.host).IsUnspecified() }
+func (p endpoint) isOnAllInterfaces() bool { return net.ParseIP(p.host).IsUnspecified() }
 
 // overlaps reports whether two endpoints cannot both be bound.
 func (p endpoint) overlaps(other endpoint) bool {
-	return p.port == other.port && (p.host == other.host || p.isEverywhere() || other.isEverywhere())
+	return p.port == other.port && (p.host == other.host || p.isOnAllInterfaces() || other.isOnAllInterfaces())
 }
 
-// chooseEndpoint decides where a listener with that IPADDR and PORT accepts calls. If that overlaps an endpoint that is
-// served already, the listener shares it. The note says how the result differs from what was asked.
-func chooseEndpoint(address string, port int, served []endpoint, insecure bool) (chosen endpoint, note string, err error) {
+// chooseEndpoint decides where a listener with that IPADDR and PORT accepts connections. If that overlaps an endpoint that
+// is bound already, the listener shares it. The warning says how the result differs from what was asked.
+func chooseEndpoint(address string, port int, bound []endpoint, insecure bool) (chosen endpoint, warning string, err error) {
 	asked := endpoint{canonicalHost(address), cmp.Or(port, object.DefaultPort)}
-	for _, other := range served {
+	for _, other := range bound {
 		if !asked.overlaps(other) {
 			continue
 		}
-		if other.host != asked.host && !other.isEverywhere() {
-			note = fmt.Sprintf("port %d is served already, on %s only", other.port, other.host)
+		if other.host != asked.host && !other.isOnAllInterfaces() {
+			warning = fmt.Sprintf("port %d is served already, on %s only", other.port, other.host)
 		}
-		return other, note, nil
+		return other, warning, nil
 	}
 	switch {
 	case insecure, net.ParseIP(asked.host).IsLoopback():
@@ -58,7 +58,7 @@ func canonicalHost(address string) string {
 	host := strings.ToLower(strings.Trim(address, " []"))
 	switch ip := net.ParseIP(host); {
 	case host == "", host == "*", ip.IsUnspecified():
-		return everywhere
+		return allInterfaces
 	case host == "localhost":
 		return loopback
 	case ip != nil:

@@ -101,9 +101,9 @@ func (m *Manager) Start(name string) error {
 }
 
 func (m *Manager) serve(def object.Definition) (endpoint, string, error) {
-	served := slices.AppendSeq([]endpoint{m.own}, maps.Keys(m.ports))
-	at, note, err := chooseEndpoint(object.IPAddress.Of(def), object.Port.Of(def), served, m.config.Insecure)
-	if err != nil || slices.Contains(served, at) {
+	bound := slices.AppendSeq([]endpoint{m.own}, maps.Keys(m.ports))
+	at, note, err := chooseEndpoint(object.IPAddress.Of(def), object.Port.Of(def), bound, m.config.Insecure)
+	if err != nil || slices.Contains(bound, at) {
 		return at, note, err
 	}
 	var port *portmux.ExtraPort

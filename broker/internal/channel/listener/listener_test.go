@@ -17,7 +17,7 @@ import (
 var must = qmgrtest.Must
 
 func TestWhereAListenerBinds(t *testing.T) {
-	served := []endpoint{{loopback, 2000}, {everywhere, 3000}}
+	bound := []endpoint{{loopback, 2000}, {allInterfaces, 3000}}
 	for _, c := range []struct {
 		address      string
 		port         int
@@ -39,7 +39,7 @@ func TestWhereAListenerBinds(t *testing.T) {
 		{"127.0.0.2", 2000, false, "127.0.0.2:2000", ""},
 		{"192.0.2.1", 3000, true, "0.0.0.0:3000", ""},
 	} {
-		at, remark, err := chooseEndpoint(c.address, c.port, served, c.insecure)
+		at, remark, err := chooseEndpoint(c.address, c.port, bound, c.insecure)
 		got := at.String()
 		if err != nil {
 			got, remark = "", err.Error()

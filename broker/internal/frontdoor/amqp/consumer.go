@@ -224,7 +224,7 @@ func (l *consumerLink) removeBeforeSending(taken []qmgr.Delivery) (_ []qmgr.Deli
 			}
 			break
 		}
-		unit.Deliver(delivery.Hold)
+		unit.RemoveDelivered(delivery.Hold)
 	}
 	if err := errors.Join(err, unit.Commit()); err != nil {
 		return nil, err

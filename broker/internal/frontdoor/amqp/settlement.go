@@ -174,7 +174,7 @@ func (p *pipeline) apply(v *outcome, unit *qmgr.Unit) {
 	}
 	switch {
 	case v.kind == amqpcodec.DescAccepted:
-		unit.Deliver(v.hold)
+		unit.RemoveDelivered(v.hold)
 	case rejected && p.deadLetter(v, unit):
 	case v.failed || rejected:
 		p.toRelease = append(p.toRelease, v.hold.Failed())

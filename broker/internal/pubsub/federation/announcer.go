@@ -28,12 +28,12 @@ const (
 // announcer is the loop that tells each partner what is wanted of it. It remembers what it has announced only in
 // memory, so after a start it first tells each partner everything.
 type announcer struct {
-	stores
+	sharedState
 	forwarder *forwarder
 
-	announced   map[link]*announcement
-	rosters     map[string][]repository.Peer // A cache, by cluster.
-	absentSince map[link]time.Time           // For members that want something, and are missing from their cluster.
+	announced   map[partnerID]*announcement
+	members     map[string][]repository.Peer // A cache, by cluster.
+	absentSince map[partnerID]time.Time      // For members that want something, and are missing from their cluster.
 	parentAsked bool                         // The parent has been asked for the link since the start.
 }
 
@@ -56,8 +56,8 @@ func (a *announcer) run(ctx context.Context) {
 		if recheck {
 			rechecked = began
 		}
-		if due.rereadRosters || recheck || clustersChanged != previous {
-			clear(a.rosters)
+		if due.reloadMembers || recheck || clustersChanged != previous {
+			clear(a.members)
 		}
 		next := recheckInterval
 		if !a.round(ctx, due, recheck) {
@@ -84,9 +84,9 @@ func (a *announcer) round(ctx context.Context, due tasks, recheck bool) bool {
 	done = a.Views.Update(ctx) && done
 	a.Multicast.update()
 	a.sendReplies(ctx, due.replies)
-	maps.DeleteFunc(a.announced, func(l link, _ *announcement) bool { return due.refresh || due.resync[l] })
+	maps.DeleteFunc(a.announced, func(l partnerID, _ *announcement) bool { return due.refresh || due.resync[l] })
 	a.tasks.mu.RLock()
-	d := &demand{self: a.QMgr.Name(), position: a.Hierarchy.position.Load(), views: a.Views.current(), leaving: maps.Clone(a.tasks.leaving)}
+	d := &demand{self: a.QMgr.Name(), place: a.Hierarchy.place.Load(), views: a.Views.current(), leaving: maps.Clone(a.tasks.leaving)}
 	a.tasks.mu.RUnlock()
 	d.own, d.partners = sync.OnceValue(a.Engine.Interests), a.Proxies.snapshot()
 	done = a.announceToHierarchy(ctx, d, due) && done
@@ -109,7 +109,7 @@ func (a *announcer) round(ctx context.Context, due tasks, recheck bool) bool {
 func (a *announcer) sendReplies(ctx context.Context, replies map[string]notice) {
 	unit := a.QMgr.BeginFor(unitOwner)
 	for name, n := range replies {
-		if err := a.putNotice(ctx, unit, link{QMgr: name}, n); err != nil {
+		if err := a.putNotice(ctx, unit, partnerID{QMgr: name}, n); err != nil {
 			a.Logger.Warn("cannot answer a queue manager about the hierarchy", "qmgr", name, "answer", string(n.Kind), "why", n.Why, "error", err)
 		}
 	}
@@ -117,8 +117,8 @@ func (a *announcer) sendReplies(ctx context.Context, replies map[string]notice) 
 }
 
 func (a *announcer) announceToHierarchy(ctx context.Context, d *demand, due tasks) bool {
-	p, done := d.position, true
-	parent := link{QMgr: p.Parent}
+	p, done := d.place, true
+	parent := partnerID{QMgr: p.Parent}
 	// The parent is asked again at each start, in case it has lost its data or this child's name.
 	a.parentAsked = a.parentAsked && !due.refresh && (p.State != Starting || !due.resync[parent])
 	if !a.parentAsked && p.Parent != "" && p.State != Refused {
@@ -126,7 +126,7 @@ func (a *announcer) announceToHierarchy(ctx context.Context, d *demand, due task
 	}
 	a.parentAsked = done
 	neighbours := p.neighbours()
-	maps.DeleteFunc(a.announced, func(l link, _ *announcement) bool { return l.Cluster == "" && !slices.Contains(neighbours, l) })
+	maps.DeleteFunc(a.announced, func(l partnerID, _ *announcement) bool { return l.Cluster == "" && !slices.Contains(neighbours, l) })
 	for _, l := range neighbours {
 		now := &announcement{interests: d.ofNeighbour(l)}
 		if slices.Contains(p.Children, l.QMgr) {
@@ -138,21 +138,21 @@ func (a *announcer) announceToHierarchy(ctx context.Context, d *demand, due task
 }
 
 func (a *announcer) announceToClusters(ctx context.Context, d *demand, due tasks) bool {
-	done, present := true, make(map[link]bool)
+	done, present := true, make(map[partnerID]bool)
 	for _, name := range a.Clusters.Connected() {
 		a.tasks.mu.RLock()
-		partners := maps.Clone(a.tasks.partners)
+		partners := maps.Clone(a.tasks.keptInformed)
 		a.tasks.mu.RUnlock()
-		maps.DeleteFunc(partners, func(l link, _ bool) bool { return l.Cluster != name })
+		maps.DeleteFunc(partners, func(l partnerID, _ bool) bool { return l.Cluster != name })
 		wanted, groups := d.ofCluster(name), a.Multicast.addressesIn(name)
 		if wanted.empty() && !due.refresh && len(partners) == 0 {
 			continue
 		}
-		if a.rosters[name] == nil {
-			a.rosters[name], _ = a.Clusters.Roster(ctx, name) // It fails only for a cluster that has been left.
+		if a.members[name] == nil {
+			a.members[name], _ = a.Clusters.Roster(ctx, name) // It fails only for a cluster that has been left.
 		}
-		for _, member := range a.rosters[name] {
-			l := link{name, member.Name}
+		for _, member := range a.members[name] {
+			l := partnerID{name, member.Name}
 			if member.Name == d.self || present[l] {
 				continue
 			}
@@ -163,17 +163,17 @@ func (a *announcer) announceToClusters(ctx context.Context, d *demand, due tasks
 			}
 		}
 	}
-	gone := func(l link) bool { return l.Cluster != "" && !present[l] }
-	maps.DeleteFunc(a.announced, func(l link, _ *announcement) bool { return gone(l) })
+	gone := func(l partnerID) bool { return l.Cluster != "" && !present[l] }
+	maps.DeleteFunc(a.announced, func(l partnerID, _ *announcement) bool { return gone(l) })
 	a.tasks.mu.Lock()
 	defer a.tasks.mu.Unlock()
-	maps.DeleteFunc(a.tasks.partners, func(l link, _ bool) bool { return gone(l) })
-	maps.DeleteFunc(a.tasks.sendErrors, func(l link, _ string) bool { return gone(l) })
+	maps.DeleteFunc(a.tasks.keptInformed, func(l partnerID, _ bool) bool { return gone(l) })
+	maps.DeleteFunc(a.tasks.sendErrors, func(l partnerID, _ string) bool { return gone(l) })
 	return done
 }
 
 // announce sends a partner what it has not been told yet. With ask, it also asks for the partner's whole set.
-func (a *announcer) announce(ctx context.Context, d *demand, to link, now *announcement, ask bool) bool {
+func (a *announcer) announce(ctx context.Context, d *demand, to partnerID, now *announcement, ask bool) bool {
 	notices := now.noticesSince(a.announced[to], ask)
 	d.shrank = d.shrank || slices.ContainsFunc(notices, func(n notice) bool { return n.Remove != nil })
 	sent := len(notices) == 0 || a.send(ctx, to, notices...)
@@ -197,7 +197,7 @@ func (now *announcement) noticesSince(before *announcement, ask bool) (notices [
 	}
 	changes := differences(before.interests, now.interests)
 	if whole {
-		changes = append(changes, notice{Sweep: true, Ask: ask})
+		changes = append(changes, notice{Sweep: true, WantsResync: ask})
 	}
 	for _, n := range changes {
 		n.Kind, n.Generation, n.Groups = noticeInterests, now.generation, now.groups
@@ -232,7 +232,7 @@ func differences(before, now map[interest]bool) (notices []notice) {
 }
 
 // send commits notices for one partner in one unit, and reports whether it could.
-func (a *announcer) send(ctx context.Context, to link, notices ...notice) bool {
+func (a *announcer) send(ctx context.Context, to partnerID, notices ...notice) bool {
 	unit := a.QMgr.BeginFor(unitOwner)
 	defer unit.Backout()
 	var err error
@@ -250,9 +250,9 @@ func (a *announcer) send(ctx context.Context, to link, notices ...notice) bool {
 }
 
 // putNotice gives all notices one priority, which keeps them in order.
-func (a *announcer) putNotice(ctx context.Context, unit *qmgr.Unit, to link, n notice) error {
+func (a *announcer) putNotice(ctx context.Context, unit *qmgr.Unit, to partnerID, n notice) error {
 	body, _ := json.Marshal(n) // It holds nothing that can fail.
-	out := newMessage(a.QMgr, message.MaxPriority, "", header{Kind: kindNotice, From: link{to.Cluster, a.QMgr.Name()}}, body)
+	out := newMessage(a.QMgr, message.MaxPriority, "", header{Kind: kindNotice, From: partnerID{to.Cluster, a.QMgr.Name()}}, body)
 	return pubsub.PutOne(ctx, unit, a.Proxies.partner(to).target, out)
 }
 
@@ -277,29 +277,31 @@ func (a *announcer) dropAbsent(ctx context.Context, d *demand) {
 
 // tasks are what the announcer is to do in its next round, besides comparing what is wanted with what it has announced.
 type tasks struct {
-	rereadRosters bool              // The clusters' members may have changed.
-	refresh       bool              // Tell every partner everything, and ask the same of each.
-	resync        map[link]bool     // Tell these partners everything.
-	replies       map[string]notice // Notices for queue managers that are not partners, by name.
-	lateRetained  []string          // Topics whose retained publication was put before a new interest, and committed after it.
-	done          []chan struct{}   // These are closed after the round.
+	reloadMembers bool               // The clusters' members may have changed.
+	refresh       bool               // Tell every partner everything, and ask the same of each.
+	resync        map[partnerID]bool // Tell these partners everything.
+	replies       map[string]notice  // Notices for queue managers that are not partners, by name.
+	lateRetained  []string           // Topics whose retained publication was put before a new interest, and committed after it.
+	done          []chan struct{}    // These are closed after the round.
 }
 
-func newTasks() tasks { return tasks{resync: make(map[link]bool), replies: make(map[string]notice)} }
+func newTasks() tasks {
+	return tasks{resync: make(map[partnerID]bool), replies: make(map[string]notice)}
+}
 
 // taskList is the state that the announcer shares with the other parts.
 type taskList struct {
 	wake wake.Signal
 
-	mu         sync.RWMutex
-	pending    tasks
-	leaving    map[string]bool // The clusters that this member is about to leave.
-	partners   map[link]bool   // The partners that are kept up to date even while nothing is wanted of them.
-	sendErrors map[link]string // Why the last notice to a partner could not be sent.
+	mu           sync.RWMutex
+	pending      tasks
+	leaving      map[string]bool      // The clusters that this member is about to leave.
+	keptInformed map[partnerID]bool   // The partners that are kept up to date even while nothing is wanted of them.
+	sendErrors   map[partnerID]string // Why the last notice to a partner could not be sent.
 }
 
 func newTaskList() *taskList {
-	return &taskList{wake: wake.NewSignal(), pending: newTasks(), leaving: map[string]bool{}, partners: map[link]bool{}, sendErrors: map[link]string{}}
+	return &taskList{wake: wake.NewSignal(), pending: newTasks(), leaving: map[string]bool{}, keptInformed: map[partnerID]bool{}, sendErrors: map[partnerID]string{}}
 }
 
 // add calls change with mu held, and wakes the announcer.
@@ -318,10 +320,10 @@ func (l *taskList) take() (due tasks) {
 }
 
 // recordSend records the outcome of sending notices to a partner, and reports whether it is an error not seen before.
-func (l *taskList) recordSend(to link, err error) (newError bool) {
+func (l *taskList) recordSend(to partnerID, err error) (newError bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.partners[to] = true
+	l.keptInformed[to] = true
 	previous := l.sendErrors[to]
 	if err == nil {
 		delete(l.sendErrors, to)

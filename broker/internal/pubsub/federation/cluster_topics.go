@@ -125,7 +125,7 @@ func (c *ClusterViews) enabled() bool { return object.PubSubCluster.Of(c.qm.Cata
 func (c *ClusterViews) Advertise() (err error) {
 	c.changing.Lock()
 	defer c.changing.Unlock()
-	definitions, root := c.qm.Catalog.Definitions(object.Topics), c.hierarchy.position.Load().root(c.qm.Name())
+	definitions, root := c.qm.Catalog.Definitions(object.Topics), c.hierarchy.place.Load().root(c.qm.Name())
 	for _, name := range c.clusters.Connected() {
 		var own cluster.MemberTopics
 		if c.enabled() {
@@ -158,7 +158,7 @@ func (c *ClusterViews) Update(ctx context.Context) (complete bool) {
 			after[name], complete = before[name], false
 			continue
 		}
-		fresh := newView(c.qm.Name(), c.hierarchy.position.Load().root(c.qm.Name()), members)
+		fresh := newView(c.qm.Name(), c.hierarchy.place.Load().root(c.qm.Name()), members)
 		after[name] = c.keepWithdrawn(before[name], fresh)
 		c.chooseRouters(before[name], after[name])
 	}

@@ -12,15 +12,15 @@ import (
 type demand struct {
 	self     string
 	own      func() map[topic.Pattern]bool // It reads every subscription, so a queue manager without partners never calls it.
-	partners map[link][]interest
-	position *position
+	partners map[partnerID][]interest
+	place    *hierarchyPlace
 	views    views
 	leaving  map[string]bool
 	shrank   bool // The announcer sets it when it tells some partner to stop sending something.
 }
 
 // gather returns the interests of this queue manager, and of the partners that accept selects.
-func (d *demand) gather(accept func(link) bool) map[interest]bool {
+func (d *demand) gather(accept func(partnerID) bool) map[interest]bool {
 	all := make(map[interest]bool)
 	for pattern := range d.own() {
 		all[interest{Pattern: pattern}] = true
@@ -37,8 +37,8 @@ func (d *demand) gather(accept func(link) bool) map[interest]bool {
 }
 
 // ofNeighbour returns what the parent or a child is to send here, which is all that is wanted on this side of the link.
-func (d *demand) ofNeighbour(neighbour link) map[interest]bool {
-	return d.gather(func(l link) bool { return l != neighbour && d.views[l.Cluster].Bridge == "" })
+func (d *demand) ofNeighbour(neighbour partnerID) map[interest]bool {
+	return d.gather(func(l partnerID) bool { return l != neighbour && d.views[l.Cluster].Bridge == "" })
 }
 
 // clusterDemand is what the members of one cluster are to send here.
@@ -61,7 +61,7 @@ func (d *demand) ofCluster(cluster string) clusterDemand {
 	}
 	var ownSide map[interest]bool // What this member and its hierarchy want.
 	if v.Bridge == "" && len(v.Topics) > 0 {
-		ownSide = d.gather(func(l link) bool { return l.Cluster == "" })
+		ownSide = d.gather(func(l partnerID) bool { return l.Cluster == "" })
 	}
 	for _, t := range v.Topics {
 		h, root := hostedDemand{hosts: t.Routers}, t.Root()
@@ -129,9 +129,9 @@ func (d *demand) unwanted(all []*pubsub.Retained) []*pubsub.Retained {
 	if len(all) == 0 {
 		return nil
 	}
-	var wanted topic.Tree[link]
+	var wanted topic.Tree[partnerID]
 	for pattern := range d.own() {
-		wanted.Add(pattern, link{})
+		wanted.Add(pattern, partnerID{})
 	}
 	for l, interests := range d.partners {
 		for _, i := range interests {
@@ -140,8 +140,8 @@ func (d *demand) unwanted(all []*pubsub.Retained) []*pubsub.Retained {
 	}
 	return slices.DeleteFunc(all, func(r *pubsub.Retained) (keep bool) {
 		in, _ := headerOf(r.Message)
-		wanted.Match(r.Topic(), func(l link) {
-			keep = keep || l != in.From && (l.Cluster == "" || in.From.Cluster == "" || in.ToHost)
+		wanted.Match(r.Topic(), func(l partnerID) {
+			keep = keep || l != in.From && (l.Cluster == "" || in.From.Cluster == "" || in.ToTopicHost)
 		})
 		return keep
 	})

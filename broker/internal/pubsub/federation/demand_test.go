@@ -30,26 +30,26 @@ func TestWhatIsAskedOfEachPartner(t *testing.T) {
 		name    string
 		view    view
 		leaving bool
-		of      link
+		of      partnerID
 		want    string
 	}{
-		{"a child is not asked for its own", with(direct, ""), false, link{"", "CHILD"}, "other t/a t/own"},
-		{"the parent", with(direct, ""), false, link{"", "PARENT"}, "other t/a t/child t/own"},
-		{"only the bridge speaks for the cluster", with(direct, "PARENT"), false, link{"", "PARENT"}, "other t/child t/own"},
-		{"a member, for cluster topics only", with(direct, ""), false, link{"C", "B"}, "t/child t/own"},
-		{"only the bridge asks the cluster", with(direct, "PARENT"), false, link{"C", "B"}, ""},
-		{"a cluster that is being left", with(direct, ""), true, link{"C", "B"}, ""},
-		{"a host", with(hostedBy("B", "B"), ""), false, link{"C", "B"}, "t/child t/own"},
-		{"a member that is no host", with(hostedBy("B", "B"), ""), false, link{"C", "A"}, ""},
-		{"a host relays", with(hostedBy("", "SELF"), ""), false, link{"C", "B"}, "t/a* t/child t/own"},
-		{"but not to the member that asked", with(hostedBy("", "SELF"), ""), false, link{"C", "A"}, "t/child t/own"},
+		{"a child is not asked for its own", with(direct, ""), false, partnerID{"", "CHILD"}, "other t/a t/own"},
+		{"the parent", with(direct, ""), false, partnerID{"", "PARENT"}, "other t/a t/child t/own"},
+		{"only the bridge speaks for the cluster", with(direct, "PARENT"), false, partnerID{"", "PARENT"}, "other t/child t/own"},
+		{"a member, for cluster topics only", with(direct, ""), false, partnerID{"C", "B"}, "t/child t/own"},
+		{"only the bridge asks the cluster", with(direct, "PARENT"), false, partnerID{"C", "B"}, ""},
+		{"a cluster that is being left", with(direct, ""), true, partnerID{"C", "B"}, ""},
+		{"a host", with(hostedBy("B", "B"), ""), false, partnerID{"C", "B"}, "t/child t/own"},
+		{"a member that is no host", with(hostedBy("B", "B"), ""), false, partnerID{"C", "A"}, ""},
+		{"a host relays", with(hostedBy("", "SELF"), ""), false, partnerID{"C", "B"}, "t/a* t/child t/own"},
+		{"but not to the member that asked", with(hostedBy("", "SELF"), ""), false, partnerID{"C", "A"}, "t/child t/own"},
 	} {
 		d := &demand{
 			self: "SELF", views: views{"C": c.view}, leaving: map[string]bool{"C": c.leaving},
 			own: func() map[topic.Pattern]bool {
 				return map[topic.Pattern]bool{{Text: "t/own"}: true, {Text: "other"}: true}
 			},
-			partners: map[link][]interest{{"", "CHILD"}: interests("t/child"), {"C", "A"}: interests("t/a")},
+			partners: map[partnerID][]interest{{"", "CHILD"}: interests("t/child"), {"C", "A"}: interests("t/a")},
 		}
 		got := d.ofNeighbour(c.of)
 		if c.of.Cluster != "" {

@@ -5,6 +5,9 @@
 // it wants (demand.go) and tells its partners (announcer.go). They record those as proxy subscriptions
 // (inbox.go, proxies.go), and send it only the publications that match (forward.go, multicast.go).
 //
+// A partner is a member of one of this queue manager's clusters, or its parent or child. An interest is one pattern that
+// is wanted, and a notice is a control message, which carries interests or changes the hierarchy.
+//
 // The partners form a tree, which prevents duplicates (hierarchy.go, cluster_topics.go). Where several queue managers
 // of one hierarchy are in a cluster, only the first by name, the bridge, exchanges publications with that cluster.
 package federation
@@ -35,8 +38,8 @@ type Config struct {
 	Logger   hclog.Logger
 }
 
-// stores is the state that the forwarder, the announcer and the inbox all work on. Each store has its own lock.
-type stores struct {
+// sharedState is the state that the forwarder, the announcer and the inbox all work on. Each store has its own lock.
+type sharedState struct {
 	Config
 	Hierarchy *Hierarchy
 	Views     *ClusterViews
@@ -47,7 +50,7 @@ type stores struct {
 
 // Federation joins the parts, and runs their loops. It is safe for concurrent use.
 type Federation struct {
-	stores
+	sharedState
 	forwarder *forwarder
 	loops     *background.Group
 }
@@ -67,20 +70,20 @@ func Open(config Config) (*Federation, error) {
 	}
 	groups := &MulticastGroups{config: config, views: views}
 	groups.state.Store(new(groupState))
-	all := stores{Config: config, Hierarchy: hierarchy, Views: views, Proxies: proxies, Multicast: groups, tasks: tasks}
-	f := &Federation{stores: all, forwarder: &forwarder{all, waitingCopies}, loops: background.Start()}
+	all := sharedState{Config: config, Hierarchy: hierarchy, Views: views, Proxies: proxies, Multicast: groups, tasks: tasks}
+	f := &Federation{sharedState: all, forwarder: &forwarder{all, waitingCopies}, loops: background.Start()}
 	config.Engine.UseRemote(f.forwarder)
 	return f, nil
 }
 
 func (f *Federation) Start() {
 	announcer := &announcer{
-		stores: f.stores, forwarder: f.forwarder,
-		announced: make(map[link]*announcement), absentSince: make(map[link]time.Time), rosters: make(map[string][]repository.Peer),
+		sharedState: f.sharedState, forwarder: f.forwarder,
+		announced: make(map[partnerID]*announcement), absentSince: make(map[partnerID]time.Time), members: make(map[string][]repository.Peer),
 	}
 	inbox := &inbox{
-		stores: f.stores, forwarder: f.forwarder,
-		unit: f.QMgr.BeginFor(unitOwner), retaining: make(map[string]int64), retrier: qmgr.NewDeadLetterRetrier(f.QMgr, object.BrokerQueue),
+		sharedState: f.sharedState, forwarder: f.forwarder,
+		unit: f.QMgr.BeginFor(unitOwner), uncommittedStamps: make(map[string]int64), retrier: qmgr.NewDeadLetterRetrier(f.QMgr, object.InterQMgrQueue),
 	}
 	f.loops.Go(announcer.run)
 	f.loops.Go(inbox.run)
@@ -103,7 +106,7 @@ func (f *Federation) Waiting() []waiting.Status {
 // Refresh carries out REFRESH QMGR TYPE(PROXYSUB): it tells every partner all that is wanted here, and asks the same
 // of each. It also asks a parent that has refused the link again.
 func (f *Federation) Refresh() {
-	f.tasks.add(func(t *tasks) { t.refresh, t.rereadRosters = true, true })
+	f.tasks.add(func(t *tasks) { t.refresh, t.reloadMembers = true, true })
 }
 
 // Unsubscribe tells a cluster's members that nothing is wanted of them, until resume is called. They keep publications

@@ -36,7 +36,7 @@ func (vs views) nextHops(self string, in header, t *pubsub.ClusterTopic) nextHop
 	n.hierarchy = in.From.Cluster == "" || vs[in.From.Cluster].Bridge == ""
 	switch {
 	case t == nil:
-	case in.ToHost && in.From.Cluster == t.Cluster():
+	case in.ToTopicHost && in.From.Cluster == t.Cluster():
 		n.cluster = t.Cluster()
 		if !slices.Contains(t.Routers, self) { // This member has ceased to be a host since the message was sent.
 			n.host = t.Router
@@ -48,21 +48,21 @@ func (vs views) nextHops(self string, in header, t *pubsub.ClusterTopic) nextHop
 }
 
 // include reports whether the message goes to a partner, given whether its matching interest is a relayed one.
-func (n nextHops) include(to link, relayed bool) bool {
+func (n nextHops) include(to partnerID, relayed bool) bool {
 	switch {
 	case slices.Contains(n.via, to.QMgr):
 		return false
 	case to.Cluster == "":
 		return n.hierarchy
 	case n.host != "":
-		return to == link{n.cluster, n.host}
+		return to == partnerID{n.cluster, n.host}
 	}
 	return to.Cluster == n.cluster && !relayed
 }
 
 // header returns the header for the partners in a cluster or, if that is empty, in the hierarchy.
 func (n nextHops) header(self string, kind messageKind, source pubsub.Source, cluster string) header {
-	out := header{Kind: kind, From: link{cluster, self}, Source: source, Via: n.via, ToHost: cluster != "" && n.host != ""}
+	out := header{Kind: kind, From: partnerID{cluster, self}, Source: source, Via: n.via, ToTopicHost: cluster != "" && n.host != ""}
 	if cluster != "" && !slices.Contains(n.via, viaCluster(cluster)) {
 		out.Via = append(slices.Clone(n.via), viaCluster(cluster))
 	}
@@ -71,7 +71,7 @@ func (n nextHops) header(self string, kind messageKind, source pubsub.Source, cl
 
 // forwarder sends publications and retractions to the partners. It implements pubsub.Remote.
 type forwarder struct {
-	stores
+	sharedState
 	waiting *waiting.Set
 }
 
@@ -79,18 +79,18 @@ type forwarder struct {
 func (f *forwarder) recipients(p *pubsub.Publication) (partners []*partner, hops nextHops) {
 	var matches []indexEntry
 	f.Proxies.index.Match(p.Topic(), func(e indexEntry) { matches = append(matches, e) })
-	if len(matches) == 0 && !p.ToHost {
+	if len(matches) == 0 && !p.ToTopicHost {
 		return nil, hops
 	}
 	in, _ := headerOf(p.Message)
 	hops = f.Views.current().nextHops(f.QMgr.Name(), in, p.Settings.Clustered)
-	if in.ToHost && hops.host != "" { // A former host may not have been told yet what its successor wants.
-		successor := link{hops.cluster, hops.host}
+	if in.ToTopicHost && hops.host != "" { // A former host may not have been told yet what its successor wants.
+		successor := partnerID{hops.cluster, hops.host}
 		matches = append(matches, indexEntry{partner: cmp.Or(f.Proxies.partners[successor], newPartner(successor))})
 	}
 	listed := make(map[*partner]bool)
 	for _, e := range matches {
-		if !listed[e.partner] && hops.include(e.link, e.relayed) {
+		if !listed[e.partner] && hops.include(e.partnerID, e.relayed) {
 			listed[e.partner] = true
 			partners = append(partners, e.partner)
 		}
@@ -105,13 +105,13 @@ func (f *forwarder) Forward(ctx context.Context, fanout *qmgr.Fanout, p *pubsub.
 	version := f.Proxies.version
 	partners, afterCommit = f.Multicast.split(p, partners, hops)
 	f.Proxies.mu.RUnlock()
-	if text := p.Topic(); p.Message.Publication.Retain {
+	if topicString := p.Topic(); p.Message.Publication.Retain {
 		afterCommit = func() { // An interest that came between the put and its commit has missed the publication.
 			f.Proxies.mu.RLock()
 			changed := f.Proxies.version != version
 			f.Proxies.mu.RUnlock()
 			if changed {
-				f.tasks.add(func(t *tasks) { t.lateRetained = append(t.lateRetained, text) })
+				f.tasks.add(func(t *tasks) { t.lateRetained = append(t.lateRetained, topicString) })
 			}
 		}
 	}
@@ -141,13 +141,13 @@ func (f *forwarder) putCopies(ctx context.Context, fanout *qmgr.Fanout, p *pubsu
 }
 
 // catchUp adds retained publications for one partner or, if only is nil, for all. A partner drops those that it has.
-func (f *forwarder) catchUp(ctx context.Context, unit *qmgr.Unit, all []*pubsub.Retained, only *link) error {
+func (f *forwarder) catchUp(ctx context.Context, unit *qmgr.Unit, all []*pubsub.Retained, only *partnerID) error {
 	for _, r := range all {
 		p := pubsub.Publication{Message: r.Message, Source: r.Source, CatchUp: true, MayWait: true, Settings: f.Engine.Tree.Settings(r.Topic())}
 		f.Proxies.mu.RLock()
 		partners, hops := f.recipients(&p)
 		f.Proxies.mu.RUnlock()
-		partners = slices.DeleteFunc(partners, func(to *partner) bool { return only != nil && to.link != *only })
+		partners = slices.DeleteFunc(partners, func(to *partner) bool { return only != nil && to.partnerID != *only })
 		if len(partners) == 0 || !p.IsGlobal() {
 			continue
 		}
@@ -159,23 +159,23 @@ func (f *forwarder) catchUp(ctx context.Context, unit *qmgr.Unit, all []*pubsub.
 }
 
 // Retract tells every partner that could have a topic's retained publication to delete it.
-func (f *forwarder) Retract(ctx context.Context, unit *qmgr.Unit, text string) error {
+func (f *forwarder) Retract(ctx context.Context, unit *qmgr.Unit, topicString string) error {
 	source := pubsub.Source{QMgr: f.QMgr.Name(), Stamp: time.Now().UnixNano()}
-	if r := f.Engine.Retained.OnTopic(text); r != nil {
+	if r := f.Engine.Retained.OnTopic(topicString); r != nil {
 		source.Stamp = max(source.Stamp, r.Source.Stamp) // Its publisher's clock may be ahead.
 	}
-	return f.forwardRetraction(ctx, unit, text, header{Source: source}, false)
+	return f.forwardRetraction(ctx, unit, topicString, header{Source: source}, false)
 }
 
 // forwardRetraction follows the routing rules but ignores interests, since the queue manager that made the publication
 // has it without wanting the topic.
-func (f *forwarder) forwardRetraction(ctx context.Context, unit *qmgr.Unit, text string, in header, mayWait bool) error {
-	hops := f.Views.current().nextHops(f.QMgr.Name(), in, f.Engine.Tree.Settings(text).Clustered)
-	links := f.Hierarchy.position.Load().neighbours()
+func (f *forwarder) forwardRetraction(ctx context.Context, unit *qmgr.Unit, topicString string, in header, mayWait bool) error {
+	hops := f.Views.current().nextHops(f.QMgr.Name(), in, f.Engine.Tree.Settings(topicString).Clustered)
+	links := f.Hierarchy.place.Load().neighbours()
 	if hops.cluster != "" {
 		roster, _ := f.Clusters.Roster(ctx, hops.cluster) // It fails only for a cluster that has been left.
 		for _, member := range roster {
-			links = append(links, link{hops.cluster, member.Name})
+			links = append(links, partnerID{hops.cluster, member.Name})
 		}
 	}
 	for _, to := range links {
@@ -183,7 +183,7 @@ func (f *forwarder) forwardRetraction(ctx context.Context, unit *qmgr.Unit, text
 			continue
 		}
 		// At the lowest priority, a retraction overtakes no publication that it is meant to delete.
-		out := newMessage(f.QMgr, 0, text, hops.header(f.QMgr.Name(), kindRetraction, in.Source, to.Cluster), nil)
+		out := newMessage(f.QMgr, 0, topicString, hops.header(f.QMgr.Name(), kindRetraction, in.Source, to.Cluster), nil)
 		if err := unit.Fanout(func(fanout *qmgr.Fanout) error {
 			return f.put(ctx, fanout, f.Proxies.partner(to), out, mayWait || to.hasCopiesIn(f.waiting))
 		}); err != nil {
@@ -196,19 +196,21 @@ func (f *forwarder) forwardRetraction(ctx context.Context, unit *qmgr.Unit, text
 const partnerTarget = "the subscribers of "
 
 // waitingKey names the partner's own waiting queue, which takes the copies that cannot be sent to it yet.
-func (l link) waitingKey() waiting.Key {
+func (l partnerID) waitingKey() waiting.Key {
 	return waiting.Key{Target: partnerTarget + l.QMgr, Source: l.Cluster}
 }
 
-func (l link) hasCopiesIn(set *waiting.Set) bool { return !set.Empty() && set.Holds(l.waitingKey()) }
+func (l partnerID) hasCopiesIn(set *waiting.Set) bool {
+	return !set.Empty() && set.Holds(l.waitingKey())
+}
 
 // isGone reports whether the error of a put says that the partner is not a member of its cluster.
-func (l link) isGone(err error) bool {
+func (l partnerID) isGone(err error) bool {
 	return l.Cluster != "" && errors.Is(err, reason.UnknownRemoteQMgr)
 }
 
 // withdrew reports that the partner is gone but was not removed by force, so it may be back in a moment.
-func (f *forwarder) withdrew(l link, err error) bool {
+func (f *forwarder) withdrew(l partnerID, err error) bool {
 	return l.isGone(err) && f.Clusters.MayReturn(l.Cluster, l.QMgr)
 }
 
@@ -224,7 +226,7 @@ func (f *forwarder) put(ctx context.Context, fanout *qmgr.Fanout, to *partner, o
 	}
 	err := fanout.Put(ctx, to.target, out)
 	switch {
-	case persistent && f.withdrew(to.link, err):
+	case persistent && f.withdrew(to.partnerID, err):
 		to.wasMissing.Store(true)
 		return wait()
 	case err == nil || to.isGone(err):
@@ -244,12 +246,12 @@ func (f *forwarder) put(ctx context.Context, fanout *qmgr.Fanout, to *partner, o
 }
 
 func (f *forwarder) deliverer(key waiting.Key) waiting.Deliver {
-	to := f.Proxies.partner(link{key.Source, strings.TrimPrefix(key.Target, partnerTarget)})
+	to := f.Proxies.partner(partnerID{key.Source, strings.TrimPrefix(key.Target, partnerTarget)})
 	retries := pubsub.Retries{QMgr: f.QMgr}
 	return func(ctx context.Context, unit *qmgr.Unit, out *message.Message, refused *waiting.Refusal) error {
 		err := pubsub.PutOne(ctx, unit, to.target, out)
 		// Like a backlog, copies wait for a member that has withdrawn until it returns or is removed.
-		if f.withdrew(to.link, err) {
+		if f.withdrew(to.partnerID, err) {
 			refused.Note(err)
 			return reason.Errorf(reason.UnknownRemoteQMgr,
 				"%s has withdrawn from cluster %s: bring it back or, if it is gone for good, run: ferry force-remove %[1]s", to.QMgr, to.Cluster)

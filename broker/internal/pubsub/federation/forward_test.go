@@ -26,11 +26,11 @@ func hostedBy(router string, routers ...string) *pubsub.ClusterTopic {
 
 func TestWhereAMessageGoesNext(t *testing.T) {
 	direct := &pubsub.ClusterTopic{Definition: topicDefinition("t", "DIRECT")}
-	links := []link{{"", "PARENT"}, {"", "CHILD"}, {"C", "A"}, {"C", "B"}, {"C", "HOST"}, {"D", "X"}}
-	fromChild := header{From: link{"", "CHILD"}, Via: []string{"CHILD"}}
-	fromA := header{From: link{"C", "A"}, Via: []string{"A", viaCluster("C")}}
+	links := []partnerID{{"", "PARENT"}, {"", "CHILD"}, {"C", "A"}, {"C", "B"}, {"C", "HOST"}, {"D", "X"}}
+	fromChild := header{From: partnerID{"", "CHILD"}, Via: []string{"CHILD"}}
+	fromA := header{From: partnerID{"C", "A"}, Via: []string{"A", viaCluster("C")}}
 	forHost := fromA
-	forHost.ToHost = true
+	forHost.ToTopicHost = true
 	for _, c := range []struct {
 		name    string
 		in      header
@@ -91,10 +91,10 @@ func interests(patterns ...string) (all []interest) {
 func TestAPartnerGetsOneCopyOfWhatItWantsAfterARestartToo(t *testing.T) {
 	qm := qmgrtest.New(t, "SELF", "QLOCAL A USAGE=XMITQ", "QLOCAL B USAGE=XMITQ", "TOPIC LOCAL TOPICSTR=a/local PUBSCOPE=QMGR")
 	proxies, unit := openUnstarted(qm).Proxies, qm.BeginUnlimited()
-	proxies.apply(unit, link{QMgr: "A"}, notice{Generation: "1", Add: interests("a/#", "a/1", "b")})
-	proxies.apply(unit, link{QMgr: "A"}, notice{Generation: "1", Remove: interests("b")})
-	proxies.apply(unit, link{QMgr: "B"}, notice{Generation: "1", Add: interests("a/1")})
-	proxies.apply(unit, link{QMgr: "B"}, notice{Generation: "2", Add: interests("b"), Sweep: true})
+	proxies.apply(unit, partnerID{QMgr: "A"}, notice{Generation: "1", Add: interests("a/#", "a/1", "b")})
+	proxies.apply(unit, partnerID{QMgr: "A"}, notice{Generation: "1", Remove: interests("b")})
+	proxies.apply(unit, partnerID{QMgr: "B"}, notice{Generation: "1", Add: interests("a/1")})
+	proxies.apply(unit, partnerID{QMgr: "B"}, notice{Generation: "2", Add: interests("b"), Sweep: true})
 	qmgrtest.Must(t, unit.Commit())
 	restarted := qm.AfterPowerLoss()
 	openUnstarted(restarted)

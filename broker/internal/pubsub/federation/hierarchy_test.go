@@ -7,11 +7,11 @@ import (
 )
 
 func TestTheHierarchyProtocol(t *testing.T) {
-	starting := position{Parent: "P", State: Starting}
-	active := position{Parent: "P", State: Active, Ancestors: []string{"ROOT", "P"}, Children: []string{"C"}}
+	starting := hierarchyPlace{Parent: "P", State: Starting}
+	active := hierarchyPlace{Parent: "P", State: Active, Ancestors: []string{"ROOT", "P"}, Children: []string{"C"}}
 	for _, c := range []struct {
 		name   string
-		before position
+		before hierarchyPlace
 		from   string
 		notice notice
 		want   string // The state, ancestors, children, reply, and whether the sender is told everything.
@@ -31,7 +31,7 @@ func TestTheHierarchyProtocol(t *testing.T) {
 	} {
 		p, due := c.before, newTasks()
 		p.apply("SELF", c.from, c.notice, &due)
-		got := fmt.Sprintf("%s %v %v %s %t", p.State, p.Ancestors, p.Children, cmp.Or(due.replies[c.from].Kind, "-"), due.resync[link{QMgr: c.from}])
+		got := fmt.Sprintf("%s %v %v %s %t", p.State, p.Ancestors, p.Children, cmp.Or(due.replies[c.from].Kind, "-"), due.resync[partnerID{QMgr: c.from}])
 		if got != c.want {
 			t.Errorf("%s: got %s, want %s", c.name, got, c.want)
 		}

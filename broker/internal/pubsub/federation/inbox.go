@@ -13,28 +13,29 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/topic"
 )
 
-// inbox acts on what the partners send, in order. A message leaves the queue in the unit of work that has its effects.
+// inbox gets what other queue managers have put to SYSTEM.INTER.QMGR.PUBS, in order: publications, deletions of retained
+// publications (retractions), and control messages (notices). One unit of work removes a message and has its effects.
 type inbox struct {
-	stores
+	sharedState
 	forwarder *forwarder
 
-	unit      *qmgr.Unit
-	retaining map[string]int64 // The topics whose retained publication the unit changes, with the latest stamp.
-	retrier   *qmgr.DeadLetterRetrier
+	unit              *qmgr.Unit
+	uncommittedStamps map[string]int64 // For each topic whose retained publication the unit changes, the latest time stamp.
+	retrier           *qmgr.DeadLetterRetrier
 }
 
 func (in *inbox) run(ctx context.Context) {
-	qmgr.Worker{Queue: object.BrokerQueue, Handle: in.handle, Commit: in.commit, Warn: func(err error) {
-		in.Logger.Warn("cannot process messages from other queue managers, and will try again", "queue", object.BrokerQueue, "error", err)
+	qmgr.Worker{Queue: object.InterQMgrQueue, Handle: in.handle, Commit: in.commit, Warn: func(err error) {
+		in.Logger.Warn("cannot process messages from other queue managers, and will try again", "queue", object.InterQMgrQueue, "error", err)
 	}}.Run(ctx, in.QMgr)
 }
 
 func (in *inbox) commit() error {
-	clear(in.retaining)
+	clear(in.uncommittedStamps)
 	return in.unit.Commit()
 }
 
-// parse reports whether a message is one that a partner could have sent. The notice is zero unless it is one.
+// parse reports whether a message is one that a partner could have sent. n is set only for a control message.
 func parse(m *message.Message) (h header, n notice, valid bool) {
 	h, valid = headerOf(m)
 	switch {
@@ -47,16 +48,16 @@ func parse(m *message.Message) (h header, n notice, valid bool) {
 	return h, n, valid
 }
 
-// handle reports whether the unit has taken the message over. If not, the unit holds none of its effects.
+// handle reports whether the unit will remove the message. If not, the unit has none of the message's effects.
 func (in *inbox) handle(ctx context.Context, input *qmgr.Input, d qmgr.Delivery) (consumed bool, err error) {
 	h, n, valid := parse(d.Message)
 	if !valid {
 		return true, in.reject(ctx, input, d)
 	}
 	// Only a publication that is the newest on its topic can be handled without first committing what came before it.
-	latest, changing := in.retaining[d.Message.Publication.Topic]
-	overtaken := changing && d.Message.Publication.Retain && (h.Kind == kindCatchUp || h.Source.Stamp < latest)
-	if h.Kind == kindNotice || h.Kind == kindRetraction || overtaken || in.unit.Size() > qmgr.WorkerBatchBytes {
+	latest, changing := in.uncommittedStamps[d.Message.Publication.Topic]
+	mayBeStale := changing && d.Message.Publication.Retain && (h.Kind == kindCatchUp || h.Source.Stamp < latest)
+	if h.Kind == kindNotice || h.Kind == kindRetraction || mayBeStale || in.unit.Size() > qmgr.WorkerBatchBytes {
 		if err := in.commit(); err != nil {
 			return false, err
 		}
@@ -79,10 +80,10 @@ func (in *inbox) handle(ctx context.Context, input *qmgr.Input, d qmgr.Delivery)
 
 // reject dead-letters an invalid message. If that cannot be done yet, the message is passed over until it can.
 func (in *inbox) reject(ctx context.Context, input *qmgr.Input, d qmgr.Delivery) error {
-	cause := reason.Errorf(reason.FormatError, "%s takes only what queue managers send about topics: publish on a topic instead", object.BrokerQueue)
-	dead := qmgr.Undeliverable{Message: d.Message, To: link{QMgr: in.QMgr.Name()}.address(), Cause: cause, By: unitOwner}
+	cause := reason.Errorf(reason.FormatError, "%s takes only what queue managers send about topics: publish on a topic instead", object.InterQMgrQueue)
+	dead := qmgr.Undeliverable{Message: d.Message, To: partnerID{QMgr: in.QMgr.Name()}.address(), Cause: cause, By: unitOwner}
 	if err := in.unit.DeadLetter(ctx, dead); err != nil {
-		in.Logger.Warn("a message stays on "+object.BrokerQueue+" until the dead-letter queue takes it", "error", err)
+		in.Logger.Warn("a message stays on "+object.InterQMgrQueue+" until the dead-letter queue takes it", "error", err)
 		in.retrier.Add(input, d, dead)
 		return ctx.Err()
 	}
@@ -92,49 +93,52 @@ func (in *inbox) reject(ctx context.Context, input *qmgr.Input, d qmgr.Delivery)
 
 func (in *inbox) publish(ctx context.Context, m *message.Message, h header) error {
 	in.tasks.mu.RLock()
-	upToDate := in.tasks.partners[h.From]
+	informed := in.tasks.keptInformed[h.From]
 	in.tasks.mu.RUnlock()
-	// A member that has been told nothing since the start may still hold interests that are gone.
-	if !upToDate && h.From.Cluster != "" {
-		in.tasks.add(func(t *tasks) { t.rereadRosters, in.tasks.partners[h.From] = true, true })
+	// After a restart here, a member may still have proxy subscriptions that are no longer wanted, so it must be told.
+	if !informed && h.From.Cluster != "" {
+		in.tasks.add(func(t *tasks) {
+			t.reloadMembers = true
+			in.tasks.keptInformed[h.From] = true // add holds the lock.
+		})
 	}
-	p := &pubsub.Publication{Message: m, Source: h.Source, CatchUp: h.Kind == kindCatchUp, ToHost: h.ToHost, MayWait: true}
+	p := &pubsub.Publication{Message: m, Source: h.Source, CatchUp: h.Kind == kindCatchUp, ToTopicHost: h.ToTopicHost, MayWait: true}
 	err := in.Engine.Dispatcher.Dispatch(ctx, in.unit, p)
 	if err == nil && m.Publication.Retain {
-		in.retaining[p.Topic()] = p.Source.Stamp
+		in.uncommittedStamps[p.Topic()] = p.Source.Stamp
 	}
 	return err
 }
 
-func (in *inbox) retract(ctx context.Context, text string, h header) error {
-	if err := in.forwarder.forwardRetraction(ctx, in.unit, text, h, true); err != nil {
+func (in *inbox) retract(ctx context.Context, topicString string, h header) error {
+	if err := in.forwarder.forwardRetraction(ctx, in.unit, topicString, h, true); err != nil {
 		in.unit.Backout()
 		return err
 	}
-	if r := in.Engine.Retained.OnTopic(text); r != nil && r.Source.Stamp <= h.Source.Stamp {
-		in.Engine.Retained.RetractHere(in.unit, text)
-		in.retaining[text] = h.Source.Stamp
+	if r := in.Engine.Retained.OnTopic(topicString); r != nil && r.Source.Stamp <= h.Source.Stamp {
+		in.Engine.Retained.RetractHere(in.unit, topicString)
+		in.uncommittedStamps[topicString] = h.Source.Stamp
 	}
 	return nil
 }
 
 // applyNotice also commits the unit.
-func (in *inbox) applyNotice(ctx context.Context, from link, n notice) error {
+func (in *inbox) applyNotice(ctx context.Context, from partnerID, n notice) error {
 	switch n.Kind {
 	case noticeInterests:
 		return in.applyInterests(ctx, from, n)
 	case noticeJoin, noticeWelcome, noticePath, noticeRefuse, noticeLeave, noticeUnrelated:
-		return in.Hierarchy.change(in.unit, func(p *position, due *tasks) { p.apply(in.QMgr.Name(), from.QMgr, n, due) })
+		return in.Hierarchy.change(in.unit, func(p *hierarchyPlace, due *tasks) { p.apply(in.QMgr.Name(), from.QMgr, n, due) })
 	}
 	return in.commit() // The notice is from a newer version, and this one can do without it.
 }
 
-// applyInterests records a partner's interests, and sends it the retained publications that the new ones match.
-func (in *inbox) applyInterests(ctx context.Context, from link, n notice) error {
+// applyInterests stores a partner's proxy subscriptions, and sends it the retained publications that the new ones match.
+func (in *inbox) applyInterests(ctx context.Context, from partnerID, n notice) error {
 	// Without this lock, the hierarchy could drop the partner between the check and the commit.
 	in.Hierarchy.changing.Lock()
 	defer in.Hierarchy.changing.Unlock()
-	if from.Cluster == "" && !in.Hierarchy.position.Load().isRelated(from.QMgr) {
+	if from.Cluster == "" && !in.Hierarchy.place.Load().isRelated(from.QMgr) {
 		in.tasks.add(func(t *tasks) {
 			if _, pending := t.replies[from.QMgr]; !pending {
 				t.replies[from.QMgr] = notice{Kind: noticeUnrelated}
@@ -154,8 +158,9 @@ func (in *inbox) applyInterests(ctx context.Context, from link, n notice) error 
 		}
 	}
 	in.tasks.add(func(t *tasks) { // The announcer is woken in any case, since other partners may have to be told.
-		if n.Ask {
-			t.resync[from], in.tasks.partners[from] = true, true
+		if n.WantsResync {
+			t.resync[from] = true
+			in.tasks.keptInformed[from] = true
 		}
 	})
 	return in.commit()

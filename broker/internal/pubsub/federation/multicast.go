@@ -140,7 +140,7 @@ func (g *MulticastGroups) receive(cluster string, payload []byte) {
 	}
 	self, engine := g.config.QMgr.Name(), g.config.Engine
 	clustered := engine.Tree.Settings(m.Publication.Topic).Clustered
-	if clustered == nil || clustered.Cluster() != cluster || h.From.Cluster != cluster || h.ToHost ||
+	if clustered == nil || clustered.Cluster() != cluster || h.From.Cluster != cluster || h.ToTopicHost ||
 		g.views.current()[cluster].Bridge != "" || slices.Contains(h.Except, self) || slices.Contains(h.Via, self) {
 		return
 	}

@@ -14,23 +14,25 @@ import (
 // unitOwner names this package in units of work and dead letters.
 const unitOwner = "publish/subscribe"
 
-// link identifies a partner: a member of a cluster or, with no cluster, the parent or a child.
-type link struct {
+// partnerID identifies a partner: a member of a cluster or, with no cluster, the parent or a child.
+type partnerID struct {
 	Cluster string `json:"cluster,omitempty"`
 	QMgr    string `json:"qmgr"`
 }
 
-func (l link) address() route.Address { return route.Address{Queue: object.BrokerQueue, QMgr: l.QMgr} }
+func (l partnerID) address() route.Address {
+	return route.Address{Queue: object.InterQMgrQueue, QMgr: l.QMgr}
+}
 
 // header is the JSON that every message between partners has in its message.Publication.
 type header struct {
 	Kind   messageKind   `json:"kind"`
-	From   link          `json:"from"` // The sender, as the receiver knows it.
+	From   partnerID     `json:"from"` // The sender, as the receiver knows it.
 	Source pubsub.Source `json:"source,omitzero"`
 	// Via lists the queue managers and clusters that the message has been through, and so never goes to again.
 	Via []string `json:"via,omitempty"`
-	// ToHost asks a topic host to pass the message on to the other members.
-	ToHost bool `json:"hub,omitempty"`
+	// ToTopicHost asks a topic host to pass the message on to the other members.
+	ToTopicHost bool `json:"hub,omitempty"`
 	// Except lists the members that must ignore a multicast, since they get the message by channel.
 	Except []string `json:"except,omitempty"`
 }
@@ -77,12 +79,12 @@ type notice struct {
 	Kind noticeKind `json:"kind"`
 
 	// A whole set of interests has a new generation. Its last notice has Sweep, which removes those of any other.
-	Generation string     `json:"generation,omitempty"`
-	Add        []interest `json:"add,omitempty"`
-	Remove     []interest `json:"remove,omitempty"`
-	Sweep      bool       `json:"sweep,omitempty"`
-	Groups     []string   `json:"groups,omitempty"` // The multicast groups that the sender listens to.
-	Ask        bool       `json:"ask,omitempty"`    // The sender asks for the receiver's whole set.
+	Generation  string     `json:"generation,omitempty"`
+	Add         []interest `json:"add,omitempty"`
+	Remove      []interest `json:"remove,omitempty"`
+	Sweep       bool       `json:"sweep,omitempty"`
+	Groups      []string   `json:"groups,omitempty"` // The multicast groups that the sender listens to.
+	WantsResync bool       `json:"ask,omitempty"`    // The sender asks for the receiver's whole set.
 
 	Path []string `json:"path,omitempty"` // From the root to the sender.
 	Why  string   `json:"why,omitempty"`  // The reason for a refusal.

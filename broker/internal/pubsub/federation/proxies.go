@@ -21,13 +21,13 @@ type ProxyTable struct {
 	waiting *waiting.Set
 
 	mu       sync.RWMutex // It also guards each partner's interests and groups.
-	partners map[link]*partner
+	partners map[partnerID]*partner
 	index    topic.Tree[indexEntry]
 	version  uint64 // It grows with each new interest.
 }
 
 type partner struct {
-	link
+	partnerID
 	target    *qmgr.FanoutTarget
 	interests map[interest]string // The generation of each.
 	groups    []string            // The multicast groups that it listens to.
@@ -36,8 +36,8 @@ type partner struct {
 	wasMissing atomic.Bool
 }
 
-func newPartner(l link) *partner {
-	return &partner{link: l, target: &qmgr.FanoutTarget{Address: l.address()}, interests: make(map[interest]string)}
+func newPartner(l partnerID) *partner {
+	return &partner{partnerID: l, target: &qmgr.FanoutTarget{Address: l.address()}, interests: make(map[interest]string)}
 }
 
 type indexEntry struct {
@@ -46,18 +46,18 @@ type indexEntry struct {
 }
 
 type storedInterest struct {
-	Link       link     `json:"link"`
-	Interest   interest `json:"interest"`
-	Generation string   `json:"generation"`
-	Groups     []string `json:"groups,omitempty"`
+	Link       partnerID `json:"link"`
+	Interest   interest  `json:"interest"`
+	Generation string    `json:"generation"`
+	Groups     []string  `json:"groups,omitempty"`
 }
 
-func interestKey(l link, i interest) string {
+func interestKey(l partnerID, i interest) string {
 	return fmt.Sprintf("%s %s %t %t %s", l.Cluster, l.QMgr, i.Relayed, i.ByChar, i.Text)
 }
 
 func openProxyTable(qm *qmgr.Manager, copies *waiting.Set) (*ProxyTable, error) {
-	t := &ProxyTable{table: table.Open[storedInterest](qm.Tables(), table.ProxySubscriptions), waiting: copies, partners: make(map[link]*partner)}
+	t := &ProxyTable{table: table.Open[storedInterest](qm.Tables(), table.ProxySubscriptions), waiting: copies, partners: make(map[partnerID]*partner)}
 	all, err := t.table.All()
 	for _, stored := range all {
 		p := t.partner(stored.Link)
@@ -67,8 +67,8 @@ func openProxyTable(qm *qmgr.Manager, copies *waiting.Set) (*ProxyTable, error) 
 	return t, err
 }
 
-// partner returns the record of a link, which it creates if need be.
-func (t *ProxyTable) partner(l link) *partner {
+// partner returns the record of a partner, which it creates if need be.
+func (t *ProxyTable) partner(l partnerID) *partner {
 	copiesWait := l.hasCopiesIn(t.waiting) // Waiting copies outlast a restart, and the partner's subscriptions.
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -93,12 +93,12 @@ func (t *ProxyTable) remove(unit *qmgr.Unit, p *partner, i interest) {
 		t.index.Remove(i.Pattern, indexEntry{p, i.Relayed})
 		delete(p.interests, i)
 	}
-	t.table.Delete(unit.Entry(), interestKey(p.link, i))
+	t.table.Delete(unit.Entry(), interestKey(p.partnerID, i))
 }
 
 // apply makes a notice of interests take effect at once, and adds the storing of it to the unit. It returns the patterns
 // that are not stored yet, so that they count as new again if the unit fails.
-func (t *ProxyTable) apply(unit *qmgr.Unit, from link, n notice) (added []topic.Pattern) {
+func (t *ProxyTable) apply(unit *qmgr.Unit, from partnerID, n notice) (added []topic.Pattern) {
 	p := t.partner(from)
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -124,13 +124,13 @@ func (t *ProxyTable) apply(unit *qmgr.Unit, from link, n notice) (added []topic.
 	return added
 }
 
-func (t *ProxyTable) removeAll(unit *qmgr.Unit, l link) { t.apply(unit, l, notice{Sweep: true}) }
+func (t *ProxyTable) removeAll(unit *qmgr.Unit, l partnerID) { t.apply(unit, l, notice{Sweep: true}) }
 
 // snapshot returns the interests of each partner that has any.
-func (t *ProxyTable) snapshot() map[link][]interest {
+func (t *ProxyTable) snapshot() map[partnerID][]interest {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	all := make(map[link][]interest)
+	all := make(map[partnerID][]interest)
 	for l, p := range t.partners {
 		if len(p.interests) > 0 {
 			all[l] = slices.Collect(maps.Keys(p.interests))

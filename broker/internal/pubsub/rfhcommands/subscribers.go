@@ -57,7 +57,7 @@ func (r *reader) checkDestination(ctx context.Context, c *command) (temporary bo
 		return false, c.fault("QMgrName", reason.CommandQMgrNameError, "%v", err)
 	case err != nil:
 		return false, c.fault("QName", reason.CommandQueueNameError, "%v", err)
-	case resolved.Topic != "" || resolved.Queue == object.BrokerQueue || slices.Contains(queuesToRead(r.qm, r.engine), resolved.Queue):
+	case resolved.Topic != "" || resolved.Queue == object.InterQMgrQueue || slices.Contains(queuesToRead(r.qm, r.engine), resolved.Queue):
 		return false, c.fault("QName", reason.CommandQueueNameError, "%s leads back to publish/subscribe: give the subscriber a queue of its own", c.address())
 	}
 	def, _ := r.qm.Catalog.Definition(object.Queues, resolved.Queue)
