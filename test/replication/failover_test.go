@@ -74,7 +74,6 @@ func TestAnInstanceThatIsCutOffConfirmsAndHandsOutNothing(t *testing.T) {
 	old.MustRun("second", "put", "Q")
 
 	network.isolate(active)
-	other.AwaitLog("role=active")
 	testwait.Until(t, func() error {
 		if status, err := other.Client().Replication(t.Context()); err != nil || status.Active == "" || status.Active == ferrytest.InstanceName(active) {
 			return errors.Join(err, errors.New("none has taken over"))

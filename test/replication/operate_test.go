@@ -178,10 +178,12 @@ func TestAnInstanceThatHasMissedReclaimedRecordsTakesACopy(t *testing.T) {
 		_, err := os.Stat(logs[0])
 		return err != nil
 	})
+	logged := len(late.Log()) // It took a copy when the group was founded too.
 	late.Start()
-	late.AwaitLog("the copy is sound")
-	g.AwaitHealthy()
-	switchTo(g, (index+1)%3)
+	switchTo(g, (index+1)%3) // This is refused until it has the copy.
+	if !strings.Contains(late.Log()[logged:], "the copy is sound") {
+		t.Error("it has taken no copy")
+	}
 	late.Expect("", "get Q", 0, "missed")
 }
 

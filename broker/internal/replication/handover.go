@@ -13,6 +13,7 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/mq/replstatus"
 	"github.com/ferrymq/ferry/internal/storage/journal"
+	"github.com/ferrymq/ferry/internal/wake"
 )
 
 // SwitchOver makes another instance take over: the one named, if any. It returns that instance's name without waiting, since
@@ -30,7 +31,7 @@ func (n *Node) SwitchOver(to string) (string, error) {
 		}
 	case !known:
 		return "", reason.Errorf(reason.UnknownObjectName, "there is no instance %s: name %s", object.Quote(to), object.OneOf(slices.Sorted(maps.Keys(n.Instances))))
-	case !l.leads() || !l.candidate(next).mayLead():
+	case !l.awaitMayLead(next):
 		return "", refuse("instance %s is not a standby that is up to date and sound: see ferry replication", to)
 	}
 	if next.lastReport().Full && !l.journal.Room().Full() {
@@ -45,6 +46,20 @@ func (n *Node) SwitchOver(to string) (string, error) {
 		})
 	}()
 	return next.name, nil
+}
+
+// awaitMayLead waits a little, because an instance that has just started shows as a standby before it has confirmed a record.
+func (l *localReplica) awaitMayLead(p *peer) bool {
+	ctx, cancel := context.WithTimeout(l.ctx, 2*l.node.ElectionTimeout)
+	defer cancel()
+	for l.leads() {
+		if l.candidate(p).mayLead() {
+			return true
+		} else if !wake.Sleep(ctx, l.node.ElectionTimeout/20) {
+			break
+		}
+	}
+	return false
 }
 
 // candidate is what the leader knows of another instance when it considers handing over.
@@ -64,9 +79,11 @@ func (l *localReplica) candidate(p *peer) candidate {
 }
 
 // mayLead reports whether the instance is a voting standby that is undamaged, accepts records, and is nearly up to date.
+// One that has confirmed nothing to this leader may need a copy of the journal, however few records it lacks.
 func (c candidate) mayLead() bool {
 	const maxLag = 1000 // Records.
-	return c.Role == replstatus.InstanceStandby && c.Damage == "" && !c.Declining && c.votes && c.match+maxLag >= c.applied
+	upToDate := c.match > 0 && c.match+maxLag >= c.applied
+	return c.Role == replstatus.InstanceStandby && c.Damage == "" && !c.Declining && c.votes && upToDate
 }
 
 // betterThan prefers disk space first, and then the longer log.

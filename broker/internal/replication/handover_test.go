@@ -16,6 +16,7 @@ func TestWhoMayTakeTheLead(t *testing.T) {
 		"a standby that is up to date": {func(*candidate) {}, true},
 		"1000 records behind":          {func(c *candidate) { c.match -= 1000 }, true},
 		"1001 records behind":          {func(c *candidate) { c.match -= 1001 }, false},
+		"nothing confirmed this term":  {func(c *candidate) { c.match, c.applied = 0, 66 }, false},
 		"down":                         {func(c *candidate) { c.Role = replstatus.InstanceDown }, false},
 		"taking a copy":                {func(c *candidate) { c.Role = replstatus.InstanceCopying }, false},
 		"without a vote":               {func(c *candidate) { c.votes = false }, false},
