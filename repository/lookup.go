@@ -13,10 +13,17 @@ import (
 // maxNameLength bounds a name that is looked up. Nothing longer can have been defined.
 const maxNameLength = 1024
 
+// Cached answers from the replica or the cache, with no network or disk. It reports false where Lookup would have to ask.
+func (r *Repository) Cached(name string) (Answer, bool) { return r.view.answer(name) }
+
+// CachedComplete is Cached for an answer from an authoritative replica. Any other may lack the queue instances of
+// members whose records were lost.
+func (r *Repository) CachedComplete(name string) (Answer, bool) { return r.view.completeAnswer(name) }
+
 // Lookup returns what the cluster has under a name. An empty answer means that there is no such name; where nobody
 // can say so, the error wraps [ErrNoRepository]. With nobody to ask, this member's own instance is still returned.
 func (r *Repository) Lookup(ctx context.Context, name string) (Answer, error) {
-	if answer, ok := r.view.Cached(name); ok {
+	if answer, ok := r.view.answer(name); ok {
 		return answer, nil
 	}
 	if len(name) > maxNameLength {
@@ -35,6 +42,14 @@ func (r *Repository) Lookup(ctx context.Context, name string) (Answer, error) {
 		return Answer{}, result.Err
 	}
 }
+
+// Members returns the members known here, in order of name and QMID. A full repository knows them all; a partial one
+// knows itself, the full repositories, and those that it has cached something of.
+func (r *Repository) Members() []*Member { return r.view.listMembers() }
+
+// Objects returns the queue instances and other objects known here, in order of name and member. Those kept after
+// their member's removal have a Member that is down and has no receivers.
+func (r *Repository) Objects() []Instance { return r.view.listObjects() }
 
 // Roster lists every member, in order of name and QMID, without adding them to the cache. If no full repository
 // answers, it lists those that this member knows of, and those that are up.

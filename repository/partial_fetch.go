@@ -30,7 +30,7 @@ func (f *fetcher) fetch(name string) (Answer, error) {
 	requestNumber := f.seeds.requestRound()
 	f.tracker.changed.Notify()
 	f.tracker.waitAtMost(f.tasks.Context(), 2*f.settings.ElectionTimeout, func(now *snapshot) bool {
-		_, known := f.view.Cached(name)
+		_, known := f.view.answer(name)
 		settled := f.seeds.roundEnded(requestNumber) && !now.forming()
 		return known || settled
 	})
@@ -49,7 +49,7 @@ func (f *fetcher) attempt(snap *snapshot, name string) (Answer, error) {
 	var err error
 	for try := 0; ; try++ {
 		q := f.view.queryFor(name)
-		answer, ok := f.view.Cached(name)
+		answer, ok := f.view.answer(name)
 		cannotRetry := try == tries || err != nil
 		switch {
 		case ok && (try == 0 || cannotRetry || f.view.checkedAt(name, q.Seen)):

@@ -10,8 +10,8 @@ import (
 // Its methods hand the queue manager's calls to the parts, none of which refers back to it.
 type Repository struct {
 	*env
-	*view    // gives it Cached, CachedComplete, Members and Objects
 	ownState *ownStateStore
+	view     *view
 	seeds    *seedTable
 	tracker  *tracker
 

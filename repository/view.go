@@ -55,8 +55,8 @@ func (v *view) setSnapshot(snap *snapshot) (changed bool) {
 	return changed
 }
 
-// Cached answers from the replica or the cache, with no network or disk. It reports false where Lookup would have to ask.
-func (v *view) Cached(name string) (Answer, bool) {
+// answer reports false if another member must be asked.
+func (v *view) answer(name string) (Answer, bool) {
 	v.mu.RLock()
 	answer, ok := v.answers[name]
 	v.mu.RUnlock()
@@ -76,9 +76,8 @@ func (v *view) Cached(name string) (Answer, bool) {
 	return answer, ok
 }
 
-// CachedComplete is Cached for an answer from an authoritative replica, here or elsewhere. Any other may lack the
-// queue instances of members whose records were lost.
-func (v *view) CachedComplete(name string) (Answer, bool) {
+// completeAnswer reports false unless an authoritative replica, here or elsewhere, is the source of the answer.
+func (v *view) completeAnswer(name string) (Answer, bool) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	e := v.cache.entries[name]
@@ -242,9 +241,7 @@ func (v *view) exclusionsLocked() exclusions {
 	return exclusions{slices.Concat(own.Clashes, cached.Clashes), slices.Concat(own.Removed, cached.Removed), slices.Concat(own.Withdrawn, cached.Withdrawn)}
 }
 
-// Members returns the members known here, in order of name and QMID. A full repository knows them all; a partial one
-// knows itself, the full repositories, and those that it has cached something of.
-func (v *view) Members() (members []*Member) {
+func (v *view) listMembers() (members []*Member) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.snap.declared.isMember() {
@@ -259,9 +256,7 @@ func (v *view) Members() (members []*Member) {
 	return members
 }
 
-// Objects returns the queue instances and other objects known here, in order of name and member. Those kept after
-// their member's removal have a Member that is down and has no receivers.
-func (v *view) Objects() (instances []Instance) {
+func (v *view) listObjects() (instances []Instance) {
 	type hosted struct {
 		objects map[string]raftfsm.Record
 		member  *Member
