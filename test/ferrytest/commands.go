@@ -48,12 +48,6 @@ func (n *Node) MustRun(input string, args ...string) string {
 	return output
 }
 
-// MQSC runs a script that has to succeed, through `ferry mqsc`.
-func (n *Node) MQSC(script string) string {
-	n.tb.Helper()
-	return n.MustRun(script, "mqsc")
-}
-
 // Expect runs a client command, which it splits at blanks, and checks its exit code and that its output has all the texts.
 func (n *Node) Expect(input, command string, code int, texts ...string) string {
 	n.tb.Helper()
@@ -65,10 +59,15 @@ func (n *Node) Expect(input, command string, code int, texts ...string) string {
 }
 
 // Await repeats a client command until its output has all the texts, and returns that output.
-func (n *Node) Await(input string, args []string, texts ...string) (output string) {
+func (n *Node) Await(input string, args []string, texts ...string) string {
+	n.tb.Helper()
+	return n.awaitOutput(func() (string, int) { return n.Run(input, args...) }, texts)
+}
+
+func (n *Node) awaitOutput(run func() (string, int), texts []string) (output string) {
 	n.tb.Helper()
 	testwait.UntilSlowly(n.tb, func() error {
-		output, _ = n.Run(input, args...)
+		output, _ = run()
 		for _, text := range texts {
 			if !strings.Contains(output, text) {
 				return fmt.Errorf("on %s, %q is missing from:\n%s", n.Name, text, output)
@@ -77,12 +76,6 @@ func (n *Node) Await(input string, args []string, texts ...string) (output strin
 		return nil
 	})
 	return output
-}
-
-// AwaitMQSC is Await for a script.
-func (n *Node) AwaitMQSC(script string, texts ...string) string {
-	n.tb.Helper()
-	return n.Await(script, []string{"mqsc"}, texts...)
 }
 
 // AwaitLog waits until the node has logged the text.

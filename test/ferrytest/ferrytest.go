@@ -2,7 +2,7 @@
 //
 //   - binary.go builds the ferry command once for all packages, and variant.go builds one from edited source.
 //   - node.go starts and stops one process, on ports from ports.go. pause.go freezes it.
-//   - commands.go runs client commands against a node, and amqp.go connects to its AMQP port.
+//   - commands.go runs client commands against a node, mqsc.go sends it scripts, and amqp.go connects to its AMQP port.
 //   - cluster.go starts a cluster, and group.go a replicated queue manager.
 //   - secure.go gives nodes TLS and users.
 package ferrytest
