@@ -1,7 +1,7 @@
 # `go test ./...` needs only Go. Each other suite has a target here that installs what it needs.
 LINT_VERSION := 2.12.2
 LINT := .tools/lint-$(LINT_VERSION)/bin/golangci-lint
-TAGS := netns,shared,interop,scale,xa,chaos,upgrade,faults
+TAGS := netns,shared,interop,scale,xa,chaos,upgrade,faults,security,ldap,oidc
 NFPM := .tools/nfpm
 CONSOLE := broker/internal/frontdoor/console
 JS_TOOLS := .tools/console/node_modules/.bin
@@ -12,8 +12,8 @@ SHARED ?= ../shared
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 BUILD_FLAGS ?= -trimpath
 
-.PHONY: build test test-race test-netns test-faults test-failover test-upgrade test-shared test-interop test-xa test-console test-packaging compile-packages deb cross bench bench-scale vet lint lint-console format-console chaos chaos-checker soak
-.PHONY: tools interop-clients xa-servers js-tools chromium systemd nftables e2fsprogs iproute2
+.PHONY: build test test-race test-netns test-faults test-failover test-upgrade test-shared test-interop test-xa test-security test-ldap test-oidc test-console test-packaging compile-packages deb cross bench bench-scale vet lint lint-console format-console chaos chaos-checker soak
+.PHONY: tools interop-clients xa-servers ldap-server oidc-provider js-tools chromium systemd nftables e2fsprogs iproute2
 
 build:
 	go build ./cmd/ferry
@@ -77,8 +77,20 @@ test-interop: interop-clients
 test-xa: xa-servers
 	go test -count=1 -parallel 4 -timeout 1h -tags xa ./test/xa $(XA)
 
+# Who may do what, with other OS users among the callers. Needs Linux and root.
+test-security: iproute2
+	go test -count=1 -tags security ./test/security $(SECURITY)
+
+# Logins against OpenLDAP's slapd.
+test-ldap: ldap-server
+	go test -count=1 -tags ldap ./test/ldap
+
+# Logins against an OpenID Connect provider on loopback.
+test-oidc: oidc-provider
+	go test -count=1 -tags oidc ./test/oidc
+
 # The web console, in headless Chromium. It is a module of its own, which keeps chromedp out of the product's.
-test-console: lint-console chromium
+test-console: lint-console chromium oidc-provider
 	go -C test/console test -count=1 ./...
 
 # The scripts' format, lint, and the types in their comments. The API's types are generated from its OpenAPI description.
@@ -122,7 +134,7 @@ lint: $(LINT)
 	cd test/console && ../../$(LINT) run ./...
 
 # All that the suites need, ahead of time.
-tools: nftables e2fsprogs interop-clients xa-servers js-tools chromium systemd
+tools: nftables e2fsprogs interop-clients xa-servers ldap-server oidc-provider js-tools chromium systemd
 
 # Building it takes minutes, so conda-forge's build comes first.
 $(LINT):
@@ -147,6 +159,12 @@ interop-clients:
 
 xa-servers:
 	test/xa/install $(abspath .tools/xa)
+
+ldap-server:
+	test/ldap/install $(abspath .tools/ldap)
+
+oidc-provider:
+	test/oidc/install $(abspath .tools/oidc)
 
 chromium:
 	command -v chromium >/dev/null || { apt-get update && apt-get install -y --no-install-recommends chromium fonts-dejavu-core; }

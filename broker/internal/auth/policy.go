@@ -55,6 +55,8 @@ type Policy struct {
 	Grants []Grant
 	// HTTPChannel and AMQPChannel name the channels whose rules apply to those clients.
 	HTTPChannel, AMQPChannel string
+	// RemoteAdminFrom names the queue managers whose word is taken for who a user is.
+	RemoteAdminFrom []string
 }
 
 // policy is a Policy with its indexes. It is replaced, never changed.

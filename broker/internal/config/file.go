@@ -42,6 +42,7 @@ type File struct {
 	LogLevel   hclog.Level
 	Repository repository.Settings
 
+	OSUsers       []uint32 // The ids of further OS users whom a node serves without a login.
 	NoRemoteAdmin bool
 	TraceHistory  int // It is below zero if no history is kept.
 

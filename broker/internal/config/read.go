@@ -112,6 +112,8 @@ func (r *reader) settings() map[string]setter {
 			f.NoRemoteAdmin = !allowed
 			return err
 		},
+		"remote_admin_from": listSetter(&f.Policy.RemoteAdminFrom, func(name string) error { return object.ValidateName(object.QMgr, name) }),
+		"os_users":          r.readOSUsers,
 		"trace_history": func(v value) error {
 			const most = 100_000_000
 			text, _ := v.text()
