@@ -23,7 +23,7 @@ func (r *reader) readDatabase(block *hclsyntax.Block) {
 			}
 			return err
 		},
-		"connection": store(&d.Source, value.text),
+		"connection": r.secret(store(&d.Source, value.text)),
 	})
 	switch {
 	case len(r.faults) > faults:

@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -14,7 +13,6 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
-	"github.com/zclconf/go-cty/cty/function"
 
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
@@ -22,9 +20,10 @@ import (
 // value is one text, or the items of a list. Numbers and booleans are texts too, so that any value can come from
 // the environment.
 type value struct {
-	name  string
-	texts []string
-	at    Place
+	name      string
+	texts     []string
+	at        Place
+	variables []string // The environment variables that its expression has read.
 }
 
 func (v value) text() (string, error) {
@@ -79,37 +78,13 @@ func (v value) count() (int, error) {
 	return count, err
 }
 
-var evalContext = &hcl.EvalContext{Functions: map[string]function.Function{
-	"env": function.New(&function.Spec{
-		Params:   []function.Parameter{{Name: "name", Type: cty.String}},
-		VarParam: &function.Parameter{Name: "default", Type: cty.String, AllowNull: true, AllowDynamicType: true},
-		Type:     function.StaticReturnType(cty.String),
-		Impl:     env,
-	}),
-}}
-
-// env is the file's function env(name, default). An empty variable counts as unset, since deployment tools often
-// leave variables empty.
-func env(args []cty.Value, _ cty.Type) (cty.Value, error) {
-	name := args[0].AsString()
-	switch text := os.Getenv(name); {
-	case len(args) > 2:
-		return cty.NilVal, fmt.Errorf("env takes a name and at most one default, not %d", len(args)-1)
-	case text != "":
-		return cty.StringVal(text), nil
-	case len(args) == 2:
-		return convert.Convert(args[1], cty.String)
-	}
-	return cty.NilVal, fmt.Errorf("the environment variable %s is not set: set it, or give a default as in env(%[1]s, \"default\")", object.Quote(name))
-}
-
 // evaluate reports false after a fault, and for null, which is as if the setting were left out.
 func (r *reader) evaluate(attribute *hclsyntax.Attribute) (value, bool) {
 	v := value{name: attribute.Name, at: placeOf(attribute.Expr.Range())}
 	if !r.checkDiagnostics(hclsyntax.VisitAll(attribute.Expr, refuseExpression)) {
 		return v, false
 	}
-	result, diagnostics := attribute.Expr.Value(evalContext)
+	result, diagnostics := attribute.Expr.Value(r.functions(&v.variables))
 	if !r.checkDiagnostics(diagnostics) || result.IsNull() {
 		return v, false
 	}
@@ -180,6 +155,19 @@ func store[T any](field *T, parse func(value) (T, error)) setter {
 		*field, err = parse(v)
 		return err
 	}
+}
+
+// secret marks a setting as a secret, or as part of a login. The node's programs are not given the environment variables
+// from which it was read.
+func (r *reader) secret(set setter) setter {
+	return func(v value) error {
+		r.withhold(v)
+		return set(v)
+	}
+}
+
+func (r *reader) withhold(v value) {
+	r.file.Allowed.Withheld = append(r.file.Allowed.Withheld, v.variables...)
 }
 
 // nameSetter takes the name of an object of type t.

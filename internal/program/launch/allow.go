@@ -24,6 +24,8 @@ type AllowList struct {
 	Dir      string     // The configuration file's directory, to which paths are relative.
 	Commands [][]string // Each is an absolute path, followed by its arguments.
 	Outputs  []string   // Absolute paths.
+	// Withheld names the environment variables that the file has read as secrets.
+	Withheld []string
 }
 
 // Resolve makes a path absolute. It does not read the disk.

@@ -1,7 +1,7 @@
 // Package launch starts other programs, never through a shell, and ends them when their parent ends.
 //
 // launch.go starts and stops them, with the process and orphan files for each operating system. allow.go checks a
-// command against the configuration, and split.go parses a command line.
+// command against the configuration, environment.go keeps secrets from them, and split.go parses a command line.
 package launch
 
 import (
@@ -24,6 +24,7 @@ const maxChildren = 256
 type Command struct {
 	Path           string
 	Args           []string
+	Secrets        []string // Variables, as NAME=VALUE, that only this program is given.
 	Stdout, Stderr *os.File
 }
 
@@ -32,6 +33,9 @@ type Launcher struct {
 	Dir string // The programs' working directory. Unset, it is this process's.
 	URL string // The programs' FERRY_URL.
 	CA  string // The programs' FERRY_CA, unless it is blank.
+	// Programs inherit this process's environment, but no login variable and none of Secrets, unless Pass names it.
+	Secrets *Secrets
+	Pass    []string
 
 	mu       sync.Mutex
 	children map[*Child]bool
@@ -48,10 +52,7 @@ type Child struct {
 func (l *Launcher) Start(command Command) (*Child, error) {
 	cmd := exec.Command(command.Path, command.Args...)
 	cmd.Dir = l.Dir
-	cmd.Env = append(cmd.Environ(), "FERRY_URL="+l.URL)
-	if l.CA != "" {
-		cmd.Env = append(cmd.Env, "FERRY_CA="+l.CA)
-	}
+	cmd.Env = l.environment(cmd.Environ(), command)
 	if command.Stdout != nil {
 		cmd.Stdout = command.Stdout
 	}
