@@ -7,6 +7,7 @@ linters:
     - bodyclose
     - copyloopvar
     - errorlint
+    - forbidigo
     - gocognit
     - gocritic
     - intrange
@@ -17,6 +18,10 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
+    forbidigo:
+      forbid:
+        - pattern: ^os\.Rename$
+          msg: use atomicfile.Rename, which survives a crash
     gocritic:
       enabled-checks: [initClause] # A statement that always runs has a line of its own.
     gocognit:
@@ -26,5 +31,8 @@ linters:
       require-specific: true
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - path: (_test\.go$|^test/)
+        linters: [forbidigo]
 formatters:
   enable: [gofmt]

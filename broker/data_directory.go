@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -11,8 +10,8 @@ import (
 
 	"github.com/ferrymq/ferry/broker/internal/cluster"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/internal/storage/atomicfile"
 	"github.com/ferrymq/ferry/internal/storage/journal"
-	"github.com/ferrymq/ferry/internal/storage/journal/vfs"
 )
 
 // Examination is what a data directory holds.
@@ -78,5 +77,5 @@ func makeDataDir(dataDir string, fill func(draft string) (Examination, error)) (
 	if err != nil {
 		return found, err
 	}
-	return found, cmp.Or(os.Rename(qmgr.JournalDir(draft), qmgr.JournalDir(dataDir)), vfs.OS{}.SyncDir(dataDir))
+	return found, atomicfile.Rename(qmgr.JournalDir(draft), qmgr.JournalDir(dataDir))
 }

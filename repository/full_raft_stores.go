@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/ferrymq/ferry/internal/storage/atomicfile"
 	"github.com/ferrymq/ferry/internal/wake"
 	"github.com/ferrymq/ferry/raftfsm"
 )
@@ -48,7 +49,7 @@ func (s *raftStores) open() error {
 		aside := config.Dir + ".damaged"
 		s.log.Error("setting the Raft stores aside; this full repository will rejoin as a new voter", "error", err, "moved_to", aside)
 		if err = os.RemoveAll(aside); err == nil {
-			err = os.Rename(config.Dir, aside)
+			err = atomicfile.Rename(config.Dir, aside)
 		}
 		if err != nil {
 			s.log.Error("cannot keep the damaged Raft stores, so they are erased", "error", err)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/storage/atomicfile"
 )
 
 func newBackupCommand() *cobra.Command {
@@ -62,7 +63,7 @@ func backUpToFile(command *cobra.Command, c *client.Client, path string) (size i
 	if err := cmp.Or(err, temporary.Sync(), temporary.Close()); err != nil {
 		return 0, err
 	}
-	return size, os.Rename(temporary.Name(), path)
+	return size, atomicfile.Rename(temporary.Name(), path)
 }
 
 // showProgress draws a bar on a terminal, and elsewhere writes a line every few seconds.

@@ -76,7 +76,7 @@ func (d dataDir) lock() (io.Closer, error) {
 }
 
 func (d dataDir) stage(keepOld bool) error {
-	return cmp.Or(os.Rename(qmgr.JournalDir(d.incoming()), d.staged(keepOld)), atomicfile.SyncDir(d.path))
+	return atomicfile.Rename(qmgr.JournalDir(d.incoming()), d.staged(keepOld))
 }
 
 // finishSwap puts a staged copy in the journal's place, and removes what an interrupted copy has left.
@@ -93,10 +93,10 @@ func (d dataDir) finishSwap(logger hclog.Logger) error {
 			aside = d.journal() + ".replaced-" + time.Now().UTC().Format("20060102-150405.000")
 			logger.Warn("the journal that the copy replaces is kept; delete it once you have no use for it", "path", aside)
 		}
-		if err := os.Rename(d.journal(), aside); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := atomicfile.RenameUnsynced(d.journal(), aside); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
-		if err := cmp.Or(os.Rename(d.staged(keepOld), d.journal()), atomicfile.SyncDir(d.path)); err != nil {
+		if err := atomicfile.Rename(d.staged(keepOld), d.journal()); err != nil {
 			return err
 		}
 	}
@@ -105,7 +105,7 @@ func (d dataDir) finishSwap(logger hclog.Logger) error {
 
 // discardJournal also deletes the voter's file. Whatever crashes, the instance has all of its journal or none.
 func (d dataDir) discardJournal() error {
-	if err := cmp.Or(os.RemoveAll(d.incoming()), os.Rename(d.journal(), d.incoming()), atomicfile.SyncDir(d.path)); err != nil {
+	if err := cmp.Or(os.RemoveAll(d.incoming()), atomicfile.Rename(d.journal(), d.incoming())); err != nil {
 		return err
 	}
 	return cmp.Or(os.RemoveAll(d.incoming()), atomicfile.SyncDir(d.path)) // ext4 gives out freed blocks only after the sync.

@@ -11,10 +11,13 @@ import (
 	"runtime"
 )
 
-// Write durably replaces the file at path. Only one writer may use a path at a time.
-func Write(path string, data []byte) error {
+// Write durably replaces the file at path with one that only its owner can read. Only one writer may use a path at a time.
+func Write(path string, data []byte) error { return WriteMode(path, data, 0o600) }
+
+// WriteMode is Write for a file with other permissions. They are not applied to a temporary file that a crash has left.
+func WriteMode(path string, data []byte, mode os.FileMode) error {
 	temporary := temporaryOf(path)
-	file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
 	if err != nil {
 		return err
 	}
@@ -22,10 +25,15 @@ func Write(path string, data []byte) error {
 	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
 		return err
 	}
-	if err := os.Rename(temporary, path); err != nil {
+	return Rename(temporary, path)
+}
+
+// Rename durably moves a file or a directory, and replaces a file that is in its way. The caller has synced the content.
+func Rename(from, to string) error {
+	if err := RenameUnsynced(from, to); err != nil {
 		return err
 	}
-	return SyncDir(filepath.Dir(path))
+	return SyncDir(filepath.Dir(to))
 }
 
 func temporaryOf(path string) string { return path + ".new" }
@@ -35,7 +43,7 @@ func temporaryOf(path string) string { return path + ".new" }
 func Reserve(path string) { _ = os.WriteFile(temporaryOf(path), []byte{0}, 0o600) }
 
 // SyncDir makes a directory's entries durable. On Windows it does nothing: there is no documented way to sync a
-// directory, and NTFS logs changes to names in order.
+// directory, so renames are written through instead.
 func SyncDir(path string) error {
 	if runtime.GOOS == "windows" {
 		return nil

@@ -9,72 +9,60 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/ferrymq/ferry/internal/storage/atomicfile"
 )
 
 // stamp is the layout of the time that goes before an old file's extension, so that the names sort by age.
 const stamp = "2006-01-02T15-04-05.000"
 
 // File is a log file, which its first write creates. It is safe for concurrent use.
+//
+// Each write opens the file anew, so that nothing is written to one that somebody has moved or deleted.
 type File struct {
 	Path    string
 	MaxSize int64 // In bytes. One write is never split, and may be larger.
 	Keep    int   // How many old files to keep.
 
-	mu     sync.Mutex
-	file   *os.File
-	size   int64
-	closed bool
+	mu sync.Mutex
 }
 
+// Write appends all of data, or else nothing.
 func (f *File) Write(data []byte) (int, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.closed {
-		return 0, os.ErrClosed
-	}
-	if err := f.open(); err != nil {
+	size, err := f.makeRoom(int64(len(data)))
+	if err != nil {
 		return 0, err
-	}
-	if f.size > 0 && f.size+int64(len(data)) > f.MaxSize {
-		if err := f.rotate(); err != nil {
-			return 0, err
-		}
-	}
-	n, err := f.file.Write(data)
-	f.size += int64(n)
-	return n, err
-}
-
-func (f *File) open() error {
-	if f.file != nil {
-		return nil
-	}
-	if err := os.MkdirAll(filepath.Dir(f.Path), 0o700); err != nil {
-		return err
 	}
 	file, err := os.OpenFile(f.Path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
-		return err
+		return 0, err
 	}
-	info, err := file.Stat()
-	if err != nil {
-		return errors.Join(err, file.Close())
+	n, err := file.Write(data)
+	if err = errors.Join(err, file.Close()); err != nil && n > 0 && os.Truncate(f.Path, size) == nil {
+		n = 0 // Half a line would spoil the next one too.
 	}
-	f.file, f.size = file, info.Size()
-	return nil
+	return n, err
 }
 
-func (f *File) rotate() error {
-	if err := f.closeFile(); err != nil {
-		return err
+// makeRoom rotates the file if it cannot take that many more bytes, and returns the size that it then has.
+func (f *File) makeRoom(more int64) (size int64, err error) {
+	switch info, err := os.Stat(f.Path); {
+	case errors.Is(err, os.ErrNotExist):
+		return 0, os.MkdirAll(filepath.Dir(f.Path), 0o700)
+	case err != nil:
+		return 0, err
+	case info.Size() == 0 || info.Size()+more <= f.MaxSize:
+		return info.Size(), nil
 	}
 	extension := filepath.Ext(f.Path)
 	prefix := strings.TrimSuffix(f.Path, extension) + "-"
-	if err := os.Rename(f.Path, prefix+time.Now().UTC().Format(stamp)+extension); err != nil && !errors.Is(err, os.ErrNotExist) {
-		return err
+	if err := atomicfile.RenameUnsynced(f.Path, prefix+time.Now().UTC().Format(stamp)+extension); err != nil {
+		return 0, err
 	}
 	f.prune(filepath.Base(prefix), extension)
-	return f.open()
+	return 0, nil
 }
 
 // prune removes the oldest files beyond Keep. If that fails, the next rotation tries again.
@@ -91,20 +79,4 @@ func (f *File) prune(prefix, extension string) {
 	for _, name := range old[:max(len(old)-f.Keep, 0)] {
 		_ = os.Remove(filepath.Join(dir, name))
 	}
-}
-
-func (f *File) closeFile() error {
-	file := f.file
-	if file == nil {
-		return nil
-	}
-	f.file = nil
-	return file.Close()
-}
-
-func (f *File) Close() error {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.closed = true
-	return f.closeFile()
 }

@@ -27,9 +27,6 @@ func TestOnlyTheNewestFilesAreKeptAcrossRestarts(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			if err := f.Close(); err != nil {
-				t.Fatal(err)
-			}
 		}
 	})
 	paths, _ := filepath.Glob(filepath.Join(dir, "*"))
@@ -40,5 +37,18 @@ func TestOnlyTheNewestFilesAreKeptAcrossRestarts(t *testing.T) {
 	}
 	if want := []string{"4\n5\n", "6\n7\n", "foreign", "8\n"}; !slices.Equal(contents, want) {
 		t.Errorf("%q hold %q, want %q", paths, contents, want)
+	}
+}
+
+func TestADeletedFileIsMadeAgain(t *testing.T) {
+	t.Parallel()
+	f := &File{Path: filepath.Join(t.TempDir(), "audit.log"), MaxSize: 100}
+	fmt.Fprintln(f, "first")
+	if err := os.Remove(f.Path); err != nil {
+		t.Fatal(err)
+	}
+	fmt.Fprintln(f, "second")
+	if content, err := os.ReadFile(f.Path); string(content) != "second\n" {
+		t.Errorf("the file holds %q: %v", content, err)
 	}
 }

@@ -44,7 +44,7 @@ func (OS) Lock(path string) (io.Closer, error) {
 
 func (OS) Create(path string) (File, error) { return open(path, os.O_CREATE|os.O_EXCL) }
 func (OS) Open(path string) (File, error)   { return open(path, 0) }
-func (OS) Rename(from, to string) error     { return os.Rename(from, to) }
+func (OS) Rename(from, to string) error     { return atomicfile.RenameUnsynced(from, to) }
 func (OS) SyncDir(dir string) error         { return atomicfile.SyncDir(dir) }
 func (OS) Remove(path string) error         { return os.Remove(path) }
 
