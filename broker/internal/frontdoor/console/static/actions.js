@@ -1,4 +1,4 @@
-import { h } from "./dom.js";
+import { h, withKey } from "./dom.js";
 
 const errorBanner = /** @type {HTMLElement} */ (document.getElementById("errors"));
 const toast = /** @type {HTMLElement} */ (document.getElementById("toast"));
@@ -134,7 +134,8 @@ export function confirmThenRun({ title, text, verb, type }, act) {
   const opener = document.activeElement?.getAttribute("data-key") ?? "";
   dialog.onclose = () => {
     dialog.remove();
-    /** @type {HTMLElement | null} */ (document.querySelector(`[data-key="${CSS.escape(opener)}"]`))?.focus();
+    // This event can come late, when the user has moved on.
+    if (document.activeElement === document.body) withKey(document, opener)?.focus();
   };
   document.body.append(dialog);
   dialog.showModal();

@@ -14,7 +14,7 @@ export function deadLetters({ main, signal }) {
   async function move(action, query) {
     /** @type {DeadLetterTally} */
     const tally = await call("POST", `dead-letters/${action}`, { query });
-    letters.reload();
+    await letters.reload();
     const done =
       action === "retry"
         ? `${plural(tally.retried, "message")} put again.`

@@ -36,12 +36,14 @@ export const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
 /**
- * Replaces what has changed, and leaves the keyboard where it was: on the element with the same data-key.
+ * Replaces what has changed. The keyboard's focus, and what the user has opened, stay with the same data-key.
  * @param {HTMLElement} parent
  * @param {Child[]} children
  */
 export function render(parent, ...children) {
   const fresh = fill(/** @type {HTMLElement} */ (parent.cloneNode()), {}, children);
+  for (const summary of parent.querySelectorAll("details[open] > summary[data-key]"))
+    withKey(fresh, summary.getAttribute("data-key") ?? "")?.parentElement?.setAttribute("open", "");
   if (fresh.isEqualNode(parent)) return;
   const key = parent.contains(document.activeElement) && document.activeElement?.getAttribute("data-key");
   const scrolled = [...parent.querySelectorAll(".scroll")].map((box) => box.scrollLeft);
@@ -49,11 +51,15 @@ export function render(parent, ...children) {
   parent.querySelectorAll(".scroll").forEach((box, i) => {
     box.scrollLeft = scrolled[i] ?? 0;
   });
-  if (key)
-    /** @type {HTMLElement | null} */ (parent.querySelector(`[data-key="${CSS.escape(key)}"]`))?.focus({
-      preventScroll: true,
-    });
+  if (key) withKey(parent, key)?.focus({ preventScroll: true });
 }
+
+/**
+ * @param {ParentNode} parent
+ * @param {string} key
+ * @returns {HTMLElement | null}
+ */
+export const withKey = (parent, key) => parent.querySelector(`[data-key="${CSS.escape(key)}"]`);
 
 /**
  * @param {Child} title

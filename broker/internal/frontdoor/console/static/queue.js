@@ -42,7 +42,7 @@ export function queue({ main, name, signal: pageSignal }) {
               { title: `Clear ${name}?`, text: "Every message on it is deleted for good.", verb: "Clear", type: name },
               async () => {
                 await call("POST", `${path}/clear`);
-                changed();
+                await changed();
                 return `${name} is cleared.`;
               },
             ),
