@@ -6,17 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/peterh/liner"
 
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
-	"github.com/ferrymq/ferry/internal/storage/atomicfile"
 )
 
 // completionTimeout is how long Tab waits for names from the queue manager.
@@ -138,52 +133,4 @@ func (sh *shell) names(ctx context.Context, objectType string) []string {
 		}
 	}
 	return names
-}
-
-// history is the file that keeps a shell's commands, one on each line. Each is appended as it is entered, so none is
-// lost if shells run side by side or are killed. With an empty path it keeps nothing.
-type history struct{ path string }
-
-func findHistory() history {
-	if path, set := os.LookupEnv("FERRY_HISTORY"); set {
-		return history{path}
-	}
-	dir, err := os.UserConfigDir()
-	if err != nil {
-		return history{}
-	}
-	return history{filepath.Join(dir, "ferry", "mqsc_history")}
-}
-
-// load returns the latest commands, and shortens a file that has many more.
-func (h history) load() ([]string, error) {
-	text, err := os.ReadFile(h.path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	all := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' })
-	latest := all[max(len(all)-liner.HistoryLimit, 0):]
-	if len(all) > 2*liner.HistoryLimit {
-		err = atomicfile.Write(h.path, []byte(strings.Join(latest, "\n")+"\n"))
-	}
-	return latest, err
-}
-
-var holdsPassword = regexp.MustCompile(`(?i)(PASSWORD|PWD)\s*\(`)
-
-func (h history) add(command string) error {
-	if h.path == "" || holdsPassword.MatchString(command) {
-		return nil
-	}
-	if err := os.MkdirAll(filepath.Dir(h.path), 0o700); err != nil {
-		return err
-	}
-	file, err := os.OpenFile(h.path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.WriteString(command + "\n")
-	return errors.Join(err, file.Close())
 }
