@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"reflect"
 	"strings"
 	"text/tabwriter"
-	"unicode"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -33,18 +33,42 @@ func inColumns[T any](write func(io.Writer, T), value T) string {
 	columns := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	write(columns, value)
 	_ = columns.Flush() // Writing to a builder cannot fail.
-	return printable(text.String())
+	return text.String()
 }
 
-// printable replaces control characters, so that text from another machine, such as a channel's error, cannot control
-// the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if r != '\n' && unicode.IsControl(r) {
-			return unicode.ReplacementChar
+// printf writes part of a report. Only the format can begin a line or a column, because the arguments may hold text from
+// an application or another machine.
+func printf(w io.Writer, format string, args ...any) {
+	for i, arg := range args {
+		if value := reflect.ValueOf(arg); value.Kind() == reflect.String {
+			args[i] = printable(value.String())
 		}
-		return r
-	}, text)
+	}
+	fmt.Fprintf(w, format, args...)
+}
+
+func printable(text string) string { return mqtext.Printable(text) }
+
+// printableLines is printable for text that has several lines on purpose.
+func printableLines(text string) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		lines[i] = printable(line)
+	}
+	return strings.Join(lines, "\n")
+}
+
+// listText gives a heading and its items, or nothing if there are none.
+func listText(heading string, items []string) string {
+	if len(items) == 0 {
+		return ""
+	}
+	var text strings.Builder
+	printf(&text, "\n%s\n", heading)
+	for _, item := range items {
+		printf(&text, "  - %s\n", item)
+	}
+	return text.String()
 }
 
 func isTerminal(stream any) bool {

@@ -41,9 +41,9 @@ func newDoctorCommand() *cobra.Command {
 
 func printDiagnosis(w io.Writer, diagnosis client.Diagnosis) {
 	for _, finding := range diagnosis.Findings {
-		fmt.Fprintf(w, "On %s:\n  %s\n\n", shortList(finding.QMgrs), finding.Text)
+		printf(w, "On %s:\n  %s\n\n", shortList(finding.QMgrs), finding.Text)
 	}
-	fmt.Fprintf(w, "Examined %s, and found %s.\n", shortList(diagnosis.Examined), mqtext.Count(len(diagnosis.Findings), "problem"))
+	printf(w, "Examined %s, and found %s.\n", shortList(diagnosis.Examined), mqtext.Count(len(diagnosis.Findings), "problem"))
 }
 
 func newRouteCommand() *cobra.Command {
@@ -71,7 +71,7 @@ The exit code is 1 if the message would not arrive now.`,
 
 func printRoute(w io.Writer, route client.Route) {
 	for _, hop := range route.Hops {
-		fmt.Fprintf(w, "On %s, %s\n", hop.QMgr, hop.Address)
+		printf(w, "On %s, %s\n", hop.QMgr, hop.Address)
 		candidates := hop.Candidates
 		for _, step := range hop.Steps {
 			// Print the candidates before the steps that follow from the choice, which begin with "it".
@@ -79,11 +79,11 @@ func printRoute(w io.Writer, route client.Route) {
 				printCandidates(w, candidates)
 				candidates = nil
 			}
-			fmt.Fprintf(w, "  %s\n", step)
+			printf(w, "  %s\n", step)
 		}
 		printCandidates(w, candidates)
 		if hop.Error != "" {
-			fmt.Fprintf(w, "  Stops here: %s\n", hop.Error)
+			printf(w, "  Stops here: %s\n", hop.Error)
 		}
 	}
 }
@@ -99,7 +99,7 @@ func printCandidates(w io.Writer, candidates []client.Candidate) {
 		} else if c.RemovedBy != "" {
 			result = "removed: " + c.RemovedBy
 		}
-		fmt.Fprintf(w, "    %s\t%s\t%s\n", c.QMgr, way, result)
+		printf(w, "    %s\t%s\t%s\n", c.QMgr, way, result)
 	}
 }
 
@@ -126,18 +126,18 @@ The exit code is 1 if no queue manager knows of the message.`,
 }
 
 func printTrace(w io.Writer, trace client.Trace) {
-	fmt.Fprintf(w, "Message %s\n", trace.MessageID)
+	printf(w, "Message %s\n", trace.MessageID)
 	for _, event := range trace.Events {
-		fmt.Fprintf(w, "  %s\t%s\t%s\n", event.Time.Local().Format("2006-01-02 15:04:05.000"), event.QMgr, event.Text)
+		printf(w, "  %s\t%s\t%s\n", event.Time.Local().Format("2006-01-02 15:04:05.000"), event.QMgr, event.Text)
 	}
 	for _, event := range trace.Now {
-		fmt.Fprintf(w, "Now at %s, %s\n", event.QMgr, event.Text)
+		printf(w, "Now at %s, %s\n", event.QMgr, event.Text)
 	}
 	var answered []string
 	var since time.Time
 	for _, searched := range trace.Searched {
 		if searched.Error != "" {
-			fmt.Fprintf(w, "No answer from %s: %s\n", searched.QMgr, searched.Error)
+			printf(w, "No answer from %s: %s\n", searched.QMgr, searched.Error)
 		} else {
 			answered = append(answered, searched.QMgr)
 			if searched.Since.After(since) {
@@ -146,9 +146,9 @@ func printTrace(w io.Writer, trace client.Trace) {
 		}
 	}
 	if len(trace.Now) == 0 {
-		fmt.Fprintf(w, "It is on no queue of %s.\n", shortList(answered))
+		printf(w, "It is on no queue of %s.\n", shortList(answered))
 	}
 	if len(trace.Events) == 0 {
-		fmt.Fprintf(w, "No history mentions it; all reach back to %s.\n", since.Local().Format(time.DateTime))
+		printf(w, "No history mentions it; all reach back to %s.\n", since.Local().Format(time.DateTime))
 	}
 }

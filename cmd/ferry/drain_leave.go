@@ -119,7 +119,7 @@ func (f *drainFlags) isBlocked(state client.Drain) bool {
 
 func (f *drainFlags) show(command *cobra.Command, states []client.Drain, progress string) error {
 	if !f.json {
-		_, err := fmt.Fprint(command.ErrOrStderr(), printable(progress))
+		_, err := fmt.Fprint(command.ErrOrStderr(), progress)
 		return err
 	}
 	for _, state := range states {
@@ -133,12 +133,14 @@ func (f *drainFlags) show(command *cobra.Command, states []client.Drain, progres
 func describeDrains(states []client.Drain, done bool) string {
 	var text strings.Builder
 	for _, state := range states {
-		fmt.Fprintf(&text, "Draining %s in cluster %s: %d moved, %d left\n", state.Member, state.Cluster, state.Moved, state.Remaining)
+		printf(&text, "Draining %s in cluster %s: %d moved, %d left\n", state.Member, state.Cluster, state.Moved, state.Remaining)
 		for _, blocker := range state.Blockers {
-			fmt.Fprintf(&text, "  - %s\n", blocker.Text)
+			printf(&text, "  - %s\n", blocker.Text)
 		}
-		if done && len(state.Notes) > 0 {
-			fmt.Fprintf(&text, "  Note: %s\n", strings.Join(state.Notes, "\n  Note: "))
+		if done {
+			for _, note := range state.Notes {
+				printf(&text, "  Note: %s\n", note)
+			}
 		}
 	}
 	return text.String()

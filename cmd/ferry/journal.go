@@ -68,9 +68,9 @@ func printExamination(w io.Writer, found broker.Examination) {
 	for _, depth := range found.Queues {
 		total += depth
 	}
-	fmt.Fprintf(w, "Queue manager %s has %s that can be read.\n", cmp.Or(found.Name, "(its name is lost)"), messageCount(total))
+	printf(w, "Queue manager %s has %s that can be read.\n", cmp.Or(found.Name, "(its name is lost)"), messageCount(total))
 	for _, name := range slices.Sorted(maps.Keys(found.Queues)) {
-		fmt.Fprintf(w, "  %-48s %d\n", name, found.Queues[name])
+		printf(w, "  %-48s %d\n", name, found.Queues[name])
 	}
 	for _, line := range found.Damage {
 		fmt.Fprintln(w, "DAMAGE:", line)

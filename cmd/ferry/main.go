@@ -35,7 +35,7 @@ func run() int {
 		exit = &exitError{code: 1, cause: err}
 	}
 	if exit.cause != nil {
-		fmt.Fprintf(os.Stderr, "%s: %v\n", command.CommandPath(), err)
+		fmt.Fprintf(os.Stderr, "%s: %s\n", command.CommandPath(), printableLines(err.Error()))
 	}
 	return exit.code
 }

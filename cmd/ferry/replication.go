@@ -90,13 +90,13 @@ func awaitReplication(ctx context.Context, c *client.Client, wanted func(client.
 }
 
 func printInstances(w io.Writer, status client.Replication) {
-	fmt.Fprintf(w, "Instances, as %s sees them\n", status.Instance)
+	printf(w, "Instances, as %s sees them\n", status.Instance)
 	fmt.Fprintln(w, "  INSTANCE\tROLE\tLAG\tADDRESS\tHTTP")
 	for _, i := range status.Instances {
 		lag := fmt.Sprint(i.Lag)
 		if i.Role == client.InstanceDown || status.Active == "" {
 			lag = "-"
 		}
-		fmt.Fprintf(w, "  %s\t%s\t%s\t%s\t%s\n", i.Name, i.Role, lag, i.Address, cmp.Or(i.URL, "-"))
+		printf(w, "  %s\t%s\t%s\t%s\t%s\n", i.Name, i.Role, lag, i.Address, cmp.Or(i.URL, "-"))
 	}
 }

@@ -64,37 +64,30 @@ func statusText(status client.Status) string {
 	return inColumns(printStatus, status) + listText("Differences from the configuration file", status.Drift) + listText("Warnings", warnings)
 }
 
-func listText(heading string, items []string) string {
-	if len(items) == 0 {
-		return ""
-	}
-	return printable(fmt.Sprintf("\n%s\n  - %s\n", heading, strings.Join(items, "\n  - ")))
-}
-
 func printStatus(w io.Writer, status client.Status) {
-	fmt.Fprintf(w, "Queue manager %s, Ferry %s, up %s\n", status.Name, status.Version, max(time.Since(status.Started), 0).Round(time.Second))
-	fmt.Fprintf(w, "QMID %s\n", status.QMID)
+	printf(w, "Queue manager %s, Ferry %s, up %s\n", status.Name, status.Version, max(time.Since(status.Started), 0).Round(time.Second))
+	printf(w, "QMID %s\n", status.QMID)
 	if status.AMQP != "" {
-		fmt.Fprintf(w, "AMQP clients connect to %s\n", status.AMQP)
+		printf(w, "AMQP clients connect to %s\n", status.AMQP)
 	}
 	if status.Replication != nil {
 		fmt.Fprintln(w)
 		printInstances(w, *status.Replication)
 	}
 
-	fmt.Fprintf(w, "\n%s on %d local queues\n", messageCount(status.Messages), status.LocalQueues)
+	printf(w, "\n%s on %d local queues\n", messageCount(status.Messages), status.LocalQueues)
 	if len(status.Deepest) > 0 {
 		fmt.Fprintln(w, "  QUEUE\tDEPTH\tMAXDEPTH\tOLDEST")
 	}
 	for _, q := range status.Deepest {
-		fmt.Fprintf(w, "  %s\t%d\t%d\t%s\n", q.Name, q.Depth, q.MaxDepth, time.Duration(q.OldestAgeSeconds)*time.Second)
+		printf(w, "  %s\t%d\t%d\t%s\n", q.Name, q.Depth, q.MaxDepth, time.Duration(q.OldestAgeSeconds)*time.Second)
 	}
 
 	if len(status.Channels) > 0 {
 		fmt.Fprintln(w, "\nChannels\n  CHANNEL\tTYPE\tSTATE\tPARTNER\tMESSAGES\tWAITING")
 	}
 	for _, c := range status.Channels {
-		fmt.Fprintf(w, "  %s\t%s\t%s\t%s\t%d\t%d\n", c.Name, c.Type, c.State, cmp.Or(c.Partner, c.ConnName, "-"), c.Messages, c.Waiting)
+		printf(w, "  %s\t%s\t%s\t%s\t%d\t%d\n", c.Name, c.Type, c.State, cmp.Or(c.Partner, c.ConnName, "-"), c.Messages, c.Waiting)
 	}
 
 	for _, cluster := range status.Clusters {
@@ -108,9 +101,9 @@ func printCluster(w io.Writer, cluster client.Cluster) {
 		role = "not a member"
 	}
 	role += describeSuspension(cluster.Suspended, cluster.Draining)
-	fmt.Fprintf(w, "\nCluster %s: %s\n", cluster.Name, role)
+	printf(w, "\nCluster %s: %s\n", cluster.Name, role)
 	if raft := cluster.Raft; raft != nil {
-		fmt.Fprintf(w, "  Raft %s; leader %s; voters %s\n", raft.State, cmp.Or(raft.Leader, "none"), voterNames(raft.Voters))
+		printf(w, "  Raft %s; leader %s; voters %s\n", raft.State, cmp.Or(raft.Leader, "none"), voterNames(raft.Voters))
 	}
 	if len(cluster.Members) > 0 {
 		fmt.Fprintln(w, "  MEMBER\tREPOSITORY\tSTATE\tADDRESS")
@@ -120,7 +113,7 @@ func printCluster(w io.Writer, cluster client.Cluster) {
 		if len(m.Receivers) > 0 {
 			address = m.Receivers[0].ConnName
 		}
-		fmt.Fprintf(w, "  %s\t%s\t%s\t%s\n", m.Name, m.Role, state, address)
+		printf(w, "  %s\t%s\t%s\t%s\n", m.Name, m.Role, state, address)
 	}
 }
 

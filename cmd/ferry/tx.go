@@ -41,15 +41,15 @@ func printTransactions(w io.Writer, all client.Transactions) {
 		fmt.Fprintln(w, "STATE\tAGE\tMESSAGES\tUSER\tXID")
 	}
 	for _, b := range all.Branches {
-		fmt.Fprintf(w, "%s\t%v\t%d\t%s\t%s\n", b.State, age(b.Since), b.Messages, cmp.Or(printable(b.User), "-"), b.XID)
+		printf(w, "%s\t%v\t%d\t%s\t%s\n", b.State, age(b.Since), b.Messages, cmp.Or(b.User, "-"), b.XID)
 	}
 	for _, d := range all.Decisions {
-		fmt.Fprintf(w, "Unit %s was committed %v ago, and waits for %s.\n", d.Unit, age(d.Since), strings.Join(d.Awaited, " and "))
+		printf(w, "Unit %s was committed %v ago, and waits for %s.\n", d.Unit, age(d.Since), strings.Join(d.Awaited, " and "))
 	}
 	for _, d := range all.Databases {
-		fmt.Fprintln(w, cmp.Or(printable(d.Error), "Database "+d.Name+" answers."))
+		printf(w, "%s\n", cmp.Or(d.Error, "Database "+d.Name+" answers."))
 		if d.Settling > 0 {
-			fmt.Fprintf(w, "Its last %d commits are watched for a few seconds more.\n", d.Settling)
+			printf(w, "Its last %d commits are watched for a few seconds more.\n", d.Settling)
 		}
 	}
 	if len(all.Branches)+len(all.Decisions) == 0 {

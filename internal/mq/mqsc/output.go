@@ -5,6 +5,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/ferrymq/ferry/internal/mq/mqtext"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
@@ -54,7 +55,7 @@ func (r Result) Lines() []string {
 func (r Row) Lines() []string {
 	cells := make([]string, len(r.Fields))
 	for i, f := range r.Fields {
-		cells[i] = object.Format(f.Keyword, f.Value)
+		cells[i] = mqtext.Printable(object.Format(f.Keyword, f.Value))
 	}
 	fits := func(cell string) bool { return utf8.RuneCountInString(cell) < columnWidth }
 	lines := []string{r.Message.String()}

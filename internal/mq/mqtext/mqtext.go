@@ -1,5 +1,5 @@
-// Package mqtext converts between the numbers in a message descriptor and their names: message types, report options
-// and feedback codes.
+// Package mqtext makes text for people. It converts between the numbers in a message descriptor and their names (message
+// types, report options and feedback codes), and makes applications' text safe to print.
 package mqtext
 
 import (
