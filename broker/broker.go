@@ -36,7 +36,7 @@ type Broker struct {
 	mux   *portmux.Mux
 	doors doors
 	disk  *diskwatch.Watch
-	audit hclog.Logger
+	audit *auth.AuditLog
 
 	replica *replication.Node          // Nil unless it is replicated.
 	standby *standby                   // Nil in the same case.
@@ -91,8 +91,7 @@ func (b *Broker) start(config Config) (err error) {
 	b.disk = diskwatch.Start(vfs.OS{}, config.DataDir, hungLimit, config.Logger.Named("disk"))
 	b.closers.add(b.disk.Close)
 	auditFile := &logrotate.File{Path: filepath.Join(config.DataDir, "audit.log"), MaxSize: 32 << 20, Keep: 10}
-	b.closers.addErr(auditFile.Close)
-	b.audit = auth.NewAuditLog(auditFile)
+	b.audit = auth.NewAuditLog(auditFile, b.logger("security"))
 
 	if b.settings.Replication != nil {
 		return b.startStandby()

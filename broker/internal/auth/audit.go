@@ -3,14 +3,65 @@ package auth
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io"
+	"strings"
+	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
+
+	"github.com/ferrymq/ferry/internal/mq/mqtext"
 )
 
-// NewAuditLog writes a line of JSON for each record.
-func NewAuditLog(to io.Writer) hclog.Logger {
-	return hclog.New(&hclog.LoggerOptions{Output: to, JSONFormat: true, JSONEscapeDisabled: true})
+// AuditLog writes a line of JSON for each record. A record that cannot be written goes to the node's log instead: the
+// change has been made by then, and refusing changes would keep an administrator from curing a full disk.
+type AuditLog struct {
+	records hclog.Logger
+	file    *auditFile
+}
+
+func NewAuditLog(to io.Writer, logger hclog.Logger) *AuditLog {
+	file := &auditFile{to: to, logger: logger}
+	return &AuditLog{hclog.New(&hclog.LoggerOptions{Output: file, JSONFormat: true, JSONEscapeDisabled: true}), file}
+}
+
+// Warnings reports a failure until a record has been written again.
+func (l *AuditLog) Warnings() []string {
+	if l == nil {
+		return nil
+	}
+	failure := l.file.failure.Load()
+	if failure == nil {
+		return nil
+	}
+	return []string{fmt.Sprintf("the audit log cannot be written (%v), and lacks %s since %s, which the node's log has instead: correct that, and the next change ends this warning",
+		failure.cause, mqtext.Count(failure.records, "record"), failure.since.Format(time.RFC3339))}
+}
+
+// auditFile notices the errors that hclog ignores. hclog makes one call at a time, with one record.
+type auditFile struct {
+	to      io.Writer
+	logger  hclog.Logger
+	failure atomic.Pointer[auditFailure] // Nil if the last record was written.
+}
+
+type auditFailure struct {
+	cause   error
+	since   time.Time
+	records int
+}
+
+func (f *auditFile) Write(record []byte) (int, error) {
+	n, err := f.to.Write(record)
+	if err != nil {
+		last := cmp.Or(f.failure.Load(), &auditFailure{since: time.Now()})
+		f.failure.Store(&auditFailure{err, last.since, last.records + 1})
+		f.logger.Error("the audit log cannot be written, so its record is here", "error", err, "record", strings.TrimSpace(string(record)))
+	} else if last := f.failure.Swap(nil); last != nil {
+		f.logger.Warn("the audit log is written again", "records_missing", last.records, "since", last.since.Format(time.RFC3339))
+	}
+	return n, err
 }
 
 // Audit records an administrative change, with the user who made it. The details must hold no secret.
@@ -19,7 +70,7 @@ func (a *Authority) Audit(ctx context.Context, command string, details ...any) {
 		return
 	}
 	from, _ := ctx.Value(originKey{}).(string)
-	a.audit.Info(command, append([]any{"user", From(ctx).User(), "from", cmp.Or(from, "the node")}, details...)...)
+	a.audit.records.Info(command, append([]any{"user", From(ctx).User(), "from", cmp.Or(from, "the node")}, details...)...)
 }
 
 type originKey struct{}

@@ -28,7 +28,7 @@ type Config struct {
 	Policy Policy
 	Certs  *certs.Store // Nil without TLS.
 	Logger hclog.Logger
-	Audit  hclog.Logger // May be nil.
+	Audit  *AuditLog // May be nil.
 }
 
 // Authority holds one queue manager's users and security records. It is safe for concurrent use.
@@ -36,7 +36,7 @@ type Authority struct {
 	qm     *qmgr.Manager
 	certs  *certs.Store
 	logger hclog.Logger
-	audit  hclog.Logger
+	audit  *AuditLog
 	policy atomic.Pointer[policy]
 	topics Topics
 
