@@ -5,6 +5,7 @@ import (
 	"context"
 	"net"
 	"net/netip"
+	"time"
 
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
@@ -19,36 +20,59 @@ func AddressOf(remote string) netip.Addr {
 // Admission is an admitted application. It refers to the policy that admitted it, so any later reload can end it.
 type Admission struct {
 	Principal *Principal // System if nothing restricts it.
-	user      *User
+	account   *account   // It may be nil.
 	validity  context.Context
 }
 
-// AfterEnd calls f once a reload has ended the login. stop is that of context.AfterFunc.
+// AfterEnd calls f, perhaps twice, once a reload or its end time has ended the login. stop is that of context.AfterFunc.
 func (a Admission) AfterEnd(f func()) (stop func() bool) {
-	return context.AfterFunc(cmp.Or(a.validity, context.Background()), f)
+	stopWatching := context.AfterFunc(cmp.Or(a.validity, context.Background()), f)
+	if a.account == nil || a.account.identity.Ends.IsZero() {
+		return stopWatching
+	}
+	timer := time.AfterFunc(time.Until(a.account.identity.Ends), f)
+	return func() bool {
+		stopped := timer.Stop()
+		return stopWatching() && stopped
+	}
 }
 
 func (a Admission) Ended() bool {
-	return a.validity != nil && a.validity.Err() != nil
+	return a.validity != nil && a.validity.Err() != nil || a.account != nil && a.account.expired()
 }
 
 // Admit checks an application's credentials, the rules of its door's channel, and its right to connect.
 //
 // A channel's rules do not apply to an administrator on loopback, so that a back-stop rule cannot lock out the user
 // who could remove it. If there are no users, every caller on loopback is an administrator.
-func (a *Authority) Admit(ctx context.Context, c Caller) (admission Admission, err error) {
+func (a *Authority) Admit(ctx context.Context, c Caller) (Admission, error) {
 	if c.Door.Channel == "" {
 		return Admission{}, reason.Errorf(reason.NotAuthorized, "the door %q names no channel to govern its callers: set Channel in its auth.Door", c.Door.Name)
 	}
-	file, bySecret := a.policy.Load(), false
-	p := &Principal{authority: a, From: c.Address.String(), role: Admin}
-	if len(file.Users) > 0 {
-		if admission.user, bySecret, err = a.authenticate(ctx, file, c); err != nil {
-			return Admission{}, err
-		}
-		p.login, p.Name = admission.user.Name, admission.user.Name
+	file := a.policy.Load()
+	if !file.HasUsers() {
+		return a.admit(&account{validity: file.validities[""].Context}, c, false)
 	}
-	admission.Principal, admission.validity = p, file.validities[p.login].Context
+	ac, bySecret, err := a.authenticate(ctx, file, c)
+	if err != nil {
+		return Admission{}, err
+	}
+	return a.admit(ac, c, bySecret)
+}
+
+// admissionOf checks neither a channel's rules nor the right to connect.
+func (a *Authority) admissionOf(ac *account, from string) Admission {
+	p := &Principal{authority: a, Name: ac.name, From: from, login: ac.name, role: Admin}
+	if ac.provider != nil {
+		p.provided = ac
+	}
+	return Admission{Principal: p, account: ac, validity: ac.validity}
+}
+
+// admit is Admit for a caller whose account is known. On a node without users the account has no name.
+func (a *Authority) admit(ac *account, c Caller, bySecret bool) (Admission, error) {
+	admission := a.admissionOf(ac, c.Address.String())
+	p := admission.Principal
 	if a.qm == nil { // A standby has no records.
 		return admission, nil
 	} else if !p.IsAdmin() || !c.Address.IsLoopback() {

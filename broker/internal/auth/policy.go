@@ -53,17 +53,23 @@ func describeGrants(grants, except []Grant) (lines []string) {
 type Policy struct {
 	Users  []User
 	Grants []Grant
+	// Providers know the users who have no user block.
+	Providers []ProviderBlock
 	// HTTPChannel and AMQPChannel name the channels whose rules apply to those clients.
 	HTTPChannel, AMQPChannel string
 	// RemoteAdminFrom names the queue managers whose word is taken for who a user is.
 	RemoteAdminFrom []string
 }
 
+// HasUsers reports whether clients must log in.
+func (p Policy) HasUsers() bool { return len(p.Users)+len(p.Providers) > 0 }
+
 // policy is a Policy with its indexes. It is replaced, never changed.
 type policy struct {
 	Policy
 	byName, byToken map[string]*User
-	validities      map[string]validity // By user. A node without users has one for the blank name.
+	validities      map[string]validity  // By user. A node without users has one for the blank name.
+	providers       map[string]*provider // By name.
 }
 
 // validity is a context that is cancelled when a user's logins stop being valid.
@@ -73,7 +79,15 @@ type validity struct {
 }
 
 func newPolicy(given Policy, old *policy) *policy {
-	p := &policy{given, make(map[string]*User), make(map[string]*User), make(map[string]validity)}
+	p := &policy{
+		Policy: given, byName: make(map[string]*User), byToken: make(map[string]*User), validities: make(map[string]validity),
+		providers: make(map[string]*provider),
+	}
+	for _, block := range given.Providers {
+		if p.providers[block.Name] = old.providers[block.Name]; !p.providers[block.Name].isFrom(block) {
+			p.providers[block.Name] = newProvider(block)
+		}
+	}
 	begin := func(name string, keep bool) {
 		v, found := old.validities[name]
 		if !found || !keep {
@@ -88,7 +102,7 @@ func newPolicy(given Policy, old *policy) *policy {
 		}
 		begin(u.Name, u.keepsSecretsOf(old.byName[u.Name]))
 	}
-	if len(given.Users) == 0 {
+	if !given.HasUsers() {
 		begin("", true)
 	}
 	return p
@@ -100,7 +114,7 @@ func (u *User) keepsSecretsOf(was *User) bool {
 }
 
 // SetPolicy replaces the policy for every later check, and audits the differences. It ends the logins of users who have
-// been removed, or have lost a password or token.
+// been removed, or have lost a password or token, and those of a provider whose block has changed.
 func (a *Authority) SetPolicy(given Policy) {
 	var ended []string
 	old := a.policy.Load()
@@ -119,6 +133,7 @@ func (a *Authority) SetPolicy(given Policy) {
 			a.Audit(context.Background(), "user "+name, "set", is.describe(), "was", was.describe(), "logins_ended", slices.Contains(ended, name))
 		}
 	}
+	a.retireProviders(old, p)
 	if d := (Difference{describeGrants(old.Grants, given.Grants), describeGrants(given.Grants, old.Grants)}); d.Was != nil || d.Set != nil {
 		a.Audit(context.Background(), "grants", d.Details()...)
 	}

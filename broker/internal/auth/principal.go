@@ -16,8 +16,8 @@ import (
 // mqmUser is IBM MQ's administrator. Scripts often name it as a channel's MCAUSER.
 const mqmUser = "mqm"
 
-// Principal is the identity under which work is done. It holds only names, so each check uses the current
-// configuration file and records.
+// Principal is the identity under which work is done. It holds only names, of a user and perhaps of groups, so each
+// check uses the current configuration file and records.
 // A nil principal is nobody, and every check refuses it.
 type Principal struct {
 	// Name is the user whose authority counts: the one who logged in, unless a channel's rules map it to another.
@@ -25,8 +25,9 @@ type Principal struct {
 	From string // The caller's address, or a channel's name.
 
 	authority *Authority
-	login     string // Blank if nobody logged in.
-	role      Role   // It applies only if nobody logged in.
+	login     string   // Blank if nobody logged in.
+	role      Role     // It applies only if nobody logged in.
+	provided  *account // Set if a provider vouched for the login.
 }
 
 // System is the principal of the queue manager's own work, and of a caller that has no restrictions. It has no name.
@@ -45,6 +46,7 @@ func From(ctx context.Context) *Principal {
 }
 
 // PrincipalFor returns the principal for a name that a channel or a message gives. It is System for a blank name.
+// A provider's user has groups only while it proves them, so here it has only what is granted to its name.
 func (a *Authority) PrincipalFor(name, from string) *Principal {
 	if name == "" {
 		return System
@@ -82,14 +84,50 @@ func (p *Principal) Role() (role Role, exists bool) {
 	if p.login == "" {
 		return p.role, true
 	}
-	u := p.authority.policy.Load().byName[p.login]
-	switch {
-	case u == nil:
-		return "", false
-	case u.Role == Admin && p.Name != p.login && p.Name != mqmUser:
-		return "", true // An administrator who is mapped to another user has only that user's records.
+	if p.provided != nil {
+		role, exists = p.provided.role, p.provided.validity.Err() == nil
+	} else if u := p.authority.policy.Load().byName[p.login]; u != nil {
+		role, exists = u.Role, true
 	}
-	return u.Role, true
+	// An administrator who is mapped to another user has only that user's records.
+	if !exists || role == Admin && p.Name != p.login && p.Name != mqmUser {
+		return "", exists
+	}
+	return role, true
+}
+
+// groups returns the groups whose authority counts, apart from the one that everybody is in.
+func (p *Principal) groups(file *policy) []string {
+	if p.provided != nil && p.Name == p.login {
+		return p.provided.identity.Groups
+	}
+	return file.groupsOf(p.Name)
+}
+
+// granted returns the rights that the records and the file's grants give p and its groups.
+func (p *Principal) granted(kind Kind, name string) Rights {
+	a, file := p.authority, p.authority.policy.Load()
+	groups := p.groups(file)
+	rights := a.recordFor(Entity{Name: p.Name}, kind, name).Rights | a.recordFor(Entity{everybody, true}, kind, name).Rights
+	for _, group := range groups {
+		rights |= a.recordFor(Entity{group, true}, kind, name).Rights
+	}
+	matches := func(profile string) bool { return covers(profile, name) && name != classProfile }
+	for _, g := range file.Grants {
+		if g.isFor(p.Name, groups) && (kind == Queue && slices.ContainsFunc(g.Queues, matches) || kind == RemoteQMgr && slices.ContainsFunc(g.QMgrs, matches)) {
+			rights |= g.Rights
+		}
+	}
+	return rights
+}
+
+// isOwnName reports whether a message that claims to be from name claims no more than that it is from p. A client that
+// logs in with a provider's password knows its user only by the name without the provider's prefix.
+func (p *Principal) isOwnName(name string) bool {
+	if ac := p.provided; ac != nil && !ac.provider.Tokens && strings.EqualFold(name, ac.identity.Name) {
+		return name != mqmUser && !p.authority.HasUser(name)
+	}
+	return name == p.User()
 }
 
 func (p *Principal) IsAdmin() bool {
@@ -110,7 +148,7 @@ func (p *Principal) rights(kind Kind, name string) Rights {
 	case !exists:
 		return 0
 	default:
-		return role.floor() | p.authority.granted(p.Name, kind, name)&role.ceiling()
+		return role.floor() | p.granted(kind, name)&role.ceiling()
 	}
 }
 
@@ -165,7 +203,7 @@ func (p *Principal) hasTopic(wanted Rights, text string) bool {
 	}
 	file := p.authority.policy.Load()
 	for _, g := range file.Grants {
-		if g.Rights&wanted != 0 && g.isFor(p.Name, file.groupsOf(p.Name)) && slices.ContainsFunc(g.Topics, func(root string) bool { return topic.Within(text, root) }) {
+		if g.Rights&wanted != 0 && g.isFor(p.Name, p.groups(file)) && slices.ContainsFunc(g.Topics, func(root string) bool { return topic.Within(text, root) }) {
 			return true
 		}
 	}
@@ -199,6 +237,9 @@ func (p *Principal) CheckRole(wanted Role, action string) error {
 	}
 	if role, _ := p.Role(); role == Admin || role == wanted {
 		return nil
+	}
+	if p.provided != nil {
+		return p.refusal(action, "the configuration file", fmt.Sprintf("put the user in one of the %s_groups of its %s block", wanted, p.provided.provider.Name))
 	}
 	return p.refusal(action, "the configuration file", fmt.Sprintf("give the user role = %q there", wanted))
 }

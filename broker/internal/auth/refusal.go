@@ -25,8 +25,12 @@ func (p *Principal) refuseRights(wanted Rights, kind Kind, profile, subject, pre
 		return p.refusal(action, fmt.Sprintf("role = %q in the configuration file", role), "change the role")
 	}
 	rule := "a missing authority record"
-	user, groups := Entity{Name: p.Name}, p.authority.GroupsOf(p.Name)[1:] // The first group is everybody.
-	for _, entity := range append([]Entity{user}, groups...) {
+	user := Entity{Name: p.Name}
+	entities := []Entity{user}
+	for _, group := range p.groups(p.authority.policy.Load()) {
+		entities = append(entities, Entity{group, true})
+	}
+	for _, entity := range entities {
 		if r := p.authority.recordFor(entity, kind, profile); r.Kind != "" {
 			rule = "AUTHREC " + r.subject()
 			break

@@ -17,7 +17,7 @@ import (
 func (r *reader) readUser(block *hclsyntax.Block) {
 	policy, at := &r.file.Policy, placeOf(block.LabelRanges[0])
 	u := auth.User{Name: block.Labels[0]}
-	r.check(at, auth.CheckName(u.Name))
+	r.check(at, auth.CheckUserName(u.Name))
 	if r.users[u.Name] {
 		r.failf(at, "the user %s has a block already: make them one", object.Quote(u.Name))
 	}
@@ -89,15 +89,19 @@ func checkGrantedTopic(text string) error {
 // checkUsers warns of users and grants that are unsafe or have no effect, once every block has been read.
 func (r *reader) checkUsers() {
 	f, at := r.file, Place{r.file.Path, 1, 1}
-	if len(f.Policy.Users) > 0 && !slices.ContainsFunc(f.Policy.Users, func(u auth.User) bool { return u.Role == auth.Admin }) {
+	switch {
+	case !f.Policy.HasUsers() || slices.ContainsFunc(f.Policy.Users, func(u auth.User) bool { return u.Role == auth.Admin }):
+	case slices.ContainsFunc(f.Policy.Providers, func(p auth.ProviderBlock) bool { return len(p.Roles.Admin) > 0 }):
+		r.warn(at, `no user block has role = "admin", so no administrator can log in while the login provider is unavailable`)
+	default:
 		r.warn(at, `no user has role = "admin", so only this file can administer the node`)
 	}
-	if len(f.Policy.Users) > 0 && f.TLS == nil {
+	if f.Policy.HasUsers() && f.TLS == nil {
 		r.warn(at, "without a tls block, passwords travel in the clear, and whoever reaches the listen address is taken for a queue manager")
 	}
 	for _, g := range f.Policy.Grants {
 		for _, name := range g.Users {
-			if !r.users[name] {
+			if !r.users[name] && !f.Policy.IsProvided(name) {
 				r.warn(at, "a grant names "+object.Quote(name)+", who has no user block, so it holds only for a channel's MCAUSER")
 			}
 		}
