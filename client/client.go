@@ -19,11 +19,15 @@ const DefaultURL = "http://127.0.0.1:9080"
 type Config struct {
 	// URL is the queue manager's HTTP address, or only its host and port. Unset means DefaultURL.
 	// For a replicated queue manager it lists the instances, with commas between them.
+	// Without a scheme it is https if TLS is set, or if a password or token would go beyond loopback; otherwise it is http.
 	URL string
 	// Member, if set, names another queue manager, to which the one at URL relays each administrative call.
 	Member string
 	// The client logs in with Token if that is set, or else with User and Password, or with a certificate in TLS.
 	User, Password, Token string
+	// MemberLogin, if set, is called when the queue manager to which a call is relayed wants a login of its own. That
+	// queue manager, and no other, receives the result. A blank password leaves the call refused.
+	MemberLogin func(member string) (Credentials, error)
 	// TLS, unless nil, sets the trusted authorities, and makes https the default scheme. See LoadTLS. HTTPClient overrides it.
 	TLS *tls.Config
 	// Timeout limits one request, in addition to the wait that a get asks for. Unset means a minute, and ten seconds for the
@@ -41,6 +45,7 @@ type Config struct {
 type Client struct {
 	config                 Config
 	endpoints              *endpoints
+	memberLogins           *memberLogins
 	retriesWithoutMajority bool // RetryFor was set, so calls are repeated even while the instances have no majority.
 	readTimeout            time.Duration
 }
@@ -62,7 +67,7 @@ func New(config Config) (*Client, error) {
 	}
 	config.HTTPClient = new(*cmp.Or(config.HTTPClient, http.DefaultClient))
 	config.HTTPClient.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse } // See endpoints.each.
-	return &Client{config: config, endpoints: instances, retriesWithoutMajority: retryForSet, readTimeout: readTimeout}, nil
+	return &Client{config: config, endpoints: instances, memberLogins: new(memberLogins), retriesWithoutMajority: retryForSet, readTimeout: readTimeout}, nil
 }
 
 // URL returns the queue manager's address: that of the instance that answered last, if there are several.

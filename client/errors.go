@@ -37,7 +37,8 @@ type Error struct {
 	// XACode is set if a call of a [Branch] is refused.
 	XACode XACode `json:"xa_code,omitempty"`
 
-	fromInstance bool
+	fromInstance  bool
+	loginWantedBy string
 }
 
 func (e *Error) Error() string {
@@ -65,6 +66,7 @@ func refusal(address string, response *http.Response, answer []byte) error {
 	}
 	if json.Unmarshal(answer, &body) == nil && body.Error != nil {
 		body.Error.Status, body.Error.fromInstance = response.StatusCode, response.Header.Get(InstanceHeader) != ""
+		body.Error.loginWantedBy = response.Header.Get(LoginWantedHeader)
 		return body.Error
 	}
 	if bytes.Contains(answer, []byte("HTTP request to an HTTPS server")) { // What net/http says.
@@ -109,6 +111,9 @@ func watchConnection(ctx context.Context) (context.Context, *connectionWatch) {
 func (w *connectionWatch) failure(address string, r request, err error) error {
 	if wrapper, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapper.Err
+	}
+	if errors.Is(err, http.ErrSchemeMismatch) {
+		err = fmt.Errorf("%w; that port has no TLS: give the queue manager a tls block, or write its address with http://, which sends any password or token in the clear", err)
 	}
 	if r.method == http.MethodGet && w.connected.Load() && errors.Is(err, context.DeadlineExceeded) {
 		err = fmt.Errorf("%w: %w", ErrSilent, err)

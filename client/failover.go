@@ -6,10 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/ferrymq/ferry/internal/mq/reason"
@@ -27,48 +25,17 @@ var (
 	errTakenOver   = errors.New("another instance has taken over")
 )
 
-// endpoints holds the addresses of a queue manager's instances, and remembers which to try first.
-type endpoints struct {
-	urls []string
-	best atomic.Pointer[string]
-}
-
-func newEndpoints(config Config) (*endpoints, error) {
-	e := new(endpoints)
-	for address := range strings.SplitSeq(cmp.Or(strings.Trim(config.URL, ", \t\r\n"), strings.TrimPrefix(DefaultURL, "http://")), ",") {
-		base, err := baseURL(strings.TrimSpace(address), config.TLS != nil)
-		if err != nil {
-			return nil, err
-		} else if !slices.Contains(e.urls, base) {
-			e.urls = append(e.urls, base)
-		}
-	}
-	e.best.Store(&e.urls[0])
-	return e, nil
-}
-
-func baseURL(address string, secure bool) (string, error) {
-	whole := address
-	if !strings.Contains(address, "://") && secure {
-		whole = "https://" + address
-	} else if !strings.Contains(address, "://") {
-		whole = "http://" + address
-	}
-	parsed, err := url.Parse(whole)
-	if err != nil || parsed.Host == "" || parsed.RawQuery != "" || parsed.Fragment != "" ||
-		(parsed.Scheme != "http" && parsed.Scheme != "https") {
-		return "", fmt.Errorf("%q is not a queue manager's address: write it like %s", address, DefaultURL)
-	}
-	if parsed.User != nil {
-		return "", fmt.Errorf("%s holds a user name: write the address without one", parsed.Redacted())
-	}
-	return strings.TrimRight(parsed.String(), "/"), nil
-}
-
 // standbyError is a redirection to the active instance.
-type standbyError struct{ standby, active string }
+type standbyError struct {
+	standby, active string
+	withheld        bool // It was not followed, because the password or token would have left this machine without TLS.
+}
 
 func (e *standbyError) Error() string {
+	if e.withheld {
+		return fmt.Sprintf("the standby at %s sends its clients to %s, where the password or token would travel in the clear: "+
+			"give every instance a tls block, or accept that by giving that address, with http://", e.standby, e.active)
+	}
 	return fmt.Sprintf("%v at %s, which the standby at %s calls the active instance", ErrUnreachable, e.active, e.standby)
 }
 
@@ -101,6 +68,11 @@ func (e *endpoints) each(try func(base string) error) error {
 		switch {
 		case redirected && slices.Contains(e.urls, standby.active):
 			redirects = slices.Insert(redirects, 0, standby.active)
+		case redirected && e.hasSecret && !e.acceptsSecrets(standby.active):
+			standby.withheld = true
+			if len(e.urls) == 1 {
+				return errors.New(standby.Error()) // No other instance is known, so another try would end in the same way.
+			}
 		case redirected && len(tried) <= 2*len(e.urls):
 			redirects = slices.Concat(redirects, e.urls, []string{standby.active}) // The configured URLs come first, since one may be another name for it.
 		case isNoneActive(err), errors.Is(err, ErrUnreachable):

@@ -83,7 +83,7 @@ func (c *Client) send(ctx context.Context, r request) ([]byte, error) {
 	for pause := 20 * time.Millisecond; ; pause = min(2*pause, time.Second/4) {
 		var answer []byte
 		err := c.endpoints.each(func(base string) (err error) {
-			answer, err = c.sendTo(ctx, base, r, body)
+			answer, err = c.withMemberLogin(base, func() ([]byte, error) { return c.sendTo(ctx, base, r, body) })
 			return err
 		})
 		inDoubt = inDoubt || errors.Is(err, ErrOutcomeUnknown)
@@ -116,6 +116,9 @@ func (c *Client) sendTo(ctx context.Context, base string, r request, body []byte
 	}
 	req.URL.RawQuery = r.query.encode()
 	c.setHeaders(req)
+	if c.config.MemberLogin != nil && c.endpoints.acceptsSecrets(base) {
+		c.memberLogins.addTo(req)
+	}
 	if r.body != nil {
 		req.Header.Set("Content-Type", "application/json")
 	}

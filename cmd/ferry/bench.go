@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"os"
@@ -148,6 +149,8 @@ func (f *benchFlags) advise(err error) error {
 	refusal, _ := errors.AsType[*amqpcodec.Error](err)
 	var advice string
 	switch {
+	case errors.As(err, new(x509.UnknownAuthorityError)):
+		advice = "Give the authority's certificate with --ca or FERRY_CA"
 	case errors.Is(err, loadgen.ErrUnreachable):
 		advice = "Start one with 'ferry serve', or give its AMQP address with --url"
 	case errors.Is(err, loadgen.ErrForeign):

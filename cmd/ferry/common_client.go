@@ -23,18 +23,24 @@ type clientFlags struct {
 	user, ca, certificate, key string
 	json                       bool
 	silent                     bool // Never prompt for a password.
+	memberIsLost               bool // The member that the command names is not to be called.
 	retryFor                   time.Duration
 }
 
 func (f *clientFlags) register(command *cobra.Command) {
 	command.ValidArgsFunction = f.completeNames
+	f.registerLogin(command)
+	command.Flags().BoolVar(&f.json, "json", false, "print JSON")
+}
+
+// registerLogin adds the flags that say where to connect, and as whom.
+func (f *clientFlags) registerLogin(command *cobra.Command) {
 	command.Flags().StringVar(&f.url, "url", "",
 		"the queue manager's HTTP `address`, or a comma-separated list of its instances' addresses (default $FERRY_URL, or "+client.DefaultURL+")")
 	command.Flags().StringVar(&f.user, "user", "", "log in as the user with this `name` (default $FERRY_USER); the password is $FERRY_PASSWORD or is prompted for; with $FERRY_TOKEN no name is needed")
 	command.Flags().StringVar(&f.ca, "ca", "", "trust the certificate authority in this `file` (default $FERRY_CA)")
 	command.Flags().StringVar(&f.certificate, "cert", "", "log in with the certificate in this `file` (default $FERRY_CERT)")
 	command.Flags().StringVar(&f.key, "key", "", "the `file` of that certificate's key (default $FERRY_KEY)")
-	command.Flags().BoolVar(&f.json, "json", false, "print JSON")
 }
 
 // registerWithMember is for a command that one queue manager can relay to another.
@@ -84,15 +90,19 @@ func (f *clientFlags) newClient(retryFor time.Duration) (_ *client.Client, err e
 			return nil, err
 		}
 	}
-	ca := cmp.Or(f.ca, os.Getenv("FERRY_CA"))
+	ca := f.authority()
 	certificate, key := cmp.Or(f.certificate, os.Getenv("FERRY_CERT")), cmp.Or(f.key, os.Getenv("FERRY_KEY"))
 	if ca+certificate+key != "" {
 		if config.TLS, err = client.LoadTLS(ca, certificate, key); err != nil {
 			return nil, err
 		}
 	}
+	config.MemberLogin = f.memberLogin(config)
 	return client.New(config)
 }
+
+// authority returns the file of the certificate authority to trust, or "" for the system's.
+func (f *clientFlags) authority() string { return cmp.Or(f.ca, os.Getenv("FERRY_CA")) }
 
 // connectWithRetry checks that the queue manager answers, and returns a client that retries through a restart.
 func (f *clientFlags) connectWithRetry(command *cobra.Command) (*client.Client, error) {
@@ -113,8 +123,8 @@ func advise(err error) error {
 		advice = "Give the authority's certificate with --ca or FERRY_CA"
 	case errors.As(err, new(x509.HostnameError)):
 		advice = "Use a name that the certificate has, or add this one with 'ferry tls node NAME --host HOST'"
-	case errors.Is(err, http.ErrSchemeMismatch):
-		advice = "That queue manager has no TLS: write its address with http://"
+	case errors.Is(err, http.ErrSchemeMismatch): // It names its own cure.
+		return err
 	case errors.Is(err, client.ErrSilent):
 		advice = "The process on that port may be suspended or overloaded: check it and its log"
 	case errors.Is(err, client.ErrUnreachable):

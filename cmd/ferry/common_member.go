@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
 // membership is the member that a command is about, and the clusters in which to act.
@@ -57,11 +59,7 @@ func (f *clientFlags) findMembership(command *cobra.Command, member, cluster str
 		m.clusters = []string{cluster}
 		return m, nil
 	}
-	// A member that is down or removed cannot answer. In that case use the clusters of the queue manager at --url.
-	clusters, err := m.For(m.member).Clusters(command.Context())
-	if err != nil {
-		clusters, err = m.Clusters(command.Context())
-	}
+	clusters, err := m.findClusters(command.Context(), f.memberIsLost)
 	for _, cluster := range clusters {
 		m.clusters = append(m.clusters, cluster.Name)
 	}
@@ -69,6 +67,25 @@ func (f *clientFlags) findMembership(command *cobra.Command, member, cluster str
 		err = fmt.Errorf("%s is in no cluster", m.member)
 	}
 	return m, err
+}
+
+// findClusters asks the member for its clusters. If it is down or removed, the queue manager at --url lists its own.
+// A lost member is not asked, because it may be in the wrong hands, and a relayed call can carry a login.
+func (m membership) findClusters(ctx context.Context, isLost bool) ([]client.Cluster, error) {
+	if !isLost {
+		clusters, err := m.For(m.member).Clusters(ctx)
+		if err == nil || hasReason(err, reason.NotAuthorized) {
+			return clusters, err
+		}
+	}
+	clusters, err := m.Clusters(ctx)
+	listing := slices.DeleteFunc(slices.Clone(clusters), func(cluster client.Cluster) bool {
+		return !slices.ContainsFunc(cluster.Members, func(member client.Member) bool { return member.Name == m.member || member.QMID == m.member })
+	})
+	if isLost && len(listing) > 0 {
+		return listing, err
+	}
+	return clusters, err
 }
 
 type memberDone struct {

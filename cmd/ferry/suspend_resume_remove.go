@@ -29,7 +29,7 @@ func newResumeCommand() *cobra.Command {
 }
 
 func newForceRemoveCommand() *cobra.Command {
-	command := newMemberCommand(new(clientFlags), "force-remove MEMBER", "Remove a permanently lost member from the cluster", func(command *cobra.Command, m membership) error {
+	command := newMemberCommand(&clientFlags{memberIsLost: true}, "force-remove MEMBER", "Remove a permanently lost member from the cluster", func(command *cobra.Command, m membership) error {
 		if len(m.clusters) > 1 {
 			return usageError(command, fmt.Errorf("choose one of %s with --cluster", shortList(m.clusters)))
 		}

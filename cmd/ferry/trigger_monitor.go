@@ -33,24 +33,24 @@ Whoever can define a process or put to the initiation queue can run any program
 as this user. A monitor in the configuration file starts only what that file allows.`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: flags.withClient(func(command *cobra.Command, c *client.Client, args []string) error {
-			err := monitorTriggers(command, c, append(args, object.DefaultInitQ)[0])
+			err := monitorTriggers(command, c, flags.authority(), append(args, object.DefaultInitQ)[0])
 			if command.Context().Err() != nil {
 				return nil
 			}
 			return err
 		}),
 	}
-	command.Flags().StringVar(&flags.url, "url", "", "the queue manager's HTTP `address` (default $FERRY_URL, or "+client.DefaultURL+")")
+	flags.registerLogin(command)
 	return command
 }
 
-func monitorTriggers(command *cobra.Command, c *client.Client, initQ string) error {
+func monitorTriggers(command *cobra.Command, c *client.Client, ca, initQ string) error {
 	qmgr, err := c.WhoAmI(command.Context())
 	if err != nil {
 		return err
 	}
 	logger := hclog.New(&hclog.LoggerOptions{Output: command.ErrOrStderr()})
-	launcher := &launch.Launcher{URL: c.URL()}
+	launcher := &launch.Launcher{URL: c.URL(), CA: ca}
 	defer launcher.Close()
 	logger.Info("waiting for trigger messages", "qmgr", qmgr.QMgr, "queue", initQ)
 	m := &triggermonitor.Monitor{Source: triggerSource{c, initQ, logger}, QMgr: qmgr.QMgr, Launcher: launcher, Logger: logger}

@@ -17,6 +17,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/ferrymq/ferry/internal/transport/loopback"
 )
 
 // Endpoint is a queue on a broker.
@@ -47,9 +49,11 @@ type Config struct {
 
 var defaultPorts = map[string]string{"amqp": "5672", "amqps": "5671"}
 
-// ParseURL reads amqp[s]://[USER:PASSWORD@]HOST[:PORT], in which the scheme may be left out. Its errors never hold the password.
+// ParseURL reads amqp[s]://[USER:PASSWORD@]HOST[:PORT], in which the scheme may be left out. It is then amqps if a password
+// would go beyond loopback. The errors never hold the password.
 func ParseURL(text string) (*url.URL, error) {
-	if !strings.Contains(text, "://") {
+	hasScheme := strings.Contains(text, "://")
+	if !hasScheme {
 		text = "amqp://" + text
 	}
 	u, err := url.Parse(text)
@@ -58,6 +62,9 @@ func ParseURL(text string) (*url.URL, error) {
 	}
 	if defaultPorts[u.Scheme] == "" {
 		return nil, fmt.Errorf("give the broker's AMQP listener, as amqp:// or amqps://, not %s://", u.Scheme)
+	}
+	if !hasScheme && u.User != nil && !loopback.IsHost(u.Hostname()) {
+		u.Scheme = "amqps"
 	}
 	port := cmp.Or(u.Port(), defaultPorts[u.Scheme])
 	if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 {

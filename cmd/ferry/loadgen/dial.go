@@ -36,7 +36,9 @@ func dial(ctx context.Context, end Endpoint, role amqpcodec.Role, timeout time.D
 		connect = (&tls.Dialer{Config: end.TLS}).DialContext
 	}
 	conn, err := connect(ctx, "tcp", end.URL.Host)
-	if err != nil {
+	if errors.As(err, new(tls.RecordHeaderError)) {
+		return nil, fmt.Errorf("%s has no TLS: give the broker a certificate, or write its address with amqp://, which sends any password in the clear", end.URL.Host)
+	} else if err != nil {
 		return nil, fmt.Errorf("%w at %s: %w", ErrUnreachable, end.URL.Host, err)
 	}
 	bufferSize := 2 * maxFrameSize

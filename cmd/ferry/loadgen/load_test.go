@@ -287,7 +287,8 @@ func TestWrongListeners(t *testing.T) {
 
 func TestParseURL(t *testing.T) {
 	for text, want := range map[string]string{
-		"host": "amqp://host:5672", "AMQPS://host/": "amqps://host:5671", "[::1]:7": "amqp://[::1]:7", "ann:p%2Fw@host": "amqp://ann:p%2Fw@host:5672",
+		"host": "amqp://host:5672", "AMQPS://host/": "amqps://host:5671", "[::1]:7": "amqp://[::1]:7", "ann:p%2Fw@host": "amqps://ann:p%2Fw@host:5671",
+		"amqp://ann:p@host": "amqp://ann:p@host:5672", "ann:p@localhost": "amqp://ann:p@localhost:5672", "ann:p@[::1]:7": "amqp://ann:p@[::1]:7",
 	} {
 		if got, err := ParseURL(text); err != nil || got.String() != want {
 			t.Errorf("%s: got %v, %v", text, got, err)
