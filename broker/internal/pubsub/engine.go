@@ -17,6 +17,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/waiting"
@@ -92,6 +93,9 @@ func Open(qm *qmgr.Manager, logger hclog.Logger) (*Engine, error) {
 // UseRemote connects the engine to other queue managers. It is a setter because of a cycle: the engine forwards
 // publications through remote, which hands the publications that it receives to the engine.
 func (e *Engine) UseRemote(remote Remote) { e.shared.remote.Store(&remote) }
+
+// UseAuthority is a setter because of a cycle too: the authority's checks read the topic tree. Call it before any work starts.
+func (e *Engine) UseAuthority(authority *auth.Authority) { e.Tree.authority.Store(authority) }
 
 // Close stops the expiry of subscriptions.
 func (e *Engine) Close() { e.Subscriptions.close() }

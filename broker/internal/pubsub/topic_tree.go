@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/internal/mq/object"
@@ -14,8 +15,9 @@ import (
 
 // TopicTree follows the topic objects, local and clustered, and says which settings apply to a topic.
 type TopicTree struct {
-	qm       *qmgr.Manager
-	resolved atomic.Pointer[resolvedTree] // A change sets it to nil, and the next reader builds it again.
+	qm        *qmgr.Manager
+	resolved  atomic.Pointer[resolvedTree]   // A change sets it to nil, and the next reader builds it again.
+	authority atomic.Pointer[auth.Authority] // It may be nil.
 
 	mu        sync.Mutex
 	local     map[string]object.Definition // By topic string.

@@ -6,7 +6,6 @@ import (
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/internal/mq/reason"
-	"github.com/ferrymq/ferry/internal/transport/certs"
 )
 
 var (
@@ -36,11 +35,6 @@ func NewLogin(ctx context.Context) *Login {
 // Authenticate checks a caller's credentials, and its right to connect.
 func (l *Login) Authenticate(authority *auth.Authority, caller auth.Caller) error {
 	return l.admit(authority.Admit(l.ctx, caller))
-}
-
-// AuthenticateRelayed admits the user for whom another queue manager, the partner, relays administration.
-func (l *Login) AuthenticateRelayed(authority *auth.Authority, partner *certs.Identity, user string, isQuestion bool) error {
-	return l.admit(authority.AdmitRelayed(partner, user, isQuestion))
 }
 
 func (l *Login) admit(admission auth.Admission, refusal error) error {

@@ -32,6 +32,7 @@ import (
 // Config has the parts on which sessions work. Only Connections and Logger may be left out.
 type Config struct {
 	QMgr        *qmgr.Manager
+	Auth        *auth.Authority
 	Topics      *pubsub.Engine
 	Resource    *xa.ResourceManager
 	Coordinator *xa.Coordinator
