@@ -17,6 +17,14 @@ import (
 
 const certificatePoll = 2 * time.Second
 
+// startCertificates loads the certificates, if there is a tls block, and keeps them current.
+func (b *Broker) startCertificates(config Config) (err error) {
+	if b.certs, err = config.openCertificates(); b.certs != nil {
+		b.closers.run(func(ctx context.Context) { watchCertificates(ctx, b.certs, config.Logger.Named("tls")) })
+	}
+	return err
+}
+
 // openCertificates returns nil without a tls block.
 func (c Config) openCertificates() (*certs.Store, error) {
 	if c.file.TLS == nil {

@@ -108,7 +108,7 @@ type Diagnosis struct {
 type Finding struct {
 	// QMgrs are those that report it.
 	QMgrs []string `json:"qmgrs"`
-	// Kind is disk, doubt, queue, dead_letters, backlog, consumers, channel, cluster, member, topics, replication,
+	// Kind is disk, doubt, queue, dead_letters, backlog, consumers, channel, cluster, member, topics, replication, security,
 	// transaction or database.
 	Kind string `json:"kind"`
 	// Subject names the queue, channel, cluster or member, if there is one.

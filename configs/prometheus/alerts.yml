@@ -61,9 +61,14 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.instance }} routes by names that no full repository has confirmed."}
       - alert: FerryCertificateExpiring
-        expr: ferry_certificate_expiry_timestamp_seconds - time() < 21 * 86400
+        expr: ferry_certificate_expiry_timestamp_seconds - time() < 30 * 86400
         labels: {severity: warning}
-        annotations: {summary: "Renew the certificate of {{ $labels.instance }} with ferry tls node."}
+        annotations: {summary: "The certificate of {{ $labels.instance }}, or an authority above it, expires within 30 days. ferry status says which."}
+      - alert: FerrySecurityWarning
+        expr: ferry_security_warnings > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.instance }} has a problem with its {{ $labels.subject }}. ferry status gives the cause and the cure."}
       - alert: FerryRefusals
         expr: rate(ferry_refusals_total[5m]) > 1
         for: 10m

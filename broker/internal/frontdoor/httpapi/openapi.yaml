@@ -1569,6 +1569,6 @@ components:
       required: [qmgrs, kind, text]
       properties:
         qmgrs: {type: array, items: {type: string}}
-        kind: {type: string, enum: [disk, doubt, queue, dead_letters, backlog, consumers, channel, cluster, member, topics, replication, transaction, database]}
+        kind: {type: string, enum: [disk, doubt, queue, dead_letters, backlog, consumers, channel, cluster, member, topics, replication, transaction, database, security]}
         subject: {type: string}
         text: {type: string}

@@ -35,7 +35,7 @@ func (x *examination) report(kind, subject, format string, args ...any) {
 	x.findings = append(x.findings, client.Finding{QMgrs: []string{x.QMgr.Name()}, Kind: kind, Subject: subject, Text: fmt.Sprintf(format, args...)})
 }
 
-// Warnings describes the problems of this queue manager's disk, transactions and queues.
+// Warnings describes the problems of this queue manager's disk, security, transactions and queues.
 func (d Diagnoser) Warnings() []string {
 	warnings := []string{}
 	for _, finding := range d.examineLocal(defaultAge).findings {
@@ -87,6 +87,11 @@ func (d Diagnoser) examineLocal(age time.Duration) *examination {
 	if d.Replica != nil {
 		for _, warning := range d.Replica.Status().Warnings {
 			x.report("replication", "", "%s", warning)
+		}
+	}
+	for _, warnings := range d.Auth.Warnings() {
+		for _, text := range warnings.Texts {
+			x.report("security", warnings.Subject, "%s", text)
 		}
 	}
 	x.checkTransactions()

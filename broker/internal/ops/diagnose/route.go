@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/channel"
 	"github.com/ferrymq/ferry/broker/internal/ops/remote"
 	"github.com/ferrymq/ferry/broker/internal/pubsub/federation"
@@ -23,6 +24,7 @@ const maxVia = 32
 type Diagnoser struct {
 	*remote.Relay
 	Topics       *federation.Federation
+	Auth         *auth.Authority
 	Transactions func() client.Transactions
 	Replica      *replication.Node // Nil unless it is replicated.
 }

@@ -58,17 +58,15 @@ func (s Sources) collect(out samples) {
 	inDoubt := slices.DeleteFunc(s.Resource.Branches(), func(b txn.BranchStatus) bool { return !xa.IsInDoubt(b.State) })
 	out.gauge("prepared_branches", float64(len(inDoubt)), "Branches that wait for their transaction manager.")
 	out.gauge("unconfirmed_decisions", float64(len(s.Coordinator.Decisions())), "Commits that some database has not confirmed yet.")
-	out.counter("refusals_total", s.Auth.Refusals(), "Failed logins, blocked connections and operations that were not authorized.")
-	if store := s.Auth.Certs(); store != nil {
-		out.gauge("certificate_expiry_timestamp_seconds", float64(store.Identity().Expires.Unix()), "When the node's certificate expires.")
-	}
+	out.security(s.Auth)
 }
 
 // StandbyHandler serves the metrics of an instance that is not the active one.
-func StandbyHandler(replica *replication.Node, version string) http.Handler {
+func StandbyHandler(replica *replication.Node, authority *auth.Authority, version string) http.Handler {
 	return newHandler(func(out samples) {
 		out.info(replica.QMgr.Name, version)
 		out.replication(replica.Status())
+		out.security(authority)
 		if storage := replica.Storage(); storage != nil {
 			out.journal(storage.Journal().Stats())
 		}
@@ -129,6 +127,16 @@ func (out samples) flag(name string, on bool, help string) {
 
 func (out samples) info(qmgrName, version string) {
 	out.with("qmgr", qmgrName).with("version", version).gauge("info", 1, "Always 1.")
+}
+
+func (out samples) security(authority *auth.Authority) {
+	out.counter("refusals_total", authority.Refusals(), "Failed logins, blocked connections and operations that were not authorized.")
+	for _, warnings := range authority.Warnings() {
+		out.with("subject", warnings.Subject).gauge("security_warnings", float64(len(warnings.Texts)), "Problems that ferry status reports in each part of security.")
+	}
+	if store := authority.Certs(); store != nil {
+		out.gauge("certificate_expiry_timestamp_seconds", float64(store.Identity().Expires.Unix()), "When the node's certificate, or an authority above it, expires.")
+	}
 }
 
 func (out samples) journal(stats journal.Stats) {
