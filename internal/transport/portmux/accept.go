@@ -66,15 +66,16 @@ func (m *Mux) accept(ctx context.Context, socket net.Conn) {
 		socket.Close()
 		return
 	}
-	err = runOrClose(ctx, conn, func() (err error) {
+	err = runOrClose(ctx, socket, func() (err error) {
 		if preamble, err = readFrame[Preamble](conn); err != nil {
 			return err
 		}
+		conn.Preamble = preamble
 		service, answer = m.chooseService(preamble, conn)
 		return writeFrame(conn, answer)
 	})
 	if err == nil && service != nil {
-		conn.Preamble, conn.Version = preamble, answer.Version
+		conn.Version = answer.Version
 		go service.Serve(conn)
 		return
 	}
@@ -109,6 +110,9 @@ func (m *Mux) chooseService(p Preamble, conn *Conn) (*Service, reply) {
 	}
 	if p.Protocol == Raft && !conn.MayBeFull() {
 		return nil, reply{Cause: NotAdmitted, Detail: "says that " + conn.NotAllowedError("a full repository").Error()}
+	}
+	if err := m.gateOf(p.Cluster).AdmitCaller(conn); err != nil {
+		return nil, reply{Cause: Blocked, Detail: fmt.Sprintf("%.600s", err)}
 	}
 	if service.Admit != nil {
 		if err := service.Admit(p); err != nil {

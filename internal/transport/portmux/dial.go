@@ -40,8 +40,11 @@ func (m *Mux) Dial(ctx context.Context, address string, p Preamble) (*Conn, erro
 		return nil, fmt.Errorf("%s: %w", address, err)
 	}
 	p.MinVersion, p.MaxVersion = versions(p.MinVersion, p.MaxVersion)
+	gate := m.gateOf(p.Cluster)
+	p.From = gate.Caller()
 	conn.Preamble = p
-	if conn.Version, err = propose(ctx, conn, address, p); err != nil {
+	conn.Version, err = propose(ctx, conn, address, p)
+	if err = passGate(gate, address, conn, err); err != nil {
 		conn.Close()
 		return nil, err
 	}

@@ -13,6 +13,7 @@
 // With certificates, all of a stream is inside TLS 1.3, and a payload is sealed together with what comes before it.
 //
 // mux.go binds the port and registers services. accept.go and dial.go are the two ends of a stream,
-// and preamble.go is what they exchange. datagram.go handles UDP, tls.go certificates and
+// preamble.go is what they exchange, and gate.go lets a cluster refuse a stream.
+// datagram.go handles UDP, tls.go certificates and
 // encryption, extraport.go additional listeners, and identify.go clients that reach the wrong port.
 package portmux

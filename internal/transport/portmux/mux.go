@@ -86,6 +86,7 @@ type Mux struct {
 	mu        sync.RWMutex
 	services  map[serviceKey]*Service
 	receivers map[string]*DatagramFunc
+	gates     map[string]*Gate // By cluster.
 	dial      DialFunc
 	filter    func(to netip.AddrPort) bool
 }
@@ -114,6 +115,7 @@ func ListenTLS(address string, store *certs.Store, logger hclog.Logger) (*Mux, e
 		log:       &throttledLog{logger: logger, last: map[string]time.Time{}},
 		services:  map[serviceKey]*Service{},
 		receivers: map[string]*DatagramFunc{},
+		gates:     map[string]*Gate{},
 		dial:      (&net.Dialer{KeepAliveConfig: keepAlive}).DialContext,
 	}
 	m.ctx, m.stop = context.WithCancel(context.Background())

@@ -39,6 +39,8 @@ type Preamble struct {
 	// Group and Voter name the Raft group and the voter that the caller means to reach.
 	Group string `json:"group,omitempty"`
 	Voter string `json:"voter,omitempty"`
+	// From is set by Dial, from the cluster's Gate.
+	From Caller `json:"from,omitzero"`
 }
 
 type Cause string
