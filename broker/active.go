@@ -92,6 +92,7 @@ func (a *activeQMgr) openParts(b *Broker, launcher *launch.Launcher, fileApplied
 	if a.auth, err = auth.Open(authConfig); err != nil {
 		return err
 	}
+	a.topics.UseAuthority(a.auth)
 
 	a.channels, err = channel.Open(channel.Config{
 		QMgr: a.qm, Mux: b.mux, Auth: a.auth, Ready: fileApplied, Replicated: replicated, Discardable: federation.IsNotice,
@@ -151,7 +152,7 @@ func (a *activeQMgr) startWork(b *Broker, launcher *launch.Launcher) (err error)
 	a.closers.add(a.coordinator.Close)
 
 	a.sessions = session.NewManager(session.Config{
-		QMgr: a.qm, Topics: a.topics, Resource: a.resource, Coordinator: a.coordinator, Connections: &a.connections, Logger: b.logger("session"),
+		QMgr: a.qm, Auth: a.auth, Topics: a.topics, Resource: a.resource, Coordinator: a.coordinator, Connections: &a.connections, Logger: b.logger("session"),
 	})
 	a.closers.add(a.sessions.Close)
 	if err := b.doors.serve(a); err != nil {

@@ -33,6 +33,7 @@ type Config struct {
 
 // Authority holds one queue manager's users and security records. It is safe for concurrent use.
 type Authority struct {
+	changes
 	qm     *qmgr.Manager
 	certs  *certs.Store
 	logger hclog.Logger
@@ -71,6 +72,7 @@ func Open(config Config) (*Authority, error) {
 	a.recordTable = table.Open[Record](a.qm.Tables(), table.AuthorityRecords)
 	a.ruleTable = table.Open[Rule](a.qm.Tables(), table.ChannelAuthRecords)
 	a.qm.Catalog.Guard(a.checkDefinition)
+	a.qm.Catalog.Watch(a.definitionChanged)
 	return a, errors.Join(a.loadRecords(), a.loadRules())
 }
 
