@@ -5,6 +5,8 @@ import (
 	"context"
 	"net"
 	"net/netip"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ferrymq/ferry/internal/mq/reason"
@@ -22,17 +24,28 @@ type Admission struct {
 	Principal *Principal // System if nothing restricts it.
 	account   *account   // It may be nil.
 	validity  context.Context
+	// caller, without its secrets, and bySecret are kept for Recheck. The caller is zero for a relayed request.
+	caller   Caller
+	bySecret bool
 }
 
 // AfterEnd calls f, perhaps twice, once a reload or its end time has ended the login. stop is that of context.AfterFunc.
 func (a Admission) AfterEnd(f func()) (stop func() bool) {
 	stopWatching := context.AfterFunc(cmp.Or(a.validity, context.Background()), f)
-	if a.account == nil || a.account.identity.Ends.IsZero() {
+	if a.account == nil || a.account.provider == nil {
 		return stopWatching
 	}
-	timer := time.AfterFunc(time.Until(a.account.identity.Ends), f)
+	identity := a.account.identity
+	var timer *time.Timer
+	if !identity.Ends.IsZero() {
+		timer = time.AfterFunc(time.Until(identity.Ends), f)
+	}
+	open := cmp.Or(identity.Open, new(atomic.Int64))
+	open.Add(1)
+	closed := sync.OnceFunc(func() { open.Add(-1) })
 	return func() bool {
-		stopped := timer.Stop()
+		closed()
+		stopped := timer == nil || timer.Stop()
 		return stopWatching() && stopped
 	}
 }
@@ -72,6 +85,8 @@ func (a *Authority) admissionOf(ac *account, from string) Admission {
 // admit is Admit for a caller whose account is known. On a node without users the account has no name.
 func (a *Authority) admit(ac *account, c Caller, bySecret bool) (Admission, error) {
 	admission := a.admissionOf(ac, c.Address.String())
+	c.Secret, c.Cookie = "", ""
+	admission.caller, admission.bySecret = c, bySecret
 	p := admission.Principal
 	if a.qm == nil { // A standby has no records.
 		return admission, nil
@@ -81,7 +96,21 @@ func (a *Authority) admit(ac *account, c Caller, bySecret bool) (Admission, erro
 		}
 	}
 	if p.Name == "" {
-		return Admission{Principal: System, validity: admission.validity}, nil
+		admission.Principal = System
+		return admission, nil
 	}
 	return admission, p.Check(Connect, QMgr, "")
+}
+
+// Recheck repeats what follows authentication: the channel's rules and the right to connect. It does no I/O, and does
+// not ask whether a token has expired.
+func (a *Authority) Recheck(was Admission) error {
+	if was.caller.Door.Channel == "" {
+		return nil
+	}
+	now, err := a.admit(was.account, was.caller, was.bySecret)
+	if err == nil && now.Principal.Name != was.Principal.Name {
+		return reason.Errorf(reason.NotAuthorized, "the channel's rules map the connection to another user than when it was made: connect again")
+	}
+	return err
 }

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/singleflight"
 
@@ -34,6 +35,7 @@ type Credentials struct {
 	Address  netip.Addr // The caller's.
 	// Validity ends when all the provider's logins do: on a reload that changes its block, and on EndLogins.
 	Validity context.Context
+	Logger   hclog.Logger
 }
 
 // Identity is a provider's user.
@@ -43,6 +45,8 @@ type Identity struct {
 	Ends   time.Time // When the login's connections and cookies end. Zero means that the provider sets no end.
 	// Validity lets the provider end the login early. It is nil, or derived from that of the Credentials.
 	Validity context.Context
+	// Open, if set, counts the login's open connections and calls, so that the provider knows which logins still matter.
+	Open *atomic.Int64
 }
 
 // Denial is why a provider does not accept a secret. It is logged. The holder of a token is told it too, and the sender
@@ -163,6 +167,13 @@ func (a *Authority) retireProviders(old, current *policy) {
 			was.validity.Load().end()
 		}
 		a.Audit(context.Background(), "login provider "+name, "set", is.describe(), "was", was.describe(), "logins_ended", was != nil)
+	}
+}
+
+// CloseProviders ends the providers' logins, and with them any work that a provider does in the background.
+func (a *Authority) CloseProviders() {
+	for _, p := range a.policy.Load().providers {
+		p.validity.Load().end()
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -52,7 +53,8 @@ func (p *policy) providerFor(c Caller) *provider {
 		return nil
 	}
 	isToken := isJWT(c.Secret)
-	if !isToken && (c.User == "" || p.byName[c.User] != nil || strings.HasPrefix(c.Secret, tokenPrefix)) {
+	isMeant := func(u User) bool { return strings.EqualFold(u.Name, strings.TrimSpace(c.User)) }
+	if !isToken && (c.User == "" || slices.ContainsFunc(p.Users, isMeant) || strings.HasPrefix(c.Secret, tokenPrefix)) {
 		return nil
 	}
 	for _, block := range p.Providers {
@@ -78,7 +80,7 @@ func (a *Authority) askProvider(ctx context.Context, p *provider, c Caller) (*ac
 	// Callers with the same secret share a call, which the first must not cancel by leaving.
 	shared := p.sharing.DoChan(key, func() (any, error) {
 		ac, err := a.callProvider(context.WithoutCancel(ctx), p, !p.Tokens, func(ctx, validity context.Context) (Identity, error) {
-			return p.Provider.LogIn(ctx, Credentials{c.User, c.Secret, a.namedAuthInfo(), c.Address, validity})
+			return p.Provider.LogIn(ctx, Credentials{c.User, c.Secret, a.namedAuthInfo(), c.Address, validity, a.logger})
 		})
 		if err == nil {
 			p.recent.Add(key, recentLogin{ac, time.Now()})
