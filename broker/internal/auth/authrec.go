@@ -154,6 +154,7 @@ func (a *Authority) changeRecords(kind Kind, profile string, entities []Entity, 
 			a.recordTable.Delete(unit.Entry(), r.subject())
 		}
 	}
+	defer a.Changed()
 	return d, unit.Commit()
 }
 
@@ -161,8 +162,8 @@ func (a *Authority) changeRecords(kind Kind, profile string, entities []Entity, 
 const MaxNameLength = 255
 
 func CheckName(name string) error {
-	if strings.TrimSpace(name) != name || name == "" || len(name) > MaxNameLength || strings.ContainsFunc(name, func(r rune) bool { return r < ' ' || r == ':' }) {
-		return reason.Errorf(reason.AttributeValueError, "the name %s must have 1 to %d bytes, with no colon or control character, and no blank at either end", object.Quote(name), MaxNameLength)
+	if strings.TrimSpace(name) != name || name == "" || len(name) > MaxNameLength || strings.ContainsFunc(name, func(r rune) bool { return r < ' ' }) {
+		return reason.Errorf(reason.AttributeValueError, "the name %s must have 1 to %d bytes, with no control character, and no blank at either end", object.Quote(name), MaxNameLength)
 	}
 	return nil
 }
@@ -192,23 +193,6 @@ func (a *Authority) recordFor(entity Entity, kind Kind, name string) Record {
 		}
 	}
 	return Record{}
-}
-
-// granted returns the rights that the records and the file's grants give a user and its groups.
-func (a *Authority) granted(user string, kind Kind, name string) Rights {
-	p := a.policy.Load()
-	groups := p.groupsOf(user)
-	rights := a.recordFor(Entity{Name: user}, kind, name).Rights | a.recordFor(Entity{everybody, true}, kind, name).Rights
-	for _, group := range groups {
-		rights |= a.recordFor(Entity{group, true}, kind, name).Rights
-	}
-	matches := func(profile string) bool { return covers(profile, name) && name != classProfile }
-	for _, g := range p.Grants {
-		if g.isFor(user, groups) && (kind == Queue && slices.ContainsFunc(g.Queues, matches) || kind == RemoteQMgr && slices.ContainsFunc(g.QMgrs, matches)) {
-			rights |= g.Rights
-		}
-	}
-	return rights
 }
 
 // RightsOf returns an entity's effective rights to one object.

@@ -1,6 +1,8 @@
 package auth
 
 import (
+	"cmp"
+	"fmt"
 	"strings"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
@@ -75,15 +77,49 @@ func (p *Principal) Stamp(to route.Address, m *message.Message) error {
 	case System:
 		return nil
 	}
-	if m.UserID == "" || m.UserID == p.User() {
+	if m.UserID == "" || p.isOwnName(m.UserID) {
 		m.UserID = p.Name
 	}
 	if m.UserID != p.Name {
 		if err := p.checkAddress(contextRights, to); err != nil {
 			return err
 		}
+	} else if err := p.checkSenderProperties(to, m); err != nil {
+		return err
 	}
-	return p.checkReports(m)
+	return cmp.Or(p.checkReports(m), p.checkOwnReports(to, m))
+}
+
+// checkSenderProperties treats a property that names another sender as Stamp treats another's user id.
+func (p *Principal) checkSenderProperties(to route.Address, m *message.Message) error {
+	for _, claim := range m.Content.SenderProperties() {
+		if name := claim.Value.String(); name != p.Name && !p.isOwnName(name) {
+			if err := p.checkAddress(contextRights, to); err != nil {
+				return fmt.Errorf("the property %s names another user, %s, so leave it out: %w", object.Quote(claim.Name), object.Quote(name), err)
+			}
+		}
+	}
+	return nil
+}
+
+// checkOwnReports refuses reports from one of p's temporary queues to another, unless p has been granted PUT on one of
+// them or on the dead-letter queue. They would otherwise need no grant, and those that did not fit would be dead letters.
+func (p *Principal) checkOwnReports(to route.Address, m *message.Message) error {
+	if m.Report&message.ReportsWanted == 0 || m.ReplyToQueue == "" || to.Topic != "" {
+		return nil
+	}
+	ungranted := func(to route.Address) bool {
+		def, _ := p.authority.qm.Catalog.Definition(object.Queues, to.Queue)
+		return object.DefType.Of(def) == object.TemporaryDynamic && p.authority.isLocal(to.QMgr) && p.rights(Queue, to.Queue)&Put == 0
+	}
+	if !ungranted(to) || !ungranted(route.Address{Queue: m.ReplyToQueue, QMgr: m.ReplyToQMgr}) {
+		return nil
+	}
+	deadQueue := cmp.Or(object.DeadQ.Of(p.authority.qm.Catalog.QMgrDefinition()), object.DeadLetterQueue)
+	if err := p.Check(Put, Queue, deadQueue); err != nil {
+		return fmt.Errorf("a report between the user's own temporary queues could become a dead letter, so ask for none: %w", err)
+	}
+	return nil
 }
 
 // checkReports keeps a report from carrying a user's data where the user cannot put.
@@ -109,6 +145,20 @@ func (p *Principal) CheckArrival(to route.Address, m *message.Message) error {
 		}
 	}
 	return p.CheckAddress(to)
+}
+
+// CheckRead is Check for GET or BROWSE. Whatever it has been granted on queues, the owner of a managed queue also needs
+// a right to the subscription's topic.
+func (p *Principal) CheckRead(wanted Rights, queue string) error {
+	if err := p.Check(wanted, Queue, queue); err != nil || p.IsAdmin() {
+		return err
+	}
+	if def, _ := p.authority.qm.Catalog.Definition(object.Queues, queue); object.Owner.Of(def) == p.Name {
+		if text, managed := p.authority.topics.ManagedQueueTopic(queue); managed {
+			return p.CheckTopic(Subscribe|Resume, text)
+		}
+	}
+	return nil
 }
 
 // CheckDynamic refuses unless p may create a queue from a model. Choosing the whole name needs a right to that name,

@@ -85,6 +85,10 @@ func (o *Origin) Inbound(ctx context.Context, payload []byte, m *message.Message
 			return sent, err
 		}
 	}
+	if o.JMS && o.UseMessageUserID && sections.ApplicationProperties != nil {
+		// A JMS library clears user-id in a message that it forwards, but leaves an earlier sender's JMSXUserID property.
+		m.Content = m.Content.WithoutSenderProperties()
+	}
 	return sent, readIBMProperties(sections.ApplicationProperties, &m.Descriptor)
 }
 
