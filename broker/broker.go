@@ -19,11 +19,13 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/cluster"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/replication"
+	"github.com/ferrymq/ferry/internal/program/launch"
 	"github.com/ferrymq/ferry/internal/storage/diskwatch"
 	"github.com/ferrymq/ferry/internal/storage/journal"
 	"github.com/ferrymq/ferry/internal/storage/journal/vfs"
 	"github.com/ferrymq/ferry/internal/storage/logrotate"
 	"github.com/ferrymq/ferry/internal/transport/certs"
+	"github.com/ferrymq/ferry/internal/transport/osuser"
 	"github.com/ferrymq/ferry/internal/transport/portmux"
 )
 
@@ -32,11 +34,13 @@ type Broker struct {
 	settings settings
 	file     configFile
 
-	certs *certs.Store // Nil without TLS.
-	mux   *portmux.Mux
-	doors doors
-	disk  *diskwatch.Watch
-	audit *auth.AuditLog
+	certs   *certs.Store // Nil without TLS.
+	osUsers *osuser.Gate // Nil with insecure = true, or on a system that does not tell who has connected.
+	secrets launch.Secrets
+	mux     *portmux.Mux
+	doors   doors
+	disk    *diskwatch.Watch
+	audit   *auth.AuditLog
 
 	replica *replication.Node          // Nil unless it is replicated.
 	standby *standby                   // Nil in the same case.
@@ -65,16 +69,13 @@ func Start(config Config) (*Broker, error) {
 	return b, nil
 }
 
-func (b *Broker) start(config Config) (err error) {
-	if b.certs, err = config.openCertificates(); err != nil {
+func (b *Broker) start(config Config) error {
+	if err := b.startCertificates(config); err != nil {
 		return err
-	}
-	if b.certs != nil {
-		b.closers.run(func(ctx context.Context) { watchCertificates(ctx, b.certs, config.Logger.Named("tls")) })
 	}
 
 	// The ports come before the disk, so that one in use leaves the data directory untouched.
-	if b.mux, err = portmux.ListenTLS(config.Listen, b.certs, config.Logger.Named("port")); err != nil {
+	if err := b.openMux(config); err != nil {
 		return err
 	}
 	b.closers.addErr(b.mux.Close)
@@ -129,7 +130,7 @@ func (b *Broker) qmgrConfig() qmgr.Config {
 
 // authConfig is called with the file's lock held, or before a reload can come.
 func (b *Broker) authConfig() auth.Config {
-	return auth.Config{Policy: b.file.current.Policy, Certs: b.certs, Logger: b.logger("security"), Audit: b.audit}
+	return auth.Config{Policy: b.file.current.Policy, Certs: b.certs, OSUsers: b.osUsers, Logger: b.logger("security"), Audit: b.audit}
 }
 
 func (b *Broker) clusterSite() cluster.Site {

@@ -2,7 +2,7 @@
 //
 // The configuration file alone says who the users are, and the most that each may do (policy.go, rights.go).
 // Authority records (authrec.go, profile.go) and channel authentication records (chlauth.go), which commands set, work
-// within that. If the file has no users, applications on loopback are not checked at all.
+// within that. If the file has no users, only the OS user of an application on loopback is checked (os_users.go).
 //
 // A connection proves who it is (authenticate.go), passes its channel's rules (admission.go), and gets a Principal.
 // The principal's checks are in principal.go and messaging.go, and refusal.go explains and logs each refusal.
@@ -20,26 +20,29 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
 	"github.com/ferrymq/ferry/internal/transport/certs"
+	"github.com/ferrymq/ferry/internal/transport/osuser"
 )
 
 type Config struct {
-	QMgr   *qmgr.Manager
-	Topics Topics
-	Policy Policy
-	Certs  *certs.Store // Nil without TLS.
-	Logger hclog.Logger
-	Audit  *AuditLog // May be nil.
+	QMgr    *qmgr.Manager
+	Topics  Topics
+	Policy  Policy
+	Certs   *certs.Store // Nil without TLS.
+	OSUsers *osuser.Gate // Who is served while there are no users. Nil admits everybody.
+	Logger  hclog.Logger
+	Audit   *AuditLog // May be nil.
 }
 
 // Authority holds one queue manager's users and security records. It is safe for concurrent use.
 type Authority struct {
 	changes
-	qm     *qmgr.Manager
-	certs  *certs.Store
-	logger hclog.Logger
-	audit  *AuditLog
-	policy atomic.Pointer[policy]
-	topics Topics
+	qm      *qmgr.Manager
+	certs   *certs.Store
+	osUsers *osuser.Gate
+	logger  hclog.Logger
+	audit   *AuditLog
+	policy  atomic.Pointer[policy]
+	topics  Topics
 
 	recordTable table.Table[Record]
 	ruleTable   table.Table[Rule]
@@ -58,7 +61,7 @@ type Authority struct {
 // ForStandby returns an authority that has only the configuration file, and so can only log users in and check their
 // roles. It needs neither QMgr nor Topics.
 func ForStandby(config Config) *Authority {
-	a := &Authority{certs: config.Certs, logger: config.Logger, audit: config.Audit, passwords: newPasswordChecker()}
+	a := &Authority{certs: config.Certs, osUsers: config.OSUsers, logger: config.Logger, audit: config.Audit, passwords: newPasswordChecker()}
 	a.cookies, _ = lru.New[string, loginCookie](maxCookies) // It fails only for a size below one.
 	a.logged, _ = lru.New[string, time.Time](maxLogged)
 	a.policy.Store(newPolicy(config.Policy, new(policy)))
@@ -87,7 +90,7 @@ type Topics interface {
 }
 
 // HasUsers reports whether clients must log in.
-func (a *Authority) HasUsers() bool { return len(a.policy.Load().Users) > 0 }
+func (a *Authority) HasUsers() bool { return a.policy.Load().HasUsers() }
 
 func (a *Authority) HasUser(name string) bool { return a.policy.Load().byName[name] != nil }
 
