@@ -87,7 +87,8 @@ func unwrap(conn net.Conn) *net.TCPConn {
 var (
 	errNotTCP    = errors.New("the connection is not TCP")
 	errElsewhere = errors.New("the other end is not a socket in this network namespace")
-	errClosed    = errors.New("the other end has closed the connection")
+	// ErrClosed is one reason why a user cannot be told.
+	ErrClosed = errors.New("the other end has closed the connection")
 )
 
 // Admit returns a [*Refusal] unless the caller is known to be one of the gate's users.

@@ -49,13 +49,13 @@ func findOwner(conn *net.TCPConn) (uint32, error) {
 	switch {
 	// After a reset, data can still wait to be read while the two addresses already belong to somebody else's connection.
 	case !isConnected(conn):
-		return 0, errClosed
+		return 0, ErrClosed
 	case err != nil:
 		return 0, err
 	case !other.held && (other.state == stateEstablished || other.state == stateSynReceived):
 		return 0, errNotAccepted
 	case !other.held || other.state == stateSynSent:
-		return 0, errClosed
+		return 0, ErrClosed
 	}
 	if overflow, inUse := overflowID(); inUse && other.uid == overflow {
 		return 0, errUnmapped

@@ -71,7 +71,10 @@ func (m *Mux) accept(ctx context.Context, socket net.Conn) {
 			return err
 		}
 		conn.Preamble = preamble
-		service, answer = m.chooseService(preamble, conn)
+		var refused bool
+		if answer, refused = m.refuseOSUser(socket); !refused {
+			service, answer = m.chooseService(preamble, conn)
+		}
 		return writeFrame(conn, answer)
 	})
 	if err == nil && service != nil {

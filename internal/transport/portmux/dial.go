@@ -12,6 +12,8 @@ import (
 // ErrNotFerry is wrapped by Dial's error when something accepts the connection but does not answer as a queue manager.
 var ErrNotFerry = errors.New("does not answer as a Ferry queue manager")
 
+const wrongPortAdvice = "check that CONNAME gives the partner's --listen port, and that both have a tls block or neither has"
+
 // DialFunc opens a connection, as [net.Dialer.DialContext] does.
 type DialFunc func(ctx context.Context, network, address string) (net.Conn, error)
 
@@ -34,6 +36,10 @@ func (m *Mux) Dial(ctx context.Context, address string, p Preamble) (*Conn, erro
 	}
 	ctx, cancel := context.WithTimeout(ctx, preambleTimeout)
 	defer cancel()
+	if err := m.checkListener(ctx, socket, address); err != nil {
+		socket.Close()
+		return nil, err
+	}
 	conn, err := m.secure(ctx, socket, (*certs.Store).Client)
 	if err != nil {
 		socket.Close()
@@ -52,7 +58,6 @@ func (m *Mux) Dial(ctx context.Context, address string, p Preamble) (*Conn, erro
 }
 
 func propose(ctx context.Context, conn *Conn, address string, p Preamble) (version int, err error) {
-	const advice = "check that CONNAME gives the partner's --listen port, and that both have a tls block or neither has"
 	var answer reply
 	err = runOrClose(ctx, conn, func() (err error) {
 		if err = writeFrame(conn, p); err == nil {
@@ -64,13 +69,13 @@ func propose(ctx context.Context, conn *Conn, address string, p Preamble) (versi
 	switch {
 	case isOther:
 		protocol, _ := Identify(other.first)
-		return 0, fmt.Errorf("%s %w: it speaks %s; %s", address, ErrNotFerry, protocol, advice)
+		return 0, fmt.Errorf("%s %w: it speaks %s; %s", address, ErrNotFerry, protocol, wrongPortAdvice)
 	case errors.Is(err, context.Canceled):
 		return 0, fmt.Errorf("connecting to %s: %w", address, err)
 	case err != nil && conn.Peer != nil: // In TLS 1.3, a caller learns only now that its certificate is refused.
 		return 0, fmt.Errorf("%s has ended the connection (%w); %s", address, err, tlsAdvice)
 	case err != nil:
-		return 0, fmt.Errorf("%s %w (%w); %s", address, ErrNotFerry, err, advice)
+		return 0, fmt.Errorf("%s %w (%w); %s", address, ErrNotFerry, err, wrongPortAdvice)
 	case answer.Cause != "":
 		return 0, &RefusedError{Address: address, Cause: answer.Cause, Detail: answer.Detail}
 	case answer.Version < p.MinVersion || answer.Version > p.MaxVersion:

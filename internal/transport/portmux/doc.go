@@ -11,6 +11,8 @@
 //	"FERRY" | format (1) | length (1) | a cluster name of that length | payload
 //
 // With certificates, all of a stream is inside TLS 1.3, and a payload is sealed together with what comes before it.
+// Without them, a port may check OS users instead (osusers.go). Its datagrams then have format 2, and after the cluster's
+// name come the id of the sender's key (8) and the payload, sealed with the receiver's key (localkeys.go).
 //
 // mux.go binds the port and registers services. accept.go and dial.go are the two ends of a stream,
 // preamble.go is what they exchange, and gate.go lets a cluster refuse a stream.

@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrymq/ferry/internal/transport/certs"
+	"github.com/ferrymq/ferry/internal/transport/osuser"
 )
 
 const (
@@ -83,6 +84,10 @@ type Mux struct {
 	tasks  sync.WaitGroup
 	failed chan error
 
+	// These are nil unless the port checks OS users.
+	osUsers   *osuser.Gate
+	localKeys *localKeys
+
 	mu        sync.RWMutex
 	services  map[serviceKey]*Service
 	receivers map[string]*DatagramFunc
@@ -98,6 +103,10 @@ func Listen(address string, logger hclog.Logger) (*Mux, error) {
 
 // ListenTLS is Listen with mutual TLS on every stream and encrypted datagrams, unless store is nil.
 func ListenTLS(address string, store *certs.Store, logger hclog.Logger) (*Mux, error) {
+	return newMux(address, store, nil, logger)
+}
+
+func newMux(address string, store *certs.Store, osUsers *osuser.Gate, logger hclog.Logger) (*Mux, error) {
 	tcp, udp, err := bind(address)
 	switch {
 	case errors.Is(err, errAddressInUse):
@@ -111,12 +120,15 @@ func ListenTLS(address string, store *certs.Store, logger hclog.Logger) (*Mux, e
 		logger = hclog.NewNullLogger()
 	}
 	m := &Mux{
-		tcp: tcp, udp: udp, certs: store, failed: make(chan error, 1),
+		tcp: tcp, udp: udp, certs: store, osUsers: osUsers, failed: make(chan error, 1),
 		log:       &throttledLog{logger: logger, last: map[string]time.Time{}},
 		services:  map[serviceKey]*Service{},
 		receivers: map[string]*DatagramFunc{},
 		gates:     map[string]*Gate{},
 		dial:      (&net.Dialer{KeepAliveConfig: keepAlive}).DialContext,
+	}
+	if osUsers != nil {
+		m.localKeys = newLocalKeys(m)
 	}
 	m.ctx, m.stop = context.WithCancel(context.Background())
 	m.tasks.Go(func() {
@@ -164,6 +176,9 @@ func (m *Mux) Close() error {
 	m.stop()
 	err := errors.Join(m.tcp.Close(), m.udp.Close())
 	m.tasks.Wait()
+	if m.localKeys != nil {
+		m.localKeys.fetches.Stop()
+	}
 	if errors.Is(err, net.ErrClosed) {
 		return nil
 	}

@@ -11,6 +11,7 @@ import (
 const (
 	magic       = "FERRY"
 	frameFormat = 1
+	localFormat = 2 // Of a datagram that localKeys has sealed.
 	headerSize  = len(magic) + 3
 	maxFrame    = 4096
 	maxCluster  = 255
@@ -25,6 +26,8 @@ const (
 	Lookup  Protocol = "lookup"  // requests to a repository
 	Gossip  Protocol = "gossip"  // memberlist's streams
 	Notice  Protocol = "notice"  // changes pushed straight to a member
+	// DatagramKey asks a port for the key with which to seal datagrams to it. Its cluster is always "".
+	DatagramKey Protocol = "datagram-key"
 	// Between the instances of a replicated queue manager. Their cluster is always "".
 	Replication Protocol = "replication" // Raft
 	Instance    Protocol = "instance"    // reports, and copies of the journal
@@ -50,6 +53,7 @@ const (
 	NotServed    Cause = "protocol" // it does not serve the protocol, or not yet
 	WrongVersion Cause = "version"  // no version is common to both
 	NotAdmitted  Cause = "admit"    // the service's Admit refused it
+	OtherOSUser  Cause = "os-user"  // it does not serve the caller's OS user
 )
 
 // RefusedError is what Dial returns when a Ferry queue manager refuses the stream.
