@@ -19,6 +19,7 @@ import (
 
 func newTriggerMonitorCommand() *cobra.Command {
 	var flags clientFlags
+	var pass []string
 	command := &cobra.Command{
 		Use:   "trigger-monitor [INITQ]",
 		Short: "Start the programs that trigger messages ask for",
@@ -27,13 +28,14 @@ interrupted, and start the program that each trigger message names.
 
 The program gets the arguments in APPLICID, the trigger data (MQTMC2) as one
 argument, and the arguments in ENVRDATA; no shell is involved. The monitor waits
-for it unless ENVRDATA ends in &. Programs end with the monitor.
+for it unless ENVRDATA ends in &. Programs end with the monitor. They do not get
+the monitor's login variables, unless --pass-env names them.
 
 Whoever can define a process or put to the initiation queue can run any program
 as this user. A monitor in the configuration file starts only what that file allows.`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: flags.withClient(func(command *cobra.Command, c *client.Client, args []string) error {
-			err := monitorTriggers(command, c, flags.authority(), append(args, object.DefaultInitQ)[0])
+			err := monitorTriggers(command, c, &launch.Launcher{CA: flags.authority(), Pass: pass}, append(args, object.DefaultInitQ)[0])
 			if command.Context().Err() != nil {
 				return nil
 			}
@@ -41,16 +43,17 @@ as this user. A monitor in the configuration file starts only what that file all
 		}),
 	}
 	flags.registerLogin(command)
+	command.Flags().StringSliceVar(&pass, "pass-env", nil, "give the programs the login variable with this `name`, such as FERRY_TOKEN; they get none otherwise")
 	return command
 }
 
-func monitorTriggers(command *cobra.Command, c *client.Client, ca, initQ string) error {
+func monitorTriggers(command *cobra.Command, c *client.Client, launcher *launch.Launcher, initQ string) error {
 	qmgr, err := c.WhoAmI(command.Context())
 	if err != nil {
 		return err
 	}
 	logger := hclog.New(&hclog.LoggerOptions{Output: command.ErrOrStderr()})
-	launcher := &launch.Launcher{URL: c.URL(), CA: ca}
+	launcher.URL = c.URL()
 	defer launcher.Close()
 	logger.Info("waiting for trigger messages", "qmgr", qmgr.QMgr, "queue", initQ)
 	m := &triggermonitor.Monitor{Source: triggerSource{c, initQ, logger}, QMgr: qmgr.QMgr, Launcher: launcher, Logger: logger}

@@ -1,11 +1,9 @@
 package session
 
-import (
-	"github.com/ferrymq/ferry/broker/internal/auth"
-	"github.com/ferrymq/ferry/internal/transport/certs"
-)
+import "github.com/ferrymq/ferry/broker/internal/auth"
 
-// AuthenticateRelayed admits the user for whom another queue manager, the partner, relays administration.
-func (l *Login) AuthenticateRelayed(authority *auth.Authority, partner *certs.Identity, user string, isQuestion bool) error {
-	return l.admit(authority.AdmitRelayed(partner, user, isQuestion))
+// AuthenticateRelayed admits a request that another queue manager relays. The audit log names that queue manager as its origin.
+func (l *Login) AuthenticateRelayed(authority *auth.Authority, relayed auth.Relayed) error {
+	l.ctx = auth.WithOrigin(l.ctx, relayed.Relay.Origin())
+	return l.admit(authority.AdmitRelayed(l.ctx, relayed))
 }

@@ -2,19 +2,33 @@ package httpapi
 
 import (
 	"bytes"
+	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
+	"strings"
 
+	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/ibmrest"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
 	"github.com/ferrymq/ferry/broker/internal/ops/remote"
+	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// memberHeader names the queue manager that is to answer.
-const memberHeader = "Ferry-Member"
+const (
+	// memberHeader names the queue manager that is to answer.
+	memberHeader = "Ferry-Member"
+	// In a relayed request, userHeader names the user who logged in at the relay, and proofHeader holds an auth.Proof.
+	userHeader  = "Ferry-User"
+	proofHeader = "Ferry-Proof"
+
+	relayable = web.Relayed | web.AtMember | web.Question
+)
+
+var errNotRelayable = web.BadRequest("only administration is relayed: send this to the queue manager's own HTTP address, or name it in a put")
 
 // addressee returns the other queue manager that a request is for, or "" if this one is to answer.
 func (c *Config) addressee(x *web.Exchange, route web.Route) (string, error) {
@@ -31,14 +45,12 @@ func (c *Config) addressee(x *web.Exchange, route web.Route) (string, error) {
 	switch {
 	case here && !x.WasRelayed:
 		return "", nil
-	case !route.Has(web.Relayed | web.AtMember | web.Question):
-		return "", web.BadRequest("only administration is relayed: send this to the queue manager's own HTTP address, or name it in a put")
+	case !route.Has(relayable):
+		return "", errNotRelayable
 	case !x.WasRelayed:
 		return name, nil
 	case !here:
 		return "", reason.Errorf(reason.QMgrNameError, "%s has the address at which %s was expected", self, object.Quote(name))
-	case c.NoRemoteAdmin && !route.Has(web.Question):
-		return "", reason.Errorf(reason.NotAuthorized, "%s has remote_admin = false: send this to its own HTTP address", self)
 	}
 	return "", nil
 }
@@ -71,9 +83,17 @@ func (c *Config) relayTo(x *web.Exchange, target remote.Target) error {
 		return err
 	}
 	request.Header.Set(web.CSRFHeader, "1")
-	request.Header.Set(web.UserHeader, x.Principal().User())
+	request.Header.Set(userHeader, x.Principal().User())
 	request.Header.Set(memberHeader, target.Identity)
-	response, err := c.Relay.Transport(target).RoundTrip(request)
+	var certified string // The target's name, as its certificate proves it.
+	response, err := c.Relay.Send(target, request, func(to auth.Target) {
+		if to.Certificate != nil {
+			certified = to.Certificate.Name
+			own := parseLogin(x.Request.Header.Get("Authorization"))
+			proof, _ := json.Marshal(c.Auth.Prove(x.Principal(), own, loginGivenFor(x.Request, certified), to)) // It holds only text and bytes.
+			request.Header.Set(proofHeader, base64.StdEncoding.EncodeToString(proof))
+		}
+	})
 	switch {
 	case err == nil:
 	case errors.Is(err, reason.HostNotAvailable) || x.Request.Method == http.MethodGet:
@@ -85,9 +105,35 @@ func (c *Config) relayTo(x *web.Exchange, target remote.Target) error {
 	if kind := response.Header.Get("Content-Type"); kind != "" {
 		x.Writer.Header().Set("Content-Type", kind)
 	}
+	// The target may ask for a login only in its own name, and cannot end the caller's login here.
+	if response.StatusCode == http.StatusUnauthorized {
+		response.StatusCode = http.StatusForbidden
+	}
+	if response.StatusCode == http.StatusForbidden && response.Header.Get(client.LoginWantedHeader) != "" && certified != "" {
+		x.Writer.Header().Set(client.LoginWantedHeader, certified)
+	}
 	x.Writer.WriteHeader(response.StatusCode)
 	if _, err := io.Copy(x.Writer, response.Body); err != nil {
 		panic(http.ErrAbortHandler) // This breaks the connection, so that the client cannot take a part for the whole.
 	}
 	return nil
+}
+
+// loginGivenFor returns the login that a request gives for the queue manager with that name, if it gives one.
+func loginGivenFor(r *http.Request, member string) auth.Login {
+	for entry := range strings.SplitSeq(strings.Join(r.Header.Values(client.MemberLoginHeader), ","), ",") {
+		if name, login, _ := strings.Cut(strings.TrimSpace(entry), " "); name == member {
+			return parseLogin(strings.TrimSpace(login))
+		}
+	}
+	return auth.Login{}
+}
+
+// parseLogin reads the value of an Authorization header.
+func parseLogin(authorization string) (login auth.Login) {
+	if scheme, token, _ := strings.Cut(authorization, " "); strings.EqualFold(scheme, "Bearer") {
+		return auth.Login{Secret: strings.TrimSpace(token)}
+	}
+	login.User, login.Secret, _ = (&http.Request{Header: http.Header{"Authorization": {authorization}}}).BasicAuth()
+	return login
 }

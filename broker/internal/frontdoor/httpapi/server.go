@@ -3,7 +3,8 @@
 // the admin service. The JSON types of /v1 are those of the client package, and openapi.yaml describes them.
 //
 // routes.go has the table of routes. Each other file has the handlers of one resource, except for relay.go, which
-// passes requests to other members, and standby.go, which answers while this instance is not the active one.
+// passes requests to other members, relayed.go, which admits theirs, and standby.go, which answers while this instance
+// is not the active one.
 package httpapi
 
 import (
@@ -70,19 +71,24 @@ type Server struct {
 // New returns a server, which must be closed before the queue manager is.
 func New(config Config) *Server {
 	// The cookie's name differs between queue managers, since a browser shares cookies among a host's ports.
-	router := config.newRouter(routes(config), config.afterLogin, "ferry_"+config.Sessions.Origin(), ibmrest.LoginCookie)
+	router := config.newRouter(routes(config), &config, "ferry_"+config.Sessions.Origin(), ibmrest.LoginCookie)
 	console.Register(router.Mux)
 	return &Server{router, config.Sessions}
 }
 
-func (c ProcessConfig) newRouter(routes []web.Route, afterLogin func(*web.Exchange, web.Route) (bool, error), cookies ...string) *web.Router {
+// newRouter takes the configuration of the active queue manager, or nil for a standby.
+func (c ProcessConfig) newRouter(routes []web.Route, active *Config, cookies ...string) *web.Router {
 	own := web.Dialect{Cookies: cookies, ErrorBody: func(_ error, described client.Error) (int, any) {
 		return described.Status, errorJSON{described}
 	}}
-	return web.NewRouter(web.Config{
-		Routes: routes, Dialects: []web.Dialect{ibmrest.Dialect, own}, AfterLogin: afterLogin,
+	config := web.Config{
+		Routes: routes, Dialects: []web.Dialect{ibmrest.Dialect, own},
 		Auth: c.Auth, Logger: c.Logger, AllowedHosts: c.AllowedHosts,
-	})
+	}
+	if active != nil {
+		config.AdmitRelayed, config.AfterLogin = active.admitRelayed, active.afterLogin
+	}
+	return web.NewRouter(config)
 }
 
 type errorJSON struct {

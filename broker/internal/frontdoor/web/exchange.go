@@ -46,7 +46,7 @@ type Exchange struct {
 
 func (rt *Router) newExchange(w http.ResponseWriter, r *http.Request) *Exchange {
 	x := &Exchange{
-		Login: session.NewLogin(auth.WithOrigin(r.Context(), originOf(r))), Writer: w, Request: r, router: rt, socket: socketOf(r),
+		Login: session.NewLogin(auth.WithOrigin(r.Context(), r.RemoteAddr)), Writer: w, Request: r, router: rt, socket: socketOf(r),
 		bodyMemory: Memory{budget: rt.bodies}, AnswerMemory: Memory{budget: rt.answers}, WasRelayed: wasRelayed(r),
 	}
 	x.FollowsPlainGet = x.socket != nil && x.socket.afterPlainGet.Swap(false)

@@ -10,27 +10,13 @@ import (
 	"github.com/ferrymq/ferry/internal/transport/certs"
 )
 
-// UserHeader, in a relayed request, names the user who logged in at the queue manager that relays it.
-const UserHeader = "Ferry-User"
-
 var door = auth.Door{Name: "HTTP", Channel: "SYSTEM.DEF.SVRCONN", ConfiguredChannel: func(p auth.Policy) string { return p.HTTPChannel }}
 
 func (rt *Router) authenticate(x *Exchange, route Route) error {
 	if x.WasRelayed {
-		return x.AuthenticateRelayed(rt.config.Auth, partnerOf(x.Request), x.Request.Header.Get(UserHeader), route.Has(Question))
+		return rt.config.AdmitRelayed(x, route)
 	}
 	return x.Authenticate(rt.config.Auth, x.caller())
-}
-
-// originOf says, for the audit log, where a request has come from.
-func originOf(r *http.Request) string {
-	if !wasRelayed(r) {
-		return r.RemoteAddr
-	}
-	if partner := partnerOf(r); partner != nil {
-		return "queue manager " + partner.Name
-	}
-	return "a queue manager at " + r.RemoteAddr
 }
 
 // caller reads the request's credentials.

@@ -83,6 +83,8 @@ type Config struct {
 	Logger   hclog.Logger
 	// AllowedHosts are the host names, without ports, by which clients may come. IP addresses and localhost always may.
 	AllowedHosts []string
+	// AdmitRelayed logs in a request that another queue manager relays. It is needed if the router is given to MarkRelayed.
+	AdmitRelayed func(*Exchange, Route) error
 	// AfterLogin, if set, sees each request once its caller is known, and may answer it in place of the route.
 	AfterLogin func(*Exchange, Route) (answered bool, err error)
 }

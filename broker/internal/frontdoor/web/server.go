@@ -10,9 +10,6 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-hclog"
-
-	"github.com/ferrymq/ferry/internal/transport/certs"
-	"github.com/ferrymq/ferry/internal/transport/portmux"
 )
 
 const (
@@ -59,25 +56,6 @@ func connContext(ctx context.Context, conn net.Conn) context.Context {
 		conn = secured.NetConn()
 	}
 	return context.WithValue(ctx, connKey{}, conn)
-}
-
-type relayedKey struct{}
-
-// MarkRelayed wraps the handler for the requests that other queue managers pass on.
-func MarkRelayed(handler http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		handler.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), relayedKey{}, true)))
-	})
-}
-
-func wasRelayed(r *http.Request) bool { return r.Context().Value(relayedKey{}) != nil }
-
-// partnerOf returns the certificate of the queue manager that relayed a request, or nil without TLS.
-func partnerOf(r *http.Request) *certs.Identity {
-	if conn, ok := r.Context().Value(connKey{}).(*portmux.Conn); ok {
-		return conn.Peer
-	}
-	return nil
 }
 
 // socketOf returns nil unless the request has a connection to itself that came from Listen.

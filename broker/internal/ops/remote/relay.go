@@ -1,6 +1,6 @@
 // Package remote carries administrative requests to other queue managers, as HTTP over the port that channels use.
 // So one HTTP address serves a whole cluster, whose other HTTP ports can stay on loopback.
-// relay.go finds and calls the other queue managers, and listen.go accepts their calls.
+// relay.go finds and calls the other queue managers, listen.go accepts their calls, and caller.go says who calls.
 package remote
 
 import (
@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/channel"
 	"github.com/ferrymq/ferry/broker/internal/cluster"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
@@ -24,7 +25,7 @@ import (
 	"github.com/ferrymq/ferry/repository"
 )
 
-// URL is where a Transport's requests go. Its host means nothing.
+// URL is where relayed requests go. Its host means nothing.
 const URL = "http://localhost"
 
 const (
@@ -47,6 +48,7 @@ type Target struct {
 	// Identity is the QMID or name to which it must answer. It is blank if any partner of a channel will do.
 	Identity  string
 	Addresses []string
+	Channel   string // The sender channel that leads to it. It is blank for a member of a cluster.
 }
 
 func targetOf(p repository.Peer) Target {
@@ -120,23 +122,60 @@ func isUp(p repository.Peer) bool { return p.Liveness == repository.Up }
 func (r *Relay) PartnerOf(xmitq string) (Target, bool) {
 	def, _ := r.QMgr.Catalog.Definition(object.Channels, r.Channels.SenderFor(xmitq))
 	addresses, _ := object.ParseConnName(object.ConnName.Of(def))
-	return Target{Name: "the partner of channel " + def.Name(), Addresses: addresses}, len(addresses) > 0 && object.XmitQ.Of(def) == xmitq
+	return Target{Name: "the partner of channel " + def.Name(), Addresses: addresses, Channel: def.Name()}, len(addresses) > 0 && object.XmitQ.Of(def) == xmitq
 }
 
-// Transport makes a connection for each request, so there is nothing to close.
-func (r *Relay) Transport(to Target) http.RoundTripper {
-	dial := func(ctx context.Context, _, _ string) (conn net.Conn, err error) {
-		for _, address := range to.Addresses {
-			if conn, err = r.dial(ctx, address, to.Identity); err == nil {
-				break
-			}
-		}
-		return conn, err
+// Send passes on a request, over a connection of its own. It calls prove once the target has shown its certificate, and
+// before anything is sent, so that prove can add what only that queue manager may see. prove may be nil.
+func (r *Relay) Send(to Target, request *http.Request, prove func(auth.Target)) (*http.Response, error) {
+	conn, err := r.connect(request.Context(), to)
+	if err != nil {
+		return nil, err
 	}
-	return &http.Transport{DialContext: dial, DisableKeepAlives: true}
+	request.Header.Set(nameHeader, r.QMgr.Name())
+	request.Header.Set(channelHeader, to.Channel)
+	if prove != nil {
+		prove(r.describe(conn))
+	}
+	once := &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return conn, nil }, DisableKeepAlives: true}
+	response, err := once.RoundTrip(request)
+	if err != nil {
+		_ = conn.Close()
+	}
+	return response, err
 }
 
-func (r *Relay) dial(ctx context.Context, address, identity string) (net.Conn, error) {
+// describe says what the queue manager at the end of a connection is to this one.
+func (r *Relay) describe(conn *portmux.Conn) auth.Target {
+	if conn.Peer == nil {
+		return auth.Target{}
+	}
+	standing, own := r.Clusters.StandingOf(conn.Peer.Name), r.Clusters.StandingOf(r.QMgr.Name()).FullIn
+	served := slices.ContainsFunc(standing.MemberOf, func(cluster string) bool { return slices.Contains(own, cluster) })
+	return auth.Target{Certificate: conn.Peer, IsFull: len(standing.FullIn) > 0, ServedHere: served}
+}
+
+// transport sends this queue manager's own questions.
+type transport struct {
+	relay *Relay
+	to    Target
+}
+
+func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
+	return t.relay.Send(t.to, request.Clone(request.Context()), nil)
+}
+
+func (r *Relay) connect(ctx context.Context, to Target) (conn *portmux.Conn, err error) {
+	err = reason.Errorf(reason.HostNotAvailable, "it has no address")
+	for _, address := range to.Addresses {
+		if conn, err = r.dial(ctx, address, to.Identity); err == nil {
+			break
+		}
+	}
+	return conn, err
+}
+
+func (r *Relay) dial(ctx context.Context, address, identity string) (*portmux.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	conn, err := r.Mux.Dial(ctx, address, portmux.Preamble{Protocol: portmux.Relay})
@@ -152,7 +191,7 @@ func (r *Relay) dial(ctx context.Context, address, identity string) (net.Conn, e
 
 // Client returns a client of the target, for questions that the target answers itself.
 func (r *Relay) Client(to Target) *client.Client {
-	c, _ := client.New(client.Config{URL: URL, Member: to.Identity, Timeout: askTimeout, HTTPClient: &http.Client{Transport: r.Transport(to)}})
+	c, _ := client.New(client.Config{URL: URL, Member: to.Identity, Timeout: askTimeout, HTTPClient: &http.Client{Transport: transport{r, to}}})
 	return c // The URL is valid.
 }
 
@@ -160,6 +199,8 @@ type Answer[T any] struct {
 	Target
 	Value T
 	Err   error
+	// Refused says that the target is running, and does not admit this queue manager.
+	Refused bool
 }
 
 // AskAll asks the targets in parallel, and returns their answers in the same order.
@@ -170,7 +211,8 @@ func AskAll[T any](r *Relay, targets []Target, ask func(*client.Client) (T, erro
 	for i, target := range targets {
 		asks.Go(func() error {
 			value, err := ask(r.Client(target))
-			answers[i] = Answer[T]{target, value, Cause(err)}
+			refusal, answered := errors.AsType[*client.Error](err)
+			answers[i] = Answer[T]{target, value, Cause(err), answered && refusal.Status == http.StatusForbidden}
 			return nil
 		})
 	}

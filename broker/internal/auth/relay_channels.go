@@ -1,0 +1,86 @@
+package auth
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/ferrymq/ferry/internal/mq/object"
+)
+
+// unnamedRelay stands for a relay that gives no name, so that generic QMGRMAP rules match it. No queue manager has this name.
+const unnamedRelay = "(unnamed)"
+
+// relayLink is what a relay is to this node, counting only the channels that admit it.
+type relayLink struct {
+	isMember, isFull bool   // Of one of this node's clusters.
+	isPartner        bool   // It has a channel of its own to this node.
+	user             string // The MCAUSER of its channel.
+}
+
+// admitRelay applies the rules of the channels on which a relay's messages would arrive: the cluster receivers of the
+// clusters that it shares with this node, and the receiver of its sender channel. One of them must admit it.
+func (a *Authority) admitRelay(r Relay) (link relayLink, refusal error) {
+	inbound := slices.DeleteFunc(a.qm.Catalog.Definitions(object.Channels), func(def object.Definition) bool {
+		kind := object.ChannelType.Of(def)
+		return def.IsTemplate() || kind != object.Receiver && kind != object.Requester && kind != object.ClusterReceiver
+	})
+	admitted := false
+	for _, def := range inbound {
+		inAny := func(names []string) bool {
+			return slices.ContainsFunc(def.Clusters(a.qm.Catalog), func(name string) bool { return slices.Contains(names, name) })
+		}
+		asMember, asPartner := inAny(r.MemberOf), object.ChannelType.Of(def) != object.ClusterReceiver && slices.Contains(r.Channels, def.Name())
+		if !asMember && !asPartner && r.Name != "" { // A relay without a name could be at the end of any channel.
+			continue
+		}
+		user, err := a.checkRelay(r, def.Name(), def)
+		if err != nil {
+			refusal = cmp.Or(refusal, err)
+			continue
+		}
+		if !admitted {
+			admitted, link.user = true, user
+		}
+		link.isMember = link.isMember || asMember || r.Name == ""
+		link.isPartner = link.isPartner || asPartner
+		link.isFull = link.isFull || inAny(r.FullIn)
+	}
+	switch {
+	case admitted:
+		return link, nil
+	case refusal != nil:
+		return relayLink{}, refusal
+	}
+	return a.admitStranger(r, inbound)
+}
+
+// admitStranger is for a relay that has no channel to this node. Every receiving channel must admit it, and any MCAUSER
+// of theirs restricts it, so that a queue manager gains nothing by leaving its own channel unnamed.
+func (a *Authority) admitStranger(r Relay, inbound []object.Definition) (link relayLink, _ error) {
+	names := slices.Clone(r.Channels)
+	for _, def := range inbound {
+		names = append(names, def.Name())
+		link.isPartner = link.isPartner || r.GuessChannels && object.ChannelType.Of(def) != object.ClusterReceiver
+	}
+	if len(names) == 0 {
+		names = []string{"SYSTEM.DEF.RECEIVER"}
+	}
+	for _, name := range names {
+		def, _ := a.qm.Catalog.Definition(object.Channels, name)
+		user, err := a.checkRelay(r, name, def)
+		if err != nil {
+			return relayLink{}, fmt.Errorf("%s has no channel to %s, so the rules of all receiving channels apply to what it relays: %w", r.Origin(), a.qm.Name(), err)
+		}
+		if user != mqmUser {
+			link.user = cmp.Or(link.user, user)
+		}
+	}
+	return link, nil
+}
+
+// checkRelay returns the MCAUSER that a channel gives a relay. def is zero if the channel is not defined.
+func (a *Authority) checkRelay(r Relay, channel string, def object.Definition) (user string, err error) {
+	rule, err := a.checkConnection(def, Attempt{Channel: channel, Address: r.Address, Certificate: r.Certificate, QMgr: cmp.Or(r.Name, unnamedRelay)})
+	return cmp.Or(rule.MCAUser, object.MCAUser.Of(def)), err
+}
