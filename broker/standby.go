@@ -28,10 +28,8 @@ func (b *Broker) startStandby() error {
 	}
 	node.SetFileDigest(b.file.current.Digest(s.Name))
 	b.replica = node
-	b.standby = &standby{
-		auth:     auth.ForStandby(b.authConfig()),
-		clusters: cluster.StartStandby(b.clusterSite(), s.Name, node.Storage),
-	}
+	b.standby = &standby{auth: auth.ForStandby(b.authConfig())}
+	b.standby.clusters = cluster.StartStandby(b.clusterSite(), s.Name, b.standby.auth, node.Storage)
 	b.closers.add(b.standby.clusters.Close)
 	for _, d := range slices.Backward(b.doors) {
 		if d.listener != nil {

@@ -7,8 +7,8 @@
 // memberlist's IP field. So host names work, and a member that restarts or moves is a new node, which never
 // conflicts with what the others remember of the old one.
 //
-// pool.go runs memberlist, table.go keeps what is known of the others, push.go is the fast path, and transport.go
-// carries memberlist's traffic over the shared port.
+// pool.go runs memberlist, table.go keeps what is known of the others, push.go is the fast path, transport.go
+// carries memberlist's traffic over the shared port, and blocked.go keeps out the members that are blocked.
 package gossip
 
 import (
@@ -43,6 +43,7 @@ type Config[S comparable, N any] struct {
 	// ProbeInterval is how often one member is checked on. The other timings scale with it.
 	ProbeInterval time.Duration
 	Timeout       time.Duration
+	Gate          Gate[S] // may be nil
 	// OnChange is called, with no lock held and perhaps concurrently, after Peers may have changed.
 	OnChange func()
 	// OnNotice is called for a notice from Push, whose sender waits until it returns.
@@ -65,14 +66,17 @@ type Pool[S comparable, N any] struct {
 
 // Start begins a pool of one; see [Pool.Join].
 func Start[S comparable, N any](config Config[S, N]) (*Pool[S, N], error) {
+	if config.Gate == nil {
+		config.Gate = openGate[S]{}
+	}
 	p := &Pool[S, N]{config: config, name: rand.Text()[:runLength] + "@" + config.Address}
 	own := meta[S]{Member: config.Member, Instance: config.Instance, Started: time.Now().UnixMicro(), State: config.State}
 	if err := own.checkSize(); err != nil {
 		return nil, err
 	}
-	p.table = &table[S]{self: p.name, own: own, nodes: map[string]*node[S]{}, changed: wake.NewSignal()}
+	p.table = &table[S]{self: p.name, gate: config.Gate, own: own, nodes: map[string]*node[S]{}, changed: wake.NewSignal()}
 	var err error
-	if p.transport, err = newTransport(config.Mux, config.Cluster); err != nil {
+	if p.transport, err = newTransport(config.Mux, config.Cluster, p.table); err != nil {
 		return nil, err
 	}
 	if p.list, err = memberlist.Create(p.memberlistConfig()); err != nil {
@@ -95,7 +99,7 @@ func (p *Pool[S, N]) memberlistConfig() *memberlist.Config {
 	c := memberlist.DefaultLANConfig()
 	c.Name, c.Label = p.name, p.config.Cluster
 	c.Transport = p.transport
-	c.Delegate, c.Events, c.Ping = p.table, p.table, p.table
+	c.Delegate, c.Events, c.Ping, c.Alive = p.table, p.table, p.table, p.table
 	c.ProbeInterval, c.ProbeTimeout, c.GossipInterval = probe, probe/2, probe/5
 	c.PushPullInterval, c.GossipToTheDeadTime = 15*probe, 30*probe
 	c.TCPTimeout = p.config.Timeout
@@ -124,7 +128,7 @@ func (p *Pool[S, N]) watch(ctx context.Context) {
 }
 
 // Peers returns every other member and instance seen since the start, up or down, in order of identity, and then
-// with the latest run first.
+// with the latest run first. A blocked member is down.
 func (p *Pool[S, N]) Peers() []Peer[S] { return p.table.peers() }
 
 // Duplicates returns the addresses of other runs of this member that seem to be up. One that has crashed does for a while.

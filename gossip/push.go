@@ -68,6 +68,10 @@ func (p *Pool[S, N]) receivePush(conn *portmux.Conn) {
 		p.config.Logger.Warn("ignored a notice", "error", conn.NotAllowedError(message.Meta.Member))
 		return
 	}
+	if err := p.config.Gate.AdmitPush(conn, message.Meta.Member, message.Meta.State); err != nil {
+		p.config.Logger.Debug("ignored a notice", "error", err)
+		return
+	}
 	// A sender that was declared dead needs two exchanges: one to learn of that, and one to refute it.
 	for try := 0; !p.table.recordPush(message.Node, message.Meta) && !message.Meta.Left && try < 2; try++ {
 		if err := p.Join(addressOf(message.Node)); err != nil {

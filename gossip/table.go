@@ -42,6 +42,7 @@ func (n *node[S]) up() bool { return n.alive && !n.Left }
 // table is what a pool knows of its nodes. It is memberlist's delegate, and never calls back into it.
 type table[S comparable] struct {
 	self    string
+	gate    Gate[S]
 	changed wake.Signal
 
 	mu  sync.Mutex
@@ -166,7 +167,7 @@ func (t *table[S]) isNewer(name, other string) bool {
 
 func (t *table[S]) anyUp() bool {
 	for _, n := range t.nodes {
-		if n.up() && !n.isDuplicate(t.own) {
+		if n.up() && !n.isDuplicate(t.own) && !t.gate.Blocks(n.Member) {
 			return true
 		}
 	}
@@ -183,7 +184,8 @@ func (t *table[S]) peers() []Peer[S] {
 	for _, name := range slices.SortedFunc(maps.Values(t.latest()), byAge) {
 		n := t.nodes[name]
 		run, address, _ := strings.Cut(name, "@")
-		peers = append(peers, Peer[S]{Member: n.Member, Instance: n.Instance, Address: address, Run: run, Up: n.up(), Left: n.Left, State: n.State})
+		up := n.up() && !t.gate.Blocks(n.Member)
+		peers = append(peers, Peer[S]{Member: n.Member, Instance: n.Instance, Address: address, Run: run, Up: up, Left: n.Left, State: n.State})
 	}
 	return peers
 }

@@ -28,6 +28,7 @@ var errUnnamed = errors.New("gossip is addressed by node name")
 type transport struct {
 	mux                            *portmux.Mux
 	cluster                        string
+	screen                         screen
 	packets                        chan *memberlist.Packet
 	streams                        chan net.Conn
 	ctx                            context.Context
@@ -43,9 +44,9 @@ type route struct {
 	asked time.Time
 }
 
-func newTransport(mux *portmux.Mux, cluster string) (*transport, error) {
+func newTransport(mux *portmux.Mux, cluster string, screen screen) (*transport, error) {
 	t := &transport{
-		mux: mux, cluster: cluster, routes: map[string]route{},
+		mux: mux, cluster: cluster, screen: screen, routes: map[string]route{},
 		packets: make(chan *memberlist.Packet, packetQueue), streams: make(chan net.Conn),
 	}
 	t.ctx, t.stop = context.WithCancel(context.Background())
@@ -70,7 +71,7 @@ func (t *transport) accept(conn *portmux.Conn) {
 }
 
 func (t *transport) receive(payload []byte, from netip.AddrPort) {
-	if len(payload) == 0 {
+	if len(payload) == 0 || t.screen.blocksDatagram(netip.AddrPortFrom(from.Addr().Unmap().WithZone(""), from.Port()), t.resolved) {
 		return
 	}
 	select {
@@ -82,6 +83,9 @@ func (t *transport) receive(payload []byte, from netip.AddrPort) {
 // WriteToAddress never fails: to memberlist most errors mean "skip this probe", where it should go on to try TCP.
 func (t *transport) WriteToAddress(payload []byte, to memberlist.Address) (time.Time, error) {
 	address := addressOf(to.Name)
+	if t.screen.blocksNode(to.Name) {
+		payload = nil // Its address is resolved all the same, so that its own datagrams are recognised.
+	}
 	t.mu.Lock()
 	known := t.routes[address]
 	stale := time.Since(known.asked) > resolveEvery
@@ -102,9 +106,15 @@ func (t *transport) WriteToAddress(payload []byte, to memberlist.Address) (time.
 }
 
 func (t *transport) send(to netip.AddrPort, payload []byte) {
-	if to.IsValid() && t.ctx.Err() == nil {
+	if len(payload) > 0 && to.IsValid() && t.ctx.Err() == nil {
 		_ = t.mux.SendDatagram(to, t.cluster, payload) // Datagrams get lost; lasting loss shows as UDPBlocked.
 	}
+}
+
+func (t *transport) resolved(address string) netip.AddrPort {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.routes[address].to
 }
 
 // resolve renews a route. It keeps the old one if the name cannot be resolved now.
@@ -125,6 +135,9 @@ func (t *transport) resolve(address string) netip.AddrPort {
 }
 
 func (t *transport) DialAddressTimeout(to memberlist.Address, timeout time.Duration) (net.Conn, error) {
+	if t.screen.blocksNode(to.Name) {
+		return nil, errBlocked
+	}
 	ctx, cancel := context.WithTimeout(t.ctx, timeout)
 	defer cancel()
 	conn, err := t.mux.Dial(ctx, addressOf(to.Name), portmux.Preamble{Protocol: portmux.Gossip, Cluster: t.cluster})

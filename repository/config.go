@@ -36,6 +36,8 @@ type Config struct {
 	Mux       *portmux.Mux
 	Logger    hclog.Logger // may be nil
 	Settings  Settings
+	// Gate has the first rules for who is admitted; see [Repository.SetGate]. Nil admits all.
+	Gate Gate
 	// StoredState is what StoreState was last given, or nothing. It is a few hundred bytes, and on a full repository
 	// some more for each member.
 	StoredState []byte

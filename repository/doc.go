@@ -13,6 +13,7 @@
 //   - A group is a Raft group of full repositories. Groups that meet merge into the one that outranks the others.
 //   - An owner is a member as the directory holds it, with the records that it has published.
 //   - A ban is the record that a force-remove leaves. It keeps the member out until REFRESH CLUSTER is run there.
+//   - A block keeps a member out for as long as a rule of a [Gate] says so. It changes nothing in the directory.
 //   - A replica is authoritative if it is complete enough to say that a name does not exist.
 //
 // open.go assembles the parts. The other files are:
@@ -22,6 +23,7 @@
 //	full_*.go        what a full repository adds: run Raft, answer queries, lead, remove and expire members
 //	partial_*.go     what a partial repository adds: fetch names, cache them, refresh and expire the cache
 //	protocol*.go     the requests between members
+//	admission*.go    which members are blocked, and what is refused them
 //	exclusions*.go   name clashes, forced removals and withdrawals
 //	snapshot.go, tracker.go, view.go, loop.go   the snapshot, the answers made from it, and what the loops share
 package repository

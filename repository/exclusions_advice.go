@@ -21,7 +21,7 @@ func newAdvisor(snap *snapshot, view *view) advisor {
 	if !snap.joined() {
 		return a
 	}
-	a.exclusions, a.known = view.exclusions(), view.knownMembers()
+	a.exclusions, a.known = view.exclusions(), view.allMembers()
 	if snap.replica != nil && isFull(snap.replica, snap.qmid) {
 		a.known[snap.qmid] = newListing(snap.qmid, snap.replica.Owners[snap.qmid])
 	}

@@ -16,6 +16,8 @@ func applyAsLeader(ctx context.Context, snap *snapshot, req request) (raftfsm.Ou
 		if req.Publish.QMID != req.From || req.Publish.Digest == "" {
 			return raftfsm.Outcome{}, refusedError("a member publishes only its own records, with their digest")
 		}
+		// Clashes are found by these names, so a member must not have a receiver that it leaves out of them.
+		req.Publish.Channels = decode[memberRecord](req.Publish.Member).channels()
 		return snap.raftNode.Apply(ctx, raftfsm.Command{Publish: req.Publish})
 	}
 	snap, err := afterBarrier(ctx, snap) // The other requests depend on what the directory holds.

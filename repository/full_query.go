@@ -17,7 +17,7 @@ import (
 
 func (s *server) answerQuery(ctx context.Context, req request) (queryResult, error) {
 	q := req.Query
-	if size := max(len(q.Names), len(q.Inherited)); size > maxNames {
+	if size := max(len(q.Names), len(q.Inherited), len(q.Blocked)); size > maxNames {
 		return queryResult{}, refusedError(fmt.Sprintf("a query of %d names is over the limit of %d", size, maxNames))
 	}
 	s.detectStaleStores(q.Seen)
@@ -57,13 +57,30 @@ func (s *server) answerQuery(ctx context.Context, req request) (queryResult, err
 	}
 	uncommitted := s.client.askOwners(ctx, snap, missing)
 	for name, cachedDigest := range q.Names {
-		listings := slices.Concat(committed[name], uncommitted[name])
+		listings := result.withhold(snap, q, slices.Concat(committed[name], uncommitted[name]))
 		sum := sha256.Sum256(encode(listings))
 		if digest := hex.EncodeToString(sum[:12]); digest != cachedDigest {
 			result.Entries[name] = entry{Digest: digest, Listings: listings}
 		}
 	}
+	result.Fulls = slices.DeleteFunc(result.Fulls, func(l listing) bool { return snap.admissions.blocks(l.QMID) && !slices.Contains(q.Blocked, l.QMID) })
 	return result, nil
+}
+
+// withhold drops the listings of blocked members, unless the asker knows of the block and so will not use them. A result
+// that lacks any is not authoritative: the asker takes no name as unknown, and keeps asking until the block ends.
+func (result *queryResult) withhold(snap *snapshot, q *query, listings []listing) []listing {
+	return slices.DeleteFunc(listings, func(l listing) bool {
+		block := snap.admissions.blockOf(l.QMID)
+		if block == nil || slices.Contains(q.Blocked, l.QMID) {
+			return false
+		}
+		if block.Unchecked {
+			result.Awaited = with(result.Awaited, l.QMID, l.Name)
+		}
+		result.Authoritative, result.WhyNotAuthoritative = false, block.String()
+		return true
+	})
 }
 
 // detectStaleStores marks a lone voter's stores as an old copy if a member has seen more of the log than they hold.

@@ -12,6 +12,12 @@ func NeedsStandbys(stored []byte) bool {
 	return err == nil && state.Full
 }
 
+// StoredReceivers returns the names of the cluster receivers that a replicated queue manager has published.
+func StoredReceivers(stored []byte) []string {
+	state, _ := parseOwnState(stored) // OpenStandby and Follow report a state that cannot be read.
+	return decode[memberRecord]([]byte(state.Record)).channels()
+}
+
 // OpenStandby is Open for an instance that is not active. It votes and answers look-ups, and publishes nothing.
 // It needs no StoreState and no Declare: it goes by the state that the active instance has stored, and then by Follow.
 func OpenStandby(config Config, stored []byte) (*Repository, error) {

@@ -3,6 +3,7 @@ package repository
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -20,9 +21,23 @@ func (r *Repository) Cached(name string) (Answer, bool) { return r.view.answer(n
 // members whose records were lost.
 func (r *Repository) CachedComplete(name string) (Answer, bool) { return r.view.completeAnswer(name) }
 
-// Lookup returns what the cluster has under a name. An empty answer means that there is no such name; where nobody
-// can say so, the error wraps [ErrNoRepository]. With nobody to ask, this member's own instance is still returned.
+// Lookup returns what the cluster has under a name. An empty answer with nothing withheld means that there is no such
+// name; where nobody can say so, the error wraps [ErrNoRepository]. With nobody to ask, this member's own instance is
+// still returned.
 func (r *Repository) Lookup(ctx context.Context, name string) (Answer, error) {
+	answer, err := r.lookUp(ctx, name)
+	if len(answer.Withheld) > 0 && r.checks.awaitCheck(ctx, answer.Withheld) {
+		return r.lookUp(ctx, name)
+	}
+	if errors.Is(err, ErrNoRepository) && r.tracker.current().noDirectory() {
+		if refusals := r.admitter.refusalsMet(); len(refusals) > 0 {
+			err = r.cannotAnswerError(slices.Min(slices.Collect(maps.Values(refusals))))
+		}
+	}
+	return answer, err
+}
+
+func (r *Repository) lookUp(ctx context.Context, name string) (Answer, error) {
 	if answer, ok := r.view.answer(name); ok {
 		return answer, nil
 	}
@@ -43,7 +58,7 @@ func (r *Repository) Lookup(ctx context.Context, name string) (Answer, error) {
 	}
 }
 
-// Members returns the members known here, in order of name and QMID. A full repository knows them all; a partial one
+// Members returns the admitted members known here, in order of name and QMID. A full repository knows them all; a partial one
 // knows itself, the full repositories, and those that it has cached something of.
 func (r *Repository) Members() []*Member { return r.view.listMembers() }
 
@@ -51,13 +66,15 @@ func (r *Repository) Members() []*Member { return r.view.listMembers() }
 // their member's removal have a Member that is down and has no receivers.
 func (r *Repository) Objects() []Instance { return r.view.listObjects() }
 
-// Roster lists every member, in order of name and QMID, without adding them to the cache. If no full repository
+// Roster lists every member that is not blocked, in order of name and QMID, without adding them to the cache. If no full repository
 // answers, it lists those that this member knows of, and those that are up.
 func (r *Repository) Roster(ctx context.Context) []Peer {
 	snap := r.tracker.current()
 	all := map[string]Peer{}
 	for _, p := range r.listedPeers(ctx, snap) {
-		all[p.QMID] = p
+		if !snap.admissions.blocks(p.QMID) {
+			all[p.QMID] = p
+		}
 	}
 	excluded := r.view.exclusions()
 	for qmid, p := range snap.peers {
@@ -83,7 +100,7 @@ func (r *Repository) listedPeers(ctx context.Context, snap *snapshot) (peers []P
 			}
 		}
 	}
-	for _, l := range r.view.knownMembers() {
+	for _, l := range r.view.allMembers() {
 		peers = append(peers, l.peer())
 	}
 	return peers

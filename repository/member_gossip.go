@@ -3,11 +3,13 @@ package repository
 import (
 	"cmp"
 	"context"
+	"net/netip"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/ferrymq/ferry/gossip"
+	"github.com/ferrymq/ferry/internal/transport/portmux"
 	"github.com/ferrymq/ferry/raftfsm"
 )
 
@@ -30,6 +32,21 @@ type gossipState struct {
 	// ReplicaAt is set while its replica answers look-ups, and Authoritative while it may also say that a name does not exist.
 	ReplicaAt     position `json:"at,omitzero"`
 	Authoritative bool     `json:"sure,omitempty"`
+	Blocks        string   `json:"b,omitempty"` // the digest of its blockReport, while it has a replica
+}
+
+// gossipGate applies the admitter's verdicts to gossip.
+type gossipGate struct{ *admitter }
+
+func (g gossipGate) Blocks(qmid string) bool { return g.current().blocks(qmid) }
+
+// BlocksAddress spares the instances of a replicated queue manager, which the rules need not admit to each other.
+func (g gossipGate) BlocksAddress(address netip.Addr) bool {
+	return g.current().judge(Applicant{Address: address}).blocks() && !g.isInstanceAt(address)
+}
+
+func (g gossipGate) AdmitPush(conn *portmux.Conn, qmid string, state gossipState) error {
+	return g.admitSender(conn, portmux.Caller{QMID: qmid, Standby: state.Standby}, false)
 }
 
 // gossipLoop keeps this member in gossip at its advertised address, and pushes urgent changes of its gossipState.
@@ -38,6 +55,7 @@ type gossipLoop struct {
 	tracker   *tracker
 	ownState  *ownStateStore
 	publisher *publisher
+	admitter  *admitter
 	// announced is the generation of the last declaration whose suspension the live members have been told of.
 	announced atomic.Uint64
 	lastError lastError
@@ -96,7 +114,7 @@ func (l *gossipLoop) updatePool(snap *snapshot) (replaced bool, err error) {
 	started, err := gossip.Start(gossip.Config[gossipState, notice]{
 		Cluster: l.config.Cluster, Member: l.config.QMID, Instance: l.config.Instance, Address: address, State: snap.self,
 		Mux: l.config.Mux, Logger: l.log.Named("gossip"), ProbeInterval: l.settings.ProbeInterval, Timeout: l.settings.RequestTimeout,
-		OnChange: l.tracker.refresh, OnNotice: l.tracker.receiveNotice,
+		Gate: gossipGate{l.admitter}, OnChange: l.tracker.refresh, OnNotice: l.tracker.receiveNotice,
 	})
 	if err != nil {
 		return replaced, err

@@ -67,7 +67,7 @@ func (l *contactLoop) contactAll(snap *snapshot) {
 	if l.checkedPool != snap.gossipPool && snap.declared.isMember() {
 		calls.Go(func() { l.checkAddress(snap) })
 	}
-	for _, address := range absentAddresses(snap, l.view.knownMembers()) {
+	for _, address := range absentAddresses(snap, l.view.allMembers()) {
 		calls.Go(func() { _ = snap.gossipPool.Join(address) }) // An absent member is expected not to answer.
 	}
 	calls.Wait()
@@ -92,7 +92,7 @@ func absentAddresses(snap *snapshot, members map[string]listing) []string {
 		if snap.liveness(qmid) != Up {
 			record := decode[memberRecord](l.Member.Data)
 			addresses[qmid] = record.address()
-			if l.Full {
+			if l.Full && !snap.admissions.blocks(qmid) {
 				fulls = slices.AppendSeq(fulls, maps.Values(record.Instances))
 			}
 		}
@@ -111,6 +111,7 @@ func absentAddresses(snap *snapshot, members map[string]listing) []string {
 	fulls = slices.DeleteFunc(fulls, func(address string) bool { return inUse[address] })
 	for qmid, address := range addresses {
 		switch {
+		case snap.admissions.blocks(qmid):
 		case inUse[address] || slices.Contains(fulls, address):
 		case members[qmid].Full:
 			fulls = append(fulls, address)
@@ -147,9 +148,11 @@ func (l *contactLoop) trySeed(snap *snapshot, seed Seed) {
 // joinSeed checks that the right member is at address, and joins its gossip.
 func (l *contactLoop) joinSeed(snap *snapshot, channel, address string) (helloReply, error) {
 	hello, err := l.client.hello(l.tasks.Context(), address)
-	switch {
+	switch now := l.tracker.current().admissions; {
 	case err != nil:
 		return helloReply{}, err
+	case now.blocks(hello.QMID):
+		return helloReply{}, errors.New(now.blockOf(hello.QMID).String())
 	case len(hello.Receivers) == 0:
 		return helloReply{}, fmt.Errorf("%s at %s has no CLUSRCVR channel in cluster %s yet, or has left: define one there, or point this CLUSSDR or seed at another member",
 			hello.Name, address, l.config.Cluster)

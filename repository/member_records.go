@@ -99,8 +99,12 @@ func newOwnRecords(config Config, d Declaration, previous *ownRecords) *ownRecor
 func (records *ownRecords) isMember() bool { return records != nil && records.record != nil }
 
 // channels returns the names of the cluster receivers. records may be nil.
-func (records *ownRecords) channels() (names []string) {
-	for _, receiver := range cmp.Or(records, &ownRecords{}).Receivers {
+func (records *ownRecords) channels() []string {
+	return cmp.Or(records, &ownRecords{}).memberRecord.channels()
+}
+
+func (m memberRecord) channels() (names []string) {
+	for _, receiver := range m.Receivers {
 		names = append(names, receiver.Channel)
 	}
 	return names

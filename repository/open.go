@@ -51,15 +51,17 @@ func assemble(config Config) (*Repository, error) {
 	r.view = newView(env, saved)
 	r.seeds = &seedTable{results: map[string]seedResult{}, reachedInGroup: saved.Reached}
 	silences := &silenceTable{owners: saved.Silences}
-	r.tracker = newTracker(env, r.ownState, r.seeds, r.view)
+	r.tracker = newTracker(env, r.ownState, r.seeds, r.view, saved.Admission)
+	r.admitter = &admitter{env: env, tracker: r.tracker, lastSeen: map[string]time.Time{}, open: map[*raftStream]bool{}, refusals: map[string]string{}}
 
 	// What every member does.
-	r.client = &client{env: env, tracker: r.tracker, ownState: r.ownState, self: newProcess(config)}
+	r.client = &client{env: env, tracker: r.tracker, ownState: r.ownState, admitter: r.admitter, self: newProcess(config)}
 	r.guard = &duplicateGuard{env: env, client: r.client}
 	r.contacts = &contactLoop{env: env, tracker: r.tracker, seeds: r.seeds, view: r.view, client: r.client, guard: r.guard}
+	r.checks = &checkLoop{env: env, tracker: r.tracker, seeds: r.seeds, view: r.view, client: r.client, admitter: r.admitter, pruned: time.Now()}
 	members := &memberRecorder{env: env, ownState: r.ownState, client: r.client}
 	r.publisher = &publisher{env: env, tracker: r.tracker, ownState: r.ownState, view: r.view, client: r.client, members: members}
-	r.gossip = &gossipLoop{env: env, tracker: r.tracker, ownState: r.ownState, publisher: r.publisher}
+	r.gossip = &gossipLoop{env: env, tracker: r.tracker, ownState: r.ownState, publisher: r.publisher, admitter: r.admitter}
 
 	// What a full repository does.
 	stores := &raftStores{env: env, tracker: r.tracker, ownState: r.ownState, view: r.view}
@@ -67,16 +69,24 @@ func assemble(config Config) (*Repository, error) {
 
 	// What a partial repository does.
 	r.fetcher = &fetcher{env: env, tracker: r.tracker, seeds: r.seeds, view: r.view, client: r.client}
-	r.cacheWriter = &cacheWriter{env: env, view: r.view, seeds: r.seeds, silences: silences, reached: r.seeds.reachedSeeds(), saved: time.Now()}
+	r.cacheWriter = &cacheWriter{env: env, admitter: r.admitter, admissions: r.admitter.current(), view: r.view, seeds: r.seeds, silences: silences, reached: r.seeds.reachedSeeds(), saved: time.Now()}
 	return r, nil
 }
 
 // start makes sure that this member is not running elsewhere, and then serves requests and runs the loops.
 func (r *Repository) start() (err error) {
-	if err := r.guard.checkAtStart(r.ownState.read().Address, r.view.knownMembers()); err != nil {
+	if r.removeGate, err = r.config.Mux.Guard(r.config.Cluster, r.admitter); err != nil {
 		return err
 	}
-	server := &server{env: r.env, tracker: r.tracker, guard: r.guard, client: r.client}
+	defer func() {
+		if err != nil {
+			r.removeGate()
+		}
+	}()
+	if err := r.guard.checkAtStart(r.ownState.read().Address, r.view.allMembers()); err != nil {
+		return err
+	}
+	server := &server{env: r.env, tracker: r.tracker, guard: r.guard, client: r.client, admitter: r.admitter}
 	r.stopServing, err = r.config.Mux.Handle(portmux.Service{Protocol: portmux.Lookup, Cluster: r.config.Cluster, Serve: server.serve})
 	if err != nil {
 		return err
@@ -98,6 +108,9 @@ func (r *Repository) start() (err error) {
 	r.tracker.run(revalidator.step)
 	r.tracker.run(r.cacheWriter.step)
 	r.tracker.run(r.guard.step)
+	reports := &reportLoop{env: r.env, view: r.view, client: r.client, admitter: r.admitter}
+	r.tracker.run(reports.step)
+	r.tracker.run(r.checks.step)
 	r.tracker.run(r.tracker.runCallbacks)
 	return nil
 }

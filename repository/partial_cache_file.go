@@ -31,6 +31,7 @@ type cacheFile struct {
 	Reached    map[string]raftfsm.Group `json:"reached"`            // from the seedTable
 	Clock      time.Time                `json:"clock,omitzero"`     // from the runClock
 	Silences   map[string]silence       `json:"silences,omitempty"` // from the silenceTable
+	Admission  admissionFacts           `json:"admission,omitzero"` // from the admitter
 }
 
 // readCacheFile returns an empty cacheFile if there is none, and with any error.
@@ -56,29 +57,31 @@ func readCacheFile(dir string) (file cacheFile, err error) {
 // cacheWriter is the loop that saves the cache file when its content has changed.
 type cacheWriter struct {
 	*env
+	admitter  *admitter
 	view      *view
 	seeds     *seedTable
 	silences  *silenceTable
 	lastError lastError
 
 	// These describe the last write.
-	edits   uint64
-	reached map[string]raftfsm.Group
-	saved   time.Time
+	edits      uint64
+	admissions *admissions
+	reached    map[string]raftfsm.Group
+	saved      time.Time
 }
 
 func (w *cacheWriter) step(*snapshot) time.Duration {
-	edits, reached := w.view.cacheEdits(), w.seeds.reachedSeeds()
+	edits, reached, admissions := w.view.cacheEdits(), w.seeds.reachedSeeds(), w.admitter.current()
 	// A confirmation changes only an entry's age, which need be no more exact than this.
 	interval := w.settings.CacheRefresh / 30
-	if edits == w.edits && maps.Equal(reached, w.reached) && time.Since(w.saved) < interval {
+	if edits == w.edits && admissions == w.admissions && maps.Equal(reached, w.reached) && time.Since(w.saved) < interval {
 		return min(idle, max(interval, savePause))
 	}
 	err := w.write()
 	w.lastError.set(w.log, "cannot save the cache", err)
 	pause := w.settings.RetryInterval
 	if err == nil {
-		w.edits, w.reached, w.saved, pause = edits, reached, time.Now(), savePause
+		w.edits, w.reached, w.admissions, w.saved, pause = edits, reached, admissions, time.Now(), savePause
 	}
 	wake.Sleep(w.tasks.Context(), pause) // A returned pause would end at the next snapshot.
 	return 0
@@ -87,5 +90,6 @@ func (w *cacheWriter) step(*snapshot) time.Duration {
 func (w *cacheWriter) write() error {
 	file := w.view.exportCache()
 	file.Format, file.Reached, file.Silences = cacheFormat, w.seeds.reachedSeeds(), w.silences.all()
+	file.Admission = w.admitter.current().admissionFacts
 	return atomicfile.WriteChecked(filepath.Join(w.config.Dir, cacheFileName), encode(file))
 }

@@ -80,6 +80,7 @@ func (f *fetcher) ask(snap *snapshot, q *query) error {
 	// One silent full repository must leave time for another.
 	perPeer := f.settings.RequestTimeout / time.Duration(min(2, max(1, len(snap.replicaPeers))))
 	err := f.noRepositoryError(snap)
+	q.Blocked = snap.admissions.blockedQMIDs()
 	for _, full := range snap.replicaPeers {
 		callCtx, cancel := context.WithTimeout(ctx, perPeer)
 		answer, failure := f.client.call(callCtx, full.Address, f.client.fromSelf(request{Query: q}))

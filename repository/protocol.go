@@ -17,13 +17,18 @@ const (
 	maxNames   = 10_000 // in one query
 )
 
-// request sets exactly one of the fields after Forwarded.
+// request sets exactly one of the fields from Roster on.
 type request struct {
 	From        string        `json:"from"`
 	Incarnation uint64        `json:"incarnation"`
 	Process     process       `json:"process,omitzero"`    // comes with Hello
 	Group       raftfsm.Group `json:"group,omitzero"`      // the group that a change is meant for
 	Forwarded   bool          `json:"forwarded,omitempty"` // a follower has passed the change on to its leader
+
+	// These may come with Hello. An older version ignores them.
+	CallBack string   `json:"callBack,omitempty"` // the sender's address, at which it wants a Hello in return
+	Report   bool     `json:"report,omitempty"`   // asks a full repository for its blockReport
+	Unseen   []string `json:"unseen,omitempty"`   // asks a full repository for its sightings of these QMIDs
 
 	Roster  bool             `json:"roster,omitempty"`
 	Hello   bool             `json:"hello,omitempty"`
@@ -44,6 +49,8 @@ type query struct {
 	Seen position `json:"seen"`
 	// Inherited are the members whose listings, under those names, the asker has cached from another group.
 	Inherited memberNames `json:"inherited,omitempty"`
+	// Blocked are the QMIDs of the members that the asker knows to be blocked. Their listings need not be kept from it.
+	Blocked []string `json:"blocked,omitempty"`
 }
 
 // ownedQuery asks a member for its own objects of these names, published or not.
@@ -62,6 +69,9 @@ type reply struct {
 	Result  queryResult               `json:"findings,omitzero"`
 	Outcome raftfsm.Outcome           `json:"outcome,omitzero"`
 	Owned   map[string]raftfsm.Record `json:"owned,omitempty"` // by object name
+
+	Report    *blockReport        `json:"report,omitempty"`
+	Sightings map[string]sighting `json:"sightings,omitempty"` // by QMID
 }
 
 type helloReply struct {
@@ -88,7 +98,7 @@ type queryResult struct {
 	WhyNotAuthoritative string `json:"unsure,omitempty"`
 	// Established reports that the replica is the cluster's, and not that of a new full repository that stands alone.
 	Established bool `json:"informed,omitempty"`
-	// Awaited are the members whose records the replica lacks. The asker keeps what it has of them.
+	// Awaited are the members whose records the replica lacks, or that have yet to be checked. The asker keeps what it has of them.
 	Awaited memberNames `json:"awaited,omitempty"`
 	// Entries has the names whose digests differ from the asker's. It is withheld from a banned member.
 	Entries    map[string]entry    `json:"entries,omitempty"`

@@ -19,6 +19,7 @@ type client struct {
 	*env
 	tracker  *tracker
 	ownState *ownStateStore
+	admitter *admitter
 	self     process
 }
 
@@ -69,6 +70,12 @@ func (c *client) call(ctx context.Context, address string, req request) (reply, 
 	case req.Hello && (!conn.Owns(answer.Hello.QMID) || !conn.IsNamed(answer.Hello.Name)):
 		return reply{}, conn.NotAllowedError(answer.Hello.QMID)
 	}
+	if !conn.MayBeFull() {
+		answer.Report, answer.Sightings = nil, nil
+	}
+	if req.Hello {
+		c.admitter.sight(answer.Hello.QMID, sightingOf(conn, dialled))
+	}
 	return answer, nil
 }
 
@@ -92,6 +99,9 @@ func (c *client) submit(ctx context.Context, snap *snapshot, req request) (outco
 		if answer, err = c.call(ctx, full.Address, req); err == nil || isRefusal(err) {
 			return answer.Outcome, err
 		}
+	}
+	if isBlockedError(err) {
+		return raftfsm.Outcome{}, err
 	}
 	return raftfsm.Outcome{}, fmt.Errorf("cluster %s: %w: %w", c.config.Cluster, ErrNoQuorum, err)
 }

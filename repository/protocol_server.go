@@ -3,6 +3,7 @@ package repository
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	"github.com/ferrymq/ferry/internal/transport/portmux"
@@ -11,9 +12,10 @@ import (
 // server answers the other members' requests, one on each connection.
 type server struct {
 	*env
-	tracker *tracker
-	guard   *duplicateGuard
-	client  *client
+	tracker  *tracker
+	guard    *duplicateGuard
+	client   *client
+	admitter *admitter
 }
 
 func (s *server) serve(conn *portmux.Conn) {
@@ -26,6 +28,9 @@ func (s *server) serve(conn *portmux.Conn) {
 		var answer reply
 		if err == nil {
 			err = s.checkSender(conn, req)
+		}
+		if err == nil {
+			err = s.admitSender(conn, req)
 		}
 		if err == nil {
 			answer, err = s.handle(ctx, req)
@@ -65,6 +70,21 @@ func (s *server) checkSender(conn *portmux.Conn, req request) error {
 	return refusedError(err.Error())
 }
 
+// admitSender refuses a request from a blocked member, also one that a full repository forwards. The refusal is not
+// final, since the rule may be removed.
+func (s *server) admitSender(conn *portmux.Conn, req request) error {
+	if !req.Forwarded {
+		return s.admitter.admitSender(conn, portmux.Caller{QMID: req.From}, req.Hello)
+	}
+	if now := s.admitter.current(); now.blocks(req.From) {
+		return errors.New(now.blockOf(req.From).String())
+	}
+	if forwarder := conn.Preamble.From; conn.Peer == nil && forwarder.QMID == s.config.QMID {
+		return s.admitter.admitSender(conn, forwarder, false)
+	}
+	return nil
+}
+
 func (s *server) handle(ctx context.Context, req request) (answer reply, err error) {
 	snap := s.tracker.current()
 	switch {
@@ -74,11 +94,14 @@ func (s *server) handle(ctx context.Context, req request) (answer reply, err err
 			answer.Hello.CallerAt = p.Address
 		}
 		s.guard.noteCaller(req)
+		s.answerChecks(snap, req, &answer)
 	case req.Roster && snap.replica == nil:
 		err = fmt.Errorf("%s has no replica at present", s.config.Name)
 	case req.Roster:
 		for _, l := range membersOf(snap.replica) {
-			answer.Roster = append(answer.Roster, l.peer())
+			if !snap.admissions.blocks(l.QMID) {
+				answer.Roster = append(answer.Roster, l.peer())
+			}
 		}
 	case req.Owned != nil && req.Owned.QMID != s.config.QMID:
 		err = refusedError("this is " + s.config.QMID + ", not " + req.Owned.QMID)

@@ -15,8 +15,10 @@ type Repository struct {
 	seeds    *seedTable
 	tracker  *tracker
 
-	client  *client
-	fetcher *fetcher
+	admitter *admitter
+	checks   *checkLoop
+	client   *client
+	fetcher  *fetcher
 
 	guard       *duplicateGuard
 	contacts    *contactLoop
@@ -27,6 +29,7 @@ type Repository struct {
 
 	declaring   sync.Mutex // serialises Declare and Refresh
 	stopServing func()
+	removeGate  func()
 	closing     sync.Once
 }
 
@@ -39,6 +42,7 @@ func (r *Repository) Close() (err error) {
 		r.gossip.close()
 		r.tasks.Stop()
 		err = errors.Join(r.raft.close(), r.cacheWriter.write())
+		r.removeGate()
 	})
 	return err
 }
@@ -75,6 +79,7 @@ func (r *Repository) Flush(ctx context.Context) error {
 
 // Refresh takes a new incarnation, which ends a ban, and then publishes this member's records and asks for every
 // cached name again. Cached names stay in use meanwhile. Flush waits for the publication.
+// It also forgets the blocks of the full repositories that are down.
 func (r *Repository) Refresh() {
 	r.declaring.Lock()
 	if own := r.tracker.inputs.declared.Load(); own != nil {
@@ -85,6 +90,8 @@ func (r *Repository) Refresh() {
 	}
 	r.declaring.Unlock()
 	r.view.markUnchecked()
+	snap := r.tracker.current()
+	r.admitter.dropReports(func(qmid string) bool { return !snap.peers[qmid].Up })
 	r.seeds.requestRound()
 	r.tracker.refresh()
 }

@@ -20,6 +20,9 @@ type snapshot struct {
 	ban      *raftfsm.Ban // nil unless this member was removed by force
 	self     gossipState  // what this process says of itself in gossip
 
+	admissions *admissions
+	report     *blockReport // whom the own rules block; nil without a replica
+
 	gossipPool *gossipPool     // nil while this process is not in gossip
 	processes  []peer          // all the other processes in gossip, standbys included
 	peers      map[string]peer // one for each other member, by QMID; it is up only if its active instance is
@@ -123,7 +126,7 @@ func (s *snapshot) isBanned(qmid string) bool {
 func (s *snapshot) sameAnswers(other *snapshot) bool {
 	sameDigest := s.declared != nil && other.declared != nil && s.declared.digest == other.declared.digest
 	sameRecords := s.declared == other.declared || sameDigest
-	sameSelf := s.ban == other.ban && s.self == other.self && s.seedsTriedOnce == other.seedsTriedOnce
+	sameSelf := s.ban == other.ban && s.self == other.self && s.seedsTriedOnce == other.seedsTriedOnce && s.admissions == other.admissions
 	sameReplica := (s.replica == nil) == (other.replica == nil) && s.established == other.established && s.authoritative() == other.authoritative()
 	sameFulls := (len(s.replicaPeers) == 0) == (len(other.replicaPeers) == 0) && s.anyPeerAuthoritative() == other.anyPeerAuthoritative()
 	return sameRecords && sameSelf && sameReplica && sameFulls &&

@@ -30,7 +30,9 @@ type Status struct {
 	Unpublished int
 	Seeds       []SeedStatus
 	// Banned, unless empty, says who removed this member by force, when, and how it can return.
-	Banned     string
+	Banned string
+	// Blocked are the other queue managers that a rule keeps out, in order of name.
+	Blocked    []Block
 	UDPBlocked bool
 	Cache      []CacheEntry
 	// Warnings describe every problem, those above included, each with its remedy.
@@ -90,7 +92,7 @@ func (r *Repository) Status() Status {
 	at := r.view.position()
 	s := Status{
 		Cluster: r.config.Cluster, Role: NotMember, Group: at.Group.ID, Epoch: at.Group.Epoch, Index: at.Index,
-		Unpublished: r.publisher.unpublished(snap), Cache: r.view.describeCache(),
+		Unpublished: r.publisher.unpublished(snap), Cache: r.view.describeCache(), Blocked: r.blockedMembers(snap),
 		UDPBlocked: snap.gossipPool != nil && snap.gossipPool.UDPBlocked(),
 	}
 	if snap.declared.isMember() {

@@ -21,6 +21,7 @@ func (r *Repository) warnings(snap *snapshot, s Status, advice advisor) []string
 			w.addVoters(s, advice)
 		}
 	}
+	w.addBlocks(s, advice.known, r.admitter.refusalsMet())
 	w = append(w, r.gossip.lastError.String(), r.raft.lastError.String(), r.cacheWriter.lastError.String(), r.guard.warning())
 	return slices.DeleteFunc(w, func(line string) bool { return line == "" })
 }
@@ -80,13 +81,15 @@ func (w *warnings) addGroup(snap *snapshot, s Status) {
 
 func (w *warnings) addVoters(s Status, advice advisor) {
 	var voters int
-	var away, replaced []string
+	var away, replaced, blocked []string
 	var firstAway string
 	for _, voter := range s.Raft.Voters {
 		if voter.Voting {
 			voters++
 			if advice.replaced(voter.QMID) {
 				replaced = append(replaced, voter.Name)
+			} else if advice.snap.admissions.blocks(voter.QMID) {
+				blocked = append(blocked, voter.Name)
 			} else if voter.Liveness != Up {
 				away = append(away, strings.TrimSuffix(voter.Name+"/"+voter.Instance, "/"))
 				firstAway = cmp.Or(firstAway, voter.Name)
@@ -97,6 +100,9 @@ func (w *warnings) addVoters(s Status, advice advisor) {
 	case !s.Raft.Quorum && len(replaced) > 0:
 		w.add("the full repositories have no quorum until the old QMID of %s is removed: messages and look-ups go on, and changes wait at their owners",
 			strings.Join(replaced, " or "))
+	case !s.Raft.Quorum && len(blocked) > 0:
+		w.add("the full repositories have no quorum while %s is blocked: messages and look-ups go on, and changes wait at their owners. Admit it again, or remove it by force",
+			strings.Join(slices.Compact(blocked), " or "))
 	case !s.Raft.Quorum && len(away) > 0:
 		w.add("the full repositories have no quorum without %s: messages and look-ups go on, and changes wait at their owners. Start it, or if it is lost for good run RESET CLUSTER(%s) ACTION(FORCEREMOVE) QMNAME(%s)",
 			strings.Join(away, " or "), quoteForMQSC(s.Cluster), quoteForMQSC(firstAway))

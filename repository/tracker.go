@@ -20,6 +20,7 @@ type inputs struct {
 	gossipPool atomic.Pointer[gossipPool]   // from the gossipLoop
 	pending    atomic.Bool                  // from the publisher: this member has changes that no group can take
 	raftNode   atomic.Pointer[raftfsm.Node] // from raftStores
+	admissions atomic.Pointer[admissions]   // from the admitter
 	// rejoinPeriods, from raftStores, is positive while the running members get time to find a replacement group.
 	rejoinPeriods atomic.Int32
 	// staleNode, from the server, is a node whose stores have proved to be an old copy.
@@ -46,8 +47,10 @@ type tracker struct {
 	cameUp         []string // QMIDs
 }
 
-func newTracker(env *env, ownState *ownStateStore, seeds *seedTable, view *view) *tracker {
+func newTracker(env *env, ownState *ownStateStore, seeds *seedTable, view *view, facts admissionFacts) *tracker {
 	t := &tracker{env: env, ownState: ownState, seeds: seeds, view: view}
+	facts.gate = env.config.Gate
+	t.inputs.admissions.Store(newAdmissions(env.config, facts))
 	t.latest.Store(&snapshot{})
 	t.refresh()
 	return t
@@ -83,7 +86,7 @@ func (t *tracker) notify(answersChanged bool, cameUp ...string) {
 func (t *tracker) collect(old *snapshot) *snapshot {
 	in := &t.inputs
 	snap := &snapshot{qmid: t.config.QMID, declared: in.declared.Load(), ban: t.ownState.read().Ban}
-	snap.gossipPool, snap.raftNode = in.gossipPool.Load(), in.raftNode.Load()
+	snap.gossipPool, snap.raftNode, snap.admissions = in.gossipPool.Load(), in.raftNode.Load(), in.admissions.Load()
 	snap.seedsTried = t.seeds.allTried(snap)
 	snap.seedsTriedOnce = snap.seedsTried || old.seedsTriedOnce
 	snap.self = gossipState{Name: t.config.Name, Standby: t.config.standby, Pending: in.pending.Load()}
@@ -101,6 +104,13 @@ func (t *tracker) collect(old *snapshot) *snapshot {
 		snap.exclusions, snap.awaited = old.exclusions, old.awaited
 	} else if snap.replica != nil {
 		snap.exclusions, snap.awaited = exclusionsOf(snap.replica), awaitedIn(snap.replica)
+	}
+	if snap.replica != nil {
+		snap.report = old.report
+		if snap.replica != old.replica || snap.admissions != old.admissions {
+			snap.report = snap.makeReport()
+		}
+		snap.self.Blocks = snap.report.Digest
 	}
 	// A group that has only ever had one server may have been started by a new full repository, whose seeds lead to the real one.
 	realGroup := len(snap.raft.Servers) > 1 || snap.raft.Group.Epoch > 1 || t.seeds.recordReached(snap)

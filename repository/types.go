@@ -138,9 +138,15 @@ type Instance struct {
 type Answer struct {
 	Instances []Instance
 	Members   []*Member
+	// Withheld are the blocked members that have the name, or an object of that name. They are in neither list, and so an
+	// answer that is empty without them does not say that the name is unknown.
+	Withheld []Block
 }
 
 func (a Answer) Empty() bool { return len(a.Instances) == 0 && len(a.Members) == 0 }
+
+// found reports that somebody has the name, blocked or not.
+func (a Answer) found() bool { return !a.Empty() || len(a.Withheld) > 0 }
 
 // Peer is a member as Roster lists it.
 type Peer struct {

@@ -2,6 +2,7 @@ package repository
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"sync"
 
@@ -67,7 +68,7 @@ func (v *view) answer(name string) (Answer, bool) {
 	defer v.mu.Unlock()
 	answer, ok = v.resolve(name)
 	// A cached "no such name" holds only until a newer position is known, so it is checked each time.
-	if ok && (!answer.Empty() || v.snap.authoritative()) {
+	if ok && (answer.found() || v.snap.authoritative()) {
 		if len(v.answers) >= maxAnswers {
 			v.dropAnswers()
 		}
@@ -103,7 +104,7 @@ func (v *view) resolve(name string) (Answer, bool) {
 	if snap.replica != nil {
 		listings := listingsOf(snap.replica, name)
 		answer := v.compose(name, listings)
-		found := len(listings) > 0 && !answer.Empty()
+		found := len(listings) > 0 && answer.found()
 		if found || snap.authoritative() {
 			return answer, true
 		}
@@ -113,7 +114,7 @@ func (v *view) resolve(name string) (Answer, bool) {
 		return Answer{}, false
 	}
 	answer := v.compose(name, e.Listings)
-	if !answer.Empty() {
+	if answer.found() {
 		return answer, true
 	}
 	absenceConfirmed := !e.provisional && snap.anyPeerAuthoritative() && e.checkedAt.covers(v.cache.target(snap))
@@ -124,6 +125,10 @@ func (v *view) resolve(name string) (Answer, bool) {
 func (v *view) compose(name string, listings []listing) (answer Answer) {
 	for _, l := range listings {
 		if l.QMID == v.snap.qmid {
+			continue
+		}
+		if block := v.snap.admissions.blockOf(l.QMID); block != nil {
+			answer.Withheld = append(answer.Withheld, *block)
 			continue
 		}
 		member := v.member(l)
@@ -190,8 +195,7 @@ func (v *view) self() *Member {
 	return v.members[key]
 }
 
-// knownMembers returns, by QMID, the latest listing of each other member that the replica or the cache mentions.
-// Once the replica is established, the cache counts only for the awaited members.
+// knownMembers is allMembers without those that are blocked or unchecked.
 func (v *view) knownMembers() map[string]listing {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
@@ -199,6 +203,20 @@ func (v *view) knownMembers() map[string]listing {
 }
 
 func (v *view) knownMembersLocked() map[string]listing {
+	members := v.allMembersLocked()
+	maps.DeleteFunc(members, func(qmid string, _ listing) bool { return v.snap.admissions.blockOf(qmid) != nil })
+	return members
+}
+
+// allMembers returns, by QMID, the latest listing of each other member that the replica or the cache mentions.
+// Once the replica is established, the cache counts only for the awaited members.
+func (v *view) allMembers() map[string]listing {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.allMembersLocked()
+}
+
+func (v *view) allMembersLocked() map[string]listing {
 	snap, latest := v.snap, map[string]listing{}
 	if snap.replica != nil {
 		for _, l := range membersOf(snap.replica) {
@@ -291,6 +309,9 @@ func (v *view) listObjects() (instances []Instance) {
 	v.mu.Unlock()
 	// Decoding a whole directory takes too long to keep look-ups waiting.
 	for _, host := range encoded {
+		if snap.admissions.blockOf(host.member.QMID) != nil {
+			continue
+		}
 		for _, record := range host.objects {
 			instances = append(instances, instanceOf(record, host.member))
 		}

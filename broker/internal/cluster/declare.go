@@ -90,6 +90,7 @@ func (m *Manager) declare(ms *membership) {
 	if m.batching {
 		return
 	}
+	m.updateGate(ms)
 	topics, _, _ := m.ownTopics.Get(ms.name)
 	d := ms.declaration(m.Site, m.suspensionIn(ms.name), m.served, topics)
 	ms.defined.Store(len(ms.others)+len(ms.queues) > 0)

@@ -113,7 +113,7 @@ func (d *directory) runPrefetches(ctx context.Context) {
 
 type candidateBuilder func([]clusterAnswer) []route.Candidate
 
-// lookUp fails only if nothing is found and some cluster could not be asked.
+// lookUp fails only if nothing is found and some cluster could not be asked, or has the name at a blocked member.
 func (d *directory) lookUp(ctx context.Context, name string, cache *candidateCache, build candidateBuilder) ([]route.Candidate, error) {
 	var unanswered error
 	answers := make([]clusterAnswer, 0, 4)
@@ -130,6 +130,11 @@ func (d *directory) lookUp(ctx context.Context, name string, cache *candidateCac
 	}
 	if found := d.candidates(name, answers, cache, build); len(found) > 0 {
 		return found, nil
+	}
+	for _, answer := range answers {
+		if len(answer.Withheld) > 0 {
+			return nil, newBlockedError(name, answer.Withheld[0])
+		}
 	}
 	return nil, unanswered
 }

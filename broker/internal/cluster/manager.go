@@ -1,7 +1,8 @@
 // Package cluster joins a queue manager to the clusters that its definitions name, with one repository for each
 // (membership.go).
 //
-// Outwards, it declares the definitions to the repositories (declare.go, receiver.go, topics.go). Inwards, it turns
+// Outwards, it declares the definitions to the repositories (declare.go, receiver.go, topics.go), and gives them the
+// rules for who is admitted (gate.go). Inwards, it turns
 // their answers into routes (directory.go), cluster senders (partner.go), reports (status.go) and reasons for a message
 // to wait (withdrawn.go). It also carries out an operator's commands (commands.go, leave.go), moves messages to other
 // queue instances (handover.go), and votes while this process is a standby (standby.go).
@@ -15,6 +16,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/channel"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
@@ -27,6 +29,7 @@ import (
 type Config struct {
 	QMgr     *qmgr.Manager
 	Channels *channel.Manager
+	Auth     *auth.Authority // Without one, every queue manager is admitted.
 	Site
 }
 
@@ -98,6 +101,9 @@ func Open(config Config) (*Manager, error) {
 		return nil, errors.Join(err, m.Close())
 	}
 	m.tasks.Go(func(ctx context.Context) { m.mover.run(ctx, m.dueMoves) })
+	if m.Auth != nil {
+		m.tasks.Go(m.followRules)
+	}
 	return m, nil
 }
 

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/repository"
@@ -29,6 +30,9 @@ type membership struct {
 	// These hold the definitions that name the cluster, and Manager.declaring guards them.
 	queues map[string]repository.Object
 	others map[definitionKey]object.Definition
+	// receivers are the last that the cluster had, and rules are those that the repository has. declaring guards both.
+	receivers []object.Definition
+	rules     *auth.ClusterGate
 
 	defined   atomic.Bool               // Some definition names the cluster.
 	connected atomic.Bool               // One of them is a channel, so the cluster can be asked.
@@ -100,6 +104,8 @@ func (m *Manager) join(cluster string) *membership {
 	// With a state that cannot be read, the repository acts as after a restore, and publishes afresh.
 	config.StoredState, _, _ = m.ownStates.Get(cluster)
 	config.StoreState = func(state []byte) error { return m.ownStates.Save(cluster, state) }
+	ms.rules = m.rulesOf(ms, m.QMgr.Catalog.Definitions(object.Channels))
+	config.Gate = asGate(cluster, ms.rules)
 	config.OnMemberUp = m.Channels.MemberReturned
 	config.OnChange = func() {
 		m.directory.recordDepartures(cluster)

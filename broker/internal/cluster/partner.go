@@ -40,7 +40,11 @@ func isBetterPartner(a, b *repository.Member) bool {
 }
 
 func (m *Manager) whyNoPartner(name string) error {
+	last, found := m.Channels.LastPartner(name)
 	for _, ms := range m.clusters.connected() {
+		if block, blocked := ms.repository.BlockOf(last.QMID, name); blocked {
+			return fmt.Errorf("the messages for %s wait: %s", block.Name, block)
+		}
 		status := ms.repository.Status()
 		for _, seed := range status.Seeds {
 			switch {
@@ -59,7 +63,6 @@ func (m *Manager) whyNoPartner(name string) error {
 			}
 		}
 	}
-	last, found := m.Channels.LastPartner(name)
 	cluster, command := object.Cluster.Of(last.Sender), "RESET CLUSTER ACTION(FORCEREMOVE)"
 	if m.HasLeft(cluster) {
 		return fmt.Errorf("%s has left the cluster of channel %s, so its messages wait: join again, or take them from %s", m.QMgr.Name(), name, route.BacklogName(name))

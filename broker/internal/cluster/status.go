@@ -135,7 +135,7 @@ func (m *Manager) Queues() (all []Queue) {
 	return all
 }
 
-// Roster lists all the members of a cluster, this one included. It may ask a full repository.
+// Roster lists the members of a cluster that are not blocked, this one included. It may ask a full repository.
 func (m *Manager) Roster(ctx context.Context, cluster string) ([]repository.Peer, error) {
 	ms, err := m.membershipIn(cluster)
 	if err != nil {

@@ -37,14 +37,17 @@ func (m *Manager) Topics(ctx context.Context, cluster string) (map[string]Member
 	if err != nil {
 		return nil, err
 	}
-	current, complete, err := lookUpTopics(ctx, ms.repository)
+	current, withheld, complete, err := lookUpTopics(ctx, ms.repository)
 	if err != nil {
 		return nil, err
 	}
 	known, _, _ := m.knownTopics.Get(cluster)
 	for member, encoded := range known {
 		// Absence from an incomplete answer is no evidence that another member has withdrawn its topics.
-		if _, found := current[member]; !found && !complete && member != m.QMgr.Name() {
+		// Nor is it that a member has yet to be checked. The topics of one that is blocked do not count.
+		block, isWithheld := withheld[member]
+		mayStand := isWithheld && block.Unchecked || !isWithheld && !complete
+		if _, found := current[member]; !found && mayStand && member != m.QMgr.Name() {
 			current[member] = encoded
 		}
 	}
@@ -105,16 +108,17 @@ func (e encodedTopics) addTo(d *repository.Declaration) {
 	}
 }
 
-// lookUpTopics returns the topics by member. The answer may be incomplete, as when no full repository can be asked.
-func lookUpTopics(ctx context.Context, r *repository.Repository) (found map[string]encodedTopics, complete bool, err error) {
+// lookUpTopics returns the topics by member, and the blocks on those whose topics it leaves out.
+// The answer may be incomplete, as when no full repository can be asked.
+func lookUpTopics(ctx context.Context, r *repository.Repository) (found map[string]encodedTopics, withheld map[string]repository.Block, complete bool, err error) {
 	if _, err := r.Lookup(ctx, topicsObjectName); err != nil {
-		return nil, false, err
+		return nil, nil, false, err
 	}
 	answer, complete := r.CachedComplete(topicsObjectName)
 	if !complete {
 		cached, known := r.Cached(topicsObjectName)
 		if !known {
-			return nil, false, repository.ErrNoRepository
+			return nil, nil, false, repository.ErrNoRepository
 		}
 		answer = cached
 	}
@@ -122,7 +126,11 @@ func lookUpTopics(ctx context.Context, r *repository.Repository) (found map[stri
 	for _, instance := range answer.Instances {
 		found[instance.Member.Name] = encodedTopics(instance.Note)
 	}
-	return found, complete, nil
+	withheld = make(map[string]repository.Block)
+	for _, block := range answer.Withheld {
+		withheld[block.Name] = block
+	}
+	return found, withheld, complete, nil
 }
 
 func isTopicsObject(i repository.Instance) bool  { return i.Kind == repository.MemberNote }

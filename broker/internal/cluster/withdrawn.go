@@ -22,7 +22,7 @@ func (m *Manager) LacksMember(ctx context.Context, cluster, member string) bool 
 		return false
 	}
 	answer, complete := ms.repository.CachedComplete(member)
-	return complete && len(answer.Members) == 0
+	return complete && len(answer.Members)+len(answer.Withheld) == 0
 }
 
 // MayReturn reports that a member that is missing from a cluster may come back, since nobody has removed it by force.
@@ -67,7 +67,7 @@ func (d *directory) recordDepartures(cluster string) {
 	now := time.Now().UnixNano()
 	for name, value := range d.queues.entries.Range {
 		if entry := value.(*cachedCandidates); entry.departed.Load() == 0 && entry.candidates[0].Cluster == cluster {
-			if answer, _ := d.clusters.find(cluster).repository.Cached(name.(string)); len(answer.Instances) == 0 {
+			if answer, _ := d.clusters.find(cluster).repository.Cached(name.(string)); len(answer.Instances)+len(answer.Withheld) == 0 {
 				entry.departed.Store(now)
 			}
 		}

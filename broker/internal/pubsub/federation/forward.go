@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/internal/cluster"
 	"github.com/ferrymq/ferry/broker/internal/pubsub"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/waiting"
@@ -209,9 +210,9 @@ func (l partnerID) isGone(err error) bool {
 	return l.Cluster != "" && errors.Is(err, reason.UnknownRemoteQMgr)
 }
 
-// withdrew reports that the partner is gone but was not removed by force, so it may be back in a moment.
+// withdrew reports that the partner is blocked, or is gone but was not removed by force, so it may be back in a moment.
 func (f *forwarder) withdrew(l partnerID, err error) bool {
-	return l.isGone(err) && f.Clusters.MayReturn(l.Cluster, l.QMgr)
+	return cluster.IsBlocked(err) || l.isGone(err) && f.Clusters.MayReturn(l.Cluster, l.QMgr)
 }
 
 // put adds one copy for a partner. If that cannot be done, a non-persistent copy is dropped. A persistent one waits
@@ -253,6 +254,9 @@ func (f *forwarder) deliverer(key waiting.Key) waiting.Deliver {
 		// Like a backlog, copies wait for a member that has withdrawn until it returns or is removed.
 		if f.withdrew(to.partnerID, err) {
 			refused.Note(err)
+			if cluster.IsBlocked(err) {
+				return err
+			}
 			return reason.Errorf(reason.UnknownRemoteQMgr,
 				"%s has withdrawn from cluster %s: bring it back or, if it is gone for good, run: ferry force-remove %[1]s", to.QMgr, to.Cluster)
 		}
