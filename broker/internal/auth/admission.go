@@ -64,6 +64,9 @@ func (a *Authority) Admit(ctx context.Context, c Caller) (Admission, error) {
 	}
 	file := a.policy.Load()
 	if !file.HasUsers() {
+		if err := a.admitOSUser(c.Door, c.Peer); err != nil {
+			return Admission{}, err
+		}
 		return a.admit(&account{validity: file.validities[""].Context}, c, false)
 	}
 	ac, bySecret, err := a.authenticate(ctx, file, c)

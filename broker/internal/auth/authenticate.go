@@ -9,6 +9,7 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/transport/certs"
+	"github.com/ferrymq/ferry/internal/transport/osuser"
 	"github.com/ferrymq/ferry/internal/wake"
 )
 
@@ -16,6 +17,7 @@ type Caller struct {
 	Door        Door
 	Address     netip.Addr
 	Certificate *certs.Identity
+	Peer        *osuser.Peer // The other end of its connection, which a node without users checks.
 	// User and Secret are what it has sent. The secret is a password or a token; a token needs no user.
 	User, Secret string
 	Cookie       string // The secret of a login cookie, from NewCookie.
@@ -84,6 +86,10 @@ func (a *Authority) authenticate(ctx context.Context, file *policy, c Caller) (_
 		err = errNoLogin
 	}
 	if id := c.Certificate; id != nil && !id.QMgr && (c.User == "" || c.User == id.Name) {
+		if err := a.certs.CheckLogin(id); err != nil {
+			a.logRefusal("a login has failed", id.Name, "certificate", id.Subject.String(), "from", c.Address.String(), "door", c.Door.Name, "error", err)
+			return nil, false, LoginError{error: reason.Errorf(reason.NotAuthorized, "%v", err)}
+		}
 		if u := file.byName[id.Name]; u != nil {
 			return file.accountOf(u), false, nil
 		}

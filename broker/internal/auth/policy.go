@@ -134,6 +134,7 @@ func (a *Authority) SetPolicy(given Policy) {
 		}
 	}
 	a.retireProviders(old, p)
+	a.Changed()
 	if d := (Difference{describeGrants(old.Grants, given.Grants), describeGrants(given.Grants, old.Grants)}); d.Was != nil || d.Set != nil {
 		a.Audit(context.Background(), "grants", d.Details()...)
 	}

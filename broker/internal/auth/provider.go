@@ -133,6 +133,7 @@ func (a *Authority) EndLogins(provider string) {
 	if p := a.policy.Load().providers[provider]; p != nil {
 		p.endLogins()
 		p.outage.Store(nil)
+		a.Changed()
 	}
 }
 
@@ -177,8 +178,8 @@ func (a *Authority) CloseProviders() {
 	}
 }
 
-// ProviderWarnings has a sentence for each provider whose last call failed. It does not wait.
-func (a *Authority) ProviderWarnings() (warnings []string) {
+// providerWarnings has a sentence for each provider whose last call failed. It does not wait.
+func (a *Authority) providerWarnings() (warnings []string) {
 	file := a.policy.Load()
 	for _, block := range file.Providers {
 		if o := file.providers[block.Name].outage.Load(); o != nil {

@@ -11,5 +11,6 @@ type Warnings struct {
 func (a *Authority) Warnings() []Warnings {
 	return []Warnings{
 		{"certificates", a.certs.Warnings()},
+		{"login providers", a.providerWarnings()},
 	}
 }

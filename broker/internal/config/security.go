@@ -11,6 +11,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/topic"
+	"github.com/ferrymq/ferry/internal/transport/osuser"
 )
 
 // readUser never repeats a password or token in a fault, in case it is the secret itself.
@@ -23,13 +24,13 @@ func (r *reader) readUser(block *hclsyntax.Block) {
 	}
 	r.users[u.Name] = true
 	r.readSettings(block.Type, block.Body, map[string]setter{
-		"password": func(v value) (err error) {
+		"password": r.secret(func(v value) (err error) {
 			if u.Password, err = v.text(); err == nil && !auth.IsPasswordHash(u.Password) {
 				return errors.New("password takes a bcrypt hash, and not the password: make one with `ferry password`")
 			}
 			return err
-		},
-		"tokens": listSetter(&u.Tokens, func(hash string) error {
+		}),
+		"tokens": r.secret(listSetter(&u.Tokens, func(hash string) error {
 			if !auth.IsTokenHash(hash) {
 				return errors.New("tokens takes hashes that begin with sha256:, and not the tokens: make one with `ferry token`")
 			}
@@ -38,7 +39,7 @@ func (r *reader) readUser(block *hclsyntax.Block) {
 			}
 			r.users[hash] = true
 			return nil
-		}),
+		})),
 		"groups": listSetter(&u.Groups, auth.CheckName),
 		"role": func(v value) error {
 			role, err := v.word(string(auth.Admin), string(auth.Reader), string(auth.Application))
@@ -96,7 +97,7 @@ func (r *reader) checkUsers() {
 	default:
 		r.warn(at, `no user has role = "admin", so only this file can administer the node`)
 	}
-	if f.Policy.HasUsers() && f.TLS == nil {
+	if f.Policy.HasUsers() && f.TLS == nil && (f.Insecure || !osuser.Supported) {
 		r.warn(at, "without a tls block, passwords travel in the clear, and whoever reaches the listen address is taken for a queue manager")
 	}
 	for _, g := range f.Policy.Grants {

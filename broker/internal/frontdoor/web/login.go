@@ -22,7 +22,7 @@ func (rt *Router) authenticate(x *Exchange, route Route) error {
 // caller reads the request's credentials.
 func (x *Exchange) caller() auth.Caller {
 	r := x.Request
-	c := auth.Caller{Door: door, Address: auth.AddressOf(r.RemoteAddr), Certificate: certs.Peer(r.TLS), Cookie: x.loginCookie()}
+	c := auth.Caller{Door: door, Address: auth.AddressOf(r.RemoteAddr), Certificate: certs.Peer(r.TLS), Cookie: x.loginCookie(), Peer: peerOf(r)}
 	c.User, c.Secret, _ = r.BasicAuth()
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		c.Secret = strings.TrimSpace(token)

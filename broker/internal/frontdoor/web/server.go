@@ -55,7 +55,7 @@ func connContext(ctx context.Context, conn net.Conn) context.Context {
 	if secured, ok := conn.(*tls.Conn); ok {
 		conn = secured.NetConn()
 	}
-	return context.WithValue(ctx, connKey{}, conn)
+	return context.WithValue(withPeer(ctx, conn), connKey{}, conn)
 }
 
 // socketOf returns nil unless the request has a connection to itself that came from Listen.
