@@ -31,7 +31,7 @@ ALTER QLOCAL(ELSEWHERE) PUT(DISABLED)
 ALTER QMGR DEADQ(X)
 DEFINE SERVICE(V) STARTCMD('/bin/v')
 START SERVICE(V)
-START CHANNEL(SYSTEM.DEF.SVRCONN)
+STOP CHANNEL(SYSTEM.AUTO.SVRCONN)
 DEFINE CHANNEL(TO.+QMNAME+) CHLTYPE(CLUSRCVR) CLUSTER('+AUTOCL+')
 `
 
@@ -54,7 +54,7 @@ func TestCheckPredictsWhatTheQueueManagerDoes(t *testing.T) {
 	}
 	for got, want := range map[string]string{
 		linesOf(report.Kept):        "QDEPTHHI[1]",
-		linesOf(report.Refused):     "MSGEXIT[2] SCYEXIT[2] START CHANNEL[20] TRPTYPE(LU62)[14]",
+		linesOf(report.Refused):     "MSGEXIT[2] SCYEXIT[2] STOP CHANNEL[20] TRPTYPE(LU62)[14]",
 		linesOf(report.Needed):      "+AUTOCL+[21] LISTENER(N)[15] QLOCAL(ELSEWHERE)[16] START SERVICE(V)[19]",
 		fmt.Sprint(report.Commands): "{20 11 1 2 6}",
 	} {

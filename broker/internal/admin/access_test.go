@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -71,6 +74,8 @@ type (
 
 func (idleChannels) Start(string) error                          { return nil }
 func (idleChannels) CheckDelete(string) error                    { return nil }
+func (idleChannels) Review()                                     {}
+func (idleChannels) ClientStatuses(string) []channel.Status      { return nil }
 func (idleChannels) Statuses() []channel.Status                  { return nil }
 func (idleClusters) Suspend(context.Context, string, bool) error { return nil }
 func (idleClusters) Resume(context.Context, string) error        { return nil }
@@ -78,6 +83,7 @@ func (idleClusters) Refresh(string) error                        { return nil }
 func (idleRunner[Target, S]) Start(Target) error                 { return nil }
 func (idleRunner[Target, S]) Stop(Target) error                  { return nil }
 func (idleRunner[Target, S]) CheckDelete(string) error           { return nil }
+func (idleRunner[Target, S]) SharedWith(string) string           { return "" }
 func (idleRunner[Target, S]) Statuses() []S                      { return nil }
 
 // securedService has a reader, an administrator, and a user without a role who is named after each right.
@@ -95,7 +101,7 @@ func securedService(t *testing.T, log, audit *bytes.Buffer) (*Service, *auth.Aut
 	})
 	topics := pubsubtest.Open(t, clusters)
 	authority, err := auth.Open(auth.Config{
-		QMgr: qm, Topics: topics.Engine, Logger: hclog.NewNullLogger(), Audit: hclog.New(&hclog.LoggerOptions{Output: audit, DisableTime: true}),
+		QMgr: qm, Topics: topics.Engine, Logger: hclog.NewNullLogger(), Audit: auth.NewAuditLog(audit, hclog.NewNullLogger()),
 		Policy: auth.Policy{Users: []auth.User{{Name: "admin", Role: auth.Admin}, {Name: "reader", Role: auth.Reader}}},
 	})
 	qmgrtest.Must(t, err)
@@ -127,9 +133,22 @@ func TestAccessAndAuditOfEveryCommand(t *testing.T) {
 			}
 		}
 		for line := range strings.Lines(audit.String()) {
-			lines = append(lines, "  audit:"+strings.TrimRight(strings.TrimPrefix(line, "[INFO] "), "\n"))
+			lines = append(lines, "  audit: "+describeRecord(t, line))
 		}
 		audit.Reset()
 	}
 	compareWithFile(t, "testdata/access.out", strings.Join(lines, "\n")+"\n")
+}
+
+// describeRecord writes a record of the audit log without its time.
+func describeRecord(t *testing.T, line string) string {
+	var record map[string]any
+	qmgrtest.Must(t, json.Unmarshal([]byte(line), &record))
+	text := fmt.Sprint(record["@message"], ":")
+	for _, key := range slices.Sorted(maps.Keys(record)) {
+		if !strings.HasPrefix(key, "@") {
+			text += fmt.Sprintf(" %s=%q", key, fmt.Sprint(record[key]))
+		}
+	}
+	return text
 }

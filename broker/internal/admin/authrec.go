@@ -13,8 +13,9 @@ import (
 
 // securityCommands sets and shows authority records (here) and channel authentication records (chlauth.go).
 type securityCommands struct {
-	catalog *catalog.Catalog
-	auth    *auth.Authority
+	catalog  *catalog.Catalog
+	auth     *auth.Authority
+	channels Channels
 }
 
 func entitiesOf(cmd call) (entities []auth.Entity) {

@@ -2,7 +2,6 @@ package admin
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -21,7 +20,9 @@ type Channels interface {
 	Reset(name string, sequence int) error
 	Resolve(name string, commit bool) error
 	CheckDelete(name string) error
+	Review()
 	Statuses() []channel.Status
+	ClientStatuses(name string) []channel.Status
 }
 
 type channelCommands struct {
@@ -48,7 +49,11 @@ var channelStatusView = view{
 
 func (c channelCommands) start(_ context.Context, cmd call) (mqsc.Result, error) {
 	err := cmd.scope.locked(func() error { return c.channels.Start(cmd.Name) })
-	return c.warnIfNeverRuns(cmd, done("AMQ8018I", "Start Ferry channel accepted."), ignoreState(cmd, err, reason.ChannelInUse))
+	result := done("AMQ8018I", "Start Ferry channel accepted.")
+	if def, _ := c.catalog.Definition(object.Channels, cmd.Name); cmd.Doors.NoEffectWarning(def) != "" {
+		result.Warnings = []string{cmd.Doors.NoEffectWarning(def)}
+	}
+	return result, ignoreState(cmd, err, reason.ChannelInUse)
 }
 
 // stop waits for the partner, so it does not take the lock: a STOP with MODE(FORCE) must be able to overtake it.
@@ -56,20 +61,7 @@ func (c channelCommands) stop(ctx context.Context, cmd call) (mqsc.Result, error
 	mode := cmd.Option("MODE")
 	options := channel.StopOptions{Force: mode == "FORCE" || mode == "TERMINATE", Inactive: cmd.Option("STATUS") == "INACTIVE"}
 	err := c.channels.Stop(ctx, cmd.Name, options)
-	return c.warnIfNeverRuns(cmd, done("AMQ8019I", "Stop Ferry channel accepted."), ignoreState(cmd, err, reason.ChannelNotActive))
-}
-
-// warnIfNeverRuns turns the failure to start or stop a channel whose type never runs, such as a SVRCONN, into a warning.
-func (c channelCommands) warnIfNeverRuns(cmd call, result mqsc.Result, err error) (mqsc.Result, error) {
-	if !errors.Is(err, reason.ObjectTypeError) {
-		return result, err
-	}
-	def, _ := c.catalog.Definition(object.Channels, cmd.Name)
-	if def.NoEffectWarning() == "" {
-		return result, err
-	}
-	result.Warnings = []string{def.NoEffectWarning()}
-	return result, nil
+	return done("AMQ8019I", "Stop Ferry channel accepted."), ignoreState(cmd, err, reason.ChannelNotActive)
 }
 
 func (c channelCommands) ping(ctx context.Context, cmd call) (mqsc.Result, error) {
@@ -111,10 +103,32 @@ func (c channelCommands) displayStatus(_ context.Context, cmd call) (mqsc.Result
 			rows = append(rows, channelStatusFields(status))
 		}
 	}
+	for _, name := range cmd.Doors.Channels() {
+		if !mqsc.Match(cmd.Name, name) {
+			continue
+		}
+		for _, status := range c.channels.ClientStatuses(name) {
+			rows = append(rows, clientStatusFields(status))
+		}
+		// An open door with no client has a status only when it is asked for by name.
+		if def, _ := c.catalog.Definition(object.Channels, name); rows == nil && name == cmd.Name && def.ServesClients() {
+			rows = append(rows, clientStatusFields(channel.Status{Name: name, Type: object.ChannelType.Of(def), State: channel.Running}))
+		}
+	}
 	return channelStatusView.display(cmd, rows)
 }
 
+func clientStatusFields(c channel.Status) []mqsc.Field {
+	fields := []mqsc.Field{
+		text("CHANNEL", c.Name), word("CHLTYPE", c.Type), word("STATUS", c.State), text("CONNAME", c.ConnName), text("MCAUSER", printable(c.User)),
+	}
+	return append(fields, dateAndTime("CHSTADA", "CHSTATI", c.Started)...)
+}
+
 func channelStatusFields(c channel.Status) []mqsc.Field {
+	if c.Type == object.ServerConn || c.Type == object.AMQP {
+		return clientStatusFields(c)
+	}
 	fields := slices.Concat(
 		[]mqsc.Field{
 			text("CHANNEL", c.Name), word("CHLTYPE", c.Type), word("STATUS", c.State),

@@ -49,7 +49,7 @@ func commandTable(c Config, edit editor, clusters clusterCommands) []command {
 	subscriptions := subscriptionCommands{c.QMgr, c.Topics}
 	listeners := listenerCommands{c.QMgr.Catalog, c.Listeners}
 	services := serviceCommands{c.QMgr.Catalog, c.Services}
-	security := securityCommands{c.QMgr.Catalog, c.Auth}
+	security := securityCommands{c.QMgr.Catalog, c.Auth, c.Channels}
 	table := []command{
 		{"ALTER QMGR", definitions.alter, onQMgr(auth.Change), auditChange},
 		{"PING QMGR", manager.ping, anyUser, notAudited},

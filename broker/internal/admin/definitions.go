@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
@@ -113,9 +114,42 @@ func (d definitionCommands) alter(ctx context.Context, cmd call) (mqsc.Result, e
 }
 
 func (d definitionCommands) delete(ctx context.Context, cmd call) (mqsc.Result, error) {
-	err := d.remove(ctx, cmd.scope, cmd.Flag("PURGE"), func() (object.Definition, error) { return d.findFor(cmd, cmd.Name) })
+	var def object.Definition
+	err := d.remove(ctx, cmd.scope, cmd.Flag("PURGE"), func() (_ object.Definition, err error) {
+		if def, err = d.findFor(cmd, cmd.Name); err == nil && cmd.Flag("AUTHREC") && recordHolders(cmd, def) != nil {
+			// Without its own record, a user may get more from a generic one.
+			err = auth.From(ctx).CheckRole(auth.Admin, "delete authority records")
+		}
+		return def, err
+	})
+	if err == nil && cmd.Flag("AUTHREC") {
+		err = deleteRecordsOf(ctx, cmd, def)
+	}
 	m := messagesByType[cmd.Type]
 	return done(m.deleted, "Ferry "+m.noun+" deleted."), ignoreState(cmd, err, reason.UnknownObjectName)
+}
+
+// recordHolders lists those who have an authority record for exactly that object.
+func recordHolders(cmd call, def object.Definition) (holders []auth.Entity) {
+	for _, r := range cmd.scope.auth.Records() {
+		if r.Kind == auth.KindOf(def.Type()) && r.Profile == def.Name() {
+			holders = append(holders, r.Entity)
+		}
+	}
+	return holders
+}
+
+// deleteRecordsOf carries out AUTHREC(YES).
+func deleteRecordsOf(ctx context.Context, cmd call, def object.Definition) error {
+	holders := recordHolders(cmd, def)
+	if holders == nil {
+		return nil
+	}
+	difference, err := cmd.scope.auth.DeleteRecords(auth.KindOf(def.Type()), def.Name(), holders)
+	if err == nil {
+		cmd.scope.logAndAudit(ctx, "DELETE "+def.String()+" AUTHREC(YES)", difference.Details()...)
+	}
+	return err
 }
 
 func (d definitionCommands) display(_ context.Context, cmd call) (mqsc.Result, error) {

@@ -20,6 +20,7 @@ type Listeners interface {
 	Stop(name string) error
 	CheckDelete(name string) error
 	Statuses() []listener.Status
+	SharedWith(name string) string
 }
 
 // Services is what commands need of *service.Manager.
@@ -68,8 +69,12 @@ func (s listenerCommands) start(_ context.Context, cmd call) (mqsc.Result, error
 }
 
 func (s listenerCommands) stop(_ context.Context, cmd call) (mqsc.Result, error) {
+	result := done("AMQ8706I", "Request to stop Ferry listener accepted.")
+	if other := s.listeners.SharedWith(cmd.Name); other != "" {
+		result.Warnings = []string{"its port stays open for " + other + ": to keep queue managers out, use STOP CHANNEL or SET CHLAUTH"}
+	}
 	err := ifDefined(s.catalog, object.Listeners, cmd.Name, func(object.Definition) error { return s.listeners.Stop(cmd.Name) })
-	return done("AMQ8706I", "Request to stop Ferry listener accepted."), ignoreState(cmd, err, reason.ListenerStopped)
+	return result, ignoreState(cmd, err, reason.ListenerStopped)
 }
 
 func (s listenerCommands) displayStatus(_ context.Context, cmd call) (mqsc.Result, error) {

@@ -69,6 +69,7 @@ func (s *Service) Run(ctx context.Context, cmd mqsc.Command) mqsc.Result {
 	if err != nil {
 		return mqsc.Failure(err)
 	}
+	cmd.Doors = s.scope.auth.Doors()
 	row := s.commands[cmd.Verb+" "+cmd.Type]
 	if err := row.right.require(ctx, cmd); err != nil {
 		return mqsc.Failure(err)
@@ -109,7 +110,7 @@ func (s *Service) Ensure(ctx context.Context, spec Spec) (Change, error) {
 		if err := s.editor.checkDefineRight(ctx, spec.Type, spec.Name); err != nil {
 			return Change{}, err
 		}
-		return spec.plan(s.editor.qmgr)
+		return spec.plan(s.editor.qmgr, s.scope.auth.Doors())
 	})
 }
 

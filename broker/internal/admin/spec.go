@@ -18,7 +18,7 @@ type Spec struct {
 }
 
 // plan works out the change that gives the object the spec's attributes.
-func (spec Spec) plan(qm *qmgr.Manager) (Change, error) {
+func (spec Spec) plan(qm *qmgr.Manager, doors object.Doors) (Change, error) {
 	form, err := spec.form(qm)
 	if err != nil {
 		return Change{}, err
@@ -31,7 +31,7 @@ func (spec Spec) plan(qm *qmgr.Manager) (Change, error) {
 	if !exists {
 		base = form.FromTemplate(qm.Catalog)
 	}
-	after, warnings, err := spec.apply(base)
+	after, warnings, err := spec.apply(base, doors)
 	return Change{before, after, warnings}, err
 }
 
@@ -71,9 +71,9 @@ func (spec Spec) form(qm *qmgr.Manager) (object.Definition, error) {
 }
 
 // apply sets the spec's attributes on def. It also returns a warning for each that is kept without effect.
-func (spec Spec) apply(def object.Definition) (object.Definition, []string, error) {
+func (spec Spec) apply(def object.Definition, doors object.Doors) (object.Definition, []string, error) {
 	var warnings []string
-	if noEffect := def.NoEffectWarning(); noEffect != "" {
+	if noEffect := doors.NoEffectWarning(def); noEffect != "" {
 		warnings = append(warnings, noEffect)
 	}
 	givenAs := make(map[*object.Attribute]string)
@@ -87,9 +87,9 @@ func (spec Spec) apply(def object.Definition) (object.Definition, []string, erro
 			return object.Definition{}, nil, reason.Errorf(reason.ParameterSyntaxError, "%s and %s are the same attribute: give one of them", other, name)
 		}
 		givenAs[a] = name
-		if warning := def.Warning(name); warning != "" {
+		if warning := doors.Warning(def, name); warning != "" {
 			warnings = append(warnings, warning)
 		}
 	}
-	return def, warnings, nil
+	return def, append(warnings, def.RefusedValues()...), nil
 }

@@ -2,19 +2,32 @@ package auth
 
 import (
 	"cmp"
+	"crypto/tls"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
+// Doors returns the channels that the configuration file names for HTTP and AMQP clients.
+func (a *Authority) Doors() object.Doors {
+	file := a.policy.Load()
+	return object.Doors{HTTP: file.HTTPChannel, AMQP: file.AMQPChannel}
+}
+
+// ChannelOf names the channel that governs a door.
+func (a *Authority) ChannelOf(door Door) string {
+	if door.ConfiguredChannel == nil {
+		return door.Channel
+	}
+	return cmp.Or(door.ConfiguredChannel(a.policy.Load().Policy), door.Channel)
+}
+
 // applyChannelRules applies the rules of the door's channel, which may map p to another user.
 func (a *Authority) applyChannelRules(p *Principal, c Caller, bySecret bool) error {
-	name := c.Door.Channel
-	if c.Door.ConfiguredChannel != nil {
-		name = cmp.Or(c.Door.ConfiguredChannel(a.policy.Load().Policy), name)
-	}
+	name := a.ChannelOf(c.Door)
 	def, _ := a.qm.Catalog.Definition(object.Channels, name)
 	attempt := Attempt{Channel: name, Address: c.Address, Certificate: c.Certificate, User: cmp.Or(p.login, c.User)}
 	rule, err := a.checkConnection(def, attempt)
@@ -54,6 +67,8 @@ func (a *Authority) CheckPartner(def object.Definition, attempt Attempt) error {
 	case cipher+peer == "":
 	case a.certs == nil:
 		return a.refuseConnection(attempt, "SSLCIPH or SSLPEER", "give "+a.qm.Name()+" a tls block")
+	case attempt.TLSVersion != 0 && attempt.TLSVersion < tls.VersionTLS13 && def.NeedsTLS13():
+		return a.refuseConnection(attempt, "SSLCIPH("+cipher+")", "connect with TLS 1.3")
 	case attempt.Certificate == nil && (peer != "" || object.TLSClientAuth.Of(def) == "REQUIRED"):
 		return a.refuseConnection(attempt, "SSLCAUTH(REQUIRED) or SSLPEER", "connect with a client certificate")
 	case peer != "" && !object.MatchesDN(peer, attempt.Certificate.Subject):
@@ -100,9 +115,16 @@ func (a *Authority) checkBlockedUser(attempt Attempt, name string, isAdmin bool)
 		return nil
 	}
 	for _, blocked := range rules[at].Blocked {
-		if blocked == name || blocked == "*MQADMIN" && isAdmin {
+		if blocksName(blocked, name) || blocked == "*MQADMIN" && isAdmin {
 			return a.block(attempt, rules[at], "SET "+rules[at].String()+option("USERLIST", blocked)+" ACTION(REMOVE)")
 		}
 	}
 	return nil
+}
+
+// blocksName reports whether a rule that blocks the listed name blocks a user. A login provider's user, such as ldap:ann,
+// is also blocked in any letter case, and by its bare name, as in IBM MQ's scripts. A rule that lets in needs the exact name.
+func blocksName(listed, user string) bool {
+	_, bare, provided := strings.Cut(user, ":")
+	return listed == user || provided && (strings.EqualFold(listed, bare) || strings.EqualFold(listed, user))
 }

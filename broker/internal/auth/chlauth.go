@@ -54,6 +54,7 @@ type Attempt struct {
 	Address     netip.Addr
 	Certificate *certs.Identity
 	QMgr, User  string // Only one of them is set.
+	TLSVersion  uint16 // An application's. Queue managers always use TLS 1.3.
 }
 
 // SubjectKeyword returns the keyword of the rule's Subject or its list, if it has either.
@@ -207,6 +208,7 @@ func (a *Authority) SetRule(r Rule, action string) (d Difference, _ error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.rules = rules
+	a.Changed()
 	return d, nil
 }
 
@@ -223,7 +225,7 @@ func (r Rule) matches(attempt Attempt) bool {
 	case PeerMap:
 		return attempt.Certificate != nil && object.MatchesDN(r.Subject, attempt.Certificate.Subject) && object.MatchesDN(r.Issuer, attempt.Certificate.Issuer)
 	case UserMap:
-		return attempt.QMgr == "" && attempt.User == r.Subject
+		return attempt.QMgr == "" && (attempt.User == r.Subject || r.Source == "NOACCESS" && blocksName(r.Subject, attempt.User))
 	case QMgrMap:
 		return attempt.QMgr != "" && glob(r.Subject, attempt.QMgr)
 	}

@@ -17,3 +17,11 @@ func (a *Authority) checkDefinition(before, after object.Definition) error {
 	}
 	return nil
 }
+
+// refusedValues reports the stored values that promise what Ferry does not do, such as SSLFIPS(YES).
+func (a *Authority) refusedValues() []string {
+	if a.qm == nil {
+		return nil
+	}
+	return a.qm.Catalog.RefusedValues()
+}

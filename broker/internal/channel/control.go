@@ -54,6 +54,8 @@ func (m *Manager) find(name string) (*sender, error) {
 	switch {
 	case defined && receives(def):
 		return nil, nil
+	case def.ServesClients():
+		return nil, reason.Errorf(reason.ObjectTypeError, "%s is for applications: name a channel between queue managers", def)
 	case defined && !sends(def):
 		return nil, reason.Errorf(reason.ObjectTypeError, "%s is a pattern, or of a kind that does not run", def)
 	case defined, m.hasBacklog(name):
@@ -71,6 +73,9 @@ func (m *Manager) find(name string) (*sender, error) {
 // Start lets a channel run, now and after restarts. A channel that is retrying tries at once. The error is ChannelInUse if a
 // sending or requester channel is running already.
 func (m *Manager) Start(name string) error {
+	if def, _ := m.qm.Catalog.Definition(object.Channels, name); def.ServesClients() {
+		return m.controls.change(name, func(c *controlState) { c.Stopped = false })
+	}
 	s, err := m.find(name)
 	if err != nil {
 		return err
@@ -100,6 +105,9 @@ func (m *Manager) findRequester(name string) *requester {
 
 // ControlState reports whether a channel has ever been started, and whether STOP CHANNEL is in force for it.
 func (m *Manager) ControlState(name string) (started, stopped bool) {
+	if def, _ := m.qm.Catalog.Definition(object.Channels, name); m.Doors().CheckStop(def) != nil {
+		return false, false // It was stopped while it governed a door.
+	}
 	control := m.controls.of(name)
 	return control.Started, control.Stopped
 }
@@ -114,6 +122,9 @@ type StopOptions struct {
 // Stop ends a channel's connections, and returns when they have ended. The channel stays stopped until Start, across
 // restarts. The error is ChannelNotActive if it is stopped already.
 func (m *Manager) Stop(ctx context.Context, name string, options StopOptions) error {
+	if def, _ := m.qm.Catalog.Definition(object.Channels, name); def.ServesClients() {
+		return m.stopClients(ctx, def, options)
+	}
 	s, err := m.find(name)
 	if err != nil {
 		return err
@@ -127,6 +138,7 @@ func (m *Manager) Stop(ctx context.Context, name string, options StopOptions) er
 	if err := m.controls.change(name, func(c *controlState) { c.Stopped, c.Started = !options.Inactive, c.Started && staysStarted }); err != nil {
 		return err
 	}
+	m.endClients(ctx, name, m.stopCause(name, options)) // The file may name a channel of any type for a door.
 	if s != nil {
 		return s.stop(ctx, options.Force)
 	}
@@ -175,10 +187,13 @@ func (m *Manager) checkChange(before, after object.Definition) error {
 	return nil
 }
 
-// CheckDelete refuses the deletion of a channel that is active or in doubt.
+// CheckDelete refuses the deletion of a channel that is active, is in doubt or governs a door.
 // A cluster sender's definition can always go: the sender runs without one.
 func (m *Manager) CheckDelete(name string) error {
 	def, _ := m.qm.Catalog.Definition(object.Channels, name)
+	if err := m.Doors().CheckDelete(def); err != nil {
+		return err
+	}
 	active := len(m.receivers.of(name)) > 0
 	if ownsXmitQ(def) {
 		if count := m.sequences.inDoubt(name); count > 0 {

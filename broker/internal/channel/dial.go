@@ -150,7 +150,8 @@ func (d dialer) open(ctx context.Context, def object.Definition, answer dialResu
 	}
 	conn := newFrameConn(answer.conn)
 	defer conn.closeWith(ctx)()
-	err := d.auth.CheckPartner(def, conn.callerInfo(def.Name(), answer.address))
+	conn.attempt = conn.callerInfo(def.Name(), answer.address)
+	err := d.auth.CheckPartner(def, conn.attempt)
 	if err == nil {
 		err = greet(conn)
 	}

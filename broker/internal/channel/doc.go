@@ -21,6 +21,7 @@
 //
 // The files:
 //   - manager, control, ping and status are what the rest of the queue manager uses.
+//   - clients applies SVRCONN and AMQP channels to applications, and review ends connections that a new rule blocks.
 //   - protocol, frameconn, handshake, compress and compress_frames are what both ends of a connection share.
 //   - sender decides when to connect, with plan, attempt and retry. dial, sender_connection and sender_batches send.
 //   - indoubt, indoubt_store and sequence keep the batches in doubt, the checkpoints and the sequence numbers.

@@ -33,6 +33,9 @@ func isNetworkError(err error) bool { return errors.As(err, new(networkError)) }
 type frameConn struct {
 	socket     *portmux.Conn
 	user       *auth.Principal // The user whose authority its puts need.
+	attempt    auth.Attempt    // What its partner was admitted as.
+	checkedAt  uint64          // The authority's generation before a call was admitted.
+	called     bool            // The partner made the call.
 	in         *bufio.Reader
 	gotGoodbye bool // The partner has said goodbye. Only the reading goroutine uses it.
 

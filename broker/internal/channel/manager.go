@@ -61,8 +61,8 @@ type Mux interface {
 type Config struct {
 	QMgr   *qmgr.Manager
 	Mux    Mux
-	Auth   *auth.Authority
-	Logger hclog.Logger // May be nil.
+	Auth   *auth.Authority // May be nil if no channel is to connect.
+	Logger hclog.Logger    // May be nil.
 	// Discardable, unless nil, picks the messages that are discarded, not dead-lettered, once either end has left the cluster.
 	Discardable func(*message.Message) bool
 	// Ready, unless nil, keeps every channel from connecting until it is closed. Commands work meanwhile.
@@ -83,6 +83,7 @@ type Manager struct {
 	dialer    dialer
 	lookups   nameLookup
 	receivers receiverSet
+	clients   clientSet
 	stuck     *lru.Cache[sequenceID, string] // For each sequence that keeps failing on one message, the error that was logged.
 	waiting   *waiting.Set
 	sequences *sequenceStore
@@ -101,12 +102,16 @@ type Manager struct {
 
 // Open recovers the channels' state. Call it before anything gets from a transmission queue, and then Run.
 func Open(config Config) (*Manager, error) {
+	if config.Auth == nil {
+		config.Auth = auth.ForStandby(auth.Config{Logger: hclog.NewNullLogger()})
+	}
 	m := &Manager{
 		qm: config.QMgr, auth: config.Auth, logger: cmp.Or(config.Logger, hclog.NewNullLogger()), config: config,
 		grace: 5 * time.Second, quiesce: 5 * time.Second,
 		dialer:      dialer{config.Mux, config.Auth},
 		lookups:     nameLookup{qm: config.QMgr},
 		receivers:   receiverSet{bySequence: make(map[sequenceID]*receiver)},
+		clients:     clientSet{instances: make(map[*Instance]struct{}), doors: make(map[string]*doorClients)},
 		controls:    controlTable{table: table.Open[controlState](config.QMgr.Tables(), table.ChannelRequests)},
 		partners:    table.Open[Partner](config.QMgr.Tables(), table.ChannelPartners),
 		tasks:       background.Start(),
@@ -146,6 +151,7 @@ func (m *Manager) Run(clusters Clusters) error {
 			m.waiting.Serve(ctx, m.deliverWaiting)
 		}
 	})
+	m.tasks.Go(m.reviewOnChanges)
 	m.qm.Catalog.Guard(m.checkChange)
 	m.qm.Catalog.Watch(m.definitionChanged)
 	for _, def := range slices.Concat(m.qm.Catalog.Definitions(object.Channels), m.qm.Catalog.Definitions(object.Queues)) {
@@ -191,8 +197,11 @@ func (m *Manager) definitionChanged(before, after object.Definition) {
 	} else if name, ok := senderOf(before); ok {
 		m.forgetIfGone(name)
 		m.sender(name).replan()
-	} else if receives(before) {
+	} else if receives(before) || before.ServesClients() {
 		m.forgetIfGone(before.Name())
+	}
+	if after.Type() == object.Channel && m.Doors().Governs(after.Name()) {
+		m.reviewClients() // Its new limits hold once the command has returned.
 	}
 	if isRequester(before) || isRequester(after) {
 		m.requester(cmp.Or(after.Name(), before.Name())).retryNow()

@@ -88,8 +88,9 @@ func (rs *responder) authorize(greeting hello, conn *frameConn) (err error) {
 	if err := cmp.Or(greeting.checkCaller(), conn.checkIdentity(greeting.QMgr, greeting.QMID), object.ValidateName(object.Channel, greeting.Channel)); err != nil {
 		return err
 	}
+	conn.attempt, conn.called, conn.checkedAt = conn.callerInfo(greeting.Channel, greeting.QMgr), true, rs.manager.auth.Generation()
 	def, _ := rs.manager.qm.Catalog.Definition(object.Channels, greeting.Channel)
-	conn.user, err = rs.manager.auth.AdmitChannel(def, conn.callerInfo(greeting.Channel, greeting.QMgr))
+	conn.user, err = rs.manager.auth.AdmitChannel(def, conn.attempt)
 	return err
 }
 
@@ -116,9 +117,12 @@ func (m *Manager) admit(greeting hello, conn *frameConn) (*receiver, error) {
 	}
 	r := newReceiver(m, def, greeting, conn)
 	m.receivers.replace(r)
-	// A STOP CHANNEL that came after the first check, and before the receiver was listed, has missed it.
+	// A STOP CHANNEL or a rule that came after the first check, and before the receiver was listed, has missed it.
 	if err := m.checkInbound(def); err != nil {
 		r.end(err)
+	}
+	if m.auth.Generation() != conn.checkedAt {
+		r.review()
 	}
 	return r, nil
 }

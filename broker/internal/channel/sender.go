@@ -18,8 +18,9 @@ import (
 // and then either waits or runs one connection.
 type sender struct {
 	attemptLoop
-	health atomic.Int32  // A route.Health.
-	ended  chan struct{} // Closed once the goroutine has returned.
+	health     atomic.Int32              // A route.Health.
+	connection atomic.Pointer[frameConn] // Set from the handshake until the connection ends.
+	ended      chan struct{}             // Closed once the goroutine has returned.
 
 	// Only the sender's own goroutine uses these.
 	settled  bool // Its last connection left nothing in doubt, so any message still in doubt waits for RESOLVE.

@@ -64,6 +64,9 @@ func (c *senderConnection) run(a *attempt) error {
 		return c.plan.unknown
 	}
 	defer c.conn.closeWith(a.connected)()
+	c.connection.Store(c.conn)
+	defer c.connection.Store(nil)
+	c.review()                    // A change during the handshake has missed the connection.
 	if c.plan.partner.Suspended { // Messages that the handshake has released from doubt may go to other members.
 		c.rerouter.pass(a.sending, c.plan)
 		c.rerouter.stop()

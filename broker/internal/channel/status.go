@@ -117,9 +117,10 @@ func (ls *liveStatus) countBatch(messages int, sequence uint64) {
 
 func (ls *liveStatus) countBytes(size int) { ls.update(func(s *Status) { s.Bytes += uint64(size) }) }
 
-// Statuses lists, by name, the channels that are active, stopped or in doubt, or have run since the start.
+// Statuses lists, by name, the channels that are active, stopped or in doubt, or have run since the start. It leaves
+// the connections of applications to ClientStatuses.
 func (m *Manager) Statuses() []Status {
-	var all []Status
+	all := m.stoppedDoors()
 	for _, s := range m.allSenders() {
 		status := s.status.read()
 		status.InDoubt = m.sequences.inDoubt(s.name)

@@ -83,6 +83,18 @@ func OpenResourceManager(qm *qmgr.Manager) (r *ResourceManager, err error) {
 	return r, err
 }
 
+// RollBackOpen rolls back the branches that are not prepared, and counts no failure against their messages.
+func (r *ResourceManager) RollBackOpen() {
+	for _, b := range r.all() {
+		b.interrupt()
+		b.mu.Lock()
+		if b.isOpen() && b.journalErr == nil {
+			b.markRollbackOnly(txn.XARolledBack)
+		}
+		b.mu.Unlock()
+	}
+}
+
 // Close rolls back the branches that are not prepared.
 func (r *ResourceManager) Close() {
 	for _, b := range r.all() {

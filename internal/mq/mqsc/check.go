@@ -42,10 +42,13 @@ type Checker struct {
 	findings findings
 }
 
+// defaultDoors are those of a queue manager whose file names no channel for them.
+var defaultDoors object.Doors
+
 // NewChecker returns a checker that knows only the SYSTEM objects.
 func NewChecker() *Checker {
 	return &Checker{
-		objects:  setOf(append(object.SystemObjects(), object.New(object.QMgr, ""))),
+		objects:  setOf(append(object.SystemObjects(), object.NewQMgr(""))),
 		rejected: map[objectKey]bool{},
 	}
 }
@@ -107,6 +110,12 @@ func (c *Checker) run(cmd Command, line int) outcome {
 	switch {
 	case err != nil:
 		return outcome{errs: []error{cmd.NameAt.Wrap(err)}}
+	case known && cmd.Verb == "START" && def.ServesClients() && def.NoEffectWarning() != "":
+		return outcome{def: def, warnings: []string{def.NoEffectWarning()}}
+	case known && cmd.Verb == "STOP" && defaultDoors.CheckStop(def) != nil:
+		return outcome{errs: []error{cmd.NameAt.Wrap(defaultDoors.CheckStop(def))}}
+	case known && cmd.Verb == "DELETE" && defaultDoors.CheckDelete(def) != nil:
+		return outcome{errs: []error{cmd.NameAt.Wrap(defaultDoors.CheckDelete(def))}}
 	case known && cmd.Verb == "START" && def.NoEffectWarning() != "":
 		_, why := splitVerdict(def.NoEffectWarning())
 		return outcome{errs: []error{unsupported(cmd.NameAt, "START %s is refused: %s", cmd.Type, why)}}

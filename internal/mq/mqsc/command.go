@@ -20,6 +20,8 @@ type Command struct {
 	Show       []string // the keywords that DISPLAY asks for, ALL among them
 	Where      *Filter
 	Warnings   []string
+	// Doors tells Apply which channels govern applications, and so have an effect.
+	Doors object.Doors
 
 	rule       *rule
 	options    map[string]Param
@@ -109,7 +111,7 @@ func (c Command) Apply(def object.Definition) (object.Definition, []string, erro
 
 // applyEach is Apply with an error for each setting that fails, so that one does not hide the next.
 func (c Command) applyEach(def object.Definition) (_ object.Definition, warnings []string, errs []error) {
-	if noEffect := def.NoEffectWarning(); noEffect != "" {
+	if noEffect := c.Doors.NoEffectWarning(def); noEffect != "" {
 		warnings = append(warnings, noEffect)
 	}
 	for _, p := range c.Settings {
@@ -120,11 +122,11 @@ func (c Command) applyEach(def object.Definition) (_ object.Definition, warnings
 		var err error
 		if def, err = def.Set(p.Keyword, p.Values...); err != nil {
 			errs = append(errs, at.Wrap(err))
-		} else if warning := def.Warning(p.Keyword); warning != "" {
+		} else if warning := c.Doors.Warning(def, p.Keyword); warning != "" {
 			warnings = append(warnings, warning)
 		}
 	}
-	return def, warnings, errs
+	return def, append(warnings, def.RefusedValues()...), errs
 }
 
 // Match reports whether name fits pattern, which is a name or a prefix followed by *.

@@ -13,6 +13,7 @@ import (
 type Dump struct {
 	QMgr        string
 	Definitions []object.Definition
+	Doors       object.Doors
 	// Started and Stopped name the channels that an operator has started or stopped.
 	Started, Stopped []string
 	Suspensions      []Suspension
@@ -58,14 +59,22 @@ func (d Dump) Script() string {
 	fmt.Fprintf(&b, "* The definitions of queue manager %s. Load them with: ferry mqsc FILE\n", d.QMgr)
 	present := setOf(d.Definitions)
 	for _, def := range object.SystemObjects() {
-		if present[keyOf(def)].TypeLabel() != def.TypeLabel() {
+		switch {
+		case present[keyOf(def)].TypeLabel() == def.TypeLabel():
+		case d.Doors.CheckDelete(def) != nil:
+			fmt.Fprintf(&b, "\n* %s had been deleted. It governs applications, so it cannot be deleted again.\n", def)
+		default:
 			fmt.Fprintf(&b, "\nDELETE %s IGNSTATE(YES)\n", subjectOf(def))
 		}
 	}
-	initial := setOf(append(object.SystemObjects(), object.New(object.QMgr, d.QMgr)))
+	initial := setOf(append(object.SystemObjects(), object.NewQMgr(d.QMgr)))
 	for _, def := range slices.SortedFunc(slices.Values(d.Definitions), loadOrder) {
 		if !d.Brief || !def.Equal(initial[keyOf(def)]) {
-			d.writeDefinition(&b, def, def.FromTemplate(present))
+			template := def.FromTemplate(present)
+			if first, isSystem := initial[keyOf(def)]; isSystem && (def.IsTemplate() || def.Type() == object.QMgr) {
+				template = first // It inherits from itself, as a new queue manager has it.
+			}
+			d.writeDefinition(&b, def, template)
 		}
 	}
 	if d.Records != nil {
@@ -109,7 +118,9 @@ func (d Dump) writeDefinition(b *strings.Builder, def, template object.Definitio
 	for a, v := range def.All() {
 		_, inherited, _ := template.Lookup(a.Keyword)
 		switch {
-		case a.ReadOnly, d.Brief && v == a.Default && v == inherited:
+		case a.ReadOnly, d.Brief && v == inherited && (v == a.Default || def.Type() == object.QMgr || def.IsTemplate()):
+		case def.WhyRefused(a, v) != "":
+			fmt.Fprintf(b, "* %s has no effect and is refused, so it is left out.\n", a.Format(v))
 		case a.Show(v) != v:
 			fmt.Fprintf(b, "* %s is secret, and is left out: set it again after loading.\n", a.Keyword)
 		default:

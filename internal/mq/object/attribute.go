@@ -17,8 +17,8 @@ type Support uint8
 // The support levels. Every attribute accepts its default without a warning.
 const (
 	Honoured Support = iota // it has its effect
-	Kept                    // it is stored and shown, with a warning, and has no effect
-	Refused                 // ignoring it would mislead about safety or data
+	Kept                    // it is stored and shown, with a warning, and has no effect; see ground
+	Refused                 // ignoring it would mislead about safety, limits or data
 )
 
 func (s Support) String() string { return [...]string{"honoured", "kept", "refused"}[s] }
@@ -44,23 +44,21 @@ type Attribute struct {
 	isName     bool
 	check      func(string) error
 	exceptions []exception
-	honours    *regexp.Regexp // The values of a kept attribute that do have an effect.
+	ground     ground // why it may be kept, if it or one of its values is
 }
 
-// exception gives some words of an honoured attribute another support level.
+// exception gives some values of an attribute another support level. The first that matches applies.
 type exception struct {
-	words   []string
+	values  *regexp.Regexp
+	label   string // the values, in words
 	support Support
 	why     string
 }
 
 // SupportFor returns the support level of one value, and the reason if it is not Honoured.
 func (a *Attribute) SupportFor(v Value) (Support, string) {
-	if a.honours != nil && a.honours.MatchString(v.text) {
-		return Honoured, ""
-	}
 	for _, e := range a.exceptions {
-		if slices.Contains(e.words, v.text) {
+		if e.values.MatchString(v.text) {
 			return e.support, e.why
 		}
 	}

@@ -114,8 +114,8 @@ func (d Definition) Set(name string, text ...string) (Definition, error) {
 	if a.ReadOnly && v != current {
 		return d, reason.Errorf(reason.AttributeValueError, "%s of %s is %s and cannot be set", a.Keyword, d, current)
 	}
-	if support, why := a.SupportFor(v); support == Refused && v != a.Default && !d.isDefaultFor(a, v) {
-		return d, reason.Errorf(reason.NotSupported, "%s is refused: %s", a.Format(v), why)
+	if err := d.checkAccepted(a, v); err != nil {
+		return d, err
 	}
 	return d.with(d.schema.slots[a.Keyword], v), nil
 }
@@ -149,26 +149,8 @@ func (d Definition) unknownAttribute(name string) error {
 	return reason.Errorf(reason.ParameterSyntaxError, "%s has no attribute %s%s", d.TypeLabel(), Quote(name), Hint(name, d.schema.spellings(name)))
 }
 
-// Warning returns the warning that the named attribute is kept without effect. It is empty if the attribute is honoured
-// or has its default, or if NoEffectWarning covers the whole object.
-func (d Definition) Warning(name string) string {
-	a, v, ok := d.Lookup(name)
-	if !ok || v == a.Default || d.schema.whyNoEffect != "" {
-		return ""
-	}
-	if support, why := a.SupportFor(v); support == Kept {
-		return fmt.Sprintf("%s is kept but has no effect: %s", a.Format(v), why)
-	}
-	return ""
-}
+// Warning is Doors.Warning for a queue manager whose doors have their default channels.
+func (d Definition) Warning(name string) string { return Doors{}.Warning(d, name) }
 
-// NoEffectWarning returns the warning that the whole object is kept without effect. It is empty for an object that works.
-func (d Definition) NoEffectWarning() string {
-	if why := d.schemaOrNone().whyNoEffect; why != "" {
-		return fmt.Sprintf("a channel of %s is kept but has no effect: %s", d.TypeLabel(), why)
-	}
-	if why := d.whyUnused(); why != "" {
-		return fmt.Sprintf("%s is kept but has no effect: %s", d, why)
-	}
-	return ""
-}
+// NoEffectWarning is Doors.NoEffectWarning for a queue manager whose doors have their default channels.
+func (d Definition) NoEffectWarning() string { return Doors{}.NoEffectWarning(d) }

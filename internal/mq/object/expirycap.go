@@ -9,6 +9,8 @@ import (
 // customCap matches CAPEXPRY inside CUSTOM, where IBM MQ had it before it became an attribute.
 var customCap = regexp.MustCompile(`(?i)^\s*CAPEXPRY\s*\(\s*(\d{1,9})\s*\)\s*$`)
 
+var mentionsCap = regexp.MustCompile(`(?i)CAPEXPRY\s*\(\s*\d`)
+
 var custom = textKey[string]("CUSTOM")
 
 // Lifetime is a queue's CAPEXPRY, or zero if it has none.

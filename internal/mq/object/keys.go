@@ -83,6 +83,7 @@ var (
 var (
 	DeadQ              = textKey[string]("DEADQ")
 	DefXmitQ           = textKey[string]("DEFXMITQ")
+	MaxHandles         = intKey("MAXHANDS")
 	MaxUncommitted     = intKey("MAXUMSGS")
 	Repos              = textKey[string]("REPOS")
 	ReposNamelist      = textKey[string]("REPOSNL")
@@ -102,6 +103,7 @@ var (
 	NonPersistent    = textKey[string]("NPMCLASS") // NORMAL or HIGH
 	FollowConsumers  = boolKey("CLWLCONS")
 	MaxDepth         = intKey("MAXDEPTH")
+	MaxFileSize      = intKey("MAXFSIZE") // megabytes; 0 is DEFAULT
 	DeliverySequence = textKey[Sequence]("MSGDLVSQ")
 	Usage            = textKey[QueueUsage]("USAGE")
 	Share            = boolKey("SHARE")
@@ -145,6 +147,10 @@ var (
 	MessageCompression   = listKey("COMPMSG")
 	HeaderCompression    = listKey("COMPHDR")
 	SequenceWrap         = intKey("SEQWRAP")
+	MaxInstances         = intKey("MAXINST")
+	MaxClientInstances   = intKey("MAXINSTC")
+	TopicRoot            = textKey[string]("TPROOT")
+	TemporaryModel       = textKey[string]("TMPMODEL")
 )
 
 // Keys of processes and namelists.

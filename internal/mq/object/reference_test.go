@@ -4,6 +4,7 @@ import (
 	goflag "flag"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -26,16 +27,45 @@ The Support column says what Ferry does with the attribute:
 |---|---|
 | honoured | The attribute has the effect described. |
 | kept | The attribute is stored and displayed, but has no effect. Any value but the default gives a warning. |
-| refused | Any value but the default is an error, because ignoring it would mislead about safety or data. |
+| refused | Any value but the default is an error, because ignoring it would mislead about safety, limits or data. |
 
-The defaults are IBM MQ's, except that DEADQ names a queue and CONNAUTH is blank. A new object takes its defaults
-from the SYSTEM default object of its type, which you can alter. In a topic, ASPARENT takes the value of the nearest
-topic object above it in the topic tree.
+The defaults are IBM MQ's, except that DEADQ names a queue, CONNAUTH is blank, and a new queue manager lifts MAXHANDS
+and the MAXMSGL of the channels that govern applications. A new object takes its defaults from the SYSTEM default
+object of its type, which you can alter. In a topic, ASPARENT takes the value of the nearest topic object above it in
+the topic tree.
+
+An attribute is kept only if that cannot mislead about safety, limits or data. The Support column gives the ground in
+parentheses:
+
+| Ground | Meaning |
+|---|---|
 `
+
+var grounds = []ground{absentFeature, tuning, safer, reporting, fileDecides, note}
+
+func TestEveryKeptAttributeStatesItsGround(t *testing.T) {
+	for _, s := range schemas {
+		for _, a := range s.attributes {
+			reasons := map[Support][]string{a.Support: {a.Why}}
+			for _, e := range a.exceptions {
+				reasons[e.support] = append(reasons[e.support], e.why)
+			}
+			if keeps := reasons[Kept] != nil; keeps != slices.Contains(grounds, a.ground) {
+				t.Errorf("%s of %s: kept is %t, and its ground is %q", a.Keyword, s.label(), keeps, a.ground.name)
+			}
+			if slices.Contains(slices.Concat(reasons[Kept], reasons[Refused]), "") {
+				t.Errorf("%s of %s is kept or refused without a reason", a.Keyword, s.label())
+			}
+		}
+	}
+}
 
 func TestReferencePageIsCurrent(t *testing.T) {
 	var page strings.Builder
 	page.WriteString(referenceIntro)
+	for _, g := range grounds {
+		fmt.Fprintf(&page, "| %s | %s |\n", g.name, g.meaning)
+	}
 	writeSection(&page, "Queue manager", qmgrTable)
 	writeSection(&page, "Queues", queueTable)
 	writeSection(&page, "Channels", channelTable)
@@ -70,8 +100,10 @@ func writeSection(page *strings.Builder, title string, table []Attribute) {
 		page.WriteString("| Type | Default object | Support |\n|---|---|---|\n")
 		for _, s := range members {
 			support := "honoured"
-			if s.whyNoEffect != "" {
-				support = "kept, with all its attributes that are not refused: " + s.whyNoEffect
+			if s.form&doorChannels != 0 {
+				support = "honoured if the channel [governs HTTP or AMQP clients](channels.md#channels-for-applications); otherwise kept (absent feature), since nobody can connect through it"
+			} else if s.typ == ClientChannel {
+				support = "kept (absent feature), with all its attributes that are not refused: " + noClients
 			}
 			fmt.Fprintf(page, "| %s | %s | %s |\n", shortLabel(s), s.template, support)
 		}
@@ -114,12 +146,16 @@ func typesOf(a Attribute, members []*schema) string {
 }
 
 func supportOf(a Attribute) string {
-	support := a.Support.String()
-	if a.Why != "" {
-		support += ": " + a.Why
+	describe := func(level Support, why string) string {
+		text := level.String()
+		if level == Kept {
+			text += " (" + a.ground.name + ")"
+		}
+		return strings.TrimSuffix(text+": "+why, ": ")
 	}
+	support := describe(a.Support, a.Why)
 	for _, e := range a.exceptions {
-		support += fmt.Sprintf("; %s is %s: %s", OneOf(e.words), e.support, e.why)
+		support += fmt.Sprintf("; %s is %s", e.label, describe(e.support, e.why))
 	}
 	if a.ReadOnly {
 		support += "; read-only"

@@ -26,12 +26,11 @@ const (
 
 // schema is the attributes of one type of object, or of one kind of channel.
 type schema struct {
-	typ         Type
-	kind        ChannelKind
-	form        form        // zero if it has a table of its own
-	template    string      // the SYSTEM object from which DEFINE takes omitted attributes
-	table       []Attribute // the rows with no forms, or with this form, apply
-	whyNoEffect string      // if not empty, why such an object does nothing
+	typ      Type
+	kind     ChannelKind
+	form     form        // zero if it has a table of its own
+	template string      // the SYSTEM object from which DEFINE takes omitted attributes
+	table    []Attribute // the rows with no forms, or with this form, apply
 
 	attributes []*Attribute
 	defaults   []Value
@@ -50,9 +49,9 @@ var schemas = compile([]*schema{
 	{typ: Channel, kind: ClusterReceiver, form: clusterReceiver, table: channelTable, template: "SYSTEM.DEF.CLUSRCVR"},
 	{typ: Channel, kind: Server, form: server, table: channelTable, template: "SYSTEM.DEF.SERVER"},
 	{typ: Channel, kind: Requester, form: requester, table: channelTable, template: "SYSTEM.DEF.REQUESTER"},
-	{typ: Channel, kind: ServerConn, form: serverConn, table: channelTable, template: "SYSTEM.DEF.SVRCONN", whyNoEffect: noClients + securityOnly("http_channel")},
-	{typ: ClientChannel, kind: ClientConn, form: clientConn, table: channelTable, template: "SYSTEM.DEF.CLNTCONN", whyNoEffect: noClients},
-	{typ: Channel, kind: AMQP, form: amqpChannel, table: channelTable, template: "SYSTEM.DEF.AMQP", whyNoEffect: noAMQPChannel + securityOnly("amqp_channel")},
+	{typ: Channel, kind: ServerConn, form: serverConn, table: channelTable, template: DefaultHTTPChannel},
+	{typ: ClientChannel, kind: ClientConn, form: clientConn, table: channelTable, template: "SYSTEM.DEF.CLNTCONN"},
+	{typ: Channel, kind: AMQP, form: amqpChannel, table: channelTable, template: DefaultAMQPChannel},
 	{typ: Process, table: processTable, template: "SYSTEM.DEFAULT.PROCESS"},
 	{typ: Namelist, table: namelistTable, template: "SYSTEM.DEFAULT.NAMELIST"},
 	{typ: Listener, table: listenerTable, template: "SYSTEM.DEFAULT.LISTENER.TCP"},
@@ -62,10 +61,6 @@ var schemas = compile([]*schema{
 	{typ: CommInfo, table: comminfoTable, template: "SYSTEM.DEFAULT.COMMINFO.MULTICAST"},
 	{typ: AuthInfo, table: authInfoTable, template: defaultAuthInfoPrefix + "IDPWOS"},
 })
-
-func securityOnly(setting string) string {
-	return "; only its security applies, if it is the configuration file's " + setting
-}
 
 func compile(all []*schema) []*schema {
 	for _, s := range all {

@@ -18,11 +18,12 @@ const (
 	tcp                   = "TCP"
 	defaultListenerPrefix = "SYSTEM.DEFAULT.LISTENER." // followed by a transport
 	autoReceiver          = "SYSTEM.AUTO.RECEIVER"
+	clusterTransmitQueue  = "SYSTEM.CLUSTER.TRANSMIT.QUEUE"
 )
 
 // unusedQueues are IBM MQ's own queues that scripts alter, with the reason why Ferry has no use for each.
 var unusedQueues = map[string]string{
-	"SYSTEM.CLUSTER.TRANSMIT.QUEUE":   "each cluster destination has a transmission queue of its own",
+	clusterTransmitQueue:              "each cluster destination has a transmission queue of its own",
 	"SYSTEM.CLUSTER.COMMAND.QUEUE":    "repositories exchange no messages through queues",
 	"SYSTEM.CLUSTER.REPOSITORY.QUEUE": "the repository is not stored on a queue",
 	"SYSTEM.CHANNEL.SYNCQ":            "channels keep their state in the journal",
@@ -52,11 +53,27 @@ func SystemObjects() []Definition {
 	}
 	for _, d := range Forms() {
 		if d.IsTemplate() {
-			objects = append(objects, d)
+			objects = append(objects, d.WithoutClientLimits())
 		}
 	}
 	slices.SortFunc(objects, func(a, b Definition) int { return strings.Compare(a.name, b.name) })
 	return objects
+}
+
+// NewQMgr returns the definition that a new queue manager has.
+func NewQMgr(name string) Definition { return New(QMgr, name).WithoutClientLimits() }
+
+// WithoutClientLimits lifts the two limits that IBM MQ's defaults set on applications: MAXHANDS, and the MAXMSGL of their
+// channel. So the MAXMSGL of the queue and of the queue manager are enough to allow long messages. It leaves any value but
+// the default alone.
+func (d Definition) WithoutClientLimits() Definition {
+	switch {
+	case d.Type() == QMgr && MaxHandles.Of(d) == defaultMaxHandles:
+		return MaxHandles.With(d, unlimited)
+	case d.ServesClients() && MaxMsgLength.Of(d) == defaultMaxMessage:
+		return MaxMsgLength.With(d, 0)
+	}
+	return d
 }
 
 func withoutLimits(queue Definition) Definition {

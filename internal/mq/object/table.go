@@ -2,6 +2,7 @@ package object
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -12,6 +13,7 @@ import (
 const (
 	unlimited         = 999999999
 	defaultMaxMessage = 4 << 20
+	defaultMaxHandles = 256
 	// LargestMessage is the highest value of MAXMSGL.
 	LargestMessage = 100 << 20
 )
@@ -33,6 +35,7 @@ const (
 	noClients    = "Ferry does not speak IBM's client protocol"
 	noTracing    = "Ferry writes no OpenTelemetry traces"
 	noCustom     = "it is reserved for IBM's own features"
+	useExpiryCap = "messages would not expire. Set the attribute CAPEXPRY"
 )
 
 func text(keyword, name string, length int, description string) Attribute {
@@ -86,8 +89,8 @@ func (a Attribute) on(forms form) Attribute {
 	return a
 }
 
-func (a Attribute) kept(why string) Attribute {
-	a.Support, a.Why = Kept, why
+func (a Attribute) kept(harmless ground, why string) Attribute {
+	a.Support, a.Why, a.ground = Kept, why, harmless
 	return a
 }
 
@@ -98,19 +101,25 @@ func (a Attribute) refused(why string) Attribute {
 
 // except gives some of the attribute's values another support level.
 func (a Attribute) except(words string, support Support, why string) Attribute {
-	a.exceptions = append(a.exceptions, exception{strings.Fields(words), support, why})
+	list := strings.Fields(words)
+	return a.exceptMatching(regexp.MustCompile("^("+strings.Join(strings.Fields(regexp.QuoteMeta(words)), "|")+")$"), OneOf(list), support, why)
+}
+
+// exceptMatching is except for the values that match a pattern, which label describes.
+func (a Attribute) exceptMatching(values *regexp.Regexp, label string, support Support, why string) Attribute {
+	a.exceptions = append(slices.Clip(a.exceptions), exception{values, label, support, why})
 	return a
+}
+
+// keeping keeps some of the attribute's values without effect.
+func (a Attribute) keeping(words string, harmless ground, why string) Attribute {
+	a.ground = harmless
+	return a.except(words, Kept, why)
 }
 
 // or lets a number also be one of the words.
 func (a Attribute) or(words string) Attribute {
 	a.words = strings.Fields(words)
-	return a
-}
-
-// honouring lets the values that match have an effect, though the attribute is kept.
-func (a Attribute) honouring(values *regexp.Regexp) Attribute {
-	a.honours = values
 	return a
 }
 
@@ -141,7 +150,7 @@ func (a Attribute) extension() Attribute {
 
 func (a Attribute) ofOtherTransport() Attribute {
 	a.OtherTransport = true
-	return a.kept(onlyTCP)
+	return a.kept(absentFeature, onlyTCP)
 }
 
 func (a Attribute) secret() Attribute {

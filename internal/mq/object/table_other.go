@@ -23,7 +23,7 @@ var listenerTable = []Attribute{
 	controlAttribute,
 	number("PORT", "port", 0, 65535, 0, "The TCP port to listen on. 0 means 1414"),
 	text("IPADDR", "address", 264, "The IP address or host name to listen on"),
-	number("BACKLOG", "backlog", 0, unlimited, 0, "The maximum number of connection requests that wait to be accepted").kept("the system's limit applies"),
+	number("BACKLOG", "backlog", 0, unlimited, 0, "The maximum number of connection requests that wait to be accepted").kept(tuning, "the system's limit applies"),
 
 	text("TPNAME", "transaction_program", 64, "The LU 6.2 transaction program name").ofOtherTransport(),
 	text("LOCLNAME", "netbios_name", 48, "The NetBIOS name").ofOtherTransport(),

@@ -27,6 +27,7 @@ var (
 	TLSClientAuth  = textKey[string]("SSLCAUTH")
 	Owner          = textKey[string]("OWNER")
 	SubUser        = textKey[string]("SUBUSER")
+	VariableUser   = textKey[string]("VARUSER")
 )
 
 var authInfoTable = append([]Attribute{
@@ -36,14 +37,14 @@ var authInfoTable = append([]Attribute{
 	choice("CHCKCLNT", "check_client", checkLevels, "Which clients must send a password or token even if they have a certificate. No value of it lets a client in without a login"),
 	toggle("ADOPTCTX", "adopt_context", yesNo, true, "Whether authority is checked for the user who logged in, instead of the channel's MCAUSER"),
 	number("FAILDLAY", "failure_delay", 0, 60, 1, "The delay, in seconds, before a failed login is answered"),
-	choice("CHCKLOCL", "check_local", checkLevels, "Which applications in bindings mode must send a password").kept("every application is a client"),
-	choice("AUTHENMD", "authentication_method", "OS PAM", "How the operating system checks a password").kept("passwords are in the configuration file"),
+	choice("CHCKLOCL", "check_local", checkLevels, "Which applications in bindings mode must send a password").kept(absentFeature, "every application is a client"),
+	choice("AUTHENMD", "authentication_method", "OS PAM", "How the operating system checks a password").kept(fileDecides, "passwords are in the configuration file"),
 }, directoryAttributes("CONNAME", "LDAPUSER", "LDAPPWD", "OCSPURL", "AUTHORMD", "BASEDNG", "BASEDNU", "CLASSGRP", "CLASSUSR", "FINDGRP",
 	"GRPFIELD", "NESTGRP", "SECCOMM", "SHORTUSR", "USRFIELD")...)
 
 func directoryAttributes(keywords ...string) (all []Attribute) {
 	for _, keyword := range keywords {
-		a := text(keyword, strings.ToLower(keyword), 1024, "A setting of the LDAP server or OCSP responder").kept(noDirectory)
+		a := text(keyword, strings.ToLower(keyword), 1024, "A setting of the LDAP server or OCSP responder").kept(absentFeature, noDirectory)
 		a.Secret, a.OtherTransport = keyword == "LDAPPWD", true
 		all = append(all, a)
 	}
@@ -51,6 +52,11 @@ func directoryAttributes(keywords ...string) (all []Attribute) {
 }
 
 // cipherAttribute makes a channel require TLS, whichever cipher it names.
-var cipherAttribute = text("SSLCIPH", "tls_cipher", 64, "The CipherSpec. If it is set, the channel runs only with TLS").
-	kept("it demands TLS, but not that cipher: Ferry picks a strong one, in TLS 1.3 where it can").
-	honouring(regexp.MustCompile(`^ANY`))
+var cipherAttribute = text("SSLCIPH", "tls_cipher", 64, "The CipherSpec. If it is set, the channel runs only with TLS; if it belongs to TLS 1.3, only with that version").
+	kept(safer, "it demands TLS, but not that cipher: Ferry picks a strong one, in TLS 1.3 where it can").
+	exceptMatching(regexp.MustCompile(`^ANY`), "a name that begins with ANY", Honoured, "")
+
+var tls13Cipher = regexp.MustCompile(`(?i)^\s*(ANY_TLS13|TLS_AES_|TLS_CHACHA20_)`)
+
+// NeedsTLS13 reports whether a channel's SSLCIPH exists only in TLS 1.3.
+func (d Definition) NeedsTLS13() bool { return tls13Cipher.MatchString(TLSCipher.Of(d)) }

@@ -33,11 +33,12 @@ var topicTable = []Attribute{
 	choice("CLROUTE", "cluster_route", "DIRECT TOPICHOST", "Whether publications go straight to the subscribers' members, or through a member that defines the topic"),
 	choice("PROXYSUB", "proxy_subscription", "FIRSTUSE FORCE", "With FORCE, other queue managers send every publication here, even if no subscription matches it"),
 	choice("MCAST", "multicast", "ASPARENT DISABLED ENABLED ONLY", "Whether non-persistent publications cross the cluster by multicast").
-		except("ONLY", Kept, "it acts as ENABLED, and persistent publications still go by channel"),
+		keeping("ONLY", safer, "it acts as ENABLED, and persistent publications still go by channel"),
 	objectName("COMMINFO", "comminfo", "The COMMINFO object that names the multicast group"),
 
-	choice("DEFPRESP", "default_put_response", "ASPARENT SYNC ASYNC", "Whether a client waits for the result of publishing").kept("each client decides that"),
-	text("CUSTOM", "custom", 128, "Settings for features that have no attribute of their own").kept(noCustom),
+	choice("DEFPRESP", "default_put_response", "ASPARENT SYNC ASYNC", "Whether a client waits for the result of publishing").kept(tuning, "each client decides that"),
+	text("CUSTOM", "custom", 128, "Settings for features that have no attribute of their own").kept(absentFeature, noCustom).
+		exceptMatching(mentionsCap, "CAPEXPRY(n)", Refused, useExpiryCap),
 }
 
 var subTable = []Attribute{
@@ -56,11 +57,11 @@ var subTable = []Attribute{
 	text("USERDATA", "user_data", 10240, "Free text for the application's own use"),
 
 	number("SUBLEVEL", "level", 0, 9, 1, "The subscription's level among those that intercept publications").refused("no subscription intercepts another's publications"),
-	choice("PSPROP", "properties", "MSGPROP NONE COMPAT RFH2", "How publish/subscribe properties are added to the messages sent to the subscriber").kept("the topic is always in the descriptor"),
-	text("PUBACCT", "accounting_token", 64, "The accounting token of the messages sent to the subscriber").kept(publishersContext),
-	text("PUBAPPID", "application_identity", 32, "The application identity data of the messages sent to the subscriber").kept(publishersContext),
+	choice("PSPROP", "properties", "MSGPROP NONE COMPAT RFH2", "How publish/subscribe properties are added to the messages sent to the subscriber").kept(absentFeature, "the topic is always in the descriptor, and the body is never changed"),
+	text("PUBACCT", "accounting_token", 64, "The accounting token of the messages sent to the subscriber").kept(reporting, publishersContext),
+	text("PUBAPPID", "application_identity", 32, "The application identity data of the messages sent to the subscriber").refused(publishersContext + ". Tell subscriptions apart by DESTCORL"),
 	text("SUBUSER", "user", 255, "The user who owns the subscription, and may get from its managed queue"),
-	choice("VARUSER", "variable_user", "ANY FIXED", "Whether another user may take over the subscription").kept("another user needs the authority RESUME"),
+	choice("VARUSER", "variable_user", "ANY FIXED", "With ANY, another user who has the authority RESUME may open the subscription. With FIXED, only SUBUSER and administrators may"),
 }
 
 const publishersContext = "copies keep the publisher's context"
@@ -73,16 +74,16 @@ var comminfoTable = []Attribute{
 	number("MSGHIST", "history", 0, unlimited, 100, "How many kilobytes of sent publications are kept for retransmission. At most 256 MiB is used"),
 	number("MCHBINT", "heartbeat_interval", 0, 999999, 2000, "The longest time between a sender's heartbeats, in milliseconds"),
 
-	toggle("BRIDGE", "bridge", enabledDisabled, true, "Whether publications from applications that do not use multicast are multicast").kept("queue managers multicast, and clients do not"),
-	choice("NSUBHIST", "new_subscriber_history", "NONE ALL", "Whether a new subscriber gets the publications that are kept for retransmission").kept("a new subscriber gets what is sent from then on"),
-	number("CCSID", "ccsid", 0, 65535, 0, "The character set in which publications are sent").or("ASPUB").initially("ASPUB").kept(unconverted),
-	choice("ENCODING", "encoding", "ASPUB NORMAL REVERSED S390 TNS", "The encoding in which publications are sent").kept(unconverted),
-	choice("MCPROP", "properties", "ALL REPLY USER NONE COMPAT", "Which message properties are sent").kept(unconverted),
-	choice("COMMEV", "events", "DISABLED ENABLED EXCEPTION", "Whether event messages are written").kept(noEvents),
-	number("MONINT", "monitor_interval", 0, unlimited, 60, "The time between event messages, in seconds").kept(noEvents),
+	toggle("BRIDGE", "bridge", enabledDisabled, true, "Whether publications from applications that do not use multicast are multicast").kept(absentFeature, "queue managers multicast, and clients do not; only a topic's MCAST turns multicast on"),
+	choice("NSUBHIST", "new_subscriber_history", "NONE ALL", "Whether a new subscriber gets the publications that are kept for retransmission").refused("a new subscriber gets only what is sent from then on. Use retained publications"),
+	number("CCSID", "ccsid", 0, 65535, 0, "The character set in which publications are sent").or("ASPUB").initially("ASPUB").refused(unconverted),
+	choice("ENCODING", "encoding", "ASPUB NORMAL REVERSED S390 TNS", "The encoding in which publications are sent").refused(unconverted),
+	choice("MCPROP", "properties", "ALL REPLY USER NONE COMPAT", "Which message properties are sent").refused(unconverted),
+	choice("COMMEV", "events", "DISABLED ENABLED EXCEPTION", "Whether event messages are written").kept(reporting, noEvents),
+	number("MONINT", "monitor_interval", 0, unlimited, 60, "The time between event messages, in seconds").kept(reporting, noEvents),
 }
 
-const unconverted = "publications are sent as they are"
+const unconverted = "publications would be sent as they are, with all their properties. Change them in the application"
 
 func checkHexID(text string) error {
 	if _, err := hex.DecodeString(text); err != nil {

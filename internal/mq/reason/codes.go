@@ -73,6 +73,7 @@ const (
 	SubInhibited            Code = 2503
 	TopicNotAlterable       Code = 2510
 	PubSubInhibited         Code = 2531
+	ChannelNotAvailable     Code = 2537
 	HostNotAvailable        Code = 2538
 	UnknownChannelName      Code = 2540
 	CommandFailed           Code = 3008
@@ -185,6 +186,7 @@ var table = map[Code]struct{ name, meaning string }{
 	SubInhibited:            {"MQRC_SUB_INHIBITED", "subscriptions to the topic are disabled"},
 	TopicNotAlterable:       {"MQRC_TOPIC_NOT_ALTERABLE", "the topic of a subscription or a topic object cannot change"},
 	PubSubInhibited:         {"MQRC_PUBSUB_INHIBITED", "publish/subscribe is disabled"},
+	ChannelNotAvailable:     {"MQRC_CHANNEL_NOT_AVAILABLE", "the channel that governs the client is stopped, or has as many instances as it allows"},
 	HostNotAvailable:        {"MQRC_HOST_NOT_AVAILABLE", "nothing answers at that address"},
 	UnknownChannelName:      {"MQRC_UNKNOWN_CHANNEL_NAME", "the partner has no channel of that name"},
 	CommandFailed:           {"MQRCCF_COMMAND_FAILED", "the command failed"},

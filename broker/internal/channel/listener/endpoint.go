@@ -38,7 +38,9 @@ func chooseEndpoint(address string, port int, bound []endpoint, insecure bool) (
 		if !asked.overlaps(other) {
 			continue
 		}
-		if other.host != asked.host && !other.isOnAllInterfaces() {
+		if other.isOnAllInterfaces() && !asked.isOnAllInterfaces() {
+			warning = fmt.Sprintf("port %d is served already, on every address and not only on %s", other.port, asked.host)
+		} else if other.host != asked.host {
 			warning = fmt.Sprintf("port %d is served already, on %s only", other.port, other.host)
 		}
 		return other, warning, nil

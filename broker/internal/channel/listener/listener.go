@@ -148,6 +148,22 @@ func (m *Manager) Stop(name string) error {
 	return nil
 }
 
+// SharedWith names what else keeps a running listener's port open. It is blank if nothing does.
+func (m *Manager) SharedWith(name string) string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	own, runs := m.running[name]
+	if runs && own.endpoint() == m.own {
+		return "the configuration file's listen setting"
+	}
+	for _, other := range slices.Sorted(maps.Keys(m.running)) {
+		if runs && other != name && m.running[other].endpoint() == own.endpoint() {
+			return "listener " + other
+		}
+	}
+	return ""
+}
+
 // closeUnusedPorts is called with mu held, after a listener has stopped.
 func (m *Manager) closeUnusedPorts() {
 	running := slices.Collect(maps.Values(m.running))

@@ -37,7 +37,8 @@ func TestWhereAListenerBinds(t *testing.T) {
 		{"", 2000, true, "127.0.0.1:2000", "served already"},
 		{"0.0.0.0", 2000, false, "127.0.0.1:2000", "served already"},
 		{"127.0.0.2", 2000, false, "127.0.0.2:2000", ""},
-		{"192.0.2.1", 3000, true, "0.0.0.0:3000", ""},
+		{"192.0.2.1", 3000, true, "0.0.0.0:3000", "on every address"},
+		{"", 3000, true, "0.0.0.0:3000", ""},
 	} {
 		at, remark, err := chooseEndpoint(c.address, c.port, bound, c.insecure)
 		got := at.String()

@@ -93,7 +93,7 @@ func (n *node) state() []string {
 		for _, def := range n.Catalog.Definitions(ns) {
 			words := []string{def.String()}
 			for row, v := range def.All() {
-				if v != row.Default {
+				if v != row.Default && row.Keyword != object.MaxHandles.Keyword() {
 					words = append(words, row.Format(v))
 				}
 			}

@@ -92,7 +92,7 @@ func (r *Reconciler) defaults(def object.Definition) object.Definition {
 		return template
 	}
 	forms := object.Forms()
-	return forms[slices.IndexFunc(forms, func(form object.Definition) bool { return form.TypeLabel() == def.TypeLabel() })]
+	return forms[slices.IndexFunc(forms, func(form object.Definition) bool { return form.TypeLabel() == def.TypeLabel() })].WithoutClientLimits()
 }
 
 func valueOf(def object.Definition, keyword string) object.Value {

@@ -26,7 +26,7 @@ type Exporter struct {
 // Script gives the definitions and the authority records. Unless definitionsOnly is set, it also repeats the START,
 // STOP and SUSPEND commands that are in force. A brief script leaves out the attributes that have their defaults.
 func (e Exporter) Script(brief, definitionsOnly bool) string {
-	dump := mqsc.Dump{QMgr: e.QMgr.Name(), Brief: brief}
+	dump := mqsc.Dump{QMgr: e.QMgr.Name(), Brief: brief, Doors: e.Auth.Doors()}
 	for _, ns := range object.Namespaces() {
 		dump.Definitions = append(dump.Definitions, slices.DeleteFunc(e.QMgr.Catalog.Definitions(ns), e.isIncidental)...)
 	}

@@ -7,6 +7,7 @@ package catalog
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -39,6 +40,7 @@ type Catalog struct {
 
 	mu      sync.RWMutex
 	objects map[objectKey]*Object
+	refused map[objectKey][]string // The RefusedValues of the few objects that have any.
 }
 
 type objectKey struct {
@@ -81,12 +83,16 @@ type Settings struct {
 // Open loads the definitions of the named queue manager, makes its system objects, and deletes the temporary queues of
 // its last run. The commit function stores an entry in j, and gives any failure a reason code.
 func Open(qmgr string, j *journal.Journal, commit func(*journal.Entry) error, tables *table.Store, queues *queue.Store) (*Catalog, error) {
-	c := &Catalog{qmgr: qmgr, journal: j, commit: commit, queues: queues, table: definitionsTable(tables), objects: make(map[objectKey]*Object)}
-	if err := c.createSystemObjects(table.Open[bool](tables, table.SystemObjects)); err != nil {
+	c := &Catalog{qmgr: qmgr, journal: j, commit: commit, queues: queues, table: definitionsTable(tables), objects: make(map[objectKey]*Object), refused: make(map[objectKey][]string)}
+	created := table.Open[bool](tables, table.SystemObjects)
+	if err := c.createSystemObjects(created); err != nil {
 		return nil, err
 	}
 	all, err := c.table.All()
 	if err != nil {
+		return nil, err
+	}
+	if err := c.liftClientLimits(created, all); err != nil {
 		return nil, err
 	}
 	for _, stored := range all {
@@ -128,6 +134,13 @@ func (c *Catalog) Definitions(ns object.Namespace) []object.Definition {
 	c.mu.RUnlock()
 	slices.SortFunc(found, func(a, b object.Definition) int { return cmp.Compare(a.Name(), b.Name()) })
 	return found
+}
+
+// RefusedValues returns a warning for each stored value that a command would refuse.
+func (c *Catalog) RefusedValues() []string {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Values(c.refused))...)))
 }
 
 // LocalQueue returns an error with a reason code if the name is not that of a local queue.

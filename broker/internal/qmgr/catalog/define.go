@@ -103,7 +103,7 @@ func (c *Catalog) install(stored storedDefinition) {
 	case object.QLocal:
 		obj.Queue = c.queues.Queue(stored.QueueID)
 		obj.Queue.Configure(queue.Settings{
-			Name: def.Name(), MaxDepth: object.MaxDepth.Of(def), GetInhibited: !object.Get.Of(def),
+			Name: def.Name(), MaxDepth: object.MaxDepth.Of(def), MaxBytes: int64(object.MaxFileSize.Of(def)) << 20, GetInhibited: !object.Get.Of(def),
 			BackoutLimit: object.BackoutThreshold.Of(def), Triggered: object.Trigger.Of(def),
 			PersistAll: object.NonPersistent.Of(def) == "HIGH",
 		})
@@ -118,9 +118,14 @@ func (c *Catalog) install(stored storedDefinition) {
 		}
 		c.settings.Store(settings)
 	}
+	refused := def.RefusedValues()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.objects[keyOf(def)] = obj
+	delete(c.refused, keyOf(def))
+	if refused != nil {
+		c.refused[keyOf(def)] = refused
+	}
 	c.generation.Add(1)
 }
 
@@ -167,6 +172,7 @@ func (c *Catalog) remove(ns object.Namespace, name string, purge bool, entry *jo
 func (c *Catalog) uninstall(def object.Definition) {
 	c.mu.Lock()
 	delete(c.objects, keyOf(def))
+	delete(c.refused, keyOf(def))
 	c.generation.Add(1)
 	c.mu.Unlock()
 	c.notify(def, object.Definition{})

@@ -37,6 +37,18 @@ func (c *Catalog) CreateTemporary(owner string) (name string, err error) {
 	return c.CreateShared(model, anyName, object.TemporaryDynamic, owner)
 }
 
+// CreateTemporaryFrom is CreateTemporary with the attributes of the named model. A blank name means the default model.
+func (c *Catalog) CreateTemporaryFrom(model, owner string) (name string, err error) {
+	if model == "" || model == object.New(object.QModel, "").Template() {
+		return c.CreateTemporary(owner)
+	}
+	def, _ := c.Definition(object.Queues, model)
+	if def.Type() != object.QModel {
+		return "", reason.Errorf(reason.UnknownObjectName, "the channel's TMPMODEL is %s, and %s has no such model queue: define it, or alter TMPMODEL", model, c.qmgr)
+	}
+	return c.CreateShared(def, anyName, object.TemporaryDynamic, owner)
+}
+
 // CreateShared makes a shared queue from a model, for the queue manager's own use. The pattern is as for CreateDynamic.
 func (c *Catalog) CreateShared(model object.Definition, pattern string, lifetime object.DefinitionType, owner string) (name string, err error) {
 	shared := object.DefShareOption.With(object.Share.With(model, true), object.InputShared)

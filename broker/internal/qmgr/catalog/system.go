@@ -11,7 +11,7 @@ import (
 // createSystemObjects makes those that this data directory has never had, so one that is deleted stays deleted.
 func (c *Catalog) createSystemObjects(created table.Table[bool]) error {
 	var entry journal.Entry
-	for _, def := range append(object.SystemObjects(), object.New(object.QMgr, c.qmgr)) {
+	for _, def := range append(object.SystemObjects(), object.NewQMgr(c.qmgr)) {
 		key := keyOf(def).String()
 		_, createdBefore, err := created.Get(key)
 		if err != nil {
@@ -23,6 +23,25 @@ func (c *Catalog) createSystemObjects(created table.Table[bool]) error {
 		created.Set(&entry, key, true)
 		if _, exists, _ := c.table.Get(key); !exists {
 			c.stageDefinition(&entry, storedDefinition{Definition: def})
+		}
+	}
+	return c.commit(&entry)
+}
+
+// clientLimitsLifted is the key, among those of the system objects, which records that liftClientLimits has run.
+const clientLimitsLifted = "upgrade/client limits"
+
+// liftClientLimits runs once on a data directory. A release that ignored MAXHANDS, and the MAXMSGL of applications' channels,
+// left them at IBM MQ's defaults, which would refuse programs that work there.
+func (c *Catalog) liftClientLimits(done table.Table[bool], all map[string]storedDefinition) error {
+	if _, ran, err := done.Get(clientLimitsLifted); ran || err != nil {
+		return err
+	}
+	var entry journal.Entry
+	done.Set(&entry, clientLimitsLifted, true)
+	for key, stored := range all {
+		if lifted := stored.Definition.WithoutClientLimits(); !lifted.Equal(stored.Definition) {
+			all[key] = c.stageDefinition(&entry, storedDefinition{Definition: lifted})
 		}
 	}
 	return c.commit(&entry)

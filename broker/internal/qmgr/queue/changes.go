@@ -31,6 +31,7 @@ type put struct {
 	entry      entry
 	priority   message.Priority
 	notBefore  int64
+	size       int64 // What it has reserved of MAXFSIZE.
 	header     []byte
 	content    []byte
 	sharesBody bool // It is the same message as the put before, so the body is stored once.
@@ -50,13 +51,15 @@ func (c *Changes) Len() int { return len(c.puts) + len(c.removals) }
 // false for a message in transit or a dead letter, which is neither delayed nor reported as delivered. past is the backout
 // count and redelivered flag that m brings from another queue instance.
 func (c *Changes) Put(q *Queue, m *message.Message, priority message.Priority, final bool, past message.History) error {
-	markAhead, persistAll, err := q.reserve()
-	if err != nil {
-		return err
-	}
 	start := len(c.headers)
 	c.headers = m.AppendHeader(c.headers)
-	p := put{queue: q, priority: priority, header: c.headers[start:], content: m.Content, id: m.MessageID, onward: m.Transmission, entry: entry{
+	size := int64(len(c.headers) - start + len(m.Content))
+	markAhead, persistAll, err := q.reserve(size)
+	if err != nil {
+		c.headers = c.headers[:start]
+		return err
+	}
+	p := put{queue: q, size: size, priority: priority, header: c.headers[start:], content: m.Content, id: m.MessageID, onward: m.Transmission, entry: entry{
 		state:           expiryState(m.Expires).addCount(past.Backouts),
 		messageHash:     hashID(&m.MessageID),
 		correlationHash: hashID(&m.CorrelationID),
@@ -98,7 +101,7 @@ func (c *Changes) Puts() int { return len(c.puts) }
 // DropPuts undoes the puts that were made between two results of Puts.
 func (c *Changes) DropPuts(from, to int) {
 	for i := from; i < to; i++ {
-		c.puts[i].queue.unreserve()
+		c.puts[i].queue.unreserve(c.puts[i].size)
 	}
 	c.puts = slices.Delete(c.puts, from, to)
 	if from < len(c.puts) {
@@ -230,7 +233,7 @@ func (q *Queue) removeNonPersistent(holds []Hold, now int64) {
 func (c *Changes) Abandon() {
 	c.DropPuts(0, len(c.puts))
 	for _, d := range c.deferred {
-		d.to.unreserve()
+		d.to.unreserve(0)
 	}
 	ReleaseAll(c.removals)
 	c.reset()

@@ -53,6 +53,7 @@ func (s *Store) drop(q *Queue) {
 		q.gets, q.lastGet = q.gets+uint64(q.index.length), s.applyTime
 	}
 	q.index, q.ids, q.memory, q.perLevel = index{}, idIndexes{}, memoryBodies{}, [levels]int32{}
+	q.bytes.stored = 0
 	q.notBefore, q.postponed, q.losses, q.unsaved, q.clearing = nil, nil, nil, nil, nil
 	q.checkIdle()
 	q.mu.Unlock()

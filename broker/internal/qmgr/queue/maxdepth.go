@@ -5,9 +5,9 @@ import "github.com/ferrymq/ferry/internal/mq/reason"
 // markAheadDepth is how far from the head a new message can be, and still count as about to be prefetched.
 const markAheadDepth = 2048
 
-// reserve counts an uncommitted put against MAXDEPTH, or refuses it if the queue is full.
+// reserve counts an uncommitted put of that many bytes against MAXDEPTH and MAXFSIZE, or refuses it if the queue is full.
 // markAhead says that the message will probably be delivered at once.
-func (q *Queue) reserve() (markAhead, persistAll bool, err error) {
+func (q *Queue) reserve(size int64) (markAhead, persistAll bool, err error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.deleted {
@@ -17,14 +17,17 @@ func (q *Queue) reserve() (markAhead, persistAll bool, err error) {
 		return false, false, reason.Errorf(reason.QueueFull, "queue %s is full at MAXDEPTH(%d): get messages, or raise MAXDEPTH",
 			q.settings.Name, q.settings.MaxDepth)
 	}
-	q.reserved++
+	if err := q.checkRoom(size); err != nil {
+		return false, false, err
+	}
+	q.addReservation(size)
 	markAhead = q.prefetchers > 0 && q.settings.BackoutLimit == 0 && q.index.length-q.held < markAheadDepth
 	return markAhead, q.settings.PersistAll, nil
 }
 
-func (q *Queue) unreserve() {
+func (q *Queue) unreserve(size int64) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.reserved--
+	q.endReservation(size)
 	q.checkIdle()
 }

@@ -70,9 +70,10 @@ func (s *Store) Recover(prepared Prepared) (Changes, error) {
 		p := put{queue: s.Queue(ID(puts.Uvarint())), priority: message.Priority(puts.Byte())}
 		copy(p.id[:], puts.Text())
 		p.entry, p.notBefore = readEntry(&puts)
-		if _, found := bodyQueue.index.find(p.entry.key); found && p.queue != nil {
+		if body := bodyQueue.index.get(p.entry.key); body != nil && p.queue != nil {
+			p.size = s.journal.Size(journal.BodyRef(body.body))
 			p.bodyKey, p.sharesBody = p.entry.key, len(c.puts) > 0 && c.puts[len(c.puts)-1].bodyKey == p.entry.key
-			p.queue.locked(func() { p.queue.reserved++ }) // MAXDEPTH was checked at the put.
+			p.queue.locked(func() { p.queue.addReservation(p.size) }) // The limits were checked at the put.
 			c.puts = append(c.puts, p)
 		}
 	}

@@ -5,7 +5,7 @@
 // count changes ahead of the journal, and a checkpoint leaves that change out until it is applied.
 //
 //   - State: store.go, queue.go, entry.go, index.go, id_index.go.
-//   - Commits: changes.go, maxdepth.go, prepare.go, deferred_reports.go, clear.go.
+//   - Commits: changes.go, maxdepth.go, maxfsize.go, prepare.go, deferred_reports.go, clear.go.
 //   - Disk format and recovery: journal_format.go, checkpoint.go, salvage_damaged.go.
 //   - Gets: consumer.go, waiters.go, hold.go, search.go, browse.go.
 //   - Backouts, expiry and delays: redelivery.go, backout_counts.go, sweep.go.
@@ -27,6 +27,7 @@ type ID uint64
 type Settings struct {
 	Name         string
 	MaxDepth     int
+	MaxBytes     int64 // MAXFSIZE. Zero means no limit.
 	GetInhibited bool
 	BackoutLimit int // No consumer gets a message that was backed out this often. Zero means no limit.
 	Triggered    bool
@@ -50,6 +51,7 @@ type Queue struct {
 	unsaved     map[Key]int   // Failures that the entries count, and that the journal has yet to apply.
 	waiters     waiters
 	reserved    int // Puts that are not yet committed.
+	bytes       byteCounts
 	held        int
 	inputs      int
 	outputs     int
@@ -96,7 +98,11 @@ func (q *Queue) Configure(settings Settings) {
 		}
 		q.noteDue(0)
 	}
+	wasLimited := q.settings.MaxBytes > 0
 	q.settings = settings
+	if wasLimited != (settings.MaxBytes > 0) {
+		q.recount()
+	}
 	q.waiters.wakeAll()
 }
 
@@ -165,9 +171,11 @@ func (q *Queue) checkReadable() error {
 
 // insert adds a committed message. The caller holds mu, and wakes the waiters when its batch is in.
 func (q *Queue) insert(e entry, notBefore, now int64) {
+	size := q.countedSize(&e)
+	q.bytes.stored += size
 	// A live put has a reservation, and a replayed one has none.
 	if q.reserved > 0 {
-		q.reserved--
+		q.endReservation(size)
 		q.puts++
 		q.lastPut = now
 	}
@@ -191,6 +199,7 @@ func (q *Queue) insert(e entry, notBefore, now int64) {
 // remove deletes a message and frees its body. The caller holds mu.
 func (q *Queue) remove(p position, now int64) {
 	e := *q.index.at(p)
+	q.bytes.stored -= q.countedSize(q.index.at(p))
 	if e.state.has(held) {
 		q.held--
 		q.gets++
