@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -47,6 +48,8 @@ type Identity struct {
 	Validity context.Context
 	// Open, if set, counts the login's open connections and calls, so that the provider knows which logins still matter.
 	Open *atomic.Int64
+	// Renew, if set, asks the provider for the identity again, so that a cookie can outlast Ends. Its errors are like those of LogIn.
+	Renew func(context.Context) (Identity, error)
 }
 
 // Denial is why a provider does not accept a secret. It is logged. The holder of a token is told it too, and the sender
@@ -118,6 +121,8 @@ func newProvider(block ProviderBlock) *provider {
 	p.endLogins()
 	return p
 }
+
+func (p *provider) timeout() time.Duration { return cmp.Or(p.Timeout, DefaultProviderTimeout) }
 
 // endLogins ends the logins so far, and gives later ones a new validity.
 func (p *provider) endLogins() {

@@ -113,8 +113,7 @@ func (a *Authority) namedAuthInfo() (def object.Definition) {
 // callProvider runs ask within the provider's time limit and, if bounded is set, within its limit on calls in flight.
 func (a *Authority) callProvider(ctx context.Context, p *provider, bounded bool, ask func(ctx, validity context.Context) (Identity, error)) (*account, error) {
 	validity := p.validity.Load().Context
-	timeout := cmp.Or(p.Timeout, DefaultProviderTimeout)
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+	ctx, cancel := context.WithTimeout(ctx, p.timeout())
 	defer cancel()
 	if bounded {
 		select {
@@ -134,7 +133,7 @@ func (a *Authority) callProvider(ctx context.Context, p *provider, bounded bool,
 		}
 		return nil, LoginError{error: deniedLogin{told, p.Name, string(denial)}}
 	} else if err != nil && ctx.Err() != nil {
-		return nil, a.providerFailed(p, fmt.Errorf("it did not answer within %s: %w", timeout, err))
+		return nil, a.providerFailed(p, fmt.Errorf("it did not answer within %s: %w", p.timeout(), err))
 	} else if err != nil {
 		return nil, a.providerFailed(p, err)
 	}

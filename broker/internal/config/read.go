@@ -213,6 +213,7 @@ var blockKinds = map[string]blockKind{
 	"authinfo":            {named, objectReader(object.AuthInfo)},
 	"tls":                 {single, (*reader).readTLS},
 	"user":                {named, (*reader).readUser},
+	"oidc":                {single, (*reader).readOIDC},
 	"grant":               {repeated, (*reader).readGrant},
 	"database":            {named, (*reader).readDatabase},
 	"allow_program":       {repeated, (*reader).readAllowProgram},

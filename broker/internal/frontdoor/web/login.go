@@ -47,9 +47,11 @@ func (x *Exchange) loginCookie() string {
 	return ""
 }
 
-func (x *Exchange) setLoginCookie(value string, lifetime time.Duration) {
+func (x *Exchange) loginCookieName() string { return x.router.dialectOf(x.Request).Cookies[0] }
+
+func (x *Exchange) setCookie(name, value string, lifetime time.Duration) {
 	http.SetCookie(x.Writer, &http.Cookie{
-		Name: x.router.dialectOf(x.Request).Cookies[0], Value: value, Path: "/", MaxAge: int(lifetime.Seconds()),
+		Name: name, Value: value, Path: "/", MaxAge: int(lifetime.Seconds()),
 		HttpOnly: true, Secure: x.Request.TLS != nil, SameSite: http.SameSiteStrictMode,
 	})
 }
@@ -74,7 +76,7 @@ func LogIn(tokenAlone bool) Handler {
 		if err != nil {
 			return err
 		}
-		x.setLoginCookie(authority.NewCookie(admission), auth.CookieLifetime)
+		x.setCookie(x.loginCookieName(), authority.NewCookie(admission), auth.CookieLifetime)
 		return x.ReplyEmpty(http.StatusNoContent)
 	}
 }
@@ -82,6 +84,6 @@ func LogIn(tokenAlone bool) Handler {
 // LogOut ends the login of the request's cookie.
 func LogOut(x *Exchange) error {
 	x.router.config.Auth.RevokeCookie(x.loginCookie())
-	x.setLoginCookie("", -time.Second)
+	x.setCookie(x.loginCookieName(), "", -time.Second)
 	return x.ReplyEmpty(http.StatusNoContent)
 }

@@ -50,7 +50,7 @@ export async function call(method, path, { query = {}, body, member = session.me
   });
   const answer = response.status === 204 ? undefined : await response.json();
   if (response.ok) return answer;
-  if (response.status === 401 && path !== "login") dispatchEvent(new Event("logout"));
+  if (response.status === 401 && !path.startsWith("login")) dispatchEvent(new Event("logout"));
   throw new APIError(response.status, answer.error.message);
 }
 

@@ -7,6 +7,7 @@ import { mqsc } from "./mqsc.js";
 import { overview } from "./overview.js";
 import { queue } from "./queue.js";
 import { queues } from "./queues.js";
+import { finishSignIn, signInForm } from "./signin.js";
 import { topics } from "./topics.js";
 
 /** @import {Cluster, PageContext} from "./types.js" */
@@ -108,23 +109,25 @@ function showPage() {
   page.show({ main, name: new URLSearchParams("n=" + name).get("n") ?? "", query, signal: context.signal });
 }
 
-function showLogin() {
+/** @param {string} [failure] Why the last sign-in failed. */
+function showLogin(failure = "") {
   leavePage();
   session.login = { user: "", role: "", qmgr: "" };
   render(nav);
   render(sessionBar, themeButton());
   const user = h("input", { name: "username", autocomplete: "username", autocapitalize: "none" });
   const password = h("input", { name: "password", type: "password", autocomplete: "current-password", required: true });
+  const heading = h("h1", {}, "Log in");
   main.append(
     h(
       "div",
-      { class: "card login" },
+      { class: "card login stack" },
+      heading,
       form(
         async () => {
           await call("POST", "login", { body: { username: user.value.trim(), password: password.value }, member: "" });
           start();
         },
-        h("h1", {}, "Log in"),
         field("User", user),
         field("Password or token", password),
         submit("Log in"),
@@ -132,6 +135,7 @@ function showLogin() {
     ),
   );
   user.focus();
+  signInForm(failure).then((offer) => offer && heading.after(offer));
 }
 
 function start() {
@@ -156,4 +160,4 @@ addEventListener("keydown", (event) => {
     search.focus();
   }
 });
-start();
+finishSignIn().then(start, (/** @type {Error} */ error) => showLogin(error.message));
