@@ -92,6 +92,7 @@ func (a *activeQMgr) openParts(b *Broker, launcher *launch.Launcher, fileApplied
 	if a.auth, err = auth.Open(authConfig); err != nil {
 		return err
 	}
+	a.closers.add(a.auth.CloseProviders)
 	a.topics.UseAuthority(a.auth)
 
 	a.channels, err = channel.Open(channel.Config{

@@ -1,3 +1,5 @@
+import { addMemberLogins, askMemberLogin, forgetMemberLogins, lacksMemberLogin } from "./memberlogin.js";
+
 /** Who is logged in, and which other queue manager, if any, the pages are about. */
 export const session = {
   /** @type {import("./types.js").Login} */
@@ -31,11 +33,15 @@ export class APIError extends Error {
  * @returns {Promise<T>}
  */
 export async function call(method, path, { query = {}, body, member = session.member, signal } = {}) {
+  const purpose = method !== "GET" ? "action" : member === session.member ? "page" : "background";
+  if (purpose === "background" && lacksMemberLogin(member)) throw new APIError(403, `${member} wants a login.`);
+  if (path === "login" && method !== "GET") forgetMemberLogins();
   const given = Object.entries(query)
     .filter(([, value]) => value !== "")
     .map(([name, value]) => [name, String(value)]);
   const headers = new Headers({ "Ferry-CSRF": "1" });
   if (member && member !== session.login.qmgr) headers.set("Ferry-Member", member);
+  addMemberLogins(headers);
   // A read that hangs must show as an error, rather than leave old figures on the page.
   const limits = [...(signal ? [signal] : []), ...(method === "GET" ? [AbortSignal.timeout(15_000)] : [])];
   const response = await fetch(`v1/${path}?${new URLSearchParams(given)}`, {
@@ -50,6 +56,9 @@ export async function call(method, path, { query = {}, body, member = session.me
   });
   const answer = response.status === 204 ? undefined : await response.json();
   if (response.ok) return answer;
+  const wanting = response.headers.get("Ferry-Login-Wanted");
+  if (wanting && (await askMemberLogin(wanting, session.login.user, purpose)))
+    return call(method, path, { query, body, member, signal });
   if (response.status === 401 && !path.startsWith("login")) dispatchEvent(new Event("logout"));
   throw new APIError(response.status, answer.error.message);
 }
