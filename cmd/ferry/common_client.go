@@ -97,6 +97,7 @@ func (f *clientFlags) newClient(retryFor time.Duration) (_ *client.Client, err e
 			return nil, err
 		}
 	}
+	usePackageToken(&config)
 	config.MemberLogin = f.memberLogin(config)
 	return client.New(config)
 }

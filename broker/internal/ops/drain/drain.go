@@ -85,7 +85,9 @@ func (c Checker) askOthers(ctx context.Context, r *report, others []remote.Targe
 	ask := func(member *client.Client) (client.Ties, error) { return member.Ties(ctx, r.Cluster, c.QMgr.QMID()) }
 	for _, a := range remote.AskAll(c.Relay, others, ask) {
 		ties := a.Value
-		if a.Err != nil {
+		if a.Refused {
+			r.block(client.BlockerUnreachable, "%s refuses to say whether it has messages for %s: %v", a.Name, r.Member, a.Err)
+		} else if a.Err != nil {
 			r.block(client.BlockerUnreachable, "%s cannot say whether it has messages for %s (%v): start it, or remove it by force", a.Name, r.Member, a.Err)
 		}
 		if ties.Unaware && r.Draining {
