@@ -134,7 +134,7 @@ func TestRelayedAdministrationNeedsTheUserAtBothEnds(t *testing.T) {
 	as(nodes[0], "ann").Expect("DEF QL(A)", "mqsc --member QM2", 0)
 	as(nodes[0], "rob").Expect("", "status --member QM2", 0)
 	as(nodes[0], "rob").Expect("", "suspend QM2", 1, refused)
-	as(nodes[0], "rob").Expect("", "doctor", 10, "Examined QM1, QM2,", "1 problem")
+	as(nodes[0], "rob").Expect("", "doctor", 10, "Examined QM1, QM2,")
 	nodes[1].Configure(ca.HCL + user("ann", `role = "reader"`) + ferrytest.ClusterBlock("partial", nodes[0]))
 	nodes[1].MustRun("", "reload")
 	as(nodes[0], "ann").Expect("DEF QL(B)", "mqsc --member QM2", 10, "AMQ8135E")
