@@ -13,6 +13,22 @@ type Lease struct {
 	id     string
 }
 
+// ID names the lease, so that another process of the same user can use it through Client.Lease. It is empty for a nil lease.
+func (l *Lease) ID() string {
+	if l == nil {
+		return ""
+	}
+	return l.id
+}
+
+// Lease returns the lease that has the id, or nil if the id is empty. It makes no request.
+func (c *Client) Lease(id string) *Lease {
+	if id == "" {
+		return nil
+	}
+	return &Lease{c, id}
+}
+
 // OpenQueue is a queue that was made or opened for the caller.
 type OpenQueue struct {
 	Name string `json:"name"`
@@ -21,7 +37,8 @@ type OpenQueue struct {
 }
 
 // CreateDynamic makes a queue from a model, and returns its name. A * at the end of pattern stands for a unique suffix; an
-// empty pattern means AMQ.*. The lease is nil unless the queue is temporary. A timeout of zero means 30 seconds.
+// empty pattern means AMQ.*. The lease is nil unless the queue is temporary, and a get or a browse must then name it.
+// A timeout of zero means 30 seconds.
 func (c *Client) CreateDynamic(ctx context.Context, model, pattern string, timeout time.Duration) (string, *Lease, error) {
 	return c.open(ctx, queuePath(model)+"/dynamic", query{"name": pattern}, timeout)
 }

@@ -71,7 +71,7 @@ type GetOptions struct {
 	// WholeGroup returns the first complete group, in sequence order, instead of Max messages. A message that is in no group
 	// counts as a group of one.
 	WholeGroup bool
-	// Lease is the queue's lease, if the caller has one. It does not time out while the get waits.
+	// Lease is the queue's lease, if the caller has one. A temporary queue needs it. It does not time out while the get waits.
 	Lease *Lease
 }
 
@@ -113,6 +113,8 @@ type BrowseOptions struct {
 	MessageID, CorrelationID, GroupID ID
 	// CorrelationText selects by a correlation identifier in free text.
 	CorrelationText string
+	// Lease is the queue's lease, which a temporary queue needs unless the caller is an administrator.
+	Lease *Lease
 }
 
 // Page is a run of browsed messages. A page without messages means that the end of the queue has been reached.
@@ -131,6 +133,7 @@ func (c *Client) Browse(ctx context.Context, queue string, options BrowseOptions
 		"correlation_id":   options.CorrelationID.option(),
 		"correlation_text": options.CorrelationText,
 		"group_id":         options.GroupID.option(),
+		"lease":            options.Lease.ID(),
 	}
 	return call[Page](ctx, c, request{method: http.MethodGet, path: queuePath(queue) + "/messages", query: q})
 }

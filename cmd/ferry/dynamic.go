@@ -12,6 +12,8 @@ import (
 	"github.com/ferrymq/ferry/internal/wake"
 )
 
+const leaseUsage = "read a temporary queue under the lease with this `id`, which ferry dynamic prints"
+
 func newDynamicCommand() *cobra.Command {
 	const temporaryLease = 30 * time.Second
 	var flags clientFlags
@@ -21,7 +23,8 @@ func newDynamicCommand() *cobra.Command {
 		Short: "Create a queue from a model queue, and print its name",
 		Long: `Create a queue from a model queue, and print its name.
 
-If the model has DEFTYPE(TEMPDYN), the command keeps running, and the queue is deleted when it ends.`,
+If the model has DEFTYPE(TEMPDYN), the command keeps running, and the queue is deleted when it ends. It also
+prints the id of a lease, which ` + "`ferry get --lease`" + ` needs to read the queue.`,
 		Example: "  ferry dynamic REPLY.MODEL --name 'REPLY.*'",
 		Args:    oneQueue,
 		RunE: flags.withClient(func(command *cobra.Command, c *client.Client, args []string) error {
@@ -31,10 +34,10 @@ If the model has DEFTYPE(TEMPDYN), the command keeps running, and the queue is d
 				return err
 			}
 			defer releaseLease(ctx, lease)
-			if err := flags.print(command, client.OpenQueue{Name: name}, name+"\n"); err != nil || lease == nil {
+			if err := flags.print(command, client.OpenQueue{Name: name, Lease: lease.ID()}, name+"\n"); err != nil || lease == nil {
 				return err
 			}
-			fmt.Fprintln(command.ErrOrStderr(), "The queue is temporary. Ctrl-C deletes it.")
+			fmt.Fprintf(command.ErrOrStderr(), "The queue is temporary. Ctrl-C deletes it. To read it: ferry get %s --lease %s\n", name, lease.ID())
 			for wake.Sleep(ctx, temporaryLease/3) {
 				if err := lease.Extend(ctx); err != nil && !errors.Is(err, context.Canceled) {
 					return err

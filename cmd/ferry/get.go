@@ -22,10 +22,11 @@ type getter struct {
 	hold   time.Duration
 
 	wholeGroups, exclusive bool
+	leaseID                string
 
 	client *client.Client
 	queue  string
-	lease  *client.Lease // Nil unless the input is exclusive, or a non-durable subscription's.
+	lease  *client.Lease // Nil unless the input is exclusive, or the queue is temporary or a non-durable subscription's.
 	got    int
 	pace   int // How many messages a pipe's reader is expected to take within batchTime.
 }
@@ -50,6 +51,8 @@ ends early, or the disk is full, the other messages stay on the queue and the ex
 	set.BoolVar(&g.follow, "follow", false, "keep waiting for messages until interrupted")
 	set.BoolVar(&g.wholeGroups, "whole-groups", false, "get only complete message groups, each in sequence order")
 	set.BoolVar(&g.exclusive, "exclusive", false, "open the queue for exclusive input")
+	set.StringVar(&g.leaseID, "lease", "", leaseUsage)
+	command.MarkFlagsMutuallyExclusive("lease", "exclusive")
 	command.MarkFlagsMutuallyExclusive("whole-groups", "message-id")
 	command.MarkFlagsMutuallyExclusive("wait", "follow")
 	return command
@@ -79,7 +82,7 @@ func (g *getter) run(command *cobra.Command, queue string) (err error) {
 	if err := g.prepare(command); err != nil {
 		return err
 	}
-	g.queue = queue
+	g.queue, g.lease = queue, g.client.Lease(g.leaseID)
 	if g.exclusive {
 		if g.lease, err = g.client.OpenExclusive(command.Context(), queue, g.hold); err != nil {
 			return err

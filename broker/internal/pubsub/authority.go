@@ -40,6 +40,9 @@ func newAuthorized(ctx context.Context, def object.Definition, options Options, 
 	p := auth.From(ctx)
 	if !p.IsAdmin() {
 		def = object.SubUser.With(def, p.Owner())
+		if object.DestinationClass.Of(def) != object.Managed {
+			options.Subscriber = p.Subscriber()
+		}
 	}
 	s, err := newSubscription(def, options, durable)
 	if err != nil {
@@ -53,20 +56,26 @@ func newAuthorized(ctx context.Context, def object.Definition, options Options, 
 
 // Authorize requires that the caller owns the subscription, or has one of the given rights to its topic.
 func (s *Subscription) Authorize(ctx context.Context, rights auth.Rights) error {
-	p := auth.From(ctx)
+	return s.authorize(auth.From(ctx), rights)
+}
+
+func (s *Subscription) authorize(p *auth.Principal, rights auth.Rights) error {
 	if p.IsAdmin() || p != nil && object.SubUser.Of(s.Definition) == p.Name {
 		return nil
 	}
 	return p.CheckTopic(rights, s.prefix)
 }
 
-// authorizeOpen checks the right to subscribe even for the owner, since it may have been revoked.
-func (s *Subscription) authorizeOpen(ctx context.Context) error {
-	p, unlessOwner := auth.From(ctx), auth.Resume
+// AuthorizeOpen checks the right to subscribe even for the owner, since it may have been revoked.
+func (s *Subscription) AuthorizeOpen(p *auth.Principal) error {
+	unlessOwner := auth.Resume
 	if s.Shared {
 		unlessOwner = auth.Subscribe
 	}
-	if err := cmp.Or(s.Authorize(ctx, unlessOwner), p.CheckTopic(auth.Subscribe|auth.Resume, s.prefix)); err != nil || s.Managed() {
+	if err := s.authorize(p, unlessOwner); err != nil {
+		return err
+	}
+	if err := p.CheckTopic(auth.Subscribe|auth.Resume, s.prefix); err != nil || s.Managed() {
 		return err
 	}
 	return p.Check(auth.Get, auth.Queue, s.Destination().Queue)

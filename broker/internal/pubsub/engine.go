@@ -7,6 +7,7 @@
 //   - [Dispatcher] (publish.go) copies a publication to its subscribers;
 //   - [RetainedStore] (retained.go) keeps retained publications;
 //   - [WaitingCopies] (waiting.go) keeps the copies that a subscriber cannot take yet, and retries them;
+//   - authority.go checks those who subscribe, and withheld.go keeps copies from a subscriber who has lost the right;
 //   - [PublisherRegistry] and [RFHRegistration] (rfh_registrations.go) serve the queued interface, in package rfhcommands.
 package pubsub
 

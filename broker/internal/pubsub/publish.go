@@ -210,13 +210,19 @@ func (d *Dispatcher) putCopies(ctx context.Context, fanout *qmgr.Fanout, p *Publ
 
 // putCopy adds one subscriber's copy to its queue or to its waiting queue, and reports whether it has done either.
 func (d *Dispatcher) putCopy(ctx context.Context, fanout *qmgr.Fanout, s *Subscription, p *Publication, m *message.Message) (bool, error) {
+	if v := d.checkSubscriber(s); v != nil {
+		mayBeLost := p.Message.Persistence != message.Persistent && !p.mustReach(s)
+		if v.refusal != nil || !mayBeLost && !d.waiting.Empty() && d.waiting.Holds(v.key) {
+			return d.withhold(ctx, fanout, s, v, p, m)
+		}
+	}
 	keepsOrder := p.MayWait && !d.waiting.Empty() && (p.Message.Persistence == message.Persistent || p.mustReach(s))
 	if !keepsOrder || !d.waiting.Holds(s.waitingKey()) {
 		err := fanout.Put(ctx, &s.target, m)
 		if err == nil {
 			return true, nil
 		}
-		if !p.MayWait || !p.mustReach(s) || s.isGone(err) || ctx.Err() != nil {
+		if !p.MayWait || !p.mustReach(s) || s.isGone(err) || ctx.Err() != nil || d.isConfined(s, m) {
 			return false, d.handleRefusal(ctx, fanout, s, p, m, err)
 		}
 	}
@@ -236,6 +242,11 @@ func (d *Dispatcher) handleRefusal(ctx context.Context, fanout *qmgr.Fanout, s *
 		return nil
 	case ctx.Err() != nil || errors.Is(cause, reason.SyncpointLimitReached) || required && errors.Is(cause, reason.ClusterResolutionError):
 		return cause
+	case d.isConfined(s, m):
+		// A publisher who is here is refused, and so loses nothing. There is no other place for a copy from elsewhere.
+		if (persistent || required) && !p.MayWait && p.Source.QMgr == d.qm.Name() {
+			return s.blocked.Errorf("subscription %s to a temporary topic cannot take the publication, so no subscriber gets it: %v", object.Quote(s.Name()), cause)
+		}
 	case required:
 		return s.blocked.Errorf("subscription %s must get the publication and cannot, so no subscriber gets it: %v", object.Quote(s.Name()), cause)
 	case (persistent || s.Durable) && object.TopicUseDLQ.Of(p.Settings.Definition) == "YES":
@@ -245,6 +256,11 @@ func (d *Dispatcher) handleRefusal(ctx context.Context, fanout *qmgr.Fanout, s *
 	}
 	d.CountMissed()
 	return nil
+}
+
+// isConfined reports whether a copy may go to the subscriber's queue only.
+func (d *Dispatcher) isConfined(s *Subscription, m *message.Message) bool {
+	return d.qm.IsConfined(m, s.queue, d.qm.DeadLetterQueue())
 }
 
 func (d *Dispatcher) CountMissed() { d.missed.Add(1) }

@@ -253,6 +253,9 @@ func (st *RetainedStore) putCopies(ctx context.Context, unit *qmgr.Unit, s *Subs
 
 // SendTo adds copies of the publications that both the subscription and the pattern match, and counts them.
 func (st *RetainedStore) SendTo(ctx context.Context, unit *qmgr.Unit, s *Subscription, pattern topic.Pattern) (int, error) {
+	if v := st.checkSubscriber(s); v != nil && v.refusal != nil {
+		return 0, v.refusal
+	}
 	matches := s.Pattern.Matcher()
 	return st.putCopies(ctx, unit, s, slices.DeleteFunc(st.Matching(pattern), func(r *Retained) bool { return !matches(r.Topic()) }))
 }

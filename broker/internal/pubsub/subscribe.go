@@ -139,7 +139,7 @@ func (m *SubscriptionManager) Resume(ctx context.Context, name string) (*Handle,
 }
 
 func (m *SubscriptionManager) open(ctx context.Context, s *Subscription) (*Handle, error) {
-	if err := s.authorizeOpen(ctx); err != nil {
+	if err := s.AuthorizeOpen(auth.From(ctx)); err != nil {
 		return nil, err
 	}
 	if s.Handles() > 0 && s.API && !s.Shared {
@@ -171,7 +171,15 @@ func (m *SubscriptionManager) Define(ctx context.Context, def object.Definition)
 			return err
 		}
 	}
+	if old != nil && (!sameTopics(old.Definition, def) || !sameRecipient(old.Definition, def)) {
+		options.Subscriber = nil // The choice is the caller's, and not that of the user who made the subscription.
+	}
 	return m.defineDurable(ctx, old, def, options)
+}
+
+func sameRecipient(a, b object.Definition) bool {
+	return object.SubUser.Of(a) == object.SubUser.Of(b) && object.Destination.Of(a) == object.Destination.Of(b) &&
+		object.DestinationQMgr.Of(a) == object.DestinationQMgr.Of(b)
 }
 
 func sameTopics(a, b object.Definition) bool {

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/amqpmap"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
@@ -36,6 +37,8 @@ type Options struct {
 	NoLocal string           `json:"noLocal,omitempty"` // The publisher whose publications it does not get, if any.
 	NewOnly bool             `json:"newOnly,omitempty"` // It does not get what was retained before it was made.
 	RFH     *RFHRegistration `json:"queued,omitempty"`  // Set if the queued interface made it.
+	// Subscriber is set if a user who is no administrator has chosen its topic and its DEST queue.
+	Subscriber *auth.Subscriber `json:"subscriber,omitempty"`
 }
 
 // Subscription is one version of a subscription. Altering it makes a new version, which takes over its activity.
@@ -46,7 +49,8 @@ type Subscription struct {
 	*activity
 
 	target       qmgr.FanoutTarget
-	prefix       string // The pattern's topic string, up to any wildcard.
+	queue        object.Definition // Of its managed queue, as that was made. It is zero after a restart.
+	prefix       string            // The pattern's topic string, up to any wildcard.
 	selector     queue.Selector
 	correlID     message.ID
 	priority     message.Priority
@@ -57,6 +61,7 @@ type Subscription struct {
 	// starting keeps later publications from overtaking the retained ones that a new subscription gets.
 	starting    sync.WaitGroup
 	retainedErr atomic.Pointer[error]
+	verdict     atomic.Pointer[verdict] // See checkSubscriber.
 }
 
 // activity is the state that all versions of one subscription share.

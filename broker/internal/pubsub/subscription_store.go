@@ -96,6 +96,7 @@ func (m *SubscriptionManager) createQueue(s *Subscription) error {
 		name, lifetime = nonDurablePrefix+"*", object.TemporaryDynamic
 	}
 	s.target.Address.Queue, err = m.qm.Catalog.CreateShared(model, name, lifetime, object.SubUser.Of(s.Definition))
+	s.queue, _ = m.qm.Catalog.Definition(object.Queues, s.target.Address.Queue)
 	return err
 }
 

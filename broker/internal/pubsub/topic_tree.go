@@ -82,6 +82,9 @@ func (t *TopicTree) ReplaceClusterTopics(all []ClusterTopic) {
 	defer t.mu.Unlock()
 	t.clustered = all
 	t.resolved.Store(nil)
+	if authority := t.authority.Load(); authority != nil {
+		authority.Changed() // A right to a topic object covers a cluster topic too.
+	}
 }
 
 func (t *TopicTree) current() *resolvedTree {

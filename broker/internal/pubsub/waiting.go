@@ -50,6 +50,9 @@ func (w *WaitingCopies) Run(ctx context.Context, clusters waiting.Withdrawals) {
 }
 
 func (w *WaitingCopies) deliverer(key waiting.Key, clusters waiting.Withdrawals) waiting.Deliver {
+	if isWithheld(key) {
+		return w.withheldDeliverer(key)
+	}
 	name, retries := strings.TrimPrefix(key.Target, subscriptionTarget), Retries{QMgr: w.qm}
 	var formerQueue *qmgr.FanoutTarget // It gets the copies of a subscription that has been deleted or altered.
 	var hostWithdrawn time.Time        // When the host of the subscriber's queue was last known to have withdrawn.

@@ -37,7 +37,9 @@ func (m *Manager) removeExpiredAndPoison(name string, holds []queue.Hold) {
 	}
 	failure = cmp.Or(unit.Commit(), failure)
 	stuck, err := unit.replaceEach(poison, func(hold queue.Hold) error { return unit.requeuePoison(name, hold) })
-	failure = errors.Join(failure, err)
+	if !errors.Is(err, ErrConfined) { // Any user can cause that, and must not fill the log.
+		failure = errors.Join(failure, err)
+	}
 	if failure != nil {
 		m.logger.Warn("expired or backed-out messages stay on their queue, where no consumer gets them", "queue", name, "error", failure)
 	}
@@ -51,9 +53,12 @@ func (u *Unit) requeuePoison(name string, hold queue.Hold) error {
 	if err != nil {
 		return err
 	}
-	def, _ := m.Catalog.Definition(object.Queues, name)
+	def, found := m.Catalog.Definition(object.Queues, name)
+	if !found {
+		return reason.Errorf(reason.QueueDeleted, "queue %s has been deleted with its messages", name)
+	}
 	cause := reason.Errorf(reason.BackoutThresholdReached, "the message was backed out %d times, and %s has no BOQNAME", poison.BackoutCount, name)
-	if backoutQueue := object.BackoutQueue.Of(def); backoutQueue != "" {
+	if backoutQueue := object.BackoutQueue.Of(def); backoutQueue != "" && !m.IsConfined(poison, def, backoutQueue) {
 		to, err := m.destination(ctx, route.Request{Address: route.Address{Queue: backoutQueue}})
 		if err == nil && to.Queue == name {
 			err = errors.New("it leads back to that queue")
@@ -71,10 +76,14 @@ func (u *Unit) requeuePoison(name string, hold queue.Hold) error {
 		return cause
 	}
 	letter := Undeliverable{Message: poison, To: route.Address{Queue: name, QMgr: m.Name()}, Cause: cause, By: m.Name()}
-	if poison.Report&message.ReportDiscard == 0 {
+	switch {
+	case poison.Report&message.ReportDiscard != 0:
+	case !m.IsConfined(poison, def, m.DeadLetterQueue()):
 		if err := u.DeadLetter(ctx, letter); err != nil {
 			return err
 		}
+	case poison.Persistence == message.Persistent:
+		return ErrConfined
 	}
 	u.ReportException(ctx, letter)
 	return nil

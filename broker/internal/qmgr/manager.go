@@ -60,6 +60,7 @@ type Manager struct {
 	reports     reportRetrier
 	recovered   map[string]*Unit // The units that were prepared before the start.
 	publisher   atomic.Pointer[Publisher]
+	ownerCheck  atomic.Pointer[OwnerCheck]
 	tasks       *background.Group
 }
 

@@ -17,6 +17,7 @@ func (s *Session) Close() {
 		return
 	}
 	c.cancelDrop()
+	s.manager.permits.forget(s.admitted)
 	s.stop(errClosed)
 	// The messages go back before the inputs close, or the next exclusive consumer would get later ones first.
 	for unit := range s.transactions {
@@ -37,14 +38,40 @@ type Handle struct {
 	unlisted atomic.Bool
 	once     sync.Once
 	close    func()
+	permit   *permit
 }
 
-func (s *Session) newHandle(status HandleStatus, closeIt func()) *Handle {
-	h := &Handle{owner: s.connection, status: status, close: closeIt}
+// newHandle watches the permit until the handle is closed. Its withdrawal ends a session that is for one request.
+func (s *Session) newHandle(status HandleStatus, p *permit, closeIt func()) *Handle {
+	permits := &s.manager.permits
+	h := &Handle{owner: s.connection, status: status, permit: p, close: func() {
+		permits.forget(p)
+		closeIt()
+	}}
+	permits.watch(p)
 	if h.owner != nil {
 		h.owner.handles.Store(h, nil)
+	} else {
+		p.afterWithdrawal(s.stop)
 	}
 	return h
+}
+
+// AfterWithdrawal has f called, on a goroutine of its own, if the authority with which the handle was opened is
+// withdrawn. The handle refuses every use from then on. The door ends its waits, releases its messages without counting
+// a failure, tells its client the cause, and closes the handle.
+func (h *Handle) AfterWithdrawal(f func(cause error)) {
+	if h != nil {
+		h.permit.afterWithdrawal(f)
+	}
+}
+
+// check refuses unless both the login and the permit hold.
+func (s *Session) check(p *permit) error {
+	if err := s.Err(); err != nil {
+		return err
+	}
+	return p.Err()
 }
 
 // Unlist takes the handle out of DISPLAY CONN before it is closed.

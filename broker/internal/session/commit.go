@@ -17,7 +17,7 @@ func (s *Session) Commit(k Kind, id string, count int, rest Backout) (messages i
 		return 0, err
 	}
 	var record commitRecord
-	wasOpen, err := s.work.ifOpen(k, id, func(w *work) (err error) {
+	wasOpen, err := s.ifOpen(k, id, func(w *work) (err error) {
 		if count > len(w.held) {
 			return InvalidError(fmt.Sprintf("count is %d, but the hold has only %d", count, len(w.held)))
 		}
@@ -31,7 +31,7 @@ func (s *Session) Commit(k Kind, id string, count int, rest Backout) (messages i
 	if wasOpen || err != nil {
 		return record.Messages, err
 	}
-	record, committed, err := s.work.outcomes.find(k, id)
+	record, committed, err := s.findOutcome(k, id)
 	switch {
 	case err != nil:
 	case !committed:
@@ -55,7 +55,7 @@ func (t *workTable) commit(k Kind, w *work, count int) (commitRecord, error) {
 			return commitRecord{}, err
 		}
 	}
-	record := commitRecord{Messages: w.unit.Len(), Released: len(w.held)}
+	record := commitRecord{Messages: w.unit.Len(), Released: len(w.held), User: w.user}
 	if k == Hold {
 		record.Messages = w.acknowledged // The unit also counts the reports of their delivery.
 	}
@@ -77,14 +77,21 @@ type Backout struct {
 }
 
 // Backout backs out a unit of work, or releases a hold or a lease. It succeeds too if that has happened already.
+// An administrator may end another user's in this way.
 func (s *Session) Backout(k Kind, id string, how Backout) error {
 	if err := s.Err(); err != nil {
 		return err
 	}
 	if w := s.work.find(id); w != nil && s.work.outcomes.checkID(k, id) == nil {
+		if s.Principal().IsAdmin() && w.user != s.Principal().User() {
+			w.cancel()
+			s.work.lockAndEnd(w, Backout{})
+		} else if err := s.checkUser(k, w.user); err != nil {
+			return err
+		}
 		w.cancel()
 	}
-	err := s.work.use(k, id, func(w *work) error {
+	err := s.useWork(k, id, func(w *work) error {
 		s.work.end(w, how)
 		return nil
 	})

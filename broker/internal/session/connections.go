@@ -68,6 +68,8 @@ func (m *Manager) Connect(login *Login, client Client, drop func(cause error)) *
 		}
 	})
 	m.config.Connections.byID.Store(s.connection.status.ID, s.connection)
+	m.permits.watch(login.admitted)
+	login.admitted.afterWithdrawal(login.stop)
 	return s
 }
 

@@ -42,7 +42,15 @@ func (s *Session) CreateTemporary() (DynamicQueue, error) {
 }
 
 func (s *Session) temporaryQueue(name string) DynamicQueue {
-	return DynamicQueue{name, true, s.newHandle(HandleStatus{}, func() { s.qm.Catalog.DeleteTemporary(name) })}
+	var h *Handle
+	h = s.newHandle(HandleStatus{}, nil, func() {
+		// If an administrator has deleted the queue, its name may be another's.
+		if s.manager.temporaries.CompareAndDelete(name, h) {
+			s.qm.Catalog.DeleteTemporary(name)
+		}
+	})
+	s.manager.temporaries.Store(name, h)
+	return DynamicQueue{name, true, h}
 }
 
 // IsModel reports whether an address names a model queue of this queue manager.

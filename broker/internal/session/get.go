@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -22,6 +23,8 @@ type Get struct {
 	Memory     Memory        // If set, it bounds the size of the answer.
 	// CheckSendable, if set, refuses a first message that the door's answer cannot carry.
 	CheckSendable func(*message.Message) error
+
+	permit *permit // The right to read the queue.
 }
 
 // Memory is a request's share of the memory that a door allows for answers.
@@ -42,20 +45,41 @@ type Taken struct {
 
 // Get opens a queue, takes messages from it, and closes it.
 func (s *Session) Get(g Get) (Taken, error) {
-	if err := s.checkQueue(auth.Get, g.Queue); err != nil {
-		return Taken{}, err
-	}
 	if g.Lease != "" {
 		return s.getUnderLease(g)
 	}
-	return s.get(s.ctx, g, nil)
+	return s.getFrom(s.ctx, g, nil)
+}
+
+// getFrom runs a get by its queue's name, under a lease if that is not nil. The withdrawal of the right ends its wait.
+func (s *Session) getFrom(ctx context.Context, g Get, under *lease) (taken Taken, err error) {
+	if g.permit, err = s.permitReading(auth.Get, g.Queue, under); err != nil {
+		return Taken{}, err
+	}
+	if g.Want.Wait > 0 {
+		var cancel context.CancelCauseFunc
+		ctx, cancel = context.WithCancelCause(ctx)
+		defer cancel(nil)
+		s.manager.permits.watch(g.permit)
+		defer s.manager.permits.forget(g.permit)
+		g.permit.afterWithdrawal(cancel)
+	}
+	var input *qmgr.Input
+	if under != nil {
+		input = under.input
+	}
+	if taken, err = s.get(ctx, g, input); err != nil {
+		err = cmp.Or(g.permit.Err(), err)
+	}
+	return taken, err
 }
 
 // Get is Session.Get on a queue that is open. It ignores Queue and Lease.
 func (in *Input) Get(g Get) (Taken, error) {
-	if err := in.session.Err(); err != nil {
+	if err := in.session.check(in.permit); err != nil {
 		return Taken{}, err
 	}
+	g.permit = in.permit
 	return in.session.get(in.session.ctx, g, in.opened)
 }
 
@@ -65,7 +89,7 @@ func (s *Session) get(ctx context.Context, g Get, input *qmgr.Input) (Taken, err
 	}
 	deliveries, err := s.take(ctx, g, input, nil)
 	if g.HoldFor > 0 && len(deliveries) > 0 {
-		return s.hold(deliveries, g.HoldFor)
+		return s.hold(deliveries, g)
 	}
 	return Taken{Deliveries: deliveries}, err
 }
@@ -80,7 +104,7 @@ func (s *Session) take(ctx context.Context, g Get, input *qmgr.Input, unit *qmgr
 	}
 	options := qmgr.TakeOptions{Want: g.Want, WholeGroup: g.WholeGroup, For: unit}
 	for until := time.Now().Add(g.Want.Wait); ; {
-		deliveries, err := input.Take(ctx, options)
+		deliveries, err := s.takePermitted(ctx, input, g.permit, options)
 		if err != nil {
 			return nil, err
 		}

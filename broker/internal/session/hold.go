@@ -1,25 +1,23 @@
 package session
 
 import (
-	"time"
-
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 )
 
 // OpenHold is the messages of one get, which stay hidden on their queue until they are acknowledged or released.
 type OpenHold struct {
-	table *workTable
-	work  *work
+	session *Session
+	work    *work
 }
 
 // hold releases the messages if it cannot open a hold for them.
-func (s *Session) hold(deliveries []qmgr.Delivery, timeout time.Duration) (Taken, error) {
-	w := &work{id: s.work.outcomes.newID(Hold), unit: s.qm.BeginUnlimited(), held: qmgr.HoldsOf(deliveries), timeout: timeout}
-	if err := s.work.add(w); err != nil {
+func (s *Session) hold(deliveries []qmgr.Delivery, g Get) (Taken, error) {
+	w := &work{id: s.work.outcomes.newID(Hold), unit: s.qm.BeginUnlimited(), held: qmgr.HoldsOf(deliveries), timeout: g.HoldFor, reading: g.permit}
+	if err := s.addWork(w, nil); err != nil {
 		qmgr.ReleaseUnseen(deliveries)
 		return Taken{}, err
 	}
-	return Taken{Deliveries: deliveries, Unit: w.unit, Hold: OpenHold{s.work, w}}, nil
+	return Taken{Deliveries: deliveries, Unit: w.unit, Hold: OpenHold{s, w}}, nil
 }
 
 // ID returns the name by which a later request ends the hold, or "" if there is no hold.
@@ -43,6 +41,7 @@ func (h OpenHold) Ending() <-chan struct{} {
 // Release is for a door that has lost its client. It waits for an end that is under way, and does nothing after one.
 func (h OpenHold) Release(how Backout) {
 	if h.work != nil {
-		h.table.lockAndEnd(h.work, how)
+		how.Lost = how.Lost && h.session.Err() == nil // The queue manager has ended the client's session.
+		h.session.work.lockAndEnd(h.work, how)
 	}
 }

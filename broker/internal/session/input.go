@@ -8,39 +8,53 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
+	"github.com/ferrymq/ferry/internal/mq/message"
+	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
 type Input struct {
 	*Handle
-	Queue   string // The name that was opened.
+	Queue   string            // The name that was opened.
+	base    object.Definition // Of the queue that it led to, which a transaction with its messages may outlast.
 	session *Session
 	opened  *qmgr.Input
 }
 
 // OpenInput opens a local queue, or an alias of one, for gets.
 func (s *Session) OpenInput(name string, options qmgr.InputOptions) (*Input, error) {
-	if err := s.checkQueue(auth.Get, name); err != nil {
+	p, err := s.permitReading(auth.Get, name, nil)
+	if err != nil {
 		return nil, err
 	}
-	return s.openInput(name, options)
+	return s.openInput(name, p, options)
 }
 
-// openInput is for callers that have checked the authority.
-func (s *Session) openInput(name string, options qmgr.InputOptions) (*Input, error) {
+func (s *Session) openInput(name string, p *permit, options qmgr.InputOptions) (*Input, error) {
+	base := s.baseQueue(name)
 	opened, err := s.qm.OpenInput(name, options)
 	if err != nil {
 		return nil, err
 	}
-	return &Input{s.newHandle(HandleStatus{Queue: name, Mode: ForInput}, opened.Close), name, s, opened}, nil
+	return &Input{s.newHandle(HandleStatus{Queue: name, Mode: ForInput}, p, opened.Close), name, base, s, opened}, nil
 }
 
 // Take holds the next messages. Each stays on the queue until the caller releases it, or commits its removal.
 func (in *Input) Take(ctx context.Context, options qmgr.TakeOptions) ([]qmgr.Delivery, error) {
-	if err := in.session.Err(); err != nil {
+	if err := in.session.check(in.permit); err != nil {
 		return nil, err
 	}
-	return in.opened.Take(ctx, options)
+	return in.session.takePermitted(ctx, in.opened, in.permit, options)
+}
+
+// takePermitted hands over nothing if the authority was withdrawn while it waited.
+func (s *Session) takePermitted(ctx context.Context, input *qmgr.Input, p *permit, options qmgr.TakeOptions) ([]qmgr.Delivery, error) {
+	deliveries, err := input.Take(ctx, options)
+	if refusal := s.check(p); refusal != nil {
+		qmgr.ReleaseUnseen(deliveries)
+		return nil, refusal
+	}
+	return deliveries, err
 }
 
 // Exclude keeps a message from being given to this handle again.
@@ -48,6 +62,8 @@ func (in *Input) Exclude(hold queue.Hold) { in.opened.Exclude(hold) }
 
 // DeadLetter moves a message that the application has rejected to the dead-letter queue, when the unit commits.
 // After an error the caller still holds the message.
+//
+// A message that is confined to its temporary queue is discarded if it is not persistent. Otherwise the error is qmgr.ErrConfined.
 func (in *Input) DeadLetter(ctx context.Context, unit *qmgr.Unit, hold queue.Hold, cause, application string) error {
 	m, err := hold.Load()
 	if err != nil {
@@ -55,6 +71,13 @@ func (in *Input) DeadLetter(ctx context.Context, unit *qmgr.Unit, hold queue.Hol
 	}
 	if m.DeadLetter != nil {
 		return fmt.Errorf("message %s is a dead letter already", m.MessageID)
+	}
+	if qm := in.session.qm; qm.IsConfined(m, in.base, qm.DeadLetterQueue()) {
+		if m.Persistence == message.Persistent {
+			return qmgr.ErrConfined
+		}
+		unit.Discard(hold)
+		return nil
 	}
 	from := route.Address{Queue: in.Queue, QMgr: in.session.qm.Name()}
 	err = unit.DeadLetter(ctx, qmgr.Undeliverable{Message: m, To: from, Cause: reason.Errorf(reason.BackedOut, "%s", cause), By: application})
@@ -73,22 +96,43 @@ type Browser struct {
 
 // OpenBrowser reads a local queue, or an alias of one, from after the given key. The selector may be nil.
 func (s *Session) OpenBrowser(name string, after queue.Key, match queue.Match, selector queue.Selector) (*Browser, error) {
-	if err := s.checkQueue(auth.Browse, name); err != nil {
+	return s.openBrowser(name, nil, after, match, selector)
+}
+
+// OpenLeasedBrowser is OpenBrowser for the queue of a lease. A blank id names no lease.
+func (s *Session) OpenLeasedBrowser(id, name string, after queue.Key, match queue.Match, selector queue.Selector) (b *Browser, err error) {
+	if id == "" {
+		return s.OpenBrowser(name, after, match, selector)
+	}
+	err = s.underLease(id, name, func(w *work) (err error) {
+		b, err = s.openBrowser(name, w.lease, after, match, selector)
+		return err
+	})
+	return b, err
+}
+
+func (s *Session) openBrowser(name string, under *lease, after queue.Key, match queue.Match, selector queue.Selector) (*Browser, error) {
+	p, err := s.permitReading(auth.Browse, name, under)
+	if err != nil {
 		return nil, err
 	}
 	opened, err := s.qm.OpenBrowser(name, after, match, selector)
 	if err != nil {
 		return nil, err
 	}
-	return &Browser{s.newHandle(HandleStatus{Queue: name, Mode: ForBrowse}, func() {}), s, opened}, nil
+	return &Browser{s.newHandle(HandleStatus{Queue: name, Mode: ForBrowse}, p, func() {}), s, opened}, nil
 }
 
 // HasNext reports whether Next would find a message now. It keeps none in memory.
 func (b *Browser) HasNext(ctx context.Context) (bool, error) { return b.opened.HasNext(ctx) }
 
 func (b *Browser) Next(ctx context.Context, want queue.Want) ([]queue.Browsed, error) {
-	if err := b.session.Err(); err != nil {
+	if err := b.session.check(b.permit); err != nil {
 		return nil, err
 	}
-	return b.opened.Next(ctx, want)
+	found, err := b.opened.Next(ctx, want)
+	if refusal := b.session.check(b.permit); refusal != nil {
+		return nil, refusal
+	}
+	return found, err
 }

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -16,6 +17,7 @@ type lease struct {
 	queue  string
 	input  *qmgr.Input // Nil unless the lease is for exclusive input.
 	handle *Handle
+	calls  int // Those under way that do not hold the work's lock, which guards this.
 }
 
 var errLeaseEnded = reason.Errorf(reason.ConnectionBroken, "the lease has ended, on request, by its time-out or by a restart: take a new one")
@@ -25,44 +27,71 @@ func (s *Session) LeaseExclusive(name string, timeout time.Duration) (id string,
 	if err != nil {
 		return "", err
 	}
-	return s.addLease(&lease{name, in.opened, in.Handle}, timeout)
+	return s.addLease(&lease{queue: name, input: in.opened, handle: in.Handle}, in.permit.Err, timeout)
 }
 
 // LeaseTemporary keeps a temporary queue until the lease ends. After an error the queue is deleted.
 func (s *Session) LeaseTemporary(q DynamicQueue, timeout time.Duration) (id string, err error) {
-	return s.addLease(&lease{queue: q.Name, handle: q.Handle}, timeout)
+	return s.addLease(&lease{queue: q.Name, handle: q.Handle}, s.Principal().CheckTemporary, timeout)
 }
 
 // Lease keeps the subscription open until the lease ends. After an error it is closed.
 func (sub *Subscription) Lease(timeout time.Duration) (id string, err error) {
-	return sub.session.addLease(&lease{queue: sub.Destination().Queue, handle: sub.own}, timeout)
+	return sub.session.addLease(&lease{queue: sub.Destination().Queue, handle: sub.own}, sub.own.permit.Err, timeout)
 }
 
-func (s *Session) addLease(l *lease, timeout time.Duration) (id string, err error) {
+// addLease keeps a handle open for as long as check passes.
+func (s *Session) addLease(l *lease, check func() error, timeout time.Duration) (id string, err error) {
 	l.handle.disown()
 	w := &work{id: s.work.outcomes.newID(Lease), lease: l, timeout: timeout}
-	if err = s.Err(); err == nil {
-		err = s.work.add(w)
-	}
-	if err != nil {
+	if err := s.addWork(w, check); err != nil {
 		l.handle.Close()
 		return "", err
 	}
 	return w.id, nil
 }
 
-// getUnderLease runs a get during which the lease cannot time out. Releasing the lease ends the get's wait.
-func (s *Session) getUnderLease(g Get) (taken Taken, err error) {
-	err = s.work.use(Lease, g.Lease, func(w *work) (err error) {
-		if w.lease.queue != g.Queue {
-			return InvalidError(fmt.Sprintf("the lease is for the queue %s, not %s", w.lease.queue, object.Quote(g.Queue)))
+// underLease runs do on a lease for the named queue, which cannot time out meanwhile. Calls run side by side, as those
+// that wait for different replies must, unless the lease has an input, which serves one at a time.
+func (s *Session) underLease(id, name string, do func(*work) error) error {
+	if err := s.Err(); err != nil {
+		return err
+	}
+	var shared *work
+	err := s.useWork(Lease, id, func(w *work) error {
+		switch refusal := w.permit.Err(); {
+		case refusal != nil:
+			return refusal
+		case w.lease.queue != name:
+			return InvalidError(fmt.Sprintf("the lease is for the queue %s, not %s", w.lease.queue, object.Quote(name)))
+		case w.lease.input != nil:
+			return do(w)
 		}
+		shared = w
+		w.lease.calls++
+		return nil
+	})
+	if shared == nil {
+		return err
+	}
+	defer func() {
+		shared.mu.Lock()
+		defer shared.mu.Unlock()
+		shared.lease.calls--
+		shared.restartTimeout()
+	}()
+	return do(shared)
+}
+
+// getUnderLease runs a get whose wait ends with the lease.
+func (s *Session) getUnderLease(g Get) (taken Taken, err error) {
+	err = s.underLease(g.Lease, g.Queue, func(w *work) (err error) {
 		ctx, cancel := context.WithCancel(s.ctx)
 		defer cancel()
 		defer context.AfterFunc(w.ctx, cancel)()
-		taken, err = s.get(ctx, g, w.lease.input)
+		taken, err = s.getFrom(ctx, g, w.lease)
 		if err != nil && w.ctx.Err() != nil {
-			return errLeaseEnded
+			return cmp.Or(w.permit.Err(), errLeaseEnded)
 		}
 		return err
 	})

@@ -21,6 +21,7 @@ type Login struct {
 	cancel context.CancelCauseFunc
 
 	admission    auth.Admission
+	admitted     *permit               // For the channel's rules and the right to connect. It is nil for a relayed request.
 	stopWatching func() bool           // Stops the watch for the admission's end. It is nil while there is no admission.
 	stopped      atomic.Pointer[error] // Set by STOP CONN, and when its session is closed.
 }
@@ -34,7 +35,18 @@ func NewLogin(ctx context.Context) *Login {
 
 // Authenticate checks a caller's credentials, and its right to connect.
 func (l *Login) Authenticate(authority *auth.Authority, caller auth.Caller) error {
-	return l.admit(authority.Admit(l.ctx, caller))
+	generation := authority.Generation()
+	admission, err := authority.Admit(l.ctx, caller)
+	if err == nil {
+		l.admitted = &permit{authority: authority, check: func() error {
+			if _, exists := admission.Principal.Role(); !exists {
+				return auth.ErrEnded
+			}
+			return authority.Recheck(admission)
+		}}
+		l.admitted.passedAt.Store(generation)
+	}
+	return l.admit(admission, err)
 }
 
 func (l *Login) admit(admission auth.Admission, refusal error) error {
@@ -49,11 +61,11 @@ func (l *Login) admit(admission auth.Admission, refusal error) error {
 // Principal returns who has logged in, or nil for nobody.
 func (l *Login) Principal() *auth.Principal { return l.admission.Principal }
 
-// Context carries the principal. It ends with the cause auth.ErrEnded when a reload ends the login, and with
-// ErrStopped on STOP CONN.
+// Context carries the principal. It ends with the cause auth.ErrEnded when a reload ends the login, with
+// ErrStopped on STOP CONN, and with a refusal when the right to connect is withdrawn.
 func (l *Login) Context() context.Context { return l.ctx }
 
-// Err says why the login does not hold, or is nil if it does. It takes no lock.
+// Err says why the login does not hold, or is nil if it does. It takes no lock, unless authority has changed.
 func (l *Login) Err() error {
 	switch {
 	case l.admission.Principal == nil:
@@ -63,7 +75,7 @@ func (l *Login) Err() error {
 	case l.stopped.Load() != nil:
 		return *l.stopped.Load()
 	}
-	return nil
+	return l.admitted.Err()
 }
 
 // Interrupt ends the context, and with it the calls that are waiting. Any goroutine may call it.

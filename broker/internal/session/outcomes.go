@@ -40,8 +40,9 @@ type outcomes struct {
 }
 
 type commitRecord struct {
-	Messages int `json:"n"`
-	Released int `json:"r,omitempty"`
+	Messages int    `json:"n"`
+	Released int    `json:"r,omitempty"`
+	User     string `json:"u,omitempty"` // Blank on a node without users, and in the records of older releases.
 }
 
 var idForm = regexp.MustCompile(`^[0-9a-f]{20}[A-Z2-7]{20}[uhl]$`)

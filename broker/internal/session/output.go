@@ -27,14 +27,15 @@ func (s *Session) OutputTo(to route.Address) (Output, error) {
 
 // OpenOutput opens an address for many puts. It fails if there is no route there.
 func (s *Session) OpenOutput(to route.Address) (*Output, error) {
-	out, err := s.OutputTo(to)
+	p, err := s.newPermit(func() error { return s.Principal().CheckAddress(to) })
 	if err != nil {
 		return nil, err
 	}
+	out := Output{To: to, session: s}
 	if out.opened, err = s.qm.OpenOutput(s.ctx, to); err != nil {
 		return nil, err
 	}
-	out.Handle = s.newHandle(HandleStatus{Queue: to.Queue, QMgr: to.QMgr, Mode: ForOutput}, out.opened.Close)
+	out.Handle = s.newHandle(HandleStatus{Queue: to.Queue, QMgr: to.QMgr, Mode: ForOutput}, p, out.opened.Close)
 	return &out, nil
 }
 
@@ -83,7 +84,11 @@ func (s *Session) ForgetSendIDs(link string) { s.qm.Duplicates.ForgetSendIDs(lin
 
 // stamp also checks what the message asks for besides its put, such as reports.
 func (o *Output) stamp(m *message.Message) error {
-	if err := o.session.Err(); err != nil {
+	var p *permit
+	if o.Handle != nil {
+		p = o.permit
+	}
+	if err := o.session.check(p); err != nil {
 		return err
 	}
 	return o.session.Principal().Stamp(o.To, m)

@@ -2,8 +2,10 @@
 // check the application's authority and limits, so those hold whichever protocol a door translates.
 //
 //   - login.go: who the application is, and when its login ends.
+//   - permit.go: the checks of all that is open, which are repeated when authority changes.
 //   - connections.go: the list behind DISPLAY CONN and STOP CONN. close.go has the Handle, and closes those left open.
 //   - output.go, input.go, dynamic.go and topics.go: opening queues and topics, and putting.
+//   - readers.go: who may read a queue, and which connection or lease a temporary queue belongs to.
 //   - transaction.go: units of work that end with their connection.
 //   - example_door_test.go: a whole door, to copy from.
 //
@@ -17,6 +19,8 @@ package session
 
 import (
 	"cmp"
+	"context"
+	"sync"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -25,11 +29,13 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/amqpmap"
 	"github.com/ferrymq/ferry/broker/internal/xa"
+	"github.com/ferrymq/ferry/internal/background"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// Config has the parts on which sessions work. Only Connections and Logger may be left out.
+// Config has the parts on which sessions work. Connections and Logger may be left out, and so may Auth if
+// there are no users.
 type Config struct {
 	QMgr        *qmgr.Manager
 	Auth        *auth.Authority
@@ -42,16 +48,27 @@ type Config struct {
 
 // Manager opens the sessions of one queue manager, and holds what they share.
 type Manager struct {
-	config    Config
-	work      *workTable
-	plainGets plainGets
+	config      Config
+	work        *workTable
+	plainGets   plainGets
+	permits     permitList
+	reviewing   *background.Group
+	temporaries sync.Map // The *Handle of each temporary queue that a session has made, by the queue's name.
 }
 
 // NewManager returns a manager, which must be closed before the queue manager is.
 func NewManager(config Config) *Manager {
 	config.Connections = cmp.Or(config.Connections, new(Connections))
 	config.Logger = cmp.Or(config.Logger, hclog.NewNullLogger())
-	return &Manager{config: config, work: &workTable{outcomes: newOutcomes(config.QMgr), open: map[string]*work{}}}
+	m := &Manager{config: config, reviewing: background.Start()}
+	m.work = &workTable{outcomes: newOutcomes(config.QMgr), permits: &m.permits, open: map[string]*work{}}
+	if authority := config.Auth; authority != nil {
+		m.reviewing.Go(func(ctx context.Context) { m.permits.review(ctx, authority) })
+		config.QMgr.UseOwnerCheck(func(owner, queue string) bool {
+			return authority.PrincipalFor(owner, "").Has(auth.Put, auth.Queue, queue)
+		})
+	}
+	return m
 }
 
 // Origin is a short digest of the QMID. It tells this queue manager's ids from another's.
@@ -83,14 +100,6 @@ func (m *Manager) ForRequest(login *Login) *Session {
 
 func (s *Session) MaxMessageLength() int {
 	return object.MaxMsgLength.Of(s.qm.Catalog.QMgrDefinition())
-}
-
-// checkQueue refuses unless the login holds, and has one of the rights to the queue.
-func (s *Session) checkQueue(wanted auth.Rights, name string) error {
-	if err := s.Err(); err != nil {
-		return err
-	}
-	return s.Principal().Check(wanted, auth.Queue, name)
 }
 
 // InvalidError is a mistake in a request for which IBM MQ has no reason code.

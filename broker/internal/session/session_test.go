@@ -52,7 +52,7 @@ func newRig(t *testing.T) *rig {
 	t.Cleanup(topics.Close)
 	r.authority, err = auth.Open(auth.Config{QMgr: r.Manager, Topics: topics, Policy: policyWith("app", "other"), Logger: logger})
 	must(t, err)
-	r.sessions = NewManager(Config{QMgr: r.Manager, Topics: topics, Connections: r.connections, Logger: logger})
+	r.sessions = NewManager(Config{QMgr: r.Manager, Auth: r.authority, Topics: topics, Connections: r.connections, Logger: logger})
 	t.Cleanup(r.sessions.Close)
 	return r
 }
@@ -89,15 +89,16 @@ var operations = map[string]struct {
 	needsGrant bool
 	call       func(*Session) error
 }{
-	"OutputTo":      {true, func(s *Session) error { return errorOf(s.OutputTo(toQ)) }},
-	"OpenOutput":    {true, func(s *Session) error { return errorOf(s.OpenOutput(toQ)) }},
-	"Resolve":       {true, func(s *Session) error { return s.Resolve(toQ) }},
-	"PutBatch":      {true, func(s *Session) error { return errorOf(s.PutBatch(batchOf(route.Address{Topic: "t"}), "")) }},
-	"PutBatchIn":    {true, func(s *Session) error { return s.PutBatchIn(UnitRef{ID: "none"}, batchOf(toQ)) }},
-	"OpenInput":     {true, func(s *Session) error { return errorOf(s.OpenInput("Q", qmgr.InputOptions{})) }},
-	"OpenBrowser":   {true, func(s *Session) error { return errorOf(s.OpenBrowser("Q", 0, queue.Match{}, nil)) }},
-	"Get":           {true, func(s *Session) error { return errorOf(s.Get(Get{Queue: "Q"})) }},
-	"CreateDynamic": {true, func(s *Session) error { return errorOf(s.CreateDynamic("MODEL", "")) }},
+	"OutputTo":          {true, func(s *Session) error { return errorOf(s.OutputTo(toQ)) }},
+	"OpenOutput":        {true, func(s *Session) error { return errorOf(s.OpenOutput(toQ)) }},
+	"Resolve":           {true, func(s *Session) error { return s.Resolve(toQ) }},
+	"PutBatch":          {true, func(s *Session) error { return errorOf(s.PutBatch(batchOf(route.Address{Topic: "t"}), "")) }},
+	"PutBatchIn":        {true, func(s *Session) error { return s.PutBatchIn(UnitRef{ID: "none"}, batchOf(toQ)) }},
+	"OpenInput":         {true, func(s *Session) error { return errorOf(s.OpenInput("Q", qmgr.InputOptions{})) }},
+	"OpenBrowser":       {true, func(s *Session) error { return errorOf(s.OpenBrowser("Q", 0, queue.Match{}, nil)) }},
+	"OpenLeasedBrowser": {true, func(s *Session) error { return errorOf(s.OpenLeasedBrowser("", "Q", 0, queue.Match{}, nil)) }},
+	"Get":               {true, func(s *Session) error { return errorOf(s.Get(Get{Queue: "Q"})) }},
+	"CreateDynamic":     {true, func(s *Session) error { return errorOf(s.CreateDynamic("MODEL", "")) }},
 	"Subscribe": {true, func(s *Session) error {
 		return errorOf(s.Subscribe(pubsub.Request{Pattern: topic.Pattern{Text: "t"}}))
 	}},

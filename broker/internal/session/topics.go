@@ -40,12 +40,29 @@ func (s *Session) subscriptionOf(handle *pubsub.Handle, err error) (*Subscriptio
 	if err != nil {
 		return nil, err
 	}
-	return &Subscription{handle, s, s.newHandle(HandleStatus{}, handle.Close)}, nil
+	p, err := s.permitSubscription(handle)
+	if err != nil {
+		handle.Close()
+		return nil, err
+	}
+	return &Subscription{handle, s, s.newHandle(HandleStatus{}, p, handle.Close)}, nil
+}
+
+func (s *Session) permitSubscription(handle *pubsub.Handle) (*permit, error) {
+	return s.newPermit(func() error { return handle.AuthorizeOpen(s.Principal()) })
 }
 
 // OpenInput opens the subscription's queue. The right to open the subscription covers that.
 func (sub *Subscription) OpenInput(options qmgr.InputOptions) (*Input, error) {
-	return sub.session.openInput(sub.Destination().Queue, options)
+	s, name := sub.session, sub.Destination().Queue
+	p, err := s.permitSubscription(sub.Handle)
+	if err == nil && !sub.Managed() {
+		err = s.checkTemporary(auth.Get, s.baseQueue(name), nil)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.openInput(name, p, options)
 }
 
 func (s *Session) Unsubscribe(name string) error {

@@ -34,7 +34,7 @@ func (s *Session) Begin(timeout time.Duration, databases []string) (id string, b
 		}
 		branches = w.global.Branches()
 	}
-	if err := s.work.add(w); err != nil {
+	if err := s.addWork(w, nil); err != nil {
 		if w.global != nil {
 			w.global.End()
 		}
@@ -52,7 +52,7 @@ func (s *Session) inUnit(ctx context.Context, in UnitRef, size int64, do func(co
 	if in.XID != nil {
 		return s.manager.config.Resource.Work(ctx, *in.XID, size, do)
 	}
-	return s.work.use(Unit, in.ID, func(w *work) error {
+	return s.useWork(Unit, in.ID, func(w *work) error {
 		if s.work.bytes.Add(size) > maxOpenBytes {
 			s.work.bytes.Add(-size)
 			return reason.Errorf(reason.ResourceProblem, "the open units of work would hold over %d MiB: commit some", maxOpenBytes>>20)

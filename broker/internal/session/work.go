@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -45,10 +46,14 @@ func (k Kind) endedError(committed bool) error {
 		"the %s was %s, on request, by its time-out or by a restart: its gets are undone", k.noun, k.BackedOut)
 }
 
-// work is one unit of work, hold or lease. Its id cannot be guessed, and any user who has the id may use it.
+// work is one unit of work, hold or lease. Only the user who opened it may use its id.
 type work struct {
-	id      string
-	timeout time.Duration
+	id   string
+	user string
+	// The withdrawal of permit ends the work. That of reading, the right by which a hold got its messages, only keeps the
+	// hold from being extended: the application has the messages, and they would come twice if it could not acknowledge them.
+	permit, reading *permit
+	timeout         time.Duration
 	// ctx ends as soon as a backout is asked for. That ends a get that waits, which would keep the backout waiting too.
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -69,11 +74,27 @@ type work struct {
 
 type workTable struct {
 	outcomes *outcomes
+	permits  *permitList
 	bytes    atomic.Int64
 
 	mu     sync.Mutex
 	open   map[string]*work
 	closed bool
+}
+
+// addWork opens work for the session's user. It lasts only while the user may connect and check, if not nil, passes.
+func (s *Session) addWork(w *work, check func() error) (err error) {
+	admitted := s.admitted
+	if w.permit, err = s.newPermit(func() error {
+		if err := admitted.Err(); err != nil || check == nil {
+			return err
+		}
+		return check()
+	}); err != nil {
+		return err
+	}
+	w.user = s.Principal().User()
+	return s.work.add(w)
 }
 
 // add starts the work's time-out.
@@ -92,14 +113,29 @@ func (t *workTable) add(w *work) error {
 	w.ctx, w.cancel = context.WithCancel(context.Background())
 	w.timer = time.AfterFunc(w.timeout, func() { t.expire(w) })
 	t.open[w.id] = w
+	t.permits.watch(w.permit)
+	w.permit.afterWithdrawal(func(error) { t.withdraw(w) })
 	return nil
+}
+
+// withdraw ends work whose user has lost the authority for it, and counts nothing against its messages. A lease stays in
+// the table until its time-out, so that its user is told the cause.
+func (t *workTable) withdraw(w *work) {
+	w.cancel()
+	if w.lease != nil {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.lease.handle.Close()
+	} else {
+		t.lockAndEnd(w, Backout{})
+	}
 }
 
 func (t *workTable) expire(w *work) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if !time.Now().Before(w.deadline) {
-		t.end(w, Backout{Lost: true})
+	if !time.Now().Before(w.deadline) && (w.lease == nil || w.lease.calls == 0) {
+		t.end(w, Backout{Lost: w.permit.Err() == nil && w.reading.Err() == nil})
 	}
 }
 
@@ -110,6 +146,7 @@ func (t *workTable) end(w *work, how Backout) {
 	}
 	w.ended = true
 	w.timer.Stop()
+	t.permits.forget(w.permit)
 	w.cancel()
 	if w.lease != nil {
 		w.lease.handle.Close()
@@ -145,8 +182,41 @@ func (t *workTable) find(id string) *work {
 	return t.open[id]
 }
 
-// ifOpen runs do on the work, and restarts its time-out. It reports false if the work had ended.
-func (t *workTable) ifOpen(k Kind, id string, do func(*work) error) (wasOpen bool, err error) {
+// hasLease reports whether a user has a lease for the queue.
+func (t *workTable) hasLease(user, queue string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, w := range t.open {
+		if w.lease != nil && w.user == user && w.lease.queue == queue && w.ctx.Err() == nil {
+			return true
+		}
+	}
+	return false
+}
+
+// checkUser refuses another user's work. It does not say whose that is.
+func (s *Session) checkUser(k Kind, user string) error {
+	if user != s.Principal().User() {
+		return reason.Errorf(reason.NotAuthorized, "the %s belongs to another user: log in as the user who opened it", k.noun)
+	}
+	return nil
+}
+
+// findOutcome tells what became of the user's work that is no longer open.
+func (s *Session) findOutcome(k Kind, id string) (record commitRecord, committed bool, err error) {
+	record, committed, err = s.work.outcomes.find(k, id)
+	if record.User != "" && !s.Principal().IsAdmin() {
+		if err := s.checkUser(k, record.User); err != nil {
+			return commitRecord{}, false, err
+		}
+	}
+	return record, committed, err
+}
+
+// ifOpen runs do on the user's work, and restarts its time-out unless a right that it needs has been withdrawn. It
+// reports false if the work had ended.
+func (s *Session) ifOpen(k Kind, id string, do func(*work) error) (wasOpen bool, err error) {
+	t := s.work
 	if err := t.outcomes.checkID(k, id); err != nil {
 		return false, err
 	}
@@ -154,28 +224,38 @@ func (t *workTable) ifOpen(k Kind, id string, do func(*work) error) (wasOpen boo
 	if w == nil {
 		return false, nil
 	}
+	if err := s.checkUser(k, w.user); err != nil {
+		return false, err
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.ended {
 		return false, w.doubt
 	}
 	err = do(w)
-	if !w.ended {
-		w.deadline = time.Now().Add(w.timeout)
-		w.timer.Reset(w.timeout)
+	if w.permit.Err() == nil && w.reading.Err() == nil {
+		w.restartTimeout()
 	}
 	return true, err
 }
 
-// use is ifOpen, but fails with the work's outcome if it had ended.
-func (t *workTable) use(k Kind, id string, do func(*work) error) error {
-	if wasOpen, err := t.ifOpen(k, id, do); wasOpen || err != nil {
+// restartTimeout does nothing after the end. The caller holds w.mu.
+func (w *work) restartTimeout() {
+	if !w.ended {
+		w.deadline = time.Now().Add(w.timeout)
+		w.timer.Reset(w.timeout)
+	}
+}
+
+// useWork is ifOpen, but fails with the work's outcome if it had ended.
+func (s *Session) useWork(k Kind, id string, do func(*work) error) error {
+	if wasOpen, err := s.ifOpen(k, id, do); wasOpen || err != nil {
 		return err
 	}
 	if k == Lease {
 		return errLeaseEnded
 	}
-	_, committed, err := t.outcomes.find(k, id)
+	_, committed, err := s.findOutcome(k, id)
 	if err != nil {
 		return err
 	}
@@ -192,6 +272,7 @@ func (m *Manager) OpenWork() int {
 // Close backs out the open work, counts no failure against its messages, and refuses new work. It waits for the calls
 // that are using it, so end those calls first. Connections are left to their doors.
 func (m *Manager) Close() {
+	m.reviewing.Stop()
 	m.work.mu.Lock()
 	m.work.closed = true
 	open := slices.Collect(maps.Values(m.work.open))
@@ -206,5 +287,5 @@ func (s *Session) Extend(k Kind, id string) error {
 	if err := s.Err(); err != nil {
 		return err
 	}
-	return s.work.use(k, id, func(*work) error { return nil })
+	return s.useWork(k, id, func(w *work) error { return cmp.Or(w.permit.Err(), w.reading.Err()) })
 }

@@ -139,6 +139,11 @@ func (l *consumerLink) takeUntilDetached() (failed bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for !l.detached {
+		// A presettled link has removed the messages that are ready, and so sends them first.
+		if removed := l.presettled && l.input != nil && len(l.ready) > 0; l.withdrawn != nil && !removed {
+			l.fail(l.withdrawn)
+			break
+		}
 		l.answerDrain()
 		if l.draining && l.credit == 0 && l.partial == nil {
 			l.sendFlow()

@@ -20,9 +20,10 @@ type link struct {
 	dynamic  session.DynamicQueue // The queue that was made for this link. A temporary one is deleted with it.
 
 	// The connection's lock guards these.
-	attached bool // The answer to the attach has been sent.
-	failed   bool // Ferry detached it, and does not wait for the peer before it releases messages.
-	detached bool // Nothing more is sent or taken.
+	attached  bool             // The answer to the attach has been sent.
+	failed    bool             // Ferry detached it, and does not wait for the peer before it releases messages.
+	detached  bool             // Nothing more is sent or taken.
+	withdrawn *amqpcodec.Error // Why it is about to be detached: it has lost its authority.
 }
 
 func (s *amqpSession) attach(a *amqpcodec.Attach) error {
@@ -60,6 +61,7 @@ func (s *amqpSession) attach(a *amqpcodec.Attach) error {
 		answer.Source = nil
 	}
 	l.start(&answer, err)
+	l.opened.AfterWithdrawal(l.withdraw)
 	return nil
 }
 
@@ -78,6 +80,20 @@ func (l *link) start(answer *amqpcodec.Attach, refusal error) {
 		l.producer.grantCredit()
 	default:
 		go l.consumer.run()
+	}
+}
+
+// withdraw ends a link that has lost its authority. Its handle refuses all further work, and the link is detached once
+// the peer has been told of the work that was done.
+func (l *link) withdraw(cause error) {
+	l.conn.mu.Lock()
+	defer l.conn.mu.Unlock()
+	l.withdrawn = toAMQP(cause)
+	if l.producer != nil {
+		l.producer.failIfWithdrawn()
+	} else {
+		l.consumer.interrupt()
+		l.consumer.wake()
 	}
 }
 

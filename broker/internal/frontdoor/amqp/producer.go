@@ -64,9 +64,17 @@ func (r *producerLink) takeCredit() bool {
 
 // grantCredit tops the credit up, once enough has been answered to be worth a frame. The caller holds the lock.
 func (r *producerLink) grantCredit() {
-	if due := r.deliveryCount - r.unanswered + producerCredit; due-r.limit >= producerCredit/4 && !r.detached {
+	if due := r.deliveryCount - r.unanswered + producerCredit; due-r.limit >= producerCredit/4 && !r.detached && r.withdrawn == nil {
 		r.limit = due
 		r.sendFlow()
+	}
+}
+
+// failIfWithdrawn waits for the answers to the puts that are being committed, which the sender would otherwise repeat.
+// The caller holds the lock.
+func (r *producerLink) failIfWithdrawn() {
+	if r.withdrawn != nil && r.unanswered == 0 {
+		r.fail(r.withdrawn)
 	}
 }
 
@@ -240,6 +248,7 @@ func answerAll(answers []pendingAnswer, state amqpcodec.DeliveryState) {
 			r.fail(state.Rejection())
 		}
 		r.unanswered -= uint32(n)
+		r.failIfWithdrawn()
 		r.grantCredit()
 	}
 }

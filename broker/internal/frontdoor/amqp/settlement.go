@@ -1,6 +1,7 @@
 package amqp
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -192,7 +193,7 @@ func (p *pipeline) deadLetter(v *outcome, unit *qmgr.Unit) bool {
 		cause = fmt.Sprintf("%s: %.500q", cause, v.rejection.Error())
 	}
 	err := input.DeadLetter(c.server.running.Context(), unit, v.hold, cause, c.origin.Application)
-	if err != nil {
+	if err != nil && !errors.Is(err, qmgr.ErrConfined) { // Any user can cause that, and must not fill the log.
 		c.logger.Warn("a rejected message stays on its queue", "queue", input.Queue, "error", err)
 	}
 	return err == nil

@@ -104,6 +104,11 @@ func (h deadLetterHandlers) list(x *web.Exchange) error {
 
 // browseStored is rest.Browse for a selection by stored ids. Each id has its message's key, so nothing is searched.
 func (h deadLetterHandlers) browseStored(x *web.Exchange, name string, after queue.Key, want queue.Want, selection deadletter.Selection) (page []queue.Browsed, err error) {
+	browser, err := x.Session.OpenBrowser(name, after, want.Match, nil) // It checks who may read the queue.
+	if err != nil {
+		return nil, err
+	}
+	defer browser.Close()
 	if err := rest.ReservePage(x, want); err != nil {
 		return nil, err
 	}

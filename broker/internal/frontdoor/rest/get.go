@@ -92,10 +92,10 @@ func sendPlain(x *web.Exchange, deliveries []qmgr.Delivery, reply func() error) 
 	return nil
 }
 
-// ReleaseUnsent does not count it against the messages if the queue manager ended the connection by stopping, or if
+// ReleaseUnsent does not count it against the messages if the queue manager ended the connection or the login, or if
 // the connection was dead already.
 func ReleaseUnsent(x *web.Exchange, deliveries []qmgr.Delivery, arrival web.Arrival) {
-	session.ReleaseUnsent(deliveries, !x.Stopping() && !arrival.ClientSilent())
+	session.ReleaseUnsent(deliveries, !x.Stopping() && x.Err() == nil && !arrival.ClientSilent())
 }
 
 // SendHeld answers a get whose messages stay with a unit of work or a hold. Until the client shows that it is alive,
@@ -123,7 +123,7 @@ func Browse(x *web.Exchange, name string, after queue.Key, want queue.Want, sele
 	if x.Query.Err != nil {
 		return nil, x.Query.Err
 	}
-	browser, err := x.Session.OpenBrowser(name, after, want.Match, selector)
+	browser, err := x.Session.OpenLeasedBrowser(x.Query.Text("lease"), name, after, want.Match, selector)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,53 @@
+package session
+
+import (
+	"github.com/ferrymq/ferry/broker/internal/auth"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
+)
+
+// baseQueue returns the definition of the queue that a get from the name would read. It is zero if there is none.
+func (s *Session) baseQueue(name string) object.Definition {
+	def, _ := s.qm.Catalog.Definition(object.Queues, name)
+	if def.Type() == object.QAlias {
+		def, _ = s.qm.Catalog.Definition(object.Queues, object.Target.Of(def))
+	}
+	return def
+}
+
+// permitReading checks the right to get from a queue, or to browse it. under is the lease that the caller names, or nil.
+func (s *Session) permitReading(wanted auth.Rights, name string, under *lease) (*permit, error) {
+	base, user := s.baseQueue(name), s.Principal()
+	p, err := s.newPermit(func() error {
+		if err := user.CheckRead(wanted, name); err != nil {
+			return err
+		}
+		// A handle stays on the queue that it opened, which the right to an alias covers only while that is its target.
+		if alias, _ := s.qm.Catalog.Definition(object.Queues, name); base.Name() != name && base.Name() != "" && object.Target.Of(alias) != base.Name() {
+			return user.CheckRead(wanted, base.Name())
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return p, s.checkTemporary(wanted, base, under)
+}
+
+// checkTemporary lets only the connection or lease that made a temporary queue read it, whatever the authority of others.
+// An administrator may browse it in a request, as the console does, which takes nothing from its reader.
+func (s *Session) checkTemporary(wanted auth.Rights, def object.Definition, under *lease) error {
+	forRequest := s.connection == nil
+	if def.Type() != object.QLocal || object.DefType.Of(def) != object.TemporaryDynamic || wanted == auth.Browse && forRequest && s.Principal().IsAdmin() {
+		return nil
+	}
+	if made, found := s.manager.temporaries.Load(def.Name()); found {
+		if h := made.(*Handle); !forRequest && h.owner == s.connection || under != nil && under.handle == h {
+			return nil
+		}
+	} else if forRequest && (under != nil || s.work.hasLease(s.Principal().User(), def.Name())) {
+		return nil // It is the queue of a non-durable subscription, which the user has open.
+	}
+	return reason.Errorf(reason.NotAuthorized,
+		"%s is a temporary queue, which only the connection or lease that made it may read: use that connection, or name that lease", def.Name())
+}
