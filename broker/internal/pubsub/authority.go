@@ -6,6 +6,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/mq/topic"
 )
 
@@ -66,13 +67,21 @@ func (s *Subscription) authorize(p *auth.Principal, rights auth.Rights) error {
 	return p.CheckTopic(rights, s.prefix)
 }
 
+// checkFixedUser applies VARUSER(FIXED) to a user who would open the subscription, or take it over.
+func (s *Subscription) checkFixedUser(p *auth.Principal) error {
+	if object.VariableUser.Of(s.Definition) != "FIXED" || p.IsAdmin() || object.SubUser.Of(s.Definition) == p.Owner() {
+		return nil
+	}
+	return reason.Errorf(reason.NotAuthorized, "the subscription %s has VARUSER(FIXED), so only its SUBUSER may use it: alter it to VARUSER(ANY)", object.Quote(s.Name()))
+}
+
 // AuthorizeOpen checks the right to subscribe even for the owner, since it may have been revoked.
 func (s *Subscription) AuthorizeOpen(p *auth.Principal) error {
 	unlessOwner := auth.Resume
 	if s.Shared {
 		unlessOwner = auth.Subscribe
 	}
-	if err := s.authorize(p, unlessOwner); err != nil {
+	if err := cmp.Or(s.authorize(p, unlessOwner), s.checkFixedUser(p)); err != nil {
 		return err
 	}
 	if err := p.CheckTopic(auth.Subscribe|auth.Resume, s.prefix); err != nil || s.Managed() {

@@ -98,7 +98,7 @@ func (m *SubscriptionManager) Subscribe(ctx context.Context, r Request) (*Handle
 	case old == nil:
 	case old.satisfies(wanted):
 		return m.open(ctx, old)
-	case old.Authorize(ctx, auth.Control) != nil:
+	case old.Authorize(ctx, auth.Control) != nil || old.checkFixedUser(auth.From(ctx)) != nil:
 		return nil, reason.Errorf(reason.SubAlreadyExists, "another user has a subscription named %s: use another name", object.Quote(old.Name()))
 	case old.Handles() > 0 || old.Shared != wanted.Shared && r.Replace:
 		return nil, reason.Errorf(reason.SubscriptionInUse,
@@ -214,7 +214,7 @@ func (m *SubscriptionManager) Register(ctx context.Context, def object.Definitio
 func (m *SubscriptionManager) defineDurable(ctx context.Context, old *Subscription, def object.Definition, options Options) error {
 	s, err := newAuthorized(ctx, def, options, true)
 	if err == nil && old != nil {
-		err = old.Authorize(ctx, auth.Control)
+		err = cmp.Or(old.Authorize(ctx, auth.Control), old.checkFixedUser(auth.From(ctx)))
 	}
 	switch {
 	case err != nil:

@@ -190,7 +190,9 @@ func TestSelectorsAndBrowsersLeaveTheRest(t *testing.T) {
 
 func TestATemporaryQueueGoesWithItsLink(t *testing.T) {
 	r := newRig(t)
-	in := r.receiver("", &azure.ReceiverOptions{DynamicAddress: true})
+	_, maker := r.dial(nil)
+	in, err := maker.NewReceiver(r.ctx, "", &azure.ReceiverOptions{DynamicAddress: true})
+	must(t, err)
 	name, _, _ := strings.Cut(in.Address(), "@")
 	reply := r.sender(in.Address(), nil)
 	must(t, errors.Join(reply.Send(r.ctx, durable("a"), nil), reply.Send(r.ctx, durable("b"), nil)))
@@ -198,7 +200,8 @@ func TestATemporaryQueueGoesWithItsLink(t *testing.T) {
 	if _, found := r.AfterPowerLoss().Catalog.Definition(object.Queues, name); found {
 		t.Fatal("the queue outlived a restart")
 	}
-	other := r.receiver(name, nil)
+	other, err := maker.NewReceiver(r.ctx, name, nil)
+	must(t, err)
 	held := r.receive(other, "b", 0)
 	must(t, in.Close(r.ctx))
 	wantCondition(t, reply.Send(r.ctx, durable("c"), nil), azure.ErrCondNotFound, "2085")

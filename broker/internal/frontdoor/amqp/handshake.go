@@ -14,6 +14,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/session"
 	"github.com/ferrymq/ferry/internal/transport/amqpcodec"
 	"github.com/ferrymq/ferry/internal/transport/certs"
+	"github.com/ferrymq/ferry/internal/transport/osuser"
 	"github.com/ferrymq/ferry/internal/transport/portmux"
 )
 
@@ -222,5 +223,6 @@ func (h *handshake) logIn(user, secret string) {
 	h.saslUser = user
 	h.refusal = h.login.Authenticate(h.acceptor.Auth, auth.Caller{
 		Door: door, Address: auth.AddressOf(h.socket.RemoteAddr().String()), Certificate: h.certificate(), User: user, Secret: secret,
+		Peer: osuser.PeerOf(h.socket),
 	})
 }

@@ -89,7 +89,7 @@ func newServer(t *testing.T, config Config, definitions ...string) *rig {
 		must(t, err)
 	}
 	connections := new(session.Connections)
-	sessions := session.NewManager(session.Config{QMgr: qm.Manager, Topics: topics, Connections: connections, Logger: logger})
+	sessions := session.NewManager(session.Config{QMgr: qm.Manager, Auth: config.Auth, Topics: topics, Connections: connections, Logger: logger})
 	ctx, cancel := context.WithTimeout(context.Background(), testwait.Timeout)
 	r := &rig{qm, t, ctx, NewServer(sessions, config), connections}
 	t.Cleanup(func() { cancel(); _ = r.server.Close(); topics.Close() })
