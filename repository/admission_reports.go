@@ -1,6 +1,7 @@
 package repository
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"maps"
@@ -77,7 +78,7 @@ func (l *reportLoop) step(snap *snapshot) time.Duration {
 	var outdated []peer
 	var conditions []any
 	for _, qmid := range slices.Sorted(maps.Keys(snap.peers)) {
-		if p := snap.peers[qmid]; hasReplica(p) && p.State.Blocks != snap.admissions.Reports[qmid].Digest && !excluded.wasRemoved(qmid) {
+		if p := snap.peers[qmid]; snap.lacksReportOf(qmid) && !excluded.wasRemoved(qmid) {
 			outdated, conditions = append(outdated, p), append(conditions, p.Run, p.State.Blocks)
 		}
 	}
@@ -92,6 +93,19 @@ func (l *reportLoop) step(snap *snapshot) time.Duration {
 	}
 	calls.Wait()
 	return l.backoff.attempted(l.settings.RetryInterval)
+}
+
+func (s *snapshot) lacksReportOf(qmid string) bool {
+	p := s.peers[qmid]
+	return hasReplica(p) && p.State.Blocks != s.admissions.Reports[qmid].Digest
+}
+
+// announceReport returns when the live members have this full repository's report, or have had the time to fetch it.
+func (t *tracker) announceReport(ctx context.Context) {
+	if snap := t.current(); snap.report != nil && snap.gossipPool != nil {
+		at := snap.self.ReplicaAt
+		snap.gossipPool.Push(ctx, &notice{At: at, From: at.Index, Reporter: snap.qmid})
+	}
 }
 
 func hasReplica(p peer) bool { return p.Up && p.State.ReplicaAt != position{} }

@@ -222,11 +222,13 @@ func isBlockedError(err error) bool {
 }
 
 // SetGate replaces the rules, which may be nil. They apply at once to what is published and to open connections.
+// Flush waits until the other members follow those of a full repository.
 func (r *Repository) SetGate(gate Gate) {
 	r.admitter.update(func(facts *admissionFacts) bool {
 		facts.gate = gate
 		return true
 	})
+	r.gateChanged.Store(true)
 	r.seeds.requestRound()
 	r.tracker.changed.Notify()
 }

@@ -106,7 +106,7 @@ func (s *raftStores) startGroup(*snapshot) error {
 	if state.KnownMembers != nil {
 		maps.Copy(members, state.KnownMembers.Members)
 	}
-	for qmid, l := range s.view.knownMembers() {
+	for qmid, l := range s.view.allMembers() {
 		members[qmid] = l.Name
 	}
 	s.log.Info("no other full repository is reachable, so this one starts a new cluster directory, and awaits any members that it remembers",

@@ -49,6 +49,7 @@ type cluster struct {
 	mu sync.Mutex
 	// side maps a port to its side of a partition.
 	side        map[int]int
+	sources     map[int]string // by port, the address that a node calls from, if it is not the default
 	links       []link
 	noUDP       bool
 	dropNotices atomic.Bool
@@ -99,7 +100,7 @@ func newCluster(tb testing.TB, settings repository.Settings) *cluster {
 	if t, ok := tb.(*testing.T); ok {
 		t.Parallel()
 	}
-	c := &cluster{tb: tb, name: fmt.Sprintf("C%d.%d", os.Getpid(), clusterCount.Add(1)), settings: settings, side: map[int]int{}}
+	c := &cluster{tb: tb, name: fmt.Sprintf("C%d.%d", os.Getpid(), clusterCount.Add(1)), settings: settings, side: map[int]int{}, sources: map[int]string{}}
 	tb.Cleanup(func() {
 		if tb.Failed() {
 			tb.Log("\n" + c.log.String())
@@ -122,6 +123,12 @@ func (c *cluster) cut(side int, nodes ...*node) {
 	}
 }
 
+func (c *cluster) callFrom(n *node, address string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.sources[n.mux.Addr().Port] = address
+}
+
 func (c *cluster) listen() *portmux.Mux {
 	mux, err := portmux.Listen("127.0.0.1:0", nil)
 	if err != nil {
@@ -130,7 +137,10 @@ func (c *cluster) listen() *portmux.Mux {
 	c.tb.Cleanup(func() { mux.Close() })
 	from := mux.Addr().Port
 	mux.SetDialer(func(ctx context.Context, _, address string) (net.Conn, error) {
-		conn, err := new(net.Dialer).DialContext(ctx, "tcp4", address)
+		c.mu.Lock()
+		dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(c.sources[from])}}
+		c.mu.Unlock()
+		conn, err := dialer.DialContext(ctx, "tcp4", address)
 		if err != nil {
 			return nil, err
 		}
@@ -175,6 +185,7 @@ type node struct {
 	mux        *portmux.Mux
 	state      memoryStore
 	declared   repository.Declaration
+	gate       repository.Gate
 	changes    atomic.Int64
 	cameUp     lockedBuffer
 	copied     lockedBuffer
@@ -239,7 +250,7 @@ func (n *node) asSeed() repository.Seed {
 
 func (n *node) config() repository.Config {
 	return repository.Config{
-		Cluster: n.c.name, Dir: n.dir, QMID: n.qmid, Name: n.name, Mux: n.mux, Settings: n.c.settings,
+		Cluster: n.c.name, Dir: n.dir, QMID: n.qmid, Name: n.name, Mux: n.mux, Settings: n.c.settings, Gate: n.gate,
 		StoredState: n.state.Load(), StoreState: n.state.Store,
 		Logger:     hclog.New(&hclog.LoggerOptions{Name: n.name, Output: &n.c.log, Level: hclog.Info}),
 		OnChange:   func() { n.changes.Add(1) },

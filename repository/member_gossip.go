@@ -147,6 +147,8 @@ type notice struct {
 	At    position `json:"at"`
 	From  uint64   `json:"from"`
 	Names []string `json:"names,omitempty"`
+	// Reporter, if set, is the QMID of a full repository whose rules have changed. The directory has then not moved.
+	Reporter string `json:"reporter,omitempty"`
 }
 
 // noticeOf returns nil for a command that changed nothing.
@@ -177,6 +179,8 @@ func (t *tracker) receiveNotice(ctx context.Context, change notice) {
 	t.changed.Notify()
 	t.waitAtMost(ctx, t.settings.RequestTimeout/2, func(snap *snapshot) bool {
 		switch {
+		case change.Reporter != "":
+			return !snap.lacksReportOf(change.Reporter)
 		case snap.ban != nil || snap.newest.Group != change.At.Group:
 			return true
 		case snap.replica != nil:

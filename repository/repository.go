@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 )
 
 // Repository is safe for concurrent use. It says nothing to the cluster before the first Declare.
@@ -27,7 +28,8 @@ type Repository struct {
 	raft        *raftLoop
 	cacheWriter *cacheWriter
 
-	declaring   sync.Mutex // serialises Declare and Refresh
+	declaring   sync.Mutex  // serialises Declare and Refresh
+	gateChanged atomic.Bool // since the last Flush
 	stopServing func()
 	removeGate  func()
 	closing     sync.Once
@@ -66,6 +68,9 @@ func (r *Repository) Flush(ctx context.Context) error {
 	own := r.tracker.inputs.declared.Load()
 	if own == nil {
 		return nil
+	}
+	if r.gateChanged.Swap(false) {
+		r.tracker.announceReport(ctx)
 	}
 	var done publishProgress
 	if err := r.tracker.wait(ctx, func(*snapshot) bool {

@@ -1,0 +1,164 @@
+//go:build security
+
+package security
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/ferrymq/ferry/test/ferrytest"
+)
+
+const (
+	clusterBackStop = "SET CHLAUTH('*') TYPE(ADDRESSMAP) ADDRESS('*') USERSRC(NOACCESS)"
+	blockOther      = "SET CHLAUTH('C.QM1') TYPE(QMGRMAP) QMNAME(OTHER) USERSRC(NOACCESS)"
+	unblockOther    = "SET CHLAUTH('C.QM1') TYPE(QMGRMAP) QMNAME(OTHER) ACTION(REMOVE)"
+	otherOrders     = "DEF QL(ORDERS) CLUSTER(C) CLWLRANK(9) DEFBIND(NOTFIXED)\n"
+)
+
+// startOther starts a partial repository with an ordinary certificate, or with none if ca is nil.
+func startOther(t *testing.T, ca *ferrytest.CertAuthority, seeds ...*ferrytest.Node) *ferrytest.Node {
+	other, hcl := ferrytest.NewNode(t, "OTHER"), ferrytest.ClusterBlock("partial", seeds...)
+	if ca != nil {
+		hcl += ca.HCL
+		ca.Enroll(other, false)
+	}
+	other.Configure(hcl)
+	return other.Start()
+}
+
+func TestWhoMayJoinACluster(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		plain bool
+		// The rules are set on QM1. With a rule, which both sides must name, they block OTHER until the cure is run.
+		rules, rule, cure string
+	}{
+		"QMGRMAP":             {false, blockOther, "QMNAME('OTHER')", unblockOther},
+		"QMGRMAP without TLS": {true, blockOther, "QMNAME('OTHER')", "ALTER QMGR CHLAUTH(DISABLED)"},
+		"SSLPEER":             {false, "ALTER CHL(C.QM1) SSLPEER('CN=QM*')", "SSLPEER('CN=QM*')", "ALTER CHL(C.QM1) SSLPEER(' ')"},
+		"SSLPEERMAP": {false, "SET CHLAUTH('C.*') TYPE(SSLPEERMAP) SSLPEER('CN=OTHER') USERSRC(NOACCESS)", "SSLPEER('CN=OTHER')",
+			"SET CHLAUTH('C.QM1') TYPE(QMGRMAP) QMNAME('OTHER') USERSRC(CHANNEL)"},
+		"a back-stop": {false, "SET CHLAUTH('C.QM1') TYPE(QMGRMAP) QMNAME('QM*') ADDRESS('127.0.0.1') USERSRC(CHANNEL)\n" + clusterBackStop, "ADDRESS('*')",
+			"SET CHLAUTH('C.QM1') TYPE(QMGRMAP) QMNAME('OTHER') USERSRC(CHANNEL)"},
+		"WARN": {rules: blockOther + " WARN(YES)"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			var ca *ferrytest.CertAuthority
+			var nodes []*ferrytest.Node
+			if c.plain {
+				nodes = ferrytest.StartCluster(t, 2, 1, "")
+			} else {
+				ca = ferrytest.NewCertAuthority(t)
+				nodes = ca.StartCluster(2, 1, "")
+			}
+			full, partial := nodes[0], nodes[1]
+			full.MQSC("DEF QL(ORDERS) CLUSTER(C)\n" + c.rules)
+			other := startOther(t, ca, full, partial)
+			other.MQSC(otherOrders)
+			if c.rule == "" {
+				full.AwaitLog("cluster member would be blocked without WARN(YES)")
+			} else {
+				other.Await("", []string{"status"}, "QM1 blocks OTHER", c.rule, "to allow it")
+				full.Await("", []string{"status"}, "QM1 blocks OTHER", c.rule, "to allow it")
+				partial.Await("", []string{"route", "ORDERS"}, "QM1")
+				partial.MustRun("x", "put", "ORDERS")
+				full.AwaitDepth("ORDERS", 1)
+				other.Expect("x", "put ORDERS --qmgr QM1", 1, "2189")
+				if shown := full.MQSC("DIS CLUSQMGR(*)\nDIS QCLUSTER(*) ALL"); strings.Contains(shown, "OTHER") {
+					t.Error(shown)
+				}
+				full.MQSC(c.cure)
+			}
+			partial.Await("", []string{"route", "ORDERS"}, "C.OTHER")
+			partial.MustRun("x", "put", "ORDERS")
+			other.AwaitDepth("ORDERS", 1)
+		})
+	}
+}
+
+func TestBLOCKADDRKeepsEveryCallerFromThereOutOfTheCluster(t *testing.T) {
+	t.Parallel()
+	full := ferrytest.StartCluster(t, 1, 1, "")[0]
+	full.MQSC("SET CHLAUTH('*') TYPE(BLOCKADDR) ADDRLIST('192.0.2.1','127.0.0.*')")
+	other := startOther(t, nil, full)
+	const cure = "SET CHLAUTH('*') TYPE(BLOCKADDR) ADDRLIST('127.0.0.*') ACTION(REMOVE)"
+	other.Await("", []string{"status"}, "QM1 blocks OTHER", cure)
+	full.MQSC(cure)
+	full.AwaitMQSC("DIS CLUSQMGR(*)", "CLUSQMGR(OTHER)")
+}
+
+func TestABlockOnAMemberHoldsItsMessagesAndLosesNone(t *testing.T) {
+	t.Parallel()
+	ca := ferrytest.NewCertAuthority(t)
+	nodes := ca.StartCluster(3, 2, "")
+	full, gateway := nodes[0], nodes[2]
+	full.MQSC("DEF QL(ORDERS) CLUSTER(C)\nDEF TOPIC(NEWS) TOPICSTR('news') CLUSTER(C)\nDEF QL(NEWS)\nDEF SUB(NEWS) TOPICSTR('news') DEST(NEWS)")
+	other := startOther(t, ca, nodes[1])
+	other.MQSC(otherOrders + "DEF QL(ONLY) CLUSTER(C)\nDEF TOPIC(MINE) TOPICSTR('mine') CLUSTER(C)\nDEF QL(NEWS)\nDEF SUB(NEWS) TOPICSTR('news') DEST(NEWS)")
+	gateway.AwaitMQSC("DIS SUB(*) SUBTYPE(PROXY) ALL", "OTHER", "QM1")
+	gateway.AwaitMQSC("DIS TCLUSTER(*)", "MINE")
+	gateway.Await("", []string{"route", "ORDERS"}, "C.OTHER")
+	gateway.MustRun("sent", "put", "ONLY")
+	other.AwaitDepth("ONLY", 1)
+	gateway.MQSC("DEF QR(ANY) RNAME(' ') RQMNAME(' ')\nSTOP CHL(C.OTHER)")
+	gateway.AwaitMQSC("DIS CHS(C.OTHER)", "STOPPED")
+	gateway.MustRun("queued", "put", "ONLY")
+	gateway.MustRun("unbound", "put", "ORDERS")
+
+	// OTHER has joined through QM2, which has no rule, and neither has the gateway.
+	full.MQSC("ALTER CHL(C.QM1) SSLPEER('CN=QM*')")
+	gateway.Await("", []string{"status"}, "QM1 blocks OTHER", "its messages wait")
+	gateway.MQSC("START CHL(C.OTHER)")
+	gateway.AwaitMQSC("DIS CHS(C.OTHER) ALL", "the messages for OTHER wait")
+	full.AwaitDepth("ORDERS", 1)
+	gateway.Expect("x", "put ONLY", 1, "2189", "QM1 blocks OTHER")
+	gateway.Await("", []string{"doctor"}, "Examined QM1, QM2, QM3", "QM1 blocks OTHER")
+	gateway.MustRun("published", "pub", "news")
+	full.AwaitDepth("NEWS", 1)
+	if shown := gateway.MQSC("DIS TCLUSTER(*)"); strings.Contains(shown, "MINE") {
+		gateway.AwaitMQSC("DIS TCLUSTER(MINE)", "2085")
+	}
+
+	shop := ca.Enroll(ferrytest.NewNode(t, "SHOP"), false)
+	shop.Configure(ca.HCL)
+	startChannel(shop.Start(), gateway, "", "")
+	shop.MQSC("DEF QR(ONLY) RNAME(ONLY) RQMNAME(ANY) XMITQ(QM3)")
+	shop.MustRun("in transit", "put", "ONLY")
+	gateway.Await("", []string{"status"}, "ONLY", "leads only to OTHER")
+
+	// Neither the rule's owner nor the gateway forgets the block over a restart.
+	full.Stop()
+	gateway.Stop()
+	gateway.Start().Expect("x", "put ONLY", 1, "2189", "QM1 blocks OTHER")
+	full.Start().Expect("x", "put ONLY", 1, "2189", "QM1 blocks OTHER")
+	if only, news := other.Depth("ONLY"), other.Depth("NEWS"); only != 1 || news != 0 {
+		t.Errorf("the blocked member has %d messages on ONLY, and %d publications", only, news)
+	}
+
+	full.MQSC("ALTER CHL(C.QM1) SSLPEER(' ')")
+	other.AwaitDepth("ONLY", 3)
+	other.AwaitDepth("NEWS", 1)
+	other.AwaitDepth("ORDERS", 0)
+	gateway.AwaitDepth(deadLetters, 0)
+}
+
+func TestTheStandbysOfAFullRepositoryFollowItsRules(t *testing.T) {
+	t.Parallel()
+	group := ferrytest.NewGroup(t, "QM1", 3)
+	group.Configure(ferrytest.ClusterBlock("full", group.Nodes...)).Start()
+	active := group.AwaitHealthy()
+	// The instances are not admitted by these rules, and must work together all the same.
+	group.Nodes[active].MQSC("SET CHLAUTH('C.QM1') TYPE(QMGRMAP) QMNAME(GOOD) USERSRC(CHANNEL)\n" + clusterBackStop)
+	standby := group.Nodes[(active+1)%3]
+	good := ferrytest.NewNode(t, "GOOD")
+	good.Configure(ferrytest.ClusterBlock("partial", standby))
+	good.Start().AwaitMQSC("DIS CLUSQMGR(*)", "CLUSQMGR(QM1)")
+	other := startOther(t, nil, standby)
+	other.Await("", []string{"status"}, fmt.Sprint(standby.Address(), " refuses"), "QM1 blocks OTHER")
+
+	group.Nodes[group.AwaitHealthy()].MQSC("SET CHLAUTH('C.QM1') TYPE(QMGRMAP) QMNAME(OTHER) USERSRC(CHANNEL)")
+	other.AwaitMQSC("DIS CLUSQMGR(*)", "CLUSQMGR(QM1)")
+}
