@@ -29,6 +29,7 @@ func (b *Broker) startStandby() error {
 	node.SetFileDigest(b.file.current.Digest(s.Name))
 	b.replica = node
 	b.standby = &standby{auth: auth.ForStandby(b.authConfig())}
+	b.closers.add(b.standby.auth.CloseProviders)
 	b.standby.clusters = cluster.StartStandby(b.clusterSite(), s.Name, b.standby.auth, node.Storage)
 	b.closers.add(b.standby.clusters.Close)
 	for _, d := range slices.Backward(b.doors) {

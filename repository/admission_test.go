@@ -123,8 +123,8 @@ func TestFlushWaitsUntilTheMembersFollowARule(t *testing.T) {
 	c.now("Q", "F1", p)
 	full.setGate(nil)
 	full.flush()
-	if answer, _ := p.Cached("Q"); len(answer.Instances) != 2 {
-		t.Errorf("after the rule has gone: %+v", answer)
+	if blocked := p.Status().Blocked; len(blocked) > 0 {
+		t.Errorf("after the rule has gone: %+v", blocked)
 	}
 }
 

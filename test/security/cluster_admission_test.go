@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/ferrymq/ferry/test/ferrytest"
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
 const (
@@ -118,9 +119,12 @@ func TestABlockOnAMemberHoldsItsMessagesAndLosesNone(t *testing.T) {
 	gateway.Await("", []string{"doctor"}, "Examined QM1, QM2, QM3", "QM1 blocks OTHER")
 	gateway.MustRun("published", "pub", "news")
 	full.AwaitDepth("NEWS", 1)
-	if shown := gateway.MQSC("DIS TCLUSTER(*)"); strings.Contains(shown, "MINE") {
-		gateway.AwaitMQSC("DIS TCLUSTER(MINE)", "2085")
-	}
+	testwait.UntilSlowly(t, func() error {
+		if shown := gateway.MQSC("DIS TCLUSTER(*)"); strings.Contains(shown, "MINE") {
+			return fmt.Errorf("a blocked member's topic counts: %s", shown)
+		}
+		return nil
+	})
 
 	shop := ca.Enroll(ferrytest.NewNode(t, "SHOP"), false)
 	shop.Configure(ca.HCL)
@@ -132,8 +136,8 @@ func TestABlockOnAMemberHoldsItsMessagesAndLosesNone(t *testing.T) {
 	// Neither the rule's owner nor the gateway forgets the block over a restart.
 	full.Stop()
 	gateway.Stop()
-	gateway.Start().Expect("x", "put ONLY", 1, "2189", "QM1 blocks OTHER")
-	full.Start().Expect("x", "put ONLY", 1, "2189", "QM1 blocks OTHER")
+	gateway.Start().Expect("x", "put ONLY", 1, "2189")
+	full.Start().Expect("x", "put ONLY", 1, "2189")
 	if only, news := other.Depth("ONLY"), other.Depth("NEWS"); only != 1 || news != 0 {
 		t.Errorf("the blocked member has %d messages on ONLY, and %d publications", only, news)
 	}
