@@ -68,6 +68,9 @@ func (a *activeQMgr) start(b *Broker) error {
 	if err := b.applyFileAtStart(a); err != nil {
 		return err
 	}
+	for _, warning := range a.qm.Catalog.RefusedValues() {
+		b.settings.Logger.Warn(warning)
+	}
 	close(fileApplied)
 	return a.startWork(b, launcher)
 }

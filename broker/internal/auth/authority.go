@@ -1,10 +1,12 @@
 // Package auth decides who may connect, and what each user may do.
 //
-// The configuration file alone says who the users are, and the most that each may do (policy.go, rights.go).
+// The configuration file alone says who the users are or which provider knows them, and the most that each may do (policy.go, rights.go).
 // Authority records (authrec.go, profile.go) and channel authentication records (chlauth.go), which commands set, work
 // within that. If the file has no users, only the OS user of an application on loopback is checked (os_users.go).
 //
 // A connection proves who it is (authenticate.go), passes its channel's rules (admission.go), and gets a Principal.
+// password.go checks the file's secrets, provider.go and provider_login.go ask a company's provider, and sign_in.go
+// sends a browser to it. cookie.go keeps logins, and throttle.go slows guesses.
 // The principal's checks are in principal.go and messaging.go, and refusal.go explains and logs each refusal.
 package auth
 

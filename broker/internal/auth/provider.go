@@ -100,6 +100,11 @@ func (p Policy) IsProvided(name string) bool {
 	return slices.ContainsFunc(p.Providers, func(block ProviderBlock) bool { return strings.HasPrefix(name, block.Name+":") })
 }
 
+// MayLogIn reports whether a name is that of a user block, or could be that of a provider's user.
+func (a *Authority) MayLogIn(name string) bool {
+	return a.HasUser(name) || a.policy.Load().IsProvided(name)
+}
+
 // provider is a block in use. It lasts until a reload changes the block.
 type provider struct {
 	ProviderBlock
