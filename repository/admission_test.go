@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ferrymq/ferry/internal/transport/portmux"
 	"github.com/ferrymq/ferry/repository"
 	"github.com/ferrymq/ferry/test/testwait"
 )
@@ -200,4 +201,18 @@ func TestABlockedFullRepositoryTakesNoPartInRaft(t *testing.T) {
 	c.waitGroup(fulls...)
 	rest[0].setGate(nil)
 	c.waitGroup(append(fulls, newcomer)...)
+}
+
+func TestAMemberCannotHideThatItsReceiverIsAnothers(t *testing.T) {
+	c := newCluster(t, longTimeouts)
+	full := c.fulls("F1")[0]
+	conn, err := c.listen().Dial(testwait.Context(t), full.address(), portmux.Preamble{Protocol: portmux.Lookup, Cluster: c.name})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	status := full.Status()
+	fmt.Fprintf(conn, `{"from": "X", "group": {"epoch": %d, "id": %q}, "publish": {"qmid": "X", "name": "X", "digest": "d",
+		"version": {"incarnation": 1}, "member": {"receivers": [{"channel": "TO.F1", "addresses": [%q]}]}}}`, status.Epoch, status.Group, full.address())
+	full.waitWarning("has CLUSRCVR TO.F1, which F1")
 }
