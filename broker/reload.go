@@ -66,14 +66,14 @@ func (f *configFile) readAgain(qmgrName string) (*config.File, error) {
 	if err := file.CheckDuplicates(qmgrName); err != nil {
 		return nil, err
 	}
-	if len(f.current.Policy.Users) > 0 && len(file.Policy.Users) == 0 {
+	if f.current.Policy.HasUsers() && !file.Policy.HasUsers() {
 		return nil, errors.New("the file has no user any more, which would let everybody in: that takes a restart")
 	}
 	return file, nil
 }
 
-// Reload reads the configuration file again, and applies its objects, scripts, users, grants, certificates and log
-// level. If the file has a fault, nothing changes. The outcome is logged too. A standby applies the objects and scripts
+// Reload reads the configuration file again, and applies its objects, scripts, users, OS users, grants, certificates
+// and log level. If the file has a fault, nothing changes. The outcome is logged too. A standby applies the objects and scripts
 // when it becomes active.
 func (b *Broker) Reload() (client.Reloaded, error) {
 	outcome, err := b.reload()
@@ -100,7 +100,7 @@ func (b *Broker) reload() (outcome client.Reloaded, err error) {
 		return outcome, err
 	}
 	if b.certs != nil && file.TLS != nil {
-		if _, err := b.certs.Use(*file.TLS); err != nil {
+		if _, err := b.certs.Use(certificateSettings(file, b.settings.Name)); err != nil {
 			return outcome, err
 		}
 	}
@@ -108,6 +108,7 @@ func (b *Broker) reload() (outcome client.Reloaded, err error) {
 		b.settings.Logger.SetLevel(cmp.Or(file.LogLevel, hclog.Info))
 	}
 	b.file.current = file
+	b.restrict(file)
 	if b.standby != nil {
 		b.standby.auth.SetPolicy(file.Policy)
 		b.replica.SetFileDigest(file.Digest(b.settings.Name))

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -33,7 +34,7 @@ func (c *Client) WhoAmI(ctx context.Context) (Login, error) {
 func LoadTLS(ca, certificate, key string) (*tls.Config, error) {
 	config := new(tls.Config)
 	if ca != "" {
-		source, err := os.ReadFile(ca)
+		source, err := readPEM(ca)
 		if err != nil {
 			return nil, err
 		}
@@ -48,9 +49,23 @@ func LoadTLS(ca, certificate, key string) (*tls.Config, error) {
 	if certificate == "" || key == "" {
 		return nil, errors.New("a client certificate and its key go together: give both")
 	}
-	pair, err := tls.LoadX509KeyPair(certificate, key)
+	certificatePEM, certificateErr := readPEM(certificate)
+	keyPEM, keyErr := readPEM(key)
+	if err := errors.Join(certificateErr, keyErr); err != nil {
+		return nil, err
+	}
+	pair, err := tls.X509KeyPair(certificatePEM, keyPEM)
+	if err != nil {
+		return nil, fmt.Errorf("%s and %s are not a matching certificate and key in PEM form: %w", certificate, key, err)
+	}
 	config.Certificates = []tls.Certificate{pair}
-	return config, err
+	return config, nil
+}
+
+// readPEM removes byte order marks, which would hide the block that follows.
+func readPEM(path string) ([]byte, error) {
+	source, err := os.ReadFile(path)
+	return bytes.ReplaceAll(source, []byte("\uFEFF"), nil), err
 }
 
 // setHeaders adds the headers that every request has.

@@ -96,6 +96,9 @@ func (f *clientFlags) newClient(retryFor time.Duration) (_ *client.Client, err e
 		if config.TLS, err = client.LoadTLS(ca, certificate, key); err != nil {
 			return nil, err
 		}
+		if err := checkOwnCertificate(certificate, config.TLS); err != nil {
+			return nil, err
+		}
 	}
 	usePackageToken(&config)
 	config.MemberLogin = f.memberLogin(config)
@@ -120,6 +123,8 @@ func advise(err error) error {
 	switch refusal, refused := errors.AsType[*client.Error](err); {
 	case refused && refusal.Status == http.StatusUnauthorized:
 		advice = "Set FERRY_TOKEN, or give --user, or --cert and --key"
+	case certificateAdvice(err) != "":
+		advice = certificateAdvice(err)
 	case errors.As(err, new(x509.UnknownAuthorityError)):
 		advice = "Give the authority's certificate with --ca or FERRY_CA"
 	case errors.As(err, new(x509.HostnameError)):

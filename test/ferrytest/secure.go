@@ -40,13 +40,13 @@ func runOffline(tb testing.TB, input, command string) string {
 	return (&Node{tb: tb}).MustRun(input, command)
 }
 
-// Issue makes a certificate that lasts a day.
+// Issue makes a certificate that lasts a year, and so causes no warning.
 func (ca *CertAuthority) Issue(request certs.Request) certs.Files {
 	ca.tb.Helper()
-	request.Lifetime = 24 * time.Hour
-	files, err := certs.Issue(ca.Dir, request)
+	request.Lifetime, request.DropFull = 365*24*time.Hour, !request.Full
+	issued, err := certs.Issue(ca.Dir, request)
 	Must(ca.tb, err)
-	return files
+	return issued.Files
 }
 
 // Enroll gives a node a certificate, and has its clients log in as the administrator. The node's configuration must

@@ -11,6 +11,7 @@ type Warnings struct {
 func (a *Authority) Warnings() []Warnings {
 	return []Warnings{
 		{"certificates", a.certs.Warnings()},
+		{"audit", a.audit.Warnings()},
 		{"login providers", a.providerWarnings()},
 	}
 }

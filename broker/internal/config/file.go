@@ -46,7 +46,7 @@ type File struct {
 	NoRemoteAdmin bool
 	TraceHistory  int // It is below zero if no history is kept.
 
-	TLS    *certs.Files // Nil without a tls block.
+	TLS    *certs.Settings // Nil without a tls block.
 	Policy auth.Policy
 
 	StartOnly

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -10,12 +11,40 @@ import (
 )
 
 func (r *reader) readTLS(block *hclsyntax.Block) {
-	files := &certs.Files{Directory: r.resolve("tls")}
-	r.file.TLS = files
+	s := &certs.Settings{Files: certs.Files{Directory: r.resolve("tls")}}
+	r.file.TLS = s
 	r.readSettings(block.Type, block.Body, map[string]setter{
-		"directory": r.pathSetter(&files.Directory), "ca": r.pathSetter(&files.CA), "certificate": r.pathSetter(&files.Certificate),
-		"key": r.pathSetter(&files.Key), "gossip_keys": r.pathSetter(&files.GossipKeys),
+		"directory": r.pathSetter(&s.Directory), "ca": r.pathSetter(&s.CA), "certificate": r.pathSetter(&s.Certificate),
+		"key": r.pathSetter(&s.Key), "gossip_keys": r.pathSetter(&s.GossipKeys),
+		"revocation_lists":  convertingSetter(&s.RevocationLists, func(path string) (string, error) { return r.resolve(path), nil }),
+		"dropped_hosts":     convertingSetter(&s.DroppedHosts, certs.NormalHost),
+		"queue_managers":    patternSetter(&s.Subjects.QMgrs, certs.CheckQMgrPattern),
+		"full_repositories": patternSetter(&s.Subjects.Fulls, certs.CheckQMgrPattern),
+		"users":             patternSetter(&s.Subjects.Users, certs.CheckUserPattern),
 	}, nil)
+}
+
+func convertingSetter(list *[]string, convert func(string) (string, error)) setter {
+	return func(v value) error {
+		for _, text := range v.texts {
+			converted, err := convert(text)
+			if err != nil {
+				return err
+			}
+			*list = append(*list, converted)
+		}
+		return nil
+	}
+}
+
+// patternSetter refuses an empty list, which reads as "nobody" and would mean the default.
+func patternSetter(patterns *[]string, check func(string) error) setter {
+	return func(v value) error {
+		if len(v.texts) == 0 {
+			return errors.New("give at least one pattern, or leave the setting out")
+		}
+		return listSetter(patterns, check)(v)
+	}
 }
 
 // checkTLS refuses, once every block has been read, a channel that asks for TLS in a file without it.

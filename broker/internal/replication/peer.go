@@ -56,6 +56,8 @@ type report struct {
 	// first release sends neither.
 	Level       journal.Level `json:"level,omitempty"`
 	AgreedLevel journal.Level `json:"agreedLevel,omitempty"`
+	// Certificates is the first problem of its certificates, which only the active instance's status can show.
+	Certificates string `json:"certificates,omitempty"`
 	// Error is set by the poller, when a poll has failed and the report is stale.
 	Error string `json:"-"`
 	// written is also set by the poller: how much its own replica had written to the log when it polled.

@@ -20,6 +20,9 @@ import (
 func (n *Node) report() report {
 	l := n.replica.Load()
 	r := report{HTTP: n.HTTP, AMQP: n.AMQP, File: valueOf(&n.fileDigest), Damage: valueOf(&n.damage), HungFor: n.Disk.HungFor()}
+	if warnings := n.Mux.CertificateWarnings(); len(warnings) > 0 {
+		r.Certificates = fmt.Sprintf("%.2000s", warnings[0])
+	}
 	r.Level, r.AgreedLevel = journal.NewestLevel, l.Level()
 	if l.journal != nil {
 		p := l.journal.Progress()
@@ -216,6 +219,8 @@ func (v groupView) warning(name, copyError string) string {
 		return fmt.Sprintf("instance %s cannot be brought up to date: %s", name, copyError)
 	case r.File != own.File:
 		return fmt.Sprintf("the files of instances %s and %s define different objects: make them the same, and reload each", v.self, name)
+	case r.Certificates != "" && r.Certificates != own.Certificates:
+		return fmt.Sprintf("at instance %s, %s", name, r.Certificates)
 	}
 	return ""
 }

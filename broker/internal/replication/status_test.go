@@ -77,8 +77,8 @@ func TestWhyNoInstanceIsActive(t *testing.T) {
 
 func TestAnInstancesStatusAndWarning(t *testing.T) {
 	t.Parallel()
-	full, otherFile := standby, standby
-	full.Full, otherFile.File = true, "another digest"
+	full, otherFile, expiring := standby, standby, standby
+	full.Full, otherFile.File, expiring.Certificates = true, "another digest", "the certificate expires"
 	for _, c := range []struct {
 		report    report
 		confirmed uint64
@@ -97,6 +97,7 @@ func TestAnInstancesStatusAndWarning(t *testing.T) {
 		{damaged, 0, "", replstatus.InstanceWaiting, 10, "is rebuilt"},
 		{empty, 0, "no space", replstatus.InstanceWaiting, 10, "cannot be brought up to date: no space"},
 		{otherFile, 0, "", replstatus.InstanceStandby, 3, "define different objects"},
+		{expiring, 0, "", replstatus.InstanceStandby, 3, "at instance b, the certificate expires"},
 	} {
 		view := viewOf(active, c.report, standby)
 		got, warning := view.instance("b", "", c.confirmed), view.warning("b", c.copyError)

@@ -7,9 +7,12 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/ferrymq/ferry/internal/storage/atomicfile"
 )
 
 const (
@@ -43,6 +46,18 @@ func newGossipKey() string {
 	secret := make([]byte, gossipKeySize)
 	_, _ = rand.Read(secret) // It never fails.
 	return base64.StdEncoding.EncodeToString(secret)
+}
+
+// InitGossipKey makes a directory's first gossip key, and returns its file. If there is one, the error is fs.ErrExist.
+func InitGossipKey(directory string) (path string, err error) {
+	path = filepath.Join(directory, gossipKeysFile)
+	if _, err := os.Stat(path); err == nil {
+		return path, fmt.Errorf("%s: %w; to replace the key, begin with `ferry tls gossip-key add`", path, fs.ErrExist)
+	}
+	if err := os.MkdirAll(directory, directoryMode); err != nil {
+		return path, err
+	}
+	return path, atomicfile.WriteMode(path, []byte(newGossipKey()+"\n"), secretMode)
 }
 
 // RotationStep is one of the three steps that replace a gossip key. Every node must have the result of one step before
@@ -79,5 +94,5 @@ func RotateGossipKey(directory string, step RotationStep) (path string, err erro
 	default:
 		keys = keys[:1]
 	}
-	return path, replaceFile(path, []byte(strings.Join(keys, "\n")+"\n"), secretMode)
+	return path, atomicfile.WriteMode(path, []byte(strings.Join(keys, "\n")+"\n"), secretMode)
 }

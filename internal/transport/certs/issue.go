@@ -1,129 +1,174 @@
 package certs
 
 import (
-	"crypto"
-	"crypto/ecdsa"
-	"crypto/elliptic"
 	"crypto/rand"
-	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/ferrymq/ferry/internal/storage/atomicfile"
 )
 
-const (
-	secretMode, publicMode fs.FileMode = 0o600, 0o644
-
-	authorityLifetime = 10 * 365 * 24 * time.Hour
-	// backdating lets a machine whose clock is behind accept a new certificate.
-	backdating = time.Hour
-)
-
-// Init makes a certificate authority and a gossip key in a directory. It replaces nothing.
-func Init(directory string) error {
-	files := Files{Directory: directory}.For("ca")
-	for _, path := range []string{files.CA, files.Key} {
-		if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("%s exists already: a new authority needs a directory of its own", path)
-		}
-	}
-	if err := os.MkdirAll(directory, 0o750); err != nil {
-		return err
-	}
-	if err := replaceFile(files.GossipKeys, []byte(newGossipKey()+"\n"), secretMode); err != nil {
-		return err
-	}
-	template := &x509.Certificate{
-		Subject:  pkix.Name{CommonName: "Ferry authority " + rand.Text()[:8]},
-		NotAfter: time.Now().Add(authorityLifetime),
-		KeyUsage: x509.KeyUsageCertSign, IsCA: true, BasicConstraintsValid: true, MaxPathLenZero: true,
-	}
-	return sign(template, nil, files)
-}
-
+// Request asks for a certificate. A renewal adds Hosts and Full to what the earlier certificate has.
 type Request struct {
 	Name       string
 	QMgr, Full bool
 	Hosts      []string // The names and IP addresses by which applications reach a queue manager, besides loopback.
 	Lifetime   time.Duration
+	// DropHosts and DropFull take away what a renewal would keep.
+	DropHosts []string
+	DropFull  bool
+}
+
+// Kept is what a renewal has taken over from the earlier certificate without being asked.
+type Kept struct {
+	Hosts []string
+	Full  bool
+}
+
+// Issued describes a new certificate.
+type Issued struct {
+	Files
+	Kept    Kept
+	Expires time.Time
+	// Shortened says that it expires with its authority, which is sooner than was asked.
+	Shortened bool
+	// HasRevocations says that the directory has a revocation list, which a node needs too.
+	HasRevocations bool
 }
 
 // Issue signs a certificate with the directory's authority, and writes it there with a new key. It replaces an earlier
 // certificate of the same holder.
-func Issue(directory string, r Request) (Files, error) {
-	files := Files{Directory: directory}.For(r.Name)
-	authority, err := tls.LoadX509KeyPair(files.CA, filepath.Join(directory, authorityKeyFile))
+func Issue(directory string, r Request) (Issued, error) {
+	issued := Issued{Files: Files{Directory: directory}.For(r.Name)}
+	ca, err := loadAuthority(directory)
 	if err != nil {
-		return files, fmt.Errorf("%w; make an authority with `ferry tls init`, or name its directory with --dir", err)
+		return issued, err
 	}
-	if strings.EqualFold(files.Certificate, files.CA) {
-		return files, errors.New("that name would replace the authority's files: choose another")
+	if err := CheckValidity(ca.Certificate, time.Now()); err != nil {
+		return issued, fmt.Errorf("%w: correct the clock, or make another authority with `ferry tls init --dir DIRECTORY`", err)
 	}
-	if old, err := tls.LoadX509KeyPair(files.Certificate, files.Key); err == nil && (identityOf(old.Leaf).QMgr != r.QMgr || old.Leaf.Subject.CommonName != r.Name) {
-		return files, fmt.Errorf("%s belongs to another holder, %s: choose another name", files.Certificate, old.Leaf.Subject)
+	earlier, err := latestCertificate(issued.Files, r.Name)
+	if err != nil {
+		return issued, err
+	}
+	if earlier != nil && identityOf(earlier).QMgr != r.QMgr {
+		return issued, anotherHolderError(issued.Files, earlier)
+	}
+	revoked, err := ca.readRevoked(issued.Files)
+	if err != nil {
+		return issued, err
 	}
 	template := &x509.Certificate{
-		Subject:  pkix.Name{CommonName: r.Name},
-		NotAfter: time.Now().Add(r.Lifetime),
+		Subject: pkix.Name{CommonName: r.Name}, SerialNumber: newSerial(revoked.generationFor(r.Name, earlier)),
+		NotBefore: time.Now().Add(-backdating), NotAfter: time.Now().Add(r.Lifetime),
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 	}
+	if template.NotAfter.After(ca.NotAfter) {
+		template.NotAfter, issued.Shortened = ca.NotAfter, true
+	}
+	issued.Expires, issued.HasRevocations = template.NotAfter, len(revoked.entries)+len(revoked.others) > 0
 	if r.QMgr {
+		r.Hosts = slices.Concat(r.Hosts, loopbackHosts)
+		if r, issued.Kept, err = r.renewing(earlier); err != nil {
+			return issued, err
+		}
 		template.ExtKeyUsage = append(template.ExtKeyUsage, x509.ExtKeyUsageServerAuth)
-		template.Subject.OrganizationalUnit = []string{unitQMgr}
-		if r.Full {
-			template.Subject.OrganizationalUnit = []string{unitQMgr, unitFull}
-		}
-		for _, host := range append(r.Hosts, "localhost", "127.0.0.1", "::1") {
-			if ip := net.ParseIP(host); ip != nil {
-				template.IPAddresses = append(template.IPAddresses, ip)
-			} else if host == "" || strings.ContainsAny(host, ":/( ") {
-				return files, fmt.Errorf("%q is not a host name or IP address: give it without a port", host)
-			} else {
-				template.DNSNames = append(template.DNSNames, host)
-			}
-		}
+		template.Subject.OrganizationalUnit = r.units()
+		template.DNSNames, template.IPAddresses = splitHosts(r.Hosts)
+		template.URIs = markDropped(r.DropHosts)
 	}
-	return files, sign(template, &authority, files)
+	return issued, ca.sign(template, issued.Files, r.QMgr)
 }
 
-// sign creates a key and a certificate, and writes both. If authority is nil, the certificate is self-signed.
-func sign(template *x509.Certificate, authority *tls.Certificate, to Files) error {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return err
+func (r Request) units() []string {
+	if r.Full {
+		return []string{unitQMgr, unitFull}
 	}
-	parent, signer := template, crypto.PrivateKey(key)
-	template.NotBefore = time.Now().Add(-backdating)
-	if authority != nil {
-		parent, signer = authority.Leaf, authority.PrivateKey
-	}
-	certificate, err := x509.CreateCertificate(rand.Reader, template, parent, key.Public(), signer)
-	if err != nil {
-		return err
-	}
-	secret, err := x509.MarshalPKCS8PrivateKey(key)
-	if err != nil {
-		return err
-	}
-	if err := replaceFile(to.Key, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: secret}), secretMode); err != nil {
-		return err
-	}
-	return replaceFile(to.Certificate, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), publicMode)
+	return []string{unitQMgr}
 }
 
-// replaceFile writes by renaming, so that a running node never reads half a file.
-func replaceFile(path string, content []byte, mode fs.FileMode) error {
-	temporary := path + "." + rand.Text()[:8]
-	if err := os.WriteFile(temporary, content, mode); err != nil {
+// renewing returns the request with what it keeps of an earlier certificate, which may be nil.
+func (r Request) renewing(earlier *x509.Certificate) (_ Request, kept Kept, err error) {
+	if r.Hosts, err = normalHosts(r.Hosts); err != nil {
+		return r, kept, err
+	}
+	if r.DropHosts, err = normalHosts(r.DropHosts); err != nil {
+		return r, kept, err
+	}
+	if earlier == nil {
+		earlier = new(x509.Certificate)
+	}
+	for _, host := range r.DropHosts {
+		if slices.Contains(r.Hosts, host) {
+			return r, kept, fmt.Errorf("%s cannot be dropped, since it is given with --host, or is a name of loopback", host)
+		}
+		// Without an earlier certificate, as under a new authority, only the node knows its hosts.
+		if has := hostsOf(earlier); len(has) > 0 && !slices.Contains(has, host) && !slices.Contains(droppedBy(earlier), host) {
+			return r, kept, fmt.Errorf("%s cannot be dropped, since the certificate has only %s", host, strings.Join(has, ", "))
+		}
+	}
+	isDecided := func(host string) bool { return slices.Contains(r.Hosts, host) || slices.Contains(r.DropHosts, host) }
+	kept = Kept{Hosts: slices.DeleteFunc(hostsOf(earlier), isDecided), Full: identityOf(earlier).Full && !r.Full && !r.DropFull}
+	// Earlier drops are repeated, for a node that never got the certificate that made them.
+	r.DropHosts = append(r.DropHosts, slices.DeleteFunc(droppedBy(earlier), isDecided)...)
+	r.Hosts, r.Full = slices.Concat(kept.Hosts, r.Hosts), r.Full || kept.Full
+	return r, kept, nil
+}
+
+// latestCertificate returns nil if the directory has none of that holder.
+func latestCertificate(files Files, name string) (latest *x509.Certificate, _ error) {
+	if strings.EqualFold(files.Certificate, files.CA) {
+		return nil, errors.New("that name is taken by the authority's files: choose another")
+	}
+	for _, path := range []string{files.issuedCopy(), files.Certificate} {
+		switch found, err := readCertificates(path); {
+		case errors.Is(err, fs.ErrNotExist), err != nil && latest != nil:
+		case err != nil:
+			return nil, fmt.Errorf("%w, or remove it to begin afresh", err)
+		case found[0].Subject.CommonName != name:
+			return nil, anotherHolderError(files, found[0])
+		case latest == nil || found[0].NotBefore.After(latest.NotBefore):
+			latest = found[0]
+		}
+	}
+	return latest, nil
+}
+
+func anotherHolderError(files Files, c *x509.Certificate) error {
+	return fmt.Errorf("%s belongs to another holder, %s: choose another name", files.Certificate, c.Subject)
+}
+
+// sign creates a key and a certificate, and writes both. Two files cannot be replaced at one moment, so a node's key file
+// holds the certificate too: with that a node can start, whichever of the two was replaced first.
+func (ca authority) sign(template *x509.Certificate, to Files, forNode bool) error {
+	key, keyText, err := newKey()
+	if err != nil {
 		return err
 	}
-	return os.Rename(temporary, path)
+	signed, err := x509.CreateCertificate(rand.Reader, template, ca.Certificate, key.Public(), ca.key)
+	if err != nil {
+		return err
+	}
+	text := encode(certificateBlock, signed)
+	if forNode {
+		keyText = append(keyText, text...)
+	}
+	if err := os.MkdirAll(filepath.Dir(to.issuedCopy()), directoryMode); err != nil {
+		return err
+	}
+	if err := atomicfile.WriteMode(to.issuedCopy(), text, publicMode); err != nil {
+		return err
+	}
+	if err := atomicfile.WriteMode(to.Key, keyText, secretMode); err != nil {
+		return err
+	}
+	return atomicfile.WriteMode(to.Certificate, text, publicMode)
 }

@@ -1,170 +1,171 @@
 package certs
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/cipher"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
-	"net"
-	"net/url"
-	"os"
-	"path/filepath"
-	"slices"
+	"reflect"
 	"sync"
 	"sync/atomic"
+	"weak"
+
+	"github.com/hashicorp/go-hclog"
 )
 
-// The names of the files in a directory that `ferry tls` keeps.
-const (
-	AuthorityFile    = "ca.pem"
-	authorityKeyFile = "ca.key"
-	gossipKeysFile   = "gossip.keys"
-)
-
-// Files names a node's files. Those that are blank are looked for in Directory.
-type Files struct{ Directory, CA, Certificate, Key, GossipKeys string }
-
-// For fills in the blank paths with the default files of the named holder.
-func (f Files) For(name string) Files {
-	in := func(file string) string { return filepath.Join(f.Directory, file) }
-	stem := url.PathEscape(name)
-	return Files{
-		f.Directory, cmp.Or(f.CA, in(AuthorityFile)), cmp.Or(f.Certificate, in(stem+".pem")), cmp.Or(f.Key, in(stem+".key")), cmp.Or(f.GossipKeys, in(gossipKeysFile)),
-	}
+// Settings are what a node's configuration file says of its certificates.
+type Settings struct {
+	Files
+	RevocationLists []string // Files that must exist. That of Files.Revocations is read too, if it exists.
+	Subjects        Subjects
+	DroppedHosts    []string // The hosts, from NormalHost, that a new certificate may lack.
+	MustBeFull      bool     // The file makes the node a full repository.
 }
 
-// Store holds the last valid contents of a node's certificate and key files. It is safe for concurrent use.
+// Node is what a Store needs to know of its node. Only Name is required.
+type Node struct {
+	Name   string
+	Memory string // The file in which the Store keeps what must outlast a restart.
+	// IsRepository reports whether the running node is, or may be, a full repository.
+	IsRepository func() bool
+	Logger       hclog.Logger
+}
+
+// Store holds the last usable contents of a node's certificate, key and revocation files. It is safe for concurrent use.
 type Store struct {
-	name    string
-	loading sync.Mutex
-	current atomic.Pointer[loaded]
+	name         string
+	isRepository func() bool
+	logger       hclog.Logger
+	current      atomic.Pointer[loaded]
+	holders      holders
+
+	loading sync.Mutex // It is held across file I/O, so no handshake or report takes it.
+	memory  memory
+	faults  atomic.Pointer[faults]
 }
 
-// loaded is one version of the files. Each has its own TLS configurations, so that no session is resumed across a
-// reload.
+// loaded is what is in use at one time. It is never changed.
 type loaded struct {
-	files                Files
-	sources              [][]byte
-	identity             *Identity
-	door, server, client *tls.Config
-	keys                 []cipher.AEAD
+	settings Settings
+	own      *credentials
+	revoked  revocations
 }
 
+// faults say what has gone wrong in the latest reading of the files, and in the latest change of settings.
+type faults struct{ own, lists, memory, settings error }
+
+// Open is Node.Open for a holder that has only files.
 func Open(files Files, name string) (*Store, error) {
-	s := &Store{name: name}
-	if _, err := s.Use(files); err != nil {
+	return Node{Name: name}.Open(Settings{Files: files})
+}
+
+// Open fails unless all the files can be used. It writes nothing.
+func (n Node) Open(settings Settings) (*Store, error) {
+	s := &Store{name: n.Name, isRepository: n.IsRepository, logger: cmp.Or(n.Logger, hclog.NewNullLogger()), memory: memory{path: n.Memory}}
+	if s.isRepository == nil {
+		s.isRepository = func() bool { return false }
+	}
+	s.holders.connections = make(map[weak.Pointer[tls.Conn]]holder)
+	settings.Files = settings.For(s.name)
+	lastCertificate, lastLists, err := s.memory.recall()
+	if err != nil {
+		s.logger.Warn("cannot read the copy of the revocation lists, so only those of the tls block are in force", "file", n.Memory, "error", err)
+	}
+	from, err := readSources(settings.Files, s.name)
+	if err != nil {
 		return nil, err
 	}
+	own, ownErr := parseCredentials(from, settings, s.name, nil)
+	// If only one file of the pair was replaced, the key's certificate is in the key's file, or is the one last used.
+	for _, from.certificate = range []string{from.key, lastCertificate} {
+		if own == nil && errors.As(ownErr, new(mismatchError)) {
+			own, _ = parseCredentials(from, settings, s.name, nil)
+		}
+	}
+	if own == nil {
+		return nil, ownErr
+	}
+	l := &loaded{settings: settings, own: own}
+	if l.revoked, err = (revocations{inForce: lastLists}).reread(settings, own.authorities); err != nil {
+		return nil, err
+	}
+	if err := s.checkLockOut(l, nil); err != nil {
+		return nil, err
+	}
+	s.current.Store(l)
+	s.faults.Store(&faults{own: ownErr})
 	return s, nil
 }
 
-// Reload reads the files again. After an error, what was loaded before stays in use.
-func (s *Store) Reload() (changed bool, err error) { return s.Use(s.Files()) }
-
-func (s *Store) Files() Files { return s.current.Load().files }
-
-// Use is like Reload, but reads other files.
-func (s *Store) Use(files Files) (changed bool, err error) {
+// Reload reads the files again, and ends the connections of holders that are no longer trusted. What cannot be used, or
+// would lock the node out, leaves what was loaded before in use. A faulty certificate does not hold up a revocation
+// list, nor the reverse.
+func (s *Store) Reload() (changed bool, err error) {
 	s.loading.Lock()
 	defer s.loading.Unlock()
-	l := &loaded{files: files.For(s.name)}
-	for _, path := range []string{l.files.CA, l.files.Certificate, l.files.Key, l.files.GossipKeys} {
-		source, err := os.ReadFile(path)
-		if err != nil {
-			return false, fmt.Errorf("%w; make the files with `ferry tls init` and `ferry tls node %s`", err, s.name)
-		}
-		l.sources = append(l.sources, source)
-	}
-	if old := s.current.Load(); old != nil && old.files == l.files && slices.EqualFunc(old.sources, l.sources, bytes.Equal) {
-		return false, nil
-	}
-	if err := l.parse(s.name); err != nil {
+	next, found := s.read(s.current.Load().settings)
+	found.settings = s.faults.Load().settings
+	return s.install(next, found), cmp.Or(found.own, found.lists)
+}
+
+// Use is like Reload, with other settings. If those differ and anything is faulty, nothing changes.
+func (s *Store) Use(settings Settings) (changed bool, err error) {
+	s.loading.Lock()
+	defer s.loading.Unlock()
+	settings.Files = settings.For(s.name)
+	next, found := s.read(settings)
+	if err = cmp.Or(found.own, found.lists); err != nil && !reflect.DeepEqual(settings, s.current.Load().settings) {
+		found = *s.faults.Load()
+		found.settings = fmt.Errorf("the changes of the configuration file are not loaded: %w", err)
+		s.faults.Store(&found)
 		return false, err
 	}
-	s.current.Store(l)
-	return true, nil
+	return s.install(next, found), err
 }
 
-func (l *loaded) parse(name string) error {
-	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(l.sources[0]) {
-		return fmt.Errorf("%s holds no certificate in PEM form", l.files.CA)
+// read returns what can be used of the files, together with what is in use for the rest.
+func (s *Store) read(settings Settings) (next *loaded, found faults) {
+	old := s.current.Load()
+	next = &loaded{settings: settings, own: old.own}
+	from, err := readSources(settings.Files, s.name)
+	if err == nil && (from != old.own.sources || !reflect.DeepEqual(settings.Subjects, old.own.subjects)) {
+		next.own, err = parseCredentials(from, settings, s.name, old.own)
 	}
-	pair, err := tls.X509KeyPair(l.sources[1], l.sources[2])
-	if err != nil {
-		return fmt.Errorf("%s and %s are not a matching certificate and key: %w", l.files.Certificate, l.files.Key, err)
-	}
-	chain, err := x509.ParseCertificates(slices.Concat(pair.Certificate...))
 	if err == nil {
-		err = cmp.Or(verifyQMgr(chain, roots, x509.ExtKeyUsageServerAuth), verifyQMgr(chain, roots, x509.ExtKeyUsageClientAuth))
-	}
-	l.identity = identityOf(pair.Leaf)
-	if err == nil && l.identity.Name != name {
-		err = fmt.Errorf("it is for %q", l.identity.Name)
+		next.revoked, found.lists = old.revoked.reread(settings, next.own.authorities)
+		err = s.checkLockOut(next, old.own)
 	}
 	if err != nil {
-		return fmt.Errorf("%s cannot be used: %w; make another with `ferry tls node %s`", l.files.Certificate, err, name)
+		next.own, found.own = old.own, err
+		next.revoked, found.lists = old.revoked.reread(settings, old.own.authorities)
 	}
-	if l.keys, err = parseGossipKeys(l.sources[3]); err != nil {
-		return fmt.Errorf("%s: %w", l.files.GossipKeys, err)
-	}
-	own := []tls.Certificate{pair}
-	verify := func(usage x509.ExtKeyUsage) func(tls.ConnectionState) error {
-		return func(state tls.ConnectionState) error { return verifyQMgr(state.PeerCertificates, roots, usage) }
-	}
-	l.door = &tls.Config{MinVersion: tls.VersionTLS12, Certificates: own, ClientCAs: roots, ClientAuth: tls.VerifyClientCertIfGiven}
-	l.server = &tls.Config{MinVersion: tls.VersionTLS13, Certificates: own, ClientAuth: tls.RequireAnyClientCert, VerifyConnection: verify(x509.ExtKeyUsageClientAuth)}
-	// A queue manager is identified by its own name, which each protocol checks, and not by its host name.
-	l.client = &tls.Config{
-		MinVersion: tls.VersionTLS13, Certificates: own, ClientSessionCache: tls.NewLRUClientSessionCache(1024),
-		InsecureSkipVerify: true, VerifyConnection: verify(x509.ExtKeyUsageServerAuth), //nolint:gosec // VerifyConnection verifies.
-	}
-	return nil
+	return next, found
 }
 
-func verifyQMgr(chain []*x509.Certificate, roots *x509.CertPool, usage x509.ExtKeyUsage) error {
-	if len(chain) == 0 {
-		return errors.New("there is no certificate")
+func (s *Store) install(next *loaded, found faults) (changed bool) {
+	old := s.current.Swap(next)
+	if next.own != old.own {
+		changed = true
+		s.logger.Info("reloaded the certificates and gossip keys", "expires", Moment(next.own.identity.Expires), "gossip_keys", len(next.own.keys))
 	}
-	options := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool(), KeyUsages: []x509.ExtKeyUsage{usage}}
-	for _, c := range chain[1:] {
-		options.Intermediates.AddCert(c)
+	if !next.revoked.equal(old.revoked) {
+		changed = true
+		s.logger.Info("reloaded the revocation lists", "lists", len(next.revoked.inForce))
 	}
-	if _, err := chain[0].Verify(options); err != nil {
-		return err
+	if changed {
+		s.endDistrusted()
 	}
-	if !identityOf(chain[0]).QMgr {
-		return fmt.Errorf("the certificate of %q is not a queue manager's, which has OU=%s", chain[0].Subject.CommonName, unitQMgr)
+	if err := s.memory.save(next); len(next.revoked.inForce) > 0 {
+		found.memory = err
 	}
-	return nil
+	s.faults.Store(&found)
+	return changed
 }
 
-func (s *Store) Identity() *Identity { return s.current.Load().identity }
+func (s *Store) Files() Files { return s.current.Load().settings.Files }
+
+func (s *Store) Identity() *Identity { return s.current.Load().own.identity }
 
 // GossipKeys returns the keys that are accepted. The first is the one to send with.
-func (s *Store) GossipKeys() []cipher.AEAD { return s.current.Load().keys }
-
-// Server wraps a connection from another queue manager.
-func (s *Store) Server(conn net.Conn) *tls.Conn { return tls.Server(conn, s.current.Load().server) }
-
-// Client wraps a connection to another queue manager.
-func (s *Store) Client(conn net.Conn) *tls.Conn { return tls.Client(conn, s.current.Load().client) }
-
-// FrontDoor wraps a listener for applications, which may present a certificate.
-func (s *Store) FrontDoor(listener net.Listener) net.Listener { return tlsListener{listener, s} }
-
-type tlsListener struct {
-	net.Listener
-	store *Store
-}
-
-func (l tlsListener) Accept() (net.Conn, error) {
-	conn, err := l.Listener.Accept()
-	if err != nil {
-		return nil, err
-	}
-	return tls.Server(conn, l.store.current.Load().door), nil
-}
+func (s *Store) GossipKeys() []cipher.AEAD { return s.current.Load().own.keys }

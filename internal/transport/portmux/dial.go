@@ -49,7 +49,7 @@ func (m *Mux) Dial(ctx context.Context, address string, p Preamble) (*Conn, erro
 	gate := m.gateOf(p.Cluster)
 	p.From = gate.Caller()
 	conn.Preamble = p
-	conn.Version, err = propose(ctx, conn, address, p)
+	conn.Version, err = m.propose(ctx, conn, address, p)
 	if err = passGate(gate, address, conn, err); err != nil {
 		conn.Close()
 		return nil, err
@@ -57,7 +57,7 @@ func (m *Mux) Dial(ctx context.Context, address string, p Preamble) (*Conn, erro
 	return conn, nil
 }
 
-func propose(ctx context.Context, conn *Conn, address string, p Preamble) (version int, err error) {
+func (m *Mux) propose(ctx context.Context, conn *Conn, address string, p Preamble) (version int, err error) {
 	var answer reply
 	err = runOrClose(ctx, conn, func() (err error) {
 		if err = writeFrame(conn, p); err == nil {
@@ -73,7 +73,7 @@ func propose(ctx context.Context, conn *Conn, address string, p Preamble) (versi
 	case errors.Is(err, context.Canceled):
 		return 0, fmt.Errorf("connecting to %s: %w", address, err)
 	case err != nil && conn.Peer != nil: // In TLS 1.3, a caller learns only now that its certificate is refused.
-		return 0, fmt.Errorf("%s has ended the connection (%w); %s", address, err, tlsAdvice)
+		return 0, fmt.Errorf("%s has ended the connection: %w", address, m.certs.Explain(err))
 	case err != nil:
 		return 0, fmt.Errorf("%s %w (%w); %s", address, ErrNotFerry, err, wrongPortAdvice)
 	case answer.Cause != "":

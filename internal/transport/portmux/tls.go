@@ -44,13 +44,14 @@ func (m *Mux) secure(ctx context.Context, socket net.Conn, wrap func(*certs.Stor
 			protocol, _ := Identify(plain.RecordHeader[:])
 			err = fmt.Errorf("it speaks %s without TLS", protocol)
 		}
-		return nil, fmt.Errorf("TLS failed: %w; %s", err, tlsAdvice)
+		return nil, fmt.Errorf("TLS failed: %w", m.certs.Explain(err))
 	}
 	state := session.ConnectionState()
-	return &Conn{Conn: quickClose{session}, Peer: certs.Peer(&state)}, nil
+	return &Conn{Conn: quickClose{session}, Peer: m.certs.Partner(&state)}, nil
 }
 
-const tlsAdvice = "both queue managers need a tls block, with certificates that `ferry tls node` has made from one authority"
+// CertificateWarnings describes the problems of the port's certificates, if it has any.
+func (m *Mux) CertificateWarnings() []string { return m.certs.Warnings() }
 
 // seal appends a payload to its header, encrypted if the port has certificates.
 func (m *Mux) seal(header, payload []byte) []byte {

@@ -11,6 +11,10 @@ info:
     If the queue manager has users, every request but the probes and the login also needs credentials: Basic with a password,
     Bearer with a token, the cookie of a login, or a client certificate. 401 says that they are missing or wrong, 429 that
     too many logins have failed, and 403 that the user may not do this. A put's traceparent and tracestate become properties.
+
+    The header Ferry-Member relays a request to the queue manager that it names. If that one wants a login of its own, it
+    answers 403 with its name in Ferry-Login-Wanted. Ferry-Member-Login gives such a login: that name, a blank, and a value
+    as for Authorization. Only the queue manager whose certificate has that name receives it.
 security:
   - csrf: []
 paths:
@@ -1049,7 +1053,7 @@ components:
     correlation_text: {name: correlation_text, in: query, description: The correlation id in free text., schema: {type: string, maxLength: 256}}
     correlation_id: {name: correlation_id, in: query, schema: {$ref: "#/components/schemas/ID"}}
     group_id: {name: group_id, in: query, schema: {$ref: "#/components/schemas/ID"}}
-    lease: {name: lease, in: query, description: "The queue's lease, which does not time out while the get waits.", schema: {type: string}}
+    lease: {name: lease, in: query, description: "The queue's lease, which a temporary queue needs. It does not time out while a get waits.", schema: {type: string}}
     lease_timeout: {name: timeout, in: query, description: "End the lease if it goes unused for this long: 30s unless given, and 1h at most.", schema: {$ref: "#/components/schemas/Duration"}}
     dead_queue: {name: queue, in: query, description: The queue manager's DEADQ unless given., schema: {type: string}}
     stored_ids: {name: stored_id, in: query, description: Each names one dead letter., explode: false, schema: {type: array, maxItems: 1000, items: {type: string}}}
