@@ -71,6 +71,37 @@ paths:
       responses:
         "204": {description: The caller is logged out.}
         default: {$ref: "#/components/responses/Error"}
+  /v1/login/oidc:
+    get:
+      operationId: showSignIn
+      summary: Whether the console can sign in at an OpenID Connect provider
+      security: []
+      responses:
+        "200": {description: The answer., content: {application/json: {schema: {type: object, required: [offered], properties: {offered: {type: boolean}}}}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: beginSignIn
+      summary: Begin the console's sign-in
+      description: It sets a cookie that binds the sign-in to the browser for 10 minutes.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, required: [redirect_uri], properties: {redirect_uri: {type: string, description: The console's address.}}}
+      responses:
+        "200": {description: The provider's page., content: {application/json: {schema: {type: object, required: [url], properties: {url: {type: string}}}}}}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: finishSignIn
+      summary: Exchange the code with which the provider sent the browser back for a cookie
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, required: [redirect_uri, state, code], properties: {redirect_uri: {type: string}, state: {type: string}, code: {type: string}}}
+      responses:
+        "204": {description: The cookie is set.}
+        default: {$ref: "#/components/responses/Error"}
   /v1/reload:
     post:
       operationId: reload
@@ -252,6 +283,7 @@ paths:
         - $ref: "#/components/parameters/correlation_id"
         - $ref: "#/components/parameters/correlation_text"
         - $ref: "#/components/parameters/group_id"
+        - $ref: "#/components/parameters/lease"
       responses:
         "200":
           description: A page. An empty page means that the browse has reached the end of the queue.

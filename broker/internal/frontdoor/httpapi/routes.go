@@ -62,6 +62,9 @@ func routes(c Config) []web.Route {
 		web.Post("/v1/login", "", web.HasBody, nil, web.LogIn(true)),
 		web.Get("/v1/login", "", web.Relayed, web.Users, manager.showLogin),
 		web.Delete("/v1/login", "", 0, web.Users, web.LogOut),
+		web.Get("/v1/login/oidc", "", 0, nil, web.ShowSignIn),
+		web.Post("/v1/login/oidc", "", web.HasBody, nil, web.BeginSignIn),
+		web.Put("/v1/login/oidc", "", web.HasBody, nil, web.FinishSignIn),
 		web.Get("/v1/status", "", web.Relayed, web.Readers, manager.showStatus),
 		web.Get("/v1/qmgr", "", web.Relayed, web.Readers, manager.show),
 		web.Put("/v1/qmgr", "", web.Relayed|web.HasBody, web.Users, manager.set),
@@ -81,7 +84,7 @@ func routes(c Config) []web.Route {
 		web.Post("/v1/queues/{queue}/clear", "", web.Relayed, web.Users, queues.clear),
 		web.Post("/v1/queues/{queue}/trigger", "", web.Relayed|web.Audited, web.OnQueue(auth.Set), queues.triggerAgain),
 
-		web.Get("/v1/queues/{queue}/messages", "max cursor message_id correlation_id correlation_text group_id", 0, web.OnQueue(auth.Browse), hint(gets.browse)),
+		web.Get("/v1/queues/{queue}/messages", "max cursor message_id correlation_id correlation_text group_id lease", 0, web.OnQueue(auth.Browse), hint(gets.browse)),
 		web.Post("/v1/queues/{queue}/messages", "qmgr bind expiry unit xid", web.HasBody, producers, hint(puts.putJSON)),
 		web.Post("/v1/queues/{queue}/messages/raw", "qmgr expiry unit xid "+rawOptions, web.HasBody, producers, hint(puts.putRaw)),
 		web.Post("/v1/queues/{queue}/resolve", "qmgr", 0, producers, hint(resolve)),
