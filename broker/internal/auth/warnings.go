@@ -12,6 +12,7 @@ func (a *Authority) Warnings() []Warnings {
 	return []Warnings{
 		{"certificates", a.certs.Warnings()},
 		{"audit", a.audit.Warnings()},
+		{"attributes", a.refusedValues()},
 		{"login providers", a.providerWarnings()},
 	}
 }
