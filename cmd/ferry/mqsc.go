@@ -144,7 +144,7 @@ func (s *mqscSession) runOne(ctx context.Context, statement mqsc.Statement) erro
 		Line    int    `json:"line"`
 		Command string `json:"command"`
 		client.MQSCResult
-	}{statement.Line, statement.Text, result})
+	}{statement.Line, statement.Shown(), result})
 }
 
 func (s *mqscSession) resultOf(ctx context.Context, statement mqsc.Statement) (client.MQSCResult, error) {

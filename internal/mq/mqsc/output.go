@@ -24,7 +24,7 @@ const (
 
 // Echo returns the statement's lines as runmqsc repeats them for the script's nth command.
 func (s Statement) Echo(n int) []string {
-	lines := strings.Split(s.Text, "\n")
+	lines := strings.Split(s.Shown(), "\n")
 	margin := fmt.Sprintf("%6d : ", n)
 	for i, line := range lines {
 		lines[i], margin = margin+line, "       : "
