@@ -57,6 +57,10 @@ func TestJMS(t *testing.T) {
 		t.Parallel()
 		run(t, java(t, junit, "SessionTest", "MessageTest", "RefusalTest", "HttpTest"), startNode(t, "QM1"))
 	})
+	t.Run("amqps", func(t *testing.T) {
+		t.Parallel()
+		runTLSTest(t, java(t, junit, "TlsTest"))
+	})
 	t.Run("topics", func(t *testing.T) {
 		t.Parallel()
 		run(t, java(t, junit, "TopicTest"), startNode(t, "QM1"))
