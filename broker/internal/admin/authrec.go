@@ -53,7 +53,7 @@ func (s securityCommands) setRecords(ctx context.Context, cmd call) (mqsc.Result
 		return result, nil
 	}
 	for _, name := range cmd.List("PRINCIPAL") {
-		if !s.auth.HasUser(name) {
+		if !s.auth.MayLogIn(name) {
 			result.Warnings = append(result.Warnings, "the configuration file has no user "+object.Quote(name)+", so the record holds only for an MCAUSER; MQSC keeps lower case only inside quotes")
 		}
 	}
@@ -119,12 +119,15 @@ func (s securityCommands) displayRights(_ context.Context, cmd call) (mqsc.Resul
 	}.display(cmd, rows)
 }
 
-// refresh only has to reload the certificates: records and CONNAUTH take effect as soon as they are set.
+// refresh reloads the certificates, or has the LDAP directory asked again. Records and CONNAUTH take effect as soon as they are set.
 func (s securityCommands) refresh(_ context.Context, cmd call) (mqsc.Result, error) {
 	if store := s.auth.Certs(); store != nil && cmd.Option("TYPE") == "SSL" {
 		if _, err := store.Reload(); err != nil {
 			return mqsc.Result{}, reason.Errorf(reason.CommandFailed, "the old certificates stay in use: %v", err)
 		}
+	}
+	if cmd.Option("TYPE") != "SSL" {
+		s.auth.RefreshDirectory()
 	}
 	return done("AMQ8560I", "Ferry security cache refreshed."), nil
 }

@@ -156,6 +156,9 @@ func checkAttributeRights(p *auth.Principal, c Change) error {
 	if c.After.Type() == object.Channel && (c.Before.Clustered() || c.After.Clustered()) {
 		return p.CheckRole(auth.Admin, "define a cluster's channels")
 	}
+	if object.AuthType.Of(c.Before) == object.AuthTypeLDAP || object.AuthType.Of(c.After) == object.AuthTypeLDAP {
+		return p.CheckRole(auth.Admin, "say how the LDAP directory is searched")
+	}
 	for a, v := range c.After.All() {
 		switch _, was, _ := c.Before.Lookup(a.Keyword); {
 		case was == v || c.Created():

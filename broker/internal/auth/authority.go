@@ -77,6 +77,7 @@ func Open(config Config) (*Authority, error) {
 	a.recordTable = table.Open[Record](a.qm.Tables(), table.AuthorityRecords)
 	a.ruleTable = table.Open[Rule](a.qm.Tables(), table.ChannelAuthRecords)
 	a.qm.Catalog.Guard(a.checkDefinition)
+	a.followConnAuth()
 	a.qm.Catalog.Watch(a.definitionChanged)
 	return a, errors.Join(a.loadRecords(), a.loadRules())
 }

@@ -61,6 +61,7 @@ func (r *reader) read(source []byte) {
 		r.applyRoles()
 		r.checkUsers()
 		r.checkTLS()
+		r.checkLDAP()
 		if len(r.faults) == 0 {
 			r.checkReferences()
 		}
@@ -212,6 +213,7 @@ var blockKinds = map[string]blockKind{
 	"comminfo":            {named, objectReader(object.CommInfo)},
 	"authinfo":            {named, objectReader(object.AuthInfo)},
 	"tls":                 {single, (*reader).readTLS},
+	"ldap":                {single, (*reader).readLDAP},
 	"user":                {named, (*reader).readUser},
 	"oidc":                {single, (*reader).readOIDC},
 	"grant":               {repeated, (*reader).readGrant},
