@@ -121,7 +121,7 @@ func TestWhatIsOpenEndsWithItsRight(t *testing.T) {
 			}
 			mustHave(receivers["a consumer that holds a message"].Receive(ctx, nil))(t)
 			exclusive := mustHave(app.Client().OpenExclusive(ctx, "APP.LEASED", time.Hour))(t)
-			_, subscribed, err := app.Client().Subscribe(ctx, client.Pattern{Text: "t/in"}, client.SubscribeOptions{Timeout: time.Hour})
+			_, subscribed, err := app.Client().Subscribe(ctx, client.Pattern{Topic: "t/in"}, client.SubscribeOptions{Timeout: time.Hour})
 			must(t, err)
 			stream := openRequest(t, app, "POST", "/v1/subscribe?topic=t/in", "")
 			waiting := make(chan error, 1)
