@@ -126,6 +126,15 @@ func TestAUserWithoutAGrantFillsNoOtherQueue(t *testing.T) {
 	}
 	must(t, subscriber.RejectMessage(ctx, mustHave(subscriber.Receive(ctx, nil))(t), nil))
 	awaitFailures(mustHave(n.Client().Subscriptions(ctx, "*"))(t)[0].Queue, 1)
+	n.MQSC("DEF TOPIC(T) TOPICSTR('t')\nSET AUTHREC PROFILE(T) OBJTYPE(TOPIC) PRINCIPAL('guest') AUTHADD(SUB)")
+	durable, _, err := as(n, "guest").Client().Subscribe(ctx, client.Pattern{Topic: "t"}, client.SubscribeOptions{Name: "D", Durable: true})
+	must(t, err)
+	in, out = mustHave(s.NewReceiver(ctx, durable.Queue, nil))(t), mustHave(s.NewSender(ctx, durable.Queue, nil))(t)
+	report.Properties.ReplyTo = &durable.Queue
+	expect2035(t, "a report to a managed queue", out.Send(ctx, report, nil))
+	must(t, out.Send(ctx, durableText("no publication"), nil))
+	must(t, in.RejectMessage(ctx, mustHave(in.Receive(ctx, nil))(t), nil))
+	awaitFailures(durable.Queue, 1)
 	if dead, backedOut := n.Depth(deadLetters), n.Depth("BACKOUT"); dead+backedOut > 0 {
 		t.Errorf("there are %d dead letters, and %d messages on the backout queue", dead, backedOut)
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/object"
@@ -102,7 +103,7 @@ func (p *Principal) checkSenderProperties(to route.Address, m *message.Message) 
 	return nil
 }
 
-// checkOwnReports refuses reports from one of p's temporary queues to another, unless p has been granted PUT on one of
+// checkOwnReports refuses reports from one of p's temporary or managed queues to another, unless p has been granted PUT on one of
 // them or on the dead-letter queue. They would otherwise need no grant, and those that did not fit would be dead letters.
 func (p *Principal) checkOwnReports(to route.Address, m *message.Message) error {
 	if m.Report&message.ReportsWanted == 0 || m.ReplyToQueue == "" || to.Topic != "" {
@@ -110,14 +111,14 @@ func (p *Principal) checkOwnReports(to route.Address, m *message.Message) error 
 	}
 	ungranted := func(to route.Address) bool {
 		def, _ := p.authority.qm.Catalog.Definition(object.Queues, to.Queue)
-		return object.DefType.Of(def) == object.TemporaryDynamic && p.authority.isLocal(to.QMgr) && p.rights(Queue, to.Queue)&Put == 0
+		return qmgr.IsTemporaryOrManaged(def) && p.authority.isLocal(to.QMgr) && p.rights(Queue, to.Queue)&Put == 0
 	}
 	if !ungranted(to) || !ungranted(route.Address{Queue: m.ReplyToQueue, QMgr: m.ReplyToQMgr}) {
 		return nil
 	}
 	deadQueue := cmp.Or(object.DeadQ.Of(p.authority.qm.Catalog.QMgrDefinition()), object.DeadLetterQueue)
 	if err := p.Check(Put, Queue, deadQueue); err != nil {
-		return fmt.Errorf("a report between the user's own temporary queues could become a dead letter, so ask for none: %w", err)
+		return fmt.Errorf("a report between the user's own temporary or managed queues could become a dead letter, so ask for none: %w", err)
 	}
 	return nil
 }

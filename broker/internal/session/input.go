@@ -63,7 +63,7 @@ func (in *Input) Exclude(hold queue.Hold) { in.opened.Exclude(hold) }
 // DeadLetter moves a message that the application has rejected to the dead-letter queue, when the unit commits.
 // After an error the caller still holds the message.
 //
-// A message that is confined to its temporary queue is discarded if it is not persistent. Otherwise the error is qmgr.ErrConfined.
+// A message that is confined to its queue is discarded if it is not persistent. Otherwise the error is qmgr.ErrConfined.
 func (in *Input) DeadLetter(ctx context.Context, unit *qmgr.Unit, hold queue.Hold, cause, application string) error {
 	m, err := hold.Load()
 	if err != nil {
