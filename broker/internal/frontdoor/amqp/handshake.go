@@ -96,6 +96,9 @@ func (h *handshake) finishTLS() error {
 	if _, plain := errors.AsType[tls.RecordHeaderError](err); plain {
 		return handshakeError("the client does not use TLS: connect to amqps://")
 	}
+	if certs.IsRefusal(err) {
+		return handshakeError("TLS failed: " + err.Error())
+	}
 	return err
 }
 
