@@ -62,6 +62,7 @@ func Start(config Config) (*Broker, error) {
 	config = config.withDefaults()
 	b := &Broker{file: configFile{current: config.file, atStart: fixedSettings(config.file)}}
 	b.failed, b.fail = context.WithCancelCause(context.Background())
+	b.secrets.Add(config.file.Allowed.Withheld)
 	b.close = sync.OnceValue(b.closeParts)
 	if err := b.start(config); err != nil {
 		return nil, errors.Join(err, b.Close())

@@ -17,7 +17,7 @@ import (
 
 // newLauncher returns what starts services and triggered programs, and tells them how to reach the HTTP API.
 func (b *Broker) newLauncher() *launch.Launcher {
-	launcher := &launch.Launcher{Dir: b.settings.Allowed.Dir, URL: b.doors.find("http").localURL}
+	launcher := &launch.Launcher{Dir: b.settings.Allowed.Dir, URL: b.doors.find("http").localURL, Secrets: &b.secrets}
 	if b.certs != nil {
 		launcher.CA, _ = filepath.Abs(b.certs.Files().CA) // It fails only if the data directory's does, which ends the start.
 	}

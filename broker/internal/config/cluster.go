@@ -80,7 +80,7 @@ func (r *reader) clusterSettings(c *Cluster) map[string]setter {
 			}
 			return err
 		},
-		"key": func(v value) error {
+		"key": r.secret(func(v value) error {
 			text, err := v.text()
 			key := []byte(strings.TrimSpace(text))
 			if err == nil && len(key) < minKeyLength {
@@ -88,7 +88,7 @@ func (r *reader) clusterSettings(c *Cluster) map[string]setter {
 			}
 			r.file.ClusterKeys[c.Name] = key
 			return err
-		},
+		}),
 		"channel": func(v value) error {
 			name, err := v.text()
 			c.receiver.Definition = c.receiver.Definition.Renamed(name)

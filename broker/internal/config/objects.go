@@ -111,6 +111,9 @@ func (r *reader) setAttribute(o *Object, row *object.Attribute, attribute *hclsy
 	if !given {
 		return
 	}
+	if row.Secret {
+		r.withhold(v)
+	}
 	if row.Keyword == object.ConnName.Keyword() {
 		v.texts = connName(v.texts)
 	}

@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -20,17 +21,31 @@ type DeadLetterHandler struct {
 }
 
 func (r *reader) readAllowProgram(block *hclsyntax.Block) {
-	allowed := &r.file.Allowed
-	r.readRequiring(block, "command", `["/path/to/program", "argument"]`, map[string]setter{"command": func(v value) error {
-		if len(v.texts) == 0 || strings.TrimSpace(v.texts[0]) == "" || v.texts[0] == launch.AnyArgument || v.texts[0] == launch.AnyArguments {
-			return errors.New("command must begin with the path of one program")
-		}
-		if slices.Contains(v.texts[:len(v.texts)-1], launch.AnyArguments) {
-			return errors.New(`"..." stands for all further arguments, so it must come last; "*" stands for one`)
-		}
-		allowed.Commands = append(allowed.Commands, append([]string{allowed.Resolve(v.texts[0])}, v.texts[1:]...))
-		return nil
-	}})
+	var command launch.AllowedCommand
+	r.readRequiring(block, "command", `["/path/to/program", "argument"]`, map[string]setter{
+		"command": func(v value) error {
+			if len(v.texts) == 0 || strings.TrimSpace(v.texts[0]) == "" || v.texts[0] == launch.AnyArgument || v.texts[0] == launch.AnyArguments {
+				return errors.New("command must begin with the path of one program")
+			}
+			if slices.Contains(v.texts[:len(v.texts)-1], launch.AnyArguments) {
+				return errors.New(`"..." stands for all further arguments, so it must come last; "*" stands for one`)
+			}
+			command.Line = append([]string{r.file.Allowed.Resolve(v.texts[0])}, v.texts[1:]...)
+			return nil
+		},
+		"secrets": r.secret(listSetter(&command.Secrets, checkVariable)),
+	})
+	r.file.Allowed.Commands = append(r.file.Allowed.Commands, command)
+}
+
+var isVariable = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*=[^\x00]*$`).MatchString
+
+// checkVariable does not repeat the text, which may be a secret.
+func checkVariable(text string) error {
+	if !isVariable(text) {
+		return errors.New(`secrets takes environment variables as NAME=VALUE, such as ["FERRY_TOKEN=${file("job.token")}"]`)
+	}
+	return nil
 }
 
 func (r *reader) readAllowOutput(block *hclsyntax.Block) {

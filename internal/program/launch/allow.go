@@ -21,11 +21,17 @@ const (
 // AllowList holds the programs that the configuration file lets a queue manager start, and the files that they may
 // write. The zero value allows nothing.
 type AllowList struct {
-	Dir      string     // The configuration file's directory, to which paths are relative.
-	Commands [][]string // Each is an absolute path, followed by its arguments.
-	Outputs  []string   // Absolute paths.
+	Dir      string // The configuration file's directory, to which paths are relative.
+	Commands []AllowedCommand
+	Outputs  []string // Absolute paths.
 	// Withheld names the environment variables that the file has read as secrets.
 	Withheld []string
+}
+
+// AllowedCommand is an allow_program block.
+type AllowedCommand struct {
+	Line    []string // An absolute path, followed by the arguments.
+	Secrets []string // Variables, as NAME=VALUE, that the program is given.
 }
 
 // Resolve makes a path absolute. It does not read the disk.
@@ -36,13 +42,14 @@ func (a AllowList) Resolve(path string) string {
 	return filepath.Join(a.Dir, path)
 }
 
-// Program checks that a program and its arguments are allowed, and returns the path to run. That path always comes from
-// the list, so neither PATH nor a symbolic link in name can change what runs.
-func (a AllowList) Program(name string, args []string) (string, error) {
-	path := a.Resolve(name)
+// Program checks that a program and its arguments are allowed, and returns the path to run and the program's secrets,
+// from the first command that matches. That path always comes from the list, so neither PATH nor a symbolic link in name
+// can change what runs.
+func (a AllowList) Program(name string, args []string) (path string, secrets []string, err error) {
+	path = a.Resolve(name)
 	for _, allowed := range a.Commands {
-		if (allowed[0] == path || filepath.Base(allowed[0]) == name) && argumentsMatch(allowed[1:], args) {
-			return allowed[0], nil
+		if program := allowed.Line[0]; (program == path || filepath.Base(program) == name) && argumentsMatch(allowed.Line[1:], args) {
+			return program, allowed.Secrets, nil
 		}
 	}
 	if filepath.Base(name) == name {
@@ -54,7 +61,7 @@ func (a AllowList) Program(name string, args []string) (string, error) {
 	for _, arg := range withoutTriggerData(args) {
 		line = append(line, quoteHCL(arg))
 	}
-	return "", fmt.Errorf("the configuration file does not allow this command; to allow it, add this line and restart: allow_program { command = [%s] }",
+	return "", nil, fmt.Errorf("the configuration file does not allow this command; to allow it, add this line and restart: allow_program { command = [%s] }",
 		strings.Join(line, ", "))
 }
 

@@ -9,7 +9,9 @@ import (
 )
 
 func TestOnlyListedCommandsAreAllowed(t *testing.T) {
-	list := AllowList{Dir: "/etc/ferry", Commands: [][]string{{"/opt/bill", "-v", AnyArgument}, {"/etc/ferry/tool", "run", AnyArguments}}}
+	list := AllowList{Dir: "/etc/ferry", Commands: []AllowedCommand{
+		{Line: []string{"/opt/bill", "-v", AnyArgument}}, {Line: []string{"/etc/ferry/tool", "run", AnyArguments}},
+	}}
 	for command, want := range map[string]string{
 		"/opt/bill -v x": "/opt/bill", "bill -v x " + TriggerData: "/opt/bill", "./tool run": "/etc/ferry/tool", "tool run a b": "/etc/ferry/tool",
 		"/tmp/link/../../opt/bill -v x": "/opt/bill",
@@ -17,7 +19,7 @@ func TestOnlyListedCommandsAreAllowed(t *testing.T) {
 		"bill -v x " + TriggerData + " more": "",
 	} {
 		words := strings.Fields(command)
-		if got, err := list.Program(words[0], words[1:]); got != want || (err == nil) != (want != "") {
+		if got, _, err := list.Program(words[0], words[1:]); got != want || (err == nil) != (want != "") {
 			t.Errorf("%s gives %q, %v", command, got, err)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 // loginVariables are those by which the ferry command and the databases' drivers log in.
 var loginVariables = []string{
 	"FERRY_TOKEN", "FERRY_USER", "FERRY_PASSWORD", "FERRY_CERT", "FERRY_KEY",
+	"FERRY_MEMBER_TOKEN", "FERRY_MEMBER_USER", "FERRY_MEMBER_PASSWORD",
 	"FERRY_AMQP_URL", // It may have a user and a password.
 	"PGUSER", "PGPASSWORD", "PGPASSFILE", "PGSERVICE", "PGSERVICEFILE", "PGSSLCERT", "PGSSLKEY", "PGSSLPASSWORD",
 	"MYSQL_PWD",

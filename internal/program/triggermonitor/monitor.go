@@ -201,7 +201,7 @@ func (m *Monitor) command(trigger mqtm.Trigger) (launch.Command, error) {
 		Path: program[0], Args: slices.Concat(program[1:], []string{launch.TriggerData}, further), Stdout: os.Stdout, Stderr: os.Stderr,
 	}
 	if m.Allowed != nil {
-		command.Path, err = m.Allowed.Program(command.Path, command.Args)
+		command.Path, command.Secrets, err = m.Allowed.Program(command.Path, command.Args)
 	}
 	command.Args[len(program)-1] = trigger.Text(m.QMgr)
 	return command, err

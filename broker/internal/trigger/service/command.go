@@ -44,7 +44,7 @@ func (m *Manager) launch(def object.Definition, program, arguments object.Key[st
 		}
 		command.Args = append(command.Args, word)
 	}
-	if command.Path, err = m.allowedPath(program.Of(def), words, inserts); err != nil {
+	if command.Path, command.Secrets, err = m.allowedProgram(program.Of(def), words, inserts); err != nil {
 		return nil, fail(program, err)
 	}
 	if command.Stdout, err = m.openOutput(object.Stdout.Of(def), inserts); err != nil {
@@ -74,21 +74,19 @@ func (m *Manager) launch(def object.Definition, program, arguments object.Key[st
 // refusal marks an error from the configuration file's allow-list.
 type refusal struct{ error }
 
-// allowedPath returns a program's path if the allow-list has it. It checks the arguments before inserts are expanded,
+// allowedProgram returns a program's path and secrets if the allow-list has it. It checks the arguments before inserts are expanded,
 // so that allowing +MQ_SERVER_PID+ allows no other process id.
-func (m *Manager) allowedPath(name string, args []string, inserts inserts) (string, error) {
-	name, err := inserts.expand(strings.TrimSpace(name))
-	if err != nil {
-		return "", err
+func (m *Manager) allowedProgram(name string, args []string, inserts inserts) (path string, secrets []string, err error) {
+	if name, err = inserts.expand(strings.TrimSpace(name)); err != nil {
+		return "", nil, err
 	}
 	if name == "" {
-		return "", errors.New("it is blank: name a program with ALTER SERVICE")
+		return "", nil, errors.New("it is blank: name a program with ALTER SERVICE")
 	}
-	path, err := m.config.Allowed.Program(name, args)
-	if err != nil {
-		return "", refusal{err}
+	if path, secrets, err = m.config.Allowed.Program(name, args); err != nil {
+		return "", nil, refusal{err}
 	}
-	return path, nil
+	return path, secrets, nil
 }
 
 // openOutput opens a file to append to: one in outputDir, or one that the allow-list names. No name means no file.
