@@ -41,6 +41,7 @@ type Config struct {
 	// and beyond loopback so may this machine's name and the advertised one.
 	HTTPHosts []string
 	// Insecure allows addresses beyond loopback without TLS and users, where anybody who can connect may do anything.
+	// Without it, on Linux, a port that asks for no login serves only this process's OS user, root, and the file's os_users.
 	Insecure bool
 	// NoRemoteAdmin refuses the administration that other queue managers relay. Their questions are still answered.
 	NoRemoteAdmin bool
