@@ -9,8 +9,7 @@ import (
 
 // admitOSUser takes the place of a login on a node without users. Its error is no LoginError, since no credentials would help.
 func (a *Authority) admitOSUser(door Door, peer *osuser.Peer) error {
-	var gate *osuser.Gate
-	refusal, refused := errors.AsType[*osuser.Refusal](gate.Admit(peer))
+	refusal, refused := errors.AsType[*osuser.Refusal](a.osUsers.Admit(peer))
 	if !refused {
 		return nil
 	}
