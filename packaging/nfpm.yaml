@@ -17,3 +17,4 @@ contents:
 scripts:
   postinstall: packaging/postinstall
   preremove: packaging/preremove
+  postremove: packaging/postremove
