@@ -19,6 +19,7 @@ import (
 func (b *Broker) newLauncher() *launch.Launcher {
 	launcher := &launch.Launcher{Dir: b.settings.Allowed.Dir, URL: b.doors.find("http").localURL, Secrets: &b.secrets}
 	if b.certs != nil {
+		launcher.URL = b.certs.CertifiedURL(launcher.URL)
 		launcher.CA, _ = filepath.Abs(b.certs.Files().CA) // It fails only if the data directory's does, which ends the start.
 	}
 	return launcher
