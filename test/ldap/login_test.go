@@ -3,6 +3,8 @@
 package ldap
 
 import (
+	"net/http"
+	"net/http/cookiejar"
 	"os"
 	"path/filepath"
 	"strings"
@@ -193,6 +195,24 @@ func TestRefreshSecurityAsksTheDirectoryAgain(t *testing.T) {
 	s.MQSC("REFRESH SECURITY TYPE(CONNAUTH)")
 	s.awaitEnd(conn)
 	s.expectPuts(map[string]string{"shop": noRight, "till": accepted})
+}
+
+func TestACookieEndsWhenItsUserLeavesAGroup(t *testing.T) {
+	s := newSite(t).start(block{"recheck": `"100ms"`})
+	jar, err := cookiejar.New(nil)
+	must(t, err)
+	browser := http.Client{Jar: jar, Transport: &http.Transport{TLSClientConfig: s.ClientConfig().TLS, DisableKeepAlives: true}}
+	expect := func(request *http.Request, status string) error {
+		response, err := browser.Do(request)
+		must(t, err)
+		defer response.Body.Close()
+		return has(response.Status, status)
+	}
+	login := s.newRequest(http.MethodPost, "/v1/login", `{"user": "ann", "password": `+quoted(password)+"}")
+	must(t, expect(login, "204"))
+	must(t, expect(s.newRequest(http.MethodGet, "/v1/queues/ORDERS", ""), "200"))
+	s.slapd.set(groupDN("mq-admins"), "member", serviceAccount)
+	testwait.UntilSlowly(t, func() error { return expect(s.newRequest(http.MethodGet, "/v1/queues/ORDERS", ""), "401") })
 }
 
 func TestAReloadEndsLoginsOnlyIfTheBlockHasChanged(t *testing.T) {

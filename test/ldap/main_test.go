@@ -95,13 +95,18 @@ func (s *site) as(name string) *ferrytest.Node {
 	return s.As(ferrytest.Login{User: name, Password: password})
 }
 
-// request sends one HTTP request with a name and password, and returns the status and the body.
-func (s *site) request(name, secret, method, path, body string) string {
-	s.t.Helper()
+func (s *site) newRequest(method, path, body string) *http.Request {
 	request, err := http.NewRequestWithContext(testwait.Context(s.t), method, s.URL()+path, strings.NewReader(body))
 	must(s.t, err)
-	request.SetBasicAuth(name, secret)
 	request.Header.Set("Ferry-CSRF", "1")
+	return request
+}
+
+// putWith puts to ORDERS by one HTTP request, and returns the status and the body of the answer.
+func (s *site) putWith(name, secret string) string {
+	s.t.Helper()
+	request := s.newRequest(http.MethodPost, "/v1/queues/ORDERS/messages", `{"text": "order"}`)
+	request.SetBasicAuth(name, secret)
 	web := http.Client{Transport: &http.Transport{TLSClientConfig: s.ClientConfig().TLS, DisableKeepAlives: true}}
 	response, err := web.Do(request)
 	must(s.t, err)
@@ -109,11 +114,6 @@ func (s *site) request(name, secret, method, path, body string) string {
 	answer, err := io.ReadAll(response.Body)
 	must(s.t, err)
 	return fmt.Sprintf("HTTP %d %s", response.StatusCode, answer)
-}
-
-func (s *site) putWith(name, secret string) string {
-	s.t.Helper()
-	return s.request(name, secret, http.MethodPost, "/v1/queues/ORDERS/messages", `{"text": "order"}`)
 }
 
 func (s *site) put(name string) string {
