@@ -28,7 +28,7 @@ func (f *clientFlags) memberLogin(own client.Config) func(member string) (client
 			wanted = "Password of " + user
 		}
 		var err error
-		login.Password, err = askPassword(printable(member + " asks for a login of its own, and will see what you type.\n" + wanted + " at " + member + ": "))
+		login.Password, err = askPassword(printableLines(member + " asks for a login of its own, and will see what you type.\n" + wanted + " at " + member + ": "))
 		return login, err
 	}
 }

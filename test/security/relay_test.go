@@ -230,3 +230,22 @@ func TestChannelRulesGovernRelaysToANodeWithoutUsers(t *testing.T) {
 	nodes[1].Expect(define, relay, 20, "remote_admin_from")
 	nodes[1].Await("", []string{"doctor"}, "Examined QM1, QM2,")
 }
+
+func TestAMemberThatItsClusterBlocksCannotRelay(t *testing.T) {
+	t.Parallel()
+	nodes := ferrytest.NewCertAuthority(t).StartCluster(3, 1, "")
+	full, other, target := nodes[0], nodes[1], nodes[2]
+	defineSender(other, target)
+	target.MQSC("ALTER CHL(C.QM3) CHLTYPE(CLUSRCVR) SSLCIPH(ANY) SSLPEER('CN=QM*')")
+	other.Await("", []string{"doctor"}, "Examined QM1, QM2, QM3,")
+
+	target.MQSC("SET CHLAUTH(C.QM3) TYPE(QMGRMAP) QMNAME(QM2) USERSRC(NOACCESS)")
+	other.Expect("", "status --member QM3", 1, refused, "QMGRMAP")
+	other.Expect("", "doctor --member QM3", 1, refused, "QMGRMAP")
+	full.Expect("", "status --member QM3", 0)
+	target.MQSC("SET CHLAUTH(C.QM3) TYPE(QMGRMAP) ACTION(REMOVEALL)")
+	other.Await("", []string{"status", "--member", "QM3"}, "Queue manager QM3")
+
+	full.MQSC("SET CHLAUTH(C.QM1) TYPE(QMGRMAP) QMNAME(QM2) USERSRC(NOACCESS)")
+	other.Await("", []string{"status", "--member", "QM3"}, refused, "QM1 keeps it out of cluster C")
+}

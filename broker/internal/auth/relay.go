@@ -21,9 +21,10 @@ type Relay struct {
 	Certificate *certs.Identity // Nil without TLS.
 	// MemberOf lists the clusters that it shares with this node, and FullIn those that list it as a full repository.
 	MemberOf, FullIn []string
-	// Channels names the channels on which it sends to this node. GuessChannels says that it could not be asked for them.
-	Channels      []string
-	GuessChannels bool
+	Blocked          string   // Why one of this node's clusters keeps it out, if one does.
+	Channels         []string // Those on which it sends to this node.
+	// IsOlder says that it runs a release that neither names its channel nor passes on a login.
+	IsOlder bool
 }
 
 // Origin describes the relay for the logs.
@@ -150,7 +151,11 @@ func (a *Authority) refuseWord(r Relayed) error {
 	}
 	cure := fmt.Sprintf("add %q to remote_admin_from in the configuration file of %s", name, self)
 	a.logRefusal("not authorized", name+" relays", "user", r.claimedUser(), "from", r.Relay.Origin(), "to", "relay administration without a login", "cure", cure)
-	return a.wantLogin(fmt.Sprintf("%s does not take the word of %s for who a user is, since that is no full repository of its clusters", self, object.Quote(name)), cure)
+	cause := fmt.Sprintf("%s does not take the word of %s for who a user is, since that is not a full repository of its clusters", self, object.Quote(name))
+	if r.Relay.IsOlder {
+		return reason.Errorf(reason.NotAuthorized, "%s, and its release cannot pass on a login: upgrade it, send this through a full repository, or %s", cause, cure)
+	}
+	return a.wantLogin(cause, cure)
 }
 
 // wantLogin refuses a request with its cause and its cures, of which other may be blank.

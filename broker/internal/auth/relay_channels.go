@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
 // unnamedRelay stands for a relay that gives no name, so that generic QMGRMAP rules match it. No queue manager has this name.
@@ -61,7 +62,7 @@ func (a *Authority) admitStranger(r Relay, inbound []object.Definition) (link re
 	names := slices.Clone(r.Channels)
 	for _, def := range inbound {
 		names = append(names, def.Name())
-		link.isPartner = link.isPartner || r.GuessChannels && object.ChannelType.Of(def) != object.ClusterReceiver
+		link.isPartner = link.isPartner || r.IsOlder && object.ChannelType.Of(def) != object.ClusterReceiver
 	}
 	if len(names) == 0 {
 		names = []string{"SYSTEM.DEF.RECEIVER"}
@@ -75,6 +76,10 @@ func (a *Authority) admitStranger(r Relay, inbound []object.Definition) (link re
 		if user != mqmUser {
 			link.user = cmp.Or(link.user, user)
 		}
+	}
+	if r.Blocked != "" {
+		a.logRefusal("not authorized", r.Name+" is blocked", "from", r.Origin(), "to", "relay a request", "rule", r.Blocked)
+		return relayLink{}, reason.Errorf(reason.NotAuthorized, "%s takes nothing that %s relays, because %s", a.qm.Name(), r.Origin(), r.Blocked)
 	}
 	return link, nil
 }

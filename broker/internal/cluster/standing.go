@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/ferrymq/ferry/repository"
 )
@@ -10,6 +11,8 @@ import (
 type Standing struct {
 	MemberOf []string
 	FullIn   []string // Those in which it is a full repository.
+	// Blocked says why a cluster keeps it out. It is blank if none does.
+	Blocked string
 }
 
 // StandingOf answers from memory.
@@ -27,6 +30,9 @@ func (m *Manager) standing(ask func(*repository.Repository) repository.Standing)
 		s := ask(ms.repository)
 		if s.Member {
 			all.MemberOf = append(all.MemberOf, ms.name)
+		}
+		if s.Block != nil {
+			all.Blocked = fmt.Sprintf("%s keeps it out of cluster %s: %s", s.Block.By, ms.name, s.Block.Reason)
 		}
 		if s.Full {
 			all.FullIn = append(all.FullIn, ms.name)

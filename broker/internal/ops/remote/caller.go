@@ -21,7 +21,7 @@ const standingTimeout = 3 * time.Second
 
 // Caller describes the queue manager that has relayed a request here. certificate is nil without TLS.
 func (r *Relay) Caller(request *http.Request, certificate *certs.Identity) auth.Relay {
-	caller := auth.Relay{Address: auth.AddressOf(request.RemoteAddr), Certificate: certificate, GuessChannels: request.Header.Get(nameHeader) == ""}
+	caller := auth.Relay{Address: auth.AddressOf(request.RemoteAddr), Certificate: certificate, IsOlder: request.Header.Get(nameHeader) == ""}
 	if certificate != nil {
 		caller.Name = certificate.Name
 	} else if name := request.Header.Get(nameHeader); object.ValidateName(object.QMgr, name) == nil {
@@ -40,8 +40,8 @@ func (r *Relay) Caller(request *http.Request, certificate *certs.Identity) auth.
 		defer cancel()
 		standing = r.Clusters.LatestStandingOf(ctx, caller.Name)
 	}
-	caller.MemberOf, caller.FullIn = standing.MemberOf, standing.FullIn
-	if caller.GuessChannels {
+	caller.MemberOf, caller.FullIn, caller.Blocked = standing.MemberOf, standing.FullIn, standing.Blocked
+	if caller.IsOlder {
 		caller.Channels = r.channelsFrom(caller.Name)
 	}
 	return caller

@@ -55,7 +55,13 @@ export async function askMemberLogin(member, user, purpose) {
  */
 function showDialog(member, suggested, wasRefused) {
   const user = h("input", { name: "member-user", autocomplete: "off", autocapitalize: "none" });
-  const secret = h("input", { name: "member-secret", type: "password", autocomplete: "off", required: true, autofocus: true });
+  const secret = h("input", {
+    name: "member-secret",
+    type: "password",
+    autocomplete: "off",
+    required: true,
+    autofocus: true,
+  });
   const dialog = h("dialog", { "aria-label": `Log in to ${member}` });
   user.value = suggested.replace(/^\w+:/, ""); // A provider's user logs in without the provider's prefix.
   dialog.append(
