@@ -75,19 +75,24 @@ func TestAStandbyCannotRedirectASecretIntoTheClear(t *testing.T) {
 	}
 }
 
+// countedLogin counts how often it is asked.
+type countedLogin int
+
+func (c *countedLogin) LoginFor(string) (client.Credentials, error) {
+	*c++
+	return client.Credentials{Username: "ann", Password: "p"}, nil
+}
+
 func TestAMemberLoginIsAskedForOnceAndNeverSentInTheClear(t *testing.T) {
-	for url, wantAsked := range map[string]int{"https://mq": 1, "localhost:1": 1, "http://mq": 1, "mq:1": 0} {
+	for url, wantAsked := range map[string]countedLogin{"https://mq": 1, "localhost:1": 1, "http://mq": 1, "mq:1": 0} {
 		n := &network{answer: func(r *http.Request) (int, http.Header) {
 			if r.Header.Get(client.MemberLoginHeader) == "QM2 Basic YW5uOnA=" {
 				return http.StatusOK, nil
 			}
 			return http.StatusForbidden, http.Header{client.LoginWantedHeader: {"QM2"}}
 		}}
-		asked := 0
-		c := n.client(t, client.Config{URL: url, MemberLogin: func(string) (client.Credentials, error) {
-			asked++
-			return client.Credentials{Username: "ann", Password: "p"}, nil
-		}})
+		var asked countedLogin
+		c := n.client(t, client.Config{URL: url, MemberLogin: &asked})
 		for range 2 {
 			if _, err := c.For("QM2").WhoAmI(t.Context()); (err == nil) != (wantAsked == 1) || asked != wantAsked {
 				t.Errorf("%s: asked %d times, and gave %v", url, asked, err)

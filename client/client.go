@@ -25,9 +25,8 @@ type Config struct {
 	Member string
 	// The client logs in with Token if that is set, or else with User and Password, or with a certificate in TLS.
 	User, Password, Token string
-	// MemberLogin, if set, is called when the queue manager to which a call is relayed wants a login of its own. That
-	// queue manager, and no other, receives the result. A blank password leaves the call refused.
-	MemberLogin func(member string) (Credentials, error)
+	// MemberLogin, if set, is asked when the queue manager to which a call is relayed wants a login of its own.
+	MemberLogin MemberLogin
 	// TLS, unless nil, sets the trusted authorities, and makes https the default scheme. See LoadTLS. HTTPClient overrides it.
 	TLS *tls.Config
 	// Timeout limits one request, in addition to the wait that a get asks for. Unset means a minute, and ten seconds for the

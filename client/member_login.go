@@ -14,6 +14,12 @@ const (
 	MemberLoginHeader = "Ferry-Member-Login"
 )
 
+// MemberLogin supplies logins for the queue managers to which calls are relayed.
+type MemberLogin interface {
+	// LoginFor returns a login that only the named queue manager receives. A blank password leaves the call refused.
+	LoginFor(member string) (Credentials, error)
+}
+
 // memberLogins holds the logins that Config.MemberLogin has given, as values of MemberLoginHeader by member.
 type memberLogins struct{ byMember sync.Map }
 
@@ -30,7 +36,7 @@ func (c *Client) withMemberLogin(base string, send func() ([]byte, error)) ([]by
 	if member == "" || c.config.MemberLogin == nil || !c.endpoints.acceptsSecrets(base) {
 		return answer, err
 	}
-	login, failure := c.config.MemberLogin(member)
+	login, failure := c.config.MemberLogin.LoginFor(member)
 	if failure != nil || login.Password == "" {
 		return nil, errors.Join(err, failure)
 	}

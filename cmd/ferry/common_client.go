@@ -101,7 +101,7 @@ func (f *clientFlags) newClient(retryFor time.Duration) (_ *client.Client, err e
 		}
 	}
 	usePackageToken(&config)
-	config.MemberLogin = f.memberLogin(config)
+	config.MemberLogin = newMemberLogin(config, f.silent)
 	return client.New(config)
 }
 
