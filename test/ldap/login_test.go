@@ -208,7 +208,7 @@ func TestACookieEndsWhenItsUserLeavesAGroup(t *testing.T) {
 		defer response.Body.Close()
 		return has(response.Status, status)
 	}
-	login := s.newRequest(http.MethodPost, "/v1/login", `{"user": "ann", "password": `+quoted(password)+"}")
+	login := s.newRequest(http.MethodPost, "/v1/login", `{"username": "ann", "password": `+quoted(password)+"}")
 	must(t, expect(login, "204"))
 	must(t, expect(s.newRequest(http.MethodGet, "/v1/queues/ORDERS", ""), "200"))
 	s.slapd.set(groupDN("mq-admins"), "member", serviceAccount)
