@@ -134,6 +134,7 @@ func TestARevokedMemberIsCutOffUntilItHasANewCertificate(t *testing.T) {
 	}
 	nodes[1].Await("", []string{"status"}, "so other queue managers refuse QM2")
 	nodes[0].Expect("", "status --member QM2", 1)
+	nodes[0].Await("", []string{"doctor"}, "needs another certificate")
 	for i, n := range nodes {
 		nodes[1-i].MustRun("after", "put", fmt.Sprint("AT", i), "--qmgr", n.Name)
 		if nodes[1-i].Depth(n.Name) == 0 || n.Depth(fmt.Sprint("AT", i)) != 1 {

@@ -116,7 +116,7 @@ func TestAClusterRunsOnACompanysAuthority(t *testing.T) {
 	partial.MustRun("x", "put", "Q")
 	full.AwaitDepth("Q", 1)
 	partial.Expect("ALTER QMGR REPOS(C)", "mqsc", 10, "full repository")
-	web.Start().Await("", []string{"status"}, "has refused the certificate of WEB")
+	web.Start().Await("", []string{"status"}, "its log says why")
 	full.AwaitLog("matches none of queue_managers")
 
 	ann := full.As(ca.certify(full, "ann", "--for-user --subject OU=Staff"))

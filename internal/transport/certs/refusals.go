@@ -83,5 +83,8 @@ func (s *Store) Explain(err error) error {
 	if IsRefusedByPeer(err) {
 		return fmt.Errorf("%w; the other end has refused the certificate of %s, perhaps as revoked, and its log says why; %s", err, s.name, advice)
 	}
+	if broken, isNetError := errors.AsType[*net.OpError](err); isNetError && broken.Op == "write" { // That can come before the alert is read.
+		return fmt.Errorf("%w; the other end may have refused %s's certificate, and then its log says why; %s", err, s.name, advice)
+	}
 	return fmt.Errorf("%w; %s", err, advice)
 }

@@ -65,7 +65,10 @@ func WriteRequest(directory string, r Request, attributes []string) (Requested, 
 	if err != nil {
 		return out, err
 	}
-	template.Subject, template.ExtraExtensions = out.Subject, []pkix.Extension{{Id: oidExtKeyUsage, Value: usageValue}}
+	template.ExtraExtensions = []pkix.Extension{{Id: oidExtKeyUsage, Value: usageValue}}
+	if template.RawSubject, err = encodeSubject(out.Subject); err != nil {
+		return out, err
+	}
 	if err := os.MkdirAll(directory, directoryMode); err != nil {
 		return out, err
 	}
@@ -103,6 +106,15 @@ func subjectOf(name string, attributes []string) (pkix.Name, error) {
 		*list = append(*list, value)
 	}
 	return subject, nil
+}
+
+// encodeSubject writes each attribute as a part of its own, as OpenSSL does. Package pkix would join two units in one.
+func encodeSubject(name pkix.Name) ([]byte, error) {
+	var parts pkix.RDNSequence
+	for _, attribute := range slices.Concat(name.ToRDNSequence()...) {
+		parts = append(parts, pkix.RelativeDistinguishedNameSET{attribute})
+	}
+	return asn1.Marshal(parts)
 }
 
 // withOtherAttributes makes a parsed name keep, when it is written, the attributes that pkix.Name has no field for.

@@ -220,7 +220,7 @@ func TestARequestForARenewalKeepsTheSubjectTheHostsAndTheKey(t *testing.T) {
 	block, _ := pem.Decode(read(t, made.Path))
 	request, err := x509.ParseCertificateRequest(block.Bytes)
 	must(t, err)
-	if !bytes.Equal(request.RawSubject, earlier.RawSubject) || !bytes.Equal(request.RawSubjectPublicKeyInfo, earlier.RawSubjectPublicKeyInfo) ||
+	if request.Subject.String() != earlier.Subject.String() || !bytes.Equal(request.RawSubjectPublicKeyInfo, earlier.RawSubjectPublicKeyInfo) ||
 		!slices.Equal(request.DNSNames, earlier.DNSNames) {
 		t.Errorf("got %s for %q", request.Subject, request.DNSNames)
 	}

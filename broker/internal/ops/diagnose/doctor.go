@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/channel"
@@ -55,9 +56,12 @@ func (d Diagnoser) Doctor(ctx context.Context, options client.DoctorOptions) cli
 		ask := func(c *client.Client) (client.Diagnosis, error) { return c.Doctor(ctx, options) }
 		others, _ := d.OtherMembers(ctx, d.Clusters.Names()...) // A repository that did not open is among the findings.
 		for _, a := range remote.AskAll(d.Relay, others, ask) {
-			if a.Refused {
+			switch {
+			case a.Refused:
 				x.report("member", a.Name, "member %s refuses to be examined from here: %v", a.Name, a.Err)
-			} else if a.Err != nil {
+			case a.Err != nil && strings.Contains(a.Err.Error(), "the certificate of "): // The relay passes on only the text.
+				x.report("member", a.Name, "member %s cannot be examined, since it or this one needs another certificate: %v", a.Name, a.Err)
+			case a.Err != nil:
 				x.report("member", a.Name, "member %s does not answer (%v): start it or, if it is lost for good, run: ferry force-remove %[1]s", a.Name, a.Err)
 			}
 			diagnosis.Examined = append(diagnosis.Examined, a.Value.Examined...)
