@@ -19,6 +19,7 @@ type holders struct {
 type holder struct {
 	*Identity
 	isPartner bool // It has connected as a queue manager.
+	isUser    bool // Its certificate could log in a user when it connected.
 }
 
 // Server wraps a connection from another queue manager.
@@ -53,7 +54,7 @@ func (s *Store) wrap(socket net.Conn, side func(net.Conn, *tls.Config) *tls.Conn
 	config := shared.Clone()
 	config.WrapSession, config.UnwrapSession = shared.EncryptTicket, shared.DecryptTicket // A clone would make its own ticket keys.
 	config.VerifyConnection = func(state tls.ConnectionState) (err error) {
-		h := holder{Peer(&state), isPartner}
+		h := holder{Identity: Peer(&state), isPartner: isPartner}
 		if isPartner {
 			h.Identity, err = s.current.Load().own.verifyQMgr(state.PeerCertificates, time.Now())
 		}
@@ -71,9 +72,11 @@ func (s *Store) admit(conn *tls.Conn, h holder) error {
 	all := &s.holders
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if err := s.current.Load().checkHolder(h); err != nil {
+	l := s.current.Load()
+	if err := l.checkHolder(h); err != nil {
 		return err
 	}
+	h.isUser = !h.isPartner && l.own.subjects.checkUser(h.Identity) == nil
 	key := weak.Make(conn)
 	all.connections[key] = h
 	runtime.AddCleanup(conn, all.forget, key)
@@ -88,10 +91,13 @@ func (all *holders) forget(key weak.Pointer[tls.Conn]) {
 
 // checkHolder says why a connection must end, or returns nil. Expiry ends none, since that would only hasten an outage.
 func (l *loaded) checkHolder(h holder) error {
-	if err := l.checkTrust(h.chains); err != nil || !h.isPartner {
+	if err := l.checkTrust(h.chains); err != nil {
 		return err
 	}
 	switch leaf := h.chains[0][0]; {
+	case h.isUser:
+		return l.own.subjects.checkUser(h.Identity)
+	case !h.isPartner:
 	case !l.own.subjects.identify(leaf, nil).QMgr:
 		return l.own.notQMgrError(leaf)
 	case l.own.subjects.identify(leaf, nil).Full != h.Full:

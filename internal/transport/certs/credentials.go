@@ -5,7 +5,9 @@ import (
 	"crypto/cipher"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"time"
 )
@@ -17,10 +19,12 @@ func readSources(files Files, name string) (s sources, _ error) {
 	into := []*string{&s.ca, &s.certificate, &s.key, &s.gossipKeys}
 	for i, path := range []string{files.CA, files.Certificate, files.Key, files.GossipKeys} {
 		source, err := readFile(path)
-		if err != nil && path == files.GossipKeys {
+		switch {
+		case errors.Is(err, fs.ErrPermission):
+			return s, fmt.Errorf("%w; make the queue manager's OS user the owner of the file and its directory", err)
+		case err != nil && path == files.GossipKeys:
 			return s, fmt.Errorf("%w; copy it from another member, or make the first with `ferry tls init` or `ferry tls gossip-key init`", err)
-		}
-		if err != nil {
+		case err != nil:
 			return s, fmt.Errorf("%w; make the files with `ferry tls init` and `ferry tls node %s`", err, name)
 		}
 		*into[i] = string(source)
@@ -44,8 +48,8 @@ type credentials struct {
 	keys                 []cipher.AEAD
 }
 
-// parseCredentials verifies the certificate as of now or, if inUse has the same one and that has expired, as of its last
-// moment. So a node with an expired certificate still takes new gossip keys and authorities. inUse may be nil.
+// parseCredentials verifies the certificate as of now. If that fails, and inUse has the same one and has expired, it tries
+// its last moment. So a node with an expired certificate still takes new gossip keys and authorities. inUse may be nil.
 func parseCredentials(from sources, settings Settings, name string, inUse *credentials) (_ *credentials, err error) {
 	c := &credentials{sources: from, subjects: settings.Subjects, roots: x509.NewCertPool()}
 	if c.trusted, err = parseCertificates(settings.CA, []byte(from.ca)); err != nil {
@@ -67,11 +71,12 @@ func parseCredentials(from sources, settings Settings, name string, inUse *crede
 		return nil, mismatchError{fmt.Errorf("%s and %s are not a matching certificate and key (%w): copy both, with the queue manager's certificate first in its file",
 			settings.Certificate, settings.Key, err)}
 	}
-	at := time.Now()
-	if inUse != nil && inUse.leaf.Equal(c.leaf) && at.After(inUse.identity.Expires) {
-		at = inUse.identity.Expires
+	now := time.Now()
+	c.identity, err = c.verifyQMgr(c.presented, now)
+	if err != nil && inUse != nil && inUse.leaf.Equal(c.leaf) && now.After(inUse.identity.Expires) {
+		c.identity, err = c.verifyQMgr(c.presented, inUse.identity.Expires)
 	}
-	if c.identity, err = c.verifyQMgr(c.presented, at); err == nil && c.identity.Name != name {
+	if err == nil && c.identity.Name != name {
 		err = fmt.Errorf("it is for %q", c.identity.Name)
 	}
 	if err != nil {

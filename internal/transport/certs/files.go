@@ -20,7 +20,8 @@ const (
 	authorityKeyFile = "ca.key"
 	gossipKeysFile   = "gossip.keys"
 	revocationsFile  = "revoked.crl"
-	// issuedDirectory has a copy of each holder's latest certificate, since the holder's own files may be moved away.
+	// issuedDirectory has a copy of each holder's latest certificate and of the revocation list, since the
+	// files that are meant for the nodes may be moved there.
 	issuedDirectory = "issued"
 )
 
@@ -49,6 +50,10 @@ func (f Files) Revocations() string { return filepath.Join(f.Directory, revocati
 
 func (f Files) issuedCopy() string {
 	return filepath.Join(f.Directory, issuedDirectory, filepath.Base(f.Certificate))
+}
+
+func (f Files) revocationsCopy() string {
+	return filepath.Join(f.Directory, issuedDirectory, revocationsFile)
 }
 
 func readFile(path string) ([]byte, error) {

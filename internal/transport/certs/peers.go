@@ -24,13 +24,17 @@ func (s *Store) CheckLogin(id *Identity) error {
 	if err := l.checkTrust(id.chains); err != nil {
 		return err
 	}
-	subjects := l.own.subjects
+	return l.own.subjects.checkUser(id)
+}
+
+// checkUser says why a trusted certificate is not a user's, or returns nil.
+func (s Subjects) checkUser(id *Identity) error {
 	switch {
-	case id.QMgr || matchesAny(subjects.QMgrs, id.Subject) || matchesAny(subjects.Fulls, id.Subject):
+	case id.QMgr || matchesAny(s.QMgrs, id.Subject) || matchesAny(s.Fulls, id.Subject):
 		return refusef("the certificate of %.200q is a queue manager's, and logs in no user", id.Subject)
-	case matchesAny(subjects.Users, id.Subject):
+	case matchesAny(s.Users, id.Subject):
 		return nil
-	case len(subjects.Users) == 0 && slices.ContainsFunc(id.chains, func(c chain) bool { return isFerryAuthority(c[len(c)-1]) }):
+	case len(s.Users) == 0 && slices.ContainsFunc(id.chains, func(c chain) bool { return isFerryAuthority(c[len(c)-1]) }):
 		return nil
 	}
 	return refusef("the certificate of %.200q logs in no user, since it matches none of users in the tls block", id.Subject)

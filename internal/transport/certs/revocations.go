@@ -16,6 +16,9 @@ type revocations struct {
 	files   []listFile
 	inForce []list // Those of the files, and then those of kept.
 	kept    []list // Those that are in no file any more.
+	// belowRevoked are the node's authorities that have a revoked one above them. A holder's chain ends at the first
+	// authority that is in the CA file, and so may not reach the revoked one.
+	belowRevoked []*x509.Certificate
 }
 
 type listFile struct {
@@ -48,7 +51,21 @@ func (old revocations) reread(settings Settings, authorities []*x509.Certificate
 			r.kept, r.inForce = append(r.kept, l), append(r.inForce, l)
 		}
 	}
+	for _, authority := range authorities {
+		if r.check([]chain{{authority}}) != nil {
+			r.addBelow(authority, authorities)
+		}
+	}
 	return r, failure
+}
+
+func (r *revocations) addBelow(revoked *x509.Certificate, authorities []*x509.Certificate) {
+	for _, c := range authorities {
+		if bytes.Equal(c.RawIssuer, revoked.RawSubject) && !slices.ContainsFunc(r.belowRevoked, c.Equal) && c.CheckSignatureFrom(revoked) == nil {
+			r.belowRevoked = append(r.belowRevoked, c)
+			r.addBelow(c, authorities)
+		}
+	}
 }
 
 // readFile parses only a file that has changed.
@@ -76,12 +93,13 @@ func (r revocations) equal(other revocations) bool {
 
 // check refuses a holder if any certificate of any of its chains is revoked.
 func (r revocations) check(chains []chain) error {
-	for _, l := range r.inForce {
-		for _, certificates := range chains {
-			for i, c := range certificates {
-				if l.revokes(certificates[i:]) {
-					return refusef("%s is revoked", describe(c))
-				}
+	for _, certificates := range chains {
+		for i, c := range certificates {
+			if slices.ContainsFunc(r.inForce, func(l list) bool { return l.revokes(certificates[i:]) }) {
+				return refusef("%s is revoked", describe(c))
+			}
+			if slices.ContainsFunc(r.belowRevoked, c.Equal) {
+				return refusef("%s is from an authority that is revoked", describe(c))
 			}
 		}
 	}

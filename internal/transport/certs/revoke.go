@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"math/big"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -54,19 +55,29 @@ type revokedFile struct {
 	others  [][]byte // The lists of other authorities.
 }
 
+// readRevoked merges the directory's list with the authority's own copy, so that neither loses what the other has.
 func (ca authority) readRevoked(files Files) (*revokedFile, error) {
 	f := &revokedFile{serials: serialSet{}, number: new(big.Int)}
-	source, err := readFile(files.Revocations())
-	if errors.Is(err, fs.ErrNotExist) {
-		return f, nil
+	for _, path := range []string{files.revocationsCopy(), files.Revocations()} {
+		if err := f.merge(path, ca.Certificate); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("%s cannot be used: %w; copy it back from a node", path, err)
+		}
 	}
+	return f, nil
+}
+
+func (f *revokedFile) merge(path string, signer *x509.Certificate) error {
+	source, err := readFile(path)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	lists, err := parseLists(source)
+	if err != nil {
+		return err
+	}
 	for _, l := range lists {
-		if l, err = l.verified([]*x509.Certificate{ca.Certificate}); err != nil {
-			break
+		if l, err = l.verified([]*x509.Certificate{signer}); err != nil {
+			return err
 		}
 		if l.signer == nil {
 			f.others = append(f.others, l.Raw)
@@ -79,10 +90,18 @@ func (ca authority) readRevoked(files Files) (*revokedFile, error) {
 			f.number = l.Number
 		}
 	}
-	if err != nil {
-		return nil, fmt.Errorf("%s cannot be used: %w; copy it back from a node", files.Revocations(), err)
+	return nil
+}
+
+// write replaces the directory's list, and the authority's copy.
+func (f *revokedFile) write(files Files, list []byte) error {
+	if err := os.MkdirAll(filepath.Dir(files.revocationsCopy()), directoryMode); err != nil {
+		return err
 	}
-	return f, nil
+	if err := atomicfile.WriteMode(files.revocationsCopy(), encode(listBlock, list), publicMode); err != nil {
+		return err
+	}
+	return atomicfile.WriteMode(files.Revocations(), encode(listBlock, append(f.others, list)...), publicMode)
 }
 
 func (f *revokedFile) add(serial *big.Int, at time.Time) {
@@ -161,7 +180,7 @@ func Revoke(directory, name string, force bool) (Revoked, error) {
 	if err != nil {
 		return out, err
 	}
-	return out, atomicfile.WriteMode(out.Path, encode(listBlock, append(f.others, list)...), publicMode)
+	return out, f.write(files, list)
 }
 
 // lockList keeps one revocation from overwriting another that is made at the same time.

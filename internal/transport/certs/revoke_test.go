@@ -124,6 +124,7 @@ func TestNoAccidentWithAListLetsAHolderBackIn(t *testing.T) {
 		"older":    {func(s *site, older []byte) { write(s.t, s.Revocations(), older) }, "", "older"},
 		"begun afresh": {func(s *site, _ []byte) {
 			must(s.t, os.Remove(s.Revocations()))
+			must(s.t, os.RemoveAll(filepath.Join(s.Directory, issuedDirectory)))
 			for range 3 {
 				s.revoke("bob")
 			}
@@ -220,6 +221,37 @@ func TestListsOfAnotherAuthority(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestARevokedIntermediateRevokesTheAuthoritiesBelowItInTheCAFile(t *testing.T) {
+	t.Parallel()
+	s := newSiteOf(t, "Root", nil)
+	s.sign(s.ca, "QM1", nil)
+	policy := s.ca.subordinate(t, "Policy", nil)
+	issuing := policy.subordinate(t, "Issuing", nil)
+	write(t, s.For("QM1").CA, encode(certificateBlock, issuing.Raw, policy.Raw, s.ca.Raw))
+	store, ann := s.open("QM1"), s.sign(issuing, "ann", nil)
+	ann.Certificate = ann.Certificate[:1] // She relies on the node's file for the intermediates.
+	expectError(t, s.admits(t, store, ann), "")
+	write(t, s.Revocations(), s.ca.list(t, 1, day, policy.Certificate))
+	must(t, reload(store))
+	expectError(t, s.admits(t, store, ann), "from an authority that is revoked")
+	expectError(t, s.admits(t, store, s.issue(Request{Name: "bob"})), "")
+}
+
+func TestAnAuthorityRemembersAListThatWasMovedToANode(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.issue(Request{Name: "QM1", QMgr: true})
+	s.issue(Request{Name: "bob"})
+	leaked := s.issue(Request{Name: "ann"})
+	s.revoke("ann")
+	must(t, os.Remove(s.Revocations()))
+	reissued := s.issue(Request{Name: "ann"})
+	s.revoke("bob")
+	newNode := s.open("QM1")
+	expectError(t, s.admits(t, newNode, leaked), "is revoked")
+	expectError(t, s.admits(t, newNode, reissued), "")
 }
 
 func FuzzParseLists(f *testing.F) {

@@ -2,6 +2,7 @@ package certs
 
 import (
 	"bytes"
+	"crypto/rand"
 	"crypto/x509"
 	"encoding/pem"
 	"os"
@@ -227,4 +228,41 @@ func TestARequestForARenewalKeepsTheSubjectTheHostsAndTheKey(t *testing.T) {
 	if got := s.open("QM1").CertifiedURL("https://127.0.0.1:9080"); got != "https://mq1.example:9080" {
 		t.Errorf("programs are sent to %s", got)
 	}
+}
+
+func TestNarrowingTheUsersEndsTheConnectionsOfThoseLeftOut(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.issue(Request{Name: "QM1", QMgr: true})
+	s.Subjects.Users = []string{"CN=ann", "CN=bob"}
+	store, links := s.open("QM1"), map[string]link{}
+	for _, name := range []string{"ann", "bob", "eve"} { // Eve's certificate logs nobody in, so she has given a password.
+		links[name] = s.application(t, store, 0, s.issue(Request{Name: name}))()
+	}
+	s.Subjects.Users = []string{"CN=bob"}
+	_, err := store.Use(s.Settings)
+	must(t, err)
+	for name, l := range links {
+		if works := l.works(); works != (name != "ann") {
+			t.Errorf("%s is connected: %v", name, works)
+		}
+	}
+}
+
+func TestAnAuthorityThatIsRenewedAfterItsExpiryIsLoaded(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		s := newSiteOf(t, "Root", func(c *x509.Certificate) { c.NotAfter = time.Now().Add(day) })
+		s.sign(s.ca, "QM1", nil)
+		store := s.open("QM1")
+		time.Sleep(2 * day)
+		expectWarning(t, store, `"Root" expired`)
+		renewed := *s.ca.Certificate
+		renewed.NotBefore, renewed.NotAfter = time.Now(), time.Now().Add(year)
+		signed, err := x509.CreateCertificate(rand.Reader, &renewed, &renewed, s.ca.key.Public(), s.ca.key)
+		must(t, err)
+		write(t, s.For("QM1").CA, signed)
+		must(t, reload(store))
+		expectWarning(t, store, "")
+	})
 }
