@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"strings"
 	"sync"
 	"time"
 )
@@ -26,16 +27,29 @@ type logWriter struct {
 	drained chan struct{} // Nil unless a write is under way.
 }
 
-func (w *logWriter) Write(line []byte) (int, error) {
-	if w.add(line) {
+// Write takes one entry of the log.
+func (w *logWriter) Write(entry []byte) (int, error) {
+	if w.add(escapeEntry(string(entry))) {
 		go w.drain()
 		w.flush(logWriteTimeout)
 	}
-	return len(line), nil
+	return len(entry), nil
+}
+
+// escapeEntry keeps another machine's text from passing for an entry of its own. hclog escapes the values, and indents
+// their further lines, but writes the message as it is.
+func escapeEntry(entry string) string {
+	lines := strings.Split(printableLines(strings.TrimSuffix(entry, "\n")), "\n")
+	for i, line := range lines {
+		if i > 0 && !strings.HasPrefix(line, "  ") {
+			lines[i] = "  | " + line
+		}
+	}
+	return strings.Join(lines, "\n") + "\n"
 }
 
 // add reports whether the caller must start drain.
-func (w *logWriter) add(line []byte) bool {
+func (w *logWriter) add(line string) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if len(w.backlog) < maxLogBacklog {

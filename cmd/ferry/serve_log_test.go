@@ -7,6 +7,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/hashicorp/go-hclog"
 )
 
 func TestABlockedLogHoldsUpOneLineAndThenDropsWhatDoesNotFit(t *testing.T) {
@@ -31,4 +33,15 @@ func TestABlockedLogHoldsUpOneLineAndThenDropsWhatDoesNotFit(t *testing.T) {
 			t.Errorf("the log has %d bytes, and ends %q", len(all), all[max(len(all)-100, 0):])
 		}
 	})
+}
+
+func TestAMessageCannotForgeAnEntryOfTheLog(t *testing.T) {
+	t.Parallel()
+	var out bytes.Buffer
+	log := &logWriter{out: &out}
+	hclog.New(&hclog.LoggerOptions{Output: log, DisableTime: true}).Warn("QM2 says x\n[INFO]  forged\x1b[2J", "lines", "one\ntwo")
+	log.flush(time.Hour)
+	if want := "[WARN]  QM2 says x\n  | [INFO]  forged\\x1b[2J:\n  lines=\n  | one\n  | two\n"; !strings.HasPrefix(out.String(), want) {
+		t.Errorf("got %q, want %q", out.String(), want)
+	}
 }
