@@ -106,6 +106,13 @@ func TestARevokedUserLosesItsConnections(t *testing.T) {
 	}
 	renewed.Await("", []string{"status"}, "may be revoked")
 	n.AwaitLog(`"ann" is revoked`)
+	const retries = 10
+	for range retries {
+		renewed.Expect("", "status", 1)
+	}
+	if logged := strings.Count(n.Log(), "is revoked"); logged >= retries {
+		t.Errorf("the retries are logged %d times", logged)
+	}
 
 	must(t, os.Remove(filepath.Join(ca.Dir, "revoked.crl")))
 	n.Await("", []string{"status"}, "has gone")

@@ -4,12 +4,16 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"log"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
+
+	"github.com/ferrymq/ferry/internal/transport/peerlog"
 )
 
 const (
@@ -29,7 +33,7 @@ func Serve(listener net.Listener, handler http.Handler, logger hclog.Logger, fai
 		MaxHeaderBytes:    maxHeaderBytes,
 		ReadHeaderTimeout: 30 * time.Second,
 		IdleTimeout:       5 * time.Minute,
-		ErrorLog:          logger.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
+		ErrorLog:          log.New(&serverLog{logger: logger}, "", 0),
 	}
 	var serving sync.WaitGroup
 	serving.Go(func() {
@@ -46,6 +50,19 @@ func Serve(listener net.Listener, handler http.Handler, logger hclog.Logger, fai
 		}
 		return nil
 	}
+}
+
+// serverLog takes what package http logs, which is mostly the failure of a client's TLS handshake.
+type serverLog struct {
+	logger   hclog.Logger
+	throttle peerlog.Throttle
+}
+
+func (l *serverLog) Write(line []byte) (int, error) {
+	if entry := strings.TrimPrefix(strings.TrimSpace(string(line)), "http: "); l.throttle.Due(entry) {
+		l.logger.Warn(entry)
+	}
+	return len(line), nil
 }
 
 // connKey is the key of a request's connection, below any TLS, in its context.
