@@ -44,6 +44,7 @@ func (s securityCommands) setRule(ctx context.Context, cmd call) (mqsc.Result, e
 	difference, err := s.auth.SetRule(r, cmp.Or(cmd.Option("ACTION"), "ADD"))
 	if err == nil {
 		s.channels.Review() // A blocked partner puts nothing more once the command has returned.
+		cmd.scope.awaitOtherMembers(ctx)
 		cmd.scope.logAndAudit(ctx, cmd.String()+" "+cmd.Options(), difference.Details()...)
 	}
 	result := done("AMQ8877I", "Ferry channel authentication record set.")
