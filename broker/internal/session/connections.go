@@ -60,6 +60,9 @@ func (m *Manager) Connect(login *Login, client Client, drop func(cause error)) *
 	client.User = cmp.Or(login.Principal().User(), client.User)
 	var id [8]byte
 	_, _ = rand.Read(id[:]) // It is documented never to fail.
+	if err := m.Enter(login, client.Address); err != nil {
+		login.stop(err)
+	}
 	s := m.ForRequest(login)
 	s.connection = &connection{status: ConnectionStatus{Client: client, ID: fmt.Sprintf("%X", id), Since: time.Now()}, login: login}
 	s.connection.cancelDrop = context.AfterFunc(login.ctx, func() {

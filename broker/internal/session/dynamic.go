@@ -29,12 +29,12 @@ func (s *Session) CreateDynamic(model, pattern string) (DynamicQueue, error) {
 	return DynamicQueue{Name: def.Name()}, nil
 }
 
-// CreateTemporary makes a temporary queue from the default model.
+// CreateTemporary makes a temporary queue from the channel's TMPMODEL, or else the default model.
 func (s *Session) CreateTemporary() (DynamicQueue, error) {
 	if err := cmp.Or(s.Err(), s.Principal().CheckTemporary()); err != nil {
 		return DynamicQueue{}, err
 	}
-	name, err := s.qm.Catalog.CreateTemporary(s.Principal().Owner())
+	name, err := s.qm.Catalog.CreateTemporaryFrom(s.place.instance.TemporaryModel(), s.Principal().Owner())
 	if err != nil {
 		return DynamicQueue{}, err
 	}

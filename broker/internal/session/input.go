@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -54,7 +55,10 @@ func (s *Session) takePermitted(ctx context.Context, input *qmgr.Input, p *permi
 		qmgr.ReleaseUnseen(deliveries)
 		return nil, refusal
 	}
-	return deliveries, err
+	if err != nil {
+		return deliveries, err
+	}
+	return s.passDeliveries(deliveries, options.WholeGroup)
 }
 
 // Exclude keeps a message from being given to this handle again.
@@ -92,6 +96,7 @@ type Browser struct {
 	*Handle
 	session *Session
 	opened  *queue.Browser
+	tooLong error // Set once it has met a message that its channel does not carry.
 }
 
 // OpenBrowser reads a local queue, or an alias of one, from after the given key. The selector may be nil.
@@ -120,19 +125,19 @@ func (s *Session) openBrowser(name string, under *lease, after queue.Key, match 
 	if err != nil {
 		return nil, err
 	}
-	return &Browser{s.newHandle(HandleStatus{Queue: name, Mode: ForBrowse}, p, func() {}), s, opened}, nil
+	return &Browser{s.newHandle(HandleStatus{Queue: name, Mode: ForBrowse}, p, func() {}), s, opened, nil}, nil
 }
 
 // HasNext reports whether Next would find a message now. It keeps none in memory.
 func (b *Browser) HasNext(ctx context.Context) (bool, error) { return b.opened.HasNext(ctx) }
 
 func (b *Browser) Next(ctx context.Context, want queue.Want) ([]queue.Browsed, error) {
-	if err := b.session.check(b.permit); err != nil {
+	if err := cmp.Or(b.session.check(b.permit), b.tooLong); err != nil {
 		return nil, err
 	}
 	found, err := b.opened.Next(ctx, want)
 	if refusal := b.session.check(b.permit); refusal != nil {
 		return nil, refusal
 	}
-	return found, err
+	return b.passBrowsed(found, err)
 }

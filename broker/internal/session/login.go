@@ -21,8 +21,9 @@ type Login struct {
 	cancel context.CancelCauseFunc
 
 	admission    auth.Admission
-	admitted     *permit               // For the channel's rules and the right to connect. It is nil for a relayed request.
-	stopWatching func() bool           // Stops the watch for the admission's end. It is nil while there is no admission.
+	admitted     *permit     // For the channel's rules and the right to connect. It is nil for a relayed request.
+	stopWatching func() bool // Stops the watch for the admission's end. It is nil while there is no admission.
+	place        channelPlace
 	stopped      atomic.Pointer[error] // Set by STOP CONN, and when its session is closed.
 }
 
@@ -35,6 +36,7 @@ func NewLogin(ctx context.Context) *Login {
 
 // Authenticate checks a caller's credentials, and its right to connect.
 func (l *Login) Authenticate(authority *auth.Authority, caller auth.Caller) error {
+	l.place.door = caller.Door
 	generation := authority.Generation()
 	admission, err := authority.Admit(l.ctx, caller)
 	if err == nil {
@@ -90,5 +92,6 @@ func (l *Login) Close() {
 	if l.stopWatching != nil {
 		l.stopWatching()
 	}
+	l.place.instance.Leave()
 	l.Interrupt()
 }

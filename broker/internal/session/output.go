@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
@@ -22,11 +23,19 @@ func (s *Session) OutputTo(to route.Address) (Output, error) {
 	if err := s.Err(); err != nil {
 		return Output{}, err
 	}
+	to, err := s.addressUnderRoot(to)
+	if err != nil {
+		return Output{}, err
+	}
 	return Output{To: to, session: s}, s.Principal().CheckAddress(to)
 }
 
 // OpenOutput opens an address for many puts. It fails if there is no route there.
 func (s *Session) OpenOutput(to route.Address) (*Output, error) {
+	to, err := s.addressUnderRoot(to)
+	if err != nil {
+		return nil, err
+	}
 	p, err := s.newPermit(func() error { return s.Principal().CheckAddress(to) })
 	if err != nil {
 		return nil, err
@@ -88,7 +97,7 @@ func (o *Output) stamp(m *message.Message) error {
 	if o.Handle != nil {
 		p = o.permit
 	}
-	if err := o.session.check(p); err != nil {
+	if err := cmp.Or(o.session.check(p), o.session.checkLength(m)); err != nil {
 		return err
 	}
 	return o.session.Principal().Stamp(o.To, m)
@@ -140,7 +149,7 @@ func (s *Session) prepareBatch(batch *qmgr.Batch) error {
 			return err
 		}
 	}
-	batch.Sender = s.Principal().User()
+	batch.To, batch.Sender = out.To, s.Principal().User()
 	s.manager.awaitSpaceFor(s.ctx, *batch)
 	return nil
 }

@@ -77,7 +77,7 @@ func (m *Manager) awaitSpaceFor(ctx context.Context, batch qmgr.Batch) {
 	if !found || def.Type() != object.QLocal {
 		return
 	}
-	if status, _ := qm.QueueStatus(def.Name()); status.Depth+len(batch.Messages) > object.MaxDepth.Of(def) {
+	if status, _ := qm.QueueStatus(def.Name()); status.Depth+len(batch.Messages) > object.MaxDepth.Of(def) || object.MaxFileSize.Of(def) > 0 {
 		m.AwaitPlainGets(ctx)
 	}
 }

@@ -4,6 +4,7 @@
 //   - login.go: who the application is, and when its login ends.
 //   - permit.go: the checks of all that is open, which are repeated when authority changes.
 //   - connections.go: the list behind DISPLAY CONN and STOP CONN. close.go has the Handle, and closes those left open.
+//   - door.go: the state and the limits of the channel that governs the door.
 //   - output.go, input.go, dynamic.go and topics.go: opening queues and topics, and putting.
 //   - readers.go: who may read a queue, and which connection or lease a temporary queue belongs to.
 //   - transaction.go: units of work that end with their connection.
@@ -25,6 +26,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
+	"github.com/ferrymq/ferry/broker/internal/channel"
 	"github.com/ferrymq/ferry/broker/internal/pubsub"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/amqpmap"
@@ -43,6 +45,7 @@ type Config struct {
 	Resource    *xa.ResourceManager
 	Coordinator *xa.Coordinator
 	Connections *Connections
+	Channels    *channel.Manager // Without it, no channel limits a door.
 	Logger      hclog.Logger
 }
 

@@ -21,8 +21,9 @@ type Subscription struct {
 func (sub *Subscription) Close() { sub.own.Close() }
 
 // Subscribe makes a subscription, or opens the one that has the request's name.
-func (s *Session) Subscribe(r pubsub.Request) (*Subscription, error) {
-	if err := s.Err(); err != nil {
+func (s *Session) Subscribe(r pubsub.Request) (_ *Subscription, err error) {
+	r.Pattern, err = s.underRoot(r.Pattern)
+	if err := cmp.Or(s.Err(), err); err != nil {
 		return nil, err
 	}
 	return s.subscriptionOf(s.manager.config.Topics.Subscriptions.Subscribe(s.ctx, r))
@@ -33,7 +34,7 @@ func (s *Session) Resume(name string) (*Subscription, error) {
 	if err := s.Err(); err != nil {
 		return nil, err
 	}
-	return s.subscriptionOf(s.manager.config.Topics.Subscriptions.Resume(s.ctx, name))
+	return withinRoot(s.subscriptionOf(s.manager.config.Topics.Subscriptions.Resume(s.ctx, name)))
 }
 
 func (s *Session) subscriptionOf(handle *pubsub.Handle, err error) (*Subscription, error) {
@@ -74,18 +75,26 @@ func (s *Session) Unsubscribe(name string) error {
 
 // Retained returns the retained publications that match a pattern, in the order of their topics.
 func (s *Session) Retained(pattern topic.Pattern) ([]*pubsub.Retained, error) {
+	pattern, err := s.underRoot(pattern)
 	root, _ := pattern.Fixed()
-	if err := cmp.Or(s.Err(), s.Principal().CheckTopic(auth.Subscribe, root)); err != nil {
+	if err := cmp.Or(s.Err(), err, s.Principal().CheckTopic(auth.Subscribe, root)); err != nil {
 		return nil, err
 	}
-	return s.manager.config.Topics.Retained.Matching(pattern), nil
+	found := s.manager.config.Topics.Retained.Matching(pattern)
+	for _, r := range found {
+		if err := s.checkLength(r.Message); err != nil {
+			return nil, err
+		}
+	}
+	return found, nil
 }
 
 // ClearRetained deletes the retained publications that match a pattern: on this queue manager only, if local is set.
 func (s *Session) ClearRetained(pattern topic.Pattern, local bool) error {
-	if err := s.Err(); err != nil {
+	pattern, err := s.underRoot(pattern)
+	if err := cmp.Or(s.Err(), err); err != nil {
 		return err
 	}
-	_, err := s.manager.config.Topics.Retained.Clear(s.ctx, pattern, local)
+	_, err = s.manager.config.Topics.Retained.Clear(s.ctx, pattern, local)
 	return err
 }

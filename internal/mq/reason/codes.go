@@ -8,6 +8,7 @@ const (
 	ConnectionBroken        Code = 2009
 	ExpiryError             Code = 2013
 	GetInhibited            Code = 2016
+	HandleNotAvailable      Code = 2017
 	SyncpointLimitReached   Code = 2024
 	DescriptorError         Code = 2026
 	MissingReplyToQueue     Code = 2027
@@ -121,6 +122,7 @@ var table = map[Code]struct{ name, meaning string }{
 	ConnectionBroken:        {"MQRC_CONNECTION_BROKEN", "the connection was lost"},
 	ExpiryError:             {"MQRC_EXPIRY_ERROR", "the expiry is not valid"},
 	GetInhibited:            {"MQRC_GET_INHIBITED", "gets from the queue are disabled"},
+	HandleNotAvailable:      {"MQRC_HANDLE_NOT_AVAILABLE", "the connection has as many handles as MAXHANDS allows"},
 	SyncpointLimitReached:   {"MQRC_SYNCPOINT_LIMIT_REACHED", "the unit of work holds more than MAXUMSGS messages"},
 	DescriptorError:         {"MQRC_MD_ERROR", "a field of the message descriptor is not valid"},
 	MissingReplyToQueue:     {"MQRC_MISSING_REPLY_TO_Q", "a request or a report option needs a reply-to queue"},

@@ -65,6 +65,9 @@ func (s *Server) admit(h *handshake, peer *amqpcodec.Open) (*connection, error) 
 	if peerIdle > 0 && peerIdle < minPeerIdle {
 		return nil, amqpcodec.CondInvalidField.Errorf("idle-time-out must be at least %v", minPeerIdle)
 	}
+	if err := s.sessions.Enter(h.login, h.socket.RemoteAddr().String()); err != nil {
+		return nil, toAMQP(err)
+	}
 	h.peerFrameSize = min(peer.MaxFrameSize, 1<<20)
 	id, user := cmp.Or(peer.ContainerID, rand.Text()), h.login.Principal()
 	if !s.registry.addConnection(clientID{user.User(), id}, slices.Contains(peer.DesiredCapabilities, soleConnection)) {

@@ -52,8 +52,12 @@ func (s *amqpSession) attach(a *amqpcodec.Attach) error {
 			answer.OfferedCapabilities = append(answer.OfferedCapabilities, capability)
 		}
 	}
-	var err error
-	if a.Role == amqpcodec.RoleSender {
+	err := l.conn.session.CheckHandles(s.links)
+	if err != nil && a.Role == amqpcodec.RoleSender {
+		answer.Target, answer.Coordinator = nil, nil
+	} else if err != nil {
+		answer.Source = nil
+	} else if a.Role == amqpcodec.RoleSender {
 		if l.producer, err = l.openTarget(a, &answer); err != nil {
 			answer.Target, answer.Coordinator = nil, nil
 		}

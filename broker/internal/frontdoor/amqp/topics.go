@@ -94,7 +94,7 @@ func (l *link) resume(a, answer *amqpcodec.Attach) (*consumerLink, error) {
 		return nil, err
 	}
 	answer.Source = newSource(amqpcodec.DeliveryState{}, []string{topicNode})
-	answer.Source.Address = sub.Pattern.Text
+	answer.Source.Address = sub.Topic()
 	if sub.Shared {
 		answer.Source.Capabilities = append(answer.Source.Capabilities, shared)
 	}
