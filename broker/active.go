@@ -156,7 +156,8 @@ func (a *activeQMgr) startWork(b *Broker, launcher *launch.Launcher) (err error)
 	a.closers.add(a.coordinator.Close)
 
 	a.sessions = session.NewManager(session.Config{
-		QMgr: a.qm, Auth: a.auth, Topics: a.topics, Resource: a.resource, Coordinator: a.coordinator, Connections: &a.connections, Logger: b.logger("session"),
+		QMgr: a.qm, Auth: a.auth, Topics: a.topics, Resource: a.resource, Coordinator: a.coordinator, Connections: &a.connections,
+		Channels: a.channels, Logger: b.logger("session"),
 	})
 	a.closers.add(a.sessions.Close)
 	if err := b.doors.serve(a); err != nil {

@@ -17,6 +17,7 @@ type Caller struct {
 	Door        Door
 	Address     netip.Addr
 	Certificate *certs.Identity
+	TLSVersion  uint16       // Zero without TLS.
 	Peer        *osuser.Peer // The other end of its connection, which a node without users checks.
 	// User and Secret are what it has sent. The secret is a password or a token; a token needs no user.
 	User, Secret string

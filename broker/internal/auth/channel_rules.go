@@ -29,7 +29,7 @@ func (a *Authority) ChannelOf(door Door) string {
 func (a *Authority) applyChannelRules(p *Principal, c Caller, bySecret bool) error {
 	name := a.ChannelOf(c.Door)
 	def, _ := a.qm.Catalog.Definition(object.Channels, name)
-	attempt := Attempt{Channel: name, Address: c.Address, Certificate: c.Certificate, User: cmp.Or(p.login, c.User)}
+	attempt := Attempt{Channel: name, Address: c.Address, Certificate: c.Certificate, TLSVersion: c.TLSVersion, User: cmp.Or(p.login, c.User)}
 	rule, err := a.checkConnection(def, attempt)
 	if err != nil {
 		return err

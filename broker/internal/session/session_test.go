@@ -125,6 +125,7 @@ func TestTheTableHasEveryOperation(t *testing.T) {
 	others := []string{
 		"Close", "IsLocal", "IsModel", "MaxMessageLength", "AwaitRemovals", "StartSending", "RemoveSent",
 		"NewBatchUnit", "IdempotencyKey", "SendID", "ForgetSendIDs", // These serve Output.Put and Output.PutOnce, which check.
+		"EnterForRequest", "CheckChannel", "CheckHandles", // These only refuse.
 	}
 	for method := range reflect.TypeFor[*Session]().Methods() {
 		_, ofLogin := reflect.TypeFor[*Login]().MethodByName(method.Name)

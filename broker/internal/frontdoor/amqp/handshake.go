@@ -170,6 +170,13 @@ func (h *handshake) certificate() *certs.Identity {
 	return nil
 }
 
+func (h *handshake) tlsVersion() uint16 {
+	if socket, isTLS := h.socket.(*tls.Conn); isTLS {
+		return socket.ConnectionState().Version
+	}
+	return 0
+}
+
 func (h *handshake) mechanisms() []string {
 	switch {
 	case !h.acceptor.Auth.HasUsers():
@@ -226,6 +233,6 @@ func (h *handshake) logIn(user, secret string) {
 	h.saslUser = user
 	h.refusal = h.login.Authenticate(h.acceptor.Auth, auth.Caller{
 		Door: door, Address: auth.AddressOf(h.socket.RemoteAddr().String()), Certificate: h.certificate(), User: user, Secret: secret,
-		Peer: osuser.PeerOf(h.socket),
+		Peer: osuser.PeerOf(h.socket), TLSVersion: h.tlsVersion(),
 	})
 }

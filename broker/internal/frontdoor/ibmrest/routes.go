@@ -42,10 +42,10 @@ func Routes(qm *qmgr.Manager, commands *admin.Service, idTexts *rest.IDTexts) []
 		messages, base := messaging{v, idTexts}, fmt.Sprintf("/ibmmq/rest/v%d", v)
 		queue := base + "/messaging/qmgr/{qmgr}/queue/{queue}"
 		all = append(all,
-			web.Post(queue+"/message", "", web.HasBody, web.Users, hint(own(messages.put))),
-			web.Delete(queue+"/message", ids+" wait", 0, web.OnQueue(auth.Get), hint(own(rest.RawGet(idTexts, v.readGet, v.headersOf)))),
-			web.Get(queue+"/message", ids, web.GuardedRead, web.OnQueue(auth.Browse), hint(own(messages.browse))),
-			web.Get(queue+"/messagelist", ids+" limit", web.GuardedRead, web.OnQueue(auth.Browse), hint(own(messages.list))),
+			web.Post(queue+"/message", "", web.HasBody|web.Messaging, web.Users, hint(own(messages.put))),
+			web.Delete(queue+"/message", ids+" wait", web.Messaging, web.OnQueue(auth.Get), hint(own(rest.RawGet(idTexts, v.readGet, v.headersOf)))),
+			web.Get(queue+"/message", ids, web.GuardedRead|web.Messaging, web.OnQueue(auth.Browse), hint(own(messages.browse))),
+			web.Get(queue+"/messagelist", ids+" limit", web.GuardedRead|web.Messaging, web.OnQueue(auth.Browse), hint(own(messages.list))),
 			web.Post(base+"/login", "", web.NoCSRF|web.HasBody, nil, web.LogIn(false)),
 			web.Get(base+"/login", "", 0, web.Users, showUser),
 			web.Delete(base+"/login", "", 0, web.Users, web.LogOut),
@@ -54,7 +54,7 @@ func Routes(qm *qmgr.Manager, commands *admin.Service, idTexts *rest.IDTexts) []
 			web.Get(base+"/admin/qmgr/{qmgr}", qmgrOptions, web.Relayed, web.Readers, own(objects.showQMgr)),
 		)
 		if v >= 2 {
-			all = append(all, web.Post(base+"/messaging/qmgr/{qmgr}/topic/{topic...}", "", web.HasBody, web.Users, own(messages.publish)))
+			all = append(all, web.Post(base+"/messaging/qmgr/{qmgr}/topic/{topic...}", "", web.HasBody|web.Messaging, web.Users, own(messages.publish)))
 		}
 	}
 	return all

@@ -37,13 +37,13 @@ func statusOf(code reason.Code) int {
 	case reason.UnknownObjectName, reason.UnknownAliasBase, reason.UnknownRemoteQMgr, reason.QMgrNameError,
 		reason.QueueDeleted, reason.ChannelNotFound, reason.ChannelStatusNotFound, reason.NoSubscription, reason.NoRetainedMessage:
 		return http.StatusNotFound
-	case reason.MessageTooBigForQueue, reason.MessageTooBigForQMgr:
+	case reason.MessageTooBigForQueue, reason.MessageTooBigForQMgr, reason.MessageTooBigForChannel:
 		return http.StatusRequestEntityTooLarge
 	case reason.ResourceProblem:
 		return http.StatusTooManyRequests
 	case reason.Unexpected, reason.ObjectDamaged:
 		return http.StatusInternalServerError
-	case reason.QMgrNotAvailable, reason.QMgrQuiescing, reason.ClusterResolutionError, reason.OutcomePending:
+	case reason.QMgrNotAvailable, reason.QMgrQuiescing, reason.ClusterResolutionError, reason.OutcomePending, reason.ChannelNotAvailable:
 		return http.StatusServiceUnavailable
 	case reason.HostNotAvailable, reason.ParticipantNotAvailable:
 		return http.StatusBadGateway

@@ -68,7 +68,10 @@ func (x *Exchange) NotePlainGet() {
 
 func (x *Exchange) Path(name string) string { return x.Request.PathValue(name) }
 
-func (x *Exchange) Stopping() bool { return x.router.running.Context().Err() != nil }
+// Stopping reports whether the queue manager is stopping, or its channel has ended the request.
+func (x *Exchange) Stopping() bool {
+	return x.router.running.Context().Err() != nil || x.EndedByChannel()
+}
 
 // Cause replaces the error of a call that was cancelled with the reason for that, such as the end of the login.
 func (x *Exchange) Cause(err error) error {

@@ -36,7 +36,7 @@ type Route struct {
 }
 
 // Traits say how a route differs from the usual.
-type Traits uint8
+type Traits uint16
 
 const (
 	HasBody     Traits = 1 << iota
@@ -47,6 +47,8 @@ const (
 	AtMember           // The member that its path names answers it.
 	Question           // It is relayed even with remote_admin = false, since draining and explaining need every member.
 	Audited            // It changes something other than by an MQSC command, which would write its own audit record.
+	Messaging          // It moves or reads messages, or opens something for that. It is an instance of the door's channel.
+	Settling           // It ends or extends work that another request began, which a stopped or full channel allows.
 )
 
 // These make the rows of a table of routes. The parameters are separated by blanks.
@@ -186,6 +188,9 @@ func (rt *Router) dispatch(x *Exchange, route Route) error {
 		if answered, err := rt.config.AfterLogin(x, route); answered || err != nil {
 			return err
 		}
+	}
+	if err := x.applyChannel(route); err != nil {
+		return err
 	}
 	return rt.run(x, route)
 }
