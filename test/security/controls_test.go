@@ -90,7 +90,8 @@ func TestAStoppedChannelKeepsAMQPClientsOutAndCountsNoFailure(t *testing.T) {
 func TestAStoppedChannelKeepsHTTPApplicationsOutOfANodeWithoutUsers(t *testing.T) {
 	n := startWithoutUsers(t, "", "DEF QL(Q) BOTHRESH(1)\nDEF QL(EMPTY)")
 	ctx, c := testwait.Context(t), n.Client()
-	n.Expect("a\nb\n", "put Q --lines", 0)
+	n.Expect("a", "put Q", 0)
+	n.Expect("b", "put Q", 0)
 	hold, err := c.Hold(ctx, "Q", time.Hour, client.GetOptions{})
 	must(t, err)
 	unit, err := c.Begin(ctx, time.Hour)
@@ -189,7 +190,7 @@ func TestMAXINSTAndMAXHANDSLimitClients(t *testing.T) {
 }
 
 func TestAChannelsMAXMSGLLimitsBothDirectionsOnlyOnceItIsSet(t *testing.T) {
-	n := startWithoutUsers(t, "", "ALTER QMGR MAXMSGL(8000000)\nDEF QL(Q) MAXMSGL(8000000) BOTHRESH(1)")
+	n := startWithoutUsers(t, "", "ALTER QMGR MAXMSGL(8000000)\nDEF QL(Q) MAXMSGL(8000000) BOTHRESH(1) MSGDLVSQ(FIFO)")
 	ctx, s, long := testwait.Context(t), n.AMQPSession(), strings.Repeat("x", 5_000_000)
 	sender, err := s.NewSender(ctx, "Q", nil)
 	must(t, err)

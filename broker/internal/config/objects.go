@@ -58,9 +58,14 @@ func (r *reader) readChannel(block *hclsyntax.Block) {
 		r.failf(startAt, "only a channel of type SDR takes start; a %s needs no starting", kind)
 	default:
 		def := object.NewChannel(kind, block.Labels[0])
-		r.warn(at, def.NoEffectWarning())
+		r.warn(at, r.doors().NoEffectWarning(def))
 		r.addObject(Object{Definition: def, Start: start && kind == object.Sender && !def.IsTemplate(), At: at}, rest, own)
 	}
+}
+
+// doors relies on the file's settings being read before its blocks.
+func (r *reader) doors() object.Doors {
+	return object.Doors{HTTP: r.file.Policy.HTTPChannel, AMQP: r.file.Policy.AMQPChannel}
 }
 
 // objectReader returns the reader for a kind of block whose settings are all attributes.
@@ -120,7 +125,7 @@ func (r *reader) setAttribute(o *Object, row *object.Attribute, attribute *hclsy
 	def, err := o.Definition.Set(v.name, v.texts...)
 	if r.check(v.at, err) {
 		o.Definition, o.Given = def, append(o.Given, row.Keyword)
-		r.warn(v.at, def.Warning(v.name))
+		r.warn(v.at, r.doors().Warning(def, v.name))
 	}
 }
 
