@@ -83,7 +83,8 @@ func refusal(address string, response *http.Response, answer []byte) error {
 // isTransient reports whether a later try may get an answer where this one got none.
 func isTransient(err error) bool {
 	if refused, ok := errors.AsType[*Error](err); ok {
-		return refused.Status == http.StatusServiceUnavailable && reason.Code(refused.Reason) != reason.ClusterResolutionError
+		code := reason.Code(refused.Reason)
+		return refused.Status == http.StatusServiceUnavailable && code != reason.ClusterResolutionError && code != reason.ChannelNotAvailable
 	}
 	return errors.Is(err, ErrUnreachable) || errors.Is(err, ErrOutcomeUnknown)
 }
