@@ -109,6 +109,7 @@ func TestARevokedUserLosesItsConnections(t *testing.T) {
 	const retries = 10
 	for range retries {
 		renewed.Expect("", "status", 1)
+		_, _ = session(t, renewed)
 	}
 	if logged := strings.Count(n.Log(), "is revoked"); logged >= retries {
 		t.Errorf("the retries are logged %d times", logged)

@@ -29,6 +29,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/session"
 	"github.com/ferrymq/ferry/internal/background"
 	"github.com/ferrymq/ferry/internal/transport/amqpcodec"
+	"github.com/ferrymq/ferry/internal/transport/peerlog"
 )
 
 // Limits. docs/reference/amqp.md states them.
@@ -88,6 +89,7 @@ type acceptor struct {
 	isStandby bool // A standby refuses every connection, so its refusals are not logged as warnings.
 	listener  net.Listener
 	running   *background.Group // It has a goroutine for each connection, and its context ends when Close begins.
+	refusals  peerlog.Throttle
 }
 
 func newAcceptor(qmgrName string, config Config) *acceptor {

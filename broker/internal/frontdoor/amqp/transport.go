@@ -59,7 +59,8 @@ func (t *transport) closeFrame(cause error) *amqpcodec.Close {
 func (t *transport) logEnd(cause error) {
 	_, inHandshake := errors.AsType[handshakeError](cause)
 	_, isAMQPError := errors.AsType[*amqpcodec.Error](cause)
-	if inHandshake || isAMQPError && !t.acceptor.isStandby && !errors.Is(cause, errStopping) {
+	isNewRefusal := inHandshake && t.acceptor.refusals.Due(t.socket.RemoteAddr().String()+" "+cause.Error())
+	if isNewRefusal || isAMQPError && !t.acceptor.isStandby && !errors.Is(cause, errStopping) {
 		t.logger.Warn("connection ended", "error", cause)
 	} else {
 		t.logger.Debug("connection ended", "cause", cause)
