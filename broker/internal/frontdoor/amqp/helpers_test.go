@@ -90,6 +90,7 @@ func newServer(t *testing.T, config Config, definitions ...string) *rig {
 	}
 	connections := new(session.Connections)
 	sessions := session.NewManager(session.Config{QMgr: qm.Manager, Auth: config.Auth, Topics: topics, Connections: connections, Logger: logger})
+	t.Cleanup(sessions.Close)
 	ctx, cancel := context.WithTimeout(context.Background(), testwait.Timeout)
 	r := &rig{qm, t, ctx, NewServer(sessions, config), connections}
 	t.Cleanup(func() { cancel(); _ = r.server.Close(); topics.Close() })
