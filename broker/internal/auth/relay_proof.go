@@ -31,9 +31,9 @@ type Proof struct {
 }
 
 type ProvidedUser struct {
-	Provider string   `json:"provider"`
-	Name     string   `json:"name"`
-	Groups   []string `json:"groups,omitempty"`
+	Provider string       `json:"provider"`
+	Name     string       `json:"name"`
+	Groups   packedGroups `json:"groups,omitempty"`
 }
 
 // Target is the queue manager to which this one relays a request.
