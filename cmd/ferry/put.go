@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -223,12 +224,16 @@ func (p *putter) putAll(ctx context.Context, source inputSource) error {
 	}
 }
 
+// wholeRequestRefusals are the statuses that no one message causes. Each part of a batch would repeat a wrong password,
+// and a directory locks an account after a few of those.
+var wholeRequestRefusals = []int{http.StatusUnauthorized, http.StatusBadGateway, http.StatusServiceUnavailable}
+
 // putUpToRefusal puts a batch. If that is refused, it halves the batch until it finds the refused message, so that the
 // messages before it are put however the input was batched.
 func (p *putter) putUpToRefusal(ctx context.Context, batch []inputItem) error {
 	err := p.putBatch(ctx, batch)
 	refused, ok := errors.AsType[*client.Error](err)
-	if !ok || p.tally.InDoubt > 0 || refused.Status == http.StatusServiceUnavailable {
+	if !ok || p.tally.InDoubt > 0 || slices.Contains(wholeRequestRefusals, refused.Status) {
 		return err
 	}
 	if len(batch) == 1 {
