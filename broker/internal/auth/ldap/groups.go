@@ -172,8 +172,8 @@ func (g *GroupSearch) readAll(c *connection, dns []string) ([]*goldap.Entry, err
 	return slices.DeleteFunc(groups, func(group *goldap.Entry) bool { return group == nil }), err
 }
 
-// shortNames returns the groups' short names. It leaves out a name that another group under the base has too, and one
-// that could be taken for a DN, so that no group gets what is granted to another.
+// shortNames returns the groups' short names. It leaves out a name that a search does not show to be one group's
+// alone, and one that could be taken for a DN, so that no group gets what is granted to another.
 func (d *directory) shortNames(c *connection, search *GroupSearch, groups []*goldap.Entry) (names []string, err error) {
 	for _, group := range groups {
 		if name := nameOf(group, search.NameAttribute); name != "" && !strings.Contains(name, "=") {
@@ -197,7 +197,10 @@ func (d *directory) shortNames(c *connection, search *GroupSearch, groups []*gol
 			holders[name] = group.DN
 		}
 	}
-	return slices.DeleteFunc(names, func(name string) bool { return shared[strings.ToLower(name)] }), nil
+	return slices.DeleteFunc(names, func(name string) bool {
+		name = strings.ToLower(name)
+		return shared[name] || holders[name] == ""
+	}), nil
 }
 
 func (d *directory) warnOfSharedName(name, dn, otherDN string) {

@@ -3,6 +3,7 @@ package ldap
 import (
 	"context"
 	"errors"
+	"io"
 	"net"
 	"strings"
 	"sync/atomic"
@@ -21,6 +22,7 @@ func TestAServerThatHangsIsWaitedForOnce(t *testing.T) {
 		const timeout = 3 * time.Second
 		hangs := map[string]*atomic.Bool{"a": {}, "b": {}}
 		s := &servers{life: t.Context(), timeout: timeout, list: []*serverState{{Server: Server{Host: "a"}}, {Server: Server{Host: "b"}}}}
+		s.probe = func(*connection) error { return nil }
 		s.connect = func(ctx context.Context, server Server) (*connection, error) {
 			if hangs[server.Host].Load() {
 				<-ctx.Done()
@@ -64,12 +66,41 @@ func TestAServerThatHangsIsWaitedForOnce(t *testing.T) {
 	})
 }
 
+func TestAServerThatHangsOnlyOnSearchesIsWaitedForOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const timeout = 3 * time.Second
+		d := &directory{Settings: Settings{Users: UserSearch{Base: "dc=a"}}.withDefaults()}
+		s := &servers{life: t.Context(), timeout: timeout, list: []*serverState{{}}, probe: d.probe}
+		s.connect = func(ctx context.Context, _ Server) (*connection, error) {
+			socket, server := net.Pipe()
+			go func() { _, _ = io.Copy(io.Discard, server) }()
+			context.AfterFunc(ctx, func() { _ = socket.Close() })
+			c := &connection{socket: socket, ldap: goldap.NewConn(socket, false)}
+			c.ldap.Start()
+			return c, nil
+		}
+		for _, wait := range []time.Duration{timeout, 0, 0, 0, 0, 0, 0, 0, 0, 0} {
+			ctx, cancel := context.WithTimeout(t.Context(), timeout)
+			began := time.Now()
+			err := s.use(ctx, func(c *connection) error {
+				_, err := d.findUser(c, "ann")
+				return err
+			})
+			cancel()
+			if err == nil || time.Since(began) != wait {
+				t.Fatalf("got %v after %s, want a failure after %s", err, time.Since(began), wait)
+			}
+			time.Sleep(2 * time.Second)
+		}
+	})
+}
+
 func TestOnlyAServersFailureIsTriedOnAnother(t *testing.T) {
 	for failure, tries := range map[error]int{
 		auth.Denial("wrong"): 1, goldap.NewError(goldap.LDAPResultNoSuchObject, errors.New("no base")): 1,
 		goldap.NewError(goldap.LDAPResultBusy, errors.New("busy")): 2, errors.New("connection reset"): 2,
 	} {
-		s := &servers{life: t.Context(), timeout: time.Hour, list: []*serverState{{}, {}}, connect: func(context.Context, Server) (*connection, error) {
+		s := &servers{life: t.Context(), timeout: time.Hour, list: []*serverState{{}, {}}, probe: func(*connection) error { return nil }, connect: func(context.Context, Server) (*connection, error) {
 			socket, _ := net.Pipe()
 			return &connection{socket: socket}, nil
 		}}

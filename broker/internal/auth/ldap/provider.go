@@ -111,7 +111,7 @@ func (p *Provider) directoryFor(c auth.Credentials) (*directory, error) {
 	}
 	d := &directory{Settings: settings, scriptGroups: scriptGroups, logger: c.Logger}
 	d.sharedNames, _ = lru.New[string, struct{}](maxGroups) // It fails only for a size below one.
-	d.servers = &servers{life: c.Validity, timeout: p.timeout, connect: func(ctx context.Context, server Server) (*connection, error) {
+	d.servers = &servers{life: c.Validity, timeout: p.timeout, probe: d.probe, connect: func(ctx context.Context, server Server) (*connection, error) {
 		return connect(ctx, server, d.TLS, d.Account)
 	}}
 	for _, server := range d.Servers {

@@ -26,6 +26,8 @@ type servers struct {
 	life    context.Context // The probes end with it.
 	timeout time.Duration   // Of a probe.
 	connect func(context.Context, Server) (*connection, error)
+	// probe searches as a login does, since a server can accept binds while its searches hang.
+	probe func(*connection) error
 
 	mu   sync.Mutex
 	list []*serverState // The one that answered last is first.
@@ -50,13 +52,19 @@ func (s *servers) use(ctx context.Context, work func(*connection) error) error {
 		}
 		err := work(c)
 		c.close()
-		if _, denied := errors.AsType[auth.Denial](err); err == nil || denied || isAnswer(err) {
+		if hasAnswered(err) {
 			return err
 		}
 		s.failed(ctx, server, err)
 		candidates = slices.DeleteFunc(candidates, func(other *serverState) bool { return other == server })
 	}
 	return s.failures()
+}
+
+// hasAnswered reports whether work that has ended with err shows that its server is up.
+func hasAnswered(err error) bool {
+	_, denied := errors.AsType[auth.Denial](err)
+	return err == nil || denied || isAnswer(err)
 }
 
 // candidates returns the servers that are not known to be down, and probes the others.
@@ -143,6 +151,9 @@ func (s *servers) probeLocked(server *serverState) {
 		defer cancel()
 		c, err := s.connect(ctx, server.Server)
 		if err == nil {
+			if err = s.probe(c); hasAnswered(err) {
+				err = nil
+			}
 			c.close()
 		}
 		s.mu.Lock()

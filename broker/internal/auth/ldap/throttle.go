@@ -33,6 +33,7 @@ func newThrottle() throttle {
 func (t throttle) limiter(address netip.Addr, dn string) *rate.Limiter {
 	const ipv6Network = 64
 	from, _ := address.Prefix(min(address.BitLen(), ipv6Network))
+	dn, _ = NormalDN(dn) // A server may give an entry's DN back as the user has typed it.
 	key, fresh := guessKey{from, dn}, rate.NewLimiter(1, entryFailures)
 	if known, found := t.failures.Get(key); found {
 		return known

@@ -57,6 +57,16 @@ func (d *directory) findUser(c *connection, typed string) (*goldap.Entry, error)
 	return entries[0], nil
 }
 
+// probe makes a login's searches for a user who need not exist.
+func (d *directory) probe(c *connection) error {
+	const name = "ferry-probe"
+	if _, err := d.findUser(c, name); !hasAnswered(err) {
+		return err
+	}
+	_, err := d.groupsOf(c, &goldap.Entry{DN: "cn=" + name + "," + d.Users.Base}, name)
+	return err
+}
+
 func (d *directory) readUser(c *connection, dn string) (*goldap.Entry, error) {
 	entry, err := c.read(dn, d.Users.Filter, d.userAttributes()...)
 	if err == nil && entry == nil {
@@ -76,11 +86,13 @@ func (d *directory) describeUser(c *connection, entry *goldap.Entry) (user, erro
 	} else if u.name == "" {
 		return u, auth.Denial(fmt.Sprintf("the entry %q has no %s that the service account can read, and so no name", u.dn, d.Users.NameAttribute))
 	}
-	_, err := c.search(d.Users.Base, having(d.Users.Filter, []string{d.Users.NameAttribute}, u.name), 1, d.Users.NameAttribute)
+	holders, err := c.search(d.Users.Base, having(d.Users.Filter, []string{d.Users.NameAttribute}, u.name), 1, d.Users.NameAttribute)
 	if errors.Is(err, errTooMany) {
 		return u, auth.Denial(fmt.Sprintf("the entry %q shares its %s with another, and they would be one user: give each its own", u.dn, d.Users.NameAttribute))
 	} else if err != nil {
 		return u, err
+	} else if len(holders) == 0 {
+		return u, auth.Denial(fmt.Sprintf("a search by %s does not find the entry %q, so its name may not be its own: take names from an attribute that can be searched", d.Users.NameAttribute, u.dn))
 	}
 	u.groups, err = d.groupsOf(c, entry, u.name)
 	return u, err
