@@ -135,9 +135,15 @@ func TestAnAmbiguousNameIsRefused(t *testing.T) {
 	s.expectPuts(map[string]string{"shop@example.com": wrong, "uid=shop," + contractors: wrong})
 	s.reload(block{"login_attributes": list("mail")})
 	s.expectPuts(map[string]string{"shop@example.com": accepted})
+
+	// No search matches this attribute, so none could show that two entries share it.
+	s.slapd.set(userDN("shop"), "facsimileTelephoneNumber", "1")
+	s.reload(block{"login_attributes": list("mail"), "name_attribute": `"facsimileTelephoneNumber"`})
+	s.expectPuts(map[string]string{"shop@example.com": wrong})
+	s.AwaitLog("an attribute that can be searched")
 }
 
-func TestAGoodPasswordIsCheckedOnce(t *testing.T) {
+func TestAPasswordIsCheckedOnce(t *testing.T) {
 	s := newSite(t).start(nil)
 	began := time.Now()
 	for range 20 {
@@ -147,7 +153,12 @@ func TestAGoodPasswordIsCheckedOnce(t *testing.T) {
 		t.Errorf("the directory got %d binds", binds)
 	}
 	must(t, has(s.putWith("shop", password+"!"), wrong))
-	s.As(ferrytest.Login{User: "shop", Password: "guess"}).Expect("order", "put ORDERS", 1, wrong)
+	s.As(ferrytest.Login{User: "till", Password: "guess"}).Expect(strings.Repeat("order\n", 100), "put ORDERS", 1, wrong)
+	if binds := s.slapd.binds(userDN("till")); binds != 1 {
+		t.Errorf("one command has sent a wrong password %d times", binds)
+	}
+	s.AwaitLog(userDN("shop"))
+	s.AwaitLog(userDN("till"))
 	if log := s.Log(); strings.Contains(log, password) || strings.Contains(log, servicePassword) {
 		t.Error("a password is in the log")
 	}

@@ -118,11 +118,14 @@ func (a *Authority) checkSecret(ctx context.Context, file *policy, c Caller) (ac
 	if u != nil {
 		who = u.Name
 	}
-	details := []any{"user", who, "from", c.Address.String(), "door", c.Door.Name}
+	key, details := c.Address.String()+who, []any{"user", who, "from", c.Address.String(), "door", c.Door.Name}
 	if denial, denied := errors.AsType[deniedLogin](err); denied {
 		details = append(details, "provider", denial.provider, "cause", denial.cause)
+		if !isJWT(c.Secret) { // Only the log has the cause, so one user's must not hide another's.
+			key += denial.cause
+		}
 	}
-	a.logRefusal("a login has failed", c.Address.String()+who, details...)
+	a.logRefusal("a login has failed", key, details...)
 	if !errors.Is(err, errThrottled) {
 		wake.Sleep(ctx, time.Until(began.Add(a.failureDelay())))
 	}
