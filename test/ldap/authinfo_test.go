@@ -22,7 +22,7 @@ func (s *site) authInfo(changes string) string {
 		"AUTHORMD(SEARCHGRP) BASEDNG('%s') CLASSGRP(groupOfNames) GRPFIELD(cn) FINDGRP(member) NESTGRP(no) REPLACE ",
 		ferrytest.ConnName(s.slapd.tlsPort), serviceAccount, strings.ReplaceAll(servicePassword, "'", "''"), people, groups)
 	for _, keyword := range regexp.MustCompile(`[A-Z]+\(`).FindAllString(changes, -1) {
-		command = regexp.MustCompile(` `+regexp.QuoteMeta(keyword)+`\S*`).ReplaceAllString(command, "")
+		command = regexp.MustCompile(` `+regexp.QuoteMeta(keyword)+`(('[^']*')+\)|\S*)`).ReplaceAllString(command, "")
 	}
 	return command + changes
 }
@@ -84,8 +84,9 @@ func TestOnlyTheFileGivesRolesAndServers(t *testing.T) {
 	s.Expect("ALTER QMGR CONNAUTH('SYSTEM.DEFAULT.AUTHINFO.IDPWLDAP')", "mqsc", 10, "CONNAME is blank")
 	for change, cause := range map[string]string{
 		"CONNAME('" + ferrytest.ConnName(s.slapd.plainPort) + "')": "add it to the servers of the ldap block",
-		"SECCOMM(NO)":           "use SECCOMM(YES)",
-		"USRFIELD('uid=*)(cn')": "is not the name of an LDAP attribute",
+		"LDAPUSER('cn=a') LDAPPWD('********')":                     "masked",
+		"SECCOMM(NO)":                                              "use SECCOMM(YES)",
+		"USRFIELD('uid=*)(cn')":                                    "is not the name of an LDAP attribute",
 	} {
 		s.Expect(s.authInfo(change), "mqsc", 10, cause)
 	}
@@ -95,6 +96,7 @@ func TestOnlyTheFileGivesRolesAndServers(t *testing.T) {
 	s.MQSC(s.authInfo("FINDGRP(owner) USRFIELD(uid)") + "\nALTER QMGR CONNAUTH(USE.LDAP)")
 	s.expectPuts(map[string]string{"eve": inNoGroup, "till": noRight, "shop": noRight, "ann": accepted})
 
+	s.Expect("SET AUTHREC OBJTYPE(QMGR) PRINCIPAL('olga') AUTHADD(CONNECT)", "mqsc", 0, "PRINCIPAL('ldap:NAME')")
 	s.MQSC("SET AUTHREC OBJTYPE(QMGR) PRINCIPAL('ldap:olga') AUTHADD(CONNECT)\nSET AUTHREC PROFILE(USE.LDAP) OBJTYPE(AUTHINFO) PRINCIPAL('ldap:olga') AUTHADD(ALLADM)")
 	s.as("olga").Expect("ALTER AUTHINFO(USE.LDAP) FINDGRP(member)", "mqsc", 10, "may not say how the LDAP directory is searched")
 

@@ -53,9 +53,14 @@ func (s securityCommands) setRecords(ctx context.Context, cmd call) (mqsc.Result
 		return result, nil
 	}
 	for _, name := range cmd.List("PRINCIPAL") {
-		if !s.auth.MayLogIn(name) {
-			result.Warnings = append(result.Warnings, "the configuration file has no user "+object.Quote(name)+", so the record holds only for an MCAUSER; MQSC keeps lower case only inside quotes")
+		if s.auth.MayLogIn(name) {
+			continue
 		}
+		warning := "the configuration file has no user " + object.Quote(name) + ", so the record holds only for an MCAUSER; MQSC keeps lower case only inside quotes"
+		for _, provider := range s.auth.ProviderNames() {
+			warning += "; for a user of the " + provider + " block, write PRINCIPAL('" + provider + ":NAME'), with the name as the provider spells it"
+		}
+		result.Warnings = append(result.Warnings, warning)
 	}
 	return result, nil
 }

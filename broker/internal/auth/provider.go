@@ -105,6 +105,11 @@ func (a *Authority) MayLogIn(name string) bool {
 	return a.HasUser(name) || a.policy.Load().IsProvided(name)
 }
 
+// ProviderNames returns the names of the file's providers.
+func (a *Authority) ProviderNames() []string {
+	return slices.Sorted(maps.Keys(a.policy.Load().providers))
+}
+
 // provider is a block in use. It lasts until a reload changes the block.
 type provider struct {
 	ProviderBlock

@@ -81,7 +81,9 @@ func (a authInfo) validate() error {
 		return errors.New("BASEDNU is blank: give the entry under which the users are, as in BASEDNU('ou=people,dc=example,dc=com')")
 	case a.text("SHORTUSR") == "":
 		return errors.New("SHORTUSR is blank: give the attribute that holds a user's name, as in SHORTUSR('uid')")
-	case (a.text("LDAPUSER") == "") != (a.text("LDAPPWD") == ""):
+	case a.text("LDAPUSER") != "" && strings.Trim(a.text("LDAPPWD"), "*") == "":
+		return errors.New("LDAPPWD is blank or masked, as in a dump: give the password of LDAPUSER, or leave out both to use the account of the ldap block")
+	case a.text("LDAPUSER") == "" && a.text("LDAPPWD") != "":
 		return errors.New("give both LDAPUSER and LDAPPWD, or neither to use the account of the ldap block")
 	case searchesGroups && a.text("BASEDNG") == "":
 		return errors.New("BASEDNG is blank: give the entry under which the groups are, as in BASEDNG('ou=groups,dc=example,dc=com')")
