@@ -77,7 +77,7 @@ func nameIn(qmid string) string {
 type source int
 
 const (
-	fromFull source = iota + 1 // a full repository has passed it on
+	fromFull source = iota + 1 // the other member has called a full repository, which has passed that on
 	dialled                    // this member has called the other, whose own calls may come from another address
 	calledIn                   // the other member has called this one
 )
@@ -141,26 +141,39 @@ type admissions struct {
 	verdicts   sync.Map
 }
 
-// newAdmissions disregards the report of a full repository that is itself blocked, here or in another report.
-// Two that block each other therefore cannot cut a member off from both.
+// newAdmissions disregards the report of a full repository that is blocked, here or by one that is not blocked itself.
+// If some block each other, only those blocks are disregarded, so that a member is not cut off from them all.
 func newAdmissions(config Config, facts admissionFacts) *admissions {
 	a := &admissions{admissionFacts: facts, qmid: config.QMID, name: config.Name}
 	reporters := slices.DeleteFunc(slices.Sorted(maps.Keys(a.Reports)), func(qmid string) bool { return a.ownBlock(qmid) != nil })
-	for _, qmid := range reporters {
-		blocksIt := func(other string) bool { return findBlock(a.Reports[other].Blocks, qmid, nameIn(qmid)) != nil }
-		if !slices.ContainsFunc(reporters, blocksIt) {
-			a.reported = append(a.reported, a.Reports[qmid].Blocks...)
+	blockersOf := func(qmid string) []string {
+		return slices.DeleteFunc(slices.Clone(reporters), func(by string) bool { return findBlock(a.Reports[by].Blocks, qmid, nameIn(qmid)) == nil })
+	}
+	overruled := func(qmid string) bool {
+		return slices.ContainsFunc(blockersOf(qmid), func(by string) bool { return len(blockersOf(by)) == 0 })
+	}
+	for i := slices.IndexFunc(reporters, overruled); i >= 0; i = slices.IndexFunc(reporters, overruled) {
+		reporters = slices.Delete(reporters, i, i+1)
+	}
+	for _, by := range reporters {
+		for _, block := range a.Reports[by].Blocks {
+			if !slices.ContainsFunc(reporters, func(qmid string) bool { return block.covers(qmid, nameIn(qmid)) }) {
+				a.reported = append(a.reported, block)
+			}
 		}
 	}
 	return a
 }
 
-// findBlock returns the block on a queue manager, or nil. If the QMID is not known, any block on the name counts.
+// covers reports that a block is on a queue manager. If the QMID is not known, any block on the name counts.
+func (b Block) covers(qmid, name string) bool {
+	return b.QMID == qmid || b.Name == name && (b.ByName || qmid == "")
+}
+
+// findBlock returns the block that covers a queue manager, or nil.
 func findBlock(blocks []Block, qmid, name string) *Block {
-	for i, b := range blocks {
-		if b.QMID == qmid || b.Name == name && (b.ByName || qmid == "") {
-			return &blocks[i]
-		}
+	if i := slices.IndexFunc(blocks, func(b Block) bool { return b.covers(qmid, name) }); i >= 0 {
+		return &blocks[i]
 	}
 	return nil
 }

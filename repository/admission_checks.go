@@ -164,7 +164,7 @@ func (s *server) answerChecks(snap *snapshot, req request, answer *reply) {
 	}
 	answer.Sightings = map[string]sighting{}
 	for _, qmid := range req.Unseen {
-		if seen, found := snap.admissions.Sightings[qmid]; found {
+		if seen := snap.admissions.Sightings[qmid]; seen.Source == calledIn {
 			answer.Sightings[qmid] = seen
 		}
 	}

@@ -32,6 +32,9 @@ func (s *snapshot) makeReport() *blockReport {
 	slices.Sort(qmids)
 	for _, qmid := range slices.Compact(qmids) {
 		if block := s.admissions.ownBlock(qmid); block != nil {
+			// The address from which it has called another full repository counts until it calls this one, or else a member
+			// could stay in the cluster by never calling.
+			block.Unchecked = block.Unchecked && s.admissions.Sightings[qmid].Source != fromFull
 			report.Blocks = append(report.Blocks, *block)
 		}
 	}

@@ -144,12 +144,16 @@ func TestAPartialRepositorysBlockIsItsOwn(t *testing.T) {
 	other.waitStatus("no block", func(s repository.Status) bool { return !warns(s, "blocks") })
 }
 
-func TestAnAddressRuleGoesByWhereAMemberCallsFrom(t *testing.T) {
+func needSecondAddress(t *testing.T) {
 	probe, err := net.Listen("tcp", "127.0.0.2:0")
 	if err != nil {
 		t.Skip("this system has one loopback address")
 	}
 	probe.Close()
+}
+
+func TestAnAddressRuleGoesByWhereAMemberCallsFrom(t *testing.T) {
+	needSecondAddress(t)
 	c := newCluster(t, shortTimeouts)
 	fulls := c.fulls("F1", "F2")
 	good, other := c.partial("GOOD", fulls[1]), c.add("OTHER")
@@ -175,6 +179,20 @@ func TestAnAddressRuleGoesByWhereAMemberCallsFrom(t *testing.T) {
 	c.soonWithheld("Q", other, fulls...)
 	c.callFrom(other, "127.0.0.1")
 	c.soon("Q", "F1 F2 GOOD(down) OTHER", fulls[1])
+}
+
+func TestAMemberCannotEscapeAnAddressRuleByBlockingItsFullRepository(t *testing.T) {
+	needSecondAddress(t)
+	c := newCluster(t, shortTimeouts)
+	fulls := c.fulls("F1", "F2")
+	fulls[0].setGate(blockAddress("127.0.0.2"))
+	p, other := c.partial("P", fulls[1]), c.add("OTHER")
+	c.callFrom(other, "127.0.0.2")
+	other.declared = repository.Declaration{Receivers: []repository.Receiver{other.receiver()}, Seeds: []repository.Seed{fulls[1].asSeed()}}
+	other.gate = blockName("F1")
+	other.start()
+	other.define("Q")
+	p.waitWarning("F1 blocks " + other.qmid + ", because of the address rule")
 }
 
 func TestABlockedFullRepositoryTakesNoPartInRaft(t *testing.T) {

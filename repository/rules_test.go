@@ -3,6 +3,7 @@ package repository
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -111,5 +112,29 @@ func TestSourcesAreTheNewestGroupsLiveReplicasBestFirst(t *testing.T) {
 	}
 	if !slices.Equal(sources, []string{"best", "unsure", "behind"}) || snap.newest != (position{winner, 3}) || snap.replica != nil || !snap.merging {
 		t.Errorf("the sources are %q in %+v", sources, snap)
+	}
+}
+
+func TestWhoseBlocksCountWhenFullRepositoriesBlockEachOther(t *testing.T) {
+	for lists, want := range map[string]string{
+		"A:X B:Y":           "X Y",
+		"A:B,X B:Y":         "B X",
+		"A:B,X B:A,Y":       "X Y",
+		"A:B B:C C:A,X":     "X",
+		"A:B B:C,X C:D D:Y": "B D",
+		"A:B B:A,X C:A,Y":   "A X A Y",
+		"A:B,X B:A,Y C:A,B": "A B",
+	} {
+		reports := map[string]blockReport{}
+		for list := range strings.FieldsSeq(lists) {
+			by, blocked, _ := strings.Cut(list, ":")
+			for qmid := range strings.SplitSeq(blocked, ",") {
+				reports[by] = blockReport{Blocks: append(reports[by].Blocks, Block{QMID: qmid, Name: qmid})}
+			}
+		}
+		got := newAdmissions(Config{QMID: "P"}, admissionFacts{Reports: reports}).blockedQMIDs()
+		if strings.Join(got, " ") != want {
+			t.Errorf("with %s, %v are blocked; want %s", lists, got, want)
+		}
 	}
 }
