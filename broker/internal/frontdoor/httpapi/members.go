@@ -2,11 +2,10 @@ package httpapi
 
 import (
 	"net/http"
-	"slices"
 
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
 	"github.com/ferrymq/ferry/broker/internal/ops/drain"
-	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
 // memberHandlers act on one member of a cluster. Except for showTies and forceRemove, they run on that member: the
@@ -61,7 +60,7 @@ func (h memberHandlers) forceRemove(x *web.Exchange) error {
 		return h.relayTo(x, remover)
 	}
 	keyword := "QMNAME"
-	if slices.ContainsFunc(clusterHandlers(h).members(name), func(m client.Member) bool { return m.QMID == member }) {
+	if object.ValidateName(object.QMgr, member) != nil { // The date in a QMID has hyphens, which no name has.
 		keyword = "QMID"
 	}
 	return h.runAction(x, "RESET", "CLUSTER", name, map[string]string{"ACTION": "FORCEREMOVE", keyword: member})
