@@ -65,3 +65,12 @@ func (r *Repository) BlockOf(qmid, channel string) (Block, bool) {
 	}
 	return Block{}, false
 }
+
+// ReportedBlock returns another full repository's block on a name, or nil. The QMID does not matter, since a certificate
+// proves only the name. The result must not be modified.
+func (r *Repository) ReportedBlock(name string) *Block {
+	return findBlock(r.tracker.current().admissions.reported, "", name)
+}
+
+// IsUp reports that a member is in the cluster's gossip, and is not blocked.
+func (r *Repository) IsUp(qmid string) bool { return r.tracker.current().peers[qmid].Up }

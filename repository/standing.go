@@ -29,6 +29,9 @@ func (r *Repository) Standing(name string) (s Standing) {
 	for qmid, p := range snap.peers {
 		s.Member = s.Member || p.Up && p.State.Name == name && !excluded.wasRemoved(qmid)
 	}
+	if !s.Member && s.Block == nil { // A partial repository lists only the members that it has looked up.
+		s.Block = r.ReportedBlock(name)
+	}
 	return s
 }
 

@@ -4,6 +4,7 @@ package security
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -15,6 +16,7 @@ const (
 	clusterBackStop = "SET CHLAUTH('*') TYPE(ADDRESSMAP) ADDRESS('*') USERSRC(NOACCESS)"
 	blockOther      = "SET CHLAUTH('C.QM1') TYPE(QMGRMAP) QMNAME(OTHER) USERSRC(NOACCESS)"
 	unblockOther    = "SET CHLAUTH('C.QM1') TYPE(QMGRMAP) QMNAME(OTHER) ACTION(REMOVE)"
+	backlogToOther  = "SYSTEM.CLUSTER.TRANSMIT.C.OTHER"
 	otherOrders     = "DEF QL(ORDERS) CLUSTER(C) CLWLRANK(9) DEFBIND(NOTFIXED)\n"
 )
 
@@ -147,6 +149,110 @@ func TestABlockOnAMemberHoldsItsMessagesAndLosesNone(t *testing.T) {
 	other.AwaitDepth("NEWS", 1)
 	other.AwaitDepth("ORDERS", 0)
 	gateway.AwaitDepth(deadLetters, 0)
+}
+
+// startWithOther returns a full repository, and two partial ones that have no rules and retry each other every second.
+func startWithOther(t *testing.T) (full, partial, other *ferrytest.Node) {
+	t.Parallel()
+	ca := ferrytest.NewCertAuthority(t)
+	nodes := ca.StartCluster(2, 1, "")
+	full, partial, other = nodes[0], nodes[1], startOther(t, ca, nodes[0])
+	for _, n := range []*ferrytest.Node{partial, other} {
+		n.MQSC("ALTER CHL(C." + n.Name + ") SHORTTMR(1) SHORTRTY(9999) MRRTY(999999)")
+		full.AwaitMQSC("DIS CLUSQMGR("+n.Name+") SHORTTMR", "SHORTTMR(1)")
+	}
+	return full, partial, other
+}
+
+func TestNoMemberTakesMessagesFromOneThatAFullRepositoryBlocks(t *testing.T) {
+	full, partial, other := startWithOther(t)
+	partial.MQSC("DEF QL(PAYROLL) CLUSTER(C)")
+	other.Await("", []string{"route", "PAYROLL"}, "C.QM2")
+	other.MustRun("before", "put", "PAYROLL")
+	partial.AwaitDepth("PAYROLL", 1)
+
+	// The connection that is open ends, and the next is refused.
+	full.MQSC(blockOther)
+	partial.AwaitLog("QM2 takes no messages from OTHER")
+	other.MustRun("during", "put", "PAYROLL")
+	other.AwaitMQSC("DIS CHS(C.QM2) ALL", "RETRYING", "QM1 blocks OTHER")
+	partial.AwaitLog("channel refused")
+	partial.AwaitDepth("PAYROLL", 1)
+	for _, n := range []*ferrytest.Node{full, partial} {
+		n.Expect("", "status --member OTHER", 1, "QM1 keeps it out of cluster C", "QMNAME('OTHER')")
+	}
+
+	full.MQSC(unblockOther)
+	partial.AwaitDepth("PAYROLL", 2)
+	other.AwaitDepth(deadLetters, 0)
+}
+
+// startSendingToOther leaves a running channel to OTHER, whose instance of ORDERS is preferred and has one message.
+func startSendingToOther(t *testing.T) (full, partial, other *ferrytest.Node) {
+	full, partial, other = startWithOther(t)
+	other.MQSC(otherOrders + "DEF QL(ONLY) CLUSTER(C)")
+	full.MQSC("DEF QL(ORDERS) CLUSTER(C) DEFBIND(NOTFIXED)\nDEF QL(READY) CLUSTER(C)")
+	partial.Await("", []string{"route", "READY"}, "C.QM1")
+	partial.MustRun("x", "put", "READY") // This makes the backlog to QM1.
+	partial.Await("", []string{"route", "ORDERS"}, "C.OTHER", "QM1")
+	partial.Await("", []string{"route", "ONLY"}, "C.OTHER")
+	partial.MustRun("first", "put", "ORDERS")
+	other.AwaitDepth("ORDERS", 1)
+	partial.AwaitDepth(backlogToOther, 0)
+	return full, partial, other
+}
+
+func TestAMessageInDoubtWithABlockedMemberMovesOnlyOnceThatHasDeniedIt(t *testing.T) {
+	full, partial, other := startSendingToOther(t)
+	other.MQSC("ALTER QL(ORDERS) MAXDEPTH(1)")
+	partial.MustRun("doubtful", "put", "ORDERS")
+	other.AwaitMQSC("DIS CHS(C.OTHER)", "PAUSED")
+	partial.MustRun("bound", "put", "ONLY")
+	other.Kill()
+
+	full.MQSC(blockOther)
+	partial.Await("", []string{"status"}, "QM1 blocks OTHER")
+	partial.AwaitMQSC("DIS CHS(C.OTHER) ALL", "INDOUBT(YES)", "XQMSGSA(2)")
+	full.AwaitDepth("ORDERS", 0)
+	other.Start()
+	full.AwaitDepth("ORDERS", 1)
+	partial.AwaitMQSC("DIS CHS(C.OTHER) ALL", "INDOUBT(NO)", "the messages for OTHER wait")
+	other.AwaitDepth("ONLY", 0)
+
+	full.MQSC(unblockOther)
+	partial.AwaitDepth(backlogToOther, 0)
+	other.AwaitDepth("ONLY", 1)
+	other.AwaitDepth("ORDERS", 1)
+	partial.AwaitDepth(deadLetters, 0)
+}
+
+// The messages are in OTHER's socket when the block comes, so it may or may not commit them once it runs again.
+func TestMessagesOnTheirWayToABlockedMemberArriveOnce(t *testing.T) {
+	full, partial, other := startSendingToOther(t)
+	resume := other.Pause()
+	partial.MustRun(ferrytest.Numbered(0, 20), "put", "ORDERS")
+	full.MQSC(blockOther)
+	partial.Await("", []string{"status"}, "QM1 blocks OTHER")
+	resume()
+	partial.AwaitDepth(backlogToOther, 0)
+	full.MQSC(unblockOther)
+	partial.AwaitDepth("SYSTEM.CLUSTER.TRANSMIT.C.QM1", 0)
+	if total := full.Depth("ORDERS") + other.Depth("ORDERS"); total != 21 {
+		t.Errorf("%d of 21 messages have arrived", total)
+	}
+}
+
+func TestABlockedFullRepositoryThatTheQuorumNeedsCanBeRemoved(t *testing.T) {
+	t.Parallel()
+	nodes := ferrytest.NewCertAuthority(t).StartCluster(3, 2, "")
+	full, partial := nodes[0], nodes[2]
+	qmid := regexp.MustCompile(`QM2_[^)']+`).FindString(full.MQSC("DIS CLUSQMGR(QM2) QMID"))
+	full.MQSC("SET CHLAUTH('C.QM1') TYPE(QMGRMAP) QMNAME(QM2) USERSRC(NOACCESS)")
+	full.Await("", []string{"status"}, "no quorum while QM2 is blocked")
+	partial.Await("", []string{"status"}, "QM1 blocks QM2")
+	partial.Expect("", "force-remove "+qmid, 0, "is removed from cluster C")
+	partial.MQSC("DEF QL(NEW) CLUSTER(C)")
+	full.AwaitMQSC("DIS QCLUSTER(*)", "NEW")
 }
 
 func TestTheStandbysOfAFullRepositoryFollowItsRules(t *testing.T) {

@@ -33,6 +33,8 @@ func (noClusters) Partner(string) (Partner, error) { return Partner{}, errors.Ne
 func (noClusters) InboundStopped(string) bool      { return false }
 func (noClusters) HasLeft(string) bool             { return true }
 
+func (noClusters) CheckSender([]string, string, string) error { return nil }
+
 // network connects nodes by the names A and B, and can be cut.
 type network struct {
 	mu          sync.Mutex

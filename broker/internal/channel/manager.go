@@ -29,6 +29,8 @@ type Clusters interface {
 	Partner(channel string) (Partner, error)
 	// InboundStopped reports whether this queue manager is suspended from the cluster by force.
 	InboundStopped(cluster string) bool
+	// CheckSender fails if a full repository keeps a queue manager out of the clusters of a cluster receiver.
+	CheckSender(clusters []string, name, qmid string) error
 	// Prefetch looks a member up in the background, since a partial repository knows only those that it has asked for.
 	Prefetch(name string)
 	// WasRemoved reports whether an operator has removed by force the member with that QMID or, if that is blank, that channel.
@@ -270,8 +272,11 @@ func (m *Manager) Health(channel string) route.Health {
 // HealthChanges is a counter that grows after each change to any result of Health.
 func (m *Manager) HealthChanges() uint64 { return m.healthChanges.Load() }
 
-// ClustersChanged makes the cluster senders look at their partners again.
+// ClustersChanged makes the cluster senders look at their partners again, and ends the connections from blocked members.
 func (m *Manager) ClustersChanged() {
+	for _, r := range m.receivers.all() {
+		r.reviewMember()
+	}
 	for _, s := range m.allSenders() {
 		s.checkPartner()
 	}

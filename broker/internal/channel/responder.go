@@ -90,8 +90,18 @@ func (rs *responder) authorize(greeting hello, conn *frameConn) (err error) {
 	}
 	conn.attempt, conn.called, conn.checkedAt = conn.callerInfo(greeting.Channel, greeting.QMgr), true, rs.manager.auth.Generation()
 	def, _ := rs.manager.qm.Catalog.Definition(object.Channels, greeting.Channel)
-	conn.user, err = rs.manager.auth.AdmitChannel(def, conn.attempt)
-	return err
+	if conn.user, err = rs.manager.auth.AdmitChannel(def, conn.attempt); err != nil {
+		return err
+	}
+	return rs.manager.checkMember(def, greeting)
+}
+
+// checkMember applies the full repositories' blocks to the caller of a cluster receiver.
+func (m *Manager) checkMember(def object.Definition, greeting hello) error {
+	if object.ChannelType.Of(def) != object.ClusterReceiver {
+		return nil
+	}
+	return m.clusters.CheckSender(def.Clusters(m.qm.Catalog), greeting.QMgr, greeting.QMID)
 }
 
 // answerSender returns an error only if it refuses the call.
@@ -118,7 +128,7 @@ func (m *Manager) admit(greeting hello, conn *frameConn) (*receiver, error) {
 	r := newReceiver(m, def, greeting, conn)
 	m.receivers.replace(r)
 	// A STOP CHANNEL or a rule that came after the first check, and before the receiver was listed, has missed it.
-	if err := m.checkInbound(def); err != nil {
+	if err := cmp.Or(m.checkInbound(def), m.checkMember(def, greeting)); err != nil {
 		r.end(err)
 	}
 	if m.auth.Generation() != conn.checkedAt {

@@ -56,6 +56,12 @@ func (r *receiver) review() {
 	}
 }
 
+func (r *receiver) reviewMember() {
+	if err := r.manager.checkMember(r.def, r.greeting); err != nil {
+		r.end(err)
+	}
+}
+
 // review lets the batches in flight finish. The sender then connects again, and reports the refusal as that attempt's error.
 func (s *sender) review() {
 	conn := s.connection.Load()

@@ -114,6 +114,23 @@ func (s *Standby) storedRules(tables *table.Store, state []byte) (*auth.ClusterG
 	return s.auth.ClusterGate(qmgr, receivers, rules), err
 }
 
+// CheckSender fails if a full repository keeps a queue manager out of one of some clusters, unless it is a running member
+// of one of them. That spares a member that another of the clusters admits, and one that has replaced a blocked namesake.
+func (m *Manager) CheckSender(clusters []string, name, qmid string) (refusal error) {
+	for _, ms := range m.clusters.connected() {
+		if !slices.Contains(clusters, ms.name) {
+			continue
+		}
+		if ms.repository.IsUp(qmid) {
+			return nil
+		}
+		if block := ms.repository.ReportedBlock(name); block != nil {
+			refusal = reason.Errorf(reason.NotAuthorized, "%s takes no messages from %s in cluster %s: %s", m.QMgr.Name(), name, ms.name, block)
+		}
+	}
+	return refusal
+}
+
 // blockedError is the failure to resolve a name that only blocked members have. Its reason makes a message in transit wait.
 type blockedError struct{ error }
 

@@ -84,6 +84,9 @@ func (r *Relay) Find(ctx context.Context, name string) (Target, error) {
 		target.Name, target.Identity = name, name
 		return target, nil
 	}
+	if blocked := r.Clusters.StandingOf(name).Blocked; blocked != "" {
+		return Target{}, reason.Errorf(reason.ClusterResolutionError, "%s relays nothing to %s, because %s", r.QMgr.Name(), name, blocked)
+	}
 	return Target{}, reason.Errorf(reason.QMgrNameError, "%s knows no queue manager %s in its clusters or at the end of a channel%s",
 		r.QMgr.Name(), object.Quote(name), object.Hint(name, known))
 }
