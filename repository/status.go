@@ -93,7 +93,8 @@ func (r *Repository) Status() Status {
 	s := Status{
 		Cluster: r.config.Cluster, Role: NotMember, Group: at.Group.ID, Epoch: at.Group.Epoch, Index: at.Index,
 		Unpublished: r.publisher.unpublished(snap), Cache: r.view.describeCache(), Blocked: r.blockedMembers(snap),
-		UDPBlocked: snap.gossipPool != nil && snap.gossipPool.UDPBlocked(),
+		// A member that blocks this one drops its datagrams, which says nothing of a firewall.
+		UDPBlocked: snap.gossipPool != nil && snap.gossipPool.UDPBlocked() && len(r.admitter.refusalsMet()) == 0,
 	}
 	if snap.declared.isMember() {
 		s.Role, s.Address, s.Suspended, s.Draining = Partial, snap.address, snap.declared.Suspended, snap.declared.Draining
