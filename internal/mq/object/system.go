@@ -45,7 +45,7 @@ func SystemObjects() []Definition {
 		New(QLocal, ChannelInitQ),
 		New(QModel, "SYSTEM.JMS.TEMPQ.MODEL"),
 		NewChannel(Receiver, autoReceiver),
-		NewChannel(ServerConn, "SYSTEM.AUTO.SVRCONN"),
+		NewChannel(ServerConn, "SYSTEM.AUTO.SVRCONN").WithoutClientLimits(),
 	}
 	objects = append(objects, pubSubObjects()...)
 	for name := range unusedQueues {
