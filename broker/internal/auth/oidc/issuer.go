@@ -54,7 +54,8 @@ type issuer struct {
 	fetching chan struct{} // It is closed when the fetch under way ends, and nil if there is none.
 }
 
-// cached returns what was fetched last, or nil. While the issuer is down, its old keys stay in use and no caller waits for it.
+// cached returns what was fetched last, or nil. While the issuer is down, its old keys stay in use and a caller waits
+// for it only if it has not been tried for keyLifetime.
 func (is *issuer) cached(ctx context.Context) *published {
 	is.mu.Lock()
 	last, isDown, isOld := is.last, is.failure != nil, is.now().Sub(is.triedAt) >= keyLifetime
@@ -62,7 +63,7 @@ func (is *issuer) cached(ctx context.Context) *published {
 		is.startFetch()
 	}
 	is.mu.Unlock()
-	if last != nil && !isDown && isOld {
+	if last != nil && isOld {
 		if fresh, err := is.fresh(ctx); err == nil {
 			return fresh
 		}

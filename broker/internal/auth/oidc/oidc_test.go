@@ -138,6 +138,13 @@ func TestKeysAreFetchedSeldomAndKeptInAnOutage(t *testing.T) {
 		f.isDown, f.keys = false, []jose.JSONWebKey{first}
 		time.Sleep(pauseAfterFailure)
 		expect("after the outage", first, "ann", 4)
+
+		f.isDown = true
+		time.Sleep(keyLifetime)
+		expect("another outage", first, "ann", 4)
+		f.isDown, f.keys = false, []jose.JSONWebKey{second}
+		time.Sleep(keyLifetime)
+		expect("a key that was withdrawn since, while nobody logged in", first, "denied", 5)
 	})
 }
 
