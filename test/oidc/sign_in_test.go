@@ -77,6 +77,18 @@ func TestASignInHoldsOnlyInTheBrowserThatBeganIt(t *testing.T) {
 	}
 }
 
+func TestAMadeUpCodeIsAFailedLoginAndNoOutage(t *testing.T) {
+	s := startSite(t, confidential, "")
+	b := s.newBrowser()
+	state := b.visitProvider("olga", nil).Get("state")
+	for _, code := range []string{"", "made-up", strings.Repeat("x", 200<<10)} {
+		expect(t, b.finish(state, code), "401 ", "the provider has refused")
+	}
+	if status := s.MustRun("", "status"); strings.Contains(status, "login provider") {
+		t.Errorf("a caller who has not logged in has caused a warning:\n%s", status)
+	}
+}
+
 // signInBriefly signs in with ID tokens that last a few seconds, or longer if the machine is too busy for those.
 func (s site) signInBriefly() (b browser) {
 	s.issuer.Lifetime = 2
@@ -99,6 +111,15 @@ func TestASignInIsRenewedWhileTheProviderAgrees(t *testing.T) {
 	delete(s.issuer.Users, "olga")
 	s.issuer.Save()
 	testwait.Until(t, func() error { return lacks(b.whoAmI(""), "401 ") })
+}
+
+// The console shows its login page only for the status 401.
+func TestASignInThatRunsOutInAnOutageLetsTheFilesAdministratorLogIn(t *testing.T) {
+	s := startSite(t, confidential, "")
+	b := s.signInBriefly()
+	s.issuer.Stop()
+	testwait.Until(t, func() error { return lacks(b.whoAmI(""), "401 ") })
+	expect(t, b.call("POST", "/v1/login", "", fmt.Sprintf(`{"password": %q}`, s.Login.Token))+b.whoAmI(""), "204 ", `"user":"admin"`)
 }
 
 func TestASignInWithoutARefreshTokenEndsWithItsIDToken(t *testing.T) {

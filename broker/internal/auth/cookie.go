@@ -1,7 +1,6 @@
 package auth
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -27,17 +26,17 @@ type renewal struct {
 	mu      sync.Mutex
 	account *account
 	due     time.Time
-	failure error // Of the last attempt.
 }
 
 // replace makes the next renewal due shortly before the account ends, so that no request is cut short.
 func (r *renewal) replace(ac *account) {
 	const ahead = 30 * time.Second
 	ends := ac.identity.Ends
-	r.account, r.failure, r.due = ac, nil, ends.Add(-min(ahead, time.Until(ends)/2))
+	r.account, r.due = ac, ends.Add(-min(ahead, time.Until(ends)/2))
 }
 
-// renew returns the current account. While the provider is unavailable, the last one holds until its end.
+// renew returns the current account. While the provider is unavailable, the last one holds until its end. The cookie
+// is then refused like any that has ended, so that the console offers its login page to the file's users.
 func (a *Authority) renew(ctx context.Context, r *renewal) (*account, error) {
 	const pauseAfterFailure = 5 * time.Second
 	r.mu.Lock()
@@ -45,18 +44,15 @@ func (a *Authority) renew(ctx context.Context, r *renewal) (*account, error) {
 	if last := r.account; last != nil && last.identity.Renew != nil && !time.Now().Before(r.due) {
 		next, err := a.callProvider(context.WithoutCancel(ctx), last.provider, true, func(ctx, _ context.Context) (Identity, error) { return last.identity.Renew(ctx) })
 		if _, unavailable := errors.AsType[UnavailableError](err); unavailable {
-			r.failure, r.due = err, time.Now().Add(pauseAfterFailure)
+			r.due = time.Now().Add(pauseAfterFailure)
 		} else if err != nil {
 			r.account = nil
 		} else {
 			r.replace(next)
 		}
 	}
-	switch {
-	case r.account == nil:
+	if r.account == nil || r.account.expired() {
 		return nil, ErrEnded
-	case r.account.expired():
-		return nil, cmp.Or[error](r.failure, ErrEnded)
 	}
 	return r.account, nil
 }

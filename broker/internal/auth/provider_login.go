@@ -3,9 +3,10 @@ package auth
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -43,8 +44,12 @@ type UnavailableError struct{ error }
 
 func (e UnavailableError) Unwrap() error { return e.error }
 
-// isJWT reports whether a secret has the form of a signed JSON Web Token, whose header begins with {".
-var isJWT = regexp.MustCompile(`^eyJ[\w-]+\.[\w-]+\.[\w-]*$`).MatchString
+// isJWT reports whether a secret has the form of a signed JSON Web Token: three parts, of which the first is a JSON object.
+func isJWT(secret string) bool {
+	encoded, rest, _ := strings.Cut(secret, ".")
+	header, err := base64.RawURLEncoding.DecodeString(encoded)
+	return err == nil && strings.Count(rest, ".") == 1 && json.Unmarshal(header, new(struct{})) == nil
+}
 
 // providerFor returns the provider that checks a caller's secret, or nil if the file does. No token, and no password
 // given for a user of the file, goes to a provider of passwords.

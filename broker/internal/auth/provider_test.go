@@ -2,6 +2,7 @@ package auth
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -65,9 +66,17 @@ func TestTheFilesSecretsNeverReachAProvider(t *testing.T) {
 		t.Errorf("the provider is asked about %q", c.User)
 		return Identity{}, Denial("no")
 	})
-	for _, c := range []Caller{callerWith("admin", "x"), callerWith(" Admin", "x"), callerWith("", "x"), callerWith("ann", NewToken()), callerWith("ann", "eyJa.b.c")} {
+	for _, c := range []Caller{callerWith("admin", "x"), callerWith(" Admin", "x"), callerWith("", "x"), callerWith("ann", NewToken()), callerWith("ann", "eyJhIjoxfQ.b.c")} {
 		if _, err := a.Admit(t.Context(), c); !errors.Is(err, errLogin) {
 			t.Errorf("%q: %v", c.User, err)
+		}
+	}
+}
+
+func TestATokenIsKnownByItsHeader(t *testing.T) {
+	for header, want := range map[string]bool{`{"alg":"RS256"}`: true, `{ "alg": "RS256" }`: true, "{\n\t\"alg\": \"RS256\"\n}": true, `{"a`: false, `12`: false} {
+		if secret := base64.RawURLEncoding.EncodeToString([]byte(header)) + ".claims.signature"; isJWT(secret) != want || isJWT(secret+".more") {
+			t.Errorf("%s, with the header %s, is mistaken", secret, header)
 		}
 	}
 }
@@ -165,7 +174,7 @@ func TestACookieIsRenewedUntilTheProviderRefuses(t *testing.T) {
 			failure error
 			want    string
 		}{
-			{time.Hour, nil, "<nil>"}, {290 * time.Second, down, "<nil>"}, {10 * time.Second, down, "unavailable"}, {time.Minute, nil, "<nil>"},
+			{time.Hour, nil, "<nil>"}, {290 * time.Second, down, "<nil>"}, {10 * time.Second, down, "has ended"}, {time.Minute, nil, "<nil>"},
 			{time.Hour, Denial("gone"), "has ended"}, {time.Hour, nil, "has ended"},
 		} {
 			time.Sleep(step.after)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -53,6 +54,10 @@ func (p *Provider) client(known *published, returnTo string) *oauth2.Config {
 	}
 }
 
+// refusedStatuses are those with which a provider turns down a code or a refresh token. Providers differ in the error
+// that they name, and anybody can make up a code, which must not pass for an outage.
+var refusedStatuses = []int{http.StatusBadRequest, http.StatusForbidden, http.StatusRequestEntityTooLarge}
+
 // requestTokens makes one request to the token endpoint.
 func (p *Provider) requestTokens(ctx context.Context, returnTo string, request func(context.Context, *oauth2.Config) (*oauth2.Token, error)) (tokens *oauth2.Token, err error) {
 	known := p.issuer.cached(ctx)
@@ -64,10 +69,10 @@ func (p *Provider) requestTokens(ctx context.Context, returnTo string, request f
 	tokens, err = request(gooidc.ClientContext(ctx, p.issuer.client), p.client(known, returnTo))
 	refusal, refused := errors.AsType[*oauth2.RetrieveError](err)
 	switch {
-	case refused && refusal.ErrorCode == "invalid_grant":
-		return nil, denialf("the provider has refused the sign-in, with %.200q: sign in again", cmp.Or(refusal.ErrorDescription, refusal.ErrorCode))
 	case refused && (refusal.ErrorCode == "invalid_client" || refusal.ErrorCode == "unauthorized_client"):
 		return nil, fmt.Errorf("it refuses the console as %s: check client_id and client_secret in the oidc block", refusal.ErrorCode)
+	case refused && (refusal.ErrorCode == "invalid_grant" || slices.Contains(refusedStatuses, refusal.Response.StatusCode)):
+		return nil, denialf("the provider has refused the sign-in, with %.200q: sign in again", cmp.Or(refusal.ErrorDescription, refusal.ErrorCode, refusal.Response.Status))
 	}
 	return tokens, briefly(err)
 }
