@@ -103,6 +103,35 @@ func TestWhoMayRelayFromOutsideTheCluster(t *testing.T) {
 	}
 }
 
+func TestAUserWhomARuleBlocksByNameCannotComeByRelay(t *testing.T) {
+	t.Parallel()
+	nodes := ferrytest.NewCertAuthority(t).StartCluster(3, 1, user("ann", `role = "admin"`))
+	target := nodes[2]
+	for rule, kind := range map[string]string{
+		"SET CHLAUTH('*') TYPE(BLOCKUSER) USERLIST('ann','*MQADMIN')":                     "BLOCKUSER",
+		"SET CHLAUTH(SYSTEM.DEF.SVRCONN) TYPE(USERMAP) CLNTUSER('ann') USERSRC(NOACCESS)": "USERMAP",
+	} {
+		target.MQSC(rule)
+		for _, relay := range nodes[:2] {
+			as(relay, "ann").Expect("PING QMGR", "mqsc --member QM3", 20, refused, kind)
+			relay.Expect("PING QMGR", "mqsc --member QM3", 0)
+		}
+		target.MQSC(rule + " ACTION(REMOVEALL)")
+	}
+	as(nodes[1], "ann").Expect("PING QMGR", "mqsc --member QM3", 0)
+}
+
+func TestATrustedRelayWithoutUsersPassesOnTheCallersLogin(t *testing.T) {
+	qm1, ca := startSecured(t, user("ann", `role = "admin"`)+`remote_admin_from = ["BRANCH"]`, "")
+	branch := ca.Enroll(ferrytest.NewNode(t, "BRANCH"), false)
+	branch.Configure(tlsOnly(ca))
+	defineSender(branch.Start(), qm1)
+	branch.As(ferrytest.Login{}).Expect("PING QMGR", "mqsc --member QM1", 20, refused, "nobody has logged in at")
+	branch.Expect("PING QMGR", "mqsc --member QM1", 0)
+	as(branch, "ann").Expect("DEF QL(MADE)", "mqsc --member QM1", 0)
+	expectAudited(t, qm1, "MADE", "ann", "queue manager BRANCH")
+}
+
 func TestWhoMayRelayInsideTheCluster(t *testing.T) {
 	t.Parallel()
 	ca := ferrytest.NewCertAuthority(t)

@@ -83,6 +83,9 @@ func (a *Authority) AdmitRelayed(ctx context.Context, r Relayed) (Admission, err
 	if err != nil {
 		return Admission{}, err
 	}
+	if err := a.checkRelayedUser(r.Relay, ac.name); err != nil {
+		return Admission{}, err
+	}
 	admission := a.admissionOf(ac, from)
 	return admission, admission.Principal.Check(Connect, QMgr, "")
 }
@@ -112,12 +115,14 @@ func (a *Authority) admitWithoutUsers(file *policy, relay Relay, link relayLink)
 // relayedAccount finds the user for whom a request is relayed.
 func (a *Authority) relayedAccount(ctx context.Context, file *policy, r Relayed, trusted bool) (*account, error) {
 	login := r.Proof.Given
-	if login.Secret == "" && trusted {
+	if login.Secret == "" && trusted && r.User != "" {
 		return a.accountOnWord(file, r)
 	} else if login.Secret == "" {
 		login = a.offeredLogin(file, r)
 	}
-	if login.Secret == "" {
+	if login.Secret == "" && trusted {
+		return nil, a.wantLogin(fmt.Sprintf("%s has users, and nobody has logged in at %s", a.qm.Name(), r.Relay.Name), "")
+	} else if login.Secret == "" {
 		return nil, a.refuseWord(r)
 	}
 	ac, err := a.checkSecret(ctx, file, Caller{Door: Door{Name: r.Relay.Origin()}, Address: r.Relay.Address, User: login.User, Secret: login.Secret})

@@ -89,3 +89,17 @@ func (a *Authority) checkRelay(r Relay, channel string, def object.Definition) (
 	rule, err := a.checkConnection(def, Attempt{Channel: channel, Address: r.Address, Certificate: r.Certificate, QMgr: cmp.Or(r.Name, unnamedRelay)})
 	return cmp.Or(rule.MCAUser, object.MCAUser.Of(def)), err
 }
+
+// checkRelayedUser applies the rules of the HTTP channel that block a user by name, so that a relay is no way round
+// them. Its other rules, and *MQADMIN, are about clients' own connections, and would stop all relayed administration.
+func (a *Authority) checkRelayedUser(r Relay, user string) error {
+	attempt := Attempt{Channel: cmp.Or(a.Doors().HTTP, object.DefaultHTTPChannel), Address: r.Address, User: user}
+	for _, rule := range a.RulesFor(attempt) {
+		if rule.Type == UserMap && rule.Source == "NOACCESS" {
+			if err := a.block(attempt, rule, "SET "+rule.String()+" ACTION(REMOVE)"); err != nil {
+				return err
+			}
+		}
+	}
+	return a.checkBlockedUser(attempt, user, false)
+}
