@@ -16,7 +16,7 @@ const (
 
 // MemberLogin supplies logins for the queue managers to which calls are relayed.
 type MemberLogin interface {
-	// LoginFor returns a login that only the named queue manager receives. A blank password leaves the call refused.
+	// LoginFor returns a login that the relay passes only to the named queue manager. A blank password leaves the call refused.
 	LoginFor(member string) (Credentials, error)
 }
 

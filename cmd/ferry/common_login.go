@@ -35,6 +35,6 @@ func (m memberLogin) LoginFor(member string) (login client.Credentials, err erro
 	if m.user != "" {
 		wanted = "Password of " + m.user
 	}
-	login.Password, err = askPassword(printableLines(member + " asks for a login of its own, and will see what you type.\n" + wanted + " at " + member + ": "))
+	login.Password, err = askPassword(printableLines(member + " asks for a login of its own. It will see what you type, and so will the queue manager that relays.\n" + wanted + " at " + member + ": "))
 	return login, err
 }

@@ -1,5 +1,6 @@
 import { call } from "./api.js";
 import { Series } from "./charts.js";
+import { lacksMemberLogin } from "./memberlogin.js";
 
 /** @import {Channel, Cluster, Member, Status} from "./types.js" */
 /** @import {MapChannel} from "./map.js" */
@@ -43,7 +44,8 @@ export class ClusterView {
     ]);
     signal.throwIfAborted();
     const clusters = own.clusters.map((cluster) => this.#bestView(cluster));
-    return { own, clusters, channels: this.#channels(clusters.flatMap((cluster) => cluster.members)) };
+    const channels = this.#channels(clusters.flatMap((cluster) => cluster.members));
+    return { own, clusters, channels, wantingLogin: asked.filter(lacksMemberLogin) };
   }
 
   /** @param {string} member */

@@ -72,7 +72,7 @@ function showDialog(member, suggested, wasRefused) {
         dialog.close();
       },
       h("h2", {}, `Log in to ${member}`),
-      h("p", {}, `${member} asks for a login of its own, and will see what you type.`),
+      h("p", {}, `${member} asks for a login of its own. It will see what you type, and so will this queue manager.`),
       wasRefused && h("p", { class: "bad", role: "alert" }, `The password or token is not valid on ${member}.`),
       field("User", user),
       field("Password or token", secret),

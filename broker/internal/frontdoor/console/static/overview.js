@@ -1,7 +1,8 @@
 import { button, confirmThenRun, poll } from "./actions.js";
-import { call, isAdmin, pageURL } from "./api.js";
+import { call, isAdmin, pageURL, session } from "./api.js";
 import { badge, card, formatAge, formatNumber, h, link, note, plural, render, table, tiles } from "./dom.js";
 import { drawMap } from "./map.js";
+import { askMemberLogin } from "./memberlogin.js";
 import { ClusterView, maxAsked } from "./clusterview.js";
 
 /** @import {Cluster, Diagnosis, Member, Status, PageContext} from "./types.js" */
@@ -41,7 +42,7 @@ export function overview({ main, signal }) {
   const since = h("span", { class: "dim" });
   title.append(heading, summary, since);
   const refresh = poll(2000, signal, async (signal) => {
-    const { own, clusters, channels } = await view.refresh(signal);
+    const { own, clusters, channels, wantingLogin } = await view.refresh(signal);
     const members = [
       ...new Map(clusters.flatMap((cluster) => cluster.members).map((member) => [member.qmid, member])).values(),
     ];
@@ -50,6 +51,7 @@ export function overview({ main, signal }) {
     render(figures, summaryTiles(own, members, channels));
     render(
       maps,
+      wantingLogin.length > 0 && loginsCard(wantingLogin),
       ...(clusters.length ? clusters : [undefined]).map((cluster) =>
         mapCard(own, cluster, channels, members, maps.clientWidth - 34),
       ),
@@ -69,6 +71,21 @@ export function overview({ main, signal }) {
     );
   });
 }
+
+/** @param {string[]} members Those that want a login of their own. */
+const loginsCard = (members) =>
+  card(
+    "This page is incomplete",
+    note(
+      "These members want a login of their own, so their channels are missing, as are the members that only they know. " +
+        "A full repository's console needs no such logins.",
+    ),
+    h(
+      "div",
+      { class: "row" },
+      ...members.map((name) => button(`Log in to ${name}`, () => askMemberLogin(name, session.login.user, "action"))),
+    ),
+  );
 
 /**
  * @param {Status} own
