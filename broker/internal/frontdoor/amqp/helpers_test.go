@@ -93,7 +93,7 @@ func newServer(t *testing.T, config Config, definitions ...string) *rig {
 	t.Cleanup(sessions.Close)
 	ctx, cancel := context.WithTimeout(context.Background(), testwait.Timeout)
 	r := &rig{qm, t, ctx, NewServer(sessions, config), connections}
-	t.Cleanup(func() { cancel(); _ = r.server.Close(); topics.Close() })
+	t.Cleanup(func() { cancel(); _ = r.server.Close(); sessions.Close(); topics.Close() })
 	return r
 }
 
