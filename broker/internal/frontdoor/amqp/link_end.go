@@ -47,7 +47,7 @@ func (d abandonedMessage) holdToRelease(how linkEnd) queue.Hold {
 	switch {
 	case d.inPart && (how != peerLost || neverFails):
 		return d.hold.Unseen()
-	case how == endedByFerry:
+	case how == endedByFerry || l.withdrawn != nil: // The withdrawal is why its transaction did not commit.
 		return d.hold
 	case how == peerLost && l.holding == 1 && !d.inTransaction && l.conn.lastInput.Missed(l.lastSent):
 		return d.hold // The consumer was gone before the message was sent.
