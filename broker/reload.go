@@ -123,8 +123,11 @@ func (b *Broker) reload() (outcome client.Reloaded, err error) {
 		return outcome, nil
 	}
 	err = a.admin.Exclusively(b.logger("config"), func(commands *admin.Service) error {
-		a.auth.SetPolicy(file.Policy)
-		if err := b.applyFile(a, commands); err != nil {
+		err := a.auth.Together(func() error {
+			a.auth.SetPolicy(file.Policy)
+			return b.applyFile(a, commands)
+		})
+		if err != nil {
 			return err
 		}
 		outcome.Warnings = slices.Concat(file.Warnings, a.applied.Load().Drift())

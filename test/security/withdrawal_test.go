@@ -8,6 +8,8 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -164,6 +166,25 @@ func TestWhatIsOpenEndsWithItsRight(t *testing.T) {
 	}
 }
 
+func TestAReloadThatGivesARightBackEndsNothing(t *testing.T) {
+	const granted = "grant {\nusers = [\"app\"]\nqueues = [\"Q\"]\nallow = [\"put\", \"get\"]\n}\n"
+	app := user("app", `role = "application"`)
+	n, ca := startSecured(t, app+granted, "DEF QL(Q)")
+	ctx, s := testwait.Context(t), mustHave(session(t, as(n, "app")))(t)
+	producer, consumer := mustHave(s.NewSender(ctx, "Q", nil))(t), mustHave(s.NewReceiver(ctx, "Q", nil))(t)
+
+	// The grant moves to a script, which like many of IBM's first blocks everybody.
+	script := "SET CHLAUTH('*') TYPE(ADDRESSMAP) ADDRESS('*') USERSRC(NOACCESS)\n" +
+		strings.Repeat("SET AUTHREC PROFILE(Q) OBJTYPE(QUEUE) PRINCIPAL('app') AUTHRMV(ALL)\n", 20) +
+		"SET AUTHREC PROFILE(Q) OBJTYPE(QUEUE) PRINCIPAL('app') AUTHADD(PUT, GET)\n" +
+		"SET CHLAUTH('*') TYPE(USERMAP) CLNTUSER('app') USERSRC(CHANNEL)\n"
+	dir := n.Configure("mqsc = [\"rights.mqsc\"]\n" + ca.HCL + app)
+	must(t, os.WriteFile(filepath.Join(dir, "rights.mqsc"), []byte(script), 0o600))
+	n.MustRun("", "reload")
+	must(t, producer.Send(ctx, durableText("kept"), nil))
+	mustHave(consumer.Receive(ctx, nil))(t)
+}
+
 func TestAHandleOnAnAliasEndsWithItsTarget(t *testing.T) {
 	n, _ := startSecured(t, user("app", `role = "application"`), `DEF QL(OLD)
 		DEF QL(NEW)
@@ -222,6 +243,18 @@ func TestASubscriptionFeedsNobodyWhoHasLostTheRight(t *testing.T) {
 	if n.Depth("IN")+n.Depth(deadLetters) != 0 {
 		t.Error("deleting the subscription has released what was withheld")
 	}
+}
+
+func TestVarUserFixedKeepsASubscriptionForItsUser(t *testing.T) {
+	n, _ := startSecured(t, user("ann", `role = "application"`)+user("bob", `role = "application"`), `DEF TOPIC(T) TOPICSTR('t')
+		DEF SUB(S) TOPICSTR('t') DESTCLAS(MANAGED) SUBUSER('ann') VARUSER(FIXED)
+		SET AUTHREC PROFILE(T) OBJTYPE(TOPIC) GROUP('nobody') AUTHADD(SUB, RESUME)
+		SET AUTHREC PROFILE('SYSTEM.MANAGED.**') OBJTYPE(QUEUE) GROUP('nobody') AUTHADD(GET)`)
+	const open = "sub t --durable S --wait 0s"
+	as(n, "ann").Expect("", open, 0)
+	as(n, "bob").Expect("", open, 1, "VARUSER(FIXED)")
+	n.MQSC("ALTER SUB(S) VARUSER(ANY)")
+	as(n, "bob").Expect("", open, 0)
 }
 
 func TestAnIDServesOnlyItsUser(t *testing.T) {

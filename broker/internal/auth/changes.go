@@ -10,6 +10,7 @@ import (
 // changes tells those who remember the result of a check when to repeat it.
 type changes struct {
 	generation atomic.Uint64
+	shown      atomic.Pointer[uint64] // The generation at which Together began. It is nil at other times.
 	next       wake.Broadcast
 }
 
@@ -21,7 +22,22 @@ func (c *changes) Changed() {
 }
 
 // Generation counts the calls of Changed. Read it before a check: the result holds for as long as it stays the same.
-func (c *changes) Generation() uint64 { return c.generation.Load() }
+func (c *changes) Generation() uint64 {
+	generation := c.generation.Load()
+	if shown := c.shown.Load(); shown != nil {
+		return *shown
+	}
+	return generation
+}
+
+// Together makes the changes of do count as one, at its end, so that a right which it takes away and gives back ends
+// nothing that is open. New checks see each change at once. Calls must not overlap.
+func (c *changes) Together(do func() error) error {
+	c.shown.Store(new(c.generation.Load()))
+	defer c.Changed()
+	defer c.shown.Store(nil)
+	return do()
+}
 
 // NextChange returns a channel that the next call of Changed closes.
 func (c *changes) NextChange() <-chan struct{} { return c.next.Next() }
