@@ -111,7 +111,8 @@ func (p *Principal) checkOwnReports(to route.Address, m *message.Message) error 
 	}
 	ungranted := func(to route.Address) bool {
 		def, _ := p.authority.qm.Catalog.Definition(object.Queues, to.Queue)
-		return qmgr.IsTemporaryOrManaged(def) && p.authority.isLocal(to.QMgr) && p.rights(Queue, to.Queue)&Put == 0
+		deleted := def.Type() == "" // Since its owner's right to it was checked.
+		return (deleted || qmgr.IsTemporaryOrManaged(def)) && p.authority.isLocal(to.QMgr) && p.rights(Queue, to.Queue)&Put == 0
 	}
 	if !ungranted(to) || !ungranted(route.Address{Queue: m.ReplyToQueue, QMgr: m.ReplyToQMgr}) {
 		return nil

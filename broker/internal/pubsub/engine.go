@@ -69,7 +69,7 @@ func Open(qm *qmgr.Manager, logger hclog.Logger) (*Engine, error) {
 	e.Publishers = &PublisherRegistry{table: table.Open[Publisher](qm.Tables(), table.Publishers)}
 	e.Retained = &RetainedStore{shared: common, table: table.Open[storedRetained](qm.Tables(), table.RetainedPublications)}
 	e.Subscriptions = &SubscriptionManager{
-		shared: common, retained: e.Retained, changes: &e.Changes, table: table.Open[Options](qm.Tables(), table.Subscriptions),
+		shared: common, retained: e.Retained, waiting: queues, changes: &e.Changes, table: table.Open[Options](qm.Tables(), table.Subscriptions),
 	}
 	e.Dispatcher = &Dispatcher{shared: common, retained: e.Retained, waiting: queues, expire: e.Subscriptions.expire}
 	var publishersErr error

@@ -222,7 +222,9 @@ func (d *Dispatcher) putCopy(ctx context.Context, fanout *qmgr.Fanout, s *Subscr
 		if err == nil {
 			return true, nil
 		}
-		if !p.MayWait || !p.mustReach(s) || s.isGone(err) || ctx.Err() != nil || d.isConfined(s, m) {
+		// A persistent copy that may not be dead-lettered has no other place than the waiting queue.
+		mustKeep := p.mustReach(s) || p.Message.Persistence == message.Persistent && d.isConfined(s, m)
+		if !p.MayWait || !mustKeep || s.isGone(err) || ctx.Err() != nil {
 			return false, d.handleRefusal(ctx, fanout, s, p, m, err)
 		}
 	}
@@ -242,12 +244,7 @@ func (d *Dispatcher) handleRefusal(ctx context.Context, fanout *qmgr.Fanout, s *
 		return nil
 	case ctx.Err() != nil || errors.Is(cause, reason.SyncpointLimitReached) || required && errors.Is(cause, reason.ClusterResolutionError):
 		return cause
-	case d.isConfined(s, m):
-		// A publisher who is here is refused, and so loses nothing. There is no other place for a copy from elsewhere.
-		if (persistent || required) && !p.MayWait && p.Source.QMgr == d.qm.Name() {
-			return s.blocked.Errorf("subscription %s to a temporary topic cannot take the publication, so no subscriber gets it: %v", object.Quote(s.Name()), cause)
-		}
-	case required:
+	case required || persistent && d.isConfined(s, m):
 		return s.blocked.Errorf("subscription %s must get the publication and cannot, so no subscriber gets it: %v", object.Quote(s.Name()), cause)
 	case (persistent || s.Durable) && object.TopicUseDLQ.Of(p.Settings.Definition) == "YES":
 		if fanout.Unit().DeadLetter(ctx, qmgr.Undeliverable{Message: m, To: s.Destination(), Cause: cause, By: "a subscription"}) == nil {
@@ -258,9 +255,9 @@ func (d *Dispatcher) handleRefusal(ctx context.Context, fanout *qmgr.Fanout, s *
 	return nil
 }
 
-// isConfined reports whether a copy may go to the subscriber's queue only.
-func (d *Dispatcher) isConfined(s *Subscription, m *message.Message) bool {
-	return d.qm.IsConfined(m, s.queue, d.qm.DeadLetterQueue())
+// isConfined reports whether a copy for a subscription to a temporary topic must not be dead-lettered.
+func (c *shared) isConfined(s *Subscription, m *message.Message) bool {
+	return c.qm.IsConfined(m, s.queue, c.qm.DeadLetterQueue())
 }
 
 func (d *Dispatcher) CountMissed() { d.missed.Add(1) }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/waiting"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/mq/topic"
@@ -20,6 +21,7 @@ import (
 type SubscriptionManager struct {
 	*shared
 	retained *RetainedStore
+	waiting  *waiting.Set
 	changes  *wake.Broadcast
 	table    table.Table[Options]
 
@@ -214,7 +216,7 @@ func (m *SubscriptionManager) Register(ctx context.Context, def object.Definitio
 func (m *SubscriptionManager) defineDurable(ctx context.Context, old *Subscription, def object.Definition, options Options) error {
 	s, err := newAuthorized(ctx, def, options, true)
 	if err == nil && old != nil {
-		err = cmp.Or(old.Authorize(ctx, auth.Control), old.checkFixedUser(auth.From(ctx)))
+		err = cmp.Or(old.Authorize(ctx, auth.Control), old.checkFixedUser(auth.From(ctx)), m.checkKeepsWithheld(old, s))
 	}
 	switch {
 	case err != nil:

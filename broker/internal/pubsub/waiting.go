@@ -51,7 +51,7 @@ func (w *WaitingCopies) Run(ctx context.Context, clusters waiting.Withdrawals) {
 
 func (w *WaitingCopies) deliverer(key waiting.Key, clusters waiting.Withdrawals) waiting.Deliver {
 	if isWithheld(key) {
-		return w.withheldDeliverer(key)
+		return w.withheldDeliverer(key, clusters)
 	}
 	name, retries := strings.TrimPrefix(key.Target, subscriptionTarget), Retries{QMgr: w.qm}
 	var formerQueue *qmgr.FanoutTarget // It gets the copies of a subscription that has been deleted or altered.
@@ -64,9 +64,9 @@ func (w *WaitingCopies) deliverer(key waiting.Key, clusters waiting.Withdrawals)
 		if formerQueue == nil || formerQueue.Address != to {
 			formerQueue = &qmgr.FanoutTarget{Address: to}
 		}
-		target := formerQueue
+		target, confined := formerQueue, false
 		if s := w.index.ByName(name); s != nil && s.waitingKey() == key {
-			target = &s.target
+			target, confined = &s.target, w.isConfined(s, m)
 		} else if isManaged(to) {
 			return nil // The messages for a managed queue are deleted with their subscription.
 		}
@@ -81,7 +81,7 @@ func (w *WaitingCopies) deliverer(key waiting.Key, clusters waiting.Withdrawals)
 		if unknown && time.Since(hostWithdrawn) < waiting.WithdrawnGrace {
 			return reason.Errorf(reason.Of(err), "%s is unknown, and a member has withdrawn from the cluster: bring it back, with its queues", to)
 		}
-		if retries.Again(err, refused) || err == nil || ctx.Err() != nil {
+		if retries.Again(err, refused) || err == nil || ctx.Err() != nil || confined {
 			return err
 		}
 		// A copy that was published before its queue left the cluster goes where it would have gone then.

@@ -63,9 +63,9 @@ func (s *Subscription) authorizeSubscriber(authority *auth.Authority) error {
 
 const withheldSource = "withheld from "
 
-// withheldKey changes with the topic, so that a user cannot release the copies by altering the subscription.
+// withheldKey includes the topic, so that a user cannot release the copies by giving the name to another subscription.
 func (s *Subscription) withheldKey() waiting.Key {
-	return waiting.Key{Target: subscriptionTarget + s.Name(), Source: fmt.Sprintf("%s%s %t %s", withheldSource, s.ID(), s.Pattern.ByChar, s.Pattern.Text)}
+	return waiting.Key{Target: subscriptionTarget + s.Name(), Source: fmt.Sprintf("%s%t %s", withheldSource, s.Pattern.ByChar, s.Pattern.Text)}
 }
 
 func isWithheld(key waiting.Key) bool { return strings.HasPrefix(key.Source, withheldSource) }
@@ -87,10 +87,21 @@ func (d *Dispatcher) withhold(ctx context.Context, fanout *qmgr.Fanout, s *Subsc
 	return err == nil, err
 }
 
-// withheldDeliverer delivers copies once the subscriber has the authority again. They are deleted with their
-// subscription, or when its topic changes, since nobody has had the right to them.
-func (w *WaitingCopies) withheldDeliverer(key waiting.Key) waiting.Deliver {
-	return func(ctx context.Context, unit *qmgr.Unit, m *message.Message, _ *waiting.Refusal) error {
+// checkKeepsWithheld refuses to give a subscription another name or topic while it has withheld copies, which would be lost.
+func (m *SubscriptionManager) checkKeepsWithheld(old, s *Subscription) error {
+	if old.withheldKey() == s.withheldKey() || !m.waiting.Holds(old.withheldKey()) {
+		return nil
+	}
+	return reason.Errorf(reason.SubscriptionInUse,
+		"the subscription %s keeps its name and topic while publications are withheld for it: let its user have them first, or delete it", object.Quote(old.Name()))
+}
+
+// withheldDeliverer treats the copies as any others that wait, once the subscriber has the authority again. They are deleted
+// with their subscription.
+func (w *WaitingCopies) withheldDeliverer(key waiting.Key, clusters waiting.Withdrawals) waiting.Deliver {
+	var deliver waiting.Deliver
+	var deliversTo waiting.Key
+	return func(ctx context.Context, unit *qmgr.Unit, m *message.Message, refused *waiting.Refusal) error {
 		s := w.index.ByName(strings.TrimPrefix(key.Target, subscriptionTarget))
 		if s == nil || s.withheldKey() != key {
 			return nil
@@ -98,9 +109,13 @@ func (w *WaitingCopies) withheldDeliverer(key waiting.Key) waiting.Deliver {
 		if v := w.checkSubscriber(s); v != nil && v.refusal != nil {
 			return fmt.Errorf("its publications are withheld until its user has the authority again, or it is deleted: %w", v.refusal)
 		}
-		if w.Queues.Holds(s.waitingKey()) {
+		to := s.waitingKey()
+		if w.Queues.Holds(to) {
 			return errors.New("earlier publications for the subscription are waiting")
 		}
-		return PutOne(ctx, unit, &s.target, m)
+		if to != deliversTo {
+			deliver, deliversTo = w.deliverer(to, clusters), to
+		}
+		return deliver(ctx, unit, m, refused)
 	}
 }
