@@ -155,3 +155,12 @@ func TestKeysAreNotFetchedInTheClear(t *testing.T) {
 		t.Errorf("got %s after %d fetches", got, f.fetches)
 	}
 }
+
+func TestAnIssuerThatWasPastedWronglyIsCorrected(t *testing.T) {
+	const issuer = issuerURL + "/main"
+	for _, extra := range []string{" ", "/.well-known/openid-configuration"} {
+		if err := CheckIssuer(issuer + extra); !strings.HasSuffix(fmt.Sprint(err), `write "`+issuer+`"`) {
+			t.Errorf("%q at its end gives: %v", extra, err)
+		}
+	}
+}

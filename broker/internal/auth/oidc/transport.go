@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/ferrymq/ferry/internal/mq/object"
@@ -20,6 +21,9 @@ func CheckIssuer(text string) error {
 	u, err := url.Parse(text)
 	if err != nil || u.Hostname() == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
 		return errors.New(`issuer takes the URL that the provider's tokens have as iss, such as "https://login.example.com/realms/main"`)
+	}
+	if issuer, _, _ := strings.Cut(strings.TrimSpace(text), "/.well-known/openid-configuration"); issuer != text {
+		return fmt.Errorf("issuer must be exactly what the provider's tokens have as iss: write %q", issuer)
 	}
 	return checkScheme(u, true)
 }
