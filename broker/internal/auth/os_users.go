@@ -12,6 +12,8 @@ func (a *Authority) admitOSUser(door Door, peer *osuser.Peer) error {
 	refusal, refused := errors.AsType[*osuser.Refusal](a.osUsers.Admit(peer))
 	if !refused {
 		return nil
+	} else if refusal.Temporary() {
+		return reason.Errorf(reason.QMgrNotAvailable, "cannot check the caller's OS user at present (%v): try again", refusal.Unknown)
 	}
 	who, cure := refusal.Error(), "give its configuration file "+refusal.Cure()+", or else user blocks so that applications log in"
 	a.logRefusal("connection blocked", door.Name+who, "door", door.Name, "caller", who, "rule", "os_users", "cure", cure)

@@ -17,6 +17,8 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
+	"syscall"
 )
 
 // Gate admits this process's OS user, root, and further users. It is safe for concurrent use. A nil Gate admits everybody.
@@ -58,10 +60,22 @@ func (g *Gate) Allow(further []uint32) (withdrawn bool) {
 	return withdrawn
 }
 
-// Peer is the caller of an accepted connection. The kernel is asked about it at most once, and only if a gate needs to know.
+// Peer is the caller of an accepted connection. The kernel is asked about it only if a gate needs to know.
 type Peer struct {
 	conn  *net.TCPConn
-	owner func() (uint32, error)
+	found atomic.Pointer[uint32]
+}
+
+// owner remembers an answer, but not a failure, whose cause may pass.
+func (p *Peer) owner() (uint32, error) {
+	if id := p.found.Load(); id != nil {
+		return *id, nil
+	}
+	id, err := findOwner(p.conn)
+	if err == nil {
+		p.found.Store(new(id))
+	}
+	return id, err
 }
 
 // PeerOf takes a TCP connection, or one that wraps it and has a NetConn method, as a TLS connection does.
@@ -70,7 +84,7 @@ func PeerOf(conn net.Conn) *Peer {
 	if tcp == nil {
 		return nil
 	}
-	return &Peer{conn: tcp, owner: sync.OnceValues(func() (uint32, error) { return findOwner(tcp) })}
+	return &Peer{conn: tcp}
 }
 
 func unwrap(conn net.Conn) *net.TCPConn {
@@ -163,6 +177,13 @@ func (r *Refusal) Error() string {
 }
 
 func (r *Refusal) Unwrap() error { return r.Unknown }
+
+// Temporary reports whether the check could not be made, because the other end had given up waiting or this process was
+// short of descriptors or memory. That says nothing about the user, so it needs no cure but another try.
+func (r *Refusal) Temporary() bool {
+	causes := []error{ErrClosed, syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM, syscall.ENOBUFS}
+	return slices.ContainsFunc(causes, func(cause error) bool { return errors.Is(r.Unknown, cause) })
+}
 
 // Cure says what the configuration file of the refusing node needs to admit the user.
 func (r *Refusal) Cure() string {

@@ -136,6 +136,21 @@ func TestACallerThatHasGoneIsRefused(t *testing.T) {
 	}
 }
 
+func TestALackOfDescriptorsRefusesOnlyWhileItLasts(t *testing.T) {
+	l, gate := listen(t, "127.0.0.1:0"), NewGate(nil)
+	dial(t, l)
+	peer := PeerOf(accept(t, l))
+	var limit syscall.Rlimit
+	must(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit))
+	must(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Max: limit.Max}))
+	err := gate.Admit(peer)
+	must(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit))
+	if refusal, ok := errors.AsType[*Refusal](err); !ok || !refusal.Temporary() {
+		t.Errorf("got %v", err)
+	}
+	must(t, gate.Admit(peer))
+}
+
 func TestWithdrawingAUserClosesOnlyThatUsersConnections(t *testing.T) {
 	l, gate := listen(t, "127.0.0.1:0"), NewGate([]uint32{4321, 4322})
 	connect := func(id int) (*net.TCPConn, error) {

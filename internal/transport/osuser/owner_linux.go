@@ -66,7 +66,7 @@ func findOwner(conn *net.TCPConn) (uint32, error) {
 // awaitOwner is findOwner for a dialled connection. It returns errElsewhere only if the address is another machine's.
 func awaitOwner(ctx context.Context, conn *net.TCPConn) (uint32, error) {
 	near, far := endsOf(conn)
-	onThisMachine := far.Addr().IsLoopback() || far.Addr() == near.Addr()
+	onThisMachine := far.Addr().IsLoopback() || far.Addr() == near.Addr() || isOwnAddress(far.Addr())
 	for pause := 50 * time.Microsecond; ; pause = min(2*pause, 50*time.Millisecond) {
 		id, err := findOwner(conn)
 		if onThisMachine && errors.Is(err, errElsewhere) { // A listener whose queue is full has no socket for it yet.
@@ -78,6 +78,15 @@ func awaitOwner(ctx context.Context, conn *net.TCPConn) (uint32, error) {
 			return 0, fmt.Errorf("%w: %w", err, ctx.Err())
 		}
 	}
+}
+
+// isOwnAddress is needed for an interface's further addresses, since a connection to one comes from the first.
+func isOwnAddress(address netip.Addr) bool {
+	own, _ := net.InterfaceAddrs() // A sandbox that hides them must not cut off the partners on other machines.
+	return slices.ContainsFunc(own, func(a net.Addr) bool {
+		network, ok := a.(*net.IPNet)
+		return ok && network.IP.Equal(address.AsSlice())
+	})
 }
 
 func findFarEnd(near, far netip.AddrPort) (socket, error) {
