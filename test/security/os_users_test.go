@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -20,6 +21,7 @@ import (
 	"github.com/Azure/go-amqp"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/transport/osuser"
 	"github.com/ferrymq/ferry/internal/transport/portmux"
 	"github.com/ferrymq/ferry/test/ferrytest"
 	"github.com/ferrymq/ferry/test/testwait"
@@ -38,7 +40,7 @@ const (
 func needOSUsers(t *testing.T) {
 	t.Parallel()
 	if output, err := exec.Command("env", append(osOwner.wrapper(), "true")...).CombinedOutput(); err != nil {
-		t.Skipf("acting as other OS users needs root and setpriv: %v: %s", err, output)
+		t.Fatalf("acting as other OS users needs root and setpriv: %v: %s", err, output)
 	}
 }
 
@@ -261,6 +263,53 @@ func TestMessagesAreNotSentToAnotherOSUsersPort(t *testing.T) {
 	from.Configure(osStranger.cure() + "\n" + `queue "Q" {}`)
 	from.MustRun("", "reload")
 	to.AwaitDepth("Q", 1)
+}
+
+// A connection to an interface's second address comes from its first, and a socket that is bound to the interface is
+// not found by its addresses alone. Neither may pass for another machine.
+func TestASecondLocalAddressIsNotTakenForAnotherMachine(t *testing.T) {
+	needOSUsers(t)
+	runtime.LockOSThread() // The thread ends with the test, and its network namespace with it.
+	must(t, syscall.Unshare(syscall.CLONE_NEWNET))
+	ip := exec.Command("ip", "-batch", "-")
+	ip.Stdin = strings.NewReader(`link set lo up
+		link add name v0 up type veth peer name v1
+		address add 192.0.2.1/24 dev v0
+		address add 192.0.2.2/24 dev v0
+	`)
+	if output, err := ip.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	bound := net.ListenConfig{Control: func(_, _ string, raw syscall.RawConn) (err error) {
+		controlErr := raw.Control(func(fd uintptr) { err = syscall.BindToDevice(int(fd), "v0") })
+		return errors.Join(controlErr, err)
+	}}
+	listener, err := bound.Listen(t.Context(), "tcp4", "192.0.2.2:0")
+	must(t, err)
+	defer listener.Close()
+	conn, err := net.Dial("tcp4", listener.Addr().String())
+	must(t, err)
+	defer conn.Close()
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if osuser.NewGate(nil).AdmitDialled(ctx, conn) == nil {
+		t.Error("a listener whose OS user is unknown is admitted")
+	}
+}
+
+func TestAProgramCannotReadTheNodesEnvironment(t *testing.T) {
+	needOSUsers(t)
+	n := ferrytest.NewNode(t, "QM1")
+	n.Wrapper, n.Env = osOwner.wrapper(), []string{"PGPASSWORD=the secret"}
+	n.Configure(`allow_program { command = ["/bin/cat", "*"] }`)
+	n.Start().MQSC(fmt.Sprintf("DEF SERVICE(S) STARTCMD('/bin/cat') STARTARG('/proc/%d/environ') STDOUT('out') STDERR('out')\nSTART SERVICE(S)", n.PID()))
+	n.AwaitLog("a program has ended")
+	output, err := os.ReadFile(filepath.Join(n.Dir, "errors", "out"))
+	must(t, err)
+	if len(output) == 0 || strings.Contains(string(output), "the secret") {
+		t.Errorf("the program has printed the secret, or no complaint, in %d bytes", len(output))
+	}
+	osOwner.runs(n).MustRun("", "status")
 }
 
 // In a user namespace, every user whom it does not map appears as nobody.

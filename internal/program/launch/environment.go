@@ -52,12 +52,14 @@ func hasName(names []string, name string) bool {
 	})
 }
 
+func (l *Launcher) withholds(variable string) bool {
+	name, _, _ := strings.Cut(variable, "=")
+	return (hasName(loginVariables, name) || l.Secrets.has(name)) && !hasName(l.Pass, name)
+}
+
 // environment returns a program's variables, as NAME=VALUE. Where a name comes twice, the later value counts.
 func (l *Launcher) environment(inherited []string, command Command) []string {
-	variables := slices.DeleteFunc(inherited, func(variable string) bool {
-		name, _, _ := strings.Cut(variable, "=")
-		return (hasName(loginVariables, name) || l.Secrets.has(name)) && !hasName(l.Pass, name)
-	})
+	variables := slices.DeleteFunc(inherited, l.withholds)
 	variables = append(variables, "FERRY_URL="+l.URL)
 	if l.CA != "" {
 		variables = append(variables, "FERRY_CA="+l.CA)

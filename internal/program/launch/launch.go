@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 )
@@ -52,6 +53,9 @@ type Child struct {
 func (l *Launcher) Start(command Command) (*Child, error) {
 	cmd := exec.Command(command.Path, command.Args...)
 	cmd.Dir = l.Dir
+	if slices.ContainsFunc(os.Environ(), l.withholds) {
+		hideOwnEnvironment()
+	}
 	cmd.Env = l.environment(cmd.Environ(), command)
 	if command.Stdout != nil {
 		cmd.Stdout = command.Stdout
