@@ -26,4 +26,22 @@ public class FailoverTest extends Fixture {
         }
         assertEquals("KILL TERM", drain(auto.createConsumer(other)));
     }
+
+    @Test
+    public void aRequesterReadsItsTemporaryQueueAfterARestart() throws Exception {
+        String url = "failover:(" + URL + ")?failover.maxReconnectDelay=100";
+        Session requester = connect(url).createSession(), responder = connect(url).createSession();
+        TemporaryQueue replies = requester.createTemporaryQueue();
+        MessageProducer asking = requester.createProducer(queue), answering = responder.createProducer(null);
+        MessageConsumer answers = requester.createConsumer(replies), requests = responder.createConsumer(queue);
+        ask("KILL");
+        asking.send(requester.createTextMessage("reconnected")); // Only then has the temporary queue its new name.
+        assertEquals("reconnected", word(receive(requests)));
+
+        Message request = requester.createTextMessage("ping");
+        request.setJMSReplyTo(replies);
+        asking.send(request);
+        answering.send(receive(requests).getJMSReplyTo(), responder.createTextMessage("pong"));
+        assertEquals("pong", word(receive(answers)));
+    }
 }
