@@ -9,6 +9,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/broker/internal/session"
+	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/transport/amqpcodec"
 	"github.com/ferrymq/ferry/internal/wake"
 )
@@ -43,6 +44,7 @@ type consumerLink struct {
 	queued        bool      // It is in its AMQP session's sendQueue.
 	isPaused      bool      // It is among its AMQP session's paused links.
 	unsettled     int
+	metTooLong    bool               // The next message is over the channel's MAXMSGL, and it takes nothing until unsettled is zero.
 	hasSettled    bool               // The peer has given an outcome on this link.
 	lastSent      time.Time          // When its latest delivery began.
 	countAtFlow   uint32             // The deliveryCount when the last flow came.
@@ -145,11 +147,14 @@ func (l *consumerLink) takeUntilDetached() (failed bool) {
 			break
 		}
 		l.answerDrain()
+		if l.draining && l.metTooLong {
+			l.useUpCredit()
+		}
 		if l.draining && l.credit == 0 && l.partial == nil {
 			l.sendFlow()
 			l.draining = false
 		}
-		if len(l.ready) > 0 || l.credit == 0 || !l.amqpSession.mayTake(l) {
+		if len(l.ready) > 0 || l.credit == 0 || l.metTooLong || !l.amqpSession.mayTake(l) {
 			c.mu.Unlock()
 			<-l.wakeUp
 			c.mu.Lock()
@@ -183,6 +188,9 @@ func (l *consumerLink) addReady(taken []qmgr.Delivery, err error) {
 	case l.detached:
 	case err != nil && l.conn.session.Err() != nil:
 		l.stopTraffic() // The connection is about to end, and its close frame says why.
+	case errors.Is(err, reason.MessageTooBigForChannel) && l.unsettled > 0:
+		// A detach would take back the earlier messages, which every new link would then deliver again.
+		l.metTooLong = true
 	case err != nil && !errors.Is(err, context.Canceled):
 		l.fail(toAMQP(err))
 	default:

@@ -34,6 +34,10 @@ func (s *amqpSession) removeUnsettled(id uint32, d *sentMessage) {
 	delete(s.unsettled, id)
 	d.isUnsettled = false
 	d.link.unsettled--
+	if l := d.link; l.metTooLong && l.unsettled == 0 {
+		l.metTooLong = false
+		l.wake()
+	}
 }
 
 func (s *amqpSession) noteReturned(id uint32) {
