@@ -8,6 +8,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
+	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
@@ -77,9 +78,21 @@ func (m *Manager) awaitSpaceFor(ctx context.Context, batch qmgr.Batch) {
 	if !found || def.Type() != object.QLocal {
 		return
 	}
-	if status, _ := qm.QueueStatus(def.Name()); status.Depth+len(batch.Messages) > object.MaxDepth.Of(def) || object.MaxFileSize.Of(def) > 0 {
+	if status, _ := qm.QueueStatus(def.Name()); mayOverflow(def, status, batch.Messages) {
 		m.AwaitPlainGets(ctx)
 	}
+}
+
+// headerAllowance is generous for the header of a message, which is encoded only when it is put.
+const headerAllowance = 16 << 10
+
+// mayOverflow reports whether the messages might take a queue over its MAXDEPTH or MAXFSIZE.
+func mayOverflow(def object.Definition, status qmgr.QueueStatus, messages []*message.Message) bool {
+	bytes, limit := status.Bytes, int64(object.MaxFileSize.Of(def))<<20
+	for _, m := range messages {
+		bytes += int64(len(m.Content)) + headerAllowance
+	}
+	return status.Depth+len(messages) > object.MaxDepth.Of(def) || limit > 0 && bytes > limit
 }
 
 // pendingSteps is a set of steps under way, which other requests can wait for.

@@ -148,8 +148,8 @@ func (x *examination) whyWaiting(queue string) string {
 
 func (x *examination) checkQueue(def object.Definition, status qmgr.QueueStatus) {
 	name, held := def.Name(), mqtext.Count(status.Depth, "message")
-	if status.Depth >= object.MaxDepth.Of(def) {
-		x.report("queue", name, "queue %s is full: get its messages, or raise MAXDEPTH", name)
+	if status.FullAt != "" {
+		x.report("queue", name, "queue %s is full: get its messages, or raise %s", name, status.FullAt)
 	}
 	switch {
 	case name == object.DeadQ.Of(x.QMgr.Catalog.QMgrDefinition()):
@@ -247,8 +247,7 @@ func (x *examination) checkTopics() {
 	}
 	for _, s := range x.Topics.Engine.Index.All() {
 		to := s.Destination()
-		def, _ := x.QMgr.Catalog.Definition(object.Queues, to.Queue)
-		if status, isLocal := x.QMgr.QueueStatus(to.Queue); isLocal && s.Durable && to.QMgr == "" && status.Depth >= object.MaxDepth.Of(def) {
+		if status, isLocal := x.QMgr.QueueStatus(to.Queue); isLocal && s.Durable && to.QMgr == "" && status.FullAt != "" {
 			x.report("topics", s.Name(), "the queue of subscription %s, %s, is full, which stops persistent publications on its topics: get its messages, or delete the subscription",
 				object.Quote(s.Name()), to.Queue)
 		}

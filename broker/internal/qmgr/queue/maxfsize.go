@@ -9,7 +9,12 @@ import (
 // counts its bytes. The callers of these methods hold mu.
 
 // byteCounts is what counts against MAXFSIZE.
-type byteCounts struct{ stored, reserved int64 }
+type byteCounts struct {
+	stored, reserved int64
+	refused          int64 // The size of the latest message that found no room.
+}
+
+func (b byteCounts) used() int64 { return b.stored + b.reserved }
 
 // checkRoom refuses a message that does not fit. One that never could is too big, so that no channel waits for room for it.
 func (q *Queue) checkRoom(size int64) error {
@@ -18,10 +23,23 @@ func (q *Queue) checkRoom(size int64) error {
 	case size > limit:
 		return reason.Errorf(reason.MessageTooBigForQueue, "the message takes %d bytes, which is more than all of MAXFSIZE(%d) of queue %s: raise MAXFSIZE",
 			size, limit>>20, q.settings.Name)
-	case q.bytes.stored+q.bytes.reserved+size > limit:
+	case q.bytes.used()+size > limit:
+		q.bytes.refused = size
 		return reason.Errorf(reason.QueueFull, "queue %s is full at MAXFSIZE(%d): get messages, or raise MAXFSIZE", q.settings.Name, limit>>20)
 	}
 	return nil
+}
+
+// fullAt names the attribute whose limit the queue has reached, or is blank. MAXFSIZE is seldom reached to the byte, so the
+// queue is full for as long as the latest message that it refused would not fit.
+func (q *Queue) fullAt() string {
+	switch limit := q.settings.MaxBytes; {
+	case q.index.length+q.reserved >= q.settings.MaxDepth:
+		return "MAXDEPTH"
+	case limit > 0 && q.bytes.used()+min(q.bytes.refused, limit) > limit:
+		return "MAXFSIZE"
+	}
+	return ""
 }
 
 // countedSize returns the bytes that a message counts for.

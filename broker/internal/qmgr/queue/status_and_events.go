@@ -7,7 +7,9 @@ import (
 )
 
 type Status struct {
-	Depth           int // It includes uncommitted puts, and messages that are held.
+	Depth           int    // It includes uncommitted puts, and messages that are held.
+	Bytes           int64  // What counts against MAXFSIZE. It is zero on a queue without one.
+	FullAt          string // MAXDEPTH or MAXFSIZE, if the queue is full.
 	UncommittedPuts int
 	UncommittedGets int
 	Inputs          int
@@ -25,6 +27,8 @@ func (q *Queue) Status() Status {
 	defer q.mu.Unlock()
 	return Status{
 		Depth:           q.index.length + q.reserved,
+		Bytes:           q.bytes.used(),
+		FullAt:          q.fullAt(),
 		UncommittedPuts: q.reserved,
 		UncommittedGets: q.held,
 		Inputs:          q.inputs,
