@@ -111,7 +111,7 @@ func TestCompressionThroughAFurtherListener(t *testing.T) {
 	port := ferrytest.FreePort(t)
 	a, b := startPair(t, "DEF CHL(C) CHLTYPE(SDR) XMITQ(B) COMPMSG(ZLIBFAST) CONNAME('"+ferrytest.ConnName(port)+"')"+startC,
 		receiverC+fmt.Sprintf("COMPMSG(ANY)\nDEF LSTR(MORE) TRPTYPE(TCP) PORT(%d)\nSTA LSTR(MORE)", port))
-	b.MQSC(fmt.Sprintf("DEF LSTR(SAME) TRPTYPE(TCP) PORT(%d)\nSTA LSTR(SAME)\nSTOP LSTR(SAME)", b.Port))
+	b.MQSC(fmt.Sprintf("DEF LSTR(SAME) TRPTYPE(TCP) PORT(%d)\nSTA LSTR(SAME)\nDELETE LSTR(SAME)", b.Port))
 	body := strings.Repeat("x", 100_000)
 	a.MustRun(body, "put", "FAR")
 	wantCompressed(t, a, "C")

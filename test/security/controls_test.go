@@ -223,6 +223,39 @@ func TestAChannelsMAXMSGLLimitsBothDirectionsOnlyOnceItIsSet(t *testing.T) {
 	}
 }
 
+func TestAnAMQPConsumerCanSettleTheMessagesAheadOfOneThatIsTooLong(t *testing.T) {
+	n := startWithoutUsers(t, "", "DEF QL(Q)\nALTER CHL(SYSTEM.DEF.AMQP) MAXMSGL(100)")
+	ctx := testwait.Context(t)
+	n.Expect("first\nsecond\n"+strings.Repeat("x", 101), "put Q", 0)
+	receiver, err := n.AMQPSession().NewReceiver(ctx, "Q", &amqp.ReceiverOptions{Credit: -1})
+	must(t, err)
+	must(t, receiver.IssueCredit(10))
+	var ahead []*amqp.Message
+	for range 2 {
+		m, err := receiver.Receive(ctx, nil)
+		must(t, err)
+		ahead = append(ahead, m)
+	}
+	must(t, receiver.DrainCredit(ctx, nil)) // The answer comes only after the link has met the long message.
+	for _, m := range ahead {
+		must(t, receiver.AcceptMessage(ctx, m))
+	}
+	must(t, receiver.IssueCredit(1))
+	_, err = receiver.Receive(ctx, nil)
+	failsWith(t, err, "MAXMSGL(100)")
+	n.AwaitDepth("Q", 1)
+}
+
+func TestAListenerOnTheQueueManagersOwnPortCanBeDeletedAndNotStopped(t *testing.T) {
+	n := startWithoutUsers(t, "", "DEF QL(Q)")
+	start := fmt.Sprintf("DEF LSTR(OWN) TRPTYPE(TCP) PORT(%d)\nSTOP LSTR(OWN) IGNSTATE(YES)\nSTART LSTR(OWN)", n.Port)
+	n.MQSC(start)
+	n.Expect("STOP LSTR(OWN) IGNSTATE(YES)\nDIS LSSTATUS(OWN)", "mqsc", 10, "would stay open", "STATUS(RUNNING)")
+	n.MQSC("DELETE LSTR(OWN)")
+	n.Expect("DIS LSSTATUS(*)", "mqsc", 10, "no running listener")
+	n.MQSC(start)
+}
+
 func TestTPROOTKeepsAMQPClientsBelowATopic(t *testing.T) {
 	n := startWithoutUsers(t, "", `DEF QL(ALL)
 		DEF SUB(ALL) TOPICSTR('#') DEST(ALL)
@@ -272,6 +305,9 @@ func TestAChannelWaitsForAQueueThatIsFullAtMAXFSIZE(t *testing.T) {
 		to.Expect(long, "put Q", 0)
 	}
 	to.Expect(long, "put Q", 1, "MQRC_Q_FULL", "MAXFSIZE(20)")
+	if output, _ := to.Run("", "doctor"); !strings.Contains(output, "queue Q is full: get its messages, or raise MAXFSIZE") {
+		t.Errorf("doctor says %s", output)
+	}
 	channel := startChannel(from, to, "", "MRRTY(999999) MRTMR(50)")
 	from.MQSC("DEF QR(Q) RNAME(Q) RQMNAME(QM1)")
 	from.Expect(long, "put Q", 0)

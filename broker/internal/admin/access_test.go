@@ -84,6 +84,7 @@ func (idleRunner[Target, S]) Start(Target) error                 { return nil }
 func (idleRunner[Target, S]) Stop(Target) error                  { return nil }
 func (idleRunner[Target, S]) CheckDelete(string) error           { return nil }
 func (idleRunner[Target, S]) SharedWith(string) string           { return "" }
+func (idleRunner[Target, S]) CheckStop(string) error             { return nil }
 func (idleRunner[Target, S]) Statuses() []S                      { return nil }
 
 // securedService has a reader, an administrator, and a user without a role who is named after each right.

@@ -18,6 +18,7 @@ import (
 type Listeners interface {
 	Start(name string) error
 	Stop(name string) error
+	CheckStop(name string) error
 	CheckDelete(name string) error
 	Statuses() []listener.Status
 	SharedWith(name string) string
@@ -69,9 +70,12 @@ func (s listenerCommands) start(_ context.Context, cmd call) (mqsc.Result, error
 }
 
 func (s listenerCommands) stop(_ context.Context, cmd call) (mqsc.Result, error) {
+	if err := s.listeners.CheckStop(cmd.Name); err != nil {
+		return mqsc.Result{}, cmd.NameAt.Wrap(err)
+	}
 	result := done("AMQ8706I", "Request to stop Ferry listener accepted.")
 	if other := s.listeners.SharedWith(cmd.Name); other != "" {
-		result.Warnings = []string{"its port stays open for " + other + ": to keep queue managers out, use STOP CHANNEL or SET CHLAUTH"}
+		result.Warnings = []string{"its port stays open until listener " + other + " is stopped too"}
 	}
 	err := ifDefined(s.catalog, object.Listeners, cmd.Name, func(object.Definition) error { return s.listeners.Stop(cmd.Name) })
 	return result, ignoreState(cmd, err, reason.ListenerStopped)

@@ -11,11 +11,27 @@ func (d Definition) WhyRefused(a *Attribute, v Value) string {
 	if v == a.Default || d.isDefaultFor(a, v) {
 		return ""
 	}
-	if d.Type() == QLocal && d.name == clusterTransmitQueue && (a.Keyword == Put.keyword || a.Keyword == Get.keyword) {
-		return "cluster messages would still flow, because " + unusedQueues[d.name] + ". Use STOP CHANNEL or SUSPEND QMGR"
+	if d.Type() == QLocal && d.name == clusterTransmitQueue {
+		if why := whyNotOnClusterTransmitQueue(a, v); why != "" {
+			return why
+		}
 	}
 	if support, why := a.SupportFor(v); support == Refused {
 		return why
+	}
+	return ""
+}
+
+// whyNotOnClusterTransmitQueue refuses the values that would stop or limit cluster messages in IBM MQ. It accepts IBM MQ's
+// own MAXDEPTH for that queue, and a raised MAXMSGL, which ask only that the queue be no obstacle.
+func whyNotOnClusterTransmitQueue(a *Attribute, v Value) string {
+	because := ", because " + unusedQueues[clusterTransmitQueue]
+	switch k := a.Keyword; {
+	case k == Put.keyword, k == Get.keyword:
+		return "cluster messages would still flow" + because + ". Use STOP CHANNEL or SUSPEND QMGR"
+	case k == MaxDepth.keyword && v.number < unlimited, k == MaxMsgLength.keyword && v.number < defaultMaxMessage,
+		k == MaxFileSize.keyword, k == ExpiryCap.keyword, k == custom.keyword && customCap.MatchString(v.text):
+		return "it would limit no cluster message" + because + ". Set it on that queue, which is SYSTEM.CLUSTER.TRANSMIT. and the channel's name"
 	}
 	return ""
 }

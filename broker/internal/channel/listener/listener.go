@@ -63,7 +63,17 @@ func Open(config Config) (*Manager, error) {
 			config.Logger.Error("listener did not start", "error", err)
 		}
 	}
+	config.QMgr.Catalog.Watch(m.forgetDeleted)
 	return m, nil
+}
+
+func (m *Manager) forgetDeleted(before, after object.Definition) {
+	if before.Type() == object.Listener && after.Type() == "" {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		delete(m.running, before.Name())
+		m.closeUnusedPorts()
+	}
 }
 
 func (m *Manager) find(name string) (object.Definition, error) {
@@ -148,17 +158,25 @@ func (m *Manager) Stop(name string) error {
 	return nil
 }
 
-// SharedWith names what else keeps a running listener's port open. It is blank if nothing does.
+// CheckStop refuses STOP LISTENER for a listener on the queue manager's own port, since it would keep nobody out.
+func (m *Manager) CheckStop(name string) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if status, runs := m.running[name]; runs && status.endpoint() == m.own {
+		return reason.Errorf(reason.NotSupported, "STOP LISTENER(%s) is refused: port %d would stay open, because it is the queue manager's own. "+
+			"To keep queue managers out, use STOP CHANNEL or SET CHLAUTH. The listener can be deleted while it runs", name, m.own.port)
+	}
+	return nil
+}
+
+// SharedWith names another listener that keeps a running listener's port open. It is blank if there is none.
 func (m *Manager) SharedWith(name string) string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	own, runs := m.running[name]
-	if runs && own.endpoint() == m.own {
-		return "the configuration file's listen setting"
-	}
 	for _, other := range slices.Sorted(maps.Keys(m.running)) {
 		if runs && other != name && m.running[other].endpoint() == own.endpoint() {
-			return "listener " + other
+			return other
 		}
 	}
 	return ""
@@ -175,11 +193,11 @@ func (m *Manager) closeUnusedPorts() {
 	}
 }
 
-// CheckDelete refuses the deletion of a running listener.
+// CheckDelete refuses the deletion of a running listener, except one that CheckStop keeps from being stopped.
 func (m *Manager) CheckDelete(name string) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if _, runs := m.running[name]; runs {
+	if status, runs := m.running[name]; runs && status.endpoint() != m.own {
 		return reason.Errorf(reason.ListenerRunning, "listener %[1]s is running: STOP LISTENER('%[1]s') first", name)
 	}
 	return nil
