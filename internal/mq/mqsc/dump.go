@@ -70,11 +70,11 @@ func (d Dump) Script() string {
 	initial := setOf(append(object.SystemObjects(), object.NewQMgr(d.QMgr)))
 	for _, def := range slices.SortedFunc(slices.Values(d.Definitions), loadOrder) {
 		if !d.Brief || !def.Equal(initial[keyOf(def)]) {
-			template := def.FromTemplate(present)
+			template, fresh := def.FromTemplate(present), def.FromTemplate(initial)
 			if first, isSystem := initial[keyOf(def)]; isSystem && (def.IsTemplate() || def.Type() == object.QMgr) {
-				template = first // It inherits from itself, as a new queue manager has it.
+				template, fresh = first, first // It inherits from itself, as a new queue manager has it.
 			}
-			d.writeDefinition(&b, def, template)
+			d.writeDefinition(&b, def, template, fresh)
 		}
 	}
 	if d.Records != nil {
@@ -106,7 +106,9 @@ func loadOrder(a, b object.Definition) int {
 	return cmp.Or(cmp.Compare(stage(a), stage(b)), cmp.Compare(place(a), place(b)), cmp.Compare(a.Name(), b.Name()))
 }
 
-func (d Dump) writeDefinition(b *strings.Builder, def, template object.Definition) {
+// writeDefinition leaves out of a brief dump the values that def would inherit anyway: from its template, and from that
+// template as it is on a new queue manager.
+func (d Dump) writeDefinition(b *strings.Builder, def, template, fresh object.Definition) {
 	lines := []string{"DEFINE " + subjectOf(def) + " REPLACE"}
 	if def.Type() == object.QMgr {
 		lines[0] = "ALTER QMGR"
@@ -117,8 +119,9 @@ func (d Dump) writeDefinition(b *strings.Builder, def, template object.Definitio
 	}
 	for a, v := range def.All() {
 		_, inherited, _ := template.Lookup(a.Keyword)
+		_, initial, _ := fresh.Lookup(a.Keyword)
 		switch {
-		case a.ReadOnly, d.Brief && v == inherited && (v == a.Default || def.Type() == object.QMgr || def.IsTemplate()):
+		case a.ReadOnly, d.Brief && v == inherited && v == initial:
 		case def.WhyRefused(a, v) != "":
 			fmt.Fprintf(b, "* %s has no effect and is refused, so it is left out.\n", a.Format(v))
 		case a.Show(v) != v:

@@ -18,7 +18,10 @@ func TestValuesThatWouldMisleadAreRefusedAndIBMsDefaultsAreNot(t *testing.T) {
 		},
 		"ALTER CHANNEL(SYSTEM.DEF.SENDER) CHLTYPE(SDR)": {"CONVERT(YES) PROPCTL(NONE) LOCLADDR('10.0.0.1')", "CONVERT(NO) PROPCTL(COMPAT) PROPCTL(ALL) LOCLADDR('')"},
 		"ALTER CHANNEL(SYSTEM.DEF.AMQP) CHLTYPE(AMQP)":  {"USECLTID(YES) LOCLADDR('127.0.0.1') TMPQPRFX('APP.*')", "USECLTID(NO) TMPQPRFX('AMQP.*') TMPQPRFX('AMQ.*') TMPQPRFX('')"},
-		"ALTER QLOCAL(SYSTEM.CLUSTER.TRANSMIT.QUEUE)":   {"PUT(DISABLED) GET(DISABLED)", "PUT(ENABLED) GET(ENABLED) MAXDEPTH(999999999)"},
+		"ALTER QLOCAL(SYSTEM.CLUSTER.TRANSMIT.QUEUE)": {
+			"PUT(DISABLED) GET(DISABLED) MAXDEPTH(100000) MAXMSGL(1000) MAXFSIZE(20) CAPEXPRY(5) CUSTOM('CAPEXPRY(5)')",
+			"PUT(ENABLED) GET(ENABLED) MAXDEPTH(999999999) MAXDEPTH(5000) MAXMSGL(4194304) MAXMSGL(104857600) MAXFSIZE(DEFAULT) CAPEXPRY(NOLIMIT)",
+		},
 		"DEFINE QLOCAL(Q)":                    {"CUSTOM('A(1),CAPEXPRY(5)')", "CUSTOM('CAPEXPRY(5)') CUSTOM('A(1)') MAXFSIZE(DEFAULT) PUT(DISABLED)"},
 		"DEFINE TOPIC(T) TOPICSTR('t')":       {"CUSTOM('CAPEXPRY(5)')", "CUSTOM('')"},
 		"DEFINE SUB(S) TOPICSTR('t') DEST(Q)": {"PUBAPPID('x')", "PUBAPPID('') PUBACCT(0431) VARUSER(FIXED)"},
@@ -32,6 +35,22 @@ func TestValuesThatWouldMisleadAreRefusedAndIBMsDefaultsAreNot(t *testing.T) {
 					t.Errorf("%s %s: got %v, want %v", command, setting, result.Err(), want)
 				}
 			}
+		}
+	}
+}
+
+func TestABriefDumpShowsAChannelsMAXMSGLOnlyWhereANewQueueManagerWouldGiveAnother(t *testing.T) {
+	limited := object.NewChannel(object.AMQP, "APP")
+	for _, c := range []struct {
+		definitions []object.Definition
+		want        bool
+	}{
+		{append(object.SystemObjects(), object.NewQMgr("QM1"), limited.WithoutClientLimits()), false},
+		{append(object.SystemObjects(), limited), true},
+		{[]object.Definition{limited}, true}, // Its template was deleted, which the script cannot repeat.
+	} {
+		if script := (Dump{QMgr: "QM1", Definitions: c.definitions, Brief: true}).Script(); strings.Contains(script, "MAXMSGL") != c.want {
+			t.Errorf("got\n%s", script)
 		}
 	}
 }
