@@ -1,30 +1,19 @@
 package portmux
 
 import (
-	"sync"
-	"time"
-
 	"github.com/hashicorp/go-hclog"
+
+	"github.com/ferrymq/ferry/internal/transport/peerlog"
 )
 
-const quietPeriod = time.Minute
-
-// throttledLog writes each message at most once in quietPeriod. Messages come from a fixed set, which bounds the map.
+// throttledLog writes each message at most once a minute, whatever its details.
 type throttledLog struct {
-	logger hclog.Logger
-	mu     sync.Mutex
-	last   map[string]time.Time
+	logger   hclog.Logger
+	throttle peerlog.Throttle
 }
 
 func (l *throttledLog) warn(message string, args ...any) {
-	l.mu.Lock()
-	last, seen := l.last[message]
-	due := !seen || time.Since(last) >= quietPeriod
-	if due {
-		l.last[message] = time.Now()
-	}
-	l.mu.Unlock()
-	if due {
+	if l.throttle.Due(message) {
 		l.logger.Warn(message, args...)
 	}
 }

@@ -121,7 +121,7 @@ func newMux(address string, store *certs.Store, osUsers *osuser.Gate, logger hcl
 	}
 	m := &Mux{
 		tcp: tcp, udp: udp, certs: store, osUsers: osUsers, failed: make(chan error, 1),
-		log:       &throttledLog{logger: logger, last: map[string]time.Time{}},
+		log:       &throttledLog{logger: logger},
 		services:  map[serviceKey]*Service{},
 		receivers: map[string]*DatagramFunc{},
 		gates:     map[string]*Gate{},
