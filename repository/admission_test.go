@@ -48,7 +48,7 @@ func (n *node) withholds(name string, member *node) error {
 	answer, err := n.Lookup(context.Background(), name)
 	if err != nil || len(answer.Withheld) != 1 || answer.Withheld[0].QMID != member.qmid || answer.Withheld[0].Unchecked ||
 		slices.ContainsFunc(answer.Instances, func(i repository.Instance) bool { return i.Member.QMID == member.qmid }) {
-		return fmt.Errorf("%s does not withhold %s at %s: %+v, %v", n.name, name, member.name, answer, err)
+		return fmt.Errorf("%s does not withhold %s at %s: %+v, %w", n.name, name, member.name, answer, err)
 	}
 	return nil
 }

@@ -86,11 +86,12 @@ func (w *warnings) addVoters(s Status, advice advisor) {
 	for _, voter := range s.Raft.Voters {
 		if voter.Voting {
 			voters++
-			if advice.replaced(voter.QMID) {
+			switch {
+			case advice.replaced(voter.QMID):
 				replaced = append(replaced, voter.Name)
-			} else if advice.snap.admissions.blocks(voter.QMID) {
+			case advice.snap.admissions.blocks(voter.QMID):
 				blocked = append(blocked, voter.Name)
-			} else if voter.Liveness != Up {
+			case voter.Liveness != Up:
 				away = append(away, strings.TrimSuffix(voter.Name+"/"+voter.Instance, "/"))
 				firstAway = cmp.Or(firstAway, voter.Name)
 			}

@@ -23,12 +23,12 @@ func nextBuild(t *testing.T) string {
 		ferrytest.Edit{File: "internal/transport/portmux/mux.go", Text: "versions(s.MinVersion, s.MaxVersion)", Replacement: "1, 2"},
 		ferrytest.Edit{File: "internal/transport/portmux/dial.go", Text: "versions(p.MinVersion, p.MaxVersion)", Replacement: "1, 2"},
 		ferrytest.Edit{File: "internal/transport/portmux/accept.go", Text: "go service.Serve(conn)", Replacement: agree + "go service.Serve(conn)"},
-		ferrytest.Edit{File: "internal/transport/portmux/dial.go", Text: "\treturn conn, nil\n}\n\nfunc propose", Replacement: agree + `return conn, nil }
+		ferrytest.Edit{File: "internal/transport/portmux/dial.go", Text: "\treturn conn, nil\n}\n\nfunc (m *Mux) propose", Replacement: agree + `return conn, nil }
 			type inverted struct{ net.Conn }
 			func invert(data []byte) []byte { for i := range data { data[i] ^= 0xff }; return data }
 			func (c inverted) Read(data []byte) (int, error) { n, err := c.Conn.Read(data); invert(data[:n]); return n, err }
 			func (c inverted) Write(data []byte) (int, error) { return c.Conn.Write(invert(append([]byte(nil), data...))) }
-			func propose`})
+			func (m *Mux) propose`})
 }
 
 func TestARollingUpgradeUnderLoad(t *testing.T) {

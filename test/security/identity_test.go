@@ -45,7 +45,7 @@ func TestWhoMayNameWhichSender(t *testing.T) {
 			return failureOf(who.Client().Publish(t.Context(), "t", client.PublishOptions{}, claiming(property, value)))
 		},
 		"IBM's REST API": func(who *ferrytest.Node, property, value string) error {
-			return failureOf(answerTo(t, who, "POST", "/ibmmq/rest/v3/messaging/qmgr/QM1/queue/Q/message", "x",
+			return failureOf(post(t, who, "/ibmmq/rest/v3/messaging/qmgr/QM1/queue/Q/message", "x",
 				"Content-Type", "text/plain", "ibm-mq-usr", property+`;"`+value+`"`))
 		},
 	} {

@@ -204,7 +204,7 @@ func TestAConsoleLoginHasNoSecretToPassOn(t *testing.T) {
 	at := nodes[1]
 	browser := &http.Client{Transport: &http.Transport{TLSClientConfig: at.ClientConfig().TLS}}
 	defer browser.CloseIdleConnections()
-	send := func(method, path, body string, header http.Header) (*http.Response, string) {
+	send := func(method, path, body string, header http.Header) (int, http.Header, string) {
 		request, err := http.NewRequestWithContext(testwait.Context(t), method, at.URL()+path, strings.NewReader(body))
 		must(t, err)
 		request.Header = header
@@ -214,23 +214,23 @@ func TestAConsoleLoginHasNoSecretToPassOn(t *testing.T) {
 		defer response.Body.Close()
 		answer, err := io.ReadAll(response.Body)
 		must(t, err)
-		return response, string(answer)
+		return response.StatusCode, response.Header, string(answer)
 	}
-	login, _ := send(http.MethodPost, "/v1/login", fmt.Sprintf(`{"password": %q}`, at.Login.Token), http.Header{})
-	cookie, _, _ := strings.Cut(login.Header.Get("Set-Cookie"), ";")
+	_, login, _ := send(http.MethodPost, "/v1/login", fmt.Sprintf(`{"password": %q}`, at.Login.Token), http.Header{})
+	cookie, _, _ := strings.Cut(login.Get("Set-Cookie"), ";")
 	for _, c := range []struct{ given, wanted string }{
 		{"", "QM3"},
 		{"QM1 Bearer " + at.Login.Token, "QM3"}, // It is for another queue manager.
 		{"QM3 Bearer wrong", "QM3"},
 		{"QM1 Bearer wrong, QM3 Bearer " + at.Login.Token, ""},
 	} {
-		response, answer := send(http.MethodGet, "/v1/qmgr", "", http.Header{"Cookie": {cookie}, "Ferry-Member": {"QM3"}, client.MemberLoginHeader: {c.given}})
+		status, header, answer := send(http.MethodGet, "/v1/qmgr", "", http.Header{"Cookie": {cookie}, "Ferry-Member": {"QM3"}, client.MemberLoginHeader: {c.given}})
 		want := http.StatusForbidden
 		if c.wanted == "" {
 			want = http.StatusOK
 		}
-		if response.StatusCode != want || response.Header.Get(client.LoginWantedHeader) != c.wanted {
-			t.Errorf("%+v gives %s %v %s", c, response.Status, response.Header, answer)
+		if status != want || header.Get(client.LoginWantedHeader) != c.wanted {
+			t.Errorf("%+v gives %d %v %s", c, status, header, answer)
 		}
 	}
 }

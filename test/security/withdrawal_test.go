@@ -53,10 +53,11 @@ func openRequest(t *testing.T, n *ferrytest.Node, method, path, body string, hea
 	return response
 }
 
-// answerTo returns the body of an answer, or as an error that of a refusal.
-func answerTo(t *testing.T, n *ferrytest.Node, method, path, body string, headers ...string) (string, error) {
+// post returns the body of the answer, or as an error that of a refusal.
+func post(t *testing.T, n *ferrytest.Node, path, body string, headers ...string) (string, error) {
 	t.Helper()
-	response := openRequest(t, n, method, path, body, headers...)
+	response := openRequest(t, n, http.MethodPost, path, body, headers...)
+	defer response.Body.Close()
 	answer := string(mustHave(io.ReadAll(response.Body))(t))
 	if response.StatusCode >= 300 {
 		return "", errors.New(answer)
@@ -265,7 +266,7 @@ func TestAnIDServesOnlyItsUser(t *testing.T) {
 	ann, bob := as(n, "ann"), as(n, "bob")
 	open := func(path string) string {
 		var opened struct{ ID, Hold, Lease string }
-		must(t, json.Unmarshal([]byte(mustHave(answerTo(t, ann, "POST", path, ""))(t)), &opened))
+		must(t, json.Unmarshal([]byte(mustHave(post(t, ann, path, ""))(t)), &opened))
 		return opened.ID + opened.Hold + opened.Lease
 	}
 	unit, hold, lease := open("/v1/units?timeout=1h"), open("/v1/queues/Q/get?hold=1h"), open("/v1/queues/ONE/exclusive?timeout=1h")
@@ -274,8 +275,8 @@ func TestAnIDServesOnlyItsUser(t *testing.T) {
 		"units/" + unit + "/extend", "holds/" + hold + "/extend", "leases/" + lease + "/extend",
 		"holds/" + hold + "/ack", "holds/" + hold + "/ack", "units/" + unit + "/commit", "leases/" + lease + "/release",
 	} {
-		expect2035(t, path, failureOf(answerTo(t, bob, "POST", "/v1/"+path, "")))
-		mustHave(answerTo(t, ann, "POST", "/v1/"+path, ""))(t)
+		expect2035(t, path, failureOf(post(t, bob, "/v1/"+path, "")))
+		mustHave(post(t, ann, "/v1/"+path, ""))(t)
 	}
 
 	ctx := testwait.Context(t)

@@ -153,7 +153,8 @@ func TestNoAccidentWithAListLetsAHolderBackIn(t *testing.T) {
 			expectWarning(t, store, c.warning)
 			expectError(t, s.admits(t, store, ann), "is revoked")
 			restarted, err := s.node("QM1").Open(s.Settings)
-			if expectError(t, err, c.fault); err == nil {
+			expectError(t, err, c.fault)
+			if err == nil {
 				expectError(t, s.admits(t, restarted, ann), "is revoked")
 			}
 			if name == "begun afresh" { // The node's copy is joined to the new list, and the next revocation merges them.

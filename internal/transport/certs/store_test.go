@@ -146,7 +146,8 @@ func TestExpiryIsAnnouncedAndThenNamed(t *testing.T) {
 			_, err := own.verifyQMgr(own.presented, time.Now())
 			expectError(t, err, want)
 			_, err = RotateGossipKey(store.Files().Directory, AddKey)
-			if must(t, err); reload(store) != nil || len(store.GossipKeys()) != 2 {
+			must(t, err)
+			if reload(store) != nil || len(store.GossipKeys()) != 2 {
 				t.Errorf("with an expired certificate %s, a new gossip key was not loaded", who)
 			}
 		}

@@ -87,11 +87,12 @@ func (d *directory) describeUser(c *connection, entry *goldap.Entry) (user, erro
 		return u, auth.Denial(fmt.Sprintf("the entry %q has no %s that the service account can read, and so no name", u.dn, d.Users.NameAttribute))
 	}
 	holders, err := c.search(d.Users.Base, having(d.Users.Filter, []string{d.Users.NameAttribute}, u.name), 1, d.Users.NameAttribute)
-	if errors.Is(err, errTooMany) {
+	switch {
+	case errors.Is(err, errTooMany):
 		return u, auth.Denial(fmt.Sprintf("the entry %q shares its %s with another, and they would be one user: give each its own", u.dn, d.Users.NameAttribute))
-	} else if err != nil {
+	case err != nil:
 		return u, err
-	} else if len(holders) == 0 {
+	case len(holders) == 0:
 		return u, auth.Denial(fmt.Sprintf("a search by %s does not find the entry %q, so its name may not be its own: take names from an attribute that can be searched", d.Users.NameAttribute, u.dn))
 	}
 	u.groups, err = d.groupsOf(c, entry, u.name)
