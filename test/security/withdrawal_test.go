@@ -127,6 +127,7 @@ func TestWhatIsOpenEndsWithItsRight(t *testing.T) {
 			_, subscribed, err := app.Client().Subscribe(ctx, client.Pattern{Topic: "t/in"}, client.SubscribeOptions{Timeout: time.Hour})
 			must(t, err)
 			stream := openRequest(t, app, "POST", "/v1/subscribe?topic=t/in", "")
+			defer stream.Body.Close()
 			waiting := make(chan error, 1)
 			go func() {
 				waiting <- failureOf(app.Client().Get(ctx, "APP.EMPTY", client.GetOptions{Wait: testwait.Timeout}))
