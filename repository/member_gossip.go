@@ -149,6 +149,9 @@ type notice struct {
 	Names []string `json:"names,omitempty"`
 	// Reporter, if set, is the QMID of a full repository whose rules have changed. The directory has then not moved.
 	Reporter string `json:"reporter,omitempty"`
+	// Owner, if set, is the QMID of a member whose records are served at Version before their commit. At has then not moved.
+	Owner   string          `json:"owner,omitempty"`
+	Version raftfsm.Version `json:"version,omitzero"`
 }
 
 // noticeOf returns nil for a command that changed nothing.
