@@ -26,6 +26,7 @@ const (
 	Lookup  Protocol = "lookup"  // requests to a repository
 	Gossip  Protocol = "gossip"  // memberlist's streams
 	Notice  Protocol = "notice"  // changes pushed straight to a member
+	Peer    Protocol = "peer"    // calls from one member to another, such as a demand for messages
 	Watch   Protocol = "watch"   // a partial repository's look-ups, and the changes to what it has looked up
 	// DatagramKey asks a port for the key with which to seal datagrams to it. Its cluster is always "".
 	DatagramKey Protocol = "datagram-key"
