@@ -1,14 +1,10 @@
 package repository
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -27,6 +23,7 @@ type contactLoop struct {
 	view    *view
 	client  *client
 	guard   *duplicateGuard
+	moveTo  func(address string)
 
 	backoff      backoff
 	addressError lastError   // set while the advertised address does not lead here
@@ -56,9 +53,7 @@ func (l *contactLoop) step(snap *snapshot) time.Duration {
 func (l *contactLoop) contactAll(snap *snapshot) {
 	var calls sync.WaitGroup
 	for _, seed := range snap.declared.seeds {
-		if !l.seeds.result(seed).connected(snap) {
-			calls.Go(func() { l.trySeed(snap, seed) })
-		}
+		calls.Go(func() { l.trySeed(snap, seed) })
 	}
 	if snap.gossipPool == nil {
 		calls.Wait()
@@ -93,7 +88,7 @@ func absentAddresses(snap *snapshot, members map[string]listing) []string {
 			record := decode[memberRecord](l.Member.Data)
 			addresses[qmid] = record.address()
 			if l.Full && !snap.admissions.blocks(qmid) {
-				fulls = slices.AppendSeq(fulls, maps.Values(record.Instances))
+				fulls = append(fulls, record.addresses()...) // It may have returned at any of them.
 			}
 		}
 	}
@@ -108,7 +103,8 @@ func absentAddresses(snap *snapshot, members map[string]listing) []string {
 	for _, p := range snap.processes {
 		inUse[p.Address] = inUse[p.Address] || p.Up
 	}
-	fulls = slices.DeleteFunc(fulls, func(address string) bool { return inUse[address] })
+	slices.Sort(fulls)
+	fulls = slices.DeleteFunc(slices.Compact(fulls), func(address string) bool { return inUse[address] })
 	for qmid, address := range addresses {
 		switch {
 		case snap.admissions.blocks(qmid):
@@ -121,66 +117,4 @@ func absentAddresses(snap *snapshot, members map[string]listing) []string {
 	}
 	rand.Shuffle(len(partials), func(i, j int) { partials[i], partials[j] = partials[j], partials[i] })
 	return append(fulls, partials[:min(len(partials), partialsPerRound)]...)
-}
-
-func (l *contactLoop) trySeed(snap *snapshot, seed Seed) {
-	result := seedResult{gossipPool: snap.gossipPool, err: errors.New("it has no address; set CONNAME")}
-	var failures []string
-	for _, address := range seed.Addresses {
-		result.helloReply, result.err = l.joinSeed(snap, seed.Channel, address)
-		if result.err == nil {
-			break
-		}
-		failures = append(failures, result.err.Error())
-		result.err = errors.New(strings.Join(failures, "; "))
-	}
-	if l.tasks.Context().Err() != nil {
-		return
-	}
-	before := l.seeds.swapResult(seed, result)
-	if result.err == nil {
-		l.tracker.refresh()
-	} else if before.err == nil {
-		l.log.Warn("cannot reach a seed, and will keep trying", "channel", seed.Channel, "error", result.err)
-	}
-}
-
-// joinSeed checks that the right member is at address, and joins its gossip.
-func (l *contactLoop) joinSeed(snap *snapshot, channel, address string) (helloReply, error) {
-	hello, err := l.client.hello(l.tasks.Context(), address)
-	switch now := l.tracker.current().admissions; {
-	case err != nil:
-		return helloReply{}, err
-	case now.blocks(hello.QMID):
-		return helloReply{}, errors.New(now.blockOf(hello.QMID).String())
-	case len(hello.Receivers) == 0:
-		return helloReply{}, fmt.Errorf("%s at %s has no CLUSRCVR channel in cluster %s yet, or has left: define one there, or point this CLUSSDR or seed at another member",
-			hello.Name, address, l.config.Cluster)
-	case channel != "" && !slices.Contains(hello.Receivers, channel):
-		return helloReply{}, fmt.Errorf("%s at %s has no CLUSRCVR channel named %s; it has %s. A CLUSSDR must bear the name of its partner's CLUSRCVR",
-			hello.Name, address, channel, strings.Join(hello.Receivers, ", "))
-	case hello.QMID != snap.qmid && snap.gossipPool != nil:
-		if err := snap.gossipPool.Join(address); err != nil {
-			l.log.Debug("cannot join a seed's gossip", "error", err) // memberlist's message runs to several lines.
-			return helloReply{}, fmt.Errorf("%s at %s answers, but does not gossip yet", hello.Name, address)
-		}
-	}
-	return hello, nil
-}
-
-// checkAddress calls this member at the address that it gives to the others.
-func (l *contactLoop) checkAddress(snap *snapshot) {
-	hello, err := l.client.hello(l.tasks.Context(), snap.address)
-	if l.guard.isDuplicate(hello) {
-		l.guard.yieldTo(hello, snap.address)
-		return
-	}
-	if err == nil && hello.QMID != snap.qmid {
-		err = fmt.Errorf("%s is the address of %s", snap.address, cmp.Or(hello.Name, "something else"))
-	}
-	message := fmt.Sprintf("this queue manager listens on %s and cannot reach itself at the CONNAME of its CLUSRCVR, so others may not either", l.config.Mux.Addr())
-	l.addressError.set(l.log, message, err)
-	if err == nil {
-		l.checkedPool = snap.gossipPool
-	}
 }

@@ -35,7 +35,9 @@ type round struct {
 
 // seedResult is the outcome of the last attempt to reach a seed.
 type seedResult struct {
-	helloReply // zero unless the seed answered
+	helloReply                       // zero unless the seed answered
+	address    string                // the one of the seed's addresses that has answered
+	answers    map[string]helloReply // by what was called, which is several addresses if a name has several
 	err        error
 	gossipPool *gossipPool // this member's at the time; a restarted pool must join the seed again
 }
@@ -112,9 +114,8 @@ func (t *seedTable) result(seed Seed) seedResult {
 	return t.results[seed.key()]
 }
 
-func (t *seedTable) swapResult(seed Seed, result seedResult) (before seedResult) {
+func (t *seedTable) setResult(seed Seed, result seedResult) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	before, t.results[seed.key()] = t.results[seed.key()], result
-	return before
+	t.results[seed.key()] = result
 }

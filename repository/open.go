@@ -57,7 +57,7 @@ func assemble(config Config) (*Repository, error) {
 	// What every member does.
 	r.client = &client{env: env, tracker: r.tracker, ownState: r.ownState, admitter: r.admitter, self: newProcess(config)}
 	r.guard = &duplicateGuard{env: env, client: r.client}
-	r.contacts = &contactLoop{env: env, tracker: r.tracker, seeds: r.seeds, view: r.view, client: r.client, guard: r.guard}
+	r.contacts = &contactLoop{env: env, tracker: r.tracker, seeds: r.seeds, view: r.view, client: r.client, guard: r.guard, moveTo: r.moveTo}
 	r.checks = &checkLoop{env: env, tracker: r.tracker, seeds: r.seeds, view: r.view, client: r.client, admitter: r.admitter, pruned: time.Now()}
 	members := &memberRecorder{env: env, ownState: r.ownState, client: r.client}
 	r.publisher = &publisher{env: env, tracker: r.tracker, ownState: r.ownState, view: r.view, client: r.client, members: members}

@@ -28,7 +28,9 @@ type Repository struct {
 	raft        *raftLoop
 	cacheWriter *cacheWriter
 
-	declaring   sync.Mutex  // serialises Declare and Refresh
+	declaring   sync.Mutex // serialises Declare and Refresh, and guards the next two
+	declaration Declaration
+	runsAt      string      // the address of its CONNAME at which this member has found itself, unless that was the first
 	gateChanged atomic.Bool // since the last Flush
 	stopServing func()
 	removeGate  func()
@@ -50,12 +52,12 @@ func (r *Repository) Close() (err error) {
 }
 
 // Declare replaces all that this queue manager says about itself. Its own look-ups reflect that on return; the
-// difference is published in the background until the group has it. The lists within d's receivers and
-// seeds must not be modified afterwards.
+// difference is published in the background until the group has it. The lists within d must not
+// be modified afterwards.
 func (r *Repository) Declare(d Declaration) {
-	own := &r.tracker.inputs.declared
 	r.declaring.Lock()
-	own.Store(newOwnRecords(r.config, d, own.Load()))
+	r.declaration = d
+	r.storeDeclaration()
 	r.declaring.Unlock()
 	r.seeds.requestRound()
 	r.tracker.refresh()
