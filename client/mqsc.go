@@ -25,7 +25,13 @@ func (c *Client) MQSC(ctx context.Context, command string) (MQSCResult, error) {
 
 // MQSCAt is MQSC for a command that starts on the given line of a script. Its error messages count lines from there.
 func (c *Client) MQSCAt(ctx context.Context, command string, line int) (MQSCResult, error) {
-	return call[MQSCResult](ctx, c, request{method: http.MethodPost, path: "/v1/mqsc", query: query{"line": line}, text: command})
+	return c.MQSCInScript(ctx, command, line, false)
+}
+
+// MQSCInScript is MQSCAt, but more may say that the caller sends another command at once. A change to a cluster queue then
+// returns before the other members know of it, and the next command without more waits for that.
+func (c *Client) MQSCInScript(ctx context.Context, command string, line int, more bool) (MQSCResult, error) {
+	return call[MQSCResult](ctx, c, request{method: http.MethodPost, path: "/v1/mqsc", query: query{"line": line}, text: command, continues: more})
 }
 
 // DumpOptions say what Dump leaves out.

@@ -26,6 +26,7 @@ type request struct {
 	wait       time.Duration
 	repeatable bool // It is safe to send again after an unknown outcome.
 	asksOthers bool // The answer waits for other queue managers, so readTimeout does not apply.
+	continues  bool // Another command of the same script follows at once.
 }
 
 // call makes a request and decodes its answer.
@@ -128,6 +129,9 @@ func (c *Client) sendTo(ctx context.Context, base string, r request, body []byte
 	}
 	if r.key != "" {
 		req.Header.Set("Idempotency-Key", r.key)
+	}
+	if r.continues {
+		req.Header.Set("Ferry-Script", "continues")
 	}
 	answered := func() bool { return false }
 	if r.method == http.MethodGet && !r.asksOthers {

@@ -25,6 +25,7 @@ type mqscSession struct {
 	qmgr    string
 	out     io.Writer
 	typed   bool // The user is typing the statements, so they need no echo and have no line numbers.
+	more    bool // The next statement has been read already.
 	tally   mqsc.Tally
 }
 
@@ -107,19 +108,40 @@ func (s *mqscSession) open(command *cobra.Command) (err error) {
 }
 
 func (s *mqscSession) runAll(ctx context.Context, statements *mqsc.Reader) error {
-	for ctx.Err() == nil {
-		statement, err := statements.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	// Reading ahead tells whether a command is the last for now, without waiting for a pipe's next one.
+	ahead := make(chan mqsc.Statement, 16)
+	var unreadable error
+	go func() {
+		defer close(ahead)
+		for ctx.Err() == nil {
+			var statement mqsc.Statement
+			if statement, unreadable = statements.Next(); unreadable != nil {
+				return
+			}
+			select {
+			case ahead <- statement:
+			case <-ctx.Done():
+			}
 		}
-		if err != nil {
-			return err
+	}()
+	for statement := range ahead {
+		if ctx.Err() != nil {
+			break
 		}
+		s.more = len(ahead) > 0
 		if err := s.runOne(ctx, statement); err != nil {
 			return fmt.Errorf("stopped at the command on line %d: %w", statement.Line, err)
 		}
 	}
-	return errInterrupted
+	switch {
+	case ctx.Err() != nil:
+		return errInterrupted
+	case errors.Is(unreadable, io.EOF):
+		return nil
+	}
+	return unreadable
 }
 
 func (s *mqscSession) runOne(ctx context.Context, statement mqsc.Statement) error {
@@ -157,7 +179,7 @@ func (s *mqscSession) resultOf(ctx context.Context, statement mqsc.Statement) (c
 	if s.typed {
 		return s.client.MQSC(ctx, statement.Text)
 	}
-	return s.client.MQSCAt(ctx, statement.Text, statement.Line)
+	return s.client.MQSCInScript(ctx, statement.Text, statement.Line, s.more)
 }
 
 func (s *mqscSession) printSummary() error {

@@ -79,6 +79,7 @@ func (idleChannels) ClientStatuses(string) []channel.Status      { return nil }
 func (idleChannels) Statuses() []channel.Status                  { return nil }
 func (idleClusters) Suspend(context.Context, string, bool) error { return nil }
 func (idleClusters) Resume(context.Context, string) error        { return nil }
+func (idleClusters) EndPostponement() bool                       { return false }
 func (idleClusters) Refresh(string) error                        { return nil }
 func (idleRunner[Target, S]) Start(Target) error                 { return nil }
 func (idleRunner[Target, S]) Stop(Target) error                  { return nil }

@@ -25,6 +25,8 @@ type Clusters interface {
 	ForceRemove(ctx context.Context, cluster string, removal repository.Removal) error
 	Refresh(cluster string) error
 	AwaitPublished(ctx context.Context)
+	Postpone()
+	EndPostponement() bool
 }
 
 // clusterCommands controls and shows the membership of clusters. These commands wait on other members and change no
@@ -80,22 +82,6 @@ func (c clusterCommands) listedClusters(namelist string) ([]string, error) {
 		}
 	}
 	return names, nil
-}
-
-// insertValue gives the value of an insert, such as +QMNAME+, in a channel's definition.
-func (c clusterCommands) insertValue(insert mqsc.Insert) (string, error) {
-	switch insert {
-	case mqsc.QMgrName:
-		return c.qmgr.Name(), nil
-	case mqsc.OwnConnName:
-		return c.clusters.ConnName(), nil
-	}
-	names := c.clusters.Names()
-	if len(names) != 1 {
-		return "", reason.Errorf(reason.UnknownObjectName, "%s stands for the one cluster that %s is in, and it is in %d: write the cluster's name, "+
-			"or join it first, as with a cluster block in the configuration file", insert, c.qmgr.Name(), len(names))
-	}
-	return names[0], nil
 }
 
 func (c clusterCommands) forceRemove(ctx context.Context, cmd call) (mqsc.Result, error) {

@@ -37,6 +37,9 @@ var messagesByType = map[string]typeMessages{
 
 func (d definitionCommands) define(ctx context.Context, cmd call) (mqsc.Result, error) {
 	c, err := d.change(ctx, cmd.scope, cmd.Verb, false, func() (Change, error) { return d.planDefine(cmd) })
+	if err == nil && cmd.Uses(mqsc.AutoCluster) {
+		c.Warnings = append(c.Warnings, d.removeBlockReceiver(ctx, cmd, c.After)...)
+	}
 	m := messagesByType[cmd.Type]
 	return done(m.created, "Ferry "+m.noun+" created.", c.Warnings...), err
 }
@@ -52,12 +55,13 @@ func (d definitionCommands) planDefine(cmd call) (Change, error) {
 		base = object.Owner.With(object.DefType.With(base, cmp.Or(object.DefType.Of(before), object.Predefined)), object.Owner.Of(before))
 	}
 	after, warnings, err := cmd.Apply(base)
+	ofBlock, replaces := d.blockReceiver(cmd.Command, after)
 	switch {
 	case err != nil:
 		return Change{}, err
 	case wrongType != nil:
 		err = wrongType
-	case exists && !cmd.Flag("REPLACE"):
+	case exists && !cmd.Flag("REPLACE") && (!replaces || ofBlock.Name() != cmd.Name):
 		err = reason.Errorf(reason.DefinitionExists, "%s exists already: add REPLACE to define it afresh, or use ALTER", before)
 	default:
 		err = after.Validate()

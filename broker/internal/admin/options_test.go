@@ -73,3 +73,5 @@ func TestOptionsReachChannelsAndClusters(t *testing.T) {
 		}
 	}
 }
+
+func (*recorder) EndPostponement() bool { return false }

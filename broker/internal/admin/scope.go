@@ -35,7 +35,7 @@ func (s *scope) locked(do func() error) error {
 
 // awaitOtherMembers lets the next command, on any member, see what this one has changed.
 func (s *scope) awaitOtherMembers(ctx context.Context) {
-	if s.clusters != nil {
+	if s.clusters != nil && !hasMoreToCome(ctx) {
 		s.clusters.AwaitPublished(ctx)
 	}
 }

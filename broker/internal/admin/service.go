@@ -65,7 +65,7 @@ func (s *Service) Exclusively(logger hclog.Logger, do func(*Service) error) erro
 
 // Run runs a command. A failure is in the result; Result.Err turns it into an error.
 func (s *Service) Run(ctx context.Context, cmd mqsc.Command) mqsc.Result {
-	cmd, err := cmd.Expand(s.clusters.insertValue)
+	cmd, err := s.clusters.expand(cmd)
 	if err != nil {
 		return mqsc.Failure(err)
 	}
@@ -74,7 +74,7 @@ func (s *Service) Run(ctx context.Context, cmd mqsc.Command) mqsc.Result {
 	if err := row.right.require(ctx, cmd); err != nil {
 		return mqsc.Failure(err)
 	}
-	result, err := row.run(ctx, call{cmd, s.scope})
+	result, err := row.run(s.planPublishing(ctx, cmd), call{cmd, s.scope})
 	if err != nil {
 		return row.right.filter(ctx, cmd, mqsc.Failure(err))
 	}

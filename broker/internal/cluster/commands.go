@@ -114,6 +114,7 @@ func (m *Manager) Refresh(cluster string) error {
 // AwaitPublished waits briefly until the other members know of this one's changes, so that the next put anywhere sees
 // them. If that takes longer, they are published in the background.
 func (m *Manager) AwaitPublished(ctx context.Context) {
+	m.declarePostponed()
 	m.updateGates()
 	ctx, cancel := context.WithTimeout(ctx, publishTimeout)
 	defer cancel()

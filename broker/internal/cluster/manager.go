@@ -72,6 +72,7 @@ type Manager struct {
 	batch     sync.Mutex // It is held for a whole Batch, and is taken before the catalog's lock and declaring.
 	declaring sync.Mutex
 	closed    bool
+	postponed postponement
 	batching  bool            // Declarations wait for the end of Batch.
 	served    map[string]bool // The queues with CLWLCONS(YES) that have a consumer.
 }

@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"maps"
 	"net"
 	"slices"
@@ -35,6 +37,18 @@ func secondsFields(r *repository.Receiver) map[object.Key[int]]*time.Duration {
 		object.ShortRetryInterval: &r.ShortTimer,
 		object.LongRetryInterval:  &r.LongTimer,
 	}
+}
+
+// DefaultReceiverName names the CLUSRCVR of a cluster block. It must differ between members and between clusters, and must
+// never change: channels keep their checkpoints under it.
+func DefaultReceiverName(cluster, qmgr string) string {
+	name := cluster + "." + qmgr
+	if len(name) <= object.MaxChannelNameLength {
+		return name
+	}
+	digest := sha256.Sum256([]byte(name))
+	suffix := fmt.Sprintf(".%X", digest[:4])
+	return qmgr[:min(len(qmgr), object.MaxChannelNameLength-len(suffix))] + suffix
 }
 
 func (s Site) advertisedReceiver(def object.Definition) repository.Receiver {

@@ -82,15 +82,20 @@ func (m *Manager) Members() []Member {
 	var all []Member
 	listed := make(map[string]bool)
 	for _, ms := range m.clusters.connected() {
+		manual := make(map[string]bool)
+		for _, seed := range ms.repository.Status().Seeds {
+			manual[object.WithPartner(seed.Channel, seed.Name)] = true
+			// A sender to a removed member is not waiting to learn its partner, so it gets no row either.
+			listed[seed.Channel] = listed[seed.Channel] || seed.Removed || object.HasPartnerInsert(seed.Channel) && seed.Name != ""
+		}
 		for _, member := range ms.repository.Members() {
 			for _, r := range member.Receivers {
-				all = append(all, m.describeMember(ms.name, member, r, cmp.Or(states[r.Channel], channel.Inactive)))
-				listed[r.Channel] = true
+				described := m.describeMember(ms.name, member, r, cmp.Or(states[r.Channel], channel.Inactive))
+				if manual[r.Channel] && !member.Self {
+					described.DefType = BothSenders
+				}
+				all, listed[r.Channel] = append(all, described), true
 			}
-		}
-		// A sender to a removed member is not waiting to learn its partner, so it gets no row either.
-		for _, seed := range ms.repository.Status().Seeds {
-			listed[seed.Channel] = listed[seed.Channel] || seed.Removed
 		}
 	}
 	for _, def := range m.QMgr.Catalog.Definitions(object.Channels) {

@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"fmt"
 	"net"
 	"slices"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
+	"github.com/ferrymq/ferry/broker/internal/cluster"
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
@@ -28,21 +28,9 @@ type Cluster struct {
 func (c Cluster) receiverOn(qmgr string) Object {
 	o := c.receiver
 	if o.Definition.Name() == "" {
-		o.Definition = o.Definition.Renamed(receiverName(c.Name, qmgr))
+		o.Definition = o.Definition.Renamed(cluster.DefaultReceiverName(c.Name, qmgr))
 	}
 	return o
-}
-
-// receiverName is the default name of a CLUSRCVR. It must differ between members and between clusters, and must never
-// change: channels keep their checkpoints under it.
-func receiverName(cluster, qmgr string) string {
-	name := cluster + "." + qmgr
-	if len(name) <= object.MaxChannelNameLength {
-		return name
-	}
-	digest := sha256.Sum256([]byte(name))
-	suffix := fmt.Sprintf(".%X", digest[:4])
-	return qmgr[:min(len(qmgr), object.MaxChannelNameLength-len(suffix))] + suffix
 }
 
 func (r *reader) readCluster(block *hclsyntax.Block) {

@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/ferrymq/ferry/broker/internal/cluster"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/repository"
 )
@@ -180,11 +181,11 @@ func TestFaultsHaveAPlaceAndACause(t *testing.T) {
 func TestReceiverNamesFitAndDiffer(t *testing.T) {
 	long := strings.Repeat("Q", object.MaxNameLength-1)
 	seen := make(map[string]bool)
-	for _, cluster := range []string{"A", "B", long} {
+	for _, in := range []string{"A", "B", long} {
 		for _, qmgr := range []string{"QM1", long + "1", long + "2"} {
-			name := receiverName(cluster, qmgr)
+			name := cluster.DefaultReceiverName(in, qmgr)
 			if err := object.ValidateName(object.Channel, name); err != nil || seen[name] {
-				t.Errorf("%s in %s has the receiver %s: %v", qmgr, cluster, name, err)
+				t.Errorf("%s in %s has the receiver %s: %v", qmgr, in, name, err)
 			}
 			seen[name] = true
 		}

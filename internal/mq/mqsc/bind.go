@@ -66,6 +66,8 @@ func (b *binder) name(p Param) error {
 		return SyntaxError(p.ValueAt, "%s takes the name of one object, without *", b.rule)
 	case star >= 0 && star != len(b.Name)-1:
 		return SyntaxError(p.ValueAt, "* may stand only at the end of a name")
+	case b.Verb == "DEFINE" && b.Type == "CHANNEL": // Only a cluster sender's name still has an insert.
+		return p.ValueAt.Wrap(object.NewChannel(object.ClusterSender, b.Name).ValidateName())
 	case b.Verb == "DEFINE":
 		return p.ValueAt.Wrap(object.ValidateName(b.forms[0].Type(), b.Name))
 	}

@@ -10,7 +10,7 @@ import (
 // Validate checks the name, and the rules that span attributes. It looks at no other object: a
 // definition may name one that is defined later.
 func (d Definition) Validate() error {
-	if err := ValidateName(d.Type(), d.name); err != nil {
+	if err := d.ValidateName(); err != nil {
 		return err
 	}
 	if err := d.Conflict(); err != nil {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ferrymq/ferry/broker/internal/cluster"
 	"github.com/ferrymq/ferry/broker/internal/config"
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
@@ -28,6 +29,7 @@ func (r *Reconciler) objectDrift(wanted config.Object) []string {
 	current, exists := r.current(def)
 	var drift []string
 	switch {
+	case !exists && r.isReplacedReceiver(def):
 	case !exists:
 		drift = []string{fmt.Sprintf("%s is in the file, but has been deleted", def)}
 	case current.TypeLabel() != def.TypeLabel():
@@ -44,6 +46,15 @@ func (r *Reconciler) objectDrift(wanted config.Object) []string {
 		drift = append(drift, fmt.Sprintf("%s at %s could not be applied, and is tried at the next start: %s", def, wanted.At, cause))
 	}
 	return drift
+}
+
+// isReplacedReceiver reports that def is a cluster block's own receiver, and that the member has another in its place.
+func (r *Reconciler) isReplacedReceiver(def object.Definition) bool {
+	name := object.Cluster.Of(def)
+	return def.Name() == cluster.DefaultReceiverName(name, r.QMgr.Name()) &&
+		slices.ContainsFunc(r.QMgr.Catalog.Definitions(object.Channels), func(other object.Definition) bool {
+			return object.ChannelType.Of(other) == object.ClusterReceiver && object.Cluster.Of(other) == name
+		})
 }
 
 func (r *Reconciler) channelDrift(wanted config.Object) []string {

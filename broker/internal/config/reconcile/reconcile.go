@@ -78,7 +78,8 @@ func Run(c Config) (*Reconciler, error) {
 		return nil, err
 	}
 	// Scripts are outside the batch, since a command such as SUSPEND needs the cluster to have been declared.
-	return r, r.runCommands(ctx)
+	defer r.Clusters.EndPostponement()
+	return r, r.runCommands(admin.WithMoreToCome(ctx))
 }
 
 // refusal returns the cause if the queue manager refused a change, and the error itself if the journal failed.

@@ -23,7 +23,11 @@ func (h qmgrHandlers) runMQSC(x *web.Exchange) error {
 	if err = cmp.Or(x.Query.Err, err); err != nil {
 		return err
 	}
-	result := h.Admin.RunText(x.Context(), string(text), line)
+	ctx := x.Context()
+	if x.Request.Header.Get("Ferry-Script") == "continues" {
+		ctx = admin.WithMoreToCome(ctx)
+	}
+	result := h.Admin.RunText(ctx, string(text), line)
 	return x.ReplyOK(struct {
 		client.MQSCResult
 		Objects []mqsc.Row `json:"objects,omitempty"`

@@ -174,6 +174,10 @@ paths:
       summary: Run one MQSC command
       parameters:
         - {name: line, in: query, description: The line of a script on which the command starts., schema: {type: integer, minimum: 1, default: 1}}
+        - name: Ferry-Script
+          in: header
+          description: Another command follows at once, so a change to a cluster queue need not wait for the other members.
+          schema: {type: string, enum: [continues]}
       requestBody: {required: true, content: {text/plain: {schema: {type: string}}}}
       responses:
         "200":
