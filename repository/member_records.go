@@ -24,6 +24,7 @@ type memberRecord struct {
 	Draining  bool              `json:"draining,omitempty"`
 	Receivers []Receiver        `json:"receivers"`
 	Instances map[string]string `json:"instances,omitempty"` // the addresses of a replicated queue manager's instances
+	Shares    bool              `json:"shares,omitempty"`    // this full repository's release knows shared records
 }
 
 func (m memberRecord) address() string {
@@ -64,6 +65,7 @@ func newOwnRecords(config Config, d Declaration, previous *ownRecords) *ownRecor
 	now := time.Now().UTC()
 	records := &ownRecords{generation: previous.generation + 1, refreshes: previous.refreshes, full: d.Full, updated: now}
 	records.Suspended, records.Draining, records.Instances = d.Suspended, d.Draining, config.Instances
+	records.Shares = d.Full
 	records.Receivers = slices.SortedFunc(slices.Values(d.Receivers), func(a, b Receiver) int { return cmp.Compare(a.Channel, b.Channel) })
 	records.seeds = slices.SortedFunc(slices.Values(d.Seeds), func(a, b Seed) int { return cmp.Compare(a.key(), b.key()) })
 	records.seedsKey = string(encode(records.seeds))
