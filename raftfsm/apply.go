@@ -20,6 +20,7 @@ type edit struct {
 
 func (s *State) apply(index uint64, c Command) (*State, Outcome) {
 	e := edit{State: State{Applied: index, Index: s.Index, Owners: copyOf(s.Owners), Bans: copyOf(s.Bans)}, at: c.At}
+	e.Shared, e.SharedIndex = s.Shared, s.SharedIndex
 	var outcome Outcome
 	switch {
 	case c.Publish != nil:
@@ -31,6 +32,8 @@ func (s *State) apply(index uint64, c Command) (*State, Outcome) {
 		e.expire(c.Expire)
 	case c.Merge != nil:
 		e.merge(c.Merge)
+	case c.Share != nil:
+		e.share(c.Share)
 	}
 	if e.membersChanged || len(e.names) > 0 {
 		e.Index = index

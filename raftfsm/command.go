@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Command is one change to the directory. Exactly one of its pointers is set.
+// Command is one change to the directory. Exactly one of the fields after At is set.
 type Command struct {
 	// At is set by the leader, so that one clock dates records and expires them.
 	At      time.Time `json:"at"`
@@ -13,6 +13,7 @@ type Command struct {
 	Remove  *Remove   `json:"remove,omitempty"`
 	Expire  *Expire   `json:"expire,omitempty"`
 	Merge   *Merge    `json:"merge,omitempty"`
+	Share   []*Shared `json:"share,omitempty"`
 }
 
 // Publish takes an owner's set to a new version, or renews the present one.

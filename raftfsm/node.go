@@ -31,9 +31,10 @@ type Node struct {
 	// recorded is the value under keyApplied. Only Raft's FSM goroutine uses it.
 	recorded uint64
 
-	tasks   *background.Group
-	futures *background.Group // The goroutines that wait for Raft.
-	closing sync.Once
+	tasks     *background.Group
+	futures   *background.Group // The goroutines that wait for Raft.
+	closing   sync.Once
+	exclusive chan struct{} // It holds a token during Exclusively.
 }
 
 // Server is one server of a group. It travels as JSON in a request to join.
@@ -135,7 +136,7 @@ func (n *Node) Apply(ctx context.Context, command Command) (Outcome, error) {
 	if !ok {
 		return Outcome{}, n.fsm.err()
 	}
-	if outcome.Index != outcome.From {
+	if outcome.Index != outcome.From || command.Share != nil {
 		// The next entry tells the followers that this one is committed. Nobody waits for it.
 		go n.raft.Barrier(rpcTimeout)
 	}
@@ -145,6 +146,17 @@ func (n *Node) Apply(ctx context.Context, command Command) (Outcome, error) {
 // Barrier returns, on the leader, once State holds everything committed before the call.
 func (n *Node) Barrier(ctx context.Context) error {
 	return n.wait(ctx, func() raft.Future { return n.raft.Barrier(rpcTimeout) })
+}
+
+// Exclusively waits until no other caller is between Exclusively and release. A leader can so check the state and commit a
+// command as one step.
+func (n *Node) Exclusively(ctx context.Context) (release func(), err error) {
+	select {
+	case n.exclusive <- struct{}{}:
+		return func() { <-n.exclusive }, nil
+	case <-ctx.Done():
+		return nil, fmt.Errorf("waiting for earlier changes: %w", ctx.Err())
+	}
 }
 
 // Add puts a server in the group, or gives it a vote, on the leader. It never takes a vote away.

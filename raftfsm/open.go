@@ -49,7 +49,7 @@ func Open(config Config) (*Node, error) {
 	if err := checkStores(path); err != nil {
 		return nil, err
 	}
-	n := &Node{config: config, fsm: newFSM(), tasks: background.Start(), futures: background.Start()}
+	n := &Node{config: config, fsm: newFSM(), tasks: background.Start(), futures: background.Start(), exclusive: make(chan struct{}, 1)}
 	n.identity.Store(&id)
 	if n.stores, err = openStores(path, config.Logger); err != nil {
 		return nil, err

@@ -7,6 +7,7 @@
 // Applying a command reads no clock, depends on no map order, and is idempotent.
 //
 // The directory is in state.go, the commands in command.go and their rules in apply.go; fsm.go gives them to Raft.
+// shared.go has the records that the group itself owns.
 // A [Node] is in node.go, open.go and transport.go. Its files are kept by store.go, database.go and
 // snapshots.go, and checked for damage by check.go and boltfile.go.
 package raftfsm
@@ -69,6 +70,9 @@ type State struct {
 	// Owners and Bans are keyed by QMID.
 	Owners map[string]*Owner `json:"owners"`
 	Bans   map[string]Ban    `json:"bans"`
+	// Shared has the records that the group owns, by SharedKey. SharedIndex is the log index of the last change to them.
+	Shared      map[string]*Shared `json:"shared,omitempty"`
+	SharedIndex uint64             `json:"sharedIndex,omitempty"`
 }
 
 type OwnerStatus struct {

@@ -43,6 +43,10 @@ type Config struct {
 	StoredState []byte
 	// StoreState returns once the bytes are as durable as the definitions. It is never called from Declare, nor twice at once.
 	StoreState func([]byte) error
+	// StoredShared has the last record of each key that StoreShared was given. StoreShared, if set, returns once the records
+	// are as durable as the definitions. It is never called twice at once.
+	StoredShared []*SharedRecord
+	StoreShared  func([]*SharedRecord) error
 	// OnChange, if set, is called after anything that routing can see has changed. Calls are coalesced.
 	// OnChange and OnMemberUp run one at a time on a goroutine of the repository, with no lock held; Close waits for them.
 	OnChange func()

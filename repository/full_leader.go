@@ -20,6 +20,9 @@ func applyAsLeader(ctx context.Context, snap *snapshot, req request) (raftfsm.Ou
 		req.Publish.Channels = decode[memberRecord](req.Publish.Member).channels()
 		return snap.raftNode.Apply(ctx, raftfsm.Command{Publish: req.Publish})
 	}
+	if req.Share != nil {
+		return shareAsLeader(ctx, snap, req)
+	}
 	snap, err := afterBarrier(ctx, snap) // The other requests depend on what the directory holds.
 	if err != nil {
 		return raftfsm.Outcome{}, err

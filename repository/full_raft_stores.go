@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/ferrymq/ferry/internal/storage/atomicfile"
 	"github.com/ferrymq/ferry/internal/wake"
@@ -132,6 +133,9 @@ func (s *raftStores) startNextEpoch(snap *snapshot, commands ...raftfsm.Command)
 	return s.replace(func(config raftfsm.Config) (*raftfsm.Node, error) {
 		state := snap.raftNode.State()
 		first := raftfsm.Command{Merge: &raftfsm.Merge{Owners: state.Owners, Bans: state.Bans}}
+		if len(state.Shared) > 0 {
+			commands = append(commands, raftfsm.Command{Share: slices.Collect(maps.Values(state.Shared))})
+		}
 		return raftfsm.Bootstrap(config, group, append([]raftfsm.Command{first}, commands...)...)
 	})
 }

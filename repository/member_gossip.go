@@ -33,6 +33,9 @@ type gossipState struct {
 	ReplicaAt     position `json:"at,omitzero"`
 	Authoritative bool     `json:"sure,omitempty"`
 	Blocks        string   `json:"b,omitempty"` // the digest of its blockReport, while it has a replica
+	// Shared is the digest of its shared records, and is empty on a release without them. shared_progress.go explains SharedReport.
+	Shared       string `json:"sh,omitempty"`
+	SharedReport int    `json:"sr,omitempty"`
 }
 
 // gossipGate applies the admitter's verdicts to gossip.
@@ -77,7 +80,7 @@ func (l *gossipLoop) step(snap *snapshot) time.Duration {
 	}
 	// A new index is not urgent, because whoever caused it sends a notice.
 	urgent := snap.self
-	urgent.ReplicaAt.Index = 0
+	urgent.ReplicaAt.Index, urgent.Shared, urgent.SharedReport = 0, "", 0
 	if snap.gossipPool != nil && urgent != l.pushed {
 		snap.gossipPool.Push(l.tasks.Context(), nil)
 		l.pushed = urgent

@@ -62,6 +62,7 @@ func assemble(config Config) (*Repository, error) {
 	members := &memberRecorder{env: env, ownState: r.ownState, client: r.client}
 	r.publisher = &publisher{env: env, tracker: r.tracker, ownState: r.ownState, view: r.view, client: r.client, members: members}
 	r.gossip = &gossipLoop{env: env, tracker: r.tracker, ownState: r.ownState, publisher: r.publisher, admitter: r.admitter}
+	r.shared = &sharedKeeper{env: env, tracker: r.tracker, view: r.view, client: r.client}
 
 	// What a full repository does.
 	stores := &raftStores{env: env, tracker: r.tracker, ownState: r.ownState, view: r.view}
@@ -86,7 +87,7 @@ func (r *Repository) start() (err error) {
 	if err := r.guard.checkAtStart(r.ownState.read().Address, r.view.allMembers()); err != nil {
 		return err
 	}
-	server := &server{env: r.env, tracker: r.tracker, guard: r.guard, client: r.client, admitter: r.admitter}
+	server := &server{env: r.env, shared: r.shared, tracker: r.tracker, guard: r.guard, client: r.client, admitter: r.admitter}
 	r.stopServing, err = r.config.Mux.Handle(portmux.Service{Protocol: portmux.Lookup, Cluster: r.config.Cluster, Serve: server.serve})
 	if err != nil {
 		return err
@@ -102,6 +103,7 @@ func (r *Repository) start() (err error) {
 	r.tracker.run(r.contacts.step)
 	if !r.config.standby {
 		r.tracker.run(r.publisher.step)
+		r.tracker.run(r.shared.step)
 	}
 	r.tracker.run(r.raft.step)
 	revalidator := &revalidator{fetcher: r.fetcher}

@@ -26,9 +26,10 @@ type request struct {
 	Forwarded   bool          `json:"forwarded,omitempty"` // a follower has passed the change on to its leader
 
 	// These may come with Hello. An older version ignores them.
-	CallBack string   `json:"callBack,omitempty"` // the sender's address, at which it wants a Hello in return
-	Report   bool     `json:"report,omitempty"`   // asks a full repository for its blockReport
-	Unseen   []string `json:"unseen,omitempty"`   // asks a full repository for its sightings of these QMIDs
+	CallBack     string   `json:"callBack,omitempty"`     // the sender's address, at which it wants a Hello in return
+	Report       bool     `json:"report,omitempty"`       // asks a full repository for its blockReport
+	Unseen       []string `json:"unseen,omitempty"`       // asks a full repository for its sightings of these QMIDs
+	SharedNotice bool     `json:"sharedNotice,omitempty"` // the sender, a full repository, has new shared records
 
 	Roster  bool             `json:"roster,omitempty"`
 	Hello   bool             `json:"hello,omitempty"`
@@ -39,6 +40,10 @@ type request struct {
 	Merge   *raftfsm.Merge   `json:"merge,omitempty"`
 	Join    *raftfsm.Server  `json:"join,omitempty"`
 	Leave   raftfsm.VoterID  `json:"leave,omitempty"`
+
+	Share       *sharedWrite    `json:"share,omitempty"`
+	SharedQuery *sharedQuery    `json:"sharedQuery,omitempty"`
+	SharedOffer []*SharedRecord `json:"sharedOffer,omitempty"` // records that the sender has kept, and the full repository lacks
 }
 
 // query asks a full repository what the directory has under some names.
@@ -69,6 +74,7 @@ type reply struct {
 	Result  queryResult               `json:"findings,omitzero"`
 	Outcome raftfsm.Outcome           `json:"outcome,omitzero"`
 	Owned   map[string]raftfsm.Record `json:"owned,omitempty"` // by object name
+	Shared  *sharedResult             `json:"shared,omitempty"`
 
 	Report    *blockReport        `json:"report,omitempty"`
 	Sightings map[string]sighting `json:"sightings,omitempty"` // by QMID

@@ -16,6 +16,7 @@ type server struct {
 	guard    *duplicateGuard
 	client   *client
 	admitter *admitter
+	shared   *sharedKeeper
 }
 
 func (s *server) serve(conn *portmux.Conn) {
@@ -50,7 +51,7 @@ func (s *server) serve(conn *portmux.Conn) {
 // checkSender refuses a request that claims more than its sender's certificate proves.
 func (s *server) checkSender(conn *portmux.Conn, req request) error {
 	publishesAsFull := req.Publish != nil && req.Publish.Full
-	changesGroup := req.Remove != nil || req.Merge != nil || req.Join != nil || req.Leave != ""
+	changesGroup := req.Remove != nil || req.Merge != nil || req.Join != nil || req.Leave != "" || req.Share != nil
 	needsFull := req.Forwarded || req.Owned != nil || publishesAsFull || changesGroup
 	var claim string
 	switch {
@@ -95,6 +96,13 @@ func (s *server) handle(ctx context.Context, req request) (answer reply, err err
 		}
 		s.guard.noteCaller(req)
 		s.answerChecks(snap, req, &answer)
+		if req.SharedNotice {
+			err = s.shared.takeNotice(ctx, snap, req.From)
+		}
+	case req.SharedQuery != nil:
+		answer.Shared, err = s.shared.answer(snap, req)
+	case req.SharedOffer != nil:
+		err = s.shared.takeOffer(ctx, snap, req)
 	case req.Roster && snap.replica == nil:
 		err = fmt.Errorf("%s has no replica at present", s.config.Name)
 	case req.Roster:

@@ -27,6 +27,7 @@ type Repository struct {
 	gossip      *gossipLoop
 	raft        *raftLoop
 	cacheWriter *cacheWriter
+	shared      *sharedKeeper
 
 	declaring   sync.Mutex // serialises Declare and Refresh, and guards the next two
 	declaration Declaration

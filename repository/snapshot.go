@@ -20,6 +20,7 @@ type snapshot struct {
 	ban      *raftfsm.Ban // nil unless this member was removed by force
 	self     gossipState  // what this process says of itself in gossip
 
+	shared     *SharedSet
 	admissions *admissions
 	report     *blockReport // whom the own rules block; nil without a replica
 

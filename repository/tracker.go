@@ -16,11 +16,13 @@ var errClosed = errors.New("the repository is closed")
 
 // inputs are the facts that other parts contribute to a snapshot. Each has one writer, which then calls refresh.
 type inputs struct {
-	declared   atomic.Pointer[ownRecords]   // from Declare and Refresh
-	gossipPool atomic.Pointer[gossipPool]   // from the gossipLoop
-	pending    atomic.Bool                  // from the publisher: this member has changes that no group can take
-	raftNode   atomic.Pointer[raftfsm.Node] // from raftStores
-	admissions atomic.Pointer[admissions]   // from the admitter
+	declared     atomic.Pointer[ownRecords]   // from Declare and Refresh
+	gossipPool   atomic.Pointer[gossipPool]   // from the gossipLoop
+	pending      atomic.Bool                  // from the publisher: this member has changes that no group can take
+	raftNode     atomic.Pointer[raftfsm.Node] // from raftStores
+	admissions   atomic.Pointer[admissions]   // from the admitter
+	shared       atomic.Pointer[SharedSet]    // from the sharedKeeper
+	sharedReport atomic.Pointer[SharedReport] // from ReportShared
 	// rejoinPeriods, from raftStores, is positive while the running members get time to find a replacement group.
 	rejoinPeriods atomic.Int32
 	// staleNode, from the server, is a node whose stores have proved to be an old copy.
@@ -51,6 +53,7 @@ func newTracker(env *env, ownState *ownStateStore, seeds *seedTable, view *view,
 	t := &tracker{env: env, ownState: ownState, seeds: seeds, view: view}
 	facts.gate = env.config.Gate
 	t.inputs.admissions.Store(newAdmissions(env.config, facts))
+	t.inputs.shared.Store(new(SharedSet).with(env.config.StoredShared))
 	t.latest.Store(&snapshot{})
 	t.refresh()
 	return t
@@ -97,6 +100,7 @@ func (t *tracker) collect(old *snapshot) *snapshot {
 	if snap.declared.isMember() && t.config.Instance != "" {
 		snap.address = t.config.Instances[t.config.Instance]
 	}
+	snap.readShared(in)
 	snap.readGossip()
 	snap.readRaft()
 	snap.rankGroups()
