@@ -47,6 +47,8 @@ type Config struct {
 	// are as durable as the definitions. It is never called twice at once.
 	StoredShared []*SharedRecord
 	StoreShared  func([]*SharedRecord) error
+	// OnShared, if set, is called after the set that Shared returns has changed. It must not wait.
+	OnShared func()
 	// OnChange, if set, is called after anything that routing can see has changed. Calls are coalesced.
 	// OnChange and OnMemberUp run one at a time on a goroutine of the repository, with no lock held; Close waits for them.
 	OnChange func()

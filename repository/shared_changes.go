@@ -48,8 +48,9 @@ type sharedWrite struct {
 // Shared returns the shared records that this member keeps.
 func (r *Repository) Shared() *SharedSet { return r.tracker.inputs.shared.Load() }
 
-// NextSharedChange returns a channel that is closed once Shared has changed. Call it before Shared.
-func (r *Repository) NextSharedChange() <-chan struct{} { return r.shared.changed.Next() }
+// SharedSettled reports that this full repository's set can be taken for the cluster's: no member that may have later records
+// is awaited.
+func (r *Repository) SharedSettled() bool { return r.tracker.current().authoritative() }
 
 // ChangeShared commits changes, all or none, on the authority of this full repository: the caller has checked who asks. base is the
 // set, from Shared, that the caller has read. On return Shared has the changes, and AwaitShared waits for the other members.
@@ -164,8 +165,7 @@ func (w *sharedWrite) conflictsWith(held map[string]*SharedRecord) bool {
 // seen, and the member's record of any other.
 func (s *snapshot) checkVotersShare() error {
 	for _, server := range s.raft.Servers {
-		record, _ := s.storedRecord(server.ID.QMID())
-		knows := record.Shares
+		knows := false
 		if p, seen := s.processOf(server.ID); seen {
 			knows = p.State.Shared != ""
 		}

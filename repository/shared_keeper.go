@@ -10,7 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ferrymq/ferry/internal/wake"
 	"github.com/ferrymq/ferry/raftfsm"
 )
 
@@ -22,7 +21,6 @@ type sharedKeeper struct {
 	tracker   *tracker
 	view      *view
 	client    *client
-	changed   wake.Broadcast
 	lastError lastError
 
 	storing sync.Mutex // held while the set is replaced
@@ -70,7 +68,9 @@ func (k *sharedKeeper) keep(records iter.Seq[*SharedRecord]) error {
 func (k *sharedKeeper) publish(set *SharedSet) {
 	k.tracker.inputs.shared.Store(set)
 	k.tracker.refresh()
-	k.changed.Notify()
+	if k.config.OnShared != nil {
+		k.config.OnShared()
+	}
 }
 
 // ForgetShared empties the set of a queue manager that has left the cluster. erase removes what StoreShared has stored.

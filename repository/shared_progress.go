@@ -14,8 +14,8 @@ import (
 type SharedReport struct {
 	Set      *SharedSet
 	Declines bool
-	// Problems counts the records that it could not follow.
-	Problems int
+	// Problems describes each record that it has not been able to follow, with the cure. Status shows them.
+	Problems []string
 }
 
 // In gossip, a member's report is its number of problems, or one of these.
@@ -26,7 +26,7 @@ const (
 
 // ReportShared tells the other members that this one has acted on a set.
 func (r *Repository) ReportShared(report SharedReport) {
-	if old := r.tracker.inputs.sharedReport.Swap(&report); old == nil || *old != report {
+	if old := r.tracker.inputs.sharedReport.Swap(&report); old == nil || old.Set != report.Set || old.Declines != report.Declines || len(old.Problems) != len(report.Problems) {
 		r.tracker.refresh()
 	}
 }
@@ -42,7 +42,7 @@ func (s *snapshot) readShared(in *inputs) {
 	case report.Set != s.shared:
 		s.self.SharedReport = reportPending
 	default:
-		s.self.SharedReport = report.Problems
+		s.self.SharedReport = len(report.Problems)
 	}
 }
 
@@ -97,6 +97,26 @@ func progressOf(member gossipState, latest string) SharedProgress {
 		progress.State = SharedBehind
 	}
 	return progress
+}
+
+// sharedWarnings gives this member's problems, and on a full repository the members that need an upgrade.
+func (r *Repository) sharedWarnings(snap *snapshot) warnings {
+	const shown = 20
+	w := warnings{r.shared.lastError.String()}
+	if report := r.tracker.inputs.sharedReport.Load(); report != nil {
+		w = append(w, report.Problems[:min(len(report.Problems), shown)]...)
+		if more := len(report.Problems) - shown; more > 0 {
+			w.add("%d more shared definitions have problems here: see DISPLAY SHARED(*) WHERE(PROBLEM NE ' ')", more)
+		}
+	}
+	if snap.replica != nil && !snap.shared.Empty() {
+		for _, member := range r.SharedProgress() {
+			if member.State == SharedOlder {
+				w.add("%s runs a release without shared definitions, and so has no instances of them: upgrade it", member.Name)
+			}
+		}
+	}
+	return w
 }
 
 // sharedCallsAtOnce bounds the connections that AwaitShared has open.

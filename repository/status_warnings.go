@@ -22,7 +22,8 @@ func (r *Repository) warnings(snap *snapshot, s Status, advice advisor) []string
 		}
 	}
 	w.addBlocks(s, advice.known, r.admitter.refusalsMet())
-	w = append(w, r.gossip.lastError.String(), r.raft.lastError.String(), r.cacheWriter.lastError.String(), r.guard.warning(), r.shared.lastError.String())
+	w = append(w, r.gossip.lastError.String(), r.raft.lastError.String(), r.cacheWriter.lastError.String(), r.guard.warning())
+	w = append(w, r.sharedWarnings(snap)...)
 	return slices.DeleteFunc(w, func(line string) bool { return line == "" })
 }
 
