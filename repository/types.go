@@ -77,28 +77,22 @@ const (
 
 // Object is what one member advertises under one name.
 type Object struct {
-	Name              string    `json:"name"`
-	Kind              Kind      `json:"kind"`
-	Description       string    `json:"description,omitempty"`
-	PutInhibited      bool      `json:"putInhibited,omitempty"`
-	Bind              Bind      `json:"bind,omitempty"`
-	DefaultPriority   int       `json:"defaultPriority,omitempty"`
-	DefaultPersistent bool      `json:"defaultPersistent,omitempty"`
-	Rank              int       `json:"rank,omitempty"`
-	Priority          int       `json:"priority,omitempty"`
-	Consumers         Consumers `json:"consumers,omitempty"`
-	MaxMessageLength  int       `json:"maxMessageLength,omitempty"`
+	Name              string `json:"name"`
+	Kind              Kind   `json:"kind"`
+	Description       string `json:"description,omitempty"`
+	PutInhibited      bool   `json:"putInhibited,omitempty"`
+	Bind              Bind   `json:"bind,omitempty"`
+	DefaultPriority   int    `json:"defaultPriority,omitempty"`
+	DefaultPersistent bool   `json:"defaultPersistent,omitempty"`
+	Rank              int    `json:"rank,omitempty"`
+	Priority          int    `json:"priority,omitempty"`
+	MaxMessageLength  int    `json:"maxMessageLength,omitempty"`
+	// Follows and Offered say that CLWLCONS and CLWLGET are in effect. A member of an older release sets neither.
+	Follows bool `json:"follows,omitempty"`
+	Offered bool `json:"offered,omitempty"`
 	// Note is for the members to read. The repository only carries it.
 	Note string `json:"note,omitempty"`
 }
-
-// Consumers says whether a queue instance has consumers. It is blank for one that does not report that.
-type Consumers string
-
-const (
-	ConsumersPresent Consumers = "present"
-	ConsumersAbsent  Consumers = "absent"
-)
 
 // Liveness is a member's state as gossip sees it.
 type Liveness string

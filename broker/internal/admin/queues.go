@@ -114,6 +114,7 @@ func (q queueCommands) clusterQueueRows(pattern string) [][]mqsc.Field {
 			text("CLUSQMGR", instance.Member.Name), text("QMID", instance.Member.QMID), text("DESCR", instance.Description),
 			word("DEFBIND", instance.Bind), number("DEFPRTY", instance.DefaultPriority), yesNo("DEFPSIST", instance.DefaultPersistent),
 			either("PUT", instance.PutInhibited, "DISABLED", "ENABLED"), number("CLWLRANK", instance.Rank), number("CLWLPRTY", instance.Priority),
+			yesNo("CLWLCONS", instance.Follows), yesNo("CLWLGET", instance.Offered),
 		))
 	}
 	return rows

@@ -92,7 +92,7 @@ func (m *Manager) declare(ms *membership) {
 	}
 	m.updateGate(ms)
 	topics, _, _ := m.ownTopics.Get(ms.name)
-	d := ms.declaration(m.Site, m.suspensionIn(ms.name), m.served, topics)
+	d := ms.declaration(m.Site, m.suspensionIn(ms.name), topics)
 	ms.defined.Store(len(ms.others)+len(ms.queues) > 0)
 	connected := ms.repository != nil && len(d.Receivers)+len(d.Seeds) > 0
 	if !connected && ms.connected.Load() {
@@ -107,12 +107,9 @@ func (m *Manager) declare(ms *membership) {
 }
 
 // declaration turns the definitions into a repository's terms. It has no effects.
-func (ms *membership) declaration(site Site, state suspension, served map[string]bool, topics encodedTopics) repository.Declaration {
+func (ms *membership) declaration(site Site, state suspension, topics encodedTopics) repository.Declaration {
 	d := repository.Declaration{Suspended: state.Suspended, Draining: state.Draining, Objects: make([]repository.Object, 0, len(ms.queues))}
-	for name, o := range ms.queues {
-		if o.Consumers != "" && served[name] {
-			o.Consumers = repository.ConsumersPresent
-		}
+	for _, o := range ms.queues {
 		d.Objects = append(d.Objects, o)
 	}
 	topics.addTo(&d)
@@ -141,12 +138,7 @@ func advertisedQueue(def object.Definition) repository.Object {
 	if def.Type() == object.QRemote && object.RemoteName.Of(def) == "" {
 		kind = repository.QueueManagerAlias
 	}
-	var consumers repository.Consumers
-	if object.FollowConsumers.Of(def) {
-		consumers = repository.ConsumersAbsent
-	}
 	return repository.Object{
-		Consumers:         consumers,
 		MaxMessageLength:  object.MaxMsgLength.Of(def),
 		Name:              def.Name(),
 		Kind:              kind,
@@ -157,5 +149,7 @@ func advertisedQueue(def object.Definition) repository.Object {
 		DefaultPersistent: object.DefPersistent.Of(def),
 		Rank:              object.ClusterRank.Of(def),
 		Priority:          object.ClusterPriority.Of(def),
+		Follows:           def.FollowsConsumers(),
+		Offered:           def.OffersGets(),
 	}
 }

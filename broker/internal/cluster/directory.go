@@ -193,10 +193,6 @@ func (d *directory) instanceCandidates(answers []clusterAnswer, kinds ...reposit
 	return found
 }
 
-var consumers = map[repository.Consumers]route.Consumers{
-	repository.ConsumersPresent: route.ConsumersPresent, repository.ConsumersAbsent: route.ConsumersAbsent,
-}
-
 // addCandidates adds a candidate for each of a member's cluster receivers. The local queue instance is added once, first.
 func (d *directory) addCandidates(found []route.Candidate, cluster string, member *repository.Member, o *repository.Object) []route.Candidate {
 	for _, r := range member.Receivers {
@@ -204,7 +200,7 @@ func (d *directory) addCandidates(found []route.Candidate, cluster string, membe
 			QMgr: member.Name, Cluster: cluster, Channel: r.Channel, Local: member.Self,
 			Suspended: member.Suspended, Draining: member.Draining, Health: route.Ready,
 			PutInhibited: o.PutInhibited, BindOnOpen: o.Bind == repository.BindOnOpen, BindOnGroup: o.Bind == repository.BindOnGroup,
-			Rank: o.Rank, Priority: o.Priority, Consumers: consumers[o.Consumers],
+			Rank: o.Rank, Priority: o.Priority, Follows: o.Follows, Offered: o.Offered,
 			Indirect: o.Kind == repository.RemoteQueue, MaxLength: o.MaxMessageLength,
 			Defaults:    route.Defaults{Priority: message.Priority(min(max(o.DefaultPriority, 0), 9)), Persistent: o.DefaultPersistent},
 			ChannelRank: r.Rank, ChannelPriority: r.Priority, NetPriority: r.NetPriority, Weight: r.Weight,
@@ -224,6 +220,8 @@ func (d *directory) addCandidates(found []route.Candidate, cluster string, membe
 			found = slices.Insert(found, 0, c)
 		case same < 0:
 			found = append(found, c)
+		case c.Local && c.Cluster == found[same].Cluster && c.NetPriority == found[same].NetPriority:
+			found[same].Weight += c.Weight // It gets a share for each receiver, as the other members do.
 		case c.Health > found[same].Health:
 			found[same] = c
 		default:

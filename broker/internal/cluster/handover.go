@@ -22,20 +22,14 @@ const (
 	backloggedPause = 5 * time.Millisecond
 )
 
-// mover hands the messages of a cluster queue to other queue instances while this member drains or, with
-// CLWLCONS(YES), while the queue has no consumer. It sleeps unless some queue is drained or has CLWLCONS(YES).
+// mover hands the messages of the cluster queues to other queue instances while this member drains, and sleeps otherwise.
 type mover struct {
 	qm        *qmgr.Manager
 	wake      wake.Signal
-	handovers map[string]*handover // Only run uses it.
+	handovers map[string]*qmgr.Mover // Only run uses it.
 
 	mu       sync.Mutex
 	progress map[string]Progress
-}
-
-type handover struct {
-	*qmgr.Mover
-	move route.Move
 }
 
 type Progress struct {
@@ -55,11 +49,11 @@ func HasConsumer(status qmgr.QueueStatus) bool {
 	return status.Inputs > 0 || time.Since(status.LastInputClosed) < consumerLinger
 }
 
-func (v *mover) run(ctx context.Context, dueMoves func() (map[string]route.Move, bool)) {
+func (v *mover) run(ctx context.Context, drainedQueues func() map[string]bool) {
 	for ctx.Err() == nil {
 		var again <-chan time.Time
-		if moves, poll := dueMoves(); poll || len(v.handovers) > 0 {
-			again = time.After(v.moveBatches(ctx, moves))
+		if queues := drainedQueues(); len(queues)+len(v.handovers) > 0 {
+			again = time.After(v.moveBatches(ctx, queues))
 		}
 		select {
 		case <-ctx.Done():
@@ -69,51 +63,35 @@ func (v *mover) run(ctx context.Context, dueMoves func() (map[string]route.Move,
 	}
 }
 
-// dueMoves returns the queues whose messages should move, and whether any queue needs polling. It also tells the
-// clusters when a queue has gained or lost its consumers.
-func (m *Manager) dueMoves() (moves map[string]route.Move, poll bool) {
+// drainedQueues returns the local queues of the clusters in which this member drains.
+func (m *Manager) drainedQueues() map[string]bool {
 	m.declaring.Lock()
 	defer m.declaring.Unlock()
 	if m.batching || m.closed {
-		return nil, false
+		return nil
 	}
-	moves, served := make(map[string]route.Move), make(map[string]bool)
-	pastStart := time.Since(m.QMgr.Started()) > consumerLinger // Consumers need time to connect after a start.
+	queues := make(map[string]bool)
 	for _, ms := range m.clusters.connected() {
-		draining := m.Draining(ms.name)
+		if !m.Draining(ms.name) {
+			continue
+		}
 		for name, o := range ms.queues {
-			if o.Kind != repository.LocalQueue || !draining && o.Consumers == "" {
-				continue
-			}
-			poll = true
-			// Messages that are held have a consumer, even if that has closed the queue.
-			if status, _ := m.QMgr.QueueStatus(name); o.Consumers != "" && (HasConsumer(status) || status.UncommittedGets > 0) {
-				served[name] = true
-			}
-			if draining {
-				moves[name] = route.Move{FromDraining: true}
-			} else if !served[name] && pastStart && !moves[name].FromDraining {
-				moves[name] = route.Move{FromNoConsumer: true}
+			if o.Kind == repository.LocalQueue {
+				queues[name] = true
 			}
 		}
 	}
-	if !maps.Equal(served, m.served) {
-		m.served = served
-		for _, ms := range m.clusters.connected() {
-			m.declare(ms)
-		}
-	}
-	return moves, poll
+	return queues
 }
 
 // moveBatches moves a batch of each queue, and returns the pause before the next.
-func (v *mover) moveBatches(ctx context.Context, moves map[string]route.Move) time.Duration {
-	maps.DeleteFunc(v.handovers, func(name string, h *handover) bool { return moves[name] != h.move })
-	pause, progress := moverPoll, make(map[string]Progress, len(moves))
-	for name, move := range moves {
+func (v *mover) moveBatches(ctx context.Context, queues map[string]bool) time.Duration {
+	maps.DeleteFunc(v.handovers, func(name string, _ *qmgr.Mover) bool { return !queues[name] })
+	pause, progress := moverPoll, make(map[string]Progress, len(queues))
+	for name := range queues {
 		before := v.progress[name].Moved
 		if v.handovers[name] == nil {
-			v.handovers[name], before = &handover{qmgr.NewMover(v.qm, name, move), move}, 0
+			v.handovers[name], before = qmgr.NewMover(v.qm, name, route.Move{FromDraining: true}), 0
 		}
 		moved, more, err := v.handovers[name].Step(ctx)
 		progress[name] = Progress{before + moved, v.handovers[name].Unmovable(), err}

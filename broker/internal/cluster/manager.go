@@ -73,8 +73,7 @@ type Manager struct {
 	declaring sync.Mutex
 	closed    bool
 	postponed postponement
-	batching  bool            // Declarations wait for the end of Batch.
-	served    map[string]bool // The queues with CLWLCONS(YES) that have a consumer.
+	batching  bool // Declarations wait for the end of Batch.
 }
 
 // Open joins the clusters, connects them to the queue manager's routing, and runs its channels.
@@ -88,7 +87,7 @@ func Open(config Config) (*Manager, error) {
 		suspensions: table.Open[suspension](tables, table.ClusterSuspensions),
 		ownTopics:   table.Open[encodedTopics](tables, table.ClusterNotes),
 		knownTopics: table.Open[map[string]encodedTopics](tables, table.ClusterNotesSeen),
-		mover:       mover{qm: config.QMgr, wake: wake.NewSignal(), handovers: make(map[string]*handover)},
+		mover:       mover{qm: config.QMgr, wake: wake.NewSignal(), handovers: make(map[string]*qmgr.Mover)},
 	}
 	m.clusters.list.Store(new([]*membership))
 	m.directory = directory{clusters: &m.clusters, channels: config.Channels, prefetches: make(chan prefetch, 16)}
@@ -101,7 +100,7 @@ func Open(config Config) (*Manager, error) {
 	if err := m.Channels.Run(m); err != nil {
 		return nil, errors.Join(err, m.Close())
 	}
-	m.tasks.Go(func(ctx context.Context) { m.mover.run(ctx, m.dueMoves) })
+	m.tasks.Go(func(ctx context.Context) { m.mover.run(ctx, m.drainedQueues) })
 	if m.Auth != nil {
 		m.tasks.Go(m.followRules)
 	}

@@ -52,16 +52,23 @@ func (r rig) wantClusters(want string) {
 }
 
 // declared describes what the definitions declare in cluster C.
-func (r rig) declared(site Site, served map[string]bool) string {
+func (r rig) declared(site Site) string {
 	r.manager.declaring.Lock()
 	defer r.manager.declaring.Unlock()
-	d := r.manager.clusters.find("C").declaration(site, suspension{}, served, "")
+	d := r.manager.clusters.find("C").declaration(site, suspension{}, "")
 	var parts []string
 	if d.Full {
 		parts = append(parts, "full")
 	}
 	for _, o := range d.Objects {
-		parts = append(parts, strings.TrimSpace(fmt.Sprintf("%s %s %s", o.Kind, o.Name, o.Consumers)))
+		text := fmt.Sprintf("%s %s", o.Kind, o.Name)
+		if o.Follows {
+			text += " follows"
+		}
+		if o.Offered {
+			text += " offered"
+		}
+		parts = append(parts, text)
 	}
 	for _, receiver := range d.Receivers {
 		parts = append(parts, fmt.Sprintf("receiver %s %v", receiver.Channel, receiver.Addresses))
@@ -80,15 +87,19 @@ func TestWhatDefinitionsDeclare(t *testing.T) {
 		"QLOCAL MOVED":          {"QLOCAL GONE CLUSTER=C", "QLOCAL MOVED CLUSTER=D", "QLOCAL GONE CLUSTER=D", "QLOCAL MOVED CLUSTER=C"},
 		"QALIAS LISTED":         {"NAMELIST L NAMES=D", "QALIAS LISTED CLUSNL=L", "NAMELIST L NAMES=C"},
 		"QMGR OTHER, QREMOTE R": {"QREMOTE R RNAME=Q RQMNAME=X CLUSTER=C", "QREMOTE OTHER RQMNAME=X CLUSTER=C"},
-		"QLOCAL IDLE absent, QLOCAL SERVED present": {"QLOCAL IDLE CLUSTER=C CLWLCONS=YES", "QLOCAL SERVED CLUSTER=C CLWLCONS=YES"},
-		"full":                   {"QMGR QM REPOS=C"},
-		"seed TO.X[127.0.0.1:1]": {"CLUSSDR TO.X CLUSTER=C CONNAME=127.0.0.1(1)"},
+		"QALIAS A offered, QLOCAL B follows offered, QREMOTE R": {
+			"QALIAS A CLUSTER=C DEFBIND=NOTFIXED", "QLOCAL B CLUSTER=C DEFBIND=NOTFIXED", "QREMOTE R RNAME=Q CLUSTER=C DEFBIND=NOTFIXED",
+		},
+		"QLOCAL A follows, QLOCAL B offered": {"QLOCAL A CLUSTER=C CLWLCONS=true", "QLOCAL B CLUSTER=C CLWLGET=YES"},
+		"QLOCAL A offered, QLOCAL B follows": {"QLOCAL A CLUSTER=C DEFBIND=NOTFIXED CLWLCONS=false", "QLOCAL B CLUSTER=C DEFBIND=NOTFIXED CLWLGET=NO"},
+		"full":                               {"QMGR QM REPOS=C"},
+		"seed TO.X[127.0.0.1:1]":             {"CLUSSDR TO.X CLUSTER=C CONNAME=127.0.0.1(1)"},
 		"receiver TO.QM [127.0.0.1:1414], seed [127.0.0.1:2]": {"CLUSRCVR TO.QM CLUSTER=C"},
 	} {
 		t.Run(want, func(t *testing.T) {
 			r := newRig(t)
 			r.Set(definitions...)
-			if got := r.declared(site, map[string]bool{"SERVED": true}); got != want {
+			if got := r.declared(site); got != want {
 				t.Errorf("got %s", got)
 			}
 		})

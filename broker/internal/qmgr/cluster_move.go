@@ -70,11 +70,7 @@ func (mv *Mover) Unmovable() int { return mv.unmovable }
 var ErrBacklogged = errors.New("the channel to the other instance is behind")
 
 func (mv *Mover) moveBatch(ctx context.Context, holds []queue.Hold) (moved int, more bool, err error) {
-	part := "the drain"
-	if mv.request.Move.FromNoConsumer {
-		part = "a move to an instance with a consumer"
-	}
-	unit := mv.manager.BeginFor(part)
+	unit := mv.manager.BeginFor("the drain")
 	var skipped []queue.Hold
 	for len(holds) > 0 && unit.size < moveBatchBytes {
 		var skip bool
@@ -104,7 +100,7 @@ func (mv *Mover) move(ctx context.Context, unit *Unit, hold queue.Hold) (skip bo
 	if err != nil {
 		return false, err
 	}
-	if m.Moves >= MaxDrains || mv.request.Move.FromNoConsumer && m.Moves >= MaxMoves {
+	if m.Moves >= MaxDrains {
 		return true, nil
 	}
 	request := mv.request

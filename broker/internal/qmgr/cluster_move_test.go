@@ -117,23 +117,6 @@ func TestAMoveKeepsOrderAndStaysJustAheadOfTheChannel(t *testing.T) {
 	}
 }
 
-func TestAMessageFollowsConsumersOnlySoOften(t *testing.T) {
-	t.Parallel()
-	r := qmgrtest.New(t, "A", "QLOCAL Q CLUSTER=X")
-	cluster := inCluster(r, "A", "B", "C")
-	r.Put("Q", qmgrtest.Text("moved-often", func(m *message.Message) { m.Moves = qmgr.MaxMoves }), qmgrtest.Text("1"), qmgrtest.Text("2"))
-	cluster.edit("A", func(c *route.Candidate) { c.Consumers = route.ConsumersAbsent })
-	h := qmgr.NewMover(r.Manager, "Q", route.Move{FromNoConsumer: true})
-	if _, err := moveAll(t, h); !errors.Is(err, route.ErrNoBetter) {
-		t.Fatalf("with no consumer known anywhere: %v", err)
-	}
-	cluster.edit("C", func(c *route.Candidate) { c.Consumers = route.ConsumersPresent })
-	_, err := moveAll(t, h)
-	qmgrtest.Must(t, err)
-	r.Holds("Q", "moved-often")
-	r.Holds(route.BacklogName("C"), "1 2")
-}
-
 func TestABoundHandleLeavesADrainingMemberButNotASuspendedOne(t *testing.T) {
 	t.Parallel()
 	r := qmgrtest.New(t, "A")

@@ -24,7 +24,7 @@ func (u *Unit) publish(ctx context.Context, to *destination, m *message.Message)
 		return errRepublished
 	}
 	published := *m
-	published.Transmission, published.DeadLetter = nil, nil
+	published.Transmission, published.DeadLetter, published.Drawn, published.Addressing = nil, nil, nil, message.AddressingUnknown
 	to.capExpiry(&published)
 	return (*u.manager.publisher.Load()).Publish(ctx, u, to.Topic, &published)
 }

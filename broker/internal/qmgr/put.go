@@ -9,6 +9,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/qmgr/catalog"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/internal/mq/message"
+	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
@@ -45,17 +46,37 @@ func (u *Unit) PutTo(ctx context.Context, address route.Address, m *message.Mess
 }
 
 // Forward adds a message that is already on its way: from a channel, from a backlog, or to the dead-letter queue. Its
-// descriptor stays as it is, and its count of hops carries over.
+// descriptor stays as it is, and its count of hops carries over. So does its Addressing, if the request names a queue manager.
 func (u *Unit) Forward(ctx context.Context, request route.Request, m *message.Message) error {
+	request.Forwarded = true
 	to, err := u.resolve(ctx, request, m)
 	if err != nil {
 		return err
+	}
+	if to.Addressing == message.AddressingUnknown && m.Addressing == message.AddressingUnknown {
+		to.Addressing = to.inferAddressing(m, request.FromCluster)
 	}
 	var carried transit
 	if m.Transmission != nil {
 		carried = transit{hops: m.Transmission.Hops, past: m.Transmission.History}
 	}
 	return u.deliverTo(ctx, &to, m, m.Content.Length(), carried)
+}
+
+// inferAddressing judges a message that is forwarded to a named queue manager, and that does not say how it was addressed:
+// the queue manager has made it, or an older Ferry has sent it.
+func (d *destination) inferAddressing(m *message.Message, fromCluster bool) message.Addressing {
+	switch {
+	case m.Transmission == nil:
+		return message.ToQMgr
+	case m.Transmission.Unbound:
+		return message.ToQueue
+	case m.Moves > 0 || d.Onward != nil || d.local == nil:
+		return message.AddressingUnknown
+	case fromCluster && object.DefBind.Of(d.local.Definition) != object.BindNotFixed:
+		return message.AddressingUnknown // The workload algorithm may have bound it to this member.
+	}
+	return message.ToQMgr
 }
 
 // PutWaiting adds a message, with its onward address, to a waiting queue. The message has not arrived anywhere, so there is no
@@ -124,7 +145,11 @@ func (u *Unit) store(ctx context.Context, to *destination, m *message.Message, l
 	if to.local.FIFO {
 		priority = to.local.Priority
 	}
-	arrived, expires := m.Transmission, m.Expires
+	arrived, expires, addressing := m.Transmission, m.Expires, m.Addressing
+	// A dead letter and a drawn message are away from their queue, and keep how they were addressed to that.
+	if m.DeadLetter == nil && m.Drawn == nil {
+		m.Addressing = cmp.Or(to.Addressing, m.Addressing)
+	}
 	to.capExpiry(m)
 	m.Transmission = to.Onward
 	if to.Onward != nil {
@@ -133,7 +158,7 @@ func (u *Unit) store(ctx context.Context, to *destination, m *message.Message, l
 	}
 	final := m.Transmission == nil && m.DeadLetter == nil
 	err := u.changes.Put(to.local.Queue, m, priority, final, carried.past)
-	m.Transmission, m.Expires = arrived, expires
+	m.Transmission, m.Expires, m.Addressing = arrived, expires, addressing
 	if err == nil {
 		u.size += len(m.Content)
 	}

@@ -45,6 +45,8 @@ const (
 	tagLocal          = 50
 	tagRepublished    = 52
 	tagRedelivered    = 54
+	tagAddressing     = 56
+	tagDrawnLimit     = 58
 
 	tagFormat            = 1
 	tagMessageID         = 3
@@ -66,6 +68,7 @@ const (
 	tagFullCorrelationID = 35
 	tagTopic             = 37
 	tagForwarding        = 39
+	tagDrawnHost         = 41
 )
 
 // AppendHeader appends all of the encoded message but its content, which is to follow unchanged.
@@ -75,6 +78,11 @@ func (m *Message) AppendHeader(dst []byte) []byte {
 	w.flag(tagVerbatim, m.Verbatim)
 	w.text(tagFullCorrelationID, m.FullCorrelationID)
 	w.number(tagMoves, int64(m.Moves))
+	w.number(tagAddressing, int64(m.Addressing))
+	if d := m.Drawn; d != nil {
+		w.text(tagDrawnHost, d.Host)
+		w.number(tagDrawnLimit, int64(d.BackoutLimit))
+	}
 	if t := m.Transmission; t != nil {
 		w.text(tagToQueue, t.Queue)
 		w.text(tagToQMgr, t.QMgr)
@@ -230,6 +238,10 @@ func (m *Message) setNumber(tag byte, value int64) {
 		ensure(&m.Publication).Republished = int(value)
 	case tagMoves:
 		m.Moves = int(value)
+	case tagAddressing:
+		m.Addressing = Addressing(value)
+	case tagDrawnLimit:
+		ensure(&m.Drawn).BackoutLimit = int(value)
 	case tagBackouts:
 		ensure(&m.Transmission).Backouts = int(value)
 	case tagRedelivered:
@@ -276,6 +288,8 @@ func (m *Message) setBytes(tag byte, value []byte) {
 		ensure(&m.Publication).Topic = string(value)
 	case tagForwarding:
 		ensure(&m.Publication).Forwarding = string(value)
+	case tagDrawnHost:
+		ensure(&m.Drawn).Host = string(value)
 	case tagToQueue:
 		ensure(&m.Transmission).Queue = string(value)
 	case tagToQMgr:

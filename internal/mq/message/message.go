@@ -1,6 +1,6 @@
 // Package message defines a message, and the form in which it is stored and sent between queue managers.
 //
-// message.go has the descriptor and headers, and encoding.go stores them.
+// message.go has the descriptor and headers, with addressing.go, and encoding.go stores them.
 // content.go is the application's part, in AMQP's encoding, and the property files are its properties. id.go and
 // id_amqp.go handle identifiers, report.go builds report messages, and trace.go carries trace context.
 package message
@@ -23,7 +23,10 @@ type Message struct {
 	// recognise a repeated put.
 	FullCorrelationID string
 	// Moves counts how often one queue instance of a cluster queue has handed the message to another.
-	Moves int
+	Moves      int
+	Addressing Addressing
+	// Drawn is set while the message is away from its host for a consumer on a member without an instance.
+	Drawn *Drawn
 	// Publication is set on a subscriber's copy, and may be on a message that is put to a topic.
 	Publication *Publication
 	// Transmission is set while the message waits on a transmission queue or crosses a channel.

@@ -128,7 +128,7 @@ func (a *Attribute) parse(texts []string) (Value, error) {
 	case Integer:
 		return a.parseInteger(strings.TrimSpace(text))
 	case Choice:
-		word, err := a.parseWord(text)
+		word, err := a.parseWord(a.wordForBool(text))
 		return WordValue(word), err
 	case Toggle, Flag:
 		return a.parseSwitch(text)
@@ -159,6 +159,15 @@ func (a *Attribute) parseWord(text string) (string, error) {
 		return "", a.invalid("takes %s, not %s%s", OneOf(a.words), Quote(text), Hint(word, a.words))
 	}
 	return word, nil
+}
+
+// wordForBool lets HCL and JSON say true and false for a choice that has YES and NO among its words.
+func (a *Attribute) wordForBool(text string) string {
+	i := slices.Index([]string{"true", "false"}, strings.ToLower(text))
+	if i >= 0 && slices.Contains(a.words, yesNo[0]) && slices.Contains(a.words, yesNo[1]) {
+		return yesNo[i]
+	}
+	return text
 }
 
 // parseSwitch also takes true and false, which is how HCL and JSON say it.

@@ -25,3 +25,15 @@ func (d Definition) Clusters(catalog Catalog) []string {
 	list, _ := catalog.Definition(Namelists, d.ClusterList())
 	return slices.Compact(slices.Sorted(slices.Values(Names.Of(list))))
 }
+
+// FollowsConsumers reports whether d is an instance of a cluster queue whose messages go where the consumers are (CLWLCONS).
+func (d Definition) FollowsConsumers() bool { return d.inEffect(FollowConsumers) }
+
+// OffersGets reports whether d is a cluster queue, or a clustered alias, that other members may get messages from (CLWLGET).
+func (d Definition) OffersGets() bool { return d.inEffect(ClusterGet) }
+
+// inEffect reads an attribute of a cluster queue whose AUTO means YES with DEFBIND(NOTFIXED).
+func (d Definition) inEffect(key Key[string]) bool {
+	value := key.Of(d)
+	return d.Clustered() && Usage.Of(d) != UsageXmitQ && (value == "YES" || value == "AUTO" && DefBind.Of(d) == BindNotFixed)
+}

@@ -101,7 +101,8 @@ var (
 	DefBind          = textKey[Bind]("DEFBIND")
 	ExpiryCap        = intKey("CAPEXPRY")          // tenths of a second; 0 is NOLIMIT
 	NonPersistent    = textKey[string]("NPMCLASS") // NORMAL or HIGH
-	FollowConsumers  = boolKey("CLWLCONS")
+	FollowConsumers  = textKey[string]("CLWLCONS") // see Definition.FollowsConsumers
+	ClusterGet       = textKey[string]("CLWLGET")  // see Definition.OffersGets
 	MaxDepth         = intKey("MAXDEPTH")
 	MaxFileSize      = intKey("MAXFSIZE") // megabytes; 0 is DEFAULT
 	DeliverySequence = textKey[Sequence]("MSGDLVSQ")
@@ -194,6 +195,7 @@ type (
 const (
 	UseQueueQMgr  UseQueue = "QMGR"
 	UseQueueLocal UseQueue = "LOCAL"
+	BindNotFixed  Bind     = "NOTFIXED"
 	SequenceFIFO  Sequence = "FIFO"
 
 	UsageNormal QueueUsage = "NORMAL"

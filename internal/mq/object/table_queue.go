@@ -31,7 +31,8 @@ var queueTable = []Attribute{
 	number("CLWLRANK", "cluster_rank", 0, 9, 0, "The rank of this queue instance. Only those of the highest rank get messages, whether or not they are reachable").on(clustered),
 	number("CLWLPRTY", "cluster_priority", 0, 9, 0, "The priority of this queue instance. Among the reachable ones, only those of the highest priority get messages").on(clustered),
 	choice("CLWLUSEQ", "cluster_use_queue", "QMGR LOCAL ANY", "With LOCAL, puts on this queue manager use this queue instance. With ANY, they may use any. QMGR takes the queue manager's CLWLUSEQ").on(localQueue),
-	toggle("CLWLCONS", "cluster_follow_consumers", yesNo, false, "With YES, while this queue instance has no consumer and another has one, new messages avoid it and its waiting messages move away. IBM MQ does not have this attribute").on(localQueue).extension(),
+	choice("CLWLCONS", "cluster_follow_consumers", "AUTO YES NO", "With YES, new messages avoid this queue instance while it has no consumer and another has one, and its waiting messages move to idle consumers of other instances. AUTO means YES with DEFBIND(NOTFIXED), and otherwise NO. IBM MQ does not have this attribute").on(localQueue).extension(),
+	choice("CLWLGET", "cluster_get", "AUTO YES NO", "With YES, applications can get this queue instance's messages through members that have no instance. AUTO means YES with DEFBIND(NOTFIXED), and otherwise NO. IBM MQ does not have this attribute").on(localQueue | aliasQueue).extension(),
 	objectName("CLUSNL", "cluster_namelist", "A namelist of the clusters in which the queue is advertised").on(clustered),
 	text("CLCHNAME", "cluster_channel_name", 48, "The cluster senders that use this transmission queue").on(storing).kept(tuning, "each cluster destination always has its own backlog"),
 

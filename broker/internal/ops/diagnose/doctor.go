@@ -160,7 +160,7 @@ func (x *examination) checkQueue(def object.Definition, status qmgr.QueueStatus)
 		x.checkBacklog(name, status)
 	case !def.Clustered() || cluster.HasConsumer(status) || status.UncommittedGets > 0:
 	case object.Trigger.Of(def) && status.OldestAge < x.age:
-	case object.FollowConsumers.Of(def):
+	case def.FollowsConsumers():
 		x.report("consumers", name, "cluster queue %s holds %s and has no consumer: start one on any instance", name, held)
 	default:
 		x.report("consumers", name, "cluster queue %s holds %s and has no consumer here: start one, or ALTER each instance with CLWLCONS(YES) "+

@@ -45,6 +45,8 @@ type ConsumerOptions struct {
 	// Match and Selector narrow what it takes.
 	Match    Match
 	Selector Selector
+	// SelectorText is the source of Selector, by which other members are asked for messages.
+	SelectorText string
 }
 
 // Consumer is a handle for taking messages. One goroutine uses it at a time, but any may call Exclude.

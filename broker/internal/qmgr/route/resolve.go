@@ -42,8 +42,18 @@ func (r *Resolver) UseTopics(topics Topics) { r.topics.Store(&topics) }
 func (r *Resolver) Resolve(ctx context.Context, request Request) (Route, error) {
 	request.DryRun = request.DryRun || request.Explain != nil
 	walk := resolution{Resolver: r, ctx: ctx, request: request}
+	if request.QMgr == "" || !request.Forwarded {
+		walk.route.Addressing = addressing(request.Address)
+	}
 	err := walk.address(request.Address)
 	return walk.route, err
+}
+
+func addressing(to Address) message.Addressing {
+	if to.QMgr == "" {
+		return message.ToQueue
+	}
+	return message.ToQMgr
 }
 
 // resolution is one walk through the definitions.
@@ -94,7 +104,9 @@ func (r *resolution) queueName(to Address) error {
 	case !found && to.QMgr == "":
 		return r.clusterQueue(to.Queue)
 	case !found:
-		return r.unknownQueue(to.Queue)
+		return r.offeredElsewhere(to.Queue)
+	case r.request.Move.FromFull && def.Type() != object.QLocal && def.Clustered():
+		return r.clusterQueue(to.Queue)
 	case def.Type() == object.QAlias:
 		return r.alias(def)
 	case def.Type() == object.QRemote && object.RemoteName.Of(def) == "":
@@ -177,6 +189,7 @@ func (r *resolution) remoteDefinition(def object.Definition, queue string) error
 	}
 	to := Address{Queue: queue, QMgr: object.RemoteQMgr.Of(def)}
 	xmitq := object.XmitQ.Of(def)
+	r.route.Addressing = addressing(to)
 	r.step(func() string { return describeRemote(def, to) })
 	switch {
 	case to.QMgr == "" || to.QMgr == r.self:

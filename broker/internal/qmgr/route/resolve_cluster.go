@@ -23,9 +23,31 @@ func (r *resolution) clusterQueue(name string) error {
 	r.step(func() string { return describeInstances(name, candidates) })
 	chosen, err := r.choose(balancerKey{name: name}, candidates)
 	if err == nil {
-		r.viaBacklog(chosen, Address{Queue: name, QMgr: chosen.QMgr}, r.staysUnbound(chosen))
+		r.toChosenInstance(chosen, name)
 	}
 	return err
+}
+
+// offeredElsewhere resolves a name that is addressed to this queue manager, which does not have it. An application here
+// may consume from such a queue (CLWLGET), and so have named it for its replies.
+func (r *resolution) offeredElsewhere(name string) error {
+	if r.request.Move != (Move{}) {
+		return r.unknownQueue(name)
+	}
+	candidates, err := r.clusters().Instances(r.ctx, name)
+	switch {
+	case slices.ContainsFunc(withoutLocal(candidates), func(c Candidate) bool { return c.Offered }):
+		return r.clusterQueue(name)
+	case err != nil && (r.request.FromCluster || r.request.Forwarded):
+		return err
+	}
+	return r.unknownQueue(name)
+}
+
+// toChosenInstance ends the route on the way to a queue instance that the workload algorithm has chosen.
+func (r *resolution) toChosenInstance(chosen *Candidate, name string) {
+	r.route.Addressing = message.ToQueue
+	r.viaBacklog(chosen, Address{Queue: name, QMgr: chosen.QMgr}, r.staysUnbound(chosen))
 }
 
 // hostedClusterQueue resolves a cluster queue that has a queue instance here, which is used if no other is known.
@@ -38,7 +60,7 @@ func (r *resolution) hostedClusterQueue(def object.Definition) error {
 	r.route.Clustered = true
 	var candidates []Candidate
 	// A put that is likely to stay here does not wait for the cluster to answer.
-	likelyLocal := preferLocal && object.Put.Of(def) && !r.request.Move.leavesInstance()
+	likelyLocal := preferLocal && object.Put.Of(def) && !r.request.LocalFull && !r.request.Move.leavesInstance()
 	if likelyLocal && r.request.Explain == nil {
 		candidates = r.clusters().KnownInstances(name)
 	} else {
@@ -66,7 +88,7 @@ func (r *resolution) hostedClusterQueue(def object.Definition) error {
 	case chosen.Local:
 		return r.localQueue(def)
 	}
-	r.viaBacklog(chosen, Address{Queue: name, QMgr: chosen.QMgr}, r.staysUnbound(chosen))
+	r.toChosenInstance(chosen, name)
 	return nil
 }
 

@@ -139,8 +139,6 @@ func TestBindingsAndMoves(t *testing.T) {
 		{"only to a member that is ready", []Candidate{member("A", failing), member("B", stopped)}, Request{Move: Move{FromChannel: "B"}}, ErrNoBetter.Error()},
 		{"a drain", []Candidate{member("QM", local), member("A")}, Request{Move: Move{FromDraining: true}}, "A > Q@A"},
 		{"a drain of a long message", []Candidate{member("QM", local), member("A", small)}, Request{Move: Move{FromDraining: true}, Length: 11}, ErrTooLong.Error()},
-		{"to a consumer", []Candidate{member("QM", local, unserved), member("A"), member("B", served)}, Request{Move: Move{FromNoConsumer: true}}, "B > Q@B"},
-		{"no consumer anywhere", []Candidate{member("QM", local, unserved), member("A")}, Request{Move: Move{FromNoConsumer: true}}, ErrNoBetter.Error()},
 	} {
 		var definitions []string
 		if hasLocal(c.candidates) {

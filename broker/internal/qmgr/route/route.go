@@ -47,6 +47,8 @@ type Route struct {
 	Defaults Defaults
 	// Lifetime, unless zero, is the least CAPEXPRY on the way.
 	Lifetime time.Duration
+	// Addressing says whether a queue manager was named on the way. If it is unknown, the message keeps its own.
+	Addressing message.Addressing
 	// Clustered says that the workload algorithm took part, so the next put may go elsewhere.
 	Clustered bool
 	// Binding, unless empty, goes in the Request for the handle's later puts.
@@ -74,21 +76,25 @@ type Request struct {
 	Explain *Explanation
 	// FromCluster says that another member has chosen this one, which therefore prefers its own queue instance.
 	FromCluster bool
-	Move        Move
+	// Forwarded says that the message was put earlier. Whether QMgr was named or chosen was settled then.
+	Forwarded bool
+	// LocalFull says that the local queue instance has no room. The directory knows that only of the others.
+	LocalFull bool
+	Move      Move
 	// Length is the size of a message that is being moved from its queue instance.
 	Length int
 }
 
 // Move says where a message is that is being routed again. It is zero for an ordinary put.
 type Move struct {
-	FromChannel    string // It is in this cluster sender's backlog.
-	MemberRemoved  bool   // That sender's member was removed by force.
-	FromDraining   bool   // It is on the local queue instance while this member drains, or found that instance full.
-	FromNoConsumer bool   // It is on the local queue instance, which has no consumer.
-	InTransit      bool   // It has been moved off one queue instance, and has yet to reach another.
+	FromChannel   string // It is in this cluster sender's backlog.
+	MemberRemoved bool   // That sender's member was removed by force.
+	FromDraining  bool   // It is on the local queue instance while this member drains.
+	FromFull      bool   // It has arrived for the local queue instance, which does not take it.
+	InTransit     bool   // It has been moved off one queue instance, and has yet to reach another.
 }
 
-func (m Move) leavesInstance() bool { return m.FromDraining || m.FromNoConsumer }
+func (m Move) leavesInstance() bool { return m.FromDraining || m.FromFull }
 
 // ErrNoBetter answers a Move for which the workload algorithm finds no other candidate that is ready.
 var ErrNoBetter = errors.New("no other instance can take it now")

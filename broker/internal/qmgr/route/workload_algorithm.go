@@ -14,7 +14,7 @@ const (
 	Ready          // This includes a channel that has not been needed yet, or is connecting for the first time.
 )
 
-// Consumers says whether a queue instance has consumers. Only one with CLWLCONS(YES) reports that.
+// Consumers says whether a queue instance has consumers. Only one whose messages follow consumers reports that.
 type Consumers int
 
 const (
@@ -32,10 +32,13 @@ type Candidate struct {
 
 	// These come from the queue instance.
 	PutInhibited bool
+	Full         bool // Its member has told a channel from here that it takes no messages at present.
 	BindOnOpen   bool
 	BindOnGroup  bool
 	Indirect     bool // It is a remote queue, which may lead anywhere.
 	MaxLength    int  // Its MAXMSGL, or zero if that is not known.
+	Follows      bool // CLWLCONS is in effect.
+	Offered      bool // CLWLGET is in effect.
 	Consumers    Consumers
 	Defaults     Defaults
 	Rank         int
@@ -62,11 +65,13 @@ func canReplaceDraining(c Candidate) bool { return !c.Draining && !c.PutInhibite
 
 // policy holds the settings of the workload algorithm that belong to the sender.
 type policy struct {
-	preferLocal      bool // CLWLUSEQ(LOCAL).
-	mostRecent       int  // CLWLMRUC.
-	requireConsumers bool // Queue instances that do not report their consumers count as having none.
-	localDraining    bool // The local queue instance counts as draining.
+	preferLocal   bool // CLWLUSEQ(LOCAL).
+	mostRecent    int  // CLWLMRUC.
+	localDraining bool // The local queue instance counts as draining.
+	localFull     bool // The local queue instance counts as full.
 }
+
+func (p policy) isFull(c Candidate) bool { return c.Full || c.Local && p.localFull }
 
 // Rule is a step of the workload algorithm. Its text says why that step removes a candidate.
 type Rule string
@@ -77,6 +82,7 @@ const (
 	ByChannelRank     Rule = "another channel has a higher CLWLRANK"
 	ByQueueRank       Rule = "another instance has a higher CLWLRANK"
 	ByPutInhibited    Rule = "puts to it are disabled"
+	ByFull            Rule = "it is full, and another instance has room"
 	ByConsumers       Rule = "it has no consumer, and another instance has (CLWLCONS)"
 	ByLocal           Rule = "the local instance is preferred (CLWLUSEQ)"
 	BySuspension      Rule = "the member is suspended"
@@ -98,11 +104,11 @@ func eligible(candidates []Candidate, p policy, lastUses map[string]uint64, remo
 	s.keepHighest(ByChannelRank, func(c Candidate) int { return c.ChannelRank })
 	s.keepHighest(ByQueueRank, func(c Candidate) int { return c.Rank })
 	s.remove(ByPutInhibited, func(c Candidate) bool { return c.PutInhibited })
+	if slices.ContainsFunc(s.left, func(c Candidate) bool { return !p.isFull(c) && c.Health == Ready }) {
+		s.remove(ByFull, p.isFull)
+	}
 	if slices.ContainsFunc(s.left, reachesConsumer) {
-		s.remove(ByConsumers, func(c Candidate) bool {
-			unproven := p.requireConsumers && c.Consumers == ConsumersUnknown
-			return c.Consumers == ConsumersAbsent || unproven
-		})
+		s.remove(ByConsumers, func(c Candidate) bool { return c.Consumers == ConsumersAbsent })
 	}
 	if p.preferLocal {
 		s.prefer(ByLocal, isLocal)

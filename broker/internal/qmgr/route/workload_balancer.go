@@ -21,12 +21,13 @@ func (r *resolution) choose(key balancerKey, candidates []Candidate) (*Candidate
 		return &candidates[0], nil
 	}
 	key.policy.mostRecent = object.ClusterMaxChannels.Of(r.catalog.QMgrDefinition())
-	key.policy.requireConsumers, key.policy.localDraining = move.FromNoConsumer, move.FromDraining
+	key.policy.localDraining = move.FromDraining
+	key.policy.localFull = r.request.LocalFull || move.FromFull
 	balancer := r.balancer(key)
 	usable := candidates
 	if move != (Move{}) {
 		usable = balancer.eligible(candidates)
-		if !move.improvedBy(usable) {
+		if !move.improvedBy(usable) || slices.ContainsFunc(usable, key.policy.isFull) {
 			return nil, ErrNoBetter
 		}
 	}
@@ -66,8 +67,7 @@ func (r *resolution) stableChoice(name string, usable []Candidate) *Candidate {
 func (m Move) improvedBy(eligible []Candidate) bool {
 	return len(eligible) > 0 && !slices.ContainsFunc(eligible, func(c Candidate) bool {
 		staysOrMovesAgain := m.leavesInstance() && (c.Local || c.Draining)
-		stillNoConsumer := m.FromNoConsumer && !reachesConsumer(c)
-		return c.Health != Ready || c.Channel == m.FromChannel || staysOrMovesAgain || stillNoConsumer
+		return c.Health != Ready || c.Channel == m.FromChannel || staysOrMovesAgain
 	})
 }
 
