@@ -15,6 +15,8 @@ import (
 type Changes struct {
 	// By names, for the history, the part of the queue manager that makes them. It is nil for an application.
 	By *string
+	// Keys, unless it is nil, is where Stage appends the keys of the puts.
+	Keys []Key
 
 	store     *Store
 	puts      []put
@@ -132,6 +134,9 @@ func (c *Changes) Stage(to *journal.Entry, follows bool) {
 		p := &c.puts[i]
 		serial++
 		p.entry.key, p.entry.putSecond = makeKey(p.priority, serial), now
+		if c.Keys != nil {
+			c.Keys = append(c.Keys, p.entry.key)
+		}
 		if c.inMemory {
 			continue
 		}

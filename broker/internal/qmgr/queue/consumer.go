@@ -21,6 +21,8 @@ type Want struct {
 	Wait     time.Duration // How long a take waits for the first message.
 	// SuspectsAlone ends a take before a suspect or, if the suspect is its first message, after it. See redelivery.go.
 	SuspectsAlone bool
+	// ArrivedBefore, unless zero, is the Unix second from which messages are too recent. Only a take with a filter heeds it.
+	ArrivedBefore int64
 }
 
 func (w *Want) hasRoom(count, size int) bool {
@@ -42,6 +44,8 @@ type ConsumerOptions struct {
 	Prefetch bool
 	// Uncounted is for the queue manager's own use: the handle is not shown, and neither excludes nor is excluded.
 	Uncounted bool
+	// ForGroup marks an uncounted consumer that looks for a complete group on behalf of an application.
+	ForGroup bool
 	// Match and Selector narrow what it takes.
 	Match    Match
 	Selector Selector
@@ -71,6 +75,7 @@ func (q *Queue) OpenConsumer(options ConsumerOptions) (*Consumer, error) {
 		return nil, reason.Errorf(reason.ObjectInUse, "queue %s is open for input elsewhere, and one of the two opens is exclusive", q.settings.Name)
 	}
 	c := &Consumer{queue: q, options: options, watcher: newWatcher(options.Match)}
+	c.watcher.owner = c
 	if !options.Uncounted {
 		q.exclusive = options.Exclusive
 		q.inputs++
@@ -136,10 +141,11 @@ func (c *Consumer) Exclude(h Hold) {
 // Take holds and returns the first messages that want describes, or none if the wait runs out. A Match in want replaces the
 // consumer's own.
 func (c *Consumer) Take(ctx context.Context, want Want) ([]Taken, error) {
-	wait := waitTimer{ctx: ctx, left: want.Wait}
+	wait := waitTimer{ctx: ctx, left: want.Wait, wanted: max(want.Max, 1)}
 	w := c.watcher
 	if want.Match != (Match{}) {
 		w = newWatcher(want.Match)
+		w.owner = c
 		defer c.queue.watch(w)()
 	} else {
 		filtered, err := c.holdInOrder(&want, &wait)
@@ -167,6 +173,7 @@ func (c *Consumer) Take(ctx context.Context, want Want) ([]Taken, error) {
 // takeMatching takes what a search finds, without waiting. It may return an error together with messages.
 func (c *Consumer) takeMatching(ctx context.Context, w *watcher, want *Want) ([]Taken, error) {
 	var taken []Taken
+	w.arrivedBefore = want.ArrivedBefore
 	for size := 0; want.hasRoom(len(taken), size); {
 		found, err := c.queue.takeNext(ctx, w, c.options.Selector)
 		if found.Message == nil {

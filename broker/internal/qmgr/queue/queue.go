@@ -9,7 +9,7 @@
 //   - Disk format and recovery: journal_format.go, checkpoint.go, salvage_damaged.go.
 //   - Gets: consumer.go, waiters.go, hold.go, search.go, browse.go.
 //   - Backouts, expiry and delays: redelivery.go, backout_counts.go, sweep.go.
-//   - Observation: status_and_events.go, and trace.go for where a message is and has been.
+//   - Observation: status_and_events.go, demand.go for the cluster, and trace.go for where a message is and has been.
 package queue
 
 import (
@@ -50,6 +50,7 @@ type Queue struct {
 	losses      map[Key]uint8 // How many consumers were lost with each suspect.
 	unsaved     map[Key]int   // Failures that the entries count, and that the journal has yet to apply.
 	waiters     waiters
+	hooks       demandHooks
 	reserved    int // Puts that are not yet committed.
 	bytes       byteCounts
 	held        int

@@ -192,7 +192,7 @@ func (q *Queue) pinNext(ctx context.Context, w *watcher) (candidate, error) {
 		}
 		return 0
 	}
-	key := w.cursor.advance(first, wantedKey)
+	key := w.cursor.advance(func(from Key) Key { return q.firstOldEnough(w, from, first) }, wantedKey)
 	if key == 0 {
 		return candidate{}, nil
 	}

@@ -98,6 +98,7 @@ func (q *Queue) emit(kind EventKind, priority int) {
 func (q *Queue) noteArrival(e *entry) {
 	q.perLevel[e.key.level()]++
 	q.waiters.notifyFiltered(e)
+	q.hooks.arrived()
 	if q.settings.Triggered {
 		q.emit(Arrived, int(message.MaxPriority)-e.key.level())
 	}

@@ -3,6 +3,7 @@ package queue
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/ferrymq/ferry/internal/wake"
@@ -15,6 +16,10 @@ type watcher struct {
 	id       hashedID // The part of match that an index can look up.
 	cursor   cursor
 	excluded map[Key]bool
+
+	owner         *Consumer    // It is nil for a browser or a scanner.
+	wanted        atomic.Int64 // For how many messages the owner is waiting at this moment.
+	arrivedBefore int64        // Of the current take.
 }
 
 func newWatcher(m Match) *watcher { return &watcher{wake: wake.NewSignal(), match: m, id: m.hashed()} }
@@ -117,6 +122,7 @@ type waitTimer struct {
 	ctx     context.Context
 	left    time.Duration
 	timeout <-chan time.Time
+	wanted  int // For how many messages a consumer waits. It is zero for a browser.
 }
 
 // untilWoken reports false if the time ran out or the context ended first.
@@ -126,6 +132,10 @@ func (w *waitTimer) untilWoken(watcher *watcher) bool {
 	}
 	if w.timeout == nil && w.left != Forever {
 		w.timeout = time.After(w.left)
+	}
+	if w.wanted > 0 {
+		watcher.setIdle(w.wanted)
+		defer watcher.setIdle(0)
 	}
 	select {
 	case <-watcher.wake:

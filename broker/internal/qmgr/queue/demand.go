@@ -1,0 +1,109 @@
+package queue
+
+import (
+	"slices"
+	"sync/atomic"
+
+	"github.com/ferrymq/ferry/internal/wake"
+)
+
+// This file has what a cluster needs to move messages to the consumers that wait for them.
+
+// demandHooks belong to one observer of the queue.
+type demandHooks struct {
+	afterArrival func() // The queue's lock guards it.
+	idleChanged  atomic.Pointer[wake.Signal]
+}
+
+// AfterArrival calls do once, under the queue's lock, as soon as the queue has a message. It replaces an earlier function.
+func (q *Queue) AfterArrival(do func()) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.hooks.afterArrival = do
+	if q.index.length > 0 {
+		q.hooks.arrived()
+	}
+}
+
+func (h *demandHooks) arrived() {
+	if do := h.afterArrival; do != nil {
+		h.afterArrival = nil
+		do()
+	}
+}
+
+// Filter says which messages a consumer waits for, in terms that another queue manager can apply.
+type Filter struct {
+	Selector   string
+	Match      Match
+	WholeGroup bool
+}
+
+// WatchIdle has changed notified whenever a consumer starts or ends a wait. Nil ends that.
+func (q *Queue) WatchIdle(changed *wake.Signal) { q.hooks.idleChanged.Store(changed) }
+
+// setIdle records for how many messages a consumer is waiting.
+func (w *watcher) setIdle(wanted int) {
+	w.wanted.Store(int64(wanted))
+	if changed := w.owner.queue.hooks.idleChanged.Load(); changed != nil {
+		changed.Notify()
+	}
+}
+
+// Idle returns for how many messages applications are waiting, by filter. Browsers do not count.
+func (q *Queue) Idle() map[Filter]int {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	var idle map[Filter]int
+	add := func(watchers []*watcher) {
+		for _, w := range watchers {
+			wanted := int(w.wanted.Load())
+			if wanted == 0 {
+				continue
+			}
+			if o := &w.owner.options; o.ForGroup || !o.Uncounted && (o.Selector == nil || o.SelectorText != "") {
+				filter := Filter{o.SelectorText, w.match, o.ForGroup}
+				setKey(&idle, filter, idle[filter]+wanted)
+			}
+		}
+	}
+	add(q.waiters.line)
+	for _, watchers := range q.waiters.filtered {
+		add(watchers)
+	}
+	return idle
+}
+
+// Settings returns what Configure was last given.
+func (q *Queue) Settings() Settings {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.settings
+}
+
+// OpenExclusively reports whether a consumer has the queue to itself.
+func (q *Queue) OpenExclusively() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.exclusive
+}
+
+// Present returns the keys from the first one whose message is still on the queue, held or not.
+func (q *Queue) Present(keys []Key) []Key {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if i := slices.IndexFunc(keys, func(key Key) bool { return q.index.get(key) != nil }); i >= 0 {
+		return keys[i:]
+	}
+	return nil
+}
+
+// firstOldEnough is like first, but passes over the rest of a priority once it meets a message that has arrived too
+// recently for w. The cursor so stays before that message. The caller holds mu.
+func (q *Queue) firstOldEnough(w *watcher, from Key, first func(Key) Key) Key {
+	key := first(from)
+	for key != 0 && w.arrivedBefore != 0 && int64(q.index.get(key).putSecond) >= w.arrivedBefore {
+		key = first(Key(key.level()+1) << serialBits)
+	}
+	return key
+}
