@@ -14,6 +14,7 @@
 //   - An owner is a member as the directory holds it, with the records that it has published.
 //   - A ban is the record that a force-remove leaves. It keeps the member out until REFRESH CLUSTER is run there.
 //   - A block keeps a member out for as long as a rule of a [Gate] says so. It changes nothing in the directory.
+//   - An overlay is the changes that a full repository serves, over what Raft has committed, while there is no quorum.
 //   - A replica is authoritative if it is complete enough to say that a name does not exist.
 //
 // open.go assembles the parts. The other files are:

@@ -320,10 +320,6 @@ func TestForceRemoveTheLostOneOfTwo(t *testing.T) {
 	c.waitGroup(fulls...)
 	lost.kill()
 	asker.define("WAITING")
-	if err := survivor.ForceRemove(t.Context(), repository.Removal{Name: "QM3"}); !errors.Is(err, repository.ErrNoQuorum) {
-		t.Fatalf("removing a partial repository with no quorum gave %v", err)
-	}
-
 	must(t, survivor.ForceRemove(t.Context(), repository.Removal{Name: "QM1"}))
 	if epoch := survivor.Status().Epoch; epoch != 2 {
 		t.Errorf("the epoch is %d", epoch)

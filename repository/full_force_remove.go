@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/ferrymq/ferry/raftfsm"
@@ -17,8 +18,9 @@ var wholeQMID = regexp.MustCompile(`^(.{1,48})_\d{4}-\d\d-\d\d_\d\d\.\d\d\.\d\d_
 
 // ForceRemove is RESET CLUSTER ACTION(FORCEREMOVE). It takes a member and its queue instances out of every replica and
 // cache, and bans it until REFRESH CLUSTER is run there.
-// It returns once the live members have been told. If the group has no quorum and the member is one of its voters,
-// this full repository starts a group of the next epoch without it; finding that out can take twice RequestTimeout.
+// It returns once the live members have been told. If the group has no quorum, this full repository serves the ban until
+// it can be committed or, if the member is one of the group's servers, starts a group of the next epoch without it.
+// Finding out that there is no quorum can take twice RequestTimeout.
 // Once begun it runs to its end, or to Close, whatever becomes of ctx: each step has a limit of its own, and a
 // shorter one would make a lost quorum look like a slow one at every attempt.
 func (r *Repository) ForceRemove(ctx context.Context, removal Removal) error {
@@ -36,26 +38,54 @@ func (r *Repository) ForceRemove(ctx context.Context, removal Removal) error {
 	if errors.Is(err, ErrUnknownMember) && parts != nil && !snap.isBanned(removal.QMID) {
 		// The member has expired, or was lost with a directory. Messages may still wait for it, so it is banned.
 		bans := map[string]raftfsm.Ban{removal.QMID: {Incarnation: 1, By: r.config.Name, At: time.Now().UTC(), Name: parts[1]}}
-		outcome, err := r.client.submit(ctx, snap, request{Merge: &raftfsm.Merge{Bans: bans}})
-		r.tracker.broadcast(noticeOf(snap.newest.Group, outcome))
-		return err
+		return r.ban(snap, removal.QMID, request{Merge: &raftfsm.Merge{Bans: bans}})
 	} else if err != nil {
 		return err
 	}
 	incarnation := max(1, snap.replica.Owners[qmid].Version.Incarnation) // A placeholder has none.
 	remove := &raftfsm.Remove{QMID: qmid, Incarnation: incarnation, By: r.config.Name, KeepObjects: removal.KeepObjects}
-	outcome, err := r.client.submit(ctx, snap, request{Remove: remove})
-	change := noticeOf(snap.newest.Group, outcome)
-	if errors.Is(err, ErrNoQuorum) && ctx.Err() == nil {
-		if !slices.ContainsFunc(snap.raft.Servers, func(s raftfsm.Server) bool { return s.Voting && s.ID.QMID() == qmid }) {
-			return fmt.Errorf("%w; bring a full repository back, or first remove the lost one by force, and then check whether this member is still listed", err)
-		}
-		change, err = r.raft.removeWithoutQuorum(remove)
+	return r.ban(snap, qmid, request{Remove: remove})
+}
+
+// ban carries out a request that bans a member, with a quorum or without, and tells the live members.
+func (r *Repository) ban(snap *snapshot, qmid string, req request) error {
+	ctx, isServer := r.tasks.Context(), req.Remove != nil && hasServerOf(snap.raft.Servers, qmid)
+	var change *notice
+	err := ErrNoQuorum
+	if isServer || snap.mayCommit() {
+		r.tracker.awaitCommitOf(ctx, qmid)
+		var outcome raftfsm.Outcome
+		outcome, err = r.client.submit(ctx, snap, req)
+		change = noticeOf(snap.newest.Group, outcome)
+	}
+	switch {
+	case !errors.Is(err, ErrNoQuorum) || ctx.Err() != nil:
+	case isServer:
+		change, err = r.raft.removeWithoutQuorum(req.Remove)
+	default:
+		req.Group = snap.newest.Group
+		change, err = r.holdBan(qmid, req)
 	}
 	if err == nil {
 		r.tracker.broadcast(change)
 	}
 	return err
+}
+
+// holdBan has this replica, and the others that it can reach, serve a ban ahead of Raft.
+func (r *Repository) holdBan(qmid string, req request) (*notice, error) {
+	if _, err := r.overlay.hold(r.client.fromSelf(req)); err != nil {
+		return nil, err
+	}
+	snap := r.tracker.current()
+	var calls sync.WaitGroup
+	for _, full := range snap.replicaPeers {
+		if snap.overlay != nil {
+			calls.Go(func() { _ = r.client.share(snap, full) }) // The overlayLoop tries again.
+		}
+	}
+	calls.Wait()
+	return &notice{At: snap.self.ReplicaAt, Owner: qmid, Version: snap.versionOf(qmid)}, nil
 }
 
 // findIn returns the QMID that a removal means. A present member is preferred to what is left of a former one: its

@@ -13,11 +13,9 @@ import (
 // applyAsLeader checks a request that changes the directory or the voters, and commits it.
 func applyAsLeader(ctx context.Context, snap *snapshot, req request) (raftfsm.Outcome, error) {
 	if req.Publish != nil {
-		if req.Publish.QMID != req.From || req.Publish.Digest == "" {
-			return raftfsm.Outcome{}, refusedError("a member publishes only its own records, with their digest")
+		if err := preparePublish(req); err != nil {
+			return raftfsm.Outcome{}, err
 		}
-		// Clashes are found by these names, so a member must not have a receiver that it leaves out of them.
-		req.Publish.Channels = decode[memberRecord](req.Publish.Member).channels()
 		return snap.raftNode.Apply(ctx, raftfsm.Command{Publish: req.Publish})
 	}
 	if req.Share != nil {
@@ -48,6 +46,16 @@ func applyAsLeader(ctx context.Context, snap *snapshot, req request) (raftfsm.Ou
 	return unchanged, refusedError(snap.self.Name + " does not know that request; upgrade it")
 }
 
+// preparePublish checks a request to publish, and fills in what the sender is not trusted with.
+func preparePublish(req request) error {
+	if req.Publish.QMID != req.From || req.Publish.Digest == "" {
+		return refusedError("a member publishes only its own records, with their digest")
+	}
+	// Clashes are found by these names, so a member must not have a receiver that it leaves out of them.
+	req.Publish.Channels = decode[memberRecord](req.Publish.Member).channels()
+	return nil
+}
+
 // afterBarrier returns a copy of snap with all that is committed, since a new leader's replica may be behind its log.
 func afterBarrier(ctx context.Context, snap *snapshot) (*snapshot, error) {
 	if err := snap.raftNode.Barrier(ctx); err != nil {
@@ -56,7 +64,8 @@ func afterBarrier(ctx context.Context, snap *snapshot) (*snapshot, error) {
 	// The servers are read first. One is added only after its record, so the replica then has the record of each.
 	fresh := *snap
 	fresh.raft = snap.raftNode.Status()
-	fresh.replica = snap.raftNode.State()
+	fresh.committed = snap.raftNode.State()
+	fresh.replica = fresh.committed
 	return &fresh, nil
 }
 

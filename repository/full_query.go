@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 
 	"github.com/ferrymq/ferry/raftfsm"
 )
@@ -28,14 +27,10 @@ func (s *server) answerQuery(ctx context.Context, req request) (queryResult, err
 	if snap.replica == nil {
 		return queryResult{}, fmt.Errorf("%s has no replica at present", s.config.Name)
 	}
-	result := queryResult{
-		At: snap.self.ReplicaAt, Authoritative: snap.authoritative(), Fulls: fullsOf(snap.replica), Exclusions: snap.exclusions,
-		Entries: map[string]entry{}, Asker: snap.replica.OwnerStatus(req.From), Withheld: snap.replica.IsBanned(req.From, req.Incarnation),
-	}
+	result := s.summaryFor(snap, req)
 	if result.Withheld {
 		return result, nil
 	}
-	result.Established, result.Awaited = snap.established, snap.awaited
 	if unknown := q.Inherited.unknownTo(snap.replica); len(unknown) > 0 {
 		if snap.raft.Leader != "" {
 			// After a failure, the asker names them again in its next query.
@@ -43,28 +38,38 @@ func (s *server) answerQuery(ctx context.Context, req request) (queryResult, err
 		}
 		maps.Copy(unknown, snap.awaited)
 		result.Authoritative, result.Awaited = false, unknown
-	}
-	if !result.Authoritative {
 		result.WhyNotAuthoritative = s.config.Name + " " + snap.whyNotAuthoritative()
 	}
-	committed := make(map[string][]listing, len(q.Names))
-	var missing []string
-	for name := range q.Names {
-		committed[name] = listingsOf(snap.replica, name)
-		if len(committed[name]) == 0 {
-			missing = append(missing, name)
-		}
-	}
-	uncommitted := s.client.askOwners(ctx, snap, missing)
 	for name, cachedDigest := range q.Names {
-		listings := result.withhold(snap, q, slices.Concat(committed[name], uncommitted[name]))
-		sum := sha256.Sum256(encode(listings))
-		if digest := hex.EncodeToString(sum[:12]); digest != cachedDigest {
-			result.Entries[name] = entry{Digest: digest, Listings: listings}
+		if e := entryOf(result.withhold(snap, q, listingsOf(snap.replica, name))); e.Digest != cachedDigest {
+			result.Entries[name] = e
 		}
 	}
-	result.Fulls = slices.DeleteFunc(result.Fulls, func(l listing) bool { return snap.admissions.blocks(l.QMID) && !slices.Contains(q.Blocked, l.QMID) })
 	return result, nil
+}
+
+// summaryFor returns the result of a query without its entries. The snapshot must have a replica.
+func (e *env) summaryFor(snap *snapshot, req request) queryResult {
+	result := queryResult{
+		At: snap.self.ReplicaAt, Authoritative: snap.authoritative(), Fulls: fullsOf(snap.replica), Exclusions: snap.exclusions,
+		Entries: map[string]entry{}, Asker: snap.replica.OwnerStatus(req.From), Withheld: snap.replica.IsBanned(req.From, req.Incarnation),
+	}
+	if result.Withheld {
+		return result
+	}
+	result.Established, result.Awaited = snap.established, snap.awaited
+	if !result.Authoritative {
+		result.WhyNotAuthoritative = e.config.Name + " " + snap.whyNotAuthoritative()
+	}
+	result.Fulls = slices.DeleteFunc(result.Fulls, func(l listing) bool {
+		return snap.admissions.blocks(l.QMID) && !slices.Contains(req.Query.Blocked, l.QMID)
+	})
+	return result
+}
+
+func entryOf(listings []listing) entry {
+	sum := sha256.Sum256(encode(listings))
+	return entry{Digest: hex.EncodeToString(sum[:12]), Listings: listings}
 }
 
 // withhold drops the listings of blocked members, unless the asker knows of the block and so will not use them. A result
@@ -95,41 +100,6 @@ func (s *server) detectStaleStores(seen position) {
 		s.tracker.inputs.staleNode.Store(snap.raftNode)
 		s.tracker.refresh()
 	}
-}
-
-// askOwners looks for names that the replica lacks by asking the members whose changes are not committed yet, as
-// when there is no quorum. Only members that the replica lists are asked, so bans and clashes still apply.
-func (c *client) askOwners(ctx context.Context, snap *snapshot, names []string) map[string][]listing {
-	if len(names) == 0 || len(snap.pendingOwners) == 0 {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, c.settings.RequestTimeout/6)
-	defer cancel()
-	var calls sync.WaitGroup
-	records := make([]map[string]raftfsm.Record, len(snap.pendingOwners))
-	for i, qmid := range snap.pendingOwners {
-		switch owner := snap.replica.Owners[qmid]; {
-		case owner == nil || owner.Member == nil:
-		case qmid == snap.qmid:
-			records[i] = snap.declared.objectRecords(names)
-		default:
-			calls.Go(func() {
-				// Without an answer the name stays in doubt.
-				answer, _ := c.call(ctx, snap.peers[qmid].Address, c.fromSelf(request{Owned: &ownedQuery{qmid, names}}))
-				records[i] = answer.Owned
-			})
-		}
-	}
-	calls.Wait()
-	found := map[string][]listing{}
-	for i, qmid := range snap.pendingOwners {
-		for name, record := range records[i] {
-			l := newListing(qmid, snap.replica.Owners[qmid])
-			l.Object = &record
-			found[name] = append(found[name], l)
-		}
-	}
-	return found
 }
 
 func newListing(qmid string, owner *raftfsm.Owner) listing {

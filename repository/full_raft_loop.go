@@ -164,11 +164,11 @@ func (l *raftLoop) planWithoutStores(snap *snapshot) action {
 	return action{}
 }
 
-// planLeave waits until a demotion or withdrawal has been published. A banned member or a standby publishes nothing.
+// planLeave waits until a demotion or withdrawal has been committed. A banned member or a standby publishes nothing.
 func (l *raftLoop) planLeave(snap *snapshot) action {
 	done := l.publisher.progress()
 	mustPublish := snap.ban == nil && !l.config.standby
-	published := done.generation >= snap.declared.generation && done.err == nil
+	published := done.generation >= snap.declared.generation && done.err == nil && !l.publisher.lastPublication.Load().held()
 	if mustPublish && !published {
 		return action{}
 	}

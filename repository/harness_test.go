@@ -49,6 +49,7 @@ type cluster struct {
 	mu sync.Mutex
 	// side maps a port to its side of a partition.
 	side        map[int]int
+	severed     [2]int         // the ports of two nodes that cannot reach each other, though both reach the rest
 	sources     map[int]string // by port, the address that a node calls from, if it is not the default
 	links       []link
 	noUDP       bool
@@ -116,8 +117,27 @@ func (c *cluster) cut(side int, nodes ...*node) {
 	for _, n := range nodes {
 		c.side[n.mux.Addr().Port] = side
 	}
+	c.closeCutLinks()
+}
+
+// sever cuts two nodes off from each other only. With no nodes, it mends that.
+func (c *cluster) sever(pair ...*node) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.severed = [2]int{}
+	for i, n := range pair {
+		c.severed[i] = n.mux.Addr().Port
+	}
+	c.closeCutLinks()
+}
+
+func (c *cluster) isCut(from, to int) bool {
+	return c.side[from] != c.side[to] || c.severed == [2]int{from, to} || c.severed == [2]int{to, from}
+}
+
+func (c *cluster) closeCutLinks() {
 	for _, l := range c.links {
-		if c.side[l.from] != c.side[l.to] {
+		if c.isCut(l.from, l.to) {
 			l.conn.Close()
 		}
 	}
@@ -147,7 +167,7 @@ func (c *cluster) listen() *portmux.Mux {
 		to := conn.RemoteAddr().(*net.TCPAddr).Port
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if c.side[from] != c.side[to] {
+		if c.isCut(from, to) {
 			conn.Close()
 			return nil, errors.New("network is unreachable")
 		}
@@ -157,7 +177,7 @@ func (c *cluster) listen() *portmux.Mux {
 	mux.SetDatagramFilter(func(to netip.AddrPort) bool {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		return !c.noUDP && c.side[from] == c.side[int(to.Port())]
+		return !c.noUDP && !c.isCut(from, int(to.Port()))
 	})
 	return mux
 }

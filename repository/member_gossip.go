@@ -27,12 +27,13 @@ type gossipState struct {
 	Suspended bool   `json:"suspended,omitempty"`
 	Draining  bool   `json:"draining,omitempty"`
 	Standby   bool   `json:"standby,omitempty"`
-	Pending   bool   `json:"held,omitempty"`  // the member has changes that no Raft group can commit yet
+	Pending   bool   `json:"held,omitempty"`  // the process has changes, its own or in its overlay, that are not committed
 	Voter     string `json:"voter,omitempty"` // the suffix of its voter id, while it has Raft stores
 	// ReplicaAt is set while its replica answers look-ups, and Authoritative while it may also say that a name does not exist.
 	ReplicaAt     position `json:"at,omitzero"`
 	Authoritative bool     `json:"sure,omitempty"`
-	Blocks        string   `json:"b,omitempty"` // the digest of its blockReport, while it has a replica
+	NoQuorum      bool     `json:"nq,omitempty"` // its replica has no leader, and expects none soon
+	Blocks        string   `json:"b,omitempty"`  // the digest of its blockReport, while it has a replica
 	// Shared is the digest of its shared records, and is empty on a release without them. shared_progress.go explains SharedReport.
 	Shared       string `json:"sh,omitempty"`
 	SharedReport int    `json:"sr,omitempty"`

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -13,16 +14,18 @@ import (
 
 // publisher is the loop that sends this member's records (its cluster receivers and cluster objects, as last declared)
 // to the full repositories. It sends them again when they change, when the newest Raft group lacks them, and every Republish.
+// member_hold.go has what it does while the group has no quorum.
 type publisher struct {
 	*env
 	tracker  *tracker
 	ownState *ownStateStore
 	view     *view
 	client   *client
+	overlay  *overlayStore
 	members  *memberRecorder
 
 	// Other goroutines use these.
-	lastPublication atomic.Pointer[publication]     // nil until a group has answered
+	lastPublication atomic.Pointer[publication]     // nil until a full repository has answered
 	done            atomic.Pointer[publishProgress] // what Flush waits for
 	rechecks        atomic.Uint64                   // counts the calls of recheck
 	restored        atomic.Bool                     // the group has proved to be ahead of the stored state
@@ -34,12 +37,23 @@ type publisher struct {
 	reportEnded chan struct{}
 }
 
-// publication is a set of records that a group has accepted, or has refused because of a ban.
+// publication is a set of records that the full repositories have accepted, or have refused because of a ban.
 type publication struct {
 	records  *ownRecords
+	version  raftfsm.Version
 	at       position
 	when     time.Time
 	rechecks uint64
+	holders  []string // the runs of the replicas that serve the set ahead of Raft; empty once it is committed
+}
+
+// held reports that the set is served, but not known to be committed. p may be nil.
+func (p *publication) held() bool { return p != nil && len(p.holders) > 0 }
+
+// canAdvance reports that a held set could now be committed, or be given to another replica.
+func (p *publication) canAdvance(snap *snapshot) bool {
+	lacksIt := func(full peer) bool { return !slices.Contains(p.holders, full.Run) }
+	return p.held() && (snap.mayCommit() || slices.ContainsFunc(snap.replicas(), lacksIt))
 }
 
 // publishProgress is how the last attempt to publish a generation of the declaration ended.
@@ -56,17 +70,17 @@ func (p *publisher) recheck() {
 	p.tracker.changed.Notify()
 }
 
-// accepted reports that the newest group has the present declaration.
+// accepted reports that the newest group has committed the present declaration.
 func (p *publisher) accepted(snap *snapshot) bool {
 	if p.config.standby {
 		return true // The active instance publishes for it.
 	}
 	last := p.lastPublication.Load()
-	inNewestGroup := last != nil && last.at.Group == snap.newest.Group
+	inNewestGroup := last != nil && !last.held() && last.at.Group == snap.newest.Group
 	return inNewestGroup && snap.ban == nil && last.records.digest == snap.declared.digest
 }
 
-// unpublished counts the records that the group is not known to have.
+// unpublished counts the records that no full repository is known to have.
 func (p *publisher) unpublished(snap *snapshot) int {
 	if snap.declared == nil || p.nothingToPublish(snap) || p.ownState.read().Published == snap.declared.digest {
 		return 0
@@ -75,6 +89,12 @@ func (p *publisher) unpublished(snap *snapshot) int {
 		return snap.declared.countChanges(last.records)
 	}
 	return snap.declared.countChanges(nil)
+}
+
+// uncommitted reports that full repositories serve changes of this member's that Raft is not known to have.
+func (p *publisher) uncommitted() bool {
+	last, state := p.lastPublication.Load(), p.ownState.read()
+	return last.held() && state.Address != "" && state.Published != last.records.digest
 }
 
 // nothingToPublish reports that the queue manager is no member, and has no withdrawal to publish.
@@ -99,7 +119,7 @@ func (p *publisher) publishIfDue(snap *snapshot) time.Duration {
 	if snap.noDirectory() && snap.forming() {
 		return idle
 	}
-	if wait := p.backoff.remaining(snap.declared.generation, snap.newest.Group, snap.raft.Leader, len(snap.replicaPeers)); wait > 0 {
+	if wait := p.backoff.remaining(snap.declared.generation, snap.newest.Group, snap.raft.Leader, snap.mayCommit(), snap.seedsTriedOnce, len(snap.replicaPeers)); wait > 0 {
 		return wait
 	}
 	change, err := p.publish(snap)
@@ -127,6 +147,7 @@ func (p *publisher) isDue(snap *snapshot) bool {
 	case p.nothingToPublish(snap):
 		return false
 	case last == nil || last.records.digest != digest || last.rechecks != p.rechecks.Load(),
+		last.canAdvance(snap),
 		p.ownState.read().Digest != digest, // Another set was sent since, and may have been applied.
 		snap.newest.Group != last.at.Group && snap.newest != position{},
 		time.Since(last.when) >= p.settings.Republish:
@@ -137,9 +158,9 @@ func (p *publisher) isDue(snap *snapshot) bool {
 	return changedInDirectory && snap.ban == nil
 }
 
-// setPending tells the full repositories, through gossip, whether an attempt has left them without this member's changes.
+// setPending tells the full repositories, through gossip, whether an attempt has left the group without this member's changes.
 func (p *publisher) setPending(snap *snapshot, err error) {
-	noGroup := errors.Is(err, ErrNoQuorum) || errors.Is(err, ErrNoRepository)
+	noGroup := errors.Is(err, ErrNoQuorum) || errors.Is(err, ErrNoRepository) || p.uncommitted()
 	pending := noGroup && snap.ban == nil && p.ownState.read().Published != snap.declared.digest
 	if p.tracker.inputs.pending.Swap(pending) != pending {
 		p.tracker.refresh()
@@ -176,7 +197,8 @@ func (p *publisher) report(snap *snapshot, change *notice, err error) {
 		defer close(ended)
 		if change != nil {
 			p.tracker.broadcast(change)
-		} else if p.tracker.inputs.pending.Load() && snap.gossipPool != nil {
+		} else if err != nil && p.tracker.inputs.pending.Load() && snap.gossipPool != nil {
+			// A full repository of an earlier release asks the members that it knows to be pending for new names.
 			snap.gossipPool.Push(ctx, nil)
 		}
 		if previous != nil {
@@ -187,7 +209,7 @@ func (p *publisher) report(snap *snapshot, change *notice, err error) {
 	})
 }
 
-// publish sends the declaration to the Raft group, and returns a notice if the directory changed.
+// publish sends the declaration to the full repositories, and returns a notice if the directory changed.
 func (p *publisher) publish(snap *snapshot) (*notice, error) {
 	own, rechecks := snap.declared, p.rechecks.Load()
 	if err := p.applyRefresh(own); err != nil || p.nothingToPublish(snap) {
@@ -207,43 +229,60 @@ func (p *publisher) publish(snap *snapshot) (*notice, error) {
 	// Three attempts are enough. After WrongBase the whole set is sent, and after Behind a new incarnation is used, so
 	// neither refusal should come twice.
 	for range 3 {
-		outcome, err := p.send(snap, base)
+		if err := p.storeVersion(own); err != nil {
+			return nil, err
+		}
+		answer, err := p.deliver(snap, base)
 		if err != nil {
 			return nil, err
 		}
 		base = nil
-		state, at := p.ownState.read(), position{snap.newest.Group, outcome.Index}
-		change := noticeOf(at.Group, outcome)
-		switch outcome.Refusal {
+		switch answer.Refusal {
 		case raftfsm.WrongBase:
-			continue
 		case raftfsm.Behind:
 			p.log.Warn("the cluster holds later records of this queue manager than its own journal, as after a restore; replacing them")
-			state.Version = raftfsm.Version{Incarnation: outcome.Owner.Version.Incarnation + 1}
+			state := p.ownState.read()
+			state.Version = raftfsm.Version{Incarnation: answer.Owner.Version.Incarnation + 1}
 			if err := p.ownState.write(state); err != nil {
 				return nil, err
 			}
 			p.restored.Store(true)
-			continue
-		case raftfsm.Banned:
-			state.Ban, state.Published = outcome.Owner.Ban, ""
 		default:
-			if change == nil && state.Published != own.digest {
-				// An earlier attempt was applied, though its answer was lost, so nobody has been told.
-				change = &notice{At: at}
-			}
-			state.Ban, state.Published, state.Full, state.Record = nil, own.digest, false, ""
-			if p.config.Instance != "" {
-				state.Full, state.Record = own.full && own.isMember(), string(own.record)
-			}
+			at := position{snap.newest.Group, answer.Index}
+			return p.record(&publication{records: own, at: at, when: time.Now(), rechecks: rechecks, holders: answer.holders}, answer.Outcome)
 		}
-		if err := p.ownState.write(state); err != nil {
-			return nil, err
-		}
-		p.lastPublication.Store(&publication{records: own, at: at, when: time.Now(), rechecks: rechecks})
-		return change, nil
 	}
 	return nil, errors.New("another queue manager is publishing under this one's QMID; stop the copy")
+}
+
+// record stores how a publication ended, and returns the notice for it, if the members need one.
+func (p *publisher) record(next *publication, outcome raftfsm.Outcome) (*notice, error) {
+	own, state, last := next.records, p.ownState.read(), p.lastPublication.Load()
+	next.version = state.Version
+	change := noticeOf(next.at.Group, outcome)
+	switch {
+	case outcome.Refusal == raftfsm.Banned:
+		state.Ban, state.Published = outcome.Owner.Ban, ""
+	case next.held():
+		if last == nil && state.Published != own.digest || last != nil && last.version != next.version {
+			change = &notice{At: next.at, Owner: p.config.QMID, Version: next.version}
+		}
+		state.Ban = nil
+	default:
+		if change == nil && state.Published != own.digest {
+			// An earlier attempt was applied, though its answer was lost, so nobody has been told.
+			change = &notice{At: next.at}
+		}
+		state.Ban, state.Published, state.Full, state.Record = nil, own.digest, false, ""
+		if p.config.Instance != "" {
+			state.Full, state.Record = own.full && own.isMember(), string(own.record)
+		}
+	}
+	if err := p.ownState.write(state); err != nil {
+		return nil, err
+	}
+	p.lastPublication.Store(next)
+	return change, nil
 }
 
 // applyRefresh takes a new incarnation, above any banned one, if Refresh has been called.
@@ -264,20 +303,15 @@ func (p *publisher) applyRefresh(own *ownRecords) error {
 	return nil
 }
 
-// send stores the version of the declaration, and then submits the change from base under that version.
-func (p *publisher) send(snap *snapshot, base *ownRecords) (raftfsm.Outcome, error) {
+// storeVersion gives a declaration its version, which must be durable before it is sent.
+func (p *publisher) storeVersion(own *ownRecords) error {
 	state := p.ownState.read()
-	if state.Digest != snap.declared.digest {
+	if state.Digest != own.digest {
 		state.Version.Counter++
-		state.Digest = snap.declared.digest
+		state.Digest = own.digest
 	}
-	if snap.declared.isMember() {
-		state.Address = snap.declared.address()
+	if own.isMember() {
+		state.Address = own.address()
 	}
-	if err := p.ownState.write(state); err != nil {
-		return raftfsm.Outcome{}, err
-	}
-	change := snap.declared.changeFrom(base)
-	change.QMID, change.Name, change.Version = p.config.QMID, p.config.Name, state.Version
-	return p.client.submit(p.tasks.Context(), snap, request{Publish: change})
+	return p.ownState.write(state)
 }

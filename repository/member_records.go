@@ -112,7 +112,7 @@ func (m memberRecord) channels() (names []string) {
 	return names
 }
 
-// objectRecords returns the records of the objects that have one of the names. records may be nil.
+// objectRecords answers an ownedQuery with the objects that have one of the names. records may be nil.
 func (records *ownRecords) objectRecords(names []string) map[string]raftfsm.Record {
 	found := map[string]raftfsm.Record{}
 	for _, name := range names {

@@ -59,12 +59,14 @@ func assemble(config Config) (*Repository, error) {
 	r.guard = &duplicateGuard{env: env, client: r.client}
 	r.contacts = &contactLoop{env: env, tracker: r.tracker, seeds: r.seeds, view: r.view, client: r.client, guard: r.guard, moveTo: r.moveTo}
 	r.checks = &checkLoop{env: env, tracker: r.tracker, seeds: r.seeds, view: r.view, client: r.client, admitter: r.admitter, pruned: time.Now()}
+	r.overlay = &overlayStore{env: env, tracker: r.tracker}
 	members := &memberRecorder{env: env, ownState: r.ownState, client: r.client}
-	r.publisher = &publisher{env: env, tracker: r.tracker, ownState: r.ownState, view: r.view, client: r.client, members: members}
+	r.publisher = &publisher{env: env, tracker: r.tracker, ownState: r.ownState, view: r.view, client: r.client, overlay: r.overlay, members: members}
 	r.gossip = &gossipLoop{env: env, tracker: r.tracker, ownState: r.ownState, publisher: r.publisher, admitter: r.admitter}
 	r.shared = &sharedKeeper{env: env, tracker: r.tracker, view: r.view, client: r.client}
 
 	// What a full repository does.
+	r.overlayLoop = &overlayLoop{env: env, tracker: r.tracker, client: r.client, store: r.overlay}
 	stores := &raftStores{env: env, tracker: r.tracker, ownState: r.ownState, view: r.view}
 	r.raft = &raftLoop{env: env, tracker: r.tracker, stores: stores, publisher: r.publisher, client: r.client, silences: silences, clock: r.view.clock}
 
@@ -87,7 +89,10 @@ func (r *Repository) start() (err error) {
 	if err := r.guard.checkAtStart(r.ownState.read().Address, r.view.allMembers()); err != nil {
 		return err
 	}
-	server := &server{env: r.env, shared: r.shared, tracker: r.tracker, guard: r.guard, client: r.client, admitter: r.admitter}
+	if err := r.overlay.open(); err != nil {
+		return err
+	}
+	server := &server{env: r.env, overlay: r.overlay, shared: r.shared, tracker: r.tracker, guard: r.guard, client: r.client, admitter: r.admitter}
 	r.stopServing, err = r.config.Mux.Handle(portmux.Service{Protocol: portmux.Lookup, Cluster: r.config.Cluster, Serve: server.serve})
 	if err != nil {
 		return err
@@ -106,6 +111,8 @@ func (r *Repository) start() (err error) {
 		r.tracker.run(r.shared.step)
 	}
 	r.tracker.run(r.raft.step)
+	r.tracker.run(r.overlayLoop.step)
+	r.tracker.run(r.tracker.timeElection)
 	revalidator := &revalidator{fetcher: r.fetcher}
 	r.tracker.run(revalidator.step)
 	r.tracker.run(r.cacheWriter.step)
@@ -117,13 +124,14 @@ func (r *Repository) start() (err error) {
 	return nil
 }
 
-// Verify reads the cache and the Raft stores in the Dir of a repository that is not open, and changes nothing.
+// Verify reads the cache, the overlay and the Raft stores in the Dir of a repository that is not open, and changes nothing.
 // It returns a line for each that is damaged. Open starts without those, and gets their content again.
 func Verify(dir string) (damage []string, err error) {
 	_, cacheErr := readCacheFile(dir)
-	for _, found := range []error{cacheErr, raftfsm.Verify(filepath.Join(dir, raftDir))} {
+	_, overlayErr := readOverlayFile(dir)
+	for _, found := range []error{cacheErr, overlayErr, raftfsm.Verify(filepath.Join(dir, raftDir))} {
 		switch {
-		case errors.Is(found, errCacheDamaged), errors.Is(found, raftfsm.ErrDamaged):
+		case errors.Is(found, errCacheDamaged), errors.Is(found, errOverlayDamaged), errors.Is(found, raftfsm.ErrDamaged):
 			damage = append(damage, found.Error())
 		case !errors.Is(found, fs.ErrNotExist):
 			err = errors.Join(err, found)

@@ -43,13 +43,6 @@ func (v *view) applyNotice(n notice) {
 	v.cache.applyNotice(n)
 }
 
-// putUncommitted caches listings that came straight from their owners, when the own replica was at a position.
-func (v *view) putUncommitted(name string, listings []listing, at position) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.cache.put(name, &cachedEntry{entry: entry{Listings: listings}, Origin: at.Group, Confirmed: v.clock.now(), checkedAt: at, provisional: true})
-}
-
 // checkedAt reports that nothing older than a position is cached under a name.
 func (v *view) checkedAt(name string, at position) bool {
 	v.mu.RLock()

@@ -59,15 +59,7 @@ func (f *fetcher) attempt(snap *snapshot, name string) (Answer, error) {
 		case try == tries:
 			return Answer{}, f.cannotAnswerError("the directory is changing too fast to confirm that the name does not exist")
 		}
-		var uncommitted []listing
-		if snap.replica != nil {
-			uncommitted = f.client.askOwners(f.tasks.Context(), snap, []string{name})[name]
-		}
-		if len(uncommitted) > 0 {
-			f.view.putUncommitted(name, uncommitted, snap.self.ReplicaAt)
-		} else {
-			err = f.ask(snap, q)
-		}
+		err = f.ask(snap, q)
 		snap = f.tracker.current()
 	}
 }

@@ -24,6 +24,8 @@ type request struct {
 	Process     process       `json:"process,omitzero"`    // comes with Hello
 	Group       raftfsm.Group `json:"group,omitzero"`      // the group that a change is meant for
 	Forwarded   bool          `json:"forwarded,omitempty"` // a follower has passed the change on to its leader
+	// Hold asks a full repository to serve a Publish or a Merge ahead of Raft. An older version tries to commit it.
+	Hold bool `json:"hold,omitempty"`
 
 	// These may come with Hello. An older version ignores them.
 	CallBack     string   `json:"callBack,omitempty"`     // the sender's address, at which it wants a Hello in return
@@ -58,7 +60,8 @@ type query struct {
 	Blocked []string `json:"blocked,omitempty"`
 }
 
-// ownedQuery asks a member for its own objects of these names, published or not.
+// ownedQuery asks a member for its own objects of these names, published or not. Only a full repository of an
+// earlier release sends it, since that has no overlay.
 type ownedQuery struct {
 	QMID  string   `json:"qmid"`
 	Names []string `json:"names"`

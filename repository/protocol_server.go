@@ -16,6 +16,7 @@ type server struct {
 	guard    *duplicateGuard
 	client   *client
 	admitter *admitter
+	overlay  *overlayStore
 	shared   *sharedKeeper
 }
 
@@ -117,6 +118,10 @@ func (s *server) handle(ctx context.Context, req request) (answer reply, err err
 		answer.Owned = snap.declared.objectRecords(req.Owned.Names)
 	case req.Query != nil:
 		answer.Result, err = s.answerQuery(ctx, req)
+	case req.Hold:
+		answer.Outcome, err = s.overlay.hold(req)
+	case req.Publish != nil:
+		answer.Outcome, err = s.publish(ctx, req)
 	default:
 		answer.Outcome, err = s.client.toLeader(ctx, req)
 	}

@@ -26,6 +26,8 @@ type Repository struct {
 	publisher   *publisher
 	gossip      *gossipLoop
 	raft        *raftLoop
+	overlay     *overlayStore
+	overlayLoop *overlayLoop
 	cacheWriter *cacheWriter
 	shared      *sharedKeeper
 
@@ -64,7 +66,8 @@ func (r *Repository) Declare(d Declaration) {
 	r.tracker.refresh()
 }
 
-// Flush returns nil once the group has the last declaration, and the live members have been told and have acted on it.
+// Flush returns nil once the full repositories serve the last declaration, and the live members have been told and have
+// acted on it. If they have a quorum, it is committed too.
 // When that cannot happen now it says why without waiting, after telling the live members of a suspension all the
 // same. The declaration is published later either way.
 func (r *Repository) Flush(ctx context.Context) error {

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/ferrymq/ferry/raftfsm"
 )
@@ -34,7 +35,12 @@ type snapshot struct {
 
 	raftNode *raftfsm.Node // nil unless this process has Raft stores
 	raft     raftfsm.Status
-	// replica is nil unless the node has caught up once and no live group outranks its own.
+	// committed is nil unless the node has caught up once and no live group outranks its own.
+	committed    *raftfsm.State
+	overlay      *overlay                   // the stored changes that committed lacks
+	uncommitted  map[string]raftfsm.Version // versionOf each owner that the overlay changes, by QMID
+	electionEnds time.Time                  // while there is no leader, when the election counts as failed
+	// replica is the directory that is served: committed, with the overlay over it. It has the index of committed.
 	replica    *raftfsm.State
 	exclusions exclusions // of the replica
 	// established reports that the replica is the cluster's, and not that of a new full repository that stands alone.
@@ -128,7 +134,7 @@ func (s *snapshot) sameAnswers(other *snapshot) bool {
 	sameDigest := s.declared != nil && other.declared != nil && s.declared.digest == other.declared.digest
 	sameRecords := s.declared == other.declared || sameDigest
 	sameSelf := s.ban == other.ban && s.self == other.self && s.seedsTriedOnce == other.seedsTriedOnce && s.admissions == other.admissions
-	sameReplica := (s.replica == nil) == (other.replica == nil) && s.established == other.established && s.authoritative() == other.authoritative()
+	sameReplica := (s.replica == nil) == (other.replica == nil) && s.overlay == other.overlay && s.established == other.established && s.authoritative() == other.authoritative()
 	sameFulls := (len(s.replicaPeers) == 0) == (len(other.replicaPeers) == 0) && s.anyPeerAuthoritative() == other.anyPeerAuthoritative()
 	return sameRecords && sameSelf && sameReplica && sameFulls &&
 		maps.EqualFunc(s.peers, other.peers, func(a, b peer) bool {
@@ -159,7 +165,7 @@ func (s *snapshot) whyNotAuthoritative() string {
 	case len(s.awaited) > 0:
 		return fmt.Sprintf("has not heard from %.200s since the directory was lost", strings.Join(s.awaited.sorted(), ", "))
 	case s.raft.Leader == "":
-		return "has no quorum, so a new definition may be waiting at its owner"
+		return "has no quorum, so another full repository may know of names that it does not"
 	}
 	return "is still catching up with the members"
 }
@@ -174,7 +180,7 @@ func (s *snapshot) shouldVote() bool { return s.joined() && s.declared.full }
 
 // forming reports that the directory is likely to become reachable by itself in a moment.
 func (s *snapshot) forming() bool {
-	electing := s.replica != nil && s.raft.Leader == "" && s.quorumRunning()
+	electing := s.replica != nil && s.raft.Leader == "" && s.quorumRunning() && !s.self.NoQuorum
 	gettingReplica := s.shouldVote() && s.replica == nil
 	return s.joined() && (!s.seedsTried || s.merging || electing || gettingReplica)
 }

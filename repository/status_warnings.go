@@ -20,9 +20,10 @@ func (r *Repository) warnings(snap *snapshot, s Status, advice advisor) []string
 		if snap.replica != nil {
 			w.addVoters(s, advice)
 		}
+		w.addUncommitted(snap, r.publisher.uncommitted())
 	}
 	w.addBlocks(s, advice.known, r.admitter.refusalsMet())
-	w = append(w, r.gossip.lastError.String(), r.raft.lastError.String(), r.cacheWriter.lastError.String(), r.guard.warning())
+	w = append(w, r.gossip.lastError.String(), r.raft.lastError.String(), r.overlayLoop.lastError.String(), r.cacheWriter.lastError.String(), r.guard.warning())
 	w = append(w, r.sharedWarnings(snap)...)
 	return slices.DeleteFunc(w, func(line string) bool { return line == "" })
 }
@@ -100,16 +101,16 @@ func (w *warnings) addVoters(s Status, advice advisor) {
 	}
 	switch {
 	case !s.Raft.Quorum && len(replaced) > 0:
-		w.add("the full repositories have no quorum until the old QMID of %s is removed: messages and look-ups go on, and changes wait at their owners",
+		w.add("the full repositories have no quorum until the old QMID of %s is removed: "+withoutQuorum,
 			strings.Join(replaced, " or "))
 	case !s.Raft.Quorum && len(blocked) > 0:
-		w.add("the full repositories have no quorum while %s is blocked: messages and look-ups go on, and changes wait at their owners. Admit it again, or remove it by force",
+		w.add("the full repositories have no quorum while %s is blocked: "+withoutQuorum+". Admit it again, or remove it by force",
 			strings.Join(slices.Compact(blocked), " or "))
 	case !s.Raft.Quorum && len(away) > 0:
-		w.add("the full repositories have no quorum without %s: messages and look-ups go on, and changes wait at their owners. Start it, or if it is lost for good run RESET CLUSTER(%s) ACTION(FORCEREMOVE) QMNAME(%s)",
+		w.add("the full repositories have no quorum without %s: "+withoutQuorum+". Start it, or if it is lost for good run RESET CLUSTER(%s) ACTION(FORCEREMOVE) QMNAME(%s)",
 			strings.Join(away, " or "), quoteForMQSC(s.Cluster), quoteForMQSC(firstAway))
 	case !s.Raft.Quorum:
-		w.add("the full repositories have no leader; if this lasts, check that each can reach the others")
+		w.add("the full repositories have no leader: " + withoutQuorum + ". If this lasts, check that each can reach the others")
 	case len(away) > 0:
 		w.add("full repository %s is down", strings.Join(away, ", "))
 	}
@@ -117,6 +118,6 @@ func (w *warnings) addVoters(s Status, advice advisor) {
 	case 1:
 		w.add("the cluster has one full repository, and cannot learn or look up new names while it is down; make three with ALTER QMGR REPOS(%s)", s.Cluster)
 	case 2:
-		w.add("with two full repositories, changes wait whenever either is down; make a third with ALTER QMGR REPOS(%s)", s.Cluster)
+		w.add("with two full repositories, shared definitions cannot change and unknown names give reason 2189 whenever either is down; make a third with ALTER QMGR REPOS(%s)", s.Cluster)
 	}
 }

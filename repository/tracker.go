@@ -21,6 +21,7 @@ type inputs struct {
 	pending      atomic.Bool                  // from the publisher: this member has changes that no group can take
 	raftNode     atomic.Pointer[raftfsm.Node] // from raftStores
 	admissions   atomic.Pointer[admissions]   // from the admitter
+	overlay      atomic.Pointer[overlay]      // from the overlayStore
 	shared       atomic.Pointer[SharedSet]    // from the sharedKeeper
 	sharedReport atomic.Pointer[SharedReport] // from ReportShared
 	// rejoinPeriods, from raftStores, is positive while the running members get time to find a replacement group.
@@ -104,6 +105,8 @@ func (t *tracker) collect(old *snapshot) *snapshot {
 	snap.readGossip()
 	snap.readRaft()
 	snap.rankGroups()
+	snap.readOverlay(in.overlay.Load(), old)
+	snap.readQuorum(old, t.settings.ElectionTimeout)
 	if snap.replica == old.replica {
 		snap.exclusions, snap.awaited = old.exclusions, old.awaited
 	} else if snap.replica != nil {
@@ -141,7 +144,7 @@ func (t *tracker) logEvents(old, snap *snapshot) (cameUp []string) {
 		if leader != "" {
 			t.log.Info("the full repositories have a leader", "qmid", leader.QMID())
 		} else if t.tasks.Context().Err() == nil {
-			t.log.Warn("the full repositories have no leader; look-ups go on, and changes wait")
+			t.log.Warn("the full repositories have no leader; look-ups and the members' own changes go on")
 		}
 	}
 	return cameUp
