@@ -157,6 +157,11 @@ func (r *Repository) NameWasRemoved(name string) bool {
 	return i >= 0 && !slices.ContainsFunc(excluded.Withdrawn, withdrewLater)
 }
 
+// NameHasGone reports that the last member to have the name has withdrawn, or was removed by force.
+func (r *Repository) NameHasGone(name string) bool {
+	return r.NameWasRemoved(name) || slices.ContainsFunc(r.view.exclusions().Withdrawn, func(left withdrawal) bool { return left.Name == name })
+}
+
 // WithdrewWithin reports that the member of that name, or any if the name is blank, has left the cluster within the
 // period, and is not back. It compares a leader's clock with this one, so use it only as a reason to wait.
 func (r *Repository) WithdrewWithin(name string, period time.Duration) bool {

@@ -9,6 +9,9 @@ import (
 // withoutQuorum ends a warning that the full repositories have no quorum.
 const withoutQuorum = "messages, look-ups and the members' own changes go on, but shared definitions cannot change, and unknown names give reason 2189"
 
+// LacksQuorum reports that this is a full repository whose group has no leader, and is not merely electing one.
+func (r *Repository) LacksQuorum() bool { return r.tracker.current().self.NoQuorum }
+
 // addUncommitted says what is in effect ahead of Raft. ownChanges reports that this member's changes are.
 func (w *warnings) addUncommitted(snap *snapshot, ownChanges bool) {
 	if snap.replica == nil && len(snap.replicaPeers) > 0 && !snap.mayCommit() {

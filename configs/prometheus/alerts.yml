@@ -49,7 +49,7 @@ groups:
         expr: ferry_raft_quorum == 0
         for: 2m
         labels: {severity: critical}
-        annotations: {summary: "The definitions of cluster {{ $labels.cluster }} cannot change. Start its full repositories."}
+        annotations: {summary: "The full repositories of cluster {{ $labels.cluster }} have no quorum, so shared definitions cannot change. Start them."}
       - alert: FerryInstanceLost
         expr: ferry_replication_role{role!~"active|standby"} == 1
         for: 5m

@@ -67,5 +67,5 @@ func TestDoctorReportsEachProblemAndItsFix(t *testing.T) {
 	qm2.Stop()
 	qm1.MustRun("m", "put", "Q")
 	qm4.MQSC("DEF QL(NEW) CLUSTER(C)")
-	qm4.Await("", doctor, "member QM2 does not answer", "unpublished changes (1)", "C.QM2 holds 1 message", "they leave once the channel runs")
+	qm4.Await("", doctor, "member QM2 does not answer", "QM4 are stored here and in effect", "C.QM2 holds 1 message", "they leave once the channel runs")
 }

@@ -112,7 +112,6 @@ func (ms *membership) declaration(site Site, state suspension, topics encodedTop
 	for _, o := range ms.queues {
 		d.Objects = append(d.Objects, o)
 	}
-	topics.addTo(&d)
 	for _, def := range ms.others {
 		switch {
 		case def.Type() == object.QMgr:
@@ -124,6 +123,7 @@ func (ms *membership) declaration(site Site, state suspension, topics encodedTop
 			d.Seeds = append(d.Seeds, repository.Seed{Channel: def.Name(), Addresses: addresses})
 		}
 	}
+	topics.addTo(&d)
 	// No command can delete a seed that is only a configured address, so it counts only while there is a receiver.
 	if len(d.Receivers) > 0 {
 		for _, address := range site.Seeds[ms.name] {

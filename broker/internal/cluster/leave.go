@@ -57,7 +57,8 @@ func (m *Manager) otherMembers(ctx context.Context, ms *membership) []repository
 	return slices.DeleteFunc(ms.repository.Roster(ctx), func(p repository.Peer) bool { return p.QMID == m.QMgr.QMID() })
 }
 
-// CheckLeave refuses to let the last full repository leave a cluster that has other members.
+// CheckLeave refuses to let the last full repository leave a cluster that has other members. It also refuses a full
+// repository that has no quorum, since that cannot give up its vote.
 func (m *Manager) CheckLeave(ctx context.Context, cluster string) error {
 	ms := m.clusters.find(cluster)
 	if ms == nil || ms.repository == nil || !slices.Contains(m.QMgr.Catalog.QMgrDefinition().Clusters(m.QMgr.Catalog), cluster) {
@@ -65,6 +66,9 @@ func (m *Manager) CheckLeave(ctx context.Context, cluster string) error {
 	}
 	if others := m.otherMembers(ctx, ms); len(others) > 0 && !slices.ContainsFunc(others, func(p repository.Peer) bool { return p.Full }) {
 		return reason.Errorf(reason.CommandFailed, "%s is the last full repository of cluster %s: first run ALTER QMGR REPOS('%[2]s') on another member", m.QMgr.Name(), cluster)
+	}
+	if ms.repository.LacksQuorum() {
+		return reason.Errorf(reason.CommandFailed, "%s is a full repository of cluster %s, and cannot give up its vote without a quorum: start the other full repositories, or remove the lost ones by force", m.QMgr.Name(), cluster)
 	}
 	return nil
 }

@@ -21,7 +21,11 @@ func (m *Manager) AdvertiseTopics(cluster string, topics MemberTopics) error {
 	m.declaring.Lock()
 	defer m.declaring.Unlock()
 	ms, encoded := m.clusters.find(cluster), topics.encode()
-	if stored, _, _ := m.ownTopics.Get(cluster); stored == encoded || ms == nil || m.closed {
+	stored, _, _ := m.ownTopics.Get(cluster)
+	if encoded == "" && stored != "" {
+		encoded = noTopics
+	}
+	if stored == encoded || ms == nil || m.closed {
 		return nil
 	}
 	if err := m.ownTopics.Save(cluster, encoded); err != nil {
@@ -44,9 +48,9 @@ func (m *Manager) Topics(ctx context.Context, cluster string) (map[string]Member
 	known, _, _ := m.knownTopics.Get(cluster)
 	for member, encoded := range known {
 		// Absence from an incomplete answer is no evidence that another member has withdrawn its topics.
-		// Nor is it that a member has yet to be checked. The topics of one that is blocked do not count.
+		// Nor is it that a member has yet to be checked. The topics of one that is blocked, or has gone, do not count.
 		block, isWithheld := withheld[member]
-		mayStand := isWithheld && block.Unchecked || !isWithheld && !complete
+		mayStand := isWithheld && block.Unchecked || !isWithheld && !complete && !ms.repository.NameHasGone(member)
 		if _, found := current[member]; !found && mayStand && member != m.QMgr.Name() {
 			current[member] = encoded
 		}
@@ -68,6 +72,11 @@ const topicsObjectName = "+NOTE"
 
 // encodedTopics is a MemberTopics as JSON, or empty for a member that has nothing to tell.
 type encodedTopics string
+
+// noTopics says so, where silence would say nothing: without a quorum, the absence of a record is no evidence. A member
+// that has had topics sends it, so that their deletion takes effect. So does a full repository, so that the name is
+// always found.
+const noTopics encodedTopics = "{}"
 
 // topicsJSON lets each definition be decoded alone, since that of a newer member may be unreadable.
 type topicsJSON struct {
@@ -102,7 +111,11 @@ func (e encodedTopics) decode(cluster string) MemberTopics {
 	return t
 }
 
+// addTo must be called once d.Full is set.
 func (e encodedTopics) addTo(d *repository.Declaration) {
+	if e == "" && d.Full {
+		e = noTopics
+	}
 	if e != "" {
 		d.Objects = append(d.Objects, repository.Object{Name: topicsObjectName, Kind: repository.MemberNote, Note: string(e)})
 	}

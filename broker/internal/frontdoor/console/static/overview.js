@@ -119,7 +119,7 @@ const mapCard = (own, cluster, channels, members, width) =>
       h(
         "p",
         { class: "bad" },
-        "The full repositories have no quorum: definitions cannot change, and messages still flow.",
+        "The full repositories have no quorum: shared definitions cannot change, and messages still flow.",
       ),
     drawMap(nodesOf(own, cluster, channels, members), channels, width),
     members.length > maxAsked + 1 && note(`Channels are shown for ${maxAsked + 1} of the members.`),
