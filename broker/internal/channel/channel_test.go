@@ -43,11 +43,13 @@ func TestWhatCannotBeDeliveredBecomesADeadLetter(t *testing.T) {
 	a.Put("Q@B", text("far too long for it"), text("last"))
 	a.awaitDepth("B", 0)
 	b.Holds("Q", "body last")
+	b.awaitDepth(deadLetters, 5)
 	var got []string
 	for _, m := range slices.Concat(b.Messages(deadLetters), a.Messages(deadLetters)) {
 		got = append(got, fmt.Sprintf("%s@%s %d", m.DeadLetter.Queue, m.DeadLetter.QMgr, m.DeadLetter.Reason))
 	}
-	if want := []string{"NOPE@B 2085", "FULL@B 2053", "SMALL@B 2030", "OFF@B 2051", "Q@C 2087", "Q@B 2218"}; !slices.Equal(got, want) {
+	slices.Sort(got)
+	if want := []string{"FULL@B 2053", "NOPE@B 2085", "OFF@B 2051", "Q@B 2218", "Q@C 2087", "SMALL@B 2030"}; !slices.Equal(got, want) {
 		t.Fatalf("got %v, want %v", got, want)
 	}
 }
@@ -75,6 +77,7 @@ func TestWithoutADeadLetterQueueTheChannelEndsAndLosesNothing(t *testing.T) {
 
 func TestABatchLargerThanItsQueueFlowsAsTheQueueDrains(t *testing.T) {
 	onFakeTime(t, func(t *testing.T, n *network) {
+		n.withoutFlow = "A"
 		a, b := n.pair(t, "", "MRRTY=999999")
 		b.Set("QLOCAL Q MAXDEPTH=3")
 		var sent []*message.Message

@@ -97,6 +97,7 @@ func TestStopAlwaysEnds(t *testing.T) {
 
 func TestAPausedReceiverEndsWhenItsSenderHasGone(t *testing.T) {
 	onFakeTime(t, func(t *testing.T, n *network) {
+		n.withoutFlow = "A"
 		a, b := n.pair(t, "", "MRRTY=999999")
 		b.Set("QLOCAL Q PUT=DISABLED")
 		a.Put("Q@B", text("x"))
@@ -220,7 +221,10 @@ func TestResetAtAReceiverAcceptsAGapOnlyIfNothingCanArriveTwice(t *testing.T) {
 func TestNonPersistentMessagesAreInDoubtOnlyAtNormalSpeed(t *testing.T) {
 	for speed, want := range map[string]string{"FAST": "", "NORMAL": "x"} {
 		t.Run(speed, func(t *testing.T) {
-			a, b := pair(t, "", "MRRTY=999999 NPMSPEED="+speed)
+			t.Parallel()
+			n := newNetwork()
+			n.withoutFlow = "A"
+			a, b := n.pair(t, "", "MRRTY=999999 NPMSPEED="+speed)
 			b.Set("QLOCAL Q PUT=DISABLED")
 			a.Put("Q@B", text("x", volatile))
 			b.await(Paused)

@@ -52,32 +52,69 @@ func (d *deliverer) retryOrDeadLetter(ctx context.Context, unit *qmgr.Unit, m *m
 	if ctx.Err() != nil {
 		return 0, context.Cause(ctx)
 	}
-	if waited := refused.Note(cause); d.shouldRetry(m, cause, waited) {
-		return waiting.Pause(waited), d.explainWait(m, cause)
-	}
-	if d.mayBecomeKnown(m, cause) && !errors.Is(cause, reason.UnknownRemoteQMgr) && d.sendToLastHost(ctx, unit, m) {
+	waited := refused.Note(cause)
+	retry := d.shouldRetry(m, cause, waited)
+	switch {
+	case lacksRoom(cause) && d.overflow(ctx, unit, m, !retry):
 		return 0, nil
-	}
-	switch reason.Of(cause) {
-	case reason.Unexpected, reason.QMgrQuiescing, reason.QMgrNotAvailable:
+	case retry:
+		return waiting.Pause(waited), d.explainWait(m, cause)
+	case d.mayBecomeKnown(m, cause) && !errors.Is(cause, reason.UnknownRemoteQMgr) && d.sendToLastHost(ctx, unit, m):
+		return 0, nil
+	case endsChannel(cause):
 		return 0, cause
+	case isMoved(m):
+		return waiting.Pause(waited), cause
 	}
 	return 0, d.manager.deadLetter(ctx, unit, d.def, d.params, qmgr.Undeliverable{Message: m, To: addressOf(m), Cause: cause})
 }
 
+// lacksRoom reports a refusal that ends once messages are got, or puts are enabled.
+func lacksRoom(cause error) bool {
+	switch reason.Of(cause) {
+	case reason.QueueFull, reason.PutInhibited, reason.ClusterPutInhibited, reason.PublicationFailure:
+		return true
+	}
+	return false
+}
+
+// endsChannel reports a failure of the queue manager, which is no evidence against any message.
+func endsChannel(cause error) bool {
+	switch reason.Of(cause) {
+	case reason.Unexpected, reason.QMgrQuiescing, reason.QMgrNotAvailable:
+		return true
+	}
+	return false
+}
+
+// isMoved reports a message that has been delivered once, and that being moved must not make a dead letter. One in a routing
+// loop is left out, since waiting would not help it.
+func isMoved(m *message.Message) bool {
+	return m.Moves > 0 && m.Transmission != nil && m.Transmission.Hops <= maxHops
+}
+
+// retryTime is MRRTY × MRTMR, up to a year.
+func (d *deliverer) retryTime() time.Duration {
+	millis := int64(object.MessageRetryCount.Of(d.def)) * int64(object.MessageRetryInterval.Of(d.def))
+	return time.Duration(min(millis, (365*24*time.Hour).Milliseconds())) * time.Millisecond
+}
+
 // shouldRetry applies MRRTY and MRTMR, and the grace periods of unknown names.
 func (d *deliverer) shouldRetry(m *message.Message, cause error, waited time.Duration) bool {
-	switch reason.Of(cause) {
-	case reason.ClusterResolutionError:
-		return true
-	case reason.QueueFull, reason.PutInhibited, reason.ClusterPutInhibited, reason.PublicationFailure:
-		if m.Moves > 0 {
-			return true // It has been delivered once, and being moved must not make it a dead letter.
-		}
-		interval := time.Duration(object.MessageRetryInterval.Of(d.def)) * time.Millisecond
-		return interval > 0 && waited/interval < time.Duration(object.MessageRetryCount.Of(d.def))
+	if lacksRoom(cause) {
+		return isMoved(m) || waited < d.retryTime() || errors.Is(cause, reason.QueueFull) && d.isBeingConsumed(m)
 	}
-	return d.mayBecomeKnown(m, cause) && d.awaitsName(m)
+	return errors.Is(cause, reason.ClusterResolutionError) || d.mayBecomeKnown(m, cause) && d.awaitsName(m)
+}
+
+// isBeingConsumed reports whether, within the time of the retries, a message has left a full queue that m could go to. Others
+// have taken that room, but m's turn can still come.
+func (d *deliverer) isBeingConsumed(m *message.Message) bool {
+	lastGet, _ := d.manager.qm.CheckRoom(endedContext, arrival(d.def, addressOf(m)))
+	if time.Since(lastGet) < d.retryTime() {
+		return true
+	}
+	return m.Transmission.Unbound && time.Since(d.manager.lastGetElsewhere(m.Transmission.Queue)) < d.retryTime()
 }
 
 // withoutUnsendable moves the messages that this channel can never carry to the dead-letter queue, and returns the rest.

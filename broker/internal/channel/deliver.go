@@ -23,10 +23,15 @@ type deliverer struct {
 	resolved                  route.Address // The last address that was resolved without waiting.
 }
 
+// arrival is the request that routes a message which has come by that channel.
+func arrival(channel object.Definition, to route.Address) route.Request {
+	return route.Request{Address: to, FromCluster: object.ChannelType.Of(channel) == object.ClusterReceiver}
+}
+
 // put adds the message to the unit, or returns why its target does not take it.
 func (d *deliverer) put(ctx context.Context, unit *qmgr.Unit, m *message.Message) error {
 	to, onward := addressOf(m), m.Transmission
-	err := d.forward(ctx, unit, route.Request{Address: to, FromCluster: object.ChannelType.Of(d.def) == object.ClusterReceiver}, m)
+	err := d.forward(ctx, unit, arrival(d.def, to), m)
 	// The sender chose this queue instance from what it knew then. Another may be able to take the message now.
 	if (onward.Unbound || m.Moves > 0) && (errors.Is(err, reason.PutInhibited) || errors.Is(err, reason.UnknownObjectName)) {
 		again := d.forward(ctx, unit, route.Request{Address: route.Address{Queue: onward.Queue}}, m)
@@ -41,9 +46,6 @@ func (d *deliverer) put(ctx context.Context, unit *qmgr.Unit, m *message.Message
 	case errors.Is(err, reason.ClusterResolutionError): // Time in which no repository can answer does not count towards a grace period.
 		d.gracePeriods.forget(to)
 		d.withdrawals.restart(to)
-	}
-	if m.Moves > 0 && errors.Is(err, reason.QueueFull) && d.overflow(ctx, unit, m) {
-		return nil
 	}
 	return err
 }
@@ -62,17 +64,31 @@ func (d *deliverer) forward(ctx context.Context, unit *qmgr.Unit, request route.
 	return err
 }
 
-// overflow passes a message that a draining member handed over on to another queue instance, once this one has been full for
-// the whole of the message retries.
-func (d *deliverer) overflow(ctx context.Context, unit *qmgr.Unit, m *message.Message) bool {
-	retries := time.Duration(min(object.MessageRetryCount.Of(d.def)*object.MessageRetryInterval.Of(d.def), 60_000)) * time.Millisecond
-	if m.Moves >= qmgr.MaxMoves || d.gracePeriods.allow(addressOf(m), retries) {
+// overflowPatience is how long an instance must have taken nothing before a message that has already been passed on is passed
+// on again. Otherwise messages would go to and fro between two full instances whenever a consumer got one.
+const overflowPatience = time.Second
+
+// overflow passes a message that this queue instance does not take to one that has room. An unbound message goes at once. A
+// bound one that was moved here goes after the message retries, so that those which were moved together stay together if they can.
+// lastChance says that the message is about to become a dead letter.
+func (d *deliverer) overflow(ctx context.Context, unit *qmgr.Unit, m *message.Message, lastChance bool) bool {
+	var patience time.Duration
+	switch {
+	case !m.Transmission.Unbound && m.Moves == 0:
+		return false
+	case !m.Transmission.Unbound:
+		patience = min(d.retryTime(), time.Minute)
+	case m.Transmission.Hops > 1 && !lastChance:
+		patience = overflowPatience
+	}
+	if d.gracePeriods.allow(addressOf(m), patience) {
 		return false
 	}
-	moved := *m
-	moved.Moves++
-	request := route.Request{Address: route.Address{Queue: m.Transmission.Queue}, Move: route.Move{FromDraining: true}, Length: m.Content.Length()}
-	return unit.Forward(ctx, request, &moved) == nil
+	// Its route has reached a queue, so it is no loop, and its count of hops starts again.
+	passed, onward := *m, *m.Transmission
+	passed.Transmission, onward.Hops = &onward, 1
+	request := route.Request{Address: route.Address{Queue: onward.Queue}, Move: route.Move{FromFull: true}, Length: m.Content.Length()}
+	return d.forward(ctx, unit, request, &passed) == nil
 }
 
 // check refuses a message that is in a routing loop, or that the channel's user may not put. With PUTAUT(CTX), the message's

@@ -38,6 +38,8 @@ type frameConn struct {
 	called     bool            // The partner made the call.
 	in         *bufio.Reader
 	gotGoodbye bool // The partner has said goodbye. Only the reading goroutine uses it.
+	// onRefusal, unless nil, is given each refusal that comes between the frames that are read.
+	onRefusal func(payload []byte) error
 
 	writing     sync.Mutex
 	out         *bufio.Writer
@@ -104,7 +106,7 @@ func (conn *frameConn) interrupt() {
 	_ = conn.socket.SetWriteDeadline(time.Now().Add(goodbyeTimeout))
 }
 
-// read returns the payload of the next frame that is not a heartbeat, newly allocated. A goodbye is a remoteCloseError.
+// read returns the payload of the next frame that is not a heartbeat or a refusal, newly allocated. A goodbye is a remoteCloseError.
 func (conn *frameConn) read(want frameKind, limit int) ([]byte, error) {
 	for {
 		var head [5]byte
@@ -112,7 +114,8 @@ func (conn *frameConn) read(want frameKind, limit int) ([]byte, error) {
 			return nil, readError(err)
 		}
 		size, kind := binary.BigEndian.Uint32(head[:]), frameKind(head[4])
-		if kind != want && kind != frameHeartbeat && kind != frameGoodbye {
+		unasked := kind == frameHeartbeat || kind == frameGoodbye || kind == frameRefusal && conn.onRefusal != nil
+		if kind != want && !unasked {
 			return nil, fmt.Errorf("protocol error: a frame of kind %d came where kind %d belongs", kind, want)
 		}
 		if int64(size) > int64(limit) {
@@ -132,6 +135,10 @@ func (conn *frameConn) read(want frameKind, limit int) ([]byte, error) {
 				return nil, fmt.Errorf("protocol error: %w", err)
 			}
 			return nil, last
+		case frameRefusal:
+			if err := conn.onRefusal(payload); err != nil {
+				return nil, fmt.Errorf("protocol error: %w", err)
+			}
 		}
 	}
 }
@@ -183,7 +190,7 @@ func (conn *frameConn) flush() error {
 	return nil
 }
 
-func sendJSON[T hello | welcome | numbering | goodbye](conn *frameConn, kind frameKind, value T) error {
+func sendJSON[T hello | welcome | numbering | goodbye | refusal](conn *frameConn, kind frameKind, value T) error {
 	payload, _ := json.Marshal(value) // It cannot fail for these types.
 	conn.write(kind, payload)
 	return conn.flush()

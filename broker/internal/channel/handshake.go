@@ -23,6 +23,8 @@ type parameters struct {
 	Replicated bool `json:"replicated,omitempty"`
 	// KeepAlive makes both ends send heartbeats from a timer, and expect them. It applies only if both offer it.
 	KeepAlive bool `json:"keepAlive,omitempty"`
+	// Flow lets the receiver refuse single targets. It applies only if both offer it.
+	Flow bool `json:"flow,omitempty"`
 }
 
 const replicatedHeartbeatSeconds = 2
@@ -31,6 +33,7 @@ func (m *Manager) parametersOf(def object.Definition) parameters {
 	return parameters{
 		Replicated:       m.config.Replicated,
 		KeepAlive:        true,
+		Flow:             m.offersFlow,
 		BatchSize:        object.BatchSize.Of(def),
 		MaxMessageLength: cmp.Or(object.MaxMsgLength.Of(def), object.MaxMsgLength.Of(m.qm.Catalog.QMgrDefinition())),
 		HeartbeatSeconds: object.HeartbeatInterval.Of(def),
@@ -45,6 +48,7 @@ func (p parameters) negotiate(other parameters) parameters {
 		MaxMessageLength: max(min(p.MaxMessageLength, other.MaxMessageLength), 0),
 		SequenceWrap:     min(p.SequenceWrap, other.SequenceWrap),
 		Fast:             p.Fast && other.Fast,
+		Flow:             p.Flow && other.Flow,
 	}
 	if p.HeartbeatSeconds > 0 && other.HeartbeatSeconds > 0 {
 		agreed.HeartbeatSeconds = min(max(p.HeartbeatSeconds, other.HeartbeatSeconds), 999_999)

@@ -43,6 +43,7 @@ type network struct {
 	down        bool
 	dropReplies bool // Callers receive nothing more, though what they send arrives.
 	quiesce     time.Duration
+	withoutFlow string                // The node, if any, that offers no flow control. A full queue then leaves batches in flight.
 	memory      map[string]*memoryMux // By address. It is nil for a network of real sockets.
 }
 
@@ -128,6 +129,7 @@ func (n *network) startIn(t *testing.T, name string, fs *fakefs.FS, join func(*M
 	channels, err := Open(Config{QMgr: rig.Manager, Mux: mux, Auth: authority})
 	must(t, err)
 	channels.quiesce = cmp.Or(n.quiesce, channels.quiesce)
+	channels.offersFlow = name != n.withoutFlow
 	must(t, channels.Run(join(channels)))
 	started := &node{rig, channels, n, mux}
 	t.Cleanup(started.close)
@@ -162,7 +164,7 @@ func (n *network) pair(t *testing.T, senderAttributes, receiverAttributes string
 // ends is a pair that is not started. Each end of A.B is given as its CHLTYPE and attributes.
 func ends(t *testing.T, quiesce time.Duration, sending, receiving string) (a, b *node) {
 	n := newNetwork()
-	n.quiesce = quiesce
+	n.quiesce, n.withoutFlow = quiesce, "A"
 	return n.ends(t, sending, receiving)
 }
 

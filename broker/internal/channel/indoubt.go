@@ -29,6 +29,8 @@ type batchRecord struct {
 	SequenceID sequenceID `json:"stream"`
 	After      uint64     `json:"after"` // The sequence number before its first message.
 	Count      int        `json:"count"`
+	// Queue is the waiting queue that its messages are on. It is blank if they are on the transmission queue.
+	Queue string `json:"queue,omitempty"`
 	// Keys has each message's key as a varint, or zero if it is not persistent. It is empty once RESOLVE has settled the batch.
 	Keys []byte `json:"keys,omitempty"`
 }
@@ -84,10 +86,10 @@ func (s *sequenceState) messagesInDoubt() int {
 }
 
 // begin takes over the holds as a new batch. The batch is on disk on return, unless it is fast and has no persistent message.
-func (s *sequenceState) begin(holds []queue.Hold, fast bool) (batchHeader, error) {
+func (s *sequenceState) begin(waitingQueue string, holds []queue.Hold, fast bool) (batchHeader, error) {
 	follows := s.tip()
 	b := &batch{
-		batchRecord: batchRecord{SequenceID: s.id, After: follows.Sequence, Count: len(holds)},
+		batchRecord: batchRecord{SequenceID: s.id, After: follows.Sequence, Count: len(holds), Queue: waitingQueue},
 		id:          rand.Text(),
 		recorded:    !fast || slices.ContainsFunc(holds, queue.Hold.Persistent),
 		holds:       make([]heldMessage, len(holds)),
@@ -117,7 +119,7 @@ func (s *sequenceState) reclaim(id string, record batchRecord) {
 	b := &batch{batchRecord: record, id: id, recorded: true}
 	keys := wire.NewReader(record.Keys)
 	for position := 0; keys.More(); position++ {
-		if hold, found := s.store.qm.Claim(s.id.XmitQ, queue.Key(keys.Uvarint())); found {
+		if hold, found := s.store.qm.Claim(cmp.Or(record.Queue, s.id.XmitQ), queue.Key(keys.Uvarint())); found {
 			b.holds = append(b.holds, heldMessage{position, hold})
 		}
 	}

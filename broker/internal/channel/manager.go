@@ -75,22 +75,24 @@ type Config struct {
 
 // Manager runs a queue manager's channels, and carries out the commands for them. It is safe for concurrent use.
 type Manager struct {
-	qm        *qmgr.Manager
-	auth      *auth.Authority
-	logger    hclog.Logger
-	config    Config
-	grace     time.Duration // How long a message waits for an unknown cluster name to become known.
-	quiesce   time.Duration // How long a sender that is stopping waits for acks before it leaves its batches in doubt.
-	clusters  Clusters
-	dialer    dialer
-	lookups   nameLookup
-	receivers receiverSet
-	clients   clientSet
-	stuck     *lru.Cache[sequenceID, string] // For each sequence that keeps failing on one message, the error that was logged.
-	waiting   *waiting.Set
-	sequences *sequenceStore
-	controls  controlTable
-	partners  table.Table[Partner] // Each cluster sender's last, to settle batches in doubt after that member's removal.
+	qm         *qmgr.Manager
+	auth       *auth.Authority
+	logger     hclog.Logger
+	config     Config
+	grace      time.Duration // How long a message waits for an unknown cluster name to become known.
+	quiesce    time.Duration // How long a sender that is stopping waits for acks before it leaves its batches in doubt.
+	offersFlow bool          // Tests clear it, to stand for a release without flow control.
+	clusters   Clusters
+	dialer     dialer
+	lookups    nameLookup
+	receivers  receiverSet
+	clients    clientSet
+	stuck      *lru.Cache[sequenceID, string] // For each sequence that keeps failing on one message, the error that was logged.
+	waiting    *waiting.Set                   // What has arrived, and its target cannot take yet.
+	heldBack   *waiting.Set                   // What a receiver has asked its sender to keep. A key's source is the transmission queue.
+	sequences  *sequenceStore
+	controls   controlTable
+	partners   table.Table[Partner] // Each cluster sender's last, to settle batches in doubt after that member's removal.
 
 	healthChanges atomic.Uint64
 
@@ -109,7 +111,7 @@ func Open(config Config) (*Manager, error) {
 	}
 	m := &Manager{
 		qm: config.QMgr, auth: config.Auth, logger: cmp.Or(config.Logger, hclog.NewNullLogger()), config: config,
-		grace: 5 * time.Second, quiesce: 5 * time.Second,
+		grace: 5 * time.Second, quiesce: 5 * time.Second, offersFlow: true,
 		dialer:      dialer{config.Mux, config.Auth},
 		lookups:     nameLookup{qm: config.QMgr},
 		receivers:   receiverSet{bySequence: make(map[sequenceID]*receiver)},
@@ -135,6 +137,11 @@ func Open(config Config) (*Manager, error) {
 	if m.waiting, err = waiting.Open(waiting.Config{QMgr: m.qm, Logger: m.logger, Name: "channels", Table: table.WaitingOfChannels}); err != nil {
 		return nil, err
 	}
+	m.heldBack, err = waiting.Open(waiting.Config{QMgr: m.qm, Logger: m.logger, Name: "senders", Table: table.WaitingOfSenders, Adjust: m.likeXmitQ})
+	if err != nil {
+		return nil, err
+	}
+	m.qm.UseTransmissionLimit(m.limitHeldBack)
 	return m, nil
 }
 
@@ -150,9 +157,10 @@ func (m *Manager) Run(clusters Clusters) error {
 	m.stopServing = stopServing
 	m.tasks.Go(func(ctx context.Context) {
 		if m.awaitReady(ctx) {
-			m.waiting.Serve(ctx, m.deliverWaiting)
+			m.waiting.Serve(waiting.Allow(ctx), m.deliverWaiting)
 		}
 	})
+	m.tasks.Go(func(ctx context.Context) { m.heldBack.Serve(ctx, func(waiting.Key) waiting.Deliver { return nil }) })
 	m.tasks.Go(m.reviewOnChanges)
 	m.qm.Catalog.Guard(m.checkChange)
 	m.qm.Catalog.Watch(m.definitionChanged)
@@ -269,7 +277,7 @@ func (m *Manager) Health(channel string) route.Health {
 	return route.Ready
 }
 
-// HealthChanges is a counter that grows after each change to any result of Health.
+// HealthChanges is a counter that grows after each change to any result of Health or IsFull.
 func (m *Manager) HealthChanges() uint64 { return m.healthChanges.Load() }
 
 // ClustersChanged makes the cluster senders look at their partners again, and ends the connections from blocked members.

@@ -80,7 +80,10 @@ func receives(def object.Definition) bool {
 
 func ownsXmitQ(def object.Definition) bool { return runsAs(def, object.Sender, object.Server) }
 
-func sends(def object.Definition) bool { return ownsXmitQ(def) || runsAs(def, object.ClusterSender) }
+// sends is false for a cluster sender that is named with +QMNAME+, which is only a seed.
+func sends(def object.Definition) bool {
+	return ownsXmitQ(def) || runsAs(def, object.ClusterSender) && !object.HasPartnerInsert(def.Name())
+}
 
 func (m *Manager) hasBacklog(channel string) bool {
 	def, found := m.qm.Catalog.Definition(object.Queues, route.BacklogName(channel))

@@ -8,6 +8,9 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/waiting"
+	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/transport/wire"
@@ -25,6 +28,7 @@ const (
 	frameHeartbeat
 	frameBegin
 	frameEcho
+	frameRefusal
 )
 
 const (
@@ -37,6 +41,8 @@ const (
 	handshakeTimeout = 30 * time.Second
 	// maxHops ends a routing loop between queue managers.
 	maxHops = 32
+	// maxRefusals is how many targets a connection can refuse at a time, each in a frame of at most maxRefusalFrame.
+	maxRefusals, maxRefusalFrame = 1000, 8 << 10
 )
 
 // checkpoint identifies the last message that a receiver committed. The zero value is the start of a sequence.
@@ -99,10 +105,45 @@ type goodbye struct {
 // remoteCloseError is the error that a read returns for the partner's goodbye.
 type remoteCloseError struct{ goodbye }
 
-// Error limits the partner's text to one printable line.
-func (e remoteCloseError) Error() string {
-	words := strings.FieldsFunc(e.Cause, func(r rune) bool { return !unicode.IsPrint(r) })
+func (e remoteCloseError) Error() string { return quotePartner(e.Cause) }
+
+// quotePartner limits the partner's text to one printable line.
+func quotePartner(text string) string {
+	words := strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) })
 	return fmt.Sprintf("the partner says: %.1000s", strings.Join(words, " "))
+}
+
+// target is what flow control holds back: the messages for one address, with the unbound ones apart from the rest.
+type target struct {
+	Queue   string `json:"queue"`
+	QMgr    string `json:"qmgr"`
+	Unbound bool   `json:"unbound,omitempty"`
+}
+
+func targetOf(onward *message.Transmission) target {
+	return target{onward.Queue, onward.QMgr, onward.Unbound}
+}
+
+func targetOfKey(key waiting.Key) target {
+	queue, qmgr, _ := strings.Cut(key.Target, "@")
+	return target{queue, qmgr, key.Unbound}
+}
+
+func (t target) address() route.Address { return route.Address{Queue: t.Queue, QMgr: t.QMgr} }
+
+func (t target) key(source, user string) waiting.Key {
+	return waiting.Key{Target: t.address().String(), Source: source, User: user, Unbound: t.Unbound}
+}
+
+// refusal is the receiver's latest word on one target. It travels as JSON, and lasts no longer than the connection.
+type refusal struct {
+	target
+	// Cause says why the target takes no messages. It is blank once the target has room.
+	Cause string `json:"cause,omitempty"`
+	// Hold asks the sender to keep the target's messages, since earlier ones wait at the receiver.
+	Hold bool `json:"hold,omitempty"`
+	// IdleFor is how long ago a message last left the queue, or zero if none has.
+	IdleFor time.Duration `json:"idleFor,omitempty"`
 }
 
 // batchHeader comes before a batch's messages.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -28,6 +29,7 @@ type receiver struct {
 	packer      *packer
 	conn        *frameConn
 	status      liveStatus
+	refusals    refusals
 
 	ctx  context.Context
 	end  context.CancelCauseFunc
@@ -64,7 +66,12 @@ func newReceiver(m *Manager, def object.Definition, greeting hello, conn *frameC
 		commits:     make(chan pendingCommit, window),
 	}
 	r.packer = newPacker(r.compression)
-	r.ctx, r.end = context.WithCancelCause(context.Background())
+	ctx := context.Background()
+	if m.qm.SupportsWaitingQueues() {
+		ctx = waiting.Allow(ctx)
+	}
+	r.ctx, r.end = context.WithCancelCause(ctx)
+	r.refusals = refusals{byTarget: make(map[target]*refusedTarget), added: wake.NewSignal()}
 	r.status.current = Status{
 		Name: def.Name(), Type: object.ChannelType.Of(def), Cluster: greeting.Cluster, State: Binding,
 		ConnName: conn.partnerAddress(), User: conn.user.Owner(),
@@ -85,11 +92,16 @@ func (r *receiver) serve() goodbye {
 	final := make(chan bool, 1)
 	err := r.handshake()
 	go func() { final <- r.sendAcks() }()
+	var watching sync.WaitGroup
+	if err == nil && r.params.Flow {
+		watching.Go(r.watchRefused)
+	}
 	for err == nil && r.ctx.Err() == nil {
 		err = r.receiveBatch()
 	}
 	r.end(err)
 	<-interrupted
+	watching.Wait()
 	close(r.commits)
 
 	cause := context.Cause(r.ctx)

@@ -8,12 +8,16 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/waiting"
 	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-const rerouteInterval = time.Second
+const (
+	rerouteInterval = time.Second
+	rerouteBatch    = 256
+)
 
 // rerouter routes a cluster sender's backlog again while its member cannot be reached, or is suspended. It never sees a
 // message in doubt, since those are held, and never runs at the same time as the connection, which could overtake what it
@@ -27,10 +31,11 @@ type rerouter struct {
 	unknownSince time.Time // When the partner went missing from the cluster.
 	addressee    string    // The queue manager of the last message that stayed.
 
-	// The input remembers the messages that its selector has rejected, so a pass reads only those that are new since the last.
-	input *qmgr.Input
-	scope scope
-	stuck map[route.Address]bool // Addresses that cannot be served now. Their later messages stay too, to keep their order.
+	// An input remembers the messages that its selector has rejected, so a pass reads only those that are new since the last.
+	// Those of the backlog's waiting queues come first, since their messages are older.
+	inputs []*qmgr.Input
+	scope  scope
+	stuck  map[route.Address]bool // Addresses that cannot be served now. Their later messages stay too, to keep their order.
 }
 
 // scope says which messages a pass looks at.
@@ -91,24 +96,31 @@ func (r *rerouter) pass(ctx context.Context, p *plan) {
 	if r.prepare(ctx, p) != nil {
 		return
 	}
-	for ctx.Err() == nil {
-		taken, err := r.input.Take(ctx, qmgr.TakeOptions{Want: queue.Want{Max: 256, MaxBytes: maxBatchBytes}, Unseen: true})
-		if len(taken) > 0 {
-			if err = r.moveAll(ctx, taken); err != nil {
-				r.sender.logger.Warn("cannot route waiting messages again", "error", err)
-			}
-		}
-		if err != nil {
+	for _, input := range r.inputs {
+		if r.moveFrom(ctx, input) != nil {
 			r.stop()
-		}
-		if err != nil || len(taken) == 0 {
 			return
 		}
 	}
 }
 
+func (r *rerouter) moveFrom(ctx context.Context, input *qmgr.Input) error {
+	for ctx.Err() == nil {
+		taken, err := input.Take(ctx, qmgr.TakeOptions{Want: queue.Want{Max: rerouteBatch, MaxBytes: maxBatchBytes}, Unseen: true})
+		if len(taken) > 0 {
+			if err = r.moveAll(ctx, taken); err != nil {
+				r.sender.logger.Warn("cannot route waiting messages again", "error", err)
+			}
+		}
+		if err != nil || len(taken) == 0 {
+			return err
+		}
+	}
+	return nil
+}
+
 // prepare chooses the scope, and starts again from the head of the backlog if messages that had to stay may now move.
-func (r *rerouter) prepare(ctx context.Context, p *plan) (err error) {
+func (r *rerouter) prepare(ctx context.Context, p *plan) error {
 	manager, now := r.sender.manager, r.chooseScope()
 	for to := range r.stuck {
 		request := r.request(to)
@@ -118,22 +130,30 @@ func (r *rerouter) prepare(ctx context.Context, p *plan) (err error) {
 			r.stop()
 		}
 	}
-	if r.input != nil && r.scope == now {
+	if r.inputs != nil && r.scope == now {
 		return nil
 	}
 	r.stop()
 	r.scope, r.stuck = now, make(map[route.Address]bool)
-	r.input, err = manager.qm.OpenInput(p.xmitq, qmgr.InputOptions{Uncounted: true, Selector: func(m *message.Message) bool {
+	options := qmgr.InputOptions{Uncounted: true, Selector: func(m *message.Message) bool {
 		return m.Transmission != nil && (m.Transmission.Unbound || r.scope != unboundOnly) && !r.stuck[newAddress(m)]
-	}})
-	return err
+	}}
+	for _, source := range append(manager.heldBack.From(p.xmitq), waiting.Status{Queue: p.xmitq}) {
+		input, err := manager.qm.OpenInput(source.Queue, options)
+		if err != nil {
+			r.stop()
+			return err
+		}
+		r.inputs = append(r.inputs, input)
+	}
+	return nil
 }
 
 func (r *rerouter) stop() {
-	if r.input != nil {
-		r.input.Close()
+	for _, input := range r.inputs {
+		input.Close()
 	}
-	r.input, r.stuck = nil, nil
+	r.inputs, r.stuck = nil, nil
 }
 
 func newAddress(m *message.Message) route.Address {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -18,9 +19,10 @@ import (
 // and then either waits or runs one connection.
 type sender struct {
 	attemptLoop
-	health     atomic.Int32              // A route.Health.
-	connection atomic.Pointer[frameConn] // Set from the handshake until the connection ends.
-	ended      chan struct{}             // Closed once the goroutine has returned.
+	health     atomic.Int32                     // A route.Health.
+	connection atomic.Pointer[frameConn]        // Set from the handshake until the connection ends.
+	delayed    atomic.Pointer[map[target]delay] // The targets whose messages its connection cannot send at once. The map is never changed.
+	ended      chan struct{}                    // Closed once the goroutine has returned.
 
 	// Only the sender's own goroutine uses these.
 	settled  bool // Its last connection left nothing in doubt, so any message still in doubt waits for RESOLVE.
@@ -138,13 +140,13 @@ func (s *sender) mayIdle(p *plan, control controlState) bool {
 	return p.unknown != nil && !p.eager && s.isDrained(p.xmitq)
 }
 
-func (s *sender) isDrained(xmitq string) bool {
-	status, _ := s.manager.qm.QueueStatus(xmitq)
-	return status.Depth == 0
-}
+func (s *sender) isDrained(xmitq string) bool { return s.manager.Backlog(xmitq) == 0 }
 
 // awaitMessage waits for a message, and reports whether to connect. If the queue cannot be read, connecting will report why.
 func (s *sender) awaitMessage(ctx context.Context, p *plan) bool {
+	if slices.ContainsFunc(s.manager.heldBack.From(p.xmitq), hasUnsent) {
+		return true
+	}
 	s.failure = nil
 	s.enter(Inactive, route.Ready)
 	input, err := s.manager.qm.OpenInput(p.xmitq, qmgr.InputOptions{})

@@ -28,19 +28,19 @@ func (c *senderConnection) send(ctx context.Context) error {
 		if disconnect > 0 {
 			wait = min(wait, disconnect-time.Since(lastBatch))
 		}
-		taken, err := c.takeBatch(ctx, wait)
+		waitingQueue, taken, err := c.nextBatch(ctx, wait)
 		c.tried = c.tried || len(taken) > 0 || err != nil && ctx.Err() == nil
 		switch {
 		case err != nil:
 			return err
 		case len(taken) > 0:
-			if err := c.sendBatch(taken); err != nil {
+			if err := c.sendBatch(waitingQueue, taken); err != nil {
 				return err
 			}
 			lastBatch = time.Now()
 		default:
 			<-c.inFlight
-			if len(c.inFlight) > 0 {
+			if len(c.inFlight) > 0 || len(c.holdback.targets) > 0 {
 				lastBatch = time.Now()
 			} else if disconnect > 0 && time.Since(lastBatch) >= disconnect {
 				return errIdle
@@ -79,26 +79,63 @@ func (c *senderConnection) awaitFirstAck(ctx context.Context) error {
 	}
 }
 
-// takeBatch takes the next batch. A batch closes at BATCHSZ, at BATCHLIM, or when the queue is empty and BATCHINT has passed.
-func (c *senderConnection) takeBatch(ctx context.Context, wait time.Duration) ([]qmgr.Delivery, error) {
-	want := queue.Want{Max: c.params.BatchSize, MaxBytes: maxBatchBytes, Wait: wait}
+// nextBatch returns the messages to send next, if there are any within the wait, and the waiting queue that they are on, if any.
+func (c *senderConnection) nextBatch(ctx context.Context, wait time.Duration) (waitingQueue string, taken []qmgr.Delivery, err error) {
+	h := &c.holdback
+	untilRefusal := c.applyRefusals(ctx)
+	if len(h.targets) > 0 {
+		wait = min(wait, holdbackPoll)
+		if c.rerouteHeldBack(ctx) || h.run >= window {
+			wait = 0
+		}
+	}
+	if len(h.targets) > 0 && h.run < window {
+		waitingQueue, taken, err = c.takeHeldBack(ctx)
+		h.run++
+	}
+	if len(taken) == 0 && err == nil {
+		h.run = 0
+		if taken, err = c.takeBatch(untilRefusal, c.input, wait, h.extra); err == nil {
+			taken, err = c.holdBack(ctx, taken)
+		}
+	}
+	if ctx.Err() != nil {
+		qmgr.Release(taken)
+		err = errInterrupted
+	}
+	if err != nil {
+		return "", nil, err
+	}
+	taken, err = c.withoutUnsendable(ctx, taken)
+	return waitingQueue, taken, err
+}
+
+// batchSize is the most messages that the next batch may have.
+func (c *senderConnection) batchSize() int {
+	if c.probing() {
+		return 1
+	}
+	return c.params.BatchSize
+}
+
+// takeBatch takes a batch, and up to extra more messages. A batch closes at BATCHSZ, at BATCHLIM, when the queue is empty and
+// BATCHINT has passed, or when ctx ends.
+func (c *senderConnection) takeBatch(ctx context.Context, from *qmgr.Input, wait time.Duration, extra int) ([]qmgr.Delivery, error) {
+	want := queue.Want{Max: c.batchSize() + extra, MaxBytes: maxBatchBytes, Wait: wait}
 	if limit := object.BatchLimit.Of(c.plan.def) << 10; limit > 0 {
 		want.MaxBytes = min(limit, maxBatchBytes)
-	}
-	if c.probing() {
-		want.Max = 1
 	}
 	var taken []qmgr.Delivery
 	var closes time.Time
 	for {
-		more, err := c.input.Take(ctx, qmgr.TakeOptions{Want: want, Unseen: true})
+		more, err := from.Take(ctx, qmgr.TakeOptions{Want: want, Unseen: true})
 		if taken == nil {
 			taken, closes = more, time.Now().Add(c.batchInterval())
 		} else {
 			taken = append(taken, more...)
 		}
 		if ctx.Err() != nil {
-			err = errInterrupted
+			return taken, nil
 		}
 		if err != nil {
 			qmgr.Release(taken)
@@ -109,10 +146,23 @@ func (c *senderConnection) takeBatch(ctx context.Context, wait time.Duration) ([
 			want.MaxBytes -= len(delivery.Message.Content)
 		}
 		want.Wait = time.Until(closes)
-		if len(more) == 0 || want.Wait <= 0 || want.Max <= 0 || want.MaxBytes <= 0 {
-			return c.withoutUnsendable(ctx, taken)
+		if len(more) == 0 || want.Wait <= 0 || want.Max <= extra || want.MaxBytes <= 0 {
+			return taken, nil
 		}
 	}
+}
+
+// awaitAcks returns once no batch is in flight. The caller has the token of the next batch.
+func (c *senderConnection) awaitAcks(ctx context.Context) error {
+	for range window - 1 {
+		select {
+		case c.inFlight <- struct{}{}:
+			defer func() { <-c.inFlight }()
+		case <-ctx.Done():
+			return errInterrupted
+		}
+	}
+	return nil
 }
 
 // batchInterval is BATCHINT, shortened so that the partner does not take the wait for silence.
@@ -124,8 +174,8 @@ func (c *senderConnection) batchInterval() time.Duration {
 	return interval
 }
 
-func (c *senderConnection) sendBatch(taken []qmgr.Delivery) error {
-	header, err := c.sequenceState.begin(qmgr.HoldsOf(taken), c.params.Fast)
+func (c *senderConnection) sendBatch(waitingQueue string, taken []qmgr.Delivery) error {
+	header, err := c.sequenceState.begin(waitingQueue, qmgr.HoldsOf(taken), c.params.Fast)
 	if err != nil {
 		return err
 	}

@@ -27,6 +27,7 @@ type senderConnection struct {
 	sequenceState *sequenceState
 	numbering     numbering
 	packer        *packer
+	holdback      holdback
 
 	inFlight  chan struct{} // A semaphore, with a token for each batch that is not fully acknowledged.
 	tried     bool          // It had something to send.
@@ -101,6 +102,8 @@ func (c *senderConnection) transfer(a *attempt) error {
 	c.inFlight, c.firstAck = make(chan struct{}, window), make(chan struct{})
 	sending, stopSending := context.WithCancel(a.sending)
 	defer stopSending()
+	c.startHoldback()
+	defer c.publishDelays(nil)
 	readEnded := make(chan error, 1)
 	go func() {
 		err := c.readAcks()

@@ -2,10 +2,14 @@ package channel
 
 import (
 	"cmp"
+	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
+	"github.com/ferrymq/ferry/internal/mq/mqtext"
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
@@ -33,7 +37,7 @@ type Status struct {
 	Partner     string // The queue manager at the other end, once known.
 	PartnerQMID string
 	XmitQ       string
-	XmitQDepth  int
+	XmitQDepth  int // It includes the messages that are held back.
 	// For a receiving channel: the user whose authority its puts need, and the subject of the caller's certificate.
 	User, Certificate string
 
@@ -57,6 +61,38 @@ type Status struct {
 	LongRetriesLeft  int
 	NextRetry        time.Time
 	LastError        string
+	// Waits lists the targets that take no messages at present. LastError describes them, unless it has a failure to describe.
+	Waits []Wait
+}
+
+// Wait is a target for which a channel's messages have to wait.
+type Wait struct {
+	Target string
+	Queue  string // The waiting queue. It is blank if no message waits at this end.
+	Depth  int
+	Cause  string
+}
+
+func (s *Status) setWaits(waits []Wait) {
+	s.Waits = waits
+	if s.LastError != "" || len(waits) == 0 {
+		return
+	}
+	first := slices.MaxFunc(waits, func(a, b Wait) int { return cmp.Compare(a.Depth, b.Depth) })
+	s.LastError = fmt.Sprintf("%s holds %s for %s: %s", first.Queue, mqtext.Count(first.Depth, "message"), first.Target, first.Cause)
+	if first.Queue == "" {
+		s.LastError = fmt.Sprintf("%s takes no messages at present: %s", first.Target, first.Cause)
+	}
+	others := make(map[string]bool)
+	for _, w := range waits {
+		others[w.Target] = true
+	}
+	delete(others, first.Target)
+	if len(others) > 0 {
+		names := slices.Sorted(maps.Keys(others))
+		s.LastError += fmt.Sprintf("; messages also wait for %s, such as %s: see DISPLAY QLOCAL(SYSTEM.WAITING.*) CURDEPTH DESCR",
+			mqtext.Count(len(names), "other target"), strings.Join(names[:min(len(names), 5)], ", "))
+	}
 }
 
 // Receives reports whether messages come in through the channel.
@@ -128,11 +164,14 @@ func (m *Manager) Statuses() []Status {
 		if status.Type == "" || neverRan {
 			continue
 		}
-		xmitq, _ := m.qm.QueueStatus(status.XmitQ)
-		status.XmitQDepth = xmitq.Depth
+		status.XmitQDepth = m.Backlog(status.XmitQ)
+		status.setWaits(s.waits(status.XmitQ))
 		all = append(all, status)
 	}
-	waits := describeWaiting(m.waiting)
+	waits := make(map[string][]Wait)
+	for _, w := range m.waiting.Statuses() {
+		waits[w.Source] = append(waits[w.Source], Wait{w.Target, w.Queue, w.Depth, w.Cause.Error()})
+	}
 	for _, r := range m.receivers.all() {
 		all = append(all, r.statusWithWaiting(waits[r.id.Channel]))
 	}
@@ -140,8 +179,8 @@ func (m *Manager) Statuses() []Status {
 		listed := func(s Status) bool { return s.Name == def.Name() }
 		if receives(def) && !slices.ContainsFunc(all, listed) {
 			status := m.disconnectedStatus(def)
-			status.LastError = cmp.Or(status.LastError, waits[def.Name()])
-			if status.State != Inactive || !status.Started.IsZero() || waits[def.Name()] != "" {
+			status.setWaits(waits[def.Name()])
+			if status.State != Inactive || !status.Started.IsZero() || len(status.Waits) > 0 {
 				all = append(all, status)
 			}
 		}
@@ -156,13 +195,11 @@ func (m *Manager) Statuses() []Status {
 }
 
 // statusWithWaiting adds the description of the channel's waiting messages, if it has any, to the receiver's status.
-func (r *receiver) statusWithWaiting(waits string) Status {
+func (r *receiver) statusWithWaiting(waits []Wait) Status {
 	status := r.status.read()
-	if status.State == Running && waits != "" {
-		status.LastError = waits
-		if r.lastWaits.Load() {
-			status.State = Paused
-		}
+	status.setWaits(waits)
+	if status.State == Running && len(waits) > 0 && r.lastWaits.Load() {
+		status.State = Paused
 	}
 	return status
 }

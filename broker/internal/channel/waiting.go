@@ -3,7 +3,6 @@ package channel
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -11,13 +10,12 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/waiting"
 	"github.com/ferrymq/ferry/internal/mq/message"
-	"github.com/ferrymq/ferry/internal/mq/mqtext"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// A receiver commits a message whose address cannot be resolved yet to a waiting queue, and goes on with the next. The
-// sender sees the message as delivered, so the protocol has no part in this.
+// A receiver commits a message that its target cannot take yet to a waiting queue, and goes on with the next. The sender sees
+// the message as delivered, so checkpoints have no part in this.
 
 const (
 	// lookupWait is how long a channel waits for a full repository's answer.
@@ -59,36 +57,56 @@ func (n *nameLookup) check(ctx context.Context, request route.Request) error {
 	return reason.Errorf(reason.ClusterResolutionError, "no full repository can say yet where %s leads: see ferry status", request.Address)
 }
 
-func (r *receiver) waitingKey(m *message.Message) waiting.Key {
-	return waiting.Key{Target: addressOf(m).String(), Source: r.id.Channel, User: r.conn.user.Owner()}
-}
+func (r *receiver) waitingKey(t target) waiting.Key { return t.key(r.id.Channel, r.conn.user.Owner()) }
 
 // tryPut puts a message, sets it aside on a waiting queue, or dead-letters it. Its results are those of retryOrDeadLetter.
 func (r *receiver) tryPut(unit *qmgr.Unit, m *message.Message, refused *waiting.Refusal) (time.Duration, error) {
-	if err := r.check(r.conn.user, m); err != nil {
+	err := r.check(r.conn.user, m)
+	if err != nil && !isMoved(m) {
 		return r.retryOrDeadLetter(r.ctx, unit, m, err, refused)
 	}
-	if set := r.manager.waiting; !set.Empty() && set.Holds(r.waitingKey(m)) {
-		if err := r.setAside(unit, m); err != nil {
-			return waiting.Pause(refused.Note(err)), err
+	if set := r.manager.waiting; !set.Empty() {
+		if earlier := set.Find(r.waitingKey(targetOf(m.Transmission))); earlier.Depth > 0 {
+			if err := r.setAside(unit, m, earlier.Cause); err != nil {
+				return waiting.Pause(refused.Note(err)), err
+			}
+			return 0, nil
 		}
-		return 0, nil
 	}
-	err := r.put(r.ctx, unit, m)
+	if err == nil {
+		err = r.put(r.ctx, unit, m)
+	}
 	if err == nil {
 		r.lastWaits.Store(false)
 		return 0, nil
 	}
 	// If no waiting queue has room for the message, the channel pauses instead.
-	if (errors.Is(err, reason.ClusterResolutionError) || r.mayBecomeKnown(m, err)) && r.setAside(unit, m) == nil {
+	if r.maySetAside(m, err) && r.setAside(unit, m, err) == nil {
 		return 0, nil
 	}
 	return r.retryOrDeadLetter(r.ctx, unit, m, err, refused)
 }
 
-func (r *receiver) setAside(unit *qmgr.Unit, m *message.Message) error {
-	err := r.manager.waiting.Add(r.ctx, unit, r.waitingKey(m), m, *m.Transmission)
+// maySetAside reports whether a message that could not be put should go to a waiting queue. One for a full target goes there
+// only if the sender can be told to stop, since nothing else would slow its producer.
+func (r *receiver) maySetAside(m *message.Message, cause error) bool {
+	switch {
+	case lacksRoom(cause):
+		return r.mayRefuse(targetOf(m.Transmission)) && (r.retryTime() > 0 || m.Transmission.Unbound || isMoved(m))
+	case endsChannel(cause):
+		return false
+	}
+	return errors.Is(cause, reason.ClusterResolutionError) || r.mayBecomeKnown(m, cause) || isMoved(m)
+}
+
+// setAside adds a message to its waiting queue. cause is why it, or the first message there, was refused, if that is known.
+func (r *receiver) setAside(unit *qmgr.Unit, m *message.Message, cause error) error {
+	t := targetOf(m.Transmission)
+	err := r.manager.waiting.Add(r.ctx, unit, r.waitingKey(t), m, *m.Transmission)
 	r.lastWaits.Store(err == nil)
+	if err == nil {
+		r.refuse(t, cause)
+	}
 	return err
 }
 
@@ -113,20 +131,4 @@ func (m *Manager) deliverWaiting(key waiting.Key) waiting.Deliver {
 		}
 		return err
 	}
-}
-
-// describeWaiting says, by channel, which of its messages wait, and why.
-func describeWaiting(set *waiting.Set) map[string]string {
-	texts, others := make(map[string]string), make(map[string]int)
-	for _, w := range set.Statuses() {
-		if texts[w.Source] != "" {
-			others[w.Source]++
-			continue
-		}
-		texts[w.Source] = fmt.Sprintf("%s holds %s for %s: %v", w.Queue, mqtext.Count(w.Depth, "message"), w.Target, w.Cause)
-	}
-	for channel, count := range others {
-		texts[channel] += fmt.Sprintf("; messages also wait for %s: see DISPLAY QLOCAL(SYSTEM.WAITING.*) CURDEPTH DESCR", mqtext.Count(count, "other target"))
-	}
-	return texts
 }

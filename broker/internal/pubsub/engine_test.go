@@ -13,6 +13,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/qmgrtest"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/waiting"
 	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
@@ -272,9 +273,9 @@ func TestWaitingCopiesKeepTheirOrderAndDelayNoOtherSubscriber(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, "TOPIC A TOPICSTR=a PMSGDLV=ALL")
 		other, full := fullSubscriber(r)
-		qmgrtest.Must(t, r.tryPublish(AllowWaiting(r.ctx), "a", "1"))
+		qmgrtest.Must(t, r.tryPublish(waiting.Allow(r.ctx), "a", "1"))
 		r.Set("QLOCAL " + full.Destination().Queue + " MAXDEPTH=9")
-		qmgrtest.Must(t, r.tryPublish(AllowWaiting(r.ctx), "a", "2"))
+		qmgrtest.Must(t, r.tryPublish(waiting.Allow(r.ctx), "a", "2"))
 		r.wantBodies(other, "1 2")
 		r.wantBodies(full, "")
 		ctx, cancel := context.WithTimeout(r.ctx, time.Second)

@@ -107,13 +107,6 @@ type Dispatcher struct {
 	expire   func(*Subscription)
 }
 
-type mayWaitKey struct{}
-
-// AllowWaiting returns a context in which a put to a topic makes a publication with MayWait.
-func AllowWaiting(ctx context.Context) context.Context {
-	return context.WithValue(ctx, mayWaitKey{}, true)
-}
-
 // Publish adds an application's publication to the unit.
 func (d *Dispatcher) Publish(ctx context.Context, unit *qmgr.Unit, text string, m *message.Message) error {
 	header := message.Publication{Topic: text}
@@ -130,7 +123,7 @@ func (d *Dispatcher) Publish(ctx context.Context, unit *qmgr.Unit, text string, 
 	}
 	m.Publication = &header
 	m.Report &^= message.ReportsWanted | message.ReportData // One publication must not call for a report from each subscriber.
-	p := Publication{Message: m, Source: Source{QMgr: d.qm.Name()}, MayWait: ctx.Value(mayWaitKey{}) != nil}
+	p := Publication{Message: m, Source: Source{QMgr: d.qm.Name()}, MayWait: waiting.IsAllowed(ctx)}
 	if header.Retain {
 		p.Source.Stamp = max(time.Now().UnixNano(), d.retained.latestStamp(text)+1) // Another queue manager's clock may be ahead.
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/qmgrtest"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/waiting"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/mq/topic"
@@ -81,7 +82,7 @@ func TestAConfinedCopyWithoutAPublisherWaits(t *testing.T) {
 		sub, err := r.engine.Subscriptions.Subscribe(ann, on(text))
 		qmgrtest.Must(t, err)
 		r.Set("QLOCAL " + sub.Destination().Queue + " MAXDEPTH=0")
-		qmgrtest.Must(t, r.tryPublish(AllowWaiting(r.ctx), text, "1"))
+		qmgrtest.Must(t, r.tryPublish(waiting.Allow(r.ctx), text, "1"))
 		r.deliverForAnHour()
 		r.Holds("DEAD", "")
 		r.Set("QLOCAL " + sub.Destination().Queue + " MAXDEPTH=9")

@@ -62,6 +62,8 @@ type Manager struct {
 	publisher   atomic.Pointer[Publisher]
 	ownerCheck  atomic.Pointer[OwnerCheck]
 	tasks       *background.Group
+
+	transmissionLimit atomic.Pointer[TransmissionLimit]
 }
 
 // Open recovers the queue manager in config.Dir, or makes a new one there.

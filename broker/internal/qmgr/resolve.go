@@ -33,7 +33,11 @@ func CheckAddress(to route.Address) error {
 	return object.ValidateName(object.QMgr, to.QMgr)
 }
 
+// Resolve finds where a request leads. An explanation, or a move, also takes account of a local queue instance that is full.
 func (m *Manager) Resolve(ctx context.Context, request route.Request) (route.Route, error) {
+	if request.Explain != nil || request.Move != (route.Move{}) {
+		request.LocalFull = m.isFull(request.Queue)
+	}
 	return m.resolver.Resolve(ctx, request)
 }
 
@@ -58,6 +62,9 @@ func (u *Unit) resolve(ctx context.Context, request route.Request, m *message.Me
 	bindings, key := u.manager.Bindings, m.GroupID.String()+" "+request.String()
 	request.Grouped = true
 	request.GroupBinding, _ = bindings.groups.Get(key)
+	if request.GroupBinding == "" && u.manager.isFull(request.Queue) { // A group stays bound even if its first put is refused.
+		request.LocalFull = true
+	}
 	to, err := u.manager.destination(ctx, request)
 	if err != nil || to.GroupBinding == "" {
 		return to, err

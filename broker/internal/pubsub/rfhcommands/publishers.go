@@ -10,6 +10,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker/internal/pubsub"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/waiting"
 	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
@@ -104,7 +105,7 @@ func (r *reader) publish(ctx context.Context, c *command) error {
 	// Copies may wait if the publisher gets no response to a failure, and so cannot try again. They must also wait
 	// if others do already, or they would overtake those.
 	if !pubsub.RetriesLimited(r.qm) && (!wantsResponse(c.message, reason.PublicationFailure, nil) || !r.engine.Waiting.Queues.Empty()) {
-		ctx = pubsub.AllowWaiting(ctx)
+		ctx = waiting.Allow(ctx)
 	}
 	for err == nil {
 		if err = r.publishAll(ctx, c, m); err == nil {

@@ -60,6 +60,7 @@ var (
 
 	// The queues on which messages wait for their targets
 	WaitingOfChannels      = Name{"waiting queues of channels"}
+	WaitingOfSenders       = Name{"waiting queues of senders"}
 	WaitingOfSubscriptions = Name{"waiting queues of subscriptions"}
 	WaitingOfPartners      = Name{"waiting queues of partners"}
 )

@@ -52,7 +52,17 @@ type Key struct {
 	Source string `json:"source,omitempty"`
 	// User is the user, if any, whose authority the messages need.
 	User string `json:"user,omitempty"`
+	// Unbound sets apart the messages that another queue instance may take, so that they do not wait behind those that must stay.
+	Unbound bool `json:"unbound,omitempty"`
 }
+
+type mayWaitKey struct{}
+
+// Allow returns a context for puts that have no application to refuse. In it, a publication does not fail because of one
+// subscriber: that subscriber's copy waits.
+func Allow(ctx context.Context) context.Context { return context.WithValue(ctx, mayWaitKey{}, true) }
+
+func IsAllowed(ctx context.Context) bool { return ctx.Value(mayWaitKey{}) != nil }
 
 // Deliver adds the first message of a waiting queue to the unit, or disposes of it. If it returns an error, it must leave the
 // unit as it was, and the message stays first.
@@ -65,6 +75,8 @@ type Config struct {
 	Name string
 	// Table records the target of each queue.
 	Table table.Name
+	// Adjust, unless nil, changes the definition of each new queue.
+	Adjust func(Key, object.Definition) object.Definition
 }
 
 // Set is the waiting queues of one part of the queue manager. It is safe for concurrent use.
@@ -99,6 +111,7 @@ func Open(config Config) (*Set, error) {
 }
 
 // Serve delivers the waiting messages until ctx ends. It calls deliverer once for each queue, and one goroutine uses the result.
+// If that is nil, the caller takes the messages itself, and Serve only deletes the queue once it is empty.
 func (s *Set) Serve(ctx context.Context, deliverer func(Key) Deliver) {
 	var running sync.WaitGroup
 	s.changing.Lock()
@@ -122,6 +135,19 @@ func (s *Set) Empty() bool { return len(s.workers()) == 0 }
 func (s *Set) Holds(key Key) bool {
 	w := s.workers()[key]
 	return w != nil && w.depth() > 0
+}
+
+// Find describes the key's queue. Its result is zero if there is none.
+func (s *Set) Find(key Key) Status {
+	if w := s.workers()[key]; w != nil {
+		return w.status()
+	}
+	return Status{}
+}
+
+// From describes the queues of one source that have messages, in order of target.
+func (s *Set) From(source string) []Status {
+	return s.list(func(w *worker) bool { return w.key.Source == source })
 }
 
 // ErrCannotWait is not the message's fault: its source has to keep the message, and try again.
@@ -152,14 +178,22 @@ func (s *Set) ensureQueue(key Key) (*worker, error) {
 		if len(s.workers()) >= s.maxQueues {
 			return nil, reason.Errorf(reason.QueueFull, "messages wait for %d targets already: see DISPLAY QLOCAL(%s*) CURDEPTH DESCR", s.maxQueues, prefix)
 		}
-		digest := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", s.config.Name, key.Target, key.Source, key.User))
+		identity := fmt.Appendf(nil, "%q %q %q %q", s.config.Name, key.Target, key.Source, key.User)
+		if key.Unbound {
+			identity = append(identity, " unbound"...)
+		}
+		digest := sha256.Sum256(identity)
 		w = newWorker(s, key, prefix+base32.StdEncoding.EncodeToString(digest[:15]))
 	}
 	_, defined := s.config.QMgr.Catalog.Definition(object.Queues, w.queue)
 	if !known || !defined {
 		var entry journal.Entry
 		s.keys.Set(&entry, w.queue, key)
-		if err := s.config.QMgr.Catalog.DefineWith(definitionOf(w.queue, key), &entry); err != nil {
+		def := definitionOf(w.queue, key)
+		if s.config.Adjust != nil {
+			def = s.config.Adjust(key, def)
+		}
+		if err := s.config.QMgr.Catalog.DefineWith(def, &entry); err != nil {
 			return nil, err
 		}
 	}
@@ -214,19 +248,30 @@ type Status struct {
 	Key
 	Queue string
 	Depth int
-	Cause error // Why the first message was refused.
+	Bytes int64  // What counts against its MAXFSIZE, if it has one.
+	Taken int    // How many of its messages are being moved, or are in doubt.
+	Left  uint64 // How many messages have been taken off it since the start.
+	Cause error  // Why the first message was refused, if it was.
 }
 
 // Statuses lists the queues whose first message has been refused, in order of target.
 func (s *Set) Statuses() []Status {
-	var all []Status
-	for key, w := range s.workers() {
-		if cause, depth := w.cause.Load(), w.depth(); cause != nil && depth > 0 {
-			all = append(all, Status{key, w.queue, depth, *cause})
+	return slices.DeleteFunc(s.list(func(*worker) bool { return true }), func(status Status) bool { return status.Cause == nil })
+}
+
+func (s *Set) list(wanted func(*worker) bool) (found []Status) {
+	for _, w := range s.workers() {
+		if !wanted(w) {
+			continue
+		}
+		if status := w.status(); status.Depth > 0 {
+			found = append(found, status)
 		}
 	}
-	slices.SortFunc(all, func(a, b Status) int { return cmp.Or(cmp.Compare(a.Target, b.Target), cmp.Compare(a.Source, b.Source)) })
-	return all
+	slices.SortFunc(found, func(a, b Status) int {
+		return cmp.Or(cmp.Compare(a.Target, b.Target), cmp.Compare(a.Source, b.Source), cmp.Compare(a.Queue, b.Queue))
+	})
+	return found
 }
 
 // WithdrawnGrace gives an administrator the time to define a deleted cluster receiver again.

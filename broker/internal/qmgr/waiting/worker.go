@@ -64,6 +64,15 @@ func (w *worker) depth() int {
 	return status.Depth
 }
 
+func (w *worker) status() Status {
+	q, _ := w.set.config.QMgr.QueueStatus(w.queue)
+	status := Status{Key: w.key, Queue: w.queue, Depth: q.Depth, Bytes: q.Bytes, Taken: q.UncommittedGets, Left: q.Gets}
+	if cause := w.cause.Load(); cause != nil {
+		status.Cause = *cause
+	}
+	return status
+}
+
 // run returns when ctx ends, or the queue has been deleted.
 func (w *worker) run(ctx context.Context, deliver Deliver) {
 	for progress := time.Now(); ctx.Err() == nil; {
@@ -77,7 +86,7 @@ func (w *worker) run(ctx context.Context, deliver Deliver) {
 			w.pause(ctx, err, time.Since(progress))
 		case moved == 0:
 			w.cause.Store(nil)
-			if !w.awaitMessage(ctx) && w.set.remove(w) {
+			if !w.awaitMessage(ctx) && w.depth() == 0 && w.set.remove(w) {
 				return
 			}
 		}
@@ -106,7 +115,7 @@ func (w *worker) pause(ctx context.Context, cause error, stalled time.Duration) 
 
 // step moves the first messages, up to one that is refused, in one unit of work.
 func (w *worker) step(ctx context.Context, deliver Deliver) (moved int, err error) {
-	if w.depth() == 0 {
+	if deliver == nil || w.depth() == 0 {
 		return 0, nil
 	}
 	select {
