@@ -47,7 +47,7 @@ type ChannelStatus struct {
 	ConnName string `json:"connection_name,omitempty"`
 	// Partner is the queue manager at the other end, once known.
 	Partner string `json:"partner,omitempty"`
-	// Waiting is the depth of a sender's transmission queue.
+	// Waiting is the depth of a sender's transmission queue, with the messages that it holds back.
 	TransmissionQueue string `json:"transmission_queue,omitempty"`
 	Waiting           int    `json:"waiting"`
 	// InDoubt counts the messages that the next connection settles.

@@ -3,6 +3,7 @@
 package service
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -50,23 +51,6 @@ func wantEachNumberOnce(t *testing.T, count int, got string, nodes ...*ferrytest
 	}
 }
 
-// awaitTotalDepth waits until the nodes hold that many messages together, on all their queues.
-func awaitTotalDepth(t *testing.T, want int, nodes ...*ferrytest.Node) {
-	t.Helper()
-	testwait.Until(t, func() error {
-		total := 0
-		for _, n := range nodes {
-			status, err := n.Client().Status(t.Context())
-			must(t, err)
-			total += status.Messages
-		}
-		if total != want {
-			return fmt.Errorf("the nodes hold %d messages, want %d", total, want)
-		}
-		return nil
-	})
-}
-
 func TestUnboundMessagesGoPastAFullInstance(t *testing.T) {
 	sender, a, b := startInstances(t, "CLWLCONS(NO)")
 	a.MQSC("DEF QL(OTHER)\nALTER CHL(C.QM2) MRRTY(999999)")
@@ -95,29 +79,55 @@ func TestAPutGoesPastAFullLocalInstance(t *testing.T) {
 	wantEachNumberOnce(t, 15, "", a, b)
 }
 
-func TestMessagesStayPutWhileEveryInstanceIsFull(t *testing.T) {
+func TestMessagesDoNotCircleWhileEveryInstanceIsFull(t *testing.T) {
 	sender, a, b := startInstances(t, "CLWLCONS(NO) MAXDEPTH(10)")
 	a.MQSC("ALTER CHL(C.QM2) MRRTY(999999)")
 	b.MQSC("ALTER CHL(C.QM3) MRRTY(999999)")
-	sender.MustRun(ferrytest.Numbered(0, 2000), "put", "Q")
-	sender.AwaitMQSC("DIS CHS(C.QM2) ALL", "SYSTEM.WAITING.", "for Q@QM2")
-	sender.AwaitMQSC("DIS CHS(C.QM3) ALL", "SYSTEM.WAITING.", "for Q@QM3")
-	awaitTotalDepth(t, 2000, sender, a, b)
-	for _, n := range []*ferrytest.Node{a, b} {
-		status, err := n.Client().Status(t.Context())
-		must(t, err)
-		for _, c := range status.Channels {
-			if c.Messages > 2000 {
-				t.Errorf("messages go round: %+v", c)
+	const count = 2000
+	sender.MustRun(ferrytest.Numbered(0, count), "put", "Q")
+	var before uint64
+	testwait.Until(t, func() error {
+		var carried uint64
+		for _, n := range []*ferrytest.Node{a, b} {
+			status, err := n.Client().Status(t.Context())
+			must(t, err)
+			for _, c := range status.Channels {
+				carried += c.Messages
 			}
 		}
-	}
+		if moved := carried - before; moved > 0 || a.Depth("Q")+b.Depth("Q") < 20 {
+			before = carried
+			return fmt.Errorf("the channels have carried %d more messages", moved)
+		}
+		return nil
+	})
+	a.MQSC("ALTER QL(Q) MAXDEPTH(9999)")
+	a.AwaitDepth("Q", count-10)
+	wantEachNumberOnce(t, count, "", a, b)
+}
 
-	// The messages that were held back for a member leave when it fails, as its backlog does.
+func TestHeldMessagesLeaveAMemberThatFails(t *testing.T) {
+	sender, a, b := startInstances(t, "CLWLCONS(NO) MAXDEPTH(0)")
+	a.MQSC("ALTER CHL(C.QM2) MRRTY(999999)")
+	b.MQSC("ALTER CHL(C.QM3) MRRTY(999999)")
+	// Every member learns that both instances are full, so that the rest of the messages are shared evenly and stay.
+	for i, way := range [][2]*ferrytest.Node{{a, b}, {b, a}, {sender, a}, {sender, b}} {
+		way[0].MustRun(fmt.Sprint(i), "put", "Q", "--qmgr", way[1].Name)
+		way[0].AwaitMQSC("DIS CHS(C."+way[1].Name+") ALL", "Q@"+way[1].Name)
+	}
+	sender.MustRun(ferrytest.Numbered(4, 2000), "put", "Q")
+	sender.AwaitMQSC("DIS CHS(C.QM2) ALL", "SYSTEM.WAITING.", "for Q@QM2")
+	sender.AwaitDepth("SYSTEM.CLUSTER.TRANSMIT.C.QM2", 0)
+
 	a.Kill()
 	b.MQSC("ALTER QL(Q) MAXDEPTH(9999)")
-	awaitTotalDepth(t, 0, sender)
-	a.Start()
+	testwait.Until(t, func() error {
+		if status, err := sender.Client().Status(t.Context()); err != nil || status.Messages > 0 {
+			return fmt.Errorf("the sender has %d messages: %w", status.Messages, err)
+		}
+		return nil
+	})
+	a.Start().MQSC("ALTER QL(Q) MAXDEPTH(9999)")
 	wantEachNumberOnce(t, 2000, "", a, b)
 }
 
@@ -143,15 +153,17 @@ func TestOperatorsAreToldWhichQueueIsFull(t *testing.T) {
 	const there, here = "holds 1 message for SLOW@QM2: queue SLOW is full", "holds 1 message for SLOW@QM2: the partner says: queue SLOW is full"
 	a.Await("", []string{"status"}, there)
 	sender.Await("", []string{"status"}, "SLOW@QM2 takes no messages")
-	const id = "0102030405060708090a0b0c0d0e0f101112131415161718"
-	sender.MustRun("second", "put", "SLOW", "--qmgr=QM2", "--message-id", id)
+	var put struct {
+		ID string `json:"last_message_id"`
+	}
+	must(t, json.Unmarshal([]byte(sender.MustRun("second", "put", "SLOW", "--qmgr=QM2", "--json")), &put))
 
 	sender.Await("", []string{"status"}, here)
 	sender.Await("", []string{"doctor"}, here, there)
 	sender.AwaitMQSC("DIS CHS(C.QM2) ALL", "XQMSGSA(1)", "SLOW@QM2")
 	a.AwaitMQSC("DIS CHS(C.QM2) ALL", "SLOW@QM2")
-	sender.Await("", []string{"trace", id}, "bound for SLOW@QM2", "queue SLOW is full")
-	a.Await("", []string{"drain", "--timeout=1ms"}, "QM1 has 1 message on the way to QM2", "for SLOW@QM2")
+	sender.Await("", []string{"trace", put.ID}, "bound for SLOW@QM2", "queue SLOW is full")
+	a.Await("", []string{"drain", "--timeout=1ms"}, "QM1 has 1 message on the way to QM2", "For SLOW@QM2")
 	for _, n := range []*ferrytest.Node{sender, a} {
 		response, err := http.Get(n.URL() + "/metrics")
 		must(t, err)
@@ -175,7 +187,7 @@ func TestAFullSubscriberHoldsUpNoOther(t *testing.T) {
 		DEF QL(QUICK)
 		DEF SUB(SLOW) TOPICOBJ(T) DEST(SLOW)
 		DEF SUB(QUICK) TOPICOBJ(T) DEST(QUICK)`)
-	sender.MustRun(ferrytest.Numbered(0, 100), "put", "NEWS", "--qmgr=QM2", "--persistent")
+	sender.MustRun(ferrytest.Numbered(0, 100), "put", "NEWS", "--qmgr=QM2")
 	a.AwaitDepth("QUICK", 100)
 	a.Await("", []string{"status"}, "subscription SLOW", "queue SLOW is full")
 	a.MQSC("ALTER QL(SLOW) MAXDEPTH(999)")

@@ -73,6 +73,9 @@ func (m *Manager) Backlog(xmitq string) int {
 	return depth
 }
 
+// HoldsBackOn reports whether a queue is one of the waiting queues that Backlog counts.
+func (m *Manager) HoldsBackOn(queue string) bool { return m.heldBack.Has(queue) }
+
 // waits lists, in order, the targets for which the sender holds messages back, and those that are refused.
 func (s *sender) waits(xmitq string) (waits []Wait) {
 	delays := s.delays()

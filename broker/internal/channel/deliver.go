@@ -51,7 +51,7 @@ func (d *deliverer) put(ctx context.Context, unit *qmgr.Unit, m *message.Message
 }
 
 func (d *deliverer) forward(ctx context.Context, unit *qmgr.Unit, request route.Request, m *message.Message) error {
-	if request.Address != d.resolved {
+	if request.Address != d.resolved && m.Drawn == nil { // A drawn message is put without resolving its name.
 		if err := d.manager.lookups.check(ctx, request); err != nil {
 			return err
 		}
@@ -74,7 +74,7 @@ const overflowPatience = time.Second
 func (d *deliverer) overflow(ctx context.Context, unit *qmgr.Unit, m *message.Message, lastChance bool) bool {
 	var patience time.Duration
 	switch {
-	case !m.Transmission.Unbound && m.Moves == 0:
+	case !m.Transmission.Unbound && (m.Moves == 0 || m.Drawn != nil || m.Addressed()):
 		return false
 	case !m.Transmission.Unbound:
 		patience = min(d.retryTime(), time.Minute)

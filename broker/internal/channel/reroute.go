@@ -156,8 +156,9 @@ func (r *rerouter) stop() {
 	r.inputs, r.stuck = nil, nil
 }
 
+// newAddress leaves the queue manager open for a message that any instance may take. A drawn reply must go back to its host.
 func newAddress(m *message.Message) route.Address {
-	if m.Transmission.Unbound || m.Moves > 0 {
+	if m.Transmission.Unbound || m.Moves > 0 && (m.Drawn == nil || !m.Addressed()) {
 		return route.Address{Queue: m.Transmission.Queue}
 	}
 	return addressOf(m)

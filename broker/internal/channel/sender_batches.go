@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
@@ -175,7 +176,9 @@ func (c *senderConnection) batchInterval() time.Duration {
 }
 
 func (c *senderConnection) sendBatch(waitingQueue string, taken []qmgr.Delivery) error {
-	header, err := c.sequenceState.begin(waitingQueue, qmgr.HoldsOf(taken), c.params.Fast)
+	// A move must lose no message, not even a non-persistent one.
+	fast := c.params.Fast && !slices.ContainsFunc(taken, func(d qmgr.Delivery) bool { return d.Message.Moves > 0 })
+	header, err := c.sequenceState.begin(waitingQueue, qmgr.HoldsOf(taken), fast)
 	if err != nil {
 		return err
 	}

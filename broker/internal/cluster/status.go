@@ -58,13 +58,14 @@ func (m *Manager) Connected() (names []string) {
 	return names
 }
 
-// Backlogs returns the depth of each cluster sender's backlog that is not empty, by channel.
+// Backlogs returns the depth of each cluster sender's backlog that is not empty, by channel. It includes what is held back.
 func (m *Manager) Backlogs() map[string]int {
 	depths := make(map[string]int)
 	for _, def := range m.QMgr.Catalog.Definitions(object.Queues) {
-		sender, isBacklog := route.BacklogChannel(def)
-		if status, _ := m.QMgr.QueueStatus(def.Name()); isBacklog && status.Depth > 0 {
-			depths[sender] = status.Depth
+		if sender, isBacklog := route.BacklogChannel(def); isBacklog {
+			if depth := m.Channels.Backlog(def.Name()); depth > 0 {
+				depths[sender] = depth
+			}
 		}
 	}
 	return depths

@@ -98,7 +98,10 @@ func (f *Fanout) Put(ctx context.Context, target *FanoutTarget, m *message.Messa
 		f.length = m.Content.Length()
 	}
 	size := u.size
-	if err := u.deliverTo(ctx, to, m, f.length, transit{}); err != nil {
+	if err = u.deliverTo(ctx, to, m, f.length, transit{}); err != nil {
+		_, err = u.deliverElsewhere(ctx, to, err, route.Request{Address: target.Address, Binding: to.Binding}, m, transit{})
+	}
+	if err != nil {
 		f.content = nil
 		return err
 	}

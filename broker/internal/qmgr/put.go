@@ -19,6 +19,7 @@ func (u *Unit) Put(ctx context.Context, out *Output, m *message.Message) error {
 	if err := m.Check(); err != nil {
 		return err
 	}
+	request := out.request // The handle is not bound by a put that is refused.
 	to, err := out.next(ctx, u, m)
 	if err != nil {
 		return err
@@ -34,7 +35,14 @@ func (u *Unit) Put(ctx context.Context, out *Output, m *message.Message) error {
 			"the message has %d bytes, and queue manager %s takes at most %d: raise it with ALTER QMGR MAXMSGL", length, u.manager.Name(), limit)
 	}
 	u.manager.fillDefaults(&m.Descriptor, to.Defaults)
-	return u.deliverTo(ctx, to, m, length, transit{})
+	if err = u.deliverTo(ctx, to, m, length, transit{}); err != nil {
+		var other destination
+		if other, err = u.deliverElsewhere(ctx, to, err, request, m, transit{}); err == nil {
+			request.Binding = other.Binding
+		}
+		out.rebind(request.Binding)
+	}
+	return err
 }
 
 // PutTo is like Put, on a handle that is opened for this one message.
@@ -60,7 +68,10 @@ func (u *Unit) Forward(ctx context.Context, request route.Request, m *message.Me
 	if m.Transmission != nil {
 		carried = transit{hops: m.Transmission.Hops, past: m.Transmission.History}
 	}
-	return u.deliverTo(ctx, &to, m, m.Content.Length(), carried)
+	if err = u.deliverTo(ctx, &to, m, m.Content.Length(), carried); err != nil {
+		_, err = u.deliverElsewhere(ctx, &to, err, request, m, carried)
+	}
+	return err
 }
 
 // inferAddressing judges a message that is forwarded to a named queue manager, and that does not say how it was addressed:
@@ -140,6 +151,9 @@ func (u *Unit) store(ctx context.Context, to *destination, m *message.Message, l
 	if length > to.local.MaxLength {
 		return reason.Errorf(reason.MessageTooBigForQueue, "the message has %d bytes, and queue %s takes at most %d: raise its MAXMSGL",
 			length, to.Queue, to.local.MaxLength)
+	}
+	if err := u.manager.checkTransmission(to); err != nil {
+		return err
 	}
 	priority := min(max(m.Priority, 0), message.MaxPriority)
 	if to.local.FIFO {

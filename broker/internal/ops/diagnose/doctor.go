@@ -143,7 +143,14 @@ func (x *examination) whyWaiting(queue string) string {
 			return w.Cause.Error()
 		}
 	}
-	return "see the last error of the channel that they came by"
+	for _, c := range x.channels {
+		for _, w := range c.Waits {
+			if w.Queue == queue {
+				return w.Cause
+			}
+		}
+	}
+	return "see the last error of their channel or, if there is none, define and start it"
 }
 
 func (x *examination) checkQueue(def object.Definition, status qmgr.QueueStatus) {

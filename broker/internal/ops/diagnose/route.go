@@ -80,11 +80,21 @@ func candidatesOf(explanation *route.Explanation) (candidates []client.Candidate
 	return candidates
 }
 
-// describeChannelOf gives the state of the channel that serves a transmission queue, or blank if there is nothing to say.
+// describeChannelOf gives the state of the channel that serves a transmission or waiting queue, or blank if there is nothing to say.
 func (d Diagnoser) describeChannelOf(xmitq string) string {
 	for _, status := range d.Channels.Statuses() {
 		if status.XmitQ == xmitq {
 			return describeChannel(status)
+		}
+		for _, w := range status.Waits {
+			if w.Queue == xmitq {
+				return fmt.Sprintf("channel %s holds it back: %s", status.Name, w.Cause)
+			}
+		}
+	}
+	for _, w := range d.Topics.Waiting() {
+		if w.Queue == xmitq {
+			return fmt.Sprintf("it waits for %s: %v", w.Target, w.Cause)
 		}
 	}
 	def, _ := d.QMgr.Catalog.Definition(object.Queues, xmitq)

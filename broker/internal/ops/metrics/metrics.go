@@ -190,6 +190,10 @@ func (out samples) channels(statuses []channel.Status) {
 			out.gauge("channel_in_doubt", float64(status.InDoubt), "Messages that a sending channel has in doubt.")
 		}
 	}
+	for labels, count := range waitingByTarget(statuses) {
+		out := out.with("channel", labels[0]).with("target", labels[1])
+		out.gauge("channel_waiting_messages", float64(count), "Messages that wait at this end of a channel, since their target takes none.")
+	}
 	for labels, count := range instances {
 		out.with("type", labels[0]).with("state", labels[1]).gauge("channels", float64(count), "Channel instances in each state.")
 	}
@@ -197,6 +201,20 @@ func (out samples) channels(statuses []channel.Status) {
 		out := out.with("channel", labels[0]).with("type", labels[1]).with("partner", labels[2])
 		out.counter("channel_messages_total", count, "Messages carried by a channel's current connections.")
 	}
+}
+
+// waitingByTarget counts each waiting queue once, although all the instances of a receiving channel list it.
+func waitingByTarget(statuses []channel.Status) map[[2]string]int {
+	depths, counted := map[[2]string]int{}, map[string]bool{}
+	for _, status := range statuses {
+		for _, w := range status.Waits {
+			if w.Queue == "" || !counted[w.Queue] {
+				depths[[2]string{status.Name, w.Target}] += w.Depth
+			}
+			counted[w.Queue] = true
+		}
+	}
+	return depths
 }
 
 func (out samples) topics(topics *federation.Federation) {

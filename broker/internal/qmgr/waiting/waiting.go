@@ -145,6 +145,16 @@ func (s *Set) Find(key Key) Status {
 	return Status{}
 }
 
+// Has reports whether a queue is one of the set's.
+func (s *Set) Has(queue string) bool {
+	for _, w := range s.workers() {
+		if w.queue == queue {
+			return true
+		}
+	}
+	return false
+}
+
 // From describes the queues of one source that have messages, in order of target.
 func (s *Set) From(source string) []Status {
 	return s.list(func(w *worker) bool { return w.key.Source == source })
