@@ -105,7 +105,7 @@ func (a *activeQMgr) openParts(b *Broker, launcher *launch.Launcher, fileApplied
 	if err != nil {
 		return err
 	}
-	if a.clusters, err = cluster.Open(cluster.Config{QMgr: a.qm, Channels: a.channels, Auth: a.auth, Site: b.clusterSite()}); err != nil {
+	if a.clusters, err = cluster.Open(cluster.Config{QMgr: a.qm, Channels: a.channels, Auth: a.auth, Ready: fileApplied, Site: b.clusterSite()}); err != nil {
 		return err
 	}
 	a.closers.addErr(a.closeChannelsAndClusters)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/ferrymq/ferry/broker/internal/cluster"
+	"github.com/ferrymq/ferry/broker/internal/cluster/demand"
 	"github.com/ferrymq/ferry/broker/internal/pubsub/federation"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
@@ -20,6 +21,7 @@ type Clusters interface {
 	ConnName() string
 	Members() []cluster.Member
 	Queues() []cluster.Queue
+	ConsumersElsewhere() []demand.Handle
 	Suspend(ctx context.Context, cluster string, force bool) error
 	Resume(ctx context.Context, cluster string) error
 	ForceRemove(ctx context.Context, cluster string, removal repository.Removal) error

@@ -42,7 +42,7 @@ var definableTypes = []object.Type{
 func commandTable(c Config, edit editor, clusters clusterCommands) []command {
 	definitions := definitionCommands{edit}
 	manager := qmgrCommands{c.QMgr, c.Connections}
-	connections := connectionCommands{c.QMgr, c.Connections}
+	connections := connectionCommands{c.QMgr, c.Connections, c.Clusters}
 	queues := queueCommands{c.QMgr, c.Clusters, connections}
 	channels := channelCommands{c.QMgr.Catalog, c.Channels}
 	topics := topicCommands{c.QMgr, c.Topics}

@@ -15,6 +15,7 @@ import (
 type connectionCommands struct {
 	qmgr        *qmgr.Manager
 	connections *session.Connections
+	clusters    Clusters
 }
 
 // handleKeywords are the attributes that make a DISPLAY CONN one about handles.
@@ -70,7 +71,7 @@ func (c connectionCommands) display(_ context.Context, cmd call) (mqsc.Result, e
 func (c connectionCommands) displayQueueHandles(cmd call) (mqsc.Result, error) {
 	wanted := session.HandleMode(cmd.Option("OPENTYPE"))
 	var rows [][]mqsc.Field
-	for _, conn := range c.connections.List() {
+	for _, conn := range append(c.connections.List(), c.consumersElsewhere()...) {
 		for _, h := range conn.Handles {
 			remote := h.QMgr != "" && h.QMgr != c.qmgr.Name()
 			otherMode := wanted != "" && wanted != "ALL" && wanted != h.Mode
@@ -84,6 +85,17 @@ func (c connectionCommands) displayQueueHandles(cmd call) (mqsc.Result, error) {
 		}
 	}
 	return queueHandleView.display(cmd, rows)
+}
+
+// consumersElsewhere describes the consumers that get through other members. Each has that member's name for its CONN.
+func (c connectionCommands) consumersElsewhere() (all []session.ConnectionStatus) {
+	for _, h := range c.clusters.ConsumersElsewhere() {
+		all = append(all, session.ConnectionStatus{
+			Client: session.Client{Address: h.From.Address, User: h.User, Application: h.Application}, ID: h.From.Name,
+			Handles: []session.HandleStatus{{Queue: h.Queue, Mode: session.ForInput}},
+		})
+	}
+	return all
 }
 
 func applicationFields(c session.ConnectionStatus) []mqsc.Field {

@@ -6,6 +6,7 @@
 // their answers into routes (directory.go), cluster senders (partner.go), reports (status.go) and reasons for a message
 // to wait (withdrawn.go). It also carries out an operator's commands (commands.go, leave.go), moves messages to other
 // queue instances (handover.go), and votes while this process is a standby (standby.go).
+// peers.go connects it to the packages that call other members directly.
 package cluster
 
 import (
@@ -18,6 +19,8 @@ import (
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/channel"
+	"github.com/ferrymq/ferry/broker/internal/cluster/demand"
+	"github.com/ferrymq/ferry/broker/internal/cluster/peer"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
 	"github.com/ferrymq/ferry/internal/background"
@@ -30,6 +33,8 @@ type Config struct {
 	QMgr     *qmgr.Manager
 	Channels *channel.Manager
 	Auth     *auth.Authority // Without one, every queue manager is admitted.
+	// Ready, unless nil, keeps the streams of other members out until it is closed.
+	Ready <-chan struct{}
 	Site
 }
 
@@ -58,6 +63,9 @@ type Manager struct {
 	Config
 	// Changes is notified whenever the clusters, or what their repositories know, may have changed.
 	Changes wake.Broadcast
+	// Peers calls other members, and Demand brings their messages to the consumers here.
+	Peers  *peer.Streams
+	Demand *demand.Manager
 
 	ownStates   table.Table[[]byte] // These tables are keyed by cluster.
 	suspensions table.Table[suspension]
@@ -92,6 +100,7 @@ func Open(config Config) (*Manager, error) {
 	m.clusters.list.Store(new([]*membership))
 	m.directory = directory{clusters: &m.clusters, channels: config.Channels, prefetches: make(chan prefetch, 16)}
 	m.tasks = background.Start(m.directory.runPrefetches)
+	m.startPeers()
 	if err := m.joinAll(); err != nil {
 		return nil, errors.Join(err, m.Close())
 	}
@@ -113,6 +122,8 @@ func (m *Manager) Close() error {
 	m.closed = true
 	m.declaring.Unlock()
 	m.tasks.Stop()
+	m.Peers.Close()
+	m.Demand.Close()
 	// The repositories close in parallel, so that one whose disk hangs keeps no other in gossip.
 	all := m.clusters.all()
 	failures := make([]error, len(all))

@@ -117,6 +117,9 @@ func (m *Manager) join(cluster string) *membership {
 		ms.repository, ms.failure = nil, fmt.Errorf("cannot open the repository of cluster %s; fix this and restart: %w", cluster, ms.failure)
 		m.Logger.Error("cannot join a cluster", "error", ms.failure)
 	}
+	if ms.failure == nil {
+		ms.failure = m.Peers.Listen(cluster)
+	}
 	all := append(slices.Clone(m.clusters.all()), ms)
 	slices.SortFunc(all, func(a, b *membership) int { return cmp.Compare(a.name, b.name) })
 	m.clusters.list.Store(&all)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/ferrymq/ferry/internal/wake"
 )
@@ -17,12 +18,13 @@ var errClosed = errors.New("the call has been closed")
 // Call is an exchange of values between two members, in both directions and in order. One goroutine at a time may
 // receive, and any may send or close.
 type Call struct {
-	stream  *stream
-	id      uint32
-	ctx     context.Context // Its cause says why the call has ended.
-	cancel  context.CancelCauseFunc
-	arrived wake.Signal
-	unread  [][]byte // The stream's lock guards it.
+	stream    *stream
+	id        uint32
+	ctx       context.Context // Its cause says why the call has ended.
+	cancel    context.CancelCauseFunc
+	arrived   wake.Signal
+	interrupt atomic.Pointer[context.CancelFunc]
+	unread    [][]byte // The stream's lock guards it.
 }
 
 // Send queues a value, and does not wait. A []byte is sent as it is, and anything else as JSON.
@@ -75,8 +77,19 @@ func (c *Call) Poll(value any) (received bool, err error) {
 	return true, nil
 }
 
-// Arrived signals that Poll may have a value, or the end.
-func (c *Call) Arrived() <-chan struct{} { return c.arrived }
+// UntilArrival returns a context that also ends when the next value arrives. Call it before Poll, so as to miss none.
+func (c *Call) UntilArrival(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	c.interrupt.Store(&cancel)
+	return ctx, cancel
+}
+
+func (c *Call) notify() {
+	c.arrived.Notify()
+	if interrupt := c.interrupt.Load(); interrupt != nil {
+		(*interrupt)()
+	}
+}
 
 // Done is closed when the call has ended.
 func (c *Call) Done() <-chan struct{} { return c.ctx.Done() }
@@ -94,5 +107,5 @@ func (c *Call) finish(cause error) {
 
 func (c *Call) end(cause error) {
 	c.cancel(cause)
-	c.arrived.Notify()
+	c.notify()
 }

@@ -233,7 +233,7 @@ func (s *stream) addValue(f frame) error {
 	call.unread, s.unread = append(call.unread, f.payload), s.unread+len(f.payload)
 	callOverrun, streamOverrun := len(call.unread) > maxUnread, s.unread > maxBuffered
 	s.mu.Unlock()
-	call.arrived.Notify()
+	call.notify()
 	if streamOverrun {
 		return errOverrun
 	}

@@ -1,0 +1,291 @@
+package demand
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/ferrymq/ferry/broker/internal/cluster/peer"
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/amqpmap"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
+	"github.com/ferrymq/ferry/internal/mq/message"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/wake"
+)
+
+const (
+	// offerLimit is how long the messages of an offer are kept from other consumers.
+	offerLimit = 2 * time.Second
+	// Another demand may have ended, or have declined an offer, without the news having been acted on here. So an open that finds
+	// the queue in use, or a probe that finds it empty, looks again for this long.
+	catchUp, catchUpPoll = 250 * time.Millisecond, 2 * time.Millisecond
+)
+
+// hosted is another member's demand at this one. Its call's goroutine owns it.
+type hosted struct {
+	manager   *Manager
+	from      peer.Caller
+	call      *peer.Call
+	request   request
+	base      string        // The local queue.
+	checkedAt atomic.Uint64 // The generation of authority in which the demand was last admitted.
+	end       context.CancelCauseFunc
+	open      atomic.Bool
+	offers    *atomic.Int32 // Those of its hostedQueue.
+
+	input    *qmgr.Input
+	handover *qmgr.Handover
+	transit  *transit
+	want     want
+	tooLong  error // It is set once a message was passed over because the asker cannot receive it.
+}
+
+func (m *Manager) serveDemand(ctx context.Context, from peer.Caller, call *peer.Call) error {
+	h := &hosted{manager: m, from: from, call: call}
+	if err := call.Receive(ctx, &h.request); err != nil {
+		return err
+	}
+	h.checkedAt.Store(m.config.Auth.Generation())
+	base, err := m.admitDemand(from, &h.request)
+	if err != nil {
+		return err
+	}
+	ctx, h.end = context.WithCancelCause(ctx)
+	defer h.end(nil)
+	h.base, h.handover = base.Name(), qmgr.NewHandover(m.config.QMgr, route.Address{Queue: h.request.Queue, QMgr: from.Name})
+	h.transit = &transit{demand: h, ended: ctx.Done()}
+	defer m.hosted.add(h)()
+	if _, err := h.checkWay(ctx); err != nil {
+		return err
+	}
+	if err := h.openInput(ctx); err != nil {
+		return err
+	}
+	defer h.input.Close()
+	h.open.Store(true)
+	for err = call.Send(answer{}); err == nil; {
+		err = h.step(ctx)
+	}
+	return cmp.Or(context.Cause(ctx), err)
+}
+
+// recheck repeats the admission if authority, or a definition, has changed. Any goroutine may call it.
+func (h *hosted) recheck() error {
+	generation := h.manager.config.Auth.Generation()
+	if generation == h.checkedAt.Load() {
+		return nil
+	}
+	base, err := h.manager.admitDemand(h.from, &h.request)
+	if err != nil {
+		return err
+	}
+	if base.Name() != h.base {
+		return fmt.Errorf("the TARGET of %s has changed", h.request.Queue)
+	}
+	h.checkedAt.Store(generation)
+	return nil
+}
+
+// checkWay returns the length of the longest message that can reach the asker, or why none would leave now.
+func (h *hosted) checkWay(ctx context.Context) (maxLength int, err error) {
+	if err := h.recheck(); err != nil {
+		return 0, err
+	}
+	backlog, err := h.handover.Backlog(ctx)
+	if err == nil {
+		maxLength, err = h.manager.config.Clusters.Carries(backlog)
+	}
+	if err != nil {
+		return 0, h.cannotSend(err)
+	}
+	if maxLength == 0 {
+		maxLength = min(h.manager.config.QMgr.Catalog.Settings().MaxLength, h.request.QMgrMaxLength)
+	}
+	return min(maxLength, cmp.Or(h.request.MaxLength, maxLength)), nil
+}
+
+// cannotSend hides the cause's reason code, which the asker might take for a refusal of its consumer.
+func (h *hosted) cannotSend(cause error) error {
+	return reason.Errorf(reason.ChannelNotAvailable, "%s cannot send to %s: %v", h.manager.config.QMgr.Name(), h.from.Name, cause)
+}
+
+func (h *hosted) openInput(ctx context.Context) error {
+	r := &h.request
+	selector, _, err := amqpmap.Select(r.Selector)
+	if err != nil {
+		return err
+	}
+	options := qmgr.InputOptions{Exclusive: r.Exclusive, Match: r.Match, Selector: selector, SelectorText: r.Selector}
+	if r.Following {
+		options.Uncounted = true
+		options.Selector = func(m *message.Message) bool { return !m.Addressed() && (selector == nil || selector(m)) }
+	}
+	for began := time.Now(); ; {
+		others := h.manager.hosted.count(h.base) > 1
+		h.input, err = h.manager.config.QMgr.OpenInput(h.base, options)
+		if !errors.Is(err, reason.ObjectInUse) || !others || time.Since(began) > catchUp || !wake.Sleep(ctx, catchUpPoll) {
+			return err
+		}
+	}
+}
+
+// step reads the asker's latest want, and makes an offer if messages are found before the asker says more.
+func (h *hosted) step(ctx context.Context) error {
+	waiting, stopWaiting := h.call.UntilArrival(ctx)
+	defer stopWaiting()
+	var next ask
+	if received, err := h.call.Poll(&next); received || err != nil {
+		h.want = next.want
+		return err
+	}
+	if h.want.Max <= 0 {
+		<-waiting.Done()
+		return ctx.Err()
+	}
+	find := h.take
+	if h.request.Following {
+		find = h.takeWaiting
+	}
+	taken, err := find(waiting)
+	if len(taken) > 0 {
+		return h.offer(ctx, taken)
+	}
+	if waiting.Err() != nil {
+		return ctx.Err()
+	}
+	return err
+}
+
+func (h *hosted) takeOptions() qmgr.TakeOptions {
+	w := h.want
+	limits := queue.Want{Match: w.Match, Max: min(w.Max, maxBatch), MaxBytes: min(max(w.MaxBytes, 1), maxBatchBytes)}
+	return qmgr.TakeOptions{Want: limits, WholeGroup: w.WholeGroup, Unseen: true}
+}
+
+// take waits its turn among the queue's consumers.
+func (h *hosted) take(ctx context.Context) ([]qmgr.Delivery, error) {
+	options := h.takeOptions()
+	if !h.want.Probe && h.tooLong == nil {
+		options.Wait = queue.Forever
+		return h.input.Take(ctx, options)
+	}
+	for began := time.Now(); ; {
+		offers := h.offers.Load()
+		if taken, err := h.input.Take(ctx, options); len(taken) > 0 || err != nil {
+			return taken, err
+		}
+		if offers+h.offers.Load() == 0 || time.Since(began) > catchUp {
+			break
+		}
+		options.Wait = catchUpPoll
+	}
+	if h.tooLong != nil {
+		return nil, h.tooLong
+	}
+	h.want.Probe = false
+	return nil, h.call.Send(answer{Round: h.want.Round, None: true})
+}
+
+// offer becomes the owner of the messages. It moves those that the asker accepts, and releases the rest.
+func (h *hosted) offer(ctx context.Context, taken []qmgr.Delivery) error {
+	h.offers.Add(1)
+	decided := sync.OnceFunc(func() { h.offers.Add(-1) })
+	defer decided()
+	maxLength, err := h.checkWay(ctx)
+	if err != nil {
+		qmgr.Release(taken)
+		return err
+	}
+	if taken = h.withoutTooLong(taken, maxLength); len(taken) == 0 {
+		return cmp.Or(ctx.Err(), h.groupTooLong())
+	}
+	offer := answer{Round: h.want.Round, Offer: len(taken), Whole: h.want.WholeGroup}
+	for _, delivery := range taken {
+		offer.Bytes += len(delivery.Message.Content)
+		offer.Whole = offer.Whole || h.request.Following && !delivery.Message.GroupID.IsZero()
+	}
+	lapse := time.AfterFunc(offerLimit, func() {
+		qmgr.Release(taken)
+		decided()
+	})
+	accepted, err := h.awaitReply(ctx, offer)
+	if !lapse.Stop() {
+		return cmp.Or(err, h.call.Send(answer{Settled: accepted}))
+	}
+	qmgr.Release(taken[accepted:])
+	if accepted == 0 {
+		return err
+	}
+	return h.handOver(ctx, taken[:accepted])
+}
+
+// withoutTooLong releases, for good, the messages that the channel or the asker's queue would turn into dead letters.
+func (h *hosted) withoutTooLong(taken []qmgr.Delivery, maxLength int) (kept []qmgr.Delivery) {
+	var passed []qmgr.Delivery
+	for _, delivery := range taken {
+		if m := delivery.Message; len(m.Content) <= maxLength || m.Content.Length() <= maxLength {
+			kept = append(kept, delivery)
+			continue
+		}
+		h.tooLong = reason.Errorf(reason.MessageTooBigForChannel,
+			"a message on %s has %d bytes, and at most %d can reach %s: raise the MAXMSGL of that member's CLUSRCVR, or get the message on %s",
+			h.base, delivery.Message.Content.Length(), maxLength, h.from.Name, h.manager.config.QMgr.Name())
+		h.input.Exclude(delivery.Hold)
+		passed = append(passed, delivery)
+	}
+	if len(passed) > 0 && h.want.WholeGroup {
+		passed, kept = taken, nil
+	}
+	qmgr.Release(passed)
+	return kept
+}
+
+// groupTooLong ends a demand for whole groups, whose search would find the same group again.
+func (h *hosted) groupTooLong() error {
+	if h.want.WholeGroup {
+		return h.tooLong
+	}
+	return nil
+}
+
+// awaitReply makes the offer, and returns how many of its messages are accepted.
+func (h *hosted) awaitReply(ctx context.Context, offer answer) (accepted int, err error) {
+	var reply ask
+	for err = h.call.Send(offer); err == nil && !reply.Replies; {
+		reply = ask{}
+		err = h.call.Receive(ctx, &reply)
+	}
+	if err = cmp.Or(err, context.Cause(ctx), h.recheck()); err != nil {
+		return 0, err
+	}
+	h.want = reply.want
+	return min(max(reply.Accept, 0), offer.Offer), nil
+}
+
+// handOver becomes the owner of the messages. It does not wait for the commit, so that the next batch can share a sync.
+func (h *hosted) handOver(ctx context.Context, taken []qmgr.Delivery) error {
+	var drawn *message.Drawn
+	if qm := h.manager.config.QMgr; !h.request.Following {
+		def, _ := qm.Catalog.Definition(object.Queues, h.base)
+		drawn = &message.Drawn{Host: qm.Name(), BackoutLimit: object.BackoutThreshold.Of(def)}
+	}
+	count := len(taken)
+	err := h.handover.Submit(ctx, taken, drawn, func(batch *qmgr.HandedOver, err error) {
+		if err != nil {
+			h.end(h.cannotSend(err))
+		} else {
+			h.transit.add(batch, count)
+		}
+	})
+	if err != nil {
+		return h.cannotSend(err)
+	}
+	return nil
+}
