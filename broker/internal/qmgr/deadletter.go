@@ -35,6 +35,7 @@ func (u *Unit) DeadLetter(ctx context.Context, letter Undeliverable) error {
 		return fmt.Errorf("%w; and the DEADQ of %s, %s, is not a local queue: ALTER QMGR DEADQ", letter.Cause, qm.Name(), deadQueue)
 	}
 	dead := *letter.Message
+	dead.Drawn = nil
 	dead.DeadLetter = &message.DeadLetter{
 		Reason:      reason.Of(letter.Cause),
 		Cause:       letter.Cause.Error(),

@@ -36,6 +36,8 @@ type Input struct {
 	manager  *Manager
 	name     string // The name that was opened, which may be an alias.
 	aliased  bool
+	instance string // The name of the queue, if that was a cluster queue when it was opened.
+	holding  bool   // The queue is a holding queue.
 	queue    *queue.Queue
 	selector queue.Selector
 	consumer *queue.Consumer
@@ -43,21 +45,42 @@ type Input struct {
 
 // OpenInput opens a local queue, or an alias of one, for gets.
 func (m *Manager) OpenInput(name string, options InputOptions) (*Input, error) {
-	local, err := readableQueue(m.Catalog, name)
+	local, err := m.ReadableQueue(name)
 	if err != nil {
 		return nil, err
 	}
+	return m.OpenLocal(name, local, options)
+}
+
+// OpenLocal opens the local queue that name leads to, or has led to.
+func (m *Manager) OpenLocal(name string, local *catalog.Object, options InputOptions) (*Input, error) {
 	def := local.Definition
 	options.Exclusive = options.Exclusive || !object.Share.Of(def) || object.DefShareOption.Of(def) == object.InputExclusive
 	consumer, err := local.Queue.OpenConsumer(options)
 	if err != nil {
 		return nil, err
 	}
-	return &Input{manager: m, name: name, aliased: def.Name() != name, queue: local.Queue, selector: options.Selector, consumer: consumer}, nil
+	in := &Input{manager: m, name: name, aliased: def.Name() != name, queue: local.Queue, selector: options.Selector, consumer: consumer}
+	if def.Clustered() {
+		in.instance = def.Name()
+	}
+	return in, nil
 }
 
-// readableQueue returns the named local queue, or the target of the named alias.
-func readableQueue(c *catalog.Catalog, name string) (*catalog.Object, error) {
+// Instance names the cluster queue whose local instance the handle reads. It is blank for any other queue.
+func (in *Input) Instance() string { return in.instance }
+
+// BaseName returns the TARGET of the named alias, or else the name itself.
+func (m *Manager) BaseName(name string) string {
+	if def, _ := m.Catalog.Definition(object.Queues, name); def.Type() == object.QAlias {
+		return object.Target.Of(def)
+	}
+	return name
+}
+
+// ReadableQueue returns the named local queue, or the target of the named alias.
+func (m *Manager) ReadableQueue(name string) (*catalog.Object, error) {
+	c := m.Catalog
 	alias := c.Find(object.Queues, name)
 	if alias == nil || alias.Definition.Type() != object.QAlias {
 		return c.LocalQueue(name)
@@ -73,9 +96,9 @@ func readableQueue(c *catalog.Catalog, name string) (*catalog.Object, error) {
 	return c.LocalQueue(target)
 }
 
-// checkAlias applies an alias's GET attribute. The queue applies its own.
-func checkAlias(c *catalog.Catalog, name string) error {
-	if def, found := c.Definition(object.Queues, name); found && def.Type() == object.QAlias && !object.Get.Of(def) {
+// CheckAlias applies an alias's GET attribute. The queue applies its own.
+func (m *Manager) CheckAlias(name string) error {
+	if def, found := m.Catalog.Definition(object.Queues, name); found && def.Type() == object.QAlias && !object.Get.Of(def) {
 		return reason.Errorf(reason.GetInhibited, "gets from %s are disabled: ALTER it with GET(ENABLED)", def)
 	}
 	return nil
@@ -93,13 +116,15 @@ func (in *Input) NewScanner() *queue.Scanner { return in.queue.NewScanner() }
 // Take returns the first messages that match, or none if the wait runs out.
 func (in *Input) Take(ctx context.Context, options TakeOptions) ([]Delivery, error) {
 	if in.aliased {
-		if err := checkAlias(in.manager.Catalog, in.name); err != nil {
+		if err := in.manager.CheckAlias(in.name); err != nil {
 			return nil, err
 		}
 	}
 	take := in.consumer.Take
 	if options.WholeGroup {
 		take = in.takeGroup
+	} else if in.holding {
+		take = in.takeDrawn
 	}
 	options.SuspectsAlone = !options.Unseen && !options.WholeGroup
 	deliveries, err := take(ctx, options.Want)
@@ -166,8 +191,8 @@ func (m *Manager) SaveFailures() { m.queues.SaveFailures() }
 
 // OpenBrowser reads a local queue, or an alias of one, from after the given key.
 func (m *Manager) OpenBrowser(name string, after queue.Key, match queue.Match, selector queue.Selector) (*queue.Browser, error) {
-	local, err := readableQueue(m.Catalog, name)
-	if err := cmp.Or(err, checkAlias(m.Catalog, name)); err != nil {
+	local, err := m.ReadableQueue(name)
+	if err := cmp.Or(err, m.CheckAlias(name)); err != nil {
 		return nil, err
 	}
 	return local.Queue.NewBrowser(after, match, selector), nil

@@ -4,7 +4,8 @@
 //   - Life cycle and status: manager.go, storage.go, salvage_damaged.go.
 //   - Units of work: unit.go, and prepare.go for two-phase commit.
 //   - Puts: output.go, resolve.go, bindings.go, put.go, put_batch.go, publish.go, duplicates.go, duplicate_keys.go.
-//   - Gets: input.go, get_group.go, stored_id.go, and worker.go for the queue manager's own consumers.
+//   - Gets: input.go, get_group.go, stored_id.go, holding.go for cluster queues with no instance here, and worker.go
+//     for the queue manager's own consumers.
 //   - Reports: report.go, report_retry.go, full_disk.go.
 //   - Messages that leave a queue without a get: expiry_and_poison.go, deadletter.go, cluster_move.go.
 package qmgr
@@ -17,6 +18,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-hclog"
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr/catalog"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
@@ -64,6 +66,8 @@ type Manager struct {
 	tasks       *background.Group
 
 	transmissionLimit atomic.Pointer[TransmissionLimit]
+	// absentSuspects has the losses of the suspects that were handed back from a holding queue, by message id.
+	absentSuspects *lru.Cache[message.ID, int]
 }
 
 // Open recovers the queue manager in config.Dir, or makes a new one there.
@@ -86,6 +90,7 @@ func (s *Storage) Activate() (*Manager, error) {
 	if err := m.load(s.config.Name); err != nil {
 		return nil, err
 	}
+	m.absentSuspects, _ = lru.New[message.ID, int](maxAbsentSuspects) // It fails only on a size below one.
 	m.reports = reportRetrier{m, wake.NewSignal()}
 	m.reports.added.Notify() // The last run may have left some.
 	m.tasks = background.Start()

@@ -56,6 +56,9 @@ func (u *Unit) PutTo(ctx context.Context, address route.Address, m *message.Mess
 // Forward adds a message that is already on its way: from a channel, from a backlog, or to the dead-letter queue. Its
 // descriptor stays as it is, and its count of hops carries over. So does its Addressing, if the request names a queue manager.
 func (u *Unit) Forward(ctx context.Context, request route.Request, m *message.Message) error {
+	if m.Drawn != nil {
+		return u.forwardDrawn(ctx, request, m)
+	}
 	request.Forwarded = true
 	to, err := u.resolve(ctx, request, m)
 	if err != nil {

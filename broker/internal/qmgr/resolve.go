@@ -49,7 +49,9 @@ func (m *Manager) destination(ctx context.Context, request route.Request) (to de
 	case to.Backlog:
 		to.local, err = m.Catalog.Backlog(to.Queue)
 	default:
-		to.local, err = m.Catalog.LocalQueue(to.Queue)
+		if to.local, err = m.Catalog.LocalQueue(to.Queue); err == nil {
+			err = checkNotHolding(to.local)
+		}
 	}
 	return to, err
 }

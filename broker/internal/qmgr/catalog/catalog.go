@@ -1,8 +1,8 @@
 // Package catalog keeps a queue manager's object definitions: stored in the journal, and decoded in memory.
 //
 // catalog.go has the look-ups. define.go defines, deletes and clears objects, and calls the guards and watchers. system.go makes the
-// objects that the queue manager needs for itself, dynamic.go makes and deletes dynamic queues, and salvage.go repairs the
-// definitions of a damaged data directory.
+// objects that the queue manager needs for itself, holding.go the holding queues, dynamic.go makes and deletes dynamic queues, and
+// salvage.go repairs the definitions of a damaged data directory.
 package catalog
 
 import (
@@ -84,6 +84,7 @@ type Settings struct {
 // its last run. The commit function stores an entry in j, and gives any failure a reason code.
 func Open(qmgr string, j *journal.Journal, commit func(*journal.Entry) error, tables *table.Store, queues *queue.Store) (*Catalog, error) {
 	c := &Catalog{qmgr: qmgr, journal: j, commit: commit, queues: queues, table: definitionsTable(tables), objects: make(map[objectKey]*Object), refused: make(map[objectKey][]string)}
+	c.guards = append(c.guards, guardHolding)
 	created := table.Open[bool](tables, table.SystemObjects)
 	if err := c.createSystemObjects(created); err != nil {
 		return nil, err

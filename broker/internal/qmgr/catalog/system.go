@@ -65,10 +65,11 @@ func (c *Catalog) ensureSystemQueue(name, description string, adjust func(object
 	if c.Find(object.Queues, name) != nil {
 		return nil
 	}
-	def := adjust(unlimitedQueue(name))
-	def = object.Description.With(def, description)
-	def = object.DefType.With(def, object.PermanentDynamic)
-	return c.define(def, new(journal.Entry))
+	return c.define(asSystemQueue(adjust(unlimitedQueue(name)), description), new(journal.Entry))
+}
+
+func asSystemQueue(def object.Definition, description string) object.Definition {
+	return object.DefType.With(object.Description.With(def, description), object.PermanentDynamic)
 }
 
 // unlimitedQueue has no limits of its own: the disk bounds it, and a destination's limits apply at the destination.
