@@ -92,6 +92,9 @@ const (
 	FlagLastInGroup Flags = 0x10
 )
 
+// EndsGroup reports whether the message is its group's last: by its flag or, as in Artemis, by a JMSXGroupSeq of -1.
+func (d *Descriptor) EndsGroup() bool { return d.Flags&FlagLastInGroup != 0 || d.SequenceNumber == -1 }
+
 // Priority runs from 0, the lowest, to MaxPriority.
 type Priority int8
 

@@ -6,6 +6,8 @@ import (
 	"math"
 	"time"
 
+	"github.com/tidwall/btree"
+
 	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
@@ -46,6 +48,9 @@ type ConsumerOptions struct {
 	Uncounted bool
 	// ForGroup marks an uncounted consumer that looks for a complete group on behalf of an application.
 	ForGroup bool
+	// KeepsGroups makes the consumer the owner of each message group that it takes from, until it closes or the group ends.
+	// Its Selector must be safe for concurrent use. Other consumers own no group, but skip those that are owned.
+	KeepsGroups bool
 	// Match and Selector narrow what it takes.
 	Match    Match
 	Selector Selector
@@ -62,7 +67,10 @@ type Consumer struct {
 	// remembers which messages it has rejected. The queue's lock guards this field.
 	filtered bool
 	closed   bool
-	holds    []Hold // Scratch space.
+	serves   bool                       // It counts in Queue.Served.
+	holds    []Hold                     // Scratch space.
+	parked   btree.Map[Key, *ownership] // The messages of its groups that others have set aside for it.
+	reading  reading
 }
 
 func (q *Queue) OpenConsumer(options ConsumerOptions) (*Consumer, error) {
@@ -88,6 +96,9 @@ func (q *Queue) OpenConsumer(options ConsumerOptions) (*Consumer, error) {
 		c.becomeFiltered()
 	} else if options.Prefetch {
 		q.prefetchers++
+	}
+	if options.KeepsGroups {
+		q.groups.keepers++
 	}
 	return c, nil
 }
@@ -118,6 +129,12 @@ func (c *Consumer) Close() {
 	if c.options.Prefetch {
 		q.prefetchers--
 	}
+	if c.options.KeepsGroups {
+		c.leaveGroups()
+	}
+	if c.serves {
+		q.stopServing()
+	}
 	q.waiters.removeFiltered(c.watcher)
 }
 
@@ -147,14 +164,8 @@ func (c *Consumer) Take(ctx context.Context, want Want) ([]Taken, error) {
 		w = newWatcher(want.Match)
 		w.owner = c
 		defer c.queue.watch(w)()
-	} else {
-		filtered, err := c.holdInOrder(&want, &wait)
-		if err != nil {
-			return nil, err
-		}
-		if !filtered {
-			return c.loadHeld(&want)
-		}
+	} else if taken, filtered, err := c.takeInOrder(&want, &wait); err != nil || !filtered {
+		return taken, err
 	}
 	for {
 		taken, err := c.takeMatching(ctx, w, &want)
@@ -175,7 +186,7 @@ func (c *Consumer) takeMatching(ctx context.Context, w *watcher, want *Want) ([]
 	var taken []Taken
 	w.arrivedBefore = want.ArrivedBefore
 	for size := 0; want.hasRoom(len(taken), size); {
-		found, err := c.queue.takeNext(ctx, w, c.options.Selector)
+		found, err := c.takeNext(ctx, w)
 		if found.Message == nil {
 			return taken, err
 		}
@@ -193,13 +204,33 @@ func (c *Consumer) takeMatching(ctx context.Context, w *watcher, want *Want) ([]
 	return taken, nil
 }
 
+// takeInOrder takes from the head of the queue, and goes on for as long as it finds only the messages of others' groups. It
+// takes nothing if the consumer is, or becomes, filtered.
+func (c *Consumer) takeInOrder(want *Want, wait *waitTimer) (taken []Taken, filtered bool, err error) {
+	for {
+		if filtered, err = c.holdInOrder(want, wait); err != nil || filtered {
+			return nil, filtered, err
+		}
+		taken, err = c.loadHeld(want)
+		if taken = c.keepOwn(taken); err != nil || len(taken) > 0 || len(c.holds) == 0 {
+			return taken, false, err
+		}
+		if err := wait.ctx.Err(); err != nil {
+			return nil, false, err
+		}
+	}
+}
+
 // holdInOrder fills c.holds, waiting in line if it must. It holds nothing if the consumer is, or becomes, filtered.
 func (c *Consumer) holdInOrder(want *Want, wait *waitTimer) (filtered bool, err error) {
 	q := c.queue
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	if want.Wait > 0 && c.options.takesAnything() {
+		c.startServing()
+	}
 	// A take that may wait does not overtake those in line. They wake it if they leave messages behind.
-	if want.Wait > 0 && len(q.waiters.line) > 0 {
+	if want.Wait > 0 && len(q.waiters.line) > 0 && c.parked.Len() == 0 {
 		c.holds, err = c.holds[:0], q.checkReadable()
 	} else {
 		err = c.holdFirst(want)
@@ -216,7 +247,7 @@ func (c *Consumer) holdInOrder(want *Want, wait *waitTimer) (filtered bool, err 
 			}
 		}
 		q.waiters.line = without(q.waiters.line, c.watcher)
-		if q.index.length > q.held {
+		if q.index.length > q.held+q.index.parked {
 			q.waiters.wakeNext()
 		}
 	}
@@ -230,24 +261,47 @@ func (c *Consumer) holdFirst(want *Want) error {
 	if err := q.checkReadable(); err != nil || c.filtered || q.clearing != nil {
 		return err
 	}
+	share := limit // It applies only to the messages that others could take too.
 	if len(q.waiters.line) > 0 {
-		limit = min(limit, max(q.waiters.share, 1))
+		share = max(q.waiters.share, 1)
 	}
 	var now int64
 	if q.due.Load() != never {
 		now = time.Now().UnixMilli()
 	}
-	for p, e := range q.index.from(0, withAvailable) {
-		if !q.deliverable(e.state, now) {
-			continue
-		}
-		alone := want.SuspectsAlone && q.losses[e.key] > 0
+	// add reports whether the take has room for more.
+	add := func(p position) bool {
+		key := q.index.at(p).key
+		alone := want.SuspectsAlone && q.losses[key] > 0
 		if !alone || len(c.holds) == 0 {
 			c.holds = append(c.holds, q.hold(p))
 		}
-		if alone || len(c.holds) == limit {
+		return !alone && len(c.holds) < limit
+	}
+	own := c.firstParked(0, now)
+	addOwnBefore := func(end Key) bool {
+		for ; own != 0 && own < end; own = c.firstParked(own, now) {
+			if p, _ := q.index.find(own); !add(p) {
+				return false
+			}
+		}
+		return true
+	}
+	room := true
+	for p, e := range q.index.from(0, withUnparked) {
+		if e.state.has(parked) || !q.deliverable(e.state, now) {
+			continue
+		}
+		share--
+		if room = addOwnBefore(e.key) && add(p) && share > 0; !room {
 			break
 		}
+	}
+	if room {
+		addOwnBefore(math.MaxUint64)
+	}
+	if len(c.holds) > 0 {
+		c.startReading()
 	}
 	return nil
 }

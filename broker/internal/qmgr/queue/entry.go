@@ -36,8 +36,8 @@ type entry struct {
 	putSecond       uint32
 }
 
-// state packs, from the lowest bit, 8 flags, a 12-bit count and the expiry in Unix milliseconds. The count is the number of
-// failures, plus one if the message is marked.
+// state packs, from the lowest bit, 8 flags, a 12-bit count, the expiry in Unix milliseconds, and the flag parked. The count is
+// the number of failures, plus one if the message is marked.
 type state uint64
 
 const (
@@ -52,12 +52,15 @@ const (
 	// seen says that an application may really have had the message. Recovery treats every marked message as seen.
 	seen
 
-	volatileFlags = inMemory | held
+	// parked says that an available message waits for the owner of its group. See groups.go.
+	parked state = 1 << 63
+
+	volatileFlags = inMemory | held | parked
 
 	countShift  = 8
 	maxCount    = 1<<12 - 1
 	expiryShift = 20
-	maxExpiry   = 1<<(64-expiryShift) - 1
+	maxExpiry   = 1<<(63-expiryShift) - 1
 )
 
 // never stands for no deadline.
@@ -94,10 +97,10 @@ func (s state) mark() state {
 }
 
 func (s state) expiry() int64 {
-	if s>>expiryShift == 0 {
-		return never
+	if expiry := int64(s >> expiryShift & maxExpiry); expiry != 0 {
+		return expiry
 	}
-	return int64(s >> expiryShift)
+	return never
 }
 
 func expiryState(expires time.Time) state {

@@ -85,6 +85,12 @@ func byQueue(holds []Hold) iter.Seq2[*Queue, []Hold] {
 }
 
 func (q *Queue) release(key Key, cause releaseCause) {
+	q.noteReturn(q.index.at(q.endHold(key, cause)))
+	q.endGroupHold(key, false)
+}
+
+// endHold makes a held message available, and tells nobody. The caller holds mu.
+func (q *Queue) endHold(key Key, cause releaseCause) position {
 	p, found := q.index.find(key)
 	if !found || !q.index.at(p).state.has(held) {
 		panic(fmt.Sprintf("queue %s: message %#x released but not held", q.settings.Name, key))
@@ -99,13 +105,13 @@ func (q *Queue) release(key Key, cause releaseCause) {
 	c := q.index.chunks[p.chunk]
 	c.due = min(c.due, due)
 	q.noteDue(due)
-	q.waiters.notifyFiltered(e)
+	return p
 }
 
 // hold claims the message at p. The caller holds mu.
 func (q *Queue) hold(p position) Hold {
 	e := q.index.at(p)
-	q.index.setState(p, e.state|held)
+	q.index.setState(p, e.state&^parked|held)
 	q.held++
 	return Hold{queue: q, key: e.key, state: e.state, body: q.bodyOf(e), hash: e.messageHash, losses: q.losses[e.key]}
 }
@@ -121,6 +127,10 @@ func (q *Queue) bodyOf(e *entry) body {
 func (q *Queue) Claim(key Key) (Hold, bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	return q.claim(key)
+}
+
+func (q *Queue) claim(key Key) (Hold, bool) {
 	p, found := q.index.find(key)
 	if !found || q.deleted || q.clearing != nil || q.index.at(p).state.has(held) {
 		return Hold{}, false

@@ -17,11 +17,13 @@ const (
 type index struct {
 	chunks []*chunk
 	length int
+	parked int
 }
 
 type chunk struct {
 	entries   []entry
 	available int
+	parked    int   // How many of the available entries are parked.
 	due       int64 // No entry expires or ends its delay before this.
 }
 
@@ -62,9 +64,7 @@ func (x *index) insert(e entry, due int64) {
 	c := x.chunks[p.chunk]
 	c.entries = slices.Insert(c.entries, p.offset, e)
 	c.due = min(c.due, due)
-	if e.state.available() {
-		c.available++
-	}
+	x.count(c, e.state, +1)
 	x.length++
 }
 
@@ -92,19 +92,15 @@ func (x *index) makeRoom(key Key) position {
 	}
 	full.entries = full.entries[:p.offset]
 	for _, e := range rest.entries {
-		if e.state.available() {
-			rest.available++
-		}
+		x.count(full, e.state, -1)
+		x.count(rest, e.state, +1)
 	}
-	full.available -= rest.available
 	return p
 }
 
 func (x *index) remove(p position) {
 	c := x.chunks[p.chunk]
-	if c.entries[p.offset].state.available() {
-		c.available--
-	}
+	x.count(c, c.entries[p.offset].state, -1)
 	if p.offset == 0 {
 		c.entries = c.entries[1:]
 	} else {
@@ -118,6 +114,7 @@ func (x *index) remove(p position) {
 		before := x.chunks[p.chunk-1]
 		before.entries = slices.Concat(before.entries, c.entries)
 		before.available += c.available
+		before.parked += c.parked
 		before.due = min(before.due, c.due)
 		x.dropChunk(p.chunk)
 	}
@@ -135,13 +132,20 @@ func (x *index) dropChunk(i int) {
 func (x *index) setState(p position, s state) {
 	c := x.chunks[p.chunk]
 	e := &c.entries[p.offset]
-	if e.state.available() {
-		c.available--
-	}
-	if s.available() {
-		c.available++
-	}
+	x.count(c, e.state, -1)
+	x.count(c, s, +1)
 	e.state = s
+}
+
+// count adds an entry in that state to a chunk's counts, or with a change of -1 subtracts it.
+func (x *index) count(c *chunk, s state, change int) {
+	if s.available() {
+		c.available += change
+	}
+	if s.has(parked) {
+		c.parked += change
+		x.parked += change
+	}
 }
 
 // from yields the entries from key on, within the chunks that wanted accepts. The loop may change an entry's state, but not
@@ -177,3 +181,5 @@ func (x *index) walk(key Key, limit int, do func(*entry)) (next Key) {
 func anyChunk(*chunk) bool { return true }
 
 func withAvailable(c *chunk) bool { return c.available > 0 }
+
+func withUnparked(c *chunk) bool { return c.available > c.parked }

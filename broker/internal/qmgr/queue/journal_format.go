@@ -44,6 +44,9 @@ func appendEntry(dst []byte, e *entry, notBefore int64) []byte {
 
 func readEntry(r *wire.Reader) (e entry, notBefore int64) {
 	e = entry{key: Key(r.Uvarint()), state: state(r.Uvarint()), messageHash: r.Uint32(), correlationHash: r.Uint32(), putSecond: r.Uint32()}
+	if e.state.has(parked) { // An older Ferry has used that bit for an expiry beyond the year 2248.
+		e.state = e.state&^parked | maxExpiry<<expiryShift
+	}
 	if e.state.has(delayed) {
 		notBefore = r.Varint()
 	}

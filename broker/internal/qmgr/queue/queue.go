@@ -7,9 +7,9 @@
 //   - State: store.go, queue.go, entry.go, index.go, id_index.go.
 //   - Commits: changes.go, maxdepth.go, maxfsize.go, prepare.go, deferred_reports.go, clear.go.
 //   - Disk format and recovery: journal_format.go, checkpoint.go, salvage_damaged.go.
-//   - Gets: consumer.go, waiters.go, hold.go, search.go, browse.go.
+//   - Gets: consumer.go, waiters.go, hold.go, search.go, browse.go, groups.go, group_order.go.
 //   - Backouts, expiry and delays: redelivery.go, backout_counts.go, sweep.go.
-//   - Observation: status_and_events.go, demand.go for the cluster, and trace.go for where a message is and has been.
+//   - Observation: status_and_events.go, demand.go and served.go for the cluster, and trace.go for where a message is and has been.
 package queue
 
 import (
@@ -50,6 +50,9 @@ type Queue struct {
 	losses      map[Key]uint8 // How many consumers were lost with each suspect.
 	unsaved     map[Key]int   // Failures that the entries count, and that the journal has yet to apply.
 	waiters     waiters
+	groups      groups
+	readers     readers
+	serving     serving
 	hooks       demandHooks
 	reserved    int // Puts that are not yet committed.
 	bytes       byteCounts
@@ -104,6 +107,7 @@ func (q *Queue) Configure(settings Settings) {
 	if wasLimited != (settings.MaxBytes > 0) {
 		q.recount()
 	}
+	q.updateServed()
 	q.waiters.wakeAll()
 }
 
@@ -221,6 +225,7 @@ func (q *Queue) remove(p position, now int64) {
 	}
 	q.ids.remove(&e)
 	q.index.remove(p)
+	q.endGroupHold(e.key, true)
 	q.checkIdle()
 }
 

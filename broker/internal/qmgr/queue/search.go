@@ -91,25 +91,46 @@ func (q *Queue) browseNext(ctx context.Context, w *watcher, selector Selector) (
 }
 
 // takeNext holds the message that search finds. If consumers race for a large one, only the winner reads its body.
-func (q *Queue) takeNext(ctx context.Context, w *watcher, selector Selector) (Taken, error) {
-	for {
-		c, err := q.search(ctx, w, selector)
-		if c.message == nil {
+func (c *Consumer) takeNext(ctx context.Context, w *watcher) (Taken, error) {
+	for q := c.queue; ; {
+		found, err := q.search(ctx, w, c.options.Selector)
+		if found.message == nil {
 			return Taken{}, err
 		}
-		hold, won := q.Claim(c.entry.key)
-		q.unpin(&c)
-		if !won {
+		hold, won := c.claimFound(w, &found)
+		q.unpin(&found)
+		if !won || len(c.keepOwn([]Taken{{hold, found.message}})) == 0 {
 			continue
 		}
-		if err := q.store.loadWhole(&c); err != nil {
+		if err := q.store.loadWhole(&found); err != nil {
 			hold.Release()
 			return Taken{}, err
 		}
-		hold.state.setCounts(c.message)
-		return Taken{hold, c.message}, nil
+		hold.state.setCounts(found.message)
+		return Taken{hold, found.message}, nil
 	}
 }
+
+// claimFound holds the message that w's search has found. A grouped one is left for later if an earlier message has returned
+// meanwhile, since that may be of the same group.
+func (c *Consumer) claimFound(w *watcher, found *candidate) (Hold, bool) {
+	q, key := c.queue, found.entry.key
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	heedsGroup := !found.message.GroupID.IsZero() && q.groups.active() && w.heedsGroups()
+	if heedsGroup && w.cursor.returnsBefore(key) {
+		w.cursor.revisit(key)
+		return Hold{}, false
+	}
+	hold, won := q.claim(key)
+	if won && heedsGroup {
+		c.startReading()
+	}
+	return hold, won
+}
+
+// heedsGroups is false for a browser, and for a get of one message by its id.
+func (w *watcher) heedsGroups() bool { return w.owner != nil && w.match.MessageID.IsZero() }
 
 // loadWhole adds the body to a candidate. It keeps a descriptor that is loaded, since a selector may have changed it.
 func (s *Store) loadWhole(c *candidate) error {
@@ -179,18 +200,31 @@ func (q *Queue) pinNext(ctx context.Context, w *watcher) (candidate, error) {
 		return candidate{}, err
 	}
 	now := time.Now().UnixMilli()
-	wanted := func(e *entry) bool { return e != nil && q.deliverable(e.state, now) && !w.excluded[e.key] }
+	skipsParked := w.heedsGroups() && q.index.parked > 0
+	wanted := func(e *entry) bool {
+		if e == nil || !q.deliverable(e.state, now) || w.excluded[e.key] {
+			return false
+		}
+		return !skipsParked || !e.state.has(parked) || w.owner.firstParked(e.key, now) == e.key
+	}
 	wantedKey := func(key Key) bool { return wanted(q.index.get(key)) }
 	first := func(from Key) Key {
 		if w.id.hash != 0 {
 			return q.ids[w.id.field].firstWanted(w.id.hash, from, wantedKey)
 		}
-		for _, e := range q.index.from(from, withAvailable) {
+		chunks, own := withAvailable, Key(0)
+		if skipsParked {
+			chunks, own = withUnparked, w.owner.firstParked(from, now)
+		}
+		for _, e := range q.index.from(from, chunks) {
+			if own != 0 && e.key > own {
+				break
+			}
 			if wanted(e) {
 				return e.key
 			}
 		}
-		return 0
+		return own
 	}
 	key := w.cursor.advance(func(from Key) Key { return q.firstOldEnough(w, from, first) }, wantedKey)
 	if key == 0 {
@@ -230,6 +264,11 @@ func (c *cursor) revisit(key Key) {
 		}
 		c.revisits = nil
 	}
+}
+
+// returnsBefore reports whether the search has yet to look again at a key below the given one, which it has just passed.
+func (c *cursor) returnsBefore(key Key) bool {
+	return len(c.revisits) > 0 && c.revisits[0] < key || c.next[key.level()] <= key
 }
 
 // advance returns the first key that the search has not looked at and that is still present, or zero. first returns the lowest

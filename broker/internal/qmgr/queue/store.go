@@ -31,6 +31,8 @@ type Store struct {
 	failures   unsavedFailures
 	observer   atomic.Pointer[func(Event)]
 
+	servedChanged atomic.Pointer[func(queue string)]
+
 	mu     sync.RWMutex
 	queues map[ID]*Queue
 
@@ -89,6 +91,7 @@ func (s *Store) ensure(id ID) *Queue {
 	}
 	q := &Queue{id: id, store: s}
 	q.due.Store(never)
+	q.readers.finished.L = &q.mu
 	s.noteSerial(uint64(id))
 	s.mu.Lock()
 	defer s.mu.Unlock()

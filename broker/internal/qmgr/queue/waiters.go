@@ -66,7 +66,7 @@ func (q *Queue) wakeLine() {
 	w := &q.waiters
 	if waiting := len(w.line); waiting > 0 {
 		now := time.Now()
-		w.share = (q.index.length - q.held - len(q.notBefore) + waiting - 1) / waiting
+		w.share = (q.index.length - q.held - q.index.parked - len(q.notBefore) + waiting - 1) / waiting
 		if now.Sub(w.sharedAt) < busyPause {
 			w.share = max(w.share, busyShare)
 		}
