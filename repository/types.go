@@ -90,6 +90,8 @@ type Object struct {
 	// Follows and Offered say that CLWLCONS and CLWLGET are in effect. A member of an older release sets neither.
 	Follows bool `json:"follows,omitempty"`
 	Offered bool `json:"offered,omitempty"`
+	// Leaving says that this one instance is draining, since its member does not host the queue any more.
+	Leaving bool `json:"leaving,omitempty"`
 	// Note is for the members to read. The repository only carries it.
 	Note string `json:"note,omitempty"`
 }

@@ -198,7 +198,7 @@ func (d *directory) addCandidates(found []route.Candidate, cluster string, membe
 	for _, r := range member.Receivers {
 		c := route.Candidate{
 			QMgr: member.Name, Cluster: cluster, Channel: r.Channel, Local: member.Self,
-			Suspended: member.Suspended, Draining: member.Draining, Health: route.Ready,
+			Suspended: member.Suspended, Draining: member.Draining || o.Leaving, Health: route.Ready,
 			PutInhibited: o.PutInhibited, BindOnOpen: o.Bind == repository.BindOnOpen, BindOnGroup: o.Bind == repository.BindOnGroup,
 			Rank: o.Rank, Priority: o.Priority, Follows: o.Follows, Offered: o.Offered,
 			Indirect: o.Kind == repository.RemoteQueue, MaxLength: o.MaxMessageLength,
@@ -207,6 +207,9 @@ func (d *directory) addCandidates(found []route.Candidate, cluster string, membe
 		}
 		if !c.Local {
 			c.Health = d.channels.Health(r.Channel)
+			c.Full = slices.ContainsFunc(member.Receivers, func(by repository.Receiver) bool {
+				return d.channels.IsFull(by.Channel, route.Address{Queue: o.Name, QMgr: member.Name})
+			})
 			if member.Liveness == repository.Down {
 				c.Health = min(c.Health, route.Failing)
 			}

@@ -8,16 +8,14 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/internal/wake"
 	"github.com/ferrymq/ferry/repository"
 )
 
 const (
-	// consumerLinger is how long a queue instance counts as served after its last consumer has gone. An HTTP get
-	// opens and closes its queue, and an application may only be reconnecting.
-	consumerLinger = 5 * time.Second
-	moverPoll      = 200 * time.Millisecond
+	moverPoll = 200 * time.Millisecond
 	// backloggedPause lets a channel take the batches that a handover has given it.
 	backloggedPause = 5 * time.Millisecond
 )
@@ -46,7 +44,7 @@ func (m *Manager) Handovers() map[string]Progress {
 }
 
 func HasConsumer(status qmgr.QueueStatus) bool {
-	return status.Inputs > 0 || time.Since(status.LastInputClosed) < consumerLinger
+	return status.Inputs > 0 || time.Since(status.LastInputClosed) < queue.ConsumerLinger
 }
 
 func (v *mover) run(ctx context.Context, drainedQueues func() map[string]bool) {
@@ -63,7 +61,7 @@ func (v *mover) run(ctx context.Context, drainedQueues func() map[string]bool) {
 	}
 }
 
-// drainedQueues returns the local queues of the clusters in which this member drains.
+// drainedQueues returns the local queues of the clusters in which this member drains, and those that are leaving it.
 func (m *Manager) drainedQueues() map[string]bool {
 	m.declaring.Lock()
 	defer m.declaring.Unlock()
@@ -72,11 +70,9 @@ func (m *Manager) drainedQueues() map[string]bool {
 	}
 	queues := make(map[string]bool)
 	for _, ms := range m.clusters.connected() {
-		if !m.Draining(ms.name) {
-			continue
-		}
+		draining := m.Draining(ms.name)
 		for name, o := range ms.queues {
-			if o.Kind == repository.LocalQueue {
+			if o.Kind == repository.LocalQueue && (draining || o.Leaving) {
 				queues[name] = true
 			}
 		}

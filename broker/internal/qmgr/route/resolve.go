@@ -101,7 +101,7 @@ func (r *resolution) address(to Address) error {
 func (r *resolution) queueName(to Address) error {
 	def, found := r.catalog.Definition(object.Queues, to.Queue)
 	switch {
-	case !found && to.QMgr == "":
+	case !found && (to.QMgr == "" || r.wasHandedOver(to.Queue)):
 		return r.clusterQueue(to.Queue)
 	case !found:
 		return r.offeredElsewhere(to.Queue)

@@ -28,6 +28,13 @@ func (r *resolution) clusterQueue(name string) error {
 	return err
 }
 
+// wasHandedOver reports a message that another member has sent to a shared queue which this one does not host. The sender may
+// have chosen this member before its instance was handed over, so the message goes on to another.
+func (r *resolution) wasHandedOver(name string) bool {
+	shared, knows := r.clusters().(interface{ IsShared(queue string) bool })
+	return r.request.FromCluster && knows && shared.IsShared(name)
+}
+
 // offeredElsewhere resolves a name that is addressed to this queue manager, which does not have it. An application here
 // may consume from such a queue (CLWLGET), and so have named it for its replies.
 func (r *resolution) offeredElsewhere(name string) error {
