@@ -3,6 +3,7 @@
 package broker
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -21,14 +23,16 @@ import (
 )
 
 var (
-	members = flag.Int("members", 100, "the members of the cluster")
+	members = flag.Int("members", 250, "the members of the cluster: at least 30")
 	changes = flag.Int("changes", 100, "the changes to time")
-	idling  = flag.Duration("idle", 90*time.Second, "how long to watch the idle cluster: whole rounds of gossip's exchange of state, which take 45 s among 100")
+	idling  = flag.Duration("idle", time.Minute, "how long to watch the idle cluster, or 0: whole rounds of gossip's exchange of state, which take 60 s among 250")
 )
 
 const (
 	queuesEach = 50 // One of them, ALL, is on every member, and each of the others on ten.
 	copies     = 10
+	changing   = 5  // The queues that change, from Q1.0 on.
+	bystanders = 10 // The last members, which never use those.
 )
 
 func TestMain(m *testing.M) { ferrytest.Main(m) }
@@ -36,19 +40,25 @@ func TestMain(m *testing.M) { ferrytest.Main(m) }
 // scale is real processes, and one more member inside the test, whose routing can be timed.
 type scale struct {
 	*testing.B
-	nodes  []*ferrytest.Node
-	inside *Broker
+	nodes   []*ferrytest.Node
+	clients map[*ferrytest.Node]*client.Client
+	inside  *Broker
 }
 
 // BenchmarkScale counts loopback's bytes, so it needs a network namespace to itself: see `make bench-scale`.
 func BenchmarkScale(b *testing.B) {
+	began := time.Now()
 	s := &scale{B: b, nodes: ferrytest.StartCluster(b, *members, 3, "queue \"ALL\" {\n cluster = \"C\"\n default_bind = \"NOTFIXED\"\n}")}
+	s.clients = map[*ferrytest.Node]*client.Client{}
+	for _, n := range s.nodes {
+		s.clients[n] = n.Client()
+	}
 	s.join()
-	s.onEach(func(_ int, c *client.Client) { s.use(c, "ALL") })
+	s.say("the cluster has formed", time.Since(began).Round(time.Second))
 	s.measureIdle(*members)
 
 	// The namelist comes last, so that each member publishes once.
-	s.onEach(func(i int, c *client.Client) {
+	s.onEach(s.nodes, func(i int, c *client.Client) {
 		for q := range queuesEach - 1 {
 			s.run(c, fmt.Sprintf("DEFINE QLOCAL(Q%d.%d) CLUSNL(N) DEFBIND(NOTFIXED)", i/copies, q))
 		}
@@ -60,15 +70,16 @@ func BenchmarkScale(b *testing.B) {
 		}
 		return nil
 	})
-	s.onEach(func(_ int, c *client.Client) {
-		for q := range 20 {
-			s.use(c, fmt.Sprintf("Q1.%d", q))
-		}
-	})
 	s.measureIdle(*members * queuesEach)
+
+	var queues []string
+	for q := range changing {
+		queues = append(queues, fmt.Sprintf("Q1.%d", q))
+	}
+	s.measureChanges(*changes, copies, queues...)
+	s.measureChanges(max(*changes/5, 1), *members, "ALL")
 	s.measureRoute("Q1.0", copies)
 	s.measureRoute("ALL", *members)
-	s.measureChanges()
 	s.measureKills()
 	s.say("resident memory of a full and a partial repository", s.memory(s.nodes[0]), s.memory(s.nodes[*members-1]))
 }
@@ -95,14 +106,14 @@ func (s *scale) join() {
 	s.use(c, "ALL")
 }
 
-func (s *scale) onEach(do func(i int, c *client.Client)) {
+func (s *scale) onEach(nodes []*ferrytest.Node, do func(i int, c *client.Client)) {
 	var all sync.WaitGroup
 	turns := make(chan struct{}, 4)
-	for i, n := range s.nodes {
+	for i, n := range nodes {
 		turns <- struct{}{}
 		all.Go(func() {
 			defer func() { <-turns }()
-			do(i, n.Client())
+			do(i, s.clients[n])
 		})
 	}
 	all.Wait()
@@ -138,12 +149,27 @@ func (s *scale) memory(n *ferrytest.Node) string {
 	return fmt.Sprint(s.figureIn(fmt.Sprintf("/proc/%d/status", n.PID()), `VmRSS:\s*(\d+)`)>>10, " MiB")
 }
 
+// processorTime returns what all the members have used.
+func (s *scale) processorTime() (total time.Duration) {
+	const tick = 10 * time.Millisecond
+	for _, n := range s.nodes {
+		path := fmt.Sprintf("/proc/%d/stat", n.PID())
+		total += time.Duration(s.figureIn(path, `\)(?: \S+){11} (\d+)`)+s.figureIn(path, `\)(?: \S+){12} (\d+)`)) * tick
+	}
+	return total
+}
+
 // measureIdle first lets gossip finish spreading the last changes.
 func (s *scale) measureIdle(instances int) {
-	time.Sleep(*idling / 2)
-	before := s.loopbackBytes()
+	if *idling < time.Second {
+		return
+	}
+	time.Sleep(*idling / 4)
+	bytes, used := s.loopbackBytes(), s.processorTime()
 	time.Sleep(*idling)
-	s.say(fmt.Sprintf("bytes a second that an idle member sends, with %d instances", instances), (s.loopbackBytes()-before) / *members / int(idling.Seconds()))
+	shares := *members * int(idling.Seconds())
+	s.say(fmt.Sprintf("each second, with %d instances, an idle member", instances),
+		"sends", (s.loopbackBytes()-bytes)/shares, "bytes, and uses the processor for", (s.processorTime()-used)/time.Duration(shares))
 }
 
 func (s *scale) measureRoute(queue string, instances int) {
@@ -161,27 +187,44 @@ func (s *scale) measureRoute(queue string, instances int) {
 		fmt.Sprintf("(the whole cluster sent %.2f bytes for each)", float64(s.loopbackBytes()-bytes)/rounds))
 }
 
-// measureChanges times a change until a member is found to have it. The asking is part of the time, so it is a bound.
-func (s *scale) measureChanges() {
-	var everywhere, commands []time.Duration
-	for i := range *changes {
-		queue, mark := fmt.Sprintf("Q1.%d", i%20), fmt.Sprint("change", i)
+// measureChanges alters queues that all members but the bystanders have used. The command returns once their caches have
+// acknowledged the change. Each of them is then asked for it, which takes longer than the change does.
+func (s *scale) measureChanges(count, instances int, queues ...string) {
+	interested, others := s.nodes[:*members-bystanders], s.nodes[*members-bystanders:]
+	s.onEach(interested, func(_ int, c *client.Client) {
+		for _, queue := range queues {
+			s.use(c, queue)
+		}
+	})
+	var found, commands []time.Duration
+	var late atomic.Int64
+	connections := ferrytest.DirectoryConnections(others...)
+	for i := range count {
+		queue, mark := queues[i%len(queues)], fmt.Sprint("change", i)
 		began := time.Now()
-		s.run(s.nodes[copies+i%copies].Client(), fmt.Sprintf("ALTER QLOCAL(%s) DESCR('%s')", queue, mark))
+		s.run(s.clients[s.nodes[copies+i%copies]], fmt.Sprintf("ALTER QLOCAL(%s) DESCR('%s')", queue, mark))
 		commands = append(commands, time.Since(began))
-		s.onEach(func(_ int, c *client.Client) {
-			testwait.Until(s, func() error {
-				result, err := c.MQSC(s.Context(), fmt.Sprintf("DISPLAY QCLUSTER(%s) WHERE(DESCR EQ '%s')", queue, mark))
-				if err == nil && result.Reason != 0 {
-					err = fmt.Errorf("%s", strings.Join(result.Text, " "))
-				}
-				return err
-			})
+		s.onEach(interested, func(_ int, c *client.Client) {
+			if s.checkMark(c, queue, mark) != nil {
+				late.Add(1)
+				testwait.Until(s, func() error { return s.checkMark(c, queue, mark) })
+			}
 		})
-		everywhere = append(everywhere, time.Since(began))
+		found = append(found, time.Since(began))
 	}
-	s.say("a change's command returns", spread(commands))
-	s.say("a change is found in every member's cache", spread(everywhere))
+	fmt.Printf("changes to a queue with %d instances, which %d members have used\n", instances, len(interested))
+	s.say("  every cache has acknowledged the change, and the command returns", spread(commands))
+	s.say("  each of those members has then been asked for it, and has it", spread(found))
+	s.say("  times that one did not have it when first asked", late.Load())
+	s.say(fmt.Sprintf("  connections to or from the %d other members", len(others)), ferrytest.DirectoryConnections(others...)-connections)
+}
+
+func (s *scale) checkMark(c *client.Client, queue, mark string) error {
+	result, err := c.MQSC(s.Context(), fmt.Sprintf("DISPLAY QCLUSTER(%s) WHERE(DESCR EQ '%s')", queue, mark))
+	if err == nil && result.Reason != 0 {
+		err = errors.New(strings.Join(result.Text, " "))
+	}
+	return err
 }
 
 func spread(times []time.Duration) string {

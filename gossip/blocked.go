@@ -1,6 +1,7 @@
 package gossip
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"net/netip"
@@ -40,6 +41,9 @@ type screen interface {
 // NotifyAlive keeps a blocked member out of memberlist, which then neither probes it nor tells others of it.
 // The table still learns the node's name, by which its datagrams are recognised.
 func (t *table[S]) NotifyAlive(from *memberlist.Node) error {
+	if t.admitsAsBefore(from) {
+		return nil
+	}
 	var m meta[S]
 	if parsed := json.Unmarshal(from.Meta, &m) == nil; !parsed || !t.gate.Blocks(m.Member) {
 		return nil
@@ -48,6 +52,14 @@ func (t *table[S]) NotifyAlive(from *memberlist.Node) error {
 	defer t.mu.Unlock()
 	t.merge(from.Name, m)
 	return errBlocked
+}
+
+// admitsAsBefore spares NotifyAlive the decoding of metadata that it knows, which is nearly all in an exchange of membership.
+func (t *table[S]) admitsAsBefore(from *memberlist.Node) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	n := t.nodes[from.Name]
+	return n != nil && bytes.Equal(n.encoded, from.Meta) && !t.gate.Blocks(n.Member)
 }
 
 func (t *table[S]) blocksNode(name string) bool {

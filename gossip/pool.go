@@ -142,9 +142,17 @@ func (p *Pool[S, N]) Set(state S) error {
 	if err := p.table.setState(state); err != nil {
 		return err
 	}
+	p.table.spreadState()
 	p.updateMemberlist()
 	return nil
 }
+
+// SetQuietly changes this member's state without gossiping it. Until the next Set, it reaches only the members that this
+// one pushes to or exchanges membership with.
+func (p *Pool[S, N]) SetQuietly(state S) error { return p.table.setState(state) }
+
+// Run returns what the others see as this member's Peer.Run.
+func (p *Pool[S, N]) Run() string { return p.name[:runLength] }
 
 // updateMemberlist gives memberlist this member's state if it lacks it. watch repeats the call, because memberlist
 // drops an update that races with a refutation.

@@ -24,13 +24,16 @@ type pushMessage[S comparable, N any] struct {
 
 // Push takes this member's state, and the notice if there is one, to every live member. It returns when each has
 // acted on them, failed or timed out. A member that it misses learns the state by gossip, but not the notice.
-func (p *Pool[S, N]) Push(ctx context.Context, notice *N) {
+func (p *Pool[S, N]) Push(ctx context.Context, notice *N) { p.PushTo(ctx, p.Peers(), notice) }
+
+// PushTo is Push for some of the peers.
+func (p *Pool[S, N]) PushTo(ctx context.Context, peers []Peer[S], notice *N) {
 	message := pushMessage[S, N]{Node: p.name, Meta: p.table.ownMeta(), Notice: notice}
 	var pushes errgroup.Group
 	pushes.SetLimit(pushesAtOnce)
-	for _, peer := range p.Peers() {
+	for _, peer := range peers {
 		if peer.Up {
-			pushes.Go(func() error { return p.pushTo(ctx, peer.Address, message) })
+			pushes.Go(func() error { return p.send(ctx, peer.Address, message) })
 		}
 	}
 	if err := pushes.Wait(); err != nil {
@@ -38,7 +41,7 @@ func (p *Pool[S, N]) Push(ctx context.Context, notice *N) {
 	}
 }
 
-func (p *Pool[S, N]) pushTo(ctx context.Context, address string, message pushMessage[S, N]) error {
+func (p *Pool[S, N]) send(ctx context.Context, address string, message pushMessage[S, N]) error {
 	ctx, cancel := context.WithTimeout(ctx, p.config.Timeout)
 	defer cancel()
 	conn, err := p.config.Mux.Dial(ctx, address, portmux.Preamble{Protocol: portmux.Notice, Cluster: p.config.Cluster})

@@ -35,6 +35,7 @@ type node[S comparable] struct {
 	// listed is set once memberlist has reported the node, and alive while memberlist considers it so.
 	listed, alive bool
 	changed       time.Time
+	encoded       []byte // the metadata that memberlist last reported
 }
 
 func (n *node[S]) up() bool { return n.alive && !n.Left }
@@ -47,9 +48,11 @@ type table[S comparable] struct {
 
 	mu  sync.Mutex
 	own meta[S]
-	// gossiped is the sequence of own that memberlist holds.
-	gossiped uint64
-	nodes    map[string]*node[S]
+	// gossiped is the sequence of own that memberlist holds, and due the lowest that it should hold.
+	gossiped, due uint64
+	nodes         map[string]*node[S]
+	// sorted is the name of each peer's latest node, in the order of peers. It is nil after a node has come or gone.
+	sorted []string
 	// answered is when a datagram was last acknowledged, or when there was last nobody to send one to.
 	answered time.Time
 }
@@ -81,6 +84,12 @@ func (t *table[S]) setState(state S) error {
 	return nil
 }
 
+func (t *table[S]) spreadState() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.due = t.own.Sequence
+}
+
 func (t *table[S]) leave() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -91,7 +100,7 @@ func (t *table[S]) leave() {
 func (t *table[S]) needsUpdate() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.gossiped != t.own.Sequence
+	return t.gossiped < t.due
 }
 
 // recordPush records the state that a node has pushed, and reports whether memberlist considers it alive.
@@ -107,6 +116,9 @@ func (t *table[S]) merge(name string, m meta[S]) *node[S] {
 		n = &node[S]{meta: m}
 		t.nodes[name] = n
 	} else if m.Sequence > n.Sequence {
+		if m.Left != n.Left {
+			t.sorted = nil
+		}
 		n.meta = m
 	}
 	n.changed = time.Now()
@@ -128,7 +140,10 @@ func (t *table[S]) recordEvent(from *memberlist.Node, alive bool) {
 		t.answered = time.Now()
 	}
 	n := t.merge(from.Name, m)
-	n.listed, n.alive = true, alive
+	if !n.listed || n.alive != alive {
+		t.sorted = nil
+	}
+	n.listed, n.alive, n.encoded = true, alive, from.Meta
 	t.changed.Notify()
 }
 
@@ -177,11 +192,14 @@ func (t *table[S]) anyUp() bool {
 func (t *table[S]) peers() []Peer[S] {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	var peers []Peer[S]
 	byAge := func(a, b string) int {
 		return cmp.Or(cmp.Compare(t.nodes[a].Member, t.nodes[b].Member), cmp.Compare(t.nodes[b].Started, t.nodes[a].Started), cmp.Compare(b, a))
 	}
-	for _, name := range slices.SortedFunc(maps.Values(t.latest()), byAge) {
+	if t.sorted == nil {
+		t.sorted = slices.SortedFunc(maps.Values(t.latest()), byAge)
+	}
+	peers := slices.Grow([]Peer[S](nil), len(t.sorted))
+	for _, name := range t.sorted {
 		n := t.nodes[name]
 		run, address, _ := strings.Cut(name, "@")
 		up := n.up() && !t.gate.Blocks(n.Member)
@@ -213,6 +231,7 @@ func (t *table[S]) prune(grace time.Duration) {
 	for name, n := range t.nodes {
 		if !n.alive && time.Since(n.changed) > grace && (latest[n.identity()] != name || running[n.identity()]) {
 			delete(t.nodes, name)
+			t.sorted = nil
 			t.changed.Notify()
 		}
 	}
@@ -243,10 +262,32 @@ func (t *table[S]) NodeMeta(int) []byte {
 	return data
 }
 
-// All state travels as node metadata, so the rest of memberlist's hooks carry nothing.
+// exchangedState is the sender's own state in an exchange of membership, since memberlist lacks what was set quietly.
+type exchangedState[S comparable] struct {
+	Node string  `json:"node"`
+	Meta meta[S] `json:"meta"`
+}
+
+func (t *table[S]) LocalState(bool) []byte {
+	data, _ := json.Marshal(exchangedState[S]{t.self, t.ownMeta()}) // checkSize has marshalled it once.
+	return data
+}
+
+func (t *table[S]) MergeRemoteState(data []byte, _ bool) {
+	var remote exchangedState[S]
+	if json.Unmarshal(data, &remote) != nil {
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if n := t.nodes[remote.Node]; n != nil && n.identity() == remote.Meta.identity() && remote.Meta.Sequence > n.Sequence {
+		t.merge(remote.Node, remote.Meta)
+		t.changed.Notify()
+	}
+}
+
+// The rest of memberlist's hooks carry nothing.
 
 func (t *table[S]) AckPayload() []byte              { return nil }
 func (t *table[S]) NotifyMsg([]byte)                {}
 func (t *table[S]) GetBroadcasts(int, int) [][]byte { return nil }
-func (t *table[S]) LocalState(bool) []byte          { return nil }
-func (t *table[S]) MergeRemoteState([]byte, bool)   {}

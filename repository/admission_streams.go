@@ -24,10 +24,11 @@ type admitter struct {
 	tracker *tracker
 
 	mu        sync.Mutex
-	lastSeen  map[string]time.Time // by QMID, since the start
-	instances sync.Map             // the addresses from which this queue manager's other instances have called
-	open      map[*raftStream]bool // the only streams that outlast one request
-	refusals  map[string]string    // by the address of the member that has refused this one
+	lastSeen  map[string]time.Time    // by QMID, since the start
+	instances sync.Map                // the addresses from which this queue manager's other instances have called
+	open      map[*lastingStream]bool // the only streams that outlast one request
+	counts    map[string]uint64       // the streams admitted, in either direction, by protocol
+	refusals  map[string]string       // by the address of the member that has refused this one
 }
 
 func (a *admitter) current() *admissions { return a.tracker.inputs.admissions.Load() }
@@ -165,27 +166,29 @@ func (a *admitter) AdmitCalled(address string, conn *portmux.Conn) error {
 	})
 }
 
-// watch refuses a stream that is blocked. If the stream is Raft's, it also has it closed by any later block.
+// watch refuses a stream that is blocked. It also has any later block close a Raft or watch stream.
 func (a *admitter) watch(conn *portmux.Conn, blockedBy func(*admissions) *Block) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if block := blockedBy(a.current()); block != nil {
 		return errors.New(block.String())
 	}
-	if conn.Preamble.Protocol == portmux.Raft {
-		stream := &raftStream{Conn: conn.Conn, admitter: a, blockedBy: blockedBy}
+	protocol := conn.Preamble.Protocol
+	a.counts[string(protocol)]++
+	if protocol == portmux.Raft || protocol == portmux.Watch {
+		stream := &lastingStream{Conn: conn.Conn, admitter: a, blockedBy: blockedBy}
 		a.open[stream], conn.Conn = true, stream
 	}
 	return nil
 }
 
-type raftStream struct {
+type lastingStream struct {
 	net.Conn
 	admitter  *admitter
 	blockedBy func(*admissions) *Block
 }
 
-func (s *raftStream) Close() error {
+func (s *lastingStream) Close() error {
 	s.admitter.mu.Lock()
 	delete(s.admitter.open, s)
 	s.admitter.mu.Unlock()
@@ -214,6 +217,12 @@ func (a *admitter) refusalsMet() map[string]string {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return maps.Clone(a.refusals)
+}
+
+func (a *admitter) streamCounts() map[string]uint64 {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return maps.Clone(a.counts)
 }
 
 func isBlockedError(err error) bool {

@@ -21,8 +21,8 @@
 //
 //	repository.go, lookup.go, status*.go   what the queue manager calls; config.go and types.go have the types
 //	member_*.go      what every member does: publish its records, gossip, contact seeds, detect copies of itself
-//	full_*.go        what a full repository adds: run Raft, answer queries, lead, remove and expire members
-//	partial_*.go     what a partial repository adds: fetch names, cache them, refresh and expire the cache
+//	full_*.go        what a full repository adds: run Raft, answer queries and watchers, lead, remove and expire members
+//	partial_*.go     what a partial repository adds: fetch names, cache and watch them, refresh and expire the cache
 //	shared_*.go      the records that the group owns: how they are changed, kept by every member, and given back
 //	protocol*.go     the requests between members
 //	admission*.go    which members are blocked, and what is refused them

@@ -16,7 +16,7 @@ import (
 
 func (s *server) answerQuery(ctx context.Context, req request) (queryResult, error) {
 	q := req.Query
-	if size := max(len(q.Names), len(q.Inherited), len(q.Blocked)); size > maxNames {
+	if size := max(len(q.Names), len(q.Inherited), len(q.Blocked), len(q.Ahead)); size > maxNames {
 		return queryResult{}, refusedError(fmt.Sprintf("a query of %d names is over the limit of %d", size, maxNames))
 	}
 	s.detectStaleStores(q.Seen)
@@ -58,6 +58,7 @@ func (e *env) summaryFor(snap *snapshot, req request) queryResult {
 		return result
 	}
 	result.Established, result.Awaited = snap.established, snap.awaited
+	result.Uncommitted, result.Committed = snap.uncommitted, snap.committedVersions(req.Query.Ahead)
 	if !result.Authoritative {
 		result.WhyNotAuthoritative = e.config.Name + " " + snap.whyNotAuthoritative()
 	}

@@ -2,7 +2,6 @@ package repository
 
 import (
 	"cmp"
-	"context"
 	"net/netip"
 	"sync"
 	"sync/atomic"
@@ -10,11 +9,10 @@ import (
 
 	"github.com/ferrymq/ferry/gossip"
 	"github.com/ferrymq/ferry/internal/transport/portmux"
-	"github.com/ferrymq/ferry/raftfsm"
 )
 
-// Gossip tells the members which of them are up, and carries notices that the directory has changed. This file runs this
-// member's gossip pool, and sends and receives those notices.
+// Gossip tells the members which of them are up, and carries notices to those that no watch stream tells of a change.
+// This file runs this member's gossip pool.
 
 type (
 	gossipPool = gossip.Pool[gossipState, notice]
@@ -34,6 +32,7 @@ type gossipState struct {
 	Authoritative bool     `json:"sure,omitempty"`
 	NoQuorum      bool     `json:"nq,omitempty"` // its replica has no leader, and expects none soon
 	Blocks        string   `json:"b,omitempty"`  // the digest of its blockReport, while it has a replica
+	Watches       bool     `json:"w,omitempty"`  // its release has watch streams
 	// Shared is the digest of its shared records, and is empty on a release without them. shared_progress.go explains SharedReport.
 	Shared       string `json:"sh,omitempty"`
 	SharedReport int    `json:"sr,omitempty"`
@@ -79,7 +78,7 @@ func (l *gossipLoop) step(snap *snapshot) time.Duration {
 		l.tracker.refresh()
 		return 0
 	}
-	// A new index is not urgent, because whoever caused it sends a notice.
+	// A new index is not urgent, because whoever caused it makes the change known.
 	urgent := snap.self
 	urgent.ReplicaAt.Index, urgent.Shared, urgent.SharedReport = 0, "", 0
 	if snap.gossipPool != nil && urgent != l.pushed {
@@ -144,55 +143,4 @@ func (l *gossipLoop) close() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.stopPool()
-}
-
-// notice says that the directory moved from one index to a position. Names, unless empty, are all that changed.
-type notice struct {
-	At    position `json:"at"`
-	From  uint64   `json:"from"`
-	Names []string `json:"names,omitempty"`
-	// Reporter, if set, is the QMID of a full repository whose rules have changed. The directory has then not moved.
-	Reporter string `json:"reporter,omitempty"`
-	// Owner, if set, is the QMID of a member whose records are served at Version before their commit. At has then not moved.
-	Owner   string          `json:"owner,omitempty"`
-	Version raftfsm.Version `json:"version,omitzero"`
-}
-
-// noticeOf returns nil for a command that changed nothing.
-func noticeOf(group raftfsm.Group, outcome raftfsm.Outcome) *notice {
-	if outcome.Index == outcome.From {
-		return nil
-	}
-	return &notice{At: position{group, outcome.Index}, From: outcome.From, Names: outcome.Names}
-}
-
-// broadcast returns when this member and the live others have acted on a notice, so that replicas and caches reflect
-// a change before the command that made it returns. A nil notice is not sent.
-func (t *tracker) broadcast(change *notice) {
-	if change == nil {
-		return
-	}
-	var others sync.WaitGroup
-	if pool := t.inputs.gossipPool.Load(); pool != nil {
-		others.Go(func() { pool.Push(t.tasks.Context(), change) })
-	}
-	t.receiveNotice(t.tasks.Context(), *change)
-	others.Wait()
-}
-
-// receiveNotice returns when this member's answers reflect a notice, or when it is clear that they cannot yet.
-func (t *tracker) receiveNotice(ctx context.Context, change notice) {
-	t.view.applyNotice(change)
-	t.changed.Notify()
-	t.waitAtMost(ctx, t.settings.RequestTimeout/2, func(snap *snapshot) bool {
-		switch {
-		case change.Reporter != "":
-			return !snap.lacksReportOf(change.Reporter)
-		case snap.ban != nil || snap.newest.Group != change.At.Group:
-			return true
-		case snap.replica != nil:
-			return snap.self.ReplicaAt.covers(change.At) || snap.raft.Leader == ""
-		}
-		return t.view.allCheckedAt(change.At)
-	})
 }

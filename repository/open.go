@@ -9,7 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ferrymq/ferry/internal/transport/portmux"
 	"github.com/ferrymq/ferry/raftfsm"
 )
 
@@ -52,7 +51,7 @@ func assemble(config Config) (*Repository, error) {
 	r.seeds = &seedTable{results: map[string]seedResult{}, reachedInGroup: saved.Reached}
 	silences := &silenceTable{owners: saved.Silences}
 	r.tracker = newTracker(env, r.ownState, r.seeds, r.view, saved.Admission)
-	r.admitter = &admitter{env: env, tracker: r.tracker, lastSeen: map[string]time.Time{}, open: map[*raftStream]bool{}, refusals: map[string]string{}}
+	r.admitter = &admitter{env: env, tracker: r.tracker, lastSeen: map[string]time.Time{}, open: map[*lastingStream]bool{}, counts: map[string]uint64{}, refusals: map[string]string{}}
 
 	// What every member does.
 	r.client = &client{env: env, tracker: r.tracker, ownState: r.ownState, admitter: r.admitter, self: newProcess(config)}
@@ -92,9 +91,11 @@ func (r *Repository) start() (err error) {
 	if err := r.overlay.open(); err != nil {
 		return err
 	}
-	server := &server{env: r.env, overlay: r.overlay, shared: r.shared, tracker: r.tracker, guard: r.guard, client: r.client, admitter: r.admitter}
-	r.stopServing, err = r.config.Mux.Handle(portmux.Service{Protocol: portmux.Lookup, Cluster: r.config.Cluster, Serve: server.serve})
-	if err != nil {
+	watches := newWatchServer(r.env, r.tracker)
+	notices := &noticeSender{env: r.env, tracker: r.tracker, client: r.client, watches: watches}
+	r.tracker.broadcast = notices.broadcast
+	server := &server{env: r.env, watches: watches, overlay: r.overlay, shared: r.shared, tracker: r.tracker, guard: r.guard, client: r.client, admitter: r.admitter}
+	if r.stopServing, err = server.listen(); err != nil {
 		return err
 	}
 	if err := r.raft.stores.open(); err != nil {
@@ -113,6 +114,10 @@ func (r *Repository) start() (err error) {
 	r.tracker.run(r.raft.step)
 	r.tracker.run(r.overlayLoop.step)
 	r.tracker.run(r.tracker.timeElection)
+	r.tracker.run(watches.step)
+	r.tracker.run(notices.step)
+	watching := &watchLoop{fetcher: r.fetcher, ended: map[string]time.Time{}}
+	r.tracker.run(watching.step)
 	revalidator := &revalidator{fetcher: r.fetcher}
 	r.tracker.run(revalidator.step)
 	r.tracker.run(r.cacheWriter.step)

@@ -18,6 +18,7 @@ type cachedEntry struct {
 	// checkedAt is where the directory was when the entry was last checked. It is not saved: a restart checks everything.
 	checkedAt   position
 	provisional bool // that check was made by a replica that was not authoritative
+	doubtful    bool // it may have changed since, even at that position
 }
 
 // cache is what a partial repository remembers of the directory. It does no I/O, and the view does its locking.
@@ -31,9 +32,13 @@ type cache struct {
 	exclusions         exclusions
 	summaryAt          position
 	summaryProvisional bool // it last came from a replica that was not authoritative
+	summaryDoubtful    bool
 	// ownStatus is what the directory had of this member, by the last reply.
 	ownStatus   raftfsm.OwnerStatus
 	ownStatusAt position
+
+	// ahead has the versions of the owners whose records came uncommitted, by QMID. It is replaced, never modified.
+	ahead map[string]raftfsm.Version
 
 	newestNotice position // the newest position in any notice
 	edits        uint64   // counts the changes that are worth saving
@@ -76,10 +81,11 @@ func (c *cache) dropIf(unwanted func(*cachedEntry) bool) (dropped bool) {
 
 // dropSuperseded drops what a ban or the own replica makes obsolete, and reports whether that included any entry.
 func (c *cache) dropSuperseded(snap *snapshot) (dropped bool) {
-	if snap.authoritative() && c.fulls != nil {
-		c.fulls, c.exclusions, c.summaryAt = nil, exclusions{}, position{}
+	if snap.authoritative() && (c.fulls != nil || c.ahead != nil) {
+		c.fulls, c.exclusions, c.summaryAt, c.ahead = nil, exclusions{}, position{}, nil
 		c.edits++
 	}
+	c.noteUncommitted(snap.uncommitted) // A full repository without a quorum asks the others for the names that it lacks.
 	switch {
 	case snap.authoritative() || snap.ban != nil:
 		return c.dropIf(func(*cachedEntry) bool { return true })
@@ -106,6 +112,10 @@ func (c *cache) applyNotice(n notice) {
 	if !c.newestNotice.covers(n.At) {
 		c.newestNotice = n.At
 	}
+	if n.Owner != "" {
+		c.doubtAll()
+		return
+	}
 	if len(n.Names) == 0 {
 		return
 	}
@@ -118,6 +128,13 @@ func (c *cache) applyNotice(n notice) {
 	if c.summaryAt == before {
 		c.summaryAt = n.At
 	}
+}
+
+func (c *cache) doubtAll() {
+	for _, e := range c.entries {
+		e.doubtful = true
+	}
+	c.summaryDoubtful = true
 }
 
 // applyResult takes in the result of a query, and reports whether any answer changed, or a member became known.
@@ -145,13 +162,14 @@ func (c *cache) applyResult(q *query, result queryResult, now time.Time) (change
 		case !differs && (old == nil || old.Digest != askedDigest): // The entry has changed since the query; it is asked for again.
 		case !differs:
 			old.checkedAt, old.provisional, old.Origin, old.Confirmed = result.At, !result.Authoritative, result.At.Group, now
+			old.doubtful = false
 		case len(fresh.Listings) > 0 || result.Authoritative:
 			c.put(name, &cachedEntry{entry: fresh, Origin: result.At.Group, Confirmed: now, checkedAt: result.At, provisional: !result.Authoritative})
 			namesMember := slices.ContainsFunc(fresh.Listings, func(l listing) bool { return l.Name == name })
 			changed = changed || old != nil || namesMember
 		case old != nil && old.Origin != result.At.Group && !result.Established:
 			// The replica is that of a new full repository that has not met the others, so the entry from another group stays.
-			old.checkedAt, old.provisional = result.At, true
+			old.checkedAt, old.provisional, old.doubtful = result.At, true, false
 		case old != nil:
 			c.drop(name)
 			changed = true
@@ -172,7 +190,7 @@ func (c *cache) applySummary(result queryResult) (changed bool) {
 		c.exclusions = result.Exclusions
 		c.edits++
 	}
-	c.fulls, c.summaryAt, c.summaryProvisional = fulls, result.At, !result.Authoritative
+	c.fulls, c.summaryAt, c.summaryProvisional, c.summaryDoubtful = fulls, result.At, !result.Authoritative, false
 	c.ownStatus, c.ownStatusAt = result.Asker, result.At
 	return c.edits != edits
 }

@@ -2,6 +2,7 @@ package repository
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 )
 
@@ -10,9 +11,15 @@ import (
 func (v *view) queryFor(name string) *query {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
-	q := &query{Seen: v.cache.target(v.snap), Names: map[string]string{name: ""}, Inherited: memberNames{}}
+	q := v.newQuery()
+	q.Names[name] = ""
 	q.addInherited(v.cache.entries[name])
 	return q
+}
+
+// newQuery returns a query for no names. It needs the lock.
+func (v *view) newQuery() *query {
+	return &query{Seen: v.cache.target(v.snap), Names: map[string]string{}, Inherited: memberNames{}, Ahead: slices.Collect(maps.Keys(v.cache.ahead))}
 }
 
 // addInherited names in the query the members that an entry, which may be nil, has from another group.
@@ -27,10 +34,11 @@ func (q *query) addInherited(e *cachedEntry) {
 	}
 }
 
-func (v *view) applyResult(q *query, result queryResult) (changed bool) {
+func (v *view) applyResult(q *query, result *queryResult) (changed bool) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	changed = v.cache.applyResult(q, result, v.clock.now())
+	v.cache.discount(result, v.snap)
+	changed = v.cache.applyResult(q, *result, v.clock.now())
 	if changed {
 		v.dropAnswers()
 	}
@@ -56,11 +64,11 @@ func (v *view) allCheckedAt(at position) bool {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	for _, e := range v.cache.entries {
-		if !e.checkedAt.covers(at) {
+		if !e.checkedAt.covers(at) || e.doubtful {
 			return false
 		}
 	}
-	return v.cache.summaryAt.covers(at)
+	return v.cache.summaryAt.covers(at) && !v.cache.summaryDoubtful
 }
 
 // markUnchecked makes the revalidator ask for everything again.
@@ -70,7 +78,7 @@ func (v *view) markUnchecked() {
 	for _, e := range v.cache.entries {
 		e.checkedAt, e.Digest = position{}, ""
 	}
-	v.cache.summaryAt = position{}
+	v.cache.summaryAt, v.cache.ahead = position{}, nil
 }
 
 func (v *view) cacheEdits() uint64 {
@@ -83,7 +91,7 @@ func (v *view) cacheEdits() uint64 {
 func (v *view) exportCache() cacheFile {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
-	file := cacheFile{Entries: map[string]cachedEntry{}, Fulls: v.cache.fulls, Exclusions: v.cache.exclusions, Clock: v.clock.now()}
+	file := cacheFile{Entries: map[string]cachedEntry{}, Fulls: v.cache.fulls, Exclusions: v.cache.exclusions, Ahead: v.cache.ahead, Clock: v.clock.now()}
 	for name, e := range v.cache.entries {
 		if len(e.Listings) > 0 {
 			file.Entries[name] = *e

@@ -62,7 +62,7 @@ func (v *view) expireCache() bool {
 func (v *view) outdatedEntries() (q *query, due, overdue bool) {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
-	q = &query{Seen: v.cache.target(v.snap), Names: map[string]string{}, Inherited: memberNames{}}
+	q = v.newQuery()
 	canConfirm, cutoff := v.snap.anyPeerAuthoritative(), v.clock.now().Add(-v.settings.CacheRefresh)
 	for name, e := range v.cache.entries {
 		old := e.Confirmed.Before(cutoff)
@@ -70,14 +70,14 @@ func (v *view) outdatedEntries() (q *query, due, overdue bool) {
 			overdue = true
 		}
 		confirmable := e.provisional && canConfirm
-		needsCheck := old || !e.checkedAt.covers(q.Seen) || confirmable
+		needsCheck := old || !e.checkedAt.covers(q.Seen) || confirmable || e.doubtful
 		if needsCheck && len(q.Names) < maxNames {
 			q.Names[name] = e.Digest
 			q.addInherited(e)
 		}
 	}
 	summaryConfirmable := v.cache.summaryProvisional && canConfirm
-	summaryDue := v.snap.replica == nil && (!v.cache.summaryAt.covers(q.Seen) || summaryConfirmable)
+	summaryDue := v.snap.replica == nil && (!v.cache.summaryAt.covers(q.Seen) || summaryConfirmable || v.cache.summaryDoubtful)
 	return q, v.snap.ban == nil && (len(q.Names) > 0 || summaryDue), overdue
 }
 

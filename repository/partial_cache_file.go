@@ -24,14 +24,15 @@ var errCacheDamaged = errors.New("the cache is damaged")
 
 // cacheFile is what a repository of either role keeps over a restart, besides its ownState and its Raft stores.
 type cacheFile struct {
-	Format     int                      `json:"format"`
-	Entries    map[string]cachedEntry   `json:"entries"`
-	Fulls      []listing                `json:"fulls"`
-	Exclusions exclusions               `json:"disputes,omitzero"`
-	Reached    map[string]raftfsm.Group `json:"reached"`            // from the seedTable
-	Clock      time.Time                `json:"clock,omitzero"`     // from the runClock
-	Silences   map[string]silence       `json:"silences,omitempty"` // from the silenceTable
-	Admission  admissionFacts           `json:"admission,omitzero"` // from the admitter
+	Format     int                        `json:"format"`
+	Entries    map[string]cachedEntry     `json:"entries"`
+	Fulls      []listing                  `json:"fulls"`
+	Exclusions exclusions                 `json:"disputes,omitzero"`
+	Ahead      map[string]raftfsm.Version `json:"ahead,omitempty"`
+	Reached    map[string]raftfsm.Group   `json:"reached"`            // from the seedTable
+	Clock      time.Time                  `json:"clock,omitzero"`     // from the runClock
+	Silences   map[string]silence         `json:"silences,omitempty"` // from the silenceTable
+	Admission  admissionFacts             `json:"admission,omitzero"` // from the admitter
 }
 
 // readCacheFile returns an empty cacheFile if there is none, and with any error.

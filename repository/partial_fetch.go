@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/singleflight"
@@ -16,7 +18,8 @@ type fetcher struct {
 	seeds    *seedTable
 	view     *view
 	client   *client
-	inFlight singleflight.Group // by name
+	inFlight singleflight.Group          // by name
+	stream   atomic.Pointer[watchStream] // from the watchLoop; nil while there is none
 }
 
 // fetch handles a cache miss. If the first attempt fails, it has the seeds tried, gives a cluster that is forming a
@@ -65,31 +68,53 @@ func (f *fetcher) attempt(snap *snapshot, name string) (Answer, error) {
 }
 
 // ask sends a query to one full repository after another, until a result is both authoritative and as new as q.Seen.
-// The cache takes in every result, since an old one is better than none.
+// The cache takes in every result, since an old one is better than none. The watched full repository comes first.
 func (f *fetcher) ask(snap *snapshot, q *query) error {
 	ctx, cancel := context.WithTimeout(f.tasks.Context(), f.settings.RequestTimeout)
 	defer cancel()
 	// One silent full repository must leave time for another.
 	perPeer := f.settings.RequestTimeout / time.Duration(min(2, max(1, len(snap.replicaPeers))))
-	err := f.noRepositoryError(snap)
+	err, final := f.noRepositoryError(snap), false
 	q.Blocked = snap.admissions.blockedQMIDs()
-	for _, full := range snap.replicaPeers {
-		callCtx, cancel := context.WithTimeout(ctx, perPeer)
-		answer, failure := f.client.call(callCtx, full.Address, f.client.fromSelf(request{Query: q}))
-		cancel()
-		if failure != nil {
-			err = fmt.Errorf("%w for cluster %s: %w", ErrNoRepository, f.config.Cluster, failure)
-			continue
+	stream, others := f.stream.Load(), snap.replicaPeers
+	if stream != nil {
+		result, failure := stream.ask(ctx, q, perPeer)
+		if final, err = f.judge(q, result, failure); final {
+			return err
 		}
-		result := answer.Result
-		f.tracker.notify(f.view.applyResult(q, result))
-		switch {
-		case result.Withheld && result.Asker.Ban != nil:
-			return fmt.Errorf("%w: %w", ErrNoRepository, f.banError(result.Asker.Ban))
-		case result.Authoritative && result.At.covers(q.Seen):
-			return nil
-		}
-		err = f.cannotAnswerError(cmp.Or(result.WhyNotAuthoritative, "those that are reachable are still catching up, or have not met the others"))
+		others = slices.DeleteFunc(slices.Clone(others), func(p peer) bool { return p.Run == stream.source.Run && stream.ctx.Err() == nil })
+	}
+	for i := 0; i < len(others) && !final; i++ {
+		result, failure := f.askOnce(ctx, others[i], q, perPeer)
+		final, err = f.judge(q, result, failure)
+	}
+	// A stream that has opened meanwhile may have said that it is ready without these names.
+	if opened := f.stream.Load(); opened != nil && opened != stream {
+		_, _ = opened.ask(ctx, q, perPeer) // After a failure, the watchLoop registers them.
 	}
 	return err
+}
+
+// askOnce asks on a connection of its own.
+func (f *fetcher) askOnce(ctx context.Context, full peer, q *query, limit time.Duration) (queryResult, error) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	answer, err := f.client.call(ctx, full.Address, f.client.fromSelf(request{Query: q}))
+	if err == nil {
+		f.tracker.notify(f.view.applyResult(q, &answer.Result))
+	}
+	return answer.Result, err
+}
+
+// judge returns the error for the outcome of a query, and reports whether another full repository could do no better.
+func (f *fetcher) judge(q *query, result queryResult, failure error) (final bool, err error) {
+	switch {
+	case failure != nil:
+		return false, fmt.Errorf("%w for cluster %s: %w", ErrNoRepository, f.config.Cluster, failure)
+	case result.Withheld && result.Asker.Ban != nil:
+		return true, fmt.Errorf("%w: %w", ErrNoRepository, f.banError(result.Asker.Ban))
+	case result.Authoritative && result.At.covers(q.Seen):
+		return true, nil
+	}
+	return false, f.cannotAnswerError(cmp.Or(result.WhyNotAuthoritative, "those that are reachable are still catching up, or have not met the others"))
 }

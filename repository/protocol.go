@@ -35,6 +35,7 @@ type request struct {
 
 	Roster  bool             `json:"roster,omitempty"`
 	Hello   bool             `json:"hello,omitempty"`
+	Settle  *notice          `json:"settle,omitempty"` // asks a full repository to answer once its watchers have the change
 	Query   *query           `json:"query,omitempty"`
 	Owned   *ownedQuery      `json:"owned,omitempty"`
 	Publish *raftfsm.Publish `json:"publish,omitempty"`
@@ -58,6 +59,8 @@ type query struct {
 	Inherited memberNames `json:"inherited,omitempty"`
 	// Blocked are the QMIDs of the members that the asker knows to be blocked. Their listings need not be kept from it.
 	Blocked []string `json:"blocked,omitempty"`
+	// Ahead are the QMIDs of the owners whose records the asker was given uncommitted.
+	Ahead []string `json:"ahead,omitempty"`
 }
 
 // ownedQuery asks a member for its own objects of these names, published or not. Only a full repository of an
@@ -73,6 +76,7 @@ type reply struct {
 	Refusal string `json:"refusal,omitempty"`
 
 	Hello   helloReply                `json:"greeting,omitzero"`
+	Covered []string                  `json:"covered,omitempty"` // answers Settle with the gossip runs of the watchers
 	Roster  []Peer                    `json:"roster,omitempty"`
 	Result  queryResult               `json:"findings,omitzero"`
 	Outcome raftfsm.Outcome           `json:"outcome,omitzero"`
@@ -115,6 +119,10 @@ type queryResult struct {
 	Fulls      []listing           `json:"fulls,omitempty"`
 	Exclusions exclusions          `json:"disputes,omitzero"`
 	Asker      raftfsm.OwnerStatus `json:"standing"`
+	// Uncommitted has the versions of the owners that are served ahead of their commit, and Committed those of the rest of
+	// the query's Ahead. Both are by QMID.
+	Uncommitted map[string]raftfsm.Version `json:"uncommitted,omitempty"`
+	Committed   map[string]raftfsm.Version `json:"committed,omitempty"`
 }
 
 // entry is all that the directory has under one name.

@@ -16,8 +16,24 @@ type server struct {
 	guard    *duplicateGuard
 	client   *client
 	admitter *admitter
+	watches  *watchServer
 	overlay  *overlayStore
 	shared   *sharedKeeper
+}
+
+// listen serves look-up and watch streams, until stop is called.
+func (s *server) listen() (stop func(), err error) {
+	stopLookups, err := s.config.Mux.Handle(portmux.Service{Protocol: portmux.Lookup, Cluster: s.config.Cluster, Serve: s.serve})
+	if err != nil {
+		return nil, err
+	}
+	s.watches.queries = s
+	stopWatches, err := s.config.Mux.Handle(portmux.Service{Protocol: portmux.Watch, Cluster: s.config.Cluster, Serve: s.watches.serve})
+	if err != nil {
+		stopLookups()
+		return nil, err
+	}
+	return func() { stopLookups(); stopWatches() }, nil
 }
 
 func (s *server) serve(conn *portmux.Conn) {
@@ -116,6 +132,8 @@ func (s *server) handle(ctx context.Context, req request) (answer reply, err err
 		err = refusedError("this is " + s.config.QMID + ", not " + req.Owned.QMID)
 	case req.Owned != nil:
 		answer.Owned = snap.declared.objectRecords(req.Owned.Names)
+	case req.Settle != nil:
+		answer.Covered = s.watches.settle(ctx, *req.Settle)
 	case req.Query != nil:
 		answer.Result, err = s.answerQuery(ctx, req)
 	case req.Hold:

@@ -35,6 +35,8 @@ type Status struct {
 	Blocked    []Block
 	UDPBlocked bool
 	Cache      []CacheEntry
+	// Connections counts, by protocol, those that this member has made and accepted in the cluster. Channels are not among them.
+	Connections map[string]uint64
 	// Warnings describe every problem, those above included, each with its remedy.
 	Warnings []string
 }
@@ -93,6 +95,7 @@ func (r *Repository) Status() Status {
 	s := Status{
 		Cluster: r.config.Cluster, Role: NotMember, Group: at.Group.ID, Epoch: at.Group.Epoch, Index: at.Index,
 		Unpublished: r.publisher.unpublished(snap), Cache: r.view.describeCache(), Blocked: r.blockedMembers(snap),
+		Connections: r.admitter.streamCounts(),
 		// A member that blocks this one drops its datagrams, which says nothing of a firewall.
 		UDPBlocked: snap.gossipPool != nil && snap.gossipPool.UDPBlocked() && len(r.admitter.refusalsMet()) == 0,
 	}

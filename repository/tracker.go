@@ -37,6 +37,8 @@ type tracker struct {
 	ownState *ownStateStore
 	seeds    *seedTable
 	view     *view
+	// broadcast is that of the noticeSender, which is built from the tracker.
+	broadcast func(*notice)
 
 	inputs     inputs
 	refreshing sync.Mutex
@@ -70,7 +72,7 @@ func (t *tracker) refresh() {
 	snap := t.collect(old)
 	// The pool and the view are updated first, because whoever sees the new snapshot may rely on both.
 	if snap.gossipPool != nil {
-		if err := snap.gossipPool.Set(snap.self); err != nil {
+		if err := snap.gossipSelf(old); err != nil {
 			t.log.Error("cannot gossip this member's state", "error", err)
 		}
 	}
@@ -93,7 +95,7 @@ func (t *tracker) collect(old *snapshot) *snapshot {
 	snap.gossipPool, snap.raftNode, snap.admissions = in.gossipPool.Load(), in.raftNode.Load(), in.admissions.Load()
 	snap.seedsTried = t.seeds.allTried(snap)
 	snap.seedsTriedOnce = snap.seedsTried || old.seedsTriedOnce
-	snap.self = gossipState{Name: t.config.Name, Standby: t.config.standby, Pending: in.pending.Load()}
+	snap.self = gossipState{Name: t.config.Name, Watches: true, Standby: t.config.standby, Pending: in.pending.Load()}
 	if snap.declared != nil {
 		snap.self.Suspended, snap.self.Draining = snap.declared.Suspended, snap.declared.Draining
 		snap.address = snap.declared.address()

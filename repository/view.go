@@ -33,7 +33,7 @@ type memberKey struct {
 
 func newView(env *env, file cacheFile) *view {
 	v := &view{env: env, clock: resumeClock(file), snap: &snapshot{}}
-	v.cache = cache{entries: map[string]*cachedEntry{}, fulls: file.Fulls, exclusions: file.Exclusions}
+	v.cache = cache{entries: map[string]*cachedEntry{}, fulls: file.Fulls, exclusions: file.Exclusions, ahead: file.Ahead}
 	for name, e := range file.Entries {
 		v.cache.put(name, &e)
 	}

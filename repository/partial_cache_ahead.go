@@ -1,0 +1,73 @@
+package repository
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/ferrymq/ferry/raftfsm"
+)
+
+// A position does not order records that are served before their commit, and one full repository may lack those that
+// another has served. So the cache remembers the version of each owner whose records it was given uncommitted, and takes
+// nothing of that owner from a replica that is behind it.
+
+// discount takes out of a result what is older than the cache, and remembers the uncommitted versions in it.
+func (c *cache) discount(result *queryResult, snap *snapshot) {
+	behind := c.ownersAheadOf(result, snap)
+	c.noteUncommitted(result.Uncommitted)
+	if len(behind) == 0 {
+		return
+	}
+	isBehind := func(l listing) bool { return behind[l.QMID] != "" }
+	for name, e := range result.Entries {
+		if slices.ContainsFunc(e.Listings, isBehind) {
+			result.Entries[name] = entry{Listings: slices.DeleteFunc(slices.Clone(e.Listings), isBehind)}
+		}
+	}
+	result.Fulls = slices.DeleteFunc(slices.Clone(result.Fulls), isBehind)
+	result.Exclusions = c.exclusions
+	result.Authoritative = false
+	result.WhyNotAuthoritative = "those that are reachable lack the latest records of " + behind.sorted()[0] + "; start that member, or remove it by force"
+	maps.Copy(behind, result.Awaited)
+	result.Awaited = behind
+}
+
+func (c *cache) noteUncommitted(versions map[string]raftfsm.Version) {
+	for qmid, version := range versions {
+		if version.Compare(c.ahead[qmid]) > 0 {
+			c.ahead = with(c.ahead, qmid, version)
+			c.edits++
+		}
+	}
+}
+
+// ownersAheadOf returns the owners on which a result is behind the cache. An authoritative result ends the need to remember
+// an owner, unless it is behind on one that cannot have published since: a restore lowers an owner's version. A result that
+// gives no version is from an earlier release, which is authoritative only if no other holds anything uncommitted.
+func (c *cache) ownersAheadOf(result *queryResult, snap *snapshot) (behind memberNames) {
+	for qmid, known := range c.ahead {
+		served, uncommitted := result.Uncommitted[qmid]
+		committed, stated := result.Committed[qmid]
+		older := served.Compare(known) < 0 && committed.Compare(known) < 0
+		published := qmid == snap.qmid || snap.peers[qmid].Up && !snap.peers[qmid].State.Pending
+		if result.Authoritative && !uncommitted && (!older || !stated || published) {
+			c.ahead = maps.Clone(c.ahead)
+			delete(c.ahead, qmid)
+			c.edits++
+		} else if older {
+			behind = with(behind, qmid, nameIn(qmid))
+		}
+	}
+	return behind
+}
+
+// committedVersions returns the version of each of these owners that is not served ahead of its commit.
+func (s *snapshot) committedVersions(qmids []string) (versions map[string]raftfsm.Version) {
+	versions = make(map[string]raftfsm.Version, len(qmids))
+	for _, qmid := range qmids {
+		if _, uncommitted := s.uncommitted[qmid]; !uncommitted {
+			versions[qmid] = s.versionOf(qmid)
+		}
+	}
+	return versions
+}
