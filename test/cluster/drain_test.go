@@ -52,24 +52,13 @@ func TestADrainSaysWhatItWaitsFor(t *testing.T) {
 	qm2.Await("", []string{"drain", "--timeout=1ms"}, "Q holds 3 messages, and no other instance", "QM1 has 1 bound handle to Q", "not safe to stop yet")
 
 	qm3.MQSC("ALTER QL(Q) PUT(ENABLED) MAXDEPTH(1)\nALTER CHL(C.QM3) MRRTY(0)")
-	qm2.Await("", []string{"drain", "--timeout=1ms"}, "messages for channel C.QM3")
+	qm2.Await("", []string{"drain", "--timeout=1ms"}, "0 left")
+	qm3.AwaitMQSC("DIS CHS(C.QM3) ALL", "2 messages for Q@QM3") // Moved messages wait, whatever MRRTY says.
 	qm3.MQSC("ALTER QL(Q) MAXDEPTH(9)")
 	qm1.Kill()
 	qm2.Await("", []string{"drain", "--timeout=1ms"}, "0 left", "QM1 cannot say whether")
 	qm2.Expect("", "drain --ignore-unreachable", 0, "as far as the members that answer can tell")
 	wantOnce(t, 3, qm3)
-}
-
-func TestADrainWaitsForABatchInDoubt(t *testing.T) {
-	qm1, qm2, _ := startThreeMembers(t, "")
-	qm2.MQSC("ALTER CHL(C.QM2) MRRTY(999999)\nDEF QL(OWN) MAXDEPTH(0)")
-	qm1.MustRun("doubtful", "put", "OWN", "--qmgr=QM2")
-	qm2.AwaitMQSC("DIS CHS(C.QM2)", "PAUSED")
-	qm1.MQSC("STOP CHL(C.QM2) MODE(FORCE)")
-	qm1.Expect("", "drain QM2 --timeout 1ms", 1, "QM1 has 1 message in doubt with QM2")
-	qm2.MQSC("ALTER QL(OWN) MAXDEPTH(1)")
-	qm1.MQSC("START CHL(C.QM2)")
-	qm1.Expect("", "drain QM2", 0, "keep their 1 message", "safe to stop")
 }
 
 func TestADrainMovesEachMessageOnceThroughCrashes(t *testing.T) {

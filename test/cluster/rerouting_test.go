@@ -3,53 +3,57 @@
 package cluster
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/Azure/go-amqp"
 
 	"github.com/ferrymq/ferry/test/ferrytest"
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
 const backlogToQM2 = "SYSTEM.CLUSTER.TRANSMIT.C.QM2"
 
-func TestWaitingMessagesLeaveASuspendedMemberWhoseChannelRuns(t *testing.T) {
+func TestWaitingMessagesLeaveAMemberThatFallsSilent(t *testing.T) {
 	qm1, qm2, qm3 := startThreeMembers(t, "DEFBIND(NOTFIXED)")
-	qm2.MQSC("ALTER CHL(C.QM2) BATCHSZ(1) MRRTY(999999)\nALTER QL(Q) MAXDEPTH(1)")
-	qm1.AwaitMQSC("DIS CLUSQMGR(QM2) BATCHSZ", "BATCHSZ(1)")
-	qm1.MustRun(ferrytest.Numbered(0, 100), "put", "Q")
-	qm1.AwaitDepth(backlogToQM2, 49)
-	qm1.Expect("", "browse "+backlogToQM2+" --json --count 1", 0, `"qmgr":"QM2"`)
+	// QM3 takes nothing at first, so the backlog for QM2 forms whether or not gossip has noticed the silence.
+	qm2.MQSC("ALTER CHL(C.QM2) BATCHSZ(1)")
+	qm3.MQSC("ALTER QL(Q) PUT(DISABLED)")
+	qm1.AwaitMQSC("DIS CLUSQMGR(QM2) BATCHSZ\nDIS QC(Q) PUT", "BATCHSZ(1)", "PUT(DISABLED)")
+	resume := qm1.SendUnanswered("C.QM2", qm2, "Q", "", "0")
+	qm1.MustRun(ferrytest.Numbered(1, 100), "put", "Q")
+	qm1.Await("", []string{"browse", backlogToQM2, "--json", "--count=1"}, `"qmgr":"QM2"`)
+	qm3.MQSC("ALTER QL(Q) PUT(ENABLED)")
 
-	qm1.MustRun("", "suspend", "QM2")
-	qm3.AwaitDepth("Q", 99)
+	// Only the batches that were in flight stay, and those are eight at most.
+	testwait.Until(t, func() error {
+		if moved := qm3.Depth("Q"); moved < 92 {
+			return fmt.Errorf("%d messages have moved", moved)
+		}
+		return nil
+	})
+	qm1.AwaitMQSC("DIS CHS(C.QM2) ALL", "INDOUBT(YES)")
+	resume()
 	wantOnce(t, 100, qm2, qm3)
 }
 
-func TestWaitingMessagesLeaveAMemberThatFallsSilent(t *testing.T) {
-	qm1, qm2, qm3 := startThreeMembers(t, "DEFBIND(NOTFIXED)")
-	// QM2's queue takes one message, so the backlog forms while QM2 still runs. A put after the pause would race with
-	// gossip: once QM1 sees QM2 as down, it rightly routes nothing there.
-	qm2.MQSC("ALTER CHL(C.QM2) BATCHSZ(1) MRRTY(999999)\nALTER QL(Q) MAXDEPTH(1)")
-	qm1.AwaitMQSC("DIS CLUSQMGR(QM2) BATCHSZ", "BATCHSZ(1)")
-	qm1.MustRun(ferrytest.Numbered(0, 100), "put", "Q")
-	qm1.AwaitDepth(backlogToQM2, 49)
-	resume := qm2.Pause()
-
-	// Only the eight batches that were in flight stay.
-	qm1.AwaitMQSC("DIS CHS(C.QM2) ALL", "CURMSGS(8)", "XQMSGSA(8)")
-	qm3.AwaitDepth("Q", 91)
+func TestADrainWaitsForABatchInDoubt(t *testing.T) {
+	qm1, qm2, _ := startThreeMembers(t, "")
+	qm2.MQSC("DEF QL(OWN)")
+	resume := qm1.SendUnanswered("C.QM2", qm2, "OWN", "QM2", "doubtful")
+	qm1.MQSC("STOP CHL(C.QM2) MODE(FORCE)")
 	resume()
-	qm2.MQSC("ALTER QL(Q) MAXDEPTH(100)")
-	wantOnce(t, 100, qm2, qm3)
+	qm1.Await("", []string{"drain", "QM2", "--timeout=1ms"}, "QM1 has 1 message in doubt with QM2", "not safe to stop yet")
+	qm1.MQSC("START CHL(C.QM2)")
+	qm1.Expect("", "drain QM2", 0, "keep their 1 message", "safe to stop")
 }
 
 func TestARemovedMembersMessagesMoveOrBecomeDeadLettersOrStayInDoubt(t *testing.T) {
 	qm1, qm2, qm3 := startThreeMembers(t, "DEFBIND(NOTFIXED)")
-	qm2.MQSC("ALTER CHL(C.QM2) MRRTY(999999)\nDEF QL(OWN) MAXDEPTH(0)")
+	qm2.MQSC("DEF QL(OWN)")
 	qm1.AwaitMQSC("DIS CLUSQMGR(QM2)", "QM2")
-	qm1.MustRun("doubtful", "put", "OWN", "--qmgr=QM2")
-	qm2.AwaitMQSC("DIS CHS(C.QM2)", "PAUSED")
+	qm1.SendUnanswered("C.QM2", qm2, "OWN", "QM2", "doubtful")
 	qm2.Kill()
 	qm3.MQSC("ALTER QL(Q) PUT(DISABLED)")
 	qm1.AwaitMQSC("DIS CHS(C.QM2) ALL\nDIS QC(Q) PUT", "INDOUBT(YES)", "PUT(DISABLED)")
@@ -62,7 +66,7 @@ func TestARemovedMembersMessagesMoveOrBecomeDeadLettersOrStayInDoubt(t *testing.
 	qm1.Await("", []string{"dlq"}, "QM2 is no longer in the cluster", "Found 1")
 	qm1.Expect("", "doctor", 10, "1 message in doubt")
 
-	qm2.Start().MQSC("ALTER QL(OWN) MAXDEPTH(9)")
+	qm2.Start()
 	qm2.Await("", []string{"status"}, "was removed from cluster C by force", "REFRESH CLUSTER(C)")
 	qm2.MQSC("REFRESH CLUSTER(C)")
 	qm1.AwaitDepth(backlogToQM2, 0)

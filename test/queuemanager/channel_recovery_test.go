@@ -85,7 +85,7 @@ func goroutines(t *testing.T, n *ferrytest.Node) int {
 func TestAMessageForATopicWaitsForAFullSubscriber(t *testing.T) {
 	a, b := startPair(t, senderC+startC, receiverC+"\nALTER QL(Q) MAXDEPTH(0)\nDEF TOPIC(T) TOPICSTR('t')\nDEF QA(NEWS) TARGTYPE(TOPIC) TARGET(T)\nDEF SUB(S) TOPICOBJ(T) DEST(Q)")
 	a.MustRun("1\n2", "put", "NEWS", "--qmgr=B")
-	b.AwaitMQSC(statusC, "STATUS(PAUSED)", "2502")
+	b.Await("", []string{"status"}, "2 messages must wait", "subscription S", "2053")
 	b.MQSC("ALTER QL(Q) MAXDEPTH(9)")
 	b.AwaitDepth("Q", 2)
 }

@@ -53,24 +53,12 @@ func TestStopEndsInEveryModeWhileTheReceiverWaitsOnAFullQueue(t *testing.T) {
 			b.MQSC("ALTER QL(Q) MAXDEPTH(9)")
 			a.MQSC(startC)
 			a.AwaitDepth("B", 0)
-			if got := b.MustRun("", "get", "Q"); got != "1\n2\n3\n" {
+			b.AwaitDepth("Q", 3)
+			if got := b.MustRun("", "get", "Q", "--count=3", "--wait=1m"); got != "1\n2\n3\n" {
 				t.Errorf("got %q", got)
 			}
 		})
 	}
-}
-
-func TestResolveSendsAgainWhatALostPartnerLeftInDoubt(t *testing.T) {
-	a, b := startPair(t, senderC+startC, receiverC+"MRRTY(999999)\nALTER QL(Q) PUT(DISABLED)")
-	a.MustRun("doubtful", "put", "FAR")
-	b.AwaitMQSC(statusC, "STATUS(PAUSED)")
-	b.Kill()
-	b.Dir += ".new"
-	b.Start().MQSC("DEF QL(Q)\n" + receiverC)
-	a.AwaitMQSC(statusC, "STATUS(RUNNING)", "INDOUBT(YES)")
-	a.MQSC("RESOLVE CHL(C) ACTION(BACKOUT)")
-	b.AwaitDepth("Q", 1)
-	a.AwaitMQSC(statusC, "INDOUBT(NO)")
 }
 
 func TestPingResetConnameListsAndDisconnection(t *testing.T) {

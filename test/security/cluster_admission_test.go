@@ -204,9 +204,7 @@ func startSendingToOther(t *testing.T) (full, partial, other *ferrytest.Node) {
 
 func TestAMessageInDoubtWithABlockedMemberMovesOnlyOnceThatHasDeniedIt(t *testing.T) {
 	full, partial, other := startSendingToOther(t)
-	other.MQSC("ALTER QL(ORDERS) MAXDEPTH(1)")
-	partial.MustRun("doubtful", "put", "ORDERS")
-	other.AwaitMQSC("DIS CHS(C.OTHER)", "PAUSED")
+	partial.SendUnanswered("C.OTHER", other, "ORDERS", "", "doubtful")
 	partial.MustRun("bound", "put", "ONLY")
 	other.Kill()
 

@@ -19,6 +19,7 @@ type pairCluster struct {
 	noClusters
 	channels        *Manager
 	hasB, cIsUsable atomic.Bool
+	bIsSuspended    atomic.Bool
 	// removed is the QMID that was removed by force, and searches counts the calls of Seek for B.
 	removed  atomic.Value
 	searches atomic.Int32
@@ -43,12 +44,12 @@ func (c *pairCluster) Partner(channel string) (Partner, error) {
 		return Partner{}, errors.New("unknown")
 	}
 	def := object.Cluster.With(object.ConnName.With(object.NewChannel(object.ClusterSender, channel), name), "X")
-	return Partner{Name: name, QMID: name, Sender: def}, nil
+	return Partner{Name: name, QMID: name, Sender: def, Suspended: name == "B" && c.bIsSuspended.Load()}, nil
 }
 
 func (c *pairCluster) KnownInstances(name string) (found []route.Candidate) {
 	if c.hasB.Load() {
-		found = append(found, route.Candidate{QMgr: "B", Channel: "A.B", BindOnOpen: name != "FREE", Health: c.channels.Health("A.B")})
+		found = append(found, route.Candidate{QMgr: "B", Channel: "A.B", BindOnOpen: name != "FREE", Suspended: c.bIsSuspended.Load(), Health: c.channels.Health("A.B")})
 	}
 	if name == "FREE" && c.cIsUsable.Load() {
 		found = append(found, route.Candidate{QMgr: "C", Channel: "A.C", Health: c.channels.Health("A.C")})
@@ -92,6 +93,28 @@ func TestOnlyUnboundMessagesLeaveAMemberThatIsDown(t *testing.T) {
 		a.Holds(backlog, "bound")
 		c.awaitDepth("FREE", 2)
 		c.Holds("FREE", "1 2")
+	})
+}
+
+func TestUnboundMessagesLeaveASuspendedMemberWhoseChannelRuns(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, n *network) {
+		a, cluster := clustered(t, n)
+		cluster.hasB.Store(true)
+		c := n.start(t, "C", fakefs.New())
+		c.Set("QLOCAL FREE", "CLUSRCVR A.C CLUSTER=X CONNAME=C")
+		a.Put("Q", text("connects"))
+		a.awaitDepth(backlog, 0)
+		n.set(func() { n.dropReplies = true }) // The window fills, and the rest of the messages stay behind it.
+		messages, _ := numbered(0, 1000)
+		a.Put("FREE", messages...)
+		time.Sleep(time.Second)
+		a.await(Running)
+		n.heal()
+
+		cluster.cIsUsable.Store(true)
+		cluster.bIsSuspended.Store(true)
+		a.channels.ClustersChanged()
+		c.awaitDepth("FREE", len(messages)-window*a.status().BatchSize)
 	})
 }
 
