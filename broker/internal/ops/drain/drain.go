@@ -48,8 +48,7 @@ func (c Checker) Ties(ctx context.Context, clusterName, member string) (ties cli
 		}
 	}
 	for _, channel := range slices.Compact(slices.Sorted(slices.Values(channels))) {
-		backlog, _ := c.QMgr.QueueStatus(route.BacklogName(channel))
-		ties.Waiting += backlog.Depth
+		ties.Waiting += c.Channels.Backlog(route.BacklogName(channel))
 	}
 	ties.Groups, err = c.QMgr.Bindings.GroupsBoundTo(channels)
 	return ties, err
@@ -72,6 +71,7 @@ func (c Checker) Status(ctx context.Context, clusterName string) (client.Drain, 
 		Member: c.QMgr.Name(), Cluster: clusterName, Draining: c.Clusters.Draining(clusterName), Blockers: []client.Blocker{}, Notes: []string{},
 	}}
 	c.askOthers(ctx, &r, others)
+	c.checkWaitingQueues(&r)
 	c.checkQueues(ctx, &r)
 	c.checkBacklogs(&r)
 	if count := c.Connections(); count > 0 {
@@ -109,16 +109,22 @@ func (c Checker) askOthers(ctx context.Context, r *report, others []remote.Targe
 	}
 }
 
+// checkWaitingQueues leaves out those of senders, which count as part of their backlogs.
+func (c Checker) checkWaitingQueues(r *report) {
+	for _, def := range c.QMgr.Catalog.Definitions(object.Queues) {
+		if status, _ := c.QMgr.QueueStatus(def.Name()); status.Depth > 0 && waiting.IsQueue(def) && !c.Channels.HoldsBackOn(def.Name()) {
+			r.Remaining += status.Depth
+			r.block("backlog", "%s (%s) holds %s that cannot be delivered yet: see ferry doctor",
+				def.Name(), object.Description.Of(def), mqtext.Count(status.Depth, "message"))
+		}
+	}
+}
+
 func (c Checker) checkQueues(ctx context.Context, r *report) {
 	handovers, staying := c.Clusters.Handovers(), 0
 	for _, def := range c.QMgr.Catalog.Definitions(object.Queues) {
 		status, isLocal := c.QMgr.QueueStatus(def.Name())
-		if _, isBacklog := route.BacklogChannel(def); !isLocal || isBacklog {
-			continue
-		}
-		if waiting.IsQueue(def) && status.Depth > 0 {
-			r.Remaining += status.Depth
-			r.block("backlog", "%s holds %s that cannot be delivered yet: see ferry doctor", def.Name(), mqtext.Count(status.Depth, "message"))
+		if _, isBacklog := route.BacklogChannel(def); !isLocal || isBacklog || waiting.IsQueue(def) {
 			continue
 		}
 		if !slices.Contains(def.Clusters(c.QMgr.Catalog), r.Cluster) {
