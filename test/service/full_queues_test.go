@@ -163,7 +163,9 @@ func TestOperatorsAreToldWhichQueueIsFull(t *testing.T) {
 	sender.AwaitMQSC("DIS CHS(C.QM2) ALL", "XQMSGSA(1)", "SLOW@QM2")
 	a.AwaitMQSC("DIS CHS(C.QM2) ALL", "SLOW@QM2")
 	sender.Await("", []string{"trace", put.ID}, "bound for SLOW@QM2", "queue SLOW is full")
-	a.Await("", []string{"drain", "--timeout=1ms"}, "QM1 has 1 message on the way to QM2", "For SLOW@QM2")
+	if ties, err := sender.Client().Ties(t.Context(), "C", "QM2"); err != nil || ties.Waiting != 1 {
+		t.Errorf("a drain would hear of %+v: %v", ties, err)
+	}
 	for _, n := range []*ferrytest.Node{sender, a} {
 		response, err := http.Get(n.URL() + "/metrics")
 		must(t, err)
@@ -174,6 +176,7 @@ func TestOperatorsAreToldWhichQueueIsFull(t *testing.T) {
 			t.Errorf("the metrics of %s lack %s", n.Name, want)
 		}
 	}
+	a.Await("", []string{"drain", "--timeout=1ms"}, "For SLOW@QM2", "not safe to stop")
 	a.MQSC("ALTER QL(SLOW) MAXDEPTH(2)")
 	a.Expect("", "drain", 0, "safe to stop")
 	a.Expect("", "get SLOW", 0, "first\nsecond\n")

@@ -66,7 +66,7 @@ func (c *pairCluster) QMgrs(ctx context.Context, name string) ([]route.Candidate
 }
 
 func clustered(t *testing.T, n *network) (*node, *pairCluster) {
-	n.start(t, "B", fakefs.New()).Set("QLOCAL Q", "CLUSRCVR A.B CLUSTER=X CONNAME=B")
+	n.start(t, "B", fakefs.New()).Set("QLOCAL Q", "QLOCAL FREE MAXDEPTH=0", "CLUSRCVR A.B CLUSTER=X CONNAME=B")
 	cluster := new(pairCluster)
 	a := n.startIn(t, "A", fakefs.New(), func(m *Manager) Clusters {
 		cluster.channels, m.grace = m, time.Second
@@ -98,23 +98,22 @@ func TestOnlyUnboundMessagesLeaveAMemberThatIsDown(t *testing.T) {
 
 func TestUnboundMessagesLeaveASuspendedMemberWhoseChannelRuns(t *testing.T) {
 	onFakeTime(t, func(t *testing.T, n *network) {
+		n.withoutFlow = "A" // So B's full queue keeps a backlog waiting, on a channel that runs.
 		a, cluster := clustered(t, n)
 		cluster.hasB.Store(true)
 		c := n.start(t, "C", fakefs.New())
 		c.Set("QLOCAL FREE", "CLUSRCVR A.C CLUSTER=X CONNAME=C")
-		a.Put("Q", text("connects"))
-		a.awaitDepth(backlog, 0)
-		n.set(func() { n.dropReplies = true }) // The window fills, and the rest of the messages stay behind it.
-		messages, _ := numbered(0, 1000)
+		messages, bodies := numbered(0, 1000)
 		a.Put("FREE", messages...)
 		time.Sleep(time.Second)
 		a.await(Running)
-		n.heal()
+		a.awaitDepth(backlog, len(messages))
 
 		cluster.cIsUsable.Store(true)
 		cluster.bIsSuspended.Store(true)
 		a.channels.ClustersChanged()
-		c.awaitDepth("FREE", len(messages)-window*a.status().BatchSize)
+		c.awaitDepth("FREE", len(messages))
+		c.Holds("FREE", bodies)
 	})
 }
 

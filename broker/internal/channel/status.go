@@ -78,7 +78,7 @@ func (s *Status) setWaits(waits []Wait) {
 	if s.LastError != "" || len(waits) == 0 {
 		return
 	}
-	first := slices.MaxFunc(waits, func(a, b Wait) int { return cmp.Compare(a.Depth, b.Depth) })
+	first := waits[max(slices.IndexFunc(waits, func(w Wait) bool { return w.Queue != "" }), 0)]
 	s.LastError = fmt.Sprintf("%s holds %s for %s: %s", first.Queue, mqtext.Count(first.Depth, "message"), first.Target, first.Cause)
 	if first.Queue == "" {
 		s.LastError = fmt.Sprintf("%s takes no messages at present: %s", first.Target, first.Cause)
