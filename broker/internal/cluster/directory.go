@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 
 	"github.com/ferrymq/ferry/broker/internal/channel"
+	"github.com/ferrymq/ferry/broker/internal/cluster/peer"
+	"github.com/ferrymq/ferry/broker/internal/cluster/presence"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/object"
@@ -21,6 +23,7 @@ const maxCachedNames = 100_000
 type directory struct {
 	clusters      *memberships
 	channels      *channel.Manager
+	presence      *presence.Tracker
 	queues, qmgrs candidateCache
 	prefetches    chan prefetch
 }
@@ -41,6 +44,7 @@ func (c *candidateCache) get(name string) *cachedCandidates {
 type cachedCandidates struct {
 	answers       []clusterAnswer
 	healthChanges uint64
+	consumers     presence.View
 	candidates    []route.Candidate
 	departed      atomic.Int64 // When the queue was found to have left the cluster, in Unix nanoseconds.
 }
@@ -58,11 +62,17 @@ func (a clusterAnswer) same(b clusterAnswer) bool {
 func sameSlice[T any](a, b []T) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0]) }
 
 func (d *directory) Instances(ctx context.Context, name string) ([]route.Candidate, error) {
-	return d.lookUp(ctx, name, &d.queues, d.queueCandidates)
+	found, err := d.lookUp(ctx, name, &d.queues, d.queueCandidates)
+	if found.consumers.Use() {
+		found.consumers.AwaitReports(ctx)
+		found = d.candidates(name, found.answers, &d.queues, d.queueCandidates)
+	}
+	return found.candidates, err
 }
 
 func (d *directory) QMgrs(ctx context.Context, name string) ([]route.Candidate, error) {
-	return d.lookUp(ctx, name, &d.qmgrs, d.qmgrCandidates)
+	found, err := d.lookUp(ctx, name, &d.qmgrs, d.qmgrCandidates)
+	return found.candidates, err
 }
 
 func (d *directory) KnownInstances(name string) []route.Candidate {
@@ -75,7 +85,12 @@ func (d *directory) KnownInstances(name string) []route.Candidate {
 			answers = append(answers, clusterAnswer{ms.name, answer})
 		}
 	}
-	return d.candidates(name, answers, &d.queues, d.queueCandidates)
+	found := d.candidates(name, answers, &d.queues, d.queueCandidates)
+	// The caller prefers the local instance, so the other hosts' consumers matter only while that has none.
+	if all := found.candidates; len(all) > 0 && (!all[0].Local || all[0].Consumers != route.ConsumersPresent) {
+		found.consumers.Use()
+	}
+	return found.candidates
 }
 
 // cachedAnswer never waits. If the answer is not known, it has the name looked up in the background.
@@ -111,10 +126,13 @@ func (d *directory) runPrefetches(ctx context.Context) {
 	}
 }
 
-type candidateBuilder func([]clusterAnswer) []route.Candidate
+// candidateBuilder fills in an entry from its answers.
+type candidateBuilder func(name string, entry *cachedCandidates)
+
+var noCandidates = new(cachedCandidates)
 
 // lookUp fails only if nothing is found and some cluster could not be asked, or has the name at a blocked member.
-func (d *directory) lookUp(ctx context.Context, name string, cache *candidateCache, build candidateBuilder) ([]route.Candidate, error) {
+func (d *directory) lookUp(ctx context.Context, name string, cache *candidateCache, build candidateBuilder) (*cachedCandidates, error) {
 	var unanswered error
 	answers := make([]clusterAnswer, 0, 4)
 	for _, ms := range d.clusters.all() {
@@ -128,59 +146,79 @@ func (d *directory) lookUp(ctx context.Context, name string, cache *candidateCac
 		}
 		answers = append(answers, clusterAnswer{ms.name, answer})
 	}
-	if found := d.candidates(name, answers, cache, build); len(found) > 0 {
+	if found := d.candidates(name, answers, cache, build); found != noCandidates {
 		return found, nil
 	}
 	for _, answer := range answers {
 		if len(answer.Withheld) > 0 {
-			return nil, newBlockedError(name, answer.Withheld[0])
+			return noCandidates, newBlockedError(name, answer.Withheld[0])
 		}
 	}
-	return nil, unanswered
+	return noCandidates, unanswered
 }
 
-// candidates calls build only if the answers, or the health of some channel, have changed since the last call.
-func (d *directory) candidates(name string, answers []clusterAnswer, cache *candidateCache, build candidateBuilder) []route.Candidate {
+// candidates calls build only if the answers, the health of some channel or the consumers have changed since the last call.
+func (d *directory) candidates(name string, answers []clusterAnswer, cache *candidateCache, build candidateBuilder) *cachedCandidates {
 	healthChanges, old := d.channels.HealthChanges(), cache.get(name)
-	if old != nil && old.healthChanges == healthChanges && slices.EqualFunc(old.answers, answers, clusterAnswer.same) {
-		return old.candidates
+	if old != nil && old.healthChanges == healthChanges && old.consumers.Current() && slices.EqualFunc(old.answers, answers, clusterAnswer.same) {
+		return old
 	}
 	entry := &cachedCandidates{answers: slices.Clone(answers), healthChanges: healthChanges}
-	entry.candidates = build(entry.answers)
+	build(name, entry)
 	if len(entry.candidates) == 0 {
-		return nil
+		return noCandidates
 	}
 	if old == nil && cache.count.Add(1) > maxCachedNames {
 		cache.entries.Clear()
 		cache.count.Store(0)
 	}
 	cache.entries.Store(name, entry)
-	return entry.candidates
+	return entry
 }
 
-func (d *directory) queueCandidates(answers []clusterAnswer) []route.Candidate {
-	return d.instanceCandidates(answers, repository.LocalQueue, repository.AliasQueue, repository.RemoteQueue)
+func (d *directory) queueCandidates(name string, entry *cachedCandidates) {
+	if hosts, matters := followingHosts(entry.answers); matters {
+		entry.consumers = d.presence.Track(name, hosts)
+	}
+	entry.candidates = d.instanceCandidates(entry, repository.LocalQueue, repository.AliasQueue, repository.RemoteQueue)
+}
+
+// followingHosts returns the other members, if they are up, whose instances follow consumers. Consumers matter to routing
+// only if some instance does, and there is a choice.
+func followingHosts(answers []clusterAnswer) (hosts []peer.Member, matters bool) {
+	instances, follows := 0, false
+	for _, answer := range answers {
+		for _, instance := range answer.Instances {
+			instances, follows = instances+1, follows || instance.Follows
+			member := instance.Member
+			listed := slices.ContainsFunc(hosts, func(host peer.Member) bool { return host.QMID == member.QMID })
+			if instance.Follows && !listed && !member.Self && member.Liveness != repository.Down {
+				hosts = append(hosts, peer.MemberOf(answer.cluster, member))
+			}
+		}
+	}
+	return hosts, follows && instances > 1
 }
 
 // qmgrCandidates prefers members to queue-manager aliases. It binds a handle to one channel of a member, which
 // keeps the handle's messages in order.
-func (d *directory) qmgrCandidates(answers []clusterAnswer) (found []route.Candidate) {
-	for _, answer := range answers {
+func (d *directory) qmgrCandidates(_ string, entry *cachedCandidates) {
+	bound := &repository.Object{Bind: repository.BindOnOpen}
+	for _, answer := range entry.answers {
 		for _, member := range answer.Members {
-			found = d.addCandidates(found, answer.cluster, member, &repository.Object{Bind: repository.BindOnOpen})
+			entry.candidates = d.addCandidates(entry.candidates, answer.cluster, member, bound, route.ConsumersUnknown)
 		}
 	}
-	if len(found) > 0 {
-		return found
+	if len(entry.candidates) == 0 {
+		entry.candidates = d.instanceCandidates(entry, repository.QueueManagerAlias)
 	}
-	return d.instanceCandidates(answers, repository.QueueManagerAlias)
 }
 
-func (d *directory) instanceCandidates(answers []clusterAnswer, kinds ...repository.Kind) (found []route.Candidate) {
-	for _, answer := range answers {
+func (d *directory) instanceCandidates(entry *cachedCandidates, kinds ...repository.Kind) (found []route.Candidate) {
+	for _, answer := range entry.answers {
 		for _, instance := range answer.Instances {
 			if slices.Contains(kinds, instance.Kind) {
-				found = d.addCandidates(found, answer.cluster, instance.Member, &instance.Object)
+				found = d.addCandidates(found, answer.cluster, instance.Member, &instance.Object, entry.consumers.On(instance.Member.QMID))
 			}
 		}
 	}
@@ -194,7 +232,7 @@ func (d *directory) instanceCandidates(answers []clusterAnswer, kinds ...reposit
 }
 
 // addCandidates adds a candidate for each of a member's cluster receivers. The local queue instance is added once, first.
-func (d *directory) addCandidates(found []route.Candidate, cluster string, member *repository.Member, o *repository.Object) []route.Candidate {
+func (d *directory) addCandidates(found []route.Candidate, cluster string, member *repository.Member, o *repository.Object, consumers route.Consumers) []route.Candidate {
 	for _, r := range member.Receivers {
 		c := route.Candidate{
 			QMgr: member.Name, Cluster: cluster, Channel: r.Channel, Local: member.Self,
@@ -204,6 +242,9 @@ func (d *directory) addCandidates(found []route.Candidate, cluster string, membe
 			Indirect: o.Kind == repository.RemoteQueue, MaxLength: o.MaxMessageLength,
 			Defaults:    route.Defaults{Priority: message.Priority(min(max(o.DefaultPriority, 0), 9)), Persistent: o.DefaultPersistent},
 			ChannelRank: r.Rank, ChannelPriority: r.Priority, NetPriority: r.NetPriority, Weight: r.Weight,
+		}
+		if o.Follows {
+			c.Consumers = consumers
 		}
 		if !c.Local {
 			c.Health = d.channels.Health(r.Channel)

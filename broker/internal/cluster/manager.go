@@ -21,6 +21,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/channel"
 	"github.com/ferrymq/ferry/broker/internal/cluster/demand"
 	"github.com/ferrymq/ferry/broker/internal/cluster/peer"
+	"github.com/ferrymq/ferry/broker/internal/cluster/presence"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
 	"github.com/ferrymq/ferry/internal/background"
@@ -101,6 +102,7 @@ func Open(config Config) (*Manager, error) {
 	m.directory = directory{clusters: &m.clusters, channels: config.Channels, prefetches: make(chan prefetch, 16)}
 	m.tasks = background.Start(m.directory.runPrefetches)
 	m.startPeers()
+	m.directory.presence = presence.Start(m.QMgr, m.Peers)
 	if err := m.joinAll(); err != nil {
 		return nil, errors.Join(err, m.Close())
 	}
@@ -122,6 +124,7 @@ func (m *Manager) Close() error {
 	m.closed = true
 	m.declaring.Unlock()
 	m.tasks.Stop()
+	m.directory.presence.Close()
 	m.Peers.Close()
 	m.Demand.Close()
 	// The repositories close in parallel, so that one whose disk hangs keeps no other in gossip.

@@ -208,6 +208,8 @@ func (h *handler) act(ctx context.Context, rule *dlqrules.Rule, m *message.Messa
 	sent, counter := *m, &h.staged.Forwarded
 	if rule.Action == dlqrules.Retry {
 		counter = &h.staged.Retried
+	} else {
+		sent.Addressing = message.AddressingUnknown // The rule addresses it anew.
 	}
 	if rule.Action == dlqrules.Retry || !rule.KeepHeader {
 		sent.DeadLetter = nil

@@ -171,6 +171,9 @@ func (m *Manager) QueueStatus(name string) (QueueStatus, bool) {
 // Observe has observer called for every later event. It runs under the queue's lock, so it may only record the event.
 func (m *Manager) Observe(observer func(queue.Event)) { m.queues.Observe(observer) }
 
+// WatchServed has changed called, under the queue's lock, whenever a queue gains its first consumer or loses its last.
+func (m *Manager) WatchServed(changed func(queue string)) { m.queues.WatchServed(changed) }
+
 // Trace says where a message is on this queue manager, and what has happened to it here.
 func (m *Manager) Trace(id message.ID) (queue.Trace, error) { return m.queues.Trace(id, m.started) }
 

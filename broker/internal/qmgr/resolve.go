@@ -62,7 +62,7 @@ func (u *Unit) resolve(ctx context.Context, request route.Request, m *message.Me
 		return u.manager.destination(ctx, request)
 	}
 	bindings, key := u.manager.Bindings, m.GroupID.String()+" "+request.String()
-	request.Grouped = true
+	request.Group = m.GroupID
 	request.GroupBinding, _ = bindings.groups.Get(key)
 	if request.GroupBinding == "" && u.manager.isFull(request.Queue) { // A group stays bound even if its first put is refused.
 		request.LocalFull = true

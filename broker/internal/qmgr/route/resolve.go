@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
@@ -22,6 +24,8 @@ type Resolver struct {
 	directory atomic.Pointer[Directory]
 	topics    atomic.Pointer[Topics]
 
+	groupHomes *lru.Cache[groupKey, string] // The channel.
+
 	mu        sync.RWMutex
 	balancers map[balancerKey]*balancer
 }
@@ -29,6 +33,7 @@ type Resolver struct {
 // NewResolver returns the resolver of the queue manager named self, which is in no cluster until UseDirectory.
 func NewResolver(self string, catalog Catalog) *Resolver {
 	r := &Resolver{self: self, catalog: catalog, balancers: make(map[balancerKey]*balancer)}
+	r.groupHomes, _ = lru.New[groupKey, string](maxGroupHomes) // It fails only on a size below one.
 	r.UseDirectory(NoClusters{})
 	return r
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
@@ -134,7 +135,7 @@ func TestBindingsAndMoves(t *testing.T) {
 		{"a handle stays bound", []Candidate{member("A"), member("B", failing)}, Request{Binding: "B"}, "B > Q@B"},
 		{"even if puts are disabled there", []Candidate{member("A"), member("B", inhibited)}, Request{Binding: "B"}, reason.PutInhibited.Name()},
 		{"but leaves a member that drains", []Candidate{member("A"), member("B", draining)}, Request{Binding: "B"}, "A > Q@A"},
-		{"a group does not", []Candidate{member("A"), member("B", draining)}, Request{Grouped: true, GroupBinding: "B"}, "B > Q@B"},
+		{"a group does not", []Candidate{member("A"), member("B", draining)}, Request{Group: message.ID{1}, GroupBinding: "B"}, "B > Q@B"},
 		{"a backlog moves", []Candidate{member("A"), member("B", failing)}, Request{Move: Move{FromChannel: "B"}}, "A > Q@A"},
 		{"only to a member that is ready", []Candidate{member("A", failing), member("B", stopped)}, Request{Move: Move{FromChannel: "B"}}, ErrNoBetter.Error()},
 		{"a drain", []Candidate{member("QM", local), member("A")}, Request{Move: Move{FromDraining: true}}, "A > Q@A"},

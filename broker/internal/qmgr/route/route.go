@@ -1,6 +1,7 @@
 // Package route decides where a put goes. resolve.go follows the local definitions, and resolve_cluster.go goes on into
 // the clusters. There workload_balancer.go chooses among a cluster queue's instances, with the rules of IBM's workload
-// algorithm in workload_algorithm.go. explain.go records all that for ferry route.
+// algorithm in workload_algorithm.go, and group_homes.go keeps a message group on one of them.
+// explain.go records all that for ferry route.
 package route
 
 import (
@@ -67,8 +68,8 @@ type Request struct {
 	Address
 	// Binding keeps a handle on the queue instance that it has used, for as long as that exists.
 	Binding string
-	// Grouped says that the message is in a group, and GroupBinding where that has gone so far.
-	Grouped      bool
+	// Group is the message's group, if it has one, and GroupBinding says where that is bound to.
+	Group        message.ID
 	GroupBinding string
 	// DryRun asks only whether there is a route, and does not advance the round robin.
 	DryRun bool

@@ -42,7 +42,7 @@ func (r *resolution) choose(key balancerKey, candidates []Candidate) (*Candidate
 	case (move.leavesInstance() || move.InTransit) && usable[0].BindOnOpen:
 		chosen = r.stableChoice(key.name, usable)
 	default:
-		chosen = balancer.next(candidates)
+		chosen = r.nextOrHome(key, balancer, candidates)
 	}
 	if chosen == nil {
 		return nil, reason.Errorf(reason.ClusterPutInhibited,
@@ -55,6 +55,16 @@ func (r *resolution) choose(key balancerKey, candidates []Candidate) (*Candidate
 		r.route.GroupBinding = chosen.Channel
 	}
 	return chosen, nil
+}
+
+// nextOrHome returns the candidate for a message that is not bound, or nil if none is eligible.
+func (r *resolution) nextOrHome(key balancerKey, b *balancer, candidates []Candidate) *Candidate {
+	if !r.request.Group.IsZero() {
+		if eligible := b.eligible(candidates); slices.ContainsFunc(eligible, keepsGroupsTogether) {
+			return r.groupHome(key, candidates, eligible)
+		}
+	}
+	return b.next(candidates)
 }
 
 // stableChoice picks the same candidate each time, after a restart too, so that messages that were bound together move together.
@@ -89,7 +99,7 @@ func (r *resolution) boundTo(candidates, usable []Candidate) *Candidate {
 }
 
 func (r *resolution) bindsGroup(c *Candidate) bool {
-	return r.request.Grouped && (c.BindOnGroup || r.request.Move.leavesInstance())
+	return !r.request.Group.IsZero() && (c.BindOnGroup || r.request.Move.leavesInstance())
 }
 
 func (r *resolution) staysUnbound(c *Candidate) bool { return !c.BindOnOpen && !r.bindsGroup(c) }
