@@ -17,16 +17,19 @@ const (
 	ferry    = "Ferry"
 	rabbitMQ = "RabbitMQ"
 	nats     = "NATS"
+
+	ferryCluster = "Ferry, cluster" // The layout throughMember.
 )
 
 // layout is how many nodes a broker has, and what for.
 type layout int
 
 const (
-	singleNode layout = iota
-	twoNodes          // What is sent to one node is forwarded to another.
-	replicated        // Three nodes hold the queue.
-	encrypted         // One node, with TLS.
+	singleNode    layout = iota
+	twoNodes             // What is sent to one node is forwarded to another.
+	throughMember        // Two members of a cluster. The consumers use the one that has no instance of the queue.
+	replicated           // Three nodes hold the queue.
+	encrypted            // One node, with TLS.
 )
 
 // deployment is one broker, running with fresh data, and the queue that carries the load.

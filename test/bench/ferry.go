@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"os"
@@ -22,6 +23,9 @@ func (b *bench) startFerry(ctx context.Context, d *deployment, nodes layout) err
 	d.library, d.stopSignal = goAMQP{d}, syscall.SIGTERM
 	if nodes == replicated {
 		return b.startFerryGroup(ctx, d)
+	}
+	if nodes == throughMember {
+		return b.startFerryCluster(ctx, d)
 	}
 	if nodes == encrypted {
 		if err := b.issueCertificates(ctx, d); err != nil {
@@ -49,6 +53,30 @@ func (b *bench) startFerry(ctx context.Context, d *deployment, nodes layout) err
 		fmt.Sprintf("DEFINE CHANNEL(QM1.QM2) CHLTYPE(SDR) CONNAME('127.0.0.1(%d)') XMITQ(QM2)", port),
 		"START CHANNEL(QM1.QM2)")
 	return err
+}
+
+// startFerryCluster has the producers use the queue's only instance, and the consumers the other member.
+func (b *bench) startFerryCluster(ctx context.Context, d *deployment) error {
+	port, err := b.startQueueManager(ctx, d, "QM2", "ALTER QMGR REPOS(BENCH)", "DEFINE CHANNEL(TO.QM2) CHLTYPE(CLUSRCVR) CLUSTER(BENCH)")
+	if err != nil {
+		return err
+	}
+	d.from = d.to
+	repository := d.admin
+	_, err = b.startQueueManager(ctx, d, "QM1",
+		"DEFINE CHANNEL(TO.QM1) CHLTYPE(CLUSRCVR) CLUSTER(BENCH)",
+		fmt.Sprintf("DEFINE CHANNEL(TO.QM2) CHLTYPE(CLUSSDR) CONNAME('127.0.0.1(%d)') CLUSTER(BENCH)", port),
+		defineFerryQueue+" CLUSTER(BENCH) DEFBIND(NOTFIXED)")
+	if err != nil {
+		return err
+	}
+	return d.last().await(ctx, func() error {
+		result, err := repository.MQSC(ctx, "DISPLAY QCLUSTER(BENCH)")
+		if err == nil && result.Reason != 0 {
+			err = errors.New("the full repository does not know the queue")
+		}
+		return err
+	})
 }
 
 // startQueueManager returns the new node's port for channels.

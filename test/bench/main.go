@@ -63,9 +63,9 @@ func main() {
 }
 
 func parseOptions(args []string) (o options, err error) {
-	allWorkloads, allBrokers := []string{"A", "B", "C", "L", "H", "B3", "C3", "K", "T", "P", "R", "M", "F", "S"}, []string{ferry, rabbitMQ, nats}
+	allWorkloads, allBrokers := []string{"A", "B", "C", "L", "H", "G", "B3", "C3", "K", "T", "P", "R", "M", "F", "S"}, []string{ferry, rabbitMQ, nats}
 	set := flag.NewFlagSet("bench", flag.ExitOnError)
-	workloads := set.String("workloads", strings.Join(allWorkloads, ","), "the workloads to run; L is C driven by ferry bench, B3 and C3 are replicated, K is failover, T is TLS, P and R are fan-out, M is matching, and S is scale")
+	workloads := set.String("workloads", strings.Join(allWorkloads, ","), "the workloads to run; L is C driven by ferry bench, G is H through a cluster member with no instance, B3 and C3 are replicated, K is failover, T is TLS, P and R are fan-out, M is matching, and S is scale")
 	brokers := set.String("brokers", strings.Join(allBrokers, ","), "the brokers to run")
 	seconds := set.Float64("seconds", 3, "how long each run sends")
 	set.IntVar(&o.rounds, "rounds", 3, "runs of each broker in each workload but F")

@@ -114,6 +114,7 @@ func (r *report) targets() []target {
 	return []target{
 		overBest("A", 1.25),
 		rate("B", 2), cpu("B", 4), rate("C", 2), cpu("C", 5), rate("L", 4), rate("H", 2.5), rate("P", 3), rate("R", 3),
+		{"G: Ferry's rate through a member over its rate in H", r.ratesOf("G", ferryCluster).rate, r.ratesOf("G", ferry).rate, 0.7},
 		overBest("B3", 2), overBest("C3", 2), {"K: 2 s over the slowest failover", 2, slowest, 1},
 		{"M: matches a second among 100,000 subscriptions over those among 100", matching[0], matching[1], 1.0 / 3},
 		{"F: RabbitMQ's memory over Ferry's", theirs.resident, ours.resident, 15},

@@ -37,10 +37,11 @@ var workloads = func() map[string]workload {
 		{name: "C", title: "4 producers, window 256", brokers: all, clients: c, drive: library, run: rates},
 		{name: "L", title: "C by ferry bench", brokers: amqp, clients: c, drive: ferryBench, run: rates},
 		{name: "H", title: "C through a second node", brokers: amqp, clients: c, nodes: twoNodes, drive: library, run: rates},
+		{name: "G", title: "C through a member with no instance", brokers: []string{ferry}, clients: c, drive: library, run: against(twoNodes, throughMember, ferryCluster)},
 		{name: "B3", title: "B on three nodes", brokers: all, clients: clientCounts{32, 1, 4}, nodes: replicated, drive: library, run: rates},
 		{name: "C3", title: "C on three nodes", brokers: all, clients: c, nodes: replicated, drive: library, run: rates},
 		{name: "K", title: "failover", brokers: []string{ferry}, clients: c, run: (*bench).measureFailover},
-		{name: "T", title: "L with TLS", brokers: []string{ferry}, clients: c, drive: ferryBench, run: (*bench).compareTLS},
+		{name: "T", title: "L with TLS", brokers: []string{ferry}, clients: c, drive: ferryBench, run: against(singleNode, encrypted, "Ferry, TLS")},
 		{name: "P", title: "fan-out to 100 durable subscribers", brokers: amqp, clients: clientCounts{consumers: 100}, drive: (*bench).driveFanOut, run: (*bench).compareFanOut},
 		{name: "R", title: "P by ferry bench's consumers", brokers: amqp, clients: clientCounts{consumers: 100}, drive: (*bench).driveFanOutWithFerryBench, run: (*bench).compareFanOut},
 		{name: "M", title: "matching", brokers: []string{ferry}, run: (*bench).measureMatching},
@@ -65,21 +66,24 @@ func (b *bench) compareRates(ctx context.Context, w workload) error {
 	return b.interleave(ctx, w, deployments)
 }
 
-func (b *bench) compareTLS(ctx context.Context, w workload) error {
-	if len(b.brokersOf(w)) == 0 {
-		return nil
-	}
-	var pair []*deployment
-	for _, nodes := range []layout{singleNode, encrypted} {
-		d, err := b.deploy(ctx, ferry, nodes)
-		if err != nil {
-			return err
+// against compares two layouts of Ferry. The second is reported under the given name.
+func against(usual, other layout, name string) func(*bench, context.Context, workload) error {
+	return func(b *bench, ctx context.Context, w workload) error {
+		if len(b.brokersOf(w)) == 0 {
+			return nil
 		}
-		defer d.stop()
-		pair = append(pair, d)
+		var pair []*deployment
+		for _, nodes := range []layout{usual, other} {
+			d, err := b.deploy(ctx, ferry, nodes)
+			if err != nil {
+				return err
+			}
+			defer d.stop()
+			pair = append(pair, d)
+		}
+		pair[1].name = name
+		return b.interleave(ctx, w, pair)
 	}
-	pair[1].name = "Ferry, TLS"
-	return b.interleave(ctx, w, pair)
 }
 
 // interleave warms each deployment up, then runs them in turn. Each round begins with the next, so that none always goes first.

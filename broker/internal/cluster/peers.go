@@ -111,10 +111,13 @@ func (c demandClusters) NextChange() <-chan struct{} { return c.Changes.Next() }
 
 func (c demandClusters) Suspended(cluster string) bool { return c.suspensionIn(cluster).Suspended }
 
-func (c demandClusters) Carries(backlog string) (maxLength int, err error) {
+func (c demandClusters) Carries(backlog string, to route.Address) (maxLength int, err error) {
 	name := backlog[len(route.BacklogName("")):]
 	if c.Channels.Health(name) != route.Ready {
 		return 0, fmt.Errorf("channel %s is retrying or stopped: see DISPLAY CHSTATUS('%[1]s') there", name)
+	}
+	if c.Channels.IsFull(name, to) {
+		return 0, fmt.Errorf("%s takes no messages at present: see DISPLAY CHSTATUS('%s') there", to, name)
 	}
 	for _, ms := range c.clusters.connected() {
 		for _, member := range ms.repository.Members() {

@@ -59,7 +59,7 @@ func (m *Manager) serveDemand(ctx context.Context, from peer.Caller, call *peer.
 	}
 	ctx, h.end = context.WithCancelCause(ctx)
 	defer h.end(nil)
-	h.base, h.handover = base.Name(), qmgr.NewHandover(m.config.QMgr, route.Address{Queue: h.request.Queue, QMgr: from.Name})
+	h.base, h.handover = base.Name(), qmgr.NewHandover(m.config.QMgr, h.address())
 	h.transit = &transit{demand: h, ended: ctx.Done()}
 	defer m.hosted.add(h)()
 	if _, err := h.checkWay(ctx); err != nil {
@@ -74,6 +74,10 @@ func (m *Manager) serveDemand(ctx context.Context, from peer.Caller, call *peer.
 		err = h.step(ctx)
 	}
 	return cmp.Or(context.Cause(ctx), err)
+}
+
+func (h *hosted) address() route.Address {
+	return route.Address{Queue: h.request.Queue, QMgr: h.from.Name}
 }
 
 // recheck repeats the admission if authority, or a definition, has changed. Any goroutine may call it.
@@ -100,7 +104,7 @@ func (h *hosted) checkWay(ctx context.Context) (maxLength int, err error) {
 	}
 	backlog, err := h.handover.Backlog(ctx)
 	if err == nil {
-		maxLength, err = h.manager.config.Clusters.Carries(backlog)
+		maxLength, err = h.manager.config.Clusters.Carries(backlog, h.address())
 	}
 	if err != nil {
 		return 0, h.cannotSend(err)

@@ -21,6 +21,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/cluster/peer"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/internal/background"
 	"github.com/ferrymq/ferry/internal/wake"
 )
@@ -35,8 +36,8 @@ type Clusters interface {
 	NextChange() <-chan struct{}
 	// Suspended reports whether this member is suspended from a cluster, or drains.
 	Suspended(cluster string) bool
-	// Carries returns the MAXMSGL of the channel that serves a backlog, or why that channel sends nothing at present.
-	Carries(backlog string) (maxLength int, err error)
+	// Carries returns the MAXMSGL of the channel that serves a backlog, or why it sends nothing to that address at present.
+	Carries(backlog string, to route.Address) (maxLength int, err error)
 }
 
 type Config struct {
