@@ -72,12 +72,12 @@ func (m *Manager) ConsumersElsewhere() []demand.Handle { return m.Demand.Handles
 type demandClusters struct{ *Manager }
 
 func (c demandClusters) Hosts(ctx context.Context, queue string) (hosts []demand.Host, _ error) {
-	// The look-up for routing words the failures, and leaves its answers in the caches.
+	// The look-up for routing decides whether a failure in some cluster matters.
 	if _, err := c.directory.Instances(ctx, queue); err != nil {
 		return nil, err
 	}
 	for _, ms := range c.clusters.connected() {
-		answer, _ := ms.repository.Cached(queue)
+		answer, _ := ms.repository.Lookup(ctx, queue)
 		hosts = addHosts(hosts, ms.name, answer)
 	}
 	return hosts, nil

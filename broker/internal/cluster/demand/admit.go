@@ -15,7 +15,7 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// Admit checks that a queue, or an alias, is in the caller's cluster, and that the caller's user has the rights to it. It returns
+// Admit checks that a queue, or an alias, is in the caller's cluster, and that the caller's user has one of the rights to it. It returns
 // the definition of the local queue that the name leads to.
 func (m *Manager) Admit(from peer.Caller, name string, rights auth.Rights) (object.Definition, error) {
 	qm := m.config.QMgr
@@ -37,11 +37,10 @@ func (m *Manager) Admit(from peer.Caller, name string, rights auth.Rights) (obje
 
 // admitDemand returns the definition of the local queue from which a demand takes.
 func (m *Manager) admitDemand(from peer.Caller, r *request) (object.Definition, error) {
-	rights := auth.Get | auth.Put // What a consumer leaves comes back as the channel's puts.
-	if r.Following {
-		rights = auth.Get
+	base, err := m.Admit(from, r.Queue, auth.Get)
+	if err == nil && !r.Following { // What a consumer leaves comes back as the channel's puts.
+		_, err = m.Admit(from, r.Queue, auth.Put)
 	}
-	base, err := m.Admit(from, r.Queue, rights)
 	if err != nil {
 		return base, err
 	}

@@ -24,7 +24,8 @@ type Spec struct {
 	Selector  string
 	Match     queue.Match
 	Exclusive bool
-	// ReadAhead is for a consumer that keeps taking. Messages are then asked for ahead of it, at the pace at which it takes them.
+	// ReadAhead is for a consumer that keeps taking. Messages are then asked for ahead of it, at the pace at which it takes them,
+	// and it owns the groups that it takes from.
 	ReadAhead bool
 	// Application and User are what the hosts show of it.
 	Application, User string
@@ -58,7 +59,8 @@ func (m *Manager) Open(ctx context.Context, spec Spec) (*Consumer, error) {
 		return nil, notOffered(spec.Queue, hosts)
 	}
 	c := &Consumer{asker: m.newAsker(request{
-		Queue: spec.Queue, Selector: spec.Selector, Match: spec.Match, Exclusive: spec.Exclusive, Application: spec.Application, User: spec.User,
+		Queue: spec.Queue, Selector: spec.Selector, Match: spec.Match, Exclusive: spec.Exclusive, KeepsGroups: spec.ReadAhead,
+		Application: spec.Application, User: spec.User,
 	})}
 	c.credit.readAhead = spec.ReadAhead
 	c.setHosts(offering(hosts))

@@ -44,7 +44,7 @@ type drawKey struct {
 
 type drawer struct {
 	*asker
-	lastIdle time.Time
+	lastNeeded time.Time
 }
 
 // followingQueue returns the named queue instance if CLWLCONS is in effect for it, and otherwise nil.
@@ -160,11 +160,11 @@ func (f *follower) draw(sources []Host, local *catalog.Object) (poll bool) {
 			f.askers[key] = f.newDrawer(key)
 			f.askers[key].setHosts(f.sources)
 		}
-		f.askers[key].lastIdle = time.Now()
+		f.askers[key].lastNeeded = time.Now()
 	}
 	newSources := len(needs) > 0 && !slices.Equal(sources, f.sources)
 	maps.DeleteFunc(f.askers, func(key drawKey, d *drawer) bool {
-		if time.Since(d.lastIdle) > patience {
+		if time.Since(d.lastNeeded) > patience {
 			d.close()
 			return true
 		}
@@ -190,8 +190,15 @@ func (f *follower) needs(local *catalog.Object) (needs map[drawKey]int, room int
 		room = settings.MaxDepth - status.Depth
 	}
 	needs = make(map[drawKey]int)
-	for filter, count := range local.Queue.Idle() {
+	idle := local.Queue.Idle()
+	for filter, count := range idle {
 		needs[drawKey{Filter: filter, maxLength: local.MaxLength}] = count
+	}
+	// A consumer that is only busy keeps its demand, and so the groups that it owns at the hosts.
+	for _, filter := range local.Queue.GroupKeepers() {
+		if key := (drawKey{Filter: filter, maxLength: local.MaxLength}); f.askers[key] != nil {
+			needs[key] = idle[filter]
+		}
 	}
 	if lacking := max(triggeredDepth, object.TriggerDepth.Of(local.Definition)) - status.Depth; settings.Triggered && lacking > 0 {
 		needs[drawKey{triggered: true, maxLength: local.MaxLength}] = lacking
@@ -200,7 +207,10 @@ func (f *follower) needs(local *catalog.Object) (needs map[drawKey]int, room int
 }
 
 func (f *follower) newDrawer(key drawKey) *drawer {
-	a := f.manager.newAsker(request{Queue: f.name, Selector: key.Selector, Match: key.Match, Following: true, MaxLength: key.maxLength, Triggered: key.triggered})
+	a := f.manager.newAsker(request{
+		Queue: f.name, Selector: key.Selector, Match: key.Match, KeepsGroups: key.KeepsGroups,
+		Following: true, MaxLength: key.maxLength, Triggered: key.triggered,
+	})
 	a.want.WholeGroup, a.want.MaxBytes = key.WholeGroup, maxBatchBytes
 	return &drawer{asker: a}
 }

@@ -40,11 +40,12 @@ type hosted struct {
 	open      atomic.Bool
 	offers    *atomic.Int32 // Those of its hostedQueue.
 
-	input    *qmgr.Input
-	handover *qmgr.Handover
-	transit  *transit
-	want     want
-	tooLong  error // It is set once a message was passed over because the asker cannot receive it.
+	input        *qmgr.Input
+	handover     *qmgr.Handover
+	transit      *transit
+	want         want
+	lastHandover time.Time
+	tooLong      error // It is set once a message was passed over because the asker cannot receive it.
 }
 
 func (m *Manager) serveDemand(ctx context.Context, from peer.Caller, call *peer.Call) error {
@@ -126,7 +127,7 @@ func (h *hosted) openInput(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	options := qmgr.InputOptions{Exclusive: r.Exclusive, Match: r.Match, Selector: selector, SelectorText: r.Selector}
+	options := qmgr.InputOptions{Exclusive: r.Exclusive, KeepsGroups: r.KeepsGroups, Match: r.Match, Selector: selector, SelectorText: r.Selector}
 	if r.Following {
 		options.Uncounted = true
 		options.Selector = func(m *message.Message) bool { return !m.Addressed() && (selector == nil || selector(m)) }
@@ -176,7 +177,9 @@ func (h *hosted) takeOptions() qmgr.TakeOptions {
 // take waits its turn among the queue's consumers.
 func (h *hosted) take(ctx context.Context) ([]qmgr.Delivery, error) {
 	options := h.takeOptions()
-	if !h.want.Probe && h.tooLong == nil {
+	// A consumer is told of a message that is too long only if it has had no other, since the news ends its demand.
+	stuck := h.tooLong != nil && h.lastHandover.IsZero()
+	if !h.want.Probe && !stuck {
 		options.Wait = queue.Forever
 		return h.input.Take(ctx, options)
 	}
@@ -190,7 +193,7 @@ func (h *hosted) take(ctx context.Context) ([]qmgr.Delivery, error) {
 		}
 		options.Wait = catchUpPoll
 	}
-	if h.tooLong != nil {
+	if stuck {
 		return nil, h.tooLong
 	}
 	h.want.Probe = false
@@ -213,7 +216,7 @@ func (h *hosted) offer(ctx context.Context, taken []qmgr.Delivery) error {
 	offer := answer{Round: h.want.Round, Offer: len(taken), Whole: h.want.WholeGroup}
 	for _, delivery := range taken {
 		offer.Bytes += len(delivery.Message.Content)
-		offer.Whole = offer.Whole || h.request.Following && !delivery.Message.GroupID.IsZero()
+		offer.Whole = offer.Whole || h.movesGroupsWhole() && !delivery.Message.GroupID.IsZero()
 	}
 	lapse := time.AfterFunc(offerLimit, func() {
 		qmgr.Release(taken)
@@ -281,6 +284,7 @@ func (h *hosted) handOver(ctx context.Context, taken []qmgr.Delivery) error {
 		drawn = &message.Drawn{Host: qm.Name(), BackoutLimit: object.BackoutThreshold.Of(def)}
 	}
 	count := len(taken)
+	h.lastHandover = time.Now()
 	err := h.handover.Submit(ctx, taken, drawn, func(batch *qmgr.HandedOver, err error) {
 		if err != nil {
 			h.end(h.cannotSend(err))

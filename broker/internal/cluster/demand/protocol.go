@@ -24,6 +24,7 @@ type request struct {
 	Selector    string      `json:"selector,omitempty"`
 	Match       queue.Match `json:"match,omitzero"`
 	Exclusive   bool        `json:"exclusive,omitempty"`
+	KeepsGroups bool        `json:"keepsGroups,omitempty"`
 	Application string      `json:"application,omitempty"`
 	User        string      `json:"user,omitempty"`
 	// QMgrMaxLength is the asker's own MAXMSGL, which limits a channel that has MAXMSGL(0).

@@ -2,6 +2,7 @@ package demand
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -22,10 +23,11 @@ const (
 	surplusPoll = time.Second
 	// surplusLinger is how often a surplus is checked. One that has gone costs the other members only their open demands.
 	surplusLinger = 30 * time.Second
-	// drawPoll is how often a demand looks for messages that have waited long enough. A search for a group reads them all.
-	drawPoll, groupDrawPoll = 250 * time.Millisecond, 2 * time.Second
+	// A demand looks for messages that have waited long enough less often the longer it has found none. A search for a group
+	// reads them all.
+	quickestDraw, slowestDraw, groupDraw = 10 * time.Millisecond, time.Second, 2 * time.Second
 	// maxGroup bounds the messages that are added to an offer to keep their groups together.
-	maxGroup = 10_000
+	maxGroup = 1000
 )
 
 // holdings is what decides whether the messages of a queue instance may follow consumers.
@@ -57,6 +59,9 @@ func (h *hosted) takeWaiting(ctx context.Context) (taken []qmgr.Delivery, err er
 		return nil, err
 	}
 	held, options := h.manager.holdingsOf(local.Queue), h.takeOptions()
+	if held.keepsAll { // The demand ends, so that it gives up its groups.
+		return nil, fmt.Errorf("%s is triggered, or open for exclusive input", h.base)
+	}
 	if held.unattended < patience {
 		options.ArrivedBefore = time.Now().Add(-patience).Unix()
 	}
@@ -64,16 +69,19 @@ func (h *hosted) takeWaiting(ctx context.Context) (taken []qmgr.Delivery, err er
 		taken, err = h.input.Take(ctx, options)
 	}
 	switch {
-	case len(taken) > 0 && !options.WholeGroup:
+	case len(taken) > 0 && h.movesGroupsWhole() && !options.WholeGroup:
 		return h.withTheirGroups(ctx, taken), nil
 	case len(taken) > 0 || err != nil:
 	case options.WholeGroup:
-		wake.Sleep(ctx, groupDrawPoll)
+		wake.Sleep(ctx, groupDraw)
 	default:
-		wake.Sleep(ctx, drawPoll)
+		wake.Sleep(ctx, min(max(time.Since(h.lastHandover)/4, quickestDraw), slowestDraw))
 	}
 	return taken, err
 }
+
+// movesGroupsWhole is false if the demand owns its groups, whose later messages then wait for it.
+func (h *hosted) movesGroupsWhole() bool { return h.request.Following && !h.request.KeepsGroups }
 
 // withTheirGroups adds the rest of each message's group, so that a move does not leave parts of a group on two queue instances.
 func (h *hosted) withTheirGroups(ctx context.Context, taken []qmgr.Delivery) []qmgr.Delivery {

@@ -34,9 +34,10 @@ func (h *demandHooks) arrived() {
 
 // Filter says which messages a consumer waits for, in terms that another queue manager can apply.
 type Filter struct {
-	Selector   string
-	Match      Match
-	WholeGroup bool
+	Selector    string
+	Match       Match
+	WholeGroup  bool
+	KeepsGroups bool
 }
 
 // WatchIdle has changed notified whenever a consumer starts or ends a wait. Nil ends that.
@@ -62,7 +63,7 @@ func (q *Queue) Idle() map[Filter]int {
 				continue
 			}
 			if o := &w.owner.options; o.ForGroup || !o.Uncounted && (o.Selector == nil || o.SelectorText != "") {
-				filter := Filter{o.SelectorText, w.match, o.ForGroup}
+				filter := Filter{o.SelectorText, w.match, o.ForGroup, o.KeepsGroups}
 				setKey(&idle, filter, idle[filter]+wanted)
 			}
 		}
@@ -72,6 +73,27 @@ func (q *Queue) Idle() map[Filter]int {
 		add(watchers)
 	}
 	return idle
+}
+
+// GroupKeepers returns the filters of the open consumers that have KeepsGroups, idle or not.
+func (q *Queue) GroupKeepers() (filters []Filter) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	unfiltered := q.groups.keepers
+	for _, watchers := range q.waiters.filtered {
+		for _, w := range watchers {
+			if c := w.owner; c != nil && c.options.KeepsGroups && w == c.watcher {
+				unfiltered--
+				if !c.options.Uncounted {
+					filters = append(filters, Filter{Selector: c.options.SelectorText, Match: w.match, KeepsGroups: true})
+				}
+			}
+		}
+	}
+	if unfiltered > 0 {
+		filters = append(filters, Filter{KeepsGroups: true})
+	}
+	return filters
 }
 
 // Settings returns what Configure was last given.
