@@ -55,7 +55,7 @@ func (m *Manager) serveDemand(ctx context.Context, from peer.Caller, call *peer.
 	}
 	h.checkedAt.Store(m.config.Auth.Generation())
 	base, err := m.admitDemand(from, &h.request)
-	if err != nil {
+	if err := cmp.Or(call.Readmit(), err); err != nil {
 		return err
 	}
 	ctx, h.end = context.WithCancelCause(ctx)
@@ -88,7 +88,7 @@ func (h *hosted) recheck() error {
 		return nil
 	}
 	base, err := h.manager.admitDemand(h.from, &h.request)
-	if err != nil {
+	if err := cmp.Or(h.call.Readmit(), err); err != nil {
 		return err
 	}
 	if base.Name() != h.base {

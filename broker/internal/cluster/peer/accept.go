@@ -31,13 +31,14 @@ func (s *Streams) accept(ctx context.Context, conn *portmux.Conn) {
 	admitted, err := s.readHello(ctx, conn)
 	in := newStream(ctx, conn, maxReply, maxRequest)
 	in.serve = func(call *Call, kind string) { s.serve(admitted.caller, call, kind) }
+	in.review = func() { s.review(in, admitted) }
 	if err != nil {
 		in.refuse(err)
 	} else {
 		s.mu.Lock()
-		s.inbound[in] = admitted
+		s.inbound[in] = true
 		s.mu.Unlock()
-		s.review(in, admitted) // A change between the first check and the listing has missed it.
+		in.review() // A change between the first check and the listing has missed it.
 	}
 	if in.ctx.Err() == nil {
 		in.send(frame{kind: frameHello})
@@ -89,9 +90,15 @@ func (s *Streams) Review() {
 	s.mu.Lock()
 	inbound := maps.Clone(s.inbound)
 	s.mu.Unlock()
-	for in, admitted := range inbound {
-		s.review(in, admitted)
+	for in := range inbound {
+		in.review()
 	}
+}
+
+// Readmit is Review for the stream of a call that is being served. A handler calls it before it acts under changed rules.
+func (c *Call) Readmit() error {
+	c.stream.review()
+	return context.Cause(c.stream.ctx)
 }
 
 func (s *Streams) review(in *stream, a admission) {

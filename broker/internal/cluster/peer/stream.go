@@ -37,6 +37,7 @@ type stream struct {
 	conn                 net.Conn
 	sendLimit, readLimit int
 	serve                func(call *Call, kind string) // It is nil at the caller's end.
+	review               func()                        // So is this, which ends the stream unless it would be admitted now.
 	ctx                  context.Context               // Its cause says why the stream has ended.
 	end                  context.CancelCauseFunc
 	queued               wake.Signal

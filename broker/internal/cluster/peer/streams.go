@@ -35,14 +35,14 @@ type Streams struct {
 
 	mu       sync.Mutex
 	outbound map[Member]*dialing
-	inbound  map[*stream]admission
+	inbound  map[*stream]bool
 	removals []func() // They take the services off the port.
 }
 
 var errStopping = errors.New("the queue manager is stopping")
 
 func New(config Config) *Streams {
-	return &Streams{config: config, tasks: background.Start(), outbound: make(map[Member]*dialing), inbound: make(map[*stream]admission)}
+	return &Streams{config: config, tasks: background.Start(), outbound: make(map[Member]*dialing), inbound: make(map[*stream]bool)}
 }
 
 // Handle has serve answer the calls of one kind.
