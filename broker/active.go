@@ -11,6 +11,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/channel"
 	"github.com/ferrymq/ferry/broker/internal/channel/listener"
 	"github.com/ferrymq/ferry/broker/internal/cluster"
+	"github.com/ferrymq/ferry/broker/internal/cluster/through"
 	"github.com/ferrymq/ferry/broker/internal/pubsub"
 	"github.com/ferrymq/ferry/broker/internal/pubsub/federation"
 	"github.com/ferrymq/ferry/broker/internal/pubsub/rfhcommands"
@@ -30,6 +31,7 @@ type activeQMgr struct {
 	auth        *auth.Authority
 	channels    *channel.Manager
 	clusters    *cluster.Manager
+	through     *through.Manager
 	federation  *federation.Federation
 	listeners   *listener.Manager
 	services    *service.Manager
@@ -109,6 +111,8 @@ func (a *activeQMgr) openParts(b *Broker, launcher *launch.Launcher, fileApplied
 		return err
 	}
 	a.closers.addErr(a.closeChannelsAndClusters)
+	a.through = through.Start(a.clusters, b.logger("cluster"))
+	a.closers.add(a.through.Close)
 
 	a.federation, err = federation.Open(federation.Config{
 		QMgr: a.qm, Engine: a.topics, Clusters: a.clusters, Keys: s.ClusterKeys, Secured: b.certs != nil, Logger: b.logger("pubsub"),
@@ -132,7 +136,7 @@ func (a *activeQMgr) openParts(b *Broker, launcher *launch.Launcher, fileApplied
 
 	a.admin = admin.New(admin.Config{
 		QMgr: a.qm, Channels: a.channels, Clusters: a.clusters, Topics: a.federation, Listeners: a.listeners, Services: a.services,
-		Auth: a.auth, Connections: &a.connections, Logger: b.logger("admin"),
+		Auth: a.auth, Connections: &a.connections, Through: a.through, Logger: b.logger("admin"),
 	})
 	return nil
 }
@@ -157,7 +161,7 @@ func (a *activeQMgr) startWork(b *Broker, launcher *launch.Launcher) (err error)
 
 	a.sessions = session.NewManager(session.Config{
 		QMgr: a.qm, Auth: a.auth, Topics: a.topics, Resource: a.resource, Coordinator: a.coordinator, Connections: &a.connections,
-		Channels: a.channels, Logger: b.logger("session"),
+		Channels: a.channels, Through: a.through, Logger: b.logger("session"),
 	})
 	a.closers.add(a.sessions.Close)
 	if err := b.doors.serve(a); err != nil {

@@ -32,6 +32,8 @@ type Descriptor struct {
 	MessageID ID `json:"message_id,omitzero"`
 	// StoredID is set on a browsed message. It names that one copy on its queue, and never another. A put ignores it.
 	StoredID string `json:"stored_id,omitempty"`
+	// Host is set in a browse of all instances of a cluster queue. It names the member that has the message. A put ignores it.
+	Host string `json:"host,omitempty"`
 	// MessageIDText is an AMQP sender's own message id, for a reply's CorrelationText. A put ignores it.
 	MessageIDText string `json:"message_id_text,omitempty"`
 	CorrelationID ID     `json:"correlation_id,omitzero"`

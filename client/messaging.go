@@ -115,6 +115,8 @@ type BrowseOptions struct {
 	CorrelationText string
 	// Lease is the queue's lease, which a temporary queue needs unless the caller is an administrator.
 	Lease *Lease
+	// AllInstances browses every instance of a cluster queue even if the member has one of its own.
+	AllInstances bool
 }
 
 // Page is a run of browsed messages. A page without messages means that the end of the queue has been reached.
@@ -122,6 +124,8 @@ type Page struct {
 	Messages []Message `json:"messages"`
 	// Cursor leads to the next page.
 	Cursor string `json:"cursor"`
+	// Missed are the hosts of a cluster queue whose messages the page leaves out.
+	Missed []MissedHost `json:"missed,omitempty"`
 }
 
 // Browse reads messages in the order of delivery, and leaves them on the queue.
@@ -134,6 +138,7 @@ func (c *Client) Browse(ctx context.Context, queue string, options BrowseOptions
 		"correlation_text": options.CorrelationText,
 		"group_id":         options.GroupID.option(),
 		"lease":            options.Lease.ID(),
+		"all_instances":    options.AllInstances,
 	}
 	return call[Page](ctx, c, request{method: http.MethodGet, path: queuePath(queue) + "/messages", query: q})
 }

@@ -43,7 +43,7 @@ func commandTable(c Config, edit editor, clusters clusterCommands) []command {
 	definitions := definitionCommands{edit}
 	manager := qmgrCommands{c.QMgr, c.Connections}
 	connections := connectionCommands{c.QMgr, c.Connections, c.Clusters}
-	queues := queueCommands{c.QMgr, c.Clusters, connections}
+	queues := queueCommands{c.QMgr, c.Clusters, c.Through, connections}
 	channels := channelCommands{c.QMgr.Catalog, c.Channels}
 	topics := topicCommands{c.QMgr, c.Topics}
 	subscriptions := subscriptionCommands{c.QMgr, c.Topics}

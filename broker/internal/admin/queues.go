@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/internal/cluster/through"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/object"
@@ -14,6 +15,7 @@ import (
 type queueCommands struct {
 	qmgr        *qmgr.Manager
 	clusters    Clusters
+	through     *through.Manager
 	connections connectionCommands
 }
 
@@ -76,7 +78,10 @@ func (q queueCommands) queueFields(def object.Definition) []mqsc.Field {
 	return fields
 }
 
-func (q queueCommands) displayStatus(_ context.Context, cmd call) (mqsc.Result, error) {
+func (q queueCommands) displayStatus(ctx context.Context, cmd call) (mqsc.Result, error) {
+	if q.coversCluster(ctx, cmd) {
+		return q.displayClusterDepth(ctx, cmd)
+	}
 	if err := checkExists(q.qmgr.Catalog, object.Queues, cmd); err != nil {
 		return mqsc.Result{}, err
 	}

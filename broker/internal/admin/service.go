@@ -15,6 +15,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
+	"github.com/ferrymq/ferry/broker/internal/cluster/through"
 	"github.com/ferrymq/ferry/broker/internal/pubsub/federation"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/session"
@@ -27,6 +28,7 @@ type Config struct {
 	QMgr        *qmgr.Manager
 	Channels    Channels
 	Clusters    Clusters
+	Through     *through.Manager // Without it, DISPLAY QSTATUS shows only local queues.
 	Topics      *federation.Federation
 	Listeners   Listeners
 	Services    Services

@@ -160,7 +160,7 @@ func (in *Input) takeRest(ctx context.Context, first Delivery, last int32) ([]De
 }
 
 func (in *Input) takeWhere(ctx context.Context, want queue.Want, accept queue.Selector) ([]Delivery, error) {
-	consumer, err := in.queue.OpenConsumer(InputOptions{Uncounted: true, Selector: func(m *message.Message) bool {
+	consumer, err := in.queue.OpenConsumer(InputOptions{Uncounted: true, ForGroup: true, SelectorText: in.selectorText, Selector: func(m *message.Message) bool {
 		return (in.selector == nil || in.selector(m)) && accept(m)
 	}})
 	if err != nil {

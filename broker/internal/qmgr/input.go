@@ -39,8 +39,10 @@ type Input struct {
 	instance string // The name of the queue, if that was a cluster queue when it was opened.
 	holding  bool   // The queue is a holding queue.
 	queue    *queue.Queue
-	selector queue.Selector
 	consumer *queue.Consumer
+
+	selector     queue.Selector
+	selectorText string
 }
 
 // OpenInput opens a local queue, or an alias of one, for gets.
@@ -60,7 +62,7 @@ func (m *Manager) OpenLocal(name string, local *catalog.Object, options InputOpt
 	if err != nil {
 		return nil, err
 	}
-	in := &Input{manager: m, name: name, aliased: def.Name() != name, queue: local.Queue, selector: options.Selector, consumer: consumer}
+	in := &Input{manager: m, name: name, aliased: def.Name() != name, queue: local.Queue, consumer: consumer, selector: options.Selector, selectorText: options.SelectorText}
 	if def.Clustered() {
 		in.instance = def.Name()
 	}

@@ -64,7 +64,7 @@ func (s *Session) getFrom(ctx context.Context, g Get, under *lease) (taken Taken
 		defer s.manager.permits.forget(g.permit)
 		g.permit.afterWithdrawal(cancel)
 	}
-	var input *qmgr.Input
+	var input source
 	if under != nil {
 		input = under.input
 	}
@@ -83,7 +83,7 @@ func (in *Input) Get(g Get) (Taken, error) {
 	return in.session.get(in.session.ctx, g, in.opened)
 }
 
-func (s *Session) get(ctx context.Context, g Get, input *qmgr.Input) (Taken, error) {
+func (s *Session) get(ctx context.Context, g Get, input source) (Taken, error) {
 	if !g.In.IsZero() {
 		return s.getInUnit(ctx, g, input)
 	}
@@ -95,9 +95,9 @@ func (s *Session) get(ctx context.Context, g Get, input *qmgr.Input) (Taken, err
 }
 
 // take returns messages for which the answer has memory. If input is nil, it opens the queue for this one call.
-func (s *Session) take(ctx context.Context, g Get, input *qmgr.Input, unit *qmgr.Unit) (_ []qmgr.Delivery, err error) {
+func (s *Session) take(ctx context.Context, g Get, input source, unit *qmgr.Unit) (_ []qmgr.Delivery, err error) {
 	if input == nil {
-		if input, err = s.qm.OpenInput(g.Queue, qmgr.InputOptions{}); err != nil {
+		if input, err = s.openSource(ctx, g.Queue, qmgr.InputOptions{}); err != nil {
 			return nil, err
 		}
 		defer input.Close()

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
+	"github.com/ferrymq/ferry/broker/internal/cluster/through"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
@@ -19,10 +20,43 @@ type Input struct {
 	Queue   string            // The name that was opened.
 	base    object.Definition // Of the queue that it led to, which a transaction with its messages may outlast.
 	session *Session
-	opened  *qmgr.Input
+	opened  source
 }
 
-// OpenInput opens a local queue, or an alias of one, for gets.
+// source is a *qmgr.Input or, for a cluster queue, a *through.Input.
+type source interface {
+	Take(context.Context, qmgr.TakeOptions) ([]qmgr.Delivery, error)
+	Exclude(queue.Hold)
+	Close()
+}
+
+// openSource checks no authority.
+func (s *Session) openSource(ctx context.Context, name string, options qmgr.InputOptions) (source, error) {
+	local, err := s.qm.OpenInput(name, options)
+	cluster := s.manager.config.Through
+	switch {
+	case cluster != nil && through.IsAbsent(err):
+		return cluster.Open(ctx, s.consumerOf(name, options), err)
+	case cluster != nil && err == nil && local.Instance() != "":
+		return cluster.Continue(s.consumerOf(name, options), local), nil
+	}
+	return local, err
+}
+
+func (s *Session) consumerOf(name string, options qmgr.InputOptions) through.Consumer {
+	if c := s.connection; c != nil {
+		return through.Consumer{Name: name, InputOptions: options, Application: c.status.Application, User: c.status.User, Connected: true}
+	}
+	return through.Consumer{Name: name, InputOptions: options, User: s.Principal().User()}
+}
+
+// Through reports whether the handle draws its messages from other members, since its cluster queue has no instance here.
+func (in *Input) Through() bool {
+	cluster, isCluster := in.opened.(*through.Input)
+	return isCluster && cluster.Through()
+}
+
+// OpenInput opens a local queue, a cluster queue, or an alias of either, for gets.
 func (s *Session) OpenInput(name string, options qmgr.InputOptions) (*Input, error) {
 	p, err := s.permitReading(auth.Get, name, nil)
 	if err != nil {
@@ -33,7 +67,8 @@ func (s *Session) OpenInput(name string, options qmgr.InputOptions) (*Input, err
 
 func (s *Session) openInput(name string, p *permit, options qmgr.InputOptions) (*Input, error) {
 	base := s.baseQueue(name)
-	opened, err := s.qm.OpenInput(name, options)
+	options.KeepsGroups = true
+	opened, err := s.openSource(s.ctx, name, options)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +84,7 @@ func (in *Input) Take(ctx context.Context, options qmgr.TakeOptions) ([]qmgr.Del
 }
 
 // takePermitted hands over nothing if the authority was withdrawn while it waited.
-func (s *Session) takePermitted(ctx context.Context, input *qmgr.Input, p *permit, options qmgr.TakeOptions) ([]qmgr.Delivery, error) {
+func (s *Session) takePermitted(ctx context.Context, input source, p *permit, options qmgr.TakeOptions) ([]qmgr.Delivery, error) {
 	deliveries, err := input.Take(ctx, options)
 	if refusal := s.check(p); refusal != nil {
 		qmgr.ReleaseUnseen(deliveries)

@@ -15,7 +15,7 @@ import (
 // or a non-durable subscription.
 type lease struct {
 	queue  string
-	input  *qmgr.Input // Nil unless the lease is for exclusive input.
+	input  source // Nil unless the lease is for exclusive input.
 	handle *Handle
 	calls  int // Those under way that do not hold the work's lock, which guards this.
 }

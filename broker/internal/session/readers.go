@@ -1,30 +1,31 @@
 package session
 
 import (
+	"cmp"
+
 	"github.com/ferrymq/ferry/broker/internal/auth"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/catalog"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
 // baseQueue returns the definition of the queue that a get from the name would read. It is zero if there is none.
 func (s *Session) baseQueue(name string) object.Definition {
-	def, _ := s.qm.Catalog.Definition(object.Queues, name)
-	if def.Type() == object.QAlias {
-		def, _ = s.qm.Catalog.Definition(object.Queues, object.Target.Of(def))
-	}
+	def, _ := s.qm.Catalog.Definition(object.Queues, s.qm.BaseName(name))
 	return def
 }
 
 // permitReading checks the right to get from a queue, or to browse it. under is the lease that the caller names, or nil.
 func (s *Session) permitReading(wanted auth.Rights, name string, under *lease) (*permit, error) {
-	base, user := s.baseQueue(name), s.Principal()
+	baseName, user := s.qm.BaseName(name), s.Principal()
+	base, _ := s.qm.Catalog.Definition(object.Queues, baseName)
 	p, err := s.newPermit(func() error {
-		if err := user.CheckRead(wanted, name); err != nil {
+		if err := cmp.Or(user.CheckRead(wanted, name), checkHolding(user, base)); err != nil {
 			return err
 		}
 		// A handle stays on the queue that it opened, which the right to an alias covers only while that is its target.
-		if alias, _ := s.qm.Catalog.Definition(object.Queues, name); base.Name() != name && base.Name() != "" && object.Target.Of(alias) != base.Name() {
-			return user.CheckRead(wanted, base.Name())
+		if baseName != name && s.qm.BaseName(name) != baseName {
+			return user.CheckRead(wanted, baseName)
 		}
 		return nil
 	})
@@ -32,6 +33,15 @@ func (s *Session) permitReading(wanted auth.Rights, name string, under *lease) (
 		return nil, err
 	}
 	return p, s.checkTemporary(wanted, base, under)
+}
+
+// checkHolding lets only an administrator read a holding queue itself, whatever a generic profile grants. Its messages are for
+// those who may read the cluster queue.
+func checkHolding(user *auth.Principal, def object.Definition) error {
+	if held, isHolding := catalog.HeldFor(def); isHolding && !user.IsAdmin() {
+		return reason.Errorf(reason.NotAuthorized, "%s is a holding queue, which only an administrator may read: read %s", def.Name(), held)
+	}
+	return nil
 }
 
 // checkTemporary lets only the connection or lease that made a temporary queue read it, whatever the authority of others.

@@ -6,6 +6,7 @@
 //   - connections.go: the list behind DISPLAY CONN and STOP CONN. close.go has the Handle, and closes those left open.
 //   - door.go: the state and the limits of the channel that governs the door.
 //   - output.go, input.go, dynamic.go and topics.go: opening queues and topics, and putting.
+//   - cluster_queues.go: browsing and counting all instances of a cluster queue.
 //   - readers.go: who may read a queue, and which connection or lease a temporary queue belongs to.
 //   - transaction.go: units of work that end with their connection.
 //   - example_door_test.go: a whole door, to copy from.
@@ -27,6 +28,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/channel"
+	"github.com/ferrymq/ferry/broker/internal/cluster/through"
 	"github.com/ferrymq/ferry/broker/internal/pubsub"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/amqpmap"
@@ -46,6 +48,7 @@ type Config struct {
 	Coordinator *xa.Coordinator
 	Connections *Connections
 	Channels    *channel.Manager // Without it, no channel limits a door.
+	Through     *through.Manager // Without it, only local queues can be read.
 	Logger      hclog.Logger
 }
 

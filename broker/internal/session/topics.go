@@ -58,7 +58,8 @@ func (sub *Subscription) OpenInput(options qmgr.InputOptions) (*Input, error) {
 	s, name := sub.session, sub.Destination().Queue
 	p, err := s.permitSubscription(sub.Handle)
 	if err == nil && !sub.Managed() {
-		err = s.checkTemporary(auth.Get, s.baseQueue(name), nil)
+		base := s.baseQueue(name)
+		err = cmp.Or(s.checkTemporary(auth.Get, base, nil), checkHolding(s.Principal(), base))
 	}
 	if err != nil {
 		return nil, err

@@ -76,7 +76,7 @@ func (s *Session) inUnit(ctx context.Context, in UnitRef, size int64, do func(co
 }
 
 // getInUnit takes as many messages as the unit of work has room for.
-func (s *Session) getInUnit(ctx context.Context, g Get, input *qmgr.Input) (taken Taken, err error) {
+func (s *Session) getInUnit(ctx context.Context, g Get, input source) (taken Taken, err error) {
 	err = s.inUnit(ctx, g.In, 0, func(ctx context.Context, unit *qmgr.Unit) error {
 		deliveries, err := s.take(ctx, g, input, unit)
 		if err != nil {

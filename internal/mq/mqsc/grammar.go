@@ -75,9 +75,9 @@ func queueRules() []*rule {
 			options: slices.Concat(selectors, []option{wordOption("TYPE", "ALL QLOCAL QREMOTE QALIAS QMODEL QCLUSTER").alias("QTYPE")})},
 		{verb: "DISPLAY", objectType: "QCLUSTER", name: genericName, types: queueTypes, shows: shows, notRecorded: lacks, options: []option{inCluster}},
 		{verb: "DISPLAY", objectType: "QSTATUS", name: genericName,
-			options: []option{wordOption("TYPE", "QUEUE HANDLE"), wordOption("OPENTYPE", "ALL INPUT OUTPUT")},
+			options: []option{wordOption("TYPE", "QUEUE HANDLE CLUSTER"), wordOption("OPENTYPE", "ALL INPUT OUTPUT")},
 			shows: strings.Fields("QUEUE TYPE CURDEPTH IPPROCS OPPROCS UNCOM MSGAGE LPUTDATE LPUTTIME LGETDATE LGETTIME MONITOR" +
-				" APPLTAG APPLTYPE CONNAME USERID CONN INPUT OUTPUT BROWSE"),
+				" APPLTAG APPLTYPE CONNAME USERID CONN INPUT OUTPUT BROWSE CLUSQMGR LASTERR MISSED"),
 			notRecorded: strings.Fields("MONQ QTIME MEDIALOG CURFSIZE CURMAXFS CHANNEL PID TID APPLDESC ASTATE HSTATE INQUIRE SET QMURID URID URTYPE")},
 	}
 	for _, t := range queueTypes {

@@ -25,7 +25,7 @@ const (
 type consumerLink struct {
 	*link
 	input          *session.Input // Nil for a browser.
-	browser        *session.Browser
+	browser        browser
 	subscription   *session.Subscription // Nil unless the input is its queue.
 	presettled     bool
 	maxMessageSize uint64
@@ -202,12 +202,7 @@ func (l *consumerLink) addReady(taken []qmgr.Delivery, err error) {
 
 func (l *consumerLink) take(ctx context.Context, want queue.Want) ([]qmgr.Delivery, error) {
 	if l.browser != nil {
-		found, err := l.browser.Next(ctx, want)
-		copies := make([]qmgr.Delivery, len(found))
-		for i := range found {
-			copies[i].Message = found[i].Message
-		}
-		return copies, err
+		return l.browser(ctx, want)
 	}
 	taken, err := l.input.Take(ctx, qmgr.TakeOptions{Want: want, Unseen: l.presettled})
 	if !l.presettled || len(taken) == 0 {

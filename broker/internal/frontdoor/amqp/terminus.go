@@ -2,6 +2,7 @@ package amqp
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/amqpmap"
@@ -56,7 +57,11 @@ func (l *link) openSource(a, answer *amqpcodec.Attach) (*consumerLink, error) {
 	if text, isTopic := topicOf(&a.Source.Terminus, &answer.Source.Terminus, a.Source.Capabilities); isTopic {
 		return l.subscribe(a, answer, text)
 	}
-	from, err := l.openTerminus(&a.Source.Terminus, &answer.Source.Terminus)
+	terminus, browses, allInstances := a.Source.Terminus, a.Source.DistributionMode == amqpcodec.DistributeCopy, false
+	if browses {
+		terminus.Address, allInstances = strings.CutSuffix(terminus.Address, everyQMgr)
+	}
+	from, err := l.openTerminus(&terminus, &answer.Source.Terminus)
 	if err != nil {
 		return nil, err
 	}
@@ -68,12 +73,11 @@ func (l *link) openSource(a, answer *amqpcodec.Attach) (*consumerLink, error) {
 		return nil, err
 	}
 	consumer := newConsumerLink(l, a, answer.Source.DefaultOutcome)
-	if a.Source.DistributionMode == amqpcodec.DistributeCopy {
+	if browses {
 		answer.Source.DistributionMode = amqpcodec.DistributeCopy
-		if consumer.browser, err = l.conn.session.OpenBrowser(from.Queue, 0, options.Match, options.Selector); err != nil {
+		if consumer.browser, err = l.openBrowser(from.Queue, options, allInstances, answer); err != nil {
 			return nil, err
 		}
-		l.opened = consumer.browser.Handle
 		return consumer, nil
 	}
 	if consumer.input, err = l.conn.session.OpenInput(from.Queue, options); err != nil {
@@ -149,6 +153,7 @@ func applyFilters(asked amqpcodec.Value, options *qmgr.InputOptions) (inForce am
 		if options.Selector, options.Match, err = amqpmap.SelectForConsumer(string(text)); err != nil {
 			return inForce, err
 		}
+		options.SelectorText = string(text)
 		key, _ := name.Text()
 		inForce = symbolMap(symbolPair{string(key), filter.Append(nil)})
 	}

@@ -54,7 +54,7 @@ ra    GET /v1/transactions, GET /v1/replication
 a     POST /v1/replication/init, POST /v1/replication/switchover
 a     DELETE /v1/transactions/{unit}
 a     POST /v1/xa/{xid}/decide
-rpa   GET /v1/queues/{queue}
+rpa   GET /v1/queues/{queue}, GET /v1/queues/{queue}/depth
 ra    GET /metrics, GET /v1/status, GET /v1/qmgr, GET /v1/dump, GET /v1/doctor, GET /v1/trace/{id}, GET /v1/queues/{queue}/route
 ra    GET /v1/subscriptions, GET /v1/subscriptions/{name}, GET /v1/topics, GET /v1/channels, GET /v1/channels/{channel}, GET /v1/clusters, GET /v1/clusters/{cluster}
 ra    GET /v1/clusters/{cluster}/queues, GET /v1/clusters/{cluster}/cache, GET /v1/clusters/{cluster}/members

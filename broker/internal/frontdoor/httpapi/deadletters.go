@@ -86,7 +86,7 @@ func (h deadLetterHandlers) list(x *web.Exchange) error {
 	if err != nil {
 		return err
 	}
-	want, selection, after := pageSizeOf(x.Query, 100), selectionOf(x.Query), cursorOf(x.Query)
+	want, selection, after := pageSizeOf(x.Query, 100), selectionOf(x.Query), cursorOf(x.Query).Key
 	var found []queue.Browsed
 	switch {
 	case x.Query.Err != nil:
@@ -99,7 +99,7 @@ func (h deadLetterHandlers) list(x *web.Exchange) error {
 	if err != nil {
 		return err
 	}
-	return h.replyPage(x, after, found)
+	return h.replyPage(x, rest.LocalPage(after, found))
 }
 
 // browseStored is rest.Browse for a selection by stored ids. Each id has its message's key, so nothing is searched.

@@ -15,7 +15,7 @@ import (
 type diagnosisHandlers struct{ *Config }
 
 func (c *Config) diagnoser() diagnose.Diagnoser {
-	return diagnose.Diagnoser{Relay: c.Relay, Topics: c.Topics, Auth: c.Auth, Replica: c.Replica, Transactions: transactionHandlers{c}.describe}
+	return diagnose.Diagnoser{Relay: c.Relay, Through: c.Through, Topics: c.Topics, Auth: c.Auth, Replica: c.Replica, Transactions: transactionHandlers{c}.describe}
 }
 
 func (h diagnosisHandlers) explainRoute(x *web.Exchange) error {

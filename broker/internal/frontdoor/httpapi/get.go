@@ -1,9 +1,7 @@
 package httpapi
 
 import (
-	"cmp"
-	"strconv"
-
+	"github.com/ferrymq/ferry/broker/internal/cluster/through"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/rest"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
@@ -17,9 +15,10 @@ type getHandlers struct {
 }
 
 type messagesJSON struct {
-	Messages []messageJSON `json:"messages"`
-	Hold     string        `json:"hold,omitempty"`
-	Cursor   string        `json:"cursor,omitempty"`
+	Messages []messageJSON       `json:"messages"`
+	Hold     string              `json:"hold,omitempty"`
+	Cursor   string              `json:"cursor,omitempty"`
+	Missed   []client.MissedHost `json:"missed,omitempty"`
 }
 
 func takenToJSON(taken session.Taken) messagesJSON {
@@ -68,32 +67,34 @@ func (h getHandlers) getJSON(x *web.Exchange) error {
 }
 
 func (h getHandlers) browse(x *web.Exchange) error {
-	want, after := wantOf(x.Query, 100), cursorOf(x.Query)
-	found, err := rest.Browse(x, x.Path("queue"), after, want, nil)
+	page, err := rest.BrowsePage(x, x.Path("queue"), cursorOf(x.Query), wantOf(x.Query, 100), x.Query.Flag("all_instances"))
 	if err != nil {
 		return err
 	}
-	return h.replyPage(x, after, found)
+	return h.replyPage(x, page)
 }
 
-// cursorOf reads the key after which a browse goes on.
-func cursorOf(q *web.Query) queue.Key {
-	after, err := strconv.ParseUint(cmp.Or(q.Text("cursor"), "0"), 16, 64)
-	if err != nil {
+// cursorOf reads the place after which a browse goes on.
+func cursorOf(q *web.Query) through.Cursor {
+	cursor, ok := through.ParseCursor(q.Text("cursor"))
+	if !ok {
 		q.Reject("cursor", "the cursor of an earlier answer")
 	}
-	return queue.Key(after)
+	return cursor
 }
 
-// replyPage leaves the cursor where it was if nothing was found.
-func (h getHandlers) replyPage(x *web.Exchange, cursor queue.Key, found []queue.Browsed) error {
-	answer := messagesJSON{Messages: make([]messageJSON, len(found))}
-	for i, browsed := range found {
+// replyPage gives stored ids only in a browse of one local queue, since they mean nothing on another member.
+func (h getHandlers) replyPage(x *web.Exchange, page rest.Page) error {
+	answer := messagesJSON{Messages: make([]messageJSON, len(page.Found)), Cursor: page.Cursor.String()}
+	for i, browsed := range page.Found {
 		h.idTexts.Remember(browsed.Message)
 		answer.Messages[i] = toJSON(browsed.Message)
-		answer.Messages[i].StoredID = h.QMgr.StoredID(browsed).String()
-		cursor = browsed.Key
+		if answer.Messages[i].Host = browsed.QMgr; browsed.QMgr == "" {
+			answer.Messages[i].StoredID = h.QMgr.StoredID(browsed.Browsed).String()
+		}
 	}
-	answer.Cursor = strconv.FormatUint(uint64(cursor), 16)
+	for _, missed := range page.Missed {
+		answer.Missed = append(answer.Missed, missedHost(missed.QMgr, missed.Err))
+	}
 	return x.ReplyOK(answer)
 }

@@ -274,6 +274,17 @@ paths:
         "204": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/queues/{queue}/depth:
+    parameters: [$ref: "#/components/parameters/queue"]
+    get:
+      operationId: showDepth
+      summary: Count a queue's messages, on each of its instances and in total
+      security: []
+      parameters:
+        - $ref: "#/components/parameters/all_instances"
+      responses:
+        "200": {description: The counts., content: {application/json: {schema: {$ref: "#/components/schemas/Depth"}}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/queues/{queue}/messages:
     parameters: [$ref: "#/components/parameters/queue"]
     get:
@@ -288,6 +299,7 @@ paths:
         - $ref: "#/components/parameters/correlation_text"
         - $ref: "#/components/parameters/group_id"
         - $ref: "#/components/parameters/lease"
+        - $ref: "#/components/parameters/all_instances"
       responses:
         "200":
           description: A page. An empty page means that the browse has reached the end of the queue.
@@ -1092,6 +1104,7 @@ components:
     lease: {name: lease, in: query, description: "The queue's lease, which a temporary queue needs. It does not time out while a get waits.", schema: {type: string}}
     lease_timeout: {name: timeout, in: query, description: "End the lease if it goes unused for this long: 30s unless given, and 1h at most.", schema: {$ref: "#/components/schemas/Duration"}}
     dead_queue: {name: queue, in: query, description: The queue manager's DEADQ unless given., schema: {type: string}}
+    all_instances: {name: all_instances, in: query, description: "Cover every instance of a cluster queue, as a member with no instance does by default.", schema: {type: boolean}}
     stored_ids: {name: stored_id, in: query, description: Each names one dead letter., explode: false, schema: {type: array, maxItems: 1000, items: {type: string}}}
     message_ids: {name: message_id, in: query, description: Selects every dead letter that has one of these message ids., explode: false, schema: {type: array, maxItems: 1000, items: {$ref: "#/components/schemas/ID"}}}
     reason: {name: reason, in: query, description: "A number, or a name such as MQRC_Q_FULL.", schema: {type: string}}
@@ -1203,6 +1216,7 @@ components:
         correlation_id: {$ref: "#/components/schemas/ID"}
         correlation_text: {type: string, description: "A correlation id in free text. A put derives correlation_id from it, and refuses one that differs."}
         stored_id: {type: string, description: "In a browse: names this one copy on its queue, and never another. A put ignores it."}
+        host: {type: string, description: "In a browse of all instances of a cluster queue: the member that has the message. A put ignores it."}
         message_id_text: {type: string, description: "An AMQP sender's own message id, for a reply's correlation_text. A put ignores it."}
         persistence: {$ref: "#/components/schemas/Persistence"}
         priority: {type: integer, minimum: 0, maximum: 9, description: The queue's DEFPRTY unless given.}
@@ -1327,6 +1341,35 @@ components:
       properties:
         messages: {type: array, items: {$ref: "#/components/schemas/Message"}}
         cursor: {type: string}
+        missed: {$ref: "#/components/schemas/MissedHosts"}
+    MissedHosts:
+      type: array
+      description: The hosts of a cluster queue that could not be asked, or that have refused.
+      items:
+        type: object
+        required: [qmgr, reason, message]
+        properties:
+          qmgr: {type: string}
+          reason: {type: integer}
+          message: {type: string}
+    Depth:
+      type: object
+      required: [total, held, instances]
+      properties:
+        total: {type: integer, description: The sum of held and the depths of the instances.}
+        held: {type: integer, description: "The messages that consumers on this member have drawn from the instances, and not yet removed."}
+        instances:
+          type: array
+          items:
+            type: object
+            required: [qmgr, depth, uncommitted, consumers, oldest_age_seconds]
+            properties:
+              qmgr: {type: string}
+              depth: {type: integer}
+              uncommitted: {type: integer}
+              consumers: {type: integer}
+              oldest_age_seconds: {type: integer}
+        missed: {$ref: "#/components/schemas/MissedHosts"}
     State:
       type: object
       required: [id, state]

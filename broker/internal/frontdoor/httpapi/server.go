@@ -16,6 +16,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/channel"
 	"github.com/ferrymq/ferry/broker/internal/cluster"
+	"github.com/ferrymq/ferry/broker/internal/cluster/through"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/console"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/ibmrest"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
@@ -37,6 +38,7 @@ type Config struct {
 	Admin       *admin.Service
 	Channels    *channel.Manager
 	Clusters    *cluster.Manager
+	Through     *through.Manager
 	Topics      *federation.Federation
 	Relay       *remote.Relay
 	Resource    *xa.ResourceManager

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/internal/cluster/through"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/rest"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
@@ -90,10 +91,12 @@ func (v version) readGet(x *web.Exchange) session.Get {
 }
 
 func (h messaging) browse(x *web.Exchange) error {
-	found, err := rest.Browse(x, x.Path("queue"), 0, h.readWant(x.Query), nil)
+	page, err := rest.BrowsePage(x, x.Path("queue"), through.Cursor{}, h.readWant(x.Query), false)
 	if err != nil {
 		return err
 	}
+	noteMissed(x, page)
+	found := page.Found
 	if len(found) == 0 {
 		return x.ReplyEmpty(http.StatusNoContent)
 	}
@@ -103,6 +106,16 @@ func (h messaging) browse(x *web.Exchange) error {
 	}
 	h.idTexts.Remember(found[0].Message)
 	return rest.ReplyWithBody(x, found[0].Message, header)
+}
+
+// noteMissed names the hosts that a browse of a cluster queue has left out. IBM's answers have no field for them.
+func noteMissed(x *web.Exchange, page rest.Page) {
+	const name = "Ferry-Missed-Host"
+	for _, missed := range page.Missed {
+		if header := x.Writer.Header(); !slices.Contains(header.Values(name), missed.QMgr) {
+			header.Add(name, missed.QMgr)
+		}
+	}
 }
 
 type listedMessage struct {
@@ -119,21 +132,22 @@ func (h messaging) list(x *web.Exchange) error {
 		return x.Query.Err
 	}
 	listed := []listedMessage{}
-	for after := queue.Key(0); len(listed) < limit; {
+	for after := (through.Cursor{}); len(listed) < limit; {
 		want.Max, want.MaxBytes = limit-len(listed), rest.MaxAnswerBytes
-		found, err := rest.Browse(x, x.Path("queue"), after, want, nil)
+		page, err := rest.BrowsePage(x, x.Path("queue"), after, want, false)
 		if err = cmp.Or(err, x.Context().Err()); err != nil && reason.Of(err) != reason.GetInhibited {
 			return err
 		}
-		if len(found) == 0 {
+		noteMissed(x, page)
+		if len(page.Found) == 0 {
 			break
 		}
-		for _, browsed := range found {
+		for _, browsed := range page.Found {
 			m := browsed.Message
 			h.idTexts.Remember(m)
 			listed = append(listed, listedMessage{h.formatID(m.MessageID), h.formatCorrelation(m), m.Format})
-			after = browsed.Key
 		}
+		after = page.Cursor
 	}
 	return x.ReplyOK(map[string][]listedMessage{"messages": listed})
 }

@@ -101,6 +101,7 @@ func (d Diagnoser) examineLocal(age time.Duration) *examination {
 		}
 	}
 	x.checkTransactions()
+	x.checkHeld()
 	for _, status := range x.channels {
 		if status.InDoubt > 0 {
 			x.report("doubt", status.Name, "%s", describeInDoubt(status))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/channel"
+	"github.com/ferrymq/ferry/broker/internal/cluster/through"
 	"github.com/ferrymq/ferry/broker/internal/ops/remote"
 	"github.com/ferrymq/ferry/broker/internal/pubsub/federation"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
@@ -23,6 +24,7 @@ const maxVia = 32
 // Diagnoser answers the questions on one queue manager, and asks the others through its relay.
 type Diagnoser struct {
 	*remote.Relay
+	Through      *through.Manager
 	Topics       *federation.Federation
 	Auth         *auth.Authority
 	Transactions func() client.Transactions

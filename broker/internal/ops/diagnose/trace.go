@@ -74,6 +74,7 @@ func (d Diagnoser) traceHere(id message.ID) (client.Trace, error) {
 
 func (d Diagnoser) describePastEvent(h queue.HistoryEvent) client.TraceEvent {
 	event := client.TraceEvent{Time: h.Time.UTC(), QMgr: d.QMgr.Name(), Queue: h.Queue, Reason: int(h.Reason)}
+	h.Queue = d.describeQueue(h.Queue)
 	switch h.Action {
 	case queue.Put:
 		event.Action, event.Text = "put", fmt.Sprintf("put on %s by %s", h.Queue, cmp.Or(h.By, "an application or the queue manager"))
@@ -117,6 +118,6 @@ func (d Diagnoser) describeLocation(s queue.Location) client.TraceEvent {
 		event.To = route.Address{Queue: onward.Queue, QMgr: onward.QMgr}.String()
 		details += ", bound for " + event.To + "; " + cmp.Or(d.describeChannelOf(s.Queue), "no channel serves it now")
 	}
-	event.Text = "on " + s.Queue + details
+	event.Text = "on " + d.describeQueue(s.Queue) + details
 	return event
 }
