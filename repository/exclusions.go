@@ -19,6 +19,8 @@ type exclusions struct {
 	Removed []forcedRemoval `json:"removed,omitempty"`
 	// Withdrawn are the members that have taken themselves out, and whose names no member has now.
 	Withdrawn []withdrawal `json:"withdrawn,omitempty"`
+	// Vacant are the names that a removal or a withdrawal has freed since the quorum was lost, and that nothing has taken.
+	Vacant []string `json:"vacant,omitempty"`
 }
 
 type withdrawal struct {

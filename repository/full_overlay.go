@@ -129,6 +129,22 @@ func (s *snapshot) versionOf(qmid string) raftfsm.Version {
 	return status.Version
 }
 
+// vacantNames returns exclusions.Vacant. An older ban or tombstone does not count, because its name may have been taken
+// since through a full repository that this one has not heard from.
+func (s *snapshot) vacantNames() (names []string) {
+	for qmid := range s.uncommitted {
+		name := s.replica.Bans[qmid].Name
+		if owner := s.replica.Owners[qmid]; owner != nil {
+			name = owner.Name
+		}
+		if len(s.awaited) == 0 && len(listingsOf(s.replica, name)) == 0 {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
 // readQuorum fills in electionEnds and NoQuorum.
 func (s *snapshot) readQuorum(old *snapshot, electionTimeout time.Duration) {
 	if s.replica == nil || s.raft.Leader != "" {

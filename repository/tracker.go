@@ -113,6 +113,7 @@ func (t *tracker) collect(old *snapshot) *snapshot {
 		snap.exclusions, snap.awaited = old.exclusions, old.awaited
 	} else if snap.replica != nil {
 		snap.exclusions, snap.awaited = exclusionsOf(snap.replica), awaitedIn(snap.replica)
+		snap.exclusions.Vacant = snap.vacantNames()
 	}
 	if snap.replica != nil {
 		snap.report = old.report

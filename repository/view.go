@@ -83,7 +83,7 @@ func (v *view) completeAnswer(name string) (Answer, bool) {
 	defer v.mu.Unlock()
 	e := v.cache.entries[name]
 	confirmed := v.snap.replica == nil && e != nil && !e.provisional && e.checkedAt != position{}
-	if !confirmed && !v.snap.authoritative() {
+	if !confirmed && !v.snap.authoritative() && !v.isVacant(name) {
 		return Answer{}, false
 	}
 	return v.resolve(name)
@@ -111,14 +111,29 @@ func (v *view) resolve(name string) (Answer, bool) {
 	}
 	e := v.cache.entries[name]
 	if e == nil {
-		return Answer{}, false
+		return v.compose(name, nil), v.isVacant(name)
 	}
 	answer := v.compose(name, e.Listings)
 	if answer.found() {
 		return answer, true
 	}
 	absenceConfirmed := !e.provisional && snap.anyPeerAuthoritative() && e.checkedAt.covers(v.cache.target(snap))
-	return answer, absenceConfirmed
+	return answer, absenceConfirmed || v.isVacant(name)
+}
+
+// isVacant reports the one absence that is certain without a quorum: that of a member that has just been removed by force
+// or has withdrawn. Until it is, the member's messages cannot be settled, and its subscriptions fail every publication.
+func (v *view) isVacant(name string) bool {
+	snap, excluded := v.snap, v.exclusionsLocked()
+	if !slices.Contains(excluded.Vacant, name) || snap.noDirectory() || snap.mayCommit() {
+		return false
+	}
+	for qmid, p := range snap.peers {
+		if p.Up && p.State.Name == name && (p.State.Pending || !excluded.wasRemoved(qmid)) {
+			return false // It may be on its way back.
+		}
+	}
+	return snap.replica != nil || !v.cache.summaryDoubtful && v.cache.summaryAt.covers(v.cache.target(snap))
 }
 
 // compose joins the other members' listings to this one's declaration.
@@ -256,7 +271,10 @@ func (v *view) exclusionsLocked() exclusions {
 	case v.snap.replica == nil:
 		return cached
 	}
-	return exclusions{slices.Concat(own.Clashes, cached.Clashes), slices.Concat(own.Removed, cached.Removed), slices.Concat(own.Withdrawn, cached.Withdrawn)}
+	return exclusions{
+		Clashes: slices.Concat(own.Clashes, cached.Clashes), Removed: slices.Concat(own.Removed, cached.Removed),
+		Withdrawn: slices.Concat(own.Withdrawn, cached.Withdrawn),
+	}
 }
 
 func (v *view) listMembers() (members []*Member) {
