@@ -66,7 +66,7 @@ func TestAGetMovesNoMoreThanItWants(t *testing.T) {
 func TestManyGetsWaitByCorrelationID(t *testing.T) {
 	asker, a, b := startInstances(t, "CLWLCONS(NO)")
 	const count = 300
-	idOf := func(i int) client.ID { return client.ID(fmt.Sprintf("%048x", i+1)) }
+	idOf := func(i int) client.ID { return client.ID{1, byte(i >> 8), byte(i)} }
 	var getting sync.WaitGroup
 	defer getting.Wait()
 	for i, c := 0, asker.Client(); i < count; i++ {
@@ -81,7 +81,7 @@ func TestManyGetsWaitByCorrelationID(t *testing.T) {
 		host.AwaitMQSC("DIS QSTATUS(Q)", fmt.Sprintf("IPPROCS(%d)", count-half*count/2))
 		var replies []client.Message
 		for i := half; i < count; i += 2 {
-			replies = append(replies, client.Message{CorrelationID: idOf(i)})
+			replies = append(replies, client.Message{Descriptor: client.Descriptor{CorrelationID: idOf(i)}})
 		}
 		_, err := host.Client().Put(t.Context(), "Q", client.PutOptions{}, replies...)
 		must(t, err)
