@@ -11,6 +11,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/channel"
 	"github.com/ferrymq/ferry/broker/internal/channel/listener"
 	"github.com/ferrymq/ferry/broker/internal/cluster"
+	"github.com/ferrymq/ferry/broker/internal/cluster/shared"
 	"github.com/ferrymq/ferry/broker/internal/cluster/through"
 	"github.com/ferrymq/ferry/broker/internal/pubsub"
 	"github.com/ferrymq/ferry/broker/internal/pubsub/federation"
@@ -33,6 +34,7 @@ type activeQMgr struct {
 	clusters    *cluster.Manager
 	through     *through.Manager
 	federation  *federation.Federation
+	shared      *shared.Service
 	listeners   *listener.Manager
 	services    *service.Manager
 	admin       *admin.Service
@@ -134,9 +136,10 @@ func (a *activeQMgr) openParts(b *Broker, launcher *launch.Launcher, fileApplied
 	a.closers.add(launcher.Close) // A script may start a service, and the start may then fail.
 	a.services = service.New(service.Config{QMgr: a.qm, DataDir: dataDir, Launcher: launcher, Allowed: s.Allowed, Logger: b.logger("service")})
 
+	a.shared = a.newShared(b)
 	a.admin = admin.New(admin.Config{
 		QMgr: a.qm, Channels: a.channels, Clusters: a.clusters, Topics: a.federation, Listeners: a.listeners, Services: a.services,
-		Auth: a.auth, Connections: &a.connections, Through: a.through, Logger: b.logger("admin"),
+		Auth: a.auth, Connections: &a.connections, Through: a.through, Shared: a.shared, Logger: b.logger("admin"),
 	})
 	return nil
 }
@@ -145,6 +148,8 @@ func (a *activeQMgr) openParts(b *Broker, launcher *launch.Launcher, fileApplied
 func (a *activeQMgr) startWork(b *Broker, launcher *launch.Launcher) (err error) {
 	a.federation.Start()
 	a.closers.add(a.federation.Close)
+	a.shared.Start()
+	a.closers.add(a.shared.Close)
 	a.closers.add(rfhcommands.Start(a.qm, a.topics, a.auth, b.logger("pubsub")))
 
 	a.triggers = trigger.Start(trigger.Config{QMgr: a.qm, Channels: a.channels, Logger: b.logger("trigger")})

@@ -53,6 +53,7 @@ func (b *Broker) applyFile(a *activeQMgr, commands *admin.Service) error {
 	if err != nil {
 		return fmt.Errorf("cannot apply %s: %w", file.Path, err)
 	}
+	a.shared.SetFile(file.Path, file.Shared)
 	a.applied.Store(&appliedFile{applied, b.file.needsRestart()})
 	if b.standby != nil {
 		if err := addToFileHistory(a.qm, file.Digest(b.settings.Name)); err != nil {
@@ -84,7 +85,7 @@ func (b *Broker) drift(a *activeQMgr) []string {
 	case applied == nil:
 		return nil
 	}
-	drift := applied.Drift()
+	drift := append(applied.Drift(), a.shared.Drift()...)
 	for _, name := range applied.needsRestart {
 		drift = append(drift, name+" has changed in the file, and takes effect only at a restart")
 	}

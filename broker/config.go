@@ -45,6 +45,8 @@ type Config struct {
 	Insecure bool
 	// NoRemoteAdmin refuses the administration that other queue managers relay. Their questions are still answered.
 	NoRemoteAdmin bool
+	// NoSharedDefinitions keeps the queue manager from making instances of its clusters' shared definitions. So does NoRemoteAdmin.
+	NoSharedDefinitions bool
 	// TraceHistory is how many puts and removals are remembered for tracing. Unset, it is 131,072; below zero, none.
 	TraceHistory int
 	// Cluster tunes the timings of the cluster repositories.
@@ -199,7 +201,7 @@ func ReadConfig(path string) (_ Config, warnings []string, err error) {
 		Name: file.Name, DataDir: file.DataDir,
 		Listen: file.Listen, Advertise: file.Advertise, HTTPHosts: file.HTTPHosts,
 		Insecure: file.Insecure, Cluster: file.Repository, LogLevel: file.LogLevel,
-		NoRemoteAdmin: file.NoRemoteAdmin, TraceHistory: file.TraceHistory,
+		NoRemoteAdmin: file.NoRemoteAdmin, NoSharedDefinitions: file.NoSharedDefinitions, TraceHistory: file.TraceHistory,
 		file: file,
 	}
 	for _, d := range frontDoors() {

@@ -39,7 +39,8 @@ func fixedSettings(f *config.File) map[string]any {
 	fixed := map[string]any{
 		"name": f.Name, "data": f.DataDir, "listen": f.Listen, "advertise": f.Advertise, "http_hosts": f.HTTPHosts,
 		"insecure": f.Insecure, "remote_admin": f.NoRemoteAdmin, "trace_history": f.TraceHistory, "repository": f.Repository, "tls": f.TLS != nil,
-		"a cluster's seeds": f.Seeds, "a cluster's key": f.ClusterKeys, "allow_program": f.Allowed.Commands, "allow_output": f.Allowed.Outputs,
+		"shared_definitions": f.NoSharedDefinitions,
+		"a cluster's seeds":  f.Seeds, "a cluster's key": f.ClusterKeys, "allow_program": f.Allowed.Commands, "allow_output": f.Allowed.Outputs,
 		"database": f.Databases, "trigger_monitor": f.TriggerMonitors, "dead_letter_handler": f.DeadLetterHandlers, "replication": f.Replication,
 	}
 	for _, d := range frontDoors() {

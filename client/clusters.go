@@ -23,6 +23,8 @@ type Cluster struct {
 	Unpublished int `json:"unpublished"`
 	// Raft is nil except on a full repository.
 	Raft *Raft `json:"raft,omitempty"`
+	// Shared is nil unless the cluster has had shared definitions.
+	Shared *SharedStatus `json:"shared,omitempty"`
 	// Members are those that this member knows: all of them, if it is a full repository.
 	Members []Member `json:"members"`
 	// Warnings describe each problem, and how to fix it.

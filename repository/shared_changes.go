@@ -48,6 +48,9 @@ type sharedWrite struct {
 // Shared returns the shared records that this member keeps.
 func (r *Repository) Shared() *SharedSet { return r.tracker.inputs.shared.Load() }
 
+// Joined reports that this queue manager is a member, and has not been removed by force. Only then does it follow Shared.
+func (r *Repository) Joined() bool { return r.tracker.current().joined() }
+
 // SharedSettled reports that this full repository's set can be taken for the cluster's: no member that may have later records
 // is awaited.
 func (r *Repository) SharedSettled() bool { return r.tracker.current().authoritative() }
@@ -165,7 +168,8 @@ func (w *sharedWrite) conflictsWith(held map[string]*SharedRecord) bool {
 // seen, and the member's record of any other.
 func (s *snapshot) checkVotersShare() error {
 	for _, server := range s.raft.Servers {
-		knows := false
+		record, _ := s.storedRecord(server.ID.QMID())
+		knows := record.Shares
 		if p, seen := s.processOf(server.ID); seen {
 			knows = p.State.Shared != ""
 		}

@@ -122,12 +122,18 @@ func (r *Repository) sharedWarnings(snap *snapshot) warnings {
 // sharedCallsAtOnce bounds the connections that AwaitShared has open.
 const sharedCallsAtOnce = 32
 
-// AwaitShared has the live members fetch this full repository's set. It returns once they and this member have acted on it, or
-// have failed to in time. A member that it misses learns of the set by gossip.
+// AwaitShared has the live members fetch this full repository's set, or this partial repository fetch a full one's. It returns
+// once they have acted on it, or have failed to in time. A member that it misses learns of the set by gossip.
 func (r *Repository) AwaitShared(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, r.settings.RequestTimeout)
 	defer cancel()
 	snap := r.tracker.current()
+	if snap.replica == nil {
+		if i := slices.IndexFunc(snap.replicaPeers, func(p peer) bool { return !p.State.Standby }); i >= 0 {
+			_ = r.shared.takeNotice(ctx, snap, snap.replicaPeers[i].Member) // The keeper's loop reports a failure that lasts.
+		}
+		return
+	}
 	var calls errgroup.Group
 	calls.SetLimit(sharedCallsAtOnce)
 	for _, p := range snap.peers {

@@ -33,10 +33,13 @@ func (s *SharedSet) Get(kind, name string) *SharedRecord {
 }
 
 // All yields the records of one kind, tombstones included, in no order.
-func (s *SharedSet) All(kind string) iter.Seq[*SharedRecord] {
+func (s *SharedSet) All(kind string) iter.Seq[*SharedRecord] { return s.Since(nil, kind) }
+
+// Since yields those of All that an earlier set of this member lacks. That may be nil.
+func (s *SharedSet) Since(earlier *SharedSet, kind string) iter.Seq[*SharedRecord] {
 	return func(yield func(*SharedRecord) bool) {
-		for _, record := range s.records {
-			if record.Kind == kind && !yield(record) {
+		for key, record := range s.records {
+			if record.Kind == kind && (earlier == nil || earlier.records[key] != record) && !yield(record) {
 				return
 			}
 		}

@@ -105,6 +105,7 @@ func printCluster(w io.Writer, cluster client.Cluster) {
 	if raft := cluster.Raft; raft != nil {
 		printf(w, "  Raft %s; leader %s; voters %s\n", raft.State, cmp.Or(raft.Leader, "none"), voterNames(raft.Voters))
 	}
+	printShared(w, cluster.Shared)
 	if len(cluster.Members) > 0 {
 		fmt.Fprintln(w, "  MEMBER\tREPOSITORY\tSTATE\tADDRESS")
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/channel"
 	"github.com/ferrymq/ferry/broker/internal/channel/listener"
 	"github.com/ferrymq/ferry/broker/internal/cluster"
+	"github.com/ferrymq/ferry/broker/internal/cluster/shared"
 	"github.com/ferrymq/ferry/broker/internal/pubsub/pubsubtest"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/qmgrtest"
 	"github.com/ferrymq/ferry/broker/internal/session"
@@ -108,7 +109,8 @@ func securedService(t *testing.T, log, audit *bytes.Buffer) (*Service, *auth.Aut
 	})
 	qmgrtest.Must(t, err)
 	return New(Config{
-		QMgr: qm, Channels: idleChannels{new(recorder)}, Clusters: idleClusters{clusters}, Topics: topics, Auth: authority, Connections: new(session.Connections),
+		Shared: shared.New(shared.Config{QMgr: qm, Clusters: clusters}),
+		QMgr:   qm, Channels: idleChannels{new(recorder)}, Clusters: idleClusters{clusters}, Topics: topics, Auth: authority, Connections: new(session.Connections),
 		Listeners: idleRunner[string, listener.Status]{}, Services: idleRunner[object.Definition, service.Status]{}, Logger: hclog.New(&hclog.LoggerOptions{Output: log, DisableTime: true}),
 	}), authority
 }

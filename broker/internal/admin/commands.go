@@ -39,7 +39,7 @@ var definableTypes = []object.Type{
 // that a row without a right or an audit class does not compile.
 //
 // The handlers belong to one small type for each subject. Those hold no lock and no logger: a call's scope has them.
-func commandTable(c Config, edit editor, clusters clusterCommands) []command {
+func commandTable(c Config, edit editor, clusters clusterCommands, shared sharedCommands) []command {
 	definitions := definitionCommands{edit}
 	manager := qmgrCommands{c.QMgr, c.Connections}
 	connections := connectionCommands{c.QMgr, c.Connections, c.Clusters}
@@ -82,6 +82,7 @@ func commandTable(c Config, edit editor, clusters clusterCommands) []command {
 		{"RESET CLUSTER", clusters.forceRemove, adminOnly, auditCommand},
 		{"REFRESH CLUSTER", clusters.refresh, adminOnly, auditCommand},
 		{"DISPLAY CLUSQMGR", clusters.displayMembers, onQMgr(auth.Display), notAudited},
+		{"DISPLAY SHARED", shared.display, toDisplayAll, notAudited},
 
 		{"DISPLAY TOPIC", topics.display, toDisplay(auth.Topic), notAudited},
 		{"DISPLAY TCLUSTER", topics.display, toDisplay(auth.Topic), notAudited},

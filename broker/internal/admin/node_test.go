@@ -13,6 +13,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/channel"
 	"github.com/ferrymq/ferry/broker/internal/channel/listener"
 	"github.com/ferrymq/ferry/broker/internal/cluster"
+	"github.com/ferrymq/ferry/broker/internal/cluster/shared"
 	"github.com/ferrymq/ferry/broker/internal/pubsub/pubsubtest"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/session"
@@ -68,11 +69,15 @@ func (n *node) start() {
 	listeners, err := listener.Open(listener.Config{QMgr: manager, Mux: n.mux})
 	n.must(err)
 	n.qmgr = manager
+	authority := pubsubtest.Authority(n.t, topics)
+	definitions := shared.New(shared.Config{QMgr: manager, Clusters: clusters, Auth: authority, Logger: hclog.NewNullLogger(), AdvertiseTopics: topics.Views.Advertise})
+	definitions.Start()
 	n.Service = New(Config{
 		QMgr: manager, Channels: channels, Clusters: clusters, Topics: topics, Listeners: listeners, Connections: &n.connections,
-		Services: service.New(service.Config{QMgr: manager}), Auth: pubsubtest.Authority(n.t, topics), Logger: hclog.NewNullLogger(),
+		Services: service.New(service.Config{QMgr: manager}), Shared: definitions, Auth: authority, Logger: hclog.NewNullLogger(),
 	})
 	n.stop = func() {
+		definitions.Close()
 		n.must(listeners.Close())
 		channels.Close()
 		n.must(errors.Join(clusters.Close(), manager.Close()))

@@ -27,6 +27,9 @@ var (
 	adminOnly = right{"", func(ctx context.Context, cmd mqsc.Command) error {
 		return auth.From(ctx).CheckRole(auth.Admin, "run "+cmd.Verb+" "+cmd.Type)
 	}}
+	toDisplayAll = right{"", func(ctx context.Context, cmd mqsc.Command) error {
+		return auth.From(ctx).CheckRole(auth.Reader, "run "+cmd.Verb+" "+cmd.Type)
+	}}
 	toDisplaySubscriptions = right{subscriptionKind, onQMgr(auth.Display).check}
 )
 

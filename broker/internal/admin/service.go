@@ -15,6 +15,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
+	"github.com/ferrymq/ferry/broker/internal/cluster/shared"
 	"github.com/ferrymq/ferry/broker/internal/cluster/through"
 	"github.com/ferrymq/ferry/broker/internal/pubsub/federation"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
@@ -29,6 +30,7 @@ type Config struct {
 	Channels    Channels
 	Clusters    Clusters
 	Through     *through.Manager // Without it, DISPLAY QSTATUS shows only local queues.
+	Shared      *shared.Service
 	Topics      *federation.Federation
 	Listeners   Listeners
 	Services    Services
@@ -42,6 +44,7 @@ type Service struct {
 	commands map[string]command // By name.
 	editor   editor
 	clusters clusterCommands
+	shared   sharedCommands
 	scope    *scope
 }
 
@@ -52,7 +55,8 @@ func New(c Config) *Service {
 		clusters: clusterCommands{c.QMgr, c.Clusters, c.Topics},
 		scope:    &scope{logger: c.Logger, auth: c.Auth, clusters: c.Clusters},
 	}
-	for _, row := range commandTable(c, s.editor, s.clusters) {
+	s.shared = sharedCommands{definitionCommands{s.editor}, c.Clusters, c.Shared}
+	for _, row := range commandTable(c, s.editor, s.clusters, s.shared) {
 		s.commands[row.name] = row
 	}
 	return s
@@ -61,7 +65,7 @@ func New(c Config) *Service {
 // Exclusively runs a series of commands while no other command changes a definition. Those commands go through the
 // service that do is given. It logs to logger, and does not wait after each change for other members to learn of it.
 func (s *Service) Exclusively(logger hclog.Logger, do func(*Service) error) error {
-	series := &Service{s.commands, s.editor, s.clusters, &scope{logger: logger, auth: s.scope.auth}}
+	series := &Service{s.commands, s.editor, s.clusters, s.shared, &scope{logger: logger, auth: s.scope.auth}}
 	return s.scope.locked(func() error { return do(series) })
 }
 
@@ -73,9 +77,13 @@ func (s *Service) Run(ctx context.Context, cmd mqsc.Command) mqsc.Result {
 	}
 	cmd.Doors = s.scope.auth.Doors()
 	row := s.commands[cmd.Verb+" "+cmd.Type]
+	if cmd.IsShared() {
+		row = s.shared.row()
+	}
 	if err := row.right.require(ctx, cmd); err != nil {
 		return mqsc.Failure(err)
 	}
+	s.shared.awaitEarlier(ctx, cmd)
 	result, err := row.run(s.planPublishing(ctx, cmd), call{cmd, s.scope})
 	if err != nil {
 		return row.right.filter(ctx, cmd, mqsc.Failure(err))

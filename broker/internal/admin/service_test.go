@@ -23,7 +23,7 @@ import (
 
 func TestEveryCommandOfTheGrammarHasOneCompleteRow(t *testing.T) {
 	var handled []string
-	for _, row := range commandTable(Config{QMgr: new(qmgr.Manager), Topics: new(federation.Federation)}, editor{}, clusterCommands{}) {
+	for _, row := range commandTable(Config{QMgr: new(qmgr.Manager), Topics: new(federation.Federation)}, editor{}, clusterCommands{}, sharedCommands{}) {
 		handled = append(handled, row.name)
 		if row.run == nil || row.right.check == nil || row.audit == 0 {
 			t.Errorf("%s lacks a handler, a right or an audit class", row.name)

@@ -56,7 +56,7 @@ func (m *Manager) assign(subject, current object.Definition) (affected []*member
 	for _, cluster := range current.Clusters(m.QMgr.Catalog) {
 		ms := m.join(cluster)
 		if isQueue {
-			ms.queues[key.name] = advertisedQueue(current)
+			ms.queues[key.name] = m.advertise(current)
 		} else {
 			ms.others[key] = current
 		}

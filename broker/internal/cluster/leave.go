@@ -43,7 +43,7 @@ func (m *Manager) Leave(ctx context.Context, cluster string, unsubscribe Unsubsc
 	if err := m.Batch(func() error { return m.removeFromDefinitions(cluster) }); err != nil {
 		return err
 	}
-	if err := m.suspensions.Erase(cluster); err != nil || len(others) == 0 {
+	if err := errors.Join(m.forgetShared(ms), m.suspensions.Erase(cluster)); err != nil || len(others) == 0 {
 		return err
 	}
 	if err := awaitWithdrawal(ctx, ms.repository); err != nil {

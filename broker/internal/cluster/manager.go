@@ -67,6 +67,8 @@ type Manager struct {
 	// Peers calls other members, and Demand brings their messages to the consumers here.
 	Peers  *peer.Streams
 	Demand *demand.Manager
+	// SharedChanges is notified whenever a cluster's shared records have changed.
+	SharedChanges wake.Broadcast
 
 	ownStates   table.Table[[]byte] // These tables are keyed by cluster.
 	suspensions table.Table[suspension]

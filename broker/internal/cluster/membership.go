@@ -104,6 +104,7 @@ func (m *Manager) join(cluster string) *membership {
 	// With a state that cannot be read, the repository acts as after a restore, and publishes afresh.
 	config.StoredState, _, _ = m.ownStates.Get(cluster)
 	config.StoreState = func(state []byte) error { return m.ownStates.Save(cluster, state) }
+	m.keepShared(&config)
 	ms.rules = m.rulesOf(ms, m.QMgr.Catalog.Definitions(object.Channels))
 	config.Gate = asGate(cluster, ms.rules)
 	config.OnMemberUp = m.Channels.MemberReturned

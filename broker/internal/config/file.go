@@ -18,6 +18,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
+	"github.com/ferrymq/ferry/broker/internal/cluster/shared"
 	"github.com/ferrymq/ferry/broker/internal/replication"
 	"github.com/ferrymq/ferry/broker/internal/xa"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
@@ -42,9 +43,10 @@ type File struct {
 	LogLevel   hclog.Level
 	Repository repository.Settings
 
-	OSUsers       []uint32 // The ids of further OS users whom a node serves without a login.
-	NoRemoteAdmin bool
-	TraceHistory  int // It is below zero if no history is kept.
+	OSUsers             []uint32 // The ids of further OS users whom a node serves without a login.
+	NoRemoteAdmin       bool
+	NoSharedDefinitions bool
+	TraceHistory        int // It is below zero if no history is kept.
 
 	TLS    *certs.Settings // Nil without a tls block.
 	Policy auth.Policy
@@ -52,6 +54,7 @@ type File struct {
 	StartOnly
 
 	Clusters []Cluster
+	Shared   []shared.Block
 	// Commands are those of all the scripts, in order.
 	Commands []Command
 	Warnings []string
@@ -148,6 +151,9 @@ func (f *File) Digest(qmgr string) string {
 				fmt.Fprintf(sum, "%s %q\n", attribute.Keyword, value.Items())
 			}
 		}
+	}
+	for _, block := range f.Shared {
+		fmt.Fprintln(sum, block.Cluster, block.Digest())
 	}
 	for _, command := range f.Commands {
 		fmt.Fprintf(sum, "%q\n", command.Text)

@@ -22,13 +22,14 @@ func (r *reader) readQMgr(block *hclsyntax.Block) {
 
 func (r *reader) readQueue(block *hclsyntax.Block) {
 	kind := "local"
-	own := map[string]setter{"type": func(v value) (err error) {
+	var s sharing
+	own := s.addTo(map[string]setter{"type": func(v value) (err error) {
 		kind, err = v.word("local", "remote", "alias", "model")
 		return err
-	}}
+	}})
 	rest := r.takeSettings(block.Body, own)
 	if queueType, known := queueTypes[kind]; known {
-		r.addObject(Object{Definition: object.New(queueType, block.Labels[0]), At: placeOf(block.LabelRanges[0])}, rest, own)
+		r.addSharable(Object{Definition: object.New(queueType, block.Labels[0]), At: placeOf(block.LabelRanges[0])}, s, rest, own)
 	}
 }
 

@@ -21,10 +21,11 @@ const maxFaults = 20
 
 // reader fills a File. It continues after a fault, so that one run reports them all.
 type reader struct {
-	file    *File
-	faults  []error
-	singles map[string]Place // The blocks seen so far, of the kinds that cannot be repeated.
-	users   map[string]bool  // The users' names and the tokens' hashes seen so far.
+	sharedAt map[string]Place // Where each shared definition is, by its cluster and key.
+	file     *File
+	faults   []error
+	singles  map[string]Place // The blocks seen so far, of the kinds that cannot be repeated.
+	users    map[string]bool  // The users' names and the tokens' hashes seen so far.
 }
 
 // Read reads and checks a file and its scripts. The error has a line for each fault.
@@ -111,6 +112,11 @@ func (r *reader) settings() map[string]setter {
 		"remote_admin": func(v value) error {
 			allowed, err := v.boolean()
 			f.NoRemoteAdmin = !allowed
+			return err
+		},
+		"shared_definitions": func(v value) error {
+			accepted, err := v.boolean()
+			f.NoSharedDefinitions = !accepted
 			return err
 		},
 		"remote_admin_from": listSetter(&f.Policy.RemoteAdminFrom, func(name string) error { return object.ValidateName(object.QMgr, name) }),
@@ -208,7 +214,7 @@ var blockKinds = map[string]blockKind{
 	"namelist":            {named, objectReader(object.Namelist)},
 	"listener":            {named, objectReader(object.Listener)},
 	"service":             {named, objectReader(object.Service)},
-	"topic":               {named, objectReader(object.Topic)},
+	"topic":               {named, (*reader).readTopic},
 	"subscription":        {named, objectReader(object.Sub)},
 	"comminfo":            {named, objectReader(object.CommInfo)},
 	"authinfo":            {named, objectReader(object.AuthInfo)},

@@ -24,7 +24,7 @@ var commandTypes = map[string][]string{
 	"ALTER":  strings.Fields(definable + " QMGR"),
 	"DELETE": strings.Fields(definable + " AUTHREC POLICY"),
 	"DISPLAY": strings.Fields(definable + " QUEUE QMGR QMSTATUS QSTATUS CHSTATUS CLUSQMGR QCLUSTER CONN APSTATUS LSSTATUS SVSTATUS" +
-		" TPSTATUS SBSTATUS TCLUSTER PUBSUB CHLAUTH AUTHREC AUTHSERV ENTAUTH POLICY CHINIT"),
+		" TPSTATUS SBSTATUS TCLUSTER PUBSUB CHLAUTH AUTHREC AUTHSERV ENTAUTH POLICY SHARED CHINIT"),
 	"CLEAR":   {"QLOCAL", "TOPICSTR"},
 	"START":   {"CHANNEL", "LISTENER", "SERVICE", "CHINIT"},
 	"STOP":    {"CHANNEL", "LISTENER", "SERVICE", "CONN"},
@@ -44,7 +44,7 @@ var whyUnsupported = map[string]string{
 	"POLICY":   ", which neither signs nor encrypts messages",
 }
 
-var rules = slices.Concat(queueRules(), channelRules, qmgrRules, clusterRules, otherObjectRules(), runningRules, topicRules(), securityRules())
+var rules = withSharing(slices.Concat(queueRules(), channelRules, qmgrRules, clusterRules, otherObjectRules(), runningRules, topicRules(), securityRules()))
 
 const channelKinds = "SDR RCVR SVR RQSTR CLUSSDR CLUSRCVR SVRCONN CLNTCONN AMQP"
 

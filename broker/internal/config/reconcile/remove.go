@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/ferrymq/ferry/broker/internal/cluster/shared"
 	"github.com/ferrymq/ferry/broker/internal/config"
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
@@ -27,7 +28,7 @@ func (r *Reconciler) removeObjects(ctx context.Context) error {
 		delete(gone, config.Key(wanted.Definition))
 	}
 	for _, key := range slices.Sorted(maps.Keys(gone)) {
-		if current, exists := r.current(gone[key].Definition); exists {
+		if current, exists := r.current(gone[key].Definition); exists && !r.isShared(current) {
 			cause, err := r.refusal(r.deleteIfSafe(ctx, gone[key], current))
 			if err != nil {
 				return err
@@ -42,6 +43,13 @@ func (r *Reconciler) removeObjects(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// isShared reports that a shared definition has taken the object over, or that the file asks for that.
+func (r *Reconciler) isShared(def object.Definition) bool {
+	return r.QMgr.Catalog.SharingOf(def).Cluster != "" || slices.ContainsFunc(r.File.Shared, func(block shared.Block) bool {
+		return block.Edit.Adopt && block.Edit.Name == def.Name() && block.Edit.Type == def.Type()
+	})
 }
 
 // deleteIfSafe deletes an object if that loses no message and no operator's work. Its error completes "because ...".

@@ -70,6 +70,10 @@ a     PUT /v1/qmgr, POST /v1/reload, POST /v1/backup, PUT /v1/queues/{queue}, DE
 a     GET /v1/dead-letters, POST /v1/dead-letters/retry, POST /v1/dead-letters/forward, POST /v1/dead-letters/discard, POST /v1/dead-letters/run
 a     PUT /v1/channels/{channel}, DELETE /v1/channels/{channel}, POST /v1/channels/{channel}/start, POST /v1/channels/{channel}/stop
 a     POST /v1/clusters/{cluster}/members/{member}/suspend, POST /v1/clusters/{cluster}/members/{member}/resume, POST /v1/clusters/{cluster}/members/{member}/drain
+ra    GET /v1/clusters/{cluster}/definitions/queues, GET /v1/clusters/{cluster}/definitions/queues/{queue}
+ra    GET /v1/clusters/{cluster}/definitions/topics, GET /v1/clusters/{cluster}/definitions/topics/{topic}
+a     POST /v1/clusters/{cluster}/definitions, PUT /v1/clusters/{cluster}/definitions/queues/{queue}, DELETE /v1/clusters/{cluster}/definitions/queues/{queue}
+a     PUT /v1/clusters/{cluster}/definitions/topics/{topic}, DELETE /v1/clusters/{cluster}/definitions/topics/{topic}
 a     POST /v1/clusters/{cluster}/members/{member}/leave, POST /v1/clusters/{cluster}/members/{member}/force-remove
 -     POST /v1/login, POST /ibmmq/rest/v3/login`
 

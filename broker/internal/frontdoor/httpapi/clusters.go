@@ -24,7 +24,7 @@ func (h clusterHandlers) describe(status repository.Status) client.Cluster {
 	described := client.Cluster{
 		Name: status.Cluster, Role: string(status.Role), Address: status.Address, Suspended: status.Suspended, Draining: status.Draining,
 		Group: status.Group, Epoch: status.Epoch, Index: status.Index, Unpublished: status.Unpublished,
-		Members: h.members(status.Cluster), Warnings: orEmpty(status.Warnings),
+		Members: h.members(status.Cluster), Warnings: orEmpty(status.Warnings), Shared: h.sharedStatus(status.Cluster),
 	}
 	if raft := status.Raft; raft != nil {
 		described.Raft = &client.Raft{

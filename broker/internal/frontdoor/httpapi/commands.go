@@ -28,6 +28,9 @@ func (h qmgrHandlers) runMQSC(x *web.Exchange) error {
 		ctx = admin.WithMoreToCome(ctx)
 	}
 	result := h.Admin.RunText(ctx, string(text), line)
+	if x.Writer.Header().Get(client.LoginWantedHeader) != "" { // The client asks for a full repository's login only after a 403.
+		return &reason.Error{Code: result.Reason, Cause: result.Cause}
+	}
 	return x.ReplyOK(struct {
 		client.MQSCResult
 		Objects []mqsc.Row `json:"objects,omitempty"`

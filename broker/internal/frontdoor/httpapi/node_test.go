@@ -19,6 +19,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/channel"
 	"github.com/ferrymq/ferry/broker/internal/channel/listener"
 	"github.com/ferrymq/ferry/broker/internal/cluster"
+	"github.com/ferrymq/ferry/broker/internal/cluster/shared"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
 	"github.com/ferrymq/ferry/broker/internal/ops/remote"
 	"github.com/ferrymq/ferry/broker/internal/pubsub/pubsubtest"
@@ -75,8 +76,11 @@ func (n *node) start() {
 	topics := pubsubtest.Open(n.t, clusters)
 	authority := pubsubtest.Authority(n.t, topics)
 	connections, logger := new(session.Connections), hclog.NewNullLogger()
+	definitions := shared.New(shared.Config{QMgr: manager, Clusters: clusters, Auth: authority, Logger: logger, AdvertiseTopics: topics.Views.Advertise})
+	definitions.Start()
 	commands := admin.New(admin.Config{
-		QMgr: manager, Channels: channels, Clusters: clusters, Topics: topics, Auth: authority, Connections: connections, Logger: logger,
+		Shared: definitions,
+		QMgr:   manager, Channels: channels, Clusters: clusters, Topics: topics, Auth: authority, Connections: connections, Logger: logger,
 		Listeners: ok(listener.Open(listener.Config{QMgr: manager, Mux: n.mux}))(n.t), Services: service.New(service.Config{QMgr: manager}),
 	})
 	resource := ok(xa.OpenResourceManager(manager))(n.t)
@@ -90,7 +94,7 @@ func (n *node) start() {
 			QMgr: manager, Topics: topics.Engine, Resource: resource, Coordinator: coordinator, Connections: connections, Logger: logger,
 		}),
 		QMgr: manager, Connections: connections, Admin: commands, Resource: resource, Coordinator: coordinator,
-		Channels: channels, Clusters: clusters, Topics: topics,
+		Channels: channels, Clusters: clusters, Shared: definitions, Topics: topics,
 		Relay:   &remote.Relay{QMgr: manager, Channels: channels, Clusters: clusters, Mux: n.mux},
 		Trigger: func(string) error { return nil }, Drift: func() []string { return []string{"a drift"} },
 	}
@@ -98,6 +102,7 @@ func (n *node) start() {
 	n.api.Store(api)
 	n.stop = func() {
 		api.Close()
+		definitions.Close()
 		channels.Close()
 		n.must(errors.Join(clusters.Close(), manager.Close()))
 	}

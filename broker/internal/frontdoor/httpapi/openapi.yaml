@@ -958,6 +958,108 @@ paths:
           description: The entries.
           content: {application/json: {schema: {type: object, required: [cache], properties: {cache: {type: array, items: {$ref: "#/components/schemas/CacheEntry"}}}}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/clusters/{cluster}/definitions:
+    parameters: [$ref: "#/components/parameters/cluster"]
+    post:
+      operationId: changeSharedDefinitions
+      summary: Change several shared definitions, all or none
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [edits]
+              properties:
+                edits: {type: array, items: {$ref: "#/components/schemas/SharedEdit"}}
+                more_to_come: {type: boolean, description: Do not wait for the members to make their instances.}
+      responses:
+        "200":
+          description: An outcome for each edit.
+          content: {application/json: {schema: {type: object, required: [outcomes], properties: {outcomes: {type: array, items: {$ref: "#/components/schemas/SharedOutcome"}}}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/clusters/{cluster}/definitions/queues:
+    parameters: [$ref: "#/components/parameters/cluster"]
+    get:
+      operationId: listSharedQueues
+      summary: The cluster's shared queues
+      security: []
+      parameters:
+        - {name: name, in: query, description: "A name, or a prefix followed by *.", schema: {type: string}}
+      responses:
+        "200":
+          description: The definitions, by name. A deleted one is listed while this member has its instance.
+          content: {application/json: {schema: {type: object, required: [queues], properties: {queues: {type: array, items: {$ref: "#/components/schemas/SharedDefinition"}}}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/clusters/{cluster}/definitions/queues/{queue}:
+    parameters: [$ref: "#/components/parameters/cluster", $ref: "#/components/parameters/queue"]
+    get:
+      operationId: showSharedQueue
+      summary: A shared queue, and what has become of it on this member
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/SharedDefinition"}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: setSharedQueue
+      summary: Create a shared queue, or set some of its attributes or its hosts
+      description: It needs an administrator whom a full repository authorises, and a quorum. A new queue is local unless the attribute "type" is alias or remote.
+      parameters:
+        - {name: hosts, in: query, description: "Patterns of members' names, with commas between. A new definition without them is for every member.", schema: {type: string}}
+        - {name: adopt, in: query, description: Take over the hosts' local definitions of that name., schema: {type: boolean}}
+      requestBody: {$ref: "#/components/requestBodies/Attributes"}
+      responses:
+        "200": {$ref: "#/components/responses/SharedDefinition"}
+        "201": {$ref: "#/components/responses/SharedDefinition"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteSharedQueue
+      summary: Delete a shared queue, and its instances
+      parameters:
+        - {name: purge, in: query, description: Delete the instances that hold messages too., schema: {type: boolean}}
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/clusters/{cluster}/definitions/topics:
+    parameters: [$ref: "#/components/parameters/cluster"]
+    get:
+      operationId: listSharedTopics
+      summary: The cluster's shared topics
+      security: []
+      parameters:
+        - {name: name, in: query, description: "A name, or a prefix followed by *.", schema: {type: string}}
+      responses:
+        "200":
+          description: The definitions, by name. A deleted one is listed while this member has its instance.
+          content: {application/json: {schema: {type: object, required: [topics], properties: {topics: {type: array, items: {$ref: "#/components/schemas/SharedDefinition"}}}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/clusters/{cluster}/definitions/topics/{topic}:
+    parameters: [$ref: "#/components/parameters/cluster", {name: topic, in: path, required: true, description: The name of a topic object., schema: {type: string}}]
+    get:
+      operationId: showSharedTopic
+      summary: A shared topic, and what has become of it on this member
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/SharedDefinition"}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: setSharedTopic
+      summary: Create a shared topic, or set some of its attributes or its hosts
+      description: It needs an administrator whom a full repository authorises, and a quorum.
+      parameters:
+        - {name: hosts, in: query, description: "Patterns of members' names, with commas between. A new definition without them is for every member.", schema: {type: string}}
+        - {name: adopt, in: query, description: Take over the hosts' local definitions of that name., schema: {type: boolean}}
+      requestBody: {$ref: "#/components/requestBodies/Attributes"}
+      responses:
+        "200": {$ref: "#/components/responses/SharedDefinition"}
+        "201": {$ref: "#/components/responses/SharedDefinition"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteSharedTopic
+      summary: Delete a shared topic, and its instances
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
   /v1/clusters/{cluster}/members:
     parameters: [$ref: "#/components/parameters/cluster"]
     get:
@@ -1116,6 +1218,9 @@ components:
     Attributes: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Attributes"}}}}
 
   responses:
+    SharedDefinition:
+      description: The shared definition.
+      content: {application/json: {schema: {$ref: "#/components/schemas/SharedDefinition"}}}
     Done: {description: Done.}
     Text: {description: Plain text., content: {text/plain: {schema: {type: string}}}}
     Error:
@@ -1502,8 +1607,64 @@ components:
         index: {$ref: "#/components/schemas/Count"}
         unpublished: {type: integer}
         raft: {$ref: "#/components/schemas/Raft"}
+        shared: {$ref: "#/components/schemas/SharedStatus"}
         members: {type: array, items: {$ref: "#/components/schemas/Member"}}
         warnings: {$ref: "#/components/schemas/Lines"}
+    SharedDefinition:
+      type: object
+      required: [name, type, hosts, attributes, version, updated, authorized_by, instance]
+      properties:
+        name: {type: string}
+        type: {type: string, enum: [local, alias, remote, topic]}
+        hosts: {$ref: "#/components/schemas/Lines"}
+        attributes: {$ref: "#/components/schemas/Attributes"}
+        deleted: {type: boolean}
+        version: {$ref: "#/components/schemas/Count"}
+        updated: {type: string, format: date-time}
+        author: {type: string}
+        authorized_by: {type: string, description: The full repository that admitted the author.}
+        instance: {type: string, description: What has become of it on this member., enum: [hosted, none, pending, clash, refused, leaving, leftover, declined]}
+        problem: {type: string}
+        warnings: {$ref: "#/components/schemas/Lines"}
+    SharedEdit:
+      type: object
+      required: [kind, name]
+      properties:
+        action: {type: string, description: Without one the definition is created or altered., enum: [create, replace, alter, delete]}
+        kind: {type: string, enum: [queue, topic, setting]}
+        name: {type: string}
+        type: {type: string, enum: [QLOCAL, QALIAS, QREMOTE, TOPIC]}
+        attributes: {type: object, additionalProperties: {$ref: "#/components/schemas/Lines"}}
+        hosts: {$ref: "#/components/schemas/Lines"}
+        adopt: {type: boolean}
+        purge: {type: boolean}
+        values: {$ref: "#/components/schemas/Lines"}
+        block: {type: string, description: A member sets this and previous_block for a block of its configuration file.}
+        previous_block: {type: string}
+    SharedOutcome:
+      type: object
+      properties:
+        created: {type: boolean}
+        changed: {type: boolean}
+        refusal: {type: string, description: Why a block of a configuration file was left out.}
+        warnings: {$ref: "#/components/schemas/Lines"}
+    SharedStatus:
+      type: object
+      required: [definitions, clashes, refusals, leftovers, members]
+      properties:
+        definitions: {type: integer}
+        clashes: {type: integer}
+        refusals: {type: integer}
+        leftovers: {type: integer}
+        members:
+          type: array
+          items:
+            type: object
+            required: [name, state, problems]
+            properties:
+              name: {type: string}
+              state: {type: string, enum: [current, behind, declines, older, down]}
+              problems: {type: integer}
     Raft:
       type: object
       required: [state, quorum, caught_up, term, last_index, snapshot_index, voters]

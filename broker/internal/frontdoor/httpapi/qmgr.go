@@ -76,7 +76,7 @@ func (h qmgrHandlers) dump(x *web.Exchange) error {
 	if x.Query.Err != nil {
 		return x.Query.Err
 	}
-	exporter := export.Exporter{QMgr: h.QMgr, Topics: h.Topics.Engine, Auth: h.Auth, Channels: h.Channels, Clusters: h.Clusters}
+	exporter := export.Exporter{QMgr: h.QMgr, Shared: h.Shared, Topics: h.Topics.Engine, Auth: h.Auth, Channels: h.Channels, Clusters: h.Clusters}
 	return x.ReplyBytes(http.StatusOK, "text/plain; charset=utf-8", []byte(exporter.Script(brief, definitionsOnly)))
 }
 

@@ -83,17 +83,9 @@ func (c *Config) relayTo(x *web.Exchange, target remote.Target) error {
 		return err
 	}
 	request.Header.Set(web.CSRFHeader, "1")
-	request.Header.Set(userHeader, x.Principal().User())
 	request.Header.Set(memberHeader, target.Identity)
 	var certified string // The target's name, as its certificate proves it.
-	response, err := c.Relay.Send(target, request, func(to auth.Target) {
-		if to.Certificate != nil {
-			certified = to.Certificate.Name
-			own := parseLogin(x.Request.Header.Get("Authorization"))
-			proof, _ := json.Marshal(c.Auth.Prove(x.Principal(), own, loginGivenFor(x.Request, certified), to)) // It holds only text and bytes.
-			request.Header.Set(proofHeader, base64.StdEncoding.EncodeToString(proof))
-		}
-	})
+	response, err := c.Relay.Send(target, request, func(to auth.Target) { certified = c.proveCaller(x, request, to) })
 	switch {
 	case err == nil:
 	case errors.Is(err, reason.HostNotAvailable) || x.Request.Method == http.MethodGet:
@@ -117,6 +109,18 @@ func (c *Config) relayTo(x *web.Exchange, target remote.Target) error {
 		panic(http.ErrAbortHandler) // This breaks the connection, so that the client cannot take a part for the whole.
 	}
 	return nil
+}
+
+// proveCaller says in a request that is to be relayed whose it is. It returns the target's name, if a certificate proves that.
+func (c *Config) proveCaller(x *web.Exchange, request *http.Request, to auth.Target) (certified string) {
+	request.Header.Set(userHeader, x.Principal().User())
+	if to.Certificate == nil {
+		return ""
+	}
+	own := parseLogin(x.Request.Header.Get("Authorization"))
+	proof, _ := json.Marshal(c.Auth.Prove(x.Principal(), own, loginGivenFor(x.Request, to.Certificate.Name), to)) // It holds only text and bytes.
+	request.Header.Set(proofHeader, base64.StdEncoding.EncodeToString(proof))
+	return to.Certificate.Name
 }
 
 // loginGivenFor returns the login that a request gives for the queue manager with that name, if it gives one.

@@ -53,7 +53,7 @@ func routes(c Config) []web.Route {
 		diagnosis     = diagnosisHandlers{&c}
 	)
 	metricsHandler := metrics.Handler(metrics.Sources{
-		QMgr: c.QMgr, Channels: c.Channels, Clusters: c.Clusters, Topics: c.Topics, Sessions: c.Sessions, Connections: c.Connections,
+		QMgr: c.QMgr, Channels: c.Channels, Clusters: c.Clusters, Shared: c.Shared, Topics: c.Topics, Sessions: c.Sessions, Connections: c.Connections,
 		Resource: c.Resource, Coordinator: c.Coordinator, Auth: c.Auth, Replica: c.Replica, Version: c.Version,
 	})
 	own := []web.Route{
@@ -153,7 +153,7 @@ func routes(c Config) []web.Route {
 		web.Post("/v1/clusters/{cluster}/members/{member}/leave", "ignore_unreachable", web.AtMember|web.Audited, web.Admins, members.leave),
 		web.Post("/v1/clusters/{cluster}/members/{member}/force-remove", "", web.Relayed, web.Admins, members.forceRemove),
 	}
-	return slices.Concat(c.standbyRoutes(manager.health, metricsHandler, c.QMgr.Name()), own, ibmrest.Routes(c.QMgr, c.Admin, idTexts))
+	return slices.Concat(c.standbyRoutes(manager.health, metricsHandler, c.QMgr.Name()), own, sharedRoutes(&c), ibmrest.Routes(c.QMgr, c.Admin, idTexts))
 }
 
 //go:embed openapi.yaml

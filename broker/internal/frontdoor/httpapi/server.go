@@ -16,6 +16,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/channel"
 	"github.com/ferrymq/ferry/broker/internal/cluster"
+	"github.com/ferrymq/ferry/broker/internal/cluster/shared"
 	"github.com/ferrymq/ferry/broker/internal/cluster/through"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/console"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/ibmrest"
@@ -39,6 +40,7 @@ type Config struct {
 	Channels    *channel.Manager
 	Clusters    *cluster.Manager
 	Through     *through.Manager
+	Shared      *shared.Service
 	Topics      *federation.Federation
 	Relay       *remote.Relay
 	Resource    *xa.ResourceManager
@@ -109,6 +111,9 @@ func (c *Config) afterLogin(x *web.Exchange, route web.Route) (answered bool, er
 	// Browsing and administration see the effect of earlier plain gets. Puts, gets and their commits do not wait for that.
 	if route.Method == http.MethodGet || route.Has(web.Relayed|web.AtMember|web.Audited) {
 		c.Sessions.AwaitPlainGets(x.Context())
+	}
+	if !x.WasRelayed && route.Method != http.MethodGet && !route.Has(web.Messaging|web.Settling) {
+		c.allowForwarding(x)
 	}
 	x.Session = c.Sessions.ForRequest(x.Login)
 	return false, nil

@@ -37,6 +37,8 @@ type Exchange struct {
 	WasRelayed   bool // Another queue manager has passed the request on.
 	// FollowsPlainGet says that the connection's previous request was a plain get that found messages.
 	FollowsPlainGet bool
+	// Decorate, if set, adds to what Context returns.
+	Decorate func(context.Context) context.Context
 
 	router     *Router
 	socket     *socket // May be nil.
@@ -64,6 +66,14 @@ func (x *Exchange) NotePlainGet() {
 	if x.socket != nil {
 		x.socket.afterPlainGet.Store(true)
 	}
+}
+
+// Context is that of the login.
+func (x *Exchange) Context() context.Context {
+	if x.Decorate != nil {
+		return x.Decorate(x.Login.Context())
+	}
+	return x.Login.Context()
 }
 
 func (x *Exchange) Path(name string) string { return x.Request.PathValue(name) }

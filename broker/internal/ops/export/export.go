@@ -8,6 +8,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/channel"
 	"github.com/ferrymq/ferry/broker/internal/cluster"
+	"github.com/ferrymq/ferry/broker/internal/cluster/shared"
 	"github.com/ferrymq/ferry/broker/internal/pubsub"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
@@ -21,6 +22,7 @@ type Exporter struct {
 	Auth     *auth.Authority
 	Channels *channel.Manager
 	Clusters *cluster.Manager
+	Shared   *shared.Service
 }
 
 // Script gives the definitions and the authority records. Unless definitionsOnly is set, it also repeats the START,
@@ -39,12 +41,24 @@ func (e Exporter) Script(brief, definitionsOnly bool) string {
 	if !definitionsOnly {
 		e.addRunState(&dump)
 	}
-	return dump.Script()
+	return dump.Script() + e.sharedComments()
+}
+
+// sharedComments lists the shared definitions as comments, since loading an old dump must not undo the cluster's later changes.
+func (e Exporter) sharedComments() string {
+	commands := e.Shared.Scripts()
+	if len(commands) == 0 {
+		return ""
+	}
+	return "\n* Shared definitions come from the cluster. To make them in another, run these commands once:\n* " + strings.Join(commands, "\n* ") + "\n"
 }
 
 // isIncidental reports whether an object needs no command to make it again: a temporary queue, a queue that the queue
-// manager makes when it needs it (such as a backlog), or a subscription that an application made.
+// manager makes when it needs it (such as a backlog), the instance of a shared definition, or a subscription that an application made.
 func (e Exporter) isIncidental(def object.Definition) bool {
+	if e.QMgr.Catalog.SharingOf(def).Cluster != "" {
+		return true
+	}
 	if def.Type() == object.Sub {
 		sub := e.Topics.Index.ByName(def.Name())
 		return sub != nil && sub.API

@@ -12,6 +12,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/channel"
 	"github.com/ferrymq/ferry/broker/internal/cluster"
+	"github.com/ferrymq/ferry/broker/internal/cluster/shared"
 	"github.com/ferrymq/ferry/broker/internal/pubsub/federation"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/replication"
@@ -29,6 +30,7 @@ type Sources struct {
 	QMgr        *qmgr.Manager
 	Channels    *channel.Manager
 	Clusters    *cluster.Manager
+	Shared      *shared.Service
 	Topics      *federation.Federation
 	Sessions    *session.Manager
 	Connections *session.Connections
@@ -49,6 +51,7 @@ func (s Sources) collect(out samples) {
 	out.topics(s.Topics)
 	for _, status := range s.Clusters.Statuses() {
 		out.cluster(status, s.Clusters.Members())
+		out.shared(status.Cluster, s.Shared)
 	}
 	if s.Replica != nil {
 		out.replication(s.Replica.Status())

@@ -3,6 +3,7 @@
 // catalog.go has the look-ups. define.go defines, deletes and clears objects, and calls the guards and watchers. system.go makes the
 // objects that the queue manager needs for itself, holding.go the holding queues, dynamic.go makes and deletes dynamic queues, and
 // salvage.go repairs the definitions of a damaged data directory.
+// shared.go has the instances of a cluster's shared definitions.
 package catalog
 
 import (
@@ -55,6 +56,7 @@ func (k objectKey) String() string { return string(k.namespace) + "/" + k.name }
 type storedDefinition struct {
 	Definition object.Definition `json:"definition"`
 	QueueID    queue.ID          `json:"queue,omitempty"`
+	Sharing    Sharing           `json:"shared,omitzero"`
 }
 
 func definitionsTable(tables *table.Store) table.Table[storedDefinition] {

@@ -32,6 +32,11 @@ func (c *Catalog) Define(def object.Definition) error { return c.DefineWith(def,
 func (c *Catalog) DefineWith(def object.Definition, entry *journal.Entry) error {
 	c.changing.Lock()
 	defer c.changing.Unlock()
+	if old := c.Find(def.Type().Namespace(), def.Name()); old != nil {
+		if err := old.checkLocalChange(def); err != nil {
+			return err
+		}
+	}
 	return c.define(def, entry)
 }
 
@@ -59,31 +64,39 @@ func (c *Catalog) Alter(ns object.Namespace, name string, change func(object.Def
 
 // define is called with c.changing held.
 func (c *Catalog) define(def object.Definition, entry *journal.Entry) error {
-	if err := def.Validate(); err != nil {
+	before, err := c.checkDefine(def)
+	if err != nil {
 		return err
 	}
-	if def.Type() == object.QMgr && def.Name() != c.qmgr {
-		return reason.Errorf(reason.QMgrNameError, "this queue manager is %s, not %s", c.qmgr, def.Name())
-	}
-	var before storedDefinition
-	if old := c.Find(def.Type().Namespace(), def.Name()); old != nil {
-		before = old.storedDefinition
-		if before.Definition.Type() != def.Type() {
-			return reason.Errorf(reason.ObjectTypeError, "%s exists already: delete it before you define %s", before.Definition, def)
-		}
-	}
-	for _, check := range c.guards {
-		if err := check(before.Definition, def); err != nil {
-			return err
-		}
-	}
-	stored := c.stageDefinition(entry, storedDefinition{def, before.QueueID})
+	stored := c.stageDefinition(entry, storedDefinition{def, before.QueueID, before.Sharing})
 	if err := c.commit(entry); err != nil {
 		return err
 	}
 	c.install(stored)
 	c.notify(before.Definition, def)
 	return nil
+}
+
+// checkDefine returns what def would replace, which is zero for a new object.
+func (c *Catalog) checkDefine(def object.Definition) (before storedDefinition, _ error) {
+	if err := def.Validate(); err != nil {
+		return before, err
+	}
+	if def.Type() == object.QMgr && def.Name() != c.qmgr {
+		return before, reason.Errorf(reason.QMgrNameError, "this queue manager is %s, not %s", c.qmgr, def.Name())
+	}
+	if old := c.Find(def.Type().Namespace(), def.Name()); old != nil {
+		before = old.storedDefinition
+		if before.Definition.Type() != def.Type() {
+			return before, reason.Errorf(reason.ObjectTypeError, "%s exists already: delete it before you define %s", before.Definition, def)
+		}
+	}
+	for _, check := range c.guards {
+		if err := check(before.Definition, def); err != nil {
+			return before, err
+		}
+	}
+	return before, nil
 }
 
 // stageDefinition adds a definition to entry and, if it is a new local queue, the creation of that queue.
@@ -155,6 +168,20 @@ func (c *Catalog) remove(ns object.Namespace, name string, purge bool, entry *jo
 	if ns == object.QMgrs {
 		return reason.Errorf(reason.ObjectTypeError, "a queue manager is deleted by stopping it and removing its data directory")
 	}
+	if err := old.checkLocalChange(object.Definition{}); err != nil {
+		return err
+	}
+	if err := c.stageDeletion(entry, old, purge); err != nil {
+		return err
+	}
+	if err := c.commit(entry); err != nil {
+		return err
+	}
+	c.uninstall(old.Definition)
+	return nil
+}
+
+func (c *Catalog) stageDeletion(entry *journal.Entry, old *Object, purge bool) error {
 	if old.Queue != nil {
 		if err := old.Queue.MarkDeleted(purge); err != nil {
 			return err
@@ -162,10 +189,6 @@ func (c *Catalog) remove(ns object.Namespace, name string, purge bool, entry *jo
 		c.queues.Drop(entry, old.Queue)
 	}
 	c.table.Delete(entry, keyOf(old.Definition).String())
-	if err := c.commit(entry); err != nil {
-		return err
-	}
-	c.uninstall(old.Definition)
 	return nil
 }
 

@@ -23,7 +23,7 @@ func QueueNames(tables *table.Store) (map[queue.ID]string, error) {
 // DefineSalvaged adds to entry a definition for a queue that has lost its own, and returns the new name.
 func DefineSalvaged(tables *table.Store, entry *journal.Entry, id queue.ID) string {
 	def := unlimitedQueue(fmt.Sprint("SALVAGED.", id))
-	definitionsTable(tables).Set(entry, keyOf(def).String(), storedDefinition{def, id})
+	definitionsTable(tables).Set(entry, keyOf(def).String(), storedDefinition{Definition: def, QueueID: id})
 	return def.Name()
 }
 

@@ -39,6 +39,7 @@ var (
 	ClusterSuspensions = Name{"cluster suspensions"}
 	ClusterNotes       = Name{"cluster notes"}
 	ClusterNotesSeen   = Name{"cluster notes seen"}
+	SharedRecords      = Name{"shared records"}
 
 	// Publish/subscribe
 	Subscriptions        = Name{"subscriptions"}
@@ -57,6 +58,7 @@ var (
 	AppliedObjects  = Name{"applied objects"}
 	AppliedCommands = Name{"applied commands"}
 	ScriptedObjects = Name{"scripted objects"}
+	AppliedShared   = Name{"applied shared definitions"}
 
 	// The queues on which messages wait for their targets
 	WaitingOfChannels      = Name{"waiting queues of channels"}

@@ -1,0 +1,84 @@
+package config
+
+import (
+	"fmt"
+
+	"github.com/ferrymq/ferry/broker/internal/cluster/shared"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+)
+
+// sharing is what a queue or topic block says about being a shared definition.
+type sharing struct {
+	cluster string
+	hosts   []string
+	adopt   bool
+	// needsCluster is where the block has hosts or adopt, if it does.
+	needsCluster Place
+}
+
+// addTo adds the settings to those of a block.
+func (s *sharing) addTo(own map[string]setter) map[string]setter {
+	own["shared"] = func(v value) (err error) {
+		if s.cluster, err = v.text(); err != nil {
+			return err
+		}
+		if s.cluster == "true" || s.cluster == "false" {
+			return fmt.Errorf(`shared takes the name of a cluster, as in shared = "SALES"`)
+		}
+		return object.ValidateClusterName(s.cluster)
+	}
+	own["hosts"] = func(v value) error {
+		s.hosts, s.needsCluster = v.texts, v.at
+		if len(v.texts) == 0 {
+			return shared.CheckHosts([]string{""})
+		}
+		return shared.CheckHosts(v.texts)
+	}
+	own["adopt"] = func(v value) (err error) {
+		s.adopt, err = v.boolean()
+		s.needsCluster = v.at
+		return err
+	}
+	return own
+}
+
+// addSharable adds a queue or topic to the file's own objects, or to its shared definitions.
+func (r *reader) addSharable(o Object, s sharing, attributes []*hclsyntax.Attribute, own map[string]setter) {
+	if s.cluster == "" && s.needsCluster != (Place{}) {
+		r.failf(s.needsCluster, `only a shared definition takes hosts and adopt: add shared = "CLUSTER"`)
+	} else if s.cluster == "" {
+		r.addObject(o, attributes, own)
+	} else if r.setAttributes(&o, attributes, own) {
+		r.addShared(o, s)
+	}
+}
+
+func (r *reader) addShared(o Object, s sharing) {
+	def := o.Definition
+	edit := shared.Edit{Kind: shared.KindOf(def.Type()), Name: def.Name(), Type: def.Type(), Hosts: s.hosts, Adopt: s.adopt, Attributes: map[string][]string{}}
+	for _, keyword := range o.Given {
+		_, v, _ := def.Lookup(keyword)
+		edit.Attributes[keyword] = v.Items()
+	}
+	if _, err := (shared.Content{Type: edit.Type, Attributes: edit.Attributes}).Instance(s.cluster, edit.Name); !r.check(o.At, err) {
+		return
+	}
+	key := s.cluster + " " + Key(def)
+	if other, twice := r.sharedAt[key]; twice {
+		r.failf(o.At, "the shared %s %s is also defined on line %d; remove one, or give it another name", edit.Kind, edit.Name, other.Line)
+		return
+	}
+	if r.sharedAt == nil {
+		r.sharedAt = map[string]Place{}
+	}
+	r.sharedAt[key] = o.At
+	r.file.Shared = append(r.file.Shared, shared.Block{Cluster: s.cluster, Edit: edit, At: o.At.String()})
+}
+
+func (r *reader) readTopic(block *hclsyntax.Block) {
+	var s sharing
+	own := s.addTo(map[string]setter{})
+	rest := r.takeSettings(block.Body, own)
+	r.addSharable(Object{Definition: object.New(object.Topic, block.Labels[0]), At: placeOf(block.LabelRanges[0])}, s, rest, own)
+}

@@ -1,0 +1,139 @@
+package catalog
+
+import (
+	"slices"
+
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/storage/journal"
+)
+
+// Sharing marks an object as the instance of a cluster's shared definition. It is zero for a local definition, and is stored in
+// one record with the definition, so that a crash cannot part the two.
+type Sharing struct {
+	Cluster string       `json:"cluster"`
+	Stamp   string       `json:"stamp"` // It identifies the version of the shared definition that the instance has.
+	State   SharingState `json:"state,omitempty"`
+}
+
+type SharingState string
+
+const (
+	Hosted  SharingState = ""
+	Leaving SharingState = "leaving" // The shared definition no longer names this member as a host.
+	Deleted SharingState = "deleted" // The shared definition has been deleted.
+)
+
+// Instance is a definition to store for a shared one.
+type Instance struct {
+	Definition object.Definition
+	Sharing    Sharing
+	// Replaces is the object as the caller has seen it, or nil. Nothing is stored if that has changed.
+	Replaces *Object
+}
+
+// checkLocalChange refuses a command that would make an instance differ from its shared definition. after is zero for a deletion.
+// An instance that is only left over belongs to the member's administrator.
+func (s storedDefinition) checkLocalChange(after object.Definition) error {
+	if s.Sharing.Cluster == "" || s.Sharing.State != Hosted {
+		return nil
+	}
+	// Each depth trigger turns triggering off, on this member alone.
+	if object.TriggerType.Of(s.Definition) == object.TriggerOnDepth && after.Type() != "" && object.Trigger.With(s.Definition, object.Trigger.Of(after)).Equal(after) {
+		return nil
+	}
+	return reason.Errorf(reason.ObjectInUse, "%s is an instance of a shared definition: add SHARED('%s') to the command to change that for all its hosts, "+
+		"or give it HOSTS without this member", s.Definition, s.Sharing.Cluster)
+}
+
+// DefineInstances stores instances in one commit, and returns for each why it was refused, if it was. The guards do not see one
+// instance of a call when they judge another.
+func (c *Catalog) DefineInstances(instances []Instance) (refusals []error, err error) {
+	c.changing.Lock()
+	defer c.changing.Unlock()
+	var entry journal.Entry
+	var before, after []storedDefinition
+	refusals = make([]error, len(instances))
+	for i, instance := range instances {
+		def := instance.Definition
+		old, refusal := c.checkDefine(def)
+		if c.Find(def.Type().Namespace(), def.Name()) != instance.Replaces {
+			refusal = reason.Errorf(reason.ObjectInUse, "%s has just been changed here", def)
+		}
+		if refusals[i] = refusal; refusal == nil {
+			before, after = append(before, old), append(after, c.stageDefinition(&entry, storedDefinition{def, old.QueueID, instance.Sharing}))
+		}
+	}
+	if len(after) == 0 {
+		return refusals, nil
+	}
+	if err := c.commit(&entry); err != nil {
+		return nil, err
+	}
+	for i, stored := range after {
+		c.install(stored)
+		c.notify(before[i].Definition, stored.Definition)
+	}
+	return refusals, nil
+}
+
+// DeleteInstances deletes objects in one commit, as Delete does each, and returns for each why it was kept, if it was.
+func (c *Catalog) DeleteInstances(objects []*Object, purge bool) (refusals []error, err error) {
+	c.changing.Lock()
+	defer c.changing.Unlock()
+	var entry journal.Entry
+	refusals = make([]error, len(objects))
+	for i, old := range objects {
+		if def := old.Definition; c.Find(def.Type().Namespace(), def.Name()) != old {
+			refusals[i] = reason.Errorf(reason.ObjectInUse, "%s has just been changed here", def)
+		} else {
+			refusals[i] = c.stageDeletion(&entry, old, purge)
+		}
+	}
+	if !slices.Contains(refusals, nil) {
+		return refusals, nil
+	}
+	if err := c.commit(&entry); err != nil {
+		return nil, err
+	}
+	for i, old := range objects {
+		if refusals[i] == nil {
+			c.uninstall(old.Definition)
+		}
+	}
+	return refusals, nil
+}
+
+// Unshare makes the instances of a cluster's shared definitions local definitions.
+func (c *Catalog) Unshare(cluster string) error {
+	c.changing.Lock()
+	defer c.changing.Unlock()
+	var entry journal.Entry
+	var released []storedDefinition
+	c.mu.RLock()
+	for _, obj := range c.objects {
+		if obj.Sharing.Cluster == cluster {
+			released = append(released, c.stageDefinition(&entry, storedDefinition{Definition: obj.Definition, QueueID: obj.QueueID}))
+		}
+	}
+	c.mu.RUnlock()
+	if len(released) == 0 {
+		return nil
+	}
+	if err := c.commit(&entry); err != nil {
+		return err
+	}
+	for _, stored := range released {
+		c.install(stored)
+		c.notify(stored.Definition, stored.Definition)
+	}
+	return nil
+}
+
+// SharingOf returns the zero value unless the object is the instance of a shared definition.
+func (c *Catalog) SharingOf(def object.Definition) Sharing {
+	if obj := c.Find(def.Type().Namespace(), def.Name()); obj != nil {
+		return obj.Sharing
+	}
+	return Sharing{}
+}
