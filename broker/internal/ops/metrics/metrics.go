@@ -256,6 +256,9 @@ func (out samples) cluster(status repository.Status, rows []cluster.Member) {
 	out.gauge("cache_entries", float64(len(status.Cache)), "Names in the cache.")
 	out.gauge("cache_overdue_entries", float64(overdue), "Names in the cache that no full repository has confirmed in time.")
 	out.gauge("cluster_unpublished_records", float64(status.Unpublished), "This member's records that the full repositories do not have yet.")
+	for protocol, count := range status.Connections {
+		out.with("protocol", protocol).counter("cluster_connections_total", count, "Connections that this member has made and accepted, other than channels.")
+	}
 	out.flag("cluster_suspended", status.Suspended, "1 if this member is suspended.")
 	if status.Raft != nil {
 		out.flag("raft_leader", status.Raft.State == "leader", "1 if this full repository leads.")
