@@ -255,8 +255,6 @@ func (p *pass) obstacleToRemoval(ctx context.Context, w work) string {
 		return fmt.Sprintf("%s, and the instance here has %s still to hand over", why, holds)
 	case status.Depth > 0 && !w.Purge:
 		return fmt.Sprintf("%s, but the instance here stays while it holds %s: get them, or run DELETE QLOCAL('%s') PURGE here", why, holds, def.Name())
-	case status.Inputs+status.Outputs > 0:
-		return why + ", but the instance here stays while applications have it open: see DISPLAY CONN(*) TYPE(HANDLE), and have them connect again"
 	}
 	return ""
 }

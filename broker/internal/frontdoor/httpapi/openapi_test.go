@@ -18,6 +18,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/ibmrest"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
+	"github.com/ferrymq/ferry/broker/internal/cluster/shared"
 	"github.com/ferrymq/ferry/client"
 )
 
@@ -93,6 +94,7 @@ func TestOpenAPIHasEveryRouteAndNoOther(t *testing.T) {
 func TestOpenAPIHasEveryField(t *testing.T) {
 	schemas := ok(description())(t).Components.Schemas
 	types := map[string]reflect.Type{"Message": reflect.TypeFor[messageJSON](), "State": reflect.TypeFor[workJSON]()}
+	types["SharedEdit"], types["SharedOutcome"] = reflect.TypeFor[shared.Edit](), reflect.TypeFor[shared.Outcome]()
 	for _, value := range []any{
 		client.Error{}, client.Transmission{}, client.DeadLetter{}, client.PutResult{}, client.Page{}, client.MQSCResult{},
 		client.QMgr{}, client.Queue{}, client.QueueStatus{}, client.Channel{}, client.ChannelStatus{}, client.Status{},
@@ -102,6 +104,7 @@ func TestOpenAPIHasEveryField(t *testing.T) {
 		client.Diagnosis{}, client.Finding{}, client.Drain{}, client.Blocker{}, client.Ties{}, client.Subscription{}, client.Topic{},
 		client.Credentials{}, client.Login{}, client.Reloaded{}, client.Replication{}, client.Instance{},
 		client.BranchStatus{}, client.DatabaseBranch{}, client.Decision{}, client.DatabaseStatus{}, client.Transactions{},
+		client.SharedDefinition{}, client.SharedStatus{},
 	} {
 		types[reflect.TypeOf(value).Name()] = reflect.TypeOf(value)
 	}

@@ -171,17 +171,6 @@ func (c *Catalog) remove(ns object.Namespace, name string, purge bool, entry *jo
 	if err := old.checkLocalChange(object.Definition{}); err != nil {
 		return err
 	}
-	if err := c.stageDeletion(entry, old, purge); err != nil {
-		return err
-	}
-	if err := c.commit(entry); err != nil {
-		return err
-	}
-	c.uninstall(old.Definition)
-	return nil
-}
-
-func (c *Catalog) stageDeletion(entry *journal.Entry, old *Object, purge bool) error {
 	if old.Queue != nil {
 		if err := old.Queue.MarkDeleted(purge); err != nil {
 			return err
@@ -189,6 +178,10 @@ func (c *Catalog) stageDeletion(entry *journal.Entry, old *Object, purge bool) e
 		c.queues.Drop(entry, old.Queue)
 	}
 	c.table.Delete(entry, keyOf(old.Definition).String())
+	if err := c.commit(entry); err != nil {
+		return err
+	}
+	c.uninstall(old.Definition)
 	return nil
 }
 

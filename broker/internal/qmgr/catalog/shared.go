@@ -77,7 +77,8 @@ func (c *Catalog) DefineInstances(instances []Instance) (refusals []error, err e
 	return refusals, nil
 }
 
-// DeleteInstances deletes objects in one commit, as Delete does each, and returns for each why it was kept, if it was.
+// DeleteInstances deletes objects in one commit, and returns for each why it was kept, if it was. Unlike Delete, it does not wait
+// for applications to close a queue, since they would wait there for messages that go elsewhere.
 func (c *Catalog) DeleteInstances(objects []*Object, purge bool) (refusals []error, err error) {
 	c.changing.Lock()
 	defer c.changing.Unlock()
@@ -86,8 +87,13 @@ func (c *Catalog) DeleteInstances(objects []*Object, purge bool) (refusals []err
 	for i, old := range objects {
 		if def := old.Definition; c.Find(def.Type().Namespace(), def.Name()) != old {
 			refusals[i] = reason.Errorf(reason.ObjectInUse, "%s has just been changed here", def)
-		} else {
-			refusals[i] = c.stageDeletion(&entry, old, purge)
+		} else if old.Queue != nil {
+			if refusals[i] = old.Queue.MarkRetired(purge); refusals[i] == nil {
+				c.queues.Drop(&entry, old.Queue)
+			}
+		}
+		if refusals[i] == nil {
+			c.table.Delete(&entry, keyOf(old.Definition).String())
 		}
 	}
 	if !slices.Contains(refusals, nil) {
