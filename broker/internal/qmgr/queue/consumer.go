@@ -99,6 +99,9 @@ func (q *Queue) OpenConsumer(options ConsumerOptions) (*Consumer, error) {
 	}
 	if options.KeepsGroups {
 		q.groups.keepers++
+		if options.takesAnything() {
+			c.startServing()
+		}
 	}
 	return c, nil
 }

@@ -6,7 +6,7 @@ import "time"
 // and an application may only be reconnecting.
 const ConsumerLinger = 5 * time.Second
 
-// serving tracks the consumers that wait for any message of a queue. The queue's lock guards it.
+// serving tracks the consumers that take any message of a queue. The queue's lock guards it.
 type serving struct {
 	consumers int
 	lastLeft  time.Time
@@ -14,8 +14,8 @@ type serving struct {
 	served    bool
 }
 
-// Served reports whether a new message can expect to be consumed: the queue is triggered, or it has or just had a consumer that
-// waits for messages, and that has no filter.
+// Served reports whether a new message can expect to be consumed: the queue is triggered, or it has or just had a consumer
+// without a filter. One that stays open (KeepsGroups) counts from the start, and a single get only if it may wait.
 func (q *Queue) Served() bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -25,7 +25,7 @@ func (q *Queue) Served() bool {
 // WatchServed has changed called, under the queue's lock, whenever the result of a queue's Served changes.
 func (s *Store) WatchServed(changed func(queue string)) { s.servedChanged.Store(&changed) }
 
-// startServing counts a consumer that is about to wait, until it closes. The caller holds mu.
+// startServing counts a consumer until it closes. The caller holds mu.
 func (c *Consumer) startServing() {
 	if c.serves || c.closed {
 		return

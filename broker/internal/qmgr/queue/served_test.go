@@ -14,12 +14,13 @@ func TestWhoCountsAsAConsumer(t *testing.T) {
 		want    Want
 		serves  bool
 	}{
-		"a get that waits":         {want: Want{Wait: time.Second}, serves: true},
-		"a get of a whole group":   {ConsumerOptions{Uncounted: true, ForGroup: true, Selector: anything}, Want{Wait: time.Second}, true},
-		"a get that does not wait": {},
-		"a get by id":              {want: Want{Match: byID, Wait: time.Second}},
-		"a selector":               {options: ConsumerOptions{Selector: anything}, want: Want{Wait: time.Second}},
-		"the queue manager":        {options: ConsumerOptions{Uncounted: true}, want: Want{Wait: time.Second}},
+		"a get that waits":           {want: Want{Wait: time.Second}, serves: true},
+		"a get of a whole group":     {ConsumerOptions{Uncounted: true, ForGroup: true, Selector: anything}, Want{Wait: time.Second}, true},
+		"a get that does not wait":   {},
+		"a consumer that stays open": {options: ConsumerOptions{KeepsGroups: true}, serves: true},
+		"a get by id":                {want: Want{Match: byID, Wait: time.Second}},
+		"a selector":                 {options: ConsumerOptions{Selector: anything}, want: Want{Wait: time.Second}},
+		"the queue manager":          {options: ConsumerOptions{Uncounted: true}, want: Want{Wait: time.Second}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			run(t, func(t *testing.T, f *fixture) {
