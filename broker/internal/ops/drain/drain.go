@@ -10,8 +10,10 @@ import (
 	"strings"
 
 	"github.com/ferrymq/ferry/broker/internal/cluster"
+	"github.com/ferrymq/ferry/broker/internal/cluster/through"
 	"github.com/ferrymq/ferry/broker/internal/ops/remote"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/catalog"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/waiting"
 	"github.com/ferrymq/ferry/client"
@@ -23,6 +25,7 @@ import (
 // Checker reports on one queue manager's drain, and asks the other members through its relay.
 type Checker struct {
 	*remote.Relay
+	Through     *through.Manager
 	Connections func() int // It counts the applications that are connected.
 	Unsubscribe cluster.Unsubscribe
 }
@@ -72,6 +75,7 @@ func (c Checker) Status(ctx context.Context, clusterName string) (client.Drain, 
 	}}
 	c.askOthers(ctx, &r, others)
 	c.checkWaitingQueues(&r)
+	c.checkHeld(ctx, &r)
 	c.checkQueues(ctx, &r)
 	c.checkBacklogs(&r)
 	if count := c.Connections(); count > 0 {
@@ -124,7 +128,8 @@ func (c Checker) checkQueues(ctx context.Context, r *report) {
 	handovers, staying := c.Clusters.Handovers(), 0
 	for _, def := range c.QMgr.Catalog.Definitions(object.Queues) {
 		status, isLocal := c.QMgr.QueueStatus(def.Name())
-		if _, isBacklog := route.BacklogChannel(def); !isLocal || isBacklog || waiting.IsQueue(def) {
+		_, isHolding := catalog.HeldFor(def)
+		if _, isBacklog := route.BacklogChannel(def); !isLocal || isBacklog || isHolding || waiting.IsQueue(def) {
 			continue
 		}
 		if !slices.Contains(def.Clusters(c.QMgr.Catalog), r.Cluster) {
