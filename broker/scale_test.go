@@ -54,7 +54,7 @@ func BenchmarkScale(b *testing.B) {
 		s.clients[n] = n.Client()
 	}
 	s.join()
-	s.say("the cluster has formed", time.Since(began).Round(time.Second))
+	s.say("the cluster has formed", time.Since(began).Round(time.Second), "with", s.processorTime(), "of processor time, and", ferrytest.DirectoryConnections(s.nodes...), "connection ends")
 	s.measureIdle(*members)
 
 	// The namelist comes last, so that each member publishes once.

@@ -1,7 +1,7 @@
 // Package gossip tells the members of one cluster who is up, spreads a small state for each, and carries change notices.
 //
 // Liveness and the slow, sure spread of state come from memberlist. [Pool.Push] is the fast path: it takes the
-// sender's state and a notice straight to every live member over TCP, and waits until each has acted on them.
+// sender's state and a notice straight to the live members over TCP, and waits until each has acted on them.
 //
 // A memberlist node is one run of one member, named "RUN@HOST:PORT". Traffic is addressed by that name and not by
 // memberlist's IP field. So host names work, and a member that restarts or moves is a new node, which never
@@ -16,6 +16,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -91,6 +92,7 @@ func Start[S comparable, N any](config Config[S, N]) (*Pool[S, N], error) {
 		return nil, err
 	}
 	p.tasks.Go(p.watch)
+	p.tasks.Go(p.confirmPresumed)
 	return p, nil
 }
 
@@ -123,6 +125,20 @@ func (p *Pool[S, N]) watch(ctx context.Context) {
 		case <-ticker.C:
 			p.table.prune(60 * p.config.ProbeInterval)
 			p.updateMemberlist()
+		}
+	}
+}
+
+// confirmPresumed exchanges membership with the nodes that are presumed alive, and that gossip has not told of in time.
+func (p *Pool[S, N]) confirmPresumed(ctx context.Context) {
+	period := 5 * p.config.ProbeInterval
+	for wake.Sleep(ctx, period) {
+		for _, name := range p.table.presumedFor(period) {
+			// An exchange with one may have confirmed the next.
+			if ctx.Err() == nil && slices.Contains(p.table.presumedFor(period), name) {
+				_ = p.Join(addressOf(name)) // If it fails, the node counts as down.
+				p.table.endPresumption(name)
+			}
 		}
 	}
 }

@@ -17,6 +17,9 @@ import (
 	"github.com/ferrymq/ferry/test/testwait"
 )
 
+// noProbes is a probe interval under which gossip sends nothing unprompted, and an announced leave would wait as long.
+const noProbes = 1000 * time.Hour
+
 type member struct {
 	*gossip.Pool[string, int]
 	mux     *portmux.Mux
@@ -42,7 +45,7 @@ func start(t *testing.T, name string, probe time.Duration, datagrams bool) *memb
 	if err != nil {
 		t.Fatal(err)
 	}
-	m.leave = sync.OnceFunc(func() { m.Close(true) })
+	m.leave = sync.OnceFunc(func() { m.Close(probe != noProbes) })
 	t.Cleanup(m.leave)
 	return m
 }
@@ -98,4 +101,22 @@ func TestPushAndLeaveNeedNoDatagrams(t *testing.T) {
 	}
 	a.leave()
 	must(t, b.sees("a:told:up=false"))
+}
+
+func TestAQuietStateReachesOnlyThoseWhoAreTold(t *testing.T) {
+	t.Parallel()
+	a, b, c := start(t, "A", noProbes, true), start(t, "B", noProbes, true), start(t, "C", noProbes, true)
+	must := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	must(b.Join(a.address))
+	testwait.Until(t, func() error { return a.sees("B:new:up=true") })
+	must(a.SetQuietly("quiet"))
+	must(c.Join(b.address))
+	must(c.sees("A:new:up=true B:new:up=true"))
+	must(c.Join(a.address))
+	must(c.sees("A:quiet:up=true B:new:up=true"))
 }

@@ -14,7 +14,10 @@ import (
 	"github.com/ferrymq/ferry/internal/wake"
 )
 
-const runLength = 12
+const (
+	runLength = 12
+	largePool = 16 // nodes
+)
 
 // Peer is the latest run of another member.
 type Peer[S comparable] struct {
@@ -34,8 +37,10 @@ type node[S comparable] struct {
 	meta[S]
 	// listed is set once memberlist has reported the node, and alive while memberlist considers it so.
 	listed, alive bool
-	changed       time.Time
-	encoded       []byte // the metadata that memberlist last reported
+	// presumed is since when the node has counted as listed and alive on the strength of its own push.
+	presumed time.Time
+	changed  time.Time
+	encoded  []byte // the metadata that memberlist last reported
 }
 
 func (n *node[S]) up() bool { return n.alive && !n.Left }
@@ -103,11 +108,40 @@ func (t *table[S]) needsUpdate() bool {
 	return t.gossiped < t.due
 }
 
-// recordPush records the state that a node has pushed, and reports whether memberlist considers it alive.
+// recordPush records the state that a node has pushed, and reports whether it counts as alive.
+//
+// A new node pushes to everybody. In a large pool it is presumed alive until gossip tells of it, because an exchange of
+// membership with each member would cost the square of the pool's size.
 func (t *table[S]) recordPush(name string, m meta[S]) (alive bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.merge(name, m).alive
+	n := t.merge(name, m)
+	if !n.listed && !n.Left && len(t.nodes) > largePool {
+		n.listed, n.alive, n.presumed, t.sorted = true, true, time.Now(), nil
+	}
+	return n.alive
+}
+
+// presumedFor returns the names of the nodes that have been presumed alive for longer than a period.
+func (t *table[S]) presumedFor(period time.Duration) (names []string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for name, n := range t.nodes {
+		if !n.presumed.IsZero() && time.Since(n.presumed) > period {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// endPresumption counts a node as down, unless memberlist has reported it by now.
+func (t *table[S]) endPresumption(name string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if n := t.nodes[name]; n != nil && !n.presumed.IsZero() {
+		n.alive, n.presumed, t.sorted = false, time.Time{}, nil
+		t.changed.Notify()
+	}
 }
 
 func (t *table[S]) merge(name string, m meta[S]) *node[S] {
@@ -139,12 +173,15 @@ func (t *table[S]) recordEvent(from *memberlist.Node, alive bool) {
 	if !t.anyUp() {
 		t.answered = time.Now()
 	}
+	isNews := t.nodes[from.Name] == nil || m.Sequence > t.nodes[from.Name].Sequence
 	n := t.merge(from.Name, m)
 	if !n.listed || n.alive != alive {
-		t.sorted = nil
+		t.sorted, isNews = nil, true
 	}
-	n.listed, n.alive, n.encoded = true, alive, from.Meta
-	t.changed.Notify()
+	n.listed, n.alive, n.presumed, n.encoded = true, alive, time.Time{}, from.Meta
+	if isNews { // Otherwise a push has told of it already.
+		t.changed.Notify()
+	}
 }
 
 // latest returns the node name of each member's newest run, since an older run may seem alive for some seconds after a

@@ -67,12 +67,13 @@ func (l *contactLoop) contactAll(snap *snapshot) {
 	}
 	calls.Wait()
 	// Without a push, members that this one has learnt of through another would learn of it only by datagram.
-	for _, p := range l.tracker.current().processes {
-		wasUp := slices.ContainsFunc(snap.processes, func(before peer) bool { return before.Up && before.Run == p.Run })
-		if p.Up && !wasUp {
-			l.tasks.Go(func(ctx context.Context) { snap.gossipPool.Push(ctx, nil) })
-			break
-		}
+	wasUp := make(map[string]bool, len(snap.processes))
+	for _, p := range snap.processes {
+		wasUp[p.Run] = p.Up
+	}
+	met := slices.DeleteFunc(slices.Clone(l.tracker.current().processes), func(p peer) bool { return !p.Up || wasUp[p.Run] })
+	if len(met) > 0 {
+		l.tasks.Go(func(ctx context.Context) { snap.gossipPool.PushTo(ctx, met, nil) })
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"math/rand/v2"
 	"path/filepath"
 	"time"
 
@@ -71,12 +72,18 @@ type cacheWriter struct {
 	saved      time.Time
 }
 
-func (w *cacheWriter) step(*snapshot) time.Duration {
+func (w *cacheWriter) step(snap *snapshot) time.Duration {
 	edits, reached, admissions := w.view.cacheEdits(), w.seeds.reachedSeeds(), w.admitter.current()
 	// A confirmation changes only an entry's age, which need be no more exact than this.
 	interval := w.settings.CacheRefresh / 30
 	if edits == w.edits && admissions == w.admissions && maps.Equal(reached, w.reached) && time.Since(w.saved) < interval {
 		return min(idle, max(interval, savePause))
+	}
+	if delay := saveDelay(len(snap.peers)); delay > 0 {
+		if !wake.Sleep(w.tasks.Context(), delay) {
+			return idle // Close writes the file.
+		}
+		edits, reached, admissions = w.view.cacheEdits(), w.seeds.reachedSeeds(), w.admitter.current()
 	}
 	err := w.write()
 	w.lastError.set(w.log, "cannot save the cache", err)
@@ -86,6 +93,17 @@ func (w *cacheWriter) step(*snapshot) time.Duration {
 	}
 	wake.Sleep(w.tasks.Context(), pause) // A returned pause would end at the next snapshot.
 	return 0
+}
+
+// saveDelay spreads the writes of a large cluster, in which one change makes every interested member write and sync its
+// file, often to the same storage, and in which more changes follow that the same write can take in.
+func saveDelay(peers int) time.Duration {
+	const undelayedPeers, perPeer, longest = 10, 40 * time.Millisecond, 10 * time.Second
+	if peers <= undelayedPeers {
+		return 0
+	}
+	limit := min(time.Duration(peers-undelayedPeers)*perPeer, longest)
+	return limit/2 + rand.N(limit/2)
 }
 
 func (w *cacheWriter) write() error {

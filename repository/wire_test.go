@@ -32,6 +32,9 @@ func TestMessagesAndFilesKeepTheirKeys(t *testing.T) {
 			`,"standing":` + status + `},"outcome":{"refusal":"base","standing":` + status + `,"from":1,"index":2,"names":["Q"]},` +
 			`"owned":{"Q":` + record + `}}`: &reply{},
 		`{"name":"QM","suspended":true,"draining":true,"standby":true,"held":true,"voter":"1","at":` + at + `,"sure":true}`: &gossipState{},
+		`{"run":"R","forget":["Q"],"query":{"seen":` + at + `,"ahead":["A"]},"incarnation":1,"ready":true,"ack":1}`:         &watchMessage{},
+		`{"at":` + at + `,"summary":{"at":` + at + `,"standing":` + status + `,"uncommitted":{"A":` + version + `},"committed":{"B":` + version +
+			`}},"changes":{"Q":{"digest":"d","listings":` + listings + `,"base":"b","gone":["B"]}},"recheck":["R"]}`: &watchFrame[entryChange]{},
 		`{"at":` + at + `,"from":1,"names":["Q"]}`:                                                 &notice{},
 		`{"suspended":true,"draining":true,"receivers":[{"channel":"C"}],"instances":{"a":"h:1"}}`: &memberRecord{},
 		`{"format":1,"version":` + version + `,"digest":"d","published":"p","address":"h:1","ban":` + ban +
