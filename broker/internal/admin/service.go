@@ -83,7 +83,7 @@ func (s *Service) Run(ctx context.Context, cmd mqsc.Command) mqsc.Result {
 	if err := row.right.require(ctx, cmd); err != nil {
 		return mqsc.Failure(err)
 	}
-	s.shared.awaitEarlier(ctx, cmd)
+	s.shared.awaitEarlier(ctx, call{cmd, s.scope})
 	result, err := row.run(s.planPublishing(ctx, cmd), call{cmd, s.scope})
 	if err != nil {
 		return row.right.filter(ctx, cmd, mqsc.Failure(err))

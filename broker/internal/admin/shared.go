@@ -23,8 +23,8 @@ type sharedCommands struct {
 func (c sharedCommands) row() command { return command{"SHARED", c.change, adminOnly, auditChange} }
 
 // awaitEarlier lets a command find the instances that the commands before it in a script have defined.
-func (c sharedCommands) awaitEarlier(ctx context.Context, cmd mqsc.Command) {
-	if c.shared != nil && !cmd.IsShared() {
+func (c sharedCommands) awaitEarlier(ctx context.Context, cmd call) {
+	if c.shared != nil && cmd.scope.clusters != nil && !cmd.IsShared() {
 		c.shared.Await(ctx)
 	}
 }

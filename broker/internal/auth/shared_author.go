@@ -47,7 +47,7 @@ func (a *Authority) AdmitAuthor(ctx context.Context, author Author, by string, s
 	switch {
 	case !file.HasUsers():
 		return admitted, nil
-	case !secured && by != self:
+	case !secured:
 		return nil, fmt.Errorf("%s has users and no tls block, so it cannot trust what %s says of the author: give the members tls blocks", self, by)
 	case author.File:
 		return admitted, nil

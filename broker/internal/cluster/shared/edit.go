@@ -89,6 +89,8 @@ func (e Edit) plan(clusterName string, old Definition, author auth.Author) (p pl
 		p.after.Values = e.Values
 	case !slices.Contains(objectKinds, e.Kind) || !slices.Contains([]Action{Ensure, Create, Replace, Alter, Delete}, e.Action):
 		err = reason.Errorf(reason.NotSupported, "this full repository does not know the action %s on a shared %s: upgrade it", object.Quote(string(e.Action)), object.Quote(string(e.Kind)))
+	case deletes && old.Record != nil && old.Record.Deleted && old.Author.Name() != author.Name(): // For a member that has refused the first author.
+		p.after = Content{Type: old.Type, Purge: e.Purge}
 	case deletes:
 		p.after, err = Content{Type: old.Type, Purge: e.Purge}, e.checkAgainst(clusterName, old)
 	default:
