@@ -112,7 +112,7 @@ func (s *snapshot) readOverlay(stored *overlay, old *snapshot) {
 			s.uncommitted[qmid] = s.versionOf(qmid)
 		}
 	}
-	// The owners may be down. This keeps every replica that lacks their changes from denying a name, in any release.
+	// The owners may be down. This keeps every replica that lacks their changes from denying a name.
 	s.self.Pending = true
 }
 

@@ -193,14 +193,9 @@ func (p *publisher) report(snap *snapshot, change *notice, err error) {
 	}
 	previous, ended := p.reportEnded, make(chan struct{})
 	p.reported, p.reportEnded = next, ended
-	p.tasks.Go(func(ctx context.Context) {
+	p.tasks.Go(func(context.Context) {
 		defer close(ended)
-		if change != nil {
-			p.tracker.broadcast(change)
-		} else if err != nil && p.tracker.inputs.pending.Load() && snap.gossipPool != nil {
-			// A full repository of an earlier release asks the members that it knows to be pending for new names.
-			snap.gossipPool.Push(ctx, nil)
-		}
+		p.tracker.broadcast(change)
 		if previous != nil {
 			<-previous
 		}

@@ -112,17 +112,6 @@ func (m memberRecord) channels() (names []string) {
 	return names
 }
 
-// objectRecords answers an ownedQuery with the objects that have one of the names. records may be nil.
-func (records *ownRecords) objectRecords(names []string) map[string]raftfsm.Record {
-	found := map[string]raftfsm.Record{}
-	for _, name := range names {
-		if object, has := cmp.Or(records, &ownRecords{}).objects[name]; has {
-			found[name] = raftfsm.Record{Data: object.data, Updated: object.updated}
-		}
-	}
-	return found
-}
-
 // changeFrom returns the change from base to records, without identity or version. A nil base gives the whole set.
 func (records *ownRecords) changeFrom(base *ownRecords) *raftfsm.Publish {
 	base = cmp.Or(base, &ownRecords{})

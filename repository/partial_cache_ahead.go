@@ -42,15 +42,19 @@ func (c *cache) noteUncommitted(versions map[string]raftfsm.Version) {
 }
 
 // ownersAheadOf returns the owners on which a result is behind the cache. An authoritative result ends the need to remember
-// an owner, unless it is behind on one that cannot have published since: a restore lowers an owner's version. A result that
-// gives no version is from an earlier release, which is authoritative only if no other holds anything uncommitted.
+// an owner, unless it is behind on one that cannot have published since: a restore lowers an owner's version. An earlier release
+// gives no versions, so it is believed only once the owner has nothing to commit, and no replica has either.
 func (c *cache) ownersAheadOf(result *queryResult, snap *snapshot) (behind memberNames) {
 	for qmid, known := range c.ahead {
 		served, uncommitted := result.Uncommitted[qmid]
 		committed, stated := result.Committed[qmid]
 		older := served.Compare(known) < 0 && committed.Compare(known) < 0
 		published := qmid == snap.qmid || snap.peers[qmid].Up && !snap.peers[qmid].State.Pending
-		if result.Authoritative && !uncommitted && (!older || !stated || published) {
+		caughtUp := !older || !stated || published
+		if result.earlierRelease {
+			caughtUp = published && snap.overlay == nil && !slices.ContainsFunc(snap.replicaPeers, func(p peer) bool { return p.State.Pending })
+		}
+		if result.Authoritative && !uncommitted && caughtUp {
 			c.ahead = maps.Clone(c.ahead)
 			delete(c.ahead, qmid)
 			c.edits++

@@ -101,6 +101,7 @@ func (f *fetcher) askOnce(ctx context.Context, full peer, q *query, limit time.D
 	defer cancel()
 	answer, err := f.client.call(ctx, full.Address, f.client.fromSelf(request{Query: q}))
 	if err == nil {
+		answer.Result.earlierRelease = !full.State.Watches
 		f.tracker.notify(f.view.applyResult(q, &answer.Result))
 	}
 	return answer.Result, err

@@ -37,7 +37,6 @@ type request struct {
 	Hello   bool             `json:"hello,omitempty"`
 	Settle  *notice          `json:"settle,omitempty"` // asks a full repository to answer once its watchers have the change
 	Query   *query           `json:"query,omitempty"`
-	Owned   *ownedQuery      `json:"owned,omitempty"`
 	Publish *raftfsm.Publish `json:"publish,omitempty"`
 	Remove  *raftfsm.Remove  `json:"remove,omitempty"`
 	Merge   *raftfsm.Merge   `json:"merge,omitempty"`
@@ -63,25 +62,17 @@ type query struct {
 	Ahead []string `json:"ahead,omitempty"`
 }
 
-// ownedQuery asks a member for its own objects of these names, published or not. Only a full repository of an
-// earlier release sends it, since that has no overlay.
-type ownedQuery struct {
-	QMID  string   `json:"qmid"`
-	Names []string `json:"names"`
-}
-
 type reply struct {
 	// Error means that another full repository, or a later attempt, may do better. Refusal means that none will.
 	Error   string `json:"error,omitempty"`
 	Refusal string `json:"refusal,omitempty"`
 
-	Hello   helloReply                `json:"greeting,omitzero"`
-	Covered []string                  `json:"covered,omitempty"` // answers Settle with the gossip runs of the watchers
-	Roster  []Peer                    `json:"roster,omitempty"`
-	Result  queryResult               `json:"findings,omitzero"`
-	Outcome raftfsm.Outcome           `json:"outcome,omitzero"`
-	Owned   map[string]raftfsm.Record `json:"owned,omitempty"` // by object name
-	Shared  *sharedResult             `json:"shared,omitempty"`
+	Hello   helloReply      `json:"greeting,omitzero"`
+	Covered []string        `json:"covered,omitempty"` // answers Settle with the gossip runs of the watchers
+	Roster  []Peer          `json:"roster,omitempty"`
+	Result  queryResult     `json:"findings,omitzero"`
+	Outcome raftfsm.Outcome `json:"outcome,omitzero"`
+	Shared  *sharedResult   `json:"shared,omitempty"`
 
 	Report    *blockReport        `json:"report,omitempty"`
 	Sightings map[string]sighting `json:"sightings,omitempty"` // by QMID
@@ -123,6 +114,8 @@ type queryResult struct {
 	// the query's Ahead. Both are by QMID.
 	Uncommitted map[string]raftfsm.Version `json:"uncommitted,omitempty"`
 	Committed   map[string]raftfsm.Version `json:"committed,omitempty"`
+	// earlierRelease is set by the asker. Such a replica states no versions, and claims authority even without a quorum.
+	earlierRelease bool
 }
 
 // entry is all that the directory has under one name.

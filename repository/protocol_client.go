@@ -48,10 +48,7 @@ func (c *client) call(ctx context.Context, address string, req request) (reply, 
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	if req.Owned != nil && !conn.Owns(req.Owned.QMID) {
-		return reply{}, conn.NotAllowedError(req.Owned.QMID)
-	}
-	if !req.Hello && req.Owned == nil && !conn.MayBeFull() {
+	if !req.Hello && !conn.MayBeFull() {
 		return reply{}, conn.NotAllowedError("a full repository")
 	}
 	var answer reply

@@ -69,7 +69,7 @@ func (s *server) serve(conn *portmux.Conn) {
 func (s *server) checkSender(conn *portmux.Conn, req request) error {
 	publishesAsFull := req.Publish != nil && req.Publish.Full
 	changesGroup := req.Remove != nil || req.Merge != nil || req.Join != nil || req.Leave != "" || req.Share != nil
-	needsFull := req.Forwarded || req.Owned != nil || publishesAsFull || changesGroup
+	needsFull := req.Forwarded || publishesAsFull || changesGroup
 	var claim string
 	switch {
 	case req.Forwarded && conn.MayBeFull(): // The full repository that forwards a request has checked it.
@@ -128,10 +128,6 @@ func (s *server) handle(ctx context.Context, req request) (answer reply, err err
 				answer.Roster = append(answer.Roster, l.peer())
 			}
 		}
-	case req.Owned != nil && req.Owned.QMID != s.config.QMID:
-		err = refusedError("this is " + s.config.QMID + ", not " + req.Owned.QMID)
-	case req.Owned != nil:
-		answer.Owned = snap.declared.objectRecords(req.Owned.Names)
 	case req.Settle != nil:
 		answer.Covered = s.watches.settle(ctx, *req.Settle)
 	case req.Query != nil:

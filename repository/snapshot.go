@@ -44,9 +44,9 @@ type snapshot struct {
 	replica    *raftfsm.State
 	exclusions exclusions // of the replica
 	// established reports that the replica is the cluster's, and not that of a new full repository that stands alone.
-	established   bool
-	awaited       memberNames // the members whose records the replica has lost
-	pendingOwners []string    // the QMIDs of the running members with changes that the replica lacks, in order
+	established bool
+	awaited     memberNames // the members whose records the replica has lost
+	anyPending  bool        // a running member has changes that are not committed
 
 	newest       position // the highest group with a live replica, and the highest index among its replicas
 	replicaPeers []peer   // the other processes with a replica of that group, best first
@@ -112,17 +112,9 @@ func (s *snapshot) rankGroups() {
 	slices.SortStableFunc(s.replicaPeers, func(a, b peer) int { return cmp.Compare(rank(b), rank(a)) })
 }
 
-func (s *snapshot) findPendingOwners() (qmids []string) {
-	if s.self.Pending {
-		qmids = append(qmids, s.qmid)
-	}
-	for qmid, p := range s.peers {
-		if p.Up && p.State.Pending && !s.isBanned(qmid) {
-			qmids = append(qmids, qmid)
-		}
-	}
-	slices.Sort(qmids)
-	return qmids
+// findPending counts standbys too, since each has an overlay of its own.
+func (s *snapshot) findPending() bool {
+	return s.self.Pending || slices.ContainsFunc(s.processes, func(p peer) bool { return p.Up && p.State.Pending && !s.isBanned(p.Member) })
 }
 
 func (s *snapshot) isBanned(qmid string) bool {
@@ -144,7 +136,7 @@ func (s *snapshot) sameAnswers(other *snapshot) bool {
 
 // upToDate reports that the replica has the latest records of each running member that it lists.
 func (s *snapshot) upToDate() bool {
-	return s.established && s.raft.Leader != "" && len(s.pendingOwners) == 0
+	return s.established && s.raft.Leader != "" && !s.anyPending
 }
 
 // authoritative reports that the own replica may say that a name does not exist.

@@ -126,7 +126,7 @@ func (t *tracker) collect(old *snapshot) *snapshot {
 	realGroup := len(snap.raft.Servers) > 1 || snap.raft.Group.Epoch > 1 || t.seeds.recordReached(snap)
 	// A replica that has not tried its seeds since it started cannot know how much it missed.
 	snap.established = snap.replica != nil && !snap.merging && realGroup && snap.seedsTriedOnce
-	snap.pendingOwners = snap.findPendingOwners()
+	snap.anyPending = snap.findPending()
 	recovering := len(snap.awaited) > 0 || in.rejoinPeriods.Load() != 0 || in.staleNode.Load() == snap.raftNode
 	snap.self.Authoritative = snap.upToDate() && !recovering
 	return snap

@@ -188,14 +188,15 @@ func TestUncommittedRecordsOutlastAReplicaThatLacksThem(t *testing.T) {
 		ownerUp bool
 		want    string
 	}{
-		"an older commit":                   {queryResult{Committed: versions(1)}, true, "A=held"},
-		"an older uncommitted version":      {queryResult{Uncommitted: versions(1)}, true, "A=held"},
-		"a newer uncommitted version":       {queryResult{Uncommitted: versions(3)}, true, "A=next"},
-		"a newer commit":                    {queryResult{Committed: versions(3)}, false, "A=next"},
-		"an earlier release":                {queryResult{}, true, "A=held"},
-		"an earlier release, authoritative": {queryResult{Authoritative: true}, true, "A=next"},
-		"authoritative, the owner down":     {queryResult{Committed: versions(1), Authoritative: true}, false, "A=held"},
-		"authoritative, the owner restored": {queryResult{Committed: versions(1), Authoritative: true}, true, "A=next"},
+		"an older commit":                    {queryResult{Committed: versions(1)}, true, "A=held"},
+		"an older uncommitted version":       {queryResult{Uncommitted: versions(1)}, true, "A=held"},
+		"a newer uncommitted version":        {queryResult{Uncommitted: versions(3)}, true, "A=next"},
+		"a newer commit":                     {queryResult{Committed: versions(3)}, false, "A=next"},
+		"an earlier release":                 {queryResult{earlierRelease: true}, true, "A=held"},
+		"an earlier release, authoritative":  {queryResult{earlierRelease: true, Authoritative: true}, true, "A=next"},
+		"an earlier release, the owner down": {queryResult{earlierRelease: true, Authoritative: true}, false, "A=held"},
+		"authoritative, the owner down":      {queryResult{Committed: versions(1), Authoritative: true}, false, "A=held"},
+		"authoritative, the owner restored":  {queryResult{Committed: versions(1), Authoritative: true}, true, "A=next"},
 	} {
 		c, snap := cache{entries: map[string]*cachedEntry{}}, &snapshot{peers: map[string]peer{"A": {Up: test.ownerUp}}}
 		test.result.Entries = listed("next")
