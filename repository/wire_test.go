@@ -24,13 +24,12 @@ func TestMessagesAndFilesKeepTheirKeys(t *testing.T) {
 	)
 	for text, value := range map[string]any{
 		`{"from":"A","incarnation":1,"process":` + process + `,"group":` + group + `,"forwarded":true,"roster":true,"hello":true,` +
-			`"query":{"names":{"Q":"d"},"seen":` + at + `,"inherited":{"A":"QM"}},"owned":{"qmid":"A","names":["Q"]},` +
+			`"query":{"names":{"Q":"d"},"seen":` + at + `,"inherited":{"A":"QM"}},` +
 			`"join":{"voter":"A/1","voting":true},"leave":"A/1"}`: &request{},
 		`{"error":"e","refusal":"r","greeting":{"qmid":"A","name":"QM","receivers":["C"],"process":` + process + `,"callerAt":"h:1"},` +
 			`"roster":[` + member + `],"findings":{"at":` + at + `,"sure":true,"unsure":"u","informed":true,"awaited":{"A":"QM"},` +
 			`"entries":{"Q":{"digest":"d","listings":` + listings + `}},"withheld":true,"fulls":` + listings + `,"disputes":` + excluded +
-			`,"standing":` + status + `},"outcome":{"refusal":"base","standing":` + status + `,"from":1,"index":2,"names":["Q"]},` +
-			`"owned":{"Q":` + record + `}}`: &reply{},
+			`,"standing":` + status + `},"outcome":{"refusal":"base","standing":` + status + `,"from":1,"index":2,"names":["Q"]}}`: &reply{},
 		`{"name":"QM","suspended":true,"draining":true,"standby":true,"held":true,"voter":"1","at":` + at + `,"sure":true}`: &gossipState{},
 		`{"run":"R","forget":["Q"],"query":{"seen":` + at + `,"ahead":["A"]},"incarnation":1,"ready":true,"ack":1}`:         &watchMessage{},
 		`{"at":` + at + `,"summary":{"at":` + at + `,"standing":` + status + `,"uncommitted":{"A":` + version + `},"committed":{"B":` + version +

@@ -90,10 +90,10 @@ func TestWhatDefinitionsDeclare(t *testing.T) {
 		"QALIAS A offered, QLOCAL B follows offered, QREMOTE R": {
 			"QALIAS A CLUSTER=C DEFBIND=NOTFIXED", "QLOCAL B CLUSTER=C DEFBIND=NOTFIXED", "QREMOTE R RNAME=Q CLUSTER=C DEFBIND=NOTFIXED",
 		},
-		"QLOCAL A follows, QLOCAL B offered": {"QLOCAL A CLUSTER=C CLWLCONS=true", "QLOCAL B CLUSTER=C CLWLGET=YES"},
-		"QLOCAL A offered, QLOCAL B follows": {"QLOCAL A CLUSTER=C DEFBIND=NOTFIXED CLWLCONS=false", "QLOCAL B CLUSTER=C DEFBIND=NOTFIXED CLWLGET=NO"},
-		"full":                               {"QMGR QM REPOS=C"},
-		"seed TO.X[127.0.0.1:1]":             {"CLUSSDR TO.X CLUSTER=C CONNAME=127.0.0.1(1)"},
+		"QLOCAL A follows, QLOCAL B offered":                  {"QLOCAL A CLUSTER=C CLWLCONS=true", "QLOCAL B CLUSTER=C CLWLGET=YES"},
+		"QLOCAL A offered, QLOCAL B follows":                  {"QLOCAL A CLUSTER=C DEFBIND=NOTFIXED CLWLCONS=false", "QLOCAL B CLUSTER=C DEFBIND=NOTFIXED CLWLGET=NO"},
+		"NOTE +NOTE, full":                                    {"QMGR QM REPOS=C"},
+		"seed TO.X[127.0.0.1:1]":                              {"CLUSSDR TO.X CLUSTER=C CONNAME=127.0.0.1(1)"},
 		"receiver TO.QM [127.0.0.1:1414], seed [127.0.0.1:2]": {"CLUSRCVR TO.QM CLUSTER=C"},
 	} {
 		t.Run(want, func(t *testing.T) {
