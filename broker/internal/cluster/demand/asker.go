@@ -228,7 +228,7 @@ func (a *asker) ask() {
 			continue
 		}
 		w := a.wantOf(l, now)
-		if w.Max > 2*l.asked.Max || w.Max > 0 && w.Round != l.asked.Round || finished && l.asked.Max > 0 {
+		if w.Max > 2*l.asked.Max || w.Max > 0 && (w.Round != l.asked.Round || w.Busy != l.asked.Busy) || finished && l.asked.Max > 0 {
 			l.asked = w
 			_ = l.call.Send(ask{want: w}) // The link's goroutine learns of the end of the call.
 		}

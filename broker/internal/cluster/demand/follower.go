@@ -18,8 +18,8 @@ import (
 const (
 	// followerPoll finds what no signal tells of: room on the queue, and the end of a suspension.
 	followerPoll = 500 * time.Millisecond
-	// triggeredDepth is how many messages a triggered queue draws for its application, unless TRIGDPTH is more.
-	triggeredDepth = 256
+	// supplyBatch is how many messages are asked for at a time on behalf of a consumer that is not idle.
+	supplyBatch = 256
 )
 
 // follower asks for messages on behalf of the idle consumers of one queue instance. It lasts while another queue instance
@@ -38,8 +38,13 @@ type follower struct {
 
 type drawKey struct {
 	queue.Filter
-	triggered bool
 	maxLength int
+}
+
+// need is what a drawer asks for.
+type need struct {
+	count int
+	busy  bool // No consumer is idle. See want.Busy.
 }
 
 type drawer struct {
@@ -177,50 +182,65 @@ func (f *follower) draw(sources []Host, local *catalog.Object) (poll bool) {
 	if newSources {
 		f.sources = sources
 	}
-	return len(f.askers) > 0 || local != nil && local.Queue.Settings().Triggered
+	return len(f.askers) > 0 || local != nil && local.Queue.Served()
 }
 
 // needs returns for how many messages consumers wait, by what they wait for, and for how many the queue has room.
-func (f *follower) needs(local *catalog.Object) (needs map[drawKey]int, room int) {
-	if local == nil || !object.Put.Of(local.Definition) || !object.Get.Of(local.Definition) {
+func (f *follower) needs(local *catalog.Object) (needs map[drawKey]need, room int) {
+	if local == nil || !object.Put.Of(local.Definition) || !object.Get.Of(local.Definition) || local.Sharing.State == catalog.Leaving {
 		return nil, 0
 	}
 	status, settings := local.Queue.Status(), local.Queue.Settings()
 	if status.FullAt == "" {
 		room = settings.MaxDepth - status.Depth
 	}
-	needs = make(map[drawKey]int)
-	idle := local.Queue.Idle()
-	for filter, count := range idle {
-		needs[drawKey{Filter: filter, maxLength: local.MaxLength}] = count
-	}
+	needs = make(map[drawKey]need)
+	unfiltered, idleUnfiltered := drawKey{maxLength: local.MaxLength}, false
 	// A consumer that is only busy keeps its demand, and so the groups that it owns at the hosts.
 	for _, filter := range local.Queue.GroupKeepers() {
-		if key := (drawKey{Filter: filter, maxLength: local.MaxLength}); f.askers[key] != nil {
-			needs[key] = idle[filter]
+		key := drawKey{filter, local.MaxLength}
+		if f.askers[key] != nil {
+			needs[key] = need{}
 		}
+		unfiltered.KeepsGroups = unfiltered.KeepsGroups || filter.TakesAny()
 	}
-	if lacking := max(triggeredDepth, object.TriggerDepth.Of(local.Definition)) - status.Depth; settings.Triggered && lacking > 0 {
-		needs[drawKey{triggered: true, maxLength: local.MaxLength}] = lacking
+	for filter, count := range local.Queue.Idle() {
+		needs[drawKey{filter, local.MaxLength}] = need{count: count}
+		idleUnfiltered = idleUnfiltered || filter.TakesAny()
+	}
+	// Routing sends new messages to a queue that is served, whose consumer may then never be idle. It shares the demand that it
+	// has when idle, which keeps the messages in order.
+	if count := supplyFor(local.Definition, settings, status.Depth); count > 0 && !idleUnfiltered && local.Queue.Served() {
+		needs[unfiltered] = need{count, true}
 	}
 	return needs, room
+}
+
+// supplyFor returns how many messages a queue asks for while its consumer is busy, or yet to be triggered. Half of MAXDEPTH is
+// left for new messages. A triggered queue never gives messages away, and so takes only enough to keep its application going.
+func supplyFor(def object.Definition, settings queue.Settings, depth int) int {
+	if settings.Triggered {
+		return max(supplyBatch, object.TriggerDepth.Of(def)) - depth
+	}
+	return min(supplyBatch, (settings.MaxDepth+1)/2-depth)
 }
 
 func (f *follower) newDrawer(key drawKey) *drawer {
 	a := f.manager.newAsker(request{
 		Queue: f.name, Selector: key.Selector, Match: key.Match, KeepsGroups: key.KeepsGroups,
-		Following: true, MaxLength: key.maxLength, Triggered: key.triggered,
+		Following: true, MaxLength: key.maxLength,
 	})
 	a.want.WholeGroup, a.want.MaxBytes = key.WholeGroup, maxBatchBytes
 	return &drawer{asker: a}
 }
 
 // setNeed reads ahead only while a consumer is idle, so that the pace at which messages arrive is that at which they are consumed.
-func (d *drawer) setNeed(need, room int) {
+func (d *drawer) setNeed(n need, room int) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.credit.need, d.credit.ceiling = min(need, room), room
-	d.credit.readAhead = d.credit.need > 0 && !d.request.Triggered && !d.want.WholeGroup
+	d.credit.need, d.credit.ceiling = min(n.count, room), room
+	d.want.Busy = n.busy
+	d.credit.readAhead = d.credit.need > 0 && !n.busy && !d.want.WholeGroup
 	if d.want.WholeGroup {
 		d.credit.need = min(d.credit.need, 1)
 	}

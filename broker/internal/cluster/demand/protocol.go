@@ -33,8 +33,6 @@ type request struct {
 	// Following says that the asker has a queue instance, whose MAXMSGL is MaxLength.
 	Following bool `json:"following,omitempty"`
 	MaxLength int  `json:"maxLength,omitempty"`
-	// Triggered says that no consumer waits there yet, so that a host with a consumer keeps its messages.
-	Triggered bool `json:"triggered,omitempty"`
 }
 
 // want stands until the host makes an offer, or the asker replaces it.
@@ -45,6 +43,9 @@ type want struct {
 	Match      queue.Match `json:"match,omitzero"`
 	WholeGroup bool        `json:"wholeGroup,omitempty"`
 	Probe      bool        `json:"probe,omitempty"` // The host says so if it has no message at present.
+	// Busy says that the asker's queue instance has a consumer or is triggered, but that nobody waits there. Only a host that
+	// has no consumer answers it.
+	Busy bool `json:"busy,omitempty"`
 }
 
 // ask is what the asker sends after the request. Once the host has made an offer, it ignores each ask until one replies to that.

@@ -19,6 +19,8 @@ import (
 const (
 	// patience is how long a message waits for a local consumer, or a queue instance for its first consumer or the next.
 	patience = 5 * time.Second
+	// headStart lets the idle consumers of the cluster draw first, before those that are busy.
+	headStart = 2 * time.Second
 	// A queue with messages is looked at every surplusPoll, and has a surplus one look before its messages may leave.
 	surplusPoll = time.Second
 	// surplusLinger is how often a surplus is checked. One that has gone costs the other members only their open demands.
@@ -65,7 +67,7 @@ func (h *hosted) takeWaiting(ctx context.Context) (taken []qmgr.Delivery, err er
 	if held.unattended < patience {
 		options.ArrivedBefore = time.Now().Add(-patience).Unix()
 	}
-	if held.waitedFor(patience) && (held.unattended >= patience || !h.request.Triggered) {
+	if held.waitedFor(patience) && (!h.want.Busy || held.unattended >= patience+headStart) {
 		taken, err = h.input.Take(ctx, options)
 	}
 	switch {

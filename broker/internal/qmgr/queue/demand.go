@@ -40,13 +40,20 @@ type Filter struct {
 	KeepsGroups bool
 }
 
-// WatchIdle has changed notified whenever a consumer starts or ends a wait. Nil ends that.
+// TakesAny reports whether the filter has neither a selector nor an id.
+func (f Filter) TakesAny() bool { return f.Selector == "" && f.Match == Match{} }
+
+// WatchIdle has changed notified whenever a consumer starts or ends a wait, or the result of Served changes. Nil ends that.
 func (q *Queue) WatchIdle(changed *wake.Signal) { q.hooks.idleChanged.Store(changed) }
 
 // setIdle records for how many messages a consumer is waiting.
 func (w *watcher) setIdle(wanted int) {
 	w.wanted.Store(int64(wanted))
-	if changed := w.owner.queue.hooks.idleChanged.Load(); changed != nil {
+	w.owner.queue.hooks.consumersChanged()
+}
+
+func (h *demandHooks) consumersChanged() {
+	if changed := h.idleChanged.Load(); changed != nil {
 		changed.Notify()
 	}
 }

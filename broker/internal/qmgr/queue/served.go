@@ -63,6 +63,7 @@ func (q *Queue) updateServed() {
 		return
 	}
 	s.served = served
+	q.hooks.consumersChanged()
 	if changed := q.store.servedChanged.Load(); changed != nil {
 		(*changed)(q.settings.Name)
 	}
