@@ -27,6 +27,7 @@ type Count struct {
 	Uncommitted int           `json:"uncommitted"`
 	Consumers   int           `json:"consumers"`
 	OldestAge   time.Duration `json:"oldest_age"`
+	Awaited     bool          `json:"awaited"` // Some consumer is waiting for a message.
 }
 
 // InstanceCount is a host's Count, or why the host could not be asked.
@@ -117,8 +118,12 @@ func (m *Manager) ask(ctx context.Context, host demand.Host, call string, reques
 }
 
 func (m *Manager) count(queue string) Count {
-	status, _ := m.qm.QueueStatus(queue)
-	return Count{status.Depth, status.UncommittedPuts + status.UncommittedGets, status.Inputs, status.OldestAge}
+	local, err := m.qm.Catalog.LocalQueue(queue)
+	if err != nil {
+		return Count{}
+	}
+	status := local.Queue.Status()
+	return Count{status.Depth, status.UncommittedPuts + status.UncommittedGets, status.Inputs, status.OldestAge, len(local.Queue.Idle()) > 0}
 }
 
 func (m *Manager) serveDepth(ctx context.Context, from peer.Caller, call *peer.Call) error {
@@ -126,7 +131,7 @@ func (m *Manager) serveDepth(ctx context.Context, from peer.Caller, call *peer.C
 	if err := call.Receive(ctx, &queue); err != nil {
 		return err
 	}
-	def, err := m.clusters.Demand.Admit(from, queue, auth.Reading)
+	def, err := m.clusters.Demand.Admit(from, queue, auth.Reading|auth.Browse|auth.Get)
 	if err != nil {
 		return err
 	}

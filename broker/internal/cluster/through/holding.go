@@ -21,6 +21,9 @@ const (
 	// that gets again after a backout, or reconnects, finds its messages in their order meanwhile.
 	linger    = 2 * time.Second
 	lookEvery = linger / 4
+	// busyLinger replaces linger while the consumer for which the messages were read ahead is only busy, and no other waits.
+	// A hand-back would then serve nobody, and would put them behind their host's later messages.
+	busyLinger = time.Minute
 	// idleLife is how long an empty holding queue outlasts its last consumer, which spares a series of gets its creation.
 	idleLife = time.Minute
 	// maxWatched bounds the messages of one holding queue whose time is counted. Those behind them have their turn later.
@@ -32,7 +35,10 @@ type holding struct {
 	queue string // The cluster queue.
 	local *queue.Queue
 	stop  context.CancelFunc
-	stuck error // Why the last hand-back left messages. The manager's lock guards it.
+
+	// The manager's lock guards these.
+	stuck    error     // Why the last hand-back left messages.
+	lastLeft time.Time // When a consumer last closed.
 }
 
 func (m *Manager) startHolding(name string) {
@@ -64,7 +70,8 @@ func (m *Manager) tend(ctx context.Context, h *holding) {
 	var lying lyingTimes
 	for ctx.Err() == nil {
 		if h.local.Status().Depth > 0 {
-			m.noteStuck(h, m.handBack(ctx, h, lying.overdue(h.local.Unheld(maxWatched), time.Now())))
+			due := lying.overdue(h.local.Unheld(maxWatched), time.Now())
+			m.noteStuck(h, m.handBack(ctx, h, m.withoutReadAhead(ctx, h, due, lying)))
 			wake.Sleep(ctx, lookEvery)
 			continue
 		}
@@ -97,6 +104,45 @@ func (l *lyingTimes) overdue(found []queue.Unheld, now time.Time) (due []queue.U
 	}
 	*l = next
 	return due
+}
+
+// withoutReadAhead leaves out the overdue messages to which busyLinger applies.
+func (m *Manager) withoutReadAhead(ctx context.Context, h *holding, due []queue.Unheld, lying lyingTimes) []queue.Unheld {
+	if len(due) == 0 {
+		return nil
+	}
+	after, present := m.readAheadSince(h)
+	if !present || m.isAwaited(ctx, h.queue) {
+		return due
+	}
+	return slices.DeleteFunc(due, func(u queue.Unheld) bool {
+		return u.Backouts == 0 && lying[u].After(after) && time.Since(lying[u]) < busyLinger
+	})
+}
+
+// readAheadSince reports whether a connected consumer draws to the holding queue. If each has a filter, then only the messages
+// that came after the returned time are sure to be for one of them, and not for a consumer that has gone.
+func (m *Manager) readAheadSince(h *holding) (after time.Time, present bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for d := range m.draws {
+		if c := d.consumer; d.queue == h.queue && c.Connected && d.ended.Err() == nil {
+			if c.Selector == nil && c.Match == (queue.Match{}) {
+				return time.Time{}, true
+			}
+			present = true
+		}
+	}
+	return h.lastLeft.Add(linger), present
+}
+
+// isAwaited reports whether a consumer waits on any instance of a cluster queue, or a drain waits for its messages.
+func (m *Manager) isAwaited(ctx context.Context, name string) bool {
+	ctx, cancel := context.WithTimeout(ctx, linger)
+	defer cancel()
+	depths, err := m.Depths(ctx, name, true)
+	return err != nil || slices.ContainsFunc(m.clusters.Names(), m.clusters.Draining) ||
+		slices.ContainsFunc(depths.Instances, func(i InstanceCount) bool { return i.Awaited })
 }
 
 func (m *Manager) handBack(ctx context.Context, h *holding, due []queue.Unheld) error {

@@ -41,10 +41,11 @@ type source struct {
 
 // draw is a consumer's demand on the hosts.
 type draw struct {
-	queue  string
-	demand *demand.Consumer // Nil while this member drains: the drain could not end while messages keep coming.
-	ended  context.Context  // It ends when the consumer has to open its queue again.
-	end    context.CancelFunc
+	queue    string
+	consumer *Consumer
+	demand   *demand.Consumer // Nil while this member drains: the drain could not end while messages keep coming.
+	ended    context.Context  // It ends when the consumer has to open its queue again.
+	end      context.CancelFunc
 }
 
 // Continue takes over an open handle on the local instance of a cluster queue, so that it outlasts that instance.
@@ -67,7 +68,7 @@ func (m *Manager) Open(ctx context.Context, c Consumer, unknown error) (*Input, 
 
 func (in *Input) open(ctx context.Context, unknown error) (_ *source, err error) {
 	m, c := in.manager, in.consumer
-	s := &source{draw: m.newDraw(in.queue)} // It comes first, so that no change after the checks below is missed.
+	s := &source{draw: m.newDraw(in.queue, &in.consumer)} // It comes first, so that no change after the checks below is missed.
 	if instance := m.instance(in.queue); instance != nil {
 		m.closeSource(s)
 		local, err := m.qm.OpenLocal(c.Name, instance, c.InputOptions)
@@ -111,8 +112,8 @@ func (in *Input) drainingError() error {
 	return reason.Errorf(reason.QMgrQuiescing, "%s is draining, and so draws no more messages of cluster queue %s: use another member", in.manager.qm.Name(), in.queue)
 }
 
-func (m *Manager) newDraw(queue string) *draw {
-	d := &draw{queue: queue}
+func (m *Manager) newDraw(queue string, c *Consumer) *draw {
+	d := &draw{queue: queue, consumer: c}
 	d.ended, d.end = context.WithCancel(context.Background())
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -141,6 +142,9 @@ func (m *Manager) closeSource(s *source) {
 	m.mu.Lock()
 	_, open := m.draws[s.draw]
 	delete(m.draws, s.draw)
+	if h := m.holdings[s.draw.queue]; h != nil {
+		h.lastLeft = time.Now()
+	}
 	m.mu.Unlock()
 	s.draw.end()
 	if open && s.draw.demand != nil {

@@ -3,7 +3,7 @@ package queue
 // Unheld is a message that nobody holds. Two are equal only if no failure was counted against the message in between.
 type Unheld struct {
 	Key      Key
-	backouts int
+	Backouts int
 }
 
 // Unheld lists the first messages that nobody holds, in order. It reads none, and disturbs no consumer.
