@@ -11,6 +11,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/channel"
 	"github.com/ferrymq/ferry/broker/internal/channel/listener"
 	"github.com/ferrymq/ferry/broker/internal/cluster"
+	"github.com/ferrymq/ferry/broker/internal/cluster/balance"
 	"github.com/ferrymq/ferry/broker/internal/cluster/shared"
 	"github.com/ferrymq/ferry/broker/internal/cluster/through"
 	"github.com/ferrymq/ferry/broker/internal/pubsub"
@@ -35,6 +36,7 @@ type activeQMgr struct {
 	through     *through.Manager
 	federation  *federation.Federation
 	shared      *shared.Service
+	balancer    *balance.Balancer
 	listeners   *listener.Manager
 	services    *service.Manager
 	admin       *admin.Service
@@ -137,9 +139,10 @@ func (a *activeQMgr) openParts(b *Broker, launcher *launch.Launcher, fileApplied
 	a.services = service.New(service.Config{QMgr: a.qm, DataDir: dataDir, Launcher: launcher, Allowed: s.Allowed, Logger: b.logger("service")})
 
 	a.shared = a.newShared(b)
+	a.balancer = newBalancer(b, a)
 	a.admin = admin.New(admin.Config{
 		QMgr: a.qm, Channels: a.channels, Clusters: a.clusters, Topics: a.federation, Listeners: a.listeners, Services: a.services,
-		Auth: a.auth, Connections: &a.connections, Through: a.through, Shared: a.shared, Logger: b.logger("admin"),
+		Auth: a.auth, Connections: &a.connections, Through: a.through, Shared: a.shared, Balancer: a.balancer, Logger: b.logger("admin"),
 	})
 	return nil
 }
@@ -169,9 +172,17 @@ func (a *activeQMgr) startWork(b *Broker, launcher *launch.Launcher) (err error)
 		Channels: a.channels, Through: a.through, Logger: b.logger("session"),
 	})
 	a.closers.add(a.sessions.Close)
+	a.balancer.Start()
+	a.closers.add(a.balancer.Close)
 	if err := b.doors.serve(a); err != nil {
 		return err
 	}
+	a.closers.add(func() {
+		// A replicated queue manager's clients follow its next active instance, and one that has failed can settle nothing.
+		if b.replica == nil && b.failed.Err() == nil {
+			a.balancer.Leave()
+		}
+	})
 
 	// Programs come last, so that they can reach the queue manager from their start until their end.
 	a.closers.add(launcher.Close)

@@ -37,6 +37,9 @@ type Config struct {
 	// AMQP is the address for AMQP 1.0 clients, or "off". Unset, it is DefaultAMQP, or a free port if Listen has one.
 	// A queue manager that has a Listen of its own and finds DefaultAMQP taken warns, and serves no AMQP.
 	AMQP string
+	// AMQPAdvertise is the address to which other members and instances send AMQP clients.
+	// Unset, it is AMQP, with the host of Advertise in place of 0.0.0.0.
+	AMQPAdvertise string
 	// HTTPHosts are further host names by which HTTP clients may come. IP addresses and localhost always may,
 	// and beyond loopback so may this machine's name and the advertised one.
 	HTTPHosts []string
@@ -78,6 +81,10 @@ func (c Config) Check() error {
 	if c.Advertise != "" && !config.IsDialable(c.Advertise) {
 		return c.locate("advertise", c.Advertise,
 			fmt.Errorf("advertise address %q must be the HOST:PORT that other queue managers dial", c.Advertise))
+	}
+	if c.AMQPAdvertise != "" && !config.IsDialable(c.AMQPAdvertise) {
+		return c.locate("amqp_advertise", c.AMQPAdvertise,
+			fmt.Errorf("amqp_advertise address %q must be the HOST:PORT that AMQP clients dial", c.AMQPAdvertise))
 	}
 	if err := c.checkListeners(); err != nil {
 		return err
@@ -199,7 +206,7 @@ func ReadConfig(path string) (_ Config, warnings []string, err error) {
 	}
 	c := Config{
 		Name: file.Name, DataDir: file.DataDir,
-		Listen: file.Listen, Advertise: file.Advertise, HTTPHosts: file.HTTPHosts,
+		Listen: file.Listen, Advertise: file.Advertise, AMQPAdvertise: file.AMQPAdvertise, HTTPHosts: file.HTTPHosts,
 		Insecure: file.Insecure, Cluster: file.Repository, LogLevel: file.LogLevel,
 		NoRemoteAdmin: file.NoRemoteAdmin, NoSharedDefinitions: file.NoSharedDefinitions, TraceHistory: file.TraceHistory,
 		file: file,

@@ -4,6 +4,7 @@ import (
 	"net"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
+	"github.com/ferrymq/ferry/broker/internal/cluster/balance"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/amqp"
 )
 
@@ -11,8 +12,27 @@ func (b *Broker) amqpConfig(authority *auth.Authority) amqp.Config {
 	return amqp.Config{Auth: authority, Replica: b.replica, Logger: b.logger("amqp"), Version: Version()}
 }
 
+func newBalancer(b *Broker, a *activeQMgr) *balance.Balancer {
+	config := balance.Config{
+		QMgr: a.qm, Clusters: a.clusters, Shared: a.shared, Channels: a.channels, Auth: a.auth, Logger: b.logger("balance"),
+		Door: amqp.Door, URL: b.doors.find("amqp").publicURL,
+		IsClusterTopic: func(text string) bool { return a.topics.Tree.Settings(text).Clustered != nil },
+	}
+	if b.replica != nil {
+		config.StandbyURLs = func() (all []string) {
+			for _, other := range b.replica.OtherURLs() {
+				all = append(all, other.AMQP)
+			}
+			return all
+		}
+	}
+	return balance.New(config)
+}
+
 func newAMQPServer(b *Broker, a *activeQMgr) *amqp.Server {
-	server := amqp.NewServer(a.sessions, b.amqpConfig(a.auth))
+	config := b.amqpConfig(a.auth)
+	config.Balancer = a.balancer
+	server := amqp.NewServer(a.sessions, config)
 	a.closers.addErr(server.Close)
 	return server
 }

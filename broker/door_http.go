@@ -44,7 +44,7 @@ func startHTTPAPI(b *Broker, a *activeQMgr) (*httpapi.Server, error) {
 	api := httpapi.New(httpapi.Config{
 		ProcessConfig: b.httpConfig(a.auth),
 		QMgr:          a.qm, Sessions: a.sessions, Connections: &a.connections, Admin: a.admin, Through: a.through,
-		Channels: a.channels, Clusters: a.clusters, Shared: a.shared, Topics: a.federation, Resource: a.resource, Coordinator: a.coordinator,
+		Channels: a.channels, Clusters: a.clusters, Shared: a.shared, Balancer: a.balancer, Topics: a.federation, Resource: a.resource, Coordinator: a.coordinator,
 		Relay: &remote.Relay{QMgr: a.qm, Channels: a.channels, Clusters: a.clusters, Mux: b.mux}, NoRemoteAdmin: b.settings.NoRemoteAdmin,
 		AMQP: b.doors.find("amqp").url, Trigger: a.triggers.Retrigger, Drift: func() []string { return b.drift(a) },
 	})

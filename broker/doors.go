@@ -25,6 +25,8 @@ type door struct {
 	// inConfig points to the door's field of a Config, and inFile reads the same setting from a file.
 	inConfig func(*Config) *string
 	inFile   func(*config.File) string
+	// advertised, if set, reads the address by which clients reach it. That may be blank.
+	advertised func(Config) string
 	// An optional door can be set to "off". Unless it is given an address, it follows the rules of Config.AMQP.
 	optional bool
 	logsURL  bool // The log line of a start shows its URL, and not only its address.
@@ -48,7 +50,7 @@ func frontDoors() []door {
 	}, {
 		name: "AMQP", setting: "amqp", defaultAddress: DefaultAMQP, optional: true,
 		inConfig: func(c *Config) *string { return &c.AMQP }, inFile: func(f *config.File) string { return f.AMQP },
-		serve: serveAMQP, standBy: standByAMQP,
+		advertised: func(c Config) string { return c.AMQPAdvertise }, serve: serveAMQP, standBy: standByAMQP,
 	}}
 }
 
@@ -69,7 +71,7 @@ type boundDoor struct {
 	listener net.Listener
 	addr     string // As it was bound.
 	url      string // Of addr.
-	// publicURL is where the other instances send clients, and localURL where programs on this machine connect.
+	// publicURL is where other instances and members send clients, and localURL where programs on this machine connect.
 	publicURL, localURL string
 	activate            func(*activeQMgr) error // Calls serve, or is what standBy returned.
 }
@@ -120,6 +122,9 @@ func (d *boundDoor) bind(b *Broker, address string) error {
 		d.localURL = scheme + "127.0.0.1:" + strconv.Itoa(bound.Port)
 	}
 	d.publicURL = scheme + net.JoinHostPort(host, strconv.Itoa(bound.Port))
+	if d.advertised != nil && d.advertised(b.settings.Config) != "" {
+		d.publicURL = scheme + d.advertised(b.settings.Config)
+	}
 	return nil
 }
 

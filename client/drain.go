@@ -22,7 +22,7 @@ type Drain struct {
 
 // Blocker is something that a drain waits for.
 type Blocker struct {
-	// Kind is messages, backlog, doubt, handles, unaware or BlockerUnreachable.
+	// Kind is messages, backlog, doubt, handles, connections, unaware or BlockerUnreachable.
 	Kind string `json:"kind"`
 	Text string `json:"text"`
 }

@@ -42,8 +42,9 @@ func newDrainCommand() *cobra.Command {
 		return err
 	})
 	command.Long = `Suspend a member, make the producers that are bound to it bind again, and move the messages of its
-cluster queues to other members. The command ends when no message, bound handle or batch in doubt
-remains. The drain lasts until 'ferry resume', across restarts, even if the command is interrupted.`
+cluster queues, and the connections of the applications that the cluster balances, to other members.
+The command ends when no message, bound handle or batch in doubt remains, and names the consumers
+that cannot move. The drain lasts until 'ferry resume', across restarts, even if the command is interrupted.`
 	return flags.add(command)
 }
 

@@ -22,6 +22,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/qmgr/qmgrtest"
 	"github.com/ferrymq/ferry/broker/internal/session"
 	"github.com/ferrymq/ferry/broker/internal/trigger/service"
+	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
@@ -38,7 +39,7 @@ var operands = map[string]string{
 	"SUSPEND QMGR": " CLUSTER(X)", "RESUME QMGR": " CLUSTER(X)", "RESET CLUSTER": "(X) ACTION(FORCEREMOVE) QMNAME(Y)",
 	"REFRESH QMGR": " TYPE(PROXYSUB)", "RESET QMGR": " TYPE(PUBSUB) CHILD(Y)", "SET CHLAUTH": "(X) TYPE(BLOCKUSER) USERLIST(Y)",
 	"AUTHREC": " PROFILE(X) OBJTYPE(QUEUE) GROUP(Y)", "SET AUTHREC": " PROFILE(X) OBJTYPE(QUEUE) GROUP(Y) AUTHADD(GET)",
-	"ENTAUTH": " OBJNAME(X) OBJTYPE(QUEUE) GROUP(Y)",
+	"ENTAUTH": " OBJNAME(X) OBJTYPE(QUEUE) GROUP(Y)", "ALTER CLUSTER": "(X) BALANCE(Y)",
 }
 
 // examples gives one use of each command in the grammar, in an order in which an object exists while it is needed.
@@ -72,6 +73,13 @@ type (
 	idleClusters              struct{ *cluster.Manager }
 	idleRunner[Target, S any] struct{}
 )
+
+type idleBalancer struct{}
+
+func (idleBalancer) Patterns(string) []string                                   { return nil }
+func (idleBalancer) SetPatterns(context.Context, string, []string) error        { return nil }
+func (idleBalancer) Applications(context.Context) []client.Application          { return nil }
+func (idleBalancer) Connections(context.Context) []client.ApplicationConnection { return nil }
 
 func (idleChannels) Start(string) error                          { return nil }
 func (idleChannels) CheckDelete(string) error                    { return nil }
@@ -109,8 +117,8 @@ func securedService(t *testing.T, log, audit *bytes.Buffer) (*Service, *auth.Aut
 	})
 	qmgrtest.Must(t, err)
 	return New(Config{
-		Shared: shared.New(shared.Config{QMgr: qm, Clusters: clusters}),
-		QMgr:   qm, Channels: idleChannels{new(recorder)}, Clusters: idleClusters{clusters}, Topics: topics, Auth: authority, Connections: new(session.Connections),
+		Shared: shared.New(shared.Config{QMgr: qm, Clusters: clusters}), Balancer: idleBalancer{},
+		QMgr: qm, Channels: idleChannels{new(recorder)}, Clusters: idleClusters{clusters}, Topics: topics, Auth: authority, Connections: new(session.Connections),
 		Listeners: idleRunner[string, listener.Status]{}, Services: idleRunner[object.Definition, service.Status]{}, Logger: hclog.New(&hclog.LoggerOptions{Output: log, DisableTime: true}),
 	}), authority
 }

@@ -50,6 +50,7 @@ func commandTable(c Config, edit editor, clusters clusterCommands, shared shared
 	listeners := listenerCommands{c.QMgr.Catalog, c.Listeners}
 	services := serviceCommands{c.QMgr.Catalog, c.Services}
 	security := securityCommands{c.QMgr.Catalog, c.Auth, c.Channels}
+	applications := applicationCommands{c.Balancer, c.Clusters}
 	table := []command{
 		{"ALTER QMGR", definitions.alter, onQMgr(auth.Change), auditChange},
 		{"PING QMGR", manager.ping, anyUser, notAudited},
@@ -82,6 +83,9 @@ func commandTable(c Config, edit editor, clusters clusterCommands, shared shared
 		{"RESET CLUSTER", clusters.forceRemove, adminOnly, auditCommand},
 		{"REFRESH CLUSTER", clusters.refresh, adminOnly, auditCommand},
 		{"DISPLAY CLUSQMGR", clusters.displayMembers, onQMgr(auth.Display), notAudited},
+		{"ALTER CLUSTER", applications.alterCluster, adminOnly, auditChange},
+		{"DISPLAY CLUSTER", applications.displayCluster, onQMgr(auth.Display), notAudited},
+		{"DISPLAY APSTATUS", applications.displayStatus, onQMgr(auth.Display), notAudited},
 		{"DISPLAY SHARED", shared.display, toDisplayAll, notAudited},
 
 		{"DISPLAY TOPIC", topics.display, toDisplay(auth.Topic), notAudited},

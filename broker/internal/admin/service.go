@@ -31,6 +31,7 @@ type Config struct {
 	Clusters    Clusters
 	Through     *through.Manager // Without it, DISPLAY QSTATUS shows only local queues.
 	Shared      *shared.Service
+	Balancer    Balancer
 	Topics      *federation.Federation
 	Listeners   Listeners
 	Services    Services

@@ -93,6 +93,7 @@ func (m *Manager) declare(ms *membership) {
 	m.updateGate(ms)
 	topics, _, _ := m.ownTopics.Get(ms.name)
 	d := ms.declaration(m.Site, m.suspensionIn(ms.name), topics)
+	m.addClientAddresses(ms.name, &d)
 	ms.defined.Store(len(ms.others)+len(ms.queues) > 0)
 	connected := ms.repository != nil && len(d.Receivers)+len(d.Seeds) > 0
 	if !connected && ms.connected.Load() {

@@ -146,5 +146,7 @@ func lookUpTopics(ctx context.Context, r *repository.Repository) (found map[stri
 	return found, withheld, complete, nil
 }
 
-func isTopicsObject(i repository.Instance) bool  { return i.Kind == repository.MemberNote }
-func isTopicsEntry(e repository.CacheEntry) bool { return e.Name == topicsObjectName }
+func isTopicsObject(i repository.Instance) bool { return i.Kind == repository.MemberNote }
+func isTopicsEntry(e repository.CacheEntry) bool {
+	return e.Name == topicsObjectName || e.Name == clientsObjectName
+}

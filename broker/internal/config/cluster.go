@@ -10,6 +10,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/ferrymq/ferry/broker/internal/cluster"
+	"github.com/ferrymq/ferry/broker/internal/cluster/balance"
+	"github.com/ferrymq/ferry/broker/internal/cluster/shared"
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
@@ -77,6 +79,11 @@ func (r *reader) clusterSettings(c *Cluster) map[string]setter {
 			r.file.ClusterKeys[c.Name] = key
 			return err
 		}),
+		"balance": func(v value) error {
+			edit := shared.Edit{Kind: shared.Setting, Name: balance.SettingName, Values: slices.Compact(slices.Sorted(slices.Values(v.texts)))}
+			r.file.Shared = append(r.file.Shared, shared.Block{Cluster: c.Name, Edit: edit, At: v.at.String()})
+			return balance.CheckPatterns(v.texts)
+		},
 		"channel": func(v value) error {
 			name, err := v.text()
 			c.receiver.Definition = c.receiver.Definition.Renamed(name)

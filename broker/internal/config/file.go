@@ -32,16 +32,17 @@ import (
 type File struct {
 	Path string
 
-	Name       string
-	DataDir    string
-	Listen     string
-	Advertise  string
-	HTTP       string
-	AMQP       string
-	HTTPHosts  []string
-	Insecure   bool
-	LogLevel   hclog.Level
-	Repository repository.Settings
+	Name          string
+	DataDir       string
+	Listen        string
+	Advertise     string
+	AMQPAdvertise string
+	HTTP          string
+	AMQP          string
+	HTTPHosts     []string
+	Insecure      bool
+	LogLevel      hclog.Level
+	Repository    repository.Settings
 
 	OSUsers             []uint32 // The ids of further OS users whom a node serves without a login.
 	NoRemoteAdmin       bool

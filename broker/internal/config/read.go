@@ -100,15 +100,16 @@ func (r *reader) warn(at Place, text string) {
 func (r *reader) settings() map[string]setter {
 	f := r.file
 	return map[string]setter{
-		"name":         r.locatedSetter(&f.Name),
-		"listen":       r.locatedSetter(&f.Listen),
-		"advertise":    r.locatedSetter(&f.Advertise),
-		"http":         r.locatedSetter(&f.HTTP),
-		"amqp":         r.locatedSetter(&f.AMQP),
-		"http_channel": nameSetter(object.Channel, &f.Policy.HTTPChannel),
-		"amqp_channel": nameSetter(object.Channel, &f.Policy.AMQPChannel),
-		"http_hosts":   listSetter(&f.HTTPHosts, func(string) error { return nil }),
-		"insecure":     store(&f.Insecure, value.boolean),
+		"name":           r.locatedSetter(&f.Name),
+		"listen":         r.locatedSetter(&f.Listen),
+		"advertise":      r.locatedSetter(&f.Advertise),
+		"http":           r.locatedSetter(&f.HTTP),
+		"amqp":           r.locatedSetter(&f.AMQP),
+		"amqp_advertise": r.locatedSetter(&f.AMQPAdvertise),
+		"http_channel":   nameSetter(object.Channel, &f.Policy.HTTPChannel),
+		"amqp_channel":   nameSetter(object.Channel, &f.Policy.AMQPChannel),
+		"http_hosts":     listSetter(&f.HTTPHosts, func(string) error { return nil }),
+		"insecure":       store(&f.Insecure, value.boolean),
 		"remote_admin": func(v value) error {
 			allowed, err := v.boolean()
 			f.NoRemoteAdmin = !allowed

@@ -13,7 +13,7 @@ var verbSynonyms = map[string]string{
 
 var typeSynonyms = map[string]string{
 	"Q": "QUEUE", "QL": "QLOCAL", "QR": "QREMOTE", "QA": "QALIAS", "QM": "QMODEL", "QC": "QCLUSTER", "QS": "QSTATUS",
-	"CHL": "CHANNEL", "CHS": "CHSTATUS", "PRO": "PROCESS", "NL": "NAMELIST", "LSTR": "LISTENER", "TPS": "TPSTATUS",
+	"CHL": "CHANNEL", "CHS": "CHSTATUS", "PRO": "PROCESS", "NL": "NAMELIST", "LSTR": "LISTENER", "TPS": "TPSTATUS", "APS": "APSTATUS",
 }
 
 const definable = "QLOCAL QREMOTE QALIAS QMODEL CHANNEL PROCESS NAMELIST LISTENER SERVICE TOPIC SUB AUTHINFO COMMINFO"
@@ -21,9 +21,9 @@ const definable = "QLOCAL QREMOTE QALIAS QMODEL CHANNEL PROCESS NAMELIST LISTENE
 // commandTypes lists IBM MQ's commands by verb. One that has no rule is valid, but not supported.
 var commandTypes = map[string][]string{
 	"DEFINE": strings.Fields(definable),
-	"ALTER":  strings.Fields(definable + " QMGR"),
+	"ALTER":  strings.Fields(definable + " QMGR CLUSTER"),
 	"DELETE": strings.Fields(definable + " AUTHREC POLICY"),
-	"DISPLAY": strings.Fields(definable + " QUEUE QMGR QMSTATUS QSTATUS CHSTATUS CLUSQMGR QCLUSTER CONN APSTATUS LSSTATUS SVSTATUS" +
+	"DISPLAY": strings.Fields(definable + " QUEUE QMGR QMSTATUS QSTATUS CHSTATUS CLUSTER CLUSQMGR QCLUSTER CONN APSTATUS LSSTATUS SVSTATUS" +
 		" TPSTATUS SBSTATUS TCLUSTER PUBSUB CHLAUTH AUTHREC AUTHSERV ENTAUTH POLICY SHARED CHINIT"),
 	"CLEAR":   {"QLOCAL", "TOPICSTR"},
 	"START":   {"CHANNEL", "LISTENER", "SERVICE", "CHINIT"},
@@ -143,6 +143,12 @@ var clusterRules = []*rule{
 		options: []option{wordOption("ACTION", "FORCEREMOVE"), nameOption("QMNAME"), nameOption("QMID"), wordOption("QUEUES", "YES NO")}},
 	{verb: "REFRESH", objectType: "CLUSTER", name: genericName,
 		options: []option{wordOption("REPOS", "NO YES").withoutEffect("NO", "Ferry finds the full repositories again by itself")}},
+	{verb: "ALTER", objectType: "CLUSTER", options: []option{nameOption("BALANCE").list()}, needs: [][]string{{"BALANCE"}}},
+	{verb: "DISPLAY", objectType: "CLUSTER", name: genericName, shows: strings.Fields("CLUSTER BALANCE")},
+	{verb: "DISPLAY", objectType: "APSTATUS", name: anyText, options: []option{wordOption("TYPE", "APPL QMGR LOCAL")},
+		shows: strings.Fields("APPLNAME TYPE BALANCED CLUSTER COUNT MOVCOUNT CONSUMERS ACTIVE BALSTATE QMID QMNAME" +
+			" CONNS CONNTAG IMMCOUNT IMMDATE IMMDESC IMMREASN IMMTIME INPUT MOVABLE"),
+		notRecorded: strings.Fields("LMSGDATE LMSGTIME BALOPTS BALTMOUT BALTYPE")},
 	{verb: "DISPLAY", objectType: "CLUSQMGR", name: genericName, types: []object.Type{object.Channel},
 		options:     []option{inCluster, nameOption("CHANNEL")},
 		shows:       strings.Fields("CLUSQMGR CHANNEL QMID QMTYPE DEFTYPE STATUS SUSPEND CLUSDATE CLUSTIME LIVENESS"),

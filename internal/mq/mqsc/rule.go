@@ -35,7 +35,9 @@ type rule struct {
 
 func (r *rule) String() string { return r.verb + " " + r.objectType }
 
-func (r *rule) setsAttributes() bool { return r.verb == "DEFINE" || r.verb == "ALTER" }
+func (r *rule) setsAttributes() bool {
+	return len(r.types) > 0 && (r.verb == "DEFINE" || r.verb == "ALTER")
+}
 
 // isReadOnly reports whether the keyword is one that DISPLAY shows for the rule's type, but that cannot be set. IBM's
 // dumps list those, and some tools leave them uncommented.

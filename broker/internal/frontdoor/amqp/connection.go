@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
+	"github.com/ferrymq/ferry/broker/internal/cluster/balance"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/amqpmap"
 	"github.com/ferrymq/ferry/broker/internal/session"
 	"github.com/ferrymq/ferry/internal/mq/message"
@@ -18,7 +19,8 @@ import (
 	"github.com/ferrymq/ferry/internal/wake"
 )
 
-// connection is an open AMQP connection. Only its reader, the goroutine in run, uses the fields above the lock.
+// connection is an open AMQP connection. Only its reader, the goroutine in run, uses the fields above the lock. A move
+// takes the reader's place while that waits for input.
 type connection struct {
 	*transport
 	server  *Server
@@ -36,6 +38,14 @@ type connection struct {
 	lastInput      tcpinfo.Activity // When the peer's machine last sent anything. It is set once the connection has ended.
 	transactions   transactions
 	pipeline       pipeline
+	identity       balance.Client
+	welcome        balance.Welcome
+	ended          chan struct{} // It is closed when the reader has stopped handling frames.
+
+	// handling is held by the reader, except while it waits for input. It is taken before the lock below.
+	handling sync.Mutex
+	leaving  *move // Set while a move waits only for the right moment.
+	left     error // What a move has ended the connection with.
 
 	mu       sync.Mutex
 	out      []byte         // Frames that the writer has not taken yet.
@@ -47,6 +57,9 @@ type connection struct {
 	holding          int             // Messages that its links hold.
 	repeatedSuspects int             // Those of them with which two consumers were lost.
 	heldBack         []*consumerLink // Links whose next message waits for others to be settled.
+
+	usage
+	sendsStopped bool // A move has asked its producers to give up their credit.
 }
 
 // Causes of a connection's end.
@@ -70,15 +83,23 @@ func (s *Server) admit(h *handshake, peer *amqpcodec.Open) (*connection, error) 
 	}
 	h.peerFrameSize = min(peer.MaxFrameSize, 1<<20)
 	id, user := cmp.Or(peer.ContainerID, rand.Text()), h.login.Principal()
-	if !s.registry.addConnection(clientID{user.User(), id}, slices.Contains(peer.DesiredCapabilities, soleConnection)) {
+	application := strings.ToValidUTF8(peer.ContainerID[:min(len(peer.ContainerID), 256)], "")
+	identity := balance.Client{
+		ID: balance.ClientID(user.User(), id), Application: balance.ApplicationName(application), Login: h.login.Prospect(),
+		Sole: slices.Contains(peer.DesiredCapabilities, soleConnection),
+	}
+	welcome, err := s.welcome(h, identity, isQpidJMS(peer))
+	if err != nil {
+		return nil, err
+	}
+	if !s.registry.addConnection(clientID{user.User(), id}, identity.Sole) {
 		refusal := amqpcodec.CondInvalidField.Errorf("client id %.100q is connected already: close that connection, or use another id", id)
 		refusal.Info = symbolMap(symbolPair{"invalid-field", amqpcodec.AppendSymbol(nil, "container-id")})
 		return nil, refusal
 	}
 
 	origin := s.sessions.NewAMQPOrigin()
-	origin.User, origin.JMS = h.saslUser, isQpidJMS(peer)
-	origin.Application = strings.ToValidUTF8(peer.ContainerID[:min(len(peer.ContainerID), 256)], "")
+	origin.User, origin.JMS, origin.Application = h.saslUser, isQpidJMS(peer), application
 	if user != auth.System {
 		origin.User, origin.UseMessageUserID = user.User(), true
 	}
@@ -88,6 +109,7 @@ func (s *Server) admit(h *handshake, peer *amqpcodec.Open) (*connection, error) 
 		transport: h.transport, server: s, session: s.sessions.Connect(h.login, client, drop),
 		client: clientID{user.User(), id}, publication: message.Publication{Publisher: id}, origin: origin,
 		peerChannelMax: peer.ChannelMax, peerIdle: peerIdle, amqpSessions: make(map[uint16]*amqpSession), writable: wake.NewSignal(),
+		identity: identity, welcome: welcome, ended: make(chan struct{}),
 	}
 	c.progress.L = &c.mu
 	c.pipeline.connection = c
@@ -98,12 +120,15 @@ func (s *Server) admit(h *handshake, peer *amqpcodec.Open) (*connection, error) 
 // run answers the peer's open frame, and serves the connection until it ends.
 func (c *connection) run() {
 	defer c.session.Close()
-	c.lockAndSend(0, c.server.openFrame(c.server.failoverList()...))
+	c.lockAndSend(0, c.server.openFrame(c.listOf(c.server.alternates(c.welcome.Others))...))
 	c.in.idleTimeout = c.server.IdleTimeout
 
 	var writer sync.WaitGroup
 	// The writer may be silent for two keep-alive periods, which is then half of the peer's time-out.
 	writer.Go(func() { c.write(c.peerIdle / 4) })
+	if balancer := c.server.Balancer; balancer != nil {
+		defer balancer.Add(c.identity, c.session.ConnectionID(), c)()
+	}
 	err := c.serve()
 	c.abort(err)
 	c.logEnd(err)
@@ -138,12 +163,15 @@ func (c *connection) finish(cause error) {
 
 // serve handles frames, and commits what they ask for whenever it would have to wait for more.
 func (c *connection) serve() error {
+	c.handling.Lock()
+	defer c.handling.Unlock()
+	defer close(c.ended)
 	for {
 		if !c.in.Ready() || c.pipeline.full() {
 			c.pipeline.submit()
 			c.awaitBackpressure()
 		}
-		frame, err := c.in.next()
+		frame, err := c.nextFrame()
 		if err != nil {
 			return err
 		}
@@ -154,6 +182,21 @@ func (c *connection) serve() error {
 			return err
 		}
 	}
+}
+
+// nextFrame lets a move end the connection while there is no frame to handle. A frame that comes after that is never
+// handled, so the peer sends it again to the next member.
+func (c *connection) nextFrame() (amqpcodec.Frame, error) {
+	if c.in.Ready() {
+		return c.in.next()
+	}
+	if c.leaving != nil && c.leaving.tryToLeave() {
+		return amqpcodec.Frame{}, c.left
+	}
+	c.handling.Unlock()
+	frame, err := c.in.next()
+	c.handling.Lock()
+	return frame, cmp.Or(c.left, err)
 }
 
 // awaitBackpressure stops reading from a peer whose messages come faster than the disk takes them, or which does not

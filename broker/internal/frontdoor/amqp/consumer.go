@@ -50,6 +50,7 @@ type consumerLink struct {
 	countAtFlow   uint32             // The deliveryCount when the last flow came.
 	interrupt     context.CancelFunc // Ends the take that is waiting.
 	suspectState
+	pace
 }
 
 func newConsumerLink(l *link, a *amqpcodec.Attach, defaultOutcome amqpcodec.DeliveryState) *consumerLink {
@@ -150,11 +151,12 @@ func (l *consumerLink) takeUntilDetached() (failed bool) {
 		if l.draining && l.metTooLong {
 			l.useUpCredit()
 		}
+		limit := l.takeLimit()
 		if l.draining && l.credit == 0 && l.partial == nil {
 			l.sendFlow()
 			l.draining = false
 		}
-		if len(l.ready) > 0 || l.credit == 0 || l.metTooLong || !l.amqpSession.mayTake(l) {
+		if limit == 0 || l.metTooLong || !l.amqpSession.mayTake(l) {
 			c.mu.Unlock()
 			<-l.wakeUp
 			c.mu.Lock()
@@ -164,7 +166,7 @@ func (l *consumerLink) takeUntilDetached() (failed bool) {
 			ctx, cancel = context.WithCancel(context.Background())
 		}
 		l.interrupt = cancel
-		want, flows := queue.Want{Max: int(min(l.credit, maxTakeMessages)), MaxBytes: maxTakeBytes, Wait: queue.Forever}, l.flows
+		want, flows := queue.Want{Max: limit, MaxBytes: maxTakeBytes, Wait: queue.Forever}, l.flows
 		if l.draining {
 			want.Wait = 0
 		}
@@ -181,7 +183,7 @@ func (l *consumerLink) takeUntilDetached() (failed bool) {
 
 // addReady handles the result of a take. The caller holds the lock.
 func (l *consumerLink) addReady(taken []qmgr.Delivery, err error) {
-	l.ready = taken
+	l.ready = l.allowed(taken)
 	switch {
 	case l.failed:
 		l.releaseAll()

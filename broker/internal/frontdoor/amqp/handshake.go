@@ -29,6 +29,8 @@ type handshake struct {
 	saslUser string
 	// refusal is why a user whose credentials were right may not connect. SASL cannot say that, so the open frame does.
 	refusal error
+	// failoverList, if set, goes with a refusal.
+	failoverList []symbolPair
 }
 
 // handshake calls opened with the open frame of a peer that has logged in. That either serves the connection to its
@@ -145,6 +147,9 @@ func (h *handshake) refuse(cause error) {
 	h.abort(cause)
 	h.logEnd(cause)
 	open := h.acceptor.openFrame(symbolPair{"amqp:connection-establishment-failed", amqpcodec.AppendBool(nil, true)})
+	if h.failoverList != nil {
+		open = h.acceptor.openFrame(h.failoverList...) // Qpid JMS ignores the list of an open frame that has failed.
+	}
 	h.writeToSocket(h.appendFrame(h.appendFrame(nil, 0, open), 0, h.closeFrame(cause)))
 }
 
@@ -227,12 +232,13 @@ func (h *handshake) sendSASL(prefix amqpcodec.ProtocolHeader, body performative)
 	h.writeToSocket(frame.End(body.Append(out)))
 }
 
-var door = auth.Door{Name: "AMQP", Channel: "SYSTEM.DEF.AMQP", ConfiguredChannel: func(p auth.Policy) string { return p.AMQPChannel }}
+// Door describes AMQP to the checks of a login.
+var Door = auth.Door{Name: "AMQP", Channel: "SYSTEM.DEF.AMQP", ConfiguredChannel: func(p auth.Policy) string { return p.AMQPChannel }}
 
 func (h *handshake) logIn(user, secret string) {
 	h.saslUser = user
 	h.refusal = h.login.Authenticate(h.acceptor.Auth, auth.Caller{
-		Door: door, Address: auth.AddressOf(h.socket.RemoteAddr().String()), Certificate: h.certificate(), User: user, Secret: secret,
+		Door: Door, Address: auth.AddressOf(h.socket.RemoteAddr().String()), Certificate: h.certificate(), User: user, Secret: secret,
 		Peer: osuser.PeerOf(h.socket), TLSVersion: h.tlsVersion(),
 	})
 }

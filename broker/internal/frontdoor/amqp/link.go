@@ -14,10 +14,11 @@ type link struct {
 	name        linkName
 	handle      uint32
 	// One of these is set, unless the attach was refused.
-	producer *producerLink
-	consumer *consumerLink
-	opened   *session.Handle      // Of its output, input or browser, if it has one.
-	dynamic  session.DynamicQueue // The queue that was made for this link. A temporary one is deleted with it.
+	producer  *producerLink
+	consumer  *consumerLink
+	opened    *session.Handle      // Of its output, input or browser, if it has one.
+	dynamic   session.DynamicQueue // The queue that was made for this link. A temporary one is deleted with it.
+	exclusive bool
 
 	// The connection's lock guards these.
 	attached  bool             // The answer to the attach has been sent.
@@ -64,6 +65,7 @@ func (s *amqpSession) attach(a *amqpcodec.Attach) error {
 	} else if l.consumer, err = l.openSource(a, &answer); err != nil {
 		answer.Source = nil
 	}
+	l.exclusive = a.Source != nil && slices.Contains(a.Source.Capabilities, exclusive)
 	l.start(&answer, err)
 	l.opened.AfterWithdrawal(l.withdraw)
 	return nil
@@ -76,6 +78,9 @@ func (l *link) start(answer *amqpcodec.Attach, refusal error) {
 	defer s.mu.Unlock()
 	s.sendFrame(answer)
 	l.attached = true
+	if refusal == nil {
+		l.conn.addLink(l)
+	}
 	switch {
 	case refusal != nil:
 		s.logger.Debug("link refused", "error", refusal)
@@ -130,8 +135,10 @@ func (l *link) fail(cause *amqpcodec.Error) {
 func (l *link) stopTraffic() {
 	l.opened.Unlist()
 	l.detached = true
+	l.conn.removeLink(l)
 	if l.consumer != nil {
 		l.consumer.stopWaiting()
+		l.consumer.stopPacing()
 		l.consumer.wake()
 	}
 }

@@ -35,6 +35,7 @@ type producerLink struct {
 	deliveryCount uint32
 	limit         uint32 // The delivery count at which credit runs out.
 	unanswered    uint32
+	lastSend      send // Only the reader changes it, and so reads it without the lock.
 }
 
 // incomingDelivery is a delivery whose first transfer has come.
@@ -64,7 +65,7 @@ func (r *producerLink) takeCredit() bool {
 
 // grantCredit tops the credit up, once enough has been answered to be worth a frame. The caller holds the lock.
 func (r *producerLink) grantCredit() {
-	if due := r.deliveryCount - r.unanswered + producerCredit; due-r.limit >= producerCredit/4 && !r.detached && r.withdrawn == nil {
+	if due := r.deliveryCount - r.unanswered + producerCredit; due-r.limit >= producerCredit/4 && !r.detached && r.withdrawn == nil && !r.isStopped() {
 		r.limit = due
 		r.sendFlow()
 	}
@@ -81,6 +82,7 @@ func (r *producerLink) failIfWithdrawn() {
 func (r *producerLink) sendFlow() {
 	r.amqpSession.sendFlow(amqpcodec.Flow{
 		Handle: amqpcodec.Some(r.handle), DeliveryCount: amqpcodec.Some(r.deliveryCount), LinkCredit: amqpcodec.Some(r.limit - r.deliveryCount),
+		Drain: r.isStopped(),
 	})
 }
 
@@ -175,6 +177,7 @@ func (r *producerLink) deliver(a *incomingDelivery, payload []byte) error {
 		a.txnID = nil
 		return r.refuse(a, errUnknownTransaction)
 	}
+	a.txn.noteSend(c)
 	err := a.txn.Reserve(a.size)
 	if err == nil {
 		err = r.put(a, payload)

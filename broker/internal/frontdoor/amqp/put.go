@@ -8,6 +8,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/ferrymq/ferry/broker/internal/cluster/balance"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/amqpmap"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
@@ -54,6 +55,7 @@ func (r *producerLink) tryPut(a *incomingDelivery, payload []byte) (busy <-chan 
 	} else if out, err = c.relayOutput(sent.To, m); err != nil {
 		return nil, err
 	}
+	r.noteSend(send{balance.Use{Address: out.To, Grouped: m.Flags&(message.FlagInGroup|message.FlagLastInGroup) != 0}, a.txn != nil, a.answer.settled})
 	if out.To.Topic != "" {
 		m.Publication = &c.publication
 	}

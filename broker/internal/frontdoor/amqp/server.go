@@ -10,6 +10,8 @@
 //   - producer.go and put.go take a peer's messages, and pipeline.go and transaction.go commit them.
 //   - consumer.go and transmit.go send messages, and settlement.go applies the peer's outcomes.
 //   - link_end.go and suspects.go decide what the loss of a consumer counts against its messages.
+//   - uses.go tells the balancer what ties a connection to this member. move.go brings it to rest and redirects it, and
+//     pace.go keeps that short.
 //
 // A connection has a goroutine that reads (the reader) and one that writes, and each consumer link has one that takes
 // messages. The connection's lock guards what they share. Nothing that can wait is done under it, so that the
@@ -25,6 +27,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
+	"github.com/ferrymq/ferry/broker/internal/cluster/balance"
 	"github.com/ferrymq/ferry/broker/internal/replication"
 	"github.com/ferrymq/ferry/broker/internal/session"
 	"github.com/ferrymq/ferry/internal/background"
@@ -47,10 +50,11 @@ const (
 )
 
 type Config struct {
-	Auth    *auth.Authority
-	Replica *replication.Node // Nil unless the queue manager is replicated.
-	Logger  hclog.Logger
-	Version string
+	Auth     *auth.Authority
+	Replica  *replication.Node // Nil unless the queue manager is replicated.
+	Balancer *balance.Balancer // Nil on a standby.
+	Logger   hclog.Logger
+	Version  string
 	// IdleTimeout is the silence that ends a connection; zero means two minutes. Peers are told half of it.
 	IdleTimeout time.Duration
 }

@@ -34,6 +34,7 @@ func (s *amqpSession) removeUnsettled(id uint32, d *sentMessage) {
 	delete(s.unsettled, id)
 	d.isUnsettled = false
 	d.link.unsettled--
+	d.link.noteSettled()
 	if l := d.link; l.metTooLong && l.unsettled == 0 {
 		l.metTooLong = false
 		l.wake()

@@ -3,8 +3,6 @@ package amqp
 import (
 	"context"
 	"net"
-	"net/url"
-	"strconv"
 	"sync/atomic"
 
 	"github.com/ferrymq/ferry/internal/transport/amqpcodec"
@@ -57,47 +55,11 @@ func (s *Standby) serve(socket net.Conn) {
 
 // redirectTo returns the error that sends a peer to the active instance, or that says why there is none for it.
 func redirectTo(instance, address string, noActive error) error {
-	fields := redirectFields(address)
 	switch {
 	case noActive != nil:
 		return amqpcodec.CondConnectionForced.Errorf("%v", noActive)
-	case fields == nil:
+	case redirectFields(address) == nil:
 		return amqpcodec.CondConnectionForced.Errorf("the active instance, %s, takes no AMQP clients", instance)
 	}
-	redirect := amqpcodec.CondConnectionRedirect.Errorf("this instance is a standby: connect to %s", address)
-	redirect.Info = symbolMap(fields...)
-	return redirect
-}
-
-// redirectFields describes a URL in the form of a redirect, which is also that of an item in a failover-server-list.
-func redirectFields(address string) []symbolPair {
-	parsed, err := url.Parse(address)
-	if err != nil || address == "" {
-		return nil
-	}
-	port, _ := strconv.ParseUint(parsed.Port(), 10, 16) // The port is that of a bound socket, so it is valid.
-	host := amqpcodec.AppendString(nil, parsed.Hostname())
-	return []symbolPair{
-		{"network-host", host}, {"hostname", host}, {"port", amqpcodec.AppendInt(nil, int32(port))},
-		{"scheme", amqpcodec.AppendString(nil, parsed.Scheme)},
-	}
-}
-
-// failoverList names the other instances. It is empty until all their addresses are known, since Qpid JMS replaces
-// its own list with it.
-func (s *Server) failoverList() []symbolPair {
-	if s.Replica == nil {
-		return nil
-	}
-	others := s.Replica.OtherURLs()
-	if len(others) < len(s.Replica.Instances)-1 {
-		return nil
-	}
-	list, builder := amqpcodec.BeginList(nil)
-	for _, other := range others {
-		if fields := redirectFields(other.AMQP); fields != nil {
-			list = symbolMap(fields...).Append(list)
-		}
-	}
-	return []symbolPair{{"failover-server-list", builder.End(list)}}
+	return redirect("this instance is a standby", address)
 }

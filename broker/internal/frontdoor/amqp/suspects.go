@@ -123,6 +123,7 @@ func (d *sentMessage) count(by int) {
 // uncount takes a message that has had its outcome off the counts, and sends what waited for that.
 func (d *sentMessage) uncount() {
 	d.count(-1)
+	d.link.finished++
 	if isRepeatedSuspect(d.hold.Losses()) {
 		for _, waiting := range slices.Clone(d.link.conn.heldBack) {
 			waiting.retry()

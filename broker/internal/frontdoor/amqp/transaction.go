@@ -18,6 +18,7 @@ type transaction struct {
 	session.Transaction
 	owner         *producerLink // The coordinator link that declared it, with which it ends.
 	outcomes      []outcome
+	hasSends      bool
 	unfinished    int   // Messages that were sent in it and have not arrived whole.
 	rollbackCause error // Why it can only roll back.
 }
@@ -25,11 +26,24 @@ type transaction struct {
 // markRollbackOnly keeps the first cause that is not nil.
 func (t *transaction) markRollbackOnly(cause error) { t.rollbackCause = cmp.Or(t.rollbackCause, cause) }
 
+func (t *transaction) noteSend(c *connection) {
+	if !t.hasSends && len(t.outcomes) == 0 {
+		c.transactions.unprompted++
+	}
+	t.hasSends = true
+}
+
+func (t *transaction) isEmpty() bool {
+	return !t.hasSends && len(t.outcomes) == 0 && t.unfinished == 0 && t.rollbackCause == nil
+}
+
 // transactions are those open on a connection. Only its reader uses them.
 type transactions struct {
 	connection *connection
 	open       map[uint64]*transaction
 	declared   uint64
+	// unprompted counts those that began with a send, and so at a time that the application chose.
+	unprompted uint64
 }
 
 func (ts *transactions) find(id []byte) *transaction {

@@ -60,7 +60,7 @@ func (t *transport) logEnd(cause error) {
 	_, inHandshake := errors.AsType[handshakeError](cause)
 	_, isAMQPError := errors.AsType[*amqpcodec.Error](cause)
 	isNewRefusal := inHandshake && t.acceptor.refusals.Due(t.socket.RemoteAddr().String()+" "+cause.Error())
-	if isNewRefusal || isAMQPError && !t.acceptor.isStandby && !errors.Is(cause, errStopping) {
+	if isNewRefusal || isAMQPError && !t.acceptor.isStandby && !errors.Is(cause, errStopping) && !isRedirect(cause) {
 		t.logger.Warn("connection ended", "error", cause)
 	} else {
 		t.logger.Debug("connection ended", "cause", cause)

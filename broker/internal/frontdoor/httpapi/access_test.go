@@ -58,6 +58,8 @@ rpa   GET /v1/queues/{queue}, GET /v1/queues/{queue}/depth
 ra    GET /metrics, GET /v1/status, GET /v1/qmgr, GET /v1/dump, GET /v1/doctor, GET /v1/trace/{id}, GET /v1/queues/{queue}/route
 ra    GET /v1/subscriptions, GET /v1/subscriptions/{name}, GET /v1/topics, GET /v1/channels, GET /v1/channels/{channel}, GET /v1/clusters, GET /v1/clusters/{cluster}
 ra    GET /v1/clusters/{cluster}/queues, GET /v1/clusters/{cluster}/cache, GET /v1/clusters/{cluster}/members
+ra    GET /v1/clusters/{cluster}/balancing, GET /v1/applications
+a     PUT /v1/clusters/{cluster}/balancing
 ra    GET /v1/clusters/{cluster}/members/{member}/drain, GET /v1/clusters/{cluster}/members/{member}/ties
 ra    GET /ibmmq/rest/v3/admin/qmgr, GET /ibmmq/rest/v3/admin/qmgr/{qmgr}, GET /ibmmq/rest/v3/admin/qmgr/{qmgr}/queue, GET /ibmmq/rest/v3/admin/qmgr/{qmgr}/queue/{queue}
 pa    GET /v1/queues/{queue}/messages, POST /v1/queues/{queue}/messages, POST /v1/queues/{queue}/messages/raw, POST /v1/queues/{queue}/resolve
@@ -144,7 +146,7 @@ func TestEveryCommandAdmitsOnlyTheRightCallers(t *testing.T) {
 	n := withUsers(t)
 	endings := []string{
 		"(X)", "", "(X) CHLTYPE(RCVR)", "(X) ACTION(COMMIT)", " CLUSTER(X)", "(X) ACTION(FORCEREMOVE) QMNAME(X)", " TYPE(PROXYSUB)", " TYPE(PUBSUB) CHILD(X)",
-		" OBJTYPE(QMGR) GROUP(X)", " OBJTYPE(QMGR) GROUP(X) AUTHADD(INQ)", "(X) TYPE(BLOCKUSER)",
+		" OBJTYPE(QMGR) GROUP(X)", " OBJTYPE(QMGR) GROUP(X) AUTHADD(INQ)", "(X) TYPE(BLOCKUSER)", "(X) BALANCE(X)",
 	}
 	for _, command := range mqsc.Supported() {
 		at := slices.IndexFunc(endings, func(ending string) bool { _, err := mqsc.ParseAt(command+ending, 1); return err == nil })

@@ -13,7 +13,7 @@ import (
 type memberHandlers struct{ *Config }
 
 func (h memberHandlers) checker() drain.Checker {
-	return drain.Checker{Relay: h.Relay, Through: h.Through, Connections: h.Connections.Count, Unsubscribe: h.Topics.Unsubscribe}
+	return drain.Checker{Relay: h.Relay, Through: h.Through, Balancer: h.Balancer, Connections: h.Connections.Count, Unsubscribe: h.Topics.Unsubscribe}
 }
 
 func (h memberHandlers) suspend(x *web.Exchange) error {

@@ -19,7 +19,9 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/channel"
 	"github.com/ferrymq/ferry/broker/internal/channel/listener"
 	"github.com/ferrymq/ferry/broker/internal/cluster"
+	"github.com/ferrymq/ferry/broker/internal/cluster/balance"
 	"github.com/ferrymq/ferry/broker/internal/cluster/shared"
+	"github.com/ferrymq/ferry/broker/internal/cluster/through"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
 	"github.com/ferrymq/ferry/broker/internal/ops/remote"
 	"github.com/ferrymq/ferry/broker/internal/pubsub/pubsubtest"
@@ -78,9 +80,11 @@ func (n *node) start() {
 	connections, logger := new(session.Connections), hclog.NewNullLogger()
 	definitions := shared.New(shared.Config{QMgr: manager, Clusters: clusters, Auth: authority, Logger: logger, AdvertiseTopics: topics.Views.Advertise})
 	definitions.Start()
+	balancer := balance.New(balance.Config{QMgr: manager, Clusters: clusters, Shared: definitions})
+	holdings := through.Start(clusters, logger)
 	commands := admin.New(admin.Config{
-		Shared: definitions,
-		QMgr:   manager, Channels: channels, Clusters: clusters, Topics: topics, Auth: authority, Connections: connections, Logger: logger,
+		Shared: definitions, Balancer: balancer, Through: holdings,
+		QMgr: manager, Channels: channels, Clusters: clusters, Topics: topics, Auth: authority, Connections: connections, Logger: logger,
 		Listeners: ok(listener.Open(listener.Config{QMgr: manager, Mux: n.mux}))(n.t), Services: service.New(service.Config{QMgr: manager}),
 	})
 	resource := ok(xa.OpenResourceManager(manager))(n.t)
@@ -94,7 +98,7 @@ func (n *node) start() {
 			QMgr: manager, Topics: topics.Engine, Resource: resource, Coordinator: coordinator, Connections: connections, Logger: logger,
 		}),
 		QMgr: manager, Connections: connections, Admin: commands, Resource: resource, Coordinator: coordinator,
-		Channels: channels, Clusters: clusters, Shared: definitions, Topics: topics,
+		Channels: channels, Clusters: clusters, Shared: definitions, Balancer: balancer, Through: holdings, Topics: topics,
 		Relay:   &remote.Relay{QMgr: manager, Channels: channels, Clusters: clusters, Mux: n.mux},
 		Trigger: func(string) error { return nil }, Drift: func() []string { return []string{"a drift"} },
 	}
@@ -102,6 +106,7 @@ func (n *node) start() {
 	n.api.Store(api)
 	n.stop = func() {
 		api.Close()
+		holdings.Close()
 		definitions.Close()
 		channels.Close()
 		n.must(errors.Join(clusters.Close(), manager.Close()))

@@ -1060,6 +1060,36 @@ paths:
       responses:
         "204": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
+  /v1/clusters/{cluster}/balancing:
+    parameters: [$ref: "#/components/parameters/cluster"]
+    get:
+      operationId: showBalancing
+      summary: The applications whose connections the cluster may move
+      security: []
+      responses:
+        "200":
+          description: The setting.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Balancing"}}}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: setBalancing
+      summary: Replace that list, on every member
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Balancing"}}}
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/applications:
+    get:
+      operationId: listApplications
+      summary: How the applications' AMQP connections are spread over the members
+      security: []
+      responses:
+        "200":
+          description: The applications, and this member's connections.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Applications"}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/clusters/{cluster}/members:
     parameters: [$ref: "#/components/parameters/cluster"]
     get:
@@ -1741,8 +1771,52 @@ components:
     Blocker:
       type: object
       properties:
-        kind: {type: string, enum: [messages, backlog, doubt, handles, unaware, unreachable]}
+        kind: {type: string, enum: [messages, backlog, doubt, handles, connections, unaware, unreachable]}
         text: {type: string}
+    Balancing:
+      type: object
+      properties:
+        applications: {type: array, items: {type: string}, description: "Names, each of which may end in *."}
+    Applications:
+      type: object
+      properties:
+        applications: {type: array, items: {$ref: "#/components/schemas/Application"}}
+        connections: {type: array, items: {$ref: "#/components/schemas/ApplicationConnection"}}
+    Application:
+      type: object
+      properties:
+        name: {type: string}
+        cluster: {type: string, description: "Blank if no cluster lists it."}
+        count: {type: integer}
+        consumers: {type: integer}
+        movable: {type: integer}
+        balanced: {type: string, enum: ["YES", "NO", NOTAPPLIC]}
+        members: {type: array, items: {$ref: "#/components/schemas/ApplicationMember"}}
+    ApplicationMember:
+      type: object
+      properties:
+        name: {type: string}
+        qmid: {type: string}
+        active: {type: boolean}
+        suspended: {type: boolean}
+        count: {type: integer}
+        consumers: {type: integer}
+        movable: {type: integer}
+        state: {type: string, enum: [OK, HIGH, LOW, UNKNOWN, NOTAPPLIC]}
+    ApplicationConnection:
+      type: object
+      properties:
+        application: {type: string}
+        cluster: {type: string}
+        id: {type: string}
+        address: {type: string}
+        consumer: {type: boolean}
+        queues: {type: array, items: {type: string}}
+        movable: {type: boolean}
+        reason: {type: string, enum: [NOTRECONN, MOVING, INTRANS, REPLY, LOCAL, NOTARGET, UNREACHED]}
+        detail: {type: string}
+        failed_moves: {type: integer}
+        retry_at: {type: string, format: date-time}
     Ties:
       type: object
       properties:

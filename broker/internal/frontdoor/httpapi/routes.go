@@ -50,6 +50,7 @@ func routes(c Config) []web.Route {
 		channels      = channelHandlers{&c}
 		clusters      = clusterHandlers{&c}
 		members       = memberHandlers{&c}
+		applications  = applicationHandlers{&c}
 		diagnosis     = diagnosisHandlers{&c}
 	)
 	metricsHandler := metrics.Handler(metrics.Sources{
@@ -144,6 +145,9 @@ func routes(c Config) []web.Route {
 		web.Get("/v1/clusters/{cluster}", "", web.Relayed, web.Readers, clusters.named(clusters.show)),
 		web.Get("/v1/clusters/{cluster}/queues", "", web.Relayed, web.Readers, clusters.named(clusters.listQueues)),
 		web.Get("/v1/clusters/{cluster}/cache", "", web.Relayed, web.Readers, clusters.named(listCache)),
+		web.Get("/v1/clusters/{cluster}/balancing", "", web.Relayed, web.Readers, clusters.named(applications.showBalancing)),
+		web.Put("/v1/clusters/{cluster}/balancing", "", web.Relayed|web.HasBody, web.Admins, applications.setBalancing),
+		web.Get("/v1/applications", "", web.Relayed, web.Readers, applications.list),
 		web.Get("/v1/clusters/{cluster}/members", "", web.Relayed, web.Readers, clusters.named(clusters.listMembers)),
 		web.Post("/v1/clusters/{cluster}/members/{member}/suspend", "mode", web.AtMember, web.Admins, members.suspend),
 		web.Post("/v1/clusters/{cluster}/members/{member}/resume", "", web.AtMember, web.Admins, members.resume),

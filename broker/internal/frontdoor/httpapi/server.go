@@ -16,6 +16,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/channel"
 	"github.com/ferrymq/ferry/broker/internal/cluster"
+	"github.com/ferrymq/ferry/broker/internal/cluster/balance"
 	"github.com/ferrymq/ferry/broker/internal/cluster/shared"
 	"github.com/ferrymq/ferry/broker/internal/cluster/through"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/console"
@@ -41,6 +42,7 @@ type Config struct {
 	Clusters    *cluster.Manager
 	Through     *through.Manager
 	Shared      *shared.Service
+	Balancer    *balance.Balancer
 	Topics      *federation.Federation
 	Relay       *remote.Relay
 	Resource    *xa.ResourceManager

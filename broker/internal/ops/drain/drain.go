@@ -2,6 +2,7 @@
 package drain
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/ferrymq/ferry/broker/internal/cluster"
+	"github.com/ferrymq/ferry/broker/internal/cluster/balance"
 	"github.com/ferrymq/ferry/broker/internal/cluster/through"
 	"github.com/ferrymq/ferry/broker/internal/ops/remote"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
@@ -28,6 +30,7 @@ type Checker struct {
 	Through     *through.Manager
 	Connections func() int // It counts the applications that are connected.
 	Unsubscribe cluster.Unsubscribe
+	Balancer    *balance.Balancer
 }
 
 // Ties counts what here still depends on another member: waiting and in-doubt messages, bound handles and open groups.
@@ -63,7 +66,7 @@ func (r *report) block(kind, format string, args ...any) {
 	r.Blockers = append(r.Blockers, client.Blocker{Kind: kind, Text: fmt.Sprintf(format, args...)})
 }
 
-// Status checks in the order in which messages move: the other members, the local queues, and then the outgoing
+// Status checks in the order in which messages move: the connections, the other members, the local queues, and then the outgoing
 // backlogs. So a message that moves meanwhile is seen twice rather than not at all.
 func (c Checker) Status(ctx context.Context, clusterName string) (client.Drain, error) {
 	others, err := c.OtherMembers(ctx, clusterName)
@@ -73,6 +76,7 @@ func (c Checker) Status(ctx context.Context, clusterName string) (client.Drain, 
 	r := report{client.Drain{
 		Member: c.QMgr.Name(), Cluster: clusterName, Draining: c.Clusters.Draining(clusterName), Blockers: []client.Blocker{}, Notes: []string{},
 	}}
+	c.checkConnections(ctx, &r)
 	c.askOthers(ctx, &r, others)
 	c.checkWaitingQueues(&r)
 	c.checkHeld(ctx, &r)
@@ -121,6 +125,32 @@ func (c Checker) checkWaitingQueues(r *report) {
 			r.block("backlog", "%s (%s) holds %s that cannot be delivered yet: see ferry doctor",
 				def.Name(), object.Description.Of(def), mqtext.Count(status.Depth, "message"))
 		}
+	}
+}
+
+// maxNamed bounds the consumers that a report names.
+const maxNamed = 20
+
+// checkConnections waits for the connections that can move, and names the consumers that cannot.
+func (c Checker) checkConnections(ctx context.Context, r *report) {
+	leaving, remaining := make(map[string]int), 0
+	for _, conn := range c.Balancer.Connections(ctx) {
+		switch {
+		case conn.Cluster != "" && conn.Cluster != r.Cluster:
+		case conn.Movable || conn.Reason == string(balance.Moving):
+			leaving[conn.Application]++
+		case conn.Consumer:
+			if remaining++; remaining <= maxNamed {
+				r.Notes = append(r.Notes, fmt.Sprintf("a consumer of %s remains (application %q at %s, CONN(%s)): %s",
+					cmp.Or(strings.Join(conn.Queues, ", "), "a topic"), conn.Application, conn.Address, conn.ID, conn.Detail))
+			}
+		}
+	}
+	if remaining > maxNamed {
+		r.Notes = append(r.Notes, fmt.Sprintf("%d consumers remain in all: see DISPLAY APSTATUS(*) TYPE(LOCAL)", remaining))
+	}
+	for _, application := range slices.Sorted(maps.Keys(leaving)) {
+		r.block("connections", "%q has %s to move to another member", application, mqtext.Count(leaving[application], "connection"))
 	}
 }
 

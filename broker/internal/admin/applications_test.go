@@ -1,0 +1,13 @@
+package admin
+
+import "testing"
+
+func TestAStarMayStandAnywhereInAnApplicationsName(t *testing.T) {
+	for pattern, want := range map[string]bool{
+		"billing": true, "bill": false, "*": true, "bill*": true, "*ing": true, "*ll*": true, "b*l*g": true, "*x*": false, "billing*g": false, "*ng*ll*": false,
+	} {
+		if got := matchesAnywhere(pattern, "billing"); got != want {
+			t.Errorf("%s: got %v", pattern, got)
+		}
+	}
+}
