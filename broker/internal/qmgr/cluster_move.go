@@ -10,9 +10,7 @@ import (
 )
 
 const (
-	// MaxMoves is how often a message may be moved to a queue instance that has consumers. After that it stays.
-	MaxMoves = 8
-	// MaxDrains is the same limit for drains. It is far more than operators ask for, and so only ends a loop.
+	// MaxDrains is how often a drain may move a message. It is far more than operators ask for, and so only ends a loop.
 	MaxDrains = 64
 	// A move stays just ahead of the channels, so that the rest of the messages can still be got here, or go elsewhere.
 	moveBatchSize, moveBatchBytes, maxBacklogDepth = 256, 8 << 20, 1024

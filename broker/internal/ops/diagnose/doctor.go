@@ -169,7 +169,7 @@ func (x *examination) checkQueue(def object.Definition, status qmgr.QueueStatus)
 	case !def.Clustered() || cluster.HasConsumer(status) || status.UncommittedGets > 0:
 	case object.Trigger.Of(def) && status.OldestAge < x.age:
 	case def.FollowsConsumers():
-		x.report("consumers", name, "cluster queue %s holds %s and has no consumer: start one on any instance", name, held)
+		x.report("consumers", name, "cluster queue %s holds %s and has no consumer: start one on any instance, or here for messages that name this queue manager", name, held)
 	default:
 		x.report("consumers", name, "cluster queue %s holds %s and has no consumer here: start one, or ALTER each instance with CLWLCONS(YES) "+
 			"so that messages go where the consumers are", name, held)
