@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -50,7 +51,7 @@ func changeShared(t *testing.T, n *ferrytest.Node, method, path, body string) {
 
 func awaitNoQueue(t *testing.T, n *ferrytest.Node, queue string) {
 	t.Helper()
-	n.AwaitMQSC("DIS QL("+queue+")", "2085")
+	n.AwaitMQSC("DIS QL("+queue+")", "AMQ8147E")
 }
 
 func awaitStatusText(n *ferrytest.Node, texts ...string) { n.Await("", []string{"status"}, texts...) }
@@ -90,7 +91,7 @@ func TestEveryMatchingMemberMakesAnInstanceOfASharedDefinition(t *testing.T) {
 	app2.Stop()
 	app1.AwaitMQSC("ALTER QL(ORDERS) SHARED(C) DESCR('later')", "AMQ8008I")
 	changeShared(t, app1, "DELETE", "topics/PRICES", "")
-	app2.Start().AwaitMQSC("DIS QL(ORDERS)\nDIS TOPIC(PRICES)", "MAXDEPTH(77)", "DESCR(later)", "2085")
+	app2.Start().AwaitMQSC("DIS QL(ORDERS)\nDIS TOPIC(PRICES)", "MAXDEPTH(77)", "DESCR(later)", "AMQ8147E")
 	var shown client.SharedDefinition
 	_, answer := callDefinitions(t, app2, "GET", "queues/ORDERS", "")
 	if err := json.Unmarshal([]byte(answer), &shown); err != nil || shown.Version != 2 || shown.Instance != "hosted" || fmt.Sprint(shown.Hosts) != "[APP*]" {
@@ -181,15 +182,8 @@ func TestAMemberFollowsOnlyTheAuthorsWhoAreItsAdministrators(t *testing.T) {
 	nodes := ca.StartCluster(2, 1, "")
 	full, partial := nodes[0], nodes[1]
 	addAdministrator := func(n *ferrytest.Node, name, role string) ferrytest.Login {
-		words := strings.Fields(n.MustRun("", "token"))
-		var token, hash string
-		for _, word := range words {
-			if word = strings.Trim(word, `"[]`); strings.HasPrefix(word, "sha256:") {
-				hash = word
-			} else if len(word) > 20 && token == "" {
-				token = word
-			}
-		}
+		made := regexp.MustCompile(`(?s)FERRY_TOKEN=(\S+).*"(.+)"`).FindStringSubmatch(n.MustRun("", "token"))
+		token, hash := made[1], made[2]
 		n.Configure(fmt.Sprintf("%suser %q {\n role = \"admin\"\n tokens = [%q]\n}\n%s", ca.HCL, name, hash, ferrytest.ClusterBlock(role, full)))
 		n.MustRun("", "reload")
 		return ferrytest.Login{Token: token}
