@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -182,25 +181,29 @@ func (s *snapshot) checkVotersShare() error {
 
 // checkSharedLimits lets a set that is over a limit, as after a merge, change in ways that do not make it larger.
 func checkSharedLimits(held map[string]*SharedRecord, records []*SharedRecord) error {
-	measure := func(set map[string]*SharedRecord) (live, size int) {
-		for _, record := range set {
-			if !record.Deleted && record.Kind != signerKind {
-				live++
-			}
-			size += len(record.Data)
+	var live, size int
+	count := func(record *SharedRecord, sign int) {
+		if !record.Deleted && record.Kind != signerKind {
+			live += sign
 		}
-		return live, size
+		size += sign * len(record.Data)
 	}
-	after := make(map[string]*SharedRecord, len(held)+len(records))
-	maps.Copy(after, held)
+	for _, record := range held {
+		count(record, 1)
+	}
+	liveBefore, sizeBefore, names := live, size, len(held)
 	for _, record := range records {
-		after[record.Key()] = record
+		if old := held[record.Key()]; old != nil {
+			count(old, -1)
+		} else {
+			names++
+		}
+		count(record, 1)
 	}
-	liveBefore, sizeBefore := measure(held)
-	switch live, size := measure(after); {
+	switch {
 	case live > max(liveBefore, MaxSharedRecords):
 		return fmt.Errorf("a cluster has at most %d shared definitions: delete some, or define this on its members", MaxSharedRecords)
-	case len(after) > max(len(held), MaxSharedNames):
+	case names > max(len(held), MaxSharedNames):
 		return fmt.Errorf("a cluster remembers at most %d names of shared definitions, deleted ones included: use one again, or define this on its members", MaxSharedNames)
 	case size > max(sizeBefore, MaxSharedBytes) && live >= liveBefore:
 		return fmt.Errorf("a cluster's shared definitions take at most %d MiB: delete some, or define this on its members", MaxSharedBytes>>20)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -111,7 +110,9 @@ func (k *sharedKeeper) step(snap *snapshot) time.Duration {
 	if differs && (err != nil || !replicaDiffers) {
 		err = errors.Join(err, k.compareWith(snap, source))
 	}
-	k.lastError.set(k.log, "cannot agree with the full repositories on the shared definitions", err)
+	if !errors.Is(err, errNotListedAsFull) { // A member that has just joined learns that in a moment.
+		k.lastError.set(k.log, "cannot agree with the full repositories on the shared definitions", err)
+	}
 	if err != nil {
 		return k.backoff.attempted(k.settings.RetryInterval)
 	}
@@ -145,12 +146,12 @@ func (k *sharedKeeper) nextSource(snap *snapshot) (source peer, found bool) {
 
 func (k *sharedKeeper) compareWithReplica(snap *snapshot) error {
 	held := snap.replica.Shared
-	if err := k.keep(maps.Values(held)); err != nil {
+	if err := k.keep(slices.Values(newerIn(held, snap.shared.records))); err != nil {
 		return err
 	}
 	// ChangeShared keeps a record when the leader has it, which may be before this replica does. Giving that back does no harm.
 	set := k.tracker.inputs.shared.Load()
-	lacking := (&SharedSet{records: held}).news(maps.Values(set.records))
+	lacking := newerIn(set.records, held)
 	if len(lacking) > 0 {
 		caughtUp := func(now *snapshot) bool {
 			return now.replica == nil || now.raftNode != snap.raftNode || now.replica.SharedIndex != snap.replica.SharedIndex
@@ -182,11 +183,13 @@ func (k *sharedKeeper) compareWith(snap *snapshot, full peer) error {
 	return err
 }
 
+var errNotListedAsFull = errors.New("the directory does not list the sender as a full repository")
+
 // fetch keeps a full repository's newer records. As for relayed administration, both its certificate and the directory must
 // say that it is one.
 func (k *sharedKeeper) fetch(ctx context.Context, full peer) (sharedResult, error) {
 	if !k.view.knownMembers()[full.Member].Full {
-		return sharedResult{}, fmt.Errorf("the directory does not list %s as a full repository yet", full.State.Name)
+		return sharedResult{}, errNotListedAsFull
 	}
 	answer, err := k.client.call(ctx, full.Address, k.client.fromSelf(request{SharedQuery: &sharedQuery{k.tracker.inputs.shared.Load().sums}}))
 	if err != nil {

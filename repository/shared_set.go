@@ -62,6 +62,16 @@ func (s *SharedSet) news(records iter.Seq[*SharedRecord]) (newer []*SharedRecord
 	return newer
 }
 
+// newerIn returns those of some records, by key, that supersede the others'.
+func newerIn(records, others map[string]*SharedRecord) (newer []*SharedRecord) {
+	for key, record := range records {
+		if other := others[key]; other != record && record.Supersedes(other) {
+			newer = append(newer, record)
+		}
+	}
+	return newer
+}
+
 // with returns the set that has the records too, where they supersede its own.
 func (s *SharedSet) with(records []*SharedRecord) *SharedSet {
 	next := &SharedSet{records: make(map[string]*SharedRecord, len(s.records)+len(records)), sums: s.sums}

@@ -30,3 +30,6 @@ func withSharing(all []*rule) []*rule {
 func (c Command) IsShared() bool {
 	return slices.ContainsFunc([]string{"SHARED", "HOSTS", "ADOPT"}, func(keyword string) bool { return c.options[keyword].Keyword != "" })
 }
+
+// Setting writes an attribute so that a command can give it again.
+func Setting(keyword string, v object.Value) string { return settingOf(keyword, v) }

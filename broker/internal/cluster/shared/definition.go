@@ -10,6 +10,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/cluster"
+	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/repository"
@@ -129,13 +130,13 @@ func (c Content) Instance(clusterName, name string) (def object.Definition, err 
 	return def, def.Validate()
 }
 
-// Script returns the command that would make the definition, on one line.
+// Script returns the command that would make the definition.
 func (c Content) Script(clusterName, name string) string {
 	words := []string{fmt.Sprintf("DEFINE %s('%s') SHARED('%s') HOSTS('%s')", c.Type, name, clusterName, strings.Join(c.HostPatterns(), "','"))}
 	if def, err := c.Instance(clusterName, name); err == nil {
 		for attribute, value := range def.All() {
 			if _, given := c.Attributes[attribute.Keyword]; given {
-				words = append(words, attribute.Format(value))
+				words = append(words, mqsc.Setting(attribute.Keyword, value))
 			}
 		}
 	}

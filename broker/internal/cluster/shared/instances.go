@@ -15,6 +15,7 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/mqtext"
 	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/wake"
 	"github.com/ferrymq/ferry/repository"
 )
 
@@ -23,6 +24,8 @@ const (
 	revisit = 500 * time.Millisecond
 	// linger is how long an instance stays after the other members have been told that it retires, for messages that are on their way.
 	linger = time.Second
+	// The keeper rests after a round for as long as that took, up to longestRest. A script's changes so gather into fewer rounds.
+	longestRest = 100 * time.Millisecond
 	// batchSize bounds the instances in one entry of the journal.
 	batchSize = 1000
 )
@@ -72,7 +75,8 @@ func (k *instanceKeeper) run(ctx context.Context) {
 	var revisitAt time.Time
 	for ctx.Err() == nil {
 		records, clusters := k.Clusters.SharedChanges.Next(), k.Clusters.Changes.Next()
-		due := !time.Now().Before(revisitAt)
+		began := time.Now()
+		due := !began.Before(revisitAt)
 		var again <-chan time.Time
 		if k.followAll(ctx, due) {
 			if due {
@@ -80,6 +84,7 @@ func (k *instanceKeeper) run(ctx context.Context) {
 			}
 			again = time.After(time.Until(revisitAt))
 		}
+		wake.Sleep(ctx, min(time.Since(began), longestRest))
 		select {
 		case <-ctx.Done():
 		case <-records:

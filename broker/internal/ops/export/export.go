@@ -50,7 +50,7 @@ func (e Exporter) sharedComments() string {
 	if len(commands) == 0 {
 		return ""
 	}
-	return "\n* Shared definitions come from the cluster. To make them in another, run these commands once:\n* " + strings.Join(commands, "\n* ") + "\n"
+	return "\n* Shared definitions come from the cluster. To make them in another, run these commands once:\n* " + strings.ReplaceAll(strings.Join(commands, "\n"), "\n", "\n* ") + "\n"
 }
 
 // isIncidental reports whether an object needs no command to make it again: a temporary queue, a queue that the queue
