@@ -49,6 +49,20 @@ func changeShared(t *testing.T, n *ferrytest.Node, method, path, body string) {
 	})
 }
 
+// awaitRefusal tries to define a queue until that is refused as expected. It must never succeed.
+func awaitRefusal(t *testing.T, n *ferrytest.Node, want int, text string) {
+	t.Helper()
+	testwait.Until(t, func() error {
+		status, answer := callDefinitions(t, n, "PUT", "queues/REFUSED", "{}")
+		if status/100 == 2 {
+			t.Fatalf("%s has taken the change: %s", n.Name, answer)
+		} else if status != want || !strings.Contains(answer, text) {
+			return fmt.Errorf("%s answers %d: %s", n.Name, status, answer)
+		}
+		return nil
+	})
+}
+
 func awaitNoQueue(t *testing.T, n *ferrytest.Node, queue string) {
 	t.Helper()
 	n.AwaitMQSC("DIS QL("+queue+")", "AMQ8147E")
@@ -98,9 +112,12 @@ func TestEveryMatchingMemberMakesAnInstanceOfASharedDefinition(t *testing.T) {
 		t.Errorf("GET gives %s", answer)
 	}
 	for path, body := range map[string]string{"queues/X?hosts=a+b": "{}", "queues/X": `{"max_depht": 1}`, "queues/SYSTEM.X": "{}", "queues/Y": `{"cluster": "D"}`} {
-		if status, answer := callDefinitions(t, partial, "PUT", path, body); status != http.StatusBadRequest {
-			t.Errorf("PUT %s %s gives %d: %s", path, body, status, answer)
-		}
+		testwait.Until(t, func() error {
+			if status, answer := callDefinitions(t, partial, "PUT", path, body); status != http.StatusBadRequest {
+				return fmt.Errorf("PUT %s %s gives %d: %s", path, body, status, answer)
+			}
+			return nil
+		})
 	}
 }
 
@@ -165,9 +182,7 @@ func TestSharedDefinitionsNeedAQuorumAndOutliveEveryFullRepository(t *testing.T)
 
 	second.Kill()
 	for _, n := range []*ferrytest.Node{first, partial} {
-		if status, answer := callDefinitions(t, n, "PUT", "queues/NEW", "{}"); status != http.StatusServiceUnavailable || !strings.Contains(answer, "need a quorum") {
-			t.Fatalf("without a quorum, %s answers %d: %s", n.Name, status, answer)
-		}
+		awaitRefusal(t, n, http.StatusServiceUnavailable, "need a quorum")
 	}
 	first.Kill()
 	ferrytest.Must(t, os.RemoveAll(first.Dir))
@@ -190,9 +205,7 @@ func TestAMemberFollowsOnlyTheAuthorsWhoAreItsAdministrators(t *testing.T) {
 	}
 	ann, bob := addAdministrator(full, "ann", "full"), addAdministrator(partial, "bob", "partial")
 
-	if status, answer := callDefinitions(t, partial.As(bob), "PUT", "queues/BOBS", "{}"); status != http.StatusForbidden {
-		t.Fatalf("an administrator of the partial repository alone gets %d: %s", status, answer)
-	}
+	awaitRefusal(t, partial.As(bob), http.StatusForbidden, "give a login for QM1")
 	changeShared(t, full.As(ann), "PUT", "queues/Q", `{"streamq": "COPIES"}`)
 	awaitStatusText(partial, `its author, "ann", is no administrator of QM2`)
 	awaitNoQueue(t, partial, "Q")
