@@ -100,7 +100,7 @@ func addHosts(hosts []demand.Host, cluster string, answer repository.Answer) []d
 		if !listed && !member.Self && (instance.Kind == repository.LocalQueue || instance.Kind == repository.AliasQueue) {
 			hosts = append(hosts, demand.Host{
 				Member: peer.MemberOf(cluster, member), Offered: instance.Offered, Follows: instance.Follows && instance.Kind == repository.LocalQueue,
-				Draining: member.Draining, Down: member.Liveness == repository.Down,
+				Draining: member.Draining || instance.Leaving, Down: member.Liveness == repository.Down,
 			})
 		}
 	}
