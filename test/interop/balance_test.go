@@ -232,3 +232,17 @@ func TestBusyConnectionsMove(t *testing.T) {
 	f.awaitEven(members[2])
 	f.finish(members)
 }
+
+func TestAClientThatCannotReachItsTargetCarriesOn(t *testing.T) {
+	t.Parallel()
+	first := ferrytest.StartCluster(t, 1, 1, "")[0]
+	first.MQSC(defineWork + "\nALTER CLUSTER(C) BALANCE('work')")
+	hidden := ferrytest.NewNode(t, "QM2")
+	hidden.Configure(fmt.Sprintf("amqp_advertise = %q\n", ferrytest.Loopback(ferrytest.FreePort(t))) + ferrytest.ClusterBlock("partial", first))
+	hidden.Start()
+	f := startFleet(t, "jakarta", first.AMQPURL())
+	f.do("consumer listener 1", "consumer transacted 1", "producer sync 5")
+	first.AwaitMQSC("DISPLAY APSTATUS('work') TYPE(LOCAL)", "IMMREASN(UNREACHED)", "check that it can reach")
+	f.do("flow")
+	f.finish([]*ferrytest.Node{first, hidden})
+}

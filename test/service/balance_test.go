@@ -3,9 +3,12 @@
 package service
 
 import (
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -19,11 +22,12 @@ import (
 
 // roamer is an AMQP client whose redirects the test follows.
 type roamer struct {
-	t    *testing.T
-	id   string
-	open func(*amqp.Session) error
-	conn *amqp.Conn
-	url  string
+	t       *testing.T
+	id      string
+	open    func(*amqp.Session) error
+	conn    *amqp.Conn
+	url     string
+	options amqp.ConnOptions
 }
 
 func consuming(t *testing.T, queue string) func(*amqp.Session) error {
@@ -44,7 +48,13 @@ func sending(t *testing.T, queue string) func(*amqp.Session) error {
 }
 
 func roam(t *testing.T, at *ferrytest.Node, id string, open func(*amqp.Session) error) *roamer {
-	r := &roamer{t: t, id: id, open: open}
+	r := &roamer{t: t, id: id, open: open, options: amqp.ConnOptions{ContainerID: id}}
+	if at.Login.CA != "" {
+		authority, err := os.ReadFile(at.Login.CA)
+		must(t, err)
+		r.options.TLSConfig, r.options.SASLType = &tls.Config{RootCAs: x509.NewCertPool()}, amqp.SASLTypePlain("admin", at.Login.Token)
+		r.options.TLSConfig.RootCAs.AppendCertsFromPEM(authority)
+	}
 	must(t, r.connect(at.AMQPURL()))
 	t.Cleanup(func() { _ = r.conn.Close() })
 	return r
@@ -58,7 +68,7 @@ func roamers(t *testing.T, at *ferrytest.Node, n int, application string, open f
 }
 
 func (r *roamer) connect(url string) error {
-	conn, err := amqp.Dial(r.t.Context(), url, &amqp.ConnOptions{ContainerID: r.id})
+	conn, err := amqp.Dial(r.t.Context(), url, &r.options)
 	if err != nil {
 		return err
 	}
@@ -227,6 +237,15 @@ func TestNoConnectionIsSentToAMemberThatCannotServeIt(t *testing.T) {
 
 	second.MQSC("START CHANNEL(SYSTEM.DEF.AMQP)")
 	awaitShares(t, all, members, 1, 1)
+}
+
+func TestConnectionsMoveWithTLSAndUsers(t *testing.T) {
+	t.Parallel()
+	members := ferrytest.NewCertAuthority(t).StartCluster(3, 1, "")
+	first := members[0]
+	members[2].MQSC("DEFINE QLOCAL(WORK)") // It has the name of the cluster's queue, and is another queue.
+	first.MQSC(spreadQueue + "ALTER CLUSTER(C) BALANCE('app')")
+	awaitShares(t, roamers(t, first, 6, "app", consuming(t, "WORK")), members[:2], 3, 3)
 }
 
 func TestTheFileListsApplicationsAndAdvertisesAnAddress(t *testing.T) {
