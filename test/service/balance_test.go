@@ -177,7 +177,7 @@ func TestADrainSaysWhichConsumersRemain(t *testing.T) {
 	members := ferrytest.StartCluster(t, 2, 1, "")
 	first := members[0]
 	for _, member := range members {
-		member.MQSC(spreadQueue + "DEFINE QLOCAL(OWN)\nDEFINE QLOCAL(BOUND) CLUSTER(C)\nDEFINE QLOCAL(SOLE) CLUSTER(C) NOSHARE")
+		member.MQSC(spreadQueue + "DEFINE QLOCAL(SINK) CLUSTER(C) DEFBIND(NOTFIXED)\nDEFINE QLOCAL(OWN)\nDEFINE QLOCAL(BOUND) CLUSTER(C)\nDEFINE QLOCAL(SOLE) CLUSTER(C) NOSHARE")
 	}
 	first.MQSC("DEFINE QLOCAL(UNOFFERED) CLUSTER(C)\nDEFINE QLOCAL(OFFERED) CLUSTER(C) DEFBIND(NOTFIXED)")
 	receiving := func(queue string, options amqp.ReceiverOptions) func(*amqp.Session) error {
@@ -196,16 +196,9 @@ func TestADrainSaysWhichConsumersRemain(t *testing.T) {
 		roam(t, first, "app-settled", receiving("WORK", amqp.ReceiverOptions{RequestedSenderSettleMode: amqp.SenderSettleModeSettled.Ptr()})),
 		roam(t, first, "app-bound", sending(t, "BOUND")),
 	}
-	moving := []*roamer{roam(t, first, "app-offered", consuming(t, "OFFERED")), roam(t, first, "app-sender", sending(t, "OFFERED"))}
+	moving := []*roamer{roam(t, first, "app-offered", consuming(t, "OFFERED")), roam(t, first, "app-sender", sending(t, "SINK"))}
 	first.MQSC("ALTER CLUSTER(C) BALANCE('app*')")
 	awaitTold(t, first, "app", members[1].AMQPURL())
-
-	// go-amqp settles nothing by itself, and the message would keep its consumer from coming to rest.
-	must(t, moving[0].conn.Close())
-	first.AwaitDepth("OFFERED", 1)
-	first.Await("", []string{"get", "OFFERED"})
-	moving[0] = roam(t, first, "app-offered", consuming(t, "OFFERED"))
-	moving[1].open = func(*amqp.Session) error { return nil }
 
 	output := first.Expect("", "drain", 0, "safe to stop", "a consumer of WORK remains", "no cluster lists its application", "OWN, which is not in cluster C",
 		"SOLE open for exclusive input", "no host offers", "has made the queue", "subscribed to a topic", "would lose those")
@@ -214,6 +207,8 @@ func TestADrainSaysWhichConsumersRemain(t *testing.T) {
 	}
 	awaitShares(t, moving, members[1:], 2)
 	awaitShares(t, staying, members[:1], len(staying))
+	first.MustRun("x", "put", "OFFERED")
+	first.AwaitDepth("OFFERED", 0) // The consumer that has moved still gets the messages of the only instance.
 	first.AwaitMQSC("DISPLAY APSTATUS('app-bound') TYPE(LOCAL)", "MOVABLE(NO)", "IMMREASN(LOCAL)", "DEFBIND(OPEN)")
 }
 

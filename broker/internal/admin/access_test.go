@@ -17,12 +17,12 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/channel"
 	"github.com/ferrymq/ferry/broker/internal/channel/listener"
 	"github.com/ferrymq/ferry/broker/internal/cluster"
+	"github.com/ferrymq/ferry/broker/internal/cluster/balance"
 	"github.com/ferrymq/ferry/broker/internal/cluster/shared"
 	"github.com/ferrymq/ferry/broker/internal/pubsub/pubsubtest"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/qmgrtest"
 	"github.com/ferrymq/ferry/broker/internal/session"
 	"github.com/ferrymq/ferry/broker/internal/trigger/service"
-	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
@@ -76,10 +76,10 @@ type (
 
 type idleBalancer struct{}
 
-func (idleBalancer) Patterns(string) []string                                   { return nil }
-func (idleBalancer) SetPatterns(context.Context, string, []string) error        { return nil }
-func (idleBalancer) Applications(context.Context) []client.Application          { return nil }
-func (idleBalancer) Connections(context.Context) []client.ApplicationConnection { return nil }
+func (idleBalancer) Patterns(string) []string                               { return nil }
+func (idleBalancer) SetPatterns(context.Context, string, []string) error    { return nil }
+func (idleBalancer) Applications(context.Context) []balance.Application     { return nil }
+func (idleBalancer) Connections(context.Context) []balance.ConnectionStatus { return nil }
 
 func (idleChannels) Start(string) error                          { return nil }
 func (idleChannels) CheckDelete(string) error                    { return nil }

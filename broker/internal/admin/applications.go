@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/broker/internal/cluster/balance"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 )
 
@@ -13,8 +13,8 @@ import (
 type Balancer interface {
 	Patterns(cluster string) []string
 	SetPatterns(ctx context.Context, cluster string, patterns []string) error
-	Applications(context.Context) []client.Application
-	Connections(context.Context) []client.ApplicationConnection
+	Applications(context.Context) []balance.Application
+	Connections(context.Context) []balance.ConnectionStatus
 }
 
 // applicationCommands say which applications a cluster may move, and show how they are spread.
@@ -87,7 +87,7 @@ func (c applicationCommands) displayStatus(ctx context.Context, cmd call) (mqsc.
 	return v.display(cmd, rows)
 }
 
-func connectionFields(c client.ApplicationConnection) []mqsc.Field {
+func connectionFields(c balance.ConnectionStatus) []mqsc.Field {
 	return slices.Concat(dateAndTime("IMMDATE", "IMMTIME", c.RetryAt), []mqsc.Field{
 		text("CONNTAG", c.ID), number("CONNS", 1), yesNo("MOVABLE", c.Movable), number("IMMCOUNT", c.FailedMoves),
 		either("IMMREASN", c.Movable, "NONE", c.Reason), text("IMMDESC", printable(c.Detail)), yesNo("INPUT", c.Consumer),

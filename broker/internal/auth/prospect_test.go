@@ -12,15 +12,17 @@ import (
 )
 
 func TestAProspectIsJudgedByTheMemberThatItWouldMoveTo(t *testing.T) {
-	qm := qmgrtest.New(t, "QM2", "CHANNEL SECURE CHLTYPE=AMQP SSLCIPH=ANY")
+	qm := qmgrtest.New(t, "QM2")
 	authority, err := auth.Open(auth.Config{QMgr: qm.Manager, Logger: hclog.NewNullLogger(), Policy: auth.Policy{
 		Users: []auth.User{{Name: "ada", Role: auth.Admin}},
 	}})
 	qmgrtest.Must(t, err)
+	_, err = authority.SetRule(auth.Rule{Profile: "CLOSED", Type: "ADDRESSMAP", Address: "192.0.2.*", Source: "NOACCESS"}, "ADD")
+	qmgrtest.Must(t, err)
 	for _, c := range []struct {
 		user, channel string
 		admitted      bool
-	}{{"ada", "SYSTEM.DEF.AMQP", true}, {"bob", "SYSTEM.DEF.AMQP", false}, {"", "SYSTEM.DEF.AMQP", false}, {"ada", "SECURE", false}} {
+	}{{"ada", "SYSTEM.DEF.AMQP", true}, {"bob", "SYSTEM.DEF.AMQP", false}, {"", "SYSTEM.DEF.AMQP", false}, {"ada", "CLOSED", false}} {
 		sent, err := json.Marshal(auth.Prospect{Subscriber: auth.Subscriber{Name: c.user, Login: c.user}, BySecret: true, Address: netip.MustParseAddr("192.0.2.1")})
 		qmgrtest.Must(t, err)
 		var prospect auth.Prospect

@@ -4,8 +4,6 @@ import (
 	"net/netip"
 	"strings"
 	"testing"
-
-	"github.com/ferrymq/ferry/client"
 )
 
 func TestApplicationName(t *testing.T) {
@@ -50,10 +48,10 @@ func TestAClientIsGivenOnlyAddressesThatItCanUse(t *testing.T) {
 }
 
 func TestMembersAreJudgedByConsumersAndThenByConnections(t *testing.T) {
-	up := func(count, consumers int) client.ApplicationMember {
-		return client.ApplicationMember{Active: true, Count: count, Consumers: consumers}
+	up := func(count, consumers int) Share {
+		return Share{Active: true, Count: count, Consumers: consumers}
 	}
-	for want, members := range map[string][]client.ApplicationMember{
+	for want, members := range map[string][]Share{
 		"YES OK OK OK":      {up(2, 1), up(1, 1), up(1, 0)},
 		"NO HIGH LOW":       {up(2, 2), up(2, 0)},
 		"NO HIGH OK LOW":    {up(3, 1), up(2, 1), up(1, 1)},
@@ -61,7 +59,7 @@ func TestMembersAreJudgedByConsumersAndThenByConnections(t *testing.T) {
 		"YES OK UNKNOWN OK": {up(4, 4), {}, {Active: true, Suspended: true}},
 		"NO OK HIGH":        {up(1, 1), {Active: true, Suspended: true, Count: 1}},
 	} {
-		a := judge(client.Application{Members: members})
+		a := judge(Application{Members: members})
 		got := a.Balanced
 		for _, m := range a.Members {
 			got += " " + m.State

@@ -89,7 +89,7 @@ func (b *Balancer) observe() []observed {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, c := range all {
-		c.tracked.cluster, c.consumer = c.cluster, c.consumer || c.state.consumes()
+		c.tracked.cluster, c.consumer = c.cluster, c.consumer || c.state.Consumes
 	}
 	return all
 }

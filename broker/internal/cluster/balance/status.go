@@ -6,15 +6,40 @@ import (
 	"maps"
 	"slices"
 	"time"
-
-	"github.com/ferrymq/ferry/client"
 )
 
+// Application is how an application is spread. client.Application describes the fields.
+type Application struct {
+	Name, Cluster             string
+	Count, Consumers, Movable int
+	Balanced                  string
+	Members                   []Share
+}
+
+// Share is one member's part of an application. It has the fields of client.ApplicationMember.
+type Share struct {
+	Name, QMID                string
+	Active, Suspended         bool
+	Count, Consumers, Movable int
+	State                     string
+}
+
+// ConnectionStatus says whether a connection can move. It has the fields of client.ApplicationConnection.
+type ConnectionStatus struct {
+	Application, Cluster, ID, Address string
+	Consumer                          bool
+	Queues                            []string
+	Movable                           bool
+	Reason, Detail                    string
+	FailedMoves                       int
+	RetryAt                           time.Time
+}
+
 // Connections describes this member's connections, oldest first. It may ask a full repository.
-func (b *Balancer) Connections(ctx context.Context) []client.ApplicationConnection {
+func (b *Balancer) Connections(ctx context.Context) []ConnectionStatus {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	var all []client.ApplicationConnection
+	var all []ConnectionStatus
 	for _, c := range b.observe() {
 		why := Obstaclef(NotListed, "no cluster lists its application: see ALTER CLUSTER BALANCE")
 		if c.cluster != "" {
@@ -25,16 +50,16 @@ func (b *Balancer) Connections(ctx context.Context) []client.ApplicationConnecti
 	return all
 }
 
-func (b *Balancer) describe(c observed, why *Obstacle) client.ApplicationConnection {
+func (b *Balancer) describe(c observed, why *Obstacle) ConnectionStatus {
 	current := b.pressureIn(c.cluster)
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	described := client.ApplicationConnection{
+	described := ConnectionStatus{
 		Application: c.Application, Cluster: c.cluster, ID: c.tag, Address: c.Login.Address.String(), Consumer: c.consumer, FailedMoves: c.failures,
 	}
 	for _, u := range c.state.Uses {
 		if u.Input {
-			described.Queues = append(described.Queues, cmp.Or(u.Queue, u.Topic))
+			described.Queues = append(described.Queues, u.Queue)
 		}
 	}
 	slices.Sort(described.Queues)
@@ -80,8 +105,8 @@ type memberReport struct {
 
 // Applications describes every application that is connected here, and every listed one that is connected to any
 // member, in order of name. It asks the other members.
-func (b *Balancer) Applications(ctx context.Context) []client.Application {
-	all := []client.Application{}
+func (b *Balancer) Applications(ctx context.Context) []Application {
+	var all []Application
 	for cluster, members := range *b.members.Load() {
 		replies := b.ask(ctx, members, func(member) request { return request{Query: true} })
 		var reports []memberReport
@@ -96,12 +121,12 @@ func (b *Balancer) Applications(ctx context.Context) []client.Application {
 		}
 		all = append(all, summarize(cluster, reports)...)
 	}
-	unlisted := make(map[string]client.ApplicationMember)
+	unlisted := make(map[string]Share)
 	for _, c := range b.observe() {
 		if c.cluster == "" {
 			m := unlisted[c.Application]
 			m.Count++
-			if c.state.consumes() {
+			if c.state.Consumes {
 				m.Consumers++
 			}
 			unlisted[c.Application] = m
@@ -109,9 +134,9 @@ func (b *Balancer) Applications(ctx context.Context) []client.Application {
 	}
 	for name, m := range unlisted {
 		m.Name, m.QMID, m.Active, m.State = b.QMgr.Name(), b.QMgr.QMID(), true, notApplicable
-		all = append(all, client.Application{Name: name, Count: m.Count, Consumers: m.Consumers, Balanced: notApplicable, Members: []client.ApplicationMember{m}})
+		all = append(all, Application{Name: name, Count: m.Count, Consumers: m.Consumers, Balanced: notApplicable, Members: []Share{m}})
 	}
-	slices.SortFunc(all, func(x, y client.Application) int {
+	slices.SortFunc(all, func(x, y Application) int {
 		return cmp.Or(cmp.Compare(x.Name, y.Name), cmp.Compare(x.Cluster, y.Cluster))
 	})
 	return all
@@ -120,13 +145,13 @@ func (b *Balancer) Applications(ctx context.Context) []client.Application {
 const notApplicable = "NOTAPPLIC"
 
 // summarize has a row for each member under each application that any of them has.
-func summarize(cluster string, reports []memberReport) (all []client.Application) {
+func summarize(cluster string, reports []memberReport) (all []Application) {
 	slices.SortFunc(reports, func(x, y memberReport) int { return cmp.Compare(x.name, y.name) })
-	blank := make([]client.ApplicationMember, len(reports))
+	blank := make([]Share, len(reports))
 	for i, r := range reports {
-		blank[i] = client.ApplicationMember{Name: r.name, QMID: r.qmid, Active: r.report != nil, Suspended: r.report != nil && r.Closed}
+		blank[i] = Share{Name: r.name, QMID: r.qmid, Active: r.report != nil, Suspended: r.report != nil && r.Closed}
 	}
-	rows := make(map[string][]client.ApplicationMember)
+	rows := make(map[string][]Share)
 	for i, r := range reports {
 		if r.report == nil {
 			continue
@@ -143,13 +168,13 @@ func summarize(cluster string, reports []memberReport) (all []client.Application
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(rows)) {
-		all = append(all, judge(client.Application{Name: name, Cluster: cluster, Members: rows[name]}))
+		all = append(all, judge(Application{Name: name, Cluster: cluster, Members: rows[name]}))
 	}
 	return all
 }
 
 // judge adds up an application's members, and says which of them have too many connections or consumers, or too few.
-func judge(a client.Application) client.Application {
+func judge(a Application) Application {
 	var counts, consumers []int
 	for _, m := range a.Members {
 		a.Count, a.Consumers, a.Movable = a.Count+m.Count, a.Consumers+m.Consumers, a.Movable+m.Movable

@@ -20,6 +20,7 @@ type Use struct {
 
 // State is what decides whether a connection can move.
 type State struct {
+	Consumes bool // It has had a consumer.
 	// Uses includes what it has closed again, since many applications open a queue for each message.
 	Uses []Use
 	// Handles are the addresses of its open handles that have put.
@@ -35,10 +36,6 @@ func (s State) Covers(later State) bool {
 
 func isSubset[T comparable](some, all []T) bool {
 	return !slices.ContainsFunc(some, func(item T) bool { return !slices.Contains(all, item) })
-}
-
-func (s State) consumes() bool {
-	return slices.ContainsFunc(s.Uses, func(u Use) bool { return u.Input })
 }
 
 // Reason is an obstacle's kind, as IMMREASN shows it.

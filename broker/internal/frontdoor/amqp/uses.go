@@ -16,8 +16,8 @@ type usage struct {
 	openLinks map[*link]struct{}
 	made      map[string]bool // The dynamic queues of those links, which tie it only for as long as the links last.
 	// uses has one address for all the queues of a named queue manager, since replies go to many.
-	uses       map[balance.Use]balance.Use
-	subscribed bool
+	uses                 map[balance.Use]balance.Use
+	subscribed, consumed bool
 }
 
 // send is what a move needs to know of a producer's message.
@@ -31,6 +31,7 @@ func (u *usage) addLink(l *link) {
 		u.openLinks, u.made, u.uses = make(map[*link]struct{}), make(map[string]bool), make(map[balance.Use]balance.Use)
 	}
 	u.openLinks[l] = struct{}{}
+	u.consumed = u.consumed || l.consumer != nil && l.consumer.input != nil
 	switch {
 	case l.dynamic.Name != "":
 		u.made[l.dynamic.Name] = true
@@ -74,7 +75,7 @@ func (r *producerLink) noteSend(s send) {
 func (c *connection) State() (s balance.State) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s.Uses = slices.Collect(maps.Values(c.uses))
+	s.Consumes, s.Uses = c.consumed, slices.Collect(maps.Values(c.uses))
 	if c.subscribed {
 		s.Obstacle = balance.Obstaclef(balance.UsesLocal, "it has subscribed to a topic")
 	} else if len(c.uses) > maxUses {

@@ -10,7 +10,18 @@ import (
 type applicationHandlers struct{ *Config }
 
 func (h applicationHandlers) list(x *web.Exchange) error {
-	return x.ReplyOK(client.Applications{Applications: h.Balancer.Applications(x.Context()), Connections: orEmpty(h.Balancer.Connections(x.Context()))})
+	all := client.Applications{Applications: []client.Application{}, Connections: []client.ApplicationConnection{}}
+	for _, a := range h.Balancer.Applications(x.Context()) {
+		described := client.Application{Name: a.Name, Cluster: a.Cluster, Count: a.Count, Consumers: a.Consumers, Movable: a.Movable, Balanced: a.Balanced}
+		for _, share := range a.Members {
+			described.Members = append(described.Members, client.ApplicationMember(share))
+		}
+		all.Applications = append(all.Applications, described)
+	}
+	for _, c := range h.Balancer.Connections(x.Context()) {
+		all.Connections = append(all.Connections, client.ApplicationConnection(c))
+	}
+	return x.ReplyOK(all)
 }
 
 func (h applicationHandlers) showBalancing(x *web.Exchange, status repository.Status) error {

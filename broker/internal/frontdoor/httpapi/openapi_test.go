@@ -98,7 +98,7 @@ func TestOpenAPIHasEveryField(t *testing.T) {
 	for _, value := range []any{
 		client.Error{}, client.Transmission{}, client.DeadLetter{}, client.PutResult{}, client.Page{}, client.MQSCResult{},
 		client.QMgr{}, client.Queue{}, client.QueueStatus{}, client.Channel{}, client.ChannelStatus{}, client.Status{},
-		client.QueueDepth{}, client.Cluster{}, client.Raft{}, client.Voter{}, client.Member{}, client.Receiver{},
+		client.QueueDepth{}, client.Depth{}, client.InstanceDepth{}, client.Cluster{}, client.Raft{}, client.Voter{}, client.Member{}, client.Receiver{},
 		client.ClusterQueue{}, client.CacheEntry{}, client.DeadLetterTally{}, client.OpenQueue{},
 		client.Route{}, client.Hop{}, client.Candidate{}, client.Trace{}, client.TraceEvent{}, client.Searched{},
 		client.Diagnosis{}, client.Finding{}, client.Drain{}, client.Blocker{}, client.Ties{}, client.Subscription{}, client.Topic{},

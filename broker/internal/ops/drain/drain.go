@@ -142,7 +142,7 @@ func (c Checker) checkConnections(ctx context.Context, r *report) {
 		case conn.Consumer:
 			if remaining++; remaining <= maxNamed {
 				r.Notes = append(r.Notes, fmt.Sprintf("a consumer of %s remains (application %q at %s, CONN(%s)): %s",
-					cmp.Or(strings.Join(conn.Queues, ", "), "a topic"), conn.Application, conn.Address, conn.ID, conn.Detail))
+					cmp.Or(strings.Join(conn.Queues, ", "), "a topic or temporary queue"), conn.Application, conn.Address, conn.ID, conn.Detail))
 			}
 		}
 	}
