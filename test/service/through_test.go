@@ -429,6 +429,15 @@ func TestAConsumerOutlastsChangesToItsMember(t *testing.T) {
 	r.g.MQSC("DEF QL(Q) CLUSTER(C) DEFBIND(NOTFIXED)")
 	r.put(r.g, "Q", "local")
 	r.equal("with an instance", r.next(receiver), "local")
+
+	r.a.MQSC("DEF QL(S) SHARED(C) HOSTS('QM1', 'QM3') DEFBIND(NOTFIXED) CLWLCONS(NO)")
+	r.g.AwaitMQSC("DIS QL(S)", "QUEUE(S)")
+	r.g.AwaitMQSC("DIS QCLUSTER(S)", "CLUSQMGR(QM1)")
+	receiver = r.receive("S", nil)
+	r.a.MQSC("ALTER QL(S) SHARED(C) HOSTS('QM1')")
+	r.g.AwaitMQSC("DIS QL(S)", "not found")
+	r.put(r.a, "S", "remote")
+	r.equal("after the instance has gone", r.next(receiver), "remote")
 }
 
 func TestAReplyFindsItsRequesterThroughAnyMember(t *testing.T) {

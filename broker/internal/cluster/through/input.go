@@ -86,6 +86,10 @@ func (in *Input) open(ctx context.Context, unknown error) (_ *source, err error)
 	if !slices.ContainsFunc(hosts, isOffered) {
 		return nil, m.notOffered(in.queue, hosts)
 	}
+	if !m.qm.SupportsWaitingQueues() { // The same release would not hand back what is on a holding queue.
+		return nil, reason.Errorf(reason.ClusterResolutionError,
+			"%s cannot draw messages of cluster queue %s while one of its instances may run an older Ferry: upgrade them all, or use another member", m.qm.Name(), in.queue)
+	}
 	if slices.ContainsFunc(hosts, func(h demand.Host) bool { return !m.clusters.Draining(h.Cluster) }) {
 		s.draw.demand, err = m.clusters.Demand.Open(ctx, demand.Spec{
 			Queue: in.queue, Selector: c.SelectorText, Match: c.Match, Exclusive: c.Exclusive, Application: c.Application, User: c.User, ReadAhead: c.Connected,
