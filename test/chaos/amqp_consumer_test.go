@@ -43,7 +43,10 @@ var (
 )
 
 func (c *consumer) receiveOverAMQP() {
-	source := &amqpcodec.Source{Terminus: amqpcodec.Terminus{Address: c.queue}, Capabilities: []string{"exclusive"}}
+	source := &amqpcodec.Source{Terminus: amqpcodec.Terminus{Address: c.queue}}
+	if !hasManyConsumers(c.queue) {
+		source.Capabilities = []string{"exclusive"}
+	}
 	for wake.Sleep(c.consuming, 50*time.Millisecond) {
 		if c.absent.Load() {
 			continue

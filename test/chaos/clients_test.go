@@ -47,10 +47,15 @@ func (h *harness) startClients(rate int) {
 	add("AMQP sends to one member", true, h.overAMQP(h.member(sendsToP2), "LINE@P2"), "LINE@P2")
 	add("AMQP sends to the replicated member", true, h.overAMQP(rep, "JOBS"), "JOBS@REP")
 	add("AMQP transactions", false, h.inAMQPTransactions(rep, "STAGE"), "WORK")
-	for _, name := range []string{"FR1", "REP"} {
-		h.consumers.Go(h.addConsumer(name, "WORK").getInUnits)
+	add("keyed puts to the shared queue", false, keyedPuts(h.member("GW"), "POOL"), "POOL")
+	// GW has no instance of WORK. FR3 has none of POOL, and REP mostly none. POOL on P2 has no consumer.
+	for _, at := range [inUnitsConsumers][2]string{{"FR1", "WORK"}, {"REP", "WORK"}, {"FR3", "POOL"}} {
+		h.consumers.Go(h.addConsumer(at[0], at[1]).getInUnits)
 	}
-	for _, at := range [][2]string{{"P1", "WORK"}, {"P2", "WORK"}, {"P1", "SOLE"}, {"P2", "LINE"}, {"OUT", "BACK"}, {"FR3", "NEWS"}, {"REP", "NEWS"}, {"REP", "JOBS"}} {
+	for _, at := range [][2]string{
+		{"P1", "WORK"}, {"P2", "WORK"}, {"GW", "WORK"}, {"P1", "POOL"}, {"REP", "POOL"},
+		{"P1", "SOLE"}, {"P2", "LINE"}, {"OUT", "BACK"}, {"FR3", "NEWS"}, {"REP", "NEWS"}, {"REP", "JOBS"},
+	} {
 		h.consumers.Go(h.addConsumer(at[0], at[1]).receiveOverAMQP)
 	}
 	for _, start := range starts {

@@ -13,7 +13,7 @@ import (
 	"github.com/ferrymq/ferry/internal/wake"
 )
 
-// consumer is the only consumer of its queue. It fails on every poison message, and on no other that has failed before, so a
+// consumer is the only consumer of its queue on its member. It fails on every poison message, and on no other that has failed before, so a
 // healthy message has no cause to reach BOTHRESH.
 type consumer struct {
 	*harness
@@ -40,9 +40,9 @@ func (h *harness) addConsumer(name, queue string) *consumer {
 	return c
 }
 
-// destinationOf names a flow's target. All queue instances of WORK count as one.
+// destinationOf names a flow's target. All queue instances of a queue count as one.
 func destinationOf(queue, qmgr string) string {
-	if queue == "WORK" {
+	if hasManyConsumers(queue) {
 		return queue
 	}
 	return queue + "@" + qmgr
@@ -74,6 +74,22 @@ func (f fault) stopConsumer() error {
 	return f.setFor(c, &c.absent, 5*time.Second+f.briefOrLong()+2*f.duration)
 }
 
+// fillInstances stops every consumer of POOL, so that all its instances fill.
+func (f fault) fillInstances() error {
+	var locks []*sync.Mutex
+	consumers := slices.DeleteFunc(slices.Clone(f.queueConsumers), func(c *consumer) bool { return c.queue != "POOL" })
+	for _, c := range consumers {
+		locks = append(locks, &c.faultLock)
+	}
+	return f.withLocks(func() error {
+		for _, c := range consumers {
+			c.absent.Store(true)
+			defer c.absent.Store(false)
+		}
+		return f.wait(2*time.Second + f.briefOrLong())
+	}, locks...)
+}
+
 // runShortJobs replaces an AMQP consumer by a run of jobs, each of which prefetches many messages, takes one and leaves.
 func (f fault) runShortJobs() error {
 	c := pick(f.random, f.queueConsumers[inUnitsConsumers:]...)
@@ -90,7 +106,7 @@ func (f fault) setFor(c *consumer, mode *atomic.Bool, duration time.Duration) er
 }
 
 // inUnitsConsumers is how many of the first queueConsumers use HTTP.
-const inUnitsConsumers = 2
+const inUnitsConsumers = 3
 
 // getInUnits backs out a batch that has a poison message, and then tries that message alone until it is gone.
 func (c *consumer) getInUnits() {

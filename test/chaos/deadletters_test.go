@@ -113,7 +113,7 @@ func (h *harness) checkStayedFull(m *member, put time.Time, why *client.DeadLett
 		return nil // A transmission queue, which no consumer of ours reads.
 	}
 	allowed := 0
-	if why.Queue == "WORK" { // Other channels may have taken the room first.
+	if hasManyConsumers(why.Queue) { // Other channels may have taken the room first.
 		allowed = maxDepth
 	}
 	if removed := h.queueConsumers[i].removedBetween(why.PutTime.Add(margin-fullQueueWait), why.PutTime.Add(-margin)); removed > allowed {

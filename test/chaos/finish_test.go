@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -124,12 +126,15 @@ func (h *harness) checkAgreement() error {
 			return err
 		}
 		for _, q := range queues {
-			if q.Name == "WORK" || q.Name == "SOLE" || strings.HasPrefix(q.Name, "EXTRA") {
+			if hasManyConsumers(q.Name) || q.Name == "SOLE" || strings.HasPrefix(q.Name, "EXTRA") {
 				defined = append(defined, fmt.Sprint(q.Name, "@", m.name, " ", q.Attributes["description"]))
 			}
 		}
 	}
 	slices.Sort(defined)
+	if err := h.checkPool(defined); err != nil {
+		return err
+	}
 	var positions []string
 	for _, m := range h.clustered() {
 		position, err := m.checkView(h.checker, defined, len(h.clustered()))
@@ -141,6 +146,30 @@ func (h *harness) checkAgreement() error {
 	}
 	if len(slices.Compact(slices.Clone(positions))) > 1 {
 		return fmt.Errorf("the full repositories are at %v", positions)
+	}
+	return nil
+}
+
+// checkPool checks that every member has the same definition of POOL, and that exactly its hosts have an instance of it.
+func (h *harness) checkPool(defined []string) error {
+	var versions, wanted []string
+	for _, m := range h.clustered() {
+		result, err := m.MQSC(h.checker, "DISPLAY SHARED(POOL) ALL")
+		if len(result.Objects) != 1 {
+			return errors.Join(err, fmt.Errorf("%s lacks the definition of POOL: %s", m.name, result.Text))
+		}
+		pool := result.Objects[0]
+		versions = append(versions, fmt.Sprint(pool["hosts"], pool["descr"]))
+		for _, pattern := range regexp.MustCompile(`[A-Z0-9*]+`).FindAllString(fmt.Sprint(pool["hosts"]), -1) {
+			if matches, _ := path.Match(pattern, m.name); matches {
+				wanted = append(wanted, fmt.Sprint("POOL@", m.name, " ", pool["descr"]))
+			}
+		}
+	}
+	slices.Sort(wanted)
+	instances := slices.DeleteFunc(slices.Clone(defined), func(instance string) bool { return !strings.HasPrefix(instance, "POOL@") })
+	if len(slices.Compact(slices.Clone(versions))) > 1 || !slices.Equal(instances, wanted) {
+		return fmt.Errorf("the members define POOL as %q, and its instances are %q", versions, instances)
 	}
 	return nil
 }

@@ -43,8 +43,16 @@ func consumedQueue(name, attributes string) string {
 	return fmt.Sprintf("DEF QL(%s) BOTHRESH(%d) BOQNAME(%s) %s\n", name, backoutThreshold, backouts, attributes)
 }
 
-// layout returns the queue managers. WORK and SOLE are cluster queues, with four instances and with one. The others each have
-// one producer and one consumer.
+// definePool defines the shared queue. Its instances hold so few messages that they are often full.
+func definePool(hosts string, version int) string {
+	return consumedQueue("POOL", fmt.Sprintf("SHARED(C) HOSTS(%s) DEFBIND(NOTFIXED) MAXDEPTH(300) DESCR('%d') REPLACE", hosts, version))
+}
+
+// hasManyConsumers reports a queue with several instances, and with consumers both on members that host it and on others.
+func hasManyConsumers(queue string) bool { return queue == "WORK" || queue == "POOL" }
+
+// layout returns the queue managers. WORK and SOLE are cluster queues, with four instances and with one, and POOL is a shared
+// definition. The others each have one producer and one consumer.
 // No application's message passes FR2, so that it can be restored from a backup.
 func layout() []*member {
 	work, news := consumedQueue("WORK", "CLUSTER(C) DEFBIND(NOTFIXED) CLWLUSEQ(ANY)"), consumedQueue("NEWS", "")+"DEF SUB(NEWS) TOPICSTR('news') DEST(NEWS)\n"
@@ -209,6 +217,7 @@ func (h *harness) define() {
 			}
 		}
 	}
+	must(h.t, retry(h.checker, waitLimit, func() error { return h.member("GW").mqsc(h.checker, definePool("P*", 0)) }))
 	must(h.t, retry(h.checker, waitLimit, h.checkAgreement))
 	must(h.t, retry(h.checker, waitLimit, func() error {
 		result, err := h.member("P1").MQSC(h.checker, "DISPLAY SUB(*) SUBTYPE(PROXY)")

@@ -123,6 +123,16 @@ func (f fault) redefine() error {
 	return nil
 }
 
+// redefinePool changes which members host POOL, through any member. P1 always does, and FR2 never.
+func (f fault) redefinePool() error {
+	through, hosts := pick(f.random, f.clustered()...), pick(f.random, "P*", "P*", "P1", "P*,FR1", "P1,REP")
+	f.describe("HOSTS(%s) on %s", hosts, through.name)
+	if through.mqsc(f.checker, definePool(hosts, f.number)) == nil { // There may be no quorum.
+		f.checker.count(f.kind + " confirmed")
+	}
+	return nil
+}
+
 // restartInTurn skips a node that another fault acts on.
 func (f fault) restartInTurn() error {
 	for _, i := range f.random.Perm(len(f.nodes)) {

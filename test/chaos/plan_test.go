@@ -68,6 +68,8 @@ var allKinds = []kind{
 	{"withdrawn-receiver", 1, onDefinitions, fault.withdrawReceiver},
 	{"short-jobs", 2, onDefinitions, fault.runShortJobs},
 	{"absent-consumer", 1, onDefinitions, fault.stopConsumer},
+	{"full-instances", 1, onDefinitions, fault.fillInstances},
+	{"shared-definition", 3, onDefinitions, fault.redefinePool},
 }
 
 // longPartition goes on beside the other kinds, one at a time.
