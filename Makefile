@@ -64,7 +64,7 @@ test-shared: iproute2
 bench:
 	go -C test/bench run . -root "$(CURDIR)" $(BENCH)
 
-# A cluster of 100 processes. Needs Linux and root. Flags: make bench-scale SCALE='-members 200'
+# A cluster of 250 processes. Needs Linux and root. Flags: make bench-scale SCALE='-members 100'
 bench-scale: iproute2
 	go build ./...
 	go test -tags scale -exec "$(abspath test/isolated)" -run '^$$' -bench Scale -benchtime 1x -timeout 1h ./broker $(SCALE)
