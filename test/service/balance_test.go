@@ -166,7 +166,10 @@ func TestListedApplicationsAreEvenedOut(t *testing.T) {
 	awaitShares(t, listed, members, 2, 2, 2)
 	awaitShares(t, unlisted, members[:1], 2)
 
-	must(t, members[1].Client().SetBalancing(t.Context(), "C", client.Balancing{}))
+	must(t, members[1].Client().SetBalancing(t.Context(), "C", client.Balancing{Applications: []string{"b", "a"}}))
+	first.Await("", []string{"dump"}, "* ALTER CLUSTER('C') BALANCE('a', 'b')")
+	first.Expect("ALTER CLUSTER(C)", "mqsc", 10, "needs BALANCE")
+	members[1].MQSC("ALTER CLUSTER(C) BALANCE(' ')")
 	first.AwaitMQSC("DISPLAY CLUSTER(*)", "CLUSTER(C)", "BALANCE( )")
 	awaitTold(t, first, "billing:new")
 	first.Expect("ALTER CLUSTER(C) BALANCE('ID:*')", "mqsc", 10, "before the first colon")

@@ -38,6 +38,9 @@ var (
 )
 
 func (c applicationCommands) alterCluster(ctx context.Context, cmd call) (mqsc.Result, error) {
+	if cmd.OptionAt("BALANCE") == (mqsc.Position{}) { // The grammar cannot require an option that may be blank.
+		return mqsc.Result{}, mqsc.SyntaxError(cmd.NameAt, "ALTER CLUSTER needs BALANCE, with the applications' names or with ' ' for none")
+	}
 	return done("AMQ8005I", "Ferry cluster changed."), c.balancer.SetPatterns(ctx, cmd.Name, cmd.List("BALANCE"))
 }
 

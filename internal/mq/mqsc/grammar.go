@@ -143,7 +143,7 @@ var clusterRules = []*rule{
 		options: []option{wordOption("ACTION", "FORCEREMOVE"), nameOption("QMNAME"), nameOption("QMID"), wordOption("QUEUES", "YES NO")}},
 	{verb: "REFRESH", objectType: "CLUSTER", name: genericName,
 		options: []option{wordOption("REPOS", "NO YES").withoutEffect("NO", "Ferry finds the full repositories again by itself")}},
-	{verb: "ALTER", objectType: "CLUSTER", options: []option{nameOption("BALANCE").list()}, needs: [][]string{{"BALANCE"}}},
+	{verb: "ALTER", objectType: "CLUSTER", options: []option{nameOption("BALANCE").list()}},
 	{verb: "DISPLAY", objectType: "CLUSTER", name: genericName, shows: strings.Fields("CLUSTER BALANCE")},
 	{verb: "DISPLAY", objectType: "APSTATUS", name: anyText, options: []option{wordOption("TYPE", "APPL QMGR LOCAL")},
 		shows: strings.Fields("APPLNAME TYPE BALANCED CLUSTER COUNT MOVCOUNT CONSUMERS ACTIVE BALSTATE QMID QMNAME" +

@@ -146,7 +146,7 @@ func TestEveryCommandAdmitsOnlyTheRightCallers(t *testing.T) {
 	n := withUsers(t)
 	endings := []string{
 		"(X)", "", "(X) CHLTYPE(RCVR)", "(X) ACTION(COMMIT)", " CLUSTER(X)", "(X) ACTION(FORCEREMOVE) QMNAME(X)", " TYPE(PROXYSUB)", " TYPE(PUBSUB) CHILD(X)",
-		" OBJTYPE(QMGR) GROUP(X)", " OBJTYPE(QMGR) GROUP(X) AUTHADD(INQ)", "(X) TYPE(BLOCKUSER)", "(X) BALANCE(X)",
+		" OBJTYPE(QMGR) GROUP(X)", " OBJTYPE(QMGR) GROUP(X) AUTHADD(INQ)", "(X) TYPE(BLOCKUSER)",
 	}
 	for _, command := range mqsc.Supported() {
 		at := slices.IndexFunc(endings, func(ending string) bool { _, err := mqsc.ParseAt(command+ending, 1); return err == nil })

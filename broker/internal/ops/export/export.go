@@ -8,6 +8,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/channel"
 	"github.com/ferrymq/ferry/broker/internal/cluster"
+	"github.com/ferrymq/ferry/broker/internal/cluster/balance"
 	"github.com/ferrymq/ferry/broker/internal/cluster/shared"
 	"github.com/ferrymq/ferry/broker/internal/pubsub"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
@@ -47,6 +48,15 @@ func (e Exporter) Script(brief, definitionsOnly bool) string {
 // sharedComments lists the shared definitions as comments, since loading an old dump must not undo the cluster's later changes.
 func (e Exporter) sharedComments() string {
 	commands := e.Shared.Scripts()
+	for _, name := range e.Clusters.Names() {
+		var patterns []string
+		for _, pattern := range e.Shared.Setting(name, balance.SettingName) {
+			patterns = append(patterns, mqsc.Quoted(pattern))
+		}
+		if patterns != nil {
+			commands = append(commands, "ALTER CLUSTER("+mqsc.Quoted(name)+") BALANCE("+strings.Join(patterns, ", ")+")")
+		}
+	}
 	if len(commands) == 0 {
 		return ""
 	}
