@@ -31,6 +31,9 @@ func (s *Session) OpenClusterBrowser(name string, from through.Cursor, filter qm
 	if err != nil {
 		return nil, err
 	}
+	if s.manager.config.Through == nil {
+		return nil, InvalidError("only local queues can be browsed here")
+	}
 	opened, err := s.manager.config.Through.OpenBrowser(s.ctx, name, from, filter)
 	if err != nil {
 		return nil, err

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
+	"github.com/ferrymq/ferry/broker/internal/cluster/through"
 	"github.com/ferrymq/ferry/broker/internal/pubsub"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/qmgrtest"
@@ -97,8 +98,11 @@ var operations = map[string]struct {
 	"OpenInput":         {true, func(s *Session) error { return errorOf(s.OpenInput("Q", qmgr.InputOptions{})) }},
 	"OpenBrowser":       {true, func(s *Session) error { return errorOf(s.OpenBrowser("Q", 0, queue.Match{}, nil)) }},
 	"OpenLeasedBrowser": {true, func(s *Session) error { return errorOf(s.OpenLeasedBrowser("", "Q", 0, queue.Match{}, nil)) }},
-	"Get":               {true, func(s *Session) error { return errorOf(s.Get(Get{Queue: "Q"})) }},
-	"CreateDynamic":     {true, func(s *Session) error { return errorOf(s.CreateDynamic("MODEL", "")) }},
+	"OpenClusterBrowser": {true, func(s *Session) error {
+		return errorOf(s.OpenClusterBrowser("Q", through.Cursor{}, qmgr.InputOptions{}))
+	}},
+	"Get":           {true, func(s *Session) error { return errorOf(s.Get(Get{Queue: "Q"})) }},
+	"CreateDynamic": {true, func(s *Session) error { return errorOf(s.CreateDynamic("MODEL", "")) }},
 	"Subscribe": {true, func(s *Session) error {
 		return errorOf(s.Subscribe(pubsub.Request{Pattern: topic.Pattern{Text: "t"}}))
 	}},
@@ -123,7 +127,7 @@ var operations = map[string]struct {
 func TestTheTableHasEveryOperation(t *testing.T) {
 	// These change nothing, or finish a get that has been authorised.
 	others := []string{
-		"Close", "IsLocal", "IsModel", "MaxMessageLength", "AwaitRemovals", "StartSending", "RemoveSent",
+		"Close", "IsLocal", "IsModel", "BrowsesCluster", "ConnectionID", "MaxMessageLength", "AwaitRemovals", "StartSending", "RemoveSent",
 		"NewBatchUnit", "IdempotencyKey", "SendID", "ForgetSendIDs", // These serve Output.Put and Output.PutOnce, which check.
 		"EnterForRequest", "CheckChannel", "CheckHandles", // These only refuse.
 	}
