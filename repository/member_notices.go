@@ -10,9 +10,6 @@ import (
 	"github.com/ferrymq/ferry/raftfsm"
 )
 
-// indexProbes is how many probe intervals after a change the leader tells the other full repositories its index.
-const indexProbes = 5
-
 // notice says that the directory moved from one index to a position. Names, unless empty, are all that changed.
 type notice struct {
 	At    position `json:"at"`
@@ -109,8 +106,9 @@ func (t *tracker) receiveNotice(ctx context.Context, change notice) {
 }
 
 // step pushes the leader's index to the other full repositories, by which one whose replica is stuck finds that out.
+// It does so before the owner of a change stops waiting for that one, which would otherwise deny a new name.
 func (n *noticeSender) step(snap *snapshot) time.Duration {
-	if !snap.raft.Leading() || snap.self.ReplicaAt == n.told || !wake.Sleep(n.tasks.Context(), indexProbes*n.settings.ProbeInterval) {
+	if !snap.raft.Leading() || snap.self.ReplicaAt == n.told || !wake.Sleep(n.tasks.Context(), min(n.settings.ProbeInterval, n.settings.RequestTimeout/3)) {
 		return idle
 	}
 	if snap = n.tracker.current(); snap.gossipPool != nil {

@@ -56,6 +56,11 @@ func (p *publication) canAdvance(snap *snapshot) bool {
 	return p.held() && (snap.mayCommit() || slices.ContainsFunc(snap.replicas(), lacksIt))
 }
 
+// stranded reports that the set's commit is in no replica that can be reached, and that those cannot catch up.
+func (p *publication) stranded(snap *snapshot) bool {
+	return !p.held() && p.at.after(snap.newest) && !snap.mayCommit()
+}
+
 // publishProgress is how the last attempt to publish a generation of the declaration ended.
 type publishProgress struct {
 	generation uint64
@@ -147,7 +152,7 @@ func (p *publisher) isDue(snap *snapshot) bool {
 	case p.nothingToPublish(snap):
 		return false
 	case last == nil || last.records.digest != digest || last.rechecks != p.rechecks.Load(),
-		last.canAdvance(snap),
+		last.canAdvance(snap), last.stranded(snap),
 		p.ownState.read().Digest != digest, // Another set was sent since, and may have been applied.
 		snap.newest.Group != last.at.Group && snap.newest != position{},
 		time.Since(last.when) >= p.settings.Republish:

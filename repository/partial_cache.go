@@ -139,7 +139,9 @@ func (c *cache) doubtAll() {
 
 // applyResult takes in the result of a query, and reports whether any answer changed, or a member became known.
 func (c *cache) applyResult(q *query, result queryResult, now time.Time) (changed bool) {
-	if !c.summaryAt.after(result.At) {
+	if c.summaryAt.after(result.At) {
+		changed = c.amendSummary(result)
+	} else {
 		changed = c.applySummary(result)
 	}
 	if result.Withheld {
@@ -153,7 +155,8 @@ func (c *cache) applyResult(q *query, result queryResult, now time.Time) (change
 			awaited = result.Awaited.filter(old.Listings)
 		}
 		switch {
-		case old != nil && old.checkedAt.after(result.At): // The result is older than the entry.
+		case old != nil && old.checkedAt.after(result.At):
+			changed = c.amendEntry(name, askedDigest, result) || changed
 		case differs && len(awaited) > 0:
 			// With its old origin and no digest, the entry is asked for in full until those members have published.
 			merged := entry{Listings: slices.Concat(fresh.Listings, awaited)}

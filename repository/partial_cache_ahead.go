@@ -13,8 +13,11 @@ import (
 
 // discount takes out of a result what is older than the cache, and remembers the uncommitted versions in it.
 func (c *cache) discount(result *queryResult, snap *snapshot) {
+	result.noQuorum = !snap.mayCommit()
 	behind := c.ownersAheadOf(result, snap)
-	c.noteUncommitted(result.Uncommitted)
+	if c.noteUncommitted(result.Uncommitted) {
+		c.doubtEntriesAheadOf(result.At)
+	}
 	if len(behind) == 0 {
 		return
 	}
@@ -32,13 +35,22 @@ func (c *cache) discount(result *queryResult, snap *snapshot) {
 	result.Awaited = behind
 }
 
-func (c *cache) noteUncommitted(versions map[string]raftfsm.Version) {
+// doubtEntriesAheadOf doubts the entries that may have listings which a replica lacks. It cannot tell of their deletion.
+func (c *cache) doubtEntriesAheadOf(replicaAt position) {
+	for _, e := range c.entries {
+		e.doubtful = e.doubtful || e.Digest == "" || e.checkedAt.after(replicaAt)
+	}
+}
+
+// noteUncommitted reports whether any version is new to the cache.
+func (c *cache) noteUncommitted(versions map[string]raftfsm.Version) (news bool) {
 	for qmid, version := range versions {
 		if version.Compare(c.ahead[qmid]) > 0 {
-			c.ahead = with(c.ahead, qmid, version)
+			c.ahead, news = with(c.ahead, qmid, version), true
 			c.edits++
 		}
 	}
+	return news
 }
 
 // ownersAheadOf returns the owners on which a result is behind the cache. An authoritative result ends the need to remember

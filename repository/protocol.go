@@ -116,6 +116,8 @@ type queryResult struct {
 	Committed   map[string]raftfsm.Version `json:"committed,omitempty"`
 	// earlierRelease is set by the asker. Such a replica states no versions, and claims authority even without a quorum.
 	earlierRelease bool
+	// noQuorum is set by the asker too, if no replica that it can reach has a quorum.
+	noQuorum bool
 }
 
 // entry is all that the directory has under one name.

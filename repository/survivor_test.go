@@ -304,6 +304,38 @@ func TestSurvivorsShareWhatTheyHold(t *testing.T) {
 	fulls[1].waitWarning("the latest changes of QM5 are stored here")
 }
 
+func TestChangesGoOnThroughASurvivorThatLacksTheLastCommit(t *testing.T) {
+	c := newCluster(t, shortTimeouts)
+	fulls := c.fulls("QM1", "QM2", "QM3")
+	survivor, others := fulls[0], fulls[1:]
+	owner, asker, dead := c.partial("QM4", fulls...), c.partial("QM5", fulls...), c.partial("QM6", fulls...)
+	survivor.waitMembers("QM1 QM2 QM3 QM4 QM5 QM6")
+	survivor.stop()
+	owner.define("MISSED")
+	dead.define("Q")
+	owner.flush()
+	dead.flush()
+	asker.waitHosts(survivor, others[0], others[1], dead)
+	for _, n := range []*node{dead, others[0], others[1]} {
+		n.stop()
+	}
+	survivor.start()
+
+	c.soon("MISSED", "QM4", survivor, asker)
+	owner.define("Q")
+	asker.waitHosts(survivor, others[0], others[1], dead, owner)
+	survivor.remove(repository.Removal{Name: "QM6"})
+	asker.waitHosts(survivor, others[0], others[1], owner)
+	asker.waitStatus("the removal", func(repository.Status) bool { return asker.WasRemoved(dead.qmid, "") })
+	c.soon("QM6", "", asker)
+
+	for _, n := range others {
+		n.start()
+	}
+	c.soon("NONE", "", asker)
+	asker.waitHosts(survivor, others[0], others[1], owner)
+}
+
 func TestDamagedUncommittedChangesAreGivenAgain(t *testing.T) {
 	s := newOneOfTwo(t)
 	s.stopOther()

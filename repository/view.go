@@ -117,7 +117,7 @@ func (v *view) resolve(name string) (Answer, bool) {
 	if answer.found() {
 		return answer, true
 	}
-	absenceConfirmed := !e.provisional && snap.anyPeerAuthoritative() && e.checkedAt.covers(v.cache.target(snap))
+	absenceConfirmed := !e.provisional && !e.doubtful && snap.anyPeerAuthoritative() && e.checkedAt.covers(v.cache.target(snap))
 	return answer, absenceConfirmed || v.isVacant(name)
 }
 
@@ -133,7 +133,7 @@ func (v *view) isVacant(name string) bool {
 			return false // It may be on its way back.
 		}
 	}
-	return snap.replica != nil || !v.cache.summaryDoubtful && v.cache.summaryAt.covers(v.cache.target(snap))
+	return snap.replica != nil || !v.cache.summaryDoubtful && v.cache.summaryAt.covers(snap.newest)
 }
 
 // compose joins the other members' listings to this one's declaration.

@@ -211,6 +211,39 @@ func TestUncommittedRecordsOutlastAReplicaThatLacksThem(t *testing.T) {
 	}
 }
 
+func TestAnOlderResultGivesOnlyItsUncommittedRecordsAndOnlyWithoutAQuorum(t *testing.T) {
+	t.Parallel()
+	listed := func(text string) map[string]entry {
+		object := &raftfsm.Record{Data: encode(text)}
+		return map[string]entry{"Q": entryOf([]listing{{QMID: "A", Object: object}, {QMID: "B", Object: object}})}
+	}
+	for noQuorum, want := range map[bool]string{true: "A=survivor B=committed", false: "A=committed B=committed"} {
+		c, snap := cache{entries: map[string]*cachedEntry{}}, &snapshot{replicaPeers: []peer{{State: gossipState{NoQuorum: noQuorum}}}}
+		for _, result := range []queryResult{
+			{At: position{modelGroup, 2}, Entries: listed("committed")},
+			{At: position{modelGroup, 1}, Entries: listed("survivor"), Uncommitted: map[string]raftfsm.Version{"A": {Counter: 1}}},
+		} {
+			c.discount(&result, snap)
+			c.applyResult(&query{Names: map[string]string{"Q": ""}}, result, time.Time{})
+		}
+		if e := c.entries["Q"]; textsOf(e.Listings) != want || e.doubtful == noQuorum || c.summaryDoubtful == noQuorum || e.checkedAt.Index != 2 {
+			t.Errorf("with noQuorum %v, the cache has %q, want %q: %+v", noQuorum, textsOf(e.Listings), want, e)
+		}
+	}
+}
+
+func TestAnAbsenceInDoubtIsAskedForAgain(t *testing.T) {
+	t.Parallel()
+	at := position{modelGroup, 1}
+	v := view{snap: &snapshot{newest: at, replicaPeers: []peer{{State: gossipState{Authoritative: true}}}}}
+	v.cache.entries = map[string]*cachedEntry{"Q": {checkedAt: at}}
+	_, before := v.resolve("Q")
+	v.doubtCache()
+	if _, after := v.resolve("Q"); !before || after {
+		t.Errorf("the absence is confirmed before the doubt: %v; after it: %v", before, after)
+	}
+}
+
 func TestAnIndexIsGossipedOnlyIfSomebodyNeedsIt(t *testing.T) {
 	t.Parallel()
 	for name, test := range map[string]struct {
