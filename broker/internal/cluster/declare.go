@@ -32,7 +32,7 @@ func (m *Manager) definitionChanged(before, after object.Definition) {
 		}
 	}
 	for _, ms := range m.clusters.all() {
-		if slices.Contains(affected, ms) && (changed.Type().Namespace() != object.Queues || !m.postponed.covers(ms)) {
+		if slices.Contains(affected, ms) && (changed.Type().Namespace() != object.Queues || !m.postponed.covers(ms) || inhibitsPuts(before, after)) {
 			m.declare(ms)
 		}
 	}

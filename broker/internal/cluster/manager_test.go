@@ -17,6 +17,7 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/transport/portmux"
+	"github.com/ferrymq/ferry/repository"
 )
 
 // rig is a lone member on a queue manager in memory.
@@ -117,6 +118,16 @@ func TestABatchIsDeclaredAtItsEnd(t *testing.T) {
 	r.wantClusters("C")
 	if !errors.Is(err, failure) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAScriptInhibitsPutsAtOnce(t *testing.T) {
+	r := newRig(t, "QLOCAL A CLUSTER=C", "CLUSRCVR TO.QM CLUSTER=C CONNAME=127.0.0.1(1)")
+	r.manager.Postpone()
+	r.Set("QLOCAL A CLUSTER=C PUT=DISABLED")
+	own := r.manager.clusters.find("C").repository.Objects()
+	if !slices.ContainsFunc(own, func(i repository.Instance) bool { return i.Name == "A" && i.PutInhibited }) {
+		t.Errorf("the member declares %+v", own)
 	}
 }
 

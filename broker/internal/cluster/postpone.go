@@ -1,6 +1,10 @@
 package cluster
 
-import "time"
+import (
+	"time"
+
+	"github.com/ferrymq/ferry/internal/mq/object"
+)
 
 // longestPostponement is how late other members may learn of a queue that a script defines before its last command.
 const longestPostponement = 250 * time.Millisecond
@@ -19,6 +23,12 @@ func (p *postponement) covers(ms *membership) bool {
 		p.undeclared[ms], p.unawaited = true, true
 	}
 	return p.timer != nil
+}
+
+// inhibitsPuts reports a change that is never postponed. Until it is declared, routing chooses the instance, and the put
+// fails although another instance would take it.
+func inhibitsPuts(before, after object.Definition) bool {
+	return before.Type() != "" && after.Type() != "" && object.Put.Of(before) && !object.Put.Of(after)
 }
 
 // Postpone says that more changes to queues are about to follow. They are declared together, shortly.
