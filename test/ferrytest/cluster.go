@@ -57,7 +57,8 @@ func (n *Node) checkJoined(members, fulls int) error {
 		}
 	}
 	someDown := slices.ContainsFunc(c.Members, func(m client.Member) bool { return m.Liveness != "up" })
-	if c.Unpublished > 0 || voters != fulls || len(c.Members) < fulls || someDown {
+	knownFulls := slices.DeleteFunc(slices.Clone(c.Members), func(m client.Member) bool { return m.Role != "full" })
+	if c.Unpublished > 0 || voters != fulls || len(knownFulls) < fulls || someDown {
 		return fmt.Errorf("%s has not joined: %+v", n.Name, c)
 	}
 	return nil
