@@ -127,7 +127,7 @@ spec:
         app: ferry
     spec:
       # This allows for the drain. What it has not moved by then stays on the volume until the member returns.
-      terminationGracePeriodSeconds: 120
+      terminationGracePeriodSeconds: 150
       # Otherwise the services' names would add variables that start with FERRY_.
       enableServiceLinks: false
       automountServiceAccountToken: false
