@@ -77,7 +77,7 @@ func (s scrambler) scramble(def object.Definition) {
 			parameters[a.Keyword] = []string{fmt.Sprintf("127.0.0.1(%d)", s.node.Port)}
 		case a.Keyword == "XMITQ":
 			parameters[a.Keyword] = []string{"xmit"}
-		case a.Keyword == "DESTCLAS":
+		case a.Keyword == "DESTCLAS" || a.Keyword == "AUTHTYPE": // IDPWLDAP needs an ldap block.
 			parameters[a.Keyword] = v.Items()
 		case a.Keyword == "TOPICSTR" || a.Keyword == "DEST":
 			parameters[a.Keyword] = []string{def.Name()}
