@@ -3,12 +3,15 @@ package channel
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
+	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/storage/journal/vfs/fakefs"
 	"github.com/ferrymq/ferry/test/testwait"
@@ -18,8 +21,10 @@ import (
 type pairCluster struct {
 	noClusters
 	channels        *Manager
+	b               *node
 	hasB, cIsUsable atomic.Bool
 	bIsSuspended    atomic.Bool
+	hasLocal        atomic.Bool // A hosts the queues too.
 	// removed is the QMID that was removed by force, and searches counts the calls of Seek for B.
 	removed  atomic.Value
 	searches atomic.Int32
@@ -48,8 +53,12 @@ func (c *pairCluster) Partner(channel string) (Partner, error) {
 }
 
 func (c *pairCluster) KnownInstances(name string) (found []route.Candidate) {
+	if c.hasLocal.Load() {
+		found = append(found, route.Candidate{QMgr: "A", Local: true, Health: route.Ready})
+	}
 	if c.hasB.Load() {
-		found = append(found, route.Candidate{QMgr: "B", Channel: "A.B", BindOnOpen: name != "FREE", Suspended: c.bIsSuspended.Load(), Health: c.channels.Health("A.B")})
+		full := c.channels.IsFull("A.B", route.Address{Queue: name, QMgr: "B"})
+		found = append(found, route.Candidate{QMgr: "B", Channel: "A.B", Full: full, BindOnOpen: name != "FREE", Suspended: c.bIsSuspended.Load(), Health: c.channels.Health("A.B")})
 	}
 	if name == "FREE" && c.cIsUsable.Load() {
 		found = append(found, route.Candidate{QMgr: "C", Channel: "A.C", Health: c.channels.Health("A.C")})
@@ -62,12 +71,13 @@ func (c *pairCluster) Instances(_ context.Context, name string) ([]route.Candida
 }
 
 func (c *pairCluster) QMgrs(ctx context.Context, name string) ([]route.Candidate, error) {
-	return c.Instances(ctx, name)
+	found, err := c.Instances(ctx, name)
+	return slices.DeleteFunc(found, func(c route.Candidate) bool { return c.Local }), err
 }
 
 func clustered(t *testing.T, n *network) (*node, *pairCluster) {
-	n.start(t, "B", fakefs.New()).Set("QLOCAL Q", "QLOCAL FREE MAXDEPTH=0", "CLUSRCVR A.B CLUSTER=X CONNAME=B")
-	cluster := new(pairCluster)
+	cluster := &pairCluster{b: n.start(t, "B", fakefs.New())}
+	cluster.b.Set("QLOCAL Q", "QLOCAL FREE MAXDEPTH=0", "CLUSRCVR A.B CLUSTER=X CONNAME=B")
 	a := n.startIn(t, "A", fakefs.New(), func(m *Manager) Clusters {
 		cluster.channels, m.grace = m, time.Second
 		m.qm.UseDirectory(cluster)
@@ -113,6 +123,37 @@ func TestUnboundMessagesLeaveASuspendedMemberWhoseChannelRuns(t *testing.T) {
 		cluster.bIsSuspended.Store(true)
 		a.channels.ClustersChanged()
 		c.awaitDepth("FREE", len(messages))
+	})
+}
+
+func TestNoMessageBecomesADeadLetterWhileAFullInstanceIsBeingConsumed(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, n *network) {
+		a, cluster := clustered(t, n)
+		b := cluster.b
+		cluster.hasB.Store(true)
+		a.Set("QLOCAL FREE CLUSTER=X MAXDEPTH=0", "RCVR B.A")
+		b.Set("QLOCAL FREE MAXDEPTH=99", "QLOCAL TO.A USAGE=XMITQ", "SDR B.A XMITQ=TO.A CONNAME=A")
+		messages, _ := numbered(0, 10)
+		b.Put("FREE", messages...)
+		b.Set("QLOCAL FREE MAXDEPTH=0")
+		a.Put("FREE@B", text("bound"))
+		a.awaitError("FREE@B")
+
+		cluster.hasLocal.Store(true)
+		unbound, unit := text("unbound"), b.BeginUnlimited()
+		b.FillDescriptor(&unbound.Descriptor)
+		must(t, unit.PutWaiting(t.Context(), "TO.A", unbound, message.Transmission{Queue: "FREE", QMgr: "A", Unbound: true}))
+		must(t, errors.Join(unit.Commit(), b.channels.Start("B.A")))
+		in := b.Input("FREE")
+		for range messages {
+			time.Sleep(5 * time.Second)
+			must(t, errors.Join(unit.Consume(b.Take(in, queue.Want{})[0]), unit.Commit()))
+		}
+		a.Holds(deadLetters, "")
+		b.Holds(deadLetters, "")
+		time.Sleep(time.Minute)
+		a.Holds(deadLetters, "unbound")
+		b.Holds(deadLetters, "bound")
 	})
 }
 

@@ -73,7 +73,7 @@ func (d Diagnoser) Doctor(ctx context.Context, options client.DoctorOptions) cli
 	for _, finding := range x.findings {
 		if at, repeated := places[finding.Text]; repeated {
 			diagnosis.Findings[at].QMgrs = append(diagnosis.Findings[at].QMgrs, finding.QMgrs...)
-			slices.Sort(diagnosis.Findings[at].QMgrs)
+			diagnosis.Findings[at].QMgrs = slices.Compact(slices.Sorted(slices.Values(diagnosis.Findings[at].QMgrs)))
 		} else {
 			places[finding.Text] = len(diagnosis.Findings)
 			diagnosis.Findings = append(diagnosis.Findings, finding)
