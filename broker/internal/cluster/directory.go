@@ -63,8 +63,9 @@ func sameSlice[T any](a, b []T) bool { return len(a) == len(b) && (len(a) == 0 |
 
 func (d *directory) Instances(ctx context.Context, name string) ([]route.Candidate, error) {
 	found, err := d.lookUp(ctx, name, &d.queues, d.queueCandidates)
-	if found.consumers.Use() {
-		found.consumers.AwaitReports(ctx)
+	found.consumers.Use()
+	found.consumers.AwaitReports(ctx)
+	if !found.consumers.Current() {
 		found = d.candidates(name, found.answers, &d.queues, d.queueCandidates)
 	}
 	return found.candidates, err

@@ -49,6 +49,7 @@ type Queue struct {
 	name    string
 	version atomic.Uint64
 	used    atomic.Bool // Since the last sweep.
+	awaited atomic.Bool // The first reports have come, or have been waited for in vain.
 
 	// The tracker's lock guards these.
 	hosts   []peer.Member
@@ -130,29 +131,33 @@ func (v View) On(qmid string) route.Consumers { return v.reports[qmid] }
 // Current reports whether Track would still give the same.
 func (v View) Current() bool { return v.queue == nil || v.queue.version.Load() == v.version }
 
-// Use has the queue's hosts watched for a while longer, and reports whether that begins with this call.
-func (v View) Use() (first bool) {
+// Use has the queue's hosts watched for a while longer.
+func (v View) Use() {
 	q := v.queue
 	if q == nil || q.used.Load() {
-		return false
+		return
 	}
 	t := q.tracker
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	q.used.Store(true)
-	if first = !q.watched && t.queues[q.name] == q; first {
+	if !q.watched && t.queues[q.name] == q {
 		q.watched = true
 		q.changeLinks(nil, q.hosts)
 	}
-	return first
 }
 
-// AwaitReports waits briefly for the hosts that have yet to report. One that is late is not waited for again until it has reported.
+// AwaitReports follows Use, and waits briefly for the hosts' first reports. A host that is late is not waited for again until it
+// has reported.
 func (v View) AwaitReports(ctx context.Context) {
+	if v.queue == nil || v.queue.awaited.Load() {
+		return
+	}
 	t, timeout := v.queue.tracker, time.After(firstReportWait)
 	for late := false; ; {
 		reported := t.reported.Next()
 		if !v.queue.expectsReports(late) {
+			v.queue.awaited.Store(true)
 			return
 		}
 		select {
@@ -171,7 +176,7 @@ func (q *Queue) expectsReports(late bool) (expects bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, host := range q.hosts {
-		if l := t.links[host]; l != nil && !l.silent && q.reports[host.QMID] == route.ConsumersUnknown {
+		if l := t.links[host]; q.watched && l != nil && !l.silent && q.reports[host.QMID] == route.ConsumersUnknown {
 			l.silent, expects = late, !late
 		}
 	}

@@ -2,12 +2,15 @@ package route
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"encoding/binary"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/ferrymq/ferry/internal/mq/message"
+	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
 // On a DEFBIND(NOTFIXED) queue whose messages follow consumers, a message group has a home: the queue instance that its messages
@@ -23,6 +26,27 @@ type groupKey struct {
 }
 
 func keepsGroupsTogether(c Candidate) bool { return c.Follows && !c.BindOnOpen && !c.BindOnGroup }
+
+// seeksGroupHome reports whether the request is for a message of a group that has a home among the instances of a local queue.
+func (r *resolution) seeksGroupHome(def object.Definition) bool {
+	return !r.request.Group.IsZero() && !r.request.FromCluster && def.FollowsConsumers() && object.DefBind.Of(def) == object.BindNotFixed
+}
+
+// instancesForGroup waits until the other instances of a local queue, and their consumers, are known. Otherwise a group's first
+// messages would stay here, and the rest would overtake them. Puts go on while the cluster cannot answer, so the wait is
+// short and rare. What has been learned is kept for longer than the pause between two waits.
+func (r *resolution) instancesForGroup(name string) []Candidate {
+	const longestWait, pause = time.Second, 30 * time.Second
+	var wait time.Duration
+	if last, waited := r.groupWaits.Load(name); !waited || time.Since(last.(time.Time)) > pause {
+		wait = longestWait
+		defer func() { r.groupWaits.Store(name, time.Now()) }()
+	}
+	ctx, cancel := context.WithTimeout(r.ctx, wait)
+	defer cancel()
+	candidates, _ := r.clusters().Instances(ctx, name)
+	return candidates
+}
 
 // groupHome returns the candidate for a message of the request's group. There is at least one eligible candidate.
 func (r *resolution) groupHome(key balancerKey, candidates, eligible []Candidate) *Candidate {

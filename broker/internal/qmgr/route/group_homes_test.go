@@ -66,3 +66,32 @@ func TestAGroupHasNoHomeUnlessTheQueueFollowsConsumers(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestAGroupLeavesThePreferredLocalInstanceOnlyToShareConsumers(t *testing.T) {
+	for _, c := range []struct {
+		attributes string
+		other      func(*Candidate)
+		leaves     bool
+	}{
+		{"DEFBIND=NOTFIXED", served, true},
+		{"DEFBIND=NOTFIXED", unserved, false},
+		{"DEFBIND=NOTFIXED CLWLUSEQ=LOCAL", served, false},
+		{"DEFBIND=NOTFIXED CLWLCONS=NO", served, false},
+		{"DEFBIND=GROUP CLWLCONS=YES", served, false},
+	} {
+		directory := testDirectory{"Q": {member("QM", local, follows, served), member("B", follows, c.other)}}
+		resolver, left := newTestResolver(t, directory, "QLOCAL Q CLUSTER=C "+c.attributes), 0
+		for i := range byte(100) {
+			to, err := resolver.Resolve(t.Context(), Request{Address: Address{Queue: "Q"}, Group: message.ID{1, i}})
+			if err != nil {
+				t.Fatal(err)
+			}
+			if to.Backlog {
+				left++
+			}
+		}
+		if left > 0 != c.leaves || left == 100 {
+			t.Errorf("with %s, %d of 100 groups have left", c.attributes, left)
+		}
+	}
+}

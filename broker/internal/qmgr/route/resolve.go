@@ -25,6 +25,7 @@ type Resolver struct {
 	topics    atomic.Pointer[Topics]
 
 	groupHomes *lru.Cache[groupKey, string] // The channel.
+	groupWaits sync.Map                     // By queue, when instancesForGroup last waited.
 
 	mu        sync.RWMutex
 	balancers map[balancerKey]*balancer

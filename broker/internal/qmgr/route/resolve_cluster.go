@@ -68,10 +68,16 @@ func (r *resolution) hostedClusterQueue(def object.Definition) error {
 	var candidates []Candidate
 	// A put that is likely to stay here does not wait for the cluster to answer.
 	likelyLocal := preferLocal && object.Put.Of(def) && !r.request.LocalFull && !r.request.Move.leavesInstance()
-	if likelyLocal && r.request.Explain == nil {
-		candidates = r.clusters().KnownInstances(name)
-	} else {
+	switch {
+	case !likelyLocal || r.request.Explain != nil:
 		candidates, _ = r.clusters().Instances(r.ctx, name)
+	case r.seeksGroupHome(def):
+		candidates = r.instancesForGroup(name)
+		// If each member preferred its own instance, a group with producers on two would have two consumers.
+		preferLocal = object.ClusterUseQueue.Of(def) == object.UseQueueLocal ||
+			!slices.ContainsFunc(candidates, func(c Candidate) bool { return !c.Local && reachesConsumer(c) })
+	default:
+		candidates = r.clusters().KnownInstances(name)
 	}
 	key := balancerKey{name: name, policy: policy{preferLocal: preferLocal}}
 	if r.request.Move.leavesInstance() && slices.ContainsFunc(candidates, r.unfitForMove) {
