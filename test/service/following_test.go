@@ -216,3 +216,65 @@ func TestConsumersComingAndGoingCommitNothingInRaft(t *testing.T) {
 		t.Errorf("the Raft log has grown from %d to %d", before, after)
 	}
 }
+
+func TestAMessageDoesNotReturnToAConsumerThatHasRefusedIt(t *testing.T) {
+	nodes := startFollowing(t, "", "")
+	a, b := nodes[0], nodes[1]
+	a.MustRun("refused", "put", "Q")
+	var receivers []*amqp.Receiver
+	for _, n := range nodes {
+		receiver := idleConsumer(t, n, "", 10)
+		m, err := receiver.Receive(testwait.Context(t), nil)
+		must(t, err)
+		must(t, receiver.ModifyMessage(t.Context(), m, &amqp.ModifyMessageOptions{UndeliverableHere: true}))
+		receivers = append(receivers, receiver)
+	}
+	// The second consumer refuses this one too. It waits behind the first, which would be drawn before it.
+	b.MustRun("later", "put", "Q")
+	m, err := receivers[1].Receive(testwait.Context(t), nil)
+	must(t, err)
+	must(t, receivers[1].ModifyMessage(t.Context(), m, &amqp.ModifyMessageOptions{UndeliverableHere: true}))
+	wantDrawn(t, receivers[0], "later")
+	must(t, receivers[0].Close(t.Context()))
+	a.Expect("", "get Q --count=1 --wait=1m", 0, "refused")
+}
+
+// sendGroups sends one message for each word, whose first letter is its group.
+func sendGroups(t *testing.T, n *ferrytest.Node, words string) {
+	t.Helper()
+	ctx := testwait.Context(t)
+	producer, err := n.AMQPSession().NewSender(ctx, "Q", nil)
+	must(t, err)
+	for word := range strings.FieldsSeq(words) {
+		must(t, producer.Send(ctx, &amqp.Message{Properties: &amqp.MessageProperties{GroupID: new(word[:1])}, Value: word}, nil))
+	}
+}
+
+func TestAGroupThatWasDrawnStaysWithItsConsumerWhileThatIsBusy(t *testing.T) {
+	nodes := startFollowing(t, "CLWLUSEQ(LOCAL)", "")
+	a, b := nodes[0], nodes[1]
+	local := idleConsumer(t, a, "", -1)
+	sendGroups(t, a, "a1")
+	owner := idleConsumer(t, b, "", -1)
+	must(t, owner.IssueCredit(1))
+	wantDrawn(t, owner, "a1")
+	must(t, local.IssueCredit(10))
+	sendGroups(t, a, "a2 b1")
+	wantDrawn(t, local, "b1")
+	b.AwaitDepth("Q", 1)
+	must(t, owner.IssueCredit(1))
+	wantDrawn(t, owner, "a2")
+}
+
+func TestAGetOfWholeGroupsGathersAGroupThatIsOnTwoInstances(t *testing.T) {
+	nodes := startFollowing(t, "", "")
+	for i, n := range nodes {
+		producer, err := n.AMQPSession().NewSender(t.Context(), "Q", nil)
+		must(t, err)
+		must(t, producer.Send(t.Context(), &amqp.Message{
+			Properties:            &amqp.MessageProperties{GroupID: new("g"), GroupSequence: new(uint32(i + 1))},
+			ApplicationProperties: map[string]any{"JMS_IBM_Last_Msg_In_Group": i == 1}, Value: fmt.Sprint(i),
+		}, nil))
+	}
+	nodes[1].Expect("", "get Q --whole-groups --count=2 --wait=1m", 0, ferrytest.Numbered(0, 2))
+}

@@ -162,3 +162,20 @@ func TestAStoredGroupPassesToAnotherConsumerOnlyWhenItsOwnGoes(t *testing.T) {
 	receive(second, "a2")
 	receive(second, "a3")
 }
+
+func TestAGroupWithProducersOnTwoHostsGoesToOneOfThem(t *testing.T) {
+	_, a, b := startInstances(t, "")
+	attachToQ(t, b, amqp.ReceiverOptions{Credit: -1})
+	b.Await("", []string{"route", "Q"}, avoidedForConsumers)
+	a.Await("", []string{"route", "Q"}, avoidedForConsumers)
+	attachToQ(t, a, amqp.ReceiverOptions{Credit: -1})
+	awaitRouteWithout(t, b, avoidedForConsumers)
+	sendGroups(t, a, "g1")
+	sendGroups(t, b, "g2")
+	testwait.Until(t, func() error {
+		if onA, onB := a.Depth("Q"), b.Depth("Q"); onA != 2 && onB != 2 {
+			return fmt.Errorf("the instances have %d and %d of the group's messages", onA, onB)
+		}
+		return nil
+	})
+}

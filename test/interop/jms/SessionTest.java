@@ -13,6 +13,27 @@ public class SessionTest extends Fixture {
     }
 
     @Test
+    public void aTransactionMayOpenAConsumerForEachMessageOfAGroup() throws Exception {
+        for (String prefetch : new String[] {"0", "1", "1000"}) {
+            MessageProducer producer = session.createProducer(queue);
+            for (String word : "a1 a2 b1 a3".split(" ")) {
+                Message message = session.createTextMessage(word);
+                message.setStringProperty("JMSXGroupID", word.substring(0, 1));
+                producer.send(message);
+            }
+            Session unit = connect(URL + "?jms.prefetchPolicy.all=" + prefetch).createSession(Session.SESSION_TRANSACTED);
+            for (String word : "a1 a2 b1 a3".split(" ")) {
+                try (MessageConsumer consumer = unit.createConsumer(queue)) {
+                    assertEquals(word, receive(consumer).getBody(String.class));
+                }
+            }
+            unit.commit();
+            unit.close();
+            assertEquals(0, depth(queue));
+        }
+    }
+
+    @Test
     public void aCommitSpansQueues() throws Exception {
         Queue left = define(""), right = define("");
         send(session, queue, "a b");

@@ -2,6 +2,7 @@ package demand
 
 import (
 	"context"
+	"iter"
 	"maps"
 	"slices"
 	"sync/atomic"
@@ -11,6 +12,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/cluster/peer"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/catalog"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
+	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/wake"
 )
@@ -50,6 +52,7 @@ type need struct {
 type drawer struct {
 	*asker
 	lastNeeded time.Time
+	refused    map[message.ID]bool // Its request.Refused.
 }
 
 // followingQueue returns the named queue instance if CLWLCONS is in effect for it, and otherwise nil.
@@ -158,11 +161,18 @@ func (f *follower) sourcesAmong(hosts []Host, local *catalog.Object) (sources []
 
 // draw brings the demands up to date, and reports whether they need to be looked at again without a signal.
 func (f *follower) draw(sources []Host, local *catalog.Object) (poll bool) {
-	needs, room := f.needs(local)
+	var keepers map[queue.Filter]map[message.ID]bool
+	if local != nil {
+		keepers = local.Queue.GroupKeepers()
+	}
+	needs, room := f.needs(local, maps.Keys(keepers))
 	sources = slices.DeleteFunc(sources, func(h Host) bool { return len(needs) > 0 && f.manager.config.Clusters.Suspended(h.Cluster) })
 	for key := range needs {
-		if f.askers[key] == nil {
-			f.askers[key] = f.newDrawer(key)
+		if d, refused := f.askers[key], keepers[key.Filter]; d == nil || !maps.Equal(d.refused, refused) {
+			if d != nil {
+				d.close()
+			}
+			f.askers[key] = f.newDrawer(key, refused)
 			f.askers[key].setHosts(f.sources)
 		}
 		f.askers[key].lastNeeded = time.Now()
@@ -186,7 +196,7 @@ func (f *follower) draw(sources []Host, local *catalog.Object) (poll bool) {
 }
 
 // needs returns for how many messages consumers wait, by what they wait for, and for how many the queue has room.
-func (f *follower) needs(local *catalog.Object) (needs map[drawKey]need, room int) {
+func (f *follower) needs(local *catalog.Object, keepers iter.Seq[queue.Filter]) (needs map[drawKey]need, room int) {
 	if local == nil || !object.Put.Of(local.Definition) || !object.Get.Of(local.Definition) || local.Sharing.State == catalog.Leaving {
 		return nil, 0
 	}
@@ -197,7 +207,7 @@ func (f *follower) needs(local *catalog.Object) (needs map[drawKey]need, room in
 	needs = make(map[drawKey]need)
 	unfiltered, idleUnfiltered := drawKey{maxLength: local.MaxLength}, false
 	// A consumer that is only busy keeps its demand, and so the groups that it owns at the hosts.
-	for _, filter := range local.Queue.GroupKeepers() {
+	for filter := range keepers {
 		key := drawKey{filter, local.MaxLength}
 		if f.askers[key] != nil {
 			needs[key] = need{}
@@ -206,7 +216,8 @@ func (f *follower) needs(local *catalog.Object) (needs map[drawKey]need, room in
 	}
 	for filter, count := range local.Queue.Idle() {
 		needs[drawKey{filter, local.MaxLength}] = need{count: count}
-		idleUnfiltered = idleUnfiltered || filter.TakesAny()
+		// A get of whole groups may be waiting for the very part of a group that is left on another queue instance.
+		idleUnfiltered = idleUnfiltered || filter.TakesAny() && !filter.WholeGroup
 	}
 	// Routing sends new messages to a queue that is served, whose consumer may then never be idle. It shares the demand that it
 	// has when idle, which keeps the messages in order.
@@ -225,13 +236,14 @@ func supplyFor(def object.Definition, settings queue.Settings, depth int) int {
 	return min(supplyBatch, (settings.MaxDepth+1)/2-depth)
 }
 
-func (f *follower) newDrawer(key drawKey) *drawer {
-	a := f.manager.newAsker(request{
-		Queue: f.name, Selector: key.Selector, Match: key.Match, KeepsGroups: key.KeepsGroups,
-		Following: true, MaxLength: key.maxLength,
-	})
+func (f *follower) newDrawer(key drawKey, refused map[message.ID]bool) *drawer {
+	r := request{Queue: f.name, Selector: key.Selector, Match: key.Match, KeepsGroups: key.KeepsGroups, Following: true, MaxLength: key.maxLength}
+	for id := range refused {
+		r.Refused = append(r.Refused, id[:]...)
+	}
+	a := f.manager.newAsker(r)
 	a.want.WholeGroup, a.want.MaxBytes = key.WholeGroup, maxBatchBytes
-	return &drawer{asker: a}
+	return &drawer{asker: a, refused: refused}
 }
 
 // setNeed reads ahead only while a consumer is idle, so that the pace at which messages arrive is that at which they are consumed.

@@ -130,7 +130,7 @@ func (h *hosted) openInput(ctx context.Context) error {
 	options := qmgr.InputOptions{Exclusive: r.Exclusive, KeepsGroups: r.KeepsGroups, Match: r.Match, Selector: selector, SelectorText: r.Selector}
 	if r.Following {
 		options.Uncounted = true
-		options.Selector = func(m *message.Message) bool { return !m.Addressed() && (selector == nil || selector(m)) }
+		options.Selector = r.mayFollow(selector)
 	}
 	for began := time.Now(); ; {
 		others := h.manager.hosted.count(h.base) > 1

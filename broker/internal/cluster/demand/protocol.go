@@ -33,6 +33,8 @@ type request struct {
 	// Following says that the asker has a queue instance, whose MAXMSGL is MaxLength.
 	Following bool `json:"following,omitempty"`
 	MaxLength int  `json:"maxLength,omitempty"`
+	// Refused has the ids, one after another, of the messages that the asker's consumers have turned down.
+	Refused []byte `json:"refused,omitempty"`
 }
 
 // want stands until the host makes an offer, or the asker replaces it.

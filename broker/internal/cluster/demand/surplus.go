@@ -9,6 +9,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/cluster/peer"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
+	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/wake"
 )
@@ -64,22 +65,42 @@ func (h *hosted) takeWaiting(ctx context.Context) (taken []qmgr.Delivery, err er
 	if held.keepsAll { // The demand ends, so that it gives up its groups.
 		return nil, fmt.Errorf("%s is triggered, or open for exclusive input", h.base)
 	}
-	if held.unattended < patience {
+	mayDraw := held.waitedFor(patience) && (!h.want.Busy || held.unattended >= patience+headStart)
+	switch {
+	case !mayDraw:
+		options.ArrivedBefore = 1 // That leaves the messages which are set aside for the demand, as the owner of their group.
+	case held.unattended < patience:
 		options.ArrivedBefore = time.Now().Add(-patience).Unix()
 	}
-	if held.waitedFor(patience) && (!h.want.Busy || held.unattended >= patience+headStart) {
+	if mayDraw || h.request.KeepsGroups && !options.WholeGroup {
 		taken, err = h.input.Take(ctx, options)
 	}
+	if len(taken) > 0 && h.movesGroupsWhole() && !options.WholeGroup {
+		taken, err = h.withTheirGroups(ctx, taken), nil
+	}
 	switch {
-	case len(taken) > 0 && h.movesGroupsWhole() && !options.WholeGroup:
-		return h.withTheirGroups(ctx, taken), nil
-	case len(taken) > 0 || err != nil:
+	case len(taken) > 0:
+		local.Queue.NoteLeaving(taken)
+	case err != nil:
 	case options.WholeGroup:
 		wake.Sleep(ctx, groupDraw)
 	default:
 		wake.Sleep(ctx, min(max(time.Since(h.lastHandover)/4, quickestDraw), slowestDraw))
 	}
 	return taken, err
+}
+
+// mayFollow narrows the selector of a demand, which may be nil, to the messages that may move to the asker's queue instance.
+func (r *request) mayFollow(selector queue.Selector) queue.Selector {
+	refused := make(map[message.ID]bool)
+	for id := range slices.Chunk(r.Refused, len(message.ID{})) {
+		if len(id) == len(message.ID{}) {
+			refused[message.ID(id)] = true
+		}
+	}
+	return func(m *message.Message) bool {
+		return !m.Addressed() && !refused[m.MessageID] && (selector == nil || selector(m))
+	}
 }
 
 // movesGroupsWhole is false if the demand owns its groups, whose later messages then wait for it.
@@ -157,7 +178,8 @@ func (w *surplusWatch) run() {
 	for w.ctx.Err() == nil {
 		if hasSurplus() {
 			stop := w.announce()
-			for wake.Sleep(w.ctx, surplusLinger) && hasSurplus() {
+			// The end of the surplus ends the demands, whose groups would then pass to other consumers.
+			for wake.Sleep(w.ctx, surplusLinger) && (hasSurplus() || w.queue.LendsGroups()) {
 			}
 			stop()
 		}

@@ -80,7 +80,7 @@ func (l *link) openSource(a, answer *amqpcodec.Attach) (*consumerLink, error) {
 		}
 		return consumer, nil
 	}
-	if consumer.input, err = l.conn.session.OpenInput(from.Queue, options); err != nil {
+	if consumer.input, err = l.conn.session.OpenInput(from.Queue, consumer.withSuccession(options)); err != nil {
 		return nil, err
 	}
 	l.opened = consumer.input.Handle

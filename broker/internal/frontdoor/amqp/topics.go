@@ -108,7 +108,7 @@ func (l *link) resume(a, answer *amqpcodec.Attach) (*consumerLink, error) {
 // consume opens a subscription's queue for the link. After an error the subscription is closed.
 func (l *link) consume(a, answer *amqpcodec.Attach, sub *session.Subscription) (_ *consumerLink, err error) {
 	consumer := newConsumerLink(l, a, answer.Source.DefaultOutcome)
-	if consumer.input, err = sub.OpenInput(qmgr.InputOptions{Prefetch: !consumer.presettled}); err != nil {
+	if consumer.input, err = sub.OpenInput(consumer.withSuccession(qmgr.InputOptions{Prefetch: !consumer.presettled})); err != nil {
 		sub.Close()
 		return nil, err
 	}

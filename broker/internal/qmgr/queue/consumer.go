@@ -51,6 +51,10 @@ type ConsumerOptions struct {
 	// KeepsGroups makes the consumer the owner of each message group that it takes from, until it closes or the group ends.
 	// Its Selector must be safe for concurrent use. Other consumers own no group, but skip those that are owned.
 	KeepsGroups bool
+	// Succeeds, unless nil, picks by their Label the consumers whose groups this one takes over as it opens, if their filter is
+	// the same. It is called under the queue's lock.
+	Succeeds func(label any, closed bool) bool
+	Label    any
 	// Match and Selector narrow what it takes.
 	Match    Match
 	Selector Selector
@@ -71,6 +75,7 @@ type Consumer struct {
 	holds    []Hold                     // Scratch space.
 	parked   btree.Map[Key, *ownership] // The messages of its groups that others have set aside for it.
 	reading  reading
+	refused  map[message.ID]bool // The messages that it has excluded, and that have gone to another queue instance since.
 }
 
 func (q *Queue) OpenConsumer(options ConsumerOptions) (*Consumer, error) {
@@ -99,6 +104,9 @@ func (q *Queue) OpenConsumer(options ConsumerOptions) (*Consumer, error) {
 	}
 	if options.KeepsGroups {
 		q.groups.keepers++
+		if options.Succeeds != nil {
+			c.takeOverGroups()
+		}
 		if options.takesAnything() {
 			c.startServing()
 		}

@@ -1,9 +1,11 @@
 package queue
 
 import (
+	"maps"
 	"slices"
 	"sync/atomic"
 
+	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/wake"
 )
 
@@ -82,25 +84,78 @@ func (q *Queue) Idle() map[Filter]int {
 	return idle
 }
 
-// GroupKeepers returns the filters of the open consumers that have KeepsGroups, idle or not.
-func (q *Queue) GroupKeepers() (filters []Filter) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	unfiltered := q.groups.keepers
+func (c *Consumer) filter() Filter {
+	return Filter{Selector: c.options.SelectorText, Match: c.options.Match, KeepsGroups: c.options.KeepsGroups}
+}
+
+// keepers returns the applications' filtered consumers with KeepsGroups, and counts the unfiltered ones. The caller holds mu.
+func (q *Queue) keepers() (filtered []*Consumer, unfiltered int) {
+	unfiltered = q.groups.keepers
 	for _, watchers := range q.waiters.filtered {
 		for _, w := range watchers {
 			if c := w.owner; c != nil && c.options.KeepsGroups && w == c.watcher {
 				unfiltered--
 				if !c.options.Uncounted {
-					filters = append(filters, Filter{Selector: c.options.SelectorText, Match: w.match, KeepsGroups: true})
+					filtered = append(filtered, c)
 				}
 			}
 		}
 	}
-	if unfiltered > 0 {
-		filters = append(filters, Filter{KeepsGroups: true})
+	return filtered, unfiltered
+}
+
+// GroupKeepers returns the filters of the open consumers that have KeepsGroups, idle or not. With each come the ids of the
+// messages that all its consumers have excluded, and that have left for another queue instance since.
+func (q *Queue) GroupKeepers() map[Filter]map[message.ID]bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	filtered, unfiltered := q.keepers()
+	refusals := make(map[Filter]map[message.ID]bool)
+	for _, c := range filtered {
+		if common, met := refusals[c.filter()]; met {
+			maps.DeleteFunc(common, func(id message.ID, _ bool) bool { return !c.refused[id] })
+		} else {
+			refusals[c.filter()] = maps.Clone(c.refused)
+		}
 	}
-	return filters
+	if unfiltered > 0 {
+		refusals[Filter{KeepsGroups: true}] = nil
+	}
+	return refusals
+}
+
+// maxRefused bounds the ids that a consumer remembers. Beyond it, the consumer starts afresh.
+const maxRefused = 10_000
+
+// NoteLeaving has consumers remember which of these messages they have excluded. An exclusion is by key, and a message that
+// came back from another queue instance would have a new one.
+func (q *Queue) NoteLeaving(leaving []Taken) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	filtered, _ := q.keepers()
+	for _, c := range filtered {
+		for i := 0; i < len(leaving) && len(c.watcher.excluded) > 0; i++ {
+			if !c.watcher.excluded[leaving[i].key] {
+				continue
+			}
+			if len(c.refused) == maxRefused {
+				clear(c.refused)
+			}
+			setKey(&c.refused, leaving[i].Message.MessageID, true)
+		}
+	}
+}
+
+// LendsGroups reports whether an uncounted consumer, which takes for another queue instance, owns a group.
+func (q *Queue) LendsGroups() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for use := q.groups.byUse.Front(); use != nil; use = use.Next() {
+		if use.Value.(*ownership).owner.options.Uncounted {
+			return true
+		}
+	}
+	return false
 }
 
 // Settings returns what Configure was last given.
@@ -128,10 +183,14 @@ func (q *Queue) Present(keys []Key) []Key {
 }
 
 // firstOldEnough is like first, but passes over the rest of a priority once it meets a message that has arrived too
-// recently for w. The cursor so stays before that message. The caller holds mu.
+// recently for w. The cursor so stays before that message. One that is parked for w's owner waits for nobody else, and so is
+// never too recent. The caller holds mu.
 func (q *Queue) firstOldEnough(w *watcher, from Key, first func(Key) Key) Key {
 	key := first(from)
-	for key != 0 && w.arrivedBefore != 0 && int64(q.index.get(key).putSecond) >= w.arrivedBefore {
+	for key != 0 && w.arrivedBefore != 0 {
+		if e := q.index.get(key); int64(e.putSecond) < w.arrivedBefore || e.state.has(parked) {
+			break
+		}
 		key = first(Key(key.level()+1) << serialBits)
 	}
 	return key

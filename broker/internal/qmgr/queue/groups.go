@@ -62,6 +62,7 @@ func (c *Consumer) admit(t *Taken) bool {
 		return true
 	}
 	o.held++
+	c.unlist(t.key)
 	o.ended = m.EndsGroup()
 	setKey(&g.held, t.key, o)
 	return true
@@ -108,9 +109,7 @@ func (q *Queue) park(key Key, o *ownership) {
 		}
 		return
 	}
-	o.parked++
-	if earlier, listed := owner.parked.Set(key, o); listed {
-		earlier.parked--
+	if earlier := owner.list(key, o); earlier != nil {
 		q.settle(earlier)
 	}
 	if owner.parked.Len() > 2*q.index.parked {
@@ -126,6 +125,16 @@ func (q *Queue) park(key Key, o *ownership) {
 func (q *Queue) isParked(key Key) bool {
 	e := q.index.get(key)
 	return e != nil && e.state.has(parked)
+}
+
+// list puts a key on the consumer's parked list, and returns the ownership for which it was listed before. The caller holds mu.
+func (c *Consumer) list(key Key, o *ownership) (earlier *ownership) {
+	o.parked++
+	earlier, listed := c.parked.Set(key, o)
+	if listed {
+		earlier.parked--
+	}
+	return earlier
 }
 
 // unlist takes a key off the consumer's parked list. The caller holds mu.
@@ -183,6 +192,31 @@ func (q *Queue) settle(o *ownership) {
 	}
 	if len(o.left) > 0 {
 		q.wakeLine()
+	}
+}
+
+// takeOverGroups makes a new consumer the owner of its predecessors' groups, without waiting for the messages that they hold.
+// The caller holds mu.
+func (c *Consumer) takeOverGroups() {
+	q, predecessors := c.queue, make(map[*Consumer]bool)
+	for use := q.groups.byUse.Front(); use != nil; use = use.Next() {
+		o := use.Value.(*ownership)
+		if o.owner.filter() != c.filter() || !c.options.Succeeds(o.owner.options.Label, o.owner.closed) {
+			continue
+		}
+		predecessors[o.owner] = true
+		o.owner, o.parked = c, 0
+		for _, key := range o.left {
+			c.list(key, o)
+		}
+		o.left = nil
+	}
+	for predecessor := range predecessors {
+		predecessor.parked.Scan(func(key Key, o *ownership) bool {
+			c.list(key, o)
+			return true
+		})
+		predecessor.parked.Clear()
 	}
 }
 

@@ -272,3 +272,28 @@ func TestCompetingConsumersFinishEachGroupInOrder(t *testing.T) {
 		equal(t, "the depth", f.Status().Depth, 0)
 	})
 }
+
+func TestASuccessorGoesOnWithGroupsWhoseMessagesAreStillHeld(t *testing.T) {
+	for _, closes := range []bool{true, false} {
+		withAndWithoutSelector(t, func(t *testing.T, f *fixture, selector Selector) {
+			successor := func(text string) *Consumer {
+				return f.consumer(ConsumerOptions{KeepsGroups: true, Selector: selector, SelectorText: text, Succeeds: func(label any, _ bool) bool { return label == "first" }})
+			}
+			first, other := f.consumer(ConsumerOptions{KeepsGroups: true, Selector: selector, Label: "first"}), f.keeper(selector)
+			f.putGroups("a1 b1 a2 b2 a3.")
+			held := f.gets(first, 1, "a1")
+			f.gets(other, 9, "b1 b2")
+			if closes {
+				first.Close()
+			}
+			f.gets(successor("another filter"), 9, "")
+			second := successor("")
+			held = append(held, f.gets(second, 1, "a2")...)
+			ReleaseAll(held)
+			f.gets(other, 9, "")
+			f.discard(f.gets(second, 9, "a1 a2 a3.")...)
+			f.putGroups("a1")
+			f.gets(other, 9, "a1")
+		})
+	}
+}
