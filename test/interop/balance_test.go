@@ -78,8 +78,10 @@ type fleet struct {
 	connections, consumers int
 }
 
+// startFleet gives its connections each of the things that Qpid JMS can do with a server's list of addresses, in turn. With
+// the first, which is the default, a connection forgets a load balancer's address when it moves.
 func startFleet(t *testing.T, line, url string) *fleet {
-	compiled := compileJava(t, line, "fleet")(t, "Fleet", url)
+	compiled := compileJava(t, line, "fleet")(t, "Fleet", url, "REPLACE", "ADD", "IGNORE")
 	cmd := exec.Command(compiled.Path, compiled.Args[1:]...) // Each step has a time limit, and the whole has none.
 	input, err := cmd.StdinPipe()
 	must(t, err)
@@ -153,7 +155,7 @@ func (f *fleet) awaitEven(members ...*ferrytest.Node) {
 }
 
 // finish returns the longest that a message waited.
-func (f *fleet) finish(members []*ferrytest.Node) time.Duration {
+func (f *fleet) finish(members []*ferrytest.Node, hosts ...*ferrytest.Node) time.Duration {
 	f.t.Helper()
 	answer := f.do("finish")
 	f.t.Log(answer)
@@ -166,6 +168,7 @@ func (f *fleet) finish(members []*ferrytest.Node) time.Duration {
 			f.t.Errorf("%s has %d dead letters", member.Name, depth)
 		}
 	}
+	awaitDepth(f.t, "WORK", 0, hosts...) // Every message has been received, so one that remains is a double.
 	return time.Duration(millis) * time.Millisecond
 }
 
@@ -187,7 +190,8 @@ func TestTheClusterIsOneServiceBehindABalancer(t *testing.T) {
 	balancer := newTCPBalancer(t, members...)
 	f := startFleet(t, "jakarta", balancer.url)
 	f.do("consumer listener 1", "consumer receive 1", "producer sync 20", "consumer transacted 1", "consumer client 1", "producer async 20",
-		"consumer batch 1", "consumer pull 1", "producer anonymous 20", "consumer listener 1", "consumer transacted 1", "producer transacted 500")
+		"consumer batch 1", "consumer pull 1", "producer anonymous 20", "consumer client-listener 1", "consumer transacted-listener 1", "producer transacted 500",
+		"producer callback 20", "producer reopening 20")
 	f.awaitEven(members...)
 
 	added := ferrytest.NewNode(t, "QM4")
@@ -207,8 +211,8 @@ func TestTheClusterIsOneServiceBehindABalancer(t *testing.T) {
 
 	members[1].Expect("", "drain QM1", 0, "safe to stop")
 	f.awaitEven(members[1:]...)
-	members[3].AwaitMQSC("DISPLAY APSTATUS('work')", "COUNT(12)", "CONSUMERS(8)")
-	if longest := f.finish(members); longest > 10*time.Second {
+	members[3].AwaitMQSC("DISPLAY APSTATUS('work')", "COUNT(14)", "CONSUMERS(8)")
+	if longest := f.finish(members, members[0], members[1], added); longest > 10*time.Second {
 		t.Errorf("a message waited %v", longest)
 	}
 }
@@ -218,7 +222,8 @@ func TestBusyConnectionsMove(t *testing.T) {
 	t.Parallel()
 	members := startWorkCluster(t, 3)
 	f := startFleet(t, "javax", members[0].AMQPURL())
-	f.do("producer sync 0", "producer async 0", "producer anonymous 0",
+	f.do("producer sync 0", "producer async 0", "producer anonymous 0", "producer callback 0", "producer reopening 0",
+		"consumer client-listener 5", "consumer transacted-listener 5",
 		"consumer listener 20", "consumer receive 5", "consumer transacted 5", "consumer client 5", "consumer batch 5", "consumer pull 5")
 	f.awaitEven(members...)
 	members[1].MQSC("SUSPEND QMGR CLUSTER(C)")
@@ -230,7 +235,7 @@ func TestBusyConnectionsMove(t *testing.T) {
 		drained.Expect("", "drain", 0, "safe to stop")
 	}
 	f.awaitEven(members[2])
-	f.finish(members)
+	f.finish(members, members...)
 }
 
 func TestAClientThatCannotReachItsTargetCarriesOn(t *testing.T) {
@@ -244,5 +249,5 @@ func TestAClientThatCannotReachItsTargetCarriesOn(t *testing.T) {
 	f.do("consumer listener 1", "consumer transacted 1", "producer sync 5")
 	first.AwaitMQSC("DISPLAY APSTATUS('work') TYPE(LOCAL)", "IMMREASN(UNREACHED)", "check that it can reach")
 	f.do("flow")
-	f.finish([]*ferrytest.Node{first, hidden})
+	f.finish([]*ferrytest.Node{first, hidden}, first)
 }

@@ -7,7 +7,8 @@ import javax.naming.InitialContext;
 
 /**
  * Runs producers and consumers of the queue WORK, each on a connection of its own, and checks every message. It answers each
- * line of its input with a line that begins with "= ".
+ * line of its input with a line that begins with "= ". Its arguments are an address, and the values of
+ * failover.amqpOpenServerListAction that the connections take in turn.
  *
  * <pre>
  * producer MODE MILLIS   sends, and pauses that long after each message
@@ -38,12 +39,15 @@ public class Fleet {
             for (; ; Thread.sleep(TICK_MS)) if (!memberDown) ticks.incrementAndGet();
         });
         BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
+        int connections = 0;
         for (String line; (line = input.readLine()) != null; ) {
             String[] words = line.split(" ");
             String answer = "done";
+            String url = "failover:(" + args[0] + ")?failover.amqpOpenServerListAction=" + args[1 + connections % (args.length - 1)];
+            if (words.length == 3) connections++;
             switch (words[0]) {
-                case "producer" -> produce(connect(args[0], words[1]), words[1], Integer.parseInt(words[2]));
-                case "consumer" -> consume(connect(args[0], words[1]), words[1], Integer.parseInt(words[2]));
+                case "producer" -> produce(connect(url, words[1]), words[1], Integer.parseInt(words[2]));
+                case "consumer" -> consume(connect(url, words[1]), words[1], Integer.parseInt(words[2]));
                 case "flow" -> awaitFlow();
                 case "down", "up" -> memberDown = words[0].equals("down");
                 default -> answer = finish();
@@ -52,14 +56,14 @@ public class Fleet {
         }
     }
 
-    private static Connection connect(String address, String mode) throws Exception {
+    private static Connection connect(String url, String mode) throws Exception {
         String options = switch (mode) {
             case "async" -> "&jms.forceAsyncSend=true";
             case "pull" -> "&jms.prefetchPolicy.all=0";
             default -> "";
         };
         Hashtable<String, String> settings = new Hashtable<>();
-        settings.put("connectionfactory.factory", "failover:(" + address + ")?jms.clientIDPrefix=work:" + options);
+        settings.put("connectionfactory.factory", url + "&jms.clientIDPrefix=work:" + options);
         Connection connection = ((ConnectionFactory) new InitialContext(settings).lookup("factory")).createConnection();
         connection.setExceptionListener(Fleet::fault);
         connection.start();
@@ -91,6 +95,13 @@ public class Fleet {
         Session session = connection.createSession(transacted ? Session.SESSION_TRANSACTED : Session.AUTO_ACKNOWLEDGE);
         Destination queue = session.createQueue("WORK");
         MessageProducer producer = session.createProducer(mode.equals("anonymous") ? null : queue);
+        CompletionListener completion = new CompletionListener() {
+            public void onCompletion(Message message) {}
+
+            public void onException(Message message, Exception e) {
+                fault(e);
+            }
+        };
         AtomicInteger count = new AtomicInteger();
         sends.add(count);
         producers.add(start(() -> {
@@ -101,8 +112,16 @@ public class Fleet {
                 Message message = session.createMessage();
                 message.setIntProperty("number", number);
                 message.setIntProperty("tick", ticks.get());
-                if (mode.equals("anonymous")) producer.send(queue, message);
-                else producer.send(message);
+                switch (mode) {
+                    case "anonymous" -> producer.send(queue, message);
+                    case "callback" -> producer.send(message, completion);
+                    case "reopening" -> {
+                        try (MessageProducer once = session.createProducer(queue)) {
+                            once.send(message);
+                        }
+                    }
+                    default -> producer.send(message);
+                }
                 try {
                     if (transacted) session.commit();
                     sent.add(number);
@@ -130,18 +149,33 @@ public class Fleet {
         }
     }
 
+    private static void settle(Session session, Message last) throws JMSException {
+        if (session.getTransacted()) session.commit();
+        else last.acknowledge();
+    }
+
     private static void consume(Connection connection, String mode, int millis) throws Exception {
         int kind = switch (mode) {
-            case "transacted", "batch" -> Session.SESSION_TRANSACTED;
-            case "client" -> Session.CLIENT_ACKNOWLEDGE;
+            case "transacted", "transacted-listener", "batch" -> Session.SESSION_TRANSACTED;
+            case "client", "client-listener" -> Session.CLIENT_ACKNOWLEDGE;
             default -> Session.AUTO_ACKNOWLEDGE;
         };
         Session session = connection.createSession(kind);
         MessageConsumer consumer = session.createConsumer(session.createQueue("WORK"));
-        if (mode.equals("listener")) consumer.setMessageListener(message -> work(message, millis));
+        boolean listens = mode.endsWith("listener");
+        if (listens) {
+            consumer.setMessageListener(message -> {
+                work(message, millis);
+                try {
+                    settle(session, message);
+                } catch (JMSException e) {
+                    fault(e);
+                }
+            });
+        }
         consumers.add(start(() -> {
             for (int open = 0; consuming || open > 0; ) {
-                if (mode.equals("listener")) {
+                if (listens) {
                     Thread.sleep(TICK_MS);
                     continue;
                 }
@@ -151,8 +185,7 @@ public class Fleet {
                     open++;
                 }
                 if (open > 0 && (message == null || open == BATCH || !mode.equals("batch"))) {
-                    if (kind == Session.SESSION_TRANSACTED) session.commit();
-                    else message.acknowledge();
+                    settle(session, message);
                     open = 0;
                 }
             }
