@@ -16,6 +16,7 @@ import (
 	"github.com/Azure/go-amqp"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/transport/certs"
 	"github.com/ferrymq/ferry/test/ferrytest"
 	"github.com/ferrymq/ferry/test/testwait"
 )
@@ -47,14 +48,25 @@ func sending(t *testing.T, queue string) func(*amqp.Session) error {
 	}
 }
 
-func roam(t *testing.T, at *ferrytest.Node, id string, open func(*amqp.Session) error) *roamer {
-	r := &roamer{t: t, id: id, open: open, options: amqp.ConnOptions{ContainerID: id}}
-	if at.Login.CA != "" {
-		authority, err := os.ReadFile(at.Login.CA)
-		must(t, err)
-		r.options.TLSConfig, r.options.SASLType = &tls.Config{RootCAs: x509.NewCertPool()}, amqp.SASLTypePlain("admin", at.Login.Token)
-		r.options.TLSConfig.RootCAs.AppendCertsFromPEM(authority)
+func roamerOptions(t *testing.T, login ferrytest.Login, id string) amqp.ConnOptions {
+	options := amqp.ConnOptions{ContainerID: id}
+	if login.CA == "" {
+		return options
 	}
+	authority, err := os.ReadFile(login.CA)
+	must(t, err)
+	options.TLSConfig, options.SASLType = &tls.Config{RootCAs: x509.NewCertPool()}, amqp.SASLTypePlain("admin", login.Token)
+	options.TLSConfig.RootCAs.AppendCertsFromPEM(authority)
+	if login.Certificate != "" {
+		certificate, err := tls.LoadX509KeyPair(login.Certificate, login.Key)
+		must(t, err)
+		options.TLSConfig.Certificates, options.SASLType = []tls.Certificate{certificate}, amqp.SASLTypeExternal("")
+	}
+	return options
+}
+
+func roam(t *testing.T, at *ferrytest.Node, id string, open func(*amqp.Session) error) *roamer {
+	r := &roamer{t: t, id: id, open: open, options: roamerOptions(t, at.Login, id)}
 	must(t, r.connect(at.AMQPURL()))
 	t.Cleanup(func() { _ = r.conn.Close() })
 	return r
@@ -120,7 +132,7 @@ func awaitShares(t *testing.T, all []*roamer, members []*ferrytest.Node, want ..
 func awaitTold(t *testing.T, at *ferrytest.Node, id string, want ...string) {
 	t.Helper()
 	testwait.UntilSlowly(t, func() error {
-		conn, err := amqp.Dial(t.Context(), at.AMQPURL(), &amqp.ConnOptions{ContainerID: id})
+		conn, err := amqp.Dial(t.Context(), at.AMQPURL(), new(roamerOptions(t, at.Login, id)))
 		must(t, err)
 		defer conn.Close()
 		var told []string
@@ -128,7 +140,8 @@ func awaitTold(t *testing.T, at *ferrytest.Node, id string, want ...string) {
 		for _, item := range list {
 			told = append(told, urlOf(item.(map[string]any)))
 		}
-		if slices.Sort(told); !slices.Equal(told, slices.Sorted(slices.Values(want))) {
+		slices.Sort(told)
+		if !slices.Equal(told, slices.Sorted(slices.Values(want))) {
 			return fmt.Errorf("%s is told of %v, want %v", id, told, want)
 		}
 		return nil
@@ -215,6 +228,49 @@ func TestADrainSaysWhichConsumersRemain(t *testing.T) {
 	first.AwaitMQSC("DISPLAY APSTATUS('app-bound') TYPE(LOCAL)", "MOVABLE(NO)", "IMMREASN(LOCAL)", "DEFBIND(OPEN)")
 }
 
+func TestAMoveStrandsNoReply(t *testing.T) {
+	t.Parallel()
+	members := ferrytest.StartCluster(t, 2, 1, "")
+	first := members[0]
+	for _, member := range members {
+		member.MQSC(spreadQueue + "DEFINE QLOCAL(REPLIES) CLUSTER(C) DEFBIND(NOTFIXED)\nDEFINE QLOCAL(NAMED) CLUSTER(C) DEFBIND(NOTFIXED)")
+	}
+	first.MQSC("DEFINE QLOCAL(SINGLE) CLUSTER(C) DEFBIND(NOTFIXED)\nDEFINE QLOCAL(OWN)")
+	first.AwaitMQSC("DISPLAY QCLUSTER(REPLIES)", "CLUSQMGR(QM2)")
+	requesting := func(replyTo string) func(*amqp.Session) error {
+		return func(s *amqp.Session) error {
+			sender, err := s.NewSender(t.Context(), "WORK", nil)
+			if err != nil {
+				return err
+			}
+			return sender.Send(t.Context(), &amqp.Message{Properties: &amqp.MessageProperties{ReplyTo: &replyTo}, Value: "x"}, nil)
+		}
+	}
+	must(t, sending(t, "NAMED@QM1")(first.AMQPSession()))
+	staying := []*roamer{
+		roam(t, first, "app-requester", requesting("REPLIES")),
+		roam(t, first, "app-own", requesting("OWN")),
+		roam(t, first, "app-listener", func(s *amqp.Session) error {
+			receiver, err := s.NewReceiver(t.Context(), "NAMED", nil)
+			if err != nil {
+				return err
+			}
+			m, err := receiver.Receive(testwait.Context(t), nil)
+			if err != nil {
+				return err
+			}
+			return receiver.AcceptMessage(t.Context(), m)
+		}),
+	}
+	moving := []*roamer{roam(t, first, "app-single", requesting("SINGLE")), roam(t, first, "app-forwarder", requesting("REPLIES@QM1"))}
+	first.MQSC("ALTER CLUSTER(C) BALANCE('app*')\nSUSPEND QMGR CLUSTER(C)")
+	awaitShares(t, moving, members[1:], len(moving))
+	first.AwaitMQSC("DISPLAY APSTATUS('app-requester') TYPE(LOCAL)", "IMMREASN(REPLY)", "instance of REPLIES")
+	first.AwaitMQSC("DISPLAY APSTATUS('app-own') TYPE(LOCAL)", "IMMREASN(LOCAL)", "OWN, which is not in cluster C")
+	first.AwaitMQSC("DISPLAY APSTATUS('app-listener') TYPE(LOCAL)", "CONNS(1)")
+	awaitShares(t, staying, members[:1], len(staying))
+}
+
 func TestNoConnectionIsSentToAMemberThatCannotServeIt(t *testing.T) {
 	t.Parallel()
 	members := ferrytest.StartCluster(t, 2, 1, "")
@@ -235,6 +291,20 @@ func TestNoConnectionIsSentToAMemberThatCannotServeIt(t *testing.T) {
 
 	second.MQSC("START CHANNEL(SYSTEM.DEF.AMQP)")
 	awaitShares(t, all, members, 1, 1)
+}
+
+// Qpid JMS would stop reconnecting for good if it tried that member.
+func TestAClientIsNotToldOfAMemberThatWouldRefuseItsLogin(t *testing.T) {
+	t.Parallel()
+	ca := ferrytest.NewCertAuthority(t)
+	members := ca.StartCluster(3, 1, `user "ann" { role = "application" }`)
+	files := ca.Issue(certs.Request{Name: "ann"})
+	ann := members[0].As(ferrytest.Login{Certificate: files.Certificate, Key: files.Key})
+	members[0].MQSC("ALTER CLUSTER(C) BALANCE('app')")
+	awaitTold(t, ann, "app:1", members[1].AMQPURL(), members[2].AMQPURL())
+	members[2].MQSC("SET CHLAUTH(SYSTEM.DEF.AMQP) TYPE(ADDRESSMAP) ADDRESS('127.0.0.1') USERSRC(NOACCESS)")
+	awaitTold(t, ann, "app:1", members[1].AMQPURL())
+	awaitTold(t, members[0], "app:1", members[1].AMQPURL(), members[2].AMQPURL()) // The rule does not bind an administrator on loopback.
 }
 
 func TestConnectionsMoveWithTLSAndUsers(t *testing.T) {

@@ -116,15 +116,15 @@ type Welcome struct {
 	Refused bool
 }
 
-// Welcome never waits. Set steer for a client that may come here although it was redirected elsewhere. It is sent on
-// only once, so that it can still connect if it cannot reach its target.
+// Welcome may wait for the other members, if the application is listed. Set steer for a client that may come here
+// although it was redirected elsewhere.
 func (b *Balancer) Welcome(client Client, steer bool) (w Welcome) {
 	cluster := b.clusterOf(client.Application)
 	if cluster == "" {
 		return w
 	}
 	w.Listed = true
-	members := slices.Clone((*b.members.Load())[cluster])
+	members := b.admitting(cluster, client.Login)
 	// Each client has an order of its own, so that those of a member that fails do not all go to the same one.
 	rand.Shuffle(len(members), func(i, j int) { members[i], members[j] = members[j], members[i] })
 	slices.SortStableFunc(members, func(x, y member) int { return cmp.Compare(x.rank(), y.rank()) })
@@ -138,8 +138,8 @@ func (b *Balancer) Welcome(client Client, steer bool) (w Welcome) {
 
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if m := b.latestMove(client.ID, time.Now()); steer && m != nil && m.To != b.QMgr.QMID() && !m.steered {
-		m.steered, w.Member, w.URL, w.Own = true, m.Member, m.URL, b.URL
+	if m := b.latestMove(client.ID, time.Now()); steer && m != nil && m.To != b.QMgr.QMID() && m.sendsOn(time.Now()) {
+		w.Member, w.URL, w.Own = m.Member, m.URL, b.URL
 	}
 	w.Refused = b.stopping.Load() && w.URL == ""
 	return w

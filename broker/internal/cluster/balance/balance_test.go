@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestApplicationName(t *testing.T) {
@@ -44,6 +45,16 @@ func TestAClientIsGivenOnlyAddressesThatItCanUse(t *testing.T) {
 		if got := b.reachable(netip.MustParseAddr(c.client), c.url, c.machine); got != c.want {
 			t.Errorf("%+v: got %v", c, got)
 		}
+	}
+}
+
+func TestAClientOnItsWayIsSentOnTwiceAtMost(t *testing.T) {
+	now := time.Now()
+	if m := new(move); !m.sendsOn(now) || !m.sendsOn(now.Add(returnTime/2)) || m.sendsOn(now.Add(returnTime/2)) {
+		t.Errorf("a client that came three times: %+v", m)
+	}
+	if m := new(move); !m.sendsOn(now) || m.sendsOn(now.Add(returnTime)) {
+		t.Errorf("a client that came back late: %+v", m)
 	}
 }
 

@@ -1,10 +1,11 @@
 // Package balance spreads applications' connections over the members of a cluster.
 //
 // A shared setting lists the applications that may be moved (applications.go). While it is not empty, each member
-// advertises where its clients connect (addresses.go). A member that has connections of those applications asks the
-// others for their counts each second (round.go), works out which connections should leave it (plan.go), and offers each
-// to its new member (protocol.go). That one checks that it can serve the connection (uses.go), and counts it from then on.
-// The front door brings the connection to rest, and redirects it. status.go describes the spread.
+// advertises where its clients connect (addresses.go), and tells a client of those that would admit it (admission.go).
+// A member that has connections of those applications asks the others for their counts each second (round.go), works out
+// which connections should leave it (plan.go), and offers each to its new member (protocol.go). That one checks that it
+// can serve the connection (uses.go), and counts it from then on. The front door brings the connection to rest, and
+// redirects it. status.go describes the spread.
 //
 // No member coordinates. An offer holds only if its target has accepted no other since it gave its counts, so members
 // that plan at the same time cannot all choose the same target.
@@ -107,7 +108,8 @@ type Balancer struct {
 	departures  map[string]*departure    // By client.
 	announced   map[string]*announcement // By the QMID of the member that clients are leaving, and the cluster.
 	unevenSince map[string]time.Time     // By cluster: since when only moves beyond its share could help.
-	accepted    uint64                   // Counts the offers that this member has accepted.
+	admissions  admissions
+	accepted    uint64 // Counts the offers that this member has accepted.
 }
 
 // tracked is a connection. The Balancer's lock guards the fields below the first group.

@@ -69,8 +69,8 @@ func improves(from, to []int) bool {
 // candidate is a connection that could move.
 type candidate struct {
 	class
-	// anchored says that it consumes from a queue instance whose messages would not follow it.
-	anchored bool
+	// anchors are the queue instances from which it consumes messages that would not follow it.
+	anchors []string
 	// targets are the members that it may go to.
 	targets []string
 }
@@ -109,23 +109,29 @@ func movesAny(plan []string) bool {
 
 // plan returns a target for each candidate, or "" for one that stays. It chooses earlier candidates first.
 func (s spread) plan(self string, candidates []candidate, p policy) []string {
-	chosen := make([]string, len(candidates))
+	chosen, consumers := make([]string, len(candidates)), make(map[string]int)
+	for _, c := range candidates {
+		for _, queue := range c.anchors {
+			consumers[queue]++
+		}
+	}
+	hasOneConsumer := func(queue string) bool { return consumers[queue] == 1 }
 	// A move for the sake of a larger group could be needless once the smaller groups are even, so those come first.
 	for depth := 1; depth <= 3; depth++ {
 		for i, c := range candidates {
-			if chosen[i] != "" || len(c.targets) == 0 || p.limit == 0 {
+			if chosen[i] != "" || len(c.targets) == 0 || p.limit == 0 || p.pressure < draining && slices.ContainsFunc(c.anchors, hasOneConsumer) {
 				continue
 			}
 			from := s.levels(self, c.class)
-			if c.anchored && from[0] <= 1 && p.pressure < draining {
-				continue
-			}
 			to := slices.MinFunc(c.targets, func(a, b string) int {
 				return cmp.Or(slices.Compare(s.levels(a, c.class), s.levels(b, c.class)), cmp.Compare(a, b))
 			})
 			if p.pressure != evenOut || improves(from[:depth], s.levels(to, c.class)) && (p.beyondShares || s.withinShares(self, to, c, depth-1)) {
 				s.add(self, c.class, -1)
 				s.add(to, c.class, +1)
+				for _, queue := range c.anchors {
+					consumers[queue]--
+				}
 				chosen[i] = to
 				p.limit--
 			}

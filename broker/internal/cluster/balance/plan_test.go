@@ -122,9 +122,11 @@ func TestAMemberGoesBeyondItsShareOnlyIfToldTo(t *testing.T) {
 }
 
 func TestTheLastConsumerOfMessagesThatStayLeavesOnlyInADrain(t *testing.T) {
-	anchored := func(application string) candidate { return candidate{class: class{application, true}, anchored: true} }
+	reading := func(queue string) candidate {
+		return candidate{class: class{"a", true}, anchors: []string{queue}}
+	}
 	for p, want := range map[pressure]int{evenOut: 1, suspended: 1, draining: 4, stopping: 4} {
-		m := model{"A": {anchored("a"), anchored("a"), anchored("b"), anchored("c")}, "B": nil, "C": nil}
+		m := model{"A": {reading("X"), reading("X"), reading("Y"), reading("Z")}, "B": nil, "C": nil}
 		if moves := m.round("A", p) + m.round("A", p); moves != want {
 			t.Errorf("pressure %d: %d moves, want %d", p, moves, want)
 		}

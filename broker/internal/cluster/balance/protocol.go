@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/cluster/peer"
 )
 
@@ -16,10 +17,14 @@ const (
 	callTimeout = 2 * time.Second
 	// travelTime is how long a redirected client is expected at its target, and how long an announcement holds.
 	travelTime = 10 * time.Second
+	// returnTime is how soon a client that was sent on must come back, to be sent on once more.
+	returnTime = 2 * time.Second
 )
 
 // request asks a member for its report.
 type request struct {
+	// Login, if set, asks only whether the member would refuse it.
+	Login *auth.Prospect `json:"login,omitempty"`
 	// Query says that the caller only shows the counts. Otherwise Moves replaces all that it has announced before.
 	Query bool   `json:"query,omitempty"`
 	Moves []move `json:"moves,omitempty"`
@@ -39,9 +44,21 @@ type move struct {
 	Began    time.Time `json:"began"` // With Client, it identifies the move.
 	Failures int       `json:"failures,omitempty"`
 
-	heard   time.Time
-	steered bool // The client has come here, and was sent on.
-	ended   bool // The client has connected here.
+	heard      time.Time
+	visits     int // How often the client has come here on its way.
+	firstVisit time.Time
+	ended      bool // The client has connected here.
+}
+
+// sendsOn reports whether to redirect a client that has come to a member other than its target. A client that goes through
+// its list can come twice, by this member's address and by a load balancer's. One that comes again, or late, has failed
+// to reach its target, and needs a connection.
+func (m *move) sendsOn(now time.Time) bool {
+	m.visits++
+	if m.visits == 1 {
+		m.firstVisit = now
+	}
+	return m.visits <= 2 && now.Sub(m.firstVisit) < returnTime
 }
 
 type offer struct {
@@ -60,6 +77,8 @@ type report struct {
 	// Taken lists the clients of the offers that it has accepted, and Refused says why it cannot serve others.
 	Taken   []string          `json:"taken,omitempty"`
 	Refused map[string]string `json:"refused,omitempty"`
+	// Unauthorized is the answer about a login.
+	Unauthorized bool `json:"unauthorized,omitempty"`
 }
 
 type count struct {
@@ -110,6 +129,9 @@ func (b *Balancer) serve(ctx context.Context, from peer.Caller, call *peer.Call)
 	}
 	if len(r.Moves) > maxMoves || len(r.Offers) > maxMoves {
 		return fmt.Errorf("a member may have %d moves under way", maxMoves)
+	}
+	if r.Login != nil {
+		return call.Send(report{Unauthorized: b.wouldRefuse(*r.Login)})
 	}
 	if r.Query {
 		return call.Send(b.fullReport(ctx, from.Cluster))

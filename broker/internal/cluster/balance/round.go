@@ -177,10 +177,10 @@ func (r *round) exchange(ctx context.Context) {
 func (r *round) choose(ctx context.Context, connections []observed) (chosen, unplaced []choice) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	tied, anchored := make([]bool, len(connections)), make([]bool, len(connections))
+	tied, anchors := make([]bool, len(connections)), make([][]string, len(connections))
 	slices.Reverse(connections) // The newest leave first.
 	for i, c := range connections {
-		tied[i], anchored[i] = r.obstacle(ctx, r.cluster, c.state) != nil, r.anchored(c.state)
+		tied[i], anchors[i] = r.obstacle(ctx, r.cluster, c.state) != nil, r.anchors(c.state)
 	}
 
 	r.mu.Lock()
@@ -195,7 +195,10 @@ func (r *round) choose(ctx context.Context, connections []observed) (chosen, unp
 	candidates := make([]candidate, len(connections))
 	seen := make(map[string]bool) // A move names its client, so a client's connections move one at a time.
 	for i, c := range connections {
-		candidates[i] = candidate{class: c.class(), anchored: anchored[i]}
+		candidates[i] = candidate{class: c.class()}
+		if !c.moving {
+			candidates[i].anchors = anchors[i]
+		}
 		if !r.isDue(c.tracked, now) {
 			continue
 		}

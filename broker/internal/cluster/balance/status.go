@@ -62,7 +62,7 @@ func (b *Balancer) describe(c observed, why *Obstacle) ConnectionStatus {
 			described.Queues = append(described.Queues, u.Queue)
 		}
 	}
-	slices.Sort(described.Queues)
+	described.Queues = slices.Compact(slices.Sorted(slices.Values(described.Queues)))
 	switch d := b.departures[c.ID]; {
 	case why != nil:
 	case c.moving && d != nil:

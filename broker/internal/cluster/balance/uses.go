@@ -16,6 +16,10 @@ type Use struct {
 	route.Address
 	Input   bool `json:",omitempty"`
 	Grouped bool `json:",omitempty"` // It has put a message that is in a group.
+	// ReplyTo says that it has put a request whose replies will be addressed to this queue on this member.
+	ReplyTo bool `json:",omitempty"`
+	// Addressed says that it has consumed a message that was addressed to a named queue manager.
+	Addressed bool `json:",omitempty"`
 }
 
 // State is what decides whether a connection can move.
@@ -45,7 +49,7 @@ const (
 	NotListed     Reason = "NOTRECONN" // No cluster lists its application.
 	Moving        Reason = "MOVING"
 	InTransaction Reason = "INTRANS" // It did not come to rest in time.
-	AwaitsReply   Reason = "REPLY"   // It has a temporary queue or topic.
+	AwaitsReply   Reason = "REPLY"   // It has a temporary queue or topic, or its replies come to this member.
 	UsesLocal     Reason = "LOCAL"
 	NoTarget      Reason = "NOTARGET"  // No other member can serve it.
 	Unreached     Reason = "UNREACHED" // It did not arrive where it was sent.
@@ -101,6 +105,9 @@ func (b *Balancer) obstacle(ctx context.Context, cluster string, s State) *Obsta
 		if o := b.local(cluster, u); o != nil {
 			return o
 		}
+		if u.ReplyTo && !b.hasOneOfferedInstance(ctx, cluster, u.Queue) {
+			return Obstaclef(AwaitsReply, "the replies to its requests are addressed to this member's instance of %s", u.Queue)
+		}
 		if u.Grouped && u.Topic == "" && u.QMgr == "" && b.binds(ctx, cluster, u.Queue, repository.BindOnGroup) {
 			return Obstaclef(UsesLocal, "it has put groups to %s, which has DEFBIND(GROUP)", u.Queue)
 		}
@@ -124,12 +131,20 @@ func (b *Balancer) binds(ctx context.Context, cluster, name string, bind reposit
 	return err != nil || slices.ContainsFunc(instances, func(in repository.Instance) bool { return in.Bind == bind })
 }
 
-// anchored reports whether the connection consumes from a queue instance whose messages do not follow their consumers.
-func (b *Balancer) anchored(s State) bool {
-	return slices.ContainsFunc(s.Uses, func(u Use) bool {
-		_, base := b.definitions(u.Queue)
-		return u.Input && base.Type() == object.QLocal && !base.FollowsConsumers()
-	})
+// hasOneOfferedInstance reports whether a consumer on any member gets all of a queue's messages, even addressed ones.
+func (b *Balancer) hasOneOfferedInstance(ctx context.Context, cluster, name string) bool {
+	instances, err := b.Clusters.InstancesIn(ctx, cluster, name)
+	return err == nil && len(instances) == 1 && instances[0].Offered
+}
+
+// anchors returns the instances on this member from which a connection consumes messages that do not follow their consumers.
+func (b *Balancer) anchors(s State) (queues []string) {
+	for _, u := range s.Uses {
+		if _, base := b.definitions(u.Queue); u.Input && base.Type() == object.QLocal && (u.Addressed || !base.FollowsConsumers()) {
+			queues = append(queues, base.Name())
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(queues)))
 }
 
 // checkOffer says why this member could not serve a connection. It may ask a full repository.
@@ -147,6 +162,8 @@ func (b *Balancer) checkOffer(ctx context.Context, cluster string, o offer) erro
 	for _, u := range o.Uses {
 		if b.local(cluster, u) != nil {
 			return fmt.Errorf("its own %s is not in the cluster, or is for exclusive input", u.Address)
+		} else if u.ReplyTo {
+			continue
 		} else if u.Input {
 			err = b.checkInput(ctx, cluster, user, u.Queue)
 		} else if err = user.CheckAddress(u.Address); err == nil {

@@ -31,6 +31,7 @@ type amqpSession struct {
 	unsettled      map[uint32]*sentMessage
 	returnedUpTo   amqpcodec.Optional[uint32] // The latest delivery that went back to its queue because its link ended.
 	isStalled      bool
+	isTransacted   bool // It is a transacted JMS session, so every send on it is in a transaction.
 	scratch        []byte
 }
 

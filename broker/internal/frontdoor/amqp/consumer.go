@@ -46,6 +46,7 @@ type consumerLink struct {
 	unsettled     int
 	metTooLong    bool               // The next message is over the channel's MAXMSGL, and it takes nothing until unsettled is zero.
 	hasSettled    bool               // The peer has given an outcome on this link.
+	gotAddressed  bool               // It has been sent a message that was addressed to a named queue manager.
 	lastSent      time.Time          // When its latest delivery began.
 	countAtFlow   uint32             // The deliveryCount when the last flow came.
 	interrupt     context.CancelFunc // Ends the take that is waiting.

@@ -193,9 +193,12 @@ func (m *move) stalled(what string) error {
 // be kept from beginning one, so a producer that begins its own is moved when it is likely to pause.
 func (m *move) awaitPause() error {
 	var begun uint64
-	var since time.Time
-	hasPaused := false
-	found, err := m.poll(2*longPause, func() bool {
+	var busyAt time.Time // When a transaction last had work. A pause is counted from then.
+	hasPaused, limit := false, m.Patience
+	if m.Urgent {
+		limit = 2 * longPause
+	}
+	found, err := m.poll(limit, func() bool {
 		m.handling.Lock()
 		defer m.handling.Unlock()
 		if m.hasEnded() {
@@ -203,15 +206,18 @@ func (m *move) awaitPause() error {
 		}
 		hasBegun := m.transactions.unprompted != begun
 		if hasBegun {
-			hasPaused = begun > 0 && time.Since(since) >= minPause
-			begun, since = m.transactions.unprompted, time.Now()
+			hasPaused = begun > 0 && time.Since(busyAt) >= minPause
+			begun = m.transactions.unprompted
 		}
-		return !m.origin.JMS || begun == 0 || hasPaused || time.Since(since) >= longPause
+		if hasBegun || !m.transactions.allEmpty() {
+			busyAt = time.Now()
+		}
+		return !m.origin.JMS || begun == 0 || hasPaused || time.Since(busyAt) >= longPause
 	})
 	if found || err != nil || m.Urgent {
 		return err
 	}
-	return balance.Obstaclef(balance.InTransaction, "it sends in one transaction after another, without a pause")
+	return balance.Obstaclef(balance.InTransaction, "it sends in transactions, and has not paused between two of them")
 }
 
 func (c *connection) hasEnded() bool {
@@ -226,7 +232,7 @@ func (c *connection) hasEnded() bool {
 // isStopped reports whether a move has asked for the link's credit back. A transacted send needs no stopping, since one that
 // crosses the redirect is rolled back. The caller holds the lock.
 func (r *producerLink) isStopped() bool {
-	return r.conn.sendsStopped && !r.coordinator && !r.lastSend.transacted
+	return r.conn.sendsStopped && !r.coordinator && !r.lastSend.transacted && !r.amqpSession.isTransacted
 }
 
 // stopSends asks the producers to use their credit or give it up. Once they have, no message can be on its way, which
@@ -293,11 +299,11 @@ func (m *move) tryToLeave() bool {
 }
 
 func (m *move) isAtRest() bool {
+	if !m.transactions.allEmpty() {
+		return false
+	}
 	hasTransaction := make(map[*producerLink]bool)
 	for _, t := range m.transactions.open {
-		if !t.isEmpty() {
-			return false
-		}
 		hasTransaction[t.owner] = true
 	}
 	m.mu.Lock()

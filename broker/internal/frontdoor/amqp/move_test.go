@@ -51,7 +51,8 @@ func (p *peer) accept(id uint32, txn []byte) {
 func (p *peer) flowOf(handle uint32, wanted func(codec.Flow) bool) codec.Flow {
 	for {
 		var flow codec.Flow
-		if p.expect(&flow); flow.Handle == codec.Some(handle) && wanted(flow) {
+		p.expect(&flow)
+		if flow.Handle == codec.Some(handle) && wanted(flow) {
 			return flow
 		}
 	}
@@ -128,16 +129,63 @@ func TestAProducerMovesOnlyWhenNoSendCanBeOnItsWay(t *testing.T) {
 	})
 }
 
+// transactedProducer is a JMS session that has sent "a", and not committed it.
+func (r *rig) transactedProducer() (p *peer, txn []byte) {
+	p = r.peerOf("QpidJMS")
+	p.attach(codec.Attach{Handle: coordinator, Role: codec.RoleSender, Coordinator: &codec.Coordinator{}})
+	p.produce(producer, "Q")
+	txn = p.request(coordinator, nil, value(&codec.Declare{})).DeclaredID
+	p.request(producer, txn, encoded("a"))
+	return p, txn
+}
+
+func (p *peer) commitAndDeclare(txn []byte) (next []byte) {
+	p.request(coordinator, nil, value(&codec.Discharge{TxnID: txn}))
+	return p.request(coordinator, nil, value(&codec.Declare{})).DeclaredID
+}
+
+func TestALongTransactionIsNotTakenForAPause(t *testing.T) {
+	inFakeTime(t, Config{}, func(t *testing.T, r *rig) {
+		p, txn := r.transactedProducer()
+		result := r.startMove(false)
+		for range 6 {
+			time.Sleep(time.Second)
+			txn = p.commitAndDeclare(txn)
+			p.request(producer, txn, encoded("a"))
+		}
+		wantStalled(t, result)
+
+		result = r.startMove(false)
+		txn = p.commitAndDeclare(txn)
+		time.Sleep(2 * minPause)
+		p.request(producer, txn, encoded("a"))
+		time.Sleep(time.Second)
+		p.commitAndDeclare(txn)
+		p.wantRedirect(result)
+	})
+}
+
+// Spring's JmsTemplate opens a producer for each message.
+func TestAMoveLetsATransactionFinishOnANewProducer(t *testing.T) {
+	inFakeTime(t, Config{}, func(t *testing.T, r *rig) {
+		p, txn := r.transactedProducer()
+		result := r.startMove(true)
+		time.Sleep(2*longPause + time.Second)
+		const second = 9
+		p.produce(second, "Q")
+		p.request(second, txn, encoded("b"))
+		p.commitAndDeclare(txn)
+		p.wantRedirect(result)
+		r.Holds("Q", "a b")
+	})
+}
+
 // Qpid JMS would report a rollback of the transaction that has committed.
 func TestAMoveDoesNotComeBetweenACommitAndItsDeclare(t *testing.T) {
 	inFakeTime(t, Config{}, func(t *testing.T, r *rig) {
-		p := r.peerOf("QpidJMS")
-		p.attach(codec.Attach{Handle: coordinator, Role: codec.RoleSender, Coordinator: &codec.Coordinator{}})
-		p.produce(producer, "Q")
-		txn := p.request(coordinator, nil, value(&codec.Declare{})).DeclaredID
-		p.request(producer, txn, encoded("a"))
-		result := r.startMove(false)
-		time.Sleep(longPause + time.Second)
+		p, txn := r.transactedProducer()
+		result := r.startMove(true)
+		time.Sleep(2*longPause + time.Second)
 		p.request(coordinator, nil, value(&codec.Discharge{TxnID: txn}))
 		time.Sleep(time.Second)
 		p.request(coordinator, nil, value(&codec.Declare{}))

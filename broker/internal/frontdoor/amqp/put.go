@@ -55,7 +55,14 @@ func (r *producerLink) tryPut(a *incomingDelivery, payload []byte) (busy <-chan 
 	} else if out, err = c.relayOutput(sent.To, m); err != nil {
 		return nil, err
 	}
-	r.noteSend(send{balance.Use{Address: out.To, Grouped: m.Flags&(message.FlagInGroup|message.FlagLastInGroup) != 0}, a.txn != nil, a.answer.settled})
+	noted := send{
+		use:        balance.Use{Address: out.To, Grouped: m.Flags&(message.FlagInGroup|message.FlagLastInGroup) != 0},
+		transacted: a.txn != nil, presettled: a.answer.settled,
+	}
+	if sent.RepliesHere {
+		noted.replyQueue = m.ReplyToQueue
+	}
+	r.noteSend(noted)
 	if out.To.Topic != "" {
 		m.Publication = &c.publication
 	}

@@ -46,6 +46,15 @@ type transactions struct {
 	unprompted uint64
 }
 
+func (ts *transactions) allEmpty() bool {
+	for _, t := range ts.open {
+		if !t.isEmpty() {
+			return false
+		}
+	}
+	return true
+}
+
 func (ts *transactions) find(id []byte) *transaction {
 	if len(id) != 8 {
 		return nil

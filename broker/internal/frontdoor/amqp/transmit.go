@@ -136,6 +136,7 @@ func (l *consumerLink) sendTransfer(now time.Time) {
 		parent.unsettled[unsent.id] = d
 		d.count(+1)
 		l.unsettled++
+		l.noteDelivery(l.ready[0].Message)
 	}
 	l.ready[0] = qmgr.Delivery{}
 	l.ready, l.partial = l.ready[1:], nil

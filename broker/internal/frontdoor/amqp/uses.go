@@ -6,6 +6,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker/internal/cluster/balance"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
+	"github.com/ferrymq/ferry/internal/mq/message"
 )
 
 // maxUses bounds the queues and topics that are remembered of one connection. One that has used more does not move.
@@ -23,6 +24,7 @@ type usage struct {
 // send is what a move needs to know of a producer's message.
 type send struct {
 	use                    balance.Use
+	replyQueue             string // Set if replies will be addressed to this member.
 	transacted, presettled bool
 }
 
@@ -35,6 +37,8 @@ func (u *usage) addLink(l *link) {
 	switch {
 	case l.dynamic.Name != "":
 		u.made[l.dynamic.Name] = true
+	case l.producer != nil && l.producer.coordinator:
+		l.amqpSession.isTransacted = l.conn.origin.JMS
 	case l.producer != nil && l.producer.output != nil:
 		u.add(balance.Use{Address: l.producer.output.To})
 	case l.consumer == nil:
@@ -69,6 +73,17 @@ func (r *producerLink) noteSend(s send) {
 		defer r.conn.mu.Unlock()
 		r.lastSend = s
 		r.conn.add(s.use)
+		if s.replyQueue != "" {
+			r.conn.add(balance.Use{Address: route.Address{Queue: s.replyQueue}, ReplyTo: true})
+		}
+	}
+}
+
+// noteDelivery records the first message that was addressed to a named queue manager. The caller holds the lock.
+func (l *consumerLink) noteDelivery(m *message.Message) {
+	if !l.gotAddressed && l.subscription == nil && m.Addressed() {
+		l.gotAddressed = true
+		l.conn.add(balance.Use{Address: route.Address{Queue: l.input.Queue}, Input: true, Addressed: true})
 	}
 }
 

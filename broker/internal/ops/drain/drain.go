@@ -140,7 +140,8 @@ func (c Checker) checkConnections(ctx context.Context, r *report) {
 		case conn.Movable || conn.Reason == string(balance.Moving):
 			leaving[conn.Application]++
 		case conn.Consumer:
-			if remaining++; remaining <= maxNamed {
+			remaining++
+			if remaining <= maxNamed {
 				r.Notes = append(r.Notes, fmt.Sprintf("a consumer of %s remains (application %q at %s, CONN(%s)): %s",
 					cmp.Or(strings.Join(conn.Queues, ", "), "a topic or temporary queue"), conn.Application, conn.Address, conn.ID, conn.Detail))
 			}

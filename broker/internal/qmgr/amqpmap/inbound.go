@@ -39,6 +39,8 @@ type Envelope struct {
 	Key   []byte // The idempotency key.
 	Bare  []byte // AMQP's bare message, as it was sent: everything from the properties on.
 	HasID bool   // The sender gave it a message id.
+	// RepliesHere says that the sender named only a reply-to queue, and that this queue manager's name was added.
+	RepliesHere bool
 }
 
 // Inbound validates payload and overwrites *m. The content shares payload's memory unless it had to be rewritten. A malformed
@@ -81,9 +83,11 @@ func (o *Origin) Inbound(ctx context.Context, payload []byte, m *message.Message
 		m.Format, m.CCSID = message.FormatString, ccsidUTF8
 	}
 	if len(properties.ReplyTo) > 0 && !annotated.repliesToTopic() {
-		if err := o.readReplyTo(ctx, string(properties.ReplyTo), m); err != nil {
+		rewritten, err := o.readReplyTo(ctx, string(properties.ReplyTo), m)
+		if err != nil {
 			return sent, err
 		}
+		sent.RepliesHere = rewritten && m.ReplyToQMgr == o.QMgr.Name()
 	}
 	if o.JMS && o.UseMessageUserID && sections.ApplicationProperties != nil {
 		// A JMS library clears user-id in a message that it forwards, but leaves an earlier sender's JMSXUserID property.
@@ -141,26 +145,25 @@ func (e malformedError) Error() string { return e.refusal().Error() }
 func (e malformedError) Unwrap() []error { return []error{e.refusal(), e.codec} }
 
 // readReplyTo makes m a request, and adds the queue manager to its reply-to address if a responder will need that.
-func (o *Origin) readReplyTo(ctx context.Context, text string, m *message.Message) error {
+func (o *Origin) readReplyTo(ctx context.Context, text string, m *message.Message) (rewrite bool, err error) {
 	reply, err := ParseAddress(text)
 	if err != nil {
-		return nil // A reply-to that names no queue is left to the applications, unchanged.
+		return false, nil // A reply-to that names no queue is left to the applications, unchanged.
 	}
-	rewrite := false
 	if reply.QMgr == "" {
 		reply, rewrite = o.locateReplyQueue(ctx, reply.Queue)
 	}
 	m.Type, m.ReplyToQueue, m.ReplyToQMgr = message.TypeRequest, reply.Queue, reply.QMgr
 	if !rewrite {
-		return nil
+		return false, nil
 	}
 	value := amqpcodec.AppendString(make([]byte, 0, 128), formatLike(text, reply))
 	const growth = 8 // The list's header may need this many more bytes.
 	content := make([]byte, 0, len(m.Content)+len(value)+growth)
 	if m.Content, err = amqpcodec.AppendWithField(content, m.Content, amqpcodec.FieldReplyTo, amqpcodec.ValueOf(value)); err != nil {
-		return malformedError{err}
+		return false, malformedError{err}
 	}
-	return nil
+	return true, nil
 }
 
 // locateReplyQueue finds the queue manager of a reply-to queue, and reports whether replies must go to that one. They need not
