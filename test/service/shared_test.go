@@ -191,7 +191,7 @@ func TestSharedDefinitionsNeedAQuorumAndOutliveEveryFullRepository(t *testing.T)
 	partial.AwaitMQSC("DIS SHARED(KEPT)", "INSTANCE(HOSTED)")
 }
 
-func TestAMemberFollowsOnlyTheAuthorsWhoAreItsAdministrators(t *testing.T) {
+func TestAMemberFollowsAFullRepositorysAdministratorButGivesUpQueuesOnlyToItsOwn(t *testing.T) {
 	t.Parallel()
 	ca := ferrytest.NewCertAuthority(t)
 	nodes := ca.StartCluster(2, 1, "")
@@ -206,10 +206,13 @@ func TestAMemberFollowsOnlyTheAuthorsWhoAreItsAdministrators(t *testing.T) {
 	ann, bob := addAdministrator(full, "ann", "full"), addAdministrator(partial, "bob", "partial")
 
 	awaitRefusal(t, partial.As(bob), http.StatusForbidden, "give a login for QM1")
-	changeShared(t, full.As(ann), "PUT", "queues/Q", `{"streamq": "COPIES"}`)
+	changeShared(t, full.As(ann), "PUT", "queues/NEW", "{}")
+	partial.AwaitMQSC("DIS SHARED(NEW) INSTANCE", "INSTANCE(HOSTED)")
+	partial.MQSC("DEF QL(Q)")
+	changeShared(t, full.As(ann), "PUT", "queues/Q?adopt=true", `{"streamq": "COPIES"}`)
 	awaitStatusText(partial, `its author, "ann", is no administrator of QM2`)
-	awaitNoQueue(t, partial, "Q")
-	changeShared(t, partial, "PUT", "queues/Q", "{}")
+	partial.AwaitMQSC("DIS QL(Q)", "STREAMQ( )")
+	changeShared(t, partial, "PUT", "queues/Q?adopt=true", "{}")
 	partial.AwaitMQSC("DIS QL(Q)", "STREAMQ(COPIES)")
 
 	audit, err := os.ReadFile(filepath.Join(full.Dir, "audit.log"))
@@ -223,7 +226,9 @@ func TestAMemberFollowsOnlyTheAuthorsWhoAreItsAdministrators(t *testing.T) {
 
 func TestTheSameSharedBlockInSeveralFilesUndoesNoLaterChange(t *testing.T) {
 	t.Parallel()
-	block := func(depth int) string { return fmt.Sprintf("queue \"Q\" {\n shared = \"C\"\n max_depth = %d\n}\n", depth) }
+	block := func(depth int) string {
+		return fmt.Sprintf("queue \"Q\" {\n shared = \"C\"\n max_depth = %d\n}\n", depth)
+	}
 	nodes := ferrytest.StartCluster(t, 3, 2, block(1))
 	awaitDepthLimit := func(depth int, nodes ...*ferrytest.Node) {
 		for _, n := range nodes {
@@ -249,4 +254,82 @@ func TestTheSameSharedBlockInSeveralFilesUndoesNoLaterChange(t *testing.T) {
 	newcomer.AwaitMQSC("DIS QL(OLD)\nDIS QL(LATE)\nDIS QL(NEW)", "QUEUE(OLD)", "QUEUE(LATE)", "QUEUE(NEW)")
 	awaitDepthLimit(3, append(nodes, newcomer)...)
 	awaitStatusText(nodes[2], "the shared queue Q differs from the block")
+}
+
+func TestAPurgeOrAnAdoptionIsCarriedOutBeforeTheNextChangeOfItsName(t *testing.T) {
+	t.Parallel()
+	n := ferrytest.StartCluster(t, 1, 1, "")[0]
+	// A command waits only so long for a slow member, so a loaded machine may need several attempts.
+	attempt := 0
+	testwait.Until(t, func() error {
+		attempt++
+		queue, own := fmt.Sprint("Q", attempt), fmt.Sprint("OWN", attempt)
+		changeShared(t, n, "PUT", "queues/"+queue, "{}")
+		n.AwaitMQSC("DIS SHARED("+queue+") INSTANCE", "INSTANCE(HOSTED)")
+		n.MustRun("old", "put", queue)
+		output, _ := n.Run(fmt.Sprintf(`DEF QL(%[2]s)
+DELETE QL(%[1]s) SHARED(C) PURGE
+DEF QL(%[1]s) SHARED(C)
+DEF QL(%[2]s) SHARED(C) ADOPT
+ALTER QL(%[2]s) SHARED(C) DESCR(adopted)
+DIS QL(%[1]s) CURDEPTH
+DIS QL(%[2]s) DESCR`, queue, own), "mqsc")
+		if !strings.Contains(output, "CURDEPTH(0)") || !strings.Contains(output, "DESCR(ADOPTED)") {
+			return fmt.Errorf("the script gives:\n%s", output)
+		}
+		return nil
+	})
+}
+
+func TestALeftoverThatIsDefinedLocallyStays(t *testing.T) {
+	t.Parallel()
+	n := ferrytest.StartCluster(t, 1, 1, "")[0]
+	for _, queue := range []string{"KEPT", "GONE"} {
+		changeShared(t, n, "PUT", "queues/"+queue, "{}")
+		n.AwaitMQSC("DIS SHARED("+queue+") INSTANCE", "INSTANCE(HOSTED)")
+		n.MustRun("left", "put", queue)
+		changeShared(t, n, "DELETE", "queues/"+queue, "")
+		n.AwaitMQSC("DIS SHARED("+queue+") INSTANCE", "INSTANCE(LEFTOVER)")
+	}
+	n.MQSC("DEF QL(KEPT) REPLACE\nCLEAR QL(KEPT)")
+	n.Expect("", "get GONE", 0, "left")
+	awaitNoQueue(t, n, "GONE")
+	n.MQSC("DIS QL(KEPT)")
+	if status, answer := callDefinitions(t, n, "GET", "queues/KEPT", ""); status != http.StatusNotFound {
+		t.Errorf("the local queue still counts as an instance: %s", answer)
+	}
+}
+
+func TestARemovedMemberOwnsItsInstancesAndCannotChangeTheClusters(t *testing.T) {
+	t.Parallel()
+	nodes := ferrytest.StartCluster(t, 2, 1, "")
+	full, removed := nodes[0], nodes[1]
+	for _, queue := range []string{"ALTERED", "DELETED", "UNTOUCHED"} {
+		changeShared(t, full, "PUT", "queues/"+queue, "{}")
+		removed.AwaitMQSC("DIS SHARED("+queue+") INSTANCE", "INSTANCE(HOSTED)")
+	}
+	full.MustRun("", "force-remove", "QM2")
+	awaitStatusText(removed, "was removed from cluster C by force")
+	awaitRefusal(t, removed, http.StatusServiceUnavailable, "is not a member")
+	removed.MQSC("ALTER QL(ALTERED) MAXDEPTH(1)\nDELETE QL(DELETED)")
+	removed.Expect("", "dump", 0, "\nDEFINE QLOCAL('UNTOUCHED')")
+
+	removed.Run("REFRESH CLUSTER(C)", "mqsc")
+	for queue, state := range map[string]string{"ALTERED": "CLASH", "DELETED": "HOSTED", "UNTOUCHED": "HOSTED"} {
+		removed.AwaitMQSC("DIS SHARED("+queue+") INSTANCE", "INSTANCE("+state+")")
+	}
+}
+
+func TestAReplicatedHostFollowsSharedDefinitionsAcrossAFailover(t *testing.T) {
+	t.Parallel()
+	full := ferrytest.StartCluster(t, 1, 1, "")[0]
+	changeShared(t, full, "PUT", "queues/Q?hosts=R", `{"defpsist": true}`)
+	group := ferrytest.NewGroup(t, "R", 3).Configure(ferrytest.ClusterBlock("partial", full)).Start()
+	first := group.Nodes[group.AwaitHealthy()]
+	first.Await("DIS SHARED(Q) INSTANCE", []string{"mqsc", "--url", group.URLs()}, "INSTANCE(HOSTED)")
+	first.MustRun(ferrytest.Numbered(0, 10), "put", "Q", "--url", group.URLs())
+	first.Kill()
+	changeShared(t, full, "PUT", "queues/Q?hosts=QM1", "{}")
+	full.AwaitMQSC("DIS QL(Q) CURDEPTH", "CURDEPTH(10)")
+	full.Await("DIS QL(Q)", []string{"mqsc", "--url", group.URLs()}, "AMQ8147E")
 }

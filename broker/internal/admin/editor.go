@@ -37,7 +37,7 @@ func (c Change) Created() bool { return c.Before.Type() == "" }
 func (e editor) change(ctx context.Context, in *scope, verb string, force bool, plan func() (Change, error)) (Change, error) {
 	var c Change
 	err := in.locked(func() (err error) {
-		if c, err = plan(); err != nil || c.Before.Equal(c.After) {
+		if c, err = plan(); err != nil || c.Before.Equal(c.After) && !e.qmgr.Catalog.IsOrphan(c.After) {
 			return err
 		}
 		if err := checkChangeRights(auth.From(ctx), c); err != nil {

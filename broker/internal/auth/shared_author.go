@@ -37,40 +37,51 @@ func (w Author) Name() string {
 	return w.User
 }
 
-// AdmitAuthor returns the context in which this member follows a shared definition that the full repository named by has
-// authorised. It refuses an author whose commands that full repository could not have relayed to here as an administrator's.
-// Whoever writes a full repository's file can relay as any user. secured says that this node has TLS.
-func (a *Authority) AdmitAuthor(ctx context.Context, author Author, by string, secured bool) (context.Context, error) {
-	file, self := a.policy.Load(), a.qm.Name()
-	origin := "a shared definition from queue manager " + by
+// SharedChange is a change to a shared definition, as a member is to follow it.
+type SharedChange struct {
+	Author  Author
+	By      string // The full repository that has authorised it.
+	Secured bool   // This node has TLS.
+	Adopts  bool   // It takes over one of this member's own definitions.
+}
+
+// AdmitShared returns the context in which this member follows a change. A full repository's authority is enough, since a
+// definition outlasts its author's account, and whoever writes that repository's file can relay as any user. This member still
+// refuses an author to whom it gives a lesser role, or whom it blocks, and gives up a definition of its own only to its administrators.
+func (a *Authority) AdmitShared(ctx context.Context, change SharedChange) (context.Context, error) {
+	file, self, author := a.policy.Load(), a.qm.Name(), change.Author
+	origin := "a shared definition from queue manager " + change.By
 	admitted := WithOrigin(With(ctx, &Principal{authority: a, Name: author.Name(), From: origin, role: Admin}), origin)
 	switch {
 	case !file.HasUsers():
 		return admitted, nil
-	case !secured:
-		return nil, fmt.Errorf("%s has users and no tls block, so it cannot trust what %s says of the author: give the members tls blocks", self, by)
+	case !change.Secured:
+		return nil, fmt.Errorf("%s has users and no tls block, so it cannot trust what %s says of the author: give the members tls blocks", self, change.By)
 	case author.File:
 		return admitted, nil
 	case author.User == "":
-		return nil, fmt.Errorf("%s has users, and nobody had logged in at %s: give that users too, and repeat the change", self, by)
+		return nil, fmt.Errorf("%s has users, and nobody had logged in at %s: give that users too, and repeat the change", self, change.By)
 	}
-	var role Role
-	if provider := file.providers[author.Provider]; provider != nil {
-		role, _ = provider.Roles.roleOf(author.Groups)
-	} else if u := file.byName[author.User]; u != nil && author.Provider == "" {
-		role = u.Role
-	}
-	if role != Admin {
+	if role, known := file.roleOfAuthor(author); role != Admin && (known || change.Adopts) {
 		return nil, fmt.Errorf("its author, %s, is no administrator of %s: make the user one in the configuration file, or have an administrator repeat the change",
 			object.Quote(author.Name()), self)
 	}
-	if by == self {
-		return admitted, nil
-	}
-	if err := a.checkRelayedUser(Relay{Name: by}, author.Name()); err != nil {
-		return nil, err
+	if change.By != self {
+		if err := a.checkRelayedUser(Relay{Name: change.By}, author.Name()); err != nil {
+			return nil, err
+		}
 	}
 	return admitted, nil
+}
+
+func (p *policy) roleOfAuthor(author Author) (role Role, known bool) {
+	if provider := p.providers[author.Provider]; provider != nil {
+		return provider.Roles.roleOf(author.Groups)
+	}
+	if u := p.byName[author.User]; u != nil && author.Provider == "" {
+		return u.Role, true
+	}
+	return "", false
 }
 
 // String describes the author for status.

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/catalog"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
@@ -103,14 +104,15 @@ func (k *instanceKeeper) followAll(ctx context.Context, revisits bool) (anyUnset
 			continue
 		}
 		now, set := k.progressIn(name), repo.Shared()
+		if !repo.Joined() && !set.Empty() && !k.Declines {
+			continue // Its administrator may change the instances meanwhile, so a member that returns looks at them all.
+		}
 		if now.set != set || revisits && len(now.unsettled) > 0 {
 			if now.set == nil {
 				repo.ReportShared(repository.SharedReport{Declines: k.Declines})
 			}
 			p := pass{Config: k.Config, cluster: name, repo: repo, before: now.unsettled, unsettled: map[string]unsettled{}}
-			if !p.run(ctx, set, now.set) {
-				continue
-			}
+			p.run(ctx, set, now.set)
 			now = progress{set, p.unsettled}
 			reports[repo] = repository.SharedReport{Set: set, Declines: k.Declines, Problems: now.problems()}
 		}
@@ -149,23 +151,19 @@ type work struct {
 	instance catalog.Instance
 }
 
-// run looks at what is unsettled, and at the records that differ from those of the last set, which may be nil. It reports false
-// if this queue manager is not a member at present.
-func (p *pass) run(ctx context.Context, set, last *repository.SharedSet) bool {
+// run looks at what is unsettled, and at the records that differ from those of the last set, which may be nil.
+func (p *pass) run(ctx context.Context, set, last *repository.SharedSet) {
 	if p.Declines {
 		if last == nil {
 			if err := p.QMgr.Catalog.Unshare(p.cluster); err != nil {
 				p.Logger.Warn("cannot make the instances of shared definitions local", "error", err)
 			}
 		}
-		return true
+		return
 	}
-	if !set.Empty() && !p.repo.Joined() {
-		return false
-	}
-	for key, u := range p.before {
+	for _, u := range p.before {
 		if record := set.Get(u.record.Kind, u.record.Name); record == u.record {
-			p.consider(ctx, record, p.before[key].retired)
+			p.consider(ctx, record, u.retired)
 		}
 	}
 	for _, kind := range objectKinds {
@@ -176,7 +174,6 @@ func (p *pass) run(ctx context.Context, set, last *repository.SharedSet) bool {
 	if len(p.stores)+len(p.removals) > 0 {
 		p.apply(ctx)
 	}
-	return true
 }
 
 func (p *pass) note(d Definition, state State, problem string) {
@@ -203,7 +200,9 @@ func (p *pass) consider(ctx context.Context, record *repository.SharedRecord, re
 		return
 	}
 	var err error
-	w.author, err = p.Auth.AdmitAuthor(ctx, w.Author, record.By, p.Clusters.Mux.Certificates() != nil)
+	w.author, err = p.Auth.AdmitShared(ctx, auth.SharedChange{
+		Author: w.Author, By: record.By, Secured: p.Clusters.Mux.Certificates() != nil, Adopts: w.instance.Replaces != nil && have.sharing.Cluster == "",
+	})
 	w.instance.Definition, w.instance.Sharing = have.definition, catalog.Sharing{Cluster: p.cluster, Stamp: stamp(record), State: state}
 	if err == nil && next == define {
 		w.instance.Definition, err = w.Instance(p.cluster, record.Name)
@@ -260,6 +259,8 @@ func (p *pass) obstacleToRemoval(ctx context.Context, w work) string {
 		return fmt.Sprintf("%s, and the instance here has %s still to hand over", why, holds)
 	case status.Depth > 0 && !w.Purge:
 		return fmt.Sprintf("%s, but the instance here stays while it holds %s: get them, or run DELETE QLOCAL('%s') PURGE here", why, holds, def.Name())
+	case !w.Purge && expectsMore(def, status, time.Now()):
+		return why + ", but the instance here stays while messages pass through it: stop the applications that put them"
 	}
 	return ""
 }
@@ -311,6 +312,17 @@ func (p *pass) store() {
 				p.note(w.Definition, retiringState(w.instance.Sharing), "")
 			}
 			p.auditStore(w)
+			p.purge(w)
+		}
+	}
+}
+
+// purge discards a deleted queue's messages without waiting for its removal, before which the name may be defined again.
+func (p *pass) purge(w work) {
+	if def := w.instance.Definition; w.Purge && def.Type() == object.QLocal {
+		// If an application holds a message, the removal reports that, and tries again.
+		if count, err := p.QMgr.Catalog.Clear(def.Name()); err == nil {
+			p.Auth.Audit(w.author, "CLEAR "+def.String(), "version", w.Record.Version, "messages", count)
 		}
 	}
 }

@@ -2,7 +2,9 @@ package shared
 
 import (
 	"fmt"
+	"time"
 
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/catalog"
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
@@ -48,6 +50,15 @@ func nextStep(clusterName, member string, d Definition, have local) (next step, 
 		return retire, state
 	}
 	return remove, state
+}
+
+// quietTime outlasts the pauses with which a channel resumes, once a full queue has room.
+const quietTime = 4 * time.Second
+
+// expectsMore reports that an empty instance may be about to get messages that no other instance would take, as when a consumer has
+// just emptied it and channels hold more back.
+func expectsMore(def object.Definition, status qmgr.QueueStatus, now time.Time) bool {
+	return !def.Clustered() && min(now.Sub(status.LastPut), now.Sub(status.LastGet)) < quietTime
 }
 
 func mayAdopt(d Definition, have local) bool {

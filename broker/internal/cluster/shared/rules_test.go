@@ -3,8 +3,10 @@ package shared
 import (
 	"errors"
 	"testing"
+	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/catalog"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
@@ -107,6 +109,29 @@ func TestAMembersNextStep(t *testing.T) {
 	} {
 		if next, state := nextStep("C", "A/PP/1", test.d, test.have); next != test.next || state != test.state {
 			t.Errorf("%s: got step %d and state %q, want %d and %q", name, next, state, test.next, test.state)
+		}
+	}
+}
+
+func TestAnEmptyInstanceWaitsForMessagesThatHaveNowhereElseToGo(t *testing.T) {
+	now := time.Now()
+	recently, earlier := now.Add(-2*time.Second), now.Add(-time.Minute)
+	deleted := object.New(object.QLocal, "Q")
+	for name, test := range map[string]struct {
+		def      object.Definition
+		put, get time.Time
+		want     bool
+	}{
+		"never used":          {def: deleted},
+		"used long ago":       {deleted, earlier, earlier, false},
+		"just emptied":        {deleted, earlier, recently, true},
+		"just put to":         {deleted, recently, earlier, true},
+		"others take it over": {object.Cluster.With(deleted, "C"), recently, recently, false},
+	} {
+		var status qmgr.QueueStatus
+		status.LastPut, status.LastGet = test.put, test.get
+		if got := expectsMore(test.def, status, now); got != test.want {
+			t.Errorf("%s: got %t", name, got)
 		}
 	}
 }

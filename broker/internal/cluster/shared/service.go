@@ -49,7 +49,14 @@ type Service struct {
 func New(config Config) *Service {
 	s := &Service{Config: config, tasks: background.Start(), announce: wake.NewSignal()}
 	s.instances, s.file = &instanceKeeper{Config: config}, newFileSubmitter(s)
+	config.QMgr.Catalog.FollowShared(s.follows)
 	return s
+}
+
+// follows reports that this queue manager is a member of the cluster, and takes its shared definitions.
+func (s *Service) follows(clusterName string) bool {
+	repo, err := s.Clusters.Repository(clusterName)
+	return err == nil && repo.Joined() && !s.Declines
 }
 
 func (s *Service) Start() {

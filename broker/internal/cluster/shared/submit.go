@@ -39,6 +39,8 @@ const (
 	conflictRetries = 20
 	// announcePause gathers the changes of a script into few batches on the members.
 	announcePause = 250 * time.Millisecond
+	// spreadTime is the time within which a change has reached the running members, whether or not a command has waited for them.
+	spreadTime = 5 * time.Second
 )
 
 // Submit makes an administrator's changes, all or none, and returns an outcome for each. A partial repository has no
@@ -54,6 +56,9 @@ func (s *Service) submit(ctx context.Context, clusterName string, request Reques
 	repo, err := s.Clusters.Repository(clusterName)
 	if err != nil {
 		return nil, err
+	}
+	if !repo.Joined() {
+		return nil, reason.Errorf(reason.ClusterResolutionError, "%s is not a member of cluster %s at present: send the change to a member, or see ferry status for how to join", s.QMgr.Name(), clusterName)
 	}
 	if !repo.Standing(s.QMgr.Name()).Full {
 		outcomes, err = s.forward(ctx, repo, clusterName, request)
@@ -127,6 +132,9 @@ func (s *Service) commit(ctx context.Context, repo *repository.Repository, clust
 		if overwritesFromFile(edits, plans) && !repo.SharedSettled() {
 			return nil, reason.Errorf(reason.ClusterResolutionError, "%s cannot tell yet whether cluster %s has a later definition", s.QMgr.Name(), clusterName)
 		}
+		if slices.ContainsFunc(plans, planned.replacesRecentOrder) {
+			repo.AwaitShared(ctx)
+		}
 		switch err := repo.ChangeShared(ctx, base, changes...); {
 		case err == nil:
 			return s.record(ctx, repo, clusterName, edits, plans), nil
@@ -153,6 +161,12 @@ func planAll(clusterName string, base *repository.SharedSet, edits []Edit, autho
 		plans = append(plans, p)
 	}
 	return plans, changes, nil
+}
+
+// replacesRecentOrder reports that a change would take the place of a purge or an adoption that the members may not have seen yet.
+// They follow only the latest version, and so would never carry that out.
+func (p planned) replacesRecentOrder() bool {
+	return p.change != nil && (p.before.Purge || p.before.Adopt) && time.Since(p.before.Record.At) < spreadTime
 }
 
 // overwritesFromFile reports that a block would change a record. After a restore, that record may be older than the members'.

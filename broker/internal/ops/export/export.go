@@ -66,7 +66,7 @@ func (e Exporter) sharedComments() string {
 // isIncidental reports whether an object needs no command to make it again: a temporary queue, a queue that the queue
 // manager makes when it needs it (such as a backlog), the instance of a shared definition, or a subscription that an application made.
 func (e Exporter) isIncidental(def object.Definition) bool {
-	if e.QMgr.Catalog.SharingOf(def).Cluster != "" {
+	if e.QMgr.Catalog.SharingOf(def).Cluster != "" && !e.QMgr.Catalog.IsOrphan(def) {
 		return true
 	}
 	if def.Type() == object.Sub {

@@ -29,6 +29,7 @@ type Catalog struct {
 	commit  func(*journal.Entry) error
 	queues  *queue.Store
 	table   table.Table[storedDefinition]
+	follows func(cluster string) bool // See FollowShared.
 
 	generation atomic.Uint64
 	settings   atomic.Pointer[Settings]

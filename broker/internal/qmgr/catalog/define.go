@@ -32,12 +32,11 @@ func (c *Catalog) Define(def object.Definition) error { return c.DefineWith(def,
 func (c *Catalog) DefineWith(def object.Definition, entry *journal.Entry) error {
 	c.changing.Lock()
 	defer c.changing.Unlock()
-	if old := c.Find(def.Type().Namespace(), def.Name()); old != nil {
-		if err := old.checkLocalChange(def); err != nil {
-			return err
-		}
+	sharing, err := c.sharingAfter(c.Find(def.Type().Namespace(), def.Name()), def)
+	if err != nil {
+		return err
 	}
-	return c.define(def, entry)
+	return c.defineAs(def, sharing, entry)
 }
 
 // RenameWith is like DefineWith, and deletes old, which must not be a queue, in the same commit.
@@ -64,11 +63,15 @@ func (c *Catalog) Alter(ns object.Namespace, name string, change func(object.Def
 
 // define is called with c.changing held.
 func (c *Catalog) define(def object.Definition, entry *journal.Entry) error {
+	return c.defineAs(def, c.SharingOf(def), entry)
+}
+
+func (c *Catalog) defineAs(def object.Definition, sharing Sharing, entry *journal.Entry) error {
 	before, err := c.checkDefine(def)
 	if err != nil {
 		return err
 	}
-	stored := c.stageDefinition(entry, storedDefinition{def, before.QueueID, before.Sharing})
+	stored := c.stageDefinition(entry, storedDefinition{def, before.QueueID, sharing})
 	if err := c.commit(entry); err != nil {
 		return err
 	}
@@ -168,7 +171,7 @@ func (c *Catalog) remove(ns object.Namespace, name string, purge bool, entry *jo
 	if ns == object.QMgrs {
 		return reason.Errorf(reason.ObjectTypeError, "a queue manager is deleted by stopping it and removing its data directory")
 	}
-	if err := old.checkLocalChange(object.Definition{}); err != nil {
+	if _, err := c.sharingAfter(old, object.Definition{}); err != nil {
 		return err
 	}
 	if old.Queue != nil {

@@ -32,18 +32,43 @@ type Instance struct {
 	Replaces *Object
 }
 
-// checkLocalChange refuses a command that would make an instance differ from its shared definition. after is zero for a deletion.
-// An instance that is only left over belongs to the member's administrator.
-func (s storedDefinition) checkLocalChange(after object.Definition) error {
-	if s.Sharing.Cluster == "" || s.Sharing.State != Hosted {
-		return nil
+// FollowShared gives the catalog a function that says whether this member follows a cluster's shared definitions at present. Call
+// it once, before any command runs. follows must not wait.
+func (c *Catalog) FollowShared(follows func(cluster string) bool) { c.follows = follows }
+
+// isGoverned reports that a shared definition still decides about an object. Any other belongs to this member's administrator.
+func (c *Catalog) isGoverned(s Sharing) bool {
+	return s.Cluster != "" && s.State != Deleted && (c.follows == nil || c.follows(s.Cluster))
+}
+
+// IsOrphan reports an instance whose shared definition has been deleted, or is of a cluster that this member does not follow.
+// Define makes it a local definition.
+func (c *Catalog) IsOrphan(def object.Definition) bool {
+	s := c.SharingOf(def)
+	return s.Cluster != "" && !c.isGoverned(s)
+}
+
+// sharingAfter returns the mark that an object has after a local command, and refuses one that would make an instance differ from
+// its shared definition. after is zero for a deletion.
+func (c *Catalog) sharingAfter(old *Object, after object.Definition) (Sharing, error) {
+	switch {
+	case old == nil || old.Sharing.Cluster == "":
+		return Sharing{}, nil
+	case switchesDepthTrigger(old.Definition, after):
+		return old.Sharing, nil
+	case !c.isGoverned(old.Sharing):
+		return Sharing{}, nil
+	case old.Sharing.State == Leaving:
+		return old.Sharing, nil
 	}
-	// Each depth trigger turns triggering off, on this member alone.
-	if object.TriggerType.Of(s.Definition) == object.TriggerOnDepth && after.Type() != "" && object.Trigger.With(s.Definition, object.Trigger.Of(after)).Equal(after) {
-		return nil
-	}
-	return reason.Errorf(reason.ObjectInUse, "%s is an instance of a shared definition: add SHARED('%s') to the command to change that for all its hosts, "+
-		"or give it HOSTS without this member", s.Definition, s.Sharing.Cluster)
+	return Sharing{}, reason.Errorf(reason.ObjectInUse, "%s is an instance of a shared definition: add SHARED('%s') to the command to change that for all its hosts, "+
+		"or give it HOSTS without this member", old.Definition, old.Sharing.Cluster)
+}
+
+// switchesDepthTrigger reports a change that is one member's own, since each depth trigger turns triggering off on its member alone.
+func switchesDepthTrigger(before, after object.Definition) bool {
+	return object.TriggerType.Of(before) == object.TriggerOnDepth && after.Type() != "" && !before.Equal(after) &&
+		object.Trigger.With(before, object.Trigger.Of(after)).Equal(after)
 }
 
 // DefineInstances stores instances in one commit, and returns for each why it was refused, if it was. The guards do not see one
