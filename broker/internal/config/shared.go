@@ -45,11 +45,12 @@ func (s *sharing) addTo(own map[string]setter) map[string]setter {
 
 // addSharable adds a queue or topic to the file's own objects, or to its shared definitions.
 func (r *reader) addSharable(o Object, s sharing, attributes []*hclsyntax.Attribute, own map[string]setter) {
-	if s.cluster == "" && s.needsCluster != (Place{}) {
+	switch {
+	case s.cluster == "" && s.needsCluster != (Place{}):
 		r.failf(s.needsCluster, `only a shared definition takes hosts and adopt: add shared = "CLUSTER"`)
-	} else if s.cluster == "" {
+	case s.cluster == "":
 		r.addObject(o, attributes, own)
-	} else if r.setAttributes(&o, attributes, own) {
+	case r.setAttributes(&o, attributes, own):
 		r.addShared(o, s)
 	}
 }

@@ -195,7 +195,8 @@ func (p *pass) consider(ctx context.Context, record *repository.SharedRecord, re
 	next, state := nextStep(p.cluster, p.QMgr.Name(), w.Definition, have)
 	if next == nothing {
 		return
-	} else if next == clash {
+	}
+	if next == clash {
 		p.note(w.Definition, Clash, describeClash(p.cluster, w.Definition, have))
 		return
 	}

@@ -34,7 +34,7 @@ func nextStep(clusterName, member string, d Definition, have local) (next step, 
 	switch {
 	case !isInstance && !hosts:
 		return nothing, catalog.Hosted
-	case !isInstance && exists && !(d.Adopt && mayAdopt(d, have)):
+	case !isInstance && exists && (!d.Adopt || !mayAdopt(d, have)):
 		return clash, catalog.Hosted
 	case hosts && (sameType || !exists):
 		if have.sharing == (catalog.Sharing{Cluster: clusterName, Stamp: stamp(d.Record)}) {
