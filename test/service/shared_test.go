@@ -186,7 +186,11 @@ func TestSharedDefinitionsNeedAQuorumAndOutliveEveryFullRepository(t *testing.T)
 	}
 	first.Kill()
 	ferrytest.Must(t, os.RemoveAll(first.Dir))
-	first.Start().AwaitMQSC("DIS QL(KEPT)", "MAXDEPTH(5)")
+	// Alone, a running member takes half a minute to be sure that the old QM1 is down. After a restart it also has only its journal.
+	partial.Kill()
+	first.Start()
+	partial.Start()
+	first.AwaitMQSC("DIS QL(KEPT)", "MAXDEPTH(5)")
 	awaitNoQueue(t, first, "GONE")
 	partial.AwaitMQSC("DIS SHARED(KEPT)", "INSTANCE(HOSTED)")
 }
