@@ -4,9 +4,11 @@ package service
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/test/ferrytest"
 	"github.com/ferrymq/ferry/test/testwait"
 )
@@ -138,4 +140,60 @@ func TestADeadMemberIsRemovedThroughTheSurvivor(t *testing.T) {
 	awaitWithout(t, other, "DIS CLUSQMGR(*)", "mqsc", "CLUSQMGR(QM3)")
 	dead.MQSC("REFRESH CLUSTER(C)")
 	other.AwaitMQSC("DIS CLUSQMGR(*)", "CLUSQMGR(QM3)")
+}
+
+func TestAPartialRepositoryChangesQueuesThroughTheSurvivorWithTLS(t *testing.T) {
+	t.Parallel()
+	nodes := ferrytest.NewCertAuthority(t).StartCluster(4, 2, "")
+	survivor, other, host, user := nodes[0], nodes[1], nodes[2], nodes[3]
+	host.MQSC("DEF QL(Q) CLUSTER(C)")
+	putOnceKnown(t, user, "Q")
+	loseOneOfTwo(survivor, other)
+
+	host.MQSC("DEF QL(NEW) CLUSTER(C)\nALTER QL(Q) PUT(DISABLED)")
+	user.Await("", []string{"route", "Q"}, "2268")
+	putOnceKnown(t, user, "NEW")
+	host.AwaitDepth("NEW", 1)
+
+	host.Kill()
+	other.Start()
+	awaitCommitted(t, survivor)
+	other.AwaitMQSC("DIS QC(*) PUT", "QUEUE(NEW)", "PUT(DISABLED)")
+}
+
+func TestAReplicatedSurvivorKeepsItsChangesThroughAFailover(t *testing.T) {
+	t.Parallel()
+	survivor, other := ferrytest.NewGroup(t, "QM1", 3), ferrytest.NewGroup(t, "QM2", 3)
+	seeds := slices.Concat(survivor.Nodes, other.Nodes)
+	survivor.Configure(ferrytest.ClusterBlock("full", other.Nodes...)).Start()
+	other.Configure(ferrytest.ClusterBlock("full", survivor.Nodes...)).Start()
+	host, user := ferrytest.NewNode(t, "QM3"), ferrytest.NewNode(t, "QM4")
+	for _, n := range []*ferrytest.Node{host, user} {
+		n.Configure(ferrytest.ClusterBlock("partial", seeds...))
+		n.Start()
+	}
+	testwait.UntilSlowly(t, func() error {
+		c, err := survivor.Client().Cluster(t.Context(), "C")
+		if err == nil && (c.Raft == nil || len(slices.DeleteFunc(c.Raft.Voters, func(v client.Voter) bool { return !v.Voting })) != len(seeds)) {
+			err = fmt.Errorf("not every instance votes: %+v", c.Raft)
+		}
+		return err
+	})
+	host.MQSC("DEF QL(Q) CLUSTER(C)")
+	putOnceKnown(t, user, "Q")
+	for _, n := range other.Nodes {
+		n.Kill()
+	}
+
+	host.MQSC("DEF QL(NEW) CLUSTER(C)\nALTER QL(Q) PUT(DISABLED)")
+	user.Await("", []string{"route", "Q"}, "2268")
+	survivor.Nodes[survivor.AwaitHealthy()].Kill()
+	putOnceKnown(t, user, "NEW")
+	host.MQSC("ALTER QL(Q) PUT(ENABLED)")
+	putOnceKnown(t, user, "Q")
+
+	for _, n := range other.Nodes {
+		n.Start()
+	}
+	user.Await("", []string{"route", "NONE"}, "2085")
 }
