@@ -39,6 +39,8 @@ type cache struct {
 
 	// ahead has the versions of the owners whose records came uncommitted, by QMID. It is replaced, never modified.
 	ahead map[string]raftfsm.Version
+	// caughtUp has those of them that a replica has since had committed, which another replica may still lack.
+	caughtUp map[string]commitSeen
 
 	newestNotice position // the newest position in any notice
 	edits        uint64   // counts the changes that are worth saving

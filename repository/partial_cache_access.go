@@ -19,7 +19,8 @@ func (v *view) queryFor(name string) *query {
 
 // newQuery returns a query for no names. It needs the lock.
 func (v *view) newQuery() *query {
-	return &query{Seen: v.cache.target(v.snap), Names: map[string]string{}, Inherited: memberNames{}, Ahead: slices.Collect(maps.Keys(v.cache.ahead))}
+	ahead := slices.AppendSeq(slices.Collect(maps.Keys(v.cache.ahead)), maps.Keys(v.cache.caughtUp))
+	return &query{Seen: v.cache.target(v.snap), Names: map[string]string{}, Inherited: memberNames{}, Ahead: ahead}
 }
 
 // addInherited names in the query the members that an entry, which may be nil, has from another group.
@@ -78,7 +79,7 @@ func (v *view) markUnchecked() {
 	for _, e := range v.cache.entries {
 		e.checkedAt, e.Digest = position{}, ""
 	}
-	v.cache.summaryAt, v.cache.ahead = position{}, nil
+	v.cache.summaryAt, v.cache.ahead, v.cache.caughtUp = position{}, nil, nil
 }
 
 func (v *view) cacheEdits() uint64 {

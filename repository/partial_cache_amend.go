@@ -18,6 +18,16 @@ func (result *queryResult) amendListings(cached, fresh []listing) []listing {
 	return splice(cached, fresh, func(l listing) bool { return result.supersedes(l.QMID) })
 }
 
+func (result *queryResult) amendExclusions(cached exclusions) exclusions {
+	fresh := result.Exclusions
+	return exclusions{
+		Clashes:   splice(cached.Clashes, fresh.Clashes, func(c clash) bool { return result.supersedes(c.First.QMID) || result.supersedes(c.Second.QMID) }),
+		Removed:   splice(cached.Removed, fresh.Removed, func(r forcedRemoval) bool { return result.supersedes(r.QMID) }),
+		Withdrawn: splice(cached.Withdrawn, fresh.Withdrawn, func(w withdrawal) bool { return slices.Contains(fresh.Vacant, w.Name) }),
+		Vacant:    fresh.Vacant,
+	}
+}
+
 // splice returns the values of fresh that match, and then those of cached that do not.
 func splice[T any](cached, fresh []T, matches func(T) bool) []T {
 	taken := slices.DeleteFunc(slices.Clone(fresh), func(value T) bool { return !matches(value) })
@@ -55,14 +65,8 @@ func (c *cache) amendSummary(result queryResult) (changed bool) {
 		c.summaryDoubtful = c.summaryDoubtful || len(result.Uncommitted) > 0
 		return false
 	}
-	cached, fresh := c.exclusions, result.Exclusions
 	return c.applySummary(queryResult{
-		At: c.summaryAt, Established: result.Established, Asker: c.ownStatus, Fulls: result.amendListings(c.fulls, result.Fulls),
-		Exclusions: exclusions{
-			Clashes:   splice(cached.Clashes, fresh.Clashes, func(c clash) bool { return result.supersedes(c.First.QMID) || result.supersedes(c.Second.QMID) }),
-			Removed:   splice(cached.Removed, fresh.Removed, func(r forcedRemoval) bool { return result.supersedes(r.QMID) }),
-			Withdrawn: splice(cached.Withdrawn, fresh.Withdrawn, func(w withdrawal) bool { return slices.Contains(fresh.Vacant, w.Name) }),
-			Vacant:    fresh.Vacant,
-		},
+		At: c.summaryAt, Established: result.Established, Asker: c.ownStatus,
+		Fulls: result.amendListings(c.fulls, result.Fulls), Exclusions: result.amendExclusions(c.exclusions),
 	})
 }

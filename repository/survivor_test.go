@@ -310,6 +310,7 @@ func TestChangesGoOnThroughASurvivorThatLacksTheLastCommit(t *testing.T) {
 	survivor, others := fulls[0], fulls[1:]
 	owner, asker, dead := c.partial("QM4", fulls...), c.partial("QM5", fulls...), c.partial("QM6", fulls...)
 	survivor.waitMembers("QM1 QM2 QM3 QM4 QM5 QM6")
+	survivor.waitHosts(fulls...)
 	survivor.stop()
 	owner.define("MISSED")
 	dead.define("Q")

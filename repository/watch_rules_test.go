@@ -232,6 +232,25 @@ func TestAnOlderResultGivesOnlyItsUncommittedRecordsAndOnlyWithoutAQuorum(t *tes
 	}
 }
 
+func TestAReplicaThatLacksACommitBringsBackNoDeletedNameButTellsOfARemoval(t *testing.T) {
+	t.Parallel()
+	deletion := map[string]raftfsm.Version{"A": {Incarnation: 1, Counter: 2}}
+	c := cache{entries: map[string]*cachedEntry{}}
+	apply := func(q *query, result queryResult) {
+		c.discount(&result, &snapshot{})
+		c.applyResult(q, result, time.Time{})
+	}
+	apply(&query{}, queryResult{At: position{modelGroup, 1}, Uncommitted: deletion})
+	apply(&query{}, queryResult{At: position{modelGroup, 2}, Committed: deletion, Authoritative: true})
+	apply(&query{Names: map[string]string{"Q": ""}}, queryResult{
+		At: position{modelGroup, 1}, Established: true, Entries: map[string]entry{"Q": entryOf([]listing{{QMID: "A"}})},
+		Uncommitted: map[string]raftfsm.Version{"B": {Incarnation: 1}}, Exclusions: exclusions{Removed: []forcedRemoval{{QMID: "B"}}},
+	})
+	if c.entries["Q"] != nil || !c.exclusions.wasRemoved("B") {
+		t.Errorf("the cache has %+v and %+v", c.entries["Q"], c.exclusions)
+	}
+}
+
 func TestAnAbsenceInDoubtIsAskedForAgain(t *testing.T) {
 	t.Parallel()
 	at := position{modelGroup, 1}
