@@ -138,7 +138,8 @@ func (s *overlayStore) prune(done *overlay) error {
 // earlier release never asks for that. The error makes that member try again.
 func (s *server) publish(ctx context.Context, req request) (outcome raftfsm.Outcome, err error) {
 	err = fmt.Errorf("%s knows of no leader", s.config.Name)
-	if s.tracker.awaitCommitOf(ctx, req.From); !s.tracker.current().self.NoQuorum {
+	s.tracker.awaitCommitOf(ctx, req.From)
+	if !s.tracker.current().self.NoQuorum {
 		outcome, err = s.client.toLeader(ctx, req)
 	}
 	if err == nil || isRefusal(err) || req.Forwarded || s.tracker.current().anyPeerAuthoritative() {

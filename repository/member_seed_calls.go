@@ -42,7 +42,8 @@ func (l *contactLoop) trySeed(snap *snapshot, seed Seed) {
 			break
 		}
 	}
-	switch slices.Sort(failures); {
+	slices.Sort(failures)
+	switch {
 	case l.tasks.Context().Err() != nil:
 		return
 	case len(addresses) == 0:

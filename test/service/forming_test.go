@@ -100,7 +100,8 @@ func TestAUniformClustersScriptBesideAClusterBlock(t *testing.T) {
 			nodes := []*ferrytest.Node{ferrytest.NewNode(t, "QM1"), ferrytest.NewNode(t, "QM2"), ferrytest.NewNode(t, "QM3")}
 			for _, n := range nodes {
 				n.Configure(hcl + "\n" + ferrytest.ClusterBlock("full", nodes...))
-				if n.Start(); !c.inFile {
+				n.Start()
+				if !c.inFile {
 					n.MQSC(c.receiver + queue)
 				}
 			}
