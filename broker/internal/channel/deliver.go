@@ -92,13 +92,13 @@ func (d *deliverer) overflow(ctx context.Context, unit *qmgr.Unit, m *message.Me
 }
 
 // check refuses a message that is in a routing loop, or that the channel's user may not put. With PUTAUT(CTX), the message's
-// own user must be allowed too.
+// own user must be allowed too, unless a consumer has drawn the message: that user's put ended at the queue's host.
 func (d *deliverer) check(user *auth.Principal, m *message.Message) error {
 	to := addressOf(m)
 	if m.Transmission.Hops > maxHops {
 		return reason.Errorf(reason.UnknownRemoteQMgr, "the message has crossed %d channels, so the routes to %s form a loop: correct them", maxHops, to)
 	}
-	if err := user.CheckArrival(to, m); err != nil || object.PutAuthority.Of(d.def) != "CTX" {
+	if err := user.CheckArrival(to, m); err != nil || object.PutAuthority.Of(d.def) != "CTX" || m.Drawn != nil {
 		return err
 	}
 	return d.manager.auth.PrincipalFor(cmp.Or(m.UserID, "nobody"), "channel "+d.def.Name()).CheckArrival(to, m)

@@ -42,7 +42,7 @@ type rerouter struct {
 type scope int
 
 const (
-	unboundOnly scope = iota // Bound messages stay, so that they do not overtake those in doubt.
+	unboundOnly scope = iota // Bound messages stay, so that they do not overtake those in doubt. Drawn ones return to a queue instance.
 	everything
 	clusterLeft // This queue manager has been out of the partner's cluster for longer than the grace period.
 	partnerGone // The partner was removed by force, and has been unknown for longer than the grace period.
@@ -136,7 +136,7 @@ func (r *rerouter) prepare(ctx context.Context, p *plan) error {
 	r.stop()
 	r.scope, r.stuck = now, make(map[route.Address]bool)
 	options := qmgr.InputOptions{Uncounted: true, Selector: func(m *message.Message) bool {
-		return m.Transmission != nil && (m.Transmission.Unbound || r.scope != unboundOnly) && !r.stuck[newAddress(m)]
+		return m.Transmission != nil && (m.Transmission.Unbound || m.Drawn != nil || r.scope != unboundOnly) && !r.stuck[newAddress(m)]
 	}}
 	for _, source := range append(manager.heldBack.From(p.xmitq), waiting.Status{Queue: p.xmitq}) {
 		input, err := manager.qm.OpenInput(source.Queue, options)

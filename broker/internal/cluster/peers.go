@@ -111,20 +111,22 @@ func (c demandClusters) NextChange() <-chan struct{} { return c.Changes.Next() }
 
 func (c demandClusters) Suspended(cluster string) bool { return c.suspensionIn(cluster).Suspended }
 
-func (c demandClusters) Carries(backlog string, to route.Address) (maxLength int, err error) {
+func (c demandClusters) Carries(backlog string, to route.Address) (demand.Way, error) {
 	name := backlog[len(route.BacklogName("")):]
 	if c.Channels.Health(name) != route.Ready {
-		return 0, fmt.Errorf("channel %s is retrying or stopped: see DISPLAY CHSTATUS('%[1]s') there", name)
+		return demand.Way{}, fmt.Errorf("channel %s is retrying or stopped: see DISPLAY CHSTATUS('%[1]s') there", name)
 	}
 	if c.Channels.IsFull(name, to) {
-		return 0, fmt.Errorf("%s takes no messages at present: see DISPLAY CHSTATUS('%s') there", to, name)
+		return demand.Way{}, fmt.Errorf("%s takes no messages at present: see DISPLAY CHSTATUS('%s') there", to, name)
 	}
 	for _, ms := range c.clusters.connected() {
 		for _, member := range ms.repository.Members() {
 			if i := slices.IndexFunc(member.Receivers, func(r repository.Receiver) bool { return r.Channel == name }); i >= 0 {
-				return member.Receivers[i].MaxMessageLength, nil
+				r := member.Receivers[i]
+				called := peer.Member{Cluster: ms.name, Name: member.Name, QMID: member.QMID, Channel: name, Address: r.ConnName}
+				return demand.Way{To: called, MaxLength: r.MaxMessageLength}, nil
 			}
 		}
 	}
-	return 0, fmt.Errorf("no known member has the cluster receiver %s", name)
+	return demand.Way{}, fmt.Errorf("no known member has the cluster receiver %s", name)
 }

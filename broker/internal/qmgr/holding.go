@@ -10,6 +10,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/internal/mq/message"
+	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
@@ -24,7 +25,7 @@ func (m *Manager) OpenHolding(name, clusterQueue string, options InputOptions) (
 		if err == nil {
 			in = &Input{manager: m, name: name, aliased: name != clusterQueue, queue: local.Queue, consumer: consumer, holding: true}
 			in.selector = func(msg *message.Message) bool {
-				return !isPoisonAtHost(msg) && (options.Selector == nil || options.Selector(msg))
+				return !IsPoisonAtHost(msg) && (options.Selector == nil || options.Selector(msg))
 			}
 		}
 		return err
@@ -48,8 +49,11 @@ func (m *Manager) onHolding(clusterQueue string, use func(*catalog.Object) error
 	return try()
 }
 
-// isPoisonAtHost reports whether a message has reached the BOTHRESH of the queue instance that it came from.
-func isPoisonAtHost(m *message.Message) bool {
+// SkipRefused keeps the messages that refused picks from a holding queue's handle. Call it before the first take.
+func (in *Input) SkipRefused(refused func(message.ID) bool) { in.refused = refused }
+
+// IsPoisonAtHost reports whether a message has reached the BOTHRESH of the queue instance that it came from.
+func IsPoisonAtHost(m *message.Message) bool {
 	return m.Drawn != nil && m.Drawn.BackoutLimit > 0 && m.BackoutCount >= m.Drawn.BackoutLimit
 }
 
@@ -60,7 +64,7 @@ func (in *Input) takeDrawn(ctx context.Context, want queue.Want) ([]Delivery, er
 		taken, err := in.consumer.Take(ctx, want)
 		again := false
 		for _, d := range taken {
-			if isPoisonAtHost(d.Message) {
+			if IsPoisonAtHost(d.Message) || in.refused != nil && in.refused(d.Message.MessageID) {
 				in.consumer.Exclude(d.Hold)
 				again = true
 			} else if d.Message.Redelivered && in.manager.restoreSuspect(d) {
@@ -107,7 +111,8 @@ func (u *Unit) forwardDrawn(ctx context.Context, request route.Request, m *messa
 	returned := *m
 	returned.Drawn = nil
 	// Its return to its own queue instance is a backout and no new put, so neither PUT(DISABLED) nor CLWLUSEQ applies.
-	if local, err := qm.ReadableQueue(request.Queue); err == nil && m.Drawn.Host == qm.Name() {
+	named, _ := qm.Catalog.Definition(object.Queues, request.Queue)
+	if local, err := qm.ReadableQueue(request.Queue); err == nil && m.Drawn.Host == qm.Name() && named.Clustered() {
 		return storeOn(local, &returned)
 	}
 	return u.Forward(ctx, request, &returned)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr/catalog"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
+	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/storage/journal"
@@ -43,6 +44,7 @@ type Input struct {
 
 	selector     queue.Selector
 	selectorText string
+	refused      func(message.ID) bool
 }
 
 // OpenInput opens a local queue, or an alias of one, for gets.

@@ -2,6 +2,7 @@ package session
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/catalog"
@@ -20,7 +21,7 @@ func (s *Session) permitReading(wanted auth.Rights, name string, under *lease) (
 	baseName, user := s.qm.BaseName(name), s.Principal()
 	base, _ := s.qm.Catalog.Definition(object.Queues, baseName)
 	p, err := s.newPermit(func() error {
-		if err := cmp.Or(user.CheckRead(wanted, name), checkHolding(user, base)); err != nil {
+		if err := cmp.Or(user.CheckRead(wanted, name), checkHolding(user, baseName, base)); err != nil {
 			return err
 		}
 		// A handle stays on the queue that it opened, which the right to an alias covers only while that is its target.
@@ -36,10 +37,11 @@ func (s *Session) permitReading(wanted auth.Rights, name string, under *lease) (
 }
 
 // checkHolding lets only an administrator read a holding queue itself, whatever a generic profile grants. Its messages are for
-// those who may read the cluster queue.
-func checkHolding(user *auth.Principal, def object.Definition) error {
-	if held, isHolding := catalog.HeldFor(def); isHolding && !user.IsAdmin() {
-		return reason.Errorf(reason.NotAuthorized, "%s is a holding queue, which only an administrator may read: read %s", def.Name(), held)
+// those who may read the cluster queue. One that does not exist counts too, since it may be made before the open.
+func checkHolding(user *auth.Principal, name string, def object.Definition) error {
+	_, isHolding := catalog.HeldFor(def)
+	if (isHolding || def.Name() == "" && strings.HasPrefix(name, catalog.HoldingPrefix)) && !user.IsAdmin() {
+		return reason.Errorf(reason.NotAuthorized, "%s is a holding queue, which only an administrator may read: read its cluster queue", name)
 	}
 	return nil
 }

@@ -59,7 +59,7 @@ func (sub *Subscription) OpenInput(options qmgr.InputOptions) (*Input, error) {
 	p, err := s.permitSubscription(sub.Handle)
 	if err == nil && !sub.Managed() {
 		base := s.baseQueue(name)
-		err = cmp.Or(s.checkTemporary(auth.Get, base, nil), checkHolding(s.Principal(), base))
+		err = cmp.Or(s.checkTemporary(auth.Get, base, nil), checkHolding(s.Principal(), s.qm.BaseName(name), base))
 	}
 	if err != nil {
 		return nil, err

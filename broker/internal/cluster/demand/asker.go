@@ -25,8 +25,10 @@ type asker struct {
 	mu        sync.Mutex
 	links     []*link
 	credit    credit
-	want      want   // Its Max is not used.
-	interrupt func() // It is called when a waiting get has reason to look again.
+	refused   refusedList
+	settledAt time.Time // When a host last reported that messages had arrived.
+	want      want      // Its Max is not used.
+	interrupt func()    // It is called when a waiting get has reason to look again.
 }
 
 // link is the demand at one host. The asker's lock guards it.
@@ -39,6 +41,7 @@ type link struct {
 	admitted bool
 	asked    want // What stands at the host.
 	hadNone  int  // The last round in which the host had no message.
+	told     int  // How many of the refused messages the host has heard of.
 
 	inFlight int
 	stalled  bool
@@ -121,7 +124,7 @@ func (a *asker) endCall(l *link) {
 		l.call.Close()
 	}
 	a.settle(l, l.inFlight)
-	l.call, l.admitted, l.asked, l.hadNone = nil, false, want{}, 0
+	l.call, l.admitted, l.asked, l.hadNone, l.told = nil, false, want{}, 0, 0
 }
 
 func (a *asker) answered(l *link, got answer) {
@@ -138,6 +141,7 @@ func (a *asker) answered(l *link, got answer) {
 		l.hadNone = got.Round
 		a.interrupt()
 	case got.Settled > 0:
+		a.settledAt = time.Now()
 		a.settle(l, min(got.Settled, l.inFlight))
 		a.ask()
 		if a.want.Probe || a.credit.outstanding > a.credit.inFlight() {
@@ -158,6 +162,7 @@ func (a *asker) replyTo(l *link, offer answer) {
 	l.inFlight += reply.Accept
 	l.asked = a.wantOf(l, now)
 	reply.want = l.asked
+	reply.TurnedDown, l.told = a.refused.after(l.told), a.refused.count
 	_ = l.call.Send(reply) // The link's goroutine learns of the end of the call.
 	if a.gathers() {
 		a.interrupt()

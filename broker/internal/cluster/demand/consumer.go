@@ -18,6 +18,10 @@ import (
 // answerLimit is how long an open, or a get whose own wait is over, waits for the hosts.
 const answerLimit = 10 * time.Second
 
+// missGrace is how much longer a get waits if another here has taken the message that was drawn for it. The message that was drawn
+// for that other get is then on its way, or going back to its host's queue.
+const missGrace = time.Second
+
 // Spec describes a consumer on a member that has no instance of its queue.
 type Spec struct {
 	Queue     string
@@ -114,6 +118,7 @@ type standing struct {
 	complete bool  // So has every host that can be asked, and nothing is on its way.
 	// gathering says that more is about to arrive for a get that takes all its messages at once.
 	gathering bool
+	settledAt time.Time
 }
 
 // observe returns the standing, and has interrupt called when that may have changed.
@@ -121,7 +126,7 @@ func (c *Consumer) observe(interrupt func()) standing {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.interrupt = interrupt
-	s, refusals, asking := standing{settled: c.credit.settled}, 0, false
+	s, refusals, asking := standing{settled: c.credit.settled, settledAt: c.settledAt}, 0, false
 	for _, l := range c.links {
 		hasNone, trouble := l.hadNone == c.want.Round, l.trouble()
 		s.opening = s.opening || !l.admitted && trouble == nil
@@ -167,6 +172,9 @@ func (c *Consumer) tryTake(ctx context.Context, local LocalTake, options qmgr.Ta
 		left -= time.Since(began)
 	}
 	overdue := left <= -answerLimit
+	if grace := missGrace - time.Since(s.settledAt); grace > 0 && s.settledAt.After(began) && !c.credit.readAhead && !overdue {
+		left = max(left, grace)
+	}
 	if s.refusal != nil {
 		return nil, true, s.refusal
 	}
@@ -179,7 +187,7 @@ func (c *Consumer) tryTake(ctx context.Context, local LocalTake, options qmgr.Ta
 		return taken, true, err
 	}
 	switch {
-	case wait == 0 && (s.complete && s.trouble != nil || overdue):
+	case wait == 0 && (left <= 0 && s.complete && s.trouble != nil || overdue):
 		return nil, true, c.incomplete(s)
 	case left <= 0 && s.complete || overdue:
 		return nil, true, nil
@@ -219,6 +227,7 @@ func (c *Consumer) beginTake(options qmgr.TakeOptions) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	w := want{Round: c.want.Round, MaxBytes: maxBatchBytes, Match: options.Match, WholeGroup: options.WholeGroup, Probe: options.Wait != queue.Forever}
+	w.Recall = options.Wait < ShortWait
 	if !c.credit.readAhead && options.MaxBytes > 0 {
 		w.MaxBytes, c.credit.maxBytes = options.MaxBytes, options.MaxBytes
 	}

@@ -35,10 +35,12 @@ func TestCreditAsksAgainOnlyForWhatHasSettledAndGone(t *testing.T) {
 	c := credit{need: 1}
 	c.accept(start, answer{Offer: 1}, 0)
 	c.settled = 1 // It settles after the look at the local queue, and so may be there.
-	if c.foundEmpty(start, 0); c.available(start, 0) != 0 {
+	c.foundEmpty(start, 0)
+	if c.available(start, 0) != 0 {
 		t.Error("it asks for a message that is on its way")
 	}
-	if c.foundEmpty(start, 1); c.available(start, 0) != 1 {
+	c.foundEmpty(start, 1)
+	if c.available(start, 0) != 1 {
 		t.Error("it does not ask again for a message that another consumer has taken")
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -45,6 +46,7 @@ type hosted struct {
 	transit      *transit
 	want         want
 	lastHandover time.Time
+	refused      map[message.ID]bool
 	tooLong      error // It is set once a message was passed over because the asker cannot receive it.
 }
 
@@ -103,17 +105,27 @@ func (h *hosted) checkWay(ctx context.Context) (maxLength int, err error) {
 	if err := h.recheck(); err != nil {
 		return 0, err
 	}
+	var way Way
 	backlog, err := h.handover.Backlog(ctx)
 	if err == nil {
-		maxLength, err = h.manager.config.Clusters.Carries(backlog, h.address())
+		way, err = h.manager.config.Clusters.Carries(backlog, h.address())
 	}
-	if err != nil {
+	if err == nil && !h.request.Following {
+		err = h.manager.lend(ctx, h.base, borrower{way.To, h.request.Queue})
+	}
+	if lacksAuthority(err) {
+		return 0, err
+	} else if err != nil {
 		return 0, h.cannotSend(err)
 	}
-	if maxLength == 0 {
-		maxLength = min(h.manager.config.QMgr.Catalog.Settings().MaxLength, h.request.QMgrMaxLength)
+	catalog := h.manager.config.QMgr.Catalog
+	ofQMgrs := min(catalog.Settings().MaxLength, h.request.QMgrMaxLength)
+	onward := cmp.Or(h.request.MaxLength, object.LargestMessage)
+	if !h.request.Following { // A message that is too long to be handed back would become a dead letter.
+		receiver, _ := catalog.Definition(object.Channels, h.from.Channel)
+		onward = cmp.Or(object.MaxMsgLength.Of(receiver), ofQMgrs)
 	}
-	return min(maxLength, cmp.Or(h.request.MaxLength, maxLength)), nil
+	return min(cmp.Or(way.MaxLength, ofQMgrs), onward), nil
 }
 
 // cannotSend hides the cause's reason code, which the asker might take for a refusal of its consumer.
@@ -196,8 +208,22 @@ func (h *hosted) take(ctx context.Context) ([]qmgr.Delivery, error) {
 	if stuck {
 		return nil, h.tooLong
 	}
+	if h.want.Recall {
+		h.want.Recall = false
+		if h.recall(ctx) {
+			return nil, nil // The next step looks again.
+		}
+	}
 	h.want.Probe = false
 	return nil, h.call.Send(answer{Round: h.want.Round, None: true})
+}
+
+// recall leaves out the asker's own holding queue, where its get has looked already.
+func (h *hosted) recall(ctx context.Context) (asked bool) {
+	others := slices.DeleteFunc(h.manager.loans.borrowers(h.base), func(b borrower) bool { return b.QMID == h.from.QMID && b.queue == h.request.Queue })
+	return h.manager.recallFrom(ctx, others, recall{
+		Selector: h.request.Selector, Match: cmp.Or(h.want.Match, h.request.Match), Max: h.want.Max, WholeGroup: h.want.WholeGroup,
+	})
 }
 
 // offer becomes the owner of the messages. It moves those that the asker accepts, and releases the rest.
@@ -210,7 +236,7 @@ func (h *hosted) offer(ctx context.Context, taken []qmgr.Delivery) error {
 		qmgr.Release(taken)
 		return err
 	}
-	if taken = h.withoutTooLong(taken, maxLength); len(taken) == 0 {
+	if taken = h.withoutTooLong(h.withoutRefused(taken), maxLength); len(taken) == 0 {
 		return cmp.Or(ctx.Err(), h.groupTooLong())
 	}
 	offer := answer{Round: h.want.Round, Offer: len(taken), Whole: h.want.WholeGroup}
@@ -222,8 +248,12 @@ func (h *hosted) offer(ctx context.Context, taken []qmgr.Delivery) error {
 		qmgr.Release(taken)
 		decided()
 	})
-	accepted, err := h.awaitReply(ctx, offer)
-	if !lapse.Stop() {
+	reply, err := h.awaitReply(ctx, offer)
+	accepted, lapsed := min(max(reply.Accept, 0), offer.Offer), !lapse.Stop()
+	if h.noteRefused(reply.TurnedDown, taken) || lapsed {
+		if !lapsed {
+			qmgr.Release(taken)
+		}
 		return cmp.Or(err, h.call.Send(answer{Settled: accepted}))
 	}
 	qmgr.Release(taken[accepted:])
@@ -242,7 +272,7 @@ func (h *hosted) withoutTooLong(taken []qmgr.Delivery, maxLength int) (kept []qm
 			continue
 		}
 		h.tooLong = reason.Errorf(reason.MessageTooBigForChannel,
-			"a message on %s has %d bytes, and at most %d can reach %s: raise the MAXMSGL of that member's CLUSRCVR, or get the message on %s",
+			"a message on %s has %d bytes, and at most %d can reach %s: raise the MAXMSGL of both members' CLUSRCVRs, or get the message on %s",
 			h.base, delivery.Message.Content.Length(), maxLength, h.from.Name, h.manager.config.QMgr.Name())
 		h.input.Exclude(delivery.Hold)
 		passed = append(passed, delivery)
@@ -262,18 +292,17 @@ func (h *hosted) groupTooLong() error {
 	return nil
 }
 
-// awaitReply makes the offer, and returns how many of its messages are accepted.
-func (h *hosted) awaitReply(ctx context.Context, offer answer) (accepted int, err error) {
-	var reply ask
+// awaitReply makes the offer, and returns the reply to it.
+func (h *hosted) awaitReply(ctx context.Context, offer answer) (reply ask, err error) {
 	for err = h.call.Send(offer); err == nil && !reply.Replies; {
 		reply = ask{}
 		err = h.call.Receive(ctx, &reply)
 	}
 	if err = cmp.Or(err, context.Cause(ctx), h.recheck()); err != nil {
-		return 0, err
+		return ask{}, err
 	}
 	h.want = reply.want
-	return min(max(reply.Accept, 0), offer.Offer), nil
+	return reply, nil
 }
 
 // handOver becomes the owner of the messages. It does not wait for the commit, so that the next batch can share a sync.

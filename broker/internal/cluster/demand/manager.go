@@ -8,6 +8,7 @@
 //   - The asker: asker.go keeps a demand at each host, credit.go decides how much to ask for, and consumer.go takes for a
 //     consumer on a member with no queue instance.
 //   - The host: admit.go, hosted.go, and transit.go for what it has handed over.
+//   - What lies on holding queues: loan.go, by which a host knows where that is, and calls it back.
 //   - Between queue instances: surplus.go tells the others that messages wait, and follower.go asks for them.
 package demand
 
@@ -36,8 +37,14 @@ type Clusters interface {
 	NextChange() <-chan struct{}
 	// Suspended reports whether this member is suspended from a cluster, or drains.
 	Suspended(cluster string) bool
-	// Carries returns the MAXMSGL of the channel that serves a backlog, or why it sends nothing to that address at present.
-	Carries(backlog string, to route.Address) (maxLength int, err error)
+	// Carries describes the channel that serves a backlog, or says why it sends nothing to that address at present.
+	Carries(backlog string, to route.Address) (Way, error)
+}
+
+// Way is a cluster channel to another member.
+type Way struct {
+	To        peer.Member
+	MaxLength int // Its MAXMSGL.
 }
 
 type Config struct {
@@ -54,6 +61,7 @@ type Manager struct {
 	tasks  *background.Group
 	hosts  hostWatcher
 	hosted hostedSet
+	loans  loanSet
 
 	mu        sync.Mutex
 	followers map[string]*follower // These are by queue.
@@ -65,9 +73,12 @@ func Start(config Config) *Manager {
 	m := &Manager{config: config, followers: make(map[string]*follower), watches: make(map[string]*surplusWatch)}
 	m.hosts = hostWatcher{clusters: config.Clusters, unknown: wake.NewSignal(), queues: make(map[string]*watchedQueue)}
 	m.hosted = hostedSet{queues: make(map[string]*hostedQueue)}
+	m.loans = loanSet{queues: make(map[string]map[borrower]*loan)}
 	m.tasks = background.Start(m.hosts.run, m.reviewOnChanges)
 	config.Peers.Handle(demandCall, m.serveDemand)
 	config.Peers.Handle(surplusCall, m.serveSurplus)
+	config.Peers.Handle(loanCall, m.serveLoan)
+	config.Peers.Handle(recallCall, m.serveRecall)
 	m.watchSurpluses()
 	return m
 }

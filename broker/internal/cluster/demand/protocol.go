@@ -6,6 +6,7 @@ import (
 
 	"github.com/ferrymq/ferry/broker/internal/cluster/peer"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
+	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
@@ -13,6 +14,8 @@ import (
 const (
 	demandCall  = "demand"  // The asker sends a request and then asks, and the host sends answers.
 	surplusCall = "surplus" // A host sends a surplus, and keeps the call open while messages wait on it.
+	loanCall    = "loan"    // A host sends a queue's name, and the asker keeps the call open while it has that holding queue.
+	recallCall  = "recall"  // A host sends a recall, and the asker ends the call once the messages are back.
 )
 
 // maxBatch and maxBatchBytes bound an offer, unless it is a group.
@@ -45,6 +48,8 @@ type want struct {
 	Match      queue.Match `json:"match,omitzero"`
 	WholeGroup bool        `json:"wholeGroup,omitempty"`
 	Probe      bool        `json:"probe,omitempty"` // The host says so if it has no message at present.
+	// Recall has the host look on other members' holding queues before it says so, since the get will not wait for a hand-back.
+	Recall bool `json:"recall,omitempty"`
 	// Busy says that the asker's queue instance has a consumer or is triggered, but that nobody waits there. Only a host that
 	// has no consumer answers it.
 	Busy bool `json:"busy,omitempty"`
@@ -55,6 +60,8 @@ type ask struct {
 	want
 	Replies bool `json:"replies,omitempty"`
 	Accept  int  `json:"accept,omitempty"` // The host moves the first so many of its offer, and releases the rest.
+	// TurnedDown lists the messages that the consumer has refused since the last reply. They are not moved, whatever Accept says.
+	TurnedDown []message.ID `json:"turnedDown,omitempty"`
 }
 
 // answer is what the host sends. The first is empty, and says that the demand is admitted.
@@ -70,6 +77,15 @@ type answer struct {
 
 type surplus struct {
 	Queue string `json:"queue"`
+}
+
+// recall describes the messages that a host wants back from a holding queue.
+type recall struct {
+	Queue      string      `json:"queue"`
+	Selector   string      `json:"selector,omitempty"`
+	Match      queue.Match `json:"match,omitzero"`
+	Max        int         `json:"max,omitempty"`
+	WholeGroup bool        `json:"wholeGroup,omitempty"`
 }
 
 // refusals are the reasons for which a host turns a consumer away. Any other failure is of the members or the channels, and

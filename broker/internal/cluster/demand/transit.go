@@ -11,6 +11,10 @@ import (
 // The backlog is looked at soon after a batch has entered it, and less often while that stays.
 const firstLook, slowestLook = time.Millisecond, 250 * time.Millisecond
 
+func nextLook(entered time.Time) time.Duration {
+	return min(max(time.Since(entered)/4, firstLook), slowestLook)
+}
+
 // transit follows the batches of one demand through the backlog. It tells the asker when they have left it, and takes back what
 // is still there when the demand ends. It has a goroutine only while there are such batches.
 //
@@ -58,7 +62,7 @@ func (t *transit) follow(ctx context.Context, b batch) {
 	h := t.demand
 	for began := time.Now(); b.Waiting(); {
 		select {
-		case <-time.After(min(max(time.Since(began)/4, firstLook), slowestLook)):
+		case <-time.After(nextLook(began)):
 		case <-ctx.Done():
 			return
 		case <-t.ended:

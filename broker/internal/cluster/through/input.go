@@ -101,6 +101,9 @@ func (in *Input) open(ctx context.Context, unknown error) (_ *source, err error)
 		return nil, in.drainingError()
 	}
 	s.local, err = m.qm.OpenHolding(c.Name, in.queue, c.InputOptions)
+	if err == nil && s.draw.demand != nil {
+		s.local.SkipRefused(s.draw.demand.HasRefused)
+	}
 	return s, err
 }
 
@@ -159,8 +162,17 @@ func (m *Manager) closeSource(s *source) {
 // Through reports whether the consumer draws its messages from other members.
 func (in *Input) Through() bool { return in.source.Load().draw != nil }
 
-// Exclude keeps a held message from this handle after its release, for as long as the message stays on this member.
-func (in *Input) Exclude(hold queue.Hold) { in.source.Load().local.Exclude(hold) }
+// Exclude keeps a held message from this handle after its release, and after it has been handed back.
+func (in *Input) Exclude(hold queue.Hold) {
+	s := in.source.Load()
+	s.local.Exclude(hold)
+	if s.draw == nil || s.draw.demand == nil {
+		return
+	}
+	if m, err := hold.Load(); err == nil { // A message that cannot be read is not handed back.
+		s.draw.demand.Refuse(m.MessageID)
+	}
+}
 
 // Close gives up the handle. Deliveries that it took stay with their owner.
 func (in *Input) Close() { in.manager.closeSource(in.source.Load()) }
@@ -193,7 +205,7 @@ func (in *Input) Take(ctx context.Context, options qmgr.TakeOptions) ([]qmgr.Del
 // takeFrom also reports whether the source has to be opened again.
 func (in *Input) takeFrom(ctx context.Context, s *source, options qmgr.TakeOptions) (taken []qmgr.Delivery, outdated bool, err error) {
 	if s.draw == nil {
-		taken, err = s.local.Take(ctx, options)
+		taken, err = in.takeLocal(ctx, s.local, options)
 		return taken, errors.Is(err, reason.QueueDeleted), err
 	}
 	if s.draw.ended.Err() != nil {
@@ -204,6 +216,16 @@ func (in *Input) takeFrom(ctx context.Context, s *source, options qmgr.TakeOptio
 	defer context.AfterFunc(s.draw.ended, cancel)()
 	taken, err = in.takeDrawn(ctx, s, options)
 	return taken, s.draw.ended.Err() != nil, err
+}
+
+// takeLocal finds no message only if none of the queue instance's own lies untaken on another member.
+func (in *Input) takeLocal(ctx context.Context, local *qmgr.Input, options qmgr.TakeOptions) ([]qmgr.Delivery, error) {
+	taken, err := local.Take(ctx, options)
+	if len(taken) > 0 || err != nil || options.Wait >= demand.ShortWait || !in.manager.clusters.Demand.Recall(ctx, in.queue, in.consumer.InputOptions, options) {
+		return taken, err
+	}
+	options.Wait = 0
+	return local.Take(ctx, options)
 }
 
 func (in *Input) takeDrawn(ctx context.Context, s *source, options qmgr.TakeOptions) ([]qmgr.Delivery, error) {
