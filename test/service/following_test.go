@@ -85,7 +85,7 @@ func TestMessagesFollowOnlyAConsumerThatSelectsThem(t *testing.T) {
 	nodes[0].AwaitDepth("Q", 2)
 	nodes[0].Expect("", "browse Q", 0, "green")
 	for i, want := range []uint64{7, 3, 2} {
-		if queue, err := nodes[i].Client().Queue(t.Context(), "Q"); err != nil || uint64(queue.Status.Puts) != want {
+		if queue, err := nodes[i].Client().Queue(t.Context(), "Q"); err != nil || queue.Status.Puts != want {
 			t.Errorf("%s has had %d messages, want %d (%v)", nodes[i].Name, queue.Status.Puts, want, err)
 		}
 	}

@@ -212,7 +212,31 @@ func TestAnExpiryBeyondTheIndexsRangeParksNothing(t *testing.T) {
 	equal(t, "the expiry", read.state.expiry(), maxExpiry)
 }
 
-// Consumers take batches side by side, and now and then back one out, or close and come again.
+// consumeErratically takes batches, and now and then backs one out, or closes and comes again.
+func (f *fixture) consumeErratically(ctx context.Context, seed uint64, selector Selector, finish func(*Consumer, Taken)) {
+	random := rand.New(rand.NewPCG(seed, 0))
+	for c := f.keeper(selector); ctx.Err() == nil; {
+		taken, _ := c.Take(ctx, Want{Max: 1 + random.IntN(8), MaxBytes: random.IntN(40), Wait: Forever})
+		var holds []Hold
+		for _, each := range taken {
+			holds = append(holds, each.Hold)
+		}
+		switch random.IntN(20) {
+		case 0:
+			c.Close()
+			c = f.keeper(selector)
+			fallthrough
+		case 1:
+			ReleaseAll(holds)
+		default:
+			for _, each := range taken {
+				finish(c, each)
+			}
+			f.discard(holds...)
+		}
+	}
+}
+
 func TestCompetingConsumersFinishEachGroupInOrder(t *testing.T) {
 	withAndWithoutSelector(t, func(t *testing.T, f *fixture, selector Selector) {
 		const groups, length = 7, 200
@@ -239,29 +263,7 @@ func TestCompetingConsumersFinishEachGroupInOrder(t *testing.T) {
 		defer stop()
 		var consumers sync.WaitGroup
 		for i := range 5 {
-			consumers.Go(func() {
-				random, selector := rand.New(rand.NewPCG(uint64(i), 0)), []Selector{nil, selector}[i%2]
-				for c := f.keeper(selector); ctx.Err() == nil; {
-					taken, _ := c.Take(ctx, Want{Max: 1 + random.IntN(8), MaxBytes: random.IntN(40), Wait: Forever})
-					var holds []Hold
-					for _, each := range taken {
-						holds = append(holds, each.Hold)
-					}
-					switch random.IntN(20) {
-					case 0:
-						c.Close()
-						c = f.keeper(selector)
-						fallthrough
-					case 1:
-						ReleaseAll(holds)
-					default:
-						for _, each := range taken {
-							finish(c, each)
-						}
-						f.discard(holds...)
-					}
-				}
-			})
+			consumers.Go(func() { f.consumeErratically(ctx, uint64(i), []Selector{nil, selector}[i%2], finish) })
 		}
 		for n := range length {
 			for g := range groups {
