@@ -103,6 +103,10 @@ func (d *directory) cachedAnswer(ms *membership, name string) (repository.Answer
 	return answer, known
 }
 
+// maxPrefetches is large because every queue with waiting messages asks for its name at once after a restart, and each round of
+// asking again visits them all.
+const maxPrefetches = 4096
+
 type prefetch struct {
 	from *repository.Repository
 	name string

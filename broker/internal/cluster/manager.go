@@ -101,7 +101,7 @@ func Open(config Config) (*Manager, error) {
 		mover:       mover{qm: config.QMgr, wake: wake.NewSignal(), handovers: make(map[string]*qmgr.Mover)},
 	}
 	m.clusters.list.Store(new([]*membership))
-	m.directory = directory{clusters: &m.clusters, channels: config.Channels, prefetches: make(chan prefetch, 16)}
+	m.directory = directory{clusters: &m.clusters, channels: config.Channels, prefetches: make(chan prefetch, maxPrefetches)}
 	m.tasks = background.Start(m.directory.runPrefetches)
 	m.startPeers()
 	m.directory.presence = presence.Start(m.QMgr, m.Peers)
