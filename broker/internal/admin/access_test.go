@@ -83,6 +83,7 @@ func (idleBalancer) Connections(context.Context) []balance.ConnectionStatus { re
 
 func (idleChannels) Start(string) error                          { return nil }
 func (idleChannels) CheckDelete(string) error                    { return nil }
+func (idleChannels) CheckDeleteXmitQ(string) error               { return nil }
 func (idleChannels) Review()                                     {}
 func (idleChannels) ClientStatuses(string) []channel.Status      { return nil }
 func (idleChannels) Statuses() []channel.Status                  { return nil }

@@ -20,6 +20,7 @@ type Channels interface {
 	Reset(name string, sequence int) error
 	Resolve(name string, commit bool) error
 	CheckDelete(name string) error
+	CheckDeleteXmitQ(name string) error
 	HasReceived(name string) bool
 	Review()
 	Statuses() []channel.Status

@@ -176,8 +176,12 @@ func (m *Manager) Resolve(name string, commit bool) error {
 	return err
 }
 
-// checkChange refuses to change a sender's XMITQ while it has messages in doubt.
+// checkChange refuses to change a sender's XMITQ while it has messages in doubt, or a transmission queue's USAGE while it has
+// messages held back.
 func (m *Manager) checkChange(before, after object.Definition) error {
+	if object.Usage.Of(before) == object.UsageXmitQ && object.Usage.Of(after) != object.UsageXmitQ {
+		return m.CheckDeleteXmitQ(before.Name())
+	}
 	if sends(before) && object.XmitQ.Of(before) != object.XmitQ.Of(after) {
 		if count := m.sequences.inDoubt(before.Name()); count > 0 {
 			return reason.Errorf(reason.ChannelInDoubt,

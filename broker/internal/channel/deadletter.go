@@ -102,7 +102,7 @@ func (d *deliverer) retryTime() time.Duration {
 // shouldRetry applies MRRTY and MRTMR, and the grace periods of unknown names.
 func (d *deliverer) shouldRetry(m *message.Message, cause error, waited time.Duration) bool {
 	if lacksRoom(cause) {
-		return isMoved(m) || waited < d.retryTime() || errors.Is(cause, reason.QueueFull) && d.isBeingConsumed(m)
+		return isMoved(m) || waited < d.retryTime() || errors.Is(cause, reason.QueueFull) && d.isBeingConsumed(m) || d.awaitsInstance(m)
 	}
 	return errors.Is(cause, reason.ClusterResolutionError) || d.mayBecomeKnown(m, cause) && d.awaitsName(m)
 }
@@ -110,11 +110,16 @@ func (d *deliverer) shouldRetry(m *message.Message, cause error, waited time.Dur
 // isBeingConsumed reports whether, within the time of the retries, a message has left a full queue that m could go to. Others
 // have taken that room, but m's turn can still come.
 func (d *deliverer) isBeingConsumed(m *message.Message) bool {
-	lastGet, _ := d.manager.qm.CheckRoom(endedContext, arrival(d.def, addressOf(m)))
+	lastGet, _ := d.manager.checkTarget(arrival(d.def, addressOf(m)))
 	if time.Since(lastGet) < d.retryTime() {
 		return true
 	}
 	return m.Transmission.Unbound && time.Since(d.manager.lastGetElsewhere(m.Transmission.Queue)) < d.retryTime()
+}
+
+// awaitsInstance reports whether m could go to a queue instance whose member cannot be reached. That member may only be restarting.
+func (d *deliverer) awaitsInstance(m *message.Message) bool {
+	return m.Transmission.Unbound && d.retryTime() > 0 && d.manager.qm.HasAbsentInstance(endedContext, m.Transmission.Queue, m)
 }
 
 // withoutUnsendable moves the messages that this channel can never carry to the dead-letter queue, and returns the rest.

@@ -62,6 +62,30 @@ func (m *Manager) lastGetElsewhere(queue string) (last time.Time) {
 	return last
 }
 
+// checkTarget returns the error that a put would get at present, and when a message last left the queue that is in its way. If the
+// request leads on to another queue manager, that may be the full queue there, for which this one holds messages back.
+func (m *Manager) checkTarget(request route.Request) (lastGet time.Time, err error) {
+	lastGet, err = m.qm.CheckRoom(endedContext, request)
+	request.DryRun = true
+	if to, _ := m.qm.Resolve(endedContext, request); to.Onward != nil {
+		if beyond := m.lastGetElsewhere(to.Onward.Queue); beyond.After(lastGet) {
+			lastGet = beyond
+		}
+	}
+	return lastGet, err
+}
+
+// CheckDeleteXmitQ refuses to take away a transmission queue while some of its messages are held back, since no channel would
+// send them. It accepts any other name.
+func (m *Manager) CheckDeleteXmitQ(name string) error {
+	held := m.heldBack.From(name)
+	if len(held) == 0 {
+		return nil
+	}
+	return reason.Errorf(reason.QueueNotEmpty, "transmission queue %s has %s for %s held back on %s: let its channel send them, or CLEAR QLOCAL('%[4]s')",
+		name, mqtext.Count(held[0].Depth, "message"), held[0].Target, held[0].Queue)
+}
+
 // Backlog counts the messages of a transmission queue, with those that its channel holds back. It looks in the order in which
 // they move, so one that moves meanwhile is counted twice rather than not at all.
 func (m *Manager) Backlog(xmitq string) int {

@@ -26,6 +26,8 @@ import (
 const (
 	// holdbackPoll is how often a sender that holds messages back looks for another queue instance with room.
 	holdbackPoll = 250 * time.Millisecond
+	// tooLongPoll is how often it looks whether a message that it cannot carry has been removed, or has expired.
+	tooLongPoll = 2 * time.Second
 	// holdbackBatch is how many more messages than a batch are taken while all are held back. They share a sync.
 	holdbackBatch = 2000
 	// maxRerouteDepth keeps rerouting just ahead of the other channel, whose instance may be about to fill too.
@@ -47,6 +49,8 @@ type heldTarget struct {
 	key     waiting.Key
 	hold    bool
 	tooLong error // A moved message that this connection cannot carry is first, and the rest wait behind it.
+	// nextSend is the earliest time to send from its waiting queue.
+	nextSend time.Time
 	// leaving says that its messages are being rerouted. If they are not, nextReroute is when to try again.
 	leaving     bool
 	nextReroute time.Time
@@ -91,7 +95,8 @@ func (c *senderConnection) startHoldback() {
 		c.conn.onRefusal = h.inbox.add
 	}
 	for _, left := range c.manager.heldBack.From(c.plan.xmitq) {
-		c.track(targetOfKey(left.Key))
+		// The receiver repeats its refusals first. If the sender did not wait for them, each connection would add to what waits there.
+		c.track(targetOfKey(left.Key)).nextSend = time.Now().Add(holdbackPoll)
 	}
 }
 
@@ -187,6 +192,7 @@ func (c *senderConnection) moveToWaitingQueues(ctx context.Context, taken []qmgr
 			continue
 		}
 		if first {
+			c.rerouter.stop() // If it has kept its place since the last connection, it does not know this waiting queue.
 			failure = c.awaitAcks(ctx)
 		}
 		if failure == nil {
@@ -224,12 +230,13 @@ func (t *heldTarget) mustWait() bool {
 // takeHeldBack takes a batch from the waiting queue of some target that the receiver accepts, if there is one.
 func (c *senderConnection) takeHeldBack(ctx context.Context) (waitingQueue string, taken []qmgr.Delivery, err error) {
 	for _, held := range c.holdback.targets { // The order of a map varies, so no target is always last.
-		if held.hold || held.leaving || held.tooLong != nil {
+		if held.hold || held.leaving || time.Now().Before(held.nextSend) {
 			continue
 		}
+		held.tooLong = nil
 		waitingQueue, taken, err = c.takeFrom(held, func(input *qmgr.Input) ([]qmgr.Delivery, error) { return c.takeBatch(ctx, input, 0, 0) })
 		if at := slices.IndexFunc(taken, func(d qmgr.Delivery) bool { return c.whyMovedIsUnsendable(d.Message) != nil }); at >= 0 {
-			held.tooLong = c.whyUnsendable(taken[at].Message)
+			held.tooLong, held.nextSend = c.whyUnsendable(taken[at].Message), time.Now().Add(tooLongPoll)
 			qmgr.Release(taken[at:])
 			taken = taken[:at]
 		}

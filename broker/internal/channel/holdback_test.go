@@ -8,18 +8,20 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/qmgrtest"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/internal/mq/message"
+	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/storage/journal/vfs/fakefs"
 	"github.com/ferrymq/ferry/test/testwait"
 )
 
-// numbered returns the messages from first up to, but not including, end, and their bodies as Holds takes them.
-func numbered(first, end int) (messages []*message.Message, bodies string) {
+// numbered returns count messages that are numbered from zero, and their bodies as Holds takes them.
+func numbered(count int) (messages []*message.Message, bodies string) {
 	var texts []string
-	for i := first; i < end; i++ {
+	for i := range count {
 		messages, texts = append(messages, text(fmt.Sprint(i))), append(texts, fmt.Sprint(i))
 	}
 	return messages, strings.Join(texts, " ")
@@ -55,7 +57,7 @@ func TestATargetWithoutRoomHoldsBackOnlyItsOwnMessages(t *testing.T) {
 			onFakeTime(t, func(t *testing.T, n *network) {
 				a, b := n.ends(t, c.sending+" BATCHSZ=5", c.receiving+" MRRTY=999999")
 				b.Set("QLOCAL SLOW " + c.blocked)
-				messages, bodies := numbered(0, 3000)
+				messages, bodies := numbered(3000)
 				a.Put("SLOW@B", messages...)
 				a.Put("Q@B", text("passes"))
 				must(t, map[bool]*node{true: b, false: a}[c.sending == "SVR"].channels.Start("A.B"))
@@ -95,7 +97,7 @@ func TestOnlyTheProducersOfAHeldTargetAreStopped(t *testing.T) {
 		unit := a.Begin()
 		defer unit.Backout()
 		wantRefusal(t, unit.PutTo(t.Context(), route.Address{Queue: "SLOW", QMgr: "B"}, text("more")), reason.QueueFull, "until SLOW@B has room")
-		others, _ := numbered(0, 9)
+		others, _ := numbered(9)
 		a.Put("Q@B", others...)
 		n.heal()
 		b.awaitDepth("Q", len(others))
@@ -120,7 +122,7 @@ func TestHeldMessagesWithNowhereToGoBecomeDeadLettersInTurn(t *testing.T) {
 	onFakeTime(t, func(t *testing.T, n *network) {
 		a, b := n.pair(t, "BATCHSZ=1 DISCINT=1", "MRRTY=2 MRTMR=1000")
 		b.Set("QLOCAL Q MAXDEPTH=0")
-		messages, bodies := numbered(0, 12)
+		messages, bodies := numbered(12)
 		a.Put("Q@B", messages...)
 		time.Sleep(3 * time.Second)
 		b.Holds(deadLetters, "0")
@@ -160,6 +162,83 @@ func TestAMovedMessageNeverBecomesADeadLetter(t *testing.T) {
 	}
 }
 
+// consume gets the first message of a queue.
+func (n *node) consume(name string) {
+	n.TB.Helper()
+	in, unit := n.Input(name), n.Begin()
+	defer in.Close()
+	must(n.TB, errors.Join(unit.Consume(n.Take(in, queue.Want{})[0]), unit.Commit()))
+}
+
+func TestOnlyTheMessagesBehindOneThatIsTooLongWaitAndOnlyWhileItIsThere(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, n *network) {
+		a, b := n.ends(t, "SDR CONNAME=B MAXMSGL=2", "RCVR")
+		a.Put("Q@B", text("1"))
+		a.forward("Q", text("moved", moved))
+		a.Put("Q@B", text("2"))
+		must(t, a.channels.Start("A.B"))
+		time.Sleep(time.Minute + time.Millisecond) // The sender is then between two looks at the message.
+		b.Holds("Q", "1")
+		a.consume(a.channels.heldBack.From("B")[0].Queue)
+		b.awaitDepth("Q", 2)
+		b.Holds("Q", "1 2")
+	})
+}
+
+func TestANewConnectionAddsNothingToWhatWaitsAtTheReceiver(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, n *network) {
+		a, b := n.pair(t, "BATCHSZ=1", "MRRTY=999999")
+		b.Set("QLOCAL Q MAXDEPTH=0")
+		messages, _ := numbered(100)
+		a.Put("Q@B", messages...)
+		time.Sleep(time.Minute)
+		before := b.waitingDepth()
+		for range 5 {
+			n.cut()
+			n.heal()
+			time.Sleep(time.Minute)
+			a.await(Running)
+		}
+		if now := b.waitingDepth(); now != before {
+			t.Fatalf("%d messages wait at the receiver, and %d did at first", now, before)
+		}
+	})
+}
+
+func TestATransmissionQueueStaysWhileItsMessagesAreHeldBack(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, n *network) {
+		a, b := n.pair(t, "", "MRRTY=999999")
+		b.Set("QLOCAL Q MAXDEPTH=0")
+		for range 2 { // The first waits at the receiver.
+			a.Put("Q@B", text("x"))
+			a.awaitDepth("B", 0)
+		}
+		must(t, a.channels.Stop(t.Context(), "A.B", StopOptions{}))
+		wantRefusal(t, a.channels.CheckDeleteXmitQ("B"), reason.QueueNotEmpty, "1 message for Q@B held back")
+		wantRefusal(t, a.Catalog.Define(object.New(object.QLocal, "B")), reason.QueueNotEmpty, "CLEAR QLOCAL('SYSTEM.WAITING.")
+		a.consume(a.channels.heldBack.From("B")[0].Queue)
+		must(t, a.channels.CheckDeleteXmitQ("B"))
+	})
+}
+
+func TestAGatewayMakesNoDeadLettersWhileTheQueueBeyondItIsBeingConsumed(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, n *network) {
+		a, b := n.pair(t, "", "")
+		c := n.start(t, "C", fakefs.New())
+		c.Set("QLOCAL Q MAXDEPTH=1", "RCVR B.C")
+		b.Set("QLOCAL C USAGE=XMITQ MAXDEPTH=8", "SDR B.C XMITQ=C CONNAME=C", "QREMOTE FAR RNAME=Q RQMNAME=C")
+		must(t, b.channels.Start("B.C"))
+		messages, _ := numbered(50)
+		a.Put("FAR@B", messages...)
+		for i := range messages {
+			time.Sleep(5 * time.Second)
+			b.Holds(deadLetters, "")
+			c.Holds("Q", fmt.Sprint(i))
+			c.consume("Q")
+		}
+	})
+}
+
 func TestAPartnerWithoutFlowControlWaitsAsAWhole(t *testing.T) {
 	for _, old := range []string{"A", "B"} {
 		t.Run(old, func(t *testing.T) {
@@ -180,6 +259,17 @@ func TestAPartnerWithoutFlowControlWaitsAsAWhole(t *testing.T) {
 	}
 }
 
+// putInTurn commits count messages, numbered from first, for each of those queues on B, alternating between the queues.
+func (n *node) putInTurn(first, count int, queues ...string) {
+	unit := n.Begin()
+	for i := range count {
+		for _, queue := range queues {
+			must(n.TB, unit.PutTo(n.TB.Context(), route.Address{Queue: queue, QMgr: "B"}, text(fmt.Sprint(first+i))))
+		}
+	}
+	must(n.TB, unit.Commit())
+}
+
 // Each round puts a backlog for two targets, and gives one of them room for a part of it. So messages are held back, and are
 // sent from the waiting queue, while one end crashes at some write or sync.
 func TestHeldMessagesArriveOnceAndInOrderWhateverCrashes(t *testing.T) {
@@ -192,13 +282,7 @@ func TestHeldMessagesArriveOnceAndInOrderWhateverCrashes(t *testing.T) {
 				for round := range rounds {
 					n.cut()
 					a.await(Retrying)
-					unit := a.Begin()
-					for i := round * each; i < (round+1)*each; i++ {
-						for _, queue := range []string{"SLOW", "Q"} {
-							must(t, unit.PutBatch(t.Context(), qmgr.Batch{To: route.Address{Queue: queue, QMgr: "B"}, Messages: []*message.Message{text(fmt.Sprint(i))}}))
-						}
-					}
-					must(t, unit.Commit())
+					a.putInTurn(round*each, each, "SLOW", "Q")
 					b.Set(fmt.Sprint("QLOCAL SLOW MAXDEPTH=", random.IntN((round+2)*each)))
 
 					victim := []*node{a, b}[random.IntN(2)]
@@ -220,7 +304,7 @@ func TestHeldMessagesArriveOnceAndInOrderWhateverCrashes(t *testing.T) {
 				b.Set("QLOCAL SLOW MAXDEPTH=99999")
 				_ = a.channels.Start("A.B")
 				a.awaitBacklog(0)
-				_, bodies := numbered(0, rounds*each)
+				_, bodies := numbered(rounds * each)
 				for _, queue := range []string{"Q", "SLOW"} {
 					b.awaitDepth(queue, rounds*each)
 					b.Holds(queue, bodies)

@@ -106,7 +106,7 @@ func (r *receiver) reviewRefused() int {
 	defer r.refusals.mu.Unlock()
 	for t, refused := range r.refusals.byTarget {
 		queue := r.manager.waiting.Find(r.waitingKey(t))
-		lastGet, err := r.manager.qm.CheckRoom(endedContext, arrival(r.def, t.address()))
+		lastGet, err := r.manager.checkTarget(arrival(r.def, t.address()))
 		now := refusal{target: t, Hold: queue.Depth > 0 && queue.Left < refused.turn}
 		switch {
 		case queue.Depth > 0 && queue.Cause != nil:

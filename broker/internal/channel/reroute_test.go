@@ -113,7 +113,7 @@ func TestUnboundMessagesLeaveASuspendedMemberWhoseChannelRuns(t *testing.T) {
 		cluster.hasB.Store(true)
 		c := n.start(t, "C", fakefs.New())
 		c.Set("QLOCAL FREE", "CLUSRCVR A.C CLUSTER=X CONNAME=C")
-		messages, _ := numbered(0, 1000)
+		messages, _ := numbered(1000)
 		a.Put("FREE", messages...)
 		time.Sleep(time.Second)
 		a.await(Running)
@@ -133,7 +133,7 @@ func TestNoMessageBecomesADeadLetterWhileAFullInstanceIsBeingConsumed(t *testing
 		cluster.hasB.Store(true)
 		a.Set("QLOCAL FREE CLUSTER=X MAXDEPTH=0", "RCVR B.A")
 		b.Set("QLOCAL FREE MAXDEPTH=99", "QLOCAL TO.A USAGE=XMITQ", "SDR B.A XMITQ=TO.A CONNAME=A")
-		messages, _ := numbered(0, 10)
+		messages, _ := numbered(10)
 		b.Put("FREE", messages...)
 		b.Set("QLOCAL FREE MAXDEPTH=0")
 		a.Put("FREE@B", text("bound"))
@@ -154,6 +154,28 @@ func TestNoMessageBecomesADeadLetterWhileAFullInstanceIsBeingConsumed(t *testing
 		time.Sleep(time.Minute)
 		a.Holds(deadLetters, "unbound")
 		b.Holds(deadLetters, "bound")
+	})
+}
+
+func TestAnUnboundMessageWaitsForAnInstanceThatIsDown(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, n *network) {
+		a, cluster := clustered(t, n)
+		b := cluster.b
+		cluster.hasB.Store(true)
+		cluster.hasLocal.Store(true)
+		n.set(func() { delete(n.hosts, "B") })
+		a.Set("QLOCAL FREE CLUSTER=X MAXDEPTH=0", "RCVR B.A", "CLUSSDR A.B CLUSTER=X CONNAME=B")
+		b.Set("QLOCAL FREE MAXDEPTH=9", "QLOCAL TO.A USAGE=XMITQ", "SDR B.A XMITQ=TO.A CONNAME=A")
+		a.await(Retrying)
+
+		unbound, unit := text("unbound"), b.BeginUnlimited()
+		b.FillDescriptor(&unbound.Descriptor)
+		must(t, unit.PutWaiting(t.Context(), "TO.A", unbound, message.Transmission{Queue: "FREE", QMgr: "A", Unbound: true}))
+		must(t, errors.Join(unit.Commit(), b.channels.Start("B.A")))
+		time.Sleep(time.Minute)
+		a.Holds(deadLetters, "")
+		n.set(func() { n.hosts["B"] = "B" })
+		b.awaitDepth("FREE", 1)
 	})
 }
 

@@ -53,6 +53,11 @@ func (m *Manager) CheckRoom(ctx context.Context, request route.Request) (lastGet
 	return status.LastGet, m.checkTransmission(&destination{to, local})
 }
 
+// HasAbsentInstance reports whether a member that cannot be reached at present may have room for the message.
+func (m *Manager) HasAbsentInstance(ctx context.Context, queue string, msg *message.Message) bool {
+	return m.resolver.HasAbsentInstance(ctx, queue, msg.Content.Length())
+}
+
 // TransmissionLimit may refuse a put to a transmission queue because of where the message is going. It must not block.
 type TransmissionLimit func(xmitq object.Definition, onward *message.Transmission) error
 
