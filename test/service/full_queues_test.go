@@ -176,6 +176,7 @@ func TestOperatorsAreToldWhichQueueIsFull(t *testing.T) {
 			t.Errorf("the metrics of %s lack %s", n.Name, want)
 		}
 	}
+	sender.Expect("DELETE QL(SYSTEM.CLUSTER.TRANSMIT.C.QM2) PURGE", "mqsc", 10, "1 message for SLOW@QM2 held back")
 	a.Await("", []string{"drain", "--timeout=1ms"}, "For SLOW@QM2", "not safe to stop")
 	a.MQSC("ALTER QL(SLOW) MAXDEPTH(2)")
 	a.Expect("", "drain", 0, "safe to stop")

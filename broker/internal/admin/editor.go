@@ -104,6 +104,7 @@ func (e editor) checkDelete(def object.Definition) error {
 		if owner := e.topics.Engine.Index.ByManagedQueue(def.Name()); owner != nil {
 			return reason.Errorf(reason.ObjectInUse, "%s belongs to the subscription %s: delete that", def.Name(), object.Quote(owner.Name()))
 		}
+		return e.channels.CheckDeleteXmitQ(def.Name())
 	case object.Channel:
 		return e.channels.CheckDelete(def.Name())
 	case object.Listener:
