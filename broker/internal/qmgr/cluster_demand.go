@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"github.com/ferrymq/ferry/broker/internal/qmgr/catalog"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/internal/mq/message"
@@ -45,7 +46,7 @@ func (h *Handover) Submit(ctx context.Context, deliveries []Delivery, drawn *mes
 		m := deliveries[i].Message
 		// One move is enough to prevent a second COA report or STREAMQ copy. More would count towards the limit of drains.
 		m.Moves, m.Drawn = max(m.Moves, 1), drawn
-		err = unit.store(ctx, &to, m, m.Content.Length(), transit{past: message.History{Backouts: m.BackoutCount, Redelivered: m.Redelivered}})
+		err = unit.store(ctx, &to, m, lengthFor(to.local, m), transit{past: message.History{Backouts: m.BackoutCount, Redelivered: m.Redelivered}})
 	}
 	if err != nil {
 		unit.Backout()
@@ -61,6 +62,15 @@ func (h *Handover) Submit(ctx context.Context, deliveries []Delivery, drawn *mes
 		h.committing.Add(-1)
 	}
 	return err
+}
+
+// lengthFor returns a length by which to check a message against a queue's MAXMSGL. It parses the content only if its size
+// leaves a doubt.
+func lengthFor(local *catalog.Object, m *message.Message) int {
+	if len(m.Content) <= local.MaxLength {
+		return len(m.Content)
+	}
+	return m.Content.Length()
 }
 
 // HandedOver is a batch that a Handover has put in a backlog.

@@ -103,7 +103,7 @@ func (u *Unit) forwardDrawn(ctx context.Context, request route.Request, m *messa
 		carried.past = m.Transmission.History
 	}
 	storeOn := func(local *catalog.Object, m *message.Message) error {
-		return u.deliverTo(ctx, &destination{route.Route{Queue: local.Definition.Name()}, local}, m, m.Content.Length(), carried)
+		return u.deliverTo(ctx, &destination{route.Route{Queue: local.Definition.Name()}, local}, m, lengthFor(local, m), carried)
 	}
 	if m.Drawn.Host != qm.Name() && request.QMgr == qm.Name() {
 		return qm.onHolding(request.Queue, func(local *catalog.Object) error { return storeOn(local, m) })
