@@ -25,7 +25,8 @@ import (
 var (
 	members = flag.Int("members", 250, "the members of the cluster: at least 30")
 	changes = flag.Int("changes", 100, "the changes to time")
-	idling  = flag.Duration("idle", time.Minute, "how long to watch the idle cluster, or 0: whole rounds of gossip's exchange of state, which take 60 s among 250")
+	idling  = flag.Duration("idle", 0, "how long to watch the idle cluster: whole rounds of gossip's exchange of state, which take 60 probes among 250")
+	probe   = flag.String("probe", "5s", "the probe_interval. At the default of 1s, the gossip of 250 starting members needs more than two cores.")
 )
 
 const (
@@ -48,7 +49,9 @@ type scale struct {
 // BenchmarkScale counts loopback's bytes, so it needs a network namespace to itself: see `make bench-scale`.
 func BenchmarkScale(b *testing.B) {
 	began := time.Now()
-	s := &scale{B: b, nodes: ferrytest.StartCluster(b, *members, 3, "queue \"ALL\" {\n cluster = \"C\"\n default_bind = \"NOTFIXED\"\n}")}
+	// If ALL followed consumers, each member that uses it would call every other, which is more than one machine can do.
+	hcl := fmt.Sprintf("queue \"ALL\" {\n cluster = \"C\"\n default_bind = \"NOTFIXED\"\n cluster_follow_consumers = false\n}\nrepository { probe_interval = %q }", *probe)
+	s := &scale{B: b, nodes: ferrytest.StartCluster(b, *members, 3, hcl)}
 	s.clients = map[*ferrytest.Node]*client.Client{}
 	for _, n := range s.nodes {
 		s.clients[n] = n.Client()
@@ -187,6 +190,19 @@ func (s *scale) measureRoute(queue string, instances int) {
 		fmt.Sprintf("(the whole cluster sent %.2f bytes for each)", float64(s.loopbackBytes()-bytes)/rounds))
 }
 
+// awaitRest waits until the members have finished the work of the set-up, which is when they leave a core free.
+func (s *scale) awaitRest() {
+	for range 30 {
+		used := s.processorTime()
+		time.Sleep(2 * time.Second)
+		if used = s.processorTime() - used; used < 2*time.Second {
+			s.say("at rest, the cluster uses the processor each second for", used/2)
+			return
+		}
+	}
+	s.say("the cluster has not come to rest")
+}
+
 // measureChanges alters queues that all members but the bystanders have used. The command returns once their caches have
 // acknowledged the change. Each of them is then asked for it, which takes longer than the change does.
 func (s *scale) measureChanges(count, instances int, queues ...string) {
@@ -196,6 +212,7 @@ func (s *scale) measureChanges(count, instances int, queues ...string) {
 			s.use(c, queue)
 		}
 	})
+	s.awaitRest()
 	var found, commands []time.Duration
 	var late atomic.Int64
 	connections := ferrytest.DirectoryConnections(others...)
