@@ -63,7 +63,7 @@ func TestARollingUpgradeUnderLoad(t *testing.T) {
 	l.end()
 	l.verify(map[string]*client.Client{"IN": g.Client(), "OUT": full.Client()})
 	for _, protocol := range []string{"channel", "raft", "lookup", "gossip", "notice", "watch", "replication", "instance"} {
-		if !strings.Contains(full.Log()+g.Nodes[0].Log(), "protocol="+protocol) {
+		if !strings.Contains(full.Log()+partial.Log()+g.Nodes[0].Log(), "protocol="+protocol) {
 			t.Errorf("version 2 of %s was never spoken", protocol)
 		}
 	}
