@@ -23,10 +23,10 @@ func attachToQ(t *testing.T, n *ferrytest.Node, options amqp.ReceiverOptions) *a
 }
 
 // awaitRouteWithout waits until the route from a member to Q does not mention the text.
-func awaitRouteWithout(t *testing.T, from *ferrytest.Node, text string) {
+func awaitRouteToAll(t *testing.T, from *ferrytest.Node) {
 	t.Helper()
 	testwait.Until(t, func() error {
-		if route := from.MustRun("", "route", "Q"); strings.Contains(route, text) {
+		if route := from.MustRun("", "route", "Q"); strings.Contains(route, avoidedForConsumers) {
 			return fmt.Errorf("the route is still\n%s", route)
 		}
 		return nil
@@ -58,7 +58,7 @@ func TestPutsGoToTheInstanceThatHasAConsumer(t *testing.T) {
 	a.MustRun("", "get", "Q")
 	a.MustRun("", "browse", "Q")
 	must(t, consumer.Close(testwait.Context(t)))
-	awaitRouteWithout(t, sender, avoidedForConsumers)
+	awaitRouteToAll(t, sender)
 	b.MQSC("CLEAR QL(Q)")
 	sender.MustRun(ferrytest.Numbered(0, 10), "put", "Q")
 	a.AwaitDepth("Q", 5)
@@ -76,7 +76,7 @@ func TestRoutingLearnsOfATriggerAndOfAHostsRestartWithoutTheRepository(t *testin
 	b.MQSC("ALTER QL(Q) TRIGGER")
 	a.Await("", []string{"route", "Q"}, avoidedForConsumers, "On QM3")
 	b.MQSC("ALTER QL(Q) NOTRIGGER")
-	awaitRouteWithout(t, a, avoidedForConsumers)
+	awaitRouteToAll(t, a)
 
 	b.Kill()
 	b.Start().Await("", []string{"route", "Q"}, "QM2", "QM3")
@@ -105,7 +105,7 @@ func TestEachGroupReachesOneConsumerOfAClusterQueue(t *testing.T) {
 			}
 		}()
 	}
-	awaitRouteWithout(t, sender, avoidedForConsumers)
+	awaitRouteToAll(t, sender)
 	ctx := testwait.Context(t)
 	producer, err := sender.AMQPSession().NewSender(ctx, "Q", nil)
 	must(t, err)
@@ -169,7 +169,7 @@ func TestAGroupWithProducersOnTwoHostsGoesToOneOfThem(t *testing.T) {
 	b.Await("", []string{"route", "Q"}, avoidedForConsumers)
 	a.Await("", []string{"route", "Q"}, avoidedForConsumers)
 	attachToQ(t, a, amqp.ReceiverOptions{Credit: -1})
-	awaitRouteWithout(t, b, avoidedForConsumers)
+	awaitRouteToAll(t, b)
 	sendGroups(t, a, "g1")
 	sendGroups(t, b, "g2")
 	testwait.Until(t, func() error {
