@@ -22,7 +22,7 @@ func attachToQ(t *testing.T, n *ferrytest.Node, options amqp.ReceiverOptions) *a
 	return receiver
 }
 
-// awaitRouteWithout waits until the route from a member to Q does not mention the text.
+// awaitRouteToAll waits until the route from a member to Q avoids no instance for its lack of consumers.
 func awaitRouteToAll(t *testing.T, from *ferrytest.Node) {
 	t.Helper()
 	testwait.Until(t, func() error {
