@@ -23,6 +23,7 @@ const (
 type receiver struct {
 	*consumer
 	*session
+	began             time.Time
 	received, granted uint32
 	hasSettled        bool
 	lastFlow          time.Time
@@ -51,11 +52,12 @@ func (c *consumer) receiveOverAMQP() {
 		if c.absent.Load() {
 			continue
 		}
+		began := time.Now()
 		s, err := c.member.connect(amqpcodec.Attach{Role: amqpcodec.RoleReceiver, ReceiverSettleMode: amqpcodec.ReceiverSecond, Source: source, Target: new(amqpcodec.Target)})
 		if err != nil {
 			continue
 		}
-		r := &receiver{consumer: c, session: s, unconfirmed: map[uint32]acceptance{}}
+		r := &receiver{consumer: c, session: s, began: began, unconfirmed: map[uint32]acceptance{}}
 		err = r.work()
 		if err == nil {
 			err = r.leave()
@@ -139,7 +141,7 @@ func (r *receiver) next(handle func(id uint32, s messageRef) error) error {
 		if !ok {
 			return errors.New("garbled")
 		}
-		info := delivery{priority: got.priority, redelivered: count > 0, follows: r.latest[got.priority]}
+		info := delivery{priority: got.priority, redelivered: count > 0, follows: r.latest[got.priority], by: r.consumer, asked: r.began}
 		if count > 1 { // One may mean no more than that it was seen.
 			info.failures = count
 		}

@@ -129,6 +129,33 @@ func (h *harness) wantOnly(kind string) {
 	}
 }
 
+func TestTheCheckerAllowsOneUnmarkedDeliveryAndOneRemovalAmongConsumers(t *testing.T) {
+	one, other, earlier, later := new(consumer), new(consumer), time.Now(), time.Now().Add(time.Hour)
+	for _, c := range []struct {
+		name          string
+		first, second delivery
+		bothTake      bool
+		finding       string
+	}{
+		{"the first delivery is read late", delivery{by: one, redelivered: true}, delivery{by: other, asked: earlier}, false, ""},
+		{"both remove it", delivery{by: one, redelivered: true}, delivery{by: other, asked: earlier}, true, "doubled"},
+		{"neither is marked", delivery{by: one}, delivery{by: other, asked: earlier}, false, "doubled"},
+		{"a later connection", delivery{by: one, redelivered: true}, delivery{by: other, asked: later}, false, "doubled"},
+		{"the same consumer", delivery{by: one, redelivered: true}, delivery{by: one, asked: earlier}, false, "doubled"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			h, s, _ := oneMessage(t)
+			s.note(c.first)
+			s.noteGet(committed)
+			s.note(c.second)
+			if c.bothTake {
+				s.noteGet(committed)
+			}
+			h.wantOnly(c.finding)
+		})
+	}
+}
+
 func TestTheCheckerCountsOnlyFailures(t *testing.T) {
 	for _, c := range []struct {
 		name     string

@@ -139,6 +139,7 @@ func (c *consumer) getInUnit(options client.GetOptions) (poison []client.ID, err
 	}
 	// A unit that times out is a consumer's failure, even if the queue manager was the slow one.
 	defer time.AfterFunc(unitTimeout-time.Second/2, func() { c.noteUnseenFailure(c.destination) }).Stop()
+	began := time.Now()
 	got, err := unit.Get(c.checker, c.queue, options)
 	var held []messageRef
 	for _, message := range got {
@@ -146,7 +147,7 @@ func (c *consumer) getInUnit(options client.GetOptions) (poison []client.ID, err
 		if !ok {
 			continue
 		}
-		s.note(delivery{priority: *message.Priority, redelivered: message.Redelivered || message.BackoutCount > 0, failures: message.BackoutCount})
+		s.note(delivery{priority: *message.Priority, redelivered: message.Redelivered || message.BackoutCount > 0, failures: message.BackoutCount, by: c, asked: began})
 		held = append(held, s)
 		if s.poison {
 			poison = append(poison, message.MessageID)

@@ -27,6 +27,9 @@ type messageState struct {
 	dead, backedOut         bool  // It was taken from a dead-letter queue, or from a backout queue.
 	late                    bool  // It may have been committed after later ones.
 	failures                uint8 // An upper bound on the failures that its consumers caused. Each is noted before it happens.
+	seenUnmarked            bool
+	seenBy                  *consumer // With seenAt, the latest sighting.
+	seenAt                  int64     // In Unix nanoseconds.
 }
 
 func (s *messageState) isGone() bool { return s.taken || s.dead || s.backedOut }
@@ -198,6 +201,14 @@ type delivery struct {
 	redelivered bool
 	failures    int // The fewest that the queue manager can have counted.
 	follows     int // The highest number of its priority so far on this connection.
+	by          *consumer
+	asked       time.Time // When its connection or its get began.
+}
+
+// mayPrecede reports that the delivery can have been sent before the latest sighting. A consumer may still be reading what
+// it was sent when its queue manager has ended its link, and given those messages to another consumer.
+func (d delivery) mayPrecede(state *messageState) bool {
+	return state.seen && d.by != state.seenBy && d.asked.UnixNano() < state.seenAt
 }
 
 // note checks a delivery. A repeated one must be marked as redelivered, and only a consumer's failure may have been counted.
@@ -205,11 +216,15 @@ func (s messageRef) note(d delivery) {
 	s.flow.mu.Lock()
 	defer s.flow.mu.Unlock()
 	p, state := s.target, &s.target.states[s.number]
+	mayPrecede := d.mayPrecede(state)
 	switch {
+	case mayPrecede && (d.redelivered && state.isGone() || !d.redelivered && !state.seenUnmarked):
+		// At most one delivery is unmarked, and noteGet finds a second removal.
+		s.flow.checker.count("deliveries read after their redelivery")
 	case state.isGone():
 		s.flow.checker.fail("doubled: %v was taken before (%+v)", s, *state)
 	case state.seen && !d.redelivered:
-		s.flow.checker.fail("doubled: %v was seen before, and is not marked so", s)
+		s.flow.checker.fail("doubled: %v was seen before, and is not marked so (%+v)", s, *state)
 	case d.failures > int(state.failures):
 		s.flow.checker.fail("overcounted: %v has a count of %d, and its consumers have failed at most %d times", s, d.failures, state.failures)
 	}
@@ -224,7 +239,8 @@ func (s messageRef) note(d delivery) {
 	if s.flow.ordered && s.number < later && !state.late {
 		s.flow.checker.fail("out of order: %v comes after message %d of its priority (%+v)", s, later, *state)
 	}
-	state.seen, state.maybeTaken, p.lastDelivery = true, false, time.Now()
+	state.seen, state.maybeTaken, p.lastDelivery = true, state.maybeTaken && mayPrecede, time.Now()
+	state.seenUnmarked, state.seenBy, state.seenAt = state.seenUnmarked || !d.redelivered, d.by, p.lastDelivery.UnixNano()
 }
 
 // noteFailure must come before the consumer fails, since another may get the message at once.
