@@ -46,7 +46,7 @@ func (h *Handover) Submit(ctx context.Context, deliveries []Delivery, drawn *mes
 		m := deliveries[i].Message
 		// One move is enough to prevent a second COA report or STREAMQ copy. More would count towards the limit of drains.
 		m.Moves, m.Drawn = max(m.Moves, 1), drawn
-		err = unit.store(ctx, &to, m, lengthFor(to.local, m), transit{past: message.History{Backouts: m.BackoutCount, Redelivered: m.Redelivered}})
+		err = unit.store(ctx, &to, m, lengthFor(to.local, m), transitOf(m))
 	}
 	if err != nil {
 		unit.Backout()

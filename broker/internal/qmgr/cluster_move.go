@@ -6,7 +6,6 @@ import (
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
-	"github.com/ferrymq/ferry/internal/mq/message"
 )
 
 const (
@@ -116,6 +115,5 @@ func (mv *Mover) move(ctx context.Context, unit *Unit, hold queue.Hold) (skip bo
 	}
 	mv.request.Binding = to.Binding
 	m.Moves++
-	past := message.History{Backouts: m.BackoutCount, Redelivered: m.Redelivered}
-	return false, unit.deliverTo(ctx, &to, m, request.Length, transit{past: past})
+	return false, unit.deliverTo(ctx, &to, m, request.Length, transitOf(m))
 }

@@ -30,10 +30,7 @@ func (u *Unit) deliverElsewhere(ctx context.Context, first *destination, refusal
 
 // isFull reports whether the name is that of a full local queue, or of an alias of one.
 func (m *Manager) isFull(name string) bool {
-	if def, _ := m.Catalog.Definition(object.Queues, name); def.Type() == object.QAlias {
-		name = object.Target.Of(def)
-	}
-	status, _ := m.QueueStatus(name)
+	status, _ := m.QueueStatus(m.BaseName(name))
 	return status.FullAt != ""
 }
 

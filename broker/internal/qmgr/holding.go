@@ -170,7 +170,7 @@ func (u *Unit) handBack(ctx context.Context, to HandBack, hold queue.Hold) error
 		if err != nil {
 			return err
 		}
-		return u.deliverTo(ctx, &found, m, m.Content.Length(), transit{past: message.History{Backouts: m.BackoutCount, Redelivered: m.Redelivered}})
+		return u.deliverTo(ctx, &found, m, m.Content.Length(), transitOf(m))
 	}
 	toHost := route.Request{Address: route.Address{Queue: to.Queue, QMgr: host}, Forwarded: true}
 	if slices.Contains(to.Ready, host) || m.Addressed() && slices.Contains(to.Down, host) {

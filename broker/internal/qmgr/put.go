@@ -110,6 +110,11 @@ type transit struct {
 	past message.History
 }
 
+// transitOf is for a message that is moved off its queue. It keeps its backout count and its redelivered flag.
+func transitOf(m *message.Message) transit {
+	return transit{past: message.History{Backouts: m.BackoutCount, Redelivered: m.Redelivered}}
+}
+
 // deliverTo stores a message, with the STREAMQ copy and the report that its arrival calls for. A message that was moved from
 // another queue instance has had both already.
 func (u *Unit) deliverTo(ctx context.Context, to *destination, m *message.Message, length int, carried transit) error {
