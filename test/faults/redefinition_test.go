@@ -82,7 +82,7 @@ func TestAMemberThatHasLeftKeepsNoNoticesAndBlamesNoOther(t *testing.T) {
 	leaver, down := nodes[1], nodes[2]
 	nodes[0].MQSC("DEF TOPIC(NEWS) TOPICSTR('news') CLUSTER(C)")
 	leaver.MQSC("DEF QL(Q)\nDEF SUB(S) TOPICSTR('news') DEST(Q)")
-	down.AwaitMQSC("DIS SUB(*) SUBTYPE(PROXY)", "SUBTYPE(PROXY)", "news")
+	down.AwaitMQSC("DIS SUB(*) SUBTYPE(PROXY)", "SUB(SYSTEM.PROXY", "news")
 	const backlog = "SYSTEM.CLUSTER.TRANSMIT.C.QM3"
 	leaver.AwaitDepth(backlog, 0)
 	down.Stop()

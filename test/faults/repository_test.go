@@ -25,7 +25,7 @@ const (
 // prepareToPublish defines TO.NEWS, and waits until the member knows its topic, a subscriber, and any other topics given.
 func prepareToPublish(publisher *ferrytest.Node, topics ...string) {
 	publisher.MQSC("DEF QA(TO.NEWS) TARGTYPE(TOPIC) TARGET(NEWS)")
-	publisher.AwaitMQSC("DIS SUB(*) SUBTYPE(PROXY)\nDIS TCLUSTER(*)", append(topics, "SUBTYPE(PROXY)", "news", "TOPIC(NEWS)")...)
+	publisher.AwaitMQSC("DIS SUB(*) SUBTYPE(PROXY)\nDIS TCLUSTER(*)", append(topics, "SUB(SYSTEM.PROXY", "news", "TOPIC(NEWS)")...)
 }
 
 // sendNumbers puts count numbered messages, and returns them as a get prints them.

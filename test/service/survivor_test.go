@@ -103,7 +103,7 @@ func TestClusterTopicsChangeThroughTheSurvivor(t *testing.T) {
 
 	host.MQSC("DEF TOPIC(NEWS) TOPICSTR('news') CLUSTER(C)\nDEF QL(Q)\nDEF SUB(S) TOPICSTR('news') DEST(Q)")
 	publisher.MQSC("DEF QA(TO.NEWS) TARGTYPE(TOPIC) TARGET(NEWS)")
-	publisher.AwaitMQSC("DIS SUB(*) SUBTYPE(PROXY)\nDIS TCLUSTER(*)", "SUBTYPE(PROXY)", "TOPIC(NEWS)")
+	publisher.AwaitMQSC("DIS SUB(*) SUBTYPE(PROXY)\nDIS TCLUSTER(*)", "SUB(SYSTEM.PROXY", "TOPIC(NEWS)")
 	publisher.MustRun("m", "put", "TO.NEWS")
 	host.AwaitDepth("Q", 1)
 
@@ -118,7 +118,7 @@ func TestADeadMemberIsRemovedThroughTheSurvivor(t *testing.T) {
 	survivor.MQSC("DEF TOPIC(NEWS) TOPICSTR('news') CLUSTER(C)")
 	dead.MQSC("DEF QL(Q) CLUSTER(C) DEFBIND(NOTFIXED)\nDEF QL(REPLY)\nDEF SUB(S) TOPICSTR('news') DEST(REPLY)")
 	sender.MQSC("DEF QA(TO.NEWS) TARGTYPE(TOPIC) TARGET(NEWS) DEFPSIST(YES)")
-	sender.AwaitMQSC("DIS SUB(*) SUBTYPE(PROXY)\nDIS TCLUSTER(*)", "SUBTYPE(PROXY)", "TOPIC(NEWS)")
+	sender.AwaitMQSC("DIS SUB(*) SUBTYPE(PROXY)\nDIS TCLUSTER(*)", "SUB(SYSTEM.PROXY", "TOPIC(NEWS)")
 	sender.Await("", []string{"route", "Q"}, "QM3")
 	dead.Kill()
 	loseOneOfTwo(survivor, other)
