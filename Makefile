@@ -1,7 +1,7 @@
 # `go test ./...` needs only Go. Each other suite has a target here that installs what it needs.
 LINT_VERSION := 2.12.2
 LINT := .tools/lint-$(LINT_VERSION)/bin/golangci-lint
-TAGS := netns,shared,interop,scale,xa,chaos,upgrade,faults,security,ldap,oidc,service
+TAGS := netns,shared,interop,scale,xa,chaos,upgrade,faults,security,ldap,oidc,service,administer
 NFPM := .tools/nfpm
 CONSOLE := broker/internal/frontdoor/console
 JS_TOOLS := .tools/console/node_modules/.bin
@@ -12,7 +12,7 @@ SHARED ?= ../shared
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 BUILD_FLAGS ?= -trimpath
 
-.PHONY: build test test-race test-netns test-faults test-failover test-upgrade test-shared test-interop test-xa test-service test-security test-ldap test-oidc test-console test-packaging compile-packages deb cross bench bench-scale vet lint lint-console format-console chaos chaos-checker soak
+.PHONY: build test test-race test-netns test-faults test-failover test-upgrade test-shared test-interop test-xa test-service test-administer test-security test-ldap test-oidc test-console test-packaging compile-packages deb cross bench bench-scale vet lint lint-console format-console chaos chaos-checker soak
 .PHONY: tools interop-clients xa-servers ldap-server oidc-provider js-tools chromium systemd nftables e2fsprogs iproute2
 
 build:
@@ -80,6 +80,10 @@ test-xa: xa-servers
 # The cluster as one service: full queues, gets through any member, shared definitions, and a full repository that is down.
 test-service:
 	go test -count=1 -tags service ./test/service $(SERVICE)
+
+# An administrator's everyday tools: plans, the API's resources, saving and moving messages, and events.
+test-administer:
+	go test -count=1 -tags administer ./test/administer $(ADMINISTER)
 
 # Who may do what, with other OS users among the callers. Needs Linux and root.
 test-security: iproute2
