@@ -69,9 +69,16 @@ func (r *Repository) Objects() []Instance { return r.view.listObjects() }
 // Roster lists every member that is not blocked, in order of name and QMID, without adding them to the cache. If no full repository
 // answers, it lists those that this member knows of, and those that are up.
 func (r *Repository) Roster(ctx context.Context) []Peer {
+	peers, _ := r.CheckedRoster(ctx)
+	return peers
+}
+
+// CheckedRoster is Roster, and also reports whether the list is a full repository's.
+func (r *Repository) CheckedRoster(ctx context.Context) (_ []Peer, complete bool) {
 	snap := r.tracker.current()
+	listed, complete := r.listedPeers(ctx, snap)
 	all := map[string]Peer{}
-	for _, p := range r.listedPeers(ctx, snap) {
+	for _, p := range listed {
 		if !snap.admissions.blocks(p.QMID) {
 			all[p.QMID] = p
 		}
@@ -79,35 +86,36 @@ func (r *Repository) Roster(ctx context.Context) []Peer {
 	excluded := r.view.exclusions()
 	for qmid, p := range snap.peers {
 		if p.Up && !excluded.wasRemoved(qmid) {
-			all[qmid] = Peer{QMID: qmid, Name: p.State.Name, Address: p.Address, Full: all[qmid].Full}
+			all[qmid] = Peer{QMID: qmid, Name: p.State.Name, Address: p.Address, Full: all[qmid].Full, Suspended: p.State.Suspended, Draining: p.State.Draining}
 		}
 	}
-	if snap.declared.isMember() {
-		all[snap.qmid] = Peer{QMID: snap.qmid, Name: r.config.Name, Address: snap.address, Full: snap.declared.full}
+	if own := snap.declared; own.isMember() {
+		all[snap.qmid] = Peer{QMID: snap.qmid, Name: r.config.Name, Address: snap.address, Full: own.full, Suspended: own.Suspended, Draining: own.Draining}
 	}
 	peers := slices.SortedFunc(maps.Values(all), func(a, b Peer) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.QMID, b.QMID)) })
 	for i := range peers {
 		peers[i].Liveness = snap.liveness(peers[i].QMID)
 	}
-	return peers
+	return peers, complete
 }
 
-func (r *Repository) listedPeers(ctx context.Context, snap *snapshot) (peers []Peer) {
+func (r *Repository) listedPeers(ctx context.Context, snap *snapshot) (peers []Peer, complete bool) {
 	if snap.replica == nil {
 		for _, full := range snap.replicaPeers {
 			if answer, err := r.client.call(ctx, full.Address, r.client.fromSelf(request{Roster: true})); err == nil {
-				return answer.Roster
+				return answer.Roster, true
 			}
 		}
 	}
 	for _, l := range r.view.allMembers() {
 		peers = append(peers, l.peer())
 	}
-	return peers
+	return peers, snap.replica != nil
 }
 
 func (l listing) peer() Peer {
-	return Peer{QMID: l.QMID, Name: l.Name, Address: l.address(), Full: l.Full}
+	record := decode[memberRecord](l.Member.Data)
+	return Peer{QMID: l.QMID, Name: l.Name, Address: record.address(), Full: l.Full, Suspended: record.Suspended, Draining: record.Draining}
 }
 
 // noRepositoryError returns an ErrNoRepository that says why this member has nobody to ask.

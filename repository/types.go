@@ -146,11 +146,13 @@ func (a Answer) found() bool { return !a.Empty() || len(a.Withheld) > 0 }
 
 // Peer is a member as Roster lists it.
 type Peer struct {
-	QMID     string   `json:"qmid"`
-	Name     string   `json:"name"`
-	Address  string   `json:"address"`
-	Full     bool     `json:"full,omitempty"`
-	Liveness Liveness `json:"-"` // as the asker's gossip sees it
+	QMID      string   `json:"qmid"`
+	Name      string   `json:"name"`
+	Address   string   `json:"address"`
+	Full      bool     `json:"full,omitempty"`
+	Suspended bool     `json:"suspended,omitempty"`
+	Draining  bool     `json:"draining,omitempty"`
+	Liveness  Liveness `json:"-"` // as the asker's gossip sees it
 }
 
 // Removal names the member to remove by force: by Name or by QMID, not both.

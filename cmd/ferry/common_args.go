@@ -12,8 +12,11 @@ import (
 	"github.com/ferrymq/ferry/client"
 )
 
+// badUsage is a mistake in the command line.
+type badUsage struct{ error }
+
 func usageError(command *cobra.Command, err error) error {
-	return fmt.Errorf("%w; see '%s --help'", err, command.CommandPath())
+	return badUsage{fmt.Errorf("%w; see '%s --help'", err, command.CommandPath())}
 }
 
 // checkArguments refuses, with the given advice, the arguments that valid does not accept.

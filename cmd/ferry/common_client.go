@@ -20,6 +20,8 @@ import (
 type clientFlags struct {
 	url                        string
 	member                     string
+	everyMember                bool   // --member was *.
+	password                   string // It is kept so that the user is asked once.
 	user, ca, certificate, key string
 	json                       bool
 	silent                     bool // Never prompt for a password.
@@ -43,13 +45,23 @@ func (f *clientFlags) registerLogin(command *cobra.Command) {
 	command.Flags().StringVar(&f.key, "key", "", "the `file` of that certificate's key (default $FERRY_KEY)")
 }
 
-// registerWithMember is for a command that one queue manager can relay to another.
+// registerWithMember is for a command that one queue manager can relay to another. With --member '*', the command's RunE runs
+// once for each member.
 func (f *clientFlags) registerWithMember(command *cobra.Command) {
+	f.registerWithMembers(command)
+	command.RunE = f.repeatForEveryMember(command.RunE)
+}
+
+// registerWithMembers is for a command that handles --member '*' itself, with askMembers or findTargets.
+func (f *clientFlags) registerWithMembers(command *cobra.Command) {
 	f.register(command)
-	command.Flags().Func("member", "send the command to the queue manager with this `name`, through the one at --url", func(name string) error {
-		f.member = name
+	command.Flags().Func("member", "send the command to the queue manager with this `name`, through the one at --url; '*' is every member", func(name string) error {
 		if name == "" {
 			return errors.New("give a name, or leave it out")
+		}
+		f.everyMember = name == "*"
+		if !f.everyMember {
+			f.member = name
 		}
 		return nil
 	})
@@ -80,7 +92,7 @@ func (f *clientFlags) withClient(run func(*cobra.Command, *client.Client, []stri
 func (f *clientFlags) newClient(retryFor time.Duration) (_ *client.Client, err error) {
 	config := client.Config{
 		URL: cmp.Or(f.url, os.Getenv("FERRY_URL")), Member: f.member, RetryFor: retryFor,
-		User: cmp.Or(f.user, os.Getenv("FERRY_USER")), Password: os.Getenv("FERRY_PASSWORD"),
+		User: cmp.Or(f.user, os.Getenv("FERRY_USER")), Password: cmp.Or(f.password, os.Getenv("FERRY_PASSWORD")),
 	}
 	if f.user == "" && f.certificate == "" {
 		config.Token = strings.TrimSpace(os.Getenv("FERRY_TOKEN"))
@@ -89,6 +101,7 @@ func (f *clientFlags) newClient(retryFor time.Duration) (_ *client.Client, err e
 		if config.Password, err = askPassword("Password of " + config.User + ": "); err != nil {
 			return nil, err
 		}
+		f.password = config.Password
 	}
 	ca := f.authority()
 	certificate, key := cmp.Or(f.certificate, os.Getenv("FERRY_CERT")), cmp.Or(f.key, os.Getenv("FERRY_KEY"))
@@ -101,7 +114,9 @@ func (f *clientFlags) newClient(retryFor time.Duration) (_ *client.Client, err e
 		}
 	}
 	usePackageToken(&config)
-	config.MemberLogin = newMemberLogin(config, f.silent)
+	if !f.everyMember { // Any member could ask for the login, so only one that the user has named gets it.
+		config.MemberLogin = newMemberLogin(config, f.silent)
+	}
 	return client.New(config)
 }
 

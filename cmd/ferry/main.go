@@ -30,15 +30,14 @@ func run() int {
 	if err == nil {
 		return 0
 	}
-	exit, ok := errors.AsType[*exitError](err)
-	if !ok {
-		exit = &exitError{code: 1, cause: err}
-	}
+	exit := exitOf(err)
 	if exit.cause != nil {
 		fmt.Fprintf(os.Stderr, "%s: %s\n", command.CommandPath(), printableLines(err.Error()))
 	}
 	return exit.code
 }
+
+func init() { cobra.EnableCommandSorting = false } // The help keeps the order in which commands are added.
 
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
@@ -49,15 +48,36 @@ func newRootCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.SetFlagErrorFunc(usageError)
-	root.AddCommand(newServeCommand(), newValidateCommand(), newDemoCommand(), newBenchCommand())
-	root.AddCommand(newMQSCCommand(), newDumpCommand(), newPutCommand(), newGetCommand(), newBrowseCommand(), newStatusCommand())
-	root.AddCommand(newTLSCommand(), newPasswordCommand(), newTokenCommand())
-	root.AddCommand(newReloadCommand(), newBackupCommand(), newRestoreCommand(), newJournalCommand(), newReplicationCommand(), newVersionCommand())
-	root.AddCommand(newPubCommand(), newSubCommand())
-	root.AddCommand(newTriggerMonitorCommand(), newDLQCommand(), newDynamicCommand(), newTxCommand())
-	root.AddCommand(newRouteCommand(), newTraceCommand(), newDoctorCommand())
-	root.AddCommand(newSuspendCommand(), newResumeCommand(), newDrainCommand(), newLeaveCommand(), newForceRemoveCommand())
+	addGroup(root, "Run a queue manager",
+		newDemoCommand(), newServeCommand(), newValidateCommand(), newReloadCommand())
+	addGroup(root, "Define objects",
+		newMQSCCommand(), newDumpCommand())
+	addGroup(root, "See what is happening",
+		newStatusCommand(), newMembersCommand(), newDoctorCommand(), newRouteCommand(), newTraceCommand())
+	addGroup(root, "Send and receive",
+		newPutCommand(), newGetCommand(), newPubCommand(), newSubCommand(), newDynamicCommand(), newTriggerMonitorCommand())
+	addGroup(root, "Handle stored messages",
+		newBrowseCommand(), newDLQCommand(), newTxCommand())
+	addGroup(root, "Maintain a cluster",
+		newSuspendCommand(), newResumeCommand(), newDrainCommand(), newLeaveCommand(), newForceRemoveCommand(), newReplicationCommand())
+	addGroup(root, "Protect data",
+		newBackupCommand(), newRestoreCommand(), newJournalCommand())
+	addGroup(root, "Make certificates and logins",
+		newTLSCommand(), newPasswordCommand(), newTokenCommand())
+	other := addGroup(root, "Other commands", newBenchCommand(), newVersionCommand())
+	root.SetHelpCommandGroupID(other)
+	root.SetCompletionCommandGroupID(other)
 	return root
+}
+
+// addGroup adds commands under a heading of the help, and returns the group's id.
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) string {
+	root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+	for _, command := range commands {
+		command.GroupID = title
+	}
+	root.AddCommand(commands...)
+	return title
 }
 
 var errInterrupted = errors.New("interrupted")
@@ -73,6 +93,15 @@ func (e *exitError) Error() string {
 		return fmt.Sprintf("exit code %d", e.code)
 	}
 	return e.cause.Error()
+}
+
+func (e *exitError) Unwrap() error { return e.cause }
+
+func exitOf(err error) *exitError {
+	if exit, ok := errors.AsType[*exitError](err); ok {
+		return exit
+	}
+	return &exitError{code: 1, cause: err}
 }
 
 func exitIf(condition bool, code int) error {

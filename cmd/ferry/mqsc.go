@@ -91,7 +91,7 @@ func (s *mqscSession) run(command *cobra.Command, args []string) error {
 
 // open connects, unless the statements are only checked.
 func (s *mqscSession) open(command *cobra.Command) (err error) {
-	s.out = command.OutOrStdout()
+	s.out, s.tally = command.OutOrStdout(), mqsc.Tally{}
 	if s.check {
 		s.checker = mqsc.NewChecker()
 		return nil

@@ -150,6 +150,24 @@ func (m *Manager) Roster(ctx context.Context, cluster string) ([]repository.Peer
 	return ms.repository.Roster(ctx), nil
 }
 
+// Roster is one cluster's list of members.
+type Roster struct {
+	Cluster  string
+	Members  []repository.Peer
+	Complete bool // It comes from a full repository.
+}
+
+// Rosters lists the members of each cluster that this queue manager belongs to.
+func (m *Manager) Rosters(ctx context.Context) (all []Roster) {
+	for _, ms := range m.clusters.connected() {
+		members, complete := ms.repository.CheckedRoster(ctx)
+		if slices.ContainsFunc(members, func(p repository.Peer) bool { return p.QMID == m.QMgr.QMID() }) {
+			all = append(all, Roster{ms.name, members, complete})
+		}
+	}
+	return all
+}
+
 func (m *Manager) Statuses() (all []repository.Status) {
 	for _, ms := range m.clusters.all() {
 		switch {

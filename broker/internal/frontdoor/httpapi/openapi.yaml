@@ -1090,6 +1090,24 @@ paths:
           description: The applications, and this member's connections.
           content: {application/json: {schema: {$ref: "#/components/schemas/Applications"}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/members:
+    get:
+      operationId: listAllMembers
+      summary: Every member of every cluster
+      description: A partial repository asks a full one. To call one of the members, give its QMID or name in the header Ferry-Member.
+      security: []
+      responses:
+        "200":
+          description: A row for each cluster that a queue manager is in, by cluster and name.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [members, incomplete]
+                properties:
+                  members: {type: array, items: {$ref: "#/components/schemas/Membership"}}
+                  incomplete: {type: array, items: {type: string}, description: "The clusters in which no full repository answered, so that members that are down may be missing"}
+        default: {$ref: "#/components/responses/Error"}
   /v1/clusters/{cluster}/members:
     parameters: [$ref: "#/components/parameters/cluster"]
     get:
@@ -1729,6 +1747,19 @@ components:
         liveness: {$ref: "#/components/schemas/Liveness"}
         receivers: {type: array, items: {$ref: "#/components/schemas/Receiver"}}
         updated: {$ref: "#/components/schemas/Time"}
+    Membership:
+      type: object
+      required: [name, qmid, cluster, self, role, suspended, draining, liveness, address]
+      properties:
+        name: {type: string}
+        qmid: {type: string}
+        cluster: {type: string}
+        self: {type: boolean}
+        role: {type: string, enum: [full, partial]}
+        suspended: {type: boolean}
+        draining: {type: boolean}
+        liveness: {$ref: "#/components/schemas/Liveness"}
+        address: {type: string}
     Receiver:
       type: object
       required: [channel, connection_name, state]

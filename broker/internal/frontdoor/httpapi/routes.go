@@ -141,6 +141,7 @@ func routes(c Config) []web.Route {
 		web.Post("/v1/channels/{channel}/start", "", web.Relayed, web.Users, channels.start),
 		web.Post("/v1/channels/{channel}/stop", "mode", web.Relayed, web.Users, channels.stop),
 
+		web.Get("/v1/members", "", web.Relayed, web.Readers, clusters.listAllMembers),
 		web.Get("/v1/clusters", "", web.Relayed, web.Readers, clusters.list),
 		web.Get("/v1/clusters/{cluster}", "", web.Relayed, web.Readers, clusters.named(clusters.show)),
 		web.Get("/v1/clusters/{cluster}/queues", "", web.Relayed, web.Readers, clusters.named(clusters.listQueues)),
