@@ -13,6 +13,7 @@ import (
 func (b *Broker) httpConfig(authority *auth.Authority) httpapi.ProcessConfig {
 	return httpapi.ProcessConfig{
 		Auth: authority, Replica: b.replica, Logger: b.logger("http"), Version: Version(), AllowedHosts: b.settings.allowedHosts, Reload: b.Reload,
+		LastReload: b.file.lastReload,
 	}
 }
 

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -32,6 +34,20 @@ type configFile struct {
 	mu      sync.Mutex
 	current *config.File   // Its Path is blank if there is none.
 	atStart map[string]any // Its fixedSettings when the process started.
+
+	attempt atomic.Pointer[client.ReloadAttempt] // The latest. It is read without mu.
+}
+
+func (f *configFile) lastReload() client.ReloadAttempt {
+	return *cmp.Or(f.attempt.Load(), new(client.ReloadAttempt))
+}
+
+func (f *configFile) noteReload(err error) {
+	attempt := client.ReloadAttempt{At: time.Now().UTC()}
+	if err != nil {
+		attempt.Error = err.Error()
+	}
+	f.attempt.Store(&attempt)
 }
 
 // fixedSettings gives, by their names in the file, the settings that only a start reads. The values are only compared.
@@ -96,6 +112,7 @@ func (b *Broker) Reload() (client.Reloaded, error) {
 func (b *Broker) reload() (outcome client.Reloaded, err error) {
 	b.file.mu.Lock()
 	defer b.file.mu.Unlock()
+	defer func() { b.file.noteReload(err) }()
 	file, err := b.file.readAgain(b.settings.Name)
 	if err != nil {
 		return outcome, err

@@ -25,6 +25,8 @@ type Status struct {
 	Replication *Replication `json:"replication,omitempty"`
 	// Drift says where the running definitions differ from the configuration file.
 	Drift []string `json:"drift"`
+	// LastReload is the latest attempt to reload the configuration, if there has been one.
+	LastReload ReloadAttempt `json:"last_reload,omitzero"`
 	// Warnings describe the queue manager's own problems. Each cluster has its own warnings.
 	Warnings []string `json:"warnings"`
 }

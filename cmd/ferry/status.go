@@ -51,6 +51,10 @@ func awaitStatus(ctx context.Context, c *client.Client, wait time.Duration) (cli
 
 func statusText(status client.Status) string {
 	warnings := status.Warnings
+	if last := status.LastReload; last.Error != "" {
+		cause := strings.ReplaceAll(last.Error, "\n", "; ")
+		warnings = append(warnings, fmt.Sprintf("the last reload, at %s, failed: %s", last.At.Format(time.RFC3339), cause))
+	}
 	for _, c := range status.Channels {
 		if c.LastError != "" {
 			warnings = append(warnings, fmt.Sprintf("channel %s is %s: %s", c.Name, c.State, c.LastError))

@@ -92,7 +92,8 @@ func (n *node) start() {
 	n.config = Config{
 		ProcessConfig: ProcessConfig{
 			Auth: authority, Logger: logger, Version: "test", AllowedHosts: []string{"mq.example"},
-			Reload: func() (client.Reloaded, error) { return client.Reloaded{}, nil },
+			Reload:     func() (client.Reloaded, error) { return client.Reloaded{}, nil },
+			LastReload: func() client.ReloadAttempt { return client.ReloadAttempt{} },
 		},
 		Sessions: session.NewManager(session.Config{
 			QMgr: manager, Topics: topics.Engine, Resource: resource, Coordinator: coordinator, Connections: connections, Logger: logger,

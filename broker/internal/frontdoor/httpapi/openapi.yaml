@@ -1330,6 +1330,11 @@ components:
         user: {type: string, description: Blank where there are no users.}
         role: {type: string, description: "admin, reader, application or blank."}
         qmgr: {type: string}
+    ReloadAttempt:
+      type: object
+      properties:
+        at: {$ref: "#/components/schemas/Time"}
+        error: {type: string, description: "Why the configuration was refused, or which changes could not be applied. It is absent after a success."}
     Reloaded:
       type: object
       properties:
@@ -1615,6 +1620,7 @@ components:
         clusters: {type: array, items: {$ref: "#/components/schemas/Cluster"}}
         replication: {$ref: "#/components/schemas/Replication"}
         drift: {$ref: "#/components/schemas/Lines"}
+        last_reload: {$ref: "#/components/schemas/ReloadAttempt"}
         warnings: {$ref: "#/components/schemas/Lines"}
     Replication:
       type: object

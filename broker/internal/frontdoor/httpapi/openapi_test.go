@@ -102,7 +102,7 @@ func TestOpenAPIHasEveryField(t *testing.T) {
 		client.ClusterQueue{}, client.CacheEntry{}, client.DeadLetterTally{}, client.OpenQueue{},
 		client.Route{}, client.Hop{}, client.Candidate{}, client.Trace{}, client.TraceEvent{}, client.Searched{},
 		client.Diagnosis{}, client.Finding{}, client.Drain{}, client.Blocker{}, client.Ties{}, client.Subscription{}, client.Topic{},
-		client.Credentials{}, client.Login{}, client.Reloaded{}, client.Replication{}, client.Instance{},
+		client.Credentials{}, client.Login{}, client.Reloaded{}, client.ReloadAttempt{}, client.Replication{}, client.Instance{},
 		client.Balancing{}, client.Applications{}, client.Application{}, client.ApplicationMember{}, client.ApplicationConnection{},
 		client.BranchStatus{}, client.DatabaseBranch{}, client.Decision{}, client.DatabaseStatus{}, client.Transactions{},
 		client.SharedDefinition{}, client.SharedStatus{},

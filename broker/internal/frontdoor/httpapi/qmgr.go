@@ -113,7 +113,7 @@ func (h qmgrHandlers) showStatus(x *web.Exchange) error {
 	status := client.Status{
 		Name: h.QMgr.Name(), QMID: h.QMgr.QMID(), Version: h.Version, Started: h.QMgr.Started().UTC(), AMQP: h.AMQP,
 		Deepest: []client.QueueDepth{}, Channels: channelHandlers(h).statuses(), Clusters: clusterHandlers(h).describeAll(),
-		Drift: orEmpty(h.Drift()), Warnings: h.diagnoser().Warnings(),
+		Drift: orEmpty(h.Drift()), LastReload: h.LastReload(), Warnings: h.diagnoser().Warnings(),
 	}
 	if h.Replica != nil {
 		status.Replication = new(h.Replica.Status())

@@ -52,7 +52,7 @@ type Config struct {
 	NoRemoteAdmin bool
 	// Trigger triggers a queue again.
 	Trigger func(queue string) error
-	// Drift says where the running definitions differ from the configuration file.
+	// Drift says where the running definitions differ from the configuration file. It reads only memory.
 	Drift func() []string
 }
 
@@ -66,6 +66,8 @@ type ProcessConfig struct {
 	AllowedHosts []string
 	// Reload reads the configuration file again.
 	Reload func() (client.Reloaded, error)
+	// LastReload never waits, not even for a reload that is under way.
+	LastReload func() client.ReloadAttempt
 }
 
 // Server is the http.Handler of an active queue manager.
