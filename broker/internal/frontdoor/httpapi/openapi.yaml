@@ -6,17 +6,19 @@ info:
     One queue manager's messages, definitions and clusters.
 
     Options go in the query, and a body holds only data. Unknown parameters and fields are refused; answers may gain
-    fields. Every request but a GET needs the header Ferry-CSRF, with any value. A / or % in a name is percent-encoded.
+    fields. A / or % in a name is percent-encoded.
 
-    If the queue manager has users, every request but the probes and the login also needs credentials: Basic with a password,
-    Bearer with a token, the cookie of a login, or a client certificate. 401 says that they are missing or wrong, 429 that
+    If the queue manager has users, every request but the probes and the login needs one of the security schemes, or a
+    client certificate. 401 says that they are missing or wrong, 429 that
     too many logins have failed, and 403 that the user may not do this. A put's traceparent and tracestate become properties.
 
     The header Ferry-Member relays a request to the queue manager that it names. If that one wants a login of its own, it
     answers 403 with its name in Ferry-Login-Wanted. Ferry-Member-Login gives such a login: that name, a blank, and a value
     as for Authorization. Only the queue manager whose certificate has that name receives it.
 security:
-  - csrf: []
+  - basic: []
+  - bearer: []
+  - cookie: []
 paths:
   /healthz:
     get:
@@ -38,7 +40,6 @@ paths:
     get:
       operationId: metrics
       summary: Metrics for Prometheus
-      security: []
       responses:
         "200": {$ref: "#/components/responses/Text"}
         default: {$ref: "#/components/responses/Error"}
@@ -46,7 +47,6 @@ paths:
     get:
       operationId: openAPI
       summary: This description
-      security: []
       responses:
         "200": {description: The description., content: {application/yaml: {}}}
         default: {$ref: "#/components/responses/Error"}
@@ -54,6 +54,8 @@ paths:
     post:
       operationId: login
       summary: Exchange a password or token for a cookie
+      security: []
+      parameters: [$ref: "#/components/parameters/csrf"]
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Credentials"}}}}
       responses:
         "204": {description: The cookie is set.}
@@ -61,13 +63,14 @@ paths:
     get:
       operationId: whoAmI
       summary: The caller's user name and role
-      security: []
+      parameters: [$ref: "#/components/parameters/relay"]
       responses:
         "200": {description: The user., content: {application/json: {schema: {$ref: "#/components/schemas/Login"}}}}
         default: {$ref: "#/components/responses/Error"}
     delete:
       operationId: logout
       summary: Log out, so that the cookie is no longer valid
+      parameters: [$ref: "#/components/parameters/csrf"]
       responses:
         "204": {description: The caller is logged out.}
         default: {$ref: "#/components/responses/Error"}
@@ -83,6 +86,8 @@ paths:
       operationId: beginSignIn
       summary: Begin the console's sign-in
       description: It sets a cookie that binds the sign-in to the browser for 10 minutes.
+      security: []
+      parameters: [$ref: "#/components/parameters/csrf"]
       requestBody:
         required: true
         content:
@@ -94,6 +99,8 @@ paths:
     put:
       operationId: finishSignIn
       summary: Exchange the code with which the provider sent the browser back for a cookie
+      security: []
+      parameters: [$ref: "#/components/parameters/csrf"]
       requestBody:
         required: true
         content:
@@ -106,6 +113,7 @@ paths:
     post:
       operationId: reload
       summary: Read the configuration file again
+      parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
       responses:
         "200": {description: The file is applied., content: {application/json: {schema: {$ref: "#/components/schemas/Reloaded"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -113,6 +121,7 @@ paths:
     post:
       operationId: backup
       summary: A consistent copy of the journal
+      parameters: [$ref: "#/components/parameters/csrf"]
       responses:
         "200": {description: "A compressed tar file. The header Ferry-Size gives the size of its files.", content: {application/gzip: {}}}
         default: {$ref: "#/components/responses/Error"}
@@ -123,7 +132,7 @@ paths:
       description: >-
         Every instance answers this, init, reload, /healthz and /metrics itself. A standby redirects any other call to the
         active instance with 307, or answers 503 with reason 2059 if there is none.
-      security: []
+      parameters: [$ref: "#/components/parameters/relay"]
       responses:
         "200": {description: The instances as this one sees them., content: {application/json: {schema: {$ref: "#/components/schemas/Replication"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -133,6 +142,7 @@ paths:
       summary: Start the group from this instance's data
       parameters:
         - {name: force, in: query, description: "Go on even if an instance does not answer, or leave a group that has permanently lost its majority.", schema: {type: boolean}}
+        - $ref: "#/components/parameters/csrf"
       responses:
         "200": {description: The group has started. The other instances copy this one's data., content: {application/json: {schema: {$ref: "#/components/schemas/Replication"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -142,6 +152,8 @@ paths:
       summary: Have a standby take over
       parameters:
         - {name: to, in: query, description: The instance. The default is the one that is most up to date., schema: {type: string}}
+        - $ref: "#/components/parameters/csrf"
+        - $ref: "#/components/parameters/relay"
       responses:
         "202": {description: The switchover has begun., content: {application/json: {schema: {type: object, properties: {to: {type: string}}}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -149,7 +161,7 @@ paths:
     get:
       operationId: status
       summary: The queue manager and its clusters at a glance
-      security: []
+      parameters: [$ref: "#/components/parameters/relay"]
       responses:
         "200": {description: The status., content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -157,13 +169,14 @@ paths:
     get:
       operationId: showQMgr
       summary: The queue manager's own attributes
-      security: []
+      parameters: [$ref: "#/components/parameters/relay"]
       responses:
         "200": {$ref: "#/components/responses/QMgr"}
         default: {$ref: "#/components/responses/Error"}
     put:
       operationId: setQMgr
       summary: Set some attributes, and leave the others alone
+      parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
       requestBody: {$ref: "#/components/requestBodies/Attributes"}
       responses:
         "200": {$ref: "#/components/responses/QMgr"}
@@ -178,6 +191,8 @@ paths:
           in: header
           description: Another command follows at once, so a change to a cluster queue need not wait for the other members.
           schema: {type: string, enum: [continues]}
+        - $ref: "#/components/parameters/csrf"
+        - $ref: "#/components/parameters/relay"
       requestBody: {required: true, content: {text/plain: {schema: {type: string}}}}
       responses:
         "200":
@@ -189,6 +204,7 @@ paths:
       operationId: splitMQSC
       summary: Split an MQSC script into its commands, and run none
       description: The script is read as `ferry mqsc` reads it. Send each command's text and line to /v1/mqsc.
+      parameters: [$ref: "#/components/parameters/csrf"]
       requestBody: {required: true, content: {text/plain: {schema: {type: string}}}}
       responses:
         "200":
@@ -206,10 +222,10 @@ paths:
     get:
       operationId: dump
       summary: The definitions as an MQSC script that restores them
-      security: []
       parameters:
         - {name: brief, in: query, description: Leave out whatever is the same as on a new queue manager., schema: {type: boolean}}
         - {name: definitions_only, in: query, description: "Leave out START, STOP and SUSPEND.", schema: {type: boolean}}
+        - $ref: "#/components/parameters/relay"
       responses:
         "200": {$ref: "#/components/responses/Text"}
         default: {$ref: "#/components/responses/Error"}
@@ -218,7 +234,6 @@ paths:
     get:
       operationId: listQueues
       summary: List queues
-      security: []
       parameters:
         - $ref: "#/components/parameters/name"
         - {name: type, in: query, schema: {$ref: "#/components/schemas/QueueType"}}
@@ -226,6 +241,7 @@ paths:
         - {name: system, in: query, description: Whether SYSTEM queues are listed even if they are empty., schema: {type: boolean, default: true}}
         - {name: order, in: query, schema: {type: string, enum: [name, depth]}}
         - {name: max, in: query, description: The most queues to list. The answer's total counts all that match., schema: {type: integer, minimum: 1}}
+        - $ref: "#/components/parameters/relay"
       responses:
         "200":
           description: The queues, by name.
@@ -236,7 +252,7 @@ paths:
     get:
       operationId: showQueue
       summary: A queue's attributes and state
-      security: []
+      parameters: [$ref: "#/components/parameters/relay"]
       responses:
         "200": {$ref: "#/components/responses/Queue"}
         default: {$ref: "#/components/responses/Error"}
@@ -244,6 +260,7 @@ paths:
       operationId: setQueue
       summary: Create a queue, or set some of its attributes
       description: A new queue is local unless the attribute "type" is remote, alias or model.
+      parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
       requestBody: {$ref: "#/components/requestBodies/Attributes"}
       responses:
         "200": {$ref: "#/components/responses/Queue"}
@@ -254,6 +271,8 @@ paths:
       summary: Delete a queue
       parameters:
         - {name: purge, in: query, description: Delete it even if it holds messages., schema: {type: boolean}}
+        - $ref: "#/components/parameters/csrf"
+        - $ref: "#/components/parameters/relay"
       responses:
         "204": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
@@ -262,6 +281,7 @@ paths:
     post:
       operationId: clearQueue
       summary: Discard a local queue's messages
+      parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
       responses:
         "204": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
@@ -270,6 +290,7 @@ paths:
     post:
       operationId: triggerQueue
       summary: Trigger a queue again if it holds enough messages, and turn a DEPTH trigger back on
+      parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
       responses:
         "204": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
@@ -279,9 +300,9 @@ paths:
     get:
       operationId: showDepth
       summary: Count a queue's messages, on each of its instances and in total
-      security: []
       parameters:
         - $ref: "#/components/parameters/all_instances"
+        - $ref: "#/components/parameters/relay"
       responses:
         "200": {description: The counts., content: {application/json: {schema: {$ref: "#/components/schemas/Depth"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -290,7 +311,6 @@ paths:
     get:
       operationId: browse
       summary: Browse messages
-      security: []
       parameters:
         - {name: max, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
         - {name: cursor, in: query, description: Continue after an earlier page., schema: {type: string}}
@@ -315,6 +335,7 @@ paths:
         - $ref: "#/components/parameters/unit"
         - $ref: "#/components/parameters/xid"
         - $ref: "#/components/parameters/key"
+        - $ref: "#/components/parameters/csrf"
       requestBody:
         required: true
         content:
@@ -347,6 +368,7 @@ paths:
         - $ref: "#/components/parameters/correlation_text"
         - {name: reply_to_queue, in: query, schema: {type: string}}
         - {name: reply_to_qmgr, in: query, schema: {type: string}}
+        - $ref: "#/components/parameters/csrf"
       requestBody: {content: {"*/*": {}}}
       responses:
         "200": {$ref: "#/components/responses/Put"}
@@ -359,6 +381,7 @@ paths:
       summary: Check that a put would find the queue, here or elsewhere, and put nothing
       parameters:
         - $ref: "#/components/parameters/qmgr"
+        - $ref: "#/components/parameters/csrf"
       responses:
         "204": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
@@ -381,6 +404,7 @@ paths:
         - $ref: "#/components/parameters/unit"
         - $ref: "#/components/parameters/xid"
         - $ref: "#/components/parameters/lease"
+        - $ref: "#/components/parameters/csrf"
       responses:
         "200":
           description: The messages, if any came.
@@ -408,6 +432,7 @@ paths:
         - $ref: "#/components/parameters/unit"
         - $ref: "#/components/parameters/xid"
         - $ref: "#/components/parameters/lease"
+        - $ref: "#/components/parameters/csrf"
       responses:
         "200":
           description: The message's body.
@@ -430,6 +455,7 @@ paths:
       parameters:
         - {name: name, in: query, description: A * at the end stands for a unique suffix., schema: {type: string, default: AMQ.*}}
         - $ref: "#/components/parameters/lease_timeout"
+        - $ref: "#/components/parameters/csrf"
       responses:
         "201": {$ref: "#/components/responses/OpenQueue"}
         default: {$ref: "#/components/responses/Error"}
@@ -440,6 +466,7 @@ paths:
       summary: Open a queue for exclusive input; only gets that name the lease are served
       parameters:
         - $ref: "#/components/parameters/lease_timeout"
+        - $ref: "#/components/parameters/csrf"
       responses:
         "201": {$ref: "#/components/responses/OpenQueue"}
         default: {$ref: "#/components/responses/Error"}
@@ -456,6 +483,7 @@ paths:
         - $ref: "#/components/parameters/unit"
         - $ref: "#/components/parameters/xid"
         - $ref: "#/components/parameters/key"
+        - $ref: "#/components/parameters/csrf"
       requestBody:
         required: true
         content:
@@ -489,6 +517,7 @@ paths:
         - $ref: "#/components/parameters/correlation_text"
         - {name: reply_to_queue, in: query, schema: {type: string}}
         - {name: reply_to_qmgr, in: query, schema: {type: string}}
+        - $ref: "#/components/parameters/csrf"
       requestBody: {content: {"*/*": {}}}
       responses:
         "200": {$ref: "#/components/responses/Put"}
@@ -512,6 +541,7 @@ paths:
         - $ref: "#/components/parameters/subscription_expiry"
         - {name: max, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
         - {name: hold, in: query, description: "Hold each batch for this long. A durable subscription's batches are always held, by default for 30s.", schema: {type: string}}
+        - $ref: "#/components/parameters/csrf"
       responses:
         "200": {description: The stream., content: {application/x-ndjson: {}}}
         default: {$ref: "#/components/responses/Error"}
@@ -519,9 +549,9 @@ paths:
     get:
       operationId: listSubscriptions
       summary: List subscriptions
-      security: []
       parameters:
         - {name: name, in: query, description: "A name, or a prefix followed by *.", schema: {type: string}}
+        - $ref: "#/components/parameters/relay"
       responses:
         "200":
           description: The subscriptions.
@@ -540,6 +570,7 @@ paths:
         - $ref: "#/components/parameters/new_only"
         - $ref: "#/components/parameters/subscription_expiry"
         - $ref: "#/components/parameters/lease_timeout"
+        - $ref: "#/components/parameters/csrf"
       responses:
         "200":
           description: The subscription. A non-durable one lasts as long as its lease.
@@ -550,7 +581,7 @@ paths:
     get:
       operationId: showSubscription
       summary: Describe a subscription
-      security: []
+      parameters: [$ref: "#/components/parameters/relay"]
       responses:
         "200":
           description: The subscription.
@@ -559,6 +590,7 @@ paths:
     put:
       operationId: setSubscription
       summary: Define or alter a durable subscription by its attributes
+      parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Attributes"}}}}
       responses:
         "200":
@@ -571,6 +603,7 @@ paths:
     delete:
       operationId: unsubscribe
       summary: Delete a subscription, with its managed queue
+      parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
       responses:
         "204": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
@@ -578,10 +611,10 @@ paths:
     get:
       operationId: listTopics
       summary: List the topics that have a topic object, a retained publication or a subscription
-      security: []
       parameters:
         - $ref: "#/components/parameters/topic"
         - $ref: "#/components/parameters/by_char"
+        - $ref: "#/components/parameters/relay"
       responses:
         "200":
           description: The topics.
@@ -591,7 +624,6 @@ paths:
     get:
       operationId: listRetained
       summary: Read the retained publications
-      security: []
       parameters:
         - $ref: "#/components/parameters/topic"
         - $ref: "#/components/parameters/by_char"
@@ -609,6 +641,8 @@ paths:
         - $ref: "#/components/parameters/topic"
         - $ref: "#/components/parameters/by_char"
         - $ref: "#/components/parameters/local"
+        - $ref: "#/components/parameters/csrf"
+        - $ref: "#/components/parameters/relay"
       responses:
         "204": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
@@ -617,7 +651,6 @@ paths:
     get:
       operationId: listDeadLetters
       summary: Browse a selection of dead letters
-      security: []
       parameters:
         - {name: max, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
         - {name: cursor, in: query, description: Continue after an earlier page., schema: {type: string}}
@@ -627,6 +660,7 @@ paths:
         - $ref: "#/components/parameters/reason"
         - $ref: "#/components/parameters/destination"
         - $ref: "#/components/parameters/destination_qmgr"
+        - $ref: "#/components/parameters/relay"
       responses:
         "200": {description: A page., content: {application/json: {schema: {$ref: "#/components/schemas/Page"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -642,6 +676,8 @@ paths:
         - $ref: "#/components/parameters/destination"
         - $ref: "#/components/parameters/destination_qmgr"
         - $ref: "#/components/parameters/all"
+        - $ref: "#/components/parameters/csrf"
+        - $ref: "#/components/parameters/relay"
       responses:
         "200": {$ref: "#/components/responses/Tally"}
         default: {$ref: "#/components/responses/Error"}
@@ -660,6 +696,8 @@ paths:
         - $ref: "#/components/parameters/destination"
         - $ref: "#/components/parameters/destination_qmgr"
         - $ref: "#/components/parameters/all"
+        - $ref: "#/components/parameters/csrf"
+        - $ref: "#/components/parameters/relay"
       responses:
         "200": {$ref: "#/components/responses/Tally"}
         default: {$ref: "#/components/responses/Error"}
@@ -675,6 +713,8 @@ paths:
         - $ref: "#/components/parameters/destination"
         - $ref: "#/components/parameters/destination_qmgr"
         - $ref: "#/components/parameters/all"
+        - $ref: "#/components/parameters/csrf"
+        - $ref: "#/components/parameters/relay"
       responses:
         "200": {$ref: "#/components/responses/Tally"}
         default: {$ref: "#/components/responses/Error"}
@@ -685,6 +725,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/dead_queue"
         - {name: once, in: query, description: Deal only with the messages that are there at the start., schema: {type: boolean}}
+        - $ref: "#/components/parameters/csrf"
       requestBody: {required: true, content: {text/plain: {schema: {type: string}}}}
       responses:
         "200": {$ref: "#/components/responses/Tally"}
@@ -695,6 +736,7 @@ paths:
     post:
       operationId: releaseLease
       summary: End the lease, and delete its temporary queue; safe to repeat
+      parameters: [$ref: "#/components/parameters/csrf"]
       responses:
         "200": {$ref: "#/components/responses/State"}
         default: {$ref: "#/components/responses/Error"}
@@ -703,6 +745,7 @@ paths:
     post:
       operationId: extendLease
       summary: Restart the lease's time-out
+      parameters: [$ref: "#/components/parameters/csrf"]
       responses:
         "200": {$ref: "#/components/responses/State"}
         default: {$ref: "#/components/responses/Error"}
@@ -715,6 +758,7 @@ paths:
         - {name: count, in: query, description: "Remove only this many messages, from the first, and release the rest.", schema: {type: integer, minimum: 1}}
         - $ref: "#/components/parameters/failed"
         - $ref: "#/components/parameters/seen"
+        - $ref: "#/components/parameters/csrf"
       responses:
         "200": {$ref: "#/components/responses/State"}
         default: {$ref: "#/components/responses/Error"}
@@ -726,6 +770,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/failed"
         - $ref: "#/components/parameters/seen"
+        - $ref: "#/components/parameters/csrf"
       responses:
         "200": {$ref: "#/components/responses/State"}
         default: {$ref: "#/components/responses/Error"}
@@ -734,6 +779,7 @@ paths:
     post:
       operationId: extendHold
       summary: Restart the hold's time-out
+      parameters: [$ref: "#/components/parameters/csrf"]
       responses:
         "200": {$ref: "#/components/responses/State"}
         default: {$ref: "#/components/responses/Error"}
@@ -744,6 +790,7 @@ paths:
       parameters:
         - {name: timeout, in: query, description: "Back it out if it goes unused for this long: 30s unless given, and 1h at most.", schema: {$ref: "#/components/schemas/Duration"}}
         - {name: databases, in: query, description: "Makes it a global unit, with a branch in each of these databases of the configuration file, separated by commas.", schema: {type: string}}
+        - $ref: "#/components/parameters/csrf"
       responses:
         "201": {$ref: "#/components/responses/State"}
         default: {$ref: "#/components/responses/Error"}
@@ -752,6 +799,7 @@ paths:
     post:
       operationId: commitUnit
       summary: Commit; safe to repeat
+      parameters: [$ref: "#/components/parameters/csrf"]
       responses:
         "200": {$ref: "#/components/responses/State"}
         default: {$ref: "#/components/responses/Error"}
@@ -760,6 +808,7 @@ paths:
     post:
       operationId: backoutUnit
       summary: Back out; safe to repeat
+      parameters: [$ref: "#/components/parameters/csrf"]
       responses:
         "200": {$ref: "#/components/responses/State"}
         default: {$ref: "#/components/responses/Error"}
@@ -768,6 +817,7 @@ paths:
     post:
       operationId: extendUnit
       summary: Restart the unit's time-out
+      parameters: [$ref: "#/components/parameters/csrf"]
       responses:
         "200": {$ref: "#/components/responses/State"}
         default: {$ref: "#/components/responses/Error"}
@@ -776,7 +826,7 @@ paths:
     get:
       operationId: listTransactions
       summary: The distributed transactions that are not finished
-      security: []
+      parameters: [$ref: "#/components/parameters/relay"]
       responses:
         "200": {description: The list., content: {application/json: {schema: {$ref: "#/components/schemas/Transactions"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -785,6 +835,7 @@ paths:
     delete:
       operationId: forgetDecision
       summary: Drop a decision that waits for a database that will never return
+      parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
       responses:
         "200": {description: The transactions that remain., content: {application/json: {schema: {$ref: "#/components/schemas/Transactions"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -792,7 +843,6 @@ paths:
     get:
       operationId: xaRecover
       summary: The caller's branches that are prepared, or that an operator has decided
-      security: []
       responses:
         "200":
           description: The list.
@@ -806,6 +856,7 @@ paths:
       parameters:
         - {name: flag, in: query, schema: {type: string, enum: [join, resume]}}
         - {name: timeout, in: query, description: How long it may go unused until it is prepared., schema: {type: string, default: 5m}}
+        - $ref: "#/components/parameters/csrf"
       responses:
         "200": {description: The branch., content: {application/json: {schema: {$ref: "#/components/schemas/BranchStatus"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -816,6 +867,7 @@ paths:
       summary: End the work in a branch
       parameters:
         - {name: flag, in: query, schema: {type: string, enum: [suspend, fail]}}
+        - $ref: "#/components/parameters/csrf"
       responses:
         "200": {description: The branch., content: {application/json: {schema: {$ref: "#/components/schemas/BranchStatus"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -824,6 +876,7 @@ paths:
     post:
       operationId: xaPrepare
       summary: Prepare a branch; its state becomes prepared or read_only
+      parameters: [$ref: "#/components/parameters/csrf"]
       responses:
         "200": {description: The branch., content: {application/json: {schema: {$ref: "#/components/schemas/BranchStatus"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -834,6 +887,7 @@ paths:
       summary: Commit
       parameters:
         - {name: one_phase, in: query, schema: {type: boolean}}
+        - $ref: "#/components/parameters/csrf"
       responses:
         "200": {description: The branch., content: {application/json: {schema: {$ref: "#/components/schemas/BranchStatus"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -842,6 +896,7 @@ paths:
     post:
       operationId: xaRollback
       summary: Roll back
+      parameters: [$ref: "#/components/parameters/csrf"]
       responses:
         "200": {description: The branch., content: {application/json: {schema: {$ref: "#/components/schemas/BranchStatus"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -850,6 +905,7 @@ paths:
     post:
       operationId: xaForget
       summary: Drop the record of an operator's decision
+      parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
       responses:
         "200": {description: The branch., content: {application/json: {schema: {$ref: "#/components/schemas/BranchStatus"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -860,6 +916,8 @@ paths:
       summary: Commit or roll back a branch in place of its transaction manager
       parameters:
         - {name: outcome, in: query, required: true, schema: {type: string, enum: [commit, rollback]}}
+        - $ref: "#/components/parameters/csrf"
+        - $ref: "#/components/parameters/relay"
       responses:
         "200": {description: The branch., content: {application/json: {schema: {$ref: "#/components/schemas/BranchStatus"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -868,8 +926,7 @@ paths:
     get:
       operationId: listChannels
       summary: List defined channels
-      security: []
-      parameters: [$ref: "#/components/parameters/name"]
+      parameters: [$ref: "#/components/parameters/name", $ref: "#/components/parameters/relay"]
       responses:
         "200":
           description: The channels, by name.
@@ -880,7 +937,7 @@ paths:
     get:
       operationId: showChannel
       summary: A channel's attributes and state
-      security: []
+      parameters: [$ref: "#/components/parameters/relay"]
       responses:
         "200": {$ref: "#/components/responses/Channel"}
         default: {$ref: "#/components/responses/Error"}
@@ -888,6 +945,7 @@ paths:
       operationId: setChannel
       summary: Create a channel, or set some of its attributes
       description: A new channel needs the attribute "type".
+      parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
       requestBody: {$ref: "#/components/requestBodies/Attributes"}
       responses:
         "200": {$ref: "#/components/responses/Channel"}
@@ -896,6 +954,7 @@ paths:
     delete:
       operationId: deleteChannel
       summary: Delete a channel
+      parameters: [$ref: "#/components/parameters/relay", $ref: "#/components/parameters/csrf"]
       responses:
         "204": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
@@ -904,6 +963,7 @@ paths:
     post:
       operationId: startChannel
       summary: Start a channel; safe to repeat
+      parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
       responses:
         "204": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
@@ -912,7 +972,7 @@ paths:
     post:
       operationId: stopChannel
       summary: Stop a channel; safe to repeat
-      parameters: [$ref: "#/components/parameters/mode"]
+      parameters: [$ref: "#/components/parameters/mode", $ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
       responses:
         "204": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
@@ -921,7 +981,7 @@ paths:
     get:
       operationId: listClusters
       summary: List the queue manager's clusters
-      security: []
+      parameters: [$ref: "#/components/parameters/relay"]
       responses:
         "200":
           description: The clusters, by name.
@@ -932,7 +992,7 @@ paths:
     get:
       operationId: showCluster
       summary: Role, Raft state, members and warnings
-      security: []
+      parameters: [$ref: "#/components/parameters/relay"]
       responses:
         "200": {description: The cluster., content: {application/json: {schema: {$ref: "#/components/schemas/Cluster"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -941,7 +1001,7 @@ paths:
     get:
       operationId: listClusterQueues
       summary: The queue instances that this member knows
-      security: []
+      parameters: [$ref: "#/components/parameters/relay"]
       responses:
         "200":
           description: The instances, by name.
@@ -952,7 +1012,7 @@ paths:
     get:
       operationId: listCache
       summary: The names in a partial repository's cache
-      security: []
+      parameters: [$ref: "#/components/parameters/relay"]
       responses:
         "200":
           description: The entries.
@@ -963,6 +1023,7 @@ paths:
     post:
       operationId: changeSharedDefinitions
       summary: Change several shared definitions, all or none
+      parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
       requestBody:
         required: true
         content:
@@ -983,9 +1044,9 @@ paths:
     get:
       operationId: listSharedQueues
       summary: The cluster's shared queues
-      security: []
       parameters:
         - {name: name, in: query, description: "A name, or a prefix followed by *.", schema: {type: string}}
+        - $ref: "#/components/parameters/relay"
       responses:
         "200":
           description: The definitions, by name. A deleted one is listed while this member has its instance.
@@ -996,7 +1057,7 @@ paths:
     get:
       operationId: showSharedQueue
       summary: A shared queue, and what has become of it on this member
-      security: []
+      parameters: [$ref: "#/components/parameters/relay"]
       responses:
         "200": {$ref: "#/components/responses/SharedDefinition"}
         default: {$ref: "#/components/responses/Error"}
@@ -1007,6 +1068,8 @@ paths:
       parameters:
         - {name: hosts, in: query, description: "Patterns of members' names, with commas between. A new definition without them is for every member.", schema: {type: string}}
         - {name: adopt, in: query, description: Take over the hosts' local definitions of that name., schema: {type: boolean}}
+        - $ref: "#/components/parameters/csrf"
+        - $ref: "#/components/parameters/relay"
       requestBody: {$ref: "#/components/requestBodies/Attributes"}
       responses:
         "200": {$ref: "#/components/responses/SharedDefinition"}
@@ -1017,6 +1080,8 @@ paths:
       summary: Delete a shared queue, and its instances
       parameters:
         - {name: purge, in: query, description: Delete the instances that hold messages too., schema: {type: boolean}}
+        - $ref: "#/components/parameters/relay"
+        - $ref: "#/components/parameters/csrf"
       responses:
         "204": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
@@ -1025,9 +1090,9 @@ paths:
     get:
       operationId: listSharedTopics
       summary: The cluster's shared topics
-      security: []
       parameters:
         - {name: name, in: query, description: "A name, or a prefix followed by *.", schema: {type: string}}
+        - $ref: "#/components/parameters/relay"
       responses:
         "200":
           description: The definitions, by name. A deleted one is listed while this member has its instance.
@@ -1038,7 +1103,7 @@ paths:
     get:
       operationId: showSharedTopic
       summary: A shared topic, and what has become of it on this member
-      security: []
+      parameters: [$ref: "#/components/parameters/relay"]
       responses:
         "200": {$ref: "#/components/responses/SharedDefinition"}
         default: {$ref: "#/components/responses/Error"}
@@ -1049,6 +1114,8 @@ paths:
       parameters:
         - {name: hosts, in: query, description: "Patterns of members' names, with commas between. A new definition without them is for every member.", schema: {type: string}}
         - {name: adopt, in: query, description: Take over the hosts' local definitions of that name., schema: {type: boolean}}
+        - $ref: "#/components/parameters/csrf"
+        - $ref: "#/components/parameters/relay"
       requestBody: {$ref: "#/components/requestBodies/Attributes"}
       responses:
         "200": {$ref: "#/components/responses/SharedDefinition"}
@@ -1057,6 +1124,7 @@ paths:
     delete:
       operationId: deleteSharedTopic
       summary: Delete a shared topic, and its instances
+      parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
       responses:
         "204": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
@@ -1065,7 +1133,7 @@ paths:
     get:
       operationId: showBalancing
       summary: The applications whose connections the cluster may move
-      security: []
+      parameters: [$ref: "#/components/parameters/relay"]
       responses:
         "200":
           description: The setting.
@@ -1074,6 +1142,7 @@ paths:
     put:
       operationId: setBalancing
       summary: Replace that list, on every member
+      parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/Balancing"}}}
@@ -1084,7 +1153,7 @@ paths:
     get:
       operationId: listApplications
       summary: How the applications' AMQP connections are spread over the members
-      security: []
+      parameters: [$ref: "#/components/parameters/relay"]
       responses:
         "200":
           description: The applications, and this member's connections.
@@ -1095,7 +1164,7 @@ paths:
       operationId: listAllMembers
       summary: Every member of every cluster
       description: A partial repository asks a full one. To call one of the members, give its QMID or name in the header Ferry-Member.
-      security: []
+      parameters: [$ref: "#/components/parameters/relay"]
       responses:
         "200":
           description: A row for each cluster that a queue manager is in, by cluster and name.
@@ -1113,7 +1182,7 @@ paths:
     get:
       operationId: listMembers
       summary: The members that this member knows
-      security: []
+      parameters: [$ref: "#/components/parameters/relay"]
       responses:
         "200":
           description: The members, by name.
@@ -1124,7 +1193,7 @@ paths:
     post:
       operationId: suspendMember
       summary: Make the cluster route around a member, which must be running
-      parameters: [$ref: "#/components/parameters/mode"]
+      parameters: [$ref: "#/components/parameters/mode", $ref: "#/components/parameters/csrf"]
       responses:
         "204": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
@@ -1133,6 +1202,7 @@ paths:
     post:
       operationId: resumeMember
       summary: End a suspension or a drain
+      parameters: [$ref: "#/components/parameters/csrf"]
       responses:
         "204": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
@@ -1141,6 +1211,7 @@ paths:
     post:
       operationId: forceRemoveMember
       summary: Take a member and its queues out of the cluster
+      parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
       responses:
         "204": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
@@ -1149,13 +1220,13 @@ paths:
     post:
       operationId: startDrain
       summary: Suspend a member, and hand its messages to other queue instances until it is resumed
+      parameters: [$ref: "#/components/parameters/csrf"]
       responses:
         "200": {description: The answer., content: {application/json: {schema: {$ref: "#/components/schemas/Drain"}}}}
         default: {$ref: "#/components/responses/Error"}
     get:
       operationId: showDrain
       summary: Whether a member is safe to stop
-      security: []
       responses:
         "200": {description: The answer., content: {application/json: {schema: {$ref: "#/components/schemas/Drain"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -1164,7 +1235,7 @@ paths:
     get:
       operationId: showTies
       summary: The messages and open handles that this queue manager still has for a member
-      security: []
+      parameters: [$ref: "#/components/parameters/relay"]
       responses:
         "200": {description: The answer., content: {application/json: {schema: {$ref: "#/components/schemas/Ties"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -1175,6 +1246,7 @@ paths:
       summary: Take a drained member out of the cluster permanently
       parameters:
         - {name: ignore_unreachable, in: query, description: "Do not wait for members that cannot be asked.", schema: {type: boolean}}
+        - $ref: "#/components/parameters/csrf"
       responses:
         "204": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
@@ -1183,11 +1255,11 @@ paths:
     get:
       operationId: explainRoute
       summary: Where the next put would go, hop by hop, and why
-      security: []
       parameters:
         - $ref: "#/components/parameters/qmgr"
         - {name: via, in: query, description: "Set by a queue manager that passes the question on.", schema: {type: string}}
         - {name: from_cluster, in: query, description: "Set by a queue manager that passes the question on.", schema: {type: boolean}}
+        - $ref: "#/components/parameters/relay"
       responses:
         "200": {description: The answer., content: {application/json: {schema: {$ref: "#/components/schemas/Route"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -1196,10 +1268,10 @@ paths:
     get:
       operationId: traceMessage
       summary: Where a message is or went. The id is 48 hexadecimal digits, or an AMQP or JMS id.
-      security: []
       parameters:
         - {name: via, in: query, description: "Set by a queue manager that passes the question on.", schema: {type: string}}
         - {name: covered, in: query, description: "Set by a queue manager that passes the question on.", schema: {type: string}}
+        - $ref: "#/components/parameters/relay"
       responses:
         "200": {description: The answer., content: {application/json: {schema: {$ref: "#/components/schemas/Trace"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -1207,19 +1279,30 @@ paths:
     get:
       operationId: doctor
       summary: The problems of this queue manager and of the members of its clusters
-      security: []
       parameters:
         - {name: local, in: query, description: "Leave the other members out.", schema: {type: boolean}}
         - {name: age, in: query, description: "How long messages may wait for a channel that shows no fault; 1m unless given.", schema: {$ref: "#/components/schemas/Duration"}}
+        - $ref: "#/components/parameters/relay"
       responses:
         "200": {description: The answer., content: {application/json: {schema: {$ref: "#/components/schemas/Diagnosis"}}}}
         default: {$ref: "#/components/responses/Error"}
 
 components:
   securitySchemes:
-    csrf: {type: apiKey, in: header, name: Ferry-CSRF, description: Any value. It is not a secret; it works because another site's page cannot send it.}
+    basic: {type: http, scheme: basic, description: A user's name and password.}
+    bearer: {type: http, scheme: bearer, description: "A user's token, or an access token of the OpenID Connect provider."}
+    cookie:
+      type: apiKey
+      in: cookie
+      name: LtpaToken2
+      description: >-
+        The cookie that POST /v1/login sets. It is set under a name that begins with ferry_ and differs between queue managers,
+        so a client that keeps cookies needs nothing more. Any other client sends its value under this name.
 
   parameters:
+    # This is a parameter and not a security scheme, because many generated clients send only one scheme with a request.
+    csrf: {name: Ferry-CSRF, in: header, required: true, description: "Any value. It is not a secret; it works because another site's page cannot send it.", schema: {type: string, default: "1"}}
+    relay: {name: Ferry-Member, in: header, description: "The queue manager that is to answer, if it is not this one.", schema: {type: string}}
     xid: {name: xid, in: query, description: An active XA branch to work in., schema: {type: string}}
     xidInPath: {name: xid, in: path, required: true, description: "FORMAT.GLOBAL.BRANCH, with the last two in hexadecimal.", schema: {type: string}}
     topic: {name: topic, in: query, description: "A topic string. Where topics are selected, a level that is just # (%23) is any number of levels, and + (%2B) is one.", schema: {type: string}}

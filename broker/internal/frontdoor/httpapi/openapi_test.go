@@ -57,8 +57,8 @@ func checkAgainstOpenAPI(t *testing.T, r *http.Request, answer *httptest.Respons
 
 func TestOpenAPIHasEveryRouteAndNoOther(t *testing.T) {
 	type facts struct {
-		parameters    string
-		body, guarded bool
+		parameters string
+		body       bool
 	}
 	sorted := func(names []string) string { return strings.Join(slices.Sorted(slices.Values(names)), " ") }
 	described, served := map[string]facts{}, map[string]facts{}
@@ -70,14 +70,14 @@ func TestOpenAPIHasEveryRouteAndNoOther(t *testing.T) {
 					names = append(names, parameter.Value.Name)
 				}
 			}
-			described[method+" "+path] = facts{sorted(names), operation.RequestBody != nil, operation.Security == nil}
+			described[method+" "+path] = facts{sorted(names), operation.RequestBody != nil}
 		}
 	}
 	for _, e := range routes(withQueue(t).config) {
 		if strings.HasPrefix(e.Path, ibmrest.Dialect.Prefix) {
 			continue
 		}
-		served[e.Method+" "+e.Path] = facts{sorted(e.Parameters), e.Has(web.HasBody), e.Method != http.MethodGet}
+		served[e.Method+" "+e.Path] = facts{sorted(e.Parameters), e.Has(web.HasBody)}
 	}
 	for _, route := range slices.Concat(slices.Collect(maps.Keys(served)), slices.Collect(maps.Keys(described))) {
 		got, isDescribed := described[route]
@@ -85,8 +85,36 @@ func TestOpenAPIHasEveryRouteAndNoOther(t *testing.T) {
 		if got != want || isDescribed != isServed {
 			t.Errorf("%s: described (%v) in openapi.yaml as %+v, served (%v) by routes.go as %+v", route, isDescribed, got, isServed, want)
 		}
-		if isServed && !want.guarded && (got.guarded || !isDescribed) {
-			t.Errorf("%s: give its operation `security: []` in openapi.yaml, since a GET needs no CSRF header", route)
+	}
+}
+
+func TestOpenAPIDeclaresLoginsAndHeaders(t *testing.T) {
+	doc := ok(description())(t)
+	if want := (openapi3.SecurityRequirements{{"basic": {}}, {"bearer": {}}, {"cookie": {}}}); !reflect.DeepEqual(doc.Security, want) {
+		t.Errorf("the logins are %v, want %v", doc.Security, want)
+	}
+	if name := doc.Components.SecuritySchemes["cookie"].Value.Name; name != ibmrest.LoginCookie {
+		t.Errorf("the cookie is described as %s, which the server does not look for", name)
+	}
+	for _, route := range routes(withQueue(t).config) {
+		item := doc.Paths.Value(route.Path)
+		if item == nil || item.GetOperation(route.Method) == nil {
+			continue // TestOpenAPIHasEveryRouteAndNoOther reports it.
+		}
+		operation, name := item.GetOperation(route.Method), route.Method+" "+route.Path
+		switch open := route.Access == nil; {
+		case open && (operation.Security == nil || len(*operation.Security) > 0):
+			t.Errorf("%s: it needs no login, so give it `security: []`", name)
+		case !open && operation.Security != nil:
+			t.Errorf("%s: it needs a login, so remove its `security`", name)
+		}
+		for parameter, wanted := range map[string]bool{"csrf": route.NeedsCSRF(), "relay": route.Has(web.Relayed | web.Question)} {
+			switch has := operation.Parameters.GetByInAndName("header", doc.Components.Parameters[parameter].Value.Name) != nil; {
+			case wanted && !has:
+				t.Errorf(`%s: add $ref: "#/components/parameters/%s" to its parameters`, name, parameter)
+			case has && !wanted:
+				t.Errorf("%s: it does not take the parameter %s", name, parameter)
+			}
 		}
 	}
 }
@@ -105,7 +133,7 @@ func TestOpenAPIHasEveryField(t *testing.T) {
 		client.Credentials{}, client.Login{}, client.Reloaded{}, client.ReloadAttempt{}, client.Replication{}, client.Instance{},
 		client.Balancing{}, client.Applications{}, client.Application{}, client.ApplicationMember{}, client.ApplicationConnection{},
 		client.BranchStatus{}, client.DatabaseBranch{}, client.Decision{}, client.DatabaseStatus{}, client.Transactions{},
-		client.SharedDefinition{}, client.SharedStatus{},
+		client.SharedDefinition{}, client.SharedStatus{}, client.Membership{},
 	} {
 		types[reflect.TypeOf(value).Name()] = reflect.TypeOf(value)
 	}

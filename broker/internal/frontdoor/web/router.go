@@ -68,6 +68,11 @@ func routeMaker(method string) func(path, parameters string, traits Traits, acce
 // Has reports whether the route has any of the traits.
 func (r Route) Has(traits Traits) bool { return r.Traits&traits != 0 }
 
+// NeedsCSRF reports whether a request must have the CSRF header.
+func (r Route) NeedsCSRF() bool {
+	return r.Has(GuardedRead) || r.Method != http.MethodGet && !r.Has(NoCSRF)
+}
+
 // Dialect is what differs between the APIs that share a port.
 type Dialect struct {
 	Prefix string // Of its paths.
@@ -171,8 +176,7 @@ func (rt *Router) dispatch(x *Exchange, route Route) error {
 	if route.Has(Probe) {
 		return route.Serve(x)
 	}
-	needsCSRF := route.Has(GuardedRead) || route.Method != http.MethodGet && !route.Has(NoCSRF)
-	if err := rt.Guard(x.Request, needsCSRF); err != nil {
+	if err := rt.Guard(x.Request, route.NeedsCSRF()); err != nil {
 		return err
 	}
 	if route.Access == nil {
