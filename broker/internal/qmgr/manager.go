@@ -21,6 +21,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr/catalog"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/event"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
@@ -49,6 +50,7 @@ type Manager struct {
 	Catalog    *catalog.Catalog
 	Bindings   *Bindings
 	Duplicates *Duplicates
+	Events     *event.Log
 
 	identity    identity
 	started     time.Time
@@ -109,6 +111,7 @@ func (m *Manager) load(name string) (err error) {
 	if m.Catalog, err = catalog.Open(m.Name(), m.journal, m.commit, m.tables, m.queues); err != nil {
 		return err
 	}
+	m.Events = event.NewLog(m.Catalog.QMgrDefinition)
 	if err := m.recoverPrepared(); err != nil {
 		return err
 	}
