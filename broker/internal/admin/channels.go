@@ -19,6 +19,8 @@ type Channels interface {
 	Ping(ctx context.Context, name string, dataLength int) error
 	Reset(name string, sequence int) error
 	Resolve(name string, commit bool) error
+	CheckControl(name string, def object.Definition) error
+	ControlState(name string) (started, stopped bool)
 	CheckDelete(name string) error
 	CheckDeleteXmitQ(name string) error
 	HasReceived(name string) bool

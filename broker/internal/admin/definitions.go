@@ -49,7 +49,7 @@ func (d definitionCommands) planDefine(cmd call) (Change, error) {
 	if err != nil {
 		return Change{}, err
 	}
-	before, exists, wrongType := findExisting(d.qmgr.Catalog, base)
+	before, exists, wrongType := findExisting(d.defs, base)
 	if base.Type() == object.QLocal {
 		// DEFTYPE and OWNER tell how this queue was made, so they are not copied from another.
 		base = object.Owner.With(object.DefType.With(base, cmp.Or(object.DefType.Of(before), object.Predefined)), object.Owner.Of(before))
@@ -73,7 +73,7 @@ func (d definitionCommands) planDefine(cmd call) (Change, error) {
 func (d definitionCommands) baseOf(cmd call) (object.Definition, error) {
 	like := cmd.Option("LIKE")
 	if like == "" {
-		return cmd.Forms()[0].Renamed(cmd.Name).FromTemplate(d.qmgr.Catalog), nil
+		return cmd.Forms()[0].Renamed(cmd.Name).FromTemplate(d.defs), nil
 	}
 	source, err := d.findFor(cmd, like)
 	if errors.Is(err, reason.DefinitionWrongType) {
@@ -94,9 +94,9 @@ func (d definitionCommands) findFor(cmd call, name string) (object.Definition, e
 	if len(forms) == 0 {
 		return object.Definition{}, reason.Errorf(reason.ParameterSyntaxError, "CHLTABLE(CLNTTBL) holds the channels of CHLTYPE(CLNTCONN), and no others")
 	}
-	def, found, err := object.Find(d.qmgr.Catalog, name, forms...)
+	def, found, err := object.Find(d.defs, name, forms...)
 	if !found {
-		return object.Definition{}, notFound(d.qmgr.Catalog, def.Type().Namespace(), name)
+		return object.Definition{}, notFound(d.defs, def.Type().Namespace(), name)
 	}
 	return def, err
 }

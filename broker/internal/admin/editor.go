@@ -22,6 +22,9 @@ type editor struct {
 	channels  Channels
 	listeners Listeners
 	services  Services
+
+	defs      definitions // The catalog, or the rehearsal's draft of it.
+	rehearsal *Rehearsal  // If it is set, it takes the changes.
 }
 
 // Change is what happened to a definition. Before is the zero Definition if the object is new.
@@ -60,6 +63,9 @@ func (e editor) change(ctx context.Context, in *scope, verb string, force bool, 
 }
 
 func (e editor) store(ctx context.Context, def object.Definition) error {
+	if e.rehearsal != nil {
+		return e.rehearsal.store(ctx, def)
+	}
 	if def.Type() == object.Sub {
 		return e.topics.Engine.Subscriptions.Define(ctx, def)
 	}
@@ -67,6 +73,9 @@ func (e editor) store(ctx context.Context, def object.Definition) error {
 }
 
 func (e editor) erase(ctx context.Context, def object.Definition, purge bool) error {
+	if e.rehearsal != nil {
+		return e.rehearsal.erase(ctx, def)
+	}
 	if def.Type() == object.Sub && !def.IsTemplate() {
 		return e.topics.Engine.Subscriptions.Delete(ctx, def.Name())
 	}
@@ -99,6 +108,9 @@ func (e editor) remove(ctx context.Context, in *scope, purge bool, find func() (
 }
 
 func (e editor) checkDelete(def object.Definition) error {
+	if e.rehearsal != nil && e.rehearsal.stopped[def.String()] {
+		return nil
+	}
 	switch def.Type() {
 	case object.QLocal:
 		if owner := e.topics.Engine.Index.ByManagedQueue(def.Name()); owner != nil {
@@ -121,7 +133,7 @@ func (e editor) propagate(ctx context.Context, in *scope, before, after object.D
 	if after.Type() == object.QMgr {
 		touches = !slices.Equal(before.Clusters(e.qmgr.Catalog), after.Clusters(e.qmgr.Catalog))
 	}
-	if touches {
+	if touches && e.rehearsal == nil {
 		if before.Type() == object.Topic || after.Type() == object.Topic {
 			_ = e.topics.Views.Advertise() // The federation retries by itself.
 		}

@@ -44,8 +44,8 @@ func (e editor) blockReceiver(cmd mqsc.Command, def object.Definition) (object.D
 		return object.Definition{}, false
 	}
 	name := cluster.DefaultReceiverName(object.Cluster.Of(def), e.qmgr.Name())
-	plain := object.Cluster.With(object.NewChannel(object.ClusterReceiver, name).FromTemplate(e.qmgr.Catalog), object.Cluster.Of(def))
-	current, _ := e.qmgr.Catalog.Definition(object.Channels, name)
+	plain := object.Cluster.With(object.NewChannel(object.ClusterReceiver, name).FromTemplate(e.defs), object.Cluster.Of(def))
+	current, _ := e.defs.Definition(object.Channels, name)
 	return current, current.Equal(plain)
 }
 

@@ -11,15 +11,22 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
+// definitions is the catalog, or a draft of it.
+type definitions interface {
+	object.Catalog
+	Definitions(object.Namespace) []object.Definition
+	QMgrDefinition() object.Definition
+}
+
 // find returns a definition, or an error that suggests a similar name.
-func find(defs *catalog.Catalog, ns object.Namespace, name string) (object.Definition, error) {
+func find(defs definitions, ns object.Namespace, name string) (object.Definition, error) {
 	if def, ok := defs.Definition(ns, name); ok {
 		return def, nil
 	}
 	return object.Definition{}, notFound(defs, ns, name)
 }
 
-func notFound(defs *catalog.Catalog, ns object.Namespace, name string) error {
+func notFound(defs definitions, ns object.Namespace, name string) error {
 	var names []string
 	hint := ""
 	for _, def := range defs.Definitions(ns) {
@@ -33,7 +40,7 @@ func notFound(defs *catalog.Catalog, ns object.Namespace, name string) error {
 
 // findExisting returns the object that has form's name in its namespace, if there is one. It fails if that object differs
 // from form in its type or, for a channel, in its CHLTYPE.
-func findExisting(defs *catalog.Catalog, form object.Definition) (def object.Definition, exists bool, err error) {
+func findExisting(defs definitions, form object.Definition) (def object.Definition, exists bool, err error) {
 	def, exists = defs.Definition(form.Type().Namespace(), form.Name())
 	if exists && def.TypeLabel() != form.TypeLabel() {
 		err = reason.Errorf(reason.DefinitionWrongType, "the %s %s is a %s, not a %s; only deleting and defining it can change that",

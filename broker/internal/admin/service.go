@@ -52,7 +52,7 @@ type Service struct {
 func New(c Config) *Service {
 	s := &Service{
 		commands: make(map[string]command),
-		editor:   editor{c.QMgr, c.Topics, c.Channels, c.Listeners, c.Services},
+		editor:   editor{qmgr: c.QMgr, topics: c.Topics, channels: c.Channels, listeners: c.Listeners, services: c.Services, defs: c.QMgr.Catalog},
 		clusters: clusterCommands{c.QMgr, c.Clusters, c.Topics},
 		scope:    &scope{logger: c.Logger, auth: c.Auth, clusters: c.Clusters},
 	}
@@ -121,7 +121,7 @@ func (s *Service) Ensure(ctx context.Context, spec Spec) (Change, error) {
 		if err := s.editor.checkDefineRight(ctx, spec.Type, spec.Name); err != nil {
 			return Change{}, err
 		}
-		return spec.plan(s.editor.qmgr, s.scope.auth.Doors())
+		return spec.plan(s.editor.defs, s.scope.auth.Doors())
 	})
 }
 
@@ -130,5 +130,5 @@ func (s *Service) Delete(ctx context.Context, ns object.Namespace, name string, 
 	if err := auth.From(ctx).Check(auth.Delete, auth.Kind(strings.ToUpper(string(ns))), name); err != nil {
 		return err
 	}
-	return s.editor.remove(ctx, s.scope, purge, func() (object.Definition, error) { return find(s.editor.qmgr.Catalog, ns, name) })
+	return s.editor.remove(ctx, s.scope, purge, func() (object.Definition, error) { return find(s.editor.defs, ns, name) })
 }

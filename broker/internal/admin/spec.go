@@ -3,7 +3,6 @@ package admin
 import (
 	"strings"
 
-	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
@@ -18,18 +17,18 @@ type Spec struct {
 }
 
 // plan works out the change that gives the object the spec's attributes.
-func (spec Spec) plan(qm *qmgr.Manager, doors object.Doors) (Change, error) {
-	form, err := spec.form(qm)
+func (spec Spec) plan(defs definitions, doors object.Doors) (Change, error) {
+	form, err := spec.form(defs)
 	if err != nil {
 		return Change{}, err
 	}
-	before, exists, err := findExisting(qm.Catalog, form)
+	before, exists, err := findExisting(defs, form)
 	if err != nil {
 		return Change{}, err
 	}
 	base := before
 	if !exists {
-		base = form.FromTemplate(qm.Catalog)
+		base = form.FromTemplate(defs)
 	}
 	after, warnings, err := spec.apply(base, doors)
 	return Change{before, after, warnings}, err
@@ -45,12 +44,12 @@ func (spec Spec) channelKind() (string, bool) {
 }
 
 // form returns a definition that has the spec's name, type and channel type.
-func (spec Spec) form(qm *qmgr.Manager) (object.Definition, error) {
+func (spec Spec) form(defs definitions) (object.Definition, error) {
 	switch {
 	case spec.Type.Namespace() == "":
 		return object.Definition{}, reason.Errorf(reason.ObjectTypeError, "%s is not a type of object", object.Quote(string(spec.Type)))
 	case spec.Type == object.QMgr:
-		return object.New(object.QMgr, qm.Name()), nil
+		return object.New(object.QMgr, defs.QMgrDefinition().Name()), nil
 	case spec.Type == object.ClientChannel:
 		return object.NewChannel(object.ClientConn, spec.Name), nil
 	case spec.Type != object.Channel:
@@ -58,7 +57,7 @@ func (spec Spec) form(qm *qmgr.Manager) (object.Definition, error) {
 	}
 	text, given := spec.channelKind()
 	if !given {
-		if def, ok := qm.Catalog.Definition(object.Channels, spec.Name); ok {
+		if def, ok := defs.Definition(object.Channels, spec.Name); ok {
 			return def, nil
 		}
 		return object.Definition{}, reason.Errorf(reason.AttributeValueError, "the new channel %s needs a type, such as SDR, RCVR, CLUSSDR or CLUSRCVR", object.Quote(spec.Name))

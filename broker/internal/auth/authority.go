@@ -46,6 +46,7 @@ type Authority struct {
 	policy  atomic.Pointer[policy]
 	topics  Topics
 
+	isDraft     bool // See Draft.
 	recordTable table.Table[Record]
 	ruleTable   table.Table[Rule]
 	changing    sync.Mutex // It is held across the commit of a change to either table.

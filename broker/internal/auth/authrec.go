@@ -132,6 +132,7 @@ func (a *Authority) changeRecords(kind Kind, profile string, entities []Entity, 
 	defer a.changing.Unlock()
 	unit := a.qm.BeginUnlimited()
 	defer unit.Backout()
+	var show []func()
 	for _, entity := range entities {
 		if err := CheckName(entity.Name); err != nil {
 			return d, err
@@ -146,7 +147,7 @@ func (a *Authority) changeRecords(kind Kind, profile string, entities []Entity, 
 		if err != nil {
 			return d, err
 		}
-		unit.AfterCommit(func() { a.index(r, keep) })
+		show = append(show, func() { a.index(r, keep) })
 		if keep {
 			d.Set = append(d.Set, r.Command())
 			a.recordTable.Set(unit.Entry(), r.subject(), r)
@@ -155,7 +156,7 @@ func (a *Authority) changeRecords(kind Kind, profile string, entities []Entity, 
 		}
 	}
 	defer a.Changed()
-	return d, unit.Commit()
+	return d, a.commit(unit, show...)
 }
 
 // MaxNameLength bounds the names of users and groups, in bytes.

@@ -202,7 +202,7 @@ func (a *Authority) SetRule(r Rule, action string) (d Difference, _ error) {
 		rules, d.Set = slices.Insert(rules, at, r), []string{r.Command()}
 		a.ruleTable.Set(unit.Entry(), r.String(), r)
 	}
-	if err := unit.Commit(); err != nil {
+	if err := a.commit(unit); err != nil {
 		return d, err
 	}
 	a.mu.Lock()

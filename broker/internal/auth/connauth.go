@@ -53,7 +53,9 @@ func (a *Authority) failureDelay() time.Duration {
 // followConnAuth refuses the AUTHINFO objects that the file does not allow, and ends the directory's logins when the
 // object that they were made by changes.
 func (a *Authority) followConnAuth() {
-	a.qm.Catalog.Guard(a.checkConnAuth)
+	a.qm.Catalog.GuardAmongOthers(func(before, after object.Definition) error {
+		return checkConnAuth(a.policy.Load().scriptedDirectory(), a.qm.Catalog, before, after)
+	})
 	inUse := object.DirectorySettings(a.namedAuthInfo()) // The catalog calls one watcher at a time.
 	a.qm.Catalog.Watch(func(before, after object.Definition) {
 		if after.Type() != object.QMgr && after.Type() != object.AuthInfo && before.Type() != object.AuthInfo {
@@ -69,17 +71,17 @@ func (a *Authority) followConnAuth() {
 
 // checkConnAuth checks an object of the type IDPWLDAP when it is defined, and when CONNAUTH comes to name it. IBM's
 // dumps have a blank default object of that type, which is checked only if CONNAUTH names it.
-func (a *Authority) checkConnAuth(before, after object.Definition) error {
+func checkConnAuth(directory directoryProvider, defs Definitions, before, after object.Definition) error {
 	def := after
 	if name := object.ConnectionAuth.Of(after); name != object.ConnectionAuth.Of(before) {
-		def, _ = a.qm.Catalog.Definition(object.AuthInfos, name)
-	} else if after.Name() == object.DefaultLDAPAuthInfo && object.ConnectionAuth.Of(a.qm.Catalog.QMgrDefinition()) != after.Name() {
+		def, _ = defs.Definition(object.AuthInfos, name)
+	} else if after.Name() == object.DefaultLDAPAuthInfo && object.ConnectionAuth.Of(defs.QMgrDefinition()) != after.Name() {
 		return nil
 	}
 	if object.AuthType.Of(def) != object.AuthTypeLDAP {
 		return nil
 	}
-	if directory := a.policy.Load().scriptedDirectory(); directory != nil {
+	if directory != nil {
 		return directory.CheckAuthInfo(def)
 	}
 	return ErrNoLDAPAuthInfo

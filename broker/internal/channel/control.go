@@ -51,23 +51,33 @@ func (t *controlTable) startUnlessStopped(name string) error {
 // find returns a channel's sender, or nil for a receiving channel. A cluster sender needs no definition.
 func (m *Manager) find(name string) (*sender, error) {
 	def, defined := m.qm.Catalog.Definition(object.Channels, name)
-	switch {
-	case defined && receives(def):
-		return nil, nil
-	case def.ServesClients():
-		return nil, reason.Errorf(reason.ObjectTypeError, "%s is for applications: name a channel between queue managers", def)
-	case defined && !sends(def):
-		return nil, reason.Errorf(reason.ObjectTypeError, "%s is a pattern, or of a kind that does not run", def)
-	case defined, m.hasBacklog(name):
-		return m.sender(name), nil
+	if err := m.CheckControl(name, def); err != nil || defined && receives(def) {
+		return nil, err
 	}
-	if _, err := m.clusters.Partner(name); err == nil {
+	if !defined && !m.hasBacklog(name) {
 		if err := m.qm.Catalog.EnsureBacklog(name); err != nil {
 			return nil, err
 		}
-		return m.sender(name), nil
 	}
-	return nil, reason.Errorf(reason.ChannelNotFound, "queue manager %s has no channel %s: define it", m.qm.Name(), object.Quote(name))
+	return m.sender(name), nil
+}
+
+// CheckControl refuses a name that is not that of a channel between queue managers. def is its definition, or zero.
+func (m *Manager) CheckControl(name string, def object.Definition) error {
+	switch defined := def.Type() != ""; {
+	case defined && receives(def):
+		return nil
+	case def.ServesClients():
+		return reason.Errorf(reason.ObjectTypeError, "%s is for applications: name a channel between queue managers", def)
+	case defined && !sends(def):
+		return reason.Errorf(reason.ObjectTypeError, "%s is a pattern, or of a kind that does not run", def)
+	case defined, m.hasBacklog(name):
+		return nil
+	}
+	if _, err := m.clusters.Partner(name); err != nil {
+		return reason.Errorf(reason.ChannelNotFound, "queue manager %s has no channel %s: define it", m.qm.Name(), object.Quote(name))
+	}
+	return nil
 }
 
 // Start lets a channel run, now and after restarts. A channel that is retrying tries at once. The error is ChannelInUse if a

@@ -77,7 +77,7 @@ func Open(qm *qmgr.Manager, logger hclog.Logger) (*Engine, error) {
 	if err := errors.Join(err, publishersErr, e.Retained.load(), e.Subscriptions.load()); err != nil {
 		return nil, err
 	}
-	qm.Catalog.Guard(tree.checkDefinition)
+	qm.Catalog.GuardAmongOthers(tree.checkDefinition)
 	qm.Catalog.Watch(func(before, after object.Definition) {
 		if tree.update(before, after) || after.Type() == object.QMgr || after.Type() == object.CommInfo || before.Type() == object.CommInfo {
 			e.Changes.Notify()

@@ -109,7 +109,7 @@ func (m *SubscriptionManager) Subscribe(ctx context.Context, r Request) (*Handle
 		return nil, reason.Errorf(reason.SubAlreadyExists,
 			"the subscription %s exists, for %s, and differs in topic, selector, sharing or durability: ask for the same, or delete it", object.Quote(old.Name()), object.Quote(old.Pattern.Text))
 	default: // The old subscription is deleted only if the new one can be made.
-		_, modelErr := m.modelQueue(wanted)
+		_, modelErr := m.tree.modelQueue(wanted)
 		if err := errors.Join(m.tree.checkSubscribable(wanted), m.tree.checkEnabled(), modelErr); err != nil {
 			return nil, err
 		}
@@ -158,25 +158,35 @@ func (m *SubscriptionManager) open(ctx context.Context, s *Subscription) (*Handl
 }
 
 // Define creates or alters a durable subscription for an administrator. A managed one keeps its queue.
-func (m *SubscriptionManager) Define(ctx context.Context, def object.Definition) (err error) {
+func (m *SubscriptionManager) Define(ctx context.Context, def object.Definition) error {
 	if def.IsTemplate() {
 		return m.qm.Catalog.Define(def)
 	}
 	m.changing.Lock()
 	defer m.changing.Unlock()
-	old, options := m.index.ByName(def.Name()), Options{Created: time.Now()}
+	old := m.index.ByName(def.Name())
+	options, err := m.tree.optionsFor(old, def)
+	if err != nil {
+		return err
+	}
+	return m.defineDurable(ctx, old, def, options)
+}
+
+// optionsFor returns the options of an administrator's subscription. old may be nil.
+func (t *TopicTree) optionsFor(old *Subscription, def object.Definition) (_ Options, err error) {
+	options := Options{Created: time.Now()}
 	if old != nil {
 		options = old.Options
 	}
 	if old == nil || !sameTopics(old.Definition, def) {
-		if options.Pattern, err = m.patternOf(def); err != nil {
-			return err
+		if options.Pattern, err = t.patternOf(def); err != nil {
+			return options, err
 		}
 	}
 	if old != nil && (!sameTopics(old.Definition, def) || !sameRecipient(old.Definition, def)) {
 		options.Subscriber = nil // The choice is the caller's, and not that of the user who made the subscription.
 	}
-	return m.defineDurable(ctx, old, def, options)
+	return options, nil
 }
 
 func sameRecipient(a, b object.Definition) bool {
@@ -189,10 +199,10 @@ func sameTopics(a, b object.Definition) bool {
 		object.WildcardScheme.Of(a) == object.WildcardScheme.Of(b)
 }
 
-func (m *SubscriptionManager) patternOf(def object.Definition) (topic.Pattern, error) {
+func (t *TopicTree) patternOf(def object.Definition) (topic.Pattern, error) {
 	pattern := topic.Pattern{Text: object.TopicString.Of(def), ByChar: object.WildcardScheme.Of(def) == "CHAR"}
 	if name := object.TopicObject.Of(def); name != "" {
-		root, found := m.tree.TopicString(name)
+		root, found := t.TopicString(name)
 		if !found {
 			return pattern, reason.Errorf(reason.UnknownObjectName, "the TOPICOBJ %s is no topic here or in a cluster: define it first", object.Quote(name))
 		}
@@ -214,22 +224,31 @@ func (m *SubscriptionManager) Register(ctx context.Context, def object.Definitio
 
 // defineDurable installs a durable subscription in place of old, which may be nil.
 func (m *SubscriptionManager) defineDurable(ctx context.Context, old *Subscription, def object.Definition, options Options) error {
+	s, err := m.durableInPlaceOf(ctx, old, def, options)
+	if err != nil {
+		return err
+	}
+	return m.install(ctx, old, s)
+}
+
+// durableInPlaceOf makes the subscription, and changes nothing.
+func (m *SubscriptionManager) durableInPlaceOf(ctx context.Context, old *Subscription, def object.Definition, options Options) (*Subscription, error) {
 	s, err := newAuthorized(ctx, def, options, true)
 	if err == nil && old != nil {
 		err = cmp.Or(old.Authorize(ctx, auth.Control), old.checkFixedUser(auth.From(ctx)), m.checkKeepsWithheld(old, s))
 	}
 	switch {
 	case err != nil:
-		return err
+		return nil, err
 	case old == nil:
 	case !old.Durable:
-		return reason.Errorf(reason.SubAlreadyExists, "an application has a non-durable subscription named %s: use another name", object.Quote(def.Name()))
+		return nil, reason.Errorf(reason.SubAlreadyExists, "an application has a non-durable subscription named %s: use another name", object.Quote(def.Name()))
 	case old.Managed() != s.Managed():
-		return reason.Errorf(reason.AttributeValueError, "the DESTCLAS of %s cannot change: delete it, and define it again", def)
+		return nil, reason.Errorf(reason.AttributeValueError, "the DESTCLAS of %s cannot change: delete it, and define it again", def)
 	default:
 		s.activity = old.activity
 	}
-	return m.install(ctx, old, s)
+	return s, nil
 }
 
 // Delete removes a subscription that no application has open, with its managed queue and the messages there.
@@ -240,11 +259,13 @@ func (m *SubscriptionManager) Delete(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	if err := s.Authorize(ctx, auth.Control); err != nil {
+	if err := m.checkDelete(ctx, s); err != nil {
 		return err
 	}
-	if s.Handles() > 0 {
-		return reason.Errorf(reason.SubscriptionInUse, "the subscription %s has a consumer: close that first", object.Quote(name))
+	if keepsPublications(ctx) {
+		if err := m.closeIfEmpty(s); err != nil {
+			return err
+		}
 	}
 	return m.remove(s)
 }

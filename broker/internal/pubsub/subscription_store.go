@@ -73,13 +73,13 @@ func (m *SubscriptionManager) activate(old, s *Subscription, withRetained bool) 
 	return m.retained.matching(s.Pattern)
 }
 
-func (m *SubscriptionManager) modelQueue(s *Subscription) (object.Definition, error) {
+func (t *TopicTree) modelQueue(s *Subscription) (object.Definition, error) {
 	key := object.TopicDurableModel
 	if !s.Durable {
 		key = object.TopicNonDurableModel
 	}
-	modelName := key.Of(m.tree.Settings(s.prefix).Definition)
-	model, _ := m.qm.Catalog.Definition(object.Queues, modelName)
+	modelName := key.Of(t.Settings(s.prefix).Definition)
+	model, _ := t.defs.Definition(object.Queues, modelName)
 	if model.Type() != object.QModel {
 		return model, reason.Errorf(reason.UnknownObjectName, "the %s of the topic, %s, is no model queue: DEFINE QMODEL('%[2]s')", key.Keyword(), modelName)
 	}
@@ -87,7 +87,7 @@ func (m *SubscriptionManager) modelQueue(s *Subscription) (object.Definition, er
 }
 
 func (m *SubscriptionManager) createQueue(s *Subscription) error {
-	model, err := m.modelQueue(s)
+	model, err := m.tree.modelQueue(s)
 	if err != nil {
 		return err
 	}

@@ -16,6 +16,7 @@ import (
 // TopicTree follows the topic objects, local and clustered, and says which settings apply to a topic.
 type TopicTree struct {
 	qm        *qmgr.Manager
+	defs      auth.Definitions               // The catalog, or a draft of it.
 	resolved  atomic.Pointer[resolvedTree]   // A change sets it to nil, and the next reader builds it again.
 	authority atomic.Pointer[auth.Authority] // It may be nil.
 
@@ -26,7 +27,7 @@ type TopicTree struct {
 }
 
 func loadTopicTree(qm *qmgr.Manager) *TopicTree {
-	t := &TopicTree{qm: qm, local: make(map[string]object.Definition)}
+	t := &TopicTree{qm: qm, defs: qm.Catalog, local: make(map[string]object.Definition)}
 	streamList, _ := qm.Catalog.Definition(object.Namelists, object.StreamList)
 	t.update(object.Definition{}, streamList)
 	for _, def := range qm.Catalog.Definitions(object.Topics) {
@@ -120,7 +121,7 @@ func (t *TopicTree) Publishing(text string) (route.Defaults, time.Duration, erro
 }
 
 func (t *TopicTree) checkEnabled() error {
-	if object.PubSubMode.Of(t.qm.Catalog.QMgrDefinition()) == "DISABLED" {
+	if object.PubSubMode.Of(t.defs.QMgrDefinition()) == "DISABLED" {
 		return reason.Errorf(reason.PubSubInhibited, "publish/subscribe is disabled on %s: ALTER QMGR PSMODE(ENABLED)", t.qm.Name())
 	}
 	return nil

@@ -38,6 +38,7 @@ type Catalog struct {
 	// that waits for it is one that has to create a system queue.
 	changing sync.Mutex
 	guards   []func(before, after object.Definition) error
+	among    []func(before, after object.Definition) error // See GuardAmongOthers.
 	watchers []func(before, after object.Definition)
 
 	mu      sync.RWMutex

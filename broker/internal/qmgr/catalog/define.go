@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/internal/mq/message"
@@ -23,6 +24,13 @@ func (c *Catalog) Guard(check func(before, after object.Definition) error) {
 	c.changing.Lock()
 	defer c.changing.Unlock()
 	c.guards = append(c.guards, check)
+}
+
+// GuardAmongOthers is Guard for a check that reads other definitions. A Draft does not call it, since its own may differ.
+func (c *Catalog) GuardAmongOthers(check func(before, after object.Definition) error) {
+	c.changing.Lock()
+	defer c.changing.Unlock()
+	c.among = append(c.among, check)
 }
 
 // Define creates an object, or replaces its definition. A local queue keeps its messages.
@@ -81,20 +89,24 @@ func (c *Catalog) defineAs(def object.Definition, sharing Sharing, entry *journa
 }
 
 // checkDefine returns what def would replace, which is zero for a new object.
-func (c *Catalog) checkDefine(def object.Definition) (before storedDefinition, _ error) {
+func (c *Catalog) checkDefine(def object.Definition) (storedDefinition, error) {
+	return c.checkReplace(c.Find(def.Type().Namespace(), def.Name()), def, slices.Concat(c.guards, c.among))
+}
+
+func (c *Catalog) checkReplace(old *Object, def object.Definition, guards []func(before, after object.Definition) error) (before storedDefinition, _ error) {
 	if err := def.Validate(); err != nil {
 		return before, err
 	}
 	if def.Type() == object.QMgr && def.Name() != c.qmgr {
 		return before, reason.Errorf(reason.QMgrNameError, "this queue manager is %s, not %s", c.qmgr, def.Name())
 	}
-	if old := c.Find(def.Type().Namespace(), def.Name()); old != nil {
+	if old != nil {
 		before = old.storedDefinition
 		if before.Definition.Type() != def.Type() {
 			return before, reason.Errorf(reason.ObjectTypeError, "%s exists already: delete it before you define %s", before.Definition, def)
 		}
 	}
-	for _, check := range c.guards {
+	for _, check := range guards {
 		if err := check(before.Definition, def); err != nil {
 			return before, err
 		}

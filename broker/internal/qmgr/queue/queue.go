@@ -128,10 +128,25 @@ func (q *Queue) CloseOutput() { q.locked(func() { q.outputs-- }) }
 func (q *Queue) MarkDeleted(purge bool) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.inputs+q.outputs+q.reserved+q.held > 0 {
+	if err := q.checkDelete(q.inputs, purge); err != nil {
+		return err
+	}
+	q.deleted = true
+	return nil
+}
+
+// CheckDelete says what MarkDeleted without purge would, once that many input handles have been closed.
+func (q *Queue) CheckDelete(closedInputs int) error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.checkDelete(max(q.inputs-closedInputs, 0), false)
+}
+
+func (q *Queue) checkDelete(inputs int, purge bool) error {
+	if inputs+q.outputs+q.reserved+q.held > 0 {
 		return reason.Errorf(reason.ObjectInUse,
 			"queue %s is in use (%d input handles, %d output handles, %d uncommitted messages): stop its applications or its channel first",
-			q.settings.Name, q.inputs, q.outputs, q.reserved+q.held)
+			q.settings.Name, inputs, q.outputs, q.reserved+q.held)
 	}
 	if q.clearing != nil {
 		return q.clearingError()
@@ -139,7 +154,6 @@ func (q *Queue) MarkDeleted(purge bool) error {
 	if q.index.length > 0 && !purge {
 		return reason.Errorf(reason.QueueNotEmpty, "queue %s holds %d messages: get them, or add PURGE", q.settings.Name, q.index.length)
 	}
-	q.deleted = true
 	return nil
 }
 

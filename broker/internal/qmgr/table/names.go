@@ -56,6 +56,7 @@ var (
 	// The configuration file
 	AppliedFiles    = Name{"applied files"}
 	AppliedObjects  = Name{"applied objects"}
+	AppliedRecords  = Name{"applied security records"}
 	AppliedCommands = Name{"applied commands"}
 	ScriptedObjects = Name{"scripted objects"}
 	AppliedShared   = Name{"applied shared definitions"}
