@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
+	"regexp"
+	"strings"
 	"sync/atomic"
 
 	"github.com/ferrymq/ferry/internal/mq/reason"
@@ -22,7 +24,15 @@ var (
 	// ErrOutcomeUnknown means that the request may or may not have been carried out.
 	// After any other error, it was not.
 	ErrOutcomeUnknown = errors.New("the outcome is unknown")
+	// ErrTooOld matches the refusal by a queue manager whose release lacks the call, or one of its options. It has done nothing.
+	ErrTooOld = errors.New("the queue manager's release of Ferry is too old for this")
 )
+
+// Reason is one of IBM MQ's reason codes. An [*Error] matches its own, as in errors.Is(err, client.ReasonQueueFull).
+type Reason int
+
+// Error gives the number and IBM MQ's name, such as "2053 MQRC_Q_FULL".
+func (r Reason) Error() string { return reason.Code(r).Error() }
 
 // Error is a queue manager's refusal.
 type Error struct {
@@ -31,6 +41,7 @@ type Error struct {
 	// Message gives the cause, and how to fix it.
 	Message string `json:"message"`
 	// Reason is IBM MQ's reason code, such as 2053, or zero if the fault lies in the HTTP request itself.
+	// To test for a code, give errors.Is a [Reason].
 	Reason int `json:"reason,omitempty"`
 	// ReasonName is IBM MQ's name for Reason, such as MQRC_Q_FULL.
 	ReasonName string `json:"reason_name,omitempty"`
@@ -38,6 +49,7 @@ type Error struct {
 	XACode XACode `json:"xa_code,omitempty"`
 
 	fromInstance  bool
+	tooOld        bool
 	loginWantedBy string
 }
 
@@ -52,9 +64,24 @@ func newError(status int, code reason.Code, format string, args ...any) *Error {
 	return &Error{Status: status, Message: fmt.Sprintf(format, args...), Reason: int(code), ReasonName: code.Name()}
 }
 
-// Is makes the error match [ErrOutcomeUnknown] if the queue manager itself does not know the outcome.
+// Is makes the error match its [Reason], [ErrTooOld], and [ErrOutcomeUnknown] if the queue manager itself does not know the outcome.
 func (e *Error) Is(target error) bool {
-	return target == ErrOutcomeUnknown && e.Reason == int(reason.OutcomePending)
+	return e.Reason != 0 && target == Reason(e.Reason) ||
+		target == ErrOutcomeUnknown && e.Reason == int(reason.OutcomePending) ||
+		target == ErrTooOld && e.tooOld
+}
+
+// unknownRequest matches the words with which every release refuses a path, a method or a query parameter that it lacks.
+// A path with an empty segment comes from an empty name, which no release knows.
+var unknownRequest = regexp.MustCompile(
+	`^(?:there is nothing at "(/v1(?:/[^/"]+)+)"|this path takes .*, not "(\w+)"|(?:there is no query parameter|this request takes no query parameters, such as) "(\w+)")`)
+
+// noteIfTooOld rewords such a refusal, since the client sends only what its own release knows.
+func (e *Error) noteIfTooOld() {
+	if lacks := unknownRequest.FindStringSubmatch(e.Message); lacks != nil && e.Reason == 0 {
+		e.tooOld = true
+		e.Message = fmt.Sprintf("%v, and does not know %s: upgrade it", ErrTooOld, strings.Join(lacks[1:], ""))
+	}
 }
 
 func refusal(address string, response *http.Response, answer []byte) error {
@@ -67,6 +94,7 @@ func refusal(address string, response *http.Response, answer []byte) error {
 	if json.Unmarshal(answer, &body) == nil && body.Error != nil {
 		body.Error.Status, body.Error.fromInstance = response.StatusCode, response.Header.Get(InstanceHeader) != ""
 		body.Error.loginWantedBy = response.Header.Get(LoginWantedHeader)
+		body.Error.noteIfTooOld()
 		return body.Error
 	}
 	if bytes.Contains(answer, []byte("HTTP request to an HTTPS server")) { // What net/http says.

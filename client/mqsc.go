@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
+	"strings"
 )
 
 // MQSCResult is the answer to one MQSC command.
@@ -18,7 +20,29 @@ type MQSCResult struct {
 	Objects []Attributes `json:"objects,omitempty"`
 }
 
-// MQSC runs one command. A command that fails returns no error: its result has a Reason.
+// Err returns an [*Error] with the command's reason and text if the command has failed, and otherwise nil.
+func (r MQSCResult) Err() error {
+	if r.Reason == 0 {
+		return nil
+	}
+	lines := make([]string, len(r.Text))
+	for i, line := range r.Text {
+		lines[i] = strings.TrimSpace(line)
+	}
+	text := strings.TrimSuffix(strings.Join(lines, " "), fmt.Sprintf(" (%d %s)", r.Reason, r.ReasonName))
+	return &Error{Status: http.StatusOK, Message: text, Reason: r.Reason, ReasonName: r.ReasonName}
+}
+
+// Exec runs one MQSC command. If the command fails, the error is the result's Err.
+func (c *Client) Exec(ctx context.Context, command string) (MQSCResult, error) {
+	result, err := c.MQSC(ctx, command)
+	if err != nil {
+		return result, err
+	}
+	return result, result.Err()
+}
+
+// MQSC is Exec, except that a command that fails returns no error: its result has a Reason.
 func (c *Client) MQSC(ctx context.Context, command string) (MQSCResult, error) {
 	return c.MQSCAt(ctx, command, 1)
 }

@@ -146,12 +146,8 @@ func (n *demoNode) isEmpty(ctx context.Context) (bool, error) {
 
 func (n *demoNode) run(ctx context.Context, script string) error {
 	for command := range strings.Lines(script) {
-		result, err := n.client.MQSC(ctx, command)
-		if err != nil {
-			return err
-		}
-		if result.Reason != 0 {
-			return fmt.Errorf("%s refused %s: %s", n.name, strings.TrimSpace(command), strings.Join(result.Text, " "))
+		if _, err := n.client.Exec(ctx, command); err != nil {
+			return fmt.Errorf("%s on %s: %w", strings.TrimSpace(command), n.name, err)
 		}
 	}
 	return nil

@@ -8,7 +8,6 @@ import (
 	"log"
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
 
 	"github.com/ferrymq/ferry/client"
@@ -127,12 +126,8 @@ func (b *bench) issueCertificates(ctx context.Context, d *deployment) error {
 
 func (d *deployment) mqsc(ctx context.Context, commands ...string) error {
 	for _, command := range commands {
-		result, err := d.admin.MQSC(ctx, command)
-		if err != nil {
-			return err
-		}
-		if result.Reason != 0 {
-			return fmt.Errorf("%s: %s", command, strings.Join(result.Text, " "))
+		if _, err := d.admin.Exec(ctx, command); err != nil {
+			return fmt.Errorf("%s: %w", command, err)
 		}
 	}
 	return nil
