@@ -18,31 +18,12 @@ type securityCommands struct {
 	channels Channels
 }
 
-func entitiesOf(cmd call) (entities []auth.Entity) {
-	for _, name := range cmd.List("PRINCIPAL") {
-		entities = append(entities, auth.Entity{Name: name})
-	}
-	for _, name := range cmd.List("GROUP") {
-		entities = append(entities, auth.Entity{Name: name, Group: true})
-	}
-	return entities
-}
-
-// objectOf returns the OBJTYPE and the name that the keyword gives. Only OBJTYPE(QMGR) needs no name.
-func objectOf(cmd call, keyword string) (kind auth.Kind, name string, err error) {
-	kind, name = auth.Kind(cmd.Option("OBJTYPE")), cmd.Option(keyword)
-	if name == "" && kind != auth.QMgr {
-		err = mqsc.SyntaxError(cmd.NameAt, "OBJTYPE(%s) needs %s(name)", kind, keyword)
-	}
-	return kind, name, err
-}
-
 func (s securityCommands) setRecords(ctx context.Context, cmd call) (mqsc.Result, error) {
-	kind, profile, err := objectOf(cmd, "PROFILE")
+	kind, profile, err := auth.ObjectOf(cmd.Command, "PROFILE")
 	if err != nil {
 		return mqsc.Result{}, err
 	}
-	difference, err := s.auth.SetRecords(kind, profile, entitiesOf(cmd), auth.ParseRights(cmd.List("AUTHRMV")), auth.ParseRights(cmd.List("AUTHADD")))
+	difference, err := s.auth.SetRecords(kind, profile, auth.EntitiesOf(cmd.Command), auth.ParseRights(cmd.List("AUTHRMV")), auth.ParseRights(cmd.List("AUTHADD")))
 	if err != nil {
 		return mqsc.Result{}, err
 	}
@@ -66,11 +47,11 @@ func (s securityCommands) setRecords(ctx context.Context, cmd call) (mqsc.Result
 }
 
 func (s securityCommands) deleteRecords(ctx context.Context, cmd call) (mqsc.Result, error) {
-	kind, profile, err := objectOf(cmd, "PROFILE")
+	kind, profile, err := auth.ObjectOf(cmd.Command, "PROFILE")
 	if err != nil {
 		return mqsc.Result{}, err
 	}
-	difference, err := s.auth.DeleteRecords(kind, profile, entitiesOf(cmd))
+	difference, err := s.auth.DeleteRecords(kind, profile, auth.EntitiesOf(cmd.Command))
 	if err == nil {
 		cmd.scope.logAndAudit(ctx, cmd.String()+" "+cmd.Options(), difference.Details()...)
 	}
@@ -85,7 +66,7 @@ func recordFields(nameKeyword string, r auth.Record) []mqsc.Field {
 }
 
 func (s securityCommands) displayRecords(_ context.Context, cmd call) (mqsc.Result, error) {
-	entities, kind, profile := entitiesOf(cmd), auth.Kind(cmd.Option("OBJTYPE")), cmd.Option("PROFILE")
+	entities, kind, profile := auth.EntitiesOf(cmd.Command), auth.Kind(cmd.Option("OBJTYPE")), cmd.Option("PROFILE")
 	if cmd.Option("MATCH") == "MEMBERSHIP" {
 		for _, name := range cmd.List("PRINCIPAL") {
 			entities = append(entities, s.auth.GroupsOf(name)...)
@@ -110,12 +91,12 @@ func (s securityCommands) displayRecords(_ context.Context, cmd call) (mqsc.Resu
 }
 
 func (s securityCommands) displayRights(_ context.Context, cmd call) (mqsc.Result, error) {
-	kind, name, err := objectOf(cmd, "OBJNAME")
+	kind, name, err := auth.ObjectOf(cmd.Command, "OBJNAME")
 	if err != nil {
 		return mqsc.Result{}, err
 	}
 	var rows [][]mqsc.Field
-	for _, entity := range entitiesOf(cmd) {
+	for _, entity := range auth.EntitiesOf(cmd.Command) {
 		rows = append(rows, recordFields("OBJNAME", auth.Record{Kind: kind, Profile: name, Entity: entity, Rights: s.auth.RightsOf(entity, kind, name)}))
 	}
 	return view{

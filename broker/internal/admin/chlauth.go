@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"net/netip"
-	"slices"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
@@ -13,31 +12,8 @@ import (
 	"github.com/ferrymq/ferry/internal/transport/certs"
 )
 
-// ruleOf returns the rule that SET CHLAUTH describes, and refuses the options that its TYPE does not take.
-func ruleOf(cmd call) (auth.Rule, error) {
-	t := auth.RuleType(cmd.Option("TYPE"))
-	r := auth.Rule{Profile: cmd.Name, Type: t, Warn: cmd.Flag("WARN"), Description: cmd.Option("DESCR")}
-	takes := []string{t.SubjectKeyword()}
-	if t.Blocks() {
-		r.Blocked = cmd.List(t.SubjectKeyword())
-	} else {
-		r.Subject, r.Issuer, r.Address = cmd.Option(t.SubjectKeyword()), cmd.Option("SSLCERTI"), cmd.Option("ADDRESS")
-		r.Source, r.MCAUser, r.CheckClient = cmp.Or(cmd.Option("USERSRC"), "MAP"), cmd.Option("MCAUSER"), cmd.Option("CHCKCLNT")
-		takes = append(takes, "ADDRESS", "USERSRC", "MCAUSER", "CHCKCLNT")
-	}
-	if t == auth.PeerMap {
-		takes = append(takes, "SSLCERTI")
-	}
-	for _, keyword := range []string{"SSLPEER", "SSLCERTI", "CLNTUSER", "QMNAME", "USERLIST", "ADDRLIST", "ADDRESS", "USERSRC", "MCAUSER", "CHCKCLNT"} {
-		if cmd.Option(keyword) != "" && !slices.Contains(takes, keyword) {
-			return r, mqsc.SyntaxError(cmd.OptionAt(keyword), "a rule of TYPE(%s) takes no %s", t, keyword)
-		}
-	}
-	return r, nil
-}
-
 func (s securityCommands) setRule(ctx context.Context, cmd call) (mqsc.Result, error) {
-	r, err := ruleOf(cmd)
+	r, err := auth.RuleOf(cmd.Command)
 	if err != nil {
 		return mqsc.Result{}, err
 	}

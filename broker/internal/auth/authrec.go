@@ -49,6 +49,9 @@ func (r Record) subject() string {
 	return fmt.Sprintf("PROFILE(%s) OBJTYPE(%s) %s", mqsc.Quoted(r.Profile), r.Kind, r.Entity)
 }
 
+// String names the record, without its rights.
+func (r Record) String() string { return "AUTHREC " + r.subject() }
+
 // Command returns the command that adds the record's rights.
 func (r Record) Command() string {
 	return fmt.Sprintf("SET AUTHREC %s AUTHADD(%s)", r.subject(), strings.Join(r.Rights.Words(), ","))
@@ -63,6 +66,13 @@ func (k Kind) StoredProfile(profile string) string {
 		return selfProfile
 	}
 	return profile
+}
+
+func checkStoredProfile(profile string) error {
+	if profile == classProfile {
+		return nil
+	}
+	return CheckProfile(profile)
 }
 
 func (a *Authority) loadRecords() error {
@@ -103,10 +113,8 @@ func (a *Authority) index(r Record, exists bool) {
 // SetRecords removes some rights from the entities' records for a profile, and then adds others.
 func (a *Authority) SetRecords(kind Kind, profile string, entities []Entity, remove, add Rights) (Difference, error) {
 	profile = kind.StoredProfile(profile)
-	if profile != classProfile {
-		if err := CheckProfile(profile); err != nil {
-			return Difference{}, err
-		}
+	if err := checkStoredProfile(profile); err != nil {
+		return Difference{}, err
 	}
 	return a.changeRecords(kind, profile, entities, func(r *Record, found bool) (bool, error) {
 		if !found && a.recordCount >= maxRecords {

@@ -42,7 +42,7 @@ func (r *reader) readCluster(block *hclsyntax.Block) {
 		return
 	}
 	if i := slices.IndexFunc(r.file.Clusters, func(other Cluster) bool { return other.Name == c.Name }); i >= 0 {
-		r.failf(at, "the cluster %s has a block on line %d already: make them one", c.Name, r.file.Clusters[i].receiver.At.Line)
+		r.failf(at, "the cluster %s has a block %s already: make them one", c.Name, r.file.Clusters[i].receiver.At.seenFrom(at))
 		return
 	}
 	imply(&c.receiver, object.Cluster, c.Name)
@@ -139,7 +139,7 @@ var settingNames = strings.NewReplacer(
 
 // readRepository checks the settings here, where a fault can be given its line, and before anything has been changed.
 func (r *reader) readRepository(block *hclsyntax.Block) {
-	s, faults := &r.file.Repository, len(r.faults)
+	s, faults := &r.file.Repository, r.faultCount
 	r.readSettings("the repository block", block.Body, map[string]setter{
 		"cache_refresh":    store(&s.CacheRefresh, value.duration),
 		"cache_expiry":     store(&s.CacheExpiry, value.duration),
@@ -151,7 +151,7 @@ func (r *reader) readRepository(block *hclsyntax.Block) {
 		"request_timeout":  store(&s.RequestTimeout, value.duration),
 		"snapshot_entries": store(&s.SnapshotEntries, value.count),
 	}, nil)
-	if err := s.Check(); err != nil && len(r.faults) == faults {
+	if err := s.Check(); err != nil && r.faultCount == faults {
 		r.failf(placeOf(block.TypeRange), "%s", settingNames.Replace(err.Error()))
 	}
 }

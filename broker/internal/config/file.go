@@ -30,7 +30,8 @@ import (
 
 // File is a checked configuration. A setting that the file leaves out is zero.
 type File struct {
-	Path string
+	Path  string   // It is that of a file, or of a directory.
+	Files []string // The paths of the HCL files, in order.
 
 	Name          string
 	DataDir       string
@@ -56,9 +57,12 @@ type File struct {
 
 	Clusters []Cluster
 	Shared   []shared.Block
+	Records  []Record
 	// Commands are those of all the scripts, in order.
 	Commands []Command
 	Warnings []string
+	// Public has the environment variables whose values show in attributes that anybody may display.
+	Public map[string]string
 
 	qmgr    Object
 	objects []Object
@@ -87,9 +91,9 @@ type Object struct {
 	Definition object.Definition
 	// Given lists the keywords of the attributes that the file sets.
 	Given []string
-	// Start is set for a sender channel that is to run.
-	Start bool
-	At    Place
+	// Start is set for a sender, server or requester channel that is to run, and Stopped for any channel that is to be stopped.
+	Start, Stopped bool
+	At             Place
 }
 
 func (o Object) gives(keyword string) bool { return slices.Contains(o.Given, keyword) }
@@ -113,6 +117,14 @@ type Place struct {
 }
 
 func (p Place) String() string { return fmt.Sprintf("%s:%d:%d", p.Path, p.Line, p.Column) }
+
+// seenFrom completes a sentence about here that refers to p.
+func (p Place) seenFrom(here Place) string {
+	if p.Path == here.Path {
+		return fmt.Sprintf("on line %d", p.Line)
+	}
+	return "at " + p.String()
+}
 
 // PlaceOf returns where the file gives a top-level setting that value.
 func (f *File) PlaceOf(setting, value string) (Place, bool) {
@@ -156,6 +168,9 @@ func (f *File) Digest(qmgr string) string {
 	for _, block := range f.Shared {
 		fmt.Fprintln(sum, block.Cluster, block.Digest())
 	}
+	for _, record := range f.Records {
+		fmt.Fprintln(sum, record.Command())
+	}
 	for _, command := range f.Commands {
 		fmt.Fprintf(sum, "%q\n", command.Text)
 	}
@@ -168,8 +183,8 @@ func (f *File) CheckDuplicates(qmgr string) error {
 	for _, o := range f.Objects(qmgr) {
 		key := Key(o.Definition)
 		if other, twice := first[key]; twice {
-			return fmt.Errorf("%s: the %s %s is also defined on line %d; remove one, or give it another name",
-				o.At, o.Definition.Type().Namespace(), o.Definition.Name(), other.Line)
+			return fmt.Errorf("%s: the %s %s is also defined %s; remove one, or give it another name",
+				o.At, o.Definition.Type().Namespace(), o.Definition.Name(), other.seenFrom(o.At))
 		}
 		first[key] = o.At
 	}

@@ -2,10 +2,8 @@ package config
 
 import (
 	"fmt"
-	"os"
 	"strings"
 
-	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
 	"github.com/zclconf/go-cty/cty/function"
@@ -13,51 +11,57 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
-// functions returns what an expression may call. The names of the environment variables that it reads are added to variables.
-func (r *reader) functions(variables *[]string) *hcl.EvalContext {
+// functions returns what an expression may call. bring is told the size of each result, and may refuse it.
+func (e *evaluation) functions(bring func(size int) error) map[string]function.Function {
+	counted := func(call func([]cty.Value) (cty.Value, error)) function.ImplFunc {
+		return func(args []cty.Value, _ cty.Type) (cty.Value, error) {
+			if err := bring(itemSize); err != nil {
+				return cty.NilVal, err
+			}
+			result, err := call(args)
+			if err == nil && !result.IsNull() {
+				err = bring(len(result.AsString()))
+			}
+			return result, err
+		}
+	}
 	text := function.StaticReturnType(cty.String)
-	return &hcl.EvalContext{Functions: map[string]function.Function{
+	return map[string]function.Function{
 		"env": function.New(&function.Spec{
 			Params:   []function.Parameter{{Name: "name", Type: cty.String}},
 			VarParam: &function.Parameter{Name: "default", Type: cty.String, AllowNull: true, AllowDynamicType: true},
 			Type:     text,
-			Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
-				*variables = append(*variables, args[0].AsString())
-				return env(args)
-			},
+			Impl:     counted(e.env),
 		}),
-		"file": function.New(&function.Spec{
-			Params: []function.Parameter{{Name: "path", Type: cty.String}},
-			Type:   text,
-			Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
-				return fileText(r.resolve(args[0].AsString()))
-			},
-		}),
-	}}
+		"file": function.New(&function.Spec{Params: []function.Parameter{{Name: "path", Type: cty.String}}, Type: text, Impl: counted(e.fileText)}),
+	}
 }
 
 // env is the file's function env(name, default). An empty variable counts as unset, since deployment tools often
 // leave variables empty.
-func env(args []cty.Value) (cty.Value, error) {
+func (e *evaluation) env(args []cty.Value) (cty.Value, error) {
 	name := args[0].AsString()
-	switch text := os.Getenv(name); {
+	text := e.inputs.Env(name)
+	e.variables[name] = text
+	switch {
 	case len(args) > 2:
 		return cty.NilVal, fmt.Errorf("env takes a name and at most one default, not %d", len(args)-1)
 	case text != "":
 		return cty.StringVal(text), nil
 	case len(args) == 2:
 		return convert.Convert(args[1], cty.String)
+	case strings.HasPrefix(name, StandInPrefix):
+		return cty.NilVal, fmt.Errorf("the environment variable %s is not set: ferry dump wrote it in place of a secret, so set it, or read the secret with file()", name)
 	}
 	return cty.NilVal, fmt.Errorf("the environment variable %s is not set: set it, or give a default as in env(%[1]s, \"default\")", object.Quote(name))
 }
 
+// StandInPrefix begins the names of the environment variables that a dump writes in place of secrets.
+const StandInPrefix = "FERRY_SECRET_"
+
 // fileText is the file's function file(path). It leaves out the blanks and line ends around the text.
-func fileText(path string) (cty.Value, error) {
-	const limit = 64 << 10
-	// Reading a pipe or a terminal could wait for ever.
-	if info, err := os.Stat(path); err == nil && (!info.Mode().IsRegular() || info.Size() > limit) {
-		return cty.NilVal, fmt.Errorf("%s must be a regular file of at most %d KiB", path, limit>>10)
-	}
-	text, err := readText(path)
+func (e *evaluation) fileText(args []cty.Value) (cty.Value, error) {
+	e.readsFile = true
+	text, err := readText(e.inputs.File, e.resolve(args[0].AsString()))
 	return cty.StringVal(strings.TrimSpace(string(text))), err
 }

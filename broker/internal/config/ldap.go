@@ -53,6 +53,11 @@ func (r *reader) readLDAP(block *hclsyntax.Block) {
 	if !ok || !r.check(at, checkLDAPSettings(s)) {
 		return
 	}
+	if r.source.Opens() {
+		if _, err := s.TLS.Load(); !r.check(at, err) {
+			return
+		}
+	}
 	for _, groups := range [][]string{p.Roles.Admin, p.Roles.Application, p.Roles.Reader, p.Roles.NoRole} {
 		for i, group := range groups {
 			var err error
@@ -86,8 +91,7 @@ func checkLDAPSettings(s ldap.Settings) error {
 	case s.Groups.Method == ldap.ByMemberName && s.AllowAuthInfo:
 		fault = `with membership = "member_name" roles follow users' names, which an AUTHINFO object could choose: use another membership, or remove allow_authinfo`
 	default:
-		_, err := s.TLS.Load()
-		return err
+		return nil
 	}
 	return errors.New(fault)
 }

@@ -36,7 +36,7 @@ func (r *reader) readQueue(block *hclsyntax.Block) {
 func (r *reader) readChannel(block *hclsyntax.Block) {
 	var kind object.ChannelKind
 	var startAt Place
-	start, faults := true, len(r.faults)
+	start, faults := true, r.faultCount
 	setKind := func(v value) error {
 		text, err := v.text()
 		if err == nil {
@@ -52,7 +52,7 @@ func (r *reader) readChannel(block *hclsyntax.Block) {
 	rest := r.takeSettings(block.Body, own)
 	at := placeOf(block.LabelRanges[0])
 	switch {
-	case len(r.faults) > faults:
+	case r.faultCount > faults:
 	case kind == "":
 		r.failf(at, `a channel needs a type: add type = "SDR", "RCVR", "CLUSSDR" or "CLUSRCVR"`)
 	case kind != object.Sender && startAt != Place{}:
@@ -96,7 +96,7 @@ func (r *reader) addObject(o Object, attributes []*hclsyntax.Attribute, own map[
 
 // setAttributes reports whether all the attributes were valid. own has the block's other settings, for hints.
 func (r *reader) setAttributes(o *Object, attributes []*hclsyntax.Attribute, own map[string]setter) bool {
-	faults := len(r.faults)
+	faults := r.faultCount
 	for _, attribute := range attributes {
 		name, at := attribute.Name, placeOf(attribute.NameRange)
 		row, _, known := o.Definition.Lookup(name)
@@ -109,7 +109,7 @@ func (r *reader) setAttributes(o *Object, attributes []*hclsyntax.Attribute, own
 			r.setAttribute(o, row, attribute)
 		}
 	}
-	return len(r.faults) == faults
+	return r.faultCount == faults
 }
 
 func (r *reader) setAttribute(o *Object, row *object.Attribute, attribute *hclsyntax.Attribute) {
@@ -119,6 +119,11 @@ func (r *reader) setAttribute(o *Object, row *object.Attribute, attribute *hclsy
 	}
 	if row.Secret {
 		r.withhold(v)
+	}
+	for name, text := range v.variables {
+		if !row.Secret && text != "" && slices.ContainsFunc(v.texts, func(shown string) bool { return strings.Contains(shown, text) }) {
+			r.file.Public[name] = text
+		}
 	}
 	if row.Keyword == object.ConnName.Keyword() {
 		v.texts = connName(v.texts)

@@ -33,7 +33,7 @@ func (r *reader) readOIDC(block *hclsyntax.Block) {
 			if err != nil {
 				return err
 			}
-			text, err := readText(r.resolve(path))
+			text, err := readText(v.inputs.Text, r.resolve(path))
 			s.CA = append([]byte{}, bytes.TrimSpace(text)...) // It is not nil, so an empty file does not stand for the system's authorities.
 			return err
 		},

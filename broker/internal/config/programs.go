@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,6 +19,8 @@ import (
 type DeadLetterHandler struct {
 	Rules dlqrules.Table
 	Queue string // If it is blank, the rules choose the queue.
+
+	rulesName string // It orders the handlers.
 }
 
 func (r *reader) readAllowProgram(block *hclsyntax.Block) {
@@ -71,7 +74,7 @@ func (r *reader) readDeadLetterHandler(block *hclsyntax.Block) {
 	r.readRequiring(block, "rules", `"dlq.rules"`, map[string]setter{"queue": nameSetter(object.QLocal, &handler.Queue), "rules": func(v value) error {
 		path, err := v.text()
 		if err == nil {
-			handler.Rules = r.readRules(r.resolve(path), v.at)
+			handler.Rules, handler.rulesName = r.readRules(r.resolve(path), v), filepath.Base(path)
 		}
 		return err
 	}})
@@ -79,10 +82,10 @@ func (r *reader) readDeadLetterHandler(block *hclsyntax.Block) {
 }
 
 // readRules reads a dead-letter handler's rules table, and reports each of its faults at its own line.
-func (r *reader) readRules(path string, namedAt Place) (rules dlqrules.Table) {
-	text, err := readText(path)
+func (r *reader) readRules(path string, naming value) (rules dlqrules.Table) {
+	text, err := readText(naming.inputs.Text, path)
 	if err != nil {
-		r.failf(namedAt, "cannot read the rules: %v", err)
+		r.failf(naming.at, "cannot read the rules: %v", err)
 		return rules
 	}
 	rules, err = dlqrules.Parse(text)

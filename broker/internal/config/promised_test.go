@@ -1,7 +1,6 @@
 package config
 
 import (
-	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -14,9 +13,8 @@ import (
 // The settings of a block are taken from its answer to an unknown one.
 func TestPromisedKeysRemain(t *testing.T) {
 	answer := func(body, setting string) string {
-		r := newReader("n.hcl")
-		r.read(fmt.Appendf(nil, body, setting))
-		return fmt.Sprint(errors.Join(r.faults...))
+		_, err := ReadFrom("n.hcl", oneText(fmt.Sprintf(body, setting)))
+		return fmt.Sprint(err)
 	}
 	var names []string
 	bodies := map[string]string{"": "%s = null"}

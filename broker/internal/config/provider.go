@@ -18,10 +18,10 @@ func (r *reader) readProvider(block *hclsyntax.Block, own map[string]setter) (p 
 		"timeout": store(&p.Timeout, value.duration),
 	}
 	maps.Copy(known, own)
-	faults := len(r.faults)
+	faults := r.faultCount
 	r.readSettings(block.Type, block.Body, known, nil)
-	if roles := p.Roles; len(r.faults) == faults && len(roles.Admin)+len(roles.Application)+len(roles.Reader)+len(roles.NoRole) == 0 {
+	if roles := p.Roles; r.faultCount == faults && len(roles.Admin)+len(roles.Application)+len(roles.Reader)+len(roles.NoRole) == 0 {
 		r.failf(placeOf(block.TypeRange), `%s lets nobody log in without admin_groups, application_groups, reader_groups or no_role_groups, as in admin_groups = ["mq-admins"]`, block.Type)
 	}
-	return p, len(r.faults) == faults
+	return p, r.faultCount == faults
 }

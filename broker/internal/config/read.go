@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/hcl/v2"
@@ -21,61 +21,85 @@ const maxFaults = 20
 
 // reader fills a File. It continues after a fault, so that one run reports them all.
 type reader struct {
-	sharedAt map[string]Place // Where each shared definition is, by its cluster and key.
-	file     *File
-	faults   []error
-	singles  map[string]Place // The blocks seen so far, of the kinds that cannot be repeated.
-	users    map[string]bool  // The users' names and the tokens' hashes seen so far.
+	source Source
+	dir    string            // Paths are relative to it.
+	texts  map[string][]byte // The text of each file, by its path.
+	file   *File
+
+	faults     []string
+	faultCount int             // It also counts the faults that are repeats, or past maxFaults.
+	hidden     map[string]bool // The quoted texts that no fault may show.
+
+	block     string // The block being read, as Setting has it.
+	locals    map[string]*local
+	expansion int              // How much locals and functions have brought in.
+	firsts    map[string]Place // Where each thing that cannot be repeated was first seen.
+	users     map[string]bool  // The users' names.
 }
 
-// Read reads and checks a file and its scripts. The error has a line for each fault.
-func Read(path string) (*File, error) {
-	source, err := readText(path)
-	if err != nil {
+// ReadFrom is Read for the files and the environment of any Source.
+func ReadFrom(path string, source Source) (*File, error) {
+	r := newReader(path, source)
+	if err := r.load(); err != nil {
 		return nil, err
 	}
-	r := newReader(path)
-	if r.file.Allowed.Dir, err = filepath.Abs(filepath.Dir(path)); err != nil {
-		return nil, err
+	r.read()
+	if r.faultCount > 0 {
+		text := strings.Join(r.faults, "\n")
+		for quoted := range r.hidden {
+			text = strings.ReplaceAll(text, quoted, `"********"`)
+		}
+		return nil, errors.New(text)
 	}
-	r.read(source)
-	if len(r.faults) > 0 {
-		return nil, errors.Join(r.faults...)
-	}
+	r.file.sort()
 	return r.file, nil
 }
 
-func newReader(path string) *reader {
+func newReader(path string, source Source) *reader {
 	file := &File{Path: path, qmgr: Object{Definition: object.New(object.QMgr, "")}, places: make(map[givenSetting]Place)}
-	file.Seeds, file.ClusterKeys = make(map[string][]string), make(map[string][]byte)
-	return &reader{file: file, singles: make(map[string]Place), users: make(map[string]bool)}
+	file.Seeds, file.ClusterKeys, file.Public = make(map[string][]string), make(map[string][]byte), make(map[string]string)
+	return &reader{
+		source: source, texts: make(map[string][]byte), file: file, hidden: make(map[string]bool),
+		locals: make(map[string]*local), firsts: make(map[string]Place), users: make(map[string]bool),
+	}
 }
 
-func (r *reader) read(source []byte) {
-	if body := r.parse(source); body != nil {
-		// A failed deployment can leave the file empty, and applying that would remove what the last file defined.
-		if len(body.Attributes)+len(body.Blocks) == 0 {
-			r.failf(Place{r.file.Path, 1, 1}, "the file is empty: give it a setting or a block, or start without it")
-		}
-		r.readSettings("the file", body, r.settings(), blockKinds)
-		r.readBlocks(body)
-		r.applyRoles()
-		r.checkUsers()
-		r.checkTLS()
-		r.checkLDAP()
-		if len(r.faults) == 0 {
-			r.checkReferences()
-		}
+func (r *reader) read() {
+	body := r.parseFiles()
+	if body == nil {
+		return
 	}
+	r.readLocals(body)
+	r.readSettings("the file", body, r.settings(), blockKinds)
+	r.readBlocks(body)
+	r.applyRoles()
+	r.checkUsers()
+	r.checkTLS()
+	r.checkLDAP()
+	if r.faultCount == 0 {
+		r.checkReferences()
+	}
+}
+
+// firstPlace reports where the key was seen before, if it was. Otherwise it remembers at.
+func (r *reader) firstPlace(key string, at Place) (first Place, seen bool) {
+	if first, seen = r.firsts[key]; !seen {
+		r.firsts[key] = at
+	}
+	return first, seen
 }
 
 func placeOf(at hcl.Range) Place { return Place{at.Filename, at.Start.Line, at.Start.Column} }
 
+// failf leaves out a repeat, such as the fault of a local at its second use.
 func (r *reader) failf(at Place, format string, args ...any) {
-	if len(r.faults) < maxFaults {
-		r.faults = append(r.faults, fmt.Errorf("%s: %s", at, fmt.Sprintf(format, args...)))
-	} else if len(r.faults) == maxFaults {
-		r.faults = append(r.faults, errors.New("there are more faults; fix these first"))
+	r.faultCount++
+	switch fault := at.String() + ": " + fmt.Sprintf(format, args...); {
+	case slices.Contains(r.faults, fault):
+	case len(r.faults) < maxFaults:
+		r.faults = append(r.faults, fault)
+	case len(r.faults) == maxFaults:
+		r.faults = append(r.faults, "there are more faults; fix these first")
 	}
 }
 
@@ -89,7 +113,7 @@ func (r *reader) check(at Place, err error) bool {
 	return err == nil
 }
 
-func (r *reader) tooManyFaults() bool { return len(r.faults) > maxFaults }
+func (r *reader) tooManyFaults() bool { return len(r.faults) > maxFaults || r.expansion > maxExpansion }
 
 func (r *reader) warn(at Place, text string) {
 	if text != "" {
@@ -140,7 +164,7 @@ func (r *reader) settings() map[string]setter {
 		"data": r.pathSetter(&f.DataDir),
 		"mqsc": func(v value) error {
 			for _, path := range v.texts {
-				r.readScript(r.resolve(path), v.at)
+				r.readScript(r.resolve(path), v)
 			}
 			return nil
 		},
@@ -162,22 +186,21 @@ func (r *reader) readSettings(owner string, body *hclsyntax.Body, known map[stri
 
 // readRequiring is readSettings for a block that must have the required setting. example is a value for the message.
 func (r *reader) readRequiring(block *hclsyntax.Block, required, example string, known map[string]setter) {
-	faults := len(r.faults)
+	faults := r.faultCount
 	given, set := false, known[required]
 	known[required] = func(v value) error {
 		given = true
 		return set(v)
 	}
 	r.readSettings(block.Type, block.Body, known, nil)
-	if !given && len(r.faults) == faults {
+	if !given && r.faultCount == faults {
 		r.failf(placeOf(block.TypeRange), "%s needs a setting such as %s = %s", block.Type, required, example)
 	}
 }
 
 // takeSettings stores the known settings, and returns the others in the file's order.
 func (r *reader) takeSettings(body *hclsyntax.Body, known map[string]setter) (rest []*hclsyntax.Attribute) {
-	byPlace := func(a, b *hclsyntax.Attribute) int { return cmp.Compare(a.SrcRange.Start.Byte, b.SrcRange.Start.Byte) }
-	for _, attribute := range slices.SortedFunc(maps.Values(body.Attributes), byPlace) {
+	for _, attribute := range inOrder(body) {
 		if set, found := known[attribute.Name]; !found {
 			rest = append(rest, attribute)
 		} else if v, given := r.evaluate(attribute); given {
@@ -205,6 +228,7 @@ const (
 )
 
 var blockKinds = map[string]blockKind{
+	"locals":              {repeated, func(*reader, *hclsyntax.Block) {}}, // readLocals has read them.
 	"queue_manager":       {single, (*reader).readQMgr},
 	"repository":          {single, (*reader).readRepository},
 	"replication":         {single, (*reader).readReplication},
@@ -224,6 +248,8 @@ var blockKinds = map[string]blockKind{
 	"user":                {named, (*reader).readUser},
 	"oidc":                {single, (*reader).readOIDC},
 	"grant":               {repeated, (*reader).readGrant},
+	"authority_record":    {repeated, (*reader).readAuthorityRecord},
+	"channel_auth_record": {repeated, (*reader).readChannelAuthRecord},
 	"database":            {named, (*reader).readDatabase},
 	"allow_program":       {repeated, (*reader).readAllowProgram},
 	"allow_output":        {repeated, (*reader).readAllowOutput},
@@ -242,7 +268,7 @@ func (r *reader) readBlocks(body *hclsyntax.Body) {
 	for _, block := range body.Blocks {
 		at := placeOf(block.TypeRange)
 		kind, known := blockKinds[block.Type]
-		other, seen := r.singles[block.Type]
+		other, seen := r.firsts[block.Type]
 		switch {
 		case r.tooManyFaults():
 			return
@@ -254,12 +280,21 @@ func (r *reader) readBlocks(body *hclsyntax.Body) {
 			inner := block.Body.Blocks[0]
 			r.failf(placeOf(inner.TypeRange), "a %s block cannot hold a block: move %s to the top level", block.Type, object.Quote(inner.Type))
 		case seen:
-			r.failf(at, "there is a %s block on line %d already: make them one", block.Type, other.Line)
+			r.failf(at, "there is a %s block %s already: make them one", block.Type, other.seenFrom(at))
 		default:
 			if kind.form == single {
-				r.singles[block.Type] = at
+				r.firsts[block.Type] = at
 			}
+			r.block = blockName(block.Type, block.Labels...)
 			kind.read(r, block)
 		}
 	}
+}
+
+// blockName returns the Block of a Setting.
+func blockName(kind string, labels ...string) string {
+	if len(labels) == 0 {
+		return kind
+	}
+	return kind + " " + strconv.Quote(labels[0])
 }

@@ -196,18 +196,31 @@ func FuzzRead(f *testing.F) {
 	f.Add(strings.ReplaceAll(whole, `"TEST_NAME"`, `"TEST_NAME", "QM"`))
 	f.Add(`name = true ? null : [1 / 0, 0 % 0, {a = 1}.a]`)
 	f.Fuzz(func(t *testing.T, text string) {
-		// Only the text is under test, so no script is opened.
-		r := newReader("n.hcl")
-		r.read([]byte(strings.ReplaceAll(text, "mqsc", "http_hosts")))
-		for _, fault := range r.faults[:min(len(r.faults), maxFaults)] {
-			if !strings.HasPrefix(fault.Error(), "n.hcl:") {
-				t.Errorf("a fault has no place: %v", fault)
+		file, err := ReadFrom("n.hcl", oneText(text))
+		if err != nil {
+			if !strings.HasPrefix(err.Error(), "n.hcl") {
+				t.Errorf("a fault has no place: %v", err)
 			}
+			return
 		}
-		for _, o := range r.file.Objects("QM") {
-			if err := o.Definition.Validate(); err != nil && r.faults == nil {
+		for _, o := range file.Objects("QM") {
+			if err := o.Definition.Validate(); err != nil {
 				t.Errorf("an invalid object was accepted: %v", err)
 			}
 		}
 	})
 }
+
+// oneText is a Source that has one file, and nothing for it to read.
+type oneText string
+
+func (oneText) Files(path string) ([]string, error) { return []string{path}, nil }
+func (o oneText) Text(string) ([]byte, error)       { return []byte(o), nil }
+func (oneText) For(Setting) Inputs                  { return noInputs{} }
+func (oneText) Opens() bool                         { return false }
+
+type noInputs struct{}
+
+func (noInputs) Env(string) string           { return "" }
+func (noInputs) File(string) ([]byte, error) { return nil, os.ErrNotExist }
+func (noInputs) Text(string) ([]byte, error) { return nil, os.ErrNotExist }

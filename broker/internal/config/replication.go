@@ -22,7 +22,7 @@ var isInstanceName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,31}$`).Matc
 func (r *reader) readReplication(block *hclsyntax.Block) {
 	const shortest, longest = 50 * time.Millisecond, time.Minute
 	s := &replication.Settings{ElectionTimeout: replication.DefaultElectionTimeout}
-	faults, at := len(r.faults), placeOf(block.TypeRange)
+	faults, at := r.faultCount, placeOf(block.TypeRange)
 	if attribute := block.Body.Attributes["instances"]; attribute != nil {
 		s.Instances = r.readInstances(attribute)
 		delete(block.Body.Attributes, attribute.Name)
@@ -38,7 +38,7 @@ func (r *reader) readReplication(block *hclsyntax.Block) {
 	})
 	r.file.Replication = s
 	switch {
-	case len(r.faults) > faults:
+	case r.faultCount > faults:
 	case s.Instances == nil:
 		r.failf(placeOf(block.TypeRange), "replication needs a setting such as instances = %s", instancesExample)
 	case s.Instances[s.Instance] == "":

@@ -8,11 +8,11 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 )
 
-// readScript adds the commands of an MQSC script to the file. namedAt is where the file names the script.
-func (r *reader) readScript(path string, namedAt Place) {
-	text, err := readText(path)
+// readScript adds the commands of an MQSC script to the file. naming is the setting that names the script.
+func (r *reader) readScript(path string, naming value) {
+	text, err := readText(naming.inputs.Text, path)
 	if err != nil {
-		r.failf(namedAt, "cannot read a script: %v", err)
+		r.failf(naming.at, "cannot read a script: %v", err)
 		return
 	}
 	statements := mqsc.NewReader(bytes.NewReader(text))

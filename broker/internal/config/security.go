@@ -19,8 +19,8 @@ func (r *reader) readUser(block *hclsyntax.Block) {
 	policy, at := &r.file.Policy, placeOf(block.LabelRanges[0])
 	u := auth.User{Name: block.Labels[0]}
 	r.check(at, auth.CheckUserName(u.Name))
-	if r.users[u.Name] {
-		r.failf(at, "the user %s has a block already: make them one", object.Quote(u.Name))
+	if other, twice := r.firstPlace(r.block, at); twice {
+		r.failf(at, "the user %s has a block %s already: make them one", object.Quote(u.Name), other.seenFrom(at))
 	}
 	r.users[u.Name] = true
 	r.readSettings(block.Type, block.Body, map[string]setter{
@@ -34,10 +34,9 @@ func (r *reader) readUser(block *hclsyntax.Block) {
 			if !auth.IsTokenHash(hash) {
 				return errors.New("tokens takes hashes that begin with sha256:, and not the tokens: make one with `ferry token`")
 			}
-			if r.users[hash] { // No name has a colon.
-				return errors.New("that token is in the file twice: make another with `ferry token`")
+			if other, twice := r.firstPlace(hash, at); twice {
+				return fmt.Errorf("that token is in the file twice, also for the user %s: make another with `ferry token`", other.seenFrom(at))
 			}
-			r.users[hash] = true
 			return nil
 		})),
 		"groups": listSetter(&u.Groups, auth.CheckName),
@@ -55,7 +54,7 @@ var grantable = strings.Fields("put get browse inq set dsp pub sub resume passid
 func (r *reader) readGrant(block *hclsyntax.Block) {
 	var g auth.Grant
 	var allowed []string
-	faults, at := len(r.faults), placeOf(block.TypeRange)
+	faults, at := r.faultCount, placeOf(block.TypeRange)
 	r.readRequiring(block, "allow", `["put", "get"]`, map[string]setter{
 		"users": listSetter(&g.Users, auth.CheckName), "groups": listSetter(&g.Groups, auth.CheckName),
 		"queues": listSetter(&g.Queues, auth.CheckProfile), "queue_managers": listSetter(&g.QMgrs, auth.CheckProfile),
@@ -68,7 +67,7 @@ func (r *reader) readGrant(block *hclsyntax.Block) {
 	})
 	const onTopics = auth.Publish | auth.Subscribe | auth.Resume
 	switch {
-	case len(r.faults) > faults:
+	case r.faultCount > faults:
 	case len(g.Users)+len(g.Groups) == 0 || len(g.Queues)+len(g.Topics)+len(g.QMgrs) == 0:
 		r.failf(at, "a grant needs users or groups, and queues, topics or queue_managers")
 	case g.Topics != nil && g.Rights&onTopics == 0 || g.Queues != nil && g.Rights&^onTopics == 0:
@@ -89,7 +88,7 @@ func checkGrantedTopic(text string) error {
 
 // checkUsers warns of users and grants that are unsafe or have no effect, once every block has been read.
 func (r *reader) checkUsers() {
-	f, at := r.file, Place{r.file.Path, 1, 1}
+	f, at := r.file, r.start()
 	switch {
 	case !f.Policy.HasUsers() || slices.ContainsFunc(f.Policy.Users, func(u auth.User) bool { return u.Role == auth.Admin }):
 	case slices.ContainsFunc(f.Policy.Providers, func(p auth.ProviderBlock) bool { return len(p.Roles.Admin) > 0 }):

@@ -65,15 +65,10 @@ func (r *reader) addShared(o Object, s sharing) {
 	if _, err := (shared.Content{Type: edit.Type, Attributes: edit.Attributes}).Instance(s.cluster, edit.Name); !r.check(o.At, err) {
 		return
 	}
-	key := s.cluster + " " + Key(def)
-	if other, twice := r.sharedAt[key]; twice {
-		r.failf(o.At, "the shared %s %s is also defined on line %d; remove one, or give it another name", edit.Kind, edit.Name, other.Line)
+	if other, twice := r.firstPlace("shared "+s.cluster+" "+Key(def), o.At); twice {
+		r.failf(o.At, "the shared %s %s is also defined %s; remove one, or give it another name", edit.Kind, edit.Name, other.seenFrom(o.At))
 		return
 	}
-	if r.sharedAt == nil {
-		r.sharedAt = map[string]Place{}
-	}
-	r.sharedAt[key] = o.At
 	r.file.Shared = append(r.file.Shared, shared.Block{Cluster: s.cluster, Edit: edit, At: o.At.String()})
 }
 

@@ -2,52 +2,30 @@ package config
 
 import (
 	"bytes"
-	"fmt"
-	"io"
-	"os"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // HCL's parser recurses at every bracket and operator, so both are bounded before it runs.
 const (
-	maxFileSize    = 4 << 20 // It applies to the file, and to each script.
 	maxNesting     = 16
 	maxValueTokens = 4096
 )
 
-// readText reads UTF-8, or UTF-16 with a byte-order mark, and ends every line with LF.
-func readText(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFileSize+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(text) > maxFileSize {
-		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, maxFileSize>>20)
-	}
-	return bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n")), nil
-}
-
 // parse returns nil after a fault. It reports only the first, since the parser's later ones mostly follow from it.
-func (r *reader) parse(source []byte) *hclsyntax.Body {
+func (r *reader) parse(path string) *hclsyntax.Body {
+	source := r.texts[path]
 	if at := bytes.IndexByte(source, 0); at >= 0 {
-		r.failf(Place{r.file.Path, 1 + bytes.Count(source[:at], []byte("\n")), 1}, "this line has a NUL byte; save the file as UTF-8 text")
+		r.failf(Place{path, 1 + bytes.Count(source[:at], []byte("\n")), 1}, "this line has a NUL byte; save the file as UTF-8 text")
 		return nil
 	}
-	tokens, diagnostics := hclsyntax.LexConfig(source, r.file.Path, hcl.InitialPos)
+	tokens, diagnostics := hclsyntax.LexConfig(source, path, hcl.InitialPos)
 	if !r.checkDiagnostics(diagnostics) || !r.checkBounds(tokens) {
 		return nil
 	}
-	parsed, diagnostics := hclsyntax.ParseConfig(source, r.file.Path, hcl.InitialPos)
+	parsed, diagnostics := hclsyntax.ParseConfig(source, path, hcl.InitialPos)
 	if !r.checkDiagnostics(diagnostics) {
 		return nil
 	}
@@ -60,7 +38,7 @@ func (r *reader) checkDiagnostics(diagnostics hcl.Diagnostics) bool {
 		if d.Severity != hcl.DiagError {
 			continue
 		}
-		at := Place{r.file.Path, 1, 1}
+		at := r.start()
 		if d.Subject != nil {
 			at = placeOf(*d.Subject)
 		}

@@ -3,16 +3,14 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/convert"
 
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
@@ -23,7 +21,11 @@ type value struct {
 	name      string
 	texts     []string
 	at        Place
-	variables []string // The environment variables that its expression has read.
+	variables map[string]string // The environment variables that its expression has read.
+	inputs    Inputs
+
+	expression expression
+	result     cty.Value // It is texts, with their types.
 }
 
 func (v value) text() (string, error) {
@@ -78,74 +80,6 @@ func (v value) count() (int, error) {
 	return count, err
 }
 
-// evaluate reports false after a fault, and for null, which is as if the setting were left out.
-func (r *reader) evaluate(attribute *hclsyntax.Attribute) (value, bool) {
-	v := value{name: attribute.Name, at: placeOf(attribute.Expr.Range())}
-	if !r.checkDiagnostics(hclsyntax.VisitAll(attribute.Expr, refuseExpression)) {
-		return v, false
-	}
-	result, diagnostics := attribute.Expr.Value(r.functions(&v.variables))
-	if !r.checkDiagnostics(diagnostics) || result.IsNull() {
-		return v, false
-	}
-	items := []cty.Value{result}
-	if result.Type().IsTupleType() || result.Type().IsListType() {
-		items = result.AsValueSlice()
-	}
-	for _, item := range items {
-		text, err := convert.Convert(item, cty.String)
-		if err != nil || !text.IsKnown() {
-			r.failf(v.at, "%s takes a text, a number, true or false, or a list of those", v.name)
-			return v, false
-		}
-		if !text.IsNull() {
-			v.texts = append(v.texts, text.AsString())
-		}
-	}
-	return v, true
-}
-
-// refuseExpression explains a text that lacks its quotes, and refuses the expressions whose cost in time or memory is
-// not bounded by the file's size.
-func refuseExpression(node hclsyntax.Node) hcl.Diagnostics {
-	refuse := func(summary, detail string) hcl.Diagnostics {
-		return hcl.Diagnostics{{Severity: hcl.DiagError, Summary: summary, Detail: detail, Subject: node.Range().Ptr()}}
-	}
-	switch expression := node.(type) {
-	case *hclsyntax.ScopeTraversalExpr:
-		name := object.Quote(expression.Traversal.RootName())
-		return refuse(name+" is not a value", "put text in double quotes, or read an environment variable with env("+name+")")
-	case *hclsyntax.ForExpr:
-		return refuse("for expressions are not supported", "list the values")
-	case *hclsyntax.BinaryOpExpr:
-		if expression.Op.Type == cty.Number && slices.ContainsFunc([]hclsyntax.Expression{expression.LHS, expression.RHS}, isText) {
-			return refuse("arithmetic takes numbers", `join texts as in "${env("DIR")}/data"`)
-		}
-	case *hclsyntax.UnaryOpExpr:
-		if expression.Op.Type == cty.Number && isText(expression.Val) {
-			return refuse("arithmetic takes numbers", "put a text in double quotes")
-		}
-	case *hclsyntax.LiteralValueExpr:
-		if expression.Val.Type() == cty.Number {
-			if number := expression.Val.AsBigFloat(); number.IsInf() || max(number.MantExp(nil), -number.MantExp(nil)) > 64 {
-				return refuse("this number is out of range", "put a text in double quotes")
-			}
-		}
-	}
-	return nil
-}
-
-// isText reports whether an expression might be something other than a number.
-func isText(expression hclsyntax.Expression) bool {
-	switch e := expression.(type) {
-	case *hclsyntax.LiteralValueExpr, *hclsyntax.BinaryOpExpr, *hclsyntax.UnaryOpExpr:
-		return false
-	case *hclsyntax.ParenthesesExpr:
-		return isText(e.Expression)
-	}
-	return true
-}
-
 // setter stores a setting's value. Its error is reported at the value's place.
 type setter func(value) error
 
@@ -167,7 +101,17 @@ func (r *reader) secret(set setter) setter {
 }
 
 func (r *reader) withhold(v value) {
-	r.file.Allowed.Withheld = append(r.file.Allowed.Withheld, v.variables...)
+	r.file.Allowed.Withheld = append(r.file.Allowed.Withheld, slices.Sorted(maps.Keys(v.variables))...)
+	r.hide(v)
+}
+
+// hide keeps a value out of the faults. What file() reads is hidden too, in case a secret is given to the wrong setting.
+func (r *reader) hide(v value) {
+	for _, text := range v.texts {
+		if strings.TrimSpace(text) != "" {
+			r.hidden[object.Quote(text)], r.hidden[strconv.Quote(text)] = true, true
+		}
+	}
 }
 
 // nameSetter takes the name of an object of type t.
@@ -187,12 +131,12 @@ func (r *reader) locatedSetter(field *string) setter {
 	}
 }
 
-// resolve makes a relative path relative to the file's directory.
+// resolve makes a relative path relative to the directory that holds the files.
 func (r *reader) resolve(path string) string {
 	if filepath.IsAbs(path) {
 		return path
 	}
-	return filepath.Join(filepath.Dir(r.file.Path), path)
+	return filepath.Join(r.dir, path)
 }
 
 func (r *reader) pathSetter(path *string) setter {
