@@ -25,13 +25,16 @@ func (b *Broker) newLauncher() *launch.Launcher {
 	return launcher
 }
 
+const stopBuiltIn = "it runs for as long as the queue manager does: pause it by altering its queue with GET(DISABLED), or take it out of the configuration"
+
 func (a *activeQMgr) builtInPrograms(s settings, launcher *launch.Launcher) (programs []func(context.Context)) {
 	for _, initQ := range s.TriggerMonitors {
 		logger := s.Logger.Named("trigger-monitor").With("initq", initQ)
 		source := &trigger.Source{Engine: a.triggers}
 		m := &triggermonitor.Monitor{Source: source, QMgr: a.qm.Name(), Launcher: launcher, Allowed: &s.Allowed, Logger: logger}
+		agent := qmgr.Agent{Application: "trigger monitor", Description: "Ferry Trigger Monitor", HowToStop: stopBuiltIn}
 		programs = append(programs, retrying(logger, func(ctx context.Context) (err error) {
-			if source.Input, err = a.qm.OpenInput(initQ, qmgr.InputOptions{}); err != nil {
+			if source.Input, err = a.qm.OpenInputFor(agent, initQ, qmgr.InputOptions{}); err != nil {
 				return err
 			}
 			defer source.Input.Close()
@@ -40,6 +43,7 @@ func (a *activeQMgr) builtInPrograms(s settings, launcher *launch.Launcher) (pro
 	}
 	for _, handler := range s.DeadLetterHandlers {
 		config := deadletter.Config{QMgr: a.qm, Rules: handler.Rules, Queue: handler.Queue, Logger: s.Logger.Named("dead-letters")}
+		config.Agent.HowToStop = stopBuiltIn
 		programs = append(programs, retrying(config.Logger, func(ctx context.Context) error {
 			_, err := deadletter.Handle(ctx, config)
 			return err

@@ -7,9 +7,14 @@ package client
 
 import (
 	"cmp"
+	"crypto/rand"
 	"crypto/tls"
 	"net/http"
+	"os"
+	"path/filepath"
 	"time"
+
+	"github.com/ferrymq/ferry/internal/mq/mqtext"
 )
 
 // DefaultURL is where a queue manager listens unless it is told otherwise.
@@ -25,6 +30,8 @@ type Config struct {
 	Member string
 	// The client logs in with Token if that is set, or else with User and Password, or with a certificate in TLS.
 	User, Password, Token string
+	// Application names the program in DISPLAY CONN, and is sent as the User-Agent. Unset means the name of its file.
+	Application string
 	// MemberLogin, if set, is asked when the queue manager to which a call is relayed wants a login of its own.
 	MemberLogin MemberLogin
 	// TLS, unless nil, sets the trusted authorities, and makes https the default scheme. See LoadTLS. HTTPClient overrides it.
@@ -43,6 +50,7 @@ type Config struct {
 // Client talks to one queue manager. It is safe for concurrent use.
 type Client struct {
 	config                 Config
+	id                     string // It tells this client from others in DISPLAY CONN, so that STOP CONN affects no other.
 	endpoints              *endpoints
 	memberLogins           *memberLogins
 	retriesWithoutMajority bool // RetryFor was set, so calls are repeated even while the instances have no majority.
@@ -55,6 +63,10 @@ func New(config Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	if config.Application == "" && len(os.Args) > 0 {
+		config.Application = filepath.Base(os.Args[0])
+	}
+	config.Application = mqtext.Printable(config.Application)
 	retryForSet := config.RetryFor > 0
 	if len(instances.urls) > 1 {
 		config.RetryFor = cmp.Or(config.RetryFor, 30*time.Second)
@@ -66,7 +78,7 @@ func New(config Config) (*Client, error) {
 	}
 	config.HTTPClient = new(*cmp.Or(config.HTTPClient, http.DefaultClient))
 	config.HTTPClient.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse } // See endpoints.each.
-	return &Client{config: config, endpoints: instances, memberLogins: new(memberLogins), retriesWithoutMajority: retryForSet, readTimeout: readTimeout}, nil
+	return &Client{config: config, id: rand.Text(), endpoints: instances, memberLogins: new(memberLogins), retriesWithoutMajority: retryForSet, readTimeout: readTimeout}, nil
 }
 
 // URL returns the queue manager's address: that of the instance that answered last, if there are several.

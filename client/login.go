@@ -71,6 +71,8 @@ func readPEM(path string) ([]byte, error) {
 // setHeaders adds the headers that every request has.
 func (c *Client) setHeaders(req *http.Request) {
 	req.Header.Set("Ferry-CSRF", "1")
+	req.Header.Set("Ferry-Client", c.id)
+	req.Header.Set("User-Agent", c.config.Application)
 	if c.config.Member != "" {
 		req.Header.Set("Ferry-Member", c.config.Member)
 	}

@@ -74,7 +74,7 @@ func (f *clientFlags) registerRetry(command *cobra.Command) {
 
 // connect returns a client that does not retry, because an address that has never answered is more likely wrong than
 // restarting.
-func (f *clientFlags) connect() (*client.Client, error) { return f.newClient(0) }
+func (f *clientFlags) connect() (*client.Client, error) { return f.newClient("", 0) }
 
 // withClient makes a command's RunE. It connects, calls run, and adds advice to run's error.
 func (f *clientFlags) withClient(run func(*cobra.Command, *client.Client, []string) error) func(*cobra.Command, []string) error {
@@ -89,9 +89,9 @@ func (f *clientFlags) withClient(run func(*cobra.Command, *client.Client, []stri
 
 // newClient reads passwords and tokens from the environment, never from a flag, which other users of the machine could
 // see.
-func (f *clientFlags) newClient(retryFor time.Duration) (_ *client.Client, err error) {
+func (f *clientFlags) newClient(application string, retryFor time.Duration) (_ *client.Client, err error) {
 	config := client.Config{
-		URL: cmp.Or(f.url, os.Getenv("FERRY_URL")), Member: f.member, RetryFor: retryFor,
+		URL: cmp.Or(f.url, os.Getenv("FERRY_URL")), Member: f.member, RetryFor: retryFor, Application: application,
 		User: cmp.Or(f.user, os.Getenv("FERRY_USER")), Password: cmp.Or(f.password, os.Getenv("FERRY_PASSWORD")),
 	}
 	if f.user == "" && f.certificate == "" {
@@ -125,7 +125,7 @@ func (f *clientFlags) authority() string { return cmp.Or(f.ca, os.Getenv("FERRY_
 
 // connectWithRetry checks that the queue manager answers, and returns a client that retries through a restart.
 func (f *clientFlags) connectWithRetry(command *cobra.Command) (*client.Client, error) {
-	c, err := f.newClient(f.retryFor)
+	c, err := f.newClient(command.CommandPath(), f.retryFor)
 	if err != nil {
 		return nil, err
 	}

@@ -45,7 +45,7 @@ var channelStatusView = view{
 	message:   mqsc.Message{ID: "AMQ8417I", Text: "Display Channel Status details."},
 	noun:      "channel with a status",
 	identity:  []string{"CHANNEL", "CHLTYPE"},
-	usual:     []string{"CONNAME", "RQMNAME", "STATUS", "XMITQ", "LASTERR"},
+	usual:     []string{"CONNAME", "RQMNAME", "STATUS", "SUBSTATE", "XMITQ", "LASTERR"},
 	selectors: []string{"CHLTYPE", "CONNAME", "XMITQ"},
 	brief:     true,
 	notFound:  reason.ChannelStatusNotFound,
@@ -125,8 +125,19 @@ func (c channelCommands) displayStatus(_ context.Context, cmd call) (mqsc.Result
 func clientStatusFields(c channel.Status) []mqsc.Field {
 	fields := []mqsc.Field{
 		text("CHANNEL", c.Name), word("CHLTYPE", c.Type), word("STATUS", c.State), text("CONNAME", c.ConnName), text("MCAUSER", printable(c.User)),
+		text("RAPPLTAG", printable(c.Application)),
 	}
-	return append(fields, dateAndTime("CHSTADA", "CHSTATI", c.Started)...)
+	return slices.Concat(fields, instanceFields(c))
+}
+
+// instanceFields are those that every type of channel has.
+func instanceFields(c channel.Status) []mqsc.Field {
+	return append(dateAndTime("CHSTADA", "CHSTATI", c.Started),
+		word("SUBSTATE", c.Substate.String()), yesNo("STOPREQ", c.State == channel.Stopping),
+		either("MCASTAT", c.Substate != 0, "RUNNING", "NOT RUNNING"),
+		word("SECPROT", c.Security.Protocol()), text("SSLCIPH", c.Security.CipherSpec()),
+		text("SSLPEER", printable(c.Security.Subject())), text("SSLCERTI", printable(c.Security.Issuer())),
+	)
 }
 
 func channelStatusFields(c channel.Status) []mqsc.Field {
@@ -136,11 +147,11 @@ func channelStatusFields(c channel.Status) []mqsc.Field {
 	fields := slices.Concat(
 		[]mqsc.Field{
 			text("CHANNEL", c.Name), word("CHLTYPE", c.Type), word("STATUS", c.State),
-			text("CONNAME", c.ConnName), text("RQMNAME", c.Partner),
-			number("MSGS", c.Messages), number("BATCHES", c.Batches), number("CURSEQNO", c.Sequence),
+			text("CONNAME", c.ConnName), text("RQMNAME", c.Partner), text("LOCLADDR", c.LocalAddress),
+			number("MSGS", c.Messages), number("BATCHES", c.Batches), number("CURSEQNO", c.Sequence), number("LSTSEQNO", c.Sequence),
 			number("BATCHSZ", c.BatchSize), number("HBINT", c.Heartbeat/time.Second),
 		},
-		dateAndTime("CHSTADA", "CHSTATI", c.Started),
+		instanceFields(c),
 		dateAndTime("LSTMSGDA", "LSTMSGTI", c.LastMessage),
 	)
 	if c.LastError != "" {
@@ -149,14 +160,14 @@ func channelStatusFields(c channel.Status) []mqsc.Field {
 	if c.NonPersistentSpeed != "" {
 		fields = append(fields, word("NPMSPEED", c.NonPersistentSpeed), word("COMPMSG", c.MessageCompression), word("COMPHDR", c.HeaderCompression))
 	}
-	if c.User+c.Certificate != "" {
-		fields = append(fields, text("MCAUSER", c.User), text("SSLPEER", c.Certificate))
+	if c.Receives() && (c.User != "" || c.Security.Peer != nil) {
+		fields = append(fields, text("MCAUSER", c.User))
 	}
 	if c.Receives() {
 		return append(fields, number("BYTSRCVD", c.Bytes))
 	}
 	return append(fields,
-		text("XMITQ", c.XmitQ), number("XQMSGSA", c.XmitQDepth), number("BYTSSENT", c.Bytes),
+		text("XMITQ", c.XmitQ), number("XQMSGSA", c.XmitQDepth), waitTimes("XQTIME", c.XmitQTime), number("BYTSSENT", c.Bytes),
 		yesNo("INDOUBT", c.InDoubt > 0), number("CURMSGS", c.InDoubt),
 		number("SHORTRTS", c.ShortRetriesLeft), number("LONGRTS", c.LongRetriesLeft),
 	)

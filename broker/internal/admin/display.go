@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
@@ -110,7 +111,7 @@ func (v view) rank(keyword string) int {
 }
 
 // monitorKeywords are what MONITOR asks of a queue's or a channel's status.
-var monitorKeywords = []string{"MSGAGE", "LPUTDATE", "LPUTTIME", "LGETDATE", "LGETTIME", "XQMSGSA"}
+var monitorKeywords = []string{"MSGAGE", "LPUTDATE", "LPUTTIME", "LGETDATE", "LGETTIME", "MONQ", "QTIME", "XQMSGSA", "XQTIME"}
 
 // attributeFields appends a definition's attributes to more. It leaves out unset attributes of transports other than TCP.
 func attributeFields(def object.Definition, more ...mqsc.Field) []mqsc.Field {
@@ -149,6 +150,12 @@ func either(keyword string, condition bool, ifTrue, ifFalse string) mqsc.Field {
 
 func list(keyword string, items []string) mqsc.Field {
 	return mqsc.Field{Keyword: keyword, Value: object.ListValue(items)}
+}
+
+// waitTimes gives the averages in microseconds, up to IBM MQ's limit.
+func waitTimes(keyword string, w queue.WaitTimes) mqsc.Field {
+	const limit = 999_999_999
+	return mqsc.Field{Keyword: keyword, Value: object.AveragesValue(int(min(w.Short.Microseconds(), limit)), int(min(w.Long.Microseconds(), limit)), w.Known)}
 }
 
 // extension marks a field that IBM MQ does not have.

@@ -43,6 +43,6 @@ func (q qmgrCommands) displayStatus(_ context.Context, cmd call) (mqsc.Result, e
 		status = "QUIESCING"
 	}
 	fields := append(dateAndTime("STARTDA", "STARTTI", q.qmgr.Started()), text("QMNAME", q.qmgr.Name()), word("STATUS", status),
-		word("CHINIT", status), word("CMDSERV", status), number("CONNS", q.connections.Count()))
+		word("CHINIT", status), word("CMDSERV", status), number("CONNS", len(q.connections.List())))
 	return qmgrStatusView.display(cmd, [][]mqsc.Field{fields})
 }

@@ -79,14 +79,14 @@ func (q queueCommands) queueFields(def object.Definition) []mqsc.Field {
 }
 
 func (q queueCommands) displayStatus(ctx context.Context, cmd call) (mqsc.Result, error) {
+	if cmd.Option("TYPE") == "HANDLE" {
+		return q.connections.displayQueueHandles(cmd)
+	}
 	if q.coversCluster(ctx, cmd) {
 		return q.displayClusterDepth(ctx, cmd)
 	}
 	if err := checkExists(q.qmgr.Catalog, object.Queues, cmd); err != nil {
 		return mqsc.Result{}, err
-	}
-	if cmd.Option("TYPE") == "HANDLE" {
-		return q.connections.displayQueueHandles(cmd)
 	}
 	var rows [][]mqsc.Field
 	for _, def := range matching(q.qmgr.Catalog, object.Queues, cmd.Name) {

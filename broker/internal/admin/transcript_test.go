@@ -155,12 +155,12 @@ func (n *node) checkKeywords(text string, result mqsc.Result) {
 	}
 }
 
-var varying = regexp.MustCompile(`^(QMID|CONN|MSGAGE|START..|L(PUT|GET)....|CHSTA..|LSTMSG..|CLUSDATE|CLUSTIME|BYTS....)$`)
+var varying = regexp.MustCompile(`^(QMID|CONN|MSGAGE|START..|L(PUT|GET)....|CHSTA..|LSTMSG..|CLUSDATE|CLUSTIME|BYTS....|X?QTIME|(ALT|CR)(DATE|TIME)|RESETINT|HOSTNAME|VERSION|PLATFORM|PID)$`)
 
 func masked(result mqsc.Result) mqsc.Result {
 	for _, row := range result.Rows {
 		for i, f := range row.Fields {
-			if value := f.Value.String(); value != "" && varying.MatchString(f.Keyword) || strings.HasPrefix(value, "127.0.0.1") {
+			if value := f.Value.String(); value != "" && varying.MatchString(f.Keyword) || strings.HasPrefix(value, "127.0.0.1") || f.Keyword == "SUBSTATE" {
 				row.Fields[i].Value = object.TextValue("...")
 			}
 		}

@@ -18,6 +18,7 @@ type Caller struct {
 	Address     netip.Addr
 	Certificate *certs.Identity
 	TLSVersion  uint16       // Zero without TLS.
+	CipherSuite uint16       // Zero without TLS.
 	Peer        *osuser.Peer // The other end of its connection, which a node without users checks.
 	// User and Secret are what it has sent. The secret is a password or a token; a token needs no user.
 	User, Secret string

@@ -13,6 +13,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/transport/certs"
 	"github.com/ferrymq/ferry/internal/wake"
 )
 
@@ -22,9 +23,11 @@ const placeWait = 500 * time.Millisecond
 
 // Client is an application that has logged in at a front door.
 type Client struct {
-	Door    auth.Door
-	Address string // As host:port.
-	User    string
+	Door        auth.Door
+	Address     string // As host:port.
+	User        string
+	Application string
+	Security    certs.Security
 	// End ends its connection or request. It must not block.
 	End func(cause error)
 	// AfterStop, if set, ends what the door's clients have left open between requests. STOP CHANNEL calls it.
@@ -40,6 +43,7 @@ type Instance struct {
 	root    topicRoot // It is fixed, so a change of TPROOT ends the instance.
 	limits  atomic.Pointer[clientLimits]
 	left    chan struct{}
+	doing   liveSubstate
 }
 
 // clientLimits is what a channel's definition and state ask of its clients.
@@ -103,6 +107,7 @@ func (m *Manager) CheckAdministration(door auth.Door, p *auth.Principal) error {
 // Join makes a client an instance of its door's channel, unless that is stopped or full. The client must Leave afterwards.
 func (m *Manager) Join(ctx context.Context, c Client) (*Instance, error) {
 	in := &Instance{Client: c, set: &m.clients, host: auth.AddressOf(c.Address), started: time.Now(), left: make(chan struct{})}
+	in.doing.set(Receiving)
 	for {
 		vacated, err := m.tryJoin(in)
 		if err == nil {
@@ -177,6 +182,22 @@ func (in *Instance) Leave() {
 	}
 	close(in.left)
 	set.vacated.Notify()
+}
+
+// SetSubstate records what the instance is doing for its client. It takes no lock.
+func (in *Instance) SetSubstate(s Substate) {
+	if in != nil {
+		in.doing.set(s)
+	}
+}
+
+// SetApplication is for a client that names itself after it has joined.
+func (in *Instance) SetApplication(name string) {
+	if in != nil {
+		in.set.mu.Lock()
+		defer in.set.mu.Unlock()
+		in.Application = name
+	}
 }
 
 // MaxLength returns the channel's name and its MAXMSGL, or zero if it has none of its own. It takes no lock.
@@ -295,12 +316,15 @@ func (m *Manager) ClientStatuses(channel string) []Status {
 	}
 	instances, _ := m.clientsOf(channel)
 	all := make([]Status, len(instances))
+	m.clients.mu.Lock()
 	for i, in := range instances {
 		all[i] = Status{
 			Name: channel, Type: cmp.Or(object.ChannelType.Of(def), object.ServerConn), State: state,
 			ConnName: object.FormatConnName(in.Address), User: in.User, Started: in.started,
+			Substate: in.doing.read(), Security: in.Security, Application: in.Application,
 		}
 	}
+	m.clients.mu.Unlock()
 	slices.SortFunc(all, func(a, b Status) int { return a.Started.Compare(b.Started) })
 	return all
 }

@@ -93,10 +93,14 @@ func (c *senderConnection) handshake(ctx context.Context) (err error) {
 	greeting := c.manager.helloOf(c.plan)
 	var answer welcome
 	greet := func(conn *frameConn) (err error) {
-		answer, err = exchangeHello(conn, greeting)
+		c.status.doing.set(Resynchronizing)
+		if answer, err = exchangeHello(conn, greeting); err != nil {
+			c.status.doing.set(Connecting) // It may have another address to try.
+		}
 		return err
 	}
 	if c.requesterCall == nil {
+		c.status.doing.set(Connecting)
 		c.conn, err = c.manager.dialer.dial(ctx, c.plan.def, greet)
 	} else {
 		c.conn, c.requesterCall.used = c.requesterCall.conn, true
@@ -143,7 +147,7 @@ func (c *senderConnection) resynchronize(answer welcome) (err error) {
 	}
 	c.conn.startHeartbeats(c.params)
 	c.failure, c.packer = nil, newPacker(answer.Compression)
-	c.status.connected(answer.QMgr, answer.QMID, c.params, answer.Compression, c.lastNumber())
+	c.status.connected(c.conn, answer.QMgr, answer.QMID, c.params, answer.Compression, c.lastNumber())
 	if c.requesterCall != nil {
 		c.status.update(func(s *Status) { s.ConnName = c.conn.partnerAddress() })
 	}
@@ -187,7 +191,7 @@ func (r *receiver) handshake() (err error) {
 		return err
 	}
 	r.conn.startHeartbeats(r.params)
-	r.status.connected(r.greeting.QMgr, r.greeting.QMID, r.params, r.compression, r.lastNumber(r.checkpoint))
+	r.status.connected(r.conn, r.greeting.QMgr, r.greeting.QMID, r.params, r.compression, r.lastNumber(r.checkpoint))
 	r.stuckOn, _ = m.stuck.Get(r.id)
 	if r.stuckOn == "" {
 		r.logger.Info("channel is running")

@@ -74,16 +74,15 @@ func newReceiver(m *Manager, def object.Definition, greeting hello, conn *frameC
 	r.refusals = refusals{byTarget: make(map[target]*refusedTarget), added: wake.NewSignal()}
 	r.status.current = Status{
 		Name: def.Name(), Type: object.ChannelType.Of(def), Cluster: greeting.Cluster, State: Binding,
-		ConnName: conn.partnerAddress(), User: conn.user.Owner(),
+		ConnName: conn.partnerAddress(), User: conn.user.Owner(), Security: conn.socket.Security,
 	}
-	if peer := conn.socket.Peer; peer != nil {
-		r.status.current.Certificate = peer.Subject.String()
-	}
+	r.status.doing.set(Resynchronizing)
 	return r
 }
 
 // serve runs a receiver that was admitted, and returns the goodbye to send.
 func (r *receiver) serve() goodbye {
+	defer r.status.disconnected()
 	defer r.manager.receivers.remove(r)
 	defer context.AfterFunc(r.manager.tasks.Context(), func() { r.end(errClosing) })()
 	interrupted := make(chan struct{})
@@ -189,10 +188,12 @@ func (r *receiver) readBatch() (batchHeader, []*message.Message, error) {
 }
 
 func (r *receiver) receiveBatch() error {
+	r.status.doing.set(Receiving)
 	header, messages, err := r.readBatch()
 	if err != nil {
 		return err
 	}
+	r.status.doing.set(Putting)
 	err = r.putBatch(header, messages)
 	if err != nil && r.ctx.Err() == nil {
 		r.manager.stuck.Add(r.id, err.Error())

@@ -84,6 +84,7 @@ func (q *requester) request(a *attempt, def object.Definition) error {
 	q.admitted = false
 	var greeting hello
 	callsBack := false
+	q.status.doing.set(Connecting)
 	conn, err := m.dialer.dial(a.sending, def, func(conn *frameConn) (err error) {
 		if err = sendJSON(conn, frameHello, hello{Purpose: toRequest, Channel: q.name, QMgr: m.qm.Name(), QMID: m.qm.QMID()}); err == nil {
 			greeting, err = readJSON[hello](conn, frameHello)
@@ -101,6 +102,7 @@ func (q *requester) request(a *attempt, def object.Definition) error {
 		conn.user = m.auth.PrincipalFor(object.MCAUser.Of(def), "channel "+q.name)
 		return conn.checkIdentity(greeting.QMgr, greeting.QMID)
 	})
+	q.status.doing.clear()
 	if err != nil {
 		return err
 	}

@@ -149,7 +149,7 @@ func (s *sender) awaitMessage(ctx context.Context, p *plan) bool {
 	}
 	s.failure = nil
 	s.enter(Inactive, route.Ready)
-	input, err := s.manager.qm.OpenInput(p.xmitq, qmgr.InputOptions{})
+	input, err := s.manager.qm.OpenInputFor(s.agent(p), p.xmitq, qmgr.InputOptions{})
 	if err != nil {
 		return true
 	}
@@ -157,6 +157,14 @@ func (s *sender) awaitMessage(ctx context.Context, p *plan) bool {
 	first, _ := input.Take(ctx, qmgr.TakeOptions{Want: queue.Want{Wait: queue.Forever}, Unseen: true})
 	qmgr.Release(first)
 	return ctx.Err() == nil
+}
+
+// agent describes the channel as the reader of its transmission queue.
+func (s *sender) agent(p *plan) qmgr.Agent {
+	return qmgr.Agent{
+		Application: "channel " + s.name, Description: "Ferry Channel", Channel: s.name, Address: object.ConnName.Of(p.def),
+		HowToStop: fmt.Sprintf("it is a channel, which would connect again: STOP CHANNEL('%s')", s.name),
+	}
 }
 
 // waitAndReroute waits until the given time, if any. Meanwhile a cluster sender reroutes its backlog to other members.

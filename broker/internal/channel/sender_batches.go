@@ -20,6 +20,7 @@ var errWrite = errors.New("cannot write to the partner")
 func (c *senderConnection) send(ctx context.Context) error {
 	disconnect := time.Duration(object.DisconnectInterval.Of(c.plan.def)) * time.Second
 	for lastBatch := time.Now(); ; {
+		c.status.doing.set(Getting)
 		select {
 		case c.inFlight <- struct{}{}:
 		case <-ctx.Done():
@@ -30,6 +31,7 @@ func (c *senderConnection) send(ctx context.Context) error {
 			wait = min(wait, disconnect-time.Since(lastBatch))
 		}
 		waitingQueue, taken, err := c.nextBatch(ctx, wait)
+		c.status.doing.set(Sending)
 		c.tried = c.tried || len(taken) > 0 || err != nil && ctx.Err() == nil
 		switch {
 		case err != nil:
@@ -64,6 +66,7 @@ func (c *senderConnection) send(ctx context.Context) error {
 func (c *senderConnection) probing() bool { return c.stuck && !c.confirmed.Load() }
 
 func (c *senderConnection) awaitFirstAck(ctx context.Context) error {
+	c.status.doing.set(EndingBatch)
 	beats := time.Tick(c.params.heartbeat()) // Nil if HBINT is 0.
 	for {
 		select {
@@ -182,6 +185,7 @@ func (c *senderConnection) sendBatch(waitingQueue string, taken []qmgr.Delivery)
 	if err != nil {
 		return err
 	}
+	c.status.doing.batches.Add(1)
 	c.conn.write(frameBatch, header.append(c.headers[:0]))
 	size := 0
 	for _, delivery := range taken {

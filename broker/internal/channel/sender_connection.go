@@ -51,6 +51,7 @@ func (c *senderConnection) run(a *attempt) error {
 		return err
 	}
 	defer c.input.Close()
+	defer c.status.disconnected()
 	defer func() {
 		if c.sequenceState != nil {
 			c.manager.sequences.release(c.sequenceState)
@@ -89,7 +90,7 @@ func (c *senderConnection) openXmitQ() (err error) {
 	if object.Usage.Of(def) != object.UsageXmitQ || def.Type() != object.QLocal {
 		return reason.Errorf(reason.XmitQueueUsageError, "its XMITQ, %s, is not a local queue with USAGE(XMITQ)", def)
 	}
-	c.input, err = qm.OpenInput(c.plan.xmitq, qmgr.InputOptions{Exclusive: true})
+	c.input, err = qm.OpenInputFor(c.agent(c.plan), c.plan.xmitq, qmgr.InputOptions{Exclusive: true})
 	return err
 }
 
@@ -159,6 +160,7 @@ func (c *senderConnection) readAcks() error {
 				close(c.firstAck)
 			}
 			c.status.countBatch(ack.count, c.lastNumber())
+			c.status.doing.batches.Add(-1)
 			<-c.inFlight
 		}
 	}

@@ -9,8 +9,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/internal/mq/mqtext"
 	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/transport/certs"
 )
 
 // State is a channel's state, spelt as DISPLAY CHSTATUS shows it.
@@ -38,8 +40,14 @@ type Status struct {
 	PartnerQMID string
 	XmitQ       string
 	XmitQDepth  int // It includes the messages that are held back.
-	// For a receiving channel: the user whose authority its puts need, and the subject of the caller's certificate.
-	User, Certificate string
+	XmitQTime   queue.WaitTimes
+	User        string // For a receiving channel, the user whose authority its puts need.
+
+	// These are set only while it is connected or, for Substate, connecting.
+	Substate     Substate
+	Security     certs.Security
+	LocalAddress string
+	Application  string // The name of an application that is the instance.
 
 	// These count from Started, the start of the last connection.
 	Started     time.Time
@@ -104,6 +112,7 @@ func (s Status) Receives() bool {
 type liveStatus struct {
 	mu      sync.Mutex
 	current Status
+	doing   liveSubstate
 }
 
 func (ls *liveStatus) update(change func(*Status)) {
@@ -115,7 +124,9 @@ func (ls *liveStatus) update(change func(*Status)) {
 func (ls *liveStatus) read() Status {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
-	return ls.current
+	status := ls.current
+	status.Substate = ls.doing.read()
+	return status
 }
 
 func (ls *liveStatus) setState(state State, cause error) {
@@ -127,20 +138,27 @@ func (ls *liveStatus) setState(state State, cause error) {
 	})
 }
 
-func (ls *liveStatus) connected(partner, qmid string, agreed parameters, compressed compression, sequence uint64) {
+func (ls *liveStatus) connected(conn *frameConn, partner, qmid string, agreed parameters, compressed compression, sequence uint64) {
 	speed := object.SpeedNormal
 	if agreed.Fast {
 		speed = object.SpeedFast
 	}
 	ls.update(func(s *Status) {
 		*s = Status{
-			Name: s.Name, Type: s.Type, Cluster: s.Cluster, ConnName: s.ConnName, XmitQ: s.XmitQ, User: s.User, Certificate: s.Certificate,
+			Name: s.Name, Type: s.Type, Cluster: s.Cluster, ConnName: s.ConnName, XmitQ: s.XmitQ, User: s.User,
+			Security: conn.socket.Security, LocalAddress: object.FormatConnName(conn.socket.LocalAddr().String()),
 			ShortRetriesLeft: s.ShortRetriesLeft, LongRetriesLeft: s.LongRetriesLeft,
 			State: Running, Partner: partner, PartnerQMID: qmid, Started: time.Now(),
 			Sequence: sequence, BatchSize: agreed.BatchSize, Heartbeat: agreed.heartbeat(),
 			MessageCompression: compressed.Messages, HeaderCompression: compressed.Headers, NonPersistentSpeed: speed,
 		}
 	})
+}
+
+// disconnected clears what only a connection has.
+func (ls *liveStatus) disconnected() {
+	ls.doing.clear()
+	ls.update(func(s *Status) { s.Security, s.LocalAddress = certs.Security{}, "" })
 }
 
 func (ls *liveStatus) countBatch(messages int, sequence uint64) {
@@ -164,7 +182,8 @@ func (m *Manager) Statuses() []Status {
 		if status.Type == "" || neverRan {
 			continue
 		}
-		status.XmitQDepth = m.Backlog(status.XmitQ)
+		xmitq, _ := m.qm.QueueStatus(status.XmitQ)
+		status.XmitQDepth, status.XmitQTime = m.Backlog(status.XmitQ), xmitq.Waits
 		status.setWaits(s.waits(status.XmitQ))
 		all = append(all, status)
 	}
@@ -198,6 +217,9 @@ func (m *Manager) Statuses() []Status {
 func (r *receiver) statusWithWaiting(waits []Wait) Status {
 	status := r.status.read()
 	status.setWaits(waits)
+	if status.Substate == Receiving && r.unfinished.Load() > 0 {
+		status.Substate = EndingBatch
+	}
 	if status.State == Running && len(waits) > 0 && r.lastWaits.Load() {
 		status.State = Paused
 	}

@@ -29,7 +29,9 @@ type Config struct {
 	Once bool
 	// Selection hides other messages from the rules and the tally.
 	Selection Selection
-	Logger    hclog.Logger // May be nil.
+	// Agent says who runs the handler, and how it is stopped.
+	Agent  qmgr.Agent
+	Logger hclog.Logger // May be nil.
 }
 
 // Selection picks the messages that fit all of its fields that are set.
@@ -91,7 +93,8 @@ func handleQueue(ctx context.Context, config Config, before Tally) (Tally, error
 	if err != nil {
 		return Tally{}, err
 	}
-	input, err := qm.OpenInput(name, qmgr.InputOptions{})
+	config.Agent.Application, config.Agent.Description = cmp.Or(config.Agent.Application, "dead-letter handler"), "Ferry Dead-Letter Handler"
+	input, err := qm.OpenInputFor(config.Agent, name, qmgr.InputOptions{})
 	if err != nil {
 		return Tally{}, err
 	}

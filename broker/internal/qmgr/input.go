@@ -41,6 +41,7 @@ type Input struct {
 	holding  bool   // The queue is a holding queue.
 	queue    *queue.Queue
 	consumer *queue.Consumer
+	agent    *Agent // Nil unless OpenInputFor opened it.
 
 	selector     queue.Selector
 	selectorText string
@@ -109,7 +110,12 @@ func (m *Manager) CheckAlias(name string) error {
 }
 
 // Close gives up the handle. Deliveries that it took stay with their owner.
-func (in *Input) Close() { in.consumer.Close() }
+func (in *Input) Close() {
+	in.consumer.Close()
+	if in.agent != nil {
+		in.manager.agents.Delete(in.agent)
+	}
+}
 
 // Exclude keeps a held message from this handle after its release. Any goroutine may call it.
 func (in *Input) Exclude(hold queue.Hold) { in.consumer.Exclude(hold) }

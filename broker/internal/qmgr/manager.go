@@ -14,6 +14,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -62,6 +63,7 @@ type Manager struct {
 	resolver    *route.Resolver
 	ids         *message.IDSource
 	reports     reportRetrier
+	agents      sync.Map         // Its keys are the *Agent that have a queue open.
 	recovered   map[string]*Unit // The units that were prepared before the start.
 	publisher   atomic.Pointer[Publisher]
 	ownerCheck  atomic.Pointer[OwnerCheck]

@@ -15,6 +15,7 @@ type Output struct {
 	request route.Request
 	opened  bool         // OpenOutput made it, so it will be closed. Other handles serve one call.
 	counted *queue.Queue // The local queue whose output count includes this handle, if any.
+	Counted string       // The name of that queue.
 
 	// A route that involves no cluster and no topic is cached until a definition changes.
 	cached cachedRoute
@@ -37,7 +38,7 @@ func (m *Manager) OpenOutput(ctx context.Context, to route.Address) (*Output, er
 	if err != nil {
 		return nil, err
 	}
-	out.counted = local.Queue
+	out.counted, out.Counted = local.Queue, found.Queue
 	if err := out.counted.OpenOutput(); err != nil {
 		return nil, err
 	}

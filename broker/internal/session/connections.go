@@ -3,14 +3,16 @@ package session
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
-	"fmt"
 	"slices"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/mq/txn"
 )
 
 // Client describes the application at the other end of a connection. User is only the name that it claims, which
@@ -26,30 +28,64 @@ const (
 	ForBrowse HandleMode = "BROWSE"
 )
 
-// HandleStatus describes a queue that a connection has open.
+// HandleStatus describes a queue or topic that a connection has open, or has uncommitted messages on.
 type HandleStatus struct {
-	Queue, QMgr string
-	Mode        HandleMode
+	Queue, QMgr string // As they were opened.
+	// Resolved is the queue that those led to, such as an alias's target or a transmission queue. It may be blank.
+	Resolved     string
+	Topic        string // Of an output to a topic, or of the subscription whose queue this is.
+	Subscription string
+	Mode         HandleMode
+	// These are known only for the connections of requests.
+	Active     bool // A get is under way.
+	Puts, Gets int  // Those that are uncommitted.
+}
+
+// UnitState is spelt as DISPLAY CONN shows it. It is blank without a unit of work.
+type UnitState string
+
+const (
+	UnitActive   UnitState = "ACTIVE"
+	UnitPrepared UnitState = "PREPARED"
+)
+
+// UnitStatus describes a connection's unit of work or hold. Of several it describes the oldest, and counts all.
+type UnitStatus struct {
+	State      UnitState
+	Since      time.Time
+	ID         string   // By which requests name it, if they do.
+	XID        *txn.XID // Set for an XA branch.
+	Puts, Gets int
 }
 
 // ConnectionStatus is what DISPLAY CONN shows of one connection.
 type ConnectionStatus struct {
 	Client
-	ID      string
-	Since   time.Time
-	Handles []HandleStatus
+	ID        string
+	Since     time.Time
+	IdleSince time.Time // It is set while a client that polls is between requests.
+	Channel   string
+	ClientID  string
+	// Description is set for what is no application's own connection, and System if that is a part of the queue manager.
+	Description string
+	System      bool
+	HowToStop   string // It is set if STOP CONN cannot end the connection.
+	Unit        UnitStatus
+	Handles     []HandleStatus
 }
 
-// Connections lists the sessions that have a lasting connection. Its zero value is an empty list.
+// Connections lists whoever has queues open or messages uncommitted. Its zero value is an empty list.
 type Connections struct {
-	byID sync.Map // Of *connection.
+	byID    sync.Map                // Of *connection: the lasting ones.
+	manager atomic.Pointer[Manager] // It knows the others. Commands can run before it exists.
 }
 
 type connection struct {
-	status     ConnectionStatus // Without the handles.
-	login      *Login
-	handles    sync.Map // Its keys are the *Handle that are open.
-	cancelDrop func() bool
+	status      ConnectionStatus // Without the handles.
+	login       *Login
+	handles     sync.Map // Its keys are the *Handle that are open.
+	uncommitted uncommitted
+	cancelDrop  func() bool
 }
 
 // Connect returns the session of a lasting connection, which DISPLAY CONN lists until the session is closed.
@@ -58,13 +94,12 @@ type connection struct {
 // own. It must end the door's reads and writes, as closing the socket does, so that the door goes on to call Close.
 func (m *Manager) Connect(login *Login, client Client, drop func(cause error)) *Session {
 	client.User = cmp.Or(login.Principal().User(), client.User)
-	var id [8]byte
-	_, _ = rand.Read(id[:]) // It is documented never to fail.
 	if err := m.Enter(login, client.Address); err != nil {
 		login.stop(err)
 	}
+	login.place.instance.SetApplication(client.Application)
 	s := m.ForRequest(login)
-	s.connection = &connection{status: ConnectionStatus{Client: client, ID: fmt.Sprintf("%X", id), Since: time.Now()}, login: login}
+	s.connection = &connection{status: ConnectionStatus{Client: client, ID: qmgr.NewConnectionID(), Since: time.Now()}, login: login}
 	s.connection.cancelDrop = context.AfterFunc(login.ctx, func() {
 		if drop != nil {
 			drop(cmp.Or(login.Err(), ErrStopping))
@@ -76,6 +111,7 @@ func (m *Manager) Connect(login *Login, client Client, drop func(cause error)) *
 	return s
 }
 
+// Count counts the lasting connections of applications.
 func (all *Connections) Count() (count int) {
 	for range all.byID.Range {
 		count++
@@ -88,14 +124,22 @@ func (all *Connections) List() (statuses []ConnectionStatus) {
 	for _, c := range all.byID.Range {
 		statuses = append(statuses, c.(*connection).describe())
 	}
+	if m := all.manager.Load(); m != nil {
+		statuses = slices.Concat(statuses, m.requests.list(), m.ownerlessBranches(), m.agents())
+		for _, status := range statuses {
+			m.resolveInputs(status.Handles)
+		}
+	}
 	slices.SortFunc(statuses, func(a, b ConnectionStatus) int { return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.ID, b.ID)) })
 	return statuses
 }
 
 func (c *connection) describe() ConnectionStatus {
 	status := c.status
+	status.Channel, _ = c.login.place.instance.MaxLength()
+	status.Unit = c.uncommitted.status()
 	for h := range c.handles.Range {
-		if h := h.(*Handle); h.status.Queue != "" && !h.unlisted.Load() {
+		if h := h.(*Handle); h.status.Mode != "" && !h.unlisted.Load() {
 			status.Handles = append(status.Handles, h.status)
 		}
 	}
@@ -103,12 +147,52 @@ func (c *connection) describe() ConnectionStatus {
 	return status
 }
 
-// Stop ends a connection's login. Its session refuses every operation from then on, and drops the connection.
-func (all *Connections) Stop(id string) error {
-	c, found := all.byID.Load(id)
-	if !found {
-		return reason.Errorf(reason.UnknownObjectName, "no connection has the id %s: see DISPLAY CONN(*)", object.Quote(id))
+// resolveInputs fills in the queues that gets and browses by name lead to.
+func (m *Manager) resolveInputs(handles []HandleStatus) {
+	for i, h := range handles {
+		if h.Resolved == "" && h.Mode != ForOutput {
+			handles[i].Resolved = m.config.QMgr.BaseName(h.Queue)
+		}
 	}
-	c.(*connection).login.stop(ErrStopped)
-	return nil
+}
+
+func (m *Manager) agents() (statuses []ConnectionStatus) {
+	for _, a := range m.config.QMgr.Agents() {
+		statuses = append(statuses, ConnectionStatus{
+			Client: Client{Address: a.Address, User: a.User, Application: a.Application}, ID: a.ID, Since: a.Since, Channel: a.Channel,
+			Description: a.Description, System: a.Stop == nil, HowToStop: a.HowToStop, Handles: []HandleStatus{{Queue: a.Queue, Mode: ForInput}},
+		})
+	}
+	return statuses
+}
+
+// Stop ends a connection: its waiting calls fail with ErrStopped, and what it has not committed or prepared is backed out.
+// A lasting connection's session refuses every operation from then on, and drops the connection.
+func (all *Connections) Stop(id string) error {
+	if c, found := all.byID.Load(id); found {
+		c.(*connection).login.stop(ErrStopped)
+		return nil
+	}
+	if m := all.manager.Load(); m != nil {
+		if m.requests.stop(id) {
+			return nil
+		}
+		for _, a := range m.config.QMgr.Agents() {
+			if a.ID == id && a.Stop != nil {
+				a.Stop(ErrStopped)
+				return nil
+			}
+		}
+	}
+	return RefuseStop(all.List(), id)
+}
+
+// RefuseStop returns why STOP CONN cannot end the connection with that id, which may be among those listed.
+func RefuseStop(listed []ConnectionStatus, id string) error {
+	for _, c := range listed {
+		if c.HowToStop != "" && strings.EqualFold(c.ID, id) {
+			return reason.Errorf(reason.NotSupported, "STOP CONN cannot end connection %s: %s", c.ID, c.HowToStop)
+		}
+	}
+	return reason.Errorf(reason.UnknownObjectName, "no connection has the id %s: see DISPLAY CONN(*)", object.Quote(id))
 }

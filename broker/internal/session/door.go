@@ -15,12 +15,14 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/mq/topic"
+	"github.com/ferrymq/ferry/internal/transport/certs"
 )
 
 // channelPlace is a login's relation to the channel that governs its door.
 type channelPlace struct {
 	door     auth.Door         // Zero for a relayed request, which no such channel governs.
 	instance *channel.Instance // Nil, and so without limits, until the login has entered the channel.
+	security certs.Security
 }
 
 // Enter makes a lasting connection an instance of its door's channel, until its login is closed. It fails if the channel
@@ -28,8 +30,9 @@ type channelPlace struct {
 func (m *Manager) Enter(login *Login, address string) error { return m.enter(login, address, nil) }
 
 // EnterForRequest is Enter for a request that puts, gets or subscribes.
-func (s *Session) EnterForRequest(address string) error {
-	return s.manager.enter(s.Login, address, s.manager.backOutRequestWork)
+func (s *Session) EnterForRequest(r Request) error {
+	s.request.Request = r
+	return s.manager.enter(s.Login, r.Address, s.manager.backOutRequestWork)
 }
 
 func (m *Manager) enter(login *Login, address string, afterStop func()) (err error) {
@@ -38,6 +41,7 @@ func (m *Manager) enter(login *Login, address string, afterStop func()) (err err
 	}
 	login.place.instance, err = m.config.Channels.Join(login.Context(), channel.Client{
 		Door: login.place.door, Address: address, User: login.Principal().Owner(), End: login.stop, AfterStop: afterStop,
+		Application: clipLabel(login.request.Application), Security: login.place.security,
 	})
 	return err
 }
@@ -50,10 +54,10 @@ func (s *Session) CheckChannel() error {
 	return s.manager.config.Channels.CheckAdministration(s.place.door, s.Principal())
 }
 
-// EndedByChannel reports whether the door's channel has ended the login, which is no fault of its messages.
-func (l *Login) EndedByChannel() bool {
+// EndedHere reports whether the door's channel or STOP CONN has ended the login, which is no fault of its messages.
+func (l *Login) EndedHere() bool {
 	cause := l.stopped.Load()
-	return cause != nil && errors.Is(*cause, reason.ChannelNotAvailable)
+	return l.wasStopped() || cause != nil && errors.Is(*cause, reason.ChannelNotAvailable)
 }
 
 // backOutRequestWork ends the units of work, holds, leases and unprepared XA branches, as the end of a connection would.

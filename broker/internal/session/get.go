@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
+	"github.com/ferrymq/ferry/broker/internal/channel"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/internal/mq/message"
@@ -44,11 +45,17 @@ type Taken struct {
 }
 
 // Get opens a queue, takes messages from it, and closes it.
-func (s *Session) Get(g Get) (Taken, error) {
-	if g.Lease != "" {
-		return s.getUnderLease(g)
+func (s *Session) Get(g Get) (taken Taken, err error) {
+	if err := s.joinForGet(&g); err != nil {
+		return Taken{}, err
 	}
-	return s.getFrom(s.ctx, g, nil)
+	s.place.instance.SetSubstate(channel.Getting)
+	if g.Lease != "" {
+		taken, err = s.getUnderLease(g)
+	} else {
+		taken, err = s.getFrom(s.ctx, g, nil)
+	}
+	return taken, s.finishGet(err)
 }
 
 // getFrom runs a get by its queue's name, under a lease if that is not nil. The withdrawal of the right ends its wait.
@@ -79,8 +86,10 @@ func (in *Input) Get(g Get) (Taken, error) {
 	if err := in.session.check(in.permit); err != nil {
 		return Taken{}, err
 	}
-	g.permit = in.permit
-	return in.session.get(in.session.ctx, g, in.opened)
+	g.Queue, g.permit = in.Queue, in.permit
+	in.session.place.instance.SetSubstate(channel.Getting)
+	taken, err := in.session.get(in.session.ctx, g, in.opened)
+	return taken, in.session.finishGet(err)
 }
 
 func (s *Session) get(ctx context.Context, g Get, input source) (Taken, error) {

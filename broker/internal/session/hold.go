@@ -2,6 +2,7 @@ package session
 
 import (
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 )
 
 // OpenHold is the messages of one get, which stay hidden on their queue until they are acknowledged or released.
@@ -13,6 +14,7 @@ type OpenHold struct {
 // hold releases the messages if it cannot open a hold for them.
 func (s *Session) hold(deliveries []qmgr.Delivery, g Get) (Taken, error) {
 	w := &work{id: s.work.outcomes.newID(Hold), unit: s.qm.BeginUnlimited(), held: qmgr.HoldsOf(deliveries), timeout: g.HoldFor, reading: g.permit}
+	w.heldFrom = queue.Uncommitted{Queue: g.Queue, Gets: len(deliveries)}
 	if err := s.addWork(w, nil); err != nil {
 		qmgr.ReleaseUnseen(deliveries)
 		return Taken{}, err

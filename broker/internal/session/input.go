@@ -47,7 +47,7 @@ func (s *Session) consumerOf(name string, options qmgr.InputOptions) through.Con
 	if c := s.connection; c != nil {
 		return through.Consumer{Name: name, InputOptions: options, Application: c.status.Application, User: c.status.User, Connected: true}
 	}
-	return through.Consumer{Name: name, InputOptions: options, User: s.Principal().User()}
+	return through.Consumer{Name: name, InputOptions: options, Application: clipLabel(s.request.Application), User: s.Principal().User()}
 }
 
 // Through reports whether the handle draws its messages from other members, since its cluster queue has no instance here.
@@ -62,17 +62,22 @@ func (s *Session) OpenInput(name string, options qmgr.InputOptions) (*Input, err
 	if err != nil {
 		return nil, err
 	}
-	return s.openInput(name, p, options)
+	return s.openInput(HandleStatus{Queue: name}, p, options)
 }
 
-func (s *Session) openInput(name string, p *permit, options qmgr.InputOptions) (*Input, error) {
+func (s *Session) openInput(status HandleStatus, p *permit, options qmgr.InputOptions) (*Input, error) {
+	name := status.Queue
 	base := s.baseQueue(name)
+	status.Mode, status.Resolved = ForInput, base.Name()
+	if err := s.join("", status); err != nil {
+		return nil, err
+	}
 	options.KeepsGroups = true
 	opened, err := s.openSource(s.ctx, name, options)
 	if err != nil {
 		return nil, err
 	}
-	return &Input{s.newHandle(HandleStatus{Queue: name, Mode: ForInput}, p, opened.Close), name, base, s, opened}, nil
+	return &Input{s.newHandle(status, p, opened.Close), name, base, s, opened}, nil
 }
 
 // Take holds the next messages. Each stays on the queue until the caller releases it, or commits its removal.

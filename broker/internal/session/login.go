@@ -5,7 +5,10 @@ import (
 	"sync/atomic"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
+	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/transport/certs"
 )
 
 var (
@@ -24,6 +27,7 @@ type Login struct {
 	admitted     *permit     // For the channel's rules and the right to connect. It is nil for a relayed request.
 	stopWatching func() bool // Stops the watch for the admission's end. It is nil while there is no admission.
 	place        channelPlace
+	request      requestState
 	stopped      atomic.Pointer[error] // Set by STOP CONN, and when its session is closed.
 }
 
@@ -37,6 +41,7 @@ func NewLogin(ctx context.Context) *Login {
 // Authenticate checks a caller's credentials, and its right to connect.
 func (l *Login) Authenticate(authority *auth.Authority, caller auth.Caller) error {
 	l.place.door = caller.Door
+	l.place.security = certs.Security{Version: caller.TLSVersion, CipherSuite: caller.CipherSuite, Peer: caller.Certificate}
 	generation := authority.Generation()
 	admission, err := authority.Admit(l.ctx, caller)
 	if err == nil {
@@ -88,10 +93,21 @@ func (l *Login) stop(cause error) {
 	l.cancel(cause)
 }
 
+func (l *Login) wasStopped() bool {
+	cause := l.stopped.Load()
+	return cause != nil && *cause == ErrStopped //nolint:errorlint // Other errors have its reason code.
+}
+
+// AgentFor describes a request to a part of the queue manager that reads a queue for it.
+func (l *Login) AgentFor(r Request) qmgr.Agent {
+	return qmgr.Agent{Application: clipLabel(r.Application), Address: object.FormatConnName(r.Address), User: l.Principal().User(), Stop: l.stop}
+}
+
 func (l *Login) Close() {
 	if l.stopWatching != nil {
 		l.stopWatching()
 	}
 	l.place.instance.Leave()
+	l.leave()
 	l.Interrupt()
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/ferrymq/ferry/broker/internal/channel"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/internal/mq/message"
@@ -44,7 +45,7 @@ func (s *Session) OpenOutput(to route.Address) (*Output, error) {
 	if out.opened, err = s.qm.OpenOutput(s.ctx, to); err != nil {
 		return nil, err
 	}
-	out.Handle = s.newHandle(HandleStatus{Queue: to.Queue, QMgr: to.QMgr, Mode: ForOutput}, p, out.opened.Close)
+	out.Handle = s.newHandle(HandleStatus{Queue: to.Queue, QMgr: to.QMgr, Topic: to.Topic, Resolved: out.opened.Counted, Mode: ForOutput}, p, out.opened.Close)
 	return &out, nil
 }
 
@@ -140,6 +141,7 @@ func (s *Session) PutBatchIn(in UnitRef, batch qmgr.Batch) error {
 
 // prepareBatch checks the authority for a batch, and stamps its messages.
 func (s *Session) prepareBatch(batch *qmgr.Batch) error {
+	s.place.instance.SetSubstate(channel.Putting)
 	out, err := s.OutputTo(batch.To)
 	if err != nil {
 		return err

@@ -15,6 +15,8 @@
 //
 //   - work.go: the table of units of work, holds and leases, which outlast a request and are named by ids.
 //     unit.go, hold.go and lease.go open the three kinds, and commit.go ends them.
+//   - requests.go: the connections that stand for such clients in DISPLAY CONN, with requests_status.go and
+//     requests_stop.go. branches.go makes XA branches their work.
 //   - outcomes.go: the stored record of which of them committed. The XA coordinator depends on it too.
 //   - get.go: a get in one call. plain_get.go removes its messages once the door has sent them.
 package session
@@ -56,6 +58,7 @@ type Config struct {
 type Manager struct {
 	config      Config
 	work        *workTable
+	requests    *requestTable
 	plainGets   plainGets
 	permits     permitList
 	reviewing   *background.Group
@@ -66,8 +69,9 @@ type Manager struct {
 func NewManager(config Config) *Manager {
 	config.Connections = cmp.Or(config.Connections, new(Connections))
 	config.Logger = cmp.Or(config.Logger, hclog.NewNullLogger())
-	m := &Manager{config: config, reviewing: background.Start()}
+	m := &Manager{config: config, requests: newRequestTable(), reviewing: background.Start()}
 	m.work = &workTable{outcomes: newOutcomes(config.QMgr), permits: &m.permits, open: map[string]*work{}}
+	config.Connections.manager.Store(m)
 	if authority := config.Auth; authority != nil {
 		m.reviewing.Go(func(ctx context.Context) { m.permits.review(ctx, authority) })
 		config.QMgr.UseOwnerCheck(func(owner, queue string) bool {
@@ -99,7 +103,7 @@ type Session struct {
 	transactionBytes int
 }
 
-// ForRequest returns the session of one request. DISPLAY CONN does not list it.
+// ForRequest returns the session of one request. DISPLAY CONN lists it once it gets messages or opens work.
 func (m *Manager) ForRequest(login *Login) *Session {
 	return &Session{Login: login, manager: m, qm: m.config.QMgr, work: m.work}
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/mq/topic"
+	"github.com/ferrymq/ferry/internal/mq/txn"
 )
 
 var must = qmgrtest.Must
@@ -115,6 +116,7 @@ var operations = map[string]struct {
 	"Unsubscribe":      {false, func(s *Session) error { return s.Unsubscribe("none") }},
 	"BeginTransaction": {false, func(s *Session) error { return errorOf(s.BeginTransaction()) }},
 	"XA":               {false, func(s *Session) error { return errorOf(s.XA()) }},
+	"StartBranch":      {false, func(s *Session) error { return errorOf(s.StartBranch(txn.XID{Global: "g"}, "", time.Hour)) }},
 	"Extend":           {false, func(s *Session) error { return s.Extend(Unit, "none") }},
 	"Commit":           {false, func(s *Session) error { return errorOf(s.Commit(Unit, "none", 0, Backout{})) }},
 	"Backout":          {false, func(s *Session) error { return s.Backout(Unit, "none", Backout{}) }},

@@ -64,7 +64,7 @@ func (sub *Subscription) OpenInput(options qmgr.InputOptions) (*Input, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.openInput(name, p, options)
+	return s.openInput(HandleStatus{Queue: name, Subscription: sub.Name(), Topic: sub.Pattern.Text}, p, options)
 }
 
 func (s *Session) Unsubscribe(name string) error {

@@ -2,6 +2,8 @@ package session
 
 import (
 	"fmt"
+	"sync/atomic"
+	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/internal/mq/message"
@@ -20,10 +22,11 @@ var errTransactionEnded = reason.Errorf(reason.BackedOut, "the transaction has e
 // it. The unit of work that Begin opens differs in having an id and a time-out, and no connection. Each wraps a
 // qmgr.Unit, which is only the set of changes that commit together.
 type Transaction struct {
-	session  *Session
-	unit     *qmgr.Unit // Nil once it has ended.
-	putBytes int        // Of its messages' contents.
-	reserved int        // Its share of the connection's transactionBytes, which is at least putBytes.
+	session    *Session
+	unit       *qmgr.Unit // Nil once it has ended.
+	putBytes   int        // Of its messages' contents.
+	reserved   int        // Its share of the connection's transactionBytes, which is at least putBytes.
+	puts, gets int64      // Its share of the connection's uncommitted counts.
 }
 
 func (s *Session) BeginTransaction() (Transaction, error) {
@@ -60,7 +63,11 @@ func (t *Transaction) Put(out *Output, m *message.Message) error {
 	if err := t.countPut(m); err != nil {
 		return err
 	}
-	return out.Put(t.unit, m)
+	err := out.Put(t.unit, m)
+	if err == nil {
+		t.note(1, 0)
+	}
+	return err
 }
 
 // PutOnce is Output.PutOnce in the transaction.
@@ -72,6 +79,8 @@ func (t *Transaction) PutOnce(out *Output, m *message.Message, key qmgr.PutKey) 
 	busy, err = out.PutOnce(t.unit, m, key)
 	if busy != nil {
 		t.putBytes -= len(m.Content) // The next try counts it again.
+	} else if err == nil {
+		t.note(1, 0)
 	}
 	return busy, err
 }
@@ -89,7 +98,25 @@ func (t *Transaction) Consume(delivery qmgr.Delivery) error {
 	if !t.isOpen() {
 		return errTransactionEnded
 	}
-	return t.unit.Consume(delivery)
+	err := t.unit.Consume(delivery)
+	if err == nil {
+		t.note(0, 1)
+	}
+	return err
+}
+
+// NoteGets shows, in DISPLAY CONN, gets that the door will add at the commit.
+func (t *Transaction) NoteGets(count int) {
+	if t.unit != nil {
+		t.note(0, int64(count))
+	}
+}
+
+func (t *Transaction) note(puts, gets int64) {
+	t.puts, t.gets = t.puts+puts, t.gets+gets
+	if c := t.session.connection; c != nil {
+		c.uncommitted.add(puts, gets)
+	}
 }
 
 // EndForCommit ends the transaction, and returns its unit. The caller adds the given number of gets to that, and commits
@@ -124,5 +151,28 @@ func (t *Transaction) end() *qmgr.Unit {
 	t.unit = nil
 	delete(t.session.transactions, unit)
 	t.session.transactionBytes -= t.reserved
+	t.note(-t.puts, -t.gets)
 	return unit
+}
+
+// uncommitted counts the puts and gets of a connection's transactions, for readers on other goroutines.
+type uncommitted struct {
+	puts, gets atomic.Int64
+	since      atomic.Int64 // In Unix nanoseconds. It is zero while both counts are.
+}
+
+func (u *uncommitted) add(puts, gets int64) {
+	if u.puts.Add(puts)+u.gets.Add(gets) == 0 {
+		u.since.Store(0)
+	} else if u.since.Load() == 0 {
+		u.since.Store(time.Now().UnixNano())
+	}
+}
+
+func (u *uncommitted) status() UnitStatus {
+	since := u.since.Load()
+	if since == 0 {
+		return UnitStatus{}
+	}
+	return UnitStatus{State: UnitActive, Since: time.Unix(0, since), Puts: int(u.puts.Load()), Gets: int(u.gets.Load())}
 }

@@ -61,6 +61,7 @@ func (s *Session) inUnit(ctx context.Context, in UnitRef, size int64, do func(co
 		defer cancel()
 		defer context.AfterFunc(w.ctx, cancel)()
 		err := do(ctx, w.unit)
+		w.unit.Tally(&w.tally)
 		if err == nil {
 			w.bytes += size
 			return nil

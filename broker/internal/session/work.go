@@ -48,8 +48,14 @@ func (k Kind) endedError(committed bool) error {
 
 // work is one unit of work, hold or lease. Only the user who opened it may use its id.
 type work struct {
-	id   string
-	user string
+	id    string
+	user  string
+	table *workTable
+	// These are for DISPLAY CONN, which cannot wait for mu.
+	owner    *requestConnection // Nil if a lasting connection has opened it.
+	began    time.Time
+	heldFrom queue.Uncommitted // Of a hold, with the name that its get gave.
+	tally    queue.Tally
 	// The withdrawal of permit ends the work. That of reading, the right by which a hold got its messages, only keeps the
 	// hold from being extended: the application has the messages, and they would come twice if it could not acknowledge them.
 	permit, reading *permit
@@ -84,6 +90,9 @@ type workTable struct {
 
 // addWork opens work for the session's user. It lasts only while the user may connect and check, if not nil, passes.
 func (s *Session) addWork(w *work, check func() error) (err error) {
+	if err := s.join("", HandleStatus{}); err != nil {
+		return err
+	}
 	admitted := s.admitted
 	if w.permit, err = s.newPermit(func() error {
 		if err := admitted.Err(); err != nil || check == nil {
@@ -93,13 +102,14 @@ func (s *Session) addWork(w *work, check func() error) (err error) {
 	}); err != nil {
 		return err
 	}
-	w.user = s.Principal().User()
+	w.user, w.owner = s.Principal().User(), s.request.connection
 	return s.work.add(w)
 }
 
 // add starts the work's time-out.
 func (t *workTable) add(w *work) error {
-	w.deadline = time.Now().Add(w.timeout)
+	w.table, w.began = t, time.Now()
+	w.deadline = w.began.Add(w.timeout)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	t.mu.Lock()
@@ -111,6 +121,10 @@ func (t *workTable) add(w *work) error {
 		return reason.Errorf(reason.ResourceProblem, "%d units of work, holds and leases are open, which is the limit: end some", maxOpenWork)
 	}
 	w.ctx, w.cancel = context.WithCancel(context.Background())
+	if err := w.owner.own(w); err != nil {
+		w.cancel()
+		return err
+	}
 	w.timer = time.AfterFunc(w.timeout, func() { t.expire(w) })
 	t.open[w.id] = w
 	t.permits.watch(w.permit)
@@ -126,6 +140,7 @@ func (t *workTable) withdraw(w *work) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		w.lease.handle.Close()
+		w.owner.release(w)
 	} else {
 		t.lockAndEnd(w, Backout{})
 	}
@@ -158,6 +173,7 @@ func (t *workTable) end(w *work, how Backout) {
 		}
 	}
 	t.bytes.Add(-w.bytes)
+	w.owner.release(w)
 	if w.doubt != nil {
 		return
 	}

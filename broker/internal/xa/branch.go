@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/mq/txn"
 	"github.com/ferrymq/ferry/internal/storage/journal"
@@ -18,6 +19,7 @@ import (
 type branch struct {
 	resource  *ResourceManager
 	published atomic.Pointer[txn.BranchStatus] // A copy of the status, for readers that cannot wait for mu.
+	tally     queue.Tally
 	// interrupt ends a get that waits in the branch.
 	interrupted context.Context
 	interrupt   context.CancelFunc
@@ -32,7 +34,8 @@ type branch struct {
 	timer             *time.Timer
 	cause             txn.XACode // Why it can only roll back.
 	ended             bool
-	journalErr        error // Set if a journal write has failed, after which only a restart can tell its state.
+	released          func() // See Branch.AfterRelease.
+	journalErr        error  // Set if a journal write has failed, after which only a restart can tell its state.
 }
 
 func (r *ResourceManager) newBranch(status txn.BranchStatus) *branch {
@@ -42,7 +45,13 @@ func (r *ResourceManager) newBranch(status txn.BranchStatus) *branch {
 	return b
 }
 
-func (b *branch) publish() { b.published.Store(new(b.BranchStatus)) }
+func (b *branch) publish() {
+	b.published.Store(new(b.BranchStatus))
+	if released := b.released; released != nil && !b.isOpen() && b.State != txn.BranchPrepared {
+		b.released = nil
+		released()
+	}
+}
 
 func (b *branch) isOpen() bool { return b.State == txn.BranchActive || b.State == txn.BranchIdle }
 
@@ -158,6 +167,7 @@ func (b *branch) work(ctx context.Context, size int64, do func(context.Context, 
 	defer cancel()
 	defer context.AfterFunc(b.interrupted, cancel)()
 	err := do(ctx, b.unit)
+	b.unit.Tally(&b.tally)
 	b.resource.bytes.Add(int64(b.unit.Size()) - b.bytes)
 	b.bytes = int64(b.unit.Size())
 	if errors.Is(err, reason.BackedOut) {

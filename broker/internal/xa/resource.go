@@ -1,7 +1,7 @@
 // Package xa implements distributed transactions, in both of the queue manager's roles.
 //
 // As a resource manager under an external transaction manager: resource.go has the XA calls, branch.go the states of one
-// branch, and outcomes.go the record of how recent branches ended.
+// branch, outcomes.go the record of how recent branches ended, and follow.go what a connection sees of its branch.
 //
 // As the coordinator of databases: coordinator.go records its decisions, resolver.go finishes the branches that
 // applications leave prepared, and database.go has the SQL.
@@ -74,7 +74,9 @@ func OpenResourceManager(qm *qmgr.Manager) (r *ResourceManager, err error) {
 	for name, status := range all {
 		b := r.newBranch(status)
 		b.unit = qm.Recovered(name)
-		if b.unit == nil && status.State == txn.BranchPrepared {
+		if b.unit != nil {
+			b.unit.Tally(&b.tally)
+		} else if status.State == txn.BranchPrepared {
 			b.State = txn.BranchHeuristicRollback // Only a salvage can have kept its record and lost its unit of work.
 		}
 		b.publish()
@@ -86,12 +88,7 @@ func OpenResourceManager(qm *qmgr.Manager) (r *ResourceManager, err error) {
 // RollBackOpen rolls back the branches that are not prepared, and counts no failure against their messages.
 func (r *ResourceManager) RollBackOpen() {
 	for _, b := range r.all() {
-		b.interrupt()
-		b.mu.Lock()
-		if b.isOpen() && b.journalErr == nil {
-			b.markRollbackOnly(txn.XARolledBack)
-		}
-		b.mu.Unlock()
+		Branch{b}.RollBackOpen()
 	}
 }
 

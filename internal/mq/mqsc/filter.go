@@ -48,6 +48,9 @@ func parseFilter(p Param) (*Filter, error) {
 
 // Accepts tests the value of the filter's keyword. It fails if the condition does not suit the value's kind.
 func (f *Filter) Accepts(v object.Value) (bool, error) {
+	if v.Kind() == object.Averages {
+		v = v.ShortTerm()
+	}
 	operators := textOperators
 	switch v.Kind() {
 	case object.Integer:

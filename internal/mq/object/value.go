@@ -9,12 +9,13 @@ import (
 type Kind uint8
 
 const (
-	Text    Kind = iota // free text, or the name of an object
-	Integer             // a number; some attributes also take a word such as AUTO
-	Choice              // one of a few words
-	Toggle              // one of two words that mean true and false, such as ENABLED and DISABLED
-	Flag                // true or false, written in MQSC as SHARE or NOSHARE
-	List                // several texts
+	Text     Kind = iota // free text, or the name of an object
+	Integer              // a number; some attributes also take a word such as AUTO
+	Choice               // one of a few words
+	Toggle               // one of two words that mean true and false, such as ENABLED and DISABLED
+	Flag                 // true or false, written in MQSC as SHARE or NOSHARE
+	List                 // several texts
+	Averages             // a short-term and a long-term average, which only a status has
 )
 
 // listSeparator cannot occur in an item, since text holds no control characters.
@@ -37,6 +38,22 @@ func CountValue(n int, none string) Value {
 		return Value{kind: Integer, text: none}
 	}
 	return IntValue(n)
+}
+
+// AveragesValue makes a value of kind Averages. Both are blank unless they are known.
+func AveragesValue(short, long int, known bool) Value {
+	if !known {
+		return Value{kind: Averages, text: " , "}
+	}
+	return Value{kind: Averages, number: short, text: strconv.Itoa(short) + ", " + strconv.Itoa(long)}
+}
+
+// ShortTerm returns the first of two Averages, as an Integer that is blank if they are.
+func (v Value) ShortTerm() Value {
+	if v.text[0] == ' ' {
+		return Value{kind: Integer}
+	}
+	return IntValue(v.number)
 }
 
 func WordValue(word string) Value { return Value{kind: Choice, text: word} }
@@ -83,6 +100,8 @@ func (v Value) MarshalJSON() ([]byte, error) {
 	switch v.kind {
 	case Toggle, Flag:
 		return json.Marshal(v.Bool())
+	case Averages:
+		return []byte("[" + strings.Trim(v.text, " ,") + "]"), nil
 	case List:
 		return json.Marshal(v.Items())
 	default:

@@ -39,6 +39,8 @@ type Conn struct {
 	Version int
 	// Peer is the verified identity of the other end. It is nil without TLS.
 	Peer *certs.Identity
+	// Security is what its TLS handshake has agreed.
+	Security certs.Security
 }
 
 // CloseWith returns conn, which is also closed when ctx ends.

@@ -47,7 +47,8 @@ func (m *Mux) secure(ctx context.Context, socket net.Conn, wrap func(*certs.Stor
 		return nil, fmt.Errorf("TLS failed: %w", m.certs.Explain(err))
 	}
 	state := session.ConnectionState()
-	return &Conn{Conn: quickClose{session}, Peer: m.certs.Partner(&state)}, nil
+	peer := m.certs.Partner(&state)
+	return &Conn{Conn: quickClose{session}, Peer: peer, Security: certs.Security{Version: state.Version, CipherSuite: state.CipherSuite, Peer: peer}}, nil
 }
 
 // CertificateWarnings describes the problems of the port's certificates, if it has any.

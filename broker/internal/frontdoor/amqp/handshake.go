@@ -168,18 +168,14 @@ func (a *acceptor) openFrame(extra ...symbolPair) *amqpcodec.Open {
 	}
 }
 
-func (h *handshake) certificate() *certs.Identity {
-	if socket, isTLS := h.socket.(*tls.Conn); isTLS {
-		return certs.Peer(new(socket.ConnectionState()))
-	}
-	return nil
-}
+func (h *handshake) certificate() *certs.Identity { return certs.Peer(new(h.tlsState())) }
 
-func (h *handshake) tlsVersion() uint16 {
+// tlsState is zero without TLS.
+func (h *handshake) tlsState() tls.ConnectionState {
 	if socket, isTLS := h.socket.(*tls.Conn); isTLS {
-		return socket.ConnectionState().Version
+		return socket.ConnectionState()
 	}
-	return 0
+	return tls.ConnectionState{}
 }
 
 func (h *handshake) mechanisms() []string {
@@ -237,8 +233,9 @@ var Door = auth.Door{Name: "AMQP", Channel: "SYSTEM.DEF.AMQP", ConfiguredChannel
 
 func (h *handshake) logIn(user, secret string) {
 	h.saslUser = user
+	secured := h.tlsState()
 	h.refusal = h.login.Authenticate(h.acceptor.Auth, auth.Caller{
 		Door: Door, Address: auth.AddressOf(h.socket.RemoteAddr().String()), Certificate: h.certificate(), User: user, Secret: secret,
-		Peer: osuser.PeerOf(h.socket), TLSVersion: h.tlsVersion(),
+		Peer: osuser.PeerOf(h.socket), TLSVersion: secured.Version, CipherSuite: secured.CipherSuite,
 	})
 }

@@ -73,6 +73,7 @@ func (s *amqpSession) disposition(d *amqpcodec.Disposition) error {
 			txn.markRollbackOnly(errReturned)
 		}
 		txn.outcomes = append(txn.outcomes, outcomes...)
+		txn.NoteGets(len(outcomes))
 		return nil
 	}
 	for i := range outcomes {

@@ -169,11 +169,12 @@ func (h deadLetterHandlers) runRules(x *web.Exchange) error {
 // run answers with an error only if nothing was done. Otherwise the counts include the error that ended the work.
 func (h deadLetterHandlers) run(x *web.Exchange, config deadletter.Config) error {
 	config.QMgr, config.Queue, config.Logger = h.QMgr, x.Query.Text("queue"), h.Logger.Named("dead-letters")
+	config.Agent = x.Agent()
 	done, err := deadletter.Handle(x.Context(), config)
 	tally := client.DeadLetterTally{
 		Retried: done.Retried, Forwarded: done.Forwarded, Discarded: done.Discarded, Ignored: done.Ignored, Failed: done.Failed, Causes: done.Causes,
 	}
-	if err = cmp.Or(err, x.Context().Err()); err != nil {
+	if err = x.Cause(cmp.Or(err, x.Context().Err())); err != nil {
 		if done.Retried+done.Forwarded+done.Discarded == 0 {
 			return err
 		}

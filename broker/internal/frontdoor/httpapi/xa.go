@@ -48,8 +48,8 @@ func runXAStep(x *web.Exchange, step branchStep) error {
 func xaStart(x *web.Exchange) error {
 	flag := client.XAFlag(x.Query.Word("flag", string(client.XAJoin), string(client.XAResume)))
 	timeout := cmp.Or(x.Query.Duration("timeout", session.MinTimeout, 24*time.Hour), xa.DefaultTimeout)
-	return runXAStep(x, func(r *xa.ResourceManager, ctx context.Context, xid client.XID) (client.BranchStatus, error) {
-		return r.Start(ctx, xid, flag, timeout)
+	return runXAStep(x, func(_ *xa.ResourceManager, _ context.Context, xid client.XID) (client.BranchStatus, error) {
+		return x.Session.StartBranch(xid, flag, timeout)
 	})
 }
 

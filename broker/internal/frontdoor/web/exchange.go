@@ -78,9 +78,9 @@ func (x *Exchange) Context() context.Context {
 
 func (x *Exchange) Path(name string) string { return x.Request.PathValue(name) }
 
-// Stopping reports whether the queue manager is stopping, or its channel has ended the request.
+// Stopping reports whether the queue manager is stopping, or its channel or an administrator has ended the request.
 func (x *Exchange) Stopping() bool {
-	return x.router.running.Context().Err() != nil || x.EndedByChannel()
+	return x.router.running.Context().Err() != nil || x.EndedHere()
 }
 
 // Cause replaces the error of a call that was cancelled with the reason for that, such as the end of the login.

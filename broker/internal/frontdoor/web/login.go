@@ -24,7 +24,7 @@ func (x *Exchange) caller() auth.Caller {
 	r := x.Request
 	c := auth.Caller{Door: door, Address: auth.AddressOf(r.RemoteAddr), Certificate: certs.Peer(r.TLS), Cookie: x.loginCookie(), Peer: peerOf(r)}
 	if r.TLS != nil {
-		c.TLSVersion = r.TLS.Version
+		c.TLSVersion, c.CipherSuite = r.TLS.Version, r.TLS.CipherSuite
 	}
 	c.User, c.Secret, _ = r.BasicAuth()
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {

@@ -16,7 +16,9 @@ type Status struct {
 	Outputs         int
 	AtLeast         Counts
 	OldestAge       time.Duration // Counted from the arrival on this queue, in whole seconds.
-	Puts, Gets      uint64        // Since the queue manager started.
+	OldestArrival   time.Time     // Zero if the queue is empty.
+	Waits           WaitTimes
+	Puts, Gets      uint64 // Since the queue manager started.
 	LastPut         time.Time
 	LastGet         time.Time
 	LastInputClosed time.Time
@@ -25,6 +27,7 @@ type Status struct {
 func (q *Queue) Status() Status {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	oldest, age := q.oldest()
 	return Status{
 		Depth:           q.index.length + q.reserved,
 		Bytes:           q.bytes.used(),
@@ -34,7 +37,8 @@ func (q *Queue) Status() Status {
 		Inputs:          q.inputs,
 		Outputs:         q.outputs,
 		AtLeast:         q.atLeast(),
-		OldestAge:       q.oldestAge(),
+		OldestAge:       age,
+		OldestArrival:   oldest,
 		Puts:            q.puts,
 		Gets:            q.gets,
 		LastPut:         timeOrZero(q.lastPut),
@@ -50,8 +54,11 @@ func timeOrZero(milli int64) time.Time {
 	return time.UnixMilli(milli)
 }
 
-// oldestAge needs to look only at the first message of each priority.
-func (q *Queue) oldestAge() time.Duration {
+// oldest needs to look only at the first message of each priority.
+func (q *Queue) oldest() (arrival time.Time, age time.Duration) {
+	if q.index.length == 0 {
+		return time.Time{}, 0
+	}
 	now := time.Now().Unix()
 	oldest := now
 	for level := range Key(message.MaxPriority + 1) {
@@ -60,7 +67,7 @@ func (q *Queue) oldestAge() time.Duration {
 			break
 		}
 	}
-	return time.Duration(now-oldest) * time.Second
+	return time.Unix(oldest, 0), time.Duration(now-oldest) * time.Second
 }
 
 type EventKind int
