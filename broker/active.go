@@ -14,6 +14,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/cluster/balance"
 	"github.com/ferrymq/ferry/broker/internal/cluster/shared"
 	"github.com/ferrymq/ferry/broker/internal/cluster/through"
+	"github.com/ferrymq/ferry/broker/internal/ops/events"
 	"github.com/ferrymq/ferry/broker/internal/pubsub"
 	"github.com/ferrymq/ferry/broker/internal/pubsub/federation"
 	"github.com/ferrymq/ferry/broker/internal/pubsub/rfhcommands"
@@ -30,6 +31,7 @@ import (
 type activeQMgr struct {
 	qm          *qmgr.Manager
 	topics      *pubsub.Engine
+	events      *events.Service
 	auth        *auth.Authority
 	channels    *channel.Manager
 	clusters    *cluster.Manager
@@ -85,7 +87,7 @@ func (a *activeQMgr) start(b *Broker) error {
 func (a *activeQMgr) openParts(b *Broker, launcher *launch.Launcher, fileApplied <-chan struct{}) error {
 	s, replicated := b.settings, b.standby != nil
 
-	endRun, err := recordRun(a.qm, replicated, s.Logger)
+	endRun, lastRunFailed, err := recordRun(a.qm, replicated, s.Logger)
 	if err != nil {
 		return err
 	}
@@ -95,6 +97,8 @@ func (a *activeQMgr) openParts(b *Broker, launcher *launch.Launcher, fileApplied
 		return err
 	}
 	a.closers.add(a.topics.Close)
+	a.events = events.New(a.qm, a.topics, lastRunFailed, b.logger("events"))
+	a.closers.add(a.events.Close)
 
 	authConfig := b.authConfig()
 	authConfig.QMgr, authConfig.Topics = a.qm, a.topics
@@ -149,6 +153,7 @@ func (a *activeQMgr) openParts(b *Broker, launcher *launch.Launcher, fileApplied
 
 // startWork starts what moves messages, and then lets clients in.
 func (a *activeQMgr) startWork(b *Broker, launcher *launch.Launcher) (err error) {
+	a.events.Start(a.clusters)
 	a.federation.Start()
 	a.closers.add(a.federation.Close)
 	a.shared.Start()
@@ -189,6 +194,7 @@ func (a *activeQMgr) startWork(b *Broker, launcher *launch.Launcher) (err error)
 	a.closers.add(a.services.StopWithQMgr)
 	a.services.StartWithQMgr()
 	a.closers.run(a.builtInPrograms(b.settings, launcher)...)
+	a.closers.add(a.events.Stopping)
 	return nil
 }
 

@@ -58,5 +58,6 @@ func startHTTPAPI(b *Broker, a *activeQMgr) (*httpapi.Server, error) {
 }
 
 func (b *Broker) runHTTPServer(listener net.Listener, handler http.Handler) (stop func() error) {
-	return web.Serve(listener, handler, b.logger("http"), func(err error) { b.failPort("HTTP", listener.Addr(), err) })
+	return web.Serve(listener, handler, b.logger("http"), func(err error) { b.failPort("HTTP", listener.Addr(), err) },
+		func(from, cause string) { b.events().EmitTLSFailure("HTTP", from, cause) })
 }

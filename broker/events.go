@@ -4,9 +4,12 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/qmgr/event"
 )
 
-// emit is for the parts that last as long as the process. A standby has no events.
-func (b *Broker) emit(e event.Event) {
+// events is for the parts that last as long as the process. It is nil on a standby, which has none.
+func (b *Broker) events() *event.Log {
 	if a := b.active.Load(); a != nil {
-		a.qm.Events.Emit(e)
+		return a.qm.Events
 	}
+	return nil
 }
+
+func (b *Broker) emit(e event.Event) { b.events().Emit(e) }

@@ -17,12 +17,12 @@ type runRecord struct {
 }
 
 // recordRun logs how the last run ended and what it left, and records this one until endRun is called.
-func recordRun(qm *qmgr.Manager, replicated bool, logger hclog.Logger) (endRun func() error, err error) {
+func recordRun(qm *qmgr.Manager, replicated bool, logger hclog.Logger) (endRun func() error, unclean bool, err error) {
 	const key = "current"
 	runs := table.Open[runRecord](qm.Tables(), table.Runs)
 	last, unclean, err := runs.Get(key)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	switch messages, queues := countMessages(qm); {
 	case unclean && replicated:
@@ -39,7 +39,7 @@ func recordRun(qm *qmgr.Manager, replicated bool, logger hclog.Logger) (endRun f
 		}
 		return runs.Erase(key)
 	}
-	return endRun, runs.Save(key, runRecord{Started: qm.Started()})
+	return endRun, unclean, runs.Save(key, runRecord{Started: qm.Started()})
 }
 
 func countMessages(qm *qmgr.Manager) (messages, queues int) {

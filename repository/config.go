@@ -52,6 +52,8 @@ type Config struct {
 	// OnChange, if set, is called after anything that routing can see has changed. Calls are coalesced.
 	// OnChange and OnMemberUp run one at a time on a goroutine of the repository, with no lock held; Close waits for them.
 	OnChange func()
+	// OnSighting, if set, is called in the same way whenever what Sightings returns may have changed.
+	OnSighting func()
 	// OnMemberUp, if set, is called when gossip sees a member come up, come back or restart.
 	OnMemberUp func(qmid string)
 	// OnCopy, if set, is called once, with an error that wraps [ErrCopy], on finding that an older process is this

@@ -200,6 +200,9 @@ func (t *tracker) runCallbacks(*snapshot) time.Duration {
 	if answersChanged && t.config.OnChange != nil {
 		t.config.OnChange()
 	}
+	if t.config.OnSighting != nil {
+		t.config.OnSighting()
+	}
 	if t.config.OnMemberUp != nil {
 		slices.Sort(cameUp)
 		for _, qmid := range slices.Compact(cameUp) {

@@ -151,7 +151,7 @@ func deleteRecordsOf(ctx context.Context, cmd call, def object.Definition) error
 	}
 	difference, err := cmd.scope.auth.DeleteRecords(auth.KindOf(def.Type()), def.Name(), holders)
 	if err == nil {
-		cmd.scope.logAndAudit(ctx, "DELETE "+def.String()+" AUTHREC(YES)", difference.Details()...)
+		cmd.scope.logRecords(ctx, "DELETE "+def.String()+" AUTHREC(YES)", "AUTHREC", def.Name(), difference)
 	}
 	return err
 }

@@ -98,6 +98,7 @@ func (e editor) remove(ctx context.Context, in *scope, purge bool, find func() (
 		}
 		if err = e.erase(ctx, def, purge); err == nil {
 			in.logCommand(ctx, "DELETE "+def.String(), details...)
+			in.reportChange(ctx, def, object.Definition{})
 		}
 		return err
 	})

@@ -8,7 +8,9 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/event"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
+	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
 // call is a command, with the scope in which it runs.
@@ -48,6 +50,7 @@ func (s *scope) logCommand(ctx context.Context, command string, details ...any) 
 
 // logChange records a new or altered definition. Only the audit log gets the values, and it gets no secrets.
 func (s *scope) logChange(ctx context.Context, verb string, c Change) {
+	s.reportChange(ctx, c.Before, c.After)
 	var changed, before, after []string
 	for a, v := range c.After.All() {
 		was := a.Default
@@ -66,6 +69,21 @@ func (s *scope) logChange(ctx context.Context, verb string, c Change) {
 	command := verb + " " + c.After.String()
 	s.logger.Info("ran", "command", command, "changed", strings.Join(changed, ","))
 	s.auth.Audit(ctx, command, "set", strings.Join(after, " "), "was", strings.Join(before, " "))
+}
+
+// reportChange makes an event of a change to a definition. after is zero for a deletion.
+func (s *scope) reportChange(ctx context.Context, before, after object.Definition) {
+	if !before.Equal(after) {
+		s.auth.Events().EmitChange(before, auth.Attributed(ctx, event.OfDefinition(before, after)))
+	}
+}
+
+// logRecords records a change to the authority or channel authentication records of a profile.
+func (s *scope) logRecords(ctx context.Context, command, typeName, profile string, d auth.Difference) {
+	s.logAndAudit(ctx, command, d.Details()...)
+	if before, after := strings.Join(d.Was, "; "), strings.Join(d.Set, "; "); before != after {
+		s.auth.Events().Emit(auth.Attributed(ctx, event.OfRecord(typeName, profile, before, after)))
+	}
 }
 
 // logAndAudit is logCommand for details that only the audit log gets.

@@ -19,6 +19,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/cluster/through"
 	"github.com/ferrymq/ferry/broker/internal/pubsub/federation"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/event"
 	"github.com/ferrymq/ferry/broker/internal/session"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/object"
@@ -91,6 +92,8 @@ func (s *Service) Run(ctx context.Context, cmd mqsc.Command) mqsc.Result {
 	}
 	if row.audit == auditCommand {
 		s.scope.logCommand(ctx, strings.TrimSpace(cmd.String()+" "+cmd.Options()))
+	} else if log := s.scope.auth.Events(); row.audit == notAudited && log.IsOn(event.CommandDisplayed) {
+		log.Emit(auth.Attributed(ctx, event.Event{Kind: event.CommandDisplayed, Object: cmd.Name, Text: cmd.String()}))
 	}
 	result.Warnings = append(result.Warnings, cmd.Warnings...)
 	return row.right.filter(ctx, cmd, result)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/ferrymq/ferry/broker/internal/qmgr/event"
 	"github.com/ferrymq/ferry/internal/mq/mqtext"
 )
 
@@ -66,6 +67,9 @@ func (f *auditFile) Write(record []byte) (int, error) {
 
 // Audit records an administrative change, with the user who made it. The details must hold no secret.
 func (a *Authority) Audit(ctx context.Context, command string, details ...any) {
+	if From(ctx) != nil {
+		a.events.Emit(Attributed(ctx, event.Event{Kind: event.CommandRan, Text: command}))
+	}
 	if a.audit == nil {
 		return
 	}

@@ -8,6 +8,7 @@
 // password.go checks the file's secrets, provider.go and provider_login.go ask a company's provider, and sign_in.go
 // sends a browser to it. cookie.go keeps logins, and throttle.go slows guesses.
 // The principal's checks are in principal.go and messaging.go, and refusal.go explains and logs each refusal.
+// events.go makes events of refusals and changes, and says who may read events.
 package auth
 
 import (
@@ -20,6 +21,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/event"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
 	"github.com/ferrymq/ferry/internal/transport/certs"
 	"github.com/ferrymq/ferry/internal/transport/osuser"
@@ -43,6 +45,7 @@ type Authority struct {
 	osUsers *osuser.Gate
 	logger  hclog.Logger
 	audit   *AuditLog
+	events  *event.Log
 	policy  atomic.Pointer[policy]
 	topics  Topics
 
@@ -74,7 +77,7 @@ func ForStandby(config Config) *Authority {
 // Open loads the records. From then on, the queue manager refuses definitions that need certificates which it lacks.
 func Open(config Config) (*Authority, error) {
 	a := ForStandby(config)
-	a.qm, a.topics = config.QMgr, config.Topics
+	a.qm, a.topics, a.events = config.QMgr, config.Topics, config.QMgr.Events
 	a.recordTable = table.Open[Record](a.qm.Tables(), table.AuthorityRecords)
 	a.ruleTable = table.Open[Rule](a.qm.Tables(), table.ChannelAuthRecords)
 	a.qm.Catalog.Guard(a.checkDefinition)

@@ -155,6 +155,9 @@ func (p *Principal) CheckRead(wanted Rights, queue string) error {
 	if err := p.Check(wanted, Queue, queue); err != nil || p.IsAdmin() {
 		return err
 	}
+	if base := p.authority.qm.BaseName(queue); base != queue && p.authority.isEventQueue(base) {
+		return p.Check(wanted, Queue, base)
+	}
 	if def, _ := p.authority.qm.Catalog.Definition(object.Queues, queue); object.Owner.Of(def) == p.Name {
 		if text, managed := p.authority.topics.ManagedQueueTopic(queue); managed {
 			return p.CheckTopic(Subscribe|Resume, text)

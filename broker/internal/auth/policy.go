@@ -131,12 +131,14 @@ func (a *Authority) SetPolicy(given Policy) {
 	for _, name := range slices.Compact(names) {
 		if was, is := old.byName[name], p.byName[name]; !reflect.DeepEqual(was, is) {
 			a.Audit(context.Background(), "user "+name, "set", is.describe(), "was", was.describe(), "logins_ended", slices.Contains(ended, name))
+			a.reportRecord("USER", name, was.describe(), is.describe())
 		}
 	}
 	a.retireProviders(old, p)
 	a.Changed()
 	if d := (Difference{describeGrants(old.Grants, given.Grants), describeGrants(given.Grants, old.Grants)}); d.Was != nil || d.Set != nil {
 		a.Audit(context.Background(), "grants", d.Details()...)
+		a.reportRecord("GRANT", "", strings.Join(d.Was, "; "), strings.Join(d.Set, "; "))
 	}
 }
 

@@ -147,6 +147,8 @@ func (p *Principal) rights(kind Kind, name string) Rights {
 		return everything
 	case !exists:
 		return 0
+	case kind == Queue && p.authority.isEventQueue(name):
+		return p.eventQueueRights(name)
 	default:
 		return role.floor() | p.granted(kind, name)&role.ceiling()
 	}
@@ -164,7 +166,7 @@ func (p *Principal) Has(wanted Rights, kind Kind, name string) bool {
 // right to the subscription's topic.
 func (p *Principal) ownersRights(queue string) Rights {
 	role, exists := p.Role()
-	if !exists || role.ceiling()&Get == 0 {
+	if !exists || role.ceiling()&Get == 0 || p.authority.isEventQueue(queue) {
 		return 0
 	}
 	if def, _ := p.authority.qm.Catalog.Definition(object.Queues, queue); object.Owner.Of(def) != p.Name {
@@ -184,18 +186,24 @@ func (p *Principal) Check(wanted Rights, kind Kind, name string) error {
 	} else if p.Has(wanted, kind, name) {
 		return nil
 	}
+	if kind == Queue && p.authority.isEventQueue(name) {
+		return p.refuseEventQueue(name)
+	}
 	profile := kind.StoredProfile(name)
 	if kind == QMgr {
 		name = p.authority.qm.Name()
 	} else if kind == Queue && wanted == Put && strings.HasPrefix(name, "AMQ.") {
 		profile = "AMQ.**" // This is a dynamic queue, and the next reply will go to another.
 	}
-	return p.refuseRights(wanted, kind, profile, strings.ToLower(string(kind))+" "+object.Quote(name), "")
+	return p.refuseRights(wanted, kind, name, profile, strings.ToLower(string(kind))+" "+object.Quote(name), "")
 }
 
 // hasTopic reports whether p has any of the wanted rights to a topic string, through a grant or through a topic
 // object at or above it.
 func (p *Principal) hasTopic(wanted Rights, text string) bool {
+	if topic.IsEvent(text) {
+		return p.hasEventTopic(wanted)
+	}
 	role, exists := p.Role()
 	wanted &= role.ceiling()
 	if role == Admin || wanted == 0 || !exists {
@@ -218,6 +226,8 @@ func (p *Principal) CheckTopic(wanted Rights, text string) error {
 		return ErrNobody
 	} else if p.hasTopic(wanted, text) {
 		return nil
+	} else if topic.IsEvent(text) {
+		return p.refuseEventTopic(wanted, text)
 	}
 	profile, prelude := append(p.authority.topics.ObjectsAbove(text), object.BaseTopic)[0], ""
 	if profile == object.BaseTopic && text != "" { // A record for that would open every topic.
@@ -225,7 +235,7 @@ func (p *Principal) CheckTopic(wanted Rights, text string) error {
 		profile = profile[:min(len(profile), object.MaxNameLength)]
 		prelude = fmt.Sprintf("DEFINE TOPIC(%s) TOPICSTR(%s), and ", mqsc.Quoted(profile), mqsc.Quoted(text))
 	}
-	return p.refuseRights(wanted, Topic, profile, "topic string "+object.Quote(text), prelude)
+	return p.refuseRights(wanted, Topic, text, profile, "topic string "+object.Quote(text), prelude)
 }
 
 var notInName = regexp.MustCompile(`[^A-Z0-9]+`)

@@ -183,6 +183,7 @@ func (a *Authority) retireProviders(old, current *policy) {
 			was.validity.Load().end()
 		}
 		a.Audit(context.Background(), "login provider "+name, "set", is.describe(), "was", was.describe(), "logins_ended", was != nil)
+		a.reportRecord("PROVIDER", name, was.describe(), is.describe())
 	}
 }
 

@@ -14,7 +14,7 @@ var ErrNobody = reason.Errorf(reason.NotAuthorized, "nobody has logged in: log i
 
 // refuseRights explains why p lacks all of the wanted rights. It suggests a command that grants the first one that p's role
 // allows. prelude is a step that must come before that command, or blank.
-func (p *Principal) refuseRights(wanted Rights, kind Kind, profile, subject, prelude string) error {
+func (p *Principal) refuseRights(wanted Rights, kind Kind, name, profile, subject, prelude string) error {
 	role, exists := p.Role()
 	first := cmp.Or(wanted&role.ceiling(), wanted)
 	first &= -first // It keeps the lowest bit.
@@ -22,7 +22,7 @@ func (p *Principal) refuseRights(wanted Rights, kind Kind, profile, subject, pre
 	if !exists {
 		return p.refusal(action, "the configuration file", "add the user again")
 	} else if wanted&role.ceiling() == 0 {
-		return p.refusal(action, fmt.Sprintf("role = %q in the configuration file", role), "change the role")
+		return p.refusal(action, fmt.Sprintf("role = %q in the configuration file", role), "change the role", "object", name)
 	}
 	rule := "a missing authority record"
 	user := Entity{Name: p.Name}
@@ -41,16 +41,16 @@ func (p *Principal) refuseRights(wanted Rights, kind Kind, profile, subject, pre
 	if own := p.authority.recordFor(user, kind, profile); own.Profile != profile {
 		kept |= own.Rights
 	}
-	return p.refusal(action, rule, prelude+Record{kind, profile, user, kept}.Command())
+	return p.refusal(action, rule, prelude+Record{kind, profile, user, kept}.Command(), "object", name)
 }
 
 // refusal logs a refusal, and returns it. rule is what forbids the action, and cure is how to allow it.
-func (p *Principal) refusal(action, rule, cure string) error {
+func (p *Principal) refusal(action, rule, cure string, details ...any) error {
 	who := object.Quote(p.Name)
 	if p.User() != p.Name {
 		who = object.Quote(p.User()) + ", mapped to " + who + ","
 	}
-	p.authority.logRefusal("not authorized", who+action, "user", p.Name, "from", p.From, "to", action, "rule", rule, "cure", cure)
+	p.authority.logRefusal("not authorized", who+action, append([]any{"user", p.Name, "from", p.From, "to", action, "rule", rule, "cure", cure}, details...)...)
 	return reason.Errorf(reason.NotAuthorized, "user %s may not %s, because of %s; to allow it, %s", who, action, rule, cure)
 }
 
@@ -67,9 +67,10 @@ const maxLogged = 1024
 // Refusals counts the refused logins, connections and operations since the start.
 func (a *Authority) Refusals() uint64 { return a.refusals.Load() }
 
-// logRefusal counts a refusal, and logs those with the same message and key at most once a minute.
+// logRefusal counts a refusal, makes an event of it, and logs those with the same message and key at most once a minute.
 func (a *Authority) logRefusal(message, key string, details ...any) {
 	a.refusals.Add(1)
+	a.events.Emit(refusalEvent(message, details))
 	last, _ := a.logged.Peek(message + key)
 	_, oldest, _ := a.logged.GetOldest()
 	if time.Since(last) > time.Minute && (a.logged.Len() < maxLogged || time.Since(oldest) > time.Minute) {

@@ -131,7 +131,12 @@ type StopOptions struct {
 
 // Stop ends a channel's connections, and returns when they have ended. The channel stays stopped until Start, across
 // restarts. The error is ChannelNotActive if it is stopped already.
-func (m *Manager) Stop(ctx context.Context, name string, options StopOptions) error {
+func (m *Manager) Stop(ctx context.Context, name string, options StopOptions) (err error) {
+	defer func() {
+		if err == nil {
+			m.reportStopCommand(ctx, name, options)
+		}
+	}()
 	if def, _ := m.qm.Catalog.Definition(object.Channels, name); def.ServesClients() {
 		return m.stopClients(ctx, def, options)
 	}

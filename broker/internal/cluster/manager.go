@@ -69,6 +69,8 @@ type Manager struct {
 	Demand *demand.Manager
 	// SharedChanges is notified whenever a cluster's shared records have changed.
 	SharedChanges wake.Broadcast
+	// SightingChanges is notified whenever Sightings may have changed.
+	SightingChanges wake.Broadcast
 
 	ownStates   table.Table[[]byte] // These tables are keyed by cluster.
 	suspensions table.Table[suspension]

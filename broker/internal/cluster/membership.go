@@ -108,6 +108,7 @@ func (m *Manager) join(cluster string) *membership {
 	ms.rules = m.rulesOf(ms, m.QMgr.Catalog.Definitions(object.Channels))
 	config.Gate = asGate(cluster, ms.rules)
 	config.OnMemberUp = m.Channels.MemberReturned
+	config.OnSighting = m.SightingChanges.Notify
 	config.OnChange = func() {
 		m.directory.recordDepartures(cluster)
 		m.Channels.ClustersChanged()
@@ -124,6 +125,7 @@ func (m *Manager) join(cluster string) *membership {
 	all := append(slices.Clone(m.clusters.all()), ms)
 	slices.SortFunc(all, func(a, b *membership) int { return cmp.Compare(a.name, b.name) })
 	m.clusters.list.Store(&all)
+	m.SightingChanges.Notify()
 	return ms
 }
 

@@ -5,6 +5,7 @@
 //   - [SubscriptionIndex] (subscription.go) finds subscriptions;
 //   - [SubscriptionManager] checks requests for subscriptions (subscribe.go) and stores them (subscription_store.go);
 //   - [Dispatcher] (publish.go) copies a publication to its subscribers;
+//   - events.go does the same for the queue manager's own events;
 //   - [RetainedStore] (retained.go) keeps retained publications;
 //   - [WaitingCopies] (waiting.go) keeps the copies that a subscriber cannot take yet, and retries them;
 //   - authority.go checks those who subscribe, and withheld.go keeps copies from a subscriber who has lost the right;

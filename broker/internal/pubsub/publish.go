@@ -10,6 +10,7 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/mq/topic"
 )
 
 // retainProperty asks that a publication be retained, as it does in IBM MQ's JMS classes.
@@ -109,6 +110,9 @@ type Dispatcher struct {
 
 // Publish adds an application's publication to the unit.
 func (d *Dispatcher) Publish(ctx context.Context, unit *qmgr.Unit, text string, m *message.Message) error {
+	if topic.IsEvent(text) {
+		return errEventTopic
+	}
 	header := message.Publication{Topic: text}
 	if asked := m.Publication; asked != nil {
 		header.Retain, header.Local, header.Publisher = asked.Retain, asked.Local, asked.Publisher
@@ -132,6 +136,10 @@ func (d *Dispatcher) Publish(ctx context.Context, unit *qmgr.Unit, text string, 
 
 // Dispatch adds all the copies of a publication, made here or elsewhere, to the unit. After an error it has added none.
 func (d *Dispatcher) Dispatch(ctx context.Context, unit *qmgr.Unit, p *Publication) error {
+	if topic.IsEvent(p.Topic()) { // Another queue manager has sent it. An error would hold up all else that it sends.
+		d.CountMissed()
+		return nil
+	}
 	p.Settings = d.tree.Settings(p.Topic())
 	retains := p.Message.Publication.Retain
 	if retains && p.Source.QMgr != d.qm.Name() {

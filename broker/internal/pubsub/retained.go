@@ -73,7 +73,7 @@ func (st *RetainedStore) put(text string, r *Retained) {
 		}
 		delete(st.byTopic, text)
 	}
-	if r != nil {
+	if r != nil && !topic.IsEvent(text) { // An earlier release let applications publish there.
 		st.bytes += len(r.Encoded)
 		if r.Cleared {
 			st.cleared++

@@ -64,7 +64,9 @@ func (e *Engine) Topics(pattern topic.Pattern) []TopicStatus {
 	texts := []string{only}
 	if !exact {
 		matches := pattern.Matcher()
-		texts = slices.DeleteFunc(slices.Sorted(maps.Keys(e.knownTopics())), func(text string) bool { return !matches(text) })
+		texts = slices.DeleteFunc(slices.Sorted(maps.Keys(e.knownTopics())), func(text string) bool {
+			return !matches(text) || topic.IsEvent(text) && !topic.IsEvent(only)
+		})
 	}
 	publishers := make(map[string][]Publisher)
 	for _, p := range e.Publishers.All() {

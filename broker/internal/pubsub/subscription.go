@@ -71,6 +71,8 @@ type activity struct {
 	messages atomic.Uint64
 	lastPut  atomic.Int64 // Unix milliseconds.
 	blocked  BlockedSince
+
+	missedEvents uint64 // Since the last event that it got. Only PublishEvents uses it.
 }
 
 func newSubscription(def object.Definition, options Options, durable bool) (s *Subscription, err error) {
@@ -139,9 +141,10 @@ func (s *Subscription) stopExpiry() {
 	}
 }
 
-// hasLocalScope reports whether the subscription or its topic has SUBSCOPE(QMGR).
+// hasLocalScope reports whether the subscription or its topic has SUBSCOPE(QMGR), or it is for events.
 func (s *Subscription) hasLocalScope(tree *TopicTree) bool {
-	return object.SubscribeScope.Of(s.Definition) == "QMGR" || object.SubscribeScope.Of(tree.Settings(s.prefix).Definition) == "QMGR"
+	return topic.IsEvent(s.prefix) || object.SubscribeScope.Of(s.Definition) == "QMGR" ||
+		object.SubscribeScope.Of(tree.Settings(s.prefix).Definition) == "QMGR"
 }
 
 type SubscriptionIndex struct {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/mq/topic"
 	"github.com/ferrymq/ferry/internal/storage/journal"
 )
 
@@ -38,6 +39,9 @@ func (m *SubscriptionManager) install(ctx context.Context, old, s *Subscription)
 	m.retained.deliver(ctx, s, retained)
 	s.starting.Done()
 	m.changes.Notify()
+	if authority := m.tree.authority.Load(); authority != nil && s.Managed() && topic.IsEvent(s.prefix) {
+		authority.Changed() // Grants have ceased to count for its queue.
+	}
 	return nil
 }
 

@@ -73,9 +73,12 @@ type topicNode struct {
 // resolveTree takes the local topic objects by topic string. Of cluster topics with one topic string, the first counts.
 func resolveTree(local map[string]object.Definition, clustered []ClusterTopic, streams []string) *resolvedTree {
 	t := &resolvedTree{byString: make(map[string]*Settings), byName: make(map[string]string)}
-	nodes := map[string]topicNode{"": {}, topic.TemporaryRoot: {}}
+	nodes := map[string]topicNode{"": {}, topic.TemporaryRoot: {}, topic.EventsRoot: {}}
 	for i := range slices.Backward(clustered) {
 		c := &clustered[i]
+		if topic.IsEvent(c.Root()) { // No other member has a say in who gets this one's events.
+			continue
+		}
 		nodes[c.Root()] = topicNode{clustered: c}
 		t.byName[c.Definition.Name()] = c.Root()
 	}
@@ -99,7 +102,7 @@ func resolveTree(local map[string]object.Definition, clustered []ClusterTopic, s
 		}
 		s := parent.child(text, nodes[text])
 		t.byString[text], t.longest = s, max(t.longest, len(text))
-		if object.ProxySubscription.Of(s.Definition) == "FORCE" {
+		if object.ProxySubscription.Of(s.Definition) == "FORCE" && !topic.IsEvent(text) {
 			t.forced = append(t.forced, topic.Pattern{Text: "#"}.Under(text))
 		}
 	}
@@ -119,7 +122,7 @@ func (s *Settings) child(text string, n topicNode) *Settings {
 	if n.stream != "" {
 		c.Stream = Stream{n.stream, text}
 	}
-	if object.Wildcard.Of(def) == "BLOCK" || text == topic.TemporaryRoot {
+	if object.Wildcard.Of(def) == "BLOCK" || text == topic.TemporaryRoot || text == topic.EventsRoot {
 		c.wildcardBarrier = text
 	}
 	c.Definition, c.Multicast = def, object.Multicast.Of(def) != "DISABLED"
@@ -127,6 +130,9 @@ func (s *Settings) child(text string, n topicNode) *Settings {
 	c.defaults = route.Defaults{Priority: message.Priority(object.DefPriority.Of(def)), Persistent: object.TopicPersistent.Of(def) == "YES"}
 	c.lifetime = time.Duration(object.ExpiryCap.Of(def)) * time.Second / 10
 	c.persistent, c.nonPersistent = object.PersistentDelivery.Of(def), object.NonPersistentDelivery.Of(def)
+	if topic.IsEvent(text) {
+		c.Clustered, c.Multicast, c.localScope = nil, false, true
+	}
 	return &c
 }
 

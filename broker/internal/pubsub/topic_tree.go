@@ -72,6 +72,8 @@ func (t *TopicTree) checkDefinition(before, after object.Definition) error {
 		return reason.Errorf(reason.TopicNotAlterable, "the TOPICSTR of %s cannot change: delete the topic, and define it again", after)
 	case taken && other.Name() != after.Name():
 		return reason.Errorf(reason.TopicStringError, "%s has the TOPICSTR %s already: alter that topic", other, object.Quote(text))
+	case topic.IsEvent(text) && after.Clustered():
+		return reason.Errorf(reason.AttributeValueError, "events stay on their queue manager, so %s cannot be in a cluster: leave out CLUSTER", after)
 	case before.Clustered() && after.Clustered() && object.ClusterRoute.Of(before) != object.ClusterRoute.Of(after):
 		return reason.Errorf(reason.AttributeValueError, "CLROUTE cannot change while %s is in a cluster: first ALTER it with CLUSTER(' ')", after)
 	}
@@ -113,6 +115,9 @@ func (t *TopicTree) TopicString(name string) (text string, found bool) {
 // Publishing returns a topic's defaults and CAPEXPRY, with an error if applications may not publish on it.
 func (t *TopicTree) Publishing(text string) (route.Defaults, time.Duration, error) {
 	s := t.Settings(text)
+	if topic.IsEvent(text) {
+		return s.defaults, s.lifetime, errEventTopic
+	}
 	if !s.publishes {
 		return s.defaults, s.lifetime, reason.Errorf(reason.PutInhibited,
 			"publishing on %s is disabled: ALTER the topic at or above it that has PUB(DISABLED)", object.Quote(text))

@@ -27,10 +27,6 @@ func ShortValue(n int16) PropertyValue {
 // FloatValue makes a float.
 func FloatValue(f float32) PropertyValue { return floatingValue(amqpcodec.KindFloat, float64(f)) }
 
-func LongValue(n int64) PropertyValue {
-	return PropertyValue{kind: amqpcodec.KindLong, bits: uint64(n)}
-}
-
 func DoubleValue(f float64) PropertyValue { return floatingValue(amqpcodec.KindDouble, f) }
 
 func BytesValue(b []byte) PropertyValue {

@@ -101,6 +101,10 @@ func BoolValue(b bool) PropertyValue {
 	return PropertyValue{kind: amqpcodec.KindBool}
 }
 
+func LongValue(n int64) PropertyValue {
+	return PropertyValue{kind: amqpcodec.KindLong, bits: uint64(n)}
+}
+
 // floatingValue maps all NaNs to one value, as their text form does.
 func floatingValue(kind amqpcodec.Kind, f float64) PropertyValue {
 	if math.IsNaN(f) {

@@ -105,6 +105,11 @@ var (
 	ClusterGet       = textKey[string]("CLWLGET")  // see Definition.OffersGets
 	MaxDepth         = intKey("MAXDEPTH")
 	MaxFileSize      = intKey("MAXFSIZE") // megabytes; 0 is DEFAULT
+	DepthHighLimit   = intKey("QDEPTHHI") // percent of MAXDEPTH
+	DepthLowLimit    = intKey("QDEPTHLO") // percent of MAXDEPTH
+	DepthHighEvents  = boolKey("QDPHIEV")
+	DepthLowEvents   = boolKey("QDPLOEV")
+	DepthMaxEvents   = boolKey("QDPMAXEV")
 	DeliverySequence = textKey[Sequence]("MSGDLVSQ")
 	Usage            = textKey[QueueUsage]("USAGE")
 	Share            = boolKey("SHARE")

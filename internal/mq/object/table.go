@@ -25,17 +25,19 @@ var (
 
 // Reasons that several tables share.
 const (
-	noAccounting = "Ferry writes no accounting or statistics messages"
-	noEvents     = "Ferry writes no event messages"
-	noMonitoring = "Ferry has metrics in place of monitoring levels"
-	noExits      = "Ferry runs no exits, so what the exit does would silently not happen"
-	noExitData   = "Ferry runs no exits"
-	onlyTCP      = "Ferry speaks only TCP"
-	noMedia      = "Ferry's journal takes no media images"
-	noClients    = "Ferry does not speak IBM's client protocol"
-	noTracing    = "Ferry writes no OpenTelemetry traces"
-	noCustom     = "it is reserved for IBM's own features"
-	useExpiryCap = "messages would not expire. Set the attribute CAPEXPRY"
+	noAccounting  = "Ferry writes no accounting or statistics messages"
+	noEvents      = "Ferry has no events of this kind"
+	noActivity    = "Ferry writes no activity reports or records, and has ferry trace in their place"
+	eventsOnTopic = "events are publications on $SYS/Ferry/Events"
+	noMonitoring  = "Ferry has metrics in place of monitoring levels"
+	noExits       = "Ferry runs no exits, so what the exit does would silently not happen"
+	noExitData    = "Ferry runs no exits"
+	onlyTCP       = "Ferry speaks only TCP"
+	noMedia       = "Ferry's journal takes no media images"
+	noClients     = "Ferry does not speak IBM's client protocol"
+	noTracing     = "Ferry writes no OpenTelemetry traces"
+	noCustom      = "it is reserved for IBM's own features"
+	useExpiryCap  = "messages would not expire. Set the attribute CAPEXPRY"
 )
 
 func text(keyword, name string, length int, description string) Attribute {

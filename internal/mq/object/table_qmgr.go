@@ -1,7 +1,7 @@
 package object
 
 func event(keyword, name, subject string) Attribute {
-	return toggle(keyword, name, enabledDisabled, false, "Whether events are written for "+subject).kept(reporting, noEvents)
+	return toggle(keyword, name, enabledDisabled, false, "Whether events are written for "+subject)
 }
 
 var qmgrTable = []Attribute{
@@ -67,26 +67,26 @@ var qmgrTable = []Attribute{
 	choice("MONACLS", "cluster_sender_monitoring", "QMGR OFF LOW MEDIUM HIGH", "The level of online monitoring for automatically defined cluster senders").kept(reporting, noMonitoring),
 	choice("MONCHL", "channel_monitoring", "OFF NONE LOW MEDIUM HIGH", "The level of online monitoring for channels").kept(reporting, noMonitoring),
 	choice("MONQ", "queue_monitoring", "OFF NONE LOW MEDIUM HIGH", "The level of online monitoring for queues").kept(reporting, noMonitoring),
-	choice("ACTIVREC", "activity_recording", "MSG QUEUE DISABLED", "Where activity reports go").kept(reporting, noEvents),
-	toggle("ACTVCONO", "activity_trace_override", enabledDisabled, false, "Whether applications may override activity trace").kept(reporting, noEvents),
-	choice("ACTVTRC", "activity_trace", "OFF ON", "Whether to trace applications' calls").kept(reporting, noEvents),
+	choice("ACTIVREC", "activity_recording", "MSG QUEUE DISABLED", "Where activity reports go").kept(reporting, noActivity),
+	toggle("ACTVCONO", "activity_trace_override", enabledDisabled, false, "Whether applications may override activity trace").kept(reporting, noActivity),
+	choice("ACTVTRC", "activity_trace", "OFF ON", "Whether to trace applications' calls").kept(reporting, noActivity),
 	choice("OTELTRAC", "telemetry_trace", "OFF ON NONE", "Whether OpenTelemetry traces are written").kept(reporting, noTracing),
 	choice("OTELPCTL", "telemetry_propagation", "MANUAL AUTO", "How OpenTelemetry trace context is propagated").kept(reporting, noTracing),
-	choice("ROUTEREC", "route_recording", "MSG QUEUE DISABLED", "Where trace-route replies go").kept(reporting, noEvents),
+	choice("ROUTEREC", "route_recording", "MSG QUEUE DISABLED", "Where trace-route replies go").kept(reporting, noActivity),
 
-	event("AUTHOREV", "authority_events", "refused access").kept(reporting, noEvents+", and logs refusals whatever this says"),
-	choice("AUTHEVSC", "authority_event_scope", "FAILURES ALLCONNS ALLCHECKS", "Which authority checks write events").kept(reporting, noEvents),
-	event("CHADEV", "channel_auto_definition_events", "channels that were defined automatically"),
-	choice("CHLEV", "channel_events", "DISABLED ENABLED EXCEPTION", "Whether events are written for channel activity").kept(reporting, noEvents),
-	choice("CMDEV", "command_events", "DISABLED ENABLED NODISPLAY", "Whether events are written for commands").kept(reporting, noEvents),
+	event("AUTHOREV", "authority_events", "refused logins and missing authority"),
+	choice("AUTHEVSC", "authority_event_scope", "FAILURES ALLCONNS ALLCHECKS", "Which authority checks write events").kept(reporting, "only the checks that fail write events"),
+	event("CHADEV", "channel_auto_definition_events", "channels that were defined automatically").kept(reporting, "Ferry stores no automatic definition of a channel"),
+	choice("CHLEV", "channel_events", "DISABLED ENABLED EXCEPTION", "Whether events are written for channels that start, stop or block a caller. EXCEPTION leaves out starts and normal ends"),
+	choice("CMDEV", "command_events", "DISABLED ENABLED NODISPLAY", "Whether events are written for commands. NODISPLAY leaves out those that only read"),
 	event("CONFIGEV", "configuration_events", "changed definitions"),
 	event("INHIBTEV", "inhibit_events", "inhibited puts and gets"),
 	event("LOCALEV", "local_events", "errors with local objects"),
-	event("LOGGEREV", "logger_events", "new log extents"),
-	event("PERFMEV", "performance_events", "queue depths and service intervals"),
+	event("LOGGEREV", "logger_events", "new log extents").kept(reporting, "the journal has no extents to archive"),
+	event("PERFMEV", "performance_events", "queue depths"),
 	event("REMOTEEV", "remote_events", "errors with remote objects"),
 	event("SSLEV", "tls_events", "TLS errors"),
-	toggle("STRSTPEV", "start_stop_events", enabledDisabled, true, "Whether events are written when the queue manager starts and stops").kept(reporting, noEvents),
+	toggle("STRSTPEV", "start_stop_events", enabledDisabled, true, "Whether events are written when the queue manager starts and stops"),
 
 	number("IMGINTVL", "image_interval", 1, unlimited, 60, "The time between media images, in minutes").or("OFF").kept(absentFeature, noMedia),
 	number("IMGLOGLN", "image_log_length", 1, unlimited, 0, "The amount of log between media images, in megabytes").or("OFF").initially("OFF").kept(absentFeature, noMedia),

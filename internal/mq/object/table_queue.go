@@ -63,11 +63,11 @@ var queueTable = []Attribute{
 	text("CUSTOM", "custom", 128, "Settings for features that have no attribute of their own").kept(absentFeature, noCustom).
 		exceptMatching(customCap, "CAPEXPRY(n) alone", Honoured, "").exceptMatching(mentionsCap, "CAPEXPRY(n) among other settings", Refused, useExpiryCap),
 
-	number("QDEPTHHI", "depth_high_limit", 0, 100, 80, "The percentage of MAXDEPTH at which a Queue Depth High event is written").on(storing).kept(reporting, noEvents),
-	number("QDEPTHLO", "depth_low_limit", 0, 100, 20, "The percentage of MAXDEPTH at which a Queue Depth Low event is written").on(storing).kept(reporting, noEvents),
+	number("QDEPTHHI", "depth_high_limit", 0, 100, 80, "The percentage of MAXDEPTH at which a Queue Depth High event is written").on(storing),
+	number("QDEPTHLO", "depth_low_limit", 0, 100, 20, "The percentage of MAXDEPTH at which a Queue Depth Low event is written").on(storing),
 	event("QDPHIEV", "depth_high_events", "a high depth").on(storing),
 	event("QDPLOEV", "depth_low_events", "a low depth").on(storing),
-	toggle("QDPMAXEV", "depth_max_events", enabledDisabled, true, "Whether events are written for a full queue").on(storing).kept(reporting, noEvents),
+	toggle("QDPMAXEV", "depth_max_events", enabledDisabled, true, "Whether events are written for a full queue").on(storing),
 	choice("QSVCIEV", "service_interval_events", "NONE HIGH OK", "Which service interval events are written").on(storing).kept(reporting, noEvents),
 	number("QSVCINT", "service_interval", 0, unlimited, unlimited, "The service interval: the time, in milliseconds, within which a get is expected").on(storing).kept(reporting, noEvents),
 	choice("ACCTQ", "accounting", "QMGR ON OFF", "Whether accounting data is collected for the queue").on(storing).kept(reporting, noAccounting),

@@ -44,5 +44,10 @@ func Within(topic, root string) bool {
 // TemporaryRoot is the parent of temporary topics. A wildcard above it does not match them.
 const TemporaryRoot = "SYSTEM.TEMPORARY"
 
+// EventsRoot is the parent of the topics on which a queue manager publishes its events. A wildcard above it does not match them.
+const EventsRoot = "$SYS/Ferry/Events"
+
+func IsEvent(topic string) bool { return Within(topic, EventsRoot) }
+
 // Parent returns the topic one level up, which for a topic of one level is the empty root.
 func Parent(topic string) string { return topic[:max(strings.LastIndexByte(topic, '/'), 0)] }

@@ -12,6 +12,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/catalog"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/event"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/mqtext"
@@ -313,6 +314,7 @@ func (p *pass) store() {
 				p.note(w.Definition, retiringState(w.instance.Sharing), "")
 			}
 			p.auditStore(w)
+			p.report(w, w.instance.Definition)
 			p.purge(w)
 		}
 	}
@@ -352,6 +354,19 @@ func (p *pass) auditStore(w work) {
 	p.Auth.Audit(w.author, verb+" "+w.instance.Definition.String(), details...)
 }
 
+// report makes an event of a change to this member's instance. after is zero for a deletion.
+func (p *pass) report(w work, after object.Definition) {
+	var before object.Definition
+	if old := w.instance.Replaces; old != nil {
+		before = old.Definition
+	}
+	if !before.Equal(after) {
+		e := auth.Attributed(w.author, event.OfDefinition(before, after))
+		e.Details["shared"] = p.cluster
+		p.QMgr.Events.Emit(e)
+	}
+}
+
 func (p *pass) remove() {
 	for _, purge := range []bool{false, true} {
 		for batch := range slices.Chunk(slices.DeleteFunc(slices.Clone(p.removals), func(w work) bool { return w.Purge != purge }), batchSize) {
@@ -370,6 +385,7 @@ func (p *pass) remove() {
 				// The next pass finds it settled, or makes the instance of another type.
 				p.note(w.Definition, Pending, "")
 				p.Auth.Audit(w.author, "DELETE "+w.instance.Definition.String(), "version", w.Record.Version, "messages", depths[i])
+				p.report(w, object.Definition{})
 			}
 		}
 	}

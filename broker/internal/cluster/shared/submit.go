@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/event"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/wake"
@@ -204,6 +205,21 @@ func (s *Service) record(ctx context.Context, repo *repository.Repository, clust
 		command := fmt.Sprintf("%s %s(%s) SHARED(%s)", verb, cmp.Or(string(p.after.Type), "SETTING"), edit.Name, clusterName)
 		s.Logger.Info("ran", "command", command)
 		s.Auth.Audit(ctx, command, details...)
+		s.Auth.Events().Emit(auth.Attributed(ctx, p.event(clusterName, edit)))
 	}
 	return outcomes
+}
+
+// event describes the change to the cluster's record. Each member reports the change to its own instance.
+func (p planned) event(clusterName string, edit Edit) event.Event {
+	var before, after string
+	if p.before.Exists() {
+		before = p.before.describe(clusterName, edit)
+	}
+	if !p.change.Delete {
+		after = p.after.describe(clusterName, edit)
+	}
+	e := event.OfRecord("SHARED", edit.Name, before, after)
+	e.Details["shared"] = clusterName
+	return e
 }

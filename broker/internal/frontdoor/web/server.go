@@ -24,16 +24,17 @@ const (
 	ShutdownTimeout = 3 * time.Second
 )
 
-// Serve runs an HTTP server until stop is called. It calls failed if the listener ends before that.
+// Serve runs an HTTP server until stop is called. It calls failed if the listener ends before that, and failedTLS
+// for each handshake that fails.
 // The server has no ReadTimeout or WriteTimeout, which would cut gets that wait; an Exchange bounds the time of its bodies.
-func Serve(listener net.Listener, handler http.Handler, logger hclog.Logger, failed func(error)) (stop func() error) {
+func Serve(listener net.Listener, handler http.Handler, logger hclog.Logger, failed func(error), failedTLS func(from, cause string)) (stop func() error) {
 	server := &http.Server{
 		Handler:           handler,
 		ConnContext:       connContext,
 		MaxHeaderBytes:    maxHeaderBytes,
 		ReadHeaderTimeout: 30 * time.Second,
 		IdleTimeout:       5 * time.Minute,
-		ErrorLog:          log.New(&serverLog{logger: logger}, "", 0),
+		ErrorLog:          log.New(&serverLog{logger: logger, failedTLS: failedTLS}, "", 0),
 	}
 	var serving sync.WaitGroup
 	serving.Go(func() {
@@ -54,12 +55,18 @@ func Serve(listener net.Listener, handler http.Handler, logger hclog.Logger, fai
 
 // serverLog takes what package http logs, which is mostly the failure of a client's TLS handshake.
 type serverLog struct {
-	logger   hclog.Logger
-	throttle peerlog.Throttle
+	logger    hclog.Logger
+	throttle  peerlog.Throttle
+	failedTLS func(from, cause string)
 }
 
 func (l *serverLog) Write(line []byte) (int, error) {
-	if entry := strings.TrimPrefix(strings.TrimSpace(string(line)), "http: "); l.throttle.Due(entry) {
+	entry := strings.TrimPrefix(strings.TrimSpace(string(line)), "http: ")
+	if rest, isTLS := strings.CutPrefix(entry, "TLS handshake error from "); isTLS {
+		from, cause, _ := strings.Cut(rest, ": ")
+		l.failedTLS(from, cause)
+	}
+	if l.throttle.Due(entry) {
 		l.logger.Warn(entry)
 	}
 	return len(line), nil

@@ -133,7 +133,7 @@ func (c *Catalog) install(stored storedDefinition) {
 		obj.Queue.Configure(queue.Settings{
 			Name: def.Name(), MaxDepth: object.MaxDepth.Of(def), MaxBytes: int64(object.MaxFileSize.Of(def)) << 20, GetInhibited: !object.Get.Of(def),
 			BackoutLimit: object.BackoutThreshold.Of(def), Triggered: object.Trigger.Of(def),
-			PersistAll: object.NonPersistent.Of(def) == "HIGH",
+			PersistAll: object.NonPersistent.Of(def) == "HIGH", Depths: depthLimitsOf(def),
 		})
 		obj.StreamQueue, obj.MustStream = object.StreamQueue.Of(def), object.StreamQuality.Of(def) == "MUSTDUP"
 		obj.MaxLength = object.MaxMsgLength.Of(def)

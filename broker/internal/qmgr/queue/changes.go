@@ -17,6 +17,8 @@ type Changes struct {
 	By *string
 	// Keys, unless it is nil, is where Stage appends the keys of the puts.
 	Keys []Key
+	// NoDepthEvents keeps the puts from making a queue count as high or full.
+	NoDepthEvents bool
 
 	store     *Store
 	puts      []put
@@ -56,7 +58,7 @@ func (c *Changes) Put(q *Queue, m *message.Message, priority message.Priority, f
 	start := len(c.headers)
 	c.headers = m.AppendHeader(c.headers)
 	size := int64(len(c.headers) - start + len(m.Content))
-	markAhead, persistAll, err := q.reserve(size)
+	markAhead, persistAll, err := q.reserve(size, !c.NoDepthEvents)
 	if err != nil {
 		c.headers = c.headers[:start]
 		return err

@@ -18,7 +18,7 @@ type deferredReport struct {
 // DeferReport puts on q a message that the changes remove, until its expiry report, or else its delivery report, can be made.
 // On q it never expires, and its hold tells which report is owed.
 func (c *Changes) DeferReport(q *Queue, h Hold, expired bool) error {
-	if _, _, err := q.reserve(0); err != nil {
+	if _, _, err := q.reserve(0, true); err != nil {
 		return err
 	}
 	owed := reportsDelivery

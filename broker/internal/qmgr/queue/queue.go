@@ -9,7 +9,7 @@
 //   - Disk format and recovery: journal_format.go, checkpoint.go, salvage_damaged.go.
 //   - Gets: consumer.go, waiters.go, hold.go, search.go, browse.go, groups.go, group_order.go.
 //   - Backouts, expiry and delays: redelivery.go, backout_counts.go, sweep.go.
-//   - Observation: status_and_events.go, demand.go and served.go for the cluster, and trace.go for where a message is and has been.
+//   - Observation: status_and_events.go, depth_events.go, demand.go and served.go for the cluster, and trace.go for where a message is and has been.
 package queue
 
 import (
@@ -32,6 +32,7 @@ type Settings struct {
 	BackoutLimit int // No consumer gets a message that was backed out this often. Zero means no limit.
 	Triggered    bool
 	PersistAll   bool // Non-persistent messages are stored as persistent ones are.
+	Depths       DepthLimits
 }
 
 type Queue struct {
@@ -54,6 +55,7 @@ type Queue struct {
 	readers     readers
 	serving     serving
 	hooks       demandHooks
+	depthWatch  depthWatch
 	reserved    int // Puts that are not yet committed.
 	bytes       byteCounts
 	held        int
@@ -103,7 +105,9 @@ func (q *Queue) Configure(settings Settings) {
 		q.noteDue(0)
 	}
 	wasLimited := q.settings.MaxBytes > 0
+	switched := settings.Depths.Enabled != q.settings.Depths.Enabled
 	q.settings = settings
+	q.configureDepthWatch(switched)
 	if wasLimited != (settings.MaxBytes > 0) {
 		q.recount()
 	}
@@ -239,6 +243,7 @@ func (q *Queue) remove(p position, now int64) {
 	}
 	q.ids.remove(&e)
 	q.index.remove(p)
+	q.checkFall()
 	q.endGroupHold(e.key, true)
 	q.checkIdle()
 }

@@ -31,6 +31,7 @@ type Store struct {
 	failures   unsavedFailures
 	observer   atomic.Pointer[func(Event)]
 
+	depthReport   atomic.Pointer[func(Crossing)]
 	servedChanged atomic.Pointer[func(queue string)]
 
 	mu     sync.RWMutex

@@ -39,6 +39,7 @@ var (
 	ClusterSuspensions = Name{"cluster suspensions"}
 	ClusterNotes       = Name{"cluster notes"}
 	ClusterNotesSeen   = Name{"cluster notes seen"}
+	MembersReported    = Name{"members reported"}
 	SharedRecords      = Name{"shared records"}
 
 	// Publish/subscribe
