@@ -12,7 +12,7 @@ import (
 	"github.com/ferrymq/ferry/test/ferrytest"
 )
 
-const migratedScript = `DEFINE QLOCAL(A) MAXDEPTH(9) QDEPTHHI(70)
+const migratedScript = `DEFINE QLOCAL(A) MAXDEPTH(9) QSVCINT(70)
 DEFINE CHANNEL(R) CHLTYPE(RCVR) SCYEXIT('a(b)') +
    MSGEXIT('c(d)') BATCHSZ(0)
 DEFINE CHANNEL(S) CHLTYPE(RCVR)
@@ -53,7 +53,7 @@ func TestCheckPredictsWhatTheQueueManagerDoes(t *testing.T) {
 		t.Fatalf("exit code %d, %v:\n%s", code, err, output)
 	}
 	for got, want := range map[string]string{
-		linesOf(report.Kept):        "QDEPTHHI[1]",
+		linesOf(report.Kept):        "QSVCINT[1]",
 		linesOf(report.Refused):     "MSGEXIT[2] SCYEXIT[2] STOP CHANNEL[20] TRPTYPE(LU62)[14]",
 		linesOf(report.Needed):      "+AUTOCL+[21] LISTENER(N)[15] QLOCAL(ELSEWHERE)[16] START SERVICE(V)[19]",
 		fmt.Sprint(report.Commands): "{20 11 1 2 6}",
@@ -85,7 +85,7 @@ func TestCheckSumsUpALongScript(t *testing.T) {
   with DESCR MAXDEPTH
 
 Kept without effect
-  Ferry writes no event messages:
+  Ferry has no events of this kind:
     QSVCINT                            lines 1, 3, 5, 7, 9 and 2495 more
 
 2500 commands: 0 honoured, 2500 with something kept without effect, 0 refused, 0 with a mistake.

@@ -36,7 +36,7 @@ func topicRules() []*rule {
 		{verb: "DISPLAY", objectType: "PUBSUB", name: noName, options: []option{wordOption("TYPE", "ALL LOCAL PARENT CHILD MULTICAST")},
 			shows: strings.Fields("QMNAME TYPE STATUS SUBCOUNT TPCOUNT MISSED BRIDGE LASTERR CLUSTER COMMINFO GRPADDR SENT RECEIVED REPAIRED LOST REJECTED")},
 		{verb: "REFRESH", objectType: "QMGR", name: noName, needs: [][]string{{"TYPE"}},
-			options: []option{wordOption("TYPE", "PROXYSUB").refusing("CONFIGEV EARLY", "Ferry writes no event messages")}},
+			options: []option{wordOption("TYPE", "PROXYSUB").refusing("CONFIGEV EARLY", "Ferry has only TYPE(PROXYSUB); ferry dump lists the definitions")}},
 		{verb: "RESET", objectType: "QMGR", name: noName, needs: [][]string{{"TYPE"}, {"CHILD", "PARENT"}}, excludes: []string{"CHILD", "PARENT"},
 			options: []option{
 				wordOption("TYPE", "PUBSUB").refusing("ADVANCELOG ARCHLOG REDUCELOG STATISTICS", "Ferry manages its journal by itself, and writes no statistics messages"),

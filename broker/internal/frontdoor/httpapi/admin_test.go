@@ -14,7 +14,7 @@ func TestQueueResources(t *testing.T) {
 	n, ctx := withQueue(t), t.Context()
 	n.curl("PUT /v1/queues/Q.ALIAS", `{"type": "alias", "target": "Q"}`).is(201)
 	n.curl("PUT /v1/queues/Q.ALIAS", `{"description": "é"}`).is(200, `"type":"alias"`, `"target":"Q"`, `"description":"é"`)
-	changed := ok(n.SetQueue(ctx, "Q", client.Attributes{"max_depth": 7, "DEFPSIST": true, "QDEPTHHI": 10}))(t)
+	changed := ok(n.SetQueue(ctx, "Q", client.Attributes{"max_depth": 7, "DEFPSIST": true, "QSVCINT": 10}))(t)
 	if changed.Attributes["max_depth"] != 7.0 || len(changed.Warnings) != 1 {
 		t.Errorf("got %+v", changed)
 	}

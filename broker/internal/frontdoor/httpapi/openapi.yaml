@@ -1275,6 +1275,21 @@ paths:
       responses:
         "200": {description: The answer., content: {application/json: {schema: {$ref: "#/components/schemas/Trace"}}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/events:
+    get:
+      operationId: listEvents
+      summary: The latest events, or those after a cursor
+      description: The queue manager remembers the last 10,000 events since its start. To follow them, repeat the request with the answer's cursor and a wait.
+      parameters:
+        - {name: cursor, in: query, description: "The cursor of an earlier answer, or `oldest`. Without it, the answer has the latest events.", schema: {type: string}}
+        - {name: kind, in: query, description: "Kinds such as queue/full, or groups such as queue, with commas between them.", schema: {type: string}}
+        - {name: object, in: query, description: "The name of the queue, channel, member or other object. It may end in *.", schema: {type: string}}
+        - {name: max, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+        - {name: wait, in: query, description: "How long to wait for an event if there is none, up to 5m.", schema: {$ref: "#/components/schemas/Duration"}}
+        - $ref: "#/components/parameters/relay"
+      responses:
+        "200": {description: "The events, oldest first.", content: {application/json: {schema: {$ref: "#/components/schemas/EventPage"}}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/doctor:
     get:
       operationId: doctor
@@ -1836,6 +1851,41 @@ components:
         liveness: {$ref: "#/components/schemas/Liveness"}
         receivers: {type: array, items: {$ref: "#/components/schemas/Receiver"}}
         updated: {$ref: "#/components/schemas/Time"}
+    Event:
+      type: object
+      description: It is also the body of a publication below $SYS/Ferry/Events.
+      required: [time, qmgr, run, sequence, kind, text]
+      properties:
+        time: {type: string, format: date-time}
+        qmgr: {type: string}
+        run: {type: string, description: Changes with each start and each failover}
+        sequence: {type: integer, format: int64, description: "Numbers the events of a run, from 1"}
+        kind: {type: string, description: "A group and a name, such as queue/high"}
+        object: {type: string}
+        text: {type: string}
+        reason: {type: integer, description: "The reason code of IBM MQ's event, if it has one"}
+        reason_name: {type: string}
+        qualifier: {type: string, description: IBM MQ's reason qualifier}
+        user: {type: string}
+        from: {type: string, description: The address or file from which the change or the refused request came}
+        before: {type: object, additionalProperties: {type: string}}
+        after: {type: object, additionalProperties: {type: string}}
+        details: {type: object, additionalProperties: true}
+        suppressed: {type: integer, description: "The events like this one that came before it, and were left out as a flood"}
+    EventPage:
+      type: object
+      required: [qmgr, events, cursor, more, missed, restarted, "off", suppressed, undelivered]
+      properties:
+        qmgr: {type: string}
+        events: {type: array, items: {$ref: "#/components/schemas/Event"}}
+        cursor: {type: string, description: Asks for the events after these}
+        more: {type: boolean, description: There are such events already}
+        missed: {type: integer, format: int64, description: "The events after the given cursor, of any kind, that have been forgotten"}
+        restarted: {type: boolean, description: "The given cursor is from an earlier run, whose later events are unknown"}
+        "off": {type: array, items: {type: string}, description: The selected kinds that are switched off}
+        turn_on: {type: string, description: The MQSC command that turns them on}
+        suppressed: {type: integer, format: int64, description: The events of this run that were left out as a flood}
+        undelivered: {type: integer, format: int64, description: The copies that subscriptions have missed in this run}
     Membership:
       type: object
       required: [name, qmid, cluster, self, role, suspended, draining, liveness, address]

@@ -133,7 +133,7 @@ func TestOpenAPIHasEveryField(t *testing.T) {
 		client.Credentials{}, client.Login{}, client.Reloaded{}, client.ReloadAttempt{}, client.Replication{}, client.Instance{},
 		client.Balancing{}, client.Applications{}, client.Application{}, client.ApplicationMember{}, client.ApplicationConnection{},
 		client.BranchStatus{}, client.DatabaseBranch{}, client.Decision{}, client.DatabaseStatus{}, client.Transactions{},
-		client.SharedDefinition{}, client.SharedStatus{}, client.Membership{},
+		client.SharedDefinition{}, client.SharedStatus{}, client.Membership{}, client.Event{}, client.EventPage{},
 	} {
 		types[reflect.TypeOf(value).Name()] = reflect.TypeOf(value)
 	}

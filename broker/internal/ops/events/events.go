@@ -71,6 +71,7 @@ func (s *Service) Stopping() {
 
 // Close publishes what is left.
 func (s *Service) Close() {
+	s.qm.ReportDepths(false)
 	s.watching.Stop()
 	s.publishing.Stop()
 	s.qm.Events.Flush()

@@ -110,6 +110,13 @@ func (l *Log) Flush() {
 	}
 }
 
+// Counts returns the numbers of this run's events that were written, and that a limit has left out.
+func (l *Log) Counts() (written, suppressed uint64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.last, l.suppressed
+}
+
 // Cursor is a place in the events of a run. The zero Cursor comes before all of them, in any run.
 type Cursor struct {
 	Run      string
