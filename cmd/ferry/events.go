@@ -173,7 +173,7 @@ func (e *eventsCommand) noteLosses(last, page client.EventPage) {
 		e.note("%s has forgotten %s before they could be read", page.QMgr, mqtext.Count(int(page.Missed), "event"))
 	}
 	if page.Suppressed > last.Suppressed {
-		e.note("%s has left out %s of a flood since its start", page.QMgr, mqtext.Count(int(page.Suppressed), "event"))
+		e.note("%s has limited a flood: %s since its start came too fast, and only the last of each flood is kept", page.QMgr, mqtext.Count(int(page.Suppressed), "event"))
 	}
 	if page.Undelivered > last.Undelivered {
 		e.note("subscriptions on %s have missed %s since its start; its log says why", page.QMgr, mqtext.Count(int(page.Undelivered), "event"))

@@ -42,6 +42,7 @@ type attemptLoop struct {
 
 	// Only the loop's own goroutine uses these.
 	exit    context.CancelFunc // Ends the loop.
+	events  reporter
 	retries retrySchedule
 	nextTry time.Time
 	failure error // Why the channel is retrying or has given up.
@@ -73,6 +74,9 @@ func (al *attemptLoop) loop(ctx context.Context, showIdle func(), take func(*att
 			showIdle()
 		}
 		asked.acknowledge()
+		if asked.restart { // Whoever has started the channel learns if it fails again.
+			al.events = reporter{}
+		}
 		al.idle = asked.idle || al.idle && !asked.restart
 		// A plain retry does not restart a channel whose checkpoints disagree.
 		if _, gap := errors.AsType[*gapError](al.failure); asked.restart || asked.idle || asked.retry && !gap {

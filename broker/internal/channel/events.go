@@ -71,6 +71,33 @@ func channelEvent(kind string, s Status, what string) event.Event {
 	return e
 }
 
+// reportFailure is for a channel that calls its partner.
+func (al *attemptLoop) reportFailure() {
+	qualifier := event.StoppedRetry
+	if al.gaveUp {
+		qualifier = event.StoppedDisabled
+	}
+	al.events.failed(al.manager.qm.Events, al.status.read(), qualifier, al.failure)
+}
+
+// reportEndOfCall is for a server channel that only answers a requester.
+func (s *sender) reportEndOfCall(cause error) {
+	if _, asked := errors.AsType[remoteCloseError](cause); asked {
+		s.events.ended(s.manager.qm.Events, s.status.read(), cause)
+	} else {
+		s.events.failed(s.manager.qm.Events, s.status.read(), event.StoppedError, cause)
+	}
+}
+
+func (r *receiver) reportEnd(cause error) {
+	_, asked := errors.AsType[remoteCloseError](cause)
+	if asked || errors.Is(cause, errClosing) || errors.Is(cause, errStopped) {
+		r.events.ended(r.manager.qm.Events, r.status.read(), cause)
+	} else if r.events.running {
+		r.events.failed(r.manager.qm.Events, r.status.read(), event.StoppedError, cause)
+	}
+}
+
 // endCause says why a sender has ended a connection of its own accord.
 func (s *sender) endCause() error {
 	switch {

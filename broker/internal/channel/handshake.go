@@ -154,6 +154,7 @@ func (c *senderConnection) resynchronize(answer welcome) (err error) {
 	c.enter(Running, route.Ready)
 	if !c.stuck {
 		c.logger.Info("channel is running", "partner", answer.QMgr)
+		c.events.started(c.manager.qm.Events, c.status.read())
 	}
 	if count := c.manager.sequences.inDoubt(c.name); count > 0 {
 		c.logger.Warn("messages are in doubt with an earlier partner: settle them with RESOLVE CHANNEL", "messages", count)
@@ -195,6 +196,7 @@ func (r *receiver) handshake() (err error) {
 	r.stuckOn, _ = m.stuck.Get(r.id)
 	if r.stuckOn == "" {
 		r.logger.Info("channel is running")
+		r.events.started(m.qm.Events, r.status.read())
 	}
 	return m.controls.finishReset(r.id.Channel, reset)
 }

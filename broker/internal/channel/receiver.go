@@ -30,6 +30,7 @@ type receiver struct {
 	conn        *frameConn
 	status      liveStatus
 	refusals    refusals
+	events      reporter
 
 	ctx  context.Context
 	end  context.CancelCauseFunc
@@ -104,6 +105,7 @@ func (r *receiver) serve() goodbye {
 	close(r.commits)
 
 	cause := context.Cause(r.ctx)
+	r.reportEnd(cause)
 	if _, asked := errors.AsType[remoteCloseError](cause); asked || errors.Is(cause, errClosing) {
 		r.logger.Info("channel ended", "cause", cause)
 	} else if cause.Error() != r.stuckOn {
@@ -255,6 +257,7 @@ func (r *receiver) submit(unit *qmgr.Unit, header batchHeader, count int) error 
 		r.stuckOn = ""
 		r.manager.stuck.Remove(r.id)
 		r.logger.Info("channel is running")
+		r.events.started(r.manager.qm.Events, r.status.read())
 	}
 	r.checkpoint = at
 	r.commits <- c

@@ -135,7 +135,7 @@ func (q *requester) receive(a *attempt, greeting hello, conn *frameConn) error {
 	last := r.serve()
 	status := r.status.read()
 	if status.Batches > 0 || time.Since(began) > stableAfter {
-		q.retries, q.failure = retrySchedule{}, nil
+		q.retries, q.failure, q.events = retrySchedule{}, nil, reporter{}
 	}
 	status.State = Stopping
 	q.status.update(func(s *Status) { *s = status })
@@ -159,4 +159,5 @@ func (q *requester) scheduleNext(a *attempt, err error) {
 	// A requester has no retry attributes. It keeps a sender's default schedule, which has no end in practice.
 	q.nextTry, _ = q.retries.after(object.NewChannel(object.Sender, q.name), now, q.admitted || isNetworkError(err))
 	q.failure = err
+	q.reportFailure()
 }

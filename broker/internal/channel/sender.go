@@ -200,6 +200,7 @@ func (s *sender) connect(a *attempt, p *plan, call *requesterCall) {
 	s.settled = c.sequenceState != nil && c.sequenceState.messagesInDoubt() == 0
 	s.stuck = c.established() && !c.worked() && !isNetworkError(err)
 	if s.idle || a.sending.Err() != nil {
+		s.events.ended(s.manager.qm.Events, s.status.read(), s.endCause())
 		s.failure, s.stuck = nil, false
 		s.status.setState(Inactive, nil)
 		return
@@ -219,6 +220,7 @@ func (s *sender) scheduleRetry(p *plan, err error, wantExtra bool) {
 		if !repeated {
 			s.logger.Info("channel ended, and waits for a requester", "cause", err)
 		}
+		s.reportEndOfCall(err)
 		return
 	}
 	next, more := s.retries.after(p.def, now, wantExtra)
@@ -237,6 +239,7 @@ func (s *sender) scheduleRetry(p *plan, err error, wantExtra bool) {
 			s.logger.Warn("channel is retrying", "error", err)
 		}
 	}
+	s.reportFailure()
 }
 
 func (s *sender) stop(ctx context.Context, force bool) error {

@@ -73,6 +73,7 @@ func (c *senderConnection) awaitFirstAck(ctx context.Context) error {
 		case <-c.firstAck:
 			c.rerouter.stop()
 			c.logger.Info("channel is running", "partner", c.status.read().Partner)
+			c.events.started(c.manager.qm.Events, c.status.read())
 			return nil
 		case <-ctx.Done():
 			return errInterrupted

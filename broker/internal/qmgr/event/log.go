@@ -105,12 +105,11 @@ func (l *Log) Flush() {
 		l.periodEnd.Stop()
 	}
 	for _, e := range l.limiter.endPeriod() {
-		l.suppressed--
 		l.write(e, e.trim())
 	}
 }
 
-// Counts returns the numbers of this run's events that were written, and that a limit has left out.
+// Counts returns the numbers of this run's events that were written, and that were over a limit.
 func (l *Log) Counts() (written, suppressed uint64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -146,7 +145,7 @@ type Page struct {
 	Missed uint64
 	// Restarted says that the cursor is from another run, whose later events are unknown.
 	Restarted bool
-	// Suppressed counts the events of this run that a limit has left out.
+	// Suppressed counts the events of this run that were over a limit. The last of each flood is written late, and the others never.
 	Suppressed uint64
 }
 

@@ -11,6 +11,6 @@ var hangUps = []string{"EOF", "connection reset by peer", "broken pipe", "i/o ti
 // EmitTLSFailure reports a handshake that has failed on one of the queue manager's ports.
 func (l *Log) EmitTLSFailure(door, from, cause string) {
 	if !slices.ContainsFunc(hangUps, func(end string) bool { return strings.HasSuffix(cause, end) }) {
-		l.Emit(Event{Kind: RefusedTLS, From: from, Text: "a TLS handshake has failed on the " + door + " port: " + cause, Details: Details{"door": door}})
+		l.Emit(Event{Kind: RefusedTLS, From: from, Text: "a TLS handshake has failed on the " + door + " port: " + strings.TrimPrefix(cause, "TLS failed: "), Details: Details{"door": door}})
 	}
 }
