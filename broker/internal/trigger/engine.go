@@ -224,7 +224,7 @@ func (e *Engine) examine(ctx context.Context, tq *triggeredQueue) time.Duration 
 	if overtaken && h.untriggeredPuts == 0 {
 		return 0
 	}
-	trigger, err := e.buildTrigger(tq.rule)
+	trigger, err := buildTrigger(e.QMgr.Catalog, tq.rule)
 	if err != nil {
 		return e.fail(tq, err)
 	}

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ferrymq/ferry/broker/internal/qmgr/catalog"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/internal/mq/message"
@@ -27,12 +28,12 @@ const (
 )
 
 // buildTrigger checks the initiation queue and the process, and returns the trigger message's fields.
-func (e *Engine) buildTrigger(r rule) (mqtm.Trigger, error) {
+func buildTrigger(definitions *catalog.Catalog, r rule) (mqtm.Trigger, error) {
 	trigger := mqtm.Trigger{Queue: r.queue, Process: r.process, Data: r.data}
-	if err := e.checkInitQ(r); err != nil || r.xmitQ && r.process == "" {
+	if err := checkInitQ(definitions, r); err != nil || r.xmitQ && r.process == "" {
 		return trigger, err
 	}
-	process, found := e.QMgr.Catalog.Definition(object.Processes, r.process)
+	process, found := definitions.Definition(object.Processes, r.process)
 	switch {
 	case r.process == "":
 		return trigger, errors.New("it names no PROCESS")
@@ -48,8 +49,8 @@ func (e *Engine) buildTrigger(r rule) (mqtm.Trigger, error) {
 	return trigger, nil
 }
 
-func (e *Engine) checkInitQ(r rule) error {
-	def, _ := e.QMgr.Catalog.Definition(object.Queues, r.initQ)
+func checkInitQ(definitions *catalog.Catalog, r rule) error {
+	def, _ := definitions.Definition(object.Queues, r.initQ)
 	switch {
 	case r.initQ == "":
 		return errors.New("it names no INITQ")
@@ -79,7 +80,7 @@ func (e *Engine) fire(ctx context.Context, tq *triggeredQueue, trigger mqtm.Trig
 	if tq.startsChannel() {
 		// No program would turn a DEPTH trigger back on, so it stays on.
 		tq.history.untriggeredPuts, tq.history.abandoned = 0, true
-		return e.Channels.Trigger(cmp.Or(strings.TrimSpace(trigger.Data), strings.TrimSpace(trigger.UserData)), tq.queue)
+		return e.Channels.Trigger(channelOf(trigger), tq.queue)
 	}
 	body, err := trigger.Encode()
 	if err != nil {
@@ -126,4 +127,9 @@ func (e *Engine) write(ctx context.Context, tq *triggeredQueue, content message.
 	}
 	tq.lastMessage = m.MessageID
 	return unit.Commit()
+}
+
+// channelOf returns the channel that a trigger names. It is blank for whichever serves the queue.
+func channelOf(trigger mqtm.Trigger) string {
+	return cmp.Or(strings.TrimSpace(trigger.Data), strings.TrimSpace(trigger.UserData))
 }

@@ -29,6 +29,7 @@ type examination struct {
 	Diagnoser
 	age      time.Duration
 	channels []channel.Status
+	senders  map[string][]sendingChannel // By XMITQ. It is built for the first transmission queue that holds messages.
 	findings []client.Finding
 }
 
@@ -160,12 +161,12 @@ func (x *examination) checkQueue(def object.Definition, status qmgr.QueueStatus)
 		x.report("queue", name, "queue %s is full: get its messages, or raise %s", name, status.FullAt)
 	}
 	switch {
-	case name == object.DeadQ.Of(x.QMgr.Catalog.QMgrDefinition()):
+	case name == x.QMgr.BaseName(x.QMgr.DeadLetterQueue()):
 		x.report("dead_letters", name, "there are dead letters: 'ferry dlq' says why")
 	case waiting.IsQueue(def):
 		x.report("backlog", name, "%s must wait on %s (%s), the oldest for %v: %s", held, name, object.Description.Of(def), status.OldestAge, x.whyWaiting(name))
 	case object.Usage.Of(def) == object.UsageXmitQ:
-		x.checkBacklog(name, status)
+		x.checkBacklog(def, status)
 	case !def.Clustered() || cluster.HasConsumer(status) || status.UncommittedGets > 0:
 	case object.Trigger.Of(def) && status.OldestAge < x.age:
 	case def.FollowsConsumers():
@@ -173,27 +174,6 @@ func (x *examination) checkQueue(def object.Definition, status qmgr.QueueStatus)
 	default:
 		x.report("consumers", name, "cluster queue %s holds %s and has no consumer here: start one, or ALTER each instance with CLWLCONS(YES) "+
 			"so that messages go where the consumers are", name, held)
-	}
-}
-
-// checkBacklog reports a transmission queue whose oldest message is old, or whose channel is stopped or retrying.
-func (x *examination) checkBacklog(name string, status qmgr.QueueStatus) {
-	stalled := slices.ContainsFunc(x.channels, func(c channel.Status) bool {
-		return c.XmitQ == name && (c.State == channel.Retrying || c.State == channel.Stopped)
-	})
-	if stalled || status.OldestAge >= x.age {
-		x.report("backlog", name, "%s holds %s, the oldest for %v; %s", name, mqtext.Count(status.Depth, "message"), status.OldestAge, x.backlogAdvice(name, stalled))
-	}
-}
-
-func (x *examination) backlogAdvice(xmitq string, stalled bool) string {
-	switch state := x.describeChannelOf(xmitq); {
-	case state == "":
-		return "no channel serves it: define a SDR with that XMITQ, or start the requester"
-	case stalled:
-		return "they leave once the channel runs, and " + state
-	default:
-		return state + "; if it runs, see whether the partner's end is PAUSED on a full queue"
 	}
 }
 
