@@ -52,52 +52,6 @@ func (c *Client) Route(ctx context.Context, queue string, options RouteOptions) 
 	return call[Route](ctx, c, request{method: http.MethodGet, path: queuePath(queue) + "/route", query: q, asksOthers: true})
 }
 
-// Trace is what queue managers know of the messages with one id.
-type Trace struct {
-	MessageID ID `json:"message_id"`
-	// Events are in order of time, each by the clock of its own queue manager.
-	Events []TraceEvent `json:"events"`
-	// Now lists the queues that hold such a message, as events whose Action is waiting, held or delayed.
-	Now      []TraceEvent `json:"now"`
-	Searched []Searched   `json:"searched"`
-}
-
-// TraceEvent is one thing that happened to a message.
-type TraceEvent struct {
-	Time  time.Time `json:"time"`
-	QMgr  string    `json:"qmgr"`
-	Queue string    `json:"queue"`
-	// Action is put, got, expired or removed.
-	Action string `json:"action"`
-	// To is where a message on a transmission queue is bound, and Reason why one is a dead letter.
-	To     string `json:"to,omitempty"`
-	Reason int    `json:"reason,omitempty"`
-	// Text describes the event in a sentence.
-	Text string `json:"text"`
-}
-
-// Searched is a queue manager that was asked for a trace.
-type Searched struct {
-	QMgr string `json:"qmgr"`
-	// Since is when its history begins.
-	Since time.Time `json:"since,omitzero"`
-	// Error says why it gave no answer.
-	Error string `json:"error,omitempty"`
-}
-
-// TraceOptions are for a queue manager that forwards the request. Applications leave them unset.
-type TraceOptions struct {
-	// Via lists the queue managers that it has come through, and Covered the clusters whose members they ask.
-	Via, Covered []string
-}
-
-// Trace asks all members of the queue manager's clusters, and follows the message along other channels. The id is 48
-// hexadecimal digits, or the text of an AMQP or JMS message id.
-func (c *Client) Trace(ctx context.Context, id string, options TraceOptions) (Trace, error) {
-	q := query{"via": strings.Join(options.Via, ","), "covered": strings.Join(options.Covered, ",")}
-	return call[Trace](ctx, c, request{method: http.MethodGet, path: "/v1/trace/" + segment(id), query: q, asksOthers: true})
-}
-
 // Diagnosis lists the problems of the queue managers that were examined.
 type Diagnosis struct {
 	Examined []string  `json:"examined"`

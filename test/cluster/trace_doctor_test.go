@@ -18,8 +18,8 @@ func TestTraceFollowsAMessageAcrossMembersAndChannels(t *testing.T) {
 	qm2.MustRun("", "drain")
 	qm3.Expect("", "trace "+id, 0, "Now at QM3, on Q")
 	qm3.MustRun("", "get", "Q")
-	trace := x.Expect("", "trace "+id, 0, "It is on no queue of QM1, QM2, QM3, QMX")
-	inOrder := regexp.MustCompile(`(?s)QMX +put on QM1, bound for Q@ANY.*QM1 +put on SYSTEM.CLUSTER.TRANSMIT.C.QM2 by channel QMX.QM1 from QMX.*` +
+	trace := x.Await("", []string{"trace", id}, "It is on no queue of QM1, QM2, QM3, QMX")
+	inOrder := regexp.MustCompile(`(?s)QMX +put on QM1 by an application at \S+, bound for Q@ANY.*QM1 +put on SYSTEM.CLUSTER.TRANSMIT.C.QM2 by channel QMX.QM1 from QMX.*` +
 		`QM2 +put on Q by.*QM2 +taken off Q by the drain.*QM3 +put on Q by channel C.QM3 from QM2.*QM3 +got from Q by an application`)
 	if !inOrder.MatchString(trace) {
 		t.Errorf("the trace is:\n%s", trace)
@@ -29,7 +29,7 @@ func TestTraceFollowsAMessageAcrossMembersAndChannels(t *testing.T) {
 	qm3.Await("", []string{"trace", putOne(t, qm1, "Q", "--expiry=500ms")}, "expired on")
 	qm3.Kill()
 	qm2.Await("", []string{"trace", putOne(t, qm1, "Q", "--qmgr=QM3")}, "Now at QM1", "channel C.QM3 is RETRYING", "No answer from QM3")
-	qm2.Expect("", "trace ID:never-sent", 1, "No history mentions it")
+	qm2.Expect("", "trace ID:never-sent", 3, "is not known", "No answer from QM3")
 }
 
 func TestTheHistoryIsBoundedAndTakesJMSIds(t *testing.T) {
@@ -42,7 +42,7 @@ func TestTheHistoryIsBoundedAndTakesJMSIds(t *testing.T) {
 	must(t, sender.Send(t.Context(), &amqp.Message{Value: "m", Properties: &amqp.MessageProperties{MessageID: id}}, nil))
 	node.Expect("", "trace "+id, 0, "put on Q", "Now at QM1")
 	node.MustRun(ferrytest.Numbered(0, 1024), "put", "Q")
-	node.Expect("", "trace "+id, 0, "No history mentions it", "Now at QM1")
+	node.Expect("", "trace "+id, 0, "later events have overwritten", "Now at QM1")
 }
 
 func TestDoctorReportsEachProblemAndItsFix(t *testing.T) {

@@ -105,8 +105,9 @@ func handleQueue(ctx context.Context, config Config, before Tally) (Tally, error
 	config.Once = config.Once || config.Rules.Wait == 0
 	h := &handler{
 		Config: config, scanner: scanner, opened: name, began: scanner.Now(), history: newHistory(),
-		known: make(map[queue.Key]bool), unit: qm.BeginFor("the dead-letter handler"), tally: before,
+		known: make(map[queue.Key]bool), unit: qm.BeginUnlimited(), tally: before,
 	}
+	h.unit.ActAs(qmgr.Actor{Part: "the dead-letter handler", User: config.Agent.User, Address: config.Agent.Address})
 	defer h.unit.Backout()
 	err = h.run(ctx)
 	return h.tally, err

@@ -42,7 +42,7 @@ func TestClearOfADeepQueueIsOneSmallWriteAndKeepsItsHandles(t *testing.T) {
 		if stats := r.JournalStats(); count != batches*batch+1 || stats.WrittenBytes-written > 256 || stats.Bodies > 0 {
 			t.Fatalf("clearing %d wrote %d bytes, and left %d bodies", count, stats.WrittenBytes-written, stats.Bodies)
 		}
-		if trace, err := r.Trace(last.MessageID); err != nil || len(trace.Past) != 2 || trace.Past[1].By != "CLEAR QLOCAL" {
+		if trace, err := r.Trace(queue.TraceQuery{ID: last.MessageID}); err != nil || len(trace.Past) != 2 || trace.Past[1].By.Part != "CLEAR QLOCAL" {
 			t.Fatalf("the trace is %+v, %v", trace, err)
 		}
 		r.Put("Q", text("new", asking(0)))

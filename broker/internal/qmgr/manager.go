@@ -179,9 +179,6 @@ func (m *Manager) Observe(observer func(queue.Event)) { m.queues.Observe(observe
 // WatchServed has changed called, under the queue's lock, whenever a queue gains its first consumer or loses its last.
 func (m *Manager) WatchServed(changed func(queue string)) { m.queues.WatchServed(changed) }
 
-// Trace says where a message is on this queue manager, and what has happened to it here.
-func (m *Manager) Trace(id message.ID) (queue.Trace, error) { return m.queues.Trace(id, m.started) }
-
 func (m *Manager) JournalStats() journal.Stats { return m.journal.Stats() }
 
 // Failed is closed when the journal has failed. The queue manager must then be closed; Err says why.

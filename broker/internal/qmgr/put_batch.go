@@ -16,8 +16,8 @@ type Batch struct {
 	Messages []*message.Message
 	// Bind puts them all through one handle. Otherwise each message is resolved as if by a new open.
 	Bind bool
-	// Sender separates one user's idempotency keys from another's.
-	Sender string
+	// Sender is who puts them. Each user has idempotency keys of its own.
+	Sender Actor
 	// Trace has tracing properties, which are added to each message that lacks them. A repeat may differ in these.
 	Trace []message.Property
 }
@@ -27,6 +27,7 @@ func (u *Unit) PutBatch(ctx context.Context, batch Batch) error {
 	if err := CheckAddress(batch.To); err != nil {
 		return err
 	}
+	u.ActAs(batch.Sender)
 	out := Output{manager: u.manager, request: route.Request{Address: batch.To}}
 	for _, m := range batch.Messages {
 		m.Content = m.Content.WithTrace(batch.Trace)
@@ -51,7 +52,7 @@ func (m *Manager) PutOnce(ctx context.Context, key string, batch Batch) (repeat 
 		}
 		return false, unit.Commit()
 	}
-	putKey, err := m.Duplicates.IdempotencyKey(batch.Sender, key, batch.digest())
+	putKey, err := m.Duplicates.IdempotencyKey(batch.Sender.User, key, batch.digest())
 	if err != nil {
 		return false, err
 	}

@@ -271,18 +271,18 @@ func TestTraceTellsWhatHappenedWithinABoundedHistory(t *testing.T) {
 	m := qmgrtest.Text("traced")
 	r.Put("Q", m, qmgrtest.Text("other"))
 	taken := r.Take(r.Input("Q"), queue.Want{})
-	if trace, err := r.Trace(m.MessageID); err != nil || len(trace.Now) != 1 || !trace.Now[0].Held || len(trace.Past) != 1 {
+	if trace, err := r.Trace(queue.TraceQuery{ID: m.MessageID}); err != nil || len(trace.Now) != 1 || !trace.Now[0].Held || len(trace.Past) != 1 {
 		t.Fatalf("while held: %+v, %v", trace, err)
 	}
 	unit := r.Begin()
 	qmgrtest.Must(t, errors.Join(unit.Consume(taken[0]), unit.Commit()))
-	if trace, _ := r.Trace(m.MessageID); len(trace.Now) != 0 || len(trace.Past) != 2 || trace.Past[1].Action != queue.Got || !trace.Since.Equal(r.Started()) {
+	if trace, _ := r.Trace(queue.TraceQuery{ID: m.MessageID}); len(trace.Now) != 0 || len(trace.Past) != 2 || trace.Past[1].Action != queue.Got || !trace.OverwrittenBefore.IsZero() {
 		t.Fatalf("once got: %+v", trace)
 	}
 	for range 1024 {
 		r.Put("Q", qmgrtest.Text("later", qmgrtest.Volatile))
 	}
-	if trace, _ := r.Trace(m.MessageID); len(trace.Past) != 0 || trace.Since.Equal(r.Started()) {
+	if trace, _ := r.Trace(queue.TraceQuery{ID: m.MessageID}); len(trace.Past) != 0 || trace.OverwrittenBefore.IsZero() {
 		t.Fatalf("much later: %+v", trace)
 	}
 }

@@ -35,6 +35,8 @@ type Storage struct {
 type identity struct {
 	Name string `json:"name"`
 	QMID string `json:"qmid"`
+
+	isNew bool // It was made at this start, so there has been no earlier run.
 }
 
 func identityTable(tables *table.Store) table.Table[identity] {
@@ -46,7 +48,7 @@ func loadIdentity(tables *table.Store, name string, now time.Time) (identity, er
 	if stored, found, err := identityTable(tables).Get(""); found || err != nil {
 		return stored, err
 	}
-	made := identity{name, name + "_" + now.UTC().Format("2006-01-02_15.04.05") + "_" + rand.Text()[:8]}
+	made := identity{Name: name, QMID: name + "_" + now.UTC().Format("2006-01-02_15.04.05") + "_" + rand.Text()[:8], isNew: true}
 	return made, identityTable(tables).Save("", made)
 }
 

@@ -47,9 +47,15 @@ func (m *Manager) BeginUnlimited() *Unit {
 // BeginFor is like BeginUnlimited. The messages' history names the given part, such as "channel A.B", as the actor.
 func (m *Manager) BeginFor(part string) *Unit {
 	unit := m.BeginUnlimited()
-	unit.changes.By = &part
+	unit.ActAs(Actor{Part: part})
 	return unit
 }
+
+// Actor is who puts or removes a message, as the history records it.
+type Actor = queue.Actor
+
+// ActAs names the actor of the puts and gets that are added from here on.
+func (u *Unit) ActAs(actor Actor) { u.changes.ActAs(actor) }
 
 // Len counts the unit's puts and gets.
 func (u *Unit) Len() int { return u.changes.Len() - u.extraCopies }
@@ -127,7 +133,9 @@ func (u *Unit) submit(follows bool, done func(error)) error {
 	err := u.manager.journal.Submit(&u.entry, func(err error) {
 		if err != nil {
 			// Its messages stay held and its room reserved: only a restart can tell what became of them.
+			actor := u.changes.Actor()
 			u.changes = u.manager.queues.NewChanges()
+			u.ActAs(actor)
 			u.reset()
 			done(unknownOutcome(err))
 			return

@@ -13,7 +13,7 @@ type OpenHold struct {
 
 // hold releases the messages if it cannot open a hold for them.
 func (s *Session) hold(deliveries []qmgr.Delivery, g Get) (Taken, error) {
-	w := &work{id: s.work.outcomes.newID(Hold), unit: s.qm.BeginUnlimited(), held: qmgr.HoldsOf(deliveries), timeout: g.HoldFor, reading: g.permit}
+	w := &work{id: s.work.outcomes.newID(Hold), unit: s.NewBatchUnit(), held: qmgr.HoldsOf(deliveries), timeout: g.HoldFor, reading: g.permit}
 	w.heldFrom = queue.Uncommitted{Queue: g.Queue, Gets: len(deliveries)}
 	if err := s.addWork(w, nil); err != nil {
 		qmgr.ReleaseUnseen(deliveries)

@@ -59,8 +59,13 @@ func (s *Session) Resolve(to route.Address) error {
 }
 
 // NewBatchUnit returns a unit in which a door collects puts and removals that belong to no transaction, and which it
-// commits without being asked to. MAXUMSGS does not apply. Any session of the same Manager may use it again afterwards.
-func (s *Session) NewBatchUnit() *qmgr.Unit { return s.qm.BeginUnlimited() }
+// commits without being asked to. MAXUMSGS does not apply. Any session of the same Manager may use it again afterwards,
+// once it has named its own Actor.
+func (s *Session) NewBatchUnit() *qmgr.Unit {
+	unit := s.qm.BeginUnlimited()
+	unit.ActAs(s.Actor())
+	return unit
+}
 
 // Put stamps a message with its user, and adds it to a unit from NewBatchUnit.
 func (o *Output) Put(unit *qmgr.Unit, m *message.Message) error {
@@ -151,7 +156,7 @@ func (s *Session) prepareBatch(batch *qmgr.Batch) error {
 			return err
 		}
 	}
-	batch.To, batch.Sender = out.To, s.Principal().User()
+	batch.To, batch.Sender = out.To, s.Actor()
 	s.manager.awaitSpaceFor(s.ctx, *batch)
 	return nil
 }

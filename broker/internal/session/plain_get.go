@@ -28,7 +28,7 @@ func (s *Session) StartSending() (done func()) { return s.manager.plainGets.send
 // RemoveSent removes the messages of a plain get, and does not wait for the disk. A crash before the removal is written
 // doubles the messages, so it is written at once, unless another get is expected whose sync it can share.
 func (s *Session) RemoveSent(deliveries []qmgr.Delivery, getExpected bool) {
-	unit := s.qm.BeginUnlimited()
+	unit := s.NewBatchUnit()
 	for _, delivery := range deliveries {
 		unit.RemoveDelivered(delivery.Hold)
 	}

@@ -40,6 +40,7 @@ func (s *Session) BeginTransaction() (Transaction, error) {
 		s.transactions = map[*qmgr.Unit]struct{}{}
 	}
 	unit := s.qm.Begin()
+	unit.ActAs(s.Actor())
 	s.transactions[unit] = struct{}{}
 	return Transaction{session: s, unit: unit}, nil
 }

@@ -87,6 +87,7 @@ func (s *Session) getInUnit(ctx context.Context, g Get, input source) (taken Tak
 			qmgr.ReleaseUnseen(deliveries)
 			return reason.Errorf(reason.SyncpointLimitReached, "the group would take the unit of work past MAXUMSGS(%d): get it with a hold, or raise the limit", limit)
 		}
+		unit.ActAs(s.Actor())
 		for i, delivery := range deliveries {
 			if full := unit.Consume(delivery); full != nil {
 				qmgr.ReleaseUnseen(deliveries[i:])

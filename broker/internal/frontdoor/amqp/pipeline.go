@@ -63,6 +63,7 @@ func (p *pipeline) newBatch() *batch {
 		b.done = b.finish
 	}
 	b.connection = p.connection
+	b.unit.ActAs(p.connection.session.Actor())
 	return b
 }
 

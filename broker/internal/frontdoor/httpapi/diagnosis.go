@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"net/http"
 	"strings"
 	"time"
@@ -26,17 +27,35 @@ func (h diagnosisHandlers) explainRoute(x *web.Exchange) error {
 	return x.ReplyOK(h.diagnoser().Route(x.Context(), x.Path("queue"), options))
 }
 
-// trace takes a message id as 48 hexadecimal digits, or as text. About that many digits are taken for a mistyped id.
 func (h diagnosisHandlers) trace(x *web.Exchange) error {
-	text := x.Path("id")
+	options := client.TraceOptions{
+		ByCorrelation: x.Query.Word("by", "message_id", "correlation_id") == "correlation_id", Via: x.Query.List("via"), Covered: x.Query.List("covered"),
+	}
+	id, err := parseTracedID(x.Path("id"), options.ByCorrelation)
+	if err := cmp.Or(x.Query.Err, err); err != nil {
+		return err
+	}
+	trace, err := h.diagnoser().Trace(x.Context(), id, options)
+	// The partner of a channel may belong to another organisation, and nobody has logged in here to ask.
+	if x.WasRelayed && h.Auth.HasUsers() && len(h.Relay.Caller(x.Request, x.Partner()).MemberOf) == 0 {
+		diagnose.HideApplications(&trace)
+	}
+	return x.ReplyResult(http.StatusOK, trace, err)
+}
+
+// parseTracedID takes 48 hexadecimal digits, or text. About that many digits are taken for a mistyped message id, but may well
+// be the text of a correlation id.
+func parseTracedID(text string, isCorrelationID bool) (message.ID, error) {
 	id, err := message.ParseID(text)
-	if digits := len(text); err != nil && digits > 40 && digits < 56 && strings.Trim(text, "0123456789abcdefABCDEF") == "" {
-		return web.BadRequest("the message id has %d hexadecimal digits: give all 48", digits)
+	if digits := len(text); err != nil && !isCorrelationID && digits > 40 && digits < 56 && strings.Trim(text, "0123456789abcdefABCDEF") == "" {
+		return id, web.BadRequest("the message id has %d hexadecimal digits: give all 48", digits)
 	} else if err != nil {
 		id = message.IDOfText([]byte(text))
 	}
-	trace, err := h.diagnoser().Trace(x.Context(), id, client.TraceOptions{Via: x.Query.List("via"), Covered: x.Query.List("covered")})
-	return x.ReplyResult(http.StatusOK, trace, err)
+	if id.IsZero() {
+		return id, web.BadRequest("an id of zeros stands for no id: give that of a message")
+	}
+	return id, nil
 }
 
 func (h diagnosisHandlers) doctor(x *web.Exchange) error {

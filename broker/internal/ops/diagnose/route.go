@@ -1,5 +1,8 @@
 // Package diagnose answers an operator's questions, across queue managers: where a put would go (route.go), where a
 // message went (trace.go), and what is wrong (doctor.go). It changes nothing.
+//
+// trace_here.go describes what one queue manager knows of a message, and trace_gaps.go what all the answers leave open.
+// backlog.go says why the messages on a transmission queue wait.
 package diagnose
 
 import (

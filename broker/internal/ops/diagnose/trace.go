@@ -3,121 +3,186 @@ package diagnose
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/ferrymq/ferry/broker/internal/cluster"
 	"github.com/ferrymq/ferry/broker/internal/ops/remote"
-	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
-	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/message"
+	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/repository"
 )
 
+// The causes for which a queue manager gives no answer.
+const (
+	failureDown        = "down"
+	failureUnreachable = "unreachable"
+	failureRefused     = "refused"
+	failureChannel     = "channel" // Its channel has no address at which to ask.
+)
+
+// search is one queue manager's part in a trace.
+type search struct {
+	Diagnoser
+	trace    client.Trace
+	onward   client.TraceOptions
+	targets  []remote.Target // Those that have yet to be asked.
+	down     map[string]bool // The QMIDs of the members that gossip sees as down.
+	followed map[string]bool // The channels whose partners are among the targets, or have been asked.
+}
+
 // Trace gathers what is known of a message. The first queue manager asks all members of its clusters. Each one that
-// has seen the message also asks its other clusters, and the partner of each transmission queue that held the message.
+// has seen the message also asks its other clusters, and the partner of each channel that took the message.
 func (d Diagnoser) Trace(ctx context.Context, id message.ID, options client.TraceOptions) (client.Trace, error) {
-	trace, err := d.traceHere(id)
-	seen := slices.Concat(trace.Events, trace.Now)
-	if err != nil || len(options.Via) > 0 && len(seen) == 0 || slices.Contains(options.Via, d.QMgr.Name()) || len(options.Via) > maxVia {
-		return trace, err
+	here, err := d.traceHere(id, options.ByCorrelation)
+	isFirst := len(options.Via) == 0
+	if err != nil || !isFirst && len(here.Events)+len(here.Now) == 0 || slices.Contains(options.Via, d.QMgr.Name()) || len(options.Via) > maxVia {
+		return here, err
 	}
 	clusters := slices.DeleteFunc(d.Clusters.Names(), func(name string) bool { return slices.Contains(options.Covered, name) })
-	targets, _ := d.OtherMembers(ctx, clusters...) // Doctor reports a repository that did not open.
-	followed := make(map[string]bool)
-	for _, event := range seen {
-		if event.To != "" && !followed[event.Queue] {
-			if partner, found := d.PartnerOf(event.Queue); found {
-				targets = append(targets, partner)
+	s := &search{Diagnoser: d, trace: here, down: map[string]bool{}, followed: map[string]bool{}, onward: client.TraceOptions{
+		ByCorrelation: options.ByCorrelation, Via: append(options.Via, d.QMgr.Name()), Covered: append(options.Covered, clusters...),
+	}}
+	hasForgotten := here.Searched[0].History != historyWhole
+	s.addMembers(ctx, clusters)
+	s.addPartners(here)
+	s.ask(ctx)
+	if !isFirst {
+		return s.trace, nil
+	}
+	// The message may have left by any channel. Only the first queue manager tries them all, which bounds the questions.
+	if state, _ := conclude(s.trace); state == client.TraceUnknown && hasForgotten {
+		for _, def := range d.QMgr.Catalog.Definitions(object.Channels) {
+			if started, stopped := d.Channels.ControlState(def.Name()); started || stopped || object.ChannelType.Of(def) == object.Server {
+				s.follow(def.Name())
 			}
-			followed[event.Queue] = true
 		}
+		s.ask(ctx)
 	}
-	onward := client.TraceOptions{Via: append(options.Via, d.QMgr.Name()), Covered: append(options.Covered, clusters...)}
-	for _, a := range remote.AskAll(d.Relay, targets, func(c *client.Client) (client.Trace, error) { return c.Trace(ctx, id.String(), onward) }) {
-		if a.Err != nil {
-			a.Value.Searched = []client.Searched{{QMgr: a.Name, Error: a.Err.Error()}}
-		}
-		merge(&trace, a.Value)
-	}
-	slices.SortStableFunc(trace.Events, func(a, b client.TraceEvent) int { return a.Time.Compare(b.Time) })
-	slices.SortFunc(trace.Searched, func(a, b client.Searched) int { return cmp.Compare(a.QMgr, b.QMgr) })
-	return trace, nil
+	s.trace.State, s.trace.Gaps = conclude(s.trace)
+	return s.trace, nil
 }
 
-// merge adds one answer to a trace, without the queue managers that have already answered by another path.
+func (s *search) addMembers(ctx context.Context, clusters []string) {
+	if len(clusters) == 0 {
+		return
+	}
+	rosters, listed := s.Clusters.Rosters(ctx), map[string]bool{s.QMgr.QMID(): true}
+	for _, name := range clusters {
+		roster := cluster.Roster{Complete: true}
+		var err error
+		if at := slices.IndexFunc(rosters, func(r cluster.Roster) bool { return r.Cluster == name }); at >= 0 {
+			roster = rosters[at]
+		} else { // This queue manager is not a member, or its repository did not open.
+			roster.Members, err = s.Clusters.Roster(ctx, name)
+		}
+		if !roster.Complete {
+			err = errors.New("no full repository answers, so the list of members may be incomplete")
+		}
+		if err != nil {
+			s.fail("any other member of cluster "+name, failureUnreachable, err)
+		}
+		for _, p := range roster.Members {
+			if !listed[p.QMID] {
+				listed[p.QMID], s.down[p.QMID] = true, p.Liveness == repository.Down
+				s.targets = append(s.targets, remote.Target{Name: p.Name, Identity: p.QMID, Addresses: []string{p.Address}})
+			}
+		}
+	}
+}
+
+// addPartners follows the channels that have taken the message from here, or may be sending it.
+func (s *search) addPartners(here client.Trace) {
+	for _, event := range here.Events {
+		if name, left := departure(event); left {
+			s.follow(name)
+		}
+	}
+	for _, event := range here.Now {
+		if event.To != "" && event.Action == actionHeld {
+			s.follow(s.Channels.SenderFor(event.Queue))
+		}
+	}
+}
+
+// follow adds the partner of a SDR or SVR to the targets. The partner of a cluster sender is asked as a member.
+func (s *search) follow(channel string) {
+	def, _ := s.QMgr.Catalog.Definition(object.Channels, channel)
+	if !isSenderOrServer(def) || s.followed[channel] {
+		return
+	}
+	s.followed[channel] = true
+	name := "the partner of channel " + channel
+	if addresses, _ := object.ParseConnName(object.ConnName.Of(def)); len(addresses) > 0 {
+		s.targets = append(s.targets, remote.Target{Name: name, Addresses: addresses, Channel: channel})
+	} else {
+		s.fail(name, failureChannel, fmt.Errorf("the channel has no CONNAME on %s, so run the trace on the partner", s.QMgr.Name()))
+	}
+}
+
+func (s *search) fail(name, failure string, cause error) {
+	merge(&s.trace, client.Trace{Searched: []client.Searched{{QMgr: name, Failure: failure, Error: cause.Error()}}})
+}
+
+// ask adds the answers of the targets to the trace.
+func (s *search) ask(ctx context.Context) {
+	id := s.trace.MessageID.String()
+	answers := remote.AskAll(s.Relay, s.targets, func(c *client.Client) (client.Trace, error) {
+		trace, err := c.Trace(ctx, id, s.onward)
+		if errors.Is(err, client.ErrTooOld) { // It can still find the request.
+			return c.Trace(ctx, id, client.TraceOptions{Via: s.onward.Via, Covered: s.onward.Covered})
+		}
+		return trace, err
+	})
+	for _, a := range answers {
+		switch {
+		case a.Err == nil:
+			merge(&s.trace, a.Value)
+		case a.Refused:
+			s.fail(a.Name, failureRefused, a.Err)
+		case s.down[a.Identity]:
+			s.fail(a.Name, failureDown, a.Err)
+		default:
+			s.fail(a.Name, failureUnreachable, a.Err)
+		}
+	}
+	s.targets = nil
+	slices.SortStableFunc(s.trace.Events, func(a, b client.TraceEvent) int { return a.Time.Compare(b.Time) })
+	slices.SortFunc(s.trace.Searched, func(a, b client.Searched) int { return cmp.Compare(a.QMgr, b.QMgr) })
+}
+
+// merge adds one answer to a trace. A queue manager may be reached by several paths, and its first answer counts.
 func merge(into *client.Trace, from client.Trace) {
 	for _, searched := range from.Searched {
-		if slices.ContainsFunc(into.Searched, func(s client.Searched) bool { return s.QMgr == searched.QMgr && s.Error == "" }) {
+		switch at := slices.IndexFunc(into.Searched, func(s client.Searched) bool { return s.QMgr == searched.QMgr }); {
+		case at < 0:
+			into.Searched = append(into.Searched, searched)
+		case into.Searched[at].Error != "" && searched.Error == "":
+			into.Searched[at] = searched
+		default:
 			continue
 		}
-		elsewhere := func(event client.TraceEvent) bool { return event.QMgr != searched.QMgr }
-		into.Searched = append(into.Searched, searched)
-		into.Events = append(into.Events, slices.DeleteFunc(slices.Clone(from.Events), elsewhere)...)
-		into.Now = append(into.Now, slices.DeleteFunc(slices.Clone(from.Now), elsewhere)...)
+		into.Events = appendEventsOf(into.Events, from.Events, searched, from.MessageID)
+		into.Now = appendEventsOf(into.Now, from.Now, searched, from.MessageID)
 	}
 }
 
-func (d Diagnoser) traceHere(id message.ID) (client.Trace, error) {
-	found, err := d.QMgr.Trace(id)
-	trace := client.Trace{
-		MessageID: client.ID(id), Events: []client.TraceEvent{}, Now: []client.TraceEvent{},
-		Searched: []client.Searched{{QMgr: d.QMgr.Name(), Since: found.Since.UTC()}},
-	}
-	for _, h := range found.Past {
-		trace.Events = append(trace.Events, d.describePastEvent(h))
-	}
-	for _, s := range found.Now {
-		trace.Now = append(trace.Now, d.describeLocation(s))
-	}
-	return trace, err
-}
-
-func (d Diagnoser) describePastEvent(h queue.HistoryEvent) client.TraceEvent {
-	event := client.TraceEvent{Time: h.Time.UTC(), QMgr: d.QMgr.Name(), Queue: h.Queue, Reason: int(h.Reason)}
-	h.Queue = d.describeQueue(h.Queue)
-	switch h.Action {
-	case queue.Put:
-		event.Action, event.Text = "put", fmt.Sprintf("put on %s by %s", h.Queue, cmp.Or(h.By, "an application or the queue manager"))
-		if h.By == "" && h.Reason == 0 {
-			event.Text = "put on " + h.Queue
+// appendEventsOf appends one queue manager's events. An older release leaves out the id, and names the actor only in the text.
+func appendEventsOf(to, events []client.TraceEvent, of client.Searched, id client.ID) []client.TraceEvent {
+	for _, event := range events {
+		if event.QMgr != of.QMgr {
+			continue
 		}
-		if h.ToQueue != "" {
-			event.To = route.Address{Queue: h.ToQueue, QMgr: h.ToQMgr}.String()
-			event.Text += ", bound for " + event.To
+		if of.History == "" {
+			event.MessageID = id
+			if _, by, named := strings.Cut(event.Text, " by "); named && (event.Action == actionPut || event.Action == actionRemoved) {
+				event.By, _, _ = strings.Cut(by, ",")
+			}
 		}
-		if h.Reason != 0 {
-			event.Text += fmt.Sprintf(", as a dead letter: %s (%v)", h.Reason.Meaning(), h.Reason)
-		}
-	case queue.Got:
-		event.Action, event.Text = "got", "got from "+h.Queue+" by an application"
-	case queue.Expired:
-		event.Action, event.Text = "expired", "expired on "+h.Queue
-	case queue.Removed:
-		event.Action, event.Text = "removed", fmt.Sprintf("taken off %s by %s", h.Queue, cmp.Or(h.By, "the queue manager"))
+		to = append(to, event)
 	}
-	return event
-}
-
-func (d Diagnoser) describeLocation(s queue.Location) client.TraceEvent {
-	event := client.TraceEvent{Time: s.Since.UTC(), QMgr: d.QMgr.Name(), Queue: s.Queue, Action: "waiting"}
-	details := ""
-	onward, dead := s.Message.Transmission, s.Message.DeadLetter
-	switch {
-	case s.Held && onward != nil:
-		event.Action, details = "held", ", in flight or in doubt"
-	case s.Held:
-		event.Action, details = "held", ", held by a consumer that has not committed"
-	case s.Delayed:
-		event.Action, details = "delayed", ", delayed until "+s.Message.DeliverAt.UTC().Format("2006-01-02 15:04:05 MST")
-	}
-	if dead != nil {
-		event.Reason = int(dead.Reason)
-		details += ", as a dead letter: " + dead.Cause
-	}
-	if onward != nil {
-		event.To = route.Address{Queue: onward.Queue, QMgr: onward.QMgr}.String()
-		details += ", bound for " + event.To + "; " + cmp.Or(d.describeChannelOf(s.Queue), "no channel serves it now")
-	}
-	event.Text = "on " + d.describeQueue(s.Queue) + details
-	return event
+	return to
 }

@@ -13,14 +13,13 @@ import (
 // Changes are puts and removals that happen together or not at all. The owner calls Stage, commits the journal entry and calls
 // Finish; or at any point it calls Abandon. Either leaves Changes empty.
 type Changes struct {
-	// By names, for the history, the part of the queue manager that makes them. It is nil for an application.
-	By *string
 	// Keys, unless it is nil, is where Stage appends the keys of the puts.
 	Keys []Key
 	// NoDepthEvents keeps the puts from making a queue count as high or full.
 	NoDepthEvents bool
 
 	store     *Store
+	actors    actors
 	puts      []put
 	removals  []Hold
 	deferred  []deferredReport
@@ -42,9 +41,10 @@ type put struct {
 	bodyKey    Key  // The key of its body on Changes.bodyQueue.
 
 	// These are for the history.
-	id     message.ID
-	onward *message.Transmission
-	reason uint16
+	id, correlationID message.ID
+	onward            *message.Transmission
+	actor             actorIndex
+	reason            uint16
 }
 
 func (s *Store) NewChanges() Changes { return Changes{store: s} }
@@ -72,6 +72,7 @@ func (c *Changes) Put(q *Queue, m *message.Message, priority message.Priority, f
 		p.sharesBody, p.header = true, c.puts[n-1].header
 		c.headers = c.headers[:start]
 	}
+	p.correlationID, p.actor = m.CorrelationID, c.actors.use()
 	if past.Redelivered {
 		p.entry.state = p.entry.state.mark() | seen
 	}
@@ -117,7 +118,7 @@ func (c *Changes) Removes() bool { return len(c.removals) > 0 }
 
 // Remove becomes the owner of a hold, and removes its message at the commit.
 func (c *Changes) Remove(h Hold, action Action) {
-	h.action = action
+	h.action, h.actor = action, c.actors.use()
 	c.removals = append(c.removals, h)
 }
 
@@ -265,6 +266,7 @@ func (c *Changes) FirstRemovalFrom(q *Queue) (Hold, bool) {
 func (c *Changes) reset() {
 	clear(c.puts)
 	clear(c.removals)
+	c.actors.reset()
 	c.deferred = nil
 	c.puts, c.removals, c.headers, c.bodyQueue = c.puts[:0], c.removals[:0], c.headers[:0], 0
 }

@@ -62,6 +62,9 @@ func (s *Store) drop(q *Queue) {
 		s.mu.Lock()
 		delete(s.queues, q.id)
 		s.mu.Unlock()
+		if s.live.Load() && q.name() != "" { // A body queue has no name.
+			by = new("the deletion of the queue")
+		}
 	}
 	// All commits wait while an entry is applied, so a deep queue is released in the background. A checkpoint may then
 	// keep a body that no message has, which recovery frees.
@@ -78,7 +81,7 @@ func (q *Queue) releaseDropped(dropped index, memory memoryBodies, by *string) {
 	s, now := q.store, time.Now().UnixMicro()
 	for i, c := range dropped.chunks {
 		if by != nil {
-			s.history.addRemovals(q, c.entries, by, now)
+			s.history.addRemovals(q, c.entries, Actor{Part: *by}, now)
 		}
 		for _, e := range c.entries {
 			if e.state.has(inMemory) {

@@ -15,12 +15,15 @@ import (
 // Hold is a claim on one message: nobody else sees it. Its owner ends it exactly once,
 // by Release or by committing Changes that remove it.
 type Hold struct {
-	queue  *Queue
-	key    Key
-	state  state
-	body   body
-	hash   uint32 // The hash of the message id.
-	action Action // What the history records if the message is removed.
+	queue *Queue
+	key   Key
+	state state
+	body  body
+
+	// These are what the history records if the message is removed.
+	messageHash, correlationHash uint32
+	actor                        actorIndex
+	action                       Action
 
 	cause      releaseCause
 	losses     uint8
@@ -113,7 +116,7 @@ func (q *Queue) hold(p position) Hold {
 	e := q.index.at(p)
 	q.index.setState(p, e.state&^parked|held)
 	q.held++
-	return Hold{queue: q, key: e.key, state: e.state, body: q.bodyOf(e), hash: e.messageHash, losses: q.losses[e.key]}
+	return Hold{queue: q, key: e.key, state: e.state, body: q.bodyOf(e), messageHash: e.messageHash, correlationHash: e.correlationHash, losses: q.losses[e.key]}
 }
 
 func (q *Queue) bodyOf(e *entry) body {

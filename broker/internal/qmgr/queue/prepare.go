@@ -18,6 +18,8 @@ type Prepared struct {
 	Puts []byte `json:"puts,omitempty"`
 	// Gets has each get's queue and key.
 	Gets []byte `json:"gets,omitempty"`
+	// Actors are for the history.
+	Actors preparedActors `json:"actors,omitzero"`
 }
 
 func (prepared *Prepared) addPut(p *put) {
@@ -27,7 +29,7 @@ func (prepared *Prepared) addPut(p *put) {
 
 // Prepare adds a body queue with the puts' bodies to an entry. Once that is committed, call SetPrepared.
 func (c *Changes) Prepare(to *journal.Entry) Prepared {
-	prepared := Prepared{BodyQueue: c.store.Create(to)}
+	prepared := Prepared{BodyQueue: c.store.Create(to), Actors: c.prepareActors()}
 	var stored entry
 	for i := range c.puts {
 		p := &c.puts[i]
@@ -65,9 +67,11 @@ func (s *Store) Recover(prepared Prepared) (Changes, error) {
 	if bodyQueue == nil {
 		return c, fmt.Errorf("queue %d, which has the bodies of a prepared unit of work, does not exist", prepared.BodyQueue)
 	}
+	by := prepared.Actors
+	c.actors = actors{earlier: by.Earlier, current: by.Last}
 	puts, gets := wire.NewReader(prepared.Puts), wire.NewReader(prepared.Gets)
-	for puts.More() {
-		p := put{queue: s.Queue(ID(puts.Uvarint())), priority: message.Priority(puts.Byte())}
+	for n := 0; puts.More(); n++ {
+		p := put{queue: s.Queue(ID(puts.Uvarint())), priority: message.Priority(puts.Byte()), actor: by.indexOf(by.Puts, n)}
 		copy(p.id[:], puts.Text())
 		p.entry, p.notBefore = readEntry(&puts)
 		if body := bodyQueue.index.get(p.entry.key); body != nil && p.queue != nil {
@@ -77,10 +81,11 @@ func (s *Store) Recover(prepared Prepared) (Changes, error) {
 			c.puts = append(c.puts, p)
 		}
 	}
-	for gets.More() {
+	for n := 0; gets.More(); n++ {
 		if q, key := s.Queue(ID(gets.Uvarint())), Key(gets.Uvarint()); q != nil {
 			if h, found := q.Claim(key); found {
-				c.Remove(h, Got)
+				h.action, h.actor = Got, by.indexOf(by.Gets, n)
+				c.removals = append(c.removals, h)
 			}
 		}
 	}

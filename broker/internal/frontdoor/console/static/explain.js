@@ -70,8 +70,9 @@ const eventTable = (events, ifEmpty) =>
 /** @param {Trace} trace */
 const showTrace = (trace) => [
   h("h2", {}, "Now"),
-  eventTable(trace.now, "It is on no queue."),
+  eventTable(trace.now, trace.state === "unknown" ? "Where it is, or went, is not known." : "It is on no queue."),
   h("h2", {}, "History"),
-  eventTable(trace.events, "No queue manager remembers it."),
+  eventTable(trace.events, "No queue manager that answered remembers it."),
+  ...trace.gaps.map((gap) => note(gap.text)),
   note(`Asked: ${trace.searched.map((one) => (one.error ? `${one.qmgr} (${one.error})` : one.qmgr)).join(", ")}.`),
 ];

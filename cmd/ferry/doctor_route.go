@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -100,55 +99,5 @@ func printCandidates(w io.Writer, candidates []client.Candidate) {
 			result = "removed: " + c.RemovedBy
 		}
 		printf(w, "    %s\t%s\t%s\n", c.QMgr, way, result)
-	}
-}
-
-func newTraceCommand() *cobra.Command {
-	var flags clientFlags
-	command := &cobra.Command{
-		Use:   "trace MSGID",
-		Short: "Show where a message is, or where it went",
-		Long: `Show where a message is, or where it went, across the members of the clusters and along channels.
-MSGID is 48 hexadecimal digits, as 'ferry put --json' prints it, or a JMS or AMQP message id.
-The exit code is 1 if no queue manager knows of the message.`,
-		Args: checkArguments("give one message id", func(args []string) bool { return len(args) == 1 && strings.TrimSpace(args[0]) != "" }),
-		RunE: flags.withClient(func(command *cobra.Command, c *client.Client, args []string) error {
-			trace, err := c.Trace(command.Context(), strings.TrimSpace(args[0]), client.TraceOptions{})
-			if err != nil {
-				return err
-			}
-			unknown := len(trace.Events)+len(trace.Now) == 0
-			return cmp.Or(flags.print(command, trace, inColumns(printTrace, trace)), exitIf(unknown, 1))
-		}),
-	}
-	flags.register(command)
-	return command
-}
-
-func printTrace(w io.Writer, trace client.Trace) {
-	printf(w, "Message %s\n", trace.MessageID)
-	for _, event := range trace.Events {
-		printf(w, "  %s\t%s\t%s\n", event.Time.Local().Format("2006-01-02 15:04:05.000"), event.QMgr, event.Text)
-	}
-	for _, event := range trace.Now {
-		printf(w, "Now at %s, %s\n", event.QMgr, event.Text)
-	}
-	var answered []string
-	var since time.Time
-	for _, searched := range trace.Searched {
-		if searched.Error != "" {
-			printf(w, "No answer from %s: %s\n", searched.QMgr, searched.Error)
-		} else {
-			answered = append(answered, searched.QMgr)
-			if searched.Since.After(since) {
-				since = searched.Since
-			}
-		}
-	}
-	if len(trace.Now) == 0 {
-		printf(w, "It is on no queue of %s.\n", shortList(answered))
-	}
-	if len(trace.Events) == 0 {
-		printf(w, "No history mentions it; all reach back to %s.\n", since.Local().Format(time.DateTime))
 	}
 }
