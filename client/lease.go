@@ -45,7 +45,13 @@ func (c *Client) CreateDynamic(ctx context.Context, model, pattern string, timeo
 
 // OpenExclusive makes a queue refuse all gets but those that name the lease. A timeout of zero means 30 seconds.
 func (c *Client) OpenExclusive(ctx context.Context, queue string, timeout time.Duration) (*Lease, error) {
-	_, lease, err := c.open(ctx, queuePath(queue)+"/exclusive", query{}, timeout)
+	return c.OpenExclusiveWhere(ctx, queue, "", timeout)
+}
+
+// OpenExclusiveWhere is OpenExclusive with a selector for all the lease's gets. On a member that has no instance of the queue,
+// a get under an exclusive lease can have no other selector.
+func (c *Client) OpenExclusiveWhere(ctx context.Context, queue, selector string, timeout time.Duration) (*Lease, error) {
+	_, lease, err := c.open(ctx, queuePath(queue)+"/exclusive", query{"selector": selector}, timeout)
 	return lease, err
 }
 

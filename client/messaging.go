@@ -68,6 +68,8 @@ type GetOptions struct {
 	MessageID, CorrelationID, GroupID ID
 	// CorrelationText selects by a correlation identifier in free text.
 	CorrelationText string
+	// Selector selects by a condition on properties and headers, written as in JMS: "region = 'north' AND lines > 1".
+	Selector string
 	// WholeGroup returns the first complete group, in sequence order, instead of Max messages. A message that is in no group
 	// counts as a group of one.
 	WholeGroup bool
@@ -95,6 +97,7 @@ func getRequest(queue string, options GetOptions) request {
 		"correlation_id":   options.CorrelationID.option(),
 		"correlation_text": options.CorrelationText,
 		"group_id":         options.GroupID.option(),
+		"selector":         options.Selector,
 		"whole_group":      options.WholeGroup,
 	}
 	if options.Lease != nil {
@@ -113,6 +116,8 @@ type BrowseOptions struct {
 	MessageID, CorrelationID, GroupID ID
 	// CorrelationText selects by a correlation identifier in free text.
 	CorrelationText string
+	// Selector selects by a condition on properties and headers, written as in JMS.
+	Selector string
 	// Lease is the queue's lease, which a temporary queue needs unless the caller is an administrator.
 	Lease *Lease
 	// AllInstances browses every instance of a cluster queue even if the member has one of its own.
@@ -137,10 +142,11 @@ func (c *Client) Browse(ctx context.Context, queue string, options BrowseOptions
 		"correlation_id":   options.CorrelationID.option(),
 		"correlation_text": options.CorrelationText,
 		"group_id":         options.GroupID.option(),
+		"selector":         options.Selector,
 		"lease":            options.Lease.ID(),
 		"all_instances":    options.AllInstances,
 	}
-	return call[Page](ctx, c, request{method: http.MethodGet, path: queuePath(queue) + "/messages", query: q})
+	return call[Page](ctx, c, request{method: http.MethodGet, path: queuePath(queue) + "/messages", query: q, asksOthers: options.Selector != ""})
 }
 
 func queuePath(name string) string { return "/v1/queues/" + segment(name) }

@@ -16,6 +16,7 @@ func newBrowseCommand() *cobra.Command {
 		Use:   "browse QUEUE",
 		Short: "Print a queue's messages without removing them",
 		Example: `  ferry browse ORDERS --count 10
+  ferry browse ORDERS --selector "region = 'north' AND lines > 1" --json
   ferry browse ORDERS --all-instances
   ferry browse REPLIES --explain`,
 		Args: oneQueue,
@@ -24,6 +25,7 @@ func newBrowseCommand() *cobra.Command {
 	r.register(command)
 	command.Flags().StringVar(&lease, "lease", "", leaseUsage)
 	command.Flags().BoolVar(&r.selection.AllInstances, "all-instances", false, "browse every instance of a cluster queue (default on a member that has none)")
+	r.registerOnQueue(command, "browse on the queue manager with this `name`, through the one at --url")
 	return command
 }
 
@@ -37,6 +39,9 @@ func (r *messageReader) browse(command *cobra.Command, queue, lease string) erro
 	}
 	options := r.selection
 	options.Lease = c.Lease(lease)
+	if r.storedID != "" {
+		return r.writeStored(command.Context(), c, queue, options.Lease)
+	}
 	missed := make(map[string]string)
 	for seen := 0; r.batchSize(seen) > 0; {
 		options.Max = r.batchSize(seen)

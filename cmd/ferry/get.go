@@ -42,6 +42,7 @@ A message leaves the queue only after it is in the file, or the next program has
 ends early, or the disk is full, the other messages stay on the queue and the exit code is 1.`,
 		Example: `  ferry get ORDERS --count 1 --wait 10s
   ferry get ORDERS --follow --json
+  ferry get ORDERS --selector "region = 'north'"
   ferry get SCANS --dir inbox`,
 		Args: oneQueue,
 		RunE: func(command *cobra.Command, args []string) error { return advise(g.run(command, args[0])) },
@@ -55,6 +56,7 @@ ends early, or the disk is full, the other messages stay on the queue and the ex
 	command.MarkFlagsMutuallyExclusive("lease", "exclusive")
 	command.MarkFlagsMutuallyExclusive("whole-groups", "message-id")
 	command.MarkFlagsMutuallyExclusive("wait", "follow")
+	g.registerOnQueue(command, "with --stored-id, the `name` of the queue manager that has the message, if it is not the one at --url")
 	return command
 }
 
@@ -79,12 +81,15 @@ func (g *getter) prepare(command *cobra.Command) (err error) {
 }
 
 func (g *getter) run(command *cobra.Command, queue string) (err error) {
+	if g.member != "" && g.storedID == "" {
+		return usageError(command, errors.New("--member needs --stored-id: any other get of a cluster queue works through every member"))
+	}
 	if err := g.prepare(command); err != nil {
 		return err
 	}
 	g.queue, g.lease = queue, g.client.Lease(g.leaseID)
 	if g.exclusive {
-		if g.lease, err = g.client.OpenExclusive(command.Context(), queue, g.hold); err != nil {
+		if g.lease, err = g.client.OpenExclusiveWhere(command.Context(), queue, g.selection.Selector, g.hold); err != nil {
 			return err
 		}
 		defer releaseLease(command.Context(), g.lease)
@@ -103,6 +108,9 @@ func (g *getter) getAll(ctx context.Context) error {
 	}
 	if g.pipe != nil {
 		defer g.pipe.restore()
+	}
+	if g.storedID != "" {
+		return g.getStored(ctx)
 	}
 	g.pace = 1
 	for g.batchSize(g.got) > 0 && ctx.Err() == nil {
@@ -129,7 +137,8 @@ func (g *getter) isPaced() bool { return g.pipe != nil && !g.wholeGroups }
 func (g *getter) next(ctx context.Context) (*client.Hold, error) {
 	options := client.GetOptions{
 		Max: g.batchSize(g.got), MessageID: g.selection.MessageID, CorrelationID: g.selection.CorrelationID,
-		CorrelationText: g.selection.CorrelationText, GroupID: g.selection.GroupID, WholeGroup: g.wholeGroups, Lease: g.lease,
+		CorrelationText: g.selection.CorrelationText, GroupID: g.selection.GroupID, Selector: g.selection.Selector,
+		WholeGroup: g.wholeGroups, Lease: g.lease,
 	}
 	if g.isPaced() {
 		options.Max = min(options.Max, g.pace)

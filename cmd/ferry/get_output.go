@@ -21,6 +21,7 @@ type messageReader struct {
 	clientFlags
 	count     int
 	selection client.BrowseOptions
+	storedID  string
 	explain   bool
 	dir       string
 	raw       bool

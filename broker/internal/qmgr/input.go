@@ -72,6 +72,12 @@ func (m *Manager) OpenLocal(name string, local *catalog.Object, options InputOpt
 	return in, nil
 }
 
+// Reselect replaces the handle's selector, between takes. The handle must not be on a holding queue.
+func (in *Input) Reselect(s queue.Selection) {
+	in.consumer.Reselect(s)
+	in.selector, in.selectorText = s.Selector, s.Text
+}
+
 // Instance names the cluster queue whose local instance the handle reads. It is blank for any other queue.
 func (in *Input) Instance() string { return in.instance }
 

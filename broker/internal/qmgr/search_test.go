@@ -71,7 +71,7 @@ func TestAskingWhetherABrowserHasMoreSkipsNothing(t *testing.T) {
 	must(t, err)
 	seen := ""
 	for {
-		more, err := browser.HasNext(t.Context())
+		more, err := browser.HasNext(t.Context(), queue.Want{Max: 9})
 		must(t, err)
 		if !more {
 			break

@@ -75,7 +75,7 @@ func TestCloseClosesWhatTheDoorHasLeft(t *testing.T) {
 func TestALeaseOutlastsItsConnection(t *testing.T) {
 	r := newRig(t)
 	s := r.connect("app")
-	must(t, errorOf(s.LeaseExclusive("Q", time.Hour)))
+	must(t, errorOf(s.LeaseExclusive("Q", queue.Selection{}, time.Hour)))
 	s.Close()
 	if _, err := r.connect("app").OpenInput("Q", qmgr.InputOptions{}); !errors.Is(err, reason.ObjectInUse) {
 		t.Errorf("another consumer got %v", err)

@@ -17,6 +17,7 @@ import (
 type Get struct {
 	Queue      string
 	Want       queue.Want
+	Selection  queue.Selection
 	WholeGroup bool
 	Lease      string        // If set, the get runs under that lease.
 	In         UnitRef       // If set, that unit of work consumes the messages.
@@ -72,7 +73,10 @@ func (s *Session) getFrom(ctx context.Context, g Get, under *lease) (taken Taken
 		g.permit.afterWithdrawal(cancel)
 	}
 	var input source
-	if under != nil {
+	if under != nil && under.input != nil {
+		if err := under.reselect(g.Selection); err != nil {
+			return Taken{}, err
+		}
 		input = under.input
 	}
 	if taken, err = s.get(ctx, g, input); err != nil {
@@ -81,7 +85,7 @@ func (s *Session) getFrom(ctx context.Context, g Get, under *lease) (taken Taken
 	return taken, err
 }
 
-// Get is Session.Get on a queue that is open. It ignores Queue and Lease.
+// Get is Session.Get on a queue that is open. It ignores Queue, Selection and Lease.
 func (in *Input) Get(g Get) (Taken, error) {
 	if err := in.session.check(in.permit); err != nil {
 		return Taken{}, err
@@ -106,7 +110,7 @@ func (s *Session) get(ctx context.Context, g Get, input source) (Taken, error) {
 // take returns messages for which the answer has memory. If input is nil, it opens the queue for this one call.
 func (s *Session) take(ctx context.Context, g Get, input source, unit *qmgr.Unit) (_ []qmgr.Delivery, err error) {
 	if input == nil {
-		if input, err = s.openSource(ctx, g.Queue, qmgr.InputOptions{}); err != nil {
+		if input, err = s.openSource(ctx, g.Queue, g.Selection.Options()); err != nil {
 			return nil, err
 		}
 		defer input.Close()

@@ -169,7 +169,9 @@ func (s *Session) openBrowser(name string, under *lease, after queue.Key, match 
 }
 
 // HasNext reports whether Next would find a message now. It keeps none in memory.
-func (b *Browser) HasNext(ctx context.Context) (bool, error) { return b.opened.HasNext(ctx) }
+func (b *Browser) HasNext(ctx context.Context, want queue.Want) (bool, error) {
+	return b.opened.HasNext(ctx, want)
+}
 
 func (b *Browser) Next(ctx context.Context, want queue.Want) ([]queue.Browsed, error) {
 	if err := cmp.Or(b.session.check(b.permit), b.tooLong); err != nil {

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/internal/cluster/through"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
@@ -17,17 +19,37 @@ type lease struct {
 	queue  string
 	input  source // Nil unless the lease is for exclusive input.
 	handle *Handle
-	calls  int // Those under way that do not hold the work's lock, which guards this.
+	// selector is the one that the input was opened with. If it is blank, each get may have its own.
+	selector string
+	calls    int // Those under way that do not hold the work's lock, which guards this.
 }
 
 var errLeaseEnded = reason.Errorf(reason.ConnectionBroken, "the lease has ended, on request, by its time-out or by a restart: take a new one")
 
-func (s *Session) LeaseExclusive(name string, timeout time.Duration) (id string, err error) {
-	in, err := s.OpenInput(name, qmgr.InputOptions{Exclusive: true})
+// LeaseExclusive opens a queue for the gets that name the lease. A selection applies to all of them.
+func (s *Session) LeaseExclusive(name string, selection queue.Selection, timeout time.Duration) (id string, err error) {
+	options := selection.Options()
+	options.Exclusive = true
+	in, err := s.OpenInput(name, options)
 	if err != nil {
 		return "", err
 	}
-	return s.addLease(&lease{queue: name, input: in.opened, handle: in.Handle}, in.permit.Err, timeout)
+	return s.addLease(&lease{queue: name, input: in.opened, handle: in.Handle, selector: selection.Text}, in.permit.Err, timeout)
+}
+
+// reselect prepares the lease's input for a get with the selection.
+func (l *lease) reselect(selection queue.Selection) error {
+	if l.selector != "" {
+		if selection.Text != "" && selection.Text != l.selector {
+			return InvalidError("the lease was taken with another selector: leave the selector out, or take a lease without one")
+		}
+		return nil
+	}
+	if cluster, isCluster := l.input.(*through.Input); isCluster {
+		return cluster.Reselect(selection)
+	}
+	l.input.(*qmgr.Input).Reselect(selection)
+	return nil
 }
 
 // LeaseTemporary keeps a temporary queue until the lease ends. After an error the queue is deleted.

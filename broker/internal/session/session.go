@@ -7,6 +7,7 @@
 //   - door.go: the state and the limits of the channel that governs the door.
 //   - output.go, input.go, dynamic.go and topics.go: opening queues and topics, and putting.
 //   - cluster_queues.go: browsing and counting all instances of a cluster queue.
+//   - stored.go: reading and removing one message by its stored id.
 //   - readers.go: who may read a queue, and which connection or lease a temporary queue belongs to.
 //   - transaction.go: units of work that end with their connection.
 //   - example_door_test.go: a whole door, to copy from.

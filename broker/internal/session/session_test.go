@@ -17,6 +17,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/qmgr/qmgrtest"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
+	"github.com/ferrymq/ferry/broker/internal/xa"
 	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/mq/topic"
@@ -54,7 +55,10 @@ func newRig(t *testing.T) *rig {
 	t.Cleanup(topics.Close)
 	r.authority, err = auth.Open(auth.Config{QMgr: r.Manager, Topics: topics, Policy: policyWith("app", "other"), Logger: logger})
 	must(t, err)
-	r.sessions = NewManager(Config{QMgr: r.Manager, Auth: r.authority, Topics: topics, Connections: r.connections, Logger: logger})
+	resource, err := xa.OpenResourceManager(r.Manager)
+	must(t, err)
+	t.Cleanup(resource.Close)
+	r.sessions = NewManager(Config{Resource: resource, QMgr: r.Manager, Auth: r.authority, Topics: topics, Connections: r.connections, Logger: logger})
 	t.Cleanup(r.sessions.Close)
 	return r
 }
@@ -102,6 +106,8 @@ var operations = map[string]struct {
 	"OpenClusterBrowser": {true, func(s *Session) error {
 		return errorOf(s.OpenClusterBrowser("Q", through.Cursor{}, qmgr.InputOptions{}))
 	}},
+	"ReadStored":    {true, func(s *Session) error { return errorOf(s.ReadStored(Stored{Queue: "Q"})) }},
+	"RemoveStored":  {true, func(s *Session) error { return s.RemoveStored(Stored{Queue: "Q"}) }},
 	"Get":           {true, func(s *Session) error { return errorOf(s.Get(Get{Queue: "Q"})) }},
 	"CreateDynamic": {true, func(s *Session) error { return errorOf(s.CreateDynamic("MODEL", "")) }},
 	"Subscribe": {true, func(s *Session) error {
@@ -109,7 +115,7 @@ var operations = map[string]struct {
 	}},
 	"Retained":         {true, func(s *Session) error { return errorOf(s.Retained(topic.Pattern{Text: "t/#"})) }},
 	"ClearRetained":    {true, func(s *Session) error { return s.ClearRetained(topic.Pattern{Text: "t"}, true) }},
-	"LeaseExclusive":   {true, func(s *Session) error { return errorOf(s.LeaseExclusive("Q", time.Hour)) }},
+	"LeaseExclusive":   {true, func(s *Session) error { return errorOf(s.LeaseExclusive("Q", queue.Selection{}, time.Hour)) }},
 	"LeaseTemporary":   {false, func(s *Session) error { return errorOf(s.LeaseTemporary(DynamicQueue{}, time.Hour)) }},
 	"CreateTemporary":  {false, func(s *Session) error { return errorOf(s.CreateTemporary()) }},
 	"Resume":           {false, func(s *Session) error { return errorOf(s.Resume("none")) }},

@@ -44,7 +44,7 @@ func TestALeaseLastsUntilItsTimeOutAfterTheLastUse(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t)
 		s := r.connect("app")
-		id, err := s.LeaseExclusive("Q", time.Minute)
+		id, err := s.LeaseExclusive("Q", queue.Selection{}, time.Minute)
 		must(t, err)
 		for range 3 {
 			time.Sleep(time.Minute - time.Second)

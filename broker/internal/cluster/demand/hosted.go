@@ -143,6 +143,8 @@ func (h *hosted) openInput(ctx context.Context) error {
 	if r.Following {
 		options.Uncounted = true
 		options.Selector = r.mayFollow(selector)
+	} else {
+		options.SharesSearch = selector != nil
 	}
 	for began := time.Now(); ; {
 		others := h.manager.hosted.count(h.base) > 1

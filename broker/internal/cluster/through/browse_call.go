@@ -36,6 +36,10 @@ type browseRequest struct {
 	MaxBytes int         `json:"max_bytes"`
 }
 
+func (r browseRequest) want() queue.Want {
+	return queue.Want{Max: min(r.Max, maxPageMessages), MaxBytes: min(max(r.MaxBytes, 1), maxPageBytes)}
+}
+
 // encodePage writes, for each message, its key, its backout count and redelivered flag, and its encoding.
 func encodePage(found []queue.Browsed) []byte {
 	page := []byte{}
@@ -73,7 +77,7 @@ func (m *Manager) browseLocal(ctx context.Context, name string, r browseRequest,
 	if err != nil || r.Max <= 0 {
 		return nil, err
 	}
-	return browser.Next(ctx, queue.Want{Max: min(r.Max, maxPageMessages), MaxBytes: min(max(r.MaxBytes, 1), maxPageBytes)})
+	return browser.Next(ctx, r.want())
 }
 
 func (m *Manager) browseHost(ctx context.Context, host demand.Host, request browseRequest) ([]queue.Browsed, error) {
@@ -99,19 +103,29 @@ func (m *Manager) serveBrowse(ctx context.Context, from peer.Caller, call *peer.
 	if err != nil {
 		return err
 	}
-	select {
-	case m.pagesServed <- struct{}{}:
-		defer func() { <-m.pagesServed }()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 	if _, err := m.clusters.Demand.Admit(from, r.Queue, auth.Browse); err != nil {
 		return err
 	}
 	if def, _ := m.qm.Catalog.Definition(object.Queues, r.Queue); !def.OffersGets() {
 		return reason.Errorf(reason.UnknownObjectName, "%s does not offer %s to other members: ALTER it with CLWLGET(YES)", m.qm.Name(), def)
 	}
-	found, err := m.browseLocal(ctx, r.Queue, r, selector)
+	browser, err := m.qm.OpenBrowser(r.Queue, r.After, r.Match, selector)
+	if err != nil {
+		return err
+	}
+	if r.Max <= 0 {
+		return call.Send(encodePage(nil))
+	}
+	if _, err := browser.HasNext(ctx, r.want()); err != nil { // A long search must not keep others' pages waiting.
+		return err
+	}
+	select {
+	case m.pagesServed <- struct{}{}:
+		defer func() { <-m.pagesServed }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	found, err := browser.Next(ctx, r.want())
 	if err != nil {
 		return err
 	}

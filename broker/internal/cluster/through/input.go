@@ -162,6 +162,20 @@ func (m *Manager) closeSource(s *source) {
 // Through reports whether the consumer draws its messages from other members.
 func (in *Input) Through() bool { return in.source.Load().draw != nil }
 
+// Reselect replaces the handle's selector, between takes. The hosts from which a handle draws keep the one that it opened with.
+func (in *Input) Reselect(selection queue.Selection) error {
+	switch s, c := in.source.Load(), &in.consumer; {
+	case selection.Text == c.SelectorText:
+	case s.draw != nil:
+		return reason.Errorf(reason.OptionsError,
+			"%s has no instance of queue %s, so the selector cannot change while the queue is open: give it when you take the lease", in.manager.qm.Name(), in.queue)
+	default:
+		s.local.Reselect(selection)
+		c.Match, c.Selector, c.SelectorText = selection.Match, selection.Selector, selection.Text
+	}
+	return nil
+}
+
 // Exclude keeps a held message from this handle after its release, and after it has been handed back.
 func (in *Input) Exclude(hold queue.Hold) {
 	s := in.source.Load()

@@ -4,9 +4,11 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/cluster/through"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/rest"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/amqpmap"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/broker/internal/session"
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
 type getHandlers struct {
@@ -45,11 +47,21 @@ func wantOf(q *web.Query, defaultMax int) queue.Want {
 	return want
 }
 
+// selectorOf compiles the parameter selector. It refuses a blank one, which would select everything.
+func selectorOf(q *web.Query) queue.Selection {
+	selection, err := amqpmap.NewSelection(q.Text("selector"))
+	if err == nil && q.Has("selector") && selection.Selector == nil {
+		err = reason.Errorf(reason.SelectorSyntaxError, "the selector is blank: write a condition, or leave the parameter out")
+	}
+	q.Note(err)
+	return selection
+}
+
 func readGet(x *web.Exchange) session.Get {
 	q := x.Query
 	unit, err := unitOf(q)
 	g := session.Get{
-		Queue: x.Path("queue"), Want: wantOf(q, 1), WholeGroup: q.Flag("whole_group"), Lease: q.Text("lease"),
+		Queue: x.Path("queue"), Want: wantOf(q, 1), Selection: selectorOf(q), WholeGroup: q.Flag("whole_group"), Lease: q.Text("lease"),
 		HoldFor: q.Duration("hold", session.MinTimeout, session.MaxTimeout), In: unit,
 	}
 	switch {
@@ -67,7 +79,7 @@ func (h getHandlers) getJSON(x *web.Exchange) error {
 }
 
 func (h getHandlers) browse(x *web.Exchange) error {
-	page, err := rest.BrowsePage(x, x.Path("queue"), cursorOf(x.Query), wantOf(x.Query, 100), x.Query.Flag("all_instances"))
+	page, err := rest.BrowsePage(x, x.Path("queue"), cursorOf(x.Query), wantOf(x.Query, 100), selectorOf(x.Query), x.Query.Flag("all_instances"))
 	if err != nil {
 		return err
 	}

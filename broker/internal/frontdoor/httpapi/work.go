@@ -104,10 +104,10 @@ func createDynamic(x *web.Exchange) error {
 }
 
 func openExclusive(x *web.Exchange) error {
-	timeout := timeoutOf(x.Query)
+	selection, timeout := selectorOf(x.Query), timeoutOf(x.Query)
 	if x.Query.Err != nil {
 		return x.Query.Err
 	}
-	lease, err := x.Session.LeaseExclusive(x.Path("queue"), timeout)
+	lease, err := x.Session.LeaseExclusive(x.Path("queue"), selection, timeout)
 	return x.ReplyResult(http.StatusCreated, client.OpenQueue{Name: x.Path("queue"), Lease: lease}, err)
 }

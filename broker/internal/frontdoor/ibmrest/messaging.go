@@ -91,7 +91,7 @@ func (v version) readGet(x *web.Exchange) session.Get {
 }
 
 func (h messaging) browse(x *web.Exchange) error {
-	page, err := rest.BrowsePage(x, x.Path("queue"), through.Cursor{}, h.readWant(x.Query), false)
+	page, err := rest.BrowsePage(x, x.Path("queue"), through.Cursor{}, h.readWant(x.Query), queue.Selection{}, false)
 	if err != nil {
 		return err
 	}
@@ -134,7 +134,7 @@ func (h messaging) list(x *web.Exchange) error {
 	listed := []listedMessage{}
 	for after := (through.Cursor{}); len(listed) < limit; {
 		want.Max, want.MaxBytes = limit-len(listed), rest.MaxAnswerBytes
-		page, err := rest.BrowsePage(x, x.Path("queue"), after, want, false)
+		page, err := rest.BrowsePage(x, x.Path("queue"), after, want, queue.Selection{}, false)
 		if err = cmp.Or(err, x.Context().Err()); err != nil && reason.Of(err) != reason.GetInhibited {
 			return err
 		}

@@ -1,6 +1,8 @@
 package rest
 
 import (
+	"cmp"
+
 	"github.com/ferrymq/ferry/broker/internal/cluster/through"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
@@ -25,21 +27,29 @@ func LocalPage(after queue.Key, found []queue.Browsed) Page {
 
 // BrowsePage is Browse for a queue that may be a cluster queue. It covers all instances if there is none here, if allInstances
 // is set, or if the cursor comes from such a browse, as it may from another member behind the same load balancer.
-func BrowsePage(x *web.Exchange, name string, from through.Cursor, want queue.Want, allInstances bool) (Page, error) {
+func BrowsePage(x *web.Exchange, name string, from through.Cursor, want queue.Want, selection queue.Selection, allInstances bool) (Page, error) {
 	if x.Query.Err != nil {
 		return Page{}, x.Query.Err
 	}
+	want.Match = cmp.Or(want.Match, selection.Match)
 	if from.QMgr == "" && !x.Session.BrowsesCluster(name, allInstances) {
-		found, err := Browse(x, name, from.Key, want, nil)
+		found, err := Browse(x, name, from.Key, want, selection.Selector)
 		return LocalPage(from.Key, found), err
 	}
-	browser, err := x.Session.OpenClusterBrowser(name, from, qmgr.InputOptions{Match: want.Match})
+	browser, err := x.Session.OpenClusterBrowser(name, from, qmgr.InputOptions{Match: want.Match, Selector: selection.Selector, SelectorText: selection.Text})
 	if err != nil {
 		return Page{}, err
 	}
 	defer browser.Close()
 	if from.QMgr == "" && from.Key != 0 {
 		return Page{}, web.BadRequest("the cursor is from a browse of one queue instance: begin again, with all_instances=true on each request")
+	}
+	if selection.Selector != nil {
+		done, err := x.AwaitLongSearch()
+		if err != nil {
+			return Page{}, err
+		}
+		defer done()
 	}
 	if err := ReservePage(x, want); err != nil {
 		return Page{}, err

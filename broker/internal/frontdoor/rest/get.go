@@ -117,7 +117,7 @@ func SendHeld(x *web.Exchange, unit *qmgr.Unit, reply func() error) (clientAlive
 }
 
 // Browse reads a page of messages, and does not wait for any. It reserves memory before it reads, since any number of
-// browsers may read the same large message; but it first finds a message, so that a long search holds no memory.
+// browsers may read the same large message; but it first finds the messages, so that a long search holds no memory.
 // Like Get, it refuses a query that has a mistake.
 func Browse(x *web.Exchange, name string, after queue.Key, want queue.Want, selector queue.Selector) ([]queue.Browsed, error) {
 	if x.Query.Err != nil {
@@ -128,7 +128,7 @@ func Browse(x *web.Exchange, name string, after queue.Key, want queue.Want, sele
 		return nil, err
 	}
 	defer browser.Close()
-	if more, err := browser.HasNext(x.Context()); !more {
+	if more, err := browser.HasNext(x.Context(), want); !more || err != nil {
 		return nil, err
 	}
 	if err := ReservePage(x, want); err != nil {

@@ -35,7 +35,8 @@ func statusOf(code reason.Code) int {
 	case reason.NotAuthorized:
 		return http.StatusForbidden
 	case reason.UnknownObjectName, reason.UnknownAliasBase, reason.UnknownRemoteQMgr, reason.QMgrNameError,
-		reason.QueueDeleted, reason.ChannelNotFound, reason.ChannelStatusNotFound, reason.NoSubscription, reason.NoRetainedMessage:
+		reason.QueueDeleted, reason.ChannelNotFound, reason.ChannelStatusNotFound, reason.NoSubscription, reason.NoRetainedMessage,
+		reason.NoMessageAvailable:
 		return http.StatusNotFound
 	case reason.MessageTooBigForQueue, reason.MessageTooBigForQMgr, reason.MessageTooBigForChannel:
 		return http.StatusRequestEntityTooLarge

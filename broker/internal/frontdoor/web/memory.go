@@ -16,6 +16,8 @@ const (
 	smallBody = 64 << 10
 	// memoryWait is how long a request waits for its share.
 	memoryWait = 5 * time.Second
+	// maxLongSearches is how many requests may hold a share while they wait for a search, which may take long.
+	maxLongSearches = 8
 )
 
 // Memory is one request's share of a budget. A request waits only while it holds none, so no two wait for each other.
@@ -43,6 +45,12 @@ func (m *Memory) Resize(bytes int) bool {
 	}
 	m.held = wanted
 	return true
+}
+
+// AwaitLongSearch waits for a turn to search while holding memory. The turns leave most of the budget to other requests.
+func (x *Exchange) AwaitLongSearch() (done func(), err error) {
+	turns := x.router.longSearches
+	return func() { turns.Release(1) }, turns.Acquire(x.Context(), 1)
 }
 
 // Await is Resize, but gives up its share and waits if need be. The request must have nothing large in memory.

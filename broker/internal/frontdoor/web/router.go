@@ -102,13 +102,14 @@ type Router struct {
 
 	config          Config
 	bodies, answers *semaphore.Weighted
+	longSearches    *semaphore.Weighted
 	running         *background.Group
 }
 
 func NewRouter(config Config) *Router {
 	rt := &Router{
 		Mux: http.NewServeMux(), config: config, running: background.Start(),
-		bodies: semaphore.NewWeighted(memoryBudget), answers: semaphore.NewWeighted(memoryBudget),
+		bodies: semaphore.NewWeighted(memoryBudget), answers: semaphore.NewWeighted(memoryBudget), longSearches: semaphore.NewWeighted(maxLongSearches),
 	}
 	byPath := map[string]map[string]Route{"/": {}}
 	for _, route := range config.Routes {

@@ -19,6 +19,15 @@ func Select(text string) (queue.Selector, queue.Match, error) { return compile(t
 // has only the 24 bytes of its correlation id, the copy is given the text by which the consumer asked for it.
 func SelectForConsumer(text string) (queue.Selector, queue.Match, error) { return compile(text, true) }
 
+// NewSelection is SelectForConsumer, with the results in one value.
+func NewSelection(text string) (queue.Selection, error) {
+	selector, match, err := SelectForConsumer(text)
+	if selector == nil {
+		return queue.Selection{}, err
+	}
+	return queue.Selection{Text: text, Selector: selector, Match: match}, nil
+}
+
 func compile(text string, ownCopies bool) (queue.Selector, queue.Match, error) {
 	var match queue.Match
 	compiled, err := selector.Compile(text)

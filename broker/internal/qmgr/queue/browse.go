@@ -20,19 +20,30 @@ func (q *Queue) NewBrowser(after Key, match Match, selector Selector) *Browser {
 	return &Browser{q, selector, w}
 }
 
-// HasNext searches for the next message without reading its body, so that the caller need reserve memory only if there is one.
-// It does not wait.
-func (b *Browser) HasNext(ctx context.Context) (bool, error) {
-	selector := b.selector
+// HasNext reports whether Next would find a message, and does not wait. It does the searching for a whole page and keeps no
+// body, so the caller need reserve memory only afterwards, and only if there is a message.
+func (b *Browser) HasNext(ctx context.Context, want Want) (bool, error) {
+	q, selector := b.queue, b.selector
+	if want.Max = min(want.Max, maxRevisits); selector == nil && b.watcher.match.GroupID.IsZero() {
+		want.Max = 1 // The others need no search.
+	}
 	if selector == nil {
 		selector = func(*message.Message) bool { return true } // Without a selector, search would read the body.
 	}
-	c, err := b.queue.search(ctx, b.watcher, selector)
-	if c.message == nil {
-		return false, err
+	var found []Key
+	defer q.locked(func() {
+		for _, key := range found {
+			b.watcher.cursor.revisit(key)
+		}
+	})
+	for size := 0; want.hasRoom(len(found), size); {
+		c, err := q.search(ctx, b.watcher, selector)
+		if c.message == nil {
+			return len(found) > 0, err
+		}
+		found, size = append(found, c.entry.key), size+len(c.body.memory)+int(q.store.journal.Size(c.body.stored))
+		q.unpin(&c)
 	}
-	b.queue.unpin(&c)
-	b.queue.locked(func() { b.watcher.cursor.revisit(c.entry.key) })
 	return true, nil
 }
 

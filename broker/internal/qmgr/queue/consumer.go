@@ -2,6 +2,7 @@ package queue
 
 import (
 	"context"
+	"crypto/sha256"
 	"maps"
 	"math"
 	"time"
@@ -60,6 +61,8 @@ type ConsumerOptions struct {
 	Selector Selector
 	// SelectorText is the source of Selector, by which other members are asked for messages.
 	SelectorText string
+	// SharesSearch says that Selector depends on nothing but SelectorText, so what it has rejected holds for later consumers too.
+	SharesSearch bool
 }
 
 // Consumer is a handle for taking messages. One goroutine uses it at a time, but any may call Exclude.
@@ -76,9 +79,11 @@ type Consumer struct {
 	parked   btree.Map[Key, *ownership] // The messages of its groups that others have set aside for it.
 	reading  reading
 	refused  map[message.ID]bool // The messages that it has excluded, and that have gone to another queue instance since.
+	search   [sha256.Size]byte   // The digest under which its search is saved, or zero. See selection.go.
 }
 
 func (q *Queue) OpenConsumer(options ConsumerOptions) (*Consumer, error) {
+	search := options.sharedSearch()
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.deleted {
@@ -87,7 +92,7 @@ func (q *Queue) OpenConsumer(options ConsumerOptions) (*Consumer, error) {
 	if !options.Uncounted && (q.exclusive || options.Exclusive && q.inputs > 0) {
 		return nil, reason.Errorf(reason.ObjectInUse, "queue %s is open for input elsewhere, and one of the two opens is exclusive", q.settings.Name)
 	}
-	c := &Consumer{queue: q, options: options, watcher: newWatcher(options.Match)}
+	c := &Consumer{queue: q, options: options, watcher: newWatcher(options.Match), search: search}
 	c.watcher.owner = c
 	if !options.Uncounted {
 		q.exclusive = options.Exclusive
@@ -99,6 +104,7 @@ func (q *Queue) OpenConsumer(options ConsumerOptions) (*Consumer, error) {
 	if options.Selector != nil || options.Match != (Match{}) {
 		c.options.Prefetch = false
 		c.becomeFiltered()
+		c.resumeSearch()
 	} else if options.Prefetch {
 		q.prefetchers++
 	}
@@ -180,6 +186,7 @@ func (c *Consumer) Take(ctx context.Context, want Want) ([]Taken, error) {
 	}
 	for {
 		taken, err := c.takeMatching(ctx, w, &want)
+		c.saveSearch()
 		if len(taken) > 0 {
 			return taken, nil
 		}

@@ -118,7 +118,7 @@ func (c *Consumer) claimFound(w *watcher, found *candidate) (Hold, bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	heedsGroup := !found.message.GroupID.IsZero() && q.groups.active() && w.heedsGroups()
-	if heedsGroup && w.cursor.returnsBefore(key) {
+	if heedsGroup && w.cursor.returnsBefore(key) || q.clearing != nil { // A clear may yet be cancelled.
 		w.cursor.revisit(key)
 		return Hold{}, false
 	}

@@ -35,10 +35,14 @@ type waiters struct {
 	rotation int
 	// filtered has the watchers with a filter, by the id that they want.
 	filtered map[hashedID][]*watcher
+	saved    []*savedSearch // The one that was used longest ago comes first.
 }
 
 // notifyFiltered wakes the filtered watchers that might want e, which has become available.
 func (w *waiters) notifyFiltered(e *entry) {
+	for _, search := range w.saved {
+		search.cursor.revisit(e.key)
+	}
 	if len(w.filtered) == 0 {
 		return
 	}
