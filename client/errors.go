@@ -141,6 +141,9 @@ func (w *connectionWatch) failure(address string, r request, err error) error {
 	if wrapper, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapper.Err
 	}
+	if strings.Contains(err.Error(), `malformed HTTP response "AMQP`) { // What net/http says.
+		return fmt.Errorf("%s is a port for AMQP clients, and not the HTTP API: use the queue manager's HTTP address, whose port is 9080 unless --http says otherwise", address)
+	}
 	if errors.Is(err, http.ErrSchemeMismatch) {
 		err = fmt.Errorf("%w; that port has no TLS: give the queue manager a tls block, or write its address with http://, which sends any password or token in the clear", err)
 	}

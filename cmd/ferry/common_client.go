@@ -6,6 +6,8 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
+	"net"
 	"net/http"
 	"os"
 	"strings"
@@ -148,12 +150,23 @@ func advise(err error) error {
 		return err
 	case errors.Is(err, client.ErrSilent):
 		advice = "The process on that port may be suspended or overloaded: check it and its log"
+	case wasHungUpOn(err):
+		advice = "Something accepted the connection, and closed it without an answer. It may be a queue manager that is stopping, " +
+			"or its port for other queue managers (1414) or for AMQP (5672): " + useHTTPAddress
 	case errors.Is(err, client.ErrUnreachable):
 		advice = "Start one with 'ferry serve', or give its HTTP address with --url or FERRY_URL"
 	default:
 		return err
 	}
 	return fmt.Errorf("%w\n%s", err, advice)
+}
+
+const useHTTPAddress = "give --url or FERRY_URL the HTTP address, whose port is 9080 unless --http says otherwise"
+
+// wasHungUpOn reports whether a request that changes nothing was cut off. It then makes no sense to advise starting a server.
+func wasHungUpOn(err error) bool {
+	network, ofNetwork := errors.AsType[*net.OpError](err)
+	return errors.Is(err, client.ErrUnreachable) && (errors.Is(err, io.EOF) || ofNetwork && (network.Op == "read" || network.Op == "write"))
 }
 
 // withGrace returns a context that ends a few seconds after parent. That lets a request finish after an interrupt, so

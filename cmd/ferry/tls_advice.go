@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/ferrymq/ferry/internal/transport/certs"
@@ -29,8 +30,11 @@ func certificateAdvice(err error) string {
 	case isInvalid && invalid.Reason == x509.Expired:
 		return fmt.Sprintf("The cause is that %v: renew it with 'ferry tls node NAME', and copy its files to the node, which needs no restart",
 			certs.CheckValidity(invalid.Cert, time.Now()))
+	case certs.IsRefusedByPeer(err) && strings.Contains(err.Error(), "certificate required"): // The HTTP API never requires one.
+		return "That port takes no client without a certificate, like the port for other queue managers (1414): " + useHTTPAddress
 	case certs.IsRefusedByPeer(err):
-		return "The queue manager has refused the client certificate, which may be revoked, or from an authority that has expired or that it does not trust: its log says why"
+		return "The queue manager has refused the client certificate, which may be revoked, or from an authority that has expired or that it does not trust: its log says why. " +
+			"The port for other queue managers (1414) refuses every user's certificate"
 	}
 	return ""
 }

@@ -63,6 +63,9 @@ func (m *Mux) accept(ctx context.Context, socket net.Conn) {
 		if !errors.Is(err, io.EOF) && !errors.Is(err, context.Canceled) {
 			m.log.warn("refused a connection", "from", from, "error", err)
 		}
+		if plain, ok := errors.AsType[*plainError](err); ok {
+			RefuseHTTP(socket, plain.first, "other queue managers")
+		}
 		socket.Close()
 		return
 	}
@@ -87,6 +90,7 @@ func (m *Mux) accept(ctx context.Context, socket net.Conn) {
 	case isOther:
 		protocol, advice := Identify(other.first)
 		m.log.warn("closed a connection that speaks "+protocol+" on the port between queue managers; "+advice, "from", from)
+		RefuseHTTP(conn, other.first, "other queue managers")
 	case answer.Cause == WrongVersion:
 		m.log.warn("refused a connection: no protocol version in common", "from", from, "detail", answer.Detail)
 	case err != nil:

@@ -41,8 +41,7 @@ func (m *Mux) secure(ctx context.Context, socket net.Conn, wrap func(*certs.Stor
 	session := wrap(m.certs, socket)
 	if err := session.HandshakeContext(ctx); err != nil {
 		if plain, ok := errors.AsType[tls.RecordHeaderError](err); ok {
-			protocol, _ := Identify(plain.RecordHeader[:])
-			err = fmt.Errorf("it speaks %s without TLS", protocol)
+			err = &plainError{plain.RecordHeader[:]}
 		}
 		return nil, fmt.Errorf("TLS failed: %w", m.certs.Explain(err))
 	}

@@ -95,7 +95,8 @@ func (h *handshake) finishTLS() error {
 	ctx, cancel := context.WithTimeout(h.acceptor.running.Context(), handshakeTimeout)
 	defer cancel()
 	err := socket.HandshakeContext(ctx)
-	if _, plain := errors.AsType[tls.RecordHeaderError](err); plain {
+	if record, plain := errors.AsType[tls.RecordHeaderError](err); plain {
+		portmux.RefuseHTTP(socket.NetConn(), record.RecordHeader[:], "AMQP clients")
 		return handshakeError("the client does not use TLS: connect to amqps://")
 	}
 	if certs.IsRefusal(err) {
