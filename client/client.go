@@ -1,8 +1,8 @@
 // Package client is the Go client of Ferry's HTTP API. Its JSON-tagged types are that API's wire format.
 //
-// Start with [New], [Client.Put] and [Client.Get]. A consumer that must not lose a message gets with [Client.Hold], or inside
-// a [Unit]. A producer that must not put a message twice sets [PutOptions.IdempotencyKey]. For distributed transactions,
-// see [GlobalUnit] and [Branch]. A refusal by the queue manager is an [*Error].
+// Start with [New], [Client.Put] and [Client.Get]. A consumer that must not lose a message calls [Client.Consume], or gets with
+// [Client.Hold] or inside a [Unit]. A producer that must not put a message twice sets [PutOptions.IdempotencyKey]. For distributed
+// transactions, see [GlobalUnit] and [Branch]. A refusal by the queue manager is an [*Error], which matches its [Reason].
 package client
 
 import (

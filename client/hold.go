@@ -48,10 +48,15 @@ func (h *Hold) AckFirst(ctx context.Context, count int) error {
 // not change. seen is how many messages, from the first, the consumer may have acted on. Those of them that are released
 // come again marked as redelivered. It is safe to repeat.
 func (h *Hold) Settle(ctx context.Context, count, seen int) error {
+	return h.settle(ctx, count, seen, false)
+}
+
+// settle is Settle. If failed is set, the backout count rises for the messages that were seen and are released.
+func (h *Hold) settle(ctx context.Context, count, seen int, failed bool) error {
 	if count == len(h.Messages) {
 		return h.Ack(ctx)
 	}
-	q := query{"failed": "false", "seen": strconv.Itoa(seen)}
+	q := query{"failed": strconv.FormatBool(failed), "seen": strconv.Itoa(seen)}
 	if count == 0 {
 		return h.post(ctx, "release", q)
 	}

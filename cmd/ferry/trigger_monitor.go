@@ -11,7 +11,6 @@ import (
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/mqtm"
 	"github.com/ferrymq/ferry/internal/mq/object"
-	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/program/launch"
 	"github.com/ferrymq/ferry/internal/program/triggermonitor"
 	"github.com/ferrymq/ferry/internal/wake"
@@ -95,7 +94,7 @@ func (s triggerSource) Next(ctx context.Context) (triggermonitor.Message, error)
 
 func isTemporary(err error) bool {
 	refusal, refused := errors.AsType[*client.Error](err)
-	return !refused || refusal.Status >= 500 || refusal.Reason == int(reason.GetInhibited)
+	return !refused || refusal.Status >= 500 || errors.Is(err, client.ReasonGetInhibited)
 }
 
 func (s triggerSource) IsEmpty(ctx context.Context, name string) bool {
