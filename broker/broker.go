@@ -19,6 +19,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/cluster"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/replication"
+	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/program/launch"
 	"github.com/ferrymq/ferry/internal/storage/diskwatch"
 	"github.com/ferrymq/ferry/internal/storage/journal"
@@ -39,6 +40,7 @@ type Broker struct {
 	secrets launch.Secrets
 	mux     *portmux.Mux
 	doors   doors
+	client  *client.Client
 	disk    *diskwatch.Watch
 	audit   *auth.AuditLog
 

@@ -62,6 +62,9 @@ func (a *Authority) Admit(ctx context.Context, c Caller) (Admission, error) {
 	if c.Door.Channel == "" {
 		return Admission{}, reason.Errorf(reason.NotAuthorized, "the door %q names no channel to govern its callers: set Channel in its auth.Door", c.Door.Name)
 	}
+	if c.InProcess {
+		return a.admitEmbedder(), nil
+	}
 	file := a.policy.Load()
 	if !file.HasUsers() {
 		if err := a.admitOSUser(c.Door, c.Peer); err != nil {

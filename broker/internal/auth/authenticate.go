@@ -23,6 +23,7 @@ type Caller struct {
 	// User and Secret are what it has sent. The secret is a password or a token; a token needs no user.
 	User, Secret string
 	Cookie       string // The secret of a login cookie, from NewCookie.
+	InProcess    bool   // It is the program that embeds the queue manager.
 }
 
 // Door describes a front door: a protocol by which applications connect. Each door declares its own.

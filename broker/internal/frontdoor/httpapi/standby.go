@@ -90,6 +90,8 @@ func (s *Standby) redirect(w http.ResponseWriter, r *http.Request) error {
 		switch active, urls, err := s.replica.AwaitActive(r.Context()); {
 		case err != nil:
 			return err
+		case active != s.replica.Instance && web.IsInProcess(r): // Its connections lead to no other instance.
+			return notActive(s.replica.Disk.HungFor())
 		case active != s.replica.Instance:
 			w.Header().Set("Location", urls.HTTP+r.URL.RequestURI())
 			w.WriteHeader(http.StatusTemporaryRedirect)

@@ -22,7 +22,7 @@ func (rt *Router) authenticate(x *Exchange, route Route) error {
 // caller reads the request's credentials.
 func (x *Exchange) caller() auth.Caller {
 	r := x.Request
-	c := auth.Caller{Door: door, Address: auth.AddressOf(r.RemoteAddr), Certificate: certs.Peer(r.TLS), Cookie: x.loginCookie(), Peer: peerOf(r)}
+	c := auth.Caller{Door: door, Address: auth.AddressOf(r.RemoteAddr), Certificate: certs.Peer(r.TLS), Cookie: x.loginCookie(), Peer: peerOf(r), InProcess: IsInProcess(r)}
 	if r.TLS != nil {
 		c.TLSVersion, c.CipherSuite = r.TLS.Version, r.TLS.CipherSuite
 	}
