@@ -160,12 +160,14 @@ type settings struct {
 	Config
 	config.StartOnly
 	allowedHosts []string
+	overrides    config.Overrides
 }
 
 // settings takes the address that was bound for other queue managers.
 func (c Config) settings(bound *net.TCPAddr) settings {
+	overrides := c.overrides()
 	c.Advertise = c.advertised(bound)
-	s := settings{Config: c, StartOnly: c.file.StartOnly, allowedHosts: c.allowedHosts()}
+	s := settings{Config: c, StartOnly: c.file.StartOnly, allowedHosts: c.allowedHosts(), overrides: overrides}
 	s.file = nil
 	return s
 }
@@ -196,7 +198,7 @@ func (c Config) allowedHosts() []string {
 	return hosts
 }
 
-// ReadConfig reads an HCL file and the MQSC scripts that it names, and changes nothing. The caller may override the
+// ReadConfig reads an HCL file, or a directory of them, and the MQSC scripts that it names, and changes nothing. The caller may override the
 // result's fields; Start then also applies the file's objects and scripts. The warnings name what has no effect, or leads nowhere.
 // The error has a line for each fault, which begins "file:line:column: ".
 func ReadConfig(path string) (_ Config, warnings []string, err error) {

@@ -75,3 +75,14 @@ func (c *Client) Dump(ctx context.Context, options DumpOptions) (string, error) 
 	}
 	return string(script), err
 }
+
+// DumpHCL returns the queue manager as a configuration file, with its node's settings and without its secrets.
+// It needs the role admin.
+func (c *Client) DumpHCL(ctx context.Context) (string, error) {
+	r := request{method: http.MethodGet, path: "/v1/dump", query: query{"format": "hcl"}}
+	text, err := c.send(ctx, r)
+	if err == nil && !bytes.HasPrefix(text, []byte("# ")) {
+		return "", c.unreadable(r, errors.New("its dump is not HCL"))
+	}
+	return string(text), err
+}

@@ -84,6 +84,7 @@ func (r *reader) clusterSettings(c *Cluster) map[string]setter {
 			r.file.Shared = append(r.file.Shared, shared.Block{Cluster: c.Name, Edit: edit, At: v.at.String()})
 			return balance.CheckPatterns(v.texts)
 		},
+		"stopped": store(&c.receiver.Stopped, value.boolean),
 		"channel": func(v value) error {
 			name, err := v.text()
 			c.receiver.Definition = c.receiver.Definition.Renamed(name)

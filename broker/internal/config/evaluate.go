@@ -106,7 +106,7 @@ func (r *reader) restoreEscaped(v *value) {
 		// A label is the one place where the parser leaves a text alone.
 		if parsed, diagnostics := hclsyntax.ParseConfig([]byte("a "+source+" {}"), "", hcl.InitialPos); !diagnostics.HasErrors() {
 			if exact := parsed.Body.(*hclsyntax.Body).Blocks[0].Labels[0]; cty.NormalizeString(exact) == v.texts[i] {
-				v.texts[i] = exact
+				v.texts[i], v.exact = exact, true
 			}
 		}
 	}

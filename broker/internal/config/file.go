@@ -1,9 +1,9 @@
-// Package config reads the HCL file that describes a node, and the MQSC scripts that it names.
-// It checks all that can be known without a queue manager, and changes nothing.
+// Package config reads the HCL files that describe a node, and the MQSC scripts that they name. It checks all that can be
+// known without a queue manager, and changes nothing. It also writes a running queue manager as such a file (dump.go).
 //
-// syntax.go parses the text, and value.go evaluates and stores values. read.go hands each setting to a setter, and each
-// block to its reader, in a file named for its subject. references.go then checks the names that objects refer to.
-// The reconcile package applies the result.
+// files.go takes the texts from a Source, and syntax.go parses them. locals.go and evaluate.go compute values, and value.go
+// stores them. read.go hands each setting to a setter, and each block to its reader, in a file named for its subject.
+// references.go then checks the names that objects refer to. The reconcile package applies the result.
 //
 // A new setting is a row in reader.settings, and a new kind of block a row in blockKinds.
 package config
@@ -66,6 +66,8 @@ type File struct {
 
 	qmgr    Object
 	objects []Object
+	written []*writtenBlock // The top level comes first.
+	locals  map[string]writtenLocal
 	places  map[givenSetting]Place
 }
 
@@ -94,6 +96,15 @@ type Object struct {
 	// Start is set for a sender, server or requester channel that is to run, and Stopped for any channel that is to be stopped.
 	Start, Stopped bool
 	At             Place
+
+	secrets map[string]*written // How its secret attributes are written, by keyword.
+}
+
+func (o *Object) keepSecret(keyword string, w *written) {
+	if o.secrets == nil {
+		o.secrets = make(map[string]*written)
+	}
+	o.secrets[keyword] = w
 }
 
 func (o Object) gives(keyword string) bool { return slices.Contains(o.Given, keyword) }
@@ -154,22 +165,41 @@ func (f *File) Objects(qmgr string) []Object {
 	return all
 }
 
-// Digest is the same for two files with the same objects and commands, whatever their paths and other settings.
-func (f *File) Digest(qmgr string) string {
-	sum := sha256.New()
+// ContentDigest is the same for two configurations with the same objects, records and commands, whatever their paths, their other
+// settings, and the order of their blocks.
+func (f *File) ContentDigest(qmgr string) string {
+	return f.digest(slices.Sorted(slices.Values(f.blockTexts(qmgr))))
+}
+
+// Digest also depends on the order of the blocks. It is the only digest that instances of earlier releases know.
+func (f *File) Digest(qmgr string) string { return f.digest(f.blockTexts(qmgr)) }
+
+func (f *File) blockTexts(qmgr string) (texts []string) {
 	for _, o := range f.Objects(qmgr) {
-		fmt.Fprintln(sum, o.Definition, o.Start)
+		text := fmt.Appendln(nil, o.Definition, o.Start)
+		if o.Stopped {
+			text = fmt.Appendln(text, "stopped")
+		}
 		for attribute, value := range o.Definition.All() {
 			if o.gives(attribute.Keyword) {
-				fmt.Fprintf(sum, "%s %q\n", attribute.Keyword, value.Items())
+				text = fmt.Appendf(text, "%s %q\n", attribute.Keyword, value.Items())
 			}
 		}
+		texts = append(texts, string(text))
 	}
 	for _, block := range f.Shared {
-		fmt.Fprintln(sum, block.Cluster, block.Digest())
+		texts = append(texts, fmt.Sprintln(block.Cluster, block.Digest()))
 	}
 	for _, record := range f.Records {
-		fmt.Fprintln(sum, record.Command())
+		texts = append(texts, fmt.Sprintln(record.Command()))
+	}
+	return texts
+}
+
+func (f *File) digest(blocks []string) string {
+	sum := sha256.New()
+	for _, text := range blocks {
+		fmt.Fprint(sum, text)
 	}
 	for _, command := range f.Commands {
 		fmt.Fprintf(sum, "%q\n", command.Text)

@@ -27,10 +27,10 @@ type expression struct {
 	depth int // The longest chain of locals below it.
 }
 
-// identity is the same for two expressions only if they and all the locals that they reach have the same text.
+// identity is the same for two expressions only if they and all the locals that they reach have the same text, layout apart.
 func (e expression) identity() string {
 	var b strings.Builder
-	b.WriteString(e.source)
+	b.WriteString(withoutLayout(e.source))
 	for _, l := range e.uses {
 		b.WriteString("\n" + l.hash)
 	}
@@ -61,6 +61,7 @@ const (
 // readLocals reads the locals blocks before all else, since any setting may use them. It checks the unused ones too.
 func (r *reader) readLocals(body *hclsyntax.Body) {
 	var all []*local
+	r.file.locals = make(map[string]writtenLocal)
 	for _, block := range body.Blocks {
 		if block.Type != "locals" {
 			continue
@@ -111,6 +112,9 @@ func (r *reader) resolveLocal(l *local, chain []string) bool {
 	l.state, l.hash = faulty, fmt.Sprintf("%x", sha256.Sum256([]byte(name+"="+l.identity())))
 	if ok {
 		l.state = resolved
+		kept := writtenLocal{writtenExpression: writtenOf(l.expression)}
+		kept.text, _ = literalText(l.Expression)
+		r.file.locals[l.attribute.Name] = kept
 	}
 	return ok
 }

@@ -20,78 +20,202 @@ func (r *reader) readQMgr(block *hclsyntax.Block) {
 	}
 }
 
-func (r *reader) readQueue(block *hclsyntax.Block) {
-	kind := "local"
-	var s sharing
-	own := s.addTo(map[string]setter{"type": func(v value) (err error) {
-		kind, err = v.word("local", "remote", "alias", "model")
-		return err
-	}})
-	rest := r.takeSettings(block.Body, own)
-	if queueType, known := queueTypes[kind]; known {
-		r.addSharable(Object{Definition: object.New(queueType, block.Labels[0]), At: placeOf(block.LabelRanges[0])}, s, rest, own)
+// objectKinds has the kinds of block that define one named object, with its type. That of a queue or a channel is a setting.
+var objectKinds = map[string]object.Type{
+	"queue": object.QLocal, "channel": object.Channel, "process": object.Process, "namelist": object.Namelist, "listener": object.Listener,
+	"service": object.Service, "topic": object.Topic, "subscription": object.Sub, "comminfo": object.CommInfo, "authinfo": object.AuthInfo,
+}
+
+// blockKindOf returns the kind of block that defines an object.
+func blockKindOf(def object.Definition) string {
+	if def.Type() == object.ClientChannel {
+		return "channel"
+	}
+	return string(def.Type().Namespace())
+}
+
+// objectBlock is a block of one of the objectKinds. It is resolved in its turn, or earlier if another is like it.
+type objectBlock struct {
+	syntax *hclsyntax.Block
+	state  progress
+	// object has the attributes that the block sets, and those that it has from its model.
+	object Object
+
+	form    object.Definition // It is zero if the block is to have the type of its model.
+	like    string
+	likeAt  Place
+	sharing sharing
+	start   *bool // Nil if the block leaves it out.
+	startAt Place
+	stopped bool
+
+	depth  int               // The length of its chain of models.
+	system object.Definition // The SYSTEM object in that chain, unless it is a default object.
+}
+
+// indexObjects lets a block be like one that comes later.
+func (r *reader) indexObjects(body *hclsyntax.Body) {
+	for _, block := range body.Blocks {
+		if _, isObject := objectKinds[block.Type]; isObject && len(block.Labels) == 1 {
+			name := blockName(block.Type, block.Labels...)
+			r.objectBlocks[name] = append(r.objectBlocks[name], &objectBlock{syntax: block})
+		}
 	}
 }
 
-func (r *reader) readChannel(block *hclsyntax.Block) {
-	var kind object.ChannelKind
-	var startAt Place
-	start, faults := true, r.faultCount
-	setKind := func(v value) error {
-		text, err := v.text()
-		if err == nil {
-			kind, err = object.ParseChannelKind(text)
-		}
-		return err
+func (r *reader) readObject(block *hclsyntax.Block) {
+	namesakes := r.objectBlocks[r.block]
+	b := namesakes[slices.IndexFunc(namesakes, func(b *objectBlock) bool { return b.syntax == block })]
+	if !r.resolveObject(b, nil) {
+		return
 	}
-	own := map[string]setter{"type": setKind, "chltype": setKind, "start": func(v value) (err error) {
-		startAt = v.at
-		start, err = v.boolean()
+	r.inheritOverTemplate(b)
+	o := b.object
+	o.Given = slices.Clip(o.Given)
+	o.addImplied()
+	switch {
+	case b.sharing.cluster == "" && b.sharing.needsCluster != (Place{}):
+		r.failf(b.sharing.needsCluster, `only a shared definition takes hosts and adopt: add shared = "CLUSTER"`)
+	case b.sharing.cluster != "":
+		r.addShared(o, b.sharing)
+	case block.Type == "channel" && !r.setControl(&o, b):
+	case r.check(o.At, o.Definition.Validate()):
+		r.file.objects = append(r.file.objects, o)
+	}
+}
+
+// addImplied sets the attributes for which a block has another default than MQSC.
+func (o *Object) addImplied() {
+	def := o.Definition
+	switch {
+	case def.IsTemplate():
+	// As a sender channel does, a listener or a service runs unless its block says otherwise.
+	case object.Control.Of(def) != "" && !o.gives(object.Control.Keyword()):
+		imply(o, object.Control, object.ControlQMgr)
+	// A subscription without a destination gets a managed queue.
+	case def.Type() == object.Sub && object.Destination.Of(def) == "" && !o.gives(object.DestinationClass.Keyword()):
+		imply(o, object.DestinationClass, object.Managed)
+	}
+}
+
+// setControl reports whether a channel's start and stopped suit it.
+func (r *reader) setControl(o *Object, b *objectBlock) bool {
+	def := o.Definition
+	kind := object.ChannelType.Of(def)
+	o.Stopped = b.stopped
+	o.Start = kind == object.Sender && !o.Stopped
+	switch {
+	case b.start == nil:
+	case !kind.NeedsStart():
+		r.failf(b.startAt, "only a channel of type SDR, SVR or RQSTR takes start; a %s needs no starting, and stopped = true stops it", kind)
+		return false
+	case *b.start && o.Stopped:
+		r.failf(b.startAt, "a channel cannot have both start = true and stopped = true: remove one")
+		return false
+	default:
+		o.Start = *b.start
+	}
+	o.Start = o.Start && !def.IsTemplate()
+	r.warn(o.At, r.doors().NoEffectWarning(def))
+	return !o.Stopped || r.check(o.At, r.doors().CheckStop(def))
+}
+
+// resolveObject reads a block's settings, and adds those of its model. It reports whether there was no fault.
+// chain has the blocks that are like it, and are waiting for it.
+func (r *reader) resolveObject(b *objectBlock, chain []*objectBlock) bool {
+	if b.state != unresolved {
+		return b.state == resolved
+	}
+	defer func(outer string) { r.block = outer }(r.block)
+	r.block, b.state = blockName(b.syntax.Type, b.syntax.Labels...), faulty
+	faults, name, own := r.faultCount, b.syntax.Labels[0], b.settings()
+	attributes := r.takeSettings(b.syntax.Body, own)
+	b.object.At = placeOf(b.syntax.LabelRanges[0])
+	if r.faultCount > faults {
+		return false
+	}
+	var model *objectBlock
+	switch untyped := b.form.Type() == ""; {
+	case b.like != "":
+		if model = r.findModel(b, append(chain, b)); model == nil {
+			return false
+		}
+		from := model.object.Definition
+		if untyped {
+			b.form = formOf(from)
+		} else if b.form.TypeLabel() != from.TypeLabel() {
+			r.failf(b.likeAt, "like needs a %s, and %s is a %s: name another, or leave out type", b.form.TypeLabel(), b.like, from.TypeLabel())
+			return false
+		}
+	case untyped && b.syntax.Type == "channel":
+		r.failf(b.object.At, `a channel needs a type: add type = "SDR", "RCVR", "CLUSSDR" or "CLUSRCVR"`)
+		return false
+	case untyped:
+		b.form = object.New(objectKinds[b.syntax.Type], "")
+	}
+	b.object.Definition = b.form.Renamed(name)
+	if r.setAttributes(&b.object, attributes, own) && model != nil {
+		r.inherit(b, model)
+	}
+	if r.faultCount == faults {
+		b.state = resolved
+	}
+	return b.state == resolved
+}
+
+// formOf returns the built-in defaults for the type of def.
+func formOf(def object.Definition) object.Definition {
+	if kind := object.ChannelType.Of(def); kind != "" {
+		return object.NewChannel(kind, "")
+	}
+	return object.New(def.Type(), "")
+}
+
+// settings returns the block's settings that are not attributes.
+func (b *objectBlock) settings() map[string]setter {
+	own := map[string]setter{"like": func(v value) (err error) {
+		b.like, err = v.text()
+		b.likeAt = v.at
 		return err
 	}}
-	rest := r.takeSettings(block.Body, own)
-	at := placeOf(block.LabelRanges[0])
-	switch {
-	case r.faultCount > faults:
-	case kind == "":
-		r.failf(at, `a channel needs a type: add type = "SDR", "RCVR", "CLUSSDR" or "CLUSRCVR"`)
-	case kind != object.Sender && startAt != Place{}:
-		r.failf(startAt, "only a channel of type SDR takes start; a %s needs no starting", kind)
-	default:
-		def := object.NewChannel(kind, block.Labels[0])
-		r.warn(at, r.doors().NoEffectWarning(def))
-		r.addObject(Object{Definition: def, Start: start && kind == object.Sender && !def.IsTemplate(), At: at}, rest, own)
+	switch b.syntax.Type {
+	case "topic":
+		b.sharing.addTo(own)
+	case "queue":
+		b.sharing.addTo(own)
+		own["type"] = func(v value) error {
+			word, err := v.word("local", "remote", "alias", "model")
+			if err == nil {
+				b.form = object.New(queueTypes[word], "")
+			}
+			return err
+		}
+	case "channel":
+		own["type"], own["chltype"] = b.setChannelType, b.setChannelType
+		own["start"] = func(v value) error {
+			b.start, b.startAt = new(bool), v.at
+			return store(b.start, value.boolean)(v)
+		}
+		own["stopped"] = store(&b.stopped, value.boolean)
 	}
+	return own
+}
+
+func (b *objectBlock) setChannelType(v value) error {
+	text, err := v.text()
+	if err != nil {
+		return err
+	}
+	kind, err := object.ParseChannelKind(text)
+	if err == nil {
+		b.form = object.NewChannel(kind, "")
+	}
+	return err
 }
 
 // doors relies on the file's settings being read before its blocks.
 func (r *reader) doors() object.Doors {
 	return object.Doors{HTTP: r.file.Policy.HTTPChannel, AMQP: r.file.Policy.AMQPChannel}
-}
-
-// objectReader returns the reader for a kind of block whose settings are all attributes.
-func objectReader(t object.Type) func(*reader, *hclsyntax.Block) {
-	return func(r *reader, block *hclsyntax.Block) {
-		o := Object{Definition: object.New(t, block.Labels[0]), At: placeOf(block.LabelRanges[0])}
-		if !r.setAttributes(&o, r.takeSettings(block.Body, nil), nil) {
-			return
-		}
-		// As a sender channel does, a listener or a service runs unless its block says otherwise.
-		if def := o.Definition; object.Control.Of(def) != "" && !o.gives(object.Control.Keyword()) && !def.IsTemplate() {
-			imply(&o, object.Control, object.ControlQMgr)
-		}
-		// A subscription without a destination gets a managed queue.
-		if def := o.Definition; t == object.Sub && object.Destination.Of(def) == "" && !o.gives(object.DestinationClass.Keyword()) && !def.IsTemplate() {
-			imply(&o, object.DestinationClass, object.Managed)
-		}
-		r.addObject(o, nil, nil)
-	}
-}
-
-func (r *reader) addObject(o Object, attributes []*hclsyntax.Attribute, own map[string]setter) {
-	if r.setAttributes(&o, attributes, own) && r.check(o.At, o.Definition.Validate()) {
-		r.file.objects = append(r.file.objects, o)
-	}
 }
 
 // setAttributes reports whether all the attributes were valid. own has the block's other settings, for hints.
@@ -118,14 +242,16 @@ func (r *reader) setAttribute(o *Object, row *object.Attribute, attribute *hclsy
 		return
 	}
 	if row.Secret {
+		v.written = v.write()
 		r.withhold(v)
+		o.keepSecret(row.Keyword, v.written)
 	}
 	for name, text := range v.variables {
 		if !row.Secret && text != "" && slices.ContainsFunc(v.texts, func(shown string) bool { return strings.Contains(shown, text) }) {
 			r.file.Public[name] = text
 		}
 	}
-	if row.Keyword == object.ConnName.Keyword() {
+	if row.Keyword == object.ConnName.Keyword() && !v.exact {
 		v.texts = connName(v.texts)
 	}
 	def, err := o.Definition.Set(v.name, v.texts...)

@@ -30,11 +30,14 @@ type reader struct {
 	faultCount int             // It also counts the faults that are repeats, or past maxFaults.
 	hidden     map[string]bool // The quoted texts that no fault may show.
 
-	block     string // The block being read, as Setting has it.
-	locals    map[string]*local
-	expansion int              // How much locals and functions have brought in.
-	firsts    map[string]Place // Where each thing that cannot be repeated was first seen.
-	users     map[string]bool  // The users' names.
+	block        string                    // The block being read, as Setting has it.
+	written      *writtenBlock             // It is nil while a block that a dump does not repeat is read.
+	inline       value                     // The setting commands.
+	objectBlocks map[string][]*objectBlock // By blockName.
+	locals       map[string]*local
+	expansion    int              // How much locals and functions have brought in.
+	firsts       map[string]Place // Where each thing that cannot be repeated was first seen.
+	users        map[string]bool  // The users' names.
 }
 
 // ReadFrom is Read for the files and the environment of any Source.
@@ -60,7 +63,7 @@ func newReader(path string, source Source) *reader {
 	file.Seeds, file.ClusterKeys, file.Public = make(map[string][]string), make(map[string][]byte), make(map[string]string)
 	return &reader{
 		source: source, texts: make(map[string][]byte), file: file, hidden: make(map[string]bool),
-		locals: make(map[string]*local), firsts: make(map[string]Place), users: make(map[string]bool),
+		objectBlocks: make(map[string][]*objectBlock), locals: make(map[string]*local), firsts: make(map[string]Place), users: make(map[string]bool),
 	}
 }
 
@@ -70,7 +73,10 @@ func (r *reader) read() {
 		return
 	}
 	r.readLocals(body)
+	r.indexObjects(body)
+	r.beginWritten("", nil)
 	r.readSettings("the file", body, r.settings(), blockKinds)
+	r.addInlineCommands()
 	r.readBlocks(body)
 	r.applyRoles()
 	r.checkUsers()
@@ -162,6 +168,10 @@ func (r *reader) settings() map[string]setter {
 			return err
 		},
 		"data": r.pathSetter(&f.DataDir),
+		"commands": func(v value) error {
+			r.inline = v
+			return nil
+		},
 		"mqsc": func(v value) error {
 			for _, path := range v.texts {
 				r.readScript(r.resolve(path), v)
@@ -204,6 +214,10 @@ func (r *reader) takeSettings(body *hclsyntax.Body, known map[string]setter) (re
 		if set, found := known[attribute.Name]; !found {
 			rest = append(rest, attribute)
 		} else if v, given := r.evaluate(attribute); given {
+			if r.written != nil {
+				v.written = v.write()
+				r.written.settings = append(r.written.settings, v.written)
+			}
 			r.check(v.at, set(v))
 		}
 	}
@@ -233,16 +247,16 @@ var blockKinds = map[string]blockKind{
 	"repository":          {single, (*reader).readRepository},
 	"replication":         {single, (*reader).readReplication},
 	"cluster":             {named, (*reader).readCluster},
-	"queue":               {named, (*reader).readQueue},
-	"channel":             {named, (*reader).readChannel},
-	"process":             {named, objectReader(object.Process)},
-	"namelist":            {named, objectReader(object.Namelist)},
-	"listener":            {named, objectReader(object.Listener)},
-	"service":             {named, objectReader(object.Service)},
-	"topic":               {named, (*reader).readTopic},
-	"subscription":        {named, objectReader(object.Sub)},
-	"comminfo":            {named, objectReader(object.CommInfo)},
-	"authinfo":            {named, objectReader(object.AuthInfo)},
+	"queue":               {named, (*reader).readObject},
+	"channel":             {named, (*reader).readObject},
+	"process":             {named, (*reader).readObject},
+	"namelist":            {named, (*reader).readObject},
+	"listener":            {named, (*reader).readObject},
+	"service":             {named, (*reader).readObject},
+	"topic":               {named, (*reader).readObject},
+	"subscription":        {named, (*reader).readObject},
+	"comminfo":            {named, (*reader).readObject},
+	"authinfo":            {named, (*reader).readObject},
 	"tls":                 {single, (*reader).readTLS},
 	"ldap":                {single, (*reader).readLDAP},
 	"user":                {named, (*reader).readUser},
@@ -285,10 +299,19 @@ func (r *reader) readBlocks(body *hclsyntax.Body) {
 			if kind.form == single {
 				r.firsts[block.Type] = at
 			}
-			r.block = blockName(block.Type, block.Labels...)
+			r.block, r.written = blockName(block.Type, block.Labels...), nil
+			if !describesState(block.Type) {
+				r.beginWritten(block.Type, block.Labels)
+			}
 			kind.read(r, block)
 		}
 	}
+}
+
+// describesState reports whether a dump takes blocks of the kind from the queue manager or, like locals, only as it needs them.
+func describesState(kind string) bool {
+	_, isObject := objectKinds[kind]
+	return isObject || slices.Contains([]string{"queue_manager", "authority_record", "channel_auth_record", "locals"}, kind)
 }
 
 // blockName returns the Block of a Setting.

@@ -168,7 +168,6 @@ func (r *reader) readChannelAuthRecord(block *hclsyntax.Block) {
 		return
 	}
 	rule, err := auth.RuleOf(command)
-	rule.Blocked = slices.Compact(slices.Sorted(slices.Values(rule.Blocked)))
 	if r.checkRecord(b, cmp.Or(err, rule.Check())) {
 		r.addRecord(Record{Rule: &rule, At: b.at})
 	}

@@ -25,6 +25,9 @@ func (r *reader) readReplication(block *hclsyntax.Block) {
 	faults, at := r.faultCount, placeOf(block.TypeRange)
 	if attribute := block.Body.Attributes["instances"]; attribute != nil {
 		s.Instances = r.readInstances(attribute)
+		if e, ok := r.analyse(attribute.Expr, nil); ok {
+			r.written.settings = append(r.written.settings, &written{name: attribute.Name, writtenExpression: writtenOf(e), reads: e.reads, literal: quoteMap(s.Instances)})
+		}
 		delete(block.Body.Attributes, attribute.Name)
 	}
 	r.readRequiring(block, "instance", `"a"`, map[string]setter{
@@ -50,7 +53,7 @@ func (r *reader) readReplication(block *hclsyntax.Block) {
 
 // readInstances walks the syntax tree, since evaluating the object would silently keep the last of two equal names.
 func (r *reader) readInstances(attribute *hclsyntax.Attribute) map[string]string {
-	listed, isObject := attribute.Expr.(*hclsyntax.ObjectConsExpr)
+	listed, isObject := r.followLocals(attribute.Expr).(*hclsyntax.ObjectConsExpr)
 	if at := placeOf(attribute.Expr.Range()); !isObject {
 		r.failf(at, "write instances as %s", instancesExample)
 		return nil

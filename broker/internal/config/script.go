@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"strings"
 
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
+	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
 // readScript adds the commands of an MQSC script to the file. naming is the setting that names the script.
@@ -25,6 +27,22 @@ func (r *reader) readScript(path string, naming value) {
 			return
 		}
 		r.addCommand(Place{path, statement.Line, 1}, statement)
+	}
+}
+
+// addInlineCommands adds those of the setting commands, which run after the scripts.
+func (r *reader) addInlineCommands() {
+	statements := mqsc.NewReader(strings.NewReader(strings.Join(r.inline.texts, "\n")))
+	for !r.tooManyFaults() {
+		statement, err := statements.Next()
+		if errors.Is(err, io.EOF) || !r.check(r.inline.at, err) {
+			return
+		}
+		if result := statement.Check(); result.Failed() { // Its position is within the text, and not the file.
+			r.failf(r.inline.at, "in %s: %s", object.Quote(statement.Text), result.Cause)
+		} else {
+			r.addCommand(r.inline.at, statement)
+		}
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 
 	"github.com/ferrymq/ferry/broker/internal/cluster/shared"
 	"github.com/ferrymq/ferry/internal/mq/object"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 )
 
 // sharing is what a queue or topic block says about being a shared definition.
@@ -18,7 +17,7 @@ type sharing struct {
 }
 
 // addTo adds the settings to those of a block.
-func (s *sharing) addTo(own map[string]setter) map[string]setter {
+func (s *sharing) addTo(own map[string]setter) {
 	own["shared"] = func(v value) (err error) {
 		if s.cluster, err = v.text(); err != nil {
 			return err
@@ -40,19 +39,6 @@ func (s *sharing) addTo(own map[string]setter) map[string]setter {
 		s.needsCluster = v.at
 		return err
 	}
-	return own
-}
-
-// addSharable adds a queue or topic to the file's own objects, or to its shared definitions.
-func (r *reader) addSharable(o Object, s sharing, attributes []*hclsyntax.Attribute, own map[string]setter) {
-	switch {
-	case s.cluster == "" && s.needsCluster != (Place{}):
-		r.failf(s.needsCluster, `only a shared definition takes hosts and adopt: add shared = "CLUSTER"`)
-	case s.cluster == "":
-		r.addObject(o, attributes, own)
-	case r.setAttributes(&o, attributes, own):
-		r.addShared(o, s)
-	}
 }
 
 func (r *reader) addShared(o Object, s sharing) {
@@ -70,11 +56,4 @@ func (r *reader) addShared(o Object, s sharing) {
 		return
 	}
 	r.file.Shared = append(r.file.Shared, shared.Block{Cluster: s.cluster, Edit: edit, At: o.At.String()})
-}
-
-func (r *reader) readTopic(block *hclsyntax.Block) {
-	var s sharing
-	own := s.addTo(map[string]setter{})
-	rest := r.takeSettings(block.Body, own)
-	r.addSharable(Object{Definition: object.New(object.Topic, block.Labels[0]), At: placeOf(block.LabelRanges[0])}, s, rest, own)
 }

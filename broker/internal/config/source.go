@@ -47,7 +47,7 @@ type Inputs interface {
 type Setting struct {
 	// Block has the type and the label, as in `channel "A"` or `grant`. It is blank at the top level.
 	Block, Name string
-	// Expression is the source text, followed by a hash of the text of each local that it reaches.
+	// Expression is the source text without its layout, followed by a hash of the text of each local that it reaches.
 	Expression string
 }
 

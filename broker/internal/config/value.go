@@ -24,6 +24,8 @@ type value struct {
 	variables map[string]string // The environment variables that its expression has read.
 	inputs    Inputs
 
+	exact      bool     // It has an escape, and so is not to be tidied.
+	written    *written // It is nil unless a dump needs the setting.
 	expression expression
 	result     cty.Value // It is texts, with their types.
 }
@@ -103,6 +105,7 @@ func (r *reader) secret(set setter) setter {
 func (r *reader) withhold(v value) {
 	r.file.Allowed.Withheld = append(r.file.Allowed.Withheld, slices.Sorted(maps.Keys(v.variables))...)
 	r.hide(v)
+	v.written.secret, v.written.reveals = true, !r.comesFromOutside(v.expression.Expression)
 }
 
 // hide keeps a value out of the faults. What file() reads is hidden too, in case a secret is given to the wrong setting.

@@ -30,6 +30,20 @@ type Suspension struct {
 	Force   bool
 }
 
+// Command returns the command that makes the suspension.
+func (s Suspension) Command() string {
+	mode := "QUIESCE"
+	if s.Force {
+		mode = "FORCE"
+	}
+	return "SUSPEND QMGR CLUSTER(" + Quoted(s.Cluster) + ") MODE(" + mode + ")"
+}
+
+// DeleteCommand returns the command that deletes an object if it exists.
+func DeleteCommand(def object.Definition) string {
+	return "DELETE " + subjectOf(def) + " IGNSTATE(YES)"
+}
+
 type objectKey struct {
 	namespace object.Namespace
 	name      string
@@ -64,7 +78,7 @@ func (d Dump) Script() string {
 		case d.Doors.CheckDelete(def) != nil:
 			fmt.Fprintf(&b, "\n* %s had been deleted. It governs applications, so it cannot be deleted again.\n", def)
 		default:
-			fmt.Fprintf(&b, "\nDELETE %s IGNSTATE(YES)\n", subjectOf(def))
+			fmt.Fprintf(&b, "\n%s\n", DeleteCommand(def))
 		}
 	}
 	initial := setOf(append(object.SystemObjects(), object.NewQMgr(d.QMgr)))
@@ -139,11 +153,7 @@ func (d Dump) stateCommands() []string {
 		commands = append(commands, "STOP CHANNEL("+Quoted(name)+") IGNSTATE(YES)")
 	}
 	for _, s := range d.Suspensions {
-		mode := "QUIESCE"
-		if s.Force {
-			mode = "FORCE"
-		}
-		commands = append(commands, "SUSPEND QMGR CLUSTER("+Quoted(s.Cluster)+") MODE("+mode+")")
+		commands = append(commands, s.Command())
 	}
 	for _, name := range d.Started {
 		commands = append(commands, "START CHANNEL("+Quoted(name)+") IGNSTATE(YES)")

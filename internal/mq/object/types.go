@@ -95,6 +95,9 @@ const (
 	AMQP            ChannelKind = "AMQP"
 )
 
+// NeedsStart reports whether a channel of the kind calls its partner only after START CHANNEL. The others run unless stopped.
+func (k ChannelKind) NeedsStart() bool { return k == Sender || k == Server || k == Requester }
+
 // ParseChannelKind reads a value of CHLTYPE, in any letter case.
 func ParseChannelKind(text string) (ChannelKind, error) {
 	if strings.EqualFold(text, "MQTT") {

@@ -104,18 +104,3 @@ func (s *Service) Summary(clusterName string) (summary Summary, found bool) {
 	summary.Members = repo.SharedProgress()
 	return summary, true
 }
-
-// Scripts returns the command that would make each shared queue and topic of each cluster.
-func (s *Service) Scripts() (commands []string) {
-	for _, clusterName := range s.Clusters.Names() {
-		for _, kind := range objectKinds {
-			all, _ := s.List(clusterName, kind) // A repository that did not open has none.
-			for _, d := range all {
-				if d.Exists() {
-					commands = append(commands, d.Script(clusterName, d.Record.Name))
-				}
-			}
-		}
-	}
-	return commands
-}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/rest"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
 	"github.com/ferrymq/ferry/broker/internal/ops/export"
@@ -73,11 +74,22 @@ func (c ProcessConfig) reload(x *web.Exchange) error {
 
 func (h qmgrHandlers) dump(x *web.Exchange) error {
 	brief, definitionsOnly := x.Query.Flag("brief"), x.Query.Flag("definitions_only")
+	asHCL := x.Query.Word("format", "mqsc", "hcl") == "hcl"
+	if asHCL && definitionsOnly {
+		x.Query.Note(reason.Errorf(reason.OptionsError, "definitions_only is for MQSC: a file must say which channels run, so leave it out"))
+	}
 	if x.Query.Err != nil {
 		return x.Query.Err
 	}
+	if asHCL {
+		// The file has the users, the login providers and the host's paths, which nothing else shows to a reader.
+		if err := x.Principal().CheckRole(auth.Admin, "dump the configuration as HCL"); err != nil {
+			return err
+		}
+		return x.ReplyBytes(http.StatusOK, "text/plain; charset=utf-8", h.DumpHCL())
+	}
 	exporter := export.Exporter{QMgr: h.QMgr, Shared: h.Shared, Topics: h.Topics.Engine, Auth: h.Auth, Channels: h.Channels, Clusters: h.Clusters}
-	return x.ReplyBytes(http.StatusOK, "text/plain; charset=utf-8", []byte(exporter.Script(brief, definitionsOnly)))
+	return x.ReplyBytes(http.StatusOK, "text/plain; charset=utf-8", []byte(exporter.State().Script(brief, definitionsOnly)))
 }
 
 func (h qmgrHandlers) backUp(x *web.Exchange) error {

@@ -54,6 +54,8 @@ type Config struct {
 	Trigger func(queue string) error
 	// Drift says where the running definitions differ from the configuration file. It reads only memory.
 	Drift func() []string
+	// DumpHCL writes the queue manager as a configuration file.
+	DumpHCL func() []byte
 }
 
 // ProcessConfig is the part of Config that a standby has too.

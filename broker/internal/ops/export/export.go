@@ -1,4 +1,4 @@
-// Package export writes a queue manager's configuration as an MQSC script, for ferry dump.
+// Package export collects a queue manager's configuration for ferry dump, and writes it as an MQSC script.
 package export
 
 import (
@@ -26,36 +26,84 @@ type Exporter struct {
 	Shared   *shared.Service
 }
 
+// State is all that a dump holds.
+type State struct {
+	QMgr        string
+	Definitions []object.Definition
+	Doors       object.Doors
+	Records     []auth.Record
+	Rules       []auth.Rule
+	// Started and Stopped name the channels that have been started or stopped.
+	Started, Stopped []string
+	Suspensions      []mqsc.Suspension
+	// Shared has the shared definitions of its clusters, each as the block that would make it.
+	Shared   []shared.Block
+	Balanced []Balanced
+}
+
+// Balanced has the applications whose connections a cluster may move.
+type Balanced struct {
+	Cluster  string
+	Patterns []string
+}
+
+// State returns the configuration as it is.
+func (e Exporter) State() State {
+	s := State{QMgr: e.QMgr.Name(), Doors: e.Auth.Doors(), Records: e.Auth.Records(), Rules: e.Auth.Rules()}
+	for _, ns := range object.Namespaces() {
+		s.Definitions = append(s.Definitions, slices.DeleteFunc(e.QMgr.Catalog.Definitions(ns), e.isIncidental)...)
+	}
+	e.addRunState(&s)
+	for _, name := range e.Clusters.Names() {
+		e.addShared(&s, name)
+	}
+	return s
+}
+
+func (e Exporter) addShared(s *State, clusterName string) {
+	for _, kind := range []shared.Kind{shared.Queue, shared.Topic} {
+		all, _ := e.Shared.List(clusterName, kind) // A repository that did not open has none.
+		for _, d := range all {
+			if d.Exists() {
+				edit := shared.Edit{Kind: kind, Name: d.Record.Name, Type: d.Type, Attributes: d.Attributes, Hosts: d.Hosts, Adopt: d.Adopt}
+				s.Shared = append(s.Shared, shared.Block{Cluster: clusterName, Edit: edit})
+			}
+		}
+	}
+	if patterns := e.Shared.Setting(clusterName, balance.SettingName); len(patterns) > 0 {
+		s.Balanced = append(s.Balanced, Balanced{clusterName, patterns})
+	}
+}
+
 // Script gives the definitions and the authority records. Unless definitionsOnly is set, it also repeats the START,
 // STOP and SUSPEND commands that are in force. A brief script leaves out the attributes that have their defaults.
-func (e Exporter) Script(brief, definitionsOnly bool) string {
-	dump := mqsc.Dump{QMgr: e.QMgr.Name(), Brief: brief, Doors: e.Auth.Doors()}
-	for _, ns := range object.Namespaces() {
-		dump.Definitions = append(dump.Definitions, slices.DeleteFunc(e.QMgr.Catalog.Definitions(ns), e.isIncidental)...)
-	}
-	for _, record := range e.Auth.Records() {
+func (s State) Script(brief, definitionsOnly bool) string {
+	dump := mqsc.Dump{QMgr: s.QMgr, Brief: brief, Doors: s.Doors, Definitions: s.Definitions}
+	for _, record := range s.Records {
 		dump.Records = append(dump.Records, record.Command())
 	}
-	for _, rule := range e.Auth.Rules() {
+	for _, rule := range s.Rules {
 		dump.Records = append(dump.Records, rule.Command())
 	}
 	if !definitionsOnly {
-		e.addRunState(&dump)
+		dump.Started, dump.Stopped, dump.Suspensions = s.Started, s.Stopped, s.Suspensions
 	}
-	return dump.Script() + e.sharedComments()
+	return dump.Script() + s.sharedComments()
 }
 
 // sharedComments lists the shared definitions as comments, since loading an old dump must not undo the cluster's later changes.
-func (e Exporter) sharedComments() string {
-	commands := e.Shared.Scripts()
-	for _, name := range e.Clusters.Names() {
+func (s State) sharedComments() string {
+	var commands []string
+	for _, block := range s.Shared {
+		edit := block.Edit
+		commands = append(commands, shared.Content{Type: edit.Type, Attributes: edit.Attributes, Hosts: edit.Hosts}.Script(block.Cluster, edit.Name))
+	}
+	for _, balanced := range s.Balanced {
 		var patterns []string
-		for _, pattern := range e.Shared.Setting(name, balance.SettingName) {
+		for _, pattern := range balanced.Patterns {
 			patterns = append(patterns, mqsc.Quoted(pattern))
 		}
-		if patterns != nil {
-			commands = append(commands, "ALTER CLUSTER("+mqsc.Quoted(name)+") BALANCE("+strings.Join(patterns, ", ")+")")
-		}
+		commands = append(commands, "ALTER CLUSTER("+mqsc.Quoted(balanced.Cluster)+") BALANCE("+strings.Join(patterns, ", ")+")")
 	}
 	if len(commands) == 0 {
 		return ""
@@ -80,21 +128,21 @@ func (e Exporter) isIncidental(def object.Definition) bool {
 	return made == object.TemporaryDynamic || made == object.PermanentDynamic && strings.HasPrefix(def.Name(), "SYSTEM.")
 }
 
-func (e Exporter) addRunState(dump *mqsc.Dump) {
-	for _, def := range dump.Definitions {
+func (e Exporter) addRunState(s *State) {
+	for _, def := range s.Definitions {
 		if def.Type() != object.Channel {
 			continue
 		}
 		if started, stopped := e.Channels.ControlState(def.Name()); stopped {
-			dump.Stopped = append(dump.Stopped, def.Name())
-		} else if started {
-			dump.Started = append(dump.Started, def.Name())
+			s.Stopped = append(s.Stopped, def.Name())
+		} else if started && object.ChannelType.Of(def).NeedsStart() {
+			s.Started = append(s.Started, def.Name())
 		}
 	}
 	for _, member := range e.Clusters.Members() {
 		suspension := mqsc.Suspension{Cluster: member.Cluster, Force: e.Clusters.InboundStopped(member.Cluster)}
-		if member.Self && member.Suspended && !slices.Contains(dump.Suspensions, suspension) {
-			dump.Suspensions = append(dump.Suspensions, suspension)
+		if member.Self && member.Suspended && !slices.Contains(s.Suspensions, suspension) {
+			s.Suspensions = append(s.Suspensions, suspension)
 		}
 	}
 }
