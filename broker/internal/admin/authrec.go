@@ -27,7 +27,7 @@ func (s securityCommands) setRecords(ctx context.Context, cmd call) (mqsc.Result
 	if err != nil {
 		return mqsc.Result{}, err
 	}
-	cmd.scope.logAndAudit(ctx, cmd.String()+" "+cmd.Options(), difference.Details()...)
+	cmd.scope.logRecords(ctx, cmd.String()+" "+cmd.Options(), "AUTHREC", profile, difference)
 	result := done("AMQ8862I", "Ferry authority record set.")
 	if !s.auth.HasUsers() {
 		result.Warnings = []string{"the configuration file has no user, so applications on this machine are not checked; the record holds for an MCAUSER"}
@@ -53,7 +53,7 @@ func (s securityCommands) deleteRecords(ctx context.Context, cmd call) (mqsc.Res
 	}
 	difference, err := s.auth.DeleteRecords(kind, profile, auth.EntitiesOf(cmd.Command))
 	if err == nil {
-		cmd.scope.logAndAudit(ctx, cmd.String()+" "+cmd.Options(), difference.Details()...)
+		cmd.scope.logRecords(ctx, cmd.String()+" "+cmd.Options(), "AUTHREC", profile, difference)
 	}
 	return done("AMQ8863I", "Ferry authority record deleted."), ignoreState(cmd, err, reason.UnknownObjectName)
 }

@@ -21,7 +21,7 @@ func (s securityCommands) setRule(ctx context.Context, cmd call) (mqsc.Result, e
 	if err == nil {
 		s.channels.Review() // A blocked partner puts nothing more once the command has returned.
 		cmd.scope.awaitOtherMembers(ctx)
-		cmd.scope.logAndAudit(ctx, cmd.String()+" "+cmd.Options(), difference.Details()...)
+		cmd.scope.logRecords(ctx, cmd.String()+" "+cmd.Options(), "CHLAUTH", cmd.Name, difference)
 	}
 	result := done("AMQ8877I", "Ferry channel authentication record set.")
 	if !object.ChannelAuth.Of(s.catalog.QMgrDefinition()) {
