@@ -48,6 +48,7 @@ func startHTTPAPI(b *Broker, a *activeQMgr) (*httpapi.Server, error) {
 		Channels: a.channels, Clusters: a.clusters, Shared: a.shared, Balancer: a.balancer, Topics: a.federation, Resource: a.resource, Coordinator: a.coordinator,
 		Relay: &remote.Relay{QMgr: a.qm, Channels: a.channels, Clusters: a.clusters, Mux: b.mux}, NoRemoteAdmin: b.settings.NoRemoteAdmin,
 		AMQP: b.doors.find("amqp").url, Trigger: a.triggers.Retrigger, Drift: func() []string { return b.drift(a) },
+		DumpHCL: func() []byte { return b.dumpHCL(a) },
 	})
 	relayed, err := remote.Listen(b.mux)
 	if err != nil {

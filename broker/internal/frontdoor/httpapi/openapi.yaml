@@ -221,10 +221,11 @@ paths:
   /v1/dump:
     get:
       operationId: dump
-      summary: The definitions as an MQSC script that restores them
+      summary: The definitions as an MQSC script that restores them, or as a configuration file
       parameters:
         - {name: brief, in: query, description: Leave out whatever is the same as on a new queue manager., schema: {type: boolean}}
         - {name: definitions_only, in: query, description: "Leave out START, STOP and SUSPEND.", schema: {type: boolean}}
+        - {name: format, in: query, description: "With hcl, a configuration file whose plan is empty, with environment variables in place of secrets. That needs the role admin.", schema: {type: string, enum: [mqsc, hcl], default: mqsc}}
         - $ref: "#/components/parameters/relay"
       responses:
         "200": {$ref: "#/components/responses/Text"}

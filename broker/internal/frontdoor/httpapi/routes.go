@@ -71,7 +71,7 @@ func routes(c Config) []web.Route {
 		web.Put("/v1/qmgr", "", web.Relayed|web.HasBody, web.Users, manager.set),
 		web.Post("/v1/mqsc", "line", web.Relayed|web.HasBody, web.Users, manager.runMQSC),
 		web.Post("/v1/mqsc/split", "", web.HasBody, web.Users, splitMQSC),
-		web.Get("/v1/dump", "brief definitions_only", web.Relayed, web.Readers, manager.dump),
+		web.Get("/v1/dump", "brief definitions_only format", web.Relayed, web.Readers, manager.dump),
 		web.Post("/v1/backup", "", web.Audited, web.Admins, manager.backUp),
 		web.Post("/v1/replication/switchover", "to", web.Relayed|web.Audited, web.Admins, instances.ifReplicated(instances.switchOver)),
 		web.Get("/v1/events", "cursor kind object max wait", web.Relayed, web.Readers, eventHandlers{&c}.list),
