@@ -146,7 +146,7 @@ func (a *activeQMgr) openParts(b *Broker, launcher *launch.Launcher, fileApplied
 	a.balancer = newBalancer(b, a)
 	a.admin = admin.New(admin.Config{
 		QMgr: a.qm, Channels: a.channels, Clusters: a.clusters, Topics: a.federation, Listeners: a.listeners, Services: a.services,
-		Auth: a.auth, Connections: &a.connections, Through: a.through, Shared: a.shared, Balancer: a.balancer, Logger: b.logger("admin"),
+		Auth: a.auth, Connections: &a.connections, Through: a.through, Shared: a.shared, Balancer: a.balancer, Node: b.describeNode(), Logger: b.logger("admin"),
 	})
 	return nil
 }

@@ -92,7 +92,7 @@ func (c channelCommands) resolve(_ context.Context, cmd call) (mqsc.Result, erro
 func (c channelCommands) display(_ context.Context, cmd call) (mqsc.Result, error) {
 	var rows [][]mqsc.Field
 	for _, def := range append(matching(c.catalog, object.Channels, cmd.Name), matching(c.catalog, object.ClientChannels, cmd.Name)...) {
-		rows = append(rows, attributeFields(def, text("CHANNEL", def.Name())))
+		rows = append(rows, objectFields(c.catalog, def, text("CHANNEL", def.Name())))
 	}
 	if err := checkExists(c.catalog, object.Channels, cmd); err != nil && rows == nil {
 		return mqsc.Result{}, err

@@ -41,13 +41,13 @@ var definableTypes = []object.Type{
 // The handlers belong to one small type for each subject. Those hold no lock and no logger: a call's scope has them.
 func commandTable(c Config, edit editor, clusters clusterCommands, shared sharedCommands) []command {
 	definitions := definitionCommands{edit}
-	manager := qmgrCommands{c.QMgr, c.Connections}
+	manager := qmgrCommands{c.QMgr, c.Connections, c.Node}
 	connections := connectionCommands{c.QMgr, c.Connections, c.Clusters}
 	queues := queueCommands{c.QMgr, c.Clusters, c.Through, connections}
 	channels := channelCommands{c.QMgr.Catalog, c.Channels}
 	topics := topicCommands{c.QMgr, c.Topics}
 	subscriptions := subscriptionCommands{c.QMgr, c.Topics}
-	listeners := listenerCommands{c.QMgr.Catalog, c.Listeners}
+	listeners := listenerCommands{c.QMgr.Catalog, c.Listeners, c.Node}
 	services := serviceCommands{c.QMgr.Catalog, c.Services}
 	security := securityCommands{c.QMgr.Catalog, c.Auth, c.Channels}
 	applications := applicationCommands{c.Balancer, c.Clusters}
@@ -68,6 +68,7 @@ func commandTable(c Config, edit editor, clusters clusterCommands, shared shared
 		{"DISPLAY QUEUE", queues.display, toDisplay(auth.Queue), notAudited},
 		{"DISPLAY QCLUSTER", queues.display, toDisplay(auth.Queue), notAudited},
 		{"DISPLAY QSTATUS", queues.displayStatus, toDisplay(auth.Queue), notAudited},
+		{"RESET QSTATS", queues.resetStatistics, toDisplay(auth.Queue), auditCommand}, // The handler also checks CHG, for each queue.
 
 		{"DISPLAY CHANNEL", channels.display, toDisplay("CHANNEL"), notAudited},
 		{"DISPLAY CHSTATUS", channels.displayStatus, toDisplay("CHANNEL"), notAudited},

@@ -163,7 +163,7 @@ func (d definitionCommands) display(_ context.Context, cmd call) (mqsc.Result, e
 	}
 	var rows [][]mqsc.Field
 	for _, def := range matching(d.qmgr.Catalog, ns, cmd.Name) {
-		fields := attributeFields(def, text(cmd.Type, def.Name()))
+		fields := objectFields(d.qmgr.Catalog, def, text(cmd.Type, def.Name()))
 		if def.Type() == object.Namelist {
 			fields = append(fields, number("NAMCOUNT", len(object.Names.Of(def))))
 		}

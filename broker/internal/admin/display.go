@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/internal/qmgr/catalog"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/object"
@@ -122,6 +123,18 @@ func attributeFields(def object.Definition, more ...mqsc.Field) []mqsc.Field {
 	}
 	return more
 }
+
+// objectFields is attributeFields for an object of this queue manager, which also has dates.
+func objectFields(defs *catalog.Catalog, def object.Definition, more ...mqsc.Field) []mqsc.Field {
+	dates := defs.Dates(def)
+	fields := append(attributeFields(def, more...), altered(dates.Altered)...)
+	if t := def.Type(); t == object.QLocal || t == object.QModel || t == object.QMgr {
+		fields = append(fields, dateAndTime("CRDATE", "CRTIME", dates.Created)...)
+	}
+	return fields
+}
+
+func altered(t time.Time) []mqsc.Field { return dateAndTime("ALTDATE", "ALTTIME", t) }
 
 func text[T ~string](keyword string, value T) mqsc.Field {
 	return mqsc.Field{Keyword: keyword, Value: object.TextValue(string(value))}

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"slices"
@@ -35,6 +36,7 @@ type Services interface {
 type listenerCommands struct {
 	catalog   *catalog.Catalog
 	listeners Listeners
+	node      Node
 }
 
 var (
@@ -70,7 +72,7 @@ func (s listenerCommands) start(_ context.Context, cmd call) (mqsc.Result, error
 }
 
 func (s listenerCommands) stop(_ context.Context, cmd call) (mqsc.Result, error) {
-	if err := s.listeners.CheckStop(cmd.Name); err != nil {
+	if err := cmp.Or(s.checkNotNodePort(cmd.Name), s.listeners.CheckStop(cmd.Name)); err != nil {
 		return mqsc.Result{}, cmd.NameAt.Wrap(err)
 	}
 	result := done("AMQ8706I", "Request to stop Ferry listener accepted.")
@@ -90,7 +92,22 @@ func (s listenerCommands) displayStatus(_ context.Context, cmd call) (mqsc.Resul
 			rows = append(rows, runningFields(def, os.Getpid(), status.Since))
 		}
 	}
+	for _, port := range s.node.Ports {
+		if mqsc.Match(cmd.Name, port.Name) {
+			def := object.Description.With(object.Control.With(object.New(object.Listener, port.Name), object.ControlQMgr), port.Description)
+			def = object.IPAddress.With(object.Port.With(def, int(port.Address.Port())), port.Address.Addr().String())
+			rows = append(rows, runningFields(def, os.Getpid(), s.node.Started))
+		}
+	}
 	return listenerStatusView.display(cmd, rows)
+}
+
+// checkNotNodePort refuses a name that DISPLAY LSSTATUS shows, and that is no object.
+func (s listenerCommands) checkNotNodePort(name string) error {
+	if s.catalog.Find(object.Listeners, name) == nil && slices.ContainsFunc(s.node.Ports, func(p Port) bool { return p.Name == name }) {
+		return reason.Errorf(reason.NotSupported, "%s is one of the node's own ports, which only its configuration closes: to keep clients out, use STOP CHANNEL or SET CHLAUTH", name)
+	}
+	return nil
 }
 
 type serviceCommands struct {

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"os"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/session"
@@ -12,6 +13,7 @@ import (
 type qmgrCommands struct {
 	qmgr        *qmgr.Manager
 	connections *session.Connections
+	node        Node
 }
 
 var (
@@ -32,9 +34,9 @@ func (q qmgrCommands) ping(context.Context, call) (mqsc.Result, error) {
 }
 
 func (q qmgrCommands) display(_ context.Context, cmd call) (mqsc.Result, error) {
-	fields := attributeFields(q.qmgr.Catalog.QMgrDefinition(),
+	fields := objectFields(q.qmgr.Catalog, q.qmgr.Catalog.QMgrDefinition(),
 		text("QMNAME", q.qmgr.Name()), text("QMID", q.qmgr.QMID()), number("MAXPRTY", int(message.MaxPriority)), word("SYNCPT", "AVAILABLE"))
-	return qmgrView.display(cmd, [][]mqsc.Field{fields})
+	return qmgrView.display(cmd, [][]mqsc.Field{append(fields, q.node.productFields()...)})
 }
 
 func (q qmgrCommands) displayStatus(_ context.Context, cmd call) (mqsc.Result, error) {
@@ -42,7 +44,9 @@ func (q qmgrCommands) displayStatus(_ context.Context, cmd call) (mqsc.Result, e
 	if q.qmgr.Err() != nil {
 		status = "QUIESCING"
 	}
+	host, _ := os.Hostname() // It is blank if the system cannot tell.
 	fields := append(dateAndTime("STARTDA", "STARTTI", q.qmgr.Started()), text("QMNAME", q.qmgr.Name()), word("STATUS", status),
-		word("CHINIT", status), word("CMDSERV", status), number("CONNS", len(q.connections.List())))
+		word("CHINIT", status), word("CMDSERV", status), number("CONNS", len(q.connections.List())),
+		text("HOSTNAME", host), either("STANDBY", q.node.Replicated, "PERMIT", "NOPERMIT"))
 	return qmgrStatusView.display(cmd, [][]mqsc.Field{fields})
 }

@@ -6,10 +6,13 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/cluster/through"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
 type queueCommands struct {
@@ -71,7 +74,7 @@ func (q queueCommands) display(_ context.Context, cmd call) (mqsc.Result, error)
 }
 
 func (q queueCommands) queueFields(def object.Definition) []mqsc.Field {
-	fields := attributeFields(def, text("QUEUE", def.Name()), word("TYPE", def.Type()))
+	fields := objectFields(q.qmgr.Catalog, def, text("QUEUE", def.Name()), word("TYPE", def.Type()))
 	if status, ok := q.qmgr.QueueStatus(def.Name()); ok {
 		fields = append(fields, number("CURDEPTH", status.Depth), number("IPPROCS", status.Inputs), number("OPPROCS", status.Outputs))
 	}
@@ -99,13 +102,45 @@ func (q queueCommands) displayStatus(ctx context.Context, cmd call) (mqsc.Result
 				text("QUEUE", def.Name()), word("TYPE", "QUEUE"),
 				number("CURDEPTH", status.Depth), number("IPPROCS", status.Inputs), number("OPPROCS", status.Outputs),
 				{Keyword: "UNCOM", Value: object.CountValue(status.UncommittedPuts+status.UncommittedGets, "NO")},
-				number("MSGAGE", status.OldestAge/time.Second),
+				number("MSGAGE", status.OldestAge/time.Second), waitTimes("QTIME", status.Waits),
+				word("MONQ", "HIGH"), // Every message is measured, whatever the attribute says.
 			},
+			extensions(statisticsFields(status.Statistics)...),
 			dateAndTime("LPUTDATE", "LPUTTIME", status.LastPut),
 			dateAndTime("LGETDATE", "LGETTIME", status.LastGet),
 		))
 	}
 	return queueStatusView.display(cmd, rows)
+}
+
+func statisticsFields(s queue.Statistics) []mqsc.Field {
+	return []mqsc.Field{number("RESETINT", time.Since(s.Since)/time.Second), number("HIQDEPTH", s.PeakDepth), number("MSGSIN", s.In), number("MSGSOUT", s.Out)}
+}
+
+// resetStatistics passes over the queues of a generic name whose statistics the caller may not reset.
+func (q queueCommands) resetStatistics(ctx context.Context, cmd call) (result mqsc.Result, _ error) {
+	if err := checkExists(q.qmgr.Catalog, object.Queues, cmd); err != nil {
+		return result, err
+	}
+	p, unchangeable := auth.From(ctx), ""
+	for _, def := range matching(q.qmgr.Catalog, object.Queues, cmd.Name) {
+		local, err := q.qmgr.Catalog.LocalQueue(def.Name())
+		switch {
+		case err != nil || !p.Has(auth.Display, auth.Queue, def.Name()):
+		case !p.Has(auth.Change, auth.Queue, def.Name()):
+			unchangeable = def.Name()
+		default:
+			fields := append([]mqsc.Field{text("QSTATS", def.Name())}, statisticsFields(local.Queue.ResetStatistics())...)
+			result.Rows = append(result.Rows, mqsc.Row{Message: mqsc.Message{ID: "FRY0004I", Text: "Queue statistics reset."}, Fields: fields})
+		}
+	}
+	switch {
+	case result.Rows != nil:
+		return result, nil
+	case unchangeable != "":
+		return result, p.Check(auth.Change, auth.Queue, unchangeable)
+	}
+	return result, cmd.NameAt.Wrap(reason.Errorf(reason.UnknownObjectName, "no local queue matches %s", object.Quote(cmd.Name)))
 }
 
 func (q queueCommands) clusterQueueRows(pattern string) [][]mqsc.Field {

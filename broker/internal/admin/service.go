@@ -38,6 +38,7 @@ type Config struct {
 	Services    Services
 	Auth        *auth.Authority
 	Connections *session.Connections
+	Node        Node
 	Logger      hclog.Logger // It gets a line for each change.
 }
 

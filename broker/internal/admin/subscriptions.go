@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/pubsub"
 	"github.com/ferrymq/ferry/broker/internal/pubsub/federation"
@@ -43,7 +44,7 @@ func subscriptionIdentity(s *pubsub.Subscription) []mqsc.Field {
 func subscriptionStatus(s *pubsub.Subscription) []mqsc.Field {
 	count, last := s.Messages()
 	fields := append(subscriptionIdentity(s), dateAndTime("LMSGDATE", "LMSGTIME", last)...)
-	return append(fields, number("NUMMSGS", count), extension(number("HANDLES", s.Handles())))
+	return append(fields, text("SUBUSER", printable(object.SubUser.Of(s.Definition))), number("NUMMSGS", count), extension(number("HANDLES", s.Handles())))
 }
 
 // subscriptionFields shows the topic string and the queue as they were resolved, as IBM MQ does.
@@ -58,6 +59,13 @@ func subscriptionFields(s *pubsub.Subscription) []mqsc.Field {
 		}
 	}
 	return fields
+}
+
+func (s subscriptionCommands) alteredAt(sub *pubsub.Subscription) time.Time {
+	if !sub.Durable {
+		return sub.Created // It is not stored, and cannot be altered.
+	}
+	return s.qmgr.Catalog.Dates(sub.Definition).Altered
 }
 
 func proxyName(p federation.Proxy) string {
@@ -78,7 +86,7 @@ func (s subscriptionCommands) display(_ context.Context, cmd call) (mqsc.Result,
 		switch {
 		case !mqsc.Match(cmd.Name, sub.Name()) || !ofType(subscriptionType(sub)):
 		case cmd.Type == "SUB":
-			rows = append(rows, subscriptionFields(sub))
+			rows = append(rows, append(subscriptionFields(sub), altered(s.alteredAt(sub))...))
 		default:
 			status, _ := s.qmgr.QueueStatus(sub.Destination().Queue)
 			rows = append(rows, append(subscriptionStatus(sub), text("SUB", sub.Name()), text("TOPICSTR", sub.Pattern.Text), extension(number("CURDEPTH", status.Depth))))
@@ -86,7 +94,7 @@ func (s subscriptionCommands) display(_ context.Context, cmd call) (mqsc.Result,
 	}
 	for _, def := range matching(s.qmgr.Catalog, object.Subs, cmd.Name) {
 		if def.IsTemplate() && cmd.Type == "SUB" && ofType("ADMIN") {
-			rows = append(rows, attributeFields(def, text("SUB", def.Name()), word("SUBTYPE", "ADMIN"), yesNo("DURABLE", true)))
+			rows = append(rows, objectFields(s.qmgr.Catalog, def, text("SUB", def.Name()), word("SUBTYPE", "ADMIN"), yesNo("DURABLE", true)))
 		}
 	}
 	for _, p := range s.topics.Proxies.All() {

@@ -38,7 +38,7 @@ func (t topicCommands) display(ctx context.Context, cmd call) (mqsc.Result, erro
 	var rows [][]mqsc.Field
 	if cmd.Type == "TOPIC" {
 		for _, def := range matching(t.qmgr.Catalog, object.Topics, cmd.Name) {
-			rows = append(rows, attributeFields(def, text("TOPIC", def.Name()), word("TYPE", "LOCAL")))
+			rows = append(rows, objectFields(t.qmgr.Catalog, def, text("TOPIC", def.Name()), word("TYPE", "LOCAL")))
 		}
 	}
 	if cmd.Type == "TOPIC" && cmd.Option("TYPE") != "CLUSTER" && !cmd.Flag("CLUSINFO") {

@@ -50,8 +50,8 @@ type Authority struct {
 	topics  Topics
 
 	isDraft     bool // See Draft.
-	recordTable table.Table[Record]
-	ruleTable   table.Table[Rule]
+	recordTable table.Table[storedRecord]
+	ruleTable   table.Table[storedRule]
 	changing    sync.Mutex // It is held across the commit of a change to either table.
 	mu          sync.RWMutex
 	records     map[recordKey][]Record // Each list has the most specific profile first.
@@ -78,8 +78,8 @@ func ForStandby(config Config) *Authority {
 func Open(config Config) (*Authority, error) {
 	a := ForStandby(config)
 	a.qm, a.topics, a.events = config.QMgr, config.Topics, config.QMgr.Events
-	a.recordTable = table.Open[Record](a.qm.Tables(), table.AuthorityRecords)
-	a.ruleTable = table.Open[Rule](a.qm.Tables(), table.ChannelAuthRecords)
+	a.recordTable = table.Open[storedRecord](a.qm.Tables(), table.AuthorityRecords)
+	a.ruleTable = table.Open[storedRule](a.qm.Tables(), table.ChannelAuthRecords)
 	a.qm.Catalog.Guard(a.checkDefinition)
 	a.followConnAuth()
 	a.qm.Catalog.Watch(a.definitionChanged)

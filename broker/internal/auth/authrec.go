@@ -79,7 +79,7 @@ func (a *Authority) loadRecords() error {
 	all, err := a.recordTable.All()
 	a.records = make(map[recordKey][]Record)
 	for _, r := range all {
-		a.index(r, true)
+		a.index(r.Record, true)
 	}
 	return err
 }
@@ -158,7 +158,7 @@ func (a *Authority) changeRecords(kind Kind, profile string, entities []Entity, 
 		show = append(show, func() { a.index(r, keep) })
 		if keep {
 			d.Set = append(d.Set, r.Command())
-			a.recordTable.Set(unit.Entry(), r.subject(), r)
+			a.recordTable.Set(unit.Entry(), r.subject(), a.datedRecord(r))
 		} else {
 			a.recordTable.Delete(unit.Entry(), r.subject())
 		}

@@ -3,7 +3,6 @@ package auth
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -149,9 +148,9 @@ func byPrecedence(a, b Rule) int {
 
 func (a *Authority) loadRules() error {
 	all, err := a.ruleTable.All()
-	a.rules = slices.Collect(maps.Values(all))
-	for i := range a.rules {
-		err = cmp.Or(err, a.rules[i].compile())
+	for _, stored := range all {
+		err = cmp.Or(err, stored.compile())
+		a.rules = append(a.rules, stored.Rule)
 	}
 	slices.SortFunc(a.rules, byPrecedence)
 	return err
@@ -200,7 +199,7 @@ func (a *Authority) SetRule(r Rule, action string) (d Difference, _ error) {
 		_ = r.compile() // Each of its parts has been checked.
 		at, _ := slices.BinarySearchFunc(rules, r, byPrecedence)
 		rules, d.Set = slices.Insert(rules, at, r), []string{r.Command()}
-		a.ruleTable.Set(unit.Entry(), r.String(), r)
+		a.ruleTable.Set(unit.Entry(), r.String(), a.datedRule(r))
 	}
 	if err := a.commit(unit); err != nil {
 		return d, err

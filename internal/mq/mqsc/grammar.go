@@ -30,7 +30,7 @@ var commandTypes = map[string][]string{
 	"STOP":    {"CHANNEL", "LISTENER", "SERVICE", "CONN"},
 	"PING":    {"QMGR", "CHANNEL"},
 	"PURGE":   {"CHANNEL"},
-	"RESET":   {"CHANNEL", "CLUSTER", "QMGR"},
+	"RESET":   {"CHANNEL", "CLUSTER", "QMGR", "QSTATS"},
 	"RESOLVE": {"CHANNEL"},
 	"REFRESH": {"CLUSTER", "SECURITY", "QMGR"},
 	"SUSPEND": {"QMGR"},
@@ -65,21 +65,22 @@ var (
 
 func queueRules() []*rule {
 	shows := strings.Fields("QUEUE TYPE CURDEPTH IPPROCS OPPROCS CLUSQMGR CLUSQT QMID CLUSDATE CLUSTIME")
-	lacks := strings.Fields("ALTDATE ALTTIME CRDATE CRTIME")
+	dates := strings.Fields("ALTDATE ALTTIME CRDATE CRTIME")
 	selectors := []option{inCluster, inNamelist, flagOption("CLUSINFO"), wordOption("TARGTYPE", "ALL QUEUE TOPIC")}
 	purging := slices.Concat(deleting, []option{flagOption("PURGE")})
 	all := []*rule{
 		{verb: "CLEAR", objectType: "QLOCAL"},
+		{verb: "RESET", objectType: "QSTATS", name: genericName},
 		{verb: "DELETE", objectType: "QUEUE", types: queueTypes, options: purging},
-		{verb: "DISPLAY", objectType: "QUEUE", name: genericName, types: queueTypes, shows: shows, notRecorded: lacks,
+		{verb: "DISPLAY", objectType: "QUEUE", name: genericName, types: queueTypes, shows: slices.Concat(shows, dates),
 			options: slices.Concat(selectors, []option{wordOption("TYPE", "ALL QLOCAL QREMOTE QALIAS QMODEL QCLUSTER").alias("QTYPE")})},
-		{verb: "DISPLAY", objectType: "QCLUSTER", name: genericName, types: queueTypes, shows: shows, notRecorded: lacks, options: []option{inCluster}},
+		{verb: "DISPLAY", objectType: "QCLUSTER", name: genericName, types: queueTypes, shows: shows, notRecorded: dates, options: []option{inCluster}},
 		{verb: "DISPLAY", objectType: "QSTATUS", name: genericName,
 			options: []option{wordOption("TYPE", "QUEUE HANDLE CLUSTER"), wordOption("OPENTYPE", "ALL INPUT OUTPUT")},
 			shows: strings.Fields("QUEUE TYPE CURDEPTH IPPROCS OPPROCS UNCOM MSGAGE LPUTDATE LPUTTIME LGETDATE LGETTIME MONITOR" +
 				" APPLTAG APPLTYPE CONNAME USERID CONN INPUT OUTPUT BROWSE CLUSQMGR LASTERR MISSED" +
-				" APPLDESC CHANNEL HSTATE INQUIRE SET QMURID URID URTYPE UOWPUTS UOWGETS"),
-			notRecorded: strings.Fields("MONQ QTIME MEDIALOG CURFSIZE CURMAXFS PID TID ASTATE")},
+				" APPLDESC CHANNEL HSTATE INQUIRE SET QMURID URID URTYPE UOWPUTS UOWGETS MONQ QTIME HIQDEPTH MSGSIN MSGSOUT RESETINT"),
+			notRecorded: strings.Fields("MEDIALOG CURFSIZE CURMAXFS PID TID ASTATE")},
 	}
 	for _, t := range queueTypes {
 		name, types, deleteOptions := string(t), []object.Type{t}, deleting
@@ -90,7 +91,7 @@ func queueRules() []*rule {
 			&rule{verb: "DEFINE", objectType: name, types: types, options: []option{replace, like}},
 			&rule{verb: "ALTER", objectType: name, types: types, options: []option{force}},
 			&rule{verb: "DELETE", objectType: name, types: types, options: deleteOptions},
-			&rule{verb: "DISPLAY", objectType: name, name: genericName, types: types, shows: shows, notRecorded: lacks, options: selectors},
+			&rule{verb: "DISPLAY", objectType: name, name: genericName, types: types, shows: slices.Concat(shows, dates), options: selectors},
 		)
 	}
 	return all
@@ -103,7 +104,7 @@ var channelRules = []*rule{
 	{verb: "ALTER", objectType: "CHANNEL", types: channelTypes, options: []option{channelKind.alias("TYPE")}},
 	{verb: "DELETE", objectType: "CHANNEL", types: channelTypes, options: []option{anyKind, wordOption("CHLTABLE", "QMTBL QMGRTBL CLNTTBL"), ignoreState}},
 	{verb: "DISPLAY", objectType: "CHANNEL", name: genericName, types: channelTypes, options: []option{anyKind},
-		shows: []string{"CHANNEL"}, notRecorded: strings.Fields("ALTDATE ALTTIME RESETSEQ")},
+		shows: strings.Fields("CHANNEL ALTDATE ALTTIME"), notRecorded: []string{"RESETSEQ"}},
 	{verb: "START", objectType: "CHANNEL", options: []option{ignoreState}},
 	{verb: "STOP", objectType: "CHANNEL", options: []option{
 		wordOption("MODE", "QUIESCE FORCE TERMINATE"), wordOption("STATUS", "STOPPED INACTIVE"), ignoreState,
@@ -128,12 +129,11 @@ var qmgrRules = []*rule{
 	{verb: "ALTER", objectType: "QMGR", name: noName, types: []object.Type{object.QMgr}, options: []option{force}},
 	{verb: "PING", objectType: "QMGR", name: noName},
 	{verb: "DISPLAY", objectType: "QMGR", name: noName, types: []object.Type{object.QMgr},
-		shows:       strings.Fields("QMNAME QMID MAXPRTY SYNCPT"),
-		groups:      strings.Fields("SYSTEM EVENT CHINIT CLUSTER PUBSUB"),
-		notRecorded: strings.Fields("ALTDATE ALTTIME CRDATE CRTIME CMDLEVEL COMMANDQ DISTL PLATFORM VERSION ADVCAP AMQPCAP SPLCAP XRCAP")},
+		shows:  strings.Fields("QMNAME QMID MAXPRTY SYNCPT ALTDATE ALTTIME CRDATE CRTIME CMDLEVEL COMMANDQ DISTL PLATFORM VERSION PRODUCT ADVCAP AMQPCAP SPLCAP XRCAP"),
+		groups: strings.Fields("SYSTEM EVENT CHINIT CLUSTER PUBSUB")},
 	{verb: "DISPLAY", objectType: "QMSTATUS", name: noName,
-		shows:       strings.Fields("QMNAME STATUS STARTDA STARTTI CONNS CHINIT CMDSERV"),
-		notRecorded: strings.Fields("HOSTNAME INSTDESC INSTNAME INSTPATH LDAPCONN STANDBY CURRLOG RECLOG MEDIALOG LOGPATH LOGINUSE LOGUTIL")},
+		shows:       strings.Fields("QMNAME STATUS STARTDA STARTTI CONNS CHINIT CMDSERV HOSTNAME STANDBY"),
+		notRecorded: strings.Fields("INSTDESC INSTNAME INSTPATH LDAPCONN CURRLOG RECLOG MEDIALOG LOGPATH LOGINUSE LOGUTIL")},
 }
 
 var clusterRules = []*rule{
@@ -161,7 +161,7 @@ func otherObjectRules() []*rule {
 	var all []*rule
 	for _, t := range []object.Type{object.Process, object.Namelist, object.Listener, object.Service, object.CommInfo, object.AuthInfo} {
 		name, types := string(t), []object.Type{t}
-		display := &rule{verb: "DISPLAY", objectType: name, name: genericName, types: types, shows: []string{name}, notRecorded: []string{"ALTDATE", "ALTTIME"}}
+		display := &rule{verb: "DISPLAY", objectType: name, name: genericName, types: types, shows: []string{name, "ALTDATE", "ALTTIME"}}
 		switch t {
 		case object.Namelist:
 			display.shows = append(display.shows, "NAMCOUNT")

@@ -20,16 +20,16 @@ func securityRules() []*rule {
 		{verb: "SET", objectType: "AUTHREC", name: noName, needs: append(whose, []string{"AUTHADD", "AUTHRMV"}),
 			options: slices.Concat(record, []option{wordOption("AUTHADD", authorities).list(), wordOption("AUTHRMV", authorities).list()})},
 		{verb: "DELETE", objectType: "AUTHREC", name: noName, needs: whose, options: slices.Concat(record, []option{ignoreState})},
-		{verb: "DISPLAY", objectType: "AUTHREC", name: noName, shows: shown, options: slices.Concat(record, []option{wordOption("MATCH", "PROFILE MEMBERSHIP EXACT")})},
+		{verb: "DISPLAY", objectType: "AUTHREC", name: noName, shows: slices.Concat(shown, []string{"ALTDATE", "ALTTIME"}), options: slices.Concat(record, []option{wordOption("MATCH", "PROFILE MEMBERSHIP EXACT")})},
 		{verb: "DISPLAY", objectType: "ENTAUTH", name: noName, needs: whose, shows: append(shown, "OBJNAME"), options: slices.Concat(record, []option{nameOption("OBJNAME")})},
 		{verb: "SET", objectType: "CHLAUTH", name: anyText, needs: [][]string{{"TYPE"}}, options: slices.Concat(caller, []option{
 			wordOption("TYPE", ruleTypes), wordOption("ACTION", "ADD REPLACE REMOVE REMOVEALL"), addressOption("ADDRLIST").list(), nameOption("USERLIST").list(),
 			wordOption("USERSRC", "MAP NOACCESS CHANNEL"), nameOption("MCAUSER"), wordOption("CHCKCLNT", "ASQMGR REQUIRED REQDADM"),
 			wordOption("WARN", "NO YES"), nameOption("DESCR"), nameOption("CUSTOM").withoutEffect("", "it is reserved for IBM's own features"),
 		})},
-		{verb: "DISPLAY", objectType: "CHLAUTH", name: anyText, notRecorded: strings.Fields("ALTDATE ALTTIME CUSTOM"),
+		{verb: "DISPLAY", objectType: "CHLAUTH", name: anyText, notRecorded: []string{"CUSTOM"},
 			options: slices.Concat(caller, []option{wordOption("TYPE", "ALL "+ruleTypes), wordOption("MATCH", "GENERIC EXACT ALL RUNCHECK")}),
-			shows:   strings.Fields("CHLAUTH TYPE DESCR ADDRESS ADDRLIST CLNTUSER QMNAME SSLPEER SSLCERTI USERLIST USERSRC MCAUSER CHCKCLNT WARN")},
+			shows:   strings.Fields("CHLAUTH TYPE DESCR ADDRESS ADDRLIST CLNTUSER QMNAME SSLPEER SSLCERTI USERLIST USERSRC MCAUSER CHCKCLNT WARN ALTDATE ALTTIME")},
 		{verb: "REFRESH", objectType: "SECURITY", name: genericName, defaultName: "*", options: []option{wordOption("TYPE", "AUTHSERV CONNAUTH SSL")}},
 	}
 }

@@ -3,7 +3,7 @@
 // catalog.go has the look-ups. define.go defines, deletes and clears objects, and calls the guards and watchers. system.go makes the
 // objects that the queue manager needs for itself, holding.go the holding queues, dynamic.go makes and deletes dynamic queues, and
 // salvage.go repairs the definitions of a damaged data directory.
-// shared.go has the instances of a cluster's shared definitions.
+// shared.go has the instances of a cluster's shared definitions, and dates.go the times of each object's creation and last change.
 package catalog
 
 import (
@@ -59,6 +59,7 @@ type storedDefinition struct {
 	Definition object.Definition `json:"definition"`
 	QueueID    queue.ID          `json:"queue,omitempty"`
 	Sharing    Sharing           `json:"shared,omitzero"`
+	Dates      Dates             `json:"dates,omitzero"`
 }
 
 func definitionsTable(tables *table.Store) table.Table[storedDefinition] {

@@ -79,7 +79,7 @@ func (c *Catalog) defineAs(def object.Definition, sharing Sharing, entry *journa
 	if err != nil {
 		return err
 	}
-	stored := c.stageDefinition(entry, storedDefinition{def, before.QueueID, sharing})
+	stored := c.stageDefinition(entry, storedDefinition{Definition: def, QueueID: before.QueueID, Sharing: sharing})
 	if err := c.commit(entry); err != nil {
 		return err
 	}
@@ -119,6 +119,7 @@ func (c *Catalog) stageDefinition(entry *journal.Entry, stored storedDefinition)
 	if stored.Definition.Type() == object.QLocal && stored.QueueID == 0 {
 		stored.QueueID = c.queues.Create(entry)
 	}
+	stored.Dates = c.datesAfter(stored.Definition)
 	c.table.Set(entry, keyOf(stored.Definition).String(), stored)
 	return stored
 }

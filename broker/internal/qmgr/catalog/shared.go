@@ -86,7 +86,7 @@ func (c *Catalog) DefineInstances(instances []Instance) (refusals []error, err e
 			refusal = reason.Errorf(reason.ObjectInUse, "%s has just been changed here", def)
 		}
 		if refusals[i] = refusal; refusal == nil {
-			before, after = append(before, old), append(after, c.stageDefinition(&entry, storedDefinition{def, old.QueueID, instance.Sharing}))
+			before, after = append(before, old), append(after, c.stageDefinition(&entry, storedDefinition{Definition: def, QueueID: old.QueueID, Sharing: instance.Sharing}))
 		}
 	}
 	if len(after) == 0 {

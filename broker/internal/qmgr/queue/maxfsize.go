@@ -55,6 +55,8 @@ func (q *Queue) countedSize(e *entry) int64 {
 
 func (q *Queue) addReservation(size int64) {
 	q.reserved++
+	q.stats.in++
+	q.stats.peak = max(q.stats.peak, q.index.length+q.reserved)
 	if q.settings.MaxBytes > 0 {
 		q.bytes.reserved += size
 	}

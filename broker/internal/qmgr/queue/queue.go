@@ -9,7 +9,7 @@
 //   - Disk format and recovery: journal_format.go, checkpoint.go, salvage_damaged.go.
 //   - Gets: consumer.go, waiters.go, hold.go, search.go, browse.go, groups.go, group_order.go.
 //   - Backouts, expiry and delays: redelivery.go, backout_counts.go, sweep.go.
-//   - Observation: status_and_events.go, depth_events.go, demand.go and served.go for the cluster, and trace.go for where a message is and has been.
+//   - Observation: status_and_events.go, statistics.go, tally.go, depth_events.go, demand.go and served.go for the cluster, and trace.go for where a message is and has been.
 package queue
 
 import (
@@ -70,6 +70,7 @@ type Queue struct {
 	gets        uint64
 	lastPut     int64
 	lastGet     int64
+	stats       statistics
 	lastClose   int64
 }
 
@@ -227,6 +228,9 @@ func (q *Queue) remove(p position, now int64) {
 		q.held--
 		q.gets++
 		q.lastGet = now
+		if e.state.expiry() > now {
+			q.stats.ended++
+		}
 	}
 	if e.state.has(delayed) {
 		delete(q.notBefore, e.key)

@@ -101,6 +101,7 @@ func (q *Queue) noteRelease(e *entry, cause releaseCause) {
 		return
 	}
 	e.state |= seen
+	q.stats.ended++
 	if cause == lostAmongOthers || cause == lostAlone {
 		setKey(&q.losses, e.key, min(q.losses[e.key], math.MaxUint8-1)+1)
 	}

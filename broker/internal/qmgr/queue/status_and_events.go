@@ -17,6 +17,7 @@ type Status struct {
 	AtLeast         Counts
 	OldestAge       time.Duration // Counted from the arrival on this queue, in whole seconds.
 	OldestArrival   time.Time     // Zero if the queue is empty.
+	Statistics      Statistics
 	Waits           WaitTimes
 	Puts, Gets      uint64 // Since the queue manager started.
 	LastPut         time.Time
@@ -39,6 +40,8 @@ func (q *Queue) Status() Status {
 		AtLeast:         q.atLeast(),
 		OldestAge:       age,
 		OldestArrival:   oldest,
+		Statistics:      q.statistics(),
+		Waits:           q.stats.waits,
 		Puts:            q.puts,
 		Gets:            q.gets,
 		LastPut:         timeOrZero(q.lastPut),

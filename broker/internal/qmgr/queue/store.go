@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/ferrymq/ferry/internal/storage/journal"
 	"github.com/ferrymq/ferry/internal/wake"
@@ -28,6 +29,7 @@ type Store struct {
 	due        atomic.Int64 // The earliest of the queues' deadlines.
 	dueChanged wake.Signal
 	history    history
+	arrivals   arrivals
 	failures   unsavedFailures
 	observer   atomic.Pointer[func(Event)]
 
@@ -63,6 +65,7 @@ func (s *Store) EndRecovery() {
 	s.live.Store(true)
 	for _, q := range s.all() {
 		q.locked(func() {
+			q.stats = statistics{since: time.Now(), peak: q.index.length}
 			for _, e := range q.index.from(0, anyChunk) {
 				if e.state.has(marked) {
 					e.state |= seen
@@ -90,7 +93,7 @@ func (s *Store) ensure(id ID) *Queue {
 	if q := s.Queue(id); q != nil {
 		return q
 	}
-	q := &Queue{id: id, store: s}
+	q := &Queue{id: id, store: s, stats: statistics{since: time.Now()}}
 	q.due.Store(never)
 	q.readers.finished.L = &q.mu
 	s.noteSerial(uint64(id))
