@@ -68,7 +68,7 @@ func commandTable(c Config, edit editor, clusters clusterCommands, shared shared
 		{"DISPLAY QUEUE", queues.display, toDisplay(auth.Queue), notAudited},
 		{"DISPLAY QCLUSTER", queues.display, toDisplay(auth.Queue), notAudited},
 		{"DISPLAY QSTATUS", queues.displayStatus, toDisplay(auth.Queue), notAudited},
-		{"RESET QSTATS", queues.resetStatistics, toDisplay(auth.Queue), auditCommand}, // The handler also checks CHG, for each queue.
+		{"RESET QSTATS", queues.resetStatistics, toResetStatistics, auditCommand},
 
 		{"DISPLAY CHANNEL", channels.display, toDisplay("CHANNEL"), notAudited},
 		{"DISPLAY CHSTATUS", channels.displayStatus, toDisplay("CHANNEL"), notAudited},

@@ -58,6 +58,17 @@ func toDisplay(kind auth.Kind) right {
 	}}
 }
 
+// toResetStatistics needs both DSP and CHG, as in IBM MQ. For a generic name the handler checks each queue.
+var toResetStatistics = right{auth.Queue, func(ctx context.Context, cmd mqsc.Command) error {
+	if isGeneric(cmd.Name) {
+		return nil
+	}
+	if err := auth.From(ctx).Check(auth.Display, auth.Queue, cmd.Name); err != nil {
+		return err
+	}
+	return auth.From(ctx).Check(auth.Change, auth.Queue, cmd.Name)
+}}
+
 // toDefine also needs the right to display the object that LIKE copies.
 func (e editor) toDefine(kind auth.Kind) right {
 	return right{kind, func(ctx context.Context, cmd mqsc.Command) error {
