@@ -1,0 +1,41 @@
+package events
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/ferrymq/ferry/repository"
+)
+
+func TestAMembersHistoryIsToldOnce(t *testing.T) {
+	type seen = repository.Sighting
+	const up, down, unknown = repository.Up, repository.Down, repository.LivenessUnknown
+	var last member
+	for i, step := range []struct {
+		seen seen
+		want string
+	}{
+		{seen{Withdrawn: true}, ""},
+		{seen{Liveness: unknown}, "joined"},
+		{seen{Liveness: up, Run: "1"}, ""},
+		{seen{Liveness: up, Run: "1", Suspended: true}, "suspended"},
+		{seen{Liveness: down, Run: "1"}, "down"},
+		{seen{Liveness: unknown}, ""},
+		{seen{Liveness: up, Run: "2"}, "up resumed"},
+		{seen{Liveness: up, Run: "3"}, "up"},
+		{seen{Liveness: down, Withdrawn: true}, "left"},
+		{seen{Liveness: up, Run: "4"}, "joined"},
+		{seen{Liveness: down, Removed: true}, "removed"},
+	} {
+		step.seen.Name = "QM2"
+		next, all := compare(last, step.seen)
+		var got []string
+		for _, n := range all {
+			got = append(got, strings.TrimPrefix(n.kind, "member/"))
+		}
+		if _, again := compare(next, step.seen); strings.Join(got, " ") != step.want || again != nil {
+			t.Errorf("step %d gives %q and then %v, want %q", i, got, again, step.want)
+		}
+		last = next
+	}
+}
