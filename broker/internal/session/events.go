@@ -1,10 +1,12 @@
 package session
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/event"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
@@ -22,6 +24,10 @@ var refusalKinds = map[reason.Code]string{
 	reason.UnknownXmitQueue:        event.RefusedRemote,
 	reason.XmitQueueTypeError:      event.RefusedRemote,
 	reason.XmitQueueUsageError:     event.RefusedRemote,
+}
+
+func (s *Session) reportedPut(to route.Address, outcome error) error {
+	return s.reported(cmp.Or(to.Queue, to.Topic), outcome)
 }
 
 // reported returns the outcome of an open, a put or a get, and first makes an event of it if its reason calls for one.

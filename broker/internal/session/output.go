@@ -43,7 +43,7 @@ func (s *Session) OpenOutput(to route.Address) (*Output, error) {
 	}
 	out := Output{To: to, session: s}
 	if out.opened, err = s.qm.OpenOutput(s.ctx, to); err != nil {
-		return nil, err
+		return nil, s.reportedPut(to, err)
 	}
 	out.Handle = s.newHandle(HandleStatus{Queue: to.Queue, QMgr: to.QMgr, Topic: to.Topic, Resolved: out.opened.Counted, Mode: ForOutput}, p, out.opened.Close)
 	return &out, nil
@@ -111,9 +111,9 @@ func (o *Output) stamp(m *message.Message) error {
 
 func (o *Output) add(unit *qmgr.Unit, m *message.Message) error {
 	if o.opened != nil {
-		return unit.Put(o.session.ctx, o.opened, m)
+		return o.session.reportedPut(o.To, unit.Put(o.session.ctx, o.opened, m))
 	}
-	return unit.PutTo(o.session.ctx, o.To, m)
+	return o.session.reportedPut(o.To, unit.PutTo(o.session.ctx, o.To, m))
 }
 
 // PutBatch commits a batch. If one with the same idempotency key was committed before, it only reports a repeat.
@@ -122,7 +122,8 @@ func (s *Session) PutBatch(batch qmgr.Batch, key string) (repeat bool, err error
 	if err := s.prepareBatch(&batch); err != nil {
 		return false, err
 	}
-	return s.qm.PutOnce(s.ctx, key, batch)
+	repeat, err = s.qm.PutOnce(s.ctx, key, batch)
+	return repeat, s.reportedPut(batch.To, err)
 }
 
 // PutBatchIn adds a batch to a unit of work. If only a part of it fits, the unit is backed out.
@@ -136,7 +137,7 @@ func (s *Session) PutBatchIn(in UnitRef, batch qmgr.Batch) error {
 	}
 	return s.inUnit(s.ctx, in, size, func(ctx context.Context, unit *qmgr.Unit) error {
 		before := unit.Len()
-		err := unit.PutBatch(ctx, batch)
+		err := s.reportedPut(batch.To, unit.PutBatch(ctx, batch))
 		if joined := unit.Len() - before; err != nil && joined > 0 {
 			return reason.Errorf(reason.BackedOut, "the unit of work was backed out, because only %d of the batch could join it: %v", joined, err)
 		}

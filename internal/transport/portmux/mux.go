@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"os"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -85,6 +86,8 @@ type Mux struct {
 	stop   context.CancelFunc
 	tasks  sync.WaitGroup
 	failed chan error
+
+	failedTLS atomic.Pointer[func(from string, cause error)]
 
 	// These are nil unless the port checks OS users.
 	osUsers   *osuser.Gate
