@@ -82,6 +82,7 @@ func (b *Broker) start(config Config) error {
 		return err
 	}
 	b.closers.addErr(b.mux.Close)
+	b.mux.OnTLSFailure(func(from string, cause error) { b.events().EmitTLSFailure("cluster", from, cause.Error()) })
 	b.closers.run(b.watchMux)
 	b.settings = config.settings(b.mux.Addr())
 	if err := b.bindDoors(); err != nil {

@@ -25,9 +25,11 @@ const (
 // The scripts have one command on each line. {SELF} is the queue manager's name. {EAST} and {GATEWAY} are the CONNAMEs
 // of those queue managers.
 const (
+	demoEventsScript = `ALTER QMGR PERFMEV(ENABLED) CHLEV(ENABLED) AUTHOREV(ENABLED) SSLEV(ENABLED) CONFIGEV(ENABLED)
+`
 	demoHostScript = `ALTER QMGR REPOS(DEMO)
 DEFINE CHANNEL(DEMO.{SELF}) CHLTYPE(CLUSRCVR) CLUSTER(DEMO)
-DEFINE QLOCAL(ORDERS) CLUSTER(DEMO) DEFBIND(NOTFIXED)
+DEFINE QLOCAL(ORDERS) CLUSTER(DEMO) DEFBIND(NOTFIXED) QDPHIEV(ENABLED)
 `
 	demoSeedScript = `DEFINE CHANNEL(DEMO.EAST) CHLTYPE(CLUSSDR) CLUSTER(DEMO) CONNAME('{EAST}')
 `
@@ -100,7 +102,7 @@ func (c *demoCluster) form(ctx context.Context) error {
 			"{SELF}", node.name,
 			"{EAST}", object.FormatConnName(c.east.broker.Addr()),
 			"{GATEWAY}", object.FormatConnName(c.gateway.broker.Addr()),
-		).Replace(node.script)
+		).Replace(demoEventsScript + node.script)
 		if err := node.run(ctx, script); err != nil {
 			return err
 		}

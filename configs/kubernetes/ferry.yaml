@@ -51,6 +51,15 @@ data:
       allow  = ["put", "get"]
     }
 
+    # These turn on what `ferry events` prints.
+    queue_manager {
+      performance_events   = true
+      channel_events       = "ENABLED"
+      authority_events     = true
+      tls_events           = true
+      configuration_events = true
+    }
+
     cluster "SALES" {
       role  = "full"
       seeds = ["ferry:1414"] # The headless service has an address for each member.

@@ -25,6 +25,16 @@ replication {
   }
 }
 
+# These turn on what `ferry events` prints.
+queue_manager {
+  performance_events   = true
+  channel_events       = "ENABLED"
+  authority_events     = true
+  tls_events           = true
+  configuration_events = true
+}
+
 queue "ORDERS" {
   default_persistent = true
+  depth_high_events  = true
 }

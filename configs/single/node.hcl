@@ -16,11 +16,19 @@ mqsc = ["invoices.mqsc"]
 
 queue_manager {
   description = "A single node"
+
+  # These turn on what `ferry events` prints.
+  performance_events   = true
+  channel_events       = "ENABLED"
+  authority_events     = true
+  tls_events           = true
+  configuration_events = true
 }
 
 queue "ORDERS" {
   max_depth          = 100000
   default_persistent = true
+  depth_high_events  = true
 }
 
 queue "ORDERS.URGENT" {

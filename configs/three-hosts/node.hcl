@@ -39,6 +39,15 @@ grant {
   allow  = ["put", "get"]
 }
 
+# These turn on what `ferry events` prints.
+queue_manager {
+  performance_events   = true
+  channel_events       = "ENABLED"
+  authority_events     = true
+  tls_events           = true
+  configuration_events = true
+}
+
 cluster "SALES" {
   role  = "full"
   seeds = env("FERRY_SEEDS")
@@ -49,4 +58,5 @@ queue "ORDERS" {
   cluster_use_queue  = "ANY"
   default_bind       = "NOTFIXED"
   default_persistent = true
+  depth_high_events  = true
 }

@@ -56,7 +56,7 @@ func (s *Session) Get(g Get) (taken Taken, err error) {
 	} else {
 		taken, err = s.getFrom(s.ctx, g, nil)
 	}
-	return taken, s.finishGet(err)
+	return taken, s.finishGet(s.reported(g.Queue, err))
 }
 
 // getFrom runs a get by its queue's name, under a lease if that is not nil. The withdrawal of the right ends its wait.
@@ -93,7 +93,7 @@ func (in *Input) Get(g Get) (Taken, error) {
 	g.Queue, g.permit = in.Queue, in.permit
 	in.session.place.instance.SetSubstate(channel.Getting)
 	taken, err := in.session.get(in.session.ctx, g, in.opened)
-	return taken, in.session.finishGet(err)
+	return taken, in.session.finishGet(in.session.reported(in.Queue, err))
 }
 
 func (s *Session) get(ctx context.Context, g Get, input source) (Taken, error) {

@@ -13,6 +13,7 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/mq/topic"
 )
 
 type Input struct {
@@ -75,7 +76,7 @@ func (s *Session) openInput(status HandleStatus, p *permit, options qmgr.InputOp
 	options.KeepsGroups = true
 	opened, err := s.openSource(s.ctx, name, options)
 	if err != nil {
-		return nil, err
+		return nil, s.reported(name, err)
 	}
 	return &Input{s.newHandle(status, p, opened.Close), name, base, s, opened}, nil
 }
@@ -85,7 +86,8 @@ func (in *Input) Take(ctx context.Context, options qmgr.TakeOptions) ([]qmgr.Del
 	if err := in.session.check(in.permit); err != nil {
 		return nil, err
 	}
-	return in.session.takePermitted(ctx, in.opened, in.permit, options)
+	deliveries, err := in.session.takePermitted(ctx, in.opened, in.permit, options)
+	return deliveries, in.session.reported(in.Queue, err)
 }
 
 // takePermitted hands over nothing if the authority was withdrawn while it waited.
@@ -115,6 +117,10 @@ func (in *Input) DeadLetter(ctx context.Context, unit *qmgr.Unit, hold queue.Hol
 	}
 	if m.DeadLetter != nil {
 		return fmt.Errorf("message %s is a dead letter already", m.MessageID)
+	}
+	if p := m.Publication; p != nil && topic.IsEvent(p.Topic) { // Those who read the dead-letter queue may not be allowed to read events.
+		unit.Discard(hold)
+		return nil
 	}
 	if qm := in.session.qm; qm.IsConfined(m, in.base, qm.DeadLetterQueue()) {
 		if m.Persistence == message.Persistent {

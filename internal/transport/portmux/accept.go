@@ -48,6 +48,9 @@ func (m *Mux) pauseAfterError(ctx context.Context, message string, err error) bo
 	return wake.Sleep(ctx, errorPause)
 }
 
+// OnTLSFailure has report called for each caller whose handshake fails.
+func (m *Mux) OnTLSFailure(report func(from string, cause error)) { m.failedTLS.Store(&report) }
+
 // accept answers the preamble, then hands the connection to its service or closes it.
 func (m *Mux) accept(ctx context.Context, socket net.Conn) {
 	var (

@@ -95,6 +95,9 @@ func (h *handshake) finishTLS() error {
 	ctx, cancel := context.WithTimeout(h.acceptor.running.Context(), handshakeTimeout)
 	defer cancel()
 	err := socket.HandshakeContext(ctx)
+	if err != nil {
+		h.acceptor.Auth.Events().EmitTLSFailure("AMQP", socket.RemoteAddr().String(), err.Error())
+	}
 	if record, plain := errors.AsType[tls.RecordHeaderError](err); plain {
 		portmux.RefuseHTTP(socket.NetConn(), record.RecordHeader[:], "AMQP clients")
 		return handshakeError("the client does not use TLS: connect to amqps://")
