@@ -62,7 +62,7 @@ func TestAStoredMessageInEachState(t *testing.T) {
 		m, err := hold.Load()
 		must(t, err)
 		id := r.StoredID(queue.Browsed{Key: hold.Key(), Message: m})
-		if err := r.RemoveStored("Q", id, "a test", true); !errors.Is(err, reason.ObjectInUse) {
+		if err := r.RemoveStored("Q", id, qmgr.Actor{}, true); !errors.Is(err, reason.ObjectInUse) {
 			t.Errorf("%s, while held: %v", bodyOf(m), err)
 		}
 		hold.Release()
@@ -72,8 +72,8 @@ func TestAStoredMessageInEachState(t *testing.T) {
 		if found, err := r.ReadStored("Q", id); err != nil || bodyOf(found.Message) != bodyOf(m) {
 			t.Errorf("%s: %v", bodyOf(m), err)
 		}
-		must(t, r.RemoveStored("Q", id, "a test", false))
-		if err := r.RemoveStored("Q", id, "a test", false); !errors.Is(err, reason.NoMessageAvailable) {
+		must(t, r.RemoveStored("Q", id, qmgr.Actor{}, false))
+		if err := r.RemoveStored("Q", id, qmgr.Actor{}, false); !errors.Is(err, reason.NoMessageAvailable) {
 			t.Errorf("%s, once removed: %v", bodyOf(m), err)
 		}
 	}

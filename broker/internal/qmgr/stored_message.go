@@ -47,7 +47,7 @@ func heldError(def object.Definition, id StoredID) error {
 
 // RemoveStored removes the message that ReadStored would return. No report is sent, since no application has got it. The
 // history names by as the actor. Only with overridesExclusive does it touch a queue that a consumer has to itself.
-func (m *Manager) RemoveStored(name string, id StoredID, by string, overridesExclusive bool) error {
+func (m *Manager) RemoveStored(name string, id StoredID, by Actor, overridesExclusive bool) error {
 	local, err := m.ReadableQueue(name)
 	if err := cmp.Or(err, m.CheckAlias(name)); err != nil {
 		return err
@@ -63,7 +63,8 @@ func (m *Manager) RemoveStored(name string, id StoredID, by string, overridesExc
 		_, err := m.readStored(local, id)
 		return cmp.Or(err, heldError(local.Definition, id))
 	}
-	unit := m.BeginFor(by)
+	unit := m.BeginUnlimited()
+	unit.ActAs(by)
 	unit.Discard(hold)
 	return unit.Commit()
 }

@@ -29,11 +29,7 @@ func (s *Session) ReadStored(which Stored) (found queue.Browsed, err error) {
 // administrator or the holder of that lease may remove a message.
 func (s *Session) RemoveStored(which Stored) error {
 	return s.ifPermitted(auth.Get, which, func(under *lease) error {
-		user, by := s.Principal(), "a request to remove it"
-		if user.User() != "" {
-			by += " from user " + user.User()
-		}
-		return s.qm.RemoveStored(which.Queue, which.ID, by, user.IsAdmin() || under != nil && under.input != nil)
+		return s.qm.RemoveStored(which.Queue, which.ID, s.Actor(), s.Principal().IsAdmin() || under != nil && under.input != nil)
 	})
 }
 
