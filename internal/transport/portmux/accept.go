@@ -63,6 +63,9 @@ func (m *Mux) accept(ctx context.Context, socket net.Conn) {
 	from := socket.RemoteAddr().String()
 	conn, err := m.secure(ctx, socket, (*certs.Store).Server)
 	if err != nil {
+		if report := m.failedTLS.Load(); report != nil {
+			(*report)(from, err)
+		}
 		if !errors.Is(err, io.EOF) && !errors.Is(err, context.Canceled) {
 			m.log.warn("refused a connection", "from", from, "error", err)
 		}
