@@ -177,10 +177,11 @@ func (d *dumper) findSecretLocals() {
 		}
 	}
 	// A local may be only a part of a secret, such as the password in a connection string.
-	for name := range d.secretLocals {
-		if text := d.file.locals[name].text; text != "" {
-			d.secrets = append(d.secrets, text)
+	for name, l := range d.file.locals {
+		if d.secretLocals[name] && l.text != "" {
+			d.secrets = append(d.secrets, l.text)
 		}
+		d.secretLocals[name] = d.secretLocals[name] || l.hasEntries
 	}
 }
 

@@ -232,7 +232,7 @@ func refuseExpression(node hclsyntax.Node) hcl.Diagnostics {
 
 // refuseArithmetic refuses arithmetic on a text, which could be a number of any size.
 func refuseArithmetic(node hclsyntax.Node, context *hcl.EvalContext) hcl.Diagnostics {
-	isText := func(e hclsyntax.Expression) bool { return !isNumber(e, context) }
+	isText := func(e hclsyntax.Expression) bool { return mayGiveText(e, context) }
 	switch e := node.(type) {
 	case *hclsyntax.BinaryOpExpr:
 		if e.Op.Type == cty.Number && slices.ContainsFunc([]hclsyntax.Expression{e.LHS, e.RHS}, isText) {
@@ -246,16 +246,25 @@ func refuseArithmetic(node hclsyntax.Node, context *hcl.EvalContext) hcl.Diagnos
 	return nil
 }
 
-// isNumber reports that an expression cannot be a text.
-func isNumber(expression hclsyntax.Expression, context *hcl.EvalContext) bool {
+// mayGiveText reports whether an expression might be a text, or a local that has one within it.
+func mayGiveText(expression hclsyntax.Expression, context *hcl.EvalContext) bool {
 	switch e := expression.(type) {
 	case *hclsyntax.LiteralValueExpr, *hclsyntax.BinaryOpExpr, *hclsyntax.UnaryOpExpr:
-		return true
+		return false
 	case *hclsyntax.ParenthesesExpr:
-		return isNumber(e.Expression, context)
+		return mayGiveText(e.Expression, context)
+	case *hclsyntax.RelativeTraversalExpr:
+		return mayGiveText(e.Source, context)
+	case *hclsyntax.IndexExpr:
+		return mayGiveText(e.Collection, context)
 	case *hclsyntax.ScopeTraversalExpr:
-		v, _ := e.Value(context)
-		return v.Type() != cty.String
+		v, _ := e.Value(context) // A fault is reported when the whole is evaluated.
+		for _, item := range cty.DeepValues(v) {
+			if item.Type() == cty.String {
+				return true
+			}
+		}
+		return false
 	}
-	return false
+	return true
 }

@@ -23,8 +23,9 @@ type expression struct {
 	source string
 	uses   []*local // It has an entry for each use.
 	// reads is set if it calls env() or file(), by itself or through a local. Its value then depends on the Inputs.
-	reads bool
-	depth int // The longest chain of locals below it.
+	reads  bool
+	hasMap bool
+	depth  int // The longest chain of locals below it.
 }
 
 // identity is the same for two expressions only if they and all the locals that they reach have the same text, layout apart.
@@ -112,7 +113,7 @@ func (r *reader) resolveLocal(l *local, chain []string) bool {
 	l.state, l.hash = faulty, fmt.Sprintf("%x", sha256.Sum256([]byte(name+"="+l.identity())))
 	if ok {
 		l.state = resolved
-		kept := writtenLocal{writtenExpression: writtenOf(l.expression)}
+		kept := writtenLocal{writtenExpression: writtenOf(l.expression), hasEntries: l.hasMap}
 		kept.text, _ = literalText(l.Expression)
 		r.file.locals[l.attribute.Name] = kept
 	}
@@ -124,7 +125,8 @@ func (r *reader) analyse(parsed hclsyntax.Expression, chain []string) (expressio
 	e := expression{Expression: parsed, source: r.sourceOf(parsed)}
 	ok := r.checkDiagnostics(hclsyntax.VisitAll(parsed, func(node hclsyntax.Node) hcl.Diagnostics {
 		_, calls := node.(*hclsyntax.FunctionCallExpr)
-		e.reads = e.reads || calls
+		_, isMap := node.(*hclsyntax.ObjectConsExpr)
+		e.reads, e.hasMap = e.reads || calls, e.hasMap || isMap
 		return refuseExpression(node)
 	}))
 	if !ok {

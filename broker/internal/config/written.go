@@ -39,6 +39,8 @@ type writtenExpression struct {
 type writtenLocal struct {
 	writtenExpression
 	text string // Its value, if it is a plain quoted text.
+	// hasEntries is set if it has a map. An entry that no setting uses could be anything, such as the secret of another stage.
+	hasEntries bool
 }
 
 func writtenOf(e expression) writtenExpression {
