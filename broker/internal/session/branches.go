@@ -57,10 +57,7 @@ func (m *Manager) ownerlessBranches() (statuses []ConnectionStatus) {
 	}
 	for _, branch := range m.config.Resource.Prepared() {
 		stored := branch.Status()
-		m.requests.mu.Lock()
-		_, owned := m.requests.byXID[stored.XID]
-		m.requests.mu.Unlock()
-		if owned {
+		if m.requests.ownerOf(stored.XID) != nil {
 			continue
 		}
 		digest := sha256.Sum256([]byte(stored.XID.String()))

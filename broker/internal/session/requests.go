@@ -137,13 +137,16 @@ func (s *Session) joinForGet(g *Get) error {
 		}
 	}
 	t := s.manager.requests
+	if g.In.XID != nil {
+		owner = t.ownerOf(*g.In.XID)
+	}
+	if owner != nil && owner.client.key.user != s.Principal().User() { // An administrator may work in another's branch.
+		return s.join(g.Queue, reading)
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if g.In.XID != nil {
-		owner = t.byXID[*g.In.XID]
-	}
 	switch {
-	case owner == nil || len(owner.work) == 0 || owner.client.key.user != s.Principal().User():
+	case owner == nil || len(owner.work) == 0:
 	case owner.stopped:
 		owner.told = true
 		return ErrStopped
@@ -166,6 +169,13 @@ func (s *Session) finishGet(err error) error {
 		s.request.abandoned = true
 	}
 	return err
+}
+
+// ownerOf returns nil if the branch has no connection.
+func (t *requestTable) ownerOf(xid txn.XID) *requestConnection {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.byXID[xid]
 }
 
 func (t *requestTable) clientOf(key clientKey) *clientConnections {

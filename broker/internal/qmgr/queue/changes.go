@@ -129,14 +129,15 @@ func (c *Changes) Remove(h Hold, action Action) {
 func (c *Changes) Stage(to *journal.Entry, follows bool) {
 	c.inMemory = !follows && c.bodyQueue == 0 && c.fitsInMemory()
 	serial := c.store.serial.Add(uint64(len(c.puts))) - uint64(len(c.puts))
-	var now uint32
+	var now time.Time
 	if len(c.puts) > 0 {
-		now = uint32(time.Now().Unix())
+		now = time.Now()
 	}
 	for i := range c.puts {
 		p := &c.puts[i]
 		serial++
-		p.entry.key, p.entry.putSecond = makeKey(p.priority, serial), now
+		p.entry.key, p.entry.putSecond = makeKey(p.priority, serial), uint32(now.Unix())
+		c.store.arrivals.note(serial, now)
 		if c.Keys != nil {
 			c.Keys = append(c.Keys, p.entry.key)
 		}

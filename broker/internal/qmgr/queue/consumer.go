@@ -320,6 +320,7 @@ func (c *Consumer) holdFirst(want *Want) error {
 	}
 	if len(c.holds) > 0 {
 		c.startReading()
+		c.noteWaits(c.holds...)
 	}
 	return nil
 }

@@ -25,6 +25,7 @@ type Hold struct {
 	actor                        actorIndex
 	action                       Action
 
+	putSecond  uint32
 	cause      releaseCause
 	losses     uint8
 	wholeGroup bool
@@ -116,7 +117,7 @@ func (q *Queue) hold(p position) Hold {
 	e := q.index.at(p)
 	q.index.setState(p, e.state&^parked|held)
 	q.held++
-	return Hold{queue: q, key: e.key, state: e.state, body: q.bodyOf(e), messageHash: e.messageHash, correlationHash: e.correlationHash, losses: q.losses[e.key]}
+	return Hold{queue: q, key: e.key, state: e.state, body: q.bodyOf(e), putSecond: e.putSecond, messageHash: e.messageHash, correlationHash: e.correlationHash, losses: q.losses[e.key]}
 }
 
 func (q *Queue) bodyOf(e *entry) body {

@@ -123,6 +123,9 @@ func (c *Consumer) claimFound(w *watcher, found *candidate) (Hold, bool) {
 		return Hold{}, false
 	}
 	hold, won := q.claim(key)
+	if won {
+		c.noteWaits(hold)
+	}
 	if won && heedsGroup {
 		c.startReading()
 	}

@@ -77,3 +77,14 @@ func (a *arrivals) age(key Key, putSecond uint32, now time.Time) time.Duration {
 	// If the clock has been set back, the difference wraps.
 	return min(time.Duration(uint32(now.UnixMicro())-uint32(slot))*time.Microsecond, rough+time.Second)
 }
+
+// noteWaits adds the messages of one take to the averages. The caller holds mu.
+func (c *Consumer) noteWaits(holds ...Hold) {
+	if c.options.Uncounted && !c.options.ForGroup {
+		return
+	}
+	q, now := c.queue, time.Now()
+	for i := range holds {
+		q.stats.waits.add(q.store.arrivals.age(holds[i].key, holds[i].putSecond, now))
+	}
+}
