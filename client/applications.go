@@ -63,6 +63,8 @@ type Applications struct {
 type Balancing struct {
 	// Applications are the names of those that may be moved. A name may end in *.
 	Applications []string `json:"applications"`
+	// ETag names this version of the setting. See [ChangeOptions].
+	ETag string `json:"etag,omitempty"`
 }
 
 // Applications asks the members how many connections each application has.

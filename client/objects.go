@@ -18,6 +18,8 @@ type Queue struct {
 	Attributes Attributes `json:"attributes"`
 	// Status is nil unless the queue is local.
 	Status *QueueStatus `json:"status,omitempty"`
+	// ETag names this version of the definition. See [ChangeOptions].
+	ETag string `json:"etag,omitempty"`
 	// Warnings, in the answer to a change, name the settings that are stored but have no effect.
 	Warnings []string `json:"warnings,omitempty"`
 }
@@ -25,12 +27,12 @@ type Queue struct {
 // QueueStatus is a local queue's state.
 type QueueStatus struct {
 	// Depth includes uncommitted puts and gets.
-	Depth            int   `json:"depth"`
+	Depth            int   `json:"depth" mqsc:"CURDEPTH"`
 	UncommittedPuts  int   `json:"uncommitted_puts"`
 	UncommittedGets  int   `json:"uncommitted_gets"`
-	Consumers        int   `json:"consumers"`
-	Producers        int   `json:"producers"`
-	OldestAgeSeconds int64 `json:"oldest_age_seconds"`
+	Consumers        int   `json:"consumers" mqsc:"IPPROCS"`
+	Producers        int   `json:"producers" mqsc:"OPPROCS"`
+	OldestAgeSeconds int64 `json:"oldest_age_seconds" mqsc:"MSGAGE"`
 	// Puts and Gets count since the queue manager started.
 	Puts    uint64    `json:"puts"`
 	Gets    uint64    `json:"gets"`
@@ -73,16 +75,21 @@ func (c *Client) TriggerAgain(ctx context.Context, name string) error {
 type Channel struct {
 	Name string `json:"name"`
 	// Type is MQSC's CHLTYPE, such as SDR.
-	Type       string     `json:"type"`
+	Type string `json:"type"`
+	// Automatic marks a cluster sender that follows a member's cluster receiver, and has no definition here.
+	Automatic bool `json:"automatic,omitempty"`
+	// State is RUNNING if any instance runs, INACTIVE if there is none, and otherwise that of the first.
+	State      string     `json:"state,omitempty"`
 	Attributes Attributes `json:"attributes"`
 	// Status has an item for each current channel instance.
 	Status []ChannelStatus `json:"status"`
+	// ETag names this version of the definition. See [ChangeOptions].
+	ETag string `json:"etag,omitempty"`
 	// Warnings, in the answer to a change, name the settings that are stored but have no effect.
 	Warnings []string `json:"warnings,omitempty"`
 }
 
-// Channels lists the defined channels whose names match a pattern: a name, or a prefix and *. Empty means all.
-// [Client.Status] also shows the cluster senders that were defined automatically.
+// Channels lists the channels whose names match a pattern, with the automatic cluster senders. Empty means all.
 func (c *Client) Channels(ctx context.Context, pattern string) ([]Channel, error) {
 	return list[Channel](ctx, c, "/v1/channels", "channels", pattern)
 }

@@ -17,6 +17,7 @@ const (
 	ReasonMessageTooBigForQMgr    Reason = 2031 // MQRC_MSG_TOO_BIG_FOR_Q_MGR: the message is longer than the queue manager's MAXMSGL.
 	ReasonNoMessageAvailable      Reason = 2033 // MQRC_NO_MSG_AVAILABLE: no message matches.
 	ReasonNotAuthorized           Reason = 2035 // MQRC_NOT_AUTHORIZED: the caller may not do this.
+	ReasonObjectChanged           Reason = 2041 // MQRC_OBJECT_CHANGED: the object is not the version that the change expects.
 	ReasonObjectInUse             Reason = 2042 // MQRC_OBJECT_IN_USE: the object is in use.
 	ReasonObjectTypeError         Reason = 2043 // MQRC_OBJECT_TYPE_ERROR: the object is of another type.
 	ReasonOptionNotValidForType   Reason = 2045 // MQRC_OPTION_NOT_VALID_FOR_TYPE: this kind of queue does not allow the operation.

@@ -27,6 +27,8 @@ type request struct {
 	repeatable bool // It is safe to send again after an unknown outcome.
 	asksOthers bool // The answer waits for other queue managers, so readTimeout does not apply.
 	continues  bool // Another command of the same script follows at once.
+	ifMatch    string
+	createOnly bool
 }
 
 // call makes a request and decodes its answer.
@@ -129,6 +131,12 @@ func (c *Client) sendTo(ctx context.Context, base string, r request, body []byte
 	}
 	if r.key != "" {
 		req.Header.Set("Idempotency-Key", r.key)
+	}
+	if r.ifMatch != "" {
+		req.Header.Set("If-Match", r.ifMatch)
+	}
+	if r.createOnly {
+		req.Header.Set("If-None-Match", "*")
 	}
 	if r.continues {
 		req.Header.Set("Ferry-Script", "continues")

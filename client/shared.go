@@ -20,6 +20,8 @@ type SharedDefinition struct {
 	// leftover or declined. Problem says what stands in the way there, and how to fix it.
 	Instance string `json:"instance"`
 	Problem  string `json:"problem,omitempty"`
+	// ETag names this version of the definition. See [ChangeOptions].
+	ETag string `json:"etag,omitempty"`
 	// Warnings come with the answer to a change.
 	Warnings []string `json:"warnings,omitempty"`
 }

@@ -48,10 +48,10 @@ type ChannelStatus struct {
 	Cluster  string `json:"cluster,omitempty"`
 	ConnName string `json:"connection_name,omitempty"`
 	// Partner is the queue manager at the other end, once known.
-	Partner string `json:"partner,omitempty"`
+	Partner string `json:"partner,omitempty" mqsc:"RQMNAME"`
 	// Waiting is the depth of a sender's transmission queue, with the messages that it holds back.
 	TransmissionQueue string `json:"transmission_queue,omitempty"`
-	Waiting           int    `json:"waiting"`
+	Waiting           int    `json:"waiting" mqsc:"XQMSGSA"`
 	// InDoubt counts the messages that the next connection settles.
 	InDoubt int `json:"in_doubt"`
 	// Messages, Batches and Bytes count from Started, the start of the last connection.
@@ -61,7 +61,28 @@ type ChannelStatus struct {
 	Bytes       uint64    `json:"bytes"`
 	LastMessage time.Time `json:"last_message,omitzero"`
 	NextRetry   time.Time `json:"next_retry,omitzero"`
-	LastError   string    `json:"last_error,omitempty"`
+	LastError   string    `json:"last_error,omitempty" mqsc:"LASTERR"`
+	// Substate says what it is doing, as MQSC's SUBSTATE does.
+	Substate     string `json:"substate,omitempty"`
+	LocalAddress string `json:"local_address,omitempty"`
+	// Application is the name of the client that is the instance.
+	Application string `json:"application,omitempty" mqsc:"RAPPLTAG"`
+	// User is the one whose authority the caller has. TLSPeer and TLSIssuer are the names in the partner's certificate.
+	User        string `json:"user,omitempty"`
+	TLSPeer     string `json:"tls_peer,omitempty"`
+	TLSIssuer   string `json:"tls_issuer,omitempty" mqsc:"SSLCERTI"`
+	TLSProtocol string `json:"tls_protocol,omitempty" mqsc:"SECPROT"`
+	TLSCipher   string `json:"tls_cipher,omitempty"`
+	// Sequence is the number of the last message that was committed.
+	Sequence         uint64 `json:"sequence,omitempty" mqsc:"CURSEQNO"`
+	ShortRetriesLeft int    `json:"short_retries_left,omitempty" mqsc:"SHORTRTS"`
+	LongRetriesLeft  int    `json:"long_retries_left,omitempty" mqsc:"LONGRTS"`
+	// These have been agreed with the partner. HeartbeatInterval is in seconds.
+	BatchSize          int    `json:"batch_size,omitempty"`
+	HeartbeatInterval  int    `json:"heartbeat_interval,omitempty"`
+	NonPersistentSpeed string `json:"nonpersistent_speed,omitempty"`
+	MessageCompression string `json:"message_compression,omitempty"`
+	HeaderCompression  string `json:"header_compression,omitempty"`
 }
 
 // Status reports on the queue manager.
@@ -80,9 +101,12 @@ func (c *Client) Ping(ctx context.Context) error {
 
 // QMgr is a queue manager's own definition.
 type QMgr struct {
-	Name       string     `json:"name"`
-	QMID       string     `json:"qmid"`
-	Attributes Attributes `json:"attributes"`
+	Name       string      `json:"name"`
+	QMID       string      `json:"qmid"`
+	Attributes Attributes  `json:"attributes"`
+	Status     *QMgrStatus `json:"status,omitempty"`
+	// ETag names this version of the definition. See [ChangeOptions].
+	ETag string `json:"etag,omitempty"`
 	// Warnings, in the answer to a change, name the settings that are stored but have no effect.
 	Warnings []string `json:"warnings,omitempty"`
 }

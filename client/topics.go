@@ -73,6 +73,15 @@ type Subscription struct {
 	Consumers int       `json:"consumers"`
 	Messages  uint64    `json:"messages"` // Since the queue manager started.
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	// ID is MQSC's SUBID. Type is API for a subscription that an application has made, and otherwise ADMIN.
+	ID          string    `json:"id,omitempty" mqsc:"SUBID"`
+	Type        string    `json:"type,omitempty" mqsc:"SUBTYPE"`
+	Created     time.Time `json:"created,omitzero"`
+	LastMessage time.Time `json:"last_message,omitzero"`
+	// Attributes are the definition, from which Topic, Selector, Queue and QMgr follow. A change must be made to them.
+	Attributes Attributes `json:"attributes,omitempty"`
+	// ETag names this version of the definition. See [ChangeOptions].
+	ETag string `json:"etag,omitempty"`
 	// Lease is set in the answer that opens a non-durable subscription.
 	Lease    string   `json:"lease,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`

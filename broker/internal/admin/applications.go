@@ -3,7 +3,6 @@ package admin
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/ferrymq/ferry/broker/internal/cluster/balance"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
@@ -58,7 +57,7 @@ func (c applicationCommands) displayCluster(_ context.Context, cmd call) (mqsc.R
 func (c applicationCommands) displayStatus(ctx context.Context, cmd call) (mqsc.Result, error) {
 	var rows [][]mqsc.Field
 	add := func(name, kind string, fields ...mqsc.Field) {
-		if matchesAnywhere(cmd.Name, name) {
+		if mqsc.MatchAnywhere(cmd.Name, name) {
 			rows = append(rows, append(fields, text("APPLNAME", printable(name)), word("TYPE", kind)))
 		}
 	}
@@ -95,18 +94,4 @@ func connectionFields(c balance.ConnectionStatus) []mqsc.Field {
 		text("CONNTAG", c.ID), number("CONNS", 1), yesNo("MOVABLE", c.Movable), number("IMMCOUNT", c.FailedMoves),
 		either("IMMREASN", c.Movable, "NONE", c.Reason), text("IMMDESC", printable(c.Detail)), yesNo("INPUT", c.Consumer),
 	})
-}
-
-// matchesAnywhere reports whether a name fits a pattern in which each * stands for any text.
-func matchesAnywhere(pattern, name string) bool {
-	parts := strings.Split(pattern, "*")
-	if len(parts) == 1 {
-		return name == pattern
-	}
-	rest, fits := strings.CutPrefix(name, parts[0])
-	for _, part := range parts[1 : len(parts)-1] {
-		_, after, found := strings.Cut(rest, part)
-		rest, fits = after, fits && found
-	}
-	return fits && strings.HasSuffix(rest, parts[len(parts)-1])
 }

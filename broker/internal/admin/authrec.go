@@ -18,12 +18,23 @@ type securityCommands struct {
 	channels Channels
 }
 
+// changeRecords takes the scope's lock, so that no change falls between the steps of Service.Atomically.
+func changeRecords(cmd call, change func() (auth.Difference, error)) (d auth.Difference, err error) {
+	err = cmd.scope.locked(func() error {
+		d, err = change()
+		return err
+	})
+	return d, err
+}
+
 func (s securityCommands) setRecords(ctx context.Context, cmd call) (mqsc.Result, error) {
 	kind, profile, err := auth.ObjectOf(cmd.Command, "PROFILE")
 	if err != nil {
 		return mqsc.Result{}, err
 	}
-	difference, err := s.auth.SetRecords(kind, profile, auth.EntitiesOf(cmd.Command), auth.ParseRights(cmd.List("AUTHRMV")), auth.ParseRights(cmd.List("AUTHADD")))
+	difference, err := changeRecords(cmd, func() (auth.Difference, error) {
+		return s.auth.SetRecords(kind, profile, auth.EntitiesOf(cmd.Command), auth.ParseRights(cmd.List("AUTHRMV")), auth.ParseRights(cmd.List("AUTHADD")))
+	})
 	if err != nil {
 		return mqsc.Result{}, err
 	}
@@ -51,7 +62,9 @@ func (s securityCommands) deleteRecords(ctx context.Context, cmd call) (mqsc.Res
 	if err != nil {
 		return mqsc.Result{}, err
 	}
-	difference, err := s.auth.DeleteRecords(kind, profile, auth.EntitiesOf(cmd.Command))
+	difference, err := changeRecords(cmd, func() (auth.Difference, error) {
+		return s.auth.DeleteRecords(kind, profile, auth.EntitiesOf(cmd.Command))
+	})
 	if err == nil {
 		cmd.scope.logRecords(ctx, cmd.String()+" "+cmd.Options(), "AUTHREC", profile, difference)
 	}

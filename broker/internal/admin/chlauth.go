@@ -17,7 +17,7 @@ func (s securityCommands) setRule(ctx context.Context, cmd call) (mqsc.Result, e
 	if err != nil {
 		return mqsc.Result{}, err
 	}
-	difference, err := s.auth.SetRule(r, cmp.Or(cmd.Option("ACTION"), "ADD"))
+	difference, err := changeRecords(cmd, func() (auth.Difference, error) { return s.auth.SetRule(r, cmp.Or(cmd.Option("ACTION"), "ADD")) })
 	if err == nil {
 		s.channels.Review() // A blocked partner puts nothing more once the command has returned.
 		cmd.scope.awaitOtherMembers(ctx)

@@ -189,5 +189,7 @@ func dateAndTime(dateKeyword, timeKeyword string, t time.Time) []mqsc.Field {
 	if t.IsZero() {
 		return []mqsc.Field{text(dateKeyword, ""), text(timeKeyword, "")}
 	}
-	return []mqsc.Field{text(dateKeyword, t.Local().Format(time.DateOnly)), text(timeKeyword, t.Local().Format("15.04.05"))}
+	date := text(dateKeyword, t.Local().Format(time.DateOnly))
+	date.Time = t
+	return []mqsc.Field{date, text(timeKeyword, t.Local().Format("15.04.05"))}
 }

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -89,7 +90,7 @@ func (e editor) remove(ctx context.Context, in *scope, purge bool, find func() (
 		if def, err = find(); err != nil {
 			return err
 		}
-		if err := e.checkDelete(def); err != nil {
+		if err := cmp.Or(e.checkCondition(ctx, def.Type().Namespace(), def.Name()), e.checkDelete(def)); err != nil {
 			return err
 		}
 		var details []any

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"strings"
+	"time"
 
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
@@ -38,6 +39,8 @@ type Field struct {
 	// Extension marks what IBM MQ lacks and the command did not name. Strict clients fail on an
 	// unknown key, so it is left out of JSON.
 	Extension bool
+	// Time is what a date, and the time of day beside it, are written from.
+	Time time.Time
 }
 
 func (r Row) Value(keyword string) (object.Value, bool) {

@@ -16,6 +16,7 @@ const (
 	MessageTooBigForQMgr    Code = 2031
 	NoMessageAvailable      Code = 2033
 	NotAuthorized           Code = 2035
+	ObjectChanged           Code = 2041
 	ObjectInUse             Code = 2042
 	ObjectTypeError         Code = 2043
 	OptionNotValidForType   Code = 2045
@@ -130,6 +131,7 @@ var table = map[Code]struct{ name, meaning string }{
 	MessageTooBigForQMgr:    {"MQRC_MSG_TOO_BIG_FOR_Q_MGR", "the message is longer than the queue manager's MAXMSGL"},
 	NoMessageAvailable:      {"MQRC_NO_MSG_AVAILABLE", "no message matches"},
 	NotAuthorized:           {"MQRC_NOT_AUTHORIZED", "the caller may not do this"},
+	ObjectChanged:           {"MQRC_OBJECT_CHANGED", "the object is not the version that the change expects"},
 	ObjectInUse:             {"MQRC_OBJECT_IN_USE", "the object is in use"},
 	ObjectTypeError:         {"MQRC_OBJECT_TYPE_ERROR", "the object is of another type"},
 	OptionNotValidForType:   {"MQRC_OPTION_NOT_VALID_FOR_TYPE", "this kind of queue does not allow the operation"},

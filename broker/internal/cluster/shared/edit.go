@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
+	"github.com/ferrymq/ferry/internal/mq/etag"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/repository"
@@ -23,6 +24,9 @@ const (
 	Replace Action = "replace" // Define it afresh.
 	Alter   Action = "alter"   // There must be one.
 	Delete  Action = "delete"
+	// Update is Ensure with only the attributes that differ. Nil ones get their defaults. If nothing differs it has no
+	// effect, where Ensure would record the new author.
+	Update Action = "update"
 )
 
 // Edit is one change to a shared definition, as its author has given it. Its JSON goes between queue managers.
@@ -41,6 +45,8 @@ type Edit struct {
 	// Block, in an edit from a configuration file, is the digest of its block, and PreviousBlock what that was before.
 	Block         string `json:"block,omitempty"`
 	PreviousBlock string `json:"previous_block,omitempty"`
+	// Condition is checked where the edit is committed. An earlier release refuses an edit that has one.
+	Condition etag.Condition `json:"condition,omitzero"`
 }
 
 // Outcome is what an Edit has come to.
@@ -80,6 +86,15 @@ func (e Edit) plan(clusterName string, old Definition, author auth.Author) (p pl
 	p.before = old
 	if e.Block != "" && !e.isDue(old) {
 		return p, nil
+	}
+	if err := e.checkCondition(clusterName, old); err != nil {
+		return p, err
+	}
+	if e.Action == Update {
+		changes := false
+		if e, changes, err = e.narrowed(clusterName, old); !changes || err != nil {
+			return p, err
+		}
 	}
 	deletes := e.Action == Delete || e.Kind == Setting && len(e.Values) == 0
 	switch {
@@ -132,10 +147,7 @@ func (e Edit) content(clusterName string, old Definition) (c Content, warnings [
 	if err := cmp.Or(e.checkAgainst(clusterName, old), CheckHosts(e.Hosts)); err != nil {
 		return c, nil, err
 	}
-	c = Content{Type: e.Type, Hosts: e.Hosts, Adopt: e.Adopt, Attributes: map[string][]string{}}
-	if old.Exists() {
-		c.Type = old.Type
-	}
+	c = Content{Type: e.typeAfter(old), Hosts: e.Hosts, Adopt: e.Adopt, Attributes: map[string][]string{}}
 	if old.Exists() && (e.Action == Ensure || e.Action == Alter) {
 		maps.Copy(c.Attributes, old.Attributes)
 		if len(e.Hosts) == 0 {
@@ -145,7 +157,6 @@ func (e Edit) content(clusterName string, old Definition) (c Content, warnings [
 	if slices.Contains(c.Hosts, "*") {
 		c.Hosts = nil
 	}
-	c.Type = cmp.Or(c.Type, map[Kind]object.Type{Queue: object.QLocal, Topic: object.Topic}[e.Kind])
 	if KindOf(c.Type) != e.Kind || !slices.Contains(Types, c.Type) {
 		return c, nil, reason.Errorf(reason.OptionNotValidForType, "a shared %s cannot be a %s", e.Kind, object.Quote(string(c.Type)))
 	}

@@ -42,7 +42,8 @@ func (n *node) callAs(user, method, target, body string) *httptest.ResponseRecor
 	return answer
 }
 
-// admitted lists who gets past each route's checks. /v3 stands for every version of IBM's.
+// admitted lists who gets past each route's checks. /v3 stands for every version of IBM's, {kind} for the kinds of object that have
+// no type of their own in package client, and {record} for what identifies an authority record.
 const admitted = `
 nrxpa GET /healthz, GET /readyz, GET /v1/login/oidc, POST /v1/login/oidc, PUT /v1/login/oidc
 rxpa  GET /v1/openapi.yaml, GET /v1/login, DELETE /v1/login, GET /ibmmq/rest/v3/login, DELETE /ibmmq/rest/v3/login, GET /v1/queues
@@ -56,8 +57,8 @@ a     DELETE /v1/transactions/{unit}
 a     POST /v1/xa/{xid}/decide
 rpa   GET /v1/queues/{queue}, GET /v1/queues/{queue}/depth
 ra    GET /metrics, GET /v1/status, GET /v1/qmgr, GET /v1/dump, GET /v1/doctor, GET /v1/trace/{id}, GET /v1/queues/{queue}/route
-ra    GET /v1/subscriptions, GET /v1/subscriptions/{name}, GET /v1/topics, GET /v1/channels, GET /v1/channels/{channel}, GET /v1/clusters, GET /v1/clusters/{cluster}
-ra    GET /v1/clusters/{cluster}/queues, GET /v1/clusters/{cluster}/cache, GET /v1/clusters/{cluster}/members
+ra    GET /v1/subscriptions, GET /v1/subscriptions/{name}, GET /v1/topics, GET /v1/channels/{channel}, GET /v1/clusters, GET /v1/clusters/{cluster}
+ra    GET /v1/clusters/{cluster}/cache, GET /v1/clusters/{cluster}/members
 ra    GET /v1/clusters/{cluster}/balancing, GET /v1/applications, GET /v1/events, GET /v1/members
 a     PUT /v1/clusters/{cluster}/balancing
 ra    GET /v1/clusters/{cluster}/members/{member}/drain, GET /v1/clusters/{cluster}/members/{member}/ties
@@ -77,6 +78,17 @@ ra    GET /v1/clusters/{cluster}/definitions/topics, GET /v1/clusters/{cluster}/
 a     POST /v1/clusters/{cluster}/definitions, PUT /v1/clusters/{cluster}/definitions/queues/{queue}, DELETE /v1/clusters/{cluster}/definitions/queues/{queue}
 a     PUT /v1/clusters/{cluster}/definitions/topics/{topic}, DELETE /v1/clusters/{cluster}/definitions/topics/{topic}
 a     POST /v1/clusters/{cluster}/members/{member}/leave, POST /v1/clusters/{cluster}/members/{member}/force-remove
+rxpa  GET /v1/attributes, POST /v1/qmgr/ping, GET /v1/channels, GET /v1/clusters/{cluster}/queues, GET /v1/clusters/{cluster}/topics, GET /v1/handles
+rxpa  GET /v1/{kind}
+ra    GET /v1/{kind}/{name}, GET /v1/connections, GET /v1/connections/{id}, GET /v1/proxy-subscriptions, GET /v1/pubsub
+ra    GET /v1/topics/settings, GET /v1/topics/subscribers, GET /v1/topics/publishers
+a     PUT /v1/{kind}/{name}, DELETE /v1/{kind}/{name}, POST /v1/{kind}/{name}/start, POST /v1/{kind}/{name}/stop, POST /v1/connections/{id}/stop
+a     POST /v1/channels/{channel}/ping, POST /v1/channels/{channel}/reset, POST /v1/channels/{channel}/resolve, POST /v1/clusters/{cluster}/refresh
+a     POST /v1/qmgr/refresh-security, POST /v1/qmgr/refresh-proxies, POST /v1/qmgr/reset-hierarchy, POST /v1/qmgr/start-channel-initiator
+ra    GET /v1/authority-records, GET /v1/authority-records/{record}, GET /v1/effective-rights/{record}
+ra    GET /v1/channel-auth-records, GET /v1/channel-auth-records/{profile}/{type}, GET /v1/channels/{channel}/check
+a     PUT /v1/authority-records/{record}, DELETE /v1/authority-records/{record}
+a     PUT /v1/channel-auth-records/{profile}/{type}, DELETE /v1/channel-auth-records/{profile}/{type}
 -     POST /v1/login, POST /ibmmq/rest/v3/login`
 
 // sample gives a request that would succeed, or fail for a cause other than its caller.
@@ -88,6 +100,10 @@ func sample(e web.Route) (target, body string) {
 		target += "?name=REMOTE" // Its stream ends at once.
 	case strings.HasSuffix(e.Path, "/exclusive"):
 		target += "?timeout=10ms"
+	case strings.HasSuffix(e.Path, "{channel}/resolve"):
+		target += "?action=commit"
+	case strings.HasSuffix(e.Path, "/reset-hierarchy"):
+		target += "?child=X"
 	case slices.Contains(e.Parameters, "topic"):
 		target += "?topic=t"
 	}
@@ -113,9 +129,11 @@ func TestEveryRouteAdmitsOnlyTheRightCallers(t *testing.T) {
 			wanted[route] = letters
 		}
 	}
+	plainKind := regexp.MustCompile(`^/v1/(client-channels|topic-objects|processes|namelists|comminfos|authinfos|listeners|services)`)
 	version := regexp.MustCompile(`/rest/v\d`)
 	for _, e := range routes(n.config) {
-		route := e.Method + " " + version.ReplaceAllString(e.Path, "/rest/v3")
+		path := plainKind.ReplaceAllString(version.ReplaceAllString(e.Path, "/rest/v3"), "/v1/{kind}")
+		route := e.Method + " " + strings.Replace(path, "{object_type}/{profile}/{entity_type}/{entity}", "{record}", 1)
 		if wanted[route] == "" {
 			t.Errorf("add %s to the table `admitted` in httpapi/access_test.go, on the line of the callers who may use it", route)
 		}

@@ -1,77 +1,136 @@
 package httpapi
 
 import (
-	"github.com/ferrymq/ferry/broker/internal/frontdoor/rest"
-	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/ferrymq/ferry/broker/internal/admin"
+	"github.com/ferrymq/ferry/broker/internal/channel"
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/listing"
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// channelHandlers serve the definitions and status of channels.
-type channelHandlers struct{ *Config }
+// channelView has the defined channels and the automatic cluster senders, each with its instances.
+type channelView struct {
+	defined
+	instances map[string][]client.ChannelStatus
+	automatic map[string]object.Definition
+}
 
-func (h channelHandlers) statuses() []client.ChannelStatus {
-	all := []client.ChannelStatus{}
-	for _, c := range h.Channels.Statuses() {
-		all = append(all, client.ChannelStatus{
-			Name: c.Name, Type: string(c.Type), State: string(c.State), Cluster: c.Cluster, ConnName: c.ConnName, Partner: c.Partner,
-			TransmissionQueue: c.XmitQ, Waiting: c.XmitQDepth, InDoubt: c.InDoubt,
-			Started: c.Started.UTC(), Messages: c.Messages, Batches: c.Batches, Bytes: c.Bytes,
-			LastMessage: c.LastMessage.UTC(), NextRetry: c.NextRetry.UTC(), LastError: c.LastError,
-		})
+func viewChannels(d defined) (view, error) {
+	v := channelView{d, map[string][]client.ChannelStatus{}, map[string]object.Definition{}}
+	statuses := d.Channels.Statuses()
+	for _, door := range d.Auth.Doors().Channels() {
+		statuses = append(statuses, d.Channels.ClientStatuses(door)...)
+	}
+	for _, status := range statuses {
+		v.instances[status.Name] = append(v.instances[status.Name], describeInstance(status))
+		if status.Type == object.ClusterSender { // Its member may be unknown at present, while its messages wait.
+			v.noteSender(object.Cluster.With(object.NewChannel(object.ClusterSender, status.Name), status.Cluster))
+		}
+	}
+	for _, member := range d.Clusters.Members() {
+		if !member.Self {
+			v.noteSender(member.Channel)
+		}
+	}
+	return v, nil
+}
+
+func (v channelView) noteSender(sender object.Definition) {
+	if _, isDefined := v.QMgr.Catalog.Definition(object.Channels, sender.Name()); !isDefined {
+		v.automatic[sender.Name()] = sender
+	}
+}
+
+func (v channelView) all() []object.Definition {
+	defs := slices.DeleteFunc(v.defined.all(), func(def object.Definition) bool { return v.isAutomatic(def.Name()) })
+	return slices.AppendSeq(defs, maps.Values(v.automatic))
+}
+
+func (v channelView) isAutomatic(name string) bool { return v.automatic[name].Type() != "" }
+
+func (v channelView) find(name string) (object.Definition, error) {
+	if v.isAutomatic(name) {
+		return v.automatic[name], nil
+	}
+	return v.defined.find(name)
+}
+
+func (v channelView) describe(def object.Definition) listing.Row {
+	described := &client.Channel{
+		Name: def.Name(), Type: string(object.ChannelType.Of(def)), Automatic: v.isAutomatic(def.Name()), Status: orEmpty(v.instances[def.Name()]),
+	}
+	switch running := string(channel.Running); {
+	case slices.ContainsFunc(described.Status, func(s client.ChannelStatus) bool { return s.State == running }):
+		described.State = running
+	case len(described.Status) > 0:
+		described.State = described.Status[0].State
+	case def.ServesClients() && v.Auth.Doors().Governs(def.Name()):
+		described.State = running
+	default:
+		described.State = string(channel.Inactive)
+	}
+	return rowOf(def, described)
+}
+
+// prepare lets a body that asks for a channel by its type define one in the place of an automatic sender, as DEFINE CHANNEL does.
+func (v channelView) prepare(doc document, u *admin.Update) error {
+	word, err := doc.takeType()
+	if word != "" {
+		u.Attributes["type"] = admin.Texts{word}
+	}
+	if v.isAutomatic(u.Name) {
+		if string(doc.fields["automatic"]) == "true" || word == "" && doc.attributes["chltype"] == nil && doc.attributes["CHLTYPE"] == nil {
+			return cmp.Or(err, v.refuseAutomatic(u.Name))
+		}
+		delete(v.automatic, u.Name)
+	}
+	return err
+}
+
+func (v channelView) whyNotDeleted(name string, err error) error {
+	if v.isAutomatic(name) && errors.Is(err, reason.UnknownObjectName) {
+		return v.refuseAutomatic(name)
+	}
+	return err
+}
+
+func (v channelView) refuseAutomatic(name string) error {
+	if err := v.x.Principal().Check(v.kind.toDisplay(name)); err != nil {
+		return err
+	}
+	return reason.Errorf(reason.ObjectTypeError, "%s is an automatic cluster sender, which has no definition here to change or delete: "+
+		"it follows the cluster receiver of that name, so alter that on its own queue manager, or stop this sender", name)
+}
+
+func describeInstances(statuses []channel.Status) []client.ChannelStatus {
+	all := make([]client.ChannelStatus, len(statuses))
+	for i, status := range statuses {
+		all[i] = describeInstance(status)
 	}
 	return all
 }
 
-func (h channelHandlers) describe(defs ...object.Definition) []client.Channel {
-	byName := map[string][]client.ChannelStatus{}
-	for _, status := range h.statuses() {
-		byName[status.Name] = append(byName[status.Name], status)
+func describeInstance(c channel.Status) client.ChannelStatus {
+	described := client.ChannelStatus{
+		Name: c.Name, Type: string(c.Type), State: string(c.State), Cluster: c.Cluster, ConnName: c.ConnName, Partner: c.Partner,
+		TransmissionQueue: c.XmitQ, Waiting: c.XmitQDepth, InDoubt: c.InDoubt,
+		Started: c.Started.UTC(), Messages: c.Messages, Batches: c.Batches, Bytes: c.Bytes,
+		LastMessage: c.LastMessage.UTC(), NextRetry: c.NextRetry.UTC(), LastError: c.LastError,
+		User: c.User, Substate: c.Substate.String(), LocalAddress: c.LocalAddress, Application: c.Application,
+		TLSPeer: c.Security.Subject(), TLSIssuer: c.Security.Issuer(), TLSCipher: c.Security.CipherSpec(),
+		Sequence: c.Sequence, BatchSize: c.BatchSize, HeartbeatInterval: int(c.Heartbeat / time.Second),
+		ShortRetriesLeft: c.ShortRetriesLeft, LongRetriesLeft: c.LongRetriesLeft, NonPersistentSpeed: string(c.NonPersistentSpeed),
+		MessageCompression: c.MessageCompression, HeaderCompression: c.HeaderCompression,
 	}
-	channels := make([]client.Channel, len(defs))
-	for i, def := range defs {
-		channels[i] = client.Channel{
-			Name: def.Name(), Type: string(object.ChannelType.Of(def)), Attributes: attributesOf(def), Status: orEmpty(byName[def.Name()]),
-		}
+	if described.TLSCipher != "" {
+		described.TLSProtocol = c.Security.Protocol()
 	}
-	return channels
-}
-
-func (h channelHandlers) list(x *web.Exchange) error {
-	channels := h.describe(rest.Definitions(h.QMgr, object.Channels, x.Query.Text("name"))...)
-	return x.ReplyOK(map[string][]client.Channel{"channels": channels})
-}
-
-func (h channelHandlers) show(x *web.Exchange) error {
-	def, err := rest.Definition(h.QMgr, object.Channels, x.Path("channel"))
-	if err != nil {
-		return err
-	}
-	return x.ReplyOK(h.describe(def)[0])
-}
-
-func (h channelHandlers) set(x *web.Exchange) error {
-	change, err := h.ensureObject(x, object.Channel, x.Path("channel"))
-	if err != nil {
-		return err
-	}
-	described := h.describe(change.After)[0]
-	described.Warnings = change.Warnings
-	return x.Reply(statusOfChange(change), described)
-}
-
-func (h channelHandlers) delete(x *web.Exchange) error {
-	return x.ReplyDone(h.Admin.Delete(x.Context(), object.Channels, x.Path("channel"), false))
-}
-
-func (h channelHandlers) start(x *web.Exchange) error {
-	return h.runAction(x, "START", "CHANNEL", x.Path("channel"), map[string]string{"IGNSTATE": "YES"})
-}
-
-func (h channelHandlers) stop(x *web.Exchange) error {
-	return h.runAction(x, "STOP", "CHANNEL", x.Path("channel"), map[string]string{"IGNSTATE": "YES", "MODE": modeOf(x)})
-}
-
-func modeOf(x *web.Exchange) string {
-	return x.Query.Word("mode", string(client.Quiesce), string(client.Force))
+	return described
 }

@@ -1,7 +1,12 @@
 package httpapi
 
 import (
+	"slices"
+	"time"
+
+	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/cluster"
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/listing"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/object"
@@ -65,50 +70,90 @@ func (h clusterHandlers) members(clusterName string) []client.Member {
 	return members
 }
 
-func (h clusterHandlers) list(x *web.Exchange) error {
-	return x.ReplyOK(map[string][]client.Cluster{"clusters": h.describeAll()})
-}
-
-// named wraps a handler, and gives it the status of the cluster that the path names.
-func (h clusterHandlers) named(serve func(*web.Exchange, repository.Status) error) web.Handler {
-	return func(x *web.Exchange) error {
-		name := x.Path("cluster")
-		for _, status := range h.Clusters.Statuses() {
-			if status.Cluster == name {
-				return serve(x, status)
-			}
-		}
-		return reason.Errorf(reason.UnknownObjectName, "queue manager %s is not in cluster %s", h.QMgr.Name(), object.Quote(name))
+func clusterRoutes(c *Config) []web.Route {
+	const one = "/v1/clusters/{cluster}"
+	h := clusterHandlers{c}
+	return []web.Route{
+		listRoute("/v1/members", "members", "", mayDisplayQMgr, listing.NewSchema[client.Membership](), h.listAllMembers),
+		listRoute("/v1/clusters", "clusters", "", web.Readers, listing.NewSchema[client.Cluster](), h.list),
+		web.Get(one, "", web.Relayed, web.Readers, h.show),
+		listRoute(one+"/members", "members", "", mayDisplayQMgr, listing.NewSchema[client.Member](), h.listMembers),
+		listRoute(one+"/queues", "queues", "", web.Users, listing.NewSchema[client.ClusterQueue](), h.listQueues),
+		listRoute(one+"/topics", "topics", "", web.Users, listing.NewSchema[client.ClusterTopic](object.New(object.Topic, "")), h.listTopics),
+		listRoute(one+"/cache", "cache", "", web.Readers, listing.NewSchema[client.CacheEntry](), h.listCache),
 	}
 }
 
-func (h clusterHandlers) show(x *web.Exchange, status repository.Status) error {
+func (h clusterHandlers) list(*web.Exchange) (rowSource, error) {
+	return rowsOf(h.describeAll(), func(c *client.Cluster) []string { return []string{c.Name} }), nil
+}
+
+// named returns the status of the cluster that the path names.
+func (h clusterHandlers) named(x *web.Exchange) (repository.Status, error) {
+	name := x.Path("cluster")
+	for _, status := range h.Clusters.Statuses() {
+		if status.Cluster == name {
+			return status, nil
+		}
+	}
+	return repository.Status{}, reason.Errorf(reason.UnknownObjectName, "queue manager %s is not in cluster %s", h.QMgr.Name(), object.Quote(name))
+}
+
+func (h clusterHandlers) show(x *web.Exchange) error {
+	status, err := h.named(x)
+	if err != nil {
+		return err
+	}
 	return x.ReplyOK(h.describe(status))
 }
 
-func (h clusterHandlers) listMembers(x *web.Exchange, status repository.Status) error {
-	return x.ReplyOK(map[string][]client.Member{"members": h.members(status.Cluster)})
+func (h clusterHandlers) listMembers(x *web.Exchange) (rowSource, error) {
+	status, err := h.named(x)
+	return rowsOf(h.members(status.Cluster), func(m *client.Member) []string { return []string{m.Name, m.QMID} }), err
 }
 
-func (h clusterHandlers) listQueues(x *web.Exchange, status repository.Status) error {
-	queues := []client.ClusterQueue{}
+func (h clusterHandlers) listQueues(x *web.Exchange) (rowSource, error) {
+	status, err := h.named(x)
+	var queues []client.ClusterQueue
 	for _, q := range h.Clusters.Queues() {
-		if q.Cluster == status.Cluster {
+		if q.Cluster == status.Cluster && x.Principal().Has(auth.Display, auth.Queue, q.Name) {
 			queues = append(queues, client.ClusterQueue{
 				Name: q.Name, Type: string(q.Kind), QMgr: q.Member.Name, QMID: q.Member.QMID, Description: q.Description,
 				PutInhibited: q.PutInhibited, Bind: string(q.Bind), Rank: q.Rank, Priority: q.Priority, Updated: q.Updated.UTC(),
 			})
 		}
 	}
-	return x.ReplyOK(map[string][]client.ClusterQueue{"queues": queues})
+	return rowsOf(queues, func(q *client.ClusterQueue) []string { return []string{q.Name, q.QMgr, q.QMID} }), err
 }
 
-func listCache(x *web.Exchange, status repository.Status) error {
-	cache := []client.CacheEntry{}
-	for _, e := range status.Cache {
-		cache = append(cache, client.CacheEntry{
-			Name: e.Name, Instances: e.Instances, Members: e.Members, AgeSeconds: int64(e.Age.Seconds()), Overdue: e.Overdue,
-		})
+func (h clusterHandlers) listTopics(x *web.Exchange) (rowSource, error) {
+	status, err := h.named(x)
+	if err != nil {
+		return rowSource{}, err
 	}
-	return x.ReplyOK(map[string][]client.CacheEntry{"cache": cache})
+	h.Topics.Views.Update(x.Context())
+	var rows []listing.Row
+	for _, topic := range h.Topics.Views.ClusterTopics() {
+		def := topic.Definition
+		if topic.Cluster() != status.Cluster || !x.Principal().Has(auth.Display, auth.Topic, def.Name()) {
+			continue
+		}
+		for _, host := range topic.Hosts {
+			row := rowOf(def, &client.ClusterTopic{Name: def.Name(), QMgr: host, Attributes: attributesOf(def)})
+			row.Key = listing.Key(def.Name(), host)
+			rows = append(rows, row)
+		}
+	}
+	return rowSource{rows: slices.Values(rows)}, nil
+}
+
+func (h clusterHandlers) listCache(x *web.Exchange) (rowSource, error) {
+	status, err := h.named(x)
+	now, rows := time.Now(), make([]listing.Row, len(status.Cache))
+	for i, e := range status.Cache {
+		rows[i] = listing.Row{Name: e.Name, Since: now.Add(-e.Age), Value: &client.CacheEntry{
+			Name: e.Name, Instances: e.Instances, Members: e.Members, AgeSeconds: int64(e.Age.Seconds()), Overdue: e.Overdue,
+		}}
+	}
+	return rowSource{rows: slices.Values(rows)}, err
 }

@@ -6,13 +6,11 @@ import (
 	"errors"
 	"io"
 	"math"
-	"net/http"
 
 	"github.com/ferrymq/ferry/broker/internal/admin"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
-	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
@@ -63,45 +61,4 @@ func splitMQSC(x *web.Exchange) error {
 		answer.Unreadable = err.Error()
 	}
 	return x.ReplyOK(answer)
-}
-
-// runAction serves an action on a resource by running the MQSC command that has the same effect. Empty options are left out.
-func (c *Config) runAction(x *web.Exchange, verb, objectType, name string, options map[string]string) error {
-	if x.Query.Err != nil {
-		return x.Query.Err
-	}
-	request := admin.Request{Verb: verb, Type: objectType, Name: name, Parameters: admin.Attributes{}}
-	for keyword, value := range options {
-		if value != "" {
-			request.Parameters[keyword] = admin.Texts{value}
-		}
-	}
-	if result := c.Admin.RunRequest(x.Context(), request); result.Failed() {
-		return &reason.Error{Code: result.Reason, Cause: result.Cause}
-	}
-	return x.ReplyEmpty(http.StatusNoContent)
-}
-
-// ensureObject defines or alters an object, with the attributes in the request's body.
-func (c *Config) ensureObject(x *web.Exchange, objectType object.Type, name string) (admin.Change, error) {
-	spec := admin.Spec{Type: objectType, Name: name}
-	if err := x.Decode(&spec.Attributes); err != nil {
-		return admin.Change{}, err
-	}
-	return c.Admin.Ensure(x.Context(), spec)
-}
-
-func attributesOf(def object.Definition) client.Attributes {
-	attributes := client.Attributes{}
-	for attribute, value := range def.All() {
-		attributes[attribute.Name] = attribute.Show(value)
-	}
-	return attributes
-}
-
-func statusOfChange(change admin.Change) int {
-	if change.Created() {
-		return http.StatusCreated
-	}
-	return http.StatusOK
 }

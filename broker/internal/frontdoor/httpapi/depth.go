@@ -6,12 +6,12 @@ import (
 )
 
 // showDepth counts the instances of a queue.
-func (h queueHandlers) showDepth(x *web.Exchange) error {
+func (c *Config) showDepth(x *web.Exchange) error {
 	all := x.Query.Flag("all_instances")
 	if x.Query.Err != nil {
 		return x.Query.Err
 	}
-	depths, err := h.Through.Depths(x.Context(), x.Path("queue"), all)
+	depths, err := c.Through.Depths(x.Context(), x.Path("queue"), all)
 	if err != nil {
 		return err
 	}

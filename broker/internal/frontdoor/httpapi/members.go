@@ -17,11 +17,11 @@ func (h memberHandlers) checker() drain.Checker {
 }
 
 func (h memberHandlers) suspend(x *web.Exchange) error {
-	return h.runAction(x, "SUSPEND", "QMGR", "", map[string]string{"CLUSTER": x.Path("cluster"), "MODE": modeOf(x)})
+	return h.runAction(x, "SUSPEND QMGR", "", map[string]string{"CLUSTER": x.Path("cluster"), "MODE": modeOf(x)})
 }
 
 func (h memberHandlers) resume(x *web.Exchange) error {
-	return h.runAction(x, "RESUME", "QMGR", "", map[string]string{"CLUSTER": x.Path("cluster")})
+	return h.runAction(x, "RESUME QMGR", "", map[string]string{"CLUSTER": x.Path("cluster")})
 }
 
 func (h memberHandlers) startDrain(x *web.Exchange) error {
@@ -63,5 +63,9 @@ func (h memberHandlers) forceRemove(x *web.Exchange) error {
 	if object.ValidateName(object.QMgr, member) != nil { // The date in a QMID has hyphens, which no name has.
 		keyword = "QMID"
 	}
-	return h.runAction(x, "RESET", "CLUSTER", name, map[string]string{"ACTION": "FORCEREMOVE", keyword: member})
+	options := map[string]string{"ACTION": "FORCEREMOVE", keyword: member}
+	if x.Query.Flag("keep_queues") {
+		options["QUEUES"] = "NO"
+	}
+	return h.runAction(x, "RESET CLUSTER", name, options)
 }

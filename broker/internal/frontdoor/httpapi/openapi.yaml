@@ -165,22 +165,6 @@ paths:
       responses:
         "200": {description: The status., content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}}
         default: {$ref: "#/components/responses/Error"}
-  /v1/qmgr:
-    get:
-      operationId: showQMgr
-      summary: The queue manager's own attributes
-      parameters: [$ref: "#/components/parameters/relay"]
-      responses:
-        "200": {$ref: "#/components/responses/QMgr"}
-        default: {$ref: "#/components/responses/Error"}
-    put:
-      operationId: setQMgr
-      summary: Set some attributes, and leave the others alone
-      parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
-      requestBody: {$ref: "#/components/requestBodies/Attributes"}
-      responses:
-        "200": {$ref: "#/components/responses/QMgr"}
-        default: {$ref: "#/components/responses/Error"}
   /v1/mqsc:
     post:
       operationId: runMQSC
@@ -231,52 +215,6 @@ paths:
         "200": {$ref: "#/components/responses/Text"}
         default: {$ref: "#/components/responses/Error"}
 
-  /v1/queues:
-    get:
-      operationId: listQueues
-      summary: List queues
-      parameters:
-        - $ref: "#/components/parameters/name"
-        - {name: type, in: query, schema: {$ref: "#/components/schemas/QueueType"}}
-        - {name: search, in: query, description: "Part of the name, in any letter case.", schema: {type: string}}
-        - {name: system, in: query, description: Whether SYSTEM queues are listed even if they are empty., schema: {type: boolean, default: true}}
-        - {name: order, in: query, schema: {type: string, enum: [name, depth]}}
-        - {name: max, in: query, description: The most queues to list. The answer's total counts all that match., schema: {type: integer, minimum: 1}}
-        - $ref: "#/components/parameters/relay"
-      responses:
-        "200":
-          description: The queues, by name.
-          content: {application/json: {schema: {type: object, required: [queues], properties: {queues: {type: array, items: {$ref: "#/components/schemas/Queue"}}}}}}
-        default: {$ref: "#/components/responses/Error"}
-  /v1/queues/{queue}:
-    parameters: [$ref: "#/components/parameters/queue"]
-    get:
-      operationId: showQueue
-      summary: A queue's attributes and state
-      parameters: [$ref: "#/components/parameters/relay"]
-      responses:
-        "200": {$ref: "#/components/responses/Queue"}
-        default: {$ref: "#/components/responses/Error"}
-    put:
-      operationId: setQueue
-      summary: Create a queue, or set some of its attributes
-      description: A new queue is local unless the attribute "type" is remote, alias or model.
-      parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
-      requestBody: {$ref: "#/components/requestBodies/Attributes"}
-      responses:
-        "200": {$ref: "#/components/responses/Queue"}
-        "201": {$ref: "#/components/responses/Queue"}
-        default: {$ref: "#/components/responses/Error"}
-    delete:
-      operationId: deleteQueue
-      summary: Delete a queue
-      parameters:
-        - {name: purge, in: query, description: Delete it even if it holds messages., schema: {type: boolean}}
-        - $ref: "#/components/parameters/csrf"
-        - $ref: "#/components/parameters/relay"
-      responses:
-        "204": {$ref: "#/components/responses/Done"}
-        default: {$ref: "#/components/responses/Error"}
   /v1/queues/{queue}/clear:
     parameters: [$ref: "#/components/parameters/queue"]
     post:
@@ -545,81 +483,6 @@ paths:
         - $ref: "#/components/parameters/csrf"
       responses:
         "200": {description: The stream., content: {application/x-ndjson: {}}}
-        default: {$ref: "#/components/responses/Error"}
-  /v1/subscriptions:
-    get:
-      operationId: listSubscriptions
-      summary: List subscriptions
-      parameters:
-        - {name: name, in: query, description: "A name, or a prefix followed by *.", schema: {type: string}}
-        - $ref: "#/components/parameters/relay"
-      responses:
-        "200":
-          description: The subscriptions.
-          content: {application/json: {schema: {type: object, properties: {subscriptions: {type: array, items: {$ref: "#/components/schemas/Subscription"}}}}}}
-        default: {$ref: "#/components/responses/Error"}
-    post:
-      operationId: subscribe
-      summary: Make a subscription, or find one by its name, and name the queue to get from
-      parameters:
-        - $ref: "#/components/parameters/topic"
-        - $ref: "#/components/parameters/by_char"
-        - $ref: "#/components/parameters/subscription"
-        - $ref: "#/components/parameters/durable"
-        - $ref: "#/components/parameters/shared"
-        - $ref: "#/components/parameters/selector"
-        - $ref: "#/components/parameters/new_only"
-        - $ref: "#/components/parameters/subscription_expiry"
-        - $ref: "#/components/parameters/lease_timeout"
-        - $ref: "#/components/parameters/csrf"
-      responses:
-        "200":
-          description: The subscription. A non-durable one lasts as long as its lease.
-          content: {application/json: {schema: {$ref: "#/components/schemas/Subscription"}}}
-        default: {$ref: "#/components/responses/Error"}
-  /v1/subscriptions/{name}:
-    parameters: [{name: name, in: path, required: true, schema: {type: string}}]
-    get:
-      operationId: showSubscription
-      summary: Describe a subscription
-      parameters: [$ref: "#/components/parameters/relay"]
-      responses:
-        "200":
-          description: The subscription.
-          content: {application/json: {schema: {$ref: "#/components/schemas/Subscription"}}}
-        default: {$ref: "#/components/responses/Error"}
-    put:
-      operationId: setSubscription
-      summary: Define or alter a durable subscription by its attributes
-      parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
-      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Attributes"}}}}
-      responses:
-        "200":
-          description: The subscription was altered.
-          content: {application/json: {schema: {$ref: "#/components/schemas/Subscription"}}}
-        "201":
-          description: The subscription was created.
-          content: {application/json: {schema: {$ref: "#/components/schemas/Subscription"}}}
-        default: {$ref: "#/components/responses/Error"}
-    delete:
-      operationId: unsubscribe
-      summary: Delete a subscription, with its managed queue
-      parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
-      responses:
-        "204": {$ref: "#/components/responses/Done"}
-        default: {$ref: "#/components/responses/Error"}
-  /v1/topics:
-    get:
-      operationId: listTopics
-      summary: List the topics that have a topic object, a retained publication or a subscription
-      parameters:
-        - $ref: "#/components/parameters/topic"
-        - $ref: "#/components/parameters/by_char"
-        - $ref: "#/components/parameters/relay"
-      responses:
-        "200":
-          description: The topics.
-          content: {application/json: {schema: {type: object, properties: {topics: {type: array, items: {$ref: "#/components/schemas/Topic"}}}}}}
         default: {$ref: "#/components/responses/Error"}
   /v1/retained:
     get:
@@ -923,71 +786,7 @@ paths:
         "200": {description: The branch., content: {application/json: {schema: {$ref: "#/components/schemas/BranchStatus"}}}}
         default: {$ref: "#/components/responses/Error"}
 
-  /v1/channels:
-    get:
-      operationId: listChannels
-      summary: List defined channels
-      parameters: [$ref: "#/components/parameters/name", $ref: "#/components/parameters/relay"]
-      responses:
-        "200":
-          description: The channels, by name.
-          content: {application/json: {schema: {type: object, required: [channels], properties: {channels: {type: array, items: {$ref: "#/components/schemas/Channel"}}}}}}
-        default: {$ref: "#/components/responses/Error"}
-  /v1/channels/{channel}:
-    parameters: [$ref: "#/components/parameters/channel"]
-    get:
-      operationId: showChannel
-      summary: A channel's attributes and state
-      parameters: [$ref: "#/components/parameters/relay"]
-      responses:
-        "200": {$ref: "#/components/responses/Channel"}
-        default: {$ref: "#/components/responses/Error"}
-    put:
-      operationId: setChannel
-      summary: Create a channel, or set some of its attributes
-      description: A new channel needs the attribute "type".
-      parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
-      requestBody: {$ref: "#/components/requestBodies/Attributes"}
-      responses:
-        "200": {$ref: "#/components/responses/Channel"}
-        "201": {$ref: "#/components/responses/Channel"}
-        default: {$ref: "#/components/responses/Error"}
-    delete:
-      operationId: deleteChannel
-      summary: Delete a channel
-      parameters: [$ref: "#/components/parameters/relay", $ref: "#/components/parameters/csrf"]
-      responses:
-        "204": {$ref: "#/components/responses/Done"}
-        default: {$ref: "#/components/responses/Error"}
-  /v1/channels/{channel}/start:
-    parameters: [$ref: "#/components/parameters/channel"]
-    post:
-      operationId: startChannel
-      summary: Start a channel; safe to repeat
-      parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
-      responses:
-        "204": {$ref: "#/components/responses/Done"}
-        default: {$ref: "#/components/responses/Error"}
-  /v1/channels/{channel}/stop:
-    parameters: [$ref: "#/components/parameters/channel"]
-    post:
-      operationId: stopChannel
-      summary: Stop a channel; safe to repeat
-      parameters: [$ref: "#/components/parameters/mode", $ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
-      responses:
-        "204": {$ref: "#/components/responses/Done"}
-        default: {$ref: "#/components/responses/Error"}
 
-  /v1/clusters:
-    get:
-      operationId: listClusters
-      summary: List the queue manager's clusters
-      parameters: [$ref: "#/components/parameters/relay"]
-      responses:
-        "200":
-          description: The clusters, by name.
-          content: {application/json: {schema: {type: object, required: [clusters], properties: {clusters: {type: array, items: {$ref: "#/components/schemas/Cluster"}}}}}}
-        default: {$ref: "#/components/responses/Error"}
   /v1/clusters/{cluster}:
     parameters: [$ref: "#/components/parameters/cluster"]
     get:
@@ -996,28 +795,6 @@ paths:
       parameters: [$ref: "#/components/parameters/relay"]
       responses:
         "200": {description: The cluster., content: {application/json: {schema: {$ref: "#/components/schemas/Cluster"}}}}
-        default: {$ref: "#/components/responses/Error"}
-  /v1/clusters/{cluster}/queues:
-    parameters: [$ref: "#/components/parameters/cluster"]
-    get:
-      operationId: listClusterQueues
-      summary: The queue instances that this member knows
-      parameters: [$ref: "#/components/parameters/relay"]
-      responses:
-        "200":
-          description: The instances, by name.
-          content: {application/json: {schema: {type: object, required: [queues], properties: {queues: {type: array, items: {$ref: "#/components/schemas/ClusterQueue"}}}}}}
-        default: {$ref: "#/components/responses/Error"}
-  /v1/clusters/{cluster}/cache:
-    parameters: [$ref: "#/components/parameters/cluster"]
-    get:
-      operationId: listCache
-      summary: The names in a partial repository's cache
-      parameters: [$ref: "#/components/parameters/relay"]
-      responses:
-        "200":
-          description: The entries.
-          content: {application/json: {schema: {type: object, required: [cache], properties: {cache: {type: array, items: {$ref: "#/components/schemas/CacheEntry"}}}}}}
         default: {$ref: "#/components/responses/Error"}
   /v1/clusters/{cluster}/definitions:
     parameters: [$ref: "#/components/parameters/cluster"]
@@ -1039,155 +816,6 @@ paths:
         "200":
           description: An outcome for each edit.
           content: {application/json: {schema: {type: object, required: [outcomes], properties: {outcomes: {type: array, items: {$ref: "#/components/schemas/SharedOutcome"}}}}}}
-        default: {$ref: "#/components/responses/Error"}
-  /v1/clusters/{cluster}/definitions/queues:
-    parameters: [$ref: "#/components/parameters/cluster"]
-    get:
-      operationId: listSharedQueues
-      summary: The cluster's shared queues
-      parameters:
-        - {name: name, in: query, description: "A name, or a prefix followed by *.", schema: {type: string}}
-        - $ref: "#/components/parameters/relay"
-      responses:
-        "200":
-          description: The definitions, by name. A deleted one is listed while this member has its instance.
-          content: {application/json: {schema: {type: object, required: [queues], properties: {queues: {type: array, items: {$ref: "#/components/schemas/SharedDefinition"}}}}}}
-        default: {$ref: "#/components/responses/Error"}
-  /v1/clusters/{cluster}/definitions/queues/{queue}:
-    parameters: [$ref: "#/components/parameters/cluster", $ref: "#/components/parameters/queue"]
-    get:
-      operationId: showSharedQueue
-      summary: A shared queue, and what has become of it on this member
-      parameters: [$ref: "#/components/parameters/relay"]
-      responses:
-        "200": {$ref: "#/components/responses/SharedDefinition"}
-        default: {$ref: "#/components/responses/Error"}
-    put:
-      operationId: setSharedQueue
-      summary: Create a shared queue, or set some of its attributes or its hosts
-      description: It needs an administrator whom a full repository authorises, and a quorum. A new queue is local unless the attribute "type" is alias or remote.
-      parameters:
-        - {name: hosts, in: query, description: "Patterns of members' names, with commas between. A new definition without them is for every member.", schema: {type: string}}
-        - {name: adopt, in: query, description: Take over the hosts' local definitions of that name., schema: {type: boolean}}
-        - $ref: "#/components/parameters/csrf"
-        - $ref: "#/components/parameters/relay"
-      requestBody: {$ref: "#/components/requestBodies/Attributes"}
-      responses:
-        "200": {$ref: "#/components/responses/SharedDefinition"}
-        "201": {$ref: "#/components/responses/SharedDefinition"}
-        default: {$ref: "#/components/responses/Error"}
-    delete:
-      operationId: deleteSharedQueue
-      summary: Delete a shared queue, and its instances
-      parameters:
-        - {name: purge, in: query, description: Delete the instances that hold messages too., schema: {type: boolean}}
-        - $ref: "#/components/parameters/relay"
-        - $ref: "#/components/parameters/csrf"
-      responses:
-        "204": {$ref: "#/components/responses/Done"}
-        default: {$ref: "#/components/responses/Error"}
-  /v1/clusters/{cluster}/definitions/topics:
-    parameters: [$ref: "#/components/parameters/cluster"]
-    get:
-      operationId: listSharedTopics
-      summary: The cluster's shared topics
-      parameters:
-        - {name: name, in: query, description: "A name, or a prefix followed by *.", schema: {type: string}}
-        - $ref: "#/components/parameters/relay"
-      responses:
-        "200":
-          description: The definitions, by name. A deleted one is listed while this member has its instance.
-          content: {application/json: {schema: {type: object, required: [topics], properties: {topics: {type: array, items: {$ref: "#/components/schemas/SharedDefinition"}}}}}}
-        default: {$ref: "#/components/responses/Error"}
-  /v1/clusters/{cluster}/definitions/topics/{topic}:
-    parameters: [$ref: "#/components/parameters/cluster", {name: topic, in: path, required: true, description: The name of a topic object., schema: {type: string}}]
-    get:
-      operationId: showSharedTopic
-      summary: A shared topic, and what has become of it on this member
-      parameters: [$ref: "#/components/parameters/relay"]
-      responses:
-        "200": {$ref: "#/components/responses/SharedDefinition"}
-        default: {$ref: "#/components/responses/Error"}
-    put:
-      operationId: setSharedTopic
-      summary: Create a shared topic, or set some of its attributes or its hosts
-      description: It needs an administrator whom a full repository authorises, and a quorum.
-      parameters:
-        - {name: hosts, in: query, description: "Patterns of members' names, with commas between. A new definition without them is for every member.", schema: {type: string}}
-        - {name: adopt, in: query, description: Take over the hosts' local definitions of that name., schema: {type: boolean}}
-        - $ref: "#/components/parameters/csrf"
-        - $ref: "#/components/parameters/relay"
-      requestBody: {$ref: "#/components/requestBodies/Attributes"}
-      responses:
-        "200": {$ref: "#/components/responses/SharedDefinition"}
-        "201": {$ref: "#/components/responses/SharedDefinition"}
-        default: {$ref: "#/components/responses/Error"}
-    delete:
-      operationId: deleteSharedTopic
-      summary: Delete a shared topic, and its instances
-      parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
-      responses:
-        "204": {$ref: "#/components/responses/Done"}
-        default: {$ref: "#/components/responses/Error"}
-  /v1/clusters/{cluster}/balancing:
-    parameters: [$ref: "#/components/parameters/cluster"]
-    get:
-      operationId: showBalancing
-      summary: The applications whose connections the cluster may move
-      parameters: [$ref: "#/components/parameters/relay"]
-      responses:
-        "200":
-          description: The setting.
-          content: {application/json: {schema: {$ref: "#/components/schemas/Balancing"}}}
-        default: {$ref: "#/components/responses/Error"}
-    put:
-      operationId: setBalancing
-      summary: Replace that list, on every member
-      parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
-      requestBody:
-        required: true
-        content: {application/json: {schema: {$ref: "#/components/schemas/Balancing"}}}
-      responses:
-        "204": {$ref: "#/components/responses/Done"}
-        default: {$ref: "#/components/responses/Error"}
-  /v1/applications:
-    get:
-      operationId: listApplications
-      summary: How the applications' AMQP connections are spread over the members
-      parameters: [$ref: "#/components/parameters/relay"]
-      responses:
-        "200":
-          description: The applications, and this member's connections.
-          content: {application/json: {schema: {$ref: "#/components/schemas/Applications"}}}
-        default: {$ref: "#/components/responses/Error"}
-  /v1/members:
-    get:
-      operationId: listAllMembers
-      summary: Every member of every cluster
-      description: A partial repository asks a full one. To call one of the members, give its QMID or name in the header Ferry-Member.
-      parameters: [$ref: "#/components/parameters/relay"]
-      responses:
-        "200":
-          description: A row for each cluster that a queue manager is in, by cluster and name.
-          content:
-            application/json:
-              schema:
-                type: object
-                required: [members, incomplete]
-                properties:
-                  members: {type: array, items: {$ref: "#/components/schemas/Membership"}}
-                  incomplete: {type: array, items: {type: string}, description: "The clusters in which no full repository answered, so that members that are down may be missing"}
-        default: {$ref: "#/components/responses/Error"}
-  /v1/clusters/{cluster}/members:
-    parameters: [$ref: "#/components/parameters/cluster"]
-    get:
-      operationId: listMembers
-      summary: The members that this member knows
-      parameters: [$ref: "#/components/parameters/relay"]
-      responses:
-        "200":
-          description: The members, by name.
-          content: {application/json: {schema: {type: object, required: [members], properties: {members: {type: array, items: {$ref: "#/components/schemas/Member"}}}}}}
         default: {$ref: "#/components/responses/Error"}
   /v1/clusters/{cluster}/members/{member}/suspend:
     parameters: [$ref: "#/components/parameters/cluster", $ref: "#/components/parameters/member"]
@@ -1212,7 +840,10 @@ paths:
     post:
       operationId: forceRemoveMember
       summary: Take a member and its queues out of the cluster
-      parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
+      parameters:
+        - {name: keep_queues, in: query, description: "Leave the member's queues in the cluster, as QUEUES(NO) does.", schema: {type: boolean}}
+        - $ref: "#/components/parameters/csrf"
+        - $ref: "#/components/parameters/relay"
       responses:
         "204": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
@@ -1303,6 +934,927 @@ paths:
         "200": {description: The answer., content: {application/json: {schema: {$ref: "#/components/schemas/Diagnosis"}}}}
         default: {$ref: "#/components/responses/Error"}
 
+  # Objects, records and lists all behave alike, so their operations share parameters and responses through anchors.
+  /v1/attributes:
+    get:
+      operationId: listAttributes
+      summary: The attributes of each type of object, with their kinds, ranges and defaults
+      parameters: &list
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/search"
+        - $ref: "#/components/parameters/where"
+        - $ref: "#/components/parameters/sort"
+        - $ref: "#/components/parameters/fields"
+        - $ref: "#/components/parameters/page_size"
+        - $ref: "#/components/parameters/page_cursor"
+        - $ref: "#/components/parameters/relay"
+      responses:
+        "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/AttributeList"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/qmgr:
+    get:
+      operationId: showQMgr
+      summary: The queue manager's own attributes and state
+      parameters: [$ref: "#/components/parameters/relay"]
+      responses:
+        "200": {$ref: "#/components/responses/QMgr"}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: setQMgr
+      summary: Set some attributes, and leave the others alone
+      parameters: &conditional
+        - $ref: "#/components/parameters/if_match"
+        - $ref: "#/components/parameters/if_none_match"
+        - $ref: "#/components/parameters/conditional"
+        - $ref: "#/components/parameters/csrf"
+        - $ref: "#/components/parameters/relay"
+      requestBody: {$ref: "#/components/requestBodies/Definition"}
+      responses:
+        "200": {$ref: "#/components/responses/QMgr"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/qmgr/ping:
+    post:
+      operationId: pingQMgr
+      summary: Check that the queue manager takes commands
+      parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
+      responses: &done
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/qmgr/refresh-security:
+    post:
+      operationId: refreshSecurity
+      summary: Read the certificates again, or forget what the LDAP directory has said
+      parameters:
+        - {name: type, in: query, description: "With ssl it is the certificates.", schema: {type: string, enum: [authserv, connauth, ssl]}}
+        - $ref: "#/components/parameters/csrf"
+        - $ref: "#/components/parameters/relay"
+      responses: *done
+  /v1/qmgr/refresh-proxies:
+    post:
+      operationId: refreshProxies
+      summary: Send the proxy subscriptions to the other queue managers again
+      parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
+      responses: *done
+  /v1/qmgr/reset-hierarchy:
+    post:
+      operationId: resetHierarchy
+      summary: Drop the publish/subscribe link to a parent or a child
+      parameters:
+        - {name: parent, in: query, description: "The parent's name.", schema: {type: string}}
+        - {name: child, in: query, description: "The child's name.", schema: {type: string}}
+        - $ref: "#/components/parameters/csrf"
+        - $ref: "#/components/parameters/relay"
+      responses: *done
+  /v1/qmgr/start-channel-initiator:
+    post:
+      operationId: startChannelInitiator
+      summary: Succeed as START CHINIT does, since the initiator always runs
+      parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
+      responses: *done
+  /v1/queues:
+    get:
+      operationId: listQueues
+      summary: List queues
+      parameters:
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/search"
+        - $ref: "#/components/parameters/where"
+        - $ref: "#/components/parameters/sort"
+        - $ref: "#/components/parameters/fields"
+        - $ref: "#/components/parameters/page_size"
+        - $ref: "#/components/parameters/page_cursor"
+        - $ref: "#/components/parameters/relay"
+        - {name: type, in: query, schema: {$ref: "#/components/schemas/QueueType"}}
+        - {name: system, in: query, description: "Whether SYSTEM queues are listed even if they are empty.", schema: {type: boolean, default: true}}
+        - {name: order, in: query, description: "With depth it is the same as sort=-depth.", schema: {type: string, enum: [name, depth]}}
+      responses:
+        "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/QueueList"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/queues/{queue}:
+    parameters: [$ref: "#/components/parameters/queue"]
+    get:
+      operationId: showQueue
+      summary: A queue's attributes and state
+      parameters: [$ref: "#/components/parameters/relay"]
+      responses:
+        "200": {$ref: "#/components/responses/Queue"}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: setQueue
+      summary: Create a queue, or set some of its attributes
+      description: A new queue is local unless its type is remote, alias or model.
+      parameters:
+        - $ref: "#/components/parameters/replace"
+        - {name: force, in: query, description: "Change its usage or its sharing even while it is in use.", schema: {type: boolean}}
+        - $ref: "#/components/parameters/if_match"
+        - $ref: "#/components/parameters/if_none_match"
+        - $ref: "#/components/parameters/conditional"
+        - $ref: "#/components/parameters/csrf"
+        - $ref: "#/components/parameters/relay"
+      requestBody: {$ref: "#/components/requestBodies/Definition"}
+      responses:
+        "200": {$ref: "#/components/responses/Queue"}
+        "201": {$ref: "#/components/responses/Queue"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteQueue
+      summary: Delete a queue
+      parameters:
+        - {name: purge, in: query, description: "Delete it even if it holds messages.", schema: {type: boolean}}
+        - $ref: "#/components/parameters/authority_records"
+        - $ref: "#/components/parameters/if_match"
+        - $ref: "#/components/parameters/if_none_match"
+        - $ref: "#/components/parameters/conditional"
+        - $ref: "#/components/parameters/csrf"
+        - $ref: "#/components/parameters/relay"
+      responses: *done
+  /v1/handles:
+    get:
+      operationId: listHandles
+      summary: Who has each queue open
+      parameters: *list
+      responses:
+        "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/QueueHandleList"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/channels:
+    get:
+      operationId: listChannels
+      summary: List the defined channels and the automatic cluster senders
+      parameters: *list
+      responses:
+        "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/ChannelList"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/channels/{channel}:
+    parameters: [$ref: "#/components/parameters/channel"]
+    get:
+      operationId: showChannel
+      summary: A channel's attributes and instances
+      parameters: [$ref: "#/components/parameters/relay"]
+      responses:
+        "200": {$ref: "#/components/responses/Channel"}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: setChannel
+      summary: Create a channel, or set some of its attributes
+      description: A new channel needs its type. An automatic cluster sender cannot be changed or deleted.
+      parameters: &put
+        - $ref: "#/components/parameters/replace"
+        - $ref: "#/components/parameters/if_match"
+        - $ref: "#/components/parameters/if_none_match"
+        - $ref: "#/components/parameters/conditional"
+        - $ref: "#/components/parameters/csrf"
+        - $ref: "#/components/parameters/relay"
+      requestBody: {$ref: "#/components/requestBodies/Definition"}
+      responses:
+        "200": {$ref: "#/components/responses/Channel"}
+        "201": {$ref: "#/components/responses/Channel"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteChannel
+      summary: Delete a channel
+      parameters: *conditional
+      responses: *done
+  /v1/channels/{channel}/start:
+    parameters: [$ref: "#/components/parameters/channel"]
+    post:
+      operationId: startChannel
+      summary: Start a channel; safe to repeat
+      parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
+      responses: *done
+  /v1/channels/{channel}/stop:
+    parameters: [$ref: "#/components/parameters/channel"]
+    post:
+      operationId: stopChannel
+      summary: Stop a channel; safe to repeat
+      parameters:
+        - $ref: "#/components/parameters/mode"
+        - {name: state, in: query, description: "With inactive, only its connection ends.", schema: {type: string, enum: [stopped, inactive]}}
+        - $ref: "#/components/parameters/csrf"
+        - $ref: "#/components/parameters/relay"
+      responses: *done
+  /v1/channels/{channel}/ping:
+    parameters: [$ref: "#/components/parameters/channel"]
+    post:
+      operationId: pingChannel
+      summary: Check that a sending channel's partner would accept it
+      parameters:
+        - {name: data_length, in: query, description: "How many bytes are echoed.", schema: {type: integer, minimum: 16, maximum: 32768}}
+        - $ref: "#/components/parameters/csrf"
+        - $ref: "#/components/parameters/relay"
+      responses: *done
+  /v1/channels/{channel}/reset:
+    parameters: [$ref: "#/components/parameters/channel"]
+    post:
+      operationId: resetChannel
+      summary: Set a channel's sequence number
+      parameters:
+        - {name: sequence, in: query, description: "The next number.", schema: {type: integer, minimum: 1, default: 1}}
+        - $ref: "#/components/parameters/csrf"
+        - $ref: "#/components/parameters/relay"
+      responses: *done
+  /v1/channels/{channel}/resolve:
+    parameters: [$ref: "#/components/parameters/channel"]
+    post:
+      operationId: resolveChannel
+      summary: Settle a batch that is in doubt
+      parameters:
+        - {name: action, in: query, required: true, description: "What becomes of it.", schema: {type: string, enum: [commit, backout]}}
+        - $ref: "#/components/parameters/csrf"
+        - $ref: "#/components/parameters/relay"
+      responses: *done
+  /v1/channels/{channel}/check:
+    parameters: [$ref: "#/components/parameters/channel"]
+    get:
+      operationId: checkChannel
+      summary: What the channel authentication records make of a caller, who has an address and a client user or a queue manager
+      parameters:
+        - $ref: "#/components/parameters/caller_address"
+        - $ref: "#/components/parameters/caller_client_user"
+        - $ref: "#/components/parameters/caller_queue_manager"
+        - $ref: "#/components/parameters/caller_tls_peer"
+        - $ref: "#/components/parameters/caller_tls_issuer"
+        - $ref: "#/components/parameters/relay"
+      responses:
+        "200": {description: The answer., content: {application/json: {schema: {$ref: "#/components/schemas/ChannelCheck"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/subscriptions:
+    get:
+      operationId: listSubscriptions
+      summary: List subscriptions
+      parameters: *list
+      responses:
+        "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/SubscriptionList"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: subscribe
+      summary: Make a subscription, or find one by its name, and name the queue to get from
+      parameters:
+        - $ref: "#/components/parameters/topic"
+        - $ref: "#/components/parameters/by_char"
+        - $ref: "#/components/parameters/subscription"
+        - $ref: "#/components/parameters/durable"
+        - $ref: "#/components/parameters/shared"
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/new_only"
+        - $ref: "#/components/parameters/subscription_expiry"
+        - $ref: "#/components/parameters/lease_timeout"
+        - $ref: "#/components/parameters/csrf"
+      responses:
+        "200":
+          description: The subscription. A non-durable one lasts as long as its lease.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Subscription"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/subscriptions/{name}:
+    parameters: [$ref: "#/components/parameters/object"]
+    get:
+      operationId: showSubscription
+      summary: Describe a subscription
+      parameters: [$ref: "#/components/parameters/relay"]
+      responses:
+        "200": {$ref: "#/components/responses/Subscription"}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: setSubscription
+      summary: Define or alter a durable subscription by its attributes
+      parameters: *put
+      requestBody: {$ref: "#/components/requestBodies/Definition"}
+      responses:
+        "200": {$ref: "#/components/responses/Subscription"}
+        "201": {$ref: "#/components/responses/Subscription"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: unsubscribe
+      summary: Delete a subscription, with its managed queue
+      parameters: *conditional
+      responses: *done
+  /v1/proxy-subscriptions:
+    get:
+      operationId: listProxySubscriptions
+      summary: List other queue managers' subscriptions
+      parameters: *list
+      responses:
+        "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/ProxySubscriptionList"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/client-channels:
+    get:
+      operationId: listClientChannels
+      summary: List client-connection channels
+      parameters: *list
+      responses:
+        "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/ClientChannelList"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/client-channels/{name}:
+    parameters: [$ref: "#/components/parameters/object"]
+    get:
+      operationId: showClientChannel
+      summary: Describe a client-connection channel
+      parameters: [$ref: "#/components/parameters/relay"]
+      responses: &shownObject
+        "200": {$ref: "#/components/responses/Object"}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: setClientChannel
+      summary: Create a client-connection channel, or set some of its attributes
+      parameters: *put
+      requestBody: {$ref: "#/components/requestBodies/Definition"}
+      responses: &storedObject
+        "200": {$ref: "#/components/responses/Object"}
+        "201": {$ref: "#/components/responses/Object"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteClientChannel
+      summary: Delete a client-connection channel
+      parameters: *conditional
+      responses: *done
+  /v1/topic-objects:
+    get:
+      operationId: listTopicObjects
+      summary: List topic objects
+      parameters: *list
+      responses:
+        "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/TopicObjectList"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/topic-objects/{name}:
+    parameters: [$ref: "#/components/parameters/object"]
+    get:
+      operationId: showTopicObject
+      summary: Describe a topic object
+      parameters: [$ref: "#/components/parameters/relay"]
+      responses: *shownObject
+    put:
+      operationId: setTopicObject
+      summary: Create a topic object, or set some of its attributes
+      parameters: *put
+      requestBody: {$ref: "#/components/requestBodies/Definition"}
+      responses: *storedObject
+    delete:
+      operationId: deleteTopicObject
+      summary: Delete a topic object
+      parameters: &delete
+        - $ref: "#/components/parameters/authority_records"
+        - $ref: "#/components/parameters/if_match"
+        - $ref: "#/components/parameters/if_none_match"
+        - $ref: "#/components/parameters/conditional"
+        - $ref: "#/components/parameters/csrf"
+        - $ref: "#/components/parameters/relay"
+      responses: *done
+  /v1/processes:
+    get:
+      operationId: listProcesses
+      summary: List processes
+      parameters: *list
+      responses:
+        "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/ProcessList"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/processes/{name}:
+    parameters: [$ref: "#/components/parameters/object"]
+    get:
+      operationId: showProcess
+      summary: Describe a process
+      parameters: [$ref: "#/components/parameters/relay"]
+      responses: *shownObject
+    put:
+      operationId: setProcess
+      summary: Create a process, or set some of its attributes
+      parameters: *put
+      requestBody: {$ref: "#/components/requestBodies/Definition"}
+      responses: *storedObject
+    delete:
+      operationId: deleteProcess
+      summary: Delete a process
+      parameters: *delete
+      responses: *done
+  /v1/namelists:
+    get:
+      operationId: listNamelists
+      summary: List namelists
+      parameters: *list
+      responses:
+        "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/NamelistList"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/namelists/{name}:
+    parameters: [$ref: "#/components/parameters/object"]
+    get:
+      operationId: showNamelist
+      summary: Describe a namelist
+      parameters: [$ref: "#/components/parameters/relay"]
+      responses: *shownObject
+    put:
+      operationId: setNamelist
+      summary: Create a namelist, or set some of its attributes
+      parameters: *put
+      requestBody: {$ref: "#/components/requestBodies/Definition"}
+      responses: *storedObject
+    delete:
+      operationId: deleteNamelist
+      summary: Delete a namelist
+      parameters: *delete
+      responses: *done
+  /v1/comminfos:
+    get:
+      operationId: listCommInfos
+      summary: List communication information objects
+      parameters: *list
+      responses:
+        "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/CommInfoList"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/comminfos/{name}:
+    parameters: [$ref: "#/components/parameters/object"]
+    get:
+      operationId: showCommInfo
+      summary: Describe a communication information object
+      parameters: [$ref: "#/components/parameters/relay"]
+      responses: *shownObject
+    put:
+      operationId: setCommInfo
+      summary: Create a communication information object, or set some of its attributes
+      parameters: *put
+      requestBody: {$ref: "#/components/requestBodies/Definition"}
+      responses: *storedObject
+    delete:
+      operationId: deleteCommInfo
+      summary: Delete a communication information object
+      parameters: *delete
+      responses: *done
+  /v1/authinfos:
+    get:
+      operationId: listAuthInfos
+      summary: List authentication information objects
+      parameters: *list
+      responses:
+        "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/AuthInfoList"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/authinfos/{name}:
+    parameters: [$ref: "#/components/parameters/object"]
+    get:
+      operationId: showAuthInfo
+      summary: Describe an authentication information object
+      parameters: [$ref: "#/components/parameters/relay"]
+      responses: *shownObject
+    put:
+      operationId: setAuthInfo
+      summary: Create an authentication information object, or set some of its attributes
+      parameters: *put
+      requestBody: {$ref: "#/components/requestBodies/Definition"}
+      responses: *storedObject
+    delete:
+      operationId: deleteAuthInfo
+      summary: Delete an authentication information object
+      parameters: *delete
+      responses: *done
+  /v1/listeners:
+    get:
+      operationId: listListeners
+      summary: List listeners
+      parameters: *list
+      responses:
+        "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/ListenerList"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/listeners/{name}:
+    parameters: [$ref: "#/components/parameters/object"]
+    get:
+      operationId: showListener
+      summary: Describe a listener
+      parameters: [$ref: "#/components/parameters/relay"]
+      responses: *shownObject
+    put:
+      operationId: setListener
+      summary: Create a listener, or set some of its attributes
+      parameters: *put
+      requestBody: {$ref: "#/components/requestBodies/Definition"}
+      responses: *storedObject
+    delete:
+      operationId: deleteListener
+      summary: Delete a listener
+      parameters: *delete
+      responses: *done
+  /v1/listeners/{name}/start:
+    parameters: [$ref: "#/components/parameters/object"]
+    post:
+      operationId: startListener
+      summary: Start a listener; safe to repeat
+      parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
+      responses: *done
+  /v1/listeners/{name}/stop:
+    parameters: [$ref: "#/components/parameters/object"]
+    post:
+      operationId: stopListener
+      summary: Stop a listener; safe to repeat
+      parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
+      responses: *done
+  /v1/services:
+    get:
+      operationId: listServices
+      summary: List services
+      parameters: *list
+      responses:
+        "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/ServiceList"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/services/{name}:
+    parameters: [$ref: "#/components/parameters/object"]
+    get:
+      operationId: showService
+      summary: Describe a service
+      parameters: [$ref: "#/components/parameters/relay"]
+      responses: *shownObject
+    put:
+      operationId: setService
+      summary: Create a service, or set some of its attributes
+      parameters: *put
+      requestBody: {$ref: "#/components/requestBodies/Definition"}
+      responses: *storedObject
+    delete:
+      operationId: deleteService
+      summary: Delete a service
+      parameters: *delete
+      responses: *done
+  /v1/services/{name}/start:
+    parameters: [$ref: "#/components/parameters/object"]
+    post:
+      operationId: startService
+      summary: Start a service; safe to repeat
+      parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
+      responses: *done
+  /v1/services/{name}/stop:
+    parameters: [$ref: "#/components/parameters/object"]
+    post:
+      operationId: stopService
+      summary: Stop a service; safe to repeat
+      parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
+      responses: *done
+  /v1/connections:
+    get:
+      operationId: listConnections
+      summary: List connections, with their handles
+      parameters: *list
+      responses:
+        "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/ConnectionList"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/connections/{id}:
+    parameters: [$ref: "#/components/parameters/id"]
+    get:
+      operationId: showConnection
+      summary: Describe a connection
+      parameters: [$ref: "#/components/parameters/relay"]
+      responses:
+        "200": {description: The answer., content: {application/json: {schema: {$ref: "#/components/schemas/Connection"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/connections/{id}/stop:
+    parameters: [$ref: "#/components/parameters/id"]
+    post:
+      operationId: stopConnection
+      summary: End a connection, and back out its unit of work
+      parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
+      responses: *done
+  /v1/topics:
+    get:
+      operationId: listTopics
+      summary: List the topics that have a topic object, a retained publication or a subscription
+      parameters:
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/search"
+        - $ref: "#/components/parameters/where"
+        - $ref: "#/components/parameters/sort"
+        - $ref: "#/components/parameters/fields"
+        - $ref: "#/components/parameters/page_size"
+        - $ref: "#/components/parameters/page_cursor"
+        - $ref: "#/components/parameters/relay"
+        - $ref: "#/components/parameters/topic"
+        - $ref: "#/components/parameters/by_char"
+      responses:
+        "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/TopicList"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/topics/settings:
+    get:
+      operationId: listTopicSettings
+      summary: The attributes that each topic inherits from the topic objects above it
+      parameters:
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/search"
+        - $ref: "#/components/parameters/where"
+        - $ref: "#/components/parameters/sort"
+        - $ref: "#/components/parameters/fields"
+        - $ref: "#/components/parameters/page_size"
+        - $ref: "#/components/parameters/page_cursor"
+        - $ref: "#/components/parameters/relay"
+        - $ref: "#/components/parameters/topic"
+      responses:
+        "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/TopicSettingsList"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/topics/subscribers:
+    get:
+      operationId: listTopicSubscribers
+      summary: The subscriptions that get each topic's publications
+      parameters:
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/search"
+        - $ref: "#/components/parameters/where"
+        - $ref: "#/components/parameters/sort"
+        - $ref: "#/components/parameters/fields"
+        - $ref: "#/components/parameters/page_size"
+        - $ref: "#/components/parameters/page_cursor"
+        - $ref: "#/components/parameters/relay"
+        - $ref: "#/components/parameters/topic"
+      responses:
+        "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/TopicSubscriberList"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/topics/publishers:
+    get:
+      operationId: listTopicPublishers
+      summary: The publishers that have registered through the queued interface
+      parameters:
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/search"
+        - $ref: "#/components/parameters/where"
+        - $ref: "#/components/parameters/sort"
+        - $ref: "#/components/parameters/fields"
+        - $ref: "#/components/parameters/page_size"
+        - $ref: "#/components/parameters/page_cursor"
+        - $ref: "#/components/parameters/relay"
+        - $ref: "#/components/parameters/topic"
+      responses:
+        "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/TopicPublisherList"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/pubsub:
+    get:
+      operationId: listPubSubRelations
+      summary: The state of publish/subscribe here, in the hierarchy and in multicast groups
+      parameters: *list
+      responses:
+        "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/PubSubRelationList"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/authority-records:
+    get:
+      operationId: listAuthorityRecords
+      summary: List authority records
+      parameters:
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/search"
+        - $ref: "#/components/parameters/where"
+        - $ref: "#/components/parameters/sort"
+        - $ref: "#/components/parameters/fields"
+        - $ref: "#/components/parameters/page_size"
+        - $ref: "#/components/parameters/page_cursor"
+        - $ref: "#/components/parameters/relay"
+        - $ref: "#/components/parameters/covers"
+        - {name: user, in: query, description: "Only the records of this user, and of the user's groups.", schema: {type: string}}
+      responses:
+        "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/AuthorityRecordList"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/authority-records/{object_type}/{profile}/{entity_type}/{entity}:
+    parameters: [$ref: "#/components/parameters/object_type", $ref: "#/components/parameters/profile", $ref: "#/components/parameters/entity_type", $ref: "#/components/parameters/entity"]
+    get:
+      operationId: showAuthorityRecord
+      summary: Describe an authority record
+      parameters: [$ref: "#/components/parameters/relay"]
+      responses:
+        "200": {$ref: "#/components/responses/AuthorityRecord"}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: setAuthorityRecord
+      summary: Create an authority record, or replace its rights
+      parameters: *conditional
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/AuthorityRecord"}}}}
+      responses:
+        "200": {$ref: "#/components/responses/AuthorityRecord"}
+        "201": {$ref: "#/components/responses/AuthorityRecord"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteAuthorityRecord
+      summary: Delete an authority record
+      parameters: *conditional
+      responses: *done
+  /v1/effective-rights/{object_type}/{profile}/{entity_type}/{entity}:
+    parameters: [$ref: "#/components/parameters/object_type", $ref: "#/components/parameters/profile", $ref: "#/components/parameters/entity_type", $ref: "#/components/parameters/entity"]
+    get:
+      operationId: showEffectiveRights
+      summary: A user's or a group's rights to the object that the profile names
+      parameters: [$ref: "#/components/parameters/relay"]
+      responses:
+        "200": {description: The answer., content: {application/json: {schema: {$ref: "#/components/schemas/EffectiveRights"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/channel-auth-records:
+    get:
+      operationId: listChannelAuthRecords
+      summary: List channel authentication records
+      parameters:
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/search"
+        - $ref: "#/components/parameters/where"
+        - $ref: "#/components/parameters/sort"
+        - $ref: "#/components/parameters/fields"
+        - $ref: "#/components/parameters/page_size"
+        - $ref: "#/components/parameters/page_cursor"
+        - $ref: "#/components/parameters/relay"
+        - $ref: "#/components/parameters/covers"
+      responses:
+        "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/ChannelAuthRecordList"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/channel-auth-records/{profile}/{type}:
+    parameters: [$ref: "#/components/parameters/profile", $ref: "#/components/parameters/rule_type"]
+    get:
+      operationId: showChannelAuthRecord
+      summary: Describe the channel authentication record that the path and the query identify
+      parameters:
+        - $ref: "#/components/parameters/caller_address"
+        - $ref: "#/components/parameters/caller_client_user"
+        - $ref: "#/components/parameters/caller_queue_manager"
+        - $ref: "#/components/parameters/caller_tls_peer"
+        - $ref: "#/components/parameters/caller_tls_issuer"
+        - $ref: "#/components/parameters/relay"
+      responses:
+        "200": {$ref: "#/components/responses/ChannelAuthRecord"}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: setChannelAuthRecord
+      summary: Create a channel authentication record, or set some of its fields
+      parameters: &changeRule
+        - $ref: "#/components/parameters/caller_address"
+        - $ref: "#/components/parameters/caller_client_user"
+        - $ref: "#/components/parameters/caller_queue_manager"
+        - $ref: "#/components/parameters/caller_tls_peer"
+        - $ref: "#/components/parameters/caller_tls_issuer"
+        - $ref: "#/components/parameters/if_match"
+        - $ref: "#/components/parameters/if_none_match"
+        - $ref: "#/components/parameters/conditional"
+        - $ref: "#/components/parameters/csrf"
+        - $ref: "#/components/parameters/relay"
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/ChannelAuthRecord"}}}}
+      responses:
+        "200": {$ref: "#/components/responses/ChannelAuthRecord"}
+        "201": {$ref: "#/components/responses/ChannelAuthRecord"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteChannelAuthRecord
+      summary: Delete a channel authentication record
+      parameters: *changeRule
+      responses: *done
+  /v1/clusters:
+    get:
+      operationId: listClusters
+      summary: List the queue manager's clusters
+      parameters: *list
+      responses:
+        "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/ClusterList"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/clusters/{cluster}/refresh:
+    parameters: [$ref: "#/components/parameters/cluster"]
+    post:
+      operationId: refreshCluster
+      summary: Publish this member's definitions again, and drop its cache
+      parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
+      responses: *done
+  /v1/clusters/{cluster}/members:
+    parameters: [$ref: "#/components/parameters/cluster"]
+    get:
+      operationId: listMembers
+      summary: The members that this member knows
+      parameters: *list
+      responses:
+        "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/MemberList"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/clusters/{cluster}/queues:
+    parameters: [$ref: "#/components/parameters/cluster"]
+    get:
+      operationId: listClusterQueues
+      summary: The queue instances that this member knows
+      parameters: *list
+      responses:
+        "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/ClusterQueueList"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/clusters/{cluster}/topics:
+    parameters: [$ref: "#/components/parameters/cluster"]
+    get:
+      operationId: listClusterTopics
+      summary: The cluster's topic objects, with a row for each member that defines one
+      parameters: *list
+      responses:
+        "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/ClusterTopicList"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/clusters/{cluster}/cache:
+    parameters: [$ref: "#/components/parameters/cluster"]
+    get:
+      operationId: listCache
+      summary: The names in a partial repository's cache
+      parameters: *list
+      responses:
+        "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/CacheEntryList"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/clusters/{cluster}/definitions/queues:
+    parameters: [$ref: "#/components/parameters/cluster"]
+    get:
+      operationId: listSharedQueues
+      summary: The cluster's shared queues
+      description: A deleted one is listed while this member has its instance.
+      parameters: *list
+      responses:
+        "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/SharedQueueList"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/clusters/{cluster}/definitions/queues/{queue}:
+    parameters: [$ref: "#/components/parameters/cluster", $ref: "#/components/parameters/queue"]
+    get:
+      operationId: showSharedQueue
+      summary: A shared queue, and what has become of it on this member
+      parameters: [$ref: "#/components/parameters/relay"]
+      responses:
+        "200": {$ref: "#/components/responses/SharedDefinition"}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: setSharedQueue
+      summary: Create a shared queue, or set some of its attributes or its hosts
+      description: It needs an administrator whom a full repository authorises, and a quorum.
+      parameters: &putShared
+        - {name: hosts, in: query, description: "Patterns of members' names, with commas between. A new definition without them is for every member.", schema: {type: string}}
+        - {name: adopt, in: query, description: "Take over the hosts' local definitions of that name.", schema: {type: boolean}}
+        - $ref: "#/components/parameters/replace"
+        - $ref: "#/components/parameters/if_match"
+        - $ref: "#/components/parameters/if_none_match"
+        - $ref: "#/components/parameters/conditional"
+        - $ref: "#/components/parameters/csrf"
+        - $ref: "#/components/parameters/relay"
+      requestBody: {$ref: "#/components/requestBodies/Definition"}
+      responses:
+        "200": {$ref: "#/components/responses/SharedDefinition"}
+        "201": {$ref: "#/components/responses/SharedDefinition"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteSharedQueue
+      summary: Delete a shared queue, and its instances
+      parameters:
+        - {name: purge, in: query, description: "Delete the instances that hold messages too.", schema: {type: boolean}}
+        - $ref: "#/components/parameters/if_match"
+        - $ref: "#/components/parameters/if_none_match"
+        - $ref: "#/components/parameters/conditional"
+        - $ref: "#/components/parameters/csrf"
+        - $ref: "#/components/parameters/relay"
+      responses: *done
+  /v1/clusters/{cluster}/definitions/topics:
+    parameters: [$ref: "#/components/parameters/cluster"]
+    get:
+      operationId: listSharedTopics
+      summary: The cluster's shared topics
+      description: A deleted one is listed while this member has its instance.
+      parameters: *list
+      responses:
+        "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/SharedTopicList"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/clusters/{cluster}/definitions/topics/{topic}:
+    parameters: [$ref: "#/components/parameters/cluster", $ref: "#/components/parameters/topic_object"]
+    get:
+      operationId: showSharedTopic
+      summary: A shared topic, and what has become of it on this member
+      parameters: [$ref: "#/components/parameters/relay"]
+      responses:
+        "200": {$ref: "#/components/responses/SharedDefinition"}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: setSharedTopic
+      summary: Create a shared topic, or set some of its attributes or its hosts
+      description: It needs an administrator whom a full repository authorises, and a quorum.
+      parameters: *putShared
+      requestBody: {$ref: "#/components/requestBodies/Definition"}
+      responses:
+        "200": {$ref: "#/components/responses/SharedDefinition"}
+        "201": {$ref: "#/components/responses/SharedDefinition"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteSharedTopic
+      summary: Delete a shared topic, and its instances
+      parameters: *conditional
+      responses: *done
+  /v1/clusters/{cluster}/balancing:
+    parameters: [$ref: "#/components/parameters/cluster"]
+    get:
+      operationId: showBalancing
+      summary: The applications whose connections the cluster may move
+      parameters: [$ref: "#/components/parameters/relay"]
+      responses:
+        "200": {$ref: "#/components/responses/Balancing"}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: setBalancing
+      summary: Replace that list, on every member
+      parameters: *conditional
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Balancing"}}}}
+      responses: *done
+  /v1/applications:
+    get:
+      operationId: listApplications
+      summary: How the applications' AMQP connections are spread over the members
+      parameters: *list
+      responses:
+        "200": {description: "A page of the applications, and all of this member's connections.", content: {application/json: {schema: {$ref: "#/components/schemas/ApplicationList"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/members:
+    get:
+      operationId: listAllMembers
+      summary: Every member of every cluster
+      description: A partial repository asks a full one. To call one of the members, give its QMID or name in the header Ferry-Member.
+      parameters: *list
+      responses:
+        "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/MembershipList"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
 components:
   securitySchemes:
     basic: {type: http, scheme: basic, description: A user's name and password.}
@@ -1336,7 +1888,31 @@ components:
     cluster: {name: cluster, in: path, required: true, schema: {type: string}}
     member: {name: member, in: path, required: true, description: A name or a QMID., schema: {type: string}}
     id: {name: id, in: path, required: true, schema: {type: string}}
-    name: {name: name, in: query, description: "A name, or a prefix and *.", schema: {type: string}}
+    name: {name: name, in: query, description: "A name, in which * stands for any characters.", schema: {type: string}}
+    search: {name: search, in: query, description: "A part of the name, in any letter case.", schema: {type: string}}
+    where: {name: where, in: query, description: "Conditions that must all hold, with commas between, as in depth>0,usage=normal. MQSC's operators, such as lk, work too.", schema: {type: string}}
+    sort: {name: sort, in: query, description: "Fields, with commas between. A - before one reverses its order, as in -depth.", schema: {type: string}}
+    fields: {name: fields, in: query, description: "The only fields that each row has, besides its first. The rows then lack fields that their schema requires.", schema: {type: string}}
+    page_size: {name: max, in: query, description: "The most rows to list. Without it the list is whole.", schema: {type: integer, minimum: 1}}
+    page_cursor: {name: cursor, in: query, description: "That of the page before.", schema: {type: string}}
+    if_match: {name: If-Match, in: header, description: "The ETag that the resource must still have, or * for any. Otherwise the answer is 412.", schema: {type: string}}
+    if_none_match: {name: If-None-Match, in: header, description: "With *, the resource must not exist. Otherwise the answer is 412.", schema: {type: string}}
+    conditional: {name: conditional, in: query, description: "Refuse the change unless If-Match or If-None-Match arrives and is understood, which an earlier release does not ensure.", schema: {type: boolean}}
+    replace: {name: replace, in: query, description: "Give the attributes that the body leaves out their defaults.", schema: {type: boolean}}
+    authority_records: {name: authority_records, in: query, description: "Also delete the authority records for exactly this name.", schema: {type: boolean}}
+    covers: {name: covers, in: query, description: "Only the records whose profiles cover this name.", schema: {type: string}}
+    object: {name: name, in: path, required: true, description: "The object's name.", schema: {type: string}}
+    topic_object: {name: topic, in: path, required: true, description: "The name of a topic object.", schema: {type: string}}
+    object_type: {name: object_type, in: path, required: true, description: "MQSC's OBJTYPE, such as queue or topic.", schema: {type: string}}
+    profile: {name: profile, in: path, required: true, description: "A name or a pattern. The queue manager's is self.", schema: {type: string}}
+    entity_type: {name: entity_type, in: path, required: true, description: "What the entity is.", schema: {type: string, enum: [principal, group]}}
+    entity: {name: entity, in: path, required: true, description: "The name of a user or a group.", schema: {type: string}}
+    rule_type: {name: type, in: path, required: true, description: "MQSC's TYPE.", schema: {type: string, enum: [addressmap, usermap, qmgrmap, sslpeermap, blockuser, blockaddr]}}
+    caller_address: {name: address, in: query, description: "MQSC's ADDRESS.", schema: {type: string}}
+    caller_client_user: {name: client_user, in: query, description: "MQSC's CLNTUSER.", schema: {type: string}}
+    caller_queue_manager: {name: queue_manager, in: query, description: "MQSC's QMNAME.", schema: {type: string}}
+    caller_tls_peer: {name: tls_peer, in: query, description: "MQSC's SSLPEER.", schema: {type: string}}
+    caller_tls_issuer: {name: tls_issuer, in: query, description: "MQSC's SSLCERTI.", schema: {type: string}}
     mode: {name: mode, in: query, schema: {type: string, enum: [quiesce, force], default: quiesce}}
     qmgr: {name: qmgr, in: query, description: The queue manager that owns the queue., schema: {type: string}}
     expiry: {name: expiry, in: query, description: The lifetime of each message without expires_at., schema: {$ref: "#/components/schemas/Duration"}}
@@ -1362,12 +1938,9 @@ components:
     all: {name: all, in: query, description: Selects every dead letter. It is required if nothing else selects., schema: {type: boolean}}
 
   requestBodies:
-    Attributes: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Attributes"}}}}
+    Definition: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Definition"}}}}
 
   responses:
-    SharedDefinition:
-      description: The shared definition.
-      content: {application/json: {schema: {$ref: "#/components/schemas/SharedDefinition"}}}
     Done: {description: Done.}
     Text: {description: Plain text., content: {text/plain: {schema: {type: string}}}}
     Error:
@@ -1379,9 +1952,15 @@ components:
     State: {description: The state of the hold or unit., content: {application/json: {schema: {$ref: "#/components/schemas/State"}}}}
     OpenQueue: {description: The queue and its lease., content: {application/json: {schema: {$ref: "#/components/schemas/OpenQueue"}}}}
     Tally: {description: What was done., content: {application/json: {schema: {$ref: "#/components/schemas/DeadLetterTally"}}}}
-    QMgr: {description: The queue manager., content: {application/json: {schema: {$ref: "#/components/schemas/QMgr"}}}}
-    Queue: {description: The queue., content: {application/json: {schema: {$ref: "#/components/schemas/Queue"}}}}
-    Channel: {description: The channel., content: {application/json: {schema: {$ref: "#/components/schemas/Channel"}}}}
+    QMgr: {description: The queue manager., headers: &tagged {ETag: {description: The tag for If-Match., schema: {type: string}}}, content: {application/json: {schema: {$ref: "#/components/schemas/QMgr"}}}}
+    Queue: {description: The queue., headers: *tagged, content: {application/json: {schema: {$ref: "#/components/schemas/Queue"}}}}
+    Channel: {description: The channel., headers: *tagged, content: {application/json: {schema: {$ref: "#/components/schemas/Channel"}}}}
+    Subscription: {description: The subscription., headers: *tagged, content: {application/json: {schema: {$ref: "#/components/schemas/Subscription"}}}}
+    Object: {description: The object., headers: *tagged, content: {application/json: {schema: {$ref: "#/components/schemas/Object"}}}}
+    SharedDefinition: {description: The shared definition., headers: *tagged, content: {application/json: {schema: {$ref: "#/components/schemas/SharedDefinition"}}}}
+    Balancing: {description: The setting., headers: *tagged, content: {application/json: {schema: {$ref: "#/components/schemas/Balancing"}}}}
+    AuthorityRecord: {description: The record., headers: *tagged, content: {application/json: {schema: {$ref: "#/components/schemas/AuthorityRecord"}}}}
+    ChannelAuthRecord: {description: The record., headers: *tagged, content: {application/json: {schema: {$ref: "#/components/schemas/ChannelAuthRecord"}}}}
 
   schemas:
     BranchStatus:
@@ -1449,8 +2028,9 @@ components:
     Liveness: {type: string, enum: [up, down, unknown]}
     Attributes:
       type: object
-      description: Settings by their readable names, such as max_depth. Requests may also use MQSC keywords.
+      description: Settings by their readable names, such as max_depth. Requests may also use MQSC keywords, and null for the default.
       additionalProperties:
+        nullable: true
         anyOf: [{type: string}, {type: integer}, {type: boolean}, {$ref: "#/components/schemas/Lines"}]
     Error:
       type: object
@@ -1527,6 +2107,12 @@ components:
         expires_at: {type: string, format: date-time}
         lease: {type: string}
         warnings: {type: array, items: {type: string}}
+        id: {type: string, description: "MQSC's SUBID."}
+        type: {type: string, description: "MQSC's SUBTYPE."}
+        created: {$ref: "#/components/schemas/Time"}
+        last_message: {$ref: "#/components/schemas/Time"}
+        attributes: {$ref: "#/components/schemas/Attributes"}
+        etag: {type: string, description: "The tag for If-Match. It is ignored in a request."}
     Topic:
       type: object
       required: [topic, retained, subscriptions, publishers]
@@ -1643,6 +2229,49 @@ components:
         reason_name: {type: string}
         text: {$ref: "#/components/schemas/Lines"}
         objects: {type: array, description: "What DISPLAY found, by MQSC keyword in lower case.", items: {$ref: "#/components/schemas/Attributes"}}
+    Definition:
+      type: object
+      description: >-
+        Either what a GET has returned, or just the attributes, as in Attributes. The first has name or attributes, and of its
+        other fields only type and hosts count. Attributes that are left out stay as they are.
+      additionalProperties: true
+    ListPage:
+      type: object
+      required: [total]
+      properties:
+        total: {type: integer, description: "The rows that match, on all pages."}
+        cursor: {type: string, description: It asks for the next page. The last page has none.}
+    ApplicationList: {allOf: [$ref: "#/components/schemas/ListPage", $ref: "#/components/schemas/Applications"]}
+    AttributeList: {allOf: [$ref: "#/components/schemas/ListPage", {type: object, required: [attributes], properties: {attributes: {type: array, items: {$ref: "#/components/schemas/Attribute"}}}}]}
+    QueueList: {allOf: [$ref: "#/components/schemas/ListPage", {type: object, required: [queues], properties: {queues: {type: array, items: {$ref: "#/components/schemas/Queue"}}}}]}
+    QueueHandleList: {allOf: [$ref: "#/components/schemas/ListPage", {type: object, required: [handles], properties: {handles: {type: array, items: {$ref: "#/components/schemas/QueueHandle"}}}}]}
+    ChannelList: {allOf: [$ref: "#/components/schemas/ListPage", {type: object, required: [channels], properties: {channels: {type: array, items: {$ref: "#/components/schemas/Channel"}}}}]}
+    SubscriptionList: {allOf: [$ref: "#/components/schemas/ListPage", {type: object, required: [subscriptions], properties: {subscriptions: {type: array, items: {$ref: "#/components/schemas/Subscription"}}}}]}
+    ProxySubscriptionList: {allOf: [$ref: "#/components/schemas/ListPage", {type: object, required: [proxy_subscriptions], properties: {proxy_subscriptions: {type: array, items: {$ref: "#/components/schemas/ProxySubscription"}}}}]}
+    ClientChannelList: {allOf: [$ref: "#/components/schemas/ListPage", {type: object, required: [client_channels], properties: {client_channels: {type: array, items: {$ref: "#/components/schemas/Object"}}}}]}
+    TopicObjectList: {allOf: [$ref: "#/components/schemas/ListPage", {type: object, required: [topic_objects], properties: {topic_objects: {type: array, items: {$ref: "#/components/schemas/Object"}}}}]}
+    ProcessList: {allOf: [$ref: "#/components/schemas/ListPage", {type: object, required: [processes], properties: {processes: {type: array, items: {$ref: "#/components/schemas/Object"}}}}]}
+    NamelistList: {allOf: [$ref: "#/components/schemas/ListPage", {type: object, required: [namelists], properties: {namelists: {type: array, items: {$ref: "#/components/schemas/Object"}}}}]}
+    CommInfoList: {allOf: [$ref: "#/components/schemas/ListPage", {type: object, required: [comminfos], properties: {comminfos: {type: array, items: {$ref: "#/components/schemas/Object"}}}}]}
+    AuthInfoList: {allOf: [$ref: "#/components/schemas/ListPage", {type: object, required: [authinfos], properties: {authinfos: {type: array, items: {$ref: "#/components/schemas/Object"}}}}]}
+    ListenerList: {allOf: [$ref: "#/components/schemas/ListPage", {type: object, required: [listeners], properties: {listeners: {type: array, items: {$ref: "#/components/schemas/Object"}}}}]}
+    ServiceList: {allOf: [$ref: "#/components/schemas/ListPage", {type: object, required: [services], properties: {services: {type: array, items: {$ref: "#/components/schemas/Object"}}}}]}
+    ConnectionList: {allOf: [$ref: "#/components/schemas/ListPage", {type: object, required: [connections], properties: {connections: {type: array, items: {$ref: "#/components/schemas/Connection"}}}}]}
+    TopicList: {allOf: [$ref: "#/components/schemas/ListPage", {type: object, required: [topics], properties: {topics: {type: array, items: {$ref: "#/components/schemas/Topic"}}}}]}
+    TopicSettingsList: {allOf: [$ref: "#/components/schemas/ListPage", {type: object, required: [topics], properties: {topics: {type: array, items: {$ref: "#/components/schemas/TopicSettings"}}}}]}
+    TopicSubscriberList: {allOf: [$ref: "#/components/schemas/ListPage", {type: object, required: [subscribers], properties: {subscribers: {type: array, items: {$ref: "#/components/schemas/TopicSubscriber"}}}}]}
+    TopicPublisherList: {allOf: [$ref: "#/components/schemas/ListPage", {type: object, required: [publishers], properties: {publishers: {type: array, items: {$ref: "#/components/schemas/TopicPublisher"}}}}]}
+    PubSubRelationList: {allOf: [$ref: "#/components/schemas/ListPage", {type: object, required: [relations], properties: {relations: {type: array, items: {$ref: "#/components/schemas/PubSubRelation"}}}}]}
+    AuthorityRecordList: {allOf: [$ref: "#/components/schemas/ListPage", {type: object, required: [authority_records], properties: {authority_records: {type: array, items: {$ref: "#/components/schemas/AuthorityRecord"}}}}]}
+    ChannelAuthRecordList: {allOf: [$ref: "#/components/schemas/ListPage", {type: object, required: [channel_auth_records], properties: {channel_auth_records: {type: array, items: {$ref: "#/components/schemas/ChannelAuthRecord"}}}}]}
+    ClusterList: {allOf: [$ref: "#/components/schemas/ListPage", {type: object, required: [clusters], properties: {clusters: {type: array, items: {$ref: "#/components/schemas/Cluster"}}}}]}
+    MemberList: {allOf: [$ref: "#/components/schemas/ListPage", {type: object, required: [members], properties: {members: {type: array, items: {$ref: "#/components/schemas/Member"}}}}]}
+    ClusterQueueList: {allOf: [$ref: "#/components/schemas/ListPage", {type: object, required: [queues], properties: {queues: {type: array, items: {$ref: "#/components/schemas/ClusterQueue"}}}}]}
+    ClusterTopicList: {allOf: [$ref: "#/components/schemas/ListPage", {type: object, required: [topics], properties: {topics: {type: array, items: {$ref: "#/components/schemas/ClusterTopic"}}}}]}
+    CacheEntryList: {allOf: [$ref: "#/components/schemas/ListPage", {type: object, required: [cache], properties: {cache: {type: array, items: {$ref: "#/components/schemas/CacheEntry"}}}}]}
+    SharedQueueList: {allOf: [$ref: "#/components/schemas/ListPage", {type: object, required: [queues], properties: {queues: {type: array, items: {$ref: "#/components/schemas/SharedDefinition"}}}}]}
+    SharedTopicList: {allOf: [$ref: "#/components/schemas/ListPage", {type: object, required: [topics], properties: {topics: {type: array, items: {$ref: "#/components/schemas/SharedDefinition"}}}}]}
+    MembershipList: {allOf: [$ref: "#/components/schemas/ListPage", {type: object, required: [members, incomplete], properties: {members: {type: array, items: {$ref: "#/components/schemas/Membership"}}, incomplete: {type: array, items: {type: string}, description: "The clusters in which no full repository answered, so that members that are down may be missing."}}}]}
     QMgr:
       type: object
       required: [name, qmid, attributes]
@@ -1651,6 +2280,8 @@ components:
         qmid: {type: string}
         attributes: {$ref: "#/components/schemas/Attributes"}
         warnings: {$ref: "#/components/schemas/Lines"}
+        status: {$ref: "#/components/schemas/QMgrStatus"}
+        etag: {type: string, description: "The tag for If-Match. It is ignored in a request."}
     Queue:
       type: object
       required: [name, type, attributes]
@@ -1660,6 +2291,204 @@ components:
         attributes: {$ref: "#/components/schemas/Attributes"}
         status: {$ref: "#/components/schemas/QueueStatus"}
         warnings: {$ref: "#/components/schemas/Lines"}
+        etag: {type: string, description: "The tag for If-Match. It is ignored in a request."}
+    Object:
+      type: object
+      required: [name, attributes]
+      properties:
+        name: {type: string}
+        attributes: {$ref: "#/components/schemas/Attributes"}
+        status: {$ref: "#/components/schemas/RunStatus"}
+        etag: {type: string, description: "The tag for If-Match. It is ignored in a request."}
+        warnings: {$ref: "#/components/schemas/Lines"}
+    Attribute:
+      type: object
+      required: [name, keyword, resource, kind, description, default, is_name, read_only, secret, support]
+      properties:
+        name: {type: string}
+        keyword: {type: string}
+        resource: {type: string}
+        type: {type: string}
+        kind: {type: string, description: "text, integer, choice, boolean or list."}
+        description: {type: string}
+        default: {description: "The built-in default: a string, a number, a boolean or a list of strings."}
+        template: {type: string, description: "The object from which a new one takes its value."}
+        min: {type: integer}
+        max: {type: integer}
+        max_length: {type: integer}
+        words: {type: array, items: {type: string}, description: "The choices, MQSC's words for true and false, or what an integer takes besides numbers."}
+        is_name: {type: boolean}
+        read_only: {type: boolean}
+        secret: {type: boolean}
+        support: {type: string, description: "honoured, kept (without effect) or refused."}
+        why: {type: string}
+    RunStatus:
+      type: object
+      required: [state, pid]
+      properties:
+        state: {type: string, description: "MQSC's STATUS."}
+        pid: {type: integer, description: "MQSC's PID."}
+        started: {$ref: "#/components/schemas/Time"}
+        ip_address: {type: string, description: "MQSC's IPADDR."}
+        port: {type: integer, description: "MQSC's PORT."}
+    QMgrStatus:
+      type: object
+      required: [state, connections]
+      properties:
+        state: {type: string, description: "MQSC's STATUS."}
+        started: {$ref: "#/components/schemas/Time"}
+        connections: {type: integer, description: "MQSC's CONNS."}
+    Connection:
+      type: object
+      required: [id, application, protocol, connection_name, user, type, unit_state, unit_type, uncommitted_puts, uncommitted_gets, handles]
+      properties:
+        id: {type: string, description: "MQSC's CONN."}
+        application: {type: string, description: "MQSC's APPLTAG."}
+        protocol: {type: string, description: "MQSC's PROTOCOL."}
+        connection_name: {type: string, description: "MQSC's CONNAME."}
+        user: {type: string, description: "MQSC's USERID."}
+        started: {$ref: "#/components/schemas/Time"}
+        type: {type: string, description: "MQSC's APPLTYPE."}
+        description: {type: string, description: "MQSC's APPLDESC."}
+        channel: {type: string, description: "MQSC's CHANNEL."}
+        client_id: {type: string, description: "MQSC's CLIENTID."}
+        unit_state: {type: string, description: "MQSC's UOWSTATE."}
+        unit_type: {type: string, description: "MQSC's URTYPE."}
+        unit_id: {type: string, description: "MQSC's UOWID."}
+        unit_started: {$ref: "#/components/schemas/Time"}
+        uncommitted_puts: {type: integer, description: "MQSC's UOWPUTS."}
+        uncommitted_gets: {type: integer, description: "MQSC's UOWGETS."}
+        handles: {type: array, items: {$ref: "#/components/schemas/ConnectionHandle"}}
+    ConnectionHandle:
+      type: object
+      required: [object, object_type, open_options, state]
+      properties:
+        object: {type: string, description: "MQSC's OBJNAME."}
+        object_type: {type: string, description: "MQSC's OBJTYPE."}
+        open_options: {$ref: "#/components/schemas/Lines"}
+        state: {type: string, description: "MQSC's HSTATE."}
+        subscription: {type: string, description: "MQSC's SUBNAME."}
+        topic: {type: string, description: "MQSC's TOPICSTR."}
+    QueueHandle:
+      type: object
+      required: [queue, connection, application, connection_name, user, input, output, browse, state, uncommitted_puts, uncommitted_gets]
+      properties:
+        queue: {type: string, description: "MQSC's QUEUE."}
+        connection: {type: string, description: "MQSC's CONN."}
+        application: {type: string, description: "MQSC's APPLTAG."}
+        connection_name: {type: string, description: "MQSC's CONNAME."}
+        user: {type: string, description: "MQSC's USERID."}
+        input: {type: boolean, description: "MQSC's INPUT."}
+        output: {type: boolean, description: "MQSC's OUTPUT."}
+        browse: {type: boolean, description: "MQSC's BROWSE."}
+        channel: {type: string, description: "MQSC's CHANNEL."}
+        state: {type: string, description: "MQSC's HSTATE."}
+        uncommitted_puts: {type: integer, description: "MQSC's UOWPUTS."}
+        uncommitted_gets: {type: integer, description: "MQSC's UOWGETS."}
+    ProxySubscription:
+      type: object
+      required: [name, topic, qmgr]
+      properties:
+        name: {type: string, description: "MQSC's SUB."}
+        topic: {type: string, description: "MQSC's TOPICSTR."}
+        qmgr: {type: string, description: "MQSC's DESTQMGR."}
+    TopicSettings:
+      type: object
+      required: [topic, attributes]
+      properties:
+        topic: {type: string, description: "MQSC's TOPICSTR."}
+        attributes: {$ref: "#/components/schemas/Attributes"}
+    TopicSubscriber:
+      type: object
+      required: [topic, subscription, id, durable, consumers, messages]
+      properties:
+        topic: {type: string, description: "MQSC's TOPICSTR."}
+        subscription: {type: string, description: "MQSC's SUB."}
+        id: {type: string, description: "MQSC's SUBID."}
+        durable: {type: boolean, description: "MQSC's DURABLE."}
+        consumers: {type: integer, description: "MQSC's HANDLES."}
+        messages: {$ref: "#/components/schemas/Count"}
+        last_message: {$ref: "#/components/schemas/Time"}
+    TopicPublisher:
+      type: object
+      required: [topic, queue, qmgr, stream, options]
+      properties:
+        topic: {type: string, description: "MQSC's TOPICSTR."}
+        queue: {type: string, description: "MQSC's QNAME."}
+        qmgr: {type: string, description: "MQSC's QMNAME."}
+        correlation_id: {type: string, description: "MQSC's CORRELID."}
+        stream: {type: string, description: "MQSC's STREAM."}
+        options: {$ref: "#/components/schemas/Lines"}
+        registered: {$ref: "#/components/schemas/Time"}
+    PubSubRelation:
+      type: object
+      required: [qmgr, type, state]
+      properties:
+        qmgr: {type: string, description: "MQSC's QMNAME."}
+        type: {type: string, description: "MQSC's TYPE."}
+        state: {type: string, description: "MQSC's STATUS."}
+        last_error: {type: string, description: "MQSC's LASTERR."}
+        subscriptions: {type: integer, description: "MQSC's SUBCOUNT."}
+        topics: {type: integer, description: "MQSC's TPCOUNT."}
+        missed: {$ref: "#/components/schemas/Count"}
+        bridges: {$ref: "#/components/schemas/Lines"}
+        cluster: {type: string, description: "MQSC's CLUSTER."}
+        comminfo: {type: string, description: "MQSC's COMMINFO."}
+        group_address: {type: string, description: "MQSC's GRPADDR."}
+        sent: {$ref: "#/components/schemas/Count"}
+        received: {$ref: "#/components/schemas/Count"}
+        repaired: {$ref: "#/components/schemas/Count"}
+        lost: {$ref: "#/components/schemas/Count"}
+        rejected: {$ref: "#/components/schemas/Count"}
+    ClusterTopic:
+      type: object
+      required: [name, qmgr, attributes]
+      properties:
+        name: {type: string}
+        qmgr: {type: string, description: "MQSC's CLUSQMGR."}
+        attributes: {$ref: "#/components/schemas/Attributes"}
+    AuthorityRecord:
+      type: object
+      properties:
+        path: {type: string, description: "The path and query of the record's URL."}
+        object_type: {type: string, description: "MQSC's OBJTYPE."}
+        profile: {type: string}
+        principal: {type: string}
+        group: {type: string}
+        rights: {type: array, items: {type: string}, description: "MQSC's words, such as PUT and INQ."}
+        etag: {type: string, description: "The tag for If-Match. It is ignored in a request."}
+        warnings: {$ref: "#/components/schemas/Lines"}
+    EffectiveRights:
+      type: object
+      required: [rights]
+      properties:
+        rights: {type: array, items: {type: string}, description: "MQSC's words, such as PUT and INQ."}
+    ChannelAuthRecord:
+      type: object
+      properties:
+        path: {type: string, description: "The path and query of the record's URL."}
+        profile: {type: string, description: "MQSC's CHLAUTH."}
+        type: {type: string}
+        address: {type: string}
+        client_user: {type: string, description: "MQSC's CLNTUSER."}
+        queue_manager: {type: string, description: "MQSC's QMNAME."}
+        tls_peer: {type: string, description: "MQSC's SSLPEER."}
+        tls_issuer: {type: string, description: "MQSC's SSLCERTI."}
+        users: {$ref: "#/components/schemas/Lines"}
+        addresses: {$ref: "#/components/schemas/Lines"}
+        user_source: {type: string, description: "MAP, CHANNEL or NOACCESS."}
+        agent_user: {type: string, description: "MQSC's MCAUSER."}
+        check_client: {type: string, description: "MQSC's CHCKCLNT."}
+        warn: {type: boolean}
+        description: {type: string, description: "MQSC's DESCR."}
+        etag: {type: string, description: "The tag for If-Match. It is ignored in a request."}
+        warnings: {$ref: "#/components/schemas/Lines"}
+    ChannelCheck:
+      type: object
+      required: [admitted, records]
+      properties:
+        admitted: {type: boolean, description: "False if a record blocks the caller."}
+        records: {type: array, items: {$ref: "#/components/schemas/ChannelAuthRecord"}}
     QueueStatus:
       type: object
       required: [depth, uncommitted_puts, uncommitted_gets, consumers, producers, oldest_age_seconds, puts, gets]
@@ -1683,6 +2512,9 @@ components:
         attributes: {$ref: "#/components/schemas/Attributes"}
         status: {type: array, items: {$ref: "#/components/schemas/ChannelStatus"}}
         warnings: {$ref: "#/components/schemas/Lines"}
+        automatic: {type: boolean, description: "A cluster sender that has no definition here."}
+        state: {type: string}
+        etag: {type: string, description: "The tag for If-Match. It is ignored in a request."}
     ChannelStatus:
       type: object
       required: [name, type, state, waiting, in_doubt, messages, batches, bytes]
@@ -1703,6 +2535,22 @@ components:
         last_message: {$ref: "#/components/schemas/Time"}
         next_retry: {$ref: "#/components/schemas/Time"}
         last_error: {type: string}
+        substate: {type: string}
+        local_address: {type: string}
+        application: {type: string, description: "MQSC's RAPPLTAG."}
+        user: {type: string}
+        tls_peer: {type: string}
+        tls_issuer: {type: string, description: "MQSC's SSLCERTI."}
+        tls_protocol: {type: string, description: "MQSC's SECPROT."}
+        tls_cipher: {type: string}
+        sequence: {$ref: "#/components/schemas/Count"}
+        short_retries_left: {type: integer, description: "MQSC's SHORTRTS."}
+        long_retries_left: {type: integer, description: "MQSC's LONGRTS."}
+        batch_size: {type: integer}
+        heartbeat_interval: {type: integer}
+        nonpersistent_speed: {type: string}
+        message_compression: {type: string}
+        header_compression: {type: string}
     Status:
       type: object
       required: [name, qmid, version, started, local_queues, messages, deepest, channels, clusters, drift, warnings]
@@ -1779,11 +2627,12 @@ components:
         instance: {type: string, description: What has become of it on this member., enum: [hosted, none, pending, clash, refused, leaving, leftover, declined]}
         problem: {type: string}
         warnings: {$ref: "#/components/schemas/Lines"}
+        etag: {type: string, description: "The tag for If-Match. It is ignored in a request."}
     SharedEdit:
       type: object
       required: [kind, name]
       properties:
-        action: {type: string, description: Without one the definition is created or altered., enum: [create, replace, alter, delete]}
+        action: {type: string, description: Without one the definition is created or altered., enum: [create, replace, alter, update, delete]}
         kind: {type: string, enum: [queue, topic, setting]}
         name: {type: string}
         type: {type: string, enum: [QLOCAL, QALIAS, QREMOTE, TOPIC]}
@@ -1794,6 +2643,7 @@ components:
         values: {$ref: "#/components/schemas/Lines"}
         block: {type: string, description: A member sets this and previous_block for a block of its configuration file.}
         previous_block: {type: string}
+        condition: {type: object, description: "The tags of If-Match and If-None-Match, with their quotes.", properties: {if_match: {$ref: "#/components/schemas/Lines"}, if_none_match: {$ref: "#/components/schemas/Lines"}}}
     SharedOutcome:
       type: object
       properties:
@@ -1948,6 +2798,7 @@ components:
       type: object
       properties:
         applications: {type: array, items: {type: string}, description: "Names, each of which may end in *."}
+        etag: {type: string, description: "The tag for If-Match. It is ignored in a request."}
     Applications:
       type: object
       properties:

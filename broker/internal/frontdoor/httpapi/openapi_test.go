@@ -37,7 +37,7 @@ func checkAgainstOpenAPI(t *testing.T, r *http.Request, answer *httptest.Respons
 		return
 	}
 	path := doc.Paths.Value(r.Pattern)
-	if path == nil || path.GetOperation(r.Method) == nil || answer.Body.Len() > 1<<20 {
+	if path == nil || path.GetOperation(r.Method) == nil || answer.Body.Len() > 1<<20 || r.URL.Query().Has("fields") {
 		return
 	}
 	operation := path.GetOperation(r.Method)
@@ -123,6 +123,10 @@ func TestOpenAPIHasEveryField(t *testing.T) {
 	schemas := ok(description())(t).Components.Schemas
 	types := map[string]reflect.Type{"Message": reflect.TypeFor[messageJSON](), "State": reflect.TypeFor[workJSON]()}
 	types["SharedEdit"], types["SharedOutcome"] = reflect.TypeFor[shared.Edit](), reflect.TypeFor[shared.Outcome]()
+	types["ListPage"] = reflect.TypeFor[struct {
+		Total  int    `json:"total"`
+		Cursor string `json:"cursor"`
+	}]()
 	for _, value := range []any{
 		client.Error{}, client.Transmission{}, client.DeadLetter{}, client.PutResult{}, client.Page{}, client.MQSCResult{},
 		client.QMgr{}, client.Queue{}, client.QueueStatus{}, client.Channel{}, client.ChannelStatus{}, client.Status{},
@@ -133,6 +137,9 @@ func TestOpenAPIHasEveryField(t *testing.T) {
 		client.Credentials{}, client.Login{}, client.Reloaded{}, client.ReloadAttempt{}, client.Replication{}, client.Instance{},
 		client.Balancing{}, client.Applications{}, client.Application{}, client.ApplicationMember{}, client.ApplicationConnection{},
 		client.BranchStatus{}, client.DatabaseBranch{}, client.Decision{}, client.DatabaseStatus{}, client.Transactions{},
+		client.Object{}, client.Attribute{}, client.RunStatus{}, client.QMgrStatus{}, client.Connection{}, client.ConnectionHandle{}, client.QueueHandle{}, client.ProxySubscription{},
+		client.TopicSettings{}, client.TopicSubscriber{}, client.TopicPublisher{}, client.PubSubRelation{}, client.ClusterTopic{},
+		client.AuthorityRecord{}, client.EffectiveRights{}, client.ChannelAuthRecord{}, client.ChannelCheck{},
 		client.SharedDefinition{}, client.SharedStatus{}, client.Membership{}, client.Event{}, client.EventPage{},
 	} {
 		types[reflect.TypeOf(value).Name()] = reflect.TypeOf(value)

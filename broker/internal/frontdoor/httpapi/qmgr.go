@@ -21,20 +21,6 @@ import (
 // qmgrHandlers serve the queue manager as a whole.
 type qmgrHandlers struct{ *Config }
 
-func (h qmgrHandlers) describe(warnings []string) client.QMgr {
-	return client.QMgr{Name: h.QMgr.Name(), QMID: h.QMgr.QMID(), Attributes: attributesOf(h.QMgr.Catalog.QMgrDefinition()), Warnings: warnings}
-}
-
-func (h qmgrHandlers) show(x *web.Exchange) error { return x.ReplyOK(h.describe(nil)) }
-
-func (h qmgrHandlers) set(x *web.Exchange) error {
-	change, err := h.ensureObject(x, object.QMgr, "")
-	if err != nil {
-		return err
-	}
-	return x.ReplyOK(h.describe(change.Warnings))
-}
-
 func (h qmgrHandlers) showLogin(x *web.Exchange) error {
 	role, _ := x.Principal().Role()
 	return x.ReplyOK(client.Login{User: x.Principal().User(), Role: string(role), QMgr: h.QMgr.Name()})
@@ -124,7 +110,7 @@ const maxDeepestQueues = 20
 func (h qmgrHandlers) showStatus(x *web.Exchange) error {
 	status := client.Status{
 		Name: h.QMgr.Name(), QMID: h.QMgr.QMID(), Version: h.Version, Started: h.QMgr.Started().UTC(), AMQP: h.AMQP,
-		Deepest: []client.QueueDepth{}, Channels: channelHandlers(h).statuses(), Clusters: clusterHandlers(h).describeAll(),
+		Deepest: []client.QueueDepth{}, Channels: describeInstances(h.Channels.Statuses()), Clusters: clusterHandlers(h).describeAll(),
 		Drift: orEmpty(h.Drift()), LastReload: h.LastReload(), Warnings: h.diagnoser().Warnings(),
 	}
 	if h.Replica != nil {

@@ -41,6 +41,9 @@ func (c *Config) addressee(x *web.Exchange, route web.Route) (string, error) {
 	case route.Has(web.AtMember):
 		name = x.Path("member")
 	}
+	if name == "*" {
+		return "", web.BadRequest("a request goes to one member: list them with GET /v1/members, and send it to each")
+	}
 	here := name == "" || c.Relay.IsSelf(name)
 	switch {
 	case here && !x.WasRelayed:
@@ -84,6 +87,7 @@ func (c *Config) relayTo(x *web.Exchange, target remote.Target) error {
 	}
 	request.Header.Set(web.CSRFHeader, "1")
 	request.Header.Set(memberHeader, target.Identity)
+	relayCondition(x.Request, request)
 	var certified string // The target's name, as its certificate proves it.
 	response, err := c.Relay.Send(target, request, func(to auth.Target) { certified = c.proveCaller(x, request, to) })
 	switch {
@@ -94,8 +98,10 @@ func (c *Config) relayTo(x *web.Exchange, target remote.Target) error {
 		return reason.Errorf(reason.OutcomePending, "%s got the request, and its answer was lost: %v", target.Name, err)
 	}
 	defer response.Body.Close()
-	if kind := response.Header.Get("Content-Type"); kind != "" {
-		x.Writer.Header().Set("Content-Type", kind)
+	for _, name := range []string{"Content-Type", "ETag", warningHeader} {
+		for _, value := range response.Header.Values(name) {
+			x.Writer.Header().Add(name, value)
+		}
 	}
 	// The target may ask for a login only in its own name, and cannot end the caller's login here.
 	if response.StatusCode == http.StatusUnauthorized {

@@ -7,7 +7,7 @@ import (
 )
 
 // listAllMembers answers for every cluster, with a full repository's list where one can be had.
-func (h clusterHandlers) listAllMembers(x *web.Exchange) error {
+func (h clusterHandlers) listAllMembers(x *web.Exchange) (rowSource, error) {
 	all := client.Members{Members: []client.Membership{}, Incomplete: []string{}}
 	for _, roster := range h.Clusters.Rosters(x.Context()) {
 		if !roster.Complete {
@@ -24,5 +24,7 @@ func (h clusterHandlers) listAllMembers(x *web.Exchange) error {
 			})
 		}
 	}
-	return x.ReplyOK(all)
+	source := rowsOf(all.Members, func(m *client.Membership) []string { return []string{m.Name, m.Cluster, m.QMID} })
+	source.more = map[string]any{"incomplete": all.Incomplete}
+	return source, nil
 }

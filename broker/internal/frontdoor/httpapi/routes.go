@@ -7,11 +7,13 @@ import (
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/ibmrest"
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/listing"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/rest"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
 	"github.com/ferrymq/ferry/broker/internal/ops/metrics"
 	"github.com/ferrymq/ferry/broker/internal/session"
 	"github.com/ferrymq/ferry/broker/internal/xa"
+	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/dlqrules"
 )
 
@@ -41,16 +43,12 @@ func routes(c Config) []web.Route {
 	var (
 		manager       = qmgrHandlers{&c}
 		instances     = replicationHandlers{c.Replica, c.QMgr.Name()}
-		queues        = queueHandlers{&c}
 		puts          = putHandlers{idTexts}
 		gets          = getHandlers{&c, idTexts}
 		subscriptions = subscriptionHandlers{&c}
 		deadLetters   = deadLetterHandlers{gets}
 		transactions  = transactionHandlers{&c}
-		channels      = channelHandlers{&c}
-		clusters      = clusterHandlers{&c}
 		members       = memberHandlers{&c}
-		applications  = applicationHandlers{&c}
 		diagnosis     = diagnosisHandlers{&c}
 	)
 	metricsHandler := metrics.Handler(metrics.Sources{
@@ -67,8 +65,7 @@ func routes(c Config) []web.Route {
 		web.Post("/v1/login/oidc", "", web.HasBody, nil, web.BeginSignIn),
 		web.Put("/v1/login/oidc", "", web.HasBody, nil, web.FinishSignIn),
 		web.Get("/v1/status", "", web.Relayed, web.Readers, manager.showStatus),
-		web.Get("/v1/qmgr", "", web.Relayed, web.Readers, manager.show),
-		web.Put("/v1/qmgr", "", web.Relayed|web.HasBody, web.Users, manager.set),
+		listRoute("/v1/attributes", "attributes", "", web.Users, listing.NewSchema[client.Attribute](), listAttributes),
 		web.Post("/v1/mqsc", "line", web.Relayed|web.HasBody, web.Users, manager.runMQSC),
 		web.Post("/v1/mqsc/split", "", web.HasBody, web.Users, splitMQSC),
 		web.Get("/v1/dump", "brief definitions_only format", web.Relayed, web.Readers, manager.dump),
@@ -79,13 +76,8 @@ func routes(c Config) []web.Route {
 		web.Get("/v1/trace/{id}", "via covered", web.Question, web.Readers, diagnosis.trace),
 
 		web.Get("/v1/queues/{queue}/route", "qmgr via from_cluster", web.Question, web.Readers, diagnosis.explainRoute),
-		web.Get("/v1/queues", "name type search system order max", web.Relayed, web.Users, queues.list),
-		web.Get("/v1/queues/{queue}", "", web.Relayed, web.OnQueue(auth.Reading), hint(queues.show)),
-		web.Get("/v1/queues/{queue}/depth", "all_instances", web.Relayed, web.OnQueue(auth.Reading), hint(queues.showDepth)),
-		web.Put("/v1/queues/{queue}", "", web.Relayed|web.HasBody, web.Users, queues.set),
-		web.Delete("/v1/queues/{queue}", "purge", web.Relayed, web.Users, queues.delete),
-		web.Post("/v1/queues/{queue}/clear", "", web.Relayed, web.Users, queues.clear),
-		web.Post("/v1/queues/{queue}/trigger", "", web.Relayed|web.Audited, web.OnQueue(auth.Set), queues.triggerAgain),
+		web.Get("/v1/queues/{queue}/depth", "all_instances", web.Relayed, web.OnQueue(auth.Reading), hint(c.showDepth)),
+		web.Post("/v1/queues/{queue}/trigger", "", web.Relayed|web.Audited, web.OnQueue(auth.Set), c.triggerAgain),
 
 		web.Get("/v1/queues/{queue}/messages", "max cursor message_id correlation_id correlation_text group_id lease all_instances", web.Messaging, web.OnQueue(auth.Browse), hint(gets.browse)),
 		web.Post("/v1/queues/{queue}/messages", "qmgr bind expiry unit xid", web.HasBody|web.Messaging, producers, hint(puts.putJSON)),
@@ -99,12 +91,8 @@ func routes(c Config) []web.Route {
 		web.Post("/v1/publish", "topic retain local expiry unit xid", web.HasBody|web.Messaging, producers, puts.putJSON),
 		web.Post("/v1/publish/raw", "topic retain local expiry unit xid "+rawOptions, web.HasBody|web.Messaging, producers, puts.putRaw),
 		web.Post("/v1/subscribe", "max hold "+subscribing, web.Messaging, web.Users, streamPublications),
-		web.Get("/v1/subscriptions", "name", web.Relayed, web.Readers, subscriptions.list),
 		web.Post("/v1/subscriptions", "timeout "+subscribing, web.Messaging, web.Users, subscriptions.subscribe),
-		web.Get("/v1/subscriptions/{name}", "", web.Relayed, web.Readers, subscriptions.show),
-		web.Put("/v1/subscriptions/{name}", "", web.Relayed|web.HasBody, web.Users, subscriptions.set),
-		web.Delete("/v1/subscriptions/{name}", "", web.Relayed|web.Audited, web.Users, unsubscribe),
-		web.Get("/v1/topics", "topic by_char", web.Relayed, web.Readers, subscriptions.listTopics),
+		listRoute("/v1/topics", "topics", "topic by_char", mayDisplayQMgr, listing.NewSchema[client.Topic](), subscriptions.listTopics),
 		web.Get("/v1/retained", "topic by_char max cursor", web.Messaging, web.Users, listRetained),
 		web.Delete("/v1/retained", "topic by_char local", web.Relayed|web.Audited|web.Messaging, web.Users, deleteRetained),
 
@@ -135,31 +123,17 @@ func routes(c Config) []web.Route {
 		web.Post("/v1/xa/{xid}/forget", "", web.Relayed|web.Audited|web.Settling, web.Users, xaStep((*xa.ResourceManager).Forget)),
 		web.Post("/v1/xa/{xid}/decide", "outcome", web.Relayed|web.Audited, web.Admins, xaDecide),
 
-		web.Get("/v1/channels", "name", web.Relayed, web.Readers, channels.list),
-		web.Get("/v1/channels/{channel}", "", web.Relayed, web.Readers, channels.show),
-		web.Put("/v1/channels/{channel}", "", web.Relayed|web.HasBody, web.Users, channels.set),
-		web.Delete("/v1/channels/{channel}", "", web.Relayed, web.Users, channels.delete),
-		web.Post("/v1/channels/{channel}/start", "", web.Relayed, web.Users, channels.start),
-		web.Post("/v1/channels/{channel}/stop", "mode", web.Relayed, web.Users, channels.stop),
-
-		web.Get("/v1/members", "", web.Relayed, web.Readers, clusters.listAllMembers),
-		web.Get("/v1/clusters", "", web.Relayed, web.Readers, clusters.list),
-		web.Get("/v1/clusters/{cluster}", "", web.Relayed, web.Readers, clusters.named(clusters.show)),
-		web.Get("/v1/clusters/{cluster}/queues", "", web.Relayed, web.Readers, clusters.named(clusters.listQueues)),
-		web.Get("/v1/clusters/{cluster}/cache", "", web.Relayed, web.Readers, clusters.named(listCache)),
-		web.Get("/v1/clusters/{cluster}/balancing", "", web.Relayed, web.Readers, clusters.named(applications.showBalancing)),
-		web.Put("/v1/clusters/{cluster}/balancing", "", web.Relayed|web.HasBody, web.Admins, applications.setBalancing),
-		web.Get("/v1/applications", "", web.Relayed, web.Readers, applications.list),
-		web.Get("/v1/clusters/{cluster}/members", "", web.Relayed, web.Readers, clusters.named(clusters.listMembers)),
 		web.Post("/v1/clusters/{cluster}/members/{member}/suspend", "mode", web.AtMember, web.Admins, members.suspend),
 		web.Post("/v1/clusters/{cluster}/members/{member}/resume", "", web.AtMember, web.Admins, members.resume),
 		web.Post("/v1/clusters/{cluster}/members/{member}/drain", "", web.AtMember|web.Audited, web.Admins, members.startDrain),
 		web.Get("/v1/clusters/{cluster}/members/{member}/drain", "", web.AtMember, web.Readers, members.showDrain),
 		web.Get("/v1/clusters/{cluster}/members/{member}/ties", "", web.Question, web.Readers, members.showTies),
 		web.Post("/v1/clusters/{cluster}/members/{member}/leave", "ignore_unreachable", web.AtMember|web.Audited, web.Admins, members.leave),
-		web.Post("/v1/clusters/{cluster}/members/{member}/force-remove", "", web.Relayed, web.Admins, members.forceRemove),
+		web.Post("/v1/clusters/{cluster}/members/{member}/force-remove", "keep_queues", web.Relayed, web.Admins, members.forceRemove),
 	}
-	return slices.Concat(c.standbyRoutes(manager.health, metricsHandler, c.QMgr.Name()), own, sharedRoutes(&c), ibmrest.Routes(c.QMgr, c.Admin, idTexts))
+	return slices.Concat(c.standbyRoutes(manager.health, metricsHandler, c.QMgr.Name()), own,
+		objectRoutes(&c), actionRoutes(&c), reportRoutes(&c), authorityRoutes(&c), channelAuthRoutes(&c), clusterRoutes(&c), applicationRoutes(&c), sharedRoutes(&c),
+		ibmrest.Routes(c.QMgr, c.Admin, idTexts))
 }
 
 //go:embed openapi.yaml

@@ -2,17 +2,18 @@ package httpapi
 
 import (
 	"context"
+	"maps"
 	"net/http"
+	"reflect"
 	"strings"
 
-	"github.com/ferrymq/ferry/broker/internal/admin"
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/cluster/shared"
-	"github.com/ferrymq/ferry/broker/internal/frontdoor/rest"
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/listing"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
 	"github.com/ferrymq/ferry/broker/internal/ops/remote"
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/mq/mqsc"
+	"github.com/ferrymq/ferry/internal/mq/etag"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
@@ -30,10 +31,10 @@ func sharedRoutes(c *Config) []web.Route {
 		h, all := sharedHandlers{c, kind}, base+"/"+string(kind)+"s"
 		one := all + "/{" + string(kind) + "}"
 		routes = append(routes,
-			web.Get(all, "name", web.Relayed, web.Readers, h.list),
+			listRoute(all, string(kind)+"s", "", web.Readers, listing.NewSchema[client.SharedDefinition](formsIn(object.Namespace(kind))...), h.list),
 			web.Get(one, "", web.Relayed, web.Readers, h.show),
-			web.Put(one, "hosts adopt", web.Relayed|web.HasBody, web.Admins, h.set),
-			web.Delete(one, toDelete, web.Relayed, web.Admins, h.delete),
+			changeRoute(http.MethodPut, one, "hosts adopt replace", web.Admins, h.put),
+			changeRoute(http.MethodDelete, one, toDelete, web.Admins, h.delete),
 		)
 	}
 	return routes
@@ -64,17 +65,25 @@ func (c *Config) submitShared(x *web.Exchange) error {
 	return x.ReplyResult(http.StatusOK, map[string][]shared.Outcome{"outcomes": orEmpty(outcomes)}, err)
 }
 
-func describeShared(s shared.Status) client.SharedDefinition {
-	described := client.SharedDefinition{
-		Name: s.Record.Name, Type: strings.TrimPrefix(strings.ToLower(string(s.Type)), "q"), Hosts: []string{}, Attributes: client.Attributes{},
+// sharedRow leaves the attributes and the tag to completeShared.
+func sharedRow(s shared.Status) listing.Row {
+	described := &client.SharedDefinition{
+		Name: s.Record.Name, Type: strings.TrimPrefix(strings.ToLower(string(s.Type)), "q"), Hosts: []string{},
 		Deleted: s.Record.Deleted, Version: s.Record.Version, Updated: s.Record.At, Author: s.Author.String(), AuthorizedBy: s.Record.By,
 		Instance: string(s.State), Problem: s.Problem,
 	}
+	row := listing.Row{Name: s.Record.Name, Value: described}
 	if s.Exists() {
 		described.Hosts = s.HostPatterns()
-		if def, err := s.Instance(s.Cluster, s.Record.Name); err == nil {
-			described.Attributes = attributesOf(def)
-		}
+		row.Definition, _ = s.Instance(s.Cluster, s.Record.Name) // The problem says why it cannot be read.
+	}
+	return row
+}
+
+func completeShared(row listing.Row) *client.SharedDefinition {
+	described := row.Value.(*client.SharedDefinition)
+	if described.Attributes = attributesOf(row.Definition); !described.Deleted {
+		described.ETag = shared.Tag(row.Definition, described.Hosts)
 	}
 	return described
 }
@@ -92,15 +101,18 @@ func (c *Config) sharedStatus(clusterName string) *client.SharedStatus {
 	return status
 }
 
-func (h sharedHandlers) list(x *web.Exchange) error {
+func (h sharedHandlers) list(x *web.Exchange) (rowSource, error) {
 	all, err := h.Shared.List(x.Path("cluster"), h.kind)
-	described := []client.SharedDefinition{}
-	for _, status := range all {
-		if pattern := x.Query.Text("name"); pattern == "" || mqsc.Match(pattern, status.Record.Name) {
-			described = append(described, describeShared(status))
-		}
-	}
-	return x.ReplyResult(http.StatusOK, map[string][]client.SharedDefinition{string(h.kind) + "s": described}, err)
+	return rowSource{
+		rows: func(yield func(listing.Row) bool) {
+			for _, status := range all {
+				if !yield(sharedRow(status)) {
+					return
+				}
+			}
+		},
+		complete: func(row listing.Row) { completeShared(row) },
+	}, err
 }
 
 func (h sharedHandlers) show(x *web.Exchange) error {
@@ -108,39 +120,60 @@ func (h sharedHandlers) show(x *web.Exchange) error {
 	if err != nil {
 		return err
 	}
-	return x.ReplyOK(describeShared(status))
+	described := completeShared(sharedRow(status))
+	return replyTagged(x, false, described.ETag, described)
 }
 
-func (h sharedHandlers) submit(x *web.Exchange, edit shared.Edit) (shared.Outcome, error) {
+func (h sharedHandlers) submit(ctx context.Context, x *web.Exchange, edit shared.Edit) (shared.Outcome, error) {
 	if x.Query.Err != nil {
 		return shared.Outcome{}, x.Query.Err
 	}
-	edit.Kind, edit.Name = h.kind, x.Path(string(h.kind))
-	outcomes, err := h.Shared.Submit(x.Context(), x.Path("cluster"), shared.Request{Edits: []shared.Edit{edit}})
+	edit.Kind, edit.Name, edit.Condition = h.kind, x.Path(string(h.kind)), etag.From(ctx)
+	outcomes, err := h.Shared.Submit(ctx, x.Path("cluster"), shared.Request{Edits: []shared.Edit{edit}})
 	if err != nil {
 		return shared.Outcome{}, err
 	}
 	return outcomes[0], nil
 }
 
-// set creates a definition, or changes the attributes and hosts that the request gives.
-func (h sharedHandlers) set(x *web.Exchange) error {
-	var given admin.Attributes
-	if err := x.Decode(&given); err != nil {
-		return err
-	}
-	edit := shared.Edit{Hosts: x.Query.List("hosts"), Adopt: x.Query.Flag("adopt"), Attributes: map[string][]string{}}
-	if x.Query.Has("hosts") && len(edit.Hosts) == 0 {
-		x.Query.Reject("hosts", "names or patterns, such as APP*, or * for every member")
-	}
-	for name, texts := range given {
-		if word := strings.Join(texts, ","); name != "type" || h.kind != shared.Queue {
-			edit.Attributes[name] = texts
-		} else if edit.Type = rest.QueueTypes[strings.ToLower(word)]; edit.Type == "" {
-			return reason.Errorf(reason.AttributeValueError, "a shared queue's type is local, alias or remote, not %s", object.Quote(word))
+// editOf asks for an Update only where the body needs one, since a full repository of an earlier release refuses that.
+func (h sharedHandlers) editOf(q *web.Query, doc document) (edit shared.Edit, err error) {
+	edit = shared.Edit{Hosts: doc.Hosts, Adopt: q.Flag("adopt"), Attributes: map[string][]string{}}
+	if q.Has("hosts") {
+		if edit.Hosts = q.List("hosts"); len(edit.Hosts) == 0 {
+			q.Reject("hosts", "names or patterns, such as APP*, or * for every member")
 		}
 	}
-	outcome, err := h.submit(x, edit)
+	if h.kind == shared.Queue {
+		edit.Type, err = queueTypeIn(doc)
+	} else if doc.Type != "" && !strings.EqualFold(doc.Type, "topic") {
+		err = web.BadRequest("a shared topic's type is topic, not %s", object.Quote(doc.Type))
+	}
+	for name, texts := range doc.attributes {
+		if edit.Attributes[name] = texts; texts == nil {
+			edit.Action = shared.Update
+		}
+	}
+	if q.Flag("replace") {
+		edit.Action = shared.Replace
+		maps.DeleteFunc(edit.Attributes, func(_ string, texts []string) bool { return texts == nil })
+	} else if doc.fields != nil {
+		edit.Action = shared.Update
+	}
+	return edit, err
+}
+
+// put creates a definition, or changes the attributes and hosts that the request gives.
+func (h sharedHandlers) put(ctx context.Context, x *web.Exchange) error {
+	doc, err := readDocument(x, reflect.TypeFor[client.SharedDefinition]())
+	if err != nil {
+		return err
+	}
+	edit, err := h.editOf(x.Query, doc)
+	if err != nil {
+		return err
+	}
+	outcome, err := h.submit(ctx, x, edit)
 	if err != nil {
 		return err
 	}
@@ -148,15 +181,12 @@ func (h sharedHandlers) set(x *web.Exchange) error {
 	if err != nil {
 		return reason.Errorf(reason.OutcomePending, "the change has been made, and has yet to reach %s: see ferry status", h.QMgr.Name())
 	}
-	described := describeShared(status)
-	described.Warnings = outcome.Warnings
-	if outcome.Created {
-		return x.Reply(http.StatusCreated, described)
-	}
-	return x.ReplyOK(described)
+	described := completeShared(sharedRow(status))
+	described.Warnings = append(outcome.Warnings, doc.renamingWarning(described.Name, !outcome.Created)...)
+	return replyTagged(x, outcome.Created, described.ETag, described)
 }
 
-func (h sharedHandlers) delete(x *web.Exchange) error {
-	_, err := h.submit(x, shared.Edit{Action: shared.Delete, Purge: x.Query.Flag("purge")})
+func (h sharedHandlers) delete(ctx context.Context, x *web.Exchange) error {
+	_, err := h.submit(ctx, x, shared.Edit{Action: shared.Delete, Purge: x.Query.Flag("purge")})
 	return x.ReplyDone(err)
 }

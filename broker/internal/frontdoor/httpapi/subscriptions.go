@@ -1,51 +1,41 @@
 package httpapi
 
 import (
-	"cmp"
+	"errors"
+	"strings"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/internal/admin"
+	"github.com/ferrymq/ferry/broker/internal/auth"
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/listing"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/rest"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
 	"github.com/ferrymq/ferry/broker/internal/pubsub"
 	"github.com/ferrymq/ferry/broker/internal/session"
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// subscriptionHandlers make, show and delete subscriptions, and list their topics.
+// subscriptionHandlers make subscriptions for applications, and list their topics.
 type subscriptionHandlers struct{ *Config }
 
 func (h subscriptionHandlers) describe(sub *pubsub.Subscription) client.Subscription {
-	count, _ := sub.Messages()
+	count, last := sub.Messages()
 	described := client.Subscription{
 		Name: sub.Name(), Topic: sub.Pattern.Text, ByChar: sub.Pattern.ByChar, Selector: object.Selector.Of(sub.Definition),
 		Durable: sub.Durable, Shared: sub.Shared, Queue: sub.Destination().Queue, QMgr: sub.Destination().QMgr,
 		Consumers: sub.Handles(), Messages: count, ExpiresAt: sub.Expires().UTC(),
+		ID: strings.ToUpper(sub.ID().String()), Type: "ADMIN", Created: sub.Created.UTC(), LastMessage: last.UTC(),
+	}
+	if sub.API {
+		described.Type = "API"
 	}
 	if described.QMgr == "" || described.QMgr == h.QMgr.Name() {
 		status, _ := h.QMgr.QueueStatus(described.Queue)
 		described.Depth = status.Depth
 	}
 	return described
-}
-
-func (h subscriptionHandlers) list(x *web.Exchange) error {
-	all := []client.Subscription{}
-	for _, sub := range h.Topics.Engine.Index.All() {
-		if mqsc.Match(cmp.Or(x.Query.Text("name"), "*"), sub.Name()) {
-			all = append(all, h.describe(sub))
-		}
-	}
-	return x.ReplyOK(map[string][]client.Subscription{"subscriptions": all})
-}
-
-func (h subscriptionHandlers) show(x *web.Exchange) error {
-	sub, err := h.Topics.Engine.Index.Find(x.Path("name"))
-	if err != nil {
-		return err
-	}
-	return x.ReplyOK(h.describe(sub))
 }
 
 // openSubscription resumes a subscription if the query gives only its name, and otherwise subscribes to the topic.
@@ -87,18 +77,60 @@ func (h subscriptionHandlers) subscribe(x *web.Exchange) error {
 	return x.ReplyOK(described)
 }
 
-func (h subscriptionHandlers) set(x *web.Exchange) error {
-	name := x.Path("name")
-	change, err := h.ensureObject(x, object.Sub, name)
-	if err != nil {
-		return err
+// subscriptionView has the subscriptions, durable or not. Their SYSTEM default object can be read and changed, and is not listed.
+type subscriptionView struct{ defined }
+
+func viewSubscriptions(d defined) (view, error) { return subscriptionView{d}, nil }
+
+func (v subscriptionView) all() (defs []object.Definition) {
+	for _, sub := range v.Topics.Engine.Index.All() {
+		defs = append(defs, sub.Definition)
 	}
-	described := client.Subscription{Name: name}
-	if sub := h.Topics.Engine.Index.ByName(name); sub != nil {
-		described = h.describe(sub)
-	}
-	described.Warnings = change.Warnings
-	return x.Reply(statusOfChange(change), described)
+	return defs
 }
 
-func unsubscribe(x *web.Exchange) error { return x.ReplyDone(x.Session.Unsubscribe(x.Path("name"))) }
+func (v subscriptionView) find(name string) (object.Definition, error) {
+	sub, err := v.Topics.Engine.Index.Find(name)
+	if err == nil {
+		return sub.Definition, nil
+	}
+	if def, _ := v.defined.find(name); def.IsTemplate() {
+		return def, nil
+	}
+	return object.Definition{}, err
+}
+
+func (v subscriptionView) describe(def object.Definition) listing.Row {
+	if sub := v.Topics.Engine.Index.ByName(def.Name()); sub != nil {
+		return rowOf(def, new(subscriptionHandlers{v.Config}.describe(sub)))
+	}
+	return rowOf(def, &client.Subscription{Name: def.Name()})
+}
+
+// prepare refuses a change to a field that only follows from the attributes, since that change would be lost.
+func (v subscriptionView) prepare(doc document, _ *admin.Update) error {
+	sub := v.Topics.Engine.Index.ByName(doc.Name)
+	if sub == nil || sub.Authorize(v.x.Context(), auth.Control) != nil {
+		return nil
+	}
+	for _, f := range []struct{ field, current, attribute string }{
+		{"topic", sub.Pattern.Text, "topic_string"}, {"selector", object.Selector.Of(sub.Definition), "selector"},
+		{"queue", sub.Destination().Queue, "destination"}, {"qmgr", sub.Destination().QMgr, "destination_queue_manager"},
+	} {
+		if given := doc.text(f.field); given != "" && given != f.current && given != strings.Join(doc.attributes[f.attribute], "") {
+			return web.BadRequest("a subscription's %s follows from its attributes: change %s in those", f.field, f.attribute)
+		}
+	}
+	return nil
+}
+
+// whyNotDeleted gives the reasons that an application gets when it unsubscribes.
+func (v subscriptionView) whyNotDeleted(name string, err error) error {
+	if !errors.Is(err, reason.UnknownObjectName) {
+		return err
+	}
+	if _, err := v.Topics.Engine.Index.Find(name); err != nil {
+		return err
+	}
+	return reason.Errorf(reason.SubscriptionInUse, "the subscription %s is not durable, and ends with its consumer: close that", object.Quote(name))
+}

@@ -36,12 +36,12 @@ func patternOrAll(q *web.Query) (topic.Pattern, error) {
 	return patternOf(q)
 }
 
-func (h subscriptionHandlers) listTopics(x *web.Exchange) error {
+func (h subscriptionHandlers) listTopics(x *web.Exchange) (rowSource, error) {
 	pattern, err := patternOrAll(x.Query)
 	if err != nil {
-		return err
+		return rowSource{}, err
 	}
-	topics := []client.Topic{}
+	var topics []client.Topic
 	for _, status := range h.Topics.Engine.Topics(pattern) {
 		t := client.Topic{Topic: status.Topic, Object: status.Object, Retained: status.Retained, Subscriptions: len(status.Subscribers), Publishers: len(status.Publishers)}
 		if c := status.Settings.Clustered; c != nil {
@@ -51,7 +51,7 @@ func (h subscriptionHandlers) listTopics(x *web.Exchange) error {
 			topics = append(topics, t)
 		}
 	}
-	return x.ReplyOK(map[string][]client.Topic{"topics": topics})
+	return rowsOf(topics, func(t *client.Topic) []string { return []string{t.Topic} }), nil
 }
 
 // listRetained pages in the order of topics, and its cursor is the last topic of a page.

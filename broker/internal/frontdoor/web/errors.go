@@ -40,6 +40,8 @@ func statusOf(code reason.Code) int {
 		return http.StatusNotFound
 	case reason.MessageTooBigForQueue, reason.MessageTooBigForQMgr, reason.MessageTooBigForChannel:
 		return http.StatusRequestEntityTooLarge
+	case reason.ObjectChanged:
+		return http.StatusPreconditionFailed
 	case reason.ResourceProblem:
 		return http.StatusTooManyRequests
 	case reason.Unexpected, reason.ObjectDamaged:

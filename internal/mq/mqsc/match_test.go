@@ -1,12 +1,12 @@
-package admin
+package mqsc
 
 import "testing"
 
-func TestAStarMayStandAnywhereInAnApplicationsName(t *testing.T) {
+func TestAStarMayStandAnywhereInAPattern(t *testing.T) {
 	for pattern, want := range map[string]bool{
 		"billing": true, "bill": false, "*": true, "bill*": true, "*ing": true, "*ll*": true, "b*l*g": true, "*x*": false, "billing*g": false, "*ng*ll*": false,
 	} {
-		if got := matchesAnywhere(pattern, "billing"); got != want {
+		if got := MatchAnywhere(pattern, "billing"); got != want {
 			t.Errorf("%s: got %v", pattern, got)
 		}
 	}

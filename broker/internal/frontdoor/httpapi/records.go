@@ -1,0 +1,172 @@
+package httpapi
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"net/http"
+	"reflect"
+	"slices"
+
+	"github.com/ferrymq/ferry/broker/internal/admin"
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/listing"
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
+	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/mq/etag"
+	"github.com/ferrymq/ferry/internal/mq/mqsc"
+	"github.com/ferrymq/ferry/internal/mq/reason"
+)
+
+// recordKind is a kind of security record. A record has no name: several of its fields identify it, and its URL gives those.
+// Its methods take and return records without a path, a tag or warnings.
+type recordKind[T client.Record] interface {
+	all(*web.Exchange) []T
+	// identify returns a record that has only the fields that the URL gives.
+	identify(*web.Exchange) (T, error)
+	find(identity T) (record T, found bool)
+	// set returns the command that makes the record, and the record as it will then be shown.
+	set(T) (mqsc.Command, T, error)
+	remove(T) (mqsc.Command, error)
+}
+
+// recordHandlers serve the records of one kind, as objectHandlers serve objects.
+type recordHandlers[T client.Record] struct {
+	*Config
+	kind     recordKind[T]
+	noun     string
+	identity []string // The JSON fields that identify a record.
+}
+
+func (h recordHandlers[T]) routes(all, field, toList, one, toIdentify string) []web.Route {
+	return []web.Route{
+		listRoute(all, field, toList, mayDisplayQMgr, listing.NewSchema[T](), h.list),
+		web.Get(all+one, toIdentify, web.Relayed, mayDisplayQMgr, h.show),
+		changeRoute(http.MethodPut, all+one, toIdentify, web.Admins, h.put),
+		changeRoute(http.MethodDelete, all+one, toIdentify, web.Admins, h.delete),
+	}
+}
+
+// completeRecord gives a record its path and its tag, and returns the tag.
+func completeRecord[T client.Record](record *T) string {
+	setField(record, "Path", "")
+	tag := etag.Of(record)
+	setField(record, "Path", (*record).Location())
+	setField(record, "ETag", tag)
+	return tag
+}
+
+func (h recordHandlers[T]) list(x *web.Exchange) (rowSource, error) {
+	source := rowsOf(h.kind.all(x), func(record *T) []string {
+		setField(record, "Path", (*record).Location())
+		return []string{reflect.ValueOf(*record).FieldByName("Profile").String(), (*record).Location()}
+	})
+	source.complete = func(row listing.Row) { completeRecord(row.Value.(*T)) }
+	return source, nil
+}
+
+func (h recordHandlers[T]) notFound(identity T) error {
+	return reason.Errorf(reason.UnknownObjectName, "there is no %s at %s; the list gives each record's path", h.noun, identity.Location())
+}
+
+func (h recordHandlers[T]) show(x *web.Exchange) error {
+	identity, err := h.kind.identify(x)
+	if err != nil {
+		return err
+	}
+	record, found := h.kind.find(identity)
+	if !found {
+		return h.notFound(identity)
+	}
+	return replyTagged(x, false, completeRecord(&record), record)
+}
+
+// change finds the record that the URL names, checks the request's condition and calls do, all in one step.
+func (h recordHandlers[T]) change(ctx context.Context, x *web.Exchange, do func(service *admin.Service, record T, found bool) error) error {
+	identity, err := h.kind.identify(x)
+	if err != nil {
+		return err
+	}
+	return h.Admin.Atomically(ctx, func(service *admin.Service) error {
+		record, found := h.kind.find(identity)
+		tag := etag.Of(record)
+		if !found {
+			record, tag = identity, ""
+		}
+		if err := etag.From(ctx).Check("the "+h.noun, tag); err != nil {
+			return err
+		}
+		return do(service, record, found)
+	})
+}
+
+func (h recordHandlers[T]) put(ctx context.Context, x *web.Exchange) error {
+	var given map[string]json.RawMessage
+	if err := x.Decode(&given); err != nil {
+		return err
+	}
+	var after T
+	var result mqsc.Result
+	created := false
+	err := h.change(ctx, x, func(service *admin.Service, before T, found bool) error {
+		merged, err := h.merge(before, given)
+		if err != nil {
+			return err
+		}
+		cmd, wanted, err := h.kind.set(merged)
+		if err != nil {
+			return err
+		}
+		if !found || !reflect.DeepEqual(wanted, before) {
+			result = service.Run(ctx, cmd)
+		}
+		after, _ = h.kind.find(before)
+		created = !found
+		return errorOf(result)
+	})
+	if err != nil {
+		return err
+	}
+	tag := completeRecord(&after)
+	setField(&after, "Warnings", result.Warnings)
+	return replyTagged(x, created, tag, after)
+}
+
+// merge gives a record the fields of a request's body, of which null means the default. A body that was read from another
+// path is a copy, and the URL identifies the record. Any other must agree with the URL, since a rule that lost a part of its
+// identity would hold for more callers than its author meant.
+func (h recordHandlers[T]) merge(record T, given map[string]json.RawMessage) (merged T, err error) {
+	var fields map[string]json.RawMessage
+	data, _ := json.Marshal(record)
+	_ = json.Unmarshal(data, &fields)
+	var source string
+	_ = json.Unmarshal(given["path"], &source)
+	for name, value := range given {
+		if isCopy := source != "" && source != record.Location(); !isCopy || !slices.Contains(h.identity, name) {
+			fields[name] = value
+		}
+	}
+	maps.DeleteFunc(fields, func(name string, _ json.RawMessage) bool {
+		return name == "path" || name == "etag" || name == "warnings"
+	})
+	data, _ = json.Marshal(fields)
+	if err := web.DecodeJSON(data, &merged); err != nil {
+		return merged, err
+	}
+	if merged.Location() != record.Location() {
+		return merged, web.BadRequest("the body describes another %s than the URL names: PUT it at %s, and DELETE any that it is to replace", h.noun, merged.Location())
+	}
+	return merged, nil
+}
+
+func (h recordHandlers[T]) delete(ctx context.Context, x *web.Exchange) error {
+	return x.ReplyDone(h.change(ctx, x, func(service *admin.Service, record T, found bool) error {
+		if !found {
+			return h.notFound(record)
+		}
+		cmd, err := h.kind.remove(record)
+		if err != nil {
+			return err
+		}
+		return errorOf(service.Run(ctx, cmd))
+	}))
+}
