@@ -1,7 +1,7 @@
 # `go test ./...` needs only Go. Each other suite has a target here that installs what it needs.
 LINT_VERSION := 2.12.2
 LINT := .tools/lint-$(LINT_VERSION)/bin/golangci-lint
-TAGS := netns,shared,interop,scale,xa,chaos,upgrade,faults,security,ldap,oidc,service,administer
+TAGS := netns,shared,interop,scale,xa,chaos,upgrade,faults,security,ldap,oidc,service,administer,prometheus
 NFPM := .tools/nfpm
 CONSOLE := broker/internal/frontdoor/console
 JS_TOOLS := .tools/console/node_modules/.bin
@@ -12,8 +12,8 @@ SHARED ?= ../shared
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 BUILD_FLAGS ?= -trimpath
 
-.PHONY: build test test-race test-netns test-faults test-failover test-upgrade test-shared test-interop test-xa test-service test-administer test-security test-ldap test-oidc test-console test-packaging compile-packages deb cross bench bench-scale vet lint lint-console format-console chaos chaos-checker soak
-.PHONY: tools interop-clients xa-servers ldap-server oidc-provider js-tools chromium systemd nftables e2fsprogs iproute2
+.PHONY: build test test-race test-netns test-faults test-failover test-upgrade test-shared test-interop test-xa test-service test-administer test-security test-ldap test-oidc test-prometheus test-console test-packaging compile-packages deb cross bench bench-scale vet lint lint-console format-console chaos chaos-checker soak
+.PHONY: tools interop-clients xa-servers ldap-server oidc-provider prometheus js-tools chromium systemd nftables e2fsprogs iproute2
 
 build:
 	go build ./cmd/ferry
@@ -97,6 +97,10 @@ test-ldap: ldap-server
 test-oidc: oidc-provider
 	go test -count=1 -tags oidc ./test/oidc
 
+# The alert rules and the dashboard, with promtool and with a Prometheus that scrapes real nodes.
+test-prometheus: prometheus
+	go test -count=1 -tags prometheus ./test/prometheus
+
 # The web console, in headless Chromium. It is a module of its own, which keeps chromedp out of the product's.
 test-console: lint-console chromium oidc-provider
 	go -C test/console test -count=1 ./...
@@ -142,7 +146,7 @@ lint: $(LINT)
 	cd test/console && ../../$(LINT) run ./...
 
 # All that the suites need, ahead of time.
-tools: nftables e2fsprogs interop-clients xa-servers ldap-server oidc-provider js-tools chromium systemd
+tools: nftables e2fsprogs interop-clients xa-servers ldap-server oidc-provider prometheus js-tools chromium systemd
 
 # Building it takes minutes, so conda-forge's build comes first.
 $(LINT):
@@ -173,6 +177,9 @@ ldap-server:
 
 oidc-provider:
 	test/oidc/install $(abspath .tools/oidc)
+
+prometheus:
+	test/prometheus/install $(abspath .tools/prometheus)
 
 chromium:
 	command -v chromium >/dev/null || { apt-get update && apt-get install -y --no-install-recommends chromium fonts-dejavu-core; }

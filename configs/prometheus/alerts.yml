@@ -1,4 +1,4 @@
-# Alert rules for Prometheus. They expect the scrape job to be named ferry.
+# Alert rules for Prometheus. They expect the scrape job to be named ferry, as in prometheus.yml.
 groups:
   - name: ferry
     rules:
@@ -31,15 +31,52 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "Nothing has left {{ $labels.queue }} on {{ $labels.instance }} for 15 minutes."}
       - alert: FerryDeadLetters
-        expr: ferry_queue_depth{queue="SYSTEM.DEAD.LETTER.QUEUE"} > 0
+        expr: ferry_queue_depth > 0 and on (instance, queue) ferry_dead_letter_queue_info
         for: 5m
         labels: {severity: warning}
-        annotations: {summary: "{{ $labels.instance }} has dead letters. See ferry dlq."}
+        annotations: {summary: "{{ $labels.instance }} has dead letters on {{ $labels.queue }}. See ferry dlq."}
       - alert: FerryChannelRetrying
-        expr: ferry_channels{state="RETRYING"} > 0 and on (instance) ferry_channel_backlog > 0
+        expr: ferry_channel_backlog > 0 and on (instance, channel) ferry_channel_state{state="RETRYING"}
         for: 5m
         labels: {severity: warning}
-        annotations: {summary: "Messages on {{ $labels.instance }} wait for a channel. See ferry doctor."}
+        annotations: {summary: "Messages on {{ $labels.instance }} wait for channel {{ $labels.channel }}, which is retrying. See ferry doctor."}
+      - alert: FerryChannelStopped
+        expr: ferry_channel_state{state="STOPPED"} == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "Channel {{ $labels.channel }} on {{ $labels.instance }} is STOPPED, and stays so until START CHANNEL. See ferry doctor."}
+      - alert: FerryChannelNotStarted
+        expr: ferry_channel_backlog > 0 and on (instance, channel) ferry_channel_state{state="INACTIVE"}
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "Messages on {{ $labels.instance }} wait for channel {{ $labels.channel }}, which nothing has started. See ferry doctor."}
+      - alert: FerryChannelInDoubt
+        expr: ferry_channel_in_doubt > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "Channel {{ $labels.channel }} on {{ $labels.instance }} has messages in doubt until it reaches its partner. See ferry doctor."}
+      - alert: FerryBranchInDoubt
+        expr: ferry_prepared_branch_oldest_age_seconds > 300
+        labels: {severity: critical}
+        annotations: {summary: "An XA branch on {{ $labels.instance }} has waited over 5 minutes for its transaction manager. See ferry tx."}
+      - alert: FerryCommitUnconfirmed
+        expr: ferry_unconfirmed_decision_oldest_age_seconds > 300
+        labels: {severity: critical}
+        annotations: {summary: "A unit of work committed on {{ $labels.instance }} over 5 minutes ago, and not yet in every database. See ferry tx."}
+      - alert: FerryReloadFailed
+        expr: ferry_config_reload_failed == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "The last reload on {{ $labels.instance }} failed. ferry status gives the cause."}
+      - alert: FerryConfigDrift
+        expr: ferry_config_drift > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.instance }} differs from its configuration. ferry plan lists the differences."}
+      - alert: FerryEventsDropped
+        expr: increase(ferry_events_undelivered_total[10m]) > 0
+        labels: {severity: warning}
+        annotations: {summary: "A subscriber on {{ $labels.instance }} has missed events. Get the messages from its queue, or delete the subscription."}
       - alert: FerryMemberLost
         expr: ferry_gossip_members{liveness="down"} > 0 and on (instance, cluster) ferry_raft_leader == 1
         for: 2m

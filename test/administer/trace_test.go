@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -220,5 +219,4 @@ func TestTraceNamesTheUserAtEveryDoor(t *testing.T) {
 	id = tracePut(t, n, "R")
 	n.MQSC("DELETE QL(R) PURGE")
 	n.Expect("", "trace "+id, 0, "taken off R by the deletion of the queue", "on no queue")
-	_ = filepath.Join
 }

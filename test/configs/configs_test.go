@@ -49,7 +49,8 @@ func awaitDepths(t *testing.T, want int, hosts ...*ferrytest.Node) {
 
 func TestNoFileIsLeftUntested(t *testing.T) {
 	tested := []string{
-		"gateway/qm1.hcl", "gateway/qm2.hcl", "gateway/qm3.hcl", "gateway/qm4.hcl", "kubernetes/ferry.yaml", "prometheus/alerts.yml", "replicated/node.hcl",
+		"gateway/qm1.hcl", "gateway/qm2.hcl", "gateway/qm3.hcl", "gateway/qm4.hcl", "grafana/ferry.json", "grafana/provider.yml",
+		"kubernetes/ferry.yaml", "prometheus/alerts.yml", "prometheus/prometheus.yml", "replicated/node.hcl",
 		"single/invoices.mqsc", "single/node.hcl",
 		"stock-prices/branch.hcl", "stock-prices/exchange.hcl", "three-hosts/node.hcl", "triggered/dlq.rules", "triggered/invoice.sh", "triggered/node.hcl",
 	}
