@@ -23,6 +23,7 @@ func serveHTTP(b *Broker, a *activeQMgr, listener net.Listener) error {
 		return err
 	}
 	a.closers.addErr(b.runHTTPServer(listener, api))
+	a.closers.addErr(b.serveInProcess(api))
 	a.closers.add(api.Close)
 	return nil
 }
@@ -30,6 +31,7 @@ func serveHTTP(b *Broker, a *activeQMgr, listener net.Listener) error {
 func standByHTTP(b *Broker, listener net.Listener) (activate func(*activeQMgr) error) {
 	standby := httpapi.NewStandby(b.httpConfig(b.standby.auth))
 	b.closers.addErr(b.runHTTPServer(listener, standby))
+	b.closers.addErr(b.serveInProcess(standby))
 	return func(a *activeQMgr) error {
 		api, err := startHTTPAPI(b, a)
 		if err != nil {

@@ -6,7 +6,6 @@ import (
 	"os"
 
 	"github.com/ferrymq/ferry/broker"
-	"github.com/ferrymq/ferry/client"
 )
 
 func must[T any](value T, err error) T {
@@ -29,8 +28,7 @@ func ExampleReadConfig() {
 	node := must(broker.Start(config))
 	defer node.Close()
 
-	c := must(client.New(client.Config{URL: node.HTTPAddr()}))
-	for _, queue := range must(c.Queues(context.Background(), "ORDERS*")) {
+	for _, queue := range must(node.Client().Queues(context.Background(), "ORDERS*")) {
 		fmt.Println(queue.Name, queue.Type)
 	}
 	// Output:

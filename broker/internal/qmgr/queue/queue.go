@@ -7,7 +7,7 @@
 //   - State: store.go, queue.go, entry.go, index.go, id_index.go.
 //   - Commits: changes.go, maxdepth.go, maxfsize.go, prepare.go, deferred_reports.go, clear.go.
 //   - Disk format and recovery: journal_format.go, checkpoint.go, salvage_damaged.go.
-//   - Gets: consumer.go, waiters.go, hold.go, search.go, browse.go, groups.go, group_order.go.
+//   - Gets: consumer.go, waiters.go, hold.go, search.go, selection.go, browse.go, peek.go, groups.go, group_order.go.
 //   - Backouts, expiry and delays: redelivery.go, backout_counts.go, sweep.go.
 //   - Observation: status_and_events.go, statistics.go, tally.go, depth_events.go, demand.go and served.go for the cluster, and trace.go for where a message is and has been.
 package queue
@@ -247,6 +247,9 @@ func (q *Queue) remove(p position, now int64) {
 	}
 	q.ids.remove(&e)
 	q.index.remove(p)
+	if q.index.length == 0 {
+		q.waiters.saved = nil
+	}
 	q.checkFall()
 	q.endGroupHold(e.key, true)
 	q.checkIdle()
