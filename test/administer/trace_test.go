@@ -20,7 +20,7 @@ import (
 func tracePut(t *testing.T, n *ferrytest.Node, args ...string) (id string) {
 	t.Helper()
 	var put struct {
-		ID string `json:"message_id"`
+		ID string `json:"last_message_id"`
 	}
 	must(t, json.Unmarshal([]byte(n.MustRun("m", append([]string{"put", "--json"}, args...)...)), &put))
 	return put.ID

@@ -901,6 +901,7 @@ paths:
       operationId: traceMessage
       summary: Where a message is or went. The id is 48 hexadecimal digits, or an AMQP or JMS id.
       parameters:
+        - {name: by, in: query, description: "With correlation_id, the messages that have the id as their correlation id are found too.", schema: {type: string, enum: [message_id, correlation_id]}}
         - {name: via, in: query, description: "Set by a queue manager that passes the question on.", schema: {type: string}}
         - {name: covered, in: query, description: "Set by a queue manager that passes the question on.", schema: {type: string}}
         - $ref: "#/components/parameters/relay"
@@ -2874,12 +2875,22 @@ components:
         removed_by: {type: string}
     Trace:
       type: object
-      required: [message_id, events, now, searched]
+      required: [message_id, events, now, searched, gaps]
       properties:
         message_id: {$ref: "#/components/schemas/ID"}
+        correlation_id: {$ref: "#/components/schemas/ID"}
+        state: {type: string, enum: [queued, gone, absent, unknown], description: "Only gone and absent say that the message is on no queue."}
         events: {type: array, items: {$ref: "#/components/schemas/TraceEvent"}}
         now: {type: array, items: {$ref: "#/components/schemas/TraceEvent"}}
         searched: {type: array, items: {$ref: "#/components/schemas/Searched"}}
+        gaps: {type: array, items: {$ref: "#/components/schemas/TraceGap"}}
+    TraceGap:
+      type: object
+      required: [qmgr, kind, text]
+      properties:
+        qmgr: {type: string}
+        kind: {type: string, enum: [down, unreachable, refused, channel, older, restarted, overwritten, "off", trail, truncated]}
+        text: {type: string}
     TraceEvent:
       type: object
       required: [time, qmgr, queue, action, text]
@@ -2887,7 +2898,12 @@ components:
         time: {$ref: "#/components/schemas/Time"}
         qmgr: {type: string}
         queue: {type: string}
-        action: {type: string, enum: [put, got, expired, removed, waiting, held, delayed]}
+        action: {type: string, enum: [put, got, expired, removed, saved, waiting, held, delayed]}
+        message_id: {$ref: "#/components/schemas/ID"}
+        correlation_id: {$ref: "#/components/schemas/ID"}
+        by: {type: string, description: "The part of the queue manager that acted. It is left out for an application."}
+        user: {type: string}
+        address: {type: string}
         to: {type: string}
         reason: {type: integer}
         text: {type: string}
@@ -2897,7 +2913,10 @@ components:
       properties:
         qmgr: {type: string}
         since: {$ref: "#/components/schemas/Time"}
+        history: {type: string, enum: [whole, restarted, overwritten, "off"]}
+        truncated: {type: boolean}
         error: {type: string}
+        failure: {type: string, enum: [down, unreachable, refused, channel]}
     Diagnosis:
       type: object
       required: [examined, findings]

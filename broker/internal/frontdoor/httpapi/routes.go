@@ -53,7 +53,7 @@ func routes(c Config) []web.Route {
 	)
 	metricsHandler := metrics.Handler(metrics.Sources{
 		QMgr: c.QMgr, Channels: c.Channels, Clusters: c.Clusters, Shared: c.Shared, Topics: c.Topics, Sessions: c.Sessions, Connections: c.Connections,
-		Resource: c.Resource, Coordinator: c.Coordinator, Auth: c.Auth, Replica: c.Replica, Version: c.Version,
+		Resource: c.Resource, Coordinator: c.Coordinator, Auth: c.Auth, Replica: c.Replica, Version: c.Version, Drift: c.Drift, LastReload: c.LastReload,
 	})
 	own := []web.Route{
 		web.Get("/readyz", "", web.Probe, nil, manager.ready),
@@ -73,7 +73,7 @@ func routes(c Config) []web.Route {
 		web.Post("/v1/replication/switchover", "to", web.Relayed|web.Audited, web.Admins, instances.ifReplicated(instances.switchOver)),
 		web.Get("/v1/events", "cursor kind object max wait", web.Relayed, web.Readers, eventHandlers{&c}.list),
 		web.Get("/v1/doctor", "local age", web.Question, web.Readers, diagnosis.doctor),
-		web.Get("/v1/trace/{id}", "via covered", web.Question, web.Readers, diagnosis.trace),
+		web.Get("/v1/trace/{id}", "by via covered", web.Question, web.Readers, diagnosis.trace),
 
 		web.Get("/v1/queues/{queue}/route", "qmgr via from_cluster", web.Question, web.Readers, diagnosis.explainRoute),
 		web.Get("/v1/queues/{queue}/depth", "all_instances", web.Relayed, web.OnQueue(auth.Reading), hint(c.showDepth)),

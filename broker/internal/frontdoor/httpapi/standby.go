@@ -31,7 +31,7 @@ type activeServer struct {
 
 // NewStandby needs config.Replica.
 func NewStandby(config ProcessConfig) *Standby {
-	own := config.standbyRoutes(replyHealthy, metrics.StandbyHandler(config.Replica, config.Auth, config.Version), config.Replica.QMgr.Name)
+	own := config.standbyRoutes(replyHealthy, metrics.StandbyHandler(config.Replica, config.Auth, config.Version, config.LastReload), config.Replica.QMgr.Name)
 	return &Standby{replica: config.Replica, router: config.newRouter(own, nil, ibmrest.LoginCookie)}
 }
 

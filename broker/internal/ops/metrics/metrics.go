@@ -18,9 +18,9 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/replication"
 	"github.com/ferrymq/ferry/broker/internal/session"
 	"github.com/ferrymq/ferry/broker/internal/xa"
+	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/replstatus"
-	"github.com/ferrymq/ferry/internal/mq/txn"
 	"github.com/ferrymq/ferry/internal/storage/journal"
 	"github.com/ferrymq/ferry/repository"
 )
@@ -39,6 +39,8 @@ type Sources struct {
 	Auth        *auth.Authority
 	Replica     *replication.Node // Nil unless it is replicated.
 	Version     string
+	Drift       func() []string
+	LastReload  func() client.ReloadAttempt
 }
 
 func Handler(sources Sources) http.Handler { return newHandler(sources.collect) }
@@ -48,6 +50,7 @@ func (s Sources) collect(out samples) {
 	out.journal(s.QMgr.JournalStats())
 	out.queues(s.QMgr)
 	out.channels(s.Channels.Statuses())
+	out.channelStates(s.Channels.Inventory())
 	out.topics(s.Topics)
 	for _, status := range s.Clusters.Statuses() {
 		out.cluster(status, s.Clusters.Members())
@@ -58,18 +61,20 @@ func (s Sources) collect(out samples) {
 	}
 	out.gauge("http_open_units", float64(s.Sessions.OpenWork()), "Units of work and held gets that HTTP clients have open.")
 	out.gauge("amqp_connections", float64(s.Connections.Count()), "AMQP clients that are connected.")
-	inDoubt := slices.DeleteFunc(s.Resource.Branches(), func(b txn.BranchStatus) bool { return !xa.IsInDoubt(b.State) })
-	out.gauge("prepared_branches", float64(len(inDoubt)), "Branches that wait for their transaction manager.")
-	out.gauge("unconfirmed_decisions", float64(len(s.Coordinator.Decisions())), "Commits that some database has not confirmed yet.")
+	out.transactions(s.Resource.Branches(), s.Coordinator.Decisions())
+	out.events(s.QMgr.Events)
+	out.drift(s.Drift())
+	out.reload(s.LastReload())
 	out.security(s.Auth)
 }
 
 // StandbyHandler serves the metrics of an instance that is not the active one.
-func StandbyHandler(replica *replication.Node, authority *auth.Authority, version string) http.Handler {
+func StandbyHandler(replica *replication.Node, authority *auth.Authority, version string, lastReload func() client.ReloadAttempt) http.Handler {
 	return newHandler(func(out samples) {
 		out.info(replica.QMgr.Name, version)
 		out.replication(replica.Status())
 		out.security(authority)
+		out.reload(lastReload())
 		if storage := replica.Storage(); storage != nil {
 			out.journal(storage.Journal().Stats())
 		}
@@ -168,6 +173,7 @@ func (out samples) replication(status replstatus.Replication) {
 }
 
 func (out samples) queues(qm *qmgr.Manager) {
+	out.with("queue", qm.BaseName(qm.DeadLetterQueue())).gauge("dead_letter_queue_info", 1, "Always 1. It names the DEADQ, or its target if that is an alias.")
 	for _, def := range qm.Catalog.Definitions(object.Queues) {
 		if q, isLocal := qm.QueueStatus(def.Name()); isLocal {
 			out := out.with("queue", def.Name())
@@ -187,11 +193,6 @@ func (out samples) channels(statuses []channel.Status) {
 	for _, status := range statuses {
 		instances[[2]string{string(status.Type), string(status.State)}]++
 		carried[[3]string{status.Name, string(status.Type), status.Partner}] += status.Messages
-		if !status.Receives() {
-			out := out.with("channel", status.Name)
-			out.gauge("channel_backlog", float64(status.XmitQDepth), "Messages that wait for a sending channel.")
-			out.gauge("channel_in_doubt", float64(status.InDoubt), "Messages that a sending channel has in doubt.")
-		}
 	}
 	for labels, count := range waitingByTarget(statuses) {
 		out := out.with("channel", labels[0]).with("target", labels[1])
@@ -203,6 +204,23 @@ func (out samples) channels(statuses []channel.Status) {
 	for labels, count := range carried {
 		out := out.with("channel", labels[0]).with("type", labels[1]).with("partner", labels[2])
 		out.counter("channel_messages_total", count, "Messages carried by a channel's current connections.")
+	}
+}
+
+// channelStates has series for every channel, so that one which has never run can be seen, with the messages that wait for it.
+func (out samples) channelStates(statuses []channel.Status) {
+	inState := map[[3]string]bool{}
+	for _, status := range statuses {
+		inState[[3]string{status.Name, string(status.Type), string(status.State)}] = true
+		if status.XmitQ != "" {
+			out := out.with("channel", status.Name)
+			out.gauge("channel_backlog", float64(status.XmitQDepth), "Messages that wait for a sending channel.")
+			out.gauge("channel_in_doubt", float64(status.InDoubt), "Messages that a sending channel has in doubt.")
+		}
+	}
+	for labels := range inState {
+		out := out.with("channel", labels[0]).with("type", labels[1]).with("state", labels[2])
+		out.gauge("channel_state", 1, "1 for the state that a channel is in. A receiving channel's instances may be in several.")
 	}
 }
 
