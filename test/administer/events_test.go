@@ -93,7 +93,7 @@ DEFINE QLOCAL(Q) MAXDEPTH(5) QDPHIEV(ENABLED) DEFPSIST(YES)`)
 
 	receiver, err := n.AMQPSession().NewReceiver(t.Context(), client.EventsTopic+"/queue/high/Q", &amqp.ReceiverOptions{SourceCapabilities: []string{"topic"}})
 	ferrytest.Must(t, err)
-	n.MustRun(ferrytest.Numbered(1, 4), "put", "Q")
+	n.MustRun(ferrytest.Numbered(0, 4), "put", "Q")
 	m, err := receiver.Receive(testwait.Context(t), nil)
 	ferrytest.Must(t, err)
 	var high client.Event

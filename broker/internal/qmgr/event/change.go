@@ -69,7 +69,7 @@ func OfRecord(typeName, name, before, after string) Event {
 
 // EmitChange is Emit for the change of a definition. The change that turns configuration events off is their last.
 func (l *Log) EmitChange(before object.Definition, e Event) {
-	if before.Type() == object.QMgr && IsOn(before, e.Kind) {
+	if l != nil && before.Type() == object.QMgr && IsOn(before, e.Kind) {
 		l.emitUnder(before, e)
 	} else {
 		l.Emit(e)

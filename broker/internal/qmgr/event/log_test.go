@@ -131,6 +131,18 @@ func TestAChangeShowsNoSecret(t *testing.T) {
 	}
 }
 
+func TestTurningConfigurationEventsOffIsTheirLast(t *testing.T) {
+	l := logWith(t)
+	before := define(t, l.qmgr(), "CONFIGEV=ENABLED")
+	for _, log := range []*Log{l, nil} {
+		log.EmitChange(before, OfDefinition(before, l.qmgr()))
+		log.EmitChange(l.qmgr(), OfDefinition(l.qmgr(), define(t, l.qmgr(), "DESCR=later")))
+	}
+	if got := all(l); len(got) != 1 || got[0].After["CONFIGEV"] != "DISABLED" {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func FuzzParseCursor(f *testing.F) {
 	f.Add("abc-12")
 	f.Fuzz(func(t *testing.T, text string) {
