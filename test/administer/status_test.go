@@ -71,6 +71,20 @@ func TestHTTPConsumersAreFoundAndStopped(t *testing.T) {
 	}
 }
 
+func TestAnAMQPConsumersUnsettledMessagesAreShown(t *testing.T) {
+	t.Parallel()
+	n := ferrytest.NewNode(t, "QM1").Start()
+	n.MQSC("DEF QL(Q)")
+	n.MustRun("one\n", "put", "Q")
+	receiver, err := n.AMQPSession().NewReceiver(t.Context(), "Q", nil)
+	must(t, err)
+	m, err := receiver.Receive(testwait.Context(t), nil)
+	must(t, err)
+	n.AwaitMQSC("DIS QSTATUS(Q) TYPE(HANDLE) ALL", "UOWGETS(1)", "CHANNEL(SYSTEM.DEF.AMQP)")
+	must(t, receiver.AcceptMessage(t.Context(), m))
+	n.AwaitMQSC("DIS QSTATUS(Q) TYPE(HANDLE) ALL", "UOWGETS(0)")
+}
+
 func TestDatesAndPreparedBranchesOutlastACrash(t *testing.T) {
 	t.Parallel()
 	n := ferrytest.NewNode(t, "QM1").Start()

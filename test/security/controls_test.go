@@ -252,7 +252,7 @@ func TestAListenerOnTheQueueManagersOwnPortCanBeDeletedAndNotStopped(t *testing.
 	n.MQSC(start)
 	n.Expect("STOP LSTR(OWN) IGNSTATE(YES)\nDIS LSSTATUS(OWN)", "mqsc", 10, "would stay open", "STATUS(RUNNING)")
 	n.MQSC("DELETE LSTR(OWN)")
-	n.Expect("DIS LSSTATUS(*)", "mqsc", 10, "no running listener")
+	n.Expect("DIS LSSTATUS(OWN)", "mqsc", 10, "no running listener")
 	n.MQSC(start)
 }
 

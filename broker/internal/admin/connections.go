@@ -37,7 +37,7 @@ var (
 		message:  queueStatusView.message,
 		noun:     "queue that a connection has open",
 		identity: []string{"QUEUE", "TYPE"},
-		usual:    []string{"APPLTAG", "CONN", "CONNAME", "USERID"},
+		usual:    []string{"APPLTAG", "CONN", "CONNAME", "HSTATE", "USERID"},
 	}
 )
 

@@ -33,12 +33,13 @@ func (s *Session) Close() {
 // Handle is what a session has open: a queue or topic, a subscription or a temporary queue. The door or Session.Close
 // closes it, whichever is first. The methods of a nil Handle do nothing.
 type Handle struct {
-	owner    *connection  // Nil if the session is for one request.
-	status   HandleStatus // DISPLAY CONN shows it if it names a queue.
-	unlisted atomic.Bool
-	once     sync.Once
-	close    func()
-	permit   *permit
+	owner     *connection  // Nil if the session is for one request.
+	status    HandleStatus // DISPLAY CONN shows it if it names a queue.
+	unlisted  atomic.Bool
+	unsettled atomic.Int32
+	once      sync.Once
+	close     func()
+	permit    *permit
 }
 
 // newHandle watches the permit until the handle is closed. Its withdrawal ends a session that is for one request.
@@ -72,6 +73,13 @@ func (s *Session) check(p *permit) error {
 		return err
 	}
 	return p.Err()
+}
+
+// SetUnsettled shows, in DISPLAY QSTATUS, how many of the handle's messages its application has and has not settled.
+func (h *Handle) SetUnsettled(count int) {
+	if h != nil {
+		h.unsettled.Store(int32(count))
+	}
 }
 
 // Unlist takes the handle out of DISPLAY CONN before it is closed.

@@ -36,9 +36,8 @@ type HandleStatus struct {
 	Topic        string // Of an output to a topic, or of the subscription whose queue this is.
 	Subscription string
 	Mode         HandleMode
-	// These are known only for the connections of requests.
-	Active     bool // A get is under way.
-	Puts, Gets int  // Those that are uncommitted.
+	Active       bool // A request's get is under way.
+	Puts, Gets   int  // Those that are uncommitted or unsettled. A lasting connection's puts are counted only in its UnitStatus.
 }
 
 // UnitState is spelt as DISPLAY CONN shows it. It is blank without a unit of work.
@@ -61,11 +60,10 @@ type UnitStatus struct {
 // ConnectionStatus is what DISPLAY CONN shows of one connection.
 type ConnectionStatus struct {
 	Client
-	ID        string
-	Since     time.Time
-	IdleSince time.Time // It is set while a client that polls is between requests.
-	Channel   string
-	ClientID  string
+	ID       string
+	Since    time.Time
+	Channel  string
+	ClientID string
 	// Description is set for what is no application's own connection, and System if that is a part of the queue manager.
 	Description string
 	System      bool
@@ -140,7 +138,9 @@ func (c *connection) describe() ConnectionStatus {
 	status.Unit = c.uncommitted.status()
 	for h := range c.handles.Range {
 		if h := h.(*Handle); h.status.Mode != "" && !h.unlisted.Load() {
-			status.Handles = append(status.Handles, h.status)
+			described := h.status
+			described.Gets = int(h.unsettled.Load())
+			status.Handles = append(status.Handles, described)
 		}
 	}
 	slices.SortFunc(status.Handles, func(a, b HandleStatus) int { return cmp.Or(cmp.Compare(a.Queue, b.Queue), cmp.Compare(a.Mode, b.Mode)) })

@@ -76,6 +76,9 @@ func (s *Session) openInput(status HandleStatus, p *permit, options qmgr.InputOp
 	options.KeepsGroups = true
 	opened, err := s.openSource(s.ctx, name, options)
 	if err != nil {
+		if s.connection == nil {
+			s.request.failed = true
+		}
 		return nil, s.reported(name, err)
 	}
 	return &Input{s.newHandle(status, p, opened.Close), name, base, s, opened}, nil

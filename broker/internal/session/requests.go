@@ -1,8 +1,6 @@
 package session
 
 import (
-	"context"
-	"errors"
 	"net"
 	"slices"
 	"strings"
@@ -47,7 +45,7 @@ type requestState struct {
 	reading    HandleStatus       // Zero unless it has a queue open for input.
 	left       chan struct{}      // Unless it is nil, it is closed when the request ends.
 	told       bool               // Its client learns from it that the connection was stopped.
-	abandoned  bool               // Its client has gone.
+	failed     bool               // Its get or open has failed, so its client is gone or is no consumer.
 }
 
 // clientKey is what the strands of one client have in common. The queue is blank unless a strand begins with a get.
@@ -160,13 +158,10 @@ func (s *Session) joinForGet(g *Get) error {
 // finishGet records how a get has ended, and returns the error for its client.
 func (s *Session) finishGet(err error) error {
 	s.place.instance.SetSubstate(channel.Sending)
-	switch {
-	case err == nil:
-	case s.wasStopped():
+	s.request.failed = err != nil
+	if err != nil && s.wasStopped() {
 		s.request.told = true
 		return ErrStopped
-	case errors.Is(err, context.Canceled):
-		s.request.abandoned = true
 	}
 	return err
 }
@@ -248,7 +243,7 @@ func (l *Login) leave() {
 	if r.left != nil {
 		close(r.left)
 	}
-	c.settle(r.abandoned)
+	c.settle(r.failed)
 }
 
 // own makes work the connection's, until release. A nil connection owns nothing.
@@ -293,11 +288,11 @@ func without[T comparable](items []T, item T) []T {
 func (c *requestConnection) isIdle() bool { return len(c.requests)+len(c.work) == 0 }
 
 // settle decides what becomes of a connection after a request or work has left it.
-func (c *requestConnection) settle(clientGone bool) {
+func (c *requestConnection) settle(failed bool) {
 	t := c.table
 	switch {
 	case !c.isIdle():
-	case clientGone || c.told || !c.stopped && t.idle >= maxIdle:
+	case failed || c.told || !c.stopped && t.idle >= maxIdle:
 		t.forget(c)
 	case c.stopped:
 		delete(t.byID, c.id)

@@ -40,11 +40,8 @@ func (c *requestConnection) describe() ConnectionStatus {
 			status.Handles = append(status.Handles, h)
 		}
 	}
-	if c.isIdle() {
-		status.IdleSince = c.idleSince
-		if c.lastRead.Queue != "" {
-			status.Handles = append(status.Handles, c.lastRead)
-		}
+	if c.isIdle() && c.lastRead.Queue != "" {
+		status.Handles = append(status.Handles, c.lastRead)
 	}
 	return status
 }

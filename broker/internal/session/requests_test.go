@@ -110,6 +110,18 @@ func TestAPollerKeepsItsIDAndIsToldOnceOfAStop(t *testing.T) {
 	must(t, c.poll())
 }
 
+func TestGetsThatFailLeaveNoHandle(t *testing.T) {
+	c := &caller{rig: newRig(t)}
+	for range 2 {
+		if err := c.do(func(s *Session) error { return errorOf(s.Get(Get{Queue: "OTHER"})) }); err == nil {
+			t.Fatal("the get has succeeded")
+		}
+	}
+	if listed := c.connections.List(); listed != nil {
+		t.Errorf("they have left %+v", listed)
+	}
+}
+
 func TestIdleConnectionsAreForgotten(t *testing.T) {
 	c := &caller{rig: newRig(t)}
 	must(t, errors.Join(c.poll(), c.poll()))

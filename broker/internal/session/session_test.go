@@ -135,7 +135,7 @@ var operations = map[string]struct {
 func TestTheTableHasEveryOperation(t *testing.T) {
 	// These change nothing, or finish a get that has been authorised.
 	others := []string{
-		"Close", "IsLocal", "IsModel", "BrowsesCluster", "ConnectionID", "MaxMessageLength", "AwaitRemovals", "StartSending", "RemoveSent",
+		"Close", "Actor", "ActorFor", "IsLocal", "IsModel", "BrowsesCluster", "ConnectionID", "MaxMessageLength", "AwaitRemovals", "StartSending", "RemoveSent",
 		"NewBatchUnit", "IdempotencyKey", "SendID", "ForgetSendIDs", // These serve Output.Put and Output.PutOnce, which check.
 		"EnterForRequest", "CheckChannel", "CheckHandles", // These only refuse.
 	}
@@ -222,10 +222,10 @@ func TestTheListFollowsWhatAConnectionOpens(t *testing.T) {
 	}
 	in, inErr := s.OpenInput("Q", qmgr.InputOptions{})
 	out, outErr := s.OpenOutput(toQ)
-	_, topicErr := s.OpenOutput(route.Address{Topic: "t"})
-	_, requestErr := r.sessions.ForRequest(s.Login).OpenInput("Q", qmgr.InputOptions{})
-	must(t, errors.Join(inErr, outErr, topicErr, requestErr))
-	lists(HandleStatus{Queue: "Q", Mode: ForInput}, HandleStatus{Queue: "Q", Mode: ForOutput})
+	topicOut, topicErr := s.OpenOutput(route.Address{Topic: "t"})
+	must(t, errors.Join(inErr, outErr, topicErr))
+	lists(HandleStatus{Topic: "t", Mode: ForOutput}, HandleStatus{Queue: "Q", Resolved: "Q", Mode: ForInput}, HandleStatus{Queue: "Q", Resolved: "Q", Mode: ForOutput})
+	topicOut.Close()
 	in.Close()
 	out.Close()
 	lists()

@@ -33,7 +33,7 @@ type outcome struct {
 func (s *amqpSession) removeUnsettled(id uint32, d *sentMessage) {
 	delete(s.unsettled, id)
 	d.isUnsettled = false
-	d.link.unsettled--
+	d.link.addUnsettled(-1)
 	d.link.noteSettled()
 	if l := d.link; l.metTooLong && l.unsettled == 0 {
 		l.metTooLong = false
@@ -203,4 +203,11 @@ func (p *pipeline) deadLetter(v *outcome, unit *qmgr.Unit) bool {
 		c.logger.Warn("a rejected message stays on its queue", "queue", input.Queue, "error", err)
 	}
 	return err == nil
+}
+
+func (l *consumerLink) addUnsettled(change int) {
+	l.unsettled += change
+	if l.input != nil {
+		l.input.SetUnsettled(l.unsettled)
+	}
 }

@@ -135,7 +135,7 @@ func (l *consumerLink) sendTransfer(now time.Time) {
 		d := &sentMessage{link: l, hold: l.ready[0].Hold, isUnsettled: true}
 		parent.unsettled[unsent.id] = d
 		d.count(+1)
-		l.unsettled++
+		l.addUnsettled(+1)
 		l.noteDelivery(l.ready[0].Message)
 	}
 	l.ready[0] = qmgr.Delivery{}
