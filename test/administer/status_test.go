@@ -131,7 +131,7 @@ func TestASecureClusterShowsItsChannelsAndConsumers(t *testing.T) {
 	host, other := nodes[0], nodes[1]
 	statusWant(t, host.MQSC("DIS LSSTATUS(*)"), fmt.Sprintf("PORT(%d)", host.Port), fmt.Sprintf("PORT(%d)", host.HTTPPort), fmt.Sprintf("PORT(%d)", host.AMQPPort))
 	cluster := regexp.MustCompile(`CLUSTER\((\w+)\)`).FindStringSubmatch(host.MQSC("DIS CLUSTER(*)"))[1]
-	host.MQSC("DEF QL(Q) CLUSTER(" + cluster + ")")
+	host.MQSC("DEF QL(Q) CLWLGET(YES) CLUSTER(" + cluster + ")")
 	other.AwaitMQSC("DIS QSTATUS(Q)", "CURDEPTH(0)")
 	other.MustRun("one\n", "put", "Q")
 	host.AwaitDepth("Q", 1)

@@ -91,7 +91,7 @@ func (s securityCommands) displayRecords(_ context.Context, cmd call) (mqsc.Resu
 		covers := cmd.Option("MATCH") != "EXACT" && r.Covers(profile)
 		fits := profile == "" || profile == r.Profile || sameAsStored || covers
 		if fits && (kind == "" || kind == r.Kind) && (entities == nil || slices.Contains(entities, r.Entity)) {
-			rows = append(rows, recordFields("PROFILE", r))
+			rows = append(rows, append(recordFields("PROFILE", r), extensions(altered(s.auth.RecordAltered(r))...)...))
 		}
 	}
 	if rows == nil {

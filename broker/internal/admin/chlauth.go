@@ -61,7 +61,7 @@ func (s securityCommands) displayRules(_ context.Context, cmd call) (mqsc.Result
 		coversName := match == "ALL" && r.Covers(cmd.Name)
 		matchesPattern := match != "EXACT" && mqsc.Match(cmd.Name, r.Profile)
 		if r.Profile == cmd.Name || match == "RUNCHECK" || coversName || matchesPattern {
-			rows = append(rows, ruleFields(r))
+			rows = append(rows, append(ruleFields(r), altered(s.auth.RuleAltered(r))...))
 		}
 	}
 	return view{
