@@ -62,7 +62,8 @@ func Start(config Config) (*Broker, error) {
 		return nil, err
 	}
 	config = config.withDefaults()
-	b := &Broker{file: configFile{current: config.file, atStart: fixedSettings(config.file)}}
+	atStart := startSettings{inFile: fixedSettings(configOf(config.file)), running: fixedSettings(config)}
+	b := &Broker{file: configFile{current: config.file, atStart: atStart}}
 	b.failed, b.fail = context.WithCancelCause(context.Background())
 	b.secrets.Add(config.file.Allowed.Withheld)
 	b.close = sync.OnceValue(b.closeParts)

@@ -206,6 +206,10 @@ func ReadConfig(path string) (_ Config, warnings []string, err error) {
 	if err != nil {
 		return Config{}, nil, err
 	}
+	return configOf(file), file.Warnings, nil
+}
+
+func configOf(file *config.File) Config {
 	c := Config{
 		Name: file.Name, DataDir: file.DataDir,
 		Listen: file.Listen, Advertise: file.Advertise, AMQPAdvertise: file.AMQPAdvertise, HTTPHosts: file.HTTPHosts,
@@ -216,7 +220,7 @@ func ReadConfig(path string) (_ Config, warnings []string, err error) {
 	for _, d := range frontDoors() {
 		*d.inConfig(&c) = d.inFile(file)
 	}
-	return c, file.Warnings, nil
+	return c
 }
 
 // locate adds to err the place of a setting in the file, unless its value came from elsewhere.

@@ -8,11 +8,12 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/httpapi"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
 	"github.com/ferrymq/ferry/broker/internal/ops/remote"
+	"github.com/ferrymq/ferry/client"
 )
 
 func (b *Broker) httpConfig(authority *auth.Authority) httpapi.ProcessConfig {
 	return httpapi.ProcessConfig{
-		Auth: authority, Replica: b.replica, Logger: b.logger("http"), Version: Version(), AllowedHosts: b.settings.allowedHosts, Reload: b.Reload,
+		Auth: authority, Replica: b.replica, Logger: b.logger("http"), Version: Version(), AllowedHosts: b.settings.allowedHosts, Reload: b.reloadWith,
 		LastReload: b.file.lastReload,
 	}
 }
@@ -51,6 +52,9 @@ func startHTTPAPI(b *Broker, a *activeQMgr) (*httpapi.Server, error) {
 		Relay: &remote.Relay{QMgr: a.qm, Channels: a.channels, Clusters: a.clusters, Mux: b.mux}, NoRemoteAdmin: b.settings.NoRemoteAdmin,
 		AMQP: b.doors.find("amqp").url, Trigger: a.triggers.Retrigger, Drift: func() []string { return b.drift(a) },
 		DumpHCL: func() []byte { return b.dumpHCL(a) },
+		Plan: func(sent *client.Configuration, options client.ReloadOptions) (client.Plan, error) {
+			return b.plan(a, sent, options)
+		},
 	})
 	relayed, err := remote.Listen(b.mux)
 	if err != nil {

@@ -2,9 +2,9 @@ package broker
 
 import (
 	"cmp"
+	"context"
 	"errors"
-	"maps"
-	"reflect"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -14,8 +14,12 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ferrymq/ferry/broker/internal/admin"
+	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/config"
+	"github.com/ferrymq/ferry/broker/internal/config/reconcile"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/event"
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/mq/mqtext"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
@@ -32,8 +36,8 @@ import (
 //  7. the repository's and the journal's, which call nothing above while they hold them.
 type configFile struct {
 	mu      sync.Mutex
-	current *config.File   // Its Path is blank if there is none.
-	atStart map[string]any // Its fixedSettings when the process started.
+	current *config.File // Its Path is blank if there is none.
+	atStart startSettings
 
 	attempt atomic.Pointer[client.ReloadAttempt] // The latest. It is read without mu.
 }
@@ -50,27 +54,6 @@ func (f *configFile) noteReload(err error) {
 	f.attempt.Store(&attempt)
 }
 
-// fixedSettings gives, by their names in the file, the settings that only a start reads. The values are only compared.
-func fixedSettings(f *config.File) map[string]any {
-	fixed := map[string]any{
-		"name": f.Name, "data": f.DataDir, "listen": f.Listen, "advertise": f.Advertise, "http_hosts": f.HTTPHosts,
-		"insecure": f.Insecure, "remote_admin": f.NoRemoteAdmin, "trace_history": f.TraceHistory, "repository": f.Repository, "tls": f.TLS != nil,
-		"shared_definitions": f.NoSharedDefinitions,
-		"a cluster's seeds":  f.Seeds, "a cluster's key": f.ClusterKeys, "allow_program": f.Allowed.Commands, "allow_output": f.Allowed.Outputs,
-		"database": f.Databases, "trigger_monitor": f.TriggerMonitors, "dead_letter_handler": f.DeadLetterHandlers, "replication": f.Replication,
-	}
-	for _, d := range frontDoors() {
-		fixed[d.setting] = d.inFile(f)
-	}
-	return fixed
-}
-
-// needsRestart names the fixed settings that have changed since the start.
-func (f *configFile) needsRestart() []string {
-	now := fixedSettings(f.current)
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(now)), func(name string) bool { return reflect.DeepEqual(f.atStart[name], now[name]) })
-}
-
 // readAgain returns the file as it is on disk, if it may replace the current one.
 func (f *configFile) readAgain(qmgrName string) (*config.File, error) {
 	if f.current.Path == "" {
@@ -80,48 +63,99 @@ func (f *configFile) readAgain(qmgrName string) (*config.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := file.CheckDuplicates(qmgrName); err != nil {
-		return nil, err
-	}
-	if f.current.Policy.HasUsers() && !file.Policy.HasUsers() {
-		return nil, errors.New("the file has no user any more, which would let everybody in: that takes a restart")
-	}
-	return file, nil
+	return file, f.checkSuccessor(file, qmgrName)
 }
 
-// Reload reads the configuration file again, and applies its objects, scripts, users, OS users, grants, certificates
-// and log level. If the file has a fault, nothing changes. The outcome is logged too. A standby applies the objects and scripts
-// when it becomes active.
-func (b *Broker) Reload() (client.Reloaded, error) {
-	outcome, err := b.reload()
-	logger := b.logger("config")
-	if err != nil {
-		logger.Error("the configuration is not reloaded", "error", err)
-		return outcome, reason.Errorf(reason.CommandFailed, "the configuration is not reloaded: %v", err)
+// checkSuccessor refuses a file that may not replace the current one.
+func (f *configFile) checkSuccessor(file *config.File, qmgrName string) error {
+	if f.current.Policy.HasUsers() && !file.Policy.HasUsers() {
+		return errors.New("the file has no user any more, which would let everybody in: that takes a restart")
 	}
+	return file.CheckDuplicates(qmgrName)
+}
+
+// sharedTimeout bounds a reload's wait for a cluster to take its shared definitions.
+const sharedTimeout = 10 * time.Second
+
+// Reload reads the configuration file again, and applies its objects, scripts, users, OS users, grants, certificates
+// and log level. If the file has a fault, nothing changes. If a step fails, the others are still taken, and Reload returns them
+// all with the error. The outcome is logged too. A standby applies the objects and scripts when it becomes active.
+func (b *Broker) Reload() (client.Reloaded, error) {
+	return b.reloadWith(auth.With(context.Background(), auth.System), client.ReloadOptions{})
+}
+
+// reloadWith takes from ctx only who has asked. A reload is not interrupted.
+func (b *Broker) reloadWith(ctx context.Context, options client.ReloadOptions) (client.Reloaded, error) {
+	b.file.mu.Lock()
+	defer b.file.mu.Unlock()
+	logger := b.logger("config")
+	outcome, err := b.reload(options)
+	logSteps(logger, outcome.Steps)
 	for _, warning := range outcome.Warnings {
 		logger.Warn(warning)
 	}
-	logger.Info("reloaded the configuration")
+	var brief error // Every reader sees it, so it quotes nothing of a file that is refused.
+	if err != nil {
+		logger.Error("the configuration is not reloaded", "error", err)
+		where, _, _ := strings.Cut(err.Error(), ": ")
+		brief, err = fmt.Errorf("the configuration is refused (%s): ferry plan and the log say why", where), fmt.Errorf("the configuration is not reloaded: %w", err)
+		outcome = client.Reloaded{}
+	} else if err = failureOf(outcome.Steps); err != nil {
+		logger.Error("the reload has failed in part", "error", err)
+		brief = err
+	} else {
+		logger.Info("reloaded the configuration", "steps", len(outcome.Steps))
+	}
 	if len(outcome.NeedsRestart) > 0 {
 		logger.Warn("some changes take effect only at a restart", "settings", strings.Join(outcome.NeedsRestart, ", "))
+	}
+	b.file.noteReload(brief)
+	b.emit(auth.Attributed(ctx, event.OfReload(b.file.current.Path, mqtext.Count(len(outcome.Steps), "step"), brief)))
+	if err != nil {
+		return outcome, reason.Errorf(reason.CommandFailed, "%v", err)
 	}
 	return outcome, nil
 }
 
-func (b *Broker) reload() (outcome client.Reloaded, err error) {
-	b.file.mu.Lock()
-	defer b.file.mu.Unlock()
-	defer func() { b.file.noteReload(err) }()
+// failureOf returns nil if every step has succeeded.
+func failureOf(steps []client.Step) error {
+	failed := slices.DeleteFunc(slices.Clone(steps), func(step client.Step) bool { return step.Error == "" })
+	if len(failed) == 0 {
+		return nil
+	}
+	if len(failed) == 1 {
+		return errors.New(failed[0].String())
+	}
+	return fmt.Errorf("%d steps have failed, such as this: %s", len(failed), failed[0])
+}
+
+// reload is called with the file's lock held. It fails if the file is refused, or the journal fails.
+func (b *Broker) reload(options client.ReloadOptions) (outcome client.Reloaded, _ error) {
 	file, err := b.file.readAgain(b.settings.Name)
 	if err != nil {
 		return outcome, err
 	}
+	settingSteps, err := b.settingSteps(config.Candidate{File: file, OwnCertificates: true})
 	if b.certs != nil && file.TLS != nil {
-		if _, err := b.certs.Use(certificateSettings(file, b.settings.Name)); err != nil {
-			return outcome, err
-		}
+		// Even after a failed check, the store takes what it can use, and keeps the fault for the status.
+		_, refused := b.certs.Use(certificateSettings(file, b.settings.Name))
+		err = cmp.Or(refused, err)
 	}
+	if err != nil {
+		return outcome, err
+	}
+	b.useSettings(file)
+	outcome = client.Reloaded{Steps: settingSteps, NeedsRestart: b.startSettings().needsRestart(file), Warnings: file.Warnings}
+	if a := b.active.Load(); a != nil {
+		steps, drift, err := b.reloadObjects(a, options)
+		outcome.Steps, outcome.Drift, outcome.Warnings = append(outcome.Steps, steps...), drift, slices.Concat(file.Warnings, drift)
+		return outcome, err
+	}
+	return outcome, nil
+}
+
+// useSettings makes a file the current one, for all that lasts as long as the process.
+func (b *Broker) useSettings(file *config.File) {
 	if file.LogLevel != b.file.current.LogLevel {
 		b.settings.Logger.SetLevel(cmp.Or(file.LogLevel, hclog.Info))
 	}
@@ -134,22 +168,24 @@ func (b *Broker) reload() (outcome client.Reloaded, err error) {
 			b.replica.SetAddresses(file.Replication.Instances)
 		}
 	}
+}
 
-	outcome = client.Reloaded{NeedsRestart: b.file.needsRestart(), Warnings: file.Warnings}
-	a := b.active.Load()
-	if a == nil {
-		return outcome, nil
-	}
+func (b *Broker) reloadObjects(a *activeQMgr, options client.ReloadOptions) (steps []client.Step, drift []string, err error) {
+	file := b.file.current
+	shared := reconcile.PlanShared(a.shared, file, options.Force)
 	err = a.admin.Exclusively(b.logger("config"), func(commands *admin.Service) error {
-		err := a.auth.Together(func() error {
+		return a.auth.Together(func() (err error) {
 			a.auth.SetPolicy(file.Policy)
-			return b.applyFile(a, commands)
-		})
-		if err != nil {
+			steps, err = b.applyFile(a, commands, options)
 			return err
-		}
-		outcome.Warnings = slices.Concat(file.Warnings, a.applied.Load().Drift())
-		return nil
+		})
 	})
-	return outcome, err
+	if err != nil {
+		return steps, nil, err
+	}
+	// The cluster is waited for without the admin service's lock.
+	ctx, cancel := context.WithTimeout(b.failed, sharedTimeout)
+	defer cancel()
+	err = shared.Apply(ctx)
+	return append(steps, shared.Steps()...), append(a.applied.Load().DriftBesideSteps(), shared.DriftBesideSteps()...), err
 }

@@ -51,6 +51,7 @@ type Error struct {
 	fromInstance  bool
 	tooOld        bool
 	loginWantedBy string
+	answer        string // The whole body, which may say more.
 }
 
 func (e *Error) Error() string {
@@ -94,6 +95,7 @@ func refusal(address string, response *http.Response, answer []byte) error {
 	if json.Unmarshal(answer, &body) == nil && body.Error != nil {
 		body.Error.Status, body.Error.fromInstance = response.StatusCode, response.Header.Get(InstanceHeader) != ""
 		body.Error.loginWantedBy = response.Header.Get(LoginWantedHeader)
+		body.Error.answer = string(answer)
 		body.Error.noteIfTooOld()
 		return body.Error
 	}

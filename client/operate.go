@@ -9,18 +9,6 @@ import (
 	"github.com/ferrymq/ferry/internal/storage/backup"
 )
 
-// Reloaded is the outcome of reading the configuration file again.
-type Reloaded struct {
-	// NeedsRestart names the settings that have changed in the file, and that take effect only at a start.
-	NeedsRestart []string `json:"needs_restart"`
-	Warnings     []string `json:"warnings"`
-}
-
-// Reload makes the queue manager read its configuration file again.
-func (c *Client) Reload(ctx context.Context) (Reloaded, error) {
-	return call[Reloaded](ctx, c, request{method: http.MethodPost, path: "/v1/reload"})
-}
-
 // Backup writes a consistent copy of the running queue manager, and fails unless the copy is complete. Config.Timeout does
 // not limit it. progress, which may be nil, is called with the bytes of the journal received so far.
 func (c *Client) Backup(ctx context.Context, to io.Writer, progress func(done, total int64)) error {

@@ -49,7 +49,7 @@ func newRootCommand() *cobra.Command {
 	}
 	root.SetFlagErrorFunc(usageError)
 	addGroup(root, "Run a queue manager",
-		newDemoCommand(), newServeCommand(), newValidateCommand(), newReloadCommand())
+		newDemoCommand(), newServeCommand(), newValidateCommand(), newPlanCommand(), newReloadCommand())
 	addGroup(root, "Define objects",
 		newMQSCCommand(), newDumpCommand())
 	addGroup(root, "See what is happening",

@@ -12,31 +12,45 @@ import (
 
 func newReloadCommand() *cobra.Command {
 	var flags clientFlags
+	var options client.ReloadOptions
 	command := &cobra.Command{
 		Use:   "reload",
 		Short: "Make a queue manager read its configuration file again, as SIGHUP does",
-		Args:  cobra.NoArgs,
+		Long: `Make a queue manager read its configuration again, and print what it did. It fails if the
+configuration is refused, or if a step could not be applied. 'ferry plan' shows the steps first.
+
+With --force the file wins over drift: altered attributes are set again, deleted objects are
+defined, channels are started or stopped, and objects that were kept for an operator's sake
+are deleted. It discards no message, and deletes nothing that the file never had.`,
+		Args: noArguments("the queue manager reads its own file; to try another, use 'ferry plan FILE'"),
 		RunE: flags.withClient(func(command *cobra.Command, c *client.Client, _ []string) error {
-			outcome, err := c.Reload(command.Context())
-			if err != nil {
-				return err
+			outcome, err := c.ReloadWith(command.Context(), options)
+			if err == nil || outcome.Steps != nil {
+				_ = flags.print(command, outcome, reloadText(outcome, err == nil)) // The reload is done, even if this cannot be written.
 			}
-			out := command.OutOrStdout()
-			if flags.json {
-				return printJSON(out, outcome)
-			}
-			for _, warning := range outcome.Warnings {
-				fmt.Fprintln(out, "warning:", warning)
-			}
-			fmt.Fprintln(out, "Reloaded.")
-			if len(outcome.NeedsRestart) > 0 {
-				fmt.Fprintln(out, "These take effect only at a restart:", strings.Join(outcome.NeedsRestart, ", "))
-			}
-			return nil // The reload is done, even if that could not be written.
+			return err
 		}),
 	}
+	command.Flags().BoolVar(&options.Force, "force", false, "make the file win over drift")
 	flags.registerWithMember(command)
 	return command
+}
+
+func reloadText(outcome client.Reloaded, succeeded bool) string {
+	var text strings.Builder
+	printSteps(&text, outcome.Steps)
+	switch {
+	case outcome.Steps == nil:
+		text.WriteString("Reloaded. The queue manager is too old to say what it did.\n")
+	case len(outcome.Steps) == 0:
+		text.WriteString("Reloaded. No changes.\n")
+	case succeeded:
+		fmt.Fprintf(&text, "Reloaded. %s.\n", summarise(outcome.Steps, true))
+	default:
+		fmt.Fprintf(&text, "Reloaded in part: %s.\n", summarise(outcome.Steps, true))
+	}
+	warnings := outcome.Warnings[:max(len(outcome.Warnings)-len(outcome.Drift), 0)]
+	return text.String() + restartText(outcome.NeedsRestart) + listText("Drift, which this reload has left", outcome.Drift) + listText("Warnings", warnings)
 }
 
 func newValidateCommand() *cobra.Command {

@@ -59,6 +59,14 @@ func (s *Service) Rehearse(policy auth.Policy) *Rehearsal {
 	return r
 }
 
+// Expanded returns a command with the values of its inserts, such as +QMNAME+, or as it is if one has none.
+func (s *Service) Expanded(cmd mqsc.Command) mqsc.Command {
+	if expanded, err := s.clusters.expand(cmd); err == nil {
+		return expanded
+	}
+	return cmd
+}
+
 // handlers returns those of the commands whose outcome can be foreseen.
 func (r *Rehearsal) handlers(edit editor) map[string]handler {
 	definitions, security := definitionCommands{edit}, securityCommands{edit.qmgr.Catalog, r.Auth, edit.channels}

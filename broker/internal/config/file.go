@@ -64,6 +64,7 @@ type File struct {
 	// Public has the environment variables whose values show in attributes that anybody may display.
 	Public map[string]string
 
+	reads   reads // What a candidate may read too.
 	qmgr    Object
 	objects []Object
 	written []*writtenBlock // The top level comes first.

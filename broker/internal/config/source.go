@@ -140,7 +140,7 @@ func Read(path string) (*File, error) {
 	}
 	for range 3 {
 		before := version()
-		if file, err := ReadFrom(path, Host); version() == before {
+		if file, err := readRecorded(path, make(reads)); version() == before {
 			return file, err
 		}
 	}

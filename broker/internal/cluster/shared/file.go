@@ -1,6 +1,7 @@
 package shared
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -53,6 +54,10 @@ type fileSubmitter struct {
 	path     string
 	blocks   []Block
 	failures map[string]string // Why a block is still to be submitted, by key.
+	force    bool              // Blocks that differ from the cluster's definitions are submitted too.
+	// version counts the files, and settled is the latest of which no block waits for a retry that may soon succeed.
+	version, settled int
+	attempted        wake.Broadcast
 }
 
 func newFileSubmitter(s *Service) *fileSubmitter {
@@ -62,10 +67,51 @@ func newFileSubmitter(s *Service) *fileSubmitter {
 // SetFile gives the service the blocks of the configuration file. A block that has left the file deletes nothing, since another
 // member's file may still have it.
 func (s *Service) SetFile(path string, blocks []Block) {
-	s.file.mu.Lock()
-	defer s.file.mu.Unlock()
-	s.file.path, s.file.blocks = path, blocks
-	s.file.wake.Notify()
+	s.file.set(path, blocks, false)
+}
+
+func (f *fileSubmitter) set(path string, blocks []Block, force bool) (version int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.path, f.blocks, f.force = path, blocks, force
+	f.version++
+	f.wake.Notify()
+	return f.version
+}
+
+// SubmitFile is SetFile, and waits until the cluster has taken or refused the blocks, or ctx ends. With force, it also submits those
+// that an administrator has overruled. failureOf says why a block has not been applied, or is blank.
+func (s *Service) SubmitFile(ctx context.Context, path string, blocks []Block, force bool) (failureOf func(Block) string) {
+	f := s.file
+	version := f.set(path, blocks, force)
+	for settled := false; !settled && ctx.Err() == nil; {
+		next := f.attempted.Next()
+		f.mu.Lock()
+		settled = f.settled >= version
+		f.mu.Unlock()
+		if !settled {
+			select {
+			case <-next:
+			case <-ctx.Done():
+			}
+		}
+	}
+	s.Await(ctx)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.force = false // It must not undo what an administrator does later.
+	failures, settled := f.failures, f.settled >= version
+	return func(block Block) string {
+		_, _, isDue := f.editFor(block, force && !settled)
+		switch cause := failures[block.key()]; {
+		case settled:
+			return cause
+		case !isDue:
+			return ""
+		default:
+			return "the cluster has not taken it yet: " + cmp.Or(cause, "no full repository has answered")
+		}
+	}
 }
 
 func (f *fileSubmitter) run(ctx context.Context) {
@@ -89,11 +135,11 @@ func (f *fileSubmitter) run(ctx context.Context) {
 // submitAll returns the pause before the next attempt, or 0 if none is needed.
 func (f *fileSubmitter) submitAll(ctx context.Context) (pause time.Duration) {
 	f.mu.Lock()
-	path, blocks := f.path, f.blocks
+	path, blocks, force, version := f.path, f.blocks, f.force, f.version
 	f.mu.Unlock()
 	ctx = WithForwarder(auth.WithOrigin(auth.With(ctx, auth.System), path), f.service.Forward)
 	failures, done := map[string]string{}, map[string]string{}
-	due := f.dueBlocks(blocks, done)
+	due := f.dueBlocks(blocks, force, done)
 	for _, clusterName := range slices.Sorted(maps.Keys(due)) {
 		var err error
 		for _, part := range split(due[clusterName]) {
@@ -121,7 +167,11 @@ func (f *fileSubmitter) submitAll(ctx context.Context) (pause time.Duration) {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	defer f.attempted.Notify()
 	f.failures = failures
+	if pause == 0 {
+		f.settled = version
+	}
 	if pause == 0 && len(failures) > 0 {
 		return refusedFileRetry
 	}
@@ -130,22 +180,29 @@ func (f *fileSubmitter) submitAll(ctx context.Context) (pause time.Duration) {
 
 // dueBlocks returns, by cluster, the blocks to submit, with their digests filled in. It adds to done those that are new or changed
 // here, but that the cluster is known not to need.
-func (f *fileSubmitter) dueBlocks(blocks []Block, done map[string]string) map[string][]Block {
+func (f *fileSubmitter) dueBlocks(blocks []Block, force bool, done map[string]string) map[string][]Block {
 	due := map[string][]Block{}
 	for _, block := range blocks {
-		digest := block.Digest()
-		previous, _, _ := f.digests.Get(block.key()) // One that cannot be read makes the block new, which overwrites nothing.
-		if previous == digest {
-			continue
-		}
-		block.Edit.Action, block.Edit.Block, block.Edit.PreviousBlock = Replace, digest, previous
-		if old := f.definitionOf(block); previous == "" && old.Record != nil || old.lastBlock() == digest {
-			done[block.key()] = digest
-		} else {
+		if block, _, isDue := f.editFor(block, force); isDue {
 			due[block.Cluster] = append(due[block.Cluster], block)
+		} else if block.Edit.Block != block.Edit.PreviousBlock {
+			done[block.key()] = block.Edit.Block
 		}
 	}
 	return due
+}
+
+// editFor fills in a block's digests, and reports whether it is to be submitted.
+func (f *fileSubmitter) editFor(block Block, force bool) (_ Block, old Definition, isDue bool) {
+	digest := block.Digest()
+	previous, _, _ := f.digests.Get(block.key()) // One that cannot be read makes the block new, which overwrites nothing.
+	old = f.definitionOf(block)
+	isDue = previous != digest && (previous != "" || old.Record == nil) && old.lastBlock() != digest
+	if force && old.Record != nil && !block.agreesWith(old) {
+		previous, isDue = cmp.Or(old.lastBlock(), digest), true // The cluster takes any block that follows its last.
+	}
+	block.Edit.Action, block.Edit.Block, block.Edit.PreviousBlock = Replace, digest, previous
+	return block, old, isDue
 }
 
 func (f *fileSubmitter) definitionOf(block Block) Definition {
@@ -183,15 +240,26 @@ func requestFor(blocks []Block) Request {
 	return request
 }
 
-// Drift returns a sentence for each block of the file that differs from the cluster's definition.
-func (s *Service) Drift() (drift []string) {
+// Drift returns a sentence for each block of the file that differs from the cluster's definition, and for each leftover.
+func (s *Service) Drift() []string {
 	s.file.mu.Lock()
 	blocks, failures := s.file.blocks, s.file.failures
 	s.file.mu.Unlock()
+	drift := s.driftOf(blocks, failures)
+	for _, left := range s.Leftovers(blocks) {
+		drift = append(drift, LeftoverText(left))
+	}
+	return drift
+}
+
+// DriftOf is Drift for the given blocks alone.
+func (s *Service) DriftOf(blocks []Block) []string { return s.driftOf(blocks, nil) }
+
+func (s *Service) driftOf(blocks []Block, failures map[string]string) (drift []string) {
 	waiting := map[string][]Block{} // By cause.
 	for _, block := range blocks {
 		current := s.file.definitionOf(block)
-		switch what := fmt.Sprintf("the shared %s %s", block.Edit.Kind, block.Edit.Name); {
+		switch what := block.String(); {
 		case failures[block.key()] != "":
 			waiting[failures[block.key()]] = append(waiting[failures[block.key()]], block)
 		case current.Record == nil || block.agreesWith(current):

@@ -54,8 +54,6 @@ func TestAnOperatorsDeleteStopAndSuspendAreKept(t *testing.T) {
 	n.has("QMGR(QM) REPOS(C)", "CHANNEL(C.QM) CLUSTER(C)", senderState+" stopped")
 	n.drifts("CHANNEL(S) has been stopped; the file has it running", "QLOCAL(Q) is in the file, but has been deleted",
 		"the queue manager is suspended from cluster C until RESUME QMGR")
-	n.start("")
-	n.has()
 }
 
 func TestStartFollowsTheFile(t *testing.T) {
@@ -82,7 +80,7 @@ func TestAnOperatorsChannelIsAdoptedAsItIs(t *testing.T) {
 		n.start(file)
 		n.has(senderState + " BATCHSZ(7) stopped")
 	}
-	n.drifts("CHANNEL(S) is no longer in the file, and was kept because the file did not create it")
+	n.drifts("CHANNEL(S) is no longer in the file, and was kept because the file did not create it: delete it, or reload with --force")
 }
 
 func TestARemovedObjectGoesOnlyIfNothingIsLost(t *testing.T) {
@@ -94,11 +92,14 @@ func TestARemovedObjectGoesOnlyIfNothingIsLost(t *testing.T) {
 	n.start("")
 	n.has("QLOCAL(ALTERED) PUT(DISABLED)", "QLOCAL(FULL)")
 	n.Holds("FULL", "precious")
-	n.drifts("QLOCAL(ALTERED) is no longer in the file, and was kept because it differs from what the file made",
+	n.drifts("QLOCAL(ALTERED) is no longer in the file, and was kept because it differs from what the file made: delete it, or reload with --force",
 		"QLOCAL(FULL) is no longer in the file, and was kept because it holds messages")
 	n.operator("CLEAR QLOCAL(FULL)")
 	n.start("")
-	n.has("QLOCAL(ALTERED) PUT(DISABLED)", "QLOCAL(FULL)")
+	n.has("QLOCAL(ALTERED) PUT(DISABLED)")
+	n.drifts("QLOCAL(ALTERED) is no longer in the file, and was kept because it differs from what the file made: delete it, or reload with --force")
+	n.start(`queue "ALTERED" {}`)
+	n.drifts()
 }
 
 func TestARefusedChangeWaitsForTheNextStart(t *testing.T) {
@@ -110,7 +111,7 @@ func TestARefusedChangeWaitsForTheNextStart(t *testing.T) {
 	n.start(file)
 	n.has("QLOCAL(Q)", "QLOCAL(R)")
 	n.Holds("Q", "precious")
-	n.drifts("Q is a QLOCAL; the file says QALIAS", "QALIAS(Q) at node.hcl:1:7 could not be applied, and is tried at the next start: "+
+	n.drifts("Q is a QLOCAL; the file says QALIAS", "QALIAS(Q) at node.hcl:1:7 could not be applied, and is tried at the next reload or start: "+
 		"it is a QLOCAL, which must be deleted first and was kept because it holds messages")
 	n.operator("CLEAR QLOCAL(Q)")
 	n.start(file)
@@ -128,6 +129,8 @@ func TestAScriptsCommandRunsOnce(t *testing.T) {
 	n.has("QLOCAL(A) MAXDEPTH(1)", senderState+" stopped")
 	n.start("", append(script, "* more", "DEFINE QLOCAL(C)")...)
 	n.has("QLOCAL(A) MAXDEPTH(1)", "QLOCAL(C)", senderState+" stopped")
+	n.drifts("CHANNEL(S) has been stopped; the script starts it", "QLOCAL(B) is in a script, but has been deleted")
+	n.compare("steps", n.reload(true, "", script...), []string{"run DEFINE QLOCAL(B)", "start CHANNEL(S)"})
 	n.drifts()
 }
 

@@ -1,14 +1,16 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 
 	"github.com/ferrymq/ferry/broker/internal/cluster/shared"
 	"github.com/ferrymq/ferry/broker/internal/config"
+	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/object"
+	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
 // keptObject is an object that has left the file and could not be deleted.
@@ -17,32 +19,65 @@ type keptObject struct {
 	cause      string
 }
 
-// removeObjects deletes the objects that have left the file. It tries each only once: one that is kept belongs to the
-// operator from then on, and will not vanish at some later start when it happens to be empty.
+// The reasons for which only Force deletes something. They complete "because ...".
+var (
+	errNotCreated = errors.New("the file did not create it: delete it, or reload with --force")
+	errAltered    = errors.New("it differs from what the file made: delete it, or reload with --force")
+)
+
+// removeObjects deletes the objects that have left the file. One that is kept keeps its record, and is tried again each time.
 func (r *Reconciler) removeObjects(ctx context.Context) error {
-	gone, err := r.objectRecords.All()
-	if err != nil {
-		return err
+	wanted := make(map[string]bool)
+	for _, o := range r.objects {
+		wanted[config.Key(o.Definition)] = true
 	}
-	for _, wanted := range r.objects {
-		delete(gone, config.Key(wanted.Definition))
+	gone := slices.DeleteFunc(r.objectRecords.keys(), func(key string) bool { return wanted[key] })
+	// What fills or reads a queue goes before the queue.
+	rank := func(key string) int {
+		return -slices.Index([]object.Type{object.Channel, object.Sub}, r.objectRecords.records[key].Definition.Type())
 	}
-	for _, key := range slices.Sorted(maps.Keys(gone)) {
-		if current, exists := r.current(gone[key].Definition); exists && !r.isShared(current) {
-			cause, err := r.refusal(r.deleteIfSafe(ctx, gone[key], current))
-			if err != nil {
-				return err
-			}
-			if cause != "" {
-				r.kept = append(r.kept, keptObject{current, cause})
-				r.Logger.Warn("kept an object that is no longer in the file", "object", current.String(), "because", cause)
-			}
+	slices.SortStableFunc(gone, func(a, b string) int { return cmp.Compare(rank(a), rank(b)) })
+	for _, key := range gone {
+		stays, err := r.removeObject(ctx, key, r.objectRecords.records[key])
+		if err == nil && !stays {
+			err = r.objectRecords.erase(key)
 		}
-		if err := r.objectRecords.Erase(key); err != nil {
+		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// removeObject reports whether the record stays.
+func (r *Reconciler) removeObject(ctx context.Context, key string, last objectRecord) (stays bool, err error) {
+	if r.reportMemberships(last.Definition) {
+		return true, nil
+	}
+	current, exists := r.current(last.Definition)
+	script, scripted := r.scripted[key]
+	switch {
+	case !exists || current.TypeLabel() != last.Definition.TypeLabel() || r.isShared(current):
+		return false, nil
+	case scripted && !script.definesAfresh:
+		return false, nil // The scripts have taken it over.
+	case isBuiltIn(current):
+		cause, err := r.alter(ctx, config.Place{}, current, r.changes(config.Object{Definition: current}, last, current))
+		return cause != "", err
+	case hasLeftCluster(last.Definition, current):
+		return false, r.removeFormerReceiver(ctx, last, current)
+	}
+	step := objectStep(client.ActionDelete, current, config.Place{})
+	step.Note = r.lossNote(last, current)
+	outcome := r.deleteIfSafe(ctx, last, current)
+	if scripted && outcome != nil && r.QMgr.Err() == nil {
+		return false, nil // The script's DEFINE meets the object, and says so.
+	}
+	cause, err := r.report(step, outcome)
+	if cause != "" {
+		r.kept = append(r.kept, keptObject{current, cause})
+	}
+	return cause != "", err
 }
 
 // isShared reports that a shared definition has taken the object over, or that the file asks for that.
@@ -52,34 +87,76 @@ func (r *Reconciler) isShared(def object.Definition) bool {
 	})
 }
 
-// deleteIfSafe deletes an object if that loses no message and no operator's work. Its error completes "because ...".
-func (r *Reconciler) deleteIfSafe(ctx context.Context, last objectRecord, current object.Definition) error {
+// checkOwned refuses an object that has an operator's work in it.
+func (r *Reconciler) checkOwned(last objectRecord, current object.Definition) error {
 	switch {
 	case !last.Created || last.Definition.TypeLabel() != current.TypeLabel():
-		return errors.New("the file did not create it")
+		return errNotCreated
 	case !last.Pending && r.isAltered(last, current):
-		return errors.New("it differs from what the file made")
+		return errAltered
 	}
-	queue, hasQueue := current.Name(), current.Type() == object.QLocal
-	if s := r.Topics.Index.ByName(current.Name()); current.Type() == object.Sub && s != nil && s.Managed() {
-		queue, hasQueue = s.Destination().Queue, true
+	return nil
+}
+
+const operatorsWorkNote = "what an operator has set is discarded"
+
+func (r *Reconciler) lossNote(last objectRecord, current object.Definition) string {
+	if r.checkOwned(last, current) != nil {
+		return joinNotes(operatorsWorkNote, deletionNote(current))
 	}
-	if status, _ := r.QMgr.QueueStatus(queue); hasQueue && status.Depth > 0 {
-		return errors.New("it holds messages")
+	return deletionNote(current)
+}
+
+// deleteIfSafe deletes an object if that loses no message and, without Force, no operator's work. Its error completes "because ...".
+func (r *Reconciler) deleteIfSafe(ctx context.Context, last objectRecord, current object.Definition) error {
+	if status, _ := r.QMgr.QueueStatus(current.Name()); current.Type() == object.QLocal && status.Depth > 0 {
+		return errHoldsMessages
 	}
-	r.stopListener(current)
-	return r.Admin.Delete(ctx, current.Type().Namespace(), current.Name(), false)
+	if err := r.checkOwned(last, current); err != nil && !r.Force {
+		return err
+	}
+	wasSending, err := r.stopToDelete(ctx, current)
+	if err == nil {
+		err = r.commands.Delete(ctx, current.Type().Namespace(), current.Name(), false)
+	}
+	switch {
+	case err != nil && wasSending:
+		_ = r.request(ctx, "START", current) // A batch in doubt is settled only by a channel that runs.
+	case errors.Is(err, reason.QueueNotEmpty) && object.Usage.Of(current) != object.UsageXmitQ:
+		return errHoldsMessages
+	}
+	return err
+}
+
+var errHoldsMessages = errors.New("it holds messages")
+
+// stopToDelete stops what a start would find not yet running. It leaves a receiver alone, since the partner may have a batch in doubt.
+func (r *Reconciler) stopToDelete(ctx context.Context, def object.Definition) (wasSending bool, err error) {
+	switch {
+	case def.Type() == object.Listener:
+		r.stopListener(def.Name())
+	case def.Type() == object.Service && object.ServiceType.Of(def) == object.ServiceServer:
+		return false, r.request(ctx, "STOP", def)
+	case object.ChannelType.Of(def) == object.Sender:
+		if started, stopped := r.controlState(def.Name()); started && !stopped {
+			return true, r.request(ctx, "STOP", def)
+		}
+	}
+	return false, nil
 }
 
 // isAltered reports whether any attribute differs from what the file gave it, or from the default if it gave nothing.
 func (r *Reconciler) isAltered(last objectRecord, current object.Definition) bool {
 	defaults := r.defaults(current)
 	for row, v := range current.All() {
-		made := defaults
-		if slices.Contains(last.Given, row.Keyword) {
-			made = last.Definition
-		}
-		if v != valueOf(made, row.Keyword) {
+		switch {
+		case row.ReadOnly:
+		case slices.Contains(last.Given, row.Keyword):
+			if v != valueOf(last.Definition, row.Keyword) {
+				return true
+			}
+		// The SYSTEM default object may have changed since the object was made.
+		case v != valueOf(defaults, row.Keyword) && v != row.Default && !slices.Contains(last.Inherited, row.Format(v)):
 			return true
 		}
 	}

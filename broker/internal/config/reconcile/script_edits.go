@@ -1,7 +1,6 @@
 package reconcile
 
 import (
-	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -20,7 +19,13 @@ type scriptRecord struct {
 	Reset []string `json:"reset,omitempty"`
 
 	target          object.Definition
-	defined, failed bool // Some command defines or deletes the object, or has failed.
+	at              config.Place // Of the last command.
+	defined, failed bool         // Some command defines or deletes the object, or has failed.
+	deletes         bool         // Some command deletes it.
+	// Of the commands that define or delete it, the last deletes it, or the last that has not failed defines it.
+	endsWithDelete, endsDefined bool
+	definesAfresh               bool   // A DEFINE without REPLACE has yet to run.
+	control                     string // START or STOP, if that is the last that the scripts ask of a channel.
 }
 
 // value returns the value that the scripts give an attribute, as def would store it.
@@ -39,7 +44,10 @@ func (r scriptRecord) value(def object.Definition, keyword string) (object.Value
 func (r *scriptRecord) add(command mqsc.Command) {
 	if command.Verb != "ALTER" {
 		r.Reset = append(r.Reset, slices.Sorted(maps.Keys(r.Values))...)
-		r.Like, r.defined = command.Option("LIKE"), true
+		r.Like, r.defined, r.endsDefined = command.Option("LIKE"), true, command.Verb == "DEFINE"
+		if command.Verb == "DELETE" {
+			r.deletes, r.control = true, ""
+		}
 		clear(r.Values)
 	}
 	for _, setting := range command.Settings {
@@ -47,8 +55,8 @@ func (r *scriptRecord) add(command mqsc.Command) {
 	}
 }
 
-// target returns the object that a command defines, alters or deletes, with no attributes.
-func (r *Reconciler) target(command mqsc.Command) (object.Definition, bool) {
+// subjectOf returns the object that a command defines, alters or deletes, with no attributes.
+func (r *Reconciler) subjectOf(command mqsc.Command) (object.Definition, bool) {
 	if verb := command.Verb; verb != "DEFINE" && verb != "ALTER" && verb != "DELETE" || len(command.Forms()) == 0 {
 		return object.Definition{}, false
 	}
@@ -60,37 +68,43 @@ func (r *Reconciler) target(command mqsc.Command) (object.Definition, bool) {
 }
 
 // summariseScripts works out r.scripted from the commands that are not known to have failed.
-func (r *Reconciler) summariseScripts(keys []string) error {
-	outcomes, err := r.commandRecords.All()
-	if err != nil {
-		return err
-	}
+func (r *Reconciler) summariseScripts(keys []string) {
 	r.scripted = make(map[string]scriptRecord)
 	for i, command := range r.File.Commands {
-		def, defines := r.target(command.Command)
-		if !defines {
+		def, defines := r.subjectOf(command.Command)
+		controls := command.Type == string(object.Channel) && (command.Verb == "START" || command.Verb == "STOP" && command.Option("STATUS") != "INACTIVE")
+		if controls {
+			def = object.NewChannel(object.Sender, command.Name)
+		} else if !defines {
 			continue
 		}
 		record, seen := r.scripted[config.Key(def)]
 		if !seen {
 			record = scriptRecord{Values: make(map[string][]string), target: def}
 		}
-		if outcomes[keys[i]].Failure != "" {
-			record.failed = true
-		} else {
+		outcome := r.commandRecords.records[keys[i]]
+		if command.Verb == "DEFINE" || command.Verb == "DELETE" {
+			record.endsWithDelete = command.Verb == "DELETE"
+			record.definesAfresh = record.definesAfresh || !record.endsWithDelete && !outcome.Done && !command.Flag("REPLACE")
+		}
+		switch {
+		case outcome.Failure != "":
+			record.failed = record.failed || !controls
+		case controls:
+			record.control = command.Verb
+		default:
 			record.add(command.Command)
+		}
+		if record.at = command.At; command.Verb == "DEFINE" {
+			record.target = def
 		}
 		r.scripted[config.Key(def)] = record
 	}
-	return nil
 }
 
 // saveScriptRecords runs after the last command, so that a start after a crash sees the same edit.
 func (r *Reconciler) saveScriptRecords() error {
-	stored, err := r.scriptRecords.All()
-	if err != nil {
-		return err
-	}
+	stored := maps.Clone(r.scriptRecords.records)
 	for key, record := range r.scripted {
 		last := stored[key]
 		delete(stored, key)
@@ -101,13 +115,13 @@ func (r *Reconciler) saveScriptRecords() error {
 		}
 		maps.Copy(now.Values, record.Values)
 		if !reflect.DeepEqual(now, last) {
-			if err := r.scriptRecords.Save(key, now); err != nil {
+			if err := r.scriptRecords.save(key, now); err != nil {
 				return err
 			}
 		}
 	}
 	for key := range stored {
-		if err := r.scriptRecords.Erase(key); err != nil {
+		if err := r.scriptRecords.erase(key); err != nil {
 			return err
 		}
 	}
@@ -117,18 +131,16 @@ func (r *Reconciler) saveScriptRecords() error {
 // keepOperatorChanges rewrites a DEFINE or ALTER so that it sets only what the edit has changed. Putting the operator's
 // values back afterwards would lose them to a crash in between.
 func (r *Reconciler) keepOperatorChanges(command mqsc.Command) (mqsc.Command, error) {
-	def, defines := r.target(command)
+	def, defines := r.subjectOf(command)
 	if !defines || command.Verb == "DELETE" {
 		return command, nil
 	}
 	key := config.Key(def)
-	last, known, err := r.scriptRecords.Get(key)
+	last, known := r.scriptRecords.records[key]
 	current, exists := r.current(def)
 	switch {
-	case err != nil:
-		return command, err
 	case !exists && known: // The object is created anew, so every command applies in full.
-		return command, r.scriptRecords.Erase(key)
+		return command, r.scriptRecords.erase(key)
 	case !exists || !slices.ContainsFunc(command.Forms(), func(form object.Definition) bool { return form.TypeLabel() == current.TypeLabel() }):
 		return command, nil
 	}
@@ -167,21 +179,4 @@ func (r *Reconciler) keepsValue(current object.Definition, keyword string, last,
 		was = valueOf(source, keyword)
 	}
 	return valueOf(current, keyword) != was
-}
-
-func (r *Reconciler) scriptDrift() []string {
-	var drift []string
-	for _, key := range slices.Sorted(maps.Keys(r.scripted)) {
-		record := r.scripted[key]
-		current, exists := r.current(record.target)
-		if !exists {
-			continue
-		}
-		for row, v := range current.All() {
-			if wanted, given := record.value(current, row.Keyword); given && v != wanted {
-				drift = append(drift, fmt.Sprintf("%s has %s; the script says %s", current, row.Format(v), row.Format(wanted)))
-			}
-		}
-	}
-	return drift
 }

@@ -1,7 +1,6 @@
 package reconcile
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/ferrymq/ferry/internal/storage/journal/vfs/fakefs"
@@ -31,7 +30,7 @@ func TestAnEditedScriptSetsOnlyWhatTheEditChanged(t *testing.T) {
 			n.start("", c.after)
 			n.has(c.want)
 			if failures := n.applied.failures; failures != nil {
-				t.Error(strings.Join(failures, "\n"))
+				t.Error(failures)
 			}
 		})
 	}

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
@@ -92,7 +93,7 @@ func (n *node) start() {
 	n.config = Config{
 		ProcessConfig: ProcessConfig{
 			Auth: authority, Logger: logger, Version: "test", AllowedHosts: []string{"mq.example"},
-			Reload:     func() (client.Reloaded, error) { return client.Reloaded{}, nil },
+			Reload:     func(context.Context, client.ReloadOptions) (client.Reloaded, error) { return client.Reloaded{}, nil },
 			LastReload: func() client.ReloadAttempt { return client.ReloadAttempt{} },
 		},
 		Sessions: session.NewManager(session.Config{
@@ -102,6 +103,7 @@ func (n *node) start() {
 		Channels: channels, Clusters: clusters, Shared: definitions, Balancer: balancer, Through: holdings, Topics: topics,
 		Relay:   &remote.Relay{QMgr: manager, Channels: channels, Clusters: clusters, Mux: n.mux},
 		Trigger: func(string) error { return nil }, Drift: func() []string { return []string{"a drift"} },
+		Plan: func(*client.Configuration, client.ReloadOptions) (client.Plan, error) { return client.Plan{}, nil },
 	}
 	api := New(n.config)
 	n.api.Store(api)

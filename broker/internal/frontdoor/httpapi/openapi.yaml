@@ -113,9 +113,33 @@ paths:
     post:
       operationId: reload
       summary: Read the configuration file again
-      parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
+      parameters:
+        - $ref: "#/components/parameters/csrf"
+        - $ref: "#/components/parameters/relay"
+        - {name: force, in: query, description: "Make the file win over drift. No message is discarded, and nothing is deleted that the file never had.", schema: {type: boolean}}
       responses:
         "200": {description: The file is applied., content: {application/json: {schema: {$ref: "#/components/schemas/Reloaded"}}}}
+        "409":
+          description: With steps, some have failed and the others were taken. Without, the file was refused and nothing has changed.
+          content: {application/json: {schema: {$ref: "#/components/schemas/FailedReload"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/plan:
+    post:
+      operationId: plan
+      summary: Show what a reload would do, and change nothing
+      description: >-
+        Without a body, it plans the node's own configuration as that is on its disk. A body that begins with a brace is a
+        Configuration, and any other is the text of one file. A configuration that a reload would refuse gives 409.
+      parameters:
+        - $ref: "#/components/parameters/csrf"
+        - $ref: "#/components/parameters/relay"
+        - {name: force, in: query, description: Plan a reload with force., schema: {type: boolean}}
+      requestBody:
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/Configuration"}}
+          text/plain: {schema: {type: string}}
+      responses:
+        "200": {description: The plan., content: {application/json: {schema: {$ref: "#/components/schemas/Plan"}}}}
         default: {$ref: "#/components/responses/Error"}
   /v1/backup:
     post:
@@ -2016,9 +2040,59 @@ components:
         error: {type: string, description: "Why the configuration was refused, or which changes could not be applied. It is absent after a success."}
     Reloaded:
       type: object
+      required: [needs_restart, warnings]
       properties:
-        needs_restart: {type: array, items: {type: string}}
-        warnings: {type: array, items: {type: string}}
+        steps: {$ref: "#/components/schemas/Steps"}
+        needs_restart: {$ref: "#/components/schemas/Lines"}
+        drift: {$ref: "#/components/schemas/Lines"}
+        warnings: {type: array, description: "Those about the configuration, followed by the drift.", items: {type: string}}
+    FailedReload:
+      type: object
+      required: [error]
+      properties:
+        error: {$ref: "#/components/schemas/Error"}
+        steps: {$ref: "#/components/schemas/Steps"}
+        needs_restart: {$ref: "#/components/schemas/Lines"}
+        drift: {$ref: "#/components/schemas/Lines"}
+        warnings: {$ref: "#/components/schemas/Lines"}
+    Plan:
+      type: object
+      required: [steps, needs_restart, drift, unknown, warnings]
+      properties:
+        steps: {$ref: "#/components/schemas/Steps"}
+        needs_restart: {$ref: "#/components/schemas/Lines"}
+        drift: {type: array, description: "Where the queue manager would still differ from the configuration, apart from the steps that fail.", items: {type: string}}
+        unknown: {type: array, description: The objects and security records that the configuration does not mention., items: {type: string}}
+        warnings: {$ref: "#/components/schemas/Lines"}
+    Steps: {type: array, items: {$ref: "#/components/schemas/Step"}}
+    Step:
+      type: object
+      required: [action, kind, name, subject]
+      properties:
+        action: {type: string, description: "create, change, replace, delete, start, stop, run, leave, forget or restart. A later release may add others."}
+        kind: {type: string, example: queue}
+        name: {type: string}
+        subject: {type: string, example: QLOCAL(ORDERS)}
+        at: {type: string, description: "FILE:LINE:COLUMN"}
+        changes: {type: array, items: {$ref: "#/components/schemas/ValueChange"}}
+        note: {type: string, description: What is lost or ended by the step.}
+        error: {type: string, description: Why the step fails. It is absent if the step succeeds.}
+    ValueChange:
+      type: object
+      required: [name, old, new]
+      properties:
+        name: {type: string}
+        old: {type: string}
+        new: {type: string}
+        hidden: {type: boolean, description: "The values may hold secrets, and are blank."}
+    Configuration:
+      type: object
+      required: [sources]
+      properties:
+        path: {type: string, description: "The file or directory, for messages."}
+        sources: {type: object, description: The text of each HCL file by its name., additionalProperties: {type: string}}
+        files: {type: object, description: "Scripts and other files, by their paths as the sources write them.", additionalProperties: {type: string}}
+        variables: {type: object, description: The values of env()., additionalProperties: {type: string}}
     ID: {type: string, pattern: "^[0-9a-fA-F]{48}$"}
     Duration: {type: string, description: "A number and a unit: ms, s, m or h.", example: 30s}
     Time: {type: string, format: date-time}

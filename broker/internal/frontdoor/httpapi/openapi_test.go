@@ -122,6 +122,7 @@ func TestOpenAPIDeclaresLoginsAndHeaders(t *testing.T) {
 func TestOpenAPIHasEveryField(t *testing.T) {
 	schemas := ok(description())(t).Components.Schemas
 	types := map[string]reflect.Type{"Message": reflect.TypeFor[messageJSON](), "State": reflect.TypeFor[workJSON]()}
+	types["FailedReload"] = reflect.TypeFor[failedReload]()
 	types["SharedEdit"], types["SharedOutcome"] = reflect.TypeFor[shared.Edit](), reflect.TypeFor[shared.Outcome]()
 	types["ListPage"] = reflect.TypeFor[struct {
 		Total  int    `json:"total"`
@@ -134,7 +135,7 @@ func TestOpenAPIHasEveryField(t *testing.T) {
 		client.ClusterQueue{}, client.CacheEntry{}, client.DeadLetterTally{}, client.OpenQueue{},
 		client.Route{}, client.Hop{}, client.Candidate{}, client.Trace{}, client.TraceEvent{}, client.Searched{}, client.TraceGap{},
 		client.Diagnosis{}, client.Finding{}, client.Drain{}, client.Blocker{}, client.Ties{}, client.Subscription{}, client.Topic{},
-		client.Credentials{}, client.Login{}, client.Reloaded{}, client.ReloadAttempt{}, client.Replication{}, client.Instance{},
+		client.Credentials{}, client.Login{}, client.Reloaded{}, client.ReloadAttempt{}, client.Plan{}, client.Step{}, client.ValueChange{}, client.Configuration{}, client.Replication{}, client.Instance{},
 		client.Balancing{}, client.Applications{}, client.Application{}, client.ApplicationMember{}, client.ApplicationConnection{},
 		client.BranchStatus{}, client.DatabaseBranch{}, client.Decision{}, client.DatabaseStatus{}, client.Transactions{},
 		client.Object{}, client.Attribute{}, client.RunStatus{}, client.QMgrStatus{}, client.Connection{}, client.ConnectionHandle{}, client.QueueHandle{}, client.ProxySubscription{},

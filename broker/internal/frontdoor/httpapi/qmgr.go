@@ -52,12 +52,6 @@ func (h qmgrHandlers) ready(x *web.Exchange) error {
 	return h.health(x)
 }
 
-func (c ProcessConfig) reload(x *web.Exchange) error {
-	outcome, err := c.Reload()
-	outcome.NeedsRestart, outcome.Warnings = orEmpty(outcome.NeedsRestart), orEmpty(outcome.Warnings)
-	return x.ReplyResult(http.StatusOK, outcome, err)
-}
-
 func (h qmgrHandlers) dump(x *web.Exchange) error {
 	brief, definitionsOnly := x.Query.Flag("brief"), x.Query.Flag("definitions_only")
 	asHCL := x.Query.Word("format", "mqsc", "hcl") == "hcl"

@@ -77,7 +77,11 @@ func (c *Config) sendToNamed(x *web.Exchange, name string) error {
 
 // relayTo answers with what another queue manager says to the same request.
 func (c *Config) relayTo(x *web.Exchange, target remote.Target) error {
-	body, err := x.AdminBody()
+	readBody := (*web.Exchange).AdminBody
+	if x.Request.URL.Path == planPath {
+		readBody = candidateBody
+	}
+	body, err := readBody(x)
 	if err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ func (c ProcessConfig) standbyRoutes(health web.Handler, metricsHandler http.Han
 	return []web.Route{
 		web.Get("/healthz", "", web.Probe, nil, health),
 		web.Get("/metrics", "", 0, web.Readers, serveMetrics),
-		web.Post("/v1/reload", "", web.Relayed|web.Audited, web.Admins, c.reload),
+		web.Post("/v1/reload", "force", web.Relayed|web.Audited, web.Admins, c.reload),
 		web.Get("/v1/replication", "", web.Relayed, web.Readers, instances.ifReplicated(instances.show)),
 		web.Post("/v1/replication/init", "force", web.Audited, web.Admins, instances.ifReplicated(instances.initialize)),
 	}
@@ -69,6 +69,7 @@ func routes(c Config) []web.Route {
 		web.Post("/v1/mqsc", "line", web.Relayed|web.HasBody, web.Users, manager.runMQSC),
 		web.Post("/v1/mqsc/split", "", web.HasBody, web.Users, splitMQSC),
 		web.Get("/v1/dump", "brief definitions_only format", web.Relayed, web.Readers, manager.dump),
+		web.Post(planPath, "force", web.Relayed|web.HasBody, web.Admins, manager.plan),
 		web.Post("/v1/backup", "", web.Audited, web.Admins, manager.backUp),
 		web.Post("/v1/replication/switchover", "to", web.Relayed|web.Audited, web.Admins, instances.ifReplicated(instances.switchOver)),
 		web.Get("/v1/events", "cursor kind object max wait", web.Relayed, web.Readers, eventHandlers{&c}.list),

@@ -8,6 +8,7 @@
 package httpapi
 
 import (
+	"context"
 	"net/http"
 
 	"github.com/hashicorp/go-hclog"
@@ -56,6 +57,8 @@ type Config struct {
 	Drift func() []string
 	// DumpHCL writes the queue manager as a configuration file.
 	DumpHCL func() []byte
+	// Plan shows what a reload would do: of a candidate or, for nil, of the node's own configuration.
+	Plan func(*client.Configuration, client.ReloadOptions) (client.Plan, error)
 }
 
 // ProcessConfig is the part of Config that a standby has too.
@@ -66,8 +69,8 @@ type ProcessConfig struct {
 	Version string
 	// AllowedHosts are the host names, without ports, by which clients may come. IP addresses and localhost always may.
 	AllowedHosts []string
-	// Reload reads the configuration file again.
-	Reload func() (client.Reloaded, error)
+	// Reload reads the configuration file again. If only some steps fail, it returns them all with the error.
+	Reload func(context.Context, client.ReloadOptions) (client.Reloaded, error)
 	// LastReload never waits, not even for a reload that is under way.
 	LastReload func() client.ReloadAttempt
 }
