@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -22,7 +23,7 @@ func ReadCandidate(path string) (client.Configuration, error) { return config.Ga
 func (b *Broker) plan(a *activeQMgr, sent *client.Configuration, options client.ReloadOptions) (plan client.Plan, _ error) {
 	b.file.mu.Lock()
 	defer b.file.mu.Unlock()
-	candidate, err := b.readToPlan(sent)
+	candidate, err := b.readToPlan(a, sent)
 	if err == nil {
 		plan.Steps, err = b.settingSteps(candidate)
 	}
@@ -48,12 +49,14 @@ func (b *Broker) plan(a *activeQMgr, sent *client.Configuration, options client.
 	})
 }
 
-func (b *Broker) readToPlan(sent *client.Configuration) (config.Candidate, error) {
+func (b *Broker) readToPlan(a *activeQMgr, sent *client.Configuration) (config.Candidate, error) {
 	if sent == nil {
 		file, err := b.file.readAgain(b.settings.Name)
 		return config.Candidate{File: file, OwnCertificates: true}, err
 	}
-	candidate, err := b.file.current.ReadCandidate(*sent, nil)
+	// A dump has variables in place of secrets, and has to plan as no change without them.
+	dump := sync.OnceValue(func() config.Dump { return b.file.current.Dump(a.exporter().State(), b.settings.overrides) })
+	candidate, err := b.file.current.ReadCandidate(*sent, func(s config.Setting, variable string) (string, bool) { return dump().Secret(s, variable) })
 	if err != nil {
 		return candidate, err
 	}

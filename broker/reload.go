@@ -75,7 +75,7 @@ func (f *configFile) checkSuccessor(file *config.File, qmgrName string) error {
 }
 
 // sharedTimeout bounds a reload's wait for a cluster to take its shared definitions.
-const sharedTimeout = 10 * time.Second
+const sharedTimeout = 20 * time.Second
 
 // Reload reads the configuration file again, and applies its objects, scripts, users, OS users, grants, certificates
 // and log level. If the file has a fault, nothing changes. If a step fails, the others are still taken, and Reload returns them

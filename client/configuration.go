@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"time"
 )
@@ -53,11 +54,13 @@ type ValueChange struct {
 
 // String is the step on one line.
 func (s Step) String() string {
-	text := string(s.Action) + " " + s.Subject
-	if s.Error != "" {
-		return "cannot " + text + ": " + s.Error
+	switch {
+	case s.Error != "":
+		return fmt.Sprintf("cannot %s %s: %s", s.Action, s.Subject, s.Error)
+	case s.Action == ActionRestart:
+		return "change " + s.Subject + " at the next restart"
 	}
-	return text
+	return fmt.Sprintf("%s %s", s.Action, s.Subject)
 }
 
 // Plan is what a reload would do.

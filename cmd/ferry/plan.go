@@ -89,14 +89,12 @@ type actionForm struct {
 
 func printSteps(w io.Writer, steps []client.Step) {
 	for _, step := range steps {
-		sign, what := "?", string(step.Action)+" "+step.Subject
+		sign, what := "?", step.String()
 		if i := slices.IndexFunc(actionForms, func(f actionForm) bool { return f.action == step.Action }); i >= 0 {
 			sign = actionForms[i].sign
 		}
 		if step.Error != "" {
-			sign, what = "!", "cannot "+what
-		} else if step.Action == client.ActionRestart {
-			what = "change " + step.Subject + " at the next restart"
+			sign, what = "!", fmt.Sprintf("cannot %s %s", step.Action, step.Subject)
 		}
 		if step.At != "" {
 			what += "  (" + step.At + ")"

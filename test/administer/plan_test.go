@@ -179,7 +179,7 @@ func TestPlanInACluster(t *testing.T) {
 	partial.Stop()
 	partial.Start()
 	partial.Expect("", "status", 0, "cluster C is no longer in the file")
-	partial.AwaitMQSC("DIS CLUSQMGR(QM1) LIVENESS", "LIVENESS(ALIVE)")
+	partial.AwaitMQSC("DIS CLUSQMGR(QM1) LIVENESS", "LIVENESS(UP)")
 	partial.MustRun("", "leave", "QM2", "--cluster", "C")
 	if status := partial.MustRun("", "status"); strings.Contains(status, "no longer in the file") {
 		t.Errorf("the status is\n%s", status)
