@@ -87,13 +87,13 @@ func (e *eventsCommand) followOne(ctx context.Context, source eventSource) error
 			return err
 		case err != nil:
 			if !lost {
-				e.note("%s does not answer, so its events have to wait: %s", last.QMgr, err.Error())
+				e.note("cannot read the events of %s, and will keep trying: %s", last.QMgr, err.Error())
 			}
 			lost = true
 			wake.Sleep(ctx, eventRetryPause)
 			continue
 		case lost:
-			e.note("%s answers again", page.QMgr)
+			e.note("the events of %s can be read again", page.QMgr)
 		}
 		e.noteLosses(last, page)
 		if !slices.Equal(last.Off, page.Off) {
