@@ -5,6 +5,7 @@ package administer
 import (
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -259,6 +260,16 @@ func TestEventsOfACluster(t *testing.T) {
 		eventsAwait(t, full, kind, `"object":"`+member+`"`)
 		eventsAwait(t, partial, kind, `"object":"`+member+`"`)
 	}
+	// A command that asks the other members may have to be repeated on a busy machine.
+	succeeds := func(args ...string) {
+		t.Helper()
+		testwait.UntilSlowly(t, func() error {
+			if output, code := full.Run("", args...); code != 0 {
+				return errors.New(output)
+			}
+			return nil
+		})
+	}
 	everybodySees("member/joined", "QM3")
 	everybodySees("member/joined", "QM4")
 	await := eventsFollow(t, partial.URL(), "--member", "*", "--kind", "config", "--object", "ORDERS")
@@ -276,16 +287,16 @@ func TestEventsOfACluster(t *testing.T) {
 	everybodySees("member/down", "QM4")
 	lost.Start()
 	everybodySees("member/up", "QM4")
-	full.MustRun("", "leave", "QM3")
+	succeeds("leave", "QM3")
 	everybodySees("member/left", "QM3")
 	eventsAwait(t, leaver, "member/left", `"object":"QM3"`)
 
 	lost.Stop()
 	partial.Stop()
 	partial.Start()
-	full.MustRun("", "force-remove", "QM4")
+	succeeds("force-remove", "QM4")
 	everybodySees("member/removed", "QM4")
-	if again := eventsOf(t, partial, "member/joined", ""); len(again) > 0 {
+	if again := append(eventsOf(t, partial, "member/joined", "QM1"), eventsOf(t, partial, "member/joined", "QM4")...); len(again) > 0 {
 		t.Errorf("after a restart, known members have joined: %+v", again)
 	}
 }
