@@ -96,7 +96,7 @@ func printTrace(w io.Writer, trace client.Trace) {
 		printf(w, "Where it is, or where it went, is not known. Searched %s.\n", asked)
 	}
 	printGaps(w, trace.Gaps)
-	if !correlated && len(trace.Events)+len(trace.Now) == 0 {
+	if trace.State != "" && !correlated && len(trace.Events)+len(trace.Now) == 0 {
 		printf(w, "If this is a correlation id, give it with --correlation-id.\n")
 	}
 }

@@ -66,7 +66,7 @@ func TestTraceSaysThatTheHolderIsDownOrHasForgotten(t *testing.T) {
 	qm2.Start()
 	qm1.Await("", []string{"trace", id}, "Now at QM2, on Q")
 	qm2.MustRun("", "get", "Q")
-	qm1.Await("", []string{"trace", id}, "got from Q by an application at 127.0.0.1(", "when it restarted")
+	qm1.Await("", []string{"trace", id}, "got from Q by an application at 127.0.0.1(", "on no queue of QM1, QM2", "when it restarted")
 	qm2.Stop()
 	qm2.Start()
 	traceIsUnknown(t, qm1, id, "The history of QM2 begins at", "when it restarted")

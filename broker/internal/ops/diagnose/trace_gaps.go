@@ -45,10 +45,9 @@ func conclude(trace client.Trace) (client.TraceState, []client.TraceGap) {
 			uncertain = true
 			add(gapTruncated, fmt.Sprintf("%s has more matches, and lists only its latest %d events and %[2]d queued messages: trace one message by its own id.", s.QMgr, queue.MaxTraced))
 		}
-		// Where the trail has no beginning, the first event gives no time before which a history does not matter.
 		beginsLate := s.Since.After(t.first) && (correlated || !t.hasOrigin || len(t.looseEnds) > 0)
 		if s.History != historyWhole && (t.first.IsZero() || beginsLate || t.lacksEvents[s.QMgr] && !s.Truncated) {
-			uncertain = uncertain || !t.hasRemoval || correlated && beginsLate
+			uncertain = uncertain || t.first.IsZero() || correlated && beginsLate
 			mayHaveForgotten = append(mayHaveForgotten, client.TraceGap{QMgr: s.QMgr, Kind: cmp.Or(s.History, gapOlder), Text: describeHistory(s)})
 		}
 	}
@@ -89,10 +88,9 @@ func describeHistory(s client.Searched) string {
 
 // trail is what the events of a trace say about each other.
 type trail struct {
-	first      time.Time // Of the earliest event or arrival. It is zero if there is none.
-	hasOrigin  bool      // An application's put is among the events.
-	hasRemoval bool
-	seenAt     map[string]bool
+	first     time.Time // Of the earliest event, or else of an arrival. It is zero if there is none.
+	hasOrigin bool      // An application's put is among the events.
+	seenAt    map[string]bool
 	// lacksEvents has the queue managers that must have had events which the trace does not have.
 	lacksEvents map[string]bool
 	// looseEnds are the places where a message was last seen, and where it is not known to have ended.
@@ -105,10 +103,42 @@ type place struct {
 	qmgr, queue, channel string
 }
 
-// balance counts a message's entries into a place, less its exits.
+// balance counts a message's entries into each place, less its exits. Being found on a queue counts as an exit.
 type balance struct {
 	counts map[place]int
 	order  []place
+	final  map[place]bool // The message was got there, has expired there, or is there.
+}
+
+func balanceOf(events []client.TraceEvent) *balance {
+	b := &balance{counts: map[place]int{}, final: map[place]bool{}}
+	var saved []place
+	for _, e := range events {
+		on := place{message: e.MessageID, qmgr: e.QMgr, queue: e.Queue}
+		switch e.Action {
+		case actionPut:
+			b.add(on, +1)
+			if name, from, carried := arrival(e); carried {
+				b.add(place{message: e.MessageID, qmgr: from, channel: name}, -1)
+			}
+		case actionSaved:
+			saved = append(saved, on)
+		case actionRemoved:
+			b.add(on, -1)
+			if name, left := departure(e); left {
+				b.add(place{message: e.MessageID, qmgr: e.QMgr, channel: name}, +1)
+			}
+		default:
+			b.add(on, -1)
+			b.final[on] = true
+		}
+	}
+	for _, on := range saved {
+		if _, seenOtherwise := b.counts[on]; !seenOtherwise {
+			b.add(on, +1)
+		}
+	}
+	return b
 }
 
 func (b *balance) add(at place, count int) {
@@ -118,44 +148,42 @@ func (b *balance) add(at place, count int) {
 	b.counts[at] += count
 }
 
+// looseEnds lists the places that a message has entered and not left. One that has ended on a queue whose put is forgotten
+// accounts for one departure by a channel.
+func (b *balance) looseEnds() (ends []place) {
+	unexplained := map[client.ID]int{}
+	for at := range b.final {
+		unexplained[at.message] += max(-b.counts[at], 0)
+	}
+	for _, at := range b.order {
+		switch count := b.counts[at]; {
+		case count <= 0:
+		case at.channel != "" && at.message != client.ID{} && unexplained[at.message] >= count:
+			unexplained[at.message] -= count
+		default:
+			ends = append(ends, at)
+		}
+	}
+	return ends
+}
+
 func followTrail(trace client.Trace) trail {
 	t := trail{seenAt: map[string]bool{}, lacksEvents: map[string]bool{}}
-	b := balance{counts: map[place]int{}}
-	saved := map[place]bool{}
-	for _, e := range slices.Concat(trace.Events, trace.Now) {
-		t.seenAt[e.QMgr] = true
-		if t.first.IsZero() || e.Time.Before(t.first) && !isLocation(e) {
-			t.first = e.Time
-		}
-		on := place{message: e.MessageID, qmgr: e.QMgr, queue: e.Queue}
-		switch e.Action {
-		case actionPut:
-			t.hasOrigin = t.hasOrigin || e.By == ""
-			b.add(on, +1)
-			if name, from, carried := arrival(e); carried {
-				b.add(place{message: e.MessageID, qmgr: from, channel: name}, -1)
-			}
-		case actionSaved:
-			saved[on] = true
-		default:
-			t.hasRemoval = t.hasRemoval || !isLocation(e)
-			b.add(on, -1)
-			if name, left := departure(e); left {
-				b.add(place{message: e.MessageID, qmgr: e.QMgr, channel: name}, +1)
-			}
-		}
+	events := slices.Concat(trace.Events, trace.Now)
+	if len(events) > 0 {
+		t.first = events[0].Time
 	}
-	for on := range saved {
-		if _, seenOtherwise := b.counts[on]; !seenOtherwise {
-			b.add(on, +1)
-		}
+	for _, e := range events {
+		t.seenAt[e.QMgr] = true
+		t.hasOrigin = t.hasOrigin || e.Action == actionPut && e.By == ""
+	}
+	b := balanceOf(events)
+	for at, count := range b.counts {
+		t.lacksEvents[at.qmgr] = t.lacksEvents[at.qmgr] || count < 0
 	}
 	// A list that was cut short explains any imbalance, and is a gap already.
-	truncated := slices.ContainsFunc(trace.Searched, func(s client.Searched) bool { return s.Truncated })
-	for _, at := range b.order {
-		if count := b.counts[at]; count < 0 {
-			t.lacksEvents[at.qmgr] = true
-		} else if count > 0 && !truncated {
+	if !slices.ContainsFunc(trace.Searched, func(s client.Searched) bool { return s.Truncated }) {
+		for _, at := range b.looseEnds() {
 			t.looseEnds = append(t.looseEnds, client.TraceGap{QMgr: at.qmgr, Kind: gapTrail, Text: describeLooseEnd(at)})
 		}
 	}
@@ -167,10 +195,6 @@ func describeLooseEnd(at place) string {
 		return fmt.Sprintf("A message left %s by channel %s, and no queue manager that answered has a record of its arrival.", at.qmgr, at.channel)
 	}
 	return fmt.Sprintf("A message was on %s at %s, and there is no record of how it left. It may have moved during the search: trace it again.", at.queue, at.qmgr)
-}
-
-func isLocation(e client.TraceEvent) bool {
-	return e.Action == actionWaiting || e.Action == actionHeld || e.Action == actionDelayed
 }
 
 // departure returns the channel that has taken a message off its queue.
