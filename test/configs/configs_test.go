@@ -49,6 +49,7 @@ func awaitDepths(t *testing.T, want int, hosts ...*ferrytest.Node) {
 
 func TestNoFileIsLeftUntested(t *testing.T) {
 	tested := []string{
+		"directory/node.hcl", "directory/queues.hcl", "directory/security.hcl",
 		"gateway/qm1.hcl", "gateway/qm2.hcl", "gateway/qm3.hcl", "gateway/qm4.hcl", "grafana/ferry.json", "grafana/provider.yml",
 		"kubernetes/ferry.yaml", "prometheus/alerts.yml", "prometheus/prometheus.yml", "replicated/node.hcl",
 		"single/invoices.mqsc", "single/node.hcl",
@@ -78,6 +79,13 @@ func TestSingleNode(t *testing.T) {
 	if shown, code := n.Run("DISPLAY QLOCAL(INVOICES)", "mqsc"); code != 10 {
 		t.Errorf("the script ran again:\n%s", shown)
 	}
+}
+
+func TestDirectory(t *testing.T) {
+	t.Parallel()
+	nodeFrom(t, "QM1", "directory").Start().AwaitMQSC(`DISPLAY QLOCAL(ORDERS.ARCHIVE) MAXDEPTH BOTHRESH
+		DISPLAY CHLAUTH(SHOP.QM1) MATCH(RUNCHECK) QMNAME(SHOP) ADDRESS('192.0.2.1')
+		DISPLAY ENTAUTH PRINCIPAL('shop') OBJTYPE(QUEUE) OBJNAME(ORDERS.NEW)`, "MAXDEPTH(10000)", "BOTHRESH(5)", "MCAUSER(shop)", "PUT,SETALL")
 }
 
 func TestTriggeredNode(t *testing.T) {
