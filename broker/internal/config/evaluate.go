@@ -58,6 +58,7 @@ func (r *reader) evaluate(attribute *hclsyntax.Attribute) (value, bool) {
 		return v, false
 	}
 	r.restoreEscaped(&v)
+	restoreStandIns(&v)
 	if e.readsFile {
 		r.hide(v)
 	}
@@ -108,6 +109,15 @@ func (r *reader) restoreEscaped(v *value) {
 			if exact := parsed.Body.(*hclsyntax.Body).Blocks[0].Labels[0]; cty.NormalizeString(exact) == v.texts[i] {
 				v.texts[i], v.exact = exact, true
 			}
+		}
+	}
+}
+
+// restoreStandIns does the same for a secret that a dump has replaced with a variable.
+func restoreStandIns(v *value) {
+	for name, exact := range v.variables {
+		if i := slices.Index(v.texts, cty.NormalizeString(exact)); i >= 0 && strings.HasPrefix(name, StandInPrefix) {
+			v.texts[i] = exact
 		}
 	}
 }
