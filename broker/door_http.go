@@ -8,6 +8,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/httpapi"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
 	"github.com/ferrymq/ferry/broker/internal/ops/remote"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/transfer"
 	"github.com/ferrymq/ferry/client"
 )
 
@@ -50,7 +51,8 @@ func startHTTPAPI(b *Broker, a *activeQMgr) (*httpapi.Server, error) {
 		QMgr:          a.qm, Sessions: a.sessions, Connections: &a.connections, Admin: a.admin, Through: a.through,
 		Channels: a.channels, Clusters: a.clusters, Shared: a.shared, Balancer: a.balancer, Topics: a.federation, Resource: a.resource, Coordinator: a.coordinator,
 		Relay: &remote.Relay{QMgr: a.qm, Channels: a.channels, Clusters: a.clusters, Mux: b.mux}, NoRemoteAdmin: b.settings.NoRemoteAdmin,
-		AMQP: b.doors.find("amqp").url, Trigger: a.triggers.Retrigger, Drift: func() []string { return b.drift(a) },
+		Transfers: transfer.New(a.qm, b.settings.DataDir),
+		AMQP:      b.doors.find("amqp").url, Trigger: a.triggers.Retrigger, Drift: func() []string { return b.drift(a) },
 		DumpHCL: func() []byte { return b.dumpHCL(a) },
 		Plan: func(sent *client.Configuration, options client.ReloadOptions) (client.Plan, error) {
 			return b.plan(a, sent, options)

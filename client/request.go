@@ -29,6 +29,9 @@ type request struct {
 	continues  bool // Another command of the same script follows at once.
 	ifMatch    string
 	createOnly bool
+	// upload opens a body of any length, for each try. receive reads an answer of any length. With that, no time limit applies.
+	upload  func() io.Reader
+	receive func(answer io.Reader) error
 }
 
 // call makes a request and decodes its answer.
@@ -107,13 +110,20 @@ func (c *Client) send(ctx context.Context, r request) ([]byte, error) {
 }
 
 func (c *Client) sendTo(ctx context.Context, base string, r request, body []byte) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout+r.wait)
-	defer cancel()
+	if r.receive == nil {
+		limited, cancel := context.WithTimeout(ctx, c.config.Timeout+r.wait)
+		defer cancel()
+		ctx = limited
+	}
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
 	defer c.watchOthers(ctx, base, func() { giveUp(errTakenOver) })()
 	ctx, connection := watchConnection(ctx)
-	req, err := http.NewRequestWithContext(ctx, r.method, base+r.path, bytes.NewReader(body))
+	var content io.Reader = bytes.NewReader(body)
+	if r.upload != nil {
+		content = r.upload()
+	}
+	req, err := http.NewRequestWithContext(ctx, r.method, base+r.path, content)
 	if err != nil {
 		return nil, err
 	}
@@ -125,7 +135,7 @@ func (c *Client) sendTo(ctx context.Context, base string, r request, body []byte
 	if r.body != nil {
 		req.Header.Set("Content-Type", "application/json")
 	}
-	if len(body) > 1<<20 {
+	if len(body) > 1<<20 || r.upload != nil {
 		// Lets the server refuse an oversized request with an explanation, instead of by breaking the upload.
 		req.Header.Set("Expect", "100-continue")
 	}
@@ -151,6 +161,9 @@ func (c *Client) sendTo(ctx context.Context, base string, r request, body []byte
 		return nil, connection.failure(base, r, err)
 	}
 	defer response.Body.Close()
+	if r.receive != nil && response.StatusCode == http.StatusOK {
+		return nil, r.receive(response.Body)
+	}
 	answer, err := io.ReadAll(response.Body)
 	if err != nil {
 		return nil, connection.failure(base, r, err)

@@ -1,12 +1,10 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
@@ -14,7 +12,6 @@ import (
 
 	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/client"
-	"github.com/ferrymq/ferry/internal/storage/atomicfile"
 )
 
 func newBackupCommand() *cobra.Command {
@@ -50,20 +47,12 @@ func newBackupCommand() *cobra.Command {
 }
 
 func backUpToFile(command *cobra.Command, c *client.Client, path string) (size int64, err error) {
-	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
-		return 0, fmt.Errorf("%s is no plain file: name one, or write to the output with -", path)
-	}
-	temporary, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*.unfinished")
-	if err != nil {
-		return 0, err
-	}
-	defer os.Remove(temporary.Name())
-	err = c.Backup(command.Context(), temporary, showProgress(command))
-	size, _ = temporary.Seek(0, io.SeekCurrent)
-	if err := cmp.Or(err, temporary.Sync(), temporary.Close()); err != nil {
-		return 0, err
-	}
-	return size, atomicfile.Rename(temporary.Name(), path)
+	err = writeWholeFile(path, true, func(file *os.File) error {
+		err := c.Backup(command.Context(), file, showProgress(command))
+		size, _ = file.Seek(0, io.SeekCurrent)
+		return err
+	})
+	return size, err
 }
 
 // showProgress draws a bar on a terminal, and elsewhere writes a line every few seconds.

@@ -57,7 +57,7 @@ func newRootCommand() *cobra.Command {
 	addGroup(root, "Send and receive",
 		newPutCommand(), newGetCommand(), newPubCommand(), newSubCommand(), newDynamicCommand(), newTriggerMonitorCommand())
 	addGroup(root, "Handle stored messages",
-		newBrowseCommand(), newDLQCommand(), newTxCommand())
+		newBrowseCommand(), newSaveCommand(), newLoadCommand(), newMoveCommand(), newDLQCommand(), newTxCommand())
 	addGroup(root, "Maintain a cluster",
 		newSuspendCommand(), newResumeCommand(), newDrainCommand(), newLeaveCommand(), newForceRemoveCommand(), newReplicationCommand())
 	addGroup(root, "Protect data",

@@ -28,6 +28,7 @@ type putter struct {
 	priority      int
 	nonPersistent bool
 	binary        bool
+	asBody        bool
 	kind          string
 	reports       []string
 	group         bool
@@ -83,6 +84,7 @@ func (p *putter) register(command *cobra.Command) {
 	set.Var(idFlag{&p.groupID}, "group-id", "like --group, with this identifier")
 	set.StringArrayVarP(&p.properties, "property", "p", nil, "a string property as `name=value`, or a typed one such as amount:long=200 (repeatable)")
 	set.BoolVar(&p.binary, "binary", false, "mark the messages as bytes, even if they are UTF-8 text")
+	set.BoolVar(&p.asBody, "as-body", false, "put lines that browse --json, get --json or save has printed as bodies, and do not refuse them")
 }
 
 // destination is a queue or a topic.
@@ -113,6 +115,9 @@ func (p *putter) run(command *cobra.Command, to destination) error {
 	source, err := openInput(command.InOrStdin(), p.files)
 	if err != nil {
 		return err
+	}
+	if len(p.files) == 0 && !p.asBody {
+		source = refuseListings(source)
 	}
 	if p.client, err = p.connectWithRetry(command); err != nil {
 		return advise(err)

@@ -25,14 +25,9 @@ func (u *Unit) Put(ctx context.Context, out *Output, m *message.Message) error {
 		return err
 	}
 	u.applicationPut = true
-	length, settings := m.Content.Length(), u.manager.Catalog.Settings()
-	if limit := settings.MaxProperties; limit >= 0 && m.Content.PropertiesLength() > limit {
-		return reason.Errorf(reason.PropertiesTooBig, "the message has %d bytes of properties, and queue manager %s takes at most %d: raise it with ALTER QMGR MAXPROPL",
-			m.Content.PropertiesLength(), u.manager.Name(), limit)
-	}
-	if limit := settings.MaxLength; length > limit && (to.local == nil || length <= to.local.MaxLength) {
-		return reason.Errorf(reason.MessageTooBigForQMgr,
-			"the message has %d bytes, and queue manager %s takes at most %d: raise it with ALTER QMGR MAXMSGL", length, u.manager.Name(), limit)
+	length := m.Content.Length()
+	if err := u.manager.checkLimits(m, length, to.local); err != nil {
+		return err
 	}
 	u.manager.fillDefaults(&m.Descriptor, to.Defaults)
 	if err = u.deliverTo(ctx, to, m, length, transit{}); err != nil {
@@ -43,6 +38,29 @@ func (u *Unit) Put(ctx context.Context, out *Output, m *message.Message) error {
 		out.rebind(request.Binding)
 	}
 	return err
+}
+
+// checkLimits applies the queue manager's MAXPROPL and MAXMSGL. If the queue, which may be nil, is too small as well, the refusal
+// is left to that.
+func (m *Manager) checkLimits(msg *message.Message, length int, local *catalog.Object) error {
+	settings := m.Catalog.Settings()
+	if limit := settings.MaxProperties; limit >= 0 && msg.Content.PropertiesLength() > limit {
+		return reason.Errorf(reason.PropertiesTooBig, "the message has %d bytes of properties, and queue manager %s takes at most %d: raise it with ALTER QMGR MAXPROPL",
+			msg.Content.PropertiesLength(), m.Name(), limit)
+	}
+	if limit := settings.MaxLength; length > limit && (local == nil || length <= local.MaxLength) {
+		return reason.Errorf(reason.MessageTooBigForQMgr,
+			"the message has %d bytes, and queue manager %s takes at most %d: raise it with ALTER QMGR MAXMSGL", length, m.Name(), limit)
+	}
+	return nil
+}
+
+func checkLength(local *catalog.Object, length int) error {
+	if length > local.MaxLength {
+		return reason.Errorf(reason.MessageTooBigForQueue, "the message has %d bytes, and queue %s takes at most %d: raise its MAXMSGL",
+			length, local.Definition.Name(), local.MaxLength)
+	}
+	return nil
 }
 
 // PutTo is like Put, on a handle that is opened for this one message.
@@ -108,6 +126,8 @@ func (u *Unit) PutWaiting(ctx context.Context, queue string, m *message.Message,
 type transit struct {
 	hops int
 	past message.History
+	// These say that a relocated message has had its COA report, and its STREAMQ copy.
+	confirmed, streamed bool
 }
 
 // transitOf is for a message that is moved off its queue. It keeps its backout count and its redelivered flag.
@@ -121,17 +141,20 @@ func (u *Unit) deliverTo(ctx context.Context, to *destination, m *message.Messag
 	if err := u.checkRoom(len(m.Content)); err != nil {
 		return err
 	}
+	if m.Relocated && to.Onward == nil {
+		m, carried = endRelocation(to, m, carried)
+	}
 	if err := u.store(ctx, to, m, length, carried); err != nil || to.Onward != nil || m.Moves > 0 {
 		return err
 	}
-	if to.local != nil && to.local.StreamQueue != "" {
+	if to.local != nil && to.local.StreamQueue != "" && !carried.streamed {
 		if err := u.putStreamCopy(ctx, to.local, m); err != nil && to.local.MustStream {
 			u.changes.DropPuts(u.changes.Puts()-1, u.changes.Puts())
 			u.size -= len(m.Content)
 			return fmt.Errorf("queue %s must copy each message to its STREAMQ, %s: %w", to.Queue, to.local.StreamQueue, err)
 		}
 	}
-	if m.DeadLetter == nil {
+	if m.DeadLetter == nil && !carried.confirmed {
 		u.addReport(ctx, m, message.ReportArrival, message.FeedbackArrival)
 	}
 	return nil
@@ -156,9 +179,8 @@ func (u *Unit) store(ctx context.Context, to *destination, m *message.Message, l
 	if to.Topic != "" {
 		return u.publish(ctx, to, m)
 	}
-	if length > to.local.MaxLength {
-		return reason.Errorf(reason.MessageTooBigForQueue, "the message has %d bytes, and queue %s takes at most %d: raise its MAXMSGL",
-			length, to.Queue, to.local.MaxLength)
+	if err := checkLength(to.local, length); err != nil {
+		return err
 	}
 	if err := u.manager.checkTransmission(to); err != nil {
 		return err

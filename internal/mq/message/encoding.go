@@ -47,6 +47,7 @@ const (
 	tagRedelivered    = 54
 	tagAddressing     = 56
 	tagDrawnLimit     = 58
+	tagRelocated      = 60
 
 	tagFormat            = 1
 	tagMessageID         = 3
@@ -76,6 +77,7 @@ func (m *Message) AppendHeader(dst []byte) []byte {
 	w := fieldWriter(append(dst, encodingVersion))
 	w.descriptor(&m.Descriptor)
 	w.flag(tagVerbatim, m.Verbatim)
+	w.flag(tagRelocated, m.Relocated)
 	w.text(tagFullCorrelationID, m.FullCorrelationID)
 	w.number(tagMoves, int64(m.Moves))
 	w.number(tagAddressing, int64(m.Addressing))
@@ -226,6 +228,8 @@ func (m *Message) setNumber(tag byte, value int64) {
 		m.OriginalLength = int32(value)
 	case tagVerbatim:
 		m.Verbatim = value != 0
+	case tagRelocated:
+		m.Relocated = value != 0
 	case tagUnbound:
 		ensure(&m.Transmission).Unbound = value != 0
 	case tagRetain:

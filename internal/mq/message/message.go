@@ -18,6 +18,8 @@ type Message struct {
 	Content Content
 	// Verbatim is set if the content came from an AMQP client, and so must reach AMQP consumers unchanged.
 	Verbatim bool
+	// Relocated is set while a message is on its way that a load or a move has put, and that has arrived on a queue before.
+	Relocated bool
 	// FullCorrelationID is the text of the AMQP id that CorrelationID stands for. It is set if the application gave
 	// only the 24 bytes and Ferry knew the full id. It is kept out of the content, because the content is compared to
 	// recognise a repeated put.

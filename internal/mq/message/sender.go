@@ -33,6 +33,9 @@ func (c Content) SenderProperties() (found []Property) {
 	return found
 }
 
+// UserID returns the sender that the AMQP properties name, or "".
+func (c Content) UserID() string { return string(c.amqpProperties().UserID) }
+
 // WithoutSenderProperties returns c itself if it has none, and otherwise a copy without them.
 func (c Content) WithoutSenderProperties() Content {
 	if c.SenderProperties() == nil {

@@ -27,6 +27,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/ops/remote"
 	"github.com/ferrymq/ferry/broker/internal/pubsub/pubsubtest"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/transfer"
 	"github.com/ferrymq/ferry/broker/internal/session"
 	"github.com/ferrymq/ferry/broker/internal/trigger/service"
 	"github.com/ferrymq/ferry/broker/internal/xa"
@@ -101,8 +102,9 @@ func (n *node) start() {
 		}),
 		QMgr: manager, Connections: connections, Admin: commands, Resource: resource, Coordinator: coordinator,
 		Channels: channels, Clusters: clusters, Shared: definitions, Balancer: balancer, Through: holdings, Topics: topics,
-		Relay:   &remote.Relay{QMgr: manager, Channels: channels, Clusters: clusters, Mux: n.mux},
-		Trigger: func(string) error { return nil }, Drift: func() []string { return []string{"a drift"} },
+		Relay:     &remote.Relay{QMgr: manager, Channels: channels, Clusters: clusters, Mux: n.mux},
+		Transfers: transfer.New(manager, n.dir),
+		Trigger:   func(string) error { return nil }, Drift: func() []string { return []string{"a drift"} },
 		Plan: func(*client.Configuration, client.ReloadOptions) (client.Plan, error) { return client.Plan{}, nil },
 	}
 	api := New(n.config)

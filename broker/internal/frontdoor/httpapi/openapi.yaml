@@ -434,6 +434,75 @@ paths:
         "201": {$ref: "#/components/responses/OpenQueue"}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/queues/{queue}/save:
+    parameters: [$ref: "#/components/parameters/queue"]
+    get:
+      operationId: save
+      summary: The messages of a local queue, as a file for load. They stay on the queue.
+      parameters:
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/transfer_stored_ids"
+        - $ref: "#/components/parameters/transfer_message_ids"
+        - $ref: "#/components/parameters/correlation_id"
+        - $ref: "#/components/parameters/correlation_text"
+        - $ref: "#/components/parameters/group_id"
+        - $ref: "#/components/parameters/transfer_count"
+        - $ref: "#/components/parameters/relay"
+      responses:
+        "200":
+          description: A file of messages, in lines of JSON. If the save fails half-way, the connection is broken and the file has no end record.
+          content: {application/x-ndjson: {schema: {type: string, format: binary}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/queues/{queue}/load:
+    parameters: [$ref: "#/components/parameters/queue"]
+    post:
+      operationId: load
+      summary: Put the messages of a saved file
+      description: >-
+        The whole file is checked first. Messages that were loaded to this queue before are left out, so the request can be repeated.
+        It is not relayed. If the file was saved on another queue manager and the queue is a cluster or remote queue, the header
+        Ferry-Member must name the queue manager that is called.
+      parameters:
+        - $ref: "#/components/parameters/qmgr"
+        - {name: edited, in: query, description: Accept a file that was edited on purpose., schema: {type: boolean}}
+        - {name: again, in: query, description: Any name for a further load of the same file. A repeat gives the same name., schema: {type: string}}
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/transfer_stored_ids"
+        - $ref: "#/components/parameters/transfer_message_ids"
+        - $ref: "#/components/parameters/correlation_id"
+        - $ref: "#/components/parameters/correlation_text"
+        - $ref: "#/components/parameters/group_id"
+        - $ref: "#/components/parameters/transfer_count"
+        - $ref: "#/components/parameters/strip_header"
+        - $ref: "#/components/parameters/progress"
+        - $ref: "#/components/parameters/csrf"
+      requestBody: {required: true, content: {application/octet-stream: {schema: {type: string, format: binary}}}}
+      responses:
+        "200": {$ref: "#/components/responses/Transfer"}
+        default: {$ref: "#/components/responses/TransferStopped"}
+  /v1/queues/{queue}/move:
+    parameters: [$ref: "#/components/parameters/queue"]
+    post:
+      operationId: move
+      summary: Move messages of a local queue to another queue, each exactly once
+      parameters:
+        - {name: to, in: query, required: true, schema: {type: string}}
+        - {name: to_qmgr, in: query, schema: {type: string}}
+        - {name: Idempotency-Key, in: header, description: A repeat with the same key goes on where the move stopped. A count needs one., schema: {type: string, maxLength: 128}}
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/transfer_stored_ids"
+        - $ref: "#/components/parameters/transfer_message_ids"
+        - $ref: "#/components/parameters/correlation_id"
+        - $ref: "#/components/parameters/correlation_text"
+        - $ref: "#/components/parameters/group_id"
+        - $ref: "#/components/parameters/transfer_count"
+        - $ref: "#/components/parameters/strip_header"
+        - $ref: "#/components/parameters/progress"
+        - $ref: "#/components/parameters/csrf"
+        - $ref: "#/components/parameters/relay"
+      responses:
+        "200": {$ref: "#/components/responses/Transfer"}
+        default: {$ref: "#/components/responses/TransferStopped"}
   /v1/publish:
     post:
       operationId: publish
@@ -1957,6 +2026,11 @@ components:
     all_instances: {name: all_instances, in: query, description: "Cover every instance of a cluster queue, as a member with no instance does by default.", schema: {type: boolean}}
     stored_ids: {name: stored_id, in: query, description: Each names one dead letter., explode: false, schema: {type: array, maxItems: 1000, items: {type: string}}}
     message_ids: {name: message_id, in: query, description: Selects every dead letter that has one of these message ids., explode: false, schema: {type: array, maxItems: 1000, items: {$ref: "#/components/schemas/ID"}}}
+    transfer_stored_ids: {name: stored_id, in: query, description: Each names one message., explode: false, schema: {type: array, maxItems: 1000, items: {type: string}}}
+    transfer_message_ids: {name: message_id, in: query, description: Selects every message that has one of these ids., explode: false, schema: {type: array, maxItems: 1000, items: {$ref: "#/components/schemas/ID"}}}
+    transfer_count: {name: count, in: query, description: Only the first so many of the selected messages., schema: {type: integer, minimum: 1}}
+    strip_header: {name: strip_header, in: query, description: Remove dead-letter and transmission headers., schema: {type: boolean}}
+    progress: {name: progress, in: query, description: "Answer with a line of JSON a few times a second. The last line has the result, and its status.", schema: {type: boolean}}
     reason: {name: reason, in: query, description: "A number, or a name such as MQRC_Q_FULL.", schema: {type: string}}
     destination: {name: destination, in: query, description: "The queue that a message was going to. ? and * are wildcards.", schema: {type: string}}
     destination_qmgr: {name: destination_qmgr, in: query, description: The queue manager that a message was going to., schema: {type: string}}
@@ -1976,6 +2050,14 @@ components:
       content: {application/json: {schema: {$ref: "#/components/schemas/PutResult"}}}
     State: {description: The state of the hold or unit., content: {application/json: {schema: {$ref: "#/components/schemas/State"}}}}
     OpenQueue: {description: The queue and its lease., content: {application/json: {schema: {$ref: "#/components/schemas/OpenQueue"}}}}
+    Transfer:
+      description: What was done.
+      content:
+        application/json: {schema: {$ref: "#/components/schemas/Transfer"}}
+        application/x-ndjson: {schema: {type: string, format: binary}}
+    TransferStopped:
+      description: The error and, if any messages were put before it, the counts.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Transfer"}}}
     Tally: {description: What was done., content: {application/json: {schema: {$ref: "#/components/schemas/DeadLetterTally"}}}}
     QMgr: {description: The queue manager., headers: &tagged {ETag: {description: The tag for If-Match., schema: {type: string}}}, content: {application/json: {schema: {$ref: "#/components/schemas/QMgr"}}}}
     Queue: {description: The queue., headers: *tagged, content: {application/json: {schema: {$ref: "#/components/schemas/Queue"}}}}
@@ -2230,6 +2312,21 @@ components:
         qmgr: {type: string}
         put_appl_name: {type: string}
         put_time: {$ref: "#/components/schemas/Time"}
+    Transfer:
+      type: object
+      properties:
+        qmgr: {type: string}
+        put: {type: integer, description: Messages that this request has put.}
+        non_persistent: {type: integer, description: Those of them that a restart discards.}
+        earlier: {type: integer, description: Messages that an earlier try has put.}
+        expired: {type: integer, description: Messages that a load has left out because they have expired.}
+        held: {type: integer, description: Selected messages that a move has left because they were held.}
+        uncommitted: {type: integer, description: Puts that were not committed when the move began.}
+        examined: {type: integer}
+        total: {type: integer, description: The most that will be examined.}
+        done: {type: boolean}
+        status: {type: integer, description: The HTTP status of the result. A line of progress has none.}
+        error: {$ref: "#/components/schemas/Error"}
     DeadLetterTally:
       type: object
       required: [retried, forwarded, discarded, ignored, failed]

@@ -92,6 +92,9 @@ func (c *Config) relayTo(x *web.Exchange, target remote.Target) error {
 	request.Header.Set(web.CSRFHeader, "1")
 	request.Header.Set(memberHeader, target.Identity)
 	relayCondition(x.Request, request)
+	if key := x.Request.Header.Values("Idempotency-Key"); key != nil {
+		request.Header["Idempotency-Key"] = key
+	}
 	var certified string // The target's name, as its certificate proves it.
 	response, err := c.Relay.Send(target, request, func(to auth.Target) { certified = c.proveCaller(x, request, to) })
 	switch {
@@ -115,7 +118,11 @@ func (c *Config) relayTo(x *web.Exchange, target remote.Target) error {
 		x.Writer.Header().Set(client.LoginWantedHeader, certified)
 	}
 	x.Writer.WriteHeader(response.StatusCode)
-	if _, err := io.Copy(x.Writer, response.Body); err != nil {
+	var answer io.Writer = x.Writer
+	if response.Header.Get("Content-Type") == web.NDJSON {
+		answer = x.Stream()
+	}
+	if _, err := io.Copy(answer, response.Body); err != nil {
 		panic(http.ErrAbortHandler) // This breaks the connection, so that the client cannot take a part for the whole.
 	}
 	return nil

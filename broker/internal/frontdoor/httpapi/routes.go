@@ -46,6 +46,7 @@ func routes(c Config) []web.Route {
 		puts          = putHandlers{idTexts}
 		gets          = getHandlers{&c, idTexts}
 		subscriptions = subscriptionHandlers{&c}
+		transfers     = transferHandlers{&c}
 		deadLetters   = deadLetterHandlers{gets}
 		transactions  = transactionHandlers{&c}
 		members       = memberHandlers{&c}
@@ -88,6 +89,10 @@ func routes(c Config) []web.Route {
 		web.Post("/v1/queues/{queue}/get/raw", getOptions, web.Messaging, web.OnQueue(auth.Get), hint(rest.RawGet(idTexts, readGet, rawHeaders))),
 		web.Post("/v1/queues/{queue}/dynamic", "name timeout", web.Messaging, web.Users, hint(createDynamic)),
 		web.Post("/v1/queues/{queue}/exclusive", "timeout", web.Messaging, web.OnQueue(auth.Get), hint(openExclusive)),
+
+		web.Get("/v1/queues/{queue}/save", transferCriteria, web.Relayed|web.Messaging, web.OnQueue(auth.Browse), hint(transfers.save)),
+		web.Post("/v1/queues/{queue}/load", "qmgr strip_header edited again progress "+transferCriteria, web.HasBody|web.Audited|web.Messaging, producers, hint(transfers.load)),
+		web.Post("/v1/queues/{queue}/move", "progress "+moveOptions, web.Relayed|web.Audited|web.Messaging, web.OnQueue(auth.Get), transfers.move),
 
 		web.Post("/v1/publish", "topic retain local expiry unit xid", web.HasBody|web.Messaging, producers, puts.putJSON),
 		web.Post("/v1/publish/raw", "topic retain local expiry unit xid "+rawOptions, web.HasBody|web.Messaging, producers, puts.putRaw),

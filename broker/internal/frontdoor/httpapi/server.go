@@ -26,6 +26,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/ops/remote"
 	"github.com/ferrymq/ferry/broker/internal/pubsub/federation"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/transfer"
 	"github.com/ferrymq/ferry/broker/internal/replication"
 	"github.com/ferrymq/ferry/broker/internal/session"
 	"github.com/ferrymq/ferry/broker/internal/xa"
@@ -48,6 +49,7 @@ type Config struct {
 	Relay       *remote.Relay
 	Resource    *xa.ResourceManager
 	Coordinator *xa.Coordinator
+	Transfers   *transfer.Service
 	AMQP        string // The URL for AMQP clients, if any.
 	// NoRemoteAdmin refuses what other queue managers relay here, except for their questions.
 	NoRemoteAdmin bool

@@ -15,6 +15,11 @@ var (
 	PreparedUnits   = Name{"prepared units"}
 	Runs            = Name{"runs"}
 
+	// The progress of loads and moves
+	Loads         = Name{"loads"}
+	LoadedRecords = Name{"loaded records"}
+	Moves         = Name{"moves"}
+
 	// Security
 	AuthorityRecords   = Name{"authority records"}
 	ChannelAuthRecords = Name{"channel authentication records"}

@@ -1,0 +1,110 @@
+package msgfile
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"github.com/ferrymq/ferry/internal/mq/message"
+)
+
+// marshal is json.Marshal, but leaves <, > and & readable.
+func marshal(value any) ([]byte, error) {
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return bytes.TrimSuffix(encoded.Bytes(), []byte("\n")), err
+}
+
+// text is a string that need not be UTF-8, since AMQP clients send some fields as bytes. JSON would replace those bytes, so such
+// a string is written as an object.
+type text string
+
+type textBytes struct {
+	Base64 []byte `json:"base64"`
+}
+
+func (t text) MarshalJSON() ([]byte, error) {
+	if utf8.ValidString(string(t)) {
+		return marshal(string(t))
+	}
+	return marshal(textBytes{[]byte(t)})
+}
+
+func (t *text) UnmarshalJSON(data []byte) error {
+	if json.Unmarshal(data, (*string)(t)) == nil {
+		return nil
+	}
+	var other textBytes
+	if json.Unmarshal(data, &other) != nil || other.Base64 == nil {
+		return fmt.Errorf(`%.60s must be a string, or like {"base64": "/w=="}`, data)
+	}
+	*t = text(other.Base64)
+	return nil
+}
+
+// moment is a time to the millisecond. One that RFC 3339 cannot write is a number of milliseconds since 1970.
+type moment time.Time
+
+func (m moment) IsZero() bool { return time.Time(m).IsZero() }
+
+func (m moment) MarshalJSON() ([]byte, error) {
+	t := time.Time(m).UTC()
+	if t.Year() < 1 || t.Year() > 9999 {
+		return strconv.AppendInt(nil, t.UnixMilli(), 10), nil
+	}
+	return t.MarshalJSON()
+}
+
+func (m *moment) UnmarshalJSON(data []byte) error {
+	milliseconds, err := strconv.ParseInt(string(data), 10, 64)
+	if err != nil {
+		var t time.Time
+		if t.UnmarshalJSON(data) != nil {
+			return fmt.Errorf(`%.60s must be a time such as "2026-01-02T15:04:05Z"`, data)
+		}
+		milliseconds = t.UnixMilli()
+	}
+	*m = moment(time.UnixMilli(milliseconds))
+	return nil
+}
+
+type id message.ID
+
+func (i id) MarshalText() ([]byte, error) { return []byte(message.ID(i).String()), nil }
+
+func (i *id) UnmarshalText(data []byte) error {
+	parsed, err := message.ParseID(string(data))
+	*i = id(parsed)
+	return err
+}
+
+// property is a property's value. A string stands for itself.
+type property typedValue
+
+type typedValue struct {
+	Type  string `json:"type"`
+	Value string `json:"value"`
+}
+
+func (p property) MarshalJSON() ([]byte, error) {
+	if p.Type == "string" {
+		return marshal(p.Value)
+	}
+	return marshal(typedValue(p))
+}
+
+func (p *property) UnmarshalJSON(data []byte) error {
+	if data[0] == '"' {
+		p.Type = "string"
+		return json.Unmarshal(data, &p.Value)
+	}
+	if json.Unmarshal(data, (*typedValue)(p)) != nil || p.Type == "" {
+		return fmt.Errorf(`the property value %.60s must be a string, or like {"type": "long", "value": "7"}`, data)
+	}
+	return nil
+}
