@@ -29,7 +29,7 @@ const (
 	noEvents      = "Ferry has no events of this kind"
 	noActivity    = "Ferry writes no activity reports or records, and has ferry trace in their place"
 	eventsOnTopic = "events are publications on $SYS/Ferry/Events"
-	noMonitoring  = "Ferry has metrics in place of monitoring levels"
+	noMonitoring  = "Ferry always collects the monitoring data that it has, such as QTIME and XQTIME, whatever the level"
 	noExits       = "Ferry runs no exits, so what the exit does would silently not happen"
 	noExitData    = "Ferry runs no exits"
 	onlyTCP       = "Ferry speaks only TCP"
