@@ -34,8 +34,14 @@ type Request struct {
 	Protocol, Address, Application string
 	// ClientID, if the client gives one, tells it from others of the same user, host and application.
 	ClientID string
-	// Socket, unless nil, can cut off a client that does not read its answer.
-	Socket interface{ Abort() }
+	Socket   Socket // It may be nil.
+}
+
+// Socket is what a request has come on.
+type Socket interface {
+	// Abort cuts off a client that does not read its answer.
+	Abort()
+	IsClosed() bool
 }
 
 // requestState is the part of a login that is for one request. The table's lock guards what follows Request.
@@ -70,6 +76,7 @@ type requestConnection struct {
 	lastRead         HandleStatus
 	idleSince        time.Time
 	reused           bool
+	keptSocket       Socket // Set if its last two requests came on one socket.
 	requests         []*Login
 	work             []ownedWork
 	stopped, told    bool
@@ -215,6 +222,10 @@ func (t *requestTable) takeIdleOrNew(client *clientConnections, address string) 
 
 func (c *requestConnection) add(l *Login) {
 	l.request.connection, c.requests = c, append(c.requests, l)
+	c.keptSocket = nil
+	if c.address == l.request.Address {
+		c.keptSocket = l.request.Socket
+	}
 	c.address = l.request.Address
 	c.channel, _ = l.place.instance.MaxLength()
 }

@@ -8,13 +8,13 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 )
 
-// list describes the connections. It leaves out an idle one that has been used only once, whose client does not poll.
+// list describes the connections.
 func (t *requestTable) list() (statuses []ConnectionStatus) {
 	var work [][]ownedWork
 	t.mu.Lock()
 	t.prune(time.Now())
 	for _, c := range t.byID {
-		if c.reused || !c.isIdle() {
+		if !c.isIdle() || c.mayPoll() {
 			statuses, work = append(statuses, c.describe()), append(work, slices.Clone(c.work))
 		}
 	}
@@ -25,6 +25,11 @@ func (t *requestTable) list() (statuses []ConnectionStatus) {
 		}
 	}
 	return statuses
+}
+
+// mayPoll is false for a client that has asked only once, and for one that kept its socket open and has closed it.
+func (c *requestConnection) mayPoll() bool {
+	return c.reused && (c.keptSocket == nil || !c.keptSocket.IsClosed())
 }
 
 // describe leaves out the connection's work. The caller holds the table's lock.

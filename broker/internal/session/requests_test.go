@@ -110,6 +110,28 @@ func TestAPollerKeepsItsIDAndIsToldOnceOfAStop(t *testing.T) {
 	must(t, c.poll())
 }
 
+type fakeSocket struct{ closed bool }
+
+func (s *fakeSocket) Abort() { s.closed = true }
+
+func (s *fakeSocket) IsClosed() bool { return s.closed }
+
+func TestAClientThatClosesItsOneSocketHasGone(t *testing.T) {
+	c, socket := &caller{rig: newRig(t)}, new(fakeSocket)
+	for range 2 {
+		c.port = 0
+		must(t, c.do(func(s *Session) error {
+			s.request.Socket = socket
+			return errorOf(s.Get(Get{Queue: "Q"}))
+		}))
+	}
+	c.only()
+	socket.closed = true
+	if listed := c.connections.List(); listed != nil {
+		t.Errorf("it is listed as %+v", listed)
+	}
+}
+
 func TestGetsThatFailLeaveNoHandle(t *testing.T) {
 	c := &caller{rig: newRig(t)}
 	for range 2 {

@@ -59,7 +59,7 @@ func (a Arrival) Await() bool {
 		case acknowledged && (now.Sub(received) >= resetWindow || a.hasNextRequest()):
 			return true
 		case !acknowledged && now.After(giveUp):
-			socket.abort()
+			socket.Abort()
 			return false
 		}
 		socket.awaitRead(pause)
@@ -99,7 +99,7 @@ func (a Arrival) AwaitClient() {
 			return
 		}
 		if time.Since(a.began) > transferTimeout {
-			socket.abort()
+			socket.Abort()
 			return
 		}
 		socket.awaitRead(pause)

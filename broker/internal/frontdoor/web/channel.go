@@ -21,15 +21,12 @@ func (x *Exchange) applyChannel(route Route) error {
 }
 
 func (x *Exchange) describe() session.Request {
-	return session.Request{Protocol: door.Name, Address: x.Request.RemoteAddr, Application: x.Request.UserAgent(), ClientID: x.Request.Header.Get(clientHeader), Socket: x}
+	r := session.Request{Protocol: door.Name, Address: x.Request.RemoteAddr, Application: x.Request.UserAgent(), ClientID: x.Request.Header.Get(clientHeader)}
+	if x.socket != nil {
+		r.Socket = x.socket
+	}
+	return r
 }
 
 // Agent describes the request to a part of the queue manager that reads a queue for it. Stopping the agent ends the request.
 func (x *Exchange) Agent() qmgr.Agent { return x.AgentFor(x.describe()) }
-
-// Abort resets the request's connection.
-func (x *Exchange) Abort() {
-	if x.socket != nil {
-		x.socket.abort()
-	}
-}

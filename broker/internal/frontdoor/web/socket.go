@@ -94,8 +94,10 @@ func (s *socket) awaitRead(limit time.Duration) {
 	}
 }
 
-// abort resets the connection, and discards what the client has not received yet.
-func (s *socket) abort() {
+func (s *socket) IsClosed() bool { return s.inputAtClose.Load() != nil }
+
+// Abort resets the connection, and discards what the client has not received yet.
+func (s *socket) Abort() {
 	if tcp, ok := s.Conn.(*net.TCPConn); ok {
 		_ = tcp.SetLinger(0)
 	}
