@@ -209,9 +209,10 @@ grant {
 	n.MustRun("", "reload")
 	eventsAwait(t, n, "config/changed", `"object":"watcher"`, `"before":{"USER":"role=reader`)
 	eventsAwait(t, n, "config/reloaded")
-	for _, command := range []string{"events", "sub --durable W", "get " + sub.Queue, "get " + live.Queue} {
+	for _, command := range []string{"events", "sub --durable W", "get " + sub.Queue} {
 		watcher.Expect("", command, 1, "2035")
 	}
+	n.AwaitMQSC("DISPLAY QLOCAL('"+live.Queue+"')", "not found") // The non-durable subscription has ended with its user's role.
 }
 
 func TestEventsOfAChannelAndOfRefusedCalls(t *testing.T) {
