@@ -3,6 +3,7 @@ package pubsub
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/internal/mq/object"
@@ -42,6 +43,14 @@ func (m *SubscriptionManager) checkDelete(ctx context.Context, s *Subscription) 
 		err = errPublicationsWait(s)
 	}
 	return cmp.Or(s.Authorize(ctx, auth.Control), err)
+}
+
+// checkExpiry refuses an EXPIRY that has passed already, where that would discard publications.
+func (m *SubscriptionManager) checkExpiry(ctx context.Context, old, s *Subscription) error {
+	if expires := s.Expires(); keepsPublications(ctx) && !expires.IsZero() && time.Until(expires) <= 0 && m.holdsPublications(old) {
+		return reason.Errorf(reason.QueueNotEmpty, "publications wait for the subscription %s, and that EXPIRY would end it at once: get them first", object.Quote(s.Name()))
+	}
+	return nil
 }
 
 // closeIfEmpty makes a managed queue take no more publications, unless one has arrived since checkDelete.

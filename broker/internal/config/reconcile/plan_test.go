@@ -1,12 +1,14 @@
 package reconcile
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
@@ -14,6 +16,7 @@ import (
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/storage/journal/vfs/fakefs"
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
 var seeds = flag.Int("seeds", 8, "how many random histories to plan and apply")
@@ -175,6 +178,14 @@ func TestNoReloadDiscardsASubscriptionsPublications(t *testing.T) {
 	n.start(`subscription "D" { topicstr = "t" }`)
 	queue := n.config.Topics.Index.ByName("D").Destination().Queue
 	n.Put(queue, qmgrtest.Text("precious"))
+	testwait.Until(t, func() error {
+		if time.Since(n.config.Topics.Index.ByName("D").Created) <= time.Second/10 {
+			return errors.New("the subscription is younger than the shortest EXPIRY")
+		}
+		return nil
+	})
+	n.reloads(true, "subscription \"D\" {\ntopicstr = \"t\"\nexpiry = 1\n}",
+		`cannot change SUB(D): publications wait for the subscription "D", and that EXPIRY would end it at once: get them first`)
 	n.reloads(true, "", "cannot delete SUB(D): it holds messages")
 	if steps := n.reload(true, "", "DELETE SUB(D)"); len(steps) != 1 || !strings.Contains(steps[0], "deleting it would discard them") {
 		t.Errorf("the steps are %q", steps)
