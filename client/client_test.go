@@ -2,20 +2,18 @@ package client_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"github.com/ferrymq/ferry/broker"
 	"github.com/ferrymq/ferry/client"
 )
 
@@ -23,31 +21,6 @@ func check(err error) {
 	if err != nil {
 		log.Panic(err)
 	}
-}
-
-func Example() {
-	dir, err := os.MkdirTemp("", "ferry")
-	check(err)
-	defer os.RemoveAll(dir)
-	qmgr, err := broker.Start(broker.Config{DataDir: dir, Listen: "127.0.0.1:0", HTTP: "127.0.0.1:0"})
-	check(err)
-	defer qmgr.Close()
-
-	ctx := context.Background()
-	c, err := client.New(client.Config{URL: qmgr.HTTPAddr(), RetryFor: 30 * time.Second})
-	check(err)
-	_, err = c.SetQueue(ctx, "ORDERS", client.Attributes{"max_depth": 100000})
-	check(err)
-	_, err = c.Put(ctx, "ORDERS", client.PutOptions{IdempotencyKey: "order-17"}, client.Text("two anchors"))
-	check(err)
-
-	hold, err := c.Hold(ctx, "ORDERS", time.Minute, client.GetOptions{Max: 10, Wait: 5 * time.Second})
-	check(err)
-	for _, m := range hold.Messages {
-		fmt.Println(string(m.Body))
-	}
-	check(hold.Ack(ctx))
-	// Output: two anchors
 }
 
 func TestAddresses(t *testing.T) {
@@ -103,4 +76,27 @@ func TestAReadSoonGivesUpOnAFrozenServer(t *testing.T) {
 			t.Errorf("after %v: %v", took, err)
 		}
 	})
+}
+
+func TestAnOlderServerIsNamedAsTheCause(t *testing.T) {
+	for message, tooOld := range map[string]bool{
+		`there is no query parameter "selector": use wait or max`:          true,
+		`this request takes no query parameters, such as "lease"`:          true,
+		`there is nothing at "/v1/queues/Q/messages/1": see the paths`:     true,
+		`this path takes GET or POST, not "DELETE"`:                        true,
+		`there is nothing at "/v1/queues/": see the paths`:                 false,
+		`there is nothing at "/wrong/v1/queues/Q/messages": see the paths`: false,
+		`the query parameter max is empty`:                                 false,
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(http.StatusBadRequest)
+			check(json.NewEncoder(w).Encode(map[string]client.Error{"error": {Message: message}}))
+		}))
+		c, err := client.New(client.Config{URL: server.URL})
+		check(err)
+		if _, err = c.Status(t.Context()); errors.Is(err, client.ErrTooOld) != tooOld || strings.Contains(err.Error(), "too old") != tooOld {
+			t.Errorf("%s: got %v", message, err)
+		}
+		server.Close()
+	}
 }

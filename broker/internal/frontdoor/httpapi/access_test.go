@@ -64,6 +64,7 @@ a     PUT /v1/clusters/{cluster}/balancing
 ra    GET /v1/clusters/{cluster}/members/{member}/drain, GET /v1/clusters/{cluster}/members/{member}/ties
 ra    GET /ibmmq/rest/v3/admin/qmgr, GET /ibmmq/rest/v3/admin/qmgr/{qmgr}, GET /ibmmq/rest/v3/admin/qmgr/{qmgr}/queue, GET /ibmmq/rest/v3/admin/qmgr/{qmgr}/queue/{queue}
 pa    GET /v1/queues/{queue}/messages, POST /v1/queues/{queue}/messages, POST /v1/queues/{queue}/messages/raw, POST /v1/queues/{queue}/resolve
+pa    GET /v1/queues/{queue}/messages/{stored_id}, GET /v1/queues/{queue}/messages/{stored_id}/raw, DELETE /v1/queues/{queue}/messages/{stored_id}
 pa    POST /v1/queues/{queue}/get, POST /v1/queues/{queue}/get/raw, POST /v1/queues/{queue}/dynamic, POST /v1/queues/{queue}/exclusive
 pa    GET /v1/queues/{queue}/save, POST /v1/queues/{queue}/load, POST /v1/queues/{queue}/move
 pa    POST /v1/publish, POST /v1/publish/raw, POST /v1/subscribe, POST /v1/subscriptions, GET /v1/retained, DELETE /v1/retained

@@ -48,7 +48,7 @@ paths:
       operationId: openAPI
       summary: This description
       responses:
-        "200": {description: The description., content: {application/yaml: {}}}
+        "200": {description: The description., content: {application/yaml: {}, application/octet-stream: {schema: {$ref: "#/components/schemas/Bytes"}}}}
         default: {$ref: "#/components/responses/Error"}
   /v1/login:
     post:
@@ -137,7 +137,7 @@ paths:
       requestBody:
         content:
           application/json: {schema: {$ref: "#/components/schemas/Configuration"}}
-          text/plain: {schema: {type: string}}
+          application/octet-stream: {schema: {$ref: "#/components/schemas/Bytes"}}
       responses:
         "200": {description: The plan., content: {application/json: {schema: {$ref: "#/components/schemas/Plan"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -147,7 +147,7 @@ paths:
       summary: A consistent copy of the journal
       parameters: [$ref: "#/components/parameters/csrf"]
       responses:
-        "200": {description: "A compressed tar file. The header Ferry-Size gives the size of its files.", content: {application/gzip: {}}}
+        "200": {description: "A compressed tar file. The header Ferry-Size gives the size of its files.", content: {application/gzip: {}, application/octet-stream: {schema: {$ref: "#/components/schemas/Bytes"}}}}
         default: {$ref: "#/components/responses/Error"}
   /v1/replication:
     get:
@@ -201,7 +201,7 @@ paths:
           schema: {type: string, enum: [continues]}
         - $ref: "#/components/parameters/csrf"
         - $ref: "#/components/parameters/relay"
-      requestBody: {required: true, content: {text/plain: {schema: {type: string}}}}
+      requestBody: {$ref: "#/components/requestBodies/Text"}
       responses:
         "200":
           description: The result. A command that failed has a reason other than 0.
@@ -213,7 +213,7 @@ paths:
       summary: Split an MQSC script into its commands, and run none
       description: The script is read as `ferry mqsc` reads it. Send each command's text and line to /v1/mqsc.
       parameters: [$ref: "#/components/parameters/csrf"]
-      requestBody: {required: true, content: {text/plain: {schema: {type: string}}}}
+      requestBody: {$ref: "#/components/requestBodies/Text"}
       responses:
         "200":
           description: The commands up to the end of the script, or to END, EXIT or QUIT.
@@ -275,6 +275,7 @@ paths:
       operationId: browse
       summary: Browse messages
       parameters:
+        - $ref: "#/components/parameters/selector"
         - {name: max, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
         - {name: cursor, in: query, description: Continue after an earlier page., schema: {type: string}}
         - $ref: "#/components/parameters/message_id"
@@ -283,6 +284,7 @@ paths:
         - $ref: "#/components/parameters/group_id"
         - $ref: "#/components/parameters/lease"
         - $ref: "#/components/parameters/all_instances"
+        - $ref: "#/components/parameters/relay"
       responses:
         "200":
           description: A page. An empty page means that the browse has reached the end of the queue.
@@ -306,10 +308,7 @@ paths:
             schema:
               anyOf:
                 - $ref: "#/components/schemas/Message"
-                - type: object
-                  required: [messages]
-                  properties:
-                    messages: {type: array, minItems: 1, maxItems: 1000, items: {$ref: "#/components/schemas/Message"}}
+                - $ref: "#/components/schemas/Batch"
       responses:
         "200": {$ref: "#/components/responses/Put"}
         "201": {$ref: "#/components/responses/Put"}
@@ -332,10 +331,42 @@ paths:
         - {name: reply_to_queue, in: query, schema: {type: string}}
         - {name: reply_to_qmgr, in: query, schema: {type: string}}
         - $ref: "#/components/parameters/csrf"
-      requestBody: {content: {"*/*": {}}}
+      requestBody: {$ref: "#/components/requestBodies/Bytes"}
       responses:
         "200": {$ref: "#/components/responses/Put"}
         "201": {$ref: "#/components/responses/Put"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/queues/{queue}/messages/{stored_id}:
+    parameters: [$ref: "#/components/parameters/queue", $ref: "#/components/parameters/storedIDInPath"]
+    get:
+      operationId: showMessage
+      summary: Read one stored message, and leave it on its queue
+      description: 404 with reason 2033 says that it has gone or expired, and 409 with 2042 that it is held or in doubt.
+      parameters: [$ref: "#/components/parameters/lease", $ref: "#/components/parameters/relay"]
+      responses:
+        "200": {description: The message., content: {application/json: {schema: {$ref: "#/components/schemas/Message"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: removeMessage
+      summary: Remove one stored message, and no other with its message id
+      description: 404 with reason 2033 says that it has gone or expired, and 409 with 2042 that it is held or in doubt.
+      parameters: [$ref: "#/components/parameters/lease", $ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/queues/{queue}/messages/{stored_id}/raw:
+    parameters: [$ref: "#/components/parameters/queue", $ref: "#/components/parameters/storedIDInPath"]
+    get:
+      operationId: showMessageRaw
+      summary: Download one stored message's body, and leave the message on its queue
+      parameters: [$ref: "#/components/parameters/lease"]
+      responses:
+        "200":
+          description: The body. A content type that a browser might run is replaced by application/octet-stream.
+          headers:
+            Ferry-Message-Id: {required: true, schema: {$ref: "#/components/schemas/ID"}}
+            Ferry-Content-Type: {description: The message's own content type., schema: {type: string}}
+          content: {"*/*": {}, application/octet-stream: {schema: {$ref: "#/components/schemas/Bytes"}}}
         default: {$ref: "#/components/responses/Error"}
   /v1/queues/{queue}/resolve:
     parameters: [$ref: "#/components/parameters/queue"]
@@ -356,6 +387,7 @@ paths:
       summary: Get messages
       description: Without hold or unit the messages are removed once the client has received the answer.
       parameters:
+        - $ref: "#/components/parameters/selector"
         - {name: max, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 1}}
         - {name: whole_group, in: query, description: "In place of max: get the first complete group, in sequence order.", schema: {type: boolean}}
         - $ref: "#/components/parameters/wait"
@@ -371,14 +403,7 @@ paths:
       responses:
         "200":
           description: The messages, if any came.
-          content:
-            application/json:
-              schema:
-                type: object
-                required: [messages]
-                properties:
-                  messages: {type: array, items: {$ref: "#/components/schemas/Message"}}
-                  hold: {type: string, description: The id with which to acknowledge the messages.}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Got"}}}
         default: {$ref: "#/components/responses/Error"}
   /v1/queues/{queue}/get/raw:
     parameters: [$ref: "#/components/parameters/queue"]
@@ -386,6 +411,7 @@ paths:
       operationId: getRaw
       summary: Get one message as the answer's body
       parameters:
+        - $ref: "#/components/parameters/selector"
         - $ref: "#/components/parameters/wait"
         - $ref: "#/components/parameters/message_id"
         - $ref: "#/components/parameters/correlation_id"
@@ -407,7 +433,7 @@ paths:
             Ferry-Backout-Count: {required: true, schema: {type: integer}}
             Ferry-Redelivered: {required: true, schema: {type: boolean}}
             Ferry-Hold: {schema: {type: string}}
-          content: {"*/*": {}}
+          content: {"*/*": {}, application/octet-stream: {schema: {$ref: "#/components/schemas/Bytes"}}}
         "204": {description: No message came.}
         default: {$ref: "#/components/responses/Error"}
   /v1/queues/{queue}/dynamic:
@@ -428,6 +454,7 @@ paths:
       operationId: openExclusive
       summary: Open a queue for exclusive input; only gets that name the lease are served
       parameters:
+        - $ref: "#/components/parameters/selector"
         - $ref: "#/components/parameters/lease_timeout"
         - $ref: "#/components/parameters/csrf"
       responses:
@@ -451,7 +478,7 @@ paths:
       responses:
         "200":
           description: A file of messages, in lines of JSON. If the save fails half-way, the connection is broken and the file has no end record.
-          content: {application/x-ndjson: {schema: {type: string, format: binary}}}
+          content: {application/x-ndjson: {}, application/octet-stream: {schema: {$ref: "#/components/schemas/Bytes"}}}
         default: {$ref: "#/components/responses/Error"}
   /v1/queues/{queue}/load:
     parameters: [$ref: "#/components/parameters/queue"]
@@ -523,10 +550,7 @@ paths:
             schema:
               anyOf:
                 - $ref: "#/components/schemas/Message"
-                - type: object
-                  required: [messages]
-                  properties:
-                    messages: {type: array, minItems: 1, maxItems: 1000, items: {$ref: "#/components/schemas/Message"}}
+                - $ref: "#/components/schemas/Batch"
       responses:
         "200": {$ref: "#/components/responses/Put"}
         "201": {$ref: "#/components/responses/Put"}
@@ -550,7 +574,7 @@ paths:
         - {name: reply_to_queue, in: query, schema: {type: string}}
         - {name: reply_to_qmgr, in: query, schema: {type: string}}
         - $ref: "#/components/parameters/csrf"
-      requestBody: {content: {"*/*": {}}}
+      requestBody: {$ref: "#/components/requestBodies/Bytes"}
       responses:
         "200": {$ref: "#/components/responses/Put"}
         "201": {$ref: "#/components/responses/Put"}
@@ -575,7 +599,7 @@ paths:
         - {name: hold, in: query, description: "Hold each batch for this long. A durable subscription's batches are always held, by default for 30s.", schema: {type: string}}
         - $ref: "#/components/parameters/csrf"
       responses:
-        "200": {description: The stream., content: {application/x-ndjson: {}}}
+        "200": {description: The stream., content: {application/x-ndjson: {}, application/octet-stream: {schema: {$ref: "#/components/schemas/Bytes"}}}}
         default: {$ref: "#/components/responses/Error"}
   /v1/retained:
     get:
@@ -683,7 +707,7 @@ paths:
         - $ref: "#/components/parameters/dead_queue"
         - {name: once, in: query, description: Deal only with the messages that are there at the start., schema: {type: boolean}}
         - $ref: "#/components/parameters/csrf"
-      requestBody: {required: true, content: {text/plain: {schema: {type: string}}}}
+      requestBody: {$ref: "#/components/requestBodies/Text"}
       responses:
         "200": {$ref: "#/components/responses/Tally"}
         default: {$ref: "#/components/responses/Error"}
@@ -1966,6 +1990,7 @@ components:
     csrf: {name: Ferry-CSRF, in: header, required: true, description: "Any value. It is not a secret; it works because another site's page cannot send it.", schema: {type: string, default: "1"}}
     relay: {name: Ferry-Member, in: header, description: "The queue manager that is to answer, if it is not this one.", schema: {type: string}}
     xid: {name: xid, in: query, description: An active XA branch to work in., schema: {type: string}}
+    storedIDInPath: {name: stored_id, in: path, required: true, description: As a browse gives it., schema: {type: string}}
     xidInPath: {name: xid, in: path, required: true, description: "FORMAT.GLOBAL.BRANCH, with the last two in hexadecimal.", schema: {type: string}}
     topic: {name: topic, in: query, description: "A topic string. Where topics are selected, a level that is just # (%23) is any number of levels, and + (%2B) is one.", schema: {type: string}}
     by_char: {name: by_char, in: query, description: "The wildcards are * and ?, with % to escape them.", schema: {type: boolean}}
@@ -2036,7 +2061,10 @@ components:
     destination_qmgr: {name: destination_qmgr, in: query, description: The queue manager that a message was going to., schema: {type: string}}
     all: {name: all, in: query, description: Selects every dead letter. It is required if nothing else selects., schema: {type: boolean}}
 
+  # Many generators know only JSON and application/octet-stream, so any other body is described as that too.
   requestBodies:
+    Text: {required: true, description: "Text in UTF-8, with any Content-Type.", content: {application/octet-stream: {schema: {$ref: "#/components/schemas/Bytes"}}}}
+    Bytes: {required: true, description: "The message's body. Any Content-Type may be sent, and is stored.", content: {application/octet-stream: {schema: {$ref: "#/components/schemas/Bytes"}}}}
     Definition: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Definition"}}}}
 
   responses:
@@ -2044,7 +2072,7 @@ components:
     Text: {description: Plain text., content: {text/plain: {schema: {type: string}}}}
     Error:
       description: A refusal. Nothing was changed, unless the reason is 2003 (backed out) or 2124 (outcome unknown).
-      content: {application/json: {schema: {type: object, required: [error], properties: {error: {$ref: "#/components/schemas/Error"}}}}}
+      content: {application/json: {schema: {$ref: "#/components/schemas/Refusal"}}}
     Put:
       description: 201, or 200 if the idempotency key was known.
       content: {application/json: {schema: {$ref: "#/components/schemas/PutResult"}}}
@@ -2070,6 +2098,7 @@ components:
     ChannelAuthRecord: {description: The record., headers: *tagged, content: {application/json: {schema: {$ref: "#/components/schemas/ChannelAuthRecord"}}}}
 
   schemas:
+    Bytes: {type: string, format: binary}
     BranchStatus:
       type: object
       properties:
@@ -2241,7 +2270,7 @@ components:
         offset: {type: integer}
         flags: {type: integer, format: int64, description: MQMF_ bits.}
         original_length: {type: integer}
-        properties: {type: object, additionalProperties: {$ref: "#/components/schemas/Property"}}
+        properties: {$ref: "#/components/schemas/Properties"}
         transmission: {$ref: "#/components/schemas/Transmission"}
         dead_letter: {$ref: "#/components/schemas/DeadLetter"}
         topic: {type: string, description: Set on a publication. A put ignores it.}
@@ -2280,6 +2309,23 @@ components:
         retained: {type: boolean}
         subscriptions: {type: integer}
         publishers: {type: integer}
+    Properties: {type: object, additionalProperties: {$ref: "#/components/schemas/Property"}}
+    Batch:
+      type: object
+      required: [messages]
+      properties:
+        messages: {type: array, minItems: 1, maxItems: 1000, items: {$ref: "#/components/schemas/Message"}}
+    Got:
+      type: object
+      required: [messages]
+      properties:
+        messages: {type: array, items: {$ref: "#/components/schemas/Message"}}
+        hold: {type: string, description: The id with which to acknowledge the messages.}
+    Refusal:
+      type: object
+      required: [error]
+      properties:
+        error: {$ref: "#/components/schemas/Error"}
     Property:
       description: A plain whole number is a long, and another number a double.
       anyOf:

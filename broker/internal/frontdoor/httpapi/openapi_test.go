@@ -145,8 +145,9 @@ func TestOpenAPIHasEveryField(t *testing.T) {
 	} {
 		types[reflect.TypeOf(value).Name()] = reflect.TypeOf(value)
 	}
+	types["Refusal"] = reflect.TypeFor[errorJSON]()
 	for name, schema := range schemas {
-		if len(schema.Value.Properties) == 0 {
+		if len(schema.Value.Properties) == 0 || name == "Batch" || name == "Got" { // These two share their Go types with others.
 			continue
 		}
 		if types[name] == nil {

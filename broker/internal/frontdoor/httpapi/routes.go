@@ -35,7 +35,7 @@ func (c ProcessConfig) standbyRoutes(health web.Handler, metricsHandler http.Han
 
 // routes returns all of an active queue manager's routes. A test compares Ferry's own with openapi.yaml.
 func routes(c Config) []web.Route {
-	const getOptions = "wait message_id correlation_id correlation_text group_id hold unit xid lease"
+	const getOptions = "wait selector message_id correlation_id correlation_text group_id hold unit xid lease"
 	const rawOptions = "persistence priority correlation_id correlation_text reply_to_queue reply_to_qmgr"
 	const subscribing = "topic by_char name durable shared selector new_only expiry"
 	const selection = "queue " + deadLetterCriteria
@@ -81,14 +81,17 @@ func routes(c Config) []web.Route {
 		web.Get("/v1/queues/{queue}/depth", "all_instances", web.Relayed, web.OnQueue(auth.Reading), hint(c.showDepth)),
 		web.Post("/v1/queues/{queue}/trigger", "", web.Relayed|web.Audited, web.OnQueue(auth.Set), c.triggerAgain),
 
-		web.Get("/v1/queues/{queue}/messages", "max cursor message_id correlation_id correlation_text group_id lease all_instances", web.Messaging, web.OnQueue(auth.Browse), hint(gets.browse)),
+		web.Get("/v1/queues/{queue}/messages", "max cursor selector message_id correlation_id correlation_text group_id lease all_instances", web.Messaging|web.Relayed, web.OnQueue(auth.Browse), hint(gets.browse)),
 		web.Post("/v1/queues/{queue}/messages", "qmgr bind expiry unit xid", web.HasBody|web.Messaging, producers, hint(puts.putJSON)),
 		web.Post("/v1/queues/{queue}/messages/raw", "qmgr expiry unit xid "+rawOptions, web.HasBody|web.Messaging, producers, hint(puts.putRaw)),
+		web.Get("/v1/queues/{queue}/messages/{stored_id}", "lease", web.Messaging|web.Relayed, web.OnQueue(auth.Browse), hint(gets.showStored)),
+		web.Get("/v1/queues/{queue}/messages/{stored_id}/raw", "lease", web.Messaging, web.OnQueue(auth.Browse), hint(gets.showStoredRaw)),
+		web.Delete("/v1/queues/{queue}/messages/{stored_id}", "lease", web.Messaging|web.Relayed|web.Audited, web.OnQueue(auth.Get), hint(removeStored)),
 		web.Post("/v1/queues/{queue}/resolve", "qmgr", web.Messaging, producers, hint(resolve)),
 		web.Post("/v1/queues/{queue}/get", "max whole_group "+getOptions, web.Messaging, web.OnQueue(auth.Get), hint(gets.getJSON)),
 		web.Post("/v1/queues/{queue}/get/raw", getOptions, web.Messaging, web.OnQueue(auth.Get), hint(rest.RawGet(idTexts, readGet, rawHeaders))),
 		web.Post("/v1/queues/{queue}/dynamic", "name timeout", web.Messaging, web.Users, hint(createDynamic)),
-		web.Post("/v1/queues/{queue}/exclusive", "timeout", web.Messaging, web.OnQueue(auth.Get), hint(openExclusive)),
+		web.Post("/v1/queues/{queue}/exclusive", "selector timeout", web.Messaging, web.OnQueue(auth.Get), hint(openExclusive)),
 
 		web.Get("/v1/queues/{queue}/save", transferCriteria, web.Relayed|web.Messaging, web.OnQueue(auth.Browse), hint(transfers.save)),
 		web.Post("/v1/queues/{queue}/load", "qmgr strip_header edited again progress "+transferCriteria, web.HasBody|web.Audited|web.Messaging, producers, hint(transfers.load)),
