@@ -11,8 +11,6 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/admin"
 	"github.com/ferrymq/ferry/broker/internal/config"
 	"github.com/ferrymq/ferry/broker/internal/config/reconcile"
-	"github.com/ferrymq/ferry/broker/internal/qmgr"
-	"github.com/ferrymq/ferry/broker/internal/qmgr/table"
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/object"
@@ -34,7 +32,7 @@ func (b *Broker) applyFileAtStart(a *activeQMgr) error {
 	}
 	logger := b.logger("config")
 	if b.standby != nil {
-		outdated, err := isOutdated(a.qm, b.file.current.Digest(b.settings.Name))
+		outdated, err := isOutdated(a.qm, b.digestOf(b.file.current))
 		if err != nil {
 			return err
 		}
@@ -69,7 +67,7 @@ func (b *Broker) applyFile(a *activeQMgr, commands *admin.Service, options clien
 	}
 	a.applied.Store(&appliedFile{applied, b.startSettings().needsRestart(file)})
 	if b.standby != nil {
-		if err := addToFileHistory(a.qm, file.Digest(b.settings.Name)); err != nil {
+		if err := addToFileHistory(a.qm, b.digestOf(file)); err != nil {
 			return nil, err
 		}
 	}
@@ -134,26 +132,4 @@ func (b *Broker) drift(a *activeQMgr) []string {
 		drift = append(drift, name+" has changed in the file, and takes effect only at a restart")
 	}
 	return drift
-}
-
-// fileHistory has the digests of the latest files that a replicated queue manager has applied, the newest last. It
-// keeps a standby whose file was not updated from undoing a change, and deleting its objects, when it takes over.
-func fileHistory(qm *qmgr.Manager) table.Table[[]string] {
-	return table.Open[[]string](qm.Tables(), table.AppliedFiles)
-}
-
-func isOutdated(qm *qmgr.Manager, digest string) (bool, error) {
-	digests, _, err := fileHistory(qm).Get("")
-	at := slices.Index(digests, digest)
-	return at >= 0 && at < len(digests)-1, err
-}
-
-func addToFileHistory(qm *qmgr.Manager, digest string) error {
-	const kept = 100
-	digests, _, err := fileHistory(qm).Get("")
-	if err != nil || len(digests) > 0 && digests[len(digests)-1] == digest {
-		return err
-	}
-	digests = append(slices.DeleteFunc(digests, func(other string) bool { return other == digest }), digest)
-	return fileHistory(qm).Save("", digests[max(len(digests)-kept, 0):])
 }

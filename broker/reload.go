@@ -163,7 +163,7 @@ func (b *Broker) useSettings(file *config.File) {
 	b.restrict(file)
 	if b.standby != nil {
 		b.standby.auth.SetPolicy(file.Policy)
-		b.replica.SetFileDigest(file.Digest(b.settings.Name))
+		b.replica.SetFileDigest(b.digestOf(file))
 		if file.Replication != nil {
 			b.replica.SetAddresses(file.Replication.Instances)
 		}

@@ -26,7 +26,7 @@ func (b *Broker) startStandby() error {
 	if err != nil {
 		return err
 	}
-	node.SetFileDigest(b.file.current.Digest(s.Name))
+	node.SetFileDigest(b.digestOf(b.file.current))
 	b.replica = node
 	b.standby = &standby{auth: auth.ForStandby(b.authConfig())}
 	b.closers.add(b.standby.auth.CloseProviders)

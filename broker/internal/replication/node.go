@@ -75,7 +75,7 @@ type Node struct {
 
 	replica    atomic.Pointer[localReplica] // The latest, which may have been closed.
 	damage     atomic.Pointer[string]       // Where the journal is damaged, if it is.
-	fileDigest atomic.Pointer[string]
+	fileDigest atomic.Pointer[FileDigest]
 	receiving  atomic.Bool // A copy of the journal is arriving.
 	outOfRoom  atomic.Bool // The last replica has stopped, or the next cannot open, because the disk is full.
 	changed    wake.Signal
@@ -122,8 +122,20 @@ func (n *Node) SetAddresses(instances map[string]string) {
 	}
 }
 
+// FileDigest identifies what a configuration defines.
+type FileDigest struct {
+	// Ordered also depends on the order of the blocks. Content does not, and is blank if an earlier release made the digest.
+	Ordered string `json:"file,omitempty"`
+	Content string `json:"fileContent,omitempty"`
+}
+
+// Matches reports whether two configurations are known to define the same.
+func (d FileDigest) Matches(other FileDigest) bool {
+	return d.Ordered == other.Ordered || d.Content != "" && d.Content == other.Content
+}
+
 // SetFileDigest sets the digest of what the configuration file defines, which the instances compare.
-func (n *Node) SetFileDigest(digest string) { n.fileDigest.Store(&digest) }
+func (n *Node) SetFileDigest(digest FileDigest) { n.fileDigest.Store(&digest) }
 
 // Start begins to poll the other instances, and lets this one become active.
 func (n *Node) Start() {

@@ -33,6 +33,7 @@ type poll struct {
 
 // report is what an instance says of itself.
 type report struct {
+	FileDigest
 	Role    replstatus.InstanceRole `json:"role"`
 	QMID    string                  `json:"qmid,omitempty"`
 	Group   string                  `json:"group,omitempty"`
@@ -40,7 +41,6 @@ type report struct {
 	Applied uint64                  `json:"applied"`
 	Last    journal.Mark            `json:"last"`
 	Damage  string                  `json:"damage,omitempty"`
-	File    string                  `json:"file,omitempty"`
 	HTTP    string                  `json:"http"`
 	AMQP    string                  `json:"amqp,omitempty"`
 	// HungFor is how long its disk has not answered. Its role is then down.

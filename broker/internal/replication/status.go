@@ -19,7 +19,7 @@ import (
 
 func (n *Node) report() report {
 	l := n.replica.Load()
-	r := report{HTTP: n.HTTP, AMQP: n.AMQP, File: valueOf(&n.fileDigest), Damage: valueOf(&n.damage), HungFor: n.Disk.HungFor()}
+	r := report{HTTP: n.HTTP, AMQP: n.AMQP, FileDigest: *cmp.Or(n.fileDigest.Load(), new(FileDigest)), Damage: valueOf(&n.damage), HungFor: n.Disk.HungFor()}
 	if warnings := n.Mux.CertificateWarnings(); len(warnings) > 0 {
 		r.Certificates = fmt.Sprintf("%.2000s", warnings[0])
 	}
@@ -217,7 +217,7 @@ func (v groupView) warning(name, copyError string) string {
 		return fmt.Sprintf("instance %s is rebuilt from the others as soon as they can spare it, since %s; check its disk", name, r.Damage)
 	case copyError != "" && r.Role != replstatus.InstanceStandby && r.Role != replstatus.InstanceActive:
 		return fmt.Sprintf("instance %s cannot be brought up to date: %s", name, copyError)
-	case r.File != own.File:
+	case !r.Matches(own.FileDigest):
 		return fmt.Sprintf("the files of instances %s and %s define different objects: make them the same, and reload each", v.self, name)
 	case r.Certificates != "" && r.Certificates != own.Certificates:
 		return fmt.Sprintf("at instance %s, %s", name, r.Certificates)

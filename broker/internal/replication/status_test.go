@@ -78,7 +78,7 @@ func TestWhyNoInstanceIsActive(t *testing.T) {
 func TestAnInstancesStatusAndWarning(t *testing.T) {
 	t.Parallel()
 	full, otherFile, expiring := standby, standby, standby
-	full.Full, otherFile.File, expiring.Certificates = true, "another digest", "the certificate expires"
+	full.Full, otherFile.Ordered, expiring.Certificates = true, "another digest", "the certificate expires"
 	for _, c := range []struct {
 		report    report
 		confirmed uint64
