@@ -26,7 +26,7 @@ func newServeCommand() *cobra.Command {
   ferry serve --config node.hcl`,
 		Args: cobra.NoArgs,
 	}
-	path := command.Flags().String("config", "", "an HCL `file` that describes the node")
+	path := command.Flags().String("config", "", "an HCL `file` that describes the node, or a directory of them")
 	addNodeFlags(command.Flags())
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		var config broker.Config

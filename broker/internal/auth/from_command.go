@@ -3,6 +3,7 @@ package auth
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/reason"
@@ -72,3 +73,22 @@ func RuleOf(cmd mqsc.Command) (Rule, error) {
 
 // Check reports what SetRule would refuse in the rule itself, if it were to be added.
 func (r Rule) Check() error { return cmp.Or(r.check("ADD"), r.compile()) }
+
+// MaxBlockedAtOnce is the longest list that one SET CHLAUTH takes. ACTION(ADD) can make a rule's list longer, and sorts it.
+const MaxBlockedAtOnce = 256
+
+// Commands returns the commands that make the rule. They are several only if its list is too long for one.
+func (r Rule) Commands() []string {
+	if len(r.Blocked) <= MaxBlockedAtOnce {
+		return []string{r.Command()}
+	}
+	var commands []string
+	for r.Blocked = range slices.Chunk(r.Blocked, MaxBlockedAtOnce) {
+		command := r.Command()
+		if commands != nil {
+			command = strings.TrimSuffix(command, "(REPLACE)") + "(ADD)"
+		}
+		commands = append(commands, command)
+	}
+	return commands
+}

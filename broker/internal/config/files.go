@@ -57,6 +57,7 @@ func (r *reader) parseFiles() *hclsyntax.Body {
 		}
 		if len(r.file.Files) > 1 && len(bytes.TrimSpace(r.texts[name])) == 0 {
 			r.failf(Place{name, 1, 1}, "the file is empty: remove it or, if it is meant to define nothing, give it a comment")
+			parsed = false
 		}
 		all.Blocks = append(all.Blocks, body.Blocks...)
 		for _, attribute := range inOrder(body) {
@@ -71,7 +72,7 @@ func (r *reader) parseFiles() *hclsyntax.Body {
 	if !parsed {
 		return nil
 	}
-	if len(r.faults)+len(all.Attributes) == 0 && !slices.ContainsFunc(all.Blocks, func(b *hclsyntax.Block) bool { return b.Type != "locals" }) {
+	if r.faultCount+len(all.Attributes) == 0 && !slices.ContainsFunc(all.Blocks, func(b *hclsyntax.Block) bool { return b.Type != "locals" }) {
 		r.failf(r.start(), "the file is empty: give it a setting or a block, or start without it")
 	}
 	return all

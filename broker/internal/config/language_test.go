@@ -318,13 +318,14 @@ func TestADumpKeepsOnlyTheSecretsThatComeFromOutside(t *testing.T) {
 				both     = { url = "password=hunter2", host = env("P") }
 			}
 			http_hosts = [local.both.host]
+			listen     = env("TEST_UNSET", null)
 			database "d" {
 				type       = "postgres"
 				connection = %s # hunter2
 			}`, expression), "outside")
 		succeed(t, err)
 		text := string(f.Dump(export.State{QMgr: "QM", Definitions: systemObjects()}, Overrides{}).Text)
-		if strings.Contains(text, "hunter2") || strings.Contains(text, expression) != kept {
+		if strings.Contains(text, "hunter2") || strings.Contains(text, expression) != kept || !strings.Contains(text, `env("TEST_UNSET", null)`) {
 			t.Errorf("for %s, the dump is:\n%s", expression, text)
 		}
 	}

@@ -219,6 +219,8 @@ func (r *reader) takeSettings(body *hclsyntax.Body, known map[string]setter) (re
 				r.written.settings = append(r.written.settings, v.written)
 			}
 			r.check(v.at, set(v))
+		} else {
+			r.keepUnset(v)
 		}
 	}
 	return rest[:min(len(rest), 1000)] // No object has so many attributes, and each unknown one costs a search for a hint.

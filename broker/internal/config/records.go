@@ -163,11 +163,23 @@ func (r *reader) readChannelAuthRecord(block *hclsyntax.Block) {
 		r.failf(b.at, `profile is empty: give it the name of a channel, or "*" for all`)
 		return
 	}
+	var longList []string // Rule.Check checks all of it, and the grammar what one command can hold.
+	for i, option := range b.options {
+		if len(option.Values) > auth.MaxBlockedAtOnce {
+			b.options[i].Values = option.Values[:auth.MaxBlockedAtOnce]
+			for _, item := range option.Values {
+				longList = append(longList, strings.TrimSpace(item))
+			}
+		}
+	}
 	command, err := mqsc.NewCommand("SET", "CHLAUTH", profile, b.options)
 	if !r.checkRecord(b, err) {
 		return
 	}
 	rule, err := auth.RuleOf(command)
+	if longList != nil {
+		rule.Blocked = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(longList))), func(item string) bool { return item == "" })
+	}
 	if r.checkRecord(b, cmp.Or(err, rule.Check())) {
 		r.addRecord(Record{Rule: &rule, At: b.at})
 	}

@@ -66,6 +66,14 @@ func (r *reader) beginWritten(kind string, labels []string) {
 	r.file.written = append(r.file.written, r.written)
 }
 
+// keepUnset lets a dump repeat a setting such as env("PORT", null), which may have a value elsewhere. Its setter has not run, so
+// it is treated as if it were a secret.
+func (r *reader) keepUnset(v value) {
+	if r.written != nil && r.faultCount == 0 && v.expression.reads && r.comesFromOutside(v.expression.Expression) {
+		r.written.settings = append(r.written.settings, &written{name: v.name, writtenExpression: writtenOf(v.expression), reads: true, literal: "null"})
+	}
+}
+
 // tokensOf returns the tokens of an expression that has been parsed before.
 func tokensOf(source string) hclsyntax.Tokens {
 	tokens, _ := hclsyntax.LexExpression([]byte(source+"\n"), "", hcl.InitialPos) // A heredoc ends with its line.

@@ -83,7 +83,7 @@ func (s State) Script(brief, definitionsOnly bool) string {
 		dump.Records = append(dump.Records, record.Command())
 	}
 	for _, rule := range s.Rules {
-		dump.Records = append(dump.Records, rule.Command())
+		dump.Records = append(dump.Records, rule.Commands()...)
 	}
 	if !definitionsOnly {
 		dump.Started, dump.Stopped, dump.Suspensions = s.Started, s.Stopped, s.Suspensions
