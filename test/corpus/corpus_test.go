@@ -63,6 +63,7 @@ func findScripts(t *testing.T, root string) (scripts []string) {
 	return scripts
 }
 
+// run also checks that ferry dump --hcl describes what the script has made.
 func run(t *testing.T, path string, counts map[outcome]int) {
 	script, err := os.Open(path)
 	if err != nil {
@@ -94,5 +95,10 @@ func run(t *testing.T, path string, counts map[outcome]int) {
 			t.Logf("%s: %s", o, answer)
 		}
 	}
-	node.Stop()
+	dump := node.PlanDump()
+	var secrets []string
+	for _, variable := range ferrytest.StandIns(dump) {
+		secrets = append(secrets, variable+"=secret")
+	}
+	node.ReplaceFromDump(dump, secrets...).Stop()
 }

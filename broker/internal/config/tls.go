@@ -48,17 +48,21 @@ func patternSetter(patterns *[]string, check func(string) error) setter {
 }
 
 // checkTLS refuses, once every block has been read, a channel that asks for TLS in a file without it.
+// A client channel only describes a connection to another queue manager.
 func (r *reader) checkTLS() {
 	const fault = "SSLCIPH and SSLPEER are refused while TLS is off, since messages would travel in the clear: add a tls block"
 	if r.file.TLS != nil {
 		return
 	}
 	for _, o := range r.file.Objects("") {
-		if object.TLSCipher.Of(o.Definition)+object.TLSPeer.Of(o.Definition) != "" {
+		if object.TLSCipher.Of(o.Definition)+object.TLSPeer.Of(o.Definition) != "" && o.Definition.Type() != object.ClientChannel {
 			r.failf(o.At, fault)
 		}
 	}
 	for _, command := range r.file.Commands {
+		if command.Option("CHLTYPE") == string(object.ClientConn) {
+			continue
+		}
 		for _, p := range command.Settings {
 			if (p.Keyword == object.TLSCipher.Keyword() || p.Keyword == object.TLSPeer.Keyword()) && strings.TrimSpace(strings.Join(p.Values, "")) != "" {
 				r.failf(command.At, fault)
