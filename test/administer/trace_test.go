@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -219,4 +220,21 @@ func TestTraceNamesTheUserAtEveryDoor(t *testing.T) {
 	id = tracePut(t, n, "R")
 	n.MQSC("DELETE QL(R) PURGE")
 	n.Expect("", "trace "+id, 0, "taken off R by the deletion of the queue", "on no queue")
+}
+
+func TestTraceNamesWhoSavedMovedLoadedAndRemoved(t *testing.T) {
+	t.Parallel()
+	ca := ferrytest.NewCertAuthority(t)
+	n := ca.Enroll(ferrytest.NewNode(t, "QM1"), false)
+	file := filepath.Join(n.Configure(ca.HCL+"queue \"Q\" {}\nqueue \"R\" {}"), "saved")
+	id := tracePut(t, n.Start(), "Q")
+	n.MustRun("", "save", "Q", file)
+	n.MustRun("", "move", "Q", "R")
+	page, err := n.Client().Browse(t.Context(), "R", client.BrowseOptions{})
+	must(t, err)
+	must(t, n.Client().RemoveMessage(t.Context(), "R", page.Messages[0].StoredID, client.StoredOptions{}))
+	n.MustRun("", "load", "Q", file)
+	const admin = `user admin at 127\.0\.0\.1\(\d+\)`
+	traceMatches(t, n.MustRun("", "trace", id), "saved from Q to a file by "+admin, "taken off Q by a move for "+admin, "put on R by a move for "+admin,
+		"(taken off|got from) R by .*"+admin, "put on Q by a load for "+admin, "Now at QM1, on Q\n$")
 }
