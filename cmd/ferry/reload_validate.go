@@ -57,8 +57,8 @@ func newValidateCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "validate FILE",
 		Short: "Check a configuration file and its scripts",
-		Long: `Check a configuration file and its MQSC scripts as 'ferry serve' would, with this
-environment and these flags. It needs no server and changes nothing.`,
+		Long: `Check a configuration and its MQSC scripts as 'ferry serve' would, with this environment
+and these flags. FILE may be a directory. It needs no server and changes nothing.`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			config, warnings, err := broker.ReadConfig(args[0])

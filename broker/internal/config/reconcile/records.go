@@ -76,16 +76,30 @@ func (r *Reconciler) applyRecord(ctx context.Context, wanted, current config.Rec
 			if err := r.securityRecords.save(name, last); err != nil {
 				return err
 			}
-		} else if current.Authority != nil {
-			command += " AUTHRMV(" + strings.Join(current.Authority.Rights.Words(), ",") + ")"
 		}
-		if cause, err := r.report(step, r.commands.RunText(ctx, command, 1).Err()); err != nil || cause != "" {
+		if cause, err := r.report(step, r.setRecord(ctx, wanted, current)); err != nil || cause != "" {
 			r.refusals[name] = cause
 			return err
 		}
 	}
 	if now := (securityRecord{Command: wanted.Command(), Created: last.Created}); now != last {
 		return r.securityRecords.save(name, now)
+	}
+	return nil
+}
+
+// setRecord makes a record what the file says. A long list to block takes several commands.
+func (r *Reconciler) setRecord(ctx context.Context, wanted, current config.Record) error {
+	commands := []string{wanted.Command()}
+	if wanted.Rule != nil {
+		commands = wanted.Rule.Commands()
+	} else if current.Authority != nil {
+		commands[0] += " AUTHRMV(" + strings.Join(current.Authority.Rights.Words(), ",") + ")"
+	}
+	for _, command := range commands {
+		if err := r.commands.RunText(ctx, command, 1).Err(); err != nil {
+			return err
+		}
 	}
 	return nil
 }
