@@ -385,7 +385,10 @@ paths:
     post:
       operationId: get
       summary: Get messages
-      description: Without hold or unit the messages are removed once the client has received the answer.
+      description: >-
+        Without hold or unit the messages are removed once the client has received the answer. The User-Agent header names the
+        consumer in /v1/connections, where an optional Ferry-Client header, with any value, tells it from others like it.
+        A get whose connection an administrator has stopped is refused with reason 2009.
       parameters:
         - $ref: "#/components/parameters/selector"
         - {name: max, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 1}}
