@@ -80,7 +80,7 @@ func TestSaveLoadAndMoveCommands(t *testing.T) {
 func TestTransfersSurviveAFailover(t *testing.T) {
 	t.Parallel()
 	const count = 12_000
-	group, file := ferrytest.NewGroup(t, "QM1", 3).Start(), filepath.Join(t.TempDir(), "file")
+	group, file := ferrytest.NewGroup(t, "QM1", 3).Configure("").Start(), filepath.Join(t.TempDir(), "file")
 	active := group.Nodes[group.AwaitHealthy()]
 	active.MQSC("DEF QL(A) MAXDEPTH(99999)\nDEF QL(B) MAXDEPTH(99999)\nDEF QL(C) MAXDEPTH(99999)")
 	active.MustRun(ferrytest.Numbered(0, count), "put", "A", "--url", group.URLs())

@@ -81,7 +81,7 @@ func TestAFileGivesNoAuthority(t *testing.T) {
 	}
 	needMore := []string{
 		`"transmission":{"queue":"SECRET","qmgr":"FAR"}`, `"publication":{"topic":"t","forwarding":"x"}`, `"publication":{"topic":"t","retain":true}`,
-		`"report":2048,"reply_to_queue":"SECRET"`,
+		`"report":2048,"reply_to_queue":"SECRET"`, `"publication":{"topic":"$SYS/Ferry/Events/x"}`,
 	}
 	expect := func(user string, want int, cases ...string) {
 		t.Helper()
