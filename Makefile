@@ -1,7 +1,7 @@
 # `go test ./...` needs only Go. Each other suite has a target here that installs what it needs.
 LINT_VERSION := 2.12.2
 LINT := .tools/lint-$(LINT_VERSION)/bin/golangci-lint
-TAGS := netns,shared,interop,scale,xa,chaos,upgrade,faults,security,ldap,oidc,service,administer,prometheus
+TAGS := netns,shared,interop,scale,xa,chaos,upgrade,faults,security,ldap,oidc,service,administer,openapi,prometheus
 NFPM := .tools/nfpm
 CONSOLE := broker/internal/frontdoor/console
 JS_TOOLS := .tools/console/node_modules/.bin
@@ -12,8 +12,8 @@ SHARED ?= ../shared
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 BUILD_FLAGS ?= -trimpath
 
-.PHONY: build test test-race test-netns test-faults test-failover test-upgrade test-shared test-interop test-xa test-service test-administer test-security test-ldap test-oidc test-prometheus test-console test-packaging compile-packages deb cross bench bench-scale vet lint lint-console format-console chaos chaos-checker soak
-.PHONY: tools interop-clients xa-servers ldap-server oidc-provider prometheus js-tools chromium systemd nftables e2fsprogs iproute2
+.PHONY: build test test-race test-netns test-faults test-failover test-upgrade test-shared test-interop test-xa test-service test-administer test-openapi test-security test-ldap test-oidc test-prometheus test-console test-packaging compile-packages deb cross bench bench-scale vet lint lint-console format-console chaos chaos-checker soak
+.PHONY: tools openapi-generator interop-clients xa-servers ldap-server oidc-provider prometheus js-tools chromium systemd nftables e2fsprogs iproute2
 
 build:
 	go build ./cmd/ferry
@@ -85,6 +85,10 @@ test-service:
 test-administer:
 	go test -count=1 -tags administer ./test/administer $(ADMINISTER)
 
+# A Python client that is generated from the API's description, against a secure cluster. Each answer is checked against its schema.
+test-openapi: openapi-generator
+	go test -count=1 -tags openapi ./test/openapi $(OPENAPI)
+
 # Who may do what, with other OS users among the callers. Needs Linux and root.
 test-security: iproute2
 	go test -count=1 -tags security ./test/security $(SECURITY)
@@ -146,7 +150,7 @@ lint: $(LINT)
 	cd test/console && ../../$(LINT) run ./...
 
 # All that the suites need, ahead of time.
-tools: nftables e2fsprogs interop-clients xa-servers ldap-server oidc-provider prometheus js-tools chromium systemd
+tools: nftables e2fsprogs openapi-generator interop-clients xa-servers ldap-server oidc-provider prometheus js-tools chromium systemd
 
 # Building it takes minutes, so conda-forge's build comes first.
 $(LINT):
@@ -168,6 +172,9 @@ js-tools:
 interop-clients:
 	test/interop/install $(abspath .tools/interop)
 	test/pymqrest/install $(abspath .tools/pymqrest)
+
+openapi-generator:
+	test/openapi/install $(abspath .tools/openapi)
 
 xa-servers:
 	test/xa/install $(abspath .tools/xa)
