@@ -50,7 +50,7 @@ func TestStopConnEndsTheConnectionAndReturnsItsMessages(t *testing.T) {
 	must(t, err)
 	r.receive(receiver, "a", 0)
 	listed := r.connections.List()
-	if len(listed) != 1 || !slices.Equal(listed[0].Handles, []session.HandleStatus{{Queue: "Q", Mode: session.ForInput}}) {
+	if len(listed) != 1 || !slices.Equal(listed[0].Handles, []session.HandleStatus{{Queue: "Q", Resolved: "Q", Mode: session.ForInput, Gets: 1}}) {
 		t.Fatalf("the list is %+v", listed)
 	}
 	must(t, r.connections.Stop(listed[0].ID))
