@@ -102,6 +102,13 @@ func hclRandomCommands(random *rand.Rand, partner string) (commands []string) {
 			fmt.Sprintf("SET AUTHREC PROFILE('A%d.**') OBJTYPE(QUEUE) GROUP(%s) AUTHADD(%s)", i, mqsc.Quoted(text), mqsc.Authorities[random.IntN(len(mqsc.Authorities))]),
 			fmt.Sprintf("SET CHLAUTH('c%d*') TYPE(USERMAP) CLNTUSER(%s) MCAUSER(%[2]s) DESCR(%[2]s)", i, mqsc.Quoted(text)))
 	}
+	for i := range 3 { // The list becomes longer than one command takes.
+		var users []string
+		for range 100 {
+			users = append(users, fmt.Sprintf("u%d_%d", i, random.Int64()))
+		}
+		commands = append(commands, "SET CHLAUTH(LONG) TYPE(BLOCKUSER) USERLIST("+strings.Join(users, ",")+")")
+	}
 	return append(commands, "ALTER QMGR"+hclRandomSettings(random, object.NewQMgr("QM1")), "DELETE QMODEL(SYSTEM.JMS.TEMPQ.MODEL)", "DELETE PROCESS(SYSTEM.DEFAULT.PROCESS)")
 }
 
