@@ -18,6 +18,9 @@ type Queue struct {
 	Attributes Attributes `json:"attributes"`
 	// Status is nil unless the queue is local.
 	Status *QueueStatus `json:"status,omitempty"`
+	// Created and Altered are zero where they are not known, as for an object from an earlier release.
+	Created time.Time `json:"created,omitzero" mqsc:"CRDATE"`
+	Altered time.Time `json:"altered,omitzero" mqsc:"ALTDATE"`
 	// ETag names this version of the definition. See [ChangeOptions].
 	ETag string `json:"etag,omitempty"`
 	// Warnings, in the answer to a change, name the settings that are stored but have no effect.
@@ -38,6 +41,29 @@ type QueueStatus struct {
 	Gets    uint64    `json:"gets"`
 	LastPut time.Time `json:"last_put,omitzero"`
 	LastGet time.Time `json:"last_get,omitzero"`
+	// RecentWaitMicros and LongTermWaitMicros are averages of the time that messages have spent on the queue.
+	RecentWaitMicros   int64 `json:"recent_wait_micros,omitempty" mqsc:"QTIME"`
+	LongTermWaitMicros int64 `json:"long_term_wait_micros,omitempty"`
+	// PeakDepth, MessagesIn and MessagesOut count from StatisticsSince: the start, or the last [Client.ResetStatistics].
+	PeakDepth       int       `json:"peak_depth,omitempty" mqsc:"HIQDEPTH"`
+	MessagesIn      uint64    `json:"messages_in,omitempty" mqsc:"MSGSIN"`
+	MessagesOut     uint64    `json:"messages_out,omitempty" mqsc:"MSGSOUT"`
+	StatisticsSince time.Time `json:"statistics_since,omitzero"`
+}
+
+// QueueStatistics is what has passed through a queue in the interval that a reset has ended.
+type QueueStatistics struct {
+	Name            string `json:"name" mqsc:"QSTATS"`
+	IntervalSeconds int64  `json:"interval_seconds" mqsc:"RESETINT"`
+	PeakDepth       int    `json:"peak_depth" mqsc:"HIQDEPTH"`
+	MessagesIn      int64  `json:"messages_in" mqsc:"MSGSIN"`
+	MessagesOut     int64  `json:"messages_out" mqsc:"MSGSOUT"`
+}
+
+// ResetStatistics returns the statistics of a local queue, or of those whose names fit a prefix and *, and starts them afresh.
+func (c *Client) ResetStatistics(ctx context.Context, pattern string) ([]QueueStatistics, error) {
+	answer, err := call[struct{ Queues []QueueStatistics }](ctx, c, request{method: http.MethodPost, path: queuePath(pattern) + "/reset-statistics"})
+	return answer.Queues, err
 }
 
 // Queues lists the queues whose names match a pattern: a name, or a prefix and *. Empty means all.
@@ -79,10 +105,15 @@ type Channel struct {
 	// Automatic marks a cluster sender that follows a member's cluster receiver, and has no definition here.
 	Automatic bool `json:"automatic,omitempty"`
 	// State is RUNNING if any instance runs, INACTIVE if there is none, and otherwise that of the first.
-	State      string     `json:"state,omitempty"`
+	State string `json:"state,omitempty"`
+	// Waiting counts the messages that a sending channel has yet to send, even if it has never run. It is nil for other channels.
+	Waiting    *int       `json:"waiting,omitempty" mqsc:"XQMSGSA"`
 	Attributes Attributes `json:"attributes"`
 	// Status has an item for each current channel instance.
 	Status []ChannelStatus `json:"status"`
+	// Created and Altered are zero where they are not known, as for an object from an earlier release.
+	Created time.Time `json:"created,omitzero" mqsc:"CRDATE"`
+	Altered time.Time `json:"altered,omitzero" mqsc:"ALTDATE"`
 	// ETag names this version of the definition. See [ChangeOptions].
 	ETag string `json:"etag,omitempty"`
 	// Warnings, in the answer to a change, name the settings that are stored but have no effect.

@@ -3,7 +3,9 @@ package client
 import (
 	"context"
 	"net/http"
+	"net/url"
 	"strings"
+	"time"
 )
 
 // AuthorityRecord gives a user or a group rights to the objects whose names fit a profile.
@@ -17,9 +19,10 @@ type AuthorityRecord struct {
 	Principal string `json:"principal,omitempty"`
 	Group     string `json:"group,omitempty"`
 	// Rights are MQSC's words, such as PUT and INQ.
-	Rights   []string `json:"rights" mqsc:"AUTHLIST"`
-	ETag     string   `json:"etag,omitempty"`
-	Warnings []string `json:"warnings,omitempty"`
+	Rights   []string  `json:"rights" mqsc:"AUTHLIST"`
+	Altered  time.Time `json:"altered,omitzero" mqsc:"ALTDATE"`
+	ETag     string    `json:"etag,omitempty"`
+	Warnings []string  `json:"warnings,omitempty"`
 }
 
 // Location returns the path of the record's URL.
@@ -35,8 +38,6 @@ func (r AuthorityRecord) identity() string {
 	}
 	return "/" + segment(strings.ToLower(r.ObjectType)) + "/" + segment(profile) + "/" + entity
 }
-
-func (r AuthorityRecord) locate(to *request) { to.path = r.Location() }
 
 // EffectiveRights is what all the records, grants and roles together allow.
 type EffectiveRights struct {
@@ -64,26 +65,24 @@ type ChannelAuthRecord struct {
 	Users     []string `json:"users" mqsc:"USERLIST"`
 	Addresses []string `json:"addresses" mqsc:"ADDRLIST"`
 	// UserSource is MAP, for AgentUser; CHANNEL; or NOACCESS.
-	UserSource  string   `json:"user_source" mqsc:"USERSRC"`
-	AgentUser   string   `json:"agent_user" mqsc:"MCAUSER"`
-	CheckClient string   `json:"check_client" mqsc:"CHCKCLNT"`
-	Warn        bool     `json:"warn"`
-	Description string   `json:"description" mqsc:"DESCR"`
-	ETag        string   `json:"etag,omitempty"`
-	Warnings    []string `json:"warnings,omitempty"`
+	UserSource  string    `json:"user_source" mqsc:"USERSRC"`
+	AgentUser   string    `json:"agent_user" mqsc:"MCAUSER"`
+	CheckClient string    `json:"check_client" mqsc:"CHCKCLNT"`
+	Warn        bool      `json:"warn"`
+	Description string    `json:"description" mqsc:"DESCR"`
+	Altered     time.Time `json:"altered,omitzero" mqsc:"ALTDATE"`
+	ETag        string    `json:"etag,omitempty"`
+	Warnings    []string  `json:"warnings,omitempty"`
 }
 
 // Location returns the path and the query of the record's URL.
 func (r ChannelAuthRecord) Location() string {
-	to := request{query: query{}}
-	r.locate(&to)
-	return strings.TrimSuffix(to.path+"?"+to.query.encode(), "?")
+	path := "/v1/channel-auth-records/" + segment(r.Profile) + "/" + segment(strings.ToLower(r.Type))
+	return strings.TrimSuffix(path+"?"+r.caller().encode(), "?")
 }
 
-func (r ChannelAuthRecord) locate(to *request) {
-	to.path = "/v1/channel-auth-records/" + segment(r.Profile) + "/" + segment(strings.ToLower(r.Type))
-	to.query["address"], to.query["client_user"], to.query["queue_manager"] = r.Address, r.ClientUser, r.QueueManager
-	to.query["tls_peer"], to.query["tls_issuer"] = r.TLSPeer, r.TLSIssuer
+func (r ChannelAuthRecord) caller() query {
+	return query{"address": r.Address, "client_user": r.ClientUser, "queue_manager": r.QueueManager, "tls_peer": r.TLSPeer, "tls_issuer": r.TLSIssuer}
 }
 
 // ChannelCheck says what the channel authentication records make of a caller.
@@ -96,25 +95,25 @@ type ChannelCheck struct {
 
 // CheckChannel asks about a caller, who has an Address, a ClientUser or a QueueManager, and perhaps a certificate's names.
 func (c *Client) CheckChannel(ctx context.Context, channel string, caller ChannelAuthRecord) (ChannelCheck, error) {
-	r := request{method: http.MethodGet, query: query{}}
-	caller.locate(&r)
-	r.path = channelPath(channel) + "/check"
-	return call[ChannelCheck](ctx, c, r)
+	return call[ChannelCheck](ctx, c, request{method: http.MethodGet, path: channelPath(channel) + "/check", query: caller.caller()})
 }
 
 // Record is a security record. It has no name: several of its fields identify it.
 type Record interface {
 	AuthorityRecord | ChannelAuthRecord
 	Location() string
-	locate(*request)
 }
 
 // Records are the security records of one kind.
 type Records[T Record] struct{ List[T] }
 
 func recordRequest[T Record](method string, record T, options ChangeOptions, body any) request {
-	r := options.request(method, "", body)
-	record.locate(&r)
+	path, encoded, _ := strings.Cut(record.Location(), "?")
+	r := options.request(method, path, body)
+	identity, _ := url.ParseQuery(encoded) // Location has encoded it.
+	for name := range identity {
+		r.query[name] = identity.Get(name)
+	}
 	return r
 }
 

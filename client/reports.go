@@ -22,9 +22,11 @@ type Connection struct {
 	Channel     string `json:"channel,omitempty" mqsc:"CHANNEL"`
 	ClientID    string `json:"client_id,omitempty" mqsc:"CLIENTID"`
 	// UnitState is that of its unit of work, or NONE. UnitType is XA or QMGR.
-	UnitState       string             `json:"unit_state" mqsc:"UOWSTATE"`
-	UnitType        string             `json:"unit_type" mqsc:"URTYPE"`
-	UnitID          string             `json:"unit_id,omitempty" mqsc:"UOWID"`
+	UnitState string `json:"unit_state" mqsc:"UOWSTATE"`
+	UnitType  string `json:"unit_type" mqsc:"URTYPE"`
+	UnitID    string `json:"unit_id,omitempty" mqsc:"UOWID"`
+	// UnitXID is that of an XA branch, in MQSC's form.
+	UnitXID         string             `json:"unit_xid,omitempty" mqsc:"EXTURID"`
 	UnitStarted     time.Time          `json:"unit_started,omitzero" mqsc:"UOWSTDA"`
 	UncommittedPuts int                `json:"uncommitted_puts" mqsc:"UOWPUTS"`
 	UncommittedGets int                `json:"uncommitted_gets" mqsc:"UOWGETS"`
@@ -86,6 +88,12 @@ type QMgrStatus struct {
 	State       string    `json:"state" mqsc:"STATUS"`
 	Started     time.Time `json:"started,omitzero" mqsc:"STARTDA"`
 	Connections int       `json:"connections" mqsc:"CONNS"`
+	HostName    string    `json:"host_name" mqsc:"HOSTNAME"`
+	// Product names the release of Ferry. Version, CommandLevel and Platform are what tools for IBM MQ are told.
+	Product      string `json:"product" mqsc:"PRODUCT"`
+	Version      string `json:"version" mqsc:"VERSION"`
+	CommandLevel int    `json:"command_level" mqsc:"CMDLEVEL"`
+	Platform     string `json:"platform" mqsc:"PLATFORM"`
 }
 
 // ProxySubscription is another queue manager's subscription, by which publications are sent there.

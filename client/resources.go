@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"strings"
+	"time"
 )
 
 // Resources are a queue manager's objects, records and lists, which all behave alike.
@@ -167,8 +168,13 @@ func (c *Client) RefreshCluster(ctx context.Context, cluster string) error {
 type Object struct {
 	Name       string     `json:"name"`
 	Attributes Attributes `json:"attributes"`
+	// Automatic marks one of the node's own ports, which is listed among the listeners and has no definition.
+	Automatic bool `json:"automatic,omitempty"`
 	// Status is nil unless it is a listener or a service that runs.
 	Status *RunStatus `json:"status,omitempty"`
+	// Created and Altered are zero where they are not known, as for an object from an earlier release.
+	Created time.Time `json:"created,omitzero" mqsc:"CRDATE"`
+	Altered time.Time `json:"altered,omitzero" mqsc:"ALTDATE"`
 	// ETag names this version of the definition. See [ChangeOptions].
 	ETag string `json:"etag,omitempty"`
 	// Warnings, in the answer to a change, name the settings that are stored but have no effect.

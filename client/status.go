@@ -52,6 +52,9 @@ type ChannelStatus struct {
 	// Waiting is the depth of a sender's transmission queue, with the messages that it holds back.
 	TransmissionQueue string `json:"transmission_queue,omitempty"`
 	Waiting           int    `json:"waiting" mqsc:"XQMSGSA"`
+	// RecentWaitMicros and LongTermWaitMicros are averages of the time that messages have spent on that queue.
+	RecentWaitMicros   int64 `json:"recent_wait_micros,omitempty" mqsc:"XQTIME"`
+	LongTermWaitMicros int64 `json:"long_term_wait_micros,omitempty"`
 	// InDoubt counts the messages that the next connection settles.
 	InDoubt int `json:"in_doubt"`
 	// Messages, Batches and Bytes count from Started, the start of the last connection.
@@ -105,6 +108,9 @@ type QMgr struct {
 	QMID       string      `json:"qmid"`
 	Attributes Attributes  `json:"attributes"`
 	Status     *QMgrStatus `json:"status,omitempty"`
+	// Created and Altered are zero where they are not known, as for an object from an earlier release.
+	Created time.Time `json:"created,omitzero" mqsc:"CRDATE"`
+	Altered time.Time `json:"altered,omitzero" mqsc:"ALTDATE"`
 	// ETag names this version of the definition. See [ChangeOptions].
 	ETag string `json:"etag,omitempty"`
 	// Warnings, in the answer to a change, name the settings that are stored but have no effect.

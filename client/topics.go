@@ -76,7 +76,8 @@ type Subscription struct {
 	// ID is MQSC's SUBID. Type is API for a subscription that an application has made, and otherwise ADMIN.
 	ID          string    `json:"id,omitempty" mqsc:"SUBID"`
 	Type        string    `json:"type,omitempty" mqsc:"SUBTYPE"`
-	Created     time.Time `json:"created,omitzero"`
+	Created     time.Time `json:"created,omitzero" mqsc:"CRDATE"`
+	Altered     time.Time `json:"altered,omitzero" mqsc:"ALTDATE"`
 	LastMessage time.Time `json:"last_message,omitzero"`
 	// Attributes are the definition, from which Topic, Selector, Queue and QMgr follow. A change must be made to them.
 	Attributes Attributes `json:"attributes,omitempty"`

@@ -83,10 +83,11 @@ func (w *apiWriter) constant(c *types.Const) {
 
 func (w *apiWriter) namedType(declared *types.TypeName) {
 	name, t := declared.Name(), declared.Type()
+	parameters, arguments := w.typeParameters(t)
 	if fields, isStruct := t.Underlying().(*types.Struct); isStruct {
-		w.structType(name, fields)
+		w.structType(name, parameters, fields)
 	} else {
-		fmt.Fprintf(w, "type %s %s\n", name, w.spell(t.Underlying()))
+		fmt.Fprintf(w, "type %s%s %s\n", name, parameters, w.spell(t.Underlying()))
 	}
 	for method := range types.NewMethodSet(types.NewPointer(t)).Methods() {
 		f, receiver := method.Obj().(*types.Func), name
@@ -94,13 +95,26 @@ func (w *apiWriter) namedType(declared *types.TypeName) {
 			receiver = "*" + name
 		}
 		if f.Exported() && isPromised(w.pkg.Name(), name+"."+f.Name()) {
-			fmt.Fprintf(w, "func (%s) %s%s\n", receiver, f.Name(), w.signature(f))
+			fmt.Fprintf(w, "func (%s%s) %s%s\n", receiver, arguments, f.Name(), w.signature(f))
 		}
 	}
 }
 
-func (w *apiWriter) structType(name string, fields *types.Struct) {
-	fmt.Fprintf(w, "type %s struct {\n", name)
+// typeParameters writes those of a generic type as its declaration has them, and as a receiver does.
+func (w *apiWriter) typeParameters(t types.Type) (declared, used string) {
+	named, isNamed := t.(*types.Named)
+	if !isNamed || named.TypeParams().Len() == 0 {
+		return "", ""
+	}
+	var declarations, names []string
+	for p := range named.TypeParams().TypeParams() {
+		declarations, names = append(declarations, p.Obj().Name()+" "+w.spell(p.Constraint())), append(names, p.Obj().Name())
+	}
+	return "[" + strings.Join(declarations, ", ") + "]", "[" + strings.Join(names, ", ") + "]"
+}
+
+func (w *apiWriter) structType(name, parameters string, fields *types.Struct) {
+	fmt.Fprintf(w, "type %s%s struct {\n", name, parameters)
 	for i := range fields.NumFields() {
 		field := fields.Field(i)
 		if !field.Exported() || !isPromised(w.pkg.Name(), name+"."+field.Name()) {

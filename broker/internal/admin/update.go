@@ -63,6 +63,11 @@ func (e editor) tagOf(def object.Definition) string {
 	if def.Type() == "" {
 		return ""
 	}
+	for a, v := range def.All() {
+		if a.Secret && v != a.Default { // The tag leaves out the secret, so only the time can show that it has changed.
+			return etag.OfDefinition(def, e.qmgr.Catalog.Dates(def).Altered.UnixNano())
+		}
+	}
 	return etag.OfDefinition(def)
 }
 

@@ -85,6 +85,7 @@ rxpa  GET /v1/{kind}
 ra    GET /v1/{kind}/{name}, GET /v1/connections, GET /v1/connections/{id}, GET /v1/proxy-subscriptions, GET /v1/pubsub
 ra    GET /v1/topics/settings, GET /v1/topics/subscribers, GET /v1/topics/publishers
 a     PUT /v1/{kind}/{name}, DELETE /v1/{kind}/{name}, POST /v1/{kind}/{name}/start, POST /v1/{kind}/{name}/stop, POST /v1/connections/{id}/stop
+a     POST /v1/queues/{queue}/reset-statistics
 a     POST /v1/channels/{channel}/ping, POST /v1/channels/{channel}/reset, POST /v1/channels/{channel}/resolve, POST /v1/clusters/{cluster}/refresh
 a     POST /v1/qmgr/refresh-security, POST /v1/qmgr/refresh-proxies, POST /v1/qmgr/reset-hierarchy, POST /v1/qmgr/start-channel-initiator
 ra    GET /v1/authority-records, GET /v1/authority-records/{record}, GET /v1/effective-rights/{record}

@@ -32,6 +32,12 @@ func describeRecord(r auth.Record) client.AuthorityRecord {
 	return described
 }
 
+func (k authorityRecords) dated(r auth.Record) client.AuthorityRecord {
+	described := describeRecord(r)
+	described.Altered = k.Auth.RecordAltered(r)
+	return described
+}
+
 func entityOf(r client.AuthorityRecord) auth.Entity {
 	return auth.Entity{Name: r.Principal + r.Group, Group: r.Group != ""}
 }
@@ -45,7 +51,7 @@ func (k authorityRecords) all(x *web.Exchange) (all []client.AuthorityRecord) {
 	}
 	for _, r := range k.Auth.Records() {
 		if (name == "" || r.Covers(name)) && (user == "" || slices.Contains(holders, r.Entity)) {
-			all = append(all, describeRecord(r))
+			all = append(all, k.dated(r))
 		}
 	}
 	return all
@@ -73,7 +79,7 @@ func recordParams(r client.AuthorityRecord, nameKeyword string) []mqsc.Param {
 
 func (k authorityRecords) find(identity client.AuthorityRecord) (client.AuthorityRecord, bool) {
 	r, found := k.Auth.FindRecord(auth.Kind(identity.ObjectType), identity.Profile, entityOf(identity))
-	return describeRecord(r), found
+	return k.dated(r), found
 }
 
 func (authorityRecords) set(r client.AuthorityRecord) (mqsc.Command, client.AuthorityRecord, error) {

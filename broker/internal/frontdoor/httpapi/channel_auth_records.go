@@ -25,10 +25,11 @@ func channelAuthRoutes(c *Config) []web.Route {
 		web.Get("/v1/channels/{channel}/check", callerFields, web.Relayed, mayDisplayQMgr, records.check))
 }
 
-func describeRule(r auth.Rule) client.ChannelAuthRecord {
+func (k channelAuthRecords) describe(r auth.Rule) client.ChannelAuthRecord {
 	described := client.ChannelAuthRecord{
 		Profile: r.Profile, Type: string(r.Type), Address: r.Address, TLSIssuer: r.Issuer,
 		UserSource: r.Source, AgentUser: r.MCAUser, CheckClient: r.CheckClient, Warn: r.Warn, Description: r.Description,
+		Altered: k.Auth.RuleAltered(r),
 	}
 	switch r.Type {
 	case auth.PeerMap:
@@ -59,7 +60,7 @@ func withDefaults(r client.ChannelAuthRecord) client.ChannelAuthRecord {
 func (k channelAuthRecords) all(x *web.Exchange) (all []client.ChannelAuthRecord) {
 	for _, r := range k.Auth.Rules() {
 		if channel := x.Query.Text("covers"); channel == "" || r.Covers(channel) {
-			all = append(all, describeRule(r))
+			all = append(all, k.describe(r))
 		}
 	}
 	return all
@@ -85,8 +86,8 @@ func (k channelAuthRecords) identify(x *web.Exchange) (client.ChannelAuthRecord,
 
 func (k channelAuthRecords) find(identity client.ChannelAuthRecord) (client.ChannelAuthRecord, bool) {
 	for _, r := range k.Auth.Rules() {
-		if r.Profile == identity.Profile && describeRule(r).Location() == identity.Location() {
-			return describeRule(r), true
+		if r.Profile == identity.Profile && k.describe(r).Location() == identity.Location() {
+			return k.describe(r), true
 		}
 	}
 	return client.ChannelAuthRecord{}, false
@@ -126,7 +127,7 @@ func (k channelAuthRecords) check(x *web.Exchange) error {
 	rules, err := k.Admin.RulesFor(x.Context(), cmd)
 	answer := client.ChannelCheck{Admitted: auth.Admits(rules), Records: make([]client.ChannelAuthRecord, len(rules))}
 	for i, r := range rules {
-		answer.Records[i] = describeRule(r)
+		answer.Records[i] = k.describe(r)
 		completeRecord(&answer.Records[i])
 	}
 	return x.ReplyResult(http.StatusOK, answer, err)

@@ -2,28 +2,26 @@ package httpapi
 
 import (
 	"cmp"
-	"errors"
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/admin"
 	"github.com/ferrymq/ferry/broker/internal/channel"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/listing"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/object"
-	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
 // channelView has the defined channels and the automatic cluster senders, each with its instances.
 type channelView struct {
-	defined
+	withAutomatic
 	instances map[string][]client.ChannelStatus
-	automatic map[string]object.Definition
 }
 
 func viewChannels(d defined) (view, error) {
-	v := channelView{d, map[string][]client.ChannelStatus{}, map[string]object.Definition{}}
+	const whatItIs = "an automatic cluster sender, which follows the cluster receiver of that name; alter that on its own queue manager, or stop this sender"
+	v := channelView{withAutomatic{d, map[string]object.Definition{}, whatItIs}, map[string][]client.ChannelStatus{}}
 	statuses := d.Channels.Statuses()
 	for _, door := range d.Auth.Doors().Channels() {
 		statuses = append(statuses, d.Channels.ClientStatuses(door)...)
@@ -31,35 +29,15 @@ func viewChannels(d defined) (view, error) {
 	for _, status := range statuses {
 		v.instances[status.Name] = append(v.instances[status.Name], describeInstance(status))
 		if status.Type == object.ClusterSender { // Its member may be unknown at present, while its messages wait.
-			v.noteSender(object.Cluster.With(object.NewChannel(object.ClusterSender, status.Name), status.Cluster))
+			v.add(object.Cluster.With(object.NewChannel(object.ClusterSender, status.Name), status.Cluster))
 		}
 	}
 	for _, member := range d.Clusters.Members() {
 		if !member.Self {
-			v.noteSender(member.Channel)
+			v.add(member.Channel)
 		}
 	}
 	return v, nil
-}
-
-func (v channelView) noteSender(sender object.Definition) {
-	if _, isDefined := v.QMgr.Catalog.Definition(object.Channels, sender.Name()); !isDefined {
-		v.automatic[sender.Name()] = sender
-	}
-}
-
-func (v channelView) all() []object.Definition {
-	defs := slices.DeleteFunc(v.defined.all(), func(def object.Definition) bool { return v.isAutomatic(def.Name()) })
-	return slices.AppendSeq(defs, maps.Values(v.automatic))
-}
-
-func (v channelView) isAutomatic(name string) bool { return v.automatic[name].Type() != "" }
-
-func (v channelView) find(name string) (object.Definition, error) {
-	if v.isAutomatic(name) {
-		return v.automatic[name], nil
-	}
-	return v.defined.find(name)
 }
 
 func (v channelView) describe(def object.Definition) listing.Row {
@@ -76,6 +54,11 @@ func (v channelView) describe(def object.Definition) listing.Row {
 	default:
 		described.State = string(channel.Inactive)
 	}
+	if kind := object.ChannelType.Of(def); kind == object.ClusterSender {
+		described.Waiting = new(v.Channels.Backlog(route.BacklogName(def.Name())))
+	} else if kind == object.Sender || kind == object.Server {
+		described.Waiting = new(v.Channels.Backlog(object.XmitQ.Of(def)))
+	}
 	return rowOf(def, described)
 }
 
@@ -87,26 +70,11 @@ func (v channelView) prepare(doc document, u *admin.Update) error {
 	}
 	if v.isAutomatic(u.Name) {
 		if string(doc.fields["automatic"]) == "true" || word == "" && doc.attributes["chltype"] == nil && doc.attributes["CHLTYPE"] == nil {
-			return cmp.Or(err, v.refuseAutomatic(u.Name))
+			return cmp.Or(err, v.refuseChange(u.Name))
 		}
 		delete(v.automatic, u.Name)
 	}
 	return err
-}
-
-func (v channelView) whyNotDeleted(name string, err error) error {
-	if v.isAutomatic(name) && errors.Is(err, reason.UnknownObjectName) {
-		return v.refuseAutomatic(name)
-	}
-	return err
-}
-
-func (v channelView) refuseAutomatic(name string) error {
-	if err := v.x.Principal().Check(v.kind.toDisplay(name)); err != nil {
-		return err
-	}
-	return reason.Errorf(reason.ObjectTypeError, "%s is an automatic cluster sender, which has no definition here to change or delete: "+
-		"it follows the cluster receiver of that name, so alter that on its own queue manager, or stop this sender", name)
 }
 
 func describeInstances(statuses []channel.Status) []client.ChannelStatus {
@@ -121,6 +89,7 @@ func describeInstance(c channel.Status) client.ChannelStatus {
 	described := client.ChannelStatus{
 		Name: c.Name, Type: string(c.Type), State: string(c.State), Cluster: c.Cluster, ConnName: c.ConnName, Partner: c.Partner,
 		TransmissionQueue: c.XmitQ, Waiting: c.XmitQDepth, InDoubt: c.InDoubt,
+		RecentWaitMicros: c.XmitQTime.Short.Microseconds(), LongTermWaitMicros: c.XmitQTime.Long.Microseconds(),
 		Started: c.Started.UTC(), Messages: c.Messages, Batches: c.Batches, Bytes: c.Bytes,
 		LastMessage: c.LastMessage.UTC(), NextRetry: c.NextRetry.UTC(), LastError: c.LastError,
 		User: c.User, Substate: c.Substate.String(), LocalAddress: c.LocalAddress, Application: c.Application,

@@ -29,7 +29,7 @@ type kind struct {
 	toList, toPut, toDelete string
 }
 
-// jsonType is the type in package client that describes a kind's objects. Each has the fields Attributes, ETag and Warnings.
+// jsonType is the type in package client that describes a kind's objects. Each has the fields Attributes, Created, Altered, ETag and Warnings.
 type jsonType struct {
 	reflect.Type
 	schema func(...object.Definition) *listing.Schema
@@ -55,45 +55,6 @@ var kinds = []kind{
 
 // qmgrKind has one object and no list.
 var qmgrKind = kind{path: "qmgr", typ: object.QMgr, command: "QMGR", json: jsonOf[client.QMgr](), view: viewQMgr}
-
-// view is a kind's objects, as one request sees them. A kind embeds defined, and replaces the methods in which it differs.
-type view interface {
-	all() []object.Definition
-	find(name string) (object.Definition, error)
-	// describe leaves the attributes and the tag to objectHandlers.complete.
-	describe(object.Definition) listing.Row
-	// prepare finishes the update that a PUT makes, or refuses it.
-	prepare(document, *admin.Update) error
-	// whyNotDeleted may improve the error of a DELETE.
-	whyNotDeleted(name string, err error) error
-}
-
-// defined is the view of objects that are nothing but their definitions.
-type defined struct {
-	*Config
-	x    *web.Exchange
-	kind kind
-}
-
-func viewDefined(d defined) (view, error) { return d, nil }
-
-func (d defined) all() []object.Definition { return d.QMgr.Catalog.Definitions(d.kind.typ.Namespace()) }
-
-func (d defined) find(name string) (object.Definition, error) {
-	return rest.Definition(d.QMgr, d.kind.typ.Namespace(), name)
-}
-
-func (defined) describe(def object.Definition) listing.Row {
-	return rowOf(def, &client.Object{Name: def.Name()})
-}
-
-func (defined) prepare(document, *admin.Update) error { return nil }
-
-func (defined) whyNotDeleted(_ string, err error) error { return err }
-
-func rowOf(def object.Definition, described any) listing.Row {
-	return listing.Row{Name: def.Name(), Value: described, Definition: def}
-}
 
 // formsIn returns the built-in defaults of each type of object in a namespace.
 func formsIn(ns object.Namespace) []object.Definition {
@@ -162,13 +123,23 @@ func (h objectHandlers) list(x *web.Exchange) (rowSource, error) {
 		rows: func(yield func(listing.Row) bool) {
 			p := x.Principal()
 			for _, def := range v.all() {
-				if (p.CanDisplayAll() || p.Has(h.toDisplay(def.Name()))) && !yield(v.describe(def)) {
+				if (p.CanDisplayAll() || p.Has(h.toDisplay(def.Name()))) && !yield(h.describe(v, def)) {
 					return
 				}
 			}
 		},
 		complete: func(row listing.Row) { h.complete(row) },
 	}, err
+}
+
+// describe gives a view's row its dates. A subscription that is in no catalog has told its own.
+func (h objectHandlers) describe(v view, def object.Definition) listing.Row {
+	row, dates := v.describe(def), h.QMgr.Catalog.Dates(def)
+	if !dates.Created.IsZero() {
+		setField(row.Value, "Created", dates.Created)
+	}
+	setField(row.Value, "Altered", dates.Altered)
+	return row
 }
 
 // complete gives a row its attributes and its tag, and returns the tag.
@@ -200,7 +171,7 @@ func (h objectHandlers) show(x *web.Exchange) error {
 	if err != nil {
 		return err
 	}
-	row := v.describe(def)
+	row := h.describe(v, def)
 	return replyTagged(x, false, h.complete(row), row.Value)
 }
 
@@ -228,7 +199,7 @@ func (h objectHandlers) put(ctx context.Context, x *web.Exchange) error {
 	if stored, err := v.find(update.Name); err == nil && h.typ == object.Sub {
 		change.After = stored
 	}
-	row := v.describe(change.After)
+	row := h.describe(v, change.After)
 	tag := h.complete(row)
 	setField(row.Value, "Warnings", append(change.Warnings, doc.renamingWarning(update.Name, !change.Created())...))
 	return replyTagged(x, change.Created(), tag, row.Value)

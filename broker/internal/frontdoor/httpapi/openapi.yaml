@@ -1189,6 +1189,17 @@ paths:
         - $ref: "#/components/parameters/csrf"
         - $ref: "#/components/parameters/relay"
       responses: *done
+  /v1/queues/{queue}/reset-statistics:
+    parameters: [$ref: "#/components/parameters/queue"]
+    post:
+      operationId: resetQueueStatistics
+      summary: Return the statistics of a local queue, or of those whose names fit a prefix and *, and start them afresh
+      parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
+      responses:
+        "200":
+          description: The statistics of the interval that has ended.
+          content: {application/json: {schema: {type: object, required: [queues], properties: {queues: {type: array, items: {$ref: "#/components/schemas/QueueStatistics"}}}}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/handles:
     get:
       operationId: listHandles
@@ -2302,6 +2313,7 @@ components:
         last_message: {$ref: "#/components/schemas/Time"}
         attributes: {$ref: "#/components/schemas/Attributes"}
         etag: {type: string, description: "The tag for If-Match. It is ignored in a request."}
+        altered: {$ref: "#/components/schemas/Time"}
     Topic:
       type: object
       required: [topic, retained, subscriptions, publishers]
@@ -2503,6 +2515,8 @@ components:
         warnings: {$ref: "#/components/schemas/Lines"}
         status: {$ref: "#/components/schemas/QMgrStatus"}
         etag: {type: string, description: "The tag for If-Match. It is ignored in a request."}
+        created: {$ref: "#/components/schemas/Time"}
+        altered: {$ref: "#/components/schemas/Time"}
     Queue:
       type: object
       required: [name, type, attributes]
@@ -2513,6 +2527,8 @@ components:
         status: {$ref: "#/components/schemas/QueueStatus"}
         warnings: {$ref: "#/components/schemas/Lines"}
         etag: {type: string, description: "The tag for If-Match. It is ignored in a request."}
+        created: {$ref: "#/components/schemas/Time"}
+        altered: {$ref: "#/components/schemas/Time"}
     Object:
       type: object
       required: [name, attributes]
@@ -2522,6 +2538,9 @@ components:
         status: {$ref: "#/components/schemas/RunStatus"}
         etag: {type: string, description: "The tag for If-Match. It is ignored in a request."}
         warnings: {$ref: "#/components/schemas/Lines"}
+        automatic: {type: boolean, description: "It runs without a definition here, and cannot be changed."}
+        created: {$ref: "#/components/schemas/Time"}
+        altered: {$ref: "#/components/schemas/Time"}
     Attribute:
       type: object
       required: [name, keyword, resource, kind, description, default, is_name, read_only, secret, support]
@@ -2559,6 +2578,11 @@ components:
         state: {type: string, description: "MQSC's STATUS."}
         started: {$ref: "#/components/schemas/Time"}
         connections: {type: integer, description: "MQSC's CONNS."}
+        host_name: {type: string, description: "MQSC's HOSTNAME."}
+        product: {type: string, description: "MQSC's PRODUCT."}
+        version: {type: string, description: "MQSC's VERSION."}
+        command_level: {type: integer, description: "MQSC's CMDLEVEL."}
+        platform: {type: string, description: "MQSC's PLATFORM."}
     Connection:
       type: object
       required: [id, application, protocol, connection_name, user, type, unit_state, unit_type, uncommitted_puts, uncommitted_gets, handles]
@@ -2580,6 +2604,7 @@ components:
         uncommitted_puts: {type: integer, description: "MQSC's UOWPUTS."}
         uncommitted_gets: {type: integer, description: "MQSC's UOWGETS."}
         handles: {type: array, items: {$ref: "#/components/schemas/ConnectionHandle"}}
+        unit_xid: {type: string, description: "MQSC's EXTURID."}
     ConnectionHandle:
       type: object
       required: [object, object_type, open_options, state]
@@ -2679,6 +2704,7 @@ components:
         rights: {type: array, items: {type: string}, description: "MQSC's words, such as PUT and INQ."}
         etag: {type: string, description: "The tag for If-Match. It is ignored in a request."}
         warnings: {$ref: "#/components/schemas/Lines"}
+        altered: {$ref: "#/components/schemas/Time"}
     EffectiveRights:
       type: object
       required: [rights]
@@ -2704,12 +2730,22 @@ components:
         description: {type: string, description: "MQSC's DESCR."}
         etag: {type: string, description: "The tag for If-Match. It is ignored in a request."}
         warnings: {$ref: "#/components/schemas/Lines"}
+        altered: {$ref: "#/components/schemas/Time"}
     ChannelCheck:
       type: object
       required: [admitted, records]
       properties:
         admitted: {type: boolean, description: "False if a record blocks the caller."}
         records: {type: array, items: {$ref: "#/components/schemas/ChannelAuthRecord"}}
+    QueueStatistics:
+      type: object
+      required: [name, interval_seconds, peak_depth, messages_in, messages_out]
+      properties:
+        name: {type: string, description: "MQSC's QSTATS."}
+        interval_seconds: {$ref: "#/components/schemas/Count"}
+        peak_depth: {type: integer, description: "MQSC's HIQDEPTH."}
+        messages_in: {$ref: "#/components/schemas/Count"}
+        messages_out: {$ref: "#/components/schemas/Count"}
     QueueStatus:
       type: object
       required: [depth, uncommitted_puts, uncommitted_gets, consumers, producers, oldest_age_seconds, puts, gets]
@@ -2724,6 +2760,12 @@ components:
         gets: {$ref: "#/components/schemas/Count"}
         last_put: {$ref: "#/components/schemas/Time"}
         last_get: {$ref: "#/components/schemas/Time"}
+        recent_wait_micros: {$ref: "#/components/schemas/Count"}
+        long_term_wait_micros: {$ref: "#/components/schemas/Count"}
+        peak_depth: {type: integer, description: "MQSC's HIQDEPTH."}
+        messages_in: {$ref: "#/components/schemas/Count"}
+        messages_out: {$ref: "#/components/schemas/Count"}
+        statistics_since: {$ref: "#/components/schemas/Time"}
     Channel:
       type: object
       required: [name, type, attributes, status]
@@ -2733,9 +2775,12 @@ components:
         attributes: {$ref: "#/components/schemas/Attributes"}
         status: {type: array, items: {$ref: "#/components/schemas/ChannelStatus"}}
         warnings: {$ref: "#/components/schemas/Lines"}
-        automatic: {type: boolean, description: "A cluster sender that has no definition here."}
+        automatic: {type: boolean, description: "It runs without a definition here, and cannot be changed."}
         state: {type: string}
         etag: {type: string, description: "The tag for If-Match. It is ignored in a request."}
+        waiting: {type: integer, description: "MQSC's XQMSGSA."}
+        created: {$ref: "#/components/schemas/Time"}
+        altered: {$ref: "#/components/schemas/Time"}
     ChannelStatus:
       type: object
       required: [name, type, state, waiting, in_doubt, messages, batches, bytes]
@@ -2772,6 +2817,8 @@ components:
         nonpersistent_speed: {type: string}
         message_compression: {type: string}
         header_compression: {type: string}
+        recent_wait_micros: {$ref: "#/components/schemas/Count"}
+        long_term_wait_micros: {$ref: "#/components/schemas/Count"}
     Status:
       type: object
       required: [name, qmid, version, started, local_queues, messages, deepest, channels, clusters, drift, warnings]

@@ -45,6 +45,9 @@ func (v queueView) describe(def object.Definition) listing.Row {
 			Depth: status.Depth, UncommittedPuts: status.UncommittedPuts, UncommittedGets: status.UncommittedGets,
 			Consumers: status.Inputs, Producers: status.Outputs, OldestAgeSeconds: int64(status.OldestAge.Seconds()),
 			Puts: status.Puts, Gets: status.Gets, LastPut: status.LastPut.UTC(), LastGet: status.LastGet.UTC(),
+			RecentWaitMicros: status.Waits.Short.Microseconds(), LongTermWaitMicros: status.Waits.Long.Microseconds(),
+			PeakDepth: status.Statistics.PeakDepth, MessagesIn: status.Statistics.In, MessagesOut: status.Statistics.Out,
+			StatisticsSince: status.Statistics.Since.UTC(),
 		}
 		row.Since = status.OldestArrival
 	}

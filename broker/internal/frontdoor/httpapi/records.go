@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/admin"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/listing"
@@ -46,10 +47,15 @@ func (h recordHandlers[T]) routes(all, field, toList, one, toIdentify string) []
 	}
 }
 
+func tagOfRecord[T client.Record](record T) string {
+	setField(&record, "Path", "")
+	setField(&record, "Altered", time.Time{})
+	return etag.Of(record)
+}
+
 // completeRecord gives a record its path and its tag, and returns the tag.
 func completeRecord[T client.Record](record *T) string {
-	setField(record, "Path", "")
-	tag := etag.Of(record)
+	tag := tagOfRecord(*record)
 	setField(record, "Path", (*record).Location())
 	setField(record, "ETag", tag)
 	return tag
@@ -88,7 +94,7 @@ func (h recordHandlers[T]) change(ctx context.Context, x *web.Exchange, do func(
 	}
 	return h.Admin.Atomically(ctx, func(service *admin.Service) error {
 		record, found := h.kind.find(identity)
-		tag := etag.Of(record)
+		tag := tagOfRecord(record)
 		if !found {
 			record, tag = identity, ""
 		}
@@ -116,7 +122,7 @@ func (h recordHandlers[T]) put(ctx context.Context, x *web.Exchange) error {
 		if err != nil {
 			return err
 		}
-		if !found || !reflect.DeepEqual(wanted, before) {
+		if !found || tagOfRecord(wanted) != tagOfRecord(before) {
 			result = service.Run(ctx, cmd)
 		}
 		after, _ = h.kind.find(before)

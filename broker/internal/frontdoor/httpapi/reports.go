@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"errors"
+	"net/http"
 	"reflect"
 	"slices"
 	"strconv"
@@ -21,6 +22,7 @@ import (
 func reportRoutes(c *Config) []web.Route {
 	return []web.Route{
 		listRoute("/v1/connections", "connections", "", web.Users, listing.NewSchema[client.Connection](), c.listConnections),
+		web.Post("/v1/queues/{queue}/reset-statistics", "", web.Relayed, web.Users, c.resetStatistics),
 		web.Get("/v1/connections/{id}", "", web.Relayed, web.Users, c.showConnection),
 		reportRoute(c, "/v1/handles", "handles", "QSTATUS", "TYPE", "HANDLE", func(h *client.QueueHandle) []string {
 			return []string{h.Queue, h.Connection, strconv.FormatBool(h.Input), strconv.FormatBool(h.Output)}
@@ -126,12 +128,24 @@ func topicAttributesIn(row mqsc.Row) client.Attributes {
 	return attributes
 }
 
+func (c *Config) resetStatistics(x *web.Exchange) error {
+	result, err := c.run(x.Context(), x, "RESET QSTATS", x.Path("queue"), nil)
+	queues := make([]client.QueueStatistics, len(result.Rows))
+	for i, row := range result.Rows {
+		queues[i] = fromRow[client.QueueStatistics](row)
+	}
+	return x.ReplyResult(http.StatusOK, map[string][]client.QueueStatistics{"queues": queues}, err)
+}
+
 // connections folds DISPLAY CONN's rows, one for each handle, into one for each connection.
 func (c *Config) connections(x *web.Exchange) (all []client.Connection, err error) {
 	rows, err := c.display(x, "CONN", "", map[string]string{"TYPE": "ALL"})
 	places := map[string]int{}
 	for _, row := range rows {
 		conn := fromRow[client.Connection](row)
+		if conn.UnitType != "XA" {
+			conn.UnitXID = ""
+		}
 		at, seen := places[conn.ID]
 		if !seen {
 			at, conn.Handles = len(all), []client.ConnectionHandle{}
@@ -158,41 +172,4 @@ func (c *Config) showConnection(x *web.Exchange) error {
 		return x.ReplyOK(all[at])
 	}
 	return reason.Errorf(reason.UnknownObjectName, "there is no connection %s: it may have ended, and GET /v1/connections lists the others", object.Quote(x.Path("id")))
-}
-
-// runningView has listeners or services, with the status of those that run.
-type runningView struct {
-	defined
-	running map[string]*client.RunStatus
-}
-
-func viewRunning(statusType string) func(defined) (view, error) {
-	return func(d defined) (view, error) {
-		v := runningView{d, map[string]*client.RunStatus{}}
-		rows, err := d.display(d.x, statusType, "", nil)
-		for _, row := range rows {
-			name, _ := row.Value(d.kind.command)
-			v.running[name.String()] = new(fromRow[client.RunStatus](row))
-		}
-		return v, err
-	}
-}
-
-func (v runningView) describe(def object.Definition) listing.Row {
-	return rowOf(def, &client.Object{Name: def.Name(), Status: v.running[def.Name()]})
-}
-
-// qmgrView has the queue manager itself.
-type qmgrView struct{ defined }
-
-func viewQMgr(d defined) (view, error) { return qmgrView{d}, nil }
-
-func (v qmgrView) describe(def object.Definition) listing.Row {
-	described := &client.QMgr{Name: def.Name(), QMID: v.QMgr.QMID()}
-	if v.x.Principal().Has(v.kind.toDisplay("")) {
-		if rows, _ := v.display(v.x, "QMSTATUS", "", nil); rows != nil {
-			described.Status = new(fromRow[client.QMgrStatus](rows[0]))
-		}
-	}
-	return rowOf(def, described)
 }
