@@ -53,7 +53,8 @@ func newRootCommand() *cobra.Command {
 	addGroup(root, "Define objects",
 		newMQSCCommand(), newDumpCommand())
 	addGroup(root, "See what is happening",
-		newStatusCommand(), newMembersCommand(), newEventsCommand(), newDoctorCommand(), newRouteCommand(), newTraceCommand())
+		newStatusCommand(), newQueuesCommand(), newChannelsCommand(), newMembersCommand(),
+		newEventsCommand(), newDoctorCommand(), newRouteCommand(), newTraceCommand())
 	addGroup(root, "Send and receive",
 		newPutCommand(), newGetCommand(), newPubCommand(), newSubCommand(), newDynamicCommand(), newTriggerMonitorCommand())
 	addGroup(root, "Handle stored messages",
