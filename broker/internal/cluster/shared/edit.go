@@ -45,7 +45,7 @@ type Edit struct {
 	// Block, in an edit from a configuration file, is the digest of its block, and PreviousBlock what that was before.
 	Block         string `json:"block,omitempty"`
 	PreviousBlock string `json:"previous_block,omitempty"`
-	// Condition is checked where the edit is committed. An earlier release refuses an edit that has one.
+	// Condition is checked where the edit is committed.
 	Condition etag.Condition `json:"condition,omitzero"`
 }
 

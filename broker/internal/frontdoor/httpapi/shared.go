@@ -136,9 +136,8 @@ func (h sharedHandlers) submit(ctx context.Context, x *web.Exchange, edit shared
 	return outcomes[0], nil
 }
 
-// editOf asks for an Update only where the body needs one, since a full repository of an earlier release refuses that.
 func (h sharedHandlers) editOf(q *web.Query, doc document) (edit shared.Edit, err error) {
-	edit = shared.Edit{Hosts: doc.Hosts, Adopt: q.Flag("adopt"), Attributes: map[string][]string{}}
+	edit = shared.Edit{Action: shared.Update, Hosts: doc.Hosts, Adopt: q.Flag("adopt"), Attributes: map[string][]string{}}
 	if q.Has("hosts") {
 		if edit.Hosts = q.List("hosts"); len(edit.Hosts) == 0 {
 			q.Reject("hosts", "names or patterns, such as APP*, or * for every member")
@@ -150,15 +149,11 @@ func (h sharedHandlers) editOf(q *web.Query, doc document) (edit shared.Edit, er
 		err = web.BadRequest("a shared topic's type is topic, not %s", object.Quote(doc.Type))
 	}
 	for name, texts := range doc.attributes {
-		if edit.Attributes[name] = texts; texts == nil {
-			edit.Action = shared.Update
-		}
+		edit.Attributes[name] = texts
 	}
 	if q.Flag("replace") {
 		edit.Action = shared.Replace
 		maps.DeleteFunc(edit.Attributes, func(_ string, texts []string) bool { return texts == nil })
-	} else if doc.fields != nil {
-		edit.Action = shared.Update
 	}
 	return edit, err
 }

@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
@@ -74,8 +73,6 @@ func readOutcomes(from string, response *http.Response) ([]shared.Outcome, error
 		return nil, reason.Errorf(reason.Code(answer.Error.Reason), "%s", answer.Error.Message)
 	case response.StatusCode == http.StatusNotFound:
 		return nil, reason.Errorf(reason.CommandFailed, "shared definitions stay off until every full repository knows them: upgrade %s", from)
-	case response.StatusCode == http.StatusBadRequest && strings.Contains(answer.Error.Message, "unknown field"):
-		return nil, reason.Errorf(reason.NotSupported, "the full repository %s is too old for this change, and has not made it: upgrade it (%s)", from, answer.Error.Message)
 	case response.StatusCode == http.StatusOK:
 		return nil, reason.Errorf(reason.OutcomePending, "%s has made the change, and its answer was lost: %v", from, err)
 	}
