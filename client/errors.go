@@ -3,6 +3,7 @@ package client
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -143,7 +144,8 @@ func (w *connectionWatch) failure(address string, r request, err error) error {
 	if wrapper, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapper.Err
 	}
-	if strings.Contains(err.Error(), `malformed HTTP response "AMQP`) { // What net/http says.
+	record, _ := errors.AsType[tls.RecordHeaderError](err)
+	if bytes.HasPrefix(record.RecordHeader[:], []byte("AMQP")) || strings.Contains(err.Error(), `malformed HTTP response "AMQP`) { // What net/http says.
 		return fmt.Errorf("%s is a port for AMQP clients, and not the HTTP API: use the queue manager's HTTP address, whose port is 9080 unless --http says otherwise", address)
 	}
 	if errors.Is(err, http.ErrSchemeMismatch) {

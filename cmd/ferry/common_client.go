@@ -6,7 +6,6 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"os"
@@ -140,6 +139,8 @@ func advise(err error) error {
 	switch refusal, refused := errors.AsType[*client.Error](err); {
 	case refused && refusal.Status == http.StatusUnauthorized:
 		advice = "Set FERRY_TOKEN, or give --user, or --cert and --key"
+	case refused && refusal.Status == http.StatusMisdirectedRequest:
+		advice = "Give that address with --url or FERRY_URL"
 	case certificateAdvice(err) != "":
 		advice = certificateAdvice(err)
 	case errors.As(err, new(x509.UnknownAuthorityError)):
@@ -150,7 +151,7 @@ func advise(err error) error {
 		return err
 	case errors.Is(err, client.ErrSilent):
 		advice = "The process on that port may be suspended or overloaded: check it and its log"
-	case wasHungUpOn(err):
+	case wasReset(err):
 		advice = "Something accepted the connection, and closed it without an answer. It may be a queue manager that is stopping, " +
 			"or its port for other queue managers (1414) or for AMQP (5672): " + useHTTPAddress
 	case errors.Is(err, client.ErrUnreachable):
@@ -163,10 +164,10 @@ func advise(err error) error {
 
 const useHTTPAddress = "give --url or FERRY_URL the HTTP address, whose port is 9080 unless --http says otherwise"
 
-// wasHungUpOn reports whether a request that changes nothing was cut off. It then makes no sense to advise starting a server.
-func wasHungUpOn(err error) bool {
+// wasReset reports whether a request that changes nothing was cut off unread, as by a port that speaks another protocol.
+func wasReset(err error) bool {
 	network, ofNetwork := errors.AsType[*net.OpError](err)
-	return errors.Is(err, client.ErrUnreachable) && (errors.Is(err, io.EOF) || ofNetwork && (network.Op == "read" || network.Op == "write"))
+	return errors.Is(err, client.ErrUnreachable) && ofNetwork && (network.Op == "read" || network.Op == "write")
 }
 
 // withGrace returns a context that ends a few seconds after parent. That lets a request finish after an interrupt, so

@@ -185,7 +185,7 @@ func TestTheWrongPortIsNamed(t *testing.T) {
 	secure.Configure(ca.HCL)
 	secure.Start()
 	for _, n := range []*ferrytest.Node{plain, secure} {
-		for _, scheme := range []string{"", "http://"} {
+		for _, scheme := range []string{"", "http://", "https://"} {
 			for port, cause := range map[int]string{n.Port: "other queue managers", n.AMQPPort: "AMQP"} {
 				for _, command := range []string{"status", "put Q", "mqsc"} {
 					output, code := n.Run("PING QMGR\n", append(strings.Fields(command), "--url", scheme+ferrytest.Loopback(port))...)
