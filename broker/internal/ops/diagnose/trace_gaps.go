@@ -51,7 +51,7 @@ func conclude(trace client.Trace) (client.TraceState, []client.TraceGap) {
 			mayHaveForgotten = append(mayHaveForgotten, client.TraceGap{QMgr: s.QMgr, Kind: cmp.Or(s.History, gapOlder), Text: describeHistory(s)})
 		}
 	}
-	gaps = slices.Concat(gaps, t.looseEnds, mayHaveForgotten)
+	gaps = append(append(gaps, t.looseEnds...), mayHaveForgotten...)
 	switch {
 	case len(trace.Now) > 0:
 		return client.TraceQueued, gaps
