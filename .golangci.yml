@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [netns, interop, shared, scale, xa, chaos, upgrade, faults, security, ldap, oidc, service, administer, openapi, prometheus]
+  build-tags: [multinode, netns, interop, shared, scale, xa, chaos, upgrade, faults, security, ldap, oidc, service, administer, openapi, prometheus]
 linters:
   default: standard
   enable:

@@ -1,7 +1,7 @@
 # `go test ./...` needs only Go. Each other suite has a target here that installs what it needs.
 LINT_VERSION := 2.12.2
 LINT := .tools/lint-$(LINT_VERSION)/bin/golangci-lint
-TAGS := netns,shared,interop,scale,xa,chaos,upgrade,faults,security,ldap,oidc,service,administer,openapi,prometheus
+TAGS := multinode,netns,shared,interop,scale,xa,chaos,upgrade,faults,security,ldap,oidc,service,administer,openapi,prometheus
 NFPM := .tools/nfpm
 CONSOLE := broker/internal/frontdoor/console
 JS_TOOLS := .tools/console/node_modules/.bin
@@ -12,7 +12,7 @@ SHARED ?= ../shared
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 BUILD_FLAGS ?= -trimpath
 
-.PHONY: build test test-race test-netns test-faults test-failover test-upgrade test-shared test-interop test-xa test-service test-administer test-openapi test-security test-ldap test-oidc test-prometheus test-console test-packaging compile-packages deb cross bench bench-scale vet lint lint-console format-console chaos chaos-checker soak
+.PHONY: build test test-race test-multinode test-netns test-faults test-failover test-upgrade test-shared test-interop test-xa test-service test-administer test-openapi test-security test-ldap test-oidc test-prometheus test-console test-packaging compile-packages deb cross bench bench-scale vet lint lint-console format-console chaos chaos-checker soak
 .PHONY: tools openapi-generator interop-clients xa-servers ldap-server oidc-provider prometheus js-tools chromium systemd nftables e2fsprogs iproute2
 
 build:
@@ -22,7 +22,11 @@ test:
 	go test ./...
 
 test-race:
-	CGO_ENABLED=1 go test -race -vet=off ./...
+	CGO_ENABLED=1 go test -race -vet=off -tags multinode ./...
+
+# Drains, repairs and failovers among many processes. They need only Go, and would take go test ./... past its 90 s.
+test-multinode:
+	go test -count=1 -tags multinode ./test/cluster ./test/replication $(MULTINODE)
 
 # Several hosts in network namespaces, with multicast and packet loss. Needs Linux and root.
 test-netns: nftables
@@ -49,11 +53,11 @@ soak: nftables e2fsprogs
 
 # The active instance of a replicated queue manager is killed, paused and cut off in turn.
 test-failover:
-	go test -count=1 ./test/replication -run TestNothingIsLost -faults 50
+	go test -count=1 -tags multinode ./test/replication -run TestNothingIsLost -faults 50
 
 # A rolling upgrade to a build with newer protocols. From a release: make test-upgrade UPGRADE='-from /path/to/ferry'
 test-upgrade:
-	go test -count=1 -tags upgrade ./test/replication -run Upgrade $(UPGRADE)
+	go test -count=1 -tags multinode,upgrade ./test/replication -run Upgrade $(UPGRADE)
 
 # Scripts written for IBM MQ, unchanged. They fix their ports, so they run in a network namespace with only loopback.
 test-shared: iproute2

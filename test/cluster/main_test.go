@@ -1,3 +1,5 @@
+//go:build multinode
+
 // Package cluster tests, through real processes, a cluster's routing, draining, repair and diagnosis.
 package cluster
 

@@ -1,3 +1,5 @@
+//go:build multinode
+
 // Package replication runs replicated queue managers as real processes.
 package replication
 
