@@ -13,7 +13,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 win
 BUILD_FLAGS ?= -trimpath
 
 .PHONY: build test test-race test-multinode test-netns test-faults test-failover test-upgrade test-shared test-interop test-xa test-service test-administer test-openapi test-security test-ldap test-oidc test-prometheus test-console test-packaging compile-packages deb cross bench bench-scale vet lint lint-console format-console chaos chaos-checker soak
-.PHONY: tools openapi-generator interop-clients xa-servers ldap-server oidc-provider prometheus js-tools chromium systemd nftables e2fsprogs iproute2
+.PHONY: tools openapi-generator interop-clients xa-servers ldap-server oidc-provider prometheus js-tools chromium systemd nftables e2fsprogs iproute2 curl jq
 
 build:
 	go build ./cmd/ferry
@@ -86,7 +86,7 @@ test-service:
 	go test -count=1 -tags service ./test/service $(SERVICE)
 
 # An administrator's everyday tools: plans, the API's resources, saving and moving messages, and events.
-test-administer:
+test-administer: curl jq
 	go test -count=1 -tags administer ./test/administer $(ADMINISTER)
 
 # A Python client that is generated from the API's description, against a secure cluster. Each answer is checked against its schema.
@@ -154,7 +154,7 @@ lint: $(LINT)
 	cd test/console && ../../$(LINT) run ./...
 
 # All that the suites need, ahead of time.
-tools: nftables e2fsprogs openapi-generator interop-clients xa-servers ldap-server oidc-provider prometheus js-tools chromium systemd
+tools: curl jq nftables e2fsprogs openapi-generator interop-clients xa-servers ldap-server oidc-provider prometheus js-tools chromium systemd
 
 # Building it takes minutes, so conda-forge's build comes first.
 $(LINT):
@@ -203,6 +203,9 @@ nftables: iproute2
 
 e2fsprogs:
 	command -v mkfs.ext4 >/dev/null || { apt-get update && apt-get install -y e2fsprogs; }
+
+curl jq:
+	command -v $@ >/dev/null || { apt-get update && apt-get install -y --no-install-recommends $@; }
 
 iproute2:
 	command -v ip >/dev/null || { apt-get update && apt-get install -y iproute2; }
