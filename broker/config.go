@@ -226,7 +226,7 @@ func configOf(file *config.File) Config {
 // locate adds to err the place of a setting in the file, unless its value came from elsewhere.
 func (c Config) locate(setting, value string, err error) error {
 	if at, found := c.file.PlaceOf(setting, value); found {
-		return fmt.Errorf("%s: %w", at, err)
+		return fmt.Errorf("%s: %w", at, c.file.WithoutSecrets(err))
 	}
 	return err
 }

@@ -36,7 +36,7 @@ func (c Config) openCertificatesOf(node certs.Node) (*certs.Store, error) {
 	}
 	store, err := node.Open(certificateSettings(c.file, c.Name))
 	if err != nil {
-		return nil, fmt.Errorf("%s: the tls block: %w", c.file.Path, err)
+		return nil, fmt.Errorf("%s: the tls block: %w", c.file.Path, c.file.WithoutSecrets(err))
 	}
 	return store, nil
 }

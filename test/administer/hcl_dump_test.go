@@ -97,19 +97,24 @@ func hclRandomCommands(random *rand.Rand, partner string) (commands []string) {
 		}
 	}
 	alterSystem()
+	return append(append(commands, hclRandomRecords(random)...),
+		"ALTER QMGR"+hclRandomSettings(random, object.NewQMgr("QM1")), "DELETE QMODEL(SYSTEM.JMS.TEMPQ.MODEL)", "DELETE PROCESS(SYSTEM.DEFAULT.PROCESS)")
+}
+
+func hclRandomRecords(random *rand.Rand) (commands []string) {
 	for i, text := range hclAwkwardTexts {
 		commands = append(commands,
 			fmt.Sprintf("SET AUTHREC PROFILE('A%d.**') OBJTYPE(QUEUE) GROUP(%s) AUTHADD(%s)", i, mqsc.Quoted(text), mqsc.Authorities[random.IntN(len(mqsc.Authorities))]),
 			fmt.Sprintf("SET CHLAUTH('c%d*') TYPE(USERMAP) CLNTUSER(%s) MCAUSER(%[2]s) DESCR(%[2]s)", i, mqsc.Quoted(text)))
 	}
-	for i := range 3 { // The list becomes longer than one command takes.
+	for i := range 12 { // The list becomes longer than one command takes, and than any other value may be.
 		var users []string
 		for range 100 {
 			users = append(users, fmt.Sprintf("u%d_%d", i, random.Int64()))
 		}
 		commands = append(commands, "SET CHLAUTH(LONG) TYPE(BLOCKUSER) USERLIST("+strings.Join(users, ",")+")")
 	}
-	return append(commands, "ALTER QMGR"+hclRandomSettings(random, object.NewQMgr("QM1")), "DELETE QMODEL(SYSTEM.JMS.TEMPQ.MODEL)", "DELETE PROCESS(SYSTEM.DEFAULT.PROCESS)")
+	return append(commands, "SET CHLAUTH(NOBODY) TYPE(BLOCKUSER) USERLIST(' ')")
 }
 
 // FERRY_SEEDS, such as "7 8 9", chooses other seeds.

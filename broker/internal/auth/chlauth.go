@@ -86,6 +86,9 @@ func (r Rule) String() string {
 func (r Rule) Command() string {
 	text := "SET " + r.String() + option(r.Type.SubjectKeyword(), r.Blocked...) + option("USERSRC", r.Source) + option("MCAUSER", r.MCAUser) +
 		option("CHCKCLNT", r.CheckClient) + option("DESCR", r.Description)
+	if r.Type.Blocks() && len(r.Blocked) == 0 {
+		text += " " + r.Type.SubjectKeyword() + "(' ')"
+	}
 	if r.Warn {
 		text += " WARN(YES)"
 	}

@@ -110,7 +110,7 @@ func (d *dumper) writeBlock(kind string, labels []string, fill func()) {
 	d.block = blockName(kind, labels...)
 	d.body.WriteString("\n" + kind)
 	for _, label := range labels {
-		d.body.WriteString(" " + quote(label))
+		d.body.WriteString(" " + quoteLabel(label))
 	}
 	d.body.WriteString(" {")
 	fill()
@@ -239,7 +239,7 @@ func (d *dumper) writeRecords() {
 			"USERSRC": {r.Source}, "MCAUSER": {r.MCAUser}, "CHCKCLNT": {r.CheckClient}, r.Type.SubjectKeyword(): {r.Subject},
 		}
 		if r.Type.Blocks() {
-			values[r.Type.SubjectKeyword()] = r.Blocked
+			values[r.Type.SubjectKeyword()] = append([]string{}, r.Blocked...)
 		}
 		d.writeBlock("channel_auth_record", nil, func() {
 			d.writeOptions(ruleSettings, values)
@@ -254,10 +254,10 @@ func (d *dumper) writeRecords() {
 func (d *dumper) writeOptions(settings []recordSetting, values map[string][]string) {
 	for _, s := range settings {
 		switch texts := values[s.keyword]; {
-		case len(texts) == 0 || texts[0] == "":
+		case texts == nil:
 		case s.isList:
 			d.set(s.name, quoteList(texts))
-		default:
+		case texts[0] != "":
 			d.set(s.name, quote(texts[0]))
 		}
 	}

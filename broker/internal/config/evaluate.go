@@ -1,7 +1,6 @@
 package config
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,13 +11,6 @@ import (
 	"github.com/zclconf/go-cty/cty/convert"
 
 	"github.com/ferrymq/ferry/internal/mq/object"
-)
-
-// Locals and functions let a short text stand for a long one, so what they bring in is counted before it is used.
-const (
-	maxValueExpansion = 256 << 10 // for one value
-	maxExpansion      = 64 << 20  // for the whole configuration
-	itemSize          = 64        // what an item counts for, besides its text
 )
 
 // sized is a value, with what it counts for when a local brings it in.
@@ -57,7 +49,6 @@ func (r *reader) evaluate(attribute *hclsyntax.Attribute) (value, bool) {
 		r.failf(v.at, "%s takes a text, a number, true or false, or a list of those", v.name)
 		return v, false
 	}
-	r.restoreEscaped(&v)
 	restoreStandIns(&v)
 	if e.readsFile {
 		r.hide(v)
@@ -72,6 +63,8 @@ func flatten(v cty.Value) (texts []string, ok bool) {
 		return nil, false
 	case v.IsNull():
 		return nil, true
+	case t == verbatimType:
+		return []string{verbatimText(v)}, true
 	case t.IsTupleType() || t.IsListType():
 		for _, item := range v.AsValueSlice() {
 			inner, ok := flatten(item)
@@ -89,31 +82,7 @@ func flatten(v cty.Value) (texts []string, ok bool) {
 	return []string{text.AsString()}, true
 }
 
-// restoreEscaped takes a plain quoted text with a \u escape exactly as it is written. HCL composes the accents of every
-// text (Unicode NFC), and so could not otherwise name a topic that an application has spelled without composing them.
-func (r *reader) restoreEscaped(v *value) {
-	items := []hclsyntax.Expression{v.expression.Expression}
-	if list, ok := items[0].(*hclsyntax.TupleConsExpr); ok {
-		items = list.Exprs
-	}
-	if len(items) != len(v.texts) || len(v.expression.uses) > 0 {
-		return
-	}
-	for i, item := range items {
-		source := r.sourceOf(item)
-		if !strings.HasPrefix(source, `"`) || !strings.Contains(strings.ToLower(source), `\u`) {
-			continue
-		}
-		// A label is the one place where the parser leaves a text alone.
-		if parsed, diagnostics := hclsyntax.ParseConfig([]byte("a "+source+" {}"), "", hcl.InitialPos); !diagnostics.HasErrors() {
-			if exact := parsed.Body.(*hclsyntax.Body).Blocks[0].Labels[0]; cty.NormalizeString(exact) == v.texts[i] {
-				v.texts[i], v.exact = exact, true
-			}
-		}
-	}
-}
-
-// restoreStandIns does the same for a secret that a dump has replaced with a variable.
+// restoreStandIns takes a secret that a dump has replaced with a variable exactly as it is, without composing its accents.
 func restoreStandIns(v *value) {
 	for name, exact := range v.variables {
 		if i := slices.Index(v.texts, cty.NormalizeString(exact)); i >= 0 && strings.HasPrefix(name, StandInPrefix) {
@@ -143,18 +112,15 @@ func (e *evaluation) compute(x expression) (sized, bool) {
 		}
 		context.Variables = map[string]cty.Value{"local": cty.ObjectVal(values)}
 	}
-	if x.reads {
+	if x.calls {
 		context.Functions = e.functions(bring)
 	}
-	if !e.checkDiagnostics(hclsyntax.VisitAll(x.Expression, func(node hclsyntax.Node) hcl.Diagnostics { return refuseArithmetic(node, context) })) {
-		return sized{}, false
-	}
-	result, diagnostics := x.Value(context)
+	result, diagnostics := e.boundedValue(x.Expression, context)
 	if !e.checkDiagnostics(diagnostics) {
 		return sized{}, false
 	}
-	size, err := measure(result)
-	return sized{result, size}, e.check(at, err)
+	_, size := measure(result)
+	return sized{result, size}, true
 }
 
 func (e *evaluation) valueOf(l *local) (sized, bool) {
@@ -173,38 +139,6 @@ func (e *evaluation) valueOf(l *local) (sized, bool) {
 	return v, ok
 }
 
-// spend counts towards maxExpansion.
-func (r *reader) spend(size int) error {
-	if r.expansion += size; r.expansion > maxExpansion {
-		return fmt.Errorf("locals and functions make the configuration larger than the limit of %d MiB", maxExpansion>>20)
-	}
-	return nil
-}
-
-// measure also refuses a number that is out of range, since a chain of locals could square it again and again.
-func measure(v cty.Value) (size int, _ error) {
-	for _, item := range cty.DeepValues(v) {
-		size += itemSize
-		switch t := item.Type(); {
-		case item.IsNull() || !item.IsKnown():
-		case t == cty.String:
-			size += len(item.AsString())
-		case t == cty.Number && isOutOfRange(item):
-			return 0, errors.New("this value has a number that is out of range")
-		case t.IsObjectType() || t.IsMapType():
-			for key := range item.AsValueMap() {
-				size += len(key)
-			}
-		}
-	}
-	return size, nil
-}
-
-func isOutOfRange(v cty.Value) bool {
-	number := v.AsBigFloat()
-	return number.IsInf() || max(number.MantExp(nil), -number.MantExp(nil)) > 64
-}
-
 func refusal(node hclsyntax.Node, summary, detail string) hcl.Diagnostics {
 	return hcl.Diagnostics{{Severity: hcl.DiagError, Summary: summary, Detail: detail, Subject: node.Range().Ptr()}}
 }
@@ -216,6 +150,9 @@ func refuseExpression(node hclsyntax.Node) hcl.Diagnostics {
 	case *hclsyntax.ScopeTraversalExpr:
 		switch root := expression.Traversal.RootName(); {
 		case localName(expression.Traversal) != "":
+			return checkIndexes(node, expression.Traversal)
+		case len(expression.Traversal) > 1 && objectKinds[root] != "":
+			return refusal(node, "a block cannot be used as a value", "write the object's name in double quotes")
 		case len(expression.Traversal) > 1 && (root == "var" || root == "locals"):
 			return refusal(node, "there is no "+root, "write local.NAME for an entry of a locals block, or env(\"NAME\") for an environment variable")
 		case root == "local":
@@ -226,55 +163,33 @@ func refuseExpression(node hclsyntax.Node) hcl.Diagnostics {
 		}
 	case *hclsyntax.ForExpr:
 		return refusal(node, "for expressions are not supported", "list the values")
-	case *hclsyntax.SplatExpr:
-		return refusal(node, "splat expressions are not supported", "list the values")
+	case *hclsyntax.RelativeTraversalExpr:
+		return checkIndexes(node, expression.Traversal)
+	case *hclsyntax.SplatExpr: // What follows [*] is evaluated once for each item.
+		each := expression.Each
+		for steps, ok := each.(*hclsyntax.RelativeTraversalExpr); ok; steps, ok = each.(*hclsyntax.RelativeTraversalExpr) {
+			each = steps.Source
+		}
+		if each != expression.Item {
+			return refusal(node, "only names and plain indexes may follow [*]", "list the values")
+		}
 	case *hclsyntax.FunctionCallExpr:
-		if expression.Name != "env" && expression.Name != "file" {
-			return refusal(node, "there is no function "+object.Quote(expression.Name), "use env or file, and join lists as in [local.a, local.b]")
+		if !readsInput(expression) && expression.Name != "verbatim" {
+			return refusal(node, "there is no function "+object.Quote(expression.Name), "use env, file or verbatim, and join lists as in [local.a, local.b]")
 		}
 	case *hclsyntax.LiteralValueExpr:
-		if expression.Val.Type() == cty.Number && isOutOfRange(expression.Val) {
-			return refusal(node, "this number is out of range", "put a text in double quotes")
+		if expression.Val.Type() == cty.Number {
+			return checkNumber(node, expression.Val)
 		}
 	}
 	return nil
 }
 
-// refuseArithmetic refuses arithmetic on a text, which could be a number of any size.
-func refuseArithmetic(node hclsyntax.Node, context *hcl.EvalContext) hcl.Diagnostics {
-	isText := func(e hclsyntax.Expression) bool { return mayGiveText(e, context) }
-	switch e := node.(type) {
-	case *hclsyntax.BinaryOpExpr:
-		if e.Op.Type == cty.Number && slices.ContainsFunc([]hclsyntax.Expression{e.LHS, e.RHS}, isText) {
-			return refusal(node, "arithmetic takes numbers", `join texts as in "${env("DIR")}/data"`)
-		}
-	case *hclsyntax.UnaryOpExpr:
-		if e.Op.Type == cty.Number && isText(e.Val) {
-			return refusal(node, "arithmetic takes numbers", "put a text in double quotes")
+func checkIndexes(node hclsyntax.Node, steps hcl.Traversal) (refused hcl.Diagnostics) {
+	for _, step := range steps {
+		if index, ok := step.(hcl.TraverseIndex); ok {
+			refused = append(refused, checkIndex(node, index.Key)...)
 		}
 	}
-	return nil
-}
-
-// mayGiveText reports whether an expression might be a text, or a local that has one within it.
-func mayGiveText(expression hclsyntax.Expression, context *hcl.EvalContext) bool {
-	switch e := expression.(type) {
-	case *hclsyntax.LiteralValueExpr, *hclsyntax.BinaryOpExpr, *hclsyntax.UnaryOpExpr:
-		return false
-	case *hclsyntax.ParenthesesExpr:
-		return mayGiveText(e.Expression, context)
-	case *hclsyntax.RelativeTraversalExpr:
-		return mayGiveText(e.Source, context)
-	case *hclsyntax.IndexExpr:
-		return mayGiveText(e.Collection, context)
-	case *hclsyntax.ScopeTraversalExpr:
-		v, _ := e.Value(context) // A fault is reported when the whole is evaluated.
-		for _, item := range cty.DeepValues(v) {
-			if item.Type() == cty.String {
-				return true
-			}
-		}
-		return false
-	}
-	return true
+	return refused
 }

@@ -70,6 +70,7 @@ type File struct {
 	written []*writtenBlock // The top level comes first.
 	locals  map[string]writtenLocal
 	places  map[givenSetting]Place
+	hidden  map[string]string // What an error shows in place of each text that it may not show.
 }
 
 // StartOnly has the parts of a file that only a start reads, and that no flag overrides.

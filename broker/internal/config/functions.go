@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
 	"github.com/zclconf/go-cty/cty/function"
@@ -33,8 +34,14 @@ func (e *evaluation) functions(bring func(size int) error) map[string]function.F
 			Type:     text,
 			Impl:     counted(e.env),
 		}),
-		"file": function.New(&function.Spec{Params: []function.Parameter{{Name: "path", Type: cty.String}}, Type: text, Impl: counted(e.fileText)}),
+		"file":     function.New(&function.Spec{Params: []function.Parameter{{Name: "path", Type: cty.String}}, Type: text, Impl: counted(e.fileText)}),
+		"verbatim": e.verbatim(),
 	}
+}
+
+// readsInput reports whether a call's result comes from outside the configuration.
+func readsInput(call *hclsyntax.FunctionCallExpr) bool {
+	return call.Name == "env" || call.Name == "file"
 }
 
 // env is the file's function env(name, default). An empty variable counts as unset, since deployment tools often
@@ -63,5 +70,7 @@ const StandInPrefix = "FERRY_SECRET_"
 func (e *evaluation) fileText(args []cty.Value) (cty.Value, error) {
 	e.readsFile = true
 	text, err := readText(e.inputs.File, e.resolve(args[0].AsString()))
-	return cty.StringVal(strings.TrimSpace(string(text))), err
+	result := cty.StringVal(strings.TrimSpace(string(text)))
+	e.hideAnywhere(result.AsString())
+	return result, err
 }

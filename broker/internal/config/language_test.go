@@ -217,6 +217,28 @@ func TestRecordBlocks(t *testing.T) {
 	}
 }
 
+func TestExpressions(t *testing.T) {
+	for expression, want := range map[string]string{
+		`env("TEST_UNSET", "3") * 2`: "6", `env("TEST_UNSET", "3") > 2 ? "a" : "b"`: "a", `{ "12e345" = "a" }["12e345"]`: "a",
+		`env("TEST_UNSET", null)[*]`: "", `[{ a = [1] }, { a = [2] }][*].a[0]`: "1 2", `[{ a = 1 }].*.a`: "1",
+		`"e\u0301"`: "\u00e9", `[verbatim("e\u0301"), verbatim("")]`: "e\u0301 ",
+		"[" + strings.Repeat(`"a",`, 3000) + "]": strings.TrimSpace(strings.Repeat("a ", 3000)),
+	} {
+		f, err := ReadFrom("n.hcl", oneText("http_hosts = "+expression))
+		if err != nil || strings.Join(f.HTTPHosts, " ") != want {
+			t.Errorf("%.60s is not %.60q: %v", expression, want, err)
+		}
+	}
+	f, err := ReadFrom("n.hcl", oneText(`
+		locals { exact = verbatim("a(1), b(2)") }
+		cluster "A" { connection_name = "\u0061:1, b:2" }
+		cluster "B" { connection_name = local.exact }`))
+	succeed(t, err)
+	if a, b := given(f, "A.QM"), given(f, "B.QM"); !strings.Contains(a, "a(1),b(2)") || !strings.Contains(b, "a(1), b(2)") {
+		t.Errorf("only verbatim may keep a CONNAME from being tidied: %s and %s", a, b)
+	}
+}
+
 // chainOf writes count entries, each of which may name its own number and the one before.
 func chainOf(count int, format string) (text string) {
 	for i := 1; i <= count; i++ {
@@ -245,9 +267,20 @@ func TestFaultsOfLocalsLikeAndRecords(t *testing.T) {
 		{locals(`a = upper("a")`), `there is no function "upper"`},
 		{`name = var.a`, "write local.NAME"},
 		{`name = local["${"a"}b"]`, `"local" is not a value`},
-		{`name = [1][*]`, "splat"},
-		{locals(`a = "1e99999999"`, "b = local.a * 2"), "arithmetic takes numbers"},
-		{locals(`a = ["1e99999999"]`) + `name = local.a[env("TEST_UNSET", 0)] * 2`, "arithmetic takes numbers"},
+		{`name = [[1]][*][env("TEST_UNSET", 0)]`, "may follow [*]"},
+		{`name = [[1]][*][*]`, "may follow [*]"},
+		{`name = [1][1e600000000]`, "index is out of range"},
+		{`name = [1][env("TEST_UNSET", "1e600000000")]`, "index is out of range"},
+		{`name = "1e99999999" >= 1`, "out of range"},
+		{`name = "a" + "b"`, "join texts as in"},
+		{`name = verbatim(env("A"))`, "verbatim takes one plain text"},
+		{`name = queue.A`, "write the object's name in double quotes"},
+		// The limit is passed in a result that is not chosen, and the blocks after it must not be dropped in silence.
+		{locals("a = [["+strings.Repeat("1,", 1900)+"]]", chainOf(18, "b%d = true ? null : local.a # %d")), "limit of 64 MiB"},
+		{"mqsc = <<E\na\nb\nE\n", "mqsc takes the path of a file, and not its text"},
+		{`tls { key = "a\nb" }`, "key takes the path of a file, and not its text"},
+		{locals(`a = "1e99999999"`, "b = local.a * 2"), "out of range"},
+		{locals(`a = ["1e99999999"]`) + `name = local.a[env("TEST_UNSET", 0)] * 2`, "out of range"},
 		{locals("a0 = 10", chainOf(30, "a%d = local.a%d * local.a%[2]d")), "out of range"},
 		{locals(`a0 = "x"`, chainOf(30, `a%d = "${local.a%d}${local.a%[2]d}"`)), "limit of 256 KiB"},
 		{locals(`a0 = []`, chainOf(30, `a%d = [local.a%d, local.a%[2]d]`)), "limit of 256 KiB"},
@@ -257,20 +290,24 @@ func TestFaultsOfLocalsLikeAndRecords(t *testing.T) {
 
 		{`queue "A" { like = "A" }`, "1:20: the queue A is like itself"},
 		{"queue \"A\" { like = \"B\" }\nqueue \"B\" { like = \"A\" }", "2:20: the queue A is like itself: A is like B is like A"},
-		{"queue \"A\" { like = \"MODLE\" }\nqueue \"MODEL\" {}", "did you mean MODEL?"},
+		{"queue \"A\" { like = \"MODELL\" }\nqueue \"MODEL\" {}", "did you mean MODEL?"},
 		{`queue "A" { like = "ZZZ" }`, "if an operator has defined it"},
 		{"mqsc = \"s.mqsc\"\nqueue \"A\" { like = \"SCRIPTED\" }", "only by the command at s.mqsc:1:1"},
 		{block(`queue "A"`, `like = "B"`, `type = "alias"`) + `queue "B" {}`, "like needs a QALIAS, and B is a QLOCAL"},
 		{"queue \"A0\" {}\n" + chainOf(33, `queue "A%d" { like = "A%d" }`), "chain of more than 32"},
 		{block(`channel "A"`, `like = "SYSTEM.DEF.SERVER"`, "start = true", "stopped = true"), "both start = true and stopped"},
 		{`commands = ["CLEAR QLOCAL(A)"]`, "1:12: CLEAR QLOCAL(A) would discard messages"},
-		{`commands = ["SUSPEN QMGR"]`, `1:12: in "SUSPEN QMGR"`},
+		{`commands = ["SUSPEN QMGR"]`, "1:12: in command 1"},
 
 		{authority(`profile = "Q"`), "needs the setting rights"},
 		{authority(`rights = "put"`), "1:1: OBJTYPE(QUEUE) needs PROFILE"},
 		{authority(`rights = "putt"`, `profile = "Q"`), "did you mean PUT?"},
 		{authority(`profile = "A**"`, `rights = []`), "2:11: in the profile"},
 		{strings.Repeat(authority(`profile = "Q"`, `rights = []`), 2), "also defined on line 1"},
+		{rule(`type = "usermap"`, `client_user = "a"`, `agent_user = "b"`, `address = ""`), "address has an empty value"},
+		{rule(`type = "sslpeermap"`, `tls_peer = "CN=a"`, `agent_user = "b"`, `tls_issuer = []`), "tls_issuer has an empty value"},
+		{rule(`type = "blockuser"`, `users = env("TEST_UNSET", "")`), "users has an empty value"},
+		{rule(`type = "blockuser"`, `users = "a,b"`), "users is not divided at commas"},
 		{rule(`type = "addressmap"`), "needs ADDRESS"},
 		{rule(`address = "host.example"`, `type = "addressmap"`), "2:11: "},
 		{rule(`users = ["a"]`, `type = "usermap"`), "2:9: a rule of TYPE(USERMAP) takes no USERLIST (in this block, USERLIST is users)"},
@@ -288,7 +325,8 @@ func TestASecretIsInNoFault(t *testing.T) {
 	for _, text := range []string{
 		`queue "Q" { max_depth = local.s }`, `log_level = local.s`, `user "u" { password = local.s }`, `user "u" { tokens = [local.s] }`,
 		`cluster "C" { key = local.s }`, `queue "Q" { like = local.s }`, "database \"d\" {\n type = \"postgres\"\n connection = local.s\n}",
-		`cluster "C" { seeds = "${local.s}:x" }`,
+		`cluster "C" { seeds = "${local.s}:x" }`, `cluster "C" { seeds = "a:1,${local.s}:x" }`, `mqsc = local.s`, `name = file(local.s)`,
+		`commands = ["ALTER CHANNEL(C) PASSWORD('hunter2') BAD", "DISPLAY QMGR"]`,
 	} {
 		_, err := read(t, text+"\nlocals { s = file(\"s.mqsc\") }", "hunter2\n")
 		if err == nil || strings.Contains(err.Error(), "hunter2") {
@@ -309,7 +347,7 @@ func TestADumpKeepsOnlyTheSecretsThatComeFromOutside(t *testing.T) {
 		`"postgres://u:${env("P")}@h:1/d?sslmode=disable"`: true, `"host=h password=${file("s.mqsc")} user=u"`: true, `local.url`: true,
 		`"postgres://u:hunter2@${env("P")}/d"`: false, `"postgres://u:${env("P")}@h/d?password=hunter2"`: false,
 		`"postgres://u:${local.password}@h/d"`: false, `env("TEST_UNSET", "password=hunter2")`: false, `local.both.url`: false,
-		`"password=hunter2${env("P")}"`: false,
+		`"password=hunter2${env("P")}"`: false, `verbatim("password=hunter2")`: false,
 	} {
 		f, err := read(t, fmt.Sprintf(`
 			locals {

@@ -31,6 +31,9 @@ func (r *reader) findModel(b *objectBlock, chain []*objectBlock) *objectBlock {
 		r.warnOfScriptedModel(b)
 		return &objectBlock{object: Object{Definition: system}}
 	}
+	if !r.check(at, r.spend(itemSize*len(candidates))) {
+		return nil
+	}
 	for _, candidate := range candidates {
 		if first := slices.Index(chain, candidate); first >= 0 {
 			var names []string
@@ -145,11 +148,10 @@ func (r *reader) inheritOverTemplate(b *objectBlock) {
 	if b.system.Name() == "" {
 		return
 	}
-	for _, template := range r.objectBlocks[blockName(b.syntax.Type, b.system.Template())] {
-		if r.resolveObject(template, nil) {
-			for _, keyword := range template.object.Given {
-				r.copyAttribute(b, b.system, keyword)
-			}
+	templates := r.objectBlocks[blockName(b.syntax.Type, b.system.Template())] // CheckDuplicates refuses a second.
+	if len(templates) > 0 && r.resolveObject(templates[0], nil) {
+		for _, keyword := range templates[0].object.Given {
+			r.copyAttribute(b, b.system, keyword)
 		}
 	}
 }

@@ -13,12 +13,18 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
-// quote writes a text so that reading gives back exactly that text. hclwrite's own quoting does not: it composes accents,
-// and mistakes "$${".
-func quote(text string) string { return quoteEscaping(text, "") }
+// quote writes a text so that reading gives back exactly that text.
+func quote(text string) string {
+	if cty.NormalizeString(text) != text {
+		return quoteVerbatim(text)
+	}
+	return quoteLabel(text)
+}
 
-// quoteEscaping also writes the characters of escaped as \u escapes.
-func quoteEscaping(text, escaped string) string {
+func quoteVerbatim(text string) string { return "verbatim(" + quoteLabel(text) + ")" }
+
+// quoteLabel puts a text in quotes. hclwrite's own quoting composes accents, and mistakes "$${".
+func quoteLabel(text string) string {
 	composed := cty.NormalizeString(text) == text
 	var b strings.Builder
 	for i, r := range text {
@@ -30,7 +36,7 @@ func quoteEscaping(text, escaped string) string {
 			b.WriteString(`\t`)
 		case beginsTemplate && (i == 0 || !strings.ContainsAny(text[i-1:i], "$%")):
 			b.WriteString(string(r) + string(r))
-		case !beginsTemplate && unicode.IsPrint(r) && (composed || r <= unicode.MaxASCII) && !strings.ContainsRune(escaped, r):
+		case !beginsTemplate && unicode.IsPrint(r) && (composed || r <= unicode.MaxASCII):
 			b.WriteRune(r)
 		case r > 0xFFFF:
 			fmt.Fprintf(&b, `\U%08x`, r)
@@ -62,7 +68,7 @@ func quoteList(texts []string) string {
 func literalOf(v cty.Value) string {
 	texts, _ := flatten(v)
 	switch t := v.Type(); {
-	case t == cty.String:
+	case t == cty.String || t == verbatimType:
 		return quote(texts[0])
 	case t.IsPrimitiveType():
 		return texts[0]
@@ -89,7 +95,7 @@ func attributeLiteral(row *object.Attribute, v object.Value) string {
 	case v.Kind() == object.List:
 		return quoteList(v.Items())
 	case row.Keyword == object.ConnName.Keyword() && connName([]string{text})[0] != text:
-		return quoteEscaping(text, " :") // With an escape, it is read as it is, and not tidied.
+		return quoteVerbatim(text)
 	default:
 		return quote(text)
 	}

@@ -24,6 +24,7 @@ type expression struct {
 	uses   []*local // It has an entry for each use.
 	// reads is set if it calls env() or file(), by itself or through a local. Its value then depends on the Inputs.
 	reads  bool
+	calls  bool // It calls a function itself.
 	hasMap bool
 	depth  int // The longest chain of locals below it.
 }
@@ -124,9 +125,9 @@ func (r *reader) resolveLocal(l *local, chain []string) bool {
 func (r *reader) analyse(parsed hclsyntax.Expression, chain []string) (expression, bool) {
 	e := expression{Expression: parsed, source: r.sourceOf(parsed)}
 	ok := r.checkDiagnostics(hclsyntax.VisitAll(parsed, func(node hclsyntax.Node) hcl.Diagnostics {
-		_, calls := node.(*hclsyntax.FunctionCallExpr)
+		call, calls := node.(*hclsyntax.FunctionCallExpr)
 		_, isMap := node.(*hclsyntax.ObjectConsExpr)
-		e.reads, e.hasMap = e.reads || calls, e.hasMap || isMap
+		e.calls, e.reads, e.hasMap = e.calls || calls, e.reads || calls && readsInput(call), e.hasMap || isMap
 		return refuseExpression(node)
 	}))
 	if !ok {

@@ -58,14 +58,14 @@ func (r *reader) indexObjects(body *hclsyntax.Body) {
 	for _, block := range body.Blocks {
 		if _, isObject := objectKinds[block.Type]; isObject && len(block.Labels) == 1 {
 			name := blockName(block.Type, block.Labels...)
-			r.objectBlocks[name] = append(r.objectBlocks[name], &objectBlock{syntax: block})
+			r.objectOf[block] = &objectBlock{syntax: block}
+			r.objectBlocks[name] = append(r.objectBlocks[name], r.objectOf[block])
 		}
 	}
 }
 
 func (r *reader) readObject(block *hclsyntax.Block) {
-	namesakes := r.objectBlocks[r.block]
-	b := namesakes[slices.IndexFunc(namesakes, func(b *objectBlock) bool { return b.syntax == block })]
+	b := r.objectOf[block]
 	if !r.resolveObject(b, nil) {
 		return
 	}
@@ -251,7 +251,7 @@ func (r *reader) setAttribute(o *Object, row *object.Attribute, attribute *hclsy
 			r.file.Public[name] = text
 		}
 	}
-	if row.Keyword == object.ConnName.Keyword() && !v.exact {
+	if row.Keyword == object.ConnName.Keyword() && v.result.Type() != verbatimType {
 		v.texts = connName(v.texts)
 	}
 	def, err := o.Definition.Set(v.name, v.texts...)

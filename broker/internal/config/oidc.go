@@ -29,7 +29,7 @@ func (r *reader) readOIDC(block *hclsyntax.Block) {
 		}),
 		"user_claim": store(&s.UserClaim, value.text), "groups_claim": store(&s.GroupsClaim, value.text),
 		"ca": func(v value) error {
-			path, err := v.text()
+			path, err := v.path()
 			if err != nil {
 				return err
 			}

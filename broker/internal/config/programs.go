@@ -72,7 +72,7 @@ func (r *reader) readTriggerMonitor(block *hclsyntax.Block) {
 func (r *reader) readDeadLetterHandler(block *hclsyntax.Block) {
 	var handler DeadLetterHandler
 	r.readRequiring(block, "rules", `"dlq.rules"`, map[string]setter{"queue": nameSetter(object.QLocal, &handler.Queue), "rules": func(v value) error {
-		path, err := v.text()
+		path, err := v.path()
 		if err == nil {
 			handler.Rules, handler.rulesName = r.readRules(r.resolve(path), v), filepath.Base(path)
 		}

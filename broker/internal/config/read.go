@@ -27,13 +27,13 @@ type reader struct {
 	file   *File
 
 	faults     []string
-	faultCount int             // It also counts the faults that are repeats, or past maxFaults.
-	hidden     map[string]bool // The quoted texts that no fault may show.
+	faultCount int // It also counts the faults that are repeats, or past maxFaults.
 
 	block        string                    // The block being read, as Setting has it.
 	written      *writtenBlock             // It is nil while a block that a dump does not repeat is read.
 	inline       value                     // The setting commands.
 	objectBlocks map[string][]*objectBlock // By blockName.
+	objectOf     map[*hclsyntax.Block]*objectBlock
 	locals       map[string]*local
 	expansion    int              // How much locals and functions have brought in.
 	firsts       map[string]Place // Where each thing that cannot be repeated was first seen.
@@ -48,22 +48,19 @@ func ReadFrom(path string, source Source) (*File, error) {
 	}
 	r.read()
 	if r.faultCount > 0 {
-		text := strings.Join(r.faults, "\n")
-		for quoted := range r.hidden {
-			text = strings.ReplaceAll(text, quoted, `"********"`)
-		}
-		return nil, errors.New(text)
+		return nil, r.file.WithoutSecrets(errors.New(strings.Join(r.faults, "\n")))
 	}
 	r.file.sort()
 	return r.file, nil
 }
 
 func newReader(path string, source Source) *reader {
-	file := &File{Path: path, qmgr: Object{Definition: object.New(object.QMgr, "")}, places: make(map[givenSetting]Place)}
+	file := &File{Path: path, qmgr: Object{Definition: object.New(object.QMgr, "")}, places: make(map[givenSetting]Place), hidden: make(map[string]string)}
 	file.Seeds, file.ClusterKeys, file.Public = make(map[string][]string), make(map[string][]byte), make(map[string]string)
 	return &reader{
-		source: source, texts: make(map[string][]byte), file: file, hidden: make(map[string]bool),
-		objectBlocks: make(map[string][]*objectBlock), locals: make(map[string]*local), firsts: make(map[string]Place), users: make(map[string]bool),
+		source: source, texts: make(map[string][]byte), file: file,
+		objectBlocks: make(map[string][]*objectBlock), objectOf: make(map[*hclsyntax.Block]*objectBlock),
+		locals: make(map[string]*local), firsts: make(map[string]Place), users: make(map[string]bool),
 	}
 }
 
@@ -78,6 +75,9 @@ func (r *reader) read() {
 	r.readSettings("the file", body, r.settings(), blockKinds)
 	r.addInlineCommands()
 	r.readBlocks(body)
+	if r.faultCount == 0 {
+		r.check(r.start(), r.spend(0)) // Blocks past the limit have not been read, even if it was passed where that is no fault.
+	}
 	r.applyRoles()
 	r.checkUsers()
 	r.checkTLS()
@@ -174,6 +174,9 @@ func (r *reader) settings() map[string]setter {
 		},
 		"mqsc": func(v value) error {
 			for _, path := range v.texts {
+				if _, err := (value{name: v.name, texts: []string{path}}).path(); err != nil {
+					return err
+				}
 				r.readScript(r.resolve(path), v)
 			}
 			return nil

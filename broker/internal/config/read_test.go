@@ -168,7 +168,7 @@ func TestFaultsHaveAPlaceAndACause(t *testing.T) {
 		{`name = [for a in [1] : a]`, "", "n.hcl:1:8", "not supported"},
 		{`name = "%{ if true }a%{ endif }"`, "", "n.hcl:1:9", "not supported"},
 		{`name = 1e99999999`, "", "n.hcl:1:8", "out of range"},
-		{`name = -"1e99999999"`, "", "n.hcl:1:8", "takes numbers"},
+		{`name = -"1e99999999"`, "", "n.hcl:1:9", "out of range"},
 		{"#" + strings.Repeat(" ", maxFileSize), "", "n.hcl", "larger than the limit"},
 	} {
 		_, err := read(t, c.text, c.script)

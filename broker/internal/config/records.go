@@ -7,11 +7,15 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
+
+// maxRecords bounds the records, of which one block can make hundreds.
+const maxRecords = 100_000
 
 // Record is an authority record or a channel authentication record, as the queue manager would store it.
 // Exactly one of Authority and Rule is set.
@@ -91,11 +95,17 @@ func (r *reader) readRecordBlock(block *hclsyntax.Block, settings []recordSettin
 func (b *recordBlock) add(s recordSetting, v value) error {
 	at := mqsc.Position{Line: v.at.Line, Column: v.at.Column}
 	option := mqsc.Param{Keyword: s.keyword, Values: v.texts, At: at, ValueAt: at}
+	isBlank := func(text string) bool { return strings.TrimSpace(text) == "" }
 	switch {
 	case s.keyword == "AUTHADD" && len(v.texts) == 0:
 		option.Values = []string{"NONE"}
-	case len(v.texts) == 0:
-		return nil
+	case s.isList && len(v.texts) == 0, s.keyword == "DESCR" && len(v.texts) == 0:
+		option.Values = []string{""}
+	// An empty variable or file must not make a rule that holds for every address, or that blocks nobody.
+	case s.keyword != "DESCR" && (len(v.texts) == 0 || slices.ContainsFunc(v.texts, isBlank)):
+		return fmt.Errorf("%s has an empty value: give it one, or leave it out", v.name)
+	case s.keyword == "USERLIST" && v.result.Type() == cty.String && strings.Contains(v.texts[0], ","):
+		return fmt.Errorf(`%s is not divided at commas: write a list, as in ["a", "b"], also for one name that has a comma`, v.name)
 	case !s.isList && len(v.texts) > 1:
 		return fmt.Errorf("%s takes one value, not a list", v.name)
 	case s.keyword == "WARN":
@@ -154,15 +164,9 @@ func (r *reader) readChannelAuthRecord(block *hclsyntax.Block) {
 	if !ok {
 		return
 	}
-	var profile string
-	if i := slices.IndexFunc(b.options, func(p mqsc.Param) bool { return p.Keyword == "PROFILE" }); i >= 0 {
-		profile = b.options[i].Values[0]
-		b.options = slices.Delete(b.options, i, i+1)
-	}
-	if strings.TrimSpace(profile) == "" {
-		r.failf(b.at, `profile is empty: give it the name of a channel, or "*" for all`)
-		return
-	}
+	named := slices.IndexFunc(b.options, func(p mqsc.Param) bool { return p.Keyword == "PROFILE" })
+	profile := b.options[named].Values[0]
+	b.options = slices.Delete(b.options, named, named+1)
 	var longList []string // Rule.Check checks all of it, and the grammar what one command can hold.
 	for i, option := range b.options {
 		if len(option.Values) > auth.MaxBlockedAtOnce {
@@ -178,7 +182,7 @@ func (r *reader) readChannelAuthRecord(block *hclsyntax.Block) {
 	}
 	rule, err := auth.RuleOf(command)
 	if longList != nil {
-		rule.Blocked = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(longList))), func(item string) bool { return item == "" })
+		rule.Blocked = slices.Compact(slices.Sorted(slices.Values(longList)))
 	}
 	if r.checkRecord(b, cmp.Or(err, rule.Check())) {
 		r.addRecord(Record{Rule: &rule, At: b.at})
@@ -186,6 +190,10 @@ func (r *reader) readChannelAuthRecord(block *hclsyntax.Block) {
 }
 
 func (r *reader) addRecord(record Record) {
+	if len(r.file.Records) == maxRecords {
+		r.failf(record.At, "the configuration has more than the limit of %d records: use groups and generic profiles", maxRecords)
+		return
+	}
 	if other, twice := r.firstPlace("record "+record.String(), record.At); twice {
 		r.failf(record.At, "the record %s is also defined %s; make them one", record, other.seenFrom(record.At))
 		return

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
-	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
 // readScript adds the commands of an MQSC script to the file. naming is the setting that names the script.
@@ -33,13 +32,13 @@ func (r *reader) readScript(path string, naming value) {
 // addInlineCommands adds those of the setting commands, which run after the scripts.
 func (r *reader) addInlineCommands() {
 	statements := mqsc.NewReader(strings.NewReader(strings.Join(r.inline.texts, "\n")))
-	for !r.tooManyFaults() {
+	for number := 1; !r.tooManyFaults(); number++ {
 		statement, err := statements.Next()
 		if errors.Is(err, io.EOF) || !r.check(r.inline.at, err) {
 			return
 		}
-		if result := statement.Check(); result.Failed() { // Its position is within the text, and not the file.
-			r.failf(r.inline.at, "in %s: %s", object.Quote(statement.Text), result.Cause)
+		if result := statement.Check(); result.Failed() { // The command is not quoted, since it may have a password.
+			r.failf(r.inline.at, "in command %d: %s", number, result.Cause)
 		} else {
 			r.addCommand(r.inline.at, statement)
 		}

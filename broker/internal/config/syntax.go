@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -58,12 +59,20 @@ var closers = map[hclsyntax.TokenType]hclsyntax.TokenType{
 	hclsyntax.TokenTemplateInterp: hclsyntax.TokenTemplateSeqEnd,
 }
 
+var plainListTokens = []hclsyntax.TokenType{hclsyntax.TokenOQuote, hclsyntax.TokenQuotedLit, hclsyntax.TokenCQuote, hclsyntax.TokenComma}
+
 // checkBounds enforces maxNesting and maxValueTokens, and reports whether the file may be parsed.
 func (r *reader) checkBounds(tokens hclsyntax.Tokens) bool {
 	var unclosed []hclsyntax.TokenType
 	length := 0
-	for _, token := range tokens {
+	listDepth := -1 // That of the items of a value that is a list.
+	for i, token := range tokens {
 		closer, opens := closers[token.Type]
+		if token.Type == hclsyntax.TokenOBrack && i > 0 && length == 1 && tokens[i-1].Type == hclsyntax.TokenEqual {
+			listDepth = len(unclosed) + 1
+		} else if len(unclosed) < listDepth {
+			listDepth = -1
+		}
 		switch last := len(unclosed) - 1; {
 		case opens:
 			unclosed = append(unclosed, closer)
@@ -72,6 +81,8 @@ func (r *reader) checkBounds(tokens hclsyntax.Tokens) bool {
 		case last < 0 && bytes.HasSuffix(token.Bytes, []byte("\n")), last <= 0 && token.Type == hclsyntax.TokenEqual:
 			length = 0
 		case token.Type == hclsyntax.TokenNewline, token.Type == hclsyntax.TokenComment:
+			continue
+		case len(unclosed) == listDepth && slices.Contains(plainListTokens, token.Type): // A list to block may have any length.
 			continue
 		}
 		length++

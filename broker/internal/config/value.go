@@ -24,7 +24,6 @@ type value struct {
 	variables map[string]string // The environment variables that its expression has read.
 	inputs    Inputs
 
-	exact      bool     // It has an escape, and so is not to be tidied.
 	written    *written // It is nil unless a dump needs the setting.
 	expression expression
 	result     cty.Value // It is texts, with their types.
@@ -108,15 +107,6 @@ func (r *reader) withhold(v value) {
 	v.written.secret, v.written.reveals = true, !r.comesFromOutside(v.expression.Expression)
 }
 
-// hide keeps a value out of the faults. What file() reads is hidden too, in case a secret is given to the wrong setting.
-func (r *reader) hide(v value) {
-	for _, text := range v.texts {
-		if strings.TrimSpace(text) != "" {
-			r.hidden[object.Quote(text)], r.hidden[strconv.Quote(text)] = true, true
-		}
-	}
-}
-
 // nameSetter takes the name of an object of type t.
 func nameSetter(t object.Type, field *string) setter {
 	return func(v value) (err error) {
@@ -142,9 +132,18 @@ func (r *reader) resolve(path string) string {
 	return filepath.Join(r.dir, path)
 }
 
+// path explains the mistake of giving a file's text, as in key = file("key.pem").
+func (v value) path() (string, error) {
+	text, err := v.text()
+	if strings.Contains(strings.TrimSpace(text), "\n") {
+		return "", fmt.Errorf("%s takes the path of a file, and not its text: leave out file()", v.name)
+	}
+	return text, err
+}
+
 func (r *reader) pathSetter(path *string) setter {
 	return func(v value) error {
-		text, err := v.text()
+		text, err := v.path()
 		*path = r.resolve(text)
 		return err
 	}

@@ -132,7 +132,7 @@ func (r *reader) comesFromOutside(parsed hclsyntax.Expression) bool {
 	}
 	switch e := r.followLocals(parsed).(type) {
 	case *hclsyntax.FunctionCallExpr:
-		return !e.ExpandFinal && (len(e.Args) < 2 || all(e.Args[1:]...))
+		return readsInput(e) && !e.ExpandFinal && (len(e.Args) < 2 || all(e.Args[1:]...))
 	case *hclsyntax.LiteralValueExpr:
 		return e.Val.IsNull()
 	case *hclsyntax.ParenthesesExpr:
@@ -148,7 +148,9 @@ func (r *reader) comesFromOutside(parsed hclsyntax.Expression) bool {
 		for _, part := range e.Parts {
 			if text, isLiteral := literalText(r.followLocals(part)); isLiteral {
 				shape.WriteString(strings.ReplaceAll(text, outside, "?"))
-			} else if shape.WriteString(outside); !all(part) {
+			} else if all(part) {
+				shape.WriteString(outside)
+			} else {
 				return false
 			}
 		}
