@@ -43,7 +43,7 @@ func (b *Broker) applyFileAtStart(a *activeQMgr) error {
 		}
 	}
 	return a.admin.Exclusively(logger, func(commands *admin.Service) error {
-		steps, err := b.applyFile(a, commands, client.ReloadOptions{})
+		steps, err := b.applyFile(a, commands, client.ReloadOptions{}, true)
 		// The admin service has logged the steps that succeeded.
 		logSteps(logger, slices.DeleteFunc(steps, func(step client.Step) bool { return step.Error == "" }))
 		a.shared.SetFile(b.file.current.Path, b.file.current.Shared)
@@ -51,17 +51,17 @@ func (b *Broker) applyFileAtStart(a *activeQMgr) error {
 	})
 }
 
-func (a *activeQMgr) reconcileConfig(file *config.File, commands *admin.Service, options client.ReloadOptions) reconcile.Config {
+func (a *activeQMgr) reconcileConfig(file *config.File, commands *admin.Service, options client.ReloadOptions, atStart bool) reconcile.Config {
 	return reconcile.Config{
-		File: file, Admin: commands, Force: options.Force,
+		File: file, Admin: commands, Force: options.Force, AtStart: atStart,
 		QMgr: a.qm, Channels: a.channels, Clusters: a.clusters, Topics: a.topics, Listeners: a.listeners, Auth: a.auth,
 	}
 }
 
 // applyFile applies all but the shared definitions. It is called with the file's lock held, within the admin service's Exclusively.
-func (b *Broker) applyFile(a *activeQMgr, commands *admin.Service, options client.ReloadOptions) ([]client.Step, error) {
+func (b *Broker) applyFile(a *activeQMgr, commands *admin.Service, options client.ReloadOptions, atStart bool) ([]client.Step, error) {
 	file := b.file.current
-	applied, err := reconcile.Apply(a.reconcileConfig(file, commands, options))
+	applied, err := reconcile.Apply(a.reconcileConfig(file, commands, options, atStart))
 	if err != nil {
 		return nil, fmt.Errorf("cannot apply %s: %w", file.Path, err)
 	}

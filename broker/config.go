@@ -75,6 +75,15 @@ func (c Config) withDefaults() Config {
 // Check reports what Start would refuse in the configuration itself. It binds nothing and writes nothing.
 func (c Config) Check() error {
 	c = c.withDefaults()
+	if err := c.checkNameAndAddresses(); err != nil {
+		return err
+	}
+	_, err := c.openCertificates()
+	return cmp.Or(c.file.CheckDuplicates(c.Name), err)
+}
+
+// checkNameAndAddresses opens no file.
+func (c Config) checkNameAndAddresses() error {
 	if err := object.ValidateName(object.QMgr, c.Name); err != nil {
 		return c.locate("name", c.Name, err)
 	}
@@ -86,11 +95,7 @@ func (c Config) Check() error {
 		return c.locate("amqp_advertise", c.AMQPAdvertise,
 			fmt.Errorf("amqp_advertise address %q must be the HOST:PORT that AMQP clients dial", c.AMQPAdvertise))
 	}
-	if err := c.checkListeners(); err != nil {
-		return err
-	}
-	_, err := c.openCertificates()
-	return cmp.Or(c.file.CheckDuplicates(c.Name), err)
+	return c.checkListeners()
 }
 
 // checkListeners checks the address for other queue managers and that of each door, and that no two share a port.

@@ -78,6 +78,29 @@ func (s startSettings) steps(before, after *config.File) (steps []client.Step) {
 	return steps
 }
 
+// warningsOf returns a file's warnings, and says if the next start would refuse it. That start is taken to have this one's flags.
+func (s startSettings) warningsOf(file *config.File) []string {
+	next := configOf(file).withDefaults()
+	texts := map[string]*string{"name": &next.Name, "data": &next.DataDir, "listen": &next.Listen, "advertise": &next.Advertise}
+	for _, d := range frontDoors() {
+		texts[d.setting] = d.inConfig(&next)
+	}
+	for name, field := range texts {
+		if s.running[name] != s.inFile[name] {
+			*field = fmt.Sprint(s.running[name])
+		}
+	}
+	next.Insecure = next.Insecure || s.running["insecure"] == true && s.inFile["insecure"] == false
+	err := next.checkNameAndAddresses()
+	if dataDir, _ := filepath.Abs(next.DataDir); next.Name != s.running["name"] && dataDir == s.running["data"] {
+		err = fmt.Errorf("the data directory is that of %s, and a queue manager's name cannot change", s.running["name"])
+	}
+	if err == nil {
+		return file.Warnings
+	}
+	return append(slices.Clone(file.Warnings), "the next start would fail with this configuration: "+err.Error())
+}
+
 // startSettings is called with the file's lock held.
 func (b *Broker) startSettings() startSettings {
 	s := b.file.atStart

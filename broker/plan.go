@@ -31,8 +31,9 @@ func (b *Broker) plan(a *activeQMgr, sent *client.Configuration, options client.
 		return plan, reason.Errorf(reason.CommandFailed, "a reload would refuse the configuration:\n%v", err)
 	}
 	file := candidate.File
-	plan.NeedsRestart, plan.Warnings = b.startSettings().needsRestart(file), file.Warnings
-	if b.file.current.Path == "" {
+	plan.NeedsRestart, plan.Warnings = b.startSettings().needsRestart(file), b.startSettings().warningsOf(file)
+	cannotReload := b.file.current.Path == ""
+	if cannotReload {
 		plan.Warnings = append(plan.Warnings, "the queue manager was started without --config, so it cannot reload: these are the steps of a start with this configuration")
 	}
 	if b.certs != nil && file.TLS != nil && !candidate.OwnCertificates {
@@ -40,7 +41,7 @@ func (b *Broker) plan(a *activeQMgr, sent *client.Configuration, options client.
 	}
 	shared := reconcile.PlanShared(a.shared, file, options.Force)
 	return plan, a.admin.Exclusively(hclog.NewNullLogger(), func(commands *admin.Service) error {
-		planned, err := reconcile.Plan(a.reconcileConfig(file, commands, options))
+		planned, err := reconcile.Plan(a.reconcileConfig(file, commands, options, cannotReload))
 		if err == nil {
 			plan.Steps = slices.Concat(plan.Steps, planned.Steps, shared.Steps())
 			plan.Drift, plan.Unknown = append(planned.DriftBesideSteps(), shared.DriftBesideSteps()...), planned.Unknown()

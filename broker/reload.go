@@ -145,12 +145,13 @@ func (b *Broker) reload(options client.ReloadOptions) (outcome client.Reloaded, 
 		return outcome, err
 	}
 	b.useSettings(file)
-	outcome = client.Reloaded{Steps: settingSteps, NeedsRestart: b.startSettings().needsRestart(file), Warnings: file.Warnings}
+	outcome = client.Reloaded{Steps: settingSteps, NeedsRestart: b.startSettings().needsRestart(file), Warnings: b.startSettings().warningsOf(file)}
 	if a := b.active.Load(); a != nil {
 		steps, drift, err := b.reloadObjects(a, options)
-		outcome.Steps, outcome.Drift, outcome.Warnings = append(outcome.Steps, steps...), drift, slices.Concat(file.Warnings, drift)
+		outcome.Steps, outcome.Drift, outcome.Warnings = append(outcome.Steps, steps...), drift, slices.Concat(outcome.Warnings, drift)
 		return outcome, err
 	}
+	outcome.Warnings = append(slices.Clip(outcome.Warnings), "this instance is a standby: it applies the file's objects and scripts when it becomes active")
 	return outcome, nil
 }
 
@@ -176,7 +177,7 @@ func (b *Broker) reloadObjects(a *activeQMgr, options client.ReloadOptions) (ste
 	err = a.admin.Exclusively(b.logger("config"), func(commands *admin.Service) error {
 		return a.auth.Together(func() (err error) {
 			a.auth.SetPolicy(file.Policy)
-			steps, err = b.applyFile(a, commands, options)
+			steps, err = b.applyFile(a, commands, options, false)
 			return err
 		})
 	})

@@ -113,7 +113,15 @@ func printSteps(w io.Writer, steps []client.Step) {
 	if len(steps) > 0 {
 		fmt.Fprintln(w)
 	}
+	if slices.ContainsFunc(steps, func(step client.Step) bool { return step.Action == client.ActionDelete && step.Error != "" }) {
+		fmt.Fprint(w, keptAdvice)
+	}
 }
+
+const keptAdvice = `What cannot be deleted stays, and each reload tries again. To keep it for good, put its block
+back, or name it in a script for one reload, as in commands = ["ALTER QLOCAL(NAME)"].
+
+`
 
 func changeText(action client.Action, change client.ValueChange) string {
 	shown := func(value string) string {
@@ -127,7 +135,7 @@ func changeText(action client.Action, change client.ValueChange) string {
 		return "(not shown)"
 	case action == client.ActionDelete:
 		return shown(change.Old)
-	case action == client.ActionCreate || action == client.ActionReplace:
+	case action == client.ActionCreate || action == client.ActionReplace || action == client.ActionRun && change.Old == "":
 		return shown(change.New)
 	}
 	return shown(change.Old) + " -> " + shown(change.New)

@@ -187,3 +187,33 @@ func TestPlanInACluster(t *testing.T) {
 	partial.MustRun("", "reload")
 	partial.Expect("", "plan", 0, "No changes.")
 }
+
+func TestPlanWarnsOfAConfigurationThatWouldNotStart(t *testing.T) {
+	t.Parallel()
+	n := ferrytest.NewNode(t, "QM1")
+	n.Configure(`queue "A" {}`)
+	n.Start()
+	if output := n.Expect("", "plan", 0); strings.Contains(output, "Warnings") {
+		t.Errorf("the plan is\n%s", output)
+	}
+	n.Configure("queue \"A\" {}\namqp_advertise = \"0.0.0.0:5672\"")
+	n.Expect("", "plan", 2, "the next start would fail", "amqp_advertise")
+	n.Expect("", "reload", 0, "the next start would fail")
+}
+
+func TestPlanKeepsAQueueForTheMessagesThatWaitedWhileItsHostWasDown(t *testing.T) {
+	t.Parallel()
+	nodes := ferrytest.StartCluster(t, 2, 1, "")
+	full, host := nodes[0], nodes[1]
+	block := ferrytest.ClusterBlock("partial", full)
+	host.Configure(block + `queue "Q" { cluster = "C" }`)
+	host.MustRun("", "reload")
+	full.AwaitMQSC("DIS QCLUSTER(Q)", "CLUSQMGR(QM2)")
+	host.Stop()
+	full.MustRun("precious", "put", "Q")
+	host.Configure(block)
+	host.Start()
+	host.AwaitMQSC("DIS QL(Q) CURDEPTH", "CURDEPTH(1)")
+	host.Expect("", "reload", 1, "cannot delete QLOCAL(Q)", "put its block")
+	host.Expect("", "get Q", 0, "precious")
+}

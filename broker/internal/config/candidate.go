@@ -22,7 +22,7 @@ import (
 type input struct {
 	setting Setting
 	kind    inputKind
-	name    string // The variable, or the path.
+	name    string // The variable, the path, or the OS user.
 }
 
 type inputKind int
@@ -31,6 +31,7 @@ const (
 	variableInput inputKind = iota
 	fileInput
 	textInput
+	userInput
 )
 
 // textOf leaves out the expression: a script stays that setting's script when others are listed beside it.
@@ -66,6 +67,11 @@ func (r recorder) File(path string) ([]byte, error) {
 func (r recorder) Text(path string) ([]byte, error) {
 	r.reads[textOf(r.setting, path)] = true
 	return r.host.Text(path)
+}
+
+func (r recorder) UserID(name string) (string, error) {
+	r.reads[input{kind: userInput, name: name}] = true
+	return r.host.UserID(name)
 }
 
 // readRecorded reads a configuration of this machine. Even if it fails, it adds to read.
@@ -240,6 +246,14 @@ func (c candidateInputs) Text(path string) ([]byte, error) {
 		return host{}.Text(path)
 	}
 	return c.sentFile(path)
+}
+
+// UserID gives the same error whether or not this machine has the user.
+func (c candidateInputs) UserID(name string) (string, error) {
+	if c.own[input{kind: userInput, name: name}] {
+		return host{}.UserID(name)
+	}
+	return "", errors.New("whom a plan looks up only once the node's own configuration names them")
 }
 
 // sentFile gives the same error whether or not this machine has the file.

@@ -69,6 +69,9 @@ func (g gatheredInputs) Env(name string) string {
 	return value
 }
 
+// UserID takes any name, since this machine's users say nothing of the node's.
+func (gatheredInputs) UserID(string) (string, error) { return "0", nil }
+
 func (g gatheredInputs) File(path string) ([]byte, error) { return g.take(host{}.File, path) }
 
 func (g gatheredInputs) Text(path string) ([]byte, error) { return g.take(host{}.Text, path) }

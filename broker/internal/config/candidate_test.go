@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/transport/osuser"
 )
 
 const nodesSecret = "the-secret-of-the-node"
@@ -128,3 +129,22 @@ func TestGatherTakesWhatItCanReadDespiteManyFaults(t *testing.T) {
 		t.Errorf("it has the files %v and the variables %v, with the error %v", got.Files, got.Variables, err)
 	}
 }
+
+func TestACandidateLooksUpOnlyTheOSUsersThatTheNodeNames(t *testing.T) {
+	if !osuser.Supported {
+		t.Skip("os_users needs Linux")
+	}
+	const named = `os_users = ["root", "1234"]`
+	if _, err := runningFile(t).ReadCandidate(sentText(named), nil); err == nil || !strings.Contains(err.Error(), "a plan looks up only") {
+		t.Errorf("a name that the node does not have gives %v", err)
+	}
+	running, err := Read(filepath.Join(writeTexts(t, map[string]string{"node.hcl": `os_users = ["root"]`}), "node.hcl"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if copied, err := running.ReadCandidate(sentText(named), nil); err != nil || fmt.Sprint(copied.OSUsers) != "[0 1234]" {
+		t.Errorf("the node's own name and a number give %v", err)
+	}
+}
+
+func (noInputs) UserID(string) (string, error) { return "", os.ErrNotExist }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os/user"
@@ -20,15 +21,20 @@ func (r *reader) readOSUsers(v value) error {
 		if name = strings.TrimSpace(name); name == "" {
 			continue
 		}
-		text := name
-		if found, err := user.Lookup(name); err == nil {
-			text = found.Uid
-		}
-		id, err := strconv.ParseUint(text, 10, 32)
+		text, unknown := v.inputs.UserID(name)
+		id, err := strconv.ParseUint(cmp.Or(text, name), 10, 32)
 		if err != nil {
-			return fmt.Errorf("os_users names %s, who is not in /etc/passwd: give the numeric id, which `id -u NAME` prints", object.Quote(name))
+			return fmt.Errorf("os_users names %s, %w: give the numeric id, which `id -u NAME` prints", object.Quote(name), cmp.Or(unknown, err))
 		}
 		r.file.OSUsers = append(r.file.OSUsers, uint32(id))
 	}
 	return nil
+}
+
+func (host) UserID(name string) (string, error) {
+	found, err := user.Lookup(name)
+	if err != nil {
+		return "", errors.New("who is not in /etc/passwd")
+	}
+	return found.Uid, nil
 }

@@ -41,6 +41,8 @@ type Inputs interface {
 	File(path string) ([]byte, error)
 	// Text reads a script, a rules table or the authorities of an oidc block.
 	Text(path string) ([]byte, error)
+	// UserID looks up a name of os_users.
+	UserID(name string) (string, error)
 }
 
 // Setting identifies a setting and the way in which it is written, whichever file and line it is on.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/config"
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
@@ -118,6 +119,7 @@ func (r *Reconciler) runCommand(ctx context.Context, key string, command config.
 	def, _ := r.subjectOf(r.commands.Expanded(command.Command))
 	before, existed := r.current(def)
 	inEffect := command.Verb == "DELETE" && def.Type() != "" && !existed || r.isSuspendedAlready(command)
+	memberships := r.membershipsThrough(before)
 	outcome := r.commands.Run(ctx, edited).Err()
 	if isInThatState(command, outcome) || begun && isRepetition(command, outcome) {
 		outcome = nil
@@ -125,7 +127,9 @@ func (r *Reconciler) runCommand(ctx context.Context, key string, command config.
 	after, _ := r.current(def)
 	record := commandRecord{Done: true}
 	if outcome != nil || !inEffect {
-		if record.Failure, err = r.report(commandStep(command, before, after), outcome); err != nil {
+		step := commandStep(command, before, after)
+		step.Note = joinNotes(step.Note, r.departureNote(memberships))
+		if record.Failure, err = r.report(step, outcome); err != nil {
 			return record, err
 		}
 	}
@@ -144,6 +148,11 @@ func commandStep(command config.Command, before, after object.Definition) client
 	switch {
 	case before.Type() == "" && after.Type() == "":
 		step.Subject = strings.TrimSpace(step.Subject + " " + command.Options())
+		if command.Type == "CHLAUTH" && !strings.HasPrefix(command.Option("ACTION"), "REMOVE") {
+			if rule, err := auth.RuleOf(command.Command); err == nil {
+				step.Note = ruleNote(&rule)
+			}
+		}
 	case after.Type() == "":
 		step.Note = deletionNote(before)
 	case before.Type() == "":

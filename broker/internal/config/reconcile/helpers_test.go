@@ -78,7 +78,7 @@ func (n *node) run(planOrApply func(Config) (*Reconciler, error), c Config) (r *
 func (n *node) reload(force bool, hcl string, script ...string) (steps []string) {
 	n.t.Helper()
 	c := n.config
-	c.File, c.Force = n.read(hcl, script...), force
+	c.File, c.Force, c.AtStart = n.read(hcl, script...), force, false
 	state := append(n.state(), n.records()...)
 	var plan *Reconciler
 	// A cluster, or the end of a subscription, may still write in the background. So one plan has to pass without a write.
@@ -153,7 +153,7 @@ func (n *node) open(hcl string, script ...string) Config {
 	topics := pubsubtest.Open(n.t, clusters)
 	authority := pubsubtest.Authority(n.t, topics)
 	n.admin = admin.New(admin.Config{QMgr: rig.Manager, Channels: channels, Clusters: clusters, Topics: topics, Connections: new(session.Connections), Auth: authority, Logger: logger})
-	return Config{File: file, QMgr: rig.Manager, Channels: channels, Clusters: clusters, Topics: topics.Engine, Auth: authority}
+	return Config{File: file, QMgr: rig.Manager, Channels: channels, Clusters: clusters, Topics: topics.Engine, Auth: authority, AtStart: true}
 }
 
 // operator runs commands as a person would.

@@ -27,6 +27,8 @@ type objectRecord struct {
 	Inherited []string `json:"inherited,omitempty"`
 	// Refused is set while a change to the block is refused. The cure may be to delete the object, which is then defined again.
 	Refused bool `json:"refused,omitempty"`
+	// Kept is set while the block is gone and the object could not be deleted.
+	Kept bool `json:"kept,omitempty"`
 }
 
 func (r *Reconciler) applyObjects(ctx context.Context) error {
@@ -44,7 +46,7 @@ func (r *Reconciler) applyObject(ctx context.Context, wanted config.Object) (err
 	last := r.objectRecords.records[key]
 	current, exists := r.current(def)
 	known, fits := last.Definition.TypeLabel() == def.TypeLabel(), current.TypeLabel() == def.TypeLabel()
-	restores := last.Pending || last.Refused && !exists || r.Force && !r.isMeantToBeGone(def)
+	restores := last.Pending || (last.Refused || last.Kept) && !exists || r.Force && !r.isMeantToBeGone(def)
 	var cause string
 	switch {
 	case known && !fits && !restores:
@@ -69,7 +71,7 @@ func (r *Reconciler) applyObject(ctx context.Context, wanted config.Object) (err
 		r.refusals[key] = cause
 		return err
 	}
-	if !last.Pending && !last.Refused && def.Equal(last.Definition) && slices.Equal(wanted.Given, last.Given) && wanted.Start == last.Start && wanted.Stopped == last.Stopped {
+	if !last.Pending && !last.Refused && !last.Kept && def.Equal(last.Definition) && slices.Equal(wanted.Given, last.Given) && wanted.Start == last.Start && wanted.Stopped == last.Stopped {
 		return nil
 	}
 	return r.objectRecords.save(key, objectRecord{
@@ -122,6 +124,7 @@ func (r *Reconciler) alter(ctx context.Context, at config.Place, current object.
 			step.Changes = append(step.Changes, attributeChange(row, was, v))
 		}
 	}
+	memberships := r.membershipsThrough(current)
 	outcome := r.ensure(ctx, current, values) // Even equal values make a former instance of a shared definition a local object.
 	if outcome == nil && step.Changes == nil {
 		return "", nil
@@ -129,6 +132,7 @@ func (r *Reconciler) alter(ctx context.Context, at config.Place, current object.
 	if outcome == nil && current.Type() == object.Listener {
 		r.stopListener(current.Name()) // The broker starts it again, with its new definition.
 	}
+	step.Note = r.departureNote(memberships)
 	return r.report(step, outcome)
 }
 

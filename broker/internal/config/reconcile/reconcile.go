@@ -10,7 +10,8 @@
 //
 // The planner deletes the objects that have left the file (remove.go, membership.go), applies its blocks (objects.go,
 // records.go), and then runs its scripts (commands.go, script_edits.go). drift.go reports where the queue manager differs
-// from the file, and unknown.go what the file does not mention. settings.go compares what the journal does not hold.
+// from the file, and unknown.go what the file does not mention. references.go finds what still names a deleted object.
+// settings.go compares what the journal does not hold.
 package reconcile
 
 import (
@@ -44,6 +45,8 @@ type Config struct {
 	Admin *admin.Service
 	// Force makes the file win over drift.
 	Force bool
+	// AtStart is set for a start, and for a standby that becomes active. Applications and channels have yet to connect then.
+	AtStart bool
 }
 
 // target is what the steps act on: the queue manager, or a rehearsal of it.
@@ -143,7 +146,9 @@ func (r *Reconciler) run(batch func(changes func() error) error) error {
 		return err
 	}
 	// Scripts are outside the batch, since a command such as SUSPEND needs the cluster to have been declared.
-	return r.runCommands(admin.WithMoreToCome(ctx), keys)
+	err = r.runCommands(admin.WithMoreToCome(ctx), keys)
+	r.noteReferences()
+	return err
 }
 
 // report adds a step with its outcome. It returns the cause if the queue manager refused the step, and an error if the

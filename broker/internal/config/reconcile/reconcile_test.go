@@ -95,7 +95,7 @@ func TestARemovedObjectGoesOnlyIfNothingIsLost(t *testing.T) {
 	n.drifts("QLOCAL(ALTERED) is no longer in the file, and was kept because it differs from what the file made: delete it, or reload with --force",
 		"QLOCAL(FULL) is no longer in the file, and was kept because it holds messages")
 	n.operator("CLEAR QLOCAL(FULL)")
-	n.start("")
+	n.reload(false, "")
 	n.has("QLOCAL(ALTERED) PUT(DISABLED)")
 	n.drifts("QLOCAL(ALTERED) is no longer in the file, and was kept because it differs from what the file made: delete it, or reload with --force")
 	n.start(`queue "ALTERED" {}`)

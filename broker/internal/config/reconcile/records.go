@@ -70,7 +70,7 @@ func (r *Reconciler) applyRecord(ctx context.Context, wanted, current config.Rec
 	case exists(current) && current.Command() == command:
 	default:
 		step := recordStep(client.ActionChange, wanted)
-		step.Changes = recordChanges(current, wanted)
+		step.Changes, step.Note = recordChanges(current, wanted), ruleNote(wanted.Rule)
 		if !exists(current) {
 			step.Action, last = client.ActionCreate, securityRecord{Command: command, Created: true, Pending: true}
 			if err := r.securityRecords.save(name, last); err != nil {

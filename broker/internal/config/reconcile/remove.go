@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/ferrymq/ferry/broker/internal/cluster/shared"
@@ -25,7 +26,14 @@ var (
 	errAltered    = errors.New("it differs from what the file made: delete it, or reload with --force")
 )
 
-// removeObjects deletes the objects that have left the file. One that is kept keeps its record, and is tried again each time.
+// The reasons for which a start leaves a deletion to a reload. At a start nothing is open and no channel has delivered, so an
+// object that is in daily use looks idle.
+var (
+	errAwaitsReload = errors.New("an earlier attempt failed, and a start cannot tell whether it is still in use: run ferry reload")
+	errOnTheirWay   = errors.New("other members may have messages for it: run ferry reload once they have arrived")
+)
+
+// removeObjects deletes the objects that have left the file. One that is kept keeps its record, and each reload tries it again.
 func (r *Reconciler) removeObjects(ctx context.Context) error {
 	wanted := make(map[string]bool)
 	for _, o := range r.objects {
@@ -39,8 +47,13 @@ func (r *Reconciler) removeObjects(ctx context.Context) error {
 	slices.SortStableFunc(gone, func(a, b string) int { return cmp.Compare(rank(a), rank(b)) })
 	for _, key := range gone {
 		stays, err := r.removeObject(ctx, key, r.objectRecords.records[key])
-		if err == nil && !stays {
+		switch last := r.objectRecords.records[key]; {
+		case err != nil:
+		case !stays:
 			err = r.objectRecords.erase(key)
+		case !last.Kept:
+			last.Kept = true
+			err = r.objectRecords.save(key, last)
 		}
 		if err != nil {
 			return err
@@ -60,7 +73,12 @@ func (r *Reconciler) removeObject(ctx context.Context, key string, last objectRe
 	case !exists || current.TypeLabel() != last.Definition.TypeLabel() || r.isShared(current):
 		return false, nil
 	case scripted && !script.definesAfresh:
-		return false, nil // The scripts have taken it over.
+		if !script.deletes && !isBuiltIn(current) {
+			step := objectStep(client.ActionForget, current, script.at)
+			step.Note = "its block has left the file, and it stays because a script names it"
+			r.Steps = append(r.Steps, step)
+		}
+		return false, nil
 	case isBuiltIn(current):
 		cause, err := r.alter(ctx, config.Place{}, current, r.changes(config.Object{Definition: current}, last, current))
 		return cause != "", err
@@ -69,7 +87,13 @@ func (r *Reconciler) removeObject(ctx context.Context, key string, last objectRe
 	}
 	step := objectStep(client.ActionDelete, current, config.Place{})
 	step.Note = r.lossNote(last, current)
-	outcome := r.deleteIfSafe(ctx, last, current)
+	var outcome error
+	if !scripted { // A script that defines it afresh leaves no time without it.
+		outcome = cmp.Or(r.checkNothingToSend(current), r.holdAtStart(ctx, last, current))
+	}
+	if outcome == nil {
+		outcome = r.deleteIfSafe(ctx, last, current)
+	}
 	if scripted && outcome != nil && r.QMgr.Err() == nil {
 		return false, nil // The script's DEFINE meets the object, and says so.
 	}
@@ -78,6 +102,59 @@ func (r *Reconciler) removeObject(ctx context.Context, key string, last objectRe
 		r.kept = append(r.kept, keptObject{current, cause})
 	}
 	return cause != "", err
+}
+
+// holdAtStart refuses what a start may not delete. It takes a cluster queue out of its clusters instead: then no more is routed
+// to it, and what the other members have kept for it while this one was down still arrives.
+func (r *Reconciler) holdAtStart(ctx context.Context, last objectRecord, current object.Definition) error {
+	if !r.AtStart {
+		return nil
+	}
+	switch obstacle := r.checkDeletable(last, current); {
+	case last.Kept:
+		return cmp.Or(obstacle, errAwaitsReload)
+	case obstacle != nil || !isClusterQueue(current):
+		return obstacle
+	}
+	return cmp.Or(r.takeOutOfClusters(ctx, last, current), errOnTheirWay)
+}
+
+// takeOutOfClusters marks the queue as kept first, so that a start after a crash does not take it for one that was in no cluster.
+func (r *Reconciler) takeOutOfClusters(ctx context.Context, last objectRecord, current object.Definition) error {
+	key, blank := config.Key(current), object.TextValue("")
+	last.Kept = true
+	if err := r.objectRecords.save(key, last); err != nil {
+		return err
+	}
+	cause, err := r.alter(ctx, config.Place{}, current, map[string]object.Value{object.Cluster.Keyword(): blank, object.ClusterNamelist.Keyword(): blank})
+	if err != nil || cause != "" {
+		return err
+	}
+	last.Definition = object.ClusterNamelist.With(object.Cluster.With(last.Definition, ""), "") // A block that returns sets them again.
+	return r.objectRecords.save(key, last)
+}
+
+func isClusterQueue(def object.Definition) bool {
+	return def.Type().Namespace() == object.Queues && def.Clustered()
+}
+
+// checkNothingToSend refuses the deletion of a channel whose transmission queue has messages that no other channel would send.
+func (r *Reconciler) checkNothingToSend(def object.Definition) error {
+	queue := object.XmitQ.Of(def)
+	if status, _ := r.QMgr.QueueStatus(queue); def.Type() != object.Channel || status.Depth+status.UncommittedGets == 0 {
+		return nil
+	}
+	isBlockForIt := func(o config.Object) bool {
+		return o.Definition.Type() == object.Channel && object.XmitQ.Of(o.Definition) == queue
+	}
+	isOperatorsForIt := func(other object.Definition) bool {
+		_, isFiles := r.objectRecords.records[config.Key(other)]
+		return !isFiles && object.XmitQ.Of(other) == queue
+	}
+	if slices.ContainsFunc(r.objects, isBlockForIt) || slices.ContainsFunc(r.defs.Definitions(object.Channels), isOperatorsForIt) {
+		return nil
+	}
+	return fmt.Errorf("no other channel would send the messages on its transmission queue %s: let it send them, or move them", queue)
 }
 
 // isShared reports that a shared definition has taken the object over, or that the file asks for that.
@@ -107,12 +184,20 @@ func (r *Reconciler) lossNote(last objectRecord, current object.Definition) stri
 	return deletionNote(current)
 }
 
-// deleteIfSafe deletes an object if that loses no message and, without Force, no operator's work. Its error completes "because ...".
-func (r *Reconciler) deleteIfSafe(ctx context.Context, last objectRecord, current object.Definition) error {
+// checkDeletable refuses a queue with messages and, without Force, an object that has an operator's work in it.
+func (r *Reconciler) checkDeletable(last objectRecord, current object.Definition) error {
 	if status, _ := r.QMgr.QueueStatus(current.Name()); current.Type() == object.QLocal && status.Depth > 0 {
 		return errHoldsMessages
 	}
-	if err := r.checkOwned(last, current); err != nil && !r.Force {
+	if r.Force {
+		return nil
+	}
+	return r.checkOwned(last, current)
+}
+
+// deleteIfSafe deletes an object if that loses no message and, without Force, no operator's work. Its error completes "because ...".
+func (r *Reconciler) deleteIfSafe(ctx context.Context, last objectRecord, current object.Definition) error {
+	if err := r.checkDeletable(last, current); err != nil {
 		return err
 	}
 	wasSending, err := r.stopToDelete(ctx, current)
@@ -151,6 +236,8 @@ func (r *Reconciler) isAltered(last objectRecord, current object.Definition) boo
 	for row, v := range current.All() {
 		switch {
 		case row.ReadOnly:
+		// Taking a queue out of its clusters is how an operator lets it run empty.
+		case current.Type().Namespace() == object.Queues && !current.Clustered() && (row.Keyword == object.Cluster.Keyword() || row.Keyword == object.ClusterNamelist.Keyword()):
 		case slices.Contains(last.Given, row.Keyword):
 			if v != valueOf(last.Definition, row.Keyword) {
 				return true

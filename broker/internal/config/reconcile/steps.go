@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/config"
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/object"
@@ -55,9 +56,19 @@ func deletionNote(def object.Definition) string {
 	case def.Type() == object.Service:
 		return "its program is stopped, if it runs"
 	case object.ChannelType.Of(def) == object.Sender:
-		return "it is stopped, and the messages on its transmission queue stay there"
+		return "it is stopped, and sends nothing more from its transmission queue " + object.XmitQ.Of(def)
+	case isClusterQueue(def):
+		return "messages that are on their way to it may become dead letters, unless you take it out of the cluster some time before"
 	}
 	return ""
+}
+
+// ruleNote warns of a rule that can keep out the administrator who adds it.
+func ruleNote(rule *auth.Rule) string {
+	if rule == nil || rule.Warn || !rule.Type.Blocks() && rule.Source != "NOACCESS" {
+		return ""
+	}
+	return "it refuses the callers that it matches, administrators too unless they are on loopback"
 }
 
 func joinNotes(first, second string) string {
