@@ -20,6 +20,7 @@ const exitHasChanges = 2
 func newPlanCommand() *cobra.Command {
 	var flags clientFlags
 	var options client.ReloadOptions
+	var candidate *client.Configuration // It is read once for all members, since it may be a pipe.
 	command := &cobra.Command{
 		Use:   "plan [FILE]",
 		Short: "Show what a reload would do, and change nothing",
@@ -34,8 +35,7 @@ an error. Drift, and objects that the file does not know, are listed and alone g
 			return len(args) == 0 || len(args) == 1 && args[0] != ""
 		}),
 		RunE: flags.withClient(func(command *cobra.Command, c *client.Client, args []string) error {
-			var candidate *client.Configuration
-			if len(args) == 1 {
+			if len(args) == 1 && candidate == nil {
 				read, err := broker.ReadCandidate(args[0])
 				if err != nil {
 					return err
@@ -46,7 +46,7 @@ an error. Drift, and objects that the file does not know, are listed and alone g
 			if err != nil {
 				return err
 			}
-			return cmp.Or(flags.print(command, plan, planText(plan)), exitIf(len(plan.Steps) > 0, exitHasChanges))
+			return cmp.Or(flags.print(command, plan, planText(plan, options)), exitIf(len(plan.Steps) > 0, exitHasChanges))
 		}),
 	}
 	command.Flags().BoolVar(&options.Force, "force", false, "plan a reload with --force, in which the file wins over drift")
@@ -54,7 +54,7 @@ an error. Drift, and objects that the file does not know, are listed and alone g
 	return command
 }
 
-func planText(plan client.Plan) string {
+func planText(plan client.Plan, options client.ReloadOptions) string {
 	var text strings.Builder
 	printSteps(&text, plan.Steps)
 	if len(plan.Steps) == 0 {
@@ -62,7 +62,11 @@ func planText(plan client.Plan) string {
 	} else {
 		fmt.Fprintf(&text, "Plan: %s.\n", summarise(plan.Steps, false))
 	}
-	return text.String() + restartText(plan.NeedsRestart) + listText("Drift, which this reload would leave", plan.Drift) +
+	driftHeading := "Drift, which this reload would leave"
+	if !options.Force {
+		driftHeading += " (see ferry plan --force)"
+	}
+	return text.String() + restartText(plan.NeedsRestart) + listText(driftHeading, plan.Drift) +
 		listText("Not in the file, and left alone", plan.Unknown) + listText("Warnings", plan.Warnings)
 }
 

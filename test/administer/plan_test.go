@@ -88,7 +88,7 @@ func TestPlanOfDriftHasStepsOnlyWithForce(t *testing.T) {
 	n.Configure(`queue "A" { max_depth = 5 }`)
 	n.Start()
 	n.MQSC("ALTER QL(A) MAXDEPTH(9)")
-	n.Expect("", "plan", 0, "QLOCAL(A) has MAXDEPTH(9); the file says MAXDEPTH(5)")
+	n.Expect("", "plan", 0, "QLOCAL(A) has MAXDEPTH(9); the file says MAXDEPTH(5)", "see ferry plan --force")
 	n.Expect("", "plan --force", 2, "MAXDEPTH: 9 -> 5")
 	n.Expect("", "reload --force", 0, "MAXDEPTH: 9 -> 5", "1 changed")
 	n.Expect("", "plan --force", 0, "No changes.")
@@ -169,6 +169,10 @@ func TestPlanInACluster(t *testing.T) {
 	full.Configure(block)
 	full.Expect("", "reload", 0, "the shared queue Q is no longer in the file")
 	full.Expect("", "reload --force", 0, "1 forgotten")
+
+	if output := full.Expect(`queue "PIPED" {}`, "plan --member * /dev/stdin", 2); strings.Count(output, "create QLOCAL(PIPED)") != 2 {
+		t.Errorf("the plans of a pipe are\n%s", output)
+	}
 
 	// The candidate is longer than other requests may be.
 	large := planWrite(t, t.TempDir(), "node.hcl", strings.Repeat("# comment\n", 50_000)+`queue "OWN" {}`)

@@ -245,3 +245,23 @@ func TestRecordsFollowTheFileAsObjectsDo(t *testing.T) {
 	n.reloads(true, "", "delete "+mapping)
 	n.compare("unknown", n.applied.Unknown(), []string{"AUTHREC PROFILE('B') OBJTYPE(QUEUE) GROUP('g')"})
 }
+
+func TestALongListIsChangedWithoutUnblockingWhatStays(t *testing.T) {
+	t.Parallel()
+	file := func(first int, description string) string {
+		var users []string
+		for i := range auth.MaxBlockedAtOnce + 2 {
+			users = append(users, fmt.Sprint("u", first+i))
+		}
+		return fmt.Sprintf("channel_auth_record {\nprofile = \"*\"\ntype = \"BLOCKUSER\"\ndescription = %q\nusers = [\"%s\"]\n}", description, strings.Join(users, `", "`))
+	}
+	n := newNode(t, fakefs.New())
+	n.start(file(0, "old"))
+	for _, command := range ruleCommands(*n.read(file(1, "new")).Records[0].Rule, &n.config.Auth.Rules()[0]) {
+		if strings.HasSuffix(command, "(REPLACE)") {
+			t.Errorf("a part replaces the whole list: %s", command)
+		}
+	}
+	n.reloads(false, file(1, "new"), "change CHLAUTH('*') TYPE(BLOCKUSER)")
+	n.drifts()
+}

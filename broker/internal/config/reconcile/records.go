@@ -92,7 +92,7 @@ func (r *Reconciler) applyRecord(ctx context.Context, wanted, current config.Rec
 func (r *Reconciler) setRecord(ctx context.Context, wanted, current config.Record) error {
 	commands := []string{wanted.Command()}
 	if wanted.Rule != nil {
-		commands = wanted.Rule.Commands()
+		commands = ruleCommands(*wanted.Rule, current.Rule)
 	} else if current.Authority != nil {
 		commands[0] += " AUTHRMV(" + strings.Join(current.Authority.Rights.Words(), ",") + ")"
 	}
@@ -102,6 +102,22 @@ func (r *Reconciler) setRecord(ctx context.Context, wanted, current config.Recor
 		}
 	}
 	return nil
+}
+
+// ruleCommands changes a long list by adding and then removing, so that an entry which stays is blocked throughout.
+func ruleCommands(wanted auth.Rule, current *auth.Rule) (commands []string) {
+	if current == nil || len(wanted.Blocked) <= auth.MaxBlockedAtOnce {
+		return wanted.Commands()
+	}
+	inParts := func(rule auth.Rule, action string) {
+		for rule.Blocked = range slices.Chunk(rule.Blocked, auth.MaxBlockedAtOnce) {
+			commands = append(commands, strings.TrimSuffix(rule.Command(), "(REPLACE)")+action)
+		}
+	}
+	left := slices.DeleteFunc(slices.Clone(current.Blocked), func(entry string) bool { return slices.Contains(wanted.Blocked, entry) })
+	inParts(wanted, "(ADD)")
+	inParts(auth.Rule{Profile: wanted.Profile, Type: wanted.Type, Blocked: left}, "(REMOVE)")
+	return commands
 }
 
 func (r *Reconciler) removeRecord(ctx context.Context, name string, current config.Record) error {
