@@ -141,8 +141,9 @@ func (d *dumper) write(w *written) {
 	d.reach(w.uses, reached)
 	usesSecret := slices.ContainsFunc(slices.Collect(maps.Keys(reached)), func(name string) bool { return d.secretLocals[name] })
 	holdsSecret := func(secret string) bool { return strings.Contains(strings.Join(w.texts, "\n"), secret) }
+	mayBeSecret := w.secret || w.hasInput && d.block != "" // Such as a program's argument. No top-level setting is one.
 	switch {
-	case w.reveals, usesSecret && (w.secret || slices.ContainsFunc(d.secrets, holdsSecret)):
+	case w.reveals, usesSecret && (mayBeSecret || slices.ContainsFunc(d.secrets, holdsSecret)):
 		d.writeStandIns(w.name, w.texts, w.isList)
 	case usesSecret, len(reached) > 0 && !w.reads:
 		d.set(w.name, w.literal)

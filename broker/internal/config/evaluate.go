@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -25,7 +26,7 @@ type evaluation struct {
 	inputs    Inputs
 	known     map[*local]sized  // The locals that read, as far as this setting has used them.
 	variables map[string]string // The environment variables that it has read.
-	readsFile bool
+	files     []string          // The texts that file() has given it.
 }
 
 // evaluate reports false after a fault, and for null, which is as if the setting were left out.
@@ -50,9 +51,10 @@ func (r *reader) evaluate(attribute *hclsyntax.Attribute) (value, bool) {
 		return v, false
 	}
 	restoreStandIns(&v)
-	if e.readsFile {
+	if e.files != nil {
 		r.hide(v)
 	}
+	v.hasInput = slices.ContainsFunc(slices.AppendSeq(e.files, maps.Values(e.variables)), v.has)
 	return v, true
 }
 

@@ -68,9 +68,9 @@ const StandInPrefix = "FERRY_SECRET_"
 
 // fileText is the file's function file(path). It leaves out the blanks and line ends around the text.
 func (e *evaluation) fileText(args []cty.Value) (cty.Value, error) {
-	e.readsFile = true
 	text, err := readText(e.inputs.File, e.resolve(args[0].AsString()))
 	result := cty.StringVal(strings.TrimSpace(string(text)))
+	e.files = append(e.files, result.AsString())
 	e.hideAnywhere(result.AsString())
 	return result, err
 }

@@ -369,6 +369,22 @@ func TestADumpKeepsOnlyTheSecretsThatComeFromOutside(t *testing.T) {
 	}
 }
 
+func TestADumpShowsNoFileOrVariableThatAMapHasRead(t *testing.T) {
+	t.Chdir(t.TempDir())
+	t.Setenv("P", "hunter2")
+	for _, entry := range []string{"a", "b"} {
+		f, err := read(t, `
+			locals { all = { a = file("s.mqsc"), b = env("P"), c = "PLAIN" } }
+			trigger_monitor { queue = local.all.c }
+			allow_program { command = ["/job", "--token=${local.all.`+entry+`}"] }`, "hunter2-file")
+		succeed(t, err)
+		text := string(f.Dump(export.State{QMgr: "QM", Definitions: systemObjects()}, Overrides{}).Text)
+		if strings.Contains(text, "hunter2") || !strings.Contains(text, `"PLAIN"`) {
+			t.Errorf("for the entry %s, the dump is:\n%s", entry, text)
+		}
+	}
+}
+
 func FuzzQuotedTextComesBack(f *testing.F) {
 	for _, text := range []string{"${a}", "$${a}", "$$${", "%{ a }", "%%{", "$%{", "\"\\n\\", "a\n\r\t\x00\x7f", "e\u0301", "\u212b${", "🚢\U000e0001", "$"} {
 		f.Add(text)

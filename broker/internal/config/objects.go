@@ -247,7 +247,7 @@ func (r *reader) setAttribute(o *Object, row *object.Attribute, attribute *hclsy
 		o.keepSecret(row.Keyword, v.written)
 	}
 	for name, text := range v.variables {
-		if !row.Secret && text != "" && slices.ContainsFunc(v.texts, func(shown string) bool { return strings.Contains(shown, text) }) {
+		if !row.Secret && v.has(text) {
 			r.file.Public[name] = text
 		}
 	}

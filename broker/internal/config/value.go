@@ -23,10 +23,16 @@ type value struct {
 	at        Place
 	variables map[string]string // The environment variables that its expression has read.
 	inputs    Inputs
+	hasInput  bool // A variable's or a file's text is a part of it.
 
 	written    *written // It is nil unless a dump needs the setting.
 	expression expression
 	result     cty.Value // It is texts, with their types.
+}
+
+// has reports whether part, which env() or file() has given, shows in the value.
+func (v value) has(part string) bool {
+	return part != "" && slices.ContainsFunc(v.texts, func(text string) bool { return strings.Contains(text, part) })
 }
 
 func (v value) text() (string, error) {

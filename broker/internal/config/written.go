@@ -21,10 +21,11 @@ type writtenBlock struct {
 type written struct {
 	name string
 	writtenExpression
-	reads   bool     // It calls env() or file().
-	literal string   // Its value, as HCL.
-	texts   []string // The same, as the setter has it.
-	isList  bool
+	reads    bool     // It calls env() or file().
+	literal  string   // Its value, as HCL.
+	texts    []string // The same, as the setter has it.
+	isList   bool
+	hasInput bool // literal shows what env() or file() has given.
 
 	secret bool
 	// reveals is set for a secret that the source, or that of a local, may spell out in whole or in part.
@@ -55,7 +56,7 @@ func writtenOf(e expression) writtenExpression {
 func (v value) write() *written {
 	t := v.result.Type()
 	return &written{
-		name: v.name, writtenExpression: writtenOf(v.expression), reads: v.expression.reads,
+		name: v.name, writtenExpression: writtenOf(v.expression), reads: v.expression.reads, hasInput: v.hasInput,
 		literal: literalOf(v.result), texts: slices.Clone(v.texts), isList: t.IsTupleType() || t.IsListType(),
 	}
 }
