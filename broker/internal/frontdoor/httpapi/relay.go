@@ -59,7 +59,7 @@ func (c *Config) addressee(x *web.Exchange, route web.Route) (string, error) {
 }
 
 // sendToNamed relays a request to the queue manager with that name or QMID.
-func (c *Config) sendToNamed(x *web.Exchange, name string) error {
+func (c *Config) sendToNamed(x *web.Exchange, route web.Route, name string) error {
 	// The role is checked here too, since a member without users would do anything for anybody.
 	check := web.Admins
 	if x.Request.Method == http.MethodGet {
@@ -67,6 +67,11 @@ func (c *Config) sendToNamed(x *web.Exchange, name string) error {
 	}
 	if err := check(x); err != nil {
 		return err
+	}
+	if route.Has(web.Messaging) { // The reader role alone shows no message.
+		if err := route.Access(x); err != nil {
+			return err
+		}
 	}
 	target, err := c.Relay.Find(x.Context(), name)
 	if err != nil {

@@ -117,7 +117,7 @@ func (c *Config) afterLogin(x *web.Exchange, route web.Route) (answered bool, er
 		return false, err
 	}
 	if other != "" {
-		return true, c.sendToNamed(x, other)
+		return true, c.sendToNamed(x, route, other)
 	}
 	// Browsing and administration see the effect of earlier plain gets. Puts, gets and their commits do not wait for that.
 	if route.Method == http.MethodGet || route.Has(web.Relayed|web.AtMember|web.Audited) {
