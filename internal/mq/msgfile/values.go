@@ -20,6 +20,32 @@ func marshal(value any) ([]byte, error) {
 	return bytes.TrimSuffix(encoded.Bytes(), []byte("\n")), err
 }
 
+// isPlain reports whether a string is ASCII that JSON writes without an escape. Most are, and need no encoder or decoder.
+func isPlain[T ~string | ~[]byte](s T) bool {
+	for i := range len(s) {
+		if b := s[i]; b < ' ' || b > '~' || b == '"' || b == '\\' {
+			return false
+		}
+	}
+	return true
+}
+
+func marshalString(s string) ([]byte, error) {
+	if isPlain(s) {
+		return append(append(append(make([]byte, 0, len(s)+len(`""`)), '"'), s...), '"'), nil
+	}
+	return marshal(s)
+}
+
+// unmarshalString is given one valid JSON value.
+func unmarshalString(data []byte, into *string) error {
+	if data[0] == '"' && isPlain(data[1:len(data)-1]) {
+		*into = string(data[1 : len(data)-1])
+		return nil
+	}
+	return json.Unmarshal(data, into)
+}
+
 // text is a string that need not be UTF-8, since AMQP clients send some fields as bytes. JSON would replace those bytes, so such
 // a string is written as an object.
 type text string
@@ -30,13 +56,13 @@ type textBytes struct {
 
 func (t text) MarshalJSON() ([]byte, error) {
 	if utf8.ValidString(string(t)) {
-		return marshal(string(t))
+		return marshalString(string(t))
 	}
 	return marshal(textBytes{[]byte(t)})
 }
 
 func (t *text) UnmarshalJSON(data []byte) error {
-	if json.Unmarshal(data, (*string)(t)) == nil {
+	if unmarshalString(data, (*string)(t)) == nil {
 		return nil
 	}
 	var other textBytes
@@ -61,13 +87,13 @@ func (m moment) MarshalJSON() ([]byte, error) {
 }
 
 func (m *moment) UnmarshalJSON(data []byte) error {
-	milliseconds, err := strconv.ParseInt(string(data), 10, 64)
+	var t time.Time
+	err := t.UnmarshalJSON(data)
+	milliseconds := t.UnixMilli()
 	if err != nil {
-		var t time.Time
-		if t.UnmarshalJSON(data) != nil {
+		if milliseconds, err = strconv.ParseInt(string(data), 10, 64); err != nil {
 			return fmt.Errorf(`%.60s must be a time such as "2026-01-02T15:04:05Z"`, data)
 		}
-		milliseconds = t.UnixMilli()
 	}
 	*m = moment(time.UnixMilli(milliseconds))
 	return nil
@@ -93,7 +119,7 @@ type typedValue struct {
 
 func (p property) MarshalJSON() ([]byte, error) {
 	if p.Type == "string" {
-		return marshal(p.Value)
+		return marshalString(p.Value)
 	}
 	return marshal(typedValue(p))
 }
@@ -101,7 +127,7 @@ func (p property) MarshalJSON() ([]byte, error) {
 func (p *property) UnmarshalJSON(data []byte) error {
 	if data[0] == '"' {
 		p.Type = "string"
-		return json.Unmarshal(data, &p.Value)
+		return unmarshalString(data, &p.Value)
 	}
 	if json.Unmarshal(data, (*typedValue)(p)) != nil || p.Type == "" {
 		return fmt.Errorf(`the property value %.60s must be a string, or like {"type": "long", "value": "7"}`, data)

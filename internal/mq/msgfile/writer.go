@@ -83,14 +83,17 @@ func writeBody(to io.Writer, b body) error {
 	var encoded []byte
 	for rest := b.bytes; len(rest) > 0; {
 		n := min(len(rest), piece)
-		if b.field == textField {
+		switch {
+		case b.field != textField:
+			encoded = base64.StdEncoding.AppendEncode(encoded[:0], rest[:n])
+		case isPlain(rest[:n]):
+			encoded = rest[:n]
+		default:
 			for n < len(rest) && !utf8.RuneStart(rest[n]) {
 				n++
 			}
 			quoted, _ := marshal(string(rest[:n])) // Every string can be encoded.
 			encoded = quoted[1 : len(quoted)-1]
-		} else {
-			encoded = base64.StdEncoding.AppendEncode(encoded[:0], rest[:n])
 		}
 		if _, err := to.Write(encoded); err != nil {
 			return err
