@@ -148,7 +148,8 @@ type singleUse struct {
 }
 
 func (s *singleUse) Read(into []byte) (int, error) {
-	if s.reader.CompareAndSwap(nil, s); s.reader.Load() != s {
+	s.reader.CompareAndSwap(nil, s)
+	if s.reader.Load() != s {
 		return 0, errors.New("a part of the input has gone to another instance, and cannot be read again")
 	}
 	return s.from.Read(into)
@@ -162,7 +163,8 @@ type MoveOptions struct {
 	// StripHeader removes dead-letter and transmission headers.
 	StripHeader bool
 	// IdempotencyKey makes a repeat go on where the move stopped, and lets Move repeat itself for Config.RetryFor.
-	// A move with a Count needs one.
+	// Only the queue manager that has done the move knows the key. So if a repeat of a move with a Count could reach another member,
+	// name one with [Client.For].
 	IdempotencyKey string
 	// Progress, unless nil, is called a few times a second.
 	Progress func(Transfer)

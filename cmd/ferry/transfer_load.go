@@ -26,7 +26,8 @@ func newLoadCommand() *cobra.Command {
 		Long: `Put the messages of a file that ferry save has written. If FILE is -, it is read from standard input.
 
 The whole file is checked before anything is put. The queue manager remembers which of the file's messages it has put to the
-queue, so a load that was interrupted can be run again, and doubles nothing.`,
+queue, so a load that was interrupted can be run again, and doubles nothing. Once the queue has been cleared, or deleted and
+defined again, the whole file is loaded again.`,
 		Example: `  ferry load ORDERS orders.jsonl
   ferry load ORDERS orders.jsonl --again second-test`,
 		Args: twoArguments("name a queue and a file"),
@@ -71,9 +72,9 @@ func (l *loader) run(command *cobra.Command, queue, path string) (err error) {
 }
 
 func loadSummary(t client.Transfer, queue string) string {
-	earlier := "Left out: %s that an earlier load or try had put there."
-	if t.Done && t.Put == 0 {
-		earlier += " To load the file once more, add --again NAME."
+	earlier := "Left out: %s that an earlier load or try had put there, and that may have been got since."
+	if t.Done {
+		earlier += " To load the whole file once more, add --again NAME, with any new name."
 	}
 	return withNotes(fmt.Sprintf("Loaded %s to %s.", messageCount(t.Put), printable(queue)), note{t.Earlier, earlier},
 		note{t.Expired, "Left out: %s that had expired since the save."}, note{t.NonPersistent, "Not persistent, and so gone after a restart: %s."})

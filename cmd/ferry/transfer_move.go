@@ -52,15 +52,30 @@ func (m *mover) run(command *cobra.Command, from, to string) (err error) {
 		return advise(err)
 	}
 	options.IdempotencyKey = cmp.Or(options.IdempotencyKey, rand.Text()[:16])
-	cure := "Every message is on exactly one of the queues. Run the same command again to move the rest."
+	var toRepeat string // The flags that keep a repeat within the count.
 	if options.Count > 0 && m.options.IdempotencyKey == "" {
-		// This is said first as well, since the program may be killed.
-		fmt.Fprintf(command.ErrOrStderr(), "If this move is interrupted, finish it by adding --idempotency-key %s.\n", options.IdempotencyKey)
-		cure = fmt.Sprintf("Every message is on exactly one of the queues. To move the rest of the %d, add --idempotency-key %s: without it the count begins anew.",
-			options.Count, options.IdempotencyKey)
+		toRepeat = " --idempotency-key " + options.IdempotencyKey
+	}
+	if options.Count > 0 && m.member == "" {
+		// A load balancer could send a repeat to another member, which does not know the key.
+		login, err := c.WhoAmI(command.Context())
+		if err != nil {
+			return advise(err)
+		}
+		c, toRepeat = c.For(login.QMgr), toRepeat+" --member "+printable(login.QMgr)
+	}
+	cure := "Every message is on exactly one of the queues. Run the same command again to move the rest."
+	if toRepeat != "" {
+		cure = fmt.Sprintf("Every message is on exactly one of the queues. To move only the rest of the %d, run the command again with%s.", options.Count, toRepeat)
 	}
 	meter := newProgressMeter(command, "moving")
-	options.Progress = func(t client.Transfer) { meter.show(t.Examined, t.Total) }
+	options.Progress = func(t client.Transfer) {
+		if toRepeat != "" { // A move of several batches says this early, since the program may be killed.
+			fmt.Fprintf(command.ErrOrStderr(), "If this move is interrupted, run it again with%s.\n", toRepeat)
+			toRepeat = ""
+		}
+		meter.show(t.Examined, t.Total)
+	}
 	result, err := c.Move(command.Context(), from, to, options)
 	meter.end()
 	summary := fmt.Sprintf("Moved %s from %s to %s.", messageCount(result.Earlier+result.Put), printable(from), printable(to))

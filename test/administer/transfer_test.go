@@ -52,7 +52,7 @@ func TestSaveLoadAndMoveCommands(t *testing.T) {
 	n.Expect("", "load B "+first, 0, "Loaded 0 messages to B.", "4 messages that an earlier load", "--again")
 	n.Expect("", "move B C", 1, "2053", "Moved 2 messages from B to C.", "Run the same command again")
 	n.MQSC("ALTER QL(C) MAXDEPTH(9)")
-	n.Expect("", "move B C --count 5", 0, "--idempotency-key", "Moved 2 messages")
+	n.Expect("", "move B C --count 5", 0, "Moved 2 messages")
 	n.Expect("", "save C "+second+" --json", 0, `"messages":4`)
 	if before, after := transferRecords(t, first), transferRecords(t, second); before != after {
 		t.Errorf("the records differ:\n%s\n%s", before, after)
@@ -133,10 +133,11 @@ func TestTransfersInACluster(t *testing.T) {
 	other.Expect("", "load LOCAL "+file, 0, "Loaded 3 messages")
 
 	host.Expect("", "move WORK WORK", 1, "leads back")
-	host.Expect("", "move WORK ASIDE --count 2", 1, "--member QM1")
-	for range 2 {
-		other.Expect("", "move WORK ASIDE --count 2 --member QM1 --idempotency-key k", 0, "Moved 2 messages")
-	}
+	host.MQSC("CLEAR QL(WORK)")
+	host.Expect("", "load WORK "+file, 0, "Loaded 3 messages")
+	host.Expect("", "load WORK "+file+" --again more", 0, "Loaded 3 messages")
+	host.Expect("", "move WORK ASIDE --count 2 --idempotency-key k", 0, "Moved 2 messages")
+	other.Expect("", "move WORK ASIDE --count 2 --member QM1 --idempotency-key k", 0, "Moved 2 messages", "an earlier try")
 	other.Expect("", "move LOCAL WORK", 0, "Moved 3 messages")
 	host.AwaitDepth("WORK", 7)
 	if got := host.MustRun("", "browse", "WORK"); got != "3\n1\n2\n3\n1\n2\n3\n" {

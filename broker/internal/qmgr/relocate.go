@@ -16,6 +16,8 @@ type Relocation struct {
 	RelocationOptions
 	// Local is the queue that the address leads to, unless it may lead to another queue manager.
 	Local *catalog.Object
+	// SentAway is set once a message has been put for another queue manager.
+	SentAway bool
 
 	out Output
 }
@@ -135,8 +137,12 @@ func (u *Unit) Relocate(ctx context.Context, r *Relocation, m *message.Message) 
 	u.manager.fillDefaults(&m.Descriptor, to.Defaults)
 	carried := transitOf(m)
 	carried.streamed = to.local.StreamQueue == r.StreamedTo[0] || to.local.StreamQueue == r.StreamedTo[1]
-	if err = u.deliverTo(ctx, &to, m, m.Content.Length(), carried); err != nil {
-		_, err = u.deliverElsewhere(ctx, &to, err, request, m, carried)
+	refusal := u.deliverTo(ctx, &to, m, m.Content.Length(), carried)
+	if refusal != nil {
+		_, err = u.deliverElsewhere(ctx, &to, refusal, request, m, carried)
+	}
+	if err == nil && (to.Onward != nil || refusal != nil) {
+		r.SentAway = true
 	}
 	return err
 }

@@ -518,7 +518,7 @@ paths:
       parameters:
         - {name: to, in: query, required: true, schema: {type: string}}
         - {name: to_qmgr, in: query, schema: {type: string}}
-        - {name: Idempotency-Key, in: header, description: A repeat with the same key goes on where the move stopped. A count needs one., schema: {type: string, maxLength: 128}}
+        - {name: Idempotency-Key, in: header, description: A repeat with the same key goes on where the move stopped., schema: {type: string, maxLength: 128}}
         - $ref: "#/components/parameters/selector"
         - $ref: "#/components/parameters/transfer_stored_ids"
         - $ref: "#/components/parameters/transfer_message_ids"

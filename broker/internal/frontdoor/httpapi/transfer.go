@@ -55,7 +55,7 @@ func transferSelectionOf(q *web.Query) transfer.Selection {
 }
 
 func targetOf(x *web.Exchange, to route.Address) transfer.Target {
-	return transfer.Target{To: to, StripHeader: x.Query.Flag("strip_header"), Pinned: x.Request.Header.Get(memberHeader) != ""}
+	return transfer.Target{To: to, StripHeader: x.Query.Flag("strip_header")}
 }
 
 func reserveAnswer(x *web.Exchange) func(int) error {
@@ -79,7 +79,10 @@ func (h transferHandlers) save(x *web.Exchange) error {
 func (h transferHandlers) load(x *web.Exchange) error {
 	q := x.Query
 	answer := h.newTransferAnswer(x)
-	request := transfer.Load{Target: targetOf(x, addressOf(x)), Selection: transferSelectionOf(q), Edited: q.Flag("edited"), Again: q.Text("again")}
+	request := transfer.Load{
+		Target: targetOf(x, addressOf(x)), Selection: transferSelectionOf(q), Edited: q.Flag("edited"), Again: q.Text("again"),
+		Pinned: x.Request.Header.Get(memberHeader) != "",
+	}
 	file, err := x.Upload()
 	if err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -57,6 +58,19 @@ func TestAStoppedMoveHasTheStatusOfItsErrorAndItsCount(t *testing.T) {
 	n.put("1", "2")
 	if answer := n.callAs("", http.MethodPost, "/v1/queues/Q/move?to=R", ""); answer.Code != http.StatusConflict || !strings.Contains(answer.Body.String(), `"put":1,`) {
 		t.Error(answer.Code, answer.Body)
+	}
+}
+
+func TestAReaderCannotHaveMessagesRelayed(t *testing.T) {
+	n := withUsers(t)
+	for _, path := range []string{"save", "messages", "messages/" + strings.Repeat("1", 32)} {
+		r, answer := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "http://localhost/v1/queues/Q/"+path, nil), httptest.NewRecorder()
+		r.Header.Set("Authorization", "Bearer reader")
+		r.Header.Set(memberHeader, "OTHER")
+		n.api.Load().ServeHTTP(answer, r)
+		if answer.Code != http.StatusForbidden {
+			t.Error(path, answer.Code, answer.Body)
+		}
 	}
 }
 

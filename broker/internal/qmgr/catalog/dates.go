@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/ferrymq/ferry/internal/mq/object"
@@ -11,6 +12,7 @@ import (
 type Dates struct {
 	Created time.Time `json:"created,omitzero"`
 	Altered time.Time `json:"altered,omitzero"`
+	Cleared time.Time `json:"cleared,omitzero"` // Of the last CLEAR QLOCAL, if there has been one.
 }
 
 // Dates returns zero dates if there is no such object.
@@ -21,15 +23,26 @@ func (c *Catalog) Dates(def object.Definition) Dates {
 	return Dates{}
 }
 
+// EmptiedAt returns when a local queue was last cleared, or else created. It waits for a clear that is under way.
+func (c *Catalog) EmptiedAt(queue string) time.Time {
+	c.changing.Lock()
+	defer c.changing.Unlock()
+	local := c.Find(object.Queues, queue)
+	if local == nil || local.Queue == nil {
+		return time.Time{}
+	}
+	return cmp.Or(local.Dates.Cleared, local.Dates.Created)
+}
+
 // datesAfter returns the dates that an object has once def is stored.
 func (c *Catalog) datesAfter(def object.Definition) Dates {
 	// The table has the objects that are not yet installed, at the start.
 	old, exists, _ := c.table.Get(keyOf(def).String())
 	switch now := time.Now().UTC(); {
 	case !exists:
-		return Dates{now, now}
+		return Dates{Created: now, Altered: now}
 	case !old.Definition.Equal(def):
-		return Dates{old.Dates.Created, now}
+		old.Dates.Altered = now
 	}
 	return old.Dates
 }

@@ -3,6 +3,7 @@ package catalog
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/internal/mq/message"
@@ -212,6 +213,8 @@ func (c *Catalog) uninstall(def object.Definition) {
 
 // Clear removes every message of a local queue at once, and returns how many there were.
 func (c *Catalog) Clear(name string) (int, error) {
+	c.changing.Lock()
+	defer c.changing.Unlock()
 	local, err := c.LocalQueue(name)
 	if err != nil {
 		return 0, err
@@ -221,11 +224,15 @@ func (c *Catalog) Clear(name string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	stored := local.storedDefinition
+	stored.Dates.Cleared = time.Now().UTC()
+	c.table.Set(&entry, keyOf(stored.Definition).String(), stored)
 	if err := c.commit(&entry); err != nil {
 		if !errors.Is(err, reason.OutcomePending) {
 			local.Queue.CancelClear()
 		}
 		return 0, err
 	}
+	c.install(stored)
 	return count, nil
 }

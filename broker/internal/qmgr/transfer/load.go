@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/catalog"
 	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/msgfile"
 	"github.com/ferrymq/ferry/internal/mq/object"
@@ -26,6 +27,8 @@ type Load struct {
 	Edited bool
 	// Again names a further load of the same file to the same queue, which has a record of progress of its own.
 	Again string
+	// Pinned says that the caller has named this queue manager, so that a repeat cannot reach another through a load balancer.
+	Pinned bool
 	// Trusted says that the caller may be believed about where the file was saved.
 	Trusted bool
 }
@@ -33,6 +36,8 @@ type Load struct {
 // loader is a load under way.
 type loader struct {
 	Load
+	catalog  *catalog.Catalog
+	queue    string // The name under which the progress is kept.
 	to       *qmgr.Relocation
 	spool    *spool
 	batch    batch
@@ -43,7 +48,7 @@ type loader struct {
 // Load reads and checks the whole file, and then puts those of the selected messages that it has not put to that queue before.
 // It stops at the first that is refused. The tally is valid after an error too.
 func (s *Service) Load(ctx context.Context, request Load, from io.Reader) (_ Tally, err error) {
-	ld := &loader{Load: request, batch: batch{Unit: s.qm.BeginUnlimited()}}
+	ld := &loader{Load: request, catalog: s.qm.Catalog, batch: batch{Unit: s.qm.BeginUnlimited()}}
 	ld.batch.ActAs(request.By)
 	defer ld.batch.Backout()
 	if ld.to, err = s.newRelocation(ctx, qmgr.RelocationOptions{To: request.To, StripHeader: request.StripHeader}); err != nil {
@@ -56,18 +61,21 @@ func (s *Service) Load(ctx context.Context, request Load, from io.Reader) (_ Tal
 	if err := s.checkOrigin(ld, file.Header); err != nil {
 		return Tally{}, err
 	}
+	if err := s.resumeLoad(ctx, ld, file.Header); err != nil {
+		return Tally{}, err
+	}
+	defer ld.progress.end()
 	if ld.spool, err = newSpool(s.spoolDir, s.qm.JournalStats().Room); err != nil {
 		return Tally{}, err
 	}
 	defer ld.spool.close()
 	highest, err := ld.spoolSelected(ctx, file)
-	if err != nil || highest == 0 {
+	if err == nil && highest > 0 {
+		err = ld.progress.makeRoom(pagesFor(highest))
+	}
+	if err != nil {
 		return Tally{}, err
 	}
-	if ld.progress, err = s.resumeLoad(ctx, ld, file.Header, highest); err != nil {
-		return Tally{}, err
-	}
-	defer ld.progress.end()
 	for err == nil && ld.tally.Examined < ld.tally.Total {
 		err = ld.putBatch(ctx)
 	}
@@ -88,7 +96,8 @@ func (s *Service) checkOrigin(ld *loader, header msgfile.Header) error {
 	return nil
 }
 
-// spoolSelected reads the file to its end, and returns the highest number of a selected record.
+// spoolSelected reads the file to its end, and returns the highest number of a record that is left to put. The others take no room
+// in the spool, so a disk that had room for a load has room for its repeat.
 func (ld *loader) spoolSelected(ctx context.Context, file *msgfile.Reader) (highest int, err error) {
 	for ctx.Err() == nil {
 		record, err := file.Next()
@@ -100,6 +109,14 @@ func (ld *loader) spoolSelected(ctx context.Context, file *msgfile.Reader) (high
 		if !ld.selects(record) {
 			continue
 		}
+		ld.tally.Total++
+		if done, err := ld.progress.has(record.Number); err != nil {
+			return 0, err
+		} else if done {
+			ld.tally.Earlier++
+			ld.tally.Examined++
+			continue
+		}
 		if err := ld.check(record.Message); err != nil {
 			return 0, file.At(err)
 		}
@@ -107,7 +124,6 @@ func (ld *loader) spoolSelected(ctx context.Context, file *msgfile.Reader) (high
 			return 0, err
 		}
 		highest = max(highest, record.Number)
-		ld.tally.Total++
 	}
 	return 0, ctx.Err()
 }
@@ -131,29 +147,35 @@ func (ld *loader) check(m *message.Message) error {
 
 // resumeLoad finds which records of the file have been put to the target. The file's name, its edits, the selection and the user
 // make no difference to that, and neither does an alias or the queue manager in the address.
-func (s *Service) resumeLoad(ctx context.Context, ld *loader, header msgfile.Header, highest int) (*progress, error) {
-	queue := ld.To.Queue
+func (s *Service) resumeLoad(ctx context.Context, ld *loader, header msgfile.Header) error {
+	ld.queue = ld.To.Queue
 	if ld.to.Local != nil {
-		queue = ld.to.Local.Definition.Name()
+		ld.queue = ld.to.Local.Definition.Name()
 	} else if ld.To.QMgr == "" {
-		queue = s.qm.BaseName(queue)
+		ld.queue = s.qm.BaseName(ld.queue)
 	}
-	p, err := s.loads.begin(ctx, header.ID, queue, ld.Again)
+	p, err := s.loads.begin(ctx, header.ID, ld.queue, ld.Again)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if !p.found && ld.Again == "" && p.mayBeForgotten(header.SavedAt) {
-		err = reason.Errorf(reason.OptionsError, "the file is older than the loads that %s remembers, so it may have been loaded before: "+
-			"to load it all the same, give a new name with --again NAME, or again=NAME", s.qm.Name())
-	} else {
-		p.SavedAt = header.SavedAt
-		err = p.makeRoom(pagesFor(highest))
-	}
-	if err != nil {
 		p.end()
-		return nil, err
+		return reason.Errorf(reason.OptionsError, "the file is older than the loads that %s remembers, so it may have been loaded before: "+
+			"to load it all the same, give a new name with --again NAME, or again=NAME", s.qm.Name())
 	}
-	return p, nil
+	ld.progress, p.SavedAt = p, header.SavedAt
+	if emptiedAt, discarded := ld.discarded(); discarded {
+		p.EmptiedAt = emptiedAt
+		p.beginAnew()
+	}
+	return nil
+}
+
+// discarded reports whether the queue has been cleared, or deleted and defined again, since it got the messages in the progress.
+// Whoever does that and then loads the file wants all of it. The time is zero if an instance of an earlier release has dropped it.
+func (ld *loader) discarded() (emptiedAt time.Time, _ bool) {
+	emptiedAt = ld.catalog.EmptiedAt(ld.queue)
+	return emptiedAt, !ld.progress.SentAway && !emptiedAt.IsZero() && !emptiedAt.Equal(ld.progress.EmptiedAt)
 }
 
 // putBatch commits the messages before a refused one too.
@@ -162,6 +184,11 @@ func (ld *loader) putBatch(ctx context.Context) (err error) {
 		err = ld.putNext(ctx)
 	}
 	if ld.batch.put > 0 {
+		// The batch's uncommitted puts keep the queue from being cleared between this check and the commit.
+		if _, discarded := ld.discarded(); discarded {
+			return reason.Errorf(reason.ObjectChanged, "queue %s has been cleared or replaced during the load: load the file again", ld.queue)
+		}
+		ld.progress.SentAway = ld.progress.SentAway || ld.to.SentAway
 		ld.progress.stage(ld.batch.Unit)
 	}
 	if err = cmp.Or(ld.batch.commit(&ld.tally), err, ld.reserve(0)); err == nil {
@@ -179,11 +206,9 @@ func (ld *loader) putNext(ctx context.Context) error {
 		return err
 	}
 	m := next.message
-	switch done, err := ld.progress.has(next.number); {
+	switch err := ld.progress.turnTo(next.number); {
 	case err != nil:
 		return err
-	case done:
-		ld.tally.Earlier++
 	case !m.Expires.IsZero() && !m.Expires.After(time.Now()):
 		ld.tally.Expired++
 	default:

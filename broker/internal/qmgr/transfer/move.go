@@ -8,7 +8,6 @@ import (
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
-	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
@@ -60,8 +59,6 @@ func (s *Service) Move(ctx context.Context, request Move) (Tally, error) {
 // resumeMove finds what an earlier try with the same key has done.
 func (s *Service) resumeMove(ctx context.Context, mv *mover) error {
 	switch {
-	case mv.Key == "" && mv.Count > 0:
-		return reason.Errorf(reason.OptionsError, "a move with a count needs the header Idempotency-Key, so that a repeat cannot move twice as many: give it any new value")
 	case mv.Key == "":
 		return nil
 	case len(mv.Key) > qmgr.MaxKeyLength:
@@ -88,11 +85,6 @@ func (s *Service) openMove(ctx context.Context, mv *mover) error {
 	local, err := s.localQueue(ctx, mv.From)
 	if err != nil {
 		return err
-	}
-	named, _ := s.qm.Catalog.Definition(object.Queues, mv.From)
-	if mv.Count > 0 && !mv.Pinned && (local.Definition.Clustered() || named.Clustered()) {
-		return reason.Errorf(reason.OptionsError, "%s is a cluster queue, so a repeat of this move could reach another member and move as many again: "+
-			"name this one, with --member %s or the header Ferry-Member", mv.From, s.qm.Name())
 	}
 	mv.to, err = s.newRelocation(ctx, qmgr.RelocationOptions{
 		To: mv.To, From: local, StripHeader: mv.StripHeader, StreamedTo: [2]string{local.StreamQueue, local.Definition.Name()},

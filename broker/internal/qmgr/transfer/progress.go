@@ -28,8 +28,10 @@ const (
 type progressRecord struct {
 	Time  time.Time `json:"time"`
 	Pages int       `json:"pages,omitempty"`
-	// A load has this, and pages with a bit for each record that it has put.
-	SavedAt time.Time `json:"saved_at,omitzero"`
+	// A load has these, and pages with a bit for each record that it has put.
+	SavedAt   time.Time `json:"saved_at,omitzero"`
+	EmptiedAt time.Time `json:"emptied_at,omitzero"` // When its queue had last been cleared or created.
+	SentAway  bool      `json:"sent_away,omitempty"` // Some of its messages went to other queue managers.
 	// A move has these.
 	Digest   []byte `json:"digest,omitempty"`
 	Moved    int    `json:"moved,omitempty"`
@@ -67,7 +69,7 @@ type progress struct {
 	reserved int // The pages that makeRoom has allowed it. The store's lock guards this field.
 	ended    chan struct{}
 	changed  map[int][]byte // The pages that the open batch has changed.
-	current  int            // The page that has was last asked about, and its bits.
+	current  int            // The page that turnTo has chosen, and its bits.
 	bits     []byte
 }
 
@@ -185,23 +187,36 @@ func (s *progressStore) forget(key string) error {
 
 func pageKey(key string, page int) string { return key + " " + strconv.Itoa(page) }
 
-// has reports whether the record with that number has been put.
-func (p *progress) has(number int) (_ bool, err error) {
+// turnTo makes the page of the record with that number the current one.
+func (p *progress) turnTo(number int) (err error) {
 	if page := number / pageBits; page != p.current {
 		if p.current, p.bits = page, p.changed[page]; p.bits == nil {
 			p.bits, _, err = p.store.pages.Get(pageKey(p.key, page))
 		}
 	}
+	return err
+}
+
+// has reports whether the record with that number has been put.
+func (p *progress) has(number int) (bool, error) {
+	err := p.turnTo(number)
 	at := number % pageBits / 8
 	return at < len(p.bits) && p.bits[at]&(1<<(number%8)) != 0, err
 }
 
-// add notes that the open batch puts the record that has was last asked about.
+// add notes that the open batch puts the record with that number, which must be on the current page.
 func (p *progress) add(number int) {
 	at := number % pageBits / 8
 	p.bits = append(p.bits, make([]byte, max(at+1-len(p.bits), 0))...)
 	p.bits[at] |= 1 << (number % 8)
 	p.changed[p.current] = p.bits
+}
+
+// beginAnew makes every record count as not put. That is stored with the next batch.
+func (p *progress) beginAnew() {
+	for page := range p.Pages {
+		p.changed[page] = []byte{}
+	}
 }
 
 // stage adds the progress to the unit of work of its batch. If that fails to commit, the load or move must stop.

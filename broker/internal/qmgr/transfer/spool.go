@@ -87,15 +87,19 @@ func (s *spool) add(next spooled) error {
 
 // checkSpace keeps a load from filling the disk, which would stop every other put.
 func (s *spool) checkSpace() error {
-	if s.size-s.checkedAt < spaceCheckBytes {
-		return nil
+	limit := s.room / 2
+	if s.size-s.checkedAt >= spaceCheckBytes {
+		free, err := vfs.OS{}.Free(filepath.Dir(s.file.Name()))
+		if err != nil {
+			return err
+		}
+		s.checkedAt, limit = s.size, min(limit, free)
 	}
-	s.checkedAt = s.size
-	free, err := vfs.OS{}.Free(filepath.Dir(s.file.Name()))
-	if err == nil && s.size > min(s.room/2, free) {
-		err = fmt.Errorf("its messages have over %d MiB, and the disk needs room for twice that: free some space, or load a part with a selector", s.size>>20)
+	if s.size > limit {
+		return fmt.Errorf("the disk needs room for its messages twice, and has that for only %d MiB of them: "+
+			"free some space, or load the file in parts with a count that grows each time", limit>>20)
 	}
-	return err
+	return nil
 }
 
 // rewind ends the adding, and begins the reading.

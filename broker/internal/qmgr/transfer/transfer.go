@@ -82,8 +82,6 @@ func (c *Caller) report(tally Tally) {
 type Target struct {
 	To          route.Address
 	StripHeader bool
-	// Pinned says that the caller has named this queue manager, so that a repeat cannot reach another through a load balancer.
-	Pinned bool
 }
 
 // Tally is what a load or a move has done. It counts only what is committed.

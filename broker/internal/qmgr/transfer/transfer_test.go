@@ -18,6 +18,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/msgfile/msgfiletest"
+	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
@@ -36,14 +37,14 @@ func serve(r *qmgrtest.Rig) rig { return rig{r, New(r.Manager, r.TB.TempDir())} 
 
 func to(queue string) Target { return Target{To: route.Address{Queue: queue}} }
 
-// putNumbers puts the numbers from 1 to n, and returns them as Holds wants them.
-func (r rig) putNumbers(queue string, n int) string {
+// putNumbers puts the numbers from 1 to n on A, and returns them as Holds wants them.
+func (r rig) putNumbers(n int) string {
 	bodies, messages := make([]string, n), make([]*message.Message, n)
 	for i := range n {
 		bodies[i] = strconv.Itoa(i + 1)
 		messages[i] = text(bodies[i])
 	}
-	r.Put(queue, messages...)
+	r.Put("A", messages...)
 	return strings.Join(bodies, " ")
 }
 
@@ -59,6 +60,21 @@ func (r rig) load(request Load, file string) (Tally, error) {
 }
 
 func (r rig) move(request Move) (Tally, error) { return r.service.Move(r.TB.Context(), request) }
+
+// drain gets every message, as an application would.
+func (r rig) drain(name string) {
+	input, unit := r.Input(name), r.BeginUnlimited()
+	defer input.Close()
+	for _, taken := range r.Take(input, queue.Want{Max: r.Depth(name)}) {
+		qmgrtest.Must(r.TB, unit.Consume(taken))
+	}
+	qmgrtest.Must(r.TB, unit.Commit())
+}
+
+func (r rig) clear(name string) {
+	_, err := r.Catalog.Clear(name)
+	qmgrtest.Must(r.TB, err)
+}
 
 // expect checks the result of a load or a move. A code of zero stands for success.
 func (r rig) expect(put, earlier int, code reason.Code) func(Tally, error) Tally {
@@ -143,7 +159,7 @@ func TestSaveAndMoveEndWhileMessagesArrive(t *testing.T) {
 
 func TestSelections(t *testing.T) {
 	r := newRig(t)
-	r.putNumbers("A", 6)
+	r.putNumbers(6)
 	found, _ := r.Browse("A", 0, queue.Want{Max: 6}, nil)
 	stale := qmgr.StoredID{Key: found[0].Key}
 	byID := Selection{StoredIDs: map[qmgr.StoredID]bool{r.StoredID(found[4]): true, r.StoredID(found[1]): true, stale: true}}
@@ -160,7 +176,7 @@ func TestSelections(t *testing.T) {
 			t.Log(name, want)
 			r.expect(2, 0, 0)(transfer())
 			r.Holds("B", want)
-			_, _ = r.Catalog.Clear("B")
+			r.drain("B")
 		}
 	}
 	r.expect(2, 0, 0)(r.move(Move{From: "A", Target: to("B"), Selection: byID}))
@@ -171,7 +187,7 @@ func TestSelections(t *testing.T) {
 
 func TestARepeatAfterAPowerLossDoublesNothing(t *testing.T) {
 	r := newRig(t, "QLOCAL C")
-	all := r.putNumbers("A", batchMessages+5)
+	all := r.putNumbers(batchMessages+5)
 	file := r.save(Save{Queue: "A"})
 	var crashed []rig
 	crash := Caller{Progress: func(Tally) { crashed = append(crashed, serve(r.AfterPowerLoss())) }}
@@ -191,18 +207,18 @@ func TestARepeatAfterAPowerLossDoublesNothing(t *testing.T) {
 	}
 	counted.Digest = []byte("another move")
 	after.expect(0, 0, reason.OptionsError)(after.move(counted))
-	counted.Key = ""
-	after.expect(0, 0, reason.OptionsError)(after.move(counted))
+	counted.Key, counted.Count = "", 2
+	after.expect(2, 0, 0)(after.move(counted))
 }
 
 func TestALoadGoesOnWhateverHasChanged(t *testing.T) {
 	r := newRig(t, "QLOCAL B MAXDEPTH=2", "QALIAS ALIAS TARGET=B")
-	r.putNumbers("A", 6)
+	r.putNumbers(6)
 	file := r.save(Save{Queue: "A"})
 	r.expect(1, 0, 0)(r.load(Load{Target: to("B"), Selection: bodyIn("5")}, file))
-	r.expect(1, 0, reason.QueueFull)(r.load(Load{Target: to("B")}, file))
+	r.expect(1, 1, reason.QueueFull)(r.load(Load{Target: to("B")}, file))
 	r.Holds("B", "5 1")
-	_, _ = r.Catalog.Clear("B")
+	r.drain("B")
 	r.Set("QLOCAL B MAXDEPTH=100")
 	lines := strings.SplitAfter(file, "\n")
 	r.expect(3, 2, 0)(r.load(Load{Target: to("ALIAS"), Edited: true}, strings.Join(slices.Delete(lines, 2, 3), "")))
@@ -213,9 +229,55 @@ func TestALoadGoesOnWhateverHasChanged(t *testing.T) {
 	r.expect(0, 6, 0)(r.load(Load{Target: to("B"), Again: "test"}, file))
 }
 
+func TestALoadBeginsAnewOnceItsQueueHasBeenEmptied(t *testing.T) {
+	r, request := newRig(t, "QLOCAL B MAXDEPTH=2"), Load{Target: to("B"), Edited: true}
+	file := handWritten("f", `{"n":1,"text":"1"}`, `{"n":40000,"text":"2"}`, `{"n":2,"text":"3"}`)
+	r.expect(2, 0, reason.QueueFull)(r.load(request, file))
+	r.clear("B")
+	r.Set("QLOCAL B MAXDEPTH=1")
+	r = serve(r.AfterPowerLoss())
+	r.expect(1, 0, reason.QueueFull)(r.load(request, file))
+	r.Set("QLOCAL B MAXDEPTH=3")
+	r.expect(2, 1, 0)(r.load(request, file))
+	r.Holds("B", "1 2 3")
+
+	qmgrtest.Must(t, r.Catalog.Delete(object.Queues, "B", true))
+	r.Set("QLOCAL B")
+	r.expect(3, 0, 0)(r.load(request, file))
+	r.expect(0, 3, 0)(r.load(request, file))
+}
+
+func TestALoadStopsIfItsQueueIsCleared(t *testing.T) {
+	r := newRig(t)
+	all := r.putNumbers(batchMessages+1)
+	file := r.save(Save{Queue: "A"})
+	r.expect(batchMessages, 0, reason.ObjectChanged)(r.load(Load{Target: to("B"), Caller: Caller{Progress: func(Tally) { r.clear("B") }}}, file))
+	r.expect(batchMessages+1, 0, 0)(r.load(Load{Target: to("B")}, file))
+	r.Holds("B", all)
+}
+
+func TestAClearHereDoublesNothingThatWasSentAway(t *testing.T) {
+	r, file := newRig(t, "QLOCAL FAR USAGE=XMITQ"), handWritten("f", `{"n":1,"text":"1"}`)
+	request := Load{Target: Target{To: route.Address{Queue: "B", QMgr: "FAR"}}, Edited: true}
+	r.expect(1, 0, 0)(r.load(request, file))
+	r.clear("B")
+	r.expect(0, 1, 0)(r.load(request, file))
+}
+
+func TestASpoolKeepsToHalfOfTheRoom(t *testing.T) {
+	s, err := newSpool(t.TempDir(), 3000)
+	qmgrtest.Must(t, err)
+	defer s.close()
+	next := spooled{message: text(strings.Repeat("x", 1000))}
+	qmgrtest.Must(t, s.add(next))
+	if err := s.add(next); !errors.Is(err, reason.SpaceNotAvailable) {
+		t.Error(err)
+	}
+}
+
 func TestLoadsAtOncePutEachMessageOnce(t *testing.T) {
 	r := newRig(t)
-	all := r.putNumbers("A", 200)
+	all := r.putNumbers(200)
 	file := r.save(Save{Queue: "A"})
 	var loads sync.WaitGroup
 	for range 4 {
@@ -241,7 +303,8 @@ func TestALoadChecksTheWholeFileFirst(t *testing.T) {
 		`{"n":2,"amqp_body":"AFNwRQ=="}`: reason.FormatError,
 	} {
 		tally, err := r.load(Load{Target: to("B"), Edited: true}, handWritten("f", `{"n":1,"text":"ok"}`, record))
-		if r.expect(0, 0, code)(tally, err); !strings.HasPrefix(err.Error(), "line 3: ") {
+		r.expect(0, 0, code)(tally, err)
+		if !strings.HasPrefix(err.Error(), "line 3: ") {
 			t.Error(err)
 		}
 	}
@@ -279,7 +342,7 @@ func TestAForgottenLoadIsRefusedAndNotRepeated(t *testing.T) {
 
 func TestARefusalStopsAMoveAndMakesNoDeadLetter(t *testing.T) {
 	r := newRig(t, "QLOCAL B MAXDEPTH=2", "QALIAS SAME TARGET=A", "QREMOTE LOOP RNAME=A RQMNAME=QM")
-	r.putNumbers("A", 4)
+	r.putNumbers(4)
 	r.expect(0, 0, reason.OptionsError)(r.move(Move{From: "A", Target: to("SAME")}))
 	r.expect(0, 0, reason.OptionsError)(r.move(Move{From: "SAME", Target: to("LOOP")}))
 	r.expect(2, 0, reason.QueueFull)(r.move(Move{From: "A", Target: to("B")}))
@@ -305,7 +368,7 @@ func TestARefusalStopsAMoveAndMakesNoDeadLetter(t *testing.T) {
 
 func TestAMoveSharesAQueueWithConsumers(t *testing.T) {
 	r := newRig(t)
-	r.putNumbers("A", 500)
+	r.putNumbers(500)
 	input, got := r.Input("A"), 0
 	var consumer sync.WaitGroup
 	consumer.Go(func() {
@@ -317,7 +380,8 @@ func TestAMoveSharesAQueueWithConsumers(t *testing.T) {
 		}
 	})
 	tally, err := r.move(Move{From: "A", Target: to("B")})
-	if consumer.Wait(); err != nil || got+tally.Put != 500 || r.Depth("B") != tally.Put || r.Depth("A") != 0 {
+	consumer.Wait()
+	if err != nil || got+tally.Put != 500 || r.Depth("B") != tally.Put || r.Depth("A") != 0 {
 		t.Errorf("the consumer has got %d: %+v, %v", got, tally, err)
 	}
 }
