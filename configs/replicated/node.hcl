@@ -37,4 +37,5 @@ queue_manager {
 queue "ORDERS" {
   default_persistent = true
   depth_high_events  = true
+  depth_low_events   = true
 }

@@ -29,6 +29,7 @@ queue "ORDERS" {
   max_depth          = 100000
   default_persistent = true
   depth_high_events  = true
+  depth_low_events   = true
 }
 
 queue "ORDERS.URGENT" {

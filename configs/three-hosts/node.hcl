@@ -59,4 +59,5 @@ queue "ORDERS" {
   default_bind       = "NOTFIXED"
   default_persistent = true
   depth_high_events  = true
+  depth_low_events   = true
 }

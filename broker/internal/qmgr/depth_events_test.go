@@ -70,15 +70,16 @@ func (r *depthRig) reported(want string) {
 	}
 }
 
-func TestDepthEventsArmEachOther(t *testing.T) {
+func TestDepthEventsArmEachOtherAndObeyTheirSwitches(t *testing.T) {
 	for switches, want := range map[string]string{
-		"QDPHIEV=ENABLED":                   "high8 full10 low2 high8 full10 low2",
 		"QDPHIEV=ENABLED QDPLOEV=ENABLED":   "high8 full10 low2 high8 full10 low2",
-		"QDPMAXEV=ENABLED":                  "full10 low2 high8 full10 low2",
-		"QDPLOEV=ENABLED QDPMAXEV=DISABLED": "low2 high8 full10 low2",
+		"QDPHIEV=ENABLED":                   "high8 full10 high8 full10",
+		"QDPHIEV=ENABLED QDPMAXEV=DISABLED": "high8 high8",
+		"":                                  "full10 full10",
+		"QDPLOEV=ENABLED QDPMAXEV=DISABLED": "low2 low2",
 		"QDPMAXEV=DISABLED":                 "",
-		"QDPHIEV=ENABLED QDEPTHHI=0":        "high1 low0 high1 full10 low0 high1 full10 low0",
-		"QDPHIEV=ENABLED QDEPTHHI=55":       "high6 full10 low2 high6 full10 low2",
+		"QDPHIEV=ENABLED QDPLOEV=ENABLED QDEPTHHI=0": "high1 low0 high1 full10 low0 high1 full10 low0",
+		"QDPHIEV=ENABLED QDEPTHHI=55":                "high6 full10 high6 full10",
 	} {
 		r := newDepthRig(t, strings.Fields(switches)...)
 		before, _ := r.Catalog.Definition(object.Queues, "Q")
@@ -97,7 +98,7 @@ func TestDepthEventsArmEachOther(t *testing.T) {
 
 func TestEveryCrossingIsReported(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newDepthRig(t, "QDPHIEV=ENABLED")
+		r := newDepthRig(t, "QDPHIEV=ENABLED", "QDPLOEV=ENABLED")
 		stage := func(unit *qmgr.Unit, count int) {
 			for range count {
 				_ = unit.PutTo(t.Context(), route.Address{Queue: "Q"}, qmgrtest.Text("m")) // The queue may be full.
@@ -130,7 +131,7 @@ func TestEveryCrossingIsReported(t *testing.T) {
 		restarted.ReportDepths(true)
 		restarted.reported("high5")
 
-		r.alter(object.Queues, "Q", "QDPHIEV=DISABLED", "QDPMAXEV=DISABLED")
+		r.alter(object.Queues, "Q", "QDPHIEV=DISABLED", "QDPLOEV=DISABLED", "QDPMAXEV=DISABLED")
 		r.get(5)
 		r.put(7)
 		r.reported("")

@@ -125,7 +125,7 @@ func isOn(qmgr object.Definition, name, qualifier string) bool {
 	}
 	_, value, _ := qmgr.Lookup(k.attribute)
 	word := value.String()
-	return word == enabled || word == k.alsoAt && qualifier != StoppedOK
+	return word == enabled || word == k.alsoAt && (name != ChannelStopped || qualifier != StoppedOK)
 }
 
 // Off lists the kinds that a filter selects and that are switched off, and gives the command that turns them on.
@@ -152,6 +152,12 @@ type Filter struct {
 // IsKindOrGroup reports whether a name may be in Filter.Kinds.
 func IsKindOrGroup(name string) bool {
 	return name != "" && slices.ContainsFunc(Kinds(), Filter{Kinds: []string{name}}.hasKind)
+}
+
+// compact drops repeated kinds. A search holds the log's lock, for which a put may wait, so a caller must not be able to prolong it.
+func (f Filter) compact() Filter {
+	f.Kinds = slices.Compact(slices.Sorted(slices.Values(f.Kinds)))
+	return f
 }
 
 func (f Filter) hasKind(name string) bool {

@@ -151,6 +151,7 @@ type Page struct {
 
 // After returns the first events after a cursor.
 func (l *Log) After(c Cursor, filter Filter, most int) Page {
+	filter = filter.compact()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	page := Page{Next: Cursor{l.run, l.last}, Suppressed: l.suppressed, Restarted: c.Run != "" && c.Run != l.run}
@@ -176,6 +177,7 @@ func (l *Log) After(c Cursor, filter Filter, most int) Page {
 
 // Latest returns the last events, in order.
 func (l *Log) Latest(filter Filter, most int) Page {
+	filter = filter.compact()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	page := Page{Next: Cursor{l.run, l.last}, Suppressed: l.suppressed}

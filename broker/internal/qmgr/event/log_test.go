@@ -153,3 +153,12 @@ func FuzzParseCursor(f *testing.F) {
 		}
 	})
 }
+
+func TestAtExceptionEveryStopCommandIsReportedButNoNormalEnd(t *testing.T) {
+	l := logWith(t, "CHLEV=EXCEPTION")
+	l.Emit(Event{Kind: ChannelStopped, Qualifier: StoppedOK})
+	l.Emit(Event{Kind: ChannelStoppedByUser, Qualifier: StoppedOK})
+	if got := all(l); len(got) != 1 || got[0].Kind != ChannelStoppedByUser {
+		t.Errorf("got %+v", got)
+	}
+}

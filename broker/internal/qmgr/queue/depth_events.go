@@ -27,7 +27,8 @@ type Crossing struct {
 }
 
 // depthWatch decides which depth events are due. As in IBM MQ, an event disarms itself and arms others. IBM MQ does that by
-// altering the definition. Here it lasts until a switch is altered or the queue manager restarts.
+// altering the definition. Here it lasts until a switch is altered or the queue manager restarts, and an event whose switch is
+// off arms the others without being reported.
 type depthWatch struct {
 	// Only a depth below fallBelow, or above riseAbove, needs a closer look. Both are zero before the queue is configured.
 	riseAbove, fallBelow int
@@ -131,7 +132,7 @@ func (q *Queue) checkFall() {
 
 func (q *Queue) reportDepth(event DepthEvents) {
 	report := q.store.depthReport.Load()
-	if event == 0 || report == nil || q.deleted {
+	if event&q.settings.Depths.Enabled == 0 || report == nil || q.deleted {
 		return
 	}
 	c := Crossing{Queue: q.settings.Name, Event: event, Depth: q.index.length + q.reserved, MaxDepth: q.settings.MaxDepth}
