@@ -17,6 +17,8 @@ type Sighting struct {
 	Stopped   bool // It is Down, and said that it was stopping.
 	// Withdrawn and Removed say that it has left the cluster, or was removed by force.
 	Withdrawn, Removed bool
+	// Searching is set only for this member. It has yet to try its seeds, so other members may be missing.
+	Searching bool
 }
 
 // Sightings describes this member, those that it knows of, and those whose names are given by QMID, in order of name. It asks
@@ -28,7 +30,7 @@ func (r *Repository) Sightings(others map[string]string) []Sighting {
 	}
 	self := Sighting{
 		QMID: snap.qmid, Name: r.config.Name, Liveness: Up, Suspended: snap.declared.Suspended,
-		Withdrawn: !snap.declared.isMember(), Removed: snap.ban != nil,
+		Withdrawn: !snap.declared.isMember(), Removed: snap.ban != nil, Searching: !snap.seedsTriedOnce,
 	}
 	all := []Sighting{self}
 	if self.Withdrawn || self.Removed {

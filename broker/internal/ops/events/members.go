@@ -75,12 +75,21 @@ type memberWatch struct {
 	logger   hclog.Logger
 	table    table.Table[member]
 	members  map[string]member // By cluster and QMID, with a blank between them.
+	// searching is empty unless the last run was of a release that stored no members. It then has the clusters whose members
+	// are still being found, and have not just joined.
+	searching []string
 }
 
+// watchedKey keeps the table from being empty after a run in no cluster.
+const watchedKey = "watched"
+
 func newMemberWatch(qm *qmgr.Manager, clusters *cluster.Manager, logger hclog.Logger) *memberWatch {
-	w := &memberWatch{qm, clusters, logger, table.Open[member](qm.Tables(), table.MembersReported), map[string]member{}}
+	w := &memberWatch{qm: qm, clusters: clusters, logger: logger, table: table.Open[member](qm.Tables(), table.MembersReported), members: map[string]member{}}
 	stored, _ := w.table.All() // A member whose record cannot be read is reported as new.
 	maps.Copy(w.members, stored)
+	if len(stored) == 0 && !qm.IsFirstRun() {
+		w.searching = clusters.Names()
+	}
 	return w
 }
 
@@ -95,6 +104,7 @@ func (w *memberWatch) run(ctx context.Context) {
 				w.report(unit, name, sightings)
 			}
 		}
+		w.record(unit, watchedKey, member{Name: w.qm.Name()})
 		worked := time.Since(began)
 		if err := unit.Commit(); err != nil {
 			w.logger.Debug("some member events may be repeated after a restart", "error", err)
@@ -119,9 +129,16 @@ func (w *memberWatch) known(clusterName string) map[string]string {
 }
 
 func (w *memberWatch) report(unit *qmgr.Unit, clusterName string, sightings []repository.Sighting) {
+	searching := slices.Contains(w.searching, clusterName)
 	for _, s := range sightings {
 		key := clusterName + " " + s.QMID
 		next, all := compare(w.members[key], s)
+		if searching && w.members[key] == (member{}) {
+			all = nil
+		}
+		if s.QMID == w.qm.QMID() && !s.Searching {
+			w.searching = slices.DeleteFunc(w.searching, func(name string) bool { return name == clusterName })
+		}
 		for _, n := range all {
 			w.qm.Events.Emit(event.Event{
 				Kind: n.kind, Object: s.Name, Text: s.Name + " " + n.phrase + " cluster " + clusterName,
