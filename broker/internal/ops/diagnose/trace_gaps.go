@@ -23,7 +23,8 @@ const (
 // conclude decides what the answers prove, and lists what they leave open. It does no I/O.
 //
 // Every history begins at some time, so that alone is no gap. It is one only if the events do not account for the message
-// from its first put to its last removal, or if other messages with the correlation id may have passed since.
+// from its first put to its last removal, or if other messages with the correlation id may have passed since. A queue manager
+// that does not answer is always a gap, but it does not put the end of such a complete account in doubt.
 func conclude(trace client.Trace) (client.TraceState, []client.TraceGap) {
 	t := followTrail(trace)
 	correlated := trace.CorrelationID != client.ID{}
@@ -33,7 +34,7 @@ func conclude(trace client.Trace) (client.TraceState, []client.TraceGap) {
 		add := func(kind, text string) { gaps = append(gaps, client.TraceGap{QMgr: s.QMgr, Kind: kind, Text: text}) }
 		switch {
 		case s.Error != "":
-			uncertain = true
+			uncertain = uncertain || correlated || !t.hasOrigin
 			add(cmp.Or(s.Failure, failureUnreachable), describeFailure(s))
 			continue
 		case s.History == "" && correlated:

@@ -25,6 +25,7 @@ func TestATraceClaimsOnlyWhatItsAnswersProve(t *testing.T) {
 		waiting      = []client.TraceEvent{event(2, "B", actionWaiting, "Q", "")}
 		setAside     = []client.TraceEvent{put, sent, event(3, "A", actionPut, "DLQ", "channel A.B"), event(4, "A", actionGot, "DLQ", "")}
 		a, b         = history("A", historyWhole, 0), history("B", historyWhole, 0)
+		down         = client.Searched{QMgr: "C", Error: "no", Failure: failureDown}
 	)
 	for _, c := range []struct {
 		name        string
@@ -39,7 +40,11 @@ func TestATraceClaimsOnlyWhatItsAnswersProve(t *testing.T) {
 		{"never seen by an older release", nil, nil, answers{a, history("B", "", 0)}, false, "unknown B:older"},
 		{"got", whole, nil, answers{a, b}, false, "gone"},
 		{"got, and a bystander has restarted", whole, nil, answers{a, b, history("C", historyRestarted, 9)}, false, "gone"},
-		{"got, and a bystander refuses", whole, nil, answers{a, b, {QMgr: "C", Error: "no", Failure: failureRefused}}, false, "unknown C:refused"},
+		{"got, and a bystander refuses", whole, nil, answers{a, b, {QMgr: "C", Error: "no", Failure: failureRefused}}, false, "gone C:refused"},
+		{"got, and a bystander is down", whole, nil, answers{a, b, down}, false, "gone C:down"},
+		{"got, but its first put may be on one that is down", []client.TraceEvent{arrived, got}, nil, answers{b, down}, false, "unknown C:down"},
+		{"never seen, and one is down", nil, nil, answers{a, down}, false, "unknown C:down"},
+		{"a reply may be on one that is down", whole, nil, answers{a, b, down}, true, "unknown C:down"},
 		{"got on an older release", whole, nil, answers{a, history("B", "", 0)}, false, "gone B:older"},
 		{"got, and the sender has forgotten", []client.TraceEvent{arrived, got}, nil, answers{history("A", historyOverwritten, 9), b}, false, "gone A:overwritten"},
 		{"got after a restart", []client.TraceEvent{got}, nil, answers{history("B", historyRestarted, 3)}, false, "gone B:restarted"},

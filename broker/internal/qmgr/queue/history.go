@@ -123,7 +123,7 @@ func (h *history) backward(visit func(*record)) (overwrittenBefore time.Time) {
 		visit(h.at(n))
 		if n%historyBlock == 0 {
 			h.mu.Unlock()
-			h.mu.Lock() //nolint:staticcheck // Commits that wait go ahead here.
+			h.mu.Lock() // Commits that wait go ahead here.
 		}
 	}
 	if h.first() == 0 {
