@@ -70,7 +70,7 @@ func eventsFollow(t *testing.T, url string, args ...string) (await func(text str
 		testwait.Until(t, func() error {
 			written, err := os.ReadFile(file.Name())
 			if output = string(written); !strings.Contains(output, text) {
-				return fmt.Errorf("%q is missing (%v) from:\n%s", text, err, output)
+				return fmt.Errorf("%q is missing (%s) from:\n%s", text, fmt.Sprint(err), output)
 			}
 			return nil
 		})
@@ -88,7 +88,7 @@ DEFINE QLOCAL(ABOVE)
 DEFINE SUB(A1) TOPICSTR('#') DEST(ABOVE)
 DEFINE SUB(A2) TOPICSTR('+/Ferry/Events/#') DEST(ABOVE)
 DEFINE SUB(A3) TOPICSTR('$SYS/Ferry/Events*') WSCHEMA(CHAR) DEST(ABOVE)
-DEFINE QLOCAL(Q) MAXDEPTH(5) QDPHIEV(ENABLED) DEFPSIST(YES)`)
+DEFINE QLOCAL(Q) MAXDEPTH(5) QDPHIEV(ENABLED) QDPLOEV(ENABLED) DEFPSIST(YES)`)
 	await := eventsFollow(t, n.URL(), "--kind", "queue,qmgr")
 	await("qmgr/started")
 
@@ -203,8 +203,20 @@ grant {
 		_ = conn.Close()
 	}
 
+	n.Expect("x", "put "+sub.Queue, 1, "only the queue manager puts there")
+	n.AwaitMQSC("DISPLAY QLOCAL('"+sub.Queue+"') MAXDEPTH", "MAXDEPTH(10000)")
+
 	live, _, err := watcher.Client().Subscribe(t.Context(), client.Pattern{Topic: all}, client.SubscribeOptions{Timeout: 10 * time.Minute})
 	ferrytest.Must(t, err)
+	for i := range 15 {
+		_, _, err := watcher.Client().Subscribe(t.Context(), client.Pattern{Topic: client.EventsTopic + "/qmgr/#"}, client.SubscribeOptions{Name: fmt.Sprint("W", i), Durable: true})
+		if refused := err != nil && strings.Contains(err.Error(), "has 16 subscriptions"); refused != (i == 14) {
+			t.Fatalf("subscription %d: %v", i+3, err)
+		}
+	}
+	watcher.Expect("", "sub --durable W --count 1", 0) // One that exists can be opened at the limit.
+	n.MQSC("DEFINE SUB(MORE) TOPICSTR('" + all + "') DESTCLAS(MANAGED) SUBUSER('watcher')")
+	watcher.Expect("", "sub --durable MORE --count 1", 0)
 	configure("application")
 	n.MustRun("", "reload")
 	eventsAwait(t, n, "config/changed", `"object":"watcher"`, `"before":{"USER":"role=reader`)
@@ -212,6 +224,7 @@ grant {
 	for _, command := range []string{"events", "sub --durable W", "get " + sub.Queue} {
 		watcher.Expect("", command, 1, "2035")
 	}
+	watcher.Expect("ALTER SUB(W) TOPICSTR('$SYS/mine')", "mqsc", 10, "cannot change between events and other topics")
 	n.AwaitMQSC("DISPLAY QLOCAL('"+live.Queue+"')", "not found") // The non-durable subscription has ended with its user's role.
 }
 
@@ -250,6 +263,22 @@ START CHANNEL(A.B)`)
 	if got := eventsOf(t, a, "refused", ""); eventsKinds(got) != "refused/inhibited refused/inhibited refused/local refused/remote" || got[1].Reason != 2016 {
 		t.Errorf("got %+v", got)
 	}
+}
+
+func TestEventsCannotBeForgedThroughAChannel(t *testing.T) {
+	t.Parallel()
+	near, far := ferrytest.NewNode(t, "NEAR").Start(), ferrytest.NewNode(t, "FAR").Start()
+	sub, _, err := far.Client().Subscribe(t.Context(), client.Pattern{Topic: client.EventsTopic + "/queue/#"}, client.SubscribeOptions{Name: "W", Durable: true})
+	ferrytest.Must(t, err)
+	traceConnect(near, far)
+	near.MustRun(`{"kind": "queue/high"}`, "put", sub.Queue, "--qmgr=FAR")
+	far.AwaitDepth("SYSTEM.DEAD.LETTER.QUEUE", 1)
+	if depth := far.Depth(sub.Queue); depth != 0 {
+		t.Errorf("the subscription has %d messages", depth)
+	}
+
+	far.MQSC("DEFINE SUB(OTHER) TOPICSTR('prices') DESTCLAS(MANAGED)")
+	far.Expect("ALTER SUB(OTHER) TOPICSTR('"+client.EventsTopic+"/#')", "mqsc", 10, "cannot change between events and other topics")
 }
 
 func TestEventsOfACluster(t *testing.T) {

@@ -222,11 +222,12 @@ func (p *Principal) hasTopic(wanted Rights, text string) bool {
 
 // CheckTopic is Check for a topic string. For a pattern, give the part before its first wildcard.
 func (p *Principal) CheckTopic(wanted Rights, text string) error {
-	if p == nil {
+	switch {
+	case p == nil:
 		return ErrNobody
-	} else if p.hasTopic(wanted, text) {
+	case p.hasTopic(wanted, text):
 		return nil
-	} else if topic.IsEvent(text) {
+	case topic.IsEvent(text):
 		return p.refuseEventTopic(wanted, text)
 	}
 	profile, prelude := append(p.authority.topics.ObjectsAbove(text), object.BaseTopic)[0], ""

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
 	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/object"
@@ -24,6 +25,46 @@ var errEventsOverrun = errors.New("events came faster than they could be stored"
 // missedProperty counts the events that a subscription has missed just before the one that has it.
 const missedProperty = "missed"
 
+// A reader may change nothing else, so these bound the storage that its subscriptions take.
+const (
+	maxReadersSubscriptions = 16
+	maxReadersDepth         = 10_000
+)
+
+func (s *Subscription) isForEvents() bool { return topic.IsEvent(s.prefix) }
+
+// IsEventQueue implements qmgr.Publisher.
+func (d *Dispatcher) IsEventQueue(name string) bool {
+	s := d.index.ByManagedQueue(name)
+	return s != nil && s.isForEvents()
+}
+
+// limitReader returns the model for the queue of a new subscription, or refuses a reader who has too many.
+func (m *SubscriptionManager) limitReader(ctx context.Context, s *Subscription, model object.Definition) (object.Definition, error) {
+	if !s.isForEvents() || auth.From(ctx).IsAdmin() {
+		return model, nil
+	}
+	owner := object.SubUser.Of(s.Definition)
+	owned := slices.DeleteFunc(m.index.all(), func(other *Subscription) bool {
+		return !other.isForEvents() || object.SubUser.Of(other.Definition) != owner
+	})
+	if len(owned) >= maxReadersSubscriptions {
+		return model, reason.Errorf(reason.NotAuthorized,
+			"user %s has %d subscriptions to events, and a reader may make no more: delete one, or let an administrator define this one", object.Quote(owner), len(owned))
+	}
+	return object.MaxDepth.With(model, min(object.MaxDepth.Of(model), maxReadersDepth)), nil
+}
+
+// checkKeepsEventsApart refuses to give a subscription's managed queue to events, or to take it from them. Others could read the
+// events that are there, or what others have put there would pass for events.
+func checkKeepsEventsApart(old, s *Subscription) error {
+	if old.Managed() && old.isForEvents() != s.isForEvents() {
+		return reason.Errorf(reason.TopicStringError,
+			"the subscription %s has a managed queue, so it cannot change between events and other topics: delete it, and define it again", object.Quote(old.Name()))
+	}
+	return nil
+}
+
 // Event is a publication of the queue manager's own.
 type Event struct {
 	Topic string
@@ -40,7 +81,7 @@ func (d *Dispatcher) PublishEvents(ctx context.Context, events []Event, skipped 
 	}
 	if skipped > 0 {
 		for _, s := range d.index.all() {
-			if topic.IsEvent(s.prefix) {
+			if s.isForEvents() {
 				lose(s, skipped, errEventsOverrun)
 			}
 		}

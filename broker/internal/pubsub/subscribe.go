@@ -235,7 +235,8 @@ func (m *SubscriptionManager) defineDurable(ctx context.Context, old *Subscripti
 func (m *SubscriptionManager) durableInPlaceOf(ctx context.Context, old *Subscription, def object.Definition, options Options) (*Subscription, error) {
 	s, err := newAuthorized(ctx, def, options, true)
 	if err == nil && old != nil {
-		err = cmp.Or(old.Authorize(ctx, auth.Control), old.checkFixedUser(auth.From(ctx)), m.checkKeepsWithheld(old, s), m.checkExpiry(ctx, old, s))
+		err = cmp.Or(old.Authorize(ctx, auth.Control), old.checkFixedUser(auth.From(ctx)), m.checkKeepsWithheld(old, s), m.checkExpiry(ctx, old, s),
+			checkKeepsEventsApart(old, s))
 	}
 	switch {
 	case err != nil:

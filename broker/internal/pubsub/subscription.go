@@ -143,7 +143,7 @@ func (s *Subscription) stopExpiry() {
 
 // hasLocalScope reports whether the subscription or its topic has SUBSCOPE(QMGR), or it is for events.
 func (s *Subscription) hasLocalScope(tree *TopicTree) bool {
-	return topic.IsEvent(s.prefix) || object.SubscribeScope.Of(s.Definition) == "QMGR" ||
+	return s.isForEvents() || object.SubscribeScope.Of(s.Definition) == "QMGR" ||
 		object.SubscribeScope.Of(tree.Settings(s.prefix).Definition) == "QMGR"
 }
 

@@ -8,7 +8,6 @@ import (
 
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
-	"github.com/ferrymq/ferry/internal/mq/topic"
 	"github.com/ferrymq/ferry/internal/storage/journal"
 )
 
@@ -22,7 +21,7 @@ func (m *SubscriptionManager) install(ctx context.Context, old, s *Subscription)
 		}
 	}
 	if old == nil && s.Managed() {
-		if err := m.createQueue(s); err != nil {
+		if err := m.createQueue(ctx, s); err != nil {
 			return err
 		}
 	}
@@ -39,7 +38,7 @@ func (m *SubscriptionManager) install(ctx context.Context, old, s *Subscription)
 	m.retained.deliver(ctx, s, retained)
 	s.starting.Done()
 	m.changes.Notify()
-	if authority := m.tree.authority.Load(); authority != nil && s.Managed() && topic.IsEvent(s.prefix) {
+	if authority := m.tree.authority.Load(); authority != nil && s.Managed() && s.isForEvents() {
 		authority.Changed() // Grants have ceased to count for its queue.
 	}
 	return nil
@@ -90,8 +89,11 @@ func (t *TopicTree) modelQueue(s *Subscription) (object.Definition, error) {
 	return model, nil
 }
 
-func (m *SubscriptionManager) createQueue(s *Subscription) error {
+func (m *SubscriptionManager) createQueue(ctx context.Context, s *Subscription) error {
 	model, err := m.tree.modelQueue(s)
+	if err == nil {
+		model, err = m.limitReader(ctx, s, model)
+	}
 	if err != nil {
 		return err
 	}
@@ -131,12 +133,12 @@ func (m *SubscriptionManager) remove(s *Subscription) error {
 	}
 	s.ended.Store(true)
 	s.stopExpiry()
+	if s.Managed() { // The queue goes first, since the index tells who may read it.
+		m.qm.Catalog.DeleteManaged(s.Destination().Queue)
+	}
 	m.index.mu.Lock()
 	m.index.remove(s)
 	m.index.mu.Unlock()
-	if s.Managed() {
-		m.qm.Catalog.DeleteManaged(s.Destination().Queue)
-	}
 	m.changes.Notify()
 	return nil
 }

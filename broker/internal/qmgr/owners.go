@@ -9,6 +9,8 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/topic"
 )
 
+const managedPrefix = "SYSTEM.MANAGED."
+
 // OwnerCheck reports whether the owner of a temporary or managed queue may put to another queue.
 type OwnerCheck func(owner, queue string) bool
 
@@ -22,7 +24,7 @@ var ErrConfined = reason.Errorf(reason.NotAuthorized,
 
 // IsTemporaryOrManaged reports whether a queue is one that a user can own, and so put to, without a right to any queue.
 func IsTemporaryOrManaged(def object.Definition) bool {
-	return object.DefType.Of(def) == object.TemporaryDynamic || strings.HasPrefix(def.Name(), "SYSTEM.MANAGED.")
+	return object.DefType.Of(def) == object.TemporaryDynamic || strings.HasPrefix(def.Name(), managedPrefix)
 }
 
 // IsConfined reports whether a message must not go from one queue to another because it has failed, or found no room.

@@ -2,6 +2,7 @@ package qmgr
 
 import (
 	"context"
+	"strings"
 	"sync/atomic"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
@@ -17,6 +18,20 @@ type Publisher interface {
 	Publish(ctx context.Context, unit *Unit, topic string, m *message.Message) error
 	// RereadRetained is called after the commit of a unit that was prepared before the start. It must not block.
 	RereadRetained()
+	// IsEventQueue reports whether a queue is the managed queue of a subscription to events.
+	IsEventQueue(name string) bool
+}
+
+// checkNoEventQueue keeps what is no event off the managed queue of a subscription to events, whose reader trusts all that is there.
+// Authority is not enough for that, since a channel may have an administrator's.
+func (u *Unit) checkNoEventQueue(name string) error {
+	if u.inFanout || !strings.HasPrefix(name, managedPrefix) {
+		return nil
+	}
+	if publisher := u.manager.publisher.Load(); publisher != nil && (*publisher).IsEventQueue(name) {
+		return reason.Errorf(reason.NotAuthorized, "queue %s belongs to a subscription to events, and only the queue manager puts there: use another queue", name)
+	}
+	return nil
 }
 
 func (u *Unit) publish(ctx context.Context, to *destination, m *message.Message) error {

@@ -182,7 +182,7 @@ func (u *Unit) store(ctx context.Context, to *destination, m *message.Message, l
 	if err := checkLength(to.local, length); err != nil {
 		return err
 	}
-	if err := u.manager.checkTransmission(to); err != nil {
+	if err := cmp.Or(u.manager.checkTransmission(to), u.checkNoEventQueue(to.local.Definition.Name())); err != nil {
 		return err
 	}
 	priority := min(max(m.Priority, 0), message.MaxPriority)
