@@ -106,6 +106,7 @@ func TestAClusterMemberHasMetrics(t *testing.T) {
 	for _, want := range []string{
 		`ferry_raft_leader{cluster="C"} 1`, `ferry_gossip_members{cluster="C",liveness="up"} 2`, `ferry_journal_sync_seconds_bucket{le="0.001"}`,
 		`ferry_channel_state{channel="C.QM2",state="RUNNING",type="CLUSSDR"} 1`,
+		`ferry_channel_state{channel="SYSTEM.DEF.AMQP",state="RUNNING",type="AMQP"} 1`,
 	} {
 		if !strings.Contains(metrics, "\n"+want) {
 			t.Errorf("there is no %s", want)

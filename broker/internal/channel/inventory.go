@@ -33,9 +33,7 @@ func (m *Manager) Inventory() []Status {
 		case receives(def):
 			add(status)
 		case def.ServesClients() && slices.Contains(doors, def.Name()):
-			if instances, _ := m.clientsOf(def.Name()); len(instances) > 0 {
-				status.State = Running
-			}
+			status.State = Running // It is open, with or without a client, as DISPLAY CHSTATUS says. Statuses lists a stopped one.
 			add(status)
 		}
 	}
