@@ -86,7 +86,7 @@ func printTrace(w io.Writer, trace client.Trace) {
 	switch asked := shortList(answered); {
 	case trace.State == "":
 		printf(w, "Searched %s. The queue manager's release is too old to say what this trace lacks.\n", asked)
-	case trace.State == client.TraceGone && correlated:
+	case trace.State == client.TraceGone && correlated && len(tracedMessages(trace)) > 1:
 		printf(w, "They are on no queue of %s.\n", asked)
 	case trace.State == client.TraceGone:
 		printf(w, "It is on no queue of %s.\n", asked)
