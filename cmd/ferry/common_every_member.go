@@ -37,9 +37,11 @@ func (f *clientFlags) findTargets(command *cobra.Command) (targets []target, com
 	if err != nil {
 		return nil, false, advise(err)
 	}
+	warnIfIncomplete(command, listed)
+	complete = len(listed.Incomplete) == 0
 	if len(listed.Members) == 0 {
 		own, err := c.WhoAmI(command.Context())
-		return []target{{name: own.QMgr, client: c}}, true, err
+		return []target{{name: own.QMgr, client: c}}, complete, err
 	}
 	slices.SortFunc(listed.Members, func(a, b client.Membership) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.QMID, b.QMID))
@@ -47,13 +49,12 @@ func (f *clientFlags) findTargets(command *cobra.Command) (targets []target, com
 	for _, m := range slices.CompactFunc(listed.Members, func(a, b client.Membership) bool { return a.QMID == b.QMID }) {
 		targets = append(targets, target{m.Name, m.QMID, c.For(m.QMID)})
 	}
-	warnIfIncomplete(command, listed)
-	return targets, len(listed.Incomplete) == 0, nil
+	return targets, complete, nil
 }
 
 func warnIfIncomplete(command *cobra.Command, listed client.Members) {
 	for _, cluster := range listed.Incomplete {
-		printf(command.ErrOrStderr(), "%s: no full repository of cluster %s answers, so members that are down may be missing\n", command.CommandPath(), cluster)
+		printf(command.ErrOrStderr(), "%s: no full repository of cluster %s has given a whole list, so members may be missing: see 'ferry status'\n", command.CommandPath(), cluster)
 	}
 }
 
@@ -114,11 +115,7 @@ func (f *clientFlags) repeatForEveryMember(run func(*cobra.Command, []string) er
 		for i, t := range targets {
 			f.member = t.identity
 			command.SetIn(input.fromStart())
-			if f.json {
-				command.SetOut(&memberJSONWriter{out: out, member: t.name})
-			} else {
-				printf(out, strings.Repeat("\n", min(i, 1))+"== %s ==\n", t.name)
-			}
+			command.SetOut(f.outputFor(out, t, i))
 			err := run(command, args)
 			if err == nil {
 				continue
@@ -140,6 +137,15 @@ func (f *clientFlags) repeatForEveryMember(run func(*cobra.Command, []string) er
 	}
 }
 
+// outputFor begins the output of the target at an index, and returns where that is to be written.
+func (f *clientFlags) outputFor(out io.Writer, t target, index int) io.Writer {
+	if f.json {
+		return &memberJSONWriter{out: out, member: t.name}
+	}
+	printf(out, strings.Repeat("\n", min(index, 1))+"== %s ==\n", t.name)
+	return out
+}
+
 // repeatableInput reads all of its source when it is first needed, so that every member is given the same.
 type repeatableInput struct {
 	source io.Reader
@@ -156,7 +162,7 @@ func (r *repeatableInput) all() ([]byte, error) {
 		r.data, r.err = io.ReadAll(io.LimitReader(r.source, maxRepeatedInput+1))
 		r.source = nil
 		if len(r.data) > maxRepeatedInput {
-			r.err = fmt.Errorf("with --member '*', standard input may have %d MiB at most: name a file", maxRepeatedInput>>20)
+			r.err = fmt.Errorf("with --member '*', the input may have %d MiB at most: split it", maxRepeatedInput>>20)
 		}
 	}
 	return r.data, r.err

@@ -22,6 +22,7 @@ type mqscSession struct {
 
 	client  *client.Client // Nil with --check.
 	checker *mqsc.Checker  // Nil without --check.
+	members []target       // Those at which the shell runs each command, with --member '*'.
 	qmgr    string
 	out     io.Writer
 	typed   bool // The user is typing the statements, so they need no echo and have no line numbers.
@@ -46,19 +47,16 @@ and what would be refused and why. The exit code is 10 if a command would fail.`
   ferry mqsc --check queues.mqsc`,
 		RunE: func(command *cobra.Command, args []string) error {
 			err := s.run(command, args)
-			if err == nil {
-				err = s.printSummary()
+			if exit := exitOf(err); err != nil && exit.code != mqsc.ExitFailed {
+				return &exitError{code: mqsc.ExitNotRun, cause: exit.cause}
 			}
-			if err != nil {
-				return &exitError{code: mqsc.ExitNotRun, cause: advise(err)}
-			}
-			return exitIf(s.tally.ExitCode() != mqsc.ExitOK, s.tally.ExitCode())
+			return err
 		},
 	}
 	command.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return &exitError{code: mqsc.ExitNotRun, cause: usageError(command, err)}
 	})
-	s.registerWithMember(command)
+	s.registerWithMembers(command)
 	command.Flags().BoolVar(&s.check, "check", false, "report what the commands would do; this needs no queue manager")
 	command.Flags().BoolVar(&s.verbose, "verbose", false, "with --check, show each command and its result before the report")
 	return command
@@ -71,22 +69,36 @@ func (s *mqscSession) run(command *cobra.Command, args []string) error {
 	if s.verbose && (!s.check || s.json) {
 		return usageError(command, errors.New("--verbose goes with --check, and without --json"))
 	}
-	input := command.InOrStdin()
 	if len(args) == 1 && args[0] != "-" {
 		file, err := os.Open(args[0])
 		if err != nil {
 			return fmt.Errorf("%w; the argument is a script, and --url chooses the queue manager", err)
 		}
 		defer file.Close()
-		input = file
+		command.SetIn(file) // It may be a pipe, so it is opened once for all members.
 	}
-	if err := s.open(command); err != nil {
-		return err
+	s.typed = isTerminal(command.InOrStdin()) && isTerminal(command.OutOrStdout())
+	if s.typed || s.check {
+		return s.runInput(command, args)
 	}
-	if isTerminal(input) && isTerminal(s.out) {
-		return s.runShell(command.Context())
+	return s.repeatForEveryMember(s.runInput)(command, args)
+}
+
+// runInput runs the statements of the command's input, and prints their summary.
+func (s *mqscSession) runInput(command *cobra.Command, _ []string) error {
+	ctx, err := command.Context(), s.open(command)
+	if err == nil && s.typed {
+		err = s.runShell(ctx)
+	} else if err == nil {
+		err = s.runAll(ctx, mqsc.NewReader(interruptible(ctx, command.InOrStdin())))
 	}
-	return s.runAll(command.Context(), mqsc.NewReader(interruptible(command.Context(), input)))
+	if err == nil {
+		err = s.printSummary()
+	}
+	if err != nil {
+		return advise(err)
+	}
+	return exitIf(s.tally.ExitCode() != mqsc.ExitOK, s.tally.ExitCode())
 }
 
 // open connects, unless the statements are only checked.
@@ -99,12 +111,27 @@ func (s *mqscSession) open(command *cobra.Command) (err error) {
 	if s.client, err = s.connect(); err != nil {
 		return err
 	}
+	if s.typed && s.everyMember {
+		return s.findMembers(command)
+	}
 	qmgr, err := s.client.WhoAmI(command.Context())
 	s.qmgr = qmgr.QMgr
 	if err != nil || s.json {
 		return err
 	}
 	return s.printLines([]string{"Starting MQSC for queue manager " + s.qmgr + ".", ""})
+}
+
+func (s *mqscSession) findMembers(command *cobra.Command) (err error) {
+	s.qmgr = "*"
+	if s.members, _, err = s.findTargets(command); err != nil || s.json {
+		return err
+	}
+	names := make([]string, len(s.members))
+	for i, member := range s.members {
+		names[i] = printable(member.name)
+	}
+	return s.printLines([]string{"Starting MQSC for every member: " + shortList(names) + ".", ""})
 }
 
 func (s *mqscSession) runAll(ctx context.Context, statements *mqsc.Reader) error {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"time"
 
@@ -43,16 +44,27 @@ func (s *mqscSession) runShell(ctx context.Context) error {
 		}
 		sh.editor.AppendHistory(statement.OneLine())
 		sh.disableHistoryOn(sh.history.add(statement.OneLine()))
-		if err := s.runOne(ctx, statement); err != nil {
-			s.tally.Read++
-			s.tally.Failed++
-			fmt.Fprintln(s.out, err)
+		if s.members == nil {
+			s.runTyped(ctx, statement)
+		}
+		for i, member := range s.members {
+			there := *s
+			there.client, there.out = member.client, s.outputFor(s.out, member, i)
+			there.runTyped(ctx, statement)
+			s.tally = there.tally
 		}
 	}
 }
 
+func (s *mqscSession) runTyped(ctx context.Context, statement mqsc.Statement) {
+	if err := s.runOne(ctx, statement); err != nil {
+		s.tally.Read++
+		s.tally.Failed++
+		fmt.Fprintln(os.Stderr, err)
+	}
+}
+
 func (s *mqscSession) openShell(ctx context.Context) *shell {
-	s.typed = true
 	sh := &shell{mqscSession: s, editor: liner.NewLiner(), history: findHistory()}
 	sh.editor.SetCtrlCAborts(true)
 	sh.editor.SetMultiLineMode(true)

@@ -74,6 +74,10 @@ func TestEveryMemberIsAskedThroughAPartialRepository(t *testing.T) {
 	other.MustRun("1\n2\n", "put", "Q")
 	awaitTable(t, asker, "queues --member *", 0, "QUEUE MEMBER", "Q "+full.Name+" local 0", "Q "+other.Name+" local 2", "Q "+asker.Name+" local 0")
 
+	if output := asker.MustRun("PING QMGR\n", "mqsc", "/dev/stdin", "--member", "*"); strings.Count(output, "AMQ8415I") != len(nodes) {
+		t.Errorf("a script from a pipe has not run at every member:\n%s", output)
+	}
+
 	other.MQSC("DEFINE QLOCAL(ONE)")
 	asker.Expect("DISPLAY QLOCAL(ONE)\n", "mqsc --member *", 10, "QUEUE(ONE)")
 	var named []string
@@ -96,6 +100,8 @@ func TestEveryMemberIsAskedThroughAPartialRepository(t *testing.T) {
 	other.Stop()
 	awaitTable(t, asker, "queues Q --member *", 1, "ferry queues: "+other.Name+":", "QUEUE", "Q "+full.Name, "Q "+asker.Name)
 	asker.Expect("", "status --member *", 1, "Queue manager "+full.Name, other.Name+" must be running", "Queue manager "+asker.Name)
+	other.Expect("PING QMGR\n", "mqsc --member *", 20, "no queue manager answers")
+	other.Expect("PING QMGR\n", "mqsc --check --member *", 0, "1 honoured")
 	full.Stop()
 	asker.Expect("", "members", 1, "no full repository")
 }

@@ -128,10 +128,20 @@ func TestShellCompletesContinuesAndRemembers(t *testing.T) {
 	term.leave("Exit\r", 10)
 }
 
+func TestShellRunsEachCommandAtEveryMember(t *testing.T) {
+	t.Parallel()
+	nodes := ferrytest.StartCluster(t, 2, 1, "")
+	term := openTerminal(t, nodes[0], filepath.Join(t.TempDir(), "history"), "--member", "*")
+	term.press("dis qmgr descr\r", "== QM1 ==", "QMNAME(QM1)", "== QM2 ==", "QMNAME(QM2)", "*> ")
+	nodes[1].Kill()
+	term.press("ping qmgr\r", "AMQ8415I", "== QM2 ==", "*> ")
+	term.leave("end\r", 10)
+}
+
 func TestShellChecksWithoutAQueueManagerOrAHistory(t *testing.T) {
 	t.Parallel()
 	term := openTerminal(t, ferrytest.NewNode(t, "QM1"), t.TempDir(), "--check")
-	term.press("def ql(A) qdepthhi(1)\r", "FRY0003W", "check> ")
+	term.press("def ql(A) qsvciev(high)\r", "FRY0003W", "check> ")
 	term.press("quit\r", "One command: 0 honoured, 1 with something kept")
 	term.leave("", 0)
 }
