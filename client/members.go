@@ -9,7 +9,7 @@ import (
 type Members struct {
 	// Members has a row for each cluster that a queue manager is in.
 	Members []Membership `json:"members"`
-	// Incomplete names the clusters in which no full repository answered. Members of those that are down may be missing.
+	// Incomplete names the clusters in which no full repository gave a whole list. Members of those may be missing.
 	Incomplete []string `json:"incomplete"`
 }
 

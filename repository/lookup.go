@@ -73,7 +73,7 @@ func (r *Repository) Roster(ctx context.Context) []Peer {
 	return peers
 }
 
-// CheckedRoster is Roster, and also reports whether the list is a full repository's.
+// CheckedRoster is Roster, and also reports whether the list is that of a full repository that knows every member.
 func (r *Repository) CheckedRoster(ctx context.Context) (_ []Peer, complete bool) {
 	snap := r.tracker.current()
 	listed, complete := r.listedPeers(ctx, snap)
@@ -103,15 +103,19 @@ func (r *Repository) listedPeers(ctx context.Context, snap *snapshot) (peers []P
 	if snap.replica == nil {
 		for _, full := range snap.replicaPeers {
 			if answer, err := r.client.call(ctx, full.Address, r.client.fromSelf(request{Roster: true})); err == nil {
-				return answer.Roster, true
+				return answer.Roster, !answer.RosterMayLack
 			}
 		}
 	}
 	for _, l := range r.view.allMembers() {
 		peers = append(peers, l.peer())
 	}
-	return peers, snap.replica != nil
+	return peers, snap.listsEveryMember()
 }
+
+// listsEveryMember is false for the replica of a new full repository that stands alone, and for one that has lost records. Unlike
+// authoritative, it does not depend on an election.
+func (s *snapshot) listsEveryMember() bool { return s.established && len(s.awaited) == 0 }
 
 func (l listing) peer() Peer {
 	record := decode[memberRecord](l.Member.Data)

@@ -58,6 +58,9 @@ func TestALostDirectoryDeniesNoNameUntilEachMemberIsBackOrRemoved(t *testing.T) 
 		if _, complete := n.CachedComplete("Q"); complete {
 			t.Errorf("%s takes its instances of Q for all that there are", n.name)
 		}
+		if roster, complete := n.CheckedRoster(t.Context()); complete {
+			t.Errorf("%s takes %v for all the members", n.name, roster)
+		}
 	}
 	if asker.WasRemoved(away.qmid, "TO.AWAY") {
 		t.Error("a member that is only away counts as removed")

@@ -74,6 +74,8 @@ type reply struct {
 	Outcome raftfsm.Outcome `json:"outcome,omitzero"`
 	Shared  *sharedResult   `json:"shared,omitempty"`
 
+	RosterMayLack bool `json:"roster_may_lack,omitempty"` // the replica may not know every member
+
 	Report    *blockReport        `json:"report,omitempty"`
 	Sightings map[string]sighting `json:"sightings,omitempty"` // by QMID
 }

@@ -123,6 +123,7 @@ func (s *server) handle(ctx context.Context, req request) (answer reply, err err
 	case req.Roster && snap.replica == nil:
 		err = fmt.Errorf("%s has no replica at present", s.config.Name)
 	case req.Roster:
+		answer.RosterMayLack = !snap.listsEveryMember()
 		for _, l := range membersOf(snap.replica) {
 			if !snap.admissions.blocks(l.QMID) {
 				answer.Roster = append(answer.Roster, l.peer())

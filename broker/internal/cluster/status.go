@@ -154,11 +154,16 @@ func (m *Manager) Roster(ctx context.Context, cluster string) ([]repository.Peer
 type Roster struct {
 	Cluster  string
 	Members  []repository.Peer
-	Complete bool // It comes from a full repository.
+	Complete bool // It comes from a full repository that knows every member.
 }
 
 // Rosters lists the members of each cluster that this queue manager belongs to.
 func (m *Manager) Rosters(ctx context.Context) (all []Roster) {
+	for _, ms := range m.clusters.all() {
+		if ms.failure != nil && ms.defined.Load() {
+			all = append(all, Roster{Cluster: ms.name})
+		}
+	}
 	for _, ms := range m.clusters.connected() {
 		members, complete := ms.repository.CheckedRoster(ctx)
 		if slices.ContainsFunc(members, func(p repository.Peer) bool { return p.QMID == m.QMgr.QMID() }) {
