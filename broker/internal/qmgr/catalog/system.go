@@ -41,7 +41,9 @@ func (c *Catalog) liftClientLimits(done table.Table[bool], all map[string]stored
 	done.Set(&entry, clientLimitsLifted, true)
 	for key, stored := range all {
 		if lifted := stored.Definition.WithoutClientLimits(); !lifted.Equal(stored.Definition) {
-			all[key] = c.stageDefinition(&entry, storedDefinition{Definition: lifted})
+			stored.Definition = lifted // Its dates stay, since nobody has altered it.
+			c.table.Set(&entry, key, stored)
+			all[key] = stored
 		}
 	}
 	return c.commit(&entry)

@@ -32,8 +32,12 @@ func TestDefinitionsOfAReleaseThatIgnoredThemOpenAndAreReported(t *testing.T) {
 	expect(r.AfterPowerLoss(), [3]int{256, 4 << 20, 100}) // An administrator has set them in this release.
 
 	must(t, table.Open[bool](r.Tables(), table.SystemObjects).Erase("upgrade/client limits"))
+	before := r.Catalog.Dates(r.Catalog.QMgrDefinition())
 	r = r.AfterPowerLoss()
 	expect(r, [3]int{999999999, 0, 100})
+	if after := r.Catalog.Dates(r.Catalog.QMgrDefinition()); !after.Altered.Equal(before.Altered) {
+		t.Errorf("the upgrade has changed the dates from %v to %v", before, after)
+	}
 	expect(r.AfterPowerLoss(), [3]int{999999999, 0, 100})
 
 	if got := r.Catalog.RefusedValues(); len(got) != 1 || !strings.Contains(got[0], "SSLFIPS(YES) of QMGR(QM1) has no effect") {
