@@ -80,7 +80,7 @@ func (f *clientFlags) connect() (*client.Client, error) { return f.newClient("",
 // withClient makes a command's RunE. It connects, calls run, and adds advice to run's error.
 func (f *clientFlags) withClient(run func(*cobra.Command, *client.Client, []string) error) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
-		c, err := f.connect()
+		c, err := f.newClient(command.CommandPath(), 0)
 		if err != nil {
 			return err
 		}

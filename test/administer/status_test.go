@@ -39,6 +39,7 @@ func TestHTTPConsumersAreFoundAndStopped(t *testing.T) {
 	for _, c := range []struct{ queue, command, shows string }{
 		{"Q", "get ALIAS --follow", "APPLTAG(ferry get)"},
 		{"Q", "get Q --follow --exclusive", "APPLTAG(ferry get)"},
+		{"Q", "trigger-monitor Q", "APPLTAG(ferry trigger-monitor)"},
 		{"SYSTEM.MANAGED.*", "sub news", "APPLTAG(ferry sub)"},
 	} {
 		ended := make(chan string, 1)
