@@ -15,6 +15,7 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
+	"github.com/ferrymq/ferry/internal/mq/txn"
 )
 
 type connectionCommands struct {
@@ -45,16 +46,22 @@ var openOptions = map[session.HandleMode]string{session.ForInput: "MQOO_INPUT_AS
 
 func (c connectionCommands) stop(_ context.Context, cmd call) (mqsc.Result, error) {
 	result, id, listed := done("AMQ8457I", "Ferry connection stopped."), strings.ToUpper(cmd.Name), c.all()
-	for _, conn := range listed {
-		if conn.ID == id && conn.Unit.State == session.UnitPrepared {
-			result.Warnings = []string{"its XA branch " + conn.Unit.XID.String() + " is prepared, and keeps its messages until its transaction manager decides"}
-		}
-	}
 	err := c.connections.Stop(id)
 	if errors.Is(err, reason.UnknownObjectName) {
 		err = session.RefuseStop(listed, id)
 	}
+	for _, conn := range listed {
+		if xid := conn.Unit.XID; err == nil && conn.ID == id && xid != nil && c.isPrepared(*xid) { // A prepare can overtake the stop.
+			result.Warnings = []string{"its XA branch " + xid.String() + " is prepared, and keeps its messages until its transaction manager decides"}
+		}
+	}
 	return result, cmd.NameAt.Wrap(err)
+}
+
+func (c connectionCommands) isPrepared(xid txn.XID) bool {
+	return slices.ContainsFunc(c.connections.List(), func(conn session.ConnectionStatus) bool {
+		return conn.Unit.State == session.UnitPrepared && *conn.Unit.XID == xid
+	})
 }
 
 // all adds the consumers that get through other members. Each has that member's name for its CONN.

@@ -24,7 +24,7 @@ type lease struct {
 	calls    int // Those under way that do not hold the work's lock, which guards this.
 }
 
-var errLeaseEnded = reason.Errorf(reason.ConnectionBroken, "the lease has ended, on request, by its time-out or by a restart: take a new one")
+var errLeaseEnded = reason.Errorf(reason.ConnectionBroken, "the lease has ended, on request, by its time-out, by an administrator or by a restart: take a new one")
 
 // LeaseExclusive opens a queue for the gets that name the lease. A selection applies to all of them.
 func (s *Session) LeaseExclusive(name string, selection queue.Selection, timeout time.Duration) (id string, err error) {

@@ -57,6 +57,10 @@ type requestState struct {
 // clientKey is what the strands of one client have in common. The queue is blank unless a strand begins with a get.
 type clientKey struct{ protocol, user, host, application, id, queue string }
 
+// isVague reports that unrelated programs are likely to have the key, as all of a host's curl scripts do. Only a socket then
+// shows that two strands are one client's.
+func (k clientKey) isVague() bool { return k.id == "" && k.queue == "" }
+
 // clientConnections are the connections with one key.
 type clientConnections struct {
 	key     clientKey
@@ -200,7 +204,7 @@ func (t *requestTable) takeIdleOrNew(client *clientConnections, address string) 
 			best = i
 			break
 		}
-		if best < 0 || client.idle[i].since.Before(client.idle[best].since) {
+		if !client.key.isVague() && (best < 0 || client.idle[i].since.Before(client.idle[best].since)) {
 			best = i
 		}
 	}
@@ -311,13 +315,19 @@ func (c *requestConnection) settle(failed bool) {
 	default:
 		c.idleSince, c.client.idle = time.Now(), append(c.client.idle, c)
 		t.idle++
+		if client := c.client; client.key.isVague() && len(client.idle) > idleSearch { // No request would find the first.
+			t.forget(client.idle[0])
+			client.idle = slices.Delete(client.idle, 0, 1)
+			t.idle--
+		}
 	}
 }
 
 // forget drops a connection that is on neither of its client's lists.
 func (t *requestTable) forget(c *requestConnection) {
 	delete(t.byID, c.id)
-	if c.client.count--; c.client.count == 0 {
+	c.client.count--
+	if c.client.count == 0 {
 		delete(t.byClient, c.client.key)
 	}
 }

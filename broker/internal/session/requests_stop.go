@@ -32,11 +32,12 @@ func (t *requestTable) stop(id string) (found bool) {
 	}
 	t.mu.Unlock()
 
-	awaitRequests(requests)
+	// The work ends first. While a request is stuck in a write, a time-out would count against the work's messages.
 	for _, w := range work {
 		w.stop()
 		c.release(w) // A prepared branch goes on without a connection.
 	}
+	awaitRequests(requests)
 	return true
 }
 
@@ -82,9 +83,11 @@ func (t *requestTable) takeStopped(client *clientConnections, address string) bo
 }
 
 // isContinuedFrom reports whether a request with a stopped connection's key is taken for its client's. Without an id or the
-// same socket it may be another's, and is refused only if the stopped client has no work whose end would tell it.
+// same socket it may be another's, and is refused only if it polls the same queue, and the stopped client has no work whose end
+// would tell it.
 func (c *requestConnection) isContinuedFrom(address string) bool {
-	return c.client.key.id != "" || c.address == address || !c.stoppedWithWork && time.Since(c.idleSince) <= idleLinger
+	key := c.client.key
+	return key.id != "" || c.address == address || !key.isVague() && !c.stoppedWithWork && time.Since(c.idleSince) <= idleLinger
 }
 
 func (w *work) stop() {

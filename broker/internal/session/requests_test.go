@@ -132,6 +132,47 @@ func TestAClientThatClosesItsOneSocketHasGone(t *testing.T) {
 	}
 }
 
+func TestAStopOfAnEndedUnitSparesOtherScripts(t *testing.T) {
+	c := &caller{rig: newRig(t)}
+	var unit string
+	begin := func(s *Session) (err error) { unit, _, err = s.Begin(time.Hour, nil); return err }
+	commit := func(s *Session) error { return errorOf(s.Commit(Unit, unit, 0, Backout{})) }
+	must(t, c.do(begin))
+	first := c.only().ID
+	must(t, errors.Join(c.do(commit), c.do(begin), c.connections.Stop(first), c.do(commit)))
+	for range idleSearch + 1 {
+		must(t, errors.Join(c.do(begin), c.do(func(s *Session) error { return s.Backout(Unit, unit, Backout{}) })))
+	}
+	if idle := c.sessions.requests.idle; idle > idleSearch {
+		t.Errorf("%d idle connections are kept", idle)
+	}
+}
+
+type abortFunc func()
+
+func (f abortFunc) Abort() { f() }
+
+func (abortFunc) IsClosed() bool { return false }
+
+func TestAStopReturnsMessagesBeforeItWaitsForAStuckRequest(t *testing.T) {
+	c := &caller{rig: newRig(t)}
+	c.Put("Q", qmgrtest.Text("a"))
+	s, stopped := c.begin(), make(chan error, 1)
+	s.request.Socket = abortFunc(func() {
+		if status, _ := c.QueueStatus("Q"); status.UncommittedGets > 0 {
+			t.Error("the message is still held when its client is cut off")
+		}
+	})
+	taken, err := s.Get(Get{Queue: "Q", HoldFor: time.Hour})
+	must(t, err)
+	id := c.only().ID
+	go func() { stopped <- c.connections.Stop(id) }()
+	<-taken.Hold.Ending()
+	s.Close()
+	must(t, testwait.Receive(t, stopped))
+	c.HasBackoutCounts("Q", "0r")
+}
+
 func TestGetsThatFailLeaveNoHandle(t *testing.T) {
 	c := &caller{rig: newRig(t)}
 	for range 2 {

@@ -43,7 +43,7 @@ func (k Kind) endedError(committed bool) error {
 		return reason.Errorf(reason.ObjectInUse, "the %s was already %s", k.noun, k.Committed)
 	}
 	return reason.Errorf(reason.BackedOut,
-		"the %s was %s, on request, by its time-out or by a restart: its gets are undone", k.noun, k.BackedOut)
+		"the %s was %s, on request, by its time-out, by an administrator or by a restart: its gets are undone", k.noun, k.BackedOut)
 }
 
 // work is one unit of work, hold or lease. Only the user who opened it may use its id.
