@@ -47,7 +47,7 @@ func TestAnyMemberRelaysAdministration(t *testing.T) {
 
 	relayed, err := client.New(client.Config{URL: qm2.URL(), Member: "QM3"})
 	must(t, err)
-	if _, err := relayed.Get(t.Context(), "Q", client.GetOptions{}); err == nil || !strings.Contains(err.Error(), "only administration") {
+	if _, err := relayed.Get(t.Context(), "Q", client.GetOptions{}); err == nil || !strings.Contains(err.Error(), "is not relayed") {
 		t.Errorf("a relayed get gives %v", err)
 	}
 	qm3.Kill()

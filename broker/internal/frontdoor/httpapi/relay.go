@@ -28,7 +28,7 @@ const (
 	relayable = web.Relayed | web.AtMember | web.Question
 )
 
-var errNotRelayable = web.BadRequest("only administration is relayed: send this to the queue manager's own HTTP address, or name it in a put")
+var errNotRelayable = web.BadRequest("this request is not relayed: send it to the queue manager's own HTTP address, or give qmgr in a put or a load")
 
 // addressee returns the other queue manager that a request is for, or "" if this one is to answer.
 func (c *Config) addressee(x *web.Exchange, route web.Route) (string, error) {
@@ -61,7 +61,9 @@ func (c *Config) addressee(x *web.Exchange, route web.Route) (string, error) {
 // sendToNamed relays a request to the queue manager with that name or QMID.
 func (c *Config) sendToNamed(x *web.Exchange, route web.Route, name string) error {
 	// The role is checked here too, since a member without users would do anything for anybody.
-	check := web.Admins
+	check := func(x *web.Exchange) error {
+		return x.Principal().CheckRole(auth.Admin, "have MQSC or a change relayed to another queue manager")
+	}
 	if x.Request.Method == http.MethodGet {
 		check = web.Readers
 	}
