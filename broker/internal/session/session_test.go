@@ -3,8 +3,11 @@ package session
 import (
 	"context"
 	"errors"
+	"io"
+	"os"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -17,6 +20,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/qmgr/qmgrtest"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/transfer"
 	"github.com/ferrymq/ferry/broker/internal/xa"
 	"github.com/ferrymq/ferry/internal/mq/message"
 	"github.com/ferrymq/ferry/internal/mq/reason"
@@ -110,6 +114,15 @@ var operations = map[string]struct {
 	"RemoveStored":  {true, func(s *Session) error { return s.RemoveStored(Stored{Queue: "Q"}) }},
 	"Get":           {true, func(s *Session) error { return errorOf(s.Get(Get{Queue: "Q"})) }},
 	"CreateDynamic": {true, func(s *Session) error { return errorOf(s.CreateDynamic("MODEL", "")) }},
+	"Save": {true, withTransfers(func(s *Session, service *transfer.Service) error {
+		return s.Save(service, transfer.Save{Queue: "Q"}, io.Discard)
+	})},
+	"Load": {true, withTransfers(func(s *Session, service *transfer.Service) error {
+		return errorOf(s.Load(service, transfer.Load{Target: transfer.Target{To: toQ}}, strings.NewReader("")))
+	})},
+	"Move": {true, withTransfers(func(s *Session, service *transfer.Service) error {
+		return errorOf(s.Move(service, transfer.Move{From: "Q", Target: transfer.Target{To: toQ}}))
+	})},
 	"Subscribe": {true, func(s *Session) error {
 		return errorOf(s.Subscribe(pubsub.Request{Pattern: topic.Pattern{Text: "t"}}))
 	}},
@@ -130,6 +143,17 @@ var operations = map[string]struct {
 		_, _, err := s.Begin(time.Hour, nil)
 		return err
 	}},
+}
+
+func withTransfers(call func(*Session, *transfer.Service) error) func(*Session) error {
+	return func(s *Session) error {
+		spools, err := os.MkdirTemp("", "spools")
+		if err != nil {
+			return err
+		}
+		defer os.RemoveAll(spools)
+		return call(s, transfer.New(s.qm, spools))
+	}
 }
 
 func TestTheTableHasEveryOperation(t *testing.T) {
