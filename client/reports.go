@@ -25,6 +25,8 @@ type Connection struct {
 	UnitState string `json:"unit_state" mqsc:"UOWSTATE"`
 	UnitType  string `json:"unit_type" mqsc:"URTYPE"`
 	UnitID    string `json:"unit_id,omitempty" mqsc:"UOWID"`
+	// RecoveryID is the unit of work's id in IBM MQ's form, two numbers.
+	RecoveryID string `json:"recovery_id,omitempty" mqsc:"QMURID"`
 	// UnitXID is that of an XA branch, in MQSC's form.
 	UnitXID         string             `json:"unit_xid,omitempty" mqsc:"EXTURID"`
 	UnitStarted     time.Time          `json:"unit_started,omitzero" mqsc:"UOWSTDA"`
@@ -89,6 +91,8 @@ type QMgrStatus struct {
 	Started     time.Time `json:"started,omitzero" mqsc:"STARTDA"`
 	Connections int       `json:"connections" mqsc:"CONNS"`
 	HostName    string    `json:"host_name" mqsc:"HOSTNAME"`
+	// Standby is PERMIT for a replicated queue manager, and otherwise NOPERMIT.
+	Standby string `json:"standby" mqsc:"STANDBY"`
 	// Product names the release of Ferry. Version, CommandLevel and Platform are what tools for IBM MQ are told.
 	Product      string `json:"product" mqsc:"PRODUCT"`
 	Version      string `json:"version" mqsc:"VERSION"`

@@ -68,13 +68,18 @@ class Administration(unittest.TestCase):
             cursor = page.cursor
         self.assertEqual(pages, [names[:2], names[2:4], names[4:]])
 
+    def test_chosen_fields(self) -> None:
+        set_queue.sync("CHOSEN", client=admin, body=definition())
+        page = of(models.QueueList, list_queues.sync(client=admin, name="CHOSEN", fields="depth"))
+        self.assertEqual([queue.to_dict() for queue in page.queues], [{"name": "CHOSEN", "status": {"depth": 0}}])
+
     def test_a_guarded_change(self) -> None:
         set_queue.sync("GUARDED", client=admin, body=definition(max_depth=10))
         read = show_queue.sync_detailed("GUARDED", client=admin)
         queue, tag = of(models.Queue, read.parsed), read.headers["ETag"]
-        queue.attributes["max_depth"] = 20
+        of(models.Attributes, queue.attributes)["max_depth"] = 20
         changed = set_queue.sync("GUARDED", client=admin, body=models.Definition.from_dict(queue.to_dict()), if_match=tag)
-        self.assertEqual(of(models.Queue, changed).attributes["max_depth"], 20)
+        self.assertEqual(of(models.Attributes, of(models.Queue, changed).attributes)["max_depth"], 20)
         self.assertEqual(set_queue.sync_detailed("GUARDED", client=admin, body=definition(max_depth=30), if_match=tag).status_code, 412)
 
     def test_mqsc_on_another_member(self) -> None:

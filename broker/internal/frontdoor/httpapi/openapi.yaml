@@ -2025,7 +2025,7 @@ components:
     search: {name: search, in: query, description: "A part of the name, in any letter case.", schema: {type: string}}
     where: {name: where, in: query, description: "Conditions that must all hold, with commas between, as in depth>0,usage=normal. MQSC's operators, such as lk, work too.", schema: {type: string}}
     sort: {name: sort, in: query, description: "Fields, with commas between. A - before one reverses its order, as in -depth.", schema: {type: string}}
-    fields: {name: fields, in: query, description: "The only fields that each row has, besides its first. The rows then lack fields that their schema requires.", schema: {type: string}}
+    fields: {name: fields, in: query, description: "The only fields that each row has, besides its first. That is why the schemas of rows require no other.", schema: {type: string}}
     page_size: {name: max, in: query, description: "The most rows to list. Without it the list is whole.", schema: {type: integer, minimum: 1}}
     page_cursor: {name: cursor, in: query, description: "That of the page before.", schema: {type: string}}
     if_match: {name: If-Match, in: header, description: "The ETag that the resource must still have, or * for any. Otherwise the answer is 412.", schema: {type: string}}
@@ -2291,7 +2291,7 @@ components:
         retained: {type: boolean, description: The publication was made before its subscription.}
     Subscription:
       type: object
-      required: [name, topic, durable, shared, queue, depth, consumers, messages]
+      required: [name]
       properties:
         name: {type: string}
         topic: {type: string}
@@ -2316,7 +2316,7 @@ components:
         altered: {$ref: "#/components/schemas/Time"}
     Topic:
       type: object
-      required: [topic, retained, subscriptions, publishers]
+      required: [topic]
       properties:
         topic: {type: string}
         object: {type: string}
@@ -2465,8 +2465,8 @@ components:
     Definition:
       type: object
       description: >-
-        Either what a GET has returned, or just the attributes, as in Attributes. The first has name or attributes, and of its
-        other fields only type and hosts count. Attributes that are left out stay as they are.
+        Either what a GET has returned, or just the attributes, as in Attributes. The first has name, hosts or attributes, and of
+        its other fields only type counts. Attributes that are left out stay as they are.
       additionalProperties: true
     ListPage:
       type: object
@@ -2519,7 +2519,7 @@ components:
         altered: {$ref: "#/components/schemas/Time"}
     Queue:
       type: object
-      required: [name, type, attributes]
+      required: [name]
       properties:
         name: {type: string}
         type: {$ref: "#/components/schemas/QueueType"}
@@ -2531,7 +2531,7 @@ components:
         altered: {$ref: "#/components/schemas/Time"}
     Object:
       type: object
-      required: [name, attributes]
+      required: [name]
       properties:
         name: {type: string}
         attributes: {$ref: "#/components/schemas/Attributes"}
@@ -2543,7 +2543,7 @@ components:
         altered: {$ref: "#/components/schemas/Time"}
     Attribute:
       type: object
-      required: [name, keyword, resource, kind, description, default, is_name, read_only, secret, support]
+      required: [name]
       properties:
         name: {type: string}
         keyword: {type: string}
@@ -2564,7 +2564,6 @@ components:
         why: {type: string}
     RunStatus:
       type: object
-      required: [state, pid]
       properties:
         state: {type: string, description: "MQSC's STATUS."}
         pid: {type: integer, description: "MQSC's PID."}
@@ -2583,9 +2582,10 @@ components:
         version: {type: string, description: "MQSC's VERSION."}
         command_level: {type: integer, description: "MQSC's CMDLEVEL."}
         platform: {type: string, description: "MQSC's PLATFORM."}
+        standby: {type: string, description: "MQSC's STANDBY: PERMIT for a replicated queue manager, and otherwise NOPERMIT."}
     Connection:
       type: object
-      required: [id, application, protocol, connection_name, user, type, unit_state, unit_type, uncommitted_puts, uncommitted_gets, handles]
+      required: [id]
       properties:
         id: {type: string, description: "MQSC's CONN."}
         application: {type: string, description: "MQSC's APPLTAG."}
@@ -2605,9 +2605,9 @@ components:
         uncommitted_gets: {type: integer, description: "MQSC's UOWGETS."}
         handles: {type: array, items: {$ref: "#/components/schemas/ConnectionHandle"}}
         unit_xid: {type: string, description: "MQSC's EXTURID."}
+        recovery_id: {type: string, description: "MQSC's QMURID."}
     ConnectionHandle:
       type: object
-      required: [object, object_type, open_options, state]
       properties:
         object: {type: string, description: "MQSC's OBJNAME."}
         object_type: {type: string, description: "MQSC's OBJTYPE."}
@@ -2617,7 +2617,7 @@ components:
         topic: {type: string, description: "MQSC's TOPICSTR."}
     QueueHandle:
       type: object
-      required: [queue, connection, application, connection_name, user, input, output, browse, state, uncommitted_puts, uncommitted_gets]
+      required: [queue]
       properties:
         queue: {type: string, description: "MQSC's QUEUE."}
         connection: {type: string, description: "MQSC's CONN."}
@@ -2633,20 +2633,20 @@ components:
         uncommitted_gets: {type: integer, description: "MQSC's UOWGETS."}
     ProxySubscription:
       type: object
-      required: [name, topic, qmgr]
+      required: [name]
       properties:
         name: {type: string, description: "MQSC's SUB."}
         topic: {type: string, description: "MQSC's TOPICSTR."}
         qmgr: {type: string, description: "MQSC's DESTQMGR."}
     TopicSettings:
       type: object
-      required: [topic, attributes]
+      required: [topic]
       properties:
         topic: {type: string, description: "MQSC's TOPICSTR."}
         attributes: {$ref: "#/components/schemas/Attributes"}
     TopicSubscriber:
       type: object
-      required: [topic, subscription, id, durable, consumers, messages]
+      required: [topic]
       properties:
         topic: {type: string, description: "MQSC's TOPICSTR."}
         subscription: {type: string, description: "MQSC's SUB."}
@@ -2657,7 +2657,7 @@ components:
         last_message: {$ref: "#/components/schemas/Time"}
     TopicPublisher:
       type: object
-      required: [topic, queue, qmgr, stream, options]
+      required: [topic]
       properties:
         topic: {type: string, description: "MQSC's TOPICSTR."}
         queue: {type: string, description: "MQSC's QNAME."}
@@ -2668,7 +2668,7 @@ components:
         registered: {$ref: "#/components/schemas/Time"}
     PubSubRelation:
       type: object
-      required: [qmgr, type, state]
+      required: [qmgr]
       properties:
         qmgr: {type: string, description: "MQSC's QMNAME."}
         type: {type: string, description: "MQSC's TYPE."}
@@ -2688,7 +2688,7 @@ components:
         rejected: {$ref: "#/components/schemas/Count"}
     ClusterTopic:
       type: object
-      required: [name, qmgr, attributes]
+      required: [name]
       properties:
         name: {type: string}
         qmgr: {type: string, description: "MQSC's CLUSQMGR."}
@@ -2748,7 +2748,6 @@ components:
         messages_out: {$ref: "#/components/schemas/Count"}
     QueueStatus:
       type: object
-      required: [depth, uncommitted_puts, uncommitted_gets, consumers, producers, oldest_age_seconds, puts, gets]
       properties:
         depth: {type: integer, description: Includes uncommitted puts and gets.}
         uncommitted_puts: {type: integer}
@@ -2768,7 +2767,7 @@ components:
         statistics_since: {$ref: "#/components/schemas/Time"}
     Channel:
       type: object
-      required: [name, type, attributes, status]
+      required: [name]
       properties:
         name: {type: string}
         type: {type: string, description: MQSC's CHLTYPE.}
@@ -2783,7 +2782,6 @@ components:
         altered: {$ref: "#/components/schemas/Time"}
     ChannelStatus:
       type: object
-      required: [name, type, state, waiting, in_doubt, messages, batches, bytes]
       properties:
         name: {type: string}
         type: {type: string}
@@ -2864,7 +2862,7 @@ components:
         oldest_age_seconds: {$ref: "#/components/schemas/Count"}
     Cluster:
       type: object
-      required: [name, role, suspended, draining, epoch, index, unpublished, members, warnings]
+      required: [name]
       properties:
         name: {type: string}
         role: {type: string, enum: [full, partial, none]}
@@ -2881,7 +2879,7 @@ components:
         warnings: {$ref: "#/components/schemas/Lines"}
     SharedDefinition:
       type: object
-      required: [name, type, hosts, attributes, version, updated, authorized_by, instance]
+      required: [name]
       properties:
         name: {type: string}
         type: {type: string, enum: [local, alias, remote, topic]}
@@ -2921,7 +2919,6 @@ components:
         warnings: {$ref: "#/components/schemas/Lines"}
     SharedStatus:
       type: object
-      required: [definitions, clashes, refusals, leftovers, members]
       properties:
         definitions: {type: integer}
         clashes: {type: integer}
@@ -2931,14 +2928,12 @@ components:
           type: array
           items:
             type: object
-            required: [name, state, problems]
             properties:
               name: {type: string}
               state: {type: string, enum: [current, behind, declines, older, down]}
               problems: {type: integer}
     Raft:
       type: object
-      required: [state, quorum, caught_up, term, last_index, snapshot_index, voters]
       properties:
         state: {type: string}
         leader: {type: string}
@@ -2959,7 +2954,6 @@ components:
         liveness: {$ref: "#/components/schemas/Liveness"}
     Member:
       type: object
-      required: [name, qmid, self, role, suspended, draining, liveness, receivers]
       properties:
         name: {type: string}
         qmid: {type: string}
@@ -3007,7 +3001,7 @@ components:
         undelivered: {type: integer, format: int64, description: The copies that subscriptions have missed in this run}
     Membership:
       type: object
-      required: [name, qmid, cluster, self, role, suspended, draining, liveness, address]
+      required: [name]
       properties:
         name: {type: string}
         qmid: {type: string}
@@ -3020,7 +3014,6 @@ components:
         address: {type: string}
     Receiver:
       type: object
-      required: [channel, connection_name, state]
       properties:
         channel: {type: string}
         connection_name: {type: string}

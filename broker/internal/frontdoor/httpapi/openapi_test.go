@@ -37,7 +37,7 @@ func checkAgainstOpenAPI(t *testing.T, r *http.Request, answer *httptest.Respons
 		return
 	}
 	path := doc.Paths.Value(r.Pattern)
-	if path == nil || path.GetOperation(r.Method) == nil || answer.Body.Len() > 1<<20 || r.URL.Query().Has("fields") {
+	if path == nil || path.GetOperation(r.Method) == nil || answer.Body.Len() > 1<<20 {
 		return
 	}
 	operation := path.GetOperation(r.Method)
@@ -162,6 +162,35 @@ func TestOpenAPIHasEveryField(t *testing.T) {
 		slices.Sort(fields)
 		if described := slices.Sorted(maps.Keys(schema.Value.Properties)); !slices.Equal(described, fields) {
 			t.Errorf("%s is described with %v, but has %v", name, described, fields)
+		}
+	}
+}
+
+// A generated client refuses a row that lacks a required field, and the option fields leaves only the first.
+func TestOpenAPIRequiresOnlyWhatEveryRowHas(t *testing.T) {
+	var check func(path string, schema *openapi3.Schema, allowed int)
+	check = func(path string, schema *openapi3.Schema, allowed int) {
+		if len(schema.Required) > allowed {
+			t.Errorf("%s: its rows require %v", path, schema.Required)
+		}
+		if schema.Items != nil {
+			check(path, schema.Items.Value, allowed)
+		}
+		for _, property := range schema.Properties {
+			check(path, property.Value, 0)
+		}
+	}
+	for path, item := range ok(description())(t).Paths.Map() {
+		if item.Get == nil || item.Get.Parameters.GetByInAndName("query", "fields") == nil {
+			continue
+		}
+		answer := item.Get.Responses.Status(http.StatusOK).Value.Content.Get("application/json").Schema.Value
+		for _, part := range append(openapi3.SchemaRefs{{Value: answer}}, answer.AllOf...) {
+			for name, rows := range part.Value.Properties {
+				if path != "/v1/applications" || name != "connections" { // These are beside the rows, and always whole.
+					check(path, rows.Value, 1)
+				}
+			}
 		}
 	}
 }

@@ -146,6 +146,9 @@ func (c *Config) connections(x *web.Exchange) (all []client.Connection, err erro
 		if conn.UnitType != "XA" {
 			conn.UnitXID = ""
 		}
+		if conn.UnitState == "NONE" {
+			conn.RecoveryID = ""
+		}
 		at, seen := places[conn.ID]
 		if !seen {
 			at, conn.Handles = len(all), []client.ConnectionHandle{}
