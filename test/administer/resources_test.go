@@ -101,10 +101,11 @@ func TestResourcesAcrossACluster(t *testing.T) {
 		name := page.Items[0].Name
 		awaitState := func(want string) {
 			testwait.Until(t, func() error {
-				if got, err := channels.Get(ctx, name); err != nil || got.State != want {
-					return fmt.Errorf("got %s and %v, want %s", got.State, err, want)
+				got, err := channels.Get(ctx, name)
+				if err == nil && got.State != want {
+					return fmt.Errorf("got %s, want %s", got.State, want)
 				}
-				return nil
+				return err
 			})
 		}
 		must(t, channels.Do(ctx, name, "stop", nil))
@@ -114,7 +115,14 @@ func TestResourcesAcrossACluster(t *testing.T) {
 		nodes[1].MQSC("DEFINE QLOCAL(THERE) CLUSTER(C)")
 		testwait.Until(t, func() error { _, err := full.Put(ctx, "THERE", client.PutOptions{}, client.Text("m")); return err })
 		awaitState("RUNNING")
-		_, err = channels.Put(ctx, name, page.Items[0], none)
+		sender, err := channels.Get(ctx, name)
+		must(t, err)
+		sender, err = channels.Put(ctx, name, sender, client.ChangeOptions{IfMatch: sender.ETag})
+		must(t, err)
+		_, err = channels.Put(ctx, name, sender, client.ChangeOptions{CreateOnly: true})
+		resourcesRefused(t, err, http.StatusPreconditionFailed, "exists already")
+		sender.Attributes["description"] = "changed"
+		_, err = channels.Put(ctx, name, sender, none)
 		resourcesRefused(t, err, http.StatusConflict, "automatic cluster sender")
 		resourcesRefused(t, channels.Delete(ctx, name, none), http.StatusConflict, "automatic cluster sender")
 	})
@@ -135,6 +143,8 @@ func TestResourcesShowAndStopWhatRuns(t *testing.T) {
 	if running.Total < 3 || running.Items[0].Name != "L" || running.Items[0].Status.Port != port || !running.Items[1].Automatic {
 		t.Fatalf("got %+v", running)
 	}
+	_, err = r.Listeners.Put(ctx, running.Items[1].Name, running.Items[1], none)
+	must(t, err)
 	resourcesRefused(t, r.Listeners.Delete(ctx, running.Items[1].Name, none), http.StatusConflict, "the node's own ports")
 	must(t, r.Listeners.Do(ctx, "L", "stop", nil))
 	must(t, r.Listeners.Delete(ctx, "L", none))
@@ -159,9 +169,10 @@ func TestResourcesShowAndStopWhatRuns(t *testing.T) {
 	}
 	must(t, c.StopConnection(ctx, conn.ID))
 	testwait.Until(t, func() error {
-		if page, err := r.Connections.Page(ctx, client.ListOptions{Where: []string{"handles.object=Q"}}); err != nil || page.Total > 0 {
-			return fmt.Errorf("got %+v and %v", page, err)
+		page, err := r.Connections.Page(ctx, client.ListOptions{Where: []string{"handles.object=Q"}})
+		if err == nil && page.Total > 0 {
+			return fmt.Errorf("got %+v", page)
 		}
-		return nil
+		return err
 	})
 }

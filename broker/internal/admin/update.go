@@ -29,6 +29,12 @@ func (s *Service) Put(ctx context.Context, u Update) (Change, error) {
 	if u.Replace {
 		verb = "DEFINE"
 	}
+	// Client channels have names of their own, so the right and the condition must be checked among those.
+	if text, given := u.channelKind(); given && u.Type == object.Channel {
+		if kind, _ := object.ParseChannelKind(text); kind == object.ClientConn {
+			u.Type = object.ClientChannel
+		}
+	}
 	c, err := s.editor.change(ctx, s.scope, verb, u.Force, func() (Change, error) {
 		if u.KeepsType {
 			u.Type = cmp.Or(s.editor.current(u.Type.Namespace(), u.Name).Type(), u.Type)

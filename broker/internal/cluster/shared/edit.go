@@ -91,7 +91,7 @@ func (e Edit) plan(clusterName string, old Definition, author auth.Author) (p pl
 		return p, err
 	}
 	if e.Action == Update {
-		changes := false
+		var changes bool
 		if e, changes, err = e.narrowed(clusterName, old); !changes || err != nil {
 			return p, err
 		}

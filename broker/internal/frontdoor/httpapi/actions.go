@@ -10,7 +10,6 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
-	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
@@ -52,23 +51,23 @@ func actionRoutes(c *Config) (routes []web.Route) {
 }
 
 func (a action) route(c *Config) web.Route {
-	fixed, keywords := map[string]string{}, map[string]string{}
+	fixed, parameters := map[string]string{}, terms{}
 	for option := range strings.FieldsSeq(a.options) {
 		if keyword, value, isFixed := strings.Cut(option, "="); isFixed {
 			fixed[keyword] = value
 		} else {
 			parameter, keyword, _ := strings.Cut(option, ":")
-			keywords[parameter] = keyword
+			parameters[keyword] = parameter
 		}
 	}
 	_, rest, _ := strings.Cut(a.path, "{")
 	named, _, _ := strings.Cut(rest, "}")
-	return web.Post(a.path, strings.Join(slices.Sorted(maps.Keys(keywords)), " "), web.Relayed, web.Users, func(x *web.Exchange) error {
+	return web.Post(a.path, strings.Join(slices.Sorted(maps.Values(parameters)), " "), web.Relayed, web.Users, func(x *web.Exchange) error {
 		options := maps.Clone(fixed)
-		for parameter, keyword := range keywords {
+		for keyword, parameter := range parameters {
 			options[keyword] = x.Query.Text(parameter)
 		}
-		return c.runAction(x, a.command, x.Path(named), options)
+		return parameters.reword(c.runAction(x, a.command, x.Path(named), options))
 	})
 }
 
@@ -113,8 +112,8 @@ func newCommand(command, name string, params []mqsc.Param) (mqsc.Command, error)
 	if err != nil {
 		return cmd, errorOf(mqsc.Failure(err))
 	}
-	if name != "" && cmd.Name != name && strings.HasSuffix(name, " ") { // MQSC drops the blanks, and would act on another object.
-		return cmd, reason.Errorf(reason.UnknownObjectName, "there is no object %s: a name does not end with a blank", object.Quote(name))
+	if strings.HasSuffix(name, " ") { // MQSC drops the blanks, and would act on another object. A subscription's name may have them.
+		cmd.Name = name
 	}
 	return cmd, nil
 }

@@ -104,7 +104,7 @@ func TestClusterResources(t *testing.T) {
 	full.curl("GET /v1/clusters/C/members", "").is(200, `"name":"QM2"`, `"role":"partial"`, partial.conname())
 	full.refused(second(full.Cluster(ctx, "D")), reason.UnknownObjectName)
 
-	depths := func() [2]int { return [2]int{full.queueStatus("Q").Depth, partial.queueStatus("Q").Depth} }
+	depths := func() [2]int { return [2]int{full.queueStatus().Depth, partial.queueStatus().Depth} }
 	ten := texts(strings.Split("0123456789", "")...)
 	ok(full.Put(ctx, "Q", client.PutOptions{}, ten...))(t)
 	full.until("a batch is spread", func() bool { return depths() == [2]int{5, 5} })

@@ -10,13 +10,18 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 )
 
-// authorityRecords is the recordKind of AUTHREC.
+// authorityRecords turns the records of AUTHREC into JSON, and back into commands.
 type authorityRecords struct{ *Config }
+
+var authorityTerms = terms{"OBJTYPE": "object_type", "PROFILE": "profile", "AUTHADD": "rights"}
 
 func authorityRoutes(c *Config) []web.Route {
 	const one = "/{object_type}/{profile}/{entity_type}/{entity}"
 	records := authorityRecords{c}
-	h := recordHandlers[client.AuthorityRecord]{c, records, "authority record", []string{"object_type", "profile", "principal", "group"}}
+	h := recordHandlers[client.AuthorityRecord]{
+		Config: c, noun: "authority record", identity: []string{"object_type", "profile", "principal", "group"}, terms: authorityTerms,
+		all: records.all, identify: records.identify, find: records.find, set: records.set, remove: records.remove,
+	}
 	return append(h.routes("/v1/authority-records", "authority_records", "covers user", one, ""),
 		web.Get("/v1/effective-rights"+one, "", web.Relayed, mayDisplayQMgr, records.showRights))
 }
@@ -104,7 +109,7 @@ func (authorityRecords) remove(r client.AuthorityRecord) (mqsc.Command, error) {
 func (k authorityRecords) showRights(x *web.Exchange) error {
 	asked, err := k.identify(x)
 	if err != nil {
-		return err
+		return authorityTerms.reword(err)
 	}
 	rights := k.Auth.RightsOf(entityOf(asked), auth.Kind(asked.ObjectType), asked.Profile)
 	return x.ReplyOK(client.EffectiveRights{Rights: describeRecord(auth.Record{Rights: rights}).Rights})

@@ -12,15 +12,24 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/mqsc"
 )
 
-// channelAuthRecords is the recordKind of CHLAUTH.
+// channelAuthRecords turns the records of CHLAUTH into JSON, and back into commands.
 type channelAuthRecords struct{ *Config }
 
 // callerFields say whom a record is for, or who calls. They are both JSON fields and query parameters.
 const callerFields = "address client_user queue_manager tls_peer tls_issuer"
 
+var channelAuthTerms = terms{
+	"CHLAUTH": "profile", "TYPE": "type", "ADDRESS": "address", "CLNTUSER": "client_user", "QMNAME": "queue_manager",
+	"SSLPEER": "tls_peer", "SSLCERTI": "tls_issuer", "USERLIST": "users", "ADDRLIST": "addresses",
+	"USERSRC": "user_source", "MCAUSER": "agent_user", "CHCKCLNT": "check_client", "WARN": "warn", "DESCR": "description",
+}
+
 func channelAuthRoutes(c *Config) []web.Route {
 	records := channelAuthRecords{c}
-	h := recordHandlers[client.ChannelAuthRecord]{c, records, "channel authentication record", strings.Fields("profile type " + callerFields)}
+	h := recordHandlers[client.ChannelAuthRecord]{
+		Config: c, noun: "channel authentication record", identity: strings.Fields("profile type " + callerFields), terms: channelAuthTerms,
+		all: records.all, identify: records.identify, find: records.find, set: records.set, remove: records.remove,
+	}
 	return append(h.routes("/v1/channel-auth-records", "channel_auth_records", "covers", "/{profile}/{type}", callerFields),
 		web.Get("/v1/channels/{channel}/check", callerFields, web.Relayed, mayDisplayQMgr, records.check))
 }
@@ -122,7 +131,7 @@ func (channelAuthRecords) remove(r client.ChannelAuthRecord) (mqsc.Command, erro
 func (k channelAuthRecords) check(x *web.Exchange) error {
 	cmd, err := newCommand("DISPLAY CHLAUTH", x.Path("channel"), paramsOf(callerOptions(callerIn(x.Query))))
 	if err != nil {
-		return err
+		return channelAuthTerms.reword(err)
 	}
 	rules, err := k.Admin.RulesFor(x.Context(), cmd)
 	answer := client.ChannelCheck{Admitted: auth.Admits(rules), Records: make([]client.ChannelAuthRecord, len(rules))}
@@ -130,5 +139,5 @@ func (k channelAuthRecords) check(x *web.Exchange) error {
 		answer.Records[i] = k.describe(r)
 		completeRecord(&answer.Records[i])
 	}
-	return x.ReplyResult(http.StatusOK, answer, err)
+	return x.ReplyResult(http.StatusOK, answer, channelAuthTerms.reword(err))
 }

@@ -69,8 +69,8 @@ func (v channelView) prepare(doc document, u *admin.Update) error {
 		u.Attributes["type"] = admin.Texts{word}
 	}
 	if v.isAutomatic(u.Name) {
-		if string(doc.fields["automatic"]) == "true" || word == "" && doc.attributes["chltype"] == nil && doc.attributes["CHLTYPE"] == nil {
-			return cmp.Or(err, v.refuseChange(u.Name))
+		if doc.flag("automatic") || word == "" && doc.attributes["chltype"] == nil && doc.attributes["CHLTYPE"] == nil {
+			return cmp.Or(err, v.withAutomatic.prepare(doc, u))
 		}
 		delete(v.automatic, u.Name)
 	}

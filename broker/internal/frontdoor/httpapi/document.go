@@ -23,7 +23,7 @@ type document struct {
 	Hosts []string `json:"hosts"`
 }
 
-// readDocument takes the type of what a GET returns. No attribute is called name or attributes, so those two tell the forms apart.
+// readDocument takes the type of what a GET returns. No attribute is called name, attributes or hosts, so those tell the forms apart.
 func readDocument(x *web.Exchange, resource reflect.Type) (doc document, err error) {
 	body, err := x.AdminBody()
 	if err != nil {
@@ -33,7 +33,7 @@ func readDocument(x *web.Exchange, resource reflect.Type) (doc document, err err
 	if err := web.DecodeJSON(body, &fields); err != nil {
 		return doc, err
 	}
-	if fields["name"] != nil || fields["attributes"] != nil {
+	if fields["name"] != nil || fields["attributes"] != nil || fields["hosts"] != nil {
 		if err := doc.readFields(fields, resource); err != nil {
 			return doc, err
 		}
@@ -55,24 +55,32 @@ func readDocument(x *web.Exchange, resource reflect.Type) (doc document, err err
 }
 
 func (doc *document) readFields(fields map[string]json.RawMessage, resource reflect.Type) error {
+	if err := checkFieldNames(fields, resource, "; beside name, hosts or attributes, an attribute goes inside attributes"); err != nil {
+		return err
+	}
+	doc.fields = fields
+	// These have just been decoded, so they can be encoded.
+	body, _ := json.Marshal(map[string]json.RawMessage{"name": fields["name"], "type": fields["type"], "hosts": fields["hosts"]})
+	return web.DecodeJSON(body, doc)
+}
+
+// checkFieldNames refuses a field that the resource's JSON does not have in exactly that spelling.
+func checkFieldNames(fields map[string]json.RawMessage, resource reflect.Type, advice string) error {
 	var known []string
 	for f := range resource.Fields() {
 		name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
 		known = append(known, name)
 	}
-	read := map[string]json.RawMessage{}
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		if !slices.Contains(known, name) {
-			return web.BadRequest("the body has the unknown field %s%s; beside name or attributes, an attribute goes inside attributes", object.Quote(name), web.Hint(name, known))
-		}
-		if name == "name" || name == "type" || name == "hosts" {
-			read[name] = fields[name]
+			return web.BadRequest("the body has the unknown field %s%s%s", object.Quote(name), web.Hint(name, known), advice)
 		}
 	}
-	doc.fields = fields
-	body, _ := json.Marshal(read) // It has just been decoded.
-	return web.DecodeJSON(body, doc)
+	return nil
 }
+
+// flag reports whether a field of the top level is true.
+func (doc document) flag(field string) bool { return string(doc.fields[field]) == "true" }
 
 // text returns a field of the top level, or "" if that is not a text.
 func (doc document) text(field string) (text string) {

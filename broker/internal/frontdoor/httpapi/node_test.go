@@ -228,16 +228,17 @@ func (n *node) until(what string, condition func() bool) {
 	})
 }
 
-func (n *node) queueStatus(name string) client.QueueStatus {
+// queueStatus returns that of Q.
+func (n *node) queueStatus() client.QueueStatus {
 	n.t.Helper()
-	return *ok(n.Queue(n.t.Context(), name))(n.t).Status
+	return *ok(n.Queue(n.t.Context(), "Q"))(n.t).Status
 }
 
 // waitingGet returns once a get is waiting on Q, with a function that gives its outcome.
 func (n *node) waitingGet(get func(client.GetOptions) error) func() error {
 	outcome := make(chan error, 1)
 	go func() { outcome <- get(client.GetOptions{Wait: time.Minute}) }()
-	n.until("the get waits", func() bool { return n.queueStatus("Q").Consumers == 1 })
+	n.until("the get waits", func() bool { return n.queueStatus().Consumers == 1 })
 	return func() error { return <-outcome }
 }
 

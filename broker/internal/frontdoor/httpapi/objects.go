@@ -3,6 +3,7 @@ package httpapi
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"reflect"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/rest"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/mq/etag"
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
@@ -87,9 +89,10 @@ func objectRoutes(c *Config) []web.Route {
 	for _, k := range kinds {
 		h, all := objectHandlers{c, k}, "/v1/"+k.path
 		one, mayList, show := all+"/{"+k.parameter+"}", web.Users, web.Handler(h.show)
-		if k.typ == object.Sub {
+		switch k.typ {
+		case object.Sub:
 			mayList = h.mayDisplay
-		} else if k.typ == object.QLocal {
+		case object.QLocal:
 			show = rest.QueueHints(c.QMgr)(show)
 		}
 		routes = append(routes,
@@ -162,7 +165,9 @@ func attributesOf(def object.Definition) client.Attributes {
 	return attributes
 }
 
-func (h objectHandlers) show(x *web.Exchange) error {
+func (h objectHandlers) show(x *web.Exchange) error { return h.showIf(x, etag.Condition{}) }
+
+func (h objectHandlers) showIf(x *web.Exchange, condition etag.Condition) error {
 	v, err := h.open(x)
 	if err != nil {
 		return err
@@ -172,7 +177,11 @@ func (h objectHandlers) show(x *web.Exchange) error {
 		return err
 	}
 	row := h.describe(v, def)
-	return replyTagged(x, false, h.complete(row), row.Value)
+	tag := h.complete(row)
+	if err := condition.Check(object.Quote(def.Name()), tag); err != nil {
+		return err
+	}
+	return replyTagged(x, false, tag, row.Value)
 }
 
 func (h objectHandlers) put(ctx context.Context, x *web.Exchange) error {
@@ -188,7 +197,9 @@ func (h objectHandlers) put(ctx context.Context, x *web.Exchange) error {
 	if err != nil {
 		return err
 	}
-	if err := v.prepare(doc, &update); err != nil {
+	if err := v.prepare(doc, &update); errors.Is(err, errUnchanged) {
+		return h.showIf(x, etag.From(ctx))
+	} else if err != nil {
 		return err
 	}
 	change, err := h.Admin.Put(ctx, update)
@@ -201,8 +212,31 @@ func (h objectHandlers) put(ctx context.Context, x *web.Exchange) error {
 	}
 	row := h.describe(v, change.After)
 	tag := h.complete(row)
+	if h.mayDisplay(x) != nil {
+		withhold(row, update.Attributes)
+	}
 	setField(row.Value, "Warnings", append(change.Warnings, doc.renamingWarning(update.Name, !change.Created())...))
 	return replyTagged(x, change.Created(), tag, row.Value)
+}
+
+// withhold is for a caller who may change an object and not display it. It takes the state out of the answer, and the
+// attributes that the request has not given.
+func withhold(row listing.Row, given admin.Attributes) {
+	attributes := client.Attributes{}
+	for name := range given {
+		if a, value, known := row.Definition.Lookup(name); known {
+			attributes[a.Name] = a.Show(value)
+		}
+	}
+	setField(row.Value, "Attributes", attributes)
+	switch described := row.Value.(type) {
+	case *client.Queue:
+		described.Status = nil
+	case *client.Channel:
+		described.State, described.Waiting, described.Status = "", nil, []client.ChannelStatus{}
+	case *client.Object:
+		described.Status = nil
+	}
 }
 
 func (h objectHandlers) delete(ctx context.Context, x *web.Exchange) error {

@@ -18,24 +18,21 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// recordKind is a kind of security record. A record has no name: several of its fields identify it, and its URL gives those.
-// Its methods take and return records without a path, a tag or warnings.
-type recordKind[T client.Record] interface {
-	all(*web.Exchange) []T
-	// identify returns a record that has only the fields that the URL gives.
-	identify(*web.Exchange) (T, error)
-	find(identity T) (record T, found bool)
-	// set returns the command that makes the record, and the record as it will then be shown.
-	set(T) (mqsc.Command, T, error)
-	remove(T) (mqsc.Command, error)
-}
-
-// recordHandlers serve the records of one kind, as objectHandlers serve objects.
+// recordHandlers serve the security records of one kind, as objectHandlers serve objects. A record has no name: several of
+// its fields identify it, and its URL gives those. The functions take and return records without a path, a tag or warnings.
 type recordHandlers[T client.Record] struct {
 	*Config
-	kind     recordKind[T]
 	noun     string
 	identity []string // The JSON fields that identify a record.
+	terms    terms
+
+	all func(*web.Exchange) []T
+	// identify returns a record that has only the fields that the URL gives.
+	identify func(*web.Exchange) (T, error)
+	find     func(identity T) (record T, found bool)
+	// set returns the command that makes the record, and the record as it will then be shown.
+	set    func(T) (mqsc.Command, T, error)
+	remove func(T) (mqsc.Command, error)
 }
 
 func (h recordHandlers[T]) routes(all, field, toList, one, toIdentify string) []web.Route {
@@ -62,7 +59,7 @@ func completeRecord[T client.Record](record *T) string {
 }
 
 func (h recordHandlers[T]) list(x *web.Exchange) (rowSource, error) {
-	source := rowsOf(h.kind.all(x), func(record *T) []string {
+	source := rowsOf(h.all(x), func(record *T) []string {
 		setField(record, "Path", (*record).Location())
 		return []string{reflect.ValueOf(*record).FieldByName("Profile").String(), (*record).Location()}
 	})
@@ -75,11 +72,11 @@ func (h recordHandlers[T]) notFound(identity T) error {
 }
 
 func (h recordHandlers[T]) show(x *web.Exchange) error {
-	identity, err := h.kind.identify(x)
+	identity, err := h.identify(x)
 	if err != nil {
-		return err
+		return h.terms.reword(err)
 	}
-	record, found := h.kind.find(identity)
+	record, found := h.find(identity)
 	if !found {
 		return h.notFound(identity)
 	}
@@ -88,12 +85,12 @@ func (h recordHandlers[T]) show(x *web.Exchange) error {
 
 // change finds the record that the URL names, checks the request's condition and calls do, all in one step.
 func (h recordHandlers[T]) change(ctx context.Context, x *web.Exchange, do func(service *admin.Service, record T, found bool) error) error {
-	identity, err := h.kind.identify(x)
+	identity, err := h.identify(x)
 	if err != nil {
-		return err
+		return h.terms.reword(err)
 	}
-	return h.Admin.Atomically(ctx, func(service *admin.Service) error {
-		record, found := h.kind.find(identity)
+	return h.terms.reword(h.Admin.Atomically(ctx, func(service *admin.Service) error {
+		record, found := h.find(identity)
 		tag := tagOfRecord(record)
 		if !found {
 			record, tag = identity, ""
@@ -102,12 +99,16 @@ func (h recordHandlers[T]) change(ctx context.Context, x *web.Exchange, do func(
 			return err
 		}
 		return do(service, record, found)
-	})
+	}))
 }
 
 func (h recordHandlers[T]) put(ctx context.Context, x *web.Exchange) error {
 	var given map[string]json.RawMessage
 	if err := x.Decode(&given); err != nil {
+		return err
+	}
+	// A name in another letter case would be decoded too, and then lose to the field that the record has already.
+	if err := checkFieldNames(given, reflect.TypeFor[T](), ""); err != nil {
 		return err
 	}
 	var after T
@@ -118,14 +119,14 @@ func (h recordHandlers[T]) put(ctx context.Context, x *web.Exchange) error {
 		if err != nil {
 			return err
 		}
-		cmd, wanted, err := h.kind.set(merged)
+		cmd, wanted, err := h.set(merged)
 		if err != nil {
 			return err
 		}
 		if !found || tagOfRecord(wanted) != tagOfRecord(before) {
 			result = service.Run(ctx, cmd)
 		}
-		after, _ = h.kind.find(before)
+		after, _ = h.find(before)
 		created = !found
 		return errorOf(result)
 	})
@@ -169,7 +170,7 @@ func (h recordHandlers[T]) delete(ctx context.Context, x *web.Exchange) error {
 		if !found {
 			return h.notFound(record)
 		}
-		cmd, err := h.kind.remove(record)
+		cmd, err := h.remove(record)
 		if err != nil {
 			return err
 		}

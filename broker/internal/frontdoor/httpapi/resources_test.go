@@ -190,7 +190,8 @@ func TestOnlyOneOfSeveralChangesToAVersionIsMade(t *testing.T) {
 				}
 			})
 		}
-		if all.Wait(); made.Load() != 1 {
+		all.Wait()
+		if made.Load() != 1 {
 			t.Errorf("%s: %d changes were made", path, made.Load())
 		}
 	}
@@ -306,6 +307,51 @@ func TestListsShowOnlyWhatTheCallerMaySee(t *testing.T) {
 	}
 }
 
+func TestAChangeShowsNoMoreThanTheCallerMayDisplay(t *testing.T) {
+	n := withUsers(t)
+	for _, command := range []string{"ALTER QLOCAL(Q) DESCR(PRIVATE)", "SET AUTHREC OBJTYPE(QUEUE) PROFILE(Q) PRINCIPAL('ungranted') AUTHADD(SET)"} {
+		n.callAs("admin", http.MethodPost, "/v1/mqsc", command)
+	}
+	got := n.callAs("ungranted", http.MethodPut, "/v1/queues/Q", `{"PUT": false}`).Body.String()
+	if !strings.Contains(got, `"attributes":{"put":false}`) || strings.Contains(got, "depth") {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestAClientChannelIsGuardedOnThePathOfChannels(t *testing.T) {
+	n := withQueue(t, "DEFINE CHANNEL(C) CHLTYPE(CLNTCONN) CONNAME('127.0.0.1(1)')")
+	const body = `{"type": "clntconn", "descr": "d"}`
+	n.curl("PUT /v1/channels/C", body, "If-None-Match: *").is(412)
+	n.curl("PUT /v1/channels/C", body, "If-Match: "+n.curl("GET /v1/client-channels/C", "").header.Get("ETag")).is(200)
+}
+
+func TestASubscriptionWhoseNameEndsWithABlankIsDeleted(t *testing.T) {
+	n := withQueue(t, "DEFINE SUB(S) TOPICSTR('t') DEST(Q)")
+	n.curl("POST /v1/subscriptions?topic=t&name=S%20&durable=true", "").is(200)
+	n.curl("DELETE /v1/subscriptions/S%20", "").is(204)
+	n.curl("GET /v1/subscriptions?fields=name", "").is(200, `[{"name":"S"}]`)
+}
+
+func TestARecordsFieldInAnotherLetterCaseIsRefused(t *testing.T) {
+	n := withQueue(t, "SET AUTHREC OBJTYPE(QUEUE) PROFILE(Q) GROUP('g') AUTHADD(PUT)")
+	n.curl("PUT /v1/authority-records/queue/Q/group/g", `{"Rights": []}`).is(400, "did you mean rights")
+}
+
+func TestErrorsNameWhatTheRequestHas(t *testing.T) {
+	n := withQueue(t, "SET CHLAUTH(C) TYPE(ADDRESSMAP) ADDRESS('*') MCAUSER('app')")
+	n.curl("POST /v1/channels/C/reset?sequence=SEQNUM", "").is(400, "sequence takes a whole number", `not \"SEQNUM\"`)
+	n.curl("POST /v1/channels/C/resolve", "").is(400, "needs action=COMMIT|BACKOUT")
+	n.curl("GET /v1/channels/C/check", "").is(400, "either client_user or queue_manager")
+	n.curl("PUT /v1/channel-auth-records/C/addressmap?address=*", `{"user_source": "noaccess"}`).is(400, "takes agent_user only with user_source=MAP")
+	n.curl("GET /v1/authority-records/cue/Q/group/g", "").is(400, "object_type takes")
+}
+
+func TestASharedDefinitionsBodyIsChecked(t *testing.T) {
+	n, put := withQueue(t), "PUT /v1/clusters/C/definitions/queues/S"
+	n.curl(put, `{"name": "S", "hosts": [], "attributes": {}, "deleted": true}`).is(400, "a deleted definition")
+	n.curl(put, `{"hosts": []}`).is(400, "hosts is empty")
+}
+
 func TestPagesNeitherSkipNorRepeatWhileQueuesComeAndGo(t *testing.T) {
 	n := withQueue(t)
 	for i := range 9 {
@@ -336,9 +382,11 @@ func TestStatusFieldsAndAttributeTables(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 	n.curl("GET /v1/queues/Q", "").lacks("messages_in")
-	n.curl("GET /v1/qmgr", "").is(200, `"state":"RUNNING"`, `"started":"2`)
+	n.curl("GET /v1/qmgr", "").is(200, `"state":"RUNNING"`, `"started":"2`, `"standby":"NOPERMIT"`)
 	n.curl("GET /v1/attributes?name=max_depth&where=resource=queues,type=local", "").
 		is(200, `"keyword":"MAXDEPTH"`, `"kind":"integer"`, `"default":5000`, `"min":0,"max":999999999`, `"total":1`)
 	n.curl("GET /v1/attributes?where=name=name", "").is(200, `"total":0`) // A body with one of these is taken for what a GET returns.
 	n.curl("GET /v1/attributes?where=name=attributes", "").is(200, `"total":0`)
+	n.curl("GET /v1/attributes?where=name=hosts", "").is(200, `"total":0`)
+	n.curl("GET /v1/clusters?where=members.receivers.state=running&fields=raft.voters.name", "").is(200)
 }

@@ -45,7 +45,7 @@ func TestEveryKindOfGetTakesASelector(t *testing.T) {
 	}()
 	n.putColored("b3", "r6")
 	n.are(<-waited, "r6")
-	n.until("the plain get has ended", func() bool { return n.queueStatus("Q").Depth == 3 })
+	n.until("the plain get has ended", func() bool { return n.queueStatus().Depth == 3 })
 	n.holds("b1", "b2", "b3")
 }
 

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/http"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
@@ -138,10 +139,15 @@ func (h sharedHandlers) submit(ctx context.Context, x *web.Exchange, edit shared
 
 func (h sharedHandlers) editOf(q *web.Query, doc document) (edit shared.Edit, err error) {
 	edit = shared.Edit{Action: shared.Update, Hosts: doc.Hosts, Adopt: q.Flag("adopt"), Attributes: map[string][]string{}}
-	if q.Has("hosts") {
+	switch {
+	case doc.flag("deleted"): // A program that puts back a whole list would otherwise undo the deletion.
+		return edit, web.BadRequest("the body is that of a deleted definition: to define it again, leave out deleted, and give its attributes")
+	case q.Has("hosts"):
 		if edit.Hosts = q.List("hosts"); len(edit.Hosts) == 0 {
 			q.Reject("hosts", "names or patterns, such as APP*, or * for every member")
 		}
+	case doc.Hosts != nil && len(doc.Hosts) == 0:
+		return edit, web.BadRequest(`hosts is empty: give names or patterns, such as "APP*", or "*" for every member`)
 	}
 	if h.kind == shared.Queue {
 		edit.Type, err = queueTypeIn(doc)
@@ -177,7 +183,7 @@ func (h sharedHandlers) put(ctx context.Context, x *web.Exchange) error {
 		return reason.Errorf(reason.OutcomePending, "the change has been made, and has yet to reach %s: see ferry status", h.QMgr.Name())
 	}
 	described := completeShared(sharedRow(status))
-	described.Warnings = append(outcome.Warnings, doc.renamingWarning(described.Name, !outcome.Created)...)
+	described.Warnings = slices.Concat(outcome.Warnings, doc.renamingWarning(described.Name, !outcome.Created))
 	return replyTagged(x, outcome.Created, described.ETag, described)
 }
 

@@ -21,11 +21,13 @@ type view interface {
 	find(name string) (object.Definition, error)
 	// describe leaves the dates, the attributes and the tag to objectHandlers.
 	describe(object.Definition) listing.Row
-	// prepare finishes the update that a PUT makes, or refuses it.
+	// prepare finishes the update that a PUT makes, or refuses it. It returns errUnchanged if the object is only to be shown.
 	prepare(document, *admin.Update) error
 	// whyNotDeleted may improve the error of a DELETE.
 	whyNotDeleted(name string, err error) error
 }
+
+var errUnchanged = errors.New("the request changes nothing")
 
 // defined is the view of objects that are nothing but their definitions.
 type defined struct {
@@ -82,11 +84,20 @@ func (v withAutomatic) find(name string) (object.Definition, error) {
 	return v.defined.find(name)
 }
 
-func (v withAutomatic) prepare(_ document, u *admin.Update) error {
-	if v.isAutomatic(u.Name) {
-		return v.refuseChange(u.Name)
+// prepare takes back what a GET has returned, if nothing in it differs.
+func (v withAutomatic) prepare(doc document, u *admin.Update) error {
+	if !v.isAutomatic(u.Name) {
+		return nil
 	}
-	return nil
+	settings, def := map[string][]string{}, v.automatic[u.Name]
+	for name, texts := range u.Attributes {
+		settings[name] = texts
+	}
+	changes, err := def.Changes(settings, def.FromTemplate(v.QMgr.Catalog))
+	if doc.flag("automatic") && err == nil && len(changes) == 0 && v.x.Principal().Has(v.kind.toDisplay(u.Name)) {
+		return errUnchanged
+	}
+	return v.refuseChange(u.Name)
 }
 
 func (v withAutomatic) whyNotDeleted(name string, err error) error {

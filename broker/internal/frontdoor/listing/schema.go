@@ -47,14 +47,17 @@ func NewSchema[T any](forms ...object.Definition) *Schema {
 			s.add(&field{path: []string{attributesField, a.Name}, attribute: a.Name, isValue: true}, a.Keyword)
 		}
 	}
-	for _, add := range nested {
-		add()
+	for ; len(nested) > 0; nested = nested[1:] {
+		nested = append(nested, nested[0]()...)
 	}
 	return s
 }
 
-// addFields adds the fields of a struct, and returns the functions that add those of the structs within it.
-func (s *Schema) addFields(t reflect.Type, parent *field) (nested []func()) {
+// addition adds the fields of one struct, and returns the additions for the structs within it. They are made level by level,
+// so that a short name means the field nearest the top.
+type addition func() []addition
+
+func (s *Schema) addFields(t reflect.Type, parent *field) (nested []addition) {
 	for i := range t.NumField() {
 		name := jsonName(t.Field(i))
 		if name == "" {
@@ -69,7 +72,7 @@ func (s *Schema) addFields(t reflect.Type, parent *field) (nested []func()) {
 		f.isValue = !isObject && inner.Kind() != reflect.Map && inner.Kind() != reflect.Interface && !slices.Contains(lateFields, name)
 		s.add(f, t.Field(i).Tag.Get("mqsc"))
 		if isObject {
-			nested = append(nested, func() { s.addFields(inner, f) })
+			nested = append(nested, func() []addition { return s.addFields(inner, f) })
 		}
 	}
 	return nested
