@@ -3,12 +3,15 @@ package client
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/http"
 	"runtime/debug"
+	"strings"
 	"sync"
 	"time"
 
@@ -62,17 +65,18 @@ func pauseAfter(failures int) time.Duration {
 //
 // Consume keeps trying while the queue manager is down or failing over, and while the queue is disabled or in exclusive use.
 // It returns any other refusal of a get, such as that of an unknown queue, a wrong selector, a failed login or STOP CONN.
+// It also returns an error if either side refuses the other's certificate, or if an embedded queue manager is closed.
 func (c *Client) Consume(ctx context.Context, queue string, options ConsumeOptions, handle Handler) error {
 	if handle == nil || options.Concurrency < 0 {
 		return errors.New("a consumer needs a handler, and a Concurrency that is not negative")
 	}
-	once := *c
-	once.config.RetryFor = 0 // The consumer repeats its calls itself.
+	own, done := c.forConsumer(options.Concurrency)
+	defer done()
 	options.HoldFor = cmp.Or(options.HoldFor, 30*time.Second)
 	if options.OnError == nil {
 		options.OnError = func(err error) { slog.Warn("a Ferry consumer goes on after an error", "queue", queue, "error", err) }
 	}
-	loop := &consumer{ConsumeOptions: options, client: &once, queue: queue, handle: handle, idleTurn: make(chan struct{}, 1)}
+	loop := &consumer{ConsumeOptions: options, client: own, queue: queue, handle: handle, idleTurn: make(chan struct{}, 1)}
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -86,6 +90,24 @@ func (c *Client) Consume(ctx context.Context, queue string, options ConsumeOptio
 	}
 	workers.Wait()
 	return cmp.Or(refusals...)
+}
+
+// forConsumer returns a copy of c for one call of Consume.
+func (c *Client) forConsumer(workers int) (own *Client, done func()) {
+	own = new(*c)
+	own.config.RetryFor = 0 // The consumer repeats its calls itself.
+	own.id = rand.Text()    // STOP CONN must end this consumer, and not another that shares c.
+
+	// A transport keeps two idle connections unless told otherwise, so more workers would connect anew for most messages.
+	transport, ok := cmp.Or(c.config.HTTPClient.Transport, http.DefaultTransport).(*http.Transport)
+	if !ok || workers <= 1 || transport.MaxIdleConnsPerHost != 0 {
+		return own, func() {}
+	}
+	transport = transport.Clone()
+	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = 0, workers
+	own.config.HTTPClient = new(*c.config.HTTPClient)
+	own.config.HTTPClient.Transport = transport
+	return own, transport.CloseIdleConnections
 }
 
 type consumer struct {
@@ -103,9 +125,7 @@ func (c *consumer) work(ctx context.Context) error {
 		if hold == nil {
 			return err
 		}
-		if failed := c.process(ctx, hold); failed != nil {
-			wake.Sleep(ctx, pauseAfter(failed.BackoutCount))
-		}
+		c.process(ctx, hold)
 	}
 	return nil
 }
@@ -153,43 +173,44 @@ func isFinal(err error) bool {
 		return refused.Status < http.StatusInternalServerError && refused.Status != http.StatusTooManyRequests &&
 			!errors.Is(err, ReasonGetInhibited) && !errors.Is(err, ReasonObjectInUse)
 	}
-	return err != nil && !isTransient(err) || errors.As(err, new(*tls.CertificateVerificationError))
+	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" {
+		return strings.Contains(alert.Err.Error(), "certificate") // Package tls does not export its alerts.
+	}
+	return err != nil && !isTransient(err) || errors.As(err, new(*tls.CertificateVerificationError)) ||
+		errors.Is(err, http.ErrSchemeMismatch) || errors.Is(err, http.ErrServerClosed) // The last is an embedded queue manager's.
 }
 
-// process handles a hold's messages until one fails, which it returns. Those after it go back unchanged.
-func (c *consumer) process(ctx context.Context, hold *Hold) (failed *Message) {
-	handled, seen, failure := c.handleWhileHolding(ctx, hold)
-	if failure != nil {
-		failed = &hold.Messages[handled]
-	}
-	err := c.untilAnswered(ctx, func(ctx context.Context) error { return hold.settle(ctx, handled, seen, failed != nil) })
-	if failed != nil {
-		c.OnError(fmt.Errorf("the handler failed on message %s: %w", failed.MessageID, failure))
-	}
+// process handles a hold's messages until one fails. Those after it go back unchanged.
+func (c *consumer) process(ctx context.Context, hold *Hold) {
+	handled, seen, failed := c.handleWhileHolding(ctx, hold)
+	err := c.untilAnswered(ctx, func(ctx context.Context) error { return hold.settle(ctx, handled, seen, failed) })
 	if err != nil && handled > 0 {
 		c.OnError(fmt.Errorf("messages were handled and may come again, beginning with %s: %w", hold.Messages[0].MessageID, err))
 	} else if err != nil {
 		c.OnError(fmt.Errorf("message %s was not released, and returns when its hold ends: %w", hold.Messages[0].MessageID, err))
 	}
-	return failed
 }
 
-// handleWhileHolding counts the messages that the handler has finished, and those that it was given. An error counts against
+// handleWhileHolding counts the messages that the handler has finished, and those that it was given. A failure counts against
 // the last of those.
-func (c *consumer) handleWhileHolding(ctx context.Context, hold *Hold) (handled, seen int, failure error) {
+func (c *consumer) handleWhileHolding(ctx context.Context, hold *Hold) (handled, seen int, failed bool) {
 	ctx, lost := context.WithCancelCause(ctx)
 	defer lost(nil)
 	defer c.keepHeld(ctx, hold, lost)()
 	for ; handled < len(hold.Messages) && ctx.Err() == nil; handled++ {
 		seen++
-		panicked, err := c.call(ctx, hold.Messages[handled])
+		m := hold.Messages[handled]
+		panicked, err := c.call(ctx, m)
 		if err != nil && (panicked || ctx.Err() == nil) {
-			return handled, seen, err
+			c.OnError(fmt.Errorf("the handler failed on message %s: %w", m.MessageID, err))
+			// The message is held during the pause. Other workers would take it at once, and use up its BOTHRESH.
+			wake.Sleep(ctx, pauseAfter(m.BackoutCount))
+			return handled, seen, true
 		} else if err != nil {
 			break
 		}
 	}
-	return handled, seen, nil
+	return handled, seen, false
 }
 
 func (c *consumer) call(ctx context.Context, m Message) (panicked bool, err error) {
@@ -201,17 +222,20 @@ func (c *consumer) call(ctx context.Context, m Message) (panicked bool, err erro
 	return false, c.handle(ctx, m)
 }
 
-// keepHeld extends the hold and the lease until stop is called, even after ctx has ended. It calls lost if the hold has ended.
+// keepHeld extends the hold and the lease until stop is called, even after ctx has ended. It calls lost if the hold has ended,
+// or has gone without an extension for so long that another consumer may have its messages.
 func (c *consumer) keepHeld(ctx context.Context, hold *Hold, lost func(cause error)) (stop func()) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var extending sync.WaitGroup
 	extending.Go(func() {
-		for interval := min(c.HoldFor/4, 10*time.Second); wake.Sleep(ctx, interval); {
-			attempt, end := context.WithTimeout(ctx, max(interval, time.Second))
+		for extended := time.Now(); wake.Sleep(ctx, c.interval()); {
+			attempt, end := c.attempt(ctx)
 			err := hold.Extend(attempt)
 			_ = c.Lease.Extend(attempt) // If it has ended, the next get says so.
 			end()
-			if isFinal(err) {
+			if err == nil {
+				extended = time.Now()
+			} else if ctx.Err() == nil && (isFinal(err) || time.Since(extended) >= c.HoldFor) {
 				err = fmt.Errorf("the hold on message %s is lost: %w", hold.Messages[0].MessageID, err)
 				lost(err)
 				c.OnError(err)
@@ -225,13 +249,25 @@ func (c *consumer) keepHeld(ctx context.Context, hold *Hold, lost func(cause err
 	}
 }
 
+// interval is the time between extensions.
+func (c *consumer) interval() time.Duration { return min(c.HoldFor/4, 10*time.Second) }
+
+// attempt limits one call on a hold, so that a dead connection leaves time for another before the hold ends.
+func (c *consumer) attempt(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, max(c.interval(), time.Second))
+}
+
 // untilAnswered repeats a call that is safe to repeat, for as long as a hold lasts.
 func (c *consumer) untilAnswered(ctx context.Context, call func(context.Context) error) error {
 	ctx, cancel := outlast(ctx)
 	defer cancel()
 	for failures, began := 0, time.Now(); ; failures++ {
-		err := call(ctx)
-		if !isTransient(err) || time.Since(began) > c.HoldFor || !wake.Sleep(ctx, min(pauseAfter(failures), c.HoldFor/4)) {
+		attempt, end := c.attempt(ctx)
+		err := call(attempt)
+		end()
+		refused, _ := errors.AsType[*Error](err)
+		mayPass := isTransient(err) && !isFinal(err) || refused != nil && refused.Status == http.StatusTooManyRequests
+		if !mayPass || time.Since(began) > c.HoldFor || !wake.Sleep(ctx, min(pauseAfter(failures), c.interval())) {
 			return err
 		}
 	}

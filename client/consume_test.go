@@ -19,10 +19,11 @@ import (
 // scripted answers each get with the next of its answers, and then with no message. It records all other calls.
 type scripted struct {
 	mu      sync.Mutex
-	gets    []string            // A get's answer, "down", or an error's "STATUS REASON".
+	gets    []string            // A get's answer, "down", "silent", or an error's "STATUS REASON".
 	refuses map[string][]string // The same, for the first calls of "ack" or "extend".
 	asked   int
 	calls   []string
+	clients []string // The ids with which the gets came.
 }
 
 func held(bodies ...string) string {
@@ -47,6 +48,7 @@ func (s *scripted) next(r *http.Request) (answer string) {
 		return answer
 	}
 	s.asked++
+	s.clients = append(s.clients, r.Header.Get("Ferry-Client"))
 	s.gets = pop(s.gets)
 	return answer
 }
@@ -56,6 +58,12 @@ func (s *scripted) RoundTrip(r *http.Request) (*http.Response, error) {
 	if late, isLate := strings.CutPrefix(answer, "late "); isLate || answer == "" {
 		time.Sleep(time.Second)
 		answer = map[bool]string{true: late, false: `{"messages": []}`}[isLate]
+	}
+	if answer == "silent" {
+		<-r.Context().Done()
+	}
+	if err := map[string]error{"closed": http.ErrServerClosed, "no TLS": http.ErrSchemeMismatch}[answer]; err != nil {
+		return nil, err
 	}
 	if answer == "down" || r.Context().Err() != nil {
 		return nil, io.ErrUnexpectedEOF
@@ -110,6 +118,8 @@ func TestConsumeSettlesEachMessageAsItsHandlerEnded(t *testing.T) {
 		"a failed extension":   {&scripted{gets: []string{held("slow")}, refuses: map[string][]string{"extend": {"down"}}}, time.Minute, "extend extend ack", 0},
 		"a lost hold":          {&scripted{gets: []string{held("block")}, refuses: map[string][]string{"extend": {"409 2003"}}}, time.Minute, "extend release?failed=false&seen=1", 1},
 		"a lost answer":        {&scripted{gets: []string{held("a")}, refuses: map[string][]string{"ack": {"down", "503 2161"}}}, time.Minute, "ack ack ack", 0},
+		"a dead connection":    {&scripted{gets: []string{held("a")}, refuses: map[string][]string{"ack": {"silent", "429 0"}}}, time.Minute, "ack ack ack", 0},
+		"a hold out of reach":  {&scripted{gets: []string{held("block")}, refuses: map[string][]string{"extend": slices.Repeat([]string{"down"}, 9)}}, time.Minute, "extend extend extend extend release?failed=false&seen=1", 1},
 		"a refused ack":        {&scripted{gets: []string{held("a")}, refuses: map[string][]string{"ack": {"409 2003"}}}, time.Minute, "ack", 1},
 		"passing trouble":      {&scripted{gets: []string{"down", "503 2059", "409 2016", "409 2042", "429 2102", held("a")}}, time.Minute, "ack", 4},
 	} {
@@ -123,7 +133,8 @@ func TestConsumeSettlesEachMessageAsItsHandlerEnded(t *testing.T) {
 }
 
 func TestConsumeEndsOnARefusalThatWaitingCannotMend(t *testing.T) {
-	for answer, want := range map[string]client.Reason{
+	for answer, want := range map[string]error{
+		"closed": http.ErrServerClosed, "no TLS": http.ErrSchemeMismatch,
 		"404 2085": client.ReasonUnknownObjectName, "400 2459": client.ReasonSelectorSyntaxError,
 		"401 2035": client.ReasonNotAuthorized, "409 2009": client.ReasonConnectionBroken,
 	} {
@@ -151,6 +162,38 @@ func TestConsumeNeverSpins(t *testing.T) {
 				t.Errorf("%s: %d gets in a minute, and then %v", name, s.asked, err)
 			}
 		})
+	}
+}
+
+func TestAFailedMessageIsKeptFromOtherWorkersDuringItsPause(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &scripted{gets: []string{`{"hold": "h", "messages": [{"text": "fail", "backout_count": 6}]}`}}
+		var consuming sync.WaitGroup
+		consuming.Go(func() {
+			_, err := s.consume(time.Minute, client.ConsumeOptions{Concurrency: 4})
+			check(err)
+		})
+		for _, want := range []string{"", "release?failed=true&seen=1"} {
+			time.Sleep(3 * time.Second)
+			s.mu.Lock()
+			if calls := strings.Join(s.calls, " "); calls != want {
+				t.Errorf("called %q, want %q", calls, want)
+			}
+			s.mu.Unlock()
+		}
+		consuming.Wait()
+	})
+}
+
+func TestConsumersThatShareAClientCanBeStoppedApart(t *testing.T) {
+	s := &scripted{gets: []string{"409 2009", "409 2009"}}
+	c, err := client.New(client.Config{HTTPClient: &http.Client{Transport: s}})
+	check(err)
+	for range 2 {
+		_ = c.Consume(t.Context(), "Q", client.ConsumeOptions{}, func(context.Context, client.Message) error { return nil })
+	}
+	if len(s.clients) != 2 || s.clients[0] == s.clients[1] {
+		t.Errorf("their gets came from %q", s.clients)
 	}
 }
 

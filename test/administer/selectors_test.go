@@ -156,7 +156,9 @@ func TestAnEmbeddedSecureNodeHandsOutAClient(t *testing.T) {
 	must(t, err)
 	defer node.Close()
 
-	c, ctx := node.Client(), t.Context()
+	c := node.Client()
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
 	_, err = c.Exec(ctx, "DEFINE QLOCAL(Q)")
 	must(t, err)
 	_, err = c.Put(ctx, "Q", client.PutOptions{}, client.Text(strings.Repeat("a", 2<<20)))
@@ -175,6 +177,10 @@ func TestAnEmbeddedSecureNodeHandsOutAClient(t *testing.T) {
 	must(t, node.Close())
 	if _, err := c.Status(ctx); !errors.Is(err, client.ErrUnreachable) {
 		t.Errorf("after Close: %v", err)
+	}
+	options := client.ConsumeOptions{OnError: func(err error) { t.Errorf("a consumer goes on after Close: %v", err); stop() }}
+	if err := c.Consume(ctx, "Q", options, func(context.Context, client.Message) error { return nil }); !errors.Is(err, client.ErrUnreachable) {
+		t.Errorf("a consumer after Close: %v", err)
 	}
 }
 

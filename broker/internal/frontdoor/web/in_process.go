@@ -2,7 +2,7 @@ package web
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"net"
 	"net/http"
 	"sync"
@@ -27,7 +27,7 @@ func (l *InProcess) Dial(ctx context.Context, _, _ string) (net.Conn, error) {
 	case l.dialled <- inProcessConn{far}:
 		return near, nil
 	case <-l.closed:
-		return nil, errors.New("the embedded queue manager is closed")
+		return nil, fmt.Errorf("the embedded queue manager is closed: %w", http.ErrServerClosed)
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
