@@ -43,7 +43,7 @@ func (q queueCommands) clear(ctx context.Context, cmd call) (mqsc.Result, error)
 		if _, err := find(q.qmgr.Catalog, object.Queues, cmd.Name); err != nil {
 			return err
 		}
-		count, err := q.qmgr.Catalog.Clear(cmd.Name)
+		count, err := q.qmgr.Catalog.ClearFor(cmd.Name, auth.From(ctx).User(), auth.Origin(ctx))
 		if err == nil {
 			cmd.scope.logCommand(ctx, cmd.String(), "messages", count)
 		}

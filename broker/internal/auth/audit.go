@@ -73,11 +73,16 @@ func (a *Authority) Audit(ctx context.Context, command string, details ...any) {
 	if a.audit == nil {
 		return
 	}
-	from, _ := ctx.Value(originKey{}).(string)
-	a.audit.records.Info(command, append([]any{"user", From(ctx).User(), "from", cmp.Or(from, "the node")}, details...)...)
+	a.audit.records.Info(command, append([]any{"user", From(ctx).User(), "from", cmp.Or(Origin(ctx), "the node")}, details...)...)
 }
 
 type originKey struct{}
+
+// Origin returns what WithOrigin was given, or else a blank.
+func Origin(ctx context.Context) string {
+	from, _ := ctx.Value(originKey{}).(string)
+	return from
+}
 
 // WithOrigin returns a context whose changes the audit log attributes to from, such as an address or a file.
 func WithOrigin(ctx context.Context, from string) context.Context {

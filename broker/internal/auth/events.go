@@ -16,8 +16,7 @@ func (a *Authority) Events() *event.Log { return a.events }
 
 // Attributed returns an event with the user who has caused it, and where that user was, as the audit log has them.
 func Attributed(ctx context.Context, e event.Event) event.Event {
-	e.User = From(ctx).User()
-	e.From, _ = ctx.Value(originKey{}).(string)
+	e.User, e.From = From(ctx).User(), Origin(ctx)
 	return e
 }
 

@@ -212,7 +212,10 @@ func (c *Catalog) uninstall(def object.Definition) {
 }
 
 // Clear removes every message of a local queue at once, and returns how many there were.
-func (c *Catalog) Clear(name string) (int, error) {
+func (c *Catalog) Clear(name string) (int, error) { return c.ClearFor(name, "", "") }
+
+// ClearFor is Clear at a user's request, whom the history of the messages names.
+func (c *Catalog) ClearFor(name, user, address string) (int, error) {
 	c.changing.Lock()
 	defer c.changing.Unlock()
 	local, err := c.LocalQueue(name)
@@ -220,7 +223,7 @@ func (c *Catalog) Clear(name string) (int, error) {
 		return 0, err
 	}
 	var entry journal.Entry
-	count, err := local.Queue.Clear(&entry, "CLEAR QLOCAL")
+	count, err := local.Queue.Clear(&entry, queue.Actor{Part: "CLEAR QLOCAL", User: user, Address: address})
 	if err != nil {
 		return 0, err
 	}

@@ -13,7 +13,7 @@ import (
 // The entry drops the queue and creates it again under the same id, so its size does not depend on the depth. Puts go on, and
 // are cleared too if they take effect first. Nothing can be held until the entry is applied, so no later entry names a message
 // that is gone. The caller commits the entry or calls CancelClear.
-func (q *Queue) Clear(to *journal.Entry, by string) (int, error) {
+func (q *Queue) Clear(to *journal.Entry, by Actor) (int, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.deleted {
@@ -63,7 +63,7 @@ func (s *Store) drop(q *Queue) {
 		delete(s.queues, q.id)
 		s.mu.Unlock()
 		if s.live.Load() && q.name() != "" { // A body queue has no name.
-			by = new("the deletion of the queue")
+			by = &Actor{Part: "the deletion of the queue"}
 		}
 	}
 	// All commits wait while an entry is applied, so a deep queue is released in the background. A checkpoint may then
@@ -77,11 +77,11 @@ func (s *Store) drop(q *Queue) {
 }
 
 // releaseDropped releases the bodies of a dropped queue's messages. If by is nil, the history does not record them.
-func (q *Queue) releaseDropped(dropped index, memory memoryBodies, by *string) {
+func (q *Queue) releaseDropped(dropped index, memory memoryBodies, by *Actor) {
 	s, now := q.store, time.Now().UnixMicro()
 	for i, c := range dropped.chunks {
 		if by != nil {
-			s.history.addRemovals(q, c.entries, Actor{Part: *by}, now)
+			s.history.addRemovals(q, c.entries, *by, now)
 		}
 		for _, e := range c.entries {
 			if e.state.has(inMemory) {

@@ -65,7 +65,7 @@ type Queue struct {
 	exclusive   bool
 	whenIdle    func() // ForceDelete sets it.
 	deleted     bool
-	clearing    *string // Who is clearing the queue, until the journal has applied that. Nothing is held meanwhile.
+	clearing    *Actor // Who is clearing the queue, until the journal has applied that. Nothing is held meanwhile.
 	puts        uint64
 	gets        uint64
 	lastPut     int64
