@@ -40,6 +40,7 @@ func TestAGeneratedClient(t *testing.T) {
 	run("python", "-B", "checked.py")
 	run("openapi-spec-validator", description)
 	run("openapi-python-client", "generate", "--fail-on-warning", "--meta", "none", "--path", description, "--output-path", filepath.Join(work, "ferry_client"))
-	run("mypy", "--strict", "--cache-dir", os.DevNull, "typed_test.py")
+	run("ruff", "check", "--ignore", "I", "..", "../../docs") // All the repository's Python, in any order of imports.
+	run("mypy", "--strict", "--cache-dir", os.DevNull, ".")
 	run("python", "-B", "-W", "ignore::ResourceWarning", "-m", "unittest", "typed_test", "routes_test")
 }
