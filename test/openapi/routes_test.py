@@ -7,8 +7,8 @@ import io
 import os
 import pkgutil
 import re
-import typing
 import unittest
+from typing import Any, get_args, get_type_hints
 
 import checked
 from ferry_client import AuthenticatedClient
@@ -19,13 +19,13 @@ admin = AuthenticatedClient(token=checked.TOKEN, **checked.SETTINGS)
 MODULES = {module.name.replace("_", ""): module.name for module in pkgutil.iter_modules(default.__path__)}
 
 
-def call(operation, *path, **options):
+def call(operation: str, *path: str, **options: Any) -> Any:
     """Gives each argument the type that the generated function declares, and returns the answer's JSON or text."""
     function = importlib.import_module(f"{default.__name__}.{MODULES[operation.lower()]}").sync_detailed
     arguments = dict(zip(inspect.signature(function).parameters, path), **options)
     for name, value in arguments.items():
-        declared = typing.get_type_hints(function)[name]
-        kind = (typing.get_args(declared) or [declared])[0]
+        declared = get_type_hints(function)[name]
+        kind = (get_args(declared) or [declared])[0]
         if kind is File:
             arguments[name] = File(io.BytesIO(value.encode()))
         elif isinstance(value, dict):
@@ -38,7 +38,7 @@ def call(operation, *path, **options):
 
 
 # The operations that define and delete each kind of object, and the attributes of the one named X.
-OBJECTS = [
+OBJECTS: list[tuple[str, str, dict[str, Any]]] = [
     ("setQueue", "deleteQueue", {}),
     ("setChannel", "deleteChannel", {"type": "RCVR"}),
     ("setClientChannel", "deleteClientChannel", {"connection_name": "127.0.0.1(1)"}),
@@ -63,8 +63,15 @@ OPTIONS = {
 NOT_SWEPT = {"replication", "showMessage", "showMessageRaw"}
 
 
+class Names(unittest.TestCase):
+    def test_no_two_components_share_a_name(self) -> None:
+        """Generators such as oapi-codegen make a type of each, whatever its section, and fail if two have the same name."""
+        names = [name.replace("_", "").lower() for section in checked.description()["components"].values() for name in section]
+        self.assertEqual({name for name in names if names.count(name) > 1}, set())
+
+
 class Routes(unittest.TestCase):
-    def test_routes(self):
+    def test_routes(self) -> None:
         self.cluster = call("listClusters")["clusters"][0]["name"]
         self.define()
         self.work()
@@ -73,7 +80,7 @@ class Routes(unittest.TestCase):
         self.delete()
         print(f"\n{len(checked.succeeded)} of {len(checked.operations())} operations have succeeded")
 
-    def define(self):
+    def define(self) -> None:
         for define, _, attributes in OBJECTS:
             call(define, "X", body=attributes)
         call("setQueue", "DEAD", body={})
@@ -85,7 +92,7 @@ class Routes(unittest.TestCase):
         call("setSharedTopic", self.cluster, "SHARED", body={"topicstr": "shared"})
         call("setBalancing", self.cluster, body={"applications": ["x*"]})
 
-    def work(self):
+    def work(self) -> None:
         message = {"text": "a", "reply_to_queue": "X", "correlation_text": "c", "properties": {"n": 1}}
         batch = {"messages": [message]}
         call("resolve", "X")
@@ -113,7 +120,7 @@ class Routes(unittest.TestCase):
         letter = {**message, "dead_letter": {"reason": 2053, "queue": "X", "qmgr": ""}}
         self.message_id = call("put", "DEAD", body={"messages": [letter]})["message_ids"][0]
 
-    def read_everything(self):
+    def read_everything(self) -> None:
         # A connection with a handle lasts, and an idle one may be gone by the time that it is asked for.
         connection = next(c["id"] for c in call("listConnections")["connections"] if c["user"] == "admin" and c["handles"])
         for method, path, operation in checked.operations():
@@ -126,7 +133,7 @@ class Routes(unittest.TestCase):
             with self.subTest(name):
                 call(name, *(values.get(part, unnamed) for part in re.findall(r"{(\w+)}", path)), **OPTIONS.get(name, {}))
 
-    def operate(self):
+    def operate(self) -> None:
         other = os.environ["OTHER_MEMBER"]
         call("xaDecide", "1.03.", outcome="commit")
         call("xaForget", "1.03.")
@@ -147,7 +154,7 @@ class Routes(unittest.TestCase):
         for name in "suspendMember", "resumeMember", "startDrain":
             call(name, self.cluster, other)
 
-    def delete(self):
+    def delete(self) -> None:
         call("deleteSharedQueue", self.cluster, "SHARED")
         call("deleteSharedTopic", self.cluster, "SHARED")
         call("deleteChannelAuthRecord", "X", "blockuser")

@@ -26,30 +26,30 @@ paths:
       summary: Succeeds unless the journal has failed
       security: []
       responses:
-        "200": {$ref: "#/components/responses/Text"}
-        default: {$ref: "#/components/responses/Error"}
+        "200": {$ref: "#/components/responses/TextAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /readyz:
     get:
       operationId: readiness
       summary: Succeeds while the queue manager takes work
       security: []
       responses:
-        "200": {$ref: "#/components/responses/Text"}
-        default: {$ref: "#/components/responses/Error"}
+        "200": {$ref: "#/components/responses/TextAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /metrics:
     get:
       operationId: metrics
       summary: Metrics for Prometheus
       responses:
-        "200": {$ref: "#/components/responses/Text"}
-        default: {$ref: "#/components/responses/Error"}
+        "200": {$ref: "#/components/responses/TextAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/openapi.yaml:
     get:
       operationId: openAPI
       summary: This description
       responses:
         "200": {description: The description., content: {application/yaml: {}, application/octet-stream: {schema: {$ref: "#/components/schemas/Bytes"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/login:
     post:
       operationId: login
@@ -59,21 +59,21 @@ paths:
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Credentials"}}}}
       responses:
         "204": {description: The cookie is set.}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
     get:
       operationId: whoAmI
       summary: The caller's user name and role
       parameters: [$ref: "#/components/parameters/relay"]
       responses:
         "200": {description: The user., content: {application/json: {schema: {$ref: "#/components/schemas/Login"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
     delete:
       operationId: logout
       summary: Log out, so that the cookie is no longer valid
       parameters: [$ref: "#/components/parameters/csrf"]
       responses:
         "204": {description: The caller is logged out.}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/login/oidc:
     get:
       operationId: showSignIn
@@ -81,7 +81,7 @@ paths:
       security: []
       responses:
         "200": {description: The answer., content: {application/json: {schema: {type: object, required: [offered], properties: {offered: {type: boolean}}}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
     post:
       operationId: beginSignIn
       summary: Begin the console's sign-in
@@ -95,7 +95,7 @@ paths:
             schema: {type: object, required: [redirect_uri], properties: {redirect_uri: {type: string, description: The console's address.}}}
       responses:
         "200": {description: The provider's page., content: {application/json: {schema: {type: object, required: [url], properties: {url: {type: string}}}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
     put:
       operationId: finishSignIn
       summary: Exchange the code with which the provider sent the browser back for a cookie
@@ -108,7 +108,7 @@ paths:
             schema: {type: object, required: [redirect_uri, state, code], properties: {redirect_uri: {type: string}, state: {type: string}, code: {type: string}}}
       responses:
         "204": {description: The cookie is set.}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/reload:
     post:
       operationId: reload
@@ -122,7 +122,7 @@ paths:
         "409":
           description: With steps, some have failed and the others were taken. Without, the file was refused and nothing has changed.
           content: {application/json: {schema: {$ref: "#/components/schemas/FailedReload"}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/plan:
     post:
       operationId: plan
@@ -140,7 +140,7 @@ paths:
           application/octet-stream: {schema: {$ref: "#/components/schemas/Bytes"}}
       responses:
         "200": {description: The plan., content: {application/json: {schema: {$ref: "#/components/schemas/Plan"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/backup:
     post:
       operationId: backup
@@ -148,7 +148,7 @@ paths:
       parameters: [$ref: "#/components/parameters/csrf"]
       responses:
         "200": {description: "A compressed tar file. The header Ferry-Size gives the size of its files.", content: {application/gzip: {}, application/octet-stream: {schema: {$ref: "#/components/schemas/Bytes"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/replication:
     get:
       operationId: replication
@@ -159,7 +159,7 @@ paths:
       parameters: [$ref: "#/components/parameters/relay"]
       responses:
         "200": {description: The instances as this one sees them., content: {application/json: {schema: {$ref: "#/components/schemas/Replication"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/replication/init:
     post:
       operationId: initReplication
@@ -169,7 +169,7 @@ paths:
         - $ref: "#/components/parameters/csrf"
       responses:
         "200": {description: The group has started. The other instances copy this one's data., content: {application/json: {schema: {$ref: "#/components/schemas/Replication"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/replication/switchover:
     post:
       operationId: switchOver
@@ -180,7 +180,7 @@ paths:
         - $ref: "#/components/parameters/relay"
       responses:
         "202": {description: The switchover has begun., content: {application/json: {schema: {type: object, properties: {to: {type: string}}}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/status:
     get:
       operationId: status
@@ -188,7 +188,7 @@ paths:
       parameters: [$ref: "#/components/parameters/relay"]
       responses:
         "200": {description: The status., content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/mqsc:
     post:
       operationId: runMQSC
@@ -201,19 +201,19 @@ paths:
           schema: {type: string, enum: [continues]}
         - $ref: "#/components/parameters/csrf"
         - $ref: "#/components/parameters/relay"
-      requestBody: {$ref: "#/components/requestBodies/Text"}
+      requestBody: {$ref: "#/components/requestBodies/TextBody"}
       responses:
         "200":
           description: The result. A command that failed has a reason other than 0.
           content: {application/json: {schema: {$ref: "#/components/schemas/MQSCResult"}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/mqsc/split:
     post:
       operationId: splitMQSC
       summary: Split an MQSC script into its commands, and run none
       description: The script is read as `ferry mqsc` reads it. Send each command's text and line to /v1/mqsc.
       parameters: [$ref: "#/components/parameters/csrf"]
-      requestBody: {$ref: "#/components/requestBodies/Text"}
+      requestBody: {$ref: "#/components/requestBodies/TextBody"}
       responses:
         "200":
           description: The commands up to the end of the script, or to END, EXIT or QUIT.
@@ -225,7 +225,7 @@ paths:
                 properties:
                   commands: {type: array, items: {type: object, required: [line, text], properties: {line: {type: integer}, text: {type: string}}}}
                   unreadable: {type: string, description: Why the script cannot be read beyond these commands.}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/dump:
     get:
       operationId: dump
@@ -236,30 +236,30 @@ paths:
         - {name: format, in: query, description: "With hcl, a configuration file whose plan is empty, with environment variables in place of secrets. That needs the role admin.", schema: {type: string, enum: [mqsc, hcl], default: mqsc}}
         - $ref: "#/components/parameters/relay"
       responses:
-        "200": {$ref: "#/components/responses/Text"}
-        default: {$ref: "#/components/responses/Error"}
+        "200": {$ref: "#/components/responses/TextAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
 
   /v1/queues/{queue}/clear:
-    parameters: [$ref: "#/components/parameters/queue"]
+    parameters: [$ref: "#/components/parameters/queue_name"]
     post:
       operationId: clearQueue
       summary: Discard a local queue's messages
       parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
       responses:
-        "204": {$ref: "#/components/responses/Done"}
-        default: {$ref: "#/components/responses/Error"}
+        "204": {$ref: "#/components/responses/DoneAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/queues/{queue}/trigger:
-    parameters: [$ref: "#/components/parameters/queue"]
+    parameters: [$ref: "#/components/parameters/queue_name"]
     post:
       operationId: triggerQueue
       summary: Trigger a queue again if it holds enough messages, and turn a DEPTH trigger back on
       parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
       responses:
-        "204": {$ref: "#/components/responses/Done"}
-        default: {$ref: "#/components/responses/Error"}
+        "204": {$ref: "#/components/responses/DoneAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
 
   /v1/queues/{queue}/depth:
-    parameters: [$ref: "#/components/parameters/queue"]
+    parameters: [$ref: "#/components/parameters/queue_name"]
     get:
       operationId: showDepth
       summary: Count a queue's messages, on each of its instances and in total
@@ -268,9 +268,9 @@ paths:
         - $ref: "#/components/parameters/relay"
       responses:
         "200": {description: The counts., content: {application/json: {schema: {$ref: "#/components/schemas/Depth"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/queues/{queue}/messages:
-    parameters: [$ref: "#/components/parameters/queue"]
+    parameters: [$ref: "#/components/parameters/queue_name"]
     get:
       operationId: browse
       summary: Browse messages
@@ -289,12 +289,12 @@ paths:
         "200":
           description: A page. An empty page means that the browse has reached the end of the queue.
           content: {application/json: {schema: {$ref: "#/components/schemas/Page"}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
     post:
       operationId: put
       summary: Put one message, or a batch that is put whole or not at all
       parameters:
-        - $ref: "#/components/parameters/qmgr"
+        - $ref: "#/components/parameters/qmgr_name"
         - {name: bind, in: query, description: "Open the queue once for the batch, not once for each message.", schema: {type: boolean}}
         - $ref: "#/components/parameters/expiry"
         - $ref: "#/components/parameters/unit"
@@ -310,16 +310,16 @@ paths:
                 - $ref: "#/components/schemas/Message"
                 - $ref: "#/components/schemas/Batch"
       responses:
-        "200": {$ref: "#/components/responses/Put"}
-        "201": {$ref: "#/components/responses/Put"}
-        default: {$ref: "#/components/responses/Error"}
+        "200": {$ref: "#/components/responses/PutAnswer"}
+        "201": {$ref: "#/components/responses/PutAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/queues/{queue}/messages/raw:
-    parameters: [$ref: "#/components/parameters/queue"]
+    parameters: [$ref: "#/components/parameters/queue_name"]
     post:
       operationId: putRaw
       summary: Put the request's body as one message
       parameters:
-        - $ref: "#/components/parameters/qmgr"
+        - $ref: "#/components/parameters/qmgr_name"
         - $ref: "#/components/parameters/expiry"
         - $ref: "#/components/parameters/unit"
         - $ref: "#/components/parameters/xid"
@@ -331,13 +331,13 @@ paths:
         - {name: reply_to_queue, in: query, schema: {type: string}}
         - {name: reply_to_qmgr, in: query, schema: {type: string}}
         - $ref: "#/components/parameters/csrf"
-      requestBody: {$ref: "#/components/requestBodies/Bytes"}
+      requestBody: {$ref: "#/components/requestBodies/BytesBody"}
       responses:
-        "200": {$ref: "#/components/responses/Put"}
-        "201": {$ref: "#/components/responses/Put"}
-        default: {$ref: "#/components/responses/Error"}
+        "200": {$ref: "#/components/responses/PutAnswer"}
+        "201": {$ref: "#/components/responses/PutAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/queues/{queue}/messages/{stored_id}:
-    parameters: [$ref: "#/components/parameters/queue", $ref: "#/components/parameters/storedIDInPath"]
+    parameters: [$ref: "#/components/parameters/queue_name", $ref: "#/components/parameters/storedIDInPath"]
     get:
       operationId: showMessage
       summary: Read one stored message, and leave it on its queue
@@ -345,17 +345,17 @@ paths:
       parameters: [$ref: "#/components/parameters/lease", $ref: "#/components/parameters/relay"]
       responses:
         "200": {description: The message., content: {application/json: {schema: {$ref: "#/components/schemas/Message"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
     delete:
       operationId: removeMessage
       summary: Remove one stored message, and no other with its message id
       description: 404 with reason 2033 says that it has gone or expired, and 409 with 2042 that it is held or in doubt.
       parameters: [$ref: "#/components/parameters/lease", $ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
       responses:
-        "204": {$ref: "#/components/responses/Done"}
-        default: {$ref: "#/components/responses/Error"}
+        "204": {$ref: "#/components/responses/DoneAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/queues/{queue}/messages/{stored_id}/raw:
-    parameters: [$ref: "#/components/parameters/queue", $ref: "#/components/parameters/storedIDInPath"]
+    parameters: [$ref: "#/components/parameters/queue_name", $ref: "#/components/parameters/storedIDInPath"]
     get:
       operationId: showMessageRaw
       summary: Download one stored message's body, and leave the message on its queue
@@ -367,21 +367,21 @@ paths:
             Ferry-Message-Id: {required: true, schema: {$ref: "#/components/schemas/ID"}}
             Ferry-Content-Type: {description: The message's own content type., schema: {type: string}}
           content: {"*/*": {}, application/octet-stream: {schema: {$ref: "#/components/schemas/Bytes"}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/queues/{queue}/resolve:
-    parameters: [$ref: "#/components/parameters/queue"]
+    parameters: [$ref: "#/components/parameters/queue_name"]
     post:
       operationId: resolve
       summary: Check that a put would find the queue, here or elsewhere, and put nothing
       parameters:
-        - $ref: "#/components/parameters/qmgr"
+        - $ref: "#/components/parameters/qmgr_name"
         - $ref: "#/components/parameters/csrf"
       responses:
-        "204": {$ref: "#/components/responses/Done"}
-        default: {$ref: "#/components/responses/Error"}
+        "204": {$ref: "#/components/responses/DoneAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
 
   /v1/queues/{queue}/get:
-    parameters: [$ref: "#/components/parameters/queue"]
+    parameters: [$ref: "#/components/parameters/queue_name"]
     post:
       operationId: get
       summary: Get messages
@@ -407,9 +407,9 @@ paths:
         "200":
           description: The messages, if any came.
           content: {application/json: {schema: {$ref: "#/components/schemas/Got"}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/queues/{queue}/get/raw:
-    parameters: [$ref: "#/components/parameters/queue"]
+    parameters: [$ref: "#/components/parameters/queue_name"]
     post:
       operationId: getRaw
       summary: Get one message as the answer's body
@@ -438,9 +438,9 @@ paths:
             Ferry-Hold: {schema: {type: string}}
           content: {"*/*": {}, application/octet-stream: {schema: {$ref: "#/components/schemas/Bytes"}}}
         "204": {description: No message came.}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/queues/{queue}/dynamic:
-    parameters: [$ref: "#/components/parameters/queue"]
+    parameters: [$ref: "#/components/parameters/queue_name"]
     post:
       operationId: createDynamic
       summary: Make a queue from this model; a temporary one lasts as long as its lease
@@ -449,10 +449,10 @@ paths:
         - $ref: "#/components/parameters/lease_timeout"
         - $ref: "#/components/parameters/csrf"
       responses:
-        "201": {$ref: "#/components/responses/OpenQueue"}
-        default: {$ref: "#/components/responses/Error"}
+        "201": {$ref: "#/components/responses/OpenQueueAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/queues/{queue}/exclusive:
-    parameters: [$ref: "#/components/parameters/queue"]
+    parameters: [$ref: "#/components/parameters/queue_name"]
     post:
       operationId: openExclusive
       summary: Open a queue for exclusive input; only gets that name the lease are served
@@ -461,11 +461,11 @@ paths:
         - $ref: "#/components/parameters/lease_timeout"
         - $ref: "#/components/parameters/csrf"
       responses:
-        "201": {$ref: "#/components/responses/OpenQueue"}
-        default: {$ref: "#/components/responses/Error"}
+        "201": {$ref: "#/components/responses/OpenQueueAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
 
   /v1/queues/{queue}/save:
-    parameters: [$ref: "#/components/parameters/queue"]
+    parameters: [$ref: "#/components/parameters/queue_name"]
     get:
       operationId: save
       summary: The messages of a local queue, as a file for load. They stay on the queue.
@@ -482,9 +482,9 @@ paths:
         "200":
           description: A file of messages, in lines of JSON. If the save fails half-way, the connection is broken and the file has no end record.
           content: {application/x-ndjson: {}, application/octet-stream: {schema: {$ref: "#/components/schemas/Bytes"}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/queues/{queue}/load:
-    parameters: [$ref: "#/components/parameters/queue"]
+    parameters: [$ref: "#/components/parameters/queue_name"]
     post:
       operationId: load
       summary: Put the messages of a saved file
@@ -493,7 +493,7 @@ paths:
         It is not relayed. If the file was saved on another queue manager and the queue is a cluster or remote queue, the header
         Ferry-Member must name the queue manager that is called.
       parameters:
-        - $ref: "#/components/parameters/qmgr"
+        - $ref: "#/components/parameters/qmgr_name"
         - {name: edited, in: query, description: Accept a file that was edited on purpose., schema: {type: boolean}}
         - {name: again, in: query, description: Any name for a further load of the same file. A repeat gives the same name., schema: {type: string}}
         - $ref: "#/components/parameters/selector"
@@ -508,10 +508,10 @@ paths:
         - $ref: "#/components/parameters/csrf"
       requestBody: {required: true, content: {application/octet-stream: {schema: {type: string, format: binary}}}}
       responses:
-        "200": {$ref: "#/components/responses/Transfer"}
-        default: {$ref: "#/components/responses/TransferStopped"}
+        "200": {$ref: "#/components/responses/TransferAnswer"}
+        default: {$ref: "#/components/responses/TransferStoppedAnswer"}
   /v1/queues/{queue}/move:
-    parameters: [$ref: "#/components/parameters/queue"]
+    parameters: [$ref: "#/components/parameters/queue_name"]
     post:
       operationId: move
       summary: Move messages of a local queue to another queue, each exactly once
@@ -531,14 +531,14 @@ paths:
         - $ref: "#/components/parameters/csrf"
         - $ref: "#/components/parameters/relay"
       responses:
-        "200": {$ref: "#/components/responses/Transfer"}
-        default: {$ref: "#/components/responses/TransferStopped"}
+        "200": {$ref: "#/components/responses/TransferAnswer"}
+        default: {$ref: "#/components/responses/TransferStoppedAnswer"}
   /v1/publish:
     post:
       operationId: publish
       summary: Publish one message, or a batch that is published whole or not at all
       parameters:
-        - $ref: "#/components/parameters/topic"
+        - $ref: "#/components/parameters/topic_string"
         - $ref: "#/components/parameters/retain"
         - $ref: "#/components/parameters/local"
         - $ref: "#/components/parameters/expiry"
@@ -555,15 +555,15 @@ paths:
                 - $ref: "#/components/schemas/Message"
                 - $ref: "#/components/schemas/Batch"
       responses:
-        "200": {$ref: "#/components/responses/Put"}
-        "201": {$ref: "#/components/responses/Put"}
-        default: {$ref: "#/components/responses/Error"}
+        "200": {$ref: "#/components/responses/PutAnswer"}
+        "201": {$ref: "#/components/responses/PutAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/publish/raw:
     post:
       operationId: publishRaw
       summary: Publish the request's body as one message
       parameters:
-        - $ref: "#/components/parameters/topic"
+        - $ref: "#/components/parameters/topic_string"
         - $ref: "#/components/parameters/retain"
         - $ref: "#/components/parameters/local"
         - $ref: "#/components/parameters/expiry"
@@ -577,11 +577,11 @@ paths:
         - {name: reply_to_queue, in: query, schema: {type: string}}
         - {name: reply_to_qmgr, in: query, schema: {type: string}}
         - $ref: "#/components/parameters/csrf"
-      requestBody: {$ref: "#/components/requestBodies/Bytes"}
+      requestBody: {$ref: "#/components/requestBodies/BytesBody"}
       responses:
-        "200": {$ref: "#/components/responses/Put"}
-        "201": {$ref: "#/components/responses/Put"}
-        default: {$ref: "#/components/responses/Error"}
+        "200": {$ref: "#/components/responses/PutAnswer"}
+        "201": {$ref: "#/components/responses/PutAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/subscribe:
     post:
       operationId: stream
@@ -590,9 +590,9 @@ paths:
         Each line is a JSON object with "messages". That list is empty in the first line, and after 15 s of silence. A line with a "hold"
         must be acknowledged before the next comes. A last line with "error" says why the stream has ended.
       parameters:
-        - $ref: "#/components/parameters/topic"
+        - $ref: "#/components/parameters/topic_string"
         - $ref: "#/components/parameters/by_char"
-        - $ref: "#/components/parameters/subscription"
+        - $ref: "#/components/parameters/subscription_name"
         - $ref: "#/components/parameters/durable"
         - $ref: "#/components/parameters/shared"
         - $ref: "#/components/parameters/selector"
@@ -603,13 +603,13 @@ paths:
         - $ref: "#/components/parameters/csrf"
       responses:
         "200": {description: The stream., content: {application/x-ndjson: {}, application/octet-stream: {schema: {$ref: "#/components/schemas/Bytes"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/retained:
     get:
       operationId: listRetained
       summary: Read the retained publications
       parameters:
-        - $ref: "#/components/parameters/topic"
+        - $ref: "#/components/parameters/topic_string"
         - $ref: "#/components/parameters/by_char"
         - {name: max, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
         - {name: cursor, in: query, description: "Continue after an earlier page.", schema: {type: string}}
@@ -617,19 +617,19 @@ paths:
         "200":
           description: A page, in order of topic.
           content: {application/json: {schema: {$ref: "#/components/schemas/Page"}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
     delete:
       operationId: deleteRetained
       summary: Delete retained publications
       parameters:
-        - $ref: "#/components/parameters/topic"
+        - $ref: "#/components/parameters/topic_string"
         - $ref: "#/components/parameters/by_char"
         - $ref: "#/components/parameters/local"
         - $ref: "#/components/parameters/csrf"
         - $ref: "#/components/parameters/relay"
       responses:
-        "204": {$ref: "#/components/responses/Done"}
-        default: {$ref: "#/components/responses/Error"}
+        "204": {$ref: "#/components/responses/DoneAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
 
   /v1/dead-letters:
     get:
@@ -647,7 +647,7 @@ paths:
         - $ref: "#/components/parameters/relay"
       responses:
         "200": {description: A page., content: {application/json: {schema: {$ref: "#/components/schemas/Page"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/dead-letters/retry:
     post:
       operationId: retryDeadLetters
@@ -663,8 +663,8 @@ paths:
         - $ref: "#/components/parameters/csrf"
         - $ref: "#/components/parameters/relay"
       responses:
-        "200": {$ref: "#/components/responses/Tally"}
-        default: {$ref: "#/components/responses/Error"}
+        "200": {$ref: "#/components/responses/TallyAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/dead-letters/forward:
     post:
       operationId: forwardDeadLetters
@@ -683,8 +683,8 @@ paths:
         - $ref: "#/components/parameters/csrf"
         - $ref: "#/components/parameters/relay"
       responses:
-        "200": {$ref: "#/components/responses/Tally"}
-        default: {$ref: "#/components/responses/Error"}
+        "200": {$ref: "#/components/responses/TallyAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/dead-letters/discard:
     post:
       operationId: discardDeadLetters
@@ -700,8 +700,8 @@ paths:
         - $ref: "#/components/parameters/csrf"
         - $ref: "#/components/parameters/relay"
       responses:
-        "200": {$ref: "#/components/responses/Tally"}
-        default: {$ref: "#/components/responses/Error"}
+        "200": {$ref: "#/components/responses/TallyAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/dead-letters/run:
     post:
       operationId: runDeadLetterRules
@@ -710,31 +710,31 @@ paths:
         - $ref: "#/components/parameters/dead_queue"
         - {name: once, in: query, description: Deal only with the messages that are there at the start., schema: {type: boolean}}
         - $ref: "#/components/parameters/csrf"
-      requestBody: {$ref: "#/components/requestBodies/Text"}
+      requestBody: {$ref: "#/components/requestBodies/TextBody"}
       responses:
-        "200": {$ref: "#/components/responses/Tally"}
-        default: {$ref: "#/components/responses/Error"}
+        "200": {$ref: "#/components/responses/TallyAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
 
   /v1/leases/{id}/release:
-    parameters: [$ref: "#/components/parameters/id"]
+    parameters: [$ref: "#/components/parameters/id_in_path"]
     post:
       operationId: releaseLease
       summary: End the lease, and delete its temporary queue; safe to repeat
       parameters: [$ref: "#/components/parameters/csrf"]
       responses:
-        "200": {$ref: "#/components/responses/State"}
-        default: {$ref: "#/components/responses/Error"}
+        "200": {$ref: "#/components/responses/StateAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/leases/{id}/extend:
-    parameters: [$ref: "#/components/parameters/id"]
+    parameters: [$ref: "#/components/parameters/id_in_path"]
     post:
       operationId: extendLease
       summary: Restart the lease's time-out
       parameters: [$ref: "#/components/parameters/csrf"]
       responses:
-        "200": {$ref: "#/components/responses/State"}
-        default: {$ref: "#/components/responses/Error"}
+        "200": {$ref: "#/components/responses/StateAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/holds/{id}/ack:
-    parameters: [$ref: "#/components/parameters/id"]
+    parameters: [$ref: "#/components/parameters/id_in_path"]
     post:
       operationId: ackHold
       summary: Remove the held messages; safe to repeat
@@ -744,10 +744,10 @@ paths:
         - $ref: "#/components/parameters/seen"
         - $ref: "#/components/parameters/csrf"
       responses:
-        "200": {$ref: "#/components/responses/State"}
-        default: {$ref: "#/components/responses/Error"}
+        "200": {$ref: "#/components/responses/StateAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/holds/{id}/release:
-    parameters: [$ref: "#/components/parameters/id"]
+    parameters: [$ref: "#/components/parameters/id_in_path"]
     post:
       operationId: releaseHold
       summary: Return the held messages to their places; safe to repeat
@@ -756,17 +756,17 @@ paths:
         - $ref: "#/components/parameters/seen"
         - $ref: "#/components/parameters/csrf"
       responses:
-        "200": {$ref: "#/components/responses/State"}
-        default: {$ref: "#/components/responses/Error"}
+        "200": {$ref: "#/components/responses/StateAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/holds/{id}/extend:
-    parameters: [$ref: "#/components/parameters/id"]
+    parameters: [$ref: "#/components/parameters/id_in_path"]
     post:
       operationId: extendHold
       summary: Restart the hold's time-out
       parameters: [$ref: "#/components/parameters/csrf"]
       responses:
-        "200": {$ref: "#/components/responses/State"}
-        default: {$ref: "#/components/responses/Error"}
+        "200": {$ref: "#/components/responses/StateAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/units:
     post:
       operationId: beginUnit
@@ -776,35 +776,35 @@ paths:
         - {name: databases, in: query, description: "Makes it a global unit, with a branch in each of these databases of the configuration file, separated by commas.", schema: {type: string}}
         - $ref: "#/components/parameters/csrf"
       responses:
-        "201": {$ref: "#/components/responses/State"}
-        default: {$ref: "#/components/responses/Error"}
+        "201": {$ref: "#/components/responses/StateAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/units/{id}/commit:
-    parameters: [$ref: "#/components/parameters/id"]
+    parameters: [$ref: "#/components/parameters/id_in_path"]
     post:
       operationId: commitUnit
       summary: Commit; safe to repeat
       parameters: [$ref: "#/components/parameters/csrf"]
       responses:
-        "200": {$ref: "#/components/responses/State"}
-        default: {$ref: "#/components/responses/Error"}
+        "200": {$ref: "#/components/responses/StateAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/units/{id}/backout:
-    parameters: [$ref: "#/components/parameters/id"]
+    parameters: [$ref: "#/components/parameters/id_in_path"]
     post:
       operationId: backoutUnit
       summary: Back out; safe to repeat
       parameters: [$ref: "#/components/parameters/csrf"]
       responses:
-        "200": {$ref: "#/components/responses/State"}
-        default: {$ref: "#/components/responses/Error"}
+        "200": {$ref: "#/components/responses/StateAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/units/{id}/extend:
-    parameters: [$ref: "#/components/parameters/id"]
+    parameters: [$ref: "#/components/parameters/id_in_path"]
     post:
       operationId: extendUnit
       summary: Restart the unit's time-out
       parameters: [$ref: "#/components/parameters/csrf"]
       responses:
-        "200": {$ref: "#/components/responses/State"}
-        default: {$ref: "#/components/responses/Error"}
+        "200": {$ref: "#/components/responses/StateAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
 
   /v1/transactions:
     get:
@@ -813,7 +813,7 @@ paths:
       parameters: [$ref: "#/components/parameters/relay"]
       responses:
         "200": {description: The list., content: {application/json: {schema: {$ref: "#/components/schemas/Transactions"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/transactions/{unit}:
     parameters: [{name: unit, in: path, required: true, schema: {type: string}}]
     delete:
@@ -822,7 +822,7 @@ paths:
       parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
       responses:
         "200": {description: The transactions that remain., content: {application/json: {schema: {$ref: "#/components/schemas/Transactions"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/xa:
     get:
       operationId: xaRecover
@@ -831,7 +831,7 @@ paths:
         "200":
           description: The list.
           content: {application/json: {schema: {type: object, properties: {branches: {type: array, items: {$ref: "#/components/schemas/BranchStatus"}}}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/xa/{xid}/start:
     parameters: [{$ref: "#/components/parameters/xidInPath"}]
     post:
@@ -843,7 +843,7 @@ paths:
         - $ref: "#/components/parameters/csrf"
       responses:
         "200": {description: The branch., content: {application/json: {schema: {$ref: "#/components/schemas/BranchStatus"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/xa/{xid}/end:
     parameters: [{$ref: "#/components/parameters/xidInPath"}]
     post:
@@ -854,7 +854,7 @@ paths:
         - $ref: "#/components/parameters/csrf"
       responses:
         "200": {description: The branch., content: {application/json: {schema: {$ref: "#/components/schemas/BranchStatus"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/xa/{xid}/prepare:
     parameters: [{$ref: "#/components/parameters/xidInPath"}]
     post:
@@ -863,7 +863,7 @@ paths:
       parameters: [$ref: "#/components/parameters/csrf"]
       responses:
         "200": {description: The branch., content: {application/json: {schema: {$ref: "#/components/schemas/BranchStatus"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/xa/{xid}/commit:
     parameters: [{$ref: "#/components/parameters/xidInPath"}]
     post:
@@ -874,7 +874,7 @@ paths:
         - $ref: "#/components/parameters/csrf"
       responses:
         "200": {description: The branch., content: {application/json: {schema: {$ref: "#/components/schemas/BranchStatus"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/xa/{xid}/rollback:
     parameters: [{$ref: "#/components/parameters/xidInPath"}]
     post:
@@ -883,7 +883,7 @@ paths:
       parameters: [$ref: "#/components/parameters/csrf"]
       responses:
         "200": {description: The branch., content: {application/json: {schema: {$ref: "#/components/schemas/BranchStatus"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/xa/{xid}/forget:
     parameters: [{$ref: "#/components/parameters/xidInPath"}]
     post:
@@ -892,7 +892,7 @@ paths:
       parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
       responses:
         "200": {description: The branch., content: {application/json: {schema: {$ref: "#/components/schemas/BranchStatus"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/xa/{xid}/decide:
     parameters: [{$ref: "#/components/parameters/xidInPath"}]
     post:
@@ -904,20 +904,20 @@ paths:
         - $ref: "#/components/parameters/relay"
       responses:
         "200": {description: The branch., content: {application/json: {schema: {$ref: "#/components/schemas/BranchStatus"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
 
 
   /v1/clusters/{cluster}:
-    parameters: [$ref: "#/components/parameters/cluster"]
+    parameters: [$ref: "#/components/parameters/cluster_name"]
     get:
       operationId: showCluster
       summary: Role, Raft state, members and warnings
       parameters: [$ref: "#/components/parameters/relay"]
       responses:
         "200": {description: The cluster., content: {application/json: {schema: {$ref: "#/components/schemas/Cluster"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/clusters/{cluster}/definitions:
-    parameters: [$ref: "#/components/parameters/cluster"]
+    parameters: [$ref: "#/components/parameters/cluster_name"]
     post:
       operationId: changeSharedDefinitions
       summary: Change several shared definitions, all or none
@@ -936,27 +936,27 @@ paths:
         "200":
           description: An outcome for each edit.
           content: {application/json: {schema: {type: object, required: [outcomes], properties: {outcomes: {type: array, items: {$ref: "#/components/schemas/SharedOutcome"}}}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/clusters/{cluster}/members/{member}/suspend:
-    parameters: [$ref: "#/components/parameters/cluster", $ref: "#/components/parameters/member"]
+    parameters: [$ref: "#/components/parameters/cluster_name", $ref: "#/components/parameters/member_name"]
     post:
       operationId: suspendMember
       summary: Make the cluster route around a member, which must be running
       parameters: [$ref: "#/components/parameters/mode", $ref: "#/components/parameters/csrf"]
       responses:
-        "204": {$ref: "#/components/responses/Done"}
-        default: {$ref: "#/components/responses/Error"}
+        "204": {$ref: "#/components/responses/DoneAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/clusters/{cluster}/members/{member}/resume:
-    parameters: [$ref: "#/components/parameters/cluster", $ref: "#/components/parameters/member"]
+    parameters: [$ref: "#/components/parameters/cluster_name", $ref: "#/components/parameters/member_name"]
     post:
       operationId: resumeMember
       summary: End a suspension or a drain
       parameters: [$ref: "#/components/parameters/csrf"]
       responses:
-        "204": {$ref: "#/components/responses/Done"}
-        default: {$ref: "#/components/responses/Error"}
+        "204": {$ref: "#/components/responses/DoneAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/clusters/{cluster}/members/{member}/force-remove:
-    parameters: [$ref: "#/components/parameters/cluster", $ref: "#/components/parameters/member"]
+    parameters: [$ref: "#/components/parameters/cluster_name", $ref: "#/components/parameters/member_name"]
     post:
       operationId: forceRemoveMember
       summary: Take a member and its queues out of the cluster
@@ -965,34 +965,34 @@ paths:
         - $ref: "#/components/parameters/csrf"
         - $ref: "#/components/parameters/relay"
       responses:
-        "204": {$ref: "#/components/responses/Done"}
-        default: {$ref: "#/components/responses/Error"}
+        "204": {$ref: "#/components/responses/DoneAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/clusters/{cluster}/members/{member}/drain:
-    parameters: [$ref: "#/components/parameters/cluster", $ref: "#/components/parameters/member"]
+    parameters: [$ref: "#/components/parameters/cluster_name", $ref: "#/components/parameters/member_name"]
     post:
       operationId: startDrain
       summary: Suspend a member, and hand its messages to other queue instances until it is resumed
       parameters: [$ref: "#/components/parameters/csrf"]
       responses:
         "200": {description: The answer., content: {application/json: {schema: {$ref: "#/components/schemas/Drain"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
     get:
       operationId: showDrain
       summary: Whether a member is safe to stop
       responses:
         "200": {description: The answer., content: {application/json: {schema: {$ref: "#/components/schemas/Drain"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/clusters/{cluster}/members/{member}/ties:
-    parameters: [$ref: "#/components/parameters/cluster", $ref: "#/components/parameters/member"]
+    parameters: [$ref: "#/components/parameters/cluster_name", $ref: "#/components/parameters/member_name"]
     get:
       operationId: showTies
       summary: The messages and open handles that this queue manager still has for a member
       parameters: [$ref: "#/components/parameters/relay"]
       responses:
         "200": {description: The answer., content: {application/json: {schema: {$ref: "#/components/schemas/Ties"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/clusters/{cluster}/members/{member}/leave:
-    parameters: [$ref: "#/components/parameters/cluster", $ref: "#/components/parameters/member"]
+    parameters: [$ref: "#/components/parameters/cluster_name", $ref: "#/components/parameters/member_name"]
     post:
       operationId: leaveCluster
       summary: Take a drained member out of the cluster permanently
@@ -1000,23 +1000,23 @@ paths:
         - {name: ignore_unreachable, in: query, description: "Do not wait for members that cannot be asked.", schema: {type: boolean}}
         - $ref: "#/components/parameters/csrf"
       responses:
-        "204": {$ref: "#/components/responses/Done"}
-        default: {$ref: "#/components/responses/Error"}
+        "204": {$ref: "#/components/responses/DoneAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/queues/{queue}/route:
-    parameters: [$ref: "#/components/parameters/queue"]
+    parameters: [$ref: "#/components/parameters/queue_name"]
     get:
       operationId: explainRoute
       summary: Where the next put would go, hop by hop, and why
       parameters:
-        - $ref: "#/components/parameters/qmgr"
+        - $ref: "#/components/parameters/qmgr_name"
         - {name: via, in: query, description: "Set by a queue manager that passes the question on.", schema: {type: string}}
         - {name: from_cluster, in: query, description: "Set by a queue manager that passes the question on.", schema: {type: boolean}}
         - $ref: "#/components/parameters/relay"
       responses:
         "200": {description: The answer., content: {application/json: {schema: {$ref: "#/components/schemas/Route"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/trace/{id}:
-    parameters: [$ref: "#/components/parameters/id"]
+    parameters: [$ref: "#/components/parameters/id_in_path"]
     get:
       operationId: traceMessage
       summary: Where a message is or went. The id is 48 hexadecimal digits, or an AMQP or JMS id.
@@ -1027,7 +1027,7 @@ paths:
         - $ref: "#/components/parameters/relay"
       responses:
         "200": {description: The answer., content: {application/json: {schema: {$ref: "#/components/schemas/Trace"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/events:
     get:
       operationId: listEvents
@@ -1042,7 +1042,7 @@ paths:
         - $ref: "#/components/parameters/relay"
       responses:
         "200": {description: "The events, oldest first.", content: {application/json: {schema: {$ref: "#/components/schemas/EventPage"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/doctor:
     get:
       operationId: doctor
@@ -1053,7 +1053,7 @@ paths:
         - $ref: "#/components/parameters/relay"
       responses:
         "200": {description: The answer., content: {application/json: {schema: {$ref: "#/components/schemas/Diagnosis"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
 
   # Objects, records and lists all behave alike, so their operations share parameters and responses through anchors.
   /v1/attributes:
@@ -1071,15 +1071,15 @@ paths:
         - $ref: "#/components/parameters/relay"
       responses:
         "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/AttributeList"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/qmgr:
     get:
       operationId: showQMgr
       summary: The queue manager's own attributes and state
       parameters: [$ref: "#/components/parameters/relay"]
       responses:
-        "200": {$ref: "#/components/responses/QMgr"}
-        default: {$ref: "#/components/responses/Error"}
+        "200": {$ref: "#/components/responses/QMgrAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
     put:
       operationId: setQMgr
       summary: Set some attributes, and leave the others alone
@@ -1089,18 +1089,18 @@ paths:
         - $ref: "#/components/parameters/conditional"
         - $ref: "#/components/parameters/csrf"
         - $ref: "#/components/parameters/relay"
-      requestBody: {$ref: "#/components/requestBodies/Definition"}
+      requestBody: {$ref: "#/components/requestBodies/DefinitionBody"}
       responses:
-        "200": {$ref: "#/components/responses/QMgr"}
-        default: {$ref: "#/components/responses/Error"}
+        "200": {$ref: "#/components/responses/QMgrAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/qmgr/ping:
     post:
       operationId: pingQMgr
       summary: Check that the queue manager takes commands
       parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
       responses: &done
-        "204": {$ref: "#/components/responses/Done"}
-        default: {$ref: "#/components/responses/Error"}
+        "204": {$ref: "#/components/responses/DoneAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/qmgr/refresh-security:
     post:
       operationId: refreshSecurity
@@ -1150,16 +1150,16 @@ paths:
         - {name: order, in: query, description: "With depth it is the same as sort=-depth.", schema: {type: string, enum: [name, depth]}}
       responses:
         "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/QueueList"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/queues/{queue}:
-    parameters: [$ref: "#/components/parameters/queue"]
+    parameters: [$ref: "#/components/parameters/queue_name"]
     get:
       operationId: showQueue
       summary: A queue's attributes and state
       parameters: [$ref: "#/components/parameters/relay"]
       responses:
-        "200": {$ref: "#/components/responses/Queue"}
-        default: {$ref: "#/components/responses/Error"}
+        "200": {$ref: "#/components/responses/QueueAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
     put:
       operationId: setQueue
       summary: Create a queue, or set some of its attributes
@@ -1172,11 +1172,11 @@ paths:
         - $ref: "#/components/parameters/conditional"
         - $ref: "#/components/parameters/csrf"
         - $ref: "#/components/parameters/relay"
-      requestBody: {$ref: "#/components/requestBodies/Definition"}
+      requestBody: {$ref: "#/components/requestBodies/DefinitionBody"}
       responses:
-        "200": {$ref: "#/components/responses/Queue"}
-        "201": {$ref: "#/components/responses/Queue"}
-        default: {$ref: "#/components/responses/Error"}
+        "200": {$ref: "#/components/responses/QueueAnswer"}
+        "201": {$ref: "#/components/responses/QueueAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
     delete:
       operationId: deleteQueue
       summary: Delete a queue
@@ -1190,7 +1190,7 @@ paths:
         - $ref: "#/components/parameters/relay"
       responses: *done
   /v1/queues/{queue}/reset-statistics:
-    parameters: [$ref: "#/components/parameters/queue"]
+    parameters: [$ref: "#/components/parameters/queue_name"]
     post:
       operationId: resetQueueStatistics
       summary: Return the statistics of a local queue, or of those whose names fit a prefix and *, and start them afresh
@@ -1199,7 +1199,7 @@ paths:
         "200":
           description: The statistics of the interval that has ended.
           content: {application/json: {schema: {type: object, required: [queues], properties: {queues: {type: array, items: {$ref: "#/components/schemas/QueueStatistics"}}}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/handles:
     get:
       operationId: listHandles
@@ -1207,7 +1207,7 @@ paths:
       parameters: *list
       responses:
         "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/QueueHandleList"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/channels:
     get:
       operationId: listChannels
@@ -1215,16 +1215,16 @@ paths:
       parameters: *list
       responses:
         "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/ChannelList"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/channels/{channel}:
-    parameters: [$ref: "#/components/parameters/channel"]
+    parameters: [$ref: "#/components/parameters/channel_name"]
     get:
       operationId: showChannel
       summary: A channel's attributes and instances
       parameters: [$ref: "#/components/parameters/relay"]
       responses:
-        "200": {$ref: "#/components/responses/Channel"}
-        default: {$ref: "#/components/responses/Error"}
+        "200": {$ref: "#/components/responses/ChannelAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
     put:
       operationId: setChannel
       summary: Create a channel, or set some of its attributes
@@ -1236,25 +1236,25 @@ paths:
         - $ref: "#/components/parameters/conditional"
         - $ref: "#/components/parameters/csrf"
         - $ref: "#/components/parameters/relay"
-      requestBody: {$ref: "#/components/requestBodies/Definition"}
+      requestBody: {$ref: "#/components/requestBodies/DefinitionBody"}
       responses:
-        "200": {$ref: "#/components/responses/Channel"}
-        "201": {$ref: "#/components/responses/Channel"}
-        default: {$ref: "#/components/responses/Error"}
+        "200": {$ref: "#/components/responses/ChannelAnswer"}
+        "201": {$ref: "#/components/responses/ChannelAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
     delete:
       operationId: deleteChannel
       summary: Delete a channel
       parameters: *conditional
       responses: *done
   /v1/channels/{channel}/start:
-    parameters: [$ref: "#/components/parameters/channel"]
+    parameters: [$ref: "#/components/parameters/channel_name"]
     post:
       operationId: startChannel
       summary: Start a channel; safe to repeat
       parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
       responses: *done
   /v1/channels/{channel}/stop:
-    parameters: [$ref: "#/components/parameters/channel"]
+    parameters: [$ref: "#/components/parameters/channel_name"]
     post:
       operationId: stopChannel
       summary: Stop a channel; safe to repeat
@@ -1265,7 +1265,7 @@ paths:
         - $ref: "#/components/parameters/relay"
       responses: *done
   /v1/channels/{channel}/ping:
-    parameters: [$ref: "#/components/parameters/channel"]
+    parameters: [$ref: "#/components/parameters/channel_name"]
     post:
       operationId: pingChannel
       summary: Check that a sending channel's partner would accept it
@@ -1275,7 +1275,7 @@ paths:
         - $ref: "#/components/parameters/relay"
       responses: *done
   /v1/channels/{channel}/reset:
-    parameters: [$ref: "#/components/parameters/channel"]
+    parameters: [$ref: "#/components/parameters/channel_name"]
     post:
       operationId: resetChannel
       summary: Set a channel's sequence number
@@ -1285,7 +1285,7 @@ paths:
         - $ref: "#/components/parameters/relay"
       responses: *done
   /v1/channels/{channel}/resolve:
-    parameters: [$ref: "#/components/parameters/channel"]
+    parameters: [$ref: "#/components/parameters/channel_name"]
     post:
       operationId: resolveChannel
       summary: Settle a batch that is in doubt
@@ -1295,7 +1295,7 @@ paths:
         - $ref: "#/components/parameters/relay"
       responses: *done
   /v1/channels/{channel}/check:
-    parameters: [$ref: "#/components/parameters/channel"]
+    parameters: [$ref: "#/components/parameters/channel_name"]
     get:
       operationId: checkChannel
       summary: What the channel authentication records make of a caller, who has an address and a client user or a queue manager
@@ -1308,7 +1308,7 @@ paths:
         - $ref: "#/components/parameters/relay"
       responses:
         "200": {description: The answer., content: {application/json: {schema: {$ref: "#/components/schemas/ChannelCheck"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/subscriptions:
     get:
       operationId: listSubscriptions
@@ -1316,14 +1316,14 @@ paths:
       parameters: *list
       responses:
         "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/SubscriptionList"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
     post:
       operationId: subscribe
       summary: Make a subscription, or find one by its name, and name the queue to get from
       parameters:
-        - $ref: "#/components/parameters/topic"
+        - $ref: "#/components/parameters/topic_string"
         - $ref: "#/components/parameters/by_char"
-        - $ref: "#/components/parameters/subscription"
+        - $ref: "#/components/parameters/subscription_name"
         - $ref: "#/components/parameters/durable"
         - $ref: "#/components/parameters/shared"
         - $ref: "#/components/parameters/selector"
@@ -1335,25 +1335,25 @@ paths:
         "200":
           description: The subscription. A non-durable one lasts as long as its lease.
           content: {application/json: {schema: {$ref: "#/components/schemas/Subscription"}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/subscriptions/{name}:
-    parameters: [$ref: "#/components/parameters/object"]
+    parameters: [$ref: "#/components/parameters/object_name"]
     get:
       operationId: showSubscription
       summary: Describe a subscription
       parameters: [$ref: "#/components/parameters/relay"]
       responses:
-        "200": {$ref: "#/components/responses/Subscription"}
-        default: {$ref: "#/components/responses/Error"}
+        "200": {$ref: "#/components/responses/SubscriptionAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
     put:
       operationId: setSubscription
       summary: Define or alter a durable subscription by its attributes
       parameters: *put
-      requestBody: {$ref: "#/components/requestBodies/Definition"}
+      requestBody: {$ref: "#/components/requestBodies/DefinitionBody"}
       responses:
-        "200": {$ref: "#/components/responses/Subscription"}
-        "201": {$ref: "#/components/responses/Subscription"}
-        default: {$ref: "#/components/responses/Error"}
+        "200": {$ref: "#/components/responses/SubscriptionAnswer"}
+        "201": {$ref: "#/components/responses/SubscriptionAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
     delete:
       operationId: unsubscribe
       summary: Delete a subscription, with its managed queue
@@ -1366,7 +1366,7 @@ paths:
       parameters: *list
       responses:
         "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/ProxySubscriptionList"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/client-channels:
     get:
       operationId: listClientChannels
@@ -1374,25 +1374,25 @@ paths:
       parameters: *list
       responses:
         "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/ClientChannelList"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/client-channels/{name}:
-    parameters: [$ref: "#/components/parameters/object"]
+    parameters: [$ref: "#/components/parameters/object_name"]
     get:
       operationId: showClientChannel
       summary: Describe a client-connection channel
       parameters: [$ref: "#/components/parameters/relay"]
       responses: &shownObject
-        "200": {$ref: "#/components/responses/Object"}
-        default: {$ref: "#/components/responses/Error"}
+        "200": {$ref: "#/components/responses/ObjectAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
     put:
       operationId: setClientChannel
       summary: Create a client-connection channel, or set some of its attributes
       parameters: *put
-      requestBody: {$ref: "#/components/requestBodies/Definition"}
+      requestBody: {$ref: "#/components/requestBodies/DefinitionBody"}
       responses: &storedObject
-        "200": {$ref: "#/components/responses/Object"}
-        "201": {$ref: "#/components/responses/Object"}
-        default: {$ref: "#/components/responses/Error"}
+        "200": {$ref: "#/components/responses/ObjectAnswer"}
+        "201": {$ref: "#/components/responses/ObjectAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
     delete:
       operationId: deleteClientChannel
       summary: Delete a client-connection channel
@@ -1405,9 +1405,9 @@ paths:
       parameters: *list
       responses:
         "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/TopicObjectList"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/topic-objects/{name}:
-    parameters: [$ref: "#/components/parameters/object"]
+    parameters: [$ref: "#/components/parameters/object_name"]
     get:
       operationId: showTopicObject
       summary: Describe a topic object
@@ -1417,7 +1417,7 @@ paths:
       operationId: setTopicObject
       summary: Create a topic object, or set some of its attributes
       parameters: *put
-      requestBody: {$ref: "#/components/requestBodies/Definition"}
+      requestBody: {$ref: "#/components/requestBodies/DefinitionBody"}
       responses: *storedObject
     delete:
       operationId: deleteTopicObject
@@ -1437,9 +1437,9 @@ paths:
       parameters: *list
       responses:
         "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/ProcessList"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/processes/{name}:
-    parameters: [$ref: "#/components/parameters/object"]
+    parameters: [$ref: "#/components/parameters/object_name"]
     get:
       operationId: showProcess
       summary: Describe a process
@@ -1449,7 +1449,7 @@ paths:
       operationId: setProcess
       summary: Create a process, or set some of its attributes
       parameters: *put
-      requestBody: {$ref: "#/components/requestBodies/Definition"}
+      requestBody: {$ref: "#/components/requestBodies/DefinitionBody"}
       responses: *storedObject
     delete:
       operationId: deleteProcess
@@ -1463,9 +1463,9 @@ paths:
       parameters: *list
       responses:
         "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/NamelistList"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/namelists/{name}:
-    parameters: [$ref: "#/components/parameters/object"]
+    parameters: [$ref: "#/components/parameters/object_name"]
     get:
       operationId: showNamelist
       summary: Describe a namelist
@@ -1475,7 +1475,7 @@ paths:
       operationId: setNamelist
       summary: Create a namelist, or set some of its attributes
       parameters: *put
-      requestBody: {$ref: "#/components/requestBodies/Definition"}
+      requestBody: {$ref: "#/components/requestBodies/DefinitionBody"}
       responses: *storedObject
     delete:
       operationId: deleteNamelist
@@ -1489,9 +1489,9 @@ paths:
       parameters: *list
       responses:
         "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/CommInfoList"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/comminfos/{name}:
-    parameters: [$ref: "#/components/parameters/object"]
+    parameters: [$ref: "#/components/parameters/object_name"]
     get:
       operationId: showCommInfo
       summary: Describe a communication information object
@@ -1501,7 +1501,7 @@ paths:
       operationId: setCommInfo
       summary: Create a communication information object, or set some of its attributes
       parameters: *put
-      requestBody: {$ref: "#/components/requestBodies/Definition"}
+      requestBody: {$ref: "#/components/requestBodies/DefinitionBody"}
       responses: *storedObject
     delete:
       operationId: deleteCommInfo
@@ -1515,9 +1515,9 @@ paths:
       parameters: *list
       responses:
         "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/AuthInfoList"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/authinfos/{name}:
-    parameters: [$ref: "#/components/parameters/object"]
+    parameters: [$ref: "#/components/parameters/object_name"]
     get:
       operationId: showAuthInfo
       summary: Describe an authentication information object
@@ -1527,7 +1527,7 @@ paths:
       operationId: setAuthInfo
       summary: Create an authentication information object, or set some of its attributes
       parameters: *put
-      requestBody: {$ref: "#/components/requestBodies/Definition"}
+      requestBody: {$ref: "#/components/requestBodies/DefinitionBody"}
       responses: *storedObject
     delete:
       operationId: deleteAuthInfo
@@ -1541,9 +1541,9 @@ paths:
       parameters: *list
       responses:
         "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/ListenerList"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/listeners/{name}:
-    parameters: [$ref: "#/components/parameters/object"]
+    parameters: [$ref: "#/components/parameters/object_name"]
     get:
       operationId: showListener
       summary: Describe a listener
@@ -1553,7 +1553,7 @@ paths:
       operationId: setListener
       summary: Create a listener, or set some of its attributes
       parameters: *put
-      requestBody: {$ref: "#/components/requestBodies/Definition"}
+      requestBody: {$ref: "#/components/requestBodies/DefinitionBody"}
       responses: *storedObject
     delete:
       operationId: deleteListener
@@ -1561,14 +1561,14 @@ paths:
       parameters: *delete
       responses: *done
   /v1/listeners/{name}/start:
-    parameters: [$ref: "#/components/parameters/object"]
+    parameters: [$ref: "#/components/parameters/object_name"]
     post:
       operationId: startListener
       summary: Start a listener; safe to repeat
       parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
       responses: *done
   /v1/listeners/{name}/stop:
-    parameters: [$ref: "#/components/parameters/object"]
+    parameters: [$ref: "#/components/parameters/object_name"]
     post:
       operationId: stopListener
       summary: Stop a listener; safe to repeat
@@ -1581,9 +1581,9 @@ paths:
       parameters: *list
       responses:
         "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/ServiceList"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/services/{name}:
-    parameters: [$ref: "#/components/parameters/object"]
+    parameters: [$ref: "#/components/parameters/object_name"]
     get:
       operationId: showService
       summary: Describe a service
@@ -1593,7 +1593,7 @@ paths:
       operationId: setService
       summary: Create a service, or set some of its attributes
       parameters: *put
-      requestBody: {$ref: "#/components/requestBodies/Definition"}
+      requestBody: {$ref: "#/components/requestBodies/DefinitionBody"}
       responses: *storedObject
     delete:
       operationId: deleteService
@@ -1601,14 +1601,14 @@ paths:
       parameters: *delete
       responses: *done
   /v1/services/{name}/start:
-    parameters: [$ref: "#/components/parameters/object"]
+    parameters: [$ref: "#/components/parameters/object_name"]
     post:
       operationId: startService
       summary: Start a service; safe to repeat
       parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
       responses: *done
   /v1/services/{name}/stop:
-    parameters: [$ref: "#/components/parameters/object"]
+    parameters: [$ref: "#/components/parameters/object_name"]
     post:
       operationId: stopService
       summary: Stop a service; safe to repeat
@@ -1621,18 +1621,18 @@ paths:
       parameters: *list
       responses:
         "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/ConnectionList"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/connections/{id}:
-    parameters: [$ref: "#/components/parameters/id"]
+    parameters: [$ref: "#/components/parameters/id_in_path"]
     get:
       operationId: showConnection
       summary: Describe a connection
       parameters: [$ref: "#/components/parameters/relay"]
       responses:
         "200": {description: The answer., content: {application/json: {schema: {$ref: "#/components/schemas/Connection"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/connections/{id}/stop:
-    parameters: [$ref: "#/components/parameters/id"]
+    parameters: [$ref: "#/components/parameters/id_in_path"]
     post:
       operationId: stopConnection
       summary: End a connection, and back out its unit of work
@@ -1651,11 +1651,11 @@ paths:
         - $ref: "#/components/parameters/page_size"
         - $ref: "#/components/parameters/page_cursor"
         - $ref: "#/components/parameters/relay"
-        - $ref: "#/components/parameters/topic"
+        - $ref: "#/components/parameters/topic_string"
         - $ref: "#/components/parameters/by_char"
       responses:
         "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/TopicList"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/topics/settings:
     get:
       operationId: listTopicSettings
@@ -1669,10 +1669,10 @@ paths:
         - $ref: "#/components/parameters/page_size"
         - $ref: "#/components/parameters/page_cursor"
         - $ref: "#/components/parameters/relay"
-        - $ref: "#/components/parameters/topic"
+        - $ref: "#/components/parameters/topic_string"
       responses:
         "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/TopicSettingsList"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/topics/subscribers:
     get:
       operationId: listTopicSubscribers
@@ -1686,10 +1686,10 @@ paths:
         - $ref: "#/components/parameters/page_size"
         - $ref: "#/components/parameters/page_cursor"
         - $ref: "#/components/parameters/relay"
-        - $ref: "#/components/parameters/topic"
+        - $ref: "#/components/parameters/topic_string"
       responses:
         "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/TopicSubscriberList"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/topics/publishers:
     get:
       operationId: listTopicPublishers
@@ -1703,10 +1703,10 @@ paths:
         - $ref: "#/components/parameters/page_size"
         - $ref: "#/components/parameters/page_cursor"
         - $ref: "#/components/parameters/relay"
-        - $ref: "#/components/parameters/topic"
+        - $ref: "#/components/parameters/topic_string"
       responses:
         "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/TopicPublisherList"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/pubsub:
     get:
       operationId: listPubSubRelations
@@ -1714,7 +1714,7 @@ paths:
       parameters: *list
       responses:
         "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/PubSubRelationList"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/authority-records:
     get:
       operationId: listAuthorityRecords
@@ -1732,7 +1732,7 @@ paths:
         - {name: user, in: query, description: "Only the records of this user, and of the user's groups.", schema: {type: string}}
       responses:
         "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/AuthorityRecordList"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/authority-records/{object_type}/{profile}/{entity_type}/{entity}:
     parameters: [$ref: "#/components/parameters/object_type", $ref: "#/components/parameters/profile", $ref: "#/components/parameters/entity_type", $ref: "#/components/parameters/entity"]
     get:
@@ -1740,17 +1740,17 @@ paths:
       summary: Describe an authority record
       parameters: [$ref: "#/components/parameters/relay"]
       responses:
-        "200": {$ref: "#/components/responses/AuthorityRecord"}
-        default: {$ref: "#/components/responses/Error"}
+        "200": {$ref: "#/components/responses/AuthorityRecordAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
     put:
       operationId: setAuthorityRecord
       summary: Create an authority record, or replace its rights
       parameters: *conditional
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/AuthorityRecord"}}}}
       responses:
-        "200": {$ref: "#/components/responses/AuthorityRecord"}
-        "201": {$ref: "#/components/responses/AuthorityRecord"}
-        default: {$ref: "#/components/responses/Error"}
+        "200": {$ref: "#/components/responses/AuthorityRecordAnswer"}
+        "201": {$ref: "#/components/responses/AuthorityRecordAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
     delete:
       operationId: deleteAuthorityRecord
       summary: Delete an authority record
@@ -1764,7 +1764,7 @@ paths:
       parameters: [$ref: "#/components/parameters/relay"]
       responses:
         "200": {description: The answer., content: {application/json: {schema: {$ref: "#/components/schemas/EffectiveRights"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/channel-auth-records:
     get:
       operationId: listChannelAuthRecords
@@ -1781,7 +1781,7 @@ paths:
         - $ref: "#/components/parameters/covers"
       responses:
         "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/ChannelAuthRecordList"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/channel-auth-records/{profile}/{type}:
     parameters: [$ref: "#/components/parameters/profile", $ref: "#/components/parameters/rule_type"]
     get:
@@ -1795,8 +1795,8 @@ paths:
         - $ref: "#/components/parameters/caller_tls_issuer"
         - $ref: "#/components/parameters/relay"
       responses:
-        "200": {$ref: "#/components/responses/ChannelAuthRecord"}
-        default: {$ref: "#/components/responses/Error"}
+        "200": {$ref: "#/components/responses/ChannelAuthRecordAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
     put:
       operationId: setChannelAuthRecord
       summary: Create a channel authentication record, or set some of its fields
@@ -1813,9 +1813,9 @@ paths:
         - $ref: "#/components/parameters/relay"
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/ChannelAuthRecord"}}}}
       responses:
-        "200": {$ref: "#/components/responses/ChannelAuthRecord"}
-        "201": {$ref: "#/components/responses/ChannelAuthRecord"}
-        default: {$ref: "#/components/responses/Error"}
+        "200": {$ref: "#/components/responses/ChannelAuthRecordAnswer"}
+        "201": {$ref: "#/components/responses/ChannelAuthRecordAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
     delete:
       operationId: deleteChannelAuthRecord
       summary: Delete a channel authentication record
@@ -1828,52 +1828,52 @@ paths:
       parameters: *list
       responses:
         "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/ClusterList"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/clusters/{cluster}/refresh:
-    parameters: [$ref: "#/components/parameters/cluster"]
+    parameters: [$ref: "#/components/parameters/cluster_name"]
     post:
       operationId: refreshCluster
       summary: Publish this member's definitions again, and drop its cache
       parameters: [$ref: "#/components/parameters/csrf", $ref: "#/components/parameters/relay"]
       responses: *done
   /v1/clusters/{cluster}/members:
-    parameters: [$ref: "#/components/parameters/cluster"]
+    parameters: [$ref: "#/components/parameters/cluster_name"]
     get:
       operationId: listMembers
       summary: The members that this member knows
       parameters: *list
       responses:
         "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/MemberList"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/clusters/{cluster}/queues:
-    parameters: [$ref: "#/components/parameters/cluster"]
+    parameters: [$ref: "#/components/parameters/cluster_name"]
     get:
       operationId: listClusterQueues
       summary: The queue instances that this member knows
       parameters: *list
       responses:
         "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/ClusterQueueList"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/clusters/{cluster}/topics:
-    parameters: [$ref: "#/components/parameters/cluster"]
+    parameters: [$ref: "#/components/parameters/cluster_name"]
     get:
       operationId: listClusterTopics
       summary: The cluster's topic objects, with a row for each member that defines one
       parameters: *list
       responses:
         "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/ClusterTopicList"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/clusters/{cluster}/cache:
-    parameters: [$ref: "#/components/parameters/cluster"]
+    parameters: [$ref: "#/components/parameters/cluster_name"]
     get:
       operationId: listCache
       summary: The names in a partial repository's cache
       parameters: *list
       responses:
         "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/CacheEntryList"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/clusters/{cluster}/definitions/queues:
-    parameters: [$ref: "#/components/parameters/cluster"]
+    parameters: [$ref: "#/components/parameters/cluster_name"]
     get:
       operationId: listSharedQueues
       summary: The cluster's shared queues
@@ -1881,16 +1881,16 @@ paths:
       parameters: *list
       responses:
         "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/SharedQueueList"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/clusters/{cluster}/definitions/queues/{queue}:
-    parameters: [$ref: "#/components/parameters/cluster", $ref: "#/components/parameters/queue"]
+    parameters: [$ref: "#/components/parameters/cluster_name", $ref: "#/components/parameters/queue_name"]
     get:
       operationId: showSharedQueue
       summary: A shared queue, and what has become of it on this member
       parameters: [$ref: "#/components/parameters/relay"]
       responses:
-        "200": {$ref: "#/components/responses/SharedDefinition"}
-        default: {$ref: "#/components/responses/Error"}
+        "200": {$ref: "#/components/responses/SharedDefinitionAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
     put:
       operationId: setSharedQueue
       summary: Create a shared queue, or set some of its attributes or its hosts
@@ -1904,11 +1904,11 @@ paths:
         - $ref: "#/components/parameters/conditional"
         - $ref: "#/components/parameters/csrf"
         - $ref: "#/components/parameters/relay"
-      requestBody: {$ref: "#/components/requestBodies/Definition"}
+      requestBody: {$ref: "#/components/requestBodies/DefinitionBody"}
       responses:
-        "200": {$ref: "#/components/responses/SharedDefinition"}
-        "201": {$ref: "#/components/responses/SharedDefinition"}
-        default: {$ref: "#/components/responses/Error"}
+        "200": {$ref: "#/components/responses/SharedDefinitionAnswer"}
+        "201": {$ref: "#/components/responses/SharedDefinitionAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
     delete:
       operationId: deleteSharedQueue
       summary: Delete a shared queue, and its instances
@@ -1921,7 +1921,7 @@ paths:
         - $ref: "#/components/parameters/relay"
       responses: *done
   /v1/clusters/{cluster}/definitions/topics:
-    parameters: [$ref: "#/components/parameters/cluster"]
+    parameters: [$ref: "#/components/parameters/cluster_name"]
     get:
       operationId: listSharedTopics
       summary: The cluster's shared topics
@@ -1929,40 +1929,40 @@ paths:
       parameters: *list
       responses:
         "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/SharedTopicList"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/clusters/{cluster}/definitions/topics/{topic}:
-    parameters: [$ref: "#/components/parameters/cluster", $ref: "#/components/parameters/topic_object"]
+    parameters: [$ref: "#/components/parameters/cluster_name", $ref: "#/components/parameters/topic_object"]
     get:
       operationId: showSharedTopic
       summary: A shared topic, and what has become of it on this member
       parameters: [$ref: "#/components/parameters/relay"]
       responses:
-        "200": {$ref: "#/components/responses/SharedDefinition"}
-        default: {$ref: "#/components/responses/Error"}
+        "200": {$ref: "#/components/responses/SharedDefinitionAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
     put:
       operationId: setSharedTopic
       summary: Create a shared topic, or set some of its attributes or its hosts
       description: It needs an administrator whom a full repository authorises, and a quorum.
       parameters: *putShared
-      requestBody: {$ref: "#/components/requestBodies/Definition"}
+      requestBody: {$ref: "#/components/requestBodies/DefinitionBody"}
       responses:
-        "200": {$ref: "#/components/responses/SharedDefinition"}
-        "201": {$ref: "#/components/responses/SharedDefinition"}
-        default: {$ref: "#/components/responses/Error"}
+        "200": {$ref: "#/components/responses/SharedDefinitionAnswer"}
+        "201": {$ref: "#/components/responses/SharedDefinitionAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
     delete:
       operationId: deleteSharedTopic
       summary: Delete a shared topic, and its instances
       parameters: *conditional
       responses: *done
   /v1/clusters/{cluster}/balancing:
-    parameters: [$ref: "#/components/parameters/cluster"]
+    parameters: [$ref: "#/components/parameters/cluster_name"]
     get:
       operationId: showBalancing
       summary: The applications whose connections the cluster may move
       parameters: [$ref: "#/components/parameters/relay"]
       responses:
-        "200": {$ref: "#/components/responses/Balancing"}
-        default: {$ref: "#/components/responses/Error"}
+        "200": {$ref: "#/components/responses/BalancingAnswer"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
     put:
       operationId: setBalancing
       summary: Replace that list, on every member
@@ -1976,7 +1976,7 @@ paths:
       parameters: *list
       responses:
         "200": {description: "A page of the applications, and all of this member's connections.", content: {application/json: {schema: {$ref: "#/components/schemas/ApplicationList"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/members:
     get:
       operationId: listAllMembers
@@ -1985,7 +1985,7 @@ paths:
       parameters: *list
       responses:
         "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/MembershipList"}}}}
-        default: {$ref: "#/components/responses/Error"}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
 
 components:
   securitySchemes:
@@ -2006,21 +2006,21 @@ components:
     xid: {name: xid, in: query, description: An active XA branch to work in., schema: {type: string}}
     storedIDInPath: {name: stored_id, in: path, required: true, description: As a browse gives it., schema: {type: string}}
     xidInPath: {name: xid, in: path, required: true, description: "FORMAT.GLOBAL.BRANCH, with the last two in hexadecimal.", schema: {type: string}}
-    topic: {name: topic, in: query, description: "A topic string. Where topics are selected, a level that is just # (%23) is any number of levels, and + (%2B) is one.", schema: {type: string}}
+    topic_string: {name: topic, in: query, description: "A topic string. Where topics are selected, a level that is just # (%23) is any number of levels, and + (%2B) is one.", schema: {type: string}}
     by_char: {name: by_char, in: query, description: "The wildcards are * and ?, with % to escape them.", schema: {type: boolean}}
     retain: {name: retain, in: query, description: "Keep the last message for later subscribers.", schema: {type: boolean}}
     local: {name: local, in: query, description: "Involve no other queue manager.", schema: {type: boolean}}
-    subscription: {name: name, in: query, description: "Without a topic, it names a subscription that exists.", schema: {type: string}}
+    subscription_name: {name: name, in: query, description: "Without a topic, it names a subscription that exists.", schema: {type: string}}
     durable: {name: durable, in: query, description: "The subscription lasts until it is deleted.", schema: {type: boolean}}
     shared: {name: shared, in: query, description: "Several subscribers divide its publications.", schema: {type: boolean}}
     selector: {name: selector, in: query, description: "A JMS selector.", schema: {type: string}}
     new_only: {name: new_only, in: query, description: "Leave out the retained publications.", schema: {type: boolean}}
     subscription_expiry: {name: expiry, in: query, description: "Delete a new subscription after this long.", schema: {type: string}}
-    queue: {name: queue, in: path, required: true, schema: {type: string}}
-    channel: {name: channel, in: path, required: true, schema: {type: string}}
-    cluster: {name: cluster, in: path, required: true, schema: {type: string}}
-    member: {name: member, in: path, required: true, description: A name or a QMID., schema: {type: string}}
-    id: {name: id, in: path, required: true, schema: {type: string}}
+    queue_name: {name: queue, in: path, required: true, schema: {type: string}}
+    channel_name: {name: channel, in: path, required: true, schema: {type: string}}
+    cluster_name: {name: cluster, in: path, required: true, schema: {type: string}}
+    member_name: {name: member, in: path, required: true, description: A name or a QMID., schema: {type: string}}
+    id_in_path: {name: id, in: path, required: true, schema: {type: string}}
     name: {name: name, in: query, description: "A name, in which * stands for any characters.", schema: {type: string}}
     search: {name: search, in: query, description: "A part of the name, in any letter case.", schema: {type: string}}
     where: {name: where, in: query, description: "Conditions that must all hold, with commas between, as in depth>0,usage=normal. MQSC's operators, such as lk, work too.", schema: {type: string}}
@@ -2034,7 +2034,7 @@ components:
     replace: {name: replace, in: query, description: "Give the attributes that the body leaves out their defaults.", schema: {type: boolean}}
     authority_records: {name: authority_records, in: query, description: "Also delete the authority records for exactly this name.", schema: {type: boolean}}
     covers: {name: covers, in: query, description: "Only the records whose profiles cover this name.", schema: {type: string}}
-    object: {name: name, in: path, required: true, description: "The object's name.", schema: {type: string}}
+    object_name: {name: name, in: path, required: true, description: "The object's name.", schema: {type: string}}
     topic_object: {name: topic, in: path, required: true, description: "The name of a topic object.", schema: {type: string}}
     object_type: {name: object_type, in: path, required: true, description: "MQSC's OBJTYPE, such as queue or topic.", schema: {type: string}}
     profile: {name: profile, in: path, required: true, description: "A name or a pattern. The queue manager's is self.", schema: {type: string}}
@@ -2047,7 +2047,7 @@ components:
     caller_tls_peer: {name: tls_peer, in: query, description: "MQSC's SSLPEER.", schema: {type: string}}
     caller_tls_issuer: {name: tls_issuer, in: query, description: "MQSC's SSLCERTI.", schema: {type: string}}
     mode: {name: mode, in: query, schema: {type: string, enum: [quiesce, force], default: quiesce}}
-    qmgr: {name: qmgr, in: query, description: The queue manager that owns the queue., schema: {type: string}}
+    qmgr_name: {name: qmgr, in: query, description: The queue manager that owns the queue., schema: {type: string}}
     expiry: {name: expiry, in: query, description: The lifetime of each message without expires_at., schema: {$ref: "#/components/schemas/Duration"}}
     unit: {name: unit, in: query, description: The unit of work to join., schema: {type: string}}
     key: {name: Idempotency-Key, in: header, description: Makes a repeat of this put harmless., schema: {type: string, maxLength: 128}}
@@ -2077,39 +2077,39 @@ components:
 
   # Many generators know only JSON and application/octet-stream, so any other body is described as that too.
   requestBodies:
-    Text: {required: true, description: "Text in UTF-8, with any Content-Type.", content: {application/octet-stream: {schema: {$ref: "#/components/schemas/Bytes"}}}}
-    Bytes: {required: true, description: "The message's body. Any Content-Type may be sent, and is stored.", content: {application/octet-stream: {schema: {$ref: "#/components/schemas/Bytes"}}}}
-    Definition: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Definition"}}}}
+    TextBody: {required: true, description: "Text in UTF-8, with any Content-Type.", content: {application/octet-stream: {schema: {$ref: "#/components/schemas/Bytes"}}}}
+    BytesBody: {required: true, description: "The message's body. Any Content-Type may be sent, and is stored.", content: {application/octet-stream: {schema: {$ref: "#/components/schemas/Bytes"}}}}
+    DefinitionBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Definition"}}}}
 
   responses:
-    Done: {description: Done.}
-    Text: {description: Plain text., content: {text/plain: {schema: {type: string}}}}
-    Error:
+    DoneAnswer: {description: Done.}
+    TextAnswer: {description: Plain text., content: {text/plain: {schema: {type: string}}}}
+    ErrorAnswer:
       description: A refusal. Nothing was changed, unless the reason is 2003 (backed out) or 2124 (outcome unknown).
       content: {application/json: {schema: {$ref: "#/components/schemas/Refusal"}}}
-    Put:
+    PutAnswer:
       description: 201, or 200 if the idempotency key was known.
       content: {application/json: {schema: {$ref: "#/components/schemas/PutResult"}}}
-    State: {description: The state of the hold or unit., content: {application/json: {schema: {$ref: "#/components/schemas/State"}}}}
-    OpenQueue: {description: The queue and its lease., content: {application/json: {schema: {$ref: "#/components/schemas/OpenQueue"}}}}
-    Transfer:
+    StateAnswer: {description: The state of the hold or unit., content: {application/json: {schema: {$ref: "#/components/schemas/State"}}}}
+    OpenQueueAnswer: {description: The queue and its lease., content: {application/json: {schema: {$ref: "#/components/schemas/OpenQueue"}}}}
+    TransferAnswer:
       description: What was done.
       content:
         application/json: {schema: {$ref: "#/components/schemas/Transfer"}}
         application/x-ndjson: {schema: {type: string, format: binary}}
-    TransferStopped:
+    TransferStoppedAnswer:
       description: The error and, if any messages were put before it, the counts.
       content: {application/json: {schema: {$ref: "#/components/schemas/Transfer"}}}
-    Tally: {description: What was done., content: {application/json: {schema: {$ref: "#/components/schemas/DeadLetterTally"}}}}
-    QMgr: {description: The queue manager., headers: &tagged {ETag: {description: The tag for If-Match., schema: {type: string}}}, content: {application/json: {schema: {$ref: "#/components/schemas/QMgr"}}}}
-    Queue: {description: The queue., headers: *tagged, content: {application/json: {schema: {$ref: "#/components/schemas/Queue"}}}}
-    Channel: {description: The channel., headers: *tagged, content: {application/json: {schema: {$ref: "#/components/schemas/Channel"}}}}
-    Subscription: {description: The subscription., headers: *tagged, content: {application/json: {schema: {$ref: "#/components/schemas/Subscription"}}}}
-    Object: {description: The object., headers: *tagged, content: {application/json: {schema: {$ref: "#/components/schemas/Object"}}}}
-    SharedDefinition: {description: The shared definition., headers: *tagged, content: {application/json: {schema: {$ref: "#/components/schemas/SharedDefinition"}}}}
-    Balancing: {description: The setting., headers: *tagged, content: {application/json: {schema: {$ref: "#/components/schemas/Balancing"}}}}
-    AuthorityRecord: {description: The record., headers: *tagged, content: {application/json: {schema: {$ref: "#/components/schemas/AuthorityRecord"}}}}
-    ChannelAuthRecord: {description: The record., headers: *tagged, content: {application/json: {schema: {$ref: "#/components/schemas/ChannelAuthRecord"}}}}
+    TallyAnswer: {description: What was done., content: {application/json: {schema: {$ref: "#/components/schemas/DeadLetterTally"}}}}
+    QMgrAnswer: {description: The queue manager., headers: &tagged {ETag: {description: The tag for If-Match., schema: {type: string}}}, content: {application/json: {schema: {$ref: "#/components/schemas/QMgr"}}}}
+    QueueAnswer: {description: The queue., headers: *tagged, content: {application/json: {schema: {$ref: "#/components/schemas/Queue"}}}}
+    ChannelAnswer: {description: The channel., headers: *tagged, content: {application/json: {schema: {$ref: "#/components/schemas/Channel"}}}}
+    SubscriptionAnswer: {description: The subscription., headers: *tagged, content: {application/json: {schema: {$ref: "#/components/schemas/Subscription"}}}}
+    ObjectAnswer: {description: The object., headers: *tagged, content: {application/json: {schema: {$ref: "#/components/schemas/Object"}}}}
+    SharedDefinitionAnswer: {description: The shared definition., headers: *tagged, content: {application/json: {schema: {$ref: "#/components/schemas/SharedDefinition"}}}}
+    BalancingAnswer: {description: The setting., headers: *tagged, content: {application/json: {schema: {$ref: "#/components/schemas/Balancing"}}}}
+    AuthorityRecordAnswer: {description: The record., headers: *tagged, content: {application/json: {schema: {$ref: "#/components/schemas/AuthorityRecord"}}}}
+    ChannelAuthRecordAnswer: {description: The record., headers: *tagged, content: {application/json: {schema: {$ref: "#/components/schemas/ChannelAuthRecord"}}}}
 
   schemas:
     Bytes: {type: string, format: binary}
