@@ -64,6 +64,8 @@ func (t *objectTable[T]) run(command *cobra.Command, args []string) error {
 		return cmp.Or(t.printJSON(command.OutOrStdout(), rows), failure)
 	case len(rows) > 0:
 		return cmp.Or(t.print(command, nil, inColumns(t.printRows, rows)), failure)
+	case len(answers) > 0 && !t.everyMember:
+		fmt.Fprintf(command.ErrOrStderr(), "Found no %s on this queue manager. In a cluster, --member '*' asks every member.\n", t.plural)
 	case len(answers) > 0:
 		fmt.Fprintf(command.ErrOrStderr(), "Found no %s.\n", t.plural)
 	}

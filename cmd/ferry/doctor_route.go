@@ -24,6 +24,7 @@ func newDoctorCommand() *cobra.Command {
 		Long:  "Check the queue manager and all members of its clusters for common problems.\nThe exit code is 10 if there are any.",
 		Args:  cobra.NoArgs,
 		RunE: flags.withClient(func(command *cobra.Command, c *client.Client, _ []string) error {
+			options.Local = options.Local && !flags.everyMember // The server asks every member itself.
 			diagnosis, err := c.Doctor(command.Context(), options)
 			if err != nil {
 				return err
@@ -32,7 +33,7 @@ func newDoctorCommand() *cobra.Command {
 			return cmp.Or(flags.print(command, diagnosis, text), exitIf(len(diagnosis.Findings) > 0, exitProblems))
 		}),
 	}
-	flags.registerWithMember(command)
+	flags.registerWithMembers(command)
 	command.Flags().BoolVar(&options.Local, "local", false, "check only this queue manager")
 	command.Flags().DurationVar(&options.Age, "age", 0, "report messages that have waited this long for a channel, even if it shows no error (default 1m)")
 	return command

@@ -33,7 +33,7 @@ func awaitTable(t *testing.T, n *ferrytest.Node, command string, code int, rows 
 func TestTablesOfQueuesAndChannels(t *testing.T) {
 	t.Parallel()
 	n := ferrytest.NewNode(t, "QM1").Start()
-	awaitTable(t, n, "queues", 0, "Found no queues.")
+	awaitTable(t, n, "queues", 0, "Found no queues on this queue manager.")
 	awaitTable(t, n, "members", 0, "The queue manager is in no cluster.")
 	n.MQSC(`DEFINE QLOCAL(A) MAXDEPTH(999999999) GET(DISABLED)
 		DEFINE QLOCAL(HQ) USAGE(XMITQ)
@@ -91,6 +91,10 @@ func TestEveryMemberIsAskedThroughAPartialRepository(t *testing.T) {
 	}
 	if want := []string{full.Name, full.Name, other.Name, other.Name, asker.Name, asker.Name}; !slices.Equal(named, want) {
 		t.Errorf("the answers are from %v, want %v", named, want)
+	}
+
+	if found, _ := asker.Run("", "doctor", "--member", "*"); strings.Count(found, "Examined") != 1 {
+		t.Errorf("the doctor says\n%s", found)
 	}
 
 	other.MustRun("", "suspend")

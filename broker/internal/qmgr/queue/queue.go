@@ -16,6 +16,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/ferrymq/ferry/internal/mq/mqtext"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/storage/journal"
 )
@@ -157,7 +158,7 @@ func (q *Queue) checkDelete(inputs int, purge bool) error {
 		return q.clearingError()
 	}
 	if q.index.length > 0 && !purge {
-		return reason.Errorf(reason.QueueNotEmpty, "queue %s holds %d messages: get them, or add PURGE", q.settings.Name, q.index.length)
+		return reason.Errorf(reason.QueueNotEmpty, "queue %s holds %s: get them, or add PURGE", q.settings.Name, mqtext.Count(q.index.length, "message"))
 	}
 	return nil
 }

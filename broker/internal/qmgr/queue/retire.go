@@ -1,6 +1,9 @@
 package queue
 
-import "github.com/ferrymq/ferry/internal/mq/reason"
+import (
+	"github.com/ferrymq/ferry/internal/mq/mqtext"
+	"github.com/ferrymq/ferry/internal/mq/reason"
+)
 
 // MarkRetired is like MarkDeleted, whoever has the queue open. It still fails while a put or get is uncommitted.
 func (q *Queue) MarkRetired(purge bool) error {
@@ -12,7 +15,7 @@ func (q *Queue) MarkRetired(purge bool) error {
 	case q.clearing != nil:
 		return q.clearingError()
 	case q.index.length > 0 && !purge:
-		return reason.Errorf(reason.QueueNotEmpty, "queue %s holds %d messages", q.settings.Name, q.index.length)
+		return reason.Errorf(reason.QueueNotEmpty, "queue %s holds %s", q.settings.Name, mqtext.Count(q.index.length, "message"))
 	}
 	q.deleted = true
 	q.waiters.wakeAll()
