@@ -12,6 +12,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
@@ -29,6 +30,7 @@ type Catalog struct {
 	commit  func(*journal.Entry) error
 	queues  *queue.Store
 	table   table.Table[storedDefinition]
+	cleared table.Table[time.Time]    // When each local queue was last cleared.
 	follows func(cluster string) bool // See FollowShared.
 
 	generation atomic.Uint64
@@ -40,6 +42,9 @@ type Catalog struct {
 	guards   []func(before, after object.Definition) error
 	among    []func(before, after object.Definition) error // See GuardAmongOthers.
 	watchers []func(before, after object.Definition)
+
+	// Clears share this lock across their commits, so that EmptiedAt can wait for them.
+	clearing sync.RWMutex
 
 	mu      sync.RWMutex
 	objects map[objectKey]*Object
@@ -89,6 +94,7 @@ type Settings struct {
 // its last run. The commit function stores an entry in j, and gives any failure a reason code.
 func Open(qmgr string, j *journal.Journal, commit func(*journal.Entry) error, tables *table.Store, queues *queue.Store) (*Catalog, error) {
 	c := &Catalog{qmgr: qmgr, journal: j, commit: commit, queues: queues, table: definitionsTable(tables), objects: make(map[objectKey]*Object), refused: make(map[objectKey][]string)}
+	c.cleared = table.Open[time.Time](tables, table.Cleared)
 	c.guards = append(c.guards, guardHolding)
 	created := table.Open[bool](tables, table.SystemObjects)
 	if err := c.createSystemObjects(created); err != nil {

@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/ferrymq/ferry/internal/mq/object"
@@ -12,7 +11,6 @@ import (
 type Dates struct {
 	Created time.Time `json:"created,omitzero"`
 	Altered time.Time `json:"altered,omitzero"`
-	Cleared time.Time `json:"cleared,omitzero"` // Of the last CLEAR QLOCAL, if there has been one.
 }
 
 // Dates returns zero dates if there is no such object.
@@ -25,13 +23,16 @@ func (c *Catalog) Dates(def object.Definition) Dates {
 
 // EmptiedAt returns when a local queue was last cleared, or else created. It waits for a clear that is under way.
 func (c *Catalog) EmptiedAt(queue string) time.Time {
-	c.changing.Lock()
-	defer c.changing.Unlock()
+	c.clearing.Lock()
+	defer c.clearing.Unlock()
 	local := c.Find(object.Queues, queue)
 	if local == nil || local.Queue == nil {
 		return time.Time{}
 	}
-	return cmp.Or(local.Dates.Cleared, local.Dates.Created)
+	if cleared, found, _ := c.cleared.Get(queue); found {
+		return cleared
+	}
+	return local.Dates.Created
 }
 
 // datesAfter returns the dates that an object has once def is stored.

@@ -125,6 +125,14 @@ func (c *Catalog) stageDefinition(entry *journal.Entry, stored storedDefinition)
 	return stored
 }
 
+// stageDeletion adds the deletion of an object's records to entry.
+func (c *Catalog) stageDeletion(entry *journal.Entry, old *Object) {
+	c.table.Delete(entry, keyOf(old.Definition).String())
+	if _, found, _ := c.cleared.Get(old.Definition.Name()); found && old.Queue != nil {
+		c.cleared.Delete(entry, old.Definition.Name())
+	}
+}
+
 // install makes a committed definition visible.
 func (c *Catalog) install(stored storedDefinition) {
 	def := stored.Definition
@@ -194,7 +202,7 @@ func (c *Catalog) remove(ns object.Namespace, name string, purge bool, entry *jo
 		}
 		c.queues.Drop(entry, old.Queue)
 	}
-	c.table.Delete(entry, keyOf(old.Definition).String())
+	c.stageDeletion(entry, old)
 	if err := c.commit(entry); err != nil {
 		return err
 	}
@@ -216,8 +224,8 @@ func (c *Catalog) Clear(name string) (int, error) { return c.ClearFor(name, "", 
 
 // ClearFor is Clear at a user's request, whom the history of the messages names.
 func (c *Catalog) ClearFor(name, user, address string) (int, error) {
-	c.changing.Lock()
-	defer c.changing.Unlock()
+	c.clearing.RLock()
+	defer c.clearing.RUnlock()
 	local, err := c.LocalQueue(name)
 	if err != nil {
 		return 0, err
@@ -227,15 +235,12 @@ func (c *Catalog) ClearFor(name, user, address string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	stored := local.storedDefinition
-	stored.Dates.Cleared = time.Now().UTC()
-	c.table.Set(&entry, keyOf(stored.Definition).String(), stored)
+	c.cleared.Set(&entry, local.Definition.Name(), time.Now().UTC())
 	if err := c.commit(&entry); err != nil {
 		if !errors.Is(err, reason.OutcomePending) {
 			local.Queue.CancelClear()
 		}
 		return 0, err
 	}
-	c.install(stored)
 	return count, nil
 }

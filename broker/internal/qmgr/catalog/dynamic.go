@@ -101,7 +101,7 @@ func (c *Catalog) forceDelete(name string, applies func(object.Definition) bool)
 		entry := journal.Entry{Deferrable: true}
 		c.queues.Drop(&entry, old.Queue)
 		if c.Find(object.Queues, name) == nil {
-			c.table.Delete(&entry, keyOf(old.Definition).String())
+			c.stageDeletion(&entry, old)
 		}
 		_ = c.journal.Submit(&entry, nil) // If this is lost, the next start deletes the queue.
 	})
@@ -112,7 +112,7 @@ func (c *Catalog) deleteTemporaries() error {
 	for _, old := range c.objects {
 		if isTemporary(old.Definition) {
 			c.queues.Drop(&entry, old.Queue)
-			c.table.Delete(&entry, keyOf(old.Definition).String())
+			c.stageDeletion(&entry, old)
 			c.uninstall(old.Definition)
 		}
 	}

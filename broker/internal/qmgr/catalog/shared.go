@@ -118,7 +118,7 @@ func (c *Catalog) DeleteInstances(objects []*Object, purge bool) (refusals []err
 			}
 		}
 		if refusals[i] == nil {
-			c.table.Delete(&entry, keyOf(old.Definition).String())
+			c.stageDeletion(&entry, old)
 		}
 	}
 	if !slices.Contains(refusals, nil) {

@@ -19,6 +19,7 @@ var (
 	Loads         = Name{"loads"}
 	LoadedRecords = Name{"loaded records"}
 	Moves         = Name{"moves"}
+	Cleared       = Name{"cleared"} // The times at which queues were cleared, which ends the progress of their loads.
 
 	// Security
 	AuthorityRecords   = Name{"authority records"}
