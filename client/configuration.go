@@ -71,7 +71,7 @@ type Plan struct {
 	NeedsRestart []string `json:"needs_restart"`
 	// Drift says where the queue manager would still differ from the configuration, apart from the steps that fail.
 	Drift []string `json:"drift"`
-	// Unknown names the objects and security records that the configuration does not mention. No reload touches them.
+	// Unknown names the objects, attributes and security records that the configuration does not mention. No reload touches them.
 	Unknown  []string `json:"unknown"`
 	Warnings []string `json:"warnings"`
 }

@@ -40,6 +40,12 @@ func (r *Reconciler) applyObjects(ctx context.Context) error {
 	return nil
 }
 
+// isDefault reports whether the object can have the value without anybody having set it. The SYSTEM default object may have
+// changed since the object was made.
+func (r objectRecord) isDefault(row *object.Attribute, v object.Value, defaults object.Definition) bool {
+	return v == valueOf(defaults, row.Keyword) || v == row.Default || slices.Contains(r.Inherited, row.Format(v))
+}
+
 // applyObject creates, replaces or alters one object, and then starts or stops it.
 func (r *Reconciler) applyObject(ctx context.Context, wanted config.Object) (err error) {
 	def, key := wanted.Definition, config.Key(wanted.Definition)

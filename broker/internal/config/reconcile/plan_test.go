@@ -169,7 +169,7 @@ func TestForceMakesTheFileWinAndDiscardsNoMessage(t *testing.T) {
 	n.has("QLOCAL(ALTERED) DEFPRTY(2) MAXDEPTH(1)", "QLOCAL(DELETED)", "QLOCAL(FULL)", "QLOCAL(OWN)", senderState+" started",
 		"SET AUTHREC PROFILE('A') OBJTYPE(QUEUE) GROUP('g') AUTHADD(PUT)")
 	n.reloads(true, file, full)
-	n.compare("unknown", n.applied.Unknown(), []string{"QLOCAL(OWN)"})
+	n.compare("unknown", n.applied.Unknown(), []string{"QLOCAL(ALTERED) has DEFPRTY(2), which the file does not set", "QLOCAL(OWN)"})
 }
 
 func TestNoReloadDiscardsASubscriptionsPublications(t *testing.T) {

@@ -242,8 +242,7 @@ func (r *Reconciler) isAltered(last objectRecord, current object.Definition) boo
 			if v != valueOf(last.Definition, row.Keyword) {
 				return true
 			}
-		// The SYSTEM default object may have changed since the object was made.
-		case v != valueOf(defaults, row.Keyword) && v != row.Default && !slices.Contains(last.Inherited, row.Format(v)):
+		case !last.isDefault(row, v, defaults):
 			return true
 		}
 	}

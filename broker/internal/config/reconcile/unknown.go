@@ -1,15 +1,22 @@
 package reconcile
 
 import (
+	"fmt"
+	"slices"
+	"strings"
+
 	"github.com/ferrymq/ferry/broker/internal/config"
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
-// Unknown names the objects and security records that an administrator has defined, and that the file does not mention.
+// Unknown names the objects, attributes and security records that an administrator has defined, and that the file does not mention.
 func (r *Reconciler) Unknown() (unknown []string) {
 	mentioned := make(map[string]bool)
 	for _, wanted := range r.objects {
 		mentioned[config.Key(wanted.Definition)] = true
+		if values := r.unknownValues(wanted); values != nil {
+			unknown = append(unknown, fmt.Sprintf("%s has %s, which the file does not set", wanted.Definition, strings.Join(values, " ")))
+		}
 	}
 	for _, command := range r.File.Commands {
 		if def, defines := r.subjectOf(r.commands.Expanded(command.Command)); defines {
@@ -25,6 +32,22 @@ func (r *Reconciler) Unknown() (unknown []string) {
 		}
 	}
 	return append(unknown, r.unknownRecords()...)
+}
+
+// unknownValues lists the attributes of a block's object that are not at their defaults, and that no block or script gives.
+func (r *Reconciler) unknownValues(wanted config.Object) (values []string) {
+	current, exists := r.current(wanted.Definition)
+	if !exists || current.TypeLabel() != wanted.Definition.TypeLabel() {
+		return nil
+	}
+	last, defaults := r.objectRecords.records[config.Key(current)], r.defaults(current)
+	for row, v := range current.All() {
+		given := slices.Contains(wanted.Given, row.Keyword) || r.scriptsDecide(current, row.Keyword)
+		if !row.ReadOnly && !given && !last.isDefault(row, v, defaults) {
+			values = append(values, row.Format(v))
+		}
+	}
+	return values
 }
 
 // isAutomatic reports an object that the queue manager, an application or a cluster has made.

@@ -2187,7 +2187,7 @@ components:
         steps: {$ref: "#/components/schemas/Steps"}
         needs_restart: {$ref: "#/components/schemas/Lines"}
         drift: {type: array, description: "Where the queue manager would still differ from the configuration, apart from the steps that fail.", items: {type: string}}
-        unknown: {type: array, description: The objects and security records that the configuration does not mention., items: {type: string}}
+        unknown: {type: array, description: "The objects, attributes and security records that the configuration does not mention.", items: {type: string}}
         warnings: {$ref: "#/components/schemas/Lines"}
     Steps: {type: array, items: {$ref: "#/components/schemas/Step"}}
     Step:
