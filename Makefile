@@ -114,10 +114,12 @@ test-console: lint-console chromium oidc-provider
 	go -C test/console test -count=1 ./...
 
 # The scripts' format, lint, and the types in their comments. The API's types are generated from its OpenAPI description.
+# The console asks for whole rows, so it can rely on the fields in x-always.
 lint-console: js-tools
 	$(JS_TOOLS)/prettier --print-width 120 --check $(CONSOLE)/static/*.js $(CONSOLE)/static/*.css
 	$(JS_TOOLS)/eslint --config .tools/console/eslint.config.mjs $(CONSOLE)/static
-	$(JS_TOOLS)/openapi-typescript broker/internal/frontdoor/httpapi/openapi.yaml --default-non-nullable=false --output $(CONSOLE)/openapi.d.ts
+	perl -0pe 's/(required: \[\w+\]\s+)?x-always:/required:/g' broker/internal/frontdoor/httpapi/openapi.yaml >.tools/console/openapi.yaml
+	$(JS_TOOLS)/openapi-typescript .tools/console/openapi.yaml --default-non-nullable=false --output $(CONSOLE)/openapi.d.ts
 	$(JS_TOOLS)/tsc --noEmit --strict --allowJs --checkJs --target esnext --module esnext --moduleResolution bundler $(CONSOLE)/static/*.js
 
 format-console: js-tools

@@ -2025,7 +2025,7 @@ components:
     search: {name: search, in: query, description: "A part of the name, in any letter case.", schema: {type: string}}
     where: {name: where, in: query, description: "Conditions that must all hold, with commas between, as in depth>0,usage=normal. MQSC's operators, such as lk, work too.", schema: {type: string}}
     sort: {name: sort, in: query, description: "Fields, with commas between. A - before one reverses its order, as in -depth.", schema: {type: string}}
-    fields: {name: fields, in: query, description: "The only fields that each row has, besides its first. That is why the schemas of rows require no other.", schema: {type: string}}
+    fields: {name: fields, in: query, description: "The only fields that each row has, besides its first. That is why the schemas of rows require no other. Their x-always lists what a row has without this option.", schema: {type: string}}
     page_size: {name: max, in: query, description: "The most rows to list. Without it the list is whole.", schema: {type: integer, minimum: 1}}
     page_cursor: {name: cursor, in: query, description: "That of the page before.", schema: {type: string}}
     if_match: {name: If-Match, in: header, description: "The ETag that the resource must still have, or * for any. Otherwise the answer is 412.", schema: {type: string}}
@@ -2292,6 +2292,7 @@ components:
     Subscription:
       type: object
       required: [name]
+      x-always: [name, topic, durable, shared, queue, depth, consumers, messages]
       properties:
         name: {type: string}
         topic: {type: string}
@@ -2317,6 +2318,7 @@ components:
     Topic:
       type: object
       required: [topic]
+      x-always: [topic, retained, subscriptions, publishers]
       properties:
         topic: {type: string}
         object: {type: string}
@@ -2520,6 +2522,7 @@ components:
     Queue:
       type: object
       required: [name]
+      x-always: [name, type, attributes]
       properties:
         name: {type: string}
         type: {$ref: "#/components/schemas/QueueType"}
@@ -2532,6 +2535,7 @@ components:
     Object:
       type: object
       required: [name]
+      x-always: [name, attributes]
       properties:
         name: {type: string}
         attributes: {$ref: "#/components/schemas/Attributes"}
@@ -2544,6 +2548,7 @@ components:
     Attribute:
       type: object
       required: [name]
+      x-always: [name, keyword, resource, kind, description, default, is_name, read_only, secret, support]
       properties:
         name: {type: string}
         keyword: {type: string}
@@ -2564,6 +2569,7 @@ components:
         why: {type: string}
     RunStatus:
       type: object
+      x-always: [state, pid]
       properties:
         state: {type: string, description: "MQSC's STATUS."}
         pid: {type: integer, description: "MQSC's PID."}
@@ -2586,6 +2592,7 @@ components:
     Connection:
       type: object
       required: [id]
+      x-always: [id, application, protocol, connection_name, user, type, unit_state, unit_type, uncommitted_puts, uncommitted_gets, handles]
       properties:
         id: {type: string, description: "MQSC's CONN."}
         application: {type: string, description: "MQSC's APPLTAG."}
@@ -2608,6 +2615,7 @@ components:
         recovery_id: {type: string, description: "MQSC's QMURID."}
     ConnectionHandle:
       type: object
+      x-always: [object, object_type, open_options, state]
       properties:
         object: {type: string, description: "MQSC's OBJNAME."}
         object_type: {type: string, description: "MQSC's OBJTYPE."}
@@ -2618,6 +2626,7 @@ components:
     QueueHandle:
       type: object
       required: [queue]
+      x-always: [queue, connection, application, connection_name, user, input, output, browse, state, uncommitted_puts, uncommitted_gets]
       properties:
         queue: {type: string, description: "MQSC's QUEUE."}
         connection: {type: string, description: "MQSC's CONN."}
@@ -2634,6 +2643,7 @@ components:
     ProxySubscription:
       type: object
       required: [name]
+      x-always: [name, topic, qmgr]
       properties:
         name: {type: string, description: "MQSC's SUB."}
         topic: {type: string, description: "MQSC's TOPICSTR."}
@@ -2641,12 +2651,14 @@ components:
     TopicSettings:
       type: object
       required: [topic]
+      x-always: [topic, attributes]
       properties:
         topic: {type: string, description: "MQSC's TOPICSTR."}
         attributes: {$ref: "#/components/schemas/Attributes"}
     TopicSubscriber:
       type: object
       required: [topic]
+      x-always: [topic, subscription, id, durable, consumers, messages]
       properties:
         topic: {type: string, description: "MQSC's TOPICSTR."}
         subscription: {type: string, description: "MQSC's SUB."}
@@ -2658,6 +2670,7 @@ components:
     TopicPublisher:
       type: object
       required: [topic]
+      x-always: [topic, queue, qmgr, stream, options]
       properties:
         topic: {type: string, description: "MQSC's TOPICSTR."}
         queue: {type: string, description: "MQSC's QNAME."}
@@ -2669,6 +2682,7 @@ components:
     PubSubRelation:
       type: object
       required: [qmgr]
+      x-always: [qmgr, type, state]
       properties:
         qmgr: {type: string, description: "MQSC's QMNAME."}
         type: {type: string, description: "MQSC's TYPE."}
@@ -2689,6 +2703,7 @@ components:
     ClusterTopic:
       type: object
       required: [name]
+      x-always: [name, qmgr, attributes]
       properties:
         name: {type: string}
         qmgr: {type: string, description: "MQSC's CLUSQMGR."}
@@ -2748,6 +2763,7 @@ components:
         messages_out: {$ref: "#/components/schemas/Count"}
     QueueStatus:
       type: object
+      x-always: [depth, uncommitted_puts, uncommitted_gets, consumers, producers, oldest_age_seconds, puts, gets]
       properties:
         depth: {type: integer, description: Includes uncommitted puts and gets.}
         uncommitted_puts: {type: integer}
@@ -2768,6 +2784,7 @@ components:
     Channel:
       type: object
       required: [name]
+      x-always: [name, type, attributes, status]
       properties:
         name: {type: string}
         type: {type: string, description: MQSC's CHLTYPE.}
@@ -2782,6 +2799,7 @@ components:
         altered: {$ref: "#/components/schemas/Time"}
     ChannelStatus:
       type: object
+      x-always: [name, type, state, waiting, in_doubt, messages, batches, bytes]
       properties:
         name: {type: string}
         type: {type: string}
@@ -2863,6 +2881,7 @@ components:
     Cluster:
       type: object
       required: [name]
+      x-always: [name, role, suspended, draining, epoch, index, unpublished, members, warnings]
       properties:
         name: {type: string}
         role: {type: string, enum: [full, partial, none]}
@@ -2880,6 +2899,7 @@ components:
     SharedDefinition:
       type: object
       required: [name]
+      x-always: [name, type, hosts, attributes, version, updated, authorized_by, instance]
       properties:
         name: {type: string}
         type: {type: string, enum: [local, alias, remote, topic]}
@@ -2919,6 +2939,7 @@ components:
         warnings: {$ref: "#/components/schemas/Lines"}
     SharedStatus:
       type: object
+      x-always: [definitions, clashes, refusals, leftovers, members]
       properties:
         definitions: {type: integer}
         clashes: {type: integer}
@@ -2928,12 +2949,14 @@ components:
           type: array
           items:
             type: object
+            x-always: [name, state, problems]
             properties:
               name: {type: string}
               state: {type: string, enum: [current, behind, declines, older, down]}
               problems: {type: integer}
     Raft:
       type: object
+      x-always: [state, quorum, caught_up, term, last_index, snapshot_index, voters]
       properties:
         state: {type: string}
         leader: {type: string}
@@ -2954,6 +2977,7 @@ components:
         liveness: {$ref: "#/components/schemas/Liveness"}
     Member:
       type: object
+      x-always: [name, qmid, self, role, suspended, draining, liveness, receivers]
       properties:
         name: {type: string}
         qmid: {type: string}
@@ -3002,6 +3026,7 @@ components:
     Membership:
       type: object
       required: [name]
+      x-always: [name, qmid, cluster, self, role, suspended, draining, liveness, address]
       properties:
         name: {type: string}
         qmid: {type: string}
@@ -3014,6 +3039,7 @@ components:
         address: {type: string}
     Receiver:
       type: object
+      x-always: [channel, connection_name, state]
       properties:
         channel: {type: string}
         connection_name: {type: string}

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -22,16 +23,27 @@ import (
 	"github.com/ferrymq/ferry/client"
 )
 
-var description = sync.OnceValues(func() (*openapi3.T, error) {
-	doc, err := openapi3.NewLoader().LoadFromData(openAPI)
+var (
+	description = sync.OnceValues(func() (*openapi3.T, error) { return loadDescription(openAPI) })
+	// strictDescription is for answers that the option fields has not cut down.
+	strictDescription = sync.OnceValues(func() (*openapi3.T, error) {
+		return loadDescription(regexp.MustCompile(`(required: \[\w+\]\s+)?x-always:`).ReplaceAll(openAPI, []byte("required:")))
+	})
+)
+
+func loadDescription(text []byte) (*openapi3.T, error) {
+	doc, err := openapi3.NewLoader().LoadFromData(text)
 	if err != nil {
 		return nil, err
 	}
 	return doc, doc.Validate(context.Background())
-})
+}
 
 func checkAgainstOpenAPI(t *testing.T, r *http.Request, answer *httptest.ResponseRecorder) {
-	doc, err := description()
+	doc, err := strictDescription()
+	if r.URL.Query().Has("fields") {
+		doc, err = description()
+	}
 	if err != nil {
 		t.Error(err)
 		return
