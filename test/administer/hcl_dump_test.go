@@ -84,13 +84,7 @@ func hclRandomCommands(random *rand.Rand, partner string) (commands []string) {
 				}
 			}
 			settings := hclRandomSettings(random, def)
-			needed = regexp.MustCompile(` (\w+)\('(?:[^']|'')*'\)`).ReplaceAllStringFunc(needed, func(setting string) string {
-				if keyword, _, _ := strings.Cut(setting, "("); strings.Contains(settings, keyword+"(") {
-					return ""
-				}
-				return setting
-			})
-			commands = append(commands, "DEFINE "+subject(def)+needed+settings)
+			commands = append(commands, "DEFINE "+subject(def)+hclWithout(needed, settings)+settings)
 			if order := []string{"START", "STOP", ""}[random.IntN(3)]; form.Type() == object.Channel && order != "" {
 				commands = append(commands, order+" CHANNEL('"+def.Name()+"')")
 			}
@@ -99,6 +93,16 @@ func hclRandomCommands(random *rand.Rand, partner string) (commands []string) {
 	alterSystem()
 	return append(append(commands, hclRandomRecords(random)...),
 		"ALTER QMGR"+hclRandomSettings(random, object.NewQMgr("QM1")), "DELETE QMODEL(SYSTEM.JMS.TEMPQ.MODEL)", "DELETE PROCESS(SYSTEM.DEFAULT.PROCESS)")
+}
+
+// hclWithout returns those of the needed attributes that the settings do not give.
+func hclWithout(needed, settings string) string {
+	return regexp.MustCompile(` (\w+)\('(?:[^']|'')*'\)`).ReplaceAllStringFunc(needed, func(setting string) string {
+		if keyword, _, _ := strings.Cut(setting, "("); strings.Contains(settings, keyword+"(") {
+			return ""
+		}
+		return setting
+	})
 }
 
 func hclRandomRecords(random *rand.Rand) (commands []string) {

@@ -187,7 +187,7 @@ func TestSelections(t *testing.T) {
 
 func TestARepeatAfterAPowerLossDoublesNothing(t *testing.T) {
 	r := newRig(t, "QLOCAL C")
-	all := r.putNumbers(batchMessages+5)
+	all := r.putNumbers(batchMessages + 5)
 	file := r.save(Save{Queue: "A"})
 	var crashed []rig
 	crash := Caller{Progress: func(Tally) { crashed = append(crashed, serve(r.AfterPowerLoss())) }}
@@ -249,7 +249,7 @@ func TestALoadBeginsAnewOnceItsQueueHasBeenEmptied(t *testing.T) {
 
 func TestALoadStopsIfItsQueueIsCleared(t *testing.T) {
 	r := newRig(t)
-	all := r.putNumbers(batchMessages+1)
+	all := r.putNumbers(batchMessages + 1)
 	file := r.save(Save{Queue: "A"})
 	r.expect(batchMessages, 0, reason.ObjectChanged)(r.load(Load{Target: to("B"), Caller: Caller{Progress: func(Tally) { r.clear("B") }}}, file))
 	r.expect(batchMessages+1, 0, 0)(r.load(Load{Target: to("B")}, file))
