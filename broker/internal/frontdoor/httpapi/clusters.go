@@ -44,6 +44,13 @@ func (h clusterHandlers) describe(status repository.Status) client.Cluster {
 	return described
 }
 
+func repositoryRole(full bool) string {
+	if full {
+		return string(repository.Full)
+	}
+	return string(repository.Partial)
+}
+
 // members folds the cluster manager's rows, one for each cluster receiver, into one for each queue manager.
 func (h clusterHandlers) members(clusterName string) []client.Member {
 	members, byQMID := []client.Member{}, map[string]int{}
@@ -53,14 +60,10 @@ func (h clusterHandlers) members(clusterName string) []client.Member {
 		}
 		i, seen := byQMID[m.QMID]
 		if !seen {
-			role := repository.Partial
-			if m.Full {
-				role = repository.Full
-			}
 			i = len(members)
 			byQMID[m.QMID] = i
 			members = append(members, client.Member{
-				Name: m.Name, QMID: m.QMID, Self: m.Self, Role: string(role), Suspended: m.Suspended, Draining: m.Draining,
+				Name: m.Name, QMID: m.QMID, Self: m.Self, Role: repositoryRole(m.Full), Suspended: m.Suspended, Draining: m.Draining,
 				Liveness: string(m.Liveness), Updated: m.Updated.UTC(),
 			})
 		}
