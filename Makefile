@@ -116,14 +116,14 @@ test-console: lint-console chromium oidc-provider
 # The scripts' format, lint, and the types in their comments. The API's types are generated from its OpenAPI description.
 # The console asks for whole rows, so it can rely on the fields in x-always.
 lint-console: js-tools
-	$(JS_TOOLS)/prettier --print-width 120 --check $(CONSOLE)/static/*.js $(CONSOLE)/static/*.css
+	$(JS_TOOLS)/prettier --print-width 120 --check '$(CONSOLE)/static/**/*.{js,css}'
 	$(JS_TOOLS)/eslint --config .tools/console/eslint.config.mjs $(CONSOLE)/static
 	perl -0pe 's/(required: \[\w+\]\s+)?x-always:/required:/g' broker/internal/frontdoor/httpapi/openapi.yaml >.tools/console/openapi.yaml
 	$(JS_TOOLS)/openapi-typescript .tools/console/openapi.yaml --default-non-nullable=false --output $(CONSOLE)/openapi.d.ts
-	$(JS_TOOLS)/tsc --noEmit --strict --allowJs --checkJs --target esnext --module esnext --moduleResolution bundler $(CONSOLE)/static/*.js
+	$(JS_TOOLS)/tsc --noEmit --strict --allowJs --checkJs --target esnext --module esnext --moduleResolution bundler --skipLibCheck $$(find $(CONSOLE)/static -name '*.js')
 
 format-console: js-tools
-	$(JS_TOOLS)/prettier --print-width 120 --write $(CONSOLE)/static/*.js $(CONSOLE)/static/*.css
+	$(JS_TOOLS)/prettier --print-width 120 --write '$(CONSOLE)/static/**/*.{js,css}'
 
 # Untrimmed, the .deb shares the tests' build cache. Two platforms between them have every file that is built for some
 # only; they are not run, so they are not optimised, which halves the time.

@@ -5,6 +5,11 @@ export default [
   js.configs.recommended,
   {
     languageOptions: { globals: globals.browser },
-    rules: { eqeqeq: "error", "one-var": ["error", "never"], "prefer-const": "error" },
+    rules: {
+      eqeqeq: "error",
+      "no-unused-vars": ["error", { argsIgnorePattern: "^_" }],
+      "one-var": ["error", "never"],
+      "prefer-const": ["error", { destructuring: "all" }],
+    },
   },
 ];

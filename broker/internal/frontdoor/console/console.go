@@ -27,5 +27,5 @@ func Register(mux *http.ServeMux) {
 		http.ServeFileFS(w, r, files, name)
 	}
 	mux.HandleFunc("GET /{$}", serve)
-	mux.HandleFunc("GET /console/{file}", serve)
+	mux.HandleFunc("GET /console/{file...}", serve)
 }

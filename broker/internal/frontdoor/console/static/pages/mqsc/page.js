@@ -1,0 +1,4 @@
+import { heading } from "../../ui/elements.js";
+
+/** @type {import("../../ui/page.js").Page} */
+export const mqscPage = () => () => heading("mqsc");
