@@ -1,7 +1,7 @@
 // Package listing filters, sorts and pages the rows of the lists of /v1, and chooses their fields. It does no I/O.
 //
-// schema.go finds a row's fields by their names. where.go, order.go and choice.go have the options where, sort with cursor,
-// and fields.
+// schema.go finds a row's fields by their names. search.go, where.go, order.go and choice.go have the options search, where,
+// sort with cursor, and fields.
 package listing
 
 import (
@@ -40,16 +40,17 @@ type Options struct {
 
 // Query is a request's options, checked against a schema.
 type Query struct {
-	name, search string
-	conditions   []condition
-	order        order
-	after        *place
-	chosen       choice
-	max          int
+	name       string
+	search     search
+	conditions []condition
+	order      order
+	after      *place
+	chosen     choice
+	max        int
 }
 
 func (s *Schema) Parse(o Options) (q Query, err error) {
-	q = Query{name: o.Name, search: strings.ToUpper(o.Search), max: o.Max}
+	q = Query{name: o.Name, search: parseSearch(o.Search), max: o.Max}
 	if q.conditions, err = s.parseWhere(o.Where); err != nil {
 		return q, err
 	}
@@ -116,7 +117,7 @@ func (q Query) Select(rows iter.Seq[Row]) (Page, error) {
 }
 
 func (q Query) matches(row Row) (bool, error) {
-	if q.name != "" && !mqsc.MatchAnywhere(q.name, row.Name) || q.search != "" && !strings.Contains(strings.ToUpper(row.Name), q.search) {
+	if q.name != "" && !mqsc.MatchAnywhere(q.name, row.Name) || !q.search.finds(row.Name) {
 		return false, nil
 	}
 	for _, c := range q.conditions {

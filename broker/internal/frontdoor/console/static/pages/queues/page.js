@@ -1,4 +1,5 @@
 import { heading } from "../../ui/elements.js";
+import { queuePage } from "./queue.js";
 
 /** @type {import("../../ui/page.js").Page} */
-export const queuesPage = () => () => heading("queues");
+export const queuesPage = (context) => (context.names.length > 0 ? queuePage(context) : () => heading("Queues"));
