@@ -41,6 +41,9 @@ type QueueStatus struct {
 	Gets    uint64    `json:"gets"`
 	LastPut time.Time `json:"last_put,omitzero"`
 	LastGet time.Time `json:"last_get,omitzero"`
+	// PutRate and GetRate are messages a second, over the last 10 seconds. They are nil if the server does not say.
+	PutRate *float64 `json:"put_rate,omitempty"`
+	GetRate *float64 `json:"get_rate,omitempty"`
 	// RecentWaitMicros and LongTermWaitMicros are averages of the time that messages have spent on the queue.
 	RecentWaitMicros   int64 `json:"recent_wait_micros,omitempty" mqsc:"QTIME"`
 	LongTermWaitMicros int64 `json:"long_term_wait_micros,omitempty"`
@@ -106,6 +109,8 @@ type Channel struct {
 	Automatic bool `json:"automatic,omitempty"`
 	// State is RUNNING if any instance runs, INACTIVE if there is none, and otherwise that of the first.
 	State string `json:"state,omitempty"`
+	// Rate is the sum of the instances' rates. It is nil for a channel of applications, and if the server does not say.
+	Rate *float64 `json:"rate,omitempty"`
 	// Waiting counts the messages that a sending channel has yet to send, even if it has never run. It is nil for other channels.
 	Waiting    *int       `json:"waiting,omitempty" mqsc:"XQMSGSA"`
 	Attributes Attributes `json:"attributes"`

@@ -65,6 +65,8 @@ type ChannelStatus struct {
 	LastMessage time.Time `json:"last_message,omitzero"`
 	NextRetry   time.Time `json:"next_retry,omitzero"`
 	LastError   string    `json:"last_error,omitempty" mqsc:"LASTERR"`
+	// Rate is messages a second, over the last 10 seconds. It is nil for an application's instance, and if the server does not say.
+	Rate *float64 `json:"rate,omitempty"`
 	// Substate says what it is doing, as MQSC's SUBSTATE does.
 	Substate     string `json:"substate,omitempty"`
 	LocalAddress string `json:"local_address,omitempty"`

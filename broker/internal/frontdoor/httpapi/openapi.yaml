@@ -2761,6 +2761,7 @@ components:
         peak_depth: {type: integer, description: "MQSC's HIQDEPTH."}
         messages_in: {$ref: "#/components/schemas/Count"}
         messages_out: {$ref: "#/components/schemas/Count"}
+    Rate: {type: number, format: double, description: "Messages a second, over the last 10 seconds."}
     QueueStatus:
       type: object
       x-always: [depth, uncommitted_puts, uncommitted_gets, consumers, producers, oldest_age_seconds, puts, gets]
@@ -2775,6 +2776,8 @@ components:
         gets: {$ref: "#/components/schemas/Count"}
         last_put: {$ref: "#/components/schemas/Time"}
         last_get: {$ref: "#/components/schemas/Time"}
+        put_rate: {$ref: "#/components/schemas/Rate"}
+        get_rate: {$ref: "#/components/schemas/Rate"}
         recent_wait_micros: {$ref: "#/components/schemas/Count"}
         long_term_wait_micros: {$ref: "#/components/schemas/Count"}
         peak_depth: {type: integer, description: "MQSC's HIQDEPTH."}
@@ -2795,6 +2798,7 @@ components:
         state: {type: string}
         etag: {type: string, description: "The tag for If-Match. It is ignored in a request."}
         waiting: {type: integer, description: "MQSC's XQMSGSA."}
+        rate: {$ref: "#/components/schemas/Rate"}
         created: {$ref: "#/components/schemas/Time"}
         altered: {$ref: "#/components/schemas/Time"}
     ChannelStatus:
@@ -2817,6 +2821,7 @@ components:
         last_message: {$ref: "#/components/schemas/Time"}
         next_retry: {$ref: "#/components/schemas/Time"}
         last_error: {type: string}
+        rate: {$ref: "#/components/schemas/Rate"}
         substate: {type: string}
         local_address: {type: string}
         application: {type: string, description: "MQSC's RAPPLTAG."}

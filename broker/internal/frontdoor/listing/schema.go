@@ -1,6 +1,7 @@
 package listing
 
 import (
+	"math"
 	"reflect"
 	"slices"
 	"strings"
@@ -24,6 +25,7 @@ type field struct {
 	attribute string // If it is set, the row's definition has the value.
 	isValue   bool   // It can be compared, which an object cannot.
 	isTime    bool
+	isDecimal bool // It is compared in thousandths.
 }
 
 // attributesField is where a row's JSON has the attributes of its definition.
@@ -68,6 +70,7 @@ func (s *Schema) addFields(t reflect.Type, parent *field) (nested []addition) {
 			inner = inner.Elem()
 		}
 		f := &field{path: append(slices.Clip(parent.path), name), index: append(slices.Clip(parent.index), i), isTime: inner == reflect.TypeFor[time.Time]()}
+		f.isDecimal = inner.Kind() == reflect.Float64
 		isObject := inner.Kind() == reflect.Struct && !f.isTime
 		f.isValue = !isObject && inner.Kind() != reflect.Map && inner.Kind() != reflect.Interface && !slices.Contains(lateFields, name)
 		s.add(f, t.Field(i).Tag.Get("mqsc"))
@@ -150,6 +153,8 @@ func (f *field) valueOf(v reflect.Value) object.Value {
 	switch {
 	case f.isTime:
 		return object.TextValue(orderedTime(v.Interface().(time.Time)))
+	case f.isDecimal:
+		return object.IntValue(thousandths(v.Float()))
 	case v.CanInt():
 		return object.IntValue(int(v.Int()))
 	case v.CanUint():
@@ -165,6 +170,8 @@ func (f *field) valueOf(v reflect.Value) object.Value {
 		return object.TextValue(v.String())
 	}
 }
+
+func thousandths(n float64) int { return int(math.Round(n * 1000)) }
 
 // orderedTime writes a time so that texts compare as their times do.
 func orderedTime(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000000000Z") }

@@ -2,7 +2,9 @@ package listing
 
 import (
 	"cmp"
+	"math"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -57,10 +59,14 @@ func (s *Schema) newCondition(name, operator, operand string) (c condition, err 
 	if c.field, err = s.find("where", name); err != nil {
 		return c, err
 	}
-	if c.field.isTime {
-		if operand, err = timeOperand(name, operand); err != nil {
-			return c, err
-		}
+	switch {
+	case c.field.isTime:
+		operand, err = timeOperand(name, operand)
+	case c.field.isDecimal:
+		operand, err = decimalOperand(name, operand)
+	}
+	if err != nil {
+		return c, err
 	}
 	operator = cmp.Or(operatorSigns[operator], operator)
 	if c.filter, err = mqsc.NewFilter(name, operator, operand); err != nil {
@@ -80,6 +86,13 @@ func timeOperand(name, text string) (string, error) {
 		}
 	}
 	return "", web.BadRequest("where compares %s with a time, such as 2026-05-31 or 2026-05-31T14:00:00Z, and not with %s", name, object.Quote(text))
+}
+
+func decimalOperand(name, text string) (string, error) {
+	if n, err := strconv.ParseFloat(text, 64); err == nil && math.Abs(n) < 1e12 {
+		return strconv.Itoa(thousandths(n)), nil
+	}
+	return "", web.BadRequest("where compares %s with a number, such as 0.5, and not with %s", name, object.Quote(text))
 }
 
 // accepts reports whether some value of the field meets the condition. As in MQSC, a row that lacks the field meets none.
