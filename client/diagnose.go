@@ -52,7 +52,8 @@ func (c *Client) Route(ctx context.Context, queue string, options RouteOptions) 
 	return call[Route](ctx, c, request{method: http.MethodGet, path: queuePath(queue) + "/route", query: q, asksOthers: true})
 }
 
-// Diagnosis lists the problems of the queue managers that were examined.
+// Diagnosis lists the problems of the queue managers that were examined. The members that could not be examined come first, and
+// then the other findings by how urgent they are.
 type Diagnosis struct {
 	Examined []string  `json:"examined"`
 	Findings []Finding `json:"findings"`

@@ -24,7 +24,11 @@ type Drain struct {
 type Blocker struct {
 	// Kind is messages, backlog, doubt, handles, connections, unaware or BlockerUnreachable.
 	Kind string `json:"kind"`
-	Text string `json:"text"`
+	// QMgr is the member on which it is. Queue and Channel name the object there, if it is about one.
+	QMgr    string `json:"qmgr,omitempty"`
+	Queue   string `json:"queue,omitempty"`
+	Channel string `json:"channel,omitempty"`
+	Text    string `json:"text"`
 }
 
 // BlockerUnreachable is the Kind for a member that cannot be asked for its [Ties] to the draining one.

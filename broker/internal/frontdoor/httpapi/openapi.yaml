@@ -2878,6 +2878,7 @@ components:
         lag: {$ref: "#/components/schemas/Count"}
     QueueDepth:
       type: object
+      required: [name, depth, max_depth, oldest_age_seconds]
       properties:
         name: {type: string}
         depth: {type: integer}
@@ -3072,6 +3073,7 @@ components:
         overdue: {type: boolean}
     Drain:
       type: object
+      required: [member, cluster, draining, safe, moved, remaining, blockers, notes]
       properties:
         member: {type: string}
         cluster: {type: string}
@@ -3083,8 +3085,12 @@ components:
         notes: {type: array, items: {type: string}}
     Blocker:
       type: object
+      required: [kind, text]
       properties:
         kind: {type: string, enum: [messages, backlog, doubt, handles, connections, unaware, unreachable]}
+        qmgr: {type: string, description: The member on which it is.}
+        queue: {type: string}
+        channel: {type: string}
         text: {type: string}
     Balancing:
       type: object
@@ -3213,12 +3219,12 @@ components:
       required: [examined, findings]
       properties:
         examined: {type: array, items: {type: string}}
-        findings: {type: array, items: {$ref: "#/components/schemas/Finding"}}
+        findings: {type: array, description: "The members that could not be examined come first, and then the rest by urgency.", items: {$ref: "#/components/schemas/Finding"}}
     Finding:
       type: object
       required: [qmgrs, kind, text]
       properties:
         qmgrs: {type: array, items: {type: string}}
         kind: {type: string, enum: [disk, doubt, queue, dead_letters, backlog, consumers, channel, cluster, member, topics, replication, transaction, database, security]}
-        subject: {type: string}
+        subject: {type: string, description: "A queue for queue, dead_letters, backlog and consumers; a channel for channel and doubt; a cluster for cluster; a queue manager for member."}
         text: {type: string}

@@ -51,36 +51,32 @@ func (d Diagnoser) Doctor(ctx context.Context, options client.DoctorOptions) cli
 	x := d.examineLocal(cmp.Or(options.Age, defaultAge))
 	x.checkChannelsAndClusters()
 	x.checkTopics()
-	diagnosis := client.Diagnosis{Examined: []string{d.QMgr.Name()}, Findings: []client.Finding{}}
+	examined := []string{d.QMgr.Name()}
 	if !options.Local {
-		options.Local = true
-		ask := func(c *client.Client) (client.Diagnosis, error) { return c.Doctor(ctx, options) }
-		others, _ := d.OtherMembers(ctx, d.Clusters.Names()...) // A repository that did not open is among the findings.
-		for _, a := range remote.AskAll(d.Relay, others, ask) {
-			switch {
-			case a.Refused:
-				x.report("member", a.Name, "member %s refuses to be examined from here: %v", a.Name, a.Err)
-			case a.Err != nil && strings.Contains(a.Err.Error(), "the certificate of "): // The relay passes on only the text.
-				x.report("member", a.Name, "member %s cannot be examined, since it or this one needs another certificate: %v", a.Name, a.Err)
-			case a.Err != nil:
-				x.report("member", a.Name, "member %s does not answer (%v): start it or, if it is lost for good, run: ferry force-remove %[1]s", a.Name, a.Err)
-			}
-			diagnosis.Examined = append(diagnosis.Examined, a.Value.Examined...)
-			x.findings = append(x.findings, a.Value.Findings...)
-		}
+		examined = append(examined, x.examineOthers(ctx, options)...)
 	}
-	slices.Sort(diagnosis.Examined)
-	places := make(map[string]int) // A finding that several members report is listed once.
-	for _, finding := range x.findings {
-		if at, repeated := places[finding.Text]; repeated {
-			diagnosis.Findings[at].QMgrs = append(diagnosis.Findings[at].QMgrs, finding.QMgrs...)
-			diagnosis.Findings[at].QMgrs = slices.Compact(slices.Sorted(slices.Values(diagnosis.Findings[at].QMgrs)))
-		} else {
-			places[finding.Text] = len(diagnosis.Findings)
-			diagnosis.Findings = append(diagnosis.Findings, finding)
+	slices.Sort(examined)
+	return client.Diagnosis{Examined: examined, Findings: byUrgency(mergeRepeated(x.findings))}
+}
+
+// examineOthers adds the other members' findings, and returns the names of those that have answered.
+func (x *examination) examineOthers(ctx context.Context, options client.DoctorOptions) (examined []string) {
+	options.Local = true
+	ask := func(c *client.Client) (client.Diagnosis, error) { return c.Doctor(ctx, options) }
+	others, _ := x.OtherMembers(ctx, x.Clusters.Names()...) // A repository that did not open is among the findings.
+	for _, a := range remote.AskAll(x.Relay, others, ask) {
+		switch {
+		case a.Refused:
+			x.report("member", a.Name, "member %s refuses to be examined from here: %v", a.Name, a.Err)
+		case a.Err != nil && strings.Contains(a.Err.Error(), "the certificate of "): // The relay passes on only the text.
+			x.report("member", a.Name, "member %s cannot be examined, since it or this one needs another certificate: %v", a.Name, a.Err)
+		case a.Err != nil:
+			x.report("member", a.Name, "member %s does not answer (%v): start it or, if it is lost for good, run: ferry force-remove %[1]s", a.Name, a.Err)
 		}
+		examined = append(examined, a.Value.Examined...)
+		x.findings = append(x.findings, a.Value.Findings...)
 	}
-	return diagnosis
+	return examined
 }
 
 func (d Diagnoser) examineLocal(age time.Duration) *examination {
@@ -187,7 +183,9 @@ func (x *examination) checkChannelsAndClusters() {
 		for _, warning := range status.Warnings {
 			x.report("cluster", status.Cluster, "cluster %s: %s", status.Cluster, warning)
 		}
-		if status.Suspended {
+		if status.Draining {
+			x.report("member", x.QMgr.Name(), "%s is draining in cluster %s: 'ferry drain %[1]s' says when it is safe to stop, and 'ferry resume %[1]s' ends the drain", x.QMgr.Name(), status.Cluster)
+		} else if status.Suspended {
 			x.report("member", x.QMgr.Name(), "%s is suspended from cluster %s: once that has served its purpose, run 'ferry resume %[1]s'", x.QMgr.Name(), status.Cluster)
 		}
 	}

@@ -62,8 +62,13 @@ func (c Checker) Ties(ctx context.Context, clusterName, member string) (ties cli
 
 type report struct{ client.Drain }
 
-func (r *report) block(kind, format string, args ...any) {
-	r.Blockers = append(r.Blockers, client.Blocker{Kind: kind, Text: fmt.Sprintf(format, args...)})
+// place is where a blocker is. A blank qmgr stands for the member that drains.
+type place struct{ qmgr, queue, channel string }
+
+func (r *report) block(kind string, at place, format string, args ...any) {
+	r.Blockers = append(r.Blockers, client.Blocker{
+		Kind: kind, QMgr: cmp.Or(at.qmgr, r.Member), Queue: at.queue, Channel: at.channel, Text: fmt.Sprintf(format, args...),
+	})
 }
 
 // Status checks in the order in which messages move: the connections, the other members, the local queues, and then the outgoing
@@ -92,22 +97,22 @@ func (c Checker) Status(ctx context.Context, clusterName string) (client.Drain, 
 func (c Checker) askOthers(ctx context.Context, r *report, others []remote.Target) {
 	ask := func(member *client.Client) (client.Ties, error) { return member.Ties(ctx, r.Cluster, c.QMgr.QMID()) }
 	for _, a := range remote.AskAll(c.Relay, others, ask) {
-		ties := a.Value
+		ties, there := a.Value, place{qmgr: a.Name}
 		if a.Refused {
-			r.block(client.BlockerUnreachable, "%s refuses to say whether it has messages for %s: %v", a.Name, r.Member, a.Err)
+			r.block(client.BlockerUnreachable, there, "%s refuses to say whether it has messages for %s: %v", a.Name, r.Member, a.Err)
 		} else if a.Err != nil {
-			r.block(client.BlockerUnreachable, "%s cannot say whether it has messages for %s (%v): start it, or remove it by force", a.Name, r.Member, a.Err)
+			r.block(client.BlockerUnreachable, there, "%s cannot say whether it has messages for %s (%v): start it, or remove it by force", a.Name, r.Member, a.Err)
 		}
 		if ties.Unaware && r.Draining {
-			r.block("unaware", "%s has not heard of the drain yet", a.Name)
+			r.block("unaware", there, "%s has not heard of the drain yet", a.Name)
 		}
 		if ties.InDoubt > 0 {
-			r.block("doubt", "%s has %s in doubt with %s, which the channel's next connection settles", a.Name, mqtext.Count(ties.InDoubt, "message"), r.Member)
+			r.block("doubt", there, "%s has %s in doubt with %s, which the channel's next connection settles", a.Name, mqtext.Count(ties.InDoubt, "message"), r.Member)
 		} else if ties.Waiting > 0 {
-			r.block("backlog", "%s has %s on the way to %s", a.Name, mqtext.Count(ties.Waiting, "message"), r.Member)
+			r.block("backlog", there, "%s has %s on the way to %s", a.Name, mqtext.Count(ties.Waiting, "message"), r.Member)
 		}
 		for _, address := range slices.Sorted(maps.Keys(ties.Handles)) {
-			r.block("handles", "%s has %s to %s that only %s can serve: provide another instance, or end the application",
+			r.block("handles", there, "%s has %s to %s that only %s can serve: provide another instance, or end the application",
 				a.Name, mqtext.Count(ties.Handles[address], "bound handle"), address, r.Member)
 		}
 		if ties.Groups > 0 {
@@ -122,7 +127,7 @@ func (c Checker) checkWaitingQueues(r *report) {
 	for _, def := range c.QMgr.Catalog.Definitions(object.Queues) {
 		if status, _ := c.QMgr.QueueStatus(def.Name()); status.Depth > 0 && waiting.IsQueue(def) && !c.Channels.HoldsBackOn(def.Name()) {
 			r.Remaining += status.Depth
-			r.block("backlog", "%s (%s) holds %s that cannot be delivered yet: see ferry doctor",
+			r.block("backlog", place{queue: def.Name()}, "%s (%s) holds %s that cannot be delivered yet: see ferry doctor",
 				def.Name(), object.Description.Of(def), mqtext.Count(status.Depth, "message"))
 		}
 	}
@@ -151,7 +156,7 @@ func (c Checker) checkConnections(ctx context.Context, r *report) {
 		r.Notes = append(r.Notes, fmt.Sprintf("%d consumers remain in all: see DISPLAY APSTATUS(*) TYPE(LOCAL)", remaining))
 	}
 	for _, application := range slices.Sorted(maps.Keys(leaving)) {
-		r.block("connections", "%q has %s to move to another member", application, mqtext.Count(leaving[application], "connection"))
+		r.block("connections", place{}, "%q has %s to move to another member", application, mqtext.Count(leaving[application], "connection"))
 	}
 }
 
@@ -170,7 +175,7 @@ func (c Checker) checkQueues(ctx context.Context, r *report) {
 		progress := handovers[def.Name()]
 		r.Moved, r.Remaining = r.Moved+progress.Moved, r.Remaining+status.Depth
 		if status.Depth > 0 {
-			r.block("messages", "%s holds %s%s", def.Name(), mqtext.Count(status.Depth, "message"), whyStaying(status, progress))
+			r.block("messages", place{queue: def.Name()}, "%s holds %s%s", def.Name(), mqtext.Count(status.Depth, "message"), whyStaying(status, progress))
 		} else if r.Draining && !c.hasAlternative(ctx, def.Name()) {
 			r.Notes = append(r.Notes, fmt.Sprintf("no other instance of %s can take messages now, so new ones will wait at their senders, or be refused if this member leaves", def.Name()))
 		}
@@ -203,7 +208,7 @@ func (c Checker) checkBacklogs(r *report) {
 	problems := make(map[string]string)
 	for _, status := range c.Channels.Statuses() {
 		if status.InDoubt > 0 {
-			r.block("doubt", "channel %s has %s in doubt", status.Name, mqtext.Count(status.InDoubt, "message"))
+			r.block("doubt", place{channel: status.Name}, "channel %s has %s in doubt", status.Name, mqtext.Count(status.InDoubt, "message"))
 		}
 		if status.LastError != "" {
 			problems[status.Name] = fmt.Sprintf(", which is %s: %s", status.State, status.LastError)
@@ -214,7 +219,7 @@ func (c Checker) checkBacklogs(r *report) {
 	backlogs := c.Clusters.Backlogs()
 	for _, channel := range slices.Sorted(maps.Keys(backlogs)) {
 		r.Remaining += backlogs[channel]
-		r.block("backlog", "%s has %s for channel %s%s", r.Member, mqtext.Count(backlogs[channel], "message"), channel, problems[channel])
+		r.block("backlog", place{channel: channel}, "%s has %s for channel %s%s", r.Member, mqtext.Count(backlogs[channel], "message"), channel, problems[channel])
 	}
 }
 

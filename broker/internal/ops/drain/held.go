@@ -22,6 +22,6 @@ func (c Checker) checkHeld(ctx context.Context, r *report) {
 			why = "which applications have yet to commit or give back"
 		}
 		r.Remaining += h.Depth
-		r.block("messages", "%s holds %s of cluster queue %s, %s", r.Member, mqtext.Count(h.Depth, "message"), h.Queue, why)
+		r.block("messages", place{queue: h.Holding}, "%s holds %s of cluster queue %s, %s", r.Member, mqtext.Count(h.Depth, "message"), h.Queue, why)
 	}
 }
