@@ -73,12 +73,12 @@ export const tabs = (views) =>
     views.map(([title, href, isCurrent]) => h("a", { href, "aria-current": isCurrent ? "page" : undefined }, title)),
   );
 
-/** @param {[label: string, value: Child, tone?: Tone | false][]} figures */
+/** @param {([label: string, value: Child, tone?: Tone | false] | false)[]} figures */
 export const tiles = (figures) =>
   h(
     "div",
     { class: "tiles" },
-    figures.map(([label, value, tone]) =>
+    figures.filter((figure) => figure !== false).map(([label, value, tone]) =>
       h("div", { class: "card" }, h("span", { class: "dim" }, label), h("b", { class: tone }, value)),
     ),
   );

@@ -1,4 +1,5 @@
-import { heading } from "../../ui/elements.js";
+import { channelPage } from "./channel.js";
+import { channelList } from "./list.js";
 
 /** @type {import("../../ui/page.js").Page} */
-export const channelsPage = () => () => heading("channels");
+export const channelsPage = (context) => (context.names.length > 0 ? channelPage : channelList)(context);

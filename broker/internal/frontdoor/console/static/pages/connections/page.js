@@ -1,4 +1,5 @@
-import { heading } from "../../ui/elements.js";
+import { connectionPage } from "./connection.js";
+import { connectionList } from "./list.js";
 
 /** @type {import("../../ui/page.js").Page} */
-export const connectionsPage = () => () => heading("connections");
+export const connectionsPage = (context) => (context.names.length > 0 ? connectionPage : connectionList)(context);

@@ -1,0 +1,48 @@
+// What a channel's type and state mean.
+
+import { badge } from "../../ui/elements.js";
+
+/** @import {Schemas} from "../../api/types.js" */
+/** @import {Tone} from "../../ui/elements.js" */
+
+/** @type {Record<string, string>} */
+export const typeNames = {
+  SDR: "sender",
+  SVR: "server",
+  RCVR: "receiver",
+  RQSTR: "requester",
+  CLUSSDR: "cluster sender",
+  CLUSRCVR: "cluster receiver",
+  SVRCONN: "server connection",
+  AMQP: "AMQP",
+};
+
+/** @param {{type: string}} channel */
+export const sends = ({ type }) => ["SDR", "SVR", "CLUSSDR"].includes(type);
+
+/** @param {{type: string}} channel */
+export const servesClients = ({ type }) => ["SVRCONN", "AMQP"].includes(type);
+
+/** @param {Schemas["Channel"]} channel */
+export const typeOf = ({ type, automatic }) => `${automatic ? "automatic " : ""}${typeNames[type] ?? type}`;
+
+/** @type {Record<string, Tone>} */
+const tones = { RUNNING: "good", RETRYING: "bad", PAUSED: "bad", STOPPED: "bad", INACTIVE: "dim" };
+
+/** @param {{state?: string, waiting?: number}} channel */
+export function stateBadge({ state = "", waiting = 0 }) {
+  const isHoldingUp = state === "INACTIVE" && waiting > 0;
+  return badge(state.toLowerCase(), isHoldingUp ? "warn" : (tones[state] ?? "warn"));
+}
+
+/** @param {Schemas["Channel"]} channel */
+export const messagesInDoubt = ({ status }) => status.reduce((sum, instance) => sum + instance.in_doubt, 0);
+
+/**
+ * Why messages do not move, if that is known.
+ * @param {Schemas["Channel"]} channel
+ */
+export function troubleOf({ status, state, waiting }) {
+  const errors = new Set(status.map((instance) => instance.last_error).filter(Boolean));
+  return [...errors].slice(0, 3).join("; ") || (state === "INACTIVE" && waiting ? "It has not been started." : "");
+}
