@@ -163,7 +163,13 @@ func (c *Config) connections(x *web.Exchange) (all []client.Connection, err erro
 
 func (c *Config) listConnections(x *web.Exchange) (rowSource, error) {
 	all, err := c.connections(x)
-	return rowsOf(all, func(conn *client.Connection) []string { return []string{conn.ID} }), err
+	return rowSource{rows: func(yield func(listing.Row) bool) {
+		for i, conn := range all {
+			if !yield(listing.Row{Name: conn.ID, Labels: []string{conn.Application, conn.User, conn.ConnName}, Value: &all[i]}) {
+				return
+			}
+		}
+	}}, err
 }
 
 func (c *Config) showConnection(x *web.Exchange) error {

@@ -20,6 +20,8 @@ import (
 type Row struct {
 	// Name is what the options name and search are compared with.
 	Name string
+	// Labels are the other texts that search finds the row by.
+	Labels []string
 	// Key tells the row from all others, and gives the list its usual order. Blank means Name.
 	Key string
 	// Value points to the row's JSON. Its attributes are read from Definition, so they need to be filled in only for a page's rows.
@@ -117,7 +119,7 @@ func (q Query) Select(rows iter.Seq[Row]) (Page, error) {
 }
 
 func (q Query) matches(row Row) (bool, error) {
-	if q.name != "" && !mqsc.MatchAnywhere(q.name, row.Name) || !q.search.finds(row.Name) {
+	if q.name != "" && !mqsc.MatchAnywhere(q.name, row.Name) || !q.search.finds(row.Name) && !slices.ContainsFunc(row.Labels, q.search.finds) {
 		return false, nil
 	}
 	for _, c := range q.conditions {

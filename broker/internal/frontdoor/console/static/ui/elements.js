@@ -78,9 +78,11 @@ export const tiles = (figures) =>
   h(
     "div",
     { class: "tiles" },
-    figures.filter((figure) => figure !== false).map(([label, value, tone]) =>
-      h("div", { class: "card" }, h("span", { class: "dim" }, label), h("b", { class: tone }, value)),
-    ),
+    figures
+      .filter((figure) => figure !== false)
+      .map(([label, value, tone]) =>
+        h("div", { class: "card" }, h("span", { class: "dim" }, label), h("b", { class: tone }, value)),
+      ),
   );
 
 /**

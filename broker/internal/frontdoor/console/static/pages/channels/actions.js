@@ -45,7 +45,9 @@ export class ChannelActions {
     return (
       isAdmin() &&
       sends(channel) && [
-        messagesInDoubt(channel) > 0 && channel.state !== "RUNNING" && this.#button("Resolve", () => this.#confirmResolve()),
+        messagesInDoubt(channel) > 0 &&
+          channel.state !== "RUNNING" &&
+          this.#button("Resolve", () => this.#confirmResolve()),
         this.#button("Reset", () => this.#confirmReset()),
       ]
     );

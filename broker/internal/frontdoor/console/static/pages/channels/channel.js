@@ -61,7 +61,8 @@ const instancesCard = ({ status }) =>
         { title: "Last message", cell: (one) => one.last_message && formatTime(one.last_message) },
       ],
     }),
-    status.length > maxInstancesShown && note(`These are the first ${maxInstancesShown} of ${formatNumber(status.length)}.`),
+    status.length > maxInstancesShown &&
+      note(`These are the first ${maxInstancesShown} of ${formatNumber(status.length)}.`),
   );
 
 /** @type {Page} */

@@ -15,7 +15,9 @@ import { servesClients, stateBadge, troubleOf, typeNames, typeOf } from "./kinds
 
 function conditions() {
   const withSystem = parameter("system") || /^system/i.test(parameter("search").trim());
-  return [!withSystem && "name nl SYSTEM.*", parameter("type") && `type=${parameter("type")}`].filter(Boolean).join(",");
+  return [!withSystem && "name nl SYSTEM.*", parameter("type") && `type=${parameter("type")}`]
+    .filter(Boolean)
+    .join(",");
 }
 
 /** @param {Schemas["Channel"]} channel */
@@ -43,7 +45,12 @@ const columns = (context) => [
     kind: "text",
     cell: (channel) => [stateBadge(channel), troubleOf(channel) && note(troubleOf(channel))],
   },
-  { title: "Waiting", sort: "-waiting", kind: "number", cell: ({ waiting }) => waiting !== undefined && formatNumber(waiting) },
+  {
+    title: "Waiting",
+    sort: "-waiting",
+    kind: "number",
+    cell: ({ waiting }) => waiting !== undefined && formatNumber(waiting),
+  },
   { title: "Per second", sort: "-rate", kind: "number", cell: ({ rate }) => rate !== undefined && formatNumber(rate) },
   isAdmin() && {
     title: h("span", { class: "unseen" }, "Actions"),

@@ -53,7 +53,8 @@ const handlesCard = (handles) =>
       columns: [
         {
           title: "Object",
-          cell: ({ object, object_type: type }) => (type === "QUEUE" ? link(object, pageURL(["queues", object])) : object),
+          cell: ({ object, object_type: type }) =>
+            type === "QUEUE" ? link(object, pageURL(["queues", object])) : object,
         },
         { title: "For", cell: (handle) => handle.open_options.join(", ") },
         { title: "Topic", cell: (handle) => handle.topic && h("code", {}, handle.topic) },

@@ -71,7 +71,10 @@ export function connectionList(context) {
     query: () => ({ where: conditions() }),
   });
   return () => [
-    heading("Connections", parameter("channel") && ["through ", link(parameter("channel"), pageURL(["channels", parameter("channel")]))]),
+    heading(
+      "Connections",
+      parameter("channel") && ["through ", link(parameter("channel"), pageURL(["channels", parameter("channel")]))],
+    ),
     card(
       "",
       row(

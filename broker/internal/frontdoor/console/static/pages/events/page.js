@@ -45,7 +45,11 @@ const filters = () =>
  */
 const confirmTurningOn = (context, command) =>
   confirmThenRun(
-    { title: `Turn these events on for ${context.member}?`, text: ["This runs ", h("code", {}, command)], verb: "Turn on" },
+    {
+      title: `Turn these events on for ${context.member}?`,
+      text: ["This runs ", h("code", {}, command)],
+      verb: "Turn on",
+    },
     async () => {
       /** @type {Schemas["MQSCResult"]} */
       const { reason, text } = await context.call("POST", "mqsc", { body: command });
@@ -77,7 +81,8 @@ export function eventsPage(context) {
         switchedOff(context, own),
         gaps.map((gap) => h("p", { class: "warn" }, gap)),
         eventTable(events, { withMember: Boolean(parameter("all")) }),
-        events.length === maxEvents && note(`These are the latest ${maxEvents}. Choose a kind or an object for earlier ones.`),
+        events.length === maxEvents &&
+          note(`These are the latest ${maxEvents}. Choose a kind or an object for earlier ones.`),
       ]),
     ),
   ];

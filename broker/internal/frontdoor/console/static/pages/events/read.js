@@ -27,7 +27,13 @@ export async function readEvents(context, signal) {
   const events = [...own.events];
   const add = async (/** @type {string} */ member) => {
     /** @type {Schemas["EventPage"]} */
-    const page = await context.call("GET", "events", { query, signal, member, background: true, timeout: memberTimeout });
+    const page = await context.call("GET", "events", {
+      query,
+      signal,
+      member,
+      background: true,
+      timeout: memberTimeout,
+    });
     events.push(...page.events);
   };
   const addOrExplain = (/** @type {string} */ member) =>
@@ -49,7 +55,8 @@ async function otherMembers(context, signal) {
   const names = namesOf(others.filter((member) => member.liveness !== "down"));
   const lost = namesOf(others.filter((member) => member.liveness === "down"));
   const gaps = [
-    incomplete.length > 0 && `Members of ${incomplete.join(", ")} may be missing, since no full repository has answered.`,
+    incomplete.length > 0 &&
+      `Members of ${incomplete.join(", ")} may be missing, since no full repository has answered.`,
     lost.length > 0 && `The events of lost members are missing: ${lost.join(", ")}.`,
     names.length > maxMembers && `Only ${maxMembers} of the other ${names.length} members are asked.`,
   ];

@@ -28,7 +28,10 @@ const eventTable = (events, ifEmpty) =>
 /** @param {Schemas["Trace"]} trace */
 export const traceView = ({ state, now, events, gaps, searched }) => [
   h("h2", {}, "Now"),
-  eventTable(now, state === "gone" || state === "absent" ? "It is on no queue." : "Where it is, or went, is not known."),
+  eventTable(
+    now,
+    state === "gone" || state === "absent" ? "It is on no queue." : "Where it is, or went, is not known.",
+  ),
   h("h2", {}, "History"),
   eventTable(events, "No queue manager that answered remembers it."),
   gaps.map((gap) => note(gap.text)),
