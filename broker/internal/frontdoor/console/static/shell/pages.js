@@ -7,6 +7,7 @@ import { explainPage } from "../pages/explain/page.js";
 import { messagePage } from "../pages/messages/page.js";
 import { mqscPage } from "../pages/mqsc/page.js";
 import { objectsPage } from "../pages/objects/page.js";
+import { membersPage } from "../pages/overview/memberpage.js";
 import { overviewPage } from "../pages/overview/page.js";
 import { queuesPage } from "../pages/queues/page.js";
 import { topicsPage } from "../pages/topics/page.js";
@@ -23,6 +24,7 @@ import { topicsPage } from "../pages/topics/page.js";
 /** @type {Entry[]} */
 const pages = [
   { path: "", title: "Overview", open: overviewPage },
+  { path: "members", title: "Members", open: membersPage, under: "" },
   { path: "queues", title: "Queues", open: queuesPage, forAll: true },
   { path: "messages", title: "Message", open: messagePage, under: "queues", forAll: true },
   { path: "channels", title: "Channels", open: channelsPage },
