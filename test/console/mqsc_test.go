@@ -78,6 +78,6 @@ func TestAScriptStopsAtALostAnswerAndCanGoOn(t *testing.T) {
 	b.see("1 command did not run. You have stopped it.")
 	n.Expect("DISPLAY QLOCAL(D)", "mqsc", 10)
 	b.press("Go on from line 4")
-	b.see("Ran 4 commands on QM1, of which 1 failed")
+	b.see("Ran 4 commands on QM1, with the outcome of 1 unknown")
 	n.MQSC("DISPLAY QLOCAL(B)\nDISPLAY QLOCAL(C)\nDISPLAY QLOCAL(D)")
 }

@@ -29,7 +29,7 @@ async function proceed(run) {
   await run.proceed();
   if (document.querySelector("[name=script]")) return;
   const left = run.remaining > 0 ? ` ${plural(run.remaining, "command")} did not run: see the MQSC page.` : "";
-  showToast(`MQSC ran ${run.summary}.${left}`, run.failures + run.remaining > 0);
+  showToast(`MQSC ran ${run.summary}.${left}`, run.failures + run.unanswered + run.remaining > 0);
 }
 
 /** @param {PageContext} context */

@@ -19,6 +19,8 @@ export class Run {
   /** @type {Result[]} */
   results = [];
   failures = 0;
+  /** The commands that were sent and not answered. */
+  unanswered = 0;
   isRunning = false;
   /** Why it has ended early. */
   interruption = "";
@@ -52,7 +54,8 @@ export class Run {
     const total = plural(this.#commands.length, "command");
     const done = this.remaining > 0 ? `${formatNumber(this.results.length)} of ${total}` : total;
     const failed = this.failures > 0 ? `, of which ${formatNumber(this.failures)} failed` : "";
-    return `${done} on ${this.member}${failed}`;
+    const unknown = this.unanswered > 0 ? `, with the outcome of ${formatNumber(this.unanswered)} unknown` : "";
+    return `${done} on ${this.member}${failed}${unknown}`;
   }
 
   /** Ends the run after the command in progress. */
@@ -92,6 +95,7 @@ export class Run {
       // A refused command has not run, and stays the next. Any other may have run, and must not run twice.
       if (error instanceof APIError && error.status < 500) return;
       this.results.push({ ...command, output: messageOf(error), failed: true });
+      this.unanswered++;
     }
   }
 }
