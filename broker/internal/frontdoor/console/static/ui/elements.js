@@ -39,14 +39,14 @@ export const note = (...text) => h("p", { class: "dim" }, ...text);
 export const problem = (...text) => h("p", { class: "bad", role: "alert" }, ...text);
 
 /**
- * Shows an object's name whole. A line may break after any of its dots and slashes.
+ * Shows an object's name whole. A line may break after a dot or a slash, and inside a long part.
  * @param {string} name
  */
 export const nameText = (name) =>
   h(
     "span",
     { class: "name" },
-    name.split(/(?<=[./_])/).map((part, i) => [i > 0 && h("wbr"), part]),
+    name.match(/[^./_]{1,20}[./_]?|[./_]/gsu)?.map((part, i) => [i > 0 && h("wbr"), part]),
   );
 
 /**

@@ -39,7 +39,7 @@ function figures(channel) {
 /** @param {Schemas["ChannelStatus"]} instance */
 const stateOf = ({ state, substate, next_retry: retry }) => [
   stateBadge({ state }),
-  h("span", { class: "dim" }, retry ? `again at ${formatTimeOfDay(retry)}` : substate?.toLowerCase()),
+  h("span", { class: "dim" }, retry ? `again at ${formatTimeOfDay(retry)}` : substate),
 ];
 
 /** @param {Schemas["Channel"]} channel */

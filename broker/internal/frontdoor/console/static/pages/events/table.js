@@ -42,11 +42,14 @@ function objectOf(event) {
 }
 
 /** @param {Schemas["Event"]} event */
-const textOf = ({ text, user, suppressed }) => [
-  h("span", { class: "name" }, text),
-  user && h("span", { class: "dim" }, ` (${user})`),
-  Boolean(suppressed) && h("span", { class: "dim" }, ` ${formatNumber(suppressed ?? 0)} like it were left out.`),
-];
+const textOf = ({ text, user, suppressed }) =>
+  h(
+    "p",
+    {},
+    text,
+    user && h("span", { class: "dim" }, ` (${user})`),
+    Boolean(suppressed) && h("span", { class: "dim" }, ` ${formatNumber(suppressed ?? 0)} like it were left out.`),
+  );
 
 /**
  * @param {Schemas["Event"][]} events The oldest first.
