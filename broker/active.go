@@ -15,6 +15,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/cluster/shared"
 	"github.com/ferrymq/ferry/broker/internal/cluster/through"
 	"github.com/ferrymq/ferry/broker/internal/ops/events"
+	"github.com/ferrymq/ferry/broker/internal/ops/history"
 	"github.com/ferrymq/ferry/broker/internal/pubsub"
 	"github.com/ferrymq/ferry/broker/internal/pubsub/federation"
 	"github.com/ferrymq/ferry/broker/internal/pubsub/rfhcommands"
@@ -32,6 +33,7 @@ type activeQMgr struct {
 	qm          *qmgr.Manager
 	topics      *pubsub.Engine
 	events      *events.Service
+	history     *history.Recorder
 	auth        *auth.Authority
 	channels    *channel.Manager
 	clusters    *cluster.Manager
@@ -153,6 +155,8 @@ func (a *activeQMgr) openParts(b *Broker, launcher *launch.Launcher, fileApplied
 
 // startWork starts what moves messages, and then lets clients in.
 func (a *activeQMgr) startWork(b *Broker, launcher *launch.Launcher) (err error) {
+	a.history = history.New(a.qm, a.channels.TakeTraffic)
+	a.closers.run(a.history.Run)
 	a.events.Start(a.clusters)
 	a.federation.Start()
 	a.closers.add(a.federation.Close)

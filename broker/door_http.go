@@ -48,7 +48,7 @@ func standByHTTP(b *Broker, listener net.Listener) (activate func(*activeQMgr) e
 func startHTTPAPI(b *Broker, a *activeQMgr) (*httpapi.Server, error) {
 	api := httpapi.New(httpapi.Config{
 		ProcessConfig: b.httpConfig(a.auth),
-		QMgr:          a.qm, Sessions: a.sessions, Connections: &a.connections, Admin: a.admin, Through: a.through,
+		QMgr:          a.qm, Sessions: a.sessions, Connections: &a.connections, Admin: a.admin, Through: a.through, History: a.history,
 		Channels: a.channels, Clusters: a.clusters, Shared: a.shared, Balancer: a.balancer, Topics: a.federation, Resource: a.resource, Coordinator: a.coordinator,
 		Relay: &remote.Relay{QMgr: a.qm, Channels: a.channels, Clusters: a.clusters, Mux: b.mux}, NoRemoteAdmin: b.settings.NoRemoteAdmin,
 		Transfers: transfer.New(a.qm, b.settings.DataDir),

@@ -198,6 +198,7 @@ func (m *Manager) barredBySuspension(def object.Definition) bool {
 type receiverSet struct {
 	mu         sync.RWMutex
 	bySequence map[sequenceID]*receiver
+	carried    map[receiverName]int64 // Messages since the last takeCarried, as far as they have been collected.
 }
 
 // replace lists r, after ending any older receiver of its sequence and waiting for that one's commits.
@@ -218,6 +219,7 @@ func (set *receiverSet) replace(r *receiver) {
 func (set *receiverSet) remove(r *receiver) {
 	set.mu.Lock()
 	delete(set.bySequence, r.id)
+	set.collectCarried(r)
 	set.mu.Unlock()
 	close(r.done)
 }

@@ -113,6 +113,7 @@ type liveStatus struct {
 	mu      sync.Mutex
 	current Status
 	doing   liveSubstate
+	carried int64 // Messages since the last takeCarried.
 }
 
 func (ls *liveStatus) update(change func(*Status)) {
@@ -164,6 +165,7 @@ func (ls *liveStatus) disconnected() {
 func (ls *liveStatus) countBatch(messages int, sequence uint64) {
 	ls.update(func(s *Status) {
 		s.Messages += uint64(messages)
+		ls.carried += int64(messages)
 		s.Batches++
 		s.Sequence, s.LastMessage = sequence, time.Now()
 	})

@@ -179,6 +179,13 @@ func (m *Manager) Observe(observer func(queue.Event)) { m.queues.Observe(observe
 // WatchServed has changed called, under the queue's lock, whenever a queue gains its first consumer or loses its last.
 func (m *Manager) WatchServed(changed func(queue string)) { m.queues.WatchServed(changed) }
 
+// WatchActivity and TakeActivity are those of [queue.Store].
+func (m *Manager) WatchActivity() (depth int64) { return m.queues.WatchActivity() }
+
+func (m *Manager) TakeActivity(round int64, report func(queue.Activity)) {
+	m.queues.TakeActivity(round, report)
+}
+
 func (m *Manager) JournalStats() journal.Stats { return m.journal.Stats() }
 
 // Failed is closed when the journal has failed. The queue manager must then be closed; Err says why.

@@ -59,7 +59,7 @@ rpa   GET /v1/queues/{queue}, GET /v1/queues/{queue}/depth
 ra    GET /metrics, GET /v1/status, GET /v1/qmgr, GET /v1/dump, GET /v1/doctor, GET /v1/trace/{id}, GET /v1/queues/{queue}/route
 ra    GET /v1/subscriptions, GET /v1/subscriptions/{name}, GET /v1/topics, GET /v1/channels/{channel}, GET /v1/clusters, GET /v1/clusters/{cluster}
 ra    GET /v1/clusters/{cluster}/cache, GET /v1/clusters/{cluster}/members
-ra    GET /v1/clusters/{cluster}/balancing, GET /v1/applications, GET /v1/events, GET /v1/members
+ra    GET /v1/clusters/{cluster}/balancing, GET /v1/applications, GET /v1/events, GET /v1/history, GET /v1/members
 a     PUT /v1/clusters/{cluster}/balancing
 ra    GET /v1/clusters/{cluster}/members/{member}/drain, GET /v1/clusters/{cluster}/members/{member}/ties
 ra    GET /ibmmq/rest/v3/admin/qmgr, GET /ibmmq/rest/v3/admin/qmgr/{qmgr}, GET /ibmmq/rest/v3/admin/qmgr/{qmgr}/queue, GET /ibmmq/rest/v3/admin/qmgr/{qmgr}/queue/{queue}

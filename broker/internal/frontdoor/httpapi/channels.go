@@ -27,7 +27,7 @@ func viewChannels(d defined) (view, error) {
 		statuses = append(statuses, d.Channels.ClientStatuses(door)...)
 	}
 	for _, status := range statuses {
-		v.instances[status.Name] = append(v.instances[status.Name], describeInstance(status))
+		v.instances[status.Name] = append(v.instances[status.Name], d.describeInstance(status))
 		if status.Type == object.ClusterSender { // Its member may be unknown at present, while its messages wait.
 			v.add(object.Cluster.With(object.NewChannel(object.ClusterSender, status.Name), status.Cluster))
 		}
@@ -59,6 +59,9 @@ func (v channelView) describe(def object.Definition) listing.Row {
 	} else if kind == object.Sender || kind == object.Server {
 		described.Waiting = new(v.Channels.Backlog(object.XmitQ.Of(def)))
 	}
+	if !def.ServesClients() {
+		described.Rate = v.History.ChannelRate(def.Name(), "")
+	}
 	return rowOf(def, described)
 }
 
@@ -77,15 +80,26 @@ func (v channelView) prepare(doc document, u *admin.Update) error {
 	return err
 }
 
-func describeInstances(statuses []channel.Status) []client.ChannelStatus {
+func (c *Config) describeInstances(statuses []channel.Status) []client.ChannelStatus {
 	all := make([]client.ChannelStatus, len(statuses))
 	for i, status := range statuses {
-		all[i] = describeInstance(status)
+		all[i] = c.describeInstance(status)
 	}
 	return all
 }
 
-func describeInstance(c channel.Status) client.ChannelStatus {
+func (c *Config) describeInstance(status channel.Status) client.ChannelStatus {
+	described := describeStatus(status)
+	switch {
+	case status.Receives():
+		described.Rate = c.History.ChannelRate(status.Name, status.Partner)
+	case status.XmitQ != "":
+		described.Rate = c.History.ChannelRate(status.Name, "")
+	}
+	return described
+}
+
+func describeStatus(c channel.Status) client.ChannelStatus {
 	described := client.ChannelStatus{
 		Name: c.Name, Type: string(c.Type), State: string(c.State), Cluster: c.Cluster, ConnName: c.ConnName, Partner: c.Partner,
 		TransmissionQueue: c.XmitQ, Waiting: c.XmitQDepth, InDoubt: c.InDoubt,

@@ -24,6 +24,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/cluster/shared"
 	"github.com/ferrymq/ferry/broker/internal/cluster/through"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
+	"github.com/ferrymq/ferry/broker/internal/ops/history"
 	"github.com/ferrymq/ferry/broker/internal/ops/remote"
 	"github.com/ferrymq/ferry/broker/internal/pubsub/pubsubtest"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
@@ -104,6 +105,7 @@ func (n *node) start() {
 		Channels: channels, Clusters: clusters, Shared: definitions, Balancer: balancer, Through: holdings, Topics: topics,
 		Relay:     &remote.Relay{QMgr: manager, Channels: channels, Clusters: clusters, Mux: n.mux},
 		Transfers: transfer.New(manager, n.dir),
+		History:   history.New(manager, channels.TakeTraffic),
 		Trigger:   func(string) error { return nil }, Drift: func() []string { return []string{"a drift"} },
 		Plan: func(*client.Configuration, client.ReloadOptions) (client.Plan, error) { return client.Plan{}, nil },
 	}

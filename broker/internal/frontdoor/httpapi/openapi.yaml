@@ -1043,6 +1043,20 @@ paths:
       responses:
         "200": {description: "The events, oldest first.", content: {application/json: {schema: {$ref: "#/components/schemas/EventPage"}}}}
         default: {$ref: "#/components/responses/ErrorAnswer"}
+  /v1/history:
+    get:
+      operationId: getHistory
+      summary: The last hour of depths and traffic, of queues, channels or the whole queue manager
+      description: Without queues or channels, the answer is about the queue manager. A request may name 20 objects, or 200 for a period of up to 5m.
+      parameters:
+        - {name: queues, in: query, description: "Names of local queues, with commas between them.", schema: {type: string}}
+        - {name: channels, in: query, description: "Names of channels between queue managers, with commas between them.", schema: {type: string}}
+        - {name: period, in: query, description: "How far back to go; 1h, which is the most, unless given.", schema: {$ref: "#/components/schemas/Duration"}}
+        - {name: cursor, in: query, description: "The cursor of an earlier answer, to get only what has been added since.", schema: {type: string}}
+        - $ref: "#/components/parameters/relay"
+      responses:
+        "200": {description: The answer., content: {application/json: {schema: {$ref: "#/components/schemas/History"}}}}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/doctor:
     get:
       operationId: doctor
@@ -3015,6 +3029,37 @@ components:
         after: {type: object, additionalProperties: {type: string}}
         details: {type: object, additionalProperties: true}
         suppressed: {type: integer, description: "The events like this one that came before it, and were left out as a flood"}
+    History:
+      type: object
+      x-always: [time, cursor, continues, intervals, queues, channels]
+      properties:
+        time: {$ref: "#/components/schemas/Time"}
+        cursor: {type: string}
+        continues: {type: boolean, description: "The intervals follow those of the given cursor's answer. Otherwise they replace them."}
+        intervals: {type: array, description: "In order. Nothing is known of the time that they leave out.", items: {$ref: "#/components/schemas/Interval"}}
+        queues: {type: array, items: {$ref: "#/components/schemas/Series"}}
+        channels: {type: array, items: {$ref: "#/components/schemas/Series"}}
+        qmgr: {$ref: "#/components/schemas/Series"}
+    Interval:
+      type: object
+      x-always: [end, millis]
+      properties:
+        end: {$ref: "#/components/schemas/Time"}
+        millis: {$ref: "#/components/schemas/Count"}
+    Series:
+      type: object
+      description: Each figure that applies to the object has a value for every interval from the first on.
+      x-always: [name, first]
+      properties:
+        name: {type: string}
+        first: {type: integer, description: "An index of the intervals. Before it the queue did not exist, or the figures have been dropped to save memory."}
+        depth: {$ref: "#/components/schemas/Counts"}
+        oldest_age_seconds: {$ref: "#/components/schemas/Counts"}
+        waiting: {$ref: "#/components/schemas/Counts"}
+        puts: {$ref: "#/components/schemas/Counts"}
+        gets: {$ref: "#/components/schemas/Counts"}
+        messages: {$ref: "#/components/schemas/Counts"}
+    Counts: {type: array, items: {$ref: "#/components/schemas/Count"}}
     EventPage:
       type: object
       required: [qmgr, events, cursor, more, missed, restarted, "off", suppressed, undelivered]

@@ -154,6 +154,7 @@ func TestOpenAPIHasEveryField(t *testing.T) {
 		client.TopicSettings{}, client.TopicSubscriber{}, client.TopicPublisher{}, client.PubSubRelation{}, client.ClusterTopic{},
 		client.AuthorityRecord{}, client.EffectiveRights{}, client.ChannelAuthRecord{}, client.ChannelCheck{}, client.QueueStatistics{},
 		client.SharedDefinition{}, client.SharedStatus{}, client.Membership{}, client.Event{}, client.EventPage{},
+		client.History{}, client.Interval{}, client.Series{},
 	} {
 		types[reflect.TypeOf(value).Name()] = reflect.TypeOf(value)
 	}

@@ -104,7 +104,7 @@ const maxDeepestQueues = 20
 func (h qmgrHandlers) showStatus(x *web.Exchange) error {
 	status := client.Status{
 		Name: h.QMgr.Name(), QMID: h.QMgr.QMID(), Version: h.Version, Started: h.QMgr.Started().UTC(), AMQP: h.AMQP,
-		Deepest: []client.QueueDepth{}, Channels: describeInstances(h.Channels.StatusesWithBacklogs()), Clusters: clusterHandlers(h).describeAll(),
+		Deepest: []client.QueueDepth{}, Channels: h.describeInstances(h.Channels.StatusesWithBacklogs()), Clusters: clusterHandlers(h).describeAll(),
 		Drift: orEmpty(h.Drift()), LastReload: h.LastReload(), Warnings: h.diagnoser().Warnings(),
 	}
 	if h.Replica != nil {

@@ -49,6 +49,7 @@ func (v queueView) describe(def object.Definition) listing.Row {
 			PeakDepth: status.Statistics.PeakDepth, MessagesIn: status.Statistics.In, MessagesOut: status.Statistics.Out,
 			StatisticsSince: status.Statistics.Since.UTC(),
 		}
+		described.Status.PutRate, described.Status.GetRate = v.History.QueueRates(def.Name())
 		row.Since = status.OldestArrival
 	}
 	return row

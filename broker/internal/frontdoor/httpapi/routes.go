@@ -74,6 +74,7 @@ func routes(c Config) []web.Route {
 		web.Post("/v1/backup", "", web.Audited, web.Admins, manager.backUp),
 		web.Post("/v1/replication/switchover", "to", web.Relayed|web.Audited, web.Admins, instances.ifReplicated(instances.switchOver)),
 		web.Get("/v1/events", "cursor kind object max wait", web.Relayed, web.Readers, eventHandlers{&c}.list),
+		web.Get("/v1/history", "queues channels period cursor", web.Relayed, mayReadHistory, c.showHistory),
 		web.Get("/v1/doctor", "local age", web.Question, web.Readers, diagnosis.doctor),
 		web.Get("/v1/trace/{id}", "by via covered", web.Question, web.Readers, diagnosis.trace),
 

@@ -23,6 +23,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/console"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/ibmrest"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
+	"github.com/ferrymq/ferry/broker/internal/ops/history"
 	"github.com/ferrymq/ferry/broker/internal/ops/remote"
 	"github.com/ferrymq/ferry/broker/internal/pubsub/federation"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
@@ -50,6 +51,7 @@ type Config struct {
 	Resource    *xa.ResourceManager
 	Coordinator *xa.Coordinator
 	Transfers   *transfer.Service
+	History     *history.Recorder
 	AMQP        string // The URL for AMQP clients, if any.
 	// NoRemoteAdmin refuses what other queue managers relay here, except for their questions.
 	NoRemoteAdmin bool

@@ -18,6 +18,7 @@ type status struct {
 	Depth int       `json:"depth" mqsc:"CURDEPTH"`
 	Age   int64     `json:"oldest_age_seconds"`
 	Put   time.Time `json:"last_put,omitzero"`
+	Rate  *float64  `json:"rate,omitempty"`
 }
 
 type item struct {
@@ -39,8 +40,8 @@ func rows(seconds int64) []Row {
 	inhibited, _ := object.Description.With(queue, "it's, and").Set("PUT", "DISABLED")
 	all := []Row{
 		{Value: &item{Name: "d"}},
-		{Value: &item{Name: "B", Status: &status{10, 5 + seconds, noon}, Tags: []string{"x"}}, Definition: inhibited, Since: noon.Add(-5 * time.Second)},
-		{Value: &item{Name: "A", Status: &status{9, 7 + seconds, noon.Add(time.Millisecond)}}, Definition: queue, Since: noon.Add(-7 * time.Second)},
+		{Value: &item{Name: "B", Status: &status{10, 5 + seconds, noon, new(10.25)}, Tags: []string{"x"}}, Definition: inhibited, Since: noon.Add(-5 * time.Second)},
+		{Value: &item{Name: "A", Status: &status{9, 7 + seconds, noon.Add(time.Millisecond), new(9.5)}}, Definition: queue, Since: noon.Add(-7 * time.Second)},
 		{Value: &item{Name: "C", Status: &status{}, Instances: []instance{{"RETRYING"}, {"RUNNING"}}}, Definition: queue},
 	}
 	for i := range all {
@@ -81,6 +82,8 @@ func TestSelectingAndSortingGiveTheSameRowsInPagesOfAnySize(t *testing.T) {
 		{Sort: "-status.oldest_age_seconds"}:  "ABCd",
 		{Sort: "-last_put"}:                   "ABCd",
 		{Sort: "put,-name"}:                   "BCAd",
+		{Sort: "-rate"}:                       "BACd",
+		{Where: "rate>9.5"}:                   "B",
 		{Where: "depth>9"}:                    "B",
 		{Where: "curdepth LE 9 and depth!=0"}: "A",
 		{Where: "put=false"}:                  "B",
@@ -105,6 +108,7 @@ func TestMistakesAreRefusedWithTheirCures(t *testing.T) {
 	byName, _ := schema.Parse(Options{Max: 1})
 	page, _ := byName.Select(slices.Values(rows(0)))
 	for o, want := range map[Options]string{
+		{Where: "rate>NaN"}:                  "such as 0.5",
 		{Sort: "dpeth"}:                      "depth",
 		{Sort: "status"}:                     "cannot compare",
 		{Sort: "name,name,name,name,name"}:   "at most 4",

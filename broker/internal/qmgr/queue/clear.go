@@ -55,6 +55,7 @@ func (s *Store) drop(q *Queue) {
 	q.index, q.ids, q.memory, q.perLevel = index{}, idIndexes{}, memoryBodies{}, [levels]int32{}
 	q.bytes.stored = 0
 	q.notBefore, q.postponed, q.losses, q.unsaved, q.clearing = nil, nil, nil, nil, nil
+	q.noteActivity()
 	q.checkFall()
 	q.checkIdle()
 	q.mu.Unlock()

@@ -55,6 +55,7 @@ func (q *Queue) countedSize(e *entry) int64 {
 
 func (q *Queue) addReservation(size int64) {
 	q.reserved++
+	q.noteActivity()
 	q.stats.in++
 	q.stats.peak = max(q.stats.peak, q.index.length+q.reserved)
 	if q.settings.MaxBytes > 0 {
@@ -65,6 +66,7 @@ func (q *Queue) addReservation(size int64) {
 // endReservation allows for a reservation that is older than the limit, and so was not counted.
 func (q *Queue) endReservation(size int64) {
 	q.reserved--
+	q.noteActivity()
 	q.bytes.reserved = max(q.bytes.reserved-size, 0)
 	if q.reserved == 0 {
 		q.bytes.reserved = 0

@@ -9,7 +9,7 @@
 //   - Disk format and recovery: journal_format.go, checkpoint.go, salvage_damaged.go.
 //   - Gets: consumer.go, waiters.go, hold.go, search.go, selection.go, browse.go, peek.go, groups.go, group_order.go.
 //   - Backouts, expiry and delays: redelivery.go, backout_counts.go, sweep.go.
-//   - Observation: status_and_events.go, statistics.go, tally.go, depth_events.go, demand.go and served.go for the cluster, and trace.go for where a message is and has been.
+//   - Observation: status_and_events.go, statistics.go, activity.go, tally.go, depth_events.go, demand.go and served.go for the cluster, and trace.go for where a message is and has been.
 package queue
 
 import (
@@ -72,6 +72,7 @@ type Queue struct {
 	lastPut     int64
 	lastGet     int64
 	stats       statistics
+	activity    activity
 	lastClose   int64
 }
 
@@ -202,6 +203,7 @@ func (q *Queue) insert(e entry, notBefore, now int64) {
 	if q.reserved > 0 {
 		q.endReservation(size)
 		q.puts++
+		q.activity.puts++
 		q.lastPut = now
 	}
 	due := e.state.expiry()
@@ -214,6 +216,7 @@ func (q *Queue) insert(e entry, notBefore, now int64) {
 	}
 	q.index.insert(e, due)
 	q.ids.add(&e)
+	q.noteActivity()
 	q.noteDue(due)
 	if e.state.available() {
 		q.noteArrival(&e)
@@ -228,6 +231,7 @@ func (q *Queue) remove(p position, now int64) {
 	if e.state.has(held) {
 		q.held--
 		q.gets++
+		q.activity.gets++
 		q.lastGet = now
 		if e.state.expiry() > now {
 			q.stats.ended++
@@ -248,6 +252,7 @@ func (q *Queue) remove(p position, now int64) {
 	}
 	q.ids.remove(&e)
 	q.index.remove(p)
+	q.noteActivity()
 	if q.index.length == 0 {
 		q.waiters.saved = nil
 	}

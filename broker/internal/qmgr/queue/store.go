@@ -30,6 +30,7 @@ type Store struct {
 	dueChanged wake.Signal
 	history    history
 	arrivals   arrivals
+	active     activeQueues
 	failures   unsavedFailures
 	observer   atomic.Pointer[func(Event)]
 
@@ -95,6 +96,7 @@ func (s *Store) ensure(id ID) *Queue {
 	}
 	q := &Queue{id: id, store: s, stats: statistics{since: time.Now()}}
 	q.due.Store(never)
+	q.activity.created = s.active.round.Load()
 	q.readers.finished.L = &q.mu
 	s.noteSerial(uint64(id))
 	s.mu.Lock()
