@@ -33,6 +33,27 @@ func (c *Client) Replication(ctx context.Context) (Replication, error) {
 	return call[Replication](ctx, c, request{method: http.MethodGet, path: "/v1/replication"})
 }
 
+// InstanceList says where a replicated queue manager is active. That of any other queue manager has only Console.
+type InstanceList struct {
+	Instance  string            `json:"instance,omitempty"` // The one that answered.
+	Active    string            `json:"active,omitempty"`
+	Problem   string            `json:"problem,omitempty"` // Why none is active.
+	Instances []InstanceSummary `json:"instances"`
+	Console   string            `json:"console"` // It changes when the console's files do.
+}
+
+// InstanceSummary is the part of an [Instance] that needs no login.
+type InstanceSummary struct {
+	Name string       `json:"name"`
+	URL  string       `json:"url,omitempty"` // Blank until the instance has answered.
+	Role InstanceRole `json:"role"`
+}
+
+// Instances says which instance is active, and where. Any instance answers it, and it needs no login.
+func (c *Client) Instances(ctx context.Context) (InstanceList, error) {
+	return call[InstanceList](ctx, c, request{method: http.MethodGet, path: "/v1/instances"})
+}
+
 // InitReplication starts a group from the data of the instance at the client's URL. Every other instance must answer.
 // With force they need not, and the instance may be the survivor of a group that has lost its majority for good.
 func (c *Client) InitReplication(ctx context.Context, force bool) (Replication, error) {

@@ -14,6 +14,8 @@ type Group struct {
 	Nodes []*Node
 	// Via gives the port by which one instance reaches another. If it is nil, each is reached at its own Port.
 	Via func(from, to int) int
+	// Settings are added to each replication block.
+	Settings string
 
 	tb testing.TB
 }
@@ -42,7 +44,7 @@ func (g *Group) Configure(hcl string) *Group {
 			instances = append(instances, fmt.Sprintf("%s = %q", InstanceName(to), Loopback(port)))
 		}
 		n.IsInstance = true
-		n.Configure(fmt.Sprintf("%s\nreplication {\n instance = %q\n instances = { %s }\n}\n", hcl, InstanceName(from), strings.Join(instances, ", ")))
+		n.Configure(fmt.Sprintf("%s\nreplication {\n instance = %q\n instances = { %s }\n%s}\n", hcl, InstanceName(from), strings.Join(instances, ", "), g.Settings))
 	}
 	return g
 }

@@ -45,7 +45,7 @@ func (n *node) callAs(user, method, target, body string) *httptest.ResponseRecor
 // admitted lists who gets past each route's checks. /v3 stands for every version of IBM's, {kind} for the kinds of object that have
 // no type of their own in package client, and {record} for what identifies an authority record.
 const admitted = `
-nrxpa GET /healthz, GET /readyz, GET /v1/login/oidc, POST /v1/login/oidc, PUT /v1/login/oidc
+nrxpa GET /healthz, GET /readyz, GET /v1/instances, GET /v1/login/oidc, POST /v1/login/oidc, PUT /v1/login/oidc
 rxpa  GET /v1/openapi.yaml, GET /v1/login, DELETE /v1/login, GET /ibmmq/rest/v3/login, DELETE /ibmmq/rest/v3/login, GET /v1/queues
 rxpa  POST /v1/mqsc, POST /v1/mqsc/split, POST /ibmmq/rest/v3/admin/action/qmgr/{qmgr}/mqsc
 rxpa  POST /v1/units, POST /v1/units/{id}/commit, POST /v1/units/{id}/backout, POST /v1/units/{id}/extend

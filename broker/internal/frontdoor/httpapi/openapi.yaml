@@ -149,12 +149,23 @@ paths:
       responses:
         "200": {description: "A compressed tar file. The header Ferry-Size gives the size of its files.", content: {application/gzip: {}, application/octet-stream: {schema: {$ref: "#/components/schemas/Bytes"}}}}
         default: {$ref: "#/components/responses/ErrorAnswer"}
+  /v1/instances:
+    get:
+      operationId: listInstances
+      summary: Which instance is active, and where
+      description: >-
+        It needs no login, and every instance answers it itself. A web page from another of the instances may read it.
+        A queue manager that is not replicated lists no instances.
+      security: []
+      responses:
+        "200": {description: The instances as this one sees them., content: {application/json: {schema: {$ref: "#/components/schemas/InstanceList"}}}}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/replication:
     get:
       operationId: replication
       summary: The instances of a replicated queue manager
       description: >-
-        Every instance answers this, init, reload, /healthz and /metrics itself. A standby redirects any other call to the
+        Every instance answers this, init, reload, /v1/instances, /healthz and /metrics itself. A standby redirects any other call to the
         active instance with 307, or answers 503 with reason 2059 if there is none.
       parameters: [$ref: "#/components/parameters/relay"]
       responses:
@@ -2890,6 +2901,22 @@ components:
         role: {type: string, enum: [active, standby, joining, copying, waiting, down]}
         index: {$ref: "#/components/schemas/Count"}
         lag: {$ref: "#/components/schemas/Count"}
+    InstanceList:
+      type: object
+      required: [instances, console]
+      properties:
+        instance: {type: string, description: The instance that answers.}
+        active: {type: string}
+        problem: {type: string, description: Why no instance is active.}
+        instances: {type: array, items: {$ref: "#/components/schemas/InstanceSummary"}}
+        console: {type: string, description: It changes when the console's files do.}
+    InstanceSummary:
+      type: object
+      required: [name, role]
+      properties:
+        name: {type: string}
+        url: {type: string, description: Absent until the instance has answered.}
+        role: {type: string, enum: [active, standby, joining, copying, waiting, down]}
     QueueDepth:
       type: object
       required: [name, depth, max_depth, oldest_age_seconds]

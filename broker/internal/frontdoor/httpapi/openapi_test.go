@@ -147,7 +147,7 @@ func TestOpenAPIHasEveryField(t *testing.T) {
 		client.ClusterQueue{}, client.CacheEntry{}, client.DeadLetterTally{}, client.Transfer{}, client.OpenQueue{},
 		client.Route{}, client.Hop{}, client.Candidate{}, client.Trace{}, client.TraceEvent{}, client.Searched{}, client.TraceGap{},
 		client.Diagnosis{}, client.Finding{}, client.Drain{}, client.Blocker{}, client.Ties{}, client.Subscription{}, client.Topic{},
-		client.Credentials{}, client.Login{}, client.Reloaded{}, client.ReloadAttempt{}, client.Plan{}, client.Step{}, client.ValueChange{}, client.Configuration{}, client.Replication{}, client.Instance{},
+		client.Credentials{}, client.Login{}, client.Reloaded{}, client.ReloadAttempt{}, client.Plan{}, client.Step{}, client.ValueChange{}, client.Configuration{}, client.Replication{}, client.Instance{}, client.InstanceList{}, client.InstanceSummary{},
 		client.Balancing{}, client.Applications{}, client.Application{}, client.ApplicationMember{}, client.ApplicationConnection{},
 		client.BranchStatus{}, client.DatabaseBranch{}, client.Decision{}, client.DatabaseStatus{}, client.Transactions{},
 		client.Object{}, client.Attribute{}, client.RunStatus{}, client.QMgrStatus{}, client.Connection{}, client.ConnectionHandle{}, client.QueueHandle{}, client.ProxySubscription{},

@@ -28,6 +28,7 @@ func (c ProcessConfig) standbyRoutes(health web.Handler, metricsHandler http.Han
 		web.Get("/healthz", "", web.Probe, nil, health),
 		web.Get("/metrics", "", 0, web.Readers, serveMetrics),
 		web.Post("/v1/reload", "force", web.Relayed|web.Audited, web.Admins, c.reload),
+		web.Get("/v1/instances", "", 0, nil, c.listInstances),
 		web.Get("/v1/replication", "", web.Relayed, web.Readers, instances.ifReplicated(instances.show)),
 		web.Post("/v1/replication/init", "force", web.Audited, web.Admins, instances.ifReplicated(instances.initialize)),
 	}

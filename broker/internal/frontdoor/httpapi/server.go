@@ -20,7 +20,6 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/cluster/balance"
 	"github.com/ferrymq/ferry/broker/internal/cluster/shared"
 	"github.com/ferrymq/ferry/broker/internal/cluster/through"
-	"github.com/ferrymq/ferry/broker/internal/frontdoor/console"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/ibmrest"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
 	"github.com/ferrymq/ferry/broker/internal/ops/history"
@@ -89,7 +88,7 @@ type Server struct {
 func New(config Config) *Server {
 	// The cookie's name differs between queue managers, since a browser shares cookies among a host's ports.
 	router := config.newRouter(routes(config), &config, "ferry_"+config.Sessions.Origin(), ibmrest.LoginCookie)
-	console.Register(router.Mux)
+	config.serveConsole(router)
 	return &Server{router, config.Sessions}
 }
 

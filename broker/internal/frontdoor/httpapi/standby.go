@@ -3,6 +3,7 @@ package httpapi
 import (
 	"context"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -32,7 +33,9 @@ type activeServer struct {
 // NewStandby needs config.Replica.
 func NewStandby(config ProcessConfig) *Standby {
 	own := config.standbyRoutes(replyHealthy, metrics.StandbyHandler(config.Replica, config.Auth, config.Version, config.LastReload), config.Replica.QMgr.Name)
-	return &Standby{replica: config.Replica, router: config.newRouter(own, nil, ibmrest.LoginCookie)}
+	router := config.newRouter(own, nil, ibmrest.LoginCookie)
+	config.serveConsole(router)
+	return &Standby{replica: config.Replica, router: router}
 }
 
 // Yield passes requests to a server until resume is called. That closes the server, and waits a short while for the
@@ -65,10 +68,11 @@ func (s *Standby) passToActive(w http.ResponseWriter, r *http.Request) bool {
 
 func (s *Standby) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set(client.InstanceHeader, s.replica.Instance)
+	r = admitOtherConsole(w, r, s.replica)
 	if s.passToActive(w, r) {
 		return
 	}
-	if s.router.HasPath(r) && r.Header.Get(memberHeader) == "" {
+	if s.answersItself(r) {
 		s.router.ServeHTTP(w, r)
 		return
 	}
@@ -76,6 +80,14 @@ func (s *Standby) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err := s.redirect(w, r); err != nil {
 		s.router.Fail(w, r, err)
 	}
+}
+
+// answersItself gives the console's page only to a browser, where its scripts can lead on to the active instance.
+func (s *Standby) answersItself(r *http.Request) bool {
+	if r.URL.Path == "/" && !strings.Contains(r.Header.Get("Accept"), "text/html") {
+		return false
+	}
+	return s.router.HasPath(r) && r.Header.Get(memberHeader) == ""
 }
 
 // redirect waits for any election to end, and sends the client to the active instance, which may then be this one.
