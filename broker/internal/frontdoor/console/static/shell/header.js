@@ -27,7 +27,7 @@ export function header() {
 
 const menu = () =>
   offeredPages()
-    .filter((page) => !page.under)
+    .filter((page) => page.under === undefined)
     .map(({ path, title }) =>
       h(
         "a",
