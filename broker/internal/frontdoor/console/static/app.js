@@ -1,6 +1,6 @@
 import { setMemberLoginPrompt } from "./api/memberlogins.js";
 import { session } from "./api/session.js";
-import { connectionBanner } from "./shell/connection.js";
+import { connectionBanner, unservedPage, watchConnection } from "./shell/connection.js";
 import { header } from "./shell/header.js";
 import { loginWatch, watchLogin } from "./shell/login.js";
 import { loginForm } from "./shell/loginform.js";
@@ -10,7 +10,7 @@ import { finishSignIn } from "./shell/signin.js";
 import { h, mount, redraw } from "./ui/dom.js";
 import { toastList } from "./ui/toasts.js";
 
-const content = () => (session.login.qmgr ? pageView() : loginWatch?.value && loginForm());
+const content = () => (session.login.qmgr ? pageView() : unservedPage() || (loginWatch?.value && loginForm()));
 
 /** @param {KeyboardEvent} event */
 function focusSearch(event) {
@@ -27,6 +27,7 @@ addEventListener("resize", redraw);
 addEventListener("keydown", focusSearch);
 await finishSignIn();
 watchLogin();
+watchConnection();
 mount(/** @type {HTMLElement} */ (document.getElementById("console")), () => [
   header(),
   connectionBanner(),

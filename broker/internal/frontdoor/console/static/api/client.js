@@ -83,6 +83,7 @@ async function send(method, path, options) {
     return await fetch(`v1/${path}?${new URLSearchParams(given)}`, {
       method,
       headers,
+      redirect: "error", // A standby redirects to another origin, which takes no requests from this page.
       body: typeof body === "object" && !(body instanceof Blob) ? JSON.stringify(body) : body,
       signal: AbortSignal.any([AbortSignal.timeout(timeout), ...(signal ? [signal] : [])]),
     });

@@ -15,6 +15,8 @@ const retryPause = 2000;
 /** @type {Set<Live<unknown>>} */
 const watched = new Set();
 
+let isCutOff = false;
+
 /**
  * The latest answer to a question that a page keeps asking.
  * @template T
@@ -52,7 +54,9 @@ export class Live {
   }
 
   get isStale() {
-    return this.value !== undefined && (Boolean(this.error) || Date.now() - this.readAt > this.#pause + grace);
+    return (
+      this.value !== undefined && (isCutOff || Boolean(this.error) || Date.now() - this.readAt > this.#pause + grace)
+    );
   }
 
   /** The value, unless it is stale. */
@@ -136,6 +140,17 @@ export function readOnce(signal, read, pause = Infinity) {
 
 export const refreshAll = () => watched.forEach((live) => live.refresh());
 
+/**
+ * While the queue manager is not active at this page's address, every value is stale, however lately it was read.
+ * @param {boolean} is
+ */
+export function setCutOff(is) {
+  if (is === isCutOff) return;
+  isCutOff = is;
+  refreshAll();
+  redraw();
+}
+
 apiEvents.addEventListener("changed", refreshAll);
 
 // Figures become stale, and ages grow, with no event to say so.
@@ -159,7 +174,7 @@ export function show(live, view) {
         "p",
         { class: "warn" },
         h("b", {}, `Not current: this is from ${formatTimeOfDay(live.readAt)}. `),
-        error ? messageOf(error) : "The next answer is late.",
+        !isCutOff && (error ? messageOf(error) : "The next answer is late."),
       ),
     h("div", { class: "stack" }, view(value)),
   );
