@@ -52,7 +52,6 @@ export function troubleCard({ channels }) {
           { title: "To", cell: (channel) => nameText(channel.to) },
           { title: "State", cell: (channel) => badge(channel.state, channel.tone) },
           { title: "Waiting", cell: (channel) => formatNumber(channel.waiting), kind: "number" },
-          { title: "Last error", cell: ({ error }) => error && note(error), kind: "text" },
         ],
       }),
       troubled.length > maxRows && note(`The table leaves out ${plural(troubled.length - maxRows, "more channel")}.`),
@@ -94,7 +93,7 @@ export const deepestCard = ({ name: on, deepest }) =>
 export const standaloneCard = (context, status) =>
   card(
     "This queue manager",
-    note(`${status.name} is in no cluster, and no channel to another queue manager has run.`),
+    note(`${status.name} is in no cluster, and exchanges no messages with another queue manager.`),
     definitionList([
       ["HTTP API", context.isLocal && h("code", {}, new URL("v1/", document.baseURI).href)],
       ["AMQP 1.0", status.amqp && h("code", {}, status.amqp)],

@@ -20,7 +20,6 @@ import { pageURL } from "../../ui/address.js";
  * @property {number | undefined} rate Messages a second. An earlier release does not say.
  * @property {number} waiting
  * @property {string} queue The transmission queue.
- * @property {string} error
  */
 
 const sendingTypes = ["SDR", "SVR", "CLUSSDR"];
@@ -119,6 +118,5 @@ function describe(qmgr, end) {
     rate: end.state === "RUNNING" ? end.rate : 0,
     waiting: end.waiting,
     queue: end.transmission_queue ?? "",
-    error: end.last_error ?? "",
   };
 }

@@ -3,6 +3,7 @@
 import { pageURL } from "../../ui/address.js";
 import { formatNumber } from "../../ui/format.js";
 import { channelURL, isInTrouble, totalRate, totalWaiting } from "./channels.js";
+import { maxInRing } from "./layout.js";
 import { isUp, memberURL, stateOf } from "./members.js";
 import { raftOf } from "./survey.js";
 
@@ -26,7 +27,9 @@ const maxArrows = 60;
 export function graphOf(picture, cluster) {
   const { own, roster } = picture;
   const members = roster.members.filter((member) => member.cluster === cluster);
-  const nodes = members.toSorted((a, b) => a.role.localeCompare(b.role)).map((member) => memberNode(picture, member));
+  const nodes = members
+    .toSorted((a, b) => a.role.localeCompare(b.role))
+    .map((member) => memberNode(picture, member, members.length > maxInRing));
   // Of two members with one name, the channels lead to the one that runs.
   const ids = new Map([...members, ...members.filter(isUp)].map((member) => [member.name, member.qmid]));
   if (!ids.has(own.name)) {
@@ -51,16 +54,17 @@ export function graphOf(picture, cluster) {
 /**
  * @param {Picture} picture
  * @param {Member} member
+ * @param {boolean} isCrowded
  * @returns {MapNode}
  */
-function memberNode(picture, member) {
-  const [state, tone] = stateOf(member);
-  const isSilent = isUp(member) && picture.silent.includes(member.name);
+function memberNode(picture, member, isCrowded) {
+  const [state, tone] = stateOf(member, picture.silent);
+  const obvious = isCrowded ? ["up", "partial"] : ["up"];
   return {
     id: member.qmid,
     name: member.name,
-    details: [roleOf(picture, member), isSilent ? "no answer" : state].filter((detail) => detail !== "up"),
-    tone: isSilent ? "warn" : tone === "good" ? "accent" : tone,
+    details: [roleOf(picture, member), state].filter((detail) => !obvious.includes(detail)),
+    tone: tone === "good" ? "accent" : tone,
     kind: member.role,
     href: memberURL(member, picture.roster.members),
   };

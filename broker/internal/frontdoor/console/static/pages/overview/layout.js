@@ -11,7 +11,7 @@ import { textWidth, wrapName } from "./maptext.js";
 export const lineHeight = 16;
 const margin = 4;
 const padding = 8;
-const maxInRing = 10;
+export const maxInRing = 10;
 
 /**
  * @param {MapNode[]} nodes
@@ -41,7 +41,7 @@ function sized(node, width) {
   const room = width - 2 * padding;
   const nameLines = wrapName(node.name, room);
   const details = node.details.join(" · ");
-  const detailLines = textWidth(details) <= room ? [details] : node.details;
+  const detailLines = details && textWidth(details) <= room ? [details] : node.details;
   const height = (nameLines.length + detailLines.length) * lineHeight + 2 * padding;
   return { node, nameLines, detailLines, width, height, x: 0, y: 0 };
 }
@@ -62,7 +62,7 @@ const nodeWidth = (nodes, most) =>
 function inRing(nodes, width) {
   const isNarrow = width < 520;
   const isColumn = nodes.length === 1 || (isNarrow && nodes.length === 2);
-  const each = nodeWidth(nodes, isColumn ? 240 : isNarrow ? width / 3 : 190);
+  const each = nodeWidth(nodes, isColumn ? 240 : isNarrow ? 0.31 * width : 190);
   const boxes = nodes.map((node) => sized(node, each));
   // The room for a detail more keeps the map still when a member's state changes.
   const tallest = Math.max(...boxes.map((box) => box.nameLines.length + 2)) * lineHeight + 2 * padding;
@@ -89,7 +89,7 @@ function inColumns(nodes, width) {
   const each = nodeWidth(nodes, Math.min(width / 3, 240));
   const placed = nodes.map((node) => sized(node, each));
   const inset = margin + each / 2;
-  const gap = nodes.length > maxInRing ? 6 : 24;
+  const gap = nodes.length > maxInRing ? 6 : 44;
   let top = margin;
   for (let i = 0; i < placed.length; i += 2) {
     const pair = placed.slice(i, i + 2);

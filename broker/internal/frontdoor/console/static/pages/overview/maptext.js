@@ -23,9 +23,12 @@ export function wrapName(name, width) {
   const fits = (/** @type {string} */ text) => textWidth(text, true) <= width;
   if (fits(name)) return [name];
   const lines = [""];
-  for (const part of name.split(/(?<=[./_, ])|(?=\()/).flatMap((part) => (fits(part) ? part : [...part]))) {
-    if (fits(lines.at(-1) + part)) lines[lines.length - 1] += part;
-    else lines.push(part);
+  for (const part of name.split(/(?<=[./_, ])|(?=\()/)) {
+    if (!fits(lines.at(-1) + part)) lines.push("");
+    for (const character of part) {
+      if (!fits(lines.at(-1) + character)) lines.push("");
+      lines[lines.length - 1] += character;
+    }
   }
-  return lines;
+  return lines.filter(Boolean);
 }

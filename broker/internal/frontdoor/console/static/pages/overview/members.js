@@ -31,10 +31,12 @@ export const isUp = (member) => member.liveness === "up";
 
 /**
  * @param {Member} member
+ * @param {string[]} silent The members that count as up, and have been asked in vain.
  * @returns {[state: string, tone: Tone]}
  */
-export function stateOf(member) {
+export function stateOf(member, silent = []) {
   if (!isUp(member)) return [member.liveness === "down" ? "lost" : "not heard of", "bad"];
+  if (silent.includes(member.name)) return ["no answer", "warn"];
   if (member.draining) return ["draining", "warn"];
   return member.suspended ? ["suspended", "warn"] : ["up", "good"];
 }

@@ -43,7 +43,7 @@ function memberTable(picture, cluster) {
           sharesName(member, all) && note(nameText(member.qmid)),
         ],
       },
-      { title: "State", cell: (member) => badge(...stateOf(member)) },
+      { title: "State", cell: (member) => badge(...stateOf(member, picture.silent)) },
       { title: "Repository", cell: (member) => roleOf(picture, member) },
       { title: "Address", cell: (member) => nameText(connectionName(member.address)), minor: true },
       { title: "Messages", cell: (member) => messagesOn(picture, member), kind: "number" },

@@ -30,7 +30,7 @@ export const summaryTiles = (picture) =>
     { class: "tiles summary" },
     picture.roster.members.length > 0
       ? membersTile(picture)
-      : tile("Local queues", formatNumber(picture.own.local_queues), pageURL(["queues"])),
+      : tile("Local queues, with SYSTEM", formatNumber(picture.own.local_queues), pageURL(["queues"])),
     channelTiles(picture),
     tile("Messages here", formatNumber(picture.own.messages), pageURL(["queues"], { sort: "-depth" })),
   );
