@@ -60,7 +60,7 @@ export async function request(method, path, options = {}) {
   const response = await send(method, path, options);
   if (response.ok) return response;
   // A proxy's error page is not JSON, and then the status has to do.
-  const error = new APIError(response, await response.json().catch(() => ({})));
+  const error = new APIError(response, await response.json().catch(() => ({})), member || session.login.qmgr);
   const wanting = response.headers.get("Ferry-Login-Wanted");
   const purpose = background ? "background" : method === "GET" ? "page" : "action";
   if (wanting && (await obtainMemberLogin(wanting, purpose))) return request(method, path, options);
