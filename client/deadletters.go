@@ -5,6 +5,7 @@ import (
 	"math"
 	"net/http"
 	"strings"
+	"time"
 )
 
 // DeadLetterSelection selects the messages of a dead-letter queue that match all of its fields that are set.
@@ -19,6 +20,10 @@ type DeadLetterSelection struct {
 	Reason string
 	// Destination and DestinationQMgr may hold the wildcards ? and *.
 	Destination, DestinationQMgr string
+	// NoHeader selects the messages that have no dead-letter header.
+	NoHeader bool
+	// Counted is the ID of a [DeadLetterCounts]. It leaves out every message that the count did not cover, and is no criterion.
+	Counted string
 	// All must be set to move or discard messages without a criterion.
 	All bool
 }
@@ -34,6 +39,8 @@ func (s DeadLetterSelection) query() query {
 		"reason":           s.Reason,
 		"destination":      s.Destination,
 		"destination_qmgr": s.DestinationQMgr,
+		"no_header":        s.NoHeader,
+		"counted":          s.Counted,
 		"all":              s.All,
 	}
 	if len(s.StoredIDs) > 0 {
@@ -67,6 +74,50 @@ func (c *Client) DeadLetters(ctx context.Context, selection DeadLetterSelection,
 	q["cursor"] = cursor
 	q["max"] = MaxBatch
 	return call[Page](ctx, c, request{method: http.MethodGet, path: "/v1/dead-letters", query: q})
+}
+
+// DeadLetterCounts describe the messages of a dead-letter queue.
+type DeadLetterCounts struct {
+	// ID names the messages that were counted, for [DeadLetterSelection.Counted].
+	ID    string `json:"id"`
+	Queue string `json:"queue"`
+	// Total is how many messages were counted. A deep queue takes several calls, and Uncounted says how many are left.
+	Total     int `json:"total"`
+	Uncounted int `json:"uncounted"`
+	// AtLimit says that no more can be counted until some have left the queue.
+	AtLimit bool `json:"at_limit,omitempty"`
+	// Selected is how many of Total fit the selection. Held is how many of those a consumer or a unit of work has.
+	Selected int `json:"selected"`
+	Held     int `json:"held"`
+	// Reasons are the 100 largest groups of all the counted messages by reason alone. They have no times, names or cause.
+	Reasons []DeadLetterGroup `json:"reasons"`
+	// Groups are the 100 largest groups of the selected messages by reason and destination.
+	Groups []DeadLetterGroup `json:"groups"`
+}
+
+// DeadLetterGroup counts the dead letters that have one reason and one destination, or the messages that have no header.
+type DeadLetterGroup struct {
+	Count      int    `json:"count"`
+	NoHeader   bool   `json:"no_header,omitempty"`
+	Reason     int    `json:"reason"`
+	ReasonName string `json:"reason_name,omitempty"`
+	Meaning    string `json:"meaning,omitempty"`
+	Queue      string `json:"queue,omitempty"`
+	QMgr       string `json:"qmgr,omitempty"`
+	// Cause is that of the latest.
+	Cause string `json:"cause,omitempty"`
+	// First and Last say when they were given up or, if no header says that, when they were put.
+	First time.Time `json:"first,omitzero"`
+	Last  time.Time `json:"last,omitzero"`
+	// By names up to three of those who gave them up. ByOthers says that there are more.
+	By       []string `json:"by,omitempty"`
+	ByOthers bool     `json:"by_others,omitempty"`
+}
+
+// CountDeadLetters counts the selection by reason and destination. It cannot select by ids.
+func (c *Client) CountDeadLetters(ctx context.Context, selection DeadLetterSelection) (DeadLetterCounts, error) {
+	selection.All = false
+	return call[DeadLetterCounts](ctx, c, request{method: http.MethodGet, path: "/v1/dead-letters/counts", query: selection.query()})
 }
 
 // RetryDeadLetters puts each selected message, without its dead-letter header, to its original destination.

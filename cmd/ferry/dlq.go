@@ -19,15 +19,21 @@ type dlqFlags struct {
 	ids       []string
 }
 
+func (f *dlqFlags) registerWithIDs(command *cobra.Command) {
+	f.register(command)
+	set := command.Flags()
+	set.StringSliceVar(&f.selection.StoredIDs, "stored-id", nil, "select the dead letter with this stored `id`, which 'ferry dlq' shows (repeatable)")
+	set.StringSliceVar(&f.ids, "message-id", nil, "select dead letters with this message `id`, which the copies of a publication share (repeatable)")
+}
+
 func (f *dlqFlags) register(command *cobra.Command) {
 	f.registerWithMember(command)
 	set := command.Flags()
 	set.StringVar(&f.selection.Queue, "queue", "", "the dead-letter queue's `name` (default the queue manager's DEADQ)")
-	set.StringSliceVar(&f.selection.StoredIDs, "stored-id", nil, "select the dead letter with this stored `id`, which 'ferry dlq' shows (repeatable)")
-	set.StringSliceVar(&f.ids, "message-id", nil, "select dead letters with this message `id`, which the copies of a publication share (repeatable)")
 	set.StringVar(&f.selection.Reason, "reason", "", "select dead letters with this reason `code`, such as 2053 or MQRC_Q_FULL")
 	set.StringVar(&f.selection.Destination, "destination", "", "select dead letters that were going to this `queue`; ? and * are wildcards")
 	set.StringVar(&f.selection.DestinationQMgr, "destination-qmgr", "", "select dead letters that were going to the queue manager with this `name`")
+	set.BoolVar(&f.selection.NoHeader, "no-header", false, "select messages that have no dead-letter header")
 }
 
 // connect completes the selection from the flags, and connects. narrowed reports whether the selection has any
@@ -37,7 +43,7 @@ func (f *dlqFlags) connect(command *cobra.Command) (c *client.Client, narrowed b
 	if err := checkNotEmpty(command, append([]string{"queue"}, criteria...)...); err != nil {
 		return nil, false, usageError(command, err)
 	}
-	narrowed = slices.ContainsFunc(criteria, command.Flags().Changed)
+	narrowed = f.selection.NoHeader || slices.ContainsFunc(criteria, command.Flags().Changed)
 	f.selection.MessageIDs = make([]client.ID, len(f.ids))
 	for i, text := range f.ids {
 		if err := f.selection.MessageIDs[i].UnmarshalText([]byte(text)); err != nil {
@@ -49,8 +55,9 @@ func (f *dlqFlags) connect(command *cobra.Command) (c *client.Client, narrowed b
 }
 
 func newDLQCommand() *cobra.Command {
-	command := newDLQListCommand("dlq", "List, retry, forward or discard dead letters")
+	command := newDLQListCommand("dlq", "List, count, retry, forward or discard dead letters")
 	command.Example = `  ferry dlq
+  ferry dlq count
   ferry dlq retry --reason MQRC_Q_FULL
   ferry dlq discard --stored-id 900000000000002a5c1f0e6a8f0b4d0e
   ferry dlq forward PARKED --destination 'APP.*'
@@ -63,7 +70,7 @@ func newDLQCommand() *cobra.Command {
 	forward.Args, forward.PreRun = oneQueue, func(_ *cobra.Command, args []string) { to.Queue = args[0] }
 	forward.Flags().StringVar(&to.QMgr, "qmgr", "", "the `name` of the queue manager that owns QUEUE")
 	forward.Flags().BoolVar(&to.StripHeader, "strip-header", false, "remove the dead-letter header")
-	command.AddCommand(newDLQListCommand("list", "List the dead letters, with the reason and destination of each"),
+	command.AddCommand(newDLQListCommand("list", "List the dead letters, with the reason and destination of each"), newDLQCountCommand(),
 		newDLQMoveCommand("retry", "Put dead letters to their original destinations", (*client.Client).RetryDeadLetters), forward,
 		newDLQMoveCommand("discard", "Delete dead letters permanently", (*client.Client).DiscardDeadLetters),
 		newDLQRunCommand(), newDLQCheckCommand())
@@ -76,7 +83,7 @@ func newDLQListCommand(use, short string) *cobra.Command {
 		Use: use, Short: short, Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error { return advise(flags.list(command)) },
 	}
-	flags.register(command)
+	flags.registerWithIDs(command)
 	return command
 }
 
@@ -119,7 +126,7 @@ func newDLQMoveCommand(use, short string, move dlqMove) *cobra.Command {
 				return err
 			}
 			if narrowed == flags.selection.All {
-				return usageError(command, errors.New("either select with --stored-id, --message-id, --reason, --destination or --destination-qmgr, or give --all"))
+				return usageError(command, errors.New("either select with --stored-id, --message-id, --reason, --destination, --destination-qmgr or --no-header, or give --all"))
 			}
 			tally, err := move(c, command.Context(), flags.selection)
 			done := tally.Retried + tally.Forwarded + tally.Discarded + tally.Failed
@@ -134,7 +141,7 @@ func newDLQMoveCommand(use, short string, move dlqMove) *cobra.Command {
 			return err
 		},
 	}
-	flags.register(command)
+	flags.registerWithIDs(command)
 	command.Flags().BoolVar(&flags.selection.All, "all", false, "select every dead letter")
 	return command
 }

@@ -150,7 +150,7 @@ func explain(m client.Message) string {
 
 func explainDeadLetter(h *client.DeadLetter, separator string) string {
 	if h == nil {
-		return "no dead-letter header: take it with 'ferry get'"
+		return "no dead-letter header, so it can be forwarded or discarded, but not retried"
 	}
 	to := h.Queue
 	if h.QMgr != "" {

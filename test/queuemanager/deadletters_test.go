@@ -33,7 +33,8 @@ func writeRules(t *testing.T, dir, rules string) string {
 
 func TestDeadLettersAreListedAndMovedBySelection(t *testing.T) {
 	_, b := startWithDeadLetters(t)
-	b.Expect("", "dlq", 0, "for NOPE on B: no object has that name (2085", "for Q on B: the queue holds MAXDEPTH", "given up by channel C", "Found 2")
+	b.Expect("", "dlq", 0, "for NOPE on B: no object has that name (2085", "for Q on B: the queue holds MAXDEPTH", "given up by channel C on B", "Found 2")
+	b.Expect("", "dlq count --destination Q", 0, "1  for Q on B: the queue holds MAXDEPTH", "given up by channel C on B", "Counted 1 message")
 	b.Expect("", "dlq list --reason MQRC_Q_FULL", 0, "Found 1")
 	b.Expect("", "dlq discard", 1, "--all")
 	b.Expect("", "dlq discard --destination=", 1, "is empty")
@@ -48,6 +49,8 @@ func TestDeadLettersAreListedAndMovedBySelection(t *testing.T) {
 	}
 	b.Expect("", "dlq discard --all --queue PARKED --reason 2085", 1, "either")
 	b.Expect("", "dlq discard --queue PARKED --reason 2085", 0, "1 message discarded")
+	b.MustRun("no header", "put", deadLetters)
+	b.Expect("", "dlq discard --no-header", 0, "1 message discarded")
 	if left := b.Depth(deadLetters) + b.Depth("PARKED"); left != 0 {
 		t.Errorf("%d are left", left)
 	}

@@ -1,7 +1,8 @@
 // Package deadletter retries, forwards and discards the messages of a dead-letter queue: by a rules table, or a
 // selection at a time. A message's removal and its put commit in one unit of work.
 //
-// handler.go applies the rules, and history.go recognises a message that was sent on and has come back.
+// handler.go applies the rules, and history.go recognises a message that was sent on and has come back. counter.go, index.go and
+// counts.go count the messages by reason and destination.
 package deadletter
 
 import (
@@ -29,6 +30,8 @@ type Config struct {
 	Once bool
 	// Selection hides other messages from the rules and the tally.
 	Selection Selection
+	// Manual says that the one rule is an operator's order, and has no patterns. It then applies to messages with no header too.
+	Manual bool
 	// Agent says who runs the handler, and how it is stopped.
 	Agent  qmgr.Agent
 	Logger hclog.Logger // May be nil.
@@ -40,19 +43,42 @@ type Selection struct {
 	MessageIDs  []message.ID
 	Reason      reason.Code
 	Queue, QMgr func(name string) bool // They test the dead letter's destination.
+	NoHeader    bool
+	// Counted, if ByCount, are the keys that Counter.Keys has returned.
+	Counted []queue.Key
+	ByCount bool
 }
 
-// Has reports whether the message fits all fields but StoredIDs.
-func (s Selection) Has(m *message.Message) bool {
-	if s.MessageIDs != nil && !slices.Contains(s.MessageIDs, m.MessageID) {
-		return false
+// Keys returns, in order, the only keys that selected messages can have. If listed is false, the queue must be searched.
+func (s Selection) Keys() (keys []queue.Key, listed bool) {
+	if s.StoredIDs == nil {
+		return s.Counted, s.ByCount
 	}
-	header := m.DeadLetter
-	if header == nil {
+	for id := range s.StoredIDs {
+		if _, counted := slices.BinarySearch(s.Counted, id.Key); counted || !s.ByCount {
+			keys = append(keys, id.Key)
+		}
+	}
+	slices.Sort(keys)
+	return slices.Compact(keys), true
+}
+
+// HasListed reports whether the message that was found under one of Keys is selected.
+func (s Selection) HasListed(qm *qmgr.Manager, found queue.Peeked) bool {
+	return found.Message != nil && !found.Expired && s.Has(found.Message) && (s.StoredIDs == nil || s.StoredIDs[qm.StoredID(found.Browsed)])
+}
+
+// Has reports whether the message fits all fields but StoredIDs and Counted.
+func (s Selection) Has(m *message.Message) bool {
+	return (s.MessageIDs == nil || slices.Contains(s.MessageIDs, m.MessageID)) && s.hasKind(kindOf(m))
+}
+
+func (s Selection) hasKind(k Kind) bool {
+	if k.NoHeader {
 		return s.Reason == reason.None && s.Queue == nil && s.QMgr == nil
 	}
-	return (s.Reason == reason.None || s.Reason == header.Reason) &&
-		(s.Queue == nil || s.Queue(header.Queue)) && (s.QMgr == nil || s.QMgr(header.QMgr))
+	return !s.NoHeader && (s.Reason == reason.None || s.Reason == k.Reason) &&
+		(s.Queue == nil || s.Queue(k.Queue)) && (s.QMgr == nil || s.QMgr(k.QMgr))
 }
 
 // Tally counts what a run did. Moves count when they are committed.
@@ -107,6 +133,7 @@ func handleQueue(ctx context.Context, config Config, before Tally) (Tally, error
 		Config: config, scanner: scanner, opened: name, began: scanner.Now(), history: newHistory(),
 		known: make(map[queue.Key]bool), unit: qm.BeginUnlimited(), tally: before,
 	}
+	h.unread, h.listed = config.Selection.Keys()
 	h.unit.ActAs(qmgr.Actor{Part: "the dead-letter handler", User: config.Agent.User, Address: config.Agent.Address})
 	defer h.unit.Backout()
 	err = h.run(ctx)

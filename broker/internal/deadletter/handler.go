@@ -27,7 +27,8 @@ const (
 )
 
 var (
-	errNoHeader     = errors.New("the message has no dead-letter header")
+	errNoHeader     = errors.New("the message has no dead-letter header to say where it was going: forward or discard it")
+	errHeld         = errors.New("the message is held by a consumer or a unit of work: try again once that has ended")
 	errDeadQChanged = errors.New("the queue manager has another DEADQ now")
 )
 
@@ -38,6 +39,9 @@ type handler struct {
 	opened  string // The name by which the queue was opened, which may be an alias.
 	began   queue.ArrivalMark
 	history history
+
+	listed bool        // The selection lists its messages' keys, so the queue is not searched.
+	unread []queue.Key // The rest of that list.
 
 	known   map[queue.Key]bool // Messages that stay or wait for a retry, which the scanner shows again after each release.
 	pruneAt int
@@ -95,7 +99,7 @@ func (h *handler) batch(ctx context.Context) (busy bool, err error) {
 				return true, err
 			}
 		}
-		found, err := h.scanner.NextWhere(ctx, h.Selection.Has)
+		found, err := h.next(ctx)
 		if ctx.Err() != nil {
 			return busy, nil
 		}
@@ -110,14 +114,28 @@ func (h *handler) batch(ctx context.Context) (busy bool, err error) {
 	return busy, nil
 }
 
-// handleNew applies the rules to a message that fits Selection.Has, unless it is known already or not among the StoredIDs.
+// next returns the next selected message, which is nil if there is none for now.
+func (h *handler) next(ctx context.Context) (queue.Browsed, error) {
+	if !h.listed {
+		return h.scanner.NextWhere(ctx, h.Selection.Has)
+	}
+	for len(h.unread) > 0 && ctx.Err() == nil {
+		found, err := h.scanner.Peek(h.unread[0])
+		h.unread = h.unread[1:]
+		if err != nil || h.Selection.HasListed(h.QMgr, found) {
+			return found.Browsed, err
+		}
+	}
+	return queue.Browsed{}, nil
+}
+
+// handleNew applies the rules to a selected message, unless it is known already.
 func (h *handler) handleNew(ctx context.Context, found queue.Browsed) {
-	ids := h.Selection.StoredIDs
-	if h.known[found.Key] || h.Once && h.began.Precedes(found.Key) || ids != nil && !ids[h.QMgr.StoredID(found)] {
+	if h.known[found.Key] || h.Once && h.began.Precedes(found.Key) {
 		return
 	}
 	p, m := progress{key: found.Key, used: tries{}}, found.Message
-	if m.DeadLetter == nil {
+	if m.DeadLetter == nil && !h.Manual {
 		p.failure = errNoHeader
 		h.leaveOnQueue(p, m)
 	} else if used := h.history.triesOf(found); used != nil {
@@ -157,6 +175,10 @@ func (h *handler) apply(ctx context.Context, p progress, m *message.Message) {
 			break
 		}
 		hold, free := h.scanner.Claim(p.key)
+		if !free && h.listed && h.scanner.Has(p.key) {
+			p.failure = errHeld
+			break
+		}
 		if !free {
 			delete(h.known, p.key) // The scanner shows it again if its holder releases it.
 			return
@@ -191,13 +213,13 @@ func (h *handler) apply(ctx context.Context, p progress, m *message.Message) {
 }
 
 // act counts a rule's action, and adds its put, if it has one, to the unit.
-func (h *handler) act(ctx context.Context, rule *dlqrules.Rule, m *message.Message) (err error) {
+func (h *handler) act(ctx context.Context, rule *dlqrules.Rule, m *message.Message) error {
 	if rule.Action == dlqrules.Discard {
 		h.staged.Discarded++
 		return nil
 	}
-	var to route.Address
-	if to.Queue, to.QMgr, err = rule.Destination(m); err != nil {
+	to, err := destination(rule, m)
+	if err != nil {
 		return err
 	}
 	if resolved, err := h.QMgr.Resolve(ctx, route.Request{Address: to, DryRun: true}); err != nil {
@@ -218,6 +240,18 @@ func (h *handler) act(ctx context.Context, rule *dlqrules.Rule, m *message.Messa
 		*counter++
 	}
 	return err
+}
+
+func destination(rule *dlqrules.Rule, m *message.Message) (to route.Address, err error) {
+	switch {
+	case m.DeadLetter != nil:
+		to.Queue, to.QMgr, err = rule.Destination(m)
+	case rule.Action == dlqrules.Retry:
+		err = errNoHeader
+	default:
+		to = route.Address{Queue: rule.Queue, QMgr: rule.QMgr}
+	}
+	return to, err
 }
 
 func (h *handler) postpone(p progress) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -19,7 +20,16 @@ type Undeliverable struct {
 	Message *message.Message
 	To      route.Address
 	Cause   error
-	By      string // The part that gave up, such as "channel A.B".
+	By      string // The part that gave up, such as "channel A.B". It is blank for the queue manager itself.
+}
+
+// givenUpBy names the queue manager too, since a dead letter may be forwarded to another.
+func (l Undeliverable) givenUpBy(qmgr string) string {
+	if l.By == "" {
+		return "queue manager " + qmgr
+	}
+	where := " on " + qmgr
+	return strings.ToValidUTF8(l.By[:min(len(l.By), message.MaxApplNameLength-len(where))], "") + where
 }
 
 // DeadLetter adds the message, with a dead-letter header, to the dead-letter queue. If that fails, the error gives both causes.
@@ -41,7 +51,7 @@ func (u *Unit) DeadLetter(ctx context.Context, letter Undeliverable) error {
 		Cause:       letter.Cause.Error(),
 		Queue:       letter.To.Queue,
 		QMgr:        letter.To.QMgr,
-		PutApplName: letter.By,
+		PutApplName: letter.givenUpBy(qm.Name()),
 		PutTime:     time.Now(),
 	}
 	if refusal, ok := errors.AsType[*reason.Error](letter.Cause); ok {

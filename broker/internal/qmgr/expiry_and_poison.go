@@ -75,7 +75,7 @@ func (u *Unit) requeuePoison(name string, hold queue.Hold) error {
 	if poison.DeadLetter != nil {
 		return cause
 	}
-	letter := Undeliverable{Message: poison, To: route.Address{Queue: name, QMgr: m.Name()}, Cause: cause, By: m.Name()}
+	letter := Undeliverable{Message: poison, To: route.Address{Queue: name, QMgr: m.Name()}, Cause: cause}
 	switch {
 	case poison.Report&message.ReportDiscard != 0:
 	case !m.IsConfined(poison, def, m.DeadLetterQueue()):

@@ -74,5 +74,5 @@ func (u *Unit) sendReport(ctx context.Context, to route.Address, report *message
 	case report.Report&message.ReportDiscard != 0:
 		return nil
 	}
-	return u.DeadLetter(ctx, Undeliverable{Message: report, To: to, Cause: err, By: u.manager.Name()})
+	return u.DeadLetter(ctx, Undeliverable{Message: report, To: to, Cause: err})
 }

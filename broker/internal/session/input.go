@@ -133,7 +133,8 @@ func (in *Input) DeadLetter(ctx context.Context, unit *qmgr.Unit, hold queue.Hol
 		return nil
 	}
 	from := route.Address{Queue: in.Queue, QMgr: in.session.qm.Name()}
-	err = unit.DeadLetter(ctx, qmgr.Undeliverable{Message: m, To: from, Cause: reason.Errorf(reason.BackedOut, "%s", cause), By: application})
+	by := "application " + cmp.Or(application, "with no name")
+	err = unit.DeadLetter(ctx, qmgr.Undeliverable{Message: m, To: from, Cause: reason.Errorf(reason.BackedOut, "%s", cause), By: by})
 	if err == nil {
 		unit.Discard(hold)
 	}

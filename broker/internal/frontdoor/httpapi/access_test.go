@@ -72,6 +72,7 @@ pa    PUT /v1/subscriptions/{name}, DELETE /v1/subscriptions/{name}, POST /ibmmq
 pa    POST /ibmmq/rest/v3/messaging/qmgr/{qmgr}/queue/{queue}/message, GET /ibmmq/rest/v3/messaging/qmgr/{qmgr}/queue/{queue}/message
 pa    DELETE /ibmmq/rest/v3/messaging/qmgr/{qmgr}/queue/{queue}/message, GET /ibmmq/rest/v3/messaging/qmgr/{qmgr}/queue/{queue}/messagelist
 a     PUT /v1/qmgr, POST /v1/reload, POST /v1/plan, POST /v1/backup, PUT /v1/queues/{queue}, DELETE /v1/queues/{queue}, POST /v1/queues/{queue}/clear, POST /v1/queues/{queue}/trigger
+ra    GET /v1/dead-letters/counts
 a     GET /v1/dead-letters, POST /v1/dead-letters/retry, POST /v1/dead-letters/forward, POST /v1/dead-letters/discard, POST /v1/dead-letters/run
 a     PUT /v1/channels/{channel}, DELETE /v1/channels/{channel}, POST /v1/channels/{channel}/start, POST /v1/channels/{channel}/stop
 a     POST /v1/clusters/{cluster}/members/{member}/suspend, POST /v1/clusters/{cluster}/members/{member}/resume, POST /v1/clusters/{cluster}/members/{member}/drain

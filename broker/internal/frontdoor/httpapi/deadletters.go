@@ -2,8 +2,8 @@ package httpapi
 
 import (
 	"cmp"
-	"maps"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
@@ -20,11 +20,21 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/reason"
 )
 
-// deadLetterHandlers list dead letters, and run the dead-letter handler on them.
-type deadLetterHandlers struct{ getHandlers }
+// deadLetterHandlers list and count dead letters, and run the dead-letter handler on them.
+type deadLetterHandlers struct {
+	getHandlers
+	counter *deadletter.Counter
+}
 
-// deadLetterCriteria are the query parameters that select dead letters.
-const deadLetterCriteria = "stored_id message_id reason destination destination_qmgr"
+func newDeadLetterHandlers(gets getHandlers) deadLetterHandlers {
+	return deadLetterHandlers{gets, new(deadletter.Counter)}
+}
+
+const (
+	// headerCriteria are the query parameters that select dead letters by their headers, and deadLetterCriteria all that select.
+	headerCriteria     = "reason destination destination_qmgr no_header"
+	deadLetterCriteria = "stored_id message_id " + headerCriteria
+)
 
 func selectionOf(q *web.Query) (selection deadletter.Selection) {
 	for text := range strings.SplitSeq(q.Text("message_id"), ",") {
@@ -46,7 +56,19 @@ func selectionOf(q *web.Query) (selection deadletter.Selection) {
 		}
 	}
 	selection.Queue, selection.QMgr = wildcardOf(q, "destination"), wildcardOf(q, "destination_qmgr")
+	selection.NoHeader = q.Has("no_header")
+	if selection.NoHeader && !q.Flag("no_header") {
+		q.Reject("no_header", "true")
+	}
 	return selection
+}
+
+// limitToCount leaves in the selection only what was covered by the count that the query names, if it names one.
+func (h deadLetterHandlers) limitToCount(x *web.Exchange, name string, selection *deadletter.Selection) (err error) {
+	if selection.ByCount = x.Query.Has("counted"); selection.ByCount {
+		selection.Counted, err = h.counter.Keys(x.Context(), name, x.Query.Text("counted"), *selection)
+	}
+	return err
 }
 
 // storedIDsOf returns nil if the parameter is absent.
@@ -87,13 +109,17 @@ func (h deadLetterHandlers) list(x *web.Exchange) error {
 		return err
 	}
 	want, selection, after := pageSizeOf(x.Query, 100), selectionOf(x.Query), cursorOf(x.Query).Key
+	if err := cmp.Or(x.Query.Err, h.limitToCount(x, name, &selection)); err != nil {
+		return err
+	}
+	if len(selection.MessageIDs) == 1 {
+		want.MessageID = selection.MessageIDs[0] // The queue has an index for that.
+	}
 	var found []queue.Browsed
-	switch {
-	case x.Query.Err != nil:
-		return x.Query.Err
-	case selection.StoredIDs != nil:
-		found, err = h.browseStored(x, name, after, want, selection)
-	default:
+	if keys, listed := selection.Keys(); listed {
+		passed := sort.Search(len(keys), func(i int) bool { return keys[i] > after })
+		found, err = h.browseListed(x, name, keys[passed:], want, selection)
+	} else {
 		found, err = rest.Browse(x, name, after, want, selection.Has)
 	}
 	if err != nil {
@@ -102,29 +128,30 @@ func (h deadLetterHandlers) list(x *web.Exchange) error {
 	return h.replyPage(x, rest.LocalPage(after, found))
 }
 
-// browseStored is rest.Browse for a selection by stored ids. Each id has its message's key, so nothing is searched.
-func (h deadLetterHandlers) browseStored(x *web.Exchange, name string, after queue.Key, want queue.Want, selection deadletter.Selection) (page []queue.Browsed, err error) {
-	browser, err := x.Session.OpenBrowser(name, after, want.Match, nil) // It checks who may read the queue.
+// browseListed is rest.Browse for a selection that lists its keys, so nothing is searched.
+func (h deadLetterHandlers) browseListed(x *web.Exchange, name string, keys []queue.Key, want queue.Want, selection deadletter.Selection) (page []queue.Browsed, err error) {
+	browser, err := x.Session.OpenBrowser(name, 0, queue.Match{}, nil) // It checks who may read the queue.
 	if err != nil {
 		return nil, err
 	}
 	defer browser.Close()
+	local, err := h.QMgr.ReadableQueue(name)
+	if err != nil {
+		return nil, err
+	}
 	if err := rest.ReservePage(x, want); err != nil {
 		return nil, err
 	}
 	size := 0
 	defer func() { x.AnswerMemory.Resize(size) }()
-	for _, id := range slices.SortedFunc(maps.Keys(selection.StoredIDs), func(a, b qmgr.StoredID) int { return cmp.Compare(a.Key, b.Key) }) {
-		if id.Key <= after || len(page) == want.Max || size >= want.MaxBytes {
-			continue
-		}
-		found, err := h.QMgr.Browse(name, id.Key-1, queue.Want{}, nil)
-		if err != nil {
+	for ; len(keys) > 0 && len(page) < want.Max && size < want.MaxBytes; keys = keys[1:] {
+		found, err := local.Queue.Peek(keys[0])
+		if err := cmp.Or(err, x.Context().Err()); err != nil {
 			return nil, err
 		}
-		if len(found) > 0 && h.QMgr.StoredID(found[0]) == id && selection.Has(found[0].Message) {
-			page = append(page, found[0])
-			size += len(found[0].Message.Content)
+		if !found.Held && selection.HasListed(h.QMgr, found) {
+			page = append(page, found.Browsed)
+			size += len(found.Message.Content)
 		}
 	}
 	return page, nil
@@ -149,7 +176,14 @@ func (h deadLetterHandlers) move(action dlqrules.Action) web.Handler {
 				return err
 			}
 		}
-		return h.run(x, deadletter.Config{Rules: dlqrules.Table{Rules: []dlqrules.Rule{rule}}, Once: true, Selection: selection})
+		name, err := deadletter.QueueName(h.QMgr, q.Text("queue"))
+		if err == nil {
+			err = h.limitToCount(x, name, &selection)
+		}
+		if err != nil {
+			return err
+		}
+		return h.run(x, deadletter.Config{Queue: name, Rules: dlqrules.Table{Rules: []dlqrules.Rule{rule}}, Once: true, Manual: true, Selection: selection})
 	}
 }
 
@@ -163,13 +197,12 @@ func (h deadLetterHandlers) runRules(x *web.Exchange) error {
 	if err != nil {
 		return err
 	}
-	return h.run(x, deadletter.Config{Rules: rules, Once: once})
+	return h.run(x, deadletter.Config{Queue: x.Query.Text("queue"), Rules: rules, Once: once})
 }
 
 // run answers with an error only if nothing was done. Otherwise the counts include the error that ended the work.
 func (h deadLetterHandlers) run(x *web.Exchange, config deadletter.Config) error {
-	config.QMgr, config.Queue, config.Logger = h.QMgr, x.Query.Text("queue"), h.Logger.Named("dead-letters")
-	config.Agent = x.Agent()
+	config.QMgr, config.Agent, config.Logger = h.QMgr, x.Agent(), h.Logger.Named("dead-letters")
 	done, err := deadletter.Handle(x.Context(), config)
 	tally := client.DeadLetterTally{
 		Retried: done.Retried, Forwarded: done.Forwarded, Discarded: done.Discarded, Ignored: done.Ignored, Failed: done.Failed, Causes: done.Causes,

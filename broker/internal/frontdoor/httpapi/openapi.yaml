@@ -655,9 +655,25 @@ paths:
         - $ref: "#/components/parameters/reason"
         - $ref: "#/components/parameters/destination"
         - $ref: "#/components/parameters/destination_qmgr"
+        - $ref: "#/components/parameters/no_header"
+        - $ref: "#/components/parameters/counted"
         - $ref: "#/components/parameters/relay"
       responses:
         "200": {description: A page., content: {application/json: {schema: {$ref: "#/components/schemas/Page"}}}}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
+  /v1/dead-letters/counts:
+    get:
+      operationId: countDeadLetters
+      summary: Count the dead letters by reason and destination
+      parameters:
+        - $ref: "#/components/parameters/dead_queue"
+        - $ref: "#/components/parameters/reason"
+        - $ref: "#/components/parameters/destination"
+        - $ref: "#/components/parameters/destination_qmgr"
+        - $ref: "#/components/parameters/no_header"
+        - $ref: "#/components/parameters/relay"
+      responses:
+        "200": {description: The counts., content: {application/json: {schema: {$ref: "#/components/schemas/DeadLetterCounts"}}}}
         default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/dead-letters/retry:
     post:
@@ -670,6 +686,8 @@ paths:
         - $ref: "#/components/parameters/reason"
         - $ref: "#/components/parameters/destination"
         - $ref: "#/components/parameters/destination_qmgr"
+        - $ref: "#/components/parameters/no_header"
+        - $ref: "#/components/parameters/counted"
         - $ref: "#/components/parameters/all"
         - $ref: "#/components/parameters/csrf"
         - $ref: "#/components/parameters/relay"
@@ -690,6 +708,8 @@ paths:
         - $ref: "#/components/parameters/reason"
         - $ref: "#/components/parameters/destination"
         - $ref: "#/components/parameters/destination_qmgr"
+        - $ref: "#/components/parameters/no_header"
+        - $ref: "#/components/parameters/counted"
         - $ref: "#/components/parameters/all"
         - $ref: "#/components/parameters/csrf"
         - $ref: "#/components/parameters/relay"
@@ -707,6 +727,8 @@ paths:
         - $ref: "#/components/parameters/reason"
         - $ref: "#/components/parameters/destination"
         - $ref: "#/components/parameters/destination_qmgr"
+        - $ref: "#/components/parameters/no_header"
+        - $ref: "#/components/parameters/counted"
         - $ref: "#/components/parameters/all"
         - $ref: "#/components/parameters/csrf"
         - $ref: "#/components/parameters/relay"
@@ -2098,6 +2120,8 @@ components:
     reason: {name: reason, in: query, description: "A number, or a name such as MQRC_Q_FULL.", schema: {type: string}}
     destination: {name: destination, in: query, description: "The queue that a message was going to. ? and * are wildcards.", schema: {type: string}}
     destination_qmgr: {name: destination_qmgr, in: query, description: The queue manager that a message was going to., schema: {type: string}}
+    no_header: {name: no_header, in: query, description: Selects the messages that have no dead-letter header. It cannot be false., schema: {type: boolean}}
+    counted: {name: counted, in: query, description: The id of a count. Every message that the count did not cover is left out., schema: {type: string}}
     all: {name: all, in: query, description: Selects every dead letter. It is required if nothing else selects., schema: {type: boolean}}
 
   # Many generators know only JSON and application/octet-stream, so any other body is described as that too.
@@ -2415,6 +2439,35 @@ components:
         done: {type: boolean}
         status: {type: integer, description: The HTTP status of the result. A line of progress has none.}
         error: {$ref: "#/components/schemas/Error"}
+    DeadLetterCounts:
+      type: object
+      required: [id, queue, total, uncounted, selected, held, reasons, groups]
+      properties:
+        id: {type: string, description: "Names the messages that were counted, for the parameter counted."}
+        queue: {type: string}
+        total: {type: integer, description: The messages that were counted.}
+        uncounted: {type: integer, description: The messages that are left for the next count.}
+        at_limit: {type: boolean, description: No more can be counted until some have left the queue.}
+        selected: {type: integer, description: The counted messages that fit the selection.}
+        held: {type: integer, description: The selected messages that a consumer or a unit of work has.}
+        reasons: {type: array, description: "The 100 largest groups of all the counted messages by reason alone, with no times, names or cause.", items: {$ref: "#/components/schemas/DeadLetterGroup"}}
+        groups: {type: array, description: The 100 largest groups of the selected messages by reason and destination., items: {$ref: "#/components/schemas/DeadLetterGroup"}}
+    DeadLetterGroup:
+      type: object
+      required: [count, reason]
+      properties:
+        count: {type: integer}
+        no_header: {type: boolean}
+        reason: {type: integer}
+        reason_name: {type: string}
+        meaning: {type: string}
+        queue: {type: string}
+        qmgr: {type: string}
+        cause: {type: string, description: That of the latest.}
+        first: {$ref: "#/components/schemas/Time"}
+        last: {$ref: "#/components/schemas/Time"}
+        by: {type: array, description: Up to three of those who gave them up., items: {type: string}}
+        by_others: {type: boolean}
     DeadLetterTally:
       type: object
       required: [retried, forwarded, discarded, ignored, failed]

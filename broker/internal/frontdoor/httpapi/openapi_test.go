@@ -144,7 +144,7 @@ func TestOpenAPIHasEveryField(t *testing.T) {
 		client.Error{}, client.Transmission{}, client.DeadLetter{}, client.PutResult{}, client.Page{}, client.MQSCResult{},
 		client.QMgr{}, client.Queue{}, client.QueueStatus{}, client.Channel{}, client.ChannelStatus{}, client.Status{},
 		client.QueueDepth{}, client.Depth{}, client.InstanceDepth{}, client.Cluster{}, client.Raft{}, client.Voter{}, client.Member{}, client.Receiver{},
-		client.ClusterQueue{}, client.CacheEntry{}, client.DeadLetterTally{}, client.Transfer{}, client.OpenQueue{},
+		client.ClusterQueue{}, client.CacheEntry{}, client.DeadLetterTally{}, client.DeadLetterCounts{}, client.DeadLetterGroup{}, client.Transfer{}, client.OpenQueue{},
 		client.Route{}, client.Hop{}, client.Candidate{}, client.Trace{}, client.TraceEvent{}, client.Searched{}, client.TraceGap{},
 		client.Diagnosis{}, client.Finding{}, client.Drain{}, client.Blocker{}, client.Ties{}, client.Subscription{}, client.Topic{},
 		client.Credentials{}, client.Login{}, client.Reloaded{}, client.ReloadAttempt{}, client.Plan{}, client.Step{}, client.ValueChange{}, client.Configuration{}, client.Replication{}, client.Instance{}, client.InstanceList{}, client.InstanceSummary{},

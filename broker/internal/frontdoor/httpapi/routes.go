@@ -39,7 +39,7 @@ func routes(c Config) []web.Route {
 	const getOptions = "wait selector message_id correlation_id correlation_text group_id hold unit xid lease"
 	const rawOptions = "persistence priority correlation_id correlation_text reply_to_queue reply_to_qmgr"
 	const subscribing = "topic by_char name durable shared selector new_only expiry"
-	const selection = "queue " + deadLetterCriteria
+	const selection = "queue counted " + deadLetterCriteria
 	idTexts, hint := rest.NewIDTexts(), rest.QueueHints(c.QMgr)
 	var (
 		manager       = qmgrHandlers{&c}
@@ -48,7 +48,7 @@ func routes(c Config) []web.Route {
 		gets          = getHandlers{&c, idTexts}
 		subscriptions = subscriptionHandlers{&c}
 		transfers     = transferHandlers{&c}
-		deadLetters   = deadLetterHandlers{gets}
+		deadLetters   = newDeadLetterHandlers(gets)
 		transactions  = transactionHandlers{&c}
 		members       = memberHandlers{&c}
 		diagnosis     = diagnosisHandlers{&c}
@@ -108,6 +108,7 @@ func routes(c Config) []web.Route {
 		web.Delete("/v1/retained", "topic by_char local", web.Relayed|web.Audited|web.Messaging, web.Users, deleteRetained),
 
 		web.Get("/v1/dead-letters", "max cursor "+selection, web.Relayed, web.Users, deadLetters.list),
+		web.Get("/v1/dead-letters/counts", "queue "+headerCriteria, web.Relayed, web.Users, deadLetters.count),
 		web.Post("/v1/dead-letters/retry", "all "+selection, web.Relayed|web.Audited, web.Admins, deadLetters.move(dlqrules.Retry)),
 		web.Post("/v1/dead-letters/forward", "to to_qmgr strip_header all "+selection, web.Relayed|web.Audited, web.Admins, deadLetters.move(dlqrules.Forward)),
 		web.Post("/v1/dead-letters/discard", "all "+selection, web.Relayed|web.Audited, web.Admins, deadLetters.move(dlqrules.Discard)),
