@@ -26,12 +26,13 @@ func newDemoCommand() *cobra.Command {
 		Use:   "demo",
 		Short: "Run a small cluster and send messages through it",
 		Long: `Start four queue managers in this process, on free loopback ports and in a temporary
-directory, send messages through them, and show where they went.`,
+directory, send messages through them, and show where they went. Then keep a few
+messages a second flowing until Ctrl-C, so that the web console has something to show.`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			err := runDemo(command.Context(), command.OutOrStdout(), once)
 			if errors.Is(err, context.Canceled) {
-				return errors.New("interrupted before every message had arrived")
+				return errors.New("interrupted before the demonstration had ended")
 			}
 			return err
 		},
@@ -49,6 +50,11 @@ func runDemo(ctx context.Context, out io.Writer, once bool) (err error) {
 	if err := showDemo(ctx, out, cluster); err != nil || once {
 		return err
 	}
+	stopTraffic, err := cluster.startTraffic(ctx)
+	if err != nil {
+		return err
+	}
+	defer stopTraffic()
 	suggestCommands(out, cluster)
 	<-ctx.Done()
 	return nil
@@ -113,16 +119,17 @@ func checkExactlyOnce(sent, arrived []string) error {
 
 func suggestCommands(out io.Writer, cluster *demoCluster) {
 	fmt.Fprint(out, strings.NewReplacer(
-		"{ferry}", ownCommand(), "{entrance}", demoEntrance, "{queue}", demoQueue, "{cluster}", demoClusterName,
+		"{ferry}", ownCommand(), "{entrance}", demoEntrance, "{queue}", demoQueue, "{picking}", demoPicking, "{cluster}", demoClusterName,
 		"{shop}", cluster.shop.client.URL(), "{east}", cluster.east.client.URL(), "{west}", cluster.west.client.URL(),
 		"{shop-amqp}", cluster.shop.broker.AMQPAddr(),
 	).Replace(`
-Open the console at {east}/ to see the cluster as a map.
+The orders have moved on to {picking}. Payments, invoices and prices keep flowing, a few each second.
+Open the console at {east}/ to watch them on the cluster's map.
 
-Try these in another terminal. See the cluster from EAST, and take its messages:
+Try these in another terminal. See the cluster from EAST, and take its orders:
 
   {ferry} status --url {east}
-  {ferry} get {queue} --url {east}
+  {ferry} get {picking} --url {east}
 
 Suspend WEST, and see new messages go to EAST:
 
