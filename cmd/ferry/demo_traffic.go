@@ -30,6 +30,9 @@ DEFINE SUB(FRUIT.PRICES) TOPICSTR('prices/fruit/#') DEST(TICKER)
 `
 	demoWestTrafficScript = `DEFINE SUB(ALL.PRICES) TOPICSTR('prices/#') DEST(TICKER)
 `
+	// The doctor advises a third full repository.
+	demoGatewayTrafficScript = `ALTER QMGR REPOS(DEMO)
+`
 	demoShopTrafficScript = `DEFINE QREMOTE(NEW.PAYMENTS) RNAME(PAYMENTS) RQMNAME(ANYWHERE) XMITQ(GATEWAY)
 `
 )
@@ -52,7 +55,9 @@ func (c *demoCluster) startTraffic(ctx context.Context) (stop func(), err error)
 	}
 	applications := background.Start()
 	start := func(node *demoNode, name string, run demoApplication) {
-		applications.Go(func(ctx context.Context) { keepRunning(ctx, client.Config{URL: node.client.URL(), Application: name}, run) })
+		applications.Go(func(ctx context.Context) {
+			keepRunning(ctx, client.Config{URL: node.client.URL(), Application: name}, run)
+		})
 	}
 	start(&c.shop, "checkout", takePayments)
 	start(&c.east, "pricing", publishPrices)
@@ -68,7 +73,8 @@ func (c *demoCluster) prepareTraffic(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, demoTimeout)
 	defer cancel()
 	for node, script := range map[*demoNode]string{
-		&c.east: demoHostTrafficScript + demoEastTrafficScript, &c.west: demoHostTrafficScript + demoWestTrafficScript, &c.shop: demoShopTrafficScript,
+		&c.east: demoHostTrafficScript + demoEastTrafficScript, &c.west: demoHostTrafficScript + demoWestTrafficScript,
+		&c.gateway: demoGatewayTrafficScript, &c.shop: demoShopTrafficScript,
 	} {
 		if err := node.run(ctx, script); err != nil {
 			return err
@@ -89,7 +95,12 @@ func (c *demoCluster) prepareTraffic(ctx context.Context) error {
 	if _, err := c.east.client.Publish(ctx, "shop/opening-hours", client.PublishOptions{Retain: true}, client.Text("Monday to Saturday, 8:00 to 20:00")); err != nil {
 		return fmt.Errorf("publish on %s: %w", c.east.name, err)
 	}
-	return nil
+	return awaitEach(ctx, append(c.hosts(), &c.gateway), (*demoNode).hasSettled, "the cluster has not settled")
+}
+
+func (n *demoNode) hasSettled(ctx context.Context) (bool, error) {
+	cluster, err := n.client.Cluster(ctx, demoClusterName)
+	return len(cluster.Warnings) == 0, err
 }
 
 // keepRunning reports no failure, since the user is invited to stop, disable and delete things. Each run has a new client, so

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/emulation"
-	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/ferrymq/ferry/client"
@@ -75,11 +75,11 @@ func TestChartsShowWhatHappenedBeforeThePageOpenedAndWhileItWasHidden(t *testing
 	parallel(t)
 	n := startSecure(t, "")
 	n.MQSC("DEFINE QLOCAL(Q)")
-	n.MustRun(ferrytest.Numbered(1, 5), "put", "Q")
+	n.MustRun(ferrytest.Numbered(0, 5), "put", "Q")
 	awaitHistoryOfDepth(t, n, "Q", 5, 1)
 	n.MQSC("CLEAR QLOCAL(Q)")
 
-	b := open(t, n, "#/queues/Q?tab=charts")
+	b := open(t, n, "#/queues/Q?tab=history")
 	b.useUTC()
 	b.eval(`(now => { Date.now = () => now() + 5 * 3600_000 })(Date.now)`) // The browser's clock is wrong.
 	b.logInAsReader()
@@ -118,7 +118,7 @@ func TestAnotherMembersChannelsAndQueuesHaveChartsAndRates(t *testing.T) {
 	parallel(t)
 	nodes := ferrytest.StartCluster(t, 2, 1, "")
 	host, sender := nodes[0], nodes[1]
-	host.MQSC("DEFINE QLOCAL(FAR) CLUSTER(" + ferrytest.ClusterName + ")")
+	host.MQSC("DEFINE QLOCAL(FAR) CLUSTER(C)")
 	b := open(t, host, "#/queues")
 	var channel string
 	testwait.UntilSlowly(t, func() error {
@@ -175,7 +175,7 @@ func TestAChartHasRoundAxesGapsAndAPeriodThatIsInTheAddress(t *testing.T) {
 	b.useUTC()
 	b.see("Queues")
 	b.eval(anHourOfHistory)
-	b.visit("#/queues/Q?tab=charts")
+	b.visit("#/queues/Q?tab=history")
 	depth := chartTitled("Depth")
 	shows := func(labels string, lines int) {
 		t.Helper()
@@ -191,7 +191,7 @@ func TestAChartHasRoundAxesGapsAndAPeriodThatIsInTheAddress(t *testing.T) {
 		_, err := fmt.Sscan(b.eval(fmt.Sprintf(`(s => { s.scrollIntoView({block: "center"}); const box = s.getBoundingClientRect();
 			return (box.left + box.width * %v / 60) + " " + (box.top + 20) })(%s)`, minute, chartSlider("Depth"))), &x, &y)
 		must(t, err)
-		command(b, input.DispatchMouseEvent, input.DispatchMouseEventParams{Type: input.MouseMoved, X: x, Y: y})
+		b.do(chromedp.MouseEvent("mouseMoved", x, y))
 	}
 	pointAt(29.75)
 	b.see("Values at 11:30:00")
