@@ -183,7 +183,7 @@ func TestAChartHasRoundAxesGapsAndAPeriodThatIsInTheAddress(t *testing.T) {
 		b.await(depth + `.querySelector("[role=slider] .curve").getAttribute("d").match(/M/g).length === ` + strconv.Itoa(lines))
 	}
 	shows("0 500 1K 11:00 11:15 11:30 11:45", 2)
-	b.see("Nothing is known of the shaded times")
+	b.see("Nothing is known of the gaps")
 
 	pointAt := func(minute float64) {
 		t.Helper()
@@ -201,7 +201,7 @@ func TestAChartHasRoundAxesGapsAndAPeriodThatIsInTheAddress(t *testing.T) {
 	b.look("history-hour")
 
 	b.press("5 min")
-	shows("0 100 200 300 400 11:55 11:56 11:57 11:58 11:59", 1)
+	shows("0 100 200 300 11:55 11:56 11:57 11:58 11:59", 1)
 	b.press("15 min")
 	shows("0 100 200 300 400 11:45 11:50 11:55", 2)
 	b.back()

@@ -72,20 +72,11 @@ export function historyCharts(context, subject) {
       }
       return prepared.view(marker);
     };
-    const absence = whyNone(live.error, context.member);
-    const title = row(h("h2", {}, "History"), spacer, !absence && periodChoice(minutes));
-    return card(undefined, title, absence ? note(absence) : show(live, charts));
+    const { error } = live;
+    if (error instanceof APIError && (error.isTooOld || error.status === 403))
+      return card("History", note(error.message));
+    return card(undefined, row(h("h2", {}, "History"), spacer, periodChoice(minutes)), show(live, charts));
   };
-}
-
-/**
- * @param {unknown} error
- * @param {string} member
- */
-function whyNone(error, member) {
-  if (!(error instanceof APIError)) return "";
-  if (error.status === 403 && error.reason === 2035) return `You may not see this history: ${error.message}`;
-  return error.status === 404 && !error.reason ? `${member} runs a release of Ferry that keeps no history.` : "";
 }
 
 /** @param {number} minutes */
@@ -134,7 +125,7 @@ function explain(plot, beginning) {
   const sentences = [
     plot.step > 0 && `Each point has the average rate, or the highest value, of ${plot.step} seconds.`,
     beginning > plot.start && `The history begins at ${formatTimeOfDay(beginning)}.`,
-    gapsOf(plot).some((gap) => gap.end > beginning) && "Nothing is known of the shaded times.",
+    gapsOf(plot).some((gap) => gap.end > beginning) && "Nothing is known of the gaps.",
   ];
   return sentences.filter(Boolean).join(" ");
 }
