@@ -34,6 +34,11 @@ type Descriptor struct {
 	StoredID string `json:"stored_id,omitempty"`
 	// Host is set in a browse of all instances of a cluster queue. It names the member that has the message. A put ignores it.
 	Host string `json:"host,omitempty"`
+	// Place is set in a preview of one queue, and on a message read by its stored id. It is the place in the order of delivery,
+	// from 1, among the messages that are neither held nor delayed. A put ignores it.
+	Place int `json:"place,omitempty"`
+	// BodyLength is set in a preview. It is the length of the whole body, in bytes. A put refuses a message that has it.
+	BodyLength *int `json:"body_length,omitempty"`
 	// MessageIDText is an AMQP sender's own message id, for a reply's CorrelationText. A put ignores it.
 	MessageIDText string `json:"message_id_text,omitempty"`
 	CorrelationID ID     `json:"correlation_id,omitzero"`

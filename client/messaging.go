@@ -21,6 +21,8 @@ type PutOptions struct {
 	Bind bool
 	// Expiry is the lifetime, by the queue manager's clock, of each message without ExpiresAt. Unset is unlimited.
 	Expiry time.Duration
+	// Delay is how long, by the queue manager's clock, each message without DeliverAt is hidden from consumers.
+	Delay time.Duration
 	// IdempotencyKey makes a repeated put harmless, across restarts too. It must be unique to the batch.
 	IdempotencyKey string
 }
@@ -44,7 +46,7 @@ func (c *Client) Resolve(ctx context.Context, queue, qmgr string) error {
 }
 
 func putRequest(queue string, options PutOptions, messages []Message) request {
-	q := query{"qmgr": options.QMgr, "bind": options.Bind, "expiry": options.Expiry}
+	q := query{"qmgr": options.QMgr, "bind": options.Bind, "expiry": options.Expiry, "delay": options.Delay}
 	batch := make([]wireMessage, len(messages))
 	for i, m := range messages {
 		batch[i] = m.inBase64()
@@ -122,13 +124,20 @@ type BrowseOptions struct {
 	Lease *Lease
 	// AllInstances browses every instance of a cluster queue even if the member has one of its own.
 	AllInstances bool
+	// Preview cuts each body to that many bytes, up to MaxPreview, and leaves out the properties. It sets BodyLength and Place.
+	Preview int
 }
+
+// MaxPreview is the largest BrowseOptions.Preview.
+const MaxPreview = 4096
 
 // Page is a run of browsed messages. A page without messages means that the end of the queue has been reached.
 type Page struct {
 	Messages []Message `json:"messages"`
 	// Cursor leads to the next page.
 	Cursor string `json:"cursor"`
+	// More is set on a preview that has stopped before the end of the queue.
+	More bool `json:"more,omitempty"`
 	// Missed are the hosts of a cluster queue whose messages the page leaves out.
 	Missed []MissedHost `json:"missed,omitempty"`
 }
@@ -145,6 +154,7 @@ func (c *Client) Browse(ctx context.Context, queue string, options BrowseOptions
 		"selector":         options.Selector,
 		"lease":            options.Lease.ID(),
 		"all_instances":    options.AllInstances,
+		"preview":          options.Preview,
 	}
 	return call[Page](ctx, c, request{method: http.MethodGet, path: queuePath(queue) + "/messages", query: q, asksOthers: options.Selector != ""})
 }

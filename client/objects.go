@@ -36,6 +36,11 @@ type QueueStatus struct {
 	Consumers        int   `json:"consumers" mqsc:"IPPROCS"`
 	Producers        int   `json:"producers" mqsc:"OPPROCS"`
 	OldestAgeSeconds int64 `json:"oldest_age_seconds" mqsc:"MSGAGE"`
+	// NotDue counts the messages whose delivery delay has not ended, and NextDue is when the first one does.
+	NotDue  int       `json:"not_due,omitempty"`
+	NextDue time.Time `json:"next_due,omitzero"`
+	// Exclusive is set while a consumer has the queue open for exclusive input.
+	Exclusive bool `json:"exclusive,omitempty"`
 	// Puts and Gets count since the queue manager started.
 	Puts    uint64    `json:"puts"`
 	Gets    uint64    `json:"gets"`

@@ -12,8 +12,9 @@ type PublishOptions struct {
 	Retain bool
 	// Local keeps the messages from being sent to other queue managers.
 	Local bool
-	// Expiry and IdempotencyKey are as in [PutOptions].
+	// Expiry, Delay and IdempotencyKey are as in [PutOptions].
 	Expiry         time.Duration
+	Delay          time.Duration
 	IdempotencyKey string
 }
 
@@ -23,7 +24,7 @@ func (c *Client) Publish(ctx context.Context, topic string, options PublishOptio
 }
 
 func publishRequest(topic string, options PublishOptions, messages []Message) request {
-	r := putRequest("", PutOptions{Expiry: options.Expiry, IdempotencyKey: options.IdempotencyKey}, messages)
+	r := putRequest("", PutOptions{Expiry: options.Expiry, Delay: options.Delay, IdempotencyKey: options.IdempotencyKey}, messages)
 	r.path = "/v1/publish"
 	r.query["topic"] = topic
 	r.query["retain"] = options.Retain

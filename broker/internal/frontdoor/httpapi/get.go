@@ -20,6 +20,7 @@ type messagesJSON struct {
 	Messages []messageJSON       `json:"messages"`
 	Hold     string              `json:"hold,omitempty"`
 	Cursor   string              `json:"cursor,omitempty"`
+	More     bool                `json:"more,omitempty"`
 	Missed   []client.MissedHost `json:"missed,omitempty"`
 }
 
@@ -79,6 +80,9 @@ func (h getHandlers) getJSON(x *web.Exchange) error {
 }
 
 func (h getHandlers) browse(x *web.Exchange) error {
+	if x.Query.Has("preview") {
+		return h.browsePreviews(x)
+	}
 	page, err := rest.BrowsePage(x, x.Path("queue"), cursorOf(x.Query), wantOf(x.Query, 100), selectorOf(x.Query), x.Query.Flag("all_instances"))
 	if err != nil {
 		return err
@@ -95,18 +99,20 @@ func cursorOf(q *web.Query) through.Cursor {
 	return cursor
 }
 
-// replyPage gives stored ids only in a browse of one local queue, since they mean nothing on another member.
 func (h getHandlers) replyPage(x *web.Exchange, page rest.Page) error {
 	answer := messagesJSON{Messages: make([]messageJSON, len(page.Found)), Cursor: page.Cursor.String()}
 	for i, browsed := range page.Found {
-		h.idTexts.Remember(browsed.Message)
-		answer.Messages[i] = toJSON(browsed.Message)
-		if answer.Messages[i].Host = browsed.QMgr; browsed.QMgr == "" {
-			answer.Messages[i].StoredID = h.QMgr.StoredID(browsed.Browsed).String()
-		}
+		answer.Messages[i] = h.identified(toJSON(browsed.Message), browsed)
 	}
-	for _, missed := range page.Missed {
-		answer.Missed = append(answer.Missed, missedHost(missed.QMgr, missed.Err))
-	}
+	answer.addMissed(page.Missed)
 	return x.ReplyOK(answer)
+}
+
+// identified adds a stored id only in a browse of one local queue, since it means nothing on another member.
+func (h getHandlers) identified(j messageJSON, browsed through.Browsed) messageJSON {
+	h.idTexts.Remember(browsed.Message)
+	if j.Host = browsed.QMgr; j.Host == "" {
+		j.StoredID = h.QMgr.StoredID(browsed.Browsed).String()
+	}
+	return j
 }

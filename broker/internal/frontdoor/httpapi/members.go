@@ -57,7 +57,7 @@ func (h memberHandlers) forceRemove(x *web.Exchange) error {
 		return err
 	}
 	if elsewhere && !x.WasRelayed {
-		return h.relayTo(x, remover)
+		return h.relayTo(x, remover, nil)
 	}
 	keyword := "QMNAME"
 	if object.ValidateName(object.QMgr, member) != nil { // The date in a QMID has hyphens, which no name has.

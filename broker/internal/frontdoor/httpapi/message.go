@@ -43,6 +43,30 @@ func (j *messageJSON) toMessage() (*message.Message, error) {
 }
 
 func toJSON(m *message.Message) messageJSON {
+	j := descriptorToJSON(m)
+	j.setBody(m.Content.Body())
+	if properties := m.Content.Properties(); len(properties) > 0 {
+		j.Properties = make(client.Properties, len(properties))
+		for _, p := range properties {
+			j.Properties[p.Name] = client.Property{Type: p.Value.TypeName(), Value: p.Value.String()}
+		}
+	}
+	return j
+}
+
+func (j *messageJSON) setBody(body message.Body) {
+	if body.Kind == message.BodyText {
+		j.Text = new(string(body.Bytes))
+		return
+	}
+	if body.Bytes == nil {
+		body.Bytes = []byte{}
+	}
+	j.Base64, j.AMQPBody = &body.Bytes, body.Kind == message.BodyOther
+}
+
+// descriptorToJSON leaves out the body and the properties.
+func descriptorToJSON(m *message.Message) messageJSON {
 	j := messageJSON{Descriptor: client.Descriptor{
 		MessageID: client.ID(m.MessageID), MessageIDText: m.Content.MessageIDText(),
 		CorrelationID: client.ID(m.CorrelationID), CorrelationText: cmp.Or(m.Content.CorrelationText(), m.FullCorrelationID),
@@ -61,20 +85,6 @@ func toJSON(m *message.Message) messageJSON {
 		j.Persistence = client.Persistent
 	}
 	j.FeedbackName, j.FeedbackMeaning = mqtext.Feedback(m.Feedback)
-	if body := m.Content.Body(); body.Kind == message.BodyText {
-		j.Text = new(string(body.Bytes))
-	} else {
-		if body.Bytes == nil {
-			body.Bytes = []byte{}
-		}
-		j.Base64, j.AMQPBody = &body.Bytes, body.Kind == message.BodyOther
-	}
-	if properties := m.Content.Properties(); len(properties) > 0 {
-		j.Properties = make(client.Properties, len(properties))
-		for _, p := range properties {
-			j.Properties[p.Name] = client.Property{Type: p.Value.TypeName(), Value: p.Value.String()}
-		}
-	}
 	if p := m.Publication; p != nil {
 		j.Topic, j.Retained = p.Topic, p.Retained
 	}

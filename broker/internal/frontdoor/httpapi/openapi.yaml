@@ -295,6 +295,7 @@ paths:
         - $ref: "#/components/parameters/group_id"
         - $ref: "#/components/parameters/lease"
         - $ref: "#/components/parameters/all_instances"
+        - $ref: "#/components/parameters/preview"
         - $ref: "#/components/parameters/relay"
       responses:
         "200":
@@ -308,9 +309,11 @@ paths:
         - $ref: "#/components/parameters/qmgr_name"
         - {name: bind, in: query, description: "Open the queue once for the batch, not once for each message.", schema: {type: boolean}}
         - $ref: "#/components/parameters/expiry"
+        - $ref: "#/components/parameters/delay"
         - $ref: "#/components/parameters/unit"
         - $ref: "#/components/parameters/xid"
         - $ref: "#/components/parameters/key"
+        - $ref: "#/components/parameters/relay"
         - $ref: "#/components/parameters/csrf"
       requestBody:
         required: true
@@ -332,6 +335,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/qmgr_name"
         - $ref: "#/components/parameters/expiry"
+        - $ref: "#/components/parameters/delay"
         - $ref: "#/components/parameters/unit"
         - $ref: "#/components/parameters/xid"
         - $ref: "#/components/parameters/key"
@@ -553,9 +557,11 @@ paths:
         - $ref: "#/components/parameters/retain"
         - $ref: "#/components/parameters/local"
         - $ref: "#/components/parameters/expiry"
+        - $ref: "#/components/parameters/delay"
         - $ref: "#/components/parameters/unit"
         - $ref: "#/components/parameters/xid"
         - $ref: "#/components/parameters/key"
+        - $ref: "#/components/parameters/relay"
         - $ref: "#/components/parameters/csrf"
       requestBody:
         required: true
@@ -578,6 +584,7 @@ paths:
         - $ref: "#/components/parameters/retain"
         - $ref: "#/components/parameters/local"
         - $ref: "#/components/parameters/expiry"
+        - $ref: "#/components/parameters/delay"
         - $ref: "#/components/parameters/unit"
         - $ref: "#/components/parameters/xid"
         - $ref: "#/components/parameters/key"
@@ -2096,6 +2103,8 @@ components:
     mode: {name: mode, in: query, schema: {type: string, enum: [quiesce, force], default: quiesce}}
     qmgr_name: {name: qmgr, in: query, description: The queue manager that owns the queue., schema: {type: string}}
     expiry: {name: expiry, in: query, description: The lifetime of each message without expires_at., schema: {$ref: "#/components/schemas/Duration"}}
+    delay: {name: delay, in: query, description: How long each message without deliver_at is hidden from consumers., schema: {$ref: "#/components/schemas/Duration"}}
+    preview: {name: preview, in: query, description: "Cut each body to this many bytes, leave out the properties, and give body_length.", schema: {type: integer, minimum: 1, maximum: 4096}}
     unit: {name: unit, in: query, description: The unit of work to join., schema: {type: string}}
     key: {name: Idempotency-Key, in: header, description: Makes a repeat of this put harmless., schema: {type: string, maxLength: 128}}
     wait: {name: wait, in: query, description: "How long to wait for the first message, 10m at most.", schema: {$ref: "#/components/schemas/Duration"}}
@@ -2303,6 +2312,8 @@ components:
         correlation_text: {type: string, description: "A correlation id in free text. A put derives correlation_id from it, and refuses one that differs."}
         stored_id: {type: string, description: "In a browse: names this one copy on its queue, and never another. A put ignores it."}
         host: {type: string, description: "In a browse of all instances of a cluster queue: the member that has the message. A put ignores it."}
+        place: {type: integer, description: "In a preview of one queue, and when read by its stored id: its place in the order of delivery, from 1. A put ignores it."}
+        body_length: {type: integer, description: "In a preview: the length of the whole body, in bytes. A put refuses it."}
         message_id_text: {type: string, description: "An AMQP sender's own message id, for a reply's correlation_text. A put ignores it."}
         persistence: {$ref: "#/components/schemas/Persistence"}
         priority: {type: integer, minimum: 0, maximum: 9, description: The queue's DEFPRTY unless given.}
@@ -2497,6 +2508,7 @@ components:
       properties:
         messages: {type: array, items: {$ref: "#/components/schemas/Message"}}
         cursor: {type: string}
+        more: {type: boolean, description: A preview has stopped before the end of the queue.}
         missed: {$ref: "#/components/schemas/MissedHosts"}
     MissedHosts:
       type: array
@@ -2847,6 +2859,9 @@ components:
         depth: {type: integer, description: Includes uncommitted puts and gets.}
         uncommitted_puts: {type: integer}
         uncommitted_gets: {type: integer}
+        not_due: {type: integer, description: The messages whose delivery delay has not ended.}
+        next_due: {$ref: "#/components/schemas/Time"}
+        exclusive: {type: boolean, description: A consumer has the queue open for exclusive input.}
         consumers: {type: integer}
         producers: {type: integer}
         oldest_age_seconds: {$ref: "#/components/schemas/Count"}

@@ -120,7 +120,7 @@ func TestOpenAPIDeclaresLoginsAndHeaders(t *testing.T) {
 		case !open && operation.Security != nil:
 			t.Errorf("%s: it needs a login, so remove its `security`", name)
 		}
-		for parameter, wanted := range map[string]bool{"csrf": route.NeedsCSRF(), "relay": route.Has(web.Relayed | web.Question)} {
+		for parameter, wanted := range map[string]bool{"csrf": route.NeedsCSRF(), "relay": route.Has(web.Relayed | web.RelayedPut | web.Question)} {
 			switch has := operation.Parameters.GetByInAndName("header", doc.Components.Parameters[parameter].Value.Name) != nil; {
 			case wanted && !has:
 				t.Errorf(`%s: add $ref: "#/components/parameters/%s" to its parameters`, name, parameter)

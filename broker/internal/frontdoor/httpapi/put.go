@@ -74,10 +74,15 @@ func (b *putBody) messages() ([]*message.Message, error) {
 	return messages, nil
 }
 
-func (h putHandlers) putJSON(x *web.Exchange) error {
-	limit := batchAllowance + 2*x.Session.MaxMessageLength()
-	data, err := x.Body(limit, reason.Errorf(reason.MessageTooBigForQMgr,
+// readPutBody reads the body of a JSON put, on a queue manager with that MAXMSGL.
+func readPutBody(x *web.Exchange, maxMessageLength int) ([]byte, error) {
+	limit := batchAllowance + 2*maxMessageLength
+	return x.Body(limit, reason.Errorf(reason.MessageTooBigForQMgr,
 		"the request is longer than %d bytes: send fewer messages at once, or raise MAXMSGL on the queue manager and the queue", limit))
+}
+
+func (h putHandlers) putJSON(x *web.Exchange) error {
+	data, err := readPutBody(x, x.Session.MaxMessageLength())
 	if err != nil {
 		return err
 	}
@@ -134,6 +139,8 @@ func (h putHandlers) put(x *web.Exchange, messages []*message.Message) error {
 	switch key := x.Request.Header.Get("Idempotency-Key"); {
 	case key == "" && x.Request.Header.Values("Idempotency-Key") != nil:
 		err = web.BadRequest("the header Idempotency-Key is empty: give it a value, or leave it out")
+	case x.WasRelayed && !unit.IsZero():
+		err = web.BadRequest("a put in a unit of work is not relayed: give qmgr instead, or send it to the queue manager's own HTTP address")
 	case unit.IsZero():
 		result.Repeated, err = x.Session.PutBatch(batch, key)
 	case key != "":
@@ -163,12 +170,15 @@ func (h putHandlers) readBatch(x *web.Exchange, messages []*message.Message) (ba
 		err = checkTopic(q)
 	}
 	batch.Bind = q.Flag("bind")
-	expiry := q.Duration("expiry", time.Millisecond, rest.MaxExpiry)
+	expiry, delay := q.Duration("expiry", time.Millisecond, rest.MaxExpiry), q.Duration("delay", time.Millisecond, rest.MaxExpiry)
 	for _, m := range messages {
 		m.Publication = publication
 		h.idTexts.Correlate(m)
 		if expiry > 0 && m.Expires.IsZero() {
 			m.Expires = time.Now().Add(expiry)
+		}
+		if delay > 0 && m.DeliverAt.IsZero() {
+			m.DeliverAt = time.Now().Add(delay)
 		}
 	}
 	return batch, cmp.Or(q.Err, err)

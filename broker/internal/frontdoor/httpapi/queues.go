@@ -47,7 +47,10 @@ func (v queueView) describe(def object.Definition) listing.Row {
 			Puts: status.Puts, Gets: status.Gets, LastPut: status.LastPut.UTC(), LastGet: status.LastGet.UTC(),
 			RecentWaitMicros: status.Waits.Short.Microseconds(), LongTermWaitMicros: status.Waits.Long.Microseconds(),
 			PeakDepth: status.Statistics.PeakDepth, MessagesIn: status.Statistics.In, MessagesOut: status.Statistics.Out,
-			StatisticsSince: status.Statistics.Since.UTC(),
+			StatisticsSince: status.Statistics.Since.UTC(), NotDue: status.NotDue, Exclusive: status.Exclusive,
+		}
+		if status.NotDue > 0 {
+			described.Status.NextDue = jsonTime(v.QMgr.NextDue(def.Name()))
 		}
 		described.Status.PutRate, described.Status.GetRate = v.History.QueueRates(def.Name())
 		row.Since = status.OldestArrival

@@ -25,10 +25,10 @@ const (
 	userHeader  = "Ferry-User"
 	proofHeader = "Ferry-Proof"
 
-	relayable = web.Relayed | web.AtMember | web.Question
+	relayable = web.Relayed | web.RelayedPut | web.AtMember | web.Question
 )
 
-var errNotRelayable = web.BadRequest("this request is not relayed: send it to the queue manager's own HTTP address, or give qmgr in a put or a load")
+var errNotRelayable = web.BadRequest("this request is not relayed: send it to the queue manager's own HTTP address, or give qmgr in a raw put or a load")
 
 // addressee returns the other queue manager that a request is for, or "" if this one is to answer.
 func (c *Config) addressee(x *web.Exchange, route web.Route) (string, error) {
@@ -70,7 +70,7 @@ func (c *Config) sendToNamed(x *web.Exchange, route web.Route, name string) erro
 	if err := check(x); err != nil {
 		return err
 	}
-	if route.Has(web.Messaging) { // The reader role alone shows no message.
+	if route.Has(web.Messaging) && x.Request.Method == http.MethodGet { // The reader role alone shows no message.
 		if err := route.Access(x); err != nil {
 			return err
 		}
@@ -79,19 +79,25 @@ func (c *Config) sendToNamed(x *web.Exchange, route web.Route, name string) erro
 	if err != nil {
 		return err
 	}
-	return c.relayTo(x, target)
-}
-
-// relayTo answers with what another queue manager says to the same request.
-func (c *Config) relayTo(x *web.Exchange, target remote.Target) error {
-	readBody := (*web.Exchange).AdminBody
-	if x.Request.URL.Path == planPath {
-		readBody = candidateBody
-	}
-	body, err := readBody(x)
+	body, err := c.bodyToRelay(x, route)
 	if err != nil {
 		return err
 	}
+	return c.relayTo(x, target, body)
+}
+
+func (c *Config) bodyToRelay(x *web.Exchange, route web.Route) ([]byte, error) {
+	switch {
+	case route.Has(web.RelayedPut):
+		return readPutBody(x, object.MaxMsgLength.Of(c.QMgr.Catalog.QMgrDefinition()))
+	case route.Path == planPath:
+		return candidateBody(x)
+	}
+	return x.AdminBody()
+}
+
+// relayTo answers with what another queue manager says to the same request.
+func (c *Config) relayTo(x *web.Exchange, target remote.Target, body []byte) error {
 	request, err := http.NewRequestWithContext(x.Context(), x.Request.Method, remote.URL+x.Request.URL.RequestURI(), bytes.NewReader(body))
 	if err != nil {
 		return err
@@ -99,8 +105,10 @@ func (c *Config) relayTo(x *web.Exchange, target remote.Target) error {
 	request.Header.Set(web.CSRFHeader, "1")
 	request.Header.Set(memberHeader, target.Identity)
 	relayCondition(x.Request, request)
-	if key := x.Request.Header.Values("Idempotency-Key"); key != nil {
-		request.Header["Idempotency-Key"] = key
+	for _, name := range []string{"Idempotency-Key", "Traceparent", "Tracestate"} {
+		if values := x.Request.Header.Values(name); values != nil {
+			request.Header[name] = values
+		}
 	}
 	var certified string // The target's name, as its certificate proves it.
 	response, err := c.Relay.Send(target, request, func(to auth.Target) { certified = c.proveCaller(x, request, to) })

@@ -83,9 +83,9 @@ func routes(c Config) []web.Route {
 		web.Get("/v1/queues/{queue}/depth", "all_instances", web.Relayed, web.OnQueue(auth.Reading), hint(c.showDepth)),
 		web.Post("/v1/queues/{queue}/trigger", "", web.Relayed|web.Audited, web.OnQueue(auth.Set), c.triggerAgain),
 
-		web.Get("/v1/queues/{queue}/messages", "max cursor selector message_id correlation_id correlation_text group_id lease all_instances", web.Messaging|web.Relayed, web.OnQueue(auth.Browse), hint(gets.browse)),
-		web.Post("/v1/queues/{queue}/messages", "qmgr bind expiry unit xid", web.HasBody|web.Messaging, producers, hint(puts.putJSON)),
-		web.Post("/v1/queues/{queue}/messages/raw", "qmgr expiry unit xid "+rawOptions, web.HasBody|web.Messaging, producers, hint(puts.putRaw)),
+		web.Get("/v1/queues/{queue}/messages", "max cursor selector message_id correlation_id correlation_text group_id lease all_instances preview", web.Messaging|web.Relayed, web.OnQueue(auth.Browse), hint(gets.browse)),
+		web.Post("/v1/queues/{queue}/messages", "qmgr bind expiry delay unit xid", web.HasBody|web.Messaging|web.RelayedPut, producers, hint(puts.putJSON)),
+		web.Post("/v1/queues/{queue}/messages/raw", "qmgr expiry delay unit xid "+rawOptions, web.HasBody|web.Messaging, producers, hint(puts.putRaw)),
 		web.Get("/v1/queues/{queue}/messages/{stored_id}", "lease", web.Messaging|web.Relayed, web.OnQueue(auth.Browse), hint(gets.showStored)),
 		web.Get("/v1/queues/{queue}/messages/{stored_id}/raw", "lease", web.Messaging, web.OnQueue(auth.Browse), hint(gets.showStoredRaw)),
 		web.Delete("/v1/queues/{queue}/messages/{stored_id}", "lease", web.Messaging|web.Relayed|web.Audited, web.OnQueue(auth.Get), hint(removeStored)),
@@ -99,8 +99,8 @@ func routes(c Config) []web.Route {
 		web.Post("/v1/queues/{queue}/load", "qmgr strip_header edited again progress "+transferCriteria, web.HasBody|web.Audited|web.Messaging, producers, hint(transfers.load)),
 		web.Post("/v1/queues/{queue}/move", "progress "+moveOptions, web.Relayed|web.Audited|web.Messaging, web.OnQueue(auth.Get), transfers.move),
 
-		web.Post("/v1/publish", "topic retain local expiry unit xid", web.HasBody|web.Messaging, producers, puts.putJSON),
-		web.Post("/v1/publish/raw", "topic retain local expiry unit xid "+rawOptions, web.HasBody|web.Messaging, producers, puts.putRaw),
+		web.Post("/v1/publish", "topic retain local expiry delay unit xid", web.HasBody|web.Messaging|web.RelayedPut, producers, puts.putJSON),
+		web.Post("/v1/publish/raw", "topic retain local expiry delay unit xid "+rawOptions, web.HasBody|web.Messaging, producers, puts.putRaw),
 		web.Post("/v1/subscribe", "max hold "+subscribing, web.Messaging, web.Users, streamPublications),
 		web.Post("/v1/subscriptions", "timeout "+subscribing, web.Messaging, web.Users, subscriptions.subscribe),
 		listRoute("/v1/topics", "topics", "topic by_char", mayDisplayQMgr, listing.NewSchema[client.Topic](), subscriptions.listTopics),

@@ -44,7 +44,7 @@ func (h getHandlers) showStored(x *web.Exchange) error {
 		return err
 	}
 	answer := toJSON(m)
-	answer.StoredID = id.String()
+	answer.StoredID, answer.Place = id.String(), h.QMgr.Places(x.Path("queue"), id.Key)[0]
 	return x.ReplyOK(answer)
 }
 

@@ -43,6 +43,9 @@ func NewMessage(d client.Descriptor, body message.Body) (*message.Message, error
 		return nil, reason.Errorf(reason.TransmissionHeaderError,
 			`only the queue manager sets "transmission": leave it out, and name the destination with ?qmgr=`)
 	}
+	if d.BodyLength != nil {
+		return nil, web.BadRequest(`a message with "body_length" is only a preview: read the whole message, and put that`)
+	}
 	descriptor, err := toDescriptor(d)
 	if err != nil {
 		return nil, err

@@ -49,6 +49,7 @@ const (
 	Audited            // It changes something other than by an MQSC command, which would write its own audit record.
 	Messaging          // It moves or reads messages, or opens something for that. It is an instance of the door's channel.
 	Settling           // It ends or extends work that another request began, which a stopped or full channel allows.
+	RelayedPut         // It is a put that another queue manager may be asked to make. Only there is it audited.
 )
 
 // These make the rows of a table of routes. The parameters are separated by blanks.
@@ -216,7 +217,7 @@ func (rt *Router) run(x *Exchange, route Route) (err error) {
 	if err := route.Serve(x); err != nil {
 		return err
 	}
-	if route.Has(Audited) {
+	if route.Has(Audited) || x.WasRelayed && route.Has(RelayedPut) {
 		rt.config.Auth.Audit(x.Context(), x.Request.Method+" "+x.Request.URL.RequestURI())
 	}
 	return nil

@@ -9,7 +9,7 @@
 //   - Disk format and recovery: journal_format.go, checkpoint.go, salvage_damaged.go.
 //   - Gets: consumer.go, waiters.go, hold.go, search.go, selection.go, browse.go, peek.go, groups.go, group_order.go.
 //   - Backouts, expiry and delays: redelivery.go, backout_counts.go, sweep.go.
-//   - Observation: status_and_events.go, statistics.go, activity.go, tally.go, depth_events.go, demand.go and served.go for the cluster, and trace.go for where a message is and has been.
+//   - Observation: status_and_events.go, places.go, statistics.go, activity.go, tally.go, depth_events.go, demand.go and served.go for the cluster, and trace.go for where a message is and has been.
 package queue
 
 import (

@@ -12,6 +12,8 @@ type Status struct {
 	FullAt          string // MAXDEPTH or MAXFSIZE, if the queue is full.
 	UncommittedPuts int
 	UncommittedGets int
+	NotDue          int  // Messages whose delivery delay has not ended.
+	Exclusive       bool // A consumer has the queue to itself.
 	Inputs          int
 	Outputs         int
 	AtLeast         Counts
@@ -35,6 +37,8 @@ func (q *Queue) Status() Status {
 		FullAt:          q.fullAt(),
 		UncommittedPuts: q.reserved,
 		UncommittedGets: q.held,
+		NotDue:          len(q.notBefore),
+		Exclusive:       q.exclusive,
 		Inputs:          q.inputs,
 		Outputs:         q.outputs,
 		AtLeast:         q.atLeast(),
