@@ -66,16 +66,3 @@ function textIn(bytes, { amqp_body, format, ccsid, encoding, content_type = "", 
   if (text === undefined || controlCharacter.test(text)) return { remark: "It is binary." };
   return { text, remark: "It was put as bytes, which are valid UTF-8." };
 }
-
-/**
- * Saves the body's bytes as a file. The type is such that no browser runs it.
- * @param {Message} message
- */
-export function download(message) {
-  const { bytes, text } = bodyOf(message);
-  const anchor = document.createElement("a");
-  anchor.href = URL.createObjectURL(new Blob([bytes], { type: "application/octet-stream" }));
-  anchor.download = `${message.message_id ?? "message"}.${text === undefined ? "bin" : "txt"}`;
-  anchor.click();
-  setTimeout(() => URL.revokeObjectURL(anchor.href), 60_000);
-}

@@ -3,9 +3,10 @@
 import { button } from "../../ui/actions.js";
 import { parameter, withQuery } from "../../ui/address.js";
 import { h } from "../../ui/dom.js";
+import { download } from "../../ui/download.js";
 import { linkButton, note, row, spacer, tabs } from "../../ui/elements.js";
 import { formatNumber, formatSize, plural } from "../../ui/format.js";
-import { bodyOf, controlCharacter, download } from "./body.js";
+import { bodyOf, controlCharacter } from "./body.js";
 import { indentJSON, indentXML } from "./indent.js";
 
 /** @import {Body, Message} from "./body.js" */
@@ -37,11 +38,12 @@ export function bodyView(message) {
   const part = Math.max(1, Math.min(parseInt(chosen("part")) || 1, form.parts));
   /** @type {(body: string, part: number) => string} */
   const address = (body, part) => withQuery({ of, body, part: part > 1 && part });
+  const fileName = `${message.message_id ?? "message"}.${body.text === undefined ? "bin" : "txt"}`;
   return [
     row(
       tabs(forms.map(({ name, title }) => [title, address(name, 1), name === form.name])),
       spacer,
-      button("Download", () => download(message)),
+      button("Download", () => download(new Blob([body.bytes]), fileName)),
     ),
     h(
       "pre",

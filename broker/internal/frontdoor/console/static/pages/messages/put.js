@@ -1,7 +1,7 @@
 // The form that puts a message to a queue, or publishes it.
 
 import { path } from "../../api/client.js";
-import { isAdmin, isReader, seesAll } from "../../api/session.js";
+import { isReader, seesAll } from "../../api/session.js";
 import { form, submit } from "../../ui/actions.js";
 import { pageURL } from "../../ui/address.js";
 import { checkbox } from "../../ui/controls.js";
@@ -11,7 +11,7 @@ import { formatTime, formatTimeOfDay } from "../../ui/format.js";
 import { BodyFields } from "./putbody.js";
 import { descriptorFields, propertyFields, readDescriptor, readTimes } from "./putfields.js";
 import { keyLifetime, PutOnce } from "./putonce.js";
-import { rightsTo } from "./rights.js";
+import { mayChange } from "./rights.js";
 
 /** @import {Child} from "../../ui/dom.js" */
 /** @import {PageContext} from "../../ui/page.js" */
@@ -27,8 +27,7 @@ import { rightsTo } from "./rights.js";
 export function putForm(context, destination) {
   const queue = "queue" in destination ? destination.queue : undefined;
   const [verb, done] = queue ? ["Put", "put"] : ["Publish", "published"];
-  const may = queue ? rightsTo(context, queue) : () => isAdmin() || (context.isLocal && !isReader());
-  const once = new PutOnce([context.member, queue ?? ""]);
+  const once = new PutOnce(context, queue ?? "");
   const body = new BodyFields(context, queue);
   const properties = propertyFields();
   /** @type {Outcome | undefined} */
@@ -53,7 +52,7 @@ export function putForm(context, destination) {
   }
 
   return () => {
-    if (!may("PUT")) return may("PUT") === false && note(whyNot(context, queue));
+    if (!mayChange(context)) return note(whyNot(verb));
     const doubt = !once.isSending && once.inDoubt;
     return form(
       send,
@@ -65,7 +64,7 @@ export function putForm(context, destination) {
         h("div", { class: "stack" }, descriptorFields(!queue), properties()),
       ),
       doubt && h("p", { class: "warn", role: "status" }, doubtText(doubt, verb, done)),
-      row(submit(verb), !queue && checkbox("Retain it for later subscribers", { name: "retain" })),
+      row(submit(queue ? "Put message" : verb), !queue && checkbox("Retain it for later subscribers", { name: "retain" })),
       outcome?.messageID && outcomeNote(outcome, done),
     );
   };
@@ -84,14 +83,11 @@ function addressOf(destination, data) {
   return { resource: "publish", options: { topic, retain: data.has("retain") || undefined }, name: topic };
 }
 
-/**
- * @param {PageContext} context
- * @param {string} [queue]
- */
-function whyNot(context, queue) {
-  if (!context.isLocal) return `Only an administrator may ${queue ? "put" : "publish"} through another member.`;
-  return queue ? "You do not have the right to put to this queue." : "A reader may not publish.";
-}
+/** @param {string} verb */
+const whyNot = (verb) =>
+  isReader()
+    ? `A reader may not ${verb.toLowerCase()} messages.`
+    : `Only an administrator may ${verb.toLowerCase()} messages through another member.`;
 
 /**
  * @param {Attempt} attempt

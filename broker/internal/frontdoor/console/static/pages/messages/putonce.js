@@ -1,13 +1,16 @@
 // Sends a put so that trying again never doubles it.
 //
-// A put's Idempotency-Key is kept in the tab's storage until its outcome is known. The next put to the same destination
-// uses that key, whatever has been edited or reloaded meanwhile, so the queue manager can say whether the first arrived.
+// A put's Idempotency-Key is kept until its outcome is known. The next put to the same destination uses that key, whatever
+// has been edited meanwhile, so the queue manager can say whether the first arrived. The tab's storage keeps the key
+// across pages and reloads. The address takes it to another instance after a failover, where that storage is empty.
 
 import { newKey } from "../../api/client.js";
 import { APIError, isTemporary, messageOf } from "../../api/errors.js";
 import { session } from "../../api/session.js";
+import { go, parameter, withQuery } from "../../ui/address.js";
 
 /** @import {Schemas} from "../../api/types.js" */
+/** @import {PageContext} from "../../ui/page.js" */
 
 /** @typedef {{key: string, sentAt: number}} Attempt */
 /** @typedef {(headers: Record<string, string>) => Promise<Schemas["PutResult"]>} Send */
@@ -22,13 +25,27 @@ import { session } from "../../api/session.js";
 /** How long a queue manager remembers a key, in milliseconds. */
 export const keyLifetime = 24 * 3600 * 1000;
 
+/** @param {Attempt} attempt */
+const write = ({ key, sentAt }) => `${sentAt}.${key}`;
+
+/** @param {string} text */
+function parse(text) {
+  const [, sentAt, key] = /^(\d{1,15})\.([\w-]{1,100})$/.exec(text) ?? [];
+  return key ? { key, sentAt: Number(sentAt) } : undefined;
+}
+
 export class PutOnce {
   #slot;
+  #signal;
   isSending = false;
 
-  /** @param {string[]} destination */
-  constructor(destination) {
-    this.#slot = JSON.stringify(["put", session.login.user, ...destination]);
+  /**
+   * @param {PageContext} context
+   * @param {string} queue It is blank for publications.
+   */
+  constructor(context, queue) {
+    this.#slot = JSON.stringify(["put", session.login.user, context.member, queue]);
+    this.#signal = context.signal;
   }
 
   /**
@@ -36,7 +53,8 @@ export class PutOnce {
    * @returns {Attempt | undefined}
    */
   get inDoubt() {
-    return JSON.parse(sessionStorage.getItem(this.#slot) ?? "null") ?? undefined;
+    const attempt = parse(sessionStorage.getItem(this.#slot) ?? parameter("unanswered"));
+    return attempt && sessionStorage.getItem(attempt.key) ? undefined : attempt;
   }
 
   /**
@@ -47,7 +65,8 @@ export class PutOnce {
     const doubted = this.inDoubt;
     const earlier = doubted && Date.now() - doubted.sentAt < keyLifetime ? doubted : undefined;
     const attempt = earlier ?? { key: newKey(), sentAt: Date.now() };
-    sessionStorage.setItem(this.#slot, JSON.stringify(attempt));
+    sessionStorage.setItem(this.#slot, write(attempt));
+    this.#showInAddress(write(attempt));
     this.isSending = true;
     try {
       const { repeated, message_ids } = await send({ "Idempotency-Key": attempt.key });
@@ -65,8 +84,18 @@ export class PutOnce {
     }
   }
 
-  /** @param {Attempt} attempt */
-  #settle({ key }) {
-    if (this.inDoubt?.key === key) sessionStorage.removeItem(this.#slot);
+  /**
+   * The key is marked, since Back may lead to an address that still has it.
+   * @param {Attempt} attempt
+   */
+  #settle(attempt) {
+    sessionStorage.setItem(attempt.key, "answered");
+    if (sessionStorage.getItem(this.#slot) === write(attempt)) sessionStorage.removeItem(this.#slot);
+    this.#showInAddress("");
+  }
+
+  /** @param {string} unanswered */
+  #showInAddress(unanswered) {
+    if (!this.#signal.aborted) go(withQuery({ unanswered }), { replace: true });
   }
 }

@@ -1,27 +1,12 @@
-import { path } from "../../api/client.js";
-import { APIError, isTemporary } from "../../api/errors.js";
-import { isAdmin, isReader, session } from "../../api/session.js";
-import { readOnce } from "../../ui/live.js";
-
-/** @import {Schemas} from "../../api/types.js" */
-/** @import {PageContext} from "../../ui/page.js" */
+import { APIError } from "../../api/errors.js";
+import { isAdmin, isReader } from "../../api/session.js";
 
 /**
- * Returns a test of whether to offer what needs a right to a queue. Only an administrator's changes are relayed. A user
- * who may not display rights is offered everything, and the queue manager decides.
- * @param {PageContext} context
- * @param {string} queue
- * @returns {(right: "PUT" | "GET") => boolean | undefined} It gives nothing until the answer has come.
+ * Whether to offer puts, moves and removals. A reader never may, and only an administrator's changes are relayed. For
+ * any other user the queue manager decides, by its authority records.
+ * @param {import("../../ui/page.js").PageContext} context
  */
-export function rightsTo(context, queue) {
-  if (isAdmin() || !context.isLocal) return isAdmin;
-  if (!isReader()) return () => true;
-  const granted = readOnce(context.signal, (signal) => {
-    const where = path`effective-rights/queue/${queue}/principal/${session.login.user}`;
-    return /** @type {Promise<Schemas["EffectiveRights"]>} */ (context.call("GET", where, { signal }));
-  });
-  return (right) => (granted.error && !isTemporary(granted.error) ? false : granted.value?.rights.includes(right));
-}
+export const mayChange = (context) => isAdmin() || (context.isLocal && !isReader());
 
 /**
  * @param {unknown} error

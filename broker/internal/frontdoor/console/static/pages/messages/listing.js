@@ -1,0 +1,100 @@
+// Reads a page of a queue's messages, and the queue's state to compare it with.
+
+import { path } from "../../api/client.js";
+import { APIError, isTemporary } from "../../api/errors.js";
+import { parameter } from "../../ui/address.js";
+import { previewLength } from "./content.js";
+import { searchCriteria } from "./find.js";
+
+/** @import {Schemas} from "../../api/types.js" */
+/** @import {PageContext} from "../../ui/page.js" */
+
+/**
+ * @typedef {object} Circumstances
+ * @property {string} after The cursor at which the page begins.
+ * @property {Schemas["Queue"]} [queue] It was read just before the messages.
+ * @property {boolean} isSteady The queue was the same just after them.
+ */
+/** @typedef {Schemas["Page"] & Circumstances} Listing */
+
+const pageSize = 50;
+
+/** A selector may have to read a whole queue, and a message may have 100 MiB. */
+export const slowReadTimeout = 120_000;
+
+/**
+ * Returns the queue that holds the messages: for an alias, its target. It returns nothing if that is not on this member,
+ * or may not be displayed.
+ * @param {PageContext} context
+ * @param {string} name
+ * @param {AbortSignal} signal
+ * @returns {Promise<Schemas["Queue"] | undefined>}
+ */
+export async function readHolder(context, name, signal) {
+  /** @type {(name: string) => Promise<Schemas["Queue"]>} */
+  const read = (name) => context.call("GET", path`queues/${name}`, { signal });
+  try {
+    const queue = await read(name);
+    return queue.type === "alias" ? await read(String(queue.attributes?.target)) : queue;
+  } catch (error) {
+    if (error instanceof APIError && !isTemporary(error)) return undefined;
+    throw error;
+  }
+}
+
+/**
+ * @param {PageContext} context
+ * @param {string} name
+ * @param {AbortSignal} signal
+ * @returns {Promise<Listing>}
+ */
+export async function readListing(context, name, signal) {
+  const [after, searches] = [parameter("after"), searchCriteria()];
+  const query = { max: pageSize, cursor: after, all_instances: parameter("instances") === "all" || undefined };
+  const queue = await readHolder(context, name, signal);
+  /** @type {Schemas["Page"]} */
+  let page = { messages: [], cursor: after };
+  for (const criteria of searches) {
+    if (page.messages.length === 0) page = await browse(context, name, { ...query, ...criteria }, signal);
+  }
+  const isSteady = !hasChanged(queue, await readHolder(context, name, signal));
+  return { ...page, queue, isSteady, after };
+}
+
+/**
+ * @param {PageContext} context
+ * @param {string} name
+ * @param {import("../../api/client.js").Options["query"]} query
+ * @param {AbortSignal} signal
+ * @returns {Promise<Schemas["Page"]>}
+ */
+async function browse(context, name, query, signal) {
+  /** @type {(preview?: number) => Promise<Schemas["Page"]>} */
+  const read = (preview) =>
+    context.call("GET", path`queues/${name}/messages`, {
+      query: { ...query, preview },
+      signal,
+      timeout: slowReadTimeout,
+    });
+  try {
+    return await read(previewLength);
+  } catch (error) {
+    if (!(error instanceof APIError && /no query parameter \W?preview/.test(error.message))) throw error;
+    // A member of an earlier release gives whole messages, and only an empty page shows that there are no more.
+    const page = await read();
+    return { ...page, more: page.messages.length > 0 };
+  }
+}
+
+/**
+ * Whether a browse may find something else in the second state than in the first.
+ * @param {Schemas["Queue"] | undefined} before
+ * @param {Schemas["Queue"] | undefined} now
+ */
+export const hasChanged = (before, now) => contentsOf(before) !== contentsOf(now);
+
+/** @param {Schemas["Queue"] | undefined} queue */
+function contentsOf(queue) {
+  const s = queue?.status;
+  return JSON.stringify([s?.depth, s?.puts, s?.gets, s?.uncommitted_gets, s?.not_due, queue?.etag]);
+}
