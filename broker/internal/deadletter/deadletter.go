@@ -30,7 +30,8 @@ type Config struct {
 	Once bool
 	// Selection hides other messages from the rules and the tally.
 	Selection Selection
-	// Manual says that the one rule is an operator's order, and has no patterns. It then applies to messages with no header too.
+	// Manual, which needs Once, says that the one rule is an operator's order, and has no patterns. It applies to messages with
+	// no header too.
 	Manual bool
 	// Agent says who runs the handler, and how it is stopped.
 	Agent  qmgr.Agent

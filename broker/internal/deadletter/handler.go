@@ -135,7 +135,11 @@ func (h *handler) handleNew(ctx context.Context, found queue.Browsed) {
 		return
 	}
 	p, m := progress{key: found.Key, used: tries{}}, found.Message
-	if m.DeadLetter == nil && !h.Manual {
+	if h.Manual {
+		h.apply(ctx, p, m)
+		return
+	}
+	if m.DeadLetter == nil {
 		p.failure = errNoHeader
 		h.leaveOnQueue(p, m)
 	} else if used := h.history.triesOf(found); used != nil {
