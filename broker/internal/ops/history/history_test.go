@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -116,6 +117,36 @@ func TestEachIntervalHasItsDepthAndWhatWasCommitted(t *testing.T) {
 	r.is(r.rates("Q"), "0.5 0.2")
 	r.rounds(2)
 	r.is(r.rates("Q"), "0 0")
+}
+
+func TestNothingIsMissedWhileRoundsEndAmidPutsAndGets(t *testing.T) {
+	names := []string{"A", "B", "C", "D"}
+	r := newRig(t, "QLOCAL A", "QLOCAL B", "QLOCAL C", "QLOCAL D")
+	var workers sync.WaitGroup
+	for _, name := range names {
+		workers.Go(func() {
+			for range 200 {
+				r.put(name, 2)
+				r.get(name, 1)
+			}
+		})
+	}
+	for range 1000 {
+		r.rounds(1)
+		runtime.Gosched()
+	}
+	workers.Wait()
+	r.rounds(1)
+	totals := func(s client.Series) (all [3]int64) {
+		for i := range s.Depth {
+			all = [3]int64{all[0] + s.Puts[i], all[1] + s.Gets[i], s.Depth[i]}
+		}
+		return all
+	}
+	for _, q := range r.read(names...).Queues {
+		r.is(totals(q), "[400 200 200]")
+	}
+	r.is(totals(*r.read().QMgr), "[1600 800 800]")
 }
 
 func TestAResetAClearAndANewDefinitionMakeNoSpike(t *testing.T) {
