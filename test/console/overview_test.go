@@ -74,6 +74,7 @@ func TestTheOverviewShowsWhatIsWrongAndMembersAreManaged(t *testing.T) {
 	b.await(`document.querySelector(".findings li").innerText.includes("member QM5 does not answer")`)
 	b.await(`document.querySelectorAll(".map .busy.good").length === 4`)
 	b.overviewLists("QM1 QM2 QM3 QM4 QM5")
+	b.await(`!document.querySelector("dialog")`)
 	b.eval(`import("./console/ui/toasts.js").then(toasts => toasts.clearToasts())`)
 	b.look("overview")
 	stop()

@@ -103,7 +103,7 @@ const notListed = (context, identity, { incomplete }) =>
 function membershipCard(rows, roster) {
   const isShared = oncePerQMgr(rows).length > 1;
   return card(
-    undefined,
+    "Clusters",
     isShared && h("p", { class: "warn" }, "More than one queue manager has this name. Their QMIDs tell them apart."),
     table({
       rows,
