@@ -45,7 +45,7 @@ export function graphOf(picture, cluster) {
   const drawable = channels.filter(({ from, to }) => ids.has(from) && ids.has(to) && from !== to);
   const bundles = mostImportant([...Map.groupBy(drawable, ({ from, to }) => `${from} ${to}`).values()]);
   return {
-    nodes: [...nodes, ...partners],
+    nodes: nodes.flatMap((node) => [node, ...partners.filter((partner) => partner.beside === node.id)]),
     arrows: bundles.map((bundle) => arrowOf(bundle, ids)),
     omitted: channels.length - bundles.flat().length,
   };
@@ -78,11 +78,11 @@ export const roleOf = (picture, member) =>
   isUp(member) && raftOf(picture, member.cluster)?.leader === member.name ? "★ full, leader" : member.role;
 
 /**
- * Returns a node for each far end that is not a member. It leads to its channel.
+ * Returns a node for each far end that is not a member. It leads to its channel, and is drawn beside the near end.
  * @param {Channel[]} channels Those in trouble come first, and so are not left out.
  * @param {Map<string, string>} inside
  * @param {string} detail
- * @returns {MapNode[]}
+ * @returns {(MapNode & {beside: string | undefined})[]}
  */
 function partnerNodes(channels, inside, detail) {
   const leaving = channels.filter(({ from, to }) => !inside.has(from) || !inside.has(to));
@@ -95,6 +95,7 @@ function partnerNodes(channels, inside, detail) {
       details: [channel.hasPartner ? detail : "not reached"],
       tone: channel.hasPartner ? "dim" : channel.tone,
       kind: "outside",
+      beside: inside.get(channel.from) ?? inside.get(channel.to),
       href: channelURL(channel),
     }));
 }

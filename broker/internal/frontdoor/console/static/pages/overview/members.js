@@ -20,8 +20,7 @@ export async function readRoster(context, signal) {
   try {
     return await context.call("GET", "members", { signal });
   } catch (error) {
-    // A member of an earlier release has no such list.
-    if (error instanceof APIError && error.status === 404) return call("GET", "members", { signal });
+    if (error instanceof APIError && error.isTooOld) return call("GET", "members", { signal });
     throw error;
   }
 }
