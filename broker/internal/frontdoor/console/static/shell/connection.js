@@ -36,7 +36,7 @@ function noteInterruptions() {
   [hasMoved, interruptedAt] = [false, 0];
 }
 
-const movedText = () => `The console has moved to instance ${served}, which is the active one.`;
+const movedText = () => `The console has moved to instance ${served}.`;
 
 /** It is shown if the console has had nothing else to show since it was opened. */
 export const unservedPage = () => isCutOff() && !loginWatch?.value && outagePage();

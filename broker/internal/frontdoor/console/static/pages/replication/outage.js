@@ -40,7 +40,8 @@ function explanation() {
   const list = currentList();
   if (list?.active === own.instance) return "The other instances say that it is still active. This page keeps trying.";
   if (list?.active) return [`Instance ${list.active} is active. `, outlook(own)];
-  return [list?.problem ? sentence(list.problem) : "It is not known which instance is active. ", outlook(own)];
+  if (!list?.problem) return ["It is not known which instance is active. ", outlook(own)];
+  return [list !== own && `Instance ${list.instance} says: `, sentence(list.problem), outlook(own)];
 }
 
 /** @param {InstanceList} own */
@@ -79,7 +80,7 @@ export function outagePage() {
     list &&
       !list.active &&
       list.instances.some(({ role }) => role === "down") &&
-      note("Start the instances that are down. A queue manager runs only while more than half of its instances do."),
+      note("Start the instances that are down. More than half of the instances must run."),
   );
 }
 

@@ -16,7 +16,7 @@ const patience = 30_000;
  * @param {PageContext} context
  * @param {Schemas["Replication"]} replication
  */
-export function askToSwitchOver(context, { instances, active = "" }) {
+export function askToSwitchOver(context, { instances, active }) {
   /** @type {[string, string][]} */
   const standbys = instances
     .filter(({ role }) => role === "standby")
@@ -31,7 +31,7 @@ export function askToSwitchOver(context, { instances, active = "" }) {
       verb: "Switch over",
       fields: () => field("Instance to make active", select(standbys, { name: "to" })),
     },
-    (data) => switchOver(context, active, textOf(data, "to")),
+    (data) => switchOver(context, textOf(data, "to")),
   );
 }
 
@@ -39,10 +39,9 @@ export function askToSwitchOver(context, { instances, active = "" }) {
  * The request only begins the switchover, and its answer may be lost as the instance steps down. So the outcome is read
  * afterwards. Since the request names its instance, a repeat does no harm.
  * @param {PageContext} context
- * @param {string} from
  * @param {string} to
  */
-async function switchOver(context, from, to) {
+async function switchOver(context, to) {
   let lost = "";
   try {
     await context.call("POST", "replication/switchover", { query: { to }, timeout: patience });
@@ -50,7 +49,7 @@ async function switchOver(context, from, to) {
     if (!isTemporary(error)) throw error;
     lost = ` The request failed: ${messageOf(error)}`;
   }
-  const active = await awaitSuccessor(context, from);
+  const active = await awaitActive(context, to);
   refreshAll();
   if (active === to) return `Instance ${to} of ${context.member} is active.`;
   if (active) throw new Error(`Instance ${to} has not taken over. Instance ${active} is active.`);
@@ -58,18 +57,18 @@ async function switchOver(context, from, to) {
 }
 
 /**
- * Returns the active instance once that is another one, or else what was last heard.
+ * Returns the active instance once that is the wanted one, or else what was last heard.
  * @param {PageContext} context
- * @param {string} from
+ * @param {string} wanted
  */
-async function awaitSuccessor(context, from) {
-  // An instance that has stepped down no longer knows the user's login, which only the list of instances does not need.
+async function awaitActive(context, wanted) {
+  // An instance that has stepped down does not know the user's login, which only the list of instances does not need.
   const path = context.isLocal ? "instances" : "replication";
   const deadline = Date.now() + patience;
   for (;;) {
     /** @type {{active?: string}} */
     const { active } = await context.call("GET", path, { timeout: 5000 }).catch(() => ({}));
-    if ((active && active !== from) || Date.now() > deadline) return active;
+    if (active === wanted || Date.now() > deadline) return active;
     await new Promise((resume) => setTimeout(resume, 300));
   }
 }
