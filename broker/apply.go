@@ -133,3 +133,8 @@ func (b *Broker) drift(a *activeQMgr) []string {
 	}
 	return drift
 }
+
+func (a *activeQMgr) isInFile(def object.Definition) bool {
+	applied := a.applied.Load()
+	return applied != nil && applied.Declares(def)
+}

@@ -53,6 +53,7 @@ func startHTTPAPI(b *Broker, a *activeQMgr) (*httpapi.Server, error) {
 		Relay: &remote.Relay{QMgr: a.qm, Channels: a.channels, Clusters: a.clusters, Mux: b.mux}, NoRemoteAdmin: b.settings.NoRemoteAdmin,
 		Transfers: transfer.New(a.qm, b.settings.DataDir),
 		AMQP:      b.doors.find("amqp").url, Trigger: a.triggers.Retrigger, Drift: func() []string { return b.drift(a) },
+		InFile:  a.isInFile,
 		DumpHCL: func() []byte { return b.dumpHCL(a) },
 		Plan: func(sent *client.Configuration, options client.ReloadOptions) (client.Plan, error) {
 			return b.plan(a, sent, options)

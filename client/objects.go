@@ -21,6 +21,10 @@ type Queue struct {
 	// Created and Altered are zero where they are not known, as for an object from an earlier release.
 	Created time.Time `json:"created,omitzero" mqsc:"CRDATE"`
 	Altered time.Time `json:"altered,omitzero" mqsc:"ALTDATE"`
+	// InFile is set if the node's configuration file defines it, or sets any of its attributes.
+	InFile bool `json:"in_file,omitempty"`
+	// SharedIn names the cluster of whose shared definition it is an instance. It can then be changed only through that.
+	SharedIn string `json:"shared_in,omitempty"`
 	// ETag names this version of the definition. See [ChangeOptions].
 	ETag string `json:"etag,omitempty"`
 	// Warnings, in the answer to a change, name the settings that are stored but have no effect.
@@ -124,6 +128,8 @@ type Channel struct {
 	// Created and Altered are zero where they are not known, as for an object from an earlier release.
 	Created time.Time `json:"created,omitzero" mqsc:"CRDATE"`
 	Altered time.Time `json:"altered,omitzero" mqsc:"ALTDATE"`
+	// InFile is set if the node's configuration file defines it, or sets any of its attributes.
+	InFile bool `json:"in_file,omitempty"`
 	// ETag names this version of the definition. See [ChangeOptions].
 	ETag string `json:"etag,omitempty"`
 	// Warnings, in the answer to a change, name the settings that are stored but have no effect.

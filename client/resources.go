@@ -175,6 +175,10 @@ type Object struct {
 	// Created and Altered are zero where they are not known, as for an object from an earlier release.
 	Created time.Time `json:"created,omitzero" mqsc:"CRDATE"`
 	Altered time.Time `json:"altered,omitzero" mqsc:"ALTDATE"`
+	// InFile is set if the node's configuration file defines it, or sets any of its attributes.
+	InFile bool `json:"in_file,omitempty"`
+	// SharedIn names the cluster of whose shared definition it is an instance. It can then be changed only through that.
+	SharedIn string `json:"shared_in,omitempty"`
 	// ETag names this version of the definition. See [ChangeOptions].
 	ETag string `json:"etag,omitempty"`
 	// Warnings, in the answer to a change, name the settings that are stored but have no effect.
@@ -206,4 +210,10 @@ type Attribute struct {
 	// Support is honoured, kept (without effect) or refused. Why explains the last two.
 	Support string `json:"support"`
 	Why     string `json:"why,omitempty"`
+	// Label is the name in words. Group is a heading for it, and is blank for the few attributes with which a form begins.
+	Label string `json:"label"`
+	Group string `json:"group,omitempty"`
+	// Required marks an attribute that must not be blank, and Fixed one that cannot change once the object exists.
+	Required bool `json:"required,omitempty"`
+	Fixed    bool `json:"fixed,omitempty"`
 }

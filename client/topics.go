@@ -82,6 +82,8 @@ type Subscription struct {
 	LastMessage time.Time `json:"last_message,omitzero"`
 	// Attributes are the definition, from which Topic, Selector, Queue and QMgr follow. A change must be made to them.
 	Attributes Attributes `json:"attributes,omitempty"`
+	// InFile is set if the node's configuration file defines it, or sets any of its attributes.
+	InFile bool `json:"in_file,omitempty"`
 	// ETag names this version of the definition. See [ChangeOptions].
 	ETag string `json:"etag,omitempty"`
 	// Lease is set in the answer that opens a non-durable subscription.

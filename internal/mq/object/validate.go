@@ -25,7 +25,7 @@ func (d Definition) Validate() error {
 		return d.validateSub()
 	}
 	kind := ChannelType.Of(d)
-	if slices.Contains([]ChannelKind{Sender, Requester, ClusterSender, ClientConn}, kind) {
+	if kind.needsConnName() {
 		addresses, err := ParseConnName(ConnName.Of(d))
 		if err != nil {
 			return err
@@ -34,11 +34,17 @@ func (d Definition) Validate() error {
 			return reason.Errorf(reason.AttributeValueError, "a channel of %s needs the partner's address: add CONNAME('host(port)')", d.TypeLabel())
 		}
 	}
-	if (kind == Sender || kind == Server) && XmitQ.Of(d) == "" {
+	if kind.needsXmitQ() && XmitQ.Of(d) == "" {
 		return reason.Errorf(reason.AttributeValueError, "a channel of %s needs the queue that it sends from: add XMITQ(name)", d.TypeLabel())
 	}
 	return nil
 }
+
+func (k ChannelKind) needsConnName() bool {
+	return slices.Contains([]ChannelKind{Sender, Requester, ClusterSender, ClientConn}, k)
+}
+
+func (k ChannelKind) needsXmitQ() bool { return k == Sender || k == Server }
 
 // Conflict returns an error for attributes that exclude each other. Unlike Validate, it accepts an incomplete
 // definition.

@@ -69,7 +69,8 @@ type Reconciler struct {
 	// Steps are those that were taken, and those that failed, in order.
 	Steps []client.Step
 
-	objects []config.Object
+	objects  []config.Object
+	declared map[string]bool // By the objects' keys.
 
 	objectRecords   stored[objectRecord]
 	securityRecords stored[securityRecord]
@@ -117,6 +118,7 @@ func Plan(c Config) (*Reconciler, error) {
 
 func newReconciler(c Config, t target) (*Reconciler, error) {
 	r := &Reconciler{Config: c, target: t, objects: c.File.Objects(c.QMgr.Name()), refusals: make(map[string]string)}
+	r.declared = keysOf(r.objects)
 	tables := c.QMgr.Tables()
 	return r, errors.Join(
 		r.objectRecords.load(tables, table.AppliedObjects, t.isRehearsal),

@@ -21,7 +21,7 @@ var attributeTable = sync.OnceValue(func() (rows []listing.Row) {
 	for _, k := range append([]kind{qmgrKind}, kinds...) {
 		for _, form := range formsIn(k.typ.Namespace()) {
 			for a := range form.All() {
-				described := describeAttribute(a)
+				described := describeAttribute(a, form.LayoutOf(a))
 				described.Resource, described.Type, described.Template = k.path, string(object.ChannelType.Of(form)), form.Template()
 				if k.typ == object.QLocal {
 					described.Type = rest.QueueTypeWord(form)
@@ -33,11 +33,12 @@ var attributeTable = sync.OnceValue(func() (rows []listing.Row) {
 	return rows
 })
 
-func describeAttribute(a *object.Attribute) *client.Attribute {
+func describeAttribute(a *object.Attribute, layout object.Layout) *client.Attribute {
 	limits := a.Limits()
 	described := &client.Attribute{
 		Name: a.Name, Keyword: a.Keyword, Kind: valueKinds[a.Kind], Description: a.Description, Default: a.Default, Words: limits.Words,
 		IsName: limits.IsName, ReadOnly: a.ReadOnly, Secret: a.Secret, Support: a.Support.String(), Why: a.Why,
+		Label: layout.Label, Group: layout.Group, Required: layout.Required, Fixed: layout.Fixed,
 	}
 	if a.Kind == object.Integer {
 		described.Min, described.Max = &limits.Min, &limits.Max

@@ -107,7 +107,8 @@ func (n *node) start() {
 		Transfers: transfer.New(manager, n.dir),
 		History:   history.New(manager, channels.TakeTraffic),
 		Trigger:   func(string) error { return nil }, Drift: func() []string { return []string{"a drift"} },
-		Plan: func(*client.Configuration, client.ReloadOptions) (client.Plan, error) { return client.Plan{}, nil },
+		InFile: func(object.Definition) bool { return false },
+		Plan:   func(*client.Configuration, client.ReloadOptions) (client.Plan, error) { return client.Plan{}, nil },
 	}
 	api := New(n.config)
 	n.api.Store(api)

@@ -31,7 +31,7 @@ type kind struct {
 	toList, toPut, toDelete string
 }
 
-// jsonType is the type in package client that describes a kind's objects. Each has the fields Attributes, Created, Altered, ETag and Warnings.
+// jsonType is the type in package client that describes a kind's objects. Each has the fields Attributes, Created, Altered, InFile, ETag and Warnings.
 type jsonType struct {
 	reflect.Type
 	schema func(...object.Definition) *listing.Schema
@@ -135,13 +135,17 @@ func (h objectHandlers) list(x *web.Exchange) (rowSource, error) {
 	}, err
 }
 
-// describe gives a view's row its dates. A subscription that is in no catalog has told its own.
+// describe gives a view's row its dates and its source. A subscription that is in no catalog has told its own.
 func (h objectHandlers) describe(v view, def object.Definition) listing.Row {
 	row, dates := v.describe(def), h.QMgr.Catalog.Dates(def)
 	if !dates.Created.IsZero() {
 		setField(row.Value, "Created", dates.Created)
 	}
 	setField(row.Value, "Altered", dates.Altered)
+	setField(row.Value, "InFile", h.InFile(def))
+	if h.typ == object.QLocal || h.typ == object.Topic {
+		setField(row.Value, "SharedIn", h.QMgr.Catalog.SharedIn(def))
+	}
 	return row
 }
 

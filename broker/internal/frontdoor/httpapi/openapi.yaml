@@ -2373,6 +2373,7 @@ components:
         created: {$ref: "#/components/schemas/Time"}
         last_message: {$ref: "#/components/schemas/Time"}
         attributes: {$ref: "#/components/schemas/Attributes"}
+        in_file: {type: boolean, description: "The configuration file defines it, or sets some of its attributes."}
         etag: {type: string, description: "The tag for If-Match. It is ignored in a request."}
         altered: {$ref: "#/components/schemas/Time"}
     Topic:
@@ -2606,6 +2607,7 @@ components:
         attributes: {$ref: "#/components/schemas/Attributes"}
         warnings: {$ref: "#/components/schemas/Lines"}
         status: {$ref: "#/components/schemas/QMgrStatus"}
+        in_file: {type: boolean, description: "The configuration file defines it, or sets some of its attributes."}
         etag: {type: string, description: "The tag for If-Match. It is ignored in a request."}
         created: {$ref: "#/components/schemas/Time"}
         altered: {$ref: "#/components/schemas/Time"}
@@ -2619,6 +2621,8 @@ components:
         attributes: {$ref: "#/components/schemas/Attributes"}
         status: {$ref: "#/components/schemas/QueueStatus"}
         warnings: {$ref: "#/components/schemas/Lines"}
+        in_file: {type: boolean, description: "The configuration file defines it, or sets some of its attributes."}
+        shared_in: {type: string, description: "The cluster of whose shared definition it is an instance."}
         etag: {type: string, description: "The tag for If-Match. It is ignored in a request."}
         created: {$ref: "#/components/schemas/Time"}
         altered: {$ref: "#/components/schemas/Time"}
@@ -2630,6 +2634,8 @@ components:
         name: {type: string}
         attributes: {$ref: "#/components/schemas/Attributes"}
         status: {$ref: "#/components/schemas/RunStatus"}
+        in_file: {type: boolean, description: "The configuration file defines it, or sets some of its attributes."}
+        shared_in: {type: string, description: "The cluster of whose shared definition it is an instance."}
         etag: {type: string, description: "The tag for If-Match. It is ignored in a request."}
         warnings: {$ref: "#/components/schemas/Lines"}
         automatic: {type: boolean, description: "It runs without a definition here, and cannot be changed."}
@@ -2638,7 +2644,7 @@ components:
     Attribute:
       type: object
       required: [name]
-      x-always: [name, keyword, resource, kind, description, default, is_name, read_only, secret, support]
+      x-always: [name, keyword, resource, kind, description, default, is_name, read_only, secret, support, label]
       properties:
         name: {type: string}
         keyword: {type: string}
@@ -2657,6 +2663,10 @@ components:
         secret: {type: boolean}
         support: {type: string, description: "honoured, kept (without effect) or refused."}
         why: {type: string}
+        label: {type: string, description: "The name in words."}
+        group: {type: string, description: "A heading for it. The few attributes with which a form begins have none."}
+        required: {type: boolean, description: "It must not be blank."}
+        fixed: {type: boolean, description: "It cannot change once the object exists."}
     RunStatus:
       type: object
       x-always: [state, pid]
@@ -2889,6 +2899,7 @@ components:
         warnings: {$ref: "#/components/schemas/Lines"}
         automatic: {type: boolean, description: "It runs without a definition here, and cannot be changed."}
         state: {type: string}
+        in_file: {type: boolean, description: "The configuration file defines it, or sets some of its attributes."}
         etag: {type: string, description: "The tag for If-Match. It is ignored in a request."}
         waiting: {type: integer, description: "MQSC's XQMSGSA."}
         rate: {$ref: "#/components/schemas/Rate"}

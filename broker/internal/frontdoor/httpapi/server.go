@@ -31,6 +31,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/session"
 	"github.com/ferrymq/ferry/broker/internal/xa"
 	"github.com/ferrymq/ferry/client"
+	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
 // Config names the parts that the API serves. The types that group the handlers embed it.
@@ -58,6 +59,8 @@ type Config struct {
 	Trigger func(queue string) error
 	// Drift says where the running definitions differ from the configuration file. It reads only memory.
 	Drift func() []string
+	// InFile reports whether the configuration file defines an object, or sets any of its attributes. It reads only memory.
+	InFile func(object.Definition) bool
 	// DumpHCL writes the queue manager as a configuration file.
 	DumpHCL func() []byte
 	// Plan shows what a reload would do: of a candidate or, for nil, of the node's own configuration.

@@ -41,6 +41,14 @@ func (c *Catalog) isGoverned(s Sharing) bool {
 	return s.Cluster != "" && s.State != Deleted && (c.follows == nil || c.follows(s.Cluster))
 }
 
+// SharedIn names the cluster whose shared definition keeps local commands from changing an object. It is blank if none does.
+func (c *Catalog) SharedIn(def object.Definition) string {
+	if obj := c.Find(def.Type().Namespace(), def.Name()); obj != nil && obj.Sharing.State == Hosted && c.isGoverned(obj.Sharing) {
+		return obj.Sharing.Cluster
+	}
+	return ""
+}
+
 // IsOrphan reports an instance whose shared definition has been deleted, or is of a cluster that this member does not follow.
 // Define makes it a local definition.
 func (c *Catalog) IsOrphan(def object.Definition) bool {
