@@ -6,6 +6,7 @@ import { isEditable } from "./changes.js";
 import { deleteButton } from "./deletion.js";
 import { displayCard } from "./display.js";
 import { Kind } from "./kinds.js";
+import { sourceNotice } from "./notices.js";
 import { inhibitButtons } from "./switches.js";
 
 /** @import {Child} from "../../ui/dom.js" */
@@ -47,4 +48,5 @@ export function objectActions(context, kindID, object) {
  * @param {Defined} object
  * @returns {Child}
  */
-export const attributesCard = (kind, object) => displayCard(new Kind(kind), object);
+export const attributesCard = (kind, object) =>
+  displayCard(new Kind(kind), object, { lead: sourceNotice(new Kind(kind), object) });

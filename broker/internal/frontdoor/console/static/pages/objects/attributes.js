@@ -63,7 +63,13 @@ export function attributesOf(table, kind, type) {
 const toText = (value) => (Array.isArray(value) ? value.join("\n") : String(value ?? ""));
 
 /** @param {Attribute} attribute */
-export const defaultOf = (attribute) => toText(attribute.default);
+const defaultOf = (attribute) => toText(attribute.default);
+
+/**
+ * @param {Attribute[]} attributes
+ * @returns {Values}
+ */
+export const defaultsOf = (attributes) => Object.fromEntries(attributes.map((a) => [a.name, defaultOf(a)]));
 
 /**
  * @param {Defined} object

@@ -45,8 +45,10 @@ function forQueue({ name, status, attributes }) {
  * @returns {Consequence}
  */
 function forSubscription({ queue, depth, attributes }) {
-  if (attributes?.destination_class !== "MANAGED") {
-    return { text: `No more publications go to ${queue}. Those that are there stay.` };
+  if (attributes?.destination_class === "PROVIDED") {
+    return {
+      text: `No more publications go to ${queue}. Those that are on it stay, and any that are withheld for lack of authority are discarded.`,
+    };
   }
   return {
     text: `Its queue is deleted with it, and holds ${plural(depth, "publication")}. Whatever is on it is discarded for good.`,

@@ -7,6 +7,7 @@ import { badge, card, nameText, note, row, spacer } from "../../ui/elements.js";
 import { show } from "../../ui/live.js";
 import { attributesOf, grouped, inWords, tableOf, unusual, valuesOf } from "./attributes.js";
 
+/** @import {Child} from "../../ui/dom.js" */
 /** @import {Attribute, Values} from "./attributes.js" */
 /** @import {Defined, Kind} from "./kinds.js" */
 
@@ -67,9 +68,9 @@ function valueLists(attributes, values, showsAll) {
  * Shows the attributes that differ from the built-in defaults and, on demand, the others.
  * @param {Kind} kind
  * @param {Defined} object
- * @param {boolean} [alwaysAll]
+ * @param {{alwaysAll?: boolean, lead?: Child}} options
  */
-export function displayCard(kind, object, alwaysAll = false) {
+export function displayCard(kind, object, { alwaysAll = false, lead }) {
   const values = valuesOf(object);
   const showsAll = alwaysAll || parameter("attributes") === "all";
   const choice = checkbox("Show defaults too", {
@@ -79,6 +80,7 @@ export function displayCard(kind, object, alwaysAll = false) {
   return card(
     "",
     row(h("h2", {}, "Attributes"), spacer, !alwaysAll && choice),
+    lead,
     show(tableOf(kind), (table) => {
       const attributes = attributesOf(table, kind, kind.typeOf(object)).filter((a) => a.name in values);
       return valueLists(attributes, values, showsAll);

@@ -2,6 +2,7 @@
 
 import { path } from "../../api/client.js";
 import { pageURL, parameter } from "../../ui/address.js";
+import { typeNames as channelTypes } from "../channels/kinds.js";
 
 /** @import {Query} from "../../ui/address.js" */
 /** @import {Schemas} from "../../api/types.js" */
@@ -15,20 +16,8 @@ import { pageURL, parameter } from "../../ui/address.js";
  */
 
 /** @type {Record<string, string>} */
-const sharedQueueTypes = { local: "Local", alias: "Alias", remote: "Remote" };
-const queueTypes = { ...sharedQueueTypes, model: "Model" };
-
-/** @type {Record<string, string>} */
-const channelTypes = {
-  SDR: "Sender",
-  RCVR: "Receiver",
-  SVR: "Server",
-  RQSTR: "Requester",
-  CLUSSDR: "Cluster sender",
-  CLUSRCVR: "Cluster receiver",
-  SVRCONN: "Server connection",
-  AMQP: "AMQP",
-};
+const sharedQueueTypes = { local: "local", alias: "alias", remote: "remote" };
+const queueTypes = { ...sharedQueueTypes, model: "model" };
 
 /**
  * @typedef {object} Traits
@@ -44,7 +33,7 @@ const channelTypes = {
 export const kinds = {
   queues: { title: "Queues", noun: "queue", types: queueTypes, hasPage: true },
   channels: { title: "Channels", noun: "channel", types: channelTypes, hasPage: true },
-  "topic-objects": { title: "Topics", noun: "topic object" },
+  "topic-objects": { title: "Topic objects", noun: "topic object" },
   subscriptions: { title: "Subscriptions", noun: "subscription" },
   "shared-queues": { title: "Shared queues", noun: "shared queue", types: sharedQueueTypes, shares: "queues" },
   "shared-topics": { title: "Shared topics", noun: "shared topic", shares: "topic-objects" },
@@ -53,7 +42,7 @@ export const kinds = {
   processes: { title: "Processes", noun: "process definition" },
   namelists: { title: "Namelists", noun: "namelist" },
   "client-channels": { title: "Client channels", noun: "client channel" },
-  comminfos: { title: "Multicast", noun: "multicast group" },
+  comminfos: { title: "Multicast groups", noun: "multicast group" },
   authinfos: { title: "Authentication", noun: "authentication object" },
   qmgr: { title: "Queue manager", noun: "queue manager" },
 };

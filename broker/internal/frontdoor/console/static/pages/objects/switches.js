@@ -1,8 +1,10 @@
 // Buttons that inhibit, allow, start and stop.
 
 import { button } from "../../ui/actions.js";
+import { badge } from "../../ui/elements.js";
 import { alter } from "./changes.js";
 
+/** @import {Schemas} from "../../api/types.js" */
 /** @import {PageContext} from "../../ui/page.js" */
 /** @import {Defined, Kind} from "./kinds.js" */
 
@@ -51,4 +53,12 @@ export function runButtons(context, kind, { name, status, attributes = {} }) {
   const isCommand = attributes.service_type === "COMMAND";
   const verb = status && !isCommand ? "Stop" : "Start";
   return [button(verb, run(verb), { key: "run" }), isCommand && button("Stop", run("Stop"))];
+}
+
+/** @param {Defined} object A listener or a service. */
+export function runState({ status, attributes }) {
+  if (attributes?.service_type === "COMMAND") return badge("command");
+  if (!status) return badge("stopped");
+  const { state } = /** @type {Schemas["RunStatus"]} */ (status);
+  return badge(state.toLowerCase(), state === "RUNNING" ? "good" : "warn");
 }
