@@ -15,6 +15,9 @@ import (
 type ListOptions struct {
 	// Name is a pattern, in which * stands for any characters. Search is a part of the name, in any letter case.
 	Name, Search string
+	// About is for the lists of subscriptions, proxy subscriptions and topic objects. It finds those that apply to a topic
+	// or to a pattern of topics, and those that have the text in their names or topic strings.
+	About string
 	// Where has conditions that must all hold, such as "depth>0" or "description lk 'Orders*'".
 	Where []string
 	// Sort names the fields that give the order. A - before a name reverses it, as in "-depth".
@@ -46,7 +49,7 @@ type List[T any] struct {
 func (l List[T]) Page(ctx context.Context, o ListOptions) (page ListPage[T], err error) {
 	r := request{method: http.MethodGet, path: l.path, query: query{
 		"name": o.Name, "search": o.Search, "where": strings.Join(o.Where, ","), "sort": strings.Join(o.Sort, ","),
-		"fields": strings.Join(o.Fields, ","), "max": o.Max, "cursor": o.Cursor,
+		"fields": strings.Join(o.Fields, ","), "about": o.About, "max": o.Max, "cursor": o.Cursor,
 	}}
 	fields, err := call[map[string]json.RawMessage](ctx, l.c, r)
 	if err != nil {

@@ -105,6 +105,8 @@ type ProxySubscription struct {
 	Name  string `json:"name" mqsc:"SUB"`
 	Topic string `json:"topic" mqsc:"TOPICSTR"`
 	QMgr  string `json:"qmgr" mqsc:"DESTQMGR"`
+	// Match is as in [Subscription]. With name, the text was found in QMgr.
+	Match string `json:"match,omitempty"`
 }
 
 // TopicSettings are the attributes that a topic string inherits from the topic objects above it.

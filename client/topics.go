@@ -2,7 +2,9 @@ package client
 
 import (
 	"context"
+	"fmt"
 	"net/http"
+	"strings"
 	"time"
 )
 
@@ -70,9 +72,9 @@ type Subscription struct {
 	Shared    bool      `json:"shared"`
 	Queue     string    `json:"queue"`
 	QMgr      string    `json:"qmgr,omitempty"`
-	Depth     int       `json:"depth"`
-	Consumers int       `json:"consumers"`
-	Messages  uint64    `json:"messages"` // Since the queue manager started.
+	Depth     int       `json:"depth"`     // That of the queue to which Queue leads or, if that is not here, the messages that wait to go there.
+	Consumers int       `json:"consumers"` // Those on this queue manager, whether they have opened the subscription or its queue.
+	Messages  uint64    `json:"messages"`  // Since the queue manager started.
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
 	// ID is MQSC's SUBID. Type is API for a subscription that an application has made, and otherwise ADMIN.
 	ID          string    `json:"id,omitempty" mqsc:"SUBID"`
@@ -80,6 +82,10 @@ type Subscription struct {
 	Created     time.Time `json:"created,omitzero" mqsc:"CRDATE"`
 	Altered     time.Time `json:"altered,omitzero" mqsc:"ALTDATE"`
 	LastMessage time.Time `json:"last_message,omitzero"`
+	// Delivery says where the publications go, and so what Depth counts. It needs the right to display the queue manager.
+	Delivery *SubscriptionDelivery `json:"delivery,omitempty"`
+	// Match says why [ListOptions.About] has found it: publication, pattern, name or topic.
+	Match string `json:"match,omitempty"`
 	// Attributes are the definition, from which Topic, Selector, Queue and QMgr follow. A change must be made to them.
 	Attributes Attributes `json:"attributes,omitempty"`
 	// InFile is set if the node's configuration file defines it, or sets any of its attributes.
@@ -89,6 +95,21 @@ type Subscription struct {
 	// Lease is set in the answer that opens a non-durable subscription.
 	Lease    string   `json:"lease,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
+}
+
+// SubscriptionDelivery is where a subscription's publications go, after any aliases and remote queue definitions.
+type SubscriptionDelivery struct {
+	// Type is LOCAL, CLUSTER for a queue with an instance here and others elsewhere, REMOTE, or NONE.
+	Type  string `json:"type"`
+	Queue string `json:"queue"`
+	QMgr  string `json:"qmgr,omitempty"`
+	// InTransit counts all messages on the transmission queues that lead there. TransmissionQueue is the deepest of those.
+	InTransit         int    `json:"in_transit"`
+	TransmissionQueue string `json:"transmission_queue,omitempty"`
+	// HeldBack counts the subscription's publications that are on waiting queues.
+	HeldBack int `json:"held_back"`
+	// Problem says why the type is NONE.
+	Problem string `json:"problem,omitempty"`
 }
 
 // Subscribe makes a subscription, unless the same one exists. With a name and no topic, it finds an existing one. A
@@ -133,6 +154,9 @@ type Topic struct {
 	Retained      bool   `json:"retained"`
 	Subscriptions int    `json:"subscriptions"`
 	Publishers    int    `json:"publishers"` // Those registered through the queued interface.
+	// RetainedAt and RetainedBytes are the put time and the length of the retained publication.
+	RetainedAt    time.Time `json:"retained_at,omitzero"`
+	RetainedBytes int       `json:"retained_bytes,omitempty"`
 }
 
 // Topics lists the topics at or below which something is defined, retained or subscribed. The zero pattern matches all.
@@ -153,4 +177,34 @@ func (c *Client) DeleteRetained(ctx context.Context, pattern Pattern, local bool
 	q := pattern.query()
 	q["local"] = local
 	return c.do(ctx, request{method: http.MethodDelete, path: "/v1/retained", query: q})
+}
+
+// DeleteOneRetained deletes the retained publication that [Client.Retained] has returned, here and on the other queue
+// managers. It fails if that has been replaced since.
+func (c *Client) DeleteOneRetained(ctx context.Context, m Message) error {
+	if m.StoredID == "" {
+		return fmt.Errorf("%w, or the message is no retained publication: it has no stored id", ErrTooOld)
+	}
+	q := Pattern{Topic: strings.NewReplacer("*", "%*", "?", "%?", "%", "%%").Replace(m.Topic), ByChar: true}.query()
+	q["stored_id"] = m.StoredID
+	return c.do(ctx, request{method: http.MethodDelete, path: "/v1/retained", query: q})
+}
+
+// Watched is what a watch has seen since a cursor.
+type Watched struct {
+	Messages []Message `json:"messages"`
+	// Skipped counts the publications that the watch had no room for.
+	Skipped int `json:"skipped"`
+	// Interrupted says that the watch had ended and has begun again, so an unknown number of publications are missing.
+	Interrupted bool   `json:"interrupted"`
+	Cursor      string `json:"cursor"`
+}
+
+// Watch returns at once, with the latest publications after the cursor. A blank cursor means from now. Unlike a subscriber, a
+// watch may miss publications, and never holds up a publisher. It ends when it has not been read for 90 seconds.
+func (c *Client) Watch(ctx context.Context, pattern Pattern, selector, cursor string) (Watched, error) {
+	q := pattern.query()
+	q["selector"] = selector
+	q["cursor"] = cursor
+	return call[Watched](ctx, c, request{method: http.MethodPost, path: "/v1/watch", query: q, repeatable: true})
 }

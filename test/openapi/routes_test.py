@@ -146,6 +146,7 @@ class Routes(unittest.TestCase):
         call("plan")
         call("load", "DEAD", body=call("save", "X"))
         call("move", "DEAD", to="X")
+        call("watch", topic="x")
         call("deleteRetained", topic="x")
         for name in "pingQMgr", "refreshSecurity", "refreshProxies", "reload", "backup":
             call(name)

@@ -68,11 +68,25 @@ func (s subscriptionCommands) alteredAt(sub *pubsub.Subscription) time.Time {
 	return s.qmgr.Catalog.Dates(sub.Definition).Altered
 }
 
-func proxyName(p federation.Proxy) string {
-	return strings.Join(strings.Fields("SYSTEM.PROXY."+p.QMgr+" "+p.Cluster), " ") + " " + p.Pattern.Text
+// deliveryFields leaves blank the figures that only another queue manager knows.
+func deliveryFields(d pubsub.Delivery) []mqsc.Field {
+	fields := []mqsc.Field{text("CURDEPTH", ""), text("IPPROCS", "")}
+	if d.IsHere() {
+		fields = []mqsc.Field{number("CURDEPTH", d.Status.Depth), number("IPPROCS", d.Status.Inputs)}
+	}
+	if d.TransmissionQueue != "" {
+		fields = append(fields, text("XMITQ", d.TransmissionQueue), number("XQMSGSA", d.InTransit))
+	}
+	if d.HeldBack > 0 {
+		fields = append(fields, number("HELDBACK", d.HeldBack))
+	}
+	if d.Problem != nil {
+		fields = append(fields, text("LASTERR", d.Problem.Error()))
+	}
+	return extensions(fields...)
 }
 
-func (s subscriptionCommands) display(_ context.Context, cmd call) (mqsc.Result, error) {
+func (s subscriptionCommands) display(ctx context.Context, cmd call) (mqsc.Result, error) {
 	// Without SUBTYPE, or with USER, proxies are left out.
 	wanted, v := cmd.Option("SUBTYPE"), subscriptionView
 	ofType := func(kind string) bool {
@@ -82,14 +96,15 @@ func (s subscriptionCommands) display(_ context.Context, cmd call) (mqsc.Result,
 		v = subscriptionStatusView
 	}
 	var rows [][]mqsc.Field
+	deliveryOf := s.topics.Engine.Survey(ctx)
 	for _, sub := range s.topics.Engine.Index.All() {
 		switch {
 		case !mqsc.Match(cmd.Name, sub.Name()) || !ofType(subscriptionType(sub)):
 		case cmd.Type == "SUB":
 			rows = append(rows, append(subscriptionFields(sub), altered(s.alteredAt(sub))...))
 		default:
-			status, _ := s.qmgr.QueueStatus(sub.Destination().Queue)
-			rows = append(rows, append(subscriptionStatus(sub), text("SUB", sub.Name()), text("TOPICSTR", sub.Pattern.Text), extension(number("CURDEPTH", status.Depth))))
+			status := append(subscriptionStatus(sub), text("SUB", sub.Name()), text("TOPICSTR", sub.Pattern.Text))
+			rows = append(rows, append(status, deliveryFields(deliveryOf(sub))...))
 		}
 	}
 	for _, def := range matching(s.qmgr.Catalog, object.Subs, cmd.Name) {
@@ -98,8 +113,8 @@ func (s subscriptionCommands) display(_ context.Context, cmd call) (mqsc.Result,
 		}
 	}
 	for _, p := range s.topics.Proxies.All() {
-		if ofType("PROXY") && mqsc.Match(cmd.Name, proxyName(p)) {
-			rows = append(rows, []mqsc.Field{text("SUB", proxyName(p)), word("SUBTYPE", "PROXY"), yesNo("DURABLE", true),
+		if ofType("PROXY") && mqsc.Match(cmd.Name, p.Name()) {
+			rows = append(rows, []mqsc.Field{text("SUB", p.Name()), word("SUBTYPE", "PROXY"), yesNo("DURABLE", true),
 				text("TOPICSTR", p.Pattern.Text), text("DEST", object.InterQMgrQueue), text("DESTQMGR", p.QMgr)})
 		}
 	}

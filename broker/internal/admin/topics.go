@@ -100,7 +100,7 @@ func resolvedFields(status pubsub.TopicStatus) []mqsc.Field {
 	fields := slices.DeleteFunc(attributeFields(def), func(f mqsc.Field) bool {
 		return slices.Contains([]string{"DESCR", "TOPICSTR", "WILDCARD", "PROXYSUB", "CUSTOM"}, f.Keyword)
 	})
-	return append(fields, text("ADMIN", status.Object), yesNo("RETAINED", status.Retained),
+	return append(fields, text("ADMIN", status.Object), yesNo("RETAINED", status.Retained != nil),
 		number("SUBCOUNT", len(status.Subscribers)), number("PUBCOUNT", len(status.Publishers)))
 }
 

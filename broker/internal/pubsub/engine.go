@@ -6,6 +6,8 @@
 //   - [SubscriptionManager] checks requests for subscriptions (subscribe.go) and stores them (subscription_store.go);
 //   - [Dispatcher] (publish.go) copies a publication to its subscribers;
 //   - events.go does the same for the queue manager's own events;
+//   - [Watches] (watch.go) show publications to people, without a queue;
+//   - status.go, delivery.go and search.go describe topics and subscriptions;
 //   - [RetainedStore] (retained.go) keeps retained publications;
 //   - [WaitingCopies] (waiting.go) keeps the copies that a subscriber cannot take yet, and retries them;
 //   - authority.go checks those who subscribe, and withheld.go keeps copies from a subscriber who has lost the right;
@@ -37,6 +39,7 @@ type Engine struct {
 	Dispatcher    *Dispatcher
 	Waiting       *WaitingCopies
 	Publishers    *PublisherRegistry
+	Watches       *Watches
 
 	// Changes is notified when Interests, or a definition that concerns other queue managers, may have changed.
 	Changes wake.Broadcast
@@ -57,7 +60,8 @@ type shared struct {
 type Remote interface {
 	// Forward adds a copy for each queue manager that wants the publication.
 	Forward(ctx context.Context, fanout *qmgr.Fanout, p *Publication) (afterCommit func(), err error)
-	Retract(ctx context.Context, unit *qmgr.Unit, topic string) error
+	// Retract has the others delete the topic's retained publication, unless its stamp is later than upTo.
+	Retract(ctx context.Context, unit *qmgr.Unit, topic string, upTo int64) error
 }
 
 // Open recovers the subscriptions and retained publications, and connects the queue manager's routing to the engine.
@@ -72,7 +76,8 @@ func Open(qm *qmgr.Manager, logger hclog.Logger) (*Engine, error) {
 	e.Subscriptions = &SubscriptionManager{
 		shared: common, retained: e.Retained, waiting: queues, changes: &e.Changes, table: table.Open[Options](qm.Tables(), table.Subscriptions),
 	}
-	e.Dispatcher = &Dispatcher{shared: common, retained: e.Retained, waiting: queues, expire: e.Subscriptions.expire}
+	e.Watches = &Watches{tree: tree, changes: &e.Changes}
+	e.Dispatcher = &Dispatcher{shared: common, retained: e.Retained, watches: e.Watches, waiting: queues, expire: e.Subscriptions.expire}
 	var publishersErr error
 	e.Publishers.byKey, publishersErr = e.Publishers.table.All()
 	if err := errors.Join(err, publishersErr, e.Retained.load(), e.Subscriptions.load()); err != nil {
@@ -99,8 +104,11 @@ func (e *Engine) UseRemote(remote Remote) { e.shared.remote.Store(&remote) }
 // UseAuthority is a setter because of a cycle too: the authority's checks read the topic tree. Call it before any work starts.
 func (e *Engine) UseAuthority(authority *auth.Authority) { e.Tree.authority.Store(authority) }
 
-// Close stops the expiry of subscriptions.
-func (e *Engine) Close() { e.Subscriptions.close() }
+// Close stops the expiry of subscriptions, and ends the watches.
+func (e *Engine) Close() {
+	e.Subscriptions.close()
+	e.Watches.close()
+}
 
 // Interests returns the patterns for which other queue managers should send publications here.
 func (e *Engine) Interests() map[topic.Pattern]bool {
@@ -108,7 +116,11 @@ func (e *Engine) Interests() map[topic.Pattern]bool {
 	for _, forced := range e.Tree.current().forced {
 		wanted[forced] = true
 	}
-	for _, s := range e.Index.all() {
+	subscriptions := e.Index.all()
+	for _, w := range e.Watches.all() {
+		subscriptions = append(subscriptions, w.filter)
+	}
+	for _, s := range subscriptions {
 		if !s.hasLocalScope(e.Tree) {
 			wanted[s.Pattern] = true
 		}

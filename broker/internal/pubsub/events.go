@@ -94,6 +94,9 @@ func (d *Dispatcher) PublishEvents(ctx context.Context, events []Event, skipped 
 	unit := d.qm.BeginForEvents()
 	for _, e := range events {
 		p, subscribers := d.eventSubscribers(e)
+		if p != nil {
+			d.watches.show(unit, p)
+		}
 		for _, s := range subscribers {
 			if err := d.putEvent(ctx, unit, s, p, e.Parts); err == nil {
 				copies, s.missedEvents = append(copies, copied{s, s.missedEvents}), 0
@@ -121,7 +124,7 @@ func (d *Dispatcher) PublishEvents(ctx context.Context, events []Event, skipped 
 func (d *Dispatcher) eventSubscribers(e Event) (*Publication, []*Subscription) {
 	p := &Publication{Source: Source{QMgr: d.qm.Name()}, Settings: d.tree.Settings(e.Topic)}
 	subscribers, _ := d.index.match(nil, e.Topic)
-	if subscribers = slices.DeleteFunc(subscribers, p.Settings.blocks); len(subscribers) == 0 {
+	if subscribers = slices.DeleteFunc(subscribers, p.Settings.blocks); len(subscribers) == 0 && len(d.watches.all()) == 0 {
 		return nil, nil
 	}
 	content, err := e.Parts.Encode()

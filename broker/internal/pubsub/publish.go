@@ -58,12 +58,16 @@ func (p *Publication) plainCopy(retained bool) *message.Message {
 	return &m
 }
 
+// covers reports whether a subscription gets the publications on a topic that its pattern matches, whatever they hold.
+func (s *Subscription) covers(settings *Settings) bool {
+	return !settings.blocks(s) && (s.RFH == nil || s.RFH.Stream == settings.Stream.Name)
+}
+
 // accepts reports whether a subscription gets a publication that its pattern matches.
 func (s *Subscription) accepts(p *Publication, tree *TopicTree) bool {
 	switch {
-	case p.Settings.blocks(s),
+	case !s.covers(p.Settings),
 		s.NoLocal != "" && s.NoLocal == p.Message.Publication.Publisher,
-		s.RFH != nil && s.RFH.Stream != p.Settings.Stream.Name,
 		p.Source.QMgr != tree.qm.Name() && s.hasLocalScope(tree):
 		return false
 	}
@@ -104,6 +108,7 @@ func (s *Subscription) isGone(cause error) bool {
 type Dispatcher struct {
 	*shared
 	retained *RetainedStore
+	watches  *Watches
 	waiting  *waiting.Set
 	expire   func(*Subscription)
 }
@@ -169,6 +174,7 @@ func (d *Dispatcher) Dispatch(ctx context.Context, unit *qmgr.Unit, p *Publicati
 		return err
 	}
 	d.published.Add(1)
+	d.watches.show(unit, p)
 	if retains {
 		d.retained.retain(unit, p, serial)
 	}

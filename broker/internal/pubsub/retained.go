@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
 	"maps"
 	"slices"
 	"time"
@@ -30,6 +33,12 @@ type Retained struct {
 }
 
 func (r *Retained) Topic() string { return r.Message.Publication.Topic }
+
+// StoredID tells the publication from every other on its topic, even from one with the same message id and content.
+func (r *Retained) StoredID() string {
+	digest := sha256.Sum256(binary.BigEndian.AppendUint64([]byte(r.Source.QMgr+" "+r.Topic()), uint64(r.Source.Stamp)))
+	return hex.EncodeToString(digest[:16])
+}
 
 func (r *Retained) expired() bool {
 	return r.Cleared || !r.Message.Expires.IsZero() && time.Until(r.Message.Expires) <= 0
@@ -185,16 +194,31 @@ func (st *RetainedStore) purgeExpired() {
 func (st *RetainedStore) Purge(stale []*Retained) error {
 	unit := st.qm.BeginUnlimited()
 	for _, r := range stale {
-		st.table.DeleteIf(unit.Entry(), r.Topic(), r.storedRetained)
-		unit.AfterCommit(func() {
-			st.index.mu.Lock()
-			defer st.index.mu.Unlock()
-			if now := st.byTopic[r.Topic()]; now != nil && now.Source == r.Source && bytes.Equal(now.Encoded, r.Encoded) {
-				st.put(r.Topic(), nil)
-			}
-		})
+		st.deleteUnlessReplaced(unit, r, nil)
 	}
 	return unit.Commit()
+}
+
+// deleteUnlessReplaced decides at the commit. A tombstone, if one is given, is kept only in memory.
+func (st *RetainedStore) deleteUnlessReplaced(unit *qmgr.Unit, r, tombstone *Retained) {
+	st.table.DeleteIf(unit.Entry(), r.Topic(), r.storedRetained)
+	unit.AfterCommit(func() {
+		st.index.mu.Lock()
+		defer st.index.mu.Unlock()
+		if now := st.byTopic[r.Topic()]; now != nil && now.Source == r.Source && bytes.Equal(now.Encoded, r.Encoded) {
+			st.put(r.Topic(), tombstone)
+		}
+	})
+}
+
+// tombstoneOf returns nil for a publication that was made here.
+func (st *RetainedStore) tombstoneOf(r *Retained) *Retained {
+	if r == nil || r.Source.QMgr == st.qm.Name() {
+		return nil
+	}
+	empty := message.Message{Publication: r.Message.Publication, Content: message.BinaryContent(nil)}
+	tombstone, _ := storedRetained{Source: r.Source, Encoded: append(empty.AppendHeader(nil), empty.Content...), Cleared: true}.decode()
+	return tombstone
 }
 
 // retain adds the storing of a publication to the unit. The serial is the index's when the subscribers were matched.
@@ -262,13 +286,12 @@ func (st *RetainedStore) SendTo(ctx context.Context, unit *qmgr.Unit, s *Subscri
 
 // RetractHere adds the deletion of a topic's publication on this queue manager. Another's leaves a tombstone.
 func (st *RetainedStore) RetractHere(unit *qmgr.Unit, text string) {
-	var tombstone *Retained
-	switch r := st.OnTopic(text); {
+	r := st.OnTopic(text)
+	tombstone := st.tombstoneOf(r)
+	switch {
 	case r == nil && st.latestStamp(text) != 0: // There is a tombstone already.
 		return
-	case r != nil && r.Source.QMgr != st.qm.Name():
-		empty := message.Message{Publication: r.Message.Publication, Content: message.BinaryContent(nil)}
-		tombstone, _ = storedRetained{Source: r.Source, Encoded: append(empty.AppendHeader(nil), empty.Content...), Cleared: true}.decode()
+	case tombstone != nil:
 		st.table.Set(unit.Entry(), text, tombstone.storedRetained)
 	default:
 		st.table.Delete(unit.Entry(), text)
@@ -282,12 +305,20 @@ func (st *RetainedStore) RetractHere(unit *qmgr.Unit, text string) {
 
 // Retract adds the deletion of a topic's publication. Unless local is set, other queue managers delete it too.
 func (st *RetainedStore) Retract(ctx context.Context, unit *qmgr.Unit, text string, local bool) error {
-	if remote := st.remote.Load(); remote != nil && !local && !st.tree.Settings(text).localScope {
-		if err := (*remote).Retract(ctx, unit, text); err != nil {
+	if !local {
+		upTo := max(time.Now().UnixNano(), st.latestStamp(text)) // Its publisher's clock may be ahead.
+		if err := st.retractElsewhere(ctx, unit, text, upTo); err != nil {
 			return err
 		}
 	}
 	st.RetractHere(unit, text)
+	return nil
+}
+
+func (st *RetainedStore) retractElsewhere(ctx context.Context, unit *qmgr.Unit, text string, upTo int64) error {
+	if remote := st.remote.Load(); remote != nil && !st.tree.Settings(text).localScope {
+		return (*remote).Retract(ctx, unit, text, upTo)
+	}
 	return nil
 }
 
@@ -321,4 +352,27 @@ func (st *RetainedStore) Clear(ctx context.Context, pattern topic.Pattern, local
 		return 0, reason.Errorf(reason.NoRetainedMessage, "no publication is retained on %s", object.Quote(pattern.Text))
 	}
 	return retainedHere, unit.Commit()
+}
+
+// ClearOne deletes the publication that has the stored id, here and on the other queue managers. A later one stays.
+func (st *RetainedStore) ClearOne(ctx context.Context, text, storedID string) error {
+	if err := auth.From(ctx).CheckTopic(auth.Publish|auth.Clear, text); err != nil {
+		return err
+	}
+	r := st.OnTopic(text)
+	switch {
+	case r == nil || r.expired():
+		return reason.Errorf(reason.NoRetainedMessage, "no publication is retained on %s: it has been cleared already, or has expired", object.Quote(text))
+	case r.StoredID() != storedID:
+		return reason.Errorf(reason.NoRetainedMessage, "another publication has replaced that one on %s, and was not cleared: read it first", object.Quote(text))
+	}
+	unit := st.qm.BeginUnlimited()
+	defer unit.Backout()
+	if !r.Message.Publication.Local {
+		if err := st.retractElsewhere(ctx, unit, text, r.Source.Stamp); err != nil {
+			return err
+		}
+	}
+	st.deleteUnlessReplaced(unit, r, st.tombstoneOf(r))
+	return unit.Commit()
 }

@@ -26,7 +26,7 @@ type TopicStatus struct {
 	Topic       string
 	Object      string // The topic object with exactly this topic string, if any.
 	Settings    *Settings
-	Retained    bool
+	Retained    *Retained // Nil if there is none.
 	Subscribers []*Subscription
 	Publishers  []Publisher
 }
@@ -77,7 +77,10 @@ func (e *Engine) Topics(pattern topic.Pattern) []TopicStatus {
 		r, settings := e.Retained.OnTopic(text), e.Tree.Settings(text)
 		subscribers, _ := e.Index.match(nil, text)
 		subscribers = slices.DeleteFunc(subscribers, settings.blocks)
-		found[i] = TopicStatus{Topic: text, Settings: settings, Retained: r != nil && !r.expired(), Subscribers: subscribers, Publishers: publishers[text]}
+		found[i] = TopicStatus{Topic: text, Settings: settings, Subscribers: subscribers, Publishers: publishers[text]}
+		if r != nil && !r.expired() {
+			found[i].Retained = r
+		}
 		if settings.Root == text {
 			found[i].Object = settings.Definition.Name()
 		}

@@ -55,6 +55,15 @@ func (s *Settings) blocks(sub *Subscription) bool {
 	return !topic.Within(sub.prefix, s.wildcardBarrier)
 }
 
+// Blocks is blocks for a pattern that another queue manager wants.
+func (s *Settings) Blocks(pattern topic.Pattern) bool {
+	prefix, _ := pattern.Fixed()
+	return !topic.Within(prefix, s.wildcardBarrier)
+}
+
+// IsGlobal reports whether PUBSCOPE lets the topic's publications go to other queue managers.
+func (s *Settings) IsGlobal() bool { return !s.localScope }
+
 // resolvedTree is the settings that follow from one set of definitions. It is immutable.
 type resolvedTree struct {
 	byString map[string]*Settings

@@ -36,7 +36,7 @@ func (u *Unit) checkNoEventQueue(name string) error {
 
 func (u *Unit) publish(ctx context.Context, to *destination, m *message.Message) error {
 	if u.inFanout {
-		return errRepublished
+		return ErrRepublished
 	}
 	published := *m
 	published.Transmission, published.DeadLetter, published.Drawn, published.Addressing = nil, nil, nil, message.AddressingUnknown
@@ -44,7 +44,8 @@ func (u *Unit) publish(ctx context.Context, to *destination, m *message.Message)
 	return (*u.manager.publisher.Load()).Publish(ctx, u, to.Topic, &published)
 }
 
-var errRepublished = reason.Errorf(reason.OptionNotValidForType, "a copy of a publication cannot be published again: name a queue, not an alias of a topic")
+// ErrRepublished refuses a subscriber's copy whose queue is an alias of a topic.
+var ErrRepublished = reason.Errorf(reason.OptionNotValidForType, "a copy of a publication cannot be published again: name a queue, not an alias of a topic")
 
 // FanoutTarget is an address that gets copies of many publications. It caches its route, and stays bound to one channel, which
 // keeps the copies in order. It is safe for concurrent use.

@@ -127,6 +127,8 @@ var operations = map[string]struct {
 		return errorOf(s.Subscribe(pubsub.Request{Pattern: topic.Pattern{Text: "t"}}))
 	}},
 	"Retained":         {true, func(s *Session) error { return errorOf(s.Retained(topic.Pattern{Text: "t/#"})) }},
+	"ClearOneRetained": {true, func(s *Session) error { return s.ClearOneRetained("t", "id") }},
+	"Watch":            {true, func(s *Session) error { _, err := s.Watch(topic.Pattern{Text: "t"}, "", ""); return err }},
 	"ClearRetained":    {true, func(s *Session) error { return s.ClearRetained(topic.Pattern{Text: "t"}, true) }},
 	"LeaseExclusive":   {true, func(s *Session) error { return errorOf(s.LeaseExclusive("Q", queue.Selection{}, time.Hour)) }},
 	"LeaseTemporary":   {false, func(s *Session) error { return errorOf(s.LeaseTemporary(DynamicQueue{}, time.Hour)) }},

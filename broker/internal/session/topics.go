@@ -6,6 +6,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/auth"
 	"github.com/ferrymq/ferry/broker/internal/pubsub"
 	"github.com/ferrymq/ferry/broker/internal/qmgr"
+	"github.com/ferrymq/ferry/broker/internal/qmgr/route"
 	"github.com/ferrymq/ferry/internal/mq/topic"
 )
 
@@ -98,4 +99,32 @@ func (s *Session) ClearRetained(pattern topic.Pattern, local bool) error {
 	}
 	_, err = s.manager.config.Topics.Retained.Clear(s.ctx, pattern, local)
 	return err
+}
+
+// ClearOneRetained deletes a topic's retained publication, if that is still the one with the stored id.
+func (s *Session) ClearOneRetained(text, storedID string) error {
+	to, err := s.addressUnderRoot(route.Address{Topic: text})
+	if err := cmp.Or(s.Err(), err); err != nil {
+		return err
+	}
+	return s.manager.config.Topics.Retained.ClearOne(s.ctx, to.Topic, storedID)
+}
+
+// Watch returns the latest publications after the cursor. It skips those that are too long for the session's channel.
+func (s *Session) Watch(pattern topic.Pattern, selector, cursor string) (pubsub.Watched, error) {
+	pattern, err := s.underRoot(pattern)
+	if err := cmp.Or(s.Err(), err); err != nil {
+		return pubsub.Watched{}, err
+	}
+	watched, err := s.manager.config.Topics.Watches.Read(s.ctx, pattern, selector, cursor)
+	all := watched.Messages
+	watched.Messages = nil
+	for _, m := range all {
+		if s.checkLength(m) != nil {
+			watched.Skipped++
+			continue
+		}
+		watched.Messages = append(watched.Messages, s.withoutRoot(m))
+	}
+	return watched, err
 }

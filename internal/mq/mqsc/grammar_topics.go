@@ -30,7 +30,7 @@ func topicRules() []*rule {
 		{verb: "DISPLAY", objectType: "SUB", name: anyText, types: subs, options: append(ofKind, wordOption("DISTYPE", "RESOLVED")),
 			shows: strings.Fields("SUB SUBID SUBTYPE DURABLE CRDATE CRTIME" + dates), groups: []string{"SUMMARY"}, notRecorded: []string{"SELTYPE"}},
 		{verb: "DISPLAY", objectType: "SBSTATUS", name: anyText, options: ofKind,
-			shows:       strings.Fields("SUB SUBID SUBTYPE DURABLE NUMMSGS LMSGDATE LMSGTIME TOPICSTR HANDLES CURDEPTH SUBUSER"),
+			shows:       strings.Fields("SUB SUBID SUBTYPE DURABLE NUMMSGS LMSGDATE LMSGTIME TOPICSTR HANDLES CURDEPTH IPPROCS XMITQ XQMSGSA HELDBACK LASTERR SUBUSER"),
 			notRecorded: strings.Fields("ACTCONN MCASTREL RESMDATE RESMTIME")},
 
 		{verb: "DISPLAY", objectType: "PUBSUB", name: noName, options: []option{wordOption("TYPE", "ALL LOCAL PARENT CHILD MULTICAST")},

@@ -67,7 +67,7 @@ pa    GET /v1/queues/{queue}/messages, POST /v1/queues/{queue}/messages, POST /v
 pa    GET /v1/queues/{queue}/messages/{stored_id}, GET /v1/queues/{queue}/messages/{stored_id}/raw, DELETE /v1/queues/{queue}/messages/{stored_id}
 pa    POST /v1/queues/{queue}/get, POST /v1/queues/{queue}/get/raw, POST /v1/queues/{queue}/dynamic, POST /v1/queues/{queue}/exclusive
 pa    GET /v1/queues/{queue}/save, POST /v1/queues/{queue}/load, POST /v1/queues/{queue}/move
-pa    POST /v1/publish, POST /v1/publish/raw, POST /v1/subscribe, POST /v1/subscriptions, GET /v1/retained, DELETE /v1/retained
+pa    POST /v1/publish, POST /v1/publish/raw, POST /v1/subscribe, POST /v1/subscriptions, GET /v1/retained, DELETE /v1/retained, POST /v1/watch
 pa    PUT /v1/subscriptions/{name}, DELETE /v1/subscriptions/{name}, POST /ibmmq/rest/v3/messaging/qmgr/{qmgr}/topic/{topic...}
 pa    POST /ibmmq/rest/v3/messaging/qmgr/{qmgr}/queue/{queue}/message, GET /ibmmq/rest/v3/messaging/qmgr/{qmgr}/queue/{queue}/message
 pa    DELETE /ibmmq/rest/v3/messaging/qmgr/{qmgr}/queue/{queue}/message, GET /ibmmq/rest/v3/messaging/qmgr/{qmgr}/queue/{queue}/messagelist

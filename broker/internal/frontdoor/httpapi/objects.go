@@ -44,9 +44,9 @@ const withRecords = "authority_records"
 var kinds = []kind{
 	{"queues", "queue", object.QLocal, "QUEUE", jsonOf[client.Queue](), viewQueues, "type system order", "force", "purge " + withRecords},
 	{"channels", "channel", object.Channel, "CHANNEL", jsonOf[client.Channel](), viewChannels, "", "", ""},
-	{"subscriptions", "name", object.Sub, "SUB", jsonOf[client.Subscription](), viewSubscriptions, "", "", ""},
+	{"subscriptions", "name", object.Sub, "SUB", jsonOf[client.Subscription](), viewSubscriptions, "about", "", ""},
 	{"client-channels", "name", object.ClientChannel, "CHANNEL", jsonOf[client.Object](), viewDefined, "", "", ""},
-	{"topic-objects", "name", object.Topic, "TOPIC", jsonOf[client.Object](), viewDefined, "", "", withRecords},
+	{"topic-objects", "name", object.Topic, "TOPIC", jsonOf[client.Object](), viewTopicObjects, "about", "", withRecords},
 	{"processes", "name", object.Process, "PROCESS", jsonOf[client.Object](), viewDefined, "", "", withRecords},
 	{"namelists", "name", object.Namelist, "NAMELIST", jsonOf[client.Object](), viewDefined, "", "", withRecords},
 	{"comminfos", "name", object.CommInfo, "COMMINFO", jsonOf[client.Object](), viewDefined, "", "", withRecords},

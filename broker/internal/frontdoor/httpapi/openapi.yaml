@@ -622,6 +622,23 @@ paths:
       responses:
         "200": {description: The stream., content: {application/x-ndjson: {}, application/octet-stream: {schema: {$ref: "#/components/schemas/Bytes"}}}}
         default: {$ref: "#/components/responses/ErrorAnswer"}
+  /v1/watch:
+    post:
+      operationId: watch
+      summary: Read the latest publications, without a subscription
+      description: >
+        The first request starts a watch, which ends when it has not been read for 90 s. A watch keeps the latest 200 publications,
+        within 8 MiB, and never holds up a publisher. The answer comes at once, and a request can be repeated.
+      parameters:
+        - $ref: "#/components/parameters/topic_string"
+        - $ref: "#/components/parameters/by_char"
+        - $ref: "#/components/parameters/selector"
+        - {name: cursor, in: query, description: "That of the last answer. Without it, the watch is read from now on.", schema: {type: string}}
+        - $ref: "#/components/parameters/csrf"
+        - $ref: "#/components/parameters/relay"
+      responses:
+        "200": {description: What was published after the cursor., content: {application/json: {schema: {$ref: "#/components/schemas/Watched"}}}}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/retained:
     get:
       operationId: listRetained
@@ -631,6 +648,7 @@ paths:
         - $ref: "#/components/parameters/by_char"
         - {name: max, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
         - {name: cursor, in: query, description: "Continue after an earlier page.", schema: {type: string}}
+        - $ref: "#/components/parameters/relay"
       responses:
         "200":
           description: A page, in order of topic.
@@ -643,6 +661,7 @@ paths:
         - $ref: "#/components/parameters/topic_string"
         - $ref: "#/components/parameters/by_char"
         - $ref: "#/components/parameters/local"
+        - {name: stored_id, in: query, description: "Delete only the publication that was read with this id, and none that has replaced it.", schema: {type: string}}
         - $ref: "#/components/parameters/csrf"
         - $ref: "#/components/parameters/relay"
       responses:
@@ -1367,7 +1386,19 @@ paths:
     get:
       operationId: listSubscriptions
       summary: List subscriptions
-      parameters: *list
+      parameters: &listAbout
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/search"
+        - $ref: "#/components/parameters/where"
+        - $ref: "#/components/parameters/sort"
+        - $ref: "#/components/parameters/fields"
+        - $ref: "#/components/parameters/page_size"
+        - $ref: "#/components/parameters/page_cursor"
+        - $ref: "#/components/parameters/relay"
+        - name: about
+          in: query
+          description: "Only those that apply to this topic or pattern of topics, or that have this text in their names or topic strings."
+          schema: {type: string}
       responses:
         "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/SubscriptionList"}}}}
         default: {$ref: "#/components/responses/ErrorAnswer"}
@@ -1417,7 +1448,7 @@ paths:
     get:
       operationId: listProxySubscriptions
       summary: List other queue managers' subscriptions
-      parameters: *list
+      parameters: *listAbout
       responses:
         "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/ProxySubscriptionList"}}}}
         default: {$ref: "#/components/responses/ErrorAnswer"}
@@ -1456,7 +1487,7 @@ paths:
     get:
       operationId: listTopicObjects
       summary: List topic objects
-      parameters: *list
+      parameters: *listAbout
       responses:
         "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/TopicObjectList"}}}}
         default: {$ref: "#/components/responses/ErrorAnswer"}
@@ -2362,8 +2393,10 @@ components:
         shared: {type: boolean}
         queue: {type: string}
         qmgr: {type: string}
-        depth: {type: integer}
-        consumers: {type: integer}
+        depth: {type: integer, description: "That of the queue to which it delivers or, if that is not here, the messages that wait to go there."}
+        consumers: {type: integer, description: "Those on this queue manager, whether they have opened the subscription or its queue."}
+        delivery: {$ref: "#/components/schemas/SubscriptionDelivery"}
+        match: {type: string, description: "Why the option about has found it: publication, pattern, name or topic."}
         messages: {type: integer}
         expires_at: {type: string, format: date-time}
         lease: {type: string}
@@ -2376,6 +2409,26 @@ components:
         in_file: {type: boolean, description: "The configuration file defines it, or sets some of its attributes."}
         etag: {type: string, description: "The tag for If-Match. It is ignored in a request."}
         altered: {$ref: "#/components/schemas/Time"}
+    SubscriptionDelivery:
+      type: object
+      description: Where a subscription's publications go, after any aliases and remote queue definitions.
+      x-always: [type, queue, in_transit, held_back]
+      properties:
+        type: {type: string, description: "LOCAL, CLUSTER for a queue with an instance here and others elsewhere, REMOTE, or NONE."}
+        queue: {type: string}
+        qmgr: {type: string}
+        in_transit: {type: integer, description: "All messages on the transmission queues that lead there."}
+        transmission_queue: {type: string, description: "The deepest of those queues."}
+        held_back: {type: integer, description: "The subscription's publications that are on waiting queues."}
+        problem: {type: string, description: "Why the type is NONE."}
+    Watched:
+      type: object
+      required: [messages, skipped, interrupted, cursor]
+      properties:
+        messages: {type: array, items: {$ref: "#/components/schemas/Message"}}
+        skipped: {type: integer, description: "The publications that the watch had no room for."}
+        interrupted: {type: boolean, description: "The watch had ended and has begun again, so an unknown number of publications are missing."}
+        cursor: {type: string}
     Topic:
       type: object
       required: [topic]
@@ -2385,6 +2438,8 @@ components:
         object: {type: string}
         cluster: {type: string}
         retained: {type: boolean}
+        retained_at: {$ref: "#/components/schemas/Time"}
+        retained_bytes: {type: integer}
         subscriptions: {type: integer}
         publishers: {type: integer}
     Properties: {type: object, additionalProperties: {$ref: "#/components/schemas/Property"}}
@@ -2748,6 +2803,7 @@ components:
         name: {type: string, description: "MQSC's SUB."}
         topic: {type: string, description: "MQSC's TOPICSTR."}
         qmgr: {type: string, description: "MQSC's DESTQMGR."}
+        match: {type: string, description: "Why the option about has found it: publication, pattern, name or topic."}
     TopicSettings:
       type: object
       required: [topic]

@@ -151,7 +151,7 @@ func TestOpenAPIHasEveryField(t *testing.T) {
 		client.Balancing{}, client.Applications{}, client.Application{}, client.ApplicationMember{}, client.ApplicationConnection{},
 		client.BranchStatus{}, client.DatabaseBranch{}, client.Decision{}, client.DatabaseStatus{}, client.Transactions{},
 		client.Object{}, client.Attribute{}, client.RunStatus{}, client.QMgrStatus{}, client.Connection{}, client.ConnectionHandle{}, client.QueueHandle{}, client.ProxySubscription{},
-		client.TopicSettings{}, client.TopicSubscriber{}, client.TopicPublisher{}, client.PubSubRelation{}, client.ClusterTopic{},
+		client.SubscriptionDelivery{}, client.Watched{}, client.TopicSettings{}, client.TopicSubscriber{}, client.TopicPublisher{}, client.PubSubRelation{}, client.ClusterTopic{},
 		client.AuthorityRecord{}, client.EffectiveRights{}, client.ChannelAuthRecord{}, client.ChannelCheck{}, client.QueueStatistics{},
 		client.SharedDefinition{}, client.SharedStatus{}, client.Membership{}, client.Event{}, client.EventPage{},
 		client.History{}, client.Interval{}, client.Series{},

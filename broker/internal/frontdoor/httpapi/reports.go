@@ -27,9 +27,6 @@ func reportRoutes(c *Config) []web.Route {
 		reportRoute(c, "/v1/handles", "handles", "QSTATUS", "TYPE", "HANDLE", func(h *client.QueueHandle) []string {
 			return []string{h.Queue, h.Connection, strconv.FormatBool(h.Input), strconv.FormatBool(h.Output)}
 		}),
-		reportRoute(c, "/v1/proxy-subscriptions", "proxy_subscriptions", "SUB", "SUBTYPE", "PROXY", func(p *client.ProxySubscription) []string {
-			return []string{p.Name}
-		}),
 		reportRoute(c, "/v1/topics/settings", "topics", "TPSTATUS", "TYPE", "TOPIC", func(t *client.TopicSettings) []string { return []string{t.Topic} }),
 		reportRoute(c, "/v1/topics/subscribers", "subscribers", "TPSTATUS", "TYPE", "SUB", func(s *client.TopicSubscriber) []string {
 			return []string{s.Topic, s.ID}

@@ -104,8 +104,10 @@ func routes(c Config) []web.Route {
 		web.Post("/v1/subscribe", "max hold "+subscribing, web.Messaging, web.Users, streamPublications),
 		web.Post("/v1/subscriptions", "timeout "+subscribing, web.Messaging, web.Users, subscriptions.subscribe),
 		listRoute("/v1/topics", "topics", "topic by_char", mayDisplayQMgr, listing.NewSchema[client.Topic](), subscriptions.listTopics),
-		web.Get("/v1/retained", "topic by_char max cursor", web.Messaging, web.Users, listRetained),
-		web.Delete("/v1/retained", "topic by_char local", web.Relayed|web.Audited|web.Messaging, web.Users, deleteRetained),
+		listRoute("/v1/proxy-subscriptions", "proxy_subscriptions", "about", mayDisplayQMgr, listing.NewSchema[client.ProxySubscription](), subscriptions.listProxies),
+		web.Post("/v1/watch", "topic by_char selector cursor", web.Relayed|web.Messaging, web.Users, watchTopic),
+		web.Get("/v1/retained", "topic by_char max cursor", web.Relayed|web.Messaging, web.Users, listRetained),
+		web.Delete("/v1/retained", "topic by_char local stored_id", web.Relayed|web.Audited|web.Messaging, web.Users, deleteRetained),
 
 		web.Get("/v1/dead-letters", "max cursor "+selection, web.Relayed, web.Users, deadLetters.list),
 		web.Get("/v1/dead-letters/counts", "queue "+headerCriteria, web.Relayed, web.Users, deadLetters.count),

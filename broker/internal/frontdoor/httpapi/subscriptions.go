@@ -20,20 +20,28 @@ import (
 // subscriptionHandlers make subscriptions for applications, and list their topics.
 type subscriptionHandlers struct{ *Config }
 
-func (h subscriptionHandlers) describe(sub *pubsub.Subscription) client.Subscription {
+// describeSubscription names the queues behind the subscription's own only to a caller who may run DISPLAY SBSTATUS.
+func describeSubscription(x *web.Exchange, sub *pubsub.Subscription, d pubsub.Delivery) client.Subscription {
 	count, last := sub.Messages()
 	described := client.Subscription{
 		Name: sub.Name(), Topic: sub.Pattern.Text, ByChar: sub.Pattern.ByChar, Selector: object.Selector.Of(sub.Definition),
 		Durable: sub.Durable, Shared: sub.Shared, Queue: sub.Destination().Queue, QMgr: sub.Destination().QMgr,
-		Consumers: sub.Handles(), Messages: count, ExpiresAt: sub.Expires().UTC(),
+		Depth: d.Status.Depth, Consumers: d.Consumers, Messages: count, ExpiresAt: sub.Expires().UTC(),
 		ID: strings.ToUpper(sub.ID().String()), Type: "ADMIN", Created: sub.Created.UTC(), LastMessage: last.UTC(),
 	}
 	if sub.API {
 		described.Type = "API"
 	}
-	if described.QMgr == "" || described.QMgr == h.QMgr.Name() {
-		status, _ := h.QMgr.QueueStatus(described.Queue)
-		described.Depth = status.Depth
+	if !d.IsHere() {
+		described.Depth = d.InTransit + d.HeldBack
+	}
+	if p := x.Principal(); sub.Managed() || p.CanDisplayAll() || p.Has(auth.Display, auth.QMgr, "") {
+		described.Delivery = &client.SubscriptionDelivery{
+			Type: string(d.Type), Queue: d.To.Queue, QMgr: d.To.QMgr, TransmissionQueue: d.TransmissionQueue, InTransit: d.InTransit, HeldBack: d.HeldBack,
+		}
+		if d.Problem != nil {
+			described.Delivery.Problem = d.Problem.Error()
+		}
 	}
 	return described
 }
@@ -67,24 +75,42 @@ func (h subscriptionHandlers) subscribe(x *web.Exchange) error {
 	if err != nil {
 		return err
 	}
-	described := h.describe(sub.Subscription)
+	var lease string
 	if sub.Durable {
 		sub.Close()
-		described.Consumers--
-	} else if described.Lease, err = sub.Lease(timeout); err != nil {
+	} else if lease, err = sub.Lease(timeout); err != nil {
 		return err
 	}
+	described := describeSubscription(x, sub.Subscription, h.Topics.Engine.Survey(x.Context())(sub.Subscription))
+	described.Lease = lease
 	return x.ReplyOK(described)
 }
 
 // subscriptionView has the subscriptions, durable or not. Their SYSTEM default object can be read and changed, and is not listed.
-type subscriptionView struct{ defined }
+type subscriptionView struct {
+	defined
+	deliveryOf func(*pubsub.Subscription) pubsub.Delivery
+	search     *topicSearch
+	matches    map[string]string // By name, why the search has found each.
+}
 
-func viewSubscriptions(d defined) (view, error) { return subscriptionView{d}, nil }
+func viewSubscriptions(d defined) (view, error) {
+	search, err := topicSearchOf(d.x.Query, d.Topics.Engine.Tree)
+	return subscriptionView{d, d.Topics.Engine.Survey(d.x.Context()), search, map[string]string{}}, err
+}
 
 func (v subscriptionView) all() (defs []object.Definition) {
+	var reached map[*pubsub.Subscription]bool
+	if v.search != nil && v.search.topic != "" {
+		reached = v.Topics.Engine.Reached(v.search.topic)
+	}
 	for _, sub := range v.Topics.Engine.Index.All() {
-		defs = append(defs, sub.Definition)
+		if v.search != nil {
+			v.matches[sub.Name()] = v.search.match(sub.Name(), sub.Pattern, reached[sub])
+		}
+		if v.search == nil || v.matches[sub.Name()] != "" {
+			defs = append(defs, sub.Definition)
+		}
 	}
 	return defs
 }
@@ -102,7 +128,9 @@ func (v subscriptionView) find(name string) (object.Definition, error) {
 
 func (v subscriptionView) describe(def object.Definition) listing.Row {
 	if sub := v.Topics.Engine.Index.ByName(def.Name()); sub != nil {
-		return rowOf(def, new(subscriptionHandlers{v.Config}.describe(sub)))
+		described := describeSubscription(v.x, sub, v.deliveryOf(sub))
+		described.Match = v.matches[def.Name()]
+		return rowOf(def, &described)
 	}
 	return rowOf(def, &client.Subscription{Name: def.Name()})
 }

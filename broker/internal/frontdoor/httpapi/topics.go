@@ -43,7 +43,10 @@ func (h subscriptionHandlers) listTopics(x *web.Exchange) (rowSource, error) {
 	}
 	var topics []client.Topic
 	for _, status := range h.Topics.Engine.Topics(pattern) {
-		t := client.Topic{Topic: status.Topic, Object: status.Object, Retained: status.Retained, Subscriptions: len(status.Subscribers), Publishers: len(status.Publishers)}
+		t := client.Topic{Topic: status.Topic, Object: status.Object, Subscriptions: len(status.Subscribers), Publishers: len(status.Publishers)}
+		if r := status.Retained; r != nil {
+			t.Retained, t.RetainedAt, t.RetainedBytes = true, jsonTime(r.Message.PutTime), r.Message.Content.Length()
+		}
 		if c := status.Settings.Clustered; c != nil {
 			t.Cluster = c.Cluster()
 		}
@@ -68,11 +71,14 @@ func listRetained(x *web.Exchange) error {
 	if err := rest.ReservePage(x, want); err != nil {
 		return err
 	}
-	answer := messagesJSON{Messages: []messageJSON{}, Cursor: x.Query.Text("cursor")}
+	answer := struct {
+		Messages []messageJSON `json:"messages"`
+		Cursor   string        `json:"cursor"`
+	}{[]messageJSON{}, x.Query.Text("cursor")}
 	for _, r := range retained {
 		if r.Topic() > answer.Cursor && len(answer.Messages) < want.Max && want.MaxBytes > 0 {
 			described := toJSON(r.Message)
-			described.Retained = true
+			described.Retained, described.StoredID = true, r.StoredID()
 			answer.Messages = append(answer.Messages, described)
 			answer.Cursor = r.Topic()
 			want.MaxBytes -= len(r.Message.Content)
@@ -87,5 +93,12 @@ func deleteRetained(x *web.Exchange) error {
 	if err != nil {
 		return err
 	}
-	return x.ReplyDone(x.Session.ClearRetained(pattern, local))
+	if !x.Query.Has("stored_id") {
+		return x.ReplyDone(x.Session.ClearRetained(pattern, local))
+	}
+	text, exact := pattern.Fixed()
+	if !exact || local {
+		return web.BadRequest("a stored id names one topic's publication, wherever it has been sent: give no wildcard, and leave out local")
+	}
+	return x.ReplyDone(x.Session.ClearOneRetained(text, x.Query.Text("stored_id")))
 }

@@ -66,6 +66,9 @@ func (s *Schema) Parse(o Options) (q Query, err error) {
 	return q, err
 }
 
+// Finder returns the test that the option search applies to a name.
+func Finder(text string) func(name string) bool { return parseSearch(text).finds }
+
 func splitList(text string) []string {
 	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' })
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/cluster"
 	"github.com/ferrymq/ferry/broker/internal/pubsub"
@@ -160,12 +159,8 @@ func (f *forwarder) catchUp(ctx context.Context, unit *qmgr.Unit, all []*pubsub.
 }
 
 // Retract tells every partner that could have a topic's retained publication to delete it.
-func (f *forwarder) Retract(ctx context.Context, unit *qmgr.Unit, topicString string) error {
-	source := pubsub.Source{QMgr: f.QMgr.Name(), Stamp: time.Now().UnixNano()}
-	if r := f.Engine.Retained.OnTopic(topicString); r != nil {
-		source.Stamp = max(source.Stamp, r.Source.Stamp) // Its publisher's clock may be ahead.
-	}
-	return f.forwardRetraction(ctx, unit, topicString, header{Source: source}, false)
+func (f *forwarder) Retract(ctx context.Context, unit *qmgr.Unit, topicString string, upTo int64) error {
+	return f.forwardRetraction(ctx, unit, topicString, header{Source: pubsub.Source{QMgr: f.QMgr.Name(), Stamp: upTo}}, false)
 }
 
 // forwardRetraction follows the routing rules but ignores interests, since the queue manager that made the publication

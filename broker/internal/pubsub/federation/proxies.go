@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -143,6 +144,28 @@ func (t *ProxyTable) snapshot() map[partnerID][]interest {
 type Proxy struct {
 	QMgr, Cluster string
 	Pattern       topic.Pattern
+}
+
+// Name is the one that DISPLAY SUB shows.
+func (p Proxy) Name() string {
+	return strings.Join(strings.Fields("SYSTEM.PROXY."+p.QMgr+" "+p.Cluster), " ") + " " + p.Pattern.Text
+}
+
+// ProxiesReached returns the proxy subscriptions for which a publication that is made here on the topic would be sent on.
+func (f *Federation) ProxiesReached(text string) map[Proxy]bool {
+	reached, settings := make(map[Proxy]bool), f.Engine.Tree.Settings(text)
+	if text == "" || !settings.IsGlobal() {
+		return reached
+	}
+	hops := f.Views.current().nextHops(f.QMgr.Name(), header{}, settings.Clustered)
+	for to, interests := range f.Proxies.snapshot() {
+		for _, i := range interests {
+			if hops.include(to, i.Relayed) && !settings.Blocks(i.Pattern) && i.Matcher()(text) {
+				reached[Proxy{to.QMgr, to.Cluster, i.Pattern}] = true
+			}
+		}
+	}
+	return reached
 }
 
 func (t *ProxyTable) All() (all []Proxy) {

@@ -73,6 +73,8 @@ type Request struct {
 	GroupBinding string
 	// DryRun asks only whether there is a route, and does not advance the round robin.
 	DryRun bool
+	// Candidates, unless nil, is given the queue instances or members among which the workload algorithm chooses, if it does.
+	Candidates *[]Candidate
 	// Explain, unless nil, is filled in. The request is then a dry run that goes as the next put would.
 	Explain *Explanation
 	// FromCluster says that another member has chosen this one, which therefore prefers its own queue instance.

@@ -16,6 +16,9 @@ import (
 // choose picks the candidate that the message is bound to or, failing that, the one that the workload algorithm gives.
 func (r *resolution) choose(key balancerKey, candidates []Candidate) (*Candidate, error) {
 	r.route.Clustered = true
+	if r.request.Candidates != nil {
+		*r.request.Candidates = candidates
+	}
 	move := r.request.Move
 	if r.ignoresInhibits() && move == (Move{}) {
 		return &candidates[0], nil
