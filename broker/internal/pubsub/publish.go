@@ -254,7 +254,7 @@ func (d *Dispatcher) handleRefusal(ctx context.Context, fanout *qmgr.Fanout, s *
 	case required || persistent && d.isConfined(s, m):
 		return s.blocked.Errorf("subscription %s must get the publication and cannot, so no subscriber gets it: %v", object.Quote(s.Name()), cause)
 	case (persistent || s.Durable) && object.TopicUseDLQ.Of(p.Settings.Definition) == "YES":
-		if fanout.Unit().DeadLetter(ctx, qmgr.Undeliverable{Message: m, To: s.Destination(), Cause: cause, By: "a subscription"}) == nil {
+		if fanout.Unit().DeadLetter(ctx, qmgr.Undeliverable{Message: m, To: s.Destination(), Cause: cause, By: "subscription " + s.Name()}) == nil {
 			return nil
 		}
 	}

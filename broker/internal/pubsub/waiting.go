@@ -91,7 +91,7 @@ func (w *WaitingCopies) deliverer(key waiting.Key, clusters waiting.Withdrawals)
 				return nil
 			}
 		}
-		return unit.DeadLetter(ctx, qmgr.Undeliverable{Message: m, To: target.Address, Cause: err, By: "a subscription"})
+		return unit.DeadLetter(ctx, qmgr.Undeliverable{Message: m, To: target.Address, Cause: err, By: "subscription " + name})
 	}
 }
 
