@@ -1,4 +1,11 @@
-import { heading } from "../../ui/elements.js";
+import { definitionPage } from "./definition.js";
+import { listsPage } from "./lists.js";
+import { topicPage } from "./topic.js";
 
 /** @type {import("../../ui/page.js").Page} */
-export const topicsPage = () => () => heading("topics");
+export function topicsPage(context) {
+  const [kind, name] = context.names;
+  if (name && kind === "topic") return topicPage(context, name);
+  if (name && (kind === "subscriptions" || kind === "topic-objects")) return definitionPage(context, kind, name);
+  return listsPage(context);
+}
