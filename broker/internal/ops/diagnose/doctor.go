@@ -231,11 +231,13 @@ func (x *examination) checkTopics() {
 				mqtext.Count(int(g.Lost), "datagram"), g.Address, g.CommInfo)
 		}
 	}
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel() // A queue that is here needs no answer from a cluster.
+	deliveryOf := x.Topics.Engine.Survey(ctx)
 	for _, s := range x.Topics.Engine.Index.All() {
-		to := s.Destination()
-		if status, isLocal := x.QMgr.QueueStatus(to.Queue); isLocal && s.Durable && to.QMgr == "" && status.FullAt != "" {
+		if d := deliveryOf(s); s.Durable && d.Status.FullAt != "" {
 			x.report("topics", s.Name(), "the queue of subscription %s, %s, is full, which stops persistent publications on its topics: get its messages, or delete the subscription",
-				object.Quote(s.Name()), to.Queue)
+				object.Quote(s.Name()), d.To.Queue)
 		}
 	}
 }
