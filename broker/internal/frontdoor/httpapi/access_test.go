@@ -47,6 +47,7 @@ func (n *node) callAs(user, method, target, body string) *httptest.ResponseRecor
 const admitted = `
 nrxpa GET /healthz, GET /readyz, GET /v1/instances, GET /v1/login/oidc, POST /v1/login/oidc, PUT /v1/login/oidc
 rxpa  GET /v1/openapi.yaml, GET /v1/login, DELETE /v1/login, GET /ibmmq/rest/v3/login, DELETE /ibmmq/rest/v3/login, GET /v1/queues
+rxpa  GET /v1/queue-totals
 rxpa  POST /v1/mqsc, POST /v1/mqsc/split, POST /ibmmq/rest/v3/admin/action/qmgr/{qmgr}/mqsc
 rxpa  POST /v1/units, POST /v1/units/{id}/commit, POST /v1/units/{id}/backout, POST /v1/units/{id}/extend
 rxpa  POST /v1/holds/{id}/ack, POST /v1/holds/{id}/release, POST /v1/holds/{id}/extend, POST /v1/leases/{id}/release, POST /v1/leases/{id}/extend
@@ -61,7 +62,7 @@ ra    GET /v1/subscriptions, GET /v1/subscriptions/{name}, GET /v1/topics, GET /
 ra    GET /v1/clusters/{cluster}/cache, GET /v1/clusters/{cluster}/members
 ra    GET /v1/clusters/{cluster}/balancing, GET /v1/applications, GET /v1/events, GET /v1/history, GET /v1/members
 a     PUT /v1/clusters/{cluster}/balancing
-ra    GET /v1/clusters/{cluster}/members/{member}/drain, GET /v1/clusters/{cluster}/members/{member}/ties
+ra    GET /v1/clusters/{cluster}/members/{member}/drain, GET /v1/clusters/{cluster}/members/{member}/ties, GET /v1/clusters/{cluster}/members/{member}/queues
 ra    GET /ibmmq/rest/v3/admin/qmgr, GET /ibmmq/rest/v3/admin/qmgr/{qmgr}, GET /ibmmq/rest/v3/admin/qmgr/{qmgr}/queue, GET /ibmmq/rest/v3/admin/qmgr/{qmgr}/queue/{queue}
 pa    GET /v1/queues/{queue}/messages, POST /v1/queues/{queue}/messages, POST /v1/queues/{queue}/messages/raw, POST /v1/queues/{queue}/resolve
 pa    GET /v1/queues/{queue}/messages/{stored_id}, GET /v1/queues/{queue}/messages/{stored_id}/raw, DELETE /v1/queues/{queue}/messages/{stored_id}

@@ -1041,6 +1041,18 @@ paths:
       responses:
         "200": {description: The answer., content: {application/json: {schema: {$ref: "#/components/schemas/Drain"}}}}
         default: {$ref: "#/components/responses/ErrorAnswer"}
+  /v1/clusters/{cluster}/members/{member}/queues:
+    parameters: [$ref: "#/components/parameters/cluster_name", $ref: "#/components/parameters/member_name"]
+    get:
+      operationId: showMemberQueues
+      summary: The queues that one member shares, as members ask each other for /v1/queue-totals
+      description: The member is named by its QMID. It gives its own figures. A full repository also lists another member's queues, without figures.
+      parameters:
+        - {name: known, in: query, description: "The digest of an earlier answer. If it is still right, the queues are left out.", schema: {type: string}}
+        - $ref: "#/components/parameters/relay"
+      responses:
+        "200": {description: The answer., content: {application/json: {schema: {$ref: "#/components/schemas/MemberQueues"}}}}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/clusters/{cluster}/members/{member}/ties:
     parameters: [$ref: "#/components/parameters/cluster_name", $ref: "#/components/parameters/member_name"]
     get:
@@ -1223,6 +1235,25 @@ paths:
         - {name: order, in: query, description: "With depth it is the same as sort=-depth.", schema: {type: string, enum: [name, depth]}}
       responses:
         "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/QueueList"}}}}
+        default: {$ref: "#/components/responses/ErrorAnswer"}
+  /v1/queue-totals:
+    get:
+      operationId: listQueueTotals
+      summary: List the queues here and in the clusters, with one row for all the instances of a cluster queue
+      description: The other members' figures come from a survey that all callers share for 1 to 4 seconds. Only a caller who may display the queue manager gets missed and incomplete.
+      parameters:
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/search"
+        - $ref: "#/components/parameters/where"
+        - $ref: "#/components/parameters/sort"
+        - $ref: "#/components/parameters/fields"
+        - $ref: "#/components/parameters/page_size"
+        - $ref: "#/components/parameters/page_cursor"
+        - $ref: "#/components/parameters/relay"
+        - {name: local, in: query, description: "Ask no other member, and count only what is here.", schema: {type: boolean}}
+        - {name: system, in: query, description: "Whether SYSTEM queues are listed even if they are empty.", schema: {type: boolean, default: true}}
+      responses:
+        "200": {description: A page of the list., content: {application/json: {schema: {$ref: "#/components/schemas/QueueTotalList"}}}}
         default: {$ref: "#/components/responses/ErrorAnswer"}
   /v1/queues/{queue}:
     parameters: [$ref: "#/components/parameters/queue_name"]
@@ -3344,6 +3375,71 @@ components:
         detail: {type: string}
         failed_moves: {type: integer}
         retry_at: {type: string, format: date-time}
+    QueueTotalList:
+      allOf:
+        - $ref: "#/components/schemas/ListPage"
+        - type: object
+          required: [queues]
+          properties:
+            queues: {type: array, items: {$ref: "#/components/schemas/QueueTotal"}}
+            missed: {$ref: "#/components/schemas/MissedHosts"}
+            incomplete: {type: array, items: {type: string}, description: "The clusters in which no full repository answered, so that members that are down may be missing."}
+    QueueTotal:
+      type: object
+      required: [name]
+      x-always: [name, type, hosts]
+      properties:
+        name: {type: string}
+        type: {$ref: "#/components/schemas/QueueType"}
+        status: {$ref: "#/components/schemas/QueueFigures"}
+        max_depth: {type: integer, description: "The sum over the local queues that were counted."}
+        hosts: {type: integer, description: "How many members share the name in a cluster."}
+        incomplete: {type: boolean, description: "Some member has, or may have, an instance that is not counted."}
+        attributes: {$ref: "#/components/schemas/Attributes"}
+        instances: {type: array, items: {$ref: "#/components/schemas/QueueInstance"}, description: "Only a cluster queue has them. They cannot be sorted or compared."}
+    QueueFigures:
+      type: object
+      x-always: [depth, oldest_age_seconds, consumers, producers, put_rate, get_rate]
+      properties:
+        depth: {type: integer}
+        oldest_age_seconds: {type: integer}
+        consumers: {type: integer}
+        producers: {type: integer}
+        put_rate: {type: number}
+        get_rate: {type: number}
+        full: {type: integer, description: "How many of the queues are at their MAXDEPTH or MAXFSIZE."}
+    QueueInstance:
+      type: object
+      x-always: [qmgr, type]
+      properties:
+        qmgr: {type: string}
+        type: {type: string, enum: [local, remote, alias, model, holding], description: "A holding queue has the messages that the member has drawn for its own consumers."}
+        clusters: {type: array, items: {type: string}, description: "There are none for a holding queue, or for a queue here that only has the same name."}
+        status: {$ref: "#/components/schemas/QueueFigures"}
+        max_depth: {type: integer}
+        put_inhibited: {type: boolean}
+        get_inhibited: {type: boolean}
+        suspended: {type: boolean}
+        draining: {type: boolean}
+        missed: {type: boolean, description: "The member has given no figures."}
+        down: {type: boolean}
+    MemberQueues:
+      type: object
+      required: [digest]
+      properties:
+        digest: {type: string}
+        queues: {type: array, items: {$ref: "#/components/schemas/MemberQueue"}}
+        figures: {type: object, additionalProperties: {$ref: "#/components/schemas/QueueFigures"}, description: "By name, for the local queues whose figures are not all zero."}
+        holding: {type: object, additionalProperties: {$ref: "#/components/schemas/QueueFigures"}, description: "By the cluster queue's name, for the holding queues that have messages."}
+    MemberQueue:
+      type: object
+      required: [name, type]
+      properties:
+        name: {type: string}
+        type: {$ref: "#/components/schemas/QueueType"}
+        max_depth: {type: integer}
+        put_inhibited: {type: boolean}
+        get_inhibited: {type: boolean}
     Ties:
       type: object
       properties:

@@ -145,6 +145,7 @@ func TestOpenAPIHasEveryField(t *testing.T) {
 		client.QMgr{}, client.Queue{}, client.QueueStatus{}, client.Channel{}, client.ChannelStatus{}, client.Status{},
 		client.QueueDepth{}, client.Depth{}, client.InstanceDepth{}, client.Cluster{}, client.Raft{}, client.Voter{}, client.Member{}, client.Receiver{},
 		client.ClusterQueue{}, client.CacheEntry{}, client.DeadLetterTally{}, client.DeadLetterCounts{}, client.DeadLetterGroup{}, client.Transfer{}, client.OpenQueue{},
+		client.QueueTotal{}, client.QueueFigures{}, client.QueueInstance{}, client.MemberQueues{}, client.MemberQueue{},
 		client.Route{}, client.Hop{}, client.Candidate{}, client.Trace{}, client.TraceEvent{}, client.Searched{}, client.TraceGap{},
 		client.Diagnosis{}, client.Finding{}, client.Drain{}, client.Blocker{}, client.Ties{}, client.Subscription{}, client.Topic{},
 		client.Credentials{}, client.Login{}, client.Reloaded{}, client.ReloadAttempt{}, client.Plan{}, client.Step{}, client.ValueChange{}, client.Configuration{}, client.Replication{}, client.Instance{}, client.InstanceList{}, client.InstanceSummary{},
@@ -200,7 +201,7 @@ func TestOpenAPIRequiresOnlyWhatEveryRowHas(t *testing.T) {
 		answer := item.Get.Responses.Status(http.StatusOK).Value.Content.Get("application/json").Schema.Value
 		for _, part := range append(openapi3.SchemaRefs{{Value: answer}}, answer.AllOf...) {
 			for name, rows := range part.Value.Properties {
-				if path != "/v1/applications" || name != "connections" { // These are beside the rows, and always whole.
+				if name != "missed" && (path != "/v1/applications" || name != "connections") { // These are beside the rows, and always whole.
 					check(path, rows.Value, 1)
 				}
 			}

@@ -146,7 +146,7 @@ func routes(c Config) []web.Route {
 		web.Post("/v1/clusters/{cluster}/members/{member}/force-remove", "keep_queues", web.Relayed, web.Admins, members.forceRemove),
 	}
 	return slices.Concat(c.standbyRoutes(manager.health, metricsHandler, c.QMgr.Name()), own,
-		objectRoutes(&c), actionRoutes(&c), reportRoutes(&c), authorityRoutes(&c), channelAuthRoutes(&c), clusterRoutes(&c), applicationRoutes(&c), sharedRoutes(&c),
+		objectRoutes(&c), totalRoutes(&c), actionRoutes(&c), reportRoutes(&c), authorityRoutes(&c), channelAuthRoutes(&c), clusterRoutes(&c), applicationRoutes(&c), sharedRoutes(&c),
 		ibmrest.Routes(c.QMgr, c.Admin, idTexts))
 }
 

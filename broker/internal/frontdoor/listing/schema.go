@@ -25,6 +25,7 @@ type field struct {
 	attribute string // If it is set, the row's definition has the value.
 	isValue   bool   // It can be compared, which an object cannot.
 	isTime    bool
+	isLate    bool // It is filled in only for the rows of the page, so it can be chosen and not compared.
 	isDecimal bool // It is compared in thousandths.
 }
 
@@ -34,7 +35,7 @@ const attributesField = "attributes"
 var (
 	// wordFields hold one of a few words, and so are compared in any letter case.
 	wordFields = strings.Fields("type state substate role liveness instance bind protocol support object_type user_source check_client unit_state unit_type")
-	// lateFields are filled in only for the rows of the page, so they can be chosen and not compared.
+	// lateFields are late in every row that has them. Any other late field has the tag listing:"late".
 	lateFields = []string{"etag", "warnings"}
 )
 
@@ -72,7 +73,8 @@ func (s *Schema) addFields(t reflect.Type, parent *field) (nested []addition) {
 		f := &field{path: append(slices.Clip(parent.path), name), index: append(slices.Clip(parent.index), i), isTime: inner == reflect.TypeFor[time.Time]()}
 		f.isDecimal = inner.Kind() == reflect.Float64
 		isObject := inner.Kind() == reflect.Struct && !f.isTime
-		f.isValue = !isObject && inner.Kind() != reflect.Map && inner.Kind() != reflect.Interface && !slices.Contains(lateFields, name)
+		f.isLate = parent.isLate || slices.Contains(lateFields, name) || t.Field(i).Tag.Get("listing") == "late"
+		f.isValue = !isObject && inner.Kind() != reflect.Map && inner.Kind() != reflect.Interface && !f.isLate
 		s.add(f, t.Field(i).Tag.Get("mqsc"))
 		if isObject {
 			nested = append(nested, func() []addition { return s.addFields(inner, f) })
