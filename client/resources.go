@@ -24,6 +24,7 @@ type Resources struct {
 	Members            List[Membership]
 	ProxySubscriptions List[ProxySubscription]
 	PubSub             List[PubSubRelation]
+	QueueTotals        List[QueueTotal]
 	Topics             List[Topic]
 	TopicSettings      List[TopicSettings]
 	TopicSubscribers   List[TopicSubscriber]
@@ -46,7 +47,8 @@ func (c *Client) Resources() Resources {
 		Attributes: listAt[Attribute](c, "/v1", "attributes"), Connections: listAt[Connection](c, "/v1", "connections"),
 		Handles: listAt[QueueHandle](c, "/v1", "handles"), Members: listAt[Membership](c, "/v1", "members"),
 		ProxySubscriptions: listAt[ProxySubscription](c, "/v1", "proxy-subscriptions"), PubSub: List[PubSubRelation]{c, "/v1/pubsub", "relations"},
-		Topics: listAt[Topic](c, "/v1", "topics"), TopicSettings: List[TopicSettings]{c, "/v1/topics/settings", "topics"},
+		QueueTotals: List[QueueTotal]{c, "/v1/queue-totals", "queues"},
+		Topics:      listAt[Topic](c, "/v1", "topics"), TopicSettings: List[TopicSettings]{c, "/v1/topics/settings", "topics"},
 		TopicSubscribers: listAt[TopicSubscriber](c, "/v1/topics", "subscribers"), TopicPublishers: listAt[TopicPublisher](c, "/v1/topics", "publishers"),
 	}
 }

@@ -1,5 +1,5 @@
-import { heading } from "../../ui/elements.js";
+import { queueList } from "./list.js";
 import { queuePage } from "./queue.js";
 
 /** @type {import("../../ui/page.js").Page} */
-export const queuesPage = (context) => (context.names.length > 0 ? queuePage(context) : () => heading("Queues"));
+export const queuesPage = (context) => (context.names.length > 0 ? queuePage : queueList)(context);
