@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
+	"github.com/ferrymq/ferry/broker/internal/cluster/through"
 	"github.com/ferrymq/ferry/broker/internal/deadletter"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/rest"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
@@ -108,24 +109,32 @@ func (h deadLetterHandlers) list(x *web.Exchange) error {
 	if err != nil {
 		return err
 	}
-	want, selection, after := pageSizeOf(x.Query, 100), selectionOf(x.Query), cursorOf(x.Query).Key
+	want, selection, from := pageSizeOf(x.Query, 100), selectionOf(x.Query), cursorOf(x.Query)
 	if err := cmp.Or(x.Query.Err, h.limitToCount(x, name, &selection)); err != nil {
 		return err
 	}
 	if len(selection.MessageIDs) == 1 {
 		want.MessageID = selection.MessageIDs[0] // The queue has an index for that.
 	}
-	var found []queue.Browsed
-	if keys, listed := selection.Keys(); listed {
-		passed := sort.Search(len(keys), func(i int) bool { return keys[i] > after })
-		found, err = h.browseListed(x, name, keys[passed:], want, selection)
-	} else {
-		found, err = rest.Browse(x, name, after, want, selection.Has)
+	keys, listed := selection.Keys()
+	browse := func(from through.Cursor, want queue.Want) (_ rest.Page, err error) {
+		var found []queue.Browsed
+		if listed {
+			passed := sort.Search(len(keys), func(i int) bool { return keys[i] > from.Key })
+			found, err = h.browseListed(x, name, keys[passed:], want, selection)
+		} else {
+			found, err = rest.Browse(x, name, from.Key, want, selection.Has)
+		}
+		return rest.LocalPage(from.Key, found), err
 	}
+	if x.Query.Has("preview") {
+		return h.replyPreviews(x, name, from, want, browse)
+	}
+	page, err := browse(from, want)
 	if err != nil {
 		return err
 	}
-	return h.replyPage(x, rest.LocalPage(after, found))
+	return h.replyPage(x, page)
 }
 
 // browseListed is rest.Browse for a selection that lists its keys, so nothing is searched.

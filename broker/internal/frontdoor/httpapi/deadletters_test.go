@@ -57,7 +57,7 @@ func TestAMessageWithNoHeaderIsForwardedOrDiscardedOnlyByAnOperator(t *testing.T
 	n, ctx := withQueue(t, "ALTER QMGR DEADQ(Q)", "DEFINE QLOCAL(PARKED)"), t.Context()
 	n.put("first", "second")
 	n.putDeadLetter("letter", "A")
-	n.curl("GET /v1/dead-letters?no_header=true&max=1", "").is(200, `"first"`)
+	n.curl("GET /v1/dead-letters?no_header=true&preview=3&max=1", "").is(200, `"fir"`, `"more":true`)
 	n.curl("POST /v1/dead-letters/discard?no_header=false", "").is(400, "takes true")
 
 	headerless := client.DeadLetterSelection{NoHeader: true}

@@ -673,6 +673,7 @@ paths:
       operationId: listDeadLetters
       summary: Browse a selection of dead letters
       parameters:
+        - $ref: "#/components/parameters/preview"
         - {name: max, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
         - {name: cursor, in: query, description: Continue after an earlier page., schema: {type: string}}
         - $ref: "#/components/parameters/dead_queue"
