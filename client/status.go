@@ -21,6 +21,8 @@ type Status struct {
 	Deepest  []QueueDepth    `json:"deepest"`
 	Channels []ChannelStatus `json:"channels"`
 	Clusters []Cluster       `json:"clusters"`
+	// Unserved counts the messages on transmission queues that none of Channels serves. An earlier release does not say.
+	Unserved int `json:"unserved"`
 	// Replication is nil unless the queue manager is replicated.
 	Replication *Replication `json:"replication,omitempty"`
 	// Drift says where the running definitions differ from the configuration file.

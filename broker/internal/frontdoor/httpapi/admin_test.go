@@ -55,6 +55,17 @@ func TestStatusAndMetrics(t *testing.T) {
 	n.must(n.Ping(t.Context()))
 }
 
+func TestStatusCountsEachMessageOnATransmissionQueueOnce(t *testing.T) {
+	n := withQueue(t, "DEFINE QLOCAL(PARIS) USAGE(XMITQ)", "DEFINE QLOCAL(NOWHERE) USAGE(XMITQ)",
+		"DEFINE CHANNEL(TO.PARIS) CHLTYPE(SVR) XMITQ(PARIS)")
+	n.put("local")
+	ok(n.Put(t.Context(), "Q", client.PutOptions{QMgr: "PARIS"}, texts("a", "b")...))(t)
+	ok(n.Put(t.Context(), "Q", client.PutOptions{QMgr: "NOWHERE"}, texts("c", "d", "e")...))(t)
+	if status := ok(n.Status(t.Context()))(t); len(status.Channels) != 1 || status.Channels[0].Waiting != 2 || status.Unserved != 3 {
+		t.Errorf("got %+v", status)
+	}
+}
+
 func TestChannelResourcesAndTheHeadersOfMessagesInTransit(t *testing.T) {
 	n, ctx := withQueue(t, "DEFINE QLOCAL(QM2) USAGE(XMITQ)"), t.Context()
 	far := newNode(t, "QM2")

@@ -3043,6 +3043,7 @@ components:
         amqp: {type: string, description: "The URL for AMQP 1.0 clients, if it serves any."}
         local_queues: {type: integer}
         messages: {type: integer}
+        unserved: {type: integer, description: "The messages on transmission queues that none of the listed channels serves."}
         deepest: {type: array, items: {$ref: "#/components/schemas/QueueDepth"}}
         channels: {type: array, items: {$ref: "#/components/schemas/ChannelStatus"}}
         clusters: {type: array, items: {$ref: "#/components/schemas/Cluster"}}

@@ -102,10 +102,11 @@ const maxDeepestQueues = 20
 
 // showStatus serves the summary that ferry status and the console show.
 func (h qmgrHandlers) showStatus(x *web.Exchange) error {
+	channels := h.Channels.StatusesWithBacklogs()
 	status := client.Status{
 		Name: h.QMgr.Name(), QMID: h.QMgr.QMID(), Version: h.Version, Started: h.QMgr.Started().UTC(), AMQP: h.AMQP,
-		Deepest: []client.QueueDepth{}, Channels: h.describeInstances(h.Channels.StatusesWithBacklogs()), Clusters: clusterHandlers(h).describeAll(),
-		Drift: orEmpty(h.Drift()), LastReload: h.LastReload(), Warnings: h.diagnoser().Warnings(),
+		Deepest: []client.QueueDepth{}, Channels: h.describeInstances(channels), Clusters: clusterHandlers(h).describeAll(),
+		Drift: orEmpty(h.Drift()), LastReload: h.LastReload(), Warnings: h.diagnoser().Warnings(), Unserved: h.Channels.Unserved(channels),
 	}
 	if h.Replica != nil {
 		status.Replication = new(h.Replica.Status())
