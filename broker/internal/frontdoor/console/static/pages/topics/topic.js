@@ -41,7 +41,7 @@ function subscriberCards(context, topic) {
   /** @type {PagedList<Schemas["Subscription"]>} */
   const list = new PagedList(context, { path: "subscriptions", field: "subscriptions", noun: "subscription", query });
   const proxies = proxiesCard(context, query);
-  const ifEmpty = `No subscription on ${context.member} gets publications from here.`;
+  const ifEmpty = `No subscription on ${context.member} gets these publications.`;
   return () => [
     card(
       "Subscriptions",
