@@ -86,7 +86,7 @@ func TestTheConsoleFollowsTheActiveInstance(t *testing.T) {
 
 	b := open(t, g.Nodes[second], "#/queues/ORDERS")
 	b.awaitURL(g.Nodes[first].URL() + "/#/queues/ORDERS")
-	b.see("The console has moved to instance "+name(first))
+	b.see("The console has moved to instance " + name(first))
 
 	b.visit("#/queues/ORDERS?tab=put")
 	b.fill("Message text", "half a thought")
