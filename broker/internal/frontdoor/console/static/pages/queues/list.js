@@ -96,7 +96,9 @@ function olderList(context) {
   });
   return () => [
     row(searchBox("Search queues", "A part of the name")),
-    note(`${context.member} runs an earlier release of Ferry, so these are only its own queues, and the 100 deepest at most.`),
+    note(
+      `${context.member} runs an earlier release of Ferry, so these are only its own queues, and the 100 deepest at most.`,
+    ),
     show(live, ({ queues }) =>
       table({ rows: queues.map(asTotal), key: ({ name }) => name, columns, ifEmpty: "There is no such queue." }),
     ),

@@ -3,7 +3,7 @@
 import { isReader, seesAll } from "../../api/session.js";
 import { pageURL, parameter } from "../../ui/address.js";
 import { h } from "../../ui/dom.js";
-import { card, tabs } from "../../ui/elements.js";
+import { card, note, tabs } from "../../ui/elements.js";
 import { show } from "../../ui/live.js";
 import { PageContext } from "../../ui/page.js";
 import { recentEvents } from "../events/recent.js";
@@ -25,6 +25,8 @@ import { statisticsCard } from "./summary.js";
  * @property {() => unknown} applies
  * @property {(context: PageContext) => () => Child} open
  */
+
+const unlisted = "This queue manager lists no instances. If it runs an earlier release of Ferry, ask another member.";
 
 /** @param {() => Child} view */
 const inCard = (view) => () => card("", view());
@@ -59,7 +61,7 @@ function allTabs(page, subject) {
       id: "instances",
       title: "Instances",
       applies: () => subject.isInCluster,
-      open: () => inCard(() => show(subject.totals, ({ total }) => total && instanceTable(total))),
+      open: () => inCard(() => show(subject.totals, ({ total }) => (total ? instanceTable(total) : note(unlisted)))),
     },
     {
       id: "history",
