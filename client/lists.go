@@ -13,7 +13,7 @@ import (
 // ListOptions select, order and page the rows of a list. A field is named as in the JSON, such as status.depth, or by the
 // last part of that, or by its MQSC keyword.
 type ListOptions struct {
-	// Name is a pattern, in which * stands for any characters. Search is a part of the name, in any letter case.
+	// Name is a pattern, in which * stands for any characters. Search is such a pattern or a part of the name, in any letter case.
 	Name, Search string
 	// About is for the lists of subscriptions, proxy subscriptions and topic objects. It finds those that apply to a topic
 	// or to a pattern of topics, and those that have the text in their names or topic strings.

@@ -2139,7 +2139,7 @@ components:
     member_name: {name: member, in: path, required: true, description: A name or a QMID., schema: {type: string}}
     id_in_path: {name: id, in: path, required: true, schema: {type: string}}
     name: {name: name, in: query, description: "A name, in which * stands for any characters.", schema: {type: string}}
-    search: {name: search, in: query, description: "A part of the name, in any letter case.", schema: {type: string}}
+    search: {name: search, in: query, description: "A part of the name or, with *, a pattern for all of it, in any letter case.", schema: {type: string}}
     where: {name: where, in: query, description: "Conditions that must all hold, with commas between, as in depth>0,usage=normal. MQSC's operators, such as lk, work too.", schema: {type: string}}
     sort: {name: sort, in: query, description: "Fields, with commas between. A - before one reverses its order, as in -depth.", schema: {type: string}}
     fields: {name: fields, in: query, description: "The only fields that each row has, besides its first. That is why the schemas of rows require no other. Their x-always lists what a row has without this option.", schema: {type: string}}
