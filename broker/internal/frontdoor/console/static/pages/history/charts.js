@@ -102,7 +102,7 @@ const periodChoice = (minutes) =>
 function prepare(charts, history, minutes) {
   const [samples] = history.samples.values();
   if (!samples) return () => note("There is no history of this object.");
-  const plot = plotOf(samples, history.time, minutes);
+  const plot = plotOf(samples, history, minutes);
   if (plot.points.length === 0) return () => note("There are no samples of this period yet.");
   const latest = latestOf(samples);
   const views = charts

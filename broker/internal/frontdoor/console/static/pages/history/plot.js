@@ -2,7 +2,7 @@
 
 import { counts, levels } from "./feed.js";
 
-/** @import {Count, Level, Sample} from "./feed.js" */
+/** @import {Count, History, Level, Sample} from "./feed.js" */
 
 /**
  * @typedef {object} Plot
@@ -28,12 +28,14 @@ const axes = [
 /**
  * The axis is shorter than was asked for while the history is, so that a young server's chart is not nearly blank.
  * @param {Sample[]} samples
- * @param {number} end
+ * @param {History} history All of its objects get the same axis.
  * @param {number} most In minutes.
  * @returns {Plot}
  */
-export function plotOf(samples, end, most) {
-  const wanted = Math.min(most, (end - (samples[0]?.start ?? end)) / 60_000);
+export function plotOf(samples, history, most) {
+  const end = history.time;
+  const beginning = Math.min(...[...history.samples.values()].map(([first]) => first?.start ?? end));
+  const wanted = Math.min(most, (end - beginning) / 60_000);
   const { minutes, tick, step } = axes.find((axis) => axis.minutes >= wanted) ?? axes[axes.length - 1];
   const start = end - minutes * 60_000;
   const shown = samples.filter((sample) => sample.end >= start);

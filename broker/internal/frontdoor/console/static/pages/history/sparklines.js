@@ -8,7 +8,7 @@ import { plotOf, valueOf } from "./plot.js";
 
 /** @import {Child} from "../../ui/dom.js" */
 /** @import {PageContext} from "../../ui/page.js" */
-/** @import {Sample} from "./feed.js" */
+/** @import {History, Sample} from "./feed.js" */
 
 const minutes = 5;
 const maxNames = 200;
@@ -36,18 +36,18 @@ export function sparklines(context, kind, names) {
     const samples = history?.samples.get(name);
     if (!asked.includes(name) && wanted().includes(name)) live.refresh(); // A new row need not wait for the next read.
     if (!history || !samples?.length) return undefined;
-    if (!drawn.has(samples)) drawn.set(samples, sparkline(samples, history.time, kind));
+    if (!drawn.has(samples)) drawn.set(samples, sparkline(samples, history, kind));
     return drawn.get(samples);
   };
 }
 
 /**
  * @param {Sample[]} samples
- * @param {number} time
+ * @param {History} history
  * @param {"queue" | "channel"} kind
  */
-function sparkline(samples, time, kind) {
-  const plot = plotOf(samples, time, minutes);
+function sparkline(samples, history, kind) {
+  const plot = plotOf(samples, history, minutes);
   const value = (/** @type {Sample} */ point) => valueOf(point, kind === "queue" ? "depth" : "messages");
   const values = plot.points.map(value);
   const [least, greatest] = [Math.min(...values), Math.max(...values)];
