@@ -106,7 +106,7 @@ export const toJSON = ({ kind }, text) => (kind === "list" ? text.split("\n").fi
  */
 export function inWords({ kind, words = [], secret }, text) {
   if (text === "") return "blank";
-  if (secret) return "a secret";
+  if (secret) return "********";
   return kind === "boolean" ? words[text === "true" ? 0 : 1] : text.replaceAll("\n", ", ");
 }
 

@@ -1,14 +1,14 @@
 // Deleting an object, after saying what becomes of its messages.
 
 import { button, form, submit } from "../../ui/actions.js";
-import { go, pageURL } from "../../ui/address.js";
+import { currentAddress, go, pageURL } from "../../ui/address.js";
 import { checkbox, field, input, textOf } from "../../ui/controls.js";
 import { openDialog } from "../../ui/dialogs.js";
 import { h } from "../../ui/dom.js";
 import { note, row } from "../../ui/elements.js";
 import { plural } from "../../ui/format.js";
 import { watch } from "../../ui/live.js";
-import { find, hasStatus, onlyIf } from "./changes.js";
+import { change, find, hasStatus, onlyIf } from "./changes.js";
 
 /** @import {Schemas} from "../../api/types.js" */
 /** @import {PageContext} from "../../ui/page.js" */
@@ -44,14 +44,14 @@ function forQueue({ name, status, attributes }) {
  * @param {Schemas["Subscription"]} subscription
  * @returns {Consequence}
  */
-function forSubscription({ queue, depth, attributes }) {
+function forSubscription({ queue, depth, delivery, attributes }) {
+  const heldBack = delivery?.held_back ?? 0;
+  const waiting = heldBack > 0 ? ` ${plural(heldBack, "publication")} held back for it may be discarded.` : "";
   if (attributes?.destination_class === "PROVIDED") {
-    return {
-      text: `No more publications go to ${queue}. Those that are on it stay, and any that are withheld for lack of authority are discarded.`,
-    };
+    return { text: `No more publications go to ${queue}. Those that are on it stay.${waiting}`, isGrave: heldBack > 0 };
   }
   return {
-    text: `Its queue is deleted with it, and holds ${plural(depth, "publication")}. Whatever is on it is discarded for good.`,
+    text: `Its queue holds ${plural(depth, "publication")}, and is deleted with whatever is on it.${waiting}`,
     isGrave: true,
   };
 }
@@ -87,7 +87,7 @@ async function remove(context, kind, { name, etag }, purge) {
   // A shared definition that has been deleted has no tag. Its instances can be purged as long as it stays so.
   const options = etag ? onlyIf("If-Match", etag, query) : onlyIf("If-None-Match", "*", query);
   try {
-    await context.call("DELETE", kind.pathOf(name), options);
+    await change(context, kind, "DELETE", name, options);
     return `The ${kind.noun} ${name} has been deleted.`;
   } catch (error) {
     if (!hasStatus(error, 404) && !hasStatus(error, 412)) throw error;
@@ -112,7 +112,11 @@ async function askToDelete(context, kind, object) {
   const closed = new AbortController();
   const live = watch(closed.signal, (signal) => find(context, kind, name, signal));
   await openDialog(`Delete the ${kind.noun} ${name}?`, (close) => {
-    const { text, purge, needsPurge, isGrave } = consequenceOf(kind, live.value ?? object);
+    const isGone = live.readAt > 0 && !live.error && !live.value;
+    /** @type {Consequence} */
+    const { text, purge, needsPurge, isGrave } = isGone
+      ? { text: "It has gone already." }
+      : consequenceOf(kind, live.value ?? object);
     const act = async (/** @type {FormData} */ data) => {
       if (needsPurge && !data.has("purge")) throw new Error("To delete it, choose to discard its messages.");
       if (isGrave && textOf(data, "confirmation") !== name.trim()) throw new Error(`Type ${name} to confirm.`);
@@ -141,7 +145,8 @@ async function askToDelete(context, kind, object) {
  * @param {string} name
  */
 function leave(context, kind, name) {
-  if (context.names.at(-1) === name) go(kind.hasPage ? pageURL([kind.id]) : kind.listURL(), { replace: true });
+  const page = kind.hasPage ? kind.id : currentAddress().page;
+  if (context.names.includes(name)) go(page === "objects" ? kind.listURL() : pageURL([page]), { replace: true });
 }
 
 /**

@@ -82,7 +82,7 @@ export class Draft {
    * @returns {Values}
    */
   editsTo(attributes) {
-    const edited = attributes.filter((a) => a.name in this.edits && !a.read_only);
+    const edited = attributes.filter((a) => a.name in this.edits);
     return Object.fromEntries(edited.map((a) => [a.name, normalize(a, this.edits[a.name])]));
   }
 

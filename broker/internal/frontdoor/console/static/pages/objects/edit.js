@@ -81,7 +81,7 @@ export function objectPage(context, kind, name) {
    */
   function formFor(all, object) {
     const start = valuesOf(object);
-    const attributes = all.filter((a) => a.name in start);
+    const attributes = all.filter((a) => a.name in start && !a.read_only);
     /** @type {Sheet} */
     const sheet = { context, kind, draft, attributes, start, defaults: defaultsOf(attributes), object };
     const mayForce = kind.id === "queues" && draft.failure.includes("with FORCE");

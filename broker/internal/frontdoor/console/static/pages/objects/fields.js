@@ -48,7 +48,8 @@ export const isBlamed = ({ draft }, { keyword }) => draft.failure.split(/[^\w.]+
  * @param {Attribute} attribute
  */
 function rangeOf({ kind, min = 0, max = 0, words = [] }) {
-  if (kind === "integer") return `${[`${formatNumber(min)} to ${formatNumber(max)}`, ...words].join(", or ")}. `;
+  if (kind === "integer")
+    return `It takes ${[`${formatNumber(min)} to ${formatNumber(max)}`, ...words].join(", or ")}. `;
   if (kind !== "list") return "";
   return words.length > 0 ? `One on each line, of ${words.join(", ")}. ` : "One on each line. ";
 }
@@ -98,7 +99,7 @@ function control(sheet, attribute, id) {
   /** @type {Props} */
   const props = {
     ...inRow(id),
-    disabled: attribute.read_only || Boolean(attribute.fixed && object),
+    disabled: Boolean(attribute.fixed && object),
     "aria-invalid": isBlamed(sheet, attribute),
     "aria-required": attribute.required,
     oninput: (event) => set(event.currentTarget.value),
@@ -121,15 +122,14 @@ function control(sheet, attribute, id) {
  * @param {Attribute} attribute
  */
 function meaning(sheet, attribute) {
-  const { name, description, support, why, fixed, read_only } = attribute;
+  const { name, description, support, why, fixed } = attribute;
   const initial = sheet.defaults[name];
   const isDefault = (sheet.draft.edits[name] ?? sheet.start[name]) === initial;
   const limit = support === "kept" ? "It has no effect" : "Only the default is accepted";
   return [
     `${description}. ${rangeOf(attribute)}`,
-    read_only && "The queue manager sets it. ",
     fixed && sheet.object && "It was fixed when the object was created. ",
-    !isDefault && !read_only && initial !== "" && `The default is ${inWords(attribute, initial)}. `,
+    !isDefault && initial !== "" && `The default is ${inWords(attribute, initial)}. `,
     support !== "honoured" && h("span", { class: !isDefault && "warn" }, `${limit}: ${why}. `),
     sheet.object &&
       isEdited(sheet, attribute) &&

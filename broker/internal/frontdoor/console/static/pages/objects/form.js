@@ -46,6 +46,7 @@ function moreAttributes(sheet, common, others) {
     form: "none", // So that Enter does not save.
     "aria-label": "Find an attribute",
     "aria-keyshortcuts": "/",
+    size: 28,
     placeholder: "Find by name or keyword",
     value: search,
     oninput: filterBy("find"),

@@ -9,7 +9,7 @@ import { typeNames as channelTypes } from "../channels/kinds.js";
 
 /**
  * Any kind's object, as the API describes it.
- * @typedef {{name: string, type?: string, attributes?: Record<string, unknown>, status?: unknown}
+ * @typedef {{name: string, type?: string, attributes?: Record<string, unknown>, status?: unknown, durable?: boolean}
  *   & Pick<Schemas["Object"], "etag" | "automatic" | "in_file" | "shared_in" | "warnings" | "altered">
  *   & Partial<Pick<Schemas["SharedDefinition"], "hosts" | "deleted" | "problem" | "instance" | "version" | "updated" | "author">>
  * } Defined

@@ -3,6 +3,7 @@
 import { isAdmin } from "../../api/session.js";
 import { h } from "../../ui/dom.js";
 import { link, note } from "../../ui/elements.js";
+import { isNonDurable } from "./changes.js";
 
 /** @import {PageContext} from "../../ui/page.js" */
 /** @import {Attribute} from "./attributes.js" */
@@ -32,8 +33,10 @@ export const sourceNotice = (kind, { name, automatic, shared_in: cluster, in_fil
     ),
   in_file &&
     note(
-      "The configuration file has this object. A change made here outlasts a reload or a restart. ",
-      "Where it differs from the file it is reported as drift, and ferry reload --force undoes it.",
+      "The configuration file has this object. A change to what the file sets is reported as drift, ",
+      "and lasts until that setting is edited in the file, or until ",
+      h("code", {}, "ferry reload --force"),
+      ".",
     ),
 ];
 
@@ -48,6 +51,7 @@ export const notices = (context, kind, object, attributes) => [
   !kind.isShared &&
     attributes[0].template === object.name &&
     note(`New ${kind.noun}s start with this one's values. Changing it does not change those that exist.`),
+  isNonDurable(object) && note("It is not durable. It cannot be changed, and ends with its consumer."),
   !isAdmin() && note("Only an administrator can change objects here."),
   isAdmin() && !object.etag && !object.deleted && olderRelease(context),
 ];

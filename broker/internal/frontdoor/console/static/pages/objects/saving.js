@@ -8,7 +8,7 @@ import { openDialog } from "../../ui/dialogs.js";
 import { h } from "../../ui/dom.js";
 import { row } from "../../ui/elements.js";
 import { toJSON, valuesOf } from "./attributes.js";
-import { find, hasStatus, onlyIf } from "./changes.js";
+import { change, find, hasStatus, onlyIf } from "./changes.js";
 
 /** @import {Options} from "../../api/client.js" */
 /** @import {PageContext} from "../../ui/page.js" */
@@ -22,7 +22,7 @@ import { find, hasStatus, onlyIf } from "./changes.js";
  * @property {PageContext} context
  * @property {Kind} kind
  * @property {Draft} draft
- * @property {Attribute[]} attributes
+ * @property {Attribute[]} attributes None of them is read-only.
  * @property {Values} start What the attributes are without the draft.
  * @property {Values} defaults
  * @property {Defined} [object] The object that is being edited, unless it is new.
@@ -38,11 +38,11 @@ import { find, hasStatus, onlyIf } from "./changes.js";
  * @returns {Promise<Defined | undefined>}
  */
 async function put({ context, kind, draft, attributes }, name, { values, type, source }, options) {
-  const given = attributes.filter((a) => a.name in values && !a.read_only);
+  const given = attributes.filter((a) => a.name in values);
   const { hosts, ...rest } = Object.fromEntries(given.map((a) => [a.name, toJSON(a, values[a.name])]));
   try {
     const body = { name: source, type, hosts, attributes: rest };
-    return await context.call("PUT", kind.pathOf(name), { ...options, body });
+    return await change(context, kind, "PUT", name, { ...options, body });
   } catch (error) {
     if (hasStatus(error, 412)) return undefined;
     if (isTemporary(error)) draft.noteUnanswered(values);
@@ -66,7 +66,7 @@ function hasValues(object, values) {
  * @param {Values} edits
  */
 function isAsWanted({ attributes, start }, object, edits) {
-  const compared = attributes.filter((a) => !a.secret && !a.read_only && (a.name in edits || start[a.name]));
+  const compared = attributes.filter((a) => !a.secret && (a.name in edits || start[a.name]));
   return hasValues(object, Object.fromEntries(compared.map(({ name }) => [name, edits[name] ?? start[name]])));
 }
 
