@@ -40,6 +40,7 @@ func (f *dlqFlags) register(command *cobra.Command) {
 // criterion.
 func (f *dlqFlags) connect(command *cobra.Command) (c *client.Client, narrowed bool, err error) {
 	criteria := []string{"stored-id", "message-id", "reason", "destination", "destination-qmgr"}
+	criteria = slices.DeleteFunc(criteria, func(name string) bool { return command.Flag(name) == nil }) // A count takes no ids.
 	if err := checkNotEmpty(command, append([]string{"queue"}, criteria...)...); err != nil {
 		return nil, false, usageError(command, err)
 	}
