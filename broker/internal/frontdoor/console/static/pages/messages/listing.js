@@ -79,7 +79,7 @@ async function browse(context, name, query, signal) {
   try {
     return await read(previewLength);
   } catch (error) {
-    if (!(error instanceof APIError && /no query parameter \W?preview/.test(error.message))) throw error;
+    if (!(error instanceof APIError && error.isTooOld)) throw error;
     // A member of an earlier release gives whole messages, and only an empty page shows that there are no more.
     const page = await read();
     return { ...page, more: page.messages.length > 0 };
