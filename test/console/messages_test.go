@@ -2,6 +2,8 @@ package console
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -9,6 +11,7 @@ import (
 
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/test/ferrytest"
+	"github.com/ferrymq/ferry/test/testwait"
 )
 
 // messagesPut puts messages, and returns their ids.
@@ -136,8 +139,7 @@ func TestAListSaysWhichMessagesItDoesNotShow(t *testing.T) {
 	b.messagesAwaitOnReading("1 of 4 messages.", "BOTHRESH(1)", "2 are not yet due", "exclusive input")
 
 	n.MQSC("ALTER QL(Q) GET(DISABLED)")
-	b.press("Read again")
-	b.see("so its messages cannot be browsed either")
+	b.messagesAwaitOnReading("so its messages cannot be browsed either")
 	n.MQSC("ALTER QL(Q) GET(ENABLED)")
 	b.see("1 of 4 messages.")
 }
@@ -145,7 +147,7 @@ func TestAListSaysWhichMessagesItDoesNotShow(t *testing.T) {
 // messagesAwaitOnReading reads the list again until it has the texts.
 func (b browser) messagesAwaitOnReading(texts ...string) {
 	b.t.Helper()
-	b.await(fmt.Sprintf(`["%s"].every(text => document.body.innerText.includes(text)) || %s.click()`, strings.Join(texts, `", "`), control("Read again")))
+	b.await(fmt.Sprintf(`["%s"].every(text => document.body.innerText.includes(text)) || %s?.click()`, strings.Join(texts, `", "`), control("Read again")))
 }
 
 func TestOnlyTheChosenMessagesAreMovedAndRemoved(t *testing.T) {
@@ -244,7 +246,12 @@ func TestMessagesOnAnotherMemberArePutReadMovedAndRemoved(t *testing.T) {
 	b.press("Put message")
 	b.see("had arrived")
 	messagesAre(t, there, "Q", "relayed")
-	there.AwaitLog("POST /v1/queues/Q/messages")
+	testwait.Until(t, func() error {
+		if audit, _ := os.ReadFile(filepath.Join(there.Dir, "audit.log")); !strings.Contains(string(audit), "POST /v1/queues/Q/messages") {
+			return fmt.Errorf("the relayed put is not audited:\n%s", audit)
+		}
+		return nil
+	})
 
 	content := messagesAllBytes(300_000) // It is more than any other relayed request may have.
 	b.messagesChooseFile(content)

@@ -70,9 +70,6 @@ export function searchCriteria() {
   return kinds[chosenKind()].criteria(text, id);
 }
 
-/** The message id that is searched for, if it is one that a trace takes. */
-export const soughtID = () => (chosenKind() === "id" ? hexID(parameter("for")) : undefined);
-
 /** @param {() => Promise<void>} readAgain It repeats a search that has not changed. */
 export function findForm(readAgain) {
   /** @type {HTMLSelectElement | undefined} */

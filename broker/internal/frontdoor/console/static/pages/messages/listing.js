@@ -4,7 +4,7 @@ import { path } from "../../api/client.js";
 import { APIError, isTemporary } from "../../api/errors.js";
 import { parameter } from "../../ui/address.js";
 import { previewLength } from "./content.js";
-import { searchCriteria } from "./find.js";
+import { isSearching, searchCriteria } from "./find.js";
 
 /** @import {Schemas} from "../../api/types.js" */
 /** @import {PageContext} from "../../ui/page.js" */
@@ -12,6 +12,9 @@ import { searchCriteria } from "./find.js";
 /**
  * @typedef {object} Circumstances
  * @property {string} after The cursor at which the page begins.
+ * @property {boolean} isSearch
+ * @property {boolean} isOfAll All instances were asked for.
+ * @property {string} [messageID] The id that was searched for.
  * @property {Schemas["Queue"]} [queue] It was read just before the messages.
  * @property {boolean} isSteady The queue was the same just after them.
  */
@@ -50,7 +53,8 @@ export async function readHolder(context, name, signal) {
  */
 export async function readListing(context, name, signal) {
   const [after, searches] = [parameter("after"), searchCriteria()];
-  const query = { max: pageSize, cursor: after, all_instances: parameter("instances") === "all" || undefined };
+  const [isSearch, isOfAll] = [isSearching(), parameter("instances") === "all"];
+  const query = { max: pageSize, cursor: after, all_instances: isOfAll || undefined };
   const queue = await readHolder(context, name, signal);
   /** @type {Schemas["Page"]} */
   let page = { messages: [], cursor: after };
@@ -58,7 +62,7 @@ export async function readListing(context, name, signal) {
     if (page.messages.length === 0) page = await browse(context, name, { ...query, ...criteria }, signal);
   }
   const isSteady = !hasChanged(queue, await readHolder(context, name, signal));
-  return { ...page, queue, isSteady, after };
+  return { ...page, queue, isSteady, after, isSearch, isOfAll, messageID: searches[0].message_id };
 }
 
 /**

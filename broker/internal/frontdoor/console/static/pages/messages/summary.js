@@ -1,11 +1,10 @@
 // What the list of messages says about itself. Every figure is from the moment at which the list was read.
 
 import { seesAll } from "../../api/session.js";
-import { pageURL, parameter } from "../../ui/address.js";
+import { pageURL } from "../../ui/address.js";
 import { h } from "../../ui/dom.js";
 import { link, note } from "../../ui/elements.js";
 import { formatNumber, plural } from "../../ui/format.js";
-import { isSearching, soughtID } from "./find.js";
 import { isInDeliveryOrder } from "./rows.js";
 import { unshownIn, waitingIn } from "./unshown.js";
 
@@ -15,15 +14,16 @@ import { unshownIn, waitingIn } from "./unshown.js";
  * The status of the one queue that was browsed, if it is known.
  * @param {Listing} listing
  */
-const statusOf = ({ queue }) => (parameter("instances") === "all" ? undefined : queue?.status);
+const statusOf = ({ queue, isOfAll }) => (isOfAll ? undefined : queue?.status);
 
 /** @param {Listing} listing */
 export const isOfOneQueue = (listing) => statusOf(listing) !== undefined;
 
 /** @param {Listing} listing */
 export function hasMore(listing) {
-  const [status, last] = [statusOf(listing), listing.messages.at(-1)?.place ?? 0];
-  return Boolean(listing.more) && !(status && listing.isSteady && last >= waitingIn(status));
+  const { messages, more, isSteady } = listing;
+  const [status, last] = [statusOf(listing), messages.at(-1)?.place ?? messages.length];
+  return Boolean(more) && !(status && isSteady && last >= waitingIn(status));
 }
 
 /**
@@ -32,7 +32,7 @@ export function hasMore(listing) {
  */
 export function countUnexplained(listing) {
   const status = statusOf(listing);
-  const isWhole = !listing.after && !listing.more && !isSearching();
+  const isWhole = !listing.after && !listing.more && !listing.isSearch;
   return status && isWhole && listing.isSteady ? Math.max(0, waitingIn(status) - listing.messages.length) : 0;
 }
 
@@ -40,7 +40,7 @@ export function countUnexplained(listing) {
 export function headline(listing) {
   const [count, status] = [listing.messages.length, statusOf(listing)];
   if (count === 0 && listing.after) return "There are no more.";
-  if (isSearching()) {
+  if (listing.isSearch) {
     if (count === 0) return "No waiting message matches.";
     const where = listing.after || hasMore(listing) ? " on this page" : "";
     return `${plural(count, "message")}${where} ${count === 1 ? "matches" : "match"}.`;
@@ -57,13 +57,13 @@ export function remarks(listing) {
   const { messages, queue } = listing;
   const status = statusOf(listing);
   const unshown = queue && status ? unshownIn(queue, countUnexplained(listing)) : [];
-  const id = messages.length === 0 && seesAll() && soughtID();
+  const id = messages.length === 0 && seesAll() && listing.messageID;
   return [
     unshown.length > 0 &&
       h(
         "div",
         { class: "unshown" },
-        h("p", {}, isSearching() ? "Not searched:" : "Not shown:"),
+        h("p", {}, listing.isSearch ? "Not searched:" : "Not shown:"),
         h(
           "ul",
           {},

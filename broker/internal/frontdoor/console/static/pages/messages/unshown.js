@@ -48,7 +48,7 @@ export function unshownIn({ status, attributes }, rest) {
 const whyUndeliverable = (threshold) =>
   threshold > 0
     ? `expired, or backed out as often as BOTHRESH(${threshold}) allows and waiting to be moved to the backout or dead-letter queue`
-    : "not deliverable now, being expired or not yet due";
+    : "expired, or not yet due";
 
 /**
  * Returns a plain sentence for the refusals that are no fault, and otherwise nothing.
@@ -61,7 +61,7 @@ export function whyRefused(error, name) {
   }
   if (!hasReason(error, notAuthorized)) return undefined;
   // The same reason code stands for a temporary queue of another's, and for a member that refuses the relay.
-  if (!/BROWSE/.test(messageOf(error))) return undefined;
+  if (!messageOf(error).includes("may not use BROWSE")) return undefined;
   const role = isReader() ? " The reader role shows figures, not messages." : "";
   return `You do not have the right to browse ${name}.${role} An administrator can grant you BROWSE.`;
 }
