@@ -260,6 +260,10 @@ func TestMessagesOnAnotherMemberArePutReadMovedAndRemoved(t *testing.T) {
 	messagesAre(t, there, "Q", "relayed", string(content))
 
 	b.visit("#/queues/Q?tab=messages")
+	b.see("do not offer its messages to other members", "Choose an instance")
+	there.MQSC("ALTER QL(Q) CLWLGET(YES)")
+	here.Await("", []string{"browse", "Q"}, "relayed")
+	b.reload()
 	b.see("2 messages.", "Open a message to read, move or remove it")
 	b.look("messages-cluster")
 	b.press("Open message 2")
@@ -281,6 +285,10 @@ func TestMessagesOnAnotherMemberArePutReadMovedAndRemoved(t *testing.T) {
 	b.visit("#/queues/Q?tab=messages")
 	b.toggle("Show the messages of all instances")
 	b.messagesAwaitOnReading("somewhere", "Open a message to read")
+	there.MQSC("ALTER QL(Q) CLWLGET(NO)")
+	b.messagesAwaitOnReading("The messages on QM2 are missing")
+	b.press("Browse them on QM2")
+	b.see("somewhere", "1 message.")
 
 	config := here.ClientConfig()
 	config.Member = "QM2"

@@ -15,7 +15,7 @@ import { hasChanged, readHolder, readListing } from "./listing.js";
 import { mayChange } from "./rights.js";
 import { messageTable } from "./rows.js";
 import { countUnexplained, hasMore, headline, isOfOneQueue, remarks } from "./summary.js";
-import { isInhibited, whyRefused } from "./unshown.js";
+import { isInhibited, whyMissed, whyRefused } from "./unshown.js";
 
 /** @import {Schemas} from "../../api/types.js" */
 /** @import {Child} from "../../ui/dom.js" */
@@ -113,7 +113,7 @@ class Browser {
           messageActions({ context: this.context, queue: this.name, messages: chosen, whenGone }),
         ],
       ),
-      missed.map((host) => h("p", { class: "warn" }, `The messages on ${host.qmgr} are missing: ${host.message}`)),
+      missed.map((host) => h("p", { class: "warn" }, whyMissed(this.name, host))),
       remarks(listing),
       messages.length > 0 && messageTable(this.name, messages, mayAct ? this.#selected : undefined),
       this.#pager(listing),

@@ -64,7 +64,10 @@ export function putForm(context, destination) {
         h("div", { class: "stack" }, descriptorFields(!queue), properties()),
       ),
       doubt && h("p", { class: "warn", role: "status" }, doubtText(doubt, verb, done)),
-      row(submit(queue ? "Put message" : verb), !queue && checkbox("Retain it for later subscribers", { name: "retain" })),
+      row(
+        submit(queue ? "Put message" : verb),
+        !queue && checkbox("Retain it for later subscribers", { name: "retain" }),
+      ),
       outcome?.messageID && outcomeNote(outcome, done),
     );
   };

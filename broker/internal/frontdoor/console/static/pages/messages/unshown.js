@@ -1,7 +1,9 @@
 // Says in words which of a queue's messages a browse does not show, and why one is refused.
 
 import { messageOf } from "../../api/errors.js";
-import { isReader } from "../../api/session.js";
+import { isReader, seesAll } from "../../api/session.js";
+import { pageURL } from "../../ui/address.js";
+import { link } from "../../ui/elements.js";
 import { formatNumber, formatTime } from "../../ui/format.js";
 import { hasReason } from "./rights.js";
 
@@ -12,6 +14,9 @@ const notAuthorized = 2035;
 
 /** @param {unknown} error */
 export const isInhibited = (error) => hasReason(error, getInhibited);
+
+/** @param {string} refusal */
+const isNotOffered = (refusal) => refusal.includes("CLWLGET(YES)");
 
 /** @param {number} n */
 const are = (n) => `${formatNumber(n)} ${n === 1 ? "is" : "are"}`;
@@ -59,9 +64,30 @@ export function whyRefused(error, name) {
   if (isInhibited(error)) {
     return `Gets from ${name} are inhibited with GET(DISABLED), so its messages cannot be browsed either. They stay on the queue.`;
   }
+  if (seesAll() && isNotOffered(messageOf(error))) {
+    const instances = link("Choose an instance", pageURL(["queues", name], { tab: "instances" }));
+    return [
+      `The hosts of ${name} do not offer its messages to other members (CLWLGET). `,
+      instances,
+      " to browse it there.",
+    ];
+  }
   if (!hasReason(error, notAuthorized)) return undefined;
   // The same reason code stands for a temporary queue of another's, and for a member that refuses the relay.
   if (!messageOf(error).includes("may not use BROWSE")) return undefined;
   const role = isReader() ? " The reader role shows figures, not messages." : "";
   return `You do not have the right to browse ${name}.${role} An administrator can grant you BROWSE.`;
 }
+
+/**
+ * Says why a browse of all instances lacks a host, and leads to that host's own list if that would work.
+ * @param {string} name
+ * @param {Schemas["MissedHosts"][number]} host
+ */
+export const whyMissed = (name, { qmgr, message }) =>
+  seesAll() && isNotOffered(message)
+    ? [
+        `The messages on ${qmgr} are missing, since it does not offer them to other members (CLWLGET). `,
+        link(`Browse them on ${qmgr}`, pageURL(["queues", name], { on: qmgr, tab: "messages" })),
+      ]
+    : `The messages on ${qmgr} are missing: ${message}`;
