@@ -54,7 +54,7 @@ export async function readHolder(context, name, signal) {
 export async function readListing(context, name, signal) {
   const [after, searches] = [parameter("after"), searchCriteria()];
   const [isSearch, isOfAll] = [isSearching(), parameter("instances") === "all"];
-  const query = { max: pageSize, cursor: after, all_instances: isOfAll || undefined };
+  const query = { max: pageSize, preview: previewLength, cursor: after, all_instances: isOfAll || undefined };
   const queue = await readHolder(context, name, signal);
   /** @type {Schemas["Page"]} */
   let page = { messages: [], cursor: after };
@@ -72,23 +72,8 @@ export async function readListing(context, name, signal) {
  * @param {AbortSignal} signal
  * @returns {Promise<Schemas["Page"]>}
  */
-async function browse(context, name, query, signal) {
-  /** @type {(preview?: number) => Promise<Schemas["Page"]>} */
-  const read = (preview) =>
-    context.call("GET", path`queues/${name}/messages`, {
-      query: { ...query, preview },
-      signal,
-      timeout: slowReadTimeout,
-    });
-  try {
-    return await read(previewLength);
-  } catch (error) {
-    if (!(error instanceof APIError && error.isTooOld)) throw error;
-    // A member of an earlier release gives whole messages, and only an empty page shows that there are no more.
-    const page = await read();
-    return { ...page, more: page.messages.length > 0 };
-  }
-}
+const browse = (context, name, query, signal) =>
+  context.call("GET", path`queues/${name}/messages`, { query, signal, timeout: slowReadTimeout });
 
 /**
  * Whether a browse may find something else in the second state than in the first.

@@ -22,7 +22,7 @@ export const isOfOneQueue = (listing) => statusOf(listing) !== undefined;
 /** @param {Listing} listing */
 export function hasMore(listing) {
   const { messages, more, isSteady } = listing;
-  const [status, last] = [statusOf(listing), messages.at(-1)?.place ?? messages.length];
+  const [status, last] = [statusOf(listing), messages.at(-1)?.place ?? 0];
   return Boolean(more) && !(status && isSteady && last >= waitingIn(status));
 }
 

@@ -64,6 +64,9 @@ export function whyRefused(error, name) {
   if (isInhibited(error)) {
     return `Gets from ${name} are inhibited with GET(DISABLED), so its messages cannot be browsed either. They stay on the queue.`;
   }
+  if (messageOf(error).startsWith("only administration is relayed")) {
+    return "This member runs an earlier release of Ferry, which shows its messages only in its own console.";
+  }
   if (seesAll() && isNotOffered(messageOf(error))) {
     const instances = link("Choose an instance", pageURL(["queues", name], { tab: "instances" }));
     return [
