@@ -65,13 +65,14 @@ func (x *examination) examineOthers(ctx context.Context, options client.DoctorOp
 	ask := func(c *client.Client) (client.Diagnosis, error) { return c.Doctor(ctx, options) }
 	others, _ := x.OtherMembers(ctx, x.Clusters.Names()...) // A repository that did not open is among the findings.
 	for _, a := range remote.AskAll(x.Relay, others, ask) {
+		name := x.DistinctName(a.Target, others)
 		switch {
 		case a.Refused:
-			x.report("member", a.Name, "member %s refuses to be examined from here: %v", a.Name, a.Err)
+			x.report("member", name, "member %s refuses to be examined from here: %v", name, a.Err)
 		case a.Err != nil && strings.Contains(a.Err.Error(), "the certificate of "): // The relay passes on only the text.
-			x.report("member", a.Name, "member %s cannot be examined, since it or this one needs another certificate: %v", a.Name, a.Err)
+			x.report("member", name, "member %s cannot be examined, since it or this one needs another certificate: %v", name, a.Err)
 		case a.Err != nil:
-			x.report("member", a.Name, "member %s does not answer (%v): start it or, if it is lost for good, run: ferry force-remove %[1]s", a.Name, a.Err)
+			x.report("member", name, "member %s does not answer (%v): start it or, if it is lost for good, run: ferry force-remove %[1]s", name, a.Err)
 		}
 		examined = append(examined, a.Value.Examined...)
 		x.findings = append(x.findings, a.Value.Findings...)

@@ -98,10 +98,10 @@ func (c Checker) askOthers(ctx context.Context, r *report, others []remote.Targe
 	ask := func(member *client.Client) (client.Ties, error) { return member.Ties(ctx, r.Cluster, c.QMgr.QMID()) }
 	for _, a := range remote.AskAll(c.Relay, others, ask) {
 		ties, there := a.Value, place{qmgr: a.Name}
-		if a.Refused {
-			r.block(client.BlockerUnreachable, there, "%s refuses to say whether it has messages for %s: %v", a.Name, r.Member, a.Err)
+		if name := c.DistinctName(a.Target, others); a.Refused {
+			r.block(client.BlockerUnreachable, there, "%s refuses to say whether it has messages for %s: %v", name, r.Member, a.Err)
 		} else if a.Err != nil {
-			r.block(client.BlockerUnreachable, there, "%s cannot say whether it has messages for %s (%v): start it, or remove it by force", a.Name, r.Member, a.Err)
+			r.block(client.BlockerUnreachable, there, "%s cannot say whether it has messages for %s (%v): start it, or remove it by force", name, r.Member, a.Err)
 		}
 		if ties.Unaware && r.Draining {
 			r.block("unaware", there, "%s has not heard of the drain yet", a.Name)

@@ -108,6 +108,15 @@ func (r *Relay) OtherMembers(ctx context.Context, clusters ...string) (targets [
 	return targets, firstErr
 }
 
+// DistinctName is a member's name or, if this queue manager or another of the members has that too, its QMID.
+func (r *Relay) DistinctName(member Target, members []Target) string {
+	isNamesake := func(other Target) bool { return other.Name == member.Name && other.Identity != member.Identity }
+	if member.Name == r.QMgr.Name() || slices.ContainsFunc(members, isNamesake) {
+		return member.Identity
+	}
+	return member.Name
+}
+
 // RemoverOf returns a running full repository that can remove a member by force, and is not that member.
 // It reports false if there is none, or if this queue manager is one.
 func (r *Relay) RemoverOf(ctx context.Context, cluster, member string) (_ Target, found bool, err error) {
