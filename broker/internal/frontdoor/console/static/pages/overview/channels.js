@@ -55,7 +55,9 @@ export function channelsOf(statuses, members) {
   const owners = ownersOfReceivers(statuses, members);
   /** @type {Map<string, Channel>} */
   const channels = new Map();
-  const ends = [...statuses.values()].flatMap(({ name, channels }) => channels.map((end) => ({ qmgr: name, end })));
+  const ends = [...statuses.values()].flatMap(({ name, channels }) =>
+    withoutSpares(channels).map((end) => ({ qmgr: name, end })),
+  );
   for (const { qmgr, end } of ends.filter(({ end }) => sendingTypes.includes(end.type))) {
     const address = end.connection_name ?? "";
     const partner = end.partner || (end.cluster && owners.get(end.name)) || owners.get(address);
@@ -73,6 +75,15 @@ export function channelsOf(statuses, members) {
   }
   const urgency = (/** @type {Channel} */ channel) => tonesByUrgency.indexOf(channel.tone);
   return [...channels.values()].sort((a, b) => urgency(a) - urgency(b));
+}
+
+/**
+ * Leaves out each inactive sender whose transmission queue another sender is serving, since no message waits for it.
+ * @param {Schemas["ChannelStatus"][]} ends
+ */
+function withoutSpares(ends) {
+  const served = new Set(ends.filter((end) => end.state === "RUNNING").map((end) => end.transmission_queue));
+  return ends.filter(({ state, transmission_queue: queue }) => !(state === "INACTIVE" && queue && served.has(queue)));
 }
 
 /**

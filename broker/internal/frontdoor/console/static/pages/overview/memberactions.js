@@ -11,6 +11,7 @@ import { linkButton } from "../../ui/elements.js";
 import { isUp } from "./members.js";
 
 /** @import {Options} from "../../api/client.js" */
+/** @import {Schemas} from "../../api/types.js" */
 /** @import {Question} from "../../ui/dialogs.js" */
 /** @import {Status} from "./survey.js" */
 /** @import {Member} from "./members.js" */
@@ -132,6 +133,17 @@ export function leaveButton(member, hasUnreachable) {
   return button(`Leave cluster ${cluster}`, () => confirmThenRun(question, leave), { class: "danger" });
 }
 
+/**
+ * Whether its cluster is listed without it. A reason code alone does not tell an unknown member from an unknown cluster.
+ * @param {Target} member
+ */
+async function isGone({ cluster, qmid }) {
+  /** @type {Schemas["MembershipList"]} */
+  const { members } = await call("GET", "members");
+  const listed = members.filter((member) => member.cluster === cluster);
+  return listed.length > 0 && !listed.some((member) => member.qmid === qmid);
+}
+
 /** @param {Member} member */
 export function removeButton(member) {
   const { name, qmid, cluster } = member;
@@ -146,7 +158,7 @@ export function removeButton(member) {
       await post(member, "force-remove");
     } catch (error) {
       // An earlier request, whose answer was lost, may have removed it.
-      if (!(error instanceof APIError && error.reason === unknownObjectName)) throw error;
+      if (!(error instanceof APIError && error.reason === unknownObjectName && (await isGone(member)))) throw error;
       return `Cluster ${cluster} has no member ${qmid} any more.`;
     }
     return `${name} is removed.`;

@@ -22,7 +22,7 @@ import { deepestCard, loginsCard } from "./cards.js";
 import { connectionName } from "./channels.js";
 import { drainCard, readProgress } from "./drain.js";
 import { removeButton, suspensionButton } from "./memberactions.js";
-import { isUp, memberURL, oncePerQMgr, readRoster, stateOf } from "./members.js";
+import { foreignNote, isUp, memberURL, oncePerQMgr, readRoster, stateOf } from "./members.js";
 import { memberCards } from "./membertable.js";
 import { Survey } from "./survey.js";
 
@@ -70,7 +70,7 @@ function oneMember(context) {
 
   return () => {
     const rows = roster.value?.members.filter(({ name, qmid }) => name === identity || qmid === identity) ?? [];
-    const running = oncePerQMgr(rows).length === 1 ? rows.find(isUp) : undefined;
+    const running = oncePerQMgr(rows).length === 1 ? rows.find((row) => isUp(row) && !row.isForeign) : undefined;
     return [
       heading(
         ["Member ", nameText(rows[0]?.name ?? identity)],
@@ -120,10 +120,11 @@ function membershipCard(rows, roster) {
         isAdmin() && {
           title: "Actions",
           kind: "actions",
-          cell: (member) => [isUp(member) && suspensionButton(member), removeButton(member)],
+          cell: (member) => !member.isForeign && [isUp(member) && suspensionButton(member), removeButton(member)],
         },
       ],
     }),
+    foreignNote(rows),
     !rows.some(isUp) && note("It does not answer. Start it or, if it is lost for good, remove it by force."),
   );
 }

@@ -9,32 +9,39 @@ import { table } from "../../ui/table.js";
 import { connectionName } from "./channels.js";
 import { roleOf } from "./graph.js";
 import { drainButton, removeButton, suspensionButton } from "./memberactions.js";
-import { isUp, memberURL, sharesName, stateOf } from "./members.js";
+import { foreignNote, isUp, memberURL, sharesName, stateOf } from "./members.js";
 
 /** @import {Member} from "./members.js" */
 /** @import {Picture} from "./survey.js" */
 
 /** @param {Picture} picture */
 export const memberCards = (picture) =>
-  picture.own.clusters.map(({ name }) =>
+  picture.own.clusters.map(({ name, role }) =>
     card(
       `Members of ${name}`,
       picture.roster.incomplete.includes(name) &&
         h("p", { class: "warn" }, "No full repository has given a whole list, so members may be missing."),
-      memberTable(picture, name),
+      memberTable(picture, name, role),
+      foreignNote(picture.roster.members.filter((member) => member.cluster === name)),
     ),
   );
 
 /**
  * @param {Picture} picture
  * @param {string} cluster
+ * @param {string} ownRole
  */
-function memberTable(picture, cluster) {
+function memberTable(picture, cluster, ownRole) {
   const all = picture.roster.members;
+  const rows = all.filter((member) => member.cluster === cluster);
+  const mayAct = isAdmin() && !rows.some((member) => member.isForeign);
   return table({
-    rows: all.filter((member) => member.cluster === cluster),
+    rows,
     key: (member) => member.qmid,
-    ifEmpty: `${picture.own.name} is not a member of it. The doctor says why.`,
+    ifEmpty:
+      ownRole === "none"
+        ? `${picture.own.name} is not a member of it. The doctor says why.`
+        : `${picture.own.name} has not listed them. Its own console may.`,
     columns: [
       {
         title: "Member",
@@ -47,7 +54,7 @@ function memberTable(picture, cluster) {
       { title: "Repository", cell: (member) => roleOf(picture, member) },
       { title: "Address", cell: (member) => nameText(connectionName(member.address)), minor: true },
       { title: "Messages", cell: (member) => messagesOn(picture, member), kind: "number" },
-      isAdmin() && {
+      mayAct && {
         title: "Actions",
         kind: "actions",
         cell: (member) =>

@@ -60,7 +60,8 @@ export class Survey {
       this.#context.call("GET", "status", { signal }),
       readRoster(this.#context, signal),
     ]);
-    const wanted = runningOthers(own, roster.members).slice(0, maxAsked);
+    const reachable = roster.members.filter((member) => !member.isForeign);
+    const wanted = runningOthers(own, reachable).slice(0, maxAsked);
     for (const name of this.#answers.keys()) if (!wanted.includes(name)) this.#answers.delete(name);
     for (const name of wanted) if (!this.#asking.has(name)) this.#queued.add(name);
     this.#askQueued();

@@ -31,7 +31,9 @@ export const summaryTiles = (picture) =>
     picture.roster.members.length > 0
       ? membersTile(picture)
       : tile("Local queues, with SYSTEM", formatNumber(picture.own.local_queues), pageURL(["queues"])),
-    channelTiles(picture),
+    troubleTile(picture),
+    waitingTile(picture),
+    rateTile(picture),
     tile("Messages here", formatNumber(picture.own.messages), pageURL(["queues"], { sort: "-depth" })),
   );
 
@@ -44,26 +46,41 @@ function membersTile({ roster }) {
 }
 
 /** @param {Picture} picture */
-function channelTiles({ channels, unknown }) {
+function troubleTile({ channels, unknown }) {
   const troubled = channels.filter(isInTrouble);
-  const [deepest] = channels.filter((channel) => channel.waiting > 0).sort((a, b) => b.waiting - a.waiting);
   const isPartial = unknown.length > 0;
-  const all = pageURL(["channels"]);
-  return [
-    tile(
-      "Channels in trouble",
-      isPartial
-        ? formatNumber(troubled.length)
-        : `${formatNumber(troubled.length)} of ${formatNumber(channels.length)}`,
-      troubled.length > 0 ? channelURL(troubled[0]) : all,
-      { tone: troubled.length > 0 && "bad", isPartial },
-    ),
-    tile("Waiting for channels", formatNumber(totalWaiting(channels)), deepest ? channelURL(deepest) : all, {
-      tone: totalWaiting(troubled) > 0 && "warn",
-      isPartial,
-    }),
-    tile("Crossing channels", `${formatNumber(totalRate(channels))}/s`, all, {
-      isPartial: isPartial || channels.some((channel) => channel.rate === undefined),
-    }),
-  ];
+  return tile(
+    "Channels in trouble",
+    formatNumber(troubled.length) + (isPartial ? "" : ` of ${formatNumber(channels.length)}`),
+    troubled.length > 0 ? channelURL(troubled[0]) : pageURL(["channels"]),
+    { tone: troubled.length > 0 && "bad", isPartial },
+  );
 }
+
+/**
+ * It leads to the channel that has the most, or to the queues of the member where more have no channel.
+ * @param {Picture} picture
+ */
+function waitingTile({ channels, statuses, unknown }) {
+  const members = [...statuses.values()];
+  const unserved = members.reduce((sum, status) => sum + (status.unserved ?? 0), 0);
+  const [most] = [
+    { count: 0, href: pageURL(["channels"]) },
+    ...channels.map((channel) => ({ count: channel.waiting, href: channelURL(channel) })),
+    ...members.map(({ name: on, unserved = 0 }) => ({
+      count: unserved,
+      href: pageURL(["queues"], { on, sort: "-depth" }),
+    })),
+  ].sort((a, b) => b.count - a.count);
+  return tile("Waiting for channels", formatNumber(totalWaiting(channels) + unserved), most.href, {
+    tone: totalWaiting(channels.filter(isInTrouble)) + unserved > 0 && "warn",
+    // An earlier release leaves out the transmission queues whose channels have never run.
+    isPartial: unknown.length > 0 || members.some((status) => status.unserved === undefined),
+  });
+}
+
+/** @param {Picture} picture */
+const rateTile = ({ channels, unknown }) =>
+  tile("Crossing channels", `${formatNumber(totalRate(channels))}/s`, pageURL(["channels"]), {
+    isPartial: unknown.length > 0 || channels.some((channel) => channel.rate === undefined),
+  });
