@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/ferrymq/ferry/client"
@@ -25,7 +26,7 @@ func TestADrainShowsWhatItWaitsForUntilTheMemberIsSafeToStop(t *testing.T) {
 	qm2.MustRun(strings.Repeat("fax\n", 5), "put", "FAXES")
 	orders := qm2.Depth("ORDERS")
 
-	b := open(t, qm1, "")
+	b := open(t, qm3, "#/members")
 	b.press("Drain QM2")
 	b.press("Drain")
 	b.see("Member QM2", "Do not stop QM2 yet", "FAXES holds 5 messages", "moved, 5 left")
@@ -35,14 +36,11 @@ func TestADrainShowsWhatItWaitsForUntilTheMemberIsSafeToStop(t *testing.T) {
 		t.Error("a member that is not drained is offered to leave")
 	}
 
-	other := b
-	other.home = qm3.URL()
-	other = other.newTab("#/members/QM2")
-	other.see("Do not stop QM2 yet")
-	other.press("Queue FAXES")
-	other.await(`location.hash === "#/queues/FAXES?on=QM2"`)
+	b.press("Queue FAXES")
+	b.await(`location.hash === "#/queues/FAXES?on=QM2"`)
 
-	b.reload()
+	b.do(chromedp.Navigate(qm1.URL() + "/#/members/QM2"))
+	b.see("Do not stop QM2 yet")
 	qm1.MQSC("DEF QL(FAXES) CLUSTER(C)")
 	b.see("QM2 is safe to stop", "moved, 0 left")
 	if state := drain(); !state.Safe || qm1.Depth("FAXES") != 5 {
@@ -64,6 +62,8 @@ func TestADrainShowsWhatItWaitsForUntilTheMemberIsSafeToStop(t *testing.T) {
 	b.press("Drain")
 	b.see("QM2 is safe to stop")
 	held = b.holdAnswers("GET", "/drain")
+	held.await()
+	b.eval(`(now => Date.now = () => now() + 6000)(Date.now)`)
 	b.see("Waiting to hear from QM2")
 	held.release()
 

@@ -15,6 +15,9 @@ import (
 	"github.com/ferrymq/ferry/test/ferrytest"
 )
 
+// quickProbes makes a cluster notice soon that a member is lost.
+const quickProbes = "repository {\n probe_interval = \"300ms\"\n}\n"
+
 // overviewTraffic puts orders at each producer, and gets them at each consumer, until the returned function is called.
 func overviewTraffic(t *testing.T, producers, consumers []*ferrytest.Node) (stop func()) {
 	ctx, cancel := context.WithCancel(t.Context())
@@ -22,7 +25,7 @@ func overviewTraffic(t *testing.T, producers, consumers []*ferrytest.Node) (stop
 	repeat := func(n *ferrytest.Node, act func(*client.Client)) {
 		c := n.Client()
 		all.Go(func() {
-			for tick := time.Tick(100 * time.Millisecond); ctx.Err() == nil; <-tick {
+			for tick := time.Tick(400 * time.Millisecond); ctx.Err() == nil; <-tick {
 				act(c)
 			}
 		})
@@ -39,6 +42,9 @@ func overviewTraffic(t *testing.T, producers, consumers []*ferrytest.Node) (stop
 	return stop
 }
 
+// overviewRefresh is a script that spares a test the pause before the page's next reads.
+const overviewRefresh = `import("./console/ui/live.js").then(live => live.refreshAll())`
+
 // overviewLists waits until the map, the table and the header's list all have just these members.
 func (b browser) overviewLists(names string) {
 	b.t.Helper()
@@ -51,7 +57,7 @@ func (b browser) overviewLists(names string) {
 
 func TestTheOverviewShowsWhatIsWrongAndMembersAreManaged(t *testing.T) {
 	parallel(t)
-	nodes := ferrytest.StartCluster(t, 5, 3, "repository {\n probe_interval = \"300ms\"\n}\n")
+	nodes := ferrytest.StartCluster(t, 5, 3, quickProbes)
 	qm3, qm4, qm5 := nodes[2], nodes[3], nodes[4]
 	for _, n := range nodes[:3] {
 		n.MQSC("DEF QL(ORDERS) CLUSTER(C) DEFBIND(NOTFIXED) MAXDEPTH(999999)")
@@ -109,8 +115,15 @@ func TestTheOverviewOfALoneQueueManagerSaysOnlyWhatIsTrue(t *testing.T) {
 	parallel(t)
 	n := ferrytest.NewNode(t, "QM1").Start()
 	b := open(t, n, "")
-	b.see("All is well", "is in no cluster", "Create a queue", n.AMQPURL())
+	b.see("All is well", "is in no cluster", "Create a queue", n.AMQPURL(), "up for")
 	b.look("overview-empty")
+	n.Kill()
+	b.eval(overviewRefresh)
+	b.see("Not current")
+	b.seeNo("All is well", "up for")
+	n.Start()
+	b.eval(overviewRefresh)
+	b.see("All is well")
 
 	held := b.holdAnswers("GET", "/v1/doctor")
 	unstarted, retrying := ferrytest.ConnName(ferrytest.FreePort(t)), ferrytest.ConnName(ferrytest.FreePort(t))
@@ -126,8 +139,24 @@ func TestTheOverviewOfALoneQueueManagerSaysOnlyWhatIsTrue(t *testing.T) {
 		b.await(control(address + ", not reached"))
 	}
 	held.release()
+	b.eval(overviewRefresh)
 	b.see("channel TO.PARIS has not been started")
 	b.look("overview-partners")
+
+	// Messages count without any channel too. A spare sender is in no trouble while another serves its queue.
+	partner := ferrytest.NewNode(t, "ROME").Start()
+	partner.MQSC("DEF CHL(TO.ROME) CHLTYPE(RCVR)")
+	n.MQSC(fmt.Sprintf(`DEF QL(NOWHERE) USAGE(XMITQ)
+		DEF QL(ROME) USAGE(XMITQ)
+		DEF CHL(SPARE) CHLTYPE(SDR) XMITQ(ROME) CONNAME('%s')
+		DEF CHL(TO.ROME) CHLTYPE(SDR) XMITQ(ROME) CONNAME('%[1]s')
+		START CHL(TO.ROME)`, partner.ConnName()))
+	n.AwaitMQSC("DIS CHS(TO.ROME)", "RUNNING")
+	partner.Pause()
+	n.MustRun("unconfirmed", "put", "ORDERS", "--qmgr", "ROME")
+	n.MustRun(ferrytest.Numbered(1, 20), "put", "ORDERS", "--qmgr", "NOWHERE")
+	b.eval(overviewRefresh)
+	b.see("Waiting for channels\n24", "2 of 3")
 
 	var script strings.Builder
 	for i := range 15 {
@@ -141,12 +170,11 @@ func TestTheOverviewOfALoneQueueManagerSaysOnlyWhatIsTrue(t *testing.T) {
 	for i := range 14 {
 		fill(i)
 	}
-	const refresh = `import("./console/ui/live.js").then(live => live.refreshAll())`
-	b.eval(refresh)
+	b.eval(overviewRefresh)
 	b.see("queue FULL.13 is full")
 	b.eval(`document.querySelector(".findings").scrollTop = 150`)
 	fill(14)
-	b.eval(refresh)
+	b.eval(overviewRefresh)
 	b.see("queue FULL.14 is full")
 	if top := b.eval(`document.querySelector(".findings").scrollTop`); top != "150" {
 		t.Errorf("a refresh has scrolled the findings to %s", top)
@@ -155,20 +183,10 @@ func TestTheOverviewOfALoneQueueManagerSaysOnlyWhatIsTrue(t *testing.T) {
 	x, y := b.centreOf("Queue FULL.07")
 	mouse := input.DispatchMouseEventParams{Type: input.DispatchMouseEventTypeMousePressed, X: x, Y: y, Button: input.MouseButtonLeft, ClickCount: 1}
 	command(b, input.DispatchMouseEvent, mouse)
-	b.eval(refresh + `.then(() => import("./console/ui/dom.js")).then(dom => dom.drawNow())`)
+	b.eval(overviewRefresh + `.then(() => import("./console/ui/dom.js")).then(dom => dom.drawNow())`)
 	mouse.Type = input.DispatchMouseEventTypeMouseReleased
 	command(b, input.DispatchMouseEvent, mouse)
 	b.await(`location.hash === "#/queues/FULL.07"`)
-}
-
-func TestAllIsNotWellOnceTheQueueManagerStopsAnswering(t *testing.T) {
-	parallel(t)
-	n := ferrytest.NewNode(t, "QM1").Start()
-	b := open(t, n, "")
-	b.see("All is well", "up for")
-	n.Kill()
-	b.see("Not current")
-	b.seeNo("All is well", "up for")
 }
 
 // overviewOfThirty makes the API seem to have thirty members, whose names of 48 characters differ only in the middle or at the end.
