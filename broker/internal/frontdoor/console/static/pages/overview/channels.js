@@ -78,11 +78,11 @@ export function channelsOf(statuses, members) {
 }
 
 /**
- * Leaves out each inactive sender whose transmission queue another sender is serving, since no message waits for it.
+ * Leaves out each inactive sender whose transmission queue another sender has, since no message waits for it.
  * @param {Schemas["ChannelStatus"][]} ends
  */
 function withoutSpares(ends) {
-  const served = new Set(ends.filter((end) => end.state === "RUNNING").map((end) => end.transmission_queue));
+  const served = new Set(ends.filter((end) => end.state !== "INACTIVE").map((end) => end.transmission_queue));
   return ends.filter(({ state, transmission_queue: queue }) => !(state === "INACTIVE" && queue && served.has(queue)));
 }
 
