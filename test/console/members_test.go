@@ -35,9 +35,7 @@ func TestMembersAreToldApartByQMIDAndByCluster(t *testing.T) {
 	b := open(t, qm1, "#/?on=QM2")
 	b.see("Cluster C", "Cluster D", "4 of 5", "QM1 serves this console, and is not in cluster D", "FAR up full", "Member "+lostID)
 	b.seeNo("no answer")
-	if b.offers("Suspend FAR") || !b.offers("Suspend QM2") {
-		t.Errorf("the wrong members can be suspended:\n%s", b.eval(pageText))
-	}
+	b.await(control("Suspend QM2") + " && !" + control("Suspend FAR"))
 	b.look("two-clusters")
 	b.press("FAR, full")
 	b.see("Member FAR", "is not in cluster D")

@@ -42,8 +42,17 @@ func overviewTraffic(t *testing.T, producers, consumers []*ferrytest.Node) (stop
 	return stop
 }
 
-// overviewRefresh is a script that spares a test the pause before the page's next reads.
-const overviewRefresh = `import("./console/ui/live.js").then(live => live.refreshAll())`
+// overviewCall calls a function of one of the page's modules. Any address but the page's own would load a second copy.
+func (b browser) overviewCall(module, function string) {
+	b.t.Helper()
+	b.eval(fmt.Sprintf(`import(new URL(%q, document.querySelector("script[src]").src)).then(module => module.%s())`, module, function))
+}
+
+// overviewRefresh spares a test the pause before the page's next reads.
+func (b browser) overviewRefresh() {
+	b.t.Helper()
+	b.overviewCall("ui/live.js", "refreshAll")
+}
 
 // overviewLists waits until the map, the table and the header's list all have just these members.
 func (b browser) overviewLists(names string) {
@@ -81,7 +90,7 @@ func TestTheOverviewShowsWhatIsWrongAndMembersAreManaged(t *testing.T) {
 	b.await(`document.querySelectorAll(".map .busy.good").length === 4`)
 	b.overviewLists("QM1 QM2 QM3 QM4 QM5")
 	b.await(`!document.querySelector("dialog")`)
-	b.eval(`import("./console/ui/toasts.js").then(toasts => toasts.clearToasts())`)
+	b.overviewCall("ui/toasts.js", "clearToasts")
 	b.look("overview")
 	stop()
 
@@ -118,11 +127,11 @@ func TestTheOverviewOfALoneQueueManagerSaysOnlyWhatIsTrue(t *testing.T) {
 	b.see("All is well", "is in no cluster", "Create a queue", n.AMQPURL(), "up for")
 	b.look("overview-empty")
 	n.Kill()
-	b.eval(overviewRefresh)
+	b.overviewRefresh()
 	b.see("Not current")
 	b.seeNo("All is well", "up for")
 	n.Start()
-	b.eval(overviewRefresh)
+	b.overviewRefresh()
 	b.see("All is well")
 
 	held := b.holdAnswers("GET", "/v1/doctor")
@@ -139,24 +148,16 @@ func TestTheOverviewOfALoneQueueManagerSaysOnlyWhatIsTrue(t *testing.T) {
 		b.await(control(address + ", not reached"))
 	}
 	held.release()
-	b.eval(overviewRefresh)
+	b.overviewRefresh()
 	b.see("channel TO.PARIS has not been started")
 	b.look("overview-partners")
 
-	// Messages count without any channel too. A spare sender is in no trouble while another serves its queue.
-	partner := ferrytest.NewNode(t, "ROME").Start()
-	partner.MQSC("DEF CHL(TO.ROME) CHLTYPE(RCVR)")
-	n.MQSC(fmt.Sprintf(`DEF QL(NOWHERE) USAGE(XMITQ)
-		DEF QL(ROME) USAGE(XMITQ)
-		DEF CHL(SPARE) CHLTYPE(SDR) XMITQ(ROME) CONNAME('%s')
-		DEF CHL(TO.ROME) CHLTYPE(SDR) XMITQ(ROME) CONNAME('%[1]s')
-		START CHL(TO.ROME)`, partner.ConnName()))
-	n.AwaitMQSC("DIS CHS(TO.ROME)", "RUNNING")
-	partner.Pause()
-	n.MustRun("unconfirmed", "put", "ORDERS", "--qmgr", "ROME")
-	n.MustRun(ferrytest.Numbered(1, 20), "put", "ORDERS", "--qmgr", "NOWHERE")
-	b.eval(overviewRefresh)
-	b.see("Waiting for channels\n24", "2 of 3")
+	// Messages count without any channel too. A spare sender is in no trouble while another has its queue.
+	n.MQSC(fmt.Sprintf("DEF QL(NOWHERE) USAGE(XMITQ)\nDEF CHL(SPARE) CHLTYPE(SDR) XMITQ(OSLO) CONNAME('%s')", retrying))
+	n.MustRun("d", "put", "ORDERS", "--qmgr", "OSLO")
+	n.MustRun("e\nf", "put", "ORDERS", "--qmgr", "NOWHERE")
+	b.overviewRefresh()
+	b.see("Waiting for channels\n6", "2 of 2")
 
 	var script strings.Builder
 	for i := range 15 {
@@ -170,11 +171,11 @@ func TestTheOverviewOfALoneQueueManagerSaysOnlyWhatIsTrue(t *testing.T) {
 	for i := range 14 {
 		fill(i)
 	}
-	b.eval(overviewRefresh)
+	b.overviewRefresh()
 	b.see("queue FULL.13 is full")
 	b.eval(`document.querySelector(".findings").scrollTop = 150`)
 	fill(14)
-	b.eval(overviewRefresh)
+	b.overviewRefresh()
 	b.see("queue FULL.14 is full")
 	if top := b.eval(`document.querySelector(".findings").scrollTop`); top != "150" {
 		t.Errorf("a refresh has scrolled the findings to %s", top)
@@ -183,7 +184,8 @@ func TestTheOverviewOfALoneQueueManagerSaysOnlyWhatIsTrue(t *testing.T) {
 	x, y := b.centreOf("Queue FULL.07")
 	mouse := input.DispatchMouseEventParams{Type: input.DispatchMouseEventTypeMousePressed, X: x, Y: y, Button: input.MouseButtonLeft, ClickCount: 1}
 	command(b, input.DispatchMouseEvent, mouse)
-	b.eval(overviewRefresh + `.then(() => import("./console/ui/dom.js")).then(dom => dom.drawNow())`)
+	b.overviewRefresh()
+	b.overviewCall("ui/dom.js", "drawNow")
 	mouse.Type = input.DispatchMouseEventTypeMouseReleased
 	command(b, input.DispatchMouseEvent, mouse)
 	b.await(`location.hash === "#/queues/FULL.07"`)
