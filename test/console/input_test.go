@@ -16,7 +16,7 @@ import (
 func control(label string) string {
 	return `(label => {
 		const scope = [...document.querySelectorAll("dialog[open]")].at(-1);
-		const all = (scope ? [scope] : [...document.querySelectorAll("main, #console > :not(main)")].sort((a, b) => b.matches("main") - a.matches("main")))
+		const all = (scope ? [scope] : [...document.querySelectorAll("main, #console > :not(main), body:not(:has(main))")].sort((a, b) => b.matches("main") - a.matches("main")))
 			.flatMap(part => [...part.querySelectorAll("a[href], button, input, select, textarea, summary")])
 			.filter(e => e.checkVisibility() && !e.disabled);
 		const labelOf = e => (e.ariaLabel ?? e.labels?.[0]?.innerText.split("\n")[0] ?? e.innerText ?? e.textContent).trim();

@@ -1,7 +1,8 @@
 /** @import {Schemas} from "./types.js" */
 
 /** How a queue manager refuses a path, a method or a parameter that its release lacks. */
-const unknownRequest = /^(there is nothing at|this path takes|there is no query parameter|this request takes no query)/;
+const unknownRequest =
+  /^(there is nothing at|this path takes|there is no query parameter|this request takes no query|only administration is relayed)/;
 
 /** The queue manager has answered with an error. */
 export class APIError extends Error {
