@@ -1,7 +1,7 @@
 // Requests to the public API.
 
 import { APIError, NoAnswer } from "./errors.js";
-import { addMemberLogins, lacksMemberLogin, obtainMemberLogin } from "./memberlogins.js";
+import { addMemberLogins, lacksMemberLogin, obtainMemberLogin, watchMemberLogins } from "./memberlogins.js";
 import { session } from "./session.js";
 
 /**
@@ -57,13 +57,17 @@ export async function call(method, path, options = {}) {
 export async function request(method, path, options = {}) {
   const { member = "", background = false } = options;
   if (background && lacksMemberLogin(member)) throw new Error(`${member} asks for a login of its own.`);
+  const hasNewerLogin = watchMemberLogins();
   const response = await send(method, path, options);
   if (response.ok) return response;
   // A proxy's error page is not JSON, and then the status has to do.
   const error = new APIError(response, await response.json().catch(() => ({})), member || session.login.qmgr);
   const wanting = response.headers.get("Ferry-Login-Wanted");
   const purpose = background ? "background" : method === "GET" ? "page" : "action";
-  if (wanting && (await obtainMemberLogin(wanting, purpose))) return request(method, path, options);
+  // A late refusal of one login says nothing of the next.
+  if (wanting && (hasNewerLogin(wanting) || (await obtainMemberLogin(wanting, purpose)))) {
+    return request(method, path, options);
+  }
   if (response.status === 401 && !path.startsWith("login")) apiEvents.dispatchEvent(new Event("unauthenticated"));
   throw error;
 }

@@ -39,6 +39,12 @@ export function forgetMemberLogins() {
 /** @param {string} member */
 export const lacksMemberLogin = (member) => logins.get(member) === "";
 
+/** Returns a function that says whether the user has given a member another login since this call. */
+export function watchMemberLogins() {
+  const before = new Map(logins);
+  return (/** @type {string} */ member) => Boolean(logins.get(member)) && logins.get(member) !== before.get(member);
+}
+
 /** @param {Headers} headers */
 export function addMemberLogins(headers) {
   for (const login of logins.values()) if (login) headers.append("Ferry-Member-Login", login);
