@@ -17,26 +17,25 @@ const maxNames = 200;
 const drawn = new WeakMap();
 
 /**
- * Returns the view of one row's sparkline: a queue's depth, or a channel's rate. It is blank without a current history.
+ * Returns the view of one row's sparkline, which has a queue's depth. It is blank without a current history.
  * @param {PageContext} context
- * @param {"queue" | "channel"} kind
  * @param {() => string[]} names Those on the screen.
  * @returns {(name: string) => Child}
  */
-export function sparklines(context, kind, names) {
+export function sparklines(context, names) {
   const wanted = () => names().slice(0, maxNames);
   /** @type {string[]} */
   let asked = [];
   const live = watchHistory(context, minutes, () => {
     asked = wanted().sort(); // Rows that only change places keep the cursor.
-    return asked.length > 0 ? { [`${kind}s`]: asked.join(",") } : undefined;
+    return asked.length > 0 ? { queues: asked.join(",") } : undefined;
   });
   return (name) => {
     const history = live.current;
     const samples = history?.samples.get(name);
     if (!asked.includes(name) && wanted().includes(name)) live.refresh(); // A new row need not wait for the next read.
     if (!history || !samples?.length) return undefined;
-    if (!drawn.has(samples)) drawn.set(samples, sparkline(samples, history, kind));
+    if (!drawn.has(samples)) drawn.set(samples, sparkline(samples, history));
     return drawn.get(samples);
   };
 }
@@ -44,15 +43,13 @@ export function sparklines(context, kind, names) {
 /**
  * @param {Sample[]} samples
  * @param {History} history
- * @param {"queue" | "channel"} kind
  */
-function sparkline(samples, history, kind) {
+function sparkline(samples, history) {
   const plot = plotOf(samples, history, minutes);
-  const value = (/** @type {Sample} */ point) => valueOf(point, kind === "queue" ? "depth" : "messages");
+  const value = (/** @type {Sample} */ point) => valueOf(point, "depth");
   const values = plot.points.map(value);
   const [least, greatest] = [Math.min(...values), Math.max(...values)];
-  const what = kind === "queue" ? "Depth" : "Messages a second";
-  const text = `${what} in the last ${minutes} minutes: from ${formatNumber(least)} to ${formatNumber(greatest)}`;
+  const text = `Depth in the last ${minutes} minutes: from ${formatNumber(least)} to ${formatNumber(greatest)}`;
   return h(
     "svg",
     { class: greatest > 0 ? "spark" : "spark idle", role: "img", "aria-label": text },

@@ -121,7 +121,7 @@ export function queueList(context) {
       fields,
     }),
   });
-  const spark = sparklines(context, "queue", () => list.live.value?.rows.filter(hasHistory).map((q) => q.name) ?? []);
+  const spark = sparklines(context, () => list.live.value?.rows.filter(hasHistory).map((q) => q.name) ?? []);
   /** @type {Column<Row>} */
   const history = { title: "Last 5 min", minor: true, cell: (queue) => hasHistory(queue) && spark(queue.name) };
   const totals = () => [
