@@ -24,7 +24,8 @@ type DeadLetterSelection struct {
 	NoHeader bool
 	// Counted is the ID of a [DeadLetterCounts]. It leaves out every message that the count did not cover, and is no criterion.
 	Counted string
-	// All must be set to move or discard messages without a criterion.
+	// All must be set to move or discard messages without a criterion. A message with no dead-letter header is moved or
+	// discarded only if StoredIDs, NoHeader or Counted is set.
 	All bool
 }
 

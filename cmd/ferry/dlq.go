@@ -143,7 +143,7 @@ func newDLQMoveCommand(use, short string, move dlqMove) *cobra.Command {
 		},
 	}
 	flags.registerWithIDs(command)
-	command.Flags().BoolVar(&flags.selection.All, "all", false, "select every dead letter")
+	command.Flags().BoolVar(&flags.selection.All, "all", false, "select every dead letter; a message with no dead-letter header stays")
 	return command
 }
 

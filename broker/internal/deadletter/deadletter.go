@@ -28,11 +28,8 @@ type Config struct {
 	Queue string
 	// Once handles only the messages that are there at the start, as WAIT(NO) does.
 	Once bool
-	// Selection hides other messages from the rules and the tally.
+	// Selection hides other messages from the rules and the tally. It needs Once, and rules that have no patterns.
 	Selection Selection
-	// Manual, which needs Once, says that the one rule is an operator's order, and has no patterns. It applies to messages with
-	// no header too.
-	Manual bool
 	// Agent says who runs the handler, and how it is stopped.
 	Agent  qmgr.Agent
 	Logger hclog.Logger // May be nil.
@@ -73,6 +70,10 @@ func (s Selection) HasListed(qm *qmgr.Manager, found queue.Peeked) bool {
 func (s Selection) Has(m *message.Message) bool {
 	return (s.MessageIDs == nil || slices.Contains(s.MessageIDs, m.MessageID)) && s.hasKind(kindOf(m))
 }
+
+// asksForNoHeader reports whether a selected message that has no header may be moved or discarded. The operator must have seen it
+// or asked for its kind: otherwise a mistaken queue name would empty an application's queue.
+func (s Selection) asksForNoHeader() bool { return s.NoHeader || s.StoredIDs != nil || s.ByCount }
 
 func (s Selection) hasKind(k Kind) bool {
 	if k.NoHeader {

@@ -28,6 +28,7 @@ const (
 
 var (
 	errNoHeader     = errors.New("the message has no dead-letter header to say where it was going: forward or discard it")
+	errNotAskedFor  = errors.New("the message has no dead-letter header: to forward or discard it, select it by its stored id or with --no-header")
 	errHeld         = errors.New("the message is held by a consumer or a unit of work: try again once that has ended")
 	errDeadQChanged = errors.New("the queue manager has another DEADQ now")
 )
@@ -135,19 +136,18 @@ func (h *handler) handleNew(ctx context.Context, found queue.Browsed) {
 		return
 	}
 	p, m := progress{key: found.Key, used: tries{}}, found.Message
-	if h.Manual {
-		h.apply(ctx, p, m)
+	if m.DeadLetter != nil {
+		if used := h.history.triesOf(found); used != nil {
+			p.used, p.returned, p.failure = used, true, errors.New("it came back: "+m.DeadLetter.Reason.Meaning())
+			h.postpone(p)
+			return
+		}
+	} else if !h.Selection.asksForNoHeader() {
+		p.failure = errNotAskedFor
+		h.leaveOnQueue(p, m)
 		return
 	}
-	if m.DeadLetter == nil {
-		p.failure = errNoHeader
-		h.leaveOnQueue(p, m)
-	} else if used := h.history.triesOf(found); used != nil {
-		p.used, p.returned, p.failure = used, true, errors.New("it came back: "+m.DeadLetter.Reason.Meaning())
-		h.postpone(p)
-	} else {
-		h.apply(ctx, p, m)
-	}
+	h.apply(ctx, p, m)
 }
 
 func (h *handler) tryAgain(ctx context.Context, p progress) error {

@@ -192,7 +192,7 @@ func (h deadLetterHandlers) move(action dlqrules.Action) web.Handler {
 		if err != nil {
 			return err
 		}
-		return h.run(x, deadletter.Config{Queue: name, Rules: dlqrules.Table{Rules: []dlqrules.Rule{rule}}, Once: true, Manual: true, Selection: selection})
+		return h.run(x, deadletter.Config{Queue: name, Rules: dlqrules.Table{Rules: []dlqrules.Rule{rule}}, Once: true, Selection: selection})
 	}
 }
 

@@ -72,3 +72,22 @@ func TestAMessageWithNoHeaderIsForwardedOrDiscardedOnlyByAnOperator(t *testing.T
 	ok(n.DiscardDeadLetters(ctx, headerless))(t)
 	n.holds("letter")
 }
+
+func TestAMessageWithNoHeaderStaysUnlessItWasSeenOrAskedFor(t *testing.T) {
+	n, ctx := withQueue(t, "DEFINE QLOCAL(PARKED)"), t.Context()
+	n.put("order")
+	all := client.DeadLetterSelection{Queue: "Q", All: true}
+	byID := client.DeadLetterSelection{Queue: "Q", MessageIDs: []client.ID{n.browse("Q")[0].MessageID}}
+	for _, selection := range []client.DeadLetterSelection{all, byID} {
+		forwarded := ok(n.ForwardDeadLetters(ctx, selection, client.ForwardOptions{Queue: "PARKED"}))(t)
+		for _, tally := range []client.DeadLetterTally{forwarded, ok(n.DiscardDeadLetters(ctx, selection))(t)} {
+			if tally.Failed != 1 || !strings.Contains(tally.Causes[0], "--no-header") {
+				t.Errorf("%+v did %+v", selection, tally)
+			}
+		}
+	}
+	all.Counted = ok(n.CountDeadLetters(ctx, all))(t).ID
+	n.put("late")
+	ok(n.DiscardDeadLetters(ctx, all))(t)
+	n.holds("late")
+}
