@@ -90,7 +90,7 @@ type DeadLetterCounts struct {
 	// Selected is how many of Total fit the selection. Held is how many of those a consumer or a unit of work has.
 	Selected int `json:"selected"`
 	Held     int `json:"held"`
-	// Reasons are the 100 largest groups of all the counted messages by reason alone. They have no times, names or cause.
+	// Reasons are the 100 largest groups of all the counted messages by reason alone. They have no times or names.
 	Reasons []DeadLetterGroup `json:"reasons"`
 	// Groups are the 100 largest groups of the selected messages by reason and destination.
 	Groups []DeadLetterGroup `json:"groups"`
@@ -105,8 +105,6 @@ type DeadLetterGroup struct {
 	Meaning    string `json:"meaning,omitempty"`
 	Queue      string `json:"queue,omitempty"`
 	QMgr       string `json:"qmgr,omitempty"`
-	// Cause is that of the latest.
-	Cause string `json:"cause,omitempty"`
 	// First and Last say when they were given up or, if no header says that, when they were put.
 	First time.Time `json:"first,omitzero"`
 	Last  time.Time `json:"last,omitzero"`

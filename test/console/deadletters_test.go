@@ -151,7 +151,7 @@ func TestAReaderSeesTheCountsOfDeadLettersAndNoContent(t *testing.T) {
 	b := open(t, n, "#/dead-letters")
 	b.logInAsReader()
 	b.see("2 messages", "ORDERS on QM1", "You may not browse "+deadQueue)
-	b.seeNo("confidential")
+	b.seeNo("confidential", "refused it")
 	b.visit("#/dead-letters?queue=BACKOUT")
 	b.see("You may not browse BACKOUT")
 

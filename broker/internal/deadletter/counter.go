@@ -41,7 +41,7 @@ type keptIndex struct {
 }
 
 // Count counts the messages that fit the selection's reason and destination.
-func (c *Counter) Count(ctx context.Context, name string, from Source, selection Selection) (counts Counts, err error) {
+func (c *Counter) Count(ctx context.Context, name string, from Source, selection Selection) (Counts, error) {
 	kept := c.find(name, true)
 	deadline := time.Now().Add(readFor)
 	if err := kept.acquire(ctx); err != nil {
@@ -51,10 +51,10 @@ func (c *Counter) Count(ctx context.Context, name string, from Source, selection
 	if err := kept.index.update(ctx, from, deadline, maxIndexBytes); err != nil {
 		return Counts{}, err
 	}
-	counts = kept.index.count(selection)
+	counts := kept.index.count(selection)
 	counts.ID = fmt.Sprintf("%s-%d", kept.id, kept.index.version)
 	counts.AtLimit = kept.index.bytes >= maxIndexBytes
-	return counts, counts.readCauses(ctx, from)
+	return counts, nil
 }
 
 // Keys returns, in order, the keys of the messages that the count with that id covered, and that fit the selection's reason and

@@ -46,7 +46,7 @@ func (q *fakeQueue) Head(_ context.Context, key queue.Key) (*message.Message, er
 // put adds a dead letter that was given up at the second that its key says.
 func (q *fakeQueue) put(key queue.Key, destination, by string) {
 	q.messages[key] = &message.Message{DeadLetter: &message.DeadLetter{
-		Reason: reason.QueueFull, Cause: fmt.Sprint("cause ", key), Queue: destination, PutApplName: by, PutTime: time.Unix(int64(key), 0),
+		Reason: reason.QueueFull, Queue: destination, PutApplName: by, PutTime: time.Unix(int64(key), 0),
 	}}
 }
 
@@ -69,14 +69,14 @@ func TestCountsFollowTheQueueAndReadEachHeaderOnce(t *testing.T) {
 	counts := count(t, c, q, Selection{})
 	a := counts.Groups[0]
 	first, last := a.Times()
-	if got := fmt.Sprint(a.Count, a.By, a.ByOthers, first.Unix(), last.Unix(), " ", a.Cause); got != "5 [a b c] true 1 5 cause 5" {
+	if got := fmt.Sprint(a.Count, a.By, a.ByOthers, first.Unix(), last.Unix()); got != "5 [a b c] true 1 5" {
 		t.Errorf("the largest group is %s", got)
 	}
 	if len(counts.Groups) != 3 || !counts.Groups[1].NoHeader || counts.Reasons[0].Count != 6 || counts.Total != 7 || counts.Held != 1 {
 		t.Errorf("the counts are %+v", counts)
 	}
-	if again := count(t, c, q, Selection{NoHeader: true}); again.ID != counts.ID || again.Selected != 1 || again.Held != 0 || q.reads[2] != 1 {
-		t.Errorf("after %d reads of one message, the counts are %+v", q.reads[2], again)
+	if again := count(t, c, q, Selection{NoHeader: true}); again.ID != counts.ID || again.Selected != 1 || again.Held != 0 || q.reads[5] != 1 {
+		t.Errorf("after %d reads of one message, the counts are %+v", q.reads[5], again)
 	}
 
 	delete(q.messages, 1)

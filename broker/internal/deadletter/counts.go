@@ -2,12 +2,9 @@ package deadletter
 
 import (
 	"cmp"
-	"context"
 	"maps"
 	"slices"
 	"time"
-
-	"github.com/ferrymq/ferry/broker/internal/qmgr/queue"
 )
 
 const (
@@ -28,17 +25,15 @@ type Counts struct {
 	Reasons, Groups []*Group
 }
 
-// Group is the messages of one kind.
+// Group is the messages of one kind. It has no cause, since a consumer's may quote the message, and readers see groups.
 type Group struct {
 	Kind
 	Count int
 	// By names the first few who gave them up. ByOthers says that there are more.
 	By       []string
 	ByOthers bool
-	Cause    string // That of the latest.
 
 	first, last int64
-	latest      queue.Key
 }
 
 // Times says when the first and the last were given up. They are zero if no message says.
@@ -54,8 +49,8 @@ func (g *Group) add(l letter) {
 	if l.time != 0 && (g.first == 0 || l.time < g.first) {
 		g.first = l.time
 	}
-	if g.last == 0 || l.time != 0 && l.time >= g.last {
-		g.last, g.latest = l.time, l.key
+	if l.time != 0 && (g.last == 0 || l.time > g.last) {
+		g.last = l.time
 	}
 	switch by := l.label.by; {
 	case by == "" || slices.Contains(g.By, by):
@@ -79,7 +74,7 @@ func (all groups) of(kind Kind) *Group {
 
 func (all groups) largest() []*Group {
 	sorted := slices.SortedFunc(maps.Values(all), func(a, b *Group) int {
-		return cmp.Or(b.Count-a.Count, cmp.Compare(a.Reason, b.Reason), cmp.Compare(a.Queue, b.Queue), cmp.Compare(a.QMgr, b.QMgr), cmp.Compare(a.latest, b.latest))
+		return cmp.Or(b.Count-a.Count, cmp.Compare(a.Reason, b.Reason), cmp.Compare(a.Queue, b.Queue), cmp.Compare(a.QMgr, b.QMgr), cmp.Compare(a.first, b.first))
 	})
 	return sorted[:min(len(sorted), maxGroups)]
 }
@@ -99,21 +94,4 @@ func (x *index) count(selection Selection) Counts {
 	}
 	counts.Reasons, counts.Groups = byReason.largest(), byKind.largest()
 	return counts
-}
-
-// readCauses reads the causes from the messages. The index leaves them out, since each letter may have its own.
-func (c *Counts) readCauses(ctx context.Context, from Source) error {
-	for _, g := range c.Groups {
-		if g.NoHeader {
-			continue
-		}
-		m, err := from.Head(ctx, g.latest)
-		if err != nil {
-			return err
-		}
-		if m != nil {
-			g.Cause = m.DeadLetter.Cause
-		}
-	}
-	return nil
 }

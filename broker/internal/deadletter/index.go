@@ -73,7 +73,7 @@ type sharedLabel struct {
 
 // update forgets the messages that have left the queue, and reads those that are new until the deadline or the size is reached.
 func (x *index) update(ctx context.Context, from Source, deadline time.Time, maxBytes int) (err error) {
-	arrived, changed := x.compare(from, maxBytes/letterBytes)
+	arrived, changed := x.compare(from, maxBytes)
 	before := len(x.letters)
 	for i, next := range arrived {
 		if x.bytes >= maxBytes || i > 0 && time.Now().After(deadline) {
@@ -97,8 +97,8 @@ func (x *index) update(ctx context.Context, from Source, deadline time.Time, max
 	return err
 }
 
-// compare brings the letters that the index has up to date, and returns up to limit of those that it lacks.
-func (x *index) compare(from Source, limit int) (arrived []letter, changed bool) {
+// compare brings the letters that the index has up to date, and returns those that it lacks and may have room for.
+func (x *index) compare(from Source, maxBytes int) (arrived []letter, changed bool) {
 	kept, rest := x.letters[:0], x.letters
 	forgetFirst := func() {
 		x.release(rest[0].label)
@@ -116,7 +116,7 @@ func (x *index) compare(from Source, limit int) (arrived []letter, changed bool)
 			continue
 		}
 		x.unread++
-		if len(arrived) < limit {
+		if x.bytes+len(arrived)*letterBytes < maxBytes {
 			arrived = append(arrived, letter{key: key, held: held})
 		}
 	}

@@ -7,8 +7,8 @@ import (
 	"github.com/ferrymq/ferry/client"
 )
 
-// checkCounting admits those who may browse the queue. Counts show headers and no content, so a reader, to whom a trace shows
-// the same, may count the DEADQ too.
+// checkCounting admits those who may browse the queue. Counts show only codes, times and the names of objects and
+// applications, so a reader may count the DEADQ too.
 func (h deadLetterHandlers) checkCounting(x *web.Exchange, name string) error {
 	if name == h.QMgr.DeadLetterQueue() && x.Principal().CanDisplayAll() {
 		return nil
@@ -57,7 +57,7 @@ func deadLetterGroup(g *deadletter.Group) client.DeadLetterGroup {
 	first, last := g.Times()
 	j := client.DeadLetterGroup{
 		Count: g.Count, NoHeader: g.NoHeader, Reason: int(g.Reason), Queue: g.Queue, QMgr: g.QMgr,
-		Cause: g.Cause, First: jsonTime(first), Last: jsonTime(last), By: g.By, ByOthers: g.ByOthers,
+		First: jsonTime(first), Last: jsonTime(last), By: g.By, ByOthers: g.ByOthers,
 	}
 	if !g.NoHeader {
 		j.ReasonName, j.Meaning = g.Reason.Name(), g.Reason.Meaning()

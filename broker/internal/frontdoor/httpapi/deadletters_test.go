@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -11,7 +12,7 @@ import (
 func (n *node) putDeadLetter(body, destination string) {
 	n.t.Helper()
 	letter := texts(body)[0]
-	letter.DeadLetter = &client.DeadLetter{Reason: int(reason.QueueFull), Queue: destination}
+	letter.DeadLetter = &client.DeadLetter{Reason: int(reason.QueueFull), Queue: destination, Cause: "cannot parse " + body}
 	ok(n.Put(n.t.Context(), "Q", client.PutOptions{}, letter))(n.t)
 }
 
@@ -30,6 +31,9 @@ func TestAnActionOnACountTouchesOnlyWhatWasCounted(t *testing.T) {
 	counts := ok(n.CountDeadLetters(ctx, selection))(t)
 	if counts.Total != 3 || counts.Selected != 2 || counts.Held != 1 || len(counts.Groups) != 1 || counts.Groups[0].ReasonName != "MQRC_Q_FULL" {
 		t.Fatalf("the counts are %+v", counts)
+	}
+	if answer := fmt.Sprint(counts); strings.Contains(answer, "cannot parse") {
+		t.Errorf("the counts, which a reader may see, quote a message: %s", answer)
 	}
 	n.must(unit.Commit(ctx))
 	n.putDeadLetter("late", "A")

@@ -2194,7 +2194,7 @@ components:
     destination_qmgr: {name: destination_qmgr, in: query, description: The queue manager that a message was going to., schema: {type: string}}
     no_header: {name: no_header, in: query, description: Selects the messages that have no dead-letter header. It cannot be false., schema: {type: boolean}}
     counted: {name: counted, in: query, description: The id of a count. Every message that the count did not cover is left out., schema: {type: string}}
-    all: {name: all, in: query, description: Selects every dead letter. It is required if nothing else selects., schema: {type: boolean}}
+    all: {name: all, in: query, description: "Selects every dead letter. It is required if nothing else selects. A message with no dead-letter header stays, unless counted covers it.", schema: {type: boolean}}
 
   # Many generators know only JSON and application/octet-stream, so any other body is described as that too.
   requestBodies:
@@ -2549,7 +2549,7 @@ components:
         at_limit: {type: boolean, description: No more can be counted until some have left the queue.}
         selected: {type: integer, description: The counted messages that fit the selection.}
         held: {type: integer, description: The selected messages that a consumer or a unit of work has.}
-        reasons: {type: array, description: "The 100 largest groups of all the counted messages by reason alone, with no times, names or cause.", items: {$ref: "#/components/schemas/DeadLetterGroup"}}
+        reasons: {type: array, description: "The 100 largest groups of all the counted messages by reason alone, with no times or names.", items: {$ref: "#/components/schemas/DeadLetterGroup"}}
         groups: {type: array, description: The 100 largest groups of the selected messages by reason and destination., items: {$ref: "#/components/schemas/DeadLetterGroup"}}
     DeadLetterGroup:
       type: object
@@ -2562,7 +2562,6 @@ components:
         meaning: {type: string}
         queue: {type: string}
         qmgr: {type: string}
-        cause: {type: string, description: That of the latest.}
         first: {$ref: "#/components/schemas/Time"}
         last: {$ref: "#/components/schemas/Time"}
         by: {type: array, description: Up to three of those who gave them up., items: {type: string}}

@@ -72,8 +72,7 @@ const groupTable = (context, reading) =>
         kind: "text",
         cell: (group) => [
           h("b", {}, reasonTitle(headerOf(group))),
-          !group.no_header && detail(reasonCode(group)),
-          causeOf(headerOf(group)),
+          group.no_header ? causeOf(undefined) : detail(reasonCode(group)),
         ],
       },
       { title: "Destination", cell: (group) => destinationLink(headerOf(group), context.member) },
