@@ -101,11 +101,14 @@ func wildcardOf(q *web.Query, name string) func(string) bool {
 	return nil
 }
 
+// mayList is applied by a relay too, which has not parsed the query, and may have no DEADQ of its own.
+func (h deadLetterHandlers) mayList(x *web.Exchange) error {
+	name := cmp.Or(x.Request.URL.Query().Get("queue"), h.QMgr.DeadLetterQueue(), object.DeadLetterQueue)
+	return x.Principal().Check(auth.Browse, auth.Queue, name)
+}
+
 func (h deadLetterHandlers) list(x *web.Exchange) error {
 	name, err := deadletter.QueueName(h.QMgr, x.Query.Text("queue"))
-	if err == nil {
-		err = x.Principal().Check(auth.Browse, auth.Queue, name)
-	}
 	if err != nil {
 		return err
 	}

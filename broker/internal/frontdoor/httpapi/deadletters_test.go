@@ -95,3 +95,23 @@ func TestAMessageWithNoHeaderStaysUnlessItWasSeenOrAskedFor(t *testing.T) {
 	ok(n.DiscardDeadLetters(ctx, all))(t)
 	n.holds("late")
 }
+
+// A member without users shows its messages to anybody whom the relay lets through.
+func TestARelayAsksForTheRightToBrowseDeadLetters(t *testing.T) {
+	n := withUsers(t)
+	for _, query := range []string{"", "?queue=Q"} {
+		n.curl("GET /v1/dead-letters"+query, "", "Authorization: Bearer reader", memberHeader+": QM2").is(403, "BROWSE")
+	}
+}
+
+func TestAPPLNAMEIsTheSendersAndNotThatOfWhoGaveUp(t *testing.T) {
+	n, ctx := withQueue(t, "ALTER QMGR DEADQ(Q)"), t.Context()
+	for _, sender := range []string{"billing", "shop"} {
+		letter := texts(sender)[0]
+		letter.PutApplName = sender
+		letter.DeadLetter = &client.DeadLetter{Reason: int(reason.BackedOut), Queue: "A", PutApplName: "application billing on QM1"}
+		ok(n.Put(ctx, "Q", client.PutOptions{}, letter))(t)
+	}
+	ok(n.RunDeadLetterRules(ctx, []byte("APPLNAME('billing') ACTION(DISCARD)"), client.RulesOptions{Once: true}))(t)
+	n.holds("shop")
+}

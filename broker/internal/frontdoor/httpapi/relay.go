@@ -70,7 +70,7 @@ func (c *Config) sendToNamed(x *web.Exchange, route web.Route, name string) erro
 	if err := check(x); err != nil {
 		return err
 	}
-	if route.Has(web.Messaging) && x.Request.Method == http.MethodGet { // The reader role alone shows no message.
+	if route.Has(web.Messaging|web.Browsing) && x.Request.Method == http.MethodGet { // The reader role alone shows no message.
 		if err := route.Access(x); err != nil {
 			return err
 		}

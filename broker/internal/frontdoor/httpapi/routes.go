@@ -109,7 +109,7 @@ func routes(c Config) []web.Route {
 		web.Get("/v1/retained", "topic by_char max cursor", web.Relayed|web.Messaging, web.Users, listRetained),
 		web.Delete("/v1/retained", "topic by_char local stored_id", web.Relayed|web.Audited|web.Messaging, web.Users, deleteRetained),
 
-		web.Get("/v1/dead-letters", "max cursor preview "+selection, web.Relayed, web.Users, deadLetters.list),
+		web.Get("/v1/dead-letters", "max cursor preview "+selection, web.Relayed|web.Browsing, deadLetters.mayList, deadLetters.list),
 		web.Get("/v1/dead-letters/counts", "queue "+headerCriteria, web.Relayed, web.Users, deadLetters.count),
 		web.Post("/v1/dead-letters/retry", "all "+selection, web.Relayed|web.Audited, web.Admins, deadLetters.move(dlqrules.Retry)),
 		web.Post("/v1/dead-letters/forward", "to to_qmgr strip_header all "+selection, web.Relayed|web.Audited, web.Admins, deadLetters.move(dlqrules.Forward)),

@@ -48,6 +48,7 @@ const (
 	Question           // It is relayed even with remote_admin = false, since draining and explaining need every member.
 	Audited            // It changes something other than by an MQSC command, which would write its own audit record.
 	Messaging          // It moves or reads messages, or opens something for that. It is an instance of the door's channel.
+	Browsing           // It shows messages, but is administration, and so no instance of the door's channel.
 	Settling           // It ends or extends work that another request began, which a stopped or full channel allows.
 	RelayedPut         // It is a put that another queue manager may be asked to make. Only there is it audited.
 )
