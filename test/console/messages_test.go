@@ -231,6 +231,21 @@ func TestMessagesAreOfferedAsFarAsTheUserHasRights(t *testing.T) {
 	b.press("Remove")
 	b.see("1 message was removed")
 	messagesAre(t, n, "Q", "from app")
+
+	// One user's key means nothing in another's put, so no other is told that a repeat is safe.
+	b.press("Put")
+	b.loseAnswer("POST", "/messages")
+	b.messagesSend("unanswered")
+	b.see("It is safe to press Put again")
+	address := b.eval("location.hash")
+	b.press("Log out app")
+	b.logInAsAdmin(n)
+	b.visit(address)
+	b.see("the message that another user sent", "look for it before you put it again")
+	b.messagesSend("from admin")
+	b.see("Last message id")
+	b.seeNo("had not arrived", "It is not known")
+	messagesAre(t, n, "Q", "from app", "unanswered", "from admin")
 }
 
 func TestMessagesOnAnotherMemberArePutReadMovedAndRemoved(t *testing.T) {
@@ -246,6 +261,9 @@ func TestMessagesOnAnotherMemberArePutReadMovedAndRemoved(t *testing.T) {
 	b.press("Put message")
 	b.see("had arrived")
 	messagesAre(t, there, "Q", "relayed")
+	if user := messagesOn(t, there, "Q")[0].UserID; user != "admin" {
+		t.Errorf("the relayed message is from %q", user)
+	}
 	testwait.Until(t, func() error {
 		if audit, _ := os.ReadFile(filepath.Join(there.Dir, "audit.log")); !strings.Contains(string(audit), "POST /v1/queues/Q/messages") {
 			return fmt.Errorf("the relayed put is not audited:\n%s", audit)
@@ -260,7 +278,11 @@ func TestMessagesOnAnotherMemberArePutReadMovedAndRemoved(t *testing.T) {
 	messagesAre(t, there, "Q", "relayed", string(content))
 
 	b.visit("#/queues/Q?tab=messages")
-	b.see("do not offer its messages to other members", "Choose an instance")
+	b.see("do not offer its messages to other members", "Browse on QM2 (2 messages)")
+	b.look("messages-hosts")
+	b.press("Browse on QM2")
+	b.see("2 messages.", "relayed")
+	b.back()
 	there.MQSC("ALTER QL(Q) CLWLGET(YES)")
 	here.Await("", []string{"browse", "Q"}, "relayed")
 	b.reload()
@@ -278,11 +300,13 @@ func TestMessagesOnAnotherMemberArePutReadMovedAndRemoved(t *testing.T) {
 	b.press("Move…")
 	b.fill("To queue", "OTHER")
 	b.press("Move")
-	b.see("The queue is empty.")
+	b.see("This member's instance is empty.")
 
 	here.MQSC("DEF QL(Q) CLUSTER(C)")
 	messagesPut(t, there, "Q", client.Text("somewhere"))
 	b.visit("#/queues/Q?tab=messages")
+	b.see("This member's instance is empty.", "Browse on QM2 (1 message)")
+	b.look("messages-instance")
 	b.toggle("Show the messages of all instances")
 	b.messagesAwaitOnReading("somewhere", "Open a message to read")
 	there.MQSC("ALTER QL(Q) CLWLGET(NO)")

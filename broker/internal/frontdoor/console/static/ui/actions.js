@@ -83,7 +83,7 @@ export const form = (act, ...children) =>
           return act(new FormData(element, event.submitter), element);
         };
         run(element, begin, (text) => {
-          if (!element.isConnected) return showToast(text, true);
+          if (!element.checkVisibility()) return showToast(text, true);
           failure.textContent = text;
           failure.scrollIntoView({ block: "nearest" });
         });

@@ -138,7 +138,7 @@ function moveSummary(counts, chosen, to) {
   return [
     `${were(moved)} moved to ${to}.`,
     held > 0 && `${were(held)} held by a consumer or a channel, and not moved.`,
-    rest > 0 && `${were(rest)} not there to move: taken, removed or expired.`,
+    rest > 0 && `${were(rest)} not there to move: taken, moved, removed or expired.`,
   ]
     .filter(Boolean)
     .join(" ");

@@ -16,7 +16,7 @@ import { decode } from "./charsets.js";
 const bodies = new WeakMap();
 
 /** Text has no control characters but tabs, line breaks and form feeds. */
-export const controlCharacter = /[^\P{Cc}\t\n\f\r\u0085]/u;
+export const controlCharacter = /[^\P{Cc}\t\n\f\r]/u;
 
 /** @param {Message} message */
 export function bodyOf(message) {

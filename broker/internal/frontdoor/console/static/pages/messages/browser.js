@@ -3,18 +3,18 @@
 
 import { isAdmin } from "../../api/session.js";
 import { button } from "../../ui/actions.js";
-import { go, parameter, withQuery } from "../../ui/address.js";
-import { checkbox } from "../../ui/controls.js";
+import { withQuery } from "../../ui/address.js";
 import { h } from "../../ui/dom.js";
 import { badge, linkButton, note, row, spacer, stack } from "../../ui/elements.js";
 import { formatTimeOfDay } from "../../ui/format.js";
 import { show } from "../../ui/live.js";
 import { messageActions } from "./actions.js";
+import { hostLinks, instancesChoice } from "./elsewhere.js";
 import { findForm, isSearching } from "./find.js";
 import { hasChanged, readHolder, readListing } from "./listing.js";
 import { mayChange } from "./rights.js";
 import { messageTable } from "./rows.js";
-import { countUnexplained, hasMore, headline, isOfOneQueue, remarks } from "./summary.js";
+import { countUnexplained, hasMore, headline, isClusterInstance, isOfOneQueue, remarks } from "./summary.js";
 import { isInhibited, whyMissed, whyRefused } from "./unshown.js";
 
 /** @import {Schemas} from "../../api/types.js" */
@@ -26,11 +26,11 @@ import { isInhibited, whyMissed, whyRefused } from "./unshown.js";
  * The messages of the queue that the page is about, with their search and actions.
  * @param {PageContext} context
  * @param {string} name
- * @returns {(queue: Schemas["Queue"] | undefined) => Child} It is given the queue, if this member defines it.
+ * @returns {Browser["view"]}
  */
 export function messageBrowser(context, name) {
   const browser = new Browser(context, name);
-  return (queue) => browser.view(queue);
+  return (queue, instances) => browser.view(queue, instances);
 }
 
 class Browser {
@@ -81,14 +81,18 @@ class Browser {
     return true;
   }
 
-  /** @param {Schemas["Queue"] | undefined} queue */
-  view(queue) {
+  /**
+   * @param {Schemas["Queue"] | undefined} queue The definition on this member.
+   * @param {Schemas["QueueInstance"][]} [instances] Those of a cluster queue, if their figures are current.
+   * @returns {Child}
+   */
+  view(queue, instances = []) {
+    const hosts = hostLinks(this.name, this.context.member, instances);
     const refusal = this.listing.value ? undefined : whyRefused(this.listing.error, this.name);
-    if (refusal) return note(refusal);
-    const isClustered = queue?.type === "local" && (queue.attributes?.cluster || queue.attributes?.cluster_namelist);
+    if (refusal) return stack(note(refusal), instances.length > 0 && row(hosts));
     return stack(
       this.find(),
-      Boolean(isClustered) && row(instancesChoice()),
+      (isClusterInstance(queue) || instances.length > 0) && row(isClusterInstance(queue) && instancesChoice(), hosts),
       show(this.listing, (listing) => this.#page(listing)),
     );
   }
@@ -136,9 +140,3 @@ class Browser {
     );
   }
 }
-
-const instancesChoice = () =>
-  checkbox("Show the messages of all instances in the cluster", {
-    checked: parameter("instances") === "all",
-    oninput: ({ currentTarget }) => go(withQuery({ instances: currentTarget.checked && "all", after: "" })),
-  });

@@ -50,7 +50,8 @@ export function decode(bytes, charset, { encoding = 0, isCut = false } = {}) {
   // A browser's own decoder takes Latin-1 for Windows-1252.
   if (charset === 819 || charset === "iso-8859-1") return fromCodeUnits(Uint16Array.from(bytes));
   if (typeof charset === "number" && ebcdic[charset]) {
-    const table = atob(ebcdic[charset]);
+    // A browser breaks no line at EBCDIC's new-line character, and JSON and XML do not take it for a blank.
+    const table = atob(ebcdic[charset]).replace("\u0085", "\n");
     return fromCodeUnits(Uint16Array.from(bytes).map((byte) => table.charCodeAt(byte)));
   }
   try {

@@ -1,7 +1,7 @@
 // The form that puts a message to a queue, or publishes it.
 
 import { path } from "../../api/client.js";
-import { isReader, seesAll } from "../../api/session.js";
+import { isReader, seesAll, session } from "../../api/session.js";
 import { form, submit } from "../../ui/actions.js";
 import { pageURL } from "../../ui/address.js";
 import { checkbox } from "../../ui/controls.js";
@@ -10,7 +10,7 @@ import { link, note, row } from "../../ui/elements.js";
 import { formatTime, formatTimeOfDay } from "../../ui/format.js";
 import { BodyFields } from "./putbody.js";
 import { descriptorFields, propertyFields, readDescriptor, readTimes } from "./putfields.js";
-import { keyLifetime, PutOnce } from "./putonce.js";
+import { canRepeat, PutOnce } from "./putonce.js";
 import { mayChange } from "./rights.js";
 
 /** @import {Child} from "../../ui/dom.js" */
@@ -63,7 +63,7 @@ export function putForm(context, destination) {
         h("summary", {}, "Descriptor fields and properties"),
         h("div", { class: "stack" }, descriptorFields(!queue), properties()),
       ),
-      doubt && h("p", { class: "warn", role: "status" }, doubtText(doubt, verb, done)),
+      doubt && h("p", { class: "warn", role: "status", ref: () => once.keep(doubt) }, doubtText(doubt, verb, done)),
       row(
         submit(queue ? "Put message" : verb),
         !queue && checkbox("Retain it for later subscribers", { name: "retain" }),
@@ -97,12 +97,14 @@ const whyNot = (verb) =>
  * @param {string} verb
  * @param {string} done
  */
-function doubtText({ sentAt }, verb, done) {
-  const cure =
-    Date.now() - sentAt < keyLifetime
-      ? `It is safe to press ${verb} again: if that message has arrived, no other is ${done}, and you are told.`
-      : `That is too long ago for a repeat to be recognised, so look for it before you ${verb.toLowerCase()} it again.`;
-  return `It is not known whether the message that you sent at ${formatTime(sentAt)} was ${done}. ${cure}`;
+function doubtText(attempt, verb, done) {
+  const isOwn = attempt.user === session.login.user;
+  const obstacle = isOwn ? "That is too long ago for a repeat to be recognised" : "Only that user can repeat it safely";
+  const cure = canRepeat(attempt)
+    ? `It is safe to press ${verb} again: if that message has arrived, no other is ${done}, and you are told.`
+    : `${obstacle}, so look for it before you ${verb.toLowerCase()} it again.`;
+  const sent = `${isOwn ? "you" : "another user"} sent at ${formatTime(attempt.sentAt)}`;
+  return `It is not known whether the message that ${sent} was ${done}. ${cure}`;
 }
 
 /**

@@ -12,7 +12,7 @@ import { go, parameter, withQuery } from "../../ui/address.js";
 /** @import {Schemas} from "../../api/types.js" */
 /** @import {PageContext} from "../../ui/page.js" */
 
-/** @typedef {{key: string, sentAt: number}} Attempt */
+/** @typedef {{key: string, sentAt: number, user: string}} Attempt */
 /** @typedef {(headers: Record<string, string>) => Promise<Schemas["PutResult"]>} Send */
 
 /**
@@ -23,15 +23,25 @@ import { go, parameter, withQuery } from "../../ui/address.js";
  */
 
 /** How long a queue manager remembers a key, in milliseconds. */
-export const keyLifetime = 24 * 3600 * 1000;
+const keyLifetime = 24 * 3600 * 1000;
+
+/**
+ * Each user has keys of its own, so another's key would put the message a second time.
+ * @param {Attempt} attempt
+ */
+export const canRepeat = ({ sentAt, user }) => user === session.login.user && Date.now() - sentAt < keyLifetime;
 
 /** @param {Attempt} attempt */
-const write = ({ key, sentAt }) => `${sentAt}.${key}`;
+const write = ({ key, sentAt, user }) => `${sentAt}.${key}.${user}`;
 
-/** @param {string} text */
-function parse(text) {
-  const [, sentAt, key] = /^(\d{1,15})\.([\w-]{1,100})$/.exec(text) ?? [];
-  return key ? { key, sentAt: Number(sentAt) } : undefined;
+/**
+ * Returns the try that a text names, unless this tab has had its answer.
+ * @param {string | null} text
+ * @returns {Attempt[]}
+ */
+function unansweredIn(text) {
+  const [, sentAt, key, user] = /^(\d{1,15})\.(console-[\d-]{1,50})\.(.*)$/.exec(text ?? "") ?? [];
+  return key && !sessionStorage.getItem(key) ? [{ key, sentAt: Number(sentAt), user }] : [];
 }
 
 export class PutOnce {
@@ -49,12 +59,22 @@ export class PutOnce {
   }
 
   /**
-   * The try whose outcome is not known.
+   * The try whose outcome is not known. After a second failover, the address may have a later one than the storage.
    * @returns {Attempt | undefined}
    */
   get inDoubt() {
-    const attempt = parse(sessionStorage.getItem(this.#slot) ?? parameter("unanswered"));
-    return attempt && sessionStorage.getItem(attempt.key) ? undefined : attempt;
+    const attempts = [sessionStorage.getItem(this.#slot), parameter("unanswered")].flatMap(unansweredIn);
+    attempts.sort((a, b) => b.sentAt - a.sentAt);
+    return attempts.find(canRepeat) ?? attempts[0];
+  }
+
+  /**
+   * Notes a try in both the storage and the address, since the user may leave either behind.
+   * @param {Attempt} attempt
+   */
+  keep(attempt) {
+    sessionStorage.setItem(this.#slot, write(attempt));
+    this.#showInAddress(write(attempt));
   }
 
   /**
@@ -63,10 +83,9 @@ export class PutOnce {
    */
   async put(send) {
     const doubted = this.inDoubt;
-    const earlier = doubted && Date.now() - doubted.sentAt < keyLifetime ? doubted : undefined;
-    const attempt = earlier ?? { key: newKey(), sentAt: Date.now() };
-    sessionStorage.setItem(this.#slot, write(attempt));
-    this.#showInAddress(write(attempt));
+    const earlier = doubted && canRepeat(doubted) ? doubted : undefined;
+    const attempt = earlier ?? { key: newKey(), sentAt: Date.now(), user: session.login.user };
+    this.keep(attempt);
     this.isSending = true;
     try {
       const { repeated, message_ids } = await send({ "Idempotency-Key": attempt.key });

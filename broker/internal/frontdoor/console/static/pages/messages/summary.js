@@ -36,6 +36,10 @@ export function countUnexplained(listing) {
   return status && isWhole && listing.isSteady ? Math.max(0, waitingIn(status) - listing.messages.length) : 0;
 }
 
+/** @param {Listing["queue"]} queue */
+export const isClusterInstance = (queue) =>
+  queue?.type === "local" && Boolean(queue.attributes.cluster || queue.attributes.cluster_namelist);
+
 /** @param {Listing} listing */
 export function headline(listing) {
   const [count, status] = [listing.messages.length, statusOf(listing)];
@@ -48,8 +52,9 @@ export function headline(listing) {
   if (count > 0 && status && status.depth > count) return `${count} of ${plural(status.depth, "message")}.`;
   if (count > 0) return `${plural(count, "message")}${listing.after || hasMore(listing) ? " on this page" : ""}.`;
   if (!status || !listing.isSteady) return "No message was waiting.";
-  if (status.depth === 0) return "The queue is empty.";
-  return `The queue has ${plural(status.depth, "message")}, but none can be shown.`;
+  const subject = isClusterInstance(listing.queue) ? "This member's instance" : "The queue";
+  if (status.depth === 0) return `${subject} is empty.`;
+  return `${subject} has ${plural(status.depth, "message")}, but none can be shown.`;
 }
 
 /** @param {Listing} listing */

@@ -1,6 +1,6 @@
 // Says in words which of a queue's messages a browse does not show, and why one is refused.
 
-import { messageOf } from "../../api/errors.js";
+import { APIError, messageOf } from "../../api/errors.js";
 import { isReader, seesAll } from "../../api/session.js";
 import { pageURL } from "../../ui/address.js";
 import { link } from "../../ui/elements.js";
@@ -64,16 +64,11 @@ export function whyRefused(error, name) {
   if (isInhibited(error)) {
     return `Gets from ${name} are inhibited with GET(DISABLED), so its messages cannot be browsed either. They stay on the queue.`;
   }
-  if (messageOf(error).startsWith("only administration is relayed")) {
+  if (error instanceof APIError && error.isTooOld) {
     return "This member runs an earlier release of Ferry, which shows its messages only in its own console.";
   }
   if (seesAll() && isNotOffered(messageOf(error))) {
-    const instances = link("Choose an instance", pageURL(["queues", name], { tab: "instances" }));
-    return [
-      `The hosts of ${name} do not offer its messages to other members (CLWLGET). `,
-      instances,
-      " to browse it there.",
-    ];
+    return `The hosts of ${name} do not offer its messages to other members (CLWLGET), so browse each instance on its host.`;
   }
   if (!hasReason(error, notAuthorized)) return undefined;
   // The same reason code stands for a temporary queue of another's, and for a member that refuses the relay.

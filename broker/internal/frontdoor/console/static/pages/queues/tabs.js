@@ -3,7 +3,7 @@
 import { isReader, seesAll } from "../../api/session.js";
 import { pageURL, parameter } from "../../ui/address.js";
 import { h } from "../../ui/dom.js";
-import { card, note, tabs } from "../../ui/elements.js";
+import { card, note, stack, tabs } from "../../ui/elements.js";
 import { show } from "../../ui/live.js";
 import { PageContext } from "../../ui/page.js";
 import { recentEvents } from "../events/recent.js";
@@ -24,6 +24,7 @@ import { statisticsCard } from "./summary.js";
  * @property {string} title
  * @property {() => unknown} applies
  * @property {(context: PageContext) => () => Child} open
+ * @property {boolean} [isKept] Another tab only hides it, so that all that was entered in its form stays.
  */
 
 const unlisted = "This queue manager lists no instances. If it runs an earlier release of Ferry, ask another member.";
@@ -38,9 +39,6 @@ const inCard = (view) => () => card("", view());
  */
 function allTabs(page, subject) {
   const { name } = subject;
-  // The form outlives its tab, so that it still knows a put whose answer was lost.
-  /** @type {(() => Child) | undefined} */
-  let put;
   return [
     {
       id: "messages",
@@ -48,14 +46,15 @@ function allTabs(page, subject) {
       applies: () => subject.mayHaveMessages,
       open(context) {
         const browser = messageBrowser(context, name);
-        return inCard(() => browser(subject.queue));
+        return inCard(() => browser(subject.queue, subject.totals.current?.total?.instances));
       },
     },
     {
       id: "put",
       title: "Put",
       applies: () => !isReader() && subject.type !== "model",
-      open: () => inCard((put ??= putForm(page, { queue: name }))),
+      open: (context) => inCard(putForm(context, { queue: name })),
+      isKept: true,
     },
     {
       id: "instances",
@@ -104,20 +103,27 @@ const firstTab = (offered) => offered.find(({ id }) => !(id === "messages" && is
  */
 export function queueTabs(page, subject) {
   const all = allTabs(page, subject);
-  /** @type {{tab: Tab, view: () => Child, leave: AbortController} | undefined} */
-  let open;
+  /** @type {Map<Tab, {view: () => Child, leave: AbortController}>} */
+  const opened = new Map();
+  // The key of a put that has had no answer stays in the address, which is all that a failover keeps.
+  const addressOf = (/** @type {string} */ tab) =>
+    pageURL(["queues", subject.name], { tab, unanswered: parameter("unanswered") });
   return () => {
     const offered = all.filter((tab) => tab.applies());
     const tab = offered.find(({ id }) => id === parameter("tab")) ?? firstTab(offered);
-    if (open?.tab !== tab) {
-      open?.leave.abort();
+    for (const [other, { leave }] of opened) {
+      if (other === tab || other.isKept) continue;
+      leave.abort();
+      opened.delete(other);
+    }
+    if (!opened.has(tab)) {
       const leave = new AbortController();
       const context = new PageContext(page.member, page.names, AbortSignal.any([page.signal, leave.signal]));
-      open = { tab, leave, view: tab.open(context) };
+      opened.set(tab, { leave, view: tab.open(context) });
     }
     return [
-      tabs(offered.map(({ id, title }) => [title, pageURL(["queues", subject.name], { tab: id }), id === tab.id])),
-      h("div", { class: "stack", key: tab.id }, open.view()),
+      tabs(offered.map(({ id, title }) => [title, addressOf(id), id === tab.id])),
+      [...opened].map(([{ id }, { view }]) => h("div", { key: id, hidden: id !== tab.id }, stack(view()))),
     ];
   };
 }
