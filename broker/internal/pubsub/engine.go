@@ -76,7 +76,7 @@ func Open(qm *qmgr.Manager, logger hclog.Logger) (*Engine, error) {
 	e.Subscriptions = &SubscriptionManager{
 		shared: common, retained: e.Retained, waiting: queues, changes: &e.Changes, table: table.Open[Options](qm.Tables(), table.Subscriptions),
 	}
-	e.Watches = &Watches{tree: tree, changes: &e.Changes}
+	e.Watches = &Watches{tree: tree}
 	e.Dispatcher = &Dispatcher{shared: common, retained: e.Retained, watches: e.Watches, waiting: queues, expire: e.Subscriptions.expire}
 	var publishersErr error
 	e.Publishers.byKey, publishersErr = e.Publishers.table.All()
@@ -116,11 +116,7 @@ func (e *Engine) Interests() map[topic.Pattern]bool {
 	for _, forced := range e.Tree.current().forced {
 		wanted[forced] = true
 	}
-	subscriptions := e.Index.all()
-	for _, w := range e.Watches.all() {
-		subscriptions = append(subscriptions, w.filter)
-	}
-	for _, s := range subscriptions {
+	for _, s := range e.Index.all() {
 		if !s.hasLocalScope(e.Tree) {
 			wanted[s.Pattern] = true
 		}

@@ -18,7 +18,6 @@ import (
 	"github.com/ferrymq/ferry/internal/mq/object"
 	"github.com/ferrymq/ferry/internal/mq/reason"
 	"github.com/ferrymq/ferry/internal/mq/topic"
-	"github.com/ferrymq/ferry/internal/wake"
 )
 
 const (
@@ -35,9 +34,9 @@ const (
 
 // Watches show publications to people. Unlike a subscription, a watch has no queue: it keeps only the latest publications,
 // in memory. So nothing that its reader does or fails to do can refuse, delay or dead-letter a publication.
+// For the same reason it makes no proxy subscription: what others send here passes through queues, which can fill.
 type Watches struct {
-	tree    *TopicTree
-	changes *wake.Broadcast
+	tree *TopicTree
 
 	mu      sync.Mutex               // It orders the changes to current, and guards each watch's readAt and lapse.
 	current atomic.Pointer[[]*watch] // Publishers read it without a lock, so a change makes a new slice.
@@ -126,7 +125,6 @@ func (ws *Watches) open(key watchKey, filter *Subscription) (*watch, error) {
 		}
 	})
 	ws.current.Store(new(append(slices.Clone(ws.all()), w)))
-	ws.changes.Notify()
 	return w, nil
 }
 
@@ -149,7 +147,6 @@ func (ws *Watches) makeRoom(user string) error {
 func (ws *Watches) end(w *watch) {
 	w.lapse.Stop()
 	ws.current.Store(new(slices.DeleteFunc(slices.Clone(ws.all()), func(other *watch) bool { return other == w })))
-	ws.changes.Notify()
 }
 
 func (ws *Watches) close() {

@@ -65,6 +65,9 @@ func TestAWatchThatIsNotReadKeepsTheLatestAndHarmsNobody(t *testing.T) {
 	if totals := r.engine.Totals(); totals.Subscriptions != 0 || totals.Delivered != 0 || totals.Missed != 0 {
 		t.Errorf("the totals are %+v", totals)
 	}
+	if wanted := r.engine.Interests(); len(wanted) > 0 {
+		t.Errorf("other queue managers are asked to queue the publications on %v", wanted)
+	}
 }
 
 func TestAWatchLapsesAndThenSaysThatItWasInterrupted(t *testing.T) {
@@ -73,13 +76,13 @@ func TestAWatchLapsesAndThenSaysThatItWasInterrupted(t *testing.T) {
 		found, _ := r.watch("a", "")
 		for range 3 {
 			time.Sleep(watchLapse - time.Second)
-			if found, _ = r.watch("a", found.Cursor); found.Interrupted || !r.engine.Interests()[topic.Pattern{Text: "a"}] {
+			if found, _ = r.watch("a", found.Cursor); found.Interrupted {
 				t.Fatal("a watch that is read has ended")
 			}
 		}
 		time.Sleep(watchLapse + time.Second)
-		if left := r.engine.Interests(); len(left) > 0 {
-			t.Errorf("other queue managers are still asked for %v", left)
+		if left := len(r.engine.Watches.all()); left > 0 {
+			t.Errorf("%d watches are left", left)
 		}
 		if found, _ = r.watch("a", found.Cursor); !found.Interrupted {
 			t.Error("the gap is not reported")
@@ -113,5 +116,26 @@ func TestAWatchShowsEvents(t *testing.T) {
 	_, shown := r.watch(topic.EventsRoot+"/#", events.Cursor)
 	if _, leaked := r.watch("#", all.Cursor); shown != "event" || leaked != "" {
 		t.Errorf("the watch of events has %q, and that of # has %q", shown, leaked)
+	}
+}
+
+func TestAWatchNeedsASubscribersRightAtEveryRead(t *testing.T) {
+	r := newRig(t, "QLOCAL IN")
+	authority, ann := r.asAnn("a")
+	read := func(pattern topic.Pattern, cursor string) (Watched, error) {
+		return r.engine.Watches.Read(ann, pattern, "", cursor)
+	}
+	for _, pattern := range []topic.Pattern{{Text: "#"}, {Text: "+/x"}, {Text: "b"}, {Text: "a*", ByChar: true}, {Text: topic.EventsRoot + "/#"}} {
+		if _, err := read(pattern, ""); !errors.Is(err, reason.NotAuthorized) {
+			t.Errorf("watching %s: %v", pattern.Text, err)
+		}
+	}
+	allowed := topic.Pattern{Text: "a/#"}
+	start, err := read(allowed, "")
+	qmgrtest.Must(t, err)
+	r.publish("a/x", "secret")
+	authority.SetPolicy(policyOfAnn())
+	if found, err := read(allowed, start.Cursor); !errors.Is(err, reason.NotAuthorized) || len(found.Messages) > 0 {
+		t.Errorf("without the right, got %+v and %v", found, err)
 	}
 }

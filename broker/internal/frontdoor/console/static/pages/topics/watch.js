@@ -148,11 +148,11 @@ export function watchCard(context, topic) {
           submit(feed && !feed.hasEnded ? "Apply" : "Start watching"),
         ),
       ),
-      feed
-        ? [notices(feed), entryTable(feed, topic, (entry) => void (opened = entry))]
-        : note(
-            "A watch shows publications as they are made. It takes nothing from subscribers, and never holds up a publisher.",
-          ),
+      feed && [notices(feed), entryTable(feed, topic, (entry) => void (opened = entry))],
+      note(
+        `A watch shows what is published on ${context.member}, and what other queue managers send for its subscriptions. `,
+        !feed && "It takes nothing from subscribers, and never holds up a publisher.",
+      ),
     );
   return [watch, () => opened && openedCard(opened, () => void (opened = undefined))];
 }
