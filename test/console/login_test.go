@@ -78,6 +78,41 @@ func TestLoggingOutOfAnEndedSessionShowsTheLoginForm(t *testing.T) {
 	b.see("Password or token", "Your session has ended.")
 }
 
+func TestAnotherUserIsNotLeftAtAMemberOrWithALoginThatIsRefused(t *testing.T) {
+	parallel(t)
+	nodes := ferrytest.NewCertAuthority(t).StartCluster(2, 1, usersHCL(t))
+	n := nodes[0]
+	b := open(t, n, "#/queues")
+	b.logInAsAdmin(n)
+	b.choose("Queue manager", "QM2")
+	b.await(`document.title === "Queues · QM2 · Ferry"`)
+	command(b, network.ClearBrowserCookies, cdp.Empty{})
+	b.await(`document.title === "Ferry"`)
+	b.logInAsReader()
+	b.await(`document.title === "Queues · QM2 · Ferry"`)
+	b.see("Queues")
+
+	// An application cannot ask a member, whether Back or a login leads there.
+	const atHome = `location.hash === "#/" && document.title === "Queues · QM1 · Ferry"`
+	b.press("Log out rob")
+	b.logIn("app", password)
+	b.back()
+	b.await(atHome)
+	b.press("Log out app")
+	b.see("Password or token")
+	b.visit("#/queues?on=QM2")
+	b.logIn("app", password)
+	b.await(atHome)
+
+	n.MQSC("SET CHLAUTH('SYSTEM.DEF.SVRCONN') TYPE(BLOCKUSER) USERLIST('app')")
+	b.see("Password or token", "SYSTEM.DEF.SVRCONN")
+	b.reload()
+	b.see("Password or token", "SYSTEM.DEF.SVRCONN")
+	b.look("login-refused")
+	b.logInAsReader()
+	b.seeNo("Password or token")
+}
+
 func TestEachTabShowsTheUserThatItActsAs(t *testing.T) {
 	parallel(t)
 	n := startSecure(t, "")

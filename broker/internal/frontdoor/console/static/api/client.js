@@ -19,6 +19,9 @@ import { session } from "./session.js";
 /** It tells of "changed" after each change, and of "unauthenticated" when the login has ended. */
 export const apiEvents = new EventTarget();
 
+/** With these a proxy says that it has had no answer, although it may have passed the request on. */
+const gatewayFailures = [502, 503, 504];
+
 const readTimeout = 15_000;
 const changeTimeout = 120_000;
 
@@ -62,6 +65,7 @@ export async function request(method, path, options = {}) {
   if (response.ok) return response;
   // A proxy's error page is not JSON, and then the status has to do.
   const error = new APIError(response, await response.json().catch(() => ({})), member || session.login.qmgr);
+  if (gatewayFailures.includes(error.status) && !error.body.error) return noAnswer(method, options, error);
   const wanting = response.headers.get("Ferry-Login-Wanted");
   const purpose = background ? "background" : method === "GET" ? "page" : "action";
   // A late refusal of one login says nothing of the next.

@@ -38,8 +38,10 @@ function noteInterruptions() {
 
 const movedText = () => `The console has moved to instance ${served}.`;
 
+const hasShownPage = () => Boolean(session.login.qmgr || loginWatch?.value);
+
 /** It is shown if the console has had nothing else to show since it was opened. */
-export const unservedPage = () => isCutOff() && !loginWatch?.value && outagePage();
+export const unservedPage = () => isCutOff() && !hasShownPage() && outagePage();
 
 /** The server's console is in another folder than this script if it has changed. */
 const isOutdated = () => contact.own && !import.meta.url.includes(`/@${contact.own.console}/`);
@@ -52,7 +54,7 @@ const banner = (role, ...children) =>
   h("div", { id: "connection", role, class: role === "status" ? "row notice" : "row" }, children);
 
 export function connectionBanner() {
-  if (isCutOff()) return loginWatch?.value && banner("alert", outageBanner());
+  if (isCutOff()) return hasShownPage() && banner("alert", outageBanner());
   if (loginWatch?.error) return banner("alert", h("p", {}, h("b", {}, messageOf(loginWatch.error))));
   if (isOutdated()) {
     return banner(

@@ -3,8 +3,8 @@
 import { apiEvents, call } from "../api/client.js";
 import { APIError } from "../api/errors.js";
 import { forgetMemberLogins } from "../api/memberlogins.js";
-import { seesAll, session } from "../api/session.js";
-import { currentAddress, go, pageURL } from "../ui/address.js";
+import { session } from "../api/session.js";
+import { go, pageURL } from "../ui/address.js";
 import { watch } from "../ui/live.js";
 import { clearToasts, showToast } from "../ui/toasts.js";
 import { route } from "./router.js";
@@ -15,6 +15,8 @@ import { route } from "./router.js";
 /** @type {Schemas["Login"]} */
 const nobody = { user: "", role: "", qmgr: "" };
 
+const notAuthorized = 2035;
+
 const otherTabs = new BroadcastChannel("login");
 
 /**
@@ -23,29 +25,43 @@ const otherTabs = new BroadcastChannel("login");
  */
 export let loginWatch;
 
+/** Why the queue manager refuses the user whom this browser has logged in, if it does. */
+export let refusal = "";
+
 /** The user has asked for the next change of login, and needs no word of it. */
 let isExpected = false;
 
 export function watchLogin() {
   const live = watch(new AbortController().signal, async (signal) => adopt(await readLogin(signal)), 3000);
-  otherTabs.onmessage = () => live.restart();
+  otherTabs.onmessage = () => live.reread();
   apiEvents.addEventListener("unauthenticated", () => live.refresh());
   addEventListener("focus", () => live.refresh());
   loginWatch = live;
 }
 
 /**
+ * A user who has been blocked can do nothing, not even log out. So that is nobody, and another may log in.
  * @param {AbortSignal} signal
  * @returns {Promise<Schemas["Login"]>}
  */
 async function readLogin(signal) {
   try {
-    return await call("GET", "login", { signal });
+    /** @type {Schemas["Login"]} */
+    const login = await call("GET", "login", { signal });
+    refusal = "";
+    return login;
   } catch (error) {
-    if (error instanceof APIError && error.status === 401) return nobody;
-    throw error;
+    if (!isRefusal(error)) throw error;
+    refusal = error.status === 401 ? "" : error.message;
+    return nobody;
   }
 }
+
+/**
+ * @param {unknown} error
+ * @returns {error is APIError}
+ */
+const isRefusal = (error) => error instanceof APIError && (error.status === 401 || error.reason === notAuthorized);
 
 /** @param {Schemas["Login"]} login */
 function adopt(login) {
@@ -58,9 +74,6 @@ function adopt(login) {
     showToast(login.qmgr ? `This browser has logged in as ${login.user}.` : "Your session has ended.");
   }
   isExpected = false;
-  // An address that was left by another user may name a member that this one cannot ask.
-  if (login.qmgr && !seesAll() && currentAddress().member !== login.qmgr)
-    go(pageURL([""], { on: "" }), { replace: true });
   route();
   return login;
 }
@@ -69,15 +82,14 @@ function adopt(login) {
 export async function announceLogin() {
   isExpected = true;
   otherTabs.postMessage("changed");
-  await loginWatch?.restart();
+  await loginWatch?.reread();
 }
 
 export async function logOut() {
   try {
     await call("DELETE", "login", { quiet: true });
   } catch (error) {
-    const hasEnded = error instanceof APIError && error.status === 401;
-    if (!hasEnded) throw error;
+    if (!isRefusal(error)) throw error;
   }
   await announceLogin();
   go(pageURL([""], { on: "" }));

@@ -2,7 +2,8 @@ import { call } from "../api/client.js";
 import { form, submit } from "../ui/actions.js";
 import { field, input, textOf } from "../ui/controls.js";
 import { h } from "../ui/dom.js";
-import { announceLogin } from "./login.js";
+import { problem } from "../ui/elements.js";
+import { announceLogin, refusal } from "./login.js";
 import { signInOffer } from "./signin.js";
 
 /** @param {FormData} data */
@@ -17,6 +18,7 @@ export const loginForm = () =>
     "div",
     { class: "card login stack", key: "login" },
     h("h1", {}, "Log in"),
+    refusal && problem(refusal),
     signInOffer(),
     form(
       logIn,

@@ -1,10 +1,11 @@
 // Opens the page that the address names.
 
-import { session } from "../api/session.js";
-import { currentAddress } from "../ui/address.js";
+import { messageOf } from "../api/errors.js";
+import { seesAll, session } from "../api/session.js";
+import { currentAddress, go } from "../ui/address.js";
 import { closeDialogs } from "../ui/dialogs.js";
 import { drawNow, h } from "../ui/dom.js";
-import { heading, note } from "../ui/elements.js";
+import { heading, note, problem } from "../ui/elements.js";
 import { PageContext } from "../ui/page.js";
 import { offeredPages } from "./pages.js";
 
@@ -24,11 +25,14 @@ const unknownPage = {
 /** Follows the address and the login. The open page stays if only the query has changed. */
 export function route() {
   const { page, names, member } = currentAddress();
+  // A link, Back or another user's address may name a member, which only administrators and readers can ask.
+  if (session.login.qmgr && member !== session.login.qmgr && !seesAll()) return go("#/", { replace: true });
   const identity = JSON.stringify([page, names, member, session.login]);
   if (identity === open?.identity) return drawNow();
   open?.leave.abort();
   open = undefined;
   closeDialogs();
+  document.title = "Ferry";
   if (!session.login.qmgr) return drawNow();
   const offered = offeredPages();
   const entry = offered.find((entry) => entry.path === page) ?? (page === "" ? offered[0] : unknownPage);
@@ -43,4 +47,12 @@ export function route() {
 /** The path of the menu's entry for the open page. */
 export const currentSection = () => open && (open.entry.under ?? open.entry.path);
 
-export const pageView = () => open && h("div", { class: "stack", key: open.identity }, open.view());
+/** A view that throws would stop every redraw, and leave old figures looking current. */
+export function pageView() {
+  try {
+    return open && h("div", { class: "stack", key: open.identity }, open.view());
+  } catch (error) {
+    reportError(error);
+    return problem(`A fault in the console keeps it from showing this page. Please report it: ${messageOf(error)}`);
+  }
+}

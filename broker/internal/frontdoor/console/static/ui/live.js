@@ -23,7 +23,7 @@ let isCutOff = false;
  */
 export class Live {
   /**
-   * It outlasts a temporary failure, but not a refusal.
+   * It outlasts a temporary failure to answer the same question, but not a refusal.
    * @type {T | undefined}
    */
   value;
@@ -64,19 +64,20 @@ export class Live {
     return this.isStale ? undefined : this.value;
   }
 
-  /** Reads at once, for a question that has changed. A read in progress is dropped, so that it cannot come last. */
+  /** Reads at once, for a question that has changed. */
   async restart() {
     this.isSuperseded = true;
-    await this.#run();
+    await this.reread();
   }
 
   /** Reads now or, if a read is in progress, after that. */
   async refresh() {
     if (this.#reading) this.#readAgain = true;
-    else await this.#run();
+    else await this.reread();
   }
 
-  async #run() {
+  /** Reads at once. A read in progress is dropped, so that it cannot come last. */
+  async reread() {
     clearTimeout(this.#timer);
     this.#reading?.abort();
     if (this.#signal.aborted) return;
@@ -93,21 +94,21 @@ export class Live {
 
   /** @param {PromiseSettledResult<T>} outcome */
   #record(outcome) {
-    this.isSuperseded = false;
     if (outcome.status === "fulfilled") {
       this.value = outcome.value;
       this.error = undefined;
       this.readAt = Date.now();
     } else {
       this.error = outcome.reason;
-      if (!isTemporary(this.error)) this.value = undefined;
+      if (this.isSuperseded || !isTemporary(this.error)) this.value = undefined;
     }
+    this.isSuperseded = false;
   }
 
   /** @param {number} pause */
   #schedule(pause) {
-    if (pause === Infinity) return;
-    this.#timer = setTimeout(() => (document.hidden ? this.#schedule(250) : this.#run()), pause);
+    if (pause === Infinity || this.#signal.aborted) return;
+    this.#timer = setTimeout(() => (document.hidden ? this.#schedule(250) : this.reread()), pause);
   }
 }
 
@@ -120,7 +121,7 @@ export class Live {
  */
 export function watch(signal, read, pause = 2000) {
   const live = readOnce(signal, read, pause);
-  watched.add(live);
+  if (!signal.aborted) watched.add(live);
   signal.addEventListener("abort", () => watched.delete(live));
   return live;
 }

@@ -5,7 +5,8 @@ import { h, redraw } from "./dom.js";
 /** @type {Map<string, {failed: boolean, timer: number}>} */
 const toasts = new Map();
 
-const maxToasts = 4;
+/** Of successes, and of failures. */
+const maxToasts = 3;
 
 /** @param {string} text */
 function dismiss(text) {
@@ -21,7 +22,9 @@ function dismiss(text) {
 export function showToast(text, failed = false) {
   dismiss(text);
   toasts.set(text, { failed, timer: failed ? 0 : setTimeout(() => dismiss(text), 8000 + 50 * text.length) });
-  [...toasts.keys()].slice(0, -maxToasts).forEach(dismiss);
+  // A success never pushes out a failure, which may be the only word that an outcome is unknown.
+  const alike = [...toasts.keys()].filter((shown) => toasts.get(shown)?.failed === failed);
+  alike.slice(0, -maxToasts).forEach(dismiss);
 }
 
 export const clearToasts = () => [...toasts.keys()].forEach(dismiss);

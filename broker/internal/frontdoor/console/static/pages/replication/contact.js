@@ -114,6 +114,7 @@ function wayOn(own, others) {
   const url = next && urlOf(own, next.instance);
   if (url) return () => location.replace(sameViewAt(url));
   // A page that is served anew may ask every instance that has been heard from since.
-  if (!contact.isSilent && own.active && !mayAsk(urlOf(own, own.active))) return () => location.reload();
+  const activeURL = urlOf(own, own.active);
+  if (!contact.isSilent && activeURL && !mayAsk(activeURL)) return () => location.reload();
   return undefined;
 }

@@ -52,7 +52,7 @@ async function switchOver(context, to) {
   const active = await awaitActive(context, to);
   refreshAll();
   if (active === to) return `Instance ${to} of ${context.member} is active.`;
-  if (active) throw new Error(`Instance ${to} has not taken over. Instance ${active} is active.`);
+  if (active) throw new Error(`Instance ${to} has not taken over. Instance ${active} is active.${lost}`);
   throw new Error(`It is not known whether instance ${to} has taken over: no instance reports as active.${lost}`);
 }
 
