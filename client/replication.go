@@ -45,8 +45,8 @@ type InstanceList struct {
 // InstanceSummary is the part of an [Instance] that needs no login.
 type InstanceSummary struct {
 	Name string       `json:"name"`
-	URL  string       `json:"url,omitempty"` // Blank until the instance has answered.
-	Role InstanceRole `json:"role"`
+	URL  string       `json:"url,omitempty"`  // Blank until the instance has answered.
+	Role InstanceRole `json:"role,omitempty"` // While an instance is active, only the one that answered has it.
 }
 
 // Instances says which instance is active, and where. Any instance answers it, and it needs no login.

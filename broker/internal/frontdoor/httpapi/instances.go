@@ -14,22 +14,30 @@ import (
 	"github.com/ferrymq/ferry/client"
 )
 
-// listInstances needs no login, since a standby knows none of the active instance's cookies. So it tells only the kind
-// of thing that a standby's redirections and refusals tell anybody.
+// listInstances needs no login, since a standby knows none of the active instance's cookies.
 func (c ProcessConfig) listInstances(x *web.Exchange) error {
-	list := client.InstanceList{Instances: []client.InstanceSummary{}, Console: console.Version()}
-	if c.Replica == nil {
-		return x.ReplyOK(list)
+	var status client.Replication
+	if c.Replica != nil {
+		status = c.Replica.Status()
 	}
-	status := c.Replica.Status()
-	list.Instance, list.Active = status.Instance, status.Active
-	if status.Active == "" {
+	return x.ReplyOK(openPartOf(status))
+}
+
+// openPartOf returns what anybody may know: where the instances are, and what a standby's redirections and refusals tell.
+// Those name the instances that are down only while none is active.
+func openPartOf(status client.Replication) client.InstanceList {
+	list := client.InstanceList{Instance: status.Instance, Active: status.Active, Instances: []client.InstanceSummary{}, Console: console.Version()}
+	if status.Active == "" && len(status.Warnings) > 0 {
 		list.Problem = status.Warnings[0]
 	}
 	for _, instance := range status.Instances {
-		list.Instances = append(list.Instances, client.InstanceSummary{Name: instance.Name, URL: instance.URL, Role: instance.Role})
+		summary := client.InstanceSummary{Name: instance.Name, URL: instance.URL}
+		if status.Active == "" || instance.Name == status.Instance {
+			summary.Role = instance.Role
+		}
+		list.Instances = append(list.Instances, summary)
 	}
-	return x.ReplyOK(list)
+	return list
 }
 
 // instanceURLs returns the HTTP addresses of the instances that are known, this one's too.

@@ -1,6 +1,27 @@
 package httpapi
 
-import "testing"
+import (
+	"fmt"
+	"testing"
+
+	"github.com/ferrymq/ferry/client"
+)
+
+func TestTheOpenListTellsWhoIsDownOnlyWhileNoInstanceIsActive(t *testing.T) {
+	for active, want := range map[string]string{
+		"b": `"" [{a http://a standby} {b http://b } {c http://c }]`,
+		"":  `"the first" [{a http://a standby} {b http://b active} {c http://c down}]`,
+	} {
+		list := openPartOf(client.Replication{Instance: "a", Active: active, Warnings: []string{"the first", "the second"}, Instances: []client.Instance{
+			{Name: "a", URL: "http://a", Role: client.InstanceStandby},
+			{Name: "b", URL: "http://b", Role: client.InstanceActive},
+			{Name: "c", URL: "http://c", Role: client.InstanceDown},
+		}})
+		if got := fmt.Sprintf("%q %v", list.Problem, list.Instances); got != want {
+			t.Errorf("with %q active, the list is %s", active, got)
+		}
+	}
+}
 
 func TestAnOriginIsComparedAsABrowserWritesIt(t *testing.T) {
 	for _, c := range []struct {

@@ -3079,11 +3079,14 @@ components:
         console: {type: string, description: It changes when the console's files do.}
     InstanceSummary:
       type: object
-      required: [name, role]
+      required: [name]
       properties:
         name: {type: string}
         url: {type: string, description: Absent until the instance has answered.}
-        role: {type: string, enum: [active, standby, joining, copying, waiting, down]}
+        role:
+          type: string
+          enum: [active, standby, joining, copying, waiting, down]
+          description: While an instance is active, only the one that answers has it.
     QueueDepth:
       type: object
       required: [name, depth, max_depth, oldest_age_seconds]

@@ -39,15 +39,17 @@ function explanation() {
   if (!own?.instance) return "Check that it is running, and that this browser can reach it. This page keeps trying.";
   const list = currentList();
   if (list?.active === own.instance) return "The other instances say that it is still active. This page keeps trying.";
-  if (list?.active) return [`Instance ${list.active} is active. `, outlook(own)];
+  if (list?.active) return [`Instance ${list.active} is active. `, outlook(own, true)];
   if (!list?.problem) return ["It is not known which instance is active. ", outlook(own)];
   return [list !== own && `Instance ${list.instance} says: `, sentence(list.problem), outlook(own)];
 }
 
 /** @param {InstanceList} own */
-function outlook(own) {
+function outlook(own, isAnyActive = false) {
   if (contact.isHeld) return "This tab stays here, so that you lose nothing that you have typed or begun.";
   if (!isAtOwnAddress(own)) return "This page goes on as soon as its address leads to the active instance.";
+  // An instance of an earlier release does not answer this page, although the browser can open it.
+  if (isAnyActive) return "If this page does not move there by itself, follow the link.";
   return "This page moves to the active instance as soon as this browser can reach one.";
 }
 
@@ -76,11 +78,12 @@ export function outagePage() {
     { class: "stack outage", key: "outage" },
     heading(headline()),
     stack(h("p", { role: "status" }, explanation()), row(waysOn())),
-    list && card(`The instances, as ${list.instance} sees them`, instanceTable(list)),
     list &&
-      !list.active &&
-      list.instances.some(({ role }) => role === "down") &&
-      note("Start the instances that are down. More than half of the instances must run."),
+      !list.active && [
+        card(`The instances, as ${list.instance} sees them`, instanceTable(list)),
+        list.instances.some(({ role }) => role === "down") &&
+          note("Start the instances that are down. More than half of the instances must run."),
+      ],
   );
 }
 
@@ -91,7 +94,7 @@ const instanceTable = (list) =>
     key: ({ name }) => name,
     columns: [
       { title: "Instance", cell: ({ name }) => name },
-      { title: "Role", cell: ({ role }) => roleBadge(role) },
+      { title: "Role", cell: ({ role }) => role && roleBadge(role) },
       { title: "Console", kind: "text", cell: ({ url }) => consoleLink(url, location.hash) },
     ],
   });
