@@ -2,9 +2,13 @@ package console
 
 import (
 	"fmt"
+	"io"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/chromedp/chromedp"
 
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/test/ferrytest"
@@ -103,6 +107,22 @@ func TestATopicSearchFindsEverySubscriptionWithItsTrueBacklog(t *testing.T) {
 
 	n.MQSC("ALTER QLOCAL(AUDIT) MAXDEPTH(3)")
 	n.Await("", []string{"doctor"}, "subscription \"EXACT\", AUDIT, is full")
+
+	b.visit("#/topics/subscriptions/SYSTEM.DEFAULT.SUB")
+	b.see("Attributes")
+	earlier := startBalancer(t, n, func(r *http.Response) error {
+		if r.Request.URL.Path != "/v1/subscriptions/EXACT" {
+			return nil
+		}
+		original := r.Body
+		r.Header.Del("Content-Length")
+		r.Header.Del("Content-Encoding")
+		r.Body = io.NopCloser(strings.NewReader(`{"name":"EXACT","topic":"t","durable":true,"queue":"AUDIT.ALIAS","depth":0,"consumers":0,"messages":3}`))
+		return original.Close()
+	})
+	b.do(chromedp.Navigate(earlier.URL + "/#/topics/subscriptions/EXACT"))
+	b.see("Unknown", "QM1 runs an earlier release")
+	b.seeNo("has its default")
 }
 
 func TestOnlyTheRetainedPublicationThatWasShownIsCleared(t *testing.T) {

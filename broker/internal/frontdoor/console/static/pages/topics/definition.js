@@ -2,7 +2,7 @@
 
 import { path } from "../../api/client.js";
 import { h } from "../../ui/dom.js";
-import { card, definitionList, heading, nameText, spacer, tiles } from "../../ui/elements.js";
+import { card, definitionList, heading, nameText, note, spacer, tiles } from "../../ui/elements.js";
 import { formatNumber, formatTime } from "../../ui/format.js";
 import { show } from "../../ui/live.js";
 import { attributesCard, objectActions } from "../objects/actions.js";
@@ -61,7 +61,11 @@ export function definitionPage(context, kind, name) {
       ),
       show(live, (object) => [
         "durable" in object ? subscriptionStatus(object) : topicStatus(object),
-        attributesCard(kind, defined(object)),
+        object.attributes
+          ? attributesCard(kind, defined(object))
+          : note(
+              `${context.member} runs an earlier release of Ferry, which gives only these details. Use MQSC for more.`,
+            ),
       ]),
     ];
   };

@@ -24,11 +24,10 @@ const queueLink = (name) => link(name, pageURL(["queues", name]));
 const isManaged = ({ attributes }) => attributes?.destination_class === "MANAGED";
 
 /**
- * A queue manager of an earlier release gives no `delivery`, and its figures are right only for a managed queue.
+ * A queue manager of an earlier release gives no `delivery`, and its figures may be wrong.
  * @param {Subscription} subscription
  */
-const hasQueueHere = (subscription) =>
-  isManaged(subscription) || ["LOCAL", "CLUSTER"].includes(subscription.delivery?.type ?? "");
+const hasQueueHere = ({ delivery }) => ["LOCAL", "CLUSTER"].includes(delivery?.type ?? "");
 
 const unknown = h("span", { class: "dim" }, "Unknown");
 
