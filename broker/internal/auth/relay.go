@@ -51,6 +51,7 @@ const (
 type Relayed struct {
 	Relay    Relay
 	Audience Audience
+	Cluster  string // The cluster that it is about, if any. The members of other clusters are not in its audience.
 	User     string // Who the relay says has logged in there.
 	Proof    Proof
 }
@@ -66,7 +67,7 @@ func (e LoginWantedError) Unwrap() error { return e.error }
 // must log in here unless this node takes the relay's word.
 func (a *Authority) AdmitRelayed(ctx context.Context, r Relayed) (Admission, error) {
 	file, from := a.policy.Load(), r.Relay.Origin()
-	link, err := a.admitRelay(r.Relay)
+	link, err := a.admitRelay(r.Relay, r.Cluster)
 	if err != nil {
 		return Admission{}, err
 	}
@@ -148,6 +149,9 @@ func (a *Authority) refuseWord(r Relayed) error {
 	self, name := a.qm.Name(), r.Relay.Name
 	if r.Audience != NoQMgrs && r.User == "" {
 		cure := "join it to a cluster of " + self
+		if r.Cluster != "" {
+			cure = "join it to the cluster that it asks about"
+		}
 		if r.Audience == MembersAndPartners {
 			cure += ", or define the receiving end of its channel there"
 		}

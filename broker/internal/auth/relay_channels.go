@@ -14,18 +14,20 @@ const unnamedRelay = "(unnamed)"
 
 // relayLink is what a relay is to this node, counting only the channels that admit it.
 type relayLink struct {
-	isMember, isFull bool   // Of one of this node's clusters.
-	isPartner        bool   // It has a channel of its own to this node.
-	user             string // The MCAUSER of its channel.
+	isMember  bool   // Of the cluster that the request is about or, if there is none, of any of this node's.
+	isFull    bool   // Of one of this node's clusters.
+	isPartner bool   // It has a channel of its own to this node.
+	user      string // The MCAUSER of its channel.
 }
 
 // admitRelay applies the rules of the channels on which a relay's messages would arrive: the cluster receivers of the
 // clusters that it shares with this node, and the receiver of its sender channel. One of them must admit it.
-func (a *Authority) admitRelay(r Relay) (link relayLink, refusal error) {
+func (a *Authority) admitRelay(r Relay, about string) (link relayLink, refusal error) {
 	inbound := slices.DeleteFunc(a.qm.Catalog.Definitions(object.Channels), func(def object.Definition) bool {
 		kind := object.ChannelType.Of(def)
 		return def.IsTemplate() || kind != object.Receiver && kind != object.Requester && kind != object.ClusterReceiver
 	})
+	memberships := slices.DeleteFunc(slices.Clone(r.MemberOf), func(cluster string) bool { return about != "" && cluster != about })
 	admitted := false
 	for _, def := range inbound {
 		inAny := func(names []string) bool {
@@ -43,7 +45,7 @@ func (a *Authority) admitRelay(r Relay) (link relayLink, refusal error) {
 		if !admitted {
 			admitted, link.user = true, user
 		}
-		link.isMember = link.isMember || asMember || r.Name == ""
+		link.isMember = link.isMember || inAny(memberships) || r.Name == ""
 		link.isPartner = link.isPartner || asPartner
 		link.isFull = link.isFull || inAny(r.FullIn)
 	}

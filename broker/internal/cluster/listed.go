@@ -20,3 +20,13 @@ func (m *Manager) QueuesOf(cluster, qmid string) ([]repository.Object, error) {
 	}
 	return slices.DeleteFunc(objects, func(o repository.Object) bool { return o.Kind == repository.MemberNote }), nil
 }
+
+// IsSharedIn reports whether a cluster is known to have a queue. It does not wait, so it suits only a name that is in use here.
+func (m *Manager) IsSharedIn(cluster, queue string) bool {
+	ms, err := m.membershipIn(cluster)
+	if err != nil {
+		return false
+	}
+	answer, _ := m.directory.cachedAnswer(ms, queue)
+	return len(answer.Instances) > 0
+}

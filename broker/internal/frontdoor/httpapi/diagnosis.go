@@ -37,7 +37,7 @@ func (h diagnosisHandlers) trace(x *web.Exchange) error {
 	}
 	trace, err := h.diagnoser().Trace(x.Context(), id, options)
 	// The partner of a channel may belong to another organisation, and nobody has logged in here to ask.
-	if x.WasRelayed && h.Auth.HasUsers() && len(h.Relay.Caller(x.Request, x.Partner()).MemberOf) == 0 {
+	if x.WasRelayed && h.Auth.HasUsers() && len(h.Relay.Caller(x.Request, x.Partner(), "").MemberOf) == 0 {
 		diagnose.HideApplications(&trace)
 	}
 	return x.ReplyResult(http.StatusOK, trace, err)

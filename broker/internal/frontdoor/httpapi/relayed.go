@@ -19,7 +19,11 @@ func (c *Config) admitRelayed(x *web.Exchange, route web.Route) error {
 	} else if c.NoRemoteAdmin && !route.Has(web.Question) {
 		return reason.Errorf(reason.NotAuthorized, "%s has remote_admin = false: send this to its own HTTP address", c.QMgr.Name())
 	}
-	relayed := auth.Relayed{Relay: c.Relay.Caller(x.Request, x.Partner()), Audience: audienceOf(route), User: x.Request.Header.Get(userHeader)}
+	relayed := auth.Relayed{Audience: audienceOf(route), User: x.Request.Header.Get(userHeader)}
+	if route.Has(web.Question) {
+		relayed.Cluster = x.Path("cluster")
+	}
+	relayed.Relay = c.Relay.Caller(x.Request, x.Partner(), relayed.Cluster)
 	if encoded := x.Request.Header.Get(proofHeader); encoded != "" {
 		if proof, err := base64.StdEncoding.DecodeString(encoded); err != nil || json.Unmarshal(proof, &relayed.Proof) != nil {
 			return web.BadRequest("the header %s is not JSON in base64", proofHeader)

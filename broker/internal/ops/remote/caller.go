@@ -3,6 +3,7 @@ package remote
 import (
 	"context"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/ferrymq/ferry/broker/internal/auth"
@@ -19,8 +20,9 @@ const (
 // standingTimeout bounds the wait for a full repository. It leaves most of askTimeout for the answer.
 const standingTimeout = 3 * time.Second
 
-// Caller describes the queue manager that has relayed a request here. certificate is nil without TLS.
-func (r *Relay) Caller(request *http.Request, certificate *certs.Identity) auth.Relay {
+// Caller describes the queue manager that has relayed a request here. certificate is nil without TLS. cluster is the one
+// to which the caller must belong, or blank.
+func (r *Relay) Caller(request *http.Request, certificate *certs.Identity, cluster string) auth.Relay {
 	caller := auth.Relay{Address: auth.AddressOf(request.RemoteAddr), Certificate: certificate, IsOlder: request.Header.Get(nameHeader) == ""}
 	if certificate != nil {
 		caller.Name = certificate.Name
@@ -33,7 +35,7 @@ func (r *Relay) Caller(request *http.Request, certificate *certs.Identity) auth.
 		caller.Channels = []string{channel}
 	}
 	standing := r.Clusters.StandingOf(caller.Name)
-	mayHaveJoined := len(standing.MemberOf)+len(caller.Channels) == 0
+	mayHaveJoined := len(standing.MemberOf)+len(caller.Channels) == 0 || cluster != "" && !slices.Contains(standing.MemberOf, cluster)
 	mayBePromoted := len(standing.MemberOf) > 0 && len(standing.FullIn) == 0 && certificate != nil && certificate.Full
 	if mayHaveJoined || mayBePromoted {
 		ctx, cancel := context.WithTimeout(request.Context(), standingTimeout)

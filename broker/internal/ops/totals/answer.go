@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 
@@ -19,11 +20,12 @@ const (
 )
 
 // MemberQueues answers for this queue manager, or from the directory for another member. The answer is short if the caller
-// knows the definitions and most queues are idle.
+// knows the definitions and most queues are idle. It has nothing of other clusters, to which the caller may not belong.
 func (s *Service) MemberQueues(cluster, qmid, known string) (answer client.MemberQueues, err error) {
 	if qm := s.Relay.QMgr; s.Relay.IsSelf(qmid) {
 		defs := qm.Catalog.Definitions(object.Queues)
 		answer.Holding = s.holding(defs)
+		maps.DeleteFunc(answer.Holding, func(queue string, _ client.QueueFigures) bool { return !s.Relay.Clusters.IsSharedIn(cluster, queue) })
 		defs = slices.DeleteFunc(defs, func(def object.Definition) bool { return !slices.Contains(def.Clusters(qm.Catalog), cluster) })
 		answer.Queues, answer.Figures = describe(defs), s.figures(defs)
 	} else if answer.Queues, err = s.published(cluster, qmid); err != nil {

@@ -59,7 +59,7 @@ func newTally(defs []object.Definition, own []report, others survey) *Tally {
 		}
 	}
 	for _, reports := range t.members {
-		t.addHolding(reports[0])
+		t.addHolding(reports)
 	}
 	return t
 }
@@ -106,12 +106,25 @@ func (row *Row) addInstance(r report, q client.MemberQueue) {
 	*row.MaxDepth += q.MaxDepth
 }
 
-func (t *Tally) addHolding(r report) {
-	for name, held := range r.holding {
-		if row := t.rows[name]; row != nil && row.Hosts > 0 {
-			row.add(held, r.at)
+// addHolding counts a member's holding queue once, even if it is reported in several clusters.
+func (t *Tally) addHolding(reports []report) {
+	for i, r := range reports {
+		for name, held := range r.holding {
+			_, counted := heldIn(reports[:i], name)
+			if row := t.rows[name]; row != nil && row.Hosts > 0 && !counted {
+				row.add(held, r.at)
+			}
 		}
 	}
+}
+
+func heldIn(reports []report, name string) (held client.QueueFigures, found bool) {
+	for _, r := range reports {
+		if held, found = r.holding[name]; found {
+			break
+		}
+	}
+	return held, found
 }
 
 func (row *Row) add(f client.QueueFigures, at time.Time) {
@@ -142,7 +155,7 @@ func (t *Tally) Instances(name string) (instances []client.QueueInstance) {
 		if instance, found := instanceIn(reports, name); found {
 			instances = append(instances, instance)
 		}
-		if held, found := reports[0].holding[name]; found {
+		if held, found := heldIn(reports, name); found {
 			instances = append(instances, client.QueueInstance{QMgr: reports[0].member.Name, Type: typeHolding, Status: &held})
 		}
 	}

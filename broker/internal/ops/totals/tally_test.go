@@ -60,6 +60,8 @@ func TestATotalIsWholeOrSaysThatItIsNot(t *testing.T) {
 	unknownElsewhere.cluster = "Y"
 	drawing := reportOf("A", "X", nil)
 	drawing.holding = map[string]client.QueueFigures{"Q": {Depth: 3}, "OWN": {Depth: 3}, "GONE": {Depth: 3}}
+	drawingElsewhere := drawing
+	drawingElsewhere.cluster = "Y"
 	const isLost = "; C is not counted, because it is down"
 	for _, c := range []struct {
 		about  string
@@ -73,6 +75,8 @@ func TestATotalIsWholeOrSaysThatItIsNot(t *testing.T) {
 		},
 		{"a queue here of the same name", survey{reports: []report{reportOf("A", "X", map[string]int{"OWN": 4})}}, "OWN 5/20 on 1 A[X] B[]; Q 2/10 on 1 B[X]"},
 		{"holding queues", survey{reports: []report{drawing}}, "OWN 1/10 on 0; Q 5/10 on 1 A[] B[X]"},
+		{"a holding queue in two clusters", survey{reports: []report{drawing, drawingElsewhere}}, "OWN 1/10 on 0; Q 5/10 on 1 A[] B[X]"},
+		{"one in a member's second cluster", survey{reports: []report{reportOf("A", "Y", nil), drawing}}, "OWN 1/10 on 0; Q 5/10 on 1 A[] B[X]"},
 		{"a lost member", survey{reports: []report{lost}}, "OWN 1/10 on 0; Q 2/10 on 1 B[X]; R ?+ on 1 C[X]" + isLost},
 		{"a lost member with unknown queues", survey{reports: []report{unknown}}, "OWN 1/10 on 0; Q 2/10+ on 1 B[X]" + isLost},
 		{"the same in another cluster", survey{reports: []report{unknownElsewhere}}, "OWN 1/10 on 0; Q 2/10 on 1 B[X]" + isLost},
