@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/ferrymq/ferry/broker/internal/ops/remote"
 	"github.com/ferrymq/ferry/client"
@@ -14,13 +14,13 @@ import (
 )
 
 const (
-	// stepTimeout bounds each of a survey's three steps: the lists of members, their answers, and the directory's for those missed.
-	stepTimeout = 2 * time.Second
-	asksAtOnce  = 32
+	// These bound the wait for the lists of members, and for each answer.
+	listTimeout, askTimeout = time.Second, 2 * time.Second
+	asksAtOnce              = 32
+	// briefWait is how long a question counts among asksAtOnce, and how long a survey waits for a member that was silent the last time.
+	briefWait = 200 * time.Millisecond
 	// A survey serves all callers for twice as long as it took, within these bounds. So callers cannot keep a cluster busy.
 	minReuse, maxReuse = time.Second, 4 * time.Second
-	// retryPause keeps a member that neither answers nor gossips from delaying every survey.
-	retryPause = 30 * time.Second
 	// forgetAfter frees the last survey's memory once nobody is looking.
 	forgetAfter = time.Minute
 )
@@ -29,7 +29,8 @@ const (
 type report struct {
 	cluster string
 	member  repository.Peer
-	at      time.Time // When the member was last asked.
+	at      time.Time    // When the member was last asked.
+	silent  *atomic.Bool // Whether its last question timed out. All surveys share it, since a question may outlast its survey.
 	// missed says why there are no figures. The queues then come from the directory. If no full repository can tell,
 	// unsure is set, and they are the last that were known.
 	missed           error
@@ -93,9 +94,9 @@ func (s *Service) remember(latest survey) {
 func (s *Service) survey(ctx context.Context, last survey) survey {
 	began := time.Now()
 	next := s.listMembers(ctx, last)
-	forEach(ctx, next.reports, s.askMember)
+	forEach(next.reports, func(r *report) { s.askMember(ctx, r) })
 	answered := slices.DeleteFunc(slices.Clone(next.reports), func(r report) bool { return r.missed != nil })
-	forEach(ctx, next.reports, func(ctx context.Context, r *report) {
+	forEach(next.reports, func(r *report) {
 		if r.missed != nil {
 			s.askDirectory(ctx, r, answered)
 		}
@@ -106,7 +107,7 @@ func (s *Service) survey(ctx context.Context, last survey) survey {
 
 // listMembers begins each member's report with its last one.
 func (s *Service) listMembers(ctx context.Context, last survey) survey {
-	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	earlier := map[[2]string]report{}
 	for _, r := range last.reports {
@@ -130,34 +131,62 @@ func (s *Service) listMembers(ctx context.Context, last survey) survey {
 	return next
 }
 
-func forEach(ctx context.Context, reports []report, ask func(context.Context, *report)) {
-	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
-	defer cancel()
-	var asks errgroup.Group
-	asks.SetLimit(asksAtOnce)
+// forEach returns once every ask has. One that is slow makes way for the next, so that it cannot hold up the others.
+func forEach(reports []report, ask func(*report)) {
+	var asks sync.WaitGroup
+	turns := make(chan struct{}, asksAtOnce)
 	for i := range reports {
-		asks.Go(func() error {
-			ask(ctx, &reports[i])
-			return nil
+		turns <- struct{}{}
+		asks.Go(func() {
+			makeWay := sync.OnceFunc(func() { <-turns })
+			defer makeWay()
+			defer time.AfterFunc(briefWait, makeWay).Stop()
+			ask(&reports[i])
 		})
 	}
-	_ = asks.Wait() // Each failure is in its report.
+	asks.Wait()
 }
 
 var (
-	errDown  = errors.New("it is down")
-	errOlder = errors.New("it runs an older Ferry: upgrade it, or ask it directly")
+	errDown   = errors.New("it is down")
+	errSilent = errors.New("it does not answer in time")
+	errOlder  = errors.New("it runs an older Ferry: upgrade it, or ask it directly")
 )
 
 func (s *Service) askMember(ctx context.Context, r *report) {
-	switch liveness := r.member.Liveness; {
-	case liveness == repository.Down:
+	if r.member.Liveness == repository.Down {
 		r.missed = errDown
-	case liveness == repository.Up || r.missed == nil || time.Since(r.at) > retryPause:
-		answer, err := s.ask(ctx, r.member, r)
-		if r.at, r.missed = time.Now(), err; err == nil {
-			r.take(answer)
-		}
+		return
+	}
+	about := *r
+	r.await(func() (client.MemberQueues, error) { return s.ask(ctx, about.member, about) })
+}
+
+// await takes a member's answer. If the member was silent the last time, it waits only briefly, so that a hung member delays
+// one survey and not all. The question then runs on, to learn whether the next survey should wait.
+func (r *report) await(ask func() (client.MemberQueues, error)) {
+	if r.silent == nil {
+		r.silent = new(atomic.Bool)
+	}
+	var impatient <-chan time.Time
+	if r.silent.Load() {
+		impatient = time.After(briefWait)
+	}
+	var answer client.MemberQueues
+	silent, outcome := r.silent, make(chan error, 1)
+	go func() {
+		var err error
+		answer, err = ask()
+		silent.Store(errors.Is(err, errSilent))
+		outcome <- err
+	}()
+	select {
+	case r.missed = <-outcome:
+	case <-impatient:
+		r.missed = errSilent
+	}
+	if r.at = time.Now(); r.missed == nil {
+		r.take(answer)
 	}
 }
 
@@ -166,7 +195,7 @@ func (s *Service) askDirectory(ctx context.Context, r *report, answered []report
 	answer, err := s.MemberQueues(r.cluster, r.member.QMID, r.digest)
 	for _, other := range answered {
 		if err != nil && other.cluster == r.cluster && other.member.Full {
-			answer, err = s.ask(ctx, other.member, r)
+			answer, err = s.ask(ctx, other.member, *r)
 		}
 	}
 	if r.unsure = err != nil; !r.unsure {
@@ -174,11 +203,17 @@ func (s *Service) askDirectory(ctx context.Context, r *report, answered []report
 	}
 }
 
-func (s *Service) ask(ctx context.Context, whom repository.Peer, about *report) (client.MemberQueues, error) {
+func (s *Service) ask(ctx context.Context, whom repository.Peer, about report) (client.MemberQueues, error) {
+	deadline := time.Now().Add(askTimeout)
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
 	target := remote.Target{Name: whom.Name, Identity: whom.QMID, Addresses: []string{whom.Address}}
 	answer, err := s.Relay.Client(target).MemberQueues(ctx, about.cluster, about.member.QMID, about.digest)
-	if errors.Is(err, client.ErrTooOld) {
+	switch {
+	case errors.Is(err, client.ErrTooOld):
 		return answer, errOlder
+	case err != nil && !time.Now().Before(deadline):
+		return answer, errSilent
 	}
 	return answer, remote.Cause(err)
 }
