@@ -37,6 +37,10 @@ type ListPage[T any] struct {
 	Total int
 	// Cursor asks for the next page. It is blank on the last.
 	Cursor string
+	// Missed names the members whose queues or figures a list of [QueueTotal] lacks. Incomplete names the clusters that may have
+	// more members than it, or a list of [Membership], knows of. Only a caller who may display the queue manager gets them.
+	Missed     []MissedHost
+	Incomplete []string
 }
 
 // List is one of the lists in [Resources].
@@ -61,6 +65,8 @@ func (l List[T]) Page(ctx context.Context, o ListOptions) (page ListPage[T], err
 	page.Total = len(page.Items)
 	_ = json.Unmarshal(fields["total"], &page.Total)   // An earlier release gives none.
 	_ = json.Unmarshal(fields["cursor"], &page.Cursor) // The last page has none.
+	_ = json.Unmarshal(fields["missed"], &page.Missed) // Most lists have neither of these.
+	_ = json.Unmarshal(fields["incomplete"], &page.Incomplete)
 	if o.Cursor == "" && page.Cursor == "" && page.Total > len(page.Items) {
 		return ListPage[T]{}, fmt.Errorf("%w, and cannot page a list: upgrade it, or ask for the whole list", ErrTooOld)
 	}
@@ -68,7 +74,7 @@ func (l List[T]) Page(ctx context.Context, o ListOptions) (page ListPage[T], err
 }
 
 // All yields the rows, and reads a page at a time. It ends after an error. A row that stays unchanged comes exactly once,
-// even while others come and go.
+// even while others come and go. Only [List.Page] says which members are missed.
 func (l List[T]) All(ctx context.Context, o ListOptions) iter.Seq2[T, error] {
 	const pageSize = 500
 	return func(yield func(T, error) bool) {

@@ -15,7 +15,7 @@ type QueueTotal struct {
 	MaxDepth *int          `json:"max_depth,omitempty"`
 	// Hosts counts the members that share the name in a cluster.
 	Hosts int `json:"hosts"`
-	// Incomplete says that some member has, or may have, an instance that Status lacks.
+	// Incomplete says that some member has, or may have, an instance that Status lacks. Ask for it with any other Fields.
 	Incomplete bool `json:"incomplete,omitempty"`
 	// Attributes are those of the definition here, if there is one.
 	Attributes Attributes `json:"attributes,omitempty"`

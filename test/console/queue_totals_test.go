@@ -1,9 +1,13 @@
 package console
 
 import (
+	"errors"
 	"fmt"
+	"net/http"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/test/ferrytest"
@@ -102,8 +106,78 @@ func TestAClusterQueueIsOneRowOnEveryMember(t *testing.T) {
 	full.Kill()
 	testwait.UntilSlowly(t, func() error {
 		page, err := bystander.Client().Resources().QueueTotals.Page(t.Context(), client.ListOptions{Name: "THIRD.ONLY"})
-		if err == nil && (len(page.Items) != 1 || !page.Items[0].Incomplete) {
-			err = fmt.Errorf("got %+v", page.Items)
+		if err == nil && (len(page.Items) != 1 || !page.Items[0].Incomplete || !slices.Equal(page.Incomplete, []string{"C"})) {
+			err = fmt.Errorf("got %+v", page)
+		}
+		return err
+	})
+}
+
+func TestQueueTotalsStayWithinTheirClustersAndNameAHungMember(t *testing.T) {
+	parallel(t)
+	ca := ferrytest.NewCertAuthority(t)
+	start := func(name string, full bool, users string) *ferrytest.Node {
+		n := ferrytest.NewNode(t, name)
+		n.Configure(ca.HCL + users)
+		return ca.Enroll(n, full).Start()
+	}
+	bridge, east, west := start("BRIDGE", true, ""), start("EAST", false, usersHCL(t)), start("WEST", false, "")
+	bridge.MQSC(`DEFINE NAMELIST(BOTH) NAMES(EAST, WEST)
+		ALTER QMGR REPOSNL(BOTH)
+		DEFINE CHANNEL(TO.BRIDGE) CHLTYPE(CLUSRCVR) CLUSNL(BOTH)
+		DEFINE QLOCAL(SHARED) CLUSNL(BOTH)
+		DEFINE QLOCAL(BRIDGE.WEST) CLUSTER(WEST)`)
+	bridge.MustRun("a\n", "put", "SHARED")
+	for _, n := range []*ferrytest.Node{east, west} {
+		n.MQSC(fmt.Sprintf(`DEFINE CHANNEL(TO.%[1]s) CHLTYPE(CLUSRCVR) CLUSTER(%[1]s)
+			DEFINE CHANNEL(TO.BRIDGE) CHLTYPE(CLUSSDR) CLUSTER(%[1]s) CONNAME('%[2]s')
+			DEFINE QLOCAL(%[1]s.Q) CLUSTER(%[1]s) DEFBIND(NOTFIXED)`, n.Name, bridge.ConnName()))
+	}
+	const all = "SHARED 1 BRIDGE=1; BRIDGE.WEST 0 BRIDGE=0; EAST.Q 0 EAST=0; WEST.Q 0 WEST=0"
+	awaitQueueTotals(t, bridge, all)
+	awaitQueueTotals(t, east, "SHARED 1 BRIDGE=1; EAST.Q 0 EAST=0")
+
+	// A user whom only EAST knows has no more at BRIDGE than EAST itself has.
+	config := east.As(ferrytest.Login{User: "rob", Password: password}).ClientConfig()
+	config.Member = "BRIDGE"
+	viaEast, err := client.New(config)
+	must(t, err)
+	testwait.UntilSlowly(t, func() error {
+		answer, err := viaEast.MemberQueues(t.Context(), "WEST", "BRIDGE", "")
+		if err == nil {
+			t.Fatalf("a member of another cluster gets %+v", answer)
+		}
+		if refusal, refused := errors.AsType[*client.Error](err); refused && refusal.Status == http.StatusForbidden {
+			return nil
+		}
+		return err
+	})
+
+	bridge.AwaitMQSC("DISPLAY QCLUSTER(WEST.Q)", "CLUSQMGR(WEST)")
+	resume := west.Pause()
+	awaitQueueTotals(t, bridge, "SHARED 1 BRIDGE=1; BRIDGE.WEST 0 BRIDGE=0; EAST.Q 0 EAST=0; WEST.Q ?+ WEST=?")
+	page, err := bridge.Client().Resources().QueueTotals.Page(t.Context(), client.ListOptions{})
+	must(t, err)
+	if !slices.ContainsFunc(page.Missed, func(m client.MissedHost) bool { return m.QMgr == "WEST" }) {
+		t.Errorf("the list does not name the hung member: %+v", page.Missed)
+	}
+	resume()
+	awaitQueueTotals(t, bridge, all)
+
+	// Only the members of a queue's cluster learn of a holding queue for it.
+	west.MustRun("a\n", "put", "WEST.Q")
+	testwait.UntilSlowly(t, func() error {
+		hold, err := bridge.Client().Hold(t.Context(), "WEST.Q", 10*time.Minute, client.GetOptions{Wait: 5 * time.Second})
+		if err == nil && len(hold.Messages) == 0 {
+			err = errors.New("no message has come")
+		}
+		return err
+	})
+	awaitQueueTotals(t, west, "SHARED 1 BRIDGE=1; WEST.Q 1 BRIDGE=1 WEST=0; BRIDGE.WEST 0 BRIDGE=0")
+	testwait.UntilSlowly(t, func() error {
+		answer, err := viaEast.MemberQueues(t.Context(), "EAST", "BRIDGE", "")
+		if err == nil && (len(answer.Queues) != 1 || len(answer.Holding) > 0) {
+			t.Errorf("EAST gets %+v", answer)
 		}
 		return err
 	})
