@@ -232,8 +232,20 @@ func TestMessagesAreOfferedAsFarAsTheUserHasRights(t *testing.T) {
 	b.see("1 message was removed")
 	messagesAre(t, n, "Q", "from app")
 
+	n.MQSC("DEF QL(H)\nSET AUTHREC PROFILE(H) OBJTYPE(QUEUE) PRINCIPAL('app') AUTHADD(BROWSE)")
+	messagesPut(t, n, "H", client.Text("first"))
+	b.visit("#/queues/H")
+	b.see("You may not display this queue", "first")
+	since := b.eval(`(performance.clearResourceTimings(), performance.now())`)
+	messagesPut(t, n, "H", client.Text("second"))
+	b.press("Read again")
+	b.see("2 messages.")
+	if b.eval(`performance.getEntriesByType("resource").some(r => r.startTime > `+since+` && /queues\/H(\?|$)/.test(r.name))`) != "false" {
+		t.Error("the list keeps asking for what was refused, and so fills the audit log")
+	}
+
 	// One user's key means nothing in another's put, so no other is told that a repeat is safe.
-	b.press("Put")
+	b.visit("#/queues/Q?tab=put")
 	b.loseAnswer("POST", "/messages")
 	b.messagesSend("unanswered")
 	b.see("It is safe to press Put again")
@@ -250,7 +262,7 @@ func TestMessagesAreOfferedAsFarAsTheUserHasRights(t *testing.T) {
 
 func TestMessagesOnAnotherMemberArePutReadMovedAndRemoved(t *testing.T) {
 	parallel(t)
-	nodes := ferrytest.NewCertAuthority(t).StartCluster(2, 2, "")
+	nodes := ferrytest.NewCertAuthority(t).StartCluster(2, 2, usersHCL(t))
 	here, there := nodes[0], nodes[1]
 	there.MQSC("DEF QL(Q) CLUSTER(C)\nDEF QL(OTHER)\nDEF SUB(S) TOPICSTR('news') DEST(OTHER)")
 	b := open(t, here, "#/queues/Q?on=QM2&tab=put")
@@ -307,6 +319,12 @@ func TestMessagesOnAnotherMemberArePutReadMovedAndRemoved(t *testing.T) {
 	b.visit("#/queues/Q?tab=messages")
 	b.see("This member's instance is empty.", "Browse on QM2 (1 message)")
 	b.look("messages-instance")
+	b.messagesFind("Selector", "JMSPriority >= 0")
+	b.see("No waiting message on this member matches.")
+	b.press("Browse on QM2")
+	b.see("1 message matches.", "somewhere")
+	b.visit("#/queues/Q?tab=messages")
+	b.see("This member's instance is empty.")
 	b.toggle("Show the messages of all instances")
 	b.messagesAwaitOnReading("somewhere", "Open a message to read")
 	there.MQSC("ALTER QL(Q) CLWLGET(NO)")
@@ -314,11 +332,26 @@ func TestMessagesOnAnotherMemberArePutReadMovedAndRemoved(t *testing.T) {
 	b.press("Browse them on QM2")
 	b.see("somewhere", "1 message.")
 
-	config := here.ClientConfig()
-	config.Member = "QM2"
-	relayed, err := client.New(config)
-	must(t, err)
-	_, err = relayed.Publish(t.Context(), "news", client.PublishOptions{}, client.Text("published"))
+	messagesCheckWhosePutsAreRelayed(t, here, there)
+}
+
+func messagesCheckWhosePutsAreRelayed(t *testing.T, here, there *ferrytest.Node) {
+	relayedBy := func(n *ferrytest.Node) *client.Client {
+		config := n.ClientConfig()
+		config.Member = "QM2"
+		relayed, err := client.New(config)
+		must(t, err)
+		return relayed
+	}
+	for _, user := range []string{"rob", "app"} {
+		there.MQSC("SET AUTHREC PROFILE(OTHER) OBJTYPE(QUEUE) PRINCIPAL('" + user + "') AUTHADD(PUT)")
+		relayed := relayedBy(here.As(ferrytest.Login{User: user, Password: password}))
+		_, err := relayed.Put(t.Context(), "OTHER", client.PutOptions{}, client.Text(user))
+		if err == nil || !strings.Contains(err.Error(), "a change relayed") {
+			t.Errorf("a relayed put by %s, who is no administrator, gives %v", user, err)
+		}
+	}
+	_, err := relayedBy(here).Publish(t.Context(), "news", client.PublishOptions{}, client.Text("published"))
 	must(t, err)
 	messagesAre(t, there, "OTHER", "relayed", "published")
 }

@@ -18,7 +18,7 @@ export const instancesChoice = () =>
   });
 
 /**
- * Leads to the other hosts' own lists, which need no CLWLGET. If there are too many, it keeps the deepest.
+ * Leads to the other hosts' own lists, which need no CLWLGET, with the same search. Of too many, it keeps the deepest.
  * @param {string} name
  * @param {string} member
  * @param {Schemas["QueueInstance"][]} instances
@@ -28,11 +28,12 @@ export function hostLinks(name, member, instances) {
     type === "local" && qmgr !== member && status ? [{ qmgr, depth: status.depth }] : [],
   );
   const deepest = hosts.toSorted((a, b) => b.depth - a.depth).slice(0, maxHostLinks);
+  const search = { find: parameter("find"), for: parameter("for") };
   const toHost = (/** @type {{qmgr: string, depth: number}} */ { qmgr, depth }) =>
     h(
       "span",
       { key: qmgr },
-      link(`Browse on ${qmgr}`, pageURL(["queues", name], { on: qmgr, tab: "messages" })),
+      link(`Browse on ${qmgr}`, pageURL(["queues", name], { on: qmgr, tab: "messages", ...search })),
       h("span", { class: "dim" }, ` (${plural(depth, "message")})`),
     );
   return (

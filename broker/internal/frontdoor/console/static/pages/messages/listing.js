@@ -26,6 +26,12 @@ const pageSize = 50;
 export const slowReadTimeout = 120_000;
 
 /**
+ * The lists whose user may browse the queue, but not display it. They do not ask again, since refusals are audited.
+ * @type {WeakSet<PageContext>}
+ */
+const refused = new WeakSet();
+
+/**
  * Returns the queue that holds the messages: for an alias, its target. It returns nothing if that is not on this member,
  * or may not be displayed.
  * @param {PageContext} context
@@ -36,12 +42,14 @@ export const slowReadTimeout = 120_000;
 export async function readHolder(context, name, signal) {
   /** @type {(name: string) => Promise<Schemas["Queue"]>} */
   const read = (name) => context.call("GET", path`queues/${name}`, { signal });
+  if (refused.has(context)) return undefined;
   try {
     const queue = await read(name);
     return queue.type === "alias" ? await read(String(queue.attributes?.target)) : queue;
   } catch (error) {
-    if (error instanceof APIError && !isTemporary(error)) return undefined;
-    throw error;
+    if (!(error instanceof APIError) || isTemporary(error)) throw error;
+    if (context.isLocal && error.status === 403) refused.add(context);
+    return undefined;
   }
 }
 

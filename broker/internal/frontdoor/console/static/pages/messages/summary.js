@@ -43,16 +43,17 @@ export const isClusterInstance = (queue) =>
 /** @param {Listing} listing */
 export function headline(listing) {
   const [count, status] = [listing.messages.length, statusOf(listing)];
+  const isOfInstance = status && isClusterInstance(listing.queue);
   if (count === 0 && listing.after) return "There are no more.";
   if (listing.isSearch) {
-    if (count === 0) return "No waiting message matches.";
+    if (count === 0) return `No waiting message ${isOfInstance ? "on this member " : ""}matches.`;
     const where = listing.after || hasMore(listing) ? " on this page" : "";
     return `${plural(count, "message")}${where} ${count === 1 ? "matches" : "match"}.`;
   }
   if (count > 0 && status && status.depth > count) return `${count} of ${plural(status.depth, "message")}.`;
   if (count > 0) return `${plural(count, "message")}${listing.after || hasMore(listing) ? " on this page" : ""}.`;
   if (!status || !listing.isSteady) return "No message was waiting.";
-  const subject = isClusterInstance(listing.queue) ? "This member's instance" : "The queue";
+  const subject = isOfInstance ? "This member's instance" : "The queue";
   if (status.depth === 0) return `${subject} is empty.`;
   return `${subject} has ${plural(status.depth, "message")}, but none can be shown.`;
 }
