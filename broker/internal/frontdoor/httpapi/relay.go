@@ -64,7 +64,9 @@ func (c *Config) sendToNamed(x *web.Exchange, route web.Route, name string) erro
 	check := func(x *web.Exchange) error {
 		return x.Principal().CheckRole(auth.Admin, "have MQSC or a change relayed to another queue manager")
 	}
-	if x.Request.Method == http.MethodGet {
+	if route.Path == "/v1/retained" { // Rights to topics are checked only where the publications are.
+		check = web.Admins
+	} else if x.Request.Method == http.MethodGet {
 		check = web.Readers
 	}
 	if err := check(x); err != nil {

@@ -2,10 +2,12 @@ package httpapi
 
 import (
 	"fmt"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
 	"github.com/ferrymq/ferry/client"
 )
 
@@ -99,5 +101,21 @@ func TestAWatchAppliesItsSelectorAndReportsARestart(t *testing.T) {
 	n.restart()
 	if !read(seen.Cursor).Interrupted {
 		t.Error("the restart is not reported")
+	}
+}
+
+func TestOnlyAnAdministratorReachesAnotherMembersPublications(t *testing.T) {
+	n := withUsers(t)
+	for _, route := range [][2]string{{"GET", "/v1/retained"}, {"DELETE", "/v1/retained"}, {"POST", "/v1/watch"}} {
+		for user, wantRefusal := range map[string]bool{"reader": true, "app": true, "admin": false} {
+			r, answer := httptest.NewRequestWithContext(t.Context(), route[0], "http://localhost"+route[1]+"?topic=t", nil), httptest.NewRecorder()
+			r.Header.Set(web.CSRFHeader, "1")
+			r.Header.Set(memberHeader, "QM2")
+			r.Header.Set("Authorization", "Bearer "+user)
+			n.api.Load().ServeHTTP(answer, r)
+			if refused := strings.Contains(answer.Body.String(), "MQRC_NOT_AUTHORIZED"); refused != wantRefusal {
+				t.Errorf("%s as %s: %s", route, user, answer.Body)
+			}
+		}
 	}
 }
