@@ -3,7 +3,7 @@ package channel
 // Traffic is what a channel instance has carried since the last call of TakeTraffic.
 type Traffic struct {
 	Channel  string
-	Partner  string // It is blank for a sender, which is its channel's only instance.
+	Partner  string // Its QMID, since two partners may have one name. It is blank for a sender, which is its channel's only instance.
 	Messages int64
 	Sends    bool
 	Waiting  int64 // A sender's backlog.
@@ -47,6 +47,6 @@ func (set *receiverSet) collectCarried(r *receiver) {
 		if set.carried == nil {
 			set.carried = map[receiverName]int64{}
 		}
-		set.carried[receiverName{r.id.Channel, r.greeting.QMgr}] += messages
+		set.carried[receiverName{r.id.Channel, r.id.Partner}] += messages
 	}
 }

@@ -26,7 +26,7 @@ func TestTrafficIsCountedOnceAcrossConnections(t *testing.T) {
 	}
 	a.Put("Q@B", text("waits"))
 	for _, want := range [][]Traffic{
-		{{Channel: "A.B", Messages: 4, Sends: true, Waiting: 1}, {Channel: "A.B", Partner: "A", Messages: 4}},
+		{{Channel: "A.B", Messages: 4, Sends: true, Waiting: 1}, {Channel: "A.B", Partner: a.QMID(), Messages: 4}},
 		{{Channel: "A.B", Sends: true, Waiting: 1}},
 	} {
 		if got := append(a.channels.TakeTraffic(), b.channels.TakeTraffic()...); !slices.Equal(got, want) {

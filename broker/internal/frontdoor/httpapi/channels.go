@@ -92,7 +92,7 @@ func (c *Config) describeInstance(status channel.Status) client.ChannelStatus {
 	described := describeStatus(status)
 	switch {
 	case status.Receives():
-		described.Rate = c.History.ChannelRate(status.Name, status.Partner)
+		described.Rate = c.History.ChannelRate(status.Name, status.PartnerQMID)
 	case status.XmitQ != "":
 		described.Rate = c.History.ChannelRate(status.Name, "")
 	}

@@ -116,9 +116,9 @@ func (r *Recorder) QueueRates(name string) (puts, gets *float64) {
 	return nil, nil
 }
 
-// ChannelRate returns the messages a second of a receiving channel's instance or, if partner is blank, of a whole channel.
-func (r *Recorder) ChannelRate(name, partner string) *float64 {
-	messages, _ := r.rates(key{channel: name, partner: partner})
+// ChannelRate returns the messages a second of a receiving channel's instance or, if partnerQMID is blank, of a whole channel.
+func (r *Recorder) ChannelRate(name, partnerQMID string) *float64 {
+	messages, _ := r.rates(key{channel: name, partner: partnerQMID})
 	return messages
 }
 
