@@ -8,11 +8,14 @@ import { plural } from "../../ui/format.js";
 /** @import {PageContext} from "../../ui/page.js" */
 
 /** @param {Schemas["Connection"]} connection */
-function consequences({ application, connection_name: from, uncommitted_gets: gets, uncommitted_puts: puts }) {
+function consequences(connection) {
+  const { application, connection_name: from, uncommitted_gets: gets, uncommitted_puts: puts } = connection;
+  const isPrepared = connection.unit_state === "PREPARED";
   return [
     `This is ${application || "an application"}${from && `, from ${from}`}. `,
-    gets > 0 && `It holds ${plural(gets, "message")}, which will be delivered again. `,
-    puts > 0 && `It has ${plural(puts, "uncommitted put")}, which will be backed out. `,
+    isPrepared && "Its prepared XA branch keeps its messages until its transaction manager decides. ",
+    !isPrepared && gets > 0 && `It holds ${plural(gets, "message")}, which will be delivered again. `,
+    !isPrepared && puts > 0 && `It has ${plural(puts, "uncommitted put")}, which will be backed out. `,
     "Nothing stops it from connecting again.",
   ];
 }
