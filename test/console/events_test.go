@@ -13,7 +13,7 @@ func TestEventsRoutesAndTracesOfACluster(t *testing.T) {
 	parallel(t)
 	nodes := ferrytest.StartCluster(t, 2, 1, "")
 	b := open(t, nodes[0], "#/events?on=QM2")
-	b.see("qmgr started", "These kinds are switched off on QM2")
+	b.see("qmgr started", "These kinds are switched off on QM2, wholly or in part: queue depths, channels")
 	b.press("Turn them on")
 	b.press("Turn on")
 	b.seeNo("switched off")

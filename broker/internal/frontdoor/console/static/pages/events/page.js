@@ -58,6 +58,13 @@ const confirmTurningOn = (context, command) =>
     },
   );
 
+/** @param {string[]} kinds */
+const nameGroups = (kinds) =>
+  groups
+    .filter(([group]) => kinds.some((kind) => kind.startsWith(`${group}/`)))
+    .map(([, name]) => name.toLowerCase())
+    .join(", ");
+
 /**
  * @param {PageContext} context
  * @param {Schemas["EventPage"]} page
@@ -65,7 +72,11 @@ const confirmTurningOn = (context, command) =>
 const switchedOff = (context, { off, turn_on: command }) =>
   off.length > 0 &&
   row(
-    h("p", { class: "dim grow" }, `These kinds are switched off on ${context.member}: ${off.join(", ")}.`),
+    h(
+      "p",
+      { class: "dim grow" },
+      `These kinds are switched off on ${context.member}, wholly or in part: ${nameGroups(off)}.`,
+    ),
     isAdmin() && command && button("Turn them on", () => confirmTurningOn(context, command)),
   );
 
