@@ -38,9 +38,12 @@ func TestChannelsArePingedStartedAndStopped(t *testing.T) {
 
 	b.press("TO.QM2")
 	b.see("Instances", "In doubt")
+	if b.offers("Ping") {
+		t.Error("a running channel is offered Ping, which it refuses")
+	}
 	b.look("channel")
 	b.press("Stop TO.QM2")
-	b.see("None is lost.")
+	b.see("No persistent message is lost.")
 	b.loseAnswer("POST", "/stop")
 	b.press("Stop")
 	b.see("it is not known whether this was done")
@@ -57,6 +60,69 @@ func TestChannelsArePingedStartedAndStopped(t *testing.T) {
 	to.Kill()
 	b.press("Ping TO.QM2")
 	b.see("cannot reach")
+}
+
+func TestChannelsThatOthersCallOfferOnlyWhatCanWork(t *testing.T) {
+	parallel(t)
+	n := ferrytest.NewNode(t, "QM1").Start()
+	n.MQSC("DEFINE QLOCAL(QM2) USAGE(XMITQ)\nDEFINE QREMOTE(REMOTE) RNAME(IN) RQMNAME(QM2)\nDEFINE QLOCAL(IN)\n" +
+		"DEFINE CHANNEL(CALLED) CHLTYPE(SVR) XMITQ(QM2)\nDEFINE CHANNEL(UNUSED) CHLTYPE(SVRCONN)")
+	n.MustRun("waits", "put", "REMOTE")
+	_, err := n.AMQPSession().NewReceiver(t.Context(), "IN", nil)
+	must(t, err)
+	b := open(t, n, "#/channels")
+	b.see("UNUSED", "it waits for its partner to call")
+	for _, futile := range []string{"Start CALLED", "Ping CALLED", "Stop UNUSED"} {
+		if b.offers(futile) {
+			t.Errorf("%s is offered", futile)
+		}
+	}
+
+	b.choose("Type", "AMQP")
+	b.see("1 client")
+	b.press("SYSTEM.DEF.AMQP")
+	b.see("Application", "127.0.0.1(")
+	b.seeNo("0 bytes")
+	b.look("channel-clients")
+	b.press("See who")
+	b.see("1 connection")
+
+	b.visit("#/channels/SYSTEM.DEF.SVRCONN")
+	b.press("Stop SYSTEM.DEF.SVRCONN")
+	b.see("This console can then start it")
+	b.press("Stop")
+	b.see("applications are refused", "None is running.")
+	if output, code := n.Run("refused", "put", "REMOTE"); code == 0 {
+		t.Errorf("a put through the stopped channel gave %s", output)
+	}
+	b.reload()
+	b.press("Start SYSTEM.DEF.SVRCONN")
+	b.see("has been told to start")
+	n.MustRun("accepted", "put", "REMOTE")
+}
+
+// asAnEarlierRelease takes the fields that an earlier release lacks out of each answer.
+const asAnEarlierRelease = `(real => {
+	window.fetch = async (url, options) => {
+		const response = await real(url, options);
+		if (!/^v1\/(channels|trace)\//.test(url)) return response;
+		const {state, waiting, rate, gaps, ...rest} = await response.json();
+		return Response.json(rest);
+	};
+})(window.fetch)`
+
+func TestWhatAnEarlierReleaseDoesNotSayIsNotMadeUp(t *testing.T) {
+	parallel(t)
+	from, _ := startUnstartedSender(t)
+	from.MustRun("waits", "put", "REMOTE")
+	b := open(t, from, "#/channels")
+	b.see("TO.QM2")
+	b.eval(asAnEarlierRelease)
+	b.press("TO.QM2")
+	b.see("inactive", "Waiting\nnot known")
+	b.await(control("Start TO.QM2"))
+	b.visit("#/explain?id=unknown")
+	b.see("Asked: QM1")
 }
 
 func TestMessagesInDoubtAreResolved(t *testing.T) {

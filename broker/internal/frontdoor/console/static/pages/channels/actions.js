@@ -4,7 +4,7 @@ import { button } from "../../ui/actions.js";
 import { checkbox, field, input, select, textOf } from "../../ui/controls.js";
 import { confirmThenRun } from "../../ui/dialogs.js";
 import { plural } from "../../ui/format.js";
-import { messagesInDoubt, sends, servesClients } from "./kinds.js";
+import { canCall, messagesInDoubt, sends, servesClients, stateOf } from "./kinds.js";
 
 /** @import {Options} from "../../api/client.js" */
 /** @import {Schemas} from "../../api/types.js" */
@@ -27,14 +27,15 @@ export class ChannelActions {
   /** Start, Stop and Ping, as far as they suit its type and state. */
   everyday() {
     const channel = this.#channel;
-    const calls = sends(channel) || channel.type === "RQSTR";
-    const isIdle = ["INACTIVE", "RETRYING"].includes(channel.state ?? "");
-    const isStopped = channel.state === "STOPPED";
+    const state = stateOf(channel);
+    const isIdle = state === "INACTIVE" || state === "RETRYING";
+    const isStopped = state === "STOPPED";
+    const governsNobody = servesClients(channel) && isIdle;
     return (
       isAdmin() && [
-        (isStopped || (calls && isIdle)) && this.#button("Start", () => this.#start()),
-        sends(channel) && this.#button("Ping", () => this.#ping()),
-        !isStopped && this.#button("Stop", () => this.#confirmStop()),
+        (isStopped || (canCall(channel) && isIdle)) && this.#button("Start", () => this.#start()),
+        sends(channel) && canCall(channel) && state !== "RUNNING" && this.#button("Ping", () => this.#ping()),
+        !isStopped && !governsNobody && this.#button("Stop", () => this.#confirmStop()),
       ]
     );
   }
@@ -46,7 +47,7 @@ export class ChannelActions {
       isAdmin() &&
       sends(channel) && [
         messagesInDoubt(channel) > 0 &&
-          channel.state !== "RUNNING" &&
+          stateOf(channel) !== "RUNNING" &&
           this.#button("Resolve", () => this.#confirmResolve()),
         this.#button("Reset", () => this.#confirmReset()),
       ]
@@ -79,17 +80,30 @@ export class ChannelActions {
     return this.#post("ping", `${this.#channel.name} has reached its partner.`);
   }
 
+  #effectOfStop() {
+    const { type } = this.#channel;
+    if (servesClients(this.#channel)) {
+      return [
+        "The applications that use it are disconnected, and cannot connect until it is started again. Their uncommitted work is backed out.",
+        type === "SVRCONN" &&
+          this.#context.isLocal &&
+          " This console can then start it, but cannot read or put messages.",
+      ];
+    }
+    const waiting = type.startsWith("CLUS") ? "Messages that cannot go to another member" : "Its messages";
+    return `${waiting} wait at the sending end until it is started again. No persistent message is lost.`;
+  }
+
   #confirmStop() {
     const { name } = this.#channel;
-    const effect = servesClients(this.#channel)
-      ? "The applications that use it are disconnected, and cannot connect until it is started again."
-      : "Its messages wait at the sending end until it is started again. None is lost.";
     confirmThenRun(
       {
         title: `Stop ${name}?`,
-        text: effect,
+        text: this.#effectOfStop(),
         verb: "Stop",
-        fields: () => checkbox("At once, without finishing the work in progress", { name: "force" }),
+        fields: sends(this.#channel)
+          ? () => checkbox("At once, which may leave messages in doubt", { name: "force" })
+          : undefined,
       },
       (data) => this.#post("stop", `${name} has been told to stop.`, { mode: data.has("force") ? "force" : "" }),
     );

@@ -9,61 +9,87 @@ import { recentEvents } from "../events/recent.js";
 import { historyCharts } from "../history/charts.js";
 import { attributesCard, objectActions } from "../objects/actions.js";
 import { ChannelActions } from "./actions.js";
-import { messagesInDoubt, sends, servesClients, stateBadge, troubleOf, typeOf } from "./kinds.js";
+import { messagesInDoubt, sends, servesClients, stateBadge, stateOf, troubleOf, typeOf } from "./kinds.js";
 
 /** @import {Schemas} from "../../api/types.js" */
 /** @import {Live} from "../../ui/live.js" */
 /** @import {Page} from "../../ui/page.js" */
+/** @import {Column} from "../../ui/table.js" */
 
 const maxInstancesShown = 100;
 
 /** @param {Schemas["Channel"]} channel */
 function figures(channel) {
-  const { waiting = 0, rate, state, status, attributes } = channel;
+  const { rate, status, attributes } = channel;
+  const state = stateOf(channel);
+  const waiting = channel.waiting ?? status[0]?.waiting; // An earlier release says only once the channel has run.
+  const backlog = waiting === undefined ? "not known" : formatNumber(waiting);
   const queue = status[0]?.transmission_queue ?? String(attributes.transmission_queue ?? "");
   const inDoubt = messagesInDoubt(channel);
   const isRunning = state === "RUNNING";
   return tiles([
-    ["State", stateBadge(channel)],
+    ["State", stateBadge(state, waiting)],
     sends(channel) && [
       "Waiting",
-      queue ? link(formatNumber(waiting), pageURL(["queues", queue])) : formatNumber(waiting),
-      waiting > 0 && !isRunning && "warn",
+      queue ? link(backlog, pageURL(["queues", queue])) : backlog,
+      Boolean(waiting) && !isRunning && "warn",
     ],
     sends(channel) && ["In doubt", formatNumber(inDoubt), inDoubt > 0 && !isRunning && "bad"],
-    rate !== undefined && ["Messages per second", formatNumber(rate)],
+    rate !== undefined && ["Messages a second", formatNumber(rate)],
     servesClients(channel) && ["Clients", link("See who", pageURL(["connections"], { channel: channel.name }))],
   ]);
 }
 
 /** @param {Schemas["ChannelStatus"]} instance */
-const stateOf = ({ state, substate, next_retry: retry }) => [
-  stateBadge({ state }),
+const stateCell = ({ state, substate, next_retry: retry }) => [
+  stateBadge(state),
   h("span", { class: "dim" }, retry ? `again at ${formatTimeOfDay(retry)}` : substate),
 ];
 
+/** @type {Column<Schemas["ChannelStatus"]>[]} */
+const connectionColumns = [
+  { title: "Address", cell: (one) => one.connection_name && nameText(one.connection_name) },
+  { title: "State", cell: stateCell },
+  { title: "TLS", cell: (one) => one.tls_protocol && [one.tls_protocol, one.tls_peer && note(one.tls_peer)] },
+];
+
+/**
+ * The messages of a client are not counted.
+ * @type {Column<Schemas["ChannelStatus"]>[]}
+ */
+const clientColumns = [
+  { title: "Application", cell: (one) => one.application && nameText(one.application) },
+  { title: "User", cell: (one) => one.user && nameText(one.user) },
+  ...connectionColumns,
+  { title: "Since", cell: (one) => one.started && formatTime(one.started) },
+];
+
+/** @type {Column<Schemas["ChannelStatus"]>[]} */
+const partnerColumns = [
+  { title: "Partner", cell: (one) => nameText(one.partner || "not reached") },
+  ...connectionColumns,
+  { title: "Messages", cell: (one) => formatNumber(one.messages), kind: "number" },
+  { title: "Bytes", cell: (one) => formatSize(one.bytes), kind: "number", minor: true },
+  { title: "Sequence", cell: (one) => one.sequence, kind: "number", minor: true },
+  { title: "Last message", cell: (one) => one.last_message && formatTime(one.last_message) },
+];
+
 /** @param {Schemas["Channel"]} channel */
-const instancesCard = ({ status }) =>
-  card(
+function instancesCard(channel) {
+  // A stopped channel that others call has a status with no address, which is no instance.
+  const status = channel.status.filter((one) => one.connection_name || one.partner);
+  return card(
     "Instances",
     table({
       rows: status.slice(0, maxInstancesShown),
       key: (one) => `${one.partner} ${one.connection_name}`,
-      ifEmpty: "None has run since the queue manager started.",
-      columns: [
-        { title: "Partner", cell: (one) => nameText(one.partner || one.application || "not reached") },
-        { title: "Address", cell: (one) => one.connection_name && nameText(one.connection_name) },
-        { title: "State", cell: stateOf },
-        { title: "TLS", cell: (one) => one.tls_protocol && [one.tls_protocol, one.tls_peer && note(one.tls_peer)] },
-        { title: "Messages", cell: (one) => formatNumber(one.messages), kind: "number" },
-        { title: "Bytes", cell: (one) => formatSize(one.bytes), kind: "number", minor: true },
-        { title: "Sequence", cell: (one) => one.sequence, kind: "number", minor: true },
-        { title: "Last message", cell: (one) => one.last_message && formatTime(one.last_message) },
-      ],
+      ifEmpty: "None is running.",
+      columns: servesClients(channel) ? clientColumns : partnerColumns,
     }),
     status.length > maxInstancesShown &&
       note(`These are the first ${maxInstancesShown} of ${formatNumber(status.length)}.`),
   );
+}
 
 /** @type {Page} */
 export function channelPage(context) {

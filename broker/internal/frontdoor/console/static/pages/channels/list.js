@@ -7,14 +7,16 @@ import { formatNumber, plural } from "../../ui/format.js";
 import { filterBy, PagedList, searchBox } from "../../ui/list.js";
 import { createLink } from "../objects/actions.js";
 import { ChannelActions } from "./actions.js";
-import { servesClients, stateBadge, troubleOf, typeNames, typeOf } from "./kinds.js";
+import { servesClients, stateBadge, stateOf, troubleOf, typeNames, typeOf } from "./kinds.js";
 
 /** @import {Schemas} from "../../api/types.js" */
 /** @import {Page, PageContext} from "../../ui/page.js" */
 /** @import {Column} from "../../ui/table.js" */
 
 function conditions() {
-  const withSystem = parameter("system") || /^system/i.test(parameter("search").trim());
+  // By default, the channels that applications use are system channels.
+  const withSystem =
+    parameter("system") || /^system/i.test(parameter("search").trim()) || servesClients({ type: parameter("type") });
   return [!withSystem && "name nl SYSTEM.*", parameter("type") && `type=${parameter("type")}`]
     .filter(Boolean)
     .join(",");
@@ -43,7 +45,7 @@ const columns = (context) => [
     title: "State",
     sort: "state",
     kind: "text",
-    cell: (channel) => [stateBadge(channel), troubleOf(channel) && note(troubleOf(channel))],
+    cell: (channel) => [stateBadge(stateOf(channel), channel.waiting), troubleOf(channel) && note(troubleOf(channel))],
   },
   {
     title: "Waiting",

@@ -25,8 +25,8 @@ const eventTable = (events, ifEmpty) =>
     ],
   });
 
-/** @param {Schemas["Trace"]} trace */
-export const traceView = ({ state, now, events, gaps, searched }) => [
+/** @param {Schemas["Trace"]} trace An earlier release gives no state and no gaps. */
+export const traceView = ({ state, now, events, gaps = [], searched }) => [
   h("h2", {}, "Now"),
   eventTable(
     now,
