@@ -231,7 +231,7 @@ func TestAFailoverWithTLSAndUsersLosesNoWork(t *testing.T) {
 // checkWhoMayReadTheInstances calls without a login, as web pages would.
 func checkWhoMayReadTheInstances(t *testing.T, active, standby *ferrytest.Node) {
 	transport := &http.Transport{TLSClientConfig: active.ClientConfig().TLS, DisableKeepAlives: true}
-	get := func(n *ferrytest.Node, path, host, origin string) *http.Response {
+	get := func(n *ferrytest.Node, path, host, origin string) (int, http.Header) {
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, n.URL()+path, nil)
 		must(t, err)
 		request.Host = host
@@ -240,23 +240,24 @@ func checkWhoMayReadTheInstances(t *testing.T, active, standby *ferrytest.Node) 
 		response, err := transport.RoundTrip(request)
 		must(t, err)
 		must(t, response.Body.Close())
-		return response
+		return response.StatusCode, response.Header
 	}
 	for n, other := range map[*ferrytest.Node]string{active: standby.URL(), standby: active.URL()} {
 		for origin, admitted := range map[string]bool{
 			other: true, strings.Replace(other, "127.0.0.1", "localhost", 1): true,
 			strings.Replace(other, "https", "http", 1): false, "https://127.0.0.1:1": false, "null": false,
 		} {
-			answer := get(n, "/v1/instances", "", origin)
-			if (answer.StatusCode == http.StatusOK) != admitted || (answer.Header.Get("Access-Control-Allow-Origin") == origin) != admitted {
-				t.Errorf("a page from %s gets %s, %v", origin, answer.Status, answer.Header)
+			status, header := get(n, "/v1/instances", "", origin)
+			if (status == http.StatusOK) != admitted || (header.Get("Access-Control-Allow-Origin") == origin) != admitted {
+				t.Errorf("a page from %s gets %d, %v", origin, status, header)
 			}
 		}
-		if answer := get(n, "/v1/replication", "", other); answer.StatusCode != http.StatusForbidden {
-			t.Errorf("another instance's page gets %s for another route", answer.Status)
+		if status, _ := get(n, "/v1/replication", "", other); status != http.StatusForbidden {
+			t.Errorf("another instance's page gets %d for another route", status)
 		}
 		for host, told := range map[string]bool{"": true, "unknown.example": false} {
-			if policy := get(n, "/", host, "").Header.Get("Content-Security-Policy"); strings.Contains(policy, other+"/v1/instances") != told {
+			_, header := get(n, "/", host, "")
+			if policy := header.Get("Content-Security-Policy"); strings.Contains(policy, other+"/v1/instances") != told {
 				t.Errorf("for the host %q the policy is %s", host, policy)
 			}
 		}
