@@ -46,8 +46,9 @@ export class ChannelActions {
     return (
       isAdmin() &&
       sends(channel) && [
+        // A channel that still tries to connect could have another batch in doubt by the time that the user answers.
         messagesInDoubt(channel) > 0 &&
-          stateOf(channel) !== "RUNNING" &&
+          stateOf(channel) === "STOPPED" &&
           this.#button("Resolve", () => this.#confirmResolve()),
         this.#button("Reset", () => this.#confirmReset()),
       ]
