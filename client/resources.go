@@ -89,6 +89,8 @@ type ChangeOptions struct {
 	Replace, Force bool
 	// Purge deletes a queue with its messages, and AuthorityRecords an object with the records for its name.
 	Purge, AuthorityRecords bool
+	// IfEmpty refuses, with the reason 2055, to delete a subscription if that would discard publications.
+	IfEmpty bool
 	// Hosts and Adopt are for a shared definition.
 	Hosts []string
 	Adopt bool
@@ -99,7 +101,7 @@ func (o ChangeOptions) request(method, path string, body any) request {
 	r.query = query{
 		"conditional": o.IfMatch != "" || o.CreateOnly, // An earlier release refuses this, and would ignore the headers.
 		"replace":     o.Replace, "force": o.Force, "purge": o.Purge, "authority_records": o.AuthorityRecords,
-		"hosts": strings.Join(o.Hosts, ","), "adopt": o.Adopt,
+		"hosts": strings.Join(o.Hosts, ","), "adopt": o.Adopt, "if_empty": o.IfEmpty,
 	}
 	return r
 }

@@ -76,6 +76,9 @@ func TestResourcesAcrossACluster(t *testing.T) {
 		}
 		resourcesRefused(t, here.Delete(ctx, "S", client.ChangeOptions{IfMatch: first.ETag}), http.StatusPreconditionFailed, "read it again")
 		must(t, here.Delete(ctx, "S", client.ChangeOptions{IfMatch: reset.ETag}))
+		_, err = there.Put(ctx, "S", reset, client.ChangeOptions{CreateOnly: true})
+		must(t, err)
+		resourcesRefused(t, here.Delete(ctx, "S", client.ChangeOptions{IfMatch: reset.ETag, Purge: true}), http.StatusPreconditionFailed, "read it again")
 	})
 
 	t.Run("balancing", func(t *testing.T) {

@@ -64,17 +64,19 @@ func (e editor) checkCondition(ctx context.Context, ns object.Namespace, name st
 // Tag returns the entity tag of an object of this queue manager.
 func (s *Service) Tag(def object.Definition) string { return s.editor.tagOf(def) }
 
-// tagOf is blank for the zero Definition.
+// tagOf is blank for the zero Definition. An object that is deleted and defined again gets another tag, so that a repeated
+// deletion cannot discard the new one's messages.
 func (e editor) tagOf(def object.Definition) string {
 	if def.Type() == "" {
 		return ""
 	}
+	dates := e.qmgr.Catalog.Dates(def)
 	for a, v := range def.All() {
 		if a.Secret && v != a.Default { // The tag leaves out the secret, so only the time can show that it has changed.
-			return etag.OfDefinition(def, e.qmgr.Catalog.Dates(def).Altered.UnixNano())
+			return etag.OfDefinition(def, dates.Altered.UTC())
 		}
 	}
-	return etag.OfDefinition(def)
+	return etag.OfDefinition(def, dates.Created.UTC())
 }
 
 // current also finds a non-durable subscription, which is in no catalog. It returns the zero Definition if there is no such object.

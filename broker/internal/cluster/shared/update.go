@@ -2,23 +2,24 @@ package shared
 
 import (
 	"slices"
+	"time"
 
 	"github.com/ferrymq/ferry/internal/mq/etag"
 	"github.com/ferrymq/ferry/internal/mq/object"
 )
 
-// Tag returns the entity tag of a shared definition with that instance and those hosts. It is the same on every member.
-func Tag(instance object.Definition, hosts []string) string {
-	return etag.OfDefinition(instance, hosts)
+// Tag returns the entity tag of the version of a shared definition that was made at that time. It is the same on every member,
+// and a definition that is deleted and made again gets another.
+func Tag(name string, version uint64, at time.Time) string {
+	return etag.Of(name, version, at.UnixNano())
 }
 
 // tag is blank if there is no such definition.
-func (d Definition) tag(clusterName string) string {
+func (d Definition) tag() string {
 	if !d.Exists() {
 		return ""
 	}
-	instance, _ := d.Instance(clusterName, d.Record.Name) // One that this release cannot read has the tag of what it can.
-	return Tag(instance, d.HostPatterns())
+	return Tag(d.Record.Name, d.Record.Version, d.Record.At)
 }
 
 // SettingTag returns the entity tag of a setting. One without values has a tag too, since it can be read and changed.
@@ -31,7 +32,7 @@ func (e Edit) checkCondition(clusterName string, old Definition) error {
 	case e.Kind == Setting:
 		return e.Condition.Check("the setting of cluster "+clusterName, SettingTag(old.Values))
 	}
-	return e.Condition.Check("the shared "+string(e.Kind)+" "+object.Quote(e.Name), old.tag(clusterName))
+	return e.Condition.Check("the shared "+string(e.Kind)+" "+object.Quote(e.Name), old.tag())
 }
 
 // narrowed turns an Update into the Ensure that has only its changes, and reports whether there are any.

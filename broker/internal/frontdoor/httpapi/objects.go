@@ -14,6 +14,7 @@ import (
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/listing"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/rest"
 	"github.com/ferrymq/ferry/broker/internal/frontdoor/web"
+	"github.com/ferrymq/ferry/broker/internal/pubsub"
 	"github.com/ferrymq/ferry/client"
 	"github.com/ferrymq/ferry/internal/mq/etag"
 	"github.com/ferrymq/ferry/internal/mq/object"
@@ -44,7 +45,7 @@ const withRecords = "authority_records"
 var kinds = []kind{
 	{"queues", "queue", object.QLocal, "QUEUE", jsonOf[client.Queue](), viewQueues, "type system order", "force", "purge " + withRecords},
 	{"channels", "channel", object.Channel, "CHANNEL", jsonOf[client.Channel](), viewChannels, "", "", ""},
-	{"subscriptions", "name", object.Sub, "SUB", jsonOf[client.Subscription](), viewSubscriptions, "about", "", ""},
+	{"subscriptions", "name", object.Sub, "SUB", jsonOf[client.Subscription](), viewSubscriptions, "about", "", "if_empty"},
 	{"client-channels", "name", object.ClientChannel, "CHANNEL", jsonOf[client.Object](), viewDefined, "", "", ""},
 	{"topic-objects", "name", object.Topic, "TOPIC", jsonOf[client.Object](), viewTopicObjects, "about", "", withRecords},
 	{"processes", "name", object.Process, "PROCESS", jsonOf[client.Object](), viewDefined, "", "", withRecords},
@@ -206,7 +207,8 @@ func (h objectHandlers) put(ctx context.Context, x *web.Exchange) error {
 	} else if err != nil {
 		return err
 	}
-	change, err := h.Admin.Put(ctx, update)
+	// An EXPIRY counts from a subscription's creation, so a mistaken one would discard its publications at once.
+	change, err := h.Admin.Put(pubsub.KeepingPublications(ctx), update)
 	if err != nil {
 		return err
 	}
@@ -249,6 +251,9 @@ func (h objectHandlers) delete(ctx context.Context, x *web.Exchange) error {
 		if x.Query.Flag(parameter) {
 			options[keyword] = "YES"
 		}
+	}
+	if x.Query.Flag("if_empty") {
+		ctx = pubsub.KeepingPublications(ctx)
 	}
 	_, err := h.run(ctx, x, "DELETE "+h.command, h.nameIn(x), options)
 	if err == nil {

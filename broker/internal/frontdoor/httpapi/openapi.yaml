@@ -1474,7 +1474,13 @@ paths:
     delete:
       operationId: unsubscribe
       summary: Delete a subscription, with its managed queue
-      parameters: *conditional
+      parameters:
+        - {name: if_empty, in: query, description: "Refuse, with the reason 2055, if publications would be discarded.", schema: {type: boolean}}
+        - $ref: "#/components/parameters/if_match"
+        - $ref: "#/components/parameters/if_none_match"
+        - $ref: "#/components/parameters/conditional"
+        - $ref: "#/components/parameters/csrf"
+        - $ref: "#/components/parameters/relay"
       responses: *done
   /v1/proxy-subscriptions:
     get:

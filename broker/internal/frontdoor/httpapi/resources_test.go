@@ -177,6 +177,35 @@ func TestATagCoversTheDefinitionAndNothingElse(t *testing.T) {
 	n.curl("PUT /v1/queues/Q?conditional=true", `{"max_depth": 1}`).is(428)
 }
 
+func TestARepeatedDeletionSparesAnObjectThatHasBeenDefinedAgain(t *testing.T) {
+	n := withQueue(t)
+	for path, body := range map[string]string{
+		"/v1/queues/AGAIN":        `{}`,
+		"/v1/subscriptions/AGAIN": `{"topic_string": "t", "destination_class": "MANAGED"}`,
+	} {
+		first := "If-Match: " + n.curl("PUT "+path, body).is(201).header.Get("ETag")
+		n.curl("DELETE "+path, "", first).is(204)
+		second := "If-Match: " + n.curl("PUT "+path, body).is(201).header.Get("ETag")
+		n.curl("DELETE "+path, "", first).is(412)
+		n.curl("DELETE "+path, "", second).is(204)
+	}
+}
+
+func TestASubscriptionIsKeptWhilePublicationsWaitForIt(t *testing.T) {
+	n := withQueue(t, "DEFINE SUB(FULL) TOPICSTR('t') DESTCLAS(MANAGED)", "DEFINE SUB(EMPTY) TOPICSTR('u') DESTCLAS(MANAGED)",
+		"DEFINE SUB(PROVIDED) TOPICSTR('t') DEST(Q)")
+	ctx, subscriptions, ifEmpty := t.Context(), n.Resources().Subscriptions, client.ChangeOptions{IfEmpty: true}
+	ok(n.Publish(ctx, "t", client.PublishOptions{}, client.Text("a")))(t)
+	n.curl("DELETE /v1/subscriptions/FULL?if_empty=true", "").is(409, "2055")
+	n.curl("PUT /v1/subscriptions/FULL", `{"expiry": 0}`).is(409, "would end it at once")
+	ok(n.Publish(ctx, "t", client.PublishOptions{}, client.Text("b")))(t)
+	n.curl("GET /v1/subscriptions/FULL", "").is(200, `"depth":2`)
+	n.must(subscriptions.Delete(ctx, "EMPTY", ifEmpty))
+	n.must(subscriptions.Delete(ctx, "PROVIDED", ifEmpty))
+	n.holds("a", "b")
+	n.curl("DELETE /v1/subscriptions/FULL", "").is(204)
+}
+
 func TestOnlyOneOfSeveralChangesToAVersionIsMade(t *testing.T) {
 	n := withQueue(t, "SET CHLAUTH(C) TYPE(BLOCKUSER) USERLIST(X)")
 	for _, path := range []string{"/v1/queues/Q", "/v1/channel-auth-records/C/blockuser"} {

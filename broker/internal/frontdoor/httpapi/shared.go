@@ -84,7 +84,7 @@ func sharedRow(s shared.Status) listing.Row {
 func completeShared(row listing.Row) *client.SharedDefinition {
 	described := row.Value.(*client.SharedDefinition)
 	if described.Attributes = attributesOf(row.Definition); !described.Deleted {
-		described.ETag = shared.Tag(row.Definition, described.Hosts)
+		described.ETag = shared.Tag(described.Name, described.Version, described.Updated)
 	}
 	return described
 }
