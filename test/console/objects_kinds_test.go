@@ -23,7 +23,9 @@ func (b browser) objectsCreate(name string, fields ...string) {
 
 func TestObjectsOfEveryKindHaveForms(t *testing.T) {
 	parallel(t)
-	n := ferrytest.NewNode(t, "QM1").Start()
+	n := ferrytest.NewNode(t, "QM1")
+	n.Configure(`allow_program { command = ["/bin/sleep", "*"] }`)
+	n.Start()
 	n.MQSC("DEFINE QLOCAL(OUT) USAGE(XMITQ)\nDEFINE QLOCAL(IN)")
 	resources := n.Client().Resources()
 
@@ -71,6 +73,13 @@ func TestObjectsOfEveryKindHaveForms(t *testing.T) {
 	b.see("EXTRA")
 	b.look("objects-listeners")
 
+	b.visit("#/objects/services?new=yes")
+	b.choose("SERVTYPE", "SERVER")
+	b.objectsCreate("IDLER", "STARTCMD", "/bin/sleep", "STARTARG", "3600")
+	b.press("Start")
+	n.AwaitMQSC("DISPLAY SVSTATUS(IDLER)", "STATUS(RUNNING)")
+	b.see("running")
+
 	b.press("Queue manager")
 	b.fill("DESCR", "The first")
 	b.press("Save")
@@ -116,8 +125,11 @@ func TestObjectsAreSharedThroughAnotherMember(t *testing.T) {
 	b.see("Allow puts")
 	b.press("Delete")
 	b.fill("Type ORDERS", "ORDERS")
+	b.loseAnswer("DELETE", "/queues/ORDERS")
 	b.press("Delete")
-	b.see("has been deleted.", "left over")
+	b.see("it is not known whether this was done", "It has gone already.")
+	b.press("Delete")
+	b.see("no longer exists.", "left over")
 	b.look("objects-shared-list")
 	nodes[1].AwaitDepth("ORDERS", 1)
 	b.press("ORDERS")
@@ -131,6 +143,14 @@ func TestObjectsAreSharedThroughAnotherMember(t *testing.T) {
 		}
 		return nil
 	})
+
+	nodes[1].MQSC("DEFINE QLOCAL(OWN)")
+	nodes[1].MustRun("kept", "put", "OWN")
+	b.visit("#/objects/shared-queues?new=yes")
+	b.toggle("Let each host adopt")
+	b.objectsCreate("OWN", "MAXDEPTH", "60")
+	nodes[1].AwaitMQSC("DISPLAY QLOCAL(OWN) MAXDEPTH", "MAXDEPTH(60)")
+	nodes[1].AwaitDepth("OWN", 1)
 
 	b.visit("#/objects/shared-topics?new=yes")
 	b.objectsCreate("PRICES", "TOPICSTR", "prices")

@@ -33,7 +33,7 @@ var groups = []struct{ heading, keywords string }{
 
 // labels has the attributes whose names do not read as words.
 var labels = map[string]string{
-	"put": "Puts", "get": "Gets", "comminfo": "Multicast group", "stdout": "Standard output", "stderr": "Standard error",
+	"put": "Puts", "get": "Gets", "topic": "Topic object", "comminfo": "Multicast group", "stdout": "Standard output", "stderr": "Standard error",
 	"default_persistent": "Persistent by default", "conname": "Servers", "seccomm": "TLS", "ldapuser": "Account", "ldappwd": "Password",
 	"basednu": "Base of users", "classusr": "Class of users", "usrfield": "Login field", "shortusr": "User name field",
 	"authormd": "Group search", "basedng": "Base of groups", "classgrp": "Class of groups", "grpfield": "Group name field",

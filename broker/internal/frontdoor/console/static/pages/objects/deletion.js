@@ -1,102 +1,47 @@
 // Deleting an object, after saying what becomes of its messages.
 
+import { APIError } from "../../api/errors.js";
 import { button, form, submit } from "../../ui/actions.js";
 import { currentAddress, go, pageURL } from "../../ui/address.js";
 import { checkbox, field, input, textOf } from "../../ui/controls.js";
 import { openDialog } from "../../ui/dialogs.js";
 import { h } from "../../ui/dom.js";
 import { note, row } from "../../ui/elements.js";
-import { plural } from "../../ui/format.js";
 import { watch } from "../../ui/live.js";
 import { change, find, hasStatus, onlyIf } from "./changes.js";
+import { consequenceOf } from "./consequences.js";
 
-/** @import {Schemas} from "../../api/types.js" */
 /** @import {PageContext} from "../../ui/page.js" */
+/** @import {Consequence} from "./consequences.js" */
 /** @import {Defined, Kind} from "./kinds.js" */
 
-/**
- * @typedef {object} Consequence
- * @property {string} text
- * @property {string} [purge] The label of the choice to discard messages, if there is one.
- * @property {boolean} [needsPurge] Nothing can be deleted without that choice.
- * @property {boolean} [isGrave] The user must type the name.
- */
+const queueNotEmpty = 2055;
 
 /**
- * @param {Schemas["Queue"]} queue
- * @returns {Consequence}
- */
-function forQueue({ name, status, attributes }) {
-  const inCluster = attributes.cluster || attributes.cluster_namelist;
-  const underWay = inCluster ? " Messages that are on their way to it from other members may become dead letters." : "";
-  if (!status) return { text: `${name} holds no messages itself. Applications can no longer open it.${underWay}` };
-  if (status.depth === 0) return { text: `${name} is empty. It is not deleted if a message arrives first.${underWay}` };
-  return {
-    text: `${name} holds ${plural(status.depth, "message")}. Move them first if they are needed.${underWay}`,
-    purge: "Discard its messages for good, with any that arrive meanwhile",
-    needsPurge: true,
-    isGrave: true,
-  };
-}
-
-/**
- * Nothing keeps a publication from arriving just before the deletion, so even an empty managed queue is a grave matter.
- * @param {Schemas["Subscription"]} subscription
- * @returns {Consequence}
- */
-function forSubscription({ queue, depth, delivery, attributes }) {
-  const heldBack = delivery?.held_back ?? 0;
-  const waiting = heldBack > 0 ? ` ${plural(heldBack, "publication")} held back for it may be discarded.` : "";
-  if (attributes?.destination_class === "PROVIDED") {
-    return { text: `No more publications go to ${queue}. Those that are on it stay.${waiting}`, isGrave: heldBack > 0 };
-  }
-  return {
-    text: `Its queue holds ${plural(depth, "publication")}, and is deleted with whatever is on it.${waiting}`,
-    isGrave: true,
-  };
-}
-
-/**
- * @param {Kind} kind
- * @param {Defined} object
- * @returns {Consequence}
- */
-function consequenceOf(kind, object) {
-  if (kind.id === "queues") return forQueue(/** @type {Schemas["Queue"]} */ (object));
-  if (kind.id === "subscriptions") return forSubscription(/** @type {Schemas["Subscription"]} */ (object));
-  if (kind.id === "channels") return { text: "Messages that wait on a transmission queue stay there." };
-  if (!kind.isShared) return { text: "This cannot be undone." };
-  const text = `Every member of ${kind.cluster} deletes its instance.`;
-  if (object.type !== "local") return { text, isGrave: true };
-  return {
-    text: `${text} One that holds messages stays, outside the cluster, until it is empty.`,
-    purge: "Discard the messages of every instance for good",
-    needsPurge: object.deleted,
-    isGrave: true,
-  };
-}
-
-/**
+ * Without `purge`, the queue manager refuses a deletion that would discard a message.
  * @param {PageContext} context
  * @param {Kind} kind
  * @param {Defined} object
  * @param {boolean} purge
  */
 async function remove(context, kind, { name, etag }, purge) {
-  const query = { purge: purge || undefined };
+  const query = kind.id === "subscriptions" ? { if_empty: !purge } : { purge: purge || undefined };
   // A shared definition that has been deleted has no tag. Its instances can be purged as long as it stays so.
   const options = etag ? onlyIf("If-Match", etag, query) : onlyIf("If-None-Match", "*", query);
   try {
     await change(context, kind, "DELETE", name, options);
     return `The ${kind.noun} ${name} has been deleted.`;
-  } catch (error) {
-    if (!hasStatus(error, 404) && !hasStatus(error, 412)) throw error;
+  } catch (cause) {
+    const hasMessages = !purge && cause instanceof APIError && cause.reason === queueNotEmpty;
+    if (!hasMessages && !hasStatus(cause, 404) && !hasStatus(cause, 412)) throw cause;
     const current = await find(context, kind, name);
-    if (!current || (current.deleted && !purge)) return `The ${kind.noun} ${name} no longer exists.`;
-    if (current.deleted && etag) return remove(context, kind, current, purge);
-    if (hasStatus(error, 404)) throw error;
-    throw new Error(`${name} has been changed meanwhile, and is not deleted. Cancel, and look at it again.`, {
-      cause: error,
+    if (!current || (current.deleted && etag)) return `The ${kind.noun} ${name} no longer exists.`;
+    if (hasMessages && consequenceOf(kind, current).purge) {
+      throw new Error(`${name} is not deleted, since that would discard messages.`, { cause });
+    }
+    if (!hasStatus(cause, 412)) throw cause;
+    throw new Error(`${name} has been changed or defined again, and is not deleted. Cancel, and look at it.`, {
+      cause,
     });
   }
 }
@@ -106,13 +51,15 @@ async function remove(context, kind, { name, etag }, purge) {
  * @param {PageContext} context
  * @param {Kind} kind
  * @param {Defined} object
+ * @param {() => void} [onDeleted]
  */
-async function askToDelete(context, kind, object) {
+async function askToDelete(context, kind, object, onDeleted) {
   const { name } = object;
   const closed = new AbortController();
   const live = watch(closed.signal, (signal) => find(context, kind, name, signal));
   await openDialog(`Delete the ${kind.noun} ${name}?`, (close) => {
-    const isGone = live.readAt > 0 && !live.error && !live.value;
+    // A shared definition's tombstone counts as gone, or else a repeat would demand that the messages be discarded.
+    const isGone = live.readAt > 0 && !live.error && (!live.value || (live.value.deleted && !object.deleted));
     /** @type {Consequence} */
     const { text, purge, needsPurge, isGrave } = isGone
       ? { text: "It has gone already." }
@@ -122,6 +69,7 @@ async function askToDelete(context, kind, object) {
       if (isGrave && textOf(data, "confirmation") !== name.trim()) throw new Error(`Type ${name} to confirm.`);
       const outcome = await remove(context, kind, object, data.has("purge"));
       close();
+      onDeleted?.();
       if (!context.signal.aborted) leave(context, kind, name);
       return outcome;
     };
@@ -153,6 +101,9 @@ function leave(context, kind, name) {
  * @param {PageContext} context
  * @param {Kind} kind
  * @param {Defined} object
+ * @param {() => void} [onDeleted]
  */
-export const deleteButton = (context, kind, object) =>
-  button(object.deleted ? "Purge…" : "Delete…", () => void askToDelete(context, kind, object), { class: "danger" });
+export const deleteButton = (context, kind, object, onDeleted) =>
+  button(object.deleted ? "Purge…" : "Delete…", () => void askToDelete(context, kind, object, onDeleted), {
+    class: "danger",
+  });

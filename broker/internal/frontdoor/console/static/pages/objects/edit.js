@@ -27,6 +27,9 @@ import { inhibitButtons, runButtons, runState } from "./switches.js";
  * @param {Defined} object
  */
 function changesByOthers({ draft, attributes, start }, object) {
+  if (draft.isChanged && draft.base?.type !== object.type) {
+    return h("p", { class: "warn" }, `While you were editing, ${object.name} was defined again with another type.`);
+  }
   const before = draft.base ? valuesOf(draft.base) : {};
   return draft.changedByOthers(attributes, object).map((a) => {
     const change = `from ${inWords(a, before[a.name] ?? "")} to ${inWords(a, start[a.name])}`;
@@ -42,13 +45,14 @@ function changesByOthers({ draft, attributes, start }, object) {
  * @param {Draft} draft
  */
 function actions(context, kind, object, draft) {
-  if (isAdmin() && object.deleted) return object.type === "local" && deleteButton(context, kind, object);
+  const remove = deleteButton(context, kind, object, () => draft.clear());
+  if (isAdmin() && object.deleted) return object.type === "local" && remove;
   if (!isEditable(object) || kind.id === "qmgr") return undefined;
   return [
     runButtons(context, kind, object),
     !draft.isChanged && inhibitButtons(context, kind, object),
     linkButton("Copy", kind.listURL({ new: "yes", like: object.name })),
-    deleteButton(context, kind, object),
+    remove,
   ];
 }
 
@@ -100,7 +104,7 @@ export function objectPage(context, kind, name) {
   function body(table) {
     const attributes = (/** @type {Defined} */ object) => attributesOf(table, kind, kind.typeOf(object));
     // What has been typed stays on the screen even if the object is deleted.
-    const object = live.value ?? (draft.isChanged ? draft.base : undefined);
+    const object = draft.isChanged && (!live.value || live.value.deleted) ? draft.base : live.value;
     return [
       show(live, (current) => [notices(context, kind, current, attributes(current)), rollout?.(current)]),
       object && isEditable(object) && formFor(attributes(object), object),

@@ -60,14 +60,15 @@ function hasValues(object, values) {
 }
 
 /**
- * Whether an object is what the form would create. Secrets cannot be compared, and the queue manager fills in some blanks.
+ * Whether an object is what the form would create. Secrets cannot be compared, and a blank SUBUSER may be filled in.
  * @param {Sheet} sheet
  * @param {Defined} object
  * @param {Values} edits
  */
 function isAsWanted({ attributes, start }, object, edits) {
-  const compared = attributes.filter((a) => !a.secret && (a.name in edits || start[a.name]));
-  return hasValues(object, Object.fromEntries(compared.map(({ name }) => [name, edits[name] ?? start[name]])));
+  const wanted = { ...start, ...edits };
+  const compared = attributes.filter((a) => !a.secret && (a.keyword !== "SUBUSER" || wanted[a.name]));
+  return hasValues(object, Object.fromEntries(compared.map(({ name }) => [name, wanted[name]])));
 }
 
 /**
@@ -106,6 +107,9 @@ export async function create(sheet, { type, source, adopt }) {
 export async function update(sheet, name, force) {
   const { context, kind, draft, attributes } = sheet;
   const values = draft.editsTo(attributes);
+  if (Object.keys(values).length < Object.keys(draft.edits).length) {
+    throw new Error(`What you have typed does not fit the type that ${name} has. Discard your changes.`);
+  }
   const saved = await put(sheet, name, { values }, onlyIf("If-Match", draft.etag, { force: force || undefined }));
   if (saved) return { object: saved, outcome: `${name} has been saved.` };
   const current = await find(context, kind, name);
