@@ -75,7 +75,7 @@ export function objectPage(context, kind, name) {
   async function save(sheet, force) {
     const saved = await update(sheet, name, force);
     live.value = saved.object;
-    live.restart(); // A read from before the change must not come after it.
+    live.reread(); // A read from before the change must not come after it.
     return saved;
   }
 
