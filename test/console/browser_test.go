@@ -56,6 +56,9 @@ func openURL(t *testing.T, home, address string) browser {
 	t.Helper()
 	ctx, stop := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.NoSandbox, chromedp.IgnoreCertErrors, chromedp.StartTimeout(testwait.Timeout), chromedp.Flag("no-proxy-server", true),
+		// These save processor time: on drawing, and on Chromium's own pages, which it would load at each start.
+		chromedp.DisableGPU, chromedp.Flag("disable-software-rasterizer", true), chromedp.Flag("force-prefers-reduced-motion", true),
+		chromedp.Flag("disable-features", "Translate,WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreloadTopChromeWebUI,SpareRendererForSitePerProcess"),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE "+issuer.Host))...)
 	t.Cleanup(stop)
 	return browser{t: t, ctx: ctx, home: home}.newTab(address, chromedp.WithErrorf(t.Logf))
