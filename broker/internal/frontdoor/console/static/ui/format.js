@@ -1,6 +1,9 @@
 /** @param {number} n */
 export const formatNumber = (n) => n.toLocaleString("en", { maximumFractionDigits: n < 10 ? 1 : 0 });
 
+/** @param {number} count */
+export const formatUnlessZero = (count) => count > 0 && formatNumber(count);
+
 /**
  * @param {number} n
  * @param {string} noun

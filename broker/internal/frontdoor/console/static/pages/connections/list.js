@@ -2,7 +2,7 @@ import { pageURL, parameter } from "../../ui/address.js";
 import { checkbox, input } from "../../ui/controls.js";
 import { h } from "../../ui/dom.js";
 import { card, heading, link, nameText, row } from "../../ui/elements.js";
-import { formatNumber, formatTime } from "../../ui/format.js";
+import { formatTime, formatUnlessZero } from "../../ui/format.js";
 import { filterBy, PagedList, searchBox } from "../../ui/list.js";
 import { endButton } from "./end.js";
 
@@ -36,9 +36,6 @@ function openQueues({ handles }) {
   ];
 }
 
-/** @param {number} count */
-const ifAny = (count) => count > 0 && formatNumber(count);
-
 /**
  * @param {PageContext} context
  * @returns {Column<Schemas["Connection"]>[]}
@@ -53,8 +50,13 @@ const columns = (context) => [
   { title: "From", sort: "connection_name", cell: (row) => row.connection_name },
   { title: "Protocol", sort: "protocol", cell: (row) => row.protocol, minor: true },
   { title: "Queues", cell: openQueues },
-  { title: "Holds", sort: "-uncommitted_gets", cell: (row) => ifAny(row.uncommitted_gets), kind: "number" },
-  { title: "Uncommitted puts", sort: "-uncommitted_puts", cell: (row) => ifAny(row.uncommitted_puts), kind: "number" },
+  { title: "Holds", sort: "-uncommitted_gets", cell: (row) => formatUnlessZero(row.uncommitted_gets), kind: "number" },
+  {
+    title: "Uncommitted puts",
+    sort: "-uncommitted_puts",
+    cell: (row) => formatUnlessZero(row.uncommitted_puts),
+    kind: "number",
+  },
   { title: "Since", sort: "-started", cell: ({ started }) => started && formatTime(started), minor: true },
   { title: h("span", { class: "unseen" }, "Actions"), cell: (row) => endButton(context, row), kind: "actions" },
 ];

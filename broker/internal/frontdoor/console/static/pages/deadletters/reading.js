@@ -3,6 +3,7 @@
 import { apiEvents } from "../../api/client.js";
 import { APIError, isTemporary } from "../../api/errors.js";
 import { parameter } from "../../ui/address.js";
+import { previewLength } from "../messages/content.js";
 import { currentCriteria, filters } from "./filters.js";
 
 /** @import {Schemas} from "../../api/types.js" */
@@ -10,7 +11,6 @@ import { currentCriteria, filters } from "./filters.js";
 /** @import {Criteria} from "./filters.js" */
 
 const pageSize = 50;
-const previewLength = 200;
 
 /**
  * @typedef {object} Letters

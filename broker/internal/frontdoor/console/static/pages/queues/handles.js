@@ -3,7 +3,7 @@
 import { seesAll } from "../../api/session.js";
 import { pageURL } from "../../ui/address.js";
 import { link, nameText } from "../../ui/elements.js";
-import { formatNumber } from "../../ui/format.js";
+import { formatUnlessZero } from "../../ui/format.js";
 import { PagedList } from "../../ui/list.js";
 
 /** @import {Schemas} from "../../api/types.js" */
@@ -29,9 +29,6 @@ function applicationCell({ application, connection, queue }) {
 const purposes = ({ input, output, browse }) =>
   [input && "get", output && "put", browse && "browse"].filter(Boolean).join(", ");
 
-/** @param {number} count */
-const ifAny = (count) => count > 0 && formatNumber(count);
-
 /** @type {Column<Handle>[]} */
 const columns = [
   { title: "Application", sort: "application", cell: applicationCell },
@@ -39,8 +36,13 @@ const columns = [
   { title: "User", sort: "user", cell: ({ user }) => user && nameText(user) },
   { title: "From", sort: "connection_name", cell: (row) => row.connection_name },
   { title: "Channel", sort: "channel", cell: ({ channel }) => channel && nameText(channel), minor: true },
-  { title: "Holds", sort: "-uncommitted_gets", cell: (row) => ifAny(row.uncommitted_gets), kind: "number" },
-  { title: "Uncommitted puts", sort: "-uncommitted_puts", cell: (row) => ifAny(row.uncommitted_puts), kind: "number" },
+  { title: "Holds", sort: "-uncommitted_gets", cell: (row) => formatUnlessZero(row.uncommitted_gets), kind: "number" },
+  {
+    title: "Uncommitted puts",
+    sort: "-uncommitted_puts",
+    cell: (row) => formatUnlessZero(row.uncommitted_puts),
+    kind: "number",
+  },
 ];
 
 /**
